@@ -1,0 +1,80 @@
+// Package assemble turns the raw measurements of one coder against its ref into a results.Document.
+package assemble
+
+import "github.com/moeval/moeval/results"
+
+// ProtocolLlamaCpp is the protocol under which llama-perplexity's own statistics are added.
+const ProtocolLlamaCpp = "llama.cpp"
+
+// Input is all that was measured for one coder.
+type Input struct {
+	Coder, Ref Model
+	Hardware   string
+	Shards     string // the text of shards_evaluated
+	Protocol   string // "moeval" or ProtocolLlamaCpp
+	Precision  string
+	DataSource string // "sample" for the built-in data
+
+	Sequences []Sequence
+	// Tokens are in order of sequence, then position. Sequence indexes Sequences, and Position its IDs:
+	// IDs[Position] is the token. Document fills in each token's Cluster.
+	Tokens []results.Token
+	Layers []Layer
+
+	// Problems make the document aime2025's; without any it is kld's.
+	Problems []Problem
+
+	// TierPercents are the shares of experts that are hot and warm; nil means 15 and 30.
+	TierPercents *[2]float64
+	WallSeconds  float64
+	Seed         uint64                   // of the bootstrap
+	Decode       func(ids []int32) string // must keep leading spaces and special tokens
+}
+
+// Model describes one of the two models.
+type Model struct {
+	Name          string
+	Bytes         int64    // 0 if unknown
+	BitsPerWeight float64  // 0 if unknown
+	ExcludedMass  *float64 // mean probability outside the shared vocabulary; nil if not measured
+}
+
+// Sequence is one window of tokens.
+type Sequence struct {
+	Domain  string // an empty name counts towards the overall figures only
+	IDs     []int32
+	Cluster int // any number from 0, shared by windows cut from one row or chat
+}
+
+// Layer is what was measured in one layer.
+type Layer struct {
+	Kind               string
+	MoE                bool
+	Seconds            float64
+	FeedForwardSeconds float64
+
+	// The sums of the cosines over all of a sequence's tokens, scored or not: [sequence].
+	StateCosineSums, MoECosineSums []float64
+
+	// Selections counts how often the coder chose each expert: [sequence number % 2][expert].
+	Selections [2][]int64
+	// Predicted counts those among Selections that look-ahead foresaw. It is nil in the first MoE layer.
+	Predicted [2][]int64
+	// Tiers is the checkpoint's own tier of each expert (1 hot, 2 warm, 3 cold), in every MoE layer or in none.
+	Tiers []uint8
+}
+
+// Problem is one probed AIME problem.
+type Problem struct {
+	ID           string
+	Gold         int
+	Ref, Coder   []Answer // up to three each, most probable first
+	ProbeContext string   // "solution" or "problem"
+	Truncated    bool
+}
+
+// Answer is an integer that a model may give.
+type Answer struct {
+	Value       int
+	Probability float64
+}

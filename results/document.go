@@ -1,0 +1,167 @@
+// Package results holds the files of a run's folder as types, and reads them back.
+//
+// The ref is the reference model and the coder the model compared with it. Percentages run from 0 to
+// 100, divergences are in nats, and a nil pointer means "not measured". docs/results.md defines every key.
+// The package computes and draws nothing: see the packages metrics and plots.
+package results
+
+import "github.com/moeval/moeval/metrics"
+
+// FormatVersion is the version of the files that this package describes. Keys may be added within a version.
+const FormatVersion = 1
+
+// Document is result.json: the comparison of one coder with its ref.
+type Document struct {
+	FormatVersion   int    `json:"format_version"`
+	Model           string `json:"model"`      // the coder
+	BaseModel       string `json:"base_model"` // the ref
+	Hardware        string `json:"hardware"`
+	LayersEvaluated int    `json:"layers_evaluated"`
+	ShardsEvaluated string `json:"shards_evaluated"`
+	Protocol        string `json:"protocol,omitempty"`
+	Precision       string `json:"precision,omitempty"`
+
+	// The sizes are zero, and absent from the file, where they are unknown.
+	ModelBytes             int64   `json:"model_size_bytes,omitempty"`
+	ModelBitsPerWeight     float64 `json:"model_bits_per_weight,omitempty"`
+	BaseModelBytes         int64   `json:"base_model_size_bytes,omitempty"`
+	BaseModelBitsPerWeight float64 `json:"base_model_bits_per_weight,omitempty"`
+
+	KLD          *Block        `json:"kld_benchmark,omitempty"`
+	AIME         *Block        `json:"aime2025_benchmark,omitempty"`
+	AIMEProblems []AIMEProblem `json:"aime2025_problems,omitempty"`
+}
+
+// Blocks returns the benchmarks that the document holds, in the file's order.
+func (d Document) Blocks() []*Block {
+	var blocks []*Block
+	for _, block := range []*Block{d.KLD, d.AIME} {
+		if block != nil {
+			blocks = append(blocks, block)
+		}
+	}
+	return blocks
+}
+
+// Block is what one benchmark measured. Its JSON form is flat: the fields tagged "-" are spread among
+// the other keys, as their types describe.
+type Block struct {
+	Mode       string `json:"mode"`        // "probe": one teacher-forced pass
+	DataSource string `json:"data_source"` // "sample" for the built-in data
+
+	TotalSequences int `json:"total_sequences"`
+	TotalTokens    int `json:"total_tokens"`
+	ScoredTokens   int `json:"scored_tokens"`
+	Clusters       int `json:"clusters"` // independent groups of sequences, on which the intervals rest
+
+	WallSeconds             float64  `json:"wall_time_sec"`
+	MoESeconds              float64  `json:"moe_gpu_sec"`
+	MoELayerTokensPerSecond *float64 `json:"moe_layer_tokens_per_sec"`
+	TokensPerSecond         *float64 `json:"end_to_end_tokens_per_sec"`
+
+	Top1      float64           `json:"top1_agreement_pct"`
+	Top1CI    *metrics.Interval `json:"top1_agreement_pct_ci95"`
+	Top5      float64           `json:"top5_agreement_pct"`
+	Top5CI    *metrics.Interval `json:"top5_agreement_pct_ci95"`
+	MeanKLD   float64           `json:"mean_kld"`
+	MeanKLDCI *metrics.Interval `json:"mean_kld_ci95"`
+
+	MedianKLD   float64           `json:"median_kld"`
+	MedianKLDCI *metrics.Interval `json:"median_kld_ci95"`
+	P90KLD      float64           `json:"p90_kld"`
+	P90KLDCI    *metrics.Interval `json:"p90_kld_ci95"`
+	P99KLD      float64           `json:"p99_kld"`
+	P99KLDCI    *metrics.Interval `json:"p99_kld_ci95"`
+	P999KLD     float64           `json:"p999_kld"`
+	P999KLDCI   *metrics.Interval `json:"p999_kld_ci95"`
+	MaxKLD      float64           `json:"max_kld"`
+
+	// RMSDeltaP is the root mean square change in the true token's probability, in percentage points.
+	RMSDeltaP   float64           `json:"rms_delta_p_pct"`
+	RMSDeltaPCI *metrics.Interval `json:"rms_delta_p_pct_ci95"`
+
+	// The mean probability, from 0 to 1, that each model gives to ids outside the shared vocabulary.
+	ExcludedMassCoder *float64 `json:"excluded_mass_coder"`
+	ExcludedMassRef   *float64 `json:"excluded_mass_ref"`
+
+	AIME    *AIMEScore `json:"-"`
+	Domains []Domain   `json:"-"`
+	Overall Perplexity `json:"-"`
+	Tiers   *Tiers     `json:"-"`
+
+	LlamaCpp    *LlamaCpp    `json:"llama_cpp,omitempty"`
+	Layers      []Layer      `json:"checkpoint_layers"`
+	WorstTokens []WorstToken `json:"worst_tokens"`
+}
+
+// Perplexity compares exp(mean loss). Its keys are prefixed with "overall_" or a domain's name.
+type Perplexity struct {
+	Coder   float64           `json:"ppl_coder"`
+	CoderCI *metrics.Interval `json:"ppl_coder_ci95"`
+	Ref     float64           `json:"ppl_ref"`
+	RefCI   *metrics.Interval `json:"ppl_ref_ci95"`
+	Delta   float64           `json:"delta_ppl"` // coder minus ref
+	DeltaCI *metrics.Interval `json:"delta_ppl_ci95"`
+}
+
+// Domain is a named part of the data. Its keys are prefixed with its name and "_".
+type Domain struct {
+	Name         string            `json:"-"`
+	Sequences    int               `json:"total_sequences"`
+	ScoredTokens int               `json:"scored_tokens"`
+	MeanKLD      float64           `json:"mean_kld"`
+	MeanKLDCI    *metrics.Interval `json:"mean_kld_ci95"`
+	Top1         float64           `json:"top1_agreement_pct"`
+	Top1CI       *metrics.Interval `json:"top1_agreement_pct_ci95"`
+	Perplexity
+}
+
+// Tiers says where the coder's routing selections land. Without tiers, every one of its keys is null.
+type Tiers struct {
+	Source string `json:"strata_tier_source"` // "expert_tiers", "profile" or "cross-fitted"
+	TierShares
+
+	// Deep is the hot and warm share over the last four MoE layers, whose numbers are part of its key.
+	Deep                float64 `json:"-"`
+	DeepFirst, DeepLast int     `json:"-"`
+}
+
+// TierShares are percentages of routing selections, in one layer or in all. The chance shares are
+// percentages of experts: what random routing would score.
+type TierShares struct {
+	Hot           float64  `json:"strata_tier1_hot_vram_pct"`
+	Warm          float64  `json:"strata_tier2_warm_ram_pct"`
+	Cold          float64  `json:"strata_tier3_cold_disk_pct"`
+	HotWarm       float64  `json:"strata_hot_warm_static_pct"`
+	ChanceHot     float64  `json:"strata_chance_hot_pct"`
+	ChanceHotWarm float64  `json:"strata_chance_hot_warm_pct"`
+	LookAhead     *float64 `json:"strata_router_lookahead_effective_hit_pct"`
+}
+
+// Layer compares what the two models' layer computes, each on its own states.
+type Layer struct {
+	Layer      int               `json:"layer"` // from 0
+	Kind       string            `json:"kind"`  // the token mixer
+	MoE        bool              `json:"moe"`
+	Seconds    float64           `json:"sec"`
+	MoESeconds float64           `json:"moe_sec"`
+	MoECos     float64           `json:"moe_cos"` // of the feed-forward block's output, dense or not
+	MoECosCI   *metrics.Interval `json:"moe_cos_ci95"`
+	StateCos   float64           `json:"state_cos"`
+	StateCosCI *metrics.Interval `json:"state_cos_ci95"`
+	Tiers      *TierShares       `json:"tiers,omitempty"`
+}
+
+// WorstToken is a position at which the models differ most, as text.
+type WorstToken struct {
+	Sequence     int     `json:"sequence"`
+	Position     int     `json:"position"`
+	Domain       string  `json:"domain"`
+	KLD          float64 `json:"kld"`
+	Context      string  `json:"context"` // the text just before the token
+	Token        string  `json:"token"`   // what the data has there
+	RefTop1      string  `json:"top1_ref"`
+	CoderTop1    string  `json:"top1_coder"`
+	RefLogProb   float64 `json:"logprob_ref"` // of Token
+	CoderLogProb float64 `json:"logprob_coder"`
+}

@@ -1,0 +1,68 @@
+package results
+
+import "time"
+
+// Run is run.json: what was run, on what, and how.
+type Run struct {
+	FormatVersion int       `json:"format_version"`
+	Version       string    `json:"moeval_version"`
+	Command       string    `json:"command"`   // such as "kld"
+	Arguments     []string  `json:"arguments"` // as typed, without the program's name
+	Started       time.Time `json:"started"`
+
+	// Settings holds every resolved setting by its flag's name. Read gives numbers as json.Number.
+	Settings map[string]any `json:"settings"`
+
+	CPU          string       `json:"cpu"`
+	Kernels      string       `json:"kernel_tier"`
+	Fingerprints Fingerprints `json:"fingerprints"`
+	Warnings     []string     `json:"warnings"`
+
+	// Coders lists the sub-folders of a run with several coders, and is empty in each of those.
+	Coders []CoderFolder `json:"coders,omitempty"`
+}
+
+// Fingerprints tell whether two runs used the same inputs. They are opaque: compare them for equality only.
+type Fingerprints struct {
+	Ref      string            `json:"ref,omitempty"`
+	Coder    string            `json:"coder,omitempty"`
+	Data     []DataFingerprint `json:"data,omitempty"`
+	TokenIDs string            `json:"token_ids,omitempty"`
+}
+
+// DataFingerprint identifies one source of data.
+type DataFingerprint struct {
+	Domain      string `json:"domain,omitempty"`
+	Source      string `json:"source"`
+	Fingerprint string `json:"fingerprint"`
+}
+
+// CoderFolder names the sub-folder that holds one coder's results.
+type CoderFolder struct {
+	Model  string `json:"model"`
+	Folder string `json:"folder"`
+}
+
+// Token is a row of tokens.parquet: one scored token. Log-probabilities are natural, and of Token.
+type Token struct {
+	Sequence     int32   `parquet:"sequence"` // from 0
+	Position     int32   `parquet:"position"` // of Token in its sequence, from 0; the models saw what precedes it
+	Domain       string  `parquet:"domain,dict"`
+	Token        int32   `parquet:"token"`
+	KLD          float64 `parquet:"kld"`
+	RefLogProb   float64 `parquet:"logprob_ref"`
+	CoderLogProb float64 `parquet:"logprob_coder"`
+	RefTop1      int32   `parquet:"top1_ref"`
+	CoderTop1    int32   `parquet:"top1_coder"`
+	Rank         int32   `parquet:"ref_top1_rank"` // of RefTop1 among the coder's choices; 1 is first
+
+	// Cluster is shared by sequences that are not independent, such as windows of one document.
+	Cluster int32 `parquet:"cluster"`
+}
+
+// Folder is the content of one coder's finished run.
+type Folder struct {
+	Document Document
+	Run      Run
+	Tokens   []Token // by sequence, then position
+}
