@@ -1,0 +1,139 @@
+// Package formats decodes ggml's weight types, and encodes a few of them, bit for bit as ggml does.
+//
+// Every function works on whole blocks and takes their number from its source. A destination may be
+// longer than needed, and its tail is left alone. Sizes that come from a file are the caller's to
+// check: a partial block or a short destination is a programming error, and panics.
+package formats
+
+import (
+	"fmt"
+	"sync"
+)
+
+// Format is one weight type. Formats are shared and compare by pointer; never change one.
+type Format struct {
+	Name         string // as ggml spells it, such as "Q4_K"
+	GGMLType     uint32
+	BlockWeights int
+	BlockBytes   int
+	Group        int // weights per scale in Integers: 16 or 32; 0 for the float types
+	HasMinimum   bool
+
+	unpack kernel[unpacker] // integer types
+	decode kernel[decoder]  // float types
+	encode kernel[encoder]
+}
+
+// Integers holds weights exactly, in their natural order:
+//
+//	weight[i] = Scales[i/Group]*Codes[i] - Minimums[i/Group]
+//
+// Minimums is untouched, and may be nil, unless the format has HasMinimum. Codes can be -128.
+type Integers struct {
+	Codes    []int8
+	Scales   []float32
+	Minimums []float32
+}
+
+// Kernels are given slices of exactly the right length, and at least one block.
+type (
+	unpacker func(codes []byte, scales, minimums []float32, source []byte)
+	decoder  func(destination []float32, source []byte)
+	encoder  func(destination []byte, source []float32)
+)
+
+// kernel is a portable function and, where there is one, its twin in assembly.
+type kernel[F unpacker | decoder | encoder | expander] struct{ portable, avx2 F }
+
+func (k *kernel[F]) active() F {
+	if k.avx2 != nil && useAVX2() {
+		return k.avx2
+	}
+	return k.portable
+}
+
+func (f *Format) String() string { return f.Name }
+
+// Bytes is the stored size of a number of weights, which must be a multiple of BlockWeights.
+func (f *Format) Bytes(weights int) int { return weights / f.BlockWeights * f.BlockBytes }
+
+// Unpack splits the blocks of an integer type (Group > 0) into codes and scales, without rounding.
+func (f *Format) Unpack(destination Integers, source []byte) {
+	if f.Group == 0 {
+		panic("formats: " + f.Name + " has no integer form")
+	}
+	weights := f.wholeBlocks(len(source), f.BlockBytes) * f.BlockWeights
+	if weights == 0 {
+		return
+	}
+	groups := weights / f.Group
+	var minimums []float32
+	if f.HasMinimum {
+		minimums = first(destination.Minimums, groups)
+	}
+	f.unpack.active()(asBytes(first(destination.Codes, weights)), first(destination.Scales, groups), minimums, source)
+}
+
+// pieceWeights is how many weights Decode unpacks at once: a multiple of every block, and small
+// enough to stay in the first-level cache.
+const pieceWeights = 2048
+
+type piece struct {
+	codes            [pieceWeights]int8
+	scales, minimums [pieceWeights / 16]float32
+}
+
+// Pieces are pooled because a local passed to a function value would move to the heap on each call.
+var pieces = sync.Pool{New: func() any { return new(piece) }}
+
+// Decode converts blocks to float32, as ggml's dequantize_row functions do.
+func (f *Format) Decode(destination []float32, source []byte) {
+	destination = first(destination, f.wholeBlocks(len(source), f.BlockBytes)*f.BlockWeights)
+	if len(destination) == 0 {
+		return
+	}
+	if f.Group == 0 {
+		f.decode.active()(destination, source)
+		return
+	}
+	unpack, expand := f.unpack.active(), expansion.active()
+	scratch := pieces.Get().(*piece)
+	for len(destination) > 0 {
+		weights := min(len(destination), pieceWeights)
+		groups, size := weights/f.Group, f.Bytes(weights)
+		codes, scales := scratch.codes[:weights], scratch.scales[:groups]
+		var minimums []float32
+		if f.HasMinimum {
+			minimums = scratch.minimums[:groups]
+		}
+		unpack(asBytes(codes), scales, minimums, source[:size])
+		expand(destination[:weights], codes, scales, minimums, f.Group)
+		destination, source = destination[weights:], source[size:]
+	}
+	pieces.Put(scratch)
+}
+
+// CanEncode reports whether Encode supports the format.
+func (f *Format) CanEncode() bool { return f.encode.portable != nil }
+
+// Encode rounds weights to blocks, as ggml's quantize_row_*_ref functions do on x86-64. It departs
+// from ggml in one case: a block that holds a NaN or an infinity decodes to non-finite values
+// throughout, where ggml can lose the fault.
+func (f *Format) Encode(destination []byte, source []float32) {
+	if !f.CanEncode() {
+		panic("formats: " + f.Name + " has no encoder")
+	}
+	if blocks := f.wholeBlocks(len(source), f.BlockWeights); blocks > 0 {
+		f.encode.active()(first(destination, blocks*f.BlockBytes), source)
+	}
+}
+
+func (f *Format) wholeBlocks(length, perBlock int) int {
+	if length%perBlock != 0 {
+		panic(fmt.Sprintf("formats: a source of length %d is not whole %s blocks of %d", length, f.Name, perBlock))
+	}
+	return length / perBlock
+}
+
+// first is values[:count], checked against the length rather than the capacity.
+func first[T any](values []T, count int) []T { return values[:len(values):len(values)][:count] }
