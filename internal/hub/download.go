@@ -1,0 +1,154 @@
+package hub
+
+import (
+	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+var errChecksum = errors.New("the download does not match its checksum and was discarded: try again, and check any mirror or proxy")
+
+// fetch makes sure that a file is in the snapshot's folder.
+func (s *snapshot) fetch(ctx context.Context, file string) error {
+	if s.has(file) {
+		return nil
+	}
+	err := s.fetchMissing(ctx, file)
+	if disk := (*fs.PathError)(nil); errors.As(err, &disk) {
+		return fmt.Errorf("%s: %w; set HF_HOME to a writable folder with enough room", file, err)
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", file, err)
+	}
+	return nil
+}
+
+func (s *snapshot) fetchMissing(ctx context.Context, file string) error {
+	wanted, err := s.describe(ctx, file)
+	if err != nil {
+		return err
+	}
+	lock, held, err := s.lock(ctx, wanted.checksum())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = lock.Close() }()
+	blob := s.inCache("blobs", wanted.checksum())
+	if hasSize(blob, wanted.Size) {
+		return s.link(blob, file)
+	}
+	partial := blob + ".incomplete"
+	if !held { // another process may be at work, so nothing is shared with it
+		partial = temporaryName(blob)
+		defer func() { _ = os.Remove(partial) }()
+	}
+	if err = s.download(ctx, file, wanted, partial); errors.Is(err, errChecksum) {
+		err = s.download(ctx, file, wanted, partial) // the fault may have lain in a part kept from before
+	}
+	if err != nil {
+		return err
+	}
+	// Where locks hold within one machine only, another machine may have renamed the same bytes first.
+	if err := os.Rename(partial, blob); err != nil && !hasSize(blob, wanted.Size) {
+		return err
+	}
+	return s.link(blob, file)
+}
+
+func hasSize(path string, size int64) bool {
+	information, err := os.Stat(path)
+	return err == nil && information.Size() == size
+}
+
+// download completes the file at partial and checks it. A wrong file is removed; an unfinished one is kept.
+func (s *snapshot) download(ctx context.Context, file string, wanted entry, partial string) error {
+	if err := os.MkdirAll(filepath.Dir(partial), 0o777); err != nil {
+		return err
+	}
+	output, err := os.OpenFile(partial, os.O_CREATE|os.O_RDWR, 0o666)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = output.Close() }()
+	digest := newDigest(wanted)
+	kept, err := io.Copy(digest, output)
+	if err != nil {
+		return err
+	}
+	if kept <= wanted.Size {
+		counter := &progressWriter{s.client.progress, file, kept, wanted.Size}
+		s.client.progress(file, kept, wanted.Size)
+		if err := s.copyRange(ctx, io.MultiWriter(output, digest, counter), file, kept, wanted.Size); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(output.Sync(), output.Close()); err != nil {
+		return err
+	}
+	if hex.EncodeToString(digest.Sum(nil)) != wanted.checksum() {
+		return errors.Join(errChecksum, os.Remove(partial))
+	}
+	return nil
+}
+
+func newDigest(wanted entry) hash.Hash {
+	if len(wanted.checksum()) == 2*sha256.Size {
+		return sha256.New()
+	}
+	digest := sha1.New()
+	fmt.Fprintf(digest, "blob %d\x00", wanted.Size)
+	return digest
+}
+
+type progressWriter struct {
+	report      Progress
+	file        string
+	done, total int64
+}
+
+func (w *progressWriter) Write(data []byte) (int, error) {
+	w.done += int64(len(data))
+	w.report(w.file, w.done, w.total)
+	return len(data), nil
+}
+
+// copyRange writes bytes [start, end) of a file to output, each once, carrying on after a lost connection.
+func (s *snapshot) copyRange(ctx context.Context, output io.Writer, file string, start, end int64) error {
+	if start == end {
+		return nil
+	}
+	buffer := make([]byte, min(end-start, 1<<20))
+	return s.client.retry(ctx, maxAttempts, func() error {
+		response, err := s.client.send(ctx, http.MethodGet, s.filePath(s.commit, file), fmt.Sprintf("bytes=%d-%d", start, end-1))
+		if err != nil {
+			return err
+		}
+		defer func() { _ = response.Body.Close() }()
+		if response.StatusCode != http.StatusPartialContent { // a server that ignores ranges sends it all
+			if _, err := io.CopyN(io.Discard, response.Body, start); err != nil {
+				return transient{error: err}
+			}
+		} else if !strings.HasPrefix(response.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", start)) {
+			return errors.New("the server sent other bytes than those asked for: check any mirror or proxy")
+		}
+		for before := start; start < end; {
+			count, readErr := response.Body.Read(buffer[:min(int64(len(buffer)), end-start)])
+			if _, err := output.Write(buffer[:count]); err != nil {
+				return err
+			}
+			if start += int64(count); readErr != nil && start < end {
+				return transient{error: fmt.Errorf("cut off at byte %d: %w", start, readErr), progressed: start > before}
+			}
+		}
+		return nil
+	})
+}

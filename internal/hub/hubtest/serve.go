@@ -1,0 +1,196 @@
+package hubtest
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// pageLength is short so that ordinary tests meet several pages.
+const pageLength = 5
+
+var (
+	apiRoute  = regexp.MustCompile(`^/api/((?:models|datasets)/[^/]+/[^/]+)(?:/(revision|tree)/([^/]+))?/?$`)
+	fileRoute = regexp.MustCompile(`^/(datasets/)?([^/]+/[^/]+)/resolve/([^/]+)/(.+)$`)
+)
+
+func (s *Server) handler(storage bool, serve http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		s.mutex.Lock()
+		s.requests = append(s.requests, Request{r.Method, r.URL.Path, r.Header.Get("Range"), r.Header.Get("Authorization"), storage})
+		intercept, throttled := s.intercept, takeOne(&s.throttled)
+		s.mutex.Unlock()
+		switch {
+		case intercept != nil && intercept(w, r):
+		case throttled:
+			w.Header().Set("Retry-After", "0")
+			w.WriteHeader(http.StatusTooManyRequests)
+		default:
+			serve(w, r)
+		}
+	}
+}
+
+func takeOne(count *int) bool {
+	if *count <= 0 {
+		return false
+	}
+	*count--
+	return true
+}
+
+func refuse(w http.ResponseWriter, status int, code string) {
+	w.Header().Set("X-Error-Code", code)
+	w.WriteHeader(status)
+}
+
+// found is a commit as one request may see it.
+type found struct {
+	commit  string
+	files   map[string]file
+	allowed bool
+}
+
+// find looks up a revision, and answers the request if there is none.
+func (s *Server) find(w http.ResponseWriter, r *http.Request, key, escapedRevision string) (found, bool) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	repository, authorization := s.repositories[key], r.Header.Get("Authorization")
+	if repository == nil {
+		status := http.StatusNotFound
+		if authorization == "" {
+			status = http.StatusUnauthorized
+		}
+		refuse(w, status, "RepoNotFound")
+		return found{}, false
+	}
+	revision, _ := url.PathUnescape(cmp.Or(escapedRevision, "main"))
+	commit := cmp.Or(repository.refs[revision], revision)
+	if repository.commits[commit] == nil {
+		refuse(w, http.StatusNotFound, "RevisionNotFound")
+		return found{}, false
+	}
+	return found{commit, repository.commits[commit], repository.token == "" || authorization == "Bearer "+repository.token}, true
+}
+
+func (s *Server) serveHub(w http.ResponseWriter, r *http.Request) {
+	if route := apiRoute.FindStringSubmatch(r.URL.EscapedPath()); route != nil {
+		if at, ok := s.find(w, r, route[1], route[3]); ok && route[2] == "tree" {
+			s.serveTree(w, r, at)
+		} else if ok {
+			serveInformation(w, route[1], at)
+		}
+	} else if route := fileRoute.FindStringSubmatch(r.URL.EscapedPath()); route != nil {
+		if at, ok := s.find(w, r, cmp.Or(route[1], "models/")+route[2], route[3]); ok {
+			name, _ := url.PathUnescape(route[4])
+			s.serveFile(w, r, at, name)
+		}
+	} else {
+		http.NotFound(w, r)
+	}
+}
+
+func serveInformation(w http.ResponseWriter, key string, at found) {
+	var siblings []map[string]string
+	for _, name := range slices.Sorted(maps.Keys(at.files)) {
+		siblings = append(siblings, map[string]string{"rfilename": name})
+	}
+	_, name, _ := strings.Cut(key, "/")
+	_ = json.NewEncoder(w).Encode(map[string]any{"id": name, "sha": at.commit, "siblings": siblings})
+}
+
+func (s *Server) serveTree(w http.ResponseWriter, r *http.Request, at found) {
+	names := slices.Sorted(maps.Keys(at.files))
+	cursor, _ := strconv.Atoi(r.URL.Query().Get("cursor"))
+	if names = names[min(max(cursor, 0), len(names)):]; len(names) > pageLength {
+		names = names[:pageLength]
+		w.Header().Set("Link", fmt.Sprintf(`<%s%s?recursive=true&cursor=%d>; rel="next"`, s.URL, r.URL.EscapedPath(), cursor+pageLength))
+	}
+	page := []map[string]any{}
+	for _, name := range names {
+		stored := at.files[name]
+		item := map[string]any{"type": "file", "path": name, "oid": stored.blobID, "size": len(stored.content)}
+		if checksum := stored.sha256; checksum != "" {
+			if !at.allowed {
+				checksum = strings.Repeat("*", len(checksum))
+			}
+			item["lfs"] = map[string]any{"oid": checksum, "size": len(stored.content), "pointerSize": 134}
+		}
+		page = append(page, item)
+	}
+	_ = json.NewEncoder(w).Encode(page)
+}
+
+func (s *Server) serveFile(w http.ResponseWriter, r *http.Request, at found, name string) {
+	stored, exists := at.files[name]
+	w.Header().Set("X-Repo-Commit", at.commit)
+	switch {
+	case !at.allowed && r.Header.Get("Authorization") == "":
+		refuse(w, http.StatusUnauthorized, "GatedRepo")
+	case !at.allowed:
+		refuse(w, http.StatusForbidden, "GatedRepo")
+	case !exists:
+		refuse(w, http.StatusNotFound, "EntryNotFound")
+	case stored.sha256 != "":
+		w.Header().Set("X-Linked-Etag", strconv.Quote(stored.sha256))
+		w.Header().Set("X-Linked-Size", strconv.Itoa(len(stored.content)))
+		http.Redirect(w, r, s.storage.URL+"/"+stored.sha256+"?signature=signed", http.StatusFound)
+	default:
+		w.Header().Set("ETag", strconv.Quote(stored.blobID))
+		s.serveContent(w, r, stored.content)
+	}
+}
+
+func (s *Server) serveStorage(w http.ResponseWriter, r *http.Request) {
+	var stored file
+	s.change(func() { stored = s.blobs[strings.TrimPrefix(r.URL.Path, "/")] })
+	if stored.sha256 == "" {
+		http.NotFound(w, r)
+		return
+	}
+	s.serveContent(w, r, stored.content)
+}
+
+func (s *Server) serveContent(w http.ResponseWriter, r *http.Request, content []byte) {
+	s.change(func() {
+		if r.Method == http.MethodGet && len(content) > 0 && takeOne(&s.corruptions) {
+			content = bytes.Clone(content)
+			content[len(content)-1] ^= 1
+		}
+	})
+	w.Header().Set("Content-Type", "application/octet-stream")
+	http.ServeContent(&meteredWriter{ResponseWriter: w, server: s}, r, "", time.Time{}, bytes.NewReader(content))
+}
+
+// meteredWriter counts the bytes of a download, and cuts it off if Drop asked for that.
+type meteredWriter struct {
+	http.ResponseWriter
+	server  *Server
+	written int
+}
+
+func (w *meteredWriter) Write(data []byte) (int, error) {
+	s, dropped := w.server, false
+	s.change(func() {
+		if dropped = w.written+len(data) > s.dropAfter && takeOne(&s.drops); dropped {
+			data = data[:max(0, s.dropAfter-w.written)]
+		}
+		s.bytesSent += int64(len(data))
+	})
+	count, err := w.ResponseWriter.Write(data)
+	w.written += count
+	if dropped {
+		_ = http.NewResponseController(w.ResponseWriter).Flush()
+		panic(http.ErrAbortHandler) // net/http's way to close a connection in mid-answer
+	}
+	return count, err
+}

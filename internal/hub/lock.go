@@ -1,0 +1,30 @@
+package hub
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// lock waits for the lock file that the Python client also takes for a blob. Closing the file, or the end
+// of the process, releases it. held is false on a file system that has no locks.
+func (r repository) lock(ctx context.Context, checksum string) (file *os.File, held bool, err error) {
+	path := filepath.Join(r.client.cache, ".locks", r.folderName(), checksum+".lock")
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return nil, false, err
+	}
+	if file, err = os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o666); err != nil {
+		return nil, false, err
+	}
+	for {
+		lockErr := tryLock(file)
+		if !lockBusy(lockErr) {
+			return file, lockErr == nil, nil
+		}
+		if err := sleep(ctx, 50*time.Millisecond); err != nil {
+			_ = file.Close()
+			return nil, false, err
+		}
+	}
+}
