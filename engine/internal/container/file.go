@@ -1,0 +1,112 @@
+package container
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+	"sync"
+	"syscall"
+)
+
+// File is one open file of a checkpoint.
+type File struct {
+	// Path is the file as the user would name it. It is for messages, and may not be a local path.
+	Path string
+	Size int64
+
+	reader io.ReaderAt
+	system syscall.RawConn // nil unless the operating system holds the file
+	close  func() error
+}
+
+// displayPath names a file of the folder that the user knows as label.
+func displayPath(label, name string) string {
+	if label == "" || label == "." {
+		return name
+	}
+	return strings.TrimRight(label, `/\`) + "/" + name
+}
+
+// errMissing marks a file that is not there, so that the caller can say why it was wanted.
+var errMissing = fmt.Errorf("%w; check the path", fs.ErrNotExist)
+
+func openFile(folder fs.FS, label, name string) (*File, error) {
+	file := &File{Path: displayPath(label, name)}
+	handle, err := folder.Open(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, file.errorf("%w", errMissing)
+	} else if err != nil {
+		return nil, file.errorf("cannot be opened: %w", withoutPath(err))
+	}
+	file.close = sync.OnceValue(handle.Close)
+	if err := file.attach(handle); err != nil {
+		_ = file.close()
+		return nil, err
+	}
+	return file, nil
+}
+
+func (f *File) attach(handle fs.File) error {
+	info, err := handle.Stat()
+	if err != nil {
+		return f.errorf("cannot be opened: %w", withoutPath(err))
+	}
+	if info.IsDir() {
+		return f.errorf("is a folder where a file is expected; name the file inside it")
+	}
+	reader, ok := handle.(io.ReaderAt)
+	if !ok || !info.Mode().IsRegular() {
+		return f.errorf("can only be read from start to end; save it as an ordinary file")
+	}
+	f.reader, f.Size = reader, info.Size()
+	if connection, ok := handle.(syscall.Conn); ok {
+		f.system, _ = connection.SyscallConn() // without it, only Prefetch is lost
+	}
+	return nil
+}
+
+// withoutPath drops the path from an error of the file system, since File.Path says it better.
+func withoutPath(err error) error {
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		return inner.Err
+	}
+	return err
+}
+
+// ReadAt fills p from the given offset. It may be called concurrently. A short read is an error that
+// names the file, and is never io.EOF.
+func (f *File) ReadAt(p []byte, offset int64) (int, error) {
+	if offset < 0 || int64(len(p)) > f.Size-offset {
+		return 0, f.errorf("%d bytes at offset %d are outside its %d bytes", len(p), offset, f.Size)
+	}
+	if len(p) == 0 {
+		return 0, nil
+	}
+	n, err := f.reader.ReadAt(p, offset)
+	switch {
+	case n == len(p):
+		return n, nil
+	case err == nil || errors.Is(err, io.EOF):
+		return n, f.errorf("has shrunk since it was opened, and lacks byte %d of %d; run again once nothing writes to it",
+			offset+int64(n), f.Size)
+	default:
+		return n, f.errorf("reading %d bytes at offset %d: %w", len(p), offset, withoutPath(err))
+	}
+}
+
+// Prefetch asks the operating system to start reading a range into its cache. It is only advice: it does
+// not wait for the data, though it may wait for room in the disk's queue, and it cannot fail.
+func (f *File) Prefetch(offset, bytes int64) {
+	if f.system == nil || offset < 0 || bytes <= 0 || offset >= f.Size {
+		return
+	}
+	end := offset + min(bytes, f.Size-offset)
+	_ = f.system.Control(func(descriptor uintptr) { adviseRead(descriptor, offset, end) })
+}
+
+// errorf returns an error that starts with the file's path.
+func (f *File) errorf(format string, arguments ...any) error {
+	return fmt.Errorf("%s: %w", f.Path, fmt.Errorf(format, arguments...))
+}
