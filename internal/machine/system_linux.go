@@ -1,0 +1,20 @@
+package machine
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+func physicalMemory() int64 {
+	var info unix.Sysinfo_t
+	if unix.Sysinfo(&info) != nil {
+		return 0
+	}
+	return int64(info.Totalram) * int64(info.Unit)
+}
+
+func processorName() string {
+	text, _ := os.ReadFile("/proc/cpuinfo") // no text gives no name
+	return parseCPUInfo(string(text))
+}
