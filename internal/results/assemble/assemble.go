@@ -1,22 +1,102 @@
 package assemble
 
 import (
-	"errors"
+	"fmt"
 
 	"github.com/moeval/moeval/results"
 )
 
+// Below these counts a figure is still given, with a warning.
+const (
+	fewClusters = 8
+	fewTokens   = 10_000 // ten tokens beyond the 99.9 % point
+)
+
 // Document computes every figure, and returns warnings about those that the data support poorly.
 func Document(in Input) (results.Document, []string, error) {
-	return results.Document{}, nil, errors.ErrUnsupported
+	if err := check(in); err != nil {
+		return results.Document{}, nil, err
+	}
+	for i := range in.Tokens {
+		in.Tokens[i].Cluster = int32(in.Sequences[in.Tokens[i].Sequence].Cluster)
+	}
+	block := &results.Block{
+		Mode:              "probe",
+		DataSource:        in.DataSource,
+		TotalSequences:    len(in.Sequences),
+		ScoredTokens:      len(in.Tokens),
+		WallSeconds:       in.WallSeconds,
+		ExcludedMassCoder: in.Coder.ExcludedMass,
+		ExcludedMassRef:   in.Ref.ExcludedMass,
+		Layers:            layers(in),
+		WorstTokens:       worstTokens(in),
+	}
+	for _, sequence := range in.Sequences {
+		block.TotalTokens += len(sequence.IDs)
+	}
+	addSpeeds(block)
+	addDivergence(block, in)
+	warnings := sizeWarnings(block)
+	warnings = append(warnings, addDomains(block, in)...)
+	warnings = append(warnings, addTiers(block, in)...)
+	if in.Protocol == ProtocolLlamaCpp {
+		block.LlamaCpp = llamaCpp(in.Tokens)
+	}
+
+	document := results.Document{
+		FormatVersion:          results.FormatVersion,
+		Model:                  in.Coder.Name,
+		BaseModel:              in.Ref.Name,
+		Hardware:               in.Hardware,
+		LayersEvaluated:        len(in.Layers),
+		ShardsEvaluated:        in.Shards,
+		Protocol:               in.Protocol,
+		Precision:              in.Precision,
+		ModelBytes:             in.Coder.Bytes,
+		ModelBitsPerWeight:     in.Coder.BitsPerWeight,
+		BaseModelBytes:         in.Ref.Bytes,
+		BaseModelBitsPerWeight: in.Ref.BitsPerWeight,
+	}
+	if len(in.Problems) == 0 {
+		document.KLD = block
+	} else {
+		document.AIME, document.AIMEProblems = block, problems(in.Problems)
+		block.AIME = score(document.AIMEProblems)
+	}
+	if _, err := document.MarshalJSON(); err != nil {
+		return results.Document{}, nil, fmt.Errorf("the result of %s: %w", in.Coder.Name, err)
+	}
+	return document, warnings, nil
 }
 
-// Outline returns a document with the keys and nulls that Document will give, and meaningless numbers, so
-// that gates can be checked before the long work. It needs only Protocol, Coder, Ref, Sequences, the
-// number of Problems, and each layer's MoE.
-func Outline(in Input) (results.Document, error) {
-	return results.Document{}, errors.ErrUnsupported
+func addSpeeds(block *results.Block) {
+	moeLayers := 0
+	for _, layer := range block.Layers {
+		block.MoESeconds += layer.MoESeconds
+		if layer.MoE {
+			moeLayers++
+		}
+	}
+	if moeLayers > 0 && block.MoESeconds > 0 {
+		block.MoELayerTokensPerSecond = new(float64(block.TotalTokens) * float64(moeLayers) / block.MoESeconds)
+	}
+	if block.WallSeconds > 0 {
+		block.TokensPerSecond = new(float64(block.TotalTokens) / block.WallSeconds)
+	}
 }
 
-// CheckDomains refuses domain names whose keys would collide with other keys of the result.
-func CheckDomains(names []string) error { return errors.ErrUnsupported }
+func sizeWarnings(block *results.Block) (warnings []string) {
+	switch {
+	case block.Clusters == 1:
+		warnings = append(warnings,
+			"all scored tokens come from one sequence or document, so there are no intervals: use more data")
+	case block.Clusters < fewClusters:
+		warnings = append(warnings, fmt.Sprintf(
+			"the intervals rest on only %d independent sequences, so they are rough: use more data", block.Clusters))
+	}
+	if block.ScoredTokens < fewTokens {
+		warnings = append(warnings, fmt.Sprintf(
+			"the 99.9 %% point of the KLD is rough with %d scored tokens: it needs %d", block.ScoredTokens, fewTokens))
+	}
+	return warnings
+}

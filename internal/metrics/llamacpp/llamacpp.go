@@ -1,0 +1,116 @@
+// Package llamacpp computes the statistics that llama-perplexity prints. Its errors take tokens as
+// independent; they are here so that published figures can be reproduced.
+package llamacpp
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+)
+
+// The percentage points that the tool prints, in its order.
+var (
+	KLDPercents    = []float64{100, 99.9, 99, 95, 90, 50, 10, 5, 1, 0.1, 0}
+	DeltaPPercents = []float64{100, 99.9, 99, 95, 90, 75, 50, 25, 10, 5, 1, 0.1, 0}
+)
+
+// tooFew is the number of tokens up to which the tool gives no errors.
+const tooFew = 10
+
+// Token holds what the statistics need of one scored token. Losses are in nats.
+type Token struct {
+	CoderLoss, RefLoss, KLD float64
+	SameTop                 bool
+}
+
+// Figure is a value and one standard error, which is NaN for ten tokens or fewer.
+type Figure struct{ Value, Error float64 }
+
+// Statistics holds probabilities and the correlation as fractions, where the tool prints percentages.
+type Statistics struct {
+	PPLCoder, PPLRef, LogRatio, Ratio, Difference Figure
+	Correlation                                   float64 // NaN if either loss has no error
+	KLD, DeltaP, RMSDeltaP, SameTop               Figure
+	KLDPoints, DeltaPPoints                       []float64 // at KLDPercents and DeltaPPercents
+}
+
+// Compute needs at least one token.
+func Compute(tokens []Token) Statistics {
+	series := func(value func(Token) float64) []float64 {
+		values := make([]float64, len(tokens))
+		for i, token := range tokens {
+			values[i] = value(token)
+		}
+		return values
+	}
+	deltaP := func(t Token) float64 { return math.Exp(-t.CoderLoss) - math.Exp(-t.RefLoss) }
+	coderLosses := series(func(t Token) float64 { return t.CoderLoss })
+	refLosses := series(func(t Token) float64 { return t.RefLoss })
+	divergences, changes := series(func(t Token) float64 { return t.KLD }), series(deltaP)
+
+	s := Statistics{
+		PPLCoder: exp(mean(coderLosses)),
+		PPLRef:   exp(mean(refLosses)),
+		// The tool expands the errors of these differences into variances and a covariance. Taking the
+		// difference first is the same algebra, without the cancellation.
+		LogRatio: mean(series(func(t Token) float64 { return t.CoderLoss - t.RefLoss })),
+		KLD:      mean(divergences),
+		DeltaP:   mean(changes),
+		SameTop: mean(series(func(t Token) float64 {
+			if t.SameTop {
+				return 1
+			}
+			return 0
+		})),
+		Correlation:  math.NaN(),
+		KLDPoints:    points(divergences, KLDPercents),
+		DeltaPPoints: points(changes, DeltaPPercents),
+	}
+	s.Ratio = exp(s.LogRatio)
+	s.Difference = Figure{s.PPLCoder.Value - s.PPLRef.Value, mean(series(func(t Token) float64 {
+		return float64(s.PPLCoder.Value*t.CoderLoss) - float64(s.PPLRef.Value*t.RefLoss)
+	})).Error}
+	if s.PPLCoder.Error > 0 && s.PPLRef.Error > 0 {
+		s.Correlation = stat.Correlation(coderLosses, refLosses, nil)
+	}
+	square := mean(series(func(t Token) float64 { return deltaP(t) * deltaP(t) }))
+	s.RMSDeltaP = Figure{math.Sqrt(square.Value), square.Error}
+	if square.Value > 0 {
+		s.RMSDeltaP.Error /= 2 * s.RMSDeltaP.Value
+	}
+	return s
+}
+
+func mean(values []float64) Figure {
+	count := float64(len(values))
+	var sum, squares float64
+	for _, value := range values {
+		sum += value
+	}
+	centre := sum / count
+	if len(values) <= tooFew {
+		return Figure{centre, math.NaN()}
+	}
+	for _, value := range values {
+		squares += (value - centre) * (value - centre)
+	}
+	return Figure{centre, math.Sqrt(squares / count / (count - 1))}
+}
+
+func exp(log Figure) Figure {
+	value := math.Exp(log.Value)
+	return Figure{value, value * log.Error}
+}
+
+func points(values, percents []float64) []float64 {
+	sorted := slices.Clone(values)
+	slices.Sort(sorted)
+	found := make([]float64, len(percents))
+	for i, percent := range percents {
+		position := percent / 100 * float64(len(sorted)-1)
+		low := int(position)
+		found[i] = sorted[low] + (position-float64(low))*(sorted[min(low+1, len(sorted)-1)]-sorted[low])
+	}
+	return found
+}

@@ -1,0 +1,83 @@
+// Package tiers sorts a layer's experts into hot, warm and cold, and counts where routing selections land.
+package tiers
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// The tiers, numbered as checkpoints number them.
+const (
+	Hot uint8 = iota + 1
+	Warm
+	Cold
+)
+
+// Assign ranks experts by their counts, ties to the lower id, and returns each one's tier. The two
+// percentages of the experts are each rounded, halves to even as Python rounds them.
+func Assign(counts []int64, hotPercent, warmPercent float64) []uint8 {
+	order := make([]int, len(counts))
+	for expert := range order {
+		order[expert] = expert
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(counts[b], counts[a]) })
+	share := func(percent float64) int { return int(math.RoundToEven(percent * float64(len(counts)) / 100)) }
+	hot, warm := share(hotPercent), share(warmPercent)
+	assigned := make([]uint8, len(counts))
+	for rank, expert := range order {
+		switch {
+		case rank < hot:
+			assigned[expert] = Hot
+		case rank < hot+warm:
+			assigned[expert] = Warm
+		default:
+			assigned[expert] = Cold
+		}
+	}
+	return assigned
+}
+
+// Tally counts selections and experts by tier: hot, warm, cold. Tallies of layers add up.
+type Tally struct {
+	Selections    [3]int64
+	Experts       [3]int64
+	PredictedCold int64 // cold selections that look-ahead foresaw
+}
+
+// Add adds another tally to this one.
+func (t *Tally) Add(other Tally) {
+	for tier := range t.Selections {
+		t.Selections[tier] += other.Selections[tier]
+		t.Experts[tier] += other.Experts[tier]
+	}
+	t.PredictedCold += other.PredictedCold
+}
+
+// Count tallies the selections, [half][expert], of two halves of the data, each under its own tiers.
+// A half's predicted counts may be nil.
+func Count(assigned [2][]uint8, selections, predicted [2][]int64) Tally {
+	var tally Tally
+	for _, tier := range assigned[0] {
+		tally.Experts[tier-Hot]++
+	}
+	for half, counts := range selections {
+		for expert, count := range counts {
+			tier := assigned[half][expert]
+			tally.Selections[tier-Hot] += count
+			if tier == Cold && len(predicted[half]) > 0 {
+				tally.PredictedCold += predicted[half][expert]
+			}
+		}
+	}
+	return tally
+}
+
+// CrossFit counts each half under the tiers that the other half gives. Ranking and counting on the same
+// selections would beat chance even if routing were random.
+func CrossFit(selections, predicted [2][]int64, hotPercent, warmPercent float64) Tally {
+	return Count([2][]uint8{
+		Assign(selections[1], hotPercent, warmPercent),
+		Assign(selections[0], hotPercent, warmPercent),
+	}, selections, predicted)
+}

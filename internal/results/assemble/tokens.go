@@ -1,0 +1,154 @@
+package assemble
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/moeval/moeval/internal/metrics/llamacpp"
+	"github.com/moeval/moeval/metrics"
+	"github.com/moeval/moeval/results"
+)
+
+// sums holds each per-token quantity by cluster, in the order in which the clusters first appear.
+type sums struct {
+	kld, top1, top5, coderLoss, refLoss, squaredDeltaP []metrics.Cluster
+	values                                             [][]float64 // the KLDs themselves
+	tokens                                             int
+}
+
+func sum(tokens []results.Token, keep func(results.Token) bool) sums {
+	var s sums
+	slots := map[int32]int{}
+	for _, token := range tokens {
+		if !keep(token) {
+			continue
+		}
+		slot, known := slots[token.Cluster]
+		if !known {
+			slot = len(slots)
+			slots[token.Cluster] = slot
+			s.values = append(s.values, nil)
+		}
+		add := func(clusters *[]metrics.Cluster, value float64) {
+			if !known {
+				*clusters = append(*clusters, metrics.Cluster{})
+			}
+			(*clusters)[slot].Sum += value
+			(*clusters)[slot].Count++
+		}
+		deltaP := math.Exp(token.CoderLogProb) - math.Exp(token.RefLogProb)
+		add(&s.kld, token.KLD)
+		add(&s.top1, hundredIf(token.Rank == 1))
+		add(&s.top5, hundredIf(token.Rank <= 5))
+		add(&s.coderLoss, -token.CoderLogProb)
+		add(&s.refLoss, -token.RefLogProb)
+		add(&s.squaredDeltaP, deltaP*deltaP)
+		s.values[slot] = append(s.values[slot], token.KLD)
+		s.tokens++
+	}
+	return s
+}
+
+func hundredIf(condition bool) float64 {
+	if condition {
+		return 100
+	}
+	return 0
+}
+
+// mean returns a clustered mean and its interval, cut to the quantity's range.
+func mean(clusters []metrics.Cluster, low, high float64) (float64, *metrics.Interval) {
+	estimate := metrics.Mean(clusters)
+	return estimate.Value, estimate.CI.Clamp(low, high)
+}
+
+func (s sums) perplexity() results.Perplexity {
+	coder, ref := metrics.Perplexity(s.coderLoss), metrics.Perplexity(s.refLoss)
+	delta := metrics.PerplexityDifference(s.coderLoss, s.refLoss)
+	return results.Perplexity{
+		Coder: coder.Value, CoderCI: coder.CI, Ref: ref.Value, RefCI: ref.CI, Delta: delta.Value, DeltaCI: delta.CI,
+	}
+}
+
+func addDivergence(block *results.Block, in Input) {
+	s := sum(in.Tokens, func(results.Token) bool { return true })
+	block.Clusters = len(s.values)
+	block.MeanKLD, block.MeanKLDCI = mean(s.kld, 0, math.MaxFloat64)
+	block.Top1, block.Top1CI = mean(s.top1, 0, 100)
+	block.Top5, block.Top5CI = mean(s.top5, 0, 100)
+	block.Overall = s.perplexity()
+
+	root := func(square float64) float64 { return 100 * math.Sqrt(square) }
+	square, interval := mean(s.squaredDeltaP, 0, 1)
+	block.RMSDeltaP, block.RMSDeltaPCI = root(square), interval.Map(root)
+
+	points := metrics.Quantiles(s.values, []float64{0.5, 0.9, 0.99, 0.999}, in.Seed)
+	block.MedianKLD, block.MedianKLDCI = points[0].Value, points[0].CI
+	block.P90KLD, block.P90KLDCI = points[1].Value, points[1].CI
+	block.P99KLD, block.P99KLDCI = points[2].Value, points[2].CI
+	block.P999KLD, block.P999KLDCI = points[3].Value, points[3].CI
+	block.MaxKLD = in.Tokens[0].KLD
+	for _, token := range in.Tokens {
+		block.MaxKLD = max(block.MaxKLD, token.KLD)
+	}
+}
+
+func addDomains(block *results.Block, in Input) (warnings []string) {
+	for _, name := range domainNames(in.Sequences) {
+		s := sum(in.Tokens, func(token results.Token) bool { return token.Domain == name })
+		if s.tokens == 0 {
+			warnings = append(warnings, fmt.Sprintf("the domain %q has no scored tokens, and is left out", name))
+			continue
+		}
+		if len(s.values) == 1 && block.Clusters > 1 {
+			warnings = append(warnings, fmt.Sprintf("the domain %q is one sequence or document, so it has no intervals", name))
+		}
+		domain := results.Domain{Name: name, ScoredTokens: s.tokens, Perplexity: s.perplexity()}
+		domain.MeanKLD, domain.MeanKLDCI = mean(s.kld, 0, math.MaxFloat64)
+		domain.Top1, domain.Top1CI = mean(s.top1, 0, 100)
+		for _, sequence := range in.Sequences {
+			if sequence.Domain == name {
+				domain.Sequences++
+			}
+		}
+		block.Domains = append(block.Domains, domain)
+	}
+	return warnings
+}
+
+func llamaCpp(tokens []results.Token) *results.LlamaCpp {
+	rows := make([]llamacpp.Token, len(tokens))
+	for i, t := range tokens {
+		rows[i] = llamacpp.Token{CoderLoss: -t.CoderLogProb, RefLoss: -t.RefLogProb, KLD: t.KLD, SameTop: t.Rank == 1}
+	}
+	known := func(value float64) *float64 {
+		if !finite(value) {
+			return nil
+		}
+		return &value
+	}
+	figure := func(f llamacpp.Figure, scale float64) results.StandardError {
+		return results.StandardError{Value: scale * f.Value, Error: known(scale * f.Error)}
+	}
+	points := func(percents, values []float64, scale float64) (list []results.Point) {
+		for i, percent := range percents {
+			list = append(list, results.Point{Percent: percent, Value: scale * values[i]})
+		}
+		return list
+	}
+	s := llamacpp.Compute(rows)
+	return &results.LlamaCpp{
+		PPLCoder:      figure(s.PPLCoder, 1),
+		PPLRef:        figure(s.PPLRef, 1),
+		Correlation:   known(100 * s.Correlation),
+		LogPPLRatio:   figure(s.LogRatio, 1),
+		PPLRatio:      figure(s.Ratio, 1),
+		PPLDifference: figure(s.Difference, 1),
+		MeanKLD:       figure(s.KLD, 1),
+		MeanDeltaP:    figure(s.DeltaP, 100),
+		RMSDeltaP:     figure(s.RMSDeltaP, 100),
+		SameTop:       figure(s.SameTop, 100),
+		KLDPoints:     points(llamacpp.KLDPercents, s.KLDPoints, 1),
+		DeltaPPoints:  points(llamacpp.DeltaPPercents, s.DeltaPPoints, 100),
+	}
+}

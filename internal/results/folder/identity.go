@@ -1,0 +1,92 @@
+package folder
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/moeval/moeval/internal/results/layout"
+	"github.com/moeval/moeval/results"
+)
+
+// incidental names the settings that change no measurement.
+var incidental = []string{"json", "threads", "memory", "force", "out", "fail-if", "fail_if"}
+
+// difference names something in which two runs differ, or returns "".
+func difference(a, b results.Run) string {
+	switch {
+	case a.FormatVersion != b.FormatVersion:
+		return "its format version"
+	case a.Command != b.Command:
+		return "its command"
+	case !slices.Equal(a.Coders, b.Coders):
+		return "its coders"
+	}
+	for _, settings := range []map[string]any{a.Settings, b.Settings} {
+		for _, name := range slices.Sorted(maps.Keys(settings)) {
+			if !slices.Contains(incidental, name) && !reflect.DeepEqual(a.Settings[name], b.Settings[name]) {
+				return "the setting " + name
+			}
+		}
+	}
+	changed := func(before, now string) bool { return before != "" && now != "" && before != now }
+	before, now := a.Fingerprints, b.Fingerprints
+	switch {
+	case changed(before.Ref, now.Ref):
+		return "the ref's files"
+	case changed(before.Coder, now.Coder):
+		return "the coder's files"
+	case changed(before.TokenIDs, now.TokenIDs),
+		len(before.Data) > 0 && len(now.Data) > 0 && !slices.Equal(before.Data, now.Data):
+		return "its data"
+	}
+	return ""
+}
+
+func decodeNumbers(text []byte, target any) error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	return decoder.Decode(target)
+}
+
+// subFolders gives each of several coders a name that is safe, and unique even where letter case is ignored.
+func subFolders(coders []string) (folders []results.CoderFolder) {
+	if len(coders) < 2 {
+		return nil
+	}
+	taken := map[string]bool{layout.Result: true, layout.Run: true, layout.Tokens: true, layout.Plots: true}
+	for _, coder := range coders {
+		stem := safeName(coder)
+		name := stem
+		for number := 2; taken[strings.ToLower(name)]; number++ {
+			name = fmt.Sprintf("%s-%d", stem, number)
+		}
+		taken[strings.ToLower(name)] = true
+		folders = append(folders, results.CoderFolder{Model: coder, Folder: name})
+	}
+	return folders
+}
+
+func safeName(coder string) string {
+	const longest = 60 // characters of up to four bytes, within the usual limit of 255 bytes
+	parts := strings.FieldsFunc(coder, func(r rune) bool { return r == '/' || r == '\\' })
+	if len(parts) == 0 {
+		return "coder"
+	}
+	words := strings.FieldsFunc(strings.TrimSuffix(parts[len(parts)-1], ".gguf"), func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '.'
+	})
+	characters := []rune(strings.Join(words, "-"))
+	// Files of one model differ at the end of their names.
+	name := strings.Trim(string(characters[max(0, len(characters)-longest):]), ".-")
+	device, _, _ := strings.Cut(strings.ToLower(name), ".")
+	if name == "" || slices.Contains([]string{"con", "prn", "aux", "nul", "com", "lpt"}, strings.TrimRight(device, "0123456789")) {
+		return strings.TrimSuffix("coder-"+name, "-") // Windows reserves those names
+	}
+	return name
+}

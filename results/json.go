@@ -1,0 +1,144 @@
+package results
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/moeval/moeval/internal/results/ordered"
+)
+
+const (
+	overallPrefix = "overall_"
+	deepKey       = "strata_deep_layers_%d_%d_hot_warm_pct"
+	deepLayers    = 4
+)
+
+// plainBlock has a block's fields without its methods.
+type plainBlock Block
+
+// MarshalJSON writes floats as floats (100.0), as the published documents have them.
+func (d Document) MarshalJSON() ([]byte, error) {
+	type plain Document
+	return ordered.Marshal(plain(d))
+}
+
+// MarshalJSON spreads the scores, domains, perplexities and tiers among the block's own keys.
+func (b Block) MarshalJSON() ([]byte, error) {
+	var failure error
+	members := func(prefix string, structure any) ordered.Object {
+		object, err := ordered.Members(prefix, structure)
+		failure = errors.Join(failure, err)
+		return object
+	}
+	var spread ordered.Object
+	if b.AIME != nil {
+		spread = members("", b.AIME)
+	}
+	var index struct {
+		Names []string `json:"domains"`
+	}
+	var domains ordered.Object
+	for _, domain := range b.Domains {
+		index.Names = append(index.Names, domain.Name)
+		domains = append(domains, members(domain.Name+"_", domain)...)
+	}
+	tiers, err := b.tierMembers()
+	spread = slices.Concat(spread, members("", index), domains, members(overallPrefix, b.Overall), tiers)
+	own := members("", plainBlock(b))
+	if err := errors.Join(failure, err); err != nil {
+		return nil, err
+	}
+	return ordered.Marshal(slices.Insert(own, own.Index("excluded_mass_ref")+1, spread...))
+}
+
+func (b Block) tierMembers() (ordered.Object, error) {
+	var tiers Tiers
+	if b.Tiers != nil {
+		tiers = *b.Tiers
+	} else {
+		tiers.DeepFirst, tiers.DeepLast = b.deepWindow()
+	}
+	object, err := ordered.Members("", tiers)
+	if err != nil {
+		return nil, err
+	}
+	deep, err := ordered.Tree(tiers.Deep)
+	object = append(object, ordered.Member{Key: fmt.Sprintf(deepKey, tiers.DeepFirst, tiers.DeepLast), Value: deep})
+	if b.Tiers == nil {
+		for i := range object {
+			object[i].Value = nil
+		}
+	}
+	return object, err
+}
+
+// deepWindow names the null key of a block without tiers: by its last MoE layers, else by its last layers.
+func (b Block) deepWindow() (first, last int) {
+	layers := slices.DeleteFunc(slices.Clone(b.Layers), func(layer Layer) bool { return !layer.MoE })
+	if len(layers) == 0 {
+		layers = b.Layers
+	}
+	if len(layers) == 0 {
+		return 0, 0
+	}
+	return layers[max(0, len(layers)-deepLayers)].Layer, layers[len(layers)-1].Layer
+}
+
+// UnmarshalJSON is the reverse of MarshalJSON. It finds the domains by their keys.
+func (b *Block) UnmarshalJSON(text []byte) error {
+	*b = Block{}
+	if err := json.Unmarshal(text, (*plainBlock)(b)); err != nil {
+		return err
+	}
+	tree, err := ordered.Parse(text)
+	if err != nil {
+		return err
+	}
+	object, _ := tree.(ordered.Object)
+	present := func(key string) bool { i := object.Index(key); return i >= 0 && object[i].Value != nil }
+
+	err = gather(object, overallPrefix, &b.Overall)
+	if present("aime2025_correct_coder") {
+		b.AIME = &AIMEScore{}
+		err = errors.Join(err, gather(object, "", b.AIME))
+	}
+	if present("strata_hot_warm_static_pct") {
+		b.Tiers = &Tiers{}
+		err = errors.Join(err, gather(object, "", b.Tiers))
+	}
+	for _, member := range object {
+		if name, found := strings.CutSuffix(member.Key, "_ppl_coder"); found && name+"_" != overallPrefix {
+			domain := Domain{Name: name}
+			err = errors.Join(err, gather(object, name+"_", &domain))
+			b.Domains = append(b.Domains, domain)
+		}
+		var first, last int
+		if _, mismatch := fmt.Sscanf(member.Key, deepKey, &first, &last); mismatch == nil && b.Tiers != nil {
+			b.Tiers.DeepFirst, b.Tiers.DeepLast = first, last
+			err = errors.Join(err, decode(member.Value, &b.Tiers.Deep))
+		}
+	}
+	return err
+}
+
+// gather fills a struct from the keys that start with a prefix.
+func gather(object ordered.Object, prefix string, structure any) error {
+	var chosen ordered.Object
+	for _, member := range object {
+		if key, found := strings.CutPrefix(member.Key, prefix); found {
+			chosen = append(chosen, ordered.Member{Key: key, Value: member.Value})
+		}
+	}
+	return decode(chosen, structure)
+}
+
+func decode(tree, target any) error {
+	text, err := ordered.Marshal(tree)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, target)
+}

@@ -1,0 +1,121 @@
+package results
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/moeval/moeval/internal/results/layout"
+)
+
+// Read reads the folder of one coder's finished run. It refuses files of a newer format version.
+func Read(dir string) (Folder, error) {
+	var folder Folder
+	if err := readJSON(filepath.Join(dir, layout.Run), &folder.Run); err != nil {
+		return Folder{}, err
+	}
+	if coders := folder.Run.Coders; len(coders) > 0 {
+		return Folder{}, fmt.Errorf("%s holds %d coders: name one of their folders, such as %s",
+			dir, len(coders), filepath.Join(dir, coders[0].Folder))
+	}
+	err := readJSON(filepath.Join(dir, layout.Result), &folder.Document)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Folder{}, fmt.Errorf("%s has no %s: the run has not finished", dir, layout.Result)
+	}
+	if err != nil {
+		return Folder{}, err
+	}
+	path := filepath.Join(dir, layout.Tokens)
+	if folder.Tokens, err = readTokens(path); err != nil {
+		return Folder{}, fmt.Errorf("%s: %w", path, err)
+	}
+	scored := 0
+	for _, block := range folder.Document.Blocks() {
+		scored += block.ScoredTokens
+	}
+	if scored != len(folder.Tokens) {
+		return Folder{}, fmt.Errorf("%s has %d rows, but %s counts %d scored tokens: they are from different runs",
+			path, len(folder.Tokens), layout.Result, scored)
+	}
+	return folder, nil
+}
+
+func checkVersion(version int) error {
+	switch {
+	case version < 1:
+		return errors.New("has no format version, so moeval did not write it")
+	case version > FormatVersion:
+		return fmt.Errorf("has format version %d, and this moeval reads up to %d: update moeval", version, FormatVersion)
+	}
+	return nil
+}
+
+func readJSON(path string, target any) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
+	// The version comes first, since a newer file's other keys may not fit our types.
+	var header struct {
+		Version int `json:"format_version"`
+	}
+	if err := json.Unmarshal(text, &header); err != nil {
+		return fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	if err := checkVersion(header.Version); err != nil {
+		return fmt.Errorf("%s %w", path, err)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	if err := decoder.Decode(target); err != nil {
+		return fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return nil
+}
+
+func readTokens(path string) (tokens []Token, err error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, errors.Unwrap(err) // the caller names the path
+	}
+	defer func() { // the Parquet library panics on columns of other types
+		if cause := recover(); cause != nil {
+			tokens, err = nil, fmt.Errorf("damaged: %v", cause)
+		}
+	}()
+	file, err := parquet.OpenFile(bytes.NewReader(text), int64(len(text)))
+	if err != nil {
+		return nil, fmt.Errorf("damaged: %w", err)
+	}
+	label, _ := file.Lookup(layout.VersionKey)
+	version, _ := strconv.Atoi(label) // 0 if it is absent
+	if err := checkVersion(version); err != nil {
+		return nil, err
+	}
+	for _, column := range parquet.SchemaOf(Token{}).Columns() {
+		if _, found := file.Schema().Lookup(column...); !found {
+			return nil, fmt.Errorf("lacks the column %s", column[0])
+		}
+	}
+	reader := parquet.NewGenericReader[Token](file)
+	batch := make([]Token, 4096)
+	for {
+		count, err := reader.Read(batch)
+		tokens = append(tokens, batch[:count]...)
+		if errors.Is(err, io.EOF) {
+			return tokens, reader.Close()
+		}
+		if err != nil {
+			return nil, fmt.Errorf("damaged: %w", err)
+		}
+	}
+}
