@@ -1,0 +1,54 @@
+//go:build !noasm
+
+package formats
+
+func init() {
+	expansion.avx2 = expandAVX2
+	F16.decode.avx2 = withTail(decodeF16AVX2, decodeF16)
+	BF16.decode.avx2 = withTail(decodeBF16AVX2, decodeBF16)
+	unpackers := map[string]unpacker{
+		"Q8_0": unpackQ8_0AVX2, "Q5_0": unpackQ5_0AVX2, "Q5_1": unpackQ5_1AVX2, "Q4_0": unpackQ4_0AVX2,
+		"Q4_1": unpackQ4_1AVX2, "Q2_0": unpackQ2_0AVX2, "MXFP4": unpackMXFP4AVX2,
+		"Q6_K": unpackQ6KAVX2, "Q5_K": unpackQ5KAVX2, "Q4_K": unpackQ4KAVX2, "Q3_K": unpackQ3KAVX2, "Q2_K": unpackQ2KAVX2,
+		"IQ4_NL": unpackIQ4NLAVX2, "IQ4_XS": unpackIQ4XSAVX2, "IQ3_S": unpackIQ3SAVX2,
+	}
+	for name, unpack := range unpackers {
+		format, _ := ByName(name)
+		format.unpack.avx2 = unpack
+	}
+	encoders := map[string]func([]byte, []float32) int{
+		"Q8_0": encodeQ8_0AVX2, "Q5_0": encodeQ5_0AVX2, "Q4_0": encodeQ4_0AVX2, "Q2_0": encodeQ2_0AVX2,
+		"MXFP4": encodeMXFP4AVX2,
+	}
+	for name, encode := range encoders {
+		format, _ := ByName(name)
+		format.encode.avx2 = withUnusualBlocks(format, encode)
+	}
+}
+
+// withTail completes a decoder of two-byte floats that takes only multiples of 32.
+func withTail(bulk, tail decoder) decoder {
+	return func(destination []float32, source []byte) {
+		count := len(destination) &^ 31
+		if count > 0 {
+			bulk(destination[:count], source[:2*count])
+		}
+		tail(destination[count:], source[2*count:])
+	}
+}
+
+// withUnusualBlocks completes an encoder that stops at blocks of zero, tiny, huge or non-finite weights,
+// so that the rules for those are written once, in the portable encoder.
+func withUnusualBlocks(f *Format, ordinary func(destination []byte, source []float32) (left int)) encoder {
+	return func(destination []byte, source []float32) {
+		for len(source) > 0 {
+			done := len(source) - ordinary(destination, source)
+			if done == len(source) {
+				return
+			}
+			destination, source = destination[f.Bytes(done):], source[done:]
+			f.encode.portable(destination[:f.BlockBytes], source[:f.BlockWeights])
+			destination, source = destination[f.BlockBytes:], source[f.BlockWeights:]
+		}
+	}
+}
