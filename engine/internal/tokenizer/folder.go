@@ -1,0 +1,151 @@
+package tokenizer
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"strings"
+)
+
+// FromFolder loads tokenizer.json, which alone decides the ids. The names of special tokens and the chat template
+// come from tokenizer_config.json, special_tokens_map.json, chat_template.jinja and chat_template.json where present.
+// Without tokenizer.json, the error wraps fs.ErrNotExist.
+func FromFolder(folder fs.FS) (*Tokenizer, error) {
+	data, err := readFile(folder, "tokenizer.json")
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("tokenizer.json: %w; copy it from the model that this one was made from, "+
+			"or write it with transformers' AutoTokenizer.from_pretrained(folder).save_pretrained(folder)", fs.ErrNotExist)
+	}
+	if err != nil {
+		return nil, err
+	}
+	t, err := fromJSON(data)
+	if err != nil {
+		return nil, fmt.Errorf("tokenizer.json: %w", err)
+	}
+	if err := t.readSettings(folder); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+func readFile(folder fs.FS, name string) ([]byte, error) {
+	data, err := fs.ReadFile(folder, name)
+	if err != nil {
+		return nil, err
+	}
+	if bytes.HasPrefix(data, []byte("version https://git-lfs.")) {
+		return nil, fmt.Errorf("%s is a Git LFS pointer, not the file; run `git lfs pull`", name)
+	}
+	return bytes.TrimPrefix(data, []byte("\uFEFF")), nil
+}
+
+// Python writes these, though JSON has no such values.
+var notFinite = regexp.MustCompile(`(":\s*)(-?Infinity|NaN)\b`)
+
+// readObject returns the members of an optional JSON file.
+func readObject(folder fs.FS, name string) (map[string]json.RawMessage, error) {
+	members := map[string]json.RawMessage{}
+	data, err := readFile(folder, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return members, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(data, &members); err != nil {
+		if json.Unmarshal(notFinite.ReplaceAll(data, []byte("${1}null")), &members) != nil {
+			return nil, fmt.Errorf("%s: %w; download it again", name, err)
+		}
+	}
+	return members, nil
+}
+
+func (t *Tokenizer) readSettings(folder fs.FS) error {
+	config, err := readObject(folder, "tokenizer_config.json")
+	if err != nil {
+		return err
+	}
+	legacy, err := readObject(folder, "special_tokens_map.json")
+	if err != nil {
+		return err
+	}
+	// As in transformers, the older file wins unless the newer one lists the added tokens.
+	preferred, fallback := legacy, config
+	if config["added_tokens_decoder"] != nil {
+		preferred, fallback = config, legacy
+	}
+	t.specialTexts = map[string]string{}
+	for _, name := range []string{"bos_token", "eos_token", "pad_token", "unk_token"} {
+		for _, source := range []map[string]json.RawMessage{fallback, preferred} {
+			if text := tokenText(source[name]); text != "" {
+				t.specialTexts[name] = text
+			}
+		}
+	}
+	t.settleSpecial("bos_token", &t.bos)
+	t.settleSpecial("eos_token", &t.eos)
+	t.chatTemplate, err = readChatTemplate(folder, config["chat_template"])
+	return err
+}
+
+// settleSpecial completes a special token from whichever is known: its id, which the post-processor gave, or its text.
+func (t *Tokenizer) settleSpecial(name string, id *int32) {
+	text, named := t.specialTexts[name]
+	switch {
+	case *id != none && !named:
+		t.specialTexts[name] = t.vocabulary.piece(*id)
+	case *id == none && named:
+		*id = t.model.id(text)
+		for _, token := range t.vocabulary.added {
+			if token.text == text {
+				*id = token.id
+			}
+		}
+	}
+}
+
+// tokenText reads a special token, given as a string or as an object with a content. Anything else gives "".
+func tokenText(value json.RawMessage) string {
+	var token struct{ Content string }
+	if json.Unmarshal(value, &token.Content) != nil && json.Unmarshal(value, &token) != nil {
+		return ""
+	}
+	return token.Content
+}
+
+func readChatTemplate(folder fs.FS, configured json.RawMessage) (string, error) {
+	source, err := readFile(folder, "chat_template.jinja")
+	if !errors.Is(err, fs.ErrNotExist) {
+		return string(source), err
+	}
+	if template, err := defaultTemplate("tokenizer_config.json", configured); template != "" || err != nil {
+		return template, err
+	}
+	members, err := readObject(folder, "chat_template.json")
+	if err != nil {
+		return "", err
+	}
+	return defaultTemplate("chat_template.json", members["chat_template"])
+}
+
+// defaultTemplate reads a chat_template, which is one template or a list of named ones.
+func defaultTemplate(file string, value json.RawMessage) (string, error) {
+	var template string
+	if value == nil || json.Unmarshal(value, &template) == nil {
+		return template, nil
+	}
+	var list []struct{ Name, Template string }
+	if json.Unmarshal(value, &list) != nil {
+		return "", fmt.Errorf("%s: chat_template is neither a string nor a list of named templates", file)
+	}
+	for _, entry := range list {
+		if strings.EqualFold(entry.Name, "default") {
+			return entry.Template, nil
+		}
+	}
+	return "", nil
+}

@@ -1,0 +1,198 @@
+package tokenizer
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// tokenizerJSON is tokenizer.json. Its decoder does not affect ids, and its truncation and padding are settings of
+// whichever call came before it was saved, so these are not read.
+type tokenizerJSON struct {
+	AddedTokens   []addedJSON `json:"added_tokens"`
+	Normalizer    *stepJSON   `json:"normalizer"`
+	PreTokenizer  *stepJSON   `json:"pre_tokenizer"`
+	PostProcessor *stepJSON   `json:"post_processor"`
+	Model         modelJSON   `json:"model"`
+}
+
+type addedJSON struct {
+	Content    string `json:"content"`
+	SingleWord bool   `json:"single_word"`
+	LeftStrip  bool   `json:"lstrip"`
+	RightStrip bool   `json:"rstrip"`
+	Normalized bool   `json:"normalized"`
+	Special    bool   `json:"special"`
+}
+
+type modelJSON struct {
+	Type         string          `json:"type"`
+	Vocabulary   json.RawMessage `json:"vocab"`
+	Merges       json.RawMessage `json:"merges"`
+	Dropout      float64         `json:"dropout"`
+	Unknown      *string         `json:"unk_token"`
+	Prefix       string          `json:"continuing_subword_prefix"`
+	Suffix       string          `json:"end_of_word_suffix"`
+	FuseUnknown  bool            `json:"fuse_unk"`
+	ByteFallback bool            `json:"byte_fallback"`
+	IgnoreMerges bool            `json:"ignore_merges"`
+}
+
+func fromJSON(data []byte) (*Tokenizer, error) {
+	var file tokenizerJSON
+	if err := json.Unmarshal(data, &file); err != nil {
+		return nil, fmt.Errorf("%w; download it again", err)
+	}
+	t := &Tokenizer{bos: none, eos: none}
+	var err error
+	if t.model, err = file.Model.build(); err != nil {
+		return nil, err
+	}
+	if file.Normalizer != nil {
+		if t.normalise, err = file.Normalizer.normaliser(); err != nil {
+			return nil, err
+		}
+	}
+	byteLevel, err := t.readPreTokenizer(file.PreTokenizer)
+	if err != nil {
+		return nil, err
+	}
+	if t.vocabulary, err = file.vocabulary(t.model.ids, byteLevel); err != nil {
+		return nil, err
+	}
+	if err := t.readPostProcessor(file.PostProcessor); err != nil {
+		return nil, err
+	}
+	return t, t.indexAddedTokens()
+}
+
+func (m *modelJSON) build() (*model, error) {
+	switch {
+	case m.Type != "BPE" && m.Type != "":
+		return nil, fmt.Errorf("the model type %q is not supported, only BPE", m.Type)
+	case m.Vocabulary == nil || m.Merges == nil:
+		return nil, errors.New("the model has no vocab and merges; only BPE is supported")
+	case m.Dropout != 0:
+		return nil, errors.New("dropout makes the ids random; set it to null")
+	case m.Prefix != "":
+		return nil, errors.New("continuing_subword_prefix is not supported")
+	case m.Suffix != "":
+		return nil, errors.New("end_of_word_suffix is not supported")
+	}
+	ids, err := scanVocabulary(string(m.Vocabulary))
+	if err != nil {
+		return nil, err
+	}
+	built := newModel(ids, m.ByteFallback)
+	built.wholeWords = m.IgnoreMerges
+	built.merges = make(map[uint64]merge, len(ids))
+	if err := scanMerges(string(m.Merges), built.setMerge); err != nil {
+		return nil, err
+	}
+	if m.Unknown != nil {
+		built.unknown, built.missing = built.id(*m.Unknown), unknownMissing
+		if m.FuseUnknown {
+			built.missing = fuseMissing
+		}
+		built.unknownName = *m.Unknown
+	}
+	return built, nil
+}
+
+// vocabulary joins the model's tokens and the added ones. As in the library, an added token that the model lacks
+// takes the next free id, whatever id the file gives it: that is the id that the model saw in training.
+func (file *tokenizerJSON) vocabulary(ids map[string]int32, byteLevel bool) (*vocabulary, error) {
+	spellings := make([]string, len(ids)+len(file.AddedTokens))
+	place := func(id int32, spelling string) error {
+		if int(id) > 2*len(ids)+len(file.AddedTokens)+1<<16 {
+			return fmt.Errorf("the token %q has id %d in a vocabulary of %d", spelling, id, len(ids))
+		}
+		for int(id) >= len(spellings) {
+			spellings = append(spellings, "")
+		}
+		if other := spellings[id]; other != "" && other != spelling {
+			return fmt.Errorf("id %d is both %q and %q", id, min(other, spelling), max(other, spelling))
+		}
+		spellings[id] = spelling
+		return nil
+	}
+	for spelling, id := range ids {
+		if err := place(id, spelling); err != nil {
+			return nil, err
+		}
+	}
+	var added []addedToken
+	seen := map[string]bool{"": true}
+	next := int32(len(ids))
+	for _, entry := range file.AddedTokens {
+		if seen[entry.Content] {
+			continue
+		}
+		seen[entry.Content] = true
+		id, found := ids[entry.Content]
+		if !found {
+			id = next
+		}
+		next = max(next, id+1)
+		if err := place(id, entry.Content); err != nil {
+			return nil, err
+		}
+		added = append(added, addedToken{
+			id: id, text: entry.Content, control: isControl(entry.Content, entry.Special), normalised: entry.Normalized,
+			stripLeft: entry.LeftStrip, stripRight: entry.RightStrip, singleWord: entry.SingleWord,
+		})
+	}
+	return newVocabulary(spellings, added, byteLevel), nil
+}
+
+func scanVocabulary(source string) (map[string]int32, error) {
+	malformed := errors.New("the model's vocab is not a table of tokens and ids")
+	s := scanner{rest: source}
+	if !s.take('{') {
+		return nil, malformed
+	}
+	ids := make(map[string]int32, strings.Count(source, `":`))
+	for !s.take('}') {
+		spelling, isString := s.text()
+		id, isID := s.id()
+		if !isString || !isID {
+			return nil, malformed
+		}
+		ids[spelling] = id
+	}
+	if len(ids) == 0 {
+		return nil, errors.New("the model's vocab is empty")
+	}
+	return ids, nil
+}
+
+// scanMerges reads both spellings of a merge: "a b" and ["a", "b"].
+func scanMerges(source string, set func(rank int, left, right string) error) error {
+	s := scanner{rest: source}
+	if !s.take('[') {
+		return errors.New("the model's merges are not a list")
+	}
+	for rank := 0; !s.take(']'); rank++ {
+		isPair := s.take('[')
+		left, ok := s.text()
+		var right string
+		switch {
+		case !ok:
+		case isPair:
+			right, ok = s.text()
+			ok = ok && s.take(']')
+		case strings.HasPrefix(left, "#version"):
+			continue
+		default:
+			left, right, ok = strings.Cut(left, " ")
+		}
+		if !ok {
+			return fmt.Errorf("merge %d is not a pair of tokens", rank)
+		}
+		if err := set(rank, left, right); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,122 @@
+package tokenizer
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
+
+// none is the id of no token.
+const none int32 = -1
+
+// missingRule says what becomes of a character that has no token and no byte fallback.
+type missingRule int
+
+const (
+	dropMissing     missingRule = iota // left out before merging, as the `tokenizers` library does
+	dropMissingLate                    // left out after merging, so that it parts its neighbours, as in llama.cpp
+	unknownMissing                     // each becomes the unknown token
+	fuseMissing                        // each run becomes one unknown token
+)
+
+// model is byte-pair encoding of one word. A pair is ranked either by a list of merges or, where ranks is set, by
+// the token that its two halves spell together.
+type model struct {
+	ids    map[string]int32 // by spelling
+	merges map[uint64]merge // by pairKey
+	ranks  []int32          // by id; the lowest merges first
+
+	spell      bool // words arrive as raw bytes and have yet to be spelt in the byte alphabet
+	wholeWords bool // a word that is itself a token needs no merging
+	missing    missingRule
+	unknown    int32
+	// unknownName may be absent from the vocabulary, which is a fault only once a character needs it.
+	unknownName string
+
+	letterIDs [alphabetEnd]int32
+	byteIDs   [256]int32 // byte fallback; all none without it
+}
+
+type merge struct{ rank, id int32 }
+
+func pairKey(left, right int32) uint64 { return uint64(uint32(left))<<32 | uint64(uint32(right)) }
+
+func newModel(ids map[string]int32, byteFallback bool) *model {
+	m := &model{ids: ids, unknown: none}
+	for letter := range m.letterIDs {
+		m.letterIDs[letter] = m.id(string(rune(letter)))
+	}
+	for value := range m.byteIDs {
+		m.byteIDs[value] = none
+		if byteFallback {
+			m.byteIDs[value] = m.id(fmt.Sprintf("<0x%02X>", value))
+		}
+	}
+	return m
+}
+
+func (m *model) id(spelling string) int32 {
+	if id, found := m.ids[spelling]; found {
+		return id
+	}
+	return none
+}
+
+func (m *model) characterID(character rune) int32 {
+	if character < alphabetEnd {
+		return m.letterIDs[character]
+	}
+	if id, found := m.ids[string(character)]; found {
+		return id
+	}
+	return none
+}
+
+// setMerge ranks a pair, replacing any earlier rank.
+func (m *model) setMerge(rank int, left, right string) error {
+	leftID, hasLeft := m.ids[left]
+	rightID, hasRight := m.ids[right]
+	id, hasJoined := m.ids[left+right]
+	if !hasLeft || !hasRight || !hasJoined {
+		return fmt.Errorf("merge %d (%q + %q) needs a token that is not in the vocabulary", rank, left, right)
+	}
+	m.merges[pairKey(leftID, rightID)] = merge{int32(rank), id}
+	return nil
+}
+
+// hasBytes says whether byte fallback can spell a character.
+func (m *model) hasBytes(character string) bool {
+	for i := range len(character) {
+		if m.byteIDs[character[i]] == none {
+			return false
+		}
+	}
+	return true
+}
+
+// wordBreaks returns a stage that cuts before each space mark that no token can join to the character before it.
+// It changes no id. SentencePiece-style models merge over the whole text, and this gives them words to cache.
+func (m *model) wordBreaks() stage {
+	if m.wholeWords || m.id(spaceMark) == none {
+		return func(next sink) sink { return next }
+	}
+	joinsMark := map[rune]bool{}
+	for spelling := range m.ids {
+		previous := rune(-1)
+		for at, character := range spelling {
+			if strings.HasPrefix(spelling[at:], spaceMark) {
+				joinsMark[previous] = true
+			}
+			previous = character
+		}
+	}
+	find := func(text string, scratch *[]rune, found func(start, end int)) error {
+		return findString(spaceMark)(text, scratch, func(start, _ int) {
+			previous, _ := utf8.DecodeLastRuneInString(text[:start])
+			if !joinsMark[previous] && m.characterID(previous) != none {
+				found(start, start)
+			}
+		})
+	}
+	return split(find, isolated, false)
+}

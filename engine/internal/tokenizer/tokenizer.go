@@ -1,0 +1,108 @@
+// Package tokenizer turns text into token ids and back, for byte-level and SentencePiece-style BPE.
+//
+// A Tokenizer is loaded from a Hugging Face folder, where it gives the ids of the `tokenizers` library, or from
+// GGUF metadata, where it gives llama.cpp's. Both loaders assemble the same pipeline:
+//
+//	added tokens → normaliser → normalised added tokens → splitting stages → merges within each word
+package tokenizer
+
+import (
+	"maps"
+	"strings"
+	"sync"
+)
+
+// Tokenizer is immutable once loaded, and safe for concurrent use.
+type Tokenizer struct {
+	vocabulary *vocabulary
+	model      *model
+
+	// Added tokens are found in the text as given (raw) or after the normaliser has run.
+	raw, normalised addedSet
+	normalise       normaliser // nil if there is none
+	stages          []stage
+
+	bos, eos       int32
+	addBOS, addEOS bool
+	specialTexts   map[string]string
+	chatTemplate   string
+
+	encoders sync.Pool // of *encoder
+}
+
+// Encode returns the ids of a text, in which the text of a special token stands for that token.
+// It adds neither BOS nor EOS. The text must be valid UTF-8.
+func (t *Tokenizer) Encode(text string) ([]int32, error) {
+	return t.encode(text, true)
+}
+
+// EncodePlain is Encode with the text of control tokens read as ordinary text, as llama-perplexity reads it.
+// User-defined tokens still match.
+func (t *Tokenizer) EncodePlain(text string) ([]int32, error) {
+	return t.encode(text, false)
+}
+
+// Decode joins the tokens' pieces, special tokens included. A leading space is kept, since the ids may continue
+// a text. Ids outside the vocabulary give nothing, and each run of bytes that is not UTF-8 gives U+FFFD.
+func (t *Tokenizer) Decode(ids []int32) string {
+	var text strings.Builder
+	for _, id := range ids {
+		text.WriteString(t.vocabulary.piece(id))
+	}
+	return strings.ToValidUTF8(text.String(), "\uFFFD")
+}
+
+// Piece returns the bytes that a token stands for, which may be part of a character.
+// It is nil for padding and outside the vocabulary.
+func (t *Tokenizer) Piece(id int32) []byte {
+	piece := t.vocabulary.piece(id)
+	if piece == "" {
+		return nil
+	}
+	return []byte(piece)
+}
+
+// Size returns the number of ids up to the last real token: trailing padding is not counted.
+func (t *Tokenizer) Size() int { return len(t.vocabulary.pieces) }
+
+// BOS returns the token that begins a sequence, or -1, and whether the model expects it before every text.
+func (t *Tokenizer) BOS() (id int32, add bool) { return t.bos, t.addBOS }
+
+// EOS returns the token that ends a sequence, or -1, and whether the model expects it after every text.
+func (t *Tokenizer) EOS() (id int32, add bool) { return t.eos, t.addEOS }
+
+// ChatTemplate returns the Jinja source of the model's chat template, or "".
+func (t *Tokenizer) ChatTemplate() string { return t.chatTemplate }
+
+// SpecialTexts returns the texts that a chat template knows as bos_token, eos_token, pad_token and unk_token.
+// Those that the model lacks are absent.
+func (t *Tokenizer) SpecialTexts() map[string]string { return maps.Clone(t.specialTexts) }
+
+// LeadingMarker returns the longest added token, control or user-defined, with which the text begins, or "".
+func (t *Tokenizer) LeadingMarker(text string) string {
+	longest := ""
+	for _, token := range t.vocabulary.added {
+		if len(token.text) > len(longest) && strings.HasPrefix(text, token.text) && strings.TrimSpace(token.text) != "" {
+			longest = token.text
+		}
+	}
+	return longest
+}
+
+// indexAddedTokens is the last step of loading: it needs the vocabulary and the normaliser.
+func (t *Tokenizer) indexAddedTokens() error {
+	for _, token := range t.vocabulary.added {
+		if !token.normalised {
+			t.raw.add(token)
+			continue
+		}
+		if t.normalise != nil {
+			var err error
+			if token.text, err = t.normalise(token.text); err != nil {
+				return err
+			}
+		}
+		t.normalised.add(token)
+	}
+	return nil
+}
