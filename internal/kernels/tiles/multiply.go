@@ -1,0 +1,177 @@
+package tiles
+
+import "unsafe"
+
+// Input is rows of activations, in the forms that the weights need.
+type Input struct {
+	Floats  []float32 // for float32 panels
+	Records []Record  // for integer panels
+	Stride  int       // values from one row to the next, in either form
+}
+
+// From returns the input without its first rows.
+func (in Input) From(row int) Input {
+	if in.Floats != nil {
+		in.Floats = in.Floats[row*in.Stride:]
+	}
+	if in.Records != nil {
+		in.Records = in.Records[row*in.Stride/RecordValues:]
+	}
+	return in
+}
+
+// Product describes, for each token t below Count and each weight row r of a panel,
+//
+//	Output[OutputRows[t]][r] = Factors[t] × dot(Input[InputRows[t]], weights[r])
+type Product struct {
+	Count      int
+	Input      Input
+	InputRows  []int32 // nil for 0, 1, 2, ...
+	Output     []float32
+	Stride     int       // of Output
+	OutputRows []int32   // nil for 0, 1, 2, ...
+	Factors    []float32 // nil for 1
+	Accumulate bool      // add to Output instead of replacing it
+}
+
+// Region is a part of a panel. The input's first value and the output's first value correspond to
+// its first column and row. FirstRow is a multiple of RowStep; an integer panel's columns are
+// multiples of RecordValues.
+type Region struct {
+	FirstRow, Rows       int
+	FirstColumn, Columns int
+}
+
+// Weights are taken in blocks that stay in the second-level cache while all tokens pass. The
+// column counts fix the order of summation, so they must not depend on the machine or the batch.
+const (
+	floatBlockColumns   = 512
+	integerBlockColumns = 2048
+	blockBytes          = 320 << 10
+)
+
+// task is one call of a tile: up to Tokens inputs against consecutive weight rows. The generator in
+// kernels/generate knows its layout.
+type task struct {
+	inputs   [Tokens]unsafe.Pointer
+	outputs  [Tokens]unsafe.Pointer
+	upcoming [Tokens]unsafe.Pointer // the next call's inputs, to prefetch
+	factors  [Tokens]float32
+
+	codes, scales, minimums unsafe.Pointer // in the first strip
+
+	stripBytes int
+	inputBytes int
+	rows       int // a multiple of the tile's rows
+	tokens     int
+	accumulate int
+}
+
+// Multiply computes a product with the whole panel.
+func (p *Panel) Multiply(product *Product) {
+	p.MultiplyRegion(product, Region{Rows: p.rows, Columns: p.columns})
+}
+
+// MultiplyRegion computes a product with a part of the panel.
+func (p *Panel) MultiplyRegion(product *Product, region Region) {
+	blockColumns := floatBlockColumns
+	if p.kind.Integer() {
+		blockColumns = integerBlockColumns
+	}
+	blockRows := max(blockBytes/p.kind.RowBytes(min(blockColumns, region.Columns))/RowStep, 1) * RowStep
+	for row := 0; row < region.Rows; row += blockRows {
+		for column := 0; column < region.Columns; column += blockColumns {
+			p.multiplyBlock(product, region, Region{
+				FirstRow: row, Rows: min(blockRows, region.Rows-row),
+				FirstColumn: column, Columns: min(blockColumns, region.Columns-column),
+			})
+		}
+	}
+}
+
+// multiplyBlock passes all tokens over one block, whose position is counted from the region's.
+func (p *Panel) multiplyBlock(product *Product, region, block Region) {
+	if product.Count == 0 {
+		return
+	}
+	t := task{stripBytes: 4 * p.stripWords, inputBytes: 4 * block.Columns}
+	if p.kind.Integer() {
+		t.inputBytes = block.Columns / RecordValues * RecordBytes
+	}
+	accumulate := product.Accumulate || block.FirstColumn > 0
+	row, column := region.FirstRow+block.FirstRow, region.FirstColumn+block.FirstColumn
+	whole := block.Rows / RowStep * RowStep
+
+	p.findInputs(&t.upcoming, product, block, 0)
+	for first := 0; first < product.Count; first += Tokens {
+		t.tokens, t.inputs = min(Tokens, product.Count-first), t.upcoming
+		p.findInputs(&t.upcoming, product, block, first+Tokens)
+		for slot := range Tokens {
+			token := first + min(slot, t.tokens-1)
+			output := product.Output[pick(product.OutputRows, token)*product.Stride+block.FirstRow:][:block.Rows]
+			t.outputs[slot], t.factors[slot] = unsafe.Pointer(&output[0]), 1
+			if product.Factors != nil {
+				t.factors[slot] = product.Factors[token]
+			}
+		}
+		if whole > 0 {
+			p.run(&t, row, whole, column, accumulate)
+		}
+		if whole < block.Rows {
+			p.runRemainder(&t, row, whole, block.Rows-whole, column, accumulate)
+		}
+	}
+}
+
+// findInputs points at the block's columns of six tokens. Slots past the last token repeat it.
+func (p *Panel) findInputs(inputs *[Tokens]unsafe.Pointer, product *Product, block Region, first int) {
+	for slot := range inputs {
+		start := pick(product.InputRows, min(first+slot, product.Count-1))*product.Input.Stride + block.FirstColumn
+		if p.kind.Integer() {
+			inputs[slot] = unsafe.Pointer(&product.Input.Records[start/RecordValues:][:block.Columns/RecordValues][0])
+		} else {
+			inputs[slot] = unsafe.Pointer(&product.Input.Floats[start:][:block.Columns][0])
+		}
+	}
+}
+
+func (p *Panel) run(t *task, firstRow, rows, column int, accumulate bool) {
+	strip := p.strip(firstRow)
+	codes, scales := p.kind.words(p.columns)
+	firstCode, firstScale := p.kind.words(column)
+	t.codes = unsafe.Pointer(&strip[firstCode*StripRows])
+	if p.kind.Integer() {
+		t.scales = unsafe.Pointer(&strip[(codes+firstScale)*StripRows])
+	}
+	if p.kind.HasMinimum {
+		t.minimums = unsafe.Pointer(&strip[(codes+scales+firstScale)*StripRows])
+	}
+	t.rows, t.accumulate = rows, 0
+	if accumulate {
+		t.accumulate = 1
+	}
+	runTile(t, p.kind)
+}
+
+// runRemainder does the rows after the last whole RowStep, through a buffer that a tile may fill.
+func (p *Panel) runRemainder(t *task, firstRow, done, rows, column int, accumulate bool) {
+	var buffer [Tokens][RowStep]float32
+	var outputs [Tokens][]float32
+	partial := *t
+	for slot := range t.tokens {
+		outputs[slot] = unsafe.Slice((*float32)(t.outputs[slot]), done+rows)[done:]
+		copy(buffer[slot][:], outputs[slot])
+		partial.outputs[slot] = unsafe.Pointer(&buffer[slot])
+	}
+	p.run(&partial, firstRow+done, RowStep, column, accumulate)
+	for slot := range t.tokens {
+		copy(outputs[slot], buffer[slot][:])
+	}
+}
+
+func pick(rows []int32, token int) int {
+	if rows == nil {
+		return token
+	}
+	return int(rows[token])
+}

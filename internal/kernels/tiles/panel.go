@@ -1,0 +1,136 @@
+// Package tiles multiplies weight matrices by many rows of activations.
+//
+// Weights are packed once into a Panel. A panel is made of strips of 16 weight rows, transposed in
+// 32-bit words: a strip's line holds the same word of each of its rows, so that every SIMD lane sums
+// its own output and nothing is added across lanes. A word is one float32, or four 8-bit codes; an
+// integer strip's codes are followed by its scales and then its minimums, laid out likewise.
+//
+// Each output is summed over the columns in order. It therefore does not depend on which other
+// tokens or rows are multiplied with it, provided that panels start at multiples of RowStep.
+package tiles
+
+import (
+	"unsafe"
+
+	"github.com/moeval/moeval/internal/kernels/cpu"
+	"github.com/moeval/moeval/internal/kernels/vector"
+)
+
+const (
+	// StripRows is the number of weight rows that are packed together.
+	StripRows = 16
+	// RowStep is the most weight rows that any tile takes.
+	RowStep = 64
+	// Tokens is the number of input rows in a tile.
+	Tokens = 6
+)
+
+// Kind says how a matrix's weights are held. The zero Kind is float32.
+type Kind struct {
+	Group      int // 8-bit codes for each scale: 16 or 32
+	HasMinimum bool
+}
+
+// Integer reports whether the weights are codes with scales, which multiply rounded activations.
+func (k Kind) Integer() bool { return k.Group != 0 }
+
+// words returns the words in a row's codes and in its scales.
+func (k Kind) words(columns int) (codes, scales int) {
+	if !k.Integer() {
+		return columns, 0
+	}
+	return columns / 4, columns / k.Group
+}
+
+// RowBytes is the packed size of one weight row.
+func (k Kind) RowBytes(columns int) int {
+	codes, scales := k.words(columns)
+	if k.HasMinimum {
+		scales *= 2
+	}
+	return 4 * (codes + scales)
+}
+
+// Panel is packed weight rows. It keeps its memory from one Reset to the next.
+type Panel struct {
+	kind          Kind
+	rows, columns int
+	stripWords    int
+	words         []uint32
+}
+
+// Reset shapes the panel for [rows, columns] weights. Integer kinds need a multiple of 32 columns.
+func (p *Panel) Reset(kind Kind, rows, columns int) {
+	p.kind, p.rows, p.columns = kind, rows, columns
+	// An odd number of lines keeps neighbouring strips out of each other's cache sets.
+	p.stripWords = (kind.RowBytes(columns)/4 | 1) * StripRows
+	p.words = resize(p.words, roundUp(rows, RowStep)/StripRows*p.stripWords)
+}
+
+func (p *Panel) strip(firstRow int) []uint32 {
+	return p.words[firstRow/StripRows*p.stripWords:][:p.stripWords]
+}
+
+// Pack stores a band as the strip that starts at firstRow. Different strips may be packed at once.
+func (p *Panel) Pack(firstRow int, band *Band) {
+	strip := p.strip(firstRow)
+	codes, scales := p.kind.words(p.columns)
+	if !p.kind.Integer() {
+		transposeRows(strip, asWords(band.floats), band.floatStride, codes, 0)
+		return
+	}
+	var flip uint32
+	if cpu.Active() == cpu.VNNI {
+		flip = 0x80808080 // its dot product takes one side unsigned
+	}
+	transposeRows(strip, asWords(band.codes), band.codeStride/4, codes, flip)
+	transposeRows(strip[codes*StripRows:], asWords(band.scales), band.scaleStride, scales, 0)
+	if p.kind.HasMinimum {
+		minimums := strip[(codes+scales)*StripRows:][:scales*StripRows]
+		transposeRows(minimums, asWords(band.minimums), band.scaleStride, scales, 0)
+		// The tiles multiply them by -128 times the activations' sum, which is at hand.
+		scaled := unsafe.Slice((*float32)(unsafe.Pointer(&minimums[0])), len(minimums))
+		vector.Scale(scaled, 1.0/128)
+	}
+}
+
+// SetColumn stores one column of a float32 panel: values has an entry for each row.
+func (p *Panel) SetColumn(column int, values []float32) {
+	words := asWords(values[:p.rows])
+	for first := 0; first < p.rows; first += StripRows {
+		line := p.strip(first)[column*StripRows:][:StripRows]
+		clear(line[copy(line, words[first:]):])
+	}
+}
+
+func transposeRows(strip, rows []uint32, stride, columns int, flip uint32) {
+	strip, rows = strip[:columns*StripRows], rows[:(StripRows-1)*stride+columns]
+	done := transposeWide(strip, rows, stride, columns, flip)
+	transpose(strip[done*StripRows:], rows[done:], stride, columns-done, flip)
+}
+
+func transpose(strip, rows []uint32, stride, columns int, flip uint32) {
+	for column := range columns {
+		line := strip[column*StripRows:][:StripRows]
+		for row := range line {
+			line[row] = rows[row*stride+column] ^ flip
+		}
+	}
+}
+
+func asWords[T int8 | float32](values []T) []uint32 {
+	var element T
+	return unsafe.Slice((*uint32)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(element))/4)
+}
+
+func roundUp(value, step int) int { return (value + step - 1) / step * step }
+
+// resize returns count elements that start on a cache line, reusing the buffer if it is large enough.
+func resize[T int8 | uint32 | float32](buffer []T, count int) []T {
+	if cap(buffer) >= count {
+		return buffer[:count]
+	}
+	buffer = make([]T, count+64)
+	skip := -uintptr(unsafe.Pointer(&buffer[0])) % 64 / unsafe.Sizeof(buffer[0])
+	return buffer[skip:][:count]
+}

@@ -1,0 +1,146 @@
+package main
+
+import (
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/moeval/moeval/kernels/generate/internal/simd"
+)
+
+// Byte offsets of the fields of tiles.task.
+const (
+	inputsField     = 0
+	outputsField    = 48
+	upcomingField   = 96
+	factorsField    = 144
+	codesField      = 168
+	scalesField     = 176
+	minimumsField   = 184
+	stripBytesField = 192
+	inputBytesField = 200
+	rowsField       = 208
+	tokensField     = 216
+	accumulateField = 224
+)
+
+// frame is what all tiles share: the walk over the weight rows, and the writing of the sums.
+type frame struct {
+	width   simd.Width
+	vectors int // registers of sums for each token
+
+	task   reg.Register
+	inputs [tokens]reg.Register
+	// Kept on the stack, for want of registers: the bytes of output done, and the distance from
+	// the first strip to the rows in hand.
+	done, distance operand.Mem
+}
+
+func newFrame(name, comment string, width simd.Width, vectors int) *frame {
+	simd.Function(name, "func(task *byte)", comment)
+	f := &frame{width: width, vectors: vectors, task: simd.Argument("task")}
+	f.done, f.distance = build.AllocLocal(8), build.AllocLocal(8)
+	build.MOVQ(operand.U32(0), f.done)
+	build.MOVQ(operand.U32(0), f.distance)
+	for token := range f.inputs {
+		f.inputs[token] = f.field(inputsField + 8*token)
+	}
+	return f
+}
+
+func (f *frame) field(offset int) reg.Register {
+	register := build.GP64()
+	build.MOVQ(simd.At(f.task, offset), register)
+	return register
+}
+
+// weights returns a pointer field, moved to the rows in hand.
+func (f *frame) weights(offset int) reg.Register {
+	pointer := f.field(offset)
+	build.ADDQ(f.distance, pointer)
+	return pointer
+}
+
+func (f *frame) output(token int) reg.Register {
+	pointer := f.field(outputsField + 8*token)
+	build.ADDQ(f.done, pointer)
+	return pointer
+}
+
+// run emits the loop over rows. multiply adds one tile's products to sums[token][vector].
+func (f *frame) run(multiply func(sums [][]reg.VecVirtual)) {
+	outputBytes := f.vectors * f.width.Bytes
+	build.Label("rows")
+	sums := make([][]reg.VecVirtual, tokens)
+	for token := range sums {
+		// Outputs are scattered over memory, and are needed only when the sums are complete.
+		output := f.output(token)
+		for offset := 0; offset < outputBytes; offset += lineBytes {
+			build.PREFETCHT0(simd.At(output, offset))
+		}
+		for range f.vectors {
+			sums[token] = append(sums[token], f.width.Zero())
+		}
+	}
+	multiply(sums)
+
+	build.CMPQ(simd.At(f.task, accumulateField), operand.U8(0))
+	build.JNE(operand.LabelRef("accumulate"))
+	f.write(sums, false)
+	build.JMP(operand.LabelRef("next"))
+	build.Label("accumulate")
+	f.write(sums, true)
+
+	build.Label("next")
+	f.advance(outputBytes)
+	limit := f.field(rowsField)
+	build.SHLQ(operand.U8(2), limit)
+	build.CMPQ(f.done, limit)
+	build.JLT(operand.LabelRef("rows"))
+	simd.Return()
+}
+
+func (f *frame) write(sums [][]reg.VecVirtual, accumulate bool) {
+	for token, vectors := range sums {
+		if token > 0 {
+			build.CMPQ(simd.At(f.task, tokensField), operand.U8(token))
+			build.JLE(operand.LabelRef("next"))
+		}
+		output, factor := f.output(token), f.width.Broadcast(simd.At(f.task, factorsField+4*token))
+		for index, sum := range vectors {
+			target := simd.At(output, index*f.width.Bytes)
+			if accumulate {
+				build.VFMADD213PS(target, factor, sum)
+			} else {
+				build.VMULPS(factor, sum, sum)
+			}
+			build.VMOVUPS(sum, target)
+		}
+	}
+}
+
+// advance moves to the next rows: whole strips, or for a tile of half a strip, its other half.
+func (f *frame) advance(outputBytes int) {
+	build.ADDQ(operand.U32(outputBytes), f.done)
+	step := f.field(stripBytesField)
+	switch {
+	case outputBytes > lineBytes:
+		build.IMUL3Q(operand.U8(outputBytes/lineBytes), step, step)
+	case outputBytes < lineBytes:
+		half := build.GP64()
+		build.MOVQ(operand.U32(outputBytes), half)
+		build.SUBQ(half, step)
+		build.TESTQ(half, f.done)
+		build.CMOVQNE(half, step)
+	}
+	build.ADDQ(step, f.distance)
+}
+
+// prefetchUpcoming asks for one cache line of each of the next tile's input rows. The rows of one
+// expert's tokens lie far apart, so the processor cannot guess where they start.
+func (f *frame) prefetchUpcoming(offset reg.Register) {
+	for token := range tokens {
+		build.PREFETCHT1(simd.Indexed(f.field(upcomingField+8*token), offset, 1, 0))
+	}
+}
+

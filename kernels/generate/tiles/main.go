@@ -1,0 +1,36 @@
+// Command tiles writes the amd64 assembly of internal/kernels/tiles.
+package main
+
+import (
+	"github.com/mmcloughlin/avo/build"
+
+	"github.com/moeval/moeval/kernels/generate/internal/simd"
+)
+
+// The layout that internal/kernels/tiles documents.
+const (
+	tokens      = 6  // input rows in a tile
+	lineBytes   = 64 // one 32-bit word of each of a strip's 16 rows
+	recordBytes = 48 // 32 activations: codes, then the four fields below
+
+	scaleField    = 32
+	sumField      = 36
+	lowerSumField = 40 // the upper half's follows it
+)
+
+func main() {
+	simd.Begin()
+	for _, width := range []simd.Width{simd.AVX2, simd.AVX512} {
+		floatTile(width)
+		transpose(width)
+	}
+	for _, set := range []integerSet{avx2Set, avx512Set, vnniSet} {
+		for _, group := range []int{32, 16} {
+			integerTile(set, group, false)
+			integerTile(set, group, true)
+		}
+	}
+	quantize()
+	peaks()
+	build.Generate()
+}
