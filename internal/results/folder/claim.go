@@ -120,7 +120,7 @@ func (c *Claimed) Path(coder int) string {
 	return filepath.Join(c.dir, c.coders[coder].Folder)
 }
 
-// Abandon removes what Claim made, unless a result has been written or the folder was resumed, so that a
+// Abandon removes what Claim made, unless Write was called or the folder was resumed, so that a
 // run which failed does not stand in the way of the corrected command.
 func (c *Claimed) Abandon() {
 	if c.written || c.Resumed {
@@ -128,7 +128,7 @@ func (c *Claimed) Abandon() {
 	}
 	// What cannot be removed stays as an unfinished run; the caller has a better error to report.
 	if _, ours := readRun(c.dir); ours {
-		_ = removeRun(c.dir, c.coders)
+		_ = os.Remove(filepath.Join(c.dir, layout.Run))
 	}
 	for _, dir := range c.created {
 		_ = os.Remove(dir)

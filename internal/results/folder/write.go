@@ -28,6 +28,7 @@ func JSON(value any) ([]byte, error) { return ordered.Marshal(value) }
 // If only draw fails, the results are still saved, and the error is a *DrawError.
 func (c *Claimed) Write(coder int, content results.Folder, draw func(results.Folder, string) error) error {
 	dir := c.Path(coder)
+	c.written = true
 	content.Document.FormatVersion, content.Run.FormatVersion = results.FormatVersion, results.FormatVersion
 	content.Run.Coders = nil
 	if err := remove(filepath.Join(dir, layout.Result)); err != nil { // left by an interrupted run of several coders
@@ -55,7 +56,6 @@ func (c *Claimed) Write(coder int, content results.Folder, draw func(results.Fol
 	if err := writeJSON(filepath.Join(dir, layout.Result), content.Document); err != nil {
 		return err
 	}
-	c.written = true
 	if undrawn != nil {
 		return &DrawError{dir, undrawn}
 	}

@@ -1,0 +1,125 @@
+package plots
+
+import (
+	"image/color"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+)
+
+// figure is a title over panels that stand side by side. Legends have rows of their own, so they
+// never cover data.
+type figure struct {
+	title  string
+	panels []panel
+	legend []entry // for all panels
+}
+
+type panel struct {
+	plot   *plot.Plot
+	share  vg.Length // of the figure's width
+	legend []entry
+}
+
+// entry is a line of a legend, with the marks that it explains.
+type entry struct {
+	label string
+	marks []plot.Thumbnailer
+}
+
+func explain(label string, marks ...plot.Thumbnailer) entry { return entry{label, marks} }
+
+func (f *figure) draw(target vg.CanvasSizer, subtitle string) {
+	const gap = 16
+	canvas := draw.Crop(draw.New(target), margin, -margin, margin-4, -margin)
+	canvas.FillText(titleStyle, vg.Point{X: canvas.Min.X, Y: canvas.Max.Y - 12}, f.title)
+	canvas.FillText(noteStyle, vg.Point{X: canvas.Min.X, Y: canvas.Max.Y - 27}, subtitle)
+	canvas.Max.Y -= 36
+	canvas.Max.Y -= drawLegend(canvas, f.legend)
+
+	width := canvas.Size().X - gap*vg.Length(len(f.panels)-1)
+	areas := make([]draw.Canvas, len(f.panels))
+	left, legendHeight := canvas.Min.X, vg.Length(0)
+	for i, p := range f.panels {
+		areas[i] = canvas
+		areas[i].Min.X, areas[i].Max.X = left, left+p.share*width
+		left = areas[i].Max.X + gap
+		legendHeight = max(legendHeight, drawLegend(areas[i], p.legend))
+	}
+	for i, p := range f.panels {
+		p.plot.Draw(draw.Crop(areas[i], 0, 0, 0, -legendHeight-6))
+	}
+}
+
+// drawLegend fills rows from the top of a canvas, and returns their height.
+func drawLegend(canvas draw.Canvas, entries []entry) vg.Length {
+	const row, mark, gap = 14, 16, 12
+	if len(entries) == 0 {
+		return 0
+	}
+	style := noteStyle
+	style.Color, style.YAlign = ink, draw.YCenter
+	at := vg.Point{X: canvas.Min.X, Y: canvas.Max.Y - row/2}
+	for _, e := range entries {
+		width := mark + 4 + style.Width(e.label)
+		if at.X+width > canvas.Max.X && at.X > canvas.Min.X {
+			at = vg.Point{X: canvas.Min.X, Y: at.Y - row}
+		}
+		swatch := canvas
+		swatch.Rectangle = vg.Rectangle{Min: at.Add(vg.Point{Y: -4}), Max: at.Add(vg.Point{X: mark, Y: 4})}
+		for _, thumbnail := range e.marks {
+			thumbnail.Thumbnail(&swatch)
+		}
+		canvas.FillText(style, at.Add(vg.Point{X: mark + 4}), e.label)
+		at.X += width + gap
+	}
+	return canvas.Max.Y - at.Y + row/2
+}
+
+// area is a filled shape without an outline. Unlike gonum's own, it leaves the axes as they were set.
+type area struct {
+	corners plotter.XYs
+	colour  color.Color
+}
+
+func box(left, right, bottom, top float64, colour color.Color) area {
+	return area{plotter.XYs{{X: left, Y: bottom}, {X: right, Y: bottom}, {X: right, Y: top}, {X: left, Y: top}}, colour}
+}
+
+func (a area) Plot(canvas draw.Canvas, p *plot.Plot) {
+	x, y := p.Transforms(&canvas)
+	points := make([]vg.Point, len(a.corners))
+	for i, corner := range a.corners {
+		points[i] = vg.Point{X: x(corner.X), Y: y(corner.Y)}
+	}
+	canvas.FillPolygon(a.colour, canvas.ClipPolygonXY(points))
+}
+
+func (a area) Thumbnail(canvas *draw.Canvas) {
+	canvas.SetColor(a.colour)
+	canvas.Fill(canvas.Path())
+}
+
+// caption is text at a point of the data.
+type caption struct {
+	x, y  float64
+	text  string
+	style draw.TextStyle
+}
+
+func (c caption) Plot(canvas draw.Canvas, p *plot.Plot) {
+	x, y := p.Transforms(&canvas)
+	canvas.FillText(c.style, vg.Point{X: x(c.x), Y: y(c.y)}, c.text)
+}
+
+func line(style draw.LineStyle, points ...plotter.XY) *plotter.Line {
+	return &plotter.Line{XYs: points, LineStyle: style}
+}
+
+// dots shrinks its marks as they crowd.
+func dots(points plotter.XYs, colour color.Color, shape draw.GlyphDrawer) *plotter.Scatter {
+	radius := min(2.8, max(1.4, 70/vg.Length(len(points)+1)))
+	return &plotter.Scatter{XYs: points, GlyphStyle: draw.GlyphStyle{Color: colour, Radius: radius, Shape: shape}}
+}
