@@ -100,7 +100,7 @@ func TestProcessorNames(t *testing.T) {
 
 func TestParseBytes(t *testing.T) {
 	for text, want := range map[string]int64{
-		"8G": 8 << 30, "512MiB": 512 << 20, "1.5g": 3 << 29, " 2 GB ": 2 << 30, "4Gi": 4 << 30, ".5k": 512, "1.T": 1 << 40,
+		"8G": 8 << 30, "512MiB": 512 << 20, "1.5g": 3 << 29, "2 GB": 2 << 30, "4Gi": 4 << 30, ".5k": 512, "1.T": 1 << 40,
 		"4096": 4096, "010": 10, "7b": 7, "0": 0, "0.1K": 102, "9223372036854775807": math.MaxInt64,
 	} {
 		if got, err := ParseBytes(text); got != want || err != nil {

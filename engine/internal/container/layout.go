@@ -29,6 +29,8 @@ func checkLayout(file *File, tensors []*Tensor, start, alignment int64) (end int
 		case gap < tensor.Bytes:
 			return 0, tensor.errorf("overlaps %q: %s of shape %v takes %d bytes, and they are %d apart; convert the model again",
 				next.Name, tensor.Type, tensor.Shape, tensor.Bytes, gap)
+		case gap%alignment != 0:
+			return 0, next.errorf("does not start on a multiple of %d bytes; convert the model again", alignment)
 		case gap != roundUp(tensor.Bytes, alignment):
 			return 0, tensor.errorf("has %d bytes before %q, but %s of shape %v takes %d; its layout is not the standard one, "+
 				"so convert the model again", gap, next.Name, tensor.Type, tensor.Shape, tensor.Bytes)
