@@ -1,6 +1,7 @@
 package results
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -30,7 +31,7 @@ func (b Block) MarshalJSON() ([]byte, error) {
 	var failure error
 	members := func(prefix string, structure any) ordered.Object {
 		object, err := ordered.Members(prefix, structure)
-		failure = errors.Join(failure, err)
+		failure = cmp.Or(failure, err)
 		return object
 	}
 	var spread ordered.Object
@@ -48,7 +49,7 @@ func (b Block) MarshalJSON() ([]byte, error) {
 	tiers, err := b.tierMembers()
 	spread = slices.Concat(spread, members("", index), domains, members(overallPrefix, b.Overall), tiers)
 	own := members("", plainBlock(b))
-	if err := errors.Join(failure, err); err != nil {
+	if err := cmp.Or(failure, err); err != nil {
 		return nil, err
 	}
 	return ordered.Marshal(slices.Insert(own, own.Index("excluded_mass_ref")+1, spread...))

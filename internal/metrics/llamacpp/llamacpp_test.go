@@ -1,0 +1,26 @@
+package llamacpp
+
+import (
+	"math"
+	"testing"
+)
+
+// The package assemble compares every statistic with NumPy's. These are the edges.
+func TestEqualModelsAndFewTokens(t *testing.T) {
+	var tokens []Token
+	for i := range 11 {
+		tokens = append(tokens, Token{CoderLoss: 0.3 * float64(i), RefLoss: 0.3 * float64(i), SameTop: true})
+	}
+	s := Compute(tokens)
+	for _, figure := range []Figure{s.LogRatio, s.Difference, s.KLD, s.DeltaP, s.RMSDeltaP} {
+		if figure != (Figure{}) {
+			t.Errorf("equal models differ by %+v", figure)
+		}
+	}
+	if s.Ratio != (Figure{1, 0}) || s.SameTop != (Figure{1, 0}) || math.Abs(s.Correlation-1) > 1e-14 {
+		t.Errorf("got %+v", s)
+	}
+	if s = Compute(tokens[:10]); !math.IsNaN(s.KLD.Error) || !math.IsNaN(s.Correlation) {
+		t.Errorf("ten tokens have errors: %+v", s)
+	}
+}

@@ -1,0 +1,169 @@
+package folder
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/moeval/moeval/internal/results/example"
+	"github.com/moeval/moeval/results"
+)
+
+var one = []string{"quant:Q4_0"}
+
+func content(t *testing.T) results.Folder {
+	return example.Folder(t, example.Input(example.Shape{Layers: 1, Sequences: 2, Length: 3}))
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func claim(t *testing.T, dir string, coders []string, force bool) *Claimed {
+	t.Helper()
+	claimed, err := Claim(dir, content(t).Run, coders, force)
+	must(t, err)
+	return claimed
+}
+
+func refused(t *testing.T, dir string, run results.Run, coders []string, want string) {
+	t.Helper()
+	if _, err := Claim(dir, run, coders, false); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want %q", err, want)
+	}
+}
+
+func put(t *testing.T, dir, name string) {
+	t.Helper()
+	must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o777))
+	must(t, os.WriteFile(filepath.Join(dir, name), []byte(`{"mine": true}`), 0o666))
+}
+
+func holds(t *testing.T, dir, want string) {
+	t.Helper()
+	var names []string
+	must(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, _ fs.DirEntry, err error) error {
+		names = append(names, path)
+		return err
+	}))
+	if got := strings.Join(names[1:], " "); got != want {
+		t.Errorf("the folder holds %q, want %q", got, want)
+	}
+}
+
+func TestResultComesLastAndIsKept(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "runs", "a")
+	must(t, claim(t, dir, one, false).Write(0, content(t), func(_ results.Folder, dir string) error {
+		holds(t, dir, "run.json tokens.parquet")
+		put(t, dir, "plots/tier-shares.png")
+		return nil
+	}))
+	holds(t, dir, "plots plots/tier-shares.png result.json run.json tokens.parquet")
+	refused(t, dir, content(t).Run, one, "finished run")
+
+	put(t, dir, "plots/mine.png")
+	put(t, dir, "notes.txt")
+	claim(t, dir, one, true)
+	holds(t, dir, "notes.txt plots plots/mine.png run.json")
+}
+
+func TestUnfinishedFolder(t *testing.T) {
+	dir := t.TempDir()
+	if claim(t, dir, one, false).Resumed {
+		t.Error("resumed an empty folder")
+	}
+	for want, change := range map[string]func(*results.Run){
+		"setting ctx":  func(run *results.Run) { run.Settings["ctx"] = 512 },
+		"setting seed": func(run *results.Run) { run.Settings["seed"] = 1 },
+		"its command":  func(run *results.Run) { run.Command = "demo" },
+		"ref's files":  func(run *results.Run) { run.Fingerprints.Ref = "other" },
+		"its data":     func(run *results.Run) { run.Fingerprints.TokenIDs = "other" },
+	} {
+		run := content(t).Run
+		change(&run)
+		refused(t, dir, run, one, want)
+	}
+	run := content(t).Run
+	run.Settings["threads"], run.Arguments = 64, nil
+	if claimed, err := Claim(dir, run, one, false); err != nil || !claimed.Resumed {
+		t.Errorf("did not take the same command's folder again: %v", err)
+	}
+}
+
+func TestOtherPeoplesFiles(t *testing.T) {
+	dir := t.TempDir()
+	put(t, dir, "tokens.parquet")
+	refused(t, filepath.Join(dir, "tokens.parquet"), content(t).Run, one, "--out")
+	refused(t, filepath.Join(dir, "tokens.parquet", "a"), content(t).Run, one, "--out")
+	claim(t, dir, one, true).Abandon()
+	holds(t, dir, "tokens.parquet")
+	put(t, dir, "run.json")
+	refused(t, dir, content(t).Run, one, "not empty")
+}
+
+func TestForceStaysInsideTheFolder(t *testing.T) {
+	parent := t.TempDir()
+	dir := filepath.Join(parent, "a")
+	put(t, parent, "b/result.json")
+	must(t, os.Mkdir(dir, 0o777))
+	must(t, writeJSON(filepath.Join(dir, "run.json"), results.Run{Coders: []results.CoderFolder{{Folder: "../b"}}}))
+	claim(t, dir, one, true)
+	holds(t, parent, "a a/run.json b b/result.json")
+}
+
+func TestAbandonLeavesNothing(t *testing.T) {
+	parent := t.TempDir()
+	claim(t, filepath.Join(parent, "runs", "a"), []string{"x", "y"}, false).Abandon()
+	holds(t, parent, "")
+}
+
+func TestFailedPlotsKeepTheResult(t *testing.T) {
+	dir := t.TempDir()
+	err := claim(t, dir, one, false).Write(0, content(t), func(results.Folder, string) error { return fs.ErrInvalid })
+	if _, ok := errors.AsType[*DrawError](err); !ok {
+		t.Errorf("got %v", err)
+	}
+	holds(t, dir, "result.json run.json tokens.parquet")
+}
+
+func TestSeveralCoders(t *testing.T) {
+	dir, coders := t.TempDir(), []string{"quant:Q4_0", "quant:Q8_0"}
+	must(t, claim(t, dir, coders, false).Write(0, content(t), nil))
+	refused(t, dir, content(t).Run, one, "its coders")
+	claimed := claim(t, dir, coders, false)
+	for coder := range coders {
+		must(t, claimed.Write(coder, content(t), nil))
+		_, err := results.Read(claimed.Path(coder))
+		must(t, err)
+	}
+	refused(t, dir, content(t).Run, coders, "holds a finished run")
+	if _, err := results.Read(dir); err == nil || !strings.Contains(err.Error(), "quant-Q4_0") {
+		t.Errorf("got %v", err)
+	}
+	claim(t, dir, one, true)
+	holds(t, dir, "run.json")
+}
+
+func TestSubFolderNames(t *testing.T) {
+	var got []string
+	for _, coder := range subFolders([]string{
+		"quant:Q4_0,experts", "a/model.gguf", `b\Model.gguf`, "folder/", "..", "/", "run.json", "NUL", "org/模型:Q4_K_M",
+		strings.Repeat("x", 300) + "y",
+	}) {
+		got = append(got, coder.Folder)
+	}
+	want := []string{
+		"quant-Q4_0-experts", "model", "Model-2", "folder", "coder", "coder-2", "run.json-2", "coder-NUL", "模型-Q4_K_M",
+		strings.Repeat("x", 59) + "y",
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
