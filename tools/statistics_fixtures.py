@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Compute with NumPy, SciPy and statsmodels what the statistics must give on a small seeded data set.
 
-    tools/statistics_fixtures.py > metrics/testdata/statistics.json
+Usage: tools/statistics_fixtures.py > metrics/testdata/statistics.json
 """
 
 import json
@@ -98,7 +98,8 @@ def block(tokens: dict[str, Vector]) -> dict[str, Any]:
     cluster, kld, rank, coder, ref = (tokens[name] for name in ("cluster", "kld", "rank", "coder", "ref"))
     put("top5_agreement_pct", np.clip(clustered(100.0 * (rank <= 5), cluster), 0, 100))
     put("rms_delta_p_pct", 100 * np.sqrt(clustered((np.exp(-coder) - np.exp(-ref)) ** 2, cluster)))
-    keys |= dict(zip(["median_kld", "p90_kld", "p99_kld", "p999_kld", "max_kld"], np.quantile(kld, [*FRACTIONS, 1])))
+    names = ["median_kld", "p90_kld", "p99_kld", "p999_kld", "max_kld"]
+    keys |= dict(zip(names, np.quantile(kld, [*FRACTIONS, 1]), strict=True))
     return keys | {"llama_cpp": llama_cpp(coder, ref, kld, rank == 1)}
 
 
@@ -108,7 +109,7 @@ def main() -> None:
     cluster = sequence // 2
     level = np.exp(0.5 * random.normal(size=12))[cluster]
     ref = np.round(level * random.exponential(size=len(cluster)), 4)
-    tokens = {
+    tokens: dict[str, Vector] = {
         "sequence": sequence,
         "cluster": cluster,
         "ref": ref,

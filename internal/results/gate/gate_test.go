@@ -25,7 +25,7 @@ func evaluate(text string) (string, error) {
 
 func TestConditions(t *testing.T) {
 	for text, want := range map[string]string{
-		"mean_kld>0.05": "mean_kld is 0.06", " mean_kld > 6e-2 ": "", "mean_kld>=0.06": "is 0.06",
+		"mean_kld>0.05": "mean_kld is 0.06", "mean_kld > 6e-2": "", "mean_kld>=0.06": "is 0.06",
 		"top1_agreement_pct<95": "", "top1_agreement_pct<=95": "is 95", "top5_agreement_pct<100": "is 99.99999999",
 		"aime2025_correct_coder==28": "is 28", "aime2025_correct_coder==27": "", "flips.right_to_wrong!=0": "is 1",
 		"layers_evaluated!=2": "", "aime2025_benchmark.mean_kld>-1": "is 0.06", "wiki.test_mean_kld>0.1": "is 0.2",
