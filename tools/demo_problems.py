@@ -285,5 +285,4 @@ def training_problems(random: Random) -> Iterator[tuple[str, str]]:
 
 
 if __name__ == "__main__":
-    for _, _, row in samples():
-        print(json.dumps(row))
+    print("\n".join(json.dumps(row) for _, _, row in samples()))

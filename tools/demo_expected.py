@@ -1,0 +1,117 @@
+#!/usr/bin/env python3
+"""Record what transformers computes, in float32, for the `demo` model and its `quant:Q4_0` coder.
+
+    demo_expected.py [MODEL_FOLDER [OUTPUT.json]]
+
+`problems` holds each model's three most probable integers after each sample's probe prompt: the problem, a blank
+line and the solution up to its last `\\boxed{`. An integer's probability is that of its digit tokens, without
+leading zeros, followed by any token that does not start with a digit. `divergence` holds the figures for each
+set of texts, where every token of a sequence but its first is scored, chats included.
+"""
+
+import heapq
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import gguf
+import torch
+from tokenizers import Tokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from demo_corpus import ROOT
+
+BOX = "\\boxed{"
+
+
+def read_samples(name: str) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in (ROOT / f"datasets/samples/{name}.jsonl").read_text().splitlines()]
+
+
+def load(folder: Path) -> Any:
+    return AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
+
+
+def round_to_q4_0(model: Any) -> Any:
+    kind = gguf.GGMLQuantizationType.Q4_0
+    for name, weight in model.model.layers.named_parameters():
+        if weight.ndim >= 2 and not name.endswith("mlp.gate.weight"):
+            weight.data = torch.from_numpy(gguf.dequantize(gguf.quantize(weight.data.numpy(), kind), kind))
+    return model
+
+
+def log_probabilities(model: Any, ids: list[int]) -> torch.Tensor:
+    logits: torch.Tensor = model(torch.tensor([ids]), use_cache=False).logits[0]
+    return logits.double().log_softmax(-1)
+
+
+def top_integers(model: Any, tokenizer: Tokenizer, prompt: list[int]) -> list[dict[str, float]]:
+    """Search best first. This is exact, as no integer is more probable than a prefix of its digits."""
+    digits = {digit: tokenizer.get_vocab()[digit] for digit in "0123456789"}
+    others = [token for text, token in tokenizer.get_vocab().items() if text[0] not in digits]
+    found: list[dict[str, float]] = []
+    frontier = [(-1.0, "", False)]  # Minus the probability, the digits, and whether the integer has ended.
+    while len(found) < 3:
+        score, text, ended = heapq.heappop(frontier)
+        if ended:
+            found.append({"integer": int(text), "probability": -score})
+            continue
+        following = log_probabilities(model, prompt + [digits[digit] for digit in text])[-1].exp()
+        if text:
+            heapq.heappush(frontier, (score * following[sorted(others)].sum().item(), text, True))
+        if text != "0" and len(text) < 3:
+            for digit, token in digits.items():
+                heapq.heappush(frontier, (score * following[token].item(), text + digit, False))
+    return found
+
+
+def divergence(models: dict[str, Any], sequences: list[list[int]]) -> dict[str, float]:
+    ref, coder = (torch.cat([log_probabilities(models[m], ids)[:-1] for ids in sequences]) for m in ("ref", "coder"))
+    targets = torch.tensor([token for ids in sequences for token in ids[1:]])[:, None]
+    return {
+        "scored_tokens": len(targets),
+        "mean_kld": (ref.exp() * (ref - coder)).sum(-1).mean().item(),
+        "top1_agreement_pct": 100 * (ref.argmax(-1) == coder.argmax(-1)).double().mean().item(),
+        "ppl_ref": (-ref.gather(1, targets).mean()).exp().item(),
+        "ppl_coder": (-coder.gather(1, targets).mean()).exp().item(),
+    }
+
+
+def main() -> None:
+    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT / "engine/internal/demo/model"
+    output = Path(sys.argv[2]) if len(sys.argv) > 2 else ROOT / "engine/internal/demo/testdata/expected.json"
+    torch.set_num_threads(1)
+    torch.set_grad_enabled(False)
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    chat: Any = AutoTokenizer.from_pretrained(folder)
+    models = {"ref": load(folder), "coder": round_to_q4_0(load(folder))}
+    problems, prompts, whole = {}, [], []
+    for row in read_samples("problems"):
+        whole.append(row["problem"] + "\n\n" + row["solution"])
+        prompts.append(whole[-1][: whole[-1].rindex(BOX) + len(BOX)])
+        ids = tokenizer.encode(prompts[-1]).ids
+        problems[row["id"]] = {"answer": row["answer"], "prompt_tokens": len(ids)} | {
+            name: top_integers(model, tokenizer, ids) for name, model in models.items()
+        }
+    code = [row["text"] for row in read_samples("code")]
+    texts = {
+        "probe_prompts": prompts,
+        "code": code,
+        "probe_prompts_and_code": prompts + code,
+        "whole_problems": whole,
+        "prose": [row["text"] for row in read_samples("prose")],
+        "whole_chats": [chat.apply_chat_template(row["messages"], tokenize=False) for row in read_samples("chats")],
+    }
+    summary = {
+        "correct": {name: sum(p[name][0]["integer"] == p["answer"] for p in problems.values()) for name in models},
+        "divergence": {
+            name: divergence(models, [tokenizer.encode(text).ids for text in rows]) for name, rows in texts.items()
+        },
+    }
+    output.write_text(json.dumps(summary | {"problems": problems}, indent=1) + "\n")
+    print(json.dumps(summary, indent=1))
+
+
+if __name__ == "__main__":
+    main()
