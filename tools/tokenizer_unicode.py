@@ -60,11 +60,13 @@ def main() -> None:
         sys.exit("run this with Python 3.11, whose Unicode tables are older than Go's")
     unassigned = {c for c in CHARACTERS if unicodedata.category(c) == "Cn"}
     newer = {name: ranges(matched(rf"\p{{{name}}}") & unassigned) for name in [*CATEGORIES, "Han"]}
+    lower = normalizers.Lowercase().normalize_str
     tables = {
         "newer": {name: found for name, found in newer.items() if found},
         "newer_digits": ranges(isolated(pre_tokenizers.Digits(individual_digits=True)) & unassigned),
         "punctuation": ranges(isolated(pre_tokenizers.Punctuation())),
         "inert": ranges(inert()),
+        "newer_lower": {ord(c): ord(lower(c)) for c in sorted(unassigned) if lower(c) != c},
     }
     rows = (f'"{name}":{json.dumps(table, separators=(",", ":"))}' for name, table in tables.items())
     OUT.write_text("{\n" + ",\n".join(rows) + "\n}\n")

@@ -54,8 +54,9 @@ func casedWords(restriction, ending string) string {
 
 var o200kPattern = casedWords("", contractions+`?`) + `|\p{N}{1,3}|` + symbols + `[\r\n/]*|` + spaces
 
-// families follows llama.cpp's table. Its patterns for tekken, gpt-4o and kimi-k2 approximate the models' own, in
-// ways that change between releases, because its engine cannot tell case outside ASCII. Here they are the models' own.
+// families follows llama.cpp's table. Where its pattern engine only approximates the model's own rule, in ways that
+// change between releases, the model's rule is kept: letter case in gpt-4o, tekken, kimi-k2 and tiny_aya, and the
+// tilde and spaces outside ASCII in DeepSeek's.
 var families = []family{
 	{names: "llama3 llama-v3 llama-bpe falcon3 falcon-h1 midm-2.0 lfm2",
 		patterns: []string{wordPattern(`\p{N}{1,3}`)}, wholeWords: true, addBOS: true},

@@ -63,7 +63,10 @@ func strip(left, right bool) normaliser {
 
 // lowercase maps each character without regard to its neighbours. One of them becomes two.
 func lowercase(text string) (string, error) {
-	return strings.ToLower(strings.ReplaceAll(text, "İ", "i\u0307")), nil
+	newer := library().NewerLower
+	return strings.Map(func(character rune) rune {
+		return cmp.Or(newer[character], unicode.ToLower(character))
+	}, strings.ReplaceAll(text, "İ", "i\u0307")), nil
 }
 
 // normalForm applies NFC, NFD, NFKC or NFKD. x/text only finds the stretches that need work: its own output would

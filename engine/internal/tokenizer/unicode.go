@@ -17,6 +17,7 @@ type libraryTables struct {
 	// Newer lists, by two-letter category or script, the recent characters that the library's patterns know.
 	Newer       map[string]runeRanges `json:"newer"`
 	NewerDigits runeRanges            `json:"newer_digits"`
+	NewerLower  map[rune]rune         `json:"newer_lower"`
 	// Punctuation is the whole set that the Punctuation pre-tokenizer splits at.
 	Punctuation runeRanges `json:"punctuation"`
 	// Inert characters are younger than the library's normalisation tables, so NFC and its kin leave them alone.
