@@ -1,0 +1,65 @@
+package datasets
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/moeval/moeval/datasets/internal/rows"
+)
+
+const maxAnswer = 999
+
+var (
+	// answerWrappers are what may stand before and after an answer without changing it.
+	answerWrappers = [][2]string{
+		{"[", "]"}, {"'", "'"}, {`"`, `"`}, {`="`, `"`}, {"'", ""}, // printed lists, and spreadsheets' marks for text
+		{"$", "$"}, {`\(`, `\)`}, {`\[`, `\]`}, {"{", "}"},
+		{`\boxed{`, "}"}, {`\\boxed{`, "}"}, {`\fbox{`, "}"}, {`\text{`, "}"}, {`\textbf{`, "}"}, {`\mathbf{`, "}"},
+		{"", `^\circ`}, {"", `^{\circ}`}, {"", "°"}, {"", "."},
+	}
+	// Exactly three zeros after a point or comma may be thousands, so they are not taken for decimals.
+	integerPattern = regexp.MustCompile(`^\+?(\d+)(?:[.,](?:0{1,2}|0{4,}))?$`)
+)
+
+func answerOf(cell rows.Cell) (int, error) {
+	if cell.Err != nil {
+		return 0, cell.Err
+	}
+	value := cell.Value
+	if list, isList := value.([]any); isList && len(list) == 1 {
+		value = list[0]
+	}
+	number := math.NaN()
+	switch value := value.(type) {
+	case json.Number:
+		if parsed, err := value.Float64(); err == nil {
+			number = parsed
+		}
+	case string:
+		if match := integerPattern.FindStringSubmatch(unwrapAnswer(value)); match != nil {
+			number, _ = strconv.ParseFloat(match[1], 64)
+		}
+	}
+	if number < 0 || number > maxAnswer || number != math.Trunc(number) {
+		return 0, fmt.Errorf("%q is %s, not an integer from 0 to %d; correct it or remove the row", cell.Column, rows.Show(cell.Value), maxAnswer)
+	}
+	return int(number), nil
+}
+
+func unwrapAnswer(text string) string {
+	for before := ""; text != before; {
+		before = text
+		for _, wrapper := range answerWrappers {
+			inner, opens := strings.CutPrefix(strings.TrimSpace(text), wrapper[0])
+			if inner, closes := strings.CutSuffix(inner, wrapper[1]); opens && closes {
+				text = inner
+				break
+			}
+		}
+	}
+	return strings.TrimSpace(text)
+}

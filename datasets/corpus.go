@@ -1,0 +1,113 @@
+package datasets
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/moeval/moeval/datasets/internal/rows"
+)
+
+// Document is a text or a chat: exactly one of its fields is set.
+type Document struct {
+	Text     string
+	Messages []Message
+}
+
+// Corpus is the documents of one file, in order.
+type Corpus struct {
+	Documents []Document
+	// Plain says that the file was plain text, not rows. It is then the one Document.
+	Plain bool
+}
+
+var (
+	textColumns = []string{"text", "content"}
+	chatColumns = []string{"messages", "conversations", "conversation"}
+
+	corpusLayout = rows.Layout{
+		Needs: `a column "text" or "messages"`,
+		Fits: func(row rows.Row) bool {
+			_, found := row.Get(slices.Concat(textColumns, chatColumns)...)
+			return found
+		},
+	}
+)
+
+// ReadCorpus reads a plain text file, or rows that each have "text" or "messages". Rows in which these are
+// empty are left out. Sample gives the built-in prose, code and chats, in that order.
+//
+// Text is kept as it is, except that a byte order mark is dropped, and that a file in which every line ends
+// in CRLF reads as if they ended in LF.
+func ReadCorpus(path string) (Corpus, error) {
+	if path == Sample {
+		return allSamples()
+	}
+	file, err := rows.Open(path)
+	if err != nil {
+		return Corpus{}, err
+	}
+	return corpusOf(file)
+}
+
+func allSamples() (Corpus, error) {
+	var all Corpus
+	for _, name := range []string{"prose", "code", "chat"} {
+		corpus, err := SampleCorpus(name)
+		if err != nil {
+			return Corpus{}, err
+		}
+		all.Documents = append(all.Documents, corpus.Documents...)
+	}
+	return all, nil
+}
+
+func corpusOf(file *rows.File) (Corpus, error) {
+	if text, plain := file.PlainText(corpusLayout); plain {
+		return Corpus{Documents: []Document{{Text: text}}, Plain: true}, nil
+	}
+	all, err := file.Rows(corpusLayout)
+	if err != nil {
+		return Corpus{}, err
+	}
+	var corpus Corpus
+	for _, row := range all {
+		document, err := documentOf(row)
+		if err != nil {
+			return Corpus{}, file.At(row, err)
+		}
+		if document.Text != "" || len(document.Messages) > 0 {
+			corpus.Documents = append(corpus.Documents, document)
+		}
+	}
+	if len(corpus.Documents) == 0 {
+		return Corpus{}, fmt.Errorf("%s: the text of every row is empty", file.Name)
+	}
+	return corpus, nil
+}
+
+func documentOf(row rows.Row) (Document, error) {
+	if !corpusLayout.Fits(row) {
+		return Document{}, corpusLayout.Missing(row)
+	}
+	if chat, _ := row.Get(chatColumns...); !chat.Empty() {
+		messages, err := messagesOf(chat)
+		if err != nil || len(messages) == 0 {
+			return Document{}, err
+		}
+		// ShareGPT files keep the system prompt beside the turns.
+		cell, _ := row.Get("system", "system_prompt")
+		system, err := cell.Text()
+		if system != "" && messages[0].Role != "system" {
+			messages = slices.Insert(messages, 0, Message{Role: "system", Content: system})
+		}
+		return Document{Messages: messages}, err
+	}
+	cell, _ := row.Get(textColumns...)
+	if _, isText := row.Get("text"); !isText && !cell.Empty() {
+		if role, isMessage := row.Get("role"); isMessage {
+			return Document{}, fmt.Errorf(`this is one message (it has %q); put each chat in a row {"messages": [...]}`, role.Column)
+		}
+	}
+	text, err := cell.Text()
+	return Document{Text: text}, err
+}

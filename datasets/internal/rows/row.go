@@ -1,0 +1,168 @@
+package rows
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// Row is one record. Its values are those of encoding/json: nil, bool, string, json.Number, []any and
+// map[string]any. A table's cells are all strings, and a Parquet value that is not text is a []byte.
+type Row struct {
+	place    string // "line 3" or "row 3", counted from 1
+	values   map[string]any
+	complete bool // a table's row that has a cell for each of several columns, or the only column is "text"
+}
+
+// Object gives a nested value the look-ups of a row. It is false if the value is no object.
+func Object(value any) (Row, bool) {
+	values, isObject := value.(map[string]any)
+	return Row{values: values}, isObject
+}
+
+// Cell is a value and its column, named as in the file.
+type Cell struct {
+	Column string
+	Value  any
+	// Err is set if the name fits several columns whose values differ.
+	Err error
+}
+
+// Get returns the cell of the first of names that the row has, even if that is null or empty. Letter case,
+// spaces, hyphens and underscores in names do not count.
+func (r Row) Get(names ...string) (Cell, bool) { return find(r.values, names) }
+
+// Search is Get that goes on, if the row has none of the names, to look inside its objects and at the last
+// part of flattened names such as "reward_model.ground_truth".
+func (r Row) Search(names ...string) (Cell, bool) {
+	if cell, found := r.Get(names...); found {
+		return cell, true
+	}
+	nested := map[string]any{}
+	flatten(nested, "", r.values, 3)
+	for _, name := range names {
+		suffix := "." + columnKey(name)
+		if cell, found := match(nested, func(key string) bool { return strings.HasSuffix(key, suffix) }); found {
+			return cell, true
+		}
+	}
+	return Cell{}, false
+}
+
+func flatten(into map[string]any, prefix string, values map[string]any, depth int) {
+	for column, value := range values {
+		if inner, isObject := value.(map[string]any); isObject && depth > 0 {
+			flatten(into, prefix+column+".", inner, depth-1)
+		} else {
+			into[prefix+column] = value
+		}
+	}
+}
+
+func find(values map[string]any, names []string) (Cell, bool) {
+	for _, name := range names {
+		wanted := columnKey(name)
+		if cell, found := match(values, func(key string) bool { return key == wanted }); found {
+			return cell, true
+		}
+	}
+	return Cell{}, false
+}
+
+func match(values map[string]any, fits func(key string) bool) (Cell, bool) {
+	var columns []string
+	for column := range values {
+		if fits(columnKey(column)) {
+			columns = append(columns, column)
+		}
+	}
+	if len(columns) == 0 {
+		return Cell{}, false
+	}
+	slices.Sort(columns)
+	cell := Cell{Column: strings.TrimSpace(columns[0]), Value: values[columns[0]]}
+	for _, other := range columns[1:] {
+		if fmt.Sprint(values[other]) != fmt.Sprint(cell.Value) {
+			cell.Err = fmt.Errorf("the columns %q and %q disagree; remove one", cell.Column, strings.TrimSpace(other))
+		}
+	}
+	return cell, true
+}
+
+func columnKey(name string) string {
+	return strings.Map(func(character rune) rune {
+		if character == '_' || character == '-' || character == '\uFEFF' || unicode.IsSpace(character) {
+			return -1
+		}
+		return unicode.ToLower(character)
+	}, name)
+}
+
+// Empty reports whether the cell is absent, null, or an empty string or list.
+func (c Cell) Empty() bool {
+	list, isList := c.Value.([]any)
+	text, isText := c.Value.(string)
+	return c.Err == nil && (c.Value == nil || isText && text == "" || isList && len(list) == 0)
+}
+
+// Text returns a string as it is, a number as it was written and null as "".
+func (c Cell) Text() (string, error) {
+	switch value := c.Value.(type) {
+	case nil:
+		return "", c.Err
+	case string:
+		return value, c.Err
+	case json.Number:
+		return string(value), c.Err
+	case []byte:
+		return "", fmt.Errorf("%q is not valid UTF-8", c.Column)
+	}
+	return "", fmt.Errorf("%q must be text, but is %s", c.Column, Show(c.Value))
+}
+
+// List returns a list, or the list that a string holds as JSON, which is how tables store one.
+func (c Cell) List() ([]any, bool) {
+	value := c.Value
+	if text, isText := value.(string); isText && strings.HasPrefix(strings.TrimSpace(text), "[") {
+		if values, err := jsonValues(text); err == nil && len(values) == 1 {
+			value = values[0].value
+		}
+	}
+	list, isList := value.([]any)
+	return list, isList
+}
+
+// Show gives the start of a value on one line, for a message.
+func Show(value any) string {
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	if encoder.Encode(value) != nil {
+		return "unreadable"
+	}
+	const longest = 50
+	shown := []rune(strings.TrimSpace(encoded.String()))
+	if len(shown) > longest {
+		return string(shown[:longest]) + "…"
+	}
+	return string(shown)
+}
+
+func (r Row) columnList() string {
+	const most = 12
+	columns := slices.Sorted(maps.Keys(r.values))
+	if len(columns) == 0 {
+		return "no columns"
+	}
+	shown := make([]string, min(len(columns), most))
+	for i := range shown {
+		shown[i] = Show(columns[i])
+	}
+	if len(columns) > most {
+		shown = append(shown, "…")
+	}
+	return strings.Join(shown, ", ")
+}

@@ -1,0 +1,111 @@
+package datasets
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/moeval/moeval/datasets/internal/rows"
+)
+
+// Message is one turn of a chat.
+type Message struct {
+	// Role is "system", "developer", "user", "assistant" or "tool", whatever the file calls it.
+	Role    string
+	Content string
+	// Reasoning is the thinking before Content, where the file keeps the two apart.
+	Reasoning string
+}
+
+var roles = map[string]string{
+	"system": "system", "developer": "developer",
+	"user": "user", "human": "user", "prompter": "user",
+	"assistant": "assistant", "gpt": "assistant", "chatgpt": "assistant", "model": "assistant",
+	"bot": "assistant", "ai": "assistant", "bard": "assistant", "bing": "assistant",
+	"tool": "tool", "function": "tool", "observation": "tool", "ipython": "tool",
+}
+
+func messagesOf(cell rows.Cell) ([]Message, error) {
+	if cell.Err != nil {
+		return nil, cell.Err
+	}
+	list, isList := cell.List()
+	if !isList {
+		return nil, fmt.Errorf(`%q must be a JSON list of {"role", "content"}, but is %s`, cell.Column, rows.Show(cell.Value))
+	}
+	messages := make([]Message, len(list))
+	for i, value := range list {
+		var err error
+		if messages[i], err = messageOf(value); err != nil {
+			return nil, fmt.Errorf("message %d: %w", i+1, err)
+		}
+	}
+	return messages, nil
+}
+
+func messageOf(value any) (Message, error) {
+	turn, _ := rows.Object(value)
+	if calls, _ := turn.Get("tool_calls", "function_call"); !calls.Empty() {
+		return Message{}, errors.New("tool calls cannot be scored; write them into the content, or remove the chat")
+	}
+	role, hasRole := turn.Get("role", "from", "speaker")
+	content, hasContent := turn.Get("content", "value", "text", "parts")
+	if !hasRole || !hasContent {
+		return Message{}, fmt.Errorf(`needs "role" and "content", but is %s`, rows.Show(value))
+	}
+	name, err := role.Text()
+	if err != nil {
+		return Message{}, err
+	}
+	message := Message{Role: roles[strings.ToLower(strings.TrimSpace(name))]}
+	if message.Role == "" {
+		return Message{}, fmt.Errorf("unknown role %s; use system, user, assistant or tool", rows.Show(name))
+	}
+	for _, column := range []string{"reasoning_content", "reasoning", "thinking"} {
+		if cell, _ := turn.Get(column); message.Reasoning == "" {
+			if message.Reasoning, err = cell.Text(); err != nil {
+				return Message{}, err
+			}
+		}
+	}
+	if parts, isList := content.Value.([]any); isList {
+		err = message.addParts(parts)
+	} else {
+		message.Content, err = content.Text()
+	}
+	return message, err
+}
+
+// addParts joins content that is given as parts, with nothing between them, as chat templates do.
+func (m *Message) addParts(parts []any) error {
+	for _, value := range parts {
+		if text, isText := value.(string); isText {
+			m.Content += text
+			continue
+		}
+		part, _ := rows.Object(value)
+		kindCell, _ := part.Get("type")
+		kind, _ := kindCell.Value.(string)
+		target, columns := &m.Content, []string{"text"}
+		switch kind {
+		case "", "text", "input_text", "output_text":
+		case "thinking", "reasoning":
+			target = &m.Reasoning
+			if own, _ := part.Get(kind); !own.Empty() {
+				columns = []string{kind}
+			}
+		default:
+			return fmt.Errorf("a part of type %s cannot be scored; keep text only", rows.Show(kind))
+		}
+		cell, found := part.Get(columns...)
+		if !found {
+			return fmt.Errorf(`a part needs "text", but is %s`, rows.Show(value))
+		}
+		text, err := cell.Text()
+		if err != nil {
+			return err
+		}
+		*target += text
+	}
+	return nil
+}
