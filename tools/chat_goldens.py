@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-from chat_templates import FAMILIES, SNIPPETS, Family, Message
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 from transformers import PreTrainedTokenizerFast
 from transformers.utils import chat_template_utils
+
+from chat_templates import FAMILIES, SNIPPETS, Family, Message
 
 Json = dict[str, Any]
 TESTDATA = Path(__file__).resolve().parent.parent / "engine/internal/chat/testdata"

@@ -35,7 +35,9 @@ FAMILY_PATTERNS = {
         r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+""", r"[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+",
         r" ?[\p{P}\p{S}]+[\r\n]*", SPACES,
     )],
-    "possessive": [r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+| ?[^\s\p{L}\p{N}]++[\r\n]*+|\s++$|\s"],
+    "possessive": alternatives(
+        "'(?i:[sdmt]|ll|ve|re)", LEAD + r"+\p{L}++", r"\p{N}{1,3}+", SYMBOLS + r"+[\r\n]*+", r"\s++$|\s"
+    ),
     "bloom": [r" ?[^(\s|[.,!?…。，、।۔،])]+"],
     "digits from the right": [r"\d{1,3}(?=(?:\d{3})*\b)"],
     "empty matches": [r"(?=(\d{3})+(?!\d))", r"e*"],
@@ -120,7 +122,8 @@ def isolate(patterns: list[str]) -> Json:
 
 
 def byte_cases() -> dict[str, Json]:
-    cases = {name: isolate(patterns) for name, patterns in FAMILY_PATTERNS.items() if name not in ("minimax-m2", "tiny_aya")}
+    repeats = ("minimax-m2", "tiny_aya")
+    cases = {name: isolate(patterns) for name, patterns in FAMILY_PATTERNS.items() if name not in repeats}
     cases["llama3"] |= {"model": {"ignore_merges": True}}
     cases["qwen2"] |= {"normalizer": {"type": "NFC"}}
     cases["gpt2"] = {"pre_tokenizer": byte_level(use_regex=True)}
@@ -162,7 +165,8 @@ def piece_cases() -> dict[str, Json]:
             cases[f"metaspace {scheme}" + " split" * cut] = {"normalizer": None, "pre_tokenizer": step}
     first = metaspace | {"prepend_scheme": "first", "split": False}
     cases["metaspace of old"] = {"normalizer": None, "pre_tokenizer": metaspace | {"add_prefix_space": True}}
-    cases["metaspace after digits"] = {"normalizer": None} | sequence({"type": "Digits", "individual_digits": True}, first)
+    digits = {"type": "Digits", "individual_digits": True}
+    cases["metaspace after digits"] = {"normalizer": None} | sequence(digits, first)
     cases["metaspace after strip"] = normalise({"type": "Strip", "strip_left": True, "strip_right": False})
     cases["metaspace after strip"] |= {"pre_tokenizer": first}
     return cases

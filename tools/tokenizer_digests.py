@@ -12,10 +12,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from chat_goldens import fix_date
 from huggingface_hub import snapshot_download
 from tokenizers import Tokenizer
 from transformers import AutoTokenizer
+
+from chat_goldens import fix_date
 
 ENGINE = Path(__file__).resolve().parent.parent / "engine/internal"
 MODELS = {

@@ -19,6 +19,8 @@ from pathlib import Path
 from typing import Any
 
 import gguf
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
+
 from tokenizer_cases import (
     BYTE_ADDED,
     FAMILY_PATTERNS,
@@ -32,7 +34,6 @@ from tokenizer_cases import (
     piece_cases,
     random_text,
 )
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 Json = dict[str, Any]
 TESTDATA = Path(__file__).resolve().parent.parent / "engine/internal/tokenizer/testdata"

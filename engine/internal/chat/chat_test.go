@@ -147,6 +147,10 @@ func TestEncodeEdges(t *testing.T) {
 		{"<s><s>" + loop + "{{ m.content }}</s>{% endfor %}", true, "<s>Hello</s>⟦Yes.</s>⟧"},
 		{" <s>" + loop + "{{ m.content }}</s>{% endfor %}", true, " <s>Hello</s>⟦Yes.</s>⟧"},
 		{loop + "{{ m.content }}</s>{% endfor %}", true, "<s>Hello</s>⟦Yes.</s>⟧"},
+		{loop + "<|head|>{{ m.content }}<|end|>turn<|im_end|>\n{% endfor %}", false,
+			"<|head|>Hello<|end|>turn<|im_end|>\n<|head|>⟦Yes.<|end|>turn<|im_end|>⟧\n"},
+		{loop + "<|head|>{{ m.content }}{{ '<|im_end|>' if loop.last else '<|end|>' }}{% endfor %}", false,
+			"<|head|>Hello<|end|><|head|>⟦Yes.<|im_end|>⟧"},
 		{loop + "<|head|>{{ m.content }} OVER\n{% endfor %}", false, "<|head|>Hello OVER\n<|head|>⟦Yes. OVER⟧\n"},
 		{loop + "<|head|>{{ m.role }}<|body|>{{ m.content }}{% endfor %}<|head|>assistant<|body|>", false,
 			"<|head|>user<|body|>Hello<|head|>assistant<|body|>⟦Yes.⟧<|head|>assistant<|body|>"},
@@ -156,6 +160,15 @@ func TestEncodeEdges(t *testing.T) {
 		if got := show(template, ids, func(i int) bool { return assistant[i] }); err != nil || got != c.want {
 			t.Errorf("%s: %v\n got %q\nwant %q", c.source, err, got, c.want)
 		}
+	}
+}
+
+func TestEmptyReplyIsItsEndOfTurn(t *testing.T) {
+	source := "{% for m in messages %}<|head|>{{ ' ' + m.content if m.content }}</s>{% endfor %}"
+	template := goldenTemplate{Source: source, EOS: "</s>"}.mustCompile(t, "bytes")
+	ids, assistant, err := template.Encode([]Message{exchange[0], {Role: "assistant"}})
+	if got := show(template, ids, func(i int) bool { return assistant[i] }); got != "<|head|> Hello</s><|head|>⟦</s>⟧" {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 
@@ -200,7 +213,7 @@ func FuzzPrepare(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, source string) {
 		prepared, err := prepare(source)
-		if err == nil && prepared != "" && !(strings.HasPrefix(prepared, "{") && strings.HasSuffix(prepared, "}")) {
+		if err == nil && prepared != "" && (prepared[0] != '{' || prepared[len(prepared)-1] != '}') {
 			t.Errorf("text is left outside tags: %q", prepared)
 		}
 	})

@@ -65,8 +65,10 @@ func (c *Template) chooseEndings(conversation, middle, last string) turnEndings 
 	if middleEnding == lastEnding && closes(middleMarker) {
 		// Some templates close the reply with one token and the turn with another.
 		shared := commonPrefix(middle, last)
-		if at := strings.Index(shared, eos); eos != "" && at >= len(lastEnding) && middleMarker != eos {
-			lastEnding = shared[:at+len(eos)]
+		if at := strings.Index(shared, eos); eos != "" && at >= 0 {
+			lastEnding = shared[:max(at+len(eos), len(lastEnding))]
+		} else if shared == last {
+			lastEnding = strings.TrimRightFunc(last, unicode.IsSpace)
 		}
 		return turnEndings{lastEnding, lastEnding}
 	}
@@ -75,7 +77,7 @@ func (c *Template) chooseEndings(conversation, middle, last string) turnEndings 
 	if closes(middleMarker) && (middleMarker == eos || header != "") {
 		endings.middle = middleEnding
 	}
-	if closes(lastMarker) && lastMarker == eos {
+	if closes(lastMarker) && (lastMarker == eos || (endings.middle != "" && lastEnding == last)) {
 		endings.last = lastEnding
 	}
 	return endings

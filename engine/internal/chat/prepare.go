@@ -113,7 +113,7 @@ func rewriteWords(original []string) string {
 			words[i+3] = `, "truthy" )`
 		case isTest && word == "sequence": // in Jinja, strings and mappings are sequences too
 			words[i] = "iterable"
-		case isTest && slices.Contains(testsWithArgument, word) && at(i+1) != " " && !strings.Contains("([{", at(i+1)):
+		case isTest && slices.Contains(testsWithArgument, word) && !strings.ContainsAny(at(i + 1)[:1], " ([{"):
 			words[i+1] = "( " + words[i+1] + " )"
 		}
 	}

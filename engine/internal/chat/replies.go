@@ -19,7 +19,7 @@ func (c *Template) replySpans(messages []Message, text string) ([]tokenizer.Span
 	var spans []tokenizer.Span
 	placeholder := "MoevalReply"
 	for strings.Contains(text, placeholder) {
-		placeholder += "X" + fmt.Sprint(len(text))
+		placeholder += "X"
 	}
 	done := 0
 	for i, message := range messages {
@@ -80,6 +80,10 @@ func (c *Template) replyStart(history []Message, reply Message, text, before str
 			return max(len(before), len(commonPrefix(text, prompt))), nil
 		}
 		return len(before), nil
+	}
+
+	if strings.TrimSpace(reply.Content+reply.Reasoning) == "" && text == strings.TrimRightFunc(before, unicode.IsSpace) {
+		return len(text), nil // an empty reply, for which the template leaves out the space before the content
 	}
 
 	// Reasoning has taken the place of an empty block, so the reply starts where the generation prompt ends.

@@ -119,7 +119,7 @@ func locator(index func(text, needle string) int) stringMethod {
 	}
 }
 
-func textFilter(arguments []jinja.Value, _ keywords) (jinja.Value, error) {
+var textFilter function = func(arguments []jinja.Value, _ keywords) (jinja.Value, error) {
 	return jinja.NewString(asText(arguments[0])), nil
 }
 

@@ -125,8 +125,10 @@ func isPadding(spelling string, id int) bool {
 func (keys *ggufKeys) byteLevel(t *Tokenizer) error {
 	name := value(keys, "tokenizer.ggml.pre", "")
 	if name == "" {
-		return errors.New("tokenizer.ggml.pre is missing, so the file does not say how to split text; " +
-			"convert the model again with a current llama.cpp")
+		// llama.cpp guesses here. A file this old can still be a coder, which needs only its vocabulary.
+		t.stages = []stage{refuse(errors.New("tokenizer.ggml.pre is missing, so the GGUF file does not say how to " +
+			"split text; convert the model again with a current llama.cpp"))}
+		return nil
 	}
 	family, found := findFamily(name)
 	if !found {

@@ -120,3 +120,10 @@ func markSpaces(scheme string) stage {
 		return text
 	})
 }
+
+// refuse is a stage that fails on any text.
+func refuse(err error) stage {
+	return func(sink) sink {
+		return func(string, bool) error { return err }
+	}
+}
