@@ -62,10 +62,20 @@ type Panel struct {
 // Reset shapes the panel for [rows, columns] weights. Integer kinds need a multiple of 32 columns.
 func (p *Panel) Reset(kind Kind, rows, columns int) {
 	p.kind, p.rows, p.columns = kind, rows, columns
-	// An odd number of lines keeps neighbouring strips out of each other's cache sets.
-	p.stripWords = (kind.RowBytes(columns)/4 | 1) * StripRows
-	p.words = resize(p.words, roundUp(rows, RowStep)/StripRows*p.stripWords)
+	p.stripWords = stripWords(kind, columns)
+	p.words = resize(p.words, PanelWords(kind, rows, columns))
 }
+
+// Adopt gives the panel memory to use, which should start on a cache line.
+func (p *Panel) Adopt(memory []float32) { p.words = asWords(memory) }
+
+// PanelWords is the size of a panel, in 32-bit words.
+func PanelWords(kind Kind, rows, columns int) int {
+	return roundUp(rows, RowStep) / StripRows * stripWords(kind, columns)
+}
+
+// stripWords is an odd number of lines, which keeps neighbouring strips out of each other's cache sets.
+func stripWords(kind Kind, columns int) int { return (kind.RowBytes(columns)/4 | 1) * StripRows }
 
 func (p *Panel) strip(firstRow int) []uint32 {
 	return p.words[firstRow/StripRows*p.stripWords:][:p.stripWords]

@@ -1,0 +1,189 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/moeval/moeval/cmd/moeval/internal/progress"
+	"github.com/moeval/moeval/cmd/moeval/internal/summary"
+	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/internal/machine"
+	"github.com/moeval/moeval/internal/results/folder"
+	"github.com/moeval/moeval/internal/results/gate"
+	"github.com/moeval/moeval/kernels"
+	"github.com/moeval/moeval/plots"
+	"github.com/moeval/moeval/results"
+)
+
+// execution is one run of an evaluation, from its flags to its exit status.
+type execution struct {
+	command  *cobra.Command
+	flags    *runFlags
+	progress *progress.Reporter
+	warned   map[string]bool
+}
+
+// execute prepares an evaluation, runs it and reports on it. own is the settings that only this command has.
+func execute(command *cobra.Command, flags *runFlags, own map[string]any, prepare func(context.Context, evals.Settings) (*evals.Comparison, error)) (err error) {
+	settings, err := flags.settings(command)
+	if err != nil {
+		return err
+	}
+	gates, err := flags.gates()
+	if err != nil {
+		return err
+	}
+	record := results.Run{
+		Version: currentVersion(), Command: command.Name(), Arguments: flags.arguments, Started: time.Now(), CPU: machine.Processor(),
+	}
+	if record.Kernels, err = kernels.Tier(); err != nil {
+		return usageError{err}
+	}
+
+	e := &execution{command, flags, progress.New(command.ErrOrStderr(), isTerminal(command.ErrOrStderr())), map[string]bool{}}
+	defer e.progress.Clear()
+	settings.Download = func(file string, done, total int64) {
+		e.progress.Update("downloading "+printable(file), float64(done)/float64(max(total, 1)), machine.FormatBytes(total))
+	}
+	settings.Progress = func(done float64, stage string) { e.progress.Update("comparing", done, stage) }
+	comparison, err := prepare(command.Context(), settings)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, comparison.Close()) }()
+	if err := e.checkOutlines(comparison.Outlines, gates); err != nil {
+		return err
+	}
+
+	record.Settings, record.Fingerprints = flags.resolved(settings, comparison.Context), comparison.Outlines[0].Run.Fingerprints
+	maps.Copy(record.Settings, own)
+	claimed, err := e.claim(record)
+	if err != nil {
+		return err
+	}
+	defer claimed.Abandon()
+	folders, err := comparison.Run(command.Context())
+	if err != nil {
+		return err
+	}
+	for index := range folders {
+		content := &folders[index]
+		record.Fingerprints, record.Warnings = content.Run.Fingerprints, content.Run.Warnings
+		content.Run = record
+		content.Document.Hardware = fmt.Sprintf("%s (%d threads, %s kernels)", record.CPU, settings.Threads, record.Kernels)
+		e.warn(record.Warnings...)
+		if err := claimed.Write(index, *content, plots.Draw); errors.As(err, new(*folder.DrawError)) {
+			e.warn(err.Error())
+		} else if err != nil {
+			return err
+		}
+	}
+	e.progress.Clear()
+	if err := e.print(folders); err != nil {
+		return err
+	}
+	return applyGates(folders, gates)
+}
+
+func (e *execution) warn(warnings ...string) {
+	for _, warning := range warnings {
+		if !e.warned[warning] {
+			e.progress.Clear()
+			fmt.Fprintf(e.command.ErrOrStderr(), "warning: %s\n", printable(warning))
+			e.warned[warning] = true
+		}
+	}
+}
+
+func (e *execution) checkOutlines(outlines []results.Folder, gates []gate.Gate) error {
+	for _, outline := range outlines {
+		e.warn(outline.Run.Warnings...)
+		for _, condition := range gates {
+			if err := condition.Check(outline.Document); err != nil {
+				return usageError{err}
+			}
+		}
+	}
+	return nil
+}
+
+// claim takes the run's folder, choosing its name if the user did not.
+func (e *execution) claim(record results.Run) (*folder.Claimed, error) {
+	if e.flags.out == "" {
+		stem := filepath.Join("runs", record.Command+"-"+record.Started.Format("20060102-150405"))
+		e.flags.out = stem
+		for number := 2; exists(e.flags.out); number++ {
+			e.flags.out = fmt.Sprintf("%s-%d", stem, number)
+		}
+	}
+	record.Settings["out"] = e.flags.out
+	if len(e.flags.coders) > 1 {
+		record.Fingerprints.Coder = ""
+	}
+	claimed, err := folder.Claim(e.flags.out, record, e.flags.coders, e.flags.force)
+	if err == nil && claimed.Resumed {
+		e.warn(e.flags.out + " holds this run, unfinished; it starts again from the beginning")
+	}
+	return claimed, err
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func (e *execution) print(folders []results.Folder) error {
+	stdout := e.command.OutOrStdout()
+	if !e.flags.json {
+		options := summary.Options{Colour: wantsColour(stdout), Path: e.flags.out}
+		if len(folders) > 1 {
+			return summary.WriteRanking(stdout, folders, options)
+		}
+		return summary.Write(stdout, folders[0], options)
+	}
+	var value any = folders[0].Document
+	if len(folders) > 1 {
+		var documents []results.Document
+		for _, content := range folders {
+			documents = append(documents, content.Document)
+		}
+		value = documents
+	}
+	return printJSON(e.command, value)
+}
+
+func printJSON(command *cobra.Command, value any) error {
+	text, err := folder.JSON(value)
+	if err == nil {
+		_, err = command.OutOrStdout().Write(text)
+	}
+	return err
+}
+
+func applyGates(folders []results.Folder, gates []gate.Gate) error {
+	var failures []string
+	for _, content := range folders {
+		for _, condition := range gates {
+			reason, err := condition.Evaluate(content.Document)
+			if err != nil {
+				return err
+			}
+			if reason != "" {
+				failures = append(failures, content.Document.Model+": "+reason)
+			}
+		}
+	}
+	if failures != nil {
+		return failure{errors.New(strings.Join(slices.Compact(failures), "\n")), statusGate}
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/internal/machine"
+	"github.com/moeval/moeval/internal/results/gate"
+)
+
+// runFlags are the flags that every run takes.
+type runFlags struct {
+	arguments []string // as typed
+
+	ref                    string
+	coders, data, failIf   []string
+	context, limit         int
+	precision, memory, out string
+	threads                int
+	tiers                  []float64
+	seed                   uint64
+	json, force            bool
+}
+
+// register adds the flags. A command with a default ref and coder does not require them.
+func (f *runFlags) register(command *cobra.Command, dataUsage string) {
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringArrayVar(&f.coders, "coder", f.coders, "the `model` to measure: a file, a folder, org/name[@rev][:QUANT], or quant:Q4_0[,experts]; repeatable")
+	flags.StringVar(&f.ref, "ref", f.ref, "the `model` that it was made from: a GGUF file, a Hugging Face folder, org/name[@rev][:QUANT], or demo")
+	flags.StringArrayVar(&f.data, "data", f.data, dataUsage)
+	flags.IntVar(&f.context, "ctx", 0, "`tokens` in a window (default: 2048 for text, 512 under --protocol llama.cpp, else the model's limit)")
+	flags.IntVar(&f.limit, "limit", 0, "take the first `N` sequences or problems of each --data")
+	flags.StringVar(&f.precision, "precision", "fast", "`fast`: 8-bit activations against integer weights, as llama.cpp serves them; exact: float32")
+	flags.Float64SliceVar(&f.tiers, "tiers", nil, "`percentages` of experts that are hot and warm (default 15,30)")
+	flags.IntVar(&f.threads, "threads", 0, "`number` of threads (default: the cores that the process may use)")
+	flags.StringVar(&f.memory, "memory", "", "`size` to stay within, such as 8G (default: half of what the process may use)")
+	flags.StringVar(&f.out, "out", "", "`folder` for the results (default runs/COMMAND-TIMESTAMP)")
+	flags.BoolVar(&f.force, "force", false, "replace the run that --out already holds")
+	flags.BoolVar(&f.json, "json", false, "print result.json in place of the summary")
+	flags.Uint64Var(&f.seed, "seed", 0, "`number` that seeds the resampling behind the intervals of KLD percentiles")
+	flags.StringArrayVar(&f.failIf, "fail-if", nil, "exit with status 3 if a `condition` such as 'mean_kld>0.05' holds; repeatable")
+
+	offer(command, "precision", "fast", "exact")
+	if err := command.MarkFlagDirname("out"); err != nil {
+		panic(err) // the flag was added just above
+	}
+}
+
+// offer lets the shell complete a flag's values.
+func offer(command *cobra.Command, flag string, values ...string) {
+	if err := command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)); err != nil {
+		panic(err) // no such flag
+	}
+}
+
+// settings checks the flags and resolves their defaults.
+func (f *runFlags) settings(command *cobra.Command) (s evals.Settings, err error) {
+	given := command.Flags().Changed
+	switch {
+	case f.ref == "" || len(f.coders) == 0 || slices.Contains(f.coders, ""):
+		return s, usagef("name both models: --coder is the one to measure, and --ref the one that it was made from")
+	case f.precision != "fast" && f.precision != "exact":
+		return s, usagef("--precision is fast or exact, not %q", f.precision)
+	case given("ctx") && f.context < 3:
+		return s, usagef("--ctx must be at least 3")
+	case given("limit") && f.limit < 1:
+		return s, usagef("--limit must be at least 1")
+	case given("threads") && (f.threads < 1 || f.threads > mostThreads):
+		return s, usagef("--threads must be from 1 to %d", mostThreads)
+	case given("tiers") && (len(f.tiers) != 2 || !(f.tiers[0] >= 0 && f.tiers[1] >= 0 && f.tiers[0]+f.tiers[1] <= 100)):
+		return s, usagef("--tiers takes two percentages that sum to at most 100, such as 15,30")
+	}
+	s = evals.Settings{
+		Ref: f.ref, Coders: f.coders, Context: f.context, Limit: f.limit, Exact: f.precision == "exact", Seed: f.seed,
+		Threads: cmp.Or(f.threads, machine.Cores()), Memory: machine.Memory() / 2, TierPercents: &[2]float64{15, 30},
+	}
+	if given("tiers") {
+		s.TierPercents = (*[2]float64)(f.tiers)
+	}
+	if given("memory") {
+		if s.Memory, err = machine.ParseBytes(f.memory); err != nil {
+			return s, usagef("--memory: %w", err)
+		}
+	}
+	for _, text := range f.data {
+		data := parseData(text)
+		if data.Path == "" {
+			return s, usagef("--data %q names no file", text)
+		}
+		s.Data = append(s.Data, data)
+	}
+	return s, nil
+}
+
+const mostThreads = 4096
+
+// parseData reads [NAME=]FILE. A file whose own name holds "=" is taken whole.
+func parseData(text string) evals.Data {
+	domain, path, named := strings.Cut(text, "=")
+	if _, err := os.Stat(text); !named || err == nil || strings.ContainsAny(domain, `/\`) {
+		return evals.Data{Path: text}
+	}
+	return evals.Data{Domain: domain, Path: path}
+}
+
+func (f *runFlags) gates() (gates []gate.Gate, err error) {
+	for _, text := range f.failIf {
+		parsed, err := gate.Parse(text)
+		if err != nil {
+			return nil, usageError{err}
+		}
+		gates = append(gates, parsed)
+	}
+	return gates, nil
+}
+
+// resolved lists the settings for run.json, by their flags' names.
+func (f *runFlags) resolved(s evals.Settings, context int) map[string]any {
+	unlessZero := func(value int) any {
+		if value == 0 {
+			return nil
+		}
+		return value
+	}
+	return map[string]any{
+		"ref": s.Ref, "coder": s.Coders, "data": f.data, "ctx": unlessZero(context), "limit": unlessZero(s.Limit),
+		"precision": f.precision, "tiers": s.TierPercents[:], "seed": s.Seed, "threads": s.Threads, "memory": s.Memory,
+		"fail-if": f.failIf,
+	}
+}

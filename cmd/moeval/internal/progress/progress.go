@@ -1,0 +1,78 @@
+// Package progress shows how far a task is: a bar on a terminal, and a line now and then elsewhere.
+package progress
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+)
+
+const (
+	steps = 10000
+	// A log gets its first line after firstLine, and then ever fewer, down to one in longestPause.
+	firstLine    = 5 * time.Second
+	longestPause = 5 * time.Minute
+)
+
+// Reporter shows one task at a time. It is not safe for concurrent use.
+type Reporter struct {
+	output   io.Writer
+	terminal bool
+	now      func() time.Time
+
+	task          string
+	bar           *progressbar.ProgressBar
+	started, next time.Time
+	startedAt     float64 // a resumed download does not start at 0
+}
+
+// New returns a reporter that writes to output.
+func New(output io.Writer, terminal bool) *Reporter {
+	return &Reporter{output: output, terminal: terminal, now: time.Now}
+}
+
+// Update says what share of a task is done. A new task ends the one before.
+func (r *Reporter) Update(task string, done float64, detail string) {
+	now := r.now()
+	if task != r.task {
+		r.Clear()
+		r.task, r.started, r.startedAt, r.next = task, now, done, now.Add(firstLine)
+	}
+	elapsed, text := now.Sub(r.started), fmt.Sprintf("%s: %s", task, detail)
+	if done > r.startedAt && done < 1 && elapsed >= time.Second {
+		left := time.Duration(float64(elapsed) * (1 - done) / (done - r.startedAt))
+		text += fmt.Sprintf(", ETA %s", max(left.Round(time.Second), time.Second))
+	}
+	if r.terminal {
+		r.draw(done, text)
+	} else if !now.Before(r.next) {
+		fmt.Fprintf(r.output, "%3.0f%% %s\n", 100*done, text)
+		r.next = now.Add(min(max(elapsed/2, firstLine), longestPause))
+	}
+}
+
+func (r *Reporter) draw(done float64, text string) {
+	if r.bar == nil {
+		r.bar = progressbar.NewOptions(steps,
+			progressbar.OptionSetWriter(r.output), progressbar.OptionSetWidth(16), progressbar.OptionUseANSICodes(true),
+			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionShowDescriptionAtLineEnd(),
+			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false))
+	}
+	// A line that wrapped could not be redrawn, and the end of the text says most.
+	const room = 54
+	if runes := []rune(text); len(runes) > room {
+		text = "…" + string(runes[len(runes)-room+1:])
+	}
+	r.bar.Describe(text)
+	_ = r.bar.Set(min(int(done*steps), steps-1)) // a terminal that is gone is no reason to stop
+}
+
+// Clear removes the bar, so that something else can be written.
+func (r *Reporter) Clear() {
+	if r.bar != nil {
+		_ = r.bar.Clear() // as above
+	}
+	r.bar, r.task = nil, ""
+}

@@ -1,0 +1,80 @@
+package architecture
+
+import (
+	"math"
+
+	"github.com/moeval/moeval/engine/internal/checkpoint"
+	"github.com/moeval/moeval/internal/engine/blocks"
+)
+
+// attention is the settings of a family's attention layers.
+type attention struct {
+	*builder
+	blocks.Causal
+	rope                  *blocks.Rope
+	inputBias, outputBias bool
+	windows               []int // for each layer, or nil
+}
+
+func (b *builder) attention() *attention {
+	heads := b.Size("num_attention_heads")
+	size := b.SizeOr(b.hidden/heads, "head_dim")
+	a := &attention{builder: b, Causal: blocks.Causal{
+		Heads: heads, KeyValueHeads: b.SizeOr(heads, "num_key_value_heads"),
+		KeySize: size, ValueSize: size, Scale: float32(1 / math.Sqrt(float64(size))),
+	}}
+	if heads%a.KeyValueHeads != 0 {
+		b.Failf("%d attention heads cannot share %d key-value heads evenly", heads, a.KeyValueHeads)
+	}
+	b.Only("v_head_dim", float64(size))
+	a.inputBias = b.Flag(false, "attention_bias")
+	a.outputBias, a.rope = a.inputBias, b.rope(size)
+	return a
+}
+
+// slide gives a window to the layers that layer_types marks, or without that list, to those from first on.
+func (a *attention) slide(window, first int) {
+	types := a.Texts("layer_types")
+	if types != nil && len(types) != a.depth {
+		a.Failf("setting layer_types has %d entries for %d layers", len(types), a.depth)
+		return
+	}
+	a.windows = make([]int, a.depth)
+	for index := range a.windows {
+		switch {
+		case types == nil && index >= first, types != nil && types[index] == "sliding_attention" && window > 0:
+			a.windows[index] = window
+		case types != nil && types[index] != "full_attention":
+			a.Refuse("layer_types")
+		}
+	}
+}
+
+// optionalWindow is the sliding window that use_sliding_window switches on.
+func (a *attention) optionalWindow() int {
+	if window := a.Integer(4096, "sliding_window"); a.Flag(false, "use_sliding_window") && !a.Null("sliding_window") {
+		return window
+	}
+	return 0
+}
+
+func (a *attention) block(l layer) *blocks.Attention {
+	block := &blocks.Attention{
+		Causal: a.Causal, Rope: a.rope,
+		Query:  l.Rotated(checkpoint.Query, a.Heads, a.KeySize, a.hidden, a.inputBias),
+		Key:    l.Rotated(checkpoint.Key, a.KeyValueHeads, a.KeySize, a.hidden, a.inputBias),
+		Value:  l.Linear(checkpoint.Value, a.KeyValueHeads*a.ValueSize, a.hidden, a.inputBias),
+		Output: l.Linear(checkpoint.Output, a.hidden, a.Heads*a.ValueSize, a.outputBias),
+	}
+	if a.windows != nil {
+		block.Window = a.windows[l.index]
+	}
+	return block
+}
+
+// normed is block with a norm on the queries and one on the keys, of those sizes.
+func (a *attention) normed(l layer, querySize, keySize int) *blocks.Attention {
+	block := a.block(l)
+	block.QueryNorm, block.KeyNorm = a.norm(l.Scope, checkpoint.QueryNorm, querySize), a.norm(l.Scope, checkpoint.KeyNorm, keySize)
+	return block
+}

@@ -1,0 +1,101 @@
+// Package checkpoint presents a safetensors folder and a GGUF file alike: settings under the keys of
+// config.json, and tensors by what they are for, in the layout that transformers computes with.
+//
+// A Checkpoint keeps its first error and returns placeholders from then on, so that an architecture
+// can be assembled without a check after every line. Finish reports that error, and any tensor or
+// setting that nothing asked for.
+package checkpoint
+
+import (
+	"fmt"
+	"io/fs"
+	"strconv"
+	"strings"
+
+	"github.com/moeval/moeval/engine/internal/container"
+)
+
+// Checkpoint is one model's settings and tensors, while an architecture is assembled from them.
+type Checkpoint struct {
+	*Config
+	// Architecture is config.json's model_type, or GGUF's general.architecture.
+	Architecture string
+	// Wrapper is the model_type of the multimodal model around the text model, if there is one.
+	Wrapper string
+	// Interleaved says that the converter reordered the rows of each rotated head, so that
+	// neighbours turn together.
+	Interleaved bool
+	// Notes are things that the user should know, but that make no number wrong.
+	Notes []string
+
+	label   string
+	tensors map[string]*container.Tensor
+	gguf    bool
+	prefix  string // of the text model's tensors in a folder: "model."
+	used    map[string]bool
+	depth   int
+	err     error
+}
+
+// FromFolder reads config.json beside a set of safetensors.
+func FromFolder(label string, folder fs.FS, set *container.Set) (*Checkpoint, error) {
+	c := newCheckpoint(label, set)
+	if err := c.readConfig(folder); err != nil {
+		return nil, err
+	}
+	c.prefix = "model."
+	for _, prefix := range []string{"model.language_model.", "language_model.model.", "language_model.", "model.", ""} {
+		if c.tensors[prefix+"embed_tokens.weight"] != nil || c.tensors[prefix+"norm.weight"] != nil {
+			c.prefix = prefix
+			break
+		}
+	}
+	return c, nil
+}
+
+// FromGGUF translates a GGUF file's metadata.
+func FromGGUF(label string, set *container.Set) (*Checkpoint, error) {
+	c := newCheckpoint(label, set)
+	c.gguf = true
+	return c, c.translateMetadata(set.Metadata)
+}
+
+func newCheckpoint(label string, set *container.Set) *Checkpoint {
+	return &Checkpoint{label: label, tensors: set.Tensors, used: map[string]bool{}}
+}
+
+// GGUF reports the container, for choosing a row of the architecture table.
+func (c *Checkpoint) GGUF() bool { return c.gguf }
+
+// Failf records an error, unless there is one already.
+func (c *Checkpoint) Failf(format string, arguments ...any) {
+	if c.err == nil {
+		c.err = fmt.Errorf("%s: %s", c.label, fmt.Sprintf(format, arguments...))
+	}
+}
+
+// Failed reports whether there is an error, after which sizes mean nothing.
+func (c *Checkpoint) Failed() bool { return c.err != nil }
+
+// Notef adds a note.
+func (c *Checkpoint) Notef(format string, arguments ...any) {
+	c.Notes = append(c.Notes, fmt.Sprintf("%s: %s", c.label, fmt.Sprintf(format, arguments...)))
+}
+
+func (c *Checkpoint) layerPrefix(layer int) string {
+	if c.gguf {
+		return fmt.Sprintf("blk.%d.", layer)
+	}
+	return fmt.Sprintf("%slayers.%d.", c.prefix, layer)
+}
+
+// layerOf returns the layer that a tensor belongs to and the rest of its name, or -1.
+func (c *Checkpoint) layerOf(name string) (layer int, rest string) {
+	rest, found := strings.CutPrefix(name, strings.TrimSuffix(c.layerPrefix(0), "0."))
+	number, rest, _ := strings.Cut(rest, ".")
+	layer, err := strconv.Atoi(number)
+	if !found || err != nil || layer < 0 {
+		return -1, name
+	}
+	return layer, rest
+}

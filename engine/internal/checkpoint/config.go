@@ -1,0 +1,239 @@
+package checkpoint
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Config is settings as encoding/json decodes them. It remembers which were read. A getter that takes
+// several keys takes them as spellings of one setting; a null is an absent key.
+type Config struct {
+	values   map[string]any
+	path     string            // of a nested object, with a final dot
+	spelling map[string]string // a key's name in the file, where that differs
+	read     map[string]bool
+	children []*Config
+	owner    *Checkpoint
+}
+
+func newConfig(owner *Checkpoint, path string, values map[string]any) *Config {
+	return &Config{values: values, path: path, spelling: map[string]string{}, read: map[string]bool{}, owner: owner}
+}
+
+// Name returns a key as the user will find it in the file.
+func (c *Config) Name(key string) string {
+	if spelt, ok := c.spelling[key]; ok {
+		return spelt
+	}
+	return c.path + key
+}
+
+// SetDefaults gives values to keys that are absent. A null stays null.
+func (c *Config) SetDefaults(defaults map[string]any) {
+	for key, value := range defaults {
+		if _, present := c.values[key]; !present {
+			c.values[key], c.read[key] = value, true
+		}
+	}
+}
+
+// Ignore marks settings as known to have no effect.
+func (c *Config) Ignore(keys ...string) {
+	for _, key := range keys {
+		c.read[key] = true
+	}
+}
+
+func (c *Config) find(keys []string) (found string, value any) {
+	c.Ignore(keys...)
+	for _, key := range keys {
+		switch other := c.values[key]; {
+		case other == nil:
+		case value == nil:
+			found, value = key, other
+		case !reflect.DeepEqual(value, other):
+			c.owner.Failf("settings %s = %s and %s = %s contradict each other: keep one", c.Name(found), show(value), c.Name(key), show(other))
+		}
+	}
+	return found, value
+}
+
+func show(value any) string {
+	text, err := json.Marshal(value)
+	if err != nil || len(text) > 80 {
+		return fmt.Sprintf("%.77v...", fmt.Sprint(value))
+	}
+	return string(text)
+}
+
+func get[T any](c *Config, fallback T, expected string, valid func(T) bool, keys []string) T {
+	key, value := c.find(keys)
+	if value == nil {
+		return fallback
+	}
+	typed, ok := value.(T)
+	if !ok || valid != nil && !valid(typed) {
+		c.owner.Failf("setting %s is %s, but must be %s", c.Name(key), show(value), expected)
+		return fallback
+	}
+	return typed
+}
+
+// Has reports whether a setting has a value.
+func (c *Config) Has(keys ...string) bool {
+	_, value := c.find(keys)
+	return value != nil
+}
+
+// Null reports whether a setting is there and is null, which can differ from its default.
+func (c *Config) Null(key string) bool {
+	value, present := c.values[key]
+	return present && value == nil
+}
+
+// Number returns a finite number.
+func (c *Config) Number(fallback float64, keys ...string) float64 {
+	return get(c, fallback, "a number", func(value float64) bool { return value-value == 0 }, keys)
+}
+
+// Positive returns a finite number above 0.
+func (c *Config) Positive(fallback float64, keys ...string) float64 {
+	return get(c, fallback, "a number above 0", func(value float64) bool { return value > 0 && value-value == 0 }, keys)
+}
+
+func whole(value float64) bool {
+	return value >= 0 && value <= math.MaxInt32 && value == math.Trunc(value)
+}
+
+// Integer returns a whole number from 0.
+func (c *Config) Integer(fallback int, keys ...string) int {
+	return int(get(c, float64(fallback), "a whole number", whole, keys))
+}
+
+// SizeOr returns a whole number from 1.
+func (c *Config) SizeOr(fallback int, keys ...string) int {
+	return int(get(c, float64(max(fallback, 1)), "a whole number above 0", func(value float64) bool { return whole(value) && value > 0 }, keys))
+}
+
+// Size returns a whole number from 1, which must be there.
+func (c *Config) Size(keys ...string) int {
+	if !c.Has(keys...) {
+		c.owner.Failf("setting %s is missing", c.Name(keys[0]))
+	}
+	return c.SizeOr(1, keys...)
+}
+
+// Flag returns true or false.
+func (c *Config) Flag(fallback bool, keys ...string) bool {
+	return get(c, fallback, "true or false", nil, keys)
+}
+
+// Text returns a string.
+func (c *Config) Text(fallback string, keys ...string) string {
+	return get(c, fallback, "a string", nil, keys)
+}
+
+func list[T any](c *Config, expected string, valid func(T) bool, keys []string) []T {
+	var typed []T
+	get(c, nil, expected, func(items []any) bool {
+		typed = []T{}
+		for _, item := range items {
+			value, ok := item.(T)
+			if !ok || !valid(value) {
+				typed = nil
+				return false
+			}
+			typed = append(typed, value)
+		}
+		return true
+	}, keys)
+	return typed
+}
+
+// Integers returns a list of whole numbers, or nil.
+func (c *Config) Integers(keys ...string) (integers []int) {
+	for _, number := range list(c, "a list of whole numbers", whole, keys) {
+		integers = append(integers, int(number))
+	}
+	return integers
+}
+
+// Texts returns a list of strings, or nil.
+func (c *Config) Texts(keys ...string) []string {
+	return list(c, "a list of strings", func(string) bool { return true }, keys)
+}
+
+// Object returns nested settings, which are empty if there are none. Call it once for each object.
+func (c *Config) Object(keys ...string) *Config {
+	key, _ := c.find(keys)
+	child := newConfig(c.owner, c.path+key+".", maps.Clone(get(c, map[string]any{}, "an object", nil, keys)))
+	child.spelling = c.spelling
+	c.children = append(c.children, child)
+	return child
+}
+
+// Only refuses a setting that has none of the values that are implemented.
+func (c *Config) Only(key string, implemented ...any) {
+	_, value := c.find([]string{key})
+	if value != nil && !slices.ContainsFunc(implemented, func(known any) bool { return reflect.DeepEqual(known, value) }) {
+		c.Refuse(key)
+	}
+}
+
+// Refuse fails because a setting's value is not implemented.
+func (c *Config) Refuse(key string) {
+	c.owner.Failf("setting %s = %s is not implemented for %s models, and ignoring it could give wrong numbers",
+		c.Name(key), show(c.values[key]), c.owner.Architecture)
+}
+
+// Published configurations carry all sorts of keys. Those that nothing read are sorted by name:
+// known not to touch a forward pass, likely to touch it, or unknown.
+var (
+	harmless = regexp.MustCompile(`^_|dropout|pdrop|_token_(id|index)s?$|_version$|aux|jitter|^output_(router_logits|attentions|hidden_states|scores)$|^unsloth|_penalty$|` +
+		`^(architectures|auto_map|model_type|(torch_)?dtype|initializer_range|init_std|use_cache|pretraining_tp|is_llama_config|` +
+		`transformers\.js_config|attn_implementation|use_flash_attn|ep_size|return_dict|do_sample|temperature|top_k|top_p|` +
+		`max_length|max_new_tokens|min_length|num_beams|num_beam_groups|num_return_sequences|id2label|label2id|typical_p|` +
+		`tokenizer_class|model_name|gradient_checkpointing|cache_implementation|tie_encoder_decoder|finetuned)$`)
+	mathematical = regexp.MustCompile(`rope|rotary|alibi|position|window|attn|attention|cap|clip|clamp|scal|multiplier|factor|norm|` +
+		`bias|(^|_)act|expert|moe|rout|gat(e|ing)|topk|layer|head|sink|spars|index|quant|residual|swiglu|logit|eps|causal|qk|pooling`)
+)
+
+func neutral(value any) bool {
+	if value == nil {
+		return true
+	}
+	reflected := reflect.ValueOf(value)
+	return reflected.IsZero() || (reflected.Kind() == reflect.Slice || reflected.Kind() == reflect.Map) && reflected.Len() == 0
+}
+
+func (c *Config) checkUnread() {
+	var unknown []string
+	for _, key := range slices.Sorted(maps.Keys(c.values)) {
+		switch value := c.values[key]; {
+		case c.read[key] || harmless.MatchString(key) || neutral(value) && !strings.Contains(key, "causal"):
+		case c.path != "" || mathematical.MatchString(key):
+			c.Refuse(key)
+		default:
+			unknown = append(unknown, c.Name(key))
+		}
+	}
+	if len(unknown) > 0 {
+		c.owner.Notef("ignoring unknown settings: %s", strings.Join(unknown, ", "))
+	}
+	for _, child := range c.children {
+		child.checkUnread()
+	}
+}
+
+// Summary is the settings that can touch a forward pass, in a form that serves as a fingerprint.
+func (c *Config) Summary() string {
+	values := maps.Clone(c.values)
+	maps.DeleteFunc(values, func(key string, value any) bool { return value == nil || !c.read[key] || harmless.MatchString(key) })
+	return fmt.Sprint(values) // which sorts keys
+}

@@ -1,0 +1,86 @@
+package view
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/moeval/moeval/internal/engine/blocks"
+	"github.com/moeval/moeval/internal/engine/compute"
+	"github.com/moeval/moeval/internal/kernels/formats"
+	"github.com/moeval/moeval/internal/kernels/tiles"
+)
+
+func parseQuant(arguments string) (View, error) {
+	name, scope, scoped := strings.Cut(arguments, ",")
+	format, ok := formats.ByName(strings.TrimSpace(name))
+	if !ok || !format.CanEncode() {
+		var known []string
+		for _, format := range formats.All() {
+			if format.CanEncode() && format.Group > 0 {
+				known = append(known, format.Name)
+			}
+		}
+		return nil, fmt.Errorf("cannot round to %q: use one of %s\nfor other formats, make a file with llama-quantize and name that",
+			name, strings.Join(known, ", "))
+	}
+	if scoped && !strings.EqualFold(strings.TrimSpace(scope), "experts") {
+		return nil, fmt.Errorf("%q cannot follow the format: only \"experts\" can", scope)
+	}
+	return func(network *blocks.Network) ([]string, error) { return roundLayers(network, format, scoped) }, nil
+}
+
+// roundLayers rounds the layers' matrices, apart from routers, or only those of routed experts.
+func roundLayers(network *blocks.Network, format *formats.Format, expertsOnly bool) ([]string, error) {
+	var chosen, unfit int
+	for _, layer := range network.Layers {
+		for _, matrix := range layer.Weights {
+			if matrix.Role != compute.Expert && (expertsOnly || matrix.Role != compute.Projection) {
+				continue
+			}
+			if chosen++; matrix.Columns%format.BlockWeights != 0 {
+				unfit++
+				continue
+			}
+			matrix.Source = rounded{*matrix, format}
+			matrix.Format, matrix.Kind = format.Name, tiles.Kind{Group: format.Group, HasMinimum: format.HasMinimum}
+			matrix.Bytes = int64(matrix.Rows) * int64(format.Bytes(matrix.Columns))
+		}
+	}
+	switch {
+	case chosen == 0:
+		return nil, errors.New("the ref has no routed experts to round")
+	case unfit == chosen:
+		return nil, fmt.Errorf("no matrix can be rounded: none has rows that are a multiple of %s's block of %d", format.Name, format.BlockWeights)
+	case unfit > 0:
+		return []string{fmt.Sprintf("%d of %d matrices are left as they are, since their rows are no multiple of %s's block of %d",
+			unfit, chosen, format.Name, format.BlockWeights)}, nil
+	}
+	return nil, nil
+}
+
+// rounded is a matrix as it would be after a conversion to a format.
+type rounded struct {
+	original compute.Matrix
+	format   *formats.Format
+}
+
+// Load implements compute.Source.
+func (r rounded) Load(stage *compute.Stage, firstRow, rows int, integer bool) error {
+	if err := r.original.Source.Load(stage, firstRow, rows, false); err != nil {
+		return err
+	}
+	encoded := stage.Bytes(r.format.Bytes(r.original.Columns))
+	for row := range rows {
+		r.format.Encode(encoded, stage.Band.Floats(row))
+		if integer {
+			r.format.Unpack(stage.Band.Integers(row), encoded)
+		} else {
+			r.format.Decode(stage.Band.Floats(row), encoded)
+		}
+	}
+	return nil
+}
+
+// Prefetch implements compute.Source.
+func (r rounded) Prefetch() { r.original.Source.Prefetch() }

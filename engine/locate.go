@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/moeval/moeval/engine/internal/demo"
+	"github.com/moeval/moeval/engine/internal/view"
+	"github.com/moeval/moeval/internal/hub"
+)
+
+// demoName is the embedded model. A file or folder of that name is reached as ./demo.
+const demoName = "demo"
+
+// place is where a model's files are.
+type place struct {
+	files fs.FS
+	label string // of the folder, in messages
+	gguf  string // a shard within files, or "" for a Hugging Face folder
+}
+
+// locate resolves a model's name. With headersOnly, a Hub model is read where it is.
+func locate(ctx context.Context, name string, client *hub.Client, headersOnly bool) (place, error) {
+	switch {
+	case name == demoName:
+		return place{files: demo.Files(), label: name}, nil
+	case strings.HasPrefix(name, "http://") || strings.HasPrefix(name, "https://"):
+		return place{}, errors.New("a model cannot be named by a URL: give a GGUF file, a folder, or org/name for the Hub")
+	}
+	_, err := os.Stat(name)
+	if err == nil {
+		return onDisk(name)
+	}
+	if view.Is(name) {
+		return place{}, fmt.Errorf("%s is a view of a ref, so it can only be a --coder", name)
+	}
+	id, onHub := hub.ParseName(name)
+	switch {
+	case !onHub && errors.Is(err, fs.ErrNotExist):
+		return place{}, fmt.Errorf("%s: no such file or folder\na model is a GGUF file, a Hugging Face folder, org/name on the Hub, or demo", name)
+	case !onHub:
+		return place{}, err
+	case headersOnly:
+		files, gguf, err := client.Headers(ctx, id)
+		return place{files, id.Repository, gguf}, err
+	}
+	local, err := client.Model(ctx, id)
+	if err != nil {
+		return place{}, err
+	}
+	return onDisk(local.Path)
+}
+
+var laterShard = regexp.MustCompile(`-0*([2-9]|[1-9]\d+)-of-\d+\.gguf$`)
+
+// onDisk takes a GGUF file, a Hugging Face folder or one of its files, or a folder with one GGUF model.
+func onDisk(path string) (place, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return place{}, err
+	}
+	if !info.IsDir() {
+		folder, file := filepath.Dir(path), filepath.Base(path)
+		if file == "config.json" || strings.HasSuffix(file, ".safetensors.index.json") {
+			return place{files: os.DirFS(folder), label: folder}, nil
+		}
+		if strings.HasSuffix(file, ".safetensors") {
+			return place{}, fmt.Errorf("%s holds weights alone: name its folder, which has config.json and the tokenizer too", path)
+		}
+		return place{os.DirFS(folder), folder, file}, nil
+	}
+	found := place{files: os.DirFS(path), label: filepath.Clean(path)}
+	if safetensors, _ := fs.Glob(found.files, "*.safetensors*"); len(safetensors) > 0 {
+		return found, nil
+	}
+	models, _ := fs.Glob(found.files, "*.gguf")
+	models = slices.DeleteFunc(models, func(file string) bool { return laterShard.MatchString(file) || strings.Contains(file, "mmproj") })
+	if len(models) > 1 {
+		return place{}, fmt.Errorf("%s holds several GGUF models: name one of %s", path, strings.Join(models, ", "))
+	} else if len(models) == 1 {
+		found.gguf = models[0]
+	}
+	return found, nil
+}

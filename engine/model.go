@@ -1,0 +1,75 @@
+package engine
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/moeval/moeval/engine/internal/architecture"
+	"github.com/moeval/moeval/engine/internal/checkpoint"
+	"github.com/moeval/moeval/engine/internal/container"
+	"github.com/moeval/moeval/engine/internal/tokenizer"
+	"github.com/moeval/moeval/internal/engine/blocks"
+	"github.com/moeval/moeval/internal/engine/compute"
+)
+
+// opened is a checkpoint whose headers have been read.
+type opened struct {
+	place
+	set *container.Set
+}
+
+func open(at place) (o opened, err error) {
+	if o.place = at; at.gguf != "" {
+		o.set, err = container.OpenGGUF(at.files, at.label, at.gguf)
+	} else {
+		o.set, err = container.OpenSafetensors(at.files, at.label)
+	}
+	return o, err
+}
+
+func (o opened) path() string { return filepath.Join(o.label, o.gguf) }
+
+// assemble builds a new network on each call, so that a view can change its own.
+func (o opened) assemble() (model architecture.Model, c *checkpoint.Checkpoint, err error) {
+	if o.gguf != "" {
+		c, err = checkpoint.FromGGUF(o.path(), o.set)
+	} else {
+		c, err = checkpoint.FromFolder(o.path(), o.files, o.set)
+	}
+	if err == nil {
+		model, err = architecture.Build(c)
+	}
+	return model, c, err
+}
+
+func (o opened) tokenizer() (loaded *tokenizer.Tokenizer, err error) {
+	if o.gguf != "" {
+		loaded, err = tokenizer.FromGGUF(o.set.Metadata)
+	} else {
+		loaded, err = tokenizer.FromFolder(o.files)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", o.path(), err)
+	}
+	return loaded, nil
+}
+
+// eachMatrix visits all of a network's weights.
+func eachMatrix(network *blocks.Network, visit func(*compute.Matrix)) {
+	for _, matrix := range network.Weights {
+		visit(matrix)
+	}
+	for _, layer := range network.Layers {
+		for _, matrix := range layer.Weights {
+			visit(matrix)
+		}
+	}
+}
+
+// measure returns the number of a network's weights and their stored size.
+func measure(network *blocks.Network) (weights, bytes int64) {
+	eachMatrix(network, func(matrix *compute.Matrix) {
+		weights, bytes = weights+int64(matrix.Rows)*int64(matrix.Columns), bytes+matrix.Bytes
+	})
+	return weights, bytes
+}

@@ -1,0 +1,71 @@
+package evals
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/engine/stream"
+	"github.com/moeval/moeval/internal/results/assemble"
+	"github.com/moeval/moeval/results"
+)
+
+// input gathers what a coder's document is made from. Without a measurement, it is enough for an outline.
+func (c *Comparison) input(coder int, measured *stream.Measurement) assemble.Input {
+	ref, own := c.lineup.Models[0], c.lineup.Models[coder]
+	input := assemble.Input{
+		Ref: describe(ref), Coder: describe(own), Shards: fmt.Sprintf("%d/%d", own.Files, own.Files),
+		Protocol: c.work.Protocol, Precision: "fast", DataSource: c.dataSource(),
+		TierPercents: c.settings.TierPercents, Seed: c.settings.Seed, Decode: c.lineup.Tokenizer.Decode,
+	}
+	if c.settings.Exact {
+		input.Precision = "exact"
+	}
+	for index, sequence := range c.work.Sequences {
+		input.Sequences = append(input.Sequences, assemble.Sequence{Domain: c.work.Domains[index], IDs: sequence.Tokens, Cluster: index})
+	}
+	if c.work.Problems != nil {
+		input.Problems = c.work.Problems(coder)
+	}
+	if stream.Aligned(ref.Network, own.Network) {
+		for _, layer := range own.Network.Layers {
+			input.Layers = append(input.Layers, assemble.Layer{Kind: layer.Mixer.Kind(), MoE: layer.Router() != nil})
+		}
+	}
+	if measured == nil {
+		return input
+	}
+
+	input.Ref.ExcludedMass, input.Coder.ExcludedMass = &measured.RefExcluded, &measured.CoderExcluded
+	for index, layer := range measured.Layers {
+		row := &input.Layers[index]
+		row.Seconds, row.FeedForwardSeconds = layer.Time.Seconds(), layer.FeedForwardTime.Seconds()
+		row.StateCosineSums, row.MoECosineSums = layer.StateCosineSums, layer.FeedForwardCosineSums
+		row.Selections, row.Predicted = layer.Selections, layer.Predicted
+	}
+	input.Tokens = make([]results.Token, len(measured.Tokens))
+	for index, token := range measured.Tokens {
+		input.Tokens[index] = results.Token{
+			Sequence: token.Sequence, Position: token.Position, Domain: c.work.Domains[token.Sequence],
+			Token: c.work.Sequences[token.Sequence].Tokens[token.Position], KLD: token.KLD,
+			RefLogProb: token.RefLogProbability, CoderLogProb: token.CoderLogProbability,
+			RefTop1: token.RefTop, CoderTop1: token.CoderTop, Rank: token.Rank,
+		}
+	}
+	return input
+}
+
+func describe(model lineup.Model) assemble.Model {
+	return assemble.Model{Name: model.Name, Bytes: model.Bytes, BitsPerWeight: 8 * float64(model.Bytes) / float64(model.Weights)}
+}
+
+func (c *Comparison) dataSource() string {
+	var sources []string
+	for _, data := range c.work.Data {
+		if !slices.Contains(sources, data.Source) {
+			sources = append(sources, data.Source)
+		}
+	}
+	return strings.Join(sources, ", ")
+}

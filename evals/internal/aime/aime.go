@@ -1,0 +1,140 @@
+// Package aime probes AIME problems: one teacher-forced pass up to the place of the answer, and a
+// search for the integers that each model would write there.
+package aime
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/moeval/moeval/datasets"
+	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/internal/engine/stream"
+	"github.com/moeval/moeval/internal/results/assemble"
+)
+
+const (
+	box       = `\boxed{`
+	answerCue = "\n\nThe final answer is $" + box
+)
+
+// Set is the problems of one source.
+type Set struct {
+	work.Source
+	Problems []datasets.Problem
+}
+
+// Read reads the sources.
+func Read(sources []work.Source) (sets []Set, err error) {
+	for _, source := range sources {
+		problems, err := datasets.ReadProblems(source.Path)
+		if err != nil {
+			return nil, err
+		}
+		sets = append(sets, Set{work.Source{Domain: "math", Path: source.Path}, problems})
+	}
+	return sets, nil
+}
+
+// prompt returns the text that ends where the answer goes, and what it holds besides the problem.
+func prompt(problem datasets.Problem) (text, context string) {
+	if problem.Solution == "" {
+		return problem.Statement + answerCue, "problem"
+	}
+	text = problem.Statement + "\n\n"
+	if last := strings.LastIndex(problem.Solution, box); last >= 0 {
+		return text + problem.Solution[:last+len(box)], "solution"
+	}
+	return text + problem.Solution + answerCue, "solution"
+}
+
+// Prepare makes a sequence of each problem, and one of each built-in code passage.
+func Prepare(request work.Request, sets []Set) (*work.Work, error) {
+	w := &work.Work{Protocol: "moeval", Context: cmp.Or(request.Context, request.ModelContext)}
+	digits, err := findDigits(request.Tokenizer)
+	if err != nil {
+		return nil, err
+	}
+	w.Watched = digits.ids
+	prefix, limit := work.Prefix(request.Tokenizer), cmp.Or(w.Context, math.MaxInt32)
+
+	var rows []assemble.Problem
+	var searches [][]*search // [problem][model]
+	truncated := 0
+	for _, set := range sets {
+		w.Record(set.Source, fmt.Sprint(set.Problems))
+		for index, problem := range set.Problems[:min(len(set.Problems), cmp.Or(request.Limit, math.MaxInt32))] {
+			text, context := prompt(problem)
+			tokens, err := request.Tokenizer.Encode(text)
+			if err != nil {
+				return nil, fmt.Errorf("%s: problem %d: %w", set.Path, index+1, err)
+			}
+			tokens, cut := dropMiddle(slices.Concat(prefix, tokens), limit)
+			if cut {
+				truncated++
+			}
+			w.Add(set.Domain, tokens, work.Everything)
+			rows = append(rows, assemble.Problem{ID: problem.ID, Gold: problem.Answer, ProbeContext: context, Truncated: cut})
+			searches = append(searches, attachSearches(&w.Sequences[len(w.Sequences)-1], digits, request.Models))
+		}
+	}
+	if truncated > 0 {
+		w.Warnf("%d of the %d prompts are longer than %d tokens, and lost their middle", truncated, len(rows), limit)
+	}
+	nameProblems(rows)
+	w.Problems = func(coder int) []assemble.Problem {
+		graded := slices.Clone(rows)
+		for index := range graded {
+			graded[index].Ref, graded[index].Coder = searches[index][0].best(), searches[index][coder].best()
+		}
+		return graded
+	}
+	return w, addCode(w, request, limit)
+}
+
+func attachSearches(sequence *stream.Sequence, digits *digits, models int) (searches []*search) {
+	for range models {
+		searches = append(searches, newSearch(digits))
+		sequence.Searches = append(sequence.Searches, searches[len(searches)-1])
+	}
+	return searches
+}
+
+func addCode(w *work.Work, request work.Request, limit int) error {
+	code, err := datasets.SampleCorpus("code")
+	if err != nil {
+		return err
+	}
+	for _, passage := range code.Documents {
+		tokens, err := request.Tokenizer.Encode(passage.Text)
+		if err != nil {
+			return err
+		}
+		tokens = slices.Concat(work.Prefix(request.Tokenizer), tokens)
+		w.Add("code", tokens[:min(len(tokens), limit)], work.Everything)
+	}
+	return nil
+}
+
+// dropMiddle shortens a prompt to limit tokens, keeping its start and the place of the answer.
+func dropMiddle(tokens []int32, limit int) ([]int32, bool) {
+	if len(tokens) <= limit {
+		return tokens, false
+	}
+	return slices.Concat(tokens[:limit/2], tokens[len(tokens)-(limit-limit/2):]), true
+}
+
+// nameProblems numbers the problems, unless the data tell them all apart.
+func nameProblems(rows []assemble.Problem) {
+	seen := map[string]bool{"": true}
+	for _, row := range rows {
+		seen[row.ID] = true
+	}
+	for index := range rows {
+		if len(seen) <= len(rows) {
+			rows[index].ID = fmt.Sprintf("AIME25_P%02d", index+1)
+		}
+	}
+}

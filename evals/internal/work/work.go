@@ -1,0 +1,79 @@
+// Package work is what an evaluation hands to the paired runner.
+package work
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/engine/stream"
+	"github.com/moeval/moeval/internal/results/assemble"
+	"github.com/moeval/moeval/results"
+)
+
+// Source is a file of data, or datasets.Sample, with the domain under which it is reported.
+type Source struct{ Domain, Path string }
+
+// Request is what an evaluation needs in order to make its sequences.
+type Request struct {
+	Tokenizer lineup.Tokenizer
+	Models    int // the ref and the coders
+	// Context is the length that the user asked for, and ModelContext the models' limit; 0 if none.
+	Context, ModelContext int
+	Limit                 int // sequences or problems of each source; 0 for all
+}
+
+// Work is the sequences of an evaluation, and what the result says about them.
+type Work struct {
+	Sequences []stream.Sequence
+	Domains   []string // of each sequence
+	Watched   []int32  // see stream.Job
+
+	Protocol string
+	Context  int // as resolved
+	Data     []results.DataFingerprint
+	Warnings []string
+
+	// Problems, if set, gives the graded problems once the searches have run. A coder counts from 1.
+	Problems func(coder int) []assemble.Problem
+}
+
+// Add appends a sequence in which the tokens that scored accepts are scored, but never the first.
+// It reports whether there were any; if not, the sequence is left out.
+func (w *Work) Add(domain string, tokens []int32, scored func(position int) bool) bool {
+	sequence := stream.Sequence{Tokens: tokens}
+	for position := 1; position < len(tokens); position++ {
+		if scored(position) {
+			sequence.Scored = append(sequence.Scored, int32(position))
+		}
+	}
+	if sequence.Scored == nil {
+		return false
+	}
+	w.Sequences, w.Domains = append(w.Sequences, sequence), append(w.Domains, domain)
+	return true
+}
+
+// Everything scores every position.
+func Everything(int) bool { return true }
+
+// Record notes a source with a fingerprint of its content as it was understood, so that two savings of
+// the same data agree.
+func (w *Work) Record(source Source, content any) {
+	digest := sha256.New()
+	fmt.Fprintf(digest, "%q", content)
+	w.Data = append(w.Data, results.DataFingerprint{Domain: source.Domain, Source: source.Path, Fingerprint: fmt.Sprintf("%x", digest.Sum(nil))})
+}
+
+// Warnf adds a warning.
+func (w *Work) Warnf(format string, arguments ...any) {
+	w.Warnings = append(w.Warnings, fmt.Sprintf(format, arguments...))
+}
+
+// Prefix returns what begins each sequence of plain text: BOS, if the tokenizer asks for it.
+func Prefix(tokenizer lineup.Tokenizer) []int32 {
+	if id, add := tokenizer.BOS(); add {
+		return []int32{id}
+	}
+	return nil
+}

@@ -1,0 +1,61 @@
+package blocks
+
+import "github.com/moeval/moeval/internal/engine/compute"
+
+// Attention is multi-head or grouped-query attention.
+type Attention struct {
+	Query, Key, Value, Output compute.Linear
+	// The norms act on each head, or on all heads together if they are that wide.
+	QueryNorm, KeyNorm Norm
+	Clip               float32 // bounds queries, keys and values after the norms; 0 for none
+	Rope               *Rope   // nil for no positions
+	Causal
+}
+
+// Kind implements Mixer.
+func (a *Attention) Kind() string {
+	switch {
+	case a.Window > 0:
+		return "SWA"
+	case a.KeyValueHeads < a.Heads:
+		return "GQA"
+	}
+	return "MHA"
+}
+
+// Forward implements Block.
+func (a *Attention) Forward(w *compute.Workspace, batch *Batch, input compute.Tensor) compute.Tensor {
+	defer w.Release(w.Mark())
+	queries := w.Tensor(input.Rows, a.Heads*a.KeySize)
+	scratch := w.Mark()
+	keys, values := w.Tensor(input.Rows, a.KeyValueHeads*a.KeySize), w.Tensor(input.Rows, a.KeyValueHeads*a.ValueSize)
+	w.Project(input, a.Query.Into(queries), a.Key.Into(keys), a.Value.Into(values))
+
+	normaliseQuery, normaliseKey, turn := a.QueryNorm.load(w), a.KeyNorm.load(w), a.Rope.load(w, batch)
+	w.EachRow(input.Rows, func(_ *compute.Worker, row int) {
+		query, key := queries.Row(row), keys.Row(row)
+		normaliseQuery(query, query)
+		normaliseKey(key, key)
+		a.clip(values.Row(row))
+		for _, heads := range [2][]float32{query, key} {
+			a.clip(heads)
+			for start := 0; start < len(heads); start += a.KeySize {
+				turn(heads[start:], row)
+			}
+		}
+	})
+
+	a.attend(w, batch, queries, keys, values, queries)
+	w.Release(scratch)
+	w.Project(queries, a.Output.Into(input))
+	return input
+}
+
+func (a *Attention) clip(values []float32) {
+	if a.Clip == 0 {
+		return
+	}
+	for index, value := range values {
+		values[index] = max(min(value, a.Clip), -a.Clip)
+	}
+}

@@ -1,0 +1,103 @@
+package blocks
+
+import (
+	"slices"
+
+	"github.com/moeval/moeval/internal/engine/compute"
+)
+
+// Dense is one gated network for all tokens.
+type Dense struct {
+	compute.Gated
+	Activation compute.Activation
+}
+
+// Forward implements Block.
+func (d *Dense) Forward(w *compute.Workspace, _ *Batch, input compute.Tensor) compute.Tensor {
+	output := zeros(w, input.Rows, input.Width)
+	defer w.Release(w.Mark())
+	tokens := w.Indices(input.Rows)
+	for token := range tokens {
+		tokens[token] = int32(token)
+	}
+	w.AddGated(output, input, d.Activation, []compute.Share{{Gated: &d.Gated, Tokens: tokens}})
+	return output
+}
+
+func zeros(w *compute.Workspace, rows, width int) compute.Tensor {
+	tensor := w.Tensor(rows, width)
+	w.EachRow(rows, func(_ *compute.Worker, row int) { clear(tensor.Row(row)) })
+	return tensor
+}
+
+// Mixture sends each token through the experts that its router chooses.
+type Mixture struct {
+	Router     Router
+	Experts    []compute.Gated
+	Activation compute.Activation
+
+	order []int
+}
+
+// Forward implements Block.
+func (m *Mixture) Forward(w *compute.Workspace, batch *Batch, input compute.Tensor) compute.Tensor {
+	output := zeros(w, input.Rows, input.Width)
+	defer w.Release(w.Mark())
+	routing := m.Router.Route(w, input)
+	if batch.Routed != nil && !w.Idle() {
+		batch.Routed(routing)
+	}
+	w.AddGated(output, input, m.Activation, m.shares(w, routing))
+	return output
+}
+
+// shares turns each token's experts into each expert's tokens.
+func (m *Mixture) shares(w *compute.Workspace, routing Routing) []compute.Share {
+	shares := make([]compute.Share, len(m.Experts))
+	for expert := range shares {
+		shares[expert].Gated = &m.Experts[expert]
+	}
+	tokens, weights := w.Indices(routing.Weights.Rows*m.Router.TopK), w.Tensor(routing.Weights.Rows, m.Router.TopK).Values
+	order := m.summingOrder(w)
+	if w.Idle() {
+		return shares
+	}
+	counts := make([]int, len(shares))
+	for _, expert := range routing.Experts {
+		counts[expert]++
+	}
+	for expert, count := range counts {
+		shares[expert].Tokens, shares[expert].Weights = tokens[:0], weights[:0]
+		tokens, weights = tokens[count:], weights[count:]
+	}
+	for index, expert := range routing.Experts {
+		share := &shares[expert]
+		share.Tokens = append(share.Tokens, int32(index/m.Router.TopK))
+		share.Weights = append(share.Weights, routing.Weights.Values[index])
+	}
+	ordered := make([]compute.Share, len(shares))
+	for index, expert := range order {
+		ordered[index] = shares[expert]
+	}
+	return ordered
+}
+
+// summingOrder sorts the experts by their router rows, which pruning and renumbering leave alone.
+// Summing by expert number would let a renumbering change the last bit of a sum, and rounding
+// activations to 8 bits would grow that into a divergence that is not there.
+func (m *Mixture) summingOrder(w *compute.Workspace) []int {
+	if m.order != nil {
+		return m.order
+	}
+	defer w.Release(w.Mark())
+	router := m.Router.Weights
+	rows := compute.Tensor{Values: w.Floats(router), Rows: router.Rows, Width: router.Columns}
+	if w.Idle() {
+		return nil
+	}
+	for expert := range m.Experts {
+		m.order = append(m.order, expert)
+	}
+	slices.SortStableFunc(m.order, func(a, b int) int { return slices.Compare(rows.Row(a), rows.Row(b)) })
+	return m.order
+}

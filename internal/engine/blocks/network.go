@@ -1,0 +1,91 @@
+// Package blocks holds the parts from which architectures are assembled: token mixers, feed-forward
+// networks, routers and residual schemes. A block knows nothing of containers or tensor names.
+package blocks
+
+import (
+	"github.com/moeval/moeval/internal/engine/compute"
+	"github.com/moeval/moeval/internal/kernels/vector"
+)
+
+// Network is a language model, none of whose weights are in memory.
+type Network struct {
+	Hidden int
+	// StateWidth is the number of values that a token carries from layer to layer. The first
+	// ComparedWidth of them are what the layer hands on; the rest is the residual scheme's own.
+	StateWidth, ComparedWidth int
+
+	Embedding      *compute.Matrix // [vocabulary, Hidden]
+	EmbeddingScale float32
+	Layers         []Layer
+	Final          Residual        // only read
+	Head           *compute.Matrix // [vocabulary, Hidden]
+	LogitScale     float32
+	// Weights lists every matrix and vector outside the layers.
+	Weights []*compute.Matrix
+}
+
+// Layer is a token mixer and a feed-forward network, each with its connection to the state.
+type Layer struct {
+	MixerResidual, FeedForwardResidual Residual
+	Mixer                              Mixer
+	FeedForward                        Block
+	// Weights lists every matrix and vector of the layer.
+	Weights []*compute.Matrix
+}
+
+// Block maps [tokens, Hidden] to [tokens, Hidden]. The output is either the input's memory or scratch
+// that the caller releases.
+type Block interface {
+	Forward(w *compute.Workspace, batch *Batch, input compute.Tensor) compute.Tensor
+}
+
+// Mixer is a block that lets tokens see earlier ones.
+type Mixer interface {
+	Block
+	// Kind names it as results do: MHA, GQA, SWA.
+	Kind() string
+}
+
+// Residual connects a block to the state, which is [tokens, StateWidth].
+type Residual interface {
+	// Read makes the block's normalised input.
+	Read(w *compute.Workspace, batch *Batch, state, input compute.Tensor)
+	// Write merges the block's output into the state.
+	Write(w *compute.Workspace, state, output compute.Tensor)
+}
+
+// Embed starts the state: each of the compared streams is the token's embedding.
+func (n *Network) Embed(w *compute.Workspace, batch *Batch, state compute.Tensor) {
+	w.EachRow(state.Rows, func(worker *compute.Worker, row int) {
+		values := state.Row(row)
+		w.ReadRows(worker, n.Embedding, int(batch.Tokens[row]), values[:n.Hidden])
+		vector.Scale(values[:n.Hidden], n.EmbeddingScale)
+		for start := n.Hidden; start < n.ComparedWidth; start += n.Hidden {
+			copy(values[start:], values[:n.Hidden])
+		}
+	})
+}
+
+// Mix runs the layer's token mixer. input is scratch of [tokens, Hidden].
+func (l *Layer) Mix(w *compute.Workspace, batch *Batch, state, input compute.Tensor) {
+	defer w.Release(w.Mark())
+	l.MixerResidual.Read(w, batch, state, input)
+	l.MixerResidual.Write(w, state, l.Mixer.Forward(w, batch, input))
+}
+
+// Feed runs the layer's feed-forward network. It leaves that network's input in input, and returns
+// its output in scratch that the caller releases.
+func (l *Layer) Feed(w *compute.Workspace, batch *Batch, state, input compute.Tensor) compute.Tensor {
+	l.FeedForwardResidual.Read(w, batch, state, input)
+	output := l.FeedForward.Forward(w, batch, input)
+	l.FeedForwardResidual.Write(w, state, output)
+	return output
+}
+
+// Router returns the layer's router, or nil if it is dense.
+func (l *Layer) Router() *Router {
+	if mixture, ok := l.FeedForward.(*Mixture); ok {
+		return &mixture.Router
+	}
+	return nil
+}

@@ -1,0 +1,117 @@
+package compute
+
+import (
+	"github.com/moeval/moeval/internal/kernels/tiles"
+)
+
+// Role says what a matrix is for, which decides whether a view may round it and when it is read.
+type Role int
+
+// The roles.
+const (
+	Projection Role = iota // multiplies every token
+	Expert                 // multiplies the tokens routed to it
+	Router                 // always multiplied in float32
+	Vector                 // norms, biases and the like
+	Table                  // read by row, or the output head
+)
+
+// Matrix is [Rows, Columns] weights that stay in their file until they are needed. A vector is one row.
+type Matrix struct {
+	Name          string
+	Role          Role
+	Rows, Columns int
+	Format        string     // as users know it: "BF16", "Q4_K"
+	Kind          tiles.Kind // of its integer form, if it has one
+	Bytes         int64      // stored size
+	Source        Source
+}
+
+// Source reads a matrix's weights. It is safe for concurrent use.
+type Source interface {
+	// Load decodes up to tiles.StripRows rows into the first rows of stage.Band, in integer form or
+	// as floats.
+	Load(stage *Stage, firstRow, rows int, integer bool) error
+	// Prefetch starts reading the weights into the system's cache.
+	Prefetch()
+}
+
+// Stage is where a Source works.
+type Stage struct {
+	Band tiles.Band
+
+	values []float32
+	bytes  []byte
+	held   []byte
+	key    any // of what is held
+}
+
+// Bytes returns scratch, which the next call reuses.
+func (s *Stage) Bytes(count int) []byte {
+	s.bytes = grow(s.bytes, count)
+	return s.bytes
+}
+
+// Values returns scratch, which the next call reuses.
+func (s *Stage) Values(count int) []float32 {
+	s.values = grow(s.values, count)
+	return s.values
+}
+
+// Hold is Bytes for a source that must read much more than a band: fill is skipped if the scratch
+// still holds what it read for the same key.
+func (s *Stage) Hold(key any, count int, fill func([]byte) error) ([]byte, error) {
+	if s.key != key {
+		s.held, s.key = grow(s.held, count), nil
+		if err := fill(s.held); err != nil {
+			return nil, err
+		}
+		s.key = key
+	}
+	return s.held, nil
+}
+
+// kind is the form in which a matrix is multiplied.
+func (w *Workspace) kind(matrix *Matrix) tiles.Kind {
+	if w.exact || matrix.Role == Router {
+		return tiles.Kind{}
+	}
+	return matrix.Kind
+}
+
+// pack reads rows of a matrix into a panel, from panelRow on.
+func (w *Workspace) pack(stage *Stage, panel *tiles.Panel, panelRow int, matrix *Matrix, firstRow, rows int) {
+	stage.Band.Reset(matrix.Kind, matrix.Columns)
+	for done := 0; done < rows; done += tiles.StripRows {
+		if err := matrix.Source.Load(stage, firstRow+done, min(tiles.StripRows, rows-done), w.kind(matrix).Integer()); err != nil {
+			w.Fail(err)
+			return
+		}
+		panel.Pack(panelRow+done, &stage.Band)
+	}
+}
+
+// ReadRows decodes consecutive rows of a matrix into target, which sets their number.
+func (w *Workspace) ReadRows(worker *Worker, matrix *Matrix, firstRow int, target []float32) {
+	worker.Stage.Band.Reset(matrix.Kind, matrix.Columns)
+	for done, rows := 0, len(target)/matrix.Columns; done < rows; done += tiles.StripRows {
+		count := min(tiles.StripRows, rows-done)
+		if err := matrix.Source.Load(&worker.Stage, firstRow+done, count, false); err != nil {
+			w.Fail(err)
+			return
+		}
+		for row := range count {
+			copy(target[(done+row)*matrix.Columns:], worker.Stage.Band.Floats(row))
+		}
+	}
+}
+
+// Floats decodes a small matrix into scratch. It returns nil for nil.
+func (w *Workspace) Floats(matrix *Matrix) []float32 {
+	if matrix == nil {
+		return nil
+	}
+	values := w.Tensor(matrix.Rows, matrix.Columns).Values
+	w.For(1, func(worker *Worker, _ int) { w.ReadRows(worker, matrix, 0, values) })
+	return values
+}

@@ -1,0 +1,98 @@
+package compute
+
+import (
+	"github.com/moeval/moeval/internal/kernels/tiles"
+	"github.com/moeval/moeval/internal/kernels/vector"
+)
+
+// Linear is y = Weights·x + Bias.
+type Linear struct {
+	Weights *Matrix
+	Bias    *Matrix // may be nil
+}
+
+// Target is a linear map and where its outputs go.
+type Target struct {
+	Linear
+	Output Tensor
+}
+
+// Into pairs a map with its output.
+func (l Linear) Into(output Tensor) Target { return Target{l, output} }
+
+// pieceRows is the number of weight rows that a worker unpacks at a time.
+const pieceRows = 2 * tiles.RowStep
+
+// input returns activations in the forms that some matrices need, rounding them into scratch if any
+// has integer weights.
+func (w *Workspace) input(values Tensor, matrices ...*Matrix) tiles.Input {
+	input := tiles.Input{Floats: values.Values, Stride: values.Width}
+	if _, integer := w.forms(matrices); integer {
+		perRow := values.Width / tiles.RecordValues
+		input.Records = take[tiles.Record](&w.arena, values.Rows*perRow, false)
+		w.EachRow(values.Rows, func(_ *Worker, row int) {
+			tiles.Quantize(input.Records[row*perRow:][:perRow], values.Row(row))
+		})
+	}
+	return input
+}
+
+// forms reports which forms of input the matrices need, and announces the memory for packing them.
+func (w *Workspace) forms(matrices []*Matrix) (float, integer bool) {
+	for _, matrix := range matrices {
+		kind := w.kind(matrix)
+		float, integer = float || !kind.Integer(), integer || kind.Integer()
+		const stageBytesPerWeight = 10 // stored, as floats and as codes
+		w.ExpectWorkerBytes(pieceRows*kind.RowBytes(matrix.Columns) + tiles.StripRows*stageBytesPerWeight*matrix.Columns)
+	}
+	return float, integer
+}
+
+// tokenParts is how many ways to divide tokens so that all workers have several pieces. Each part
+// unpacks the weights again, so parts are not made small.
+func (w *Workspace) tokenParts(pieces, tokens int) int {
+	const piecesPerWorker, leastTokens = 3, 192
+	if w.Threads() == 1 {
+		return 1
+	}
+	return max(min(Pieces(piecesPerWorker*w.Threads(), pieces), tokens/leastTokens), 1)
+}
+
+// Project applies linear maps to every row of one input. No output may share the input's memory.
+func (w *Workspace) Project(values Tensor, targets ...Target) {
+	defer w.Release(w.Mark())
+	type piece struct{ target, firstRow int }
+	var pieces []piece
+	matrices, biases := make([]*Matrix, len(targets)), make([][]float32, len(targets))
+	for index, target := range targets {
+		matrices[index], biases[index] = target.Weights, w.Floats(target.Bias)
+		for row := 0; row < target.Weights.Rows; row += pieceRows {
+			pieces = append(pieces, piece{index, row})
+		}
+	}
+	input, parts := w.input(values, matrices...), w.tokenParts(len(pieces), values.Rows)
+	w.For(len(pieces)*parts, func(worker *Worker, index int) {
+		piece, part := pieces[index/parts], index%parts
+		matrix, output := matrices[piece.target], targets[piece.target].Output
+		first, end := values.Rows*part/parts, values.Rows*(part+1)/parts
+		rows, panel := min(pieceRows, matrix.Rows-piece.firstRow), &worker.Panels[0]
+		panel.Reset(w.kind(matrix), rows, matrix.Columns)
+		w.pack(&worker.Stage, panel, 0, matrix, piece.firstRow, rows)
+		panel.Multiply(&tiles.Product{
+			Count: end - first, Input: input.From(first),
+			Output: output.Values[first*output.Width+piece.firstRow:], Stride: output.Width,
+		})
+		if bias := biases[piece.target]; bias != nil {
+			for token := first; token < end; token++ {
+				vector.AddScaled(output.Row(token)[piece.firstRow:][:rows], bias[piece.firstRow:], 1)
+			}
+		}
+	})
+}
+
+// Apply returns a linear map's outputs in new scratch.
+func (w *Workspace) Apply(linear Linear, values Tensor) Tensor {
+	output := w.Tensor(values.Rows, linear.Weights.Rows)
+	w.Project(values, linear.Into(output))
+	return output
+}

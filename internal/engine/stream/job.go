@@ -1,0 +1,159 @@
+// Package stream runs a ref and its coders side by side: layers outside, tokens inside.
+//
+// Memory holds activations and a few bands of weights, never a model. Sequences that do not fit
+// together go through in waves. Every figure is summed in an order that depends on its own sequence
+// alone, so threads and waves do not change a bit of it.
+package stream
+
+import (
+	"context"
+	"time"
+
+	"github.com/moeval/moeval/internal/engine/blocks"
+	"github.com/moeval/moeval/internal/engine/compute"
+)
+
+// Model is a network and its name in messages.
+type Model struct {
+	Name    string
+	Network *blocks.Network
+	// Shared is the number of token ids over which a coder is compared with the ref.
+	Shared int
+}
+
+// Sequence is tokens that start from an empty state.
+type Sequence struct {
+	Tokens []int32
+	// Scored lists the positions whose tokens are predicted, ascending from 1 or more.
+	Scored []int32
+	// Searches, if not nil, has an entry for each model, the ref's first.
+	Searches []Search
+}
+
+// Search explores one model's continuations of a sequence.
+type Search interface {
+	// Extend gets the log-probabilities of Job.Watched after each open branch, and returns the next
+	// branches, or none to stop. At first the only branch is the sequence itself.
+	Extend(logProbabilities [][]float64) []Branch
+}
+
+// Branch is an open branch, by its index, with one more token.
+type Branch struct {
+	Parent int
+	Token  int32
+}
+
+// Job is a comparison.
+type Job struct {
+	Models    []Model // the ref, then the coders
+	Sequences []Sequence
+	Watched   []int32 // the token ids that searches ask about, ascending
+
+	Threads int
+	Exact   bool
+	// Memory is the budget in bytes, of which the process has already used Reserved.
+	Memory, Reserved int64
+	// Progress, if set, is told the share of the work that is done, and what comes next.
+	Progress func(done float64, stage string)
+}
+
+// Measurement is what a job found out about one coder.
+type Measurement struct {
+	Tokens []Token // in order of sequence, then position
+	Layers []Layer // nil if the coder's layers do not correspond to the ref's
+	// The mean probability that each model gives to ids outside the shared vocabulary.
+	RefExcluded, CoderExcluded float64
+}
+
+// Token is one scored token.
+type Token struct {
+	Sequence, Position                     int32
+	KLD                                    float64
+	RefLogProbability, CoderLogProbability float64
+	RefTop, CoderTop                       int32
+	Rank                                   int32 // of RefTop among the coder's choices, from 1
+}
+
+// Layer is one layer of a coder beside the ref's.
+type Layer struct {
+	// The time of both models together, and the feed-forward networks' part of it.
+	Time, FeedForwardTime time.Duration
+	// Each sequence's sum of cosines over its tokens.
+	StateCosineSums, FeedForwardCosineSums []float64
+	// Selections counts the coder's choices of each expert, in even and in odd sequences; Predicted
+	// counts those of them that the router would have made from the previous mixture's input too.
+	// Each is nil where it does not apply.
+	Selections, Predicted [2][]int64
+}
+
+// Aligned reports whether two networks can be compared layer by layer.
+func Aligned(ref, coder *blocks.Network) bool {
+	return len(ref.Layers) == len(coder.Layers) && ref.Hidden == coder.Hidden && ref.ComparedWidth == coder.ComparedWidth
+}
+
+// newMeasurements makes room for each coder's figures.
+func (j *Job) newMeasurements() []Measurement {
+	measurements := make([]Measurement, len(j.Models)-1)
+	for index, coder := range j.Models[1:] {
+		if !Aligned(j.Models[0].Network, coder.Network) {
+			continue
+		}
+		routed := false
+		for _, layer := range coder.Network.Layers {
+			row := Layer{StateCosineSums: make([]float64, len(j.Sequences)), FeedForwardCosineSums: make([]float64, len(j.Sequences))}
+			if router := layer.Router(); router != nil {
+				for parity := range 2 {
+					row.Selections[parity] = make([]int64, router.Weights.Rows)
+					if routed {
+						row.Predicted[parity] = make([]int64, router.Weights.Rows)
+					}
+				}
+				routed = true
+			}
+			measurements[index].Layers = append(measurements[index].Layers, row)
+		}
+	}
+	return measurements
+}
+
+// Run does the job, and returns a measurement for each coder.
+func (p *Plan) Run(ctx context.Context) ([]Measurement, error) {
+	j := p.job
+	w, err := compute.NewWorkspace(ctx, j.Threads, j.Exact, p.activationBytes)
+	if err != nil {
+		return nil, err
+	}
+	defer w.Close()
+
+	measurements, scored := j.newMeasurements(), j.scoredTokens(0, len(j.Sequences))
+	for index := range measurements {
+		measurements[index].Tokens = make([]Token, 0, scored)
+	}
+	for index := range p.waves {
+		w.Reset()
+		current := newWave(w, j, p.waves[index].first, p.waves[index].end, measurements)
+		current.report = p.reporter(index)
+		if current.run(); w.Err() != nil {
+			return nil, w.Err()
+		}
+	}
+	for index := range measurements {
+		measurements[index].RefExcluded /= float64(max(scored, 1))
+		measurements[index].CoderExcluded /= float64(max(scored, 1))
+	}
+	return measurements, nil
+}
+
+func (j *Job) tokens(first, end int) (count int) {
+	for _, sequence := range j.Sequences[first:end] {
+		count += len(sequence.Tokens)
+	}
+	return count
+}
+
+func (j *Job) scoredTokens(first, end int) (count int) {
+	for _, sequence := range j.Sequences[first:end] {
+		count += len(sequence.Scored)
+	}
+	return count
+}

@@ -1,0 +1,175 @@
+package stream
+
+import (
+	"fmt"
+	"math"
+	"runtime"
+	"runtime/debug"
+	"sort"
+	"unsafe"
+
+	"github.com/moeval/moeval/internal/engine/compute"
+)
+
+// Plan is a job cut into waves that fit its memory.
+type Plan struct {
+	job             *Job
+	waves           []span
+	activationBytes int
+	// Bytes is the most memory that the process is expected to use.
+	Bytes int64
+}
+
+// span is the sequences of one wave.
+type span struct{ first, end int }
+
+// BudgetError says that even a single sequence does not fit.
+type BudgetError struct {
+	Needed, Budget int64 // bytes
+	Tokens         int   // of that sequence
+}
+
+func (e *BudgetError) Error() string {
+	const mebibyte = 1 << 20
+	// The margin covers the start-up memory, which varies a little from run to run.
+	return fmt.Sprintf("%d MiB of memory is too little: a sequence of %d tokens needs --memory %dM, or use a shorter --ctx",
+		e.Budget/mebibyte, e.Tokens, e.Needed/mebibyte+8)
+}
+
+// ProcessBytes estimates the memory that the process needs apart from a job: its code, and its heap
+// with the room that the collector takes. It first returns what it can to the system.
+func ProcessBytes() int64 {
+	const program = 40 << 20
+	debug.FreeOSMemory()
+	var statistics runtime.MemStats
+	runtime.ReadMemStats(&statistics)
+	return program + 2*int64(statistics.HeapAlloc)
+}
+
+// Plan checks that the job can be done, without reading any weights.
+func (j *Job) Plan() (*Plan, error) {
+	if err := j.checkTokens(); err != nil {
+		return nil, err
+	}
+	// Each scored token is held by the measurement, and again by the result that is made from it.
+	fixed := j.Reserved + int64(4*int(unsafe.Sizeof(Token{}))*j.scoredTokens(0, len(j.Sequences))*(len(j.Models)-1))
+	planner := planner{job: j, fixed: fixed}
+	// The longest sequence sets the size of the workers' buffers, which then keep it.
+	longest := 0
+	for index, sequence := range j.Sequences {
+		if len(sequence.Tokens) > len(j.Sequences[longest].Tokens) {
+			longest = index
+		}
+	}
+	planner.accept(span{longest, longest + 1})
+
+	plan, preferred := &Plan{job: j}, j.preferredTokens()
+	for first := 0; first < len(j.Sequences); {
+		end := first + 1
+		for tokens := len(j.Sequences[first].Tokens); end < len(j.Sequences); end++ {
+			if tokens += len(j.Sequences[end].Tokens); tokens > preferred {
+				break
+			}
+		}
+		if !planner.fits(span{first, end}) {
+			end = first + 1 + sort.Search(end-first-1, func(more int) bool { return !planner.fits(span{first, first + 2 + more}) })
+		}
+		plan.waves = append(plan.waves, span{first, end})
+		planner.accept(span{first, end})
+		first = end
+	}
+	plan.activationBytes, plan.Bytes = planner.activations, planner.total(planner.needs)
+	if plan.Bytes > j.Memory {
+		return nil, &BudgetError{Needed: plan.Bytes, Budget: j.Memory, Tokens: len(j.Sequences[longest].Tokens)}
+	}
+	return plan, nil
+}
+
+// Waves is the number of times that the weights will be read.
+func (p *Plan) Waves() int { return len(p.waves) }
+
+// needs is the memory of a wave, in bytes, by where it lies.
+type needs struct{ activations, workers, tables int }
+
+func (n needs) or(other needs) needs {
+	return needs{max(n.activations, other.activations), max(n.workers, other.workers), max(n.tables, other.tables)}
+}
+
+// planner finds a wave's needs by rehearsing it. Memory that one wave has touched stays with the
+// process, so the needs of the accepted waves are a floor for the rest.
+type planner struct {
+	job   *Job
+	fixed int64
+	needs
+	rehearsed map[span]needs
+}
+
+func (p *planner) rehearse(s span) needs {
+	if _, ok := p.rehearsed[s]; !ok {
+		w := compute.Rehearsal(p.job.Threads, p.job.Exact)
+		wave := newWave(w, p.job, s.first, s.end, nil)
+		wave.run()
+		activations, workers := w.Needs()
+		p.rehearsed = map[span]needs{s: {activations, workers, wave.tableBytes()}}
+	}
+	return p.rehearsed[s]
+}
+
+func (p *planner) total(n needs) int64 { return p.fixed + int64(n.activations+n.workers+n.tables) }
+
+func (p *planner) fits(s span) bool { return p.total(p.or(p.rehearse(s))) <= p.job.Memory }
+
+func (p *planner) accept(s span) { p.needs = p.or(p.rehearse(s)) }
+
+// preferredTokens is the size of wave beyond which nothing is gained. Weights that stay in the
+// system's cache are cheap to read again, and only need enough tokens to repay unpacking them.
+func (j *Job) preferredTokens() int {
+	const denseTokens, tokensPerExpert = 8192, 512
+	tokens, largest := denseTokens, int64(0)
+	for _, model := range j.Models {
+		var bytes int64
+		for _, layer := range model.Network.Layers {
+			if router := layer.Router(); router != nil {
+				tokens = max(tokens, tokensPerExpert*router.Weights.Rows/router.TopK)
+			}
+			for _, matrix := range layer.Weights {
+				bytes += matrix.Bytes
+			}
+		}
+		largest = max(largest, bytes)
+	}
+	if 2*largest > j.Memory {
+		return math.MaxInt32
+	}
+	return tokens
+}
+
+func (j *Job) checkTokens() error {
+	for index, sequence := range j.Sequences {
+		for position, token := range sequence.Tokens {
+			for number, model := range j.Models {
+				if rows := model.Network.Embedding.Rows; int(token) >= rows || number > 0 && int(token) >= model.Shared {
+					return fmt.Errorf("sequence %d has token id %d at position %d, which is outside the vocabulary of %s",
+						index, token, position, model.Name)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// reporter returns the function through which a wave tells its own share of work done.
+func (p *Plan) reporter(index int) func(float64, string) {
+	j, wave := p.job, p.waves[index]
+	total := float64(j.tokens(0, len(j.Sequences)))
+	before, own := float64(j.tokens(0, wave.first))/total, float64(j.tokens(wave.first, wave.end))/total
+	return func(done float64, stage string) {
+		if j.Progress == nil {
+			return
+		}
+		if len(p.waves) > 1 {
+			stage = fmt.Sprintf("wave %d/%d, %s", index+1, len(p.waves), stage)
+		}
+		j.Progress(before+own*done, stage)
+	}
+}
