@@ -21,8 +21,10 @@ var (
 		{`\boxed{`, "}"}, {`\\boxed{`, "}"}, {`\fbox{`, "}"}, {`\text{`, "}"}, {`\textbf{`, "}"}, {`\mathbf{`, "}"},
 		{"", `^\circ`}, {"", `^{\circ}`}, {"", "°"}, {"", "."},
 	}
-	// Exactly three zeros after a point or comma may be thousands, so they are not taken for decimals.
-	integerPattern = regexp.MustCompile(`^\+?(\d+)(?:[.,](?:0{1,2}|0{4,}))?$`)
+	// Exactly three zeros after a point may be thousands, so they are not taken for decimals.
+	numberPattern = regexp.MustCompile(`^\+?(\d+(\.0{1,2}|\.0{4,})?|\d(\.\d+)?[eE]\+\d+)$`)
+	// A decimal comma counts only in a bare cell: inside brackets it separates a list.
+	decimalComma = regexp.MustCompile(`^\s*(\d+),00?\s*$`)
 )
 
 func answerOf(cell rows.Cell) (int, error) {
@@ -40,8 +42,8 @@ func answerOf(cell rows.Cell) (int, error) {
 			number = parsed
 		}
 	case string:
-		if match := integerPattern.FindStringSubmatch(unwrapAnswer(value)); match != nil {
-			number, _ = strconv.ParseFloat(match[1], 64)
+		if bare := unwrapAnswer(decimalComma.ReplaceAllString(value, "$1")); numberPattern.MatchString(bare) {
+			number, _ = strconv.ParseFloat(bare, 64) // too large a number gives infinity
 		}
 	}
 	if number < 0 || number > maxAnswer || number != math.Trunc(number) {

@@ -68,6 +68,9 @@ func messageOf(value any) (Message, error) {
 			}
 		}
 	}
+	if content.Value == nil && message.Reasoning == "" {
+		return Message{}, fmt.Errorf("%q is null; fill it in or remove the chat", content.Column)
+	}
 	if parts, isList := content.Value.([]any); isList {
 		err = message.addParts(parts)
 	} else {

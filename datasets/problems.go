@@ -39,6 +39,9 @@ var (
 	}
 )
 
+// floatID is a whole number that has passed through a column of floats.
+var floatID = regexp.MustCompile(`^(\d+)\.0$`)
+
 // ReadProblems reads rows that each have a problem and its answer, or the built-in problems for Sample.
 // An answer may be written as 70, 70.0, "070", "70^\circ", "['70']" or "\boxed{70}"; one that is not an
 // integer from 0 to 999 is an error.
@@ -82,7 +85,7 @@ func problemOf(row rows.Row) (problem Problem, err error) {
 	if problem.ID, err = id.Text(); err != nil {
 		return Problem{}, err
 	}
-	problem.ID = strings.TrimSpace(problem.ID)
+	problem.ID = floatID.ReplaceAllString(strings.TrimSpace(problem.ID), "$1")
 	statement, _ := row.Search(statementColumns...)
 	if problem.Statement, err = statementOf(statement); err != nil {
 		return Problem{}, err

@@ -115,7 +115,7 @@ func (f *File) Rows(layout Layout) ([]Row, error) {
 	case f.namedJSON() || jsonRowStart.MatchString(f.text):
 		rows, err = jsonRows(f.text, layout)
 	default:
-		rows, err = tableRows(f.text, layout, maxTitleLines)
+		rows, err = tableRows(f.text, layout)
 	}
 	switch {
 	case err != nil:
@@ -146,10 +146,7 @@ func (f *File) PlainText(layout Layout) (string, bool) {
 	case f.parquet != nil, f.namedJSON(), f.extension == ".csv", f.extension == ".tsv":
 		return "", false
 	case f.extension == "": // a pipe has only its content to go by
-		if jsonRowStart.MatchString(f.text) {
-			return "", false
-		}
-		if rows, err := tableRows(f.text, layout, 0); err == nil && len(rows) > 0 && rows[0].complete {
+		if jsonRowStart.MatchString(f.text) || startsWithHeader(f.text, layout) {
 			return "", false
 		}
 	case jsonRowStart.MatchString(f.text) && holdsJSONRows(f.text, layout):

@@ -3,11 +3,10 @@ package rows
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"math"
 	"math/big"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 
@@ -15,8 +14,12 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// valueBytes is roughly what one decoded value costs in memory, besides its text.
-const valueBytes = 64
+const (
+	// valueBytes is roughly what one decoded value costs in memory, besides its text.
+	valueBytes = 64
+	// maxEmptyPages is how many pages in a row may hold nothing.
+	maxEmptyPages = 8
+)
 
 func parquetRows(data []byte) (rows []Row, err error) {
 	defer func() {
@@ -47,7 +50,7 @@ func damaged(cause any) error {
 // leafPaths gives, for each leaf column in order, the columns from the top down to it.
 func leafPaths(column *parquet.Column, above []*parquet.Column) (paths [][]*parquet.Column) {
 	for _, child := range column.Columns() {
-		path := append(above[:len(above):len(above)], child)
+		path := append(slices.Clone(above), child)
 		if child.Leaf() {
 			paths = append(paths, path)
 		} else {
@@ -65,71 +68,103 @@ type parquetReader struct {
 }
 
 func (r *parquetReader) readGroup(group parquet.RowGroup) error {
-	source := group.Rows()
-	defer func() { _ = source.Close() }()
-	batch := make([]parquet.Row, 64)
-	for {
-		count, err := source.ReadRows(batch)
-		for _, flat := range batch[:count] {
-			record := map[string]any{}
-			flat.Range(func(leaf int, values []parquet.Value) bool {
-				r.size += assemble(record, r.paths[leaf], values)
-				return true
-			})
+	if group.NumRows() < 0 || group.NumRows() > (maxBytes-r.size)/valueBytes {
+		return tooLarge()
+	}
+	var records []map[string]any
+	for leaf, chunk := range group.ColumnChunks() {
+		count, positions := 0, make([]int, len(r.paths[leaf])+1)
+		err := r.eachValue(chunk, func(value parquet.Value) {
+			if value.RepetitionLevel() == 0 {
+				if count++; count > len(records) {
+					records = append(records, map[string]any{})
+				}
+			}
+			assemble(records[count-1], r.paths[leaf], positions, value)
+		})
+		if err != nil {
+			return err
+		}
+		if int64(count) != group.NumRows() {
+			return damaged(fmt.Sprintf("a column has %d rows of %d", count, group.NumRows()))
+		}
+	}
+	for _, record := range records {
+		simplifyFields(r.root, record)
+		r.rows = append(r.rows, Row{place: fmt.Sprintf("row %d", len(r.rows)+1), values: record})
+	}
+	return nil
+}
+
+func (r *parquetReader) eachValue(chunk parquet.ColumnChunk, visit func(parquet.Value)) error {
+	reader := parquet.NewColumnChunkValueReader(chunk)
+	defer func() { _ = reader.Close() }()
+	batch := make([]parquet.Value, 256)
+	for left := chunk.NumValues(); left > 0; {
+		count, err := readValues(reader, batch, maxEmptyPages)
+		if count == 0 {
+			return damaged(err)
+		}
+		for _, value := range batch[:count] {
+			if r.size += valueBytes; value.Kind() == parquet.ByteArray {
+				r.size += int64(len(value.ByteArray()))
+			}
 			if r.size > maxBytes {
 				return tooLarge()
 			}
-			simplifyFields(r.root, record)
-			r.rows = append(r.rows, Row{place: fmt.Sprintf("row %d", len(r.rows)+1), values: record})
+			visit(value)
 		}
-		if errors.Is(err, io.EOF) || err == nil && count == 0 {
-			return nil
-		} else if err != nil {
-			return damaged(err)
-		}
+		left -= int64(count)
 	}
+	return nil
 }
 
-// assemble puts one row's values of one leaf into record, and returns their size. A value's repetition level
-// says which list on the path has moved on; its definition level says how far down the path exists.
-func assemble(record map[string]any, path []*parquet.Column, values []parquet.Value) (size int64) {
-	positions := make([]int, len(path)+1) // by repetition level
-	for _, value := range values {
-		size += valueBytes
-		if value.Kind() == parquet.ByteArray {
-			size += int64(len(value.ByteArray()))
+// readValues reads on past the empty version 2 pages that Arrow can write, on which parquet-go panics after
+// consuming them. Passing over a page that did hold values leaves the chunk short, which is an error.
+func readValues(reader parquet.ValueReader, batch []parquet.Value, skips int) (count int, err error) {
+	defer func() {
+		if recovered := recover(); recovered != nil && skips > 0 {
+			count, err = readValues(reader, batch, skips-1)
+		} else if recovered != nil {
+			count, err = 0, fmt.Errorf("%v", recovered)
 		}
-		positions[value.RepetitionLevel()]++
-		clear(positions[value.RepetitionLevel()+1:])
-		parent := record
-		for _, column := range path {
-			name := column.Name()
-			if value.DefinitionLevel() < column.MaxDefinitionLevel() {
-				parent[name] = nil
-				break
-			}
-			fresh := func() any {
-				if column.Leaf() {
-					return scalar(column, value)
-				}
-				return map[string]any{}
-			}
-			child := parent[name]
-			if column.Repeated() {
-				list, _ := child.([]any)
-				position := positions[column.MaxRepetitionLevel()]
-				if position == len(list) {
-					list = append(list, fresh())
-				}
-				parent[name], child = list, list[position]
-			} else if child == nil {
-				child = fresh()
-				parent[name] = child
-			}
-			parent, _ = child.(map[string]any)
+	}()
+	return reader.ReadValues(batch)
+}
+
+// assemble puts the next value of one leaf into its record. The value's repetition level says which list on
+// the path has moved on, and its definition level how far down the path exists. positions holds the place in
+// each of those lists, by repetition level.
+func assemble(record map[string]any, path []*parquet.Column, positions []int, value parquet.Value) {
+	positions[value.RepetitionLevel()]++
+	clear(positions[value.RepetitionLevel()+1:])
+	parent := record
+	for _, column := range path {
+		name := column.Name()
+		if value.DefinitionLevel() < column.MaxDefinitionLevel() {
+			parent[name] = nil
+			return
 		}
+		fresh := func() any {
+			if column.Leaf() {
+				return scalar(column, value)
+			}
+			return map[string]any{}
+		}
+		child := parent[name]
+		if column.Repeated() {
+			list, _ := child.([]any)
+			position := positions[column.MaxRepetitionLevel()]
+			if position == len(list) {
+				list = append(list, fresh())
+			}
+			parent[name], child = list, list[position]
+		} else if child == nil {
+			child = fresh()
+			parent[name] = child
+		}
+		parent, _ = child.(map[string]any)
 	}
-	return size
 }
 
 func simplifyFields(group *parquet.Column, fields map[string]any) {

@@ -12,9 +12,8 @@ import (
 // Row is one record. Its values are those of encoding/json: nil, bool, string, json.Number, []any and
 // map[string]any. A table's cells are all strings, and a Parquet value that is not text is a []byte.
 type Row struct {
-	place    string // "line 3" or "row 3", counted from 1
-	values   map[string]any
-	complete bool // a table's row that has a cell for each of several columns, or the only column is "text"
+	place  string // "line 3" or "row 3", counted from 1
+	values map[string]any
 }
 
 // Object gives a nested value the look-ups of a row. It is false if the value is no object.

@@ -17,14 +17,14 @@ const (
 )
 
 // tableRows reads CSV and its kin. The header is the first line whose cells, split at commas, semicolons,
-// tabs or bars, fit the layout; up to titleLines lines may come before it.
-func tableRows(text string, layout Layout, titleLines int) ([]Row, error) {
+// tabs or bars, fit the layout.
+func tableRows(text string, layout Layout) ([]Row, error) {
 	if end := strings.IndexAny(text, "\r\n"); end >= 0 && text[end] == '\r' && !strings.HasPrefix(text[end:], "\r\n") && !strings.HasPrefix(text[end:], "\r\r\n") {
 		text = strings.ReplaceAll(text, "\r", "\n") // old Macintosh line ends
 	}
 	number, offset := 0, 0
 	for line := range strings.Lines(text) {
-		if number++; number > titleLines+1 {
+		if number++; number > maxTitleLines+1 {
 			break
 		}
 		offset += len(line)
@@ -35,6 +35,17 @@ func tableRows(text string, layout Layout, titleLines int) ([]Row, error) {
 	}
 	first, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
 	return nil, fmt.Errorf("needs JSON rows or a header line with %s, but starts with %s", layout.Needs, Show(first))
+}
+
+// startsWithHeader reports whether the first line is a header as programs write one. Prose has spaces
+// after its commas, and a heading of one word has a capital.
+func startsWithHeader(text string, layout Layout) bool {
+	line, _, _ := strings.Cut(text, "\n")
+	header, delimiter := splitHeader(line, layout)
+	if len(header) == 1 {
+		return line == strings.ToLower(line)
+	}
+	return header != nil && !strings.Contains(line, string(rune(delimiter))+" ")
 }
 
 func splitHeader(line string, layout Layout) (header []string, delimiter byte) {
@@ -85,7 +96,6 @@ func readRows(s *scanner, header []string) ([]Row, error) {
 			}
 			row.values[columns[i]] = cell
 		}
-		row.complete = len(cells) == len(header) && (len(header) > 1 || header[0] == "text")
 		rows = append(rows, row)
 	}
 	return rows, nil
