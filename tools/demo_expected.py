@@ -15,8 +15,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import gguf
 import torch
+from expect import round_matrices
 from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -34,10 +34,7 @@ def load(folder: Path) -> Any:
 
 
 def round_to_q4_0(model: Any) -> Any:
-    kind = gguf.GGMLQuantizationType.Q4_0
-    for name, weight in model.model.layers.named_parameters():
-        if weight.ndim >= 2 and not name.endswith("mlp.gate.weight"):
-            weight.data = torch.from_numpy(gguf.dequantize(gguf.quantize(weight.data.numpy(), kind), kind))
+    round_matrices(model.model.layers, "Q4_0")
     return model
 
 

@@ -3,9 +3,9 @@
 
     expect.py REF CODER DATA.jsonl > expected.json
 
-REF and CODER are Hugging Face folders or ids; CODER may also be like `quant:Q4_0`. Each {"text": ...}
-row is one sequence, and every token but its first is scored. This is the executable form of moeval's
-definitions of divergence, agreement and the per-layer cosines.
+REF and CODER are Hugging Face folders or ids; CODER may also be like `quant:Q4_0` or `quant:Q4_0,experts`.
+Each {"text": ...} row is one sequence, and every token but its first is scored. This is the executable form
+of moeval's definitions of divergence, agreement and the per-layer cosines.
 """
 
 import json
@@ -24,11 +24,26 @@ def first(output: Any) -> torch.Tensor:
     return output[0] if isinstance(output, tuple) else output
 
 
-def round_matrices(layers: torch.nn.Module, ggml_type: str) -> None:
+def rounded(weight: torch.Tensor, ggml_type: str) -> torch.Tensor:
+    """Return a matrix as it reads after ggml, built with fused multiply-add, has quantised it."""
+    if offset := {"Q4_0": 8, "Q5_0": 16}.get(ggml_type):
+        # The gguf package rounds the product below in some versions and not in others, which moves ties.
+        blocks = weight.reshape(-1, 32)
+        scale = blocks.gather(1, blocks.abs().argmax(1, keepdim=True)) / -offset
+        inverse = torch.where(scale == 0, 0, 1 / scale)
+        codes = (blocks.double() * inverse.double() + offset + 0.5).float().trunc().clamp(max=2 * offset - 1)
+        return ((codes - offset) * scale.half().float()).reshape(weight.shape)
     kind = gguf.GGMLQuantizationType[ggml_type]
+    return torch.from_numpy(gguf.dequantize(gguf.quantize(weight.numpy(), kind), kind))
+
+
+def round_matrices(layers: torch.nn.Module, rounding: str) -> None:
+    ggml_type, _, experts_only = rounding.partition(",")
     for name, weight in layers.named_parameters():
+        if experts_only and weight.ndim != 3:  # transformers stacks a layer's experts
+            continue
         if weight.ndim >= 2 and "router" not in name and not name.endswith("gate.weight"):
-            weight.data = torch.from_numpy(gguf.dequantize(gguf.quantize(weight.data.numpy(), kind), kind))
+            weight.data = rounded(weight.data, ggml_type)
 
 
 def run(
@@ -49,12 +64,13 @@ def run(
     return torch.cat(logits).double().log_softmax(-1), layers
 
 
-def main() -> None:
-    ref_path, coder_path, data = sys.argv[1:]
+def tokenize(ref_path: str, texts: list[str]) -> list[list[int]]:
     # Not AutoTokenizer, which rebuilds some tokenizers from their class and so departs from the file.
     tokenizer = Tokenizer.from_file(cached_file(ref_path, "tokenizer.json"))
-    with open(data, encoding="utf-8") as lines:
-        sequences = [tokenizer.encode(json.loads(line)["text"]).ids for line in lines]
+    return [tokenizer.encode(text).ids for text in texts]
+
+
+def measure(ref_path: str, coder_path: str, sequences: list[list[int]]) -> dict[str, Any]:
     targets = torch.tensor([token for ids in sequences for token in ids[1:]])[:, None]
     ref, ref_layers = run(ref_path, sequences)
     if coder_path.startswith("quant:"):
@@ -68,7 +84,7 @@ def main() -> None:
     def cosine(layer: int, tap: str) -> float:
         return cosine_similarity(ref_layers[layer][tap], coder_layers[layer][tap], dim=-1).mean().item()
 
-    json.dump({
+    return {
         "total_sequences": len(sequences),
         "total_tokens": sum(map(len, sequences)),
         "scored_tokens": len(targets),
@@ -81,7 +97,14 @@ def main() -> None:
             {"layer": i, "moe_cos": cosine(i, "moe"), "state_cos": cosine(i, "state")}
             for i in range(len(ref_layers))
         ],
-    }, sys.stdout, indent=1)
+    }
+
+
+def main() -> None:
+    ref_path, coder_path, data = sys.argv[1:]
+    with open(data, encoding="utf-8") as lines:
+        sequences = tokenize(ref_path, [json.loads(line)["text"] for line in lines])
+    json.dump(measure(ref_path, coder_path, sequences), sys.stdout, indent=1)
     print()
 
 

@@ -1,9 +1,10 @@
 """Record what ggml makes of each weight type, for the tests of internal/kernels/formats.
 
-Usage: python tools/format_fixtures.py GGML_TYPES_GGUF LIBGGML_BASE
+Usage: python tools/format_fixtures.py GGML_TYPES_GGUF LIBGGML_BASE LIBGGML_FUSED
 
 GGML_TYPES_GGUF is the oracle file ggml-types.gguf. LIBGGML_BASE is ggml's shared library (libggml-base.so),
-built for x86-64 from a version that has Q2_0. The archive holds, for each type:
+built for x86-64 from a version that has Q2_0. LIBGGML_FUSED is the same built with -mfma, whose rounding of
+Q4_0 and Q5_0 moeval follows. The archive holds, for each type:
 
     TYPE/blocks, TYPE/decoded   the start of the oracle's tensors
     TYPE/noise.sha256           the digest of ggml's reading of random bytes
@@ -138,17 +139,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("oracle", type=Path)
     parser.add_argument("library", type=Path)
+    parser.add_argument("fused", type=Path)
     arguments = parser.parse_args()
     library = ctypes.CDLL(str(arguments.library.resolve()))
     if not hasattr(library, "quantize_row_q2_0_ref"):
         raise SystemExit(f"{arguments.library} has no Q2_0: build a newer ggml")
+    fused = ctypes.CDLL(str(arguments.fused.resolve()))
     tensors = read_tensors(arguments.oracle)
 
     files = {"edges": edges().tobytes()}
     for name, (kind, data) in tensors.items():
         if name == "input" or name.endswith(".decoded"):
             continue
-        ggml = Type(library, kind, name)
+        ggml = Type(fused if name in ("Q4_0", "Q5_0") else library, kind, name)
         files[f"{name}/blocks"] = data[: ggml.size(ORACLE_WEIGHTS)]
         files[f"{name}/decoded"] = tensors[f"{name}.decoded"][1][: 4 * ORACLE_WEIGHTS]
         decoded = ggml.decode(noise(name, ggml.size(NOISE_WEIGHTS)), NOISE_WEIGHTS)

@@ -2,7 +2,7 @@ package formats
 
 import "math"
 
-// Products are wrapped in float32() throughout, which stops the compiler from fusing them with a sum.
+// Products are wrapped in float32() where that must stop the compiler from fusing them with a sum.
 
 // largest returns the bits of the greatest magnitude. They reach infinityBits if any value is not finite.
 func largest(values []float32) uint32 {
@@ -76,8 +76,12 @@ func extreme(values *[32]float32) float32 {
 }
 
 // offsetCode rounds to one of 2*offset codes, stored plus offset. The extreme value gets code 0.
+//
+// ggml leaves it to the compiler whether the product is rounded before the sum, so its builds differ on
+// about one BF16 weight in 10,000, each lying halfway between two codes. This is the fused form, which
+// builds for arm64 and native builds for x86-64 have.
 func offsetCode(value, inverse float32, offset int32) uint32 {
-	return uint32(min(int32(float32(value*inverse)+(float32(offset)+0.5)), 2*offset-1))
+	return uint32(min(int32(float32(float64(value)*float64(inverse)+(float64(offset)+0.5))), 2*offset-1))
 }
 
 func encodeQ4_0(destination []byte, source []float32) {

@@ -116,7 +116,8 @@ func (f *Format) Decode(destination []float32, source []byte) {
 // CanEncode reports whether Encode supports the format.
 func (f *Format) CanEncode() bool { return f.encode.portable != nil }
 
-// Encode rounds weights to blocks, as ggml's quantize_row_*_ref functions do on x86-64. It departs
+// Encode rounds weights to blocks, as ggml's quantize_row_*_ref functions do on x86-64 (see
+// offsetCode for where its builds differ). It departs
 // from ggml in one case: a block that holds a NaN or an infinity decodes to non-finite values
 // throughout, where ggml can lose the fault.
 func (f *Format) Encode(destination []byte, source []float32) {

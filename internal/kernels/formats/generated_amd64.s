@@ -1516,7 +1516,7 @@ DATA vector43<>+24(SB)/8, $0x0000000700000003
 GLOBL vector43<>(SB), RODATA|NOPTR, $32
 
 // func encodeQ4_0AVX2(destination []byte, source []float32) (left int)
-// Requires: AVX, AVX2, BMI, F16C
+// Requires: AVX, AVX2, BMI, F16C, FMA3
 TEXT ·encodeQ4_0AVX2(SB), NOSPLIT, $0-56
 	MOVQ source_base+24(FP), AX
 	MOVQ destination_base+0(FP), CX
@@ -1564,19 +1564,19 @@ blocks:
 	VPXOR        Y0, Y1, Y0
 	VCVTPS2PH    $0x00, X0, X0
 	VPEXTRW      $0x00, X0, (CX)
-	VMULPS       32(AX), Y2, Y0
-	VADDPS       vector45<>+0(SB), Y0, Y0
+	VMOVDQU      vector45<>+0(SB), Y0
+	VFMADD231PS  32(AX), Y2, Y0
 	VCVTTPS2DQ   Y0, Y0
-	VMULPS       (AX), Y2, Y1
-	VADDPS       vector45<>+0(SB), Y1, Y1
+	VMOVDQU      vector45<>+0(SB), Y1
+	VFMADD231PS  (AX), Y2, Y1
 	VCVTTPS2DQ   Y1, Y1
 	VPACKSSDW    Y0, Y1, Y0
-	VMULPS       96(AX), Y2, Y1
-	VADDPS       vector45<>+0(SB), Y1, Y1
+	VMOVDQU      vector45<>+0(SB), Y1
+	VFMADD231PS  96(AX), Y2, Y1
 	VCVTTPS2DQ   Y1, Y1
-	VMULPS       64(AX), Y2, Y2
-	VADDPS       vector45<>+0(SB), Y2, Y2
-	VCVTTPS2DQ   Y2, Y2
+	VMOVDQU      vector45<>+0(SB), Y3
+	VFMADD231PS  64(AX), Y2, Y3
+	VCVTTPS2DQ   Y3, Y2
 	VPACKSSDW    Y1, Y2, Y1
 	VPACKSSWB    Y1, Y0, Y0
 	VMOVDQU      vector43<>+0(SB), Y1
@@ -1609,7 +1609,7 @@ DATA vector45<>+24(SB)/8, $0x4108000041080000
 GLOBL vector45<>(SB), RODATA|NOPTR, $32
 
 // func encodeQ5_0AVX2(destination []byte, source []float32) (left int)
-// Requires: AVX, AVX2, BMI, F16C
+// Requires: AVX, AVX2, BMI, F16C, FMA3
 TEXT ·encodeQ5_0AVX2(SB), NOSPLIT, $0-56
 	MOVQ source_base+24(FP), AX
 	MOVQ destination_base+0(FP), CX
@@ -1657,19 +1657,19 @@ blocks:
 	VPXOR        Y0, Y1, Y0
 	VCVTPS2PH    $0x00, X0, X0
 	VPEXTRW      $0x00, X0, (CX)
-	VMULPS       32(AX), Y2, Y0
-	VADDPS       vector47<>+0(SB), Y0, Y0
+	VMOVDQU      vector47<>+0(SB), Y0
+	VFMADD231PS  32(AX), Y2, Y0
 	VCVTTPS2DQ   Y0, Y0
-	VMULPS       (AX), Y2, Y1
-	VADDPS       vector47<>+0(SB), Y1, Y1
+	VMOVDQU      vector47<>+0(SB), Y1
+	VFMADD231PS  (AX), Y2, Y1
 	VCVTTPS2DQ   Y1, Y1
 	VPACKSSDW    Y0, Y1, Y0
-	VMULPS       96(AX), Y2, Y1
-	VADDPS       vector47<>+0(SB), Y1, Y1
+	VMOVDQU      vector47<>+0(SB), Y1
+	VFMADD231PS  96(AX), Y2, Y1
 	VCVTTPS2DQ   Y1, Y1
-	VMULPS       64(AX), Y2, Y2
-	VADDPS       vector47<>+0(SB), Y2, Y2
-	VCVTTPS2DQ   Y2, Y2
+	VMOVDQU      vector47<>+0(SB), Y3
+	VFMADD231PS  64(AX), Y2, Y3
+	VCVTTPS2DQ   Y3, Y2
 	VPACKSSDW    Y1, Y2, Y1
 	VPACKSSWB    Y1, Y0, Y0
 	VMOVDQU      vector43<>+0(SB), Y1

@@ -107,8 +107,9 @@ func (w weights) offsetCodes(offset int) vector {
 	inverse := apply(three(build.VPXOR), sign, invert(scale))
 	w.putHalf(apply(three(build.VPXOR), sign, scale))
 	codes := narrow(func(part int) vector {
-		scaled := apply(build.VMULPS, w.values(part), inverse)
-		return apply(build.VCVTTPS2DQ, apply(build.VADDPS, eachFloat(float32(offset)+0.5), scaled))
+		shifted := load(eachFloat(float32(offset) + 0.5))
+		build.VFMADD231PS(w.values(part), inverse, shifted)
+		return apply(build.VCVTTPS2DQ, shifted)
 	})
 	return apply(build.VPMINUB, eachByte(2*offset-1), codes)
 }
