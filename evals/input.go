@@ -23,7 +23,7 @@ func (c *Comparison) input(coder int, measured *stream.Measurement) assemble.Inp
 		input.Precision = "exact"
 	}
 	for index, sequence := range c.work.Sequences {
-		input.Sequences = append(input.Sequences, assemble.Sequence{Domain: c.work.Domains[index], IDs: sequence.Tokens, Cluster: index})
+		input.Sequences = append(input.Sequences, assemble.Sequence{Domain: c.work.Domains[index], IDs: sequence.Tokens})
 	}
 	if c.work.Problems != nil {
 		input.Problems = c.work.Problems(coder)

@@ -52,7 +52,6 @@ type Block struct {
 	TotalSequences int `json:"total_sequences"`
 	TotalTokens    int `json:"total_tokens"`
 	ScoredTokens   int `json:"scored_tokens"`
-	Clusters       int `json:"clusters"` // independent groups of sequences, on which the intervals rest
 
 	WallSeconds             float64  `json:"wall_time_sec"`
 	MoESeconds              float64  `json:"moe_gpu_sec"`

@@ -56,7 +56,7 @@ func TestRoundTrip(t *testing.T) {
 func TestStoredRunOpensAndLosesNoKey(t *testing.T) {
 	got, err := results.Read(stored)
 	must(t, err)
-	if len(got.Tokens) != 20 || got.Tokens[19].Domain != "code" || got.Tokens[19].Cluster != 3 {
+	if len(got.Tokens) != 20 || got.Tokens[19].Domain != "code" || got.Tokens[19].Sequence != 3 {
 		t.Errorf("got tokens %+v", got.Tokens)
 	}
 	for name, value := range map[string]any{"result.json": got.Document, "run.json": got.Run} {

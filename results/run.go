@@ -55,9 +55,6 @@ type Token struct {
 	RefTop1      int32   `parquet:"top1_ref"`
 	CoderTop1    int32   `parquet:"top1_coder"`
 	Rank         int32   `parquet:"ref_top1_rank"` // of RefTop1 among the coder's choices; 1 is first
-
-	// Cluster is shared by sequences that are not independent, such as windows of one document.
-	Cluster int32 `parquet:"cluster"`
 }
 
 // Folder is the content of one coder's finished run.

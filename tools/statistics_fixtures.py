@@ -79,7 +79,7 @@ def llama_cpp(coder: Vector, ref: Vector, kld: Vector, same: Vector) -> dict[str
 
 
 def block(tokens: dict[str, Vector]) -> dict[str, Any]:
-    """Return keys of result.json. Two sequences share each cluster, and the first five clusters are domain a."""
+    """Return keys of result.json. Each cluster is a sequence, and the first five are domain a."""
     keys: dict[str, Any] = {}
 
     def put(key: str, figures: Any) -> None:
@@ -105,12 +105,10 @@ def block(tokens: dict[str, Vector]) -> dict[str, Any]:
 
 def main() -> None:
     random = np.random.default_rng(1)
-    sequence = np.repeat(np.arange(24), random.integers(3, 14, 24))
-    cluster = sequence // 2
+    cluster = np.repeat(np.arange(24) // 2, random.integers(3, 14, 24))
     level = np.exp(0.5 * random.normal(size=12))[cluster]
     ref = np.round(level * random.exponential(size=len(cluster)), 4)
     tokens: dict[str, Vector] = {
-        "sequence": sequence,
         "cluster": cluster,
         "ref": ref,
         "coder": np.round(np.abs(ref + 0.1 * level + 0.2 * random.normal(size=len(ref))), 4),

@@ -8,17 +8,14 @@ import (
 
 // Below these counts a figure is still given, with a warning.
 const (
-	fewClusters = 8
-	fewTokens   = 10_000 // ten tokens beyond the 99.9 % point
+	fewSequences = 8
+	fewTokens    = 10_000 // ten tokens beyond the 99.9 % point
 )
 
 // Document computes every figure, and returns warnings about those that the data support poorly.
 func Document(in Input) (results.Document, []string, error) {
 	if err := check(in); err != nil {
 		return results.Document{}, nil, err
-	}
-	for i := range in.Tokens {
-		in.Tokens[i].Cluster = int32(in.Sequences[in.Tokens[i].Sequence].Cluster)
 	}
 	block := &results.Block{
 		Mode:              "probe",
@@ -35,8 +32,9 @@ func Document(in Input) (results.Document, []string, error) {
 		block.TotalTokens += len(sequence.IDs)
 	}
 	addSpeeds(block)
-	addDivergence(block, in)
-	warnings := sizeWarnings(block)
+	scored := sum(in.Tokens, func(results.Token) bool { return true })
+	addDivergence(block, in, scored)
+	warnings := sizeWarnings(len(scored.values), scored.tokens)
 	warnings = append(warnings, addDomains(block, in)...)
 	warnings = append(warnings, addTiers(block, in)...)
 	if in.Protocol == ProtocolLlamaCpp {
@@ -85,18 +83,18 @@ func addSpeeds(block *results.Block) {
 	}
 }
 
-func sizeWarnings(block *results.Block) (warnings []string) {
+func sizeWarnings(sequences, tokens int) (warnings []string) {
 	switch {
-	case block.Clusters == 1:
+	case sequences == 1:
 		warnings = append(warnings,
-			"all scored tokens come from one sequence or document, so there are no intervals: use more data")
-	case block.Clusters < fewClusters:
+			"all scored tokens come from one sequence, so there are no intervals: use more data")
+	case sequences < fewSequences:
 		warnings = append(warnings, fmt.Sprintf(
-			"the intervals rest on only %d independent sequences, so they are rough: use more data", block.Clusters))
+			"the intervals rest on only %d sequences, so they are rough: use more data", sequences))
 	}
-	if block.ScoredTokens < fewTokens {
+	if tokens < fewTokens {
 		warnings = append(warnings, fmt.Sprintf(
-			"the 99.9 %% point of the KLD is rough with %d scored tokens: it needs %d", block.ScoredTokens, fewTokens))
+			"the 99.9 %% point of the KLD is rough with %d scored tokens: it needs %d", tokens, fewTokens))
 	}
 	return warnings
 }

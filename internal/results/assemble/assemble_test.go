@@ -77,8 +77,8 @@ func TestBlockMatchesStatsmodels(t *testing.T) {
 	}
 	var fixture struct {
 		Tokens struct {
-			Sequence, Cluster, Rank []int32
-			Ref, Coder, KLD         []float64
+			Cluster, Rank   []int32
+			Ref, Coder, KLD []float64
 		}
 		Block json.RawMessage
 	}
@@ -87,10 +87,10 @@ func TestBlockMatchesStatsmodels(t *testing.T) {
 	}
 	in := assemble.Input{Protocol: assemble.ProtocolLlamaCpp, Decode: func([]int32) string { return "" }}
 	f := fixture.Tokens
-	for i, number := range f.Sequence {
+	for i, number := range f.Cluster {
 		if int(number) == len(in.Sequences) {
-			domain := map[bool]string{true: "a", false: "b"}[f.Cluster[i] < 5]
-			in.Sequences = append(in.Sequences, assemble.Sequence{Domain: domain, IDs: []int32{0}, Cluster: 100 - int(f.Cluster[i])})
+			domain := map[bool]string{true: "a", false: "b"}[number < 5]
+			in.Sequences = append(in.Sequences, assemble.Sequence{Domain: domain, IDs: []int32{0}})
 		}
 		sequence := &in.Sequences[number]
 		in.Tokens = append(in.Tokens, results.Token{
@@ -101,13 +101,13 @@ func TestBlockMatchesStatsmodels(t *testing.T) {
 	}
 	block := example.Folder(t, in).Document.KLD
 	expect(t, block, string(fixture.Block))
-	expect(t, block, `{"clusters": 12, "total_sequences": 24, "a_total_sequences": 10, "excluded_mass_ref": null}`)
+	expect(t, block, `{"total_sequences": 12, "a_total_sequences": 5, "excluded_mass_ref": null}`)
 }
 
 // byHand has two sequences of 2 and 4 tokens, a dense layer and five MoE layers of four experts.
 func byHand() assemble.Input {
 	in := assemble.Input{
-		Sequences: []assemble.Sequence{{IDs: []int32{0, 1}}, {IDs: []int32{2, 3, 4, 5}, Cluster: 1}},
+		Sequences: []assemble.Sequence{{IDs: []int32{0, 1}}, {IDs: []int32{2, 3, 4, 5}}},
 		Tokens: []results.Token{
 			{Sequence: 0, Position: 1, Token: 1, KLD: 0.5, Rank: 1},
 			{Sequence: 1, Position: 2, Token: 4, KLD: 0, Rank: 1},

@@ -17,7 +17,7 @@ type Input struct {
 
 	Sequences []Sequence
 	// Tokens are in order of sequence, then position. Sequence indexes Sequences, and Position its IDs:
-	// IDs[Position] is the token. Document fills in each token's Cluster.
+	// IDs[Position] is the token.
 	Tokens []results.Token
 	Layers []Layer
 
@@ -41,9 +41,8 @@ type Model struct {
 
 // Sequence is one window of tokens.
 type Sequence struct {
-	Domain  string // an empty name counts towards the overall figures only
-	IDs     []int32
-	Cluster int // any number from 0, shared by windows cut from one row or chat
+	Domain string // an empty name counts towards the overall figures only
+	IDs    []int32
 }
 
 // Layer is what was measured in one layer.

@@ -11,18 +11,10 @@ import (
 const deepLayers = 4
 
 func layers(in Input) []results.Layer {
-	slots := map[int]int{}
-	for _, sequence := range in.Sequences {
-		if _, known := slots[sequence.Cluster]; !known {
-			slots[sequence.Cluster] = len(slots)
-		}
-	}
 	cosine := func(sums []float64) (float64, *metrics.Interval) {
-		clusters := make([]metrics.Cluster, len(slots))
+		clusters := make([]metrics.Cluster, len(in.Sequences))
 		for i, sequence := range in.Sequences {
-			cluster := &clusters[slots[sequence.Cluster]]
-			cluster.Sum += sums[i]
-			cluster.Count += len(sequence.IDs)
+			clusters[i] = metrics.Cluster{Sum: sums[i], Count: len(sequence.IDs)}
 		}
 		value, interval := mean(clusters, -1, 1)
 		return min(max(value, -1), 1), interval // rounding can carry a cosine just past 1

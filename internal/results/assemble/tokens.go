@@ -9,7 +9,7 @@ import (
 	"github.com/moeval/moeval/results"
 )
 
-// sums holds each per-token quantity by cluster, in the order in which the clusters first appear.
+// sums holds each per-token quantity by sequence, for the sequences that have scored tokens.
 type sums struct {
 	kld, top1, top5, coderLoss, refLoss, squaredDeltaP []metrics.Cluster
 	values                                             [][]float64 // the KLDs themselves
@@ -23,10 +23,10 @@ func sum(tokens []results.Token, keep func(results.Token) bool) sums {
 		if !keep(token) {
 			continue
 		}
-		slot, known := slots[token.Cluster]
+		slot, known := slots[token.Sequence]
 		if !known {
 			slot = len(slots)
-			slots[token.Cluster] = slot
+			slots[token.Sequence] = slot
 			s.values = append(s.values, nil)
 		}
 		add := func(clusters *[]metrics.Cluster, value float64) {
@@ -70,9 +70,7 @@ func (s sums) perplexity() results.Perplexity {
 	}
 }
 
-func addDivergence(block *results.Block, in Input) {
-	s := sum(in.Tokens, func(results.Token) bool { return true })
-	block.Clusters = len(s.values)
+func addDivergence(block *results.Block, in Input, s sums) {
 	block.MeanKLD, block.MeanKLDCI = mean(s.kld, 0, math.MaxFloat64)
 	block.Top1, block.Top1CI = mean(s.top1, 0, 100)
 	block.Top5, block.Top5CI = mean(s.top5, 0, 100)
@@ -100,8 +98,8 @@ func addDomains(block *results.Block, in Input) (warnings []string) {
 			warnings = append(warnings, fmt.Sprintf("the domain %q has no scored tokens, and is left out", name))
 			continue
 		}
-		if len(s.values) == 1 && block.Clusters > 1 {
-			warnings = append(warnings, fmt.Sprintf("the domain %q is one sequence or document, so it has no intervals", name))
+		if len(s.values) == 1 && s.tokens < len(in.Tokens) {
+			warnings = append(warnings, fmt.Sprintf("the domain %q is one sequence, so it has no intervals", name))
 		}
 		domain := results.Domain{Name: name, ScoredTokens: s.tokens, Perplexity: s.perplexity()}
 		domain.MeanKLD, domain.MeanKLDCI = mean(s.kld, 0, math.MaxFloat64)

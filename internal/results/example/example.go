@@ -67,7 +67,7 @@ func Input(shape Shape) assemble.Input {
 
 func addSequence(in *assemble.Input, shape Shape, random *rand.Rand) {
 	number := len(in.Sequences)
-	sequence := assemble.Sequence{Cluster: number, IDs: []int32{0}}
+	sequence := assemble.Sequence{IDs: []int32{0}}
 	scale := shape.Damage * math.Exp(0.3*random.NormFloat64())
 	if len(shape.Domains) > 0 {
 		domain := number * len(shape.Domains) / shape.Sequences
