@@ -20,7 +20,7 @@ const (
 	AVX2                 // with FMA and F16C
 	AVX512               // F, BW, DQ and VL
 	VNNI                 // AVX512 and its 8-bit dot product
-	NEON                 // arm64
+	NEON                 // every arm64 processor; its integer tiles also need HasSDOT
 )
 
 // Variable names the environment variable that caps the tier.
@@ -48,6 +48,9 @@ func Use(tier Tier) (previous Tier) {
 // Available lists the tiers that this machine runs, slowest first.
 func Available() []Tier {
 	tiers := []Tier{Portable}
+	if runtime.GOARCH == "arm64" && assembly {
+		return append(tiers, NEON)
+	}
 	if runtime.GOARCH != "amd64" || !assembly {
 		return tiers
 	}
@@ -66,7 +69,14 @@ func Available() []Tier {
 	return tiers
 }
 
-// choose returns the best available tier that does not exceed the cap.
+// HasSDOT reports whether this is an arm64 processor with the 8-bit dot product. Every Mac has it,
+// though older versions of macOS do not say so.
+func HasSDOT() bool {
+	return runtime.GOARCH == "arm64" && (cpu.ARM64.HasASIMDDP || runtime.GOOS == "darwin")
+}
+
+// choose returns the best available tier that does not exceed the cap. A cap that belongs to another
+// architecture leaves only Portable.
 func choose(limit string, available []Tier) (Tier, error) {
 	best := available[len(available)-1]
 	if limit == "" {
@@ -77,7 +87,7 @@ func choose(limit string, available []Tier) (Tier, error) {
 		return best, fmt.Errorf("%s=%s names no instruction set: use one of %s", Variable, limit, strings.Join(names, ", "))
 	}
 	for _, tier := range slices.Backward(available) {
-		if tier <= Tier(index) {
+		if tier <= Tier(index) && (tier == NEON) == (Tier(index) == NEON) {
 			return tier, nil
 		}
 	}
