@@ -49,7 +49,7 @@ const alignment = 64
 func alignUp(bytes int) int { return (bytes + alignment - 1) / alignment * alignment }
 
 // take returns count elements with arbitrary contents, or nil in a rehearsal.
-func take[T float32 | int32 | tiles.Record](a *arena, count int, kept bool) []T {
+func take[T float32 | int32 | tiles.Record | tiles.Outliers](a *arena, count int, kept bool) []T {
 	var element T
 	bytes := alignUp(count * int(unsafe.Sizeof(element)))
 	start := a.bottom

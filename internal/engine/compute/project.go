@@ -30,8 +30,11 @@ func (w *Workspace) input(values Tensor, matrices ...*Matrix) tiles.Input {
 	if _, integer := w.forms(matrices); integer {
 		perRow := values.Width / tiles.RecordValues
 		input.Records = take[tiles.Record](&w.arena, values.Rows*perRow, false)
+		input.Outliers = take[tiles.Outliers](&w.arena, values.Rows, false)
 		w.EachRow(values.Rows, func(_ *Worker, row int) {
-			tiles.Quantize(input.Records[row*perRow:][:perRow], values.Row(row))
+			records := input.Records[row*perRow:][:perRow]
+			tiles.Quantize(records, values.Row(row))
+			input.Outliers[row].Find(records, values.Row(row))
 		})
 	}
 	return input

@@ -4,9 +4,10 @@ import "unsafe"
 
 // Input is rows of activations, in the forms that the weights need.
 type Input struct {
-	Floats  []float32 // for float32 panels
-	Records []Record  // for integer panels
-	Stride  int       // values from one row to the next, in either form
+	Floats   []float32  // for float32 panels
+	Records  []Record   // for integer panels
+	Stride   int        // values from one row to the next, in either form
+	Outliers []Outliers // one for each row of Records; may be nil
 }
 
 // From returns the input without its first rows.
@@ -16,6 +17,9 @@ func (in Input) From(row int) Input {
 	}
 	if in.Records != nil {
 		in.Records = in.Records[row*in.Stride/RecordValues:]
+	}
+	if in.Outliers != nil {
+		in.Outliers = in.Outliers[row:]
 	}
 	return in
 }
@@ -100,7 +104,6 @@ func (p *Panel) multiplyBlock(product *Product, region, block Region) {
 	}
 	accumulate := product.Accumulate || block.FirstColumn > 0
 	row, column := region.FirstRow+block.FirstRow, region.FirstColumn+block.FirstColumn
-	whole := block.Rows / RowStep * RowStep
 
 	p.findInputs(&t.upcoming, product, block, 0)
 	for first := 0; first < product.Count; first += Tokens {
@@ -114,12 +117,20 @@ func (p *Panel) multiplyBlock(product *Product, region, block Region) {
 				t.factors[slot] = product.Factors[token]
 			}
 		}
-		if whole > 0 {
-			p.run(&t, row, whole, column, accumulate)
+		p.runRows(&t, row, block.Rows, column, accumulate)
+		if p.kind.Integer() && product.Input.Outliers != nil {
+			p.addOutliers(&t, product, region, block, first)
 		}
-		if whole < block.Rows {
-			p.runRemainder(&t, row, whole, block.Rows-whole, column, accumulate)
-		}
+	}
+}
+
+func (p *Panel) runRows(t *task, firstRow, rows, column int, accumulate bool) {
+	whole := rows / RowStep * RowStep
+	if whole > 0 {
+		p.run(t, firstRow, whole, column, accumulate)
+	}
+	if whole < rows {
+		p.runRemainder(t, firstRow, whole, rows-whole, column, accumulate)
 	}
 }
 

@@ -140,6 +140,49 @@ func TestOutputDoesNotDependOnTheBatchOrRegion(t *testing.T) {
 	})
 }
 
+func TestOutliersRecoverWhatRoundingLost(t *testing.T) {
+	cpu.Each(func(tier cpu.Tier) {
+		for _, kind := range kinds[1:] {
+			const rows, columns, count, perRow = 70, 2240, 9, 2240 / RecordValues
+			random := rand.New(rand.NewPCG(9, 10))
+			panel, weights := randomPanel(random, kind, rows, columns)
+			input := Input{Floats: normals(random, count*columns), Records: make([]Record, count*perRow), Outliers: make([]Outliers, count), Stride: columns}
+			for token := range count {
+				values, records := input.Floats[token*columns:][:columns], input.Records[token*perRow:][:perRow]
+				for range token % 5 { // in both blocks of columns
+					values[columns-1-random.IntN(500)] = 300
+				}
+				if token == 4 {
+					values[0] = 40 // a fifth outlier, which gives way to the larger ones
+				}
+				Quantize(records, values)
+				input.Outliers[token].Find(records, values)
+			}
+			together, alone := make([]float32, count*rows), make([]float32, count*rows)
+			panel.Multiply(&Product{Count: count, Input: input, Output: together, Stride: rows})
+			for token := range count {
+				panel.Multiply(&Product{Count: 1, Input: input.From(token), Output: alone[token*rows:]})
+				var squaredError, squaredWeights float64
+				for row := 0; row < rows; row += 3 { // the rows with random codes
+					var want float64
+					for column, weight := range weights[row] {
+						want, squaredWeights = want+weight*float64(input.Floats[token*columns+column]), squaredWeights+weight*weight
+					}
+					squaredError += math.Pow(float64(together[token*rows+row])-want, 2)
+				}
+				// Rounding errs by a step/√12 for each value: 0.005 for normal values, 0.012 with the fifth
+				// outlier, and 0.08 if even one record holding 300 were left as it is.
+				if perValue := math.Sqrt(squaredError / squaredWeights); !(perValue < 0.025) {
+					t.Errorf("%v %v: token %d errs by %g for each value", tier, kind, token, perValue)
+				}
+			}
+			if !slices.Equal(together, alone) || input.Outliers[0].count != 0 {
+				t.Errorf("%v %v: outputs depend on the batch, or normal values have outliers", tier, kind)
+			}
+		}
+	})
+}
+
 func TestQuantize(t *testing.T) {
 	cpu.Each(func(tier cpu.Tier) {
 		values := normals(rand.New(rand.NewPCG(5, 6)), 64*RecordValues)

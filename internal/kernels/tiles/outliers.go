@@ -1,0 +1,107 @@
+package tiles
+
+import (
+	"math"
+	"unsafe"
+)
+
+// In trained models a few activations are far larger than the rest. One of them coarsens the 31 values
+// that share its scale, and those few records cause most of the error of rounding to 8 bits. So what
+// rounding lost there is rounded again and multiplied too.
+const (
+	mostOutliers = 4
+	// outlierRatio is how far above the geometric mean of its row a record's scale must be. Normally
+	// distributed values never reach it.
+	outlierRatio = 3
+)
+
+// Outliers is the remainders of one row's coarsest records.
+type Outliers struct {
+	count      int32
+	indices    [mostOutliers]int32 // of the records, ascending
+	remainders [mostOutliers]Record
+}
+
+// Find fills in the outliers of a row of values, which Quantize has rounded to records.
+func (o *Outliers) Find(records []Record, values []float32) {
+	// The mean of floats' bits is, to 6 %, their geometric mean.
+	var sum uint64
+	for index := range records {
+		sum += uint64(math.Float32bits(records[index].scale))
+	}
+	threshold := outlierRatio * math.Float32frombits(uint32(sum/uint64(len(records))))
+
+	o.count = 0
+	for index := range records {
+		if records[index].scale > threshold {
+			o.admit(records, index)
+		}
+	}
+	for slot, index := range o.indices[:o.count] {
+		var remainder [RecordValues]float32
+		record := &records[index]
+		for position, value := range values[index*RecordValues:][:RecordValues] {
+			remainder[position] = value - record.scale*float32(record.codes[position])
+		}
+		Quantize(o.remainders[slot:slot+1], remainder[:])
+	}
+}
+
+// admit appends a record's index, if need be in place of the one with the smallest scale.
+func (o *Outliers) admit(records []Record, index int) {
+	if o.count == mostOutliers {
+		least := 0
+		for slot, held := range o.indices {
+			if records[held].scale < records[o.indices[least]].scale {
+				least = slot
+			}
+		}
+		if records[index].scale <= records[o.indices[least]].scale {
+			return
+		}
+		copy(o.indices[least:], o.indices[least+1:])
+		o.count--
+	}
+	o.indices[o.count] = int32(index)
+	o.count++
+}
+
+var noRemainder Record
+
+// addOutliers multiplies the remainders within a block's columns, for the tile of tokens from first on.
+// A token with none in some record adds exactly 0 there, so its neighbours cannot change its sums.
+func (p *Panel) addOutliers(t *task, product *Product, region, block Region, first int) {
+	var rows [Tokens]*Outliers
+	var total int32
+	for slot := range rows {
+		rows[slot] = &product.Input.Outliers[pick(product.InputRows, first+min(slot, t.tokens-1))]
+		total += rows[slot].count
+	}
+	if total == 0 {
+		return
+	}
+	single := *t
+	single.inputBytes = RecordBytes
+	var done [Tokens]int32
+	for {
+		next := int32(math.MaxInt32)
+		for slot, row := range rows {
+			if done[slot] < row.count {
+				next = min(next, row.indices[done[slot]])
+			}
+		}
+		if int(next) >= (block.FirstColumn+block.Columns)/RecordValues {
+			return
+		}
+		for slot, row := range rows {
+			single.inputs[slot] = unsafe.Pointer(&noRemainder)
+			if done[slot] < row.count && row.indices[done[slot]] == next {
+				single.inputs[slot] = unsafe.Pointer(&row.remainders[done[slot]])
+				done[slot]++
+			}
+		}
+		if column := int(next) * RecordValues; column >= block.FirstColumn {
+			p.runRows(&single, region.FirstRow+block.FirstRow, block.Rows, region.FirstColumn+column, true)
+		}
+	}
+}
