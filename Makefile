@@ -1,0 +1,69 @@
+export CGO_ENABLED := 0
+
+PYTHON ?= python3
+
+.PHONY: build test test-real test-arm64 lint generate check-generated bench bench-scaling clean
+
+build:
+	go build -o bin/moeval ./cmd/moeval
+
+# Needs only Go.
+test:
+	go test ./...
+
+# Needs ../shared, Hub models, llama.cpp or Python; each test skips, with its reason, when it cannot run.
+test-real:
+	go test -tags real -run '^TestReal' -p 1 -timeout 20m -v ./... > bin/test-real.log 2>&1; status=$$?; \
+		grep -v -E '^(=== |\?|testing: warning|PASS$$)|no tests to run' bin/test-real.log; exit $$status
+test-real: | bin
+
+bin:
+	mkdir -p bin
+
+# Needs qemu-user.
+test-arm64:
+	GOARCH=arm64 go test -exec qemu-aarch64-static ./internal/kernels/...
+
+lint:
+	go vet -tags real ./...
+	go vet -tags noasm ./internal/kernels/...
+	GOARCH=arm64 go vet ./internal/kernels/...
+	golangci-lint run --build-tags real ./...
+	cd kernels/generate && go vet ./... && golangci-lint run ./...
+	cd tools && ruff check . && mypy .
+
+generate:
+	cd kernels/generate && go run ./formats && go run ./arm64
+	cd kernels/generate && for package in tiles vector; do \
+		to=../../internal/kernels/$$package/generated_amd64; \
+		go run ./$$package -pkg $$package -out $$to.s -stubs $$to.go || exit; done
+
+check-generated: generate
+	git diff --exit-code --stat -- 'internal/kernels/*/generated_*'
+
+# The benchmark of docs/performance.md. Making its models takes llama-quantize and tools/requirements.txt.
+MODELS ?= .cache/bench
+TEXT ?= ../shared/data/text/wiki.test.raw
+REF ?= $(MODELS)/Q8_0.gguf
+CODER ?= $(MODELS)/Q4_K_M.gguf
+PEER_FLAGS ?= -b 4096 -ub 4096
+ROUNDS ?= 1
+BENCH = go run ./tools/bench -ref '$(REF)' -coder '$(CODER)' -text '$(TEXT)' -rounds $(ROUNDS)
+
+bench: build $(REF) $(CODER)
+	$(BENCH) -peer '$(PEER)' -peer-flags '$(PEER_FLAGS)'
+
+bench-scaling: build $(REF) $(CODER)
+	$(BENCH) -scaling
+
+.DELETE_ON_ERROR:
+
+$(MODELS)/Q8_0.gguf:
+	mkdir -p $(MODELS)
+	$(PYTHON) tools/bench_model.py '$(TEXT)' $@
+
+$(MODELS)/%.gguf: | $(MODELS)/Q8_0.gguf
+	llama-quantize --allow-requantize $(MODELS)/Q8_0.gguf $@ $*
+
+clean:
+	rm -rf bin

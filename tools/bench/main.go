@@ -1,0 +1,112 @@
+// Command bench times moeval's benchmark job against a llama-perplexity, and the kernels against the
+// processor's peak. Every figure is a ratio of two things measured in the same run.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/moeval/moeval/internal/kernels/cpu"
+	"github.com/moeval/moeval/internal/machine"
+)
+
+// job is the comparison that every program does.
+type job struct {
+	moeval, ref, coder, text, scratch string
+	chunks, threads                   int
+}
+
+func main() {
+	var j job
+	flag.StringVar(&j.moeval, "moeval", "bin/moeval", "the binary to time")
+	flag.StringVar(&j.ref, "ref", "", "the ref, as GGUF")
+	flag.StringVar(&j.coder, "coder", "", "the coder, as GGUF")
+	flag.StringVar(&j.text, "text", "", "the text")
+	flag.IntVar(&j.chunks, "chunks", 16, "chunks of 512 tokens")
+	flag.IntVar(&j.threads, "threads", 2, "threads")
+	peer := flag.String("peer", "", "a llama-perplexity to compare with")
+	peerFlags := flag.String("peer-flags", "", "more flags for it; separate several sets with ; to keep the fastest")
+	rounds := flag.Int("rounds", 1, "times to run each program; the fastest counts")
+	scaling := flag.Bool("scaling", false, "time more tokens, more coders and fewer threads instead")
+	flag.Parse()
+
+	if err := run(j, *peer, *peerFlags, *rounds, *scaling); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(j job, peer, peerFlags string, rounds int, scaling bool) (err error) {
+	if j.scratch, err = os.MkdirTemp("", "moeval-bench"); err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(j.scratch) }() // nothing depends on it
+	fmt.Printf("%s, %s kernels, %d threads\n\n", machine.Processor(), cpu.Active(), j.threads)
+	if scaling {
+		return j.scaling(rounds)
+	}
+
+	peak := reportKernels(j.threads)
+	if j.ref == "" {
+		return nil
+	}
+	operations, err := j.operations()
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\n%-44s %8s %7s %8s %9s %10s\n", fmt.Sprintf("%d chunks, %.1f TOP", j.chunks, operations/1e12), "seconds", "GOP/s", "of peak", "peak MiB", "mean KLD")
+	show := func(name string, t timing) {
+		fmt.Printf("%-44s %8.1f %7.0f %6.1f %% %9d %10.6f\n", name, t.seconds, operations/t.seconds/1e9, 100*operations/t.seconds/peak, t.peakBytes>>20, t.kld)
+	}
+	ours, err := fastest(rounds, j.runMoeval)
+	if err != nil {
+		return err
+	}
+	show("moeval", ours)
+	if peer == "" {
+		return nil
+	}
+	var theirs []timing
+	for set := range strings.SplitSeq(peerFlags, ";") {
+		t, err := fastest(rounds, func() (timing, error) { return j.runPeer(peer, strings.Fields(set)) })
+		if err != nil {
+			return err
+		}
+		show("peer "+strings.TrimSpace(set), t)
+		theirs = append(theirs, t)
+	}
+	best := slices.MinFunc(theirs, byTime)
+	fmt.Printf("\nmoeval is %.2f times as fast, in %.2f of the memory; its mean KLD differs by %+.2f %%\n",
+		best.seconds/ours.seconds, float64(ours.peakBytes)/float64(best.peakBytes), 100*(ours.kld/best.kld-1))
+	return nil
+}
+
+// scaling times variations of the job against the job itself.
+func (j job) scaling(rounds int) error {
+	base, err := fastest(rounds, j.runMoeval)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("%-20s %8s %6s %9s\n%-20s %8.1f %6.2f %9d\n", "", "seconds", "ratio", "peak MiB", "the job", base.seconds, 1.0, base.peakBytes>>20)
+	var single timing
+	for _, variation := range []struct {
+		name  string
+		flags []string
+	}{
+		{"ten times the tokens", []string{"--limit", strconv.Itoa(10 * j.chunks)}},
+		{"three coders", []string{"--coder", j.coder, "--coder", j.coder}},
+		{"one thread", []string{"--threads", "1"}},
+	} {
+		if single, err = fastest(rounds, func() (timing, error) { return j.runMoevalWith(variation.flags) }); err != nil {
+			return err
+		}
+		fmt.Printf("%-20s %8.1f %6.2f %9d\n", variation.name, single.seconds, single.seconds/base.seconds, single.peakBytes>>20)
+	}
+	gain, bareGain := single.seconds/base.seconds, barePeak(true, j.threads)/barePeak(true, 1)
+	fmt.Printf("\n%d threads speed the job up %.2f times and the bare loop %.2f times: %.0f %% of its gain\n", j.threads, gain, bareGain, 100*(gain-1)/(bareGain-1))
+	return nil
+}

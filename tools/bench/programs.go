@@ -1,0 +1,121 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/moeval/moeval/engine"
+)
+
+const chunkTokens = 512
+
+// timing is one whole process, or the sum of a peer's two.
+type timing struct {
+	seconds, kld float64
+	peakBytes    int64
+}
+
+func byTime(a, b timing) int { return cmp.Compare(a.seconds, b.seconds) }
+
+func fastest(rounds int, measure func() (timing, error)) (best timing, err error) {
+	for round := range max(rounds, 1) {
+		t, err := measure()
+		if err != nil {
+			return t, err
+		}
+		if round == 0 || t.seconds < best.seconds {
+			best = t
+		}
+	}
+	return best, nil
+}
+
+// operations counts the matrix products of both models, at two operations for a multiply-add, with
+// the head applied to every token as the peers apply it. Attention's own products are left out.
+func (j job) operations() (float64, error) {
+	d, err := engine.Inspect(context.Background(), j.ref, j.threads, chunkTokens)
+	weights := d.ActiveWeights
+	if !d.TiedHead {
+		weights -= int64(d.Vocabulary) * int64(d.Hidden) // the embedding is only looked up
+	}
+	return 2 * 2 * float64(weights) * float64(j.chunks*chunkTokens), err
+}
+
+// warm reads files into the system's cache.
+func warm(paths ...string) error {
+	for _, path := range paths {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(io.Discard, file)
+		if err = errors.Join(err, file.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// timed runs a program, and finds the mean KLD in its output if there is a pattern for it.
+func timed(kld *regexp.Regexp, program string, arguments ...string) (t timing, err error) {
+	command, start := exec.Command(program, arguments...), time.Now()
+	output, err := command.CombinedOutput()
+	if t.seconds = time.Since(start).Seconds(); err != nil {
+		return t, fmt.Errorf("%s: %w\n%s", program, err, bytes.TrimSpace(output[max(len(output)-600, 0):]))
+	}
+	if t.peakBytes = peakBytes(command.ProcessState); kld == nil {
+		return t, nil
+	}
+	match := kld.FindSubmatch(output)
+	if match == nil {
+		return t, fmt.Errorf("%s printed no mean KLD", program)
+	}
+	t.kld, err = strconv.ParseFloat(string(match[1]), 64)
+	return t, err
+}
+
+func (j job) runMoeval() (timing, error) { return j.runMoevalWith(nil) }
+
+func (j job) runMoevalWith(flags []string) (timing, error) {
+	if err := warm(j.ref, j.coder); err != nil {
+		return timing{}, err
+	}
+	return timed(regexp.MustCompile(`"mean_kld": ([-+.e\d]+)`), j.moeval, append([]string{
+		"kld", "--protocol", "llama.cpp", "--ref", j.ref, "--coder", j.coder, "--data", j.text, "--json", "--force",
+		"--limit", strconv.Itoa(j.chunks), "--threads", strconv.Itoa(j.threads), "--out", filepath.Join(j.scratch, "run"),
+	}, flags...)...)
+}
+
+func (j job) runPeer(peer string, flags []string) (total timing, err error) {
+	flags = append([]string{
+		"-f", j.text, "-c", strconv.Itoa(chunkTokens), "--chunks", strconv.Itoa(j.chunks), "-t", strconv.Itoa(j.threads),
+		"--kl-divergence-base", filepath.Join(j.scratch, "logits"),
+	}, flags...)
+	for _, pass := range []struct {
+		flags []string
+		kld   *regexp.Regexp
+	}{
+		{[]string{"-m", j.ref}, nil},
+		{[]string{"-m", j.coder, "--kl-divergence"}, regexp.MustCompile(`Mean\s+KLD:\s*([-.\d]+)`)},
+	} {
+		if err := warm(pass.flags[1]); err != nil {
+			return total, err
+		}
+		t, err := timed(pass.kld, peer, append(pass.flags, flags...)...)
+		if err != nil {
+			return total, err
+		}
+		total = timing{total.seconds + t.seconds, t.kld, max(total.peakBytes, t.peakBytes)}
+	}
+	return total, nil
+}
