@@ -30,7 +30,7 @@ func (c *Comparison) input(coder int, measured *stream.Measurement) assemble.Inp
 	}
 	if stream.Aligned(ref.Network, own.Network) {
 		for _, layer := range own.Network.Layers {
-			input.Layers = append(input.Layers, assemble.Layer{Kind: layer.Mixer.Kind(), MoE: layer.Router() != nil})
+			input.Layers = append(input.Layers, assemble.Layer{Kind: layer.Mixer.Kind(), MoE: layer.Router() != nil, Tiers: layer.Tiers()})
 		}
 	}
 	if measured == nil {

@@ -2,6 +2,7 @@ package architecture
 
 import (
 	"math"
+	"slices"
 
 	"github.com/moeval/moeval/engine/internal/checkpoint"
 	"github.com/moeval/moeval/internal/engine/blocks"
@@ -13,10 +14,16 @@ type attention struct {
 	blocks.Causal
 	rope                  *blocks.Rope
 	inputBias, outputBias bool
+	gated                 bool  // each head's query is followed by its output gate
 	windows               []int // for each layer, or nil
 }
 
-func (b *builder) attention() *attention {
+// attention reads the settings of heads that are rotated whole.
+func (b *builder) attention() *attention { return b.partlyRotatedAttention(0) }
+
+// partlyRotatedAttention is attention for a family that may rotate only a share of each head, by default
+// the one given.
+func (b *builder) partlyRotatedAttention(share float64) *attention {
 	heads := b.Size("num_attention_heads")
 	size := b.SizeOr(b.hidden/heads, "head_dim")
 	a := &attention{builder: b, Causal: blocks.Causal{
@@ -28,25 +35,29 @@ func (b *builder) attention() *attention {
 	}
 	b.Only("v_head_dim", float64(size))
 	a.inputBias = b.Flag(false, "attention_bias")
-	a.outputBias, a.rope = a.inputBias, b.rope(size)
+	a.outputBias, a.rope = a.inputBias, b.rope(b.rotated(size, share))
 	return a
 }
 
 // slide gives a window to the layers that layer_types marks, or without that list, to those from first on.
 func (a *attention) slide(window, first int) {
-	types := a.Texts("layer_types")
-	if types != nil && len(types) != a.depth {
-		a.Failf("setting layer_types has %d entries for %d layers", len(types), a.depth)
-		return
+	kinds := []string{"full_attention", "sliding_attention"}
+	if window == 0 {
+		kinds = kinds[:1]
 	}
+	types := a.perLayer("layer_types", kinds...)
 	a.windows = make([]int, a.depth)
 	for index := range a.windows {
-		switch {
-		case types == nil && index >= first, types != nil && types[index] == "sliding_attention" && window > 0:
+		if types == nil && index >= first || types != nil && types[index] == "sliding_attention" {
 			a.windows[index] = window
-		case types != nil && types[index] != "full_attention":
-			a.Refuse("layer_types")
 		}
+	}
+}
+
+// slideAll gives one window to every layer, for the families that take no notice of layer_types.
+func (a *attention) slideAll(window int) {
+	if a.slide(window, 0); slices.ContainsFunc(a.windows, func(own int) bool { return own != window }) {
+		a.Refuse("layer_types")
 	}
 }
 
@@ -61,10 +72,16 @@ func (a *attention) optionalWindow() int {
 func (a *attention) block(l layer) *blocks.Attention {
 	block := &blocks.Attention{
 		Causal: a.Causal, Rope: a.rope,
-		Query:  l.Rotated(checkpoint.Query, a.Heads, a.KeySize, a.hidden, a.inputBias),
 		Key:    l.Rotated(checkpoint.Key, a.KeyValueHeads, a.KeySize, a.hidden, a.inputBias),
 		Value:  l.Linear(checkpoint.Value, a.KeyValueHeads*a.ValueSize, a.hidden, a.inputBias),
 		Output: l.Linear(checkpoint.Output, a.hidden, a.Heads*a.ValueSize, a.outputBias),
+	}
+	if width := a.Heads * a.KeySize; a.gated {
+		both := l.Projection(checkpoint.Query, 2*width, a.hidden, a.inputBias)
+		block.Query = both.Part(width, checkpoint.Interleaved(0, a.KeySize, 2*a.KeySize))
+		block.Gate = both.Part(width, checkpoint.Interleaved(a.KeySize, a.KeySize, 2*a.KeySize))
+	} else {
+		block.Query = l.Rotated(checkpoint.Query, a.Heads, a.KeySize, a.hidden, a.inputBias)
 	}
 	if a.windows != nil {
 		block.Window = a.windows[l.index]
@@ -74,6 +91,7 @@ func (a *attention) block(l layer) *blocks.Attention {
 
 // normed is block with a norm on the queries and one on the keys, of those sizes.
 func (a *attention) normed(l layer, querySize, keySize int) *blocks.Attention {
+	a.Only("use_qk_norm", true)
 	block := a.block(l)
 	block.QueryNorm, block.KeyNorm = a.norm(l.Scope, checkpoint.QueryNorm, querySize), a.norm(l.Scope, checkpoint.KeyNorm, keySize)
 	return block

@@ -10,13 +10,34 @@ import (
 // largestHead is far above any real head size, and bounds what a faulty setting can allocate.
 const largestHead = 1 << 14
 
-// rope reads the rotary embedding of heads of a size, from the old keys or the new.
+func (b *builder) ropeParameters() *checkpoint.Config {
+	return b.Object("rope_parameters", "rope_scaling")
+}
+
+// rotated returns how many of a head's values are rotated. A usual share of 0 allows only all of them.
+func (b *builder) rotated(size int, usualShare float64) int {
+	const key = "partial_rotary_factor"
+	parameters := b.ropeParameters()
+	if usualShare == 0 {
+		b.Only(key, 1.0)
+		parameters.Only(key, 1.0)
+		b.Only("rotary_dim", float64(size))
+		return size
+	}
+	count := int(float64(size) * min(parameters.Positive(b.Positive(usualShare, key), key), 2))
+	if b.Has(key) || parameters.Has(key) {
+		b.Only("rotary_dim", float64(count))
+	}
+	if count = b.Integer(count, "rotary_dim"); count > size {
+		b.Failf("heads of %d values cannot have %d of them rotated", size, count)
+	}
+	return count
+}
+
+// rope reads the rotary embedding of size values, from the old keys or the new.
 func (b *builder) rope(size int) *blocks.Rope {
-	parameters := b.Object("rope_parameters", "rope_scaling")
-	b.Only("partial_rotary_factor", 1.0)
-	parameters.Only("partial_rotary_factor", 1.0)
-	b.Only("rotary_dim", float64(size))
-	if size%2 != 0 || size > largestHead {
+	parameters := b.ropeParameters()
+	if size%2 != 0 || size == 0 || size > largestHead {
 		b.Failf("heads of %d values cannot take a rotary embedding", size)
 		return nil
 	}
@@ -33,14 +54,21 @@ func (b *builder) rope(size int) *blocks.Rope {
 	const originalKey = "original_max_position_embeddings"
 	limit := b.Number(0, "max_position_embeddings")
 	original := b.Positive(parameters.Positive(limit, originalKey), originalKey)
-	switch kind := parameters.Text("default", "rope_type", "type"); kind {
+	kind := parameters.Text("default", "rope_type", "type")
+	if kind == "linear" || kind == "llama3" || kind == "yarn" && limit == 0 {
+		parameters.Require("factor")
+	}
+	if (kind == "llama3" || kind == "yarn") && original == 0 {
+		parameters.Require(originalKey)
+	}
+	switch kind {
 	case "default":
 		parameters.Only("factor", 1.0)
 	case "linear":
 		slowDown(rope, parameters.Positive(1, "factor"), func(int) float64 { return 1 })
 	case "llama3":
 		low, high := parameters.Positive(1, "low_freq_factor"), parameters.Positive(4, "high_freq_factor")
-		slowDown(rope, parameters.Positive(8, "factor"), func(pair int) float64 {
+		slowDown(rope, parameters.Positive(1, "factor"), func(pair int) float64 {
 			return ramp(original*rope.Frequencies[pair]/(2*math.Pi), high, low)
 		})
 	case "yarn":

@@ -26,7 +26,7 @@ var skipRules = []struct {
 	{"audio", regexp.MustCompile(`^(model\.)?audio_tower\.|^a\.`)},
 	{draftRule, regexp.MustCompile(`^(model\.|language_model\.)*mtp\.`)},
 	{"cached rotary frequencies", regexp.MustCompile(`\.rotary_emb\.inv_freq$`)},
-	{"activation scales", regexp.MustCompile(`\.(input_scale|input_global_scale|[kv]_scale)$`)},
+	{"activation scales", regexp.MustCompile(`\.(input_scale|input_global_scale|input_zero_point|[kv]_scale)$`)},
 }
 
 // draftLayers finds the layers that predict further tokens, by the projection that only they have.
@@ -56,6 +56,10 @@ func (c *Checkpoint) Depth() int {
 	for c.depth > 1 && (marked[c.depth-1] || !present[c.depth-1] && c.depth > declared-drafts) {
 		c.depth--
 	}
+	if drafts > 0 && c.depth == declared && !marked[c.depth] && present[c.depth-1] {
+		c.Notef("%s is %d, but layer %d has no draft head's tensors, so it is run as the last ordinary layer",
+			c.Name("num_nextn_predict_layers"), drafts, c.depth-1)
+	}
 	return c.depth
 }
 
@@ -65,7 +69,7 @@ func (c *Checkpoint) Finish() ([]Skipped, error) {
 	drafts, counts := c.draftLayers(), map[string]Skipped{}
 	var leftovers []string
 	for name, tensor := range c.tensors {
-		if c.used[name] {
+		if c.used[tensor] {
 			continue
 		}
 		rule := ""

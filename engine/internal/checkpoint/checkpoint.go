@@ -13,7 +13,17 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/engine/internal/container"
+	"github.com/moeval/moeval/engine/internal/packed"
 )
+
+// Conversion is what llama.cpp's converter did to a family that a tensor's name and shape do not show.
+type Conversion struct {
+	// PairsRotated says that each rotated head's rows were reordered, so that neighbours turn together.
+	PairsRotated bool
+	// TilesValueHeads says that linear attention's value heads, which were grouped by their key head,
+	// now take the key heads in turn.
+	TilesValueHeads bool
+}
 
 // Checkpoint is one model's settings and tensors, while an architecture is assembled from them.
 type Checkpoint struct {
@@ -22,19 +32,19 @@ type Checkpoint struct {
 	Architecture string
 	// Wrapper is the model_type of the multimodal model around the text model, if there is one.
 	Wrapper string
-	// Interleaved says that the converter reordered the rows of each rotated head, so that
-	// neighbours turn together.
-	Interleaved bool
+	Conversion
 	// Notes are things that the user should know, but that make no number wrong.
 	Notes []string
 
-	label   string
-	tensors map[string]*container.Tensor
-	gguf    bool
-	prefix  string // of the text model's tensors in a folder: "model."
-	used    map[string]bool
-	depth   int
-	err     error
+	label    string
+	tensors  map[string]*container.Tensor
+	gguf     bool
+	prefix   string // of the text model's tensors in a folder: "model."
+	used     map[*container.Tensor]bool
+	packed   *packed.Finder // nil for GGUF
+	metadata map[string]any
+	depth    int
+	err      error
 }
 
 // FromFolder reads config.json beside a set of safetensors.
@@ -42,6 +52,13 @@ func FromFolder(label string, folder fs.FS, set *container.Set) (*Checkpoint, er
 	c := newCheckpoint(label, set)
 	if err := c.readConfig(folder); err != nil {
 		return nil, err
+	}
+	var err error
+	if c.packed, err = packed.NewFinder(c.tensors, get[map[string]any](c.Config, nil, "an object", nil, []string{"quantization_config"})); err != nil {
+		return nil, fmt.Errorf("%s: %w", label, err)
+	}
+	for _, warning := range c.packed.Warnings() {
+		c.Notef("%s", warning)
 	}
 	c.prefix = "model."
 	for _, prefix := range []string{"model.language_model.", "language_model.model.", "language_model.", "model.", ""} {
@@ -61,10 +78,10 @@ func FromGGUF(label string, set *container.Set) (*Checkpoint, error) {
 }
 
 func newCheckpoint(label string, set *container.Set) *Checkpoint {
-	return &Checkpoint{label: label, tensors: set.Tensors, used: map[string]bool{}}
+	return &Checkpoint{label: label, tensors: set.Tensors, metadata: set.Metadata, used: map[*container.Tensor]bool{}}
 }
 
-// GGUF reports the container, for choosing a row of the architecture table.
+// GGUF reports the container, for choosing a row of the architecture table and translating its settings.
 func (c *Checkpoint) GGUF() bool { return c.gguf }
 
 // Failf records an error, unless there is one already.

@@ -12,7 +12,7 @@ import (
 )
 
 // Config is settings as encoding/json decodes them. It remembers which were read. A getter that takes
-// several keys takes them as spellings of one setting; a null is an absent key.
+// several keys takes them as spellings of one setting; a null or an empty object is an absent key.
 type Config struct {
 	values   map[string]any
 	path     string            // of a nested object, with a final dot
@@ -43,6 +43,9 @@ func (c *Config) SetDefaults(defaults map[string]any) {
 	}
 }
 
+// Set gives a key a value, where GGUF says the same thing in another way.
+func (c *Config) Set(key string, value any) { c.values[key] = value }
+
 // Ignore marks settings as known to have no effect.
 func (c *Config) Ignore(keys ...string) {
 	for _, key := range keys {
@@ -54,7 +57,7 @@ func (c *Config) find(keys []string) (found string, value any) {
 	c.Ignore(keys...)
 	for _, key := range keys {
 		switch other := c.values[key]; {
-		case other == nil:
+		case other == nil, reflect.DeepEqual(other, map[string]any{}):
 		case value == nil:
 			found, value = key, other
 		case !reflect.DeepEqual(value, other):
@@ -102,9 +105,16 @@ func (c *Config) Number(fallback float64, keys ...string) float64 {
 	return get(c, fallback, "a number", func(value float64) bool { return value-value == 0 }, keys)
 }
 
-// Positive returns a finite number above 0.
+// Positive returns a number above 0. It and its inverse fit the float32 in which models compute.
 func (c *Config) Positive(fallback float64, keys ...string) float64 {
-	return get(c, fallback, "a number above 0", func(value float64) bool { return value > 0 && value-value == 0 }, keys)
+	return get(c, fallback, "a number from 1e-38 to 1e38", func(value float64) bool { return value >= 1e-38 && value <= 1e38 }, keys)
+}
+
+// Require fails if a setting has no value.
+func (c *Config) Require(keys ...string) {
+	if !c.Has(keys...) {
+		c.owner.Failf("setting %s is missing", c.Name(keys[0]))
+	}
 }
 
 func whole(value float64) bool {
@@ -123,9 +133,7 @@ func (c *Config) SizeOr(fallback int, keys ...string) int {
 
 // Size returns a whole number from 1, which must be there.
 func (c *Config) Size(keys ...string) int {
-	if !c.Has(keys...) {
-		c.owner.Failf("setting %s is missing", c.Name(keys[0]))
-	}
+	c.Require(keys...)
 	return c.SizeOr(1, keys...)
 }
 
@@ -164,14 +172,31 @@ func (c *Config) Integers(keys ...string) (integers []int) {
 	return integers
 }
 
+// FirstInteger returns a whole number, or the first of a list of them. It must be there.
+func (c *Config) FirstInteger(key string) int {
+	c.Require(key)
+	if items, ok := c.values[key].([]any); ok && len(items) > 0 {
+		return append(c.Integers(key), 0)[0]
+	}
+	return c.Integer(0, key)
+}
+
+// Flags returns a list of true and false, or nil.
+func (c *Config) Flags(keys ...string) []bool {
+	return list(c, "a list of true and false", func(bool) bool { return true }, keys)
+}
+
 // Texts returns a list of strings, or nil.
 func (c *Config) Texts(keys ...string) []string {
 	return list(c, "a list of strings", func(string) bool { return true }, keys)
 }
 
-// Object returns nested settings, which are empty if there are none. Call it once for each object.
+// Object returns nested settings, which are empty if there are none.
 func (c *Config) Object(keys ...string) *Config {
 	key, _ := c.find(keys)
+	if index := slices.IndexFunc(c.children, func(child *Config) bool { return child.path == c.path+key+"." }); index >= 0 {
+		return c.children[index]
+	}
 	child := newConfig(c.owner, c.path+key+".", maps.Clone(get(c, map[string]any{}, "an object", nil, keys)))
 	child.spelling = c.spelling
 	c.children = append(c.children, child)
@@ -199,9 +224,11 @@ var (
 		`^(architectures|auto_map|model_type|(torch_)?dtype|initializer_range|init_std|use_cache|pretraining_tp|is_llama_config|` +
 		`transformers\.js_config|attn_implementation|use_flash_attn|ep_size|return_dict|do_sample|temperature|top_k|top_p|` +
 		`max_length|max_new_tokens|min_length|num_beams|num_beam_groups|num_return_sequences|id2label|label2id|typical_p|` +
-		`tokenizer_class|model_name|gradient_checkpointing|cache_implementation|tie_encoder_decoder|finetuned)$`)
+		`tokenizer_class|model_name|gradient_checkpointing|cache_implementation|tie_encoder_decoder|finetuned|model_max_length|is_decoder|use_bfloat16|seed)$`)
 	mathematical = regexp.MustCompile(`rope|rotary|alibi|position|window|attn|attention|cap|clip|clamp|scal|multiplier|factor|norm|` +
-		`bias|(^|_)act|expert|moe|rout|gat(e|ing)|topk|layer|head|sink|spars|index|quant|residual|swiglu|logit|eps|causal|qk|pooling`)
+		`bias|(^|_)act|expert|moe|rout|gat(e|ing)|topk|layer|head|sink|spars|index|quant|residual|swiglu|logit|eps|causal|qk|pooling|scor|softmax|ffn|mlp`)
+	// Most settings change nothing when they are false or 0. These switch off what every family does.
+	onByDefault = regexp.MustCompile(`causal|^(use|apply)_(rope|rotary)|^scale_(attn|attention|qk)`)
 )
 
 func neutral(value any) bool {
@@ -216,7 +243,7 @@ func (c *Config) checkUnread() {
 	var unknown []string
 	for _, key := range slices.Sorted(maps.Keys(c.values)) {
 		switch value := c.values[key]; {
-		case c.read[key] || harmless.MatchString(key) || neutral(value) && !strings.Contains(key, "causal"):
+		case c.read[key] || harmless.MatchString(key) || neutral(value) && (value == nil || !onByDefault.MatchString(key)):
 		case c.path != "" || mathematical.MatchString(key):
 			c.Refuse(key)
 		default:

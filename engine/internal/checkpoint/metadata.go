@@ -22,6 +22,36 @@ var configKeys = map[string]string{
 	"expert_used_count":                    "num_experts_per_tok",
 	"expert_feed_forward_length":           "moe_intermediate_size",
 	"expert_weights_norm":                  "norm_topk_prob",
+	"expert_weights_scale":                 "routed_scaling_factor",
+	"expert_gating_func":                   "scoring_func",
+	"expert_group_count":                   "n_group",
+	"expert_group_used_count":              "topk_group",
+	"expert_shared_count":                  "n_shared_experts",
+	"expert_shared_feed_forward_length":    "shared_expert_intermediate_size",
+	"expert_latent_length":                 "routed_expert_hidden_size",
+	"leading_dense_block_count":            "first_k_dense_replace",
+	"ssm.conv_kernel":                      "linear_conv_kernel_dim",
+	"ssm.state_size":                       "linear_key_head_dim",
+	"ssm.group_count":                      "linear_num_key_heads",
+	"ssm.time_step_rank":                   "linear_num_value_heads",
+	"kda.head_dim":                         "linear_head_dim",
+	"kda.gate_lower_bound":                 "linear_attn_config.gate_lower_bound",
+	"activation.situ_beta":                 "activation_situ_beta",
+	"activation.situ_linear_beta":          "activation_situ_linear_beta",
+	"attn_res.block_size":                  "attn_res_block_size",
+	"hyper_connection.count":               "hc_count",
+	"hyper_connection.low_rank":            "hc_lowrank",
+	"ple.ngram_size":                       "ngram_size",
+	"ple.heads_per_ngram":                  "heads_per_ngram",
+	"ple.conv_kernel":                      "ple_conv_kernel_size",
+	"ple.eos_token_id":                     "eos_token_id",
+	"attention.indexer.head_count":         "indexer_n_heads",
+	"attention.indexer.key_length":         "indexer_head_dim",
+	"attention.indexer.top_k":              "indexer_budget",
+	"attention.q_lora_rank":                "q_lora_rank",
+	"attention.kv_lora_rank":               "kv_lora_rank",
+	"rope.dimension_sections":              "rope_scaling.mrope_section",
+	"rope.scaling.yarn_log_multiplier":     "rope_scaling.yarn_log_multiplier",
 	"attention.head_count":                 "num_attention_heads",
 	"attention.head_count_kv":              "num_key_value_heads",
 	"attention.key_length":                 "head_dim",
@@ -84,13 +114,15 @@ func (c *Checkpoint) translateMetadata(metadata map[string]any) error {
 	}
 	// In GGUF, a factor with no type is linear scaling, and "none" switches a factor off.
 	if scaling, ok := c.values["rope_scaling"].(map[string]any); ok {
-		factor, _ := scaling["factor"].(float64)
-		if scaling["rope_type"] == "none" || factor == 0 {
+		if factor := scaling["factor"]; scaling["rope_type"] == "none" || factor == nil || factor == 0.0 {
 			delete(scaling, "rope_type")
 			delete(scaling, "factor")
 		} else if scaling["rope_type"] == nil {
 			scaling["rope_type"] = "linear"
 		}
+	}
+	if name, known := map[string]string{"1": "softmax", "2": "sigmoid"}[fmt.Sprint(c.values["scoring_func"])]; known {
+		c.values["scoring_func"] = name
 	}
 	// A file with no output tensor shares its embedding.
 	c.SetDefaults(map[string]any{"tie_word_embeddings": true})

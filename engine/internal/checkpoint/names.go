@@ -22,7 +22,7 @@ var (
 	RopeDivisors = Named("", "rope_freqs")
 
 	MixerNorm       = Named("input_layernorm", "attn_norm")
-	FeedForwardNorm = Named("post_attention_layernorm", "ffn_norm")
+	FeedForwardNorm = Named("post_attention_layernorm", "ffn_norm post_attention_norm")
 
 	Query     = Named("self_attn.q_proj", "attn_q")
 	Key       = Named("self_attn.k_proj", "attn_k")
@@ -35,7 +35,13 @@ var (
 	Up   = Named("mlp.up_proj", "ffn_up")
 	Down = Named("mlp.down_proj", "ffn_down")
 
-	Router = Named("mlp.gate block_sparse_moe.gate block_sparse_moe.router.layer block_sparse_moe.router mlp.router", "ffn_gate_inp")
+	SharedGate = Named("mlp.shared_expert.gate_proj mlp.shared_experts.gate_proj block_sparse_moe.shared_experts.gate_proj", "ffn_gate_shexp")
+	SharedUp   = Named("mlp.shared_expert.up_proj mlp.shared_experts.up_proj block_sparse_moe.shared_experts.up_proj", "ffn_up_shexp")
+	SharedDown = Named("mlp.shared_expert.down_proj mlp.shared_experts.down_proj block_sparse_moe.shared_experts.down_proj", "ffn_down_shexp")
+
+	Router        = Named("mlp.gate block_sparse_moe.gate block_sparse_moe.router.layer block_sparse_moe.router mlp.router", "ffn_gate_inp")
+	SelectionBias = Named("mlp.gate.e_score_correction_bias block_sparse_moe.gate.e_score_correction_bias "+
+		"block_sparse_moe.e_score_correction_bias mlp.e_score_correction_bias", "exp_probs_b.bias exp_probs_b")
 )
 
 // Experts are stored stacked, with or without gate and up joined, or one by one. # is an expert's number.
@@ -50,10 +56,10 @@ var (
 	singleDown = Named("mlp.experts.#.down_proj block_sparse_moe.experts.#.w2 block_sparse_moe.experts.#.down_proj", "ffn_down.#")
 )
 
-func (n Name) ofExpert(expert int) Name {
+func (n Name) numbered(index int) Name {
 	number := func(spellings []string) (numbered []string) {
 		for _, spelling := range spellings {
-			numbered = append(numbered, strings.Replace(spelling, "#", strconv.Itoa(expert), 1))
+			numbered = append(numbered, strings.Replace(spelling, "#", strconv.Itoa(index), 1))
 		}
 		return numbered
 	}

@@ -1,12 +1,12 @@
 package checkpoint
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/moeval/moeval/engine/internal/container"
 	"github.com/moeval/moeval/internal/engine/compute"
-	"github.com/moeval/moeval/internal/kernels/tiles"
 )
 
 // Scope hands out the tensors of one layer, or those outside the layers.
@@ -39,37 +39,32 @@ func (s *Scope) stems(name Name) (stems []string) {
 	return stems
 }
 
-func (s *Scope) find(name Name) *container.Tensor {
+// find returns the stem under which a name is there, and its tensor unless it is packed into several.
+func (s *Scope) find(name Name) (stem string, tensor *container.Tensor) {
 	for _, stem := range s.stems(name) {
-		for _, ending := range []string{".weight", ""} {
-			if tensor := s.c.tensors[stem+ending]; tensor != nil {
-				return tensor
-			}
+		if s.c.packed != nil && s.c.packed.Has(stem) {
+			return stem, nil
+		}
+		if tensor := cmp.Or(s.c.tensors[stem+".weight"], s.c.tensors[stem]); tensor != nil {
+			return stem, tensor
 		}
 	}
-	return nil
+	return "", nil
 }
 
 // Has reports whether a tensor is there.
-func (s *Scope) Has(name Name) bool { return s.find(name) != nil }
-
-// Rows returns a tensor's first dimension, where that and no setting decides a size. It is 1 for a
-// tensor that is missing, which is reported when it is taken.
-func (s *Scope) Rows(name Name) int {
-	if tensor := s.find(name); tensor != nil && len(tensor.Shape) > 0 {
-		return max(tensor.Shape[0], 1)
-	}
-	return 1
+func (s *Scope) Has(name Name) bool {
+	stem, _ := s.find(name)
+	return stem != ""
 }
 
-// take marks a tensor as used and checks its shape. It returns nil after an error.
-func (s *Scope) take(name Name, shape ...int) *stored {
-	tensor := s.find(name)
-	if tensor == nil {
-		s.missing(s.likeliestStem(name) + ".weight")
-		return nil
+// Rows returns a tensor's first dimension, where that and no setting decides a size. It returns the
+// fallback, or 1, for a tensor that is packed or missing.
+func (s *Scope) Rows(name Name, fallback int) int {
+	if _, tensor := s.find(name); tensor != nil && len(tensor.Shape) > 0 {
+		fallback = tensor.Shape[0]
 	}
-	return s.c.take(tensor, shape...)
+	return max(fallback, 1)
 }
 
 func (s *Scope) missing(name string) {
@@ -98,78 +93,28 @@ func (s *Scope) likeliestStem(name Name) (best string) {
 	return best
 }
 
-func (c *Checkpoint) take(tensor *container.Tensor, shape ...int) *stored {
-	c.used[tensor.Name] = true
-	squeezed := func(dimensions []int) []int {
-		return slices.DeleteFunc(slices.Clone(dimensions), func(size int) bool { return size == 1 })
-	}
-	switch {
-	case tensor.Format == nil:
+// use marks a tensor of weights as used. It returns false if it is no such tensor, or after an error.
+func (c *Checkpoint) use(tensor *container.Tensor, fits bool, shape []int) bool {
+	c.used[tensor] = true
+	if tensor.Format == nil {
 		c.Failf("tensor %s has type %s, which is not supported for weights", tensor.Name, tensor.Type)
-	case !slices.Equal(squeezed(tensor.Shape), squeezed(shape)):
+	} else if !fits {
 		c.Failf("tensor %s has shape %v, but the model's settings call for %v", tensor.Name, tensor.Shape, shape)
 	}
-	if c.Failed() {
-		return nil
+	return !c.Failed()
+}
+
+func sameShape(a, b []int) bool {
+	squeezed := func(shape []int) []int {
+		return slices.DeleteFunc(slices.Clone(shape), func(size int) bool { return size == 1 })
 	}
-	return &stored{tensor: tensor, columns: shape[len(shape)-1], factors: c.factorsOf(tensor, shape)}
+	return slices.Equal(a, b) || slices.Equal(squeezed(a), squeezed(b))
 }
 
-// matrix records a matrix whose weights come from source, which is nil after an error.
-func (s *Scope) matrix(role compute.Role, rows, columns int, source *stored) *compute.Matrix {
-	matrix := &compute.Matrix{Role: role, Rows: rows, Columns: columns}
-	if source != nil {
-		source.rows = rows
-		source.describe(matrix)
+func elements(shape []int) int {
+	count := 1
+	for _, size := range shape {
+		count *= size
 	}
-	s.Weights = append(s.Weights, matrix)
-	return matrix
-}
-
-// Matrix returns [rows, columns] weights.
-func (s *Scope) Matrix(role compute.Role, name Name, rows, columns int) *compute.Matrix {
-	return s.matrix(role, rows, columns, s.take(name, rows, columns))
-}
-
-// Vector returns size weights.
-func (s *Scope) Vector(name Name, size int) *compute.Matrix {
-	return s.matrix(compute.Vector, 1, size, s.take(name, size))
-}
-
-// Linear returns a projection. GGUF has no settings for biases, so there a bias is used if present.
-func (s *Scope) Linear(name Name, rows, columns int, biased bool) compute.Linear {
-	return s.reordered(name, rows, columns, biased, nil)
-}
-
-// Rotated is Linear for the queries or keys of heads of a size, with each head's rotated pairs half a
-// head apart.
-func (s *Scope) Rotated(name Name, heads, size, columns int, biased bool) compute.Linear {
-	if !s.c.Interleaved {
-		return s.Linear(name, heads*size, columns, biased)
-	}
-	return s.reordered(name, heads*size, columns, biased, func(row int) int {
-		within := row % size
-		return row - within + within%(size/2)*2 + within/(size/2)
-	})
-}
-
-// reordered returns a projection whose output i is stored at order(i).
-func (s *Scope) reordered(name Name, rows, columns int, biased bool, order func(int) int) compute.Linear {
-	weights := s.take(name, rows, columns)
-	linear := compute.Linear{Weights: s.matrix(compute.Projection, rows, columns, weights)}
-	if weights == nil {
-		return linear
-	}
-	weights.rowOrder = order
-	biasName := strings.TrimSuffix(weights.tensor.Name, ".weight") + ".bias"
-	switch tensor := s.c.tensors[biasName]; {
-	case tensor == nil && biased:
-		s.missing(biasName)
-	case tensor != nil && (biased || s.c.gguf):
-		bias := s.c.take(tensor, rows)
-		if linear.Bias = s.matrix(compute.Vector, 1, rows, bias); order != nil && bias != nil {
-			linear.Bias.Kind, linear.Bias.Source = tiles.Kind{}, gathered{bias, order, rows}
-		}
-	}
-	return linear
+	return count
 }

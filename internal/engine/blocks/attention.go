@@ -1,6 +1,9 @@
 package blocks
 
-import "github.com/moeval/moeval/internal/engine/compute"
+import (
+	"github.com/moeval/moeval/internal/engine/compute"
+	"github.com/moeval/moeval/internal/kernels/vector"
+)
 
 // Attention is multi-head or grouped-query attention.
 type Attention struct {
@@ -10,6 +13,11 @@ type Attention struct {
 	Clip               float32 // bounds queries, keys and values after the norms; 0 for none
 	Rope               *Rope   // nil for no positions
 	Causal
+
+	// All of these are optional.
+	Sinks   *compute.Matrix // [Heads]
+	Indexer *Indexer
+	Gate    compute.Linear // its sigmoid multiplies the heads' outputs
 }
 
 // Kind implements Mixer.
@@ -45,17 +53,31 @@ func (a *Attention) Forward(w *compute.Workspace, batch *Batch, input compute.Te
 		}
 	})
 
-	a.attend(w, batch, queries, keys, values, queries)
+	a.attend(w, batch, queries, attended{
+		keys: batch.keep(w, &a.Key, keys), values: batch.keep(w, &a.Value, values),
+		visible: a.Indexer.choose(w, batch, input, input), sinks: w.Floats(a.Sinks),
+	}, queries)
 	w.Release(scratch)
+	gateHeads(w, a.Gate, input, queries)
 	w.Project(queries, a.Output.Into(input))
 	return input
 }
 
 func (a *Attention) clip(values []float32) {
-	if a.Clip == 0 {
+	if a.Clip != 0 {
+		vector.Clamp(values, -a.Clip, a.Clip)
+	}
+}
+
+// gateHeads multiplies the heads' outputs by the sigmoid of a projection of the input, if there is one.
+func gateHeads(w *compute.Workspace, gate compute.Linear, input, heads compute.Tensor) {
+	if gate.Weights == nil {
 		return
 	}
-	for index, value := range values {
-		values[index] = max(min(value, a.Clip), -a.Clip)
-	}
+	defer w.Release(w.Mark())
+	gates := w.Apply(gate, input)
+	w.EachRow(heads.Rows, func(_ *compute.Worker, row int) {
+		vector.Sigmoid(gates.Row(row), 1)
+		vector.MultiplyScaled(heads.Row(row), heads.Row(row), gates.Row(row), 1)
+	})
 }

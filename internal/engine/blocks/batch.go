@@ -1,7 +1,9 @@
 package blocks
 
 import (
+	"cmp"
 	"slices"
+	"sort"
 
 	"github.com/moeval/moeval/internal/engine/compute"
 )
@@ -47,56 +49,39 @@ func (b *Batch) Longest() (length int) {
 	return length
 }
 
-// save keeps each continuing segment's rows of a tensor under a key.
-func (b *Batch) save(w *compute.Workspace, key any, values compute.Tensor) {
-	for _, segment := range b.Segments {
-		if segment.Next != nil {
-			segment.Next.saved[key] = w.Kept(segment.Length, values.Width)
-		}
-	}
-	w.For(len(b.Segments), func(_ *compute.Worker, index int) {
-		if segment := b.Segments[index]; segment.Next != nil {
-			copy(segment.Next.saved[key].Values, values.Values[segment.Start*values.Width:])
-		}
+// eachToken visits every token on all workers, by its segment and its offset there.
+func (b *Batch) eachToken(w *compute.Workspace, visit func(worker *compute.Worker, segment Segment, offset int)) {
+	w.EachRow(len(b.Tokens), func(worker *compute.Worker, row int) {
+		segment := b.Segments[b.SegmentOf(row)]
+		visit(worker, segment, row-segment.Start)
 	})
 }
 
-// State is what the mixers remember of a sequence. It holds one segment's part and points to the
-// rest, and is never changed once filled, so any number of continuations may share it.
-type State struct {
-	parent *State
-	length int
-	saved  map[any]compute.Tensor
+// SegmentOf returns the index of the segment that holds a row.
+func (b *Batch) SegmentOf(row int) int {
+	return sort.Search(len(b.Segments), func(index int) bool { return b.Segments[index].Start > row }) - 1
 }
 
-// Length is the number of tokens seen; 0 for nil.
-func (s *State) Length() int {
-	if s == nil {
-		return 0
-	}
-	return s.length
+// span is the positions first to end of a segment, for one head.
+type span struct {
+	segment          Segment
+	head, first, end int
 }
 
-// history is the rows of one tensor for all positions of a sequence, in pieces, oldest first.
-type history []compute.Tensor
+// spanPositions are the queries of one piece of work, which packs its keys once.
+const spanPositions = 512
 
-// history returns what was saved under a key, followed by the segment's own rows of current.
-func (s Segment) history(key any, current compute.Tensor) history {
-	pieces := history{{Values: current.Values[s.Start*current.Width:], Rows: s.Length, Width: current.Width}}
-	for state := s.Past; state != nil; state = state.parent {
-		pieces = append(pieces, state.saved[key])
-	}
-	slices.Reverse(pieces)
-	return pieces
-}
-
-// each visits the rows for positions first to end.
-func (h history) each(first, end int, visit func(position int, row []float32)) {
-	start := 0
-	for _, piece := range h {
-		for position := max(first, start); position < min(end, start+piece.Rows); position++ {
-			visit(position, piece.Row(position-start))
+// spans cuts the batch into pieces of work, the costliest first: that evens out the workers, and
+// sizes their buffers once.
+func (b *Batch) spans(heads int) (spans []span) {
+	for _, segment := range b.Segments {
+		start := segment.Past.Length()
+		for head := range heads {
+			for first := start; first < start+segment.Length; first += spanPositions {
+				spans = append(spans, span{segment, head, first, min(first+spanPositions, start+segment.Length)})
+			}
 		}
-		start += piece.Rows
 	}
+	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Compare(b.end, a.end) })
+	return spans
 }

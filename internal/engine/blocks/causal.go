@@ -1,9 +1,8 @@
 package blocks
 
 import (
-	"cmp"
 	"math"
-	"slices"
+	"math/bits"
 
 	"github.com/moeval/moeval/internal/engine/compute"
 	"github.com/moeval/moeval/internal/kernels/tiles"
@@ -18,43 +17,28 @@ type Causal struct {
 	Window               int // positions seen, the query's own included; 0 for all
 }
 
-const (
-	// spanPositions are the queries of one piece of work, which packs its keys and values once.
-	spanPositions = 512
-	// blockQueries, counting each head of a group, have their scores in memory together.
-	blockQueries = 8 * tiles.Tokens
-)
+// blockQueries, counting each head of a group, have their scores in memory together.
+const blockQueries = 8 * tiles.Tokens
 
-// span is the queries at positions first to end of a segment, for one key-value head.
-type span struct {
-	segment          Segment
-	head, first, end int
+// attended is what queries attend to.
+type attended struct {
+	keys, values history
+	sharedKeys   history // optional: the end of every head's key
+	visible      visibility
+	sinks        []float32 // optional: for each head, a logit that takes weight and gives nothing
 }
 
 // attend writes [tokens, Heads × ValueSize] to output, which may be queries if the shapes agree.
-func (c *Causal) attend(w *compute.Workspace, batch *Batch, queries, keys, values, output compute.Tensor) {
-	batch.save(w, &c.KeySize, keys)
-	batch.save(w, &c.ValueSize, values)
-	w.ExpectWorkerBytes(4 * (batch.Longest() + tiles.RowStep) * (c.KeySize + c.ValueSize + tiles.RowStep + blockQueries))
-
-	var spans []span
-	for _, segment := range batch.Segments {
-		start := segment.Past.Length()
-		for head := range c.KeyValueHeads {
-			for first := start; first < start+segment.Length; first += spanPositions {
-				spans = append(spans, span{segment, head, first, min(first+spanPositions, start+segment.Length)})
-			}
-		}
-	}
-	// The costliest first: that evens out the workers, and sizes their buffers once.
-	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Compare(b.end, a.end) })
+func (c *Causal) attend(w *compute.Workspace, batch *Batch, queries compute.Tensor, seen attended, output compute.Tensor) {
+	group := c.Heads / c.KeyValueHeads
+	w.ExpectWorkerBytes(4 * (batch.Longest() + tiles.RowStep) * (c.KeySize + c.ValueSize + tiles.RowStep + max(blockQueries, group)))
+	spans, step := batch.spans(c.KeyValueHeads), max(blockQueries/group, 1)
 	w.For(len(spans), func(worker *compute.Worker, piece int) {
 		s := spans[piece]
 		base := c.firstSeen(s.first)
-		c.pack(worker, s, base, keys, values)
-		step := max(blockQueries/(c.Heads/c.KeyValueHeads), 1)
+		c.pack(worker, s, base, &seen)
 		for first := s.first; first < s.end; first += step {
-			c.attendBlock(worker, span{s.segment, s.head, first, min(first+step, s.end)}, base, queries, output)
+			c.attendBlock(worker, span{s.segment, s.head, first, min(first+step, s.end)}, base, queries, &seen, output)
 		}
 	})
 }
@@ -68,24 +52,30 @@ func (c *Causal) firstSeen(position int) int {
 
 // pack fills the worker's panels from position base on: keys as [positions, KeySize], and values as
 // [ValueSize, positions].
-func (c *Causal) pack(worker *compute.Worker, s span, base int, keys, values compute.Tensor) {
+func (c *Causal) pack(worker *compute.Worker, s span, base int, seen *attended) {
 	keyPanel, valuePanel, band := &worker.Panels[0], &worker.Panels[1], &worker.Stage.Band
 	keyPanel.Reset(tiles.Kind{}, s.end-base, c.KeySize)
 	valuePanel.Reset(tiles.Kind{}, c.ValueSize, s.end-base)
 	band.Reset(tiles.Kind{}, c.KeySize)
-	s.segment.history(&c.KeySize, keys).each(base, s.end, func(position int, row []float32) {
+	key, value, own := seen.keys.rows(s.segment), seen.values.rows(s.segment), c.KeySize-seen.sharedKeys.Width
+	var shared func(int) []float32
+	if own < c.KeySize {
+		shared = seen.sharedKeys.rows(s.segment)
+	}
+	for position := base; position < s.end; position++ {
 		inStrip := (position - base) % tiles.StripRows
-		copy(band.Floats(inStrip), row[s.head*c.KeySize:])
+		copy(band.Floats(inStrip)[:own], key(position)[s.head*own:])
+		if shared != nil {
+			copy(band.Floats(inStrip)[own:], shared(position))
+		}
 		if inStrip == tiles.StripRows-1 || position == s.end-1 {
 			keyPanel.Pack(position-base-inStrip, band)
 		}
-	})
-	s.segment.history(&c.ValueSize, values).each(base, s.end, func(position int, row []float32) {
-		valuePanel.SetColumn(position-base, row[s.head*c.ValueSize:])
-	})
+		valuePanel.SetColumn(position-base, value(position)[s.head*c.ValueSize:])
+	}
 }
 
-func (c *Causal) attendBlock(worker *compute.Worker, s span, base int, queries, output compute.Tensor) {
+func (c *Causal) attendBlock(worker *compute.Worker, s span, base int, queries compute.Tensor, seen *attended, output compute.Tensor) {
 	group := c.Heads / c.KeyValueHeads
 	count := (s.end - s.first) * group
 	// Queries and outputs are addressed as rows of one head each.
@@ -96,8 +86,8 @@ func (c *Causal) attendBlock(worker *compute.Worker, s span, base int, queries, 
 	}
 	// The block's keys, counted from base. Tiles take whole steps of them; the excess is masked.
 	firstKey := (c.firstSeen(s.first) - base) / tiles.RowStep * tiles.RowStep
-	seen := s.end - base - firstKey
-	padded := compute.Pieces(seen, tiles.RowStep) * tiles.RowStep
+	keys := s.end - base - firstKey
+	padded := compute.Pieces(keys, tiles.RowStep) * tiles.RowStep
 	stride := padded + 16 // keeps the rows out of each other's cache sets
 	scratch := worker.Floats(count * (stride + 1))
 	scores, factors := scratch[:count*stride], scratch[count*stride:]
@@ -105,27 +95,54 @@ func (c *Causal) attendBlock(worker *compute.Worker, s span, base int, queries, 
 	worker.Panels[0].MultiplyRegion(
 		&tiles.Product{Count: count, Input: tiles.Input{Floats: queries.Values, Stride: c.KeySize}, InputRows: rows, Output: scores, Stride: stride},
 		tiles.Region{FirstRow: firstKey, Rows: padded, Columns: c.KeySize})
-	for index := range rows {
-		position := s.first + index/group
-		factors[index] = c.softmax(scores[index*stride:][:padded], c.firstSeen(position)-base-firstKey, position+1-base-firstKey)
+	for index, row := range rows {
+		position, own, sink := s.first+index/group, scores[index*stride:][:padded], float32(nothing)
+		if seen.sinks != nil {
+			sink = seen.sinks[int(row)%c.Heads]
+		}
+		// No model has both an indexer and a window, so the scores start at position 0.
+		if seen.visible.bits != nil && !hide(own[:position+1], seen.visible.of(int(row)/c.Heads)) {
+			sink = float32(math.NaN())
+		}
+		factors[index] = c.softmax(own, c.firstSeen(position)-base-firstKey, position+1-base-firstKey, sink)
 	}
 	worker.Panels[1].MultiplyRegion(
 		&tiles.Product{
 			Count: count, Input: tiles.Input{Floats: scores, Stride: stride}, Factors: factors,
 			Output: output.Values, OutputRows: rows, Stride: c.ValueSize,
 		},
-		tiles.Region{Rows: c.ValueSize, FirstColumn: firstKey, Columns: seen})
+		tiles.Region{Rows: c.ValueSize, FirstColumn: firstKey, Columns: keys})
+}
+
+// nothing is a score that gets no weight.
+const nothing = -math.MaxFloat32
+
+// hide takes the weight from the positions whose bits are clear. It reports whether any are left.
+func hide(scores []float32, visible []int32) (left bool) {
+	for word := 0; 32*word < len(scores); word++ {
+		left = left || visible[word] != 0
+		for hidden := ^uint32(visible[word]); hidden != 0; hidden &= hidden - 1 {
+			if position := 32*word + bits.TrailingZeros32(hidden); position < len(scores) {
+				scores[position] = nothing
+			}
+		}
+	}
+	return left
 }
 
 // softmax turns scores[first:end] into weights and the rest into zeros. It returns the factor that
-// makes the weights sum to 1.
-func (c *Causal) softmax(scores []float32, first, end int) float32 {
-	// Filling up to a whole vector with scores that weigh nothing is quicker than a scalar remainder.
+// makes the weights, and the sink's, sum to 1.
+func (c *Causal) softmax(scores []float32, first, end int, sink float32) float32 {
+	// Filling up to a whole vector is quicker than a scalar remainder.
 	whole := scores[first:min(first+compute.Pieces(end-first, 16)*16, len(scores))]
 	for index := end - first; index < len(whole); index++ {
-		whole[index] = -math.MaxFloat32
+		whole[index] = nothing
 	}
-	sum := vector.Exponentiate(whole, vector.Largest(whole), c.Scale)
+	top := vector.Largest(whole)
+	sum := vector.Exponentiate(whole, top, c.Scale)
+	if sink != nothing {
+		sum += float32(math.Exp(float64(sink - top*c.Scale)))
+	}
 	clear(scores[:first])
 	clear(scores[end:])
 	return 1 / sum

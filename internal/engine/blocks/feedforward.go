@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/internal/engine/compute"
+	"github.com/moeval/moeval/internal/kernels/vector"
 )
 
 // Dense is one gated network for all tokens.
@@ -15,13 +16,18 @@ type Dense struct {
 // Forward implements Block.
 func (d *Dense) Forward(w *compute.Workspace, _ *Batch, input compute.Tensor) compute.Tensor {
 	output := zeros(w, input.Rows, input.Width)
+	d.add(w, output, input, nil)
+	return output
+}
+
+// add adds the network's outputs, times a weight for each token if there are any.
+func (d *Dense) add(w *compute.Workspace, output, input compute.Tensor, weights []float32) {
 	defer w.Release(w.Mark())
 	tokens := w.Indices(input.Rows)
 	for token := range tokens {
 		tokens[token] = int32(token)
 	}
-	w.AddGated(output, input, d.Activation, []compute.Share{{Gated: &d.Gated, Tokens: tokens}})
-	return output
+	w.AddGated(output, input, d.Activation, []compute.Share{{Gated: &d.Gated, Tokens: tokens, Weights: weights}})
 }
 
 func zeros(w *compute.Workspace, rows, width int) compute.Tensor {
@@ -36,6 +42,15 @@ type Mixture struct {
 	Experts    []compute.Gated
 	Activation compute.Activation
 
+	// Shared, if set, is added for every token, times the sigmoid of SharedGate if there is one.
+	Shared     *Dense
+	SharedGate compute.Linear
+	// With Down and Up, the routed experts work in a narrower space, and their sum is normalised there.
+	Down, Up   compute.Linear
+	LatentNorm Norm
+	// Tiers is the checkpoint's own tier of each expert, from 1; nil if it has none.
+	Tiers []uint8
+
 	order []int
 }
 
@@ -47,7 +62,22 @@ func (m *Mixture) Forward(w *compute.Workspace, batch *Batch, input compute.Tens
 	if batch.Routed != nil && !w.Idle() {
 		batch.Routed(routing)
 	}
-	w.AddGated(output, input, m.Activation, m.shares(w, routing))
+	if shares := m.shares(w, routing); m.Down.Weights == nil {
+		w.AddGated(output, input, m.Activation, shares)
+	} else {
+		latent := zeros(w, input.Rows, m.Down.Weights.Rows)
+		w.AddGated(latent, w.Apply(m.Down, input), m.Activation, shares)
+		m.LatentNorm.apply(w, latent)
+		w.Project(latent, m.Up.Into(output))
+	}
+	if m.Shared != nil {
+		var gates compute.Tensor
+		if m.SharedGate.Weights != nil {
+			gates = w.Apply(m.SharedGate, input)
+			w.EachRow(gates.Rows, func(_ *compute.Worker, row int) { vector.Sigmoid(gates.Row(row), 1) })
+		}
+		m.Shared.add(w, output, input, gates.Values)
+	}
 	return output
 }
 

@@ -42,7 +42,7 @@ type Block interface {
 // Mixer is a block that lets tokens see earlier ones.
 type Mixer interface {
 	Block
-	// Kind names it as results do: MHA, GQA, SWA.
+	// Kind names it as results do: MHA, GQA, SWA, MLA, GDN, KDA.
 	Kind() string
 }
 
@@ -86,6 +86,14 @@ func (l *Layer) Feed(w *compute.Workspace, batch *Batch, state, input compute.Te
 func (l *Layer) Router() *Router {
 	if mixture, ok := l.FeedForward.(*Mixture); ok {
 		return &mixture.Router
+	}
+	return nil
+}
+
+// Tiers returns the checkpoint's own tier of each of the layer's experts, or nil.
+func (l *Layer) Tiers() []uint8 {
+	if mixture, ok := l.FeedForward.(*Mixture); ok {
+		return mixture.Tiers
 	}
 	return nil
 }

@@ -25,20 +25,30 @@ func (r *Rope) load(w *compute.Workspace, batch *Batch) func(head []float32, row
 	if longest := batch.Longest(); longest <= entries {
 		entries, entry, position = longest, position, entry
 	}
-	pairs, divisors := len(r.Frequencies), w.Floats(r.Divisors)
-	table := w.Tensor(entries, 2*pairs)
-	w.EachRow(entries, func(_ *compute.Worker, index int) {
+	table, angles := w.Tensor(entries, 2*len(r.Frequencies)), r.angles(w)
+	w.EachRow(entries, func(_ *compute.Worker, index int) { angles(table.Row(index), position(index)) })
+	return func(head []float32, row int) { r.turn(head, table.Row(entry(row))) }
+}
+
+// angles returns a function that sets target to a position's cosines and then its sines.
+func (r *Rope) angles(w *compute.Workspace) func(target []float32, position int) {
+	if r == nil {
+		return nil
+	}
+	divisors := w.Floats(r.Divisors)
+	return func(target []float32, position int) {
 		for pair, frequency := range r.Frequencies {
 			if divisors != nil {
 				frequency /= float64(divisors[pair])
 			}
 			// Models are trained and served with the angle rounded to float32.
-			sine, cosine := math.Sincos(float64(float32(position(index)) * float32(frequency)))
-			table.Row(index)[pair], table.Row(index)[pairs+pair] = float32(cosine*r.Magnitude), float32(sine*r.Magnitude)
+			sine, cosine := math.Sincos(float64(float32(position) * float32(frequency)))
+			target[pair], target[len(r.Frequencies)+pair] = float32(cosine*r.Magnitude), float32(sine*r.Magnitude)
 		}
-	})
-	return func(head []float32, row int) {
-		angles := table.Row(entry(row))
-		vector.Rotate(head[:pairs], head[pairs:], angles, angles[pairs:])
 	}
+}
+
+func (r *Rope) turn(head, angles []float32) {
+	pairs := len(r.Frequencies)
+	vector.Rotate(head[:pairs], head[pairs:], angles, angles[pairs:])
 }

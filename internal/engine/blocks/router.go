@@ -2,16 +2,24 @@ package blocks
 
 import (
 	"math"
+	"slices"
 
 	"github.com/moeval/moeval/internal/engine/compute"
 	"github.com/moeval/moeval/internal/kernels/vector"
 )
 
-// Router chooses each token's TopK experts by a softmax over its logits.
+// Router scores the experts, and chooses each token's TopK.
 type Router struct {
 	compute.Linear // [experts, hidden]
 	TopK           int
-	Renormalise    bool // the chosen experts' weights are scaled to sum to 1
+	Sigmoid        bool    // scores are the logits' sigmoids, not their softmax
+	Renormalise    bool    // the chosen experts' scores are scaled to sum to 1
+	Scale          float32 // then multiplies them
+
+	// SelectionBias, if set, is added to the scores for choosing, but not for weighting.
+	SelectionBias *compute.Matrix
+	// With more Groups than KeptGroups, experts come only from the groups whose two best are best.
+	Groups, KeptGroups int
 }
 
 // Routing is a router's choices for a batch.
@@ -27,23 +35,69 @@ func (r Routing) Of(token int) []int32 { return r.Experts[token*r.Weights.Width:
 func (r *Router) Route(w *compute.Workspace, input compute.Tensor) Routing {
 	routing := Routing{w.Indices(input.Rows * r.TopK), w.Tensor(input.Rows, r.TopK)}
 	defer w.Release(w.Mark())
-	logits := w.Apply(r.Linear, input)
-	w.EachRow(input.Rows, func(_ *compute.Worker, token int) {
-		scores, chosen, weights := logits.Row(token), routing.Of(token), routing.Weights.Row(token)
-		chooseLargest(chosen, weights, scores)
-		top, competing := float64(weights[0]), scores
+	all, bias := w.Apply(r.Linear, input), w.Floats(r.SelectionBias)
+	w.EachRow(input.Rows, func(worker *compute.Worker, token int) {
+		logits, chosen, weights := all.Row(token), routing.Of(token), routing.Weights.Row(token)
+		top, total := float64(vector.Largest(logits)), 1.0
+		score := func(logit float32) float64 {
+			if r.Sigmoid {
+				return 1 / (1 + math.Exp(-float64(logit)))
+			}
+			return math.Exp(float64(logit)-top) / total
+		}
+		adjusted := bias != nil || r.Groups > r.KeptGroups
+		if !r.Sigmoid && (adjusted || !r.Renormalise) {
+			total, _, _ = vector.Divergence(logits, logits, top, top)
+		}
+
+		// Both kinds of score keep the logits' order.
+		merits := logits
+		if adjusted {
+			merits = r.adjust(worker, logits, bias, score)
+		}
+		chooseLargest(chosen, weights, merits)
+		divisor := 1 + 0*vector.SumSquares(logits) + 0*vector.SumSquares(bias) // 1, or NaN
 		if r.Renormalise {
-			competing = weights
+			sum := 1e-20
+			for _, expert := range chosen {
+				sum += score(logits[expert])
+			}
+			divisor *= sum
 		}
-		sum := 0 * vector.SumSquares(scores) // 0, or NaN
-		for _, score := range competing {
-			sum += math.Exp(float64(score) - top)
-		}
-		for index, score := range weights {
-			weights[index] = float32(math.Exp(float64(score)-top) / sum)
+		for index, expert := range chosen {
+			weights[index] = float32(score(logits[expert])/divisor) * r.Scale
 		}
 	})
 	return routing
+}
+
+// adjust returns the scores plus their bias, and -Inf outside the best groups.
+func (r *Router) adjust(worker *compute.Worker, logits, bias []float32, score func(float32) float64) []float32 {
+	scratch := worker.Floats(len(logits) + r.Groups + r.KeptGroups)
+	merits, groupMerits, best := scratch[:len(logits)], scratch[len(logits):][:r.Groups], scratch[len(logits)+r.Groups:]
+	for expert, logit := range logits {
+		merits[expert] = float32(score(logit))
+	}
+	if bias != nil {
+		vector.AddScaled(merits, bias, 1)
+	}
+	if r.Groups <= r.KeptGroups {
+		return merits
+	}
+	size, kept := len(merits)/r.Groups, worker.Indices(r.KeptGroups)
+	for group := range groupMerits {
+		var experts [2]int32
+		var two [2]float32
+		chooseLargest(experts[:], two[:], merits[group*size:][:size])
+		groupMerits[group] = two[0] + two[1]
+	}
+	chooseLargest(kept, best, groupMerits)
+	for expert := range merits {
+		if !slices.Contains(kept, int32(expert/size)) {
+			merits[expert] = -infinity
+		}
+	}
+	return merits
 }
 
 // chooseLargest fills chosen with the indices of the largest scores and best with those scores, in

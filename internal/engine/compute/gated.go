@@ -12,7 +12,7 @@ type Gated struct {
 	Gate, Up, Down Linear
 }
 
-// Activation replaces each gate by its combination with the value beside it.
+// Activation replaces each gate by its combination with the value beside it. It may change the values.
 type Activation func(gates, values []float32)
 
 // Share is the tokens that one network works on.

@@ -93,9 +93,43 @@ func (w *Workspace) Project(values Tensor, targets ...Target) {
 	})
 }
 
-// Apply returns a linear map's outputs in new scratch.
-func (w *Workspace) Apply(linear Linear, values Tensor) Tensor {
-	output := w.Tensor(values.Rows, linear.Weights.Rows)
-	w.Project(values, linear.Into(output))
-	return output
+// ApplyAll returns the outputs of several linear maps of one input, in new scratch.
+func (w *Workspace) ApplyAll(values Tensor, linears ...Linear) []Tensor {
+	outputs, targets := make([]Tensor, len(linears)), make([]Target, len(linears))
+	for index, linear := range linears {
+		outputs[index] = w.Tensor(values.Rows, linear.Weights.Rows)
+		targets[index] = linear.Into(outputs[index])
+	}
+	w.Project(values, targets...)
+	return outputs
+}
+
+// Apply is ApplyAll for one map.
+func (w *Workspace) Apply(linear Linear, values Tensor) Tensor { return w.ApplyAll(values, linear)[0] }
+
+// ProjectHeads multiplies each head of values by its own share of a matrix's rows, or by the transpose
+// of that share, in float32. Both tensors are divided evenly among the heads, and the product reads and
+// writes the start of each head's part.
+func (w *Workspace) ProjectHeads(values Tensor, matrix *Matrix, heads int, transposed bool, output Tensor) {
+	rows := matrix.Rows / heads
+	w.ExpectWorkerBytes(8 * (rows + tiles.RowStep) * (matrix.Columns + tiles.RowStep))
+	w.For(heads, func(worker *Worker, head int) {
+		weights, panel := Tensor{worker.Floats(rows * matrix.Columns), rows, matrix.Columns}, &worker.Panels[0]
+		if transposed {
+			w.ReadRows(worker, matrix, head*rows, weights.Values)
+			panel.Reset(tiles.Kind{}, matrix.Columns, rows)
+			for row := range rows {
+				panel.SetColumn(row, weights.Row(row))
+			}
+		} else {
+			floats := *matrix
+			floats.Kind = tiles.Kind{}
+			panel.Reset(floats.Kind, rows, matrix.Columns)
+			w.pack(&worker.Stage, panel, 0, &floats, head*rows, rows)
+		}
+		panel.Multiply(&tiles.Product{
+			Count: values.Rows, Input: tiles.Input{Floats: values.Values[head*values.Width/heads:], Stride: values.Width},
+			Output: output.Values[head*output.Width/heads:], Stride: output.Width,
+		})
+	})
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sort"
 
 	"github.com/moeval/moeval/internal/engine/compute"
 	"github.com/moeval/moeval/internal/kernels/tiles"
@@ -55,9 +54,8 @@ func (v *wave) failHead(p *pass, row int) {
 
 // fail ends the run, naming the weights at fault if they are among the suspects.
 func (v *wave) fail(p *pass, place string, row, count int, suspects []*compute.Matrix) {
-	segment := sort.Search(len(p.batch.Segments), func(index int) bool { return p.batch.Segments[index].Start > row }) - 1
 	message := fmt.Sprintf("%s: NaN or infinity in %s, first at token %d of sequence %d",
-		p.Name, place, p.batch.Position(row), v.first+p.owners[segment])
+		p.Name, place, p.batch.Position(row), v.first+p.owners[p.batch.SegmentOf(row)])
 	if count > 0 {
 		message += fmt.Sprintf(" (%d of %d tokens)", count, len(p.batch.Tokens))
 	}

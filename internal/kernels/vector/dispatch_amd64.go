@@ -101,3 +101,53 @@ func divergenceWide(xs, ys []float32, xShift, yShift float64) (done int, xSum, y
 	}
 	return done, xSum, ySum, weighted
 }
+
+func multiplyAddWide(sums, xs, ys []float32) (done int) {
+	done, zmm := wide(len(sums))
+	if done > 0 && zmm {
+		multiplyAddAVX512(&sums[0], &xs[0], &ys[0], done)
+	} else if done > 0 {
+		multiplyAddAVX2(&sums[0], &xs[0], &ys[0], done)
+	}
+	return done
+}
+
+func sigmoidWide(values []float32, factor float32) (done int) {
+	done, zmm := wide(len(values))
+	if done > 0 && zmm {
+		sigmoidAVX512(&values[0], done, factor)
+	} else if done > 0 {
+		sigmoidAVX2(&values[0], done, factor)
+	}
+	return done
+}
+
+func softClipWide(values []float32, bound float32) (done int) {
+	done, zmm := wide(len(values))
+	if done > 0 && zmm {
+		softClipAVX512(&values[0], done, bound)
+	} else if done > 0 {
+		softClipAVX2(&values[0], done, bound)
+	}
+	return done
+}
+
+func clampWide(values []float32, low, high float32) (done int) {
+	done, zmm := wide(len(values))
+	if done > 0 && zmm {
+		clampAVX512(&values[0], done, low, high)
+	} else if done > 0 {
+		clampAVX2(&values[0], done, low, high)
+	}
+	return done
+}
+
+func deltaStepWide(state, decays, keys, queries, probes []float32, lanes *DeltaLanes) bool {
+	done, zmm := wide(DeltaWidth)
+	if zmm {
+		deltaStepAVX512(&state[0], &decays[0], &keys[0], &queries[0], &probes[0], len(decays), &lanes.Correction[0])
+	} else if done > 0 {
+		deltaStepAVX2(&state[0], &decays[0], &keys[0], &queries[0], &probes[0], len(decays), &lanes.Correction[0])
+	}
+	return done > 0
+}

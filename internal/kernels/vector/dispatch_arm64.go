@@ -74,3 +74,13 @@ func divergenceWide(xs, ys []float32, xShift, yShift float64) (done int, xSum, y
 	}
 	return done, xSum, ySum, weighted
 }
+
+func multiplyAddWide(_, _, _ []float32) (done int) { return }
+
+func sigmoidWide(_ []float32, _ float32) (done int) { return }
+
+func softClipWide(_ []float32, _ float32) (done int) { return }
+
+func clampWide(_ []float32, _, _ float32) (done int) { return }
+
+func deltaStepWide(_, _, _, _, _ []float32, _ *DeltaLanes) bool { return false }

@@ -21,3 +21,13 @@ func exponentiateWide(_ []float32, _, _ float32) (done int, sum float32) { retur
 func gateSiLUWide(_, _ []float32) (done int) { return }
 
 func divergenceWide(_, _ []float32, _, _ float64) (done int, xSum, ySum, weighted float64) { return }
+
+func multiplyAddWide(_, _, _ []float32) (done int) { return }
+
+func sigmoidWide(_ []float32, _ float32) (done int) { return }
+
+func softClipWide(_ []float32, _ float32) (done int) { return }
+
+func clampWide(_ []float32, _, _ float32) (done int) { return }
+
+func deltaStepWide(_, _, _, _, _ []float32, _ *DeltaLanes) bool { return false }

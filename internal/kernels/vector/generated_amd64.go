@@ -49,6 +49,31 @@ func gateSiLUAVX2(gates *float32, values *float32, count int)
 //go:noescape
 func divergenceAVX2(xs *float32, ys *float32, count int, xShift float64, yShift float64) (xSum float64, ySum float64, weighted float64)
 
+// multiplyAddAVX2 equals multiplyAdd, for a positive multiple of 16 values.
+//
+//go:noescape
+func multiplyAddAVX2(sums *float32, xs *float32, ys *float32, count int)
+
+// sigmoidAVX2 equals sigmoid, for a positive multiple of 16 values.
+//
+//go:noescape
+func sigmoidAVX2(values *float32, count int, factor float32)
+
+// softClipAVX2 equals softClip, for a positive multiple of 16 values.
+//
+//go:noescape
+func softClipAVX2(values *float32, count int, bound float32)
+
+// clampAVX2 equals clamp, for a positive multiple of 16 values.
+//
+//go:noescape
+func clampAVX2(values *float32, count int, low float32, high float32)
+
+// deltaStepAVX2 equals deltaStep.
+//
+//go:noescape
+func deltaStepAVX2(state *float32, decays *float32, keys *float32, queries *float32, probes *float32, count int, lanes *float32)
+
 // addScaledAVX512 equals addScaled, for a positive multiple of 16 values.
 //
 //go:noescape
@@ -93,3 +118,28 @@ func gateSiLUAVX512(gates *float32, values *float32, count int)
 //
 //go:noescape
 func divergenceAVX512(xs *float32, ys *float32, count int, xShift float64, yShift float64) (xSum float64, ySum float64, weighted float64)
+
+// multiplyAddAVX512 equals multiplyAdd, for a positive multiple of 16 values.
+//
+//go:noescape
+func multiplyAddAVX512(sums *float32, xs *float32, ys *float32, count int)
+
+// sigmoidAVX512 equals sigmoid, for a positive multiple of 16 values.
+//
+//go:noescape
+func sigmoidAVX512(values *float32, count int, factor float32)
+
+// softClipAVX512 equals softClip, for a positive multiple of 16 values.
+//
+//go:noescape
+func softClipAVX512(values *float32, count int, bound float32)
+
+// clampAVX512 equals clamp, for a positive multiple of 16 values.
+//
+//go:noescape
+func clampAVX512(values *float32, count int, low float32, high float32)
+
+// deltaStepAVX512 equals deltaStep.
+//
+//go:noescape
+func deltaStepAVX512(state *float32, decays *float32, keys *float32, queries *float32, probes *float32, count int, lanes *float32)

@@ -68,3 +68,27 @@ func divergence(xs, ys []float32, xShift, yShift float64) (xSum, ySum, weighted 
 	}
 	return xSum, ySum, weighted
 }
+
+func multiplyAdd(sums, xs, ys []float32) {
+	for index := range sums {
+		sums[index] += xs[index] * ys[index]
+	}
+}
+
+func clamp(values []float32, low, high float32) {
+	for index, value := range values {
+		values[index] = min(max(value, low), high)
+	}
+}
+
+func sigmoid(values []float32, factor float32) {
+	for index, value := range values {
+		values[index] = 1 / (1 + float32(math.Exp(float64(-factor*value))))
+	}
+}
+
+func softClip(values []float32, bound float32) {
+	for index, value := range values {
+		values[index] = bound * float32(math.Tanh(float64(value/bound)))
+	}
+}

@@ -17,6 +17,15 @@ func MultiplyScaled(target, values, weights []float32, factor float32) {
 	multiplyScaled(target[done:], values[done:], weights[done:], factor)
 }
 
+// MultiplyAdd adds xs × ys to sums.
+func MultiplyAdd(sums, xs, ys []float32) {
+	done := multiplyAddWide(sums, xs[:len(sums)], ys[:len(sums)])
+	multiplyAdd(sums[done:], xs[done:], ys[done:])
+}
+
+// Clamp keeps values between low and high. A NaN stays.
+func Clamp(values []float32, low, high float32) { clamp(values[clampWide(values, low, high):], low, high) }
+
 var ones = func() (values [256]float32) {
 	for index := range values {
 		values[index] = 1
@@ -76,6 +85,19 @@ func GateSiLU(gates, values []float32) {
 	done := gateSiLUWide(gates, values[:len(gates)])
 	gateSiLU(gates[done:], values[done:])
 }
+
+// SiLU replaces each value by value × sigmoid(value).
+func SiLU(values []float32) {
+	for ; len(values) > 0; values = values[min(len(ones), len(values)):] {
+		GateSiLU(values[:min(len(ones), len(values))], ones[:])
+	}
+}
+
+// Sigmoid replaces each value by 1 / (1 + exp(-factor × value)).
+func Sigmoid(values []float32, factor float32) { sigmoid(values[sigmoidWide(values, factor):], factor) }
+
+// SoftClip replaces each value by bound × tanh(value / bound).
+func SoftClip(values []float32, bound float32) { softClip(values[softClipWide(values, bound):], bound) }
 
 // Divergence returns Σ exp(x - xShift), Σ exp(y - yShift) and Σ exp(x - xShift) × (x - y), computed in
 // float64 so that divergences far below float32's precision are still right. No value may exceed its

@@ -106,6 +106,51 @@ func TestExponentials(t *testing.T) {
 	})
 }
 
+func TestActivations(t *testing.T) {
+	eachTrial(t, func(t trial) {
+		t.a[0], t.b[0], t.b[len(t.b)/2], t.b[len(t.b)/3] = 500, 1e-6, -5000, 5000
+		a, b, c, d := wider(t.a), wider(t.b), wider(t.c), wider(t.d)
+		sums := slices.Clone(t.c)
+		MultiplyAdd(sums, t.d, t.d)
+		Sigmoid(t.a, -0.5)
+		SoftClip(t.b, 4)
+		Clamp(t.c, -3, 7)
+		SiLU(t.d)
+		for i := range a {
+			t.near("multiply-add", float64(sums[i]), c[i]+d[i]*d[i], 2e-4)
+			want := 1 / (1 + math.Exp(a[i]/2))
+			t.near("sigmoid", float64(t.a[i]), want, 4e-7*want+1e-37)
+			want = 4 * math.Tanh(b[i]/4)
+			t.near("soft clip", float64(t.b[i]), want, 5e-7*math.Abs(want))
+			t.near("clamp", float64(t.c[i]), min(max(c[i], -3), 7), 0)
+			want = d[i] / (1 + math.Exp(-d[i]))
+			t.near("SiLU", float64(t.d[i]), want, 4e-7*math.Abs(want))
+		}
+	})
+}
+
+func TestDeltaStep(t *testing.T) {
+	eachTrial(t, func(t trial) {
+		var lanes DeltaLanes
+		state := make([]float32, len(t.a)*DeltaWidth)
+		for index := range state {
+			state[index], lanes.Correction[index%DeltaWidth] = float32(index%23-11), float32(index%DeltaWidth-30)/8
+		}
+		before := wider(state)
+		DeltaStep(state, t.a, t.b, t.c, t.d, &lanes)
+		for lane := range DeltaWidth {
+			var output, recalled, size float64
+			for row := range t.a {
+				want := before[row*DeltaWidth+lane]*float64(t.a[row]) + float64(t.b[row])*float64(lanes.Correction[lane])
+				t.near("state", float64(state[row*DeltaWidth+lane]), want, 1e-4)
+				output, recalled, size = output+want*float64(t.c[row]), recalled+want*float64(t.d[row]), size+1000
+			}
+			t.near("output", float64(lanes.Output[lane]), output, 1e-6*size)
+			t.near("recalled", float64(lanes.Recalled[lane]), recalled, 1e-6*size)
+		}
+	})
+}
+
 func TestNaNIsNeverLost(t *testing.T) {
 	eachTrial(t, func(t trial) {
 		for position := range min(len(t.a), 20) {
@@ -115,6 +160,9 @@ func TestNaNIsNeverLost(t *testing.T) {
 			_, _, inCoder := Divergence(t.b, bad, 100, 100)
 			gates := slices.Clone(bad)
 			GateSiLU(gates, t.b)
+			Clamp(gates, -1, 1)
+			Sigmoid(gates, 1)
+			SoftClip(gates, 4)
 			for index, value := range []float64{inRef, inCoder, SumSquares(bad), float64(gates[position]), float64(Exponentiate(bad, 100, 1))} {
 				if !math.IsNaN(value) {
 					t.Fatalf("function %d turned a NaN at %d into %g", index, position, value)

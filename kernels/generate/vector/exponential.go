@@ -17,6 +17,14 @@ import (
 // expSingle returns exp(x) to about one unit in the last place. Below -87.7 it gives 0, and it stops
 // growing at 88.
 func expSingle(width simd.Width, x reg.VecVirtual) reg.VecVirtual {
+	power, series := expParts(width, x)
+	build.VFMADD213PS(width.Broadcast(simd.Single(1)), x, series)
+	build.VMULPS(power, series, series)
+	return series
+}
+
+// expParts replaces x by r, and returns 2^n and (exp(r) - 1) / r.
+func expParts(width simd.Width, x reg.VecVirtual) (power, series reg.VecVirtual) {
 	constant := func(value float64) reg.VecVirtual { return width.Broadcast(simd.Single(float32(value))) }
 	const high = 0.693359375 // ln 2 to ten bits, so that n times it is exact
 	build.VMAXPS(x, constant(-88), x)
@@ -28,12 +36,11 @@ func expSingle(width simd.Width, x reg.VecVirtual) reg.VecVirtual {
 	build.VFNMADD231PS(constant(high), n, x)
 	build.VFNMADD231PS(constant(math.Ln2-high), n, x)
 	const degree = 7
-	series := constant(1 / math.Gamma(degree+1))
-	for term := degree - 1; term >= 0; term-- {
+	series = constant(1 / math.Gamma(degree+1))
+	for term := degree - 1; term > 0; term-- {
 		build.VFMADD213PS(constant(1/math.Gamma(float64(term+1))), x, series)
 	}
-	build.VMULPS(power, series, series)
-	return series
+	return power, series
 }
 
 // expDouble returns exp(x) for x ≤ 0, to 1e-14 relative. Below -700 it gives exp(-700).
@@ -83,6 +90,42 @@ func gateSiLU(width simd.Width) {
 		build.VDIVPS(divisor, gate, gate)
 		build.VMULPS(at(values), gate, gate)
 		build.VMOVUPS(gate, at(gates))
+	})
+	simd.Return()
+}
+
+func sigmoid(width simd.Width) {
+	function("sigmoid", width, "func(values *float32, count int, factor float32)")
+	values, one, negated := simd.Argument("values"), width.Broadcast(simd.Single(1)), width.Zero()
+	build.VSUBPS(width.Broadcast(simd.Slot("factor")), negated, negated)
+	each(width, 4, func(at addresser, _ int) {
+		value := width.Vector()
+		build.VMULPS(at(values), negated, value)
+		divisor := expSingle(width, value)
+		build.VADDPS(one, divisor, divisor)
+		build.VDIVPS(divisor, one, divisor)
+		build.VMOVUPS(divisor, at(values))
+	})
+	simd.Return()
+}
+
+// softClip takes tanh(x) as e / (e + 2) with e = exp(2x) - 1, which stays accurate near 0.
+func softClip(width simd.Width) {
+	function("softClip", width, "func(values *float32, count int, bound float32)")
+	values, bound := simd.Argument("values"), width.Broadcast(simd.Slot("bound"))
+	one, two, factor := width.Broadcast(simd.Single(1)), width.Broadcast(simd.Single(2)), width.Vector()
+	build.VDIVPS(bound, two, factor)
+	each(width, 4, func(at addresser, _ int) {
+		value, excess := width.Vector(), width.Vector()
+		build.VMULPS(at(values), factor, value)
+		power, series := expParts(width, value)
+		build.VMULPS(value, series, series)
+		build.VSUBPS(one, power, excess)
+		build.VFMADD231PS(power, series, excess)
+		build.VADDPS(two, excess, value)
+		build.VDIVPS(value, excess, value)
+		build.VMULPS(bound, value, value)
+		build.VMOVUPS(value, at(values))
 	})
 	simd.Return()
 }

@@ -50,6 +50,18 @@ func rotate(width simd.Width) {
 	simd.Return()
 }
 
+func clamp(width simd.Width) {
+	function("clamp", width, "func(values *float32, count int, low, high float32)")
+	values, low, high := simd.Argument("values"), width.Broadcast(simd.Slot("low")), width.Broadcast(simd.Slot("high"))
+	each(width, 4, func(at addresser, _ int) {
+		value := width.Load(at(values))
+		build.VMAXPS(value, low, value) // in this order, a NaN stays
+		build.VMINPS(value, high, value)
+		build.VMOVUPS(value, at(values))
+	})
+	simd.Return()
+}
+
 func largest(width simd.Width) {
 	function("largest", width, "func(values *float32, count int) float32")
 	values, best := simd.Argument("values"), width.Broadcast(simd.Word(0xff800000))

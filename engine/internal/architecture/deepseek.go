@@ -1,0 +1,15 @@
+package architecture
+
+import "github.com/moeval/moeval/internal/engine/blocks"
+
+// deepSeekV3 is also DeepSeek R1, Kimi K2 and GLM-4.7-Flash.
+func deepSeekV3(b *builder) {
+	attention := b.latent()
+	attention.rope, attention.pairsRotated = b.rope(b.rotated(attention.sharedSize, 0)), b.Flag(true, "rope_interleave")
+	// Here YaRN sharpens attention for the whole head, not only for its rotated part.
+	if parameters := b.ropeParameters(); parameters.Text("", "rope_type", "type") == "yarn" {
+		magnitude := yarnMagnitude(parameters.Positive(1, "factor"), parameters.Number(0, "mscale_all_dim"))
+		attention.Scale *= float32(magnitude * magnitude)
+	}
+	b.layers(func(l layer) (blocks.Mixer, blocks.Block) { return attention.block(l), b.denseOrBiased(l) })
+}
