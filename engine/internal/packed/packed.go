@@ -19,7 +19,8 @@ type Weights interface {
 	Tensors() []*container.Tensor
 	// Bytes is the stored size, without shared codebooks.
 	Bytes() int64
-	// Load decodes count rows into stage.Band, from bandRow on. The band must have been reset for Kind.
+	// Load decodes count rows into stage.Band, from bandRow on. For integers, the band must have been
+	// reset for Kind.
 	Load(stage *compute.Stage, bandRow, row, count int, integer bool) error
 	// Prefetch starts reading rows into the system's cache.
 	Prefetch(row, count int)

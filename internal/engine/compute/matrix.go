@@ -1,6 +1,7 @@
 package compute
 
 import (
+	"github.com/moeval/moeval/internal/kernels/formats"
 	"github.com/moeval/moeval/internal/kernels/tiles"
 )
 
@@ -40,10 +41,12 @@ type Source interface {
 type Stage struct {
 	Band tiles.Band
 
-	values []float32
-	bytes  []byte
-	held   []byte
-	key    any // of what is held
+	values   []float32
+	bytes    []byte
+	integers formats.Integers
+	held     []byte
+	key      any // of what is held
+	part     int
 }
 
 // Bytes returns scratch, which the next call reuses.
@@ -58,15 +61,28 @@ func (s *Stage) Values(count int) []float32 {
 	return s.values
 }
 
+// Integers returns scratch for one row, which the next call reuses. Unlike the band's, it does not
+// depend on the kind that the band was reset for.
+func (s *Stage) Integers(columns, groups int) formats.Integers {
+	row := &s.integers
+	row.Codes, row.Scales, row.Minimums = grow(row.Codes, columns), grow(row.Scales, groups), grow(row.Minimums, groups)
+	return *row
+}
+
 // Hold is Bytes for a source that must read much more than a band: fill is skipped if the scratch
 // still holds what it read for the same key.
 func (s *Stage) Hold(key any, count int, fill func([]byte) error) ([]byte, error) {
-	if s.key != key {
+	return s.HoldPart(key, 0, count, fill)
+}
+
+// HoldPart is Hold for one of several parts. If key is a pointer, it allocates nothing.
+func (s *Stage) HoldPart(key any, part, count int, fill func([]byte) error) ([]byte, error) {
+	if s.key != key || s.part != part {
 		s.held, s.key = grow(s.held, count), nil
 		if err := fill(s.held); err != nil {
 			return nil, err
 		}
-		s.key = key
+		s.key, s.part = key, part
 	}
 	return s.held, nil
 }

@@ -118,3 +118,23 @@ func encodeQ2_0AVX2(destination []byte, source []float32) (left int)
 //
 //go:noescape
 func encodeMXFP4AVX2(destination []byte, source []float32) (left int)
+
+// unpackNibblesAVX2 equals Nibbles.Unpack, for a positive multiple of 64 codes.
+//
+//go:noescape
+func unpackNibblesAVX2(codes []byte, packed []byte, values *[16]int8)
+
+// decodeE4M3AVX2 equals DecodeE4M3, for one or more whole runs of a multiple of 16.
+//
+//go:noescape
+func decodeE4M3AVX2(destination []float32, source []byte, scales []float32, run int)
+
+// decodeE8M0AVX2 equals DecodeE8M0, for a positive multiple of 8 values.
+//
+//go:noescape
+func decodeE8M0AVX2(destination []float32, source []byte, factor float32)
+
+// scaleRunsAVX2 equals ScaleRuns, for one or more runs of a multiple of 16.
+//
+//go:noescape
+func scaleRunsAVX2(values []float32, scales []float32, run int)

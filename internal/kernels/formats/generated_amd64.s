@@ -1980,3 +1980,152 @@ DATA vector59<>+8(SB)/8, $0x1414141414141414
 DATA vector59<>+16(SB)/8, $0x1414141414141414
 DATA vector59<>+24(SB)/8, $0x1414141414141414
 GLOBL vector59<>(SB), RODATA|NOPTR, $32
+
+// func unpackNibblesAVX2(codes []byte, packed []byte, values *[16]int8)
+// Requires: AVX, AVX2
+TEXT ·unpackNibblesAVX2(SB), NOSPLIT, $0-56
+	MOVQ           codes_base+0(FP), AX
+	MOVQ           packed_base+24(FP), CX
+	MOVQ           values+48(FP), DX
+	VBROADCASTI128 (DX), Y0
+	VMOVDQU        vector0<>+0(SB), Y1
+	MOVQ           codes_len+8(FP), DX
+
+codes:
+	VPERMQ     $0xd8, (CX), Y2
+	VPAND      Y1, Y2, Y3
+	VPSHUFB    Y3, Y0, Y3
+	VPSRLW     $0x04, Y2, Y2
+	VPAND      Y1, Y2, Y2
+	VPSHUFB    Y2, Y0, Y2
+	VPUNPCKLBW Y2, Y3, Y4
+	VMOVDQU    Y4, (AX)
+	VPUNPCKHBW Y2, Y3, Y2
+	VMOVDQU    Y2, 32(AX)
+	ADDQ       $0x00000020, CX
+	ADDQ       $0x00000040, AX
+	SUBQ       $0x00000040, DX
+	JGT        codes
+	VZEROUPPER
+	RET
+
+// func decodeE4M3AVX2(destination []float32, source []byte, scales []float32, run int)
+// Requires: AVX, AVX2, F16C
+TEXT ·decodeE4M3AVX2(SB), NOSPLIT, $0-80
+	MOVQ    destination_base+0(FP), AX
+	MOVQ    source_base+24(FP), CX
+	VMOVDQU vector60<>+0(SB), Y0
+	VMOVDQU vector61<>+0(SB), Y1
+	VMOVDQU vector62<>+0(SB), Y2
+	MOVQ    scales_base+48(FP), DX
+	MOVQ    run+72(FP), BX
+	MOVQ    scales_len+56(FP), SI
+
+runs:
+	VBROADCASTSS (DX), Y3
+	MOVQ         BX, DI
+
+values:
+	VPMOVSXBW    (CX), Y4
+	VPSLLW       $0x07, Y4, Y4
+	VPAND        Y0, Y4, Y4
+	VPAND        Y1, Y4, Y5
+	VPCMPEQW     Y1, Y5, Y5
+	VPOR         Y5, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VCVTPH2PS    X4, Y4
+	VMULPS       Y2, Y4, Y4
+	VMULPS       Y3, Y4, Y4
+	VMOVUPS      Y4, (AX)
+	VCVTPH2PS    X5, Y4
+	VMULPS       Y2, Y4, Y4
+	VMULPS       Y3, Y4, Y4
+	VMOVUPS      Y4, 32(AX)
+	ADDQ         $0x00000010, CX
+	ADDQ         $0x00000040, AX
+	SUBQ         $0x00000010, DI
+	JGT          values
+	ADDQ         $0x00000004, DX
+	SUBQ         $0x00000001, SI
+	JGT          runs
+	VZEROUPPER
+	RET
+
+DATA vector60<>+0(SB)/8, $0xbf80bf80bf80bf80
+DATA vector60<>+8(SB)/8, $0xbf80bf80bf80bf80
+DATA vector60<>+16(SB)/8, $0xbf80bf80bf80bf80
+DATA vector60<>+24(SB)/8, $0xbf80bf80bf80bf80
+GLOBL vector60<>(SB), RODATA|NOPTR, $32
+
+DATA vector61<>+0(SB)/8, $0x3f803f803f803f80
+DATA vector61<>+8(SB)/8, $0x3f803f803f803f80
+DATA vector61<>+16(SB)/8, $0x3f803f803f803f80
+DATA vector61<>+24(SB)/8, $0x3f803f803f803f80
+GLOBL vector61<>(SB), RODATA|NOPTR, $32
+
+DATA vector62<>+0(SB)/8, $0x4380000043800000
+DATA vector62<>+8(SB)/8, $0x4380000043800000
+DATA vector62<>+16(SB)/8, $0x4380000043800000
+DATA vector62<>+24(SB)/8, $0x4380000043800000
+GLOBL vector62<>(SB), RODATA|NOPTR, $32
+
+// func decodeE8M0AVX2(destination []float32, source []byte, factor float32)
+// Requires: AVX, AVX2
+TEXT ·decodeE8M0AVX2(SB), NOSPLIT, $0-52
+	MOVQ         destination_base+0(FP), AX
+	MOVQ         source_base+24(FP), CX
+	VBROADCASTSS factor+48(FP), Y0
+	MOVQ         source_len+32(FP), DX
+
+values:
+	VPMOVZXBD (CX), Y1
+	VPSLLD    $0x17, Y1, Y2
+	VPMAXUD   vector63<>+0(SB), Y2, Y2
+	VPCMPEQD  vector64<>+0(SB), Y1, Y1
+	VPOR      Y1, Y2, Y1
+	VMULPS    Y0, Y1, Y1
+	VMOVUPS   Y1, (AX)
+	ADDQ      $0x00000008, CX
+	ADDQ      $0x00000020, AX
+	SUBQ      $0x00000008, DX
+	JGT       values
+	VZEROUPPER
+	RET
+
+DATA vector63<>+0(SB)/8, $0x0040000000400000
+DATA vector63<>+8(SB)/8, $0x0040000000400000
+DATA vector63<>+16(SB)/8, $0x0040000000400000
+DATA vector63<>+24(SB)/8, $0x0040000000400000
+GLOBL vector63<>(SB), RODATA|NOPTR, $32
+
+DATA vector64<>+0(SB)/8, $0x000000ff000000ff
+DATA vector64<>+8(SB)/8, $0x000000ff000000ff
+DATA vector64<>+16(SB)/8, $0x000000ff000000ff
+DATA vector64<>+24(SB)/8, $0x000000ff000000ff
+GLOBL vector64<>(SB), RODATA|NOPTR, $32
+
+// func scaleRunsAVX2(values []float32, scales []float32, run int)
+// Requires: AVX
+TEXT ·scaleRunsAVX2(SB), NOSPLIT, $0-56
+	MOVQ values_base+0(FP), AX
+	MOVQ scales_base+24(FP), CX
+	MOVQ run+48(FP), DX
+	MOVQ scales_len+32(FP), BX
+
+runs:
+	VBROADCASTSS (CX), Y0
+	MOVQ         DX, SI
+
+values:
+	VMULPS  (AX), Y0, Y1
+	VMOVUPS Y1, (AX)
+	VMULPS  32(AX), Y0, Y1
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $0x00000040, AX
+	SUBQ    $0x00000010, SI
+	JGT     values
+	ADDQ    $0x00000004, CX
+	SUBQ    $0x00000001, BX
+	JGT     runs
+	VZEROUPPER
+	RET

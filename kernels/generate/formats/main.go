@@ -32,5 +32,6 @@ func main() {
 	unpackIQ4XS()
 	unpackIQ3S()
 	encoders()
+	safetensorsDecoders()
 	build.Generate()
 }
