@@ -140,13 +140,13 @@ func (m *strata) Load(stage *compute.Stage, bandRow, row, count int, integer boo
 	if err := readFloats(stage, m.right, right, 0); err != nil {
 		return err
 	}
-	indices := stage.Bytes(count * rowBytes)
-	if err := read(m.codes, indices, row, rowBytes); err != nil {
+	indices := stage.Bytes(count*rowBytes + 3)
+	if err := read(m.codes, indices[:count*rowBytes], row, rowBytes); err != nil {
 		return err
 	}
 	for index := range count {
 		weights := stage.Band.Floats(bandRow + index)
-		book.lookUp(entries, carve(&indices, rowBytes))
+		book.lookUp(entries, indices[index*rowBytes:])
 		formats.ScaleRuns(entries, carve(&scales, groups), m.columns/groups)
 		book.panel.Multiply(&tiles.Product{
 			Count: m.columns / basisSize, Input: tiles.Input{Floats: entries, Stride: basisSize}, Output: weights, Stride: basisSize,

@@ -1,6 +1,7 @@
 package packed
 
 import (
+	"encoding/binary"
 	"slices"
 	"strconv"
 	"sync"
@@ -121,24 +122,27 @@ func (c *codebook) load() error {
 	return c.err
 }
 
-// lookUp fills a row with the entries that a bit stream of indices names.
-func (c *codebook) lookUp(row []float32, indices []byte) {
-	values, bits := c.values, c.bits
+// lookUp fills a row with the entries that a bit stream of indices names. Three spare bytes must follow the stream.
+func (c *codebook) lookUp(row []float32, stream []byte) {
+	values, bits, mask := c.values, uint(c.bits), uint32(1)<<c.bits-1
+	index := func(bit uint) int { return int(binary.LittleEndian.Uint32(stream[bit/8:bit/8+4]) >> (bit % 8) & mask) }
 	// A copy of a known size is a move or two, not a call.
 	switch c.tile {
 	case 4:
-		for index := range len(row) / 4 {
-			entry := [4]float32(values[4*field(indices, index, bits):])
-			*(*[4]float32)(row[4*index:]) = entry
+		for at, bit := 0, uint(0); at < len(row); at, bit = at+4, bit+bits {
+			from := 4 * index(bit)
+			entry := [4]float32(values[from : from+4])
+			*(*[4]float32)(row[at : at+4]) = entry
 		}
 	case 8:
-		for index := range len(row) / 8 {
-			entry := [8]float32(values[8*field(indices, index, bits):])
-			*(*[8]float32)(row[8*index:]) = entry
+		for at, bit := 0, uint(0); at < len(row); at, bit = at+8, bit+bits {
+			from := 8 * index(bit)
+			entry := [8]float32(values[from : from+8])
+			*(*[8]float32)(row[at : at+8]) = entry
 		}
 	default:
-		for index := range len(row) / c.tile {
-			copy(row[c.tile*index:][:c.tile], values[c.tile*field(indices, index, bits):])
+		for at, bit := 0, uint(0); at < len(row); at, bit = at+c.tile, bit+bits {
+			copy(row[at:at+c.tile], values[c.tile*index(bit):])
 		}
 	}
 }

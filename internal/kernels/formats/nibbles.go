@@ -38,13 +38,14 @@ func (n *Nibbles) Unpack(codes []int8, packed []byte) {
 func SubtractCode(codes []int8, zero int8) {
 	others := uint64(byte(zero)) * eachLane
 	low, signs := others&^signBits, ^others&signBits
-	for ; len(codes) >= 8; codes = codes[8:] {
+	data, done := asBytes(codes), 0
+	for ; done <= len(data)-8; done += 8 {
 		// With its top bit set, no lane borrows from the next.
-		lanes := load64(asBytes(codes[:8]))
-		store64(asBytes(codes[:8]), ((lanes|signBits)-low)^(lanes&signBits)^signs)
+		lanes := load64(data[done : done+8])
+		store64(data[done:done+8], ((lanes|signBits)-low)^(lanes&signBits)^signs)
 	}
-	for index := range codes {
-		codes[index] -= zero
+	for ; done < len(codes); done++ {
+		codes[done] -= zero
 	}
 }
 
