@@ -48,7 +48,7 @@ func (t *Tokenizer) withEncoder(text string, work func(e *encoder) error) ([]int
 
 func (t *Tokenizer) encode(text string, control bool) ([]int32, error) {
 	return t.withEncoder(text, func(e *encoder) error {
-		return t.raw.partition(text, control, func(span Span, token *addedToken) error {
+		return t.partition(text, control, func(span Span, token *addedToken) error {
 			if token != nil {
 				e.ids = append(e.ids, token.id)
 				return nil
@@ -56,6 +56,24 @@ func (t *Tokenizer) encode(text string, control bool) ([]int32, error) {
 			return e.stretch(text[span.Start:span.End], span.Start == 0, control)
 		})
 	})
+}
+
+// partition visits the raw added tokens of a text and the stretches between them, none of which spans a cut.
+func (t *Tokenizer) partition(text string, control bool, visit func(span Span, token *addedToken) error) error {
+	if t.cut == nil {
+		return t.raw.partition(text, control, visit)
+	}
+	start := 0
+	for _, end := range append(t.cut(text), len(text)) {
+		err := t.raw.partition(text[start:end], control, func(span Span, token *addedToken) error {
+			return visit(Span{start + span.Start, start + span.End}, token)
+		})
+		if err != nil {
+			return err
+		}
+		start = end
+	}
+	return nil
 }
 
 // stretch encodes text that holds no raw added token.

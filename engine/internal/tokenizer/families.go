@@ -102,3 +102,14 @@ func findFamily(name string) (family, bool) {
 	}
 	return family{}, false
 }
+
+func (f family) stages() (stages []stage, err error) {
+	for _, pattern := range f.patterns {
+		find, err := findPattern(pattern)
+		if err != nil {
+			return nil, err
+		}
+		stages = append(stages, split(find, isolated, false))
+	}
+	return stages, nil
+}

@@ -10,13 +10,29 @@ import (
 	"strings"
 )
 
-// FromFolder loads tokenizer.json, which alone decides the ids. The names of special tokens and the chat template
-// come from tokenizer_config.json, special_tokens_map.json, chat_template.jinja and chat_template.json where present.
-// Without tokenizer.json, the error wraps fs.ErrNotExist.
+// FromFolder loads tokenizer.json, which alone decides the ids, or else Kimi's tiktoken.model. The names of special
+// tokens and the chat template come from tokenizer_config.json, special_tokens_map.json, chat_template.jinja and
+// chat_template.json where present. With neither of the first two, the error wraps fs.ErrNotExist.
 func FromFolder(folder fs.FS) (*Tokenizer, error) {
+	t, err := loadVocabulary(folder)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.readSettings(folder); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+func loadVocabulary(folder fs.FS) (*Tokenizer, error) {
 	data, err := readFile(folder, "tokenizer.json")
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("tokenizer.json: %w; copy it from the model that this one was made from, "+
+		if data, err = readFile(folder, "tiktoken.model"); err == nil {
+			return fromTiktoken(folder, data)
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("tokenizer.json: %w; copy it (for Kimi, tiktoken.model) from the model that this one was made from, "+
 			"or write it with transformers' AutoTokenizer.from_pretrained(folder).save_pretrained(folder)", fs.ErrNotExist)
 	}
 	if err != nil {
@@ -25,9 +41,6 @@ func FromFolder(folder fs.FS) (*Tokenizer, error) {
 	t, err := fromJSON(data)
 	if err != nil {
 		return nil, fmt.Errorf("tokenizer.json: %w", err)
-	}
-	if err := t.readSettings(folder); err != nil {
-		return nil, err
 	}
 	return t, nil
 }

@@ -134,12 +134,9 @@ func (keys *ggufKeys) byteLevel(t *Tokenizer) error {
 	if !found {
 		return fmt.Errorf("tokenizer.ggml.pre %q is not supported; use the model's Hugging Face folder", name)
 	}
-	for _, pattern := range family.patterns {
-		find, err := findPattern(pattern)
-		if err != nil {
-			return err
-		}
-		t.stages = append(t.stages, split(find, isolated, false))
+	var err error
+	if t.stages, err = family.stages(); err != nil {
+		return err
 	}
 	t.addBOS, t.model.wholeWords, t.model.spell = family.addBOS, family.wholeWords, true
 

@@ -18,7 +18,7 @@ func (t *Tokenizer) EncodeSpans(text string, spans []Span) (ids []int32, inside 
 		}
 	}
 	ids, err = t.withEncoder(text, func(e *encoder) error {
-		return t.raw.partition(text, true, func(part Span, token *addedToken) error {
+		return t.partition(text, true, func(part Span, token *addedToken) error {
 			var overlaps []Span // relative to the part
 			for _, span := range spans {
 				if start, end := max(span.Start, part.Start), min(span.End, part.End); start < end {

@@ -1,7 +1,7 @@
 // Package tokenizer turns text into token ids and back, for byte-level and SentencePiece-style BPE.
 //
-// A Tokenizer is loaded from a Hugging Face folder, where it gives the ids of the `tokenizers` library, or from
-// GGUF metadata, where it gives llama.cpp's. Both loaders assemble the same pipeline:
+// A Tokenizer is loaded from a Hugging Face folder, where it gives the ids of the `tokenizers` library (for
+// Kimi, of tiktoken), or from GGUF metadata, where it gives llama.cpp's. All loaders assemble the same pipeline:
 //
 //	added tokens → normaliser → normalised added tokens → splitting stages → merges within each word
 package tokenizer
@@ -17,6 +17,7 @@ type Tokenizer struct {
 	vocabulary *vocabulary
 	model      *model
 
+	cut func(text string) []int // the offsets that nothing may span; nil if there are never any
 	// Added tokens are found in the text as given (raw) or after the normaliser has run.
 	raw, normalised addedSet
 	normalise       normaliser // nil if there is none

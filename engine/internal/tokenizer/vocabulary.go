@@ -46,8 +46,12 @@ func (v *vocabulary) piece(id int32) string {
 	return v.pieces[id]
 }
 
-// meaning is the piece in a form that survives conversion to GGUF, which turns U+2581 in added tokens into spaces.
+// meaning is the piece in a form that survives conversion to GGUF, which turns U+2581 in added tokens into spaces,
+// and Kimi's unnamed control tokens into padding.
 func (v *vocabulary) meaning(id int32) string {
+	if strings.HasPrefix(v.pieces[id], "<|") && v.pieces[id] == reservedText(id) {
+		return ""
+	}
 	if piece := v.pieces[id]; !strings.Contains(piece, spaceMark) || !v.isAdded[id] {
 		return piece
 	}
