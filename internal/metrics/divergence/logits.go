@@ -84,6 +84,11 @@ func (p *Pair) Add(firstID int, ref, coder []float32) {
 	p.weighted *= p.Ref.raise(refTop)
 	p.Coder.raise(coderTop)
 	refSum, coderSum, weighted := vector.Divergence(ref, coder, p.Ref.shift, p.Coder.shift)
+	// A logit of -Inf adds nothing to a mass, so the fault must be marked on its own model.
+	if weighted-weighted != 0 {
+		refSum += 0 * vector.SumSquares(ref)
+		coderSum += 0 * vector.SumSquares(coder)
+	}
 	p.Ref.sum, p.Coder.sum, p.weighted = p.Ref.sum+refSum, p.Coder.sum+coderSum, p.weighted+weighted
 }
 
