@@ -27,14 +27,17 @@ import (
 //
 // The result's type is internal: it serves moeval's evaluations, and its members may change.
 func Open(ctx context.Context, ref string, coders []string, download func(file string, done, total int64)) (*lineup.Lineup, error) {
-	// A mistyped view should not wait for a download.
+	// A mistyped coder should not wait for a download.
 	views := make([][]view.View, len(coders))
 	for index, name := range coders {
 		var err error
 		if view.Is(name) {
-			if views[index], err = view.Parse(name); err != nil {
-				return nil, err
-			}
+			views[index], err = view.Parse(name)
+		} else {
+			_, _, err = checkName(name)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
 

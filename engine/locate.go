@@ -26,27 +26,40 @@ type place struct {
 	gguf  string // a shard within files, or "" for a Hugging Face folder
 }
 
-// locate resolves a model's name. With headersOnly, a Hub model is read where it is.
-func locate(ctx context.Context, name string, client *hub.Client, headersOnly bool) (place, error) {
-	switch {
-	case name == demoName:
-		return place{files: demo.Files(), label: name}, nil
-	case strings.HasPrefix(name, "http://") || strings.HasPrefix(name, "https://"):
-		return place{}, errors.New("a model cannot be named by a URL: give a GGUF file, a folder, or org/name for the Hub")
+// checkName refuses a name that can be no checkpoint's, without asking the Hub. It returns the name as a
+// Hub id if it is neither the demo nor on the disk.
+func checkName(name string) (id hub.Name, onHub bool, err error) {
+	if name == demoName {
+		return id, false, nil
 	}
-	_, err := os.Stat(name)
-	if err == nil {
-		return onDisk(name)
+	if strings.HasPrefix(name, "http://") || strings.HasPrefix(name, "https://") {
+		return id, false, errors.New("a model cannot be named by a URL: give a GGUF file, a folder, or org/name for the Hub")
+	}
+	if _, err = os.Stat(name); err == nil {
+		return id, false, nil
 	}
 	if view.Is(name) {
-		return place{}, fmt.Errorf("%s is a view of a ref, so it can only be a --coder", name)
+		return id, false, fmt.Errorf("%s is a view of a ref, so it can only be a --coder", name)
 	}
-	id, onHub := hub.ParseName(name)
+	if id, onHub = hub.ParseName(name); onHub {
+		return id, true, nil
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%s: no such file or folder\na model is a GGUF file, a Hugging Face folder, org/name on the Hub, or demo", name)
+	}
+	return id, false, err
+}
+
+// locate resolves a model's name. With headersOnly, a Hub model is read where it is.
+func locate(ctx context.Context, name string, client *hub.Client, headersOnly bool) (place, error) {
+	id, onHub, err := checkName(name)
 	switch {
-	case !onHub && errors.Is(err, fs.ErrNotExist):
-		return place{}, fmt.Errorf("%s: no such file or folder\na model is a GGUF file, a Hugging Face folder, org/name on the Hub, or demo", name)
-	case !onHub:
+	case err != nil:
 		return place{}, err
+	case name == demoName:
+		return place{files: demo.Files(), label: name}, nil
+	case !onHub:
+		return onDisk(name)
 	case headersOnly:
 		files, gguf, err := client.Headers(ctx, id)
 		return place{files, id.Repository, gguf}, err
@@ -58,7 +71,7 @@ func locate(ctx context.Context, name string, client *hub.Client, headersOnly bo
 	return onDisk(local.Path)
 }
 
-var laterShard = regexp.MustCompile(`-0*([2-9]|[1-9]\d+)-of-\d+\.gguf$`)
+var shardEnding = regexp.MustCompile(`-\d+-of-\d+\.gguf$`)
 
 // onDisk takes a GGUF file, a Hugging Face folder or one of its files, or a folder with one GGUF model.
 func onDisk(path string) (place, error) {
@@ -81,7 +94,11 @@ func onDisk(path string) (place, error) {
 		return found, nil
 	}
 	models, _ := fs.Glob(found.files, "*.gguf")
-	models = slices.DeleteFunc(models, func(file string) bool { return laterShard.MatchString(file) || strings.Contains(file, "mmproj") })
+	models = slices.DeleteFunc(models, func(file string) bool { return strings.Contains(file, "mmproj") })
+	// Any shard stands for its model, so that a missing first one is reported by name.
+	models = slices.CompactFunc(models, func(a, b string) bool {
+		return shardEnding.ReplaceAllString(a, "") == shardEnding.ReplaceAllString(b, "")
+	})
 	if len(models) > 1 {
 		return place{}, fmt.Errorf("%s holds several GGUF models: name one of %s", path, strings.Join(models, ", "))
 	} else if len(models) == 1 {

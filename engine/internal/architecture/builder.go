@@ -102,6 +102,7 @@ func (b *builder) mixture(l layer, width int, renormalise bool) *blocks.Mixture 
 	if topK > count {
 		b.Failf("layer %d has %d experts, fewer than the %d that %s sends each token to", l.index, count, topK, b.Name("num_experts_per_tok"))
 	}
+	b.Only("scoring_func", "softmax")
 	b.Ignore("expert_counts")
 	if declared := b.declaredExperts(); len(declared) > 0 && !slices.Contains(declared, count) && !b.recounted {
 		b.Notef("the settings say %d experts, but layer %d has %d; each layer's tensors decide", declared[0], l.index, count)

@@ -9,10 +9,17 @@ func llama(b *builder) {
 	llamaLayers(b, attention)
 }
 
-// mistral is Llama with an optional sliding window; Mixtral adds experts.
+// mistral is Llama with an optional sliding window.
 func mistral(b *builder) {
 	attention := b.attention()
 	attention.slide(b.Integer(0, "sliding_window"), 0)
+	llamaLayers(b, attention)
+}
+
+// mixtral is Mistral with experts.
+func mixtral(b *builder) {
+	attention := b.attention()
+	attention.slideAll(b.Integer(0, "sliding_window"))
 	llamaLayers(b, attention)
 }
 
@@ -20,6 +27,7 @@ func llamaLayers(b *builder, attention *attention) {
 	b.Ignore("max_window_layers")
 	b.layers(func(l layer) (blocks.Mixer, blocks.Block) {
 		if len(b.declaredExperts()) > 0 {
+			b.Only("norm_topk_prob", true)
 			return attention.block(l), b.mixture(l, b.Size("intermediate_size"), true)
 		}
 		return attention.block(l), b.dense(l, b.Flag(false, "mlp_bias"))

@@ -25,7 +25,7 @@ func qwen3(b *builder) {
 
 func qwen3MoE(b *builder) {
 	attention := b.attention()
-	attention.slide(attention.optionalWindow(), 0)
+	attention.slideAll(attention.optionalWindow())
 	b.Ignore("max_window_layers", "intermediate_size")
 	dense, step := b.Integers("mlp_only_layers"), b.SizeOr(1, "decoder_sparse_step")
 	b.layers(func(l layer) (blocks.Mixer, blocks.Block) {

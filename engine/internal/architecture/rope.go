@@ -33,14 +33,21 @@ func (b *builder) rope(size int) *blocks.Rope {
 	const originalKey = "original_max_position_embeddings"
 	limit := b.Number(0, "max_position_embeddings")
 	original := b.Positive(parameters.Positive(limit, originalKey), originalKey)
-	switch kind := parameters.Text("default", "rope_type", "type"); kind {
+	kind := parameters.Text("default", "rope_type", "type")
+	if kind == "linear" || kind == "llama3" || kind == "yarn" && limit == 0 {
+		parameters.Require("factor")
+	}
+	if (kind == "llama3" || kind == "yarn") && original == 0 {
+		parameters.Require(originalKey)
+	}
+	switch kind {
 	case "default":
 		parameters.Only("factor", 1.0)
 	case "linear":
 		slowDown(rope, parameters.Positive(1, "factor"), func(int) float64 { return 1 })
 	case "llama3":
 		low, high := parameters.Positive(1, "low_freq_factor"), parameters.Positive(4, "high_freq_factor")
-		slowDown(rope, parameters.Positive(8, "factor"), func(pair int) float64 {
+		slowDown(rope, parameters.Positive(1, "factor"), func(pair int) float64 {
 			return ramp(original*rope.Frequencies[pair]/(2*math.Pi), high, low)
 		})
 	case "yarn":

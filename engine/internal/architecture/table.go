@@ -26,7 +26,7 @@ type family struct {
 var families = map[string]family{
 	"llama":   {build: llama, gguf: "llama", interleaved: true},
 	"mistral": {build: mistral, defaults: settings{"sliding_window": 4096.0}},
-	"mixtral": {build: mistral, defaults: settings{"rms_norm_eps": 1e-5, "rope_theta": 1e6}},
+	"mixtral": {build: mixtral, defaults: settings{"rms_norm_eps": 1e-5, "rope_theta": 1e6}},
 	"smollm3": {build: smolLM3, gguf: "smollm3", interleaved: true, defaults: settings{"rope_theta": 2e6, "tie_word_embeddings": true}},
 
 	"qwen2":     {build: qwen2, gguf: "qwen2"},

@@ -56,6 +56,10 @@ func (c *Checkpoint) Depth() int {
 	for c.depth > 1 && (marked[c.depth-1] || !present[c.depth-1] && c.depth > declared-drafts) {
 		c.depth--
 	}
+	if drafts > 0 && c.depth == declared && !marked[c.depth] && present[c.depth-1] {
+		c.Notef("%s is %d, but layer %d has no draft head's tensors, so it is run as the last ordinary layer",
+			c.Name("num_nextn_predict_layers"), drafts, c.depth-1)
+	}
 	return c.depth
 }
 

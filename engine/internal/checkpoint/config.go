@@ -12,7 +12,7 @@ import (
 )
 
 // Config is settings as encoding/json decodes them. It remembers which were read. A getter that takes
-// several keys takes them as spellings of one setting; a null is an absent key.
+// several keys takes them as spellings of one setting; a null or an empty object is an absent key.
 type Config struct {
 	values   map[string]any
 	path     string            // of a nested object, with a final dot
@@ -54,7 +54,7 @@ func (c *Config) find(keys []string) (found string, value any) {
 	c.Ignore(keys...)
 	for _, key := range keys {
 		switch other := c.values[key]; {
-		case other == nil:
+		case other == nil, reflect.DeepEqual(other, map[string]any{}):
 		case value == nil:
 			found, value = key, other
 		case !reflect.DeepEqual(value, other):
@@ -102,9 +102,16 @@ func (c *Config) Number(fallback float64, keys ...string) float64 {
 	return get(c, fallback, "a number", func(value float64) bool { return value-value == 0 }, keys)
 }
 
-// Positive returns a finite number above 0.
+// Positive returns a number above 0. It and its inverse fit the float32 in which models compute.
 func (c *Config) Positive(fallback float64, keys ...string) float64 {
-	return get(c, fallback, "a number above 0", func(value float64) bool { return value > 0 && value-value == 0 }, keys)
+	return get(c, fallback, "a number from 1e-38 to 1e38", func(value float64) bool { return value >= 1e-38 && value <= 1e38 }, keys)
+}
+
+// Require fails if a setting has no value.
+func (c *Config) Require(keys ...string) {
+	if !c.Has(keys...) {
+		c.owner.Failf("setting %s is missing", c.Name(keys[0]))
+	}
 }
 
 func whole(value float64) bool {
@@ -123,9 +130,7 @@ func (c *Config) SizeOr(fallback int, keys ...string) int {
 
 // Size returns a whole number from 1, which must be there.
 func (c *Config) Size(keys ...string) int {
-	if !c.Has(keys...) {
-		c.owner.Failf("setting %s is missing", c.Name(keys[0]))
-	}
+	c.Require(keys...)
 	return c.SizeOr(1, keys...)
 }
 
@@ -201,7 +206,9 @@ var (
 		`max_length|max_new_tokens|min_length|num_beams|num_beam_groups|num_return_sequences|id2label|label2id|typical_p|` +
 		`tokenizer_class|model_name|gradient_checkpointing|cache_implementation|tie_encoder_decoder|finetuned)$`)
 	mathematical = regexp.MustCompile(`rope|rotary|alibi|position|window|attn|attention|cap|clip|clamp|scal|multiplier|factor|norm|` +
-		`bias|(^|_)act|expert|moe|rout|gat(e|ing)|topk|layer|head|sink|spars|index|quant|residual|swiglu|logit|eps|causal|qk|pooling`)
+		`bias|(^|_)act|expert|moe|rout|gat(e|ing)|topk|layer|head|sink|spars|index|quant|residual|swiglu|logit|eps|causal|qk|pooling|scor|softmax|ffn|mlp`)
+	// Most settings change nothing when they are false or 0. These switch off what every family does.
+	onByDefault = regexp.MustCompile(`causal|^(use|apply)_(rope|rotary)|^scale_(attn|attention|qk)`)
 )
 
 func neutral(value any) bool {
@@ -216,7 +223,7 @@ func (c *Config) checkUnread() {
 	var unknown []string
 	for _, key := range slices.Sorted(maps.Keys(c.values)) {
 		switch value := c.values[key]; {
-		case c.read[key] || harmless.MatchString(key) || neutral(value) && !strings.Contains(key, "causal"):
+		case c.read[key] || harmless.MatchString(key) || neutral(value) && (value == nil || !onByDefault.MatchString(key)):
 		case c.path != "" || mathematical.MatchString(key):
 			c.Refuse(key)
 		default:

@@ -84,8 +84,7 @@ func (c *Checkpoint) translateMetadata(metadata map[string]any) error {
 	}
 	// In GGUF, a factor with no type is linear scaling, and "none" switches a factor off.
 	if scaling, ok := c.values["rope_scaling"].(map[string]any); ok {
-		factor, _ := scaling["factor"].(float64)
-		if scaling["rope_type"] == "none" || factor == 0 {
+		if factor := scaling["factor"]; scaling["rope_type"] == "none" || factor == nil || factor == 0.0 {
 			delete(scaling, "rope_type")
 			delete(scaling, "factor")
 		} else if scaling["rope_type"] == nil {

@@ -1,0 +1,158 @@
+package engine_test
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/internal/engine/stream"
+	"github.com/moeval/moeval/internal/kernels/cpu"
+	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/results"
+)
+
+// properties must hold for every folder of testdata/oracle.
+var properties = map[string]func(t *testing.T, pair string){
+	"matches PyTorch":      matchesPyTorch,
+	"is 0 against itself":  isZeroAgainstItself,
+	"ignores threads":      ignoresThreads,
+	"ignores waves":        ignoresWaves,
+	"ignores its batch":    ignoresBatch,
+	"ignores other coders": ignoresOtherCoders,
+}
+
+func TestConformance(t *testing.T) {
+	for _, pair := range testrun.Pairs(t, filepath.Join("testdata", "oracle")) {
+		for name, property := range properties {
+			t.Run(filepath.Base(pair)+"/"+name, func(t *testing.T) { property(t, pair) })
+		}
+	}
+}
+
+func matchesPyTorch(t *testing.T, pair string) {
+	cpu.Each(func(tier cpu.Tier) {
+		t.Run(tier.String(), func(t *testing.T) { testrun.CheckPair(t, pair) })
+	})
+}
+
+// bothPaths compares two coders under fast: the pair's goes through the float tiles, and the rounded one
+// through the integer tiles.
+func bothPaths(t *testing.T, pair string) evals.Settings {
+	settings := testrun.PairSettings(t, pair)
+	settings.Coders, settings.Exact = append(settings.Coders, "quant:Q4_0"), false
+	return settings
+}
+
+func allIdentical(t *testing.T, what string, got, want []results.Folder) {
+	t.Helper()
+	for index := range want {
+		testrun.Identical(t, what+", "+want[index].Document.Model, got[index], want[index])
+	}
+}
+
+func isZeroAgainstItself(t *testing.T, pair string) {
+	settings := testrun.PairSettings(t, pair)
+	settings.Coders = []string{settings.Ref}
+	for threads, exact := range map[int]bool{1: true, 3: false} {
+		settings.Threads, settings.Exact = threads, exact
+		testrun.Zero(t, testrun.KLD(t, settings))
+	}
+}
+
+func ignoresThreads(t *testing.T, pair string) {
+	settings := bothPaths(t, pair)
+	settings.Threads = 1
+	want := testrun.All(t, settings)
+	for _, settings.Threads = range []int{2, 7} {
+		allIdentical(t, fmt.Sprint(settings.Threads, " threads"), testrun.All(t, settings), want)
+	}
+}
+
+func ignoresWaves(t *testing.T, pair string) {
+	settings, texts := bothPaths(t, pair), testrun.Texts(t)
+	// Rows of unequal length, so that the waves differ in size and in the parity of their first sequence.
+	var rows []string
+	for index := range 21 {
+		rows = append(rows, string([]rune(texts[index%3])[index:]))
+	}
+	settings.Data = testrun.Rows(t, rows...)
+	count := func() (folders []results.Folder, waves int) {
+		waves = 1
+		settings.Progress = func(_ float64, stage string) {
+			if strings.HasPrefix(stage, fmt.Sprintf("wave %d/", waves+1)) {
+				waves++
+			}
+		}
+		folders = testrun.All(t, settings)
+		return folders, waves
+	}
+	want, few := count()
+
+	settings.Memory = 1
+	_, err := testrun.Try(t, settings, "")
+	budget, ok := errors.AsType[*stream.BudgetError](err)
+	if !ok {
+		t.Fatalf("one byte of memory gave %v", err)
+	}
+	settings.Memory = budget.Needed + 1<<20
+	got, many := count()
+	if few != 1 || many < 3 {
+		t.Errorf("the runs took %d and %d waves", few, many)
+	}
+	allIdentical(t, fmt.Sprint(many, " waves"), got, want)
+}
+
+func ignoresBatch(t *testing.T, pair string) {
+	settings, texts := bothPaths(t, pair), testrun.Texts(t)
+	settings.Data = testrun.Rows(t, texts...)
+	together := testrun.All(t, settings)
+	var alone [2][]results.Token
+	var sums [2][][2]float64 // [coder][layer]: the cosines, summed over tokens
+	for number, text := range texts {
+		settings.Data = testrun.Rows(t, text)
+		for coder, folder := range testrun.All(t, settings) {
+			for _, token := range folder.Tokens {
+				token.Sequence = int32(number)
+				alone[coder] = append(alone[coder], token)
+			}
+			block := folder.Document.KLD
+			if sums[coder] == nil {
+				sums[coder] = make([][2]float64, len(block.Layers))
+			}
+			for index, layer := range block.Layers {
+				sums[coder][index][0] += layer.StateCos * float64(block.TotalTokens)
+				sums[coder][index][1] += layer.MoECos * float64(block.TotalTokens)
+			}
+		}
+	}
+	for coder, folder := range together {
+		if !slices.Equal(alone[coder], folder.Tokens) {
+			t.Errorf("%s: sequences score differently alone and together", folder.Document.Model)
+		}
+		block := folder.Document.KLD
+		for index, layer := range block.Layers {
+			for kind, cosine := range []float64{layer.StateCos, layer.MoECos} {
+				// Results hold means, so taking them apart again costs the last bits.
+				if gap := sums[coder][index][kind]/float64(block.TotalTokens) - cosine; max(gap, -gap) > 1e-15 {
+					t.Errorf("%s: layer %d's cosine differs by %v", folder.Document.Model, index, gap)
+				}
+			}
+		}
+	}
+}
+
+func ignoresOtherCoders(t *testing.T, pair string) {
+	settings := bothPaths(t, pair)
+	coders := settings.Coders
+	settings.Coders = slices.Concat(coders, []string{settings.Ref})
+	together := testrun.All(t, settings)
+	testrun.Zero(t, together[2])
+	for index, coder := range coders {
+		settings.Coders = []string{coder}
+		testrun.Identical(t, coder, testrun.KLD(t, settings), together[index])
+	}
+}

@@ -1,0 +1,131 @@
+package engine_test
+
+import (
+	"fmt"
+	"math"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/internal/testmodel"
+	"github.com/moeval/moeval/internal/testrun"
+)
+
+// pad grows the vocabulary to a size. The head's new rows repeat its old ones, so that they take a known
+// share of the probability: half of it, at twice the size.
+func pad(model *testmodel.Model, size int) string {
+	rows := make([]int, size)
+	for row := range rows {
+		rows[row] = row % 512
+	}
+	for _, tensor := range model.Tensors {
+		if tensor.Shape[0] == 512 {
+			model.Pick(tensor.Name, rows)
+		}
+	}
+	if model.Config != nil {
+		model.Config["vocab_size"] = size
+		return model.Write()
+	}
+	tokens, types := model.Metadata["tokenizer.ggml.tokens"].([]string), model.Metadata["tokenizer.ggml.token_type"].([]int32)
+	for id := len(tokens); id < size; id++ {
+		const unused = 5
+		tokens, types = append(tokens, fmt.Sprintf("[PAD%d]", id)), append(types, unused)
+	}
+	model.Metadata["tokenizer.ggml.tokens"], model.Metadata["tokenizer.ggml.token_type"] = tokens, types
+	return model.Write()
+}
+
+func TestPaddedVocabulary(t *testing.T) {
+	quantised := func() *testmodel.Model {
+		model := testmodel.GGUF(t, "qwen3_moe")
+		model.EncodeMatrices("Q8_0")
+		return model
+	}
+	for name, load := range map[string]func() *testmodel.Model{
+		"folder": func() *testmodel.Model { return testmodel.Folder(t, "qwen3_moe") },
+		"tied":   func() *testmodel.Model { return testmodel.Folder(t, "llama") },
+		"Q8_0":   quantised,
+	} {
+		for _, sizes := range [][2]int{{512, 1024}, {1024, 512}, {515, 1024}, {1024, 577}} {
+			t.Run(fmt.Sprint(name, sizes), func(t *testing.T) {
+				settings := testrun.Brief(t, pad(load(), sizes[0]), pad(load(), sizes[1]))
+				settings.Exact = false
+				folder := testrun.KLD(t, settings)
+				testrun.Close(t, folder, 1e-8)
+				block := folder.Document.KLD
+				for side, mass := range []float64{*block.ExcludedMassRef, *block.ExcludedMassCoder} {
+					if want, known := map[int]float64{512: 0, 1024: 0.5}[sizes[side]]; known && math.Abs(mass-want) > 1e-9 {
+						t.Errorf("%d rows exclude %v of the probability, want %v", sizes[side], mass, want)
+					}
+				}
+			})
+		}
+	}
+}
+
+func TestAnotherTokenizer(t *testing.T) {
+	ref, folder, gguf := testmodel.Oracle(t, "llama", "ref"), testmodel.Folder(t, "llama"), testmodel.GGUF(t, "llama")
+	folder.EditJSON("tokenizer.json", func(file map[string]any) {
+		vocabulary := file["model"].(map[string]any)["vocab"].(map[string]any)
+		vocabulary["and"], vocabulary["ver"] = vocabulary["ver"], vocabulary["and"]
+	})
+	tokens := gguf.Metadata["tokenizer.ggml.tokens"].([]string)
+	tokens[509], tokens[511] = tokens[511], tokens[509]
+	for _, coder := range []string{folder.Write(), gguf.Write()} {
+		testrun.Refused(t, testrun.Brief(t, ref, coder), coder, "id 509", `"and"`, `"ver"`)
+	}
+	testrun.Refused(t, testrun.Brief(t, ref, "demo"), "tokenizers differ")
+}
+
+func TestTokenBeyondTheEmbedding(t *testing.T) {
+	short := pad(testmodel.Folder(t, "qwen2"), 300)
+	testrun.Refused(t, testrun.Brief(t, testmodel.Oracle(t, "qwen2", "ref"), short), short, "outside the vocabulary")
+	testrun.Refused(t, testrun.Brief(t, short, "quant:Q8_0"), short, "outside the vocabulary")
+}
+
+// The folder's tokenizer composes accents, and the two models must get its ids whatever the coder's would do.
+func TestOneStreamOfIDs(t *testing.T) {
+	coder := testmodel.Folder(t, "llama")
+	coder.EditJSON("tokenizer.json", func(file map[string]any) { file["normalizer"] = map[string]any{"type": "NFKD"} })
+	settings := testrun.Settings(t, testmodel.Oracle(t, "llama", "ref"), coder.Write())
+	settings.Data = testrun.Rows(t, "cafe\u0301 \u00bd")
+	decomposed := testrun.KLD(t, settings)
+	testrun.Zero(t, decomposed)
+	settings.Data = testrun.Rows(t, "caf\u00e9 \u00bd")
+	if !slices.Equal(testrun.KLD(t, settings).Tokens, decomposed.Tokens) {
+		t.Error("the two spellings score differently")
+	}
+}
+
+// The logits of 256 tokens over 248,320 ids would take 254 MB for each model.
+func TestMemoryDoesNotFollowContextTimesVocabulary(t *testing.T) {
+	model := testmodel.Folder(t, "llama")
+	model.Config["num_hidden_layers"], model.Config["max_position_embeddings"] = 1, 16384
+	for layer := 1; layer < 4; layer++ {
+		model.DeleteUnder(fmt.Sprintf("model.layers.%d.", layer))
+	}
+	small, large := model.Write(), pad(model, 248320)
+	model.Tensors = nil
+
+	settings := testrun.Settings(t, large, large)
+	settings.Data, settings.Memory = testrun.Rows(t, strings.Repeat("7", 256)), 128<<20
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	testrun.Zero(t, testrun.KLD(t, settings))
+	runtime.ReadMemStats(&after)
+	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 32<<20 {
+		t.Errorf("the run allocated %d bytes", allocated)
+	}
+
+	needs := func(path string) int64 {
+		description, err := engine.Inspect(t.Context(), path, 2, 16384)
+		testrun.Must(t, err)
+		return description.MemoryBytes
+	}
+	if extra := needs(large) - needs(small); extra > 4<<20 {
+		t.Errorf("at 16,384 tokens the large vocabulary needs %d bytes more", extra)
+	}
+}
