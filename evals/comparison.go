@@ -43,6 +43,9 @@ func (s Settings) check() error {
 	case s.Context != 0 && s.Context < leastContext:
 		return fmt.Errorf("a window needs at least %d tokens", leastContext)
 	}
+	if err := assemble.CheckTiers(s.TierPercents); err != nil {
+		return err
+	}
 	var domains []string
 	for _, data := range s.Data {
 		domains = append(domains, data.Domain)
@@ -51,19 +54,21 @@ func (s Settings) check() error {
 }
 
 func prepare(ctx context.Context, settings Settings, makeWork func(work.Request) (*work.Work, error)) (*Comparison, error) {
-	if err := settings.check(); err != nil {
-		return nil, err
-	}
 	models, err := engine.Open(ctx, settings.Ref, settings.Coders, settings.Download)
 	if err != nil {
 		return nil, err
 	}
 	c := &Comparison{settings: settings, lineup: models}
-	c.work, err = makeWork(work.Request{
-		Tokenizer: models.Tokenizer, Models: len(models.Models),
+	request := work.Request{
+		Tokenizer: models.Tokenizer, Models: len(models.Models), Vocabulary: models.Tokenizer.Size(),
 		Context: settings.Context, ModelContext: models.Context, Limit: settings.Limit,
-	})
-	if err == nil {
+	}
+	for _, coder := range models.Models[1:] {
+		request.Vocabulary = min(request.Vocabulary, coder.Shared)
+	}
+	if settings.Context == 0 && models.Context > 0 && models.Context < leastContext {
+		err = fmt.Errorf("a model's settings give a context length of %d, too short for a window: correct them, or give --ctx", models.Context)
+	} else if c.work, err = makeWork(request); err == nil {
 		err = c.planWork()
 	}
 	if err != nil {

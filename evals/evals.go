@@ -54,6 +54,9 @@ func KLD(ctx context.Context, settings Settings, protocol string) (*Comparison, 
 	if protocol = cmp.Or(protocol, kld.Protocol); protocol != kld.Protocol && protocol != assemble.ProtocolLlamaCpp {
 		return nil, fmt.Errorf("unknown protocol %q: use %s or %s", protocol, kld.Protocol, assemble.ProtocolLlamaCpp)
 	}
+	if err := settings.check(); err != nil {
+		return nil, err
+	}
 	if len(settings.Data) == 0 {
 		settings.Data = []Data{{Path: datasets.Sample}}
 	}
@@ -66,6 +69,9 @@ func KLD(ctx context.Context, settings Settings, protocol string) (*Comparison, 
 
 // AIME2025 prepares to probe the problems in Data; without any, the official ones from the Hub.
 func AIME2025(ctx context.Context, settings Settings) (*Comparison, error) {
+	if err := settings.check(); err != nil {
+		return nil, err
+	}
 	sources := settings.sources()
 	if len(sources) == 0 {
 		path, err := datasets.DownloadAIME2025(ctx, settings.Download)

@@ -4,23 +4,24 @@
     demo_expected.py [MODEL_FOLDER [OUTPUT.json]]
 
 `problems` holds each model's three most probable integers after each sample's probe prompt: the problem, a blank
-line and the solution up to its last `\\boxed{`. An integer's probability is that of its digit tokens, without
-leading zeros, followed by any token that does not start with a digit. `divergence` holds the figures for each
-set of texts, where every token of a sequence but its first is scored, chats included.
+line and the solution up to its last `\\boxed{`. An integer's probability is that of its digit tokens, with or
+without leading zeros, followed by any token that does not start with a digit. `divergence` holds the figures for
+each set of texts, where every token of a sequence but its first is scored, chats included.
 """
 
 import heapq
 import json
 import sys
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import torch
-from expect import round_matrices
 from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from demo_corpus import ROOT
+from expect import round_matrices
 
 BOX = "\\boxed{"
 
@@ -44,23 +45,21 @@ def log_probabilities(model: Any, ids: list[int]) -> torch.Tensor:
 
 
 def top_integers(model: Any, tokenizer: Tokenizer, prompt: list[int]) -> list[dict[str, float]]:
-    """Search best first. This is exact, as no integer is more probable than a prefix of its digits."""
+    """Search best first, until all that is left could not add a hundredth to the third integer."""
     digits = {digit: tokenizer.get_vocab()[digit] for digit in "0123456789"}
     others = [token for text, token in tokenizer.get_vocab().items() if text[0] not in digits]
-    found: list[dict[str, float]] = []
-    frontier = [(-1.0, "", False)]  # Minus the probability, the digits, and whether the integer has ended.
-    while len(found) < 3:
-        score, text, ended = heapq.heappop(frontier)
-        if ended:
-            found.append({"integer": int(text), "probability": -score})
-            continue
+    found: defaultdict[int, float] = defaultdict(float)
+    frontier = [(-1.0, "")]  # Minus the probability, and the digits.
+    while frontier and (len(found) < 3 or -sum(score for score, _ in frontier) > sorted(found.values())[-3] / 100):
+        score, text = heapq.heappop(frontier)
         following = log_probabilities(model, prompt + [digits[digit] for digit in text])[-1].exp()
         if text:
-            heapq.heappush(frontier, (score * following[sorted(others)].sum().item(), text, True))
-        if text != "0" and len(text) < 3:
+            found[int(text)] -= score * following[sorted(others)].sum().item()
+        if len(text) < 3:
             for digit, token in digits.items():
-                heapq.heappush(frontier, (score * following[token].item(), text + digit, False))
-    return found
+                heapq.heappush(frontier, (score * following[token].item(), text + digit))
+    best = sorted(found.items(), key=lambda item: -item[1])[:3]
+    return [{"integer": integer, "probability": probability} for integer, probability in best]
 
 
 def divergence(models: dict[str, Any], sequences: list[list[int]]) -> dict[str, float]:

@@ -26,14 +26,17 @@ type Set struct {
 	Problems []datasets.Problem
 }
 
-// Read reads the sources.
+// Read reads the sources. Problems are domain math, unless they have a name other than the benchmark's.
 func Read(sources []work.Source) (sets []Set, err error) {
 	for _, source := range sources {
 		problems, err := datasets.ReadProblems(source.Path)
 		if err != nil {
 			return nil, err
 		}
-		sets = append(sets, Set{work.Source{Domain: "math", Path: source.Path}, problems})
+		if source.Domain == "" || source.Domain == "aime2025" {
+			source.Domain = "math"
+		}
+		sets = append(sets, Set{source, problems})
 	}
 	return sets, nil
 }
@@ -53,7 +56,7 @@ func prompt(problem datasets.Problem) (text, context string) {
 // Prepare makes a sequence of each problem, and one of each built-in code passage.
 func Prepare(request work.Request, sets []Set) (*work.Work, error) {
 	w := &work.Work{Protocol: "moeval", Context: cmp.Or(request.Context, request.ModelContext)}
-	digits, err := findDigits(request.Tokenizer)
+	digits, err := findDigits(request.Tokenizer, request.Vocabulary)
 	if err != nil {
 		return nil, err
 	}

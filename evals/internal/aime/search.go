@@ -30,9 +30,9 @@ type digits struct {
 	ends []bool   // something else follows them within the token
 }
 
-func findDigits(tokenizer lineup.Tokenizer) (*digits, error) {
+func findDigits(tokenizer lineup.Tokenizer, vocabulary int) (*digits, error) {
 	d := &digits{}
-	for id := range int32(tokenizer.Size()) {
+	for id := range int32(vocabulary) {
 		piece := string(tokenizer.Piece(id))
 		if rest := strings.TrimLeft(piece, "0123456789"); rest != piece {
 			d.ids, d.runs, d.ends = append(d.ids, id), append(d.runs, piece[:len(piece)-len(rest)]), append(d.ends, rest != "")

@@ -24,6 +24,7 @@ const (
 type Text struct {
 	work.Source
 	datasets.Corpus
+	continues bool // it is a further part of the source before it, and shares that one's limit
 }
 
 // Read reads the sources. The built-in sample has a domain for each of its kinds, unless it is given one.
@@ -44,7 +45,7 @@ func Read(sources []work.Source, protocol string) (texts []Text, err error) {
 		if protocol == assemble.ProtocolLlamaCpp && !corpus.Plain {
 			return nil, fmt.Errorf("%s holds rows, but --protocol llama.cpp takes plain text: leave the protocol out", source.Path)
 		}
-		texts = append(texts, Text{source, corpus})
+		texts = append(texts, Text{Source: source, Corpus: corpus})
 	}
 	return texts, nil
 }
@@ -56,7 +57,7 @@ func readSamples(source work.Source, protocol string) (texts []Text, err error) 
 		if err != nil {
 			return nil, err
 		}
-		texts = append(texts, Text{work.Source{Domain: cmp.Or(source.Domain, kind), Path: source.Path}, corpus})
+		texts = append(texts, Text{work.Source{Domain: cmp.Or(source.Domain, kind), Path: source.Path}, corpus, len(texts) > 0})
 		for _, document := range corpus.Documents {
 			if document.Text != "" {
 				joined += document.Text + "\n\n"
@@ -64,7 +65,7 @@ func readSamples(source work.Source, protocol string) (texts []Text, err error) 
 		}
 	}
 	if protocol == assemble.ProtocolLlamaCpp {
-		return []Text{{source, datasets.Corpus{Documents: []datasets.Document{{Text: joined}}, Plain: true}}}, nil
+		return []Text{{Source: source, Corpus: datasets.Corpus{Documents: []datasets.Document{{Text: joined}}, Plain: true}}}, nil
 	}
 	return texts, nil
 }
@@ -76,14 +77,20 @@ func Prepare(request work.Request, texts []Text, protocol string) (*work.Work, e
 		cut, usual = addChunks, defaultLlamaContext
 	}
 	w := &work.Work{Protocol: protocol, Context: cmp.Or(request.Context, min(usual, cmp.Or(request.ModelContext, usual)))}
+	first := 0 // of the source's sequences
+	full := func() bool { return request.Limit > 0 && len(w.Sequences)-first >= request.Limit }
 	for _, text := range texts {
+		if !text.continues {
+			first = len(w.Sequences)
+		} else if full() {
+			continue
+		}
 		if text.Path == datasets.Sample && text.Documents[0].Messages != nil && !request.Tokenizer.HasChatTemplate() {
 			w.Warnf("the ref has no chat template, so the sample's chats are left out")
 			continue
 		}
 		w.Record(text.Source, text.Documents)
 		before := len(w.Sequences)
-		full := func() bool { return request.Limit > 0 && len(w.Sequences)-before >= request.Limit }
 		if err := cut(w, request.Tokenizer, text, full); err != nil {
 			return nil, fmt.Errorf("%s: %w", text.Path, err)
 		}

@@ -17,7 +17,7 @@ func addChunks(w *work.Work, tokenizer lineup.Tokenizer, text Text, full func() 
 		return err
 	}
 	prefix := work.Prefix(tokenizer)
-	if tokens = slices.Concat(prefix, tokens); len(tokens) < 2*w.Context {
+	if tokens = slices.Concat(prefix, tokens); len(tokens)/2 < w.Context {
 		return fmt.Errorf("it has %d tokens, and --protocol llama.cpp needs two chunks of %d: give more text or a shorter --ctx", len(tokens), w.Context)
 	}
 	for ; len(tokens) >= w.Context && !full(); tokens = tokens[w.Context:] {

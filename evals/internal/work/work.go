@@ -18,6 +18,8 @@ type Source struct{ Domain, Path string }
 type Request struct {
 	Tokenizer lineup.Tokenizer
 	Models    int // the ref and the coders
+	// Vocabulary is the number of ids that every model can read and write.
+	Vocabulary int
 	// Context is the length that the user asked for, and ModelContext the models' limit; 0 if none.
 	Context, ModelContext int
 	Limit                 int // sequences or problems of each source; 0 for all

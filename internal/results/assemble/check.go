@@ -29,6 +29,14 @@ func CheckDomains(names []string) error {
 	return nil
 }
 
+// CheckTiers refuses shares of hot and warm experts that cannot be. Nil stands for the usual ones.
+func CheckTiers(percents *[2]float64) error {
+	if p := percents; p != nil && !(p[0] >= 0 && p[1] >= 0 && p[0]+p[1] <= 100) {
+		return fmt.Errorf("tiers of %v and %v %% are impossible: give two shares that add up to 100 or less", p[0], p[1])
+	}
+	return nil
+}
+
 // distinct returns the names that are not empty, in order of first appearance.
 func distinct(names []string) (kept []string) {
 	for _, name := range names {
@@ -55,8 +63,8 @@ func check(in Input) error {
 	if in.Decode == nil {
 		return errors.New("the measurements came without a way to decode tokens")
 	}
-	if p := in.TierPercents; p != nil && !(p[0] >= 0 && p[1] >= 0 && p[0]+p[1] <= 100) {
-		return fmt.Errorf("tiers of %v and %v %% are impossible: give two shares that add up to 100 or less", p[0], p[1])
+	if err := CheckTiers(in.TierPercents); err != nil {
+		return err
 	}
 	if err := CheckDomains(domainNames(in.Sequences)); err != nil {
 		return err

@@ -1,0 +1,163 @@
+package evals_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/internal/testenv"
+	"github.com/moeval/moeval/internal/testmodel"
+	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/results"
+)
+
+func demoPath(t *testing.T, name string) string {
+	return filepath.Join(testenv.Root(t), "engine", "internal", "demo", name)
+}
+
+func demo(t *testing.T, coders ...string) evals.Settings {
+	settings := testrun.Settings(t, "demo", coders...)
+	settings.Data = []evals.Data{{Path: "sample"}}
+	return settings
+}
+
+func probe(t *testing.T, settings evals.Settings) []results.Folder {
+	t.Helper()
+	comparison, err := evals.AIME2025(t.Context(), settings)
+	testrun.Must(t, err)
+	folders, err := comparison.Run(t.Context())
+	testrun.Must(t, err)
+	testrun.Must(t, comparison.Close())
+	return folders
+}
+
+func TestDemoMatchesPyTorch(t *testing.T) {
+	type answer struct {
+		Integer     int
+		Probability float64
+	}
+	var want struct {
+		Correct    struct{ Ref, Coder int }
+		Divergence map[string]map[string]float64
+		Problems   map[string]struct {
+			Answer     int
+			Ref, Coder []answer
+		}
+	}
+	testrun.Must(t, json.Unmarshal(testrun.Read(t, demoPath(t, "testdata/expected.json")), &want))
+	document := probe(t, demo(t, "quant:Q4_0"))[0].Document
+	block := document.AIME
+	if len(document.AIMEProblems) != 30 || block.AIME.CorrectRef != want.Correct.Ref || block.AIME.CorrectCoder != want.Correct.Coder ||
+		block.DataSource != "sample" || block.AIME.ProbeContext != "solution" || len(block.Domains) != 2 {
+		t.Fatalf("got %d problems, %+v, from %q", len(document.AIMEProblems), block.AIME, block.DataSource)
+	}
+	for index, name := range []string{"probe_prompts", "code"} {
+		domain := block.Domains[index]
+		for key, got := range map[string]float64{
+			"scored_tokens": float64(domain.ScoredTokens), "mean_kld": domain.MeanKLD, "top1_agreement_pct": domain.Top1,
+			"ppl_ref": domain.Ref, "ppl_coder": domain.Coder,
+		} {
+			if want := want.Divergence[name][key]; !(math.Abs(got/want-1) < 1e-4) {
+				t.Errorf("%s_%s is %v, want %v", domain.Name, key, got, want)
+			}
+		}
+	}
+
+	for _, problem := range document.AIMEProblems {
+		expected := want.Problems[problem.ID]
+		check := func(model string, values []int, probabilities []float64, want []answer) {
+			for index, answer := range want {
+				// Both searches give up on improbable spellings: PyTorch's at 1 % of the third answer, ours at 10 %.
+				gap, rounding, third := probabilities[index]-answer.Probability, 1e-4*answer.Probability, want[2].Probability
+				if values[index] != answer.Integer || gap < -0.1*third-rounding || gap > 0.01*third+rounding {
+					t.Errorf("%s, %s: got %v with %v, want %v", problem.ID, model, values, probabilities, want)
+				}
+			}
+		}
+		check("ref", problem.Top3Ref, problem.Top3ProbsRef, expected.Ref)
+		check("coder", problem.Top3, problem.Top3Probs, expected.Coder)
+		if problem.Gold != expected.Answer || *problem.PredRef != expected.Ref[0].Integer || *problem.PredCoder != expected.Coder[0].Integer {
+			t.Errorf("got %+v, want %+v", problem, expected)
+		}
+	}
+}
+
+func TestProbeIgnoresThreadsAndOtherCoders(t *testing.T) {
+	settings := demo(t, "quant:Q2_0,experts", "demo")
+	settings.Limit, settings.Exact, settings.Threads = 4, false, 5
+	together := probe(t, settings)
+	for _, problem := range together[1].Document.AIMEProblems {
+		if !slices.Equal(problem.Top3Probs, problem.Top3ProbsRef) {
+			t.Errorf("the ref answers unlike itself: %+v", problem)
+		}
+	}
+	settings.Coders, settings.Threads = settings.Coders[:1], 1
+	testrun.Identical(t, "one coder on one thread", probe(t, settings)[0], together[0])
+}
+
+// A coder whose head is the ref's negated puts the ref's choice last of its 640 tokens, two bands away.
+func TestRankInABadlyDamagedCoder(t *testing.T) {
+	model := testmodel.LoadFolder(t, demoPath(t, "model"))
+	head := model.Values("lm_head.weight")
+	for index := range head {
+		head[index] *= -1
+	}
+	model.SetValues("lm_head.weight", head)
+	folder := testrun.KLD(t, testrun.Settings(t, "demo", model.Write()))
+	for _, token := range folder.Tokens {
+		if token.Rank != 640 {
+			t.Fatalf("got %+v", token)
+		}
+	}
+	if block := folder.Document.KLD; block.Top1 != 0 || block.Top5 != 0 {
+		t.Errorf("top-1 is %v and top-5 %v", block.Top1, block.Top5)
+	}
+}
+
+func TestPrompts(t *testing.T) {
+	type row map[string]any
+	settings := testrun.Settings(t, testmodel.Oracle(t, "llama", "ref"), "quant:Q8_0")
+	settings.Context = 60
+	settings.Data = testrun.Rows(t,
+		row{"problem": "Add.", "answer": 7},
+		row{"problem": "Add.", "answer": 7, "solution": `Not \boxed{6} but \boxed{7}.`},
+		row{"problem": "Add.", "answer": 7, "solution": "It is 7."},
+		row{"problem": "12" + strings.Repeat("3", 200), "answer": 7})
+	folder := probe(t, settings)[0]
+	var got []string
+	for _, problem := range folder.Document.AIMEProblems {
+		got = append(got, fmt.Sprint(problem.ID, " ", problem.ProbeContext, " ", problem.Truncated))
+	}
+	if want := "[AIME25_P01 problem false AIME25_P02 solution false AIME25_P03 solution false AIME25_P04 problem true]"; fmt.Sprint(got) != want {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	testrun.Warned(t, folder, "1 of the 4 prompts", "lost their middle")
+
+	const cue = "\n\nThe final answer is $\\boxed{"
+	prompts := sequences(folder)
+	settings.Context, settings.Data = 0, testrun.Rows(t,
+		"Add."+cue, "Add.\n\nNot \\boxed{6} but \\boxed{", "Add.\n\nIt is 7."+cue, "12"+strings.Repeat("3", 200)+cue)
+	whole := sequences(testrun.KLD(t, settings))
+	whole[3] = slices.Concat(whole[3][:29], whole[3][len(whole[3])-30:]) // the first token is never among the scored
+	for index := range whole {
+		if !slices.Equal(prompts[index], whole[index]) {
+			t.Errorf("prompt %d is %v, want %v", index, prompts[index], whole[index])
+		}
+	}
+}
+
+func TestNamedProblemsAreTheirOwnDomain(t *testing.T) {
+	settings := demo(t, "quant:Q8_0")
+	settings.Limit, settings.Context = 1, 32
+	for name, want := range map[string]string{"": "math", "aime2025": "math", "part1": "part1"} {
+		settings.Data[0].Domain = name
+		if got := probe(t, settings)[0].Document.AIME.Domains[0].Name; got != want {
+			t.Errorf("%q is reported as %q, want %q", name, got, want)
+		}
+	}
+}
