@@ -86,6 +86,8 @@ func (f *runFlags) settings(command *cobra.Command) (s evals.Settings, err error
 	if given("memory") {
 		if s.Memory, err = machine.ParseBytes(f.memory); err != nil {
 			return s, usagef("--memory: %w", err)
+		} else if s.Memory == 0 {
+			return s, usagef("--memory must be above 0")
 		}
 	}
 	for _, text := range f.data {

@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	steps = 10000
+	steps  = 10000
+	redraw = 100 * time.Millisecond
 	// A log gets its first line after firstLine, and then ever fewer, down to one in longestPause.
 	firstLine    = 5 * time.Second
 	longestPause = 5 * time.Minute
@@ -22,7 +23,7 @@ type Reporter struct {
 	terminal bool
 	now      func() time.Time
 
-	task          string
+	task, detail  string
 	bar           *progressbar.ProgressBar
 	started, next time.Time
 	startedAt     float64 // a resumed download does not start at 0
@@ -46,7 +47,11 @@ func (r *Reporter) Update(task string, done float64, detail string) {
 		text += fmt.Sprintf(", ETA %s", max(left.Round(time.Second), time.Second))
 	}
 	if r.terminal {
-		r.draw(done, text)
+		// Downloads report often; a new stage must show at once, since it may last minutes.
+		if r.bar == nil || detail != r.detail || !now.Before(r.next) {
+			r.draw(done, text)
+			r.detail, r.next = detail, now.Add(redraw)
+		}
 	} else if !now.Before(r.next) {
 		fmt.Fprintf(r.output, "%3.0f%% %s\n", 100*done, text)
 		r.next = now.Add(min(max(elapsed/2, firstLine), longestPause))
@@ -57,7 +62,7 @@ func (r *Reporter) draw(done float64, text string) {
 	if r.bar == nil {
 		r.bar = progressbar.NewOptions(steps,
 			progressbar.OptionSetWriter(r.output), progressbar.OptionSetWidth(16), progressbar.OptionUseANSICodes(true),
-			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionShowDescriptionAtLineEnd(),
+			progressbar.OptionShowDescriptionAtLineEnd(),
 			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false))
 	}
 	// A line that wrapped could not be redrawn, and the end of the text says most.
@@ -65,8 +70,8 @@ func (r *Reporter) draw(done float64, text string) {
 	if runes := []rune(text); len(runes) > room {
 		text = "…" + string(runes[len(runes)-room+1:])
 	}
-	r.bar.Describe(text)
 	_ = r.bar.Set(min(int(done*steps), steps-1)) // a terminal that is gone is no reason to stop
+	r.bar.Describe(text)
 }
 
 // Clear removes the bar, so that something else can be written.

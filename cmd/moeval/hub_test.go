@@ -1,0 +1,70 @@
+package main
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/moeval/moeval/internal/hub/hubtest"
+	"github.com/moeval/moeval/internal/testmodel"
+	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/results"
+)
+
+func TestModelsFromTheHub(t *testing.T) {
+	server, ref, model := hubtest.New(t), testmodel.Oracle(t, "mixtral", "ref"), testmodel.GGUF(t, "mixtral")
+	server.AddModelFolder("org/tiny", ref)
+	other := testrun.Read(t, model.Write())
+	model.EncodeMatrices("Q4_0")
+	shards := model.WriteSplitGGUF(2, false)
+	server.AddModel("org/tiny-GGUF", map[string][]byte{
+		"tiny-BF16.gguf":                         other,
+		"Q4_K_M/tiny-Q4_K_M-00001-of-00002.gguf": testrun.Read(t, shards[0]),
+		"Q4_K_M/tiny-Q4_K_M-00002-of-00002.gguf": testrun.Read(t, shards[1]),
+	})
+	kld := func(status int, ref, coder string) outcome {
+		return moeval(t, status, "kld", "--ref", ref, "--coder", coder, "--limit", "1", "--json", "--out", t.TempDir())
+	}
+	figure := func(ref, coder string) float64 {
+		return decode[results.Document](t, kld(0, ref, coder).stdout).KLD.MeanKLD
+	}
+
+	testrun.Contains(t, kld(1, "org/tiny", "typo.gguf").stderr, "typo.gguf")
+	if requests := server.Requests(); len(requests) > 0 {
+		t.Errorf("a mistyped coder had to wait for %v", requests)
+	}
+	testrun.Contains(t, moeval(t, 0, "inspect", "org/tiny-GGUF:Q4_K_M").stdout, "GGUF, 2 files", "Q4_0")
+	if cached, _ := os.ReadDir(server.Cache); len(cached) > 0 {
+		t.Errorf("inspect downloaded %v", cached)
+	}
+	testrun.Contains(t, kld(1, "demo", "org/tiny-GGUF:Q6_K").stderr, "Q6_K", "Q4_K_M")
+
+	want := figure(ref, shards[0])
+	if got := figure("org/tiny", "org/tiny-GGUF:Q4_K_M"); got != want || want == 0 {
+		t.Errorf("the KLD is %v from the Hub and %v from the disk", got, want)
+	}
+	for _, request := range server.Requests() {
+		if strings.Contains(request.Path, "BF16") {
+			t.Errorf("fetched %s", request.Path)
+		}
+	}
+	t.Setenv("HF_HUB_OFFLINE", "1")
+	if got := figure("org/tiny", "org/tiny-GGUF:Q4_K_M"); got != want {
+		t.Errorf("the KLD is %v from the cache and %v from the disk", got, want)
+	}
+}
+
+func TestProblemsFromTheHub(t *testing.T) {
+	server := hubtest.New(t)
+	probe := func(status int) outcome {
+		return moeval(t, status, "aime2025", "--ref", "demo", "--coder", "quant:Q8_0", "--ctx", "48", "--json", "--out", t.TempDir())
+	}
+	testrun.Contains(t, probe(statusError).stderr, "cannot download", "--data FILE", "--data sample")
+
+	server.AddDataset("math-ai/aime25", map[string][]byte{"test.jsonl": []byte(
+		`{"id": "0", "problem": "Find 2 + 3.", "answer": "5"}` + "\n" + `{"id": "1", "problem": "Find 6 times 7.", "answer": "042"}` + "\n")})
+	document := decode[results.Document](t, probe(0).stdout)
+	if problems := document.AIMEProblems; len(problems) != 2 || problems[1].Gold != 42 || document.AIME.DataSource != "official" || document.AIME.TotalSequences != 12 {
+		t.Errorf("got %+v from %q", problems, document.AIME.DataSource)
+	}
+}

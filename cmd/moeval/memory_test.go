@@ -1,0 +1,41 @@
+package main
+
+import (
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"github.com/moeval/moeval/internal/testenv"
+	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/results"
+)
+
+func pairArguments(t *testing.T, pair, memory string) []string {
+	return []string{
+		"kld", "--ref", filepath.Join(pair, "ref"), "--coder", filepath.Join(pair, "coder"), "--data", filepath.Join(pair, "data.jsonl"),
+		"--precision", "exact", "--threads", "4", "--memory", memory, "--json", "--out", t.TempDir(),
+	}
+}
+
+func oraclePairs(t *testing.T) []string {
+	return testrun.Pairs(t, filepath.Join(testenv.Root(t), "engine", "testdata", "oracle"))
+}
+
+func TestOraclePairsFitIn128M(t *testing.T) {
+	for _, pair := range oraclePairs(t) {
+		t.Run(filepath.Base(pair), func(t *testing.T) {
+			document := decode[results.Document](t, moeval(t, 0, pairArguments(t, pair, "128M")...).stdout)
+			testrun.Matches(t, document.KLD, testrun.Read(t, filepath.Join(pair, "expected.json")), testrun.Tiny)
+		})
+	}
+}
+
+func TestRefusedBudgetNamesOneThatWorks(t *testing.T) {
+	pair := oraclePairs(t)[0]
+	refusal := moeval(t, 1, pairArguments(t, pair, "20M")...).stderr
+	figure := regexp.MustCompile(`needs --memory (\d+M)`).FindStringSubmatch(refusal)
+	if figure == nil {
+		t.Fatalf("no figure in %q", refusal)
+	}
+	moeval(t, 0, pairArguments(t, pair, figure[1])...)
+}

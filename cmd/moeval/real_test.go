@@ -1,0 +1,180 @@
+//go:build real
+
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/internal/hub"
+	"github.com/moeval/moeval/internal/testenv"
+	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/results"
+)
+
+const (
+	smolLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct@12fd25f77366fa6b3b4b768ec3050bf629380bac"
+	granite = "ibm-granite/granite-3.1-1b-a400m-instruct@0da7a48b0276d500ce5922fd2b33944091fc6c09"
+)
+
+// download returns a Hub model's folder, or skips the test.
+func download(t *testing.T, name string) string {
+	id, _ := hub.ParseName(name)
+	local, err := hub.New(nil).Model(t.Context(), id)
+	if errors.Is(err, hub.ErrUnreachable) || errors.Is(err, hub.ErrNotFound) {
+		t.Skipf("needs %s: %v", name, err)
+	}
+	testrun.Must(t, err)
+	return local.Path
+}
+
+func runJSON(t *testing.T, arguments ...string) string {
+	t.Helper()
+	return moeval(t, 0, append(arguments, "--json", "--out", t.TempDir())...).stdout
+}
+
+func TestRealOracles(t *testing.T) {
+	own := map[string]bool{}
+	for _, pair := range oraclePairs(t) {
+		own[filepath.Base(pair)] = true
+	}
+	for _, pair := range testrun.Pairs(t, testenv.Shared(t, "oracle")) {
+		t.Run(filepath.Base(pair), func(t *testing.T) {
+			_, err := engine.Inspect(t.Context(), filepath.Join(pair, "ref"), 1, 64)
+			if !own[filepath.Base(pair)] && regexp.MustCompile(`the architecture ".*" is not supported`).MatchString(fmt.Sprint(err)) {
+				t.Skip("the architecture is not supported")
+			}
+			testrun.CheckPair(t, pair)
+		})
+	}
+}
+
+func TestRealWeights(t *testing.T) {
+	for name, model := range map[string]string{"smollm2": smolLM2, "granite": granite} {
+		t.Run(name, func(t *testing.T) {
+			expected, data := testenv.Shared(t, "oracle/real/"+name+".json"), testenv.Shared(t, "oracle/real/data.jsonl")
+			download(t, model)
+			document := decode[results.Document](t, runJSON(t, "kld", "--ref", model, "--coder", "quant:Q4_0", "--data", data, "--precision", "exact"))
+			testrun.Matches(t, document.KLD, testrun.Read(t, expected), testrun.Tolerance{Relative: 1e-3, Cosine: 1e-4, Tokens: 2})
+		})
+	}
+}
+
+func TestRealAIMEFiles(t *testing.T) {
+	for file, count := range map[string]int{
+		"evalchemy.json": 30, "leap.json": 30, "nemo-skills.jsonl": 30, "omia-part1.csv": 15, "qwq.jsonl": 30, "vibethinker.parquet": 30,
+	} {
+		t.Run(file, func(t *testing.T) {
+			document := decode[results.Document](t, runJSON(t, "aime2025", "--ref", "demo", "--coder", "quant:Q4_0", "--data", testenv.Shared(t, "data/aime2025/"+file)))
+			golds := map[int]bool{}
+			for _, problem := range document.AIMEProblems {
+				if golds[problem.Gold] = true; len(problem.Top3) != 3 || problem.PredRef == nil {
+					t.Errorf("got %+v", problem)
+				}
+			}
+			// These are the answers to the first two problems of AIME I.
+			if block := document.AIME; len(document.AIMEProblems) != count || block.TotalSequences != count+10 || !golds[70] || !golds[588] || block.DataSource == "sample" {
+				t.Errorf("got %d problems from %s, with the answers %v", len(document.AIMEProblems), block.DataSource, golds)
+			}
+		})
+	}
+}
+
+// shape adds the type of every value in a JSON tree, by its path. All items of a list share one path.
+func shape(types map[string]map[string]bool, path string, value any) {
+	kind := fmt.Sprintf("%T", value)
+	switch typed := value.(type) {
+	case json.Number:
+		kind = map[bool]string{false: "integer", true: "float"}[strings.ContainsAny(typed.String(), ".eE")]
+	case []any:
+		for _, item := range typed {
+			shape(types, path+"[]", item)
+		}
+	case map[string]any:
+		for key, member := range typed {
+			// The deep layers' key is named after the model's own last layers.
+			shape(types, path+"/"+regexp.MustCompile(`layers_\d+_\d+`).ReplaceAllString(key, "layers_A_B"), member)
+		}
+	}
+	if types[path] == nil {
+		types[path] = map[string]bool{}
+	}
+	types[path][kind] = true
+}
+
+func TestRealResultHasThePublishedKeys(t *testing.T) {
+	shapeOf := func(text string) map[string]map[string]bool {
+		var tree any
+		decoder, types := json.NewDecoder(strings.NewReader(text)), map[string]map[string]bool{}
+		decoder.UseNumber()
+		testrun.Must(t, decoder.Decode(&tree))
+		shape(types, "", tree)
+		return types
+	}
+	published := shapeOf(string(testrun.Read(t, testenv.Shared(t, "documents/coder-vs-ref.json"))))
+	got := shapeOf(runJSON(t, "aime2025", "--ref", "demo", "--coder", "quant:Q4_0", "--data", testenv.Shared(t, "data/aime2025/nemo-skills.jsonl")))
+	checked := 0
+	for path, want := range published {
+		if strings.HasPrefix(path, "/livecodebench") || strings.HasPrefix(path, "/lcb_") {
+			continue
+		}
+		if checked++; fmt.Sprint(got[path]) != fmt.Sprint(want) {
+			t.Errorf("%s is %v, want %v", path, got[path], want)
+		}
+	}
+	if checked < 45 {
+		t.Errorf("checked only %d keys", checked)
+	}
+}
+
+func TestRealLlamaPerplexity(t *testing.T) {
+	python, quantize, perplexity := testenv.Program(t, "python3"), testenv.Program(t, "llama-quantize"), testenv.Program(t, "llama-perplexity")
+	if exec.CommandContext(t.Context(), python, "-c", "import gguf").Run() != nil {
+		t.Skip("needs python3 with the gguf package")
+	}
+	call := func(program string, arguments ...string) string {
+		output, err := exec.CommandContext(t.Context(), program, arguments...).CombinedOutput()
+		if err != nil {
+			t.Fatalf("%s: %v\n%s", program, err, output)
+		}
+		return string(output)
+	}
+	text, scratch := testenv.Shared(t, "data/text/wiki.test.raw"), t.TempDir()
+	ref, coder, logits := filepath.Join(scratch, "ref.gguf"), filepath.Join(scratch, "coder.gguf"), filepath.Join(scratch, "logits")
+	call(python, filepath.Join(testenv.Root(t), "tools", "to_gguf.py"), download(t, smolLM2), ref)
+	call(quantize, ref, coder, "Q4_K_M")
+	first := call(perplexity, "-m", ref, "-f", text, "--chunks", "8", "--kl-divergence-base", logits)
+	second := call(perplexity, "-m", coder, "--kl-divergence-base", logits, "--kl-divergence")
+
+	got := decode[results.Document](t, runJSON(t, "kld", "--ref", ref, "--coder", coder, "--data", text, "--protocol", "llama.cpp", "--limit", "8")).KLD
+	if got.ScoredTokens != 8*255 {
+		t.Errorf("scored %d tokens", got.ScoredTokens)
+	}
+	for _, c := range []struct {
+		log, label     string
+		got, tolerance float64
+	}{
+		{first, `Final estimate: PPL =`, got.LlamaCpp.PPLRef.Value, 0.005},
+		{second, `Mean PPL\(Q\) +:`, got.LlamaCpp.PPLCoder.Value, 0.005},
+		{second, `Mean +KLD:`, got.LlamaCpp.MeanKLD.Value, 0.03},
+	} {
+		match := regexp.MustCompile(c.label + ` +([\d.]+)`).FindStringSubmatch(c.log)
+		if match == nil {
+			t.Fatalf("no %q in:\n%s", c.label, c.log)
+		}
+		want, err := strconv.ParseFloat(match[1], 64)
+		testrun.Must(t, err)
+		if t.Logf("%s; moeval has %v", match[0], c.got); !(math.Abs(c.got/want-1) <= c.tolerance) {
+			t.Errorf("that is more than %v %% apart", 100*c.tolerance)
+		}
+	}
+}
