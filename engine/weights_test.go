@@ -49,10 +49,7 @@ func TestNaNAndInfinityAreTraced(t *testing.T) {
 		} {
 			name := stem + ".weight"
 			original := slices.Clone(model.Tensor(name).Data)
-			phrases := []string{place, "first at token", "of sequence 0"}
-			if stem != "output_norm" {
-				phrases = append(phrases, "tensor "+name)
-			}
+			phrases := []string{place, "first at token", "of sequence 0", "tensor " + name}
 			for _, value := range []float64{math.NaN(), math.Inf(1), math.Inf(-1)} {
 				poison(model, name, value)
 				damaged := model.Write()
@@ -87,6 +84,14 @@ func TestNaNIsTracedUnderEveryTier(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestClippingHidesNoInfinity(t *testing.T) {
+	model := testmodel.GGUF(t, "olmoe")
+	model.Metadata["olmoe.attention.clamp_kqv"] = float32(2)
+	sound := model.Write()
+	poison(model, "blk.1.attn_v.weight", math.Inf(1))
+	testrun.Refused(t, testrun.Brief(t, sound, model.Write()), "tensor blk.1.attn_v.weight")
 }
 
 func TestNaNNamesItsFirstToken(t *testing.T) {

@@ -54,7 +54,7 @@ type Block struct {
 	ScoredTokens   int `json:"scored_tokens"`
 
 	WallSeconds             float64  `json:"wall_time_sec"`
-	MoESeconds              float64  `json:"moe_gpu_sec"`
+	MoESeconds              *float64 `json:"moe_gpu_sec"`
 	MoELayerTokensPerSecond *float64 `json:"moe_layer_tokens_per_sec"`
 	TokensPerSecond         *float64 `json:"end_to_end_tokens_per_sec"`
 

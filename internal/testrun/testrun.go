@@ -122,7 +122,7 @@ func Identical(t testing.TB, what string, got, want results.Folder) {
 	}
 	untimed := func(document results.Document) results.Block {
 		block := *cmp.Or(document.KLD, document.AIME)
-		block.WallSeconds, block.MoESeconds, block.TokensPerSecond, block.MoELayerTokensPerSecond = 0, 0, nil, nil
+		block.WallSeconds, block.MoESeconds, block.TokensPerSecond, block.MoELayerTokensPerSecond = 0, nil, nil, nil
 		block.Layers = slices.Clone(block.Layers)
 		for index := range block.Layers {
 			block.Layers[index].Seconds, block.Layers[index].MoESeconds = 0, 0

@@ -1,6 +1,11 @@
 package blocks
 
-import "github.com/moeval/moeval/internal/engine/compute"
+import (
+	"math"
+
+	"github.com/moeval/moeval/internal/engine/compute"
+	"github.com/moeval/moeval/internal/kernels/vector"
+)
 
 // Attention is multi-head or grouped-query attention.
 type Attention struct {
@@ -52,7 +57,8 @@ func (a *Attention) Forward(w *compute.Workspace, batch *Batch, input compute.Te
 }
 
 func (a *Attention) clip(values []float32) {
-	if a.Clip == 0 {
+	// Clipping an infinity would hide a fault.
+	if a.Clip == 0 || math.IsInf(vector.SumSquares(values), 0) {
 		return
 	}
 	for index, value := range values {

@@ -28,8 +28,6 @@ const (
 	groupRows = 4096
 	// groupBytes bounds a group's weights, and with that how far reading runs ahead.
 	groupBytes = 128 << 20
-	// chunkTokens are activated at a time, while their products are still in a worker's cache.
-	chunkTokens = 64 * tiles.Tokens
 )
 
 // gatedRun is one call of AddGated.

@@ -22,8 +22,9 @@ const (
 // Logits applies several heads to the same rows of their hidden states, a band of the vocabulary at a
 // time, so that no token's logits are ever held whole and each head is read once. visit gets, for
 // each head, the logits of ids from firstID on (fewer, or none, past its end) at rows[index]. One
-// index's bands come in order; different indices are visited concurrently.
-func (w *Workspace) Logits(heads []Head, rows []int32, visit func(index, firstID int, logits [][]float32)) {
+// index's bands come in order; different indices are visited concurrently. progress, which may be nil,
+// is told the share of the vocabulary that is done.
+func (w *Workspace) Logits(heads []Head, rows []int32, progress func(done float64), visit func(index, firstID int, logits [][]float32)) {
 	defer w.Release(w.Mark())
 	inputs, panels := make([]tiles.Input, len(heads)), make([]tiles.Panel, len(heads))
 	vocabulary := 0
@@ -37,6 +38,9 @@ func (w *Workspace) Logits(heads []Head, rows []int32, visit func(index, firstID
 
 	sizes := make([]int, len(heads))
 	for firstID := 0; firstID < vocabulary && len(rows) > 0 && !w.Idle(); firstID += bandRows {
+		if progress != nil {
+			progress(float64(firstID) / float64(vocabulary))
+		}
 		for index, head := range heads {
 			sizes[index] = max(min(bandRows, head.Weights.Rows-firstID), 0)
 			panels[index].Reset(w.kind(head.Weights), sizes[index], head.Weights.Columns)

@@ -2,7 +2,6 @@ package compute
 
 import (
 	"github.com/moeval/moeval/internal/kernels/tiles"
-	"github.com/moeval/moeval/internal/kernels/vector"
 )
 
 // Linear is y = Weights·x + Bias.
@@ -20,8 +19,12 @@ type Target struct {
 // Into pairs a map with its output.
 func (l Linear) Into(output Tensor) Target { return Target{l, output} }
 
-// pieceRows is the number of weight rows that a worker unpacks at a time.
-const pieceRows = 2 * tiles.RowStep
+const (
+	// pieceRows is the number of weight rows that a worker unpacks at a time.
+	pieceRows = 2 * tiles.RowStep
+	// chunkTokens are finished at a time, while their products are still in the worker's cache.
+	chunkTokens = 64 * tiles.Tokens
+)
 
 // input returns activations in the forms that some matrices need, rounding them into scratch if any
 // has integer weights.
@@ -30,11 +33,11 @@ func (w *Workspace) input(values Tensor, matrices ...*Matrix) tiles.Input {
 	if _, integer := w.forms(matrices); integer {
 		perRow := values.Width / tiles.RecordValues
 		input.Records = take[tiles.Record](&w.arena, values.Rows*perRow, false)
-		input.Outliers = take[tiles.Outliers](&w.arena, values.Rows, false)
+		input.Outliers, input.OutlierCounts = take[tiles.Outliers](&w.arena, values.Rows, false), w.Indices(values.Rows)
 		w.EachRow(values.Rows, func(_ *Worker, row int) {
 			records := input.Records[row*perRow:][:perRow]
 			tiles.Quantize(records, values.Row(row))
-			input.Outliers[row].Find(records, values.Row(row))
+			input.OutlierCounts[row] = input.Outliers[row].Find(records, values.Row(row))
 		})
 	}
 	return input
@@ -81,13 +84,14 @@ func (w *Workspace) Project(values Tensor, targets ...Target) {
 		rows, panel := min(pieceRows, matrix.Rows-piece.firstRow), &worker.Panels[0]
 		panel.Reset(w.kind(matrix), rows, matrix.Columns)
 		w.pack(&worker.Stage, panel, 0, matrix, piece.firstRow, rows)
-		panel.Multiply(&tiles.Product{
-			Count: end - first, Input: input.From(first),
-			Output: output.Values[first*output.Width+piece.firstRow:], Stride: output.Width,
-		})
-		if bias := biases[piece.target]; bias != nil {
-			for token := first; token < end; token++ {
-				vector.AddScaled(output.Row(token)[piece.firstRow:][:rows], bias[piece.firstRow:], 1)
+		for ; first < end; first += chunkTokens {
+			count := min(chunkTokens, end-first)
+			panel.Multiply(&tiles.Product{
+				Count: count, Input: input.From(first),
+				Output: output.Values[first*output.Width+piece.firstRow:], Stride: output.Width,
+			})
+			for token := first; token < first+count && biases[piece.target] != nil; token++ {
+				addBias(output.Row(token)[piece.firstRow:][:rows], biases[piece.target], piece.firstRow, 1)
 			}
 		}
 	})

@@ -50,7 +50,8 @@ func (v *wave) checkLayer(p *pass, layer int) {
 }
 
 func (v *wave) failHead(p *pass, row int) {
-	v.fail(p, "the final norm or the output head", row, 0, []*compute.Matrix{p.Network.Head})
+	v.fail(p, "the final norm or the output head", row, 0, slices.DeleteFunc(slices.Clone(p.Network.Weights),
+		func(matrix *compute.Matrix) bool { return matrix.Role == compute.Table && matrix != p.Network.Head }))
 }
 
 // fail ends the run, naming the weights at fault if they are among the suspects.

@@ -19,7 +19,7 @@ func split(band []float32, firstID, shared int) (inside, outside []float32) {
 }
 
 // score applies the heads to the rows that predict a scored token.
-func (v *wave) score(heads []compute.Head) {
+func (v *wave) score(heads []compute.Head, progress func(float64)) {
 	var rows, targets []int32
 	var tokens []Token
 	for index, sequence := range v.sequences {
@@ -34,7 +34,7 @@ func (v *wave) score(heads []compute.Head) {
 	if !v.w.Idle() {
 		tallies = make([]tally, len(rows)*len(coders))
 	}
-	v.w.Logits(heads, rows, func(index, firstID int, bands [][]float32) {
+	v.w.Logits(heads, rows, progress, func(index, firstID int, bands [][]float32) {
 		for number, coder := range coders {
 			t := &tallies[index*len(coders)+number]
 			ref, refOutside := split(bands[0], firstID, coder.Shared)
@@ -81,7 +81,7 @@ func (v *wave) record(number int, head compute.Head, rows []int32, tokens []Toke
 		}
 	}
 	// The few tokens that the coder ranks far down are worth a second pass over its head.
-	v.w.Logits([]compute.Head{head}, unrankedRows, func(index, firstID int, bands [][]float32) {
+	v.w.Logits([]compute.Head{head}, unrankedRows, nil, func(index, firstID int, bands [][]float32) {
 		inside, _ := split(bands[0], firstID, coder.Shared)
 		tokens[unranked[index]].Rank += int32(tallyOf(unranked[index]).Ahead(firstID, inside))
 	})

@@ -60,13 +60,19 @@ func (v *wave) advance(p *pass) compute.Head {
 
 // watch returns the log-probabilities of the watched ids after each of some rows.
 func (v *wave) watch(p *pass, head compute.Head, rows []int32) [][]float64 {
-	ids := v.job.Watched
+	ids, vocabulary := v.job.Watched, p.Shared
+	for _, coder := range v.job.Models[1:] {
+		if p.Network == v.job.Models[0].Network {
+			vocabulary = max(vocabulary, coder.Shared) // the ref's padding does not count either
+		}
+	}
 	masses, values := make([]divergence.Mass, len(rows)), make([][]float64, len(rows))
 	for index := range values {
 		values[index] = make([]float64, len(ids))
 	}
-	v.w.Logits([]compute.Head{head}, rows, func(index, firstID int, bands [][]float32) {
-		masses[index].Add(bands[0])
+	v.w.Logits([]compute.Head{head}, rows, nil, func(index, firstID int, bands [][]float32) {
+		inside, _ := split(bands[0], firstID, vocabulary)
+		masses[index].Add(inside)
 		at, _ := slices.BinarySearch(ids, int32(firstID))
 		for ; at < len(ids) && int(ids[at]) < firstID+len(bands[0]); at++ {
 			values[index][at] = float64(bands[0][int(ids[at])-firstID])

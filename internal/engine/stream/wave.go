@@ -87,22 +87,21 @@ func (v *wave) run() {
 		v.report(layersShare*float64(layer)/float64(depth), fmt.Sprintf("layer %d/%d", layer+1, depth))
 		v.runLayer(layer)
 	}
-	v.report(layersShare, "output head")
 	heads := make([]compute.Head, len(v.passes))
 	for index, p := range v.passes {
 		heads[index] = v.finish(p)
 	}
-	v.score(heads)
+	v.score(heads, func(done float64) { v.report(layersShare+(1-layersShare)*done, "output head") })
 	for index := range v.passes {
 		v.search(index, heads[index])
 	}
-	v.report(1, "output head")
 }
 
 // layersShare estimates the share of the wave's work that comes before the output head.
 func (v *wave) layersShare() float64 {
 	network, weights := v.passes[0].Network, 0.0
 	for _, layer := range network.Layers {
+		weights += float64(2 * network.Hidden * v.passes[0].batch.Longest()) // roughly, attention's own products
 		for _, matrix := range layer.Weights {
 			size := float64(matrix.Rows * matrix.Columns)
 			if router := layer.Router(); matrix.Role == compute.Expert {

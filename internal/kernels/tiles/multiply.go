@@ -4,10 +4,12 @@ import "unsafe"
 
 // Input is rows of activations, in the forms that the weights need.
 type Input struct {
-	Floats   []float32  // for float32 panels
-	Records  []Record   // for integer panels
-	Stride   int        // values from one row to the next, in either form
-	Outliers []Outliers // one for each row of Records; may be nil
+	Floats  []float32 // for float32 panels
+	Records []Record  // for integer panels
+	Stride  int       // values from one row to the next, in either form
+	// Both have an entry for each row of Records, or are nil.
+	Outliers      []Outliers
+	OutlierCounts []int32
 }
 
 // From returns the input without its first rows.
@@ -19,7 +21,7 @@ func (in Input) From(row int) Input {
 		in.Records = in.Records[row*in.Stride/RecordValues:]
 	}
 	if in.Outliers != nil {
-		in.Outliers = in.Outliers[row:]
+		in.Outliers, in.OutlierCounts = in.Outliers[row:], in.OutlierCounts[row:]
 	}
 	return in
 }

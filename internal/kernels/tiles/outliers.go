@@ -15,15 +15,16 @@ const (
 	outlierRatio = 3
 )
 
-// Outliers is the remainders of one row's coarsest records.
+// Outliers is the remainders of one row's coarsest records. Their number is kept apart, where looking
+// it up for a row that has none costs no cache miss.
 type Outliers struct {
-	count      int32
 	indices    [mostOutliers]int32 // of the records, ascending
 	remainders [mostOutliers]Record
 }
 
-// Find fills in the outliers of a row of values, which Quantize has rounded to records.
-func (o *Outliers) Find(records []Record, values []float32) {
+// Find fills in the outliers of a row of values, which Quantize has rounded to records, and
+// returns their number.
+func (o *Outliers) Find(records []Record, values []float32) (count int32) {
 	// The mean of floats' bits is, to 6 %, their geometric mean.
 	var sum uint64
 	for index := range records {
@@ -31,13 +32,12 @@ func (o *Outliers) Find(records []Record, values []float32) {
 	}
 	threshold := outlierRatio * math.Float32frombits(uint32(sum/uint64(len(records))))
 
-	o.count = 0
 	for index := range records {
 		if records[index].scale > threshold {
-			o.admit(records, index)
+			count = o.admit(records, index, count)
 		}
 	}
-	for slot, index := range o.indices[:o.count] {
+	for slot, index := range o.indices[:count] {
 		var remainder [RecordValues]float32
 		record := &records[index]
 		for position, value := range values[index*RecordValues:][:RecordValues] {
@@ -45,11 +45,13 @@ func (o *Outliers) Find(records []Record, values []float32) {
 		}
 		Quantize(o.remainders[slot:slot+1], remainder[:])
 	}
+	return count
 }
 
-// admit appends a record's index, if need be in place of the one with the smallest scale.
-func (o *Outliers) admit(records []Record, index int) {
-	if o.count == mostOutliers {
+// admit appends a record's index, if need be in place of the one with the smallest scale, and
+// returns the new count.
+func (o *Outliers) admit(records []Record, index int, count int32) int32 {
+	if count == mostOutliers {
 		least := 0
 		for slot, held := range o.indices {
 			if records[held].scale < records[o.indices[least]].scale {
@@ -57,13 +59,13 @@ func (o *Outliers) admit(records []Record, index int) {
 			}
 		}
 		if records[index].scale <= records[o.indices[least]].scale {
-			return
+			return count
 		}
 		copy(o.indices[least:], o.indices[least+1:])
-		o.count--
+		count--
 	}
-	o.indices[o.count] = int32(index)
-	o.count++
+	o.indices[count] = int32(index)
+	return count + 1
 }
 
 var noRemainder Record
@@ -72,12 +74,12 @@ var noRemainder Record
 // A token with none in some record adds exactly 0 there, so its neighbours cannot change its sums.
 func (p *Panel) addOutliers(t *task, product *Product, region, block Region, first int) {
 	var rows [Tokens]*Outliers
-	var total int32
-	for slot := range rows {
-		rows[slot] = &product.Input.Outliers[pick(product.InputRows, first+min(slot, t.tokens-1))]
-		total += rows[slot].count
+	var counts [Tokens]int32
+	for slot := range t.tokens {
+		row := pick(product.InputRows, first+slot)
+		rows[slot], counts[slot] = &product.Input.Outliers[row], product.Input.OutlierCounts[row]
 	}
-	if total == 0 {
+	if counts == [Tokens]int32{} {
 		return
 	}
 	single := *t
@@ -86,7 +88,7 @@ func (p *Panel) addOutliers(t *task, product *Product, region, block Region, fir
 	for {
 		next := int32(math.MaxInt32)
 		for slot, row := range rows {
-			if done[slot] < row.count {
+			if done[slot] < counts[slot] {
 				next = min(next, row.indices[done[slot]])
 			}
 		}
@@ -95,7 +97,7 @@ func (p *Panel) addOutliers(t *task, product *Product, region, block Region, fir
 		}
 		for slot, row := range rows {
 			single.inputs[slot] = unsafe.Pointer(&noRemainder)
-			if done[slot] < row.count && row.indices[done[slot]] == next {
+			if done[slot] < counts[slot] && row.indices[done[slot]] == next {
 				single.inputs[slot] = unsafe.Pointer(&row.remainders[done[slot]])
 				done[slot]++
 			}

@@ -146,7 +146,8 @@ func TestOutliersRecoverWhatRoundingLost(t *testing.T) {
 			const rows, columns, count, perRow = 70, 2240, 9, 2240 / RecordValues
 			random := rand.New(rand.NewPCG(9, 10))
 			panel, weights := randomPanel(random, kind, rows, columns)
-			input := Input{Floats: normals(random, count*columns), Records: make([]Record, count*perRow), Outliers: make([]Outliers, count), Stride: columns}
+			input := Input{Floats: normals(random, count*columns), Records: make([]Record, count*perRow), Stride: columns}
+			input.Outliers, input.OutlierCounts = make([]Outliers, count), make([]int32, count)
 			for token := range count {
 				values, records := input.Floats[token*columns:][:columns], input.Records[token*perRow:][:perRow]
 				for range token % 5 { // in both blocks of columns
@@ -156,7 +157,7 @@ func TestOutliersRecoverWhatRoundingLost(t *testing.T) {
 					values[0] = 40 // a fifth outlier, which gives way to the larger ones
 				}
 				Quantize(records, values)
-				input.Outliers[token].Find(records, values)
+				input.OutlierCounts[token] = input.Outliers[token].Find(records, values)
 			}
 			together, alone := make([]float32, count*rows), make([]float32, count*rows)
 			panel.Multiply(&Product{Count: count, Input: input, Output: together, Stride: rows})
@@ -176,7 +177,7 @@ func TestOutliersRecoverWhatRoundingLost(t *testing.T) {
 					t.Errorf("%v %v: token %d errs by %g for each value", tier, kind, token, perValue)
 				}
 			}
-			if !slices.Equal(together, alone) || input.Outliers[0].count != 0 {
+			if !slices.Equal(together, alone) || input.OutlierCounts[0] != 0 {
 				t.Errorf("%v %v: outputs depend on the batch, or normal values have outliers", tier, kind)
 			}
 		}

@@ -68,15 +68,18 @@ func Document(in Input) (results.Document, []string, error) {
 }
 
 func addSpeeds(block *results.Block) {
-	moeLayers := 0
+	moeLayers, seconds := 0, 0.0
 	for _, layer := range block.Layers {
-		block.MoESeconds += layer.MoESeconds
+		seconds += layer.MoESeconds
 		if layer.MoE {
 			moeLayers++
 		}
 	}
-	if moeLayers > 0 && block.MoESeconds > 0 {
-		block.MoELayerTokensPerSecond = new(float64(block.TotalTokens) * float64(moeLayers) / block.MoESeconds)
+	if len(block.Layers) > 0 {
+		block.MoESeconds = &seconds
+	}
+	if moeLayers > 0 && seconds > 0 {
+		block.MoELayerTokensPerSecond = new(float64(block.TotalTokens) * float64(moeLayers) / seconds)
 	}
 	if block.WallSeconds > 0 {
 		block.TokensPerSecond = new(float64(block.TotalTokens) / block.WallSeconds)
