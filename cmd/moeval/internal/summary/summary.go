@@ -30,8 +30,9 @@ func Write(w io.Writer, folder results.Folder, options Options) error {
 	p.facts(
 		model("coder", document.Model, document.ModelBytes, document.ModelBitsPerWeight),
 		model("ref", document.BaseModel, document.BaseModelBytes, document.BaseModelBitsPerWeight),
-		data(block), method(folder, block),
+		data(block),
 	)
+	p.facts(method(folder, block))
 	p.divergence(block)
 	p.domains(block)
 	p.problems(block.AIME, document.AIMEProblems)
