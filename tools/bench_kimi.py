@@ -3,7 +3,7 @@
 
     bench_kimi.py OUT
 
-Everything is random but the experts, which are holes in a sparse file: it is 38 GB long and takes 7 GB.
+Everything is random but the experts' codes, which are holes in a sparse file: it is 38 GB long and takes 9 GB.
 The outputs mean nothing; the cost per token is real. Needs numpy.
 """
 
@@ -102,8 +102,11 @@ def main() -> None:
     with open(out / "model.safetensors", "wb") as file:
         file.write(struct.pack("<Q", len(text)) + text)
         for name, shape in shapes.items():
-            if ".experts." in name:
+            if name.endswith("weight_packed"):
                 file.seek(prod(shape), 1)
+                continue
+            if name.endswith("weight_scale"):
+                file.write(rng.integers(118, 123, prod(shape), np.uint8).tobytes())
                 continue
             values = np.roll(pool, rng.integers(len(pool)))[: prod(shape)] / np.float32(shape[-1] ** 0.5)
             words = ((values + np.float32("norm" in name)).view(np.uint32) >> 16).astype("<u2")

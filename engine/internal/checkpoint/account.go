@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/moeval/moeval/engine/internal/packed"
 )
 
 // Skipped counts the tensors that one rule left unused.
@@ -26,7 +28,7 @@ var skipRules = []struct {
 	{"audio", regexp.MustCompile(`^(model\.)?audio_tower\.|^a\.`)},
 	{draftRule, regexp.MustCompile(`^(model\.|language_model\.)*mtp\.`)},
 	{"cached rotary frequencies", regexp.MustCompile(`\.rotary_emb\.inv_freq$`)},
-	{"activation scales", regexp.MustCompile(`\.(input_scale|input_global_scale|input_zero_point|[kv]_scale)$`)},
+	{"activation scales", regexp.MustCompile(`\.(input_scale|input_global_scale|input_zero_point)$`)},
 }
 
 // draftLayers finds the layers that predict further tokens, by the projection that only they have.
@@ -80,6 +82,9 @@ func (c *Checkpoint) Finish() ([]Skipped, error) {
 			if rule == "" && candidate.pattern.MatchString(name) {
 				rule = candidate.rule
 			}
+		}
+		if packed.IsCacheScale(name) {
+			rule = "cache scales"
 		}
 		if rule == "" {
 			leftovers = append(leftovers, name)

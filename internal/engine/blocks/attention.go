@@ -1,6 +1,8 @@
 package blocks
 
 import (
+	"math"
+
 	"github.com/moeval/moeval/internal/engine/compute"
 	"github.com/moeval/moeval/internal/kernels/vector"
 )
@@ -64,7 +66,8 @@ func (a *Attention) Forward(w *compute.Workspace, batch *Batch, input compute.Te
 }
 
 func (a *Attention) clip(values []float32) {
-	if a.Clip != 0 {
+	// Clipping an infinity would hide a fault.
+	if a.Clip != 0 && !math.IsInf(vector.SumSquares(values), 0) {
 		vector.Clamp(values, -a.Clip, a.Clip)
 	}
 }
