@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/moeval/moeval/datasets/internal/rows"
+	"github.com/moeval/moeval/internal/datasets/rows"
 )
 
 const maxAnswer = 999

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/moeval/moeval/datasets/internal/rows"
+	"github.com/moeval/moeval/internal/datasets/rows"
 )
 
 // Message is one turn of a chat.

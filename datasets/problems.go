@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/datasets/internal/rows"
+	"github.com/moeval/moeval/internal/datasets/rows"
 )
 
 // Problem is a competition problem in the style of the AIME.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/datasets/internal/rows"
+	"github.com/moeval/moeval/internal/datasets/rows"
 	"github.com/moeval/moeval/internal/hub/hubtest"
 )
 
