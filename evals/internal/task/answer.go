@@ -1,0 +1,64 @@
+package task
+
+import (
+	"regexp"
+	"strings"
+)
+
+// thinkingTags are the ways in which models open and close their thinking.
+var thinkingTags = [][2]string{
+	{"<think>", "</think>"},
+	{"<thinking>", "</thinking>"},
+	{"<thought>", "</thought>"},
+	{"<seed:think>", "</seed:think>"},
+	{"[THINK]", "[/THINK]"},
+	{"◁think▷", "◁/think▷"},
+	{"<|begin_of_thought|>", "<|end_of_thought|>"},
+	{"<|START_THINKING|>", "<|END_THINKING|>"},
+	{"<|channel>thought", "<channel|>"},
+	{"<|open|>think<|sep|>", "<|close|>think<|sep|>"},
+}
+
+var (
+	// gpt-oss writes in channels. Some servers drop the special tokens, and leave their names run together.
+	finalChannel    = regexp.MustCompile(`<\|channel\|>\s*final\b(?s:.{0,40}?)<\|message\|>|assistantfinal`)
+	thinkingChannel = regexp.MustCompile(`<\|channel\|>\s*(analysis|commentary)|^analysis[A-Z]`)
+	channelEnd      = regexp.MustCompile(`(<\|(return|end)\|>\s*)+$`)
+)
+
+// Answer returns what follows a reply's thinking, less the line breaks between them; a reply without
+// thinking is returned as it is. A closing tag counts without an opening one, which may have been in the
+// prompt. It reports false, with no text, if the thinking is unfinished.
+func Answer(reply Reply) (text string, ok bool) {
+	text = reply.Text
+	if found := finalChannel.FindAllStringIndex(text, -1); found != nil {
+		text = channelEnd.ReplaceAllString(text[found[len(found)-1][1]:], "")
+	}
+	if thinkingChannel.MatchString(text) {
+		return "", false
+	}
+	for _, tags := range thinkingTags {
+		if at := lastTag(text, tags[1]); at >= 0 {
+			text = strings.TrimLeft(text[at+len(tags[1]):], "\r\n")
+		}
+	}
+	for _, tags := range thinkingTags {
+		if lastTag(text, tags[0]) >= 0 {
+			return "", false
+		}
+	}
+	return text, true
+}
+
+// lastTag finds the last use of a tag that is no mention of it in quotes, as in a program; -1 if none.
+func lastTag(text, tag string) int {
+	for end := len(text); ; {
+		at := strings.LastIndex(text[:end], tag)
+		after := at + len(tag)
+		if at <= 0 || after == len(text) || text[at-1] != text[after] || !strings.ContainsRune("\"'`", rune(text[after])) ||
+			strings.HasPrefix(text[after:], "```") {
+			return at
+		}
+		end = at
+	}
+}
