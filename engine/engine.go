@@ -22,11 +22,10 @@ import (
 	"github.com/moeval/moeval/internal/hub"
 )
 
-// Open opens a ref and its coders, and checks that token ids mean the same to all. download, which may
-// be nil, is told of files as they arrive from the Hub.
+// Open opens a ref and its coders, and checks that token ids mean the same to all.
 //
 // The result's type is internal: it serves moeval's evaluations, and its members may change.
-func Open(ctx context.Context, ref string, coders []string, download func(file string, done, total int64)) (*lineup.Lineup, error) {
+func Open(ctx context.Context, ref string, coders []string, options lineup.Options) (*lineup.Lineup, error) {
 	// A mistyped coder should not wait for a download.
 	views := make([][]view.View, len(coders))
 	for index, name := range coders {
@@ -41,7 +40,7 @@ func Open(ctx context.Context, ref string, coders []string, download func(file s
 		}
 	}
 
-	o := &opener{client: hub.New(download)}
+	o := &opener{client: hub.New(options.Download)}
 	o.Close = o.close
 	err := o.addCheckpoint(ctx, ref)
 	for index, name := range coders {
@@ -96,6 +95,8 @@ func (o *opener) addCheckpoint(ctx context.Context, name string) error {
 	if model.Fingerprint, err = files.set.Fingerprint(); err != nil {
 		return err
 	}
+	ownText := newText(own)
+	model.StopTokens = ownText.stopTokens()
 	// Settings change the model as much as weights do.
 	model.Fingerprint = digest(model.Fingerprint, checkpoint.Summary())
 	model.Weights, model.Bytes = measure(built.Network)
@@ -105,7 +106,7 @@ func (o *opener) addCheckpoint(ctx context.Context, name string) error {
 	}
 
 	if len(o.Models) == 0 {
-		o.refTokenizer, o.Tokenizer = own, newText(own)
+		o.refTokenizer, o.Tokenizer = own, ownText
 	} else if err := o.compareWithRef(&model, own); err != nil {
 		return err
 	}

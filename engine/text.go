@@ -1,14 +1,16 @@
 package engine
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/moeval/moeval/engine/internal/chat"
 	"github.com/moeval/moeval/engine/internal/tokenizer"
 	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/engine/server/thinking"
 )
 
-// text is a tokenizer with its chat template, which is compiled only if a chat needs it.
+// text is a tokenizer with its chat template.
 type text struct {
 	*tokenizer.Tokenizer
 	template func() (*chat.Template, error)
@@ -25,9 +27,60 @@ func (t text) EncodeChat(messages []lineup.Message) ([]int32, []bool, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	turns := make([]chat.Message, len(messages))
-	for index, message := range messages {
-		turns[index] = chat.Message(message)
+	return template.Encode(turns(messages))
+}
+
+func (t text) EncodePrompt(prompt lineup.Prompt) ([]int32, error) {
+	rendered, err := t.render(prompt)
+	if err != nil {
+		return nil, err
 	}
-	return template.Encode(turns)
+	ids, err := t.Encode(rendered)
+	if err != nil {
+		return nil, err
+	}
+	return t.WithOneBOS(ids), nil
+}
+
+func (t text) OpensThinking(prompt lineup.Prompt) bool {
+	rendered, err := t.render(prompt)
+	return err == nil && thinking.Open(rendered)
+}
+
+func (t text) DecodePlain(ids []int32) string {
+	return t.Decode(slices.DeleteFunc(slices.Clone(ids), func(id int32) bool {
+		return t.IsControl(id) && !thinking.IsMarker(string(t.Piece(id)), func(marker string) bool { return t.LeadingMarker(marker) == marker })
+	}))
+}
+
+func (t text) render(prompt lineup.Prompt) (string, error) {
+	if len(prompt.Messages) == 0 {
+		return prompt.Text, nil
+	}
+	template, err := t.template()
+	if err != nil {
+		return "", err
+	}
+	return template.Render(turns(prompt.Messages), chat.Options{AddGenerationPrompt: true, Thinking: prompt.Thinking})
+}
+
+// stopTokens adds the template's end of turn to the ids that the model's files list. A template that
+// cannot be run adds nothing: it is reported when a conversation needs it.
+func (t text) stopTokens() []int32 {
+	ids := t.StopTokens()
+	if template, err := t.template(); err == nil {
+		if id, found := template.EndOfTurn(); found {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+func turns(messages []lineup.Message) []chat.Message {
+	converted := make([]chat.Message, len(messages))
+	for index, message := range messages {
+		converted[index] = chat.Message(message)
+	}
+	return converted
 }

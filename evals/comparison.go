@@ -54,7 +54,7 @@ func (s Settings) check() error {
 }
 
 func prepare(ctx context.Context, settings Settings, makeWork func(work.Request) (*work.Work, error)) (*Comparison, error) {
-	models, err := engine.Open(ctx, settings.Ref, settings.Coders, settings.Download)
+	models, err := engine.Open(ctx, settings.Ref, settings.Coders, lineup.Options{Download: settings.Download})
 	if err != nil {
 		return nil, err
 	}

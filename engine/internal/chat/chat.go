@@ -5,7 +5,6 @@ package chat
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 
@@ -122,22 +121,8 @@ func (c *Template) Encode(messages []Message) (ids []int32, assistant []bool, er
 	if ids, assistant, err = c.tokenizer.EncodeSpans(text, spans); err != nil {
 		return nil, nil, err
 	}
-	bos, add := c.tokenizer.BOS()
-	for len(ids) > 1 && ids[0] == bos && ids[1] == bos {
-		ids, assistant = ids[1:], assistant[1:]
-	}
-	if add && !c.beginsWith(ids, bos) {
-		ids, assistant = slices.Insert(ids, 0, bos), slices.Insert(assistant, 0, false)
-	}
-	return ids, assistant, nil
-}
-
-// beginsWith says whether a token comes first, but for white space.
-func (c *Template) beginsWith(ids []int32, wanted int32) bool {
-	for _, id := range ids {
-		if id == wanted || strings.TrimSpace(string(c.tokenizer.Piece(id))) != "" {
-			return id == wanted
-		}
-	}
-	return false
+	// Only the front changes.
+	marks := append([]bool{false}, assistant...)
+	ids = c.tokenizer.WithOneBOS(ids)
+	return ids, marks[len(marks)-len(ids):], nil
 }

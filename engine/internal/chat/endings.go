@@ -28,6 +28,21 @@ func (e turnEndings) at(after string, isLast bool) (string, error) {
 	return "", errors.New("the chat template does not end it as it ends other replies")
 }
 
+// EndOfTurn returns the control token with which the assistant ends the last message, if the template has one.
+// What ends an earlier message may be no end at all: gpt-oss closes its thinking with that token.
+func (c *Template) EndOfTurn() (id int32, found bool) {
+	endings, err := c.endings()
+	if err != nil {
+		return 0, false
+	}
+	ids, err := c.tokenizer.Encode(endings.last)
+	if err != nil || len(ids) == 0 {
+		return 0, false
+	}
+	id = ids[len(ids)-1]
+	return id, c.tokenizer.IsControl(id)
+}
+
 // findEndings renders a reply as the last message and before another, and looks at what follows it.
 func (c *Template) findEndings() (turnEndings, error) {
 	probe := []Message{

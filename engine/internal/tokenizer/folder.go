@@ -101,6 +101,9 @@ func (t *Tokenizer) readSettings(folder fs.FS) error {
 	}
 	t.settleSpecial("bos_token", &t.bos)
 	t.settleSpecial("eos_token", &t.eos)
+	if t.stops, err = readStops(folder); err != nil {
+		return err
+	}
 	t.chatTemplate, err = readChatTemplate(folder, config["chat_template"])
 	return err
 }

@@ -83,6 +83,7 @@ func (keys *ggufKeys) load() (*Tokenizer, error) {
 	if err := keys.specialTokens(t, name, spellings); err != nil {
 		return nil, err
 	}
+	t.stops = keys.stops(t)
 	return t, t.indexAddedTokens()
 }
 

@@ -8,6 +8,7 @@ package tokenizer
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -25,6 +26,7 @@ type Tokenizer struct {
 
 	bos, eos       int32
 	addBOS, addEOS bool
+	stops          []int32 // those that the files list beside eos
 	specialTexts   map[string]string
 	chatTemplate   string
 
@@ -71,6 +73,25 @@ func (t *Tokenizer) BOS() (id int32, add bool) { return t.bos, t.addBOS }
 
 // EOS returns the token that ends a sequence, or -1, and whether the model expects it after every text.
 func (t *Tokenizer) EOS() (id int32, add bool) { return t.eos, t.addEOS }
+
+// WithOneBOS returns ids that begin with a single BOS if they had any or the model expects one. It may reuse ids.
+func (t *Tokenizer) WithOneBOS(ids []int32) []int32 {
+	for len(ids) > 1 && ids[0] == t.bos && ids[1] == t.bos {
+		ids = ids[1:]
+	}
+	// Some templates write white space before it.
+	first := slices.IndexFunc(ids, func(id int32) bool { return id == t.bos || strings.TrimSpace(t.vocabulary.piece(id)) != "" })
+	if t.addBOS && (first < 0 || ids[first] != t.bos) {
+		return slices.Insert(ids, 0, t.bos)
+	}
+	return ids
+}
+
+// IsControl reports whether a token is a special one, which stands for no text.
+func (t *Tokenizer) IsControl(id int32) bool {
+	return t.vocabulary.isAdded[id] &&
+		slices.ContainsFunc(t.vocabulary.added, func(token addedToken) bool { return token.id == id && token.control })
+}
 
 // ChatTemplate returns the Jinja source of the model's chat template, or "".
 func (t *Tokenizer) ChatTemplate() string { return t.chatTemplate }

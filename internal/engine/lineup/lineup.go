@@ -1,21 +1,48 @@
 // Package lineup is what an evaluation sees of its models.
 package lineup
 
-import "github.com/moeval/moeval/internal/engine/stream"
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/moeval/moeval/internal/engine/stream"
+)
+
+// Options say how models are reached.
+type Options struct {
+	// Download, which may be nil, is told of files as they arrive from the Hub.
+	Download func(file string, done, total int64)
+
+	Concurrency int           // requests in flight to each server; 0 is DefaultConcurrency
+	Timeout     time.Duration // for one try of one request; 0 is DefaultTimeout
+	Retries     int           // further tries of a request that may yet succeed; 0 is none
+}
+
+// What suits most servers. The time-out has room for a long chain of thought.
+const (
+	DefaultConcurrency = 8
+	DefaultTimeout     = time.Hour
+	DefaultRetries     = 4
+)
 
 // Lineup is a ref and its coders, open and checked against each other.
 type Lineup struct {
 	Models []Model // the ref, then the coders
-	// Tokenizer is the ref's. Its ids mean the same to every coder.
+	// Tokenizer is the ref's, or if that is a server, the first local coder's. Its ids mean the same to
+	// every local model. Among servers alone it asks the ref, and is nil if the ref has no such endpoints.
 	Tokenizer Tokenizer
 	Context   int // the longest sequence that every model was made for; 0 if none says
 	Warnings  []string
 	Close     func() error
 }
 
-// Model is one open model.
+// Model is one open model. A server has no Network, Weights, Bytes, Files or StopTokens, and its
+// Fingerprint covers only its dialect and what it calls the model.
 type Model struct {
 	stream.Model
+	Server      Server  // nil for the built-in engine
+	StopTokens  []int32 // every id that ends a turn, ascending
 	Fingerprint string
 	Weights     int64 // their number
 	Bytes       int64 // their stored size
@@ -34,11 +61,48 @@ type Tokenizer interface {
 	// EncodeChat renders a conversation by the model's template, BOS included, and marks the tokens
 	// that the assistant wrote.
 	EncodeChat(messages []Message) (ids []int32, assistant []bool, err error)
+	// EncodePrompt returns what a model reads before it responds: a conversation by its template, with
+	// the assistant's header, or plain text; with one BOS if the template or the tokenizer has it.
+	EncodePrompt(prompt Prompt) ([]int32, error)
+	// OpensThinking reports whether the rendered prompt ends inside a thinking block, so that a
+	// response begins with thinking that nothing marks.
+	OpensThinking(prompt Prompt) bool
 	HasChatTemplate() bool
 	Decode(ids []int32) string
+	// DecodePlain leaves out special tokens, except those that mark thinking.
+	DecodePlain(ids []int32) string
 	// Piece is the bytes of one token.
 	Piece(id int32) []byte
+	// Size is the number of ids; math.MaxInt32 if a server does not say.
 	Size() int
 	// BOS returns the token that begins a sequence, and whether the model expects it.
 	BOS() (id int32, add bool)
+}
+
+// ErrNoPromptLogProbabilities is wrapped by the error of a server that cannot score a given text.
+var ErrNoPromptLogProbabilities = errors.New("gives no log-probabilities for a prompt")
+
+// Server is a model behind an OpenAI-compatible server. It is safe for concurrent use.
+type Server interface {
+	Generator
+	// Dialect is "vllm", "sglang", "llama-server", or "openai" for any other.
+	Dialect() string
+	// Score calls done for each sequence, one call at a time, in any order, with a prediction for each
+	// token but the first. A request that finally fails, or an error from done, stops the rest.
+	Score(ctx context.Context, sequences [][]int32, topK int, done func(index int, predictions []Prediction) error) error
+	// Tokenize returns the server's own ids for a text, without BOS. The error wraps
+	// errors.ErrUnsupported if it cannot be asked.
+	Tokenize(ctx context.Context, text string) ([]int32, error)
+}
+
+// Prediction is what a model says of one position.
+type Prediction struct {
+	LogProbability float64  // of the token that stands there
+	Top            []Choice // the likeliest first, and of equals the lowest id
+}
+
+// Choice is a token and its log-probability.
+type Choice struct {
+	ID             int32
+	LogProbability float64
 }

@@ -1,0 +1,32 @@
+// Package thinking knows the marks that models put around their thinking, for local tokenizers and servers' alike.
+package thinking
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
+
+var pairs = [][2]string{
+	{"<think>", "</think>"}, {"<thinking>", "</thinking>"}, {"[THINK]", "[/THINK]"}, {"◁think▷", "◁/think▷"},
+	{"<seed:think>", "</seed:think>"}, {"<|begin_of_thought|>", "<|end_of_thought|>"},
+	{"<|START_THINKING|>", "<|END_THINKING|>"}, {"<|channel|>analysis<|message|>", "<|end|>"},
+}
+
+// channelMarkers frame gpt-oss's thinking. In a vocabulary without the first, the others mean something else.
+var channelMarkers = []string{"<|channel|>", "<|message|>", "<|start|>", "<|end|>"}
+
+// Open reports whether a rendered prompt ends by opening a thinking block. A mark earlier in the text does not
+// count, since a question may well mention one.
+func Open(prompt string) bool {
+	prompt = strings.TrimRightFunc(prompt, unicode.IsSpace)
+	return slices.ContainsFunc(pairs, func(pair [2]string) bool { return strings.HasSuffix(prompt, pair[0]) })
+}
+
+// IsMarker reports whether a special token marks thinking. isToken says whether the vocabulary has another one.
+func IsMarker(token string, isToken func(string) bool) bool {
+	if slices.Contains(channelMarkers, token) {
+		return isToken(channelMarkers[0])
+	}
+	return slices.ContainsFunc(pairs, func(pair [2]string) bool { return token == pair[0] || token == pair[1] })
+}
