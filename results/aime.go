@@ -3,9 +3,10 @@ package results
 import "github.com/moeval/moeval/metrics"
 
 // AIMEScore counts right answers. In probe mode an answer is the most probable integer at one
-// teacher-forced position, which is not the benchmark's accuracy. The intervals are Wilson's, in per cent.
+// teacher-forced position, which is not the benchmark's accuracy. In generate mode the counts are of
+// samples, without the failed requests. The intervals are in per cent.
 type AIMEScore struct {
-	ProbeContext string `json:"probe_context"` // "solution", "problem", or "mixed" if the problems differ
+	ProbeContext string `json:"probe_context,omitempty"` // "solution", "problem", or "mixed" if the problems differ
 	Problems     int    `json:"aime2025_total_problems"`
 	Truncated    int    `json:"aime2025_truncated_problems"`
 
@@ -17,20 +18,11 @@ type AIMEScore struct {
 	CorrectRef      int               `json:"aime2025_correct_ref"`
 	Agreement       float64           `json:"aime2025_exact_match_agreement_pct"`
 	AgreementCI     *metrics.Interval `json:"aime2025_exact_match_agreement_pct_ci95"`
-
-	Flips *Flips `json:"flips,omitempty"`
 }
 
-// Flips counts the problems whose answer changes from the ref to the coder.
-type Flips struct {
-	RightToWrong int     `json:"right_to_wrong"`
-	WrongToRight int     `json:"wrong_to_right"`
-	WrongToWrong int     `json:"wrong_to_other_wrong"` // a changed answer, but no flip
-	Percent      float64 `json:"pct"`                  // flips in either direction, of all problems
-	McNemarP     float64 `json:"mcnemar_p"`
-}
-
-// AIMEProblem holds both models' answers to one problem. An answer is nil if the model gave none.
+// AIMEProblem holds both models' answers to one problem. An answer is nil if the model gave none. In
+// generate mode it is the most frequent integer among the samples, and the probabilities are shares of them.
+// Where all of a model's requests failed, its score is nil and its verdict is null in the file.
 type AIMEProblem struct {
 	ID           string    `json:"id"`
 	Gold         int       `json:"gold"`
@@ -42,6 +34,7 @@ type AIMEProblem struct {
 	Top3Probs    []float64 `json:"top3_probs"`
 	Top3Ref      []int     `json:"top3_ref"`
 	Top3ProbsRef []float64 `json:"top3_probs_ref"`
-	ProbeContext string    `json:"probe_context"`
+	ProbeContext string    `json:"probe_context,omitempty"`
 	Truncated    bool      `json:"truncated"` // the prompt lost its middle
+	*Outcome
 }

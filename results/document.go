@@ -10,6 +10,14 @@ import "github.com/moeval/moeval/metrics"
 // FormatVersion is the version of the files that this package describes. Keys may be added within a version.
 const FormatVersion = 1
 
+// The names of the benchmarks.
+const (
+	KLD           = "kld"
+	AIME2025      = "aime2025"
+	LiveCodeBench = "livecodebench"
+	LongBench     = "longbench"
+)
+
 // Document is result.json: the comparison of one coder with its ref.
 type Document struct {
 	FormatVersion   int    `json:"format_version"`
@@ -27,15 +35,20 @@ type Document struct {
 	BaseModelBytes         int64   `json:"base_model_size_bytes,omitempty"`
 	BaseModelBitsPerWeight float64 `json:"base_model_bits_per_weight,omitempty"`
 
-	KLD          *Block        `json:"kld_benchmark,omitempty"`
-	AIME         *Block        `json:"aime2025_benchmark,omitempty"`
-	AIMEProblems []AIMEProblem `json:"aime2025_problems,omitempty"`
+	KLD       *Block `json:"kld_benchmark,omitempty"`
+	AIME      *Block `json:"aime2025_benchmark,omitempty"`
+	LCB       *Block `json:"livecodebench_rolling_window,omitempty"`
+	LongBench *Block `json:"longbench_benchmark,omitempty"`
+
+	AIMEProblems      []AIMEProblem      `json:"aime2025_problems,omitempty"`
+	LCBProblems       []LCBProblem       `json:"lcb_problems,omitempty"`
+	LongBenchProblems []LongBenchProblem `json:"longbench_problems,omitempty"`
 }
 
 // Blocks returns the benchmarks that the document holds, in the file's order.
 func (d Document) Blocks() []*Block {
 	var blocks []*Block
-	for _, block := range []*Block{d.KLD, d.AIME} {
+	for _, block := range []*Block{d.KLD, d.AIME, d.LCB, d.LongBench} {
 		if block != nil {
 			blocks = append(blocks, block)
 		}
@@ -43,10 +56,26 @@ func (d Document) Blocks() []*Block {
 	return blocks
 }
 
+// Benchmark returns the name of one of the document's blocks, such as AIME2025, or "" for any other.
+func (d Document) Benchmark(block *Block) string {
+	switch block {
+	case nil:
+	case d.KLD:
+		return KLD
+	case d.AIME:
+		return AIME2025
+	case d.LCB:
+		return LiveCodeBench
+	case d.LongBench:
+		return LongBench
+	}
+	return ""
+}
+
 // Block is what one benchmark measured. Its JSON form is flat: the fields tagged "-" are spread among
 // the other keys, as their types describe.
 type Block struct {
-	Mode       string `json:"mode"`        // "probe": one teacher-forced pass
+	Mode       string `json:"mode"`        // "probe": one teacher-forced pass; or "generate"
 	DataSource string `json:"data_source"` // "sample" for the built-in data
 
 	TotalSequences int `json:"total_sequences"`
@@ -57,6 +86,33 @@ type Block struct {
 	MoESeconds              *float64 `json:"moe_gpu_sec"`
 	MoELayerTokensPerSecond *float64 `json:"moe_layer_tokens_per_sec"`
 	TokensPerSecond         *float64 `json:"end_to_end_tokens_per_sec"`
+	// TimeShare is set where benchmarks shared a pass: the times are the pass's, multiplied by this
+	// benchmark's share of its tokens.
+	TimeShare *float64 `json:"time_share_by_tokens,omitempty"`
+
+	// Divergence is nil if it was not measured, as with a server that gives no log-probabilities. Its keys
+	// are then null.
+	*Divergence `json:"-"`
+
+	AIME       *AIMEScore  `json:"-"`
+	LCB        *LCBScore   `json:"-"`
+	Task       *Task       `json:"-"` // nil for kld
+	Generation *Generation `json:"-"` // nil in probe mode
+	Domains    []Domain    `json:"-"`
+	Tiers      *Tiers      `json:"-"`
+
+	Flips       *Flips       `json:"flips,omitempty"`
+	LlamaCpp    *LlamaCpp    `json:"llama_cpp,omitempty"`
+	Layers      []Layer      `json:"checkpoint_layers"`
+	WorstTokens []WorstToken `json:"worst_tokens"`
+}
+
+// Divergence compares the models' next-token distributions over the scored tokens.
+type Divergence struct {
+	// LowerBound says that a server gave only its TopK most probable tokens, so that every KLD of the block
+	// is a lower bound, and not comparable with a KLD over the whole vocabulary.
+	LowerBound bool `json:"kld_is_lower_bound"`
+	TopK       int  `json:"kld_top_k,omitempty"`
 
 	Top1      float64           `json:"top1_agreement_pct"`
 	Top1CI    *metrics.Interval `json:"top1_agreement_pct_ci95"`
@@ -83,14 +139,7 @@ type Block struct {
 	ExcludedMassCoder *float64 `json:"excluded_mass_coder"`
 	ExcludedMassRef   *float64 `json:"excluded_mass_ref"`
 
-	AIME    *AIMEScore `json:"-"`
-	Domains []Domain   `json:"-"`
 	Overall Perplexity `json:"-"`
-	Tiers   *Tiers     `json:"-"`
-
-	LlamaCpp    *LlamaCpp    `json:"llama_cpp,omitempty"`
-	Layers      []Layer      `json:"checkpoint_layers"`
-	WorstTokens []WorstToken `json:"worst_tokens"`
 }
 
 // Perplexity compares exp(mean loss). Its keys are prefixed with "overall_" or a domain's name.

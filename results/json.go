@@ -26,7 +26,23 @@ func (d Document) MarshalJSON() ([]byte, error) {
 	return ordered.Marshal(plain(d))
 }
 
-// MarshalJSON spreads the scores, domains, perplexities and tiers among the block's own keys.
+// MarshalJSON makes a verdict null where no response could be graded.
+func (p AIMEProblem) MarshalJSON() ([]byte, error) {
+	type plain AIMEProblem
+	object, err := ordered.Members("", plain(p))
+	if err != nil {
+		return nil, err
+	}
+	if p.Outcome != nil && p.ScoreCoder == nil {
+		object[object.Index("correct")].Value = nil
+	}
+	if p.Outcome != nil && p.ScoreRef == nil {
+		object[object.Index("correct_ref")].Value = nil
+	}
+	return ordered.Marshal(object)
+}
+
+// MarshalJSON spreads the divergence, scores, domains, perplexities and tiers among the block's own keys.
 func (b Block) MarshalJSON() ([]byte, error) {
 	var failure error
 	members := func(prefix string, structure any) ordered.Object {
@@ -34,9 +50,10 @@ func (b Block) MarshalJSON() ([]byte, error) {
 		failure = cmp.Or(failure, err)
 		return object
 	}
-	var spread ordered.Object
-	if b.AIME != nil {
-		spread = members("", b.AIME)
+	measured := cmp.Or(b.Divergence, &Divergence{})
+	divergence, overall := members("", measured), members(overallPrefix, measured.Overall)
+	if b.Divergence == nil {
+		divergence, overall = nulls(divergence), nulls(overall)
 	}
 	var index struct {
 		Names []string `json:"domains"`
@@ -46,13 +63,31 @@ func (b Block) MarshalJSON() ([]byte, error) {
 		index.Names = append(index.Names, domain.Name)
 		domains = append(domains, members(domain.Name+"_", domain)...)
 	}
+	for _, name := range aimeDomains {
+		if b.AIME != nil && b.Generation != nil && !slices.Contains(index.Names, name) {
+			domains = append(domains, nulls(members(name+"_", Perplexity{}))...)
+		}
+	}
 	tiers, err := b.tierMembers()
-	spread = slices.Concat(spread, members("", index), domains, members(overallPrefix, b.Overall), tiers)
+	spread := slices.Concat(divergence, members("", b.AIME), members("", b.LCB), members("", b.Task), members("", b.Generation),
+		members("", index), domains, overall, tiers)
 	own := members("", plainBlock(b))
 	if err := cmp.Or(failure, err); err != nil {
 		return nil, err
 	}
-	return ordered.Marshal(slices.Insert(own, own.Index("excluded_mass_ref")+1, spread...))
+	last := max(own.Index("end_to_end_tokens_per_sec"), own.Index("time_share_by_tokens"))
+	return ordered.Marshal(slices.Insert(own, last+1, spread...))
+}
+
+// aimeDomains are those of the published document, whose keys a run that generates has even if it cannot
+// measure them.
+var aimeDomains = []string{"math", "code"}
+
+func nulls(object ordered.Object) ordered.Object {
+	for i := range object {
+		object[i].Value = nil
+	}
+	return object
 }
 
 func (b Block) tierMembers() (ordered.Object, error) {
@@ -69,9 +104,7 @@ func (b Block) tierMembers() (ordered.Object, error) {
 	deep, err := ordered.Tree(tiers.Deep)
 	object = append(object, ordered.Member{Key: fmt.Sprintf(deepKey, tiers.DeepFirst, tiers.DeepLast), Value: deep})
 	if b.Tiers == nil {
-		for i := range object {
-			object[i].Value = nil
-		}
+		object = nulls(object)
 	}
 	return object, err
 }
@@ -99,19 +132,22 @@ func (b *Block) UnmarshalJSON(text []byte) error {
 		return err
 	}
 	object, _ := tree.(ordered.Object)
-	present := func(key string) bool { i := object.Index(key); return i >= 0 && object[i].Value != nil }
-
-	err = gather(object, overallPrefix, &b.Overall)
-	if present("aime2025_correct_coder") {
-		b.AIME = &AIMEScore{}
-		err = errors.Join(err, gather(object, "", b.AIME))
-	}
-	if present("strata_hot_warm_static_pct") {
-		b.Tiers = &Tiers{}
-		err = errors.Join(err, gather(object, "", b.Tiers))
+	err = errors.Join(
+		part(object, "mean_kld", &b.Divergence),
+		part(object, "aime2025_correct_coder", &b.AIME),
+		part(object, "lcb_exact_match_agreement_pct", &b.LCB),
+		part(object, "exact_match_agreement_pct", &b.Task),
+		part(object, "samples_per_problem", &b.Generation),
+		part(object, "strata_hot_warm_static_pct", &b.Tiers),
+	)
+	if b.Divergence != nil {
+		if lcb := b.LCB; lcb != nil && lcb.PPLCoder != nil && lcb.PPLRef != nil { // all that the published document has
+			b.Overall = Perplexity{Coder: *lcb.PPLCoder, Ref: *lcb.PPLRef, Delta: *lcb.PPLCoder - *lcb.PPLRef}
+		}
+		err = errors.Join(err, gather(object, overallPrefix, &b.Overall))
 	}
 	for _, member := range object {
-		if name, found := strings.CutSuffix(member.Key, "_ppl_coder"); found && name+"_" != overallPrefix {
+		if name, found := strings.CutSuffix(member.Key, "_ppl_coder"); found && name+"_" != overallPrefix && member.Value != nil {
 			domain := Domain{Name: name}
 			err = errors.Join(err, gather(object, name+"_", &domain))
 			b.Domains = append(b.Domains, domain)
@@ -123,6 +159,15 @@ func (b *Block) UnmarshalJSON(text []byte) error {
 		}
 	}
 	return err
+}
+
+// part reads a struct that is spread among a block's keys, if the key that marks it has a value.
+func part[T any](object ordered.Object, mark string, target **T) error {
+	if i := object.Index(mark); i < 0 || object[i].Value == nil {
+		return nil
+	}
+	*target = new(T)
+	return decode(object, *target)
 }
 
 // gather fills a struct from the keys that start with a prefix.

@@ -45,7 +45,43 @@ func Read(dir string) (Folder, error) {
 		return Folder{}, fmt.Errorf("%s has %d rows, but %s counts %d scored tokens: they are from different runs",
 			path, len(folder.Tokens), layout.Result, scored)
 	}
+	requests := 0
+	for _, block := range folder.Document.Blocks() {
+		if block.Generation != nil {
+			requests += 2 * block.Generation.Requests
+		}
+	}
+	if requests == 0 {
+		return folder, nil
+	}
+	path = filepath.Join(dir, layout.Samples)
+	if folder.Samples, err = readSamples(path); err != nil {
+		return Folder{}, err
+	}
+	if requests != len(folder.Samples) {
+		return Folder{}, fmt.Errorf("%s has %d rows, but %s counts %d requests: they are from different runs",
+			path, len(folder.Samples), layout.Result, requests)
+	}
 	return folder, nil
+}
+
+func readSamples(path string) (samples []Sample, err error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	number := 0
+	for line := range bytes.Lines(text) {
+		if number++; len(bytes.TrimSpace(line)) == 0 {
+			continue
+		}
+		var sample Sample
+		if err := parseJSON(fmt.Sprintf("%s, line %d,", path, number), line, &sample); err != nil {
+			return nil, err
+		}
+		samples = append(samples, sample)
+	}
+	return samples, nil
 }
 
 func checkVersion(version int) error {
@@ -63,6 +99,10 @@ func readJSON(path string, target any) error {
 	if err != nil {
 		return err
 	}
+	return parseJSON(path, text, target)
+}
+
+func parseJSON(path string, text []byte, target any) error {
 	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
 	// The version comes first, since a newer file's other keys may not fit our types.
 	var header struct {
@@ -102,7 +142,7 @@ func readTokens(path string) (tokens []Token, err error) {
 		return nil, err
 	}
 	for _, column := range parquet.SchemaOf(Token{}).Columns() {
-		if _, found := file.Schema().Lookup(column...); !found {
+		if _, found := file.Schema().Lookup(column...); !found && column[0] != "benchmark" { // early files lack it
 			return nil, fmt.Errorf("lacks the column %s", column[0])
 		}
 	}

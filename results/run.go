@@ -45,8 +45,9 @@ type CoderFolder struct {
 
 // Token is a row of tokens.parquet: one scored token. Log-probabilities are natural, and of Token.
 type Token struct {
-	Sequence     int32   `parquet:"sequence"` // from 0
-	Position     int32   `parquet:"position"` // of Token in its sequence, from 0; the models saw what precedes it
+	Benchmark    string  `parquet:"benchmark,dict"` // such as AIME2025; may be empty in a run of only one
+	Sequence     int32   `parquet:"sequence"`       // from 0 in each benchmark
+	Position     int32   `parquet:"position"`       // of Token in its sequence, from 0; the models saw what precedes it
 	Domain       string  `parquet:"domain,dict"`
 	Token        int32   `parquet:"token"`
 	KLD          float64 `parquet:"kld"`
@@ -54,12 +55,13 @@ type Token struct {
 	CoderLogProb float64 `parquet:"logprob_coder"`
 	RefTop1      int32   `parquet:"top1_ref"`
 	CoderTop1    int32   `parquet:"top1_coder"`
-	Rank         int32   `parquet:"ref_top1_rank"` // of RefTop1 among the coder's choices; 1 is first
+	Rank         int32   `parquet:"ref_top1_rank"` // of RefTop1 among the coder's choices; 1 is first, and 0 beyond a server's list
 }
 
 // Folder is the content of one coder's finished run.
 type Folder struct {
 	Document Document
 	Run      Run
-	Tokens   []Token // by sequence, then position
+	Tokens   []Token  // by benchmark, sequence and position
+	Samples  []Sample // only in generate mode
 }

@@ -12,21 +12,27 @@ const (
 	fewTokens    = 10_000 // ten tokens beyond the 99.9 % point
 )
 
+// Folder computes the content of a run's folder: the document, the tokens with their benchmarks, the samples,
+// and of the Run only its warnings.
+func Folder(in Input) (results.Folder, error) {
+	document, warnings, err := Document(in)
+	return results.Folder{Document: document, Tokens: in.Tokens, Run: results.Run{Warnings: warnings}}, err
+}
+
 // Document computes every figure, and returns warnings about those that the data support poorly.
 func Document(in Input) (results.Document, []string, error) {
 	if err := check(in); err != nil {
 		return results.Document{}, nil, err
 	}
 	block := &results.Block{
-		Mode:              "probe",
-		DataSource:        in.DataSource,
-		TotalSequences:    len(in.Sequences),
-		ScoredTokens:      len(in.Tokens),
-		WallSeconds:       in.WallSeconds,
-		ExcludedMassCoder: in.Coder.ExcludedMass,
-		ExcludedMassRef:   in.Ref.ExcludedMass,
-		Layers:            layers(in),
-		WorstTokens:       worstTokens(in),
+		Mode:           "probe",
+		DataSource:     in.DataSource,
+		TotalSequences: len(in.Sequences),
+		ScoredTokens:   len(in.Tokens),
+		WallSeconds:    in.WallSeconds,
+		Divergence:     &results.Divergence{ExcludedMassCoder: in.Coder.ExcludedMass, ExcludedMassRef: in.Ref.ExcludedMass},
+		Layers:         layers(in),
+		WorstTokens:    worstTokens(in),
 	}
 	for _, sequence := range in.Sequences {
 		block.TotalTokens += len(sequence.IDs)
@@ -59,7 +65,7 @@ func Document(in Input) (results.Document, []string, error) {
 		document.KLD = block
 	} else {
 		document.AIME, document.AIMEProblems = block, problems(in.Problems)
-		block.AIME = score(document.AIMEProblems)
+		block.AIME, block.Flips = score(document.AIMEProblems)
 	}
 	if _, err := document.MarshalJSON(); err != nil {
 		return results.Document{}, nil, fmt.Errorf("the result of %s: %w", in.Coder.Name, err)

@@ -21,8 +21,14 @@ type Input struct {
 	Tokens []results.Token
 	Layers []Layer
 
-	// Problems make the document aime2025's; without any it is kld's.
-	Problems []Problem
+	// Benchmarks are the document's blocks: one, or two for a suite. Without any, Problems make it that of
+	// aime2025's probe, and without those it is kld's.
+	Benchmarks []Benchmark
+	Problems   []Problem
+
+	// TopK, if not 0, says that a server gave only so many log-probabilities, at least 5. The KLDs are then
+	// lower bounds, a Rank of 0 means beyond the coder's list, and there are no Layers.
+	TopK int
 
 	// TierPercents are the shares of experts that are hot and warm; nil means 15 and 30.
 	TierPercents *[2]float64
@@ -41,8 +47,9 @@ type Model struct {
 
 // Sequence is one window of tokens.
 type Sequence struct {
-	Domain string // an empty name counts towards the overall figures only
-	IDs    []int32
+	Domain    string // an empty name counts towards the overall figures only
+	IDs       []int32
+	Benchmark int // its index in Benchmarks
 }
 
 // Layer is what was measured in one layer.

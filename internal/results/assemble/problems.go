@@ -35,8 +35,9 @@ func split(answers []Answer) (first *int, values []int, probabilities []float64)
 // same says whether both answers were given and are equal.
 func same(a, b *int) bool { return a != nil && b != nil && *a == *b }
 
-func score(rows []results.AIMEProblem) *results.AIMEScore {
-	s := &results.AIMEScore{ProbeContext: rows[0].ProbeContext, Problems: len(rows), Flips: &results.Flips{}}
+func score(rows []results.AIMEProblem) (*results.AIMEScore, *results.Flips) {
+	s := &results.AIMEScore{ProbeContext: rows[0].ProbeContext, Problems: len(rows)}
+	flips := &results.Flips{}
 	agreed := 0
 	for _, row := range rows {
 		if row.ProbeContext != rows[0].ProbeContext {
@@ -55,11 +56,11 @@ func score(rows []results.AIMEProblem) *results.AIMEScore {
 		case same(row.PredCoder, row.PredRef) || row.PredCoder == nil && row.PredRef == nil:
 			agreed++
 		case row.CorrectRef:
-			s.Flips.RightToWrong++
+			flips.RightToWrong++
 		case row.Correct:
-			s.Flips.WrongToRight++
+			flips.WrongToRight++
 		default:
-			s.Flips.WrongToWrong++
+			flips.WrongToWrong++
 		}
 	}
 	percent := func(count int) float64 { return 100 * float64(count) / float64(len(rows)) }
@@ -73,7 +74,7 @@ func score(rows []results.AIMEProblem) *results.AIMEScore {
 	s.AccuracyCoder, s.AccuracyCoderCI = accuracy(s.CorrectCoder), wilson(s.CorrectCoder)
 	s.AccuracyRef, s.AccuracyRefCI = accuracy(s.CorrectRef), wilson(s.CorrectRef)
 	s.Agreement, s.AgreementCI = percent(agreed), wilson(agreed)
-	s.Flips.Percent = percent(s.Flips.RightToWrong + s.Flips.WrongToRight)
-	s.Flips.McNemarP = metrics.McNemar(s.Flips.RightToWrong, s.Flips.WrongToRight)
-	return s
+	flips.Percent = percent(flips.RightToWrong + flips.WrongToRight)
+	flips.McNemarP = metrics.McNemar(flips.RightToWrong, flips.WrongToRight)
+	return s, flips
 }

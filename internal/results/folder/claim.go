@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/moeval/moeval/internal/results/layout"
 	"github.com/moeval/moeval/results"
@@ -23,10 +24,11 @@ type Claimed struct {
 	coders  []results.CoderFolder // empty for a single coder
 	created []string              // the folders that Claim made, innermost first
 	written bool
+	journal sync.Mutex
 }
 
 // Claim makes dir the folder of a run with the named coders. Two runs are the same if their Command,
-// Settings and known Fingerprints are, apart from the settings json, threads, memory, force, out and fail-if.
+// Settings and known Fingerprints are, apart from the settings that change no measurement, such as threads.
 func Claim(dir string, run results.Run, coders []string, force bool) (*Claimed, error) {
 	c := &Claimed{dir: dir, coders: subFolders(coders)}
 	run.FormatVersion, run.Coders = results.FormatVersion, c.coders
@@ -97,6 +99,11 @@ func (c *Claimed) prepare(runText []byte) error {
 			}
 		}
 	}
+	if !c.Resumed { // whatever has that name was not written by this command
+		if err := remove(c.journalPath()); err != nil {
+			return err
+		}
+	}
 	return writeBytes(filepath.Join(c.dir, layout.Run), runText)
 }
 
@@ -120,14 +127,15 @@ func (c *Claimed) Path(coder int) string {
 	return filepath.Join(c.dir, c.coders[coder].Folder)
 }
 
-// Abandon removes what Claim made, unless Write was called or the folder was resumed, so that a
-// run which failed does not stand in the way of the corrected command.
+// Abandon removes what Claim made, unless Write was called, a response was saved or the folder was resumed,
+// so that a run which failed does not stand in the way of the corrected command.
 func (c *Claimed) Abandon() {
-	if c.written || c.Resumed {
+	if c.written || c.Resumed || c.hasJournal() {
 		return
 	}
 	// What cannot be removed stays as an unfinished run; the caller has a better error to report.
 	if _, ours := readRun(c.dir); ours {
+		_ = os.Remove(c.journalPath())
 		_ = os.Remove(filepath.Join(c.dir, layout.Run))
 	}
 	for _, dir := range c.created {

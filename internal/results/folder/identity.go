@@ -15,7 +15,7 @@ import (
 )
 
 // incidental names the settings that change no measurement.
-var incidental = []string{"json", "threads", "memory", "force", "out", "fail-if", "fail_if"}
+var incidental = []string{"json", "threads", "memory", "force", "out", "fail-if", "fail_if", "concurrency", "retries"}
 
 // difference names something in which two runs differ, or returns "".
 func difference(a, b results.Run) string {
@@ -59,7 +59,9 @@ func subFolders(coders []string) (folders []results.CoderFolder) {
 	if len(coders) < 2 {
 		return nil
 	}
-	taken := map[string]bool{layout.Result: true, layout.Run: true, layout.Tokens: true, layout.Plots: true}
+	taken := map[string]bool{
+		layout.Result: true, layout.Run: true, layout.Tokens: true, layout.Samples: true, layout.Journal: true, layout.Plots: true,
+	}
 	for _, coder := range coders {
 		stem := safeName(coder)
 		name := stem

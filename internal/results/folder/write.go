@@ -2,6 +2,8 @@ package folder
 
 import (
 	"bufio"
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -25,7 +27,8 @@ const partial = ".partial"
 func JSON(value any) ([]byte, error) { return ordered.Marshal(value) }
 
 // Write saves one coder's results, result.json last. Before that it calls draw (plots.Draw, or nil).
-// If only draw fails, the results are still saved, and the error is a *DrawError.
+// If only draw fails, the results are still saved, and the error is a *DrawError. The journal is removed
+// once every coder has its results.
 func (c *Claimed) Write(coder int, content results.Folder, draw func(results.Folder, string) error) error {
 	dir := c.Path(coder)
 	c.written = true
@@ -44,6 +47,11 @@ func (c *Claimed) Write(coder int, content results.Folder, draw func(results.Fol
 	if err != nil {
 		return err
 	}
+	if len(content.Samples) > 0 {
+		if err := writeSamples(filepath.Join(dir, layout.Samples), content.Samples); err != nil {
+			return err
+		}
+	}
 	var undrawn error
 	if draw != nil {
 		undrawn = draw(content, dir)
@@ -55,6 +63,9 @@ func (c *Claimed) Write(coder int, content results.Folder, draw func(results.Fol
 	}
 	if err := writeJSON(filepath.Join(dir, layout.Result), content.Document); err != nil {
 		return err
+	}
+	if finished(c.dir, results.Run{Coders: c.coders}) {
+		_ = os.Remove(c.journalPath()) // if it stays it does no harm, and the results are whole
 	}
 	if undrawn != nil {
 		return &DrawError{dir, undrawn}
@@ -97,6 +108,27 @@ func writeJSON(path string, value any) error {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return writeBytes(path, text)
+}
+
+func writeSamples(path string, samples []results.Sample) error {
+	return writeFile(path, func(w io.Writer) error {
+		var line bytes.Buffer
+		for _, sample := range samples {
+			sample.FormatVersion = results.FormatVersion
+			text, err := JSON(sample)
+			if err != nil {
+				return err
+			}
+			if err := json.Compact(&line, text); err != nil {
+				return err
+			}
+			line.WriteByte('\n')
+			if _, err := line.WriteTo(w); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func writeBytes(path string, text []byte) error {
@@ -144,12 +176,18 @@ func removeRun(dir string, coders []results.CoderFolder) error {
 	}
 	plots := filepath.Join(dir, layout.Plots)
 	// result.json goes first and run.json last, so an interruption leaves an unfinished run of ours.
-	paths := []string{filepath.Join(dir, layout.Result), filepath.Join(dir, layout.Tokens)}
+	var paths []string
+	for _, name := range []string{layout.Result, layout.Journal, layout.Tokens, layout.Samples} {
+		paths = append(paths, filepath.Join(dir, name))
+	}
 	info, err := os.Lstat(plots)
 	hasPlots := err == nil && info.IsDir()
 	if hasPlots {
-		for _, name := range []string{layout.LayerCosines, layout.KLDDistribution, layout.TierShares} {
+		for _, name := range layout.Figures {
 			paths = append(paths, filepath.Join(plots, name))
+			for _, benchmark := range []string{results.AIME2025, results.LiveCodeBench, results.LongBench} {
+				paths = append(paths, filepath.Join(plots, layout.FigureOf(benchmark, name)))
+			}
 		}
 	}
 	for _, path := range append(paths, filepath.Join(dir, layout.Run)) {

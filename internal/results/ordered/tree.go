@@ -33,9 +33,9 @@ func (o Object) Index(key string) int {
 // Tree converts a Go value by its json tags. A nil slice or map is empty, not null; NaN is an error.
 func Tree(value any) (any, error) { return convert(reflect.ValueOf(value)) }
 
-// Members converts a struct, and puts a prefix before each of its keys.
+// Members converts a struct, and puts a prefix before each of its keys. A nil pointer has none.
 func Members(prefix string, structure any) (Object, error) {
-	return members(prefix, reflect.Indirect(reflect.ValueOf(structure)))
+	return members(prefix, reflect.ValueOf(structure))
 }
 
 func convert(value reflect.Value) (any, error) {
@@ -83,6 +83,9 @@ func convert(value reflect.Value) (any, error) {
 
 func members(prefix string, structure reflect.Value) (Object, error) {
 	object := Object{}
+	if structure = reflect.Indirect(structure); !structure.IsValid() {
+		return object, nil
+	}
 	for i := range structure.NumField() {
 		field, value := structure.Type().Field(i), structure.Field(i)
 		name, option, _ := strings.Cut(field.Tag.Get("json"), ",")
@@ -90,7 +93,7 @@ func members(prefix string, structure reflect.Value) (Object, error) {
 		switch {
 		case !field.IsExported() || name == "-" || option == "omitempty" && empty:
 			continue
-		case field.Anonymous && name == "" && value.Kind() == reflect.Struct:
+		case field.Anonymous && name == "" && (value.Kind() == reflect.Struct || value.Kind() == reflect.Pointer):
 			inner, err := members(prefix, value)
 			if err != nil {
 				return nil, err

@@ -19,7 +19,7 @@ var probeContexts = map[string]string{
 	"mixed":    "asked after the worked solution, where there is one",
 }
 
-func (p *page) problems(score *results.AIMEScore, problems []results.AIMEProblem) {
+func (p *page) problems(score *results.AIMEScore, f *results.Flips, problems []results.AIMEProblem) {
 	if score == nil || len(problems) == 0 {
 		return
 	}
@@ -46,7 +46,7 @@ func (p *page) problems(score *results.AIMEScore, problems []results.AIMEProblem
 		}
 	}
 	var flips, cut string
-	if f := score.Flips; f != nil && f.RightToWrong+f.WrongToRight > 0 {
+	if f != nil && f.RightToWrong+f.WrongToRight > 0 {
 		flips = fmt.Sprintf("%d lost, %d gained (McNemar p = %.2g)", f.RightToWrong, f.WrongToRight, f.McNemarP)
 	}
 	if score.Truncated > 0 {

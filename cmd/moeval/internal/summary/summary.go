@@ -35,7 +35,7 @@ func Write(w io.Writer, folder results.Folder, options Options) error {
 	p.facts(method(folder, block))
 	p.divergence(block)
 	p.domains(block)
-	p.problems(block.AIME, document.AIMEProblems)
+	p.problems(block.AIME, block.Flips, document.AIMEProblems)
 	p.layers(block.Layers)
 	p.tiers(block.Tiers)
 	p.worstTokens(block.WorstTokens)

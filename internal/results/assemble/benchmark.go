@@ -1,0 +1,89 @@
+package assemble
+
+import "github.com/moeval/moeval/results"
+
+// Benchmark is what belongs to one block of the document. It has exactly one of Problems (AIME's probe),
+// CodeProblems (LiveCodeBench's probe) and Generation.
+type Benchmark struct {
+	Name       string // results.AIME2025, results.LiveCodeBench or results.LongBench
+	DataSource string // "" for the Input's
+	Window     string // LiveCodeBench's, as it should read
+
+	Problems     []Problem
+	CodeProblems []CodeProblem
+	Generation   *Generation
+
+	// Routing replaces the layers' own counts, and is required where there are several benchmarks and MoE
+	// layers: [layer]. Its halves go by a sequence's number within this benchmark.
+	Routing []Routing
+}
+
+// Routing is a Layer's Selections and Predicted, on one benchmark's sequences.
+type Routing struct{ Selections, Predicted [2][]int64 }
+
+// CodeProblem is one probed LiveCodeBench problem. Its sequence's domain is its difficulty, in lower case.
+type CodeProblem struct {
+	ID         string
+	Difficulty string // "easy", "medium" or "hard", in any case
+	Platform   string // as it should read, such as "LeetCode-3300"
+	Gold       string // the text of the output's first token
+	Ref, Coder Guess
+	Truncated  bool // the prompt lost its middle
+}
+
+// Guess is a model's most probable next token.
+type Guess struct {
+	Text string
+	Pass bool
+}
+
+// Generation is a benchmark in generate mode. The Input's sequences are then the prompts, each followed by
+// a response of the ref, and only the response's tokens are scored. Where divergence cannot be measured, the
+// Input has no sequences, tokens or layers.
+type Generation struct {
+	Sampling results.Sampling
+	Sandbox  []string // the layers that confined solutions; empty if none did
+	Attempts []Attempt
+	// Tasks, Categories and Headlines are LongBench's own summary. Without Tasks, there is one for each group.
+	Tasks, Categories, Headlines []Reported
+}
+
+// Attempt is one problem with both models' responses.
+type Attempt struct {
+	ID        string
+	Group     string // a difficulty or a LongBench task; may be empty for AIME
+	Gold      string // for AIME, an integer
+	Platform  string // LiveCodeBench's, as in CodeProblem
+	Labels    map[string]string
+	Truncated bool // the prompt lost its middle
+	// Ref and Coder are by sample number. Every problem has the same number, failed requests included.
+	Ref, Coder []Response
+}
+
+// Response is what a model wrote, graded.
+type Response struct {
+	Text, Reasoning                string
+	Tokens                         []int32 // nil if unknown
+	PromptTokens, CompletionTokens int     // 0 if unknown
+	Truncated                      bool
+
+	Extracted string  // "" if there is no answer
+	Score     float64 // from 0 to 1
+	Reason    string
+
+	Error string // why the request failed; all else is then ignored
+}
+
+// Reported is a score that the benchmark's own rules gave, with what it is the mean of, from which its
+// intervals come. With neither Groups nor Attempts, it is the mean over the group called Name.
+type Reported struct {
+	Name string
+	// Ref and Coder run from 0 to 100, and may be rounded. One that is not the mean described is an error,
+	// and one that is nil, as in an outline, is computed.
+	Ref, Coder *float64
+	// Groups make it a mean of means of groups' scores: a category is {{task, task}}, and a headline
+	// {{task, task}, {task}, ...}. Groups without an answered problem are passed over.
+	Groups [][]string
+	// Attempts make it the plain mean over those indices, such as the long questions of LongBench v2.
+	Attempts []int
+}
