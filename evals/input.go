@@ -42,7 +42,7 @@ func (c *Comparison) input(coder int, measured *stream.Measurement) assemble.Inp
 		row := &input.Layers[index]
 		row.Seconds, row.FeedForwardSeconds = layer.Time.Seconds(), layer.FeedForwardTime.Seconds()
 		row.StateCosineSums, row.MoECosineSums = layer.StateCosineSums, layer.FeedForwardCosineSums
-		row.Selections, row.Predicted = layer.Selections, layer.Predicted
+		row.Selections, row.Predicted = layer.Groups[0].Selections, layer.Groups[0].Predicted
 	}
 	input.Tokens = make([]results.Token, len(measured.Tokens))
 	for index, token := range measured.Tokens {

@@ -65,10 +65,10 @@ func Prepare(request work.Request, sets []Set) (*work.Work, error) {
 
 	var rows []assemble.Problem
 	var searches [][]*search // [problem][model]
-	truncated := 0
+	ids, truncated := problemIDs(sets, request.Limit), 0
 	for _, set := range sets {
 		w.Record(set.Source, fmt.Sprint(set.Problems))
-		for index, problem := range set.Problems[:min(len(set.Problems), cmp.Or(request.Limit, math.MaxInt32))] {
+		for index, problem := range set.first(request.Limit) {
 			text, context := prompt(problem)
 			tokens, err := request.Tokenizer.Encode(text)
 			if err != nil {
@@ -79,14 +79,13 @@ func Prepare(request work.Request, sets []Set) (*work.Work, error) {
 				truncated++
 			}
 			w.Add(set.Domain, tokens, work.Everything)
-			rows = append(rows, assemble.Problem{ID: problem.ID, Gold: problem.Answer, ProbeContext: context, Truncated: cut})
+			rows = append(rows, assemble.Problem{ID: ids[len(rows)], Gold: problem.Answer, ProbeContext: context, Truncated: cut})
 			searches = append(searches, attachSearches(&w.Sequences[len(w.Sequences)-1], digits, request.Models))
 		}
 	}
 	if truncated > 0 {
 		w.Warnf("%d of the %d prompts are longer than %d tokens, and lost their middle", truncated, len(rows), limit)
 	}
-	nameProblems(rows)
 	w.Problems = func(coder int) []assemble.Problem {
 		graded := slices.Clone(rows)
 		for index := range graded {
@@ -127,17 +126,4 @@ func dropMiddle(tokens []int32, limit int) ([]int32, bool) {
 		return tokens, false
 	}
 	return slices.Concat(tokens[:limit/2], tokens[len(tokens)-(limit-limit/2):]), true
-}
-
-// nameProblems numbers the problems, unless the data tell them all apart.
-func nameProblems(rows []assemble.Problem) {
-	seen := map[string]bool{"": true}
-	for _, row := range rows {
-		seen[row.ID] = true
-	}
-	for index := range rows {
-		if len(seen) <= len(rows) {
-			rows[index].ID = fmt.Sprintf("AIME25_P%02d", index+1)
-		}
-	}
 }

@@ -28,6 +28,12 @@ type Sequence struct {
 	Scored []int32
 	// Searches, if not nil, has an entry for each model, the ref's first.
 	Searches []Search
+	// Best, if not nil, has an entry for each model, which Run sets to its most probable token after the
+	// sequence. Ties go to the lower id.
+	Best []int32
+	// Group numbers the sequences whose routing is counted together. It starts at 0, and from one sequence
+	// to the next rises by 1 at most.
+	Group int
 }
 
 // Search explores one model's continuations of a sequence.
@@ -80,7 +86,12 @@ type Layer struct {
 	Time, FeedForwardTime time.Duration
 	// Each sequence's sum of cosines over its tokens.
 	StateCosineSums, FeedForwardCosineSums []float64
-	// Selections counts the coder's choices of each expert, in even and in odd sequences; Predicted
+	Groups                                 []Counts
+}
+
+// Counts is the routing of one group of sequences in one layer.
+type Counts struct {
+	// Selections counts the coder's choices of each expert, in the group's even and odd sequences; Predicted
 	// counts those of them that the router would have made from the previous mixture's input too.
 	// Each is nil where it does not apply.
 	Selections, Predicted [2][]int64
@@ -101,12 +112,10 @@ func (j *Job) newMeasurements() []Measurement {
 		routed := false
 		for _, layer := range coder.Network.Layers {
 			row := Layer{StateCosineSums: make([]float64, len(j.Sequences)), FeedForwardCosineSums: make([]float64, len(j.Sequences))}
+			row.Groups = make([]Counts, j.Sequences[len(j.Sequences)-1].Group+1)
 			if router := layer.Router(); router != nil {
-				for parity := range 2 {
-					row.Selections[parity] = make([]int64, router.Weights.Rows)
-					if routed {
-						row.Predicted[parity] = make([]int64, router.Weights.Rows)
-					}
+				for group := range row.Groups {
+					row.Groups[group] = newCounts(router.Weights.Rows, routed)
 				}
 				routed = true
 			}
@@ -114,6 +123,16 @@ func (j *Job) newMeasurements() []Measurement {
 		}
 	}
 	return measurements
+}
+
+func newCounts(experts int, predicted bool) (counts Counts) {
+	for parity := range 2 {
+		counts.Selections[parity] = make([]int64, experts)
+		if predicted {
+			counts.Predicted[parity] = make([]int64, experts)
+		}
+	}
+	return counts
 }
 
 // Run does the job, and returns a measurement for each coder.

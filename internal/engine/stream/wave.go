@@ -93,7 +93,42 @@ func (v *wave) run() {
 	}
 	v.score(heads, func(done float64) { v.report(layersShare+(1-layersShare)*done, "output head") })
 	for index := range v.passes {
+		v.findBest(index, heads[index])
 		v.search(index, heads[index])
+	}
+}
+
+// findBest fills in one model's entry of each Sequence.Best.
+func (v *wave) findBest(model int, head compute.Head) {
+	p := v.passes[model]
+	var rows []int32
+	var asked []Sequence
+	for index, segment := range p.batch.Segments {
+		if v.sequences[index].Best != nil {
+			rows, asked = append(rows, int32(segment.Start+segment.Length-1)), append(asked, v.sequences[index])
+		}
+	}
+	if rows == nil {
+		return
+	}
+	vocabulary := p.Shared
+	if model == 0 { // the ref's padding does not count either
+		vocabulary = slices.MaxFunc(v.job.Models[1:], func(a, b Model) int { return a.Shared - b.Shared }).Shared
+	}
+	masses, largest := make([]divergence.Mass, len(rows)), make([]float32, len(rows))
+	v.w.Logits([]compute.Head{head}, rows, nil, func(index, firstID int, bands [][]float32) {
+		inside, _ := split(bands[0], firstID, vocabulary)
+		masses[index].Add(inside)
+		for at, logit := range inside {
+			if firstID+at == 0 || logit > largest[index] {
+				largest[index], asked[index].Best[model] = logit, int32(firstID+at)
+			}
+		}
+	})
+	for index, mass := range masses {
+		if !v.w.Idle() && !finite(mass.LogProbability(0)) {
+			v.failHead(p, int(rows[index]))
+		}
 	}
 }
 
@@ -202,12 +237,14 @@ func (v *wave) lookAhead(p *pass, layer int) {
 func (v *wave) countRouting(p *pass, routing blocks.Routing, row *Layer) {
 	predicted := blocks.Routing{Experts: p.predicted, Weights: routing.Weights}
 	for index, segment := range p.batch.Segments {
-		parity := (v.first + index) % 2
+		group := v.sequences[index].Group
+		first, _ := slices.BinarySearchFunc(v.job.Sequences, group, func(s Sequence, group int) int { return s.Group - group })
+		counts, parity := row.Groups[group], (v.first+index-first)%2
 		for token := segment.Start; token < segment.Start+segment.Length; token++ {
 			for _, expert := range routing.Of(token) {
-				row.Selections[parity][expert]++
-				if row.Predicted[parity] != nil && slices.Contains(predicted.Of(token), expert) {
-					row.Predicted[parity][expert]++
+				counts.Selections[parity][expert]++
+				if counts.Predicted[parity] != nil && slices.Contains(predicted.Of(token), expert) {
+					counts.Predicted[parity][expert]++
 				}
 			}
 		}

@@ -1,0 +1,88 @@
+package aime
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/moeval/moeval/datasets"
+	"github.com/moeval/moeval/evals/internal/task"
+	"github.com/moeval/moeval/internal/engine/lineup"
+)
+
+// MathArena's protocol, with its settings for reasoning models.
+const (
+	// Samples is the number of responses to each problem.
+	Samples     = 4
+	maxTokens   = 32000
+	temperature = 0.6
+	topP        = 0.95
+
+	instruction = "Solve the problem below. The answer is an integer from 0 to 999; put your final answer in \\boxed{}.\n\n"
+)
+
+// Task is problems to be answered in full.
+type Task struct{ items []task.Item }
+
+// NewTask takes the first limit problems of each set, or all if limit is 0. An item's group is its domain.
+func NewTask(sets []Set, limit int) *Task {
+	t, ids := &Task{}, problemIDs(sets, limit)
+	for _, set := range sets {
+		for _, problem := range set.first(limit) {
+			t.items = append(t.items, task.Item{
+				ID: ids[len(t.items)], Group: set.Domain, Gold: strconv.Itoa(problem.Answer),
+				Prompt:    lineup.Prompt{Messages: []lineup.Message{{Role: "user", Content: instruction + problem.Statement}}},
+				MaxTokens: maxTokens, Sampling: lineup.Sampling{Temperature: temperature, TopP: topP},
+			})
+		}
+	}
+	return t
+}
+
+func (s Set) first(limit int) []datasets.Problem {
+	return s.Problems[:min(len(s.Problems), cmp.Or(limit, math.MaxInt32))]
+}
+
+// problemIDs returns the data's own ids if they tell all problems apart, and else numbers the problems.
+func problemIDs(sets []Set, limit int) (ids []string) {
+	seen := map[string]bool{"": true}
+	for _, set := range sets {
+		for _, problem := range set.first(limit) {
+			ids, seen[problem.ID] = append(ids, problem.ID), true
+		}
+	}
+	if len(seen) <= len(ids) {
+		for index := range ids {
+			ids[index] = fmt.Sprintf("AIME25_P%02d", index+1)
+		}
+	}
+	return ids
+}
+
+// Items implements task.Task.
+func (t *Task) Items() []task.Item { return t.items }
+
+// Grade implements task.Task.
+func (t *Task) Grade(_ context.Context, item int, reply task.Reply) (task.Verdict, error) {
+	text, finished := task.Answer(reply)
+	if !finished {
+		return task.Verdict{Reason: "no answer: truncated within the thinking"}, nil
+	}
+	answer, from := extract(text)
+	verdict := task.Verdict{Extracted: answer, Reason: "wrong answer"}
+	if answer == t.items[item].Gold {
+		verdict.Score, verdict.Reason = 1, "correct"
+	}
+	switch from {
+	case nowhere:
+		verdict.Reason = "no answer"
+	case cutOffBox:
+		verdict.Reason = "no answer: truncated within the last box"
+	case lastNumber:
+		verdict.Reason += ": no usable box, so the last number was taken"
+	case lastBox:
+	}
+	return verdict, nil
+}
