@@ -1,0 +1,200 @@
+// Package livecodebench is the LiveCodeBench code-generation benchmark: it chooses problems, words their
+// prompts, and grades a reply by running its program on the problem's tests.
+package livecodebench
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/moeval/moeval/evals/internal/task"
+	data "github.com/moeval/moeval/internal/datasets/livecodebench"
+)
+
+const defaultWindow = "2024.10-2025.05"
+
+// Options says which problems to load.
+type Options struct {
+	// Paths are files in the official layout, or "sample". With none, the official files that the window
+	// needs are downloaded.
+	Paths []string
+	// Window is whole months, both included, such as "2024.10-2025.05", or "all". "" is that range for the
+	// official data, and "all" for given files.
+	Window        string
+	PerDifficulty int // 0 is all
+	Limit         int // the first so many, by id; 0 is all
+	Download      func(file string, done, total int64)
+}
+
+// Set is the chosen problems, in the order of their ids. It is a task.Task.
+type Set struct {
+	problems []*data.Problem
+	items    []task.Item
+	paths    []string
+	source   string
+	window   data.Window
+	warnings []string
+	judge    *judge // nil until Prepare
+}
+
+// CheckWindow returns the error that Load would give for a malformed Options.Window.
+func CheckWindow(text string) error {
+	_, err := data.ParseWindow(cmp.Or(text, "all"))
+	return err
+}
+
+// Load reads the problems. Their tests stay on the disk.
+func Load(ctx context.Context, options Options) (*Set, error) {
+	if options.PerDifficulty < 0 || options.Limit < 0 {
+		return nil, fmt.Errorf("--per-difficulty and --limit cannot be negative")
+	}
+	official := len(options.Paths) == 0
+	if official {
+		options.Window = cmp.Or(options.Window, defaultWindow)
+	}
+	window, err := data.ParseWindow(cmp.Or(options.Window, "all"))
+	if err != nil {
+		return nil, err
+	}
+	s := &Set{paths: options.Paths, source: strings.Join(options.Paths, ", "), window: window}
+	if official {
+		s.source = data.Repository
+		if s.paths, err = data.Download(ctx, window, options.Download); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.read(ctx); err != nil {
+		return nil, err
+	}
+	if options.PerDifficulty > 0 {
+		s.choose(options.PerDifficulty)
+	}
+	slices.SortFunc(s.problems, func(a, b *data.Problem) int { return strings.Compare(a.ID, b.ID) })
+	if options.Limit > 0 {
+		s.problems = s.problems[:min(len(s.problems), options.Limit)]
+	}
+	for _, problem := range s.problems {
+		s.items = append(s.items, newItem(problem))
+	}
+	return s, nil
+}
+
+func (s *Set) read(ctx context.Context) error {
+	seen := map[string]*data.Problem{}
+	for _, path := range s.paths {
+		problems, err := data.Read(ctx, path, s.window)
+		if err != nil {
+			return err
+		}
+		for _, problem := range problems {
+			if earlier := seen[problem.ID]; earlier == nil {
+				seen[problem.ID], s.problems = problem, append(s.problems, problem)
+			} else if earlier.Digest != problem.Digest {
+				return fmt.Errorf("%s: the id %q is that of another problem (%s); keep one of them", problem.Place, problem.ID, earlier.Place)
+			}
+		}
+	}
+	if len(s.problems) == 0 {
+		return fmt.Errorf("%s has no problems in %s; choose another --window, or all", s.source, s.window)
+	}
+	return nil
+}
+
+// choose keeps, of each difficulty, the problems whose ids have the lowest hashes. So the choice favours no
+// platform or date, and a larger one contains a smaller.
+func (s *Set) choose(count int) {
+	slices.SortFunc(s.problems, func(a, b *data.Problem) int {
+		first, second := sha256.Sum256([]byte(a.ID)), sha256.Sum256([]byte(b.ID))
+		return bytes.Compare(first[:], second[:])
+	})
+	seen := map[string]int{}
+	s.problems = slices.DeleteFunc(s.problems, func(problem *data.Problem) bool {
+		seen[problem.Difficulty]++
+		return seen[problem.Difficulty] > count
+	})
+	for _, difficulty := range data.Difficulties {
+		if seen[difficulty] < count {
+			s.warnf("%d %s problems were asked for, but the data has %d", count, difficulty, seen[difficulty])
+		}
+	}
+}
+
+func (s *Set) warnf(format string, arguments ...any) {
+	if warning := fmt.Sprintf(format, arguments...); !slices.Contains(s.warnings, warning) {
+		s.warnings = append(s.warnings, warning)
+	}
+}
+
+// Warnings lists what Load and Prepare found that a reader of the scores should know.
+func (s *Set) Warnings() []string { return s.warnings }
+
+// Items returns the problems.
+func (s *Set) Items() []task.Item { return s.items }
+
+// Source names the data: the Hub's repository, the given paths, or "sample".
+func (s *Set) Source() string { return s.source }
+
+// Fingerprint is a SHA-256 of the chosen problems and their tests, whichever files they came in.
+func (s *Set) Fingerprint() string {
+	hash := sha256.New()
+	for _, problem := range s.problems {
+		hash.Write(problem.Digest[:])
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil))
+}
+
+// Window is like "2024.10 - 2025.05 (LeetCode / AtCoder)": the months asked for, or else those of the
+// problems, and the platforms that the problems come from.
+func (s *Set) Window() string {
+	var months []data.Month
+	var known, others []string
+	for _, problem := range s.problems {
+		if !problem.Date.IsZero() {
+			months = append(months, data.MonthOf(problem.Date))
+		}
+		others = append(others, platformName(problem))
+	}
+	for _, name := range platforms {
+		if slices.Contains(others, name) {
+			known, others = append(known, name), slices.DeleteFunc(others, func(other string) bool { return other == name })
+		}
+	}
+	slices.Sort(others)
+	span := s.window.String()
+	if len(months) == 0 {
+		span = "undated"
+	} else if s.window == (data.Window{}) {
+		span = data.Window{First: slices.Min(months), Last: slices.Max(months)}.String()
+	}
+	return fmt.Sprintf("%s (%s)", span, strings.Join(append(known, slices.Compact(others)...), " / "))
+}
+
+// Split is like "10 Easy / 10 Medium / 10 Hard".
+func (s *Set) Split() string {
+	count := map[string]int{}
+	for _, problem := range s.problems {
+		count[problem.Difficulty]++
+	}
+	return fmt.Sprintf("%d Easy / %d Medium / %d Hard", count["easy"], count["medium"], count["hard"])
+}
+
+var platforms = []string{"LeetCode", "AtCoder", "Codeforces"}
+
+func platformName(problem *data.Problem) string {
+	for _, name := range platforms {
+		if strings.EqualFold(name, problem.Platform) {
+			return name
+		}
+	}
+	return cmp.Or(problem.Platform, "unknown")
+}
+
+// ReadResponses reads the benchmark's own output files, graded or not. A problem's id comes once for each
+// of its samples. ok is false if the file is of another kind.
+func ReadResponses(path string) (ids, responses []string, ok bool, err error) {
+	return data.ReadResponses(path)
+}
