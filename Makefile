@@ -2,7 +2,7 @@ export CGO_ENABLED := 0
 
 PYTHON ?= python3
 
-.PHONY: build test test-real test-arm64 lint generate check-generated bench bench-scaling clean
+.PHONY: build test test-real test-arm64 lint generate check-generated bench bench-scaling bench-decode clean
 
 build:
 	go build -o bin/moeval ./cmd/moeval
@@ -54,7 +54,10 @@ bench: build $(REF) $(CODER)
 	$(BENCH) -peer '$(PEER)' -peer-flags '$(PEER_FLAGS)'
 
 bench-scaling: build $(REF) $(CODER)
-	$(BENCH) -scaling
+	$(BENCH) -mode scaling
+
+bench-decode: $(CODER)
+	$(BENCH) -mode decode -peer '$(PEER)'
 
 .DELETE_ON_ERROR:
 

@@ -31,23 +31,26 @@ func main() {
 	peer := flag.String("peer", "", "a llama-perplexity to compare with")
 	peerFlags := flag.String("peer-flags", "", "more flags for it; separate several sets with ; to keep the fastest")
 	rounds := flag.Int("rounds", 1, "times to run each program; the fastest counts")
-	scaling := flag.Bool("scaling", false, "time more tokens, more coders and fewer threads instead")
+	mode := flag.String("mode", "job", "job; scaling: more tokens, more coders and fewer threads; decode: generation, with a llama-bench as the peer")
 	flag.Parse()
 
-	if err := run(j, *peer, *peerFlags, *rounds, *scaling); err != nil {
+	if err := run(j, *peer, *peerFlags, *rounds, *mode); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func run(j job, peer, peerFlags string, rounds int, scaling bool) (err error) {
+func run(j job, peer, peerFlags string, rounds int, mode string) (err error) {
 	if j.scratch, err = os.MkdirTemp("", "moeval-bench"); err != nil {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(j.scratch) }() // nothing depends on it
 	fmt.Printf("%s, %s kernels, %d threads\n\n", machine.Processor(), cpu.Active(), j.threads)
-	if scaling {
+	switch mode {
+	case "scaling":
 		return j.scaling(rounds)
+	case "decode":
+		return j.decode(peer, rounds)
 	}
 
 	peak := reportKernels(j.threads)
@@ -60,7 +63,7 @@ func run(j job, peer, peerFlags string, rounds int, scaling bool) (err error) {
 	}
 	fmt.Printf("\n%-44s %8s %7s %8s %9s %10s\n", fmt.Sprintf("%d chunks, %.1f TOP", j.chunks, operations/1e12), "seconds", "GOP/s", "of peak", "peak MiB", "mean KLD")
 	show := func(name string, t timing) {
-		fmt.Printf("%-44s %8.1f %7.0f %6.1f %% %9d %10.6f\n", name, t.seconds, operations/t.seconds/1e9, 100*operations/t.seconds/peak, t.peakBytes>>20, t.kld)
+		fmt.Printf("%-44s %8.1f %7.0f %6.1f %% %9d %10.6f\n", name, t.seconds, operations/t.seconds/1e9, 100*operations/t.seconds/peak, t.peakBytes>>20, t.figure)
 	}
 	ours, err := fastest(rounds, j.runMoeval)
 	if err != nil {
@@ -81,7 +84,7 @@ func run(j job, peer, peerFlags string, rounds int, scaling bool) (err error) {
 	}
 	best := slices.MinFunc(theirs, byTime)
 	fmt.Printf("\nmoeval is %.2f times as fast, in %.2f of the memory; its mean KLD differs by %+.2f %%\n",
-		best.seconds/ours.seconds, float64(ours.peakBytes)/float64(best.peakBytes), 100*(ours.kld/best.kld-1))
+		best.seconds/ours.seconds, float64(ours.peakBytes)/float64(best.peakBytes), 100*(ours.figure/best.figure-1))
 	return nil
 }
 

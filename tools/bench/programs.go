@@ -21,8 +21,9 @@ const chunkTokens = 512
 
 // timing is one whole process, or the sum of a peer's two.
 type timing struct {
-	seconds, kld float64
-	peakBytes    int64
+	seconds   float64
+	figure    float64 // that it printed: the mean KLD, or tokens in a second
+	peakBytes int64
 }
 
 func byTime(a, b timing) int { return cmp.Compare(a.seconds, b.seconds) }
@@ -66,21 +67,21 @@ func warm(paths ...string) error {
 	return nil
 }
 
-// timed runs a program, and finds the mean KLD in its output if there is a pattern for it.
-func timed(kld *regexp.Regexp, program string, arguments ...string) (t timing, err error) {
+// timed runs a program, and finds a figure in its output if there is a pattern for it.
+func timed(figure *regexp.Regexp, program string, arguments ...string) (t timing, err error) {
 	command, start := exec.Command(program, arguments...), time.Now()
 	output, err := command.CombinedOutput()
 	if t.seconds = time.Since(start).Seconds(); err != nil {
 		return t, fmt.Errorf("%s: %w\n%s", program, err, bytes.TrimSpace(output[max(len(output)-600, 0):]))
 	}
-	if t.peakBytes = peakBytes(command.ProcessState); kld == nil {
+	if t.peakBytes = peakBytes(command.ProcessState); figure == nil {
 		return t, nil
 	}
-	match := kld.FindSubmatch(output)
+	match := figure.FindSubmatch(output)
 	if match == nil {
-		return t, fmt.Errorf("%s printed no mean KLD", program)
+		return t, fmt.Errorf("%s printed nothing like %s", program, figure)
 	}
-	t.kld, err = strconv.ParseFloat(string(match[1]), 64)
+	t.figure, err = strconv.ParseFloat(string(match[1]), 64)
 	return t, err
 }
 
@@ -115,7 +116,7 @@ func (j job) runPeer(peer string, flags []string) (total timing, err error) {
 		if err != nil {
 			return total, err
 		}
-		total = timing{total.seconds + t.seconds, t.kld, max(total.peakBytes, t.peakBytes)}
+		total = timing{total.seconds + t.seconds, t.figure, max(total.peakBytes, t.peakBytes)}
 	}
 	return total, nil
 }

@@ -86,9 +86,13 @@ func (s *vectorSource) Load(stage *compute.Stage, _, _ int, _ bool) error {
 	target, stored := stage.Band.Floats(0), stage.Values(s.length)
 	for number, tensor := range s.tensors {
 		offset, bytes := s.extent(tensor)
-		data := stage.Bytes(bytes)
-		if _, err := tensor.File.ReadAt(data, offset); err != nil {
+		data, err := fetch(stage, tensor.File, offset, bytes)
+		if err != nil {
 			return err
+		}
+		if len(s.tensors) == 1 && s.order == nil && s.transform == nil && s.length == len(target) {
+			tensor.Format.Decode(target, data)
+			return nil
 		}
 		tensor.Format.Decode(stored, data)
 		for index := range target {

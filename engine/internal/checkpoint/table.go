@@ -22,6 +22,18 @@ type table interface {
 	Prefetch(row, count int)
 }
 
+// fetch returns bytes of a file, which last until the stage's next use.
+func fetch(stage *compute.Stage, file *container.File, offset int64, count int) ([]byte, error) {
+	if stage.InPlace {
+		if data := file.View(offset, count); data != nil {
+			return data, nil
+		}
+	}
+	data := stage.Bytes(count)
+	_, err := file.ReadAt(data, offset)
+	return data, err
+}
+
 // plain is a table in one tensor.
 type plain struct {
 	tensor  *container.Tensor
@@ -59,8 +71,8 @@ func (p *plain) Load(stage *compute.Stage, bandRow, row, count int, integer bool
 		}
 		factor = math.Float32frombits(binary.LittleEndian.Uint32(word))
 	}
-	data := stage.Bytes(count * size)
-	if err := p.read(data, row); err != nil {
+	data, err := fetch(stage, p.tensor.File, p.tensor.Offset+int64(row)*int64(size), count*size)
+	if err != nil {
 		return err
 	}
 	for index := range count {

@@ -19,6 +19,9 @@ type File struct {
 	reader io.ReaderAt
 	system syscall.RawConn // nil unless the operating system holds the file
 	close  func() error
+
+	mapping sync.Once
+	mapped  []byte
 }
 
 // displayPath names a file of the folder that the user knows as label.
@@ -40,7 +43,12 @@ func openFile(folder fs.FS, label, name string) (*File, error) {
 	} else if err != nil {
 		return nil, file.errorf("cannot be opened: %w", withoutPath(err))
 	}
-	file.close = sync.OnceValue(handle.Close)
+	file.close = sync.OnceValue(func() error {
+		if file.mapping.Do(func() {}); file.mapped != nil {
+			return errors.Join(unmapFile(file.mapped), handle.Close())
+		}
+		return handle.Close()
+	})
 	if err := file.attach(handle); err != nil {
 		_ = file.close()
 		return nil, err
@@ -62,7 +70,7 @@ func (f *File) attach(handle fs.File) error {
 	}
 	f.reader, f.Size = reader, info.Size()
 	if connection, ok := handle.(syscall.Conn); ok {
-		f.system, _ = connection.SyscallConn() // without it, only Prefetch is lost
+		f.system, _ = connection.SyscallConn() // without it, only Prefetch and View are lost
 	}
 	return nil
 }
@@ -94,6 +102,21 @@ func (f *File) ReadAt(p []byte, offset int64) (int, error) {
 	default:
 		return n, f.errorf("reading %d bytes at offset %d: %w", len(p), offset, withoutPath(err))
 	}
+}
+
+// View returns a range where the operating system caches it, with no copy, or nil if it cannot. What has
+// been viewed counts as the process's memory, and a file that shrinks under a view ends the process, so
+// this is only for weights that are used over and over.
+func (f *File) View(offset int64, bytes int) []byte {
+	f.mapping.Do(func() {
+		if f.system != nil {
+			_ = f.system.Control(func(descriptor uintptr) { f.mapped = mapFile(descriptor, f.Size) }) // else it stays nil
+		}
+	})
+	if offset < 0 || int64(bytes) > int64(len(f.mapped))-offset {
+		return nil
+	}
+	return f.mapped[offset:][:bytes:bytes]
 }
 
 // Prefetch asks the operating system to start reading a range into its cache. It is only advice: it does

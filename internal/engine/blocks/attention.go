@@ -55,10 +55,13 @@ func (a *Attention) Forward(w *compute.Workspace, batch *Batch, input compute.Te
 		}
 	})
 
-	a.attend(w, batch, queries, attended{
-		keys: batch.keep(w, &a.Key, keys), values: batch.keep(w, &a.Value, values),
-		visible: a.Indexer.choose(w, batch, input, input), sinks: w.Floats(a.Sinks),
-	}, queries)
+	seen := attended{paged: batch.cached(), visible: a.Indexer.choose(w, batch, input, input), sinks: w.Floats(a.Sinks)}
+	if seen.paged {
+		a.store(w, batch, keys, values)
+	} else {
+		seen.keys, seen.values = batch.keep(w, &a.Key, keys), batch.keep(w, &a.Value, values)
+	}
+	a.attend(w, batch, queries, seen, queries)
 	w.Release(scratch)
 	gateHeads(w, a.Gate, input, queries)
 	w.Project(queries, a.Output.Into(input))

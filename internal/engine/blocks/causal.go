@@ -23,6 +23,7 @@ const blockQueries = 8 * tiles.Tokens
 // attended is what queries attend to.
 type attended struct {
 	keys, values history
+	paged        bool    // they are in the sequences' caches instead
 	sharedKeys   history // optional: the end of every head's key
 	visible      visibility
 	sinks        []float32 // optional: for each head, a logit that takes weight and gives nothing
@@ -31,14 +32,23 @@ type attended struct {
 // attend writes [tokens, Heads × ValueSize] to output, which may be queries if the shapes agree.
 func (c *Causal) attend(w *compute.Workspace, batch *Batch, queries compute.Tensor, seen attended, output compute.Tensor) {
 	group := c.Heads / c.KeyValueHeads
-	w.ExpectWorkerBytes(4 * (batch.Longest() + tiles.RowStep) * (c.KeySize + c.ValueSize + tiles.RowStep + max(blockQueries, group)))
+	perPosition := max(blockQueries, group)
+	if !seen.paged {
+		perPosition += c.KeySize + c.ValueSize + tiles.RowStep
+	}
+	w.ExpectWorkerBytes(4 * (batch.Longest() + tiles.RowStep) * perPosition)
 	spans, step := batch.spans(c.KeyValueHeads), max(blockQueries/group, 1)
 	w.For(len(spans), func(worker *compute.Worker, piece int) {
 		s := spans[piece]
-		base := c.firstSeen(s.first)
-		c.pack(worker, s, base, &seen)
+		var packed packedHead
+		if seen.paged {
+			packed = packedHead{s.segment.Next.cache.pages[c][s.head], 0, PagePositions}
+		} else {
+			packed = packedHead{[]page{{&worker.Panels[0], &worker.Panels[1]}}, c.firstSeen(s.first), math.MaxInt32}
+			c.pack(worker, s, packed.base, &seen)
+		}
 		for first := s.first; first < s.end; first += step {
-			c.attendBlock(worker, span{s.segment, s.head, first, min(first+step, s.end)}, base, queries, &seen, output)
+			c.attendBlock(worker, span{s.segment, s.head, first, min(first+step, s.end)}, packed, queries, &seen, output)
 		}
 	})
 }
@@ -75,8 +85,8 @@ func (c *Causal) pack(worker *compute.Worker, s span, base int, seen *attended) 
 	}
 }
 
-func (c *Causal) attendBlock(worker *compute.Worker, s span, base int, queries compute.Tensor, seen *attended, output compute.Tensor) {
-	group := c.Heads / c.KeyValueHeads
+func (c *Causal) attendBlock(worker *compute.Worker, s span, packed packedHead, queries compute.Tensor, seen *attended, output compute.Tensor) {
+	group, base := c.Heads/c.KeyValueHeads, packed.base
 	count := (s.end - s.first) * group
 	// Queries and outputs are addressed as rows of one head each.
 	rows := worker.Indices(count)
@@ -92,9 +102,11 @@ func (c *Causal) attendBlock(worker *compute.Worker, s span, base int, queries c
 	scratch := worker.Floats(count * (stride + 1))
 	scores, factors := scratch[:count*stride], scratch[count*stride:]
 
-	worker.Panels[0].MultiplyRegion(
-		&tiles.Product{Count: count, Input: tiles.Input{Floats: queries.Values, Stride: c.KeySize}, InputRows: rows, Output: scores, Stride: stride},
-		tiles.Region{FirstRow: firstKey, Rows: padded, Columns: c.KeySize})
+	packed.each(firstKey, padded, func(p page, first, count, done int) {
+		p.keys.MultiplyRegion(
+			&tiles.Product{Count: len(rows), Input: tiles.Input{Floats: queries.Values, Stride: c.KeySize}, InputRows: rows, Output: scores[done:], Stride: stride},
+			tiles.Region{FirstRow: first, Rows: count, Columns: c.KeySize})
+	})
 	for index, row := range rows {
 		position, own, sink := s.first+index/group, scores[index*stride:][:padded], float32(nothing)
 		if seen.sinks != nil {
@@ -106,12 +118,31 @@ func (c *Causal) attendBlock(worker *compute.Worker, s span, base int, queries c
 		}
 		factors[index] = c.softmax(own, c.firstSeen(position)-base-firstKey, position+1-base-firstKey, sink)
 	}
-	worker.Panels[1].MultiplyRegion(
-		&tiles.Product{
-			Count: count, Input: tiles.Input{Floats: scores, Stride: stride}, Factors: factors,
-			Output: output.Values, OutputRows: rows, Stride: c.ValueSize,
-		},
-		tiles.Region{Rows: c.ValueSize, FirstColumn: firstKey, Columns: keys})
+	packed.each(firstKey, keys, func(p page, first, count, done int) {
+		p.values.MultiplyRegion(
+			&tiles.Product{
+				Count: len(rows), Input: tiles.Input{Floats: scores[done:], Stride: stride}, Factors: factors,
+				Output: output.Values, OutputRows: rows, Stride: c.ValueSize, Accumulate: done > 0,
+			},
+			tiles.Region{Rows: c.ValueSize, FirstColumn: first, Columns: count})
+	})
+}
+
+// packedHead is one head's keys and values from position base on, in pages of a size.
+type packedHead struct {
+	pages      []page
+	base, size int
+}
+
+// each visits the positions first to first+count, counted from base, a page at a time. done is how many
+// came before.
+func (h packedHead) each(first, count int, visit func(p page, first, count, done int)) {
+	for done := 0; done < count; {
+		within := (first + done) % h.size
+		part := min(count-done, h.size-within)
+		visit(h.pages[(first+done)/h.size], within, part, done)
+		done += part
+	}
 }
 
 // nothing is a score that gets no weight.

@@ -82,7 +82,7 @@ func (d *DeltaNet) Forward(w *compute.Workspace, batch *Batch, input compute.Ten
 	heads := len(d.KeyHeadOf)
 	for _, segment := range batch.Segments {
 		if segment.Next != nil {
-			segment.Next.saved[d] = w.Kept(heads, d.stateValues())
+			segment.Next.room(w, d, heads, d.stateValues())
 		}
 	}
 	w.ExpectWorkerBytes(4 * d.scratchValues())

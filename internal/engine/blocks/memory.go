@@ -12,6 +12,18 @@ type State struct {
 	parent *State
 	length int
 	saved  map[any]compute.Tensor // by a pointer into the block that saved it
+	// cache is set for a Cache's two states, which have no parent and are filled again and again.
+	cache *Cache
+}
+
+// room makes the place where a block saves [rows, width] values under a key.
+func (s *State) room(w *compute.Workspace, key any, rows, width int) {
+	if s.cache == nil {
+		s.saved[key] = w.Kept(rows, width)
+	} else if s.saved[key].Rows != rows {
+		s.cache.bytes -= 4 * s.saved[key].Rows * width
+		s.saved[key] = s.cache.tensor(w, rows, width)
+	}
 }
 
 // Length is the number of tokens seen; 0 for nil.
@@ -30,9 +42,18 @@ type history struct {
 
 // keep saves the rows of each segment that will be continued.
 func (b *Batch) keep(w *compute.Workspace, key any, values compute.Tensor) history {
+	if b.cached() {
+		for _, segment := range b.Segments {
+			segment.Next.cache.growRows(w, key, segment.Next.length, values.Width)
+		}
+		b.eachToken(w, func(_ *compute.Worker, segment Segment, offset int) {
+			copy(segment.Next.cache.row(key, segment.Past.Length()+offset), values.Row(segment.Start+offset))
+		})
+		return history{values, key}
+	}
 	for _, segment := range b.Segments {
 		if segment.Next != nil {
-			segment.Next.saved[key] = w.Kept(segment.Length, values.Width)
+			segment.Next.room(w, key, segment.Length, values.Width)
 		}
 	}
 	w.For(len(b.Segments), func(_ *compute.Worker, index int) {
@@ -45,6 +66,9 @@ func (b *Batch) keep(w *compute.Workspace, key any, values compute.Tensor) histo
 
 // rows returns a function that gives a sequence's row at a position. Positions must not go down.
 func (h history) rows(segment Segment) func(position int) []float32 {
+	if past := segment.Past; past != nil && past.cache != nil {
+		return func(position int) []float32 { return past.cache.row(h.key, position) }
+	}
 	pieces := []compute.Tensor{{Values: h.Values[segment.Start*h.Width:], Rows: segment.Length, Width: h.Width}}
 	for state := segment.Past; state != nil; state = state.parent {
 		pieces = append(pieces, state.saved[h.key])
@@ -70,7 +94,7 @@ func (b *Batch) keepRecent(w *compute.Workspace, key any, values compute.Tensor,
 	r := recent{values, key}
 	for _, segment := range b.Segments {
 		if segment.Next != nil {
-			segment.Next.saved[key] = w.Kept(min(rows, segment.Next.length), values.Width)
+			segment.Next.room(w, key, min(rows, segment.Next.length), values.Width)
 		}
 	}
 	w.For(len(b.Segments), func(_ *compute.Worker, index int) {

@@ -40,6 +40,8 @@ type Source interface {
 // Stage is where a Source works.
 type Stage struct {
 	Band tiles.Band
+	// InPlace asks a source to use weights where the system caches them, if it can.
+	InPlace bool
 
 	values   []float32
 	bytes    []byte

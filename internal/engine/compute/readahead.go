@@ -31,9 +31,17 @@ func (r *readAhead) stop() {
 	<-r.stopped
 }
 
+// UseWeightsInPlace is for weights that fit in memory and are used many times. They are then neither
+// copied nor read ahead.
+func (w *Workspace) UseWeightsInPlace() {
+	for _, worker := range w.workers {
+		worker.Stage.InPlace = true
+	}
+}
+
 // Prefetch starts reading weights that will be multiplied soon.
 func (w *Workspace) Prefetch(matrices ...*Matrix) {
-	if w.Idle() {
+	if w.Idle() || w.workers[0].Stage.InPlace {
 		return
 	}
 	select {

@@ -9,7 +9,6 @@ package compute
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 
 	"github.com/moeval/moeval/internal/kernels/tiles"
@@ -26,6 +25,7 @@ type Workspace struct {
 	workerBytes int
 	failure     atomic.Pointer[error]
 	readAhead   *readAhead
+	pool        *pool
 }
 
 // Worker is one thread's private memory.
@@ -70,7 +70,7 @@ func NewWorkspace(ctx context.Context, threads int, exact bool, bytes int) (*Wor
 	if err := w.reserve(bytes); err != nil {
 		return nil, err
 	}
-	w.readAhead = startReadAhead()
+	w.readAhead, w.pool = startReadAhead(), startPool(w.workers[1:])
 	return w, nil
 }
 
@@ -86,6 +86,7 @@ func Rehearsal(threads int, exact bool) *Workspace {
 // Close frees the activations.
 func (w *Workspace) Close() {
 	w.readAhead.stop()
+	w.pool.stop()
 	w.free()
 }
 
@@ -122,21 +123,17 @@ func (w *Workspace) Needs() (activations, workers int) {
 
 // For runs piece 0 to count-1, which workers claim in that order.
 func (w *Workspace) For(count int, run func(worker *Worker, piece int)) {
-	if w.Idle() {
-		return
+	switch {
+	case w.Idle() || count == 0:
+	case count == 1:
+		run(w.workers[0], 0)
+	default:
+		w.pool.run(w.workers[0], count, func(worker *Worker, piece int) {
+			if !w.Idle() {
+				run(worker, piece)
+			}
+		})
 	}
-	var next atomic.Int64
-	work := func(worker *Worker) {
-		for piece := int(next.Add(1)) - 1; piece < count && !w.Idle(); piece = int(next.Add(1)) - 1 {
-			run(worker, piece)
-		}
-	}
-	var group sync.WaitGroup
-	for _, worker := range w.workers[1:max(min(count, len(w.workers)), 1)] {
-		group.Go(func() { work(worker) })
-	}
-	work(w.workers[0])
-	group.Wait()
 }
 
 // EachRow runs row 0 to rows-1 on all workers.

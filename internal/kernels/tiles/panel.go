@@ -104,6 +104,14 @@ func (p *Panel) Pack(firstRow int, band *Band) {
 	}
 }
 
+// SetRow stores one row of a float32 panel: values has an entry for each column.
+func (p *Panel) SetRow(row int, values []float32) {
+	strip := p.strip(row)[row%StripRows:]
+	for column, word := range asWords(values[:p.columns]) {
+		strip[column*StripRows] = word
+	}
+}
+
 // SetColumn stores one column of a float32 panel: values has an entry for each row.
 func (p *Panel) SetColumn(column int, values []float32) {
 	words := asWords(values[:p.rows])

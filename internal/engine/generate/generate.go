@@ -1,0 +1,166 @@
+// Package generate writes responses with the built-in engine. All of them are decoded together, so that
+// each weight that is read serves many, and each is the same as it would be alone.
+package generate
+
+import (
+	"context"
+	"runtime"
+	"runtime/metrics"
+	"slices"
+
+	"github.com/moeval/moeval/internal/engine/blocks"
+	"github.com/moeval/moeval/internal/engine/compute"
+	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/engine/stream"
+)
+
+// Options are as in stream.Job.
+type Options struct {
+	Threads          int
+	Exact            bool
+	Memory, Reserved int64
+}
+
+// Engine is a lineup.Generator. It needs each request's Tokens.
+type Engine struct {
+	model     lineup.Model
+	tokenizer lineup.Tokenizer
+	options   Options
+}
+
+// New returns a generator for a model that is no server.
+func New(model lineup.Model, tokenizer lineup.Tokenizer, options Options) *Engine {
+	return &Engine{model, tokenizer, options}
+}
+
+// Check reports whether the requests can be done within the memory budget. It reads no weights.
+func (e *Engine) Check(requests []lineup.Request) error {
+	_, err := e.plan(requests)
+	return err
+}
+
+// Generate implements lineup.Generator.
+func (e *Engine) Generate(ctx context.Context, requests []lineup.Request, progress func(tokens int), done func(int, lineup.Response) error) error {
+	p, err := e.plan(requests)
+	if err != nil {
+		return err
+	}
+	return e.follow(ctx, p, requests, progress, done)
+}
+
+func (e *Engine) follow(ctx context.Context, p *plan, requests []lineup.Request, progress func(int), done func(int, lineup.Response) error) error {
+	w, err := compute.NewWorkspace(ctx, e.options.Threads, e.options.Exact, p.activationBytes)
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	if p.resident {
+		w.UseWeightsInPlace()
+	}
+	s := &scheduler{Engine: e, plan: p, w: w}
+	for index := range requests {
+		s.waiting = append(s.waiting, newWriter(index, &requests[index]))
+	}
+	for generated := 0; len(s.active)+len(s.waiting) > 0; {
+		s.balance()
+		drawn, finished := s.step()
+		if w.Err() != nil {
+			return w.Err()
+		}
+		for _, r := range finished {
+			if err := done(r.index, r.response(e.tokenizer)); err != nil {
+				return err
+			}
+		}
+		if generated += drawn; progress != nil {
+			progress(generated)
+		}
+	}
+	return nil
+}
+
+// scheduler keeps as many responses going as their caches leave room for.
+type scheduler struct {
+	*Engine
+	plan            *plan
+	w               *compute.Workspace
+	active, waiting []*writer // oldest first
+	previousCaches  uint64    // their caches' bytes at the previous step
+}
+
+// balance sets the youngest responses aside if the next step would not fit, or else starts more.
+func (s *scheduler) balance() {
+	var bytes int64
+	for _, r := range s.active {
+		bytes += s.plan.cacheOf(r.length())
+	}
+	for bytes > s.plan.cacheBytes && len(s.active) > 1 {
+		r := s.active[len(s.active)-1]
+		r.cache, s.active, s.waiting = nil, s.active[:len(s.active)-1], slices.Insert(s.waiting, 0, r)
+		bytes -= s.plan.cacheOf(r.length())
+	}
+	// A response starts only if all can then grow by a page, lest it be set aside again at once.
+	for len(s.waiting) > 0 && len(s.active) < s.plan.stepResponses {
+		r := s.waiting[0]
+		more := s.plan.cacheOf(r.length())
+		if len(s.active) > 0 && bytes+more+int64(len(s.active)+1)*s.plan.pageBytes > s.plan.cacheBytes {
+			break
+		}
+		r.cache, s.active, s.waiting, bytes = new(blocks.Cache), append(s.active, r), s.waiting[1:], bytes+more
+	}
+	s.collect()
+}
+
+// collect runs the collector if the heap exceeds the plan. Left alone, it would wait until the caches'
+// memory had doubled.
+func (s *scheduler) collect() {
+	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/live:bytes"}}
+	metrics.Read(heap)
+	var caches uint64
+	for _, r := range s.active {
+		caches += uint64(r.cache.Bytes())
+	}
+	used, live, slack := heap[0].Value.Uint64(), heap[1].Value.Uint64(), uint64(s.options.Memory/16)
+	if used > caches+uint64(s.options.Reserved)+slack && (used > live+slack || caches < s.previousCaches) {
+		runtime.GC()
+	}
+	s.previousCaches = caches
+}
+
+// step feeds the prompts that are new or, if there are none, every response's next tokens. The two are
+// kept apart since latent attention computes them differently, and no response may depend on the others.
+func (s *scheduler) step() (drawn int, finished []*writer) {
+	starting := slices.ContainsFunc(s.active, func(r *writer) bool { return r.cache.Length() == 0 })
+	room := s.plan.stepTokens
+	if !starting {
+		room = blocks.PagePositions + s.plan.stepResponses - 1
+	}
+	var batch blocks.Batch
+	var owners []int
+	var rows []int32
+	var drawing []*writer
+	for _, r := range s.active {
+		if starting != (r.cache.Length() == 0) || len(batch.Tokens)+len(r.pending()) > room {
+			continue
+		}
+		batch.Extend(r.pending(), r.cache)
+		if owners = append(owners, r.index); r.cache.Length() == r.length() {
+			rows, drawing = append(rows, int32(len(batch.Tokens)-1)), append(drawing, r)
+		}
+	}
+
+	s.w.Reset()
+	logits, tokens := stream.Step(s.w, s.model.Model, batch, owners, rows), make([]int32, len(drawing))
+	vocabulary := min(logits.Width, s.tokenizer.Size()) // padding is never drawn
+	s.w.For(len(drawing), func(worker *compute.Worker, index int) {
+		r := drawing[index]
+		tokens[index] = sample(logits.Row(index)[:vocabulary], worker.Indices(vocabulary), r.Sampling, r.random.Float64())
+	})
+	for index, r := range drawing {
+		if r.accept(tokens[index], s.Engine) {
+			r.cache, finished = nil, append(finished, r)
+		}
+	}
+	s.active = slices.DeleteFunc(s.active, func(r *writer) bool { return r.cache == nil })
+	return len(drawing), finished
+}

@@ -1,0 +1,120 @@
+package generate
+
+import (
+	"fmt"
+
+	"github.com/moeval/moeval/internal/engine/blocks"
+	"github.com/moeval/moeval/internal/engine/compute"
+	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/engine/stream"
+)
+
+// plan divides the memory budget.
+type plan struct {
+	// A step takes at most this many tokens, of at most this many responses.
+	stepTokens, stepResponses int
+	activationBytes           int
+	// resident says that the weights fit in the budget too, and so can be used where the system caches them.
+	resident bool
+	// cacheBytes is for all caches together. One takes fixedBytes, and pageBytes for each page.
+	cacheBytes, fixedBytes, pageBytes int64
+}
+
+func (p *plan) cacheOf(length int) int64 {
+	return p.fixedBytes + p.pageBytes*int64(compute.Pieces(length, blocks.PagePositions))
+}
+
+// The sizes of step beyond which little is gained.
+const (
+	usualStepTokens    = 4096
+	usualStepResponses = 256
+)
+
+func (e *Engine) plan(requests []lineup.Request) (*plan, error) {
+	longestPrompt, longest := 1, 1
+	for index, request := range requests {
+		if len(request.Tokens) == 0 || request.MaxTokens < 1 {
+			return nil, fmt.Errorf("request %d has no prompt, or allows no tokens", index)
+		}
+		for _, token := range request.Tokens {
+			if int(token) >= e.model.Network.Embedding.Rows {
+				return nil, fmt.Errorf("prompt %d has token id %d, which is outside the vocabulary of %s", index, token, e.model.Name)
+			}
+		}
+		longestPrompt, longest = max(longestPrompt, len(request.Tokens)), max(longest, len(request.Tokens)+request.MaxTokens)
+	}
+
+	p := &plan{}
+	one, two := e.rehearseCache(1), e.rehearseCache(blocks.PagePositions+1)
+	p.pageBytes = two - one
+	p.fixedBytes = one - p.pageBytes
+
+	least := max(longestPrompt, blocks.PagePositions)
+	p.stepTokens, p.stepResponses = max(least, usualStepTokens), min(max(len(requests), 1), usualStepResponses)
+	for {
+		activations, workers := e.rehearseSteps(p, longestPrompt, longest)
+		// A sixteenth is left for what the collector has yet to free.
+		free := e.options.Memory - e.options.Memory/16 - e.options.Reserved - int64(activations+workers)
+		smallest := p.stepTokens == least && p.stepResponses == 1
+		if missing := p.cacheOf(longest) - free; smallest && missing > 0 {
+			return nil, &BudgetError{Needed: e.options.Memory + missing + missing/15 + 1, Budget: e.options.Memory, Tokens: longest}
+		} else if smallest || missing <= 0 && int64(activations) < free {
+			p.activationBytes, p.cacheBytes = activations, free
+			if p.resident = e.model.Bytes <= min(free/2, free-p.cacheOf(longest)); p.resident {
+				p.cacheBytes -= e.model.Bytes
+			}
+			return p, nil
+		}
+		p.stepTokens, p.stepResponses = max(p.stepTokens/2, least), max(p.stepResponses/2, 1)
+	}
+}
+
+// BudgetError says that even one response does not fit.
+type BudgetError struct {
+	Needed, Budget int64 // bytes
+	Tokens         int   // of the longest prompt with its response
+}
+
+func (e *BudgetError) Error() string {
+	return fmt.Sprintf("%d MiB of memory is too little: a prompt and response of %d tokens need --memory %dM, or lower --max-tokens",
+		e.Budget>>20, e.Tokens, e.Needed>>20+8)
+}
+
+// rehearse runs a step of segments that have these numbers of earlier and new tokens.
+func (e *Engine) rehearse(w *compute.Workspace, segments ...[2]int) {
+	var batch blocks.Batch
+	var rows []int32
+	for _, segment := range segments {
+		cache := new(blocks.Cache)
+		cache.Pretend(segment[0])
+		batch.Extend(make([]int32, segment[1]), cache)
+		rows = append(rows, int32(len(batch.Tokens)-1))
+	}
+	stream.Step(w, e.model.Model, batch, nil, rows)
+	w.Reset()
+}
+
+// rehearseSteps returns the memory of the largest steps: one of prompts, and one of responses.
+func (e *Engine) rehearseSteps(p *plan, longestPrompt, longest int) (activations, workers int) {
+	w := compute.Rehearsal(e.options.Threads, e.options.Exact)
+	prompts, responses := [][2]int{{0, longestPrompt}}, [][2]int{{max(longest-blocks.PagePositions, 1), blocks.PagePositions}}
+	for index := 1; index < p.stepResponses; index++ {
+		prompts = append(prompts, [2]int{0, 1 + min((p.stepTokens-longestPrompt)/(p.stepResponses-1), longestPrompt)})
+		responses = append(responses, [2]int{1, 1})
+	}
+	e.rehearse(w, prompts...)
+	e.rehearse(w, responses...)
+	return w.Needs()
+}
+
+// rehearseCache returns the size of a cache of a length.
+func (e *Engine) rehearseCache(length int) int64 {
+	w, cache := compute.Rehearsal(1, e.options.Exact), new(blocks.Cache)
+	cache.Pretend(length + blocks.PagePositions/2) // past the reach of any convolution
+	for range 2 {                                  // a recurrent state is held twice
+		var batch blocks.Batch
+		batch.Extend([]int32{0}, cache)
+		stream.Step(w, e.model.Model, batch, nil, nil)
+	}
+	return int64(cache.Bytes())
+}

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/internal/engine/generate"
+	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/machine"
+)
+
+// decodeTokens is what llama-bench generates by default.
+const decodeTokens = 128
+
+// decodeRate returns the tokens in a second with which sequences grow from a prompt of one token each.
+func (j job) decodeRate(models *lineup.Lineup, sequences int) (float64, error) {
+	model, requests := models.Models[0], make([]lineup.Request, sequences)
+	model.StopTokens = nil
+	for index := range requests {
+		requests[index] = lineup.Request{Tokens: []int32{int32(100 + index)}, MaxTokens: decodeTokens, Seed: uint64(index)}
+		requests[index].Temperature = 1 // so that they differ, and choose different experts
+	}
+	generator, start := generate.New(model, models.Tokenizer, generate.Options{Threads: j.threads, Memory: machine.Memory() / 2}), time.Now()
+	err := generator.Generate(context.Background(), requests, nil, func(int, lineup.Response) error { return nil })
+	return float64(sequences*decodeTokens) / time.Since(start).Seconds(), err
+}
+
+// decode times generation by the coder: one sequence, thirty together, and a llama-bench's one.
+func (j job) decode(peer string, rounds int) (err error) {
+	models, err := engine.Open(context.Background(), j.coder, nil, lineup.Options{})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, models.Close()) }()
+	if err := warm(j.coder); err != nil {
+		return err
+	}
+	var one, thirty, theirs float64
+	for range max(rounds, 2) { // the first also maps the weights
+		alone, err := j.decodeRate(models, 1)
+		if err != nil {
+			return err
+		}
+		together, err := j.decodeRate(models, 30)
+		if err != nil {
+			return err
+		}
+		one, thirty = max(one, alone), max(thirty, together)
+		if peer == "" {
+			continue
+		}
+		t, err := timed(regexp.MustCompile(`"avg_ts": ([.\d]+)`), peer,
+			"-m", j.coder, "-p", "0", "-n", strconv.Itoa(decodeTokens), "-t", strconv.Itoa(j.threads), "-r", "1", "-o", "json")
+		if err != nil {
+			return err
+		}
+		theirs = max(theirs, t.figure)
+	}
+	fmt.Printf("one sequence     %7.1f tokens/s\nthirty sequences %7.1f tokens/s, %.2f times one\n", one, thirty, thirty/one)
+	if peer != "" {
+		fmt.Printf("the peer's one   %7.1f tokens/s; moeval's is %.2f times that\n", theirs, one/theirs)
+	}
+	return nil
+}
