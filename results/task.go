@@ -27,9 +27,12 @@ type Task struct {
 	CutPrompts  int               `json:"truncated_prompts"` // those that lost their middle
 
 	// Groups are the difficulties, or LongBench's tasks. Only LongBench has categories and headlines.
-	Groups     []Score `json:"groups"`
+	Groups     []Score `json:"groups,omitempty"`
 	Categories []Score `json:"categories,omitempty"`
 	Headlines  []Score `json:"headlines,omitempty"`
+	Edition    string  `json:"edition,omitempty"` // LongBench's
+	// Incomplete says that some of LongBench's tasks have no score, so that the headlines are not the published ones'.
+	Incomplete bool `json:"incomplete,omitempty"`
 }
 
 // Flips counts the problems whose result changes from the ref to the coder. With several samples or partial

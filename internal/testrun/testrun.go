@@ -2,7 +2,6 @@
 package testrun
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"os"
@@ -120,16 +119,23 @@ func Identical(t testing.TB, what string, got, want results.Folder) {
 	if !slices.Equal(got.Tokens, want.Tokens) {
 		t.Errorf("%s: the tokens differ", what)
 	}
-	untimed := func(document results.Document) results.Block {
-		block := *cmp.Or(document.KLD, document.AIME)
-		block.WallSeconds, block.MoESeconds, block.TokensPerSecond, block.MoELayerTokensPerSecond = 0, nil, nil, nil
-		block.Layers = slices.Clone(block.Layers)
-		for index := range block.Layers {
-			block.Layers[index].Seconds, block.Layers[index].MoESeconds = 0, 0
-		}
-		return block
+	if !reflect.DeepEqual(got.Samples, want.Samples) {
+		t.Errorf("%s: the samples differ", what)
 	}
-	if !reflect.DeepEqual(untimed(got.Document), untimed(want.Document)) || !reflect.DeepEqual(got.Document.AIMEProblems, want.Document.AIMEProblems) {
+	untimed := func(document results.Document) []any {
+		parts := []any{document.AIMEProblems, document.LCBProblems, document.LongBenchProblems}
+		for _, timed := range document.Blocks() {
+			block := *timed
+			block.WallSeconds, block.MoESeconds, block.TokensPerSecond, block.MoELayerTokensPerSecond = 0, nil, nil, nil
+			block.Layers = slices.Clone(block.Layers)
+			for index := range block.Layers {
+				block.Layers[index].Seconds, block.Layers[index].MoESeconds = 0, 0
+			}
+			parts = append(parts, block)
+		}
+		return parts
+	}
+	if !reflect.DeepEqual(untimed(got.Document), untimed(want.Document)) {
 		t.Errorf("%s: the documents differ", what)
 	}
 }

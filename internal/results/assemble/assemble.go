@@ -1,7 +1,9 @@
 package assemble
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/moeval/moeval/results"
 )
@@ -12,42 +14,19 @@ const (
 	fewTokens    = 10_000 // ten tokens beyond the 99.9 % point
 )
 
-// Folder computes the content of a run's folder: the document, the tokens with their benchmarks, the samples,
-// and of the Run only its warnings.
-func Folder(in Input) (results.Folder, error) {
-	document, warnings, err := Document(in)
-	return results.Folder{Document: document, Tokens: in.Tokens, Run: results.Run{Warnings: warnings}}, err
+// Document is Folder's document and warnings.
+func Document(in Input) (results.Document, []string, error) {
+	folder, err := Folder(in)
+	return folder.Document, folder.Run.Warnings, err
 }
 
-// Document computes every figure, and returns warnings about those that the data support poorly.
-func Document(in Input) (results.Document, []string, error) {
+// Folder computes the content of a run's folder: the document, the tokens with their benchmarks, the samples,
+// and of the Run only its warnings, about figures that the data support poorly.
+func Folder(in Input) (results.Folder, error) {
 	if err := check(in); err != nil {
-		return results.Document{}, nil, err
+		return results.Folder{}, err
 	}
-	block := &results.Block{
-		Mode:           "probe",
-		DataSource:     in.DataSource,
-		TotalSequences: len(in.Sequences),
-		ScoredTokens:   len(in.Tokens),
-		WallSeconds:    in.WallSeconds,
-		Divergence:     &results.Divergence{ExcludedMassCoder: in.Coder.ExcludedMass, ExcludedMassRef: in.Ref.ExcludedMass},
-		Layers:         layers(in),
-		WorstTokens:    worstTokens(in),
-	}
-	for _, sequence := range in.Sequences {
-		block.TotalTokens += len(sequence.IDs)
-	}
-	addSpeeds(block)
-	scored := sum(in.Tokens, func(results.Token) bool { return true })
-	addDivergence(block, in, scored)
-	warnings := sizeWarnings(len(scored.values), scored.tokens)
-	warnings = append(warnings, addDomains(block, in)...)
-	warnings = append(warnings, addTiers(block, in)...)
-	if in.Protocol == ProtocolLlamaCpp {
-		block.LlamaCpp = llamaCpp(in.Tokens)
-	}
-
-	document := results.Document{
+	folder := results.Folder{Document: results.Document{
 		FormatVersion:          results.FormatVersion,
 		Model:                  in.Coder.Name,
 		BaseModel:              in.Ref.Name,
@@ -60,17 +39,95 @@ func Document(in Input) (results.Document, []string, error) {
 		ModelBitsPerWeight:     in.Coder.BitsPerWeight,
 		BaseModelBytes:         in.Ref.Bytes,
 		BaseModelBitsPerWeight: in.Ref.BitsPerWeight,
+	}}
+	benchmarks := in.benchmarks()
+	for index, benchmark := range benchmarks {
+		part, share := in.part(index)
+		if err := checkPart(part, benchmark); err != nil {
+			return results.Folder{}, err
+		}
+		part.DataSource = cmp.Or(benchmark.DataSource, in.DataSource)
+		block, warnings := measured(part)
+		more, err := addBenchmark(&folder, block, part, benchmark)
+		if err != nil {
+			return results.Folder{}, fmt.Errorf("%s: %w", benchmark.Name, err)
+		}
+		prefix := ""
+		if len(benchmarks) > 1 {
+			prefix, block.TimeShare = benchmark.Name+": ", &share
+		}
+		for _, warning := range slices.Concat(more, warnings) {
+			folder.Run.Warnings = append(folder.Run.Warnings, prefix+warning)
+		}
+		folder.Tokens = append(folder.Tokens, part.Tokens...)
 	}
-	if len(in.Problems) == 0 {
-		document.KLD = block
-	} else {
-		document.AIME, document.AIMEProblems = block, problems(in.Problems)
-		block.AIME, block.Flips = score(document.AIMEProblems)
+	if _, err := folder.Document.MarshalJSON(); err != nil {
+		return results.Folder{}, fmt.Errorf("the result of %s: %w", in.Coder.Name, err)
 	}
-	if _, err := document.MarshalJSON(); err != nil {
-		return results.Document{}, nil, fmt.Errorf("the result of %s: %w", in.Coder.Name, err)
+	return folder, nil
+}
+
+// measured makes a block of all that comes from tokens and layers.
+func measured(in Input) (block *results.Block, warnings []string) {
+	block = &results.Block{
+		Mode:           "probe",
+		DataSource:     in.DataSource,
+		TotalSequences: len(in.Sequences),
+		ScoredTokens:   len(in.Tokens),
+		WallSeconds:    in.WallSeconds,
+		Layers:         layers(in),
+		WorstTokens:    worstTokens(in),
 	}
-	return document, warnings, nil
+	for _, sequence := range in.Sequences {
+		block.TotalTokens += len(sequence.IDs)
+	}
+	if len(in.Tokens) == 0 {
+		return block, nil
+	}
+	addSpeeds(block)
+	block.Divergence = &results.Divergence{
+		LowerBound: in.TopK > 0, TopK: in.TopK, ExcludedMassCoder: in.Coder.ExcludedMass, ExcludedMassRef: in.Ref.ExcludedMass,
+	}
+	scored := sum(in.Tokens, func(results.Token) bool { return true })
+	addDivergence(block, in, scored)
+	if in.Protocol == ProtocolLlamaCpp {
+		block.LlamaCpp = llamaCpp(in.Tokens)
+	}
+	return block, slices.Concat(sizeWarnings(len(scored.values), scored.tokens), addDomains(block, in), addTiers(block, in))
+}
+
+// addBenchmark adds the problems to a block, and the block and its samples to the folder.
+func addBenchmark(folder *results.Folder, block *results.Block, in Input, benchmark Benchmark) (warnings []string, err error) {
+	var problems []Problem
+	var attempts []Attempt
+	switch benchmark.Name {
+	case results.KLD:
+		folder.Document.KLD = block
+		return nil, nil
+	case results.AIME2025:
+		problems, attempts, err = aime(benchmark)
+	case results.LiveCodeBench:
+		attempts, err = codeAttempts(benchmark)
+	case results.LongBench:
+		attempts = benchmark.Generation.Attempts
+	}
+	if err != nil {
+		return nil, err
+	}
+	rows := addTask(block, attempts)
+	if benchmark.Generation != nil {
+		warnings = addGeneration(block, in, benchmark, rows)
+		folder.Samples = append(folder.Samples, samples(benchmark)...)
+	}
+	switch benchmark.Name {
+	case results.AIME2025:
+		addAIME(&folder.Document, block, problems, attempts, rows)
+	case results.LiveCodeBench:
+		addLCB(&folder.Document, block, benchmark.Window, attempts, rows)
+	case results.LongBench:
+		err = addLongBench(&folder.Document, block, benchmark.Generation, rows)
+	}
+	return warnings, err
 }
 
 func addSpeeds(block *results.Block) {

@@ -38,14 +38,20 @@ type Guess struct {
 }
 
 // Generation is a benchmark in generate mode. The Input's sequences are then the prompts, each followed by
-// a response of the ref, and only the response's tokens are scored. Where divergence cannot be measured, the
-// Input has no sequences, tokens or layers.
+// a response of the ref, and only the response's tokens are scored. Their intervals take sequences as
+// independent, so give one for each problem. Where divergence cannot be measured, the Input has no sequences,
+// tokens or layers.
 type Generation struct {
 	Sampling results.Sampling
 	Sandbox  []string // the layers that confined solutions; empty if none did
 	Attempts []Attempt
+	Samples  int // for Outline alone, where the Attempts have no responses yet
+
 	// Tasks, Categories and Headlines are LongBench's own summary. Without Tasks, there is one for each group.
+	// The headline called "overall", or the only one, is the block's own score; else that is the tasks' mean.
 	Tasks, Categories, Headlines []Reported
+	Edition                      string // LongBench's, such as "v1"
+	Incomplete                   bool   // some of the edition's tasks have no score
 }
 
 // Attempt is one problem with both models' responses.

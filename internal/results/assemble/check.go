@@ -16,7 +16,7 @@ import (
 // CheckDomains refuses domain names whose keys would collide with other keys of the result. A name may
 // be given more than once, or be empty.
 func CheckDomains(names []string) error {
-	block := results.Block{AIME: &results.AIMEScore{}}
+	block := results.Block{AIME: &results.AIMEScore{}, LCB: &results.LCBScore{}, Task: &results.Task{}}
 	for _, name := range distinct(names) {
 		if !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
 			return fmt.Errorf("the domain name %q is not plain text: choose another with --data NAME=FILE", name)
@@ -57,11 +57,16 @@ func domainNames(sequences []Sequence) []string {
 
 // check refuses measurements that do not fit each other, which would otherwise give wrong numbers quietly.
 func check(in Input) error {
-	if len(in.Tokens) == 0 {
-		return errors.New("no token was scored: the data needs a sequence of two tokens or more")
+	if err := checkBenchmarks(in); err != nil {
+		return err
 	}
-	if in.Decode == nil {
+	switch {
+	case in.Decode == nil && len(in.Tokens) > 0:
 		return errors.New("the measurements came without a way to decode tokens")
+	case in.TopK != 0 && in.TopK < 5:
+		return fmt.Errorf("%d log-probabilities a token are too few for top-5 agreement: let the server give at least 5", in.TopK)
+	case in.TopK != 0 && len(in.Layers) > 0:
+		return errors.New("a server's log-probabilities cannot come with layers")
 	}
 	if err := CheckTiers(in.TierPercents); err != nil {
 		return err
@@ -74,11 +79,55 @@ func check(in Input) error {
 			return fmt.Errorf("%s, sequence %d, position %d: %w", in.Coder.Name, token.Sequence, token.Position, err)
 		}
 	}
-	own := slices.ContainsFunc(in.Layers, func(layer Layer) bool { return len(layer.Tiers) > 0 })
 	for i, layer := range in.Layers {
-		if err := checkLayer(layer, in.Sequences, own); err != nil {
+		if err := checkCosines(layer, in.Sequences); err != nil {
 			return fmt.Errorf("%s, layer %d: %w", in.Coder.Name, i, err)
 		}
+	}
+	return nil
+}
+
+func checkBenchmarks(in Input) error {
+	benchmarks := in.benchmarks()
+	routed := slices.ContainsFunc(in.Layers, func(layer Layer) bool { return layer.MoE })
+	for i, b := range benchmarks {
+		answers, code, generates := len(b.Problems) > 0, len(b.CodeProblems) > 0, b.Generation != nil
+		fits := map[string]bool{
+			results.KLD:           !answers && !code && !generates,
+			results.AIME2025:      !code && answers != generates,
+			results.LiveCodeBench: !answers && code != generates,
+			results.LongBench:     !answers && !code && generates,
+		}
+		switch {
+		case !fits[b.Name]:
+			return fmt.Errorf("the benchmark %q is unknown, or lacks problems of its own kind", b.Name)
+		case slices.ContainsFunc(benchmarks[:i], func(other Benchmark) bool { return other.Name == b.Name }):
+			return fmt.Errorf("the benchmark %s is given twice", b.Name)
+		case len(b.Routing) != len(in.Layers) && (len(b.Routing) > 0 || routed && len(benchmarks) > 1):
+			return fmt.Errorf("%s has routing counts for %d of %d layers", b.Name, len(b.Routing), len(in.Layers))
+		}
+	}
+	for i, sequence := range in.Sequences {
+		if sequence.Benchmark < 0 || sequence.Benchmark >= len(benchmarks) {
+			return fmt.Errorf("sequence %d belongs to no benchmark", i)
+		}
+	}
+	return nil
+}
+
+// checkPart checks what can only be seen in one benchmark's share of the measurements.
+func checkPart(in Input, benchmark Benchmark) error {
+	own := slices.ContainsFunc(in.Layers, func(layer Layer) bool { return len(layer.Tiers) > 0 })
+	for i, layer := range in.Layers {
+		if err := checkRouting(layer, own); err != nil {
+			return fmt.Errorf("%s, layer %d: %w", in.Coder.Name, i, err)
+		}
+	}
+	if benchmark.Generation != nil {
+		return checkGeneration(in, benchmark)
+	}
+	if len(in.Tokens) == 0 {
+		return errors.New("no token was scored: the data needs a sequence of two tokens or more")
 	}
 	return nil
 }
@@ -98,18 +147,20 @@ func checkToken(in Input, index int) error {
 	switch {
 	case token.Position < 1 || int(token.Position) >= len(sequence.IDs) || sequence.IDs[token.Position] != token.Token:
 		return fmt.Errorf("the sequence has no token %d to score there", token.Token)
+	case int(token.Position) < sequence.Prompt:
+		return errors.New("a token of the prompt was scored")
 	case token.Domain != sequence.Domain:
 		return fmt.Errorf("the token's domain is %q and its sequence's %q", token.Domain, sequence.Domain)
 	case !finite(token.KLD) || !finite(token.RefLogProb) || !finite(token.CoderLogProb):
 		return fmt.Errorf("the KLD is %v and the log-probabilities are %v (ref) and %v (coder)",
 			token.KLD, token.RefLogProb, token.CoderLogProb)
-	case token.Rank < 1 || (token.Rank == 1) != (token.RefTop1 == token.CoderTop1):
+	case token.Rank < 0 || token.Rank == 0 && in.TopK == 0 || (token.Rank == 1) != (token.RefTop1 == token.CoderTop1):
 		return fmt.Errorf("rank %d does not fit the top tokens %d and %d", token.Rank, token.RefTop1, token.CoderTop1)
 	}
 	return nil
 }
 
-func checkLayer(layer Layer, sequences []Sequence, ownTiers bool) error {
+func checkCosines(layer Layer, sequences []Sequence) error {
 	for _, sums := range [][]float64{layer.StateCosineSums, layer.MoECosineSums} {
 		if len(sums) != len(sequences) {
 			return fmt.Errorf("there are cosines for %d of %d sequences", len(sums), len(sequences))
@@ -121,6 +172,10 @@ func checkLayer(layer Layer, sequences []Sequence, ownTiers bool) error {
 			}
 		}
 	}
+	return nil
+}
+
+func checkRouting(layer Layer, ownTiers bool) error {
 	if !layer.MoE {
 		return nil
 	}

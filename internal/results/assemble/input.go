@@ -49,6 +49,7 @@ type Model struct {
 type Sequence struct {
 	Domain    string // an empty name counts towards the overall figures only
 	IDs       []int32
+	Prompt    int // the tokens at its start that must not be scored, in generate mode
 	Benchmark int // its index in Benchmarks
 }
 

@@ -7,18 +7,22 @@ import (
 )
 
 // Outline returns a document with the keys and nulls that Document will give, and meaningless numbers, so
-// that gates can be checked before the long work. It needs only Protocol, Coder, Ref, Sequences, the
-// number of Problems, and each layer's MoE and Tiers.
+// that gates can be checked before the long work. It needs Protocol, TopK, Coder, Ref, each layer's MoE and
+// Tiers, the Sequences without their IDs, and the problems without answers or scores. In generate mode, give
+// a sequence for each problem if divergence will be measured.
 func Outline(in Input) (results.Document, error) {
 	// Running the real code on made-up measurements keeps the two from drifting apart.
 	const length = 12 // enough tokens for every standard error and a full list of worst tokens
-	in.Sequences, in.Layers = slices.Clone(in.Sequences), slices.Clone(in.Layers)
-	in.Tokens, in.WallSeconds = nil, 1
+	in.Sequences, in.Layers, in.Benchmarks = slices.Clone(in.Sequences), slices.Clone(in.Layers), slices.Clone(in.benchmarks())
+	in.Tokens, in.Problems, in.WallSeconds = nil, nil, 1
 	in.Decode = func([]int32) string { return "" }
-	in.Coder.ExcludedMass, in.Ref.ExcludedMass = new(0.0), new(0.0)
-	ids := make([]int32, length)
+	if in.TopK == 0 {
+		in.Coder.ExcludedMass, in.Ref.ExcludedMass = new(0.0), new(0.0)
+	}
+	ids, sequences := make([]int32, length), map[int]int{}
 	for i := range in.Sequences {
-		in.Sequences[i].IDs = ids
+		in.Sequences[i].IDs, in.Sequences[i].Prompt = ids, 0
+		sequences[in.Sequences[i].Benchmark]++
 		for position := int32(1); position < length; position++ {
 			loss := float64(position)
 			in.Tokens = append(in.Tokens, results.Token{
@@ -29,17 +33,40 @@ func Outline(in Input) (results.Document, error) {
 	}
 	sums := make([]float64, len(in.Sequences))
 	for i, layer := range in.Layers {
-		in.Layers[i] = Layer{MoE: layer.MoE, FeedForwardSeconds: 1, StateCosineSums: sums, MoECosineSums: sums}
-		if layer.MoE {
-			counts := [2][]int64{{1}, {int64(min(len(in.Sequences)-1, 1))}}
-			in.Layers[i].Selections, in.Layers[i].Predicted = counts, counts
-		}
-		if len(layer.Tiers) > 0 {
-			in.Layers[i].Tiers = layer.Tiers[:1]
+		in.Layers[i] = Layer{
+			MoE: layer.MoE, FeedForwardSeconds: 1, StateCosineSums: sums, MoECosineSums: sums, Tiers: layer.Tiers[:min(1, len(layer.Tiers))],
 		}
 	}
-	answers := make([]Answer, 3)
-	in.Problems = slices.Repeat([]Problem{{Ref: answers, Coder: answers}}, len(in.Problems))
+	for i := range in.Benchmarks {
+		benchmark := &in.Benchmarks[i]
+		counts := [2][]int64{{1}, {int64(min(sequences[i]-1, 1))}}
+		benchmark.Routing = slices.Repeat([]Routing{{counts, counts}}, len(in.Layers))
+		answers := make([]Answer, 3)
+		benchmark.Problems = slices.Repeat([]Problem{{Ref: answers, Coder: answers, ProbeContext: "problem"}}, len(benchmark.Problems))
+		if benchmark.Generation != nil {
+			benchmark.Generation = outlineGeneration(*benchmark.Generation)
+		}
+	}
 	document, _, err := Document(in)
 	return document, err
+}
+
+func outlineGeneration(g Generation) *Generation {
+	g.Attempts = slices.Clone(g.Attempts)
+	for i, attempt := range g.Attempts {
+		responses := func(token int32) (list []Response) {
+			for sample := range max(1, g.Samples, len(attempt.Ref)) {
+				list = append(list, Response{Extracted: string(rune('0' + sample%3)), Tokens: []int32{token}, PromptTokens: 1, CompletionTokens: 1})
+			}
+			return list
+		}
+		g.Attempts[i].Ref, g.Attempts[i].Coder = responses(0), responses(1)
+	}
+	for _, list := range []*[]Reported{&g.Tasks, &g.Categories, &g.Headlines} {
+		*list = slices.Clone(*list)
+		for i := range *list {
+			(*list)[i].Ref, (*list)[i].Coder = nil, nil
+		}
+	}
+	return &g
 }

@@ -39,7 +39,7 @@ func sum(tokens []results.Token, keep func(results.Token) bool) sums {
 		deltaP := math.Exp(token.CoderLogProb) - math.Exp(token.RefLogProb)
 		add(&s.kld, token.KLD)
 		add(&s.top1, hundredIf(token.Rank == 1))
-		add(&s.top5, hundredIf(token.Rank <= 5))
+		add(&s.top5, hundredIf(token.Rank >= 1 && token.Rank <= 5))
 		add(&s.coderLoss, -token.CoderLogProb)
 		add(&s.refLoss, -token.RefLogProb)
 		add(&s.squaredDeltaP, deltaP*deltaP)

@@ -116,17 +116,17 @@ func addLayer(in *assemble.Input, shape Shape, random *rand.Rand) {
 // Folder assembles measurements into the content of a run's folder.
 func Folder(t testing.TB, in assemble.Input) results.Folder {
 	t.Helper()
-	document, warnings, err := assemble.Document(in)
+	folder, err := assemble.Folder(in)
 	if err != nil {
 		t.Fatal(err)
 	}
-	run := results.Run{
+	folder.Run = results.Run{
 		FormatVersion: results.FormatVersion, Version: "0.1.0", Command: "kld", Arguments: []string{"kld", "--ref", "demo"},
 		Started: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), Settings: map[string]any{"ctx": 2048, "threads": 2},
-		CPU: "a CPU", Kernels: "avx2", Warnings: warnings,
+		CPU: "a CPU", Kernels: "avx2", Warnings: folder.Run.Warnings,
 		Fingerprints: results.Fingerprints{
 			Ref: "aa", Coder: "bb", TokenIDs: "cc", Data: []results.DataFingerprint{{Source: "sample", Fingerprint: "dd"}},
 		},
 	}
-	return results.Folder{Document: document, Run: run, Tokens: in.Tokens}
+	return folder
 }

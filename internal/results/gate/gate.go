@@ -20,8 +20,8 @@ type Gate struct {
 
 var syntax = regexp.MustCompile(`^\s*([^<>=!]*[^<>=!\s])\s*(>=|<=|==|!=|>|<)\s*([^<>=!\s]+)\s*$`)
 
-// Parse reads KEY OPERATOR NUMBER. The key is one of the benchmark's block or of the document, or a
-// dotted path such as checkpoint_layers.3.state_cos, in which * stands for every item of a list.
+// Parse reads KEY OPERATOR NUMBER. The key is one of the document or of each block that has it, or a dotted
+// path such as checkpoint_layers.3.state_cos or groups.easy.delta_score, in which * stands for every item of a list.
 func Parse(text string) (Gate, error) {
 	parts := syntax.FindStringSubmatch(text)
 	if parts == nil {
@@ -61,7 +61,7 @@ func (g Gate) Evaluate(document results.Document) (failure string, err error) {
 			return "", fmt.Errorf("--fail-if '%s': %w", g.text, err)
 		}
 		if failure == "" && g.holds(value) {
-			failure = fmt.Sprintf("--fail-if '%s' holds: %s is %s", g.text, entry.short, g.show(value))
+			failure = fmt.Sprintf("--fail-if '%s' holds: %s is %s", g.text, entry.label(document), g.show(value))
 		}
 	}
 	return failure, nil

@@ -9,10 +9,11 @@ import (
 )
 
 var document = results.Document{LayersEvaluated: 2, AIME: &results.Block{
-	MeanKLD: 0.06, MeanKLDCI: &metrics.Interval{0.04, 0.08}, Top1: 95, Top5: 99.99999999,
-	AIME:    &results.AIMEScore{CorrectCoder: 28, Flips: &results.Flips{RightToWrong: 1}},
-	Domains: []results.Domain{{Name: "wiki.test", MeanKLD: 0.2}},
-	Layers:  []results.Layer{{StateCos: 0.99}, {Layer: 1, StateCos: 0.8}},
+	Divergence: &results.Divergence{MeanKLD: 0.06, MeanKLDCI: &metrics.Interval{0.04, 0.08}, Top1: 95, Top5: 99.99999999},
+	AIME:       &results.AIMEScore{CorrectCoder: 28},
+	Flips:      &results.Flips{RightToWrong: 1},
+	Domains:    []results.Domain{{Name: "wiki.test", MeanKLD: 0.2}},
+	Layers:     []results.Layer{{StateCos: 0.99}, {Layer: 1, StateCos: 0.8}},
 }}
 
 func evaluate(text string) (string, error) {

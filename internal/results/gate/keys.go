@@ -17,6 +17,7 @@ import (
 type entry struct {
 	path  string // from the document's root
 	short string // from its benchmark's block, if it is in one
+	named string // path, with the names of items that have one in place of their numbers
 	value any
 }
 
@@ -26,29 +27,45 @@ func flatten(document results.Document) ([]entry, error) {
 		return nil, err
 	}
 	var entries []entry
-	var walk func(path string, value any)
-	walk = func(path string, value any) {
-		short := path
-		if block, rest, nested := strings.Cut(path, "."); nested && strings.HasSuffix(block, "_benchmark") {
-			short = rest
-		}
-		entries = append(entries, entry{path, short, value})
+	var walk func(path, named string, value any)
+	walk = func(path, named string, value any) {
+		entries = append(entries, entry{path, withinBlock(path), named, value})
 		switch value := value.(type) {
 		case ordered.Object:
 			for _, member := range value {
-				walk(path+"."+member.Key, member.Value)
+				walk(path+"."+member.Key, named+"."+member.Key, member.Value)
 			}
 		case []any:
 			for i, item := range value {
-				walk(path+"."+strconv.Itoa(i), item)
+				name := strconv.Itoa(i)
+				if object, _ := item.(ordered.Object); object.Index("name") >= 0 {
+					name = fmt.Sprint(object[object.Index("name")].Value)
+				}
+				walk(path+"."+strconv.Itoa(i), named+"."+name, item)
 			}
 		}
 	}
 	root, _ := tree.(ordered.Object)
 	for _, member := range root {
-		walk(member.Key, member.Value)
+		walk(member.Key, member.Key, member.Value)
 	}
 	return entries, nil
+}
+
+func withinBlock(path string) string {
+	block, rest, nested := strings.Cut(path, ".")
+	if nested && (strings.HasSuffix(block, "_benchmark") || block == "livecodebench_rolling_window") {
+		return rest
+	}
+	return path
+}
+
+// label names an entry in a message, with its block if the document has several.
+func (e entry) label(document results.Document) string {
+	if len(document.Blocks()) > 1 {
+		return e.named
+	}
+	return withinBlock(e.named)
 }
 
 var brackets = regexp.MustCompile(`\[(\d+|\*)\]`)
@@ -67,7 +84,7 @@ func find(document results.Document, key string) ([]entry, error) {
 	var found []entry
 	for _, e := range entries {
 		throughNull := e.value == nil && (strings.HasPrefix(dotted, e.short+".") || strings.HasPrefix(dotted, e.path+"."))
-		if throughNull || pattern.MatchString(e.path) || pattern.MatchString(e.short) {
+		if throughNull || slices.ContainsFunc([]string{e.path, e.short, e.named, withinBlock(e.named)}, pattern.MatchString) {
 			found = append(found, e)
 		}
 	}
@@ -79,7 +96,7 @@ func find(document results.Document, key string) ([]entry, error) {
 
 func whyNoNumber(e entry, document results.Document) string {
 	if e.value == nil {
-		return e.short + " is null, since this run cannot measure it: gate on another key"
+		return e.label(document) + " is null, since this run cannot measure it: gate on another key"
 	}
 	entries, _ := flatten(document) // it has worked once already
 	inside := slices.DeleteFunc(slices.Clone(entries), func(other entry) bool { return !strings.HasPrefix(other.path, e.path+".") })
@@ -98,7 +115,7 @@ func suggest(entries []entry, key string) string {
 	costs := map[string]int{}
 	var names []string
 	for _, e := range entries {
-		name := index.ReplaceAllString(e.short, ".*.")
+		name := index.ReplaceAllString(withinBlock(e.named), ".*.")
 		if _, known := costs[name]; known {
 			continue
 		}

@@ -1,0 +1,50 @@
+package assemble
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/moeval/moeval/results"
+)
+
+func addLongBench(document *results.Document, block *results.Block, g *Generation, outcomes []results.Outcome) error {
+	task := block.Task
+	tasks, taskFault := reported(g.Tasks, g.Attempts, outcomes)
+	categories, categoryFault := reported(g.Categories, g.Attempts, outcomes)
+	headlines, headlineFault := reported(g.Headlines, g.Attempts, outcomes)
+	if err := errors.Join(taskFault, categoryFault, headlineFault); err != nil {
+		return err
+	}
+	if len(tasks) > 0 {
+		task.Groups = tasks
+	}
+	task.Categories, task.Headlines, task.Edition, task.Incomplete = categories, headlines, g.Edition, g.Incomplete
+
+	// The benchmark weighs tasks, not rows, so the plain mean over rows is no score of it.
+	overall := slices.IndexFunc(headlines, func(s results.Score) bool { return strings.EqualFold(s.Name, "overall") })
+	if names, members := groups(g.Attempts); overall >= 0 || len(headlines) == 1 {
+		task.Score = headlines[max(0, overall)]
+		task.Name = ""
+	} else if len(names) > 0 {
+		all := nest{nil}
+		for _, name := range names {
+			all[0] = append(all[0], members[name])
+		}
+		task.Score = all.score("", outcomes)
+	}
+
+	for i, attempt := range g.Attempts {
+		row := results.LongBenchProblem{
+			ID: attempt.ID, Task: attempt.Group, Gold: attempt.Gold, Truncated: attempt.Truncated, Outcome: &outcomes[i],
+		}
+		if len(attempt.Labels) > 0 {
+			row.Labels = attempt.Labels
+		}
+		row.PredCoder, _ = firstAnswer(attempt.Coder)
+		row.PredRef, _ = firstAnswer(attempt.Ref)
+		document.LongBenchProblems = append(document.LongBenchProblems, row)
+	}
+	document.LongBench = block
+	return nil
+}

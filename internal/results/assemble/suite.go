@@ -1,0 +1,65 @@
+package assemble
+
+import (
+	"slices"
+
+	"github.com/moeval/moeval/results"
+)
+
+// benchmarks returns the document's blocks, however the Input names them.
+func (in Input) benchmarks() []Benchmark {
+	switch {
+	case len(in.Benchmarks) > 0:
+		return in.Benchmarks
+	case len(in.Problems) > 0:
+		return []Benchmark{{Name: results.AIME2025, Problems: in.Problems}}
+	}
+	return []Benchmark{{Name: results.KLD}}
+}
+
+// part returns one benchmark's measurements as a run of it alone would give them, and its share of the pass's
+// tokens, by which the times are multiplied.
+func (in Input) part(index int) (part Input, share float64) {
+	benchmark := in.benchmarks()[index]
+	part = in
+	part.Sequences, part.Tokens, part.Layers = nil, nil, slices.Clone(in.Layers)
+	numbers := make([]int32, len(in.Sequences))
+	own, all := 0, 0
+	for i, sequence := range in.Sequences {
+		if all += len(sequence.IDs); sequence.Benchmark == index {
+			own += len(sequence.IDs)
+			numbers[i], part.Sequences = int32(len(part.Sequences)), append(part.Sequences, sequence)
+		}
+	}
+	for _, token := range in.Tokens {
+		if in.Sequences[token.Sequence].Benchmark == index {
+			token.Benchmark, token.Sequence = benchmark.Name, numbers[token.Sequence]
+			part.Tokens = append(part.Tokens, token)
+		}
+	}
+	share = 1 / float64(len(in.benchmarks()))
+	if all > 0 {
+		share = float64(own) / float64(all)
+	}
+	part.WallSeconds *= share
+	if len(part.Tokens) == 0 {
+		part.Layers = nil
+	}
+	chosen := func(sums []float64) (kept []float64) {
+		for i, sum := range sums {
+			if in.Sequences[i].Benchmark == index {
+				kept = append(kept, sum)
+			}
+		}
+		return kept
+	}
+	for i := range part.Layers {
+		layer := &part.Layers[i]
+		layer.Seconds, layer.FeedForwardSeconds = share*layer.Seconds, share*layer.FeedForwardSeconds
+		layer.StateCosineSums, layer.MoECosineSums = chosen(layer.StateCosineSums), chosen(layer.MoECosineSums)
+		if len(benchmark.Routing) > 0 {
+			layer.Selections, layer.Predicted = benchmark.Routing[i].Selections, benchmark.Routing[i].Predicted
+		}
+	}
+	return part, share
+}
