@@ -3,17 +3,25 @@ package longbench
 
 import (
 	"context"
-	"errors"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/moeval/moeval/evals/internal/task"
+	data "github.com/moeval/moeval/internal/datasets/longbench"
 	"github.com/moeval/moeval/internal/engine/lineup"
 )
 
 // Options says which rows to take, and where the benchmark's other data is.
 type Options struct {
 	Paths          []string // files, folders, the official data.zip, or "sample"; none downloads the official data
-	Tasks          []string // chooses tasks, and names the task where a file's rows and stem do not; may be "v2"
-	Limit          int      // rows of each task; 0 is all
+	Tasks          []string // chooses tasks, and names the task where a file's rows and stem do not; may be "v1", "e" or "v2"
+	Limit          int      // rows of each task in each file; 0 is all
 	Prompts, Jieba string   // local folders; "" downloads when needed
 	Download       func(file string, done, total int64)
 	// GradeOnly leaves the items without prompts, so that no templates are needed.
@@ -21,37 +29,110 @@ type Options struct {
 }
 
 // Set is the chosen rows with all that is needed to grade them.
-type Set struct{}
-
-var errUnfinished = errors.New("LongBench is not available yet")
+type Set struct {
+	grader
+	rows        []*data.Row
+	prompts     []string // whole, whatever Fit has done to the items
+	items       []task.Item
+	source      string
+	fingerprint string
+}
 
 // Load reads or downloads the rows, and the templates and segmenter that they need.
-func Load(context.Context, Options) (*Set, error) { return nil, errUnfinished }
+func Load(ctx context.Context, options Options) (*Set, error) {
+	downloader := data.NewDownloader(options.Download)
+	rows, source, err := data.Read(ctx, downloader, options.Paths, options.Tasks, options.Limit)
+	if err != nil {
+		return nil, err
+	}
+	s := &Set{rows: rows, source: source, prompts: make([]string, len(rows))}
+	if !options.GradeOnly {
+		if s.prompts, err = data.Prompts(ctx, downloader, options.Prompts, rows); err != nil {
+			return nil, err
+		}
+	}
+	if s.grader, err = newGrader(ctx, options, rows); err != nil {
+		return nil, err
+	}
+	digest := sha256.New()
+	for i, row := range rows {
+		s.items = append(s.items, newItem(row, s.prompts[i]))
+		fmt.Fprintf(digest, "%q %q %q %q %q %q %d\n", row.ID, row.Task.Name, row.Answers, row.Classes, row.Band, row.Difficulty, len(s.prompts[i]))
+		_, _ = io.WriteString(digest, s.prompts[i])
+	}
+	s.fingerprint = hex.EncodeToString(digest.Sum(nil))
+	return s, nil
+}
+
+func newItem(row *data.Row, prompt string) task.Item {
+	item := task.Item{ID: row.ID, Group: row.Task.Name, Prompt: promptFor(row.Task, prompt), MaxTokens: row.Task.MaxTokens}
+	const longestShown = 200
+	if gold := strings.Join(row.Answers, " | "); utf8.RuneCountInString(gold) <= longestShown {
+		item.Gold = gold
+	}
+	item.Labels = map[string]string{
+		"category": row.Task.Category, "metric": string(row.Task.Metric), "length": row.Length,
+		"difficulty": row.Difficulty, "domain": row.Domain, "sub_domain": row.SubDomain,
+	}
+	maps.DeleteFunc(item.Labels, func(_, value string) bool { return value == "" })
+	if row.Task.Edition == data.V2 {
+		item.Sampling.Temperature = 0.1
+	} else {
+		item.Labels["language"] = row.Task.Language
+	}
+	if row.Task.Base() == "samsum" {
+		item.Stop = []string{"\n"}
+	}
+	return item
+}
+
+func promptFor(t data.Task, prompt string) lineup.Prompt {
+	if t.Chat() {
+		return lineup.Prompt{Messages: []lineup.Message{{Role: "user", Content: prompt}}}
+	}
+	return lineup.Prompt{Text: prompt}
+}
 
 // Items returns the problems; an item's Group is its task.
-func (s *Set) Items() []task.Item { return nil }
+func (s *Set) Items() []task.Item { return s.items }
 
 // Grade scores a reply by its task's metric.
-func (s *Set) Grade(context.Context, int, task.Reply) (task.Verdict, error) {
-	return task.Verdict{}, errUnfinished
+func (s *Set) Grade(_ context.Context, item int, reply task.Reply) (task.Verdict, error) {
+	return s.grade(s.rows[item], reply), nil
 }
 
-// Source says where the rows came from.
-func (s *Set) Source() string { return "" }
+// Source says where the rows came from: the paths as given, or the repository and its revision.
+func (s *Set) Source() string { return s.source }
 
-// Fingerprint identifies the rows and templates.
-func (s *Set) Fingerprint() string { return "" }
+// Fingerprint identifies the rows and templates, whatever files they came from. Fit does not change it.
+func (s *Set) Fingerprint() string { return s.fingerprint }
 
-// Fit cuts the middle out of each prompt of more than limit tokens. Call Items again afterwards.
-func (s *Set) Fit(lineup.Tokenizer, int) (truncated []bool, err error) { return nil, errUnfinished }
+// IsPredictionFile reports whether a file is one of the benchmark's own, with predictions and their answers.
+func IsPredictionFile(path string) bool { return data.IsPredictionFile(path) }
 
-// Summarise takes a score from 0 to 1 for each item, or nil where its request failed.
-func (s *Set) Summarise([]*float64) Scores { return Scores{} }
-
-// GradePredictions grades one of the benchmark's own prediction files.
-func GradePredictions(_ context.Context, _, _ string, _ Options) (ids []string, verdicts []task.Verdict, name string, err error) {
-	return nil, nil, "", errUnfinished
+// GradePredictions grades one of the benchmark's own prediction files. name is its task, or its tasks joined
+// by commas. Of the options, only Limit, Jieba and Download count.
+func GradePredictions(ctx context.Context, path, taskName string, options Options) (ids []string, verdicts []task.Verdict, name string, err error) {
+	predictions, err := data.ReadPredictions(path, taskName, options.Limit)
+	if err != nil {
+		return nil, nil, "", err
+	}
+	var rows []*data.Row
+	var names []string
+	for _, prediction := range predictions {
+		if rows = append(rows, prediction.Row); !slices.Contains(names, prediction.Task.Name) {
+			names = append(names, prediction.Task.Name)
+		}
+	}
+	g, err := newGrader(ctx, options, rows)
+	if err != nil {
+		return nil, nil, "", err
+	}
+	for _, prediction := range predictions {
+		if err := ctx.Err(); err != nil {
+			return nil, nil, "", err
+		}
+		ids, verdicts = append(ids, prediction.ID), append(verdicts, g.grade(prediction.Row, task.Reply{Text: prediction.Text}))
+	}
+	return ids, verdicts, strings.Join(names, ","), nil
 }
-
-// IsPredictionFile reports whether a file has predictions together with their answers.
-func IsPredictionFile(string) bool { return false }

@@ -1,5 +1,11 @@
 package longbench
 
+import (
+	"slices"
+
+	data "github.com/moeval/moeval/internal/datasets/longbench"
+)
+
 // Score is the mean of some rows or tasks.
 type Score struct {
 	Name   string
@@ -33,4 +39,98 @@ type Scores struct {
 	// Complete is whether every task of the edition has a score. If not, the headlines cover only the tasks
 	// present and cannot be set beside published ones.
 	Complete bool
+}
+
+// Summarise takes a score from 0 to 1 for each item, or nil where its request failed.
+func (s *Set) Summarise(scores []*float64) Scores {
+	var summary Scores
+	var edition []TaskScore
+	for _, t := range data.Tasks {
+		score := s.summariseTask(t, scores)
+		if score.Rows+score.Failed == 0 {
+			continue
+		}
+		if summary.Tasks = append(summary.Tasks, score); summary.Edition == "" {
+			summary.Edition = string(t.Edition)
+		}
+		if summary.Edition == string(t.Edition) {
+			edition = append(edition, score)
+		}
+	}
+	summary.Complete = len(edition) > 0 && !slices.ContainsFunc(data.Tasks, func(t data.Task) bool {
+		scored := slices.ContainsFunc(edition, func(score TaskScore) bool { return score.Name == t.Name && score.Value != nil })
+		return string(t.Edition) == summary.Edition && !scored
+	})
+	if summary.Edition == string(data.V2) {
+		summary.Overall = edition[0].Value
+		return summary
+	}
+	summary.Categories = categories(edition)
+	summary.Overall = meanOf("", summary.Categories).Value
+	summary.English, summary.Chinese = headline(edition, data.English), headline(edition, data.Chinese)
+	return summary
+}
+
+func (s *Set) summariseTask(t data.Task, scores []*float64) TaskScore {
+	over := func(name string, counts func(*data.Row) bool) Score {
+		score, sum := Score{Name: name}, 0.0
+		for i, row := range s.rows {
+			switch {
+			case row.Task != t || !counts(row):
+			case i >= len(scores) || scores[i] == nil:
+				score.Failed++
+			default:
+				score.Rows++
+				sum += *scores[i]
+			}
+		}
+		if score.Rows > 0 {
+			score.Value = new(100 * sum / float64(score.Rows))
+		}
+		return score
+	}
+	summary := TaskScore{Score: over(t.Name, func(*data.Row) bool { return true }), Category: t.Category, Language: t.Language, Metric: string(t.Metric)}
+	for _, band := range data.Bands(t.Edition) {
+		summary.Lengths = append(summary.Lengths, over(band, func(row *data.Row) bool { return row.Band == band }))
+	}
+	if t.Edition == data.V2 {
+		for _, difficulty := range data.Difficulties {
+			summary.Difficulties = append(summary.Difficulties, over(difficulty, func(row *data.Row) bool { return row.Difficulty == difficulty }))
+		}
+	}
+	return summary
+}
+
+// meanOf weighs its parts equally, whatever their numbers of rows.
+func meanOf(name string, parts []Score) Score {
+	mean, sum, count := Score{Name: name}, 0.0, 0
+	for _, part := range parts {
+		mean.Rows, mean.Failed = mean.Rows+part.Rows, mean.Failed+part.Failed
+		if part.Value != nil {
+			sum, count = sum+*part.Value, count+1
+		}
+	}
+	if count > 0 {
+		mean.Value = new(sum / float64(count))
+	}
+	return mean
+}
+
+// categories takes tasks in the benchmark's order, in which those of a category are neighbours.
+func categories(tasks []TaskScore) (means []Score) {
+	var parts []Score
+	for i, t := range tasks {
+		if parts = append(parts, t.Score); i+1 == len(tasks) || tasks[i+1].Category != t.Category {
+			means, parts = append(means, meanOf(t.Category, parts)), nil
+		}
+	}
+	return means
+}
+
+func headline(tasks []TaskScore, language string) *float64 {
+	if !slices.ContainsFunc(tasks, func(t TaskScore) bool { return t.Language == language && t.Value != nil }) {
+		return nil
+	}
+	tasks = slices.DeleteFunc(slices.Clone(tasks), func(t TaskScore) bool { return t.Language != language && t.Language != data.Code })
+	return meanOf("", categories(tasks)).Value
 }

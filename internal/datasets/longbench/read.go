@@ -1,0 +1,216 @@
+package longbench
+
+import (
+	"archive/zip"
+	"context"
+	"embed"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/moeval/moeval/internal/datasets/rows"
+	"github.com/moeval/moeval/internal/hub"
+)
+
+// Sample stands for the built-in rows where a path is expected. They were written for moeval, as were their
+// templates, and belong to no benchmark.
+const Sample = "sample"
+
+//go:embed samples
+var samples embed.FS
+
+var problemLayout = rows.Layout{
+	Fits: func(row rows.Row) bool {
+		f := fields{Row: row}
+		return f.has("context") && (f.has("answers") || f.has("answer") && f.has("choice_A"))
+	},
+	Needs: `the columns "context" and "answers", or those of LongBench v2`,
+}
+
+// Read returns the rows of files, folders, zip archives or the Sample, or with no paths, of the official
+// data. tasks chooses among them, and limit, unless 0, keeps the first rows of each task in each file. source
+// says where they came from.
+func Read(ctx context.Context, client *hub.Client, paths, tasks []string, limit int) (all []*Row, source string, err error) {
+	r := reader{limit: limit, seen: map[identity]string{}}
+	if r.choice, err = choose(tasks); err != nil {
+		return nil, "", err
+	}
+	if source = strings.Join(paths, ", "); len(paths) == 0 {
+		if paths, source, err = downloadRows(ctx, client, r.choice); err != nil {
+			return nil, "", err
+		}
+	}
+	for _, path := range paths {
+		if err := r.readPath(ctx, path); err != nil {
+			return nil, "", err
+		}
+	}
+	for _, task := range r.required {
+		if !slices.ContainsFunc(r.rows, func(row *Row) bool { return row.Task == task }) {
+			return nil, "", fmt.Errorf("%s has no rows of the task %s; check --task and --data", source, task.Name)
+		}
+	}
+	if len(r.rows) == 0 {
+		return nil, "", fmt.Errorf("%s has no rows of %s; check --task and --data", source, strings.Join(tasks, ", "))
+	}
+	distinguish(r.rows)
+	return r.rows, source, nil
+}
+
+type identity struct{ task, id, context, input string }
+
+type reader struct {
+	choice
+	limit int
+	rows  []*Row
+	seen  map[identity]string // the earlier file that had each row
+}
+
+func (r *reader) readPath(ctx context.Context, name string) error {
+	if name == Sample {
+		return r.readSample()
+	}
+	if information, err := os.Stat(name); err == nil && information.IsDir() {
+		return r.readFolder(ctx, name, os.DirFS(name), func(file string) error {
+			return r.readPath(ctx, filepath.Join(name, filepath.FromSlash(file)))
+		})
+	}
+	if strings.EqualFold(filepath.Ext(name), ".zip") {
+		archive, err := zip.OpenReader(name)
+		if err != nil {
+			return fmt.Errorf("%s: %w; check the path, or download it again", name, err)
+		}
+		defer func() { _ = archive.Close() }()
+		return r.readFolder(ctx, name, archive, func(file string) error { return r.readInside(archive, file, name+"/"+file) })
+	}
+	file, err := rows.Open(name)
+	if err != nil {
+		return err
+	}
+	return r.readFile(file)
+}
+
+// readSample gives the rows of v2 only on request, like the official data.
+func (r *reader) readSample() error {
+	before := len(r.rows)
+	err := r.readInside(samples, "samples/rows.jsonl", Sample)
+	if err == nil && r.names(V2) {
+		err = r.readInside(samples, "samples/v2.jsonl", Sample)
+	}
+	for _, row := range r.rows[before:] {
+		row.sample = true
+	}
+	return err
+}
+
+func (r *reader) readInside(files fs.FS, name, shown string) error {
+	content, err := files.Open(name)
+	if err != nil {
+		return fmt.Errorf("%s: %w", shown, err)
+	}
+	defer func() { _ = content.Close() }()
+	file, err := rows.Read(shown, content)
+	if err != nil {
+		return err
+	}
+	return r.readFile(file)
+}
+
+// readFolder reads the data files of a folder, or if it has none, of its folder "data". The official data
+// has v1 and LongBench-E side by side; the second is then left out unless it was asked for.
+func (r *reader) readFolder(ctx context.Context, name string, files fs.FS, read func(file string) error) error {
+	found, err := dataFiles(files, ".")
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	if len(found) == 0 {
+		found, _ = dataFiles(files, "data")
+	}
+	if len(found) == 0 {
+		return fmt.Errorf("%s has no data files; name a folder with files such as hotpotqa.jsonl", name)
+	}
+	hasV1 := slices.ContainsFunc(found, func(file string) bool {
+		task, _ := namedByFile(file)
+		return task.Edition == V1
+	})
+	for _, file := range found {
+		if task, known := namedByFile(file); known && (!r.allows(task) || task.Edition == E && hasV1 && len(r.tasks) == 0) {
+			continue
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := read(file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// dataFiles lists a folder's files of rows, those named after tasks first and in the benchmark's order.
+func dataFiles(files fs.FS, folder string) (found []string, err error) {
+	entries, err := fs.ReadDir(files, folder)
+	for _, entry := range entries {
+		name := strings.TrimSuffix(strings.ToLower(entry.Name()), ".gz")
+		setting := strings.HasPrefix(name, "dataset2") || strings.HasPrefix(name, "dataset_info")
+		if !entry.IsDir() && !strings.HasPrefix(name, ".") && !setting &&
+			slices.Contains([]string{".jsonl", ".ndjson", ".json", ".parquet", ".csv", ".tsv", ".zip"}, path.Ext(name)) {
+			found = append(found, path.Join(folder, entry.Name()))
+		}
+	}
+	rank := func(file string) int {
+		if task, known := namedByFile(file); known {
+			return slices.Index(Tasks, task)
+		}
+		return len(Tasks)
+	}
+	slices.SortStableFunc(found, func(a, b string) int { return rank(a) - rank(b) })
+	return found, err
+}
+
+func (r *reader) readFile(file *rows.File) error {
+	raw, err := file.Rows(problemLayout)
+	if err != nil {
+		return err
+	}
+	fallback, hasFallback := namedByFile(file.Name)
+	if !hasFallback && len(r.tasks) == 1 {
+		fallback, hasFallback = r.tasks[0], true
+	}
+	before, taken := len(r.rows), map[Task]int{}
+	for _, values := range raw {
+		if !problemLayout.Fits(values) {
+			return file.At(values, problemLayout.Missing(values))
+		}
+		f := fields{Row: values}
+		task, known := f.task(fallback)
+		if !known && !hasFallback {
+			return file.At(values, f.unnamed())
+		} else if !known {
+			task = fallback
+		}
+		if !r.allows(task) || r.limit > 0 && taken[task] >= r.limit {
+			continue
+		}
+		row := f.problem(task)
+		if earlier, repeated := r.seen[row.identity()]; repeated {
+			f.fail(fmt.Errorf("the row was already read from %s; give it once", earlier))
+		}
+		if f.err != nil {
+			return file.At(values, f.err)
+		}
+		row.file = file.Name
+		r.rows = append(r.rows, &row)
+		taken[task]++
+	}
+	for _, row := range r.rows[before:] {
+		r.seen[row.identity()] = file.Name
+	}
+	return nil
+}
+
+func (r *Row) identity() identity { return identity{r.Task.Name, r.ID, r.context, r.input} }
