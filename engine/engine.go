@@ -1,8 +1,9 @@
-// Package engine opens language models for moeval's built-in engine.
+// Package engine opens language models for moeval's built-in engine, or on a server.
 //
 // A model is named by the path of a GGUF file or a Hugging Face folder, by org/name on the Hub
-// (optionally with @revision or :QUANT), or by "demo". A coder may also be a view of the ref, such as
-// "quant:Q4_0". Opening reads headers only, and fails unless every tensor and setting is accounted for.
+// (optionally with @revision or :QUANT), by "demo", or by the URL of an OpenAI-compatible server
+// (optionally with #model). A coder may also be a view of the ref, such as "quant:Q4_0". Opening reads
+// headers only, and fails unless every tensor and setting is accounted for.
 //
 // To compare models from a program, use package evals.
 package engine
@@ -18,36 +19,35 @@ import (
 	"github.com/moeval/moeval/engine/internal/tokenizer"
 	"github.com/moeval/moeval/engine/internal/view"
 	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/engine/server"
 	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/hub"
 )
 
-// Open opens a ref and its coders, and checks that token ids mean the same to all.
+// Open opens a ref and its coders, and checks that token ids mean the same to all local ones.
 //
 // The result's type is internal: it serves moeval's evaluations, and its members may change.
 func Open(ctx context.Context, ref string, coders []string, options lineup.Options) (*lineup.Lineup, error) {
-	// A mistyped coder should not wait for a download.
-	views := make([][]view.View, len(coders))
-	for index, name := range coders {
-		var err error
-		if view.Is(name) {
-			views[index], err = view.Parse(name)
-		} else {
-			_, _, err = checkName(name)
-		}
-		if err != nil {
-			return nil, err
+	views, err := checkNames(ref, coders)
+	if err != nil {
+		return nil, err
+	}
+	names := append([]string{ref}, coders...)
+	o := &opener{client: hub.New(options.Download), servers: map[string]*server.Client{}}
+	o.Close = o.close
+	// A server that is down should not wait for a download.
+	for _, name := range names {
+		if err == nil && server.Is(name) && o.servers[name] == nil {
+			err = o.connect(ctx, name, options)
 		}
 	}
-
-	o := &opener{client: hub.New(options.Download)}
-	o.Close = o.close
-	err := o.addCheckpoint(ctx, ref)
-	for index, name := range coders {
+	for index, name := range names {
 		switch {
 		case err != nil:
-		case views[index] != nil:
-			err = o.addView(name, views[index])
+		case server.Is(name):
+			o.addServer(name)
+		case index > 0 && views[index-1] != nil:
+			err = o.addView(name, views[index-1])
 		default:
 			err = o.addCheckpoint(ctx, name)
 		}
@@ -55,22 +55,57 @@ func Open(ctx context.Context, ref string, coders []string, options lineup.Optio
 	if err != nil {
 		return nil, errors.Join(err, o.close())
 	}
+	o.settleServers()
 	return &o.Lineup, nil
 }
 
-// opener builds a lineup. The first checkpoint added is the ref.
+// checkNames returns each coder's views, so that a mistyped name does not wait for a download.
+func checkNames(ref string, coders []string) (views [][]view.View, err error) {
+	if server.Is(ref) {
+		_, err = server.Parse(ref)
+	}
+	views = make([][]view.View, len(coders))
+	for index, name := range coders {
+		switch {
+		case err != nil:
+		case server.Is(name):
+			_, err = server.Parse(name)
+		case view.Is(name) && server.Is(ref):
+			err = fmt.Errorf("%s is a view of the ref's weights, which a server does not show: name the ref's files", name)
+		case view.Is(name):
+			views[index], err = view.Parse(name)
+		default:
+			_, _, err = checkName(name)
+		}
+	}
+	return views, err
+}
+
+// opener builds a lineup. The first model added is the ref.
 type opener struct {
 	lineup.Lineup
-	client       *hub.Client
-	checkpoints  []opened
-	refTokenizer *tokenizer.Tokenizer
+	client      *hub.Client
+	checkpoints []opened
+	servers     map[string]*server.Client // by name
+	// The first checkpoint, which is the ref unless that is a server, and its tokenizer.
+	first          lineup.Model
+	firstTokenizer *tokenizer.Tokenizer
 }
 
 func (o *opener) close() (err error) {
 	for _, checkpoint := range o.checkpoints {
 		err = errors.Join(err, checkpoint.set.Close())
 	}
+	for _, client := range o.servers {
+		err = errors.Join(err, client.Close())
+	}
 	return err
+}
+
+func (o *opener) limitContext(context int) {
+	if context > 0 && (o.Context == 0 || context < o.Context) {
+		o.Context = context
+	}
 }
 
 func (o *opener) addCheckpoint(ctx context.Context, name string) error {
@@ -101,22 +136,23 @@ func (o *opener) addCheckpoint(ctx context.Context, name string) error {
 	model.Fingerprint = digest(model.Fingerprint, checkpoint.Summary())
 	model.Weights, model.Bytes = measure(built.Network)
 	o.warn(checkpoint.Notes...)
-	if built.Context > 0 && (o.Context == 0 || built.Context < o.Context) {
-		o.Context = built.Context
-	}
+	o.limitContext(built.Context)
 
-	if len(o.Models) == 0 {
-		o.refTokenizer, o.Tokenizer = own, ownText
-	} else if err := o.compareWithRef(&model, own); err != nil {
+	if o.firstTokenizer == nil {
+		if len(o.Models) > 0 {
+			model.Shared = built.Network.Head.Rows
+		}
+		o.first, o.firstTokenizer, o.Tokenizer = model, own, ownText
+	} else if err := o.compareWithFirst(&model, own); err != nil {
 		return err
 	}
 	o.Models = append(o.Models, model)
 	return nil
 }
 
-func (o *opener) compareWithRef(coder *lineup.Model, own *tokenizer.Tokenizer) error {
-	ref := o.Models[0]
-	shared, warnings, err := tokenizer.Compare(o.refTokenizer, own)
+func (o *opener) compareWithFirst(coder *lineup.Model, own *tokenizer.Tokenizer) error {
+	ref := o.first
+	shared, warnings, err := tokenizer.Compare(o.firstTokenizer, own)
 	if err != nil {
 		return fmt.Errorf("%s against %s: %w", coder.Name, ref.Name, err)
 	}
@@ -126,13 +162,13 @@ func (o *opener) compareWithRef(coder *lineup.Model, own *tokenizer.Tokenizer) e
 	// Heads of one size are compared whole, as PyTorch and llama.cpp would. Otherwise one has padding
 	// that the other lacks, and only real tokens count.
 	refRows, rows := ref.Network.Head.Rows, coder.Network.Head.Rows
-	if coder.Shared = min(shared, refRows, rows); refRows == rows && o.refTokenizer.Size() == own.Size() {
+	if coder.Shared = min(shared, refRows, rows); refRows == rows && o.firstTokenizer.Size() == own.Size() {
 		coder.Shared = rows
 	}
 	if rows < min(shared, refRows) {
 		o.warn(fmt.Sprintf("%s: its head has only %d of the %d tokens, and the models are compared over those", coder.Name, rows, shared))
 	}
-	if !stream.Aligned(ref.Network, coder.Network) {
+	if len(o.servers) == 0 && !stream.Aligned(ref.Network, coder.Network) {
 		o.warn(fmt.Sprintf("%s has %d layers of width %d and the ref %d of width %d, so layers and tiers are not measured",
 			coder.Name, len(coder.Network.Layers), coder.Network.Hidden, len(ref.Network.Layers), ref.Network.Hidden))
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/moeval/moeval/engine/internal/demo"
 	"github.com/moeval/moeval/engine/internal/view"
+	"github.com/moeval/moeval/internal/engine/server"
 	"github.com/moeval/moeval/internal/hub"
 )
 
@@ -32,8 +33,8 @@ func checkName(name string) (id hub.Name, onHub bool, err error) {
 	if name == demoName {
 		return id, false, nil
 	}
-	if strings.HasPrefix(name, "http://") || strings.HasPrefix(name, "https://") {
-		return id, false, errors.New("a model cannot be named by a URL: give a GGUF file, a folder, or org/name for the Hub")
+	if server.Is(name) {
+		return id, false, errors.New("a URL names a server, which shows no files: give a GGUF file, a folder, or org/name for the Hub")
 	}
 	if _, err = os.Stat(name); err == nil {
 		return id, false, nil

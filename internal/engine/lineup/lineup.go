@@ -102,7 +102,4 @@ type Prediction struct {
 }
 
 // Choice is a token and its log-probability.
-type Choice struct {
-	ID             int32
-	LogProbability float64
-}
+type Choice = stream.Choice

@@ -11,10 +11,12 @@ var pairs = [][2]string{
 	{"<think>", "</think>"}, {"<thinking>", "</thinking>"}, {"[THINK]", "[/THINK]"}, {"◁think▷", "◁/think▷"},
 	{"<seed:think>", "</seed:think>"}, {"<|begin_of_thought|>", "<|end_of_thought|>"},
 	{"<|START_THINKING|>", "<|END_THINKING|>"}, {"<|channel|>analysis<|message|>", "<|end|>"},
+	{"<|open|>think<|sep|>", "<|close|>think<|sep|>"},
 }
 
-// channelMarkers frame gpt-oss's thinking. In a vocabulary without the first, the others mean something else.
-var channelMarkers = []string{"<|channel|>", "<|message|>", "<|start|>", "<|end|>"}
+// frames are the tokens from which gpt-oss and Kimi build their marks. In a vocabulary without the first of a
+// set, the others mean something else.
+var frames = [][]string{{"<|channel|>", "<|message|>", "<|start|>", "<|end|>"}, {"<|open|>", "<|close|>", "<|sep|>"}}
 
 // Open reports whether a rendered prompt ends by opening a thinking block. A mark earlier in the text does not
 // count, since a question may well mention one.
@@ -25,8 +27,10 @@ func Open(prompt string) bool {
 
 // IsMarker reports whether a special token marks thinking. isToken says whether the vocabulary has another one.
 func IsMarker(token string, isToken func(string) bool) bool {
-	if slices.Contains(channelMarkers, token) {
-		return isToken(channelMarkers[0])
+	for _, frame := range frames {
+		if slices.Contains(frame, token) {
+			return isToken(frame[0])
+		}
 	}
 	return slices.ContainsFunc(pairs, func(pair [2]string) bool { return token == pair[0] || token == pair[1] })
 }

@@ -1,0 +1,35 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/engine/server"
+	"github.com/moeval/moeval/internal/engine/stream"
+)
+
+func (o *opener) connect(ctx context.Context, name string, options lineup.Options) error {
+	client, err := server.Open(ctx, name, options)
+	if err == nil {
+		o.servers[name] = client
+	}
+	return err
+}
+
+func (o *opener) addServer(name string) {
+	client := o.servers[name]
+	o.limitContext(client.Context())
+	o.Models = append(o.Models, lineup.Model{Model: stream.Model{Name: name}, Server: client, Fingerprint: digest(client.Dialect(), client.Model())})
+}
+
+// settleServers follows the last model, when it is known whether any has a tokenizer of its own.
+func (o *opener) settleServers() {
+	if ref := o.servers[o.Models[0].Name]; o.Tokenizer == nil && ref.Tokenizer() != nil {
+		o.Tokenizer = ref.Tokenizer()
+	}
+	for index := 1; index < len(o.Models) && o.Tokenizer != nil; index++ {
+		if o.Models[index].Server != nil {
+			o.Models[index].Shared = o.Tokenizer.Size()
+		}
+	}
+}
