@@ -32,13 +32,18 @@ func logKLDs(tokens []results.Token, keep func(results.Token) bool) []float64 {
 
 func kldDistribution(block *results.Block, tokens []results.Token) *figure {
 	logs := logKLDs(tokens, func(results.Token) bool { return true })
-	if len(logs) == 0 {
+	if len(logs) == 0 || block.Divergence == nil {
 		return nil
 	}
 	f := &figure{title: "How far the coder's next-token predictions are from the ref's"}
+	if block.LowerBound {
+		f.title = fmt.Sprintf("A lower bound on the KL divergence, from a server's top %d tokens", block.TopK)
+	} else if block.Generation != nil {
+		f.title += ", on the ref's responses"
+	}
 	if math.IsInf(logs[len(logs)-1], -1) {
 		p := newPlot(logAxis(kldLabel, -6, 0), linearAxis("share of tokens (%)", 0, 100))
-		p.Add(caption{-3, 50, "The KL divergence is exactly 0 at every scored token.", centred(labelStyle)})
+		p.Add(caption{-3, 50, "It is exactly 0 at every scored token.", centred(labelStyle)})
 		f.panels = []panel{{plot: p, share: 1}}
 		return f
 	}

@@ -14,7 +14,9 @@ import (
 type figure struct {
 	title  string
 	panels []panel
-	legend []entry // for all panels
+	legend []entry           // for all panels
+	body   func(draw.Canvas) // draws in place of panels
+	height vg.Length         // 0 for the usual
 }
 
 type panel struct {
@@ -38,6 +40,10 @@ func (f *figure) draw(target vg.CanvasSizer, subtitle string) {
 	canvas.FillText(noteStyle, vg.Point{X: canvas.Min.X, Y: canvas.Max.Y - 27}, subtitle)
 	canvas.Max.Y -= 36
 	canvas.Max.Y -= drawLegend(canvas, f.legend)
+	if f.body != nil {
+		f.body(canvas)
+		return
+	}
 
 	width := canvas.Size().X - gap*vg.Length(len(f.panels)-1)
 	areas := make([]draw.Canvas, len(f.panels))
@@ -63,7 +69,8 @@ func drawLegend(canvas draw.Canvas, entries []entry) vg.Length {
 	style.Color, style.YAlign = ink, draw.YCenter
 	at := vg.Point{X: canvas.Min.X, Y: canvas.Max.Y - row/2}
 	for _, e := range entries {
-		width := mark + 4 + style.Width(e.label)
+		indent := vg.Length(min(1, len(e.marks))) * (mark + 4) // a plain note has no mark
+		width := indent + style.Width(e.label)
 		if at.X+width > canvas.Max.X && at.X > canvas.Min.X {
 			at = vg.Point{X: canvas.Min.X, Y: at.Y - row}
 		}
@@ -72,7 +79,7 @@ func drawLegend(canvas draw.Canvas, entries []entry) vg.Length {
 		for _, thumbnail := range e.marks {
 			thumbnail.Thumbnail(&swatch)
 		}
-		canvas.FillText(style, at.Add(vg.Point{X: mark + 4}), e.label)
+		canvas.FillText(style, at.Add(vg.Point{X: indent}), e.label)
 		at.X += width + gap
 	}
 	return canvas.Max.Y - at.Y + row/2

@@ -15,6 +15,7 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/recorder"
 
+	"github.com/moeval/moeval/internal/results/assemble"
 	"github.com/moeval/moeval/internal/results/example"
 	"github.com/moeval/moeval/results"
 )
@@ -63,6 +64,58 @@ func TestDraw(t *testing.T) {
 	}
 }
 
+func TestDrawBenchmarks(t *testing.T) {
+	probe := example.Shape{Layers: 4, Experts: 8, Sequences: 40, Length: 20, Domains: []string{"math", "code"}, Problems: 30, Damage: 0.1}
+	const task, all = "flips task-scores", "flips kld-distribution layer-cosines task-scores tier-shares"
+	for name, c := range map[string]struct {
+		in   assemble.Input
+		want string
+	}{
+		"suite": {example.Suite(probe), "aime2025-" + strings.ReplaceAll(all, " ", " aime2025-") + " livecodebench-" + strings.ReplaceAll(all, " ", " livecodebench-")},
+		"aime":  {example.Generated(example.Run{Benchmark: results.AIME2025, Problems: 30, Samples: 8, Damage: 0.1, Failures: 0.1, Server: true}), task},
+		"code": {example.Generated(example.Run{Benchmark: results.LiveCodeBench, Problems: 400, Samples: 1, Damage: 0.1, Failures: 0.05, Server: true, TopK: 20}),
+			"flips kld-distribution task-scores"},
+		"one-task":  {example.Generated(example.Run{Benchmark: results.LongBench, Tasks: 1, Problems: 30, Samples: 1, Damage: 0.1, Server: true}), task},
+		"all-tasks": {example.Generated(example.Run{Benchmark: results.LongBench, Tasks: 21, Problems: 4200, Samples: 1, Damage: 0.1, Failures: 0.01, Server: true}), task},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dir := t.TempDir()
+			if keep := os.Getenv("MOEVAL_PLOTS"); keep != "" {
+				dir = filepath.Join(keep, name)
+			}
+			if err := Draw(example.Folder(t, c.in), dir); err != nil {
+				t.Fatal(err)
+			}
+			entries, _ := os.ReadDir(filepath.Join(dir, "plots"))
+			var names []string
+			for _, entry := range entries {
+				names = append(names, strings.TrimSuffix(entry.Name(), ".png"))
+				if strings.Contains(task, names[len(names)-1]) && !dataAreaHas(t, filepath.Join(dir, "plots", entry.Name()), vermilion) {
+					t.Errorf("%s shows no data", entry.Name())
+				}
+			}
+			if got := strings.Join(names, " "); got != c.want {
+				t.Errorf("drew %s, want %s", got, c.want)
+			}
+		})
+	}
+}
+
+func TestFiguresOfAServerSayWhatTheyAre(t *testing.T) {
+	in := example.Generated(example.Run{Benchmark: results.LiveCodeBench, Problems: 6, Samples: 1, Damage: 0.1, Server: true, TopK: 20})
+	right, wrong, broken := assemble.Response{Score: 1}, assemble.Response{}, assemble.Response{Error: "timed out"}
+	for i, pair := range [][2]assemble.Response{{right, wrong}, {right, wrong}, {wrong, right}, {right, right}, {right, broken}, {broken, wrong}} {
+		attempt := in.Benchmarks[0].Generation.Attempts[i]
+		attempt.Ref[0], attempt.Coder[0] = pair[0], pair[1]
+	}
+	folder := example.Folder(t, in)
+	block := folder.Document.LCB
+	says(t, []*figure{flips(folder.Document, block), taskScores(block), kldDistribution(block, folder.Tokens)},
+		"lost: 2", "gained: 1", "both right: 1", "FAILED request: 2", "2 lost, 0 gained", "hard (2)", "requests failed",
+		"FAILED requests, in no score: ref 1, coder 1, of 6 each", "A lower bound on the KL divergence, from a server's top 20 tokens")
+}
+
 func dataAreaHas(t *testing.T, path string, colour color.NRGBA) bool {
 	t.Helper()
 	file, err := os.Open(path)
@@ -74,7 +127,7 @@ func dataAreaHas(t *testing.T, path string, colour color.NRGBA) bool {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for y := 190; y < 700; y++ {
+	for y := 190; y < min(700, picture.Bounds().Dy()); y++ {
 		for x := 180; x < picture.Bounds().Dx(); x += 2 {
 			if color.NRGBAModel.Convert(picture.At(x, y)) == colour {
 				return true
@@ -89,8 +142,15 @@ func TestFiguresStateTheResult(t *testing.T) {
 		Layers: []results.Layer{{Layer: 0, StateCos: 0.99, MoECos: 0.5}, {Layer: 1, StateCos: 0.97, MoECos: 0.9}},
 		Tiers:  &results.Tiers{TierShares: results.TierShares{Hot: 20, Warm: 35, Cold: 45, ChanceHot: 12.5, ChanceHotWarm: 37.5}},
 	}
+	says(t, []*figure{layerCosines(block), tierShares(block)},
+		"hidden state (lowest: 0.970, layer 1)", "feed-forward output (lowest: 0.500, layer 0)",
+		"20.0", "35.0", "45.0", "12.5", "25.0", "62.5")
+}
+
+func says(t *testing.T, figures []*figure, wanted ...string) {
+	t.Helper()
 	var canvas recorder.Canvas
-	for _, f := range []*figure{layerCosines(block), tierShares(block)} {
+	for _, f := range figures {
 		f.draw(sized{&canvas}, "")
 	}
 	var texts []string
@@ -99,10 +159,7 @@ func TestFiguresStateTheResult(t *testing.T) {
 			texts = append(texts, text.String)
 		}
 	}
-	for _, want := range []string{
-		"hidden state (lowest: 0.970, layer 1)", "feed-forward output (lowest: 0.500, layer 0)",
-		"20.0", "35.0", "45.0", "12.5", "25.0", "62.5",
-	} {
+	for _, want := range wanted {
 		if !slices.Contains(texts, want) {
 			t.Errorf("no %q among %q", want, texts)
 		}

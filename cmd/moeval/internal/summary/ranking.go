@@ -10,45 +10,135 @@ import (
 	"github.com/moeval/moeval/results"
 )
 
-// WriteRanking lists several coders of one run in a table, the closest to the ref first.
+// entrant is one coder's block of one benchmark.
+type entrant struct {
+	document results.Document
+	*results.Block
+}
+
+// WriteRanking lists several coders of one run in a table for each benchmark: the highest score first where
+// they generated, else the closest to the ref.
 func WriteRanking(w io.Writer, folders []results.Folder, options Options) error {
-	if len(folders) == 0 || slices.ContainsFunc(folders, func(f results.Folder) bool { return len(f.Document.Blocks()) == 0 }) {
+	if len(folders) == 0 || len(folders[0].Document.Blocks()) == 0 {
 		return errNoBlock
 	}
-	blockOf := func(f results.Folder) *results.Block { return f.Document.Blocks()[0] }
-	ranked := slices.Clone(folders)
-	slices.SortStableFunc(ranked, func(a, b results.Folder) int { return cmp.Compare(blockOf(a).MeanKLD, blockOf(b).MeanKLD) })
-	first, shared := ranked[0].Document, blockOf(ranked[0])
+	first, p := folders[0], &page{colour: options.Colour}
+	p.opening(first, true)
+	for index, shared := range first.Document.Blocks() {
+		var entrants []entrant
+		for _, folder := range folders {
+			blocks := folder.Document.Blocks()
+			if index >= len(blocks) || blocks[index].Mode != shared.Mode || folder.Document.Benchmark(blocks[index]) != first.Document.Benchmark(shared) {
+				return fmt.Errorf("%s and %s ran different benchmarks, so they cannot be ranked", first.Document.Model, folder.Document.Model)
+			}
+			entrants = append(entrants, entrant{folder.Document, blocks[index]})
+		}
+		p.banner(first.Document, shared)
+		if shared.Generation != nil {
+			p.rankByScore(entrants)
+		} else {
+			p.rankByKLD(entrants)
+		}
+		if slices.ContainsFunc(entrants, func(e entrant) bool { return e.Divergence != nil && e.LowerBound }) {
+			p.line("  " + p.alert("≥ marks a lower bound from a server's top tokens, not comparable with a full KLD."))
+		}
+	}
+	p.saved(options.Path, "a folder for each coder")
+	_, err := io.WriteString(w, p.String())
+	return err
+}
 
-	p := &page{colour: options.Colour}
-	p.facts(model("ref", first.BaseModel, first.BaseModelBytes, first.BaseModelBitsPerWeight), data(shared), method(ranked[0], shared))
-	p.heading("Coders", "the closest to the ref first; "+intervalNote(shared))
-	rows := [][]string{p.header("", "", "size", "bits", "mean KLD", "", "top-1 %", "Δ ppl", "")}
-	if shared.AIME != nil {
-		rows[0][8] = p.dim("probe")
+func (e entrant) meanKLD() string {
+	if e.Divergence == nil {
+		return "-"
 	}
-	for i, folder := range ranked {
-		block := blockOf(folder)
-		var bits, probe string
-		if folder.Document.ModelBitsPerWeight > 0 {
-			bits = fmt.Sprintf("%.2f", folder.Document.ModelBitsPerWeight)
+	return atLeast(e.Block) + three(e.MeanKLD)
+}
+
+// probed counts the right answers of a probe, or is empty.
+func (e entrant) probed(ref bool) string {
+	right, all := 0, 0
+	switch {
+	case e.AIME != nil:
+		right, all = map[bool]int{false: e.AIME.CorrectCoder, true: e.AIME.CorrectRef}[ref], e.AIME.Problems
+	case e.LCB != nil:
+		for _, problem := range e.document.LCBProblems {
+			if pass := map[bool]*bool{false: problem.Pass, true: problem.PassRef}[ref]; pass != nil && *pass {
+				right++
+			}
 		}
-		if block.AIME != nil {
-			probe = fmt.Sprintf("%d/%d", block.AIME.CorrectCoder, block.AIME.Problems)
-		}
-		rows = append(rows, []string{
-			strconv.Itoa(i + 1), "", size(folder.Document.ModelBytes), bits, p.bold(three(block.MeanKLD)),
-			p.dim(span(block.MeanKLDCI, three)), percent(block.Top1), signed(block.Overall.Delta), probe,
-		})
+		all = len(e.document.LCBProblems)
+	default:
+		return ""
 	}
-	// The names get the room that the figures leave. A longer one has a line of its own.
-	const align = "rlrrrlrrr"
+	return fmt.Sprintf("%d/%d", right, all)
+}
+
+func (p *page) rankByKLD(entrants []entrant) {
+	slices.SortStableFunc(entrants, func(a, b entrant) int { return cmp.Compare(a.MeanKLD, b.MeanKLD) })
+	shared := entrants[0]
+	p.heading("Coders", "the closest to the ref first; "+intervalNote(shared.Block))
+	header := p.header("", "", "size", "bits", "mean KLD", "", "top-1 %", "Δ ppl", "")
+	if shared.probed(true) != "" {
+		header[8] = p.dim("probe")
+	}
+	p.ranked("rlrrrlrrr", header, entrants, func(e entrant) []string {
+		var bits string
+		if e.document.ModelBitsPerWeight > 0 {
+			bits = fmt.Sprintf("%.2f", e.document.ModelBitsPerWeight)
+		}
+		return []string{
+			size(e.document.ModelBytes), bits, p.bold(e.meanKLD()), p.interval(e.MeanKLDCI, three),
+			percent(e.Top1), signed(e.Overall.Delta), e.probed(false),
+		}
+	})
+	p.line("  The ref's perplexity is " + five(shared.Overall.Ref) + ".")
+	if probe := shared.probed(true); probe != "" {
+		p.line(fmt.Sprintf("  Its probe is %s: %s.", probe, probeNote))
+	}
+}
+
+func (p *page) rankByScore(entrants []entrant) {
+	score := func(e entrant) float64 { return *cmp.Or(e.Task.Coder, new(-1.0)) }
+	slices.SortStableFunc(entrants, func(a, b entrant) int { return cmp.Compare(score(b), score(a)) })
+	shared := entrants[0]
+	name := scoreName(shared.document, shared.Block)
+	p.heading("Coders", "the highest score first; 95 % intervals over problems in brackets")
+	header := p.header("", "", "size", name, "", "change", "", "failed", "mean KLD")
+	p.ranked("rlrrlrlrr", header, entrants, func(e entrant) []string {
+		failed := "0"
+		if e.Generation.FailedCoder > 0 {
+			failed = p.alert(thousands(e.Generation.FailedCoder) + " FAILED")
+		}
+		return []string{
+			size(e.document.ModelBytes), p.bold(orDash(e.Task.Coder, tenth)), p.interval(e.Task.CoderCI, tenth),
+			orDash(e.Task.Delta, points), p.interval(e.Task.DeltaCI, signedTenth), failed, e.meanKLD(),
+		}
+	})
+	p.line(fmt.Sprintf("  The ref's %s is %s %s", name, orDash(shared.Task.Ref, tenth), p.interval(shared.Task.RefCI, tenth)))
+	p.line("  Sampling: " + keepStart(sampling(shared.Generation.Sampling), columns-12))
+	p.sandbox(shared.Generation)
+	if failed := shared.Generation.FailedRef; failed > 0 {
+		p.line("  " + p.alert(fmt.Sprintf("%s of the ref's requests FAILED.", thousands(failed))))
+	}
+	if slices.ContainsFunc(entrants, func(e entrant) bool { return e.Generation.FailedCoder+e.Generation.FailedRef > 0 }) {
+		p.line("  " + p.alert("A score covers what that model answered, and a change what both it and the ref did."))
+	}
+}
+
+// ranked writes a table whose rows begin with a place and a name. The names get the room that the figures
+// leave, and a longer one has a line of its own.
+func (p *page) ranked(align string, header []string, entrants []entrant, figures func(entrant) []string) {
+	rows := [][]string{header}
+	for i, e := range entrants {
+		rows = append(rows, append([]string{strconv.Itoa(i + 1), ""}, figures(e)...))
+	}
 	var trial page
 	trial.table(align, rows...)
 	room := columns - 2 - trial.widest()
 	named := rows[:1:1]
-	for i, folder := range ranked {
-		row, name := rows[i+1], keepEnd(folder.Document.Model, columns-8)
+	for i, e := range entrants {
+		row, name := rows[i+1], keepEnd(e.document.Model, columns-8)
 		if cells(name) > room {
 			named = append(named, []string{row[0], name})
 			row[0], name = "", ""
@@ -57,13 +147,5 @@ func WriteRanking(w io.Writer, folders []results.Folder, options Options) error 
 		named = append(named, row)
 	}
 	p.table(align, named...)
-
 	p.line("")
-	p.line("  The ref's perplexity is " + five(shared.Overall.Ref) + ".")
-	if shared.AIME != nil {
-		p.line(fmt.Sprintf("  Its probe is %d/%d: %s.", shared.AIME.CorrectRef, shared.AIME.Problems, probeNote))
-	}
-	p.saved(options.Path, "a folder for each coder")
-	_, err := io.WriteString(w, p.String())
-	return err
 }

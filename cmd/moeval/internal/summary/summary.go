@@ -2,10 +2,12 @@
 package summary
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/moeval/moeval/results"
@@ -17,6 +19,8 @@ type Options struct {
 	Path   string // the run's folder, as the user should type it; empty if nothing was saved
 }
 
+const mostDomains = 5
+
 var errNoBlock = errors.New("the result holds no benchmark to summarise")
 
 // Write summarises one coder's run. Its warnings are left to the caller, for they belong on stderr.
@@ -25,24 +29,65 @@ func Write(w io.Writer, folder results.Folder, options Options) error {
 	if len(document.Blocks()) == 0 {
 		return errNoBlock
 	}
-	block := document.Blocks()[0]
 	p := &page{colour: options.Colour}
-	p.facts(
-		model("coder", document.Model, document.ModelBytes, document.ModelBitsPerWeight),
-		model("ref", document.BaseModel, document.BaseModelBytes, document.BaseModelBitsPerWeight),
-		data(block),
-	)
-	p.facts(method(folder, block))
-	p.divergence(block)
-	p.domains(block)
-	p.problems(block.AIME, block.Flips, document.AIMEProblems)
-	p.layers(block.Layers)
-	p.tiers(block.Tiers)
-	p.worstTokens(block.WorstTokens)
-	p.llamaCpp(block.LlamaCpp)
-	p.saved(options.Path, "result.json, run.json, tokens.parquet, plots/")
+	p.opening(folder, false)
+	for _, block := range document.Blocks() {
+		p.banner(document, block)
+		if block.Generation != nil {
+			p.task(document, block)
+			p.responses(document.Benchmark(block), block.Generation, folder.Samples)
+		}
+		p.divergence(block)
+		p.domains(block)
+		if block.Generation == nil {
+			p.problems(block.AIME, block.Flips, document.AIMEProblems)
+			p.task(document, block)
+		}
+		p.layers(block.Layers)
+		p.tiers(block.Tiers)
+		p.worstTokens(block.WorstTokens)
+		p.llamaCpp(block.LlamaCpp)
+	}
+	files := "result.json, run.json, tokens.parquet, plots/"
+	if len(folder.Samples) > 0 {
+		files = "result.json, run.json, samples.jsonl, tokens.parquet, plots/"
+	}
+	p.saved(options.Path, files)
 	_, err := io.WriteString(w, p.String())
 	return err
+}
+
+// opening names the models, the data and the mode. A ranking names its coders later.
+func (p *page) opening(folder results.Folder, ranking bool) {
+	document := folder.Document
+	rows := [][3]string{
+		model("coder", document.Model, document.ModelBytes, document.ModelBitsPerWeight),
+		model("ref", document.BaseModel, document.BaseModelBytes, document.BaseModelBitsPerWeight),
+	}
+	if blocks := document.Blocks(); len(blocks) == 1 {
+		rows = append(rows, data(blocks[0]))
+	}
+	if ranking {
+		p.facts(append(rows[1:], method(folder))...)
+	} else {
+		p.facts(rows...)
+		p.facts(method(folder))
+	}
+	if g := document.Blocks()[0].Generation; g != nil {
+		p.line(p.dim("       each model wrote " + count(g.Samples, "answer") + " of its own to every problem, graded by the benchmark's rules"))
+	}
+	if len(document.Blocks()) > 1 {
+		p.line(p.dim("       one pass served both benchmarks; result.json shares its times out by their tokens"))
+	}
+}
+
+// banner begins a benchmark's part of a page that has several.
+func (p *page) banner(document results.Document, block *results.Block) {
+	if name := document.Benchmark(block); len(document.Blocks()) > 1 {
+		p.line("")
+		p.line(p.accent("── " + name + " " + strings.Repeat("─", columns-4-len(name))))
+		p.facts(data(block))
+	}
 }
 
 // facts writes rows of a label, a name and details. The name gives way if the line is too long.
@@ -73,8 +118,11 @@ func model(role, name string, bytes int64, bits float64) [3]string {
 
 func data(block *results.Block) [3]string {
 	details := count(block.TotalSequences, "sequence") + ", " + count(block.ScoredTokens, "scored token")
+	if block.Generation != nil && block.Task != nil {
+		details = count(block.Task.Problems, "problem")
+	}
 	switch {
-	case block.DataSource == "sample" && block.AIME != nil:
+	case block.DataSource == "sample" && (block.AIME != nil || block.Task != nil):
 		details = "built in, not the real benchmark; " + details
 	case block.DataSource == "sample":
 		details = "built in; " + details
@@ -82,8 +130,11 @@ func data(block *results.Block) [3]string {
 	return [3]string{"data", block.DataSource, details}
 }
 
-func method(folder results.Folder, block *results.Block) [3]string {
-	details := []string{}
+func method(folder results.Folder) [3]string {
+	block, details, seconds := folder.Document.Blocks()[0], []string{}, 0.0
+	for _, part := range folder.Document.Blocks() {
+		seconds += part.WallSeconds
+	}
 	if folder.Document.Precision != "" {
 		details = append(details, escape(folder.Document.Precision)+" precision")
 	}
@@ -93,12 +144,12 @@ func method(folder results.Folder, block *results.Block) [3]string {
 	if folder.Run.Kernels != "" {
 		details = append(details, escape(folder.Run.Kernels)+" kernels")
 	}
-	details = append(details, duration(block.WallSeconds))
-	if block.TokensPerSecond != nil {
+	details = append(details, duration(seconds))
+	if block.TokensPerSecond != nil && block.Generation == nil {
 		details = append(details, figure(*block.TokensPerSecond, 2)+" tokens/s")
 	}
 	mode := block.Mode
-	if block.AIME == nil { // there is no answer to probe
+	if block == folder.Document.KLD { // there is no answer to probe
 		mode = "teacher-forced"
 	}
 	return [3]string{"mode", mode, strings.Join(details, ", ")}
@@ -118,8 +169,29 @@ func intervalNote(block *results.Block) string {
 	return "95 % intervals in brackets"
 }
 
+// atLeast marks a KLD that is a lower bound.
+func atLeast(block *results.Block) string {
+	if block.LowerBound {
+		return "≥ "
+	}
+	return ""
+}
+
 func (p *page) divergence(block *results.Block) {
-	p.heading("Divergence", intervalNote(block))
+	switch {
+	case block.Divergence == nil:
+		p.heading("Divergence", "not measured: it needs both models' log-probabilities of the ref's responses")
+		return
+	case block.Generation != nil && block.MeanKLDCI != nil:
+		p.heading("Divergence", "on "+count(block.ScoredTokens, "token")+" of the ref's responses; "+intervalNote(block))
+	case block.Generation != nil:
+		p.heading("Divergence", "on "+count(block.ScoredTokens, "token")+" of the ref's one response, so without intervals")
+	default:
+		p.heading("Divergence", intervalNote(block))
+	}
+	if block.LowerBound {
+		p.line("  " + p.alert(fmt.Sprintf("Every KLD is a lower bound from a server's top %d tokens, not comparable with a full KLD.", block.TopK)))
+	}
 	row := func(label, value, interval, note string) []string {
 		return []string{label, p.bold(value), p.dim(interval), note}
 	}
@@ -129,15 +201,18 @@ func (p *page) divergence(block *results.Block) {
 		change += fmt.Sprintf(" (%+.2f %%)", relative)
 	}
 	rows := [][]string{
-		row("Mean KLD", three(block.MeanKLD)+" nats", span(block.MeanKLDCI, three), ""),
+		row("Mean KLD", atLeast(block)+three(block.MeanKLD)+" nats", span(block.MeanKLDCI, three), ""),
 		row("Top-1 agreement", percent(block.Top1)+" %", span(block.Top1CI, percent), ""),
 		row("Top-5 agreement", percent(block.Top5)+" %", span(block.Top5CI, percent), p.dim("ref's choice among the coder's five")),
 		row("Perplexity change", signed(overall.Delta), span(overall.DeltaCI, signed), change),
 		row("RMS change Δp", three(block.RMSDeltaP)+" %", span(block.RMSDeltaPCI, three), p.dim("in the true token's probability")),
 	}
-	if block.MaxKLD == 0 {
+	switch {
+	case block.MaxKLD == 0 && block.LowerBound:
+		rows[0][3] = "identical as far as the server shows"
+	case block.MaxKLD == 0:
 		rows[0][3] = "the models' predictions are identical"
-	} else {
+	default:
 		rows = append(rows, []string{"KLD per token", fmt.Sprintf("median %s, p90 %s, p99 %s, p99.9 %s, max %s",
 			three(block.MedianKLD), three(block.P90KLD), three(block.P99KLD), three(block.P999KLD), three(block.MaxKLD))})
 	}
@@ -152,13 +227,26 @@ func (p *page) domains(block *results.Block) {
 	if len(block.Domains) == 0 || block.Domains[0].ScoredTokens == block.ScoredTokens {
 		return
 	}
-	p.heading("Domains", "")
 	rows := [][]string{p.header("", "tokens", "mean KLD", "", "top-1 %", "ppl ref", "ppl coder", "change")}
-	for _, d := range block.Domains {
+	domains := block.Domains
+	if block.Generation != nil && len(domains) > mostDomains { // the table of scores has listed them all
+		domains = slices.Clone(domains)
+		slices.SortStableFunc(domains, func(a, b results.Domain) int { return cmp.Compare(b.MeanKLD, a.MeanKLD) })
+		domains = domains[:mostDomains]
+		p.heading("Domains", fmt.Sprintf("the %d of %d that are furthest from the ref", mostDomains, len(block.Domains)))
+	} else {
+		p.heading("Domains", "")
+	}
+	for _, d := range domains {
 		rows = append(rows, []string{
-			keepStart(d.Name, 14), thousands(d.ScoredTokens), three(d.MeanKLD), p.dim(span(d.MeanKLDCI, three)),
+			"", thousands(d.ScoredTokens), atLeast(block) + three(d.MeanKLD), p.dim(span(d.MeanKLDCI, three)),
 			percent(d.Top1), five(d.Ref), five(d.Coder), signed(d.Delta),
 		})
+	}
+	var trial page // the names get the room that the figures leave
+	trial.table("lrrlrrrr", rows...)
+	for i, d := range domains {
+		rows[i+1][0] = keepStart(d.Name, max(10, columns-2-trial.widest()))
 	}
 	p.table("lrrlrrrr", rows...)
 }

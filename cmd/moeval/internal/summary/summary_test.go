@@ -41,12 +41,44 @@ func pages(t *testing.T) map[string]func(io.Writer, Options) error {
 		in.Coder.Name = name
 		coders = append(coders, example.Folder(t, in))
 	}
+	ranking := func(inputs ...assemble.Input) func(io.Writer, Options) error {
+		var folders []results.Folder
+		for _, in := range inputs {
+			folders = append(folders, example.Folder(t, in))
+		}
+		return func(w io.Writer, options Options) error { return WriteRanking(w, folders, options) }
+	}
+	generated := func(run example.Run) func(io.Writer, Options) error { return single(example.Generated(run)) }
+	aime := example.Run{Benchmark: results.AIME2025, Problems: 30, Samples: 4, Damage: 0.1}
+	served, silent, same := aime, aime, probe
+	served.Server, served.TopK, served.Damage, served.Failures = true, 20, 0.02, 0.1
+	silent.Server, silent.Damage, same.Damage = true, 0.3, 0
+
+	code := example.Generated(example.Run{Benchmark: results.LiveCodeBench, Problems: 400, Samples: 1, Damage: 0.1, Failures: 0.05, Server: true})
+	code.DataSource, code.Benchmarks[0].Generation.Sandbox = "official", nil
+	for _, attempt := range code.Benchmarks[0].Generation.Attempts {
+		if attempt.Group == "hard" {
+			attempt.Coder[0].Error = "\x1b[31mtimed\r\nout"
+		}
+	}
+	grades := results.Grades{Task: "livecodebench", Score: 100.0 / 3, Parts: map[string]float64{"easy": 50, "hard": 0}, Samples: []results.Grade{
+		{Score: new(1.0), Reason: "correct"}, {Score: new(0.0), Reason: "wrong answer: test 3"}, {Score: new(0.0), Reason: "wrong answer: test 1"}, {},
+	}}
 	return map[string]func(io.Writer, Options) error{
-		"probe":     single(example.Input(probe)),
-		"llama-cpp": single(llama),
-		"awkward":   single(awkward),
-		"same":      single(example.Input(example.Shape{Layers: 2, Experts: 8, Sequences: 1, Length: 5})),
-		"ranking":   func(w io.Writer, options Options) error { return WriteRanking(w, coders, options) },
+		"suite":            single(example.Suite(probe)),
+		"suite-ranking":    ranking(example.Suite(probe), example.Suite(same)),
+		"generate":         generated(aime),
+		"generate-ranking": ranking(example.Generated(aime), example.Generated(silent), example.Generated(served)),
+		"code":             generated(example.Run{Benchmark: results.LiveCodeBench, Problems: 30, Samples: 1, Damage: 0.1}),
+		"code-failures":    single(code),
+		"longbench":        generated(example.Run{Benchmark: results.LongBench, Tasks: 21, Problems: 420, Samples: 1, Damage: 0.1, Failures: 0.01, Server: true, TopK: 20}),
+		"longbench-one":    generated(example.Run{Benchmark: results.LongBench, Tasks: 1, Problems: 1, Samples: 1}),
+		"grades":           func(w io.Writer, options Options) error { return WriteGrades(w, grades, options) },
+		"probe":            single(example.Input(probe)),
+		"llama-cpp":        single(llama),
+		"awkward":          single(awkward),
+		"same":             single(example.Input(example.Shape{Layers: 2, Experts: 8, Sequences: 1, Length: 5})),
+		"ranking":          func(w io.Writer, options Options) error { return WriteRanking(w, coders, options) },
 	}
 }
 
