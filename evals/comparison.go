@@ -1,6 +1,7 @@
 package evals
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/evals/internal/respond"
 	"github.com/moeval/moeval/evals/internal/work"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/stream"
@@ -21,14 +23,19 @@ import (
 type Comparison struct {
 	// Context is the window length that the settings resolve to; 0 if there is no limit.
 	Context int
-	// Outlines hold, for each coder, what is known before the run: the fingerprints and warnings, and
-	// a document with the keys that the result will have. Its numbers mean nothing.
+	// Outlines hold, for each coder, what is known before the run: the fingerprints, the warnings, the
+	// settings that were left to the benchmark, and a document with the keys that the result will have.
+	// Its numbers mean nothing.
 	Outlines []results.Folder
 
-	settings Settings
-	lineup   *lineup.Lineup
-	work     *work.Work
-	plan     *stream.Plan
+	settings   Settings
+	resolved   map[string]any // by their flags' names
+	lineup     *lineup.Lineup
+	work       *work.Work
+	runner     *respond.Runner // nil unless the models generate
+	plan       *stream.Plan    // nil if a server takes part, or the sequences are still to be generated
+	unmeasured bool            // there are to be no figures of divergence
+	started    bool
 }
 
 // leastContext leaves a scored token under either protocol.
@@ -43,33 +50,43 @@ func (s Settings) check() error {
 	case s.Context != 0 && s.Context < leastContext:
 		return fmt.Errorf("a window needs at least %d tokens", leastContext)
 	}
-	if err := assemble.CheckTiers(s.TierPercents); err != nil {
-		return err
-	}
 	var domains []string
 	for _, data := range s.Data {
 		domains = append(domains, data.Domain)
 	}
-	return assemble.CheckDomains(domains)
+	return cmp.Or(s.Generation.check(), s.Servers.check(), assemble.CheckTiers(s.TierPercents), assemble.CheckDomains(domains))
 }
 
-func prepare(ctx context.Context, settings Settings, makeWork func(work.Request) (*work.Work, error)) (*Comparison, error) {
-	models, err := engine.Open(ctx, settings.Ref, settings.Coders, lineup.Options{Download: settings.Download})
+// prepare opens the models, and has fill add the evaluation's sequences or its runner.
+func prepare(ctx context.Context, settings Settings, fill func(*Comparison, work.Request) error) (*Comparison, error) {
+	if settings.Phase == nil {
+		settings.Phase = func(string) {}
+	}
+	if settings.Progress == nil {
+		settings.Progress = func(float64, string) {}
+	}
+	settings.Servers = settings.Servers.withDefaults()
+	models, err := engine.Open(ctx, settings.Ref, settings.Coders, lineup.Options{
+		Download: settings.Download, Concurrency: settings.Servers.Concurrency, Timeout: settings.Servers.Timeout, Retries: settings.Servers.Retries,
+	})
 	if err != nil {
 		return nil, err
 	}
-	c := &Comparison{settings: settings, lineup: models}
+	c := &Comparison{settings: settings, resolved: map[string]any{}, lineup: models}
+	c.work = &work.Work{Protocol: "moeval", Context: cmp.Or(settings.Context, models.Context)}
 	request := work.Request{
-		Tokenizer: models.Tokenizer, Models: len(models.Models), Vocabulary: models.Tokenizer.Size(),
-		Context: settings.Context, ModelContext: models.Context, Limit: settings.Limit,
+		Tokenizer: models.Tokenizer, Models: len(models.Models), Context: settings.Context, ModelContext: models.Context, Limit: settings.Limit,
 	}
-	for _, coder := range models.Models[1:] {
-		request.Vocabulary = min(request.Vocabulary, coder.Shared)
+	if !c.served() {
+		request.Vocabulary = models.Tokenizer.Size()
+		for _, coder := range models.Models[1:] {
+			request.Vocabulary = min(request.Vocabulary, coder.Shared)
+		}
 	}
 	if settings.Context == 0 && models.Context > 0 && models.Context < leastContext {
 		err = fmt.Errorf("a model's settings give a context length of %d, too short for a window: correct them, or give --ctx", models.Context)
-	} else if c.work, err = makeWork(request); err == nil {
-		err = c.planWork()
+	} else if err = fill(c, request); err == nil {
+		err = c.outline()
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
@@ -77,27 +94,37 @@ func prepare(ctx context.Context, settings Settings, makeWork func(work.Request)
 	return c, nil
 }
 
-func (c *Comparison) planWork() (err error) {
-	c.Context = c.work.Context
+func (c *Comparison) job(sequences []stream.Sequence) *stream.Job {
 	job := &stream.Job{
-		Sequences: c.work.Sequences, Watched: c.work.Watched, Progress: c.settings.Progress,
+		Sequences: sequences, Watched: c.work.Watched, Progress: c.settings.Progress,
 		Threads: c.settings.Threads, Exact: c.settings.Exact, Memory: c.settings.Memory, Reserved: stream.ProcessBytes(),
 	}
 	for _, model := range c.lineup.Models {
 		job.Models = append(job.Models, model.Model)
 	}
-	if c.plan, err = job.Plan(); err != nil {
-		return err
-	}
+	return job
+}
 
-	if limit := c.lineup.Context; limit > 0 && slices.ContainsFunc(job.Sequences, func(s stream.Sequence) bool { return len(s.Tokens) > limit }) {
+// outline checks the memory that the paired pass needs, and makes the Outlines.
+func (c *Comparison) outline() (err error) {
+	c.Context = c.work.Context
+	sequences := c.work.Sequences
+	if c.runner != nil && !c.unmeasured {
+		sequences = []stream.Sequence{c.runner.Longest()}
+	}
+	if !c.served() {
+		if c.plan, err = c.job(sequences).Plan(); err != nil {
+			return err
+		}
+	}
+	if limit := c.lineup.Context; limit > 0 && slices.ContainsFunc(sequences, func(s stream.Sequence) bool { return len(s.Tokens) > limit }) {
 		c.work.Warnf("windows of %d tokens are longer than the %d that the models were made for", c.Context, limit)
 	}
-	ids := tokenFingerprint(job.Sequences)
+	ids := tokenFingerprint(c.work.Sequences)
 	for coder, model := range c.lineup.Models[1:] {
 		outline := results.Folder{Run: results.Run{
 			Fingerprints: results.Fingerprints{Ref: c.lineup.Models[0].Fingerprint, Coder: model.Fingerprint, Data: c.work.Data, TokenIDs: ids},
-			Warnings:     slices.Concat(c.lineup.Warnings, c.work.Warnings),
+			Settings:     c.resolved, Warnings: c.warnings(),
 		}}
 		if outline.Document, err = assemble.Outline(c.input(coder+1, nil)); err != nil {
 			return err
@@ -105,6 +132,13 @@ func (c *Comparison) planWork() (err error) {
 		c.Outlines = append(c.Outlines, outline)
 	}
 	return nil
+}
+
+func (c *Comparison) warnings() []string {
+	if c.runner == nil {
+		return slices.Concat(c.lineup.Warnings, c.work.Warnings)
+	}
+	return slices.Concat(c.lineup.Warnings, c.work.Warnings, c.runner.Warnings)
 }
 
 // tokenFingerprint covers the ids, where sequences end, and which tokens are scored.
@@ -122,30 +156,45 @@ func tokenFingerprint(sequences []stream.Sequence) string {
 	return fmt.Sprintf("%x", digest.Sum(nil))
 }
 
-// Run does the evaluation once, and returns each coder's results. Of each one's Run it fills in the
-// fingerprints and warnings; the document's hardware is the caller's to describe.
+// Run does the evaluation once, and returns each coder's results. Of each one's Run it fills in what its
+// outline has; the document's hardware is the caller's to describe.
 func (c *Comparison) Run(ctx context.Context) ([]results.Folder, error) {
-	if c.plan == nil {
+	if c.started {
 		return nil, errors.New("the comparison has already run")
 	}
-	plan, start := c.plan, time.Now()
-	c.plan = nil
-	measurements, err := plan.Run(ctx)
+	c.started = true
+	start := time.Now()
+	if c.runner != nil {
+		if err := c.respond(ctx); err != nil {
+			return nil, err
+		}
+	}
+	measurements, err := c.measure(ctx)
 	if err != nil {
 		return nil, err
 	}
-	seconds, folders := time.Since(start).Seconds(), slices.Clone(c.Outlines)
-	for index := range folders {
+	seconds, folders := time.Since(start).Seconds(), make([]results.Folder, len(c.Outlines))
+	for index, outline := range c.Outlines {
 		input := c.input(index+1, &measurements[index])
 		input.WallSeconds = seconds
-		document, warnings, err := assemble.Document(input)
-		if err != nil {
+		if folders[index], err = assemble.Folder(input); err != nil {
 			return nil, err
 		}
-		folders[index].Document, folders[index].Tokens = document, input.Tokens
-		folders[index].Run.Warnings = slices.Concat(folders[index].Run.Warnings, warnings)
+		outline.Run.Warnings = slices.Concat(c.warnings(), folders[index].Run.Warnings)
+		folders[index].Run = outline.Run
 	}
 	return folders, nil
+}
+
+func (c *Comparison) measure(ctx context.Context) ([]stream.Measurement, error) {
+	if c.unmeasured {
+		return make([]stream.Measurement, len(c.Outlines)), nil
+	}
+	c.settings.Phase("comparing")
+	if c.served() {
+		return c.measureThroughServers(ctx)
+	}
+	return c.plan.Run(ctx)
 }
 
 // Close closes the models' files.

@@ -1,16 +1,17 @@
 // Package evals compares coders with their reference model, in one pass over the weights.
 //
-// KLD and AIME2025 check all that can be checked, and return a Comparison whose Run does the long
-// work. Nothing is printed or saved.
+// KLD, AIME2025, LiveCodeBench, Suite and LongBench check all that can be checked, and return a Comparison
+// whose Run does the long work. Grade scores saved responses. Nothing is printed or saved.
 package evals
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/moeval/moeval/datasets"
-	"github.com/moeval/moeval/evals/internal/aime"
 	"github.com/moeval/moeval/evals/internal/kld"
 	"github.com/moeval/moeval/evals/internal/work"
 	"github.com/moeval/moeval/internal/results/assemble"
@@ -30,12 +31,36 @@ type Settings struct {
 	TierPercents *[2]float64
 	Seed         uint64
 
+	// Generation, if set, has a benchmark's models write their own answers; nil probes.
+	Generation *Generation
+	Servers    Servers
+
 	Threads int
 	Memory  int64 // bytes, for the whole process
 
-	// Download and Progress may be nil. Progress is told the share of Run that is done.
+	// These may be nil. Phase is told when Run starts a phase, such as grading, and Progress the share of
+	// that phase which is done.
 	Download func(file string, done, total int64)
+	Phase    func(name string)
 	Progress func(done float64, stage string)
+}
+
+// Generation says how responses are drawn. What is 0 or nil is the benchmark's own.
+type Generation struct {
+	Samples, MaxTokens int      // for each problem, and in each response
+	Temperature, TopP  *float64 // a Temperature of 0 is greedy, and a TopP of 1 no limit
+	TopK               int
+	Stop               []string // texts that end a response, besides the benchmark's own
+	Thinking           *bool    // nil leaves it to the chat template
+}
+
+// Servers says how models behind a server are asked. What is 0 has a default, except Retries.
+type Servers struct {
+	Concurrency int           // requests in flight to each server
+	Timeout     time.Duration // for one try of one request
+	Retries     int           // further tries of a request that may yet succeed
+	// TopLogProbabilities is the number of tokens at each position over which the KLD is bounded; at least 5.
+	TopLogProbabilities int
 }
 
 // Data is a file, or "sample" for the built-in set, and the domain under which it is reported, if any.
@@ -57,6 +82,9 @@ func KLD(ctx context.Context, settings Settings, protocol string) (*Comparison, 
 	if err := settings.check(); err != nil {
 		return nil, err
 	}
+	if settings.Generation != nil {
+		return nil, errors.New("KLD scores given text, and generates none")
+	}
 	if len(settings.Data) == 0 {
 		settings.Data = []Data{{Path: datasets.Sample}}
 	}
@@ -64,28 +92,13 @@ func KLD(ctx context.Context, settings Settings, protocol string) (*Comparison, 
 	if err != nil {
 		return nil, err
 	}
-	return prepare(ctx, settings, func(request work.Request) (*work.Work, error) { return kld.Prepare(request, texts, protocol) })
-}
-
-// AIME2025 prepares to probe the problems in Data; without any, the official ones from the Hub.
-func AIME2025(ctx context.Context, settings Settings) (*Comparison, error) {
-	if err := settings.check(); err != nil {
-		return nil, err
-	}
-	sources := settings.sources()
-	if len(sources) == 0 {
-		path, err := datasets.DownloadAIME2025(ctx, settings.Download)
-		if err != nil {
-			return nil, err
+	return prepare(ctx, settings, func(c *Comparison, request work.Request) (err error) {
+		if c.served() {
+			if err := c.checkServers(ctx); err != nil {
+				return err
+			}
 		}
-		sources = []work.Source{{Path: path}}
-	}
-	sets, err := aime.Read(sources)
-	if err != nil {
-		return nil, err
-	}
-	if len(settings.Data) == 0 {
-		sets[0].Path = "official"
-	}
-	return prepare(ctx, settings, func(request work.Request) (*work.Work, error) { return aime.Prepare(request, sets) })
+		c.work, err = kld.Prepare(request, texts, protocol)
+		return err
+	})
 }

@@ -17,18 +17,29 @@ func (c *Comparison) input(coder int, measured *stream.Measurement) assemble.Inp
 	input := assemble.Input{
 		Ref: describe(ref), Coder: describe(own), Shards: fmt.Sprintf("%d/%d", own.Files, own.Files),
 		Protocol: c.work.Protocol, Precision: "fast", DataSource: c.dataSource(),
-		TierPercents: c.settings.TierPercents, Seed: c.settings.Seed, Decode: c.lineup.Tokenizer.Decode,
+		TierPercents: c.settings.TierPercents, Seed: c.settings.Seed,
 	}
-	if c.settings.Exact {
+	if own.Server != nil && ref.Server != nil {
+		input.Precision = "server"
+	} else if c.settings.Exact {
 		input.Precision = "exact"
 	}
+	for _, benchmark := range c.work.Benchmarks {
+		input.Benchmarks = append(input.Benchmarks, benchmark(coder))
+	}
+	if c.unmeasured {
+		return input
+	}
+	input.Decode = c.lineup.Tokenizer.Decode
 	for index, sequence := range c.work.Sequences {
-		input.Sequences = append(input.Sequences, assemble.Sequence{Domain: c.work.Domains[index], IDs: sequence.Tokens})
+		input.Sequences = append(input.Sequences, assemble.Sequence{Domain: c.work.Domains[index], IDs: sequence.Tokens, Benchmark: sequence.Group})
+		if c.runner != nil {
+			input.Sequences[index].Prompt = int(sequence.Scored[0])
+		}
 	}
-	if c.work.Problems != nil {
-		input.Problems = c.work.Problems(coder)
-	}
-	if stream.Aligned(ref.Network, own.Network) {
+	if c.served() {
+		input.TopK = c.settings.Servers.TopLogProbabilities
+	} else if stream.Aligned(ref.Network, own.Network) {
 		for _, layer := range own.Network.Layers {
 			input.Layers = append(input.Layers, assemble.Layer{Kind: layer.Mixer.Kind(), MoE: layer.Router() != nil, Tiers: layer.Tiers()})
 		}
@@ -37,12 +48,17 @@ func (c *Comparison) input(coder int, measured *stream.Measurement) assemble.Inp
 		return input
 	}
 
-	input.Ref.ExcludedMass, input.Coder.ExcludedMass = &measured.RefExcluded, &measured.CoderExcluded
+	if !c.served() {
+		input.Ref.ExcludedMass, input.Coder.ExcludedMass = &measured.RefExcluded, &measured.CoderExcluded
+	}
 	for index, layer := range measured.Layers {
 		row := &input.Layers[index]
 		row.Seconds, row.FeedForwardSeconds = layer.Time.Seconds(), layer.FeedForwardTime.Seconds()
 		row.StateCosineSums, row.MoECosineSums = layer.StateCosineSums, layer.FeedForwardCosineSums
 		row.Selections, row.Predicted = layer.Groups[0].Selections, layer.Groups[0].Predicted
+		for group := range input.Benchmarks {
+			input.Benchmarks[group].Routing = append(input.Benchmarks[group].Routing, assemble.Routing(layer.Groups[group]))
+		}
 	}
 	input.Tokens = make([]results.Token, len(measured.Tokens))
 	for index, token := range measured.Tokens {
@@ -57,6 +73,9 @@ func (c *Comparison) input(coder int, measured *stream.Measurement) assemble.Inp
 }
 
 func describe(model lineup.Model) assemble.Model {
+	if model.Server != nil {
+		return assemble.Model{Name: model.Name}
+	}
 	return assemble.Model{Name: model.Name, Bytes: model.Bytes, BitsPerWeight: 8 * float64(model.Bytes) / float64(model.Weights)}
 }
 

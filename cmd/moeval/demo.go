@@ -15,5 +15,5 @@ are built-in samples, not AIME 2025. Nothing is downloaded.`,
 		Example: `  moeval demo
   moeval demo --coder quant:Q8_0 --coder quant:Q4_0 --coder quant:Q2_0,experts`,
 	}
-	return withProbe(command, &runFlags{arguments: arguments, ref: "demo", coders: []string{"quant:Q4_0"}, data: []string{datasets.Sample}})
+	return withAIME(command, &runFlags{arguments: arguments, ref: "demo", coders: []string{"quant:Q4_0"}, data: []string{datasets.Sample}})
 }

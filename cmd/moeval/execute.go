@@ -32,29 +32,43 @@ type execution struct {
 	warned   map[string]bool
 }
 
+func newExecution(command *cobra.Command, flags *runFlags) *execution {
+	return &execution{command, flags, progress.New(command.ErrOrStderr(), isTerminal(command.ErrOrStderr())), map[string]bool{}}
+}
+
+func (e *execution) download(file string, done, total int64) {
+	e.progress.Update("downloading "+printable(file), float64(done)/float64(max(total, 1)), machine.FormatBytes(total))
+}
+
+func (e *execution) newRecord() (record results.Run, err error) {
+	record = results.Run{
+		Version: currentVersion(), Command: e.command.Name(), Arguments: e.flags.arguments, Started: time.Now(), CPU: machine.Processor(),
+	}
+	if record.Kernels, err = kernels.Tier(); err != nil {
+		return record, usageError{err}
+	}
+	return record, nil
+}
+
 // execute prepares an evaluation, runs it and reports on it. own is the settings that only this command has.
 func execute(command *cobra.Command, flags *runFlags, own map[string]any, prepare func(context.Context, evals.Settings) (*evals.Comparison, error)) (err error) {
 	settings, err := flags.settings(command)
 	if err != nil {
 		return err
 	}
-	gates, err := flags.gates()
+	gates, err := parseGates(flags.failIf)
 	if err != nil {
 		return err
 	}
-	record := results.Run{
-		Version: currentVersion(), Command: command.Name(), Arguments: flags.arguments, Started: time.Now(), CPU: machine.Processor(),
-	}
-	if record.Kernels, err = kernels.Tier(); err != nil {
-		return usageError{err}
+	e, phase := newExecution(command, flags), ""
+	defer e.progress.Clear()
+	record, err := e.newRecord()
+	if err != nil {
+		return err
 	}
 
-	e := &execution{command, flags, progress.New(command.ErrOrStderr(), isTerminal(command.ErrOrStderr())), map[string]bool{}}
-	defer e.progress.Clear()
-	settings.Download = func(file string, done, total int64) {
-		e.progress.Update("downloading "+printable(file), float64(done)/float64(max(total, 1)), machine.FormatBytes(total))
-	}
-	settings.Progress = func(done float64, stage string) { e.progress.Update("comparing", done, stage) }
+	settings.Download, settings.Phase = e.download, func(name string) { phase = name }
+	settings.Progress = func(done float64, stage string) { e.progress.Update(phase, done, stage) }
 	comparison, err := prepare(command.Context(), settings)
 	if err != nil {
 		return err
@@ -66,12 +80,15 @@ func execute(command *cobra.Command, flags *runFlags, own map[string]any, prepar
 
 	record.Settings, record.Fingerprints = flags.resolved(settings, comparison.Context), comparison.Outlines[0].Run.Fingerprints
 	maps.Copy(record.Settings, own)
+	maps.Copy(record.Settings, comparison.Outlines[0].Run.Settings)
 	claimed, err := e.claim(record)
 	if err != nil {
 		return err
 	}
 	defer claimed.Abandon()
-	folders, err := comparison.Run(command.Context())
+	// These come after the claim, so that a run may be resumed with more patience.
+	maps.Copy(record.Settings, resolvedServers(settings))
+	folders, err := e.run(comparison, claimed)
 	if err != nil {
 		return err
 	}
@@ -80,6 +97,9 @@ func execute(command *cobra.Command, flags *runFlags, own map[string]any, prepar
 		record.Fingerprints, record.Warnings = content.Run.Fingerprints, content.Run.Warnings
 		content.Run = record
 		content.Document.Hardware = fmt.Sprintf("%s (%d threads, %s kernels)", record.CPU, settings.Threads, record.Kernels)
+		if settings.HasServer() {
+			content.Document.Hardware += ", and a server whose hardware is unknown"
+		}
 		e.warn(record.Warnings...)
 		if err := claimed.Write(index, *content, plots.Draw); errors.As(err, new(*folder.DrawError)) {
 			e.warn(err.Error())
@@ -92,6 +112,26 @@ func execute(command *cobra.Command, flags *runFlags, own map[string]any, prepar
 		return err
 	}
 	return applyGates(folders, gates)
+}
+
+// run carries on from the responses that the folder holds, and says where they are if it is stopped.
+func (e *execution) run(comparison *evals.Comparison, claimed *folder.Claimed) ([]results.Folder, error) {
+	found, total, err := comparison.Resume(claimed)
+	switch {
+	case err != nil:
+		return nil, err
+	case found > 0:
+		e.warn(fmt.Sprintf("%s holds this run, unfinished; it resumes with %d of its %d responses saved", e.flags.out, found, total))
+	case claimed.Resumed:
+		e.warn(e.flags.out + " holds this run, unfinished; it starts again from the beginning")
+	}
+	folders, err := comparison.Run(e.command.Context())
+	if err != nil {
+		if saved, _ := claimed.Saved(); len(saved) > 0 {
+			e.warn(fmt.Sprintf("%d of %d responses are saved: the same command with --out %s resumes the run", len(saved), total, e.flags.out))
+		}
+	}
+	return folders, err
 }
 
 func (e *execution) warn(warnings ...string) {
@@ -129,11 +169,7 @@ func (e *execution) claim(record results.Run) (*folder.Claimed, error) {
 	if len(e.flags.coders) > 1 {
 		record.Fingerprints.Coder = ""
 	}
-	claimed, err := folder.Claim(e.flags.out, record, e.flags.coders, e.flags.force)
-	if err == nil && claimed.Resumed {
-		e.warn(e.flags.out + " holds this run, unfinished; it starts again from the beginning")
-	}
-	return claimed, err
+	return folder.Claim(e.flags.out, record, e.flags.coders, e.flags.force)
 }
 
 func exists(path string) bool {

@@ -25,14 +25,18 @@ type runFlags struct {
 	tiers                  []float64
 	seed                   uint64
 	json, force            bool
+
+	// These count only if the command registers them.
+	generation generationFlags
+	servers    serverFlags
 }
 
 // register adds the flags. A command with a default ref and coder does not require them.
 func (f *runFlags) register(command *cobra.Command, dataUsage string) {
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringArrayVar(&f.coders, "coder", f.coders, "the `model` to measure: a file, a folder, org/name[@rev][:QUANT], or quant:Q4_0[,experts]; repeatable")
-	flags.StringVar(&f.ref, "ref", f.ref, "the `model` that it was made from: a GGUF file, a Hugging Face folder, org/name[@rev][:QUANT], or demo")
+	flags.StringArrayVar(&f.coders, "coder", f.coders, "the `model` to measure: a file, a folder, org/name[@rev][:QUANT], a server's URL, or quant:Q4_0[,experts]; repeatable")
+	flags.StringVar(&f.ref, "ref", f.ref, "the `model` that it was made from: a GGUF file, a Hugging Face folder, org/name[@rev][:QUANT], a server's URL, or demo")
 	flags.StringArrayVar(&f.data, "data", f.data, dataUsage)
 	flags.IntVar(&f.context, "ctx", 0, "`tokens` in a window (default: 2048 for text, 512 under --protocol llama.cpp, else the model's limit)")
 	flags.IntVar(&f.limit, "limit", 0, "take the first `N` sequences or problems of each --data")
@@ -43,7 +47,7 @@ func (f *runFlags) register(command *cobra.Command, dataUsage string) {
 	flags.StringVar(&f.out, "out", "", "`folder` for the results (default runs/COMMAND-TIMESTAMP)")
 	flags.BoolVar(&f.force, "force", false, "replace the run that --out already holds")
 	flags.BoolVar(&f.json, "json", false, "print result.json in place of the summary")
-	flags.Uint64Var(&f.seed, "seed", 0, "`number` that seeds the resampling behind the intervals of KLD percentiles")
+	flags.Uint64Var(&f.seed, "seed", 0, "`number` that seeds sampling, and the resampling behind the intervals of KLD percentiles")
 	flags.StringArrayVar(&f.failIf, "fail-if", nil, "exit with status 3 if a `condition` such as 'mean_kld>0.05' holds; repeatable")
 
 	offer(command, "precision", "fast", "exact")
@@ -90,14 +94,33 @@ func (f *runFlags) settings(command *cobra.Command) (s evals.Settings, err error
 			return s, usagef("--memory must be above 0")
 		}
 	}
-	for _, text := range f.data {
+	if s.Data, err = parseAllData(f.data); err != nil {
+		return s, err
+	}
+	if s.Generation, err = f.generation.settings(command, s.HasServer()); err != nil {
+		return s, err
+	}
+	s.Servers, err = f.servers.settings(command, s.HasServer())
+	return s, err
+}
+
+// refuse returns a usage error if any of some flags was given.
+func refuse(command *cobra.Command, why string, flags ...string) error {
+	if at := slices.IndexFunc(flags, command.Flags().Changed); at >= 0 {
+		return usagef("--%s %s", flags[at], why)
+	}
+	return nil
+}
+
+func parseAllData(texts []string) (all []evals.Data, err error) {
+	for _, text := range texts {
 		data := parseData(text)
 		if data.Path == "" {
-			return s, usagef("--data %q names no file", text)
+			return nil, usagef("--data %q names no file", text)
 		}
-		s.Data = append(s.Data, data)
+		all = append(all, data)
 	}
-	return s, nil
+	return all, nil
 }
 
 const mostThreads = 4096
@@ -111,8 +134,8 @@ func parseData(text string) evals.Data {
 	return evals.Data{Domain: domain, Path: path}
 }
 
-func (f *runFlags) gates() (gates []gate.Gate, err error) {
-	for _, text := range f.failIf {
+func parseGates(texts []string) (gates []gate.Gate, err error) {
+	for _, text := range texts {
 		parsed, err := gate.Parse(text)
 		if err != nil {
 			return nil, usageError{err}
@@ -130,9 +153,13 @@ func (f *runFlags) resolved(s evals.Settings, context int) map[string]any {
 		}
 		return value
 	}
-	return map[string]any{
+	resolved := map[string]any{
 		"ref": s.Ref, "coder": s.Coders, "data": f.data, "ctx": unlessZero(context), "limit": unlessZero(s.Limit),
 		"precision": f.precision, "tiers": s.TierPercents[:], "seed": s.Seed, "threads": s.Threads, "memory": s.Memory,
 		"fail-if": f.failIf,
 	}
+	if f.generation.modes != nil {
+		resolved["mode"] = f.generation.mode
+	}
+	return resolved
 }

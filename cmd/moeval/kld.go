@@ -17,7 +17,9 @@ func newKLD(arguments []string) *cobra.Command {
 
 Plain text is cut into windows, and every token but a window's first is scored. A row {"text"} is its
 own sequence. A row {"messages"} goes through the ref's chat template, and only the assistant's
-tokens are scored.`,
+tokens are scored.
+
+Through a vLLM or SGLang server, which lists only its likeliest tokens, the KLD is a lower bound.`,
 		Example: `  moeval kld --coder quant:Q4_0 --ref HuggingFaceTB/SmolLM2-135M-Instruct
   moeval kld --coder q4.gguf --coder q6.gguf --ref bf16.gguf --data wiki=wiki.txt --data chat=chats.jsonl
   moeval kld --coder q4.gguf --ref bf16.gguf --data wiki.test.raw --protocol llama.cpp`,
@@ -34,5 +36,6 @@ tokens are scored.`,
 	flags.register(command, "`[NAME=]FILE` of text or chats, reported as domain NAME; repeatable (default: sample, the built-in set)")
 	command.Flags().StringVar(&protocol, "protocol", "moeval", "`name`: moeval, or llama.cpp to cut and score text as llama-perplexity does")
 	offer(command, "protocol", "moeval", "llama.cpp")
+	flags.servers.register(command)
 	return command
 }

@@ -94,7 +94,8 @@ text, layer by layer, and says how far they differ and where. Neither has to fit
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("moeval {{.Version}}\n")
-	root.AddCommand(newDemo(arguments), newKLD(arguments), newAIME(arguments), newInspect())
+	root.AddCommand(newDemo(arguments), newKLD(arguments), newAIME(arguments), newLiveCodeBench(arguments), newSuite(arguments),
+		newLongBench(arguments), newGrade(arguments), newInspect())
 	return root
 }
 

@@ -33,10 +33,11 @@ var mayImport = map[string][]string{
 // forTests may import anything, and be imported by tests alone.
 var forTests = []string{
 	"internal/layout", "internal/testenv", "internal/testmodel", "internal/testrun", "internal/hub/hubtest", "internal/results/example",
+	"internal/engine/server/servertest",
 }
 
 // engineFront is all that evals may see of the engine.
-var engineFront = []string{"engine", "internal/engine/lineup", "internal/engine/stream"}
+var engineFront = []string{"engine", "internal/engine/lineup", "internal/engine/stream", "internal/engine/generate"}
 
 func part(path string) string {
 	name, _, _ := strings.Cut(strings.TrimPrefix(path, "internal/"), "/")

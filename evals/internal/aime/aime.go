@@ -1,5 +1,5 @@
-// Package aime probes AIME problems: one teacher-forced pass up to the place of the answer, and a
-// search for the integers that each model would write there.
+// Package aime is the AIME benchmark. Its probe is one teacher-forced pass up to the place of the answer,
+// and a search for the integers that each model would write there; its Task grades whole responses.
 package aime
 
 import (
@@ -13,6 +13,7 @@ import (
 	"github.com/moeval/moeval/evals/internal/work"
 	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/results/assemble"
+	"github.com/moeval/moeval/results"
 )
 
 const (
@@ -53,12 +54,22 @@ func prompt(problem datasets.Problem) (text, context string) {
 	return text + problem.Solution + answerCue, "solution"
 }
 
-// Prepare makes a sequence of each problem, and one of each built-in code passage.
-func Prepare(request work.Request, sets []Set) (*work.Work, error) {
-	w := &work.Work{Protocol: "moeval", Context: cmp.Or(request.Context, request.ModelContext)}
+// Record notes the sets in w, and returns their sources as one text.
+func Record(w *work.Work, sets []Set) string {
+	var sources []string
+	for _, set := range sets {
+		if w.Record(set.Source, fmt.Sprint(set.Problems)); !slices.Contains(sources, set.Path) {
+			sources = append(sources, set.Path)
+		}
+	}
+	return strings.Join(sources, ", ")
+}
+
+// Probe adds a sequence for each problem, and one for each built-in code passage.
+func Probe(w *work.Work, request work.Request, sets []Set) error {
 	digits, err := findDigits(request.Tokenizer, request.Vocabulary)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	w.Watched = digits.ids
 	prefix, limit := work.Prefix(request.Tokenizer), cmp.Or(w.Context, math.MaxInt32)
@@ -67,14 +78,13 @@ func Prepare(request work.Request, sets []Set) (*work.Work, error) {
 	var searches [][]*search // [problem][model]
 	ids, truncated := problemIDs(sets, request.Limit), 0
 	for _, set := range sets {
-		w.Record(set.Source, fmt.Sprint(set.Problems))
 		for index, problem := range set.first(request.Limit) {
 			text, context := prompt(problem)
 			tokens, err := request.Tokenizer.Encode(text)
 			if err != nil {
-				return nil, fmt.Errorf("%s: problem %d: %w", set.Path, index+1, err)
+				return fmt.Errorf("%s: problem %d: %w", set.Path, index+1, err)
 			}
-			tokens, cut := dropMiddle(slices.Concat(prefix, tokens), limit)
+			tokens, cut := work.DropMiddle(slices.Concat(prefix, tokens), limit)
 			if cut {
 				truncated++
 			}
@@ -86,14 +96,18 @@ func Prepare(request work.Request, sets []Set) (*work.Work, error) {
 	if truncated > 0 {
 		w.Warnf("%d of the %d prompts are longer than %d tokens, and lost their middle", truncated, len(rows), limit)
 	}
-	w.Problems = func(coder int) []assemble.Problem {
+	if err := addCode(w, request, limit); err != nil {
+		return err
+	}
+	source := Record(w, sets)
+	w.Benchmarks = append(w.Benchmarks, func(coder int) assemble.Benchmark {
 		graded := slices.Clone(rows)
 		for index := range graded {
 			graded[index].Ref, graded[index].Coder = searches[index][0].best(), searches[index][coder].best()
 		}
-		return graded
-	}
-	return w, addCode(w, request, limit)
+		return assemble.Benchmark{Name: results.AIME2025, DataSource: source, Problems: graded}
+	})
+	return nil
 }
 
 func attachSearches(sequence *stream.Sequence, digits *digits, models int) (searches []*search) {
@@ -118,12 +132,4 @@ func addCode(w *work.Work, request work.Request, limit int) error {
 		w.Add("code", tokens[:min(len(tokens), limit)], work.Everything)
 	}
 	return nil
-}
-
-// dropMiddle shortens a prompt to limit tokens, keeping its start and the place of the answer.
-func dropMiddle(tokens []int32, limit int) ([]int32, bool) {
-	if len(tokens) <= limit {
-		return tokens, false
-	}
-	return slices.Concat(tokens[:limit/2], tokens[len(tokens)-(limit-limit/2):]), true
 }

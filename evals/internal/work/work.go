@@ -4,6 +4,7 @@ package work
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/stream"
@@ -36,14 +37,15 @@ type Work struct {
 	Data     []results.DataFingerprint
 	Warnings []string
 
-	// Problems, if set, gives the graded problems once the searches have run. A coder counts from 1.
-	Problems func(coder int) []assemble.Problem
+	// Benchmarks give each benchmark's graded problems once the sequences have run. A coder counts from 1.
+	// A benchmark is appended after its sequences, whose Group is then its index. kld has none.
+	Benchmarks []func(coder int) assemble.Benchmark
 }
 
 // Add appends a sequence in which the tokens that scored accepts are scored, but never the first.
 // It reports whether there were any; if not, the sequence is left out.
 func (w *Work) Add(domain string, tokens []int32, scored func(position int) bool) bool {
-	sequence := stream.Sequence{Tokens: tokens}
+	sequence := stream.Sequence{Tokens: tokens, Group: len(w.Benchmarks)}
 	for position := 1; position < len(tokens); position++ {
 		if scored(position) {
 			sequence.Scored = append(sequence.Scored, int32(position))
@@ -70,6 +72,14 @@ func (w *Work) Record(source Source, content any) {
 // Warnf adds a warning.
 func (w *Work) Warnf(format string, arguments ...any) {
 	w.Warnings = append(w.Warnings, fmt.Sprintf(format, arguments...))
+}
+
+// DropMiddle shortens a prompt to limit tokens, keeping its start and the place of the answer.
+func DropMiddle(tokens []int32, limit int) ([]int32, bool) {
+	if len(tokens) <= limit {
+		return tokens, false
+	}
+	return slices.Concat(tokens[:limit/2], tokens[len(tokens)-(limit-limit/2):]), true
 }
 
 // Prefix returns what begins each sequence of plain text: BOS, if the tokenizer asks for it.

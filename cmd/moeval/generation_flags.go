@@ -1,0 +1,153 @@
+package main
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/internal/engine/lineup"
+)
+
+const (
+	modeProbe    = "probe"
+	modeGenerate = "generate"
+	mostSamples  = 10000
+	mostTokens   = 1 << 24
+)
+
+// generationFlags choose a benchmark's mode, and say how responses are drawn.
+type generationFlags struct {
+	modes          []string // those that the command has
+	mode, thinking string
+	evals.Generation
+	temperature, topP float64
+}
+
+// register adds --mode, and the flags of generate mode if the command has it.
+func (f *generationFlags) register(command *cobra.Command, modes ...string) {
+	flags, usage := command.Flags(), "`name` of the way to evaluate: "+strings.Join(modes, " or ")
+	if f.modes = modes; len(modes) > 1 {
+		usage += " (default: probe, or generate if a model is a server)"
+	}
+	flags.StringVar(&f.mode, "mode", "", usage)
+	offer(command, "mode", modes...)
+	if !slices.Contains(modes, modeGenerate) {
+		return
+	}
+	const own = " (default: the benchmark's own)"
+	flags.IntVar(&f.Samples, "samples", 0, "`number` of responses to each problem"+own)
+	flags.IntVar(&f.MaxTokens, "max-tokens", 0, "the most `tokens` in a response"+own)
+	flags.Float64Var(&f.temperature, "temperature", 0, "`number` that divides the logits; 0 is greedy"+own)
+	flags.IntVar(&f.TopK, "top-k", 0, "draw among the `N` likeliest tokens (default: all)")
+	flags.Float64Var(&f.topP, "top-p", 0, "draw among the likeliest tokens that hold this `probability`"+own)
+	flags.StringArrayVar(&f.Stop, "stop", nil, "`text` that ends a response; repeatable")
+	flags.StringVar(&f.thinking, "thinking", "", "`on` or off (default: as the chat template has it)")
+	offer(command, "thinking", "on", "off")
+}
+
+// settings resolves the mode, and returns nil unless it is generate.
+func (f *generationFlags) settings(command *cobra.Command, served bool) (*evals.Generation, error) {
+	given := command.Flags().Changed
+	if f.modes == nil {
+		return nil, nil
+	}
+	if !given("mode") {
+		if f.mode = f.modes[0]; served {
+			f.mode = f.modes[len(f.modes)-1]
+		}
+	}
+	switch {
+	case !slices.Contains(f.modes, f.mode):
+		return nil, usagef("--mode of %s is %s, not %q", command.Name(), strings.Join(f.modes, " or "), f.mode)
+	case f.mode == modeProbe && served && len(f.modes) == 1:
+		return nil, usagef("a probe needs the weights, and cannot go through a server: run aime2025 and livecodebench apart, or name the models' files")
+	case f.mode == modeProbe && served:
+		return nil, usagef("a probe needs the weights, and cannot go through a server: use --mode generate, or name the models' files")
+	case f.mode == modeProbe:
+		return nil, refuse(command, "has no use in a probe: add --mode generate",
+			"samples", "max-tokens", "temperature", "top-k", "top-p", "stop", "thinking", "python", "time-limit", "no-sandbox")
+	case given("samples") && (f.Samples < 1 || f.Samples > mostSamples):
+		return nil, usagef("--samples must be from 1 to %d", mostSamples)
+	case given("max-tokens") && (f.MaxTokens < 1 || f.MaxTokens > mostTokens):
+		return nil, usagef("--max-tokens must be from 1 to %d", mostTokens)
+	case !(f.temperature >= 0 && f.temperature <= math.MaxFloat32):
+		return nil, usagef("--temperature must be a number from 0 up")
+	case f.TopK < 0:
+		return nil, usagef("--top-k must not be below 0, which is no limit")
+	case given("top-p") && !(f.topP > 0 && f.topP <= 1):
+		return nil, usagef("--top-p must be above 0, and at most 1")
+	case slices.Contains(f.Stop, ""):
+		return nil, usagef("--stop must not be empty")
+	case given("thinking") && f.thinking != "on" && f.thinking != "off":
+		return nil, usagef("--thinking is on or off, not %q", f.thinking)
+	}
+	if given("temperature") {
+		f.Temperature = &f.temperature
+	}
+	if given("top-p") {
+		f.TopP = &f.topP
+	}
+	if given("thinking") {
+		f.Thinking = new(f.thinking == "on")
+	}
+	return &f.Generation, nil
+}
+
+// serverFlags say how servers are asked.
+type serverFlags struct{ evals.Servers }
+
+func (f *serverFlags) register(command *cobra.Command) {
+	flags := command.Flags()
+	f.Timeout = lineup.DefaultTimeout
+	flags.IntVar(&f.Concurrency, "concurrency", lineup.DefaultConcurrency, "`requests` in flight to each server")
+	flags.Var((*period)(&f.Timeout), "request-timeout", "`time` for one try of a request to a server, such as 90s or 10m")
+	flags.IntVar(&f.Retries, "retries", lineup.DefaultRetries, "further `tries` of a request that may yet succeed")
+	flags.IntVar(&f.TopLogProbabilities, "top-logprobs", 0, "`tokens` that a server lists at each position, over which the KLD is bounded (default 20)")
+}
+
+func (f *serverFlags) settings(command *cobra.Command, served bool) (evals.Servers, error) {
+	switch {
+	case !served:
+		return evals.Servers{}, refuse(command, "is for a server, and no model is named by a URL", "concurrency", "request-timeout", "retries", "top-logprobs")
+	case f.Concurrency < 1 || f.Concurrency > mostThreads:
+		return f.Servers, usagef("--concurrency must be from 1 to %d", mostThreads)
+	case f.Retries < 0:
+		return f.Servers, usagef("--retries must not be below 0")
+	case command.Flags().Changed("top-logprobs") && f.TopLogProbabilities < 5:
+		return f.Servers, usagef("--top-logprobs must be at least 5, for top-5 agreement")
+	}
+	return f.Servers, nil
+}
+
+// resolvedServers lists the settings for run.json.
+func resolvedServers(s evals.Settings) map[string]any {
+	if !s.HasServer() {
+		return nil
+	}
+	return map[string]any{"concurrency": s.Servers.Concurrency, "request-timeout": s.Servers.Timeout.Seconds(), "retries": s.Servers.Retries}
+}
+
+// period is a flag's time above 0, in seconds unless it has a unit.
+type period time.Duration
+
+func (p *period) Set(text string) error {
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	value, err := time.ParseDuration(text)
+	if err != nil || value <= 0 {
+		return errors.New("give a time above 0, such as 6, 90s or 10m")
+	}
+	*p = period(value)
+	return nil
+}
+
+func (p *period) String() string { return time.Duration(*p).String() }
+
+func (*period) Type() string { return "time" }

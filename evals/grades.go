@@ -1,0 +1,110 @@
+package evals
+
+import (
+	"github.com/moeval/moeval/evals/internal/longbench"
+	"github.com/moeval/moeval/evals/internal/saved"
+	"github.com/moeval/moeval/evals/internal/task"
+	"github.com/moeval/moeval/results"
+)
+
+type mean struct {
+	sum   float64
+	count int
+}
+
+func (m *mean) add(score float64) { m.sum, m.count = m.sum+score, m.count+1 }
+
+func (m *mean) percent() float64 { return 100 * m.sum / float64(m.count) }
+
+func graded(id string, verdict task.Verdict) results.Grade {
+	grade := results.Grade{ID: id, Score: &verdict.Score, Reason: verdict.Reason}
+	if verdict.Extracted != "" {
+		grade.Extracted = &verdict.Extracted
+	}
+	return grade
+}
+
+// counts reports whether a response is in the overall score, which for a run's samples is the coder's.
+func (g *Grading) counts(response saved.Response) bool {
+	return response.Model != "ref" || g.refAlone
+}
+
+func (g *Grading) document(verdicts []task.Verdict) results.Grades {
+	document := results.Grades{FormatVersion: results.FormatVersion, Task: g.settings.Benchmark, Parts: map[string]float64{}}
+	for index, response := range g.responses {
+		grade := graded(response.ID, verdicts[index])
+		if response.Failure != "" {
+			grade = results.Grade{ID: response.ID, Reason: "request failed: " + response.Failure}
+		}
+		grade.Model = response.Model
+		document.Samples = append(document.Samples, grade)
+	}
+	for _, model := range []string{"ref", "coder"} {
+		if scores := g.tally(verdicts, func(response saved.Response) bool { return response.Model == model }); scores.all.count > 0 {
+			document.Parts[model] = g.overall(scores)
+		}
+	}
+
+	scores := g.tally(verdicts, g.counts)
+	document.Score = g.overall(scores)
+	for name, group := range scores.groups {
+		if len(scores.groups) > 1 {
+			document.Parts[name] = group.percent()
+		} else if g.settings.Benchmark == results.LongBench {
+			document.Task = name
+		}
+	}
+	var problems mean
+	sizes := map[int]bool{}
+	for _, problem := range scores.problems {
+		if problem.count > 0 {
+			problems.add(problem.percent() / 100)
+			sizes[problem.count] = true
+		}
+	}
+	if len(sizes) > 1 { // else it is the score
+		document.Parts["mean_of_problems"] = problems.percent()
+	}
+	return document
+}
+
+// tallied is some responses' scores, together and by group and problem.
+type tallied struct {
+	all      mean
+	groups   map[string]*mean
+	problems []mean
+}
+
+func (g *Grading) tally(verdicts []task.Verdict, chosen func(saved.Response) bool) tallied {
+	items := g.task.Items()
+	scores := tallied{groups: map[string]*mean{}, problems: make([]mean, len(items))}
+	for index, response := range g.responses {
+		if response.Failure != "" || !chosen(response) {
+			continue
+		}
+		group := items[g.items[index]].Group
+		if scores.groups[group] == nil {
+			scores.groups[group] = &mean{}
+		}
+		for _, m := range []*mean{&scores.all, scores.groups[group], &scores.problems[g.items[index]]} {
+			m.add(verdicts[index].Score)
+		}
+	}
+	return scores
+}
+
+// overall is the mean over responses. Several LongBench tasks are averaged by that benchmark's own rule.
+func (g *Grading) overall(scores tallied) float64 {
+	if set, is := g.task.(*longbench.Set); is && len(scores.groups) > 1 {
+		means := make([]*float64, len(scores.problems))
+		for index, problem := range scores.problems {
+			if problem.count > 0 {
+				means[index] = new(problem.percent() / 100)
+			}
+		}
+		if overall := set.Summarise(means).Overall; overall != nil {
+			return *overall
+		}
+	}
+	return scores.all.percent()
+}
