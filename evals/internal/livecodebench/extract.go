@@ -2,6 +2,7 @@ package livecodebench
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -13,28 +14,30 @@ type block struct {
 	closed   bool
 }
 
+func (b block) saysPython() bool  { return pythonName.MatchString(b.language) }
+func (b block) seemsPython() bool { return b.language == "" && pythonLine.MatchString(b.code) }
+
 var (
 	// A fence begins its line, or ends one and has no more than a language after it.
 	leadingFence  = regexp.MustCompile("^([ \t]*)`{3,}[ \t]*([^\\s`:{]*)[^`]*$")
 	trailingFence = regexp.MustCompile("^([^`]*)`{3,}([A-Za-z][\\w+#]*)?\\s*$")
 	pythonName    = regexp.MustCompile(`^(python|py|pypy)[\d.]*$`)
 	// pythonLine is a line that neither prose nor a program's output is likely to hold.
-	pythonLine = regexp.MustCompile(`(?m)^[ \t]*(import \w[\w., ]*(;|\s*$)|from [\w.]+ import |def \w+\(|class \w+[:(]|print\(|[\w, ]+=.*\binput\()`)
+	pythonLine     = regexp.MustCompile(`(?m)^[ \t]*(import \w[\w., ]*(;|\s*$)|from [\w.]+ import |def \w+\(|class \w+[:(]|print\(|[\w, ]+=.*\binput\()`)
+	firstStatement = regexp.MustCompile(`^\w+(, ?\w+)* ?= ?\S|^(for|while|if) .*:$`)
 )
 
 // extract returns the program in an answer, or "".
 func extract(answer string, truncated bool) string {
 	before, blocks := split(answer)
-	if last := len(blocks) - 1; truncated && (last < 0 || !blocks[last].closed && pythonName.MatchString(blocks[last].language)) {
+	if last := len(blocks) - 1; truncated && (last < 0 || !blocks[last].closed && (blocks[last].saysPython() || blocks[last].seemsPython())) {
 		return "" // the program that the model meant was cut off
 	}
 	for _, fits := range []func(block) bool{
-		func(b block) bool { return pythonName.MatchString(b.language) },
-		func(b block) bool { return b.language == "" && pythonLine.MatchString(b.code) },
-		func(b block) bool { return b.language == "" && b.closed },
+		block.saysPython, block.seemsPython, func(b block) bool { return b.language == "" && b.closed },
 	} {
-		for i := len(blocks) - 1; i >= 0; i-- {
-			if b := blocks[i]; fits(b) && trim(b.code) != "" && (b.closed || !truncated || i < len(blocks)-1) {
+		for _, b := range slices.Backward(blocks) {
+			if fits(b) && trim(b.code) != "" {
 				return strings.TrimRight(b.code, "\r\n")
 			}
 		}
@@ -43,7 +46,7 @@ func extract(answer string, truncated bool) string {
 	if len(blocks) == 0 || len(blocks) == 1 && !blocks[0].closed && blocks[0].language == "" {
 		for line := range strings.Lines(before) {
 			if line = trim(line); line != "" && line[0] != '#' {
-				if pythonLine.MatchString(line) || assignment.MatchString(line) && pythonLine.MatchString(before) {
+				if pythonLine.MatchString(line) || firstStatement.MatchString(line) && pythonLine.MatchString(before) {
 					return trim(before)
 				}
 				break
@@ -52,8 +55,6 @@ func extract(answer string, truncated bool) string {
 	}
 	return ""
 }
-
-var assignment = regexp.MustCompile(`^\w+(, ?\w+)* ?= ?\S|^(for|while|if) .*:$`)
 
 // split returns the text before the first fence, and the blocks.
 func split(text string) (before string, blocks []block) {
@@ -83,7 +84,7 @@ func split(text string) (before string, blocks []block) {
 			continue
 		}
 		// A fence that names Python opens a block even if the one before was left open.
-		if current != nil && !pythonName.MatchString(fence.language) {
+		if current != nil && !fence.saysPython() {
 			current.closed = true
 			flush()
 			current = nil

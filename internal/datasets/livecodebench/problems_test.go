@@ -1,0 +1,141 @@
+package livecodebench
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+// line is a row whose one hidden test has the given input.
+func line(id int, input string) string {
+	return fmt.Sprintf(`{"question_id": %d, "question_content": "a < é", "difficulty": "Hard", "contest_date": 1728086400000, `+
+		`"metadata": {"func_name": "f"}, "public_test_cases": "[]", "private_test_cases": [{"input": %q, "output": "<"}]}`, id, input)
+}
+
+func write(t *testing.T, content string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "test.jsonl")
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func gzipped(text string) string {
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	_, _ = writer.Write([]byte(text))
+	_ = writer.Close()
+	return packed.String()
+}
+
+func TestLayoutsReadAlike(t *testing.T) {
+	inputs := []string{strings.Repeat("1", 200_000), "2", strings.Repeat("3", 100_000)}
+	rows := []string{line(0, inputs[0]), line(1, inputs[1]), line(2, inputs[2])}
+	lines := strings.Join(rows, "\n")
+	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(lines)
+	for name, content := range map[string]string{
+		"lines": lines, "Windows": "\ufeff" + strings.Join(rows, "\r\n\r\n") + "\r\n", "gzip": gzipped(lines), "UTF-16": wide,
+		"array": "[\n " + strings.Join(rows, " ,\n ") + "\n]\n",
+	} {
+		problems, err := Read(t.Context(), write(t, content), Window{202410, 202410})
+		if err != nil || len(problems) != 3 {
+			t.Fatalf("%s: %d problems, %v", name, len(problems), err)
+		}
+		for i, p := range slices.Backward(problems) {
+			public, hidden, err := p.Tests()
+			if err != nil || len(public) != 0 || !slices.Equal(hidden, []Test{{Input: inputs[i], Output: "<"}}) {
+				t.Errorf("%s, row %d: %v", name, i, err)
+			}
+			if got := fmt.Sprint(p.ID, p.Statement, p.Difficulty, p.Function, p.Example.Output); got != fmt.Sprint(i, "a < éhardf<") {
+				t.Errorf("%s: %s", name, got)
+			}
+		}
+	}
+}
+
+func TestHiddenTestsStayOutOfMemory(t *testing.T) {
+	content := func() string {
+		row := strings.Replace(line(1, strings.Repeat("1", 1<<20)), `"[]"`, `[{"input": "", "output": ""}]`, 1)
+		return strings.Repeat(row+"\n", 12)
+	}
+	inUse := func() int64 {
+		var statistics runtime.MemStats
+		runtime.GC()
+		runtime.GC() // empties the pools
+		runtime.ReadMemStats(&statistics)
+		return int64(statistics.HeapAlloc)
+	}
+	for _, path := range []string{write(t, content()), write(t, gzipped(content()))} {
+		before := inUse()
+		problems, err := Read(t.Context(), path, Window{})
+		if held := inUse() - before; err != nil || held > 1<<20 {
+			t.Errorf("%d bytes are held, %v", held, err)
+		}
+		if _, hidden, err := problems[11].Tests(); err != nil || len(hidden) != 1 {
+			t.Error(len(hidden), err)
+		}
+	}
+}
+
+func TestChangedFileIsNoticed(t *testing.T) {
+	path := write(t, line(1, strings.Repeat("1", smallRow)))
+	problems, err := Read(t.Context(), path, Window{})
+	if err = errors.Join(err, os.WriteFile(path, []byte(line(1, strings.Repeat("2", smallRow))), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	if _, _, err := problems[0].Tests(); !errors.Is(err, errChanged) {
+		t.Error(err)
+	}
+}
+
+func TestBadFilesAreNamed(t *testing.T) {
+	good := line(1, "1")
+	changed := func(old, replacement string) string { return good + "\n" + strings.Replace(good, old, replacement, 1) }
+	for content, want := range map[string]string{
+		"":                                   "has no rows",
+		good + "\n" + good[:50]:              "row 2: the file is cut off",
+		"[" + good:                           "row 2: the file is cut off",
+		gzipped(good + good)[:60]:            "cut off",
+		"id,problem\n":                       "row 1: it is not valid JSON",
+		`{"problem": "1+1"}`:                 `row 1: needs "question_id"`,
+		"PAR1\x00":                           "Parquet",
+		"version https://git-lfs.github.com": "LFS pointer",
+		changed("Hard", "extreme"):           `row 2: "difficulty" is "extreme"`,
+		changed("1728086400000", `"soon"`):   `row 2: "contest_date" is "soon"`,
+		changed(`"a < é"`, "5"):              `"question_content" cannot be a JSON number`,
+		changed(`[{"input": "1", "output": "<"}]`, "[]"):                                         "no tests",
+		strings.NewReplacer(`"f"`, "null", `"<"`, `"1", "testtype": "functional"`).Replace(good): `no "func_name"`,
+	} {
+		path := write(t, content)
+		if _, err := Read(t.Context(), path, Window{202401, 202412}); err == nil || !strings.HasPrefix(err.Error(), path) || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestReadResponses(t *testing.T) {
+	for content, want := range map[string]string{
+		`[{"question_id": "a", "output_list": ["x", "y"], "code_list": ["", ""]}, {"question_id": 7, "output_list": ["z"]}]`: `["a" "a" "7"] ["x" "y" "z"] true`,
+		`[{"question_id": "a", "code_list": ["pass"]}]`:                                                                      "[\"a\"] [\"```python\\npass\\n```\"] true",
+		`{"question_id": "a", "response": "x"}`:                                                                              "[] [] false",
+		"id,response\n":                                                                                                      "[] [] false",
+		"":                                                                                                                   "[] [] false",
+		`[{"question_id": "a", "output_list": ["x"]}, {"question_id": "b"}]`: "row 2: needs",
+		`[{"question_id": "a", "output_list": ["x"]}, {"questi`:              "row 2: the file is cut off",
+	} {
+		ids, responses, ok, err := ReadResponses(write(t, content))
+		if got := fmt.Sprintf("%q %q %v %v", ids, responses, ok, err); !strings.Contains(got, want) || (err != nil) != strings.HasPrefix(want, "row") {
+			t.Errorf("%s: got %s, want %s", content, got, want)
+		}
+	}
+}
