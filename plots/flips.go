@@ -26,15 +26,15 @@ var fateColours = [fates]color.NRGBA{vermilion, blue, {160, 166, 175, 255}, {200
 
 func fate(outcome *results.Outcome) int {
 	switch {
-	case outcome == nil || outcome.Delta == nil || outcome.ScoreRef == nil:
+	case outcome == nil || outcome.Delta == nil || outcome.ScoreRef == nil || outcome.ScoreCoder == nil:
 		return failed
 	case *outcome.Delta < 0:
 		return lost
 	case *outcome.Delta > 0:
 		return gained
-	case *outcome.ScoreRef == 1:
+	case *outcome.ScoreRef == 1 && *outcome.ScoreCoder == 1:
 		return bothRight
-	case *outcome.ScoreRef == 0:
+	case *outcome.ScoreRef == 0 && *outcome.ScoreCoder == 0:
 		return bothWrong
 	}
 	return bothPartly
@@ -102,7 +102,7 @@ func (g *grid) fit() {
 	for _, s := range g.strips {
 		g.names = max(g.names, labelStyle.Width(shorten(s.name, labelStyle, 110))+8)
 	}
-	for _, g.side = range []vg.Length{26, 22, numberedAt, 14, 11, 8, 6, 5} {
+	for _, g.side = range []vg.Length{24, 21, numberedAt, 14, 11, 8, 6, 5} {
 		g.perRow, g.allHeight = int((figureWidth-2*margin-g.names-countsWidth)/g.side)/5*5, 0
 		for _, s := range g.strips {
 			g.allHeight += g.heightOf(s)
@@ -116,11 +116,16 @@ func (g *grid) fit() {
 func (g *grid) draw(canvas draw.Canvas) {
 	top := canvas.Max.Y - 8
 	name, note := labelStyle, noteStyle
-	name.YAlign, note.YAlign, note.XAlign = draw.YCenter, draw.YCenter, draw.XRight
+	name.YAlign, note.YAlign = draw.YCenter, draw.YCenter
+	longest := 0
+	for _, s := range g.strips {
+		longest = max(longest, min(g.perRow, len(s.fates)))
+	}
+	countsAt := canvas.Min.X + g.names + g.side*vg.Length(longest) + 8
 	for _, s := range g.strips {
 		middle := top - max(10, g.side)/2
 		canvas.FillText(name, vg.Point{X: canvas.Min.X, Y: middle}, shorten(s.name, labelStyle, 110))
-		canvas.FillText(note, vg.Point{X: canvas.Max.X, Y: middle}, fmt.Sprintf("%d %s, %d %s", s.counts[lost], g.down, s.counts[gained], g.up))
+		canvas.FillText(note, vg.Point{X: countsAt, Y: middle}, fmt.Sprintf("%d %s, %d %s", s.counts[lost], g.down, s.counts[gained], g.up))
 		for i, fate := range s.fates {
 			corner := vg.Point{X: canvas.Min.X + g.names + g.side*vg.Length(i%g.perRow), Y: top - g.side*vg.Length(i/g.perRow)}
 			side := g.side - max(0.72, g.side/12)
@@ -151,7 +156,7 @@ func flips(document results.Document, block *results.Block) *figure {
 	g.fit()
 	f := &figure{title: fmt.Sprintf("Flips, with a square for each problem (%s p = %.2g)", test, block.Flips.McNemarP), body: g.draw}
 	if block.Generation == nil {
-		f.title = fmt.Sprintf("Flips of the probe, which is not accuracy; a square for each problem (%s p = %.2g)", test, block.Flips.McNemarP)
+		f.title = fmt.Sprintf("Flips of the probe, which is not accuracy, by problem (%s p = %.2g)", test, block.Flips.McNemarP)
 	}
 	for fate, name := range names {
 		count := 0

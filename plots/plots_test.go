@@ -76,7 +76,7 @@ func TestDrawBenchmarks(t *testing.T) {
 		"code": {example.Generated(example.Run{Benchmark: results.LiveCodeBench, Problems: 400, Samples: 1, Damage: 0.1, Failures: 0.05, Server: true, TopK: 20}),
 			"flips kld-distribution task-scores"},
 		"one-task":  {example.Generated(example.Run{Benchmark: results.LongBench, Tasks: 1, Problems: 30, Samples: 1, Damage: 0.1, Server: true}), task},
-		"all-tasks": {example.Generated(example.Run{Benchmark: results.LongBench, Tasks: 21, Problems: 4200, Samples: 1, Damage: 0.1, Failures: 0.01, Server: true}), task},
+		"all-tasks": {example.Generated(example.Run{Benchmark: results.LongBench, Tasks: 21, Problems: 630, Samples: 1, Damage: 0.1, Failures: 0.01, Server: true}), task},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

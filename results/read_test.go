@@ -16,8 +16,11 @@ import (
 	"github.com/moeval/moeval/results"
 )
 
-// stored was written in format version 1, from made-up measurements. It must open for ever: never rewrite it.
-const stored = "testdata/version-1"
+// These were written in format version 1, from made-up measurements. They must open for ever: never rewrite them.
+const (
+	stored         = "testdata/version-1"
+	storedGenerate = "testdata/version-1-generate"
+)
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -27,6 +30,12 @@ func must(t *testing.T, err error) {
 }
 
 func TestRoundTrip(t *testing.T) {
+	inputs := []assemble.Input{
+		example.Suite(example.Shape{Layers: 2, Experts: 8, Sequences: 4, Length: 6, Domains: []string{"math", "code"}, Problems: 3, Damage: 0.1}),
+		example.Generated(example.Run{Benchmark: results.AIME2025, Problems: 9, Samples: 2, Damage: 0.1, Failures: 0.6, Server: true}),
+		example.Generated(example.Run{Benchmark: results.LiveCodeBench, Problems: 9, Samples: 1, Damage: 0.1, Failures: 0.3}),
+		example.Generated(example.Run{Benchmark: results.LongBench, Tasks: 5, Problems: 15, Samples: 1, Damage: 0.1, Server: true, TopK: 5}),
+	}
 	for _, shape := range []example.Shape{
 		{Layers: 2, Experts: 8, Sequences: 4, Length: 6, Domains: []string{"math", "code"}, Problems: 3, Damage: 0.1},
 		{Layers: 1, Sequences: 3, Length: 3000, Domains: []string{"overall_x", "<数学>", "overall_x_delta"}, Damage: 0.1},
@@ -34,14 +43,17 @@ func TestRoundTrip(t *testing.T) {
 	} {
 		in := example.Input(shape)
 		in.Protocol = assemble.ProtocolLlamaCpp
+		inputs = append(inputs, in)
+	}
+	for index, in := range inputs {
 		want, dir := example.Folder(t, in), t.TempDir()
 		claimed, err := folder.Claim(dir, want.Run, nil, false)
 		must(t, err)
 		must(t, claimed.Write(0, want, nil))
 		got, err := results.Read(dir)
 		must(t, err)
-		if !reflect.DeepEqual(got.Document, want.Document) || !reflect.DeepEqual(got.Tokens, want.Tokens) {
-			t.Errorf("%+v: got %+v, want %+v", shape, got.Document.Blocks()[0], want.Document.Blocks()[0])
+		if !reflect.DeepEqual(got.Document, want.Document) || !reflect.DeepEqual(got.Tokens, want.Tokens) || !reflect.DeepEqual(got.Samples, want.Samples) {
+			t.Errorf("input %d: got %+v, want %+v", index, got.Document.Blocks()[0], want.Document.Blocks()[0])
 		}
 		for name, value := range map[string]any{"result.json": got.Document, "run.json": got.Run} {
 			text, err := folder.JSON(value)
@@ -59,10 +71,41 @@ func TestStoredRunOpensAndLosesNoKey(t *testing.T) {
 	if len(got.Tokens) != 20 || got.Tokens[19].Domain != "code" || got.Tokens[19].Sequence != 3 {
 		t.Errorf("got tokens %+v", got.Tokens)
 	}
+	losesNoKey(t, stored, got)
+}
+
+func TestStoredGenerateRunOpensAndLosesNoKey(t *testing.T) {
+	got, err := results.Read(storedGenerate)
+	must(t, err)
+	losesNoKey(t, storedGenerate, got)
+	block, failed := got.Document.LCB, 0
+	for _, sample := range got.Samples {
+		if sample.Error != nil && sample.Response == nil && sample.Score == nil {
+			failed++
+		}
+	}
+	if len(got.Samples) != 12 || failed == 0 || failed != block.Generation.FailedCoder+block.Generation.FailedRef || !block.LowerBound {
+		t.Errorf("got %d samples, of which %d failed, and %+v", len(got.Samples), failed, block.Generation)
+	}
+
+	for text, want := range map[string]string{
+		`{"format_version": 1}`: "different runs", "\n" + `{"format_version": 2}`: "line 2, has format version 2", `{"id`: "damaged",
+	} {
+		dir := t.TempDir()
+		must(t, os.CopyFS(dir, os.DirFS(storedGenerate)))
+		must(t, os.WriteFile(filepath.Join(dir, "samples.jsonl"), []byte(text), 0o666))
+		if _, err := results.Read(dir); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func losesNoKey(t *testing.T, dir string, got results.Folder) {
+	t.Helper()
 	for name, value := range map[string]any{"result.json": got.Document, "run.json": got.Run} {
 		text, err := folder.JSON(value)
 		must(t, err)
-		saved, err := os.ReadFile(filepath.Join(stored, name))
+		saved, err := os.ReadFile(filepath.Join(dir, name))
 		must(t, err)
 		for line := range strings.Lines(string(saved)) {
 			if !bytes.Contains(text, []byte(strings.Trim(line, " ,\r\n"))) {

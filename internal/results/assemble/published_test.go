@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/moeval/moeval/internal/results/assemble"
 	"github.com/moeval/moeval/internal/results/example"
 	"github.com/moeval/moeval/internal/testenv"
 	"github.com/moeval/moeval/results"
@@ -25,20 +26,31 @@ func TestRealPublishedKeysAndTypes(t *testing.T) {
 		}
 		return fmt.Sprintf("%T", value)
 	}
-	// 92 layers end in the document's deep window. Without damage many floats are whole numbers.
+	// The document's two deep windows end in different layers. Without damage many floats are whole numbers.
 	shape := example.Shape{Layers: 92, Experts: 8, Sequences: 4, Length: 9, Domains: []string{"math", "code"}, Problems: 30}
-	got := leaves(t, example.Folder(t, example.Input(shape)).Document)
-	checked := 0
-	for path, want := range leaves(t, json.RawMessage(text)) {
-		if strings.HasPrefix(path, "livecodebench") || strings.HasPrefix(path, "lcb_") {
-			continue
+	text92 := strings.Replace(string(text), "deep_layers_88_92", "deep_layers_88_91", 1)
+	probes := example.Suite(shape)
+	generating := example.Suite(shape)
+	for i := range generating.Benchmarks {
+		benchmark := &generating.Benchmarks[i]
+		g := example.Generated(example.Run{Benchmark: benchmark.Name, Problems: 30, Samples: 3}).Benchmarks[0].Generation
+		for _, attempt := range g.Attempts { // three different answers fill top3
+			for sample, answer := range []string{"1", "2", "3"} {
+				attempt.Coder[sample], attempt.Ref[sample] = assemble.Response{Extracted: answer}, assemble.Response{Extracted: answer}
+			}
 		}
-		if checked++; kind(got[path]) != kind(want) {
-			t.Errorf("%s: got %v, want the type of %v", path, got[path], want)
-		}
+		benchmark.Problems, benchmark.CodeProblems, benchmark.Generation = nil, nil, g
 	}
-	if checked < 300 {
-		t.Errorf("checked only %d values", checked)
+	for mode, in := range map[string]assemble.Input{"probe": probes, "generate": generating} {
+		got, checked := leaves(t, example.Folder(t, in).Document), 0
+		for path, want := range leaves(t, json.RawMessage(text92)) {
+			if checked++; kind(got[path]) != kind(want) {
+				t.Errorf("%s, %s: got %v, want the type of %v", mode, path, got[path], want)
+			}
+		}
+		if checked < 600 {
+			t.Errorf("checked only %d values", checked)
+		}
 	}
 
 	var published results.Document
@@ -46,6 +58,9 @@ func TestRealPublishedKeysAndTypes(t *testing.T) {
 		t.Fatal(err)
 	}
 	if b := published.AIME; len(b.Domains) != 2 || b.Domains[1].Ref != 1.5594 || b.Tiers.Deep != 66.28 || b.AIME.CorrectRef != 29 {
+		t.Errorf("read the published document as %+v", b)
+	}
+	if b := published.LCB; b.Overall.Ref != 2.6911 || *b.LCB.PassEasyRef != "9/10 (90.0%)" || b.Tiers.Deep != 61.56 || *published.LCBProblems[9].Pass {
 		t.Errorf("read the published document as %+v", b)
 	}
 }

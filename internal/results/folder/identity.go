@@ -15,7 +15,7 @@ import (
 )
 
 // incidental names the settings that change no measurement.
-var incidental = []string{"json", "threads", "memory", "force", "out", "fail-if", "fail_if", "concurrency", "retries"}
+var incidental = []string{"json", "threads", "memory", "force", "out", "fail-if", "fail_if", "concurrency", "retries", "request-timeout"}
 
 // difference names something in which two runs differ, or returns "".
 func difference(a, b results.Run) string {

@@ -53,3 +53,33 @@ func TestWhatIsNoNumberNeverPasses(t *testing.T) {
 		}
 	}
 }
+
+func TestSeveralBlocksAndNamedItems(t *testing.T) {
+	document := results.Document{AIME: document.AIME, LCB: &results.Block{
+		Divergence: &results.Divergence{MeanKLD: 0.3},
+		Task:       &results.Task{Groups: []results.Score{{Name: "easy", Delta: new(-10.0)}, {Name: "hard", Delta: new(-1.0)}}},
+	}, LongBench: &results.Block{}}
+	for text, want := range map[string]string{
+		"livecodebench_rolling_window.mean_kld>0.1": "livecodebench_rolling_window.mean_kld is 0.3",
+		"aime2025_benchmark.mean_kld>0.1":           "",
+		"mean_kld>1":                                "longbench_benchmark.mean_kld is null",
+		"groups.hard.delta_score<-5":                "",
+		"groups.*.delta_score<-5":                   "window.groups.easy.delta_score is -10",
+		"groups.eazy.delta_score<-5":                "are groups.easy.delta_score",
+		"scored_tokens==0":                          "aime2025_benchmark.scored_tokens is 0",
+	} {
+		gate, _ := Parse(text)
+		got, err := gate.Evaluate(document)
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("%s: got %q, want %q", text, got, want)
+		}
+	}
+	document.LongBench = nil
+	gate, _ := Parse("mean_kld>0.1")
+	if got, err := gate.Evaluate(document); err != nil || !strings.HasSuffix(got, "window.mean_kld is 0.3") {
+		t.Errorf("a bare key must apply to each block: got %q (%v)", got, err)
+	}
+}

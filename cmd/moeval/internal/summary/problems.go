@@ -39,7 +39,6 @@ func (p *page) problems(score *results.AIMEScore, f *results.Flips, problems []r
 		}
 	}
 	row := func(label string, number int, interval *metrics.Interval, note string) []string {
-		whole := func(value float64) string { return fmt.Sprintf("%.0f", value) }
 		return []string{
 			label, p.bold(fmt.Sprintf("%d/%d", number, len(problems))), whole(100*float64(number)/float64(len(problems))) + " %",
 			p.dim(span(interval, whole)), note,

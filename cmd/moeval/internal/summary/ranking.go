@@ -16,7 +16,7 @@ type entrant struct {
 	*results.Block
 }
 
-// WriteRanking lists several coders of one run in a table for each benchmark: the highest score first where
+// WriteRanking lists several coders of one run in a table for each benchmark: the best paired change first where
 // they generated, else the closest to the ref.
 func WriteRanking(w io.Writer, folders []results.Folder, options Options) error {
 	if len(folders) == 0 || len(folders[0].Document.Blocks()) == 0 {
@@ -99,11 +99,12 @@ func (p *page) rankByKLD(entrants []entrant) {
 }
 
 func (p *page) rankByScore(entrants []entrant) {
-	score := func(e entrant) float64 { return *cmp.Or(e.Task.Coder, new(-1.0)) }
+	// The paired change orders coders as their scores do, but is not flattered by failures on hard problems.
+	score := func(e entrant) float64 { return *cmp.Or(e.Task.Delta, new(-100.0)) }
 	slices.SortStableFunc(entrants, func(a, b entrant) int { return cmp.Compare(score(b), score(a)) })
 	shared := entrants[0]
 	name := scoreName(shared.document, shared.Block)
-	p.heading("Coders", "the highest score first; 95 % intervals over problems in brackets")
+	p.heading("Coders", "the best change from the ref first; 95 % intervals over problems in brackets")
 	header := p.header("", "", "size", name, "", "change", "", "failed", "mean KLD")
 	p.ranked("rlrrlrlrr", header, entrants, func(e entrant) []string {
 		failed := "0"

@@ -74,7 +74,7 @@ func (p *page) opening(folder results.Folder, ranking bool) {
 		p.facts(method(folder))
 	}
 	if g := document.Blocks()[0].Generation; g != nil {
-		p.line(p.dim("       each model wrote " + count(g.Samples, "answer") + " of its own to every problem, graded by the benchmark's rules"))
+		p.line(p.dim("       each model wrote " + count(g.Samples, "answer") + " of its own to every problem, and was graded on that"))
 	}
 	if len(document.Blocks()) > 1 {
 		p.line(p.dim("       one pass served both benchmarks; result.json shares its times out by their tokens"))

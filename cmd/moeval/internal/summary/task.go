@@ -2,6 +2,7 @@ package summary
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -9,12 +10,13 @@ import (
 	"github.com/moeval/moeval/results"
 )
 
+func whole(value float64) string { return fmt.Sprintf("%.0f", value) }
 func tenth(value float64) string { return fmt.Sprintf("%.1f", value) }
 
 // points shows a difference of scores, and never rounds one away to 0.
 func points(value float64) string {
 	switch text := fmt.Sprintf("%+.1f", value); {
-	case value == 0:
+	case math.Abs(value) < 1e-9: // gains and losses that cancel can leave a rounding error
 		return "0"
 	case text[1:] == "0.0":
 		return fmt.Sprintf("%+.1g", value)
@@ -68,15 +70,17 @@ func (p *page) task(document results.Document, block *results.Block) {
 		p.heading("Scores", "0 to 100; 95 % intervals over problems in brackets; the change is paired")
 	}
 	rows := [][]string{p.header("", "n", "ref", "", "coder", "", "change", "", "")}
+	var names [][2]string // each with its indent
 	add := func(indent string, style func(string) string, scores ...results.Score) {
 		for _, s := range scores {
 			var note string
 			if s.AnsweredCoder < s.Problems || s.AnsweredRef < s.Problems {
 				note = p.alert("*")
 			}
+			names = append(names, [2]string{indent, s.Name})
 			rows = append(rows, []string{
-				indent + keepStart(s.Name, 22-len(indent)), thousands(s.Problems), style(orDash(s.Ref, tenth)), p.interval(s.RefCI, tenth),
-				style(orDash(s.Coder, tenth)), p.interval(s.CoderCI, tenth), style(orDash(s.Delta, points)), p.interval(s.DeltaCI, signedTenth), note,
+				"", thousands(s.Problems), style(orDash(s.Ref, tenth)), p.interval(s.RefCI, whole),
+				style(orDash(s.Coder, tenth)), p.interval(s.CoderCI, whole), style(orDash(s.Delta, points)), p.interval(s.DeltaCI, signedTenth), note,
 			})
 		}
 	}
@@ -100,6 +104,11 @@ func (p *page) task(document results.Document, block *results.Block) {
 	}
 	if g != nil && len(g.PassAtK) > 1 {
 		add("", plain, g.PassAtK[len(g.PassAtK)-1])
+	}
+	var trial page // the names get the room that the figures leave, and differ at their ends
+	trial.table("lrrlrlrll", rows...)
+	for i, name := range names {
+		rows[i+1][0] = name[0] + keepEnd(name[1], columns-2-trial.widest()-len(name[0]))
 	}
 	p.table("lrrlrlrll", rows...)
 	if slices.ContainsFunc(rows, func(row []string) bool { return row[8] != "" }) {
@@ -129,7 +138,7 @@ func (p *page) changes(document results.Document, block *results.Block) (rows []
 	if g != nil && g.Parting != nil {
 		text := fmt.Sprintf("%s of %s identical", thousands(g.Parting.Identical), thousands(g.Parting.Compared))
 		if g.Parting.Median != nil && g.Parting.Earliest != nil {
-			text += fmt.Sprintf("; the rest part after a median of %g tokens, the first after %d", *g.Parting.Median, *g.Parting.Earliest)
+			text += fmt.Sprintf("; the rest part at token %g (median), %d (earliest)", *g.Parting.Median, *g.Parting.Earliest)
 		}
 		rows = append(rows, []string{"Greedy text", text})
 	}
