@@ -191,10 +191,15 @@ func (c *Comparison) measure(ctx context.Context) ([]stream.Measurement, error) 
 		return make([]stream.Measurement, len(c.Outlines)), nil
 	}
 	c.settings.Phase("comparing")
-	if c.served() {
-		return c.measureThroughServers(ctx)
+	run := c.measureThroughServers
+	if !c.served() {
+		run = c.plan.Run
 	}
-	return c.plan.Run(ctx)
+	measurements, err := run(ctx)
+	if err == nil {
+		c.settings.Progress(1, "done")
+	}
+	return measurements, cmp.Or(err, ctx.Err())
 }
 
 // Close closes the models' files.

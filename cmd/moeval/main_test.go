@@ -94,7 +94,7 @@ func TestErrors(t *testing.T) {
 		"typo.gguf: no such file": short("--coder", "typo.gguf"),
 		"typo.txt":                short("--data", "typo.txt"),
 		"cannot round":            short("--coder", "quant:Q3"),
-		"URL":                     short("--coder", "http://127.0.0.1/v1"),
+		"URL":                     {"inspect", "http://127.0.0.1/v1"},
 		"NaN":                     short("--coder", damaged.Write()),
 		"--data sample":           {"aime2025", "--ref", "demo", "--coder", "demo"},
 		`a\x1b[2J`:                {"inspect", "a\x1b[2J"},
@@ -172,7 +172,7 @@ func TestDemo(t *testing.T) {
 	if strings.ContainsAny(got.stdout+got.stderr, "\x1b\r") {
 		t.Error("output that is no terminal has control characters")
 	}
-	for pattern, want := range map[string]int{"result.json": 1, "run.json": 1, "tokens.parquet": 1, "plots/*.png": 3} {
+	for pattern, want := range map[string]int{"result.json": 1, "run.json": 1, "tokens.parquet": 1, "plots/*.png": 5} {
 		if found, _ := filepath.Glob("runs/demo-*/" + pattern); len(found) != want {
 			t.Errorf("%s: found %v", pattern, found)
 		}

@@ -121,17 +121,16 @@ func TestRealResultHasThePublishedKeys(t *testing.T) {
 		return types
 	}
 	published := shapeOf(string(testrun.Read(t, testenv.Shared(t, "documents/coder-vs-ref.json"))))
-	got := shapeOf(runJSON(t, "aime2025", "--ref", "demo", "--coder", "quant:Q4_0", "--data", testenv.Shared(t, "data/aime2025/nemo-skills.jsonl")))
+	got := shapeOf(runJSON(t, "suite", "--ref", "demo", "--coder", "quant:Q4_0", "--per-difficulty", "10",
+		"--data", "aime2025="+testenv.Shared(t, "data/aime2025/nemo-skills.jsonl"),
+		"--data", "livecodebench="+testenv.Shared(t, "data/livecodebench/partial-tests.jsonl")))
 	checked := 0
 	for path, want := range published {
-		if strings.HasPrefix(path, "/livecodebench") || strings.HasPrefix(path, "/lcb_") {
-			continue
-		}
 		if checked++; fmt.Sprint(got[path]) != fmt.Sprint(want) {
 			t.Errorf("%s is %v, want %v", path, got[path], want)
 		}
 	}
-	if checked < 45 {
+	if checked < 90 {
 		t.Errorf("checked only %d keys", checked)
 	}
 }

@@ -14,6 +14,7 @@ const (
 
 var (
 	decimal      = regexp.MustCompile(`^(\d+(\.\d+)?|\.\d+)`)
+	digitTexts   = strings.Split("0123456789", "")
 	factorStarts = []string{"(", `\frac`, `\dfrac`, `\tfrac`, `\sqrt`, `\binom`, `\dbinom`, `\tbinom`}
 	brackets     = [][2]string{{"(", ")"}, {"{", "}"}, {"[", "]"}, {`\{`, `\}`}}
 )
@@ -100,6 +101,9 @@ func (p *parser) signed() *big.Rat {
 	value := p.atom()
 	if p.takes("!") {
 		value = new(big.Rat).SetInt(new(big.Int).MulRange(1, p.whole(value, largestFactorial)))
+		if p.sees(digitTexts...) != "" { // as in 4!4!
+			return p.bounded(value.Mul(value, p.signed()))
+		}
 	}
 	if p.takes("^", "**") {
 		return p.power(value, p.signed())
@@ -180,7 +184,7 @@ func (p *parser) atom() *big.Rat {
 
 // argument is a group, or a single digit as in \frac12.
 func (p *parser) argument() *big.Rat {
-	if digit := p.sees(strings.Split("0123456789", "")...); p.takes(digit) {
+	if digit := p.sees(digitTexts...); p.takes(digit) {
 		return big.NewRat(int64(digit[0]-'0'), 1)
 	}
 	return p.atom()

@@ -45,18 +45,24 @@ func (s Set) first(limit int) []datasets.Problem {
 	return s.Problems[:min(len(s.Problems), cmp.Or(limit, math.MaxInt32))]
 }
 
-// problemIDs returns the data's own ids if they tell all problems apart, and else numbers the problems.
+// problemIDs returns the data's own ids if they tell all problems apart, and else numbers the problems. A
+// limit leaves some out, but changes none.
 func problemIDs(sets []Set, limit int) (ids []string) {
-	seen := map[string]bool{"": true}
+	seen, count := map[string]bool{"": true}, 0
 	for _, set := range sets {
-		for _, problem := range set.first(limit) {
-			ids, seen[problem.ID] = append(ids, problem.ID), true
+		for _, problem := range set.Problems {
+			seen[problem.ID], count = true, count+1
 		}
 	}
-	if len(seen) <= len(ids) {
-		for index := range ids {
-			ids[index] = fmt.Sprintf("AIME25_P%02d", index+1)
+	before := 0
+	for _, set := range sets {
+		for index, problem := range set.first(limit) {
+			if len(seen) <= count {
+				problem.ID = fmt.Sprintf("AIME25_P%02d", before+index+1)
+			}
+			ids = append(ids, problem.ID)
 		}
+		before += len(set.Problems)
 	}
 	return ids
 }

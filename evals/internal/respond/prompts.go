@@ -30,12 +30,22 @@ const (
 	fitterReply = 512
 	// seam allows for the tokens that a text gains when its two ends are joined and encoded again.
 	seam = 8
+	// serverMargin allows for a server whose template is not the one counted, or cannot be counted.
+	serverMargin = 128
 )
+
+// usable is the tokens that a prompt and its response may have together.
+func (r *Runner) usable() int {
+	if slices.ContainsFunc(r.lineup.Models, func(model lineup.Model) bool { return model.Server != nil }) {
+		return r.options.Context - min(serverMargin, r.options.Context/16)
+	}
+	return r.options.Context
+}
 
 // promptLimit is the longest prompt that is left whole: one that leaves a reply all its tokens, or half
 // of the context.
 func (r *Runner) promptLimit(reply int) int {
-	return r.options.Context - min(reply, r.options.Context/2)
+	return r.usable() - min(reply, r.options.Context/2)
 }
 
 func (r *Runner) makePrompts() error {
@@ -162,6 +172,6 @@ func (r *Runner) encode(p *prompt) (err error) {
 			return err
 		}
 	}
-	p.room = min(p.room, r.options.Context-len(p.tokens))
+	p.room = min(p.room, r.usable()-len(p.tokens))
 	return nil
 }

@@ -58,11 +58,8 @@ func (r *Runner) Run(ctx context.Context) error {
 		if err := r.generate(ctx, model); err != nil {
 			return err
 		}
-		failed := slices.DeleteFunc(slices.Clone(r.responses[model]), func(response *assemble.Response) bool { return response.Error == "" })
-		if name := r.lineup.Models[model].Name; len(failed) == len(r.requests) {
-			return fmt.Errorf("all %d requests to %s failed; the first: %s", len(failed), name, failed[0].Error)
-		} else if len(failed) > 0 {
-			r.warnf("%d of the %d requests to %s failed, and are in no score; the first: %s", len(failed), len(r.requests), name, failed[0].Error)
+		if own := r.responses[model]; !slices.ContainsFunc(own, func(response *assemble.Response) bool { return response.Error == "" }) {
+			return fmt.Errorf("all %d requests to %s failed; the first: %s", len(own), r.lineup.Models[model].Name, own[0].Error)
 		}
 	}
 	return r.grade(ctx)

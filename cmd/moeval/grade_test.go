@@ -1,0 +1,97 @@
+package main
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/moeval/moeval/internal/engine/server/servertest"
+	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/results"
+)
+
+func graded(t *testing.T, arguments ...string) results.Grades {
+	t.Helper()
+	return decode[results.Grades](t, moeval(t, 0, append([]string{"grade", "--json", "--out", t.TempDir()}, arguments...)...).stdout)
+}
+
+func TestGradeRows(t *testing.T) {
+	isolate(t)
+	responses := testrun.File(t, "responses.jsonl", `{"id": "1", "response": "\\boxed{01}"}
+{"id": 2.0, "response": ["It is 2.", "<think>2"]}
+{"id": 3, "response": "\\boxed{13}"}
+{"id": 4, "response": null}`)
+	usual := []string{"grade", "aime2025", "--responses", responses, "--data", sums(t)}
+	printed := moeval(t, 0, append(usual, "--json", "--out", "run", "--fail-if", "score < 50", "--fail-if", "scores.mean_of_problems!=50")...)
+	grades := decode[results.Grades](t, printed.stdout)
+	if grades.Task != "aime2025" || grades.Score != 50 || len(grades.Samples) != 5 || *grades.Samples[3].Extracted != "13" ||
+		grades.Samples[2].Extracted != nil || grades.Samples[4].Score != nil || printed.stdout != string(testrun.Read(t, "run/result.json")) {
+		t.Errorf("got %s", printed.stdout)
+	}
+	testrun.Contains(t, printed.stderr, "1 of the 5 rows")
+	testrun.Contains(t, moeval(t, 1, append(usual, "--out", "run")...).stderr, "--force")
+	testrun.Contains(t, moeval(t, 3, append(usual, "--fail-if", "score<=50")...).stderr, "score is 50")
+	testrun.Contains(t, moeval(t, 2, append(usual, "--fail-if", "mean_kld>0")...).stderr, "mean_kld")
+}
+
+func TestGradeRefusesResponsesToOtherData(t *testing.T) {
+	isolate(t)
+	for rows, phrase := range map[string]string{
+		`{"id": 1, "response": "1"}` + "\n" + `{"id": 7, "response": "1"}`:          `line 2: no problem has the id "7"`,
+		`{"problem_idx": 1, "gold": 5, "response": "5"}`:                            "its gold is 5",
+		`{"id": 1, "answer": "1"}`:                                                  `"response"`,
+		`{"id": 1, "response": null}`:                                               "no response to score",
+		`{"id": 1, "response": "1", "format_version": 1, "benchmark": "longbench"}`: "grade longbench",
+	} {
+		testrun.Contains(t, moeval(t, 1, "grade", "aime2025", "--data", sums(t), "--responses", testrun.File(t, "rows.jsonl", rows)).stderr, "rows.jsonl", phrase)
+	}
+	nothingWritten(t)
+}
+
+func TestGradeByPlaceOrByTheRowsOwnGold(t *testing.T) {
+	isolate(t)
+	responses := testrun.File(t, "rows.jsonl", `{"problem_idx": 1, "gold": 5, "response": "5"}`+"\n"+`{"problem_idx": 2, "gold": 6, "response": "5"}`)
+	fromZero := testrun.File(t, "data.jsonl", `{"id": 0, "problem": "a", "answer": 5}`+"\n"+`{"id": 1, "problem": "b", "answer": 6}`)
+	for _, data := range [][]string{nil, {"--data", fromZero}} {
+		if got := graded(t, append(data, "aime2025", "--responses", responses)...); got.Score != 50 || *got.Samples[0].Score != 1 {
+			t.Errorf("%v: got %s", data, asJSON(t, got))
+		}
+	}
+}
+
+func TestGradeARunsSamples(t *testing.T) {
+	isolate(t)
+	data := sums(t)
+	moeval(t, 0, "aime2025", "--ref", servertest.Start(t, solver("openai", "")).URL, "--coder", servertest.Start(t, solver("openai", "3")).URL, "--data", data, "--out", "run")
+	if got := graded(t, "aime2025", "--responses", "run/samples.jsonl", "--data", data); got.Score != 75 || got.Parts["ref"] != 100 || got.Parts["coder"] != 75 || len(got.Samples) != 32 {
+		t.Errorf("got %s", asJSON(t, got))
+	}
+}
+
+func TestGradeLongBenchPredictions(t *testing.T) {
+	isolate(t)
+	// F1 is 2·1/(2+1) for the first row, and 1 for the second.
+	rows := `{"pred": "the red fox", "answers": ["fox"], "all_classes": null, "length": 9}` + "\n" + `{"pred": "Hen.", "answers": ["hen"], "all_classes": null, "length": 9}`
+	for name, more := range map[string][]string{"qasper.jsonl": nil, "mine.jsonl": {"--task", "qasper"}} {
+		testrun.Must(t, os.WriteFile(name, []byte(rows), 0o644))
+		if got := graded(t, append(more, "longbench", "--responses", name)...); got.Task != "qasper" || !strings.HasPrefix(asJSON(t, got.Score), "83.3333") {
+			t.Errorf("got %s", asJSON(t, got))
+		}
+	}
+}
+
+func TestAGoldAsAPrintedListAndAGarbledProblem(t *testing.T) {
+	isolate(t)
+	data := testrun.File(t, "data.jsonl", `{"id": 1, "problem": "What is 6 times 7?", "answer": "['42']"}`)
+	if got := graded(t, "aime2025", "--data", data, "--responses", testrun.File(t, "rows.jsonl", `{"id": 1, "response": "\\boxed{42}"}`)); got.Score != 100 {
+		t.Errorf("got %s", asJSON(t, got))
+	}
+	url, fingerprints := servertest.Start(t, servertest.Config{}).URL, map[string]bool{}
+	for _, problem := range []string{"Find 2+3.", "Find 2+Z.", "Find 2+3."} {
+		content, _ := saved(t, "aime2025", "--ref", url, "--coder", url, "--data", testrun.File(t, "data.jsonl", `{"id": 1, "answer": 5, "problem": "`+problem+`"}`))
+		fingerprints[content.Run.Fingerprints.Data[0].Fingerprint] = true
+	}
+	if len(fingerprints) != 2 {
+		t.Errorf("two texts have the fingerprints %v", fingerprints)
+	}
+}
