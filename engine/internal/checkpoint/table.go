@@ -62,6 +62,9 @@ func (p *plain) Prefetch(row, count int) {
 	p.tensor.File.Prefetch(p.tensor.Offset+int64(row)*int64(p.rowBytes()), int64(count)*int64(p.rowBytes()))
 }
 
+// Weights in place come from main memory, and are asked for prefetchBytes ahead, decodeBytes at a time.
+const decodeBytes, prefetchBytes = 2 << 10, 8 << 10
+
 func (p *plain) Load(stage *compute.Stage, bandRow, row, count int, integer bool) error {
 	format, size, factor := p.tensor.Format, p.rowBytes(), float32(1)
 	if p.factors != nil {
@@ -75,14 +78,25 @@ func (p *plain) Load(stage *compute.Stage, bandRow, row, count int, integer bool
 	if err != nil {
 		return err
 	}
-	for index := range count {
-		scaled := stage.Band.Floats(bandRow + index)
+	// Rows that lie end to end in the band are decoded a few at a time, which saves calls.
+	step := 1
+	if stage.Band.Contiguous(integer) {
+		step = max(decodeBytes/size, 1)
+	}
+	for index := 0; index < count; index += step {
+		rows := min(step, count-index)
+		source := data[index*size:][:rows*size]
+		if stage.InPlace && cap(source) >= len(source)+prefetchBytes {
+			tiles.Prefetch(source[prefetchBytes : prefetchBytes+len(source)])
+		}
+		var scaled []float32
 		if integer {
-			integers := stage.Band.Integers(bandRow + index)
-			format.Unpack(integers, data[index*size:][:size])
+			integers := stage.Band.IntegerRows(bandRow+index, rows)
+			format.Unpack(integers, source)
 			scaled = integers.Scales
 		} else {
-			format.Decode(scaled, data[index*size:][:size])
+			scaled = stage.Band.FloatRows(bandRow+index, rows)
+			format.Decode(scaled, source)
 		}
 		if factor != 1 {
 			vector.Scale(scaled, factor)

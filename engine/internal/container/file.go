@@ -106,7 +106,7 @@ func (f *File) ReadAt(p []byte, offset int64) (int, error) {
 
 // View returns a range where the operating system caches it, with no copy, or nil if it cannot. What has
 // been viewed counts as the process's memory, and a file that shrinks under a view ends the process, so
-// this is only for weights that are used over and over.
+// this is only for weights that are used over and over. The result's capacity reaches to the end of the file.
 func (f *File) View(offset int64, bytes int) []byte {
 	f.mapping.Do(func() {
 		if f.system != nil {
@@ -116,7 +116,7 @@ func (f *File) View(offset int64, bytes int) []byte {
 	if offset < 0 || int64(bytes) > int64(len(f.mapped))-offset {
 		return nil
 	}
-	return f.mapped[offset:][:bytes:bytes]
+	return f.mapped[offset:][:bytes]
 }
 
 // Prefetch asks the operating system to start reading a range into its cache. It is only advice: it does

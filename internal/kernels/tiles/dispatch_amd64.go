@@ -99,3 +99,11 @@ func BareLoop(integer bool, rounds int) (operations float64) {
 	loops[tier](rounds)
 	return 2 * 12 * float64(lanes) * float64(rounds)
 }
+
+// Prefetch starts loading bytes into the processor's cache. Its own prefetcher stops at the end of each
+// page, and a mapped file's pages are small.
+func Prefetch(data []byte) {
+	if len(data) > 0 {
+		prefetchLines(&data[0], len(data))
+	}
+}

@@ -59,3 +59,6 @@ func BareLoop(integer bool, rounds int) (operations float64) {
 	loop(rounds)
 	return 2 * 24 * float64(lanes) * float64(rounds)
 }
+
+// Prefetch does nothing on this architecture.
+func Prefetch([]byte) {}

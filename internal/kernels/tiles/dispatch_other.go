@@ -10,3 +10,6 @@ func quantizeWide([]Record, []float32) bool { return false }
 
 // BareLoop returns 0: this build has no assembly to measure.
 func BareLoop(_ bool, _ int) (operations float64) { return 0 }
+
+// Prefetch does nothing on this architecture.
+func Prefetch([]byte) {}

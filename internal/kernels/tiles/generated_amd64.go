@@ -89,6 +89,11 @@ func integerTile16MinimumVNNI(task *byte)
 //go:noescape
 func quantizeAVX2(records *byte, values *float32, count int)
 
+// prefetchLines asks for the cache lines of a positive number of bytes.
+//
+//go:noescape
+func prefetchLines(data *byte, count int)
+
 // floatPeakAVX2 does twelve independent multiply-adds of registers in each round.
 //
 //go:noescape

@@ -10,6 +10,8 @@ TEXT ·floatTileAVX2(SB), NOSPLIT, $16-8
 	MOVQ task+0(FP), AX
 	MOVQ $0x00000000, (SP)
 	MOVQ $0x00000000, 8(SP)
+	CMPQ 216(AX), $0x02
+	JLE  narrow
 	MOVQ (AX), CX
 	MOVQ 8(AX), DX
 	MOVQ 16(AX), BX
@@ -17,7 +19,7 @@ TEXT ·floatTileAVX2(SB), NOSPLIT, $16-8
 	MOVQ 32(AX), DI
 	MOVQ 40(AX), R8
 
-rows:
+rows6:
 	MOVQ       48(AX), R9
 	ADDQ       (SP), R9
 	PREFETCHT0 (R9)
@@ -52,12 +54,12 @@ rows:
 	ADDQ       8(SP), R9
 	XORQ       R10, R10
 
-unrolled:
+unrolled6:
 	LEAQ       32(R10), R11
 	CMPQ       R11, 200(AX)
-	JGT        single
+	JGT        single6
 	CMPQ       (SP), $0x00
-	JNE        prefetched
+	JNE        prefetched6
 	MOVQ       96(AX), R11
 	PREFETCHT1 (R11)(R10*1)
 	MOVQ       104(AX), R11
@@ -71,7 +73,7 @@ unrolled:
 	MOVQ       136(AX), R11
 	PREFETCHT1 (R11)(R10*1)
 
-prefetched:
+prefetched6:
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSS (CX)(R10*1), Y14
@@ -234,11 +236,11 @@ prefetched:
 	VFMADD231PS  Y14, Y13, Y11
 	ADDQ         $0x00000200, R9
 	ADDQ         $0x00000020, R10
-	JMP          unrolled
+	JMP          unrolled6
 
-single:
+single6:
 	CMPQ         R10, 200(AX)
-	JGE          multiplied
+	JGE          multiplied6
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSS (CX)(R10*1), Y14
@@ -261,11 +263,11 @@ single:
 	VFMADD231PS  Y14, Y13, Y11
 	ADDQ         $0x00000040, R9
 	ADDQ         $0x00000004, R10
-	JMP          single
+	JMP          single6
 
-multiplied:
+multiplied6:
 	CMPQ         224(AX), $0x00
-	JNE          accumulate
+	JNE          accumulate6
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Y12
@@ -274,7 +276,7 @@ multiplied:
 	VMULPS       Y12, Y1, Y1
 	VMOVUPS      Y1, 32(R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Y0
@@ -283,7 +285,7 @@ multiplied:
 	VMULPS       Y0, Y3, Y3
 	VMOVUPS      Y3, 32(R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Y0
@@ -292,7 +294,7 @@ multiplied:
 	VMULPS       Y0, Y5, Y5
 	VMOVUPS      Y5, 32(R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Y0
@@ -301,7 +303,7 @@ multiplied:
 	VMULPS       Y0, Y7, Y7
 	VMOVUPS      Y7, 32(R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Y0
@@ -310,7 +312,7 @@ multiplied:
 	VMULPS       Y0, Y9, Y9
 	VMOVUPS      Y9, 32(R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Y0
@@ -318,9 +320,9 @@ multiplied:
 	VMOVUPS      Y10, (R9)
 	VMULPS       Y0, Y11, Y11
 	VMOVUPS      Y11, 32(R9)
-	JMP          next
+	JMP          next6
 
-accumulate:
+accumulate6:
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Y12
@@ -329,7 +331,7 @@ accumulate:
 	VFMADD213PS  32(R9), Y12, Y1
 	VMOVUPS      Y1, 32(R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Y0
@@ -338,7 +340,7 @@ accumulate:
 	VFMADD213PS  32(R9), Y0, Y3
 	VMOVUPS      Y3, 32(R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Y0
@@ -347,7 +349,7 @@ accumulate:
 	VFMADD213PS  32(R9), Y0, Y5
 	VMOVUPS      Y5, 32(R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Y0
@@ -356,7 +358,7 @@ accumulate:
 	VFMADD213PS  32(R9), Y0, Y7
 	VMOVUPS      Y7, 32(R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Y0
@@ -365,7 +367,7 @@ accumulate:
 	VFMADD213PS  32(R9), Y0, Y9
 	VMOVUPS      Y9, 32(R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Y0
@@ -374,14 +376,170 @@ accumulate:
 	VFMADD213PS  32(R9), Y0, Y11
 	VMOVUPS      Y11, 32(R9)
 
-next:
+next6:
 	ADDQ $0x00000040, (SP)
 	MOVQ 192(AX), R9
 	ADDQ R9, 8(SP)
 	MOVQ 208(AX), R9
 	SHLQ $0x02, R9
 	CMPQ (SP), R9
-	JLT  rows
+	JLT  rows6
+	VZEROUPPER
+	RET
+
+narrow:
+	MOVQ (AX), CX
+	MOVQ 8(AX), DX
+
+rows2:
+	MOVQ       48(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	MOVQ       56(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	MOVQ       168(AX), BX
+	ADDQ       8(SP), BX
+	XORQ       SI, SI
+
+unrolled2:
+	LEAQ         32(SI), DI
+	CMPQ         DI, 200(AX)
+	JGT          single2
+	VMOVUPS      (BX), Y4
+	VMOVUPS      32(BX), Y5
+	VBROADCASTSS (CX)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS (DX)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	VMOVUPS      64(BX), Y4
+	VMOVUPS      96(BX), Y5
+	VBROADCASTSS 4(CX)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS 4(DX)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	VMOVUPS      128(BX), Y4
+	VMOVUPS      160(BX), Y5
+	VBROADCASTSS 8(CX)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS 8(DX)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	VMOVUPS      192(BX), Y4
+	VMOVUPS      224(BX), Y5
+	VBROADCASTSS 12(CX)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS 12(DX)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	VMOVUPS      256(BX), Y4
+	VMOVUPS      288(BX), Y5
+	VBROADCASTSS 16(CX)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS 16(DX)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	VMOVUPS      320(BX), Y4
+	VMOVUPS      352(BX), Y5
+	VBROADCASTSS 20(CX)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS 20(DX)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	VMOVUPS      384(BX), Y4
+	VMOVUPS      416(BX), Y5
+	VBROADCASTSS 24(CX)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS 24(DX)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	VMOVUPS      448(BX), Y4
+	VMOVUPS      480(BX), Y5
+	VBROADCASTSS 28(CX)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS 28(DX)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	ADDQ         $0x00000200, BX
+	ADDQ         $0x00000020, SI
+	JMP          unrolled2
+
+single2:
+	CMPQ         SI, 200(AX)
+	JGE          multiplied2
+	VMOVUPS      (BX), Y4
+	VMOVUPS      32(BX), Y5
+	VBROADCASTSS (CX)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS (DX)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000004, SI
+	JMP          single2
+
+multiplied2:
+	CMPQ         224(AX), $0x00
+	JNE          accumulate2
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Y4
+	VMULPS       Y4, Y0, Y0
+	VMOVUPS      Y0, (BX)
+	VMULPS       Y4, Y1, Y1
+	VMOVUPS      Y1, 32(BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Y0
+	VMULPS       Y0, Y2, Y2
+	VMOVUPS      Y2, (BX)
+	VMULPS       Y0, Y3, Y3
+	VMOVUPS      Y3, 32(BX)
+	JMP          next2
+
+accumulate2:
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Y4
+	VFMADD213PS  (BX), Y4, Y0
+	VMOVUPS      Y0, (BX)
+	VFMADD213PS  32(BX), Y4, Y1
+	VMOVUPS      Y1, 32(BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Y0
+	VFMADD213PS  (BX), Y0, Y2
+	VMOVUPS      Y2, (BX)
+	VFMADD213PS  32(BX), Y0, Y3
+	VMOVUPS      Y3, 32(BX)
+
+next2:
+	ADDQ $0x00000040, (SP)
+	MOVQ 192(AX), BX
+	ADDQ BX, 8(SP)
+	MOVQ 208(AX), BX
+	SHLQ $0x02, BX
+	CMPQ (SP), BX
+	JLT  rows2
 	VZEROUPPER
 	RET
 
@@ -465,6 +623,8 @@ TEXT ·floatTileAVX512(SB), NOSPLIT, $16-8
 	MOVQ task+0(FP), AX
 	MOVQ $0x00000000, (SP)
 	MOVQ $0x00000000, 8(SP)
+	CMPQ 216(AX), $0x02
+	JLE  narrow
 	MOVQ (AX), CX
 	MOVQ 8(AX), DX
 	MOVQ 16(AX), BX
@@ -472,7 +632,7 @@ TEXT ·floatTileAVX512(SB), NOSPLIT, $16-8
 	MOVQ 32(AX), DI
 	MOVQ 40(AX), R8
 
-rows:
+rows6:
 	MOVQ       48(AX), R9
 	ADDQ       (SP), R9
 	PREFETCHT0 (R9)
@@ -539,12 +699,12 @@ rows:
 	LEAQ       (R11)(R11*2), R12
 	XORQ       R10, R10
 
-unrolled:
+unrolled6:
 	LEAQ       32(R10), R13
 	CMPQ       R13, 200(AX)
-	JGT        single
+	JGT        single6
 	CMPQ       (SP), $0x00
-	JNE        prefetched
+	JNE        prefetched6
 	MOVQ       96(AX), R13
 	PREFETCHT1 (R13)(R10*1)
 	MOVQ       104(AX), R13
@@ -558,7 +718,7 @@ unrolled:
 	MOVQ       136(AX), R13
 	PREFETCHT1 (R13)(R10*1)
 
-prefetched:
+prefetched6:
 	VMOVUPS      (R9), Z24
 	VMOVUPS      (R9)(R11*1), Z25
 	VMOVUPS      (R9)(R11*2), Z26
@@ -833,11 +993,11 @@ prefetched:
 	VFMADD231PS  Z28, Z27, Z23
 	ADDQ         $0x00000200, R9
 	ADDQ         $0x00000020, R10
-	JMP          unrolled
+	JMP          unrolled6
 
-single:
+single6:
 	CMPQ         R10, 200(AX)
-	JGE          multiplied
+	JGE          multiplied6
 	VMOVUPS      (R9), Z24
 	VMOVUPS      (R9)(R11*1), Z25
 	VMOVUPS      (R9)(R11*2), Z26
@@ -874,11 +1034,11 @@ single:
 	VFMADD231PS  Z28, Z27, Z23
 	ADDQ         $0x00000040, R9
 	ADDQ         $0x00000004, R10
-	JMP          single
+	JMP          single6
 
-multiplied:
+multiplied6:
 	CMPQ         224(AX), $0x00
-	JNE          accumulate
+	JNE          accumulate6
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Z24
@@ -891,7 +1051,7 @@ multiplied:
 	VMULPS       Z24, Z3, Z3
 	VMOVUPS      Z3, 192(R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Z0
@@ -904,7 +1064,7 @@ multiplied:
 	VMULPS       Z0, Z7, Z7
 	VMOVUPS      Z7, 192(R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Z0
@@ -917,7 +1077,7 @@ multiplied:
 	VMULPS       Z0, Z11, Z11
 	VMOVUPS      Z11, 192(R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Z0
@@ -930,7 +1090,7 @@ multiplied:
 	VMULPS       Z0, Z15, Z15
 	VMOVUPS      Z15, 192(R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Z0
@@ -943,7 +1103,7 @@ multiplied:
 	VMULPS       Z0, Z19, Z19
 	VMOVUPS      Z19, 192(R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Z0
@@ -955,9 +1115,9 @@ multiplied:
 	VMOVUPS      Z22, 128(R9)
 	VMULPS       Z0, Z23, Z23
 	VMOVUPS      Z23, 192(R9)
-	JMP          next
+	JMP          next6
 
-accumulate:
+accumulate6:
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Z24
@@ -970,7 +1130,7 @@ accumulate:
 	VFMADD213PS  192(R9), Z24, Z3
 	VMOVUPS      Z3, 192(R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Z0
@@ -983,7 +1143,7 @@ accumulate:
 	VFMADD213PS  192(R9), Z0, Z7
 	VMOVUPS      Z7, 192(R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Z0
@@ -996,7 +1156,7 @@ accumulate:
 	VFMADD213PS  192(R9), Z0, Z11
 	VMOVUPS      Z11, 192(R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Z0
@@ -1009,7 +1169,7 @@ accumulate:
 	VFMADD213PS  192(R9), Z0, Z15
 	VMOVUPS      Z15, 192(R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Z0
@@ -1022,7 +1182,7 @@ accumulate:
 	VFMADD213PS  192(R9), Z0, Z19
 	VMOVUPS      Z19, 192(R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Z0
@@ -1035,7 +1195,7 @@ accumulate:
 	VFMADD213PS  192(R9), Z0, Z23
 	VMOVUPS      Z23, 192(R9)
 
-next:
+next6:
 	ADDQ   $0x00000100, (SP)
 	MOVQ   192(AX), R9
 	IMUL3Q $0x04, R9, R9
@@ -1043,7 +1203,246 @@ next:
 	MOVQ   208(AX), R9
 	SHLQ   $0x02, R9
 	CMPQ   (SP), R9
-	JLT    rows
+	JLT    rows6
+	VZEROUPPER
+	RET
+
+narrow:
+	MOVQ (AX), CX
+	MOVQ 8(AX), DX
+
+rows2:
+	MOVQ       48(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	MOVQ       56(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	MOVQ       168(AX), BX
+	ADDQ       8(SP), BX
+	MOVQ       192(AX), DI
+	LEAQ       (DI)(DI*2), R8
+	XORQ       SI, SI
+
+unrolled2:
+	LEAQ         32(SI), R9
+	CMPQ         R9, 200(AX)
+	JGT          single2
+	VMOVUPS      (BX), Z8
+	VMOVUPS      (BX)(DI*1), Z9
+	VMOVUPS      (BX)(DI*2), Z10
+	VMOVUPS      (BX)(R8*1), Z11
+	VBROADCASTSS (CX)(SI*1), Z12
+	VFMADD231PS  Z12, Z8, Z0
+	VFMADD231PS  Z12, Z9, Z1
+	VFMADD231PS  Z12, Z10, Z2
+	VFMADD231PS  Z12, Z11, Z3
+	VBROADCASTSS (DX)(SI*1), Z12
+	VFMADD231PS  Z12, Z8, Z4
+	VFMADD231PS  Z12, Z9, Z5
+	VFMADD231PS  Z12, Z10, Z6
+	VFMADD231PS  Z12, Z11, Z7
+	VMOVUPS      64(BX), Z8
+	VMOVUPS      64(BX)(DI*1), Z9
+	VMOVUPS      64(BX)(DI*2), Z10
+	VMOVUPS      64(BX)(R8*1), Z11
+	VBROADCASTSS 4(CX)(SI*1), Z12
+	VFMADD231PS  Z12, Z8, Z0
+	VFMADD231PS  Z12, Z9, Z1
+	VFMADD231PS  Z12, Z10, Z2
+	VFMADD231PS  Z12, Z11, Z3
+	VBROADCASTSS 4(DX)(SI*1), Z12
+	VFMADD231PS  Z12, Z8, Z4
+	VFMADD231PS  Z12, Z9, Z5
+	VFMADD231PS  Z12, Z10, Z6
+	VFMADD231PS  Z12, Z11, Z7
+	VMOVUPS      128(BX), Z8
+	VMOVUPS      128(BX)(DI*1), Z9
+	VMOVUPS      128(BX)(DI*2), Z10
+	VMOVUPS      128(BX)(R8*1), Z11
+	VBROADCASTSS 8(CX)(SI*1), Z12
+	VFMADD231PS  Z12, Z8, Z0
+	VFMADD231PS  Z12, Z9, Z1
+	VFMADD231PS  Z12, Z10, Z2
+	VFMADD231PS  Z12, Z11, Z3
+	VBROADCASTSS 8(DX)(SI*1), Z12
+	VFMADD231PS  Z12, Z8, Z4
+	VFMADD231PS  Z12, Z9, Z5
+	VFMADD231PS  Z12, Z10, Z6
+	VFMADD231PS  Z12, Z11, Z7
+	VMOVUPS      192(BX), Z8
+	VMOVUPS      192(BX)(DI*1), Z9
+	VMOVUPS      192(BX)(DI*2), Z10
+	VMOVUPS      192(BX)(R8*1), Z11
+	VBROADCASTSS 12(CX)(SI*1), Z12
+	VFMADD231PS  Z12, Z8, Z0
+	VFMADD231PS  Z12, Z9, Z1
+	VFMADD231PS  Z12, Z10, Z2
+	VFMADD231PS  Z12, Z11, Z3
+	VBROADCASTSS 12(DX)(SI*1), Z12
+	VFMADD231PS  Z12, Z8, Z4
+	VFMADD231PS  Z12, Z9, Z5
+	VFMADD231PS  Z12, Z10, Z6
+	VFMADD231PS  Z12, Z11, Z7
+	VMOVUPS      256(BX), Z8
+	VMOVUPS      256(BX)(DI*1), Z9
+	VMOVUPS      256(BX)(DI*2), Z10
+	VMOVUPS      256(BX)(R8*1), Z11
+	VBROADCASTSS 16(CX)(SI*1), Z12
+	VFMADD231PS  Z12, Z8, Z0
+	VFMADD231PS  Z12, Z9, Z1
+	VFMADD231PS  Z12, Z10, Z2
+	VFMADD231PS  Z12, Z11, Z3
+	VBROADCASTSS 16(DX)(SI*1), Z12
+	VFMADD231PS  Z12, Z8, Z4
+	VFMADD231PS  Z12, Z9, Z5
+	VFMADD231PS  Z12, Z10, Z6
+	VFMADD231PS  Z12, Z11, Z7
+	VMOVUPS      320(BX), Z8
+	VMOVUPS      320(BX)(DI*1), Z9
+	VMOVUPS      320(BX)(DI*2), Z10
+	VMOVUPS      320(BX)(R8*1), Z11
+	VBROADCASTSS 20(CX)(SI*1), Z12
+	VFMADD231PS  Z12, Z8, Z0
+	VFMADD231PS  Z12, Z9, Z1
+	VFMADD231PS  Z12, Z10, Z2
+	VFMADD231PS  Z12, Z11, Z3
+	VBROADCASTSS 20(DX)(SI*1), Z12
+	VFMADD231PS  Z12, Z8, Z4
+	VFMADD231PS  Z12, Z9, Z5
+	VFMADD231PS  Z12, Z10, Z6
+	VFMADD231PS  Z12, Z11, Z7
+	VMOVUPS      384(BX), Z8
+	VMOVUPS      384(BX)(DI*1), Z9
+	VMOVUPS      384(BX)(DI*2), Z10
+	VMOVUPS      384(BX)(R8*1), Z11
+	VBROADCASTSS 24(CX)(SI*1), Z12
+	VFMADD231PS  Z12, Z8, Z0
+	VFMADD231PS  Z12, Z9, Z1
+	VFMADD231PS  Z12, Z10, Z2
+	VFMADD231PS  Z12, Z11, Z3
+	VBROADCASTSS 24(DX)(SI*1), Z12
+	VFMADD231PS  Z12, Z8, Z4
+	VFMADD231PS  Z12, Z9, Z5
+	VFMADD231PS  Z12, Z10, Z6
+	VFMADD231PS  Z12, Z11, Z7
+	VMOVUPS      448(BX), Z8
+	VMOVUPS      448(BX)(DI*1), Z9
+	VMOVUPS      448(BX)(DI*2), Z10
+	VMOVUPS      448(BX)(R8*1), Z11
+	VBROADCASTSS 28(CX)(SI*1), Z12
+	VFMADD231PS  Z12, Z8, Z0
+	VFMADD231PS  Z12, Z9, Z1
+	VFMADD231PS  Z12, Z10, Z2
+	VFMADD231PS  Z12, Z11, Z3
+	VBROADCASTSS 28(DX)(SI*1), Z12
+	VFMADD231PS  Z12, Z8, Z4
+	VFMADD231PS  Z12, Z9, Z5
+	VFMADD231PS  Z12, Z10, Z6
+	VFMADD231PS  Z12, Z11, Z7
+	ADDQ         $0x00000200, BX
+	ADDQ         $0x00000020, SI
+	JMP          unrolled2
+
+single2:
+	CMPQ         SI, 200(AX)
+	JGE          multiplied2
+	VMOVUPS      (BX), Z8
+	VMOVUPS      (BX)(DI*1), Z9
+	VMOVUPS      (BX)(DI*2), Z10
+	VMOVUPS      (BX)(R8*1), Z11
+	VBROADCASTSS (CX)(SI*1), Z12
+	VFMADD231PS  Z12, Z8, Z0
+	VFMADD231PS  Z12, Z9, Z1
+	VFMADD231PS  Z12, Z10, Z2
+	VFMADD231PS  Z12, Z11, Z3
+	VBROADCASTSS (DX)(SI*1), Z12
+	VFMADD231PS  Z12, Z8, Z4
+	VFMADD231PS  Z12, Z9, Z5
+	VFMADD231PS  Z12, Z10, Z6
+	VFMADD231PS  Z12, Z11, Z7
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000004, SI
+	JMP          single2
+
+multiplied2:
+	CMPQ         224(AX), $0x00
+	JNE          accumulate2
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Z8
+	VMULPS       Z8, Z0, Z0
+	VMOVUPS      Z0, (BX)
+	VMULPS       Z8, Z1, Z1
+	VMOVUPS      Z1, 64(BX)
+	VMULPS       Z8, Z2, Z2
+	VMOVUPS      Z2, 128(BX)
+	VMULPS       Z8, Z3, Z3
+	VMOVUPS      Z3, 192(BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Z0
+	VMULPS       Z0, Z4, Z4
+	VMOVUPS      Z4, (BX)
+	VMULPS       Z0, Z5, Z5
+	VMOVUPS      Z5, 64(BX)
+	VMULPS       Z0, Z6, Z6
+	VMOVUPS      Z6, 128(BX)
+	VMULPS       Z0, Z7, Z7
+	VMOVUPS      Z7, 192(BX)
+	JMP          next2
+
+accumulate2:
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Z8
+	VFMADD213PS  (BX), Z8, Z0
+	VMOVUPS      Z0, (BX)
+	VFMADD213PS  64(BX), Z8, Z1
+	VMOVUPS      Z1, 64(BX)
+	VFMADD213PS  128(BX), Z8, Z2
+	VMOVUPS      Z2, 128(BX)
+	VFMADD213PS  192(BX), Z8, Z3
+	VMOVUPS      Z3, 192(BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Z0
+	VFMADD213PS  (BX), Z0, Z4
+	VMOVUPS      Z4, (BX)
+	VFMADD213PS  64(BX), Z0, Z5
+	VMOVUPS      Z5, 64(BX)
+	VFMADD213PS  128(BX), Z0, Z6
+	VMOVUPS      Z6, 128(BX)
+	VFMADD213PS  192(BX), Z0, Z7
+	VMOVUPS      Z7, 192(BX)
+
+next2:
+	ADDQ   $0x00000100, (SP)
+	MOVQ   192(AX), BX
+	IMUL3Q $0x04, BX, BX
+	ADDQ   BX, 8(SP)
+	MOVQ   208(AX), BX
+	SHLQ   $0x02, BX
+	CMPQ   (SP), BX
+	JLT    rows2
 	VZEROUPPER
 	RET
 
@@ -1111,6 +1510,8 @@ TEXT ·integerTile32AVX2(SB), NOSPLIT, $16-8
 	MOVQ task+0(FP), AX
 	MOVQ $0x00000000, (SP)
 	MOVQ $0x00000000, 8(SP)
+	CMPQ 216(AX), $0x02
+	JLE  narrow
 	MOVQ (AX), CX
 	MOVQ 8(AX), DX
 	MOVQ 16(AX), BX
@@ -1118,7 +1519,7 @@ TEXT ·integerTile32AVX2(SB), NOSPLIT, $16-8
 	MOVQ 32(AX), DI
 	MOVQ 40(AX), R8
 
-rows:
+rows6:
 	MOVQ       48(AX), R9
 	ADDQ       (SP), R9
 	PREFETCHT0 (R9)
@@ -1150,9 +1551,9 @@ rows:
 	ADDQ       8(SP), R10
 	XORQ       R11, R11
 
-records:
+records6:
 	CMPQ       (SP), $0x00
-	JNE        prefetched
+	JNE        prefetched6
 	MOVQ       96(AX), R12
 	PREFETCHT1 (R12)(R11*1)
 	MOVQ       104(AX), R12
@@ -1166,7 +1567,7 @@ records:
 	MOVQ       136(AX), R12
 	PREFETCHT1 (R12)(R11*1)
 
-prefetched:
+prefetched6:
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
@@ -1466,94 +1867,94 @@ prefetched:
 	ADDQ         $0x00000040, R10
 	ADDQ         $0x00000030, R11
 	CMPQ         R11, 200(AX)
-	JLT          records
+	JLT          records6
 	CMPQ         224(AX), $0x00
-	JNE          accumulate
+	JNE          accumulate6
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Y6
 	VMULPS       Y6, Y0, Y0
 	VMOVUPS      Y0, (R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Y0
 	VMULPS       Y0, Y1, Y1
 	VMOVUPS      Y1, (R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Y0
 	VMULPS       Y0, Y2, Y2
 	VMOVUPS      Y2, (R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Y0
 	VMULPS       Y0, Y3, Y3
 	VMOVUPS      Y3, (R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Y0
 	VMULPS       Y0, Y4, Y4
 	VMOVUPS      Y4, (R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Y0
 	VMULPS       Y0, Y5, Y5
 	VMOVUPS      Y5, (R9)
-	JMP          next
+	JMP          next6
 
-accumulate:
+accumulate6:
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Y6
 	VFMADD213PS  (R9), Y6, Y0
 	VMOVUPS      Y0, (R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Y0
 	VFMADD213PS  (R9), Y0, Y1
 	VMOVUPS      Y1, (R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Y0
 	VFMADD213PS  (R9), Y0, Y2
 	VMOVUPS      Y2, (R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Y0
 	VFMADD213PS  (R9), Y0, Y3
 	VMOVUPS      Y3, (R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Y0
 	VFMADD213PS  (R9), Y0, Y4
 	VMOVUPS      Y4, (R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Y0
 	VFMADD213PS  (R9), Y0, Y5
 	VMOVUPS      Y5, (R9)
 
-next:
+next6:
 	ADDQ    $0x00000020, (SP)
 	MOVQ    192(AX), R9
 	MOVQ    $0x00000020, R10
@@ -1564,7 +1965,193 @@ next:
 	MOVQ    208(AX), R9
 	SHLQ    $0x02, R9
 	CMPQ    (SP), R9
-	JLT     rows
+	JLT     rows6
+	VZEROUPPER
+	RET
+
+narrow:
+	MOVQ (AX), CX
+	MOVQ 8(AX), DX
+
+rows2:
+	MOVQ       48(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	VXORPS     Y0, Y0, Y0
+	MOVQ       56(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	VXORPS     Y1, Y1, Y1
+	MOVQ       192(AX), BX
+	MOVQ       168(AX), BX
+	ADDQ       8(SP), BX
+	MOVQ       176(AX), SI
+	ADDQ       8(SP), SI
+	XORQ       DI, DI
+
+records2:
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VMOVUPS      (BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD (CX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD (DX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      64(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 4(CX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 4(DX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      128(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 8(CX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 8(DX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      192(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 12(CX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 12(DX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      256(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 16(CX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 16(DX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      320(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 20(CX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 20(DX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      384(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 24(CX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 24(DX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      448(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 28(CX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 28(DX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      (SI), Y4
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS 32(CX)(DI*1), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS 32(DX)(DI*1), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	ADDQ         $0x00000200, BX
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x00000030, DI
+	CMPQ         DI, 200(AX)
+	JLT          records2
+	CMPQ         224(AX), $0x00
+	JNE          accumulate2
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Y2
+	VMULPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Y0
+	VMULPS       Y0, Y1, Y1
+	VMOVUPS      Y1, (BX)
+	JMP          next2
+
+accumulate2:
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Y2
+	VFMADD213PS  (BX), Y2, Y0
+	VMOVUPS      Y0, (BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Y0
+	VFMADD213PS  (BX), Y0, Y1
+	VMOVUPS      Y1, (BX)
+
+next2:
+	ADDQ    $0x00000020, (SP)
+	MOVQ    192(AX), BX
+	MOVQ    $0x00000020, SI
+	SUBQ    SI, BX
+	TESTQ   SI, (SP)
+	CMOVQNE SI, BX
+	ADDQ    BX, 8(SP)
+	MOVQ    208(AX), BX
+	SHLQ    $0x02, BX
+	CMPQ    (SP), BX
+	JLT     rows2
 	VZEROUPPER
 	RET
 
@@ -1577,6 +2164,8 @@ TEXT ·integerTile32MinimumAVX2(SB), NOSPLIT, $16-8
 	MOVQ task+0(FP), AX
 	MOVQ $0x00000000, (SP)
 	MOVQ $0x00000000, 8(SP)
+	CMPQ 216(AX), $0x02
+	JLE  narrow
 	MOVQ (AX), CX
 	MOVQ 8(AX), DX
 	MOVQ 16(AX), BX
@@ -1584,7 +2173,7 @@ TEXT ·integerTile32MinimumAVX2(SB), NOSPLIT, $16-8
 	MOVQ 32(AX), DI
 	MOVQ 40(AX), R8
 
-rows:
+rows6:
 	MOVQ       48(AX), R9
 	ADDQ       (SP), R9
 	PREFETCHT0 (R9)
@@ -1618,9 +2207,9 @@ rows:
 	ADDQ       8(SP), R11
 	XORQ       R12, R12
 
-records:
+records6:
 	CMPQ       (SP), $0x00
-	JNE        prefetched
+	JNE        prefetched6
 	MOVQ       96(AX), R13
 	PREFETCHT1 (R13)(R12*1)
 	MOVQ       104(AX), R13
@@ -1634,7 +2223,7 @@ records:
 	MOVQ       136(AX), R13
 	PREFETCHT1 (R13)(R12*1)
 
-prefetched:
+prefetched6:
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
@@ -1954,94 +2543,94 @@ prefetched:
 	ADDQ         $0x00000040, R11
 	ADDQ         $0x00000030, R12
 	CMPQ         R12, 200(AX)
-	JLT          records
+	JLT          records6
 	CMPQ         224(AX), $0x00
-	JNE          accumulate
+	JNE          accumulate6
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Y6
 	VMULPS       Y6, Y0, Y0
 	VMOVUPS      Y0, (R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Y0
 	VMULPS       Y0, Y1, Y1
 	VMOVUPS      Y1, (R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Y0
 	VMULPS       Y0, Y2, Y2
 	VMOVUPS      Y2, (R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Y0
 	VMULPS       Y0, Y3, Y3
 	VMOVUPS      Y3, (R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Y0
 	VMULPS       Y0, Y4, Y4
 	VMOVUPS      Y4, (R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Y0
 	VMULPS       Y0, Y5, Y5
 	VMOVUPS      Y5, (R9)
-	JMP          next
+	JMP          next6
 
-accumulate:
+accumulate6:
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Y6
 	VFMADD213PS  (R9), Y6, Y0
 	VMOVUPS      Y0, (R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Y0
 	VFMADD213PS  (R9), Y0, Y1
 	VMOVUPS      Y1, (R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Y0
 	VFMADD213PS  (R9), Y0, Y2
 	VMOVUPS      Y2, (R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Y0
 	VFMADD213PS  (R9), Y0, Y3
 	VMOVUPS      Y3, (R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Y0
 	VFMADD213PS  (R9), Y0, Y4
 	VMOVUPS      Y4, (R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Y0
 	VFMADD213PS  (R9), Y0, Y5
 	VMOVUPS      Y5, (R9)
 
-next:
+next6:
 	ADDQ    $0x00000020, (SP)
 	MOVQ    192(AX), R9
 	MOVQ    $0x00000020, R10
@@ -2052,7 +2641,203 @@ next:
 	MOVQ    208(AX), R9
 	SHLQ    $0x02, R9
 	CMPQ    (SP), R9
-	JLT     rows
+	JLT     rows6
+	VZEROUPPER
+	RET
+
+narrow:
+	MOVQ (AX), CX
+	MOVQ 8(AX), DX
+
+rows2:
+	MOVQ       48(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	VXORPS     Y0, Y0, Y0
+	MOVQ       56(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	VXORPS     Y1, Y1, Y1
+	MOVQ       192(AX), BX
+	MOVQ       168(AX), BX
+	ADDQ       8(SP), BX
+	MOVQ       176(AX), SI
+	ADDQ       8(SP), SI
+	MOVQ       184(AX), DI
+	ADDQ       8(SP), DI
+	XORQ       R8, R8
+
+records2:
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VMOVUPS      (BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD (CX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD (DX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      64(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 4(CX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 4(DX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      128(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 8(CX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 8(DX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      192(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 12(CX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 12(DX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      256(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 16(CX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 16(DX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      320(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 20(CX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 20(DX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      384(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 24(CX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 24(DX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      448(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 28(CX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 28(DX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      (SI), Y4
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y4, Y3, Y3
+	VMOVUPS      (DI), Y4
+	VBROADCASTSS 36(CX)(R8*1), Y5
+	VCVTDQ2PS    Y5, Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VBROADCASTSS 36(DX)(R8*1), Y5
+	VCVTDQ2PS    Y5, Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VBROADCASTSS 32(CX)(R8*1), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS 32(DX)(R8*1), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	ADDQ         $0x00000200, BX
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x00000040, DI
+	ADDQ         $0x00000030, R8
+	CMPQ         R8, 200(AX)
+	JLT          records2
+	CMPQ         224(AX), $0x00
+	JNE          accumulate2
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Y2
+	VMULPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Y0
+	VMULPS       Y0, Y1, Y1
+	VMOVUPS      Y1, (BX)
+	JMP          next2
+
+accumulate2:
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Y2
+	VFMADD213PS  (BX), Y2, Y0
+	VMOVUPS      Y0, (BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Y0
+	VFMADD213PS  (BX), Y0, Y1
+	VMOVUPS      Y1, (BX)
+
+next2:
+	ADDQ    $0x00000020, (SP)
+	MOVQ    192(AX), BX
+	MOVQ    $0x00000020, SI
+	SUBQ    SI, BX
+	TESTQ   SI, (SP)
+	CMOVQNE SI, BX
+	ADDQ    BX, 8(SP)
+	MOVQ    208(AX), BX
+	SHLQ    $0x02, BX
+	CMPQ    (SP), BX
+	JLT     rows2
 	VZEROUPPER
 	RET
 
@@ -2062,6 +2847,8 @@ TEXT ·integerTile16AVX2(SB), NOSPLIT, $16-8
 	MOVQ task+0(FP), AX
 	MOVQ $0x00000000, (SP)
 	MOVQ $0x00000000, 8(SP)
+	CMPQ 216(AX), $0x02
+	JLE  narrow
 	MOVQ (AX), CX
 	MOVQ 8(AX), DX
 	MOVQ 16(AX), BX
@@ -2069,7 +2856,7 @@ TEXT ·integerTile16AVX2(SB), NOSPLIT, $16-8
 	MOVQ 32(AX), DI
 	MOVQ 40(AX), R8
 
-rows:
+rows6:
 	MOVQ       48(AX), R9
 	ADDQ       (SP), R9
 	PREFETCHT0 (R9)
@@ -2101,9 +2888,9 @@ rows:
 	ADDQ       8(SP), R10
 	XORQ       R11, R11
 
-records:
+records6:
 	CMPQ       (SP), $0x00
-	JNE        prefetched
+	JNE        prefetched6
 	MOVQ       96(AX), R12
 	PREFETCHT1 (R12)(R11*1)
 	MOVQ       104(AX), R12
@@ -2117,7 +2904,7 @@ records:
 	MOVQ       136(AX), R12
 	PREFETCHT1 (R12)(R11*1)
 
-prefetched:
+prefetched6:
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
@@ -2448,94 +3235,94 @@ prefetched:
 	ADDQ         $0x00000080, R10
 	ADDQ         $0x00000030, R11
 	CMPQ         R11, 200(AX)
-	JLT          records
+	JLT          records6
 	CMPQ         224(AX), $0x00
-	JNE          accumulate
+	JNE          accumulate6
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Y6
 	VMULPS       Y6, Y0, Y0
 	VMOVUPS      Y0, (R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Y0
 	VMULPS       Y0, Y1, Y1
 	VMOVUPS      Y1, (R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Y0
 	VMULPS       Y0, Y2, Y2
 	VMOVUPS      Y2, (R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Y0
 	VMULPS       Y0, Y3, Y3
 	VMOVUPS      Y3, (R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Y0
 	VMULPS       Y0, Y4, Y4
 	VMOVUPS      Y4, (R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Y0
 	VMULPS       Y0, Y5, Y5
 	VMOVUPS      Y5, (R9)
-	JMP          next
+	JMP          next6
 
-accumulate:
+accumulate6:
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Y6
 	VFMADD213PS  (R9), Y6, Y0
 	VMOVUPS      Y0, (R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Y0
 	VFMADD213PS  (R9), Y0, Y1
 	VMOVUPS      Y1, (R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Y0
 	VFMADD213PS  (R9), Y0, Y2
 	VMOVUPS      Y2, (R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Y0
 	VFMADD213PS  (R9), Y0, Y3
 	VMOVUPS      Y3, (R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Y0
 	VFMADD213PS  (R9), Y0, Y4
 	VMOVUPS      Y4, (R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Y0
 	VFMADD213PS  (R9), Y0, Y5
 	VMOVUPS      Y5, (R9)
 
-next:
+next6:
 	ADDQ    $0x00000020, (SP)
 	MOVQ    192(AX), R9
 	MOVQ    $0x00000020, R10
@@ -2546,7 +3333,204 @@ next:
 	MOVQ    208(AX), R9
 	SHLQ    $0x02, R9
 	CMPQ    (SP), R9
-	JLT     rows
+	JLT     rows6
+	VZEROUPPER
+	RET
+
+narrow:
+	MOVQ (AX), CX
+	MOVQ 8(AX), DX
+
+rows2:
+	MOVQ       48(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	VXORPS     Y0, Y0, Y0
+	MOVQ       56(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	VXORPS     Y1, Y1, Y1
+	MOVQ       192(AX), BX
+	MOVQ       168(AX), BX
+	ADDQ       8(SP), BX
+	MOVQ       176(AX), SI
+	ADDQ       8(SP), SI
+	XORQ       DI, DI
+
+records2:
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VMOVUPS      (BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD (CX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD (DX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      64(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 4(CX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 4(DX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      128(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 8(CX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 8(DX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      192(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 12(CX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 12(DX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      (SI), Y4
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS 32(CX)(DI*1), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS 32(DX)(DI*1), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VMOVUPS      256(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 16(CX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 16(DX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      320(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 20(CX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 20(DX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      384(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 24(CX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 24(DX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      448(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 28(CX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 28(DX)(DI*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      64(SI), Y4
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS 32(CX)(DI*1), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS 32(DX)(DI*1), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	ADDQ         $0x00000200, BX
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000030, DI
+	CMPQ         DI, 200(AX)
+	JLT          records2
+	CMPQ         224(AX), $0x00
+	JNE          accumulate2
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Y2
+	VMULPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Y0
+	VMULPS       Y0, Y1, Y1
+	VMOVUPS      Y1, (BX)
+	JMP          next2
+
+accumulate2:
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Y2
+	VFMADD213PS  (BX), Y2, Y0
+	VMOVUPS      Y0, (BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Y0
+	VFMADD213PS  (BX), Y0, Y1
+	VMOVUPS      Y1, (BX)
+
+next2:
+	ADDQ    $0x00000020, (SP)
+	MOVQ    192(AX), BX
+	MOVQ    $0x00000020, SI
+	SUBQ    SI, BX
+	TESTQ   SI, (SP)
+	CMOVQNE SI, BX
+	ADDQ    BX, 8(SP)
+	MOVQ    208(AX), BX
+	SHLQ    $0x02, BX
+	CMPQ    (SP), BX
+	JLT     rows2
 	VZEROUPPER
 	RET
 
@@ -2556,6 +3540,8 @@ TEXT ·integerTile16MinimumAVX2(SB), NOSPLIT, $16-8
 	MOVQ task+0(FP), AX
 	MOVQ $0x00000000, (SP)
 	MOVQ $0x00000000, 8(SP)
+	CMPQ 216(AX), $0x02
+	JLE  narrow
 	MOVQ (AX), CX
 	MOVQ 8(AX), DX
 	MOVQ 16(AX), BX
@@ -2563,7 +3549,7 @@ TEXT ·integerTile16MinimumAVX2(SB), NOSPLIT, $16-8
 	MOVQ 32(AX), DI
 	MOVQ 40(AX), R8
 
-rows:
+rows6:
 	MOVQ       48(AX), R9
 	ADDQ       (SP), R9
 	PREFETCHT0 (R9)
@@ -2597,9 +3583,9 @@ rows:
 	ADDQ       8(SP), R11
 	XORQ       R12, R12
 
-records:
+records6:
 	CMPQ       (SP), $0x00
-	JNE        prefetched
+	JNE        prefetched6
 	MOVQ       96(AX), R13
 	PREFETCHT1 (R13)(R12*1)
 	MOVQ       104(AX), R13
@@ -2613,7 +3599,7 @@ records:
 	MOVQ       136(AX), R13
 	PREFETCHT1 (R13)(R12*1)
 
-prefetched:
+prefetched6:
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
@@ -2983,94 +3969,94 @@ prefetched:
 	ADDQ         $0x00000080, R11
 	ADDQ         $0x00000030, R12
 	CMPQ         R12, 200(AX)
-	JLT          records
+	JLT          records6
 	CMPQ         224(AX), $0x00
-	JNE          accumulate
+	JNE          accumulate6
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Y6
 	VMULPS       Y6, Y0, Y0
 	VMOVUPS      Y0, (R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Y0
 	VMULPS       Y0, Y1, Y1
 	VMOVUPS      Y1, (R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Y0
 	VMULPS       Y0, Y2, Y2
 	VMOVUPS      Y2, (R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Y0
 	VMULPS       Y0, Y3, Y3
 	VMOVUPS      Y3, (R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Y0
 	VMULPS       Y0, Y4, Y4
 	VMOVUPS      Y4, (R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Y0
 	VMULPS       Y0, Y5, Y5
 	VMOVUPS      Y5, (R9)
-	JMP          next
+	JMP          next6
 
-accumulate:
+accumulate6:
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Y6
 	VFMADD213PS  (R9), Y6, Y0
 	VMOVUPS      Y0, (R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Y0
 	VFMADD213PS  (R9), Y0, Y1
 	VMOVUPS      Y1, (R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Y0
 	VFMADD213PS  (R9), Y0, Y2
 	VMOVUPS      Y2, (R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Y0
 	VFMADD213PS  (R9), Y0, Y3
 	VMOVUPS      Y3, (R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Y0
 	VFMADD213PS  (R9), Y0, Y4
 	VMOVUPS      Y4, (R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Y0
 	VFMADD213PS  (R9), Y0, Y5
 	VMOVUPS      Y5, (R9)
 
-next:
+next6:
 	ADDQ    $0x00000020, (SP)
 	MOVQ    192(AX), R9
 	MOVQ    $0x00000020, R10
@@ -3081,7 +4067,221 @@ next:
 	MOVQ    208(AX), R9
 	SHLQ    $0x02, R9
 	CMPQ    (SP), R9
-	JLT     rows
+	JLT     rows6
+	VZEROUPPER
+	RET
+
+narrow:
+	MOVQ (AX), CX
+	MOVQ 8(AX), DX
+
+rows2:
+	MOVQ       48(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	VXORPS     Y0, Y0, Y0
+	MOVQ       56(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	VXORPS     Y1, Y1, Y1
+	MOVQ       192(AX), BX
+	MOVQ       168(AX), BX
+	ADDQ       8(SP), BX
+	MOVQ       176(AX), SI
+	ADDQ       8(SP), SI
+	MOVQ       184(AX), DI
+	ADDQ       8(SP), DI
+	XORQ       R8, R8
+
+records2:
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VMOVUPS      (BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD (CX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD (DX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      64(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 4(CX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 4(DX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      128(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 8(CX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 8(DX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      192(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 12(CX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 12(DX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      (SI), Y4
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y4, Y3, Y3
+	VMOVUPS      (DI), Y4
+	VBROADCASTSS 40(CX)(R8*1), Y5
+	VCVTDQ2PS    Y5, Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VBROADCASTSS 40(DX)(R8*1), Y5
+	VCVTDQ2PS    Y5, Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VBROADCASTSS 32(CX)(R8*1), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS 32(DX)(R8*1), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VMOVUPS      256(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 16(CX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 16(DX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      320(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 20(CX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 20(DX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      384(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 24(CX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 24(DX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      448(BX), Y4
+	VBROADCASTSS word00010001<>+0(SB), Y6
+	VPABSB       Y4, Y5
+	VPBROADCASTD 28(CX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD 28(DX)(R8*1), Y7
+	VPSIGNB      Y4, Y7, Y7
+	VPMADDUBSW   Y7, Y5, Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VMOVUPS      64(SI), Y4
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y4, Y3, Y3
+	VMOVUPS      64(DI), Y4
+	VBROADCASTSS 44(CX)(R8*1), Y5
+	VCVTDQ2PS    Y5, Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VBROADCASTSS 44(DX)(R8*1), Y5
+	VCVTDQ2PS    Y5, Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VBROADCASTSS 32(CX)(R8*1), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS 32(DX)(R8*1), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	ADDQ         $0x00000200, BX
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000080, DI
+	ADDQ         $0x00000030, R8
+	CMPQ         R8, 200(AX)
+	JLT          records2
+	CMPQ         224(AX), $0x00
+	JNE          accumulate2
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Y2
+	VMULPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Y0
+	VMULPS       Y0, Y1, Y1
+	VMOVUPS      Y1, (BX)
+	JMP          next2
+
+accumulate2:
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Y2
+	VFMADD213PS  (BX), Y2, Y0
+	VMOVUPS      Y0, (BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Y0
+	VFMADD213PS  (BX), Y0, Y1
+	VMOVUPS      Y1, (BX)
+
+next2:
+	ADDQ    $0x00000020, (SP)
+	MOVQ    192(AX), BX
+	MOVQ    $0x00000020, SI
+	SUBQ    SI, BX
+	TESTQ   SI, (SP)
+	CMOVQNE SI, BX
+	ADDQ    BX, 8(SP)
+	MOVQ    208(AX), BX
+	SHLQ    $0x02, BX
+	CMPQ    (SP), BX
+	JLT     rows2
 	VZEROUPPER
 	RET
 
@@ -3091,6 +4291,8 @@ TEXT ·integerTile32AVX512(SB), NOSPLIT, $16-8
 	MOVQ task+0(FP), AX
 	MOVQ $0x00000000, (SP)
 	MOVQ $0x00000000, 8(SP)
+	CMPQ 216(AX), $0x02
+	JLE  narrow
 	MOVQ (AX), CX
 	MOVQ 8(AX), DX
 	MOVQ 16(AX), BX
@@ -3098,7 +4300,7 @@ TEXT ·integerTile32AVX512(SB), NOSPLIT, $16-8
 	MOVQ 32(AX), DI
 	MOVQ 40(AX), R8
 
-rows:
+rows6:
 	MOVQ       48(AX), R9
 	ADDQ       (SP), R9
 	PREFETCHT0 (R9)
@@ -3142,9 +4344,9 @@ rows:
 	ADDQ       8(SP), R11
 	XORQ       R12, R12
 
-records:
+records6:
 	CMPQ       (SP), $0x00
-	JNE        prefetched
+	JNE        prefetched6
 	MOVQ       96(AX), R13
 	PREFETCHT1 (R13)(R12*1)
 	MOVQ       104(AX), R13
@@ -3158,7 +4360,7 @@ records:
 	MOVQ       136(AX), R13
 	PREFETCHT1 (R13)(R12*1)
 
-prefetched:
+prefetched6:
 	VXORPS       Z12, Z12, Z12
 	VXORPS       Z13, Z13, Z13
 	VXORPS       Z14, Z14, Z14
@@ -3763,9 +4965,9 @@ prefetched:
 	ADDQ         $0x00000040, R11
 	ADDQ         $0x00000030, R12
 	CMPQ         R12, 200(AX)
-	JLT          records
+	JLT          records6
 	CMPQ         224(AX), $0x00
-	JNE          accumulate
+	JNE          accumulate6
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Z12
@@ -3774,7 +4976,7 @@ prefetched:
 	VMULPS       Z12, Z1, Z1
 	VMOVUPS      Z1, 64(R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Z0
@@ -3783,7 +4985,7 @@ prefetched:
 	VMULPS       Z0, Z3, Z3
 	VMOVUPS      Z3, 64(R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Z0
@@ -3792,7 +4994,7 @@ prefetched:
 	VMULPS       Z0, Z5, Z5
 	VMOVUPS      Z5, 64(R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Z0
@@ -3801,7 +5003,7 @@ prefetched:
 	VMULPS       Z0, Z7, Z7
 	VMOVUPS      Z7, 64(R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Z0
@@ -3810,7 +5012,7 @@ prefetched:
 	VMULPS       Z0, Z9, Z9
 	VMOVUPS      Z9, 64(R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Z0
@@ -3818,9 +5020,9 @@ prefetched:
 	VMOVUPS      Z10, (R9)
 	VMULPS       Z0, Z11, Z11
 	VMOVUPS      Z11, 64(R9)
-	JMP          next
+	JMP          next6
 
-accumulate:
+accumulate6:
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Z12
@@ -3829,7 +5031,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z12, Z1
 	VMOVUPS      Z1, 64(R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Z0
@@ -3838,7 +5040,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z3
 	VMOVUPS      Z3, 64(R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Z0
@@ -3847,7 +5049,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z5
 	VMOVUPS      Z5, 64(R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Z0
@@ -3856,7 +5058,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z7
 	VMOVUPS      Z7, 64(R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Z0
@@ -3865,7 +5067,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z9
 	VMOVUPS      Z9, 64(R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Z0
@@ -3874,7 +5076,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z11
 	VMOVUPS      Z11, 64(R9)
 
-next:
+next6:
 	ADDQ   $0x00000080, (SP)
 	MOVQ   192(AX), R9
 	IMUL3Q $0x02, R9, R9
@@ -3882,7 +5084,331 @@ next:
 	MOVQ   208(AX), R9
 	SHLQ   $0x02, R9
 	CMPQ   (SP), R9
-	JLT    rows
+	JLT    rows6
+	VZEROUPPER
+	RET
+
+narrow:
+	MOVQ (AX), CX
+	MOVQ 8(AX), DX
+
+rows2:
+	MOVQ       48(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	MOVQ       56(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	MOVQ       192(AX), BX
+	MOVQ       168(AX), SI
+	ADDQ       8(SP), SI
+	MOVQ       176(AX), DI
+	ADDQ       8(SP), DI
+	XORQ       R8, R8
+
+records2:
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      (SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS (CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS (DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      (SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS (CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS (DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      64(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 4(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 4(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      64(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 4(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 4(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      128(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 8(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 8(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      128(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 8(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 8(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      192(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 12(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 12(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      192(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 12(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 12(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      256(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 16(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 16(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      256(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 16(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 16(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      320(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 20(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 20(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      320(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 20(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 20(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      384(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 24(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 24(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      384(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 24(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 24(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      448(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 28(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 28(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      448(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 28(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 28(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VMOVUPS      (DI), Z8
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z8, Z4, Z4
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z8, Z6, Z6
+	VMOVUPS      (DI)(BX*1), Z8
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z8, Z5, Z5
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z8, Z7, Z7
+	VBROADCASTSS 32(CX)(R8*1), Z8
+	VFMADD231PS  Z8, Z4, Z0
+	VFMADD231PS  Z8, Z5, Z1
+	VBROADCASTSS 32(DX)(R8*1), Z4
+	VFMADD231PS  Z4, Z6, Z2
+	VFMADD231PS  Z4, Z7, Z3
+	ADDQ         $0x00000200, SI
+	ADDQ         $0x00000040, DI
+	ADDQ         $0x00000030, R8
+	CMPQ         R8, 200(AX)
+	JLT          records2
+	CMPQ         224(AX), $0x00
+	JNE          accumulate2
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Z4
+	VMULPS       Z4, Z0, Z0
+	VMOVUPS      Z0, (BX)
+	VMULPS       Z4, Z1, Z1
+	VMOVUPS      Z1, 64(BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Z0
+	VMULPS       Z0, Z2, Z2
+	VMOVUPS      Z2, (BX)
+	VMULPS       Z0, Z3, Z3
+	VMOVUPS      Z3, 64(BX)
+	JMP          next2
+
+accumulate2:
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Z4
+	VFMADD213PS  (BX), Z4, Z0
+	VMOVUPS      Z0, (BX)
+	VFMADD213PS  64(BX), Z4, Z1
+	VMOVUPS      Z1, 64(BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Z0
+	VFMADD213PS  (BX), Z0, Z2
+	VMOVUPS      Z2, (BX)
+	VFMADD213PS  64(BX), Z0, Z3
+	VMOVUPS      Z3, 64(BX)
+
+next2:
+	ADDQ   $0x00000080, (SP)
+	MOVQ   192(AX), BX
+	IMUL3Q $0x02, BX, BX
+	ADDQ   BX, 8(SP)
+	MOVQ   208(AX), BX
+	SHLQ   $0x02, BX
+	CMPQ   (SP), BX
+	JLT    rows2
 	VZEROUPPER
 	RET
 
@@ -3892,6 +5418,8 @@ TEXT ·integerTile32MinimumAVX512(SB), NOSPLIT, $16-8
 	MOVQ task+0(FP), AX
 	MOVQ $0x00000000, (SP)
 	MOVQ $0x00000000, 8(SP)
+	CMPQ 216(AX), $0x02
+	JLE  narrow
 	MOVQ (AX), CX
 	MOVQ 8(AX), DX
 	MOVQ 16(AX), BX
@@ -3899,7 +5427,7 @@ TEXT ·integerTile32MinimumAVX512(SB), NOSPLIT, $16-8
 	MOVQ 32(AX), DI
 	MOVQ 40(AX), R8
 
-rows:
+rows6:
 	MOVQ       48(AX), R9
 	ADDQ       (SP), R9
 	PREFETCHT0 (R9)
@@ -3945,9 +5473,9 @@ rows:
 	ADDQ       8(SP), R12
 	XORQ       R13, R13
 
-records:
+records6:
 	CMPQ       (SP), $0x00
-	JNE        prefetched
+	JNE        prefetched6
 	MOVQ       96(AX), R14
 	PREFETCHT1 (R14)(R13*1)
 	MOVQ       104(AX), R14
@@ -3961,7 +5489,7 @@ records:
 	MOVQ       136(AX), R14
 	PREFETCHT1 (R14)(R13*1)
 
-prefetched:
+prefetched6:
 	VXORPS       Z12, Z12, Z12
 	VXORPS       Z13, Z13, Z13
 	VXORPS       Z14, Z14, Z14
@@ -4593,9 +6121,9 @@ prefetched:
 	ADDQ         $0x00000040, R12
 	ADDQ         $0x00000030, R13
 	CMPQ         R13, 200(AX)
-	JLT          records
+	JLT          records6
 	CMPQ         224(AX), $0x00
-	JNE          accumulate
+	JNE          accumulate6
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Z12
@@ -4604,7 +6132,7 @@ prefetched:
 	VMULPS       Z12, Z1, Z1
 	VMOVUPS      Z1, 64(R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Z0
@@ -4613,7 +6141,7 @@ prefetched:
 	VMULPS       Z0, Z3, Z3
 	VMOVUPS      Z3, 64(R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Z0
@@ -4622,7 +6150,7 @@ prefetched:
 	VMULPS       Z0, Z5, Z5
 	VMOVUPS      Z5, 64(R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Z0
@@ -4631,7 +6159,7 @@ prefetched:
 	VMULPS       Z0, Z7, Z7
 	VMOVUPS      Z7, 64(R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Z0
@@ -4640,7 +6168,7 @@ prefetched:
 	VMULPS       Z0, Z9, Z9
 	VMOVUPS      Z9, 64(R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Z0
@@ -4648,9 +6176,9 @@ prefetched:
 	VMOVUPS      Z10, (R9)
 	VMULPS       Z0, Z11, Z11
 	VMOVUPS      Z11, 64(R9)
-	JMP          next
+	JMP          next6
 
-accumulate:
+accumulate6:
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Z12
@@ -4659,7 +6187,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z12, Z1
 	VMOVUPS      Z1, 64(R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Z0
@@ -4668,7 +6196,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z3
 	VMOVUPS      Z3, 64(R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Z0
@@ -4677,7 +6205,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z5
 	VMOVUPS      Z5, 64(R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Z0
@@ -4686,7 +6214,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z7
 	VMOVUPS      Z7, 64(R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Z0
@@ -4695,7 +6223,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z9
 	VMOVUPS      Z9, 64(R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Z0
@@ -4704,7 +6232,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z11
 	VMOVUPS      Z11, 64(R9)
 
-next:
+next6:
 	ADDQ   $0x00000080, (SP)
 	MOVQ   192(AX), R9
 	IMUL3Q $0x02, R9, R9
@@ -4712,7 +6240,344 @@ next:
 	MOVQ   208(AX), R9
 	SHLQ   $0x02, R9
 	CMPQ   (SP), R9
-	JLT    rows
+	JLT    rows6
+	VZEROUPPER
+	RET
+
+narrow:
+	MOVQ (AX), CX
+	MOVQ 8(AX), DX
+
+rows2:
+	MOVQ       48(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	MOVQ       56(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	MOVQ       192(AX), BX
+	MOVQ       168(AX), SI
+	ADDQ       8(SP), SI
+	MOVQ       176(AX), DI
+	ADDQ       8(SP), DI
+	MOVQ       184(AX), R8
+	ADDQ       8(SP), R8
+	XORQ       R9, R9
+
+records2:
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      (SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS (CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS (DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      (SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS (CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS (DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      64(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 4(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 4(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      64(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 4(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 4(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      128(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 8(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 8(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      128(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 8(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 8(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      192(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 12(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 12(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      192(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 12(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 12(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      256(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 16(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 16(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      256(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 16(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 16(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      320(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 20(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 20(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      320(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 20(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 20(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      384(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 24(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 24(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      384(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 24(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 24(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      448(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 28(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 28(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      448(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 28(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 28(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VMOVUPS      (DI), Z8
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z8, Z4, Z4
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z8, Z6, Z6
+	VMOVUPS      (DI)(BX*1), Z8
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z8, Z5, Z5
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z8, Z7, Z7
+	VMOVUPS      (R8), Z8
+	VMOVUPS      (R8)(BX*1), Z9
+	VBROADCASTSS 36(CX)(R9*1), Z10
+	VCVTDQ2PS    Z10, Z10
+	VFMADD231PS  Z10, Z8, Z4
+	VFMADD231PS  Z10, Z9, Z5
+	VBROADCASTSS 36(DX)(R9*1), Z10
+	VCVTDQ2PS    Z10, Z10
+	VFMADD231PS  Z10, Z8, Z6
+	VFMADD231PS  Z10, Z9, Z7
+	VBROADCASTSS 32(CX)(R9*1), Z8
+	VFMADD231PS  Z8, Z4, Z0
+	VFMADD231PS  Z8, Z5, Z1
+	VBROADCASTSS 32(DX)(R9*1), Z4
+	VFMADD231PS  Z4, Z6, Z2
+	VFMADD231PS  Z4, Z7, Z3
+	ADDQ         $0x00000200, SI
+	ADDQ         $0x00000040, DI
+	ADDQ         $0x00000040, R8
+	ADDQ         $0x00000030, R9
+	CMPQ         R9, 200(AX)
+	JLT          records2
+	CMPQ         224(AX), $0x00
+	JNE          accumulate2
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Z4
+	VMULPS       Z4, Z0, Z0
+	VMOVUPS      Z0, (BX)
+	VMULPS       Z4, Z1, Z1
+	VMOVUPS      Z1, 64(BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Z0
+	VMULPS       Z0, Z2, Z2
+	VMOVUPS      Z2, (BX)
+	VMULPS       Z0, Z3, Z3
+	VMOVUPS      Z3, 64(BX)
+	JMP          next2
+
+accumulate2:
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Z4
+	VFMADD213PS  (BX), Z4, Z0
+	VMOVUPS      Z0, (BX)
+	VFMADD213PS  64(BX), Z4, Z1
+	VMOVUPS      Z1, 64(BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Z0
+	VFMADD213PS  (BX), Z0, Z2
+	VMOVUPS      Z2, (BX)
+	VFMADD213PS  64(BX), Z0, Z3
+	VMOVUPS      Z3, 64(BX)
+
+next2:
+	ADDQ   $0x00000080, (SP)
+	MOVQ   192(AX), BX
+	IMUL3Q $0x02, BX, BX
+	ADDQ   BX, 8(SP)
+	MOVQ   208(AX), BX
+	SHLQ   $0x02, BX
+	CMPQ   (SP), BX
+	JLT    rows2
 	VZEROUPPER
 	RET
 
@@ -4722,6 +6587,8 @@ TEXT ·integerTile16AVX512(SB), NOSPLIT, $16-8
 	MOVQ task+0(FP), AX
 	MOVQ $0x00000000, (SP)
 	MOVQ $0x00000000, 8(SP)
+	CMPQ 216(AX), $0x02
+	JLE  narrow
 	MOVQ (AX), CX
 	MOVQ 8(AX), DX
 	MOVQ 16(AX), BX
@@ -4729,7 +6596,7 @@ TEXT ·integerTile16AVX512(SB), NOSPLIT, $16-8
 	MOVQ 32(AX), DI
 	MOVQ 40(AX), R8
 
-rows:
+rows6:
 	MOVQ       48(AX), R9
 	ADDQ       (SP), R9
 	PREFETCHT0 (R9)
@@ -4773,9 +6640,9 @@ rows:
 	ADDQ       8(SP), R11
 	XORQ       R12, R12
 
-records:
+records6:
 	CMPQ       (SP), $0x00
-	JNE        prefetched
+	JNE        prefetched6
 	MOVQ       96(AX), R13
 	PREFETCHT1 (R13)(R12*1)
 	MOVQ       104(AX), R13
@@ -4789,7 +6656,7 @@ records:
 	MOVQ       136(AX), R13
 	PREFETCHT1 (R13)(R12*1)
 
-prefetched:
+prefetched6:
 	VXORPS       Z12, Z12, Z12
 	VXORPS       Z13, Z13, Z13
 	VXORPS       Z14, Z14, Z14
@@ -5450,9 +7317,9 @@ prefetched:
 	ADDQ         $0x00000080, R11
 	ADDQ         $0x00000030, R12
 	CMPQ         R12, 200(AX)
-	JLT          records
+	JLT          records6
 	CMPQ         224(AX), $0x00
-	JNE          accumulate
+	JNE          accumulate6
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Z12
@@ -5461,7 +7328,7 @@ prefetched:
 	VMULPS       Z12, Z1, Z1
 	VMOVUPS      Z1, 64(R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Z0
@@ -5470,7 +7337,7 @@ prefetched:
 	VMULPS       Z0, Z3, Z3
 	VMOVUPS      Z3, 64(R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Z0
@@ -5479,7 +7346,7 @@ prefetched:
 	VMULPS       Z0, Z5, Z5
 	VMOVUPS      Z5, 64(R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Z0
@@ -5488,7 +7355,7 @@ prefetched:
 	VMULPS       Z0, Z7, Z7
 	VMOVUPS      Z7, 64(R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Z0
@@ -5497,7 +7364,7 @@ prefetched:
 	VMULPS       Z0, Z9, Z9
 	VMOVUPS      Z9, 64(R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Z0
@@ -5505,9 +7372,9 @@ prefetched:
 	VMOVUPS      Z10, (R9)
 	VMULPS       Z0, Z11, Z11
 	VMOVUPS      Z11, 64(R9)
-	JMP          next
+	JMP          next6
 
-accumulate:
+accumulate6:
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Z12
@@ -5516,7 +7383,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z12, Z1
 	VMOVUPS      Z1, 64(R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Z0
@@ -5525,7 +7392,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z3
 	VMOVUPS      Z3, 64(R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Z0
@@ -5534,7 +7401,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z5
 	VMOVUPS      Z5, 64(R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Z0
@@ -5543,7 +7410,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z7
 	VMOVUPS      Z7, 64(R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Z0
@@ -5552,7 +7419,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z9
 	VMOVUPS      Z9, 64(R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Z0
@@ -5561,7 +7428,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z11
 	VMOVUPS      Z11, 64(R9)
 
-next:
+next6:
 	ADDQ   $0x00000080, (SP)
 	MOVQ   192(AX), R9
 	IMUL3Q $0x02, R9, R9
@@ -5569,7 +7436,351 @@ next:
 	MOVQ   208(AX), R9
 	SHLQ   $0x02, R9
 	CMPQ   (SP), R9
-	JLT    rows
+	JLT    rows6
+	VZEROUPPER
+	RET
+
+narrow:
+	MOVQ (AX), CX
+	MOVQ 8(AX), DX
+
+rows2:
+	MOVQ       48(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	MOVQ       56(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	MOVQ       192(AX), BX
+	MOVQ       168(AX), SI
+	ADDQ       8(SP), SI
+	MOVQ       176(AX), DI
+	ADDQ       8(SP), DI
+	XORQ       R8, R8
+
+records2:
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      (SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS (CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS (DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      (SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS (CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS (DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      64(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 4(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 4(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      64(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 4(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 4(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      128(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 8(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 8(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      128(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 8(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 8(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      192(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 12(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 12(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      192(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 12(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 12(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VMOVUPS      (DI), Z8
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z8, Z4, Z4
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z8, Z6, Z6
+	VMOVUPS      (DI)(BX*1), Z8
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z8, Z5, Z5
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z8, Z7, Z7
+	VBROADCASTSS 32(CX)(R8*1), Z8
+	VFMADD231PS  Z8, Z4, Z0
+	VFMADD231PS  Z8, Z5, Z1
+	VBROADCASTSS 32(DX)(R8*1), Z4
+	VFMADD231PS  Z4, Z6, Z2
+	VFMADD231PS  Z4, Z7, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      256(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 16(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 16(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      256(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 16(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 16(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      320(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 20(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 20(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      320(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 20(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 20(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      384(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 24(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 24(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      384(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 24(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 24(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      448(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 28(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 28(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      448(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 28(CX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 28(DX)(R8*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VMOVUPS      64(DI), Z8
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z8, Z4, Z4
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z8, Z6, Z6
+	VMOVUPS      64(DI)(BX*1), Z8
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z8, Z5, Z5
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z8, Z7, Z7
+	VBROADCASTSS 32(CX)(R8*1), Z8
+	VFMADD231PS  Z8, Z4, Z0
+	VFMADD231PS  Z8, Z5, Z1
+	VBROADCASTSS 32(DX)(R8*1), Z4
+	VFMADD231PS  Z4, Z6, Z2
+	VFMADD231PS  Z4, Z7, Z3
+	ADDQ         $0x00000200, SI
+	ADDQ         $0x00000080, DI
+	ADDQ         $0x00000030, R8
+	CMPQ         R8, 200(AX)
+	JLT          records2
+	CMPQ         224(AX), $0x00
+	JNE          accumulate2
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Z4
+	VMULPS       Z4, Z0, Z0
+	VMOVUPS      Z0, (BX)
+	VMULPS       Z4, Z1, Z1
+	VMOVUPS      Z1, 64(BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Z0
+	VMULPS       Z0, Z2, Z2
+	VMOVUPS      Z2, (BX)
+	VMULPS       Z0, Z3, Z3
+	VMOVUPS      Z3, 64(BX)
+	JMP          next2
+
+accumulate2:
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Z4
+	VFMADD213PS  (BX), Z4, Z0
+	VMOVUPS      Z0, (BX)
+	VFMADD213PS  64(BX), Z4, Z1
+	VMOVUPS      Z1, 64(BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Z0
+	VFMADD213PS  (BX), Z0, Z2
+	VMOVUPS      Z2, (BX)
+	VFMADD213PS  64(BX), Z0, Z3
+	VMOVUPS      Z3, 64(BX)
+
+next2:
+	ADDQ   $0x00000080, (SP)
+	MOVQ   192(AX), BX
+	IMUL3Q $0x02, BX, BX
+	ADDQ   BX, 8(SP)
+	MOVQ   208(AX), BX
+	SHLQ   $0x02, BX
+	CMPQ   (SP), BX
+	JLT    rows2
 	VZEROUPPER
 	RET
 
@@ -5579,6 +7790,8 @@ TEXT ·integerTile16MinimumAVX512(SB), NOSPLIT, $16-8
 	MOVQ task+0(FP), AX
 	MOVQ $0x00000000, (SP)
 	MOVQ $0x00000000, 8(SP)
+	CMPQ 216(AX), $0x02
+	JLE  narrow
 	MOVQ (AX), CX
 	MOVQ 8(AX), DX
 	MOVQ 16(AX), BX
@@ -5586,7 +7799,7 @@ TEXT ·integerTile16MinimumAVX512(SB), NOSPLIT, $16-8
 	MOVQ 32(AX), DI
 	MOVQ 40(AX), R8
 
-rows:
+rows6:
 	MOVQ       48(AX), R9
 	ADDQ       (SP), R9
 	PREFETCHT0 (R9)
@@ -5632,9 +7845,9 @@ rows:
 	ADDQ       8(SP), R12
 	XORQ       R13, R13
 
-records:
+records6:
 	CMPQ       (SP), $0x00
-	JNE        prefetched
+	JNE        prefetched6
 	MOVQ       96(AX), R14
 	PREFETCHT1 (R14)(R13*1)
 	MOVQ       104(AX), R14
@@ -5648,7 +7861,7 @@ records:
 	MOVQ       136(AX), R14
 	PREFETCHT1 (R14)(R13*1)
 
-prefetched:
+prefetched6:
 	VXORPS       Z12, Z12, Z12
 	VXORPS       Z13, Z13, Z13
 	VXORPS       Z14, Z14, Z14
@@ -6362,9 +8575,9 @@ prefetched:
 	ADDQ         $0x00000080, R12
 	ADDQ         $0x00000030, R13
 	CMPQ         R13, 200(AX)
-	JLT          records
+	JLT          records6
 	CMPQ         224(AX), $0x00
-	JNE          accumulate
+	JNE          accumulate6
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Z12
@@ -6373,7 +8586,7 @@ prefetched:
 	VMULPS       Z12, Z1, Z1
 	VMOVUPS      Z1, 64(R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Z0
@@ -6382,7 +8595,7 @@ prefetched:
 	VMULPS       Z0, Z3, Z3
 	VMOVUPS      Z3, 64(R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Z0
@@ -6391,7 +8604,7 @@ prefetched:
 	VMULPS       Z0, Z5, Z5
 	VMOVUPS      Z5, 64(R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Z0
@@ -6400,7 +8613,7 @@ prefetched:
 	VMULPS       Z0, Z7, Z7
 	VMOVUPS      Z7, 64(R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Z0
@@ -6409,7 +8622,7 @@ prefetched:
 	VMULPS       Z0, Z9, Z9
 	VMOVUPS      Z9, 64(R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Z0
@@ -6417,9 +8630,9 @@ prefetched:
 	VMOVUPS      Z10, (R9)
 	VMULPS       Z0, Z11, Z11
 	VMOVUPS      Z11, 64(R9)
-	JMP          next
+	JMP          next6
 
-accumulate:
+accumulate6:
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Z12
@@ -6428,7 +8641,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z12, Z1
 	VMOVUPS      Z1, 64(R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Z0
@@ -6437,7 +8650,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z3
 	VMOVUPS      Z3, 64(R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Z0
@@ -6446,7 +8659,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z5
 	VMOVUPS      Z5, 64(R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Z0
@@ -6455,7 +8668,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z7
 	VMOVUPS      Z7, 64(R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Z0
@@ -6464,7 +8677,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z9
 	VMOVUPS      Z9, 64(R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Z0
@@ -6473,7 +8686,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z11
 	VMOVUPS      Z11, 64(R9)
 
-next:
+next6:
 	ADDQ   $0x00000080, (SP)
 	MOVQ   192(AX), R9
 	IMUL3Q $0x02, R9, R9
@@ -6481,7 +8694,374 @@ next:
 	MOVQ   208(AX), R9
 	SHLQ   $0x02, R9
 	CMPQ   (SP), R9
-	JLT    rows
+	JLT    rows6
+	VZEROUPPER
+	RET
+
+narrow:
+	MOVQ (AX), CX
+	MOVQ 8(AX), DX
+
+rows2:
+	MOVQ       48(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	MOVQ       56(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	MOVQ       192(AX), BX
+	MOVQ       168(AX), SI
+	ADDQ       8(SP), SI
+	MOVQ       176(AX), DI
+	ADDQ       8(SP), DI
+	MOVQ       184(AX), R8
+	ADDQ       8(SP), R8
+	XORQ       R9, R9
+
+records2:
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      (SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS (CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS (DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      (SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS (CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS (DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      64(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 4(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 4(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      64(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 4(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 4(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      128(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 8(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 8(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      128(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 8(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 8(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      192(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 12(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 12(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      192(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 12(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 12(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VMOVUPS      (DI), Z8
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z8, Z4, Z4
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z8, Z6, Z6
+	VMOVUPS      (DI)(BX*1), Z8
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z8, Z5, Z5
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z8, Z7, Z7
+	VMOVUPS      (R8), Z8
+	VMOVUPS      (R8)(BX*1), Z9
+	VBROADCASTSS 40(CX)(R9*1), Z10
+	VCVTDQ2PS    Z10, Z10
+	VFMADD231PS  Z10, Z8, Z4
+	VFMADD231PS  Z10, Z9, Z5
+	VBROADCASTSS 40(DX)(R9*1), Z10
+	VCVTDQ2PS    Z10, Z10
+	VFMADD231PS  Z10, Z8, Z6
+	VFMADD231PS  Z10, Z9, Z7
+	VBROADCASTSS 32(CX)(R9*1), Z8
+	VFMADD231PS  Z8, Z4, Z0
+	VFMADD231PS  Z8, Z5, Z1
+	VBROADCASTSS 32(DX)(R9*1), Z4
+	VFMADD231PS  Z4, Z6, Z2
+	VFMADD231PS  Z4, Z7, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      256(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 16(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 16(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      256(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 16(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 16(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      320(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 20(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 20(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      320(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 20(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 20(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      384(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 24(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 24(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      384(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 24(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 24(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS word00010001<>+0(SB), Z9
+	VMOVUPS      448(SI), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 28(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS 28(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VMOVUPS      448(SI)(BX*1), Z10
+	VPMOVB2M     Z10, K1
+	VPABSB       Z10, Z10
+	VBROADCASTSS 28(CX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS 28(DX)(R9*1), Z11
+	VPSUBB       Z11, Z8, K1, Z11
+	VPMADDUBSW   Z11, Z10, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VMOVUPS      64(DI), Z8
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z8, Z4, Z4
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z8, Z6, Z6
+	VMOVUPS      64(DI)(BX*1), Z8
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z8, Z5, Z5
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z8, Z7, Z7
+	VMOVUPS      64(R8), Z8
+	VMOVUPS      64(R8)(BX*1), Z9
+	VBROADCASTSS 44(CX)(R9*1), Z10
+	VCVTDQ2PS    Z10, Z10
+	VFMADD231PS  Z10, Z8, Z4
+	VFMADD231PS  Z10, Z9, Z5
+	VBROADCASTSS 44(DX)(R9*1), Z10
+	VCVTDQ2PS    Z10, Z10
+	VFMADD231PS  Z10, Z8, Z6
+	VFMADD231PS  Z10, Z9, Z7
+	VBROADCASTSS 32(CX)(R9*1), Z8
+	VFMADD231PS  Z8, Z4, Z0
+	VFMADD231PS  Z8, Z5, Z1
+	VBROADCASTSS 32(DX)(R9*1), Z4
+	VFMADD231PS  Z4, Z6, Z2
+	VFMADD231PS  Z4, Z7, Z3
+	ADDQ         $0x00000200, SI
+	ADDQ         $0x00000080, DI
+	ADDQ         $0x00000080, R8
+	ADDQ         $0x00000030, R9
+	CMPQ         R9, 200(AX)
+	JLT          records2
+	CMPQ         224(AX), $0x00
+	JNE          accumulate2
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Z4
+	VMULPS       Z4, Z0, Z0
+	VMOVUPS      Z0, (BX)
+	VMULPS       Z4, Z1, Z1
+	VMOVUPS      Z1, 64(BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Z0
+	VMULPS       Z0, Z2, Z2
+	VMOVUPS      Z2, (BX)
+	VMULPS       Z0, Z3, Z3
+	VMOVUPS      Z3, 64(BX)
+	JMP          next2
+
+accumulate2:
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Z4
+	VFMADD213PS  (BX), Z4, Z0
+	VMOVUPS      Z0, (BX)
+	VFMADD213PS  64(BX), Z4, Z1
+	VMOVUPS      Z1, 64(BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Z0
+	VFMADD213PS  (BX), Z0, Z2
+	VMOVUPS      Z2, (BX)
+	VFMADD213PS  64(BX), Z0, Z3
+	VMOVUPS      Z3, 64(BX)
+
+next2:
+	ADDQ   $0x00000080, (SP)
+	MOVQ   192(AX), BX
+	IMUL3Q $0x02, BX, BX
+	ADDQ   BX, 8(SP)
+	MOVQ   208(AX), BX
+	SHLQ   $0x02, BX
+	CMPQ   (SP), BX
+	JLT    rows2
 	VZEROUPPER
 	RET
 
@@ -6491,6 +9071,8 @@ TEXT ·integerTile32VNNI(SB), NOSPLIT, $16-8
 	MOVQ task+0(FP), AX
 	MOVQ $0x00000000, (SP)
 	MOVQ $0x00000000, 8(SP)
+	CMPQ 216(AX), $0x02
+	JLE  narrow
 	MOVQ (AX), CX
 	MOVQ 8(AX), DX
 	MOVQ 16(AX), BX
@@ -6498,7 +9080,7 @@ TEXT ·integerTile32VNNI(SB), NOSPLIT, $16-8
 	MOVQ 32(AX), DI
 	MOVQ 40(AX), R8
 
-rows:
+rows6:
 	MOVQ       48(AX), R9
 	ADDQ       (SP), R9
 	PREFETCHT0 (R9)
@@ -6542,9 +9124,9 @@ rows:
 	ADDQ       8(SP), R11
 	XORQ       R12, R12
 
-records:
+records6:
 	CMPQ       (SP), $0x00
-	JNE        prefetched
+	JNE        prefetched6
 	MOVQ       96(AX), R13
 	PREFETCHT1 (R13)(R12*1)
 	MOVQ       104(AX), R13
@@ -6558,7 +9140,7 @@ records:
 	MOVQ       136(AX), R13
 	PREFETCHT1 (R13)(R12*1)
 
-prefetched:
+prefetched6:
 	VBROADCASTSS 36(CX)(R12*1), Z12
 	VMOVAPS      Z12, Z13
 	VBROADCASTSS 36(DX)(R12*1), Z14
@@ -6779,9 +9361,9 @@ prefetched:
 	ADDQ         $0x00000040, R11
 	ADDQ         $0x00000030, R12
 	CMPQ         R12, 200(AX)
-	JLT          records
+	JLT          records6
 	CMPQ         224(AX), $0x00
-	JNE          accumulate
+	JNE          accumulate6
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Z12
@@ -6790,7 +9372,7 @@ prefetched:
 	VMULPS       Z12, Z1, Z1
 	VMOVUPS      Z1, 64(R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Z0
@@ -6799,7 +9381,7 @@ prefetched:
 	VMULPS       Z0, Z3, Z3
 	VMOVUPS      Z3, 64(R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Z0
@@ -6808,7 +9390,7 @@ prefetched:
 	VMULPS       Z0, Z5, Z5
 	VMOVUPS      Z5, 64(R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Z0
@@ -6817,7 +9399,7 @@ prefetched:
 	VMULPS       Z0, Z7, Z7
 	VMOVUPS      Z7, 64(R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Z0
@@ -6826,7 +9408,7 @@ prefetched:
 	VMULPS       Z0, Z9, Z9
 	VMOVUPS      Z9, 64(R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Z0
@@ -6834,9 +9416,9 @@ prefetched:
 	VMOVUPS      Z10, (R9)
 	VMULPS       Z0, Z11, Z11
 	VMOVUPS      Z11, 64(R9)
-	JMP          next
+	JMP          next6
 
-accumulate:
+accumulate6:
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Z12
@@ -6845,7 +9427,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z12, Z1
 	VMOVUPS      Z1, 64(R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Z0
@@ -6854,7 +9436,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z3
 	VMOVUPS      Z3, 64(R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Z0
@@ -6863,7 +9445,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z5
 	VMOVUPS      Z5, 64(R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Z0
@@ -6872,7 +9454,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z7
 	VMOVUPS      Z7, 64(R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Z0
@@ -6881,7 +9463,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z9
 	VMOVUPS      Z9, 64(R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Z0
@@ -6890,7 +9472,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z11
 	VMOVUPS      Z11, 64(R9)
 
-next:
+next6:
 	ADDQ   $0x00000080, (SP)
 	MOVQ   192(AX), R9
 	IMUL3Q $0x02, R9, R9
@@ -6898,7 +9480,171 @@ next:
 	MOVQ   208(AX), R9
 	SHLQ   $0x02, R9
 	CMPQ   (SP), R9
-	JLT    rows
+	JLT    rows6
+	VZEROUPPER
+	RET
+
+narrow:
+	MOVQ (AX), CX
+	MOVQ 8(AX), DX
+
+rows2:
+	MOVQ       48(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	MOVQ       56(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	MOVQ       192(AX), BX
+	MOVQ       168(AX), SI
+	ADDQ       8(SP), SI
+	MOVQ       176(AX), DI
+	ADDQ       8(SP), DI
+	XORQ       R8, R8
+
+records2:
+	VBROADCASTSS 36(CX)(R8*1), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 36(DX)(R8*1), Z6
+	VMOVAPS      Z6, Z7
+	VMOVUPS      (SI), Z8
+	VMOVUPS      (SI)(BX*1), Z9
+	VBROADCASTSS (CX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS (DX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      64(SI), Z8
+	VMOVUPS      64(SI)(BX*1), Z9
+	VBROADCASTSS 4(CX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 4(DX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      128(SI), Z8
+	VMOVUPS      128(SI)(BX*1), Z9
+	VBROADCASTSS 8(CX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 8(DX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      192(SI), Z8
+	VMOVUPS      192(SI)(BX*1), Z9
+	VBROADCASTSS 12(CX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 12(DX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      256(SI), Z8
+	VMOVUPS      256(SI)(BX*1), Z9
+	VBROADCASTSS 16(CX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 16(DX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      320(SI), Z8
+	VMOVUPS      320(SI)(BX*1), Z9
+	VBROADCASTSS 20(CX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 20(DX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      384(SI), Z8
+	VMOVUPS      384(SI)(BX*1), Z9
+	VBROADCASTSS 24(CX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 24(DX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      448(SI), Z8
+	VMOVUPS      448(SI)(BX*1), Z9
+	VBROADCASTSS 28(CX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 28(DX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      (DI), Z8
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z8, Z4, Z4
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z8, Z6, Z6
+	VMOVUPS      (DI)(BX*1), Z8
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z8, Z5, Z5
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z8, Z7, Z7
+	VBROADCASTSS 32(CX)(R8*1), Z8
+	VFMADD231PS  Z8, Z4, Z0
+	VFMADD231PS  Z8, Z5, Z1
+	VBROADCASTSS 32(DX)(R8*1), Z4
+	VFMADD231PS  Z4, Z6, Z2
+	VFMADD231PS  Z4, Z7, Z3
+	ADDQ         $0x00000200, SI
+	ADDQ         $0x00000040, DI
+	ADDQ         $0x00000030, R8
+	CMPQ         R8, 200(AX)
+	JLT          records2
+	CMPQ         224(AX), $0x00
+	JNE          accumulate2
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Z4
+	VMULPS       Z4, Z0, Z0
+	VMOVUPS      Z0, (BX)
+	VMULPS       Z4, Z1, Z1
+	VMOVUPS      Z1, 64(BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Z0
+	VMULPS       Z0, Z2, Z2
+	VMOVUPS      Z2, (BX)
+	VMULPS       Z0, Z3, Z3
+	VMOVUPS      Z3, 64(BX)
+	JMP          next2
+
+accumulate2:
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Z4
+	VFMADD213PS  (BX), Z4, Z0
+	VMOVUPS      Z0, (BX)
+	VFMADD213PS  64(BX), Z4, Z1
+	VMOVUPS      Z1, 64(BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Z0
+	VFMADD213PS  (BX), Z0, Z2
+	VMOVUPS      Z2, (BX)
+	VFMADD213PS  64(BX), Z0, Z3
+	VMOVUPS      Z3, 64(BX)
+
+next2:
+	ADDQ   $0x00000080, (SP)
+	MOVQ   192(AX), BX
+	IMUL3Q $0x02, BX, BX
+	ADDQ   BX, 8(SP)
+	MOVQ   208(AX), BX
+	SHLQ   $0x02, BX
+	CMPQ   (SP), BX
+	JLT    rows2
 	VZEROUPPER
 	RET
 
@@ -6908,6 +9654,8 @@ TEXT ·integerTile32MinimumVNNI(SB), NOSPLIT, $16-8
 	MOVQ task+0(FP), AX
 	MOVQ $0x00000000, (SP)
 	MOVQ $0x00000000, 8(SP)
+	CMPQ 216(AX), $0x02
+	JLE  narrow
 	MOVQ (AX), CX
 	MOVQ 8(AX), DX
 	MOVQ 16(AX), BX
@@ -6915,7 +9663,7 @@ TEXT ·integerTile32MinimumVNNI(SB), NOSPLIT, $16-8
 	MOVQ 32(AX), DI
 	MOVQ 40(AX), R8
 
-rows:
+rows6:
 	MOVQ       48(AX), R9
 	ADDQ       (SP), R9
 	PREFETCHT0 (R9)
@@ -6961,9 +9709,9 @@ rows:
 	ADDQ       8(SP), R12
 	XORQ       R13, R13
 
-records:
+records6:
 	CMPQ       (SP), $0x00
-	JNE        prefetched
+	JNE        prefetched6
 	MOVQ       96(AX), R14
 	PREFETCHT1 (R14)(R13*1)
 	MOVQ       104(AX), R14
@@ -6977,7 +9725,7 @@ records:
 	MOVQ       136(AX), R14
 	PREFETCHT1 (R14)(R13*1)
 
-prefetched:
+prefetched6:
 	VBROADCASTSS 36(CX)(R13*1), Z12
 	VMOVAPS      Z12, Z13
 	VBROADCASTSS 36(DX)(R13*1), Z14
@@ -7225,9 +9973,9 @@ prefetched:
 	ADDQ         $0x00000040, R12
 	ADDQ         $0x00000030, R13
 	CMPQ         R13, 200(AX)
-	JLT          records
+	JLT          records6
 	CMPQ         224(AX), $0x00
-	JNE          accumulate
+	JNE          accumulate6
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Z12
@@ -7236,7 +9984,7 @@ prefetched:
 	VMULPS       Z12, Z1, Z1
 	VMOVUPS      Z1, 64(R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Z0
@@ -7245,7 +9993,7 @@ prefetched:
 	VMULPS       Z0, Z3, Z3
 	VMOVUPS      Z3, 64(R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Z0
@@ -7254,7 +10002,7 @@ prefetched:
 	VMULPS       Z0, Z5, Z5
 	VMOVUPS      Z5, 64(R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Z0
@@ -7263,7 +10011,7 @@ prefetched:
 	VMULPS       Z0, Z7, Z7
 	VMOVUPS      Z7, 64(R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Z0
@@ -7272,7 +10020,7 @@ prefetched:
 	VMULPS       Z0, Z9, Z9
 	VMOVUPS      Z9, 64(R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Z0
@@ -7280,9 +10028,9 @@ prefetched:
 	VMOVUPS      Z10, (R9)
 	VMULPS       Z0, Z11, Z11
 	VMOVUPS      Z11, 64(R9)
-	JMP          next
+	JMP          next6
 
-accumulate:
+accumulate6:
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Z12
@@ -7291,7 +10039,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z12, Z1
 	VMOVUPS      Z1, 64(R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Z0
@@ -7300,7 +10048,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z3
 	VMOVUPS      Z3, 64(R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Z0
@@ -7309,7 +10057,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z5
 	VMOVUPS      Z5, 64(R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Z0
@@ -7318,7 +10066,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z7
 	VMOVUPS      Z7, 64(R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Z0
@@ -7327,7 +10075,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z9
 	VMOVUPS      Z9, 64(R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Z0
@@ -7336,7 +10084,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z11
 	VMOVUPS      Z11, 64(R9)
 
-next:
+next6:
 	ADDQ   $0x00000080, (SP)
 	MOVQ   192(AX), R9
 	IMUL3Q $0x02, R9, R9
@@ -7344,7 +10092,184 @@ next:
 	MOVQ   208(AX), R9
 	SHLQ   $0x02, R9
 	CMPQ   (SP), R9
-	JLT    rows
+	JLT    rows6
+	VZEROUPPER
+	RET
+
+narrow:
+	MOVQ (AX), CX
+	MOVQ 8(AX), DX
+
+rows2:
+	MOVQ       48(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	MOVQ       56(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	MOVQ       192(AX), BX
+	MOVQ       168(AX), SI
+	ADDQ       8(SP), SI
+	MOVQ       176(AX), DI
+	ADDQ       8(SP), DI
+	MOVQ       184(AX), R8
+	ADDQ       8(SP), R8
+	XORQ       R9, R9
+
+records2:
+	VBROADCASTSS 36(CX)(R9*1), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 36(DX)(R9*1), Z6
+	VMOVAPS      Z6, Z7
+	VMOVUPS      (SI), Z8
+	VMOVUPS      (SI)(BX*1), Z9
+	VBROADCASTSS (CX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS (DX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      64(SI), Z8
+	VMOVUPS      64(SI)(BX*1), Z9
+	VBROADCASTSS 4(CX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 4(DX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      128(SI), Z8
+	VMOVUPS      128(SI)(BX*1), Z9
+	VBROADCASTSS 8(CX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 8(DX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      192(SI), Z8
+	VMOVUPS      192(SI)(BX*1), Z9
+	VBROADCASTSS 12(CX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 12(DX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      256(SI), Z8
+	VMOVUPS      256(SI)(BX*1), Z9
+	VBROADCASTSS 16(CX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 16(DX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      320(SI), Z8
+	VMOVUPS      320(SI)(BX*1), Z9
+	VBROADCASTSS 20(CX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 20(DX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      384(SI), Z8
+	VMOVUPS      384(SI)(BX*1), Z9
+	VBROADCASTSS 24(CX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 24(DX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      448(SI), Z8
+	VMOVUPS      448(SI)(BX*1), Z9
+	VBROADCASTSS 28(CX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 28(DX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      (DI), Z8
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z8, Z4, Z4
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z8, Z6, Z6
+	VMOVUPS      (DI)(BX*1), Z8
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z8, Z5, Z5
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z8, Z7, Z7
+	VMOVUPS      (R8), Z8
+	VMOVUPS      (R8)(BX*1), Z9
+	VBROADCASTSS 36(CX)(R9*1), Z10
+	VCVTDQ2PS    Z10, Z10
+	VFMADD231PS  Z10, Z8, Z4
+	VFMADD231PS  Z10, Z9, Z5
+	VBROADCASTSS 36(DX)(R9*1), Z10
+	VCVTDQ2PS    Z10, Z10
+	VFMADD231PS  Z10, Z8, Z6
+	VFMADD231PS  Z10, Z9, Z7
+	VBROADCASTSS 32(CX)(R9*1), Z8
+	VFMADD231PS  Z8, Z4, Z0
+	VFMADD231PS  Z8, Z5, Z1
+	VBROADCASTSS 32(DX)(R9*1), Z4
+	VFMADD231PS  Z4, Z6, Z2
+	VFMADD231PS  Z4, Z7, Z3
+	ADDQ         $0x00000200, SI
+	ADDQ         $0x00000040, DI
+	ADDQ         $0x00000040, R8
+	ADDQ         $0x00000030, R9
+	CMPQ         R9, 200(AX)
+	JLT          records2
+	CMPQ         224(AX), $0x00
+	JNE          accumulate2
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Z4
+	VMULPS       Z4, Z0, Z0
+	VMOVUPS      Z0, (BX)
+	VMULPS       Z4, Z1, Z1
+	VMOVUPS      Z1, 64(BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Z0
+	VMULPS       Z0, Z2, Z2
+	VMOVUPS      Z2, (BX)
+	VMULPS       Z0, Z3, Z3
+	VMOVUPS      Z3, 64(BX)
+	JMP          next2
+
+accumulate2:
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Z4
+	VFMADD213PS  (BX), Z4, Z0
+	VMOVUPS      Z0, (BX)
+	VFMADD213PS  64(BX), Z4, Z1
+	VMOVUPS      Z1, 64(BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Z0
+	VFMADD213PS  (BX), Z0, Z2
+	VMOVUPS      Z2, (BX)
+	VFMADD213PS  64(BX), Z0, Z3
+	VMOVUPS      Z3, 64(BX)
+
+next2:
+	ADDQ   $0x00000080, (SP)
+	MOVQ   192(AX), BX
+	IMUL3Q $0x02, BX, BX
+	ADDQ   BX, 8(SP)
+	MOVQ   208(AX), BX
+	SHLQ   $0x02, BX
+	CMPQ   (SP), BX
+	JLT    rows2
 	VZEROUPPER
 	RET
 
@@ -7354,6 +10279,8 @@ TEXT ·integerTile16VNNI(SB), NOSPLIT, $16-8
 	MOVQ task+0(FP), AX
 	MOVQ $0x00000000, (SP)
 	MOVQ $0x00000000, 8(SP)
+	CMPQ 216(AX), $0x02
+	JLE  narrow
 	MOVQ (AX), CX
 	MOVQ 8(AX), DX
 	MOVQ 16(AX), BX
@@ -7361,7 +10288,7 @@ TEXT ·integerTile16VNNI(SB), NOSPLIT, $16-8
 	MOVQ 32(AX), DI
 	MOVQ 40(AX), R8
 
-rows:
+rows6:
 	MOVQ       48(AX), R9
 	ADDQ       (SP), R9
 	PREFETCHT0 (R9)
@@ -7405,9 +10332,9 @@ rows:
 	ADDQ       8(SP), R11
 	XORQ       R12, R12
 
-records:
+records6:
 	CMPQ       (SP), $0x00
-	JNE        prefetched
+	JNE        prefetched6
 	MOVQ       96(AX), R13
 	PREFETCHT1 (R13)(R12*1)
 	MOVQ       104(AX), R13
@@ -7421,7 +10348,7 @@ records:
 	MOVQ       136(AX), R13
 	PREFETCHT1 (R13)(R12*1)
 
-prefetched:
+prefetched6:
 	VBROADCASTSS 40(CX)(R12*1), Z12
 	VMOVAPS      Z12, Z13
 	VBROADCASTSS 40(DX)(R12*1), Z14
@@ -7698,9 +10625,9 @@ prefetched:
 	ADDQ         $0x00000080, R11
 	ADDQ         $0x00000030, R12
 	CMPQ         R12, 200(AX)
-	JLT          records
+	JLT          records6
 	CMPQ         224(AX), $0x00
-	JNE          accumulate
+	JNE          accumulate6
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Z12
@@ -7709,7 +10636,7 @@ prefetched:
 	VMULPS       Z12, Z1, Z1
 	VMOVUPS      Z1, 64(R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Z0
@@ -7718,7 +10645,7 @@ prefetched:
 	VMULPS       Z0, Z3, Z3
 	VMOVUPS      Z3, 64(R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Z0
@@ -7727,7 +10654,7 @@ prefetched:
 	VMULPS       Z0, Z5, Z5
 	VMOVUPS      Z5, 64(R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Z0
@@ -7736,7 +10663,7 @@ prefetched:
 	VMULPS       Z0, Z7, Z7
 	VMOVUPS      Z7, 64(R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Z0
@@ -7745,7 +10672,7 @@ prefetched:
 	VMULPS       Z0, Z9, Z9
 	VMOVUPS      Z9, 64(R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Z0
@@ -7753,9 +10680,9 @@ prefetched:
 	VMOVUPS      Z10, (R9)
 	VMULPS       Z0, Z11, Z11
 	VMOVUPS      Z11, 64(R9)
-	JMP          next
+	JMP          next6
 
-accumulate:
+accumulate6:
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Z12
@@ -7764,7 +10691,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z12, Z1
 	VMOVUPS      Z1, 64(R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Z0
@@ -7773,7 +10700,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z3
 	VMOVUPS      Z3, 64(R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Z0
@@ -7782,7 +10709,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z5
 	VMOVUPS      Z5, 64(R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Z0
@@ -7791,7 +10718,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z7
 	VMOVUPS      Z7, 64(R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Z0
@@ -7800,7 +10727,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z9
 	VMOVUPS      Z9, 64(R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Z0
@@ -7809,7 +10736,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z11
 	VMOVUPS      Z11, 64(R9)
 
-next:
+next6:
 	ADDQ   $0x00000080, (SP)
 	MOVQ   192(AX), R9
 	IMUL3Q $0x02, R9, R9
@@ -7817,7 +10744,191 @@ next:
 	MOVQ   208(AX), R9
 	SHLQ   $0x02, R9
 	CMPQ   (SP), R9
-	JLT    rows
+	JLT    rows6
+	VZEROUPPER
+	RET
+
+narrow:
+	MOVQ (AX), CX
+	MOVQ 8(AX), DX
+
+rows2:
+	MOVQ       48(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	MOVQ       56(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	MOVQ       192(AX), BX
+	MOVQ       168(AX), SI
+	ADDQ       8(SP), SI
+	MOVQ       176(AX), DI
+	ADDQ       8(SP), DI
+	XORQ       R8, R8
+
+records2:
+	VBROADCASTSS 40(CX)(R8*1), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 40(DX)(R8*1), Z6
+	VMOVAPS      Z6, Z7
+	VMOVUPS      (SI), Z8
+	VMOVUPS      (SI)(BX*1), Z9
+	VBROADCASTSS (CX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS (DX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      64(SI), Z8
+	VMOVUPS      64(SI)(BX*1), Z9
+	VBROADCASTSS 4(CX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 4(DX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      128(SI), Z8
+	VMOVUPS      128(SI)(BX*1), Z9
+	VBROADCASTSS 8(CX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 8(DX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      192(SI), Z8
+	VMOVUPS      192(SI)(BX*1), Z9
+	VBROADCASTSS 12(CX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 12(DX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      (DI), Z8
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z8, Z4, Z4
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z8, Z6, Z6
+	VMOVUPS      (DI)(BX*1), Z8
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z8, Z5, Z5
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z8, Z7, Z7
+	VBROADCASTSS 32(CX)(R8*1), Z8
+	VFMADD231PS  Z8, Z4, Z0
+	VFMADD231PS  Z8, Z5, Z1
+	VBROADCASTSS 32(DX)(R8*1), Z4
+	VFMADD231PS  Z4, Z6, Z2
+	VFMADD231PS  Z4, Z7, Z3
+	VBROADCASTSS 44(CX)(R8*1), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 44(DX)(R8*1), Z6
+	VMOVAPS      Z6, Z7
+	VMOVUPS      256(SI), Z8
+	VMOVUPS      256(SI)(BX*1), Z9
+	VBROADCASTSS 16(CX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 16(DX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      320(SI), Z8
+	VMOVUPS      320(SI)(BX*1), Z9
+	VBROADCASTSS 20(CX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 20(DX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      384(SI), Z8
+	VMOVUPS      384(SI)(BX*1), Z9
+	VBROADCASTSS 24(CX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 24(DX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      448(SI), Z8
+	VMOVUPS      448(SI)(BX*1), Z9
+	VBROADCASTSS 28(CX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 28(DX)(R8*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      64(DI), Z8
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z8, Z4, Z4
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z8, Z6, Z6
+	VMOVUPS      64(DI)(BX*1), Z8
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z8, Z5, Z5
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z8, Z7, Z7
+	VBROADCASTSS 32(CX)(R8*1), Z8
+	VFMADD231PS  Z8, Z4, Z0
+	VFMADD231PS  Z8, Z5, Z1
+	VBROADCASTSS 32(DX)(R8*1), Z4
+	VFMADD231PS  Z4, Z6, Z2
+	VFMADD231PS  Z4, Z7, Z3
+	ADDQ         $0x00000200, SI
+	ADDQ         $0x00000080, DI
+	ADDQ         $0x00000030, R8
+	CMPQ         R8, 200(AX)
+	JLT          records2
+	CMPQ         224(AX), $0x00
+	JNE          accumulate2
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Z4
+	VMULPS       Z4, Z0, Z0
+	VMOVUPS      Z0, (BX)
+	VMULPS       Z4, Z1, Z1
+	VMOVUPS      Z1, 64(BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Z0
+	VMULPS       Z0, Z2, Z2
+	VMOVUPS      Z2, (BX)
+	VMULPS       Z0, Z3, Z3
+	VMOVUPS      Z3, 64(BX)
+	JMP          next2
+
+accumulate2:
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Z4
+	VFMADD213PS  (BX), Z4, Z0
+	VMOVUPS      Z0, (BX)
+	VFMADD213PS  64(BX), Z4, Z1
+	VMOVUPS      Z1, 64(BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Z0
+	VFMADD213PS  (BX), Z0, Z2
+	VMOVUPS      Z2, (BX)
+	VFMADD213PS  64(BX), Z0, Z3
+	VMOVUPS      Z3, 64(BX)
+
+next2:
+	ADDQ   $0x00000080, (SP)
+	MOVQ   192(AX), BX
+	IMUL3Q $0x02, BX, BX
+	ADDQ   BX, 8(SP)
+	MOVQ   208(AX), BX
+	SHLQ   $0x02, BX
+	CMPQ   (SP), BX
+	JLT    rows2
 	VZEROUPPER
 	RET
 
@@ -7827,6 +10938,8 @@ TEXT ·integerTile16MinimumVNNI(SB), NOSPLIT, $16-8
 	MOVQ task+0(FP), AX
 	MOVQ $0x00000000, (SP)
 	MOVQ $0x00000000, 8(SP)
+	CMPQ 216(AX), $0x02
+	JLE  narrow
 	MOVQ (AX), CX
 	MOVQ 8(AX), DX
 	MOVQ 16(AX), BX
@@ -7834,7 +10947,7 @@ TEXT ·integerTile16MinimumVNNI(SB), NOSPLIT, $16-8
 	MOVQ 32(AX), DI
 	MOVQ 40(AX), R8
 
-rows:
+rows6:
 	MOVQ       48(AX), R9
 	ADDQ       (SP), R9
 	PREFETCHT0 (R9)
@@ -7880,9 +10993,9 @@ rows:
 	ADDQ       8(SP), R12
 	XORQ       R13, R13
 
-records:
+records6:
 	CMPQ       (SP), $0x00
-	JNE        prefetched
+	JNE        prefetched6
 	MOVQ       96(AX), R14
 	PREFETCHT1 (R14)(R13*1)
 	MOVQ       104(AX), R14
@@ -7896,7 +11009,7 @@ records:
 	MOVQ       136(AX), R14
 	PREFETCHT1 (R14)(R13*1)
 
-prefetched:
+prefetched6:
 	VBROADCASTSS 40(CX)(R13*1), Z12
 	VMOVAPS      Z12, Z13
 	VBROADCASTSS 40(DX)(R13*1), Z14
@@ -8226,9 +11339,9 @@ prefetched:
 	ADDQ         $0x00000080, R12
 	ADDQ         $0x00000030, R13
 	CMPQ         R13, 200(AX)
-	JLT          records
+	JLT          records6
 	CMPQ         224(AX), $0x00
-	JNE          accumulate
+	JNE          accumulate6
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Z12
@@ -8237,7 +11350,7 @@ prefetched:
 	VMULPS       Z12, Z1, Z1
 	VMOVUPS      Z1, 64(R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Z0
@@ -8246,7 +11359,7 @@ prefetched:
 	VMULPS       Z0, Z3, Z3
 	VMOVUPS      Z3, 64(R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Z0
@@ -8255,7 +11368,7 @@ prefetched:
 	VMULPS       Z0, Z5, Z5
 	VMOVUPS      Z5, 64(R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Z0
@@ -8264,7 +11377,7 @@ prefetched:
 	VMULPS       Z0, Z7, Z7
 	VMOVUPS      Z7, 64(R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Z0
@@ -8273,7 +11386,7 @@ prefetched:
 	VMULPS       Z0, Z9, Z9
 	VMOVUPS      Z9, 64(R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Z0
@@ -8281,9 +11394,9 @@ prefetched:
 	VMOVUPS      Z10, (R9)
 	VMULPS       Z0, Z11, Z11
 	VMOVUPS      Z11, 64(R9)
-	JMP          next
+	JMP          next6
 
-accumulate:
+accumulate6:
 	MOVQ         48(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 144(AX), Z12
@@ -8292,7 +11405,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z12, Z1
 	VMOVUPS      Z1, 64(R9)
 	CMPQ         216(AX), $0x01
-	JLE          next
+	JLE          next6
 	MOVQ         56(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 148(AX), Z0
@@ -8301,7 +11414,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z3
 	VMOVUPS      Z3, 64(R9)
 	CMPQ         216(AX), $0x02
-	JLE          next
+	JLE          next6
 	MOVQ         64(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 152(AX), Z0
@@ -8310,7 +11423,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z5
 	VMOVUPS      Z5, 64(R9)
 	CMPQ         216(AX), $0x03
-	JLE          next
+	JLE          next6
 	MOVQ         72(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 156(AX), Z0
@@ -8319,7 +11432,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z7
 	VMOVUPS      Z7, 64(R9)
 	CMPQ         216(AX), $0x04
-	JLE          next
+	JLE          next6
 	MOVQ         80(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 160(AX), Z0
@@ -8328,7 +11441,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z9
 	VMOVUPS      Z9, 64(R9)
 	CMPQ         216(AX), $0x05
-	JLE          next
+	JLE          next6
 	MOVQ         88(AX), R9
 	ADDQ         (SP), R9
 	VBROADCASTSS 164(AX), Z0
@@ -8337,7 +11450,7 @@ accumulate:
 	VFMADD213PS  64(R9), Z0, Z11
 	VMOVUPS      Z11, 64(R9)
 
-next:
+next6:
 	ADDQ   $0x00000080, (SP)
 	MOVQ   192(AX), R9
 	IMUL3Q $0x02, R9, R9
@@ -8345,7 +11458,214 @@ next:
 	MOVQ   208(AX), R9
 	SHLQ   $0x02, R9
 	CMPQ   (SP), R9
-	JLT    rows
+	JLT    rows6
+	VZEROUPPER
+	RET
+
+narrow:
+	MOVQ (AX), CX
+	MOVQ 8(AX), DX
+
+rows2:
+	MOVQ       48(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	MOVQ       56(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	MOVQ       192(AX), BX
+	MOVQ       168(AX), SI
+	ADDQ       8(SP), SI
+	MOVQ       176(AX), DI
+	ADDQ       8(SP), DI
+	MOVQ       184(AX), R8
+	ADDQ       8(SP), R8
+	XORQ       R9, R9
+
+records2:
+	VBROADCASTSS 40(CX)(R9*1), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 40(DX)(R9*1), Z6
+	VMOVAPS      Z6, Z7
+	VMOVUPS      (SI), Z8
+	VMOVUPS      (SI)(BX*1), Z9
+	VBROADCASTSS (CX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS (DX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      64(SI), Z8
+	VMOVUPS      64(SI)(BX*1), Z9
+	VBROADCASTSS 4(CX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 4(DX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      128(SI), Z8
+	VMOVUPS      128(SI)(BX*1), Z9
+	VBROADCASTSS 8(CX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 8(DX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      192(SI), Z8
+	VMOVUPS      192(SI)(BX*1), Z9
+	VBROADCASTSS 12(CX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 12(DX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      (DI), Z8
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z8, Z4, Z4
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z8, Z6, Z6
+	VMOVUPS      (DI)(BX*1), Z8
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z8, Z5, Z5
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z8, Z7, Z7
+	VMOVUPS      (R8), Z8
+	VMOVUPS      (R8)(BX*1), Z9
+	VBROADCASTSS 40(CX)(R9*1), Z10
+	VCVTDQ2PS    Z10, Z10
+	VFMADD231PS  Z10, Z8, Z4
+	VFMADD231PS  Z10, Z9, Z5
+	VBROADCASTSS 40(DX)(R9*1), Z10
+	VCVTDQ2PS    Z10, Z10
+	VFMADD231PS  Z10, Z8, Z6
+	VFMADD231PS  Z10, Z9, Z7
+	VBROADCASTSS 32(CX)(R9*1), Z8
+	VFMADD231PS  Z8, Z4, Z0
+	VFMADD231PS  Z8, Z5, Z1
+	VBROADCASTSS 32(DX)(R9*1), Z4
+	VFMADD231PS  Z4, Z6, Z2
+	VFMADD231PS  Z4, Z7, Z3
+	VBROADCASTSS 44(CX)(R9*1), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 44(DX)(R9*1), Z6
+	VMOVAPS      Z6, Z7
+	VMOVUPS      256(SI), Z8
+	VMOVUPS      256(SI)(BX*1), Z9
+	VBROADCASTSS 16(CX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 16(DX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      320(SI), Z8
+	VMOVUPS      320(SI)(BX*1), Z9
+	VBROADCASTSS 20(CX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 20(DX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      384(SI), Z8
+	VMOVUPS      384(SI)(BX*1), Z9
+	VBROADCASTSS 24(CX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 24(DX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      448(SI), Z8
+	VMOVUPS      448(SI)(BX*1), Z9
+	VBROADCASTSS 28(CX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
+	VBROADCASTSS 28(DX)(R9*1), Z10
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
+	VMOVUPS      64(DI), Z8
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z8, Z4, Z4
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z8, Z6, Z6
+	VMOVUPS      64(DI)(BX*1), Z8
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z8, Z5, Z5
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z8, Z7, Z7
+	VMOVUPS      64(R8), Z8
+	VMOVUPS      64(R8)(BX*1), Z9
+	VBROADCASTSS 44(CX)(R9*1), Z10
+	VCVTDQ2PS    Z10, Z10
+	VFMADD231PS  Z10, Z8, Z4
+	VFMADD231PS  Z10, Z9, Z5
+	VBROADCASTSS 44(DX)(R9*1), Z10
+	VCVTDQ2PS    Z10, Z10
+	VFMADD231PS  Z10, Z8, Z6
+	VFMADD231PS  Z10, Z9, Z7
+	VBROADCASTSS 32(CX)(R9*1), Z8
+	VFMADD231PS  Z8, Z4, Z0
+	VFMADD231PS  Z8, Z5, Z1
+	VBROADCASTSS 32(DX)(R9*1), Z4
+	VFMADD231PS  Z4, Z6, Z2
+	VFMADD231PS  Z4, Z7, Z3
+	ADDQ         $0x00000200, SI
+	ADDQ         $0x00000080, DI
+	ADDQ         $0x00000080, R8
+	ADDQ         $0x00000030, R9
+	CMPQ         R9, 200(AX)
+	JLT          records2
+	CMPQ         224(AX), $0x00
+	JNE          accumulate2
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Z4
+	VMULPS       Z4, Z0, Z0
+	VMOVUPS      Z0, (BX)
+	VMULPS       Z4, Z1, Z1
+	VMOVUPS      Z1, 64(BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Z0
+	VMULPS       Z0, Z2, Z2
+	VMOVUPS      Z2, (BX)
+	VMULPS       Z0, Z3, Z3
+	VMOVUPS      Z3, 64(BX)
+	JMP          next2
+
+accumulate2:
+	MOVQ         48(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 144(AX), Z4
+	VFMADD213PS  (BX), Z4, Z0
+	VMOVUPS      Z0, (BX)
+	VFMADD213PS  64(BX), Z4, Z1
+	VMOVUPS      Z1, 64(BX)
+	CMPQ         216(AX), $0x01
+	JLE          next2
+	MOVQ         56(AX), BX
+	ADDQ         (SP), BX
+	VBROADCASTSS 148(AX), Z0
+	VFMADD213PS  (BX), Z0, Z2
+	VMOVUPS      Z2, (BX)
+	VFMADD213PS  64(BX), Z0, Z3
+	VMOVUPS      Z3, 64(BX)
+
+next2:
+	ADDQ   $0x00000080, (SP)
+	MOVQ   192(AX), BX
+	IMUL3Q $0x02, BX, BX
+	ADDQ   BX, 8(SP)
+	MOVQ   208(AX), BX
+	SHLQ   $0x02, BX
+	CMPQ   (SP), BX
+	JLT    rows2
 	VZEROUPPER
 	RET
 
@@ -8440,6 +11760,20 @@ GLOBL word80808080<>(SB), RODATA|NOPTR, $4
 
 DATA wordffffffff<>+0(SB)/4, $0xffffffff
 GLOBL wordffffffff<>(SB), RODATA|NOPTR, $4
+
+// func prefetchLines(data *byte, count int)
+// Requires: MMX+
+TEXT ·prefetchLines(SB), NOSPLIT, $0-16
+	MOVQ data+0(FP), AX
+	MOVQ count+8(FP), CX
+	XORQ DX, DX
+
+lines:
+	PREFETCHT1 (AX)(DX*1)
+	ADDQ       $0x00000040, DX
+	CMPQ       DX, CX
+	JLT        lines
+	RET
 
 // func floatPeakAVX2(rounds int)
 // Requires: AVX, FMA3

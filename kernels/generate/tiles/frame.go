@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -30,7 +32,7 @@ type frame struct {
 	vectors int // registers of sums for each token
 
 	task   reg.Register
-	inputs [tokens]reg.Register
+	inputs []reg.Register // of the form in hand
 	// Kept on the stack, for want of registers: the bytes of output done, and the distance from
 	// the first strip to the rows in hand.
 	done, distance operand.Mem
@@ -42,9 +44,6 @@ func newFrame(name, comment string, width simd.Width, vectors int) *frame {
 	f.done, f.distance = build.AllocLocal(8), build.AllocLocal(8)
 	build.MOVQ(operand.U32(0), f.done)
 	build.MOVQ(operand.U32(0), f.distance)
-	for token := range f.inputs {
-		f.inputs[token] = f.field(inputsField + 8*token)
-	}
 	return f
 }
 
@@ -67,11 +66,32 @@ func (f *frame) output(token int) reg.Register {
 	return pointer
 }
 
-// run emits the loop over rows. multiply adds one tile's products to sums[token][vector].
+// name makes a label that is the form's own.
+func (f *frame) name(label string) string { return fmt.Sprint(label, len(f.inputs)) }
+
+func (f *frame) label(label string) { build.Label(f.name(label)) }
+
+func (f *frame) target(label string) operand.LabelRef { return operand.LabelRef(f.name(label)) }
+
+// run emits the tile in both forms, which do the same arithmetic for a token. multiply adds one tile's
+// products to sums[token][vector].
 func (f *frame) run(multiply func(sums [][]reg.VecVirtual)) {
+	build.CMPQ(simd.At(f.task, tokensField), operand.U8(fewTokens))
+	build.JLE(operand.LabelRef("narrow"))
+	f.runForm(tokens, multiply)
+	build.Label("narrow")
+	f.runForm(fewTokens, multiply)
+}
+
+// runForm emits the loop over rows.
+func (f *frame) runForm(count int, multiply func(sums [][]reg.VecVirtual)) {
+	f.inputs = nil
+	for token := range count {
+		f.inputs = append(f.inputs, f.field(inputsField+8*token))
+	}
 	outputBytes := f.vectors * f.width.Bytes
-	build.Label("rows")
-	sums := make([][]reg.VecVirtual, tokens)
+	f.label("rows")
+	sums := make([][]reg.VecVirtual, count)
 	for token := range sums {
 		// Outputs are scattered over memory, and are needed only when the sums are complete.
 		output := f.output(token)
@@ -85,18 +105,18 @@ func (f *frame) run(multiply func(sums [][]reg.VecVirtual)) {
 	multiply(sums)
 
 	build.CMPQ(simd.At(f.task, accumulateField), operand.U8(0))
-	build.JNE(operand.LabelRef("accumulate"))
+	build.JNE(f.target("accumulate"))
 	f.write(sums, false)
-	build.JMP(operand.LabelRef("next"))
-	build.Label("accumulate")
+	build.JMP(f.target("next"))
+	f.label("accumulate")
 	f.write(sums, true)
 
-	build.Label("next")
+	f.label("next")
 	f.advance(outputBytes)
 	limit := f.field(rowsField)
 	build.SHLQ(operand.U8(2), limit)
 	build.CMPQ(f.done, limit)
-	build.JLT(operand.LabelRef("rows"))
+	build.JLT(f.target("rows"))
 	simd.Return()
 }
 
@@ -104,7 +124,7 @@ func (f *frame) write(sums [][]reg.VecVirtual, accumulate bool) {
 	for token, vectors := range sums {
 		if token > 0 {
 			build.CMPQ(simd.At(f.task, tokensField), operand.U8(token))
-			build.JLE(operand.LabelRef("next"))
+			build.JLE(f.target("next"))
 		}
 		output, factor := f.output(token), f.width.Broadcast(simd.At(f.task, factorsField+4*token))
 		for index, sum := range vectors {
@@ -139,8 +159,13 @@ func (f *frame) advance(outputBytes int) {
 // prefetchUpcoming asks for one cache line of each of the next tile's input rows. The rows of one
 // expert's tokens lie far apart, so the processor cannot guess where they start.
 func (f *frame) prefetchUpcoming(offset reg.Register) {
+	if len(f.inputs) < tokens {
+		return // there is no next tile
+	}
+	build.CMPQ(f.done, operand.U8(0))
+	build.JNE(f.target("prefetched"))
 	for token := range tokens {
 		build.PREFETCHT1(simd.Indexed(f.field(upcomingField+8*token), offset, 1, 0))
 	}
+	f.label("prefetched")
 }
-

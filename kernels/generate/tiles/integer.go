@@ -91,17 +91,14 @@ func integerTile(set integerSet, group int, minimum bool) {
 			return both[:set.vectors]
 		}
 		groups := 32 / group
-		simd.Loop("records", simd.At(f.task, inputBytesField), recordBytes, func(offset reg.Register) {
+		simd.Loop(f.name("records"), simd.At(f.task, inputBytesField), recordBytes, func(offset reg.Register) {
 			record := func(field int) (fields []operand.Mem) {
 				for _, input := range f.inputs {
 					fields = append(fields, simd.Indexed(input, offset, 1, field))
 				}
 				return fields
 			}
-			build.CMPQ(f.done, operand.U8(0))
-			build.JNE(operand.LabelRef("prefetched"))
 			f.prefetchUpcoming(offset)
-			build.Label("prefetched")
 			for part := range groups {
 				stored := record(sumField)
 				if groups > 1 {
@@ -132,7 +129,7 @@ func integerTile(set integerSet, group int, minimum bool) {
 }
 
 func (set integerSet) start(storedSums []operand.Mem) [][]reg.VecVirtual {
-	products := make([][]reg.VecVirtual, tokens)
+	products := make([][]reg.VecVirtual, len(storedSums))
 	for token, sum := range storedSums {
 		if !set.biased {
 			for range set.vectors {

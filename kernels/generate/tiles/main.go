@@ -10,6 +10,7 @@ import (
 // The layout that internal/kernels/tiles documents.
 const (
 	tokens      = 6  // input rows in a tile
+	fewTokens   = 2  // in its narrow form, for generation and for the last of a batch
 	lineBytes   = 64 // one 32-bit word of each of a strip's 16 rows
 	recordBytes = 48 // 32 activations: codes, then the four fields below
 
@@ -31,6 +32,7 @@ func main() {
 		}
 	}
 	quantize()
+	prefetch()
 	peaks()
 	build.Generate()
 }

@@ -118,3 +118,10 @@ func quantize() {
 	})
 	simd.Return()
 }
+
+func prefetch() {
+	simd.Function("prefetchLines", "func(data *byte, count int)", "asks for the cache lines of a positive number of bytes.")
+	data := simd.Argument("data")
+	simd.Loop("lines", simd.Argument("count"), lineBytes, func(offset reg.Register) { build.PREFETCHT1(simd.Indexed(data, offset, 1, 0)) })
+	build.RET()
+}
