@@ -56,6 +56,7 @@ func Open(ctx context.Context, ref string, coders []string, options lineup.Optio
 		return nil, errors.Join(err, o.close())
 	}
 	o.settleServers()
+	o.shareStopTokens()
 	return &o.Lineup, nil
 }
 
@@ -90,6 +91,9 @@ type opener struct {
 	// The first checkpoint, which is the ref unless that is a server, and its tokenizer.
 	first          lineup.Model
 	firstTokenizer *tokenizer.Tokenizer
+	// The stop tokens of the first folder, and the models that come from GGUF files.
+	folderStops []int32
+	fromGGUF    []int
 }
 
 func (o *opener) close() (err error) {
@@ -132,6 +136,11 @@ func (o *opener) addCheckpoint(ctx context.Context, name string) error {
 	}
 	ownText := newText(own)
 	model.StopTokens = ownText.stopTokens()
+	if at.gguf != "" {
+		o.fromGGUF = append(o.fromGGUF, len(o.Models))
+	} else if o.folderStops == nil {
+		o.folderStops = model.StopTokens
+	}
 	// Settings change the model as much as weights do.
 	model.Fingerprint = digest(model.Fingerprint, checkpoint.Summary())
 	model.Weights, model.Bytes = measure(built.Network)
@@ -189,12 +198,24 @@ func (o *opener) addView(name string, views []view.View) error {
 			o.warn(name + ": " + warning)
 		}
 	}
+	if slices.Contains(o.fromGGUF, 0) {
+		o.fromGGUF = append(o.fromGGUF, len(o.Models))
+	}
 	model := o.Models[0]
 	model.Model = stream.Model{Name: name, Network: built.Network, Shared: built.Network.Head.Rows}
 	model.Fingerprint = digest(model.Fingerprint, strings.ToLower(name))
 	model.Weights, model.Bytes = measure(built.Network)
 	o.Models = append(o.Models, model)
 	return nil
+}
+
+// shareStopTokens gives GGUF models back the stop tokens that conversion dropped, if a folder knows them.
+func (o *opener) shareStopTokens() {
+	for _, index := range o.fromGGUF {
+		ids := slices.Concat(o.Models[index].StopTokens, o.folderStops)
+		slices.Sort(ids)
+		o.Models[index].StopTokens = slices.Compact(ids)
+	}
 }
 
 func (o *opener) warn(warnings ...string) {

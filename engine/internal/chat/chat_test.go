@@ -218,3 +218,18 @@ func FuzzPrepare(f *testing.F) {
 		}
 	})
 }
+
+func TestEndOfTurn(t *testing.T) {
+	const each = `{% for m in messages %}<|im_start|>{{ m.content }}`
+	for source, want := range map[string]string{
+		each + `<|im_end|>{{ "\n" }}{% endfor %}`:                        "<|im_end|>",
+		each + `{{ "</s>" if loop.last else "<|im_end|>" }}{% endfor %}`: "</s>",
+		each + `{% endfor %}`:                                            "",
+		each + ` END{% endfor %}`:                                        "",
+	} {
+		template := goldenTemplate{Source: source, EOS: "</s>"}.mustCompile(t, "bytes")
+		if id, found := template.EndOfTurn(); found != (want != "") || found && string(template.tokenizer.Piece(id)) != want {
+			t.Errorf("%s: got %d, %v", source, id, found)
+		}
+	}
+}

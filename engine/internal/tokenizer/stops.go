@@ -7,9 +7,14 @@ import (
 	"slices"
 )
 
-// StopTokens returns the ids at which the model's files say that generation ends, ascending.
+// StopTokens returns the ids at which the model's files say that generation ends, ascending. A folder's
+// eos_token counts only if its settings name no id: Kimi's is not the token that ends a turn.
 func (t *Tokenizer) StopTokens() []int32 {
-	ids := slices.DeleteFunc(append(slices.Clone(t.stops), t.eos), func(id int32) bool { return id < 0 })
+	ids := slices.Clone(t.stops)
+	if len(ids) == 0 {
+		ids = []int32{t.eos}
+	}
+	ids = slices.DeleteFunc(ids, func(id int32) bool { return id < 0 })
 	slices.Sort(ids)
 	return slices.Compact(ids)
 }
@@ -38,20 +43,12 @@ func readStops(folder fs.FS) ([]int32, error) {
 	return nil, nil
 }
 
-// stopSpellings are the tokens that chat models of the Qwen, Llama 3 and gpt-oss families list in
-// generation_config.json. The converter keeps only one of such a list.
-var stopSpellings = []string{"<|endoftext|>", "<|end_of_text|>", "<|eot_id|>", "<|eom_id|>", "<|return|>", "<|call|>"}
-
-func (keys *ggufKeys) stops(t *Tokenizer) (ids []int32) {
+// stops returns all that GGUF keeps. Of a list in generation_config.json, the converter takes one id at most.
+func (keys *ggufKeys) stops(t *Tokenizer) []int32 {
+	ids := []int32{t.eos}
 	for _, key := range []string{"eot_token_id", "eom_token_id"} {
 		if id := value(keys, "tokenizer.ggml."+key, int64(none)); id >= 0 && id < int64(t.Size()) {
 			ids = append(ids, int32(id))
-		}
-	}
-	for _, token := range t.vocabulary.added {
-		// SmolLM2 keeps <|endoftext|> as its unknown token, and does not stop at it.
-		if t.chatTemplate != "" && slices.Contains(stopSpellings, token.text) && token.text != t.specialTexts["unk_token"] {
-			ids = append(ids, token.id)
 		}
 	}
 	return ids

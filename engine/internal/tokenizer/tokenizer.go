@@ -26,7 +26,7 @@ type Tokenizer struct {
 
 	bos, eos       int32
 	addBOS, addEOS bool
-	stops          []int32 // those that the files list beside eos
+	stops          []int32 // the ids at which the files say that generation ends
 	specialTexts   map[string]string
 	chatTemplate   string
 

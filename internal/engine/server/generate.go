@@ -96,7 +96,9 @@ func (c *Client) settings(r lineup.Request) object {
 			"top_k": r.TopK, "min_p": 0, "repeat_penalty": 1, "mirostat": 0, "dynatemp_range": 0,
 			"samplers": []string{"temperature", "top_k", "top_p"}, // its own order has the temperature last
 			// With a cached prefix, the logits depend on which request came before.
-			"cache_prompt": false, "return_tokens": true, "verbose": true,
+			"cache_prompt": false,
+			// Its OpenAI routes give ids only with probabilities, and those after sampling cost least.
+			"n_probs": 1, "post_sampling_probs": true,
 		})
 	case VLLM, SGLang:
 		maps.Copy(body, object{"top_k": cmp.Or(r.TopK, -1), "min_p": 0, "repetition_penalty": 1, "return_token_ids": true})
@@ -143,12 +145,12 @@ type completion struct {
 		FinishReason     string  `json:"finish_reason"`
 		TokenIDs         []int32 `json:"token_ids"`
 		ResponseTokenIDs []int32 `json:"response_token_ids"`
+		Logprobs         struct{ Content []struct{ ID *int32 } }
 	}
 	Usage struct {
 		Prompt     int `json:"prompt_tokens"`
 		Completion int `json:"completion_tokens"`
 	}
-	Verbose struct{ Tokens []int32 } `json:"__verbose"`
 }
 
 // complete makes one request, in which Stop means whatever the server takes it to.
@@ -178,10 +180,20 @@ func (c *Client) complete(ctx context.Context, r lineup.Request) (lineup.Respons
 	} else {
 		response.Text = *choice.Text
 	}
-	for _, ids := range [][]int32{choice.TokenIDs, choice.ResponseTokenIDs, reply.Verbose.Tokens} {
+	for _, ids := range [][]int32{choice.TokenIDs, choice.ResponseTokenIDs} {
 		if len(ids) > 0 {
 			response.Tokens, response.CompletionTokens = ids, cmp.Or(response.CompletionTokens, len(ids))
 		}
+	}
+	// llama-server leaves out the tokens of a stop text, and those that end within a character.
+	var listed []int32
+	for _, entry := range choice.Logprobs.Content {
+		if entry.ID != nil {
+			listed = append(listed, *entry.ID)
+		}
+	}
+	if response.Tokens == nil && len(listed) == response.CompletionTokens {
+		response.Tokens = listed
 	}
 	return response, nil
 }

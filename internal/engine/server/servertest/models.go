@@ -3,6 +3,7 @@ package servertest
 import (
 	"context"
 	"math"
+	"sync"
 
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/stream"
@@ -58,11 +59,16 @@ func (Bytes) BOS() (id int32, add bool) { return -1, false }
 // Size implements Tokenizer.
 func (Bytes) Size() int { return 256 }
 
+// serving lets one mock at a time run a network, which several may share.
+var serving sync.Mutex
+
 // Serving describes a mock with the tokenizer of an open lineup, and the exact distributions of one of its
 // models, which must be small.
 func Serving(dialect string, l *lineup.Lineup, model int) Config {
 	served := l.Models[model].Model
 	return Config{Dialect: dialect, Tokenizer: l.Tokenizer, LogProbabilities: func(tokens []int32) (distributions [][]float64) {
+		serving.Lock()
+		defer serving.Unlock()
 		sequence, ids := stream.Sequence{Tokens: tokens}, make([]int32, served.Network.Head.Rows)
 		for position := 1; position < len(tokens); position++ {
 			sequence.Scored = append(sequence.Scored, int32(position))

@@ -124,8 +124,15 @@ func (m *Mock) complete(call Call) (reply object, refusal string) {
 		}
 	}
 	switch {
-	case dialect == "llama-server" && call.JSON["verbose"] == true && call.JSON["return_tokens"] == true:
-		reply["__verbose"] = object{"tokens": ids}
+	case dialect == "llama-server" && call.JSON["n_probs"] != nil:
+		var entries []object
+		for _, id := range ids {
+			entries = append(entries, object{"id": id, "prob": 1})
+		}
+		if finish == "stop" && text != written.Text {
+			entries = entries[:len(entries)-1] // the stop text's token
+		}
+		choice["logprobs"] = object{"content": entries}
 	case (dialect == "vllm" || dialect == "sglang") && call.JSON["return_token_ids"] == true:
 		choice[idsKey] = ids
 	}

@@ -1,0 +1,116 @@
+//go:build real
+
+package remote
+
+import (
+	"errors"
+	"os/exec"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/engine/server/servertest"
+	"github.com/moeval/moeval/internal/hub"
+	"github.com/moeval/moeval/internal/testenv"
+)
+
+// smolLM2 returns the model's folder and a GGUF file made from it.
+func smolLM2(t *testing.T) (folder, gguf string) {
+	testenv.Program(t, "llama-server")
+	python := testenv.Program(t, "python3")
+	if exec.CommandContext(t.Context(), python, "-c", "import gguf").Run() != nil {
+		t.Skip("needs python3 with the gguf package")
+	}
+	id, _ := hub.ParseName("HuggingFaceTB/SmolLM2-135M-Instruct@12fd25f77366fa6b3b4b768ec3050bf629380bac")
+	local, err := hub.New(nil).Model(t.Context(), id)
+	if errors.Is(err, hub.ErrUnreachable) || errors.Is(err, hub.ErrNotFound) {
+		t.Skipf("needs SmolLM2: %v", err)
+	}
+	must(t, err)
+	gguf = filepath.Join(t.TempDir(), "model.gguf")
+	if output, err := exec.CommandContext(t.Context(), python, filepath.Join(testenv.Root(t), "tools", "to_gguf.py"), local.Path, gguf).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	return local.Path, gguf
+}
+
+func TestRealLlamaServer(t *testing.T) {
+	folder, gguf := smolLM2(t)
+	url := servertest.StartLlama(t, gguf, "--api-key", "secret", "--ctx-size", "256")
+	t.Setenv("MOEVAL_API_KEY", "wrong")
+	_, err := engine.Open(t.Context(), url, nil, lineup.Options{})
+	mentions(t, err, "refuses the API key")
+	t.Setenv("MOEVAL_API_KEY", "secret")
+	mixed, alone := open(t, folder, url, gguf), open(t, url, url)
+	server, local := mixed.Models[1].Server, mixed.Tokenizer
+	if server.Dialect() != "llama-server" || mixed.Context != 256 || alone.Tokenizer.Size() != 49152 {
+		t.Errorf("got %s, a context of %d and %d tokens", server.Dialect(), mixed.Context, alone.Tokenizer.Size())
+	}
+	// generation_config.json has this id alone.
+	if want := []int32{2}; !slices.Equal(mixed.Models[0].StopTokens, want) || !slices.Equal(mixed.Models[2].StopTokens, want) {
+		t.Errorf("the folder stops at %v and the GGUF at %v", mixed.Models[0].StopTokens, mixed.Models[2].StopTokens)
+	}
+	chat := lineup.Prompt{Messages: []lineup.Message{{Role: "user", Content: "What is the capital of France?"}}}
+
+	t.Run("tokenises", func(t *testing.T) {
+		const text = "<|im_start|>Señor, 東京 has 14 million people.\n\n<|im_end|>"
+		var got [2][]any
+		for index, tokenizer := range []lineup.Tokenizer{local, alone.Tokenizer} {
+			ids, first := tokenizer.Encode(text)
+			plain, second := tokenizer.EncodePlain(text)
+			prompt, third := tokenizer.EncodePrompt(chat)
+			must(t, errors.Join(first, second, third))
+			got[index] = []any{ids, plain, prompt, tokenizer.Decode(ids), tokenizer.DecodePlain(ids), tokenizer.OpensThinking(chat), tokenizer.Piece(1000)}
+		}
+		if !reflect.DeepEqual(got[0], got[1]) {
+			t.Errorf("the folder gives %v\nthe server gives %v", got[0], got[1])
+		}
+		must(t, compareTokenizers(t.Context(), local, mixed.Models[1], probeText(local)))
+	})
+
+	t.Run("generates", func(t *testing.T) {
+		story, warm := lineup.Prompt{Text: "Once upon a time"}, lineup.Sampling{Temperature: 1, TopK: 50, TopP: 0.95}
+		list := lineup.Prompt{Text: "Monday\nTuesday\nWednesday"}
+		requests := []lineup.Request{
+			{Prompt: chat, MaxTokens: 40},
+			{Prompt: story, Sampling: warm, Seed: 1 << 40, MaxTokens: 12},
+			{Prompt: story, Sampling: warm, Seed: 1 << 40, MaxTokens: 12},
+			{Prompt: story, Sampling: warm, Seed: 2, MaxTokens: 12},
+			{Prompt: list, MaxTokens: 12, Stop: []string{"\n"}},
+			{Prompt: lineup.Prompt{Text: strings.Repeat("word ", 300)}, MaxTokens: 1},
+			{Prompt: lineup.Prompt{Text: strings.Repeat("word ", 250)}, MaxTokens: 100},
+		}
+		got := make([]lineup.Response, len(requests))
+		must(t, server.Generate(t.Context(), requests, nil, func(index int, response lineup.Response) error {
+			got[index] = response
+			return nil
+		}))
+		prompt, err := local.EncodePrompt(chat)
+		must(t, err)
+		if r := got[0]; !strings.Contains(r.Text, "Paris") || r.Truncated || r.PromptTokens != len(prompt) ||
+			r.CompletionTokens != len(r.Tokens) || local.Decode(r.Tokens) != r.Text+"<|im_end|>" {
+			t.Errorf("got %+v", r)
+		}
+		if r := got[1]; !r.Truncated || len(r.Tokens) != 12 || local.Decode(r.Tokens) != r.Text || got[2].Text != r.Text || got[3].Text == r.Text {
+			t.Errorf("got %+v", got[1:4])
+		}
+		if r := got[4]; r.Text != "\nThursday" || r.Truncated || local.Decode(r.Tokens) != "\nThursday\n" {
+			t.Errorf("got %+v", r)
+		}
+		if mentions(t, got[5].Err, "HTTP 400"); !got[6].Truncated {
+			t.Errorf("at the end of the context, got %+v", got[6])
+		}
+	})
+
+	t.Run("refuses KLD", func(t *testing.T) {
+		for _, l := range []*lineup.Lineup{mixed, alone} {
+			if err := Check(t.Context(), l); !errors.Is(err, ErrNoPromptLogProbabilities) {
+				t.Errorf("got %v", err)
+			}
+		}
+	})
+}
