@@ -107,10 +107,11 @@ func TestHeadlineWeighsTasksNotRows(t *testing.T) {
 		g.Attempts = append(g.Attempts, attempt("aaabbc"[i:i+1], "70", "x"))
 		g.Attempts[i].Coder[0].Score = score
 	}
-	// The interval is half of SciPy's ttest_ind(a, -b, equal_var=False).confidence_interval().
+	// The change's interval is half of SciPy's ttest_ind(a, -b, equal_var=False).confidence_interval(), less 100.
+	// The score's is widened, for z² / (5 + z²) of all problems could be unlike the five seen.
 	expect(t, example.Folder(t, generated(results.LongBench, g)).Document.LongBench, `{"score_coder": 70, "score_coder_ci95": null, "delta_score": -30,
 		"groups": [{"name": "a", "score_coder": 50}, {"score_coder": 30}, {"score_coder": 100}],
-		"categories": [{"score_coder": 40, "score_coder_ci95": [34.4106531394, 45.5893468606], "delta_score_ci95": [-65.5893468606, -54.4106531394]}, {"score_coder": 41.5}],
+		"categories": [{"score_coder": 40, "score_coder_ci95": [22.6207014087, 66.0689478870], "delta_score_ci95": [-65.5893468606, -54.4106531394]}, {"score_coder": 41.5}],
 		"flips": {"right_to_wrong": 5, "wrong_to_right": 0}}`)
 }
 

@@ -145,6 +145,11 @@ func (n nest) share(value func(problem int) *float64) (mean *float64, interval *
 		return new(100 * float64(ones) / float64(len(all))), metrics.Wilson(ones, len(all)).Map(inPercent), len(all)
 	}
 	estimate := strata.Mean(found)
+	if ci := estimate.CI; ci != nil {
+		// Near 0 or 1 the values hardly vary, yet this share of problems could be unlike all that were seen.
+		unseen := metrics.Wilson(0, len(all))[1]
+		ci[0], ci[1] = min(ci[0], estimate.Value*(1-unseen)), max(ci[1], estimate.Value+(1-estimate.Value)*unseen)
+	}
 	return new(inPercent(estimate.Value)), estimate.CI.Clamp(0, 1).Map(inPercent), len(all)
 }
 

@@ -92,6 +92,7 @@ func addDivergence(block *results.Block, in Input, s sums) {
 }
 
 func addDomains(block *results.Block, in Input) (warnings []string) {
+	var lone []string
 	for _, name := range domainNames(in.Sequences) {
 		s := sum(in.Tokens, func(token results.Token) bool { return token.Domain == name })
 		if s.tokens == 0 {
@@ -99,7 +100,7 @@ func addDomains(block *results.Block, in Input) (warnings []string) {
 			continue
 		}
 		if len(s.values) == 1 && s.tokens < len(in.Tokens) {
-			warnings = append(warnings, fmt.Sprintf("the domain %q is one sequence, so it has no intervals", name))
+			lone = append(lone, name)
 		}
 		domain := results.Domain{Name: name, ScoredTokens: s.tokens, Perplexity: s.perplexity()}
 		domain.MeanKLD, domain.MeanKLDCI = mean(s.kld, 0, math.MaxFloat64)
@@ -110,6 +111,12 @@ func addDomains(block *results.Block, in Input) (warnings []string) {
 			}
 		}
 		block.Domains = append(block.Domains, domain)
+	}
+	if len(lone) > 2 {
+		return append(warnings, fmt.Sprintf("%q and %d more domains are one sequence each, so they have no intervals", lone[0], len(lone)-1))
+	}
+	for _, name := range lone {
+		warnings = append(warnings, fmt.Sprintf("the domain %q is one sequence, so it has no intervals", name))
 	}
 	return warnings
 }
