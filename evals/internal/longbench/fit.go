@@ -52,18 +52,33 @@ func (c cutter) fit(prompt string, limit int, edition data.Edition) (fitted stri
 		if err != nil || len(again) <= limit {
 			return fitted, true, err
 		}
-		keep -= (len(again) - limit) / 2
+		keep -= (len(again) - limit) / 8 // a large excess is not worked off one token at a time
 	}
 	return "", false, fmt.Errorf("there is room for only %d tokens of its prompt; raise --ctx or lower --max-tokens", max(limit, 0))
 }
 
-// decode is that of transformers with skip_special_tokens.
+// decode is that of transformers with skip_special_tokens. Unlike Decode, it gives a U+FFFD for each stray byte
+// or unfinished character, not one for a run of them.
 func (c cutter) decode(ids []int32) string {
-	text := c.Decode(slices.DeleteFunc(slices.Clone(ids), c.isSpecial))
-	if c.addsSpace {
-		return strings.TrimPrefix(text, " ")
+	var rest []byte
+	for _, id := range ids {
+		if !c.isSpecial(id) {
+			rest = append(rest, c.Piece(id)...)
+		}
 	}
-	return text
+	var text strings.Builder
+	for len(rest) > 0 {
+		character, width := utf8.DecodeRune(rest)
+		for character == utf8.RuneError && width < len(rest) && !utf8.FullRune(rest[:width+1]) {
+			width++
+		}
+		text.WriteRune(character)
+		rest = rest[width:]
+	}
+	if c.addsSpace {
+		return strings.TrimPrefix(text.String(), " ")
+	}
+	return text.String()
 }
 
 // isSpecial knows a special token by its text, which gives that token only when special tokens are read.
