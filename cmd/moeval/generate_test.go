@@ -2,11 +2,13 @@ package main
 
 import (
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/moeval/moeval/internal/testenv"
 	"github.com/moeval/moeval/internal/testrun"
 	"github.com/moeval/moeval/results"
 )
@@ -83,6 +85,21 @@ func TestGreedyResponsesAreTheRefsTopTokens(t *testing.T) {
 	for _, token := range content.Tokens {
 		if token.Token != token.RefTop1 {
 			t.Errorf("got %+v", token)
+		}
+	}
+}
+
+func TestATemplateThatOpensTheThinking(t *testing.T) {
+	model := filepath.Join(t.TempDir(), "model")
+	testrun.Must(t, os.CopyFS(model, os.DirFS(filepath.Join(testenv.Root(t), "engine", "internal", "demo", "model"))))
+	template := "{{ messages[0].content }}{% if enable_thinking %}<think>\n{% endif %}"
+	testrun.Must(t, os.WriteFile(filepath.Join(model, "chat_template.jinja"), []byte(template), 0o644))
+	isolate(t)
+	for _, thinking := range []string{"on", "off"} {
+		content, _ := saved(t, "aime2025", "--ref", model, "--coder", "quant:Q8_0", "--data", "sample", "--limit", "1",
+			"--mode", "generate", "--samples", "1", "--max-tokens", "8", "--thinking", thinking)
+		if got := content.Samples[0]; strings.HasPrefix(*got.Response, "<think>") != (thinking == "on") || strings.Contains(got.Reason, "thinking") != (thinking == "on") {
+			t.Errorf("with thinking %s: %s", thinking, asJSON(t, got))
 		}
 	}
 }

@@ -175,7 +175,7 @@ func TestDivergenceThroughAServer(t *testing.T) {
 	t.Cleanup(func() { testrun.Must(t, models.Close()) })
 	url := servertest.Start(t, servertest.Serving("vllm", models, 1)).URL
 	for _, usual := range [][]string{{"kld", "--ctx", "40"}, {"aime2025", "--mode", "generate", "--samples", "1", "--max-tokens", "12"}} {
-		more := append(usual[1:], "--limit", "2", "--precision", "exact")
+		more := slices.Concat(usual[1:], []string{"--limit", "2", "--precision", "exact"})
 		local, _ := saved(t, onDemo(usual[0], "quant:Q4_0", more...)...)
 		served, printed := saved(t, onDemo(usual[0], url, more...)...)
 		got, want := served.Document.Blocks()[0], local.Document.Blocks()[0]

@@ -99,7 +99,7 @@ func (r *Runner) generate(ctx context.Context, model int) error {
 func (r *Runner) keep(model, index int, response lineup.Response) error {
 	if response.Err != nil {
 		r.responses[model][index] = &assemble.Response{Error: response.Err.Error()}
-		return nil
+		return nil //nolint:nilerr // a failed request is counted, and the run goes on
 	}
 	item, own := index/r.options.Samples, r.lineup.Models[model]
 	if r.prompts[item].opensThinking && beginsInThinking(response, own.Server != nil) {
