@@ -19,6 +19,7 @@ func TestExtract(t *testing.T) {
 		{"only a closing fence, then prose", "n = 8\nprint(n)\n@\nThat is all.", "n = 8\nprint(n)", false},
 		{"only an opening fence", "Here:\n@python\nprint(8)\n", "print(8)", false},
 		{"left open, then another", "@python\nprint(1)\n@python\nprint(2)\n@", "print(2)", false},
+		{"doubled fences", "@python\n@python\nprint(2)\n@\n@", "print(2)", false},
 		{"no fence", "# solve\nimport sys\nprint(8)\n", "# solve\nimport sys\nprint(8)", false},
 		{"prose", "I would use\nprint(8)", "", false},
 		{"empty", "@python\n@", "", false},

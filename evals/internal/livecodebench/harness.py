@@ -13,16 +13,15 @@ import sys
 import types
 
 # The benchmark's implicit imports. Later names hide earlier ones, so the order matters.
-MODULES = (
-    "string re datetime collections heapq bisect copy math random statistics itertools functools operator io sys json"
-).split()
+MODULES = ["string", "re", "datetime", "collections", "heapq", "bisect", "copy", "math", "random", "statistics"]
+MODULES += ["itertools", "functools", "operator", "io", "sys", "json"]
 
 
 def load(name: str, source: str) -> types.ModuleType:
     module = sys.modules[name] = types.ModuleType(name)
     imports = [f"from {each} import *" for each in [*MODULES, "builtins", "typing"]]
-    exec("\n".join([*imports, "import " + ", ".join(MODULES)]), vars(module))
-    exec(compile(source, "solution.py", "exec"), vars(module))
+    exec("\n".join([*imports, "import " + ", ".join(MODULES)]), vars(module))  # noqa: S102
+    exec(compile(source, "solution.py", "exec"), vars(module))  # noqa: S102
     return module
 
 
@@ -42,7 +41,7 @@ def plain(value: object) -> object:
 
 
 def call(name: str, source: str) -> None:
-    calls, results = open(os.dup(0), "rb"), open(os.dup(1), "w", buffering=1)
+    calls, results = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w", buffering=1)
     nothing = os.open(os.devnull, os.O_RDWR)
     os.dup2(nothing, 0)
     os.dup2(nothing, 1)

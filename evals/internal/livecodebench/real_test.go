@@ -15,7 +15,13 @@ import (
 
 // differences are the solutions whose verdict is not the official checker's, each with the rule of
 // docs/livecodebench.md that explains it.
-var differences = map[string]string{}
+var differences = map[string]string{
+	"o1-preview/abc374_c": "prints from a thread that it does not join",
+	"o1-preview/arc185_c": "prints from a thread that it does not join",
+	"o1-mini/abc384_g":    doubledFences,
+}
+
+const doubledFences = "doubled fences, between the last two of which there is nothing"
 
 func realSet(t *testing.T) *Set {
 	t.Helper()
@@ -90,19 +96,19 @@ func TestRealExtractionGivesThePublishedCode(t *testing.T) {
 			t.Fatal(len(rows), err)
 		}
 		for _, row := range rows {
-			if got := extract(row.Outputs[0], false); trim(got) != trim(row.Code[0]) {
+			differs := differences[model+"/"+row.ID] == doubledFences
+			if got := extract(row.Outputs[0], false); (trim(got) != trim(row.Code[0])) != differs {
 				t.Errorf("%s/%s: got %.80q, published %.80q", model, row.ID, got, row.Code[0])
 			}
 		}
 	}
 }
 
-// Where a statement allows an error, its answers are real numbers, and the other way round.
-func TestRealTolerancesAreFound(t *testing.T) {
+// None of these statements allows an error, though many have powers of ten.
+func TestRealStatementsGetNoTolerance(t *testing.T) {
 	for _, problem := range realSet(t).problems {
-		isReal := decimalPattern.MatchString(trim(problem.Example.Output)) && !isInteger(problem.Example.Output)
-		if found := statedTolerance(problem.Statement).bound; (found != nil) != isReal {
-			t.Errorf("%s: tolerance %v, output %q", problem.ID, found, problem.Example.Output)
+		if found := statedTolerance(problem.Statement).bound; found != nil {
+			t.Errorf("%s: tolerance %v", problem.ID, found)
 		}
 	}
 }
