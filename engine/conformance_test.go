@@ -23,6 +23,8 @@ var properties = map[string]func(t *testing.T, pair string){
 	"ignores waves":        ignoresWaves,
 	"ignores its batch":    ignoresBatch,
 	"ignores other coders": ignoresOtherCoders,
+	"decodes from a state": decodesFromSavedState,
+	"fits its rehearsal":   fitsItsRehearsal,
 }
 
 func TestConformance(t *testing.T) {
@@ -34,8 +36,12 @@ func TestConformance(t *testing.T) {
 }
 
 func matchesPyTorch(t *testing.T, pair string) {
+	// Slower tiers take only a few pairs, which between them use every kernel.
+	best, everyTier := cpu.Active(), slices.Contains([]string{"llama", "gpt_oss", "qwen4_exp_text", "kimi_k31"}, filepath.Base(pair))
 	cpu.Each(func(tier cpu.Tier) {
-		t.Run(tier.String(), func(t *testing.T) { testrun.CheckPair(t, pair) })
+		if tier == best || everyTier {
+			t.Run(tier.String(), func(t *testing.T) { testrun.CheckPair(t, pair) })
+		}
 	})
 }
 

@@ -114,6 +114,9 @@ func (d *Description) addWeights(network *blocks.Network) {
 			}
 			d.ActiveWeights -= routed / int64(row.Experts) * int64(row.Experts-row.ActiveExperts)
 		}
+		if n, ok := layer.MixerResidual.(*blocks.NGrams); ok {
+			d.ActiveWeights -= int64(n.Table.Rows-len(n.Sizes)) * int64(n.Table.Columns)
+		}
 		d.Layers = append(d.Layers, row)
 	}
 	eachMatrix(network, func(matrix *compute.Matrix) {

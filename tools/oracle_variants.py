@@ -99,6 +99,56 @@ def variants() -> dict[str, Json]:
         "quant_experts": dict(base="qwen3_moe", view="quant:Q4_0,experts"),
         # Only the coder follows this recipe, and ranks the ref's choices anywhere in its vocabulary.
         "damaged_head": dict(base="qwen2", coder_only=True, copy=[cut("lm_head.weight", EMBEDDING, [512, 64])]),
+    } | {name: dict(variant, tiers=False) for name, variant in large_families().items()}
+
+
+def large_families() -> dict[str, Json]:
+    """These record no tiers, since `routing` knows only routers that take the largest logits."""
+
+    def each(names: str, layers: range = range(4)) -> list[str]:
+        return [f"model.layers.{layer}.{name}" for layer in layers for name in names.split()]
+
+    def deepseek(**config: Any) -> Json:
+        return dict(base="deepseek_v3", config=config)
+
+    yarn = dict(rope_type="yarn", factor=8.0, original_max_position_embeddings=512, rope_theta=5e3)
+    routers = {"mlp.gate.weight": [6, 64], "mlp.gate.e_score_correction_bias": [6]}
+    return {
+        "glm4_moe_lite": dict(
+            deepseek(model_type="glm4_moe_lite", partial_rotary_factor=1.0, rope_theta=1e6, n_group=1),
+            unset=["architectures", "rope_parameters", "scoring_func", "rms_norm_eps", "routed_scaling_factor"],
+        ),
+        "kimi_k2_settings": deepseek(
+            n_group=1, routed_scaling_factor=2.827,
+            rope_parameters=dict(yarn, beta_fast=1.0, beta_slow=1.0, mscale=1.0, mscale_all_dim=1.0),
+        ),
+        "deepseek_halves_rotated": deepseek(rope_interleave=False, rope_parameters=yarn, norm_topk_prob=False),
+        "deepseek_unequal_mscales": deepseek(rope_parameters=dict(yarn, mscale=1.5, mscale_all_dim=0.7)),
+        "deepseek_full_rank_queries": dict(
+            deepseek(q_lora_rank=None), drop=each("self_attn.q_a_ self_attn.q_b_"),
+            copy=[cut(name, "lm_head.weight", [192, 64]) for name in each("self_attn.q_proj.weight")],
+        ),
+        "deepseek_pruned": dict(
+            deepseek(n_routed_experts=6, n_group=3, topk_group=2), drop=each("mlp.experts.6. mlp.experts.7."),
+            copy=[cut(name, name, shape) for kind, shape in routers.items() for name in each(kind, range(1, 4))],
+        ),
+        "glm4_without_norms": dict(
+            base="glm4_moe", config=dict(use_qk_norm=False), drop=each("self_attn.q_norm self_attn.k_norm"),
+        ),
+        "qwen3_5_yarn": dict(
+            base="qwen3_5_text",
+            config=dict(rope_parameters=dict(yarn, partial_rotary_factor=0.5, attention_factor=2.0)),
+        ),
+        "qwen3_next_raw_topk_prob": dict(base="qwen3_next", config=dict(norm_topk_prob=False)),
+        # The first of these ids is common in the data, and cuts the n-grams there.
+        "qwen4_exp_separator": dict(base="qwen4_exp_text", config=dict(eos_token_id=[223, 2])),
+        "qwen4_exp_silu_gate": dict(base="qwen4_exp_text", unset=["output_gate_type"]),
+        "long_gpt_oss": dict(base="gpt_oss", repeat=2),
+        "long_deepseek": dict(base="deepseek_v3", repeat=2),
+        "long_kimi_linear": dict(base="kimi_linear", repeat=2),
+        "long_qwen4_exp": dict(
+            base="qwen4_exp_text", repeat=2, config=dict(indexer_compress_ratio=8, indexer_budget=256),
+        ),
     }
 
 
@@ -179,7 +229,7 @@ def record(variant: Json) -> Json:
         ref, coder = write(variant, "ref", scratch), write(variant, "coder", scratch)
         sequences = expect.tokenize(ref, texts)
         found: Json = {"expected": expect.measure(ref, variant.get("view", coder), sequences)}
-        if "view" not in variant:
+        if "view" not in variant and variant.get("tiers", True):
             found["expected"] |= tiers(coder, sequences)
         if variant.get("coder_only"):
             p, q = expect.run(ref, sequences)[0], expect.run(coder, sequences)[0]

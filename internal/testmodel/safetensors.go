@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -87,6 +89,20 @@ func (m *Model) WriteFolder(shards int) string {
 		m.write(folder, name, data)
 	}
 	return folder
+}
+
+// Rewrite stores one tensor's bytes again in a folder of one shard. No size may have changed since it was written.
+func (m *Model) Rewrite(folder, name string) {
+	m.t.Helper()
+	tensor, fromEnd := m.Tensor(name), 0
+	for _, later := range m.Tensors[slices.Index(m.Tensors, tensor):] {
+		fromEnd += len(later.Data)
+	}
+	file, err := os.OpenFile(filepath.Join(folder, "model.safetensors"), os.O_WRONLY, 0)
+	m.check(err)
+	_, sought := file.Seek(-int64(fromEnd), io.SeekEnd)
+	_, written := file.Write(tensor.Data)
+	m.check(errors.Join(sought, written, file.Close()))
 }
 
 // safetensors encodes one file. The header is built as text so that a doubled name stays doubled.

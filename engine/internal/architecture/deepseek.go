@@ -1,6 +1,9 @@
 package architecture
 
-import "github.com/moeval/moeval/internal/engine/blocks"
+import (
+	"github.com/moeval/moeval/engine/internal/checkpoint"
+	"github.com/moeval/moeval/internal/engine/blocks"
+)
 
 // deepSeekV3 is also DeepSeek R1, Kimi K2 and GLM-4.7-Flash.
 func deepSeekV3(b *builder) {
@@ -12,4 +15,13 @@ func deepSeekV3(b *builder) {
 		attention.Scale *= float32(magnitude * magnitude)
 	}
 	b.layers(func(l layer) (blocks.Mixer, blocks.Block) { return attention.block(l), b.denseOrBiased(l) })
+}
+
+// deepSeekFromGGUF tells apart the files that name no gating function: GLM-4.7-Flash has a selection bias
+// and sigmoid scores, and DeepSeek V2 has neither.
+func deepSeekFromGGUF(c *checkpoint.Checkpoint) {
+	latentFromGGUF(c)
+	if !c.InAnyLayer(checkpoint.SelectionBias) {
+		c.SetDefaults(settings{"scoring_func": "softmax"})
+	}
 }

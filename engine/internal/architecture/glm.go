@@ -9,8 +9,9 @@ import (
 func glm4MoE(b *builder) {
 	attention := b.partlyRotatedAttention(0.5)
 	attention.outputBias = false
+	normed := b.Flag(b.InAnyLayer(checkpoint.QueryNorm), "use_qk_norm")
 	b.layers(func(l layer) (blocks.Mixer, blocks.Block) {
-		if b.Flag(l.Has(checkpoint.QueryNorm), "use_qk_norm") {
+		if normed {
 			return attention.normed(l, attention.KeySize, attention.KeySize), b.denseOrBiased(l)
 		}
 		return attention.block(l), b.denseOrBiased(l)

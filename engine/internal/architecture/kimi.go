@@ -26,7 +26,10 @@ func kimi(b *builder) {
 	k := kimiParts{latent: b.latent(), linear: b.Object("linear_attn_config"), sparse: b.Object("dsa_config")}
 	b.Require("mla_use_nope")
 	b.Only("mla_use_nope", true)
-	b.Ignore("rope_theta") // nothing is rotated
+	// Nothing is rotated, but settings carry the defaults.
+	b.Ignore("rope_theta")
+	b.ropeParameters().Ignore("rope_theta")
+	b.ropeParameters().Only("rope_type", "default")
 	b.Only("moe_router_activation_func", "sigmoid")
 	b.Only("use_grouped_topk", true)
 	if b.Text("", "hidden_act") == "situ" {
@@ -162,6 +165,7 @@ func kimiFromGGUF(c *checkpoint.Checkpoint) {
 	}
 	c.Set("layer_types", types)
 	c.Set("mla_use_nope", true)
+	c.SetDefaults(settings{"mla_use_output_gate": c.InAnyLayer(attentionGate), "latent_moe_use_norm": c.InAnyLayer(expertsNorm)})
 	if c.Has("activation_situ_beta") {
 		c.Set("hidden_act", "situ")
 	}

@@ -16,6 +16,8 @@ var (
 	nGramShard = checkpoint.Named("ple.ple_embedding.ngram_embedding.shard_#", "")
 )
 
+const compressRatios = "attention.compress_ratios"
+
 // qwen4Exp is Qwen3.8-Flash-Next: Qwen3.5's MoE with several residual streams, sparse attention, and a
 // table of n-gram embeddings.
 func qwen4Exp(b *builder) {
@@ -23,6 +25,7 @@ func qwen4Exp(b *builder) {
 	b.network.ComparedWidth, b.network.StateWidth = q.streams*b.hidden, q.streams*(b.hidden+1)
 	// The checkpoint holds the hashing constants that these would give.
 	b.Ignore("ngram_vocab_size_base", "make_ngram_vocab_size_divisible_by", "split_ngram_parts", "number_of_conv_states")
+	b.Ignore("mtp") // the draft head's own settings
 	b.Ignore("ngram_size", "heads_per_ngram", "ple_embed_dim", "ple_conv_kernel_size")
 	withNGrams := b.Integers("ple_layer_ids") // counted from 1
 	b.residuals = residuals{
@@ -60,18 +63,25 @@ func (q qwen4) connection(scope *checkpoint.Scope, folder, gguf string, written 
 	rank, width := q.Size("hc_lowrank"), q.streams*q.hidden
 	streams := blocks.Streams{
 		Count: q.streams, Norm: q.streamNorm(scope, named("hc_norm", "norm")),
-		Down: scope.Linear(named("input_mix_weight_down", "down"), rank, width, false),
-		Up:   scope.Linear(named("input_mix_weight_up", "up"), width, rank, false),
+		Up: scope.Linear(named("input_mix_weight_up", "up"), width, rank, false),
 	}
-	if written {
-		streams.Inject = scope.Linear(named("block_inject_weight", "inject"), q.streams, width, false)
+	down := named("input_mix_weight_down", "down")
+	if !written {
+		streams.Down = scope.Linear(down, rank, width, false)
+		return streams
 	}
+	first, inject := scope.Adjoining(checkpoint.Named("", gguf+"_down_inject"), down, named("block_inject_weight", "inject"), rank, q.streams, width)
+	streams.Down, streams.Inject = first.Part(rank, nil), inject
 	return streams
 }
 
 func (q qwen4) indexer(l layer) *blocks.Indexer {
 	q.Only("indexer_kv_heads", 1.0)
 	heads, size, pool := q.Size("indexer_n_heads"), q.Size("indexer_head_dim"), q.Size("indexer_compress_ratio")
+	// GGUF gives each layer a ratio, and means full attention by 0.
+	if ratios := q.Integers(compressRatios); q.Has(compressRatios) && (l.index >= len(ratios) || ratios[l.index] != pool) {
+		q.Refuse(compressRatios)
+	}
 	indexer := &blocks.Indexer{
 		Heads: heads, Pool: pool, Budget: q.Size("indexer_budget") / pool, Rope: q.rope,
 		QueryNorm: q.norm(l.Scope, indexerQueryNorm, size), KeyNorm: q.norm(l.Scope, indexerKeyNorm, size),
@@ -118,13 +128,8 @@ func (q qwen4) nGrams(l layer, residual blocks.Residual) blocks.Residual {
 func qwen4ExpFromGGUF(c *checkpoint.Checkpoint) {
 	qwenHybridFromGGUF(c)
 	c.Set("output_gate_type", "sigmoid")
-	// Only the layers with attention have a ratio, and they must all have the same.
-	ratios := slices.Compact(slices.DeleteFunc(c.Integers("attention.compress_ratios"), func(ratio int) bool { return ratio == 0 }))
-	if len(ratios) != 1 {
-		c.Refuse("attention.compress_ratios")
-		return
-	}
-	c.Set("indexer_compress_ratio", float64(ratios[0]))
+	c.Require(compressRatios)
+	c.Set("indexer_compress_ratio", float64(slices.Max(append(c.Integers(compressRatios), 1))))
 	var layers []any
 	for _, index := range c.Integers("ple.layers") {
 		layers = append(layers, float64(index+1))

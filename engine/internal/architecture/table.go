@@ -49,9 +49,9 @@ var families = map[string]family{
 	"qwen4_exp_text":   {build: qwen4Exp, gguf: "qwen4exp", conversion: tilesValueHeads, fromGGUF: qwen4ExpFromGGUF},
 
 	"deepseek_v3": {
-		build: deepSeekV3, gguf: "deepseek2", fromGGUF: latentFromGGUF,
+		build: deepSeekV3, gguf: "deepseek2", fromGGUF: deepSeekFromGGUF,
 		defaults:     settings{"q_lora_rank": 1536.0, "first_k_dense_replace": 3.0, "n_group": 8.0, "topk_group": 4.0, "routed_scaling_factor": 2.5},
-		ggufDefaults: settings{"scoring_func": "softmax", "norm_topk_prob": false},
+		ggufDefaults: settings{"norm_topk_prob": false},
 	},
 	"glm4_moe_lite": {build: deepSeekV3, defaults: settings{"q_lora_rank": 768.0, "first_k_dense_replace": 1.0, "routed_scaling_factor": 1.8, "rms_norm_eps": 1e-5}},
 	"glm4_moe": {

@@ -226,7 +226,8 @@ var (
 		`max_length|max_new_tokens|min_length|num_beams|num_beam_groups|num_return_sequences|id2label|label2id|typical_p|` +
 		`tokenizer_class|model_name|gradient_checkpointing|cache_implementation|tie_encoder_decoder|finetuned|model_max_length|is_decoder|use_bfloat16|seed)$`)
 	mathematical = regexp.MustCompile(`rope|rotary|alibi|position|window|attn|attention|cap|clip|clamp|scal|multiplier|factor|norm|` +
-		`bias|(^|_)act|expert|moe|rout|gat(e|ing)|topk|layer|head|sink|spars|index|quant|residual|swiglu|logit|eps|causal|qk|pooling|scor|softmax|ffn|mlp`)
+		`bias|(^|_)act|expert|moe|rout|gat(e|ing)|topk|layer|head|sink|spars|index|quant|residual|swiglu|logit|eps|causal|qk|pooling|scor|softmax|ffn|mlp|` +
+		`(^|_)(dsa|nsa|moba|swa|mla|nope|yarn|ntk|mup)(_|$)`)
 	// Most settings change nothing when they are false or 0. These switch off what every family does.
 	onByDefault = regexp.MustCompile(`causal|^(use|apply)_(rope|rotary)|^scale_(attn|attention|qk)`)
 )

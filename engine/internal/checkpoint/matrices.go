@@ -66,7 +66,8 @@ func (c *Checkpoint) plain(tensor *container.Tensor, shape []int) *plain {
 func (s *Scope) transposed(role compute.Role, name Name, slabs, rows, columns int) Stored {
 	stored := s.Stored(role, name, slabs, columns, rows)
 	if inner, ok := stored.table.(*plain); ok && inner.factors == nil {
-		stored.table = transposed{inner, columns}
+		turned := transposed{inner, columns}
+		stored.table, s.HeldBytes = turned, max(s.HeldBytes, turned.heldBytes())
 	} else if stored.table != nil {
 		s.c.Failf("tensor %s is transposed and has separate scales, which is not supported", stored.name)
 	}
@@ -75,7 +76,7 @@ func (s *Scope) transposed(role compute.Role, name Name, slabs, rows, columns in
 }
 
 // Biased adds a bias for each row, if the settings require one. GGUF has no such settings, so there a
-// bias is used if present.
+// bias is required if any layer has it.
 func (s Stored) Biased(required bool) Stored {
 	c := s.scope.c
 	if s.table == nil || !required && !c.gguf {
@@ -83,7 +84,7 @@ func (s Stored) Biased(required bool) Stored {
 	}
 	if s.bias = cmp.Or(c.tensors[s.stem+".bias"], c.tensors[s.stem+"_bias"]); s.bias != nil {
 		c.useValues(s.bias, s.rows)
-	} else if required {
+	} else if _, own := c.layerOf(s.stem); required || c.InAnyLayer(Named("", own+".bias")) {
 		s.scope.missing(s.stem + ".bias")
 	}
 	return s
@@ -124,6 +125,16 @@ func (s *Scope) Projection(name Name, rows, columns int, biased bool) Stored {
 // Linear returns a projection.
 func (s *Scope) Linear(name Name, rows, columns int, biased bool) compute.Linear {
 	return s.Projection(name, rows, columns, biased).All()
+}
+
+// Adjoining finds two projections of one input, which may be stored as one matrix. It returns what begins
+// with the first one's rows, and the second.
+func (s *Scope) Adjoining(both, first, second Name, firstRows, secondRows, columns int) (Stored, compute.Linear) {
+	if !s.Has(both) {
+		return s.Projection(first, firstRows, columns, false), s.Linear(second, secondRows, columns, false)
+	}
+	all := s.Projection(both, firstRows+secondRows, columns, false)
+	return all, all.Part(secondRows, From(firstRows))
 }
 
 // Rotated is Linear for the queries or keys of heads of a size, with each head's rotated pairs half a

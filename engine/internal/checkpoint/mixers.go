@@ -13,6 +13,9 @@ var (
 	deltaBeta         = Named("linear_attn.in_proj_b", "ssm_beta")
 	deltaDecay        = Named("linear_attn.in_proj_a", "ssm_alpha")
 	deltaBetaAndDecay = Named("linear_attn.in_proj_ba", "ssm_ba")
+	// Later converters put the rows of two matrices one after the other.
+	deltaInputsThenGate = Named("", "attn_qkv_gate")
+	deltaBetaThenDecay  = Named("", "ssm_beta_alpha")
 
 	indexerQueryKey = Named("self_attn.indexer.index_qk_proj", "")
 	indexerQuery    = Named("self_attn.indexer.wq_b", "indexer.q_proj indexer.attn_q_b")
@@ -51,15 +54,16 @@ func (s *Scope) DeltaProjections(d DeltaShape) (p DeltaProjections) {
 		p.Query, p.Key = all.Part(keys, Interleaved(0, d.KeySize, period)), all.Part(keys, Interleaved(d.KeySize, d.KeySize, period))
 		p.Value, p.Gate = all.Part(values, Interleaved(2*d.KeySize, run, period)), all.Part(values, Interleaved(2*d.KeySize+run, run, period))
 	} else {
-		all := s.Projection(deltaInputs, 2*keys+values, d.Hidden, false)
+		var all Stored
+		all, p.Gate = s.Adjoining(deltaInputsThenGate, deltaInputs, deltaGate, 2*keys+values, values, d.Hidden)
 		p.Query, p.Key, p.Value = all.Part(keys, nil), all.Part(keys, From(keys)), all.Part(values, From(2*keys))
-		p.Gate = s.Linear(deltaGate, values, d.Hidden, false)
 	}
 	if s.Has(deltaBetaAndDecay) {
 		both := s.Projection(deltaBetaAndDecay, 2*d.ValueHeads, d.Hidden, false)
 		p.Beta, p.Decay = both.Part(d.ValueHeads, Interleaved(0, group, 2*group)), both.Part(d.ValueHeads, Interleaved(group, group, 2*group))
 	} else {
-		p.Beta, p.Decay = s.Linear(deltaBeta, d.ValueHeads, d.Hidden, false), s.Linear(deltaDecay, d.ValueHeads, d.Hidden, false)
+		beta, decay := s.Adjoining(deltaBetaThenDecay, deltaBeta, deltaDecay, d.ValueHeads, d.ValueHeads, d.Hidden)
+		p.Beta, p.Decay = beta.Part(d.ValueHeads, nil), decay
 	}
 	// The heads' order cannot be undone, since it is also that of the output's quantised columns.
 	for head := 0; head < d.ValueHeads && !s.c.Failed(); head++ {

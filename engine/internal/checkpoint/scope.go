@@ -15,6 +15,8 @@ type Scope struct {
 	prefix string
 	// Weights lists what has been handed out.
 	Weights []*compute.Matrix
+	// HeldBytes is the most that a worker must hold to read any row of them.
+	HeldBytes int
 }
 
 // Top is the scope of the embedding, the final norm and the head.
@@ -58,10 +60,22 @@ func (s *Scope) Has(name Name) bool {
 	return stem != ""
 }
 
+// InAnyLayer reports whether some layer has a tensor. Where no setting says whether a model has a part,
+// this and not Has must decide, or a layer that has lost it would run without.
+func (c *Checkpoint) InAnyLayer(name Name) bool {
+	for layer := range min(c.Integer(0, "num_hidden_layers"), len(c.tensors)) {
+		if c.Layer(layer).Has(name) {
+			return true
+		}
+	}
+	return false
+}
+
 // Rows returns a tensor's first dimension, where that and no setting decides a size. It returns the
-// fallback, or 1, for a tensor that is packed or missing.
+// fallback, or 1, for a tensor that is missing, or is not packed row by row.
 func (s *Scope) Rows(name Name, fallback int) int {
-	if _, tensor := s.find(name); tensor != nil && len(tensor.Shape) > 0 {
+	stem, tensor := s.find(name)
+	if tensor = cmp.Or(tensor, s.c.tensors[stem+".weight"], s.c.tensors[stem+".weight_packed"]); tensor != nil && len(tensor.Shape) > 0 {
 		fallback = tensor.Shape[0]
 	}
 	return max(fallback, 1)

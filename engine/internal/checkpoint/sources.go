@@ -96,6 +96,7 @@ func (s *vectorSource) Load(stage *compute.Stage, _, _ int, _ bool) error {
 			if s.order != nil {
 				value = stored[s.order(index)]
 			}
+			value += 0 * value // an infinity becomes a NaN, which no exponential or sigmoid hides
 			if s.transform != nil {
 				value = s.transform(value)
 			}

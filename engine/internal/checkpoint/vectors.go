@@ -34,6 +34,9 @@ func (s *Scope) vector(size int, source *vectorSource) *compute.Matrix {
 	if !s.c.Failed() {
 		tensor := source.tensors[0]
 		matrix.Name, matrix.Format, matrix.Bytes, matrix.Source = tensor.Name, tensor.Type, int64(tensor.Format.Bytes(size)), source
+		for _, factor := range source.tensors[1:] {
+			matrix.Name += " × " + factor.Name
+		}
 	}
 	s.Weights = append(s.Weights, matrix)
 	return matrix

@@ -1,6 +1,7 @@
 package packed
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,7 +30,11 @@ func (o *opener) failf(tensor *container.Tensor, format string, arguments ...any
 	}
 }
 
-func (o *opener) optional(ending string) *container.Tensor { return o.tensors[o.stem+ending] }
+// optional returns the tensor with an ending, or nil. The shards of a table may share it.
+func (o *opener) optional(ending string) *container.Tensor {
+	table, _, _ := strings.Cut(o.stem, ".shard_")
+	return cmp.Or(o.tensors[o.stem+ending], o.tensors[table+ending])
+}
 
 // need returns the one tensor that has any of the endings, or nil after a fault.
 func (o *opener) need(endings ...string) (found *container.Tensor) {

@@ -80,7 +80,7 @@ func gateHeads(w *compute.Workspace, gate compute.Linear, input, heads compute.T
 	defer w.Release(w.Mark())
 	gates := w.Apply(gate, input)
 	w.EachRow(heads.Rows, func(_ *compute.Worker, row int) {
-		vector.Sigmoid(gates.Row(row), 1)
+		sigmoid(gates.Row(row), 1)
 		vector.MultiplyScaled(heads.Row(row), heads.Row(row), gates.Row(row), 1)
 	})
 }

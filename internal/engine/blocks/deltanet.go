@@ -157,13 +157,14 @@ func (r *deltaRun) prepare(token *deltaToken, segment Segment, offset, head int)
 	const epsilon = 1e-6
 	vector.Scale(token.query, float32(1/math.Sqrt((vector.SumSquares(token.query)+epsilon)*float64(r.KeySize))))
 	vector.Scale(token.key, float32(1/math.Sqrt(vector.SumSquares(token.key)+epsilon)))
-	token.beta = float32(1 / (1 + math.Exp(-float64(r.betas.Row(row)[head]))))
+	beta := r.betas.Row(row)[head]
+	token.beta = float32(1/(1+math.Exp(-float64(beta)))) + 0*beta // NaN for an infinity
 
 	channels := r.decays.Width / len(r.KeyHeadOf)
 	decay := token.decay[:channels]
 	copy(decay, r.decays.Row(row)[head*channels:])
 	vector.AddScaled(decay, r.bias[head*channels:], 1)
-	if r.LowerBound != 0 {
+	if expose(decay); r.LowerBound != 0 {
 		vector.Sigmoid(decay, r.rates[head])
 		vector.Exponentiate(decay, 0, r.LowerBound)
 	} else {

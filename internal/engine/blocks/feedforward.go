@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/internal/engine/compute"
-	"github.com/moeval/moeval/internal/kernels/vector"
 )
 
 // Dense is one gated network for all tokens.
@@ -74,7 +73,7 @@ func (m *Mixture) Forward(w *compute.Workspace, batch *Batch, input compute.Tens
 		var gates compute.Tensor
 		if m.SharedGate.Weights != nil {
 			gates = w.Apply(m.SharedGate, input)
-			w.EachRow(gates.Rows, func(_ *compute.Worker, row int) { vector.Sigmoid(gates.Row(row), 1) })
+			w.EachRow(gates.Rows, func(_ *compute.Worker, row int) { sigmoid(gates.Row(row), 1) })
 		}
 		m.Shared.add(w, output, input, gates.Values)
 	}

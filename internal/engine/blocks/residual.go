@@ -85,7 +85,7 @@ func (s Streams) Read(w *compute.Workspace, _ *Batch, state, input compute.Tenso
 		if len(projected) > 1 {
 			weights := state.Row(row)[normed.Width:]
 			copy(weights, projected[1].Row(row))
-			vector.Sigmoid(weights, share)
+			sigmoid(weights, share)
 		}
 	})
 	gates := w.Apply(s.Up, projected[0])

@@ -1,0 +1,208 @@
+package engine_test
+
+import (
+	"math"
+	"math/rand/v2"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/internal/engine/blocks"
+	"github.com/moeval/moeval/internal/engine/compute"
+	"github.com/moeval/moeval/internal/engine/stream"
+	"github.com/moeval/moeval/internal/testmodel"
+	"github.com/moeval/moeval/internal/testrun"
+)
+
+func openNetwork(t *testing.T, path string) *blocks.Network {
+	t.Helper()
+	models, err := engine.Open(t.Context(), path, nil, nil)
+	testrun.Must(t, err)
+	t.Cleanup(func() { testrun.Must(t, models.Close()) })
+	return models.Models[0].Network
+}
+
+func newWorkspace(t *testing.T, exact bool) *compute.Workspace {
+	t.Helper()
+	w, err := compute.NewWorkspace(t.Context(), 1, exact, 64<<20)
+	testrun.Must(t, err)
+	t.Cleanup(w.Close)
+	return w
+}
+
+// forward returns the logits after each token of a batch.
+func forward(t *testing.T, w *compute.Workspace, network *blocks.Network, batch *blocks.Batch) [][]float32 {
+	t.Helper()
+	defer w.Release(w.Mark())
+	count := len(batch.Tokens)
+	state, input := w.Tensor(count, network.StateWidth), w.Tensor(count, network.Hidden)
+	network.Embed(w, batch, state)
+	for index := range network.Layers {
+		mark := w.Mark()
+		network.Layers[index].Mix(w, batch, state, input)
+		network.Layers[index].Feed(w, batch, state, input)
+		w.Release(mark)
+	}
+	network.Final.Read(w, batch, state, input)
+	logits, rows := make([][]float32, count), make([]int32, count)
+	for row := range rows {
+		rows[row] = int32(row)
+	}
+	w.Logits([]compute.Head{{Weights: network.Head, Scale: network.LogitScale, Hidden: input}}, rows, nil,
+		func(row, _ int, bands [][]float32) { logits[row] = append(logits[row], bands[0]...) })
+	testrun.Must(t, w.Err())
+	return logits
+}
+
+// randomTokens has a 2 here and there, which ends a text for Qwen4-Exp's n-grams.
+func randomTokens(seed uint64, count int) []int32 {
+	random, tokens := rand.New(rand.NewPCG(seed, 0)), make([]int32, count)
+	for index := range tokens {
+		if tokens[index] = random.Int32N(512); index%19 == 7 {
+			tokens[index] = 2
+		}
+	}
+	return tokens
+}
+
+func decodesFromSavedState(t *testing.T, pair string) {
+	checkDecoding(t, filepath.Join(pair, "ref"))
+}
+
+// checkDecoding takes two sequences apart into steps. They are longer than every tiny model's window and
+// indexer budget, and they fork from one state.
+func checkDecoding(t *testing.T, path string) {
+	const length, fork, tolerance = 48, 38, 1e-4
+	network, w := openNetwork(t, path), newWorkspace(t, true)
+	sequences := [2][]int32{randomTokens(1, length)}
+	sequences[1] = slices.Concat(sequences[0][:fork], randomTokens(2, length-fork))
+	var want [2][][]float32
+	for index, tokens := range sequences {
+		var batch blocks.Batch
+		batch.Add(tokens, nil, false)
+		want[index] = forward(t, w, network, &batch)
+	}
+
+	// A piece is some tokens of a sequence. step runs pieces as one batch, and returns the states after them.
+	type piece struct {
+		sequence, tokens int
+		past             *blocks.State
+	}
+	step := func(pieces ...piece) (next []*blocks.State) {
+		var batch blocks.Batch
+		var expected [][]float32
+		for _, p := range pieces {
+			next = append(next, batch.Add(sequences[p.sequence][p.past.Length():][:p.tokens], p.past, true))
+			expected = append(expected, want[p.sequence][p.past.Length():][:p.tokens]...)
+		}
+		for row, logits := range forward(t, w, network, &batch) {
+			for id, logit := range expected[row] {
+				if !(math.Abs(float64(logits[id]-logit)) <= tolerance) {
+					t.Fatalf("row %d, at position %d: logit %d is %v, and %v in one pass", row, batch.Position(row), id, logits[id], logit)
+				}
+			}
+		}
+		return next
+	}
+	prefilled := step(piece{0, 5, nil})[0]
+	trunk := prefilled
+	for trunk.Length() < fork {
+		trunk = step(piece{0, 1, trunk})[0]
+	}
+	for branches := []*blocks.State{trunk, trunk}; branches[0].Length() < length; {
+		branches = step(piece{0, 1, branches[0]}, piece{1, 1, branches[1]})
+	}
+	// Old states are still good, for many tokens at once, and beside a start that is shorter than a convolution.
+	step(piece{1, 2, step(piece{1, length - 5, prefilled}, piece{0, 1, nil}, piece{0, 3, trunk})[1]})
+}
+
+// capacity returns the bytes of all the slices within a value.
+func capacity(value reflect.Value) (bytes int) {
+	switch value.Kind() {
+	case reflect.Slice:
+		bytes = value.Cap() * int(value.Type().Elem().Size())
+	case reflect.Array:
+		for index := range value.Len() {
+			bytes += capacity(value.Index(index))
+		}
+	case reflect.Struct:
+		for index := range value.NumField() {
+			bytes += capacity(value.Field(index))
+		}
+	}
+	return bytes
+}
+
+func fitsItsRehearsal(t *testing.T, pair string) {
+	checkRehearsal(t, filepath.Join(pair, "ref"), true)
+	checkRehearsal(t, filepath.Join(pair, "coder"), false)
+}
+
+// checkRehearsal runs two prompts and then a step from each, as a rehearsal and in earnest.
+func checkRehearsal(t *testing.T, path string, exact bool) {
+	network, rehearsal, w := openNetwork(t, path), compute.Rehearsal(1, exact), newWorkspace(t, exact)
+	for _, workspace := range []*compute.Workspace{rehearsal, w} {
+		var prompts, step blocks.Batch
+		for _, length := range []int{150, 9} {
+			step.Add([]int32{7}, prompts.Add(randomTokens(3, length), nil, true), true)
+		}
+		forward(t, workspace, network, &prompts)
+		forward(t, workspace, network, &step)
+	}
+	planned, plannedForWorker := rehearsal.Needs()
+	if taken, _ := w.Needs(); taken > planned || planned > taken*11/10 {
+		t.Errorf("%s: activations took %d bytes, and %d were planned", path, taken, planned)
+	}
+	w.For(1, func(worker *compute.Worker, _ int) {
+		if taken := capacity(reflect.ValueOf(worker).Elem()); taken == 0 || taken > plannedForWorker {
+			t.Errorf("%s: the worker took %d bytes, and %d were planned", path, taken, plannedForWorker)
+		}
+	})
+}
+
+func TestDecodingOfVariants(t *testing.T) {
+	variants := readVariants(t)
+	for _, name := range []string{"mistral_window", "smollm3", "deepseek_full_rank_queries"} {
+		t.Run(name, func(t *testing.T) { checkDecoding(t, variants[name].model(t, "ref").Write()) })
+	}
+}
+
+// tally is a source that counts what is asked of it.
+type tally struct {
+	compute.Source
+	rows, prefetches int
+}
+
+func (c *tally) Load(stage *compute.Stage, firstRow, rows int, integer bool) error {
+	c.rows += rows
+	return c.Source.Load(stage, firstRow, rows, integer)
+}
+
+func (c *tally) Prefetch() { c.prefetches++ }
+
+func TestNGramTableIsReadByRow(t *testing.T) {
+	const tokens, heads = 20, 4
+	for _, path := range []string{testmodel.Oracle(t, "qwen4_exp_text", "ref"), convertQwen(t, "qwen4_exp_text", false).Write()} {
+		network := openNetwork(t, path)
+		table := network.Layers[1].MixerResidual.(*blocks.NGrams).Table
+		counted := &tally{Source: table.Source}
+		table.Source = counted
+		job := stream.Job{
+			Models:    []stream.Model{{Network: network, Shared: 512}, {Network: openNetwork(t, path), Shared: 512}},
+			Sequences: []stream.Sequence{{Tokens: randomTokens(1, tokens), Scored: []int32{1}}}, Threads: 1, Memory: 1 << 30,
+		}
+		plan, err := job.Plan()
+		testrun.Must(t, err)
+		_, err = plan.Run(t.Context())
+		if testrun.Must(t, err); counted.rows != tokens*heads || counted.prefetches != 0 {
+			t.Errorf("%d of %d rows were read, and the table was prefetched %d times", counted.rows, table.Rows, counted.prefetches)
+		}
+		// A token uses 3 of 8 experts, each of three matrices, in 4 layers, and one row of the table for each head.
+		d := inspect(t, path)
+		if idle := int64(4*5*3*32*hidden + (table.Rows-heads)*table.Columns); d.Weights-d.ActiveWeights != idle {
+			t.Errorf("%d of %d weights are active, want all but %d", d.ActiveWeights, d.Weights, idle)
+		}
+	}
+}
