@@ -11,6 +11,7 @@ import (
 	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/internal/engine/blocks"
 	"github.com/moeval/moeval/internal/engine/compute"
+	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/testmodel"
 	"github.com/moeval/moeval/internal/testrun"
@@ -18,7 +19,7 @@ import (
 
 func openNetwork(t *testing.T, path string) *blocks.Network {
 	t.Helper()
-	models, err := engine.Open(t.Context(), path, nil, nil)
+	models, err := engine.Open(t.Context(), path, nil, lineup.Options{})
 	testrun.Must(t, err)
 	t.Cleanup(func() { testrun.Must(t, models.Close()) })
 	return models.Models[0].Network

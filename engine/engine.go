@@ -144,6 +144,11 @@ func (o *opener) addCheckpoint(ctx context.Context, name string) error {
 	// Settings change the model as much as weights do.
 	model.Fingerprint = digest(model.Fingerprint, checkpoint.Summary())
 	model.Weights, model.Bytes = measure(built.Network)
+	model.FileBytes, model.DropViews = model.Bytes, func() {
+		for _, file := range files.set.Files {
+			file.DropViews()
+		}
+	}
 	o.warn(checkpoint.Notes...)
 	o.limitContext(built.Context)
 

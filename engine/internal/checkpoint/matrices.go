@@ -105,6 +105,9 @@ func (s Stored) slab(first, length, rows int, order Order) compute.Linear {
 	}
 	matrix.Format, matrix.Kind, matrix.Source = s.table.Format(), s.table.Kind(), &rowSource{s.table, first, rows, order}
 	matrix.Bytes = int64(float64(s.table.Bytes())/float64(s.rows)*float64(rows) + 0.5)
+	if holder, ok := s.table.(interface{ HeldBytes() int }); ok {
+		matrix.HeldBytes = holder.HeldBytes()
+	}
 	if s.bias == nil {
 		return compute.Linear{Weights: matrix}
 	}

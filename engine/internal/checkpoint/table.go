@@ -114,6 +114,14 @@ type transposed struct {
 
 func (transposed) Kind() tiles.Kind { return tiles.Kind{} }
 
+// HeldBytes is the size of the slab that a stage holds.
+func (t transposed) HeldBytes() int {
+	if t.tensor.Format.Group > 0 {
+		return 2 * formats.F32.Bytes(t.storedRows*t.columns) // decoded, and then held
+	}
+	return t.storedRows * t.rowBytes()
+}
+
 func (t transposed) Prefetch(row, count int) {
 	first, last := row/t.columns, (row+count-1)/t.columns
 	t.plain.Prefetch(first*t.storedRows, (last+1-first)*t.storedRows)

@@ -119,6 +119,13 @@ func (f *File) View(offset int64, bytes int) []byte {
 	return f.mapped[offset:][:bytes]
 }
 
+// DropViews stops what has been viewed from counting as the process's memory. The views stay valid.
+func (f *File) DropViews() {
+	if f.mapped != nil {
+		dropPages(f.mapped)
+	}
+}
+
 // Prefetch asks the operating system to start reading a range into its cache. It is only advice: it does
 // not wait for the data, though it may wait for room in the disk's queue, and it cannot fail.
 func (f *File) Prefetch(offset, bytes int64) {

@@ -11,3 +11,6 @@ func mapFile(descriptor uintptr, size int64) []byte {
 }
 
 func unmapFile(memory []byte) error { return unix.Munmap(memory) }
+
+// dropPages is only advice, so its failure changes nothing.
+func dropPages(memory []byte) { _ = unix.Madvise(memory, unix.MADV_DONTNEED) }

@@ -99,6 +99,11 @@ func (m *transposed) window(data []byte, rows int) window {
 	}
 }
 
+// HeldBytes is the size of the window that a stage holds.
+func (m *transposed) HeldBytes() int {
+	return windowRows*(m.rowBytes()+m.groups()*(scaleBytes(m.scales)+1)) + 4*m.columns
+}
+
 // Load implements Weights.
 func (m *transposed) Load(stage *compute.Stage, bandRow, row, count int, integer bool) error {
 	if err := m.checkRequest(row, count, integer); err != nil {

@@ -62,6 +62,9 @@ func newSearch(digits *digits) *search {
 	return &search{digits: digits, open: []branch{{probability: 1}}, found: map[int]float64{}}
 }
 
+// Bounds implements stream.Search.
+func (*search) Bounds() (width, depth int) { return beamWidth, mostDigits }
+
 // Extend implements stream.Search.
 func (s *search) Extend(logProbabilities [][]float64) []stream.Branch {
 	var next []branch

@@ -98,7 +98,7 @@ func (c *Causal) attendBlock(worker *compute.Worker, s span, packed packedHead, 
 	firstKey := (c.firstSeen(s.first) - base) / tiles.RowStep * tiles.RowStep
 	keys := s.end - base - firstKey
 	padded := compute.Pieces(keys, tiles.RowStep) * tiles.RowStep
-	stride := padded + 16 // keeps the rows out of each other's cache sets
+	stride := padded + 16 // softmax may fill one more vector, and the rows stay out of each other's cache sets
 	scratch := worker.Floats(count * (stride + 1))
 	scores, factors := scratch[:count*stride], scratch[count*stride:]
 
@@ -108,7 +108,7 @@ func (c *Causal) attendBlock(worker *compute.Worker, s span, packed packedHead, 
 			tiles.Region{FirstRow: first, Rows: count, Columns: c.KeySize})
 	})
 	for index, row := range rows {
-		position, own, sink := s.first+index/group, scores[index*stride:][:padded], float32(nothing)
+		position, own, sink := s.first+index/group, scores[index*stride:][:stride], float32(nothing)
 		if seen.sinks != nil {
 			sink = seen.sinks[int(row)%c.Heads]
 		}
@@ -165,7 +165,7 @@ func hide(scores []float32, visible []int32) (left bool) {
 // makes the weights, and the sink's, sum to 1.
 func (c *Causal) softmax(scores []float32, first, end int, sink float32) float32 {
 	// Filling up to a whole vector is quicker than a scalar remainder.
-	whole := scores[first:min(first+compute.Pieces(end-first, 16)*16, len(scores))]
+	whole := scores[first:][:compute.Pieces(end-first, 16)*16]
 	for index := end - first; index < len(whole); index++ {
 		whole[index] = nothing
 	}

@@ -64,7 +64,7 @@ func take[T float32 | int32 | tiles.Record | tiles.Outliers](a *arena, count int
 	case a.memory == nil:
 		return nil
 	case count == 0 || a.bottom+a.top > len(a.memory):
-		// More than was rehearsed, as when a search follows many branches of a short prompt.
+		// A little more than was rehearsed is no reason to fail.
 		return make([]T, count)
 	}
 	return unsafe.Slice((*T)(unsafe.Pointer(&a.memory[start])), count)
@@ -88,6 +88,12 @@ func (a *arena) Mark() int { return a.bottom }
 
 // Release frees the scratch taken since a Mark.
 func (a *arena) Release(mark int) { a.bottom = mark }
+
+// MarkKept returns the point to which ReleaseKept frees kept tensors.
+func (a *arena) MarkKept() int { return a.top }
+
+// ReleaseKept frees the tensors kept since a MarkKept.
+func (a *arena) ReleaseKept(mark int) { a.top = mark }
 
 // Reset frees everything.
 func (a *arena) Reset() { a.bottom, a.top = 0, 0 }

@@ -26,6 +26,7 @@ type Matrix struct {
 	Kind          tiles.Kind // of its integer form, if it has one
 	Bytes         int64      // stored size
 	Source        Source
+	HeldBytes     int // what the source keeps in a Stage beyond a band: see Stage.Hold
 }
 
 // Source reads a matrix's weights. It is safe for concurrent use.

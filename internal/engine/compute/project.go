@@ -49,7 +49,7 @@ func (w *Workspace) forms(matrices []*Matrix) (float, integer bool) {
 		kind := w.kind(matrix)
 		float, integer = float || !kind.Integer(), integer || kind.Integer()
 		const stageBytesPerWeight = 10 // stored, as floats and as codes
-		w.ExpectWorkerBytes(pieceRows*kind.RowBytes(matrix.Columns) + tiles.StripRows*stageBytesPerWeight*matrix.Columns)
+		w.ExpectWorkerBytes(pieceRows*kind.RowBytes(matrix.Columns) + tiles.StripRows*stageBytesPerWeight*matrix.Columns + matrix.HeldBytes)
 	}
 	return float, integer
 }

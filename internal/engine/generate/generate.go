@@ -56,6 +56,7 @@ func (e *Engine) follow(ctx context.Context, p *plan, requests []lineup.Request,
 	defer w.Close()
 	if p.resident {
 		w.UseWeightsInPlace()
+		defer e.model.DropViews()
 	}
 	s := &scheduler{Engine: e, plan: p, w: w}
 	for index := range requests {

@@ -60,8 +60,8 @@ func (e *Engine) plan(requests []lineup.Request) (*plan, error) {
 			return nil, &BudgetError{Needed: e.options.Memory + missing + missing/15 + 1, Budget: e.options.Memory, Tokens: longest}
 		} else if smallest || missing <= 0 && int64(activations) < free {
 			p.activationBytes, p.cacheBytes = activations, free
-			if p.resident = e.model.Bytes <= min(free/2, free-p.cacheOf(longest)); p.resident {
-				p.cacheBytes -= e.model.Bytes
+			if p.resident = e.model.FileBytes <= min(free/2, free-p.cacheOf(longest)); p.resident {
+				p.cacheBytes -= e.model.FileBytes
 			}
 			return p, nil
 		}

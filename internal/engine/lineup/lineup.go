@@ -47,6 +47,10 @@ type Model struct {
 	Weights     int64 // their number
 	Bytes       int64 // their stored size
 	Files       int
+	// FileBytes is the size of the weights that are read, which for a view are its ref's. DropViews ends
+	// their use in place: see compute.Workspace.UseWeightsInPlace.
+	FileBytes int64
+	DropViews func()
 }
 
 // Message is one turn of a conversation.

@@ -41,6 +41,8 @@ type Search interface {
 	// Extend gets the log-probabilities of Job.Watched after each open branch, and returns the next
 	// branches, or none to stop. At first the only branch is the sequence itself.
 	Extend(logProbabilities [][]float64) []Branch
+	// Bounds returns the most branches that Extend returns at once, and the most tokens that one adds.
+	Bounds() (width, depth int)
 }
 
 // Branch is an open branch, by its index, with one more token.

@@ -11,6 +11,15 @@ import (
 // layers together, from the states that the prompts left.
 func (v *wave) search(model int, head compute.Head) {
 	p := v.passes[model]
+	// One model's branches make way for the next one's.
+	defer func(input compute.Tensor, scratch, kept int) {
+		v.input = input
+		v.w.Release(scratch)
+		v.w.ReleaseKept(kept)
+	}(v.input, v.w.Mark(), v.w.MarkKept())
+	if v.measurements == nil {
+		v.rehearseSearch(p, model)
+	}
 	for !v.w.Idle() {
 		var open []int // the segments that a search waits for
 		var rows []int32
@@ -40,11 +49,30 @@ func (v *wave) search(model int, head compute.Head) {
 	}
 }
 
+// rehearseSearch takes the most branches that the searches could ask for.
+func (v *wave) rehearseSearch(prompts *pass, model int) {
+	for step := 0; ; step++ {
+		next := &pass{Model: prompts.Model}
+		for index, sequence := range v.sequences {
+			if sequence.Searches == nil {
+				continue
+			}
+			for width, depth := sequence.Searches[model].Bounds(); width > 0 && step < depth; width-- {
+				next.batch.Add([]int32{0}, prompts.batch.Segments[index].Next, true)
+			}
+		}
+		if len(next.batch.Tokens) == 0 {
+			return
+		}
+		v.w.Logits([]compute.Head{v.advance(next)}, nil, nil, nil)
+	}
+}
+
 // advance takes a batch through one model alone.
 func (v *wave) advance(p *pass) compute.Head {
 	rows := len(p.batch.Tokens)
 	p.state = v.w.Tensor(rows, p.Network.StateWidth)
-	if rows*p.Network.Hidden > len(v.input.Values) {
+	if rows*p.Network.Hidden > v.input.Rows*v.input.Width {
 		v.input = v.w.Tensor(rows, p.Network.Hidden)
 	}
 	p.Network.Embed(v.w, &p.batch, p.state)

@@ -65,7 +65,7 @@ func newWave(w *compute.Workspace, job *Job, first, end int, measurements []Meas
 // tableBytes is the wave's memory outside the workspace.
 func (v *wave) tableBytes() int {
 	const perToken = 64 // ids, positions and cosines
-	return v.input.Rows * len(v.passes) * (perToken + int(unsafe.Sizeof(tally{})))
+	return v.passes[0].state.Rows * len(v.passes) * (perToken + int(unsafe.Sizeof(tally{})))
 }
 
 func (v *wave) inputOf(p *pass) compute.Tensor {

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/moeval/moeval/internal/testmodel"
+)
+
+const childArguments = "MOEVAL_TEST_ARGUMENTS"
+
+// TestResidentMemoryStaysWithinTheBudget runs itself as a child process, whose peak the system reports.
+func TestResidentMemoryStaysWithinTheBudget(t *testing.T) {
+	if text := os.Getenv(childArguments); text != "" {
+		var arguments []string
+		if err := json.Unmarshal([]byte(text), &arguments); err != nil {
+			t.Fatal(err)
+		}
+		moeval(t, 0, arguments...)
+		status, err := os.ReadFile("/proc/self/status")
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Log(string(status))
+		return
+	}
+	text := filepath.Join(t.TempDir(), "text.txt")
+	if err := os.WriteFile(text, []byte(strings.Repeat("1 + 23 = 24, ", 1500)), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	hybrid := testmodel.Oracle(t, "qwen3_next", "ref")
+	for name, arguments := range map[string][]string{
+		"text":   {"kld", "--ref", hybrid, "--data", text},
+		"probes": {"aime2025", "--ref", hybrid, "--data", "sample"},
+	} {
+		peak := func(memory string) int {
+			encoded, _ := json.Marshal(append(arguments, "--coder", "quant:Q4_0", "--threads", "2", "--memory", memory, "--out", t.TempDir()))
+			child := exec.Command(os.Args[0], "-test.v", "-test.run", "^"+t.Name()+"$")
+			child.Env = append(os.Environ(), childArguments+"="+string(encoded))
+			output, err := child.CombinedOutput()
+			match := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(output)
+			if err != nil || match == nil {
+				t.Fatalf("%v\n%s", err, output)
+			}
+			kibibytes, _ := strconv.Atoi(string(match[1]))
+			return kibibytes >> 10
+		}
+		if bounded, free := peak("80M"), peak("4G"); bounded > 80 || free <= bounded {
+			t.Errorf("%s took %d MiB under a budget of 80, and %d MiB with room to spare", name, bounded, free)
+		}
+	}
+}
