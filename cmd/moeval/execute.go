@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -86,6 +87,9 @@ func execute(command *cobra.Command, flags *runFlags, own map[string]any, prepar
 		return err
 	}
 	defer claimed.Abandon()
+	// The plan leaves little room for garbage, of which assembling and drawing the results makes much.
+	const codeBytes = 32 << 20
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(max(settings.Memory-codeBytes, codeBytes)))
 	// These come after the claim, so that a run may be resumed with more patience.
 	maps.Copy(record.Settings, resolvedServers(settings))
 	folders, err := e.run(comparison, claimed)

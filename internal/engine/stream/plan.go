@@ -36,10 +36,10 @@ func (e *BudgetError) Error() string {
 		e.Budget/mebibyte, e.Tokens, e.Needed/mebibyte+8)
 }
 
-// ProcessBytes estimates the memory that the process needs apart from a job: its code, and its heap
+// ProcessBytes estimates the memory that the process needs apart from a job: its code, its plots, and its heap
 // with the room that the collector takes. It first returns what it can to the system.
 func ProcessBytes() int64 {
-	const program = 40 << 20
+	const program = 56 << 20
 	debug.FreeOSMemory()
 	var statistics runtime.MemStats
 	runtime.ReadMemStats(&statistics)
