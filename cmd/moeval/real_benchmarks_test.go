@@ -119,7 +119,13 @@ func TestRealBenchmarksThroughLlamaServer(t *testing.T) {
 	if output, err := exec.CommandContext(t.Context(), python, filepath.Join(testenv.Root(t), "tools", "to_gguf.py"), download(t, smolLM2), gguf).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	url := servertest.StartLlama(t, gguf)
+	// A generic build of llama.cpp is several times slower on BF16.
+	whole := gguf
+	gguf = filepath.Join(t.TempDir(), "Q8_0.gguf")
+	if output, err := exec.CommandContext(t.Context(), testenv.Program(t, "llama-quantize"), whole, gguf, "Q8_0").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	url := servertest.StartLlama(t, gguf, "--threads", "2")
 	t.Run("as the coder", func(t *testing.T) {
 		runBenchmarks(t, gguf, url, func(t *testing.T, content results.Folder) {
 			testrun.Warned(t, content, "divergence is not measured")
