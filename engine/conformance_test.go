@@ -80,6 +80,7 @@ func ignoresThreads(t *testing.T, pair string) {
 
 func ignoresWaves(t *testing.T, pair string) {
 	settings, texts := bothPaths(t, pair), testrun.Texts(t)
+	settings.Coders = settings.Coders[1:] // the ref goes through the float tiles too
 	// Rows of unequal length, so that the waves differ in size and in the parity of their first sequence.
 	var rows []string
 	for index := range 21 {

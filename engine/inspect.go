@@ -66,6 +66,7 @@ func Inspect(ctx context.Context, name string, threads, window int) (d Descripti
 	if err != nil {
 		return d, err
 	}
+	unopened := stream.ProcessBytes()
 	files, err := open(at)
 	if err != nil {
 		return d, err
@@ -95,7 +96,9 @@ func Inspect(ctx context.Context, name string, threads, window int) (d Descripti
 	}
 	d.addWeights(network)
 	d.MemoryTokens = max(min(window, cmp.Or(built.Context, window)), 2)
-	d.MemoryBytes, err = leastMemory(network, max(threads, 1), d.MemoryTokens)
+	// The other model's list of tensors takes as much again, which for Kimi K3 is hundreds of megabytes.
+	withOne := stream.ProcessBytes()
+	d.MemoryBytes, err = leastMemory(network, max(threads, 1), d.MemoryTokens, withOne+max(withOne-unopened, 0))
 	return d, err
 }
 
@@ -130,7 +133,7 @@ func (d *Description) addWeights(network *blocks.Network) {
 	slices.SortStableFunc(d.Formats, func(a, b TensorGroup) int { return cmp.Compare(b.Bytes, a.Bytes) })
 }
 
-func leastMemory(network *blocks.Network, threads, window int) (int64, error) {
+func leastMemory(network *blocks.Network, threads, window int, reserved int64) (int64, error) {
 	model := stream.Model{Network: network, Shared: network.Head.Rows}
 	sequence := stream.Sequence{Tokens: make([]int32, window)}
 	for position := 1; position < window; position++ {
@@ -138,7 +141,7 @@ func leastMemory(network *blocks.Network, threads, window int) (int64, error) {
 	}
 	job := stream.Job{
 		Models: []stream.Model{model, model}, Sequences: []stream.Sequence{sequence},
-		Threads: threads, Memory: math.MaxInt64, Reserved: stream.ProcessBytes(),
+		Threads: threads, Memory: math.MaxInt64, Reserved: reserved,
 	}
 	plan, err := job.Plan()
 	if err != nil {
