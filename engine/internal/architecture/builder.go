@@ -82,7 +82,7 @@ func (b *builder) layers(assemble func(layer) (mixer blocks.Mixer, feedForward b
 		l, built := layer{b.Layer(index), index}, blocks.Layer{}
 		built.MixerResidual, built.FeedForwardResidual = b.residuals.layer(l)
 		built.Mixer, built.FeedForward = assemble(l)
-		built.Weights, built.HeldBytes = l.Weights, l.HeldBytes
+		built.Weights = l.Weights
 		b.network.Layers = append(b.network.Layers, built)
 	}
 	b.network.Final = b.residuals.final()

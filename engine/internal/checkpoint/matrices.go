@@ -67,7 +67,7 @@ func (s *Scope) transposed(role compute.Role, name Name, slabs, rows, columns in
 	stored := s.Stored(role, name, slabs, columns, rows)
 	if inner, ok := stored.table.(*plain); ok && inner.factors == nil {
 		turned := transposed{inner, columns}
-		stored.table, s.HeldBytes = turned, max(s.HeldBytes, turned.heldBytes())
+		stored.table = turned
 	} else if stored.table != nil {
 		s.c.Failf("tensor %s is transposed and has separate scales, which is not supported", stored.name)
 	}

@@ -15,8 +15,6 @@ type Scope struct {
 	prefix string
 	// Weights lists what has been handed out.
 	Weights []*compute.Matrix
-	// HeldBytes is the most that a worker must hold to read any row of them.
-	HeldBytes int
 }
 
 // Top is the scope of the embedding, the final norm and the head.

@@ -147,14 +147,6 @@ func (t transposed) Load(stage *compute.Stage, bandRow, row, count int, _ bool) 
 	return nil
 }
 
-// heldBytes is the stage's memory that hold uses.
-func (t transposed) heldBytes() int {
-	if t.tensor.Format.Group > 0 {
-		return 2 * formats.F32.Bytes(t.storedRows*t.columns)
-	}
-	return t.tensor.Format.Bytes(t.storedRows * t.columns)
-}
-
 // hold returns a slab in a float format: its own, or F32 in place of blocks.
 func (t transposed) hold(stage *compute.Stage, slab int) ([]byte, *formats.Format, error) {
 	type key struct {

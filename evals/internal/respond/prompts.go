@@ -86,6 +86,9 @@ func (r *Runner) makePrompts() error {
 	if untemplated > 0 {
 		r.warnf("the models have no chat template, so %d prompts are given as plain text", untemplated)
 	}
+	if tokenizer != nil && r.templated() && !tokenizer.HasChatTemplate() && r.prompts[0].Messages != nil {
+		r.warnf("the ref's server cannot show its chat template, so lengths and any divergence are measured on the prompts without it")
+	}
 	if cut > 0 {
 		r.warnf("%d of the %d prompts are too long for a context of %d tokens, and lost their middle", cut, len(r.items), r.options.Context)
 	}

@@ -31,8 +31,6 @@ type Layer struct {
 	FeedForward                        Block
 	// Weights lists every matrix and vector of the layer.
 	Weights []*compute.Matrix
-	// HeldBytes is the memory that a worker needs for weights that cannot be read a few rows at a time.
-	HeldBytes int
 }
 
 // Block maps [tokens, Hidden] to [tokens, Hidden]. The output is either the input's memory or scratch
@@ -71,7 +69,6 @@ func (n *Network) Embed(w *compute.Workspace, batch *Batch, state compute.Tensor
 // Mix runs the layer's token mixer. input is scratch of [tokens, Hidden].
 func (l *Layer) Mix(w *compute.Workspace, batch *Batch, state, input compute.Tensor) {
 	defer w.Release(w.Mark())
-	w.ExpectWorkerBytes(l.HeldBytes)
 	l.MixerResidual.Read(w, batch, state, input)
 	l.MixerResidual.Write(w, state, l.Mixer.Forward(w, batch, input))
 }

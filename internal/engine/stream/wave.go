@@ -96,6 +96,7 @@ func (v *wave) run() {
 		v.findBest(index, heads[index])
 		v.search(index, heads[index])
 	}
+	v.report(1, "output head")
 }
 
 // findBest fills in one model's entry of each Sequence.Best.

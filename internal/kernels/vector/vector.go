@@ -24,7 +24,9 @@ func MultiplyAdd(sums, xs, ys []float32) {
 }
 
 // Clamp keeps values between low and high. A NaN stays.
-func Clamp(values []float32, low, high float32) { clamp(values[clampWide(values, low, high):], low, high) }
+func Clamp(values []float32, low, high float32) {
+	clamp(values[clampWide(values, low, high):], low, high)
+}
 
 var ones = func() (values [256]float32) {
 	for index := range values {
