@@ -15,10 +15,11 @@ import time
 from pathlib import Path
 
 import torch
-from expect import round_matrices
 from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM
 from transformers.utils import cached_file
+
+from expect import round_matrices
 
 WINDOW, BATCH = 512, 4
 

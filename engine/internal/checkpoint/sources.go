@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"github.com/moeval/moeval/engine/internal/container"
 	"github.com/moeval/moeval/internal/engine/compute"
+	"github.com/moeval/moeval/internal/kernels/vector"
 )
 
 // Order says where a matrix's row, or a vector's value, is stored.
@@ -90,11 +91,12 @@ func (s *vectorSource) Load(stage *compute.Stage, _, _ int, _ bool) error {
 		if err != nil {
 			return err
 		}
-		if len(s.tensors) == 1 && s.order == nil && s.transform == nil && s.length == len(target) {
-			tensor.Format.Decode(target, data)
+		tensor.Format.Decode(stored, data)
+		if len(s.tensors) == 1 && s.order == nil && s.transform == nil {
+			copy(target, stored)
+			vector.AddScaled(target, stored, 0) // as below
 			return nil
 		}
-		tensor.Format.Decode(stored, data)
 		for index := range target {
 			value := stored[index]
 			if s.order != nil {
