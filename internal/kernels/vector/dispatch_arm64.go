@@ -75,12 +75,38 @@ func divergenceWide(xs, ys []float32, xShift, yShift float64) (done int, xSum, y
 	return done, xSum, ySum, weighted
 }
 
-func multiplyAddWide(_, _, _ []float32) (done int) { return }
+func multiplyAddWide(sums, xs, ys []float32) (done int) {
+	if done = wide(len(sums)); done > 0 {
+		multiplyAddNEON(&sums[0], &xs[0], &ys[0], done)
+	}
+	return done
+}
 
-func sigmoidWide(_ []float32, _ float32) (done int) { return }
+func sigmoidWide(values []float32, factor float32) (done int) {
+	if done = wide(len(values)); done > 0 {
+		sigmoidNEON(&values[0], done, factor)
+	}
+	return done
+}
 
-func softClipWide(_ []float32, _ float32) (done int) { return }
+func softClipWide(values []float32, bound float32) (done int) {
+	if done = wide(len(values)); done > 0 {
+		softClipNEON(&values[0], done, bound)
+	}
+	return done
+}
 
-func clampWide(_ []float32, _, _ float32) (done int) { return }
+func clampWide(values []float32, low, high float32) (done int) {
+	if done = wide(len(values)); done > 0 {
+		clampNEON(&values[0], done, low, high)
+	}
+	return done
+}
 
-func deltaStepWide(_, _, _, _, _ []float32, _ *DeltaLanes) bool { return false }
+func deltaStepWide(state, decays, keys, queries, probes []float32, lanes *DeltaLanes) bool {
+	if len(decays) == 0 || wide(DeltaWidth) == 0 {
+		return false
+	}
+	deltaStepNEON(&state[0], &decays[0], &keys[0], &queries[0], &probes[0], len(decays), &lanes.Correction[0])
+	return true
+}

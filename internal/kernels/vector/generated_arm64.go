@@ -48,3 +48,28 @@ func gateSiLUNEON(gates, values *float32, count int)
 //
 //go:noescape
 func divergenceNEON(xs, ys *float32, count int, xShift, yShift float64) (xSum, ySum, weighted float64)
+
+// multiplyAddNEON equals multiplyAdd, for a positive multiple of 16 values.
+//
+//go:noescape
+func multiplyAddNEON(sums, xs, ys *float32, count int)
+
+// sigmoidNEON equals sigmoid, for a positive multiple of 16 values.
+//
+//go:noescape
+func sigmoidNEON(values *float32, count int, factor float32)
+
+// softClipNEON equals softClip, for a positive multiple of 16 values.
+//
+//go:noescape
+func softClipNEON(values *float32, count int, bound float32)
+
+// clampNEON equals clamp, for a positive multiple of 16 values.
+//
+//go:noescape
+func clampNEON(values *float32, count int, low, high float32)
+
+// deltaStepNEON equals deltaStep, for a positive count of rows.
+//
+//go:noescape
+func deltaStepNEON(state, decays, keys, queries, probes *float32, count int, lanes *float32)

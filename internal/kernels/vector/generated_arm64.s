@@ -694,6 +694,423 @@ loop:
 	FMOVD F6, weighted+56(FP)
 	RET
 
+// func multiplyAddNEON(sums, xs, ys *float32, count int)
+TEXT ·multiplyAddNEON(SB), NOSPLIT, $0-32
+	MOVD sums+0(FP), R0
+	MOVD xs+8(FP), R1
+	MOVD ys+16(FP), R2
+	MOVD count+24(FP), R3
+
+loop:
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	FLDPQ 0(R1), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	FLDPQ 0(R2), (F8, F9)
+	FLDPQ 32(R2), (F10, F11)
+	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
+	WORD $0x4e29cca1 // fmla v1.4s, v5.4s, v9.4s
+	WORD $0x4e2accc2 // fmla v2.4s, v6.4s, v10.4s
+	WORD $0x4e2bcce3 // fmla v3.4s, v7.4s, v11.4s
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	ADD $64, R0
+	ADD $64, R1
+	ADD $64, R2
+	SUBS $16, R3
+	BGT loop
+	RET
+
+// func sigmoidNEON(values *float32, count int, factor float32)
+TEXT ·sigmoidNEON(SB), NOSPLIT, $0-20
+	MOVD $constants<>(SB), R0
+	MOVD values+0(FP), R1
+	FMOVS factor+16(FP), F0
+	VDUP V0.S[0], V0.S4
+	FMOVQ 208(R0), F1
+	WORD $0x6ea0f800 // fneg v0.4s, v0.4s
+	MOVD count+8(FP), R2
+
+loop:
+	FLDPQ 0(R1), (F2, F3)
+	FLDPQ 32(R1), (F4, F5)
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	FMOVQ 16(R0), F18
+	WORD $0x4e32f442 // fmax v2.4s, v2.4s, v18.4s
+	WORD $0x4e32f463 // fmax v3.4s, v3.4s, v18.4s
+	WORD $0x4e32f484 // fmax v4.4s, v4.4s, v18.4s
+	WORD $0x4e32f4a5 // fmax v5.4s, v5.4s, v18.4s
+	FMOVQ 32(R0), F18
+	WORD $0x4eb2f442 // fmin v2.4s, v2.4s, v18.4s
+	WORD $0x4eb2f463 // fmin v3.4s, v3.4s, v18.4s
+	WORD $0x4eb2f484 // fmin v4.4s, v4.4s, v18.4s
+	WORD $0x4eb2f4a5 // fmin v5.4s, v5.4s, v18.4s
+	FMOVQ 48(R0), F18
+	FMOVQ 64(R0), F6
+	WORD $0x4e32cc46 // fmla v6.4s, v2.4s, v18.4s
+	FMOVQ 64(R0), F7
+	WORD $0x4e32cc67 // fmla v7.4s, v3.4s, v18.4s
+	FMOVQ 64(R0), F8
+	WORD $0x4e32cc88 // fmla v8.4s, v4.4s, v18.4s
+	FMOVQ 64(R0), F9
+	WORD $0x4e32cca9 // fmla v9.4s, v5.4s, v18.4s
+	FMOVQ 64(R0), F18
+	WORD $0x4eb2d4ce // fsub v14.4s, v6.4s, v18.4s
+	WORD $0x4f3754c6 // shl v6.4s, v6.4s, #23
+	WORD $0x4eb2d4ef // fsub v15.4s, v7.4s, v18.4s
+	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
+	WORD $0x4eb2d510 // fsub v16.4s, v8.4s, v18.4s
+	WORD $0x4f375508 // shl v8.4s, v8.4s, #23
+	WORD $0x4eb2d531 // fsub v17.4s, v9.4s, v18.4s
+	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
+	FMOVQ 80(R0), F18
+	WORD $0x4eb2cdc2 // fmls v2.4s, v14.4s, v18.4s
+	WORD $0x4eb2cde3 // fmls v3.4s, v15.4s, v18.4s
+	WORD $0x4eb2ce04 // fmls v4.4s, v16.4s, v18.4s
+	WORD $0x4eb2ce25 // fmls v5.4s, v17.4s, v18.4s
+	FMOVQ 96(R0), F18
+	WORD $0x4eb2cdc2 // fmls v2.4s, v14.4s, v18.4s
+	WORD $0x4eb2cde3 // fmls v3.4s, v15.4s, v18.4s
+	WORD $0x4eb2ce04 // fmls v4.4s, v16.4s, v18.4s
+	WORD $0x4eb2ce25 // fmls v5.4s, v17.4s, v18.4s
+	FMOVQ 112(R0), F18
+	FMOVQ 128(R0), F14
+	WORD $0x4e22ce4e // fmla v14.4s, v18.4s, v2.4s
+	FMOVQ 128(R0), F15
+	WORD $0x4e23ce4f // fmla v15.4s, v18.4s, v3.4s
+	FMOVQ 128(R0), F16
+	WORD $0x4e24ce50 // fmla v16.4s, v18.4s, v4.4s
+	FMOVQ 128(R0), F17
+	WORD $0x4e25ce51 // fmla v17.4s, v18.4s, v5.4s
+	FMOVQ 144(R0), F10
+	WORD $0x4e22cdca // fmla v10.4s, v14.4s, v2.4s
+	FMOVQ 144(R0), F11
+	WORD $0x4e23cdeb // fmla v11.4s, v15.4s, v3.4s
+	FMOVQ 144(R0), F12
+	WORD $0x4e24ce0c // fmla v12.4s, v16.4s, v4.4s
+	FMOVQ 144(R0), F13
+	WORD $0x4e25ce2d // fmla v13.4s, v17.4s, v5.4s
+	FMOVQ 160(R0), F14
+	WORD $0x4e22cd4e // fmla v14.4s, v10.4s, v2.4s
+	FMOVQ 160(R0), F15
+	WORD $0x4e23cd6f // fmla v15.4s, v11.4s, v3.4s
+	FMOVQ 160(R0), F16
+	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
+	FMOVQ 160(R0), F17
+	WORD $0x4e25cdb1 // fmla v17.4s, v13.4s, v5.4s
+	FMOVQ 176(R0), F10
+	WORD $0x4e22cdca // fmla v10.4s, v14.4s, v2.4s
+	FMOVQ 176(R0), F11
+	WORD $0x4e23cdeb // fmla v11.4s, v15.4s, v3.4s
+	FMOVQ 176(R0), F12
+	WORD $0x4e24ce0c // fmla v12.4s, v16.4s, v4.4s
+	FMOVQ 176(R0), F13
+	WORD $0x4e25ce2d // fmla v13.4s, v17.4s, v5.4s
+	FMOVQ 192(R0), F14
+	WORD $0x4e22cd4e // fmla v14.4s, v10.4s, v2.4s
+	FMOVQ 192(R0), F15
+	WORD $0x4e23cd6f // fmla v15.4s, v11.4s, v3.4s
+	FMOVQ 192(R0), F16
+	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
+	FMOVQ 192(R0), F17
+	WORD $0x4e25cdb1 // fmla v17.4s, v13.4s, v5.4s
+	FMOVQ 208(R0), F10
+	WORD $0x4e22cdca // fmla v10.4s, v14.4s, v2.4s
+	FMOVQ 208(R0), F11
+	WORD $0x4e23cdeb // fmla v11.4s, v15.4s, v3.4s
+	FMOVQ 208(R0), F12
+	WORD $0x4e24ce0c // fmla v12.4s, v16.4s, v4.4s
+	FMOVQ 208(R0), F13
+	WORD $0x4e25ce2d // fmla v13.4s, v17.4s, v5.4s
+	FMOVQ 208(R0), F14
+	WORD $0x4e22cd4e // fmla v14.4s, v10.4s, v2.4s
+	FMOVQ 208(R0), F15
+	WORD $0x4e23cd6f // fmla v15.4s, v11.4s, v3.4s
+	FMOVQ 208(R0), F16
+	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
+	FMOVQ 208(R0), F17
+	WORD $0x4e25cdb1 // fmla v17.4s, v13.4s, v5.4s
+	WORD $0x6e26ddc2 // fmul v2.4s, v14.4s, v6.4s
+	WORD $0x6e27dde3 // fmul v3.4s, v15.4s, v7.4s
+	WORD $0x6e28de04 // fmul v4.4s, v16.4s, v8.4s
+	WORD $0x6e29de25 // fmul v5.4s, v17.4s, v9.4s
+	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
+	WORD $0x6e22fc22 // fdiv v2.4s, v1.4s, v2.4s
+	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
+	WORD $0x6e23fc23 // fdiv v3.4s, v1.4s, v3.4s
+	WORD $0x4e21d484 // fadd v4.4s, v4.4s, v1.4s
+	WORD $0x6e24fc24 // fdiv v4.4s, v1.4s, v4.4s
+	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
+	WORD $0x6e25fc25 // fdiv v5.4s, v1.4s, v5.4s
+	FSTPQ (F2, F3), 0(R1)
+	FSTPQ (F4, F5), 32(R1)
+	ADD $64, R1
+	SUBS $16, R2
+	BGT loop
+	RET
+
+// func softClipNEON(values *float32, count int, bound float32)
+TEXT ·softClipNEON(SB), NOSPLIT, $0-20
+	MOVD $constants<>(SB), R0
+	MOVD values+0(FP), R1
+	FMOVS bound+16(FP), F0
+	VDUP V0.S[0], V0.S4
+	FMOVQ 208(R0), F1
+	FMOVQ 464(R0), F2
+	WORD $0x6e20fc43 // fdiv v3.4s, v2.4s, v0.4s
+	MOVD count+8(FP), R2
+
+loop:
+	FLDPQ 0(R1), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	WORD $0x6e23dcc6 // fmul v6.4s, v6.4s, v3.4s
+	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
+	FMOVQ 16(R0), F24
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
+	WORD $0x4e38f4c6 // fmax v6.4s, v6.4s, v24.4s
+	WORD $0x4e38f4e7 // fmax v7.4s, v7.4s, v24.4s
+	FMOVQ 32(R0), F24
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8f4c6 // fmin v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8f4e7 // fmin v7.4s, v7.4s, v24.4s
+	FMOVQ 48(R0), F24
+	FMOVQ 64(R0), F12
+	WORD $0x4e38cc8c // fmla v12.4s, v4.4s, v24.4s
+	FMOVQ 64(R0), F13
+	WORD $0x4e38ccad // fmla v13.4s, v5.4s, v24.4s
+	FMOVQ 64(R0), F14
+	WORD $0x4e38ccce // fmla v14.4s, v6.4s, v24.4s
+	FMOVQ 64(R0), F15
+	WORD $0x4e38ccef // fmla v15.4s, v7.4s, v24.4s
+	FMOVQ 64(R0), F24
+	WORD $0x4eb8d594 // fsub v20.4s, v12.4s, v24.4s
+	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
+	WORD $0x4eb8d5b5 // fsub v21.4s, v13.4s, v24.4s
+	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
+	WORD $0x4eb8d5d6 // fsub v22.4s, v14.4s, v24.4s
+	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
+	WORD $0x4eb8d5f7 // fsub v23.4s, v15.4s, v24.4s
+	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
+	FMOVQ 80(R0), F24
+	WORD $0x4eb8ce84 // fmls v4.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea5 // fmls v5.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec6 // fmls v6.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee7 // fmls v7.4s, v23.4s, v24.4s
+	FMOVQ 96(R0), F24
+	WORD $0x4eb8ce84 // fmls v4.4s, v20.4s, v24.4s
+	WORD $0x4eb8cea5 // fmls v5.4s, v21.4s, v24.4s
+	WORD $0x4eb8cec6 // fmls v6.4s, v22.4s, v24.4s
+	WORD $0x4eb8cee7 // fmls v7.4s, v23.4s, v24.4s
+	FMOVQ 112(R0), F24
+	FMOVQ 128(R0), F20
+	WORD $0x4e24cf14 // fmla v20.4s, v24.4s, v4.4s
+	FMOVQ 128(R0), F21
+	WORD $0x4e25cf15 // fmla v21.4s, v24.4s, v5.4s
+	FMOVQ 128(R0), F22
+	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
+	FMOVQ 128(R0), F23
+	WORD $0x4e27cf17 // fmla v23.4s, v24.4s, v7.4s
+	FMOVQ 144(R0), F16
+	WORD $0x4e24ce90 // fmla v16.4s, v20.4s, v4.4s
+	FMOVQ 144(R0), F17
+	WORD $0x4e25ceb1 // fmla v17.4s, v21.4s, v5.4s
+	FMOVQ 144(R0), F18
+	WORD $0x4e26ced2 // fmla v18.4s, v22.4s, v6.4s
+	FMOVQ 144(R0), F19
+	WORD $0x4e27cef3 // fmla v19.4s, v23.4s, v7.4s
+	FMOVQ 160(R0), F20
+	WORD $0x4e24ce14 // fmla v20.4s, v16.4s, v4.4s
+	FMOVQ 160(R0), F21
+	WORD $0x4e25ce35 // fmla v21.4s, v17.4s, v5.4s
+	FMOVQ 160(R0), F22
+	WORD $0x4e26ce56 // fmla v22.4s, v18.4s, v6.4s
+	FMOVQ 160(R0), F23
+	WORD $0x4e27ce77 // fmla v23.4s, v19.4s, v7.4s
+	FMOVQ 176(R0), F16
+	WORD $0x4e24ce90 // fmla v16.4s, v20.4s, v4.4s
+	FMOVQ 176(R0), F17
+	WORD $0x4e25ceb1 // fmla v17.4s, v21.4s, v5.4s
+	FMOVQ 176(R0), F18
+	WORD $0x4e26ced2 // fmla v18.4s, v22.4s, v6.4s
+	FMOVQ 176(R0), F19
+	WORD $0x4e27cef3 // fmla v19.4s, v23.4s, v7.4s
+	FMOVQ 192(R0), F20
+	WORD $0x4e24ce14 // fmla v20.4s, v16.4s, v4.4s
+	FMOVQ 192(R0), F21
+	WORD $0x4e25ce35 // fmla v21.4s, v17.4s, v5.4s
+	FMOVQ 192(R0), F22
+	WORD $0x4e26ce56 // fmla v22.4s, v18.4s, v6.4s
+	FMOVQ 192(R0), F23
+	WORD $0x4e27ce77 // fmla v23.4s, v19.4s, v7.4s
+	FMOVQ 208(R0), F16
+	WORD $0x4e24ce90 // fmla v16.4s, v20.4s, v4.4s
+	FMOVQ 208(R0), F17
+	WORD $0x4e25ceb1 // fmla v17.4s, v21.4s, v5.4s
+	FMOVQ 208(R0), F18
+	WORD $0x4e26ced2 // fmla v18.4s, v22.4s, v6.4s
+	FMOVQ 208(R0), F19
+	WORD $0x4e27cef3 // fmla v19.4s, v23.4s, v7.4s
+	WORD $0x6e24de10 // fmul v16.4s, v16.4s, v4.4s
+	WORD $0x4ea1d588 // fsub v8.4s, v12.4s, v1.4s
+	WORD $0x4e30cd88 // fmla v8.4s, v12.4s, v16.4s
+	WORD $0x4e22d504 // fadd v4.4s, v8.4s, v2.4s
+	WORD $0x6e24fd04 // fdiv v4.4s, v8.4s, v4.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e25de31 // fmul v17.4s, v17.4s, v5.4s
+	WORD $0x4ea1d5a9 // fsub v9.4s, v13.4s, v1.4s
+	WORD $0x4e31cda9 // fmla v9.4s, v13.4s, v17.4s
+	WORD $0x4e22d525 // fadd v5.4s, v9.4s, v2.4s
+	WORD $0x6e25fd25 // fdiv v5.4s, v9.4s, v5.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x6e26de52 // fmul v18.4s, v18.4s, v6.4s
+	WORD $0x4ea1d5ca // fsub v10.4s, v14.4s, v1.4s
+	WORD $0x4e32cdca // fmla v10.4s, v14.4s, v18.4s
+	WORD $0x4e22d546 // fadd v6.4s, v10.4s, v2.4s
+	WORD $0x6e26fd46 // fdiv v6.4s, v10.4s, v6.4s
+	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	WORD $0x6e27de73 // fmul v19.4s, v19.4s, v7.4s
+	WORD $0x4ea1d5eb // fsub v11.4s, v15.4s, v1.4s
+	WORD $0x4e33cdeb // fmla v11.4s, v15.4s, v19.4s
+	WORD $0x4e22d567 // fadd v7.4s, v11.4s, v2.4s
+	WORD $0x6e27fd67 // fdiv v7.4s, v11.4s, v7.4s
+	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
+	FSTPQ (F4, F5), 0(R1)
+	FSTPQ (F6, F7), 32(R1)
+	ADD $64, R1
+	SUBS $16, R2
+	BGT loop
+	RET
+
+// func clampNEON(values *float32, count int, low, high float32)
+TEXT ·clampNEON(SB), NOSPLIT, $0-24
+	MOVD values+0(FP), R0
+	FMOVS low+16(FP), F0
+	VDUP V0.S[0], V0.S4
+	FMOVS high+20(FP), F1
+	VDUP V1.S[0], V1.S4
+	MOVD count+8(FP), R1
+
+loop:
+	FLDPQ 0(R0), (F2, F3)
+	FLDPQ 32(R0), (F4, F5)
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
+	WORD $0x4e20f463 // fmax v3.4s, v3.4s, v0.4s
+	WORD $0x4ea1f463 // fmin v3.4s, v3.4s, v1.4s
+	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
+	WORD $0x4ea1f484 // fmin v4.4s, v4.4s, v1.4s
+	WORD $0x4e20f4a5 // fmax v5.4s, v5.4s, v0.4s
+	WORD $0x4ea1f4a5 // fmin v5.4s, v5.4s, v1.4s
+	FSTPQ (F2, F3), 0(R0)
+	FSTPQ (F4, F5), 32(R0)
+	ADD $64, R0
+	SUBS $16, R1
+	BGT loop
+	RET
+
+// func deltaStepNEON(state, decays, keys, queries, probes *float32, count int, lanes *float32)
+TEXT ·deltaStepNEON(SB), NOSPLIT, $0-56
+	MOVD state+0(FP), R0
+	MOVD lanes+48(FP), R1
+	MOVD $256, R2
+
+columns:
+	MOVD decays+8(FP), R4
+	MOVD keys+16(FP), R5
+	MOVD queries+24(FP), R6
+	MOVD probes+32(FP), R7
+	MOVD R0, R3
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 32(R1), (F2, F3)
+	FLDPQ 64(R1), (F4, F5)
+	FLDPQ 96(R1), (F6, F7)
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	MOVD count+40(FP), R8
+
+rows:
+	FMOVS.P 4(R4), F24
+	FMOVS.P 4(R5), F25
+	FMOVS.P 4(R6), F26
+	FMOVS.P 4(R7), F27
+	FLDPQ 0(R3), (F28, F29)
+	FLDPQ 32(R3), (F30, F31)
+	WORD $0x4f98939c // fmul v28.4s, v28.4s, v24.s[0]
+	WORD $0x4f99101c // fmla v28.4s, v0.4s, v25.s[0]
+	WORD $0x4f9a1388 // fmla v8.4s, v28.4s, v26.s[0]
+	WORD $0x4f9b1390 // fmla v16.4s, v28.4s, v27.s[0]
+	WORD $0x4f9893bd // fmul v29.4s, v29.4s, v24.s[0]
+	WORD $0x4f99103d // fmla v29.4s, v1.4s, v25.s[0]
+	WORD $0x4f9a13a9 // fmla v9.4s, v29.4s, v26.s[0]
+	WORD $0x4f9b13b1 // fmla v17.4s, v29.4s, v27.s[0]
+	WORD $0x4f9893de // fmul v30.4s, v30.4s, v24.s[0]
+	WORD $0x4f99105e // fmla v30.4s, v2.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13d2 // fmla v18.4s, v30.4s, v27.s[0]
+	WORD $0x4f9893ff // fmul v31.4s, v31.4s, v24.s[0]
+	WORD $0x4f99107f // fmla v31.4s, v3.4s, v25.s[0]
+	WORD $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13f3 // fmla v19.4s, v31.4s, v27.s[0]
+	FSTPQ (F28, F29), 0(R3)
+	FSTPQ (F30, F31), 32(R3)
+	FLDPQ 64(R3), (F28, F29)
+	FLDPQ 96(R3), (F30, F31)
+	WORD $0x4f98939c // fmul v28.4s, v28.4s, v24.s[0]
+	WORD $0x4f99109c // fmla v28.4s, v4.4s, v25.s[0]
+	WORD $0x4f9a138c // fmla v12.4s, v28.4s, v26.s[0]
+	WORD $0x4f9b1394 // fmla v20.4s, v28.4s, v27.s[0]
+	WORD $0x4f9893bd // fmul v29.4s, v29.4s, v24.s[0]
+	WORD $0x4f9910bd // fmla v29.4s, v5.4s, v25.s[0]
+	WORD $0x4f9a13ad // fmla v13.4s, v29.4s, v26.s[0]
+	WORD $0x4f9b13b5 // fmla v21.4s, v29.4s, v27.s[0]
+	WORD $0x4f9893de // fmul v30.4s, v30.4s, v24.s[0]
+	WORD $0x4f9910de // fmla v30.4s, v6.4s, v25.s[0]
+	WORD $0x4f9a13ce // fmla v14.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13d6 // fmla v22.4s, v30.4s, v27.s[0]
+	WORD $0x4f9893ff // fmul v31.4s, v31.4s, v24.s[0]
+	WORD $0x4f9910ff // fmla v31.4s, v7.4s, v25.s[0]
+	WORD $0x4f9a13ef // fmla v15.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13f7 // fmla v23.4s, v31.4s, v27.s[0]
+	FSTPQ (F28, F29), 64(R3)
+	FSTPQ (F30, F31), 96(R3)
+	ADD $256, R3
+	SUBS $1, R8
+	BGT rows
+	FSTPQ (F8, F9), 256(R1)
+	FSTPQ (F10, F11), 288(R1)
+	FSTPQ (F12, F13), 320(R1)
+	FSTPQ (F14, F15), 352(R1)
+	FSTPQ (F16, F17), 512(R1)
+	FSTPQ (F18, F19), 544(R1)
+	FSTPQ (F20, F21), 576(R1)
+	FSTPQ (F22, F23), 608(R1)
+	ADD $128, R0
+	ADD $128, R1
+	SUBS $128, R2
+	BGT columns
+	RET
+
 DATA constants<>+0(SB)/8, $0xff800000ff800000
 DATA constants<>+8(SB)/8, $0xff800000ff800000
 DATA constants<>+16(SB)/8, $0xc2b00000c2b00000
@@ -752,4 +1169,6 @@ DATA constants<>+432(SB)/8, $0x3fe0000000000000
 DATA constants<>+440(SB)/8, $0x3fe0000000000000
 DATA constants<>+448(SB)/8, $0x3ff0000000000000
 DATA constants<>+456(SB)/8, $0x3ff0000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $464
+DATA constants<>+464(SB)/8, $0x4000000040000000
+DATA constants<>+472(SB)/8, $0x4000000040000000
+GLOBL constants<>(SB), RODATA|NOPTR, $480

@@ -35,10 +35,19 @@ var (
 
 // exp replaces each register by its exponential, with the same arithmetic as on amd64: x is n·ln 2 + r,
 // and the Taylor series of exp(r) is multiplied by 2^n. A NaN passes through.
+func (p precision) exp(xs []vector) {
+	powers, sums := p.expParts(xs, 0)
+	for i, x := range xs {
+		p.fmul(x, sums[i], powers[i])
+	}
+}
+
+// expParts replaces each x by r, and returns 2^n and the series from firstTerm on: exp(r) for 0, and
+// (exp(r) - 1) / r for 1.
 //
 // The registers take each step in turn, so that their chains overlap. FMLA overwrites its addend, so each
 // coefficient is loaded afresh: that uses a load unit, where a copy might use an arithmetic one.
-func (p precision) exp(xs []vector) {
+func (p precision) expParts(xs []vector, firstTerm int) (powers, sums []vector) {
 	powers, series, next, shared := newVectors(len(xs)), newVectors(len(xs)), newVectors(len(xs)), newVector()
 	with := func(value float64, step func(i int)) {
 		p.constant(value).into(shared)
@@ -61,16 +70,14 @@ func (p precision) exp(xs []vector) {
 		with(part, func(i int) { p.fmls(xs[i], n[i], shared) })
 	}
 	coefficient := func(term int) constant { return p.constant(1 / math.Gamma(float64(term+1))) }
-	sums := slices.Repeat([]vector{coefficient(p.degree).into(shared)}, len(xs))
-	for term := p.degree - 1; term >= 0; term-- {
+	sums = slices.Repeat([]vector{coefficient(p.degree).into(shared)}, len(xs))
+	for term := p.degree - 1; term >= firstTerm; term-- {
 		for i, x := range xs {
 			p.fmla(coefficient(term).into(next[i]), sums[i], x)
 		}
 		sums, series, next = next, next, series
 	}
-	for i, x := range xs {
-		p.fmul(x, sums[i], powers[i])
-	}
+	return powers, sums
 }
 
 func exponentiate() {
@@ -112,6 +119,52 @@ func gateSiLU() {
 			fmul(results[index], results[index], value)
 		}
 		store(gates, 0, results...)
+	})
+	emit("RET")
+}
+
+func sigmoid() {
+	twin("sigmoid", "(values *float32, count int, factor float32)")
+	useConstants()
+	values, negated, one := argument("values"), broadcast("factor", "S4"), eachSingle(1).load()
+	fneg(negated, negated)
+	each(16, []scalar{values}, func() {
+		xs := loaded(values, 0, 4)
+		for _, x := range xs {
+			fmul(x, x, negated)
+		}
+		single.exp(xs)
+		for _, x := range xs {
+			fadd(x, x, one)
+			fdiv(x, one, x)
+		}
+		store(values, 0, xs...)
+	})
+	emit("RET")
+}
+
+// softClip takes tanh(x) as e / (e + 2) with e = exp(2x) - 1, which stays accurate near 0.
+func softClip() {
+	twin("softClip", "(values *float32, count int, bound float32)")
+	useConstants()
+	values, bound := argument("values"), broadcast("bound", "S4")
+	one, two, factor := eachSingle(1).load(), eachSingle(2).load(), newVector()
+	fdiv(factor, two, bound)
+	each(16, []scalar{values}, func() {
+		xs, excess := loaded(values, 0, 4), newVectors(4)
+		for _, x := range xs {
+			fmul(x, x, factor)
+		}
+		powers, series := single.expParts(xs, 1)
+		for i, x := range xs {
+			fmul(series[i], series[i], x)
+			fsub(excess[i], powers[i], one)
+			fmla(excess[i], powers[i], series[i])
+			fadd(x, excess[i], two)
+			fdiv(x, excess[i], x)
+			fmul(x, x, bound)
+		}
+		store(values, 0, xs...)
 	})
 	emit("RET")
 }

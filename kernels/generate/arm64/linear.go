@@ -12,6 +12,11 @@ func vectorMaths() {
 	exponentiate()
 	gateSiLU()
 	divergence()
+	multiplyAdd()
+	sigmoid()
+	softClip()
+	clamp()
+	deltaStep()
 }
 
 // twin starts a routine of internal/kernels/vector.
@@ -65,6 +70,33 @@ func multiplyScaled() {
 			fmul(results[index], results[index], weight)
 		}
 		store(target, 0, results...)
+	})
+	emit("RET")
+}
+
+func multiplyAdd() {
+	twin("multiplyAdd", "(sums, xs, ys *float32, count int)")
+	sums, xs, ys := argument("sums"), argument("xs"), argument("ys")
+	each(16, []scalar{sums, xs, ys}, func() {
+		totals, x, y := loaded(sums, 0, 4), loaded(xs, 0, 4), loaded(ys, 0, 4)
+		for i := range totals {
+			fmla(totals[i], x[i], y[i])
+		}
+		store(sums, 0, totals...)
+	})
+	emit("RET")
+}
+
+func clamp() {
+	twin("clamp", "(values *float32, count int, low, high float32)")
+	values, low, high := argument("values"), broadcast("low", "S4"), broadcast("high", "S4")
+	each(16, []scalar{values}, func() {
+		xs := loaded(values, 0, 4)
+		for _, x := range xs {
+			fmax(x, x, low)
+			fmin(x, x, high)
+		}
+		store(values, 0, xs...)
 	})
 	emit("RET")
 }
