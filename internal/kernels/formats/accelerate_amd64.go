@@ -3,9 +3,9 @@
 package formats
 
 func init() {
-	expansion.avx2 = expandAVX2
-	F16.decode.avx2 = withTail(decodeF16AVX2, decodeF16)
-	BF16.decode.avx2 = withTail(decodeBF16AVX2, decodeBF16)
+	expansion.assembly = expandAVX2
+	F16.decode.assembly = withTail(decodeF16AVX2, decodeF16)
+	BF16.decode.assembly = withTail(decodeBF16AVX2, decodeBF16)
 	unpackers := map[string]unpacker{
 		"Q8_0": unpackQ8_0AVX2, "Q5_0": unpackQ5_0AVX2, "Q5_1": unpackQ5_1AVX2, "Q4_0": unpackQ4_0AVX2,
 		"Q4_1": unpackQ4_1AVX2, "Q2_0": unpackQ2_0AVX2, "MXFP4": unpackMXFP4AVX2,
@@ -14,7 +14,7 @@ func init() {
 	}
 	for name, unpack := range unpackers {
 		format, _ := ByName(name)
-		format.unpack.avx2 = unpack
+		format.unpack.assembly = unpack
 	}
 	encoders := map[string]func([]byte, []float32) int{
 		"Q8_0": encodeQ8_0AVX2, "Q5_0": encodeQ5_0AVX2, "Q4_0": encodeQ4_0AVX2, "Q2_0": encodeQ2_0AVX2,
@@ -22,18 +22,7 @@ func init() {
 	}
 	for name, encode := range encoders {
 		format, _ := ByName(name)
-		format.encode.avx2 = withUnusualBlocks(format, encode)
-	}
-}
-
-// withTail completes a decoder of two-byte floats that takes only multiples of 32.
-func withTail(bulk, tail decoder) decoder {
-	return func(destination []float32, source []byte) {
-		count := len(destination) &^ 31
-		if count > 0 {
-			bulk(destination[:count], source[:2*count])
-		}
-		tail(destination[count:], source[2*count:])
+		format.encode.assembly = withUnusualBlocks(format, encode)
 	}
 }
 

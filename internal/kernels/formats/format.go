@@ -43,11 +43,11 @@ type (
 )
 
 // kernel is a portable function and, where there is one, its twin in assembly.
-type kernel[F unpacker | decoder | encoder | expander] struct{ portable, avx2 F }
+type kernel[F unpacker | decoder | encoder | expander] struct{ portable, assembly F }
 
 func (k *kernel[F]) active() F {
-	if k.avx2 != nil && useAVX2() {
-		return k.avx2
+	if k.assembly != nil && useAssembly() {
+		return k.assembly
 	}
 	return k.portable
 }

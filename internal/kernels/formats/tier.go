@@ -2,8 +2,6 @@ package formats
 
 import "github.com/moeval/moeval/internal/kernels/cpu"
 
-// useAVX2 is true on the wider tiers too, for which this package has no kernels of its own.
-func useAVX2() bool {
-	tier := cpu.Active()
-	return tier == cpu.AVX2 || tier == cpu.AVX512 || tier == cpu.VNNI
-}
+// useAssembly is true on NEON and on AVX2, and on the tiers above AVX2 too, for which this package has
+// no kernels of its own.
+func useAssembly() bool { return cpu.Active() != cpu.Portable }

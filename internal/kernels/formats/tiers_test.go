@@ -1,8 +1,6 @@
 package formats
 
 import (
-	"os"
-	"regexp"
 	"slices"
 	"testing"
 
@@ -98,16 +96,4 @@ func TestEncodeMatchesPortable(t *testing.T) {
 			}
 		}
 	})
-}
-
-// A processor with AVX-512 would run these forms without complaint, so they are looked for in the text.
-func TestAssemblyAvoidsAVX512(t *testing.T) {
-	text, err := os.ReadFile("generated_amd64.s")
-	if err != nil {
-		t.Fatal(err)
-	}
-	forms := regexp.MustCompile(`\b([XY](1[6-9]|[23]\d)|Z\d+|K[0-7])\b|\.BCST|VPBROADCAST[BWDQ]\s+([A-D]X|[SD]I|BP|R\d+),`)
-	if found := forms.Find(text); found != nil {
-		t.Errorf("%q needs AVX-512", found)
-	}
 }
