@@ -5,10 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,9 +13,7 @@ import (
 	"github.com/moeval/moeval/cmd/moeval/internal/summary"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/internal/machine"
-	"github.com/moeval/moeval/internal/results/folder"
 	"github.com/moeval/moeval/internal/results/gate"
-	"github.com/moeval/moeval/internal/results/layout"
 	"github.com/moeval/moeval/results"
 )
 
@@ -117,7 +112,7 @@ func (f *gradeFlags) grade(command *cobra.Command, benchmark string) error {
 	}
 	grades, err := grading.Run(command.Context())
 	if err == nil {
-		err = writeGrades(f.out, grades)
+		err = claimed.WriteGrades(grades)
 	}
 	if err != nil {
 		claimed.Abandon()
@@ -132,18 +127,6 @@ func (f *gradeFlags) grade(command *cobra.Command, benchmark string) error {
 	return cmp.Or(err, gateGrades(grades, gates))
 }
 
-func writeGrades(dir string, grades results.Grades) error {
-	text, err := folder.JSON(grades)
-	if err != nil {
-		return err
-	}
-	path := filepath.Join(dir, layout.Result)
-	if err := os.WriteFile(path+".partial", text, 0o666); err != nil {
-		return err
-	}
-	return os.Rename(path+".partial", path)
-}
-
 // gateGrades evaluates conditions on score and scores.NAME. Any other key is wrong usage.
 func gateGrades(grades results.Grades, gates []gate.Gate) error {
 	values := map[string]float64{"score": grades.Score}
@@ -152,15 +135,12 @@ func gateGrades(grades results.Grades, gates []gate.Gate) error {
 	}
 	var failures []string
 	for _, condition := range gates {
-		text := condition.String() // which gate.Parse has found well formed
-		start, end := strings.IndexAny(text, "<>=!"), strings.LastIndexAny(text, "<>=!")+1
-		key := strings.TrimSpace(text[:start])
-		limit, _ := strconv.ParseFloat(strings.TrimSpace(text[end:]), 64)
+		text, key := condition.String(), condition.Key()
 		value, known := values[key]
 		if !known {
 			return usagef("--fail-if '%s': the result has no key %s; its numbers are %s", text, key, strings.Join(slices.Sorted(maps.Keys(values)), ", "))
 		}
-		if slices.Contains([][]string{{"<", "<=", "!="}, {"==", "<=", ">="}, {">", ">=", "!="}}[cmp.Compare(value, limit)+1], text[start:end]) {
+		if condition.Holds(value) {
 			failures = append(failures, fmt.Sprintf("--fail-if '%s' holds: %s is %v", text, key, value))
 		}
 	}

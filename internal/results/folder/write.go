@@ -102,6 +102,11 @@ func (c *Claimed) writeIndex(last results.Run) error {
 	return writeJSON(filepath.Join(c.dir, layout.Run), index)
 }
 
+// WriteGrades saves the result of a run that only grades responses.
+func (c *Claimed) WriteGrades(grades results.Grades) error {
+	return writeJSON(filepath.Join(c.dir, layout.Result), grades)
+}
+
 func writeJSON(path string, value any) error {
 	text, err := JSON(value)
 	if err != nil {

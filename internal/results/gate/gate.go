@@ -38,6 +38,9 @@ func Parse(text string) (Gate, error) {
 // String returns the condition as it was written.
 func (g Gate) String() string { return g.text }
 
+// Key returns the name of the number that the condition tests.
+func (g Gate) Key() string { return g.key }
+
 // Check reports whether the key names a number in the document, which may be assemble.Outline's.
 func (g Gate) Check(document results.Document) error {
 	_, err := g.Evaluate(document)
@@ -60,14 +63,15 @@ func (g Gate) Evaluate(document results.Document) (failure string, err error) {
 		if err != nil {
 			return "", fmt.Errorf("--fail-if '%s': %w", g.text, err)
 		}
-		if failure == "" && g.holds(value) {
+		if failure == "" && g.Holds(value) {
 			failure = fmt.Sprintf("--fail-if '%s' holds: %s is %s", g.text, entry.label(document), g.show(value))
 		}
 	}
 	return failure, nil
 }
 
-func (g Gate) holds(value float64) bool {
+// Holds reports whether a value of the key fails the run.
+func (g Gate) Holds(value float64) bool {
 	switch g.operator {
 	case ">":
 		return value > g.limit
@@ -86,7 +90,7 @@ func (g Gate) holds(value float64) bool {
 // show rounds a value, unless that would hide why the condition holds.
 func (g Gate) show(value float64) string {
 	text := strconv.FormatFloat(value, 'g', 6, 64)
-	if rounded, _ := strconv.ParseFloat(text, 64); !g.holds(rounded) || value == math.Trunc(value) {
+	if rounded, _ := strconv.ParseFloat(text, 64); !g.Holds(rounded) || value == math.Trunc(value) {
 		return strconv.FormatFloat(value, 'f', -1, 64)
 	}
 	return text
