@@ -95,3 +95,11 @@ func TestAGoldAsAPrintedListAndAGarbledProblem(t *testing.T) {
 		t.Errorf("two texts have the fingerprints %v", fingerprints)
 	}
 }
+
+func TestCodeThatBeginsLikeAChannelsName(t *testing.T) {
+	isolate(t)
+	rows := testrun.File(t, "lcc.jsonl", `{"pred": "analysisResult = run();", "answers": ["analysisResult = run();"]}`)
+	if got := graded(t, "longbench", "--responses", rows); got.Score != 100 {
+		t.Errorf("got %s", asJSON(t, got))
+	}
+}

@@ -41,7 +41,10 @@ func newGrader(ctx context.Context, options Options, rows []*data.Row) (grader, 
 }
 
 func (g grader) grade(row *data.Row, reply task.Reply) task.Verdict {
-	answer, finished := task.Answer(reply)
+	answer, finished := task.AfterTags(reply.Text)
+	if row.Task.Chat() {
+		answer, finished = task.Answer(reply)
+	}
 	if !finished {
 		return task.Verdict{Reason: "no answer: the thinking is unfinished"}
 	}

@@ -37,6 +37,12 @@ func Answer(reply Reply) (text string, ok bool) {
 	if thinkingChannel.MatchString(text) {
 		return "", false
 	}
+	return AfterTags(text)
+}
+
+// AfterTags is Answer for the continuation of a plain text. Channels come only from a chat template, and
+// a line of code may well begin as their names do.
+func AfterTags(text string) (answer string, ok bool) {
 	for _, tags := range thinkingTags {
 		if at := lastTag(text, tags[1]); at >= 0 {
 			text = strings.TrimLeft(text[at+len(tags[1]):], "\r\n")
