@@ -1,6 +1,11 @@
 package task
 
-import "testing"
+import (
+	"regexp"
+	"testing"
+
+	"github.com/moeval/moeval/internal/engine/server/thinking"
+)
 
 func TestAnswer(t *testing.T) {
 	for reply, want := range map[string]string{
@@ -32,6 +37,21 @@ func TestUnfinishedThinkingIsNoAnswer(t *testing.T) {
 	} {
 		if got, ok := Answer(Reply{Text: reply}); got != "" || ok {
 			t.Errorf("%q: got %q, %v", reply, got, ok)
+		}
+	}
+}
+
+// A tag that the engine drops as a special token, or overlooks at a prompt's end, leaves thinking to be graded.
+func TestTheEngineKnowsEveryTag(t *testing.T) {
+	token := regexp.MustCompile(`<[^>]*>`)
+	for _, tags := range thinkingTags {
+		if !thinking.Open("assistant\n" + tags[0] + "\n") {
+			t.Errorf("%s does not open the thinking", tags[0])
+		}
+		for _, special := range token.FindAllString(tags[0]+tags[1], -1) {
+			if !thinking.IsMarker(special, func(string) bool { return true }) {
+				t.Errorf("%s is dropped from responses", special)
+			}
 		}
 	}
 }

@@ -11,12 +11,14 @@ var pairs = [][2]string{
 	{"<think>", "</think>"}, {"<thinking>", "</thinking>"}, {"[THINK]", "[/THINK]"}, {"◁think▷", "◁/think▷"},
 	{"<seed:think>", "</seed:think>"}, {"<|begin_of_thought|>", "<|end_of_thought|>"},
 	{"<|START_THINKING|>", "<|END_THINKING|>"}, {"<|channel|>analysis<|message|>", "<|end|>"},
-	{"<|open|>think<|sep|>", "<|close|>think<|sep|>"},
+	{"<|open|>think<|sep|>", "<|close|>think<|sep|>"}, {"<thought>", "</thought>"}, {"<|channel>thought", "<channel|>"},
 }
 
-// frames are the tokens from which gpt-oss and Kimi build their marks. In a vocabulary without the first of a
-// set, the others mean something else.
-var frames = [][]string{{"<|channel|>", "<|message|>", "<|start|>", "<|end|>"}, {"<|open|>", "<|close|>", "<|sep|>"}}
+// frames are the tokens from which gpt-oss, Kimi and Gemma build their marks. In a vocabulary without the first
+// of a set, the others mean something else.
+var frames = [][]string{
+	{"<|channel|>", "<|message|>", "<|start|>", "<|end|>"}, {"<|open|>", "<|close|>", "<|sep|>"}, {"<|channel>", "<channel|>"},
+}
 
 // Open reports whether a rendered prompt ends by opening a thinking block. A mark earlier in the text does not
 // count, since a question may well mention one.
