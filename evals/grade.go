@@ -160,17 +160,20 @@ func (g *Grading) gradePredictions(ctx context.Context, options longbench.Option
 	if len(options.Paths) > 0 {
 		g.Warnings = append(g.Warnings, g.settings.Responses+" holds its own answers, so --data is not used")
 	}
-	ids, verdicts, name, err := longbench.GradePredictions(ctx, g.settings.Responses, strings.Join(options.Tasks, ""), options)
+	ids, verdicts, summary, err := longbench.GradePredictions(ctx, g.settings.Responses, strings.Join(options.Tasks, ""), options)
 	if err != nil {
 		return err
 	}
-	g.Outline = results.Grades{FormatVersion: results.FormatVersion, Task: name}
-	var all mean
+	g.Outline = results.Grades{FormatVersion: results.FormatVersion, Task: summary.Tasks[0].Name, Score: *summary.Overall}
+	if len(summary.Tasks) > 1 {
+		g.Outline.Task, g.Outline.Parts = results.LongBench, map[string]float64{}
+		for _, own := range summary.Tasks {
+			g.Outline.Parts[own.Name] = *own.Value
+		}
+	}
 	for index, verdict := range verdicts {
-		all.add(verdict.Score)
 		g.Outline.Samples = append(g.Outline.Samples, graded(ids[index], verdict))
 	}
-	g.Outline.Score = all.percent()
 	return nil
 }
 

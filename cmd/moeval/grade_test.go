@@ -1,6 +1,7 @@
 package main
 
 import (
+	"maps"
 	"os"
 	"strings"
 	"testing"
@@ -100,6 +101,18 @@ func TestCodeThatBeginsLikeAChannelsName(t *testing.T) {
 	isolate(t)
 	rows := testrun.File(t, "lcc.jsonl", `{"pred": "analysisResult = run();", "answers": ["analysisResult = run();"]}`)
 	if got := graded(t, "longbench", "--responses", rows); got.Score != 100 {
+		t.Errorf("got %s", asJSON(t, got))
+	}
+}
+
+func TestPredictionsOfSeveralTasksAreAveragedByCategory(t *testing.T) {
+	isolate(t)
+	// Single-document QA is (100 + 0) / 2 and multi-document QA 0. The mean over rows would be 50.
+	got := graded(t, "longbench", "--responses", testrun.File(t, "all.jsonl", `{"dataset": "qasper", "pred": "fox", "answers": ["fox"]}
+{"dataset": "qasper", "pred": "hen", "answers": ["hen"]}
+{"dataset": "narrativeqa", "pred": "hen", "answers": ["fox"]}
+{"dataset": "hotpotqa", "pred": "hen", "answers": ["fox"]}`))
+	if got.Task != "longbench" || got.Score != 25 || !maps.Equal(got.Parts, map[string]float64{"qasper": 100, "narrativeqa": 0, "hotpotqa": 0}) {
 		t.Errorf("got %s", asJSON(t, got))
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -110,29 +109,28 @@ func (s *Set) Fingerprint() string { return s.fingerprint }
 // IsPredictionFile reports whether a file is one of the benchmark's own, with predictions and their answers.
 func IsPredictionFile(path string) bool { return data.IsPredictionFile(path) }
 
-// GradePredictions grades one of the benchmark's own prediction files. name is its task, or its tasks joined
-// by commas. Of the options, only Limit, Jieba and Download count.
-func GradePredictions(ctx context.Context, path, taskName string, options Options) (ids []string, verdicts []task.Verdict, name string, err error) {
+// GradePredictions grades one of the benchmark's own prediction files, which may hold several tasks. Of
+// the options, only Limit, Jieba and Download count.
+func GradePredictions(ctx context.Context, path, taskName string, options Options) (ids []string, verdicts []task.Verdict, summary Scores, err error) {
 	predictions, err := data.ReadPredictions(path, taskName, options.Limit)
 	if err != nil {
-		return nil, nil, "", err
+		return nil, nil, Scores{}, err
 	}
 	var rows []*data.Row
-	var names []string
 	for _, prediction := range predictions {
-		if rows = append(rows, prediction.Row); !slices.Contains(names, prediction.Task.Name) {
-			names = append(names, prediction.Task.Name)
-		}
+		rows = append(rows, prediction.Row)
 	}
 	g, err := newGrader(ctx, options, rows)
 	if err != nil {
-		return nil, nil, "", err
+		return nil, nil, Scores{}, err
 	}
+	var scores []*float64
 	for _, prediction := range predictions {
 		if err := ctx.Err(); err != nil {
-			return nil, nil, "", err
+			return nil, nil, Scores{}, err
 		}
-		ids, verdicts = append(ids, prediction.ID), append(verdicts, g.grade(prediction.Row, task.Reply{Text: prediction.Text}))
+		verdict := g.grade(prediction.Row, task.Reply{Text: prediction.Text})
+		ids, verdicts, scores = append(ids, prediction.ID), append(verdicts, verdict), append(scores, &verdict.Score)
 	}
-	return ids, verdicts, strings.Join(names, ","), nil
+	return ids, verdicts, (&Set{rows: rows}).Summarise(scores), nil
 }
