@@ -78,6 +78,7 @@ func Grade(ctx context.Context, settings GradeSettings) (g *Grading, err error) 
 	if err := g.countResponses(); err != nil {
 		return nil, err
 	}
+	g.markUnclosed()
 	g.Outline = g.document(make([]task.Verdict, len(g.responses)))
 	return g, nil
 }
@@ -198,6 +199,32 @@ func (g *Grading) countResponses() error {
 		g.Warnings = append(g.Warnings, fmt.Sprintf("the responses are to %d of the data's %d problems, and the score is over those alone", len(asked), total))
 	}
 	return nil
+}
+
+// markUnclosed finds responses that end within a thinking that their prompt opened. Only those known to be cut
+// off lose their answer, since a server may have taken the thinking out of the others.
+func (g *Grading) markUnclosed() {
+	var replies []task.Reply
+	var indices []int
+	for index, response := range g.responses {
+		// A run has marked its own.
+		if response.Model == "" && response.Failure == "" && g.task.Items()[g.items[index]].Prompt.Messages != nil {
+			replies, indices = append(replies, response.Reply), append(indices, index)
+		}
+	}
+	doubtful := 0
+	for _, place := range task.Unclosed(replies) {
+		if reply := &g.responses[indices[place]].Reply; reply.Truncated {
+			reply.Text = "<think>" + reply.Text
+		} else {
+			doubtful++
+		}
+	}
+	if doubtful > 0 {
+		g.Warnings = append(g.Warnings, fmt.Sprintf(
+			`%d of the %d responses lack the tag with which most close their thinking, and are graded whole: if they were cut off, give them "truncated": true`,
+			doubtful, len(replies)))
+	}
 }
 
 // Run grades the responses.

@@ -154,6 +154,24 @@ func TestThinkingThatThePromptOpened(t *testing.T) {
 	}
 }
 
+func TestThinkingThatAHiddenTemplateOpened(t *testing.T) {
+	isolate(t)
+	for _, dialect := range []string{"openai", "sglang"} {
+		url := servertest.Start(t, servertest.Config{Dialect: dialect, Reply: func(call servertest.Call) servertest.Reply {
+			if _, answer, _ := strings.Cut(call.Prompt, "0+"); answer != "2" {
+				return servertest.Reply{Text: `Hm.</think>\boxed{` + answer + "}"}
+			}
+			return servertest.Reply{Text: `\boxed{2}` + strings.Repeat(", wait", 20)}
+		}}).URL
+		content, _ := saved(t, "aime2025", "--ref", url, "--coder", url, "--data", sums(t), "--samples", "1", "--max-tokens", "40")
+		for _, sample := range content.Samples {
+			if (*sample.Score == 1) != (sample.ID != "2") {
+				t.Errorf("%s: got %s", dialect, asJSON(t, sample))
+			}
+		}
+	}
+}
+
 func TestALongPromptLosesItsMiddle(t *testing.T) {
 	isolate(t)
 	mock := servertest.Start(t, servertest.Config{Dialect: "vllm", Context: 400})

@@ -61,6 +61,9 @@ func (r *Runner) Run(ctx context.Context) error {
 		if own := r.responses[model]; !slices.ContainsFunc(own, func(response *assemble.Response) bool { return response.Error == "" }) {
 			return fmt.Errorf("all %d requests to %s failed; the first: %s", len(own), r.lineup.Models[model].Name, own[0].Error)
 		}
+		if r.lineup.Models[model].Server != nil {
+			r.markUnclosed(model)
+		}
 	}
 	return r.grade(ctx)
 }
@@ -123,6 +126,23 @@ func beginsInThinking(response lineup.Response, served bool) bool {
 		return false
 	}
 	return !served || response.Truncated || strings.Contains(response.Text, closeThinking)
+}
+
+// markUnclosed is for a server that cannot show its template, and returns thinking as ordinary text. It leaves
+// the journal alone, so that a resumed run judges by all responses too.
+func (r *Runner) markUnclosed(model int) {
+	var replies []task.Reply
+	var responses []*assemble.Response
+	for index, response := range r.responses[model] {
+		if response.Error == "" && response.Reasoning == "" && r.prompts[index/r.options.Samples].Messages != nil {
+			replies, responses = append(replies, task.Reply{Text: response.Text, Truncated: response.Truncated}), append(responses, response)
+		}
+	}
+	for _, place := range task.Unclosed(replies) {
+		if response := responses[place]; response.Truncated {
+			response.Text = openThinking + response.Text
+		}
+	}
 }
 
 func (r *Runner) grade(ctx context.Context) error {
