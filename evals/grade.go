@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -38,7 +39,7 @@ type Grading struct {
 	// Outline has the keys that the result will have. Its numbers mean nothing.
 	Outline  results.Grades
 	Data     []results.DataFingerprint // none if the responses hold their answers
-	Warnings []string
+	Warnings []string                  // Run may add to them
 
 	settings  GradeSettings
 	task      task.Task // nil for LongBench's prediction files, which are graded as they are read
@@ -247,5 +248,21 @@ func (g *Grading) Run(ctx context.Context) (results.Grades, error) {
 	for index, place := range places {
 		verdicts[place] = found[index]
 	}
+	g.warnOfChanges(verdicts)
 	return g.document(verdicts), nil
+}
+
+// warnOfChanges catches a run's responses graded against other problems with the same ids.
+func (g *Grading) warnOfChanges(verdicts []task.Verdict) {
+	const rounding = 1e-6 // of a tool that saved the rows again
+	changed := 0
+	for index, response := range g.responses {
+		if response.Failure == "" && response.Score != nil && math.Abs(*response.Score-verdicts[index].Score) > rounding {
+			changed++
+		}
+	}
+	if changed > 0 {
+		g.Warnings = append(g.Warnings, fmt.Sprintf("%d of the %d responses now score otherwise than in their run: check that --data is the run's",
+			changed, len(g.responses)))
+	}
 }

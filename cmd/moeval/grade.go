@@ -118,6 +118,7 @@ func (f *gradeFlags) grade(command *cobra.Command, benchmark string) error {
 		claimed.Abandon()
 		return err
 	}
+	e.warn(grading.Warnings...)
 	e.progress.Clear()
 	if stdout := command.OutOrStdout(); f.json {
 		err = printJSON(command, grades)

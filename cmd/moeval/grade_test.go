@@ -67,6 +67,13 @@ func TestGradeARunsSamples(t *testing.T) {
 	if got := graded(t, "aime2025", "--responses", "run/samples.jsonl", "--data", data); got.Score != 75 || got.Parts["ref"] != 100 || got.Parts["coder"] != 75 || len(got.Samples) != 32 {
 		t.Errorf("got %s", asJSON(t, got))
 	}
+	again := []string{"grade", "aime2025", "--responses", "run/samples.jsonl", "--data"}
+	if warnings := moeval(t, 0, append(again, data)...).stderr; strings.Contains(warnings, "warning") {
+		t.Errorf("the run's own data gives %s", warnings)
+	}
+	// One problem's answer changes, which both models gave four times.
+	other := testrun.File(t, "other.jsonl", strings.Replace(string(testrun.Read(t, data)), `"answer": 1`, `"answer": 5`, 1))
+	testrun.Contains(t, moeval(t, 0, append(again, other)...).stderr, "8 of the 32 responses now score otherwise")
 }
 
 func TestGradeLongBenchPredictions(t *testing.T) {

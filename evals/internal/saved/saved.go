@@ -24,6 +24,7 @@ type Response struct {
 	Numbered bool
 	// These come from a run's samples.jsonl: "ref" or "coder", and why the request failed.
 	Model, Failure string
+	Score          *float64 // that the run gave it
 
 	// Blame puts the file and the row before an error.
 	Blame func(error) error
@@ -90,6 +91,9 @@ func responsesOf(row rows.Row, benchmark string, blame func(error) error) (respo
 			return nil, fmt.Errorf("the response is to %[1]s: use grade %[1]s", note("benchmark"))
 		}
 		response.Model = note("model")
+		if score, err := strconv.ParseFloat(note("score"), 64); err == nil {
+			response.Score = &score
+		}
 	}
 
 	cell, _ := row.Get(responseColumns...)
