@@ -162,25 +162,26 @@ func (r *gatedRun) gateAndUp(worker *Worker, m *member, firstRow, first, end int
 	gate, up := m.Gate.Weights, m.Up.Weights
 	rows := min(tiles.RowStep, gate.Rows-firstRow)
 	// In one panel, the two take a single pass over the input.
-	fused := r.kind(gate) == r.kind(up)
+	fused := r.kind(gate) == r.kind(up) && r.packed[gate] == nil
+	var panels [2]tiles.Panel
 	if fused {
 		worker.Panels[0].Reset(r.kind(gate), tiles.RowStep+rows, gate.Columns)
+		r.pack(&worker.Stage, &worker.Panels[0], 0, gate, firstRow, rows)
 		r.pack(&worker.Stage, &worker.Panels[0], tiles.RowStep, up, firstRow, rows)
+		panels[0] = worker.Panels[0]
 	} else {
-		worker.Panels[0].Reset(r.kind(gate), rows, gate.Columns)
-		worker.Panels[1].Reset(r.kind(up), rows, up.Columns)
-		r.pack(&worker.Stage, &worker.Panels[1], 0, up, firstRow, rows)
+		panels[0] = r.panel(&worker.Stage, &worker.Panels[0], gate, firstRow, rows)
+		panels[1] = r.panel(&worker.Stage, &worker.Panels[1], up, firstRow, rows)
 	}
-	r.pack(&worker.Stage, &worker.Panels[0], 0, gate, firstRow, rows)
 
 	products, integer := worker.Floats(chunkTokens*pieceRows), r.kind(m.Down.Weights).Integer()
 	for ; first < end; first += chunkTokens {
 		tokens := m.Tokens[first:min(first+chunkTokens, end)]
 		product := tiles.Product{Count: len(tokens), Input: r.input, InputRows: tokens, Output: products, Stride: pieceRows}
-		worker.Panels[0].Multiply(&product)
+		panels[0].Multiply(&product)
 		if !fused {
 			product.Output = products[tiles.RowStep:]
-			worker.Panels[1].Multiply(&product)
+			panels[1].Multiply(&product)
 		}
 		for token := range tokens {
 			gates, values := products[token*pieceRows:][:rows], products[token*pieceRows+tiles.RowStep:][:rows]
@@ -199,7 +200,7 @@ func (r *gatedRun) gateAndUp(worker *Worker, m *member, firstRow, first, end int
 // down adds up to pieceRows outputs of every member to the rows firstToken to endToken. No other piece
 // touches those values, so they need no lock and get their terms in order.
 func (r *gatedRun) down(worker *Worker, members []member, firstRow, firstToken, endToken int) {
-	rows, panel := min(pieceRows, r.output.Width-firstRow), &worker.Panels[0]
+	rows := min(pieceRows, r.output.Width-firstRow)
 	for index := range members {
 		m := &members[index]
 		first, _ := slices.BinarySearch(m.Tokens, int32(firstToken))
@@ -207,8 +208,7 @@ func (r *gatedRun) down(worker *Worker, members []member, firstRow, firstToken, 
 		if first == end {
 			continue
 		}
-		panel.Reset(r.kind(m.Down.Weights), rows, m.Down.Weights.Columns)
-		r.pack(&worker.Stage, panel, 0, m.Down.Weights, firstRow, rows)
+		panel := r.panel(&worker.Stage, &worker.Panels[0], m.Down.Weights, firstRow, rows)
 		product := tiles.Product{
 			Count: end - first, Input: m.hidden.From(first), Accumulate: true,
 			Output: r.output.Values[firstRow:], Stride: r.output.Width, OutputRows: m.Tokens[first:end],

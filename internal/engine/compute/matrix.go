@@ -1,6 +1,8 @@
 package compute
 
 import (
+	"fmt"
+
 	"github.com/moeval/moeval/internal/kernels/formats"
 	"github.com/moeval/moeval/internal/kernels/tiles"
 )
@@ -102,8 +104,13 @@ func (w *Workspace) kind(matrix *Matrix) tiles.Kind {
 func (w *Workspace) pack(stage *Stage, panel *tiles.Panel, panelRow int, matrix *Matrix, firstRow, rows int) {
 	stage.Band.Reset(matrix.Kind, matrix.Columns)
 	for done := 0; done < rows; done += tiles.StripRows {
-		if err := matrix.Source.Load(stage, firstRow+done, min(tiles.StripRows, rows-done), w.kind(matrix).Integer()); err != nil {
+		count := min(tiles.StripRows, rows-done)
+		if err := matrix.Source.Load(stage, firstRow+done, count, w.kind(matrix).Integer()); err != nil {
 			w.Fail(err)
+			return
+		}
+		if nibbles := panel.Kind().Nibbles; nibbles != nil && !stage.Band.Narrow(nibbles, count) {
+			w.Fail(fmt.Errorf("tensor %s has codes that its format, %s, does not allow", matrix.Name, matrix.Format))
 			return
 		}
 		panel.Pack(panelRow+done, &stage.Band)

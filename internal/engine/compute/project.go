@@ -81,9 +81,8 @@ func (w *Workspace) Project(values Tensor, targets ...Target) {
 		piece, part := pieces[index/parts], index%parts
 		matrix, output := matrices[piece.target], targets[piece.target].Output
 		first, end := values.Rows*part/parts, values.Rows*(part+1)/parts
-		rows, panel := min(pieceRows, matrix.Rows-piece.firstRow), &worker.Panels[0]
-		panel.Reset(w.kind(matrix), rows, matrix.Columns)
-		w.pack(&worker.Stage, panel, 0, matrix, piece.firstRow, rows)
+		rows := min(pieceRows, matrix.Rows-piece.firstRow)
+		panel := w.panel(&worker.Stage, &worker.Panels[0], matrix, piece.firstRow, rows)
 		for ; first < end; first += chunkTokens {
 			count := min(chunkTokens, end-first)
 			panel.Multiply(&tiles.Product{

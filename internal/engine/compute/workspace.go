@@ -26,6 +26,9 @@ type Workspace struct {
 	failure     atomic.Pointer[error]
 	readAhead   *readAhead
 	pool        *pool
+	// See KeepPacked.
+	packed       map[*Matrix]*packedMatrix
+	packedMemory []byte
 }
 
 // Worker is one thread's private memory.
@@ -83,11 +86,14 @@ func Rehearsal(threads int, exact bool) *Workspace {
 	return w
 }
 
-// Close frees the activations.
+// Close frees the activations and any weights that were kept.
 func (w *Workspace) Close() {
 	w.readAhead.stop()
 	w.pool.stop()
 	w.free()
+	if w.packedMemory != nil {
+		unmapMemory(w.packedMemory)
+	}
 }
 
 // Threads is the number of workers.

@@ -58,6 +58,9 @@ func (e *Engine) follow(ctx context.Context, p *plan, requests []lineup.Request,
 		w.UseWeightsInPlace()
 		defer e.model.DropViews()
 	}
+	if err := w.KeepPacked(p.packed); err != nil {
+		return err
+	}
 	s := &scheduler{Engine: e, plan: p, w: w}
 	for index := range requests {
 		s.waiting = append(s.waiting, newWriter(index, &requests[index]))

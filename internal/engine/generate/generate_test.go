@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/internal/engine/compute"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/testmodel"
 )
@@ -141,6 +142,42 @@ func TestResponsesDependOnlyOnTheirRequest(t *testing.T) {
 			})
 			if err != nil || !interrupted || !reflect.DeepEqual(carriedOn, together) {
 				t.Errorf("set aside (%v), the responses changed: %v", interrupted, err)
+			}
+		})
+	}
+}
+
+func TestKeepingWeightsPackedChangesNoResponse(t *testing.T) {
+	for _, name := range stateful {
+		t.Run(name, func(t *testing.T) {
+			models := open(t, testmodel.Oracle(t, name, "ref"), "quant:Q4_0")
+			e, requests := New(models.Models[1], models.Tokenizer, ample), sampled(t, models)[:2]
+			p, err := e.plan(requests)
+			if err != nil {
+				t.Fatal(err)
+			}
+			all := p.packed
+			var want []lineup.Response
+			// The last list ends between an expert's gate and its up projection.
+			firstExpert := slices.IndexFunc(all, func(matrix *compute.Matrix) bool { return matrix.Role == compute.Expert })
+			if firstExpert < 0 {
+				t.Fatal("with ample memory, no expert is kept")
+			}
+			for _, p.packed = range [][]*compute.Matrix{nil, all, all[:firstExpert+1]} {
+				got := make([]lineup.Response, len(requests))
+				err := e.follow(t.Context(), p, requests, nil, func(index int, response lineup.Response) error {
+					got[index] = response
+					return nil
+				})
+				if want == nil {
+					want = got
+				}
+				if err != nil || !reflect.DeepEqual(got, want) {
+					t.Errorf("with %d of %d matrices kept, the responses changed: %v", len(p.packed), len(all), err)
+				}
+			}
+			if bytes := e.choosePacked(new(plan), 10_000); bytes == 0 || bytes > 10_000 {
+				t.Errorf("a budget of 10,000 bytes kept %d", bytes)
 			}
 		})
 	}

@@ -16,6 +16,8 @@ type plan struct {
 	activationBytes           int
 	// resident says that the weights fit in the budget too, and so can be used where the system caches them.
 	resident bool
+	// packed is the matrices that fit a second time, in the form in which they are multiplied.
+	packed []*compute.Matrix
 	// cacheBytes is for all caches together. One takes fixedBytes, and pageBytes for each page.
 	cacheBytes, fixedBytes, pageBytes int64
 }
@@ -60,13 +62,35 @@ func (e *Engine) plan(requests []lineup.Request) (*plan, error) {
 			return nil, &BudgetError{Needed: e.options.Memory + missing + missing/15 + 1, Budget: e.options.Memory, Tokens: longest}
 		} else if smallest || missing <= 0 && int64(activations) < free {
 			p.activationBytes, p.cacheBytes = activations, free
-			if p.resident = e.model.FileBytes <= min(free/2, free-p.cacheOf(longest)); p.resident {
-				p.cacheBytes -= e.model.FileBytes
+			spare := min(free/2, free-p.cacheOf(longest)) - e.model.FileBytes
+			if p.resident = spare >= 0; p.resident {
+				p.cacheBytes -= e.model.FileBytes + e.choosePacked(p, spare)
 			}
 			return p, nil
 		}
 		p.stepTokens, p.stepResponses = max(p.stepTokens/2, least), max(p.stepResponses/2, 1)
 	}
+}
+
+// choosePacked fills p.packed within a budget, and returns the bytes that this takes. Experts come last,
+// since the other matrices serve every token.
+func (e *Engine) choosePacked(p *plan, budget int64) (bytes int64) {
+	w, matrices := compute.Rehearsal(1, e.options.Exact), []*compute.Matrix{e.model.Network.Head}
+	for _, role := range []compute.Role{compute.Router, compute.Projection, compute.Expert} {
+		for _, layer := range e.model.Network.Layers {
+			for _, matrix := range layer.Weights {
+				if matrix.Role == role {
+					matrices = append(matrices, matrix)
+				}
+			}
+		}
+	}
+	for _, matrix := range matrices {
+		if more := int64(w.PackedBytes(matrix)); more > 0 && bytes+more <= budget {
+			p.packed, bytes = append(p.packed, matrix), bytes+more
+		}
+	}
+	return bytes
 }
 
 // BudgetError says that even one response does not fit.

@@ -34,6 +34,21 @@ func (n *Nibbles) Unpack(codes []int8, packed []byte) {
 	}
 }
 
+// FewCodes returns sixteen values among which are all the codes of a format, if it has so few.
+func (f *Format) FewCodes() (values [16]int8, few bool) {
+	switch f.Name {
+	case "Q4_K", "Q4_1", "Q2_K":
+		return [16]int8{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}, true
+	case "Q4_0", "Q3_K", "Q2_0", "Q1_0", "TQ2_0", "TQ1_0":
+		return LessEight.values, true
+	case "IQ4_NL", "IQ4_XS":
+		return iq4Values, true
+	case "MXFP4", "NVFP4":
+		return fp4Values, true
+	}
+	return values, false
+}
+
 // SubtractCode takes zero from each code, wrapping around.
 func SubtractCode(codes []int8, zero int8) {
 	others := uint64(byte(zero)) * eachLane

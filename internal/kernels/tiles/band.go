@@ -65,3 +65,13 @@ func (b *Band) IntegerRows(row, count int) formats.Integers {
 		Minimums: b.minimums[row*b.scaleStride:][:count*b.groups],
 	}
 }
+
+// Narrow turns the codes of the first rows into nibbles. It reports whether all of them have one.
+func (b *Band) Narrow(nibbles *Nibbles, rows int) (fits bool) {
+	for row := range rows {
+		if !nibbles.narrow(b.Integers(row).Codes) {
+			return false
+		}
+	}
+	return true
+}

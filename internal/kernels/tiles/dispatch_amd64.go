@@ -18,6 +18,11 @@ func runTile(t *task, kind Kind) {
 		floatTileAVX2(argument)
 	case !kind.Integer():
 		floatTileAVX512(argument)
+	case kind.Nibbles != nil:
+		if t.values = &kind.Nibbles.values; tier == cpu.VNNI {
+			t.values = &kind.Nibbles.biased
+		}
+		runNibbleTile(argument, variant{tier, kind.Group, kind.HasMinimum})
 	default:
 		runIntegerTile(argument, variant{tier, kind.Group, kind.HasMinimum})
 	}
@@ -55,6 +60,38 @@ func runIntegerTile(task *byte, chosen variant) {
 		integerTile16AVX2(task)
 	case variant{cpu.AVX2, 16, true}:
 		integerTile16MinimumAVX2(task)
+	}
+}
+
+// HasNibbleTiles reports whether a panel of Nibbles is multiplied at full speed.
+func HasNibbleTiles() bool { return cpu.Active() != cpu.Portable }
+
+func runNibbleTile(task *byte, chosen variant) {
+	switch chosen {
+	case variant{cpu.VNNI, 32, false}:
+		nibbleTile32VNNI(task)
+	case variant{cpu.VNNI, 32, true}:
+		nibbleTile32MinimumVNNI(task)
+	case variant{cpu.VNNI, 16, false}:
+		nibbleTile16VNNI(task)
+	case variant{cpu.VNNI, 16, true}:
+		nibbleTile16MinimumVNNI(task)
+	case variant{cpu.AVX512, 32, false}:
+		nibbleTile32AVX512(task)
+	case variant{cpu.AVX512, 32, true}:
+		nibbleTile32MinimumAVX512(task)
+	case variant{cpu.AVX512, 16, false}:
+		nibbleTile16AVX512(task)
+	case variant{cpu.AVX512, 16, true}:
+		nibbleTile16MinimumAVX512(task)
+	case variant{cpu.AVX2, 32, false}:
+		nibbleTile32AVX2(task)
+	case variant{cpu.AVX2, 32, true}:
+		nibbleTile32MinimumAVX2(task)
+	case variant{cpu.AVX2, 16, false}:
+		nibbleTile16AVX2(task)
+	case variant{cpu.AVX2, 16, true}:
+		nibbleTile16MinimumAVX2(task)
 	}
 }
 

@@ -10,7 +10,7 @@ var _ [6][16]float32 = [Tokens][StripRows]float32{}
 // runTile calls each routine by name: through a table of functions, the task would escape to the heap.
 func runTile(t *task, kind Kind) {
 	switch {
-	case !hasTile(kind.Integer()):
+	case !hasTile(kind.Integer()) || kind.Nibbles != nil:
 		portableTile(t, kind)
 	case !kind.Integer():
 		floatTileNEON(t)
@@ -24,6 +24,9 @@ func runTile(t *task, kind Kind) {
 		integerTile16NEON(t)
 	}
 }
+
+// HasNibbleTiles reports whether a panel of Nibbles is multiplied at full speed.
+func HasNibbleTiles() bool { return false }
 
 func hasTile(integer bool) bool { return cpu.Active() == cpu.NEON && (!integer || cpu.HasSDOT()) }
 

@@ -4,6 +4,9 @@ package tiles
 
 func runTile(t *task, kind Kind) { portableTile(t, kind) }
 
+// HasNibbleTiles reports whether a panel of Nibbles is multiplied at full speed.
+func HasNibbleTiles() bool { return false }
+
 func transposeWide(_, _ []uint32, _, _ int, _ uint32) int { return 0 }
 
 func quantizeWide([]Record, []float32) bool { return false }

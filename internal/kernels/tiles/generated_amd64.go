@@ -34,6 +34,16 @@ func integerTile32AVX2(task *byte)
 //go:noescape
 func integerTile32MinimumAVX2(task *byte)
 
+// nibbleTile32AVX2 equals integerTile for such weights.
+//
+//go:noescape
+func nibbleTile32AVX2(task *byte)
+
+// nibbleTile32MinimumAVX2 equals integerTile for such weights.
+//
+//go:noescape
+func nibbleTile32MinimumAVX2(task *byte)
+
 // integerTile16AVX2 equals integerTile for such weights.
 //
 //go:noescape
@@ -43,6 +53,16 @@ func integerTile16AVX2(task *byte)
 //
 //go:noescape
 func integerTile16MinimumAVX2(task *byte)
+
+// nibbleTile16AVX2 equals integerTile for such weights.
+//
+//go:noescape
+func nibbleTile16AVX2(task *byte)
+
+// nibbleTile16MinimumAVX2 equals integerTile for such weights.
+//
+//go:noescape
+func nibbleTile16MinimumAVX2(task *byte)
 
 // integerTile32AVX512 equals integerTile for such weights.
 //
@@ -54,6 +74,16 @@ func integerTile32AVX512(task *byte)
 //go:noescape
 func integerTile32MinimumAVX512(task *byte)
 
+// nibbleTile32AVX512 equals integerTile for such weights.
+//
+//go:noescape
+func nibbleTile32AVX512(task *byte)
+
+// nibbleTile32MinimumAVX512 equals integerTile for such weights.
+//
+//go:noescape
+func nibbleTile32MinimumAVX512(task *byte)
+
 // integerTile16AVX512 equals integerTile for such weights.
 //
 //go:noescape
@@ -63,6 +93,16 @@ func integerTile16AVX512(task *byte)
 //
 //go:noescape
 func integerTile16MinimumAVX512(task *byte)
+
+// nibbleTile16AVX512 equals integerTile for such weights.
+//
+//go:noescape
+func nibbleTile16AVX512(task *byte)
+
+// nibbleTile16MinimumAVX512 equals integerTile for such weights.
+//
+//go:noescape
+func nibbleTile16MinimumAVX512(task *byte)
 
 // integerTile32VNNI equals integerTile for such weights.
 //
@@ -74,6 +114,16 @@ func integerTile32VNNI(task *byte)
 //go:noescape
 func integerTile32MinimumVNNI(task *byte)
 
+// nibbleTile32VNNI equals integerTile for such weights.
+//
+//go:noescape
+func nibbleTile32VNNI(task *byte)
+
+// nibbleTile32MinimumVNNI equals integerTile for such weights.
+//
+//go:noescape
+func nibbleTile32MinimumVNNI(task *byte)
+
 // integerTile16VNNI equals integerTile for such weights.
 //
 //go:noescape
@@ -83,6 +133,16 @@ func integerTile16VNNI(task *byte)
 //
 //go:noescape
 func integerTile16MinimumVNNI(task *byte)
+
+// nibbleTile16VNNI equals integerTile for such weights.
+//
+//go:noescape
+func nibbleTile16VNNI(task *byte)
+
+// nibbleTile16MinimumVNNI equals integerTile for such weights.
+//
+//go:noescape
+func nibbleTile16MinimumVNNI(task *byte)
 
 // quantizeAVX2 equals quantize, for a positive multiple of 32 values.
 //

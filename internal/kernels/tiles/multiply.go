@@ -71,6 +71,8 @@ type task struct {
 	rows       int // a multiple of the tile's rows
 	tokens     int
 	accumulate int
+
+	values *[16]int8 // of nibbles
 }
 
 // Multiply computes a product with the whole panel.

@@ -29,6 +29,7 @@ const (
 type Kind struct {
 	Group      int // 8-bit codes for each scale: 16 or 32
 	HasMinimum bool
+	Nibbles    *Nibbles // nil for a byte to each code; set it only if HasNibbleTiles
 }
 
 // Integer reports whether the weights are codes with scales, which multiply rounded activations.
@@ -38,6 +39,9 @@ func (k Kind) Integer() bool { return k.Group != 0 }
 func (k Kind) words(columns int) (codes, scales int) {
 	if !k.Integer() {
 		return columns, 0
+	}
+	if k.Nibbles != nil {
+		return columns / 8, columns / k.Group
 	}
 	return columns / 4, columns / k.Group
 }
@@ -66,8 +70,18 @@ func (p *Panel) Reset(kind Kind, rows, columns int) {
 	p.words = resize(p.words, PanelWords(kind, rows, columns))
 }
 
+// Kind is that of the last Reset.
+func (p *Panel) Kind() Kind { return p.kind }
+
 // Adopt gives the panel memory to use, which should start on a cache line.
 func (p *Panel) Adopt(memory []float32) { p.words = asWords(memory) }
+
+// Rows returns a panel that shares some rows, from a multiple of RowStep on.
+func (p *Panel) Rows(first, count int) Panel {
+	part := *p
+	part.rows, part.words = count, p.words[first/StripRows*p.stripWords:]
+	return part
+}
 
 // PanelWords is the size of a panel, in 32-bit words.
 func PanelWords(kind Kind, rows, columns int) int {
@@ -82,6 +96,7 @@ func (p *Panel) strip(firstRow int) []uint32 {
 }
 
 // Pack stores a band as the strip that starts at firstRow. Different strips may be packed at once.
+// A panel of Nibbles needs Band.Narrow first.
 func (p *Panel) Pack(firstRow int, band *Band) {
 	strip := p.strip(firstRow)
 	codes, scales := p.kind.words(p.columns)
@@ -90,7 +105,7 @@ func (p *Panel) Pack(firstRow int, band *Band) {
 		return
 	}
 	var flip uint32
-	if cpu.Active() == cpu.VNNI {
+	if cpu.Active() == cpu.VNNI && p.kind.Nibbles == nil {
 		flip = 0x80808080 // its dot product takes one side unsigned
 	}
 	transposeRows(strip, asWords(band.codes), band.codeStride/4, codes, flip)

@@ -48,14 +48,21 @@ func integerTile(sums *[StripRows]float32, t *task, kind Kind, token, distance i
 	records := unsafe.Slice((*Record)(t.inputs[token]), t.inputBytes/RecordBytes)
 	parts := RecordValues / kind.Group
 	groups := len(records) * parts
-	codes, scales := lines[[4]int8](t.codes, distance, groups*kind.Group/4), lines[float32](t.scales, distance, groups)
+	codeLines, _ := kind.words(groups * kind.Group)
+	codes, scales := lines[[4]int8](t.codes, distance, codeLines), lines[float32](t.scales, distance, groups)
 	for group := range groups {
 		record, part := &records[group/parts], group%parts
 		var products [StripRows]int32
 		for word := range kind.Group / 4 {
 			x := record.codes[part*kind.Group+4*word:][:4]
 			a, b, c, d := int32(x[0]), int32(x[1]), int32(x[2]), int32(x[3])
-			line := &codes[group*kind.Group/4+word]
+			var line *[StripRows][4]int8
+			if at := group*kind.Group/4 + word; kind.Nibbles == nil {
+				line = &codes[at]
+			} else {
+				widened := kind.Nibbles.widen(&codes[at/2], at%2)
+				line = &widened
+			}
 			for row := range line {
 				w := &line[row]
 				products[row] += a*int32(w[0]) + b*int32(w[1]) + c*int32(w[2]) + d*int32(w[3])

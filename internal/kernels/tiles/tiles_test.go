@@ -11,7 +11,7 @@ import (
 	"github.com/moeval/moeval/internal/kernels/cpu"
 )
 
-var kinds = []Kind{{}, {32, false}, {32, true}, {16, false}, {16, true}}
+var kinds = []Kind{{}, {Group: 32}, {Group: 32, HasMinimum: true}, {Group: 16}, {Group: 16, HasMinimum: true}}
 
 func normals(random *rand.Rand, count int) []float32 {
 	values := make([]float32, count)
@@ -135,6 +135,50 @@ func TestOutputDoesNotDependOnTheBatchOrRegion(t *testing.T) {
 			}
 			if !slices.Equal(together, alone) {
 				t.Errorf("%v %v: outputs differ", tier, kind)
+			}
+		}
+	})
+}
+
+func TestNibblesGiveTheSameBitsAsBytes(t *testing.T) {
+	nibbles := NewNibbles([16]int8{-128, -104, -83, -65, -49, -35, -22, -10, 0, 13, 25, 38, 53, 69, 89, 127})
+	cpu.Each(func(tier cpu.Tier) {
+		for _, kind := range kinds[1:] {
+			const rows, columns = 80, 2112
+			random, narrow := rand.New(rand.NewPCG(7, 8)), kind
+			narrow.Nibbles = nibbles
+			var panels [2]Panel
+			var band Band
+			panels[0].Reset(kind, rows, columns)
+			panels[1].Reset(narrow, rows, columns)
+			band.Reset(kind, columns)
+			for first := 0; first < rows; first += StripRows {
+				for row := range StripRows {
+					integers := band.Integers(row)
+					copy(integers.Scales, normals(random, len(integers.Scales)))
+					copy(integers.Minimums, normals(random, len(integers.Minimums)))
+					for column := range integers.Codes {
+						integers.Codes[column] = nibbles.values[random.IntN(16)]
+					}
+				}
+				if panels[0].Pack(first, &band); !band.Narrow(nibbles, StripRows) {
+					t.Fatal("codes among the sixteen were refused")
+				}
+				panels[1].Pack(first, &band)
+			}
+			for _, count := range []int{1, 5, 8} {
+				input, outputs := randomInput(random, kind, count, columns), [2][]float32{}
+				for index := range panels {
+					outputs[index] = make([]float32, count*rows)
+					panels[index].Multiply(&Product{Count: count, Input: input, Output: outputs[index], Stride: rows})
+				}
+				if !slices.Equal(outputs[0], outputs[1]) {
+					t.Errorf("%v %v: the outputs for %d tokens differ", tier, kind, count)
+				}
+			}
+			clear(band.Integers(0).Codes)
+			if band.Integers(0).Codes[columns-1] = 1; band.Narrow(nibbles, 1) {
+				t.Error("a code outside the sixteen was accepted")
 			}
 		}
 	})

@@ -24,6 +24,7 @@ const (
 	rowsField       = 208
 	tokensField     = 216
 	accumulateField = 224
+	valuesField     = 232
 )
 
 // frame is what all tiles share: the walk over the weight rows, and the writing of the sums.

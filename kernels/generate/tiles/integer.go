@@ -19,8 +19,11 @@ type integerSet struct {
 	// activations' stored sum, which cancels the bias.
 	biased bool
 	// step adds the products of four columns to products[token][vector].
-	step func(products [][]reg.VecVirtual, weights, inputs []operand.Mem)
+	step func(products [][]reg.VecVirtual, weights []loader, inputs []operand.Mem)
 }
+
+// loader puts a vector of weight codes into a new register.
+type loader func() reg.VecVirtual
 
 var (
 	avx2Set   = integerSet{"AVX2", simd.AVX2, 1, false, avx2Step}
@@ -28,8 +31,8 @@ var (
 	vnniSet   = integerSet{"VNNI", simd.AVX512, 2, true, vnniStep}
 )
 
-func vnniStep(products [][]reg.VecVirtual, weights, inputs []operand.Mem) {
-	loaded := []reg.VecVirtual{simd.AVX512.Load(weights[0]), simd.AVX512.Load(weights[1])}
+func vnniStep(products [][]reg.VecVirtual, weights []loader, inputs []operand.Mem) {
+	loaded := []reg.VecVirtual{weights[0](), weights[1]()}
 	for token, input := range inputs {
 		codes := simd.AVX512.Broadcast(input)
 		for index, weight := range loaded {
@@ -41,8 +44,8 @@ func vnniStep(products [][]reg.VecVirtual, weights, inputs []operand.Mem) {
 // Without VNNI, pairs of products are summed in 16 bits. Multiplying |w| by sign(w)·x keeps them
 // under 2·128·127, so they cannot saturate.
 
-func avx2Step(products [][]reg.VecVirtual, weights, inputs []operand.Mem) {
-	weight, magnitude := simd.AVX2.Load(weights[0]), build.YMM()
+func avx2Step(products [][]reg.VecVirtual, weights []loader, inputs []operand.Mem) {
+	weight, magnitude := weights[0](), build.YMM()
 	ones := simd.AVX2.Broadcast(simd.Word(0x00010001))
 	build.VPABSB(weight, magnitude)
 	for token, input := range inputs {
@@ -53,10 +56,10 @@ func avx2Step(products [][]reg.VecVirtual, weights, inputs []operand.Mem) {
 	}
 }
 
-func avx512Step(products [][]reg.VecVirtual, weights, inputs []operand.Mem) {
+func avx512Step(products [][]reg.VecVirtual, weights []loader, inputs []operand.Mem) {
 	zero, ones := simd.AVX512.Zero(), simd.AVX512.Broadcast(simd.Word(0x00010001))
-	for index, line := range weights {
-		magnitude, negative := simd.AVX512.Load(line), build.K()
+	for index, load := range weights {
+		magnitude, negative := load(), build.K()
 		build.VPMOVB2M(magnitude, negative)
 		build.VPABSB(magnitude, magnitude)
 		for token, input := range inputs {
@@ -74,8 +77,11 @@ func addPairs(unsigned, signed, ones, products reg.VecVirtual) {
 }
 
 // integerTile writes a tile of 6 tokens by 32 rows (512-bit sets) or 8 rows (AVX2).
-func integerTile(set integerSet, group int, minimum bool) {
-	name := fmt.Sprintf("integerTile%d", group)
+func integerTile(set integerSet, group int, minimum, nibbles bool) {
+	name, codeLines := fmt.Sprintf("integerTile%d", group), 8
+	if nibbles {
+		name, codeLines = fmt.Sprintf("nibbleTile%d", group), 4
+	}
 	if minimum {
 		name += "Minimum"
 	}
@@ -89,6 +95,17 @@ func integerTile(set integerSet, group int, minimum bool) {
 		lines := func(base reg.Register, line int) []operand.Mem {
 			both := []operand.Mem{simd.At(base, line*lineBytes), simd.Indexed(base, strip, 1, line*lineBytes)}
 			return both[:set.vectors]
+		}
+		weights := func(line int) (loaders []loader) {
+			for _, source := range lines(codes, line*codeLines/8) {
+				loaders = append(loaders, func() reg.VecVirtual {
+					if nibbles {
+						return f.widen(source, line%2)
+					}
+					return set.width.Load(source)
+				})
+			}
+			return loaders
 		}
 		groups := 32 / group
 		simd.Loop(f.name("records"), simd.At(f.task, inputBytesField), recordBytes, func(offset reg.Register) {
@@ -106,7 +123,7 @@ func integerTile(set integerSet, group int, minimum bool) {
 				}
 				products := set.start(stored)
 				for line := part * group / 4; line < (part+1)*group/4; line++ {
-					set.step(products, lines(codes, line), record(4*line))
+					set.step(products, weights(line), record(4*line))
 				}
 				set.scale(products, lines(scales, part))
 				if minimum {
@@ -119,13 +136,30 @@ func integerTile(set integerSet, group int, minimum bool) {
 					}
 				}
 			}
-			build.ADDQ(operand.U32(8*lineBytes), codes)
+			build.ADDQ(operand.U32(codeLines*lineBytes), codes)
 			build.ADDQ(operand.U32(groups*lineBytes), scales)
 			if minimum {
 				build.ADDQ(operand.U32(groups*lineBytes), minimums)
 			}
 		})
 	})
+}
+
+// widen returns the codes for which the low (0) or high (1) nibbles of a vector stand.
+func (f *frame) widen(source operand.Mem, half int) reg.VecVirtual {
+	indices := f.width.Load(source)
+	if half == 1 {
+		build.VPSRLW(operand.U8(4), indices, indices)
+	}
+	build.VANDPS(f.width.Broadcast(simd.Word(0x0f0f0f0f)), indices, indices)
+	values, table := f.width.Vector(), simd.At(f.field(valuesField), 0)
+	if f.width == simd.AVX512 {
+		build.VBROADCASTI32X4(table, values)
+	} else {
+		build.VBROADCASTI128(table, values)
+	}
+	build.VPSHUFB(indices, values, indices)
+	return indices
 }
 
 func (set integerSet) start(storedSums []operand.Mem) [][]reg.VecVirtual {

@@ -27,8 +27,10 @@ func main() {
 	}
 	for _, set := range []integerSet{avx2Set, avx512Set, vnniSet} {
 		for _, group := range []int{32, 16} {
-			integerTile(set, group, false)
-			integerTile(set, group, true)
+			for _, nibbles := range []bool{false, true} {
+				integerTile(set, group, false, nibbles)
+				integerTile(set, group, true, nibbles)
+			}
 		}
 	}
 	quantize()
