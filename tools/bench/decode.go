@@ -14,20 +14,36 @@ import (
 	"github.com/moeval/moeval/internal/machine"
 )
 
-// decodeTokens is what llama-bench generates by default.
-const decodeTokens = 128
+const (
+	decodeTokens = 128 // what llama-bench generates by default
+	// A prompt of warmTokens goes first, untimed, so that the experts are packed. llama-bench, too, repacks
+	// its weights before it starts its clock.
+	warmTokens = 512
+)
 
-// decodeRate returns the tokens in a second with which sequences grow from a prompt of one token each.
-func (j job) decodeRate(models *lineup.Lineup, sequences int) (float64, error) {
+// decodeRate returns the tokens in a second with which sequences grow from a prompt of one token each, and
+// the time that their warming up took.
+func (j job) decodeRate(models *lineup.Lineup, sequences int) (rate float64, warming time.Duration, err error) {
 	model, requests := models.Models[0], make([]lineup.Request, sequences)
 	model.StopTokens = nil
 	for index := range requests {
-		requests[index] = lineup.Request{Tokens: []int32{int32(100 + index)}, MaxTokens: decodeTokens, Seed: uint64(index)}
+		requests[index] = lineup.Request{Tokens: []int32{int32(100 + index)}, MaxTokens: 1 + decodeTokens, Seed: uint64(index)}
 		requests[index].Temperature = 1 // so that they differ, and choose different experts
 	}
+	warm := lineup.Request{MaxTokens: 1}
+	for index := range warmTokens {
+		warm.Tokens = append(warm.Tokens, int32(index*7919%models.Tokenizer.Size()))
+	}
+	requests = append(requests, warm)
 	generator, start := generate.New(model, models.Tokenizer, generate.Options{Threads: j.threads, Memory: machine.Memory() / 2}), time.Now()
-	err := generator.Generate(context.Background(), requests, nil, func(int, lineup.Response) error { return nil })
-	return float64(sequences*decodeTokens) / time.Since(start).Seconds(), err
+	var all time.Duration
+	progress := func(tokens int) {
+		if all = time.Since(start); tokens <= len(requests) {
+			warming = all
+		}
+	}
+	err = generator.Generate(context.Background(), requests, progress, func(int, lineup.Response) error { return nil })
+	return float64(sequences*decodeTokens) / (all - warming).Seconds(), warming, err
 }
 
 // decode times generation by the coder: one sequence, thirty together, and a llama-bench's one.
@@ -41,15 +57,16 @@ func (j job) decode(peer string, rounds int) (err error) {
 		return err
 	}
 	var one, thirty, theirs float64
-	for range max(rounds, 2) { // the first also maps the weights
-		alone, err := j.decodeRate(models, 1)
+	for range max(rounds, 1) {
+		alone, warming, err := j.decodeRate(models, 1)
 		if err != nil {
 			return err
 		}
-		together, err := j.decodeRate(models, 30)
+		together, _, err := j.decodeRate(models, 30)
 		if err != nil {
 			return err
 		}
+		fmt.Printf("a first prompt of %d tokens, which packs the weights, took %.2f s\n", warmTokens, warming.Seconds())
 		one, thirty = max(one, alone), max(thirty, together)
 		if peer == "" {
 			continue

@@ -63,7 +63,7 @@ func (w *Workspace) KeepPacked(matrices []*Matrix) (err error) {
 	free := w.packedMemory
 	for _, matrix := range matrices {
 		if bytes := w.PackedBytes(matrix); bytes > 0 {
-			packed := &packedMatrix{steps: make([]sync.Once, Pieces(matrix.Rows, tiles.RowStep))}
+			packed := &packedMatrix{panel: tiles.Panel{Cold: true}, steps: make([]sync.Once, Pieces(matrix.Rows, tiles.RowStep))}
 			packed.panel.Adopt(unsafe.Slice((*float32)(unsafe.Pointer(&free[0])), bytes/4))
 			packed.panel.Reset(w.packedKind(matrix), matrix.Rows, matrix.Columns)
 			w.packed[matrix], free = packed, free[bytes:]

@@ -71,6 +71,7 @@ type task struct {
 	rows       int // a multiple of the tile's rows
 	tokens     int
 	accumulate int
+	cold       int // the weights are in main memory
 
 	values *[16]int8 // of nibbles
 }
@@ -111,6 +112,9 @@ func (p *Panel) multiplyBlock(product *Product, region, block Region) {
 
 	p.findInputs(&t.upcoming, product, block, 0)
 	for first := 0; first < product.Count; first += Tokens {
+		if t.cold = 0; p.Cold && first == 0 {
+			t.cold = 1
+		}
 		t.tokens, t.inputs = min(Tokens, product.Count-first), t.upcoming
 		p.findInputs(&t.upcoming, product, block, first+Tokens)
 		for slot := range Tokens {

@@ -83,7 +83,7 @@ func (p *Panel) addOutliers(t *task, product *Product, region, block Region, fir
 		return
 	}
 	single := *t
-	single.inputBytes = RecordBytes
+	single.inputBytes, single.cold = RecordBytes, 0
 	var done [Tokens]int32
 	for {
 		next := int32(math.MaxInt32)

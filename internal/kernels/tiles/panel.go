@@ -57,6 +57,9 @@ func (k Kind) RowBytes(columns int) int {
 
 // Panel is packed weight rows. It keeps its memory from one Reset to the next.
 type Panel struct {
+	// Cold says that the panel will have left the caches when it is multiplied. It changes no result.
+	Cold bool
+
 	kind          Kind
 	rows, columns int
 	stripWords    int

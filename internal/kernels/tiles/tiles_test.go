@@ -126,7 +126,9 @@ func TestOutputDoesNotDependOnTheBatchOrRegion(t *testing.T) {
 			panel, _ := randomPanel(random, kind, rows, columns)
 			input := randomInput(random, kind, count, columns)
 			together, alone := make([]float32, count*rows), make([]float32, count*rows)
+			panel.Cold = true
 			panel.Multiply(&Product{Count: count, Input: input, Output: together, Stride: rows})
+			panel.Cold = false
 			for token := range count {
 				for first := 0; first < rows; first += RowStep {
 					region := Region{FirstRow: first, Rows: min(RowStep, rows-first), Columns: columns}
@@ -168,6 +170,7 @@ func TestNibblesGiveTheSameBitsAsBytes(t *testing.T) {
 			}
 			for _, count := range []int{1, 5, 8} {
 				input, outputs := randomInput(random, kind, count, columns), [2][]float32{}
+				panels[1].Cold = count > 5
 				for index := range panels {
 					outputs[index] = make([]float32, count*rows)
 					panels[index].Multiply(&Product{Count: count, Input: input, Output: outputs[index], Stride: rows})

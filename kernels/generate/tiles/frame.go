@@ -24,7 +24,8 @@ const (
 	rowsField       = 208
 	tokensField     = 216
 	accumulateField = 224
-	valuesField     = 232
+	coldField       = 232
+	valuesField     = 240
 )
 
 // frame is what all tiles share: the walk over the weight rows, and the writing of the sums.
@@ -169,4 +170,21 @@ func (f *frame) prefetchUpcoming(offset reg.Register) {
 		build.PREFETCHT1(simd.Indexed(f.field(upcomingField+8*token), offset, 1, 0))
 	}
 	f.label("prefetched")
+}
+
+// weightsAhead returns a function that, if the task is cold, asks for as many lines of the next rows' strips
+// as one round of a loop takes of its own. Strips are several short runs, which end before the processor
+// has noticed them.
+func (f *frame) weightsAhead(weights, stripBytes reg.Register, lines int) func() {
+	strips, ahead := (f.vectors*f.width.Bytes+lineBytes-1)/lineBytes, build.GP64()
+	build.LEAQ(simd.Indexed(weights, stripBytes, uint8(strips), 0), ahead)
+	return func() {
+		build.CMPQ(simd.At(f.task, coldField), operand.U8(0))
+		build.JEQ(f.target("warm"))
+		for line := range strips * lines {
+			build.PREFETCHT0(simd.At(ahead, line*lineBytes))
+		}
+		build.ADDQ(operand.U32(strips*lines*lineBytes), ahead)
+		f.label("warm")
+	}
 }

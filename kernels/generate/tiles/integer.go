@@ -108,6 +108,11 @@ func integerTile(set integerSet, group int, minimum, nibbles bool) {
 			return loaders
 		}
 		groups := 32 / group
+		recordLines := codeLines + groups
+		if minimum {
+			recordLines += groups
+		}
+		prefetchWeights := f.weightsAhead(codes, strip, recordLines)
 		simd.Loop(f.name("records"), simd.At(f.task, inputBytesField), recordBytes, func(offset reg.Register) {
 			record := func(field int) (fields []operand.Mem) {
 				for _, input := range f.inputs {
@@ -116,6 +121,7 @@ func integerTile(set integerSet, group int, minimum, nibbles bool) {
 				return fields
 			}
 			f.prefetchUpcoming(offset)
+			prefetchWeights()
 			for part := range groups {
 				stored := record(sumField)
 				if groups > 1 {
