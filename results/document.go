@@ -103,6 +103,7 @@ type Block struct {
 
 	Flips       *Flips       `json:"flips,omitempty"`
 	LlamaCpp    *LlamaCpp    `json:"llama_cpp,omitempty"`
+	Attribution *Attribution `json:"attribution,omitempty"`
 	Layers      []Layer      `json:"checkpoint_layers"`
 	WorstTokens []WorstToken `json:"worst_tokens"`
 }
@@ -198,6 +199,7 @@ type Layer struct {
 	StateCos   float64           `json:"state_cos"`
 	StateCosCI *metrics.Interval `json:"state_cos_ci95"`
 	Tiers      *TierShares       `json:"tiers,omitempty"`
+	*LayerDetail
 }
 
 // WorstToken is a position at which the models differ most, as text.
