@@ -13,12 +13,6 @@ const (
 	probeNote    = "one teacher-forced answer per problem; a probe is not accuracy"
 )
 
-var probeContexts = map[string]string{
-	"solution": "asked after the worked solution",
-	"problem":  "asked with no room to reason",
-	"mixed":    "asked after the worked solution, where there is one",
-}
-
 func (p *page) problems(score *results.AIMEScore, f *results.Flips, problems []results.AIMEProblem) {
 	if score == nil || len(problems) == 0 {
 		return

@@ -169,14 +169,6 @@ func intervalNote(block *results.Block) string {
 	return "95 % intervals in brackets"
 }
 
-// atLeast marks a KLD that is a lower bound.
-func atLeast(block *results.Block) string {
-	if block.LowerBound {
-		return "≥ "
-	}
-	return ""
-}
-
 func (p *page) divergence(block *results.Block) {
 	switch {
 	case block.Divergence == nil:

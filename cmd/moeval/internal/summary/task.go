@@ -2,7 +2,6 @@ package summary
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -10,52 +9,8 @@ import (
 	"github.com/moeval/moeval/results"
 )
 
-func whole(value float64) string { return fmt.Sprintf("%.0f", value) }
-func tenth(value float64) string { return fmt.Sprintf("%.1f", value) }
-
-// points shows a difference of scores, and never rounds one away to 0.
-func points(value float64) string {
-	switch text := fmt.Sprintf("%+.1f", value); {
-	case math.Abs(value) < 1e-9: // gains and losses that cancel can leave a rounding error
-		return "0"
-	case text[1:] == "0.0":
-		return fmt.Sprintf("%+.1g", value)
-	default:
-		return text
-	}
-}
-
-func orDash(value *float64, show func(float64) string) string {
-	if value == nil {
-		return "-"
-	}
-	return show(*value)
-}
-
 func (p *page) interval(interval *metrics.Interval, show func(float64) string) string {
 	return p.dim(span(interval, show))
-}
-
-func signedTenth(value float64) string {
-	if text := fmt.Sprintf("%+.1f", value); text[1:] != "0.0" {
-		return text
-	}
-	return "0.0"
-}
-
-// scoreName says what a block's own score is.
-func scoreName(document results.Document, block *results.Block) string {
-	switch {
-	case block.Generation == nil:
-		return "probe"
-	case block == document.LongBench:
-		return "score"
-	case block.Generation.Samples > 1:
-		return fmt.Sprint("avg@", block.Generation.Samples)
-	case block.LCB != nil:
-		return "pass@1"
-	}
-	return "accuracy"
 }
 
 // task shows the scores of any block but AIME's probe.
@@ -177,27 +132,6 @@ func firstFew(names []string, room int) string {
 		text = fmt.Sprintf("%s and %s more", strings.Join(names[:shown], ", "), thousands(len(names)-shown))
 	}
 	return text
-}
-
-func sampling(s results.Sampling) string {
-	parts := []string{"greedy"}
-	if s.Temperature > 0 {
-		parts[0] = fmt.Sprintf("temperature %.3g", s.Temperature)
-		if s.TopP > 0 && s.TopP < 1 {
-			parts = append(parts, fmt.Sprintf("top-p %.3g", s.TopP))
-		}
-		if s.TopK > 0 {
-			parts = append(parts, fmt.Sprint("top-k ", s.TopK))
-		}
-		parts = append(parts, fmt.Sprint("seed ", s.Seed))
-	}
-	if s.MaxTokens > 0 {
-		parts = append(parts, "up to "+count(s.MaxTokens, "token"))
-	}
-	if s.Thinking != nil {
-		parts = append(parts, map[bool]string{true: "thinking on", false: "thinking off"}[*s.Thinking])
-	}
-	return keepStart(strings.Join(parts, ", "), columns-11)
 }
 
 func (p *page) responses(benchmark string, g *results.Generation, samples []results.Sample) {
