@@ -188,11 +188,8 @@ func removeRun(dir string, coders []results.CoderFolder) error {
 	info, err := os.Lstat(plots)
 	hasPlots := err == nil && info.IsDir()
 	if hasPlots {
-		for _, name := range layout.Figures {
+		for _, name := range layout.FigureFiles() {
 			paths = append(paths, filepath.Join(plots, name))
-			for _, benchmark := range []string{results.AIME2025, results.LiveCodeBench, results.LongBench} {
-				paths = append(paths, filepath.Join(plots, layout.FigureOf(benchmark, name)))
-			}
 		}
 	}
 	for _, path := range append(paths, filepath.Join(dir, layout.Run)) {

@@ -11,20 +11,5 @@ const (
 	Plots   = "plots"
 )
 
-// The figures.
-const (
-	LayerCosines    = "layer-cosines.png"
-	KLDDistribution = "kld-distribution.png"
-	TierShares      = "tier-shares.png"
-	TaskScores      = "task-scores.png"
-	Flips           = "flips.png"
-)
-
-// Figures lists them all.
-var Figures = []string{LayerCosines, KLDDistribution, TierShares, TaskScores, Flips}
-
-// FigureOf names a benchmark's figure in a run of several benchmarks.
-func FigureOf(benchmark, figure string) string { return benchmark + "-" + figure }
-
 // VersionKey holds the format version in a Parquet file's key-value metadata.
 const VersionKey = "format_version"

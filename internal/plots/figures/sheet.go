@@ -1,4 +1,4 @@
-package plots
+package figures
 
 import (
 	"image/color"
@@ -9,9 +9,9 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 )
 
-// figure is a title over panels that stand side by side. Legends have rows of their own, so they
+// sheet is a title over panels that stand side by side. Legends have rows of their own, so they
 // never cover data.
-type figure struct {
+type sheet struct {
 	title  string
 	panels []panel
 	legend []entry           // for all panels
@@ -33,7 +33,7 @@ type entry struct {
 
 func explain(label string, marks ...plot.Thumbnailer) entry { return entry{label, marks} }
 
-func (f *figure) draw(target vg.CanvasSizer, subtitle string) {
+func (f *sheet) draw(target vg.CanvasSizer, subtitle string) {
 	const gap = 16
 	canvas := draw.Crop(draw.New(target), margin, -margin, margin-4, -margin)
 	canvas.FillText(titleStyle, vg.Point{X: canvas.Min.X, Y: canvas.Max.Y - 12}, f.title)

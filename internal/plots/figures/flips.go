@@ -1,4 +1,4 @@
-package plots
+package figures
 
 import (
 	"fmt"
@@ -143,7 +143,7 @@ func (g *grid) draw(canvas draw.Canvas) {
 	}
 }
 
-func flips(document results.Document, block *results.Block) *figure {
+func flips(document results.Document, block *results.Block) *sheet {
 	g := &grid{strips: strips(document, block), down: "lost", up: "gained"}
 	if block.Task == nil || block.Flips == nil || len(g.strips) == 0 {
 		return nil
@@ -154,7 +154,7 @@ func flips(document results.Document, block *results.Block) *figure {
 		names[lost], names[gained] = "coder lower", "coder higher"
 	}
 	g.fit()
-	f := &figure{title: fmt.Sprintf("Flips, with a square for each problem (%s p = %.2g)", test, block.Flips.McNemarP), body: g.draw}
+	f := &sheet{title: fmt.Sprintf("Flips, with a square for each problem (%s p = %.2g)", test, block.Flips.McNemarP), body: g.draw}
 	if block.Generation == nil {
 		f.title = fmt.Sprintf("Flips of the probe, which is not accuracy, by problem (%s p = %.2g)", test, block.Flips.McNemarP)
 	}

@@ -1,4 +1,4 @@
-package plots
+package figures
 
 import (
 	"fmt"
@@ -30,7 +30,7 @@ func stack(p *plot.Plot, x, width float64, shares [3]float64, labelled bool) {
 	}
 }
 
-func tierShares(block *results.Block) *figure {
+func tierShares(block *results.Block) *sheet {
 	tiers := block.Tiers
 	if tiers == nil {
 		return nil
@@ -40,7 +40,7 @@ func tierShares(block *results.Block) *figure {
 	overall := newPlot(axis{"all layers", -0.55, 1.55, []plot.Tick{{Value: 0, Label: "measured"}, {Value: 1, Label: "chance"}}}, y)
 	stack(overall, 0, 0.8, [3]float64{tiers.Hot, tiers.Warm, tiers.Cold}, true)
 	stack(overall, 1, 0.8, [3]float64{tiers.ChanceHot, tiers.ChanceHotWarm - tiers.ChanceHot, 100 - tiers.ChanceHotWarm}, true)
-	f := &figure{title: "Where the coder's routing lands, against chance", panels: []panel{{plot: overall, share: 1}}}
+	f := &sheet{title: "Where the coder's routing lands, against chance", panels: []panel{{plot: overall, share: 1}}}
 	if tiers.Source != "" {
 		f.title += " (tiers: " + tiers.Source + ")"
 	}

@@ -1,4 +1,4 @@
-package plots
+package figures
 
 import (
 	"fmt"
@@ -42,7 +42,7 @@ func TestDraw(t *testing.T) {
 			if keep := os.Getenv("MOEVAL_PLOTS"); keep != "" {
 				dir = filepath.Join(keep, name)
 			}
-			if err := Draw(example.Folder(t, in), dir); err != nil {
+			if err := save(example.Folder(t, in), dir); err != nil {
 				t.Fatal(err)
 			}
 			want := map[string]color.NRGBA{"layer-cosines.png": blue, "kld-distribution.png": sky}
@@ -52,7 +52,7 @@ func TestDraw(t *testing.T) {
 			if shape.Experts > 0 {
 				want["tier-shares.png"] = vermilion
 			}
-			if entries, _ := os.ReadDir(filepath.Join(dir, "plots")); len(entries) != len(want) {
+			if entries, _ := os.ReadDir(filepath.Join(dir, "plots")); len(entries) != 2*len(want) {
 				t.Errorf("wrote %v, want %v", entries, want)
 			}
 			for file, colour := range want {
@@ -84,12 +84,15 @@ func TestDrawBenchmarks(t *testing.T) {
 			if keep := os.Getenv("MOEVAL_PLOTS"); keep != "" {
 				dir = filepath.Join(keep, name)
 			}
-			if err := Draw(example.Folder(t, c.in), dir); err != nil {
+			if err := save(example.Folder(t, c.in), dir); err != nil {
 				t.Fatal(err)
 			}
 			entries, _ := os.ReadDir(filepath.Join(dir, "plots"))
 			var names []string
 			for _, entry := range entries {
+				if filepath.Ext(entry.Name()) != ".png" {
+					continue
+				}
 				names = append(names, strings.TrimSuffix(entry.Name(), ".png"))
 				if strings.Contains(task, names[len(names)-1]) && !dataAreaHas(t, filepath.Join(dir, "plots", entry.Name()), vermilion) {
 					t.Errorf("%s shows no data", entry.Name())
@@ -111,7 +114,7 @@ func TestFiguresOfAServerSayWhatTheyAre(t *testing.T) {
 	}
 	folder := example.Folder(t, in)
 	block := folder.Document.LCB
-	says(t, []*figure{flips(folder.Document, block), taskScores(block), kldDistribution(block, folder.Tokens)},
+	says(t, []*sheet{flips(folder.Document, block), taskScores(block), kldDistribution(block, folder.Tokens)},
 		"lost: 2", "gained: 1", "both right: 1", "FAILED request: 2", "2 lost, 0 gained", "hard (2)", "requests failed",
 		"FAILED requests, in no score: ref 1, coder 1, of 6 each", "A lower bound on the KL divergence, from a server's top 20 tokens")
 }
@@ -142,12 +145,12 @@ func TestFiguresStateTheResult(t *testing.T) {
 		Layers: []results.Layer{{Layer: 0, StateCos: 0.99, MoECos: 0.5}, {Layer: 1, StateCos: 0.97, MoECos: 0.9}},
 		Tiers:  &results.Tiers{TierShares: results.TierShares{Hot: 20, Warm: 35, Cold: 45, ChanceHot: 12.5, ChanceHotWarm: 37.5}},
 	}
-	says(t, []*figure{layerCosines(block), tierShares(block)},
+	says(t, []*sheet{layerCosines(block), tierShares(block)},
 		"hidden state (lowest: 0.970, layer 1)", "feed-forward output (lowest: 0.500, layer 0)",
 		"20.0", "35.0", "45.0", "12.5", "25.0", "62.5")
 }
 
-func says(t *testing.T, figures []*figure, wanted ...string) {
+func says(t *testing.T, figures []*sheet, wanted ...string) {
 	t.Helper()
 	var canvas recorder.Canvas
 	for _, f := range figures {
@@ -195,8 +198,16 @@ func TestTicksAreRoundAndDistinct(t *testing.T) {
 func TestDrawRefusesWhatItCannotShow(t *testing.T) {
 	broken := results.Document{KLD: &results.Block{Layers: []results.Layer{{StateCos: math.NaN()}}}}
 	for _, document := range []results.Document{{}, broken} {
-		if err := Draw(results.Folder{Document: document}, t.TempDir()); err == nil {
+		if err := save(results.Folder{Document: document}, t.TempDir()); err == nil {
 			t.Errorf("drew %+v", document)
 		}
 	}
+}
+
+func save(folder results.Folder, dir string) error {
+	figures, err := OfRun(folder)
+	if err != nil {
+		return err
+	}
+	return Save(figures, dir)
 }

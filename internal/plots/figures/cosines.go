@@ -1,4 +1,4 @@
-package plots
+package figures
 
 import (
 	"fmt"
@@ -39,7 +39,7 @@ func lowest(points plotter.XYs) plotter.XY {
 	return found
 }
 
-func layerCosines(block *results.Block) *figure {
+func layerCosines(block *results.Block) *sheet {
 	if len(block.Layers) == 0 {
 		return nil
 	}
@@ -62,7 +62,7 @@ func layerCosines(block *results.Block) *figure {
 	y.high += (y.high - y.low) / 50
 	p := newPlot(layerAxis(block.Layers[0].Layer, block.Layers[len(block.Layers)-1].Layer), y)
 
-	f := &figure{title: "How closely each layer follows the ref", panels: []panel{{plot: p, share: 1}}}
+	f := &sheet{title: "How closely each layer follows the ref", panels: []panel{{plot: p, share: 1}}}
 	for _, s := range []series{output, state} {
 		slices.Reverse(s.upper)
 		if len(s.low) > 1 {

@@ -1,4 +1,4 @@
-package plots
+package figures
 
 import (
 	"cmp"
@@ -47,7 +47,7 @@ func scoreSections(block *results.Block) (sections [][]results.Score) {
 	return sections
 }
 
-func taskScores(block *results.Block) *figure {
+func taskScores(block *results.Block) *sheet {
 	if block.Task == nil {
 		return nil
 	}
@@ -79,7 +79,7 @@ func taskScores(block *results.Block) *figure {
 		}
 	}
 
-	f := &figure{
+	f := &sheet{
 		title:  "Both models' scores, with 95 % intervals over problems",
 		height: max(190, 135+17*vg.Length(len(scores))),
 		panels: []panel{{plot: both, share: 0.66}, {plot: change, share: 0.34}},

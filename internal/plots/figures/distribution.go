@@ -1,4 +1,4 @@
-package plots
+package figures
 
 import (
 	"cmp"
@@ -30,12 +30,12 @@ func logKLDs(tokens []results.Token, keep func(results.Token) bool) []float64 {
 	return logs
 }
 
-func kldDistribution(block *results.Block, tokens []results.Token) *figure {
+func kldDistribution(block *results.Block, tokens []results.Token) *sheet {
 	logs := logKLDs(tokens, func(results.Token) bool { return true })
 	if len(logs) == 0 || block.Divergence == nil {
 		return nil
 	}
-	f := &figure{title: "How far the coder's next-token predictions are from the ref's"}
+	f := &sheet{title: "How far the coder's next-token predictions are from the ref's"}
 	if block.LowerBound {
 		f.title = fmt.Sprintf("A lower bound on the KL divergence, from a server's top %d tokens", block.TopK)
 	} else if block.Generation != nil {
