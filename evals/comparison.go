@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/evals/internal/layers"
 	"github.com/moeval/moeval/evals/internal/respond"
 	"github.com/moeval/moeval/evals/internal/work"
 	"github.com/moeval/moeval/internal/engine/lineup"
@@ -96,7 +97,7 @@ func prepare(ctx context.Context, settings Settings, fill func(*Comparison, work
 
 func (c *Comparison) job(sequences []stream.Sequence) *stream.Job {
 	job := &stream.Job{
-		Sequences: sequences, Watched: c.work.Watched, Progress: c.settings.Progress,
+		Sequences: sequences, Watched: c.work.Watched, Study: c.work.Study, Progress: c.settings.Progress,
 		Threads: c.settings.Threads, Exact: c.settings.Exact, Memory: c.settings.Memory, Reserved: stream.ProcessBytes(),
 	}
 	for _, model := range c.lineup.Models {
@@ -180,7 +181,7 @@ func (c *Comparison) Run(ctx context.Context) ([]results.Folder, error) {
 		if folders[index], err = assemble.Folder(input); err != nil {
 			return nil, err
 		}
-		outline.Run.Warnings = slices.Concat(c.warnings(), folders[index].Run.Warnings)
+		outline.Run.Warnings = slices.Concat(c.warnings(), layers.Warnings(input.Coder.Name, &measurements[index]), folders[index].Run.Warnings)
 		folders[index].Run = outline.Run
 	}
 	return folders, nil

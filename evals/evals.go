@@ -1,6 +1,6 @@
 // Package evals compares coders with their reference model, in one pass over the weights.
 //
-// KLD, AIME2025, LiveCodeBench, Suite and LongBench check all that can be checked, and return a Comparison
+// KLD, Layers, AIME2025, LiveCodeBench, Suite and LongBench check all that can be checked, and return a Comparison
 // whose Run does the long work. Grade scores saved responses. Nothing is printed or saved.
 package evals
 
@@ -14,6 +14,7 @@ import (
 	"github.com/moeval/moeval/datasets"
 	"github.com/moeval/moeval/evals/internal/kld"
 	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/results/assemble"
 )
 
@@ -76,6 +77,19 @@ func (s Settings) sources() (sources []work.Source) {
 // KLD prepares to measure divergence on text or chats; without Data, on the built-in sample. The
 // protocol is "moeval", which is also the default, or "llama.cpp".
 func KLD(ctx context.Context, settings Settings, protocol string) (*Comparison, error) {
+	return onText(ctx, settings, protocol, nil)
+}
+
+// Layers is KLD with a results.LayerDetail for each of some layers, or for all if layers is nil. attribute
+// adds the KLD of the ref with each of those, alone, taken from the coder.
+func Layers(ctx context.Context, settings Settings, layers []int, attribute bool) (*Comparison, error) {
+	if settings.HasServer() {
+		return nil, errors.New("a server does not show its layers: name the models' files, or use kld")
+	}
+	return onText(ctx, settings, "", &stream.Study{Layers: layers, Attribute: attribute})
+}
+
+func onText(ctx context.Context, settings Settings, protocol string, study *stream.Study) (*Comparison, error) {
 	if protocol = cmp.Or(protocol, kld.Protocol); protocol != kld.Protocol && protocol != assemble.ProtocolLlamaCpp {
 		return nil, fmt.Errorf("unknown protocol %q: use %s or %s", protocol, kld.Protocol, assemble.ProtocolLlamaCpp)
 	}
@@ -98,7 +112,9 @@ func KLD(ctx context.Context, settings Settings, protocol string) (*Comparison, 
 				return err
 			}
 		}
-		c.work, err = kld.Prepare(request, texts, protocol)
+		if c.work, err = kld.Prepare(request, texts, protocol); err == nil {
+			c.work.Study = study
+		}
 		return err
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/evals/internal/layers"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/results/assemble"
@@ -44,6 +45,9 @@ func (c *Comparison) input(coder int, measured *stream.Measurement) assemble.Inp
 			input.Layers = append(input.Layers, assemble.Layer{Kind: layer.Mixer.Kind(), MoE: layer.Router() != nil, Tiers: layer.Tiers()})
 		}
 	}
+	if c.work.Study != nil {
+		c.addStudy(&input, coder, measured)
+	}
 	if measured == nil {
 		return input
 	}
@@ -70,6 +74,18 @@ func (c *Comparison) input(coder int, measured *stream.Measurement) assemble.Inp
 		}
 	}
 	return input
+}
+
+func (c *Comparison) addStudy(input *assemble.Input, coder int, measured *stream.Measurement) {
+	if measured == nil {
+		measured = &c.plan.Outline()[coder-1]
+	}
+	input.Attribution = layers.Attribute(measured, c.work.Sequences)
+	for index, layer := range measured.Layers {
+		if layer.Detail != nil {
+			input.Layers[index].Detail = layers.Describe(layer.Detail, c.work.Sequences)
+		}
+	}
 }
 
 func describe(model lineup.Model) assemble.Model {

@@ -31,6 +31,7 @@ type Work struct {
 	Sequences []stream.Sequence
 	Domains   []string // of each sequence
 	Watched   []int32  // see stream.Job
+	Study     *stream.Study
 
 	Protocol string
 	Context  int // as resolved

@@ -14,6 +14,8 @@ type Batch struct {
 	Segments []Segment
 	// Routed, if set, is shown each mixture's choice of experts before they run.
 	Routed func(Routing)
+	// Mixed, if set, is shown each token mixer's output.
+	Mixed func(compute.Tensor)
 
 	positions []int32
 }

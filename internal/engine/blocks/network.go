@@ -70,7 +70,11 @@ func (n *Network) Embed(w *compute.Workspace, batch *Batch, state compute.Tensor
 func (l *Layer) Mix(w *compute.Workspace, batch *Batch, state, input compute.Tensor) {
 	defer w.Release(w.Mark())
 	l.MixerResidual.Read(w, batch, state, input)
-	l.MixerResidual.Write(w, state, l.Mixer.Forward(w, batch, input))
+	output := l.Mixer.Forward(w, batch, input)
+	if batch.Mixed != nil {
+		batch.Mixed(output)
+	}
+	l.MixerResidual.Write(w, state, output)
 }
 
 // Feed runs the layer's feed-forward network. It leaves that network's input in input, and returns

@@ -1,6 +1,8 @@
 package compute
 
 import (
+	"slices"
+
 	"github.com/moeval/moeval/internal/kernels/tiles"
 	"github.com/moeval/moeval/internal/kernels/vector"
 )
@@ -26,12 +28,17 @@ const (
 // is told the share of the vocabulary that is done.
 func (w *Workspace) Logits(heads []Head, rows []int32, progress func(done float64), visit func(index, firstID int, logits [][]float32)) {
 	defer w.Release(w.Mark())
-	inputs, panels := make([]tiles.Input, len(heads)), make([]tiles.Panel, len(heads))
+	inputs, panels := make([]tiles.Input, len(heads)), make([]*tiles.Panel, len(heads))
+	var owners []int // the first head of each matrix, whose panel the others share
 	vocabulary := 0
 	for index, head := range heads {
 		inputs[index], vocabulary = w.input(head.Hidden, head.Weights), max(vocabulary, head.Weights.Rows)
-		kind := w.kind(head.Weights)
-		panels[index].Adopt(w.Tensor(1, tiles.PanelWords(kind, bandRows, head.Weights.Columns)).Values)
+		if owner := slices.IndexFunc(heads, func(other Head) bool { return other.Weights == head.Weights }); owner < index {
+			panels[index] = panels[owner]
+			continue
+		}
+		panels[index], owners = new(tiles.Panel), append(owners, index)
+		panels[index].Adopt(w.Tensor(1, tiles.PanelWords(w.kind(head.Weights), bandRows, head.Weights.Columns)).Values)
 	}
 	w.ExpectWorkerBytes(4 * len(heads) * logitTokens * bandRows)
 	chunk := min(logitTokens, Pieces(len(rows), 2*w.Threads()*tiles.Tokens)*tiles.Tokens)
@@ -46,9 +53,9 @@ func (w *Workspace) Logits(heads []Head, rows []int32, progress func(done float6
 			panels[index].Reset(w.kind(head.Weights), sizes[index], head.Weights.Columns)
 		}
 		const packs = bandRows / tiles.RowStep
-		w.For(len(heads)*packs, func(worker *Worker, piece int) {
-			index, row := piece/packs, piece%packs*tiles.RowStep
-			w.pack(&worker.Stage, &panels[index], row, heads[index].Weights, firstID+row, min(tiles.RowStep, sizes[index]-row))
+		w.For(len(owners)*packs, func(worker *Worker, piece int) {
+			index, row := owners[piece/packs], piece%packs*tiles.RowStep
+			w.pack(&worker.Stage, panels[index], row, heads[index].Weights, firstID+row, min(tiles.RowStep, sizes[index]-row))
 		})
 		w.For(Pieces(len(rows), chunk), func(worker *Worker, piece int) {
 			tokens := rows[piece*chunk : min((piece+1)*chunk, len(rows))]

@@ -56,6 +56,7 @@ type Job struct {
 	Models    []Model // the ref, then the coders
 	Sequences []Sequence
 	Watched   []int32 // the token ids that searches ask about, ascending
+	Study     *Study  // may be nil
 
 	Threads int
 	Exact   bool
@@ -71,6 +72,9 @@ type Measurement struct {
 	Layers []Layer // nil if the coder's layers do not correspond to the ref's
 	// The mean probability that each model gives to ids outside the shared vocabulary.
 	RefExcluded, CoderExcluded float64
+	// Each sequence's sum of KLDs when only the embedding, or only the final norm and the head, are the
+	// coder's; nil unless a study attributes.
+	EmbeddingKLDSums, HeadKLDSums []float64
 }
 
 // Token is one scored token.
@@ -89,6 +93,7 @@ type Layer struct {
 	// Each sequence's sum of cosines over its tokens.
 	StateCosineSums, FeedForwardCosineSums []float64
 	Groups                                 []Counts
+	Detail                                 *Detail // nil unless the layer is studied
 }
 
 // Counts is the routing of one group of sequences in one layer.
@@ -111,8 +116,11 @@ func (j *Job) newMeasurements() []Measurement {
 		if !Aligned(j.Models[0].Network, coder.Network) {
 			continue
 		}
+		if j.forkCount() > 0 {
+			measurements[index].EmbeddingKLDSums, measurements[index].HeadKLDSums = make([]float64, len(j.Sequences)), make([]float64, len(j.Sequences))
+		}
 		routed := false
-		for _, layer := range coder.Network.Layers {
+		for number, layer := range coder.Network.Layers {
 			row := Layer{StateCosineSums: make([]float64, len(j.Sequences)), FeedForwardCosineSums: make([]float64, len(j.Sequences))}
 			row.Groups = make([]Counts, j.Sequences[len(j.Sequences)-1].Group+1)
 			if router := layer.Router(); router != nil {
@@ -120,6 +128,9 @@ func (j *Job) newMeasurements() []Measurement {
 					row.Groups[group] = newCounts(router.Weights.Rows, routed)
 				}
 				routed = true
+			}
+			if j.Study.Covers(number) {
+				row.Detail = j.newDetail(&j.Models[0].Network.Layers[number], &layer)
 			}
 			measurements[index].Layers = append(measurements[index].Layers, row)
 		}

@@ -97,12 +97,7 @@ func (v *wave) lookUp(findings []Finding) {
 		v.report(layersShare*float64(layer)/float64(depth), fmt.Sprintf("layer %d/%d", layer+1, depth))
 		v.runLayer(layer)
 	}
-	var rows []int32
-	for index, sequence := range v.sequences {
-		for _, position := range sequence.Scored {
-			rows = append(rows, int32(p.batch.Segments[index].Start)+position-1)
-		}
-	}
+	rows, _, _ := v.scored()
 	masses := make([]divergence.Mass, len(rows))
 	progress := func(done float64) { v.report(layersShare+(1-layersShare)*done, "output head") }
 	v.w.Logits([]compute.Head{v.finish(p)}, rows, progress, func(index, firstID int, bands [][]float32) {

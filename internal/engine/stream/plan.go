@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"runtime"
@@ -48,7 +49,7 @@ func ProcessBytes() int64 {
 
 // Plan checks that the job can be done, without reading any weights.
 func (j *Job) Plan() (*Plan, error) {
-	if err := j.checkTokens(); err != nil {
+	if err := cmp.Or(j.checkTokens(), j.checkStudy()); err != nil {
 		return nil, err
 	}
 	// Each scored token is held by the measurement, and again by the result that is made from it.

@@ -18,10 +18,8 @@ func split(band []float32, firstID, shared int) (inside, outside []float32) {
 	return band[:count], band[count:]
 }
 
-// score applies the heads to the rows that predict a scored token.
-func (v *wave) score(heads []compute.Head, progress func(float64)) {
-	var rows, targets []int32
-	var tokens []Token
+// scored lists the rows that predict a scored token, those tokens' ids, and their places.
+func (v *wave) scored() (rows, targets []int32, tokens []Token) {
 	for index, sequence := range v.sequences {
 		for _, position := range sequence.Scored {
 			rows = append(rows, int32(v.passes[0].batch.Segments[index].Start)+position-1)
@@ -29,6 +27,12 @@ func (v *wave) score(heads []compute.Head, progress func(float64)) {
 			tokens = append(tokens, Token{Sequence: int32(v.first + index), Position: position})
 		}
 	}
+	return rows, targets, tokens
+}
+
+// score applies the heads to the rows that predict a scored token.
+func (v *wave) score(heads []compute.Head, progress func(float64)) {
+	rows, targets, tokens := v.scored()
 	coders := v.passes[1:]
 	var tallies []tally // [row, coder]
 	if !v.w.Idle() {

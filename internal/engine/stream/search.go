@@ -79,7 +79,7 @@ func (v *wave) advance(p *pass) compute.Head {
 	v.checkEmbedding(p)
 	for layer := range p.Network.Layers {
 		mark := v.w.Mark()
-		p.Network.Layers[layer].Mix(v.w, &p.batch, p.state, v.inputOf(p))
+		v.mix(p, layer)
 		v.feed(p, layer)
 		v.w.Release(mark)
 	}

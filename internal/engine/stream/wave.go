@@ -8,7 +8,6 @@ import (
 
 	"github.com/moeval/moeval/internal/engine/blocks"
 	"github.com/moeval/moeval/internal/engine/compute"
-	"github.com/moeval/moeval/internal/kernels/vector"
 	"github.com/moeval/moeval/internal/metrics/divergence"
 )
 
@@ -37,6 +36,23 @@ type pass struct {
 	predicted []int32
 	// The time that the layer in hand has taken.
 	mixTime, feedTime time.Duration
+	observer
+}
+
+// observer is shown what a layer computes. Any of its functions may be nil.
+type observer struct {
+	mixed, fed func(output compute.Tensor)
+	routed     func(blocks.Routing)
+}
+
+// mostChoices is the largest number of experts that a layer sends a token to.
+func mostChoices(network *blocks.Network) (topK int) {
+	for _, layer := range network.Layers {
+		if router := layer.Router(); router != nil {
+			topK = max(topK, router.TopK)
+		}
+	}
+	return topK
 }
 
 func newWave(w *compute.Workspace, job *Job, first, end int, measurements []Measurement) *wave {
@@ -49,13 +65,7 @@ func newWave(w *compute.Workspace, job *Job, first, end int, measurements []Meas
 			p.batch.Add(sequence.Tokens, nil, sequence.Searches != nil)
 			p.owners = append(p.owners, index)
 		}
-		topK := 0
-		for _, layer := range model.Network.Layers {
-			if router := layer.Router(); router != nil {
-				topK = max(topK, router.TopK)
-			}
-		}
-		p.predicted = w.Indices(tokens * topK)
+		p.predicted = w.Indices(tokens * mostChoices(model.Network))
 		v.passes, hidden = append(v.passes, p), max(hidden, model.Network.Hidden)
 	}
 	v.input = w.Tensor(tokens, hidden)
@@ -65,7 +75,7 @@ func newWave(w *compute.Workspace, job *Job, first, end int, measurements []Meas
 // tableBytes is the wave's memory outside the workspace.
 func (v *wave) tableBytes() int {
 	const perToken = 64 // ids, positions and cosines
-	return v.passes[0].state.Rows * len(v.passes) * (perToken + int(unsafe.Sizeof(tally{})))
+	return v.passes[0].state.Rows * (len(v.passes) + v.job.forkCount()) * (perToken + int(unsafe.Sizeof(tally{})))
 }
 
 func (v *wave) inputOf(p *pass) compute.Tensor {
@@ -82,16 +92,33 @@ func (v *wave) run() {
 		p.Network.Embed(v.w, &p.batch, p.state)
 		v.checkEmbedding(p)
 	}
-	layersShare := v.layersShare()
+	layersShare, runLayer := v.layersShare(), v.runLayer
+	var forks *forks
+	if e := v.newExaminer(); e != nil {
+		runLayer, forks = e.runLayer, e.forks
+	}
 	for layer := 0; layer < depth && v.w.Err() == nil; layer++ {
-		v.report(layersShare*float64(layer)/float64(depth), fmt.Sprintf("layer %d/%d", layer+1, depth))
-		v.runLayer(layer)
+		done := float64(layer) / float64(depth)
+		if forks != nil {
+			done *= done // each layer has more forks to take than the last
+		}
+		v.report(layersShare*done, fmt.Sprintf("layer %d/%d", layer+1, depth))
+		runLayer(layer)
+	}
+	var forkHeads []compute.Head
+	if forks != nil {
+		forkHeads = forks.finish()
 	}
 	heads := make([]compute.Head, len(v.passes))
 	for index, p := range v.passes {
 		heads[index] = v.finish(p)
 	}
-	v.score(heads, func(done float64) { v.report(layersShare+(1-layersShare)*done, "output head") })
+	ownShare := float64(len(heads)) / float64(len(heads)+len(forkHeads))
+	progress := func(done float64) { v.report(layersShare+(1-layersShare)*done, "output head") }
+	v.score(heads, func(done float64) { progress(ownShare * done) })
+	if forks != nil {
+		forks.score(heads[0], forkHeads, func(done float64) { progress(ownShare + (1-ownShare)*done) })
+	}
 	for index := range v.passes {
 		v.findBest(index, heads[index])
 		v.search(index, heads[index])
@@ -161,95 +188,6 @@ func (v *wave) prefetch(layer int) {
 		}
 	}
 	v.w.Prefetch(slices.DeleteFunc(matrices, func(m *compute.Matrix) bool { return m.Role == compute.Expert || m.Role == compute.Table })...)
-}
-
-// runLayer runs all mixers before any feed-forward network, so that the ref's feed-forward output,
-// which the coders' are compared with, need not be held beside a mixer's scratch.
-func (v *wave) runLayer(layer int) {
-	for _, p := range v.passes {
-		if start := time.Now(); layer < len(p.Network.Layers) {
-			p.Network.Layers[layer].Mix(v.w, &p.batch, p.state, v.inputOf(p))
-			p.mixTime = time.Since(start)
-		}
-	}
-	v.prefetch(layer + 1)
-
-	defer v.w.Release(v.w.Mark())
-	ref := v.passes[0]
-	refOutput := v.feed(ref, layer)
-	for index, coder := range v.passes[1:] {
-		mark := v.w.Mark()
-		if !Aligned(ref.Network, coder.Network) {
-			v.feed(coder, layer)
-			v.w.Release(mark)
-			continue
-		}
-		coder.batch.Routed = func(routing blocks.Routing) { v.countRouting(coder, routing, &v.measurements[index].Layers[layer]) }
-		output := v.feed(coder, layer)
-		coder.batch.Routed = nil
-		if !v.w.Idle() {
-			row := &v.measurements[index].Layers[layer]
-			row.Time += ref.mixTime + ref.feedTime + coder.mixTime + coder.feedTime
-			row.FeedForwardTime += ref.feedTime + coder.feedTime
-			v.sumCosines(row.StateCosineSums, ref.state, coder.state, ref.Network.ComparedWidth)
-			v.sumCosines(row.FeedForwardCosineSums, refOutput, output, output.Width)
-		}
-		v.w.Release(mark)
-		v.lookAhead(coder, layer)
-	}
-}
-
-func (v *wave) feed(p *pass, layer int) (output compute.Tensor) {
-	if start := time.Now(); layer < len(p.Network.Layers) {
-		output = p.Network.Layers[layer].Feed(v.w, &p.batch, p.state, v.inputOf(p))
-		p.feedTime = time.Since(start)
-		v.checkLayer(p, layer)
-	}
-	return output
-}
-
-// sumCosines sets each sequence's sum of cosines between the first width values of two tensors' rows.
-func (v *wave) sumCosines(sums []float64, ref, coder compute.Tensor, width int) {
-	cosines := make([]float64, ref.Rows)
-	v.w.EachRow(ref.Rows, func(_ *compute.Worker, row int) {
-		cosines[row] = divergence.Cosine(vector.Products(ref.Row(row)[:width], coder.Row(row)))
-	})
-	for index, segment := range v.passes[0].batch.Segments {
-		for _, cosine := range cosines[segment.Start:][:segment.Length] {
-			sums[v.first+index] += cosine
-		}
-	}
-}
-
-// lookAhead applies the next mixture's router to this mixture's input, which is still in v.input.
-func (v *wave) lookAhead(p *pass, layer int) {
-	if p.Network.Layers[layer].Router() == nil {
-		return
-	}
-	defer v.w.Release(v.w.Mark())
-	for _, later := range p.Network.Layers[layer+1:] {
-		if router := later.Router(); router != nil {
-			copy(p.predicted, router.Route(v.w, v.inputOf(p)).Experts)
-			return
-		}
-	}
-}
-
-func (v *wave) countRouting(p *pass, routing blocks.Routing, row *Layer) {
-	predicted := blocks.Routing{Experts: p.predicted, Weights: routing.Weights}
-	for index, segment := range p.batch.Segments {
-		group := v.sequences[index].Group
-		first, _ := slices.BinarySearchFunc(v.job.Sequences, group, func(s Sequence, group int) int { return s.Group - group })
-		counts, parity := row.Groups[group], (v.first+index-first)%2
-		for token := segment.Start; token < segment.Start+segment.Length; token++ {
-			for _, expert := range routing.Of(token) {
-				counts.Selections[parity][expert]++
-				if counts.Predicted[parity] != nil && slices.Contains(predicted.Of(token), expert) {
-					counts.Predicted[parity][expert]++
-				}
-			}
-		}
-	}
 }
 
 // finish replaces a model's state by the input of its output head.

@@ -75,6 +75,7 @@ func measured(in Input) (block *results.Block, warnings []string) {
 		TotalSequences: len(in.Sequences),
 		ScoredTokens:   len(in.Tokens),
 		WallSeconds:    in.WallSeconds,
+		Attribution:    in.Attribution,
 		Layers:         layers(in),
 		WorstTokens:    worstTokens(in),
 	}

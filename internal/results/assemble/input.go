@@ -20,6 +20,8 @@ type Input struct {
 	// IDs[Position] is the token.
 	Tokens []results.Token
 	Layers []Layer
+	// Attribution, like a layer's Detail, goes into the result as it is. It may be nil.
+	Attribution *results.Attribution
 
 	// Benchmarks are the document's blocks: one, or two for a suite. Without any, Problems make it that of
 	// aime2025's probe, and without those it is kld's.
@@ -68,7 +70,8 @@ type Layer struct {
 	// Predicted counts those among Selections that look-ahead foresaw. It is nil in the first MoE layer.
 	Predicted [2][]int64
 	// Tiers is the checkpoint's own tier of each expert (1 hot, 2 warm, 3 cold), in every MoE layer or in none.
-	Tiers []uint8
+	Tiers  []uint8
+	Detail *results.LayerDetail
 }
 
 // Problem is one probed AIME problem.

@@ -23,6 +23,7 @@ func layers(in Input) []results.Layer {
 	for i, layer := range in.Layers {
 		row := results.Layer{
 			Layer: i, Kind: layer.Kind, MoE: layer.MoE, Seconds: layer.Seconds, MoESeconds: layer.FeedForwardSeconds,
+			LayerDetail: layer.Detail,
 		}
 		row.MoECos, row.MoECosCI = cosine(layer.MoECosineSums)
 		row.StateCos, row.StateCosCI = cosine(layer.StateCosineSums)

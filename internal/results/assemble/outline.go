@@ -35,6 +35,7 @@ func Outline(in Input) (results.Document, error) {
 	for i, layer := range in.Layers {
 		in.Layers[i] = Layer{
 			MoE: layer.MoE, FeedForwardSeconds: 1, StateCosineSums: sums, MoECosineSums: sums, Tiers: layer.Tiers[:min(1, len(layer.Tiers))],
+			Detail: layer.Detail,
 		}
 	}
 	for i := range in.Benchmarks {

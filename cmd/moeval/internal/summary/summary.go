@@ -44,6 +44,7 @@ func Write(w io.Writer, folder results.Folder, options Options) error {
 			p.task(document, block)
 		}
 		p.layers(block.Layers)
+		p.costs(block)
 		p.tiers(block.Tiers)
 		p.worstTokens(block.WorstTokens)
 		p.llamaCpp(block.LlamaCpp)

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/moeval/moeval/evals"
+)
+
+func newLayers(arguments []string) *cobra.Command {
+	flags, list, attribute := &runFlags{arguments: arguments}, "", false
+	command := &cobra.Command{
+		Use:   "layers --coder MODEL --ref MODEL",
+		Short: "Find the layers in which the error arises",
+		Long: `Do what kld does, and in each layer also feed the coder the ref's input, which separates the layer's
+own error from what it inherits. Routing and each tensor's weights are compared too.
+
+--attribute gives the KLD of the ref with each layer, alone, taken from the coder. For L layers that
+takes about L/4 times as long as kld, so try it with a small --limit or a few --layers.`,
+		Example: `  moeval layers --coder q4.gguf --ref bf16.gguf --data wiki.test.raw --limit 8
+  moeval layers --coder quant:Q4_0 --ref demo --attribute
+  moeval layers --coder q3.gguf --coder q4.gguf --ref bf16.gguf --layers 0-3,15`,
+		Args: cobra.NoArgs,
+		RunE: work(func(command *cobra.Command, _ []string) (err error) {
+			own := map[string]any{"protocol": "moeval", "layers": nil, "attribute": attribute}
+			var layers []int
+			if command.Flags().Changed("layers") {
+				if layers, err = parseLayers(list); err != nil {
+					return err
+				}
+				own["layers"] = layers
+			}
+			return execute(command, flags, own, func(ctx context.Context, settings evals.Settings) (*evals.Comparison, error) {
+				return evals.Layers(ctx, settings, layers, attribute)
+			})
+		}),
+	}
+	flags.register(command, "`[NAME=]FILE` of text or chats, reported as domain NAME; repeatable (default: sample, the built-in set)")
+	command.Flags().StringVar(&list, "layers", "", "`numbers` of the layers to study, from 0, such as 1,3,15 or 0-3 (default: all)")
+	command.Flags().BoolVar(&attribute, "attribute", false, "measure the KLD when only one layer is the coder's, for each layer")
+	return command
+}
+
+// parseLayers reads numbers and ranges, and returns them ascending.
+func parseLayers(list string) (layers []int, err error) {
+	for item := range strings.SplitSeq(list, ",") {
+		from, to, ranged := strings.Cut(item, "-")
+		if !ranged {
+			to = from
+		}
+		first, firstErr := strconv.ParseUint(strings.TrimSpace(from), 10, 16)
+		last, lastErr := strconv.ParseUint(strings.TrimSpace(to), 10, 16)
+		if firstErr != nil || lastErr != nil || last < first {
+			return nil, usagef("--layers takes numbers from 0 and ranges, such as 1,3,15 or 0-3, not %q", item)
+		}
+		for layer := first; layer <= last; layer++ {
+			layers = append(layers, int(layer))
+		}
+	}
+	slices.Sort(layers)
+	return slices.Compact(layers), nil
+}
