@@ -30,12 +30,15 @@ func logKLDs(tokens []results.Token, keep func(results.Token) bool) []float64 {
 	return logs
 }
 
-func kldDistribution(block *results.Block, tokens []results.Token) *sheet {
+func kldDistribution(m medium, block *results.Block, tokens []results.Token) *sheet {
 	logs := logKLDs(tokens, func(results.Token) bool { return true })
 	if len(logs) == 0 || block.Divergence == nil {
 		return nil
 	}
-	f := &sheet{title: "How far the coder's next-token predictions are from the ref's"}
+	f := &sheet{
+		title: "How far the coder's next-token predictions are from the ref's",
+		about: "A histogram of the tokens' KL divergence, beside the share of tokens above each divergence",
+	}
 	if block.LowerBound {
 		f.title = fmt.Sprintf("A lower bound on the KL divergence, from a server's top %d tokens", block.TopK)
 	} else if block.Generation != nil {
@@ -50,7 +53,7 @@ func kldDistribution(block *results.Block, tokens []results.Token) *sheet {
 	high := int(math.Floor(logs[len(logs)-1])) + 1
 	low := int(math.Floor(max(logs[len(logs)/200], float64(high-mostDecades))))
 	x := logAxis(kldLabel, min(low, high-2), high)
-	f.panels = []panel{histogram(block, logs, x), tails(block, tokens, logs, x)}
+	f.panels = []panel{histogram(block, logs, x), tails(m, block, tokens, logs, x)}
 	return f
 }
 
@@ -92,7 +95,7 @@ func histogram(block *results.Block, logs []float64, x axis) panel {
 }
 
 // tails shows how many tokens exceed each KLD: the rare, large errors that a mean hides.
-func tails(block *results.Block, tokens []results.Token, logs []float64, x axis) panel {
+func tails(m medium, block *results.Block, tokens []results.Token, logs []float64, x axis) panel {
 	rarest := min(0, int(math.Floor(math.Log10(100/float64(len(logs))))))
 	y := logAxis("tokens above it (%, log scale)", rarest, 2)
 	y.high += (y.high - y.low) / 50
@@ -123,8 +126,9 @@ func tails(block *results.Block, tokens []results.Token, logs []float64, x axis)
 		add(overall, solid(blue), logs)
 		return view
 	}
+	labels := m.labels(each(domains, func(domain results.Domain) string { return domain.Name }), 125)
 	for i, domain := range domains {
-		add(shorten(domain.Name, noteStyle, 90), solid(palette[i]),
+		add(labels[i], solid(palette[i]),
 			logKLDs(tokens, func(token results.Token) bool { return token.Domain == domain.Name }))
 	}
 	add(overall, dashed(ink), logs)

@@ -4,12 +4,14 @@ package figures
 import (
 	"bytes"
 	"cmp"
+	"image/png"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"gonum.org/v1/plot/vg/vgimg"
-	"gonum.org/v1/plot/vg/vgsvg"
 
+	"github.com/moeval/moeval/internal/plots/svg"
 	"github.com/moeval/moeval/internal/results/layout"
 )
 
@@ -19,29 +21,45 @@ type Figure struct {
 	Title       string
 	Description string // one sentence, for those who cannot see it
 
-	sheet    *sheet
-	subtitle string
+	compose func(medium) *sheet
+}
+
+// gallery collects figures.
+type gallery []Figure
+
+// add leaves out a figure for which compose finds no data.
+func (g *gallery) add(name string, subtitle func(medium) string, compose func(medium) *sheet) {
+	whole := func(m medium) *sheet {
+		f := compose(m)
+		if f != nil {
+			f.subtitle, f.height = subtitle(m), cmp.Or(f.height, figureHeight)
+		}
+		return f
+	}
+	if f := whole(browser); f != nil {
+		*g = append(*g, Figure{name, f.title, f.about + ".", whole})
+	}
 }
 
 // PNG draws the figure 1,600 pixels wide.
 func (f Figure) PNG() ([]byte, error) {
-	canvas := vgimg.NewWith(vgimg.UseWH(figureWidth, cmp.Or(f.sheet.height, figureHeight)), vgimg.UseDPI(dotsPerInch))
-	f.sheet.draw(canvas, f.subtitle)
+	sheet := f.compose(pixels)
+	canvas := vgimg.NewWith(vgimg.UseWH(figureWidth, sheet.height), vgimg.UseDPI(dotsPerInch))
+	sheet.draw(canvas)
 	var image bytes.Buffer
-	_, err := (vgimg.PngCanvas{Canvas: canvas}).WriteTo(&image)
+	err := png.Encode(&image, canvas.Image())
 	return image.Bytes(), err
 }
 
 // SVG draws the figure as one svg element that refers to nothing outside it, and can stand in an HTML page.
 func (f Figure) SVG() ([]byte, error) {
-	canvas := vgsvg.New(figureWidth, cmp.Or(f.sheet.height, figureHeight))
-	f.sheet.draw(canvas, f.subtitle)
-	var image bytes.Buffer
-	_, err := canvas.WriteTo(&image)
-	return image.Bytes()[bytes.Index(image.Bytes(), []byte("<svg")):], err
+	sheet := f.compose(browser)
+	canvas := svg.New(figureWidth, sheet.height)
+	sheet.draw(canvas)
+	return canvas.Bytes(f.Description)
 }
 
-// Save writes each figure as dir/plots/NAME.png and NAME.svg. Every such file is among layout.FigureFiles.
+// Save writes each figure as dir/plots/NAME.png and NAME.svg. layout.IsFigure knows every such file.
 func Save(figures []Figure, dir string) error {
 	if len(figures) == 0 {
 		return nil
@@ -50,16 +68,30 @@ func Save(figures []Figure, dir string) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	for _, figure := range figures {
-		for extension, render := range map[string]func() ([]byte, error){".png": figure.PNG, ".svg": figure.SVG} {
-			content, err := render()
-			if err == nil {
-				err = os.WriteFile(filepath.Join(dir, figure.Name+extension), content, 0o666)
-			}
-			if err != nil {
-				return err
-			}
-		}
+	failures := make([]error, len(figures))
+	var group sync.WaitGroup
+	for i, figure := range figures {
+		group.Go(func() {
+			path := filepath.Join(dir, figure.Name)
+			failures[i] = cmp.Or(write(path+".png", figure.PNG), write(path+".svg", figure.SVG))
+		})
 	}
-	return nil
+	group.Wait()
+	return cmp.Or(failures...)
+}
+
+func write(path string, render func() ([]byte, error)) error {
+	content, err := render()
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, content, 0o666)
+}
+
+func each[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
 }

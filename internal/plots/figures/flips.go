@@ -100,7 +100,7 @@ func (g *grid) heightOf(s *strip) vg.Length {
 // fit chooses the largest squares that keep the figure short.
 func (g *grid) fit() {
 	for _, s := range g.strips {
-		g.names = max(g.names, labelStyle.Width(shorten(s.name, labelStyle, 110))+8)
+		g.names = max(g.names, labelStyle.Width(s.name)+8)
 	}
 	for _, g.side = range []vg.Length{24, 21, numberedAt, 14, 11, 8, 6, 5} {
 		g.perRow, g.allHeight = int((figureWidth-2*margin-g.names-countsWidth)/g.side)/5*5, 0
@@ -124,7 +124,7 @@ func (g *grid) draw(canvas draw.Canvas) {
 	countsAt := canvas.Min.X + g.names + g.side*vg.Length(longest) + 8
 	for _, s := range g.strips {
 		middle := top - max(10, g.side)/2
-		canvas.FillText(name, vg.Point{X: canvas.Min.X, Y: middle}, shorten(s.name, labelStyle, 110))
+		canvas.FillText(name, vg.Point{X: canvas.Min.X, Y: middle}, s.name)
 		canvas.FillText(note, vg.Point{X: countsAt, Y: middle}, fmt.Sprintf("%d %s, %d %s", s.counts[lost], g.down, s.counts[gained], g.up))
 		for i, fate := range s.fates {
 			corner := vg.Point{X: canvas.Min.X + g.names + g.side*vg.Length(i%g.perRow), Y: top - g.side*vg.Length(i/g.perRow)}
@@ -143,7 +143,7 @@ func (g *grid) draw(canvas draw.Canvas) {
 	}
 }
 
-func flips(document results.Document, block *results.Block) *sheet {
+func flips(m medium, document results.Document, block *results.Block) *sheet {
 	g := &grid{strips: strips(document, block), down: "lost", up: "gained"}
 	if block.Task == nil || block.Flips == nil || len(g.strips) == 0 {
 		return nil
@@ -152,6 +152,9 @@ func flips(document results.Document, block *results.Block) *sheet {
 	if block == document.LongBench || block.Generation != nil && block.Generation.Samples > 1 {
 		g.down, g.up, test = "lower", "higher", "sign test"
 		names[lost], names[gained] = "coder lower", "coder higher"
+	}
+	for i, label := range m.labels(each(g.strips, func(s *strip) string { return s.name }), 110) {
+		g.strips[i].name = label
 	}
 	g.fit()
 	f := &sheet{title: fmt.Sprintf("Flips, with a square for each problem (%s p = %.2g)", test, block.Flips.McNemarP), body: g.draw}
@@ -170,6 +173,7 @@ func flips(document results.Document, block *results.Block) *sheet {
 	if g := block.Generation; g != nil && g.Samples > 1 && g.FailedRef+g.FailedCoder > 0 {
 		f.legend = append(f.legend, explain(failedRequests(g)))
 	}
+	f.about = "A square for each problem, coloured by whether the coder lost it, gained it or left it unchanged"
 	f.height = g.allHeight + 96
 	return f
 }

@@ -20,39 +20,35 @@ func OfRun(folder results.Folder) ([]Figure, error) {
 	if _, err := document.MarshalJSON(); err != nil { // NaN has no place on an axis
 		return nil, fmt.Errorf("the result cannot be drawn: %w", err)
 	}
-	var figures []Figure
+	var figures gallery
 	for _, block := range blocks {
 		benchmark, tokens := document.Benchmark(block), folder.Tokens
 		if len(blocks) > 1 {
 			tokens = slices.DeleteFunc(slices.Clone(tokens), func(token results.Token) bool { return token.Benchmark != benchmark })
 		}
-		for _, item := range []struct {
-			name   string
-			sheet  *sheet
-			ofTask bool
-		}{
-			{layout.TaskScores, taskScores(block), true},
-			{layout.Flips, flips(document, block), true},
-			{layout.KLDDistribution, kldDistribution(block, tokens), false},
-			{layout.LayerCosines, layerCosines(block), false},
-			{layout.TierShares, tierShares(block), false},
-		} {
-			if item.sheet == nil {
-				continue
-			}
+		add := func(name string, ofTask bool, compose func(medium) *sheet) {
 			if len(blocks) > 1 {
-				item.name = layout.FigureOf(benchmark, item.name)
+				name = layout.FigureOf(benchmark, name)
 			}
-			figures = append(figures, Figure{item.name, item.sheet.title, item.sheet.title + ".", item.sheet, subtitle(document, block, item.ofTask)})
+			figures.add(name, func(m medium) string { return subtitle(m, document, block, ofTask) }, compose)
 		}
+		add(layout.TaskScores, true, func(m medium) *sheet { return taskScores(m, block) })
+		add(layout.Flips, true, func(m medium) *sheet { return flips(m, document, block) })
+		add(layout.LayerAttribution, false, func(medium) *sheet { return layerAttribution(block) })
+		add(layout.LayerErrors, false, func(medium) *sheet { return layerErrors(block) })
+		add(layout.LayerRouting, false, func(medium) *sheet { return layerRouting(block) })
+		add(layout.LayerWeights, false, func(medium) *sheet { return layerWeights(block) })
+		add(layout.KLDDistribution, false, func(m medium) *sheet { return kldDistribution(m, block, tokens) })
+		add(layout.LayerCosines, false, func(medium) *sheet { return layerCosines(block) })
+		add(layout.TierShares, false, func(m medium) *sheet { return tierShares(m, block) })
 	}
 	return figures, nil
 }
 
-func subtitle(document results.Document, block *results.Block, ofTask bool) string {
+func subtitle(m medium, document results.Document, block *results.Block, ofTask bool) string {
 	data := "sample data"
 	if block.DataSource != "sample" {
-		data = shorten(filepath.Base(block.DataSource), noteStyle, 110)
+		data = m.shorten(filepath.Base(block.DataSource), noteStyle, 110)
 	}
 	if block != document.KLD {
 		data = document.Benchmark(block) + ", " + data
@@ -62,7 +58,7 @@ func subtitle(document results.Document, block *results.Block, ofTask bool) stri
 		facts = fmt.Sprintf("  ·  %s, %s mode", data, block.Mode)
 	}
 	room := figureWidth - 2*margin - noteStyle.Width("coder   against ref "+facts)
-	coder := shorten(document.Model, noteStyle, max(room/2, room-noteStyle.Width(legible(document.BaseModel))))
-	ref := shorten(document.BaseModel, noteStyle, room-noteStyle.Width(coder))
+	coder := m.shorten(document.Model, noteStyle, max(room/2, room-noteStyle.Width(m.legible(document.BaseModel))))
+	ref := m.shorten(document.BaseModel, noteStyle, room-noteStyle.Width(coder))
 	return "coder " + coder + " against ref " + ref + facts
 }

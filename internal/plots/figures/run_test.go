@@ -114,7 +114,7 @@ func TestFiguresOfAServerSayWhatTheyAre(t *testing.T) {
 	}
 	folder := example.Folder(t, in)
 	block := folder.Document.LCB
-	says(t, []*sheet{flips(folder.Document, block), taskScores(block), kldDistribution(block, folder.Tokens)},
+	says(t, []*sheet{flips(pixels, folder.Document, block), taskScores(pixels, block), kldDistribution(pixels, block, folder.Tokens)},
 		"lost: 2", "gained: 1", "both right: 1", "FAILED request: 2", "2 lost, 0 gained", "hard (2)", "requests failed",
 		"FAILED requests, in no score: ref 1, coder 1, of 6 each", "A lower bound on the KL divergence, from a server's top 20 tokens")
 }
@@ -145,7 +145,7 @@ func TestFiguresStateTheResult(t *testing.T) {
 		Layers: []results.Layer{{Layer: 0, StateCos: 0.99, MoECos: 0.5}, {Layer: 1, StateCos: 0.97, MoECos: 0.9}},
 		Tiers:  &results.Tiers{TierShares: results.TierShares{Hot: 20, Warm: 35, Cold: 45, ChanceHot: 12.5, ChanceHotWarm: 37.5}},
 	}
-	says(t, []*sheet{layerCosines(block), tierShares(block)},
+	says(t, []*sheet{layerCosines(block), tierShares(pixels, block)},
 		"hidden state (lowest: 0.970, layer 1)", "feed-forward output (lowest: 0.500, layer 0)",
 		"20.0", "35.0", "45.0", "12.5", "25.0", "62.5")
 }
@@ -154,7 +154,7 @@ func says(t *testing.T, figures []*sheet, wanted ...string) {
 	t.Helper()
 	var canvas recorder.Canvas
 	for _, f := range figures {
-		f.draw(sized{&canvas}, "")
+		f.draw(sized{&canvas})
 	}
 	var texts []string
 	for _, action := range canvas.Actions {
@@ -176,7 +176,7 @@ func (sized) Size() (x, y vg.Length) { return figureWidth, figureHeight }
 func TestTailCountsLargerTokens(t *testing.T) {
 	tokens := []results.Token{{KLD: 0}, {KLD: 0.002}, {KLD: 0.02}, {KLD: 0.2}}
 	logs := logKLDs(tokens, func(results.Token) bool { return true })
-	view := tails(&results.Block{}, tokens, logs, logAxis("", -4, 0))
+	view := tails(pixels, &results.Block{}, tokens, logs, logAxis("", -4, 0))
 	curve := view.legend[0].marks[0].(*plotter.Line).XYs
 	for step, want := range map[int]float64{0: 75, 200: 50, 300: 25} { // at 1e-4, 0.01 and 0.1
 		if got := math.Pow(10, curve[step].Y); math.Abs(got-want) > 1e-9 {

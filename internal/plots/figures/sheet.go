@@ -1,22 +1,28 @@
 package figures
 
 import (
+	"cmp"
 	"image/color"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/recorder"
 )
 
 // sheet is a title over panels that stand side by side. Legends have rows of their own, so they
 // never cover data.
 type sheet struct {
-	title  string
-	panels []panel
-	legend []entry           // for all panels
-	body   func(draw.Canvas) // draws in place of panels
-	height vg.Length         // 0 for the usual
+	title    string
+	about    string // what it shows, as a sentence without its full stop
+	subtitle string
+	notes    []string  // lines under the subtitle
+	margin   vg.Length // kept free to the right of the panels
+	panels   []panel
+	legend   []entry           // for all panels
+	body     func(draw.Canvas) // draws in place of panels
+	height   vg.Length         // 0 for the usual
 }
 
 type panel struct {
@@ -33,13 +39,26 @@ type entry struct {
 
 func explain(label string, marks ...plot.Thumbnailer) entry { return entry{label, marks} }
 
-func (f *sheet) draw(target vg.CanvasSizer, subtitle string) {
+const noteHeight = 13
+
+// note adds a line that a reader must not miss.
+func (f *sheet) note(m medium, text string) {
+	f.notes = append(f.notes, m.shorten(text, warningStyle, textWidth))
+	f.height = cmp.Or(f.height, figureHeight) + noteHeight
+}
+
+func (f *sheet) draw(target vg.CanvasSizer) {
 	const gap = 16
 	canvas := draw.Crop(draw.New(target), margin, -margin, margin-4, -margin)
 	canvas.FillText(titleStyle, vg.Point{X: canvas.Min.X, Y: canvas.Max.Y - 12}, f.title)
-	canvas.FillText(noteStyle, vg.Point{X: canvas.Min.X, Y: canvas.Max.Y - 27}, subtitle)
+	canvas.FillText(noteStyle, vg.Point{X: canvas.Min.X, Y: canvas.Max.Y - 27}, f.subtitle)
 	canvas.Max.Y -= 36
+	for _, note := range f.notes {
+		canvas.FillText(warningStyle, vg.Point{X: canvas.Min.X, Y: canvas.Max.Y - 4}, note)
+		canvas.Max.Y -= noteHeight
+	}
 	canvas.Max.Y -= drawLegend(canvas, f.legend)
+	canvas.Max.X -= f.margin
 	if f.body != nil {
 		f.body(canvas)
 		return
@@ -47,16 +66,21 @@ func (f *sheet) draw(target vg.CanvasSizer, subtitle string) {
 
 	width := canvas.Size().X - gap*vg.Length(len(f.panels)-1)
 	areas := make([]draw.Canvas, len(f.panels))
-	left, legendHeight := canvas.Min.X, vg.Length(0)
+	left, tallest := canvas.Min.X, vg.Length(0)
 	for i, p := range f.panels {
 		areas[i] = canvas
 		areas[i].Min.X, areas[i].Max.X = left, left+p.share*width
 		left = areas[i].Max.X + gap
-		legendHeight = max(legendHeight, drawLegend(areas[i], p.legend))
+		tallest = max(tallest, drawLegend(areas[i], p.legend))
 	}
 	for i, p := range f.panels {
-		p.plot.Draw(draw.Crop(areas[i], 0, 0, 0, -legendHeight-6))
+		p.plot.Draw(draw.Crop(areas[i], 0, 0, 0, -tallest-6))
 	}
+}
+
+// legendHeight is what a legend takes across the whole figure.
+func legendHeight(entries []entry) vg.Length {
+	return drawLegend(draw.NewCanvas(new(recorder.Canvas), textWidth, figureHeight), entries)
 }
 
 // drawLegend fills rows from the top of a canvas, and returns their height.

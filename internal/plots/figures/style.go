@@ -1,12 +1,10 @@
 package figures
 
 import (
-	"fmt"
 	"image/color"
 	"math"
 	"strconv"
 	"strings"
-	"unicode"
 
 	xfont "golang.org/x/image/font"
 	"gonum.org/v1/plot"
@@ -23,6 +21,8 @@ const (
 	figureHeight = 4.2 * vg.Inch
 	dotsPerInch  = 200
 	margin       = vg.Length(14)
+	textWidth    = figureWidth - 2*margin
+	nameWidth    = vg.Length(170) // the most that a run's name takes
 )
 
 // The hues are Okabe and Ito's, which stay apart under the common kinds of colour blindness.
@@ -41,16 +41,17 @@ var (
 )
 
 var (
-	titleStyle = textStyle(13, ink, xfont.WeightBold)
-	noteStyle  = textStyle(9, grey, xfont.WeightNormal)
-	labelStyle = textStyle(9.5, ink, xfont.WeightNormal)
+	titleStyle   = textStyle(13, ink, xfont.WeightBold)
+	noteStyle    = textStyle(9, grey, xfont.WeightNormal)
+	warningStyle = textStyle(9, color.NRGBA{165, 62, 0, 255}, xfont.WeightNormal)
+	labelStyle   = textStyle(9.5, ink, xfont.WeightNormal)
 )
 
 func textStyle(size vg.Length, colour color.Color, weight xfont.Weight) text.Style {
 	return text.Style{
 		Color:   colour,
 		Font:    font.Font{Typeface: "Liberation", Variant: "Sans", Weight: weight, Size: size},
-		Handler: text.Plain{Fonts: font.DefaultCache},
+		Handler: setter{text.Plain{Fonts: font.DefaultCache}},
 	}
 }
 
@@ -63,6 +64,10 @@ func solid(colour color.Color) draw.LineStyle { return draw.LineStyle{Color: col
 
 func dashed(colour color.Color) draw.LineStyle {
 	return draw.LineStyle{Color: colour, Width: 1.1, Dashes: []vg.Length{4, 3}}
+}
+
+func dotted(colour color.Color) draw.LineStyle {
+	return draw.LineStyle{Color: colour, Width: 0.8, Dashes: []vg.Length{1, 2.5}}
 }
 
 func faint(colour color.NRGBA) color.NRGBA {
@@ -85,6 +90,7 @@ func newPlot(x, y axis) *plot.Plot {
 		target.Label.Text, target.Label.Padding = from.label, 6
 		target.Label.TextStyle.Font, target.Label.TextStyle.Color = labelStyle.Font, ink
 		target.Tick.Label.Font, target.Tick.Label.Color = noteStyle.Font, grey
+		target.Label.TextStyle.Handler, target.Tick.Label.Handler = noteStyle.Handler, noteStyle.Handler
 		target.Color, target.Tick.Color, target.Tick.Length = grey, grey, 3
 		target.Tick.Marker = plot.ConstantTicks(from.ticks)
 	}
@@ -113,7 +119,11 @@ func linearAxis(label string, low, high float64) axis {
 	a := axis{label: label, low: first * step, high: last * step}
 	decimals := max(0, int(-math.Floor(math.Log10(step)+slack)))
 	for i := first; i <= last; i++ {
-		a.ticks = append(a.ticks, plot.Tick{Value: i * step, Label: strconv.FormatFloat(i*step, 'f', decimals, 64)})
+		label := strconv.FormatFloat(i*step, 'f', decimals, 64)
+		if max(high, -low) < 1e-3 { // a row of zeros is hard to count
+			label = strings.Replace(strconv.FormatFloat(i*step, 'g', 6, 64), "e-0", "e-", 1)
+		}
+		a.ticks = append(a.ticks, plot.Tick{Value: i * step, Label: label})
 	}
 	return a
 }
@@ -142,31 +152,4 @@ func layerAxis(first, last int) axis {
 		a.ticks = append(a.ticks, plot.Tick{Value: float64(layer), Label: strconv.Itoa(layer)})
 	}
 	return a
-}
-
-// legible makes a user's name one line, and spells out the characters that the font would leave blank.
-func legible(name string) string {
-	face := font.DefaultCache.Lookup(noteStyle.Font, noteStyle.Font.Size).Face
-	var out strings.Builder
-	for _, character := range name {
-		switch glyph, err := face.GlyphIndex(nil, character); {
-		case unicode.IsControl(character):
-			out.WriteByte(' ')
-		case err != nil || glyph == 0:
-			fmt.Fprintf(&out, `\u%04x`, character)
-		default:
-			out.WriteRune(character)
-		}
-	}
-	return out.String()
-}
-
-// shorten makes a user's name legible, and cuts its middle until it fits.
-func shorten(name string, style text.Style, width vg.Length) string {
-	name = legible(name)
-	characters := []rune(name)
-	for keep := min(len(characters), 200); keep > 2 && style.Width(name) > width; keep-- {
-		name = string(characters[:keep/3]) + "…" + string(characters[len(characters)-(keep-keep/3):])
-	}
-	return name
 }

@@ -14,23 +14,35 @@ import (
 // Hot, warm and cold also differ in lightness.
 var tierColours = [3]color.NRGBA{vermilion, {240, 190, 90, 255}, {190, 222, 244, 255}}
 
+func tierLegend() (legend []entry) {
+	for tier, name := range []string{"hot experts", "warm", "cold"} {
+		legend = append(legend, explain(name, area{colour: tierColours[tier]}))
+	}
+	return legend
+}
+
+// onTier is the style of a number on a tier's colour.
+func onTier(tier int) draw.TextStyle {
+	style := centred(labelStyle)
+	if tier == 0 {
+		style.Color = color.White
+	}
+	return style
+}
+
 // stack adds a bar of hot, warm and cold shares.
 func stack(p *plot.Plot, x, width float64, shares [3]float64, labelled bool) {
 	bottom := 0.0
 	for tier, share := range shares {
 		p.Add(box(x-width/2, x+width/2, bottom, bottom+share, tierColours[tier]))
 		if labelled && share >= 5 {
-			style := centred(labelStyle)
-			if tier == 0 {
-				style.Color = color.White
-			}
-			p.Add(caption{x, bottom + share/2, fmt.Sprintf("%.1f", share), style})
+			p.Add(caption{x, bottom + share/2, fmt.Sprintf("%.1f", share), onTier(tier)})
 		}
 		bottom += share
 	}
 }
 
-func tierShares(block *results.Block) *sheet {
+func tierShares(m medium, block *results.Block) *sheet {
 	tiers := block.Tiers
 	if tiers == nil {
 		return nil
@@ -41,12 +53,11 @@ func tierShares(block *results.Block) *sheet {
 	stack(overall, 0, 0.8, [3]float64{tiers.Hot, tiers.Warm, tiers.Cold}, true)
 	stack(overall, 1, 0.8, [3]float64{tiers.ChanceHot, tiers.ChanceHotWarm - tiers.ChanceHot, 100 - tiers.ChanceHotWarm}, true)
 	f := &sheet{title: "Where the coder's routing lands, against chance", panels: []panel{{plot: overall, share: 1}}}
+	f.about = "Stacked shares of routing selections on hot, warm and cold experts, overall and by layer"
 	if tiers.Source != "" {
-		f.title += " (tiers: " + tiers.Source + ")"
+		f.title += " (tiers: " + m.shorten(tiers.Source, titleStyle, 120) + ")"
 	}
-	for tier, name := range []string{"hot experts", "warm", "cold"} {
-		f.legend = append(f.legend, explain(name, area{colour: tierColours[tier]}))
-	}
+	f.legend = tierLegend()
 
 	var routed []results.Layer
 	for _, layer := range block.Layers {

@@ -3,8 +3,8 @@ package folder
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -17,6 +17,7 @@ import (
 
 	"github.com/moeval/moeval/internal/results/layout"
 	"github.com/moeval/moeval/internal/results/ordered"
+	"github.com/moeval/moeval/internal/results/table"
 	"github.com/moeval/moeval/results"
 )
 
@@ -26,7 +27,7 @@ const partial = ".partial"
 // JSON returns a document, a slice of documents or a run as the files hold them, with a final newline.
 func JSON(value any) ([]byte, error) { return ordered.Marshal(value) }
 
-// Write saves one coder's results, result.json last. Before that it calls draw (plots.Draw, or nil).
+// Write saves one coder's results, result.json last. Before that it calls draw, unless that is nil.
 // If only draw fails, the results are still saved, and the error is a *DrawError. The journal is removed
 // once every coder has its results.
 func (c *Claimed) Write(coder int, content results.Folder, draw func(results.Folder, string) error) error {
@@ -34,7 +35,8 @@ func (c *Claimed) Write(coder int, content results.Folder, draw func(results.Fol
 	c.written = true
 	content.Document.FormatVersion, content.Run.FormatVersion = results.FormatVersion, results.FormatVersion
 	content.Run.Coders = nil
-	if err := remove(filepath.Join(dir, layout.Result)); err != nil { // left by an interrupted run of several coders
+	// An interrupted run of several coders may have left this one's result, and a comparison that it is part of.
+	if err := cmp.Or(remove(filepath.Join(c.dir, layout.Result)), remove(filepath.Join(dir, layout.Result))); err != nil {
 		return err
 	}
 	if err := writeJSON(filepath.Join(dir, layout.Run), content.Run); err != nil {
@@ -54,7 +56,7 @@ func (c *Claimed) Write(coder int, content results.Folder, draw func(results.Fol
 	}
 	var undrawn error
 	if draw != nil {
-		undrawn = draw(content, dir)
+		undrawn = attempt(dir, func(dir string) error { return draw(content, dir) })
 	}
 	if len(c.coders) > 0 && coder == len(c.coders)-1 {
 		if err := c.writeIndex(content.Run); err != nil {
@@ -67,20 +69,17 @@ func (c *Claimed) Write(coder int, content results.Folder, draw func(results.Fol
 	if finished(c.dir, results.Run{Coders: c.coders}) {
 		_ = os.Remove(c.journalPath()) // if it stays it does no harm, and the results are whole
 	}
-	if undrawn != nil {
-		return &DrawError{dir, undrawn}
-	}
-	return nil
+	return undrawn
 }
 
-// DrawError says that a run's results were saved without all their figures.
+// DrawError says that a run's results were saved without all their figures, tables and reports.
 type DrawError struct {
 	Dir string
 	Err error
 }
 
 func (e *DrawError) Error() string {
-	return fmt.Sprintf("the results are saved in %s, but not their plots: %v", e.Dir, e.Err)
+	return fmt.Sprintf("the results are saved in %s, but not their plots and report in full: %v", e.Dir, e.Err)
 }
 
 func (e *DrawError) Unwrap() error { return e.Err }
@@ -102,9 +101,45 @@ func (c *Claimed) writeIndex(last results.Run) error {
 	return writeJSON(filepath.Join(c.dir, layout.Run), index)
 }
 
-// WriteGrades saves the result of a run that only grades responses.
-func (c *Claimed) WriteGrades(grades results.Grades) error {
-	return writeJSON(filepath.Join(c.dir, layout.Result), grades)
+// WriteResult saves the result of a run that has no coder's measurements, or the comparison of a run's several
+// coders: the document, after what draw adds to the folder. A failure of draw alone is a *DrawError.
+func (c *Claimed) WriteResult(document any, draw func(dir string) error) error {
+	c.written = true
+	undrawn := attempt(c.dir, draw)
+	return cmp.Or(writeJSON(filepath.Join(c.dir, layout.Result), document), undrawn)
+}
+
+// attempt draws, and lets no fault in the drawing cost the results.
+func attempt(dir string, draw func(dir string) error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("a fault in moeval: %v", cause)
+		}
+		if err != nil {
+			err = &DrawError{dir, err}
+		}
+	}()
+	return draw(dir)
+}
+
+// WriteTables saves each table as CSV and as Markdown, in the folder of tables inside dir.
+func WriteTables(dir string, tables []table.Table) error {
+	dir = filepath.Join(dir, layout.Tables)
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	for _, t := range tables {
+		stem := filepath.Join(dir, t.Name)
+		if err := cmp.Or(writeBytes(stem+".csv", table.CSV(t)), writeBytes(stem+".md", []byte(t.Markdown(2)))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// WriteReport saves a report's two pages in dir.
+func WriteReport(dir string, html, markdown []byte) error {
+	return cmp.Or(writeBytes(filepath.Join(dir, layout.ReportHTML), html), writeBytes(filepath.Join(dir, layout.ReportMarkdown), markdown))
 }
 
 func writeJSON(path string, value any) error {
@@ -162,54 +197,6 @@ func writeFile(path string, fill func(io.Writer) error) error {
 	if err != nil {
 		_ = os.Remove(file.Name())
 		return &fs.PathError{Op: "write", Path: path, Err: cause(err)}
-	}
-	return nil
-}
-
-// removeRun removes the files that a run writes, by name, and the sub-folders that this leaves empty.
-func removeRun(dir string, coders []results.CoderFolder) error {
-	for _, coder := range coders {
-		inner := filepath.Join(dir, coder.Folder)
-		// The name comes from a file, so it must be seen to be a real folder directly inside this one.
-		if info, err := os.Lstat(inner); err != nil || !info.IsDir() || !directChild(coder.Folder) {
-			continue
-		}
-		if err := removeRun(inner, nil); err != nil {
-			return err
-		}
-		_ = os.Remove(inner) // stays if it holds other files
-	}
-	plots := filepath.Join(dir, layout.Plots)
-	// result.json goes first and run.json last, so an interruption leaves an unfinished run of ours.
-	var paths []string
-	for _, name := range []string{layout.Result, layout.Journal, layout.Tokens, layout.Samples} {
-		paths = append(paths, filepath.Join(dir, name))
-	}
-	info, err := os.Lstat(plots)
-	hasPlots := err == nil && info.IsDir()
-	if hasPlots {
-		for _, name := range layout.FigureFiles() {
-			paths = append(paths, filepath.Join(plots, name))
-		}
-	}
-	for _, path := range append(paths, filepath.Join(dir, layout.Run)) {
-		if err := errors.Join(remove(path+partial), remove(path)); err != nil {
-			return err
-		}
-	}
-	if hasPlots {
-		_ = os.Remove(plots) // stays if it holds other files
-	}
-	return nil
-}
-
-func directChild(name string) bool {
-	return name != "." && filepath.IsLocal(name) && name == filepath.Base(name)
-}
-
-func remove(path string) error {
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
 	}
 	return nil
 }

@@ -1,5 +1,11 @@
 package layout
 
+import (
+	"regexp"
+	"strconv"
+	"strings"
+)
+
 // The figures of a run, as the names of their files without an extension.
 const (
 	LayerCosines     = "layer-cosines"
@@ -13,20 +19,46 @@ const (
 	LayerWeights     = "layer-weights"
 )
 
-var figures = []string{
+// The figures of a comparison, which also has a LayerCosines, a TierShares and a TaskScores.
+const (
+	KLDSize         = "kld-size"
+	MeanKLD         = "mean-kld"
+	KLDTails        = "kld-tails"
+	PairedKLD       = "paired-kld"
+	PairedScores    = "paired-scores"
+	LayerMap        = "layer-heat-map"
+	AttributionMap  = "attribution-heat-map"
+	Grades          = "grades"
+	PairedGrades    = "paired-grades"
+	PruningSpeed    = "pruning-speed"
+	PruningSize     = "pruning-size"
+	KVSpeed         = "kv-speed"
+	KVBackendTruth  = "kv-backend-truth"
+	KVCompactTask   = "kv-compact-task"
+	KVLongBenchMini = "kv-longbench-mini"
+	Coverage        = "campaign-coverage"
+	Checks          = "campaign-checks"
+)
+
+// Benchmarks are those that FigureOf takes.
+var Benchmarks = []string{"kld", "aime2025", "livecodebench", "longbench"}
+
+var figureFile = regexp.MustCompile(`^(set[0-9]+-)?((` + strings.Join(Benchmarks, "|") + `)-)?(` + strings.Join([]string{
 	LayerCosines, KLDDistribution, TierShares, TaskScores, Flips, LayerErrors, LayerAttribution, LayerRouting, LayerWeights,
-}
+	KLDSize, MeanKLD, KLDTails, PairedKLD, PairedScores, LayerMap, AttributionMap, Grades, PairedGrades,
+	PruningSpeed, PruningSize, KVSpeed, KVBackendTruth, KVCompactTask, KVLongBenchMini, Coverage, Checks,
+}, "|") + `)\.(png|svg)$`)
 
 // FigureOf names a benchmark's figure where there are several benchmarks.
 func FigureOf(benchmark, figure string) string { return benchmark + "-" + figure }
 
-// FigureFiles lists every file that a run or a comparison may leave in its folder Plots. Any other is the user's.
-func FigureFiles() []string {
-	var files []string
-	for _, figure := range figures {
-		for _, name := range []string{figure, FigureOf("kld", figure), FigureOf("aime2025", figure), FigureOf("livecodebench", figure), FigureOf("longbench", figure)} {
-			files = append(files, name+".png", name+".svg")
-		}
+// FigureOfSet names the figure of one of a comparison's sets, counted from 1, that may not be ranked together.
+func FigureOfSet(number int, figure string) string {
+	if number == 1 {
+		return figure
 	}
-	return files
+	return "set" + strconv.Itoa(number) + "-" + figure
 }
+
+// IsFigure says whether a run or a comparison may leave a file of this name in its folder Plots. Any other is the user's.
+func IsFigure(file string) bool { return figureFile.MatchString(file) }
