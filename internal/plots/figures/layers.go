@@ -75,17 +75,18 @@ func layerAttribution(block *results.Block) *sheet {
 		return nil
 	}
 	var parts []part
-	for _, layer := range d {
-		parts = append(parts, part{fmt.Sprint("layer ", layer.Layer), float64(layer.Layer), *layer.AttributedKLD, layer.AttributedKLDCI, sky})
+	for i, layer := range d {
+		parts = append(parts, part{fmt.Sprint("layer ", layer.Layer), float64(i), *layer.AttributedKLD, layer.AttributedKLDCI, sky})
 	}
-	x := d.axis()
+	// The bars stand side by side: a gap for a layer that was not measured would read as 0.
+	x := columnAxis("layer", each(d, func(layer results.Layer) string { return fmt.Sprint(layer.Layer) })).padded()
 	f := &sheet{
 		title:  "The KL divergence when only one part is the coder's",
 		about:  "Bars of the mean KL divergence of the ref with a single layer taken from the coder, with 95 % intervals",
 		legend: []entry{explain("layer", area{colour: sky})},
 	}
 	if outer := block.Attribution; outer != nil {
-		room := max(0.6, (x.high-x.low)/16)
+		room := max(0.6, (x.high-x.low)/18)
 		first, last := x.low-room, x.high+room
 		parts = append(parts, part{"embedding", first, outer.Embedding, outer.EmbeddingCI, orange}, part{"head", last, outer.Head, outer.HeadCI, orange})
 		x.low, x.high, x.ticks = first-room, last+room, append(x.ticks, plot.Tick{Value: first, Label: "embedding"}, plot.Tick{Value: last, Label: "head"})

@@ -59,7 +59,10 @@ func (m medium) labels(names []string, width vg.Length) []string {
 	}
 	labels, distinct := fitted(names)
 	if len(names) > 1 && (!distinct || slices.ContainsFunc(names, func(name string) bool { return noteStyle.Width(m.legible(name)) > width })) {
-		if cores, distinct := fitted(withoutShared(names)); distinct {
+		if cores, distinct := fitted(withoutShared(names, `/\`)); distinct { // whole folders first
+			return cores
+		}
+		if cores, distinct := fitted(withoutShared(names, `/\-: `)); distinct {
 			return cores
 		}
 	}
@@ -72,7 +75,7 @@ func (m medium) labels(names []string, width vg.Length) []string {
 }
 
 // withoutShared replaces by an ellipsis the words with which all the names begin, and those with which they end.
-func withoutShared(names []string) []string {
+func withoutShared(names []string, separators string) []string {
 	words := make([][]rune, len(names))
 	for i, name := range names {
 		words[i] = []rune(name)
@@ -83,7 +86,7 @@ func withoutShared(names []string) []string {
 			if slices.ContainsFunc(words, func(word []rune) bool { return at+1 >= len(word) || word[at] != character }) {
 				break
 			}
-			if strings.ContainsRune(`/\-: `, character) || character > unicode.MaxLatin1 {
+			if strings.ContainsRune(separators, character) || character > unicode.MaxLatin1 {
 				cut = at + 1
 			}
 		}

@@ -65,7 +65,7 @@ func (a axis) padded() axis {
 	return a
 }
 
-// thinned leaves at most so many ticks their labels, evenly spaced.
+// thinned leaves at most so many ticks their labels, evenly spaced, with 0 among them.
 func (a axis) thinned(most int) axis {
 	a.ticks = slices.Clone(a.ticks)
 	var labelled []*plot.Tick
@@ -74,8 +74,9 @@ func (a axis) thinned(most int) axis {
 			labelled = append(labelled, &a.ticks[i])
 		}
 	}
+	zero := max(0, slices.IndexFunc(labelled, func(tick *plot.Tick) bool { return tick.Value == 0 }))
 	for i, tick := range labelled {
-		if i%((len(labelled)+most-1)/most) != 0 {
+		if (i-zero)%((len(labelled)+most-1)/most) != 0 {
 			tick.Label = ""
 		}
 	}

@@ -39,7 +39,7 @@ func scatter(options []option, label string, moreIsBetter bool) *sheet {
 	for i, o := range options {
 		at := plotter.XY{X: o.x, Y: y.at(o.kld)}
 		if len(options) > mostNamed {
-			f.panels[0].legend = append(f.panels[0].legend, explain(strconv.Itoa(i+1)+"  "+o.label))
+			f.panels[0].legend = append(f.panels[0].legend, explain(strconv.Itoa(i+1)+": "+o.label))
 			o.label = strconv.Itoa(i + 1)
 		}
 		names.points, names.texts = append(names.points, at), append(names.texts, o.label)

@@ -48,7 +48,7 @@ func New(width, height vg.Length) *Canvas {
 func (c *Canvas) Bytes(description string) ([]byte, error) {
 	c.closePath()
 	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="800" height="%.0f" viewBox="0 0 %s %s" role="img" aria-label="%s" `+
-		`font-family="'Liberation Sans',Arial,Helvetica,sans-serif" xml:space="preserve" stroke-linejoin="round">`+
+		`font-family="'Liberation Sans',Arial,Helvetica,sans-serif" stroke-linejoin="round">`+
 		`<rect width="100%%" height="100%%" fill="#fff"/>%s</svg>`+"\n",
 		800*c.height/c.width, number(c.width), number(c.height), escape(description), c.body.Bytes()), c.err
 }
@@ -117,6 +117,9 @@ func (c *Canvas) FillString(face font.Face, at vg.Point, text string) {
 		number(x), number(y), number(face.Font.Size), c.paint("fill"), number(Width(face, text)))
 	if face.Font.Weight >= xfont.WeightBold {
 		c.body.WriteString(` font-weight="bold"`)
+	}
+	if strings.Join(strings.Fields(text), " ") != text {
+		c.body.WriteString(` xml:space="preserve"`)
 	}
 	if c.turn != 1 {
 		fmt.Fprintf(&c.body, ` transform="rotate(%s %s %s)"`, number(-cmplx.Phase(c.turn)*180/math.Pi), number(x), number(y))
