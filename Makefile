@@ -2,7 +2,7 @@ export CGO_ENABLED := 0
 
 PYTHON ?= python3
 
-.PHONY: build test test-real test-arm64 lint generate check-generated bench bench-scaling bench-decode clean
+.PHONY: build test test-real test-arm64 lint generate generate-schemas check-generated bench bench-scaling bench-decode clean
 
 build:
 	go build -o bin/moeval ./cmd/moeval
@@ -32,14 +32,17 @@ lint:
 	cd kernels/generate && go vet ./... && golangci-lint run ./...
 	cd tools && ruff check . && mypy .
 
-generate:
+generate-schemas:
+	go run ./tools/schemas
+
+generate: generate-schemas
 	cd kernels/generate && go run ./formats && go run ./arm64
 	cd kernels/generate && for package in tiles vector; do \
 		to=../../internal/kernels/$$package/generated_amd64; \
 		go run ./$$package -pkg $$package -out $$to.s -stubs $$to.go || exit; done
 
 check-generated: generate
-	git diff --exit-code --stat -- 'internal/kernels/*/generated_*'
+	git diff --exit-code --stat -- 'internal/kernels/*/generated_*' docs/schemas
 
 # The benchmark of docs/performance.md. Making its models takes llama-quantize and tools/requirements.txt.
 MODELS ?= .cache/bench

@@ -33,7 +33,7 @@ var mayImport = map[string][]string{
 // forTests may import anything, and be imported by tests alone.
 var forTests = []string{
 	"internal/layout", "internal/testenv", "internal/testmodel", "internal/testrun", "internal/hub/hubtest", "internal/results/example",
-	"internal/engine/server/servertest",
+	"internal/engine/server/servertest", "internal/results/schema/schematest",
 }
 
 // engineFront is all that evals may see of the engine.

@@ -1,0 +1,70 @@
+package schema
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/moeval/moeval/internal/results/ordered"
+	"github.com/moeval/moeval/internal/results/pruning"
+	"github.com/moeval/moeval/results"
+)
+
+const deepPattern = "^strata_deep_layers_[0-9]+_[0-9]+_hot_warm_pct$"
+
+// addComputed adds what a type's MarshalJSON writes beyond its tags, and reports whether it knows the type.
+func (g *generator) addComputed(t reflect.Type, s *shape) bool {
+	switch t {
+	case reflect.TypeFor[results.Document]():
+	case reflect.TypeFor[results.AIMEProblem]():
+		for _, key := range []string{"correct", "correct_ref"} {
+			s.properties[s.properties.Index(key)].Value = nullable(object("type", "boolean"))
+		}
+	case reflect.TypeFor[results.Block]():
+		g.addBlock(s)
+	case reflect.TypeFor[pruning.Variant]():
+		s.patterns = object("^tier1_ppl_", object("type", "number"))
+	default:
+		return false
+	}
+	return true
+}
+
+func (g *generator) addBlock(s *shape) {
+	perplexity := g.shapeOf(reflect.TypeFor[results.Perplexity]())
+	divergence := g.shapeOf(reflect.TypeFor[results.Divergence]())
+	divergence.spread("overall_", perplexity)
+	s.spreadNullable("mean_kld", divergence)
+	s.spreadNullable("strata_hot_warm_static_pct", g.shapeOf(reflect.TypeFor[results.Tiers]()))
+	for _, part := range []any{results.AIMEScore{}, results.LCBScore{}, results.Task{}, results.Generation{}} {
+		s.spreadOptional(g.shapeOf(reflect.TypeOf(part)))
+	}
+
+	s.spread("", &shape{properties: object("domains", g.of(reflect.TypeFor[[]string]())), required: []string{"domains"}})
+	for _, member := range g.shapeOf(reflect.TypeFor[results.Domain]()).properties {
+		schema := member.Value.(ordered.Object)
+		if perplexity.properties.Index(member.Key) >= 0 { // overall's and AIME's are there even if not measured
+			schema = nullable(schema)
+		}
+		s.patterns = append(s.patterns, object("_"+member.Key+"$", schema)...)
+	}
+
+	s.patterns = append(s.patterns, object(deepPattern, nullable(object("type", "number")))...)
+	s.rules = append(s.rules, object(
+		"$comment", "One key matches this pattern.",
+		"not", object("propertyNames", object("not", object("pattern", deepPattern)))))
+}
+
+// spreadNullable adds keys that are always there, and null if the key that marks them is.
+func (s *shape) spreadNullable(mark string, other *shape) {
+	measured := slices.Clone(other.properties)
+	for i, member := range other.properties {
+		other.properties[i].Value = nullable(member.Value.(ordered.Object))
+	}
+	s.spread("", other)
+	measured = slices.DeleteFunc(measured, func(member ordered.Member) bool {
+		return reflect.DeepEqual(member.Value, any(nullable(member.Value.(ordered.Object))))
+	})
+	s.rules = append(s.rules, object(
+		"if", object("properties", object(mark, object("type", "number"))),
+		"then", object("properties", measured)))
+}

@@ -1,0 +1,62 @@
+// Package schema generates the JSON Schemas (draft 2020-12) of moeval's documents from their Go types.
+package schema
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/moeval/moeval/internal/results/comparison"
+	"github.com/moeval/moeval/internal/results/ordered"
+	"github.com/moeval/moeval/results"
+)
+
+// Document is one kind of JSON that moeval writes.
+type Document struct {
+	Name    string
+	Title   string
+	Version int // its format_version
+	Type    reflect.Type
+}
+
+// Documents has a row for each schema in docs/schemas.
+var Documents = []Document{
+	{"result", "result.json of a run of moeval", results.FormatVersion, reflect.TypeFor[results.Document]()},
+	{"run", "run.json of a run of moeval", results.FormatVersion, reflect.TypeFor[results.Run]()},
+	{"sample", "A row of moeval's samples.jsonl", results.FormatVersion, reflect.TypeFor[results.Sample]()},
+	{"grades", "The result of moeval grade", results.FormatVersion, reflect.TypeFor[results.Grades]()},
+	{"comparison", "The result of a comparison by moeval", comparison.FormatVersion, reflect.TypeFor[comparison.Comparison]()},
+}
+
+// addedLater lists, for each struct, the keys that are always written today but that earlier files of the same
+// format version lack. The tests of the stored samples fail until such a key is listed.
+var addedLater = map[reflect.Type][]string{
+	reflect.TypeFor[results.Divergence](): {"kld_is_lower_bound"},
+}
+
+// File is the name of the published schema.
+func (d Document) File() string { return d.Name + ".schema.json" }
+
+// Published returns the schema for users. It accepts every release's files of this format version, so it
+// lets unknown keys pass.
+func (d Document) Published() ([]byte, error) { return d.generate(false) }
+
+// Strict returns the schema of exactly what this release writes: an unknown key fails, as does any missing one.
+func (d Document) Strict() ([]byte, error) { return d.generate(true) }
+
+func (d Document) generate(strict bool) ([]byte, error) {
+	g := &generator{strict: strict, names: map[reflect.Type]string{}}
+	root := g.shapeOf(d.Type)
+	if g.err != nil {
+		return nil, fmt.Errorf("the schema of %s: %w", d.Name, g.err)
+	}
+	version := root.properties.Index("format_version")
+	if version < 0 {
+		return nil, fmt.Errorf("the schema of %s: %v has no format_version", d.Name, d.Type)
+	}
+	root.properties[version].Value = object("const", d.Version)
+	schema := append(object("$schema", "https://json-schema.org/draft/2020-12/schema", "title", d.Title), root.schema(strict)...)
+	if len(g.definitions) > 0 {
+		schema = append(schema, object("$defs", g.definitions)...)
+	}
+	return ordered.Marshal(schema)
+}
