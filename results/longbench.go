@@ -5,7 +5,8 @@ package results
 type LongBenchProblem struct {
 	ID        string            `json:"id"`
 	Task      string            `json:"task"`
-	Labels    map[string]string `json:"labels,omitempty"` // such as its length
+	Category  string            `json:"category,omitempty"` // its task's, if the edition averages tasks by category
+	Labels    map[string]string `json:"labels,omitempty"`   // such as its length
 	Gold      string            `json:"gold"`
 	PredCoder *string           `json:"pred_coder"`
 	PredRef   *string           `json:"pred_ref"`

@@ -8,8 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,10 +16,11 @@ import (
 	"github.com/moeval/moeval/cmd/moeval/internal/summary"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/internal/machine"
+	"github.com/moeval/moeval/internal/results/compare"
+	compared "github.com/moeval/moeval/internal/results/comparison"
 	"github.com/moeval/moeval/internal/results/folder"
 	"github.com/moeval/moeval/internal/results/gate"
 	"github.com/moeval/moeval/kernels"
-	"github.com/moeval/moeval/plots"
 	"github.com/moeval/moeval/results"
 )
 
@@ -96,6 +95,7 @@ func execute(command *cobra.Command, flags *runFlags, own map[string]any, prepar
 	if err != nil {
 		return err
 	}
+	var subjects []gated
 	for index := range folders {
 		content := &folders[index]
 		record.Fingerprints, record.Warnings = content.Run.Fingerprints, content.Run.Warnings
@@ -105,17 +105,48 @@ func execute(command *cobra.Command, flags *runFlags, own map[string]any, prepar
 			content.Document.Hardware += ", and a server whose hardware is unknown"
 		}
 		e.warn(record.Warnings...)
-		if err := claimed.Write(index, *content, plots.Draw); errors.As(err, new(*folder.DrawError)) {
-			e.warn(err.Error())
-		} else if err != nil {
+		if err := e.unlessUndrawn(claimed.Write(index, *content, presentRun)); err != nil {
 			return err
+		}
+		subjects = append(subjects, gated{content.Document.Model, content.Document})
+	}
+	var groups []compared.Group
+	if len(folders) > 1 {
+		if groups, err = e.compareCoders(claimed, folders); err != nil {
+			e.warn(fmt.Sprintf("the coders' results are saved, but not their comparison (%v): try moeval compare %s", err, e.flags.out))
 		}
 	}
 	e.progress.Clear()
-	if err := e.print(folders); err != nil {
+	if err := e.print(folders, groups); err != nil {
 		return err
 	}
-	return applyGates(folders, gates)
+	return applyGates(gates, subjects...)
+}
+
+// compareCoders leaves the comparison of a run's coders in its folder.
+func (e *execution) compareCoders(claimed *folder.Claimed, folders []results.Folder) (groups []compared.Group, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("a fault in moeval: %v", cause)
+		}
+	}()
+	var inputs compare.Inputs
+	for index, content := range folders {
+		if err := inputs.Add(content, claimed.Path(index)); err != nil {
+			return nil, err
+		}
+	}
+	whole := inputs.Compare()
+	return whole.Groups, e.unlessUndrawn(claimed.WriteResult(whole, presentComparison(whole)))
+}
+
+// unlessUndrawn turns into a warning the error of results that were saved without all their figures and pages.
+func (e *execution) unlessUndrawn(err error) error {
+	if errors.As(err, new(*folder.DrawError)) {
+		e.warn(err.Error())
+		return nil
+	}
+	return err
 }
 
 // run carries on from the responses that the folder holds, and says where they are if it is stopped.
@@ -151,10 +182,8 @@ func (e *execution) warn(warnings ...string) {
 func (e *execution) checkOutlines(outlines []results.Folder, gates []gate.Gate) error {
 	for _, outline := range outlines {
 		e.warn(outline.Run.Warnings...)
-		for _, condition := range gates {
-			if err := condition.Check(outline.Document); err != nil {
-				return usageError{err}
-			}
+		if err := checkGates(outline.Document, gates); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -181,12 +210,12 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func (e *execution) print(folders []results.Folder) error {
+func (e *execution) print(folders []results.Folder, groups []compared.Group) error {
 	stdout := e.command.OutOrStdout()
 	if !e.flags.json {
 		options := summary.Options{Colour: wantsColour(stdout), Path: e.flags.out}
 		if len(folders) > 1 {
-			return summary.WriteRanking(stdout, folders, options)
+			return summary.WriteRanking(stdout, folders, groups, options)
 		}
 		return summary.Write(stdout, folders[0], options)
 	}
@@ -207,23 +236,4 @@ func printJSON(command *cobra.Command, value any) error {
 		_, err = command.OutOrStdout().Write(text)
 	}
 	return err
-}
-
-func applyGates(folders []results.Folder, gates []gate.Gate) error {
-	var failures []string
-	for _, content := range folders {
-		for _, condition := range gates {
-			reason, err := condition.Evaluate(content.Document)
-			if err != nil {
-				return err
-			}
-			if reason != "" {
-				failures = append(failures, content.Document.Model+": "+reason)
-			}
-		}
-	}
-	if failures != nil {
-		return failure{errors.New(strings.Join(slices.Compact(failures), "\n")), statusGate}
-	}
-	return nil
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/internal/machine"
-	"github.com/moeval/moeval/internal/results/gate"
 )
 
 // runFlags are the flags that every run takes.
@@ -132,17 +131,6 @@ func parseData(text string) evals.Data {
 		return evals.Data{Path: text}
 	}
 	return evals.Data{Domain: domain, Path: path}
-}
-
-func parseGates(texts []string) (gates []gate.Gate, err error) {
-	for _, text := range texts {
-		parsed, err := gate.Parse(text)
-		if err != nil {
-			return nil, usageError{err}
-		}
-		gates = append(gates, parsed)
-	}
-	return gates, nil
 }
 
 // resolved lists the settings for run.json, by their flags' names.

@@ -2,8 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -13,7 +11,6 @@ import (
 	"github.com/moeval/moeval/cmd/moeval/internal/summary"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/internal/machine"
-	"github.com/moeval/moeval/internal/results/gate"
 	"github.com/moeval/moeval/results"
 )
 
@@ -101,7 +98,7 @@ func (f *gradeFlags) grade(command *cobra.Command, benchmark string) error {
 		return err
 	}
 	e.warn(grading.Warnings...)
-	if err := gateGrades(grading.Outline, gates); errors.As(err, new(usageError)) {
+	if err := checkGates(grading.Outline, gates); err != nil {
 		return err
 	}
 
@@ -110,43 +107,21 @@ func (f *gradeFlags) grade(command *cobra.Command, benchmark string) error {
 	if err != nil {
 		return err
 	}
+	defer claimed.Abandon()
 	grades, err := grading.Run(command.Context())
-	if err == nil {
-		err = claimed.WriteGrades(grades)
-	}
 	if err != nil {
-		claimed.Abandon()
 		return err
 	}
-	e.warn(grading.Warnings...)
+	record.Warnings = grading.Warnings
+	e.warn(record.Warnings...)
+	if err := e.unlessUndrawn(claimed.WriteResult(grades, presentGrades(grades, record))); err != nil {
+		return err
+	}
 	e.progress.Clear()
 	if stdout := command.OutOrStdout(); f.json {
 		err = printJSON(command, grades)
 	} else {
 		err = summary.WriteGrades(stdout, grades, summary.Options{Colour: wantsColour(stdout), Path: f.out})
 	}
-	return cmp.Or(err, gateGrades(grades, gates))
-}
-
-// gateGrades evaluates conditions on score and scores.NAME. Any other key is wrong usage.
-func gateGrades(grades results.Grades, gates []gate.Gate) error {
-	values := map[string]float64{"score": grades.Score}
-	for name, value := range grades.Parts {
-		values["scores."+name] = value
-	}
-	var failures []string
-	for _, condition := range gates {
-		text, key := condition.String(), condition.Key()
-		value, known := values[key]
-		if !known {
-			return usagef("--fail-if '%s': the result has no key %s; its numbers are %s", text, key, strings.Join(slices.Sorted(maps.Keys(values)), ", "))
-		}
-		if condition.Holds(value) {
-			failures = append(failures, fmt.Sprintf("--fail-if '%s' holds: %s is %v", text, key, value))
-		}
-	}
-	if failures != nil {
-		return failure{errors.New(strings.Join(failures, "\n")), statusGate}
-	}
-	return nil
+	return cmp.Or(err, applyGates(gates, gated{document: grades}))
 }

@@ -3,6 +3,7 @@ package strata
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
@@ -19,23 +20,60 @@ type Stratum struct {
 // Mean returns the weighted sum of the strata's means, with a Student t interval on Welch and Satterthwaite's
 // degrees of freedom. The strata themselves are fixed, not sampled. One of a single value allows no interval.
 func Mean(strata []Stratum) metrics.Estimate {
-	var value, variance, spread float64
-	single := false
+	value := 0.0
 	for _, stratum := range strata {
 		value += stratum.Weight * stat.Mean(stratum.Values, nil)
-		count := float64(len(stratum.Values))
-		if single = single || count < 2; !single {
-			share := stratum.Weight * stratum.Weight * max(0, stat.Variance(stratum.Values, nil)) / count
-			variance += share
-			spread += share * share / (count - 1)
-		}
 	}
-	if single {
+	if slices.ContainsFunc(strata, func(stratum Stratum) bool { return len(stratum.Values) < 2 }) {
 		return metrics.Estimate{Value: value}
 	}
 	half := 0.0
-	if spread > 0 {
-		half = distuv.StudentsT{Sigma: 1, Nu: variance * variance / spread}.Quantile(0.975) * math.Sqrt(variance)
+	if variance, spread := variances(strata); spread > 0 {
+		half = distuv.StudentsT{Sigma: 1, Nu: Freedom(strata)}.Quantile(0.975) * math.Sqrt(variance)
 	}
 	return metrics.Estimate{Value: value, CI: &metrics.Interval{value - half, value + half}}
+}
+
+// Freedom returns the degrees of freedom of Mean's interval, if that has a width.
+func Freedom(strata []Stratum) float64 {
+	variance, spread := variances(strata)
+	return variance * variance / spread
+}
+
+// variances returns the variance of the weighted mean, and half the variance of that estimate.
+func variances(strata []Stratum) (variance, spread float64) {
+	for _, stratum := range strata {
+		count := float64(len(stratum.Values))
+		share := stratum.Weight * stratum.Weight * max(0, stat.Variance(stratum.Values, nil)) / count
+		variance += share
+		spread += share * share / (count - 1)
+	}
+	return variance, spread
+}
+
+// Share estimates, in per cent, the mean of values from 0 to 1. The interval is Wilson's where they are
+// independent trials, or all 0 or all 1, which would leave a t interval no width.
+func Share(strata []Stratum) (float64, *metrics.Interval) {
+	inPercent := func(share float64) float64 { return 100 * share }
+	zeros, ones, all := 0, 0, 0
+	for _, stratum := range strata {
+		for _, value := range stratum.Values {
+			switch all++; value {
+			case 0:
+				zeros++
+			case 1:
+				ones++
+			}
+		}
+	}
+	if zeros+ones == all && (len(strata) == 1 || zeros == 0 || ones == 0) {
+		return 100 * float64(ones) / float64(all), metrics.Wilson(ones, all).Map(inPercent)
+	}
+	estimate := Mean(strata)
+	if ci := estimate.CI; ci != nil {
+		// Near 0 or 1 the values hardly vary, yet this share of problems could be unlike all that were seen.
+		unseen := metrics.Wilson(0, all)[1]
+		ci[0], ci[1] = min(ci[0], estimate.Value*(1-unseen)), max(ci[1], estimate.Value+(1-estimate.Value)*unseen)
+	}
+	return inPercent(estimate.Value), estimate.CI.Clamp(0, 1).Map(inPercent)
 }

@@ -38,6 +38,11 @@ func addLongBench(document *results.Document, block *results.Block, g *Generatio
 		row := results.LongBenchProblem{
 			ID: attempt.ID, Task: attempt.Group, Gold: attempt.Gold, Truncated: attempt.Truncated, Outcome: &outcomes[i],
 		}
+		if at := slices.IndexFunc(g.Categories, func(category Reported) bool {
+			return len(category.Attempts) == 0 && slices.Contains(slices.Concat(category.Groups...), attempt.Group)
+		}); at >= 0 {
+			row.Category = g.Categories[at].Name
+		}
 		if len(attempt.Labels) > 0 {
 			row.Labels = attempt.Labels
 		}

@@ -125,32 +125,14 @@ func (n nest) strata(value func(problem int) *float64) (found []strata.Stratum, 
 
 func inPercent(share float64) float64 { return 100 * share }
 
-// share estimates, in per cent, the mean of values from 0 to 1. The interval is Wilson's where they are
-// independent trials, or all 0 or all 1, which would leave a t interval no width.
+// share estimates, in per cent, the mean of values from 0 to 1.
 func (n nest) share(value func(problem int) *float64) (mean *float64, interval *metrics.Interval, problems int) {
 	found, all := n.strata(value)
 	if len(all) == 0 {
 		return nil, nil, 0
 	}
-	zeros, ones := 0, 0
-	for _, value := range all {
-		switch value {
-		case 0:
-			zeros++
-		case 1:
-			ones++
-		}
-	}
-	if zeros+ones == len(all) && (len(found) == 1 || zeros == 0 || ones == 0) {
-		return new(100 * float64(ones) / float64(len(all))), metrics.Wilson(ones, len(all)).Map(inPercent), len(all)
-	}
-	estimate := strata.Mean(found)
-	if ci := estimate.CI; ci != nil {
-		// Near 0 or 1 the values hardly vary, yet this share of problems could be unlike all that were seen.
-		unseen := metrics.Wilson(0, len(all))[1]
-		ci[0], ci[1] = min(ci[0], estimate.Value*(1-unseen)), max(ci[1], estimate.Value+(1-estimate.Value)*unseen)
-	}
-	return new(inPercent(estimate.Value)), estimate.CI.Clamp(0, 1).Map(inPercent), len(all)
+	percent, interval := strata.Share(found)
+	return &percent, interval, len(all)
 }
 
 func (n nest) score(name string, rows []results.Outcome) results.Score {

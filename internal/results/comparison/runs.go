@@ -35,11 +35,13 @@ type Entry struct {
 	Model  string `json:"model"`
 	Source string `json:"source"` // the file or folder
 	Rank   *int   `json:"rank"`   // from 1
+	// BeatenBy counts the runs of the group that are really better. It is nil unless all were paired with this one.
+	BeatenBy *int `json:"beaten_by"`
 
 	Bytes         *int64   `json:"model_size_bytes"`
 	BitsPerWeight *float64 `json:"model_bits_per_weight"`
-	// Pareto says that no other run of the group is as small and as good, and better in one. It is nil
-	// without a size or a ranking.
+	// Pareto says that no other run of the group is as low in both size and mean KLD, and lower in one. It is
+	// nil without a size, a ranking, or KLDs that can be compared.
 	Pareto *bool `json:"pareto"`
 
 	Sequences    *int `json:"total_sequences"`
@@ -142,4 +144,12 @@ type Pair struct {
 	// AdjustedP allows for all the group's pairs of this figure, by Holm's method. Below 0.05 the Verdict is Real.
 	AdjustedP *float64 `json:"p_holm"`
 	Verdict   string   `json:"verdict"`
+}
+
+// Better names the run with the lower KLD or the higher score, whether or not the difference is real.
+func (p Pair) Better() string {
+	if p.Figure == Score && p.Difference > 0 || p.Figure == MeanKLD && p.Difference < 0 {
+		return p.Second
+	}
+	return p.First
 }

@@ -8,8 +8,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-
-	"github.com/moeval/moeval/results"
 )
 
 // Gate is a condition under which a run fails.
@@ -20,7 +18,7 @@ type Gate struct {
 
 var syntax = regexp.MustCompile(`^\s*([^<>=!]*[^<>=!\s])\s*(>=|<=|==|!=|>|<)\s*([^<>=!\s]+)\s*$`)
 
-// Parse reads KEY OPERATOR NUMBER. The key is one of the document or of each block that has it, or a dotted
+// Parse reads KEY OPERATOR NUMBER. The key is one of the document or of each of its Scoped parts that has it, or a dotted
 // path such as checkpoint_layers.3.state_cos or groups.easy.delta_score, in which * stands for every item of a list.
 func Parse(text string) (Gate, error) {
 	parts := syntax.FindStringSubmatch(text)
@@ -38,40 +36,41 @@ func Parse(text string) (Gate, error) {
 // String returns the condition as it was written.
 func (g Gate) String() string { return g.text }
 
-// Key returns the name of the number that the condition tests.
-func (g Gate) Key() string { return g.key }
-
 // Check reports whether the key names a number in the document, which may be assemble.Outline's.
-func (g Gate) Check(document results.Document) error {
+func (g Gate) Check(document any) error {
 	_, err := g.Evaluate(document)
 	return err
 }
 
 // Evaluate returns a sentence that says why the run fails, or "" if the condition does not hold. If the
-// key names several numbers, one is enough to fail.
-func (g Gate) Evaluate(document results.Document) (failure string, err error) {
-	found, err := find(document, g.key)
+// key names several numbers, one is enough to fail. The document is anything that can be written as JSON.
+func (g Gate) Evaluate(document any) (failure string, err error) {
+	entries, err := flatten(document)
+	var found []entry
+	if err == nil {
+		found, err = find(entries, g.key)
+	}
 	if err != nil {
 		return "", fmt.Errorf("--fail-if '%s': %w", g.text, err)
 	}
 	for _, entry := range found {
 		number, numeric := entry.value.(json.Number)
 		if !numeric {
-			return "", fmt.Errorf("--fail-if '%s': %s", g.text, whyNoNumber(entry, document))
+			return "", fmt.Errorf("--fail-if '%s': %s", g.text, whyNoNumber(entry, entries))
 		}
 		value, err := number.Float64()
 		if err != nil {
 			return "", fmt.Errorf("--fail-if '%s': %w", g.text, err)
 		}
-		if failure == "" && g.Holds(value) {
-			failure = fmt.Sprintf("--fail-if '%s' holds: %s is %s", g.text, entry.label(document), g.show(value))
+		if failure == "" && g.holds(value) {
+			failure = fmt.Sprintf("--fail-if '%s' holds: %s is %s", g.text, entry.label, g.show(value))
 		}
 	}
 	return failure, nil
 }
 
-// Holds reports whether a value of the key fails the run.
-func (g Gate) Holds(value float64) bool {
+// holds reports whether a value of the key fails the run.
+func (g Gate) holds(value float64) bool {
 	switch g.operator {
 	case ">":
 		return value > g.limit
@@ -90,7 +89,7 @@ func (g Gate) Holds(value float64) bool {
 // show rounds a value, unless that would hide why the condition holds.
 func (g Gate) show(value float64) string {
 	text := strconv.FormatFloat(value, 'g', 6, 64)
-	if rounded, _ := strconv.ParseFloat(text, 64); !g.Holds(rounded) || value == math.Trunc(value) {
+	if rounded, _ := strconv.ParseFloat(text, 64); !g.holds(rounded) || value == math.Trunc(value) {
 		return strconv.FormatFloat(value, 'f', -1, 64)
 	}
 	return text

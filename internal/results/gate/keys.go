@@ -13,78 +13,118 @@ import (
 	"github.com/moeval/moeval/results"
 )
 
-// entry is a value at any depth of a document.
-type entry struct {
-	path  string // from the document's root
-	short string // from its benchmark's block, if it is in one
-	named string // path, with the names of items that have one in place of their numbers
-	value any
+// Scoped is a document with parts, such as rows, to each of which a bare key applies. A run's blocks are such
+// parts, and so are the items of a document that is a list.
+type Scoped interface {
+	// GateScopes returns the parts' paths, such as "groups.*.runs.*".
+	GateScopes() []string
 }
 
-func flatten(document results.Document) ([]entry, error) {
+// entry is a value at any depth of a document.
+type entry struct {
+	path, short       string // from the document's root; from its scope, if it is in one
+	named, shortNamed string // the same, with the names of items that have one in place of their numbers
+	label             string // for a message
+	value             any
+}
+
+// pathPattern matches the paths for which a dotted key stands.
+func pathPattern(keys ...string) (*regexp.Regexp, error) {
+	var choices []string
+	for _, key := range keys {
+		choices = append(choices, strings.ReplaceAll(regexp.QuoteMeta("."+key), `\.\*`, `\.\d+`)[2:])
+	}
+	return regexp.Compile("^(?:" + strings.Join(choices, "|") + ")$")
+}
+
+func flatten(document any) ([]entry, error) {
 	tree, err := ordered.Tree(document)
 	if err != nil {
 		return nil, err
 	}
+	scopes, sole := []string{"*"}, false // sole says that there is one part, which a message need not name
+	switch document := document.(type) {
+	case results.Document:
+		scopes = []string{"kld_benchmark", "aime2025_benchmark", "livecodebench_rolling_window", "longbench_benchmark"}
+		sole = len(document.Blocks()) == 1
+	case Scoped:
+		scopes = document.GateScopes()
+	}
+	scope, err := pathPattern(scopes...)
+	if err != nil {
+		return nil, err
+	}
 	var entries []entry
-	var walk func(path, named string, value any)
-	walk = func(path, named string, value any) {
-		entries = append(entries, entry{path, withinBlock(path), named, value})
-		switch value := value.(type) {
+	var walk func(parent entry)
+	walk = func(parent entry) {
+		if scope.MatchString(parent.path) {
+			parent.short, parent.shortNamed = "", ""
+		}
+		add := func(key, name string, value any) {
+			e := entry{join(parent.path, key), join(parent.short, key), join(parent.named, name), join(parent.shortNamed, name), "", value}
+			if e.label = e.named; sole {
+				e.label = e.shortNamed
+			}
+			entries = append(entries, e)
+			walk(e)
+		}
+		switch value := parent.value.(type) {
 		case ordered.Object:
 			for _, member := range value {
-				walk(path+"."+member.Key, named+"."+member.Key, member.Value)
+				add(member.Key, member.Key, member.Value)
 			}
 		case []any:
 			for i, item := range value {
-				name := strconv.Itoa(i)
-				if object, _ := item.(ordered.Object); object.Index("name") >= 0 {
-					name = fmt.Sprint(object[object.Index("name")].Value)
-				}
-				walk(path+"."+strconv.Itoa(i), named+"."+name, item)
+				add(strconv.Itoa(i), cmp.Or(nameOf(item), strconv.Itoa(i)), item)
 			}
 		}
 	}
-	root, _ := tree.(ordered.Object)
-	for _, member := range root {
-		walk(member.Key, member.Key, member.Value)
-	}
+	walk(entry{value: tree})
 	return entries, nil
 }
 
-func withinBlock(path string) string {
-	block, rest, nested := strings.Cut(path, ".")
-	if nested && (strings.HasSuffix(block, "_benchmark") || block == "livecodebench_rolling_window") {
-		return rest
+func join(path, key string) string {
+	if path == "" {
+		return key
 	}
-	return path
+	return path + "." + key
 }
 
-// label names an entry in a message, with its block if the document has several.
-func (e entry) label(document results.Document) string {
-	if len(document.Blocks()) > 1 {
-		return e.named
+func nameOf(item any) string {
+	object, _ := item.(ordered.Object)
+	if at := max(object.Index("name"), object.Index("variant")); at >= 0 {
+		return fmt.Sprint(object[at].Value)
 	}
-	return withinBlock(e.named)
+	return ""
 }
 
 var brackets = regexp.MustCompile(`\[(\d+|\*)\]`)
 
 // find returns the values that a key names: at least one, or an error.
-func find(document results.Document, key string) ([]entry, error) {
-	entries, err := flatten(document)
-	if err != nil {
-		return nil, err
-	}
+func find(entries []entry, key string) ([]entry, error) {
 	dotted := brackets.ReplaceAllString(key, ".$1")
-	pattern, err := regexp.Compile("^" + strings.ReplaceAll(regexp.QuoteMeta(dotted), `\.\*`, `\.\d+`) + "$")
+	pattern, err := pathPattern(dotted)
 	if err != nil {
 		return nil, fmt.Errorf("the result has no key %q", key)
 	}
+	// A key that goes on past a null, as into an absent interval, names that null.
+	var starts []string
+	for at, character := range dotted {
+		if character == '.' {
+			starts = append(starts, dotted[:at])
+		}
+	}
+	through, err := pathPattern(append(starts, dotted)...)
+	if err != nil {
+		return nil, err
+	}
 	var found []entry
 	for _, e := range entries {
-		throughNull := e.value == nil && (strings.HasPrefix(dotted, e.short+".") || strings.HasPrefix(dotted, e.path+"."))
-		if throughNull || slices.ContainsFunc([]string{e.path, e.short, e.named, withinBlock(e.named)}, pattern.MatchString) {
+		matches := pattern.MatchString
+		if e.value == nil {
+			matches = through.MatchString
+		}
+		if slices.ContainsFunc([]string{e.path, e.short, e.named, e.shortNamed}, matches) {
 			found = append(found, e)
 		}
 	}
@@ -94,11 +134,10 @@ func find(document results.Document, key string) ([]entry, error) {
 	return found, nil
 }
 
-func whyNoNumber(e entry, document results.Document) string {
+func whyNoNumber(e entry, entries []entry) string {
 	if e.value == nil {
-		return e.label(document) + " is null, since this run cannot measure it: gate on another key"
+		return e.label + " is null, since this run cannot measure it: gate on another key"
 	}
-	entries, _ := flatten(document) // it has worked once already
 	inside := slices.DeleteFunc(slices.Clone(entries), func(other entry) bool { return !strings.HasPrefix(other.path, e.path+".") })
 	if len(inside) > 0 {
 		entries = inside
@@ -115,7 +154,7 @@ func suggest(entries []entry, key string) string {
 	costs := map[string]int{}
 	var names []string
 	for _, e := range entries {
-		name := index.ReplaceAllString(withinBlock(e.named), ".*.")
+		name := index.ReplaceAllString(e.shortNamed, ".*.")
 		if _, known := costs[name]; known {
 			continue
 		}

@@ -38,17 +38,17 @@ type Case struct {
 
 // Profile is what one profile did on a case; nil is "not measured".
 type Profile struct {
-	LatencyMilliseconds  *float64          `json:"latency_ms"`
-	ResidentBytes        *int64            `json:"resident_bytes"`
-	M3Fraction           *float64          `json:"m3_fraction"`
-	SelectorMicroseconds *float64          `json:"selector_us"`
-	TokenCount           *int              `json:"token_count"`
-	MeanKLD              *float64          `json:"mean_kld"`
-	MeanKLDCI            *metrics.Interval `json:"mean_kld_ci95"`
-	Top1                 *float64          `json:"top1_agreement_pct"`
-	Success              *bool             `json:"success"`
-	F1                   *float64          `json:"qa_f1"` // from 0 to 1
-	Text                 *string           `json:"text"`
+	LatencyMilliseconds  *float64          `json:"latency_ms,omitempty"`
+	ResidentBytes        *int64            `json:"resident_bytes,omitempty"`
+	M3Fraction           *float64          `json:"m3_fraction,omitempty"`
+	SelectorMicroseconds *float64          `json:"selector_us,omitempty"`
+	TokenCount           *int              `json:"token_count,omitempty"`
+	MeanKLD              *float64          `json:"mean_kld,omitempty"`
+	MeanKLDCI            *metrics.Interval `json:"mean_kld_ci95,omitempty"`
+	Top1                 *float64          `json:"top1_agreement_pct,omitempty"`
+	Success              *bool             `json:"success,omitempty"`
+	F1                   *float64          `json:"qa_f1,omitempty"` // from 0 to 1
+	Text                 *string           `json:"text,omitempty"`
 }
 
 // Row is a profile's measurements with their place in the document.

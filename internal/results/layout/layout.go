@@ -1,15 +1,32 @@
 // Package layout names the parts of a run's folder, for those who write it and those who read it.
 package layout
 
-// The files and the folder of figures.
+import (
+	"regexp"
+	"strings"
+)
+
+// The files, and the folders of figures and of a comparison's tables.
 const (
-	Result  = "result.json"
-	Run     = "run.json"
-	Tokens  = "tokens.parquet"
-	Samples = "samples.jsonl"
-	Journal = "journal.jsonl" // only until the run is complete
-	Plots   = "plots"
+	Result         = "result.json"
+	Run            = "run.json"
+	Tokens         = "tokens.parquet"
+	Samples        = "samples.jsonl"
+	Journal        = "journal.jsonl" // only until the run is complete
+	ReportHTML     = "report.html"
+	ReportMarkdown = "report.md"
+	Plots          = "plots"
+	Tables         = "tables"
 )
 
 // VersionKey holds the format version in a Parquet file's key-value metadata.
 const VersionKey = "format_version"
+
+// TableNames are those of a comparison's tables. One that is used again gets a number: ranking-2.
+var TableNames = []string{
+	"ranking", "paired-kld", "paired-scores", "scores", "tails", "domains", "tiers", "costliest-layers", "layers", "grades",
+	"pruning", "pruning-speed", "kv-backend-truth", "kv-compact-task", "kv-longbench-mini", "coverage", "checks", "cells",
+}
+
+// TableFile matches every file that a comparison may leave in its folder Tables. Any other is the user's.
+var TableFile = regexp.MustCompile(`^(` + strings.Join(TableNames, "|") + `)(-\d+)?\.(csv|md)$`)

@@ -9,8 +9,10 @@ import "github.com/moeval/moeval/metrics"
 type Table struct {
 	Name        string // safe as a file's stem, such as "ranking-2"
 	Title, Note string
-	Columns     []Column
-	Rows        [][]Cell
+	// Detail marks a table that grows with layers, domains or tasks, which a short view may leave out.
+	Detail  bool
+	Columns []Column
+	Rows    [][]Cell
 }
 
 // Kind says what a column's cells hold.
@@ -28,6 +30,7 @@ type Column struct {
 	Title string
 	Key   string // heads it in CSV; Title does if it is empty
 	Kind  Kind
+	Names bool // it says which row this is, so it is repeated if the table is cut into parts
 }
 
 // Cell is a text, with the exact value that it shows, if any. The zero Cell is "not measured".

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/moeval/moeval/internal/results/comparison"
 	"github.com/moeval/moeval/results"
 )
 
@@ -17,8 +18,8 @@ type entrant struct {
 }
 
 // WriteRanking lists several coders of one run in a table for each benchmark: the best paired change first where
-// they generated, else the closest to the ref.
-func WriteRanking(w io.Writer, folders []results.Folder, options Options) error {
+// they generated, else the closest to the ref. groups is their comparison, which says what is within noise.
+func WriteRanking(w io.Writer, folders []results.Folder, groups []comparison.Group, options Options) error {
 	if len(folders) == 0 || len(folders[0].Document.Blocks()) == 0 {
 		return errNoBlock
 	}
@@ -42,10 +43,42 @@ func WriteRanking(w io.Writer, folders []results.Folder, options Options) error 
 		if slices.ContainsFunc(entrants, func(e entrant) bool { return e.Divergence != nil && e.LowerBound }) {
 			p.line("  " + p.alert("≥ marks a lower bound from a server's top tokens, not comparable with a full KLD."))
 		}
+		for _, group := range groups {
+			if group.Benchmark == first.Document.Benchmark(shared) {
+				p.neighbours(group)
+				p.grid(group.Costliest())
+			}
+		}
 	}
-	p.saved(options.Path, "a folder for each coder")
+	p.saved(options.Path, "their comparison, report.html, and a folder for each coder")
 	_, err := io.WriteString(w, p.String())
 	return err
+}
+
+// neighbours says which of a ranking's steps are not real.
+func (p *page) neighbours(group comparison.Group) {
+	phrases := map[string]string{
+		comparison.WithinNoise: "are within noise of each other", comparison.Identical: "tie throughout",
+		comparison.Untested: "cannot be tested: that takes two sequences or problems",
+	}
+	steps, certain := 0, 0
+	for _, pair := range group.Pairs {
+		if !pair.Neighbours || pair.Figure != group.RankedBy {
+			continue
+		}
+		if steps++; pair.Verdict == comparison.Real && pair.Better() == pair.First {
+			certain++
+			continue
+		}
+		phrase := cmp.Or(phrases[pair.Verdict], "change places on the problems that both answered")
+		p.paragraph("  ", p.alert, fmt.Sprintf("%s and %s %s.", pair.First, pair.Second, phrase))
+	}
+	switch {
+	case steps > 0 && certain == len(group.Entries)-1:
+		p.line("  Paired, every difference between neighbours is real.")
+	case certain > 0 && steps == len(group.Entries)-1:
+		p.line("  Paired, the other differences between neighbours are real.")
+	}
 }
 
 func (e entrant) meanKLD() string {

@@ -49,9 +49,9 @@ func Write(w io.Writer, folder results.Folder, options Options) error {
 		p.worstTokens(block.WorstTokens)
 		p.llamaCpp(block.LlamaCpp)
 	}
-	files := "result.json, run.json, tokens.parquet, plots/"
+	files := "report.html, result.json, run.json, tokens.parquet, plots/"
 	if len(folder.Samples) > 0 {
-		files = "result.json, run.json, samples.jsonl, tokens.parquet, plots/"
+		files = "report.html, result.json, samples.jsonl, tokens.parquet, plots/"
 	}
 	p.saved(options.Path, files)
 	_, err := io.WriteString(w, p.String())

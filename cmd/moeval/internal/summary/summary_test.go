@@ -2,13 +2,17 @@ package summary
 
 import (
 	"flag"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/moeval/moeval/internal/results/assemble"
+	"github.com/moeval/moeval/internal/results/compare"
+	"github.com/moeval/moeval/internal/results/comparison"
 	"github.com/moeval/moeval/internal/results/example"
 	"github.com/moeval/moeval/results"
 )
@@ -16,6 +20,20 @@ import (
 var update = flag.Bool("update", false, "rewrite the golden files, which pin the layout and not the figures")
 
 var probe = example.Shape{Layers: 24, Experts: 32, Sequences: 40, Length: 300, Domains: []string{"math", "code"}, Problems: 30, Damage: 0.03}
+
+func compared(t *testing.T, folders ...results.Folder) comparison.Comparison {
+	var inputs compare.Inputs
+	for i, folder := range folders {
+		folder.Tokens = slices.Clone(folder.Tokens)
+		for at := range folder.Tokens { // the examples draw their tokens anew for each damage
+			folder.Tokens[at].Token = 0
+		}
+		if err := inputs.Add(folder, fmt.Sprint("run-", i)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return inputs.Compare()
+}
 
 func pages(t *testing.T) map[string]func(io.Writer, Options) error {
 	single := func(in assemble.Input) func(io.Writer, Options) error {
@@ -46,7 +64,9 @@ func pages(t *testing.T) map[string]func(io.Writer, Options) error {
 		for _, in := range inputs {
 			folders = append(folders, example.Folder(t, in))
 		}
-		return func(w io.Writer, options Options) error { return WriteRanking(w, folders, options) }
+		return func(w io.Writer, options Options) error {
+			return WriteRanking(w, folders, compared(t, folders...).Groups, options)
+		}
 	}
 	generated := func(run example.Run) func(io.Writer, Options) error { return single(example.Generated(run)) }
 	aime := example.Run{Benchmark: results.AIME2025, Problems: 30, Samples: 4, Damage: 0.1}
@@ -78,7 +98,13 @@ func pages(t *testing.T) map[string]func(io.Writer, Options) error {
 		"llama-cpp":        single(llama),
 		"awkward":          single(awkward),
 		"same":             single(example.Input(example.Shape{Layers: 2, Experts: 8, Sequences: 1, Length: 5})),
-		"ranking":          func(w io.Writer, options Options) error { return WriteRanking(w, coders, options) },
+		"comparison": func(w io.Writer, options Options) error {
+			whole := compared(t, append(coders, example.Folder(t, awkward))...)
+			return WriteComparison(w, whole, whole.Tables(), options)
+		},
+		"ranking": func(w io.Writer, options Options) error {
+			return WriteRanking(w, coders, compared(t, coders...).Groups, options)
+		},
 	}
 }
 
@@ -135,7 +161,7 @@ func TestText(t *testing.T) {
 }
 
 func TestNoBlockIsAnError(t *testing.T) {
-	if Write(io.Discard, results.Folder{}, Options{}) == nil || WriteRanking(io.Discard, nil, Options{}) == nil {
+	if Write(io.Discard, results.Folder{}, Options{}) == nil || WriteRanking(io.Discard, nil, nil, Options{}) == nil {
 		t.Error("summarised nothing")
 	}
 }

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/moeval/moeval/internal/results/gate"
+)
+
+func parseGates(texts []string) (gates []gate.Gate, err error) {
+	for _, text := range texts {
+		parsed, err := gate.Parse(text)
+		if err != nil {
+			return nil, usageError{err}
+		}
+		gates = append(gates, parsed)
+	}
+	return gates, nil
+}
+
+// checkGates refuses, as wrong usage, a condition whose key is no number of a document or of its outline.
+func checkGates(document any, gates []gate.Gate) error {
+	for _, condition := range gates {
+		if err := condition.Check(document); err != nil {
+			return usageError{err}
+		}
+	}
+	return nil
+}
+
+// gated is a document to test, and the name that a message gives it, if any.
+type gated struct {
+	name     string
+	document any
+}
+
+func applyGates(gates []gate.Gate, subjects ...gated) error {
+	var failures []string
+	for _, subject := range subjects {
+		for _, condition := range gates {
+			switch reason, err := condition.Evaluate(subject.document); {
+			case err != nil:
+				return err
+			case reason != "" && subject.name != "":
+				failures = append(failures, subject.name+": "+reason)
+			case reason != "":
+				failures = append(failures, reason)
+			}
+		}
+	}
+	if failures != nil {
+		return failure{errors.New(strings.Join(slices.Compact(failures), "\n")), statusGate}
+	}
+	return nil
+}

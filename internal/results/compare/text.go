@@ -1,0 +1,81 @@
+package compare
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// values returns the JSON values of a file as people save it: in UTF-8 or UTF-16, perhaps pasted from a page.
+func values(content []byte) ([]json.RawMessage, error) {
+	fallback := unicode.UTF8
+	if len(content) > 1 && content[1] == 0 {
+		fallback = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	} else if len(content) > 1 && content[0] == 0 {
+		fallback = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	}
+	content, _, err := transform.Bytes(unicode.BOMOverride(fallback.NewDecoder()), content)
+	if err != nil {
+		return nil, err
+	}
+	content = unpaste(content)
+	var found []json.RawMessage
+	for decoder := json.NewDecoder(bytes.NewReader(content)); ; {
+		var value json.RawMessage
+		err := decoder.Decode(&value)
+		if syntax, is := errors.AsType[*json.SyntaxError](err); is {
+			line := 1 + bytes.Count(content[:min(int(syntax.Offset), len(content))], []byte("\n"))
+			return nil, fmt.Errorf("is not JSON at line %d: %w", line, err)
+		}
+		switch {
+		case errors.Is(err, io.EOF) && found == nil:
+			return nil, errors.New("is empty")
+		case errors.Is(err, io.EOF):
+			return found, nil
+		case err != nil:
+			return nil, errors.New("ends in the middle of its JSON")
+		}
+		found = append(found, value)
+	}
+}
+
+var (
+	tableRule  = regexp.MustCompile(`^[\s|:]*--[\s|:-]*$`)
+	escapedBar = strings.NewReplacer(`\\`, `\\`, `\|`, `|`)
+)
+
+// unpaste takes JSON out of a table that has one of its lines in each row, or out of a Markdown fence. What
+// stands around it becomes empty lines, so that the lines keep their numbers.
+func unpaste(content []byte) []byte {
+	lines := strings.Split(string(content), "\n")
+	var rows, fences []int
+	for i, line := range lines {
+		// No line of JSON starts with either mark, or ends with a bar.
+		if line = strings.TrimSpace(line); strings.HasPrefix(line, "|") {
+			rows = append(rows, i)
+		} else if strings.HasPrefix(line, "```") {
+			fences = append(fences, i)
+		}
+	}
+	kept := make([]string, len(lines))
+	switch {
+	case len(rows) > 0:
+		for _, i := range rows {
+			if !tableRule.MatchString(lines[i]) {
+				kept[i] = escapedBar.Replace(strings.Trim(lines[i], "| \t\r\u00a0"))
+			}
+		}
+	case len(fences) == 2:
+		copy(kept[fences[0]+1:], lines[fences[0]+1:fences[1]])
+	default:
+		return content
+	}
+	return []byte(strings.Join(kept, "\n"))
+}
