@@ -3,6 +3,7 @@ package figures
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/plot/vg"
 
@@ -20,7 +21,11 @@ func countMap(m medium, campaign comparison.Campaign, label string, columns []st
 			return new(float64(count))
 		}))
 	}
-	h.columns = columnAxis(label, m.labels(columns, (textWidth-nameWidth)/vg.Length(min(24, len(columns)))-3))
+	// A set of backends, such as CPU+CUDA, takes a line for each.
+	width := (textWidth-nameWidth)/vg.Length(min(24, len(columns))) - 2
+	h.columns = columnAxis(label, each(columns, func(column string) string {
+		return strings.Join(each(strings.SplitAfterN(column, "+", 4), func(part string) string { return m.shorten(part, noteStyle, width) }), "\n")
+	}))
 	h.colours = scale{axis: linearAxis("planned cells", 0, slices.Max(append(amountsOf(h.cells), 4)))}
 	return h
 }

@@ -157,7 +157,7 @@ func TestDocumentsCompared(t *testing.T) {
 			row(kvprofiles.CompactTask, "fast", kvprofiles.Profile{LatencyMilliseconds: new(30.0), Success: new(false)}),
 			row(kvprofiles.LongBenchMini, "exact", kvprofiles.Profile{}),
 		}}},
-		Campaigns: []comparison.Campaign{{Models: []string{"m"}, Backends: []string{"CPU", "CUDA"}, Coverage: [][]int{{1, 0}},
+		Campaigns: []comparison.Campaign{{Models: []string{"m"}, Backends: []string{"CPU", "CPU+CUDA"}, Coverage: [][]int{{1, 0}},
 			Cells: []comparison.Cell{{Model: "m", Backends: "CPU", Checks: []string{"e2e"}}}}},
 	})
 	want := map[string]string{"grades": "a (2 FAILED)", "pruning-speed": "modelled decode speed", "pruning-size": "untimed", "kv-speed": "task solved",

@@ -59,6 +59,7 @@ func (h heat) sheet(title, about string) *sheet {
 	rows.low, rows.high = rows.low+0.1, rows.high-0.1
 	table := newPlot(h.columns, rows)
 	f := &sheet{title: title, about: about, height: max(190, 150+20*vg.Length(len(h.rows)))}
+	f.height += slices.Max(each(h.columns.ticks, func(tick plot.Tick) vg.Length { return noteStyle.Height(tick.Label) })) - 10
 
 	// Cells are drawn shade by shade, which lets an SVG name each colour once.
 	var boxes [shades + 1][]plot.Plotter

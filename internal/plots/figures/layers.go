@@ -103,6 +103,9 @@ func layerAttribution(block *results.Block) *sheet {
 	whisker.Width = 0.8
 	for _, part := range parts {
 		p.Add(box(part.x-0.4, part.x+0.4, 0, part.kld, part.colour))
+		if part.kld == 0 && worst.kld > 0 && len(parts) <= 50 {
+			p.Add(caption{part.x, y.high / 30, "0", centred(noteStyle)})
+		}
 	}
 	for _, part := range parts {
 		if part.interval != nil {

@@ -104,7 +104,7 @@ func withoutShared(names []string, separators string) []string {
 	return cores
 }
 
-// setter sets single lines as text.Plain does, but leaves room for the characters that its font lacks.
+// setter sets text as text.Plain does, but leaves room for the characters that its font lacks.
 type setter struct{ text.Plain }
 
 func (s setter) Box(line string, in font.Font) (width, height, depth vg.Length) {
@@ -114,6 +114,10 @@ func (s setter) Box(line string, in font.Font) (width, height, depth vg.Length) 
 }
 
 func (s setter) Draw(canvas vg.Canvas, line string, style text.Style, at vg.Point) {
+	if strings.Contains(line, "\n") {
+		s.Plain.Draw(canvas, line, style, at)
+		return
+	}
 	shift := float64(style.XAlign) * float64(style.Width(line))
 	sin, cos := math.Sincos(style.Rotation)
 	style.XAlign = text.XLeft

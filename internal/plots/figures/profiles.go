@@ -138,7 +138,7 @@ func kvCases(m medium, all []kvprofiles.Row, section string) *sheet {
 	f := &sheet{
 		title:  "KV profiles case by case: " + section,
 		about:  "The latency, memory and quality of each KV-cache profile, by model and context, in the section " + section,
-		panels: rowPanels(cases, each(measures, func(s measure) axis { return s.axis })...),
+		panels: ruledPanels(cases, slices.Repeat([]int{1}, len(cases)), each(measures, func(s measure) axis { return s.axis })),
 		legend: profileKeys(m, profiles, shown),
 	}
 	f.height = 110 + legendHeight(f.legend) + vg.Length(len(cases)*max(18, 8*len(shown)))

@@ -21,7 +21,10 @@ func rowAxis(labels []string) axis {
 func rowsHeight(rows int) vg.Length { return max(150, 115+17*vg.Length(rows)) }
 
 // rowPanels stands plots of equal width side by side, with the rows' labels before the first.
-func rowPanels(labels []string, axes ...axis) []panel {
+func rowPanels(labels []string, axes ...axis) []panel { return ruledPanels(labels, nil, axes) }
+
+// ruledPanels is rowPanels with sections, as in rowPlot.
+func ruledPanels(labels []string, sections []int, axes []axis) []panel {
 	rows, names := rowAxis(labels), vg.Length(0)
 	for _, label := range labels {
 		names = max(names, noteStyle.Width(label)/textWidth)
@@ -31,7 +34,7 @@ func rowPanels(labels []string, axes ...axis) []panel {
 		if len(axes) > 1 {
 			x = x.thinned(10 - 2*len(axes))
 		}
-		panels[i] = panel{plot: rowPlot(x, rows, nil), share: (1 - names) / vg.Length(len(axes))}
+		panels[i] = panel{plot: rowPlot(x, rows, sections), share: (1 - names) / vg.Length(len(axes))}
 		rows.ticks = nil
 	}
 	panels[0].share += names
