@@ -18,7 +18,7 @@ const (
 )
 
 // A table with more rows than this is folded, unless it is a main one.
-const mostOpenRows = 25
+const mostOpenRows = 12
 
 // mainTables are those of a model card, by how their names start.
 var mainTables = []string{"ranking", "costliest-layers", "grades", "pruning", "kv-", "coverage"}
@@ -26,15 +26,17 @@ var mainTables = []string{"ranking", "costliest-layers", "grades", "pruning", "k
 // OfComparison reports on several runs or documents.
 func OfComparison(c comparison.Comparison, drawn []figures.Figure) (html, markdown []byte, err error) {
 	p := &page{Title: "Comparison", Subtitle: subtitle(c), Footer: "Compared with moeval.", names: namesOf(c)}
+	// Short names read better in the HTML too. Its settings have the whole ones.
+	short := p.names.replacer()
 	var verdict, main, others []part
 	for _, text := range c.Verdict {
-		verdict = append(verdict, sentence("%s", text))
+		verdict = append(verdict, sentence("%s", short(text)))
 	}
 	p.add("Verdict", slices.Concat(verdict, groupCautions(c.Groups), warnings(c.Warnings))...)
 	for _, t := range c.Tables() {
-		switch {
+		switch t = renamed(t, short); {
 		case isMain(t):
-			main = append(main, tables(true, t)...)
+			main = append(main, tables(true, figureFirst(t))...)
 		case len(t.Rows) > mostOpenRows:
 			title := t.Title + " (" + wording.Count(len(t.Rows), "row") + ")"
 			t.Title = ""
@@ -54,16 +56,35 @@ func OfComparison(c comparison.Comparison, drawn []figures.Figure) (html, markdo
 			if len(c.Groups) > 1 {
 				title += ", in " + group.Title
 			}
-			runs = append(runs, folded(title, entryParts(group, entry)...)...)
+			runs = append(runs, folded(short(title), entryParts(group, entry)...)...)
 		}
 	}
 	p.add("Each run's worst tokens and flips", runs...)
-	p.add("Settings", comparisonSettings(c)...)
+	p.add("Settings", comparisonSettings(c, short)...)
 	return p.render()
 }
 
 func isMain(t table.Table) bool {
 	return slices.ContainsFunc(mainTables, func(start string) bool { return strings.HasPrefix(t.Name, start) })
+}
+
+// figureFirst moves a ranking's sizes behind the figure that it ranks by, which a phone then shows unscrolled.
+func figureFirst(t table.Table) table.Table {
+	from := slices.IndexFunc(t.Columns, func(c table.Column) bool { return strings.HasPrefix(c.Key, "model_") })
+	to := slices.IndexFunc(t.Columns, func(c table.Column) bool { return c.Kind == table.Intervals }) + 1
+	if from < 0 || to-2 <= from {
+		return t
+	}
+	t.Columns = moveBack(t.Columns, from, to)
+	for i, row := range t.Rows {
+		t.Rows[i] = moveBack(row, from, to)
+	}
+	return t
+}
+
+// moveBack moves the two items before the place to, a figure and its interval, to the place from.
+func moveBack[T any](items []T, from, to int) []T {
+	return slices.Concat(items[:from], items[to-2:to], items[from:to-2], items[to:])
 }
 
 func subtitle(c comparison.Comparison) string {
@@ -93,33 +114,40 @@ func subtitle(c comparison.Comparison) string {
 }
 
 // namesOf collects all that may be a path or an address.
-func namesOf(c comparison.Comparison) (names publicNames) {
-	others := slices.Clone(c.Inputs)
+func namesOf(c comparison.Comparison) publicNames {
+	names, sources := publicNames{}, slices.Clone(c.Inputs)
 	var shown []string
 	for _, group := range c.Groups {
-		others = append(others, group.Ref, group.DataSource)
+		names.add(group.Ref)
+		names.add(group.DataSource)
 		for _, entry := range group.Entries {
-			shown, others = append(shown, entry.Name), append(others, entry.Model, entry.Source)
+			names.add(entry.Model)
+			shown, sources = append(shown, entry.Name), append(sources, entry.Source)
 		}
 	}
 	for _, grades := range c.Grades {
 		for _, entry := range grades.Entries {
-			shown, others = append(shown, entry.Name), append(others, entry.Source)
+			shown, sources = append(shown, entry.Name), append(sources, entry.Source)
 		}
 	}
 	for _, sweep := range c.Pruning {
-		shown, others = append(shown, sweep.Name), append(others, sweep.Source)
+		shown, sources = append(shown, sweep.Name), append(sources, sweep.Source)
 	}
 	for _, profiles := range c.KV {
-		shown, others = append(shown, profiles.Name), append(others, profiles.Source)
+		shown, sources = append(shown, profiles.Name), append(sources, profiles.Source)
 	}
 	for _, campaign := range c.Campaigns {
-		shown, others = append(shown, campaign.Name), append(others, campaign.Source)
+		shown, sources = append(shown, campaign.Name), append(sources, campaign.Source)
+	}
+	for _, source := range sources {
+		names[source] = lastElement(source)
+	}
+	// A run's name is made of its model's and, where that is shared, its source's.
+	public := names.replacer()
+	for _, name := range shown {
+		names[name] = public(name)
 	}
 	names.addDistinct(shown...)
-	for _, name := range others {
-		names.add(name)
-	}
 	return names
 }
 
@@ -151,7 +179,7 @@ func entryParts(group comparison.Group, entry comparison.Entry) []part {
 		flipParts(flips, mostPairsOfEntry, group.Benchmark == results.LiveCodeBench && group.Mode == "probe", nil))
 }
 
-func comparisonSettings(c comparison.Comparison) []part {
+func comparisonSettings(c comparison.Comparison, short func(string) string) []part {
 	type group = comparison.Group
 	parts := tables(false, table.Of("groups", "", "", c.Groups,
 		texts("group", func(g group) string { return g.Title }),
@@ -160,6 +188,15 @@ func comparisonSettings(c comparison.Comparison) []part {
 		texts("mode", func(g group) string { return g.Mode }),
 		texts("protocol", func(g group) string { return g.Protocol }),
 		texts("precision", func(g group) string { return g.Precision })))
+	type entry = comparison.Entry
+	var entries []entry
+	for _, g := range c.Groups {
+		entries = append(entries, g.Entries...)
+	}
+	parts = append(parts, folded("Each run's model and source", tables(false, table.Of("runs", "", "", entries,
+		texts("run", func(e entry) string { return short(e.Name) }),
+		texts("model", func(e entry) string { return e.Model }),
+		texts("source", func(e entry) string { return e.Source })))...)...)
 	return append(parts, folded("What was read", tables(false, table.Of("inputs", "", "", c.Inputs,
 		texts("file or folder", func(path string) string { return path })))...)...)
 }

@@ -32,6 +32,13 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 		"title":   func(text string) string { return strings.Map(replaceHidden, text) },
 		"image":   image,
 		"classes": columnClasses,
+		"stacks":  stacks,
+		"under": func(classes []string, row []table.Cell, column int) string {
+			if !stacks(classes, column) {
+				return ""
+			}
+			return row[column+1].Text
+		},
 	}).Parse(pageSource))
 })
 
@@ -55,9 +62,19 @@ func columnClasses(t *table.Table) (classes []string) {
 		if class == "short" && slices.ContainsFunc(t.Rows, func(row []table.Cell) bool { return utf8.RuneCountInString(row[i].Text) > longText }) {
 			class = "long"
 		}
+		if class == "interval" && i > 0 && classes[i-1] == "number" {
+			class = stacked
+		}
 		classes = append(classes, class)
 	}
 	return classes
+}
+
+// stacked is the class of an interval that a narrow screen shows under its number, not beside it.
+const stacked = "interval beside"
+
+func stacks(classes []string, column int) bool {
+	return column+1 < len(classes) && classes[column+1] == stacked
 }
 
 type spacing int

@@ -41,11 +41,24 @@ func layerVerdict(ranked []layer, byKLD bool) []part {
 	case cost(first, byKLD) <= 0:
 		return []part{sentence("%s, none adds an error of its own.", among)}
 	case byKLD:
-		return []part{sentence("%s, layer %d costs most: with it alone taken from the coder, the KLD is %s nats%s.",
-			among, first.Layer, wording.Three(*first.AttributedKLD), within(first.AttributedKLDCI, wording.Three))}
+		return []part{sentence("%s, layer %d costs most: with it alone taken from the coder, the KLD is %s nats%s.%s",
+			among, first.Layer, wording.Three(*first.AttributedKLD), within(first.AttributedKLDCI, wording.Three),
+			overlap(ranked, func(l layer) *metrics.Interval { return l.AttributedKLDCI }))}
 	}
-	return []part{sentence("%s, layer %d has the largest error of its own: fed the ref's input, its state's cosine is %s%s.",
-		among, first.Layer, wording.Cosine(first.IsolatedStateCos), within(first.IsolatedStateCosCI, wording.Cosine))}
+	return []part{sentence("%s, layer %d has the largest error of its own: fed the ref's input, its state's cosine is %s%s.%s",
+		among, first.Layer, wording.Cosine(first.IsolatedStateCos), within(first.IsolatedStateCosCI, wording.Cosine),
+		overlap(ranked, func(l layer) *metrics.Interval { return l.IsolatedStateCosCI }))}
+}
+
+// overlap warns where the first place is not clear.
+func overlap(ranked []layer, of func(layer) *metrics.Interval) string {
+	if len(ranked) < 2 {
+		return ""
+	}
+	if first, second := of(ranked[0]), of(ranked[1]); first == nil || second == nil || max(first[0], second[0]) > min(first[1], second[1]) {
+		return ""
+	}
+	return fmt.Sprintf(" That interval overlaps layer %d's, so the order may be chance.", ranked[1].Layer)
 }
 
 var layerNumber = counts("layer", func(l layer) int { return l.Layer })

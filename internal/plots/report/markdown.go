@@ -1,7 +1,6 @@
 package report
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/moeval/moeval/internal/results/table"
@@ -12,14 +11,13 @@ import (
 func (p *page) markdown() []byte {
 	public := p.names.replacer()
 	escape := func(text string) string { return table.EscapeMarkdown(public(text)) }
+	grid := func(t table.Table) string { return strings.TrimSuffix(renamed(t, public).Markdown(4), "\n") }
 	blocks, unquoted := []string{"## " + escape(p.Title), escape(p.Subtitle)}, 0
 	for place, s := range p.Sections {
 		headed := place == 0 && p.LastOfVerdict == 0 // a single verdict needs no heading
 		for _, part := range s.Parts {
 			if !part.Brief {
-				if part.Caution != "" {
-					unquoted++
-				}
+				unquoted += len(part.Warnings)
 				continue
 			}
 			if !headed {
@@ -29,9 +27,9 @@ func (p *page) markdown() []byte {
 			case part.Caution != "":
 				blocks = append(blocks, "> "+escape(part.Caution))
 			case part.Tiles != nil:
-				blocks = append(blocks, markdownTable(tileTable("", "", part.Tiles), public))
+				blocks = append(blocks, grid(tileTable("", "", part.Tiles)))
 			case part.Table != nil:
-				blocks = append(blocks, markdownTable(*part.Table, public))
+				blocks = append(blocks, grid(*part.Table))
 			default:
 				blocks = append(blocks, escape(part.Sentence+part.Note))
 			}
@@ -41,18 +39,4 @@ func (p *page) markdown() []byte {
 		blocks = append(blocks, "> The full report, report.html, has "+wording.Count(unquoted, "warning")+".")
 	}
 	return []byte(strings.Join(append(blocks, escape(p.Footer)), "\n\n") + "\n")
-}
-
-func markdownTable(t table.Table, public func(string) string) string {
-	t.Title, t.Note, t.Columns, t.Rows = public(t.Title), public(t.Note), slices.Clone(t.Columns), slices.Clone(t.Rows)
-	for i := range t.Columns {
-		t.Columns[i].Title = public(t.Columns[i].Title)
-	}
-	for i := range t.Rows {
-		t.Rows[i] = slices.Clone(t.Rows[i])
-		for j := range t.Rows[i] {
-			t.Rows[i][j].Text = public(t.Rows[i][j].Text)
-		}
-	}
-	return strings.TrimSuffix(t.Markdown(4), "\n")
 }

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/moeval/moeval/internal/results/table"
 )
 
 var (
@@ -32,30 +34,31 @@ func publicName(name string) string {
 			return name
 		}
 	}
-	name = strings.TrimRight(name, `/\`)
-	return name[strings.LastIndexAny(name, `/\`)+1:]
+	return lastElement(name)
+}
+
+func lastElement(path string) string {
+	path = strings.TrimRight(path, `/\`)
+	return path[strings.LastIndexAny(path, `/\`)+1:]
 }
 
 // publicNames maps the names on a page to what is published of them.
 type publicNames map[string]string
 
 // add returns the public name. Sources of data come as lists, which are taken apart.
-func (n *publicNames) add(name string) string {
-	if *n == nil {
-		*n = publicNames{}
-	}
-	if _, known := (*n)[name]; !known {
+func (n publicNames) add(name string) string {
+	if _, known := n[name]; !known {
 		parts := strings.Split(name, ", ")
 		for i, part := range parts {
 			parts[i] = publicName(part)
 		}
-		(*n)[name] = strings.Join(parts, ", ")
+		n[name] = strings.Join(parts, ", ")
 	}
-	return (*n)[name]
+	return n[name]
 }
 
 // addDistinct numbers the names that would otherwise become the same, as a/model.gguf and b/model.gguf.
-func (n *publicNames) addDistinct(names ...string) {
+func (n publicNames) addDistinct(names ...string) {
 	owners := map[string]string{}
 	for _, name := range names {
 		if n.add(name) == name {
@@ -63,12 +66,26 @@ func (n *publicNames) addDistinct(names ...string) {
 		}
 	}
 	for _, name := range names {
-		stem := (*n)[name]
-		for number := 2; cmp.Or(owners[(*n)[name]], name) != name; number++ {
-			(*n)[name] = fmt.Sprintf("%s (%d)", stem, number)
+		stem := n[name]
+		for number := 2; cmp.Or(owners[n[name]], name) != name; number++ {
+			n[name] = fmt.Sprintf("%s (%d)", stem, number)
 		}
-		owners[(*n)[name]] = name
+		owners[n[name]] = name
 	}
+}
+
+func renamed(t table.Table, rename func(string) string) table.Table {
+	t.Title, t.Note, t.Columns, t.Rows = rename(t.Title), rename(t.Note), slices.Clone(t.Columns), slices.Clone(t.Rows)
+	for i := range t.Columns {
+		t.Columns[i].Title = rename(t.Columns[i].Title)
+	}
+	for i := range t.Rows {
+		t.Rows[i] = slices.Clone(t.Rows[i])
+		for j := range t.Rows[i] {
+			t.Rows[i][j].Text = rename(t.Rows[i][j].Text)
+		}
+	}
+	return t
 }
 
 // replacer makes a text fit to publish: first the known names, then whatever else looks like a place.
@@ -81,6 +98,9 @@ func (n publicNames) replacer() func(string) string {
 	}
 	known := strings.NewReplacer(pairs...)
 	return func(text string) string {
+		if !strings.ContainsAny(text, `/\`) {
+			return text
+		}
 		return place.ReplaceAllStringFunc(known.Replace(text), func(found string) string {
 			rest := strings.TrimLeft(found, " \t\n(=\"'")
 			return found[:len(found)-len(rest)] + publicName(rest)

@@ -36,11 +36,12 @@ type part struct {
 	Tiles    []tile
 	Table    *table.Table
 
-	Facts   []fact
-	Figure  *figures.Figure
-	Excerpt *excerpt
-	Pair    *pair
-	Folded  *section // closed until the reader opens it
+	Warnings []string
+	Facts    []fact
+	Figure   *figures.Figure
+	Excerpt  *excerpt
+	Pair     *pair
+	Folded   *section // closed until the reader opens it
 }
 
 // tile is a headline figure.
@@ -123,9 +124,9 @@ func pictures(all []figures.Figure) (parts []part) {
 }
 
 // warnings quotes them in the HTML alone: they name files and servers in ways that cannot be foreseen.
-func warnings(all []string) (parts []part) {
-	for _, warning := range all {
-		parts = append(parts, part{Caution: "Warning: " + warning})
+func warnings(all []string) []part {
+	if len(all) == 0 {
+		return nil
 	}
-	return parts
+	return []part{{Warnings: all}}
 }

@@ -40,7 +40,7 @@ func OfRun(folder results.Folder, drawn []figures.Figure) (html, markdown []byte
 	if len(benchmarks) == 0 {
 		return nil, nil, errors.New("the result holds no benchmark to report on")
 	}
-	p := &page{Footer: footer(folder.Run)}
+	p := &page{Footer: footer(folder.Run), names: publicNames{}}
 	p.names.addDistinct(document.Model, document.BaseModel)
 	p.Title = p.names.add(document.Model) + " against " + p.names.add(document.BaseModel)
 	p.Subtitle = fmt.Sprintf("The coder, %s, is compared with the ref, %s.",
@@ -60,7 +60,7 @@ func OfRun(folder results.Folder, drawn []figures.Figure) (html, markdown []byte
 	for _, b := range benchmarks {
 		ranked, byKLD := rankLayers(b.Layers)
 		p.add(b.titled("Layers that cost most"), layerDetails(ranked, byKLD, b.Attribution)...)
-		p.add(b.titled("Tables"), slices.Concat(b.scores(), b.divergence(), b.tiers(), b.llamaCpp(), b.cosines())...)
+		p.add(b.titled("Details"), slices.Concat(b.scores(), b.divergence(), b.tiers(), b.llamaCpp(), b.cosines())...)
 		p.add(b.titled("Worst tokens"), worstTokens(b.WorstTokens, b.Divergence != nil && b.LowerBound)...)
 		p.add(b.titled("Flipped problems"), b.flipped()...)
 	}

@@ -128,6 +128,8 @@ func TestLayersAreRanked(t *testing.T) {
 		layers[i+1].AttributedKLD = &kld
 	}
 	check("layer 3 costs most: with it alone taken from the coder, the KLD is 0.0300", "3", "1", "2")
+	layers[3].AttributedKLDCI, layers[1].AttributedKLDCI = &metrics.Interval{0.022, 0.038}, &metrics.Interval{0.017, 0.023}
+	check("overlaps layer 1's", "3", "1", "2")
 }
 
 func TestGrades(t *testing.T) {

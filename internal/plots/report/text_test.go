@@ -99,9 +99,10 @@ func TestMarkdownNamesNoPlace(t *testing.T) {
 		Verdict:  []string{first + " is closer than " + second + ".", "See /secret/other/file.json, or http://secret:1/v1."},
 		Warnings: []string{"secret"},
 		Groups: []comparison.Group{{Title: "kld on secret/wiki.txt", Ref: "~/secret/ref", DataSource: "secret/wiki.txt", Entries: []comparison.Entry{
-			{Name: first, MeanKLD: new(0.1)}, {Name: second, MeanKLD: new(0.2)},
+			{Name: first, Model: first, MeanKLD: new(0.1)}, {Name: second, Model: second, MeanKLD: new(0.2)},
+			{Name: "org/name (secret/run)", Model: "org/name", Source: "secret/run", MeanKLD: new(0.3)},
 		}}},
 	}, nil))
-	markdown.says(t, "model.gguf is closer than model.gguf (2).", "See file.json, or a server.", "kld on wiki.txt")
+	markdown.says(t, "model.gguf is closer than model.gguf (2).", "See file.json, or a server.", "kld on wiki.txt", "org/name (run)")
 	markdown.omits(t, "secret")
 }
