@@ -7,7 +7,6 @@ import (
 	"image/png"
 	"os"
 	"path/filepath"
-	"sync"
 
 	"gonum.org/v1/plot/vg/vgimg"
 
@@ -68,16 +67,13 @@ func Save(figures []Figure, dir string) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	failures := make([]error, len(figures))
-	var group sync.WaitGroup
-	for i, figure := range figures {
-		group.Go(func() {
-			path := filepath.Join(dir, figure.Name)
-			failures[i] = cmp.Or(write(path+".png", figure.PNG), write(path+".svg", figure.SVG))
-		})
+	// One at a time: each canvas takes megabytes, and a run's --memory allows for one.
+	var failure error
+	for _, figure := range figures {
+		path := filepath.Join(dir, figure.Name)
+		failure = cmp.Or(failure, write(path+".png", figure.PNG), write(path+".svg", figure.SVG))
 	}
-	group.Wait()
-	return cmp.Or(failures...)
+	return failure
 }
 
 func write(path string, render func() ([]byte, error)) error {
