@@ -149,10 +149,10 @@ func oneLayer(l layer) []part {
 	tensors := table.Of("tensors", "", "", l.Tensors,
 		texts("tensor", func(t tensor) string { return t.Name }),
 		texts("format", func(t tensor) string { return t.Format }),
-		texts("ref's", func(t tensor) string { return t.RefFormat }),
+		numbers("relative L2 error", wording.Three, func(t tensor) *float64 { return t.Error }),
+		texts("ref's format", func(t tensor) string { return t.RefFormat }),
 		counts("weights", func(t tensor) int { return int(t.Weights) }),
-		numbers("bits per weight", hundredth, func(t tensor) *float64 { return &t.BitsPerWeight }),
-		numbers("relative L2 error", wording.Three, func(t tensor) *float64 { return t.Error }))
+		numbers("bits per weight", hundredth, func(t tensor) *float64 { return &t.BitsPerWeight }))
 	return slices.Concat(tables(false, outputs), []part{facts(more...)}, tables(false, tensors))
 }
 

@@ -8,8 +8,11 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/internal/results/assemble"
+	"github.com/moeval/moeval/internal/results/comparison"
 	"github.com/moeval/moeval/internal/results/example"
+	"github.com/moeval/moeval/internal/results/kvprofiles"
 	"github.com/moeval/moeval/internal/results/ordered"
+	"github.com/moeval/moeval/internal/results/pruning"
 	"github.com/moeval/moeval/internal/results/schema/schematest"
 	"github.com/moeval/moeval/internal/testenv"
 	"github.com/moeval/moeval/results"
@@ -41,6 +44,19 @@ func TestEveryKindOfResult(t *testing.T) {
 		for _, sample := range folder.Samples {
 			schematest.Check(t, "sample", marshal(t, sample))
 		}
+	}
+}
+
+func TestComparisonOfDocuments(t *testing.T) {
+	text := marshal(t, comparison.Comparison{
+		FormatVersion: comparison.FormatVersion, Kind: comparison.Kind,
+		Pruning:   []comparison.Pruning{{Variants: []pruning.Variant{{Perplexities: []pruning.Perplexity{{Domain: "chat", Value: 6.5}}}}}},
+		KV:        []comparison.KV{{Rows: []kvprofiles.Row{{}}}},
+		Campaigns: []comparison.Campaign{{Cells: []comparison.Cell{{}}, Coverage: [][]int{{1}}}},
+	})
+	schematest.Check(t, "comparison", text)
+	if schematest.Validate(t, "comparison", false, bytes.Replace(text, []byte("6.5"), []byte(`"6.5"`), 1)) == nil {
+		t.Error("a perplexity may be text")
 	}
 }
 

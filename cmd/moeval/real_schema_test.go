@@ -1,0 +1,18 @@
+//go:build real
+
+package main
+
+import (
+	"testing"
+
+	"github.com/moeval/moeval/internal/results/schema/schematest"
+	"github.com/moeval/moeval/internal/testenv"
+)
+
+func TestRealComparisonOfDocumentsFitsItsSchema(t *testing.T) {
+	arguments := []string{"compare", "--json", "--out", t.TempDir()}
+	for _, name := range []string{"coder-vs-ref.json", "prune-sweep.json", "kv-profiles.txt", "campaign-manifest.json"} {
+		arguments = append(arguments, testenv.Shared(t, "documents/"+name))
+	}
+	schematest.Check(t, "comparison", []byte(moeval(t, 0, arguments...).stdout))
+}
