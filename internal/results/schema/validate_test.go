@@ -3,6 +3,7 @@ package schema_test
 import (
 	"bytes"
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"regexp"
 	"testing"
@@ -107,5 +108,15 @@ func TestFaultsAreFound(t *testing.T) {
 		if err := schematest.Validate(t, "result", false, text); (err == nil) != c.published {
 			t.Errorf("%s: the published schema says %v", c.fault, err)
 		}
+	}
+}
+
+func TestComparisonOfAnEarlierRelease(t *testing.T) {
+	text, err := os.ReadFile("../compare/testdata/comparison-1.json")
+	if err == nil {
+		err = schematest.Validate(t, "comparison", false, text)
+	}
+	if err != nil {
+		t.Errorf("%v\nIf a key is new, list it in addedLater.", err)
 	}
 }
