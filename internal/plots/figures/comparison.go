@@ -48,7 +48,7 @@ func OfComparison(c comparison.Comparison) ([]Figure, error) {
 		add := section("runs of "+benchmark, benchmark, subtitle, group.Apart)
 		add(layout.KLDSize, func(m medium) *sheet { return kldAgainstSize(m, group) })
 		add(layout.TaskScores, func(m medium) *sheet { return runScores(m, group) })
-		add(layout.PairedScores, func(m medium) *sheet { return pairedDifferences(m, group.Pairs, comparison.Score) })
+		add(layout.PairedScores, func(m medium) *sheet { return pairedScores(m, group) })
 		add(layout.MeanKLD, func(m medium) *sheet { return meanKLDs(m, group) })
 		add(layout.PairedKLD, func(m medium) *sheet { return pairedDifferences(m, group.Pairs, comparison.MeanKLD) })
 		add(layout.KLDTails, func(m medium) *sheet { return kldTails(m, group) })

@@ -120,6 +120,14 @@ func gradeScores(m medium, grades comparison.Grades) *sheet {
 	return f
 }
 
+func pairedScores(m medium, group comparison.Group) *sheet {
+	f := pairedDifferences(m, group.Pairs, comparison.Score)
+	if f != nil && group.Mode == "probe" {
+		f.title = "Whether the differences in the probe are real (a probe is not accuracy)"
+	}
+	return f
+}
+
 // pairedDifferences shows neighbours in the ranking: all pairs would be 190 rows for 20 runs.
 func pairedDifferences(m medium, all []comparison.Pair, figure string) *sheet {
 	all = slices.DeleteFunc(slices.Clone(all), func(pair comparison.Pair) bool { return pair.Figure != figure })
@@ -162,7 +170,11 @@ func pairedDifferences(m medium, all []comparison.Pair, figure string) *sheet {
 			look = 1
 		}
 		estimate(p, scale{}, -float64(i), &pair.Difference, pair.CI, look)
-		p.Add(caption{x.high, -float64(i), fmt.Sprintf("  %+.3g, %s", pair.Difference, m.shorten(pair.Verdict, verdict, 60)), verdict})
+		difference := "0"
+		if pair.Difference != 0 {
+			difference = fmt.Sprintf("%+.3g", pair.Difference)
+		}
+		p.Add(caption{x.high, -float64(i), "  " + difference + ", " + m.shorten(pair.Verdict, verdict, 60), verdict})
 	}
 	return f
 }

@@ -73,11 +73,16 @@ func (p *page) neighbours(group comparison.Group) {
 		phrase := cmp.Or(phrases[pair.Verdict], "change places on the problems that both answered")
 		p.paragraph("  ", p.alert, fmt.Sprintf("%s and %s %s.", pair.First, pair.Second, phrase))
 	}
+	// A probe's counts stand beside the KLDs, and are not what was tested.
+	paired := "  Paired, "
+	if group.RankedBy == comparison.MeanKLD && len(group.Entries[0].Scores) > 0 {
+		paired = "  Paired by KLD, "
+	}
 	switch {
 	case steps > 0 && certain == len(group.Entries)-1:
-		p.line("  Paired, every difference between neighbours is real.")
+		p.line(paired + "every difference between neighbours is real.")
 	case certain > 0 && steps == len(group.Entries)-1:
-		p.line("  Paired, the other differences between neighbours are real.")
+		p.line(paired + "the other differences between neighbours are real.")
 	}
 }
 
