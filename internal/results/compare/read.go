@@ -203,7 +203,7 @@ func (in *Inputs) addSource(source string) {
 func readDocument(path string) ([]byte, error) {
 	const largest = 256 << 20
 	if info, err := os.Stat(path); err == nil && info.Size() > largest {
-		return nil, fmt.Errorf("%s is too large for a result: compare takes runs, and kld measures models", path)
+		return nil, fmt.Errorf("%s is too large for a result: %s", path, notForModels)
 	}
 	return os.ReadFile(path)
 }

@@ -43,6 +43,7 @@ func isComparison(k keys) bool {
 	return kind != nil && *kind == comparison.Kind
 }
 
+//nolint:unparam // each kind of document has a version of its own, though all are 1 so far
 func checkVersion(k keys, name string, newest int) error {
 	if version := valueOf[int](k, name); version != nil && *version > newest {
 		return fmt.Errorf("has %s %d, and this moeval reads up to %d: update moeval", strings.ReplaceAll(name, "_", " "), *version, newest)

@@ -13,6 +13,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
+const notForModels = "compare takes finished runs, and kld measures models"
+
 // values returns the JSON values of a file as people save it: in UTF-8 or UTF-16, perhaps pasted from a page.
 func values(content []byte) ([]json.RawMessage, error) {
 	fallback := unicode.UTF8
@@ -24,6 +26,9 @@ func values(content []byte) ([]json.RawMessage, error) {
 	content, _, err := transform.Bytes(unicode.BOMOverride(fallback.NewDecoder()), content)
 	if err != nil {
 		return nil, err
+	}
+	if bytes.IndexByte(content, 0) >= 0 {
+		return nil, errors.New("is no text, so it is no result: " + notForModels)
 	}
 	content = unpaste(content)
 	var found []json.RawMessage

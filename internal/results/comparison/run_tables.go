@@ -3,6 +3,7 @@ package comparison
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -134,7 +135,7 @@ func (g Group) tails() table.Table {
 func (g Group) domains() table.Table {
 	type row = part[Domain]
 	rows := parts(g.Entries, func(e Entry) []Domain {
-		if len(e.Domains) == 2 { // its one domain is the whole
+		if len(e.Domains) == 2 && e.Domains[0].sameAs(e.Domains[1]) { // its one domain is the whole
 			return e.Domains[:1]
 		}
 		return e.Domains
@@ -146,6 +147,10 @@ func (g Group) domains() table.Table {
 		number("ppl coder", "ppl_coder", five, func(r row) *float64 { return r.own.PerplexityCoder }),
 		number("ppl ref", "ppl_ref", five, func(r row) *float64 { return r.own.PerplexityRef }),
 		number("Δ ppl", "delta_ppl", signed, func(r row) *float64 { return r.own.PerplexityDelta })))
+}
+
+func (d Domain) sameAs(other Domain) bool {
+	return d.PerplexityRef != nil && other.PerplexityRef != nil && math.Abs(*d.PerplexityRef-*other.PerplexityRef) < 1e-9
 }
 
 func (g Group) tiers() table.Table {
@@ -203,7 +208,12 @@ func (g Group) layers() table.Table {
 		text("kind", "kind", func(r row) string { return r.own.Kind }),
 		number("state cosine", "state_cos", cosine, func(r row) *float64 { return &r.own.StateCos }),
 		number("feed-forward cosine", "moe_cos", cosine, func(r row) *float64 { return &r.own.MoECos }),
-		own("cost rank", "cost_rank", wording.Whole, func(r row) *float64 { return new(float64(1 + slices.Index(r.entry.CostliestLayers, r.own.Layer))) }),
+		own("cost rank", "cost_rank", wording.Whole, func(r row) *float64 {
+			if place := slices.Index(r.entry.CostliestLayers, r.own.Layer); place >= 0 {
+				return new(float64(1 + place))
+			}
+			return nil
+		}),
 		own("own state cosine", "isolated_state_cos", cosine, func(r row) *float64 { return &r.own.IsolatedStateCos }),
 		own("own feed-forward cosine", "isolated_moe_cos", cosine, func(r row) *float64 { return &r.own.IsolatedMoECos }),
 		own("own KLD", "attributed_kld", three, func(r row) *float64 { return r.own.AttributedKLD }),
