@@ -77,8 +77,9 @@ func rankLayers(all []comparison.Layer) (numbers []int, by string) {
 	}
 	by, cost := "attributed_kld", func(layer comparison.Layer) float64 { return *layer.AttributedKLD }
 	if slices.ContainsFunc(layers, func(layer comparison.Layer) bool { return layer.AttributedKLD == nil }) {
-		by, cost = "isolated_state_cos", func(layer comparison.Layer) float64 { return -layer.IsolatedStateCos }
+		by, cost = "isolated_state_cos", func(layer comparison.Layer) float64 { return 1 - layer.IsolatedStateCos }
 	}
+	layers = slices.DeleteFunc(layers, func(layer comparison.Layer) bool { return cost(layer) <= 0 })
 	slices.SortStableFunc(layers, func(a, b comparison.Layer) int { return cmp.Compare(cost(b), cost(a)) })
 	for _, layer := range layers {
 		numbers = append(numbers, layer.Layer)

@@ -167,8 +167,17 @@ func (in *Inputs) rank(group *comparison.Group, set []*run) {
 		}
 		group.Entries = append(group.Entries, entry)
 	}
+	in.checkTiers(group.Title, set)
 	for i, on := range front(points) {
 		group.Entries[i].Pareto = on
+	}
+}
+
+// checkTiers warns of shares that stand in one table but count tiers of other sizes.
+func (in *Inputs) checkTiers(title string, set []*run) {
+	tiered := slices.DeleteFunc(slices.Clone(set), func(r *run) bool { return r.entry.Tiers == nil || r.setting("tiers") == "" })
+	if sizes := partition(tiered, func(r, member *run) bool { return r.setting("tiers") == member.setting("tiers") }); len(sizes) > 1 {
+		in.warnf("%s: --tiers differs between %s and %s, so their tier shares are not comparable", title, sizes[0][0].entry.Name, sizes[1][0].entry.Name)
 	}
 }
 

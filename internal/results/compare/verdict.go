@@ -94,7 +94,7 @@ func ofGroup(group comparison.Group) (sentences []string) {
 		sentences = append(sentences, "Each is the closest to the ref for its size: "+list(on)+".")
 	}
 	if len(costliest) > 0 {
-		sentences = append(sentences, "The layer that costs most is "+list(costliest)+".")
+		sentences = append(sentences, "Of the layers studied, the one that costs most is "+list(costliest)+".")
 	}
 	return sentences
 }

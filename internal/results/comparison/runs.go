@@ -67,7 +67,7 @@ type Entry struct {
 	Layers      []Layer              `json:"checkpoint_layers"` // may skip layers
 	Attribution *results.Attribution `json:"attribution"`
 	// CostliestLayers ranks the layers that have a detail, the worst first: by attributed KLD if LayersRankedBy
-	// is "attributed_kld", else by "isolated_state_cos".
+	// is "attributed_kld", else by "isolated_state_cos". It leaves out those that add no error of their own.
 	CostliestLayers []int                `json:"costliest_layers"`
 	LayersRankedBy  string               `json:"layers_ranked_by"`
 	WorstTokens     []results.WorstToken `json:"worst_tokens"`
