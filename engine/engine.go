@@ -14,7 +14,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/moeval/moeval/engine/internal/tokenizer"
 	"github.com/moeval/moeval/engine/internal/view"
@@ -34,7 +33,8 @@ func Open(ctx context.Context, ref string, coders []string, options lineup.Optio
 	}
 	names := append([]string{ref}, coders...)
 	o := &opener{client: hub.New(options.Download), servers: map[string]*server.Client{}}
-	o.Close = o.close
+	o.views, o.evidence = map[int][]view.View{}, view.Evidence{TierPercents: options.TierPercents, Seed: options.Seed}
+	o.Close, o.Rank = o.close, o.rank
 	// A server that is down should not wait for a download.
 	for _, name := range names {
 		if err == nil && server.Is(name) && o.servers[name] == nil {
@@ -88,6 +88,8 @@ type opener struct {
 	client      *hub.Client
 	checkpoints []opened
 	servers     map[string]*server.Client // by name
+	views       map[int][]view.View       // by model
+	evidence    view.Evidence
 	// The first checkpoint, which is the ref unless that is a server, and its tokenizer.
 	first          lineup.Model
 	firstTokenizer *tokenizer.Tokenizer
@@ -186,31 +188,6 @@ func (o *opener) compareWithFirst(coder *lineup.Model, own *tokenizer.Tokenizer)
 		o.warn(fmt.Sprintf("%s has %d layers of width %d and the ref %d of width %d, so layers and tiers are not measured",
 			coder.Name, len(coder.Network.Layers), coder.Network.Hidden, len(ref.Network.Layers), ref.Network.Hidden))
 	}
-	return nil
-}
-
-func (o *opener) addView(name string, views []view.View) error {
-	built, _, err := o.checkpoints[0].assemble()
-	if err != nil {
-		return err
-	}
-	for _, apply := range views {
-		warnings, err := apply(built.Network)
-		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-		for _, warning := range warnings {
-			o.warn(name + ": " + warning)
-		}
-	}
-	if slices.Contains(o.fromGGUF, 0) {
-		o.fromGGUF = append(o.fromGGUF, len(o.Models))
-	}
-	model := o.Models[0]
-	model.Model = stream.Model{Name: name, Network: built.Network, Shared: built.Network.Head.Rows}
-	model.Fingerprint = digest(model.Fingerprint, strings.ToLower(name))
-	model.Weights, model.Bytes = measure(built.Network)
-	o.Models = append(o.Models, model)
 	return nil
 }
 

@@ -225,7 +225,7 @@ func TestQuantViewFaults(t *testing.T) {
 	dense, mixture := testmodel.Oracle(t, "llama", "ref"), testmodel.Oracle(t, "mixtral", "ref")
 	for view, phrase := range map[string]string{
 		"quant:Q4_K": "llama-quantize", "quant:": "Q4_0", "quant:Q4_0,heads": "experts", "quant:Q4_0,experts": "no routed experts",
-		"quant:Q4_0+": "no view", "prune:4": "no view",
+		"quant:Q4_0+": "no view", "prune:4": "dense model",
 	} {
 		testrun.Refused(t, testrun.Brief(t, dense, view), view, phrase)
 	}

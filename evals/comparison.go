@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/evals/internal/calibrate"
 	"github.com/moeval/moeval/evals/internal/layers"
 	"github.com/moeval/moeval/evals/internal/respond"
 	"github.com/moeval/moeval/evals/internal/work"
@@ -37,6 +38,10 @@ type Comparison struct {
 	plan       *stream.Plan    // nil if a server takes part, or the sequences are still to be generated
 	unmeasured bool            // there are to be no figures of divergence
 	started    bool
+
+	calibration      *calibrate.Calibration // nil if nothing needs one
+	alwaysCalibrates bool                   // even if no coder is ranked
+	profiled         map[int][]lineup.Usage // a profile's, by model
 }
 
 // leastContext leaves a scored token under either protocol.
@@ -67,8 +72,13 @@ func prepare(ctx context.Context, settings Settings, fill func(*Comparison, work
 		settings.Progress = func(float64, string) {}
 	}
 	settings.Servers = settings.Servers.withDefaults()
+	calibration, err := settings.Calibration.read()
+	if err != nil {
+		return nil, err
+	}
 	models, err := engine.Open(ctx, settings.Ref, settings.Coders, lineup.Options{
 		Download: settings.Download, Concurrency: settings.Servers.Concurrency, Timeout: settings.Servers.Timeout, Retries: settings.Servers.Retries,
+		TierPercents: settings.tierPercents(), Seed: settings.Seed,
 	})
 	if err != nil {
 		return nil, err
@@ -87,7 +97,9 @@ func prepare(ctx context.Context, settings Settings, fill func(*Comparison, work
 	if settings.Context == 0 && models.Context > 0 && models.Context < leastContext {
 		err = fmt.Errorf("a model's settings give a context length of %d, too short for a window: correct them, or give --ctx", models.Context)
 	} else if err = fill(c, request); err == nil {
-		err = c.outline()
+		if err = c.planCalibration(calibration, request); err == nil {
+			err = c.outline()
+		}
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
@@ -127,6 +139,9 @@ func (c *Comparison) outline() (err error) {
 			Fingerprints: results.Fingerprints{Ref: c.lineup.Models[0].Fingerprint, Coder: model.Fingerprint, Data: c.work.Data, TokenIDs: ids},
 			Settings:     c.resolved, Warnings: c.warnings(),
 		}}
+		if c.calibration != nil {
+			outline.Run.Fingerprints.Calibration = c.calibration.Fingerprint
+		}
 		if outline.Document, err = assemble.Outline(c.input(coder+1, nil)); err != nil {
 			return err
 		}
@@ -165,6 +180,9 @@ func (c *Comparison) Run(ctx context.Context) ([]results.Folder, error) {
 	}
 	c.started = true
 	start := time.Now()
+	if err := c.calibrate(ctx); err != nil {
+		return nil, err
+	}
 	if c.runner != nil {
 		if err := c.respond(ctx); err != nil {
 			return nil, err

@@ -31,6 +31,7 @@ type Settings struct {
 	// TierPercents are the shares of experts that are hot and warm; nil for 15 and 30.
 	TierPercents *[2]float64
 	Seed         uint64
+	Calibration  Calibration
 
 	// Generation, if set, has a benchmark's models write their own answers; nil probes.
 	Generation *Generation

@@ -41,8 +41,10 @@ func (c *Comparison) input(coder int, measured *stream.Measurement) assemble.Inp
 	if c.served() {
 		input.TopK = c.settings.Servers.TopLogProbabilities
 	} else if stream.Aligned(ref.Network, own.Network) {
-		for _, layer := range own.Network.Layers {
-			input.Layers = append(input.Layers, assemble.Layer{Kind: layer.Mixer.Kind(), MoE: layer.Router() != nil, Tiers: layer.Tiers()})
+		for index, layer := range own.Network.Layers {
+			tiers, profiled := c.tiersOf(coder, index)
+			input.ProfiledTiers = input.ProfiledTiers || profiled
+			input.Layers = append(input.Layers, assemble.Layer{Kind: layer.Mixer.Kind(), MoE: layer.Router() != nil, Tiers: tiers})
 		}
 	}
 	if c.work.Study != nil {

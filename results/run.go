@@ -28,6 +28,8 @@ type Fingerprints struct {
 	Coder    string            `json:"coder,omitempty"`
 	Data     []DataFingerprint `json:"data,omitempty"`
 	TokenIDs string            `json:"token_ids,omitempty"`
+	// Calibration is of the text or the profile by which experts were ranked.
+	Calibration string `json:"calibration,omitempty"`
 }
 
 // DataFingerprint identifies one source of data.

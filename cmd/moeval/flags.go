@@ -24,6 +24,9 @@ type runFlags struct {
 	tiers                  []float64
 	seed                   uint64
 	json, force            bool
+	calibration            []string
+	calibrationLimit       int
+	profile                string
 
 	// These count only if the command registers them.
 	generation generationFlags
@@ -34,19 +37,22 @@ type runFlags struct {
 func (f *runFlags) register(command *cobra.Command, dataUsage string) {
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringArrayVar(&f.coders, "coder", f.coders, "the `model` to measure: a file, a folder, org/name[@rev][:QUANT], a server's URL, or quant:Q4_0[,experts]; repeatable")
+	flags.StringArrayVar(&f.coders, "coder", f.coders, "the `model` to measure: a file, a folder, org/name[@rev][:QUANT], a server's URL, quant:Q4_0[,experts], prune:K[,CRITERION] or tiered:HOT,WARM,COLD; repeatable")
 	flags.StringVar(&f.ref, "ref", f.ref, "the `model` that it was made from: a GGUF file, a Hugging Face folder, org/name[@rev][:QUANT], a server's URL, or demo")
 	flags.StringArrayVar(&f.data, "data", f.data, dataUsage)
 	flags.IntVar(&f.context, "ctx", 0, "`tokens` in a window (default: 2048 for text, 512 under --protocol llama.cpp, else the model's limit)")
 	flags.IntVar(&f.limit, "limit", 0, "take the first `N` sequences or problems of each --data")
 	flags.StringVar(&f.precision, "precision", "fast", "`fast`: 8-bit activations against integer weights, as llama.cpp serves them; exact: float32")
 	flags.Float64SliceVar(&f.tiers, "tiers", nil, "`percentages` of experts that are hot and warm (default 15,30)")
+	flags.StringArrayVar(&f.calibration, "calibration", nil, "`FILE` of text or chats on which prune: and tiered: rank the experts; repeatable (default: sample)")
+	flags.IntVar(&f.calibrationLimit, "calibration-limit", 0, "take the first `N` sequences of each --calibration")
+	flags.StringVar(&f.profile, "profile", "", "`FILE` from 'moeval experts', which ranks the experts and gives their tiers")
 	flags.IntVar(&f.threads, "threads", 0, "`number` of threads (default: the cores that the process may use)")
 	flags.StringVar(&f.memory, "memory", "", "`size` to stay within, such as 8G (default: half of what the process may use)")
 	flags.StringVar(&f.out, "out", "", "`folder` for the results (default runs/COMMAND-TIMESTAMP)")
 	flags.BoolVar(&f.force, "force", false, "replace the run that --out already holds")
 	flags.BoolVar(&f.json, "json", false, "print result.json in place of the summary")
-	flags.Uint64Var(&f.seed, "seed", 0, "`number` that seeds sampling, and the resampling behind the intervals of KLD percentiles")
+	flags.Uint64Var(&f.seed, "seed", 0, "`number` that seeds sampling, random pruning, and the resampling behind the intervals of KLD percentiles")
 	flags.StringArrayVar(&f.failIf, "fail-if", nil, "exit with status 3 if a `condition` such as 'mean_kld>0.05' holds; repeatable")
 
 	offer(command, "precision", "fast", "exact")
@@ -74,6 +80,10 @@ func (f *runFlags) settings(command *cobra.Command) (s evals.Settings, err error
 		return s, usagef("--ctx must be at least 3")
 	case given("limit") && f.limit < 1:
 		return s, usagef("--limit must be at least 1")
+	case given("calibration-limit") && f.calibrationLimit < 1:
+		return s, usagef("--calibration-limit must be at least 1")
+	case given("profile") && (f.profile == "" || given("calibration") || given("calibration-limit")):
+		return s, usagef("--profile names a file, and takes the place of --calibration")
 	case given("threads") && (f.threads < 1 || f.threads > mostThreads):
 		return s, usagef("--threads must be from 1 to %d", mostThreads)
 	case given("tiers") && (len(f.tiers) != 2 || !(f.tiers[0] >= 0 && f.tiers[1] >= 0 && f.tiers[0]+f.tiers[1] <= 100)):
@@ -96,6 +106,10 @@ func (f *runFlags) settings(command *cobra.Command) (s evals.Settings, err error
 	if s.Data, err = parseAllData(f.data); err != nil {
 		return s, err
 	}
+	s.Calibration = evals.Calibration{Limit: f.calibrationLimit, Profile: f.profile}
+	if s.Calibration.Data, err = parseAllData(f.calibration); err != nil {
+		return s, err
+	}
 	if s.Generation, err = f.generation.settings(command, s.HasServer()); err != nil {
 		return s, err
 	}
@@ -115,7 +129,7 @@ func parseAllData(texts []string) (all []evals.Data, err error) {
 	for _, text := range texts {
 		data := parseData(text)
 		if data.Path == "" {
-			return nil, usagef("--data %q names no file", text)
+			return nil, usagef("%q names no file of data", text)
 		}
 		all = append(all, data)
 	}

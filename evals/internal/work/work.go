@@ -72,7 +72,9 @@ func (w *Work) Record(source Source, content any) {
 
 // Warnf adds a warning.
 func (w *Work) Warnf(format string, arguments ...any) {
-	w.Warnings = append(w.Warnings, fmt.Sprintf(format, arguments...))
+	if warning := fmt.Sprintf(format, arguments...); !slices.Contains(w.Warnings, warning) {
+		w.Warnings = append(w.Warnings, warning)
+	}
 }
 
 // DropMiddle shortens a prompt to limit tokens, keeping its start and the place of the answer.

@@ -14,6 +14,11 @@ type Batch struct {
 	Segments []Segment
 	// Routed, if set, is shown each mixture's choice of experts before they run.
 	Routed func(Routing)
+	// Weighed, if set, is shown the choice after they have run, with the norm of each one's output before its
+	// weight is applied, [tokens, TopK].
+	Weighed func(routing Routing, norms compute.Tensor)
+	// Prior, if set, steers the next mixture's choice.
+	Prior *CachePrior
 	// Mixed, if set, is shown each token mixer's output.
 	Mixed func(compute.Tensor)
 

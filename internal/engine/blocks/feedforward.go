@@ -1,6 +1,7 @@
 package blocks
 
 import (
+	"math"
 	"slices"
 
 	"github.com/moeval/moeval/internal/engine/compute"
@@ -49,6 +50,8 @@ type Mixture struct {
 	LatentNorm Norm
 	// Tiers is the checkpoint's own tier of each expert, from 1; nil if it has none.
 	Tiers []uint8
+	// Origins is the checkpoint's number of each expert, if a view has dropped some.
+	Origins []int32
 
 	order []int
 }
@@ -57,11 +60,15 @@ type Mixture struct {
 func (m *Mixture) Forward(w *compute.Workspace, batch *Batch, input compute.Tensor) compute.Tensor {
 	output := zeros(w, input.Rows, input.Width)
 	defer w.Release(w.Mark())
-	routing := m.Router.Route(w, input)
+	routing := m.Router.route(w, batch, input)
 	if batch.Routed != nil && !w.Idle() {
 		batch.Routed(routing)
 	}
-	if shares := m.shares(w, routing); m.Down.Weights == nil {
+	shares := m.shares(w, routing)
+	if batch.Weighed != nil {
+		defer weigh(w, routing, shares, m.Experts[0].Down.Weights.Rows, m.order, batch.Weighed)()
+	}
+	if m.Down.Weights == nil {
 		w.AddGated(output, input, m.Activation, shares)
 	} else {
 		latent := zeros(w, input.Rows, m.Down.Weights.Rows)
@@ -78,6 +85,32 @@ func (m *Mixture) Forward(w *compute.Workspace, batch *Batch, input compute.Tens
 		m.Shared.add(w, output, input, gates.Values)
 	}
 	return output
+}
+
+// weigh has the shares note the norms of their outputs, which are of a width. It returns a function that
+// shows the whole norms once they have run. order is each share's expert.
+func weigh(w *compute.Workspace, routing Routing, shares []compute.Share, width int, order []int, show func(Routing, compute.Tensor)) func() {
+	tokens, topK, parts := routing.Weights.Rows, routing.Weights.Width, compute.NormParts(width)
+	norms, free := w.Tensor(tokens, topK), w.Tensor(tokens*topK, parts).Values
+	for index := range shares {
+		count := len(shares[index].Tokens) * parts
+		shares[index].Norms, free = free[:count], free[count:]
+	}
+	return func() {
+		if w.Idle() {
+			return
+		}
+		for index, share := range shares {
+			for row, token := range share.Tokens {
+				var squares float64
+				for _, part := range share.Norms[row*parts:][:parts] {
+					squares += float64(part) * float64(part)
+				}
+				norms.Row(int(token))[slices.Index(routing.Of(int(token)), int32(order[index]))] = float32(math.Sqrt(squares))
+			}
+		}
+		show(routing, norms)
+	}
 }
 
 // shares turns each token's experts into each expert's tokens.

@@ -101,3 +101,33 @@ func (l *Layer) Tiers() []uint8 {
 	}
 	return nil
 }
+
+// Origins returns the checkpoint's number of each of the layer's experts; nil if it is dense.
+func (l *Layer) Origins() (origins []int32) {
+	mixture, ok := l.FeedForward.(*Mixture)
+	if !ok {
+		return nil
+	} else if mixture.Origins != nil {
+		return mixture.Origins
+	}
+	for expert := range mixture.Experts {
+		origins = append(origins, int32(expert))
+	}
+	return origins
+}
+
+// ExpertWeights returns the number of weights in each of the layer's routed experts, and their stored sizes.
+func (l *Layer) ExpertWeights() (weights, bytes []int64) {
+	mixture, ok := l.FeedForward.(*Mixture)
+	if !ok {
+		return nil, nil
+	}
+	weights, bytes = make([]int64, len(mixture.Experts)), make([]int64, len(mixture.Experts))
+	for index, expert := range mixture.Experts {
+		for _, matrix := range []*compute.Matrix{expert.Gate.Weights, expert.Up.Weights, expert.Down.Weights} {
+			weights[index] += int64(matrix.Rows) * int64(matrix.Columns)
+			bytes[index] += matrix.Bytes
+		}
+	}
+	return weights, bytes
+}

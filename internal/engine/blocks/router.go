@@ -6,6 +6,7 @@ import (
 
 	"github.com/moeval/moeval/internal/engine/compute"
 	"github.com/moeval/moeval/internal/kernels/vector"
+	"github.com/moeval/moeval/internal/metrics/cache"
 )
 
 // Router scores the experts, and chooses each token's TopK.
@@ -33,10 +34,15 @@ func (r Routing) Of(token int) []int32 { return r.Experts[token*r.Weights.Width:
 
 // Route returns the choices in scratch. A token whose logits are not finite gets NaN weights.
 func (r *Router) Route(w *compute.Workspace, input compute.Tensor) Routing {
+	return r.route(w, new(Batch), input)
+}
+
+// route is Route under the batch's prior, if it has one.
+func (r *Router) route(w *compute.Workspace, batch *Batch, input compute.Tensor) Routing {
 	routing := Routing{w.Indices(input.Rows * r.TopK), w.Tensor(input.Rows, r.TopK)}
 	defer w.Release(w.Mark())
 	all, bias := w.Apply(r.Linear, input), w.Floats(r.SelectionBias)
-	w.EachRow(input.Rows, func(worker *compute.Worker, token int) {
+	one := func(worker *compute.Worker, token int, s *steering) {
 		logits, chosen, weights := all.Row(token), routing.Of(token), routing.Weights.Row(token)
 		top, total := float64(vector.Largest(logits)), 1.0
 		score := func(logit float32) float64 {
@@ -55,7 +61,9 @@ func (r *Router) Route(w *compute.Workspace, input compute.Tensor) Routing {
 		if adjusted {
 			merits = r.adjust(worker, logits, bias, score)
 		}
-		chooseLargest(chosen, weights, merits)
+		if chooseLargest(chosen, weights, merits); s != nil {
+			s.steer(chosen, merits)
+		}
 		divisor := 1 + 0*vector.SumSquares(logits) + 0*vector.SumSquares(bias) // 1, or NaN
 		if r.Renormalise {
 			sum := 1e-20
@@ -67,6 +75,19 @@ func (r *Router) Route(w *compute.Workspace, input compute.Tensor) Routing {
 		for index, expert := range chosen {
 			weights[index] = float32(score(logits[expert])/divisor) * r.Scale
 		}
+	}
+	prior := batch.Prior
+	if prior == nil {
+		w.EachRow(input.Rows, func(worker *compute.Worker, token int) { one(worker, token, nil) })
+		return routing
+	}
+	// The cache must advance token by token: against a frozen one, the prior would look free.
+	w.For(len(batch.Segments), func(worker *compute.Worker, index int) {
+		s, segment := steering{CachePrior: prior, cache: cache.NewLRU(all.Width, prior.Capacity, prior.Warm)}, batch.Segments[index]
+		for offset := range segment.Length {
+			one(worker, segment.Start+offset, &s)
+		}
+		prior.Misses[index] += s.misses
 	})
 	return routing
 }

@@ -1,6 +1,7 @@
 package compute
 
 import (
+	"math"
 	"slices"
 
 	"github.com/moeval/moeval/internal/kernels/tiles"
@@ -20,7 +21,13 @@ type Share struct {
 	*Gated
 	Tokens  []int32   // rows of the input, ascending
 	Weights []float32 // one for each token, or nil for 1
+	// Norms, if set, gets the norms of the parts of each token's output before its weight is applied:
+	// [tokens, NormParts]. It needs Weights.
+	Norms []float32
 }
+
+// NormParts is the number of parts in which outputs of a width are computed.
+func NormParts(width int) int { return Pieces(width, pieceRows) }
 
 const (
 	// A group of networks holds this many token rows, or the whole input's if that is more. Its
@@ -209,6 +216,10 @@ func (r *gatedRun) down(worker *Worker, members []member, firstRow, firstToken, 
 			continue
 		}
 		panel := r.panel(&worker.Stage, &worker.Panels[0], m.Down.Weights, firstRow, rows)
+		if m.Norms != nil {
+			r.downWithNorms(worker, &panel, m, firstRow, first, end)
+			continue
+		}
 		product := tiles.Product{
 			Count: end - first, Input: m.hidden.From(first), Accumulate: true,
 			Output: r.output.Values[firstRow:], Stride: r.output.Width, OutputRows: m.Tokens[first:end],
@@ -223,6 +234,21 @@ func (r *gatedRun) down(worker *Worker, members []member, firstRow, firstToken, 
 				factor = m.Weights[token]
 			}
 			addBias(r.output.Row(int(m.Tokens[token]))[firstRow:][:rows], m.down, firstRow, factor)
+		}
+	}
+}
+
+// downWithNorms is down for one member's tokens first to end, by way of scratch.
+func (r *gatedRun) downWithNorms(worker *Worker, panel *tiles.Panel, m *member, firstRow, first, end int) {
+	rows, products := min(pieceRows, r.output.Width-firstRow), worker.Floats(chunkTokens*pieceRows)
+	for ; first < end; first += chunkTokens {
+		count := min(chunkTokens, end-first)
+		panel.Multiply(&tiles.Product{Count: count, Input: m.hidden.From(first), Output: products, Stride: pieceRows})
+		for index := range count {
+			token, values := first+index, products[index*pieceRows:][:rows]
+			addBias(values, m.down, firstRow, 1)
+			m.Norms[token*NormParts(r.output.Width)+firstRow/pieceRows] = float32(math.Sqrt(vector.SumSquares(values)))
+			vector.AddScaled(r.output.Row(int(m.Tokens[token]))[firstRow:][:rows], values, m.Weights[token])
 		}
 	}
 }

@@ -14,6 +14,10 @@ type Options struct {
 	// Download, which may be nil, is told of files as they arrive from the Hub.
 	Download func(file string, done, total int64)
 
+	// For the coders prune: and tiered:.
+	TierPercents [2]float64
+	Seed         uint64
+
 	Concurrency int           // requests in flight to each server; 0 is DefaultConcurrency
 	Timeout     time.Duration // for one try of one request; 0 is DefaultTimeout
 	Retries     int           // further tries of a request that may yet succeed; 0 is none
@@ -34,19 +38,31 @@ type Lineup struct {
 	Tokenizer Tokenizer
 	Context   int // the longest sequence that every model was made for; 0 if none says
 	Warnings  []string
-	Close     func() error
+	// Rank has the models that are Ranked choose their experts, by the usage of each of the ref's layers. Their
+	// networks change in place, and it may add Warnings.
+	Rank  func([]Usage) error
+	Close func() error
+}
+
+// Usage is what a text asks of one layer, as in stream.Usage. Tiers is a profile's, or nil.
+type Usage struct {
+	Counts       []int64
+	SaliencySums []float64
+	Tiers        []uint8
 }
 
 // Model is one open model. A server has no Network, Weights, Bytes, Files or StopTokens, and its
 // Fingerprint covers only its dialect and what it calls the model.
 type Model struct {
 	stream.Model
-	Server      Server  // nil for the built-in engine
-	StopTokens  []int32 // every id that ends a turn, ascending
-	Fingerprint string
-	Weights     int64 // their number
-	Bytes       int64 // their stored size
-	Files       int
+	Server     Server  // nil for the built-in engine
+	StopTokens []int32 // every id that ends a turn, ascending
+	// View says that it is made from the ref. If Ranked too, it has only the right shape until Lineup.Rank.
+	View, Ranked bool
+	Fingerprint  string
+	Weights      int64 // their number
+	Bytes        int64 // their stored size
+	Files        int
 	// FileBytes is the size of the weights that are read, which for a view are its ref's. DropViews ends
 	// their use in place: see compute.Workspace.UseWeightsInPlace.
 	FileBytes int64

@@ -18,7 +18,8 @@ type Model struct {
 	Name    string
 	Network *blocks.Network
 	// Shared is the number of token ids over which a coder is compared with the ref.
-	Shared int
+	Shared  int
+	Caching *Caching // may be nil
 }
 
 // Sequence is tokens that start from an empty state.
@@ -64,6 +65,8 @@ type Job struct {
 	Memory, Reserved int64
 	// Progress, if set, is told the share of the work that is done, and what comes next.
 	Progress func(done float64, stage string)
+
+	surveys, traces bool // see PlanSurvey
 }
 
 // Measurement is what a job found out about one coder.
@@ -151,29 +154,35 @@ func newCounts(experts int, predicted bool) (counts Counts) {
 // Run does the job, and returns a measurement for each coder.
 func (p *Plan) Run(ctx context.Context) ([]Measurement, error) {
 	j := p.job
-	w, err := compute.NewWorkspace(ctx, j.Threads, j.Exact, p.activationBytes)
-	if err != nil {
-		return nil, err
-	}
-	defer w.Close()
-
 	measurements, scored := j.newMeasurements(), j.scoredTokens(0, len(j.Sequences))
 	for index := range measurements {
 		measurements[index].Tokens = make([]Token, 0, scored)
 	}
-	for index := range p.waves {
-		w.Reset()
-		current := newWave(w, j, p.waves[index].first, p.waves[index].end, measurements)
-		current.report = p.reporter(index)
-		if current.run(); w.Err() != nil {
-			return nil, w.Err()
-		}
+	if err := p.eachWave(ctx, measurements, (*wave).run); err != nil {
+		return nil, err
 	}
 	for index := range measurements {
 		measurements[index].RefExcluded /= float64(max(scored, 1))
 		measurements[index].CoderExcluded /= float64(max(scored, 1))
 	}
 	return measurements, nil
+}
+
+func (p *Plan) eachWave(ctx context.Context, measurements []Measurement, run func(*wave)) error {
+	w, err := compute.NewWorkspace(ctx, p.job.Threads, p.job.Exact, p.activationBytes)
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	for index, span := range p.waves {
+		w.Reset()
+		current := newWave(w, p.job, span.first, span.end, measurements)
+		current.report = p.reporter(index)
+		if run(current); w.Err() != nil {
+			break
+		}
+	}
+	return w.Err()
 }
 
 func (j *Job) tokens(first, end int) (count int) {

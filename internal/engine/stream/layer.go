@@ -58,7 +58,7 @@ func (v *wave) mix(p *pass, layer int) {
 
 func (v *wave) feed(p *pass, layer int) (output compute.Tensor) {
 	if start := time.Now(); layer < len(p.Network.Layers) {
-		p.batch.Routed = p.routed
+		p.batch.Routed, p.batch.Prior = p.routed, p.Caching.prior(layer, v.first)
 		output = p.Network.Layers[layer].Feed(v.w, &p.batch, p.state, v.inputOf(p))
 		p.feedTime = time.Since(start)
 		if v.checkLayer(p, layer); p.fed != nil {

@@ -49,30 +49,20 @@ func (j *Job) PlanLookup(top, asked int) (*Lookup, error) {
 // Run calls ask for the ids wanted at each scored position, and later found. Positions are numbered from 0,
 // in order of sequence.
 func (l *Lookup) Run(ctx context.Context, ask func(index int) []int32, found func(index int, finding Finding)) error {
-	j := l.plan.job
-	w, err := compute.NewWorkspace(ctx, j.Threads, j.Exact, l.plan.activationBytes)
-	if err != nil {
-		return err
-	}
-	defer w.Close()
 	done := 0
-	for number, span := range l.plan.waves {
-		findings := make([]Finding, j.scoredTokens(span.first, span.end))
+	return l.plan.eachWave(ctx, nil, func(v *wave) {
+		findings := make([]Finding, v.job.scoredTokens(v.first, v.first+len(v.sequences)))
 		for index := range findings {
 			findings[index] = l.newFinding(ask(done + index))
 		}
-		w.Reset()
-		current := newWave(w, j, span.first, span.end, nil)
-		current.report = l.plan.reporter(number)
-		if current.lookUp(findings); w.Err() != nil {
-			return w.Err()
+		if v.lookUp(findings); v.w.Err() != nil {
+			return
 		}
 		for index, finding := range findings {
 			found(done+index, finding)
 		}
 		done += len(findings)
-	}
-	return nil
+	})
 }
 
 func (l *Lookup) newFinding(ids []int32) Finding {

@@ -109,7 +109,11 @@ func (p *planner) rehearse(s span) needs {
 	if _, ok := p.rehearsed[s]; !ok {
 		w := compute.Rehearsal(p.job.Threads, p.job.Exact)
 		wave := newWave(w, p.job, s.first, s.end, nil)
-		wave.run()
+		if p.job.surveys {
+			wave.survey(nil)
+		} else {
+			wave.run()
+		}
 		activations, workers := w.Needs()
 		p.rehearsed = map[span]needs{s: {activations, workers, wave.tableBytes()}}
 	}

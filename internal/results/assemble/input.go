@@ -34,9 +34,11 @@ type Input struct {
 
 	// TierPercents are the shares of experts that are hot and warm; nil means 15 and 30.
 	TierPercents *[2]float64
-	WallSeconds  float64
-	Seed         uint64                   // of the bootstrap
-	Decode       func(ids []int32) string // must keep leading spaces and special tokens
+	// ProfiledTiers says that the layers' Tiers come from a profile.
+	ProfiledTiers bool
+	WallSeconds   float64
+	Seed          uint64                   // of the bootstrap
+	Decode        func(ids []int32) string // must keep leading spaces and special tokens
 }
 
 // Model describes one of the two models.

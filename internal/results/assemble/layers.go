@@ -81,7 +81,9 @@ func addTiers(block *results.Block, in Input) (warnings []string) {
 		DeepFirst:  window[0],
 		DeepLast:   window[len(window)-1],
 	}
-	if own {
+	if in.ProfiledTiers {
+		block.Tiers.Source = "profile"
+	} else if own {
 		block.Tiers.Source = "expert_tiers"
 	}
 	return nil

@@ -39,6 +39,8 @@ func difference(a, b results.Run) string {
 	switch {
 	case changed(before.Ref, now.Ref):
 		return "the ref's files"
+	case changed(before.Calibration, now.Calibration):
+		return "its calibration text or profile"
 	case changed(before.Coder, now.Coder):
 		return "the coder's files"
 	case changed(before.TokenIDs, now.TokenIDs),

@@ -1,0 +1,66 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/moeval/moeval/engine/internal/view"
+	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/engine/stream"
+)
+
+func (o *opener) addView(name string, views []view.View) error {
+	model, warnings, err := o.buildView(name, views)
+	if err != nil {
+		return err
+	}
+	o.warn(warnings...)
+	if slices.Contains(o.fromGGUF, 0) {
+		o.fromGGUF = append(o.fromGGUF, len(o.Models))
+	}
+	o.views[len(o.Models)], o.Models = views, append(o.Models, model)
+	return nil
+}
+
+func (o *opener) buildView(name string, views []view.View) (model lineup.Model, warnings []string, err error) {
+	built, _, err := o.checkpoints[0].assemble()
+	if err != nil {
+		return model, nil, err
+	}
+	model = o.Models[0]
+	model.Model = stream.Model{Name: name, Network: built.Network, Shared: built.Network.Head.Rows}
+	model.Fingerprint, model.View = digest(model.Fingerprint, strings.ToLower(name)), true
+	for _, own := range views {
+		notes, err := own.Apply(built.Network, o.evidence)
+		if err != nil {
+			return model, nil, fmt.Errorf("%s: %w", name, err)
+		}
+		for _, note := range notes {
+			warnings = append(warnings, name+": "+note)
+		}
+		if model.Ranked = model.Ranked || own.Ranks; own.Seeded {
+			model.Fingerprint = digest(model.Fingerprint, fmt.Sprint(o.evidence.Seed))
+		}
+	}
+	model.Weights, model.Bytes = measure(built.Network)
+	return model, warnings, nil
+}
+
+// rank implements lineup.Lineup.Rank.
+func (o *opener) rank(usage []lineup.Usage) error {
+	o.evidence.Usage = usage
+	for index := range o.Models {
+		model := &o.Models[index]
+		if !model.Ranked {
+			continue
+		}
+		ranked, warnings, err := o.buildView(model.Name, o.views[index])
+		if err != nil {
+			return err
+		}
+		o.warn(warnings...)
+		*model.Network, model.Weights, model.Bytes = *ranked.Network, ranked.Weights, ranked.Bytes
+	}
+	return nil
+}
