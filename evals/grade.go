@@ -38,7 +38,7 @@ type GradeSettings struct {
 type Grading struct {
 	// Outline has the keys that the result will have. Its numbers mean nothing.
 	Outline  results.Grades
-	Data     []results.DataFingerprint // none if the responses hold their answers
+	Data     []results.DataFingerprint // of the answers alone, if the responses hold them
 	Warnings []string                  // Run may add to them
 
 	settings  GradeSettings
@@ -98,6 +98,7 @@ func (g *Grading) loadAIME(ctx context.Context) (err error) {
 			set.Problems = append(set.Problems, datasets.Problem{ID: id, Answer: golds[index]})
 		}
 		if g.task = aime.NewTask([]aime.Set{set}, 0); ids != nil {
+			g.Data = saved.Answers(ids, golds)
 			return nil
 		}
 	}
@@ -162,10 +163,11 @@ func (g *Grading) gradePredictions(ctx context.Context, options longbench.Option
 	if len(options.Paths) > 0 {
 		g.Warnings = append(g.Warnings, g.settings.Responses+" holds its own answers, so --data is not used")
 	}
-	ids, verdicts, summary, err := longbench.GradePredictions(ctx, g.settings.Responses, strings.Join(options.Tasks, ""), options)
+	ids, answers, verdicts, summary, err := longbench.GradePredictions(ctx, g.settings.Responses, strings.Join(options.Tasks, ""), options)
 	if err != nil {
 		return err
 	}
+	g.Data = saved.Answers(ids, answers)
 	g.Outline = results.Grades{FormatVersion: results.FormatVersion, Task: summary.Tasks[0].Name, Score: *summary.Overall}
 	if len(summary.Tasks) > 1 {
 		g.Outline.Task, g.Outline.Parts = results.LongBench, map[string]float64{}

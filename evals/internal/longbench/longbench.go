@@ -111,26 +111,28 @@ func IsPredictionFile(path string) bool { return data.IsPredictionFile(path) }
 
 // GradePredictions grades one of the benchmark's own prediction files, which may hold several tasks. Of
 // the options, only Limit, Jieba and Download count.
-func GradePredictions(ctx context.Context, path, taskName string, options Options) (ids []string, verdicts []task.Verdict, summary Scores, err error) {
+func GradePredictions(ctx context.Context, path, taskName string, options Options) (
+	ids []string, answers [][]string, verdicts []task.Verdict, summary Scores, err error,
+) {
 	predictions, err := data.ReadPredictions(path, taskName, options.Limit)
 	if err != nil {
-		return nil, nil, Scores{}, err
+		return nil, nil, nil, Scores{}, err
 	}
 	var rows []*data.Row
 	for _, prediction := range predictions {
-		rows = append(rows, prediction.Row)
+		rows, answers = append(rows, prediction.Row), append(answers, prediction.Answers)
 	}
 	g, err := newGrader(ctx, options, rows)
 	if err != nil {
-		return nil, nil, Scores{}, err
+		return nil, nil, nil, Scores{}, err
 	}
 	var scores []*float64
 	for _, prediction := range predictions {
 		if err := ctx.Err(); err != nil {
-			return nil, nil, Scores{}, err
+			return nil, nil, nil, Scores{}, err
 		}
 		verdict := g.grade(prediction.Row, task.Reply{Text: prediction.Text})
 		ids, verdicts, scores = append(ids, prediction.ID), append(verdicts, verdict), append(scores, &verdict.Score)
 	}
-	return ids, verdicts, (&Set{rows: rows}).Summarise(scores), nil
+	return ids, answers, verdicts, (&Set{rows: rows}).Summarise(scores), nil
 }

@@ -194,7 +194,7 @@ func TestPredictionFiles(t *testing.T) {
 		{write(t, folder, "model-v2.jsonl", chosen), "lcc", "no rows of the task lcc"},
 		{write(t, folder, "lcc.jsonl", row{"pred": nil, "answers": []string{"x"}}), "", "line 1: its prediction is null"},
 	} {
-		ids, verdicts, summary, err := GradePredictions(t.Context(), c.path, c.task, Options{})
+		ids, _, verdicts, summary, err := GradePredictions(t.Context(), c.path, c.task, Options{})
 		got := ""
 		for _, own := range summary.Tasks {
 			got += own.Name

@@ -41,7 +41,7 @@ func TestRealPublishedScores(t *testing.T) {
 	}
 	needJieba(t)
 	for name, want := range published {
-		_, verdicts, _, err := GradePredictions(t.Context(), testenv.Shared(t, "data/longbench/pred/rwkv_6_v2_7b/"+name+".jsonl"), "", Options{})
+		_, _, verdicts, _, err := GradePredictions(t.Context(), testenv.Shared(t, "data/longbench/pred/rwkv_6_v2_7b/"+name+".jsonl"), "", Options{})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/moeval/moeval/internal/metrics/strata"
 	"github.com/moeval/moeval/internal/results/comparison"
+	"github.com/moeval/moeval/internal/results/layout"
 	"github.com/moeval/moeval/internal/results/wording"
 	"github.com/moeval/moeval/metrics"
 	"github.com/moeval/moeval/results"
@@ -69,11 +70,14 @@ func (g *grading) interval() *metrics.Interval {
 	return interval
 }
 
+// byAnswers is true if the fingerprint is of the answers alone, and so says nothing against one of whole problems.
+func (g *grading) byAnswers() bool { return len(g.data) > 0 && g.data[0].Domain == layout.OwnAnswers }
+
 func (g *grading) mismatch(earlier *grading) string {
 	switch {
 	case g.task != earlier.task:
 		return "another task (" + g.task + ", not " + earlier.task + ")"
-	case otherData(g.data, earlier.data):
+	case g.byAnswers() == earlier.byAnswers() && otherData(g.data, earlier.data):
 		return "other data"
 	case !slices.EqualFunc(g.problems, earlier.problems, func(a, b problem) bool { return a.id == b.id }):
 		return "responses to other problems"
@@ -108,7 +112,7 @@ func (in *Inputs) rankGrades(group *comparison.Grades, set []*grading) {
 		}
 		if len(set) > 1 {
 			entry.Rank = new(1 + slices.IndexFunc(set, func(other *grading) bool { return other.entry.Score == entry.Score }))
-			if first.data == nil {
+			if first.data == nil || first.byAnswers() != set[0].byAnswers() {
 				in.warnf("%s: some results have no fingerprint of their data, so problems are matched by their ids alone", group.Title)
 			}
 			if entry.ScoreCI == nil && entry.Problems > 1 {

@@ -30,3 +30,6 @@ var TableNames = []string{
 
 // TableFile matches every file that a comparison may leave in its folder Tables. Any other is the user's.
 var TableFile = regexp.MustCompile(`^(` + strings.Join(TableNames, "|") + `)(-\d+)?\.(csv|md)$`)
+
+// OwnAnswers is the domain of a grading's fingerprint that covers only the answers which its responses held.
+const OwnAnswers = "own answers"
