@@ -40,7 +40,13 @@ type Lineup struct {
 	Warnings  []string
 	// Rank has the models that are Ranked choose their experts, by the usage of each of the ref's layers. Their
 	// networks change in place, and it may add Warnings.
-	Rank  func([]Usage) error
+	Rank func([]Usage) error
+	// CheckWrite says why Write would refuse one of Models, or the folder. It needs no Rank and writes nothing,
+	// and it may add Warnings.
+	CheckWrite func(model int, dir string) error
+	// Write saves a prune: view, after Rank, as a checkpoint in a new or empty folder, and returns the path that
+	// names it as a model. progress, which may be nil, is told the share that is done. It may add Warnings.
+	Write func(ctx context.Context, model int, dir string, progress func(done float64)) (path string, err error)
 	Close func() error
 }
 
