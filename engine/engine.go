@@ -34,7 +34,7 @@ func Open(ctx context.Context, ref string, coders []string, options lineup.Optio
 	names := append([]string{ref}, coders...)
 	o := &opener{client: hub.New(options.Download), servers: map[string]*server.Client{}}
 	o.views, o.evidence = map[int][]view.View{}, view.Evidence{TierPercents: options.TierPercents, Seed: options.Seed}
-	o.Close, o.Rank = o.close, o.rank
+	o.Close, o.Rank, o.CheckWrite, o.Write = o.close, o.rank, o.checkWrite, o.write
 	// A server that is down should not wait for a download.
 	for _, name := range names {
 		if err == nil && server.Is(name) && o.servers[name] == nil {

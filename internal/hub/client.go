@@ -119,6 +119,9 @@ func cacheFolder() string {
 	return inHome("hub")
 }
 
+// Cache is the folder that downloads are kept in.
+func (c *Client) Cache() string { return c.cache }
+
 func token() string {
 	if value := variable("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"); value != "" {
 		return value

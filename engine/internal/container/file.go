@@ -14,6 +14,7 @@ import (
 type File struct {
 	// Path is the file as the user would name it. It is for messages, and may not be a local path.
 	Path string
+	Name string // within its folder
 	Size int64
 
 	reader io.ReaderAt
@@ -36,7 +37,7 @@ func displayPath(label, name string) string {
 var errMissing = fmt.Errorf("%w; check the path", fs.ErrNotExist)
 
 func openFile(folder fs.FS, label, name string) (*File, error) {
-	file := &File{Path: displayPath(label, name)}
+	file := &File{Path: displayPath(label, name), Name: name}
 	handle, err := folder.Open(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, file.errorf("%w", errMissing)

@@ -38,7 +38,7 @@ func parsePrune(arguments string) (View, error) {
 	if err != nil || p.count < 1 && !(p.percent > 0 && p.percent <= 100) {
 		return View{}, fmt.Errorf("cannot keep %q experts: give their number in each layer, such as 24, or a share, such as 75%%", amount)
 	}
-	return View{Apply: p.apply, Ranks: p.criterion != saliency.Random, Seeded: p.criterion == saliency.Random}, nil
+	return View{Apply: p.apply, Prunes: true, Ranks: p.criterion != saliency.Random, Seeded: p.criterion == saliency.Random}, nil
 }
 
 func (p pruning) apply(network *blocks.Network, evidence Evidence) ([]string, error) {

@@ -1,0 +1,97 @@
+package rewrite
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Protected is a file or folder that writing must stay clear of. It need not exist.
+type Protected struct{ Path, What string }
+
+// CheckFolder refuses a folder that the plan cannot or must not be written to. It changes nothing.
+func (p *Plan) CheckFolder(dir string, protected []Protected) error {
+	if dir == "" {
+		return errors.New("name a folder to write to")
+	}
+	existing, target, err := resolve(dir)
+	if err != nil {
+		return fmt.Errorf("cannot write to %s: %w", dir, err)
+	}
+	for _, other := range protected {
+		_, path, err := resolve(other.Path)
+		if err != nil || other.Path == "" {
+			continue // nothing can be reached through it
+		}
+		inside, holds := within(target, path), within(path, target)
+		if relation := map[[2]bool]string{{true, true}: "is", {true, false}: "lies in", {false, true}: "holds"}[[2]bool{inside, holds}]; relation != "" {
+			return fmt.Errorf("%s %s %s, which is never written to: name a folder elsewhere", dir, relation, other.What)
+		}
+	}
+	if info, err := os.Stat(existing); err == nil && !info.IsDir() {
+		return fmt.Errorf("%s is a file: name a new or empty folder", existing)
+	}
+	switch entries, err := os.ReadDir(target); {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return err
+	case len(entries) == 1 && entries[0].Name() == stagingName:
+		return fmt.Errorf("%s is left from a write that was killed or is still running: remove it, or name another folder", filepath.Join(dir, stagingName))
+	case len(entries) > 0:
+		return fmt.Errorf("%s is not empty (it holds %s): name a new or empty folder", dir, entries[0].Name())
+	}
+	free, err := room(existing)
+	if err != nil {
+		return fmt.Errorf("cannot write to %s: %w", dir, err)
+	} else if free >= 0 && free < p.Bytes() {
+		return fmt.Errorf("the checkpoint takes %.2f GB, but %s has %.2f GB free", float64(p.Bytes())/1e9, existing, float64(free)/1e9)
+	}
+	return nil
+}
+
+// resolve returns a path and its longest part that exists, both absolute and free of links.
+func resolve(path string) (existing, whole string, err error) {
+	existing, rest := filepath.Clean(path), ""
+	for {
+		if _, err = os.Lstat(existing); err == nil || existing == filepath.Dir(existing) {
+			break
+		}
+		existing, rest = filepath.Dir(existing), filepath.Join(filepath.Base(existing), rest)
+	}
+	if existing, err = filepath.EvalSymlinks(existing); err != nil {
+		return "", "", fmt.Errorf("a link leads nowhere: %w", err)
+	}
+	if !filepath.IsAbs(existing) {
+		// Not filepath.Abs, whose working folder may be named through a link, which changes what ".." is.
+		working, err := os.Getwd()
+		if err == nil {
+			working, err = filepath.EvalSymlinks(working)
+		}
+		if err != nil {
+			return "", "", err
+		}
+		existing = filepath.Join(working, existing)
+	}
+	return existing, filepath.Join(existing, rest), nil
+}
+
+// within reports whether a resolved path is another, or below it. Identity also sees through mounts and letter case.
+func within(path, outer string) bool {
+	wanted, absent := os.Stat(outer)
+	for ; path != outer; path = filepath.Dir(path) {
+		if info, err := os.Stat(path); err == nil && absent == nil && os.SameFile(info, wanted) {
+			return true
+		} else if path == filepath.Dir(path) {
+			return false
+		}
+	}
+	return true
+}
+
+// topName is the entry of the folder that holds one of a plan's files.
+func topName(name string) string {
+	top, _, _ := strings.Cut(name, "/")
+	return top
+}
