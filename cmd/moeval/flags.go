@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/internal/machine"
@@ -61,6 +62,18 @@ func (f *runFlags) register(command *cobra.Command, dataUsage string) {
 	}
 }
 
+// registerWithout is register for a command that has no use for some of the flags, such as "coder".
+func (f *runFlags) registerWithout(command *cobra.Command, dataUsage string, omitted ...string) {
+	all := &cobra.Command{}
+	f.register(all, dataUsage)
+	command.Flags().SortFlags = false
+	all.Flags().VisitAll(func(flag *pflag.Flag) {
+		if !slices.Contains(omitted, flag.Name) {
+			command.Flags().AddFlag(flag)
+		}
+	})
+}
+
 // offer lets the shell complete a flag's values.
 func offer(command *cobra.Command, flag string, values ...string) {
 	if err := command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)); err != nil {
@@ -70,9 +83,11 @@ func offer(command *cobra.Command, flag string, values ...string) {
 
 // settings checks the flags and resolves their defaults.
 func (f *runFlags) settings(command *cobra.Command) (s evals.Settings, err error) {
-	given := command.Flags().Changed
+	given, paired := command.Flags().Changed, command.Flags().Lookup("coder") != nil
 	switch {
-	case f.ref == "" || len(f.coders) == 0 || slices.Contains(f.coders, ""):
+	case !paired && f.ref == "":
+		return s, usagef("name the model with --ref")
+	case paired && (f.ref == "" || len(f.coders) == 0 || slices.Contains(f.coders, "")):
 		return s, usagef("name both models: --coder is the one to measure, and --ref the one that it was made from")
 	case f.precision != "fast" && f.precision != "exact":
 		return s, usagef("--precision is fast or exact, not %q", f.precision)
@@ -147,14 +162,15 @@ func parseData(text string) evals.Data {
 	return evals.Data{Domain: domain, Path: path}
 }
 
+func unlessZero[T comparable](value T) any {
+	if value == *new(T) {
+		return nil
+	}
+	return value
+}
+
 // resolved lists the settings for run.json, by their flags' names.
 func (f *runFlags) resolved(s evals.Settings, context int) map[string]any {
-	unlessZero := func(value int) any {
-		if value == 0 {
-			return nil
-		}
-		return value
-	}
 	resolved := map[string]any{
 		"ref": s.Ref, "coder": s.Coders, "data": f.data, "ctx": unlessZero(context), "limit": unlessZero(s.Limit),
 		"precision": f.precision, "tiers": s.TierPercents[:], "seed": s.Seed, "threads": s.Threads, "memory": s.Memory,
