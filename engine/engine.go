@@ -35,6 +35,7 @@ func Open(ctx context.Context, ref string, coders []string, options lineup.Optio
 	o := &opener{client: hub.New(options.Download), servers: map[string]*server.Client{}}
 	o.views, o.evidence = map[int][]view.View{}, view.Evidence{TierPercents: options.TierPercents, Seed: options.Seed}
 	o.Close, o.Rank, o.CheckWrite, o.Write = o.close, o.rank, o.checkWrite, o.write
+	o.View = o.view
 	// A server that is down should not wait for a download.
 	for _, name := range names {
 		if err == nil && server.Is(name) && o.servers[name] == nil {
@@ -132,7 +133,7 @@ func (o *opener) addCheckpoint(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	model := lineup.Model{Model: stream.Model{Name: name, Network: built.Network}, Files: len(files.set.Files)}
+	model := lineup.Model{Model: stream.Model{Name: name, Network: built.Network}, Files: len(files.set.Files), Paths: files.set.LocalPaths()}
 	if model.Fingerprint, err = files.set.Fingerprint(); err != nil {
 		return err
 	}

@@ -23,6 +23,15 @@ func (o *opener) addView(name string, views []view.View) error {
 	return nil
 }
 
+// view implements lineup.Lineup.View.
+func (o *opener) view(name string) (model lineup.Model, err error) {
+	views, err := view.Parse(name)
+	if err == nil {
+		model, _, err = o.buildView(name, views)
+	}
+	return model, err
+}
+
 func (o *opener) buildView(name string, views []view.View) (model lineup.Model, warnings []string, err error) {
 	built, _, err := o.checkpoints[0].assemble()
 	if err != nil {

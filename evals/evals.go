@@ -78,7 +78,7 @@ func (s Settings) sources() (sources []work.Source) {
 // KLD prepares to measure divergence on text or chats; without Data, on the built-in sample. The
 // protocol is "moeval", which is also the default, or "llama.cpp".
 func KLD(ctx context.Context, settings Settings, protocol string) (*Comparison, error) {
-	return onText(ctx, settings, protocol, nil)
+	return onText(ctx, settings, protocol, func(*Comparison) {})
 }
 
 // Layers is KLD with a results.LayerDetail for each of some layers, or for all if layers is nil. attribute
@@ -87,10 +87,11 @@ func Layers(ctx context.Context, settings Settings, layers []int, attribute bool
 	if settings.HasServer() {
 		return nil, errors.New("a server does not show its layers: name the models' files, or use kld")
 	}
-	return onText(ctx, settings, "", &stream.Study{Layers: layers, Attribute: attribute})
+	return onText(ctx, settings, "", func(c *Comparison) { c.work.Study = &stream.Study{Layers: layers, Attribute: attribute} })
 }
 
-func onText(ctx context.Context, settings Settings, protocol string, study *stream.Study) (*Comparison, error) {
+// onText calls adjust once the sequences are made.
+func onText(ctx context.Context, settings Settings, protocol string, adjust func(*Comparison)) (*Comparison, error) {
 	if protocol = cmp.Or(protocol, kld.Protocol); protocol != kld.Protocol && protocol != assemble.ProtocolLlamaCpp {
 		return nil, fmt.Errorf("unknown protocol %q: use %s or %s", protocol, kld.Protocol, assemble.ProtocolLlamaCpp)
 	}
@@ -114,7 +115,7 @@ func onText(ctx context.Context, settings Settings, protocol string, study *stre
 			}
 		}
 		if c.work, err = kld.Prepare(request, texts, protocol); err == nil {
-			c.work.Study = study
+			adjust(c)
 		}
 		return err
 	})

@@ -68,12 +68,7 @@ func (c *Comparison) input(coder int, measured *stream.Measurement) assemble.Inp
 	}
 	input.Tokens = make([]results.Token, len(measured.Tokens))
 	for index, token := range measured.Tokens {
-		input.Tokens[index] = results.Token{
-			Sequence: token.Sequence, Position: token.Position, Domain: c.work.Domains[token.Sequence],
-			Token: c.work.Sequences[token.Sequence].Tokens[token.Position], KLD: token.KLD,
-			RefLogProb: token.RefLogProbability, CoderLogProb: token.CoderLogProbability,
-			RefTop1: token.RefTop, CoderTop1: token.CoderTop, Rank: token.Rank,
-		}
+		input.Tokens[index] = c.work.Token(token)
 	}
 	return input
 }

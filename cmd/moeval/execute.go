@@ -24,6 +24,9 @@ import (
 	"github.com/moeval/moeval/results"
 )
 
+// codeBytes is the part of --memory that the collector does not see.
+const codeBytes = 32 << 20
+
 // execution is one run of an evaluation, from its flags to its exit status.
 type execution struct {
 	command  *cobra.Command
@@ -38,6 +41,19 @@ func newExecution(command *cobra.Command, flags *runFlags) *execution {
 
 func (e *execution) download(file string, done, total int64) {
 	e.progress.Update("downloading "+printable(file), float64(done)/float64(max(total, 1)), machine.FormatBytes(total))
+}
+
+// follow has an evaluation's progress shown.
+func (e *execution) follow(settings *evals.Settings) {
+	phase := ""
+	settings.Download, settings.Phase = e.download, func(name string) { phase = name }
+	settings.Progress = func(done float64, stage string) { e.progress.Update(phase, done, stage) }
+}
+
+// limitHeap returns the limit that held before. A plan leaves little room for garbage, of which assembling and
+// drawing the results makes much.
+func limitHeap(memory int64) int64 {
+	return debug.SetMemoryLimit(max(memory-codeBytes, codeBytes))
 }
 
 func (e *execution) newRecord() (record results.Run, err error) {
@@ -60,15 +76,14 @@ func execute(command *cobra.Command, flags *runFlags, own map[string]any, prepar
 	if err != nil {
 		return err
 	}
-	e, phase := newExecution(command, flags), ""
+	e := newExecution(command, flags)
 	defer e.progress.Clear()
 	record, err := e.newRecord()
 	if err != nil {
 		return err
 	}
 
-	settings.Download, settings.Phase = e.download, func(name string) { phase = name }
-	settings.Progress = func(done float64, stage string) { e.progress.Update(phase, done, stage) }
+	e.follow(&settings)
 	comparison, err := prepare(command.Context(), settings)
 	if err != nil {
 		return err
@@ -86,9 +101,7 @@ func execute(command *cobra.Command, flags *runFlags, own map[string]any, prepar
 		return err
 	}
 	defer claimed.Abandon()
-	// The plan leaves little room for garbage, of which assembling and drawing the results makes much.
-	const codeBytes = 32 << 20
-	defer debug.SetMemoryLimit(debug.SetMemoryLimit(max(settings.Memory-codeBytes, codeBytes)))
+	defer debug.SetMemoryLimit(limitHeap(settings.Memory))
 	// These come after the claim, so that a run may be resumed with more patience.
 	maps.Copy(record.Settings, resolvedServers(settings))
 	folders, err := e.run(comparison, claimed)

@@ -59,6 +59,16 @@ func (w *Work) Add(domain string, tokens []int32, scored func(position int) bool
 	return true
 }
 
+// Token makes a measured token a row of the results.
+func (w *Work) Token(token stream.Token) results.Token {
+	return results.Token{
+		Sequence: token.Sequence, Position: token.Position, Domain: w.Domains[token.Sequence],
+		Token: w.Sequences[token.Sequence].Tokens[token.Position], KLD: token.KLD,
+		RefLogProb: token.RefLogProbability, CoderLogProb: token.CoderLogProbability,
+		RefTop1: token.RefTop, CoderTop1: token.CoderTop, Rank: token.Rank,
+	}
+}
+
 // Everything scores every position.
 func Everything(int) bool { return true }
 

@@ -116,6 +116,16 @@ func (l *Layer) Origins() (origins []int32) {
 	return origins
 }
 
+// ExpertFormats returns the format of each matrix of the layer's routed experts.
+func (l *Layer) ExpertFormats() (formats []string) {
+	if mixture, ok := l.FeedForward.(*Mixture); ok {
+		for _, expert := range mixture.Experts {
+			formats = append(formats, expert.Gate.Weights.Format, expert.Up.Weights.Format, expert.Down.Weights.Format)
+		}
+	}
+	return formats
+}
+
 // ExpertWeights returns the number of weights in each of the layer's routed experts, and their stored sizes.
 func (l *Layer) ExpertWeights() (weights, bytes []int64) {
 	mixture, ok := l.FeedForward.(*Mixture)

@@ -41,6 +41,8 @@ type Lineup struct {
 	// Rank has the models that are Ranked choose their experts, by the usage of each of the ref's layers. Their
 	// networks change in place, and it may add Warnings.
 	Rank func([]Usage) error
+	// View makes one more view of the ref, which is not among Models and is never ranked.
+	View func(name string) (Model, error)
 	// CheckWrite says why Write would refuse one of Models, or the folder. It needs no Rank and writes nothing,
 	// and it may add Warnings.
 	CheckWrite func(model int, dir string) error
@@ -69,6 +71,7 @@ type Model struct {
 	Weights      int64 // their number
 	Bytes        int64 // their stored size
 	Files        int
+	Paths        []string // of those of its files that the operating system holds
 	// FileBytes is the size of the weights that are read, which for a view are its ref's. DropViews ends
 	// their use in place: see compute.Workspace.UseWeightsInPlace.
 	FileBytes int64

@@ -66,6 +66,7 @@ func OfComparison(c comparison.Comparison) ([]Figure, error) {
 		add := section("pruning", "", sweep.Name, nil)
 		add(layout.PruningSpeed, func(m medium) *sheet { return pruningSpeed(m, sweep) })
 		add(layout.PruningSize, func(m medium) *sheet { return pruningSize(m, sweep) })
+		add(layout.PruningRouting, func(m medium) *sheet { return pruningRouting(m, sweep) })
 	}
 	for _, profiles := range c.KV {
 		add := section("kv", "", profiles.Name, nil)

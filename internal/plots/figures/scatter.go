@@ -26,11 +26,17 @@ const mostNamed = 8 // beyond this, marks are numbered and the legend has their 
 
 // scatter draws options with their front, as steps: no option lies on the line between two others.
 func scatter(options []option, label string, moreIsBetter bool) *sheet {
-	var klds []float64
+	return scatterOn(scaleFor("mean KL divergence", "nats", kldsOf(options)), options, label, moreIsBetter)
+}
+
+func kldsOf(options []option) (klds []float64) {
 	for _, o := range options {
 		klds = extent(klds, &o.kld, o.interval)
 	}
-	y := scaleFor("mean KL divergence", "nats", klds)
+	return klds
+}
+
+func scatterOn(y scale, options []option, label string, moreIsBetter bool) *sheet {
 	p := newPlot(around(label, each(options, func(o option) float64 { return o.x })), y.axis)
 	f := &sheet{panels: []panel{{plot: p, share: 1}}, height: figureHeight}
 

@@ -55,3 +55,22 @@ func pruningSize(m medium, sweep comparison.Pruning) *sheet {
 	}
 	return f
 }
+
+// pruningRouting has a linear scale, since a cost can be below 0. Its marks are numbered as in the sweep's other figures.
+func pruningRouting(m medium, sweep comparison.Pruning) *sheet {
+	var options []option
+	changes := false
+	for i, name := range m.labels(each(sweep.Variants, func(variant pruning.Variant) string { return variant.Name }), nameWidth) {
+		if variant := sweep.Variants[i]; variant.HitRateGain != nil && variant.KLDCost != nil {
+			options = append(options, option{label: name, x: 100 * *variant.HitRateGain, kld: *variant.KLDCost, interval: variant.KLDCostCI})
+			changes = changes || *variant.HitRateGain != 0 || *variant.KLDCost != 0
+		}
+	}
+	if !changes {
+		return nil
+	}
+	f := scatterOn(scale{axis: around("mean KL divergence added (nats)", append(kldsOf(options), 0))}, options, "hit rate gained (percentage points)", true)
+	f.title = "Cache-prior routing: what it gains and costs (lower right is better)"
+	f.about = "The mean KL divergence that cache-prior routing adds to each variant against the hit rate that it gains, with paired 95 % intervals"
+	return f.partial(m, len(options), len(sweep.Variants))
+}

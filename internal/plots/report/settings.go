@@ -47,6 +47,7 @@ func settings(run results.Run, own ...fact) []part {
 	}
 	prints := run.Fingerprints
 	resolved = append(resolved, fact{"ref's fingerprint", prints.Ref}, fact{"coder's fingerprint", prints.Coder}, fact{"tokens' fingerprint", prints.TokenIDs})
+	resolved = append(resolved, fact{"calibration's fingerprint", prints.Calibration})
 	for _, data := range prints.Data {
 		resolved = append(resolved, fact{"data's fingerprint", data.Fingerprint + " (" + data.Source + ")"})
 	}

@@ -13,7 +13,9 @@ import (
 	"github.com/moeval/moeval/internal/results/kvprofiles"
 	"github.com/moeval/moeval/internal/results/layout"
 	"github.com/moeval/moeval/internal/results/manifest"
+	"github.com/moeval/moeval/internal/results/profile"
 	"github.com/moeval/moeval/internal/results/pruning"
+	"github.com/moeval/moeval/internal/results/routing"
 	"github.com/moeval/moeval/results"
 )
 
@@ -70,6 +72,9 @@ var blockKeys = map[string]string{
 var errUnknown = errors.New("is none of the documents that compare reads: a run's or grade's result, a pruning sweep, " +
 	"KV-cache profiles, a campaign's manifest or a comparison")
 
+var errRouting = errors.New("is from `moeval experts`: it describes one model's routing, and has no coder to rank. " +
+	"Read its report.html, or give it to a run as --profile")
+
 // add recognises a document by its keys. Its errors are predicates, for the file's name to precede.
 func (in *Inputs) add(value json.RawMessage, source string, record *results.Run) error {
 	k := keysOf(value)
@@ -81,7 +86,9 @@ func (in *Inputs) add(value json.RawMessage, source string, record *results.Run)
 			return in.addResult(value, source, record)
 		}
 	}
-	switch {
+	switch kind := valueOf[string](k, "kind"); {
+	case kind != nil && (*kind == routing.Kind || *kind == profile.Kind):
+		return errRouting
 	case k["task"] != nil && k["score"] != nil && k["samples"] != nil:
 		return in.addGrades(value, source, record)
 	case k.hasAny(kvprofiles.BackendTruth, kvprofiles.CompactTask, kvprofiles.LongBenchMini):
@@ -157,7 +164,7 @@ func (in *Inputs) addManifest(value json.RawMessage, source string) error {
 func (in *Inputs) addPruning(rows []json.RawMessage, source string) error {
 	sweep := comparison.Pruning{Name: shortName(source), Source: source, Variants: make([]pruning.Variant, len(rows))}
 	for i, row := range rows {
-		err := checkVersion(keysOf(row), "format_version", results.FormatVersion)
+		err := checkVersion(keysOf(row), "format_version", pruning.FormatVersion)
 		if err == nil {
 			err = decode(row, &sweep.Variants[i])
 		}
@@ -168,6 +175,20 @@ func (in *Inputs) addPruning(rows []json.RawMessage, source string) error {
 			return fmt.Errorf("has a row, number %d, that %w", i+1, err)
 		}
 	}
+	in.addSweep(sweep)
+	return nil
+}
+
+// AddSweep takes the rows of a sweep that is to be saved in the folder source.
+func (in *Inputs) AddSweep(rows []pruning.Row, source string) {
+	sweep := comparison.Pruning{Name: shortName(source), Source: source}
+	for _, row := range rows {
+		sweep.Variants = append(sweep.Variants, row.Variant)
+	}
+	in.addSweep(sweep)
+}
+
+func (in *Inputs) addSweep(sweep comparison.Pruning) {
 	var points []*point
 	for _, variant := range sweep.Variants {
 		var place *point
@@ -182,7 +203,6 @@ func (in *Inputs) addPruning(rows []json.RawMessage, source string) error {
 		}
 	}
 	in.pruning = append(in.pruning, sweep)
-	return nil
 }
 
 // shortName is a file's name, or its folder's if it is a run's result.

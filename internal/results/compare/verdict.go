@@ -148,7 +148,18 @@ func ofPruning(sweep comparison.Pruning) string {
 	if len(sweep.Front) > 0 {
 		text += " The best for their modelled decode speed: " + list(sweep.Front) + "."
 	}
-	return text + " The differences are not tested."
+	var fitting []string
+	for _, variant := range sweep.Variants {
+		if variant.Fits() {
+			fitting = append(fitting, variant.Name)
+		}
+	}
+	if len(fitting) == len(sweep.Variants) {
+		text += " Every variant fits in the cache whole, so it hits 100 % and cache-prior routing changes nothing."
+	} else if len(fitting) > 0 {
+		text += " The cache holds the whole of " + list(fitting) + ", for a hit rate of 100 %."
+	}
+	return text + " The differences between variants are not tested."
 }
 
 func ofKV(document comparison.KV) string {

@@ -69,6 +69,13 @@ func (p Pruning) tables() []table.Table {
 			number("non-resident GB", "nonresident_expert_gb", four, func(v row) *float64 { return v.NonresidentGB }),
 			number("prefill 256, s", "cold_256tok_prefill_floor_sec_pread4", three, func(v row) *float64 { return v.PrefillFloorSeconds }),
 			number("decode 256, s", "decode_256tok_sec_moce_pread4", three, func(v row) *float64 { return v.DecodeSeconds })),
+		table.Of("pruning-routing", p.Name+": pruning, what cache-prior routing gains and costs",
+			"Differences from the same variant under standard routing, paired by sequence.", p.Variants, name,
+			integer("cache", "oos_cache_experts", func(v row) *int { return v.CacheExperts }),
+			number("hit rate gained", "oos_hit_rate_gain_moce", signed, func(v row) *float64 { return v.HitRateGain }),
+			number("KLD added", "oos_kld_cost_moce", signed, func(v row) *float64 { return v.KLDCost }),
+			interval("oos_kld_cost_moce", wording.Signed, func(v row) *metrics.Interval { return v.KLDCostCI }),
+			number("top-1 lost", "oos_top1_cost_pct_moce", signed, func(v row) *float64 { return v.Top1Cost })),
 	}
 }
 

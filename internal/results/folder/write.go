@@ -42,11 +42,7 @@ func (c *Claimed) Write(coder int, content results.Folder, draw func(results.Fol
 	if err := writeJSON(filepath.Join(dir, layout.Run), content.Run); err != nil {
 		return err
 	}
-	err := writeFile(filepath.Join(dir, layout.Tokens), func(w io.Writer) error {
-		return parquet.Write(w, content.Tokens, parquet.Compression(&parquet.Zstd),
-			parquet.KeyValueMetadata(layout.VersionKey, strconv.Itoa(results.FormatVersion)))
-	})
-	if err != nil {
+	if err := writeTokens(filepath.Join(dir, layout.Tokens), content.Tokens); err != nil {
 		return err
 	}
 	if len(content.Samples) > 0 {
@@ -148,6 +144,13 @@ func writeJSON(path string, value any) error {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return writeBytes(path, text)
+}
+
+func writeTokens[T any](path string, tokens []T) error {
+	return writeFile(path, func(w io.Writer) error {
+		return parquet.Write(w, tokens, parquet.Compression(&parquet.Zstd),
+			parquet.KeyValueMetadata(layout.VersionKey, strconv.Itoa(results.FormatVersion)))
+	})
 }
 
 func writeSamples(path string, samples []results.Sample) error {

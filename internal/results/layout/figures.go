@@ -32,6 +32,7 @@ const (
 	PairedGrades    = "paired-grades"
 	PruningSpeed    = "pruning-speed"
 	PruningSize     = "pruning-size"
+	PruningRouting  = "pruning-routing"
 	KVSpeed         = "kv-speed"
 	KVBackendTruth  = "kv-backend-truth"
 	KVCompactTask   = "kv-compact-task"
@@ -40,13 +41,21 @@ const (
 	Checks          = "campaign-checks"
 )
 
+// The figures of the command experts.
+const (
+	ExpertMap    = "expert-heat-map"
+	HitRates     = "hit-rates"
+	ExpertLayers = "expert-layers"
+)
+
 // Benchmarks are those that FigureOf takes.
 var Benchmarks = []string{"kld", "aime2025", "livecodebench", "longbench"}
 
 var figureFile = regexp.MustCompile(`^(set[0-9]+-)?((` + strings.Join(Benchmarks, "|") + `)-)?(` + strings.Join([]string{
 	LayerCosines, KLDDistribution, TierShares, TaskScores, Flips, LayerErrors, LayerAttribution, LayerRouting, LayerWeights,
 	KLDSize, MeanKLD, KLDTails, PairedKLD, PairedScores, LayerMap, AttributionMap, Grades, PairedGrades,
-	PruningSpeed, PruningSize, KVSpeed, KVBackendTruth, KVCompactTask, KVLongBenchMini, Coverage, Checks,
+	PruningSpeed, PruningSize, PruningRouting, KVSpeed, KVBackendTruth, KVCompactTask, KVLongBenchMini, Coverage, Checks,
+	ExpertMap, HitRates, ExpertLayers,
 }, "|") + `)\.(png|svg)$`)
 
 // FigureOf names a benchmark's figure where there are several benchmarks.

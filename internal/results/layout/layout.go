@@ -13,6 +13,7 @@ const (
 	Tokens         = "tokens.parquet"
 	Samples        = "samples.jsonl"
 	Journal        = "journal.jsonl" // only until the run is complete
+	Profile        = "profile.json"  // only of the command experts
 	ReportHTML     = "report.html"
 	ReportMarkdown = "report.md"
 	Plots          = "plots"
@@ -25,7 +26,7 @@ const VersionKey = "format_version"
 // TableNames are those of a comparison's tables. One that is used again gets a number: ranking-2.
 var TableNames = []string{
 	"ranking", "paired-kld", "paired-scores", "scores", "tails", "domains", "tiers", "costliest-layers", "layers", "grades",
-	"pruning", "pruning-speed", "kv-backend-truth", "kv-compact-task", "kv-longbench-mini", "coverage", "checks", "cells",
+	"pruning", "pruning-speed", "pruning-routing", "kv-backend-truth", "kv-compact-task", "kv-longbench-mini", "coverage", "checks", "cells",
 }
 
 // TableFile matches every file that a comparison may leave in its folder Tables. Any other is the user's.

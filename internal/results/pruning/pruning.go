@@ -29,6 +29,16 @@ type Variant struct {
 	HitRate        *float64 `json:"oos_hit_rate_lru0"`
 	HitRatePrior   *float64 `json:"oos_hit_rate_moce"`
 	MissesPerToken *float64 `json:"oos_misses_per_tok_moce"`
+	CacheExperts   *int     `json:"oos_cache_experts"` // in each layer
+
+	// What cache-prior routing adds to the hit rate and to the mean KLD, and takes from top-1; paired by sequence.
+	HitRateGain   *float64          `json:"oos_hit_rate_gain_moce"`
+	HitRateGainCI *metrics.Interval `json:"oos_hit_rate_gain_moce_ci95"`
+	PriorKLD      *float64          `json:"oos_mean_kld_moce"` // against the ref under standard routing
+	KLDCost       *float64          `json:"oos_kld_cost_moce"`
+	KLDCostCI     *metrics.Interval `json:"oos_kld_cost_moce_ci95"`
+	Top1Cost      *float64          `json:"oos_top1_cost_pct_moce"`
+	Top1CostCI    *metrics.Interval `json:"oos_top1_cost_pct_moce_ci95"`
 
 	DecodeOneReader       *float64 `json:"decode_tok_s_1th"`
 	DecodeTokensPerSecond *float64 `json:"decode_tok_s"` // with four readers
@@ -49,6 +59,11 @@ type Variant struct {
 	// ExpertFormat and Device are taken from the built keys, such as total_expert_gb_q2_0, if the row has them.
 	ExpertFormat string `json:"expert_format,omitempty"`
 	Device       string `json:"device,omitempty"`
+}
+
+// Fits reports whether the variant is known to fit in its caches whole.
+func (v Variant) Fits() bool {
+	return v.CacheExperts != nil && v.Experts != nil && *v.CacheExperts >= *v.Experts
 }
 
 // Perplexity is a variant's on one domain.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/moeval/moeval/internal/results/ordered"
 	"github.com/moeval/moeval/internal/results/pruning"
+	"github.com/moeval/moeval/metrics"
 	"github.com/moeval/moeval/results"
 )
 
@@ -23,10 +24,30 @@ func (g *generator) addComputed(t reflect.Type, s *shape) bool {
 		g.addBlock(s)
 	case reflect.TypeFor[pruning.Variant]():
 		s.patterns = object("^tier1_ppl_", object("type", "number"))
+	case reflect.TypeFor[pruning.Row]():
+		g.addSweepRow(s)
 	default:
 		return false
 	}
 	return true
+}
+
+func (g *generator) addSweepRow(s *shape) {
+	for _, key := range []string{"tier2_rubric_version", "tier2_pass_str"} {
+		s.properties[s.properties.Index(key)].Value, s.required = nullable(object("type", "string")), append(s.required, key)
+	}
+	const domain = "^tier1_(ppl|kld|top1_pct)_"
+	number := object("type", "number")
+	s.patterns = object(
+		"^(total|nonresident)_expert_gb_", number,
+		"^oos_(hit_rate|misses_per_tok)_lru_moce[0-9]+$", number,
+		"_decode_tok_s_[14]th_moce$", nullable(number),
+		domain+".+_ci95$", g.of(reflect.TypeFor[*metrics.Interval]()),
+		domain, ordered.Object{}, // Go's patterns cannot leave the intervals out, so a rule says the rest
+	)
+	s.rules = append(s.rules, object(
+		"patternProperties", object("_ci95$", ordered.Object{}, "^tier1_kld_routing_note$", ordered.Object{}, "^([^t]|t[^i]|tier2)", ordered.Object{}),
+		"additionalProperties", number))
 }
 
 func (g *generator) addBlock(s *shape) {

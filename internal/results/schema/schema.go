@@ -7,6 +7,9 @@ import (
 
 	"github.com/moeval/moeval/internal/results/comparison"
 	"github.com/moeval/moeval/internal/results/ordered"
+	"github.com/moeval/moeval/internal/results/profile"
+	"github.com/moeval/moeval/internal/results/pruning"
+	"github.com/moeval/moeval/internal/results/routing"
 	"github.com/moeval/moeval/results"
 )
 
@@ -25,12 +28,19 @@ var Documents = []Document{
 	{"sample", "A row of moeval's samples.jsonl", results.FormatVersion, reflect.TypeFor[results.Sample]()},
 	{"grades", "The result of moeval grade", results.FormatVersion, reflect.TypeFor[results.Grades]()},
 	{"comparison", "The result of a comparison by moeval", comparison.FormatVersion, reflect.TypeFor[comparison.Comparison]()},
+	{"experts", "The result of moeval experts", routing.FormatVersion, reflect.TypeFor[routing.Document]()},
+	{"profile", "profile.json of moeval experts", profile.FormatVersion, reflect.TypeFor[profile.Profile]()},
+	{"pruning", "The result of moeval prune", pruning.FormatVersion, reflect.TypeFor[[]pruning.Row]()},
 }
 
 // addedLater lists, for each struct, the keys that are always written today but that earlier files of the same
 // format version lack. The tests of the stored samples fail until such a key is listed.
 var addedLater = map[reflect.Type][]string{
 	reflect.TypeFor[results.Divergence](): {"kld_is_lower_bound"},
+	reflect.TypeFor[pruning.Variant](): {
+		"oos_cache_experts", "oos_hit_rate_gain_moce", "oos_hit_rate_gain_moce_ci95", "oos_mean_kld_moce",
+		"oos_kld_cost_moce", "oos_kld_cost_moce_ci95", "oos_top1_cost_pct_moce", "oos_top1_cost_pct_moce_ci95",
+	},
 }
 
 // File is the name of the published schema.
@@ -45,7 +55,11 @@ func (d Document) Strict() ([]byte, error) { return d.generate(true) }
 
 func (d Document) generate(strict bool) ([]byte, error) {
 	g := &generator{strict: strict, names: map[reflect.Type]string{}}
-	root := g.shapeOf(d.Type)
+	row := d.Type // a list carries its version in each row
+	if row.Kind() == reflect.Slice {
+		row = row.Elem()
+	}
+	root := g.shapeOf(row)
 	if g.err != nil {
 		return nil, fmt.Errorf("the schema of %s: %w", d.Name, g.err)
 	}
@@ -54,7 +68,11 @@ func (d Document) generate(strict bool) ([]byte, error) {
 		return nil, fmt.Errorf("the schema of %s: %v has no format_version", d.Name, d.Type)
 	}
 	root.properties[version].Value = object("const", d.Version)
-	schema := append(object("$schema", "https://json-schema.org/draft/2020-12/schema", "title", d.Title), root.schema(strict)...)
+	body := root.schema(strict)
+	if row != d.Type {
+		body = object("type", "array", "minItems", 1, "items", body)
+	}
+	schema := append(object("$schema", "https://json-schema.org/draft/2020-12/schema", "title", d.Title), body...)
 	if len(g.definitions) > 0 {
 		schema = append(schema, object("$defs", g.definitions)...)
 	}

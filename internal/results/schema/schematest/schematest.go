@@ -78,7 +78,7 @@ func Documents(t testing.TB, dir, top string) map[string][][]byte {
 		if err != nil {
 			return err
 		}
-		name := map[string]string{layout.Result: "result", layout.Run: "run", layout.Samples: "sample"}[entry.Name()]
+		name := map[string]string{layout.Result: "result", layout.Run: "run", layout.Samples: "sample", layout.Profile: "profile"}[entry.Name()]
 		if name == "" {
 			return nil
 		}

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/moeval/moeval/cmd/moeval/internal/summary"
+	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/internal/plots/figures"
+	"github.com/moeval/moeval/internal/plots/report"
+	"github.com/moeval/moeval/internal/results/compare"
+	"github.com/moeval/moeval/internal/results/comparison"
+	"github.com/moeval/moeval/internal/results/folder"
+	"github.com/moeval/moeval/internal/results/pruning"
+	"github.com/moeval/moeval/results"
+)
+
+func newPrune(arguments []string) *cobra.Command {
+	f := &pruneFlags{runFlags: runFlags{arguments: arguments}}
+	command := &cobra.Command{
+		Use:   "prune --ref MODEL --keep K,...",
+		Short: "Measure ways to prune a model's experts before any exists; save one",
+		Long: `Rank the ref's experts on --calibration, then measure every --keep by every --criterion in one pass
+over --data: sizes, KLD, top-1 and perplexity, the hit rate of a cache of experts without and with
+cache-prior routing, and the KLD that this routing costs. Each variant then answers a rubric.
+
+Speeds are modelled from the hit rates and the constants of --device. They are not measurements.`,
+		Example: `  moeval prune --ref demo --keep 12,8 --criterion reap,random --cache-experts 4
+  moeval prune --ref org/model --keep 75%,50% --calibration train.jsonl --data chat=chats.jsonl
+  moeval prune --ref model.gguf --keep 320,256 --device m5_air --expert-format Q2_0 --rubric none
+  moeval prune --ref org/model --keep 24 --calibration train.jsonl --write pruned`,
+		Args: cobra.NoArgs,
+		RunE: work(f.prune),
+	}
+	f.register(command)
+	return command
+}
+
+func (f *pruneFlags) prune(command *cobra.Command, _ []string) (err error) {
+	e := newExecution(command, &f.runFlags)
+	defer e.progress.Clear()
+	settings, settingsErr := f.settings(command)
+	gates, gatesErr := parseGates(f.failIf)
+	record, err := e.newRecord()
+	if err := cmp.Or(settingsErr, gatesErr, err, f.check(command)); err != nil {
+		return err
+	}
+	e.follow(&settings)
+	sweep, err := evals.Prune(command.Context(), settings, f.Options)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, sweep.Close()) }()
+	e.warn(sweep.Warnings()...)
+	if err := checkGates(sweep.Outline(), gates); err != nil {
+		return err
+	}
+
+	record.Settings, record.Fingerprints = f.resolved(settings, sweep.Work.Context), sweep.Record.Fingerprints
+	maps.Copy(record.Settings, sweep.Record.Settings)
+	claimed, err := e.claim(record)
+	if err != nil {
+		return err
+	}
+	defer claimed.Abandon()
+	defer debug.SetMemoryLimit(limitHeap(settings.Memory))
+	if claimed.Resumed {
+		e.warn(f.out + " holds this run, unfinished; it resumes with the rubric's saved responses, and measures the rest again")
+	}
+	result, err := sweep.Run(command.Context(), claimed)
+	if err != nil {
+		if saved, _ := claimed.Saved(); len(saved) > 0 {
+			e.warn(fmt.Sprintf("%d of the rubric's responses are saved: the same command with --out %s resumes the run", len(saved), f.out))
+		}
+		return err
+	}
+	record.Warnings = result.Warnings
+	e.warn(record.Warnings...)
+	if err := e.saveSweep(claimed, result, record); err != nil {
+		return err
+	}
+
+	if f.Write != "" {
+		path, err := sweep.WriteCheckpoint(command.Context())
+		if e.warn(sweep.Warnings()...); err != nil {
+			return fmt.Errorf("the sweep's results are saved in %s, but %w", f.out, err)
+		}
+		e.progress.Clear()
+		note := command.OutOrStdout()
+		if f.json {
+			note = command.ErrOrStderr()
+		}
+		fmt.Fprintf(note, "Wrote %s as %s\n", result.Rows[1].Name, printable(path))
+	}
+	return applyGates(gates, gated{document: result.Rows})
+}
+
+// saveSweep fills the folder, and prints the result.
+func (e *execution) saveSweep(claimed *folder.Claimed, result pruning.Result, record results.Run) error {
+	var inputs compare.Inputs
+	inputs.AddSweep(result.Rows, e.flags.out)
+	whole := inputs.Compare()
+	pages := func(whole comparison.Comparison, drawn []figures.Figure) ([]byte, []byte, error) {
+		return report.OfSweep(result, record, whole, drawn)
+	}
+	err := e.unlessUndrawn(claimed.WriteSweep(result, record, func(dir string) error {
+		return cmp.Or(folder.WriteTables(dir, whole.Tables()), present(whole, dir, figures.OfComparison, pages))
+	}))
+	if e.progress.Clear(); err != nil {
+		return err
+	} else if e.flags.json {
+		return printJSON(e.command, result.Rows)
+	}
+	stdout := e.command.OutOrStdout()
+	return summary.WriteSweep(stdout, result.Rows, whole, summary.Options{Colour: wantsColour(stdout), Path: e.flags.out})
+}

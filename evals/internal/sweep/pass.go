@@ -1,0 +1,126 @@
+package sweep
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/engine/stream"
+	"github.com/moeval/moeval/internal/evals/prune"
+	"github.com/moeval/moeval/internal/metrics/saliency"
+	"github.com/moeval/moeval/internal/results/pruning"
+	"github.com/moeval/moeval/results"
+)
+
+// variant is one row of the result.
+type variant struct {
+	pruning.Measured
+	model *lineup.Model
+	// Its places among the job's models. They are one if the prior cannot change a choice.
+	standard, prior int
+}
+
+func (v *variant) fits() bool { return v.Capacity >= v.Kept }
+
+func (s *Sweep) planPass() (err error) {
+	topK := 0
+	for _, layer := range s.Lineup.Models[0].Network.Layers {
+		if router := layer.Router(); router != nil {
+			topK, s.shared.Choices = max(topK, router.TopK), s.shared.Choices+router.TopK
+		}
+	}
+	s.Job.Models = nil
+	for index, wanted := range slices.Insert(s.Variants(), 0, prune.Variant{}) {
+		v := &variant{model: &s.Lineup.Models[index]}
+		if index > 0 {
+			v.Coder, v.Criterion = wanted.Coder(), wanted.Criterion
+		}
+		s.size(v)
+		if at := slices.IndexFunc(s.variants, func(other *variant) bool { return other.Name() == v.Name() }); at >= 0 {
+			s.Work.Warnf("%s keeps as many experts as %s, and is left out", v.Coder, s.variants[at].Coder)
+			continue
+		}
+		s.variants = append(s.variants, v)
+		v.Capacity, v.Tasks = s.capacity(v), s.taskCount()
+		v.standard = s.addModel(v, v.model.Name, 0)
+		if v.prior = v.standard; s.Lambda > 0 && s.Protect < topK && v.Capacity > 0 && !v.fits() {
+			v.prior = s.addModel(v, v.model.Name+" under cache-prior routing", s.Lambda)
+		}
+	}
+	if whole := s.variants[0]; whole.Capacity < topK {
+		s.Work.Warnf("each layer's cache holds %d experts, fewer than the %d that one token needs", whole.Capacity, topK)
+	} else if s.Lambda > 0 && s.Protect >= topK && !whole.fits() {
+		s.Work.Warnf("--protect %d covers all %d of a token's experts, so cache-prior routing changes nothing: lower it", s.Protect, topK)
+	}
+	s.plan, err = s.Job.Plan()
+	return err
+}
+
+// addModel returns the model's place in the job.
+func (s *Sweep) addModel(v *variant, name string, lambda float64) int {
+	model := v.model.Model
+	model.Name, model.Shared = name, model.Network.Head.Rows
+	model.Caching = &stream.Caching{Capacity: v.Capacity, Lambda: lambda, Protect: s.Protect, Misses: make([]int64, len(s.Job.Sequences))}
+	s.Job.Models = append(s.Job.Models, model)
+	return len(s.Job.Models) - 1
+}
+
+// warm lists, for each layer, those of a variant's experts that the calibration chose most.
+func (s *Sweep) warm(v *variant) (warm [][]int32) {
+	for index, layer := range v.model.Network.Layers {
+		var counts []int64
+		for _, origin := range layer.Origins() {
+			counts = append(counts, s.Calibration.Usage[index].Counts[origin])
+		}
+		warm = append(warm, saliency.Ranking(counts)[:min(v.Capacity, len(counts))])
+	}
+	return warm
+}
+
+func (s *Sweep) runPass(ctx context.Context) error {
+	models := s.Job.Models
+	for _, v := range s.variants {
+		s.size(v)
+		warm := s.warm(v)
+		models[v.standard].Caching.Warm, models[v.prior].Caching.Warm = warm, warm
+	}
+	s.Phase("comparing")
+	measurements, err := s.plan.Run(ctx)
+	if err := cmp.Or(err, ctx.Err()); err != nil {
+		return err
+	}
+	s.Job.Progress(1, "done")
+	pass := func(model int) pruning.Pass {
+		own := pruning.Pass{Misses: models[model].Caching.Misses}
+		for _, token := range measurements[max(model-1, 0)].Tokens {
+			if model == 0 { // the ref beside itself
+				token.KLD, token.CoderLogProbability, token.CoderTop, token.Rank = 0, token.RefLogProbability, token.RefTop, 1
+			}
+			own.Tokens = append(own.Tokens, s.Work.Token(token))
+		}
+		return own
+	}
+	for _, v := range s.variants {
+		v.Standard = pass(v.standard)
+		if v.Prior = v.Standard; v.prior != v.standard {
+			v.Prior = pass(v.prior)
+		}
+	}
+	return nil
+}
+
+// appendTokens leaves out a twin that was not run.
+func (v *variant) appendTokens(rows []pruning.Token) []pruning.Token {
+	name := v.Name()
+	add := func(tokens []results.Token, prior bool) {
+		for _, token := range tokens {
+			token.Benchmark = results.KLD
+			rows = append(rows, pruning.Token{Variant: name, CachePrior: prior, Token: token})
+		}
+	}
+	if add(v.Standard.Tokens, false); v.prior != v.standard {
+		add(v.Prior.Tokens, true)
+	}
+	return rows
+}

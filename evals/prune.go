@@ -1,0 +1,50 @@
+package evals
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/moeval/moeval/evals/internal/rubric"
+	"github.com/moeval/moeval/evals/internal/sweep"
+	"github.com/moeval/moeval/internal/evals/prune"
+	"github.com/moeval/moeval/internal/results/pruning"
+)
+
+// Prune prepares a sweep of ways to prune the ref, which take the place of the settings' Coders.
+//
+// The types of the options and the result are internal: they serve moeval's command, and their members may change.
+func Prune(ctx context.Context, settings Settings, options prune.Options) (*sweep.Sweep, error) {
+	err := options.Check()
+	for _, data := range settings.Data {
+		err = cmp.Or(err, pruning.CheckDomain(data.Domain))
+	}
+	if err != nil {
+		return nil, err
+	}
+	settings.Coders = nil
+	for _, variant := range options.Variants() {
+		settings.Coders = append(settings.Coders, variant.Coder())
+	}
+	if settings.HasServer() {
+		return nil, errors.New("a server does not show its experts: name the ref's files")
+	}
+	tasks, err := rubric.Load(options.Rubric)
+	if err != nil {
+		return nil, err
+	}
+	c, err := onText(ctx, settings, "", func(c *Comparison) { c.alwaysCalibrates = true })
+	if err != nil {
+		return nil, err
+	}
+	record := c.Outlines[0].Run
+	record.Fingerprints.Coder, record.Settings["coder"] = "", settings.Coders
+	s, err := sweep.New(ctx, sweep.Input{
+		Options: options, Lineup: c.lineup, Work: c.work, DataSource: c.dataSource(), Job: *c.job(c.work.Sequences), Tasks: tasks,
+		Calibration: c.calibration, Calibrate: c.calibrate, Phase: c.settings.Phase, Record: record,
+	})
+	if err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return s, nil
+}
