@@ -22,6 +22,7 @@ func TestEveryCommandsFilesFitTheirSchemas(t *testing.T) {
 		{"kld", "result", short()},
 		{"llama-cpp", "result", onDemo("kld", "quant:Q4_0", append(brief, "--protocol", "llama.cpp")...)},
 		{"layers", "result", layers},
+		{"experts", "experts", []string{"experts", "--ref", "demo", "--limit", "2", "--ctx", "32"}},
 		{"suite", "result", onDemo("suite", "quant:Q4_0", brief...)},
 		{"code", "result", onDemo("livecodebench", "quant:Q4_0", brief...)},
 		{"aime", "result", onDemo("aime2025", "quant:Q4_0", generate...)},

@@ -18,7 +18,14 @@ type Routes struct {
 	Groups        []Usage // for each Sequence.Group
 	// Trace, if asked for, is every token's choices, the strongest first: [sequence][token × TopK].
 	Trace [][]int32
+	// PredictedTrace is what the router would have chosen from the previous mixture's input. It is nil in the first.
+	PredictedTrace [][]int32
+
+	total Usage
 }
+
+// TraceBytes is the memory that one choice takes in both traces.
+const TraceBytes = 8
 
 // Usage is what some tokens ask of one layer. Each list has an entry for each expert.
 type Usage struct {
@@ -30,20 +37,8 @@ type Usage struct {
 	SaliencySums []float64
 }
 
-// Total adds the groups' usage.
-func (r Routes) Total() Usage {
-	total := newUsage(r.Experts, len(r.Groups) > 0 && r.Groups[0].Predicted != nil)
-	for _, group := range r.Groups {
-		for expert := range r.Experts {
-			total.Counts[expert] += group.Counts[expert]
-			total.SaliencySums[expert] += group.SaliencySums[expert]
-			if total.Predicted != nil {
-				total.Predicted[expert] += group.Predicted[expert]
-			}
-		}
-	}
-	return total
-}
+// Total is the usage of all sequences. It is summed in their order, so their groups do not change a bit of it.
+func (r Routes) Total() Usage { return r.total }
 
 func newUsage(experts int, predicted bool) Usage {
 	usage := Usage{Counts: make([]int64, experts), SaliencySums: make([]float64, experts)}
@@ -53,7 +48,7 @@ func newUsage(experts int, predicted bool) Usage {
 	return usage
 }
 
-// PlanSurvey plans for a job of one model and no searches.
+// PlanSurvey plans for a job of one model and no searches. Its sequences' groups may come in any order.
 func (j *Job) PlanSurvey(trace bool) (*Survey, error) {
 	job, choices := *j, 0
 	job.surveys, job.traces = true, trace
@@ -66,7 +61,7 @@ func (j *Job) PlanSurvey(trace bool) (*Survey, error) {
 		return nil, fmt.Errorf("%s is a dense model: it has no experts", j.Models[0].Name)
 	}
 	if trace {
-		job.Reserved += 4 * int64(choices) * int64(j.tokens(0, len(j.Sequences)))
+		job.Reserved += TraceBytes * int64(choices) * int64(j.tokens(0, len(j.Sequences)))
 	}
 	plan, err := job.Plan()
 	if err != nil {
@@ -79,10 +74,11 @@ func (j *Job) PlanSurvey(trace bool) (*Survey, error) {
 func (s *Survey) Run(ctx context.Context) ([]Routes, error) {
 	j := s.plan.job
 	routes, routed := make([]Routes, len(j.Models[0].Network.Layers)), false
+	groups := slices.MaxFunc(j.Sequences, func(a, b Sequence) int { return a.Group - b.Group }).Group + 1
 	for index, layer := range j.Models[0].Network.Layers {
 		if router := layer.Router(); router != nil {
-			routes[index] = Routes{Experts: router.Weights.Rows, TopK: router.TopK}
-			for range j.Sequences[len(j.Sequences)-1].Group + 1 {
+			routes[index] = Routes{Experts: router.Weights.Rows, TopK: router.TopK, total: newUsage(router.Weights.Rows, routed)}
+			for range groups {
 				routes[index].Groups = append(routes[index].Groups, newUsage(router.Weights.Rows, routed))
 			}
 			routed = true
@@ -110,19 +106,26 @@ func (v *wave) note(routes *Routes, routing blocks.Routing, norms compute.Tensor
 	p := v.passes[0]
 	predicted := blocks.Routing{Experts: p.predicted, Weights: routing.Weights}
 	for index, segment := range p.batch.Segments {
-		usage := routes.Groups[v.sequences[index].Group]
+		usages := []Usage{routes.total, routes.Groups[v.sequences[index].Group]}
 		for token := segment.Start; token < segment.Start+segment.Length; token++ {
 			for slot, expert := range routing.Of(token) {
-				usage.Counts[expert]++
 				// The conversion forbids a fused multiply-add, which only some processors would use.
-				usage.SaliencySums[expert] += float64(float64(routing.Weights.Row(token)[slot]) * float64(norms.Row(token)[slot]))
-				if usage.Predicted != nil && slices.Contains(predicted.Of(token), expert) {
-					usage.Predicted[expert]++
+				term := float64(float64(routing.Weights.Row(token)[slot]) * float64(norms.Row(token)[slot]))
+				foreseen := routes.total.Predicted != nil && slices.Contains(predicted.Of(token), expert)
+				for _, usage := range usages {
+					usage.Counts[expert]++
+					if usage.SaliencySums[expert] += term; foreseen {
+						usage.Predicted[expert]++
+					}
 				}
 			}
 		}
 		if v.job.traces {
-			routes.Trace = append(routes.Trace, slices.Clone(routing.Experts[segment.Start*routes.TopK:][:segment.Length*routes.TopK]))
+			first, end := segment.Start*routes.TopK, (segment.Start+segment.Length)*routes.TopK
+			routes.Trace = append(routes.Trace, slices.Clone(routing.Experts[first:end]))
+			if routes.total.Predicted != nil {
+				routes.PredictedTrace = append(routes.PredictedTrace, slices.Clone(p.predicted[first:end]))
+			}
 		}
 	}
 }

@@ -54,7 +54,6 @@ func columnAxis(label string, names []string) axis {
 }
 
 func (h heat) sheet(title, about string) *sheet {
-	const barHeight = 46
 	rows := rowAxis(h.rows)
 	rows.low, rows.high = rows.low+0.1, rows.high-0.1
 	table := newPlot(h.columns, rows)
@@ -74,7 +73,7 @@ func (h heat) sheet(title, about string) *sheet {
 				boxes[shades] = append(boxes[shades], box(x-half, x+half, y-0.47, y+0.47, rule))
 				continue
 			}
-			step := min(shades-1, max(0, int(math.Floor(shades*(h.colours.at(*amount)-h.colours.low)/(h.colours.high-h.colours.low)))))
+			step := h.colours.step(*amount)
 			boxes[step] = append(boxes[step], box(x-half, x+half, y-0.47, y+0.47, shade(step)))
 			if len(row) <= 10 || h.digits < 0 && len(row) <= 24 {
 				style := centred(noteStyle)
@@ -90,17 +89,27 @@ func (h heat) sheet(title, about string) *sheet {
 		f.legend = append(f.legend, explain(h.absent, area{colour: rule}))
 		f.height += 14
 	}
+	f.body = overBar(table, h.colours)
+	return f
+}
 
-	bar := newPlot(h.colours.axis, axis{high: 1})
+// step returns the shade of an amount.
+func (s scale) step(amount float64) int {
+	return min(shades-1, max(0, int(math.Floor(shades*(s.at(amount)-s.low)/(s.high-s.low)))))
+}
+
+// overBar draws a table of shades above the bar that explains them.
+func overBar(table *plot.Plot, colours scale) func(draw.Canvas) {
+	const barHeight = 46
+	bar := newPlot(colours.axis, axis{high: 1})
 	bar.Y.Width = 0
-	for step, width := 0, (h.colours.high-h.colours.low)/shades; step < shades; step++ {
-		left := h.colours.low + float64(step)*width
+	for step, width := 0, (colours.high-colours.low)/shades; step < shades; step++ {
+		left := colours.low + float64(step)*width
 		bar.Add(area{plotter.XYs{{X: left}, {X: left + 1.1*width}, {X: left + 1.1*width, Y: 1}, {X: left, Y: 1}}, shade(step)})
 	}
-	f.body = func(canvas draw.Canvas) {
+	return func(canvas draw.Canvas) {
 		table.Draw(draw.Crop(canvas, 0, 0, barHeight+8, -4))
 		canvas.Max.Y = canvas.Min.Y + barHeight - 4
 		bar.Draw(draw.Crop(canvas, textWidth/5, -textWidth/5, 0, 0))
 	}
-	return f
 }

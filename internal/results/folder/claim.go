@@ -57,6 +57,9 @@ func (c *Claimed) take(runText []byte, force bool) error {
 	switch {
 	case force:
 		if ours {
+			if err := removeProfile(c.dir, earlier); err != nil {
+				return err
+			}
 			return removeRun(c.dir, earlier.Coders)
 		}
 		return nil

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/moeval/moeval/internal/results/layout"
 	"github.com/moeval/moeval/results"
 )
 
@@ -19,7 +20,7 @@ const FormatVersion = 1
 
 // FileName is the profile's name in a run's folder, and Kind the mark by which it is known under any other.
 const (
-	FileName = "profile.json"
+	FileName = layout.Profile
 	Kind     = "expert_profile"
 )
 
@@ -32,6 +33,22 @@ type Profile struct {
 	Data          []results.DataFingerprint `json:"data"`
 	Tokens        int                       `json:"total_tokens"`
 	Layers        []Layer                   `json:"layers"` // those with experts, ascending
+	// Domains has those that were named. It is for the user: --profile does not read it.
+	Domains []Domain `json:"domains,omitempty"`
+}
+
+// Domain is what one domain's sequences ask.
+type Domain struct {
+	Name   string        `json:"name"`
+	Tokens int           `json:"total_tokens"`
+	Layers []DomainLayer `json:"layers"`
+}
+
+// DomainLayer is a Layer without the tiers, which are the whole text's.
+type DomainLayer struct {
+	Layer    int                  `json:"layer"`
+	Counts   []int64              `json:"counts"`
+	Saliency map[string][]float64 `json:"saliency"`
 }
 
 // Layer has an entry for each expert in each list.
@@ -42,6 +59,8 @@ type Layer struct {
 	// SaliencySums adds, over an expert's tokens, its applied gate weight times the norm of its output.
 	SaliencySums []float64 `json:"saliency_sums"`
 	Tiers        []int     `json:"tiers"` // 1 hot, 2 warm, 3 cold
+	// Saliency has each criterion's scores. It is for the user: --profile works them out from the counts and sums.
+	Saliency map[string][]float64 `json:"saliency,omitempty"`
 }
 
 // Read reads a profile, or the one in a run's folder.

@@ -1,0 +1,67 @@
+package evals
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/moeval/moeval/datasets"
+	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/evals/internal/experts"
+	"github.com/moeval/moeval/evals/internal/kld"
+	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/results/routing"
+)
+
+// Experts prepares to profile the ref's routing on text or chats; without Data, on the built-in sample. It takes
+// no coders.
+//
+// The options' and the result's types are internal: they serve moeval's command, and their members may change.
+func Experts(ctx context.Context, settings Settings, options routing.Options) (*experts.Profiling, error) {
+	switch {
+	case len(settings.Coders) > 0 || settings.Generation != nil:
+		return nil, errors.New("experts are profiled on the ref alone and on given text: leave out the coders and generation")
+	case settings.HasServer():
+		return nil, errors.New("a server does not show its routing: name the model's files as --ref")
+	}
+	paired := settings
+	paired.Coders = []string{settings.Ref}
+	if err := paired.check(); err != nil {
+		return nil, err
+	}
+	if len(settings.Data) == 0 {
+		settings.Data = []Data{{Path: datasets.Sample}}
+	}
+	if settings.Progress == nil {
+		settings.Progress = func(float64, string) {}
+	}
+	texts, err := kld.Read(settings.sources(), kld.Protocol)
+	if err != nil {
+		return nil, err
+	}
+	models, err := engine.Open(ctx, settings.Ref, nil, lineup.Options{Download: settings.Download})
+	if err != nil {
+		return nil, err
+	}
+	c := &Comparison{settings: settings, lineup: models}
+	profiling, err := c.planProfile(texts, options)
+	if err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return profiling, nil
+}
+
+func (c *Comparison) planProfile(texts []kld.Text, options routing.Options) (profiling *experts.Profiling, err error) {
+	request := work.Request{Tokenizer: c.lineup.Tokenizer, Models: 1, Context: c.settings.Context, ModelContext: c.lineup.Context, Limit: c.settings.Limit}
+	if request.Context == 0 && request.ModelContext > 0 && request.ModelContext < leastContext {
+		return nil, fmt.Errorf("the model's settings give a context length of %d, too short for a window: correct them, or give --ctx", request.ModelContext)
+	}
+	if c.work, err = kld.Prepare(request, texts, kld.Protocol); err != nil {
+		return nil, err
+	}
+	if profiling, err = experts.Plan(c.lineup, c.work, *c.job(nil), options, c.settings.tierPercents()); err == nil {
+		profiling.Fingerprints.TokenIDs = tokenFingerprint(c.work.Sequences)
+	}
+	return profiling, err
+}

@@ -1,0 +1,114 @@
+package experts
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/moeval/moeval/datasets"
+	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/engine/stream"
+	"github.com/moeval/moeval/internal/results/profile"
+	"github.com/moeval/moeval/internal/results/routing"
+	"github.com/moeval/moeval/internal/results/wording"
+	"github.com/moeval/moeval/results"
+)
+
+// Profiling is a model that is open and a text that is tokenised.
+type Profiling struct {
+	// Outline has the keys that the result will have. Its numbers mean nothing.
+	Outline      routing.Document
+	Context      int // as resolved
+	Fingerprints results.Fingerprints
+	Warnings     []string
+	Close        func() error
+
+	study  *study
+	job    stream.Job
+	survey *stream.Survey
+}
+
+// Plan checks that a job's one model can be profiled on a text. The job's Progress must be set.
+func Plan(models *lineup.Lineup, text *work.Work, job stream.Job, options routing.Options, percents [2]float64) (*Profiling, error) {
+	s := newStudy(models.Models[0], text, options, percents)
+	job.Sequences, job.Reserved = text.Sequences, job.Reserved+s.resultBytes(job.Threads)
+	survey, err := job.PlanSurvey(true)
+	if errors.As(err, new(*stream.BudgetError)) {
+		_, tokens := s.members(everyGroup)
+		_, _, selections := s.shape()
+		return nil, fmt.Errorf("%w\nthe routes of all %s take %d MiB of that: a lower --limit needs less",
+			err, wording.Count(tokens, "token"), stream.TraceBytes*int64(selections)*int64(tokens)>>20)
+	} else if err != nil {
+		return nil, err
+	}
+	p := &Profiling{
+		Outline: s.outline(), Context: text.Context, Fingerprints: results.Fingerprints{Ref: s.model.Fingerprint, Data: text.Data},
+		Close: models.Close, study: s, job: job, survey: survey,
+	}
+	s.warn(p.Outline, models.Context)
+	p.Warnings = slices.Concat(models.Warnings, text.Warnings)
+	return p, nil
+}
+
+// resultBytes estimates the memory that is needed besides the traces: for the tallies, and to write the profile.
+func (s *study) resultBytes(threads int) int64 {
+	const forExpert, forSequence, forSequenceInLayer = 700, 1024, 256
+	experts, _, _ := s.shape()
+	return int64(forExpert*experts*(len(s.domains)+1) + len(s.text.Sequences)*(forSequence+forSequenceInLayer*min(threads, len(s.layers))))
+}
+
+func (s *study) warn(outline routing.Document, modelContext int) {
+	const fewSequences, fewSelections = 8, 20
+	w := s.text
+	if slices.ContainsFunc(w.Data, func(data results.DataFingerprint) bool { return data.Source == datasets.Sample }) {
+		w.Warnf("experts are profiled on the built-in sample: give a text like your users' as --data")
+	}
+	if !s.crossFits() {
+		w.Warnf("one sequence leaves nothing out of sample, so tier shares and hit rates are null: give more text, or a shorter --ctx")
+	} else if outline.Sequences < fewSequences {
+		w.Warnf("with only %d sequences the intervals are rough: give more text, or a shorter --ctx", outline.Sequences)
+	}
+	if experts, _, selections := s.shape(); outline.Tokens*selections < fewSelections*experts {
+		w.Warnf("an expert is chosen %s times on average, too few to rank them or to call one dead: give more text",
+			wording.Three(float64(outline.Tokens*selections)/float64(experts)))
+	}
+	if modelContext > 0 && slices.ContainsFunc(w.Sequences, func(sequence stream.Sequence) bool { return len(sequence.Tokens) > modelContext }) {
+		w.Warnf("windows of %d tokens are longer than the %d that the model was made for", w.Context, modelContext)
+	}
+	for tier, flag := range []string{"--vram", "--ram"} {
+		if budgets := s.plan.Bytes; budgets != nil && budgets[tier] > 0 && outline.Tiers.Experts[tier] == 0 && outline.Tiers.Experts[2] > 0 {
+			w.Warnf("%s is too small to hold an expert: one takes %s, and there are %d layers of them", flag, wording.Size(s.sizes[0][0]), len(s.layers))
+		}
+	}
+	if s.options.CacheExperts > outline.CacheExperts {
+		w.Warnf("--cache-experts is more than the %d experts of a layer, so the cache holds them all", outline.CacheExperts)
+	}
+	if s.model.Network.Layers[s.layers[0].number].Tiers() != nil {
+		w.Warnf("the checkpoint has tiers of its own, which are not used here: these are ranked on the text")
+	}
+}
+
+// Run does the long work. phase is told when a part of it starts. The document's hardware is the caller's to describe.
+func (p *Profiling) Run(ctx context.Context, phase func(name string)) (routing.Document, profile.Profile, error) {
+	start := time.Now()
+	phase("profiling")
+	routes, err := p.survey.Run(ctx)
+	if err != nil {
+		return routing.Document{}, profile.Profile{}, err
+	}
+	phase("simulating")
+	u := p.study.usageOf(routes)
+	r := p.study.newReplay(u, p.study.countHalves(routes))
+	if err := r.run(ctx, routes, p.job.Threads, p.job.Progress); err != nil {
+		return routing.Document{}, profile.Profile{}, err
+	}
+	document := r.document(u)
+	if document.Precision = "fast"; p.job.Exact {
+		document.Precision = "exact"
+	}
+	document.WallSeconds = time.Since(start).Seconds()
+	return document, r.profile(u), nil
+}
