@@ -44,7 +44,9 @@ func sweepDomains(rows []pruning.Row) []part {
 		texts("variant", func(c cell) string { return c.variant }),
 		texts("domain", func(c cell) string { return c.Name }),
 		texts("mean KLD", func(c cell) string { return wording.Three(c.KLD.Value) + " " + wording.Span(c.KLD.CI, wording.Three) }),
-		texts("top-1 %", func(c cell) string { return wording.Percent(c.Top1.Value) + " " + wording.Span(c.Top1.CI, wording.Tenth) }),
+		texts("top-1 %", func(c cell) string {
+			return wording.Percent(c.Top1.Value) + " " + wording.Span(c.Top1.CI, wording.Tenth)
+		}),
 		texts("perplexity", func(c cell) string {
 			return wording.Five(c.Perplexity.Value) + " " + wording.Span(c.Perplexity.CI, wording.Three)
 		})))...)

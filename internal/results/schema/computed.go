@@ -37,16 +37,16 @@ func (g *generator) addSweepRow(s *shape) {
 		s.properties[s.properties.Index(key)].Value, s.required = nullable(object("type", "string")), append(s.required, key)
 	}
 	const domain = "^tier1_(ppl|kld|top1_pct)_"
-	number := object("type", "number")
+	number, anything := object("type", "number"), ordered.Object{}
 	s.patterns = object(
 		"^(total|nonresident)_expert_gb_", number,
 		"^oos_(hit_rate|misses_per_tok)_lru_moce[0-9]+$", number,
 		"_decode_tok_s_[14]th_moce$", nullable(number),
 		domain+".+_ci95$", g.of(reflect.TypeFor[*metrics.Interval]()),
-		domain, ordered.Object{}, // Go's patterns cannot leave the intervals out, so a rule says the rest
-	)
+		domain, anything)
 	s.rules = append(s.rules, object(
-		"patternProperties", object("_ci95$", ordered.Object{}, "^tier1_kld_routing_note$", ordered.Object{}, "^([^t]|t[^i]|tier2)", ordered.Object{}),
+		"$comment", "The keys that start with tier1_ are numbers, but for intervals and the note.",
+		"patternProperties", object("^([^t]|t[^i]|ti[^e]|tie[^r]|tier[^1])|_ci95$|th_moce$|^tier1_kld_routing_note$", anything),
 		"additionalProperties", number))
 }
 

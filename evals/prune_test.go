@@ -1,0 +1,53 @@
+package evals_test
+
+import (
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/internal/evals/prune"
+	"github.com/moeval/moeval/internal/results/folder"
+	"github.com/moeval/moeval/internal/results/pruning"
+	"github.com/moeval/moeval/internal/testrun"
+)
+
+// smallJournal stops a run once it is full.
+type smallJournal struct {
+	lines []folder.Response
+	room  int
+}
+
+var errJournalFull = errors.New("full")
+
+func (j *smallJournal) Saved() ([]folder.Response, error) { return slices.Clone(j.lines), nil }
+
+func (j *smallJournal) Save(line folder.Response) error {
+	if len(j.lines) == j.room {
+		return errJournalFull
+	}
+	j.lines = append(j.lines, line)
+	return nil
+}
+
+func TestSweepResumesItsRubric(t *testing.T) {
+	options := prune.Options{Keep: []string{"8"}, Criteria: []string{"reap"}, MaxTokens: 1}
+	testrun.Must(t, options.SetDevice(prune.M5Air, 0))
+	settings := evals.Settings{Ref: "demo", Context: 16, Limit: 1, Calibration: evals.Calibration{Limit: 1}, Threads: 1, Memory: 1 << 30}
+	journal := &smallJournal{room: 25}
+	run := func() (pruning.Result, error) {
+		sweep, err := evals.Prune(t.Context(), settings, options)
+		testrun.Must(t, err)
+		defer func() { testrun.Must(t, sweep.Close()) }()
+		return sweep.Run(t.Context(), journal)
+	}
+	if _, err := run(); !errors.Is(err, errJournalFull) {
+		t.Fatal(err)
+	}
+	journal.room, journal.lines[22].Text = 40, "kept"
+	result, err := run()
+	testrun.Must(t, err)
+	if kept := result.Samples[22]; len(result.Samples) != 40 || *kept.Response != "kept" || kept.Group != "K8_reap" {
+		t.Errorf("%d samples, and %+v", len(result.Samples), kept)
+	}
+}
