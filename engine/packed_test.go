@@ -179,7 +179,8 @@ func (p packer) awq() []float32 {
 	})
 }
 
-func TestPackedModelsEqualTheirDecodedTwins(t *testing.T) {
+// eachPacked runs a test on oracles in each packed format, and on their twins with the same weights in F32.
+func eachPacked(t *testing.T, test func(t *testing.T, format string, packed, twin *testmodel.Model)) {
 	const fp8, modelOpt = `"quant_method": "fp8", "weight_block_size": [24, 48]`, `"quant_method": "modelopt", "quant_algo": "NVFP4"`
 	compressed := func(format, weights string) string {
 		return fmt.Sprintf(`"quant_method": "compressed-tensors", "format": %q, "config_groups": {"group_0": {"weights": {"num_bits": 4, %s}}}`, format, weights)
@@ -218,15 +219,21 @@ func TestPackedModelsEqualTheirDecodedTwins(t *testing.T) {
 				}
 			}
 			packed.Config["quantization_config"] = json.RawMessage("{" + c.settings + "}")
-			settings := testrun.Brief(t, twin.Write(), packed.Write(), "quant:Q8_0")
-			testrun.Contains(t, fmt.Sprint(inspect(t, settings.Coders[0]).Formats), "{"+c.format+" ")
-			exact := testrun.All(t, settings)
-			testrun.Close(t, exact[0], 1e-10)
-			// Rounding activations to 8 bits costs about as much as rounding the weights so.
-			settings.Exact, settings.Coders = false, settings.Coders[:1]
-			testrun.Close(t, testrun.KLD(t, settings), 3*exact[1].Document.KLD.MeanKLD)
+			test(t, c.format, packed, twin)
 		})
 	}
+}
+
+func TestPackedModelsEqualTheirDecodedTwins(t *testing.T) {
+	eachPacked(t, func(t *testing.T, format string, packed, twin *testmodel.Model) {
+		settings := testrun.Brief(t, twin.Write(), packed.Write(), "quant:Q8_0")
+		testrun.Contains(t, fmt.Sprint(inspect(t, settings.Coders[0]).Formats), "{"+format+" ")
+		exact := testrun.All(t, settings)
+		testrun.Close(t, exact[0], 1e-10)
+		// Rounding activations to 8 bits costs about as much as rounding the weights so.
+		settings.Exact, settings.Coders = false, settings.Coders[:1]
+		testrun.Close(t, testrun.KLD(t, settings), 3*exact[1].Document.KLD.MeanKLD)
+	})
 }
 
 func TestCheckpointsOwnTiers(t *testing.T) {

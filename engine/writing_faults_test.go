@@ -1,0 +1,102 @@
+package engine_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/moeval/moeval/internal/testmodel"
+	"github.com/moeval/moeval/internal/testrun"
+)
+
+func isEmpty(t *testing.T, dir string) {
+	t.Helper()
+	if entries, err := os.ReadDir(dir); err != nil || len(entries) > 0 {
+		t.Errorf("%s holds %v: %v", dir, entries, err)
+	}
+}
+
+func TestWritingRefusesWhatItCannotState(t *testing.T) {
+	plain := testmodel.Oracle(t, "qwen3_moe", "ref")
+	unevenGGUF, uneven := testmodel.GGUF(t, "qwen3_moe"), testmodel.LoadFolder(t, layOut(t, "fused", 32))
+	keepExperts(unevenGGUF, 1, 0, 1, 2, 3)
+	for _, name := range []string{"gate.weight", "experts.gate_up_proj", "experts.down_proj"} {
+		uneven.Pick("model.layers.1.mlp."+name, []int{0, 1, 2, 3})
+	}
+	grouped := testmodel.Folder(t, "glm4_moe")
+	grouped.Config["topk_group"] = 2
+	packed := testmodel.Folder(t, "qwen3_moe")
+	packed.Config["quantization_config"] = map[string]any{"quant_method": "gptq", "bits": 4, "group_size": 32}
+	packed.Delete("model.layers.0.mlp.gate.weight")
+	packer{packed, rand.New(rand.NewPCG(1, 2)), "model.layers.0.mlp.gate", 8, 64}.gptq()
+	cases := [][3]string{
+		{plain, plain, "only a prune: coder"},
+		{plain, "prune:6+quant:Q8_0", "rounds weights"},
+		{unevenGGUF.Write(), "prune:6", "from 4 to 6 experts"},
+		{uneven.Write(), "prune:6", "from 4 to 6 experts"},
+		{grouped.Write(), "prune:5", "multiple of 2"},
+		{packed.Write(), "prune:6", "without quantising again"},
+	}
+	for _, pattern := range []string{"re:.*experts.[0-3].*", "*.experts.3.*", `re:.*layers\.0\.mlp\.experts\.1.*`} {
+		ref := withConfig(t, func(members string) string {
+			return fmt.Sprintf(`{%s, "quantization_config": {"quant_method": "fp8", "ignore": [%q]}}`, members, pattern)
+		})
+		cases = append(cases, [3]string{ref, "prune:6", "by their numbers"})
+	}
+	for _, c := range cases {
+		testrun.Contains(t, fmt.Sprint(openLineup(t, c[0], c[1]).CheckWrite(1, t.TempDir())), c[2])
+	}
+	_, err := openLineup(t, plain, "prune:6").Write(t.Context(), 1, t.TempDir(), nil)
+	testrun.Contains(t, fmt.Sprint(err), "before its experts are ranked")
+
+	uneven.Config["expert_counts"] = map[string]int{"0": 8, "1": 4, "2": 8, "3": 8}
+	written := testmodel.LoadFolder(t, save(t, openLineup(t, uneven.Write(), "prune:6,random")))
+	testrun.Contains(t, fmt.Sprint(written.Config["expert_counts"]), "map[0:6 1:4 2:6 3:6]")
+}
+
+func TestWritingStaysClearOfOtherFiles(t *testing.T) {
+	home, links, ref := t.TempDir(), t.TempDir(), testmodel.Folder(t, "mixtral").Write()
+	t.Setenv("HF_HUB_CACHE", filepath.Join(home, "hub"))
+	for name, target := range map[string]string{"ref": ref, "home": home, "nowhere": filepath.Join(ref, "absent")} {
+		testrun.Must(t, os.Symlink(target, filepath.Join(links, name)))
+	}
+	models, file := openLineup(t, ref, "prune:6,random"), testrun.File(t, "notes.txt", "mine")
+	for dir, cause := range map[string]string{
+		ref: "is the ref", ref + "/a/b": "lies in the ref", filepath.Dir(ref): "holds the", links + "/ref/a": "lies in the ref",
+		home: "holds the Hub cache", links + "/home/hub/a": "lies in the Hub cache", links + "/nowhere": "leads nowhere",
+		file: "is a file", file + "/a": "is a file", filepath.Dir(file): "holds notes.txt", "": "name a folder",
+	} {
+		_, err := models.Write(t.Context(), 1, dir, nil)
+		testrun.Contains(t, fmt.Sprint(models.CheckWrite(1, dir)), cause)
+		testrun.Contains(t, fmt.Sprint(err), cause)
+	}
+	isEmpty(t, home)
+
+	gguf := testmodel.GGUF(t, "mixtral").Write()
+	testrun.Must(t, openLineup(t, gguf, "prune:6").CheckWrite(1, filepath.Join(filepath.Dir(gguf), "beside")))
+}
+
+func TestFailedWritingLeavesNothing(t *testing.T) {
+	ref, parent := testmodel.Folder(t, "mixtral").WriteFolder(3), t.TempDir()
+	models := openLineup(t, ref, "prune:6,random")
+	for _, stop := range []float64{0.2, 1} {
+		ctx, cancel := context.WithCancel(t.Context())
+		_, err := models.Write(ctx, 1, filepath.Join(parent, "a", "b"), func(done float64) {
+			if done >= stop {
+				cancel()
+			}
+		})
+		if cancel(); !errors.Is(err, context.Canceled) {
+			t.Errorf("got %v", err)
+		}
+		isEmpty(t, parent)
+	}
+	testrun.Must(t, os.Remove(filepath.Join(ref, "tokenizer.json")))
+	_, err := models.Write(t.Context(), 1, parent, nil)
+	testrun.Contains(t, fmt.Sprint(err), "does not read back")
+	isEmpty(t, parent)
+}
