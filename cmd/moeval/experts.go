@@ -101,9 +101,6 @@ func (f *expertsFlags) profileExperts(command *cobra.Command) (err error) {
 	e := newExecution(command, &f.runFlags)
 	defer e.progress.Clear()
 	settings, settingsErr := f.settings(command)
-	if (evals.Settings{Ref: f.ref}).HasServer() { // before the complaints about a server's flags, which this command lacks
-		settingsErr = errors.New("a server does not show its routing: name the model's files as --ref")
-	}
 	options, own, optionsErr := f.options(command)
 	gates, gatesErr := parseGates(f.failIf)
 	record, err := e.newRecord()

@@ -115,6 +115,8 @@ func (f *serverFlags) settings(command *cobra.Command, served bool) (evals.Serve
 	switch {
 	case !served:
 		return evals.Servers{}, refuse(command, "is for a server, and no model is named by a URL", "concurrency", "request-timeout", "retries", "top-logprobs")
+	case command.Flags().Lookup("concurrency") == nil: // the command takes no server, and says so itself
+		return evals.Servers{}, nil
 	case f.Concurrency < 1 || f.Concurrency > mostThreads:
 		return f.Servers, usagef("--concurrency must be from 1 to %d", mostThreads)
 	case f.Retries < 0:
