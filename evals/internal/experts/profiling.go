@@ -39,8 +39,8 @@ func Plan(models *lineup.Lineup, text *work.Work, job stream.Job, options routin
 	if errors.As(err, new(*stream.BudgetError)) {
 		_, tokens := s.members(everyGroup)
 		_, _, selections := s.shape()
-		return nil, fmt.Errorf("%w\nthe routes of all %s take %d MiB of that: a lower --limit needs less",
-			err, wording.Count(tokens, "token"), stream.TraceBytes*int64(selections)*int64(tokens)>>20)
+		return nil, fmt.Errorf("%w\nthe routes of all %s take %s of that: a lower --limit needs less",
+			err, wording.Count(tokens, "token"), wording.Size(stream.TraceBytes*int64(selections)*int64(tokens)))
 	} else if err != nil {
 		return nil, err
 	}
