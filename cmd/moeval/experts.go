@@ -79,7 +79,7 @@ func (f *expertsFlags) options(command *cobra.Command) (o routing.Options, resol
 		if !known {
 			return o, nil, usagef("--expert-format is one of %s, not %q", strings.Join(formatNames(), ", "), f.format)
 		}
-		o.Format, o.BitsPerWeight = format.Name, 8*float64(format.BlockBytes)/float64(format.BlockWeights)
+		o.Format, o.BitsPerWeight = format.Name, format.Bits()
 		resolved["expert-format"] = o.Format
 	}
 	if !given("vram") && !given("ram") {

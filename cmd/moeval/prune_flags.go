@@ -64,7 +64,7 @@ func (f *pruneFlags) check(command *cobra.Command) error {
 	case f.Write != "" && f.out != "" && encloses(f.Write, f.out):
 		return usagef("--out must not be --write or lie inside it: the checkpoint needs a folder of its own")
 	case known:
-		f.ExpertFormat, f.ExpertBits = format.Name, 8*float64(format.BlockBytes)/float64(format.BlockWeights)
+		f.ExpertFormat, f.ExpertBits = format.Name, format.Bits()
 	}
 	if err := f.Check(); err != nil {
 		return usageError{err}

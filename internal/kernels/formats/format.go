@@ -57,6 +57,9 @@ func (f *Format) String() string { return f.Name }
 // Bytes is the stored size of a number of weights, which must be a multiple of BlockWeights.
 func (f *Format) Bytes(weights int) int { return weights / f.BlockWeights * f.BlockBytes }
 
+// Bits is the stored size of one weight, with its share of the scales.
+func (f *Format) Bits() float64 { return 8 * float64(f.BlockBytes) / float64(f.BlockWeights) }
+
 // Unpack splits the blocks of an integer type (Group > 0) into codes and scales, without rounding.
 func (f *Format) Unpack(destination Integers, source []byte) {
 	if f.Group == 0 {

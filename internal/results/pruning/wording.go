@@ -26,7 +26,7 @@ func (r Row) Basis() []string {
 		fmt.Sprintf("Experts were ranked on %s tokens. Quality and hit rates are measured on %s tokens in %s of %s.",
 			wording.Thousands(r.CalibrationTokens), wording.Thousands(r.Tokens), wording.Count(r.Sequences, "sequence"), data),
 		fmt.Sprintf("Cache-prior routing has lambda %v, and protects each token's best %s.", *r.Lambda, wording.Count(*r.Protect, "expert")),
-		fmt.Sprintf("Speeds are modelled, from the constants of the device %s, which were %s: prefill %s tok/s, decode %s ms a token, "+
+		fmt.Sprintf("Speeds are modelled, from the constants of --device %s, which were %s: prefill %s tok/s, decode %s ms a token, "+
 			"reads %s GB/s with one reader and %s with four.",
 			d.Name, source, show(d.PrefillTokensPerSecond), show(d.ComputeMilliseconds), show(d.OneReader), show(d.FourReaders)),
 	}
