@@ -37,7 +37,9 @@ var forTests = []string{
 }
 
 // engineFront is all that evals may see of the engine.
-var engineFront = []string{"engine", "internal/engine/lineup", "internal/engine/stream", "internal/engine/generate"}
+var engineFront = []string{
+	"engine", "internal/engine/lineup", "internal/engine/stream", "internal/engine/generate", "internal/engine/trial", "internal/engine/paging",
+}
 
 func part(path string) string {
 	name, _, _ := strings.Cut(strings.TrimPrefix(path, "internal/"), "/")

@@ -57,11 +57,11 @@ func (a *Attention) Forward(w *compute.Workspace, batch *Batch, input compute.Te
 
 	seen := attended{paged: batch.cached(), visible: a.Indexer.choose(w, batch, input, input), sinks: w.Floats(a.Sinks)}
 	if seen.paged {
-		a.store(w, batch, keys, values)
+		a.attendCached(w, batch, queries, keys, values, seen)
 	} else {
 		seen.keys, seen.values = batch.keep(w, &a.Key, keys), batch.keep(w, &a.Value, values)
+		a.attend(w, batch, queries, seen, queries)
 	}
-	a.attend(w, batch, queries, seen, queries)
 	w.Release(scratch)
 	gateHeads(w, a.Gate, input, queries)
 	w.Project(queries, a.Output.Into(input))

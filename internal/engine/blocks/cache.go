@@ -1,7 +1,10 @@
 package blocks
 
 import (
+	"time"
+
 	"github.com/moeval/moeval/internal/engine/compute"
+	"github.com/moeval/moeval/internal/engine/paging"
 	"github.com/moeval/moeval/internal/kernels/tiles"
 )
 
@@ -9,14 +12,18 @@ import (
 const PagePositions = 256
 
 // Cache is the state of one sequence that goes on for long. Unlike a State it grows in place, so it
-// cannot branch, and attention finds its keys and values already packed. The zero Cache is empty.
+// branches only by Copy, and attention finds its keys and values already packed. The zero Cache is empty.
 type Cache struct {
 	// Blocks read the present state and fill the other, and then the two swap.
 	states  [2]State
 	present int
-	rows    map[any][]compute.Tensor // histories, in pages
-	pages   map[*Causal][][]page     // [key-value head][page]
+	rows    map[any][]compute.Tensor   // histories, in pages
+	pages   map[*Causal][][]page       // [key-value head][page]
+	packed  map[*Causal][]*paging.Head // in place of pages: see Page
 	bytes   int
+
+	// Timed, if set, is told how long each layer took to store and attend, in a batch that begins with this cache.
+	Timed func(*Causal, time.Duration)
 }
 
 // page is packed keys, [positions, KeySize], and values, [ValueSize, positions].
@@ -31,14 +38,19 @@ func (c *Cache) Bytes() int { return c.bytes }
 // Pretend sets the length of an empty cache, for a rehearsal.
 func (c *Cache) Pretend(length int) { c.states[c.present].length = length }
 
+func (c *Cache) start() {
+	if c.rows != nil {
+		return
+	}
+	c.rows, c.pages, c.packed = map[any][]compute.Tensor{}, map[*Causal][][]page{}, map[*Causal][]*paging.Head{}
+	for index := range c.states {
+		c.states[index].cache, c.states[index].saved = c, map[any]compute.Tensor{}
+	}
+}
+
 // Extend appends a segment that continues a cache. A batch takes either these or those of Add.
 func (b *Batch) Extend(tokens []int32, c *Cache) {
-	if c.rows == nil {
-		c.rows, c.pages = map[any][]compute.Tensor{}, map[*Causal][][]page{}
-		for index := range c.states {
-			c.states[index].cache, c.states[index].saved = c, map[any]compute.Tensor{}
-		}
-	}
+	c.start()
 	past, next := &c.states[c.present], &c.states[1-c.present]
 	next.length, c.present = past.length+len(tokens), 1-c.present
 	if past.length == 0 {

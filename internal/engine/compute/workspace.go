@@ -11,6 +11,7 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/moeval/moeval/internal/engine/paging"
 	"github.com/moeval/moeval/internal/kernels/tiles"
 )
 
@@ -35,6 +36,7 @@ type Workspace struct {
 type Worker struct {
 	Stage  Stage
 	Panels [2]tiles.Panel
+	Paging paging.Scratch
 
 	floats  []float32
 	indices []int32

@@ -176,7 +176,7 @@ func TestKeepingWeightsPackedChangesNoResponse(t *testing.T) {
 					t.Errorf("with %d of %d matrices kept, the responses changed: %v", len(p.packed), len(all), err)
 				}
 			}
-			if bytes := e.choosePacked(new(plan), 10_000); bytes == 0 || bytes > 10_000 {
+			if _, bytes := ChoosePacked(e.model.Network, false, 10_000); bytes == 0 || bytes > 10_000 {
 				t.Errorf("a budget of 10,000 bytes kept %d", bytes)
 			}
 		})

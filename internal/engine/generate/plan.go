@@ -64,7 +64,8 @@ func (e *Engine) plan(requests []lineup.Request) (*plan, error) {
 			p.activationBytes, p.cacheBytes = activations, free
 			spare := min(free/2, free-p.cacheOf(longest)) - e.model.FileBytes
 			if p.resident = spare >= 0; p.resident {
-				p.cacheBytes -= e.model.FileBytes + e.choosePacked(p, spare)
+				packed, bytes := ChoosePacked(e.model.Network, e.options.Exact, spare)
+				p.packed, p.cacheBytes = packed, p.cacheBytes-e.model.FileBytes-bytes
 			}
 			return p, nil
 		}
@@ -72,12 +73,12 @@ func (e *Engine) plan(requests []lineup.Request) (*plan, error) {
 	}
 }
 
-// choosePacked fills p.packed within a budget, and returns the bytes that this takes. Experts come last,
-// since the other matrices serve every token.
-func (e *Engine) choosePacked(p *plan, budget int64) (bytes int64) {
-	w, matrices := compute.Rehearsal(1, e.options.Exact), []*compute.Matrix{e.model.Network.Head}
+// ChoosePacked returns the matrices to keep packed within a budget, and the bytes that they take. Experts come
+// last, since the other matrices serve every token.
+func ChoosePacked(network *blocks.Network, exact bool, budget int64) (packed []*compute.Matrix, bytes int64) {
+	w, matrices := compute.Rehearsal(1, exact), []*compute.Matrix{network.Head}
 	for _, role := range []compute.Role{compute.Router, compute.Projection, compute.Expert} {
-		for _, layer := range e.model.Network.Layers {
+		for _, layer := range network.Layers {
 			for _, matrix := range layer.Weights {
 				if matrix.Role == role {
 					matrices = append(matrices, matrix)
@@ -87,10 +88,10 @@ func (e *Engine) choosePacked(p *plan, budget int64) (bytes int64) {
 	}
 	for _, matrix := range matrices {
 		if more := int64(w.PackedBytes(matrix)); more > 0 && bytes+more <= budget {
-			p.packed, bytes = append(p.packed, matrix), bytes+more
+			packed, bytes = append(packed, matrix), bytes+more
 		}
 	}
-	return bytes
+	return packed, bytes
 }
 
 // BudgetError says that even one response does not fit.

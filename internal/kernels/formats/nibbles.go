@@ -8,11 +8,12 @@ type Nibbles struct {
 
 // The two readings of a nibble in safetensors.
 var (
-	DoubledE2M1 = newNibbles(fp4Values) // twice the FP4 value, so its scale must be halved
-	LessEight   = newNibbles([16]int8{-8, -7, -6, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7})
+	DoubledE2M1 = NewNibbles(fp4Values) // twice the FP4 value, so its scale must be halved
+	LessEight   = NewNibbles([16]int8{-8, -7, -6, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7})
 )
 
-func newNibbles(values [16]int8) *Nibbles {
+// NewNibbles reads each code as one of sixteen values.
+func NewNibbles(values [16]int8) *Nibbles {
 	n := &Nibbles{values: values}
 	for both := range n.pairs {
 		n.pairs[both] = uint16(byte(values[both&15])) | uint16(byte(values[both>>4]))<<8

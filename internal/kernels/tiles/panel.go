@@ -122,23 +122,6 @@ func (p *Panel) Pack(firstRow int, band *Band) {
 	}
 }
 
-// SetRow stores one row of a float32 panel: values has an entry for each column.
-func (p *Panel) SetRow(row int, values []float32) {
-	strip := p.strip(row)[row%StripRows:]
-	for column, word := range asWords(values[:p.columns]) {
-		strip[column*StripRows] = word
-	}
-}
-
-// SetColumn stores one column of a float32 panel: values has an entry for each row.
-func (p *Panel) SetColumn(column int, values []float32) {
-	words := asWords(values[:p.rows])
-	for first := 0; first < p.rows; first += StripRows {
-		line := p.strip(first)[column*StripRows:][:StripRows]
-		clear(line[copy(line, words[first:]):])
-	}
-}
-
 func transposeRows(strip, rows []uint32, stride, columns int, flip uint32) {
 	strip, rows = strip[:columns*StripRows], rows[:(StripRows-1)*stride+columns]
 	done := transposeWide(strip, rows, stride, columns, flip)
