@@ -2,7 +2,7 @@ export CGO_ENABLED := 0
 
 PYTHON ?= python3
 
-.PHONY: build test test-real test-arm64 lint generate generate-schemas check-generated bench bench-scaling bench-decode clean
+.PHONY: build test test-real test-arm64 lint generate generate-schemas check-generated bench bench-scaling bench-decode bench-paged clean
 
 build:
 	go build -o bin/moeval ./cmd/moeval
@@ -61,6 +61,9 @@ bench-scaling: build $(REF) $(CODER)
 
 bench-decode: $(CODER)
 	$(BENCH) -mode decode -peer '$(PEER)'
+
+bench-paged: $(CODER)
+	$(BENCH) -mode paged
 
 .DELETE_ON_ERROR:
 

@@ -31,7 +31,7 @@ func main() {
 	peer := flag.String("peer", "", "a llama-perplexity to compare with")
 	peerFlags := flag.String("peer-flags", "", "more flags for it; separate several sets with ; to keep the fastest")
 	rounds := flag.Int("rounds", 1, "times to run each program; the fastest counts")
-	mode := flag.String("mode", "job", "job; scaling: more tokens, more coders and fewer threads; decode: generation, with a llama-bench as the peer")
+	mode := flag.String("mode", "job", "job; scaling: more tokens, more coders and fewer threads; decode: generation, with a llama-bench as the peer; paged: KV-cache profiles")
 	flag.Parse()
 
 	if err := run(j, *peer, *peerFlags, *rounds, *mode); err != nil {
@@ -49,6 +49,8 @@ func run(j job, peer, peerFlags string, rounds int, mode string) (err error) {
 	switch mode {
 	case "scaling":
 		return j.scaling(rounds)
+	case "paged":
+		return j.paged()
 	case "decode":
 		return j.decode(peer, rounds)
 	}

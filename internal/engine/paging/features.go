@@ -90,4 +90,14 @@ func (p rawPage) safe(codec *Codec, packed []byte, s *Scratch) bool {
 type Example struct {
 	Features Features
 	Unsafe   bool // by the oracle's rule
+	// Its size in the codec, and as float16.
+	PackedBytes, EscapedBytes int
+}
+
+// Bytes is the page's size if it escapes, or does not.
+func (e Example) Bytes(escapes bool) int {
+	if escapes {
+		return e.EscapedBytes
+	}
+	return e.PackedBytes
 }

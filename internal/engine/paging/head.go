@@ -142,7 +142,8 @@ func (h *Head) seal(c *column, s *Scratch) {
 		h.bounds = append(h.bounds, envelope(raw, s))
 	}
 	if h.Learn != nil {
-		h.Learn(Example{raw.features(h.place, s), !raw.safe(c.codec, c.codec.encode(c.tail), s)})
+		packed := c.codec.encode(c.tail)
+		h.Learn(Example{raw.features(h.place, s), !raw.safe(c.codec, packed, s), len(packed), 2 * len(c.tail)})
 	}
 	codec := c.codec
 	if h.escapes(raw, codec, s) {

@@ -222,8 +222,8 @@ func TestSelectorsAndTheOracle(t *testing.T) {
 			t.Errorf("%+v: %+v", c.storage, size)
 		}
 	}
-	want := Example{Features{0, 0, 0.25, 1, 0, math.Log(33), 16, 32, math.Sqrt((30*169 + 360000) / 32.0), math.Log(601), 0, 1.0 / 32, 2}, true}
-	if got := examples[1]; !got.Unsafe || examples[0].Unsafe || !slices.EqualFunc(got.Features[:], want.Features[:], func(a, b float64) bool { return math.Abs(a-b) < 1e-9 }) {
+	want := Example{Features{0, 0, 0.25, 1, 0, math.Log(33), 16, 32, math.Sqrt((30*169 + 360000) / 32.0), math.Log(601), 0, 1.0 / 32, 2}, true, 320, 1024}
+	if got := examples[1]; !got.Unsafe || got.Bytes(false) != want.PackedBytes || got.Bytes(true) != want.EscapedBytes || examples[0].Unsafe || !slices.EqualFunc(got.Features[:], want.Features[:], func(a, b float64) bool { return math.Abs(a-b) < 1e-9 }) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
