@@ -45,6 +45,7 @@ func (h *Head) Attend(queries, outputs []float32, softmax Softmax, s *Scratch) {
 		chunk := pages[first:min(first+ChunkTokens/Tokens, len(pages))]
 		s.panel.Reset(tiles.Kind{}, h.values.size, len(chunk)*Tokens)
 		for slot, number := range chunk {
+			h.values.prefetch(pages, first+slot)
 			s.panel.SetColumns(slot*Tokens, Tokens, h.values.decoded(number, s), h.values.width)
 		}
 		s.panel.MultiplyRegion(&tiles.Product{
@@ -58,6 +59,14 @@ func (h *Head) Attend(queries, outputs []float32, softmax Softmax, s *Scratch) {
 // tokensOf counts the positions in some pages, ascending. The number after the last sealed page's is the tail's.
 func (h *Head) tokensOf(pages []int) int {
 	return (len(pages)-1)*Tokens + min(Tokens, h.length-pages[len(pages)-1]*Tokens)
+}
+
+// prefetch asks for a page that comes a little after one of a list. Pages lie apart, so the processor cannot guess it.
+func (c *column) prefetch(pages []int, index int) {
+	const ahead = 2
+	if index+ahead < len(pages) && pages[index+ahead] < len(c.pages) {
+		tiles.Prefetch(c.pages[pages[index+ahead]].data)
+	}
 }
 
 // decoded returns a page, or the tail, as it is stored.
@@ -77,7 +86,7 @@ func (h *Head) weigh(pages []int, softmax Softmax, s *Scratch) (factors []float3
 	for first := 0; first < len(pages); first += tiles.RowStep / Tokens {
 		s.panel.Reset(tiles.Kind{}, tiles.RowStep, h.keys.width)
 		for slot, number := range pages[first:min(first+tiles.RowStep/Tokens, len(pages))] {
-			if number < len(h.keys.pages) && h.keys.pages[number].codec.byChannel {
+			if h.keys.prefetch(pages, first+slot); number < len(h.keys.pages) && h.keys.pages[number].codec.byChannel {
 				h.keys.pages[number].codec.decode(s.panel.Strip(slot*Tokens), h.keys.pages[number].data, s)
 			} else {
 				s.panel.PackFloats(slot*Tokens, h.keys.decoded(number, s))
@@ -165,6 +174,7 @@ func (h *Head) envelopeScores(first int, s *Scratch) []float32 {
 	vector.Clamp(signed[:size], -math.MaxFloat32, 0)
 	vector.Clamp(signed[size:], 0, math.MaxFloat32)
 	for number := first; number < len(s.merits); number++ {
+		tiles.Prefetch(h.bounds[min(number+4, len(h.bounds)-1)])
 		formats.F16.Decode(bounds, h.bounds[number])
 		product, _, _ := vector.Products(signed, bounds)
 		s.merits[number] = float32(product)
