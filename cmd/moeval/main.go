@@ -95,7 +95,8 @@ text, layer by layer, and says how far they differ and where. Neither has to fit
 	}
 	root.SetVersionTemplate("moeval {{.Version}}\n")
 	root.AddCommand(newDemo(arguments), newKLD(arguments), newAIME(arguments), newLiveCodeBench(arguments), newSuite(arguments),
-		newLongBench(arguments), newGrade(arguments), newLayers(arguments), newExperts(arguments), newPrune(arguments), newCompare(arguments), newInspect())
+		newLongBench(arguments), newGrade(arguments), newLayers(arguments), newExperts(arguments), newPrune(arguments), newKV(arguments),
+		newCompare(arguments), newInspect())
 	return root
 }
 

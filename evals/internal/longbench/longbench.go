@@ -95,6 +95,9 @@ func promptFor(t data.Task, prompt string) lineup.Prompt {
 // Items returns the problems; an item's Group is its task.
 func (s *Set) Items() []task.Item { return s.items }
 
+// Answers returns the replies that count as right for an item.
+func (s *Set) Answers(item int) []string { return s.rows[item].Answers }
+
 // Grade scores a reply by its task's metric.
 func (s *Set) Grade(_ context.Context, item int, reply task.Reply) (task.Verdict, error) {
 	return s.grade(s.rows[item], reply), nil

@@ -2,7 +2,8 @@
 // The command kv writes it. A published one has only the three sections, and in them only the first keys of each type.
 //
 // To write one, fill a Setup and Put into each Section the cases that Truth, Tasks and LongBench return. Those work
-// out the verdicts, the rates and the published keys from what was measured.
+// out the verdicts, the rates and the published keys from what was measured. To show one there are Verdict, Cautions,
+// Basis and Tables, on which figures.OfKV, report.OfKV and summary.WriteKV build; the command's presentKV saves all.
 package kvprofiles
 
 import (
@@ -162,6 +163,9 @@ type Profile struct {
 	Top1CI          *metrics.Interval `json:"top1_agreement_pct_ci95,omitempty"`
 	LogLikelihood   *float64          `json:"delta_log_likelihood,omitempty"`
 	LogLikelihoodCI *metrics.Interval `json:"delta_log_likelihood_ci95,omitempty"`
+	// ExtraKLD is MeanKLD less that of Exact, paired by token; Dense and Exact have none.
+	ExtraKLD   *float64          `json:"delta_kld_vs_exact,omitempty"`
+	ExtraKLDCI *metrics.Interval `json:"delta_kld_vs_exact_ci95,omitempty"`
 	// FirstDifference is the fewest tokens that a text shares with that of Dense before they part; nil if none does.
 	FirstDifference *int `json:"first_divergent_token,omitempty"`
 

@@ -1,0 +1,99 @@
+package evals
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/moeval/moeval/datasets"
+	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/evals/internal/kv"
+	"github.com/moeval/moeval/evals/internal/kvprompts"
+	"github.com/moeval/moeval/evals/internal/longbench"
+	"github.com/moeval/moeval/evals/internal/selector"
+	"github.com/moeval/moeval/internal/engine/generate"
+	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/engine/stream"
+	"github.com/moeval/moeval/internal/evals/kvoptions"
+)
+
+// KV prepares to measure the ref under profiles of its KV cache. It takes no coders. Data holds LongBench's rows, by
+// default the built-in samples; Limit is the instances of each task and the rows of each of LongBench's, by default 3;
+// and Calibration is the text from which selectors learn.
+//
+// The types of the options and the result are internal: they serve moeval's command, and their members may change.
+func KV(ctx context.Context, settings Settings, options kvoptions.Options, rows LongBenchOptions) (*kv.Study, error) {
+	switch limit := settings.Calibration.Limit; {
+	case len(settings.Coders) > 0 || settings.Generation != nil || settings.Calibration.Profile != "":
+		return nil, errors.New("KV-cache profiles are measured on the ref alone, greedily: leave out the coders, generation and the experts' profile")
+	case settings.HasServer():
+		return nil, errors.New("a server does not show its cache: name the model's files as --ref")
+	case limit != 0 && limit < selector.LeastPrompts:
+		return nil, fmt.Errorf("--calibration-limit must be at least %d, since every fourth prompt is held out", selector.LeastPrompts)
+	}
+	paired := settings
+	paired.Coders = []string{settings.Ref}
+	if err := cmp.Or(paired.check(), options.Check()); err != nil {
+		return nil, err
+	}
+	in := kv.Input{
+		Options: options, Seed: settings.Seed, Limit: cmp.Or(settings.Limit, kvoptions.DefaultLimit), CalibrationPrompts: settings.Calibration.Limit,
+		Phase: settings.Phase, Progress: settings.Progress,
+	}
+	if in.Phase == nil {
+		in.Phase = func(string) {}
+	}
+	if in.Progress == nil {
+		in.Progress = func(float64, string) {}
+	}
+	err := readKV(ctx, &in, settings, rows)
+	if err != nil {
+		return nil, err
+	}
+	if in.Lineup, err = engine.Open(ctx, settings.Ref, nil, lineup.Options{Download: settings.Download}); err != nil {
+		return nil, err
+	}
+	in.Engine = generate.Options{Threads: settings.Threads, Exact: settings.Exact, Memory: settings.Memory, Reserved: stream.ProcessBytes()}
+	study, err := kv.Plan(ctx, in)
+	if err != nil {
+		return nil, errors.Join(err, in.Lineup.Close())
+	}
+	return study, nil
+}
+
+// readKV comes before the model is opened, so that a mistyped name does not wait for a download.
+func readKV(ctx context.Context, in *kv.Input, settings Settings, rows LongBenchOptions) (err error) {
+	if in.Texts, err = readOwnTexts([]string{cmp.Or(in.Text, datasets.Sample)}); err != nil {
+		return err
+	}
+	if in.Calibration, err = readOwnTexts(paths(settings.Calibration.Data)); err != nil || slices.Contains(in.Skip, kvoptions.LongBench) {
+		return err
+	}
+	if len(settings.Data) == 0 {
+		settings.Data = []Data{{Path: datasets.Sample}}
+	}
+	if in.Rows, err = longbench.Load(ctx, rows.with(settings.Data, in.Limit, settings.Download)); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(in.Rows.Items(), kvprompts.IsQuestion) {
+		return fmt.Errorf("%s has no rows that LongBench scores by qa_f1, as it does hotpotqa and qasper: give such --data, or --skip longbench", in.Rows.Source())
+	}
+	return nil
+}
+
+// readOwnTexts returns the files' documents, and none for the built-in sample.
+func readOwnTexts(files []string) (texts []string, err error) {
+	for _, file := range files {
+		if file == datasets.Sample {
+			continue
+		}
+		corpus, err := datasets.ReadCorpus(file)
+		if err != nil {
+			return nil, err
+		}
+		texts = append(texts, kvprompts.Words(corpus.Documents)...)
+	}
+	return texts, nil
+}
