@@ -87,7 +87,7 @@ func flipParts(flips []flip, most int, tokens bool, complete func(flip, *pair)) 
 	parts := []part{note("The models score differently on %s. The coder's largest losses come first.", wording.Count(len(flips), "problem"))}
 	shown := min(len(flips), most)
 	for _, f := range flips[:shown] {
-		p := &pair{Title: f.ID, Detail: map[bool]string{true: "lost", false: "gained"}[f.change < 0], Sides: [2]side{
+		p := &pair{Title: f.ID, Detail: map[bool]string{true: "lost", false: "gained"}[f.change < 0], Sides: []side{
 			{Model: "ref", Verdict: scored(f.ScoreRef), Worse: f.change > 0, Answer: shorten(f.PredRef, mostOfAnswer), Token: tokens},
 			{Model: "coder", Verdict: scored(f.ScoreCoder), Worse: f.change < 0, Answer: shorten(f.PredCoder, mostOfAnswer), Token: tokens},
 		}}

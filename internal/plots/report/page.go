@@ -56,10 +56,10 @@ type excerpt struct {
 	Choices        []fact // their values are tokens
 }
 
-// pair sets the two models' answers side by side.
+// pair sets models' or profiles' answers side by side.
 type pair struct {
 	Title, Detail string
-	Sides         [2]side
+	Sides         []side
 }
 
 type side struct {

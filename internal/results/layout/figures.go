@@ -37,6 +37,7 @@ const (
 	KVBackendTruth  = "kv-backend-truth"
 	KVCompactTask   = "kv-compact-task"
 	KVLongBenchMini = "kv-longbench-mini"
+	KVRatios        = "kv-ratios"
 	Coverage        = "campaign-coverage"
 	Checks          = "campaign-checks"
 )
@@ -48,6 +49,18 @@ const (
 	ExpertLayers = "expert-layers"
 )
 
+// The figures of the command kv, which also has KVBytesAt each context.
+const (
+	KVLatency = "kv-latency"
+	KVTasks   = "kv-tasks"
+	KVAnswers = "kv-longbench"
+
+	kvBytes = "kv-kld-bytes-"
+)
+
+// KVBytesAt names the figure of KLD against bytes at a context length.
+func KVBytesAt(context int) string { return kvBytes + strconv.Itoa(context) }
+
 // Benchmarks are those that FigureOf takes.
 var Benchmarks = []string{"kld", "aime2025", "livecodebench", "longbench"}
 
@@ -55,7 +68,7 @@ var figureFile = regexp.MustCompile(`^(set[0-9]+-)?((` + strings.Join(Benchmarks
 	LayerCosines, KLDDistribution, TierShares, TaskScores, Flips, LayerErrors, LayerAttribution, LayerRouting, LayerWeights,
 	KLDSize, MeanKLD, KLDTails, PairedKLD, PairedScores, LayerMap, AttributionMap, Grades, PairedGrades,
 	PruningSpeed, PruningSize, PruningRouting, KVSpeed, KVBackendTruth, KVCompactTask, KVLongBenchMini, Coverage, Checks,
-	ExpertMap, HitRates, ExpertLayers,
+	ExpertMap, HitRates, ExpertLayers, KVRatios, KVLatency, KVTasks, KVAnswers, kvBytes + "[0-9]+",
 }, "|") + `)\.(png|svg)$`)
 
 // FigureOf names a benchmark's figure where there are several benchmarks.

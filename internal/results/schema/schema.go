@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"github.com/moeval/moeval/internal/results/comparison"
+	"github.com/moeval/moeval/internal/results/kvprofiles"
 	"github.com/moeval/moeval/internal/results/ordered"
 	"github.com/moeval/moeval/internal/results/profile"
 	"github.com/moeval/moeval/internal/results/pruning"
@@ -30,6 +31,7 @@ var Documents = []Document{
 	{"comparison", "The result of a comparison by moeval", comparison.FormatVersion, reflect.TypeFor[comparison.Comparison]()},
 	{"experts", "The result of moeval experts", routing.FormatVersion, reflect.TypeFor[routing.Document]()},
 	{"profile", "profile.json of moeval experts", profile.FormatVersion, reflect.TypeFor[profile.Profile]()},
+	{"kv", "The result of moeval kv", kvprofiles.FormatVersion, reflect.TypeFor[kvprofiles.Document]()},
 	{"pruning", "The result of moeval prune", pruning.FormatVersion, reflect.TypeFor[[]pruning.Row]()},
 }
 
