@@ -11,9 +11,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/moeval/moeval/cmd/moeval/internal/summary"
 	"github.com/moeval/moeval/datasets"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/internal/evals/kvoptions"
+	"github.com/moeval/moeval/internal/plots/figures"
+	"github.com/moeval/moeval/internal/plots/report"
+	"github.com/moeval/moeval/internal/results/kvprofiles"
+	"github.com/moeval/moeval/results"
 )
 
 type kvFlags struct {
@@ -145,10 +150,24 @@ func (f *kvFlags) measureKV(command *cobra.Command) (err error) {
 		return err
 	}
 	document.Hardware = fmt.Sprintf("%s (%d threads, %s kernels)", record.CPU, settings.Threads, record.Kernels)
-	if err := e.unlessUndrawn(claimed.WriteResult(document, func(string) error { return nil })); err != nil {
+	if err := e.unlessUndrawn(claimed.WriteResult(document, presentKV(document, record))); err != nil {
 		return err
 	}
 	e.progress.Clear()
-	err = printJSON(command, document)
+	if stdout := command.OutOrStdout(); f.json {
+		err = printJSON(command, document)
+	} else {
+		err = summary.WriteKV(stdout, document, summary.Options{Colour: wantsColour(stdout), Path: f.out})
+	}
 	return cmp.Or(err, applyGates(gates, gated{document: document}))
+}
+
+func presentKV(document kvprofiles.Document, run results.Run) func(dir string) error {
+	return func(dir string) error {
+		return present(document, dir,
+			func(d kvprofiles.Document) ([]figures.Figure, error) { return figures.OfKV(d), nil },
+			func(d kvprofiles.Document, drawn []figures.Figure) ([]byte, []byte, error) {
+				return report.OfKV(d, run, drawn)
+			})
+	}
 }
