@@ -7,11 +7,12 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/internal/results/comparison"
+	"github.com/moeval/moeval/internal/results/kvprofiles"
 	"github.com/moeval/moeval/internal/results/layout"
 )
 
 // OfComparison returns the figures for which a comparison has the data, in the order in which to show them.
-// What may not be ranked together never shares a figure.
+// What may not be ranked together shares no figure but that of KV-cache profiles' ratios.
 func OfComparison(c comparison.Comparison) ([]Figure, error) {
 	if _, err := json.Marshal(c); err != nil { // NaN has no place on an axis
 		return nil, fmt.Errorf("the comparison cannot be drawn: %w", err)
@@ -68,11 +69,18 @@ func OfComparison(c comparison.Comparison) ([]Figure, error) {
 		add(layout.PruningSize, func(m medium) *sheet { return pruningSize(m, sweep) })
 		add(layout.PruningRouting, func(m medium) *sheet { return pruningRouting(m, sweep) })
 	}
-	for _, profiles := range c.KV {
-		add := section("kv", "", profiles.Name, nil)
-		add(layout.KVSpeed, func(m medium) *sheet { return kvSpeed(m, profiles.Rows) })
+	figures.add(layout.KVRatios, func(medium) string { return "A mark for each model and context" }, func(m medium) *sheet { return kvRatios(m, c) })
+	profiles := distinct(slices.Concat(each(c.KV, func(document comparison.KV) []kvprofiles.Row { return document.Rows })...), profileName)
+	for _, document := range c.KV {
+		subtitle := document.Name
+		if document.Hardware != "" {
+			subtitle += "  ·  " + document.Hardware
+		}
+		add := section("kv", "", subtitle, nil)
+		add(layout.KVSpeed, func(m medium) *sheet { return kvSpeed(m, document.Rows, profiles).doubt(m, document, document.Rows) })
 		for _, part := range kvSections {
-			add(part.figure, func(m medium) *sheet { return kvCases(m, profiles.Rows, part.name) })
+			rows := sectionOf(document.Rows, part.name)
+			add(part.figure, func(m medium) *sheet { return kvCases(m, rows, part.name, profiles).doubt(m, document, rows) })
 		}
 	}
 	for _, campaign := range c.Campaigns {

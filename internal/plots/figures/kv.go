@@ -48,15 +48,13 @@ func kldAgainstBytes(m medium, d kvprofiles.Document, context int) *sheet {
 	var options []option
 	widest := 1.0
 	for _, line := range d.Lines(d.BackendTruth) {
-		if line.Context != context || line.MeanKLD == nil || line.HalfRatio == nil {
+		// Dense has a KLD of 0 by definition, and its float32 bytes would crowd the others into a corner.
+		if line.Context != context || line.Name == kvprofiles.Dense || line.MeanKLD == nil || line.HalfRatio == nil {
 			continue
 		}
 		o := option{label: labels[line.Name], x: *line.HalfRatio, kld: *line.MeanKLD, interval: line.MeanKLDCI}
 		if line.Has(kvprofiles.NotExercised) {
 			o.label += " (" + kvprofiles.NotExercised + ")"
-		}
-		if line.Name == kvprofiles.Dense {
-			o.label, o.interval = "dense (the reference: 0 by definition)", nil
 		}
 		if twin := slices.IndexFunc(options, func(other option) bool { return other.x == o.x && other.kld == o.kld }); twin >= 0 {
 			options[twin].label = m.shorten(options[twin].label+" = "+o.label, noteStyle, textWidth/2)
@@ -68,10 +66,14 @@ func kldAgainstBytes(m medium, d kvprofiles.Document, context int) *sheet {
 		return nil
 	}
 	x := linearAxis("bytes held, as a multiple of a dense fp16 cache's", 0, widest*1.05)
-	y := scaleFor("mean KL divergence from dense", "nats", kldsOf(options))
+	klds := kldsOf(options)
+	if slices.ContainsFunc(options, func(o option) bool { return o.interval != nil && o.interval[0] == 0 }) {
+		klds = append(klds, 0) // or on a log scale its bar would seem to end at the lowest decade
+	}
+	y := scaleFor("mean KL divergence", "nats", klds)
 	beyond := box(1, x.high, y.low, y.high, faint(orange))
 	f := scatterBetween(x, y, options, false, beyond, curve{dashed(grey), plotter.XYs{{X: 1, Y: y.low}, {X: 1, Y: y.high}}})
-	f.title = fmt.Sprintf("KL divergence against bytes at %s tokens (lower left is better)", wording.Thousands(context))
+	f.title = fmt.Sprintf("Divergence from dense against bytes at %s tokens (lower left is better)", wording.Thousands(context))
 	f.about = "Each profile's mean KL divergence from the dense cache against the bytes that it holds, at " + wording.Thousands(context) + " tokens"
 	f.legend = append(f.legend, explain("dense fp16: "+wording.Size(*d.At(d.BackendTruth, context).Profiles[kvprofiles.Dense].HalfBytes), line(dashed(grey))),
 		explain(kvprofiles.NoSaving, beyond))
@@ -149,11 +151,12 @@ func taskSuccess(m medium, d kvprofiles.Document) *sheet {
 	var axes []axis
 	for _, l := range d.TaskLines() {
 		if !slices.Contains(tasks, l.Task.Name) {
-			label := fmt.Sprintf("%s (%% of %d)", kvprofiles.TaskLabel(l.Task.Name), len(l.Task.Instances))
-			tasks, axes = append(tasks, l.Task.Name), append(axes, linearAxis(label, 0, 100).padded())
+			x := axis{label: fmt.Sprintf("%s (%% of %d)", kvprofiles.TaskLabel(l.Task.Name), len(l.Task.Instances)), high: 100}
+			x.ticks = []plot.Tick{{Label: "0"}, {Value: 50, Label: "50"}, {Value: 100, Label: "100"}}
+			tasks, axes = append(tasks, l.Task.Name), append(axes, x.padded())
 		}
 	}
-	if len(tasks) == 0 {
+	if !slices.ContainsFunc(d.TaskLines(), func(l kvprofiles.TaskLine) bool { return !slices.Contains(l.Task.Verdicts, kvprofiles.Uninformative) }) {
 		return nil
 	}
 	f := byProfile(m, d, d.CompactTask, axes)
@@ -174,7 +177,7 @@ func taskSuccess(m medium, d kvprofiles.Document) *sheet {
 
 func answerScores(m medium, d kvprofiles.Document) *sheet {
 	lines := d.Lines(d.LongBenchMini)
-	if len(lines) == 0 {
+	if !slices.ContainsFunc(lines, func(l kvprofiles.Line) bool { return !l.Has(kvprofiles.Uninformative) }) {
 		return nil
 	}
 	f := byProfile(m, d, d.LongBenchMini, []axis{linearAxis("mean F1 over "+wording.Count(len(lines[0].Case.Rows), "row")+" (0 to 1)", 0, 1).padded()})

@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
 
+	"github.com/moeval/moeval/internal/results/comparison"
 	"github.com/moeval/moeval/internal/results/kvprofiles"
 	"github.com/moeval/moeval/internal/results/layout"
 )
@@ -66,7 +67,13 @@ func quality(rows []kvprofiles.Row) measure {
 		amount(rows, "mean KLD", "nats", func(row kvprofiles.Row) *float64 { return row.MeanKLD }),
 		yesOrNo("same output as exact", func(row kvprofiles.Row) *bool { return row.OutputMatch }),
 	}
-	return candidates[max(0, slices.IndexFunc(candidates, func(s measure) bool { return len(s.of(rows)) > 0 }))]
+	best := candidates[max(0, slices.IndexFunc(candidates, func(s measure) bool { return len(s.of(rows)) > 0 }))]
+	return measure{best.scale, func(row kvprofiles.Row) *float64 {
+		if row.Has(kvprofiles.Uninformative) {
+			return nil
+		}
+		return best.read(row)
+	}}
 }
 
 func sectionOf(rows []kvprofiles.Row, section string) []kvprofiles.Row {
@@ -79,7 +86,7 @@ func distinct(rows []kvprofiles.Row, read func(kvprofiles.Row) string) []string 
 
 func profileName(row kvprofiles.Row) string { return row.Name }
 
-// profileKeys explains the profiles that are shown. Each has the same look in all of a document's figures.
+// profileKeys explains the profiles that are shown. Each has the same look in all figures, of every document.
 func profileKeys(m medium, all, shown []string) (legend []entry) {
 	for look, label := range m.labels(all, nameWidth) {
 		if slices.Contains(shown, all[look]) {
@@ -89,12 +96,31 @@ func profileKeys(m medium, all, shown []string) (legend []entry) {
 	return legend
 }
 
-func kvSpeed(m medium, all []kvprofiles.Row) *sheet {
+// doubt says what the marks of some of a document's rows do not show. The sheet may be nil.
+func (f *sheet) doubt(m medium, document comparison.KV, rows []kvprofiles.Row) *sheet {
+	if f == nil {
+		return nil
+	}
+	if document.HasSharedScores() && slices.ContainsFunc(rows, func(row kvprofiles.Row) bool { return row.Success != nil || row.F1 != nil }) {
+		f.note(m, comparison.SharedScores)
+	}
+	if document.Own && slices.ContainsFunc(rows, func(row kvprofiles.Row) bool { return row.Success != nil && !row.Has(kvprofiles.Uninformative) }) {
+		f.note(m, "Solved means every instance of one task. The run's own report has the rates of all tasks.")
+	}
+	if slices.ContainsFunc(rows, func(row kvprofiles.Row) bool { return row.Has(kvprofiles.NotExercised) }) {
+		f.note(m, "Some marks are of a profile that was not exercised: the tables say which.")
+	}
+	if slices.ContainsFunc(rows, func(row kvprofiles.Row) bool { return row.Has(kvprofiles.Uninformative) }) {
+		f.note(m, "Where dense itself fails, the scores are uninformative and have no marks.")
+	}
+	return f
+}
+
+func kvSpeed(m medium, all []kvprofiles.Row, profiles []string) *sheet {
 	f := &sheet{
 		title: "KV profiles: quality against speed, with a mark for each case",
 		about: "The quality of each KV-cache profile against its latency, for each section of the document",
 	}
-	profiles := distinct(all, profileName)
 	var shown []string
 	for _, section := range kvSections {
 		rows := sectionOf(all, section.name)
@@ -123,8 +149,7 @@ func kvSpeed(m medium, all []kvprofiles.Row) *sheet {
 }
 
 // kvCases sets the profiles side by side on each case, since only there do they share a model and a prompt.
-func kvCases(m medium, all []kvprofiles.Row, section string) *sheet {
-	rows := sectionOf(all, section)
+func kvCases(m medium, rows []kvprofiles.Row, section string, profiles []string) *sheet {
 	measures := slices.DeleteFunc([]measure{latency(rows), memory(rows), quality(rows)}, func(s measure) bool { return len(s.of(rows)) == 0 })
 	if len(measures) == 0 {
 		return nil
@@ -134,7 +159,7 @@ func kvCases(m medium, all []kvprofiles.Row, section string) *sheet {
 	caseOf := func(row kvprofiles.Row) string {
 		return fmt.Sprintf("%s, %d tokens", short[slices.Index(models, row.Model)], row.Context)
 	}
-	cases, profiles, shown := slices.Compact(each(rows, caseOf)), distinct(all, profileName), distinct(rows, profileName)
+	cases, shown := slices.Compact(each(rows, caseOf)), distinct(rows, profileName)
 	f := &sheet{
 		title:  "KV profiles case by case: " + section,
 		about:  "The latency, memory and quality of each KV-cache profile, by model and context, in the section " + section,

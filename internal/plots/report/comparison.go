@@ -135,6 +135,9 @@ func namesOf(c comparison.Comparison) publicNames {
 	}
 	for _, profiles := range c.KV {
 		shown, sources = append(shown, profiles.Name), append(sources, profiles.Source)
+		for _, model := range profiles.Models() {
+			names.add(model)
+		}
 	}
 	for _, campaign := range c.Campaigns {
 		shown, sources = append(shown, campaign.Name), append(sources, campaign.Source)

@@ -29,9 +29,7 @@ func (in *Inputs) Compare() comparison.Comparison {
 	if len(c.Pruning) > 1 {
 		in.warnf("the pruning sweeps are not ranked together: they cannot be shown to have the same ref, data and device")
 	}
-	if len(c.KV) > 1 {
-		in.warnf("the documents of KV-cache profiles are not ranked together: they cannot be shown to have the same prompts and hardware")
-	}
+	in.warnOfKV(c)
 	c.Verdict, c.Warnings = verdict(c), in.warnings
 	return c
 }

@@ -128,21 +128,6 @@ func (in *Inputs) addResult(value json.RawMessage, source string, record *result
 	return in.addRuns(content, keysOf(value), source, record)
 }
 
-func (in *Inputs) addKV(value json.RawMessage, source string) error {
-	var document kvprofiles.Document
-	if err := decode(value, &document); err != nil {
-		return err
-	}
-	rows, err := document.Rows()
-	if err != nil {
-		return fmt.Errorf("is damaged: %w", err)
-	} else if len(rows) == 0 {
-		return errors.New("holds no KV-cache profile")
-	}
-	in.kv = append(in.kv, comparison.KV{Name: shortName(source), Source: source, Rows: rows})
-	return nil
-}
-
 func (in *Inputs) addManifest(value json.RawMessage, source string) error {
 	if err := checkVersion(keysOf(value), "schema", manifest.Schema); err != nil {
 		return err

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/internal/results/comparison"
-	"github.com/moeval/moeval/internal/results/kvprofiles"
 	"github.com/moeval/moeval/internal/results/pruning"
 	"github.com/moeval/moeval/internal/results/wording"
 	"github.com/moeval/moeval/results"
@@ -160,42 +159,6 @@ func ofPruning(sweep comparison.Pruning) string {
 		text += " The cache holds the whole of " + list(fitting) + ", for a hit rate of 100 %."
 	}
 	return text + " The differences between variants are not tested."
-}
-
-func ofKV(document comparison.KV) string {
-	type place struct {
-		section, model string
-		context        int
-	}
-	fastest := map[place]kvprofiles.Row{}
-	var profiles []string
-	for _, row := range document.Rows {
-		at := place{row.Section, row.Model, row.Context}
-		if known, found := fastest[at]; row.LatencyMilliseconds != nil && (!found || *row.LatencyMilliseconds < *known.LatencyMilliseconds) {
-			fastest[at] = row
-		}
-		profiles = append(profiles, row.Name)
-	}
-	slices.Sort(profiles)
-	profiles = slices.Compact(profiles)
-	wins := map[string]int{}
-	for _, row := range fastest {
-		wins[row.Name]++
-	}
-	var winners []string
-	for _, name := range profiles {
-		if wins[name] > 0 {
-			winners = append(winners, fmt.Sprintf("%s in %d", name, wins[name]))
-		}
-	}
-	text := fmt.Sprintf("%s: %s.", document.Name, wording.Count(len(profiles), "KV-cache profile"))
-	if len(winners) > 0 {
-		text += fmt.Sprintf(" Of %s, the fastest is %s.", wording.Count(len(fastest), "timed case"), list(winners))
-	}
-	if !slices.ContainsFunc(document.Rows, func(row kvprofiles.Row) bool { return row.MeanKLD != nil }) {
-		text += " It has no KLD, so it does not show how far a profile strays."
-	}
-	return text
 }
 
 func ofCampaign(campaign comparison.Campaign) string {

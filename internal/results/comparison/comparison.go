@@ -61,9 +61,13 @@ type Pruning struct {
 
 // KV is one document of KV-cache profiles.
 type KV struct {
-	Name   string           `json:"name"`
-	Source string           `json:"source"`
-	Rows   []kvprofiles.Row `json:"rows"`
+	Name   string `json:"name"`
+	Source string `json:"source"`
+	// Own says that the command kv wrote it, on Hardware: its output_match is against dense, and its task scores are
+	// from each profile's own tokens.
+	Own      bool             `json:"written_by_moeval,omitempty"`
+	Hardware string           `json:"hardware,omitempty"`
+	Rows     []kvprofiles.Row `json:"rows"`
 }
 
 // Campaign is what one manifest plans to cover. It holds no outcomes.

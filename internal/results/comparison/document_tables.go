@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/internal/results/kvprofiles"
 	"github.com/moeval/moeval/internal/results/pruning"
 	"github.com/moeval/moeval/internal/results/table"
 	"github.com/moeval/moeval/internal/results/wording"
@@ -77,29 +76,6 @@ func (p Pruning) tables() []table.Table {
 			interval("oos_kld_cost_moce", wording.Signed, func(v row) *metrics.Interval { return v.KLDCostCI }),
 			number("top-1 lost", "oos_top1_cost_pct_moce", signed, func(v row) *float64 { return v.Top1Cost })),
 	}
-}
-
-func (k KV) tables() (tables []table.Table) {
-	type row = kvprofiles.Row
-	for _, section := range []string{kvprofiles.BackendTruth, kvprofiles.CompactTask, kvprofiles.LongBenchMini} {
-		rows := slices.DeleteFunc(slices.Clone(k.Rows), func(r row) bool { return r.Section != section })
-		tables = append(tables, table.Of("kv-"+strings.ReplaceAll(section, "_", "-"), k.Name+": KV-cache profiles, "+section, "", rows,
-			naming(text("model", "model", func(r row) string { return r.Model })),
-			naming(number("context", "context", wording.Whole, func(r row) *float64 { return float(&r.Context) })),
-			naming(text("profile", "profile", func(r row) string { return r.Name })),
-			number("ms", "latency_ms", five, func(r row) *float64 { return r.LatencyMilliseconds }),
-			integer("bytes", "resident_bytes", func(r row) *int64 { return r.ResidentBytes }),
-			number("mean KLD", "mean_kld", ShowKLD, func(r row) *float64 { return r.MeanKLD }),
-			interval("mean_kld", wording.Three, func(r row) *metrics.Interval { return r.MeanKLDCI }),
-			number("top-1 %", "top1_agreement_pct", percent, func(r row) *float64 { return r.Top1 }),
-			answer("match", "output_match", func(r row) *bool { return r.OutputMatch }),
-			number("M3 share", "m3_fraction", four, func(r row) *float64 { return r.M3Fraction }),
-			number("selector µs", "selector_us", four, func(r row) *float64 { return r.SelectorMicroseconds }),
-			text("task", "task", func(r row) string { return r.Task }),
-			answer("success", "success", func(r row) *bool { return r.Success }),
-			number("F1", "qa_f1", four, func(r row) *float64 { return r.F1 })))
-	}
-	return tables
 }
 
 func (c Campaign) tables() []table.Table {

@@ -23,6 +23,7 @@ func (c Comparison) Tables() []table.Table {
 	for _, sweep := range c.Pruning {
 		tables = append(tables, sweep.tables()...)
 	}
+	tables = append(tables, c.kvRatioTable())
 	for _, document := range c.KV {
 		tables = append(tables, document.tables()...)
 	}

@@ -72,7 +72,7 @@ func (d Document) mainTable() table.Table {
 		item := d.At(d.BackendTruth, context)
 		sizes = append(sizes, wording.Count(item.ScoredTokens, "token")+" after "+wording.Count(item.Prompts, "prompt"))
 	}
-	note := "Teacher-forced against dense, on " + strings.Join(slices.Compact(sizes), "; ") + " at each context. × fp16 is the bytes held over those of a dense float16 cache."
+	note := "Teacher-forced against dense, on " + strings.Join(slices.Compact(sizes), "; ") + " at each context. × fp16 is the bytes held over those of a dense float16 cache; dense itself holds float32, and its spare room counts."
 	return d.byLine(d.BackendTruth, "kv-profiles", "What each profile saves and costs", note,
 		figure("× fp16", "ratio_to_dense_fp16", wording.Three, func(l Line) *float64 { return l.HalfRatio }),
 		figure("mean KLD", "mean_kld", wording.Three, func(l Line) *float64 { return l.MeanKLD }),
@@ -157,7 +157,8 @@ func (d Document) taskTable() table.Table {
 			return fmt.Sprintf("%s (%d strictly)", text, rate.StrictSolved)
 		}))
 	}
-	return d.byLine(d.CompactTask, "kv-tasks", "Instances solved, from each profile's own tokens", "", fields...)
+	return d.byLine(d.CompactTask, "kv-tasks", "Instances solved, from each profile's own tokens",
+		"A text solves an instance if it holds the answer, and strictly if it holds nothing else.", fields...)
 }
 
 func (d Document) rateTable() table.Table {

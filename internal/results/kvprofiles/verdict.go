@@ -23,8 +23,25 @@ func (d Document) Verdict() []string {
 	return slices.DeleteFunc(sentences, func(sentence string) bool { return sentence == "" })
 }
 
+// Memory is the first sentence of Verdict, from the rows of a document that kv wrote.
+func Memory(rows []Row) string {
+	var lines []Line
+	for _, row := range rows {
+		if row.Section == BackendTruth {
+			lines = append(lines, Line{Context: row.Context, Name: row.Name, Profile: row.Profile})
+		}
+	}
+	if len(lines) == 0 {
+		return ""
+	}
+	longest := lines[len(lines)-1].Context
+	return ofMemory(longest, slices.DeleteFunc(lines, func(l Line) bool { return l.Context != longest || l.Has(NotExercised) }))
+}
+
 func ofMemory(context int, lines []Line) string {
-	lines = slices.DeleteFunc(slices.Clone(lines), func(l Line) bool { return l.Name == Dense || l.Has(NoSaving) || l.MeanKLD == nil })
+	lines = slices.DeleteFunc(slices.Clone(lines), func(l Line) bool {
+		return l.Name == Dense || l.Has(NoSaving) || l.MeanKLD == nil || l.HalfRatio == nil
+	})
 	at := "At " + wording.Thousands(context) + " tokens"
 	if len(lines) == 0 {
 		return at + " no profile that was exercised holds fewer bytes than dense fp16."
@@ -33,8 +50,10 @@ func ofMemory(context int, lines []Line) string {
 		return fmt.Sprintf("%s: %s× the bytes of dense fp16, a mean KLD of %s and %s %% top-1 agreement.", l.Name, wording.Three(*l.HalfRatio),
 			strings.TrimSpace(wording.Three(*l.MeanKLD)+" "+wording.Span(l.MeanKLDCI, wording.Three)), wording.OrDash(l.Top1, wording.Percent))
 	}
-	smallest := slices.MinFunc(lines, func(a, b Line) int { return cmp.Compare(*a.HalfRatio, *b.HalfRatio) })
-	closest := slices.MinFunc(lines, func(a, b Line) int { return cmp.Compare(*a.MeanKLD, *b.MeanKLD) })
+	bySize := func(a, b Line) int { return cmp.Compare(*a.HalfRatio, *b.HalfRatio) }
+	byKLD := func(a, b Line) int { return cmp.Compare(*a.MeanKLD, *b.MeanKLD) }
+	smallest := slices.MinFunc(lines, func(a, b Line) int { return cmp.Or(bySize(a, b), byKLD(a, b), cmp.Compare(a.Name, b.Name)) })
+	closest := slices.MinFunc(lines, func(a, b Line) int { return cmp.Or(byKLD(a, b), bySize(a, b), cmp.Compare(a.Name, b.Name)) })
 	text := at + " the smallest profile is " + cost(smallest)
 	if *closest.MeanKLD < *smallest.MeanKLD {
 		text += " The closest to dense that saves memory is " + cost(closest)
@@ -48,9 +67,9 @@ func ofSpeed(lines []Line) string {
 		return ""
 	}
 	dense, fastest := lines[0], slices.MinFunc(lines, func(a, b Line) int { return cmp.Compare(*a.AttentionMilliseconds, *b.AttentionMilliseconds) })
-	text := fmt.Sprintf("There a step of dense takes %s ms, %s of them in attention.", wording.Three(*dense.LatencyMilliseconds), wording.Three(*dense.AttentionMilliseconds))
+	text := fmt.Sprintf("At that length a step of dense takes %s ms, %s of them in attention.", wording.Three(*dense.LatencyMilliseconds), wording.Three(*dense.AttentionMilliseconds))
 	if fastest.Name == Dense {
-		return text + " No profile's attention is faster."
+		return text + " No profile that was exercised has faster attention."
 	}
 	return text + fmt.Sprintf(" The fastest attention is %s's, %s ms in a step of %s, at a mean KLD of %s.", fastest.Name,
 		wording.Three(*fastest.AttentionMilliseconds), wording.Three(*fastest.LatencyMilliseconds), wording.OrDash(fastest.MeanKLD, wording.Three))
@@ -63,7 +82,7 @@ func (d Document) ofTasks() string {
 			solved, instances = solved+line.Rate.Solved, instances+len(line.Task.Instances)
 		}
 	}
-	if solved == 0 {
+	if solved == 0 || len(d.Profiles) == 1 {
 		return ""
 	}
 	var losses []string
