@@ -15,6 +15,7 @@ import (
 	"github.com/moeval/moeval/engine/internal/view"
 	"github.com/moeval/moeval/internal/engine/server"
 	"github.com/moeval/moeval/internal/hub"
+	"github.com/moeval/moeval/internal/paths"
 )
 
 // demoName is the embedded model. A file or folder of that name is reached as ./demo.
@@ -80,6 +81,7 @@ func onDisk(path string) (place, error) {
 	if err != nil {
 		return place{}, err
 	}
+	path = paths.Clean(path)
 	if !info.IsDir() {
 		folder, file := filepath.Dir(path), filepath.Base(path)
 		if file == "config.json" || strings.HasSuffix(file, ".safetensors.index.json") {
@@ -90,7 +92,7 @@ func onDisk(path string) (place, error) {
 		}
 		return place{os.DirFS(folder), folder, file}, nil
 	}
-	found := place{files: os.DirFS(path), label: filepath.Clean(path)}
+	found := place{files: os.DirFS(path), label: path}
 	if safetensors, _ := fs.Glob(found.files, "*.safetensors*"); len(safetensors) > 0 {
 		return found, nil
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/moeval/moeval/engine/internal/view"
 	"github.com/moeval/moeval/internal/engine/blocks"
 	"github.com/moeval/moeval/internal/engine/compute"
+	"github.com/moeval/moeval/internal/paths"
 )
 
 // checkWrite implements lineup.Lineup.CheckWrite.
@@ -39,7 +40,7 @@ func (o *opener) write(ctx context.Context, model int, dir string, progress func
 	if err != nil {
 		return "", fmt.Errorf("cannot save %s: %w", pruned.Name, err)
 	}
-	return filepath.Join(dir, plan.GGUF), nil
+	return filepath.Join(paths.Clean(dir), plan.GGUF), nil
 }
 
 func (o *opener) planWrite(model int, dir string) (*rewrite.Plan, error) {

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 
 	"github.com/moeval/moeval/internal/testmodel"
@@ -68,6 +69,7 @@ func TestWritingStaysClearOfOtherFiles(t *testing.T) {
 	for dir, cause := range map[string]string{
 		ref: "is the ref", ref + "/a/b": "lies in the ref", filepath.Dir(ref): "holds the", links + "/ref/a": "lies in the ref",
 		home: "holds the Hub cache", links + "/home/hub/a": "lies in the Hub cache", links + "/nowhere": "leads nowhere",
+		links + "/ref/../" + filepath.Base(ref) + "/a": "lies in the ref", links + "/absent/../ref/a": "lies in the ref",
 		file: "is a file", file + "/a": "is a file", filepath.Dir(file): "holds notes.txt", "": "name a folder",
 	} {
 		_, err := models.Write(t.Context(), 1, dir, nil)
@@ -78,6 +80,24 @@ func TestWritingStaysClearOfOtherFiles(t *testing.T) {
 
 	gguf := testmodel.GGUF(t, "mixtral").Write()
 	testrun.Must(t, openLineup(t, gguf, "prune:6").CheckWrite(1, filepath.Join(filepath.Dir(gguf), "beside")))
+}
+
+func TestParentOfALinkIsItsTargets(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows drops .. before it follows links")
+	}
+	ref, links := testmodel.GGUF(t, "mixtral").Write(), t.TempDir()
+	home := filepath.Dir(ref)
+	testrun.Must(t, os.Mkdir(home+"/inner", 0o777))
+	testrun.Must(t, os.Symlink(home+"/inner", links+"/link"))
+	models := openLineup(t, links+"/link/../"+filepath.Base(ref), "prune:6,random")
+	testrun.Contains(t, fmt.Sprint(models.CheckWrite(1, home)), "holds the ref")
+	path, err := models.Write(t.Context(), 1, links+"/link/../pruned", nil)
+	testrun.Must(t, err)
+	for _, written := range []string{path, filepath.Join(home, "pruned", filepath.Base(ref))} {
+		_, err := os.Stat(written)
+		testrun.Must(t, err)
+	}
 }
 
 func TestFailedWritingLeavesNothing(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/moeval/moeval/internal/kernels/formats"
 	"github.com/moeval/moeval/internal/machine"
 	"github.com/moeval/moeval/internal/metrics/saliency"
+	"github.com/moeval/moeval/internal/paths"
 )
 
 // pruneFlags are a sweep's.
@@ -78,8 +79,8 @@ func (f *pruneFlags) check(command *cobra.Command) error {
 
 // encloses reports whether a path is a folder, or lies inside it.
 func encloses(dir, path string) bool {
-	dir, dirErr := filepath.Abs(dir)
-	path, pathErr := filepath.Abs(path)
+	_, dir, dirErr := paths.Resolve(dir)
+	_, path, pathErr := paths.Resolve(path)
 	relative, err := filepath.Rel(dir, path)
 	return cmp.Or(dirErr, pathErr, err) == nil && filepath.IsLocal(relative)
 }

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/moeval/moeval/internal/paths"
 )
 
 // Protected is a file or folder that writing must stay clear of. It need not exist.
@@ -17,12 +19,12 @@ func (p *Plan) CheckFolder(dir string, protected []Protected) error {
 	if dir == "" {
 		return errors.New("name a folder to write to")
 	}
-	existing, target, err := resolve(dir)
+	existing, target, err := paths.Resolve(dir)
 	if err != nil {
 		return fmt.Errorf("cannot write to %s: %w", dir, err)
 	}
 	for _, other := range protected {
-		_, path, err := resolve(other.Path)
+		_, path, err := paths.Resolve(other.Path)
 		if err != nil || other.Path == "" {
 			continue // nothing can be reached through it
 		}
@@ -38,7 +40,7 @@ func (p *Plan) CheckFolder(dir string, protected []Protected) error {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return err
 	case len(entries) == 1 && entries[0].Name() == stagingName:
-		return fmt.Errorf("%s is left from a write that was killed or is still running: remove it, or name another folder", filepath.Join(dir, stagingName))
+		return fmt.Errorf("%s is left from a write that was killed or is still running: remove it, or name another folder", filepath.Join(paths.Clean(dir), stagingName))
 	case len(entries) > 0:
 		return fmt.Errorf("%s is not empty (it holds %s): name a new or empty folder", dir, entries[0].Name())
 	}
@@ -49,32 +51,6 @@ func (p *Plan) CheckFolder(dir string, protected []Protected) error {
 		return fmt.Errorf("the checkpoint takes %.2f GB, but %s has %.2f GB free", float64(p.Bytes())/1e9, existing, float64(free)/1e9)
 	}
 	return nil
-}
-
-// resolve returns a path and its longest part that exists, both absolute and free of links.
-func resolve(path string) (existing, whole string, err error) {
-	existing, rest := filepath.Clean(path), ""
-	for {
-		if _, err = os.Lstat(existing); err == nil || existing == filepath.Dir(existing) {
-			break
-		}
-		existing, rest = filepath.Dir(existing), filepath.Join(filepath.Base(existing), rest)
-	}
-	if existing, err = filepath.EvalSymlinks(existing); err != nil {
-		return "", "", fmt.Errorf("a link leads nowhere: %w", err)
-	}
-	if !filepath.IsAbs(existing) {
-		// Not filepath.Abs, whose working folder may be named through a link, which changes what ".." is.
-		working, err := os.Getwd()
-		if err == nil {
-			working, err = filepath.EvalSymlinks(working)
-		}
-		if err != nil {
-			return "", "", err
-		}
-		existing = filepath.Join(working, existing)
-	}
-	return existing, filepath.Join(existing, rest), nil
 }
 
 // within reports whether a resolved path is another, or below it. Identity also sees through mounts and letter case.

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/moeval/moeval/internal/paths"
 )
 
 const (
@@ -17,7 +19,7 @@ const (
 // Write saves the files in a folder that has passed CheckFolder. They get their names only once check has accepted the
 // folder that it is given. After an error, nothing is left. progress may be nil.
 func (p *Plan) Write(ctx context.Context, dir string, progress func(done float64), check func(folder string) error) (err error) {
-	existing, target, err := resolve(dir)
+	existing, target, err := paths.Resolve(dir)
 	if err != nil {
 		return err
 	}
