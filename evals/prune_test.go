@@ -7,8 +7,10 @@ import (
 
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/internal/evals/prune"
+	"github.com/moeval/moeval/internal/metrics/cost"
 	"github.com/moeval/moeval/internal/results/folder"
 	"github.com/moeval/moeval/internal/results/pruning"
+	"github.com/moeval/moeval/internal/testmodel"
 	"github.com/moeval/moeval/internal/testrun"
 )
 
@@ -28,6 +30,28 @@ func (j *smallJournal) Save(line folder.Response) error {
 	}
 	j.lines = append(j.lines, line)
 	return nil
+}
+
+// The tiered Kimi keeps its larger experts, so a variant's cache holds fewer than the ref's.
+func TestCachesHoldAVariantsOwnSizes(t *testing.T) {
+	const layers, resident = 6, 184_000
+	options := prune.Options{
+		Keep: []string{"6"}, Criteria: []string{"reap"}, Rubric: "none", Lambda: 0.5, Protect: 1,
+		Device: cost.Device{Name: "small", ResidentGB: resident / cost.GB},
+	}
+	settings := evals.Settings{
+		Ref: testmodel.Oracle(t, "kimi_k3", "coder"), Context: 64, Limit: 1, Calibration: evals.Calibration{Limit: 2}, Threads: 1, Memory: 1 << 30,
+	}
+	sweep, err := evals.Prune(t.Context(), settings, options)
+	testrun.Must(t, err)
+	defer func() { testrun.Must(t, sweep.Close()) }()
+	result, err := sweep.Run(t.Context(), &smallJournal{})
+	testrun.Must(t, err)
+	for _, row := range result.Rows {
+		if want := int(resident / layers / row.ExpertBytes); *row.CacheExperts != want || *row.NonresidentGB == 0 || *row.HitRate == 1 || *row.HitRateGain <= 0 {
+			t.Errorf("%s caches %d, want %d; it hits %v and gains %v", row.Name, *row.CacheExperts, want, *row.HitRate, *row.HitRateGain)
+		}
+	}
 }
 
 func TestSweepResumesItsRubric(t *testing.T) {

@@ -42,9 +42,9 @@ func (s *Sweep) planPass() (err error) {
 			continue
 		}
 		s.variants = append(s.variants, v)
-		v.Capacity, v.Tasks = s.capacity(v), s.taskCount()
+		v.Tasks = s.taskCount()
 		v.standard = s.addModel(v, v.model.Name, 0)
-		if v.prior = v.standard; s.Lambda > 0 && s.Protect < topK && v.Capacity > 0 && !v.fits() {
+		if v.prior = v.standard; s.Lambda > 0 && s.Protect < topK && s.steers(v) {
 			v.prior = s.addModel(v, v.model.Name+" under cache-prior routing", s.Lambda)
 		}
 	}
@@ -83,7 +83,9 @@ func (s *Sweep) runPass(ctx context.Context) error {
 	for _, v := range s.variants {
 		s.size(v)
 		warm := s.warm(v)
-		models[v.standard].Caching.Warm, models[v.prior].Caching.Warm = warm, warm
+		for _, model := range []int{v.standard, v.prior} {
+			models[model].Caching.Capacity, models[model].Caching.Warm = v.Capacity, warm
+		}
 	}
 	s.Phase("comparing")
 	measurements, err := s.plan.Run(ctx)

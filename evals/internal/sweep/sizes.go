@@ -3,6 +3,7 @@ package sweep
 import (
 	"slices"
 
+	"github.com/moeval/moeval/internal/engine/blocks"
 	"github.com/moeval/moeval/internal/metrics/cost"
 	"github.com/moeval/moeval/internal/results/pruning"
 )
@@ -22,39 +23,61 @@ func (s *Sweep) format() string {
 	return pruning.KeyPart(formats[0])
 }
 
-// size counts a variant's experts. Where they differ in size, it is final only once they are chosen.
+// expertBytes has the size of each of a layer's experts.
+func (s *Sweep) expertBytes(layer blocks.Layer) (sizes []float64) {
+	weights, stored := layer.ExpertWeights()
+	for expert := range weights {
+		if s.ExpertFormat == "" {
+			sizes = append(sizes, float64(stored[expert]))
+		} else {
+			sizes = append(sizes, float64(weights[expert])*s.ExpertBits/8)
+		}
+	}
+	return sizes
+}
+
+// size counts a variant's experts, and those that its caches hold. Where they differ in size, it is final only
+// once they are chosen.
 func (s *Sweep) size(v *variant) {
 	v.Experts = cost.Experts{}
 	held := 0.0
 	for _, layer := range v.model.Network.Layers {
-		weights, stored := layer.ExpertWeights()
-		if len(weights) == 0 {
+		sizes, bytes := s.expertBytes(layer), 0.0
+		if len(sizes) == 0 {
 			continue
 		}
-		bytes := 0.0
-		for expert := range weights {
-			if s.ExpertFormat == "" {
-				bytes += float64(stored[expert])
-			} else {
-				bytes += float64(weights[expert]) * s.ExpertBits / 8
-			}
+		for _, size := range sizes {
+			bytes += size
 		}
-		v.Kept, held = max(v.Kept, len(weights)), held+bytes*min(1, float64(s.CacheExperts)/float64(len(weights)))
-		v.Experts = cost.Experts{Layers: v.Experts.Layers + 1, Count: v.Experts.Count + len(weights), Bytes: v.Experts.Bytes + bytes}
+		v.Kept, held = max(v.Kept, len(sizes)), held+bytes*min(1, float64(s.CacheExperts)/float64(len(sizes)))
+		v.Experts = cost.Experts{Layers: v.Experts.Layers + 1, Count: v.Experts.Count + len(sizes), Bytes: v.Experts.Bytes + bytes}
 	}
 	if s.CacheExperts > 0 {
 		v.ResidentGB = new(held / cost.GB)
 	}
+	v.Capacity = s.capacity(v, v.Experts.EachBytes())
 }
 
-// capacity is of each layer's cache. It goes by the ref's mean expert, so that it is known before the calibration.
-func (s *Sweep) capacity(v *variant) int {
-	ref := s.variants[0].Experts
+// capacity is of each layer's cache, for a variant whose experts have a mean size.
+func (s *Sweep) capacity(v *variant, eachBytes float64) int {
+	experts := cost.Experts{Layers: v.Experts.Layers, Count: v.Experts.Count, Bytes: float64(v.Experts.Count) * eachBytes}
 	switch {
 	case s.CacheExperts > 0:
 		return min(s.CacheExperts, v.Kept)
-	case s.Device.NonresidentGB(cost.Experts{Bytes: float64(v.Experts.Count) * ref.EachBytes()}) == 0:
+	case s.Device.NonresidentGB(experts) == 0:
 		return v.Kept
 	}
-	return min(s.Device.Capacity(ref), v.Kept)
+	return min(s.Device.Capacity(experts), v.Kept)
+}
+
+// steers reports whether a variant's cache may hold some of its experts but not all. Until they are chosen, their
+// mean size is only known to lie between the ref's smallest and its largest.
+func (s *Sweep) steers(v *variant) bool {
+	sizes := []float64{v.Experts.EachBytes()}
+	if v.model.Ranked {
+		for _, layer := range s.Lineup.Models[0].Network.Layers {
+			sizes = append(sizes, s.expertBytes(layer)...)
+		}
+	}
+	return s.capacity(v, slices.Min(sizes)) > 0 && s.capacity(v, slices.Max(sizes)) < v.Kept
 }
