@@ -3,10 +3,12 @@ package engine_test
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/moeval/moeval/engine"
@@ -226,9 +228,21 @@ func TestProfileRanksAsItsTextDoes(t *testing.T) {
 	}
 	testrun.Warned(t, folders[0], "made from other files")
 
+	// Which matrices are rounded changes once the experts are ranked.
+	settings = testrun.Settings(t, testmodel.Oracle(t, "mixtral", "ref"), "prune:6+tiered:Q8_0,Q8_0,Q2_0")
+	settings.Calibration, settings.TierPercents = evals.Calibration{Profile: save(1, layers)}, &[2]float64{50, 10}
+	chained := testrun.All(t, settings)[0]
+	testrun.Warned(t, chained, "--tiers is not used")
+	if said := strings.Join(chained.Run.Warnings, "\n"); strings.Count(said, "are left as they are") != 1 {
+		t.Errorf("the warnings are:\n%s", said)
+	}
+
+	otherTopK := maps.Clone(layers[0])
+	otherTopK["top_k"] = 2
 	for want, path := range map[string]string{
 		"0 experts in layer 3": save(1, layers[:3]), "update moeval": save(2, layers), "out of order": save(1, []any{layers[1], layers[0]}),
-		"is no profile": testrun.File(t, "result.json", "[]"), "is damaged": testrun.File(t, "profile.json", `{"format_version": 1,`),
+		"chooses 2 experts": save(1, append([]map[string]any{otherTopK}, layers[1:]...)),
+		"is no profile":     testrun.File(t, "result.json", "[]"), "is damaged": testrun.File(t, "profile.json", `{"format_version": 1,`),
 	} {
 		settings.Calibration.Profile = path
 		testrun.Refused(t, settings, want)

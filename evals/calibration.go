@@ -110,6 +110,9 @@ func (c *Comparison) useProfile(saved profile.Profile, needed bool) error {
 		c.work.Warnf("--profile is not used: routing is not measured where a server takes part")
 		return nil
 	}
+	if c.settings.tierPercents() != new(Settings).tierPercents() {
+		c.work.Warnf("--tiers is not used: the tiers are the profile's, so give it to the command experts")
+	}
 	c.profiled = map[int][]lineup.Usage{}
 	for index, model := range c.lineup.Models {
 		if model.Server != nil || index == 0 && !needed {
@@ -127,7 +130,7 @@ func (c *Comparison) useProfile(saved profile.Profile, needed bool) error {
 			c.calibration = fitted
 		}
 		if saved.Fingerprint != ref.Fingerprint && saved.Fingerprint != numbered.Fingerprint {
-			c.work.Warnf("the profile %s was made from other files (%s): it holds only if they number their experts alike", path, saved.Model)
+			c.work.Warnf("the profile %s was made from other files (%s): its rankings mean nothing unless that is the same model", path, saved.Model)
 		}
 	}
 	return c.lineup.Rank(c.profiled[0])

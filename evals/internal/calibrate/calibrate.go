@@ -62,6 +62,11 @@ func Saved(p profile.Profile, model stream.Model) (*Calibration, error) {
 			return nil, fmt.Errorf("it has %d experts in layer %d, and %s has %d", saved, index, model.Name, own)
 		}
 	}
+	for _, layer := range p.Layers {
+		if own := layers[layer.Layer].Router().TopK; layer.TopK != own {
+			return nil, fmt.Errorf("a token chooses %d experts in its layer %d, and %d in that of %s", layer.TopK, layer.Layer, own, model.Name)
+		}
+	}
 	return c, nil
 }
 
