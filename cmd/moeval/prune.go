@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -103,7 +104,7 @@ func (f *pruneFlags) prune(command *cobra.Command, _ []string) (err error) {
 // saveSweep fills the folder, and prints the result.
 func (e *execution) saveSweep(claimed *folder.Claimed, result pruning.Result, record results.Run) error {
 	var inputs compare.Inputs
-	inputs.AddSweep(result.Rows, e.flags.out)
+	inputs.AddSweep(result.Rows, filepath.Base(result.Rows[0].Ref)) // which heads the tables and figures
 	whole := inputs.Compare()
 	pages := func(whole comparison.Comparison, drawn []figures.Figure) ([]byte, []byte, error) {
 		return report.OfSweep(result, record, whole, drawn)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -78,6 +79,12 @@ func TestSweepEqualsItsCodersOneByOne(t *testing.T) {
 	if want := (5 + 3) * int(rows[0]["scored_tokens"].(float64)); err != nil || len(tokens) != want || tokens[0].Position != 1 {
 		t.Errorf("%d tokens, want %d: %v", len(tokens), want, err)
 	}
+	card, err := os.ReadFile("sweep/report.md")
+	testrun.Must(t, err)
+	testrun.Contains(t, string(card), "demo: pruning, size and quality")
+	page, err := os.ReadFile("sweep/report.html")
+	testrun.Must(t, err)
+	testrun.Contains(t, string(page), fmt.Sprintf(">%.3f [", rows[0]["oos_hit_rate_moce"]))
 	for _, name := range []string{"report.html", "report.md", "plots/pruning-routing.png", "plots/pruning-speed.png", "tables/pruning.csv"} {
 		if !exists(filepath.Join("sweep", name)) {
 			t.Errorf("no %s", name)
@@ -149,6 +156,13 @@ func TestFailedWriteKeepsTheSweep(t *testing.T) {
 	if status != statusError || !strings.Contains(stderr.String(), "results are saved in sweep") || !exists("sweep/result.json") {
 		t.Errorf("status %d: %s", status, &stderr)
 	}
+}
+
+func TestSweepKeepsItsFolderOutOfALinkedCheckpoint(t *testing.T) {
+	isolate(t)
+	testrun.Must(t, os.Mkdir("pruned", 0o777))
+	testrun.Must(t, os.Symlink("pruned", "link"))
+	testrun.Contains(t, moeval(t, 2, onSweep("--keep", "8", "--write", "pruned", "--out", "link/run")...).stderr, "folder of its own")
 }
 
 func TestSweepsThatAreRefused(t *testing.T) {

@@ -16,9 +16,6 @@ func OfExperts(d routing.Document, run results.Run, drawn []figures.Figure) (htm
 	for _, text := range d.Verdict() {
 		verdict = append(verdict, sentence("%s", text))
 	}
-	if d.DataSource == "sample" {
-		verdict = append(verdict, caution("The text is moeval's small built-in sample. Other text will favour other experts."))
-	}
 	p.add("Verdict", append(verdict, warnings(run.Warnings)...)...)
 	p.add("Figures", pictures(drawn)...)
 	for _, t := range d.Tables() {

@@ -8,6 +8,7 @@ import (
 	"github.com/moeval/moeval/internal/results/pruning"
 	"github.com/moeval/moeval/internal/results/table"
 	"github.com/moeval/moeval/internal/results/wording"
+	"github.com/moeval/moeval/metrics"
 	"github.com/moeval/moeval/results"
 )
 
@@ -24,9 +25,25 @@ func OfSweep(sweep pruning.Result, run results.Run, c comparison.Comparison, dra
 	p.add("Verdict", append(verdict, warnings(run.Warnings)...)...)
 	p.add("Results", tables(true, c.Tables()...)...)
 	p.add("Figures", pictures(drawn)...)
-	p.add("Details", slices.Concat(sweepDomains(sweep.Rows), failedTasks(sweep.Samples))...)
+	p.add("Details", slices.Concat(sweepRouting(sweep.Rows), sweepDomains(sweep.Rows), failedTasks(sweep.Samples))...)
 	p.add("Settings", settings(run, fact{"Ref", whole.Ref}, fact{"Rubric", whole.Rubric}, fact{"Hardware", run.CPU})...)
 	return p.render()
+}
+
+func sweepRouting(rows []pruning.Row) []part {
+	type row = pruning.Row
+	estimate := func(heading string, of func(row) (*float64, *metrics.Interval)) table.Field[row] {
+		return texts(heading, func(r row) string {
+			value, interval := of(r)
+			return wording.Three(*value) + " " + wording.Span(interval, wording.Three)
+		})
+	}
+	return folded("Without and with cache-prior routing (MoCE), with 95 % intervals", tables(false, table.Of("routing", "", "", rows,
+		texts("variant", func(r row) string { return r.Name }),
+		estimate("hit rate", func(r row) (*float64, *metrics.Interval) { return r.HitRate, r.HitRateCI }),
+		estimate("hit rate with MoCE", func(r row) (*float64, *metrics.Interval) { return r.HitRatePrior, r.HitRatePriorCI }),
+		estimate("mean KLD", func(r row) (*float64, *metrics.Interval) { return r.MeanKLD, r.MeanKLDCI }),
+		estimate("mean KLD with MoCE", func(r row) (*float64, *metrics.Interval) { return r.PriorKLD, r.PriorKLDCI })))...)
 }
 
 func sweepDomains(rows []pruning.Row) []part {

@@ -22,10 +22,14 @@ func (r Row) Basis() []string {
 	if data == "sample" {
 		data = "the built-in sample"
 	}
+	protected := "best " + wording.Count(*r.Protect, "expert")
+	if *r.Protect == 1 {
+		protected = "best expert"
+	}
 	return []string{
 		fmt.Sprintf("Experts were ranked on %s tokens. Quality and hit rates are measured on %s tokens in %s of %s.",
 			wording.Thousands(r.CalibrationTokens), wording.Thousands(r.Tokens), wording.Count(r.Sequences, "sequence"), data),
-		fmt.Sprintf("Cache-prior routing has lambda %v, and protects each token's best %s.", *r.Lambda, wording.Count(*r.Protect, "expert")),
+		fmt.Sprintf("Cache-prior routing has lambda %v, and protects each token's %s.", *r.Lambda, protected),
 		fmt.Sprintf("Speeds are modelled, from the constants of --device %s, which were %s: prefill %s tok/s, decode %s ms a token, "+
 			"reads %s GB/s with one reader and %s with four.",
 			d.Name, source, show(d.PrefillTokensPerSecond), show(d.ComputeMilliseconds), show(d.OneReader), show(d.FourReaders)),
