@@ -43,9 +43,11 @@ func profileLooks(m medium, d kvprofiles.Document) (labels map[string]string, lo
 	return labels, looks
 }
 
+// kldAgainstBytes tags each mark with one name, since 4-bit profiles crowd together; the legend has the rest.
 func kldAgainstBytes(m medium, d kvprofiles.Document, context int) *sheet {
-	labels, _ := profileLooks(m, d)
+	labels, looks := profileLooks(m, d)
 	var options []option
+	var names []string // of each option's first profile
 	widest := 1.0
 	for _, line := range d.Lines(d.BackendTruth) {
 		// Dense has a KLD of 0 by definition, and its float32 bytes would crowd the others into a corner.
@@ -57,9 +59,9 @@ func kldAgainstBytes(m medium, d kvprofiles.Document, context int) *sheet {
 			o.label += " (" + kvprofiles.NotExercised + ")"
 		}
 		if twin := slices.IndexFunc(options, func(other option) bool { return other.x == o.x && other.kld == o.kld }); twin >= 0 {
-			options[twin].label = m.shorten(options[twin].label+" = "+o.label, noteStyle, textWidth/2)
+			options[twin].label = m.shorten(options[twin].label+" = "+o.label, noteStyle, textWidth*4/5)
 		} else {
-			options, widest = append(options, o), max(widest, o.x)
+			options, names, widest = append(options, o), append(names, line.Name), max(widest, o.x)
 		}
 	}
 	if len(options) == 0 {
@@ -71,12 +73,35 @@ func kldAgainstBytes(m medium, d kvprofiles.Document, context int) *sheet {
 		klds = append(klds, 0) // or on a log scale its bar would seem to end at the lowest decade
 	}
 	y := scaleFor("mean KL divergence", "nats", klds)
-	beyond := box(1, x.high, y.low, y.high, faint(orange))
-	f := scatterBetween(x, y, options, false, beyond, curve{dashed(grey), plotter.XYs{{X: 1, Y: y.low}, {X: 1, Y: y.high}}})
-	f.title = fmt.Sprintf("Divergence from dense against bytes at %s tokens (lower left is better)", wording.Thousands(context))
-	f.about = "Each profile's mean KL divergence from the dense cache against the bytes that it holds, at " + wording.Thousands(context) + " tokens"
+	p, beyond := newPlot(x, y.axis), box(1, x.high, y.low, y.high, faint(orange))
+	border := [2]plotter.XY{{X: 1, Y: y.low}, {X: 1, Y: y.high}}
+	p.Add(beyond, curve{dashed(grey), border[:]})
+	f := &sheet{
+		title:  fmt.Sprintf("Divergence from dense against bytes at %s tokens (lower left is better)", wording.Thousands(context)),
+		about:  "Each profile's mean KL divergence from the dense cache against the bytes that it holds, at " + wording.Thousands(context) + " tokens",
+		panels: []panel{{plot: p, share: 1}},
+	}
+	tagged := tags{lines: [][2]plotter.XY{border}}
+	for i, o := range options {
+		colour, shape := lookOf(looks[names[i]])
+		if o.interval != nil {
+			bar := [2]plotter.XY{{X: o.x, Y: y.at(o.interval[0])}, {X: o.x, Y: y.at(o.interval[1])}}
+			tagged.lines = append(tagged.lines, bar)
+			p.Add(curve{solid(colour), bar[:]})
+		}
+		tagged.points, tagged.texts = append(tagged.points, plotter.XY{X: o.x, Y: y.at(o.kld)}), append(tagged.texts, labels[names[i]])
+		p.Add(steady{dots(tagged.points[i:i+1], colour, shape)})
+		f.legend = append(f.legend, key(o.label, looks[names[i]]))
+	}
+	if len(options) <= mostNamed {
+		p.Add(tagged)
+	}
+	if slices.ContainsFunc(options, func(o option) bool { return o.interval != nil }) {
+		f.legend = append(f.legend, explain("95 % interval", line(solid(grey))))
+	}
 	f.legend = append(f.legend, explain("dense fp16: "+wording.Size(*d.At(d.BackendTruth, context).Profiles[kvprofiles.Dense].HalfBytes), line(dashed(grey))),
 		explain(kvprofiles.NoSaving, beyond))
+	f.height = figureHeight + legendHeight(f.legend) + 20
 	return f
 }
 

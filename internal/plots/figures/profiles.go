@@ -2,6 +2,7 @@ package figures
 
 import (
 	"fmt"
+	"path"
 	"slices"
 
 	"gonum.org/v1/plot"
@@ -156,6 +157,9 @@ func kvCases(m medium, rows []kvprofiles.Row, section string, profiles []string)
 	}
 	models := distinct(rows, func(row kvprofiles.Row) string { return row.Model })
 	short := m.labels(models, 100)
+	if len(models) == 1 { // its folder or organisation tells it from no other
+		short = m.labels([]string{path.Base(models[0])}, 110)
+	}
 	caseOf := func(row kvprofiles.Row) string {
 		return fmt.Sprintf("%s, %d tokens", short[slices.Index(models, row.Model)], row.Context)
 	}

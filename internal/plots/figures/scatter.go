@@ -37,12 +37,7 @@ func kldsOf(options []option) (klds []float64) {
 }
 
 func scatterOn(y scale, options []option, label string, moreIsBetter bool) *sheet {
-	return scatterBetween(around(label, each(options, func(o option) float64 { return o.x })), y, options, moreIsBetter)
-}
-
-func scatterBetween(x axis, y scale, options []option, moreIsBetter bool, background ...plot.Plotter) *sheet {
-	p := newPlot(x, y.axis)
-	p.Add(background...)
+	p := newPlot(around(label, each(options, func(o option) float64 { return o.x })), y.axis)
 	f := &sheet{panels: []panel{{plot: p, share: 1}}, height: figureHeight}
 
 	var names tags

@@ -130,8 +130,10 @@ func (k KV) note(section string) string {
 func (k KV) tables() (tables []table.Table) {
 	type row = kvprofiles.Row
 	time, kld, top1, figure := five, ShowKLD, percent, four
-	if k.Own { // nothing in it was rounded, however few its digits
+	title, model := k.Name+": KV-cache profiles", func(r row) string { return r.Model }
+	if k.Own { // nothing in it was rounded, however few its digits; and it has one model
 		time, kld, top1, figure = wording.Three, wording.Three, wording.Percent, wording.Three
+		title, model = title+" of "+strings.Join(k.Models(), ", "), func(row) string { return "" }
 	}
 	for _, section := range []string{kvprofiles.BackendTruth, kvprofiles.CompactTask, kvprofiles.LongBenchMini} {
 		rows := slices.DeleteFunc(slices.Clone(k.Rows), func(r row) bool { return r.Section != section })
@@ -139,8 +141,8 @@ func (k KV) tables() (tables []table.Table) {
 		if section == kvprofiles.LongBenchMini {
 			task = "first row's task"
 		}
-		tables = append(tables, table.Of("kv-"+strings.ReplaceAll(section, "_", "-"), k.Name+": KV-cache profiles, "+section, k.note(section), rows,
-			naming(text("model", "model", func(r row) string { return r.Model })),
+		tables = append(tables, table.Of("kv-"+strings.ReplaceAll(section, "_", "-"), title+", "+section, k.note(section), rows,
+			naming(text("model", "model", model)),
 			naming(number("context", "context", wording.Whole, func(r row) *float64 { return float(&r.Context) })),
 			naming(text("profile", "profile", func(r row) string { return r.Name })),
 			number("ms", "latency_ms", time, func(r row) *float64 { return r.LatencyMilliseconds }),

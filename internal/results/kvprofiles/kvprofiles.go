@@ -26,7 +26,10 @@ const (
 )
 
 // Dense is the profile that compresses nothing, and Exact that of 4-bit pages which are all read.
-const Dense, Exact = "dense", "exact"
+const (
+	Dense = "dense"
+	Exact = "exact"
+)
 
 // The tasks' names.
 const (

@@ -76,23 +76,34 @@ func ofSpeed(lines []Line) string {
 }
 
 func (d Document) ofTasks() string {
-	solved, instances, lost := 0, 0, map[string]int{}
+	instances, solved, lost := 0, map[string]int{}, map[string]int{}
 	for _, line := range d.TaskLines() {
+		if slices.Contains(line.Task.Verdicts, Uninformative) {
+			continue
+		}
+		solved[line.Name] += line.Rate.Solved
 		if lost[line.Name] += line.Rate.Lost; line.Name == Dense {
-			solved, instances = solved+line.Rate.Solved, instances+len(line.Task.Instances)
+			instances += len(line.Task.Instances)
 		}
 	}
-	if solved == 0 || len(d.Profiles) == 1 {
+	if instances == 0 || len(d.Profiles) == 1 {
 		return ""
 	}
-	var losses []string
+	var losses, gains []string
 	for _, profile := range d.Profiles {
 		if lost[profile.Name] > 0 {
 			losses = append(losses, fmt.Sprintf("%s loses %d", profile.Name, lost[profile.Name]))
 		}
+		if gained := solved[profile.Name] - solved[Dense] + lost[profile.Name]; gained > 0 {
+			gains = append(gains, fmt.Sprintf("%s solves %d", profile.Name, gained))
+		}
 	}
-	return fmt.Sprintf("Of the tasks' %s, dense solves %d. Of those, %s.", wording.Count(instances, "instance"), solved,
+	text := fmt.Sprintf("Of the informative tasks' %s, dense solves %d. Of those, %s.", wording.Count(instances, "instance"), solved[Dense],
 		cmp.Or(strings.Join(losses, ", "), "no profile loses any"))
+	if len(gains) > 0 { // losses alone would make a profile that merely differs look worse
+		text += fmt.Sprintf(" Of the other %d, %s.", instances-solved[Dense], strings.Join(gains, ", "))
+	}
+	return text
 }
 
 func (d Document) ofLongBench() string {

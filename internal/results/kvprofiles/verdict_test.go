@@ -85,6 +85,12 @@ func TestWhatDenseFailsIsUninformative(t *testing.T) {
 	}
 }
 
+func TestGainsAreToldWithLosses(t *testing.T) {
+	d := kvprofiles.Document{Setup: setup(false)}
+	d.CompactTask.Put("m", 64, d.Tasks([]kvprofiles.Task{d.Task(kvprofiles.Passkey, instances("SS---", "S-Ss-")), d.Task(kvprofiles.Arithmetic, instances("--", "SS"))}))
+	testrun.Contains(t, d.Verdict()[0], "5 instances, dense solves 2. Of those, p loses 1. Of the other 3, p solves 2.")
+}
+
 func TestOneSkippedPageExercisesATask(t *testing.T) {
 	s, all := setup(true), instances("SS", "SS")
 	if got := s.Task(kvprofiles.Passkey, all).Profiles["p"].Verdicts; !slices.Equal(got, []string{kvprofiles.NotExercised}) {
@@ -100,7 +106,7 @@ func TestSentences(t *testing.T) {
 	d := example.KV("m")
 	// systems is closer than q8_0, but saves nothing.
 	testrun.Contains(t, strings.Join(d.Verdict(), " "), "At 2,048 tokens the smallest profile is exact: 0.320×", "saves memory is q8_0: 0.540×",
-		"dense takes 14.0 ms, 4.00 of them", "fastest attention is shortlist_base's, 2.21 ms", "24 instances, dense solves 14. Of those, shortlist_base loses 2.",
+		"dense takes 14.0 ms, 4.00 of them", "fastest attention is shortlist_base's, 2.21 ms", "16 instances, dense solves 14. Of those, shortlist_base loses 2.",
 		"dense has an F1 of 0.750, and the other profiles 0.500.")
 	testrun.Contains(t, strings.Join(d.Cautions(), " "), "not exercised, since every page was read: shortlist_base at 1,024 tokens.",
 		"no saving, since the bytes reach those of dense fp16: systems at 1,024 and 2,048 tokens.",
