@@ -21,11 +21,12 @@ var mayImport = map[string][]string{
 	"datasets": {"hub"},
 	"hub":      {},
 	"machine":  {},
+	"paths":    {},
 	"results":  {"metrics"},
-	"engine":   {"kernels", "metrics", "hub"},
+	"engine":   {"kernels", "metrics", "hub", "paths"},
 	"evals":    {"engine", "datasets", "metrics", "results"},
 	"plots":    {"results", "metrics"},
-	"cmd":      {"kernels", "metrics", "datasets", "hub", "machine", "results", "engine", "evals", "plots"},
+	"cmd":      {"kernels", "metrics", "datasets", "hub", "machine", "paths", "results", "engine", "evals", "plots"},
 	// Programs for developers stand outside the product, as cmd does.
 	"tools": {"kernels", "metrics", "datasets", "hub", "machine", "results", "engine", "evals", "plots"},
 }

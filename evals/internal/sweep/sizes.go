@@ -3,7 +3,6 @@ package sweep
 import (
 	"slices"
 
-	"github.com/moeval/moeval/internal/engine/blocks"
 	"github.com/moeval/moeval/internal/metrics/cost"
 	"github.com/moeval/moeval/internal/results/pruning"
 )
@@ -23,9 +22,8 @@ func (s *Sweep) format() string {
 	return pruning.KeyPart(formats[0])
 }
 
-// expertBytes has the size of each of a layer's experts.
-func (s *Sweep) expertBytes(layer blocks.Layer) (sizes []float64) {
-	weights, stored := layer.ExpertWeights()
+// expertBytes gives experts' sizes, from their numbers of weights and their stored bytes.
+func (s *Sweep) expertBytes(weights, stored []int64) (sizes []float64) {
 	for expert := range weights {
 		if s.ExpertFormat == "" {
 			sizes = append(sizes, float64(stored[expert]))
@@ -42,7 +40,7 @@ func (s *Sweep) size(v *variant) {
 	v.Experts = cost.Experts{}
 	held := 0.0
 	for _, layer := range v.model.Network.Layers {
-		sizes, bytes := s.expertBytes(layer), 0.0
+		sizes, bytes := s.expertBytes(layer.ExpertWeights()), 0.0
 		if len(sizes) == 0 {
 			continue
 		}
@@ -76,7 +74,7 @@ func (s *Sweep) steers(v *variant) bool {
 	sizes := []float64{v.Experts.EachBytes()}
 	if v.model.Ranked {
 		for _, layer := range s.Lineup.Models[0].Network.Layers {
-			sizes = append(sizes, s.expertBytes(layer)...)
+			sizes = append(sizes, s.expertBytes(layer.ExpertWeights())...)
 		}
 	}
 	return s.capacity(v, slices.Min(sizes)) > 0 && s.capacity(v, slices.Max(sizes)) < v.Kept
