@@ -40,10 +40,15 @@ func variantScatter(m medium, sweep comparison.Pruning, label string, front []st
 }
 
 func pruningSpeed(m medium, sweep comparison.Pruning) *sheet {
+	sweep.Variants = slices.Clone(sweep.Variants)
+	for i := range sweep.Variants {
+		variant := &sweep.Variants[i]
+		variant.MeanKLD, variant.MeanKLDCI = variant.KLDAtSpeed()
+	}
 	f := variantScatter(m, sweep, "modelled decode speed, with four readers (tokens/s)", sweep.Front,
 		func(variant pruning.Variant) *float64 { return variant.DecodeTokensPerSecond })
 	if f != nil {
-		f.title, f.about = "Pruning: quality against modelled speed (lower right is better)", "Each variant's mean KL divergence against its modelled decode speed, with the Pareto front"
+		f.title, f.about = "Pruning: quality against modelled speed (lower right is better)", "Each variant's mean KL divergence, under cache-prior routing if that was measured, against its modelled decode speed, with the Pareto front"
 	}
 	return f
 }

@@ -201,6 +201,14 @@ func TestPruningTakesPlainAndBuiltKeys(t *testing.T) {
 	}
 }
 
+func TestFrontPaysForTheRoutingThatGivesItsSpeed(t *testing.T) {
+	in := must(Read(saved(t, `[{"variant": "slow", "tier1_mean_kld": 0, "oos_mean_kld_moce": 0.9, "decode_tok_s": 3},
+		{"variant": "fast", "tier1_mean_kld": 0.2, "oos_mean_kld_moce": 0.3, "decode_tok_s": 4}]`)))
+	if got := in.pruning[0].Front; len(got) != 1 || got[0] != "fast" {
+		t.Errorf("got the front %v", got)
+	}
+}
+
 // The sample was written by the first release of the format, and is never to be rewritten.
 func TestFormatVersion1IsRead(t *testing.T) {
 	c := must(Read(filepath.Join("testdata", "comparison-1.json"))).Compare()

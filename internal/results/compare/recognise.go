@@ -177,8 +177,8 @@ func (in *Inputs) addSweep(sweep comparison.Pruning) {
 	var points []*point
 	for _, variant := range sweep.Variants {
 		var place *point
-		if variant.MeanKLD != nil && variant.DecodeTokensPerSecond != nil {
-			place = &point{*variant.MeanKLD, -*variant.DecodeTokensPerSecond}
+		if kld, _ := variant.KLDAtSpeed(); kld != nil && variant.DecodeTokensPerSecond != nil {
+			place = &point{*kld, -*variant.DecodeTokensPerSecond}
 		}
 		points = append(points, place)
 	}

@@ -49,7 +49,7 @@ func (p Pruning) tables() []table.Table {
 	if device := p.Variants[0].Device; device != "" {
 		speedNote += ", for the device " + device
 	}
-	speedNote += "; decoding has cache-prior routing (MoCE), and four readers unless it says one. The Pareto front is of KLD against decode speed."
+	speedNote += "; decoding has cache-prior routing (MoCE), and four readers unless it says one. The Pareto front is of KLD, under that routing if it was measured, against decode speed."
 	if format := p.Variants[0].ExpertFormat; format != "" {
 		notes = append([]string{"Sizes are of the experts, in the format " + format + "."}, notes...)
 	}

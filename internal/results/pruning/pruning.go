@@ -35,6 +35,7 @@ type Variant struct {
 	HitRateGain   *float64          `json:"oos_hit_rate_gain_moce"`
 	HitRateGainCI *metrics.Interval `json:"oos_hit_rate_gain_moce_ci95"`
 	PriorKLD      *float64          `json:"oos_mean_kld_moce"` // against the ref under standard routing
+	PriorKLDCI    *metrics.Interval `json:"oos_mean_kld_moce_ci95"`
 	KLDCost       *float64          `json:"oos_kld_cost_moce"`
 	KLDCostCI     *metrics.Interval `json:"oos_kld_cost_moce_ci95"`
 	Top1Cost      *float64          `json:"oos_top1_cost_pct_moce"`
@@ -64,6 +65,15 @@ type Variant struct {
 // Fits reports whether the variant is known to fit in its caches whole.
 func (v Variant) Fits() bool {
 	return v.CacheExperts != nil && v.Experts != nil && *v.CacheExperts >= *v.Experts
+}
+
+// KLDAtSpeed is the mean KLD that goes with the decode speed, which assumes cache-prior routing. Where that was
+// not measured, it is the one under standard routing.
+func (v Variant) KLDAtSpeed() (*float64, *metrics.Interval) {
+	if v.PriorKLD != nil {
+		return v.PriorKLD, v.PriorKLDCI
+	}
+	return v.MeanKLD, v.MeanKLDCI
 }
 
 // Perplexity is a variant's on one domain.

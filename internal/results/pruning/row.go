@@ -49,7 +49,6 @@ type Details struct {
 	HitRatePriorCI *metrics.Interval `json:"oos_hit_rate_moce_ci95"`
 	StandardMisses float64           `json:"oos_misses_per_tok_lru0"`
 	// Under cache-prior routing, against the ref under standard routing.
-	PriorKLDCI        *metrics.Interval `json:"oos_mean_kld_moce_ci95"`
 	PriorTop1         float64           `json:"oos_mean_top1_pct_moce"`
 	PriorTop1CI       *metrics.Interval `json:"oos_mean_top1_pct_moce_ci95"`
 	PriorPerplexity   float64           `json:"oos_ppl_moce"`

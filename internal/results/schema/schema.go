@@ -40,7 +40,7 @@ var Documents = []Document{
 var addedLater = map[reflect.Type][]string{
 	reflect.TypeFor[results.Divergence](): {"kld_is_lower_bound"},
 	reflect.TypeFor[pruning.Variant](): {
-		"oos_cache_experts", "oos_hit_rate_gain_moce", "oos_hit_rate_gain_moce_ci95", "oos_mean_kld_moce",
+		"oos_cache_experts", "oos_hit_rate_gain_moce", "oos_hit_rate_gain_moce_ci95", "oos_mean_kld_moce", "oos_mean_kld_moce_ci95",
 		"oos_kld_cost_moce", "oos_kld_cost_moce_ci95", "oos_top1_cost_pct_moce", "oos_top1_cost_pct_moce_ci95",
 	},
 }
