@@ -40,6 +40,7 @@ its divergence from dense, its bytes and its time for a token, and scores on tas
 A profile is [NAME=][PRESET+]SETTING+..., or a preset alone. The settings are:
   codec=, keys=, values=  f32, f16, q8_0, q5_0, q4_0, affine8, affine4, affine2; for keys affine4-channel, affine2-channel
   rotate=                 on or off
+  tail=                   f32, or packed to read the newest positions through the codec too
   storage=                uniform, recent:TOKENS, oracle, learned[:BIAS], random:SHARE
   read=                   all, window:SINK:RECENT, and envelope, random or oracle with :SINK:RECENT:PAGES
 The presets are ` + strings.Join(kvoptions.Presets(), ", ") + `;

@@ -76,9 +76,9 @@ func passkey(random *rand.Rand) problem {
 	number := func(index int) string { return fmt.Sprintf("%d%04d", 1+leads[index], random.IntN(10000)) }
 	key := number(0)
 	return problem{
-		fact:        fmt.Sprintf("The pass key is %s. Remember it.", key),
-		distractors: []string{"The bus ticket is " + number(1) + ".", "The invoice is " + number(2) + "."},
-		question:    "What is the pass key?", cue: "The pass key is", expected: key, grade: numberGrader(key, ""),
+		fact:        fmt.Sprintf("The pass key is the number %s. Remember it.", key),
+		distractors: []string{"The bus ticket is the number " + number(1) + ".", "The invoice is the number " + number(2) + "."},
+		question:    "What is the pass key?", cue: "The pass key is the number", expected: key, grade: numberGrader(key, ""),
 	}
 }
 

@@ -2,12 +2,9 @@ package paging
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
-	"github.com/moeval/moeval/internal/kernels/formats"
 	"github.com/moeval/moeval/internal/kernels/tiles"
-	"github.com/moeval/moeval/internal/kernels/vector"
 )
 
 // Scratch is one thread's working memory. The zero Scratch is ready.
@@ -71,11 +68,16 @@ func (c *column) prefetch(pages []int, index int) {
 
 // decoded returns a page, or the tail, as it is stored.
 func (c *column) decoded(number int, s *Scratch) []float32 {
-	if number == len(c.pages) {
+	switch s.page = grow(s.page, len(c.tail)); {
+	case number < len(c.pages):
+		c.pages[number].codec.decode(s.page, c.pages[number].data, s)
+	case c.packedTail == nil:
 		return c.tail
+	default:
+		for row, data := range c.packedTail {
+			c.codec.decode(s.page[row*c.width:][:c.width], data, s)
+		}
 	}
-	s.page = grow(s.page, len(c.tail))
-	c.pages[number].codec.decode(s.page, c.pages[number].data, s)
 	return s.page
 }
 
@@ -160,27 +162,12 @@ func (h *Head) choose(masses []float32, s *Scratch) []int {
 	return slices.Replace(pages, first, end, best...)
 }
 
-// envelopeScores fills s.merits, from a page on, with the most that the mean query's product with a key of the page
-// can be (Quest's bound).
-func (h *Head) envelopeScores(first int, s *Scratch) []float32 {
-	size := h.keys.size
-	s.trial = grow(s.trial, 4*size)
-	signed, bounds := s.trial[:2*size], s.trial[2*size:]
-	clear(signed)
-	for query := range slices.Chunk(s.queries, size) {
-		vector.AddScaled(signed[:size], query, float32(size)/float32(len(s.queries)))
+// tailRowBytes is what attention reads of one position in the tail.
+func (c *column) tailRowBytes() int {
+	if c.packedTail != nil {
+		return len(c.packedTail[0])
 	}
-	copy(signed[size:], signed)
-	vector.Clamp(signed[:size], -math.MaxFloat32, 0)
-	vector.Clamp(signed[size:], 0, math.MaxFloat32)
-	for number := first; number < len(s.merits); number++ {
-		tiles.Prefetch(h.bounds[min(number+4, len(h.bounds)-1)])
-		formats.F16.Decode(bounds, h.bounds[number])
-		product, _, _ := vector.Products(signed, bounds)
-		s.merits[number] = float32(product)
-	}
-	h.Counts.BytesRead += int64(4 * size * (len(s.merits) - first))
-	return s.merits
+	return 4 * c.size
 }
 
 func (h *Head) count(pages []int, masses []float32, group int) {
@@ -190,7 +177,7 @@ func (h *Head) count(pages []int, masses []float32, group int) {
 		if number < len(h.keys.pages) {
 			c.PagesRead, c.BytesRead = c.PagesRead+1, c.BytesRead+int64(len(h.keys.pages[number].data)+len(h.values.pages[number].data))
 		} else {
-			c.BytesRead += int64(4 * (h.length % Tokens) * (h.keys.size + h.values.size))
+			c.BytesRead += int64(h.length % Tokens * (h.keys.tailRowBytes() + h.values.tailRowBytes()))
 		}
 		if h.Watch {
 			c.Mass += float64(masses[number])

@@ -32,8 +32,13 @@ func (p rawPage) rms() float64 {
 func (p rawPage) extremes(low, high []float32) {
 	copy(low, p.values)
 	copy(high, p.values)
-	for token := 1; token < Tokens; token++ {
-		for channel, value := range p.values[token*p.width:][:p.size] {
+	widen(low, high, p.values[p.width:], p.width)
+}
+
+// widen moves each channel's bounds to hold some more tokens, [tokens, width].
+func widen(low, high, tokens []float32, width int) {
+	for token := range slices.Chunk(tokens, width) {
+		for channel, value := range token[:len(low)] {
 			if value < low[channel] {
 				low[channel] = value
 			} else if !(value <= high[channel]) { // a NaN stays

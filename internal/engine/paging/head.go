@@ -1,12 +1,9 @@
 package paging
 
 import (
-	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
-
-	"github.com/moeval/moeval/internal/kernels/formats"
 )
 
 // Place says which key-value head of a model a Head is.
@@ -39,6 +36,7 @@ type column struct {
 	size, width, rotation int
 	pages                 []page    // which never change, so that copies of a head can share them
 	tail                  []float32 // [Tokens, width]
+	packedTail            [][]byte  // under PackTail, each of the tail's positions in the codec
 }
 
 type page struct {
@@ -93,7 +91,7 @@ func (h *Head) Copy() *Head {
 	other := *h
 	other.bounds = slices.Clone(h.bounds)
 	for _, c := range []*column{&other.keys, &other.values} {
-		c.pages, c.tail = slices.Clone(c.pages), slices.Clone(c.tail)
+		c.pages, c.tail, c.packedTail = slices.Clone(c.pages), slices.Clone(c.tail), slices.Clone(c.packedTail)
 	}
 	return &other
 }
@@ -108,6 +106,9 @@ func (h *Head) AddSize(size *Size) {
 			}
 		}
 		size.Tail += 4 * int64(len(c.tail))
+		for _, row := range c.packedTail {
+			size.Tail += int64(len(row))
+		}
 	}
 	size.Pages += int64(len(h.keys.pages))
 	size.Bounds += int64(4 * h.keys.size * len(h.bounds))
@@ -115,8 +116,9 @@ func (h *Head) AddSize(size *Size) {
 
 // Append adds a position.
 func (h *Head) Append(key, value []float32, s *Scratch) {
-	h.keys.put(h.length%Tokens, key)
-	h.values.put(h.length%Tokens, value)
+	pack := h.settings.PackTail && h.length >= h.prefilled/Tokens*Tokens // earlier tails are never read
+	h.keys.put(h.length%Tokens, key, pack)
+	h.values.put(h.length%Tokens, value, pack)
 	if h.length++; h.length%Tokens != 0 {
 		return
 	}
@@ -126,10 +128,13 @@ func (h *Head) Append(key, value []float32, s *Scratch) {
 	h.Counts.SealTime += time.Since(start)
 }
 
-func (c *column) put(row int, values []float32) {
+func (c *column) put(row int, values []float32, pack bool) {
 	own := c.tail[row*c.width:][:c.size]
 	copy(own, values)
 	rotate(own, c.rotation)
+	if pack {
+		c.packedTail = append(c.packedTail, c.codec.encode(c.tail[row*c.width:][:c.width]))
+	}
 }
 
 // seal packs a column's full tail.
@@ -137,9 +142,6 @@ func (h *Head) seal(c *column, s *Scratch) {
 	raw := rawPage{
 		values: c.tail, width: c.width, size: c.size, key: c == &h.keys,
 		decode: h.length > h.prefilled, first: h.length - Tokens, age: max(h.prefilled-h.length, 0),
-	}
-	if raw.key && h.settings.Read.Policy == Envelope {
-		h.bounds = append(h.bounds, envelope(raw, s))
 	}
 	if h.Learn != nil {
 		packed := c.codec.encode(c.tail)
@@ -149,7 +151,11 @@ func (h *Head) seal(c *column, s *Scratch) {
 	if h.escapes(raw, codec, s) {
 		codec = float16Codec
 	}
-	c.pages = append(c.pages, page{codec, codec.encode(c.tail)})
+	c.pages, c.packedTail = append(c.pages, page{codec, codec.encode(c.tail)}), nil
+	bounded := raw.key && h.settings.Read.Policy == Envelope
+	if bounded {
+		h.bounds = append(h.bounds, c.envelope(len(c.pages)-1, nil, s))
+	}
 
 	// Under Recent, each new page pushes the oldest that has escaped into the codec.
 	oldest := len(c.pages) - 1 - (int(h.settings.Storage.Amount)+Tokens-1)/Tokens
@@ -157,6 +163,9 @@ func (h *Head) seal(c *column, s *Scratch) {
 		s.trial = grow(s.trial, len(c.tail))
 		float16Codec.decode(s.trial, c.pages[oldest].data, s)
 		c.pages[oldest] = page{c.codec, c.codec.encode(s.trial)}
+		if bounded {
+			h.bounds[oldest] = c.envelope(oldest, h.bounds[oldest], s)
+		}
 	}
 }
 
@@ -186,27 +195,4 @@ func (h *Head) random(kind bool, position int) *rand.Rand {
 		stream++
 	}
 	return rand.New(rand.NewPCG(h.settings.Seed, stream*0x9e3779b97f4a7c15))
-}
-
-// envelope returns a page's bounds, rounded outwards so that they still hold.
-func envelope(raw rawPage, s *Scratch) []byte {
-	s.trial = grow(s.trial, 4*raw.size)
-	exact, stored, data := s.trial[:2*raw.size], s.trial[2*raw.size:], make([]byte, 4*raw.size)
-	raw.extremes(exact[:raw.size], exact[raw.size:])
-	formats.F16.Encode(data, exact)
-	formats.F16.Decode(stored, data)
-	for index, value := range exact {
-		low := index < raw.size
-		if low && stored[index] > value || !low && stored[index] < value {
-			// A half's bits, less the sign, count up with its magnitude.
-			bits := uint16(data[2*index]) | uint16(data[2*index+1])<<8
-			if math.Abs(float64(stored[index])) < math.Abs(float64(value)) {
-				bits++
-			} else {
-				bits--
-			}
-			data[2*index], data[2*index+1] = byte(bits), byte(bits>>8)
-		}
-	}
-	return data
 }

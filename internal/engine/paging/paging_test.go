@@ -56,7 +56,7 @@ func TestAttentionEqualsPlainSums(t *testing.T) {
 		// The limits are a few times each codec's rounding step, over the root of the positions that share the attention.
 		for text, limit := range map[string]float64{
 			"codec=f32": 1e-6, "rotate=on": 1e-6, "codec=f16": 2e-4, "codec=q8_0+rotate=on": 3e-3, "codec=affine8": 3e-3, "codec=q5_0": 0.02,
-			"codec=affine4": 0.04, "keys=affine4-channel+values=f32": 0.03, "keys=affine4-channel+storage=random:0.5": 0.03,
+			"codec=q8_0+tail=packed": 3e-3, "codec=affine4": 0.04, "keys=affine4-channel+values=f32": 0.03, "keys=affine4-channel+storage=random:0.5": 0.03,
 		} {
 			for _, size := range []int{40, 128} {
 				h, keys, values := filled(t, text, size, 300, 0)
@@ -136,6 +136,30 @@ func TestEnvelopeBoundsEveryProduct(t *testing.T) {
 	}
 }
 
+func TestEnvelopeBoundsTheKeysAsTheyAreRead(t *testing.T) {
+	const size, pages = 40, 6
+	for _, codec := range codecs {
+		for _, storage := range []string{"uniform", "recent:32", "random:0.5"} {
+			h, keys, _ := filled(t, "read=envelope:0:1:1+keys="+codec.Name+"+storage="+storage, size, pages*Tokens, 2*Tokens)
+			read, bounds := make([]float32, len(h.keys.tail)), make([]float32, 2*size)
+			for number, p := range h.keys.pages {
+				p.codec.decodeByToken(read, p.data, new(Scratch))
+				formats.F16.Decode(bounds, h.bounds[number])
+				for channel := range size {
+					var both []float32
+					for token := range Tokens {
+						both = append(both, read[token*h.keys.width+channel], keys[number*Tokens+token][channel])
+					}
+					// These are below 8, where float16s are at most 2⁻⁸ apart.
+					if below, above := slices.Min(both)-bounds[channel], bounds[size+channel]-slices.Max(both); !(min(below, above) >= 0 && max(below, above) <= 1.0/256) {
+						t.Fatalf("%s, %s, page %d: the bounds of %v are %v and %v", codec.Name, storage, number, both, bounds[channel], bounds[size+channel])
+					}
+				}
+			}
+		}
+	}
+}
+
 func TestReadPolicies(t *testing.T) {
 	const size, needle = 32, 100
 	for text, want := range map[string][]int{
@@ -166,7 +190,10 @@ func TestReadPolicies(t *testing.T) {
 
 func TestCountedBytesEqualTheBuffers(t *testing.T) {
 	for _, codec := range codecs {
-		for _, policies := range []string{"storage=uniform", "storage=recent:40+read=envelope:0:1:1", "storage=oracle", "storage=random:0.3"} {
+		for _, policies := range []string{"storage=uniform", "storage=recent:40+read=envelope:0:1:1", "storage=oracle", "storage=random:0.3", "tail=packed"} {
+			if codec.byChannel && policies == "tail=packed" {
+				continue
+			}
 			h, _, _ := filled(t, "keys="+codec.Name+"+values=affine4+"+policies, 40, 200, 100)
 			var size Size
 			h.AddSize(&size)
@@ -174,8 +201,8 @@ func TestCountedBytesEqualTheBuffers(t *testing.T) {
 			for _, p := range slices.Concat(h.keys.pages, h.values.pages) {
 				buffers += cap(p.data)
 			}
-			for _, bounds := range h.bounds {
-				buffers += cap(bounds)
+			for _, data := range slices.Concat(h.bounds, h.keys.packedTail, h.values.packedTail) {
+				buffers += cap(data)
 			}
 			if size.Bytes() != int64(buffers) || size.Pages != 12 || strings.Contains(policies, "recent") && size.EscapedValues != 3 {
 				t.Errorf("%s, %s: counted %+v, and the buffers hold %d", codec.Name, policies, size, buffers)
@@ -229,7 +256,7 @@ func TestSelectorsAndTheOracle(t *testing.T) {
 }
 
 func TestSettingsAsText(t *testing.T) {
-	for _, text := range []string{"codec=q4_0+rotate=on+storage=learned:-1.5+read=window:0:64", "keys=affine2-channel+values=f16+storage=oracle+read=envelope:256:1024:4"} {
+	for _, text := range []string{"codec=q4_0+rotate=on+tail=packed+storage=learned:-1.5+read=window:0:64", "keys=affine2-channel+values=f16+storage=oracle+read=envelope:256:1024:4"} {
 		if settings := Plain(); settings.Apply(text) != nil || settings.String() != text {
 			t.Errorf("%s reads as %s", text, settings)
 		}
@@ -237,6 +264,7 @@ func TestSettingsAsText(t *testing.T) {
 	for text, want := range map[string]string{
 		"codec=q3": "the codecs are", "codec=affine4-channel": "keys only", "read=window:4": "read policies", "read=window:4:0": "at least 1",
 		"storage=random:2": "from 0 to 1", "storage=recent:nan": "no number", "bits=4": "the settings are", "rotate=yes": "rotate=on|off",
+		"keys=affine4-channel+tail=packed": "needs tail=f32",
 	} {
 		if settings := Plain(); !strings.Contains(fmt.Sprint(settings.Apply(text)), want) {
 			t.Errorf("%s is not refused with %q", text, want)

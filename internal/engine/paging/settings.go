@@ -24,9 +24,12 @@ type Settings struct {
 	Keys, Values *Codec
 	// Rotate turns keys and values by a Hadamard matrix before they are packed, as llama.cpp does for heads
 	// whose size is a multiple of 64. That spreads outlying channels.
-	Rotate  bool
-	Storage Storage
-	Read    Read
+	Rotate bool
+	// PackTail has attention read the tail's positions, too, through the codec. llama.cpp packs each one as it
+	// arrives, and the newest positions get much of the attention.
+	PackTail bool
+	Storage  Storage
+	Read     Read
 
 	Selector Selector // for Learned
 	Seed     uint64   // for the random policies
@@ -34,9 +37,14 @@ type Settings struct {
 
 // The policies' names. Oracle and Random are both a storage policy and a read policy.
 const (
-	Uniform, Recent, Learned = "uniform", "recent", "learned"
-	All, Window, Envelope    = "all", "window", "envelope"
-	Oracle, Random           = "oracle", "random"
+	Uniform  = "uniform"
+	Recent   = "recent"
+	Learned  = "learned"
+	All      = "all"
+	Window   = "window"
+	Envelope = "envelope"
+	Oracle   = "oracle"
+	Random   = "random"
 )
 
 // Storage says which pages escape the codec, and stay in float16.
@@ -68,6 +76,9 @@ func (s Settings) String() string {
 	if s.Rotate {
 		text += "+rotate=on"
 	}
+	if s.PackTail {
+		text += "+tail=packed"
+	}
 	if text += "+storage=" + s.Storage.Policy; s.Storage.Policy != Uniform && s.Storage.Policy != Oracle {
 		text += fmt.Sprintf(":%g", s.Storage.Amount)
 	}
@@ -96,6 +107,9 @@ func (s *Settings) Apply(text string) error {
 	if s.Values.byChannel {
 		return fmt.Errorf("%s is for keys only: name it as keys=, and give values= another codec", s.Values.Name)
 	}
+	if s.PackTail && s.Keys.byChannel {
+		return fmt.Errorf("%s packs only whole pages, so it needs tail=f32", s.Keys.Name)
+	}
 	return nil
 }
 
@@ -111,12 +125,14 @@ func (s *Settings) set(name, value string) (err error) {
 		s.Values, err = codecNamed(value)
 	case name == "rotate" && (value == "on" || value == "off"):
 		s.Rotate = value == "on"
+	case name == "tail" && (value == "packed" || value == "f32"):
+		s.PackTail = value == "packed"
 	case name == "storage" && err == nil:
 		s.Storage, err = newStorage(policy, numbers)
 	case name == "read" && err == nil:
 		s.Read, err = newRead(policy, numbers)
 	case err == nil:
-		err = errors.New("the settings are codec=, keys=, values=, rotate=on|off, storage= and read=")
+		err = errors.New("the settings are codec=, keys=, values=, rotate=on|off, tail=f32|packed, storage= and read=")
 	}
 	return err
 }

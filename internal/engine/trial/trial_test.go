@@ -1,4 +1,4 @@
-package trial
+package trial_test
 
 import (
 	"fmt"
@@ -12,6 +12,7 @@ import (
 	"github.com/moeval/moeval/internal/engine/generate"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/paging"
+	"github.com/moeval/moeval/internal/engine/trial"
 	"github.com/moeval/moeval/internal/testmodel"
 	"github.com/moeval/moeval/internal/testrun"
 )
@@ -25,7 +26,7 @@ func open(t testing.TB, name string) *lineup.Lineup {
 	return models
 }
 
-func run(t testing.TB, models *lineup.Lineup, options generate.Options, trial Trial, texts ...string) []Outcome {
+func run(t testing.TB, models *lineup.Lineup, options generate.Options, task trial.Trial, texts ...string) []trial.Outcome {
 	t.Helper()
 	var profiles []paging.Settings
 	for _, text := range texts {
@@ -33,25 +34,29 @@ func run(t testing.TB, models *lineup.Lineup, options generate.Options, trial Tr
 		testrun.Must(t, settings.Apply(text))
 		profiles = append(profiles, settings)
 	}
-	longest := len(trial.Context) + len(trial.Question) + max(len(trial.Forced), trial.MaxTokens)
-	plan, err := NewPlan(models.Models[0], models.Tokenizer.Size(), options, longest, len(profiles))
+	longest := len(task.Context) + len(task.Question) + max(len(task.Forced), task.MaxTokens)
+	plan, err := trial.NewPlan(models.Models[0], models.Tokenizer.Size(), options, longest, len(profiles))
 	testrun.Must(t, err)
 	runner, err := plan.Open(t.Context())
 	testrun.Must(t, err)
 	defer runner.Close()
-	outcomes, err := runner.Run(trial, profiles)
+	outcomes, err := runner.Run(task, profiles)
 	testrun.Must(t, err)
 	return outcomes
 }
 
 // crossing has its forced and generated tokens cross the end of a dense page.
-func crossing(t testing.TB, models *lineup.Lineup) Trial {
-	tokens, err := models.Tokenizer.Encode(strings.Join(testrun.Texts(t), " "))
-	testrun.Must(t, err)
-	return Trial{Context: tokens[:231], Question: tokens[231:250], Forced: tokens[250:290], MaxTokens: 12}
+func crossing(t testing.TB, models *lineup.Lineup) trial.Trial {
+	return crossingOf(t, models, testrun.Texts(t))
 }
 
-func meanKLD(outcome Outcome) (mean float64) {
+func crossingOf(t testing.TB, models *lineup.Lineup, texts []string) trial.Trial {
+	tokens, err := models.Tokenizer.Encode(strings.Join(texts, " "))
+	testrun.Must(t, err)
+	return trial.Trial{Context: tokens[:231], Question: tokens[231:250], Forced: tokens[250:290], MaxTokens: 12}
+}
+
+func meanKLD(outcome trial.Outcome) (mean float64) {
 	for _, score := range outcome.Scores {
 		mean += score.KLD / float64(len(outcome.Scores))
 	}
@@ -76,11 +81,11 @@ func TestFloat32PagesReadWholeEqualDense(t *testing.T) {
 func TestDenseEqualsTheRestOfTheEngine(t *testing.T) {
 	for _, family := range []string{"mixtral", "qwen3_next"} {
 		models := open(t, testmodel.Oracle(t, family, "ref"))
-		trial := crossing(t, models)
-		dense, prompt := run(t, models, ample, trial, "codec=affine2")[0], slices.Concat(trial.Context, trial.Question)
+		task := crossing(t, models)
+		dense, prompt := run(t, models, ample, task, "codec=affine2")[0], slices.Concat(task.Context, task.Question)
 		model := models.Models[0]
 		model.StopTokens = nil
-		testrun.Must(t, generate.New(model, models.Tokenizer, ample).Generate(t.Context(), []lineup.Request{{Tokens: prompt, MaxTokens: trial.MaxTokens}}, nil,
+		testrun.Must(t, generate.New(model, models.Tokenizer, ample).Generate(t.Context(), []lineup.Request{{Tokens: prompt, MaxTokens: task.MaxTokens}}, nil,
 			func(_ int, response lineup.Response) error {
 				if !slices.Equal(response.Tokens, dense.Generated) {
 					t.Errorf("%s wrote %v, and the generator %v", family, dense.Generated, response.Tokens)
@@ -106,9 +111,9 @@ func TestAWindowSeesOnlyItsPages(t *testing.T) {
 	model.Config["num_hidden_layers"] = 1.0
 	whole := open(t, model.Write())
 	model.Config["sliding_window"] = 48.0
-	trial := crossing(t, whole)
-	trial.Context, trial.Question, trial.Forced = trial.Context[:150], trial.Context[150:160], trial.Context[160:161]
-	got := run(t, whole, ample, trial, "read=window:0:48")[1].Scores[0].LogProbability
+	task := crossing(t, whole)
+	task.Context, task.Question, task.Forced = task.Context[:150], task.Context[150:160], task.Context[160:161]
+	got := run(t, whole, ample, task, "read=window:0:48")[1].Scores[0].LogProbability
 
 	sliding := model.Write()
 	settings := testrun.Settings(t, sliding, sliding)
@@ -120,13 +125,13 @@ func TestAWindowSeesOnlyItsPages(t *testing.T) {
 
 func TestProfilesDoNotDependOnBatchesThreadsOrEachOther(t *testing.T) {
 	models := open(t, testmodel.Oracle(t, "qwen3_next", "ref"))
-	trial := crossing(t, models)
+	task := crossing(t, models)
 	profiles := []string{"codec=affine4+read=envelope:16:32:2", "keys=affine2-channel+values=q4_0+storage=recent:40", "codec=q8_0+storage=random:0.5+read=random:0:16:3"}
-	together := run(t, models, ample, trial, profiles...)
+	together := run(t, models, ample, task, profiles...)
 	for index, profile := range profiles {
-		own, options := trial, ample
-		own.Forced, options.Threads = Forced(together[1+index].Generated), 1
-		alone := run(t, models, options, trial, profile)[1]
+		own, options := task, ample
+		own.Forced, options.Threads = trial.Forced(together[1+index].Generated), 1
+		alone := run(t, models, options, task, profile)[1]
 		if !slices.Equal(alone.Scores, together[1+index].Scores) || !slices.Equal(alone.Generated, together[1+index].Generated) || alone.Size != together[1+index].Size {
 			t.Errorf("%s differs alone", profile)
 		}
@@ -142,13 +147,13 @@ func TestOnlyFullAttentionIsPaged(t *testing.T) {
 	for family, want := range map[string]any{
 		"qwen3_next": []int{3}, "gpt_oss": []int{1, 3}, "deepseek_v3": "latent attention", "kimi_linear": "recurrent state", "qwen4_exp_text": "indexer",
 	} {
-		plan, err := NewPlan(open(t, testmodel.Oracle(t, family, "ref")).Models[0], 512, ample, 1024, 3)
+		plan, err := trial.NewPlan(open(t, testmodel.Oracle(t, family, "ref")).Models[0], 512, ample, 1024, 3)
 		if phrase, refused := want.(string); refused {
 			testrun.Contains(t, fmt.Sprint(err), "cannot be paged", phrase)
 		} else if err != nil || !reflect.DeepEqual(plan.Paged, want) {
 			t.Errorf("%s: %+v, %v", family, plan, err)
 		}
 	}
-	_, err := NewPlan(open(t, "demo").Models[0], 512, generate.Options{Threads: 1, Memory: 1 << 20}, 1024, 3)
+	_, err := trial.NewPlan(open(t, "demo").Models[0], 512, generate.Options{Threads: 1, Memory: 1 << 20}, 1024, 3)
 	testrun.Contains(t, fmt.Sprint(err), "need --memory")
 }

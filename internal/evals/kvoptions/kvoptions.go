@@ -54,8 +54,8 @@ var presets = []preset{
 	{"quality", "4-bit or fp16, by the selector", "codec=affine4+storage=learned"},
 	{"systems", "4-bit or fp16, leaning to fp16", "codec=affine4+storage=learned:2"},
 	{"learned_selector", "4-bit or fp16, leaning to fp16", "codec=affine4+storage=learned:2"},
-	{"q8_0", "llama.cpp's q8_0", "codec=q8_0+rotate=on"},
-	{"q4_0", "llama.cpp's q4_0", "codec=q4_0+rotate=on"},
+	{"q8_0", "llama.cpp's q8_0", "codec=q8_0+rotate=on+tail=packed"},
+	{"q4_0", "llama.cpp's q4_0", "codec=q4_0+rotate=on+tail=packed"},
 	{"streaming_sink_recent", "4-bit, windows only", "codec=affine4+read=window:256:1024"},
 	{"f16", "fp16 pages", "codec=f16"},
 	{"f32", "float32 pages", "codec=f32"},
@@ -72,7 +72,7 @@ func Presets() (names []string) {
 var (
 	// named matches NAME=, and setting the start of a list of settings.
 	named     = regexp.MustCompile(`^([^=+]*)=(.*)$`)
-	setting   = regexp.MustCompile(`(?i)^(codec|keys|values|rotate|storage|read)\s*=`)
+	setting   = regexp.MustCompile(`(?i)^(codec|keys|values|rotate|tail|storage|read)\s*=`)
 	plainName = regexp.MustCompile(`^[\pL\pN_-]+$`)
 )
 

@@ -15,7 +15,7 @@ func TestProfilesCombine(t *testing.T) {
 	want := [][2]string{
 		{"exact", "codec=affine4+storage=uniform+read=all"},
 		{"exact+read=window:16:64", "codec=affine4+storage=uniform+read=window:16:64"},
-		{"mine", "codec=q8_0+rotate=on+storage=oracle+read=all"},
+		{"mine", "codec=q8_0+rotate=on+tail=packed+storage=oracle+read=all"},
 		{"keys=affine4-channel+values=q4_0", "keys=affine4-channel+values=q4_0+storage=uniform+read=all"},
 	}
 	if len(profiles) != len(want) {
