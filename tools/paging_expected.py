@@ -6,9 +6,13 @@
 
 There is no cache here. In one float32 pass, each query after the context sees rounded keys and values in the pages
 that are whole by then, and a mask hides the pages that it would not read. q8_0 and q4_0 are rounded by `gguf`.
+
+In a deep model, a value that rounds the other way moves the later layers' values, and many of those then round the
+other way too. So the real model is run several times, with noise of float32's own size, and each figure has its spread.
 """
 
 import json
+import statistics
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -88,6 +92,7 @@ def hadamard(size: int) -> Tensor:
 @dataclass
 class Profile:
     settings: dict[str, str]
+    noise: float  # relative, on keys and values
     escaped: int = 0  # pages of the context and the question
     masses: list[float] = field(default_factory=list)
 
@@ -143,6 +148,7 @@ class Profile:
             assert len(turn) == 64, "larger heads turn their values in runs of 64"
             turn = hadamard(len(turn))
         queries, keys, values = queries @ turn, keys @ turn, values @ turn
+        keys, values = (rows * (1 + self.noise * torch.randn_like(rows)) for rows in (keys, values))
         stored = [] if window else list(zip(self.stored(keys, "keys"), self.stored(values, "values"), strict=True))
         outputs = []
         for position in range(key.shape[2]):
@@ -163,7 +169,7 @@ class Profile:
         return torch.stack(outputs)[None], None
 
 
-def record(name: str, texts: Path, profiles: list[str]) -> dict[str, Any]:
+def record(name: str, texts: Path, profiles: list[str], runs: int) -> dict[str, Any]:
     text = " ".join(json.loads(line)["text"] for line in texts.read_text().splitlines())
     tokenizer = Tokenizer.from_file(cached_file(name, "tokenizer.json"))
     ids = torch.tensor([tokenizer.encode(text).ids[: CONTEXT + QUESTION + FORCED]])
@@ -173,28 +179,37 @@ def record(name: str, texts: Path, profiles: list[str]) -> dict[str, Any]:
     def predict() -> Any:
         return model(ids[:, :-1], use_cache=False).logits[0, -FORCED:].double().log_softmax(-1)
 
-    dense, rows = predict(), {}
+    dense = predict()
+    rows: dict[str, dict[str, Any]] = {}
     model.config._attn_implementation = "profile"
-    for settings in profiles:
-        profile = Profile(dict(part.split("=") for part in settings.split("+")))
+
+    def measure(settings: str, noise: float) -> dict[str, float]:
+        profile = Profile(dict(part.split("=") for part in settings.split("+")), noise)
         AttentionInterface.register("profile", profile.attend)
         own = predict()
-        rows[settings] = {
+        return {
             "kld": float((dense.exp() * (dense - own)).sum(-1).mean()),
             "log_probability": float(own.gather(1, ids[0, -FORCED:, None]).mean()),
             "escaped": profile.escaped,
             "mass": sum(profile.masses) / len(profile.masses),
         }
+
+    for settings in profiles:
+        found = [measure(settings, 1e-7 if run else 0) for run in range(runs)]
+        rows[settings] = {key: statistics.mean(one[key] for one in found) for key in found[0]}
+        if runs > 1:
+            rows[settings]["spread"] = {key: statistics.stdev(one[key] for one in found) for key in found[0]}
     return rows
 
 
 def main() -> None:
     torch.set_grad_enabled(False)
+    torch.manual_seed(0)
     if sys.argv[1:] == ["oracle"]:
         texts = ORACLES / "llama/data.jsonl"
-        models = {family: record(str(ORACLES / family / "ref"), texts, TINY_PROFILES) for family in TINY}
+        models = {family: record(str(ORACLES / family / "ref"), texts, TINY_PROFILES, 1) for family in TINY}
     elif sys.argv[1:] == ["real"]:
-        models = {REAL: record(REAL, ROOT / "datasets/samples/prose.jsonl", REAL_PROFILES)}
+        models = {REAL: record(REAL, ROOT / "datasets/samples/prose.jsonl", REAL_PROFILES, 10)}
     else:
         sys.exit(__doc__)
     print(json.dumps(models, indent=1))

@@ -15,9 +15,13 @@ import (
 
 // recorded is one model's profiles in a file from tools/paging_expected.py.
 type recorded map[string]struct {
-	KLD, Mass      float64
-	LogProbability float64 `json:"log_probability"`
-	Escaped        int64
+	figures
+	Spread figures // PyTorch's standard deviation under float32's noise; recorded for the real model only
+}
+
+type figures struct {
+	KLD, Mass, Escaped float64
+	LogProbability     float64 `json:"log_probability"`
 }
 
 func readRecorded(t *testing.T, name string) (models map[string]recorded) {
@@ -26,7 +30,8 @@ func readRecorded(t *testing.T, name string) (models map[string]recorded) {
 }
 
 // check allows a profile with a codec a share of its KLD: a value on the border of two codes can round either way,
-// and then later layers' values move too. Profiles that only skip pages must agree closely.
+// and then later layers' values move too. Profiles that only skip pages must agree closely. Four times
+// the recorded spread is added.
 func (r recorded) check(t *testing.T, path string, texts []string, rounding float64) {
 	if len(r) == 0 {
 		t.Fatalf("nothing is recorded for %s", path)
@@ -46,10 +51,12 @@ func (r recorded) check(t *testing.T, path string, texts []string, rounding floa
 		if strings.HasPrefix(profiles[index], "read=") {
 			share = 1e-4
 		}
-		kld, escaped := meanKLD(got), got.Size.EscapedKeys+got.Size.EscapedValues
-		if !(math.Abs(kld-want.KLD) <= share*want.KLD && math.Abs(logProbability-want.LogProbability) <= share*math.Sqrt(want.KLD) &&
-			math.Abs(mass-want.Mass) <= share/10 && escaped == want.Escaped) {
-			t.Errorf("%s, %s: got {%v %v %v %v}, want %+v", path, profiles[index], kld, mass, logProbability, escaped, want)
+		kld, escaped := meanKLD(got), float64(got.Size.EscapedKeys+got.Size.EscapedValues)
+		near := func(a, b, limit, spread float64) bool { return math.Abs(a-b) <= limit+4*spread }
+		if !near(kld, want.KLD, share*want.KLD, want.Spread.KLD) || !near(escaped, want.Escaped, 0, want.Spread.Escaped) ||
+			!near(logProbability, want.LogProbability, share*math.Sqrt(want.KLD), want.Spread.LogProbability) ||
+			!near(mass, want.Mass, share/10, want.Spread.Mass) {
+			t.Errorf("%s, %s: got {%v %v %v %v}, want %+v", path, profiles[index], kld, mass, escaped, logProbability, want)
 		}
 	}
 }
