@@ -34,12 +34,13 @@ var mayImport = map[string][]string{
 // forTests may import anything, and be imported by tests alone.
 var forTests = []string{
 	"internal/layout", "internal/testenv", "internal/testmodel", "internal/testrun", "internal/hub/hubtest", "internal/results/example",
-	"internal/engine/server/servertest", "internal/results/schema/schematest",
+	"internal/engine/server/servertest", "internal/results/schema/schematest", "internal/engine/probe/probetest",
 }
 
 // engineFront is all that evals may see of the engine.
 var engineFront = []string{
 	"engine", "internal/engine/lineup", "internal/engine/stream", "internal/engine/generate", "internal/engine/trial", "internal/engine/paging",
+	"internal/engine/probe", "internal/engine/launch",
 }
 
 func part(path string) string {

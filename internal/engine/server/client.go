@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -60,13 +59,7 @@ func Open(ctx context.Context, name string, options lineup.Options) (*Client, er
 	}
 	c := &Client{Address: address, name: name, concurrency: cmp.Or(options.Concurrency, lineup.DefaultConcurrency)}
 	c.transport = newTransport(c.concurrency, cmp.Or(options.Timeout, lineup.DefaultTimeout), options.Retries)
-	// An empty MOEVAL_API_KEY keeps OpenAI's key from a server that should not see it.
-	for _, c.keyName = range []string{"MOEVAL_API_KEY", "OPENAI_API_KEY"} {
-		if key, set := os.LookupEnv(c.keyName); set {
-			c.key = strings.TrimSpace(key)
-			break
-		}
-	}
+	c.findKey()
 	if err = c.identify(ctx); err == nil {
 		err = c.findTokenizer(ctx)
 	}

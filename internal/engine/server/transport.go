@@ -11,6 +11,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
+	"strings"
 	"sync/atomic"
 	"time"
 )
@@ -45,6 +47,16 @@ func newTransport(concurrency int, timeout time.Duration, retries int) *transpor
 	return &transport{
 		http:    &http.Client{Transport: connections, CheckRedirect: checkRedirect},
 		timeout: timeout, retries: retries, pause: firstPause, hungAfter: int64(max(8, 2*concurrency)),
+	}
+}
+
+// findKey lets an empty MOEVAL_API_KEY keep OpenAI's key from a server that should not see it.
+func (t *transport) findKey() {
+	for _, t.keyName = range []string{"MOEVAL_API_KEY", "OPENAI_API_KEY"} {
+		if key, set := os.LookupEnv(t.keyName); set {
+			t.key = strings.TrimSpace(key)
+			return
+		}
 	}
 }
 
@@ -152,7 +164,11 @@ func (t *transport) prepare(ctx context.Context, r request) (*http.Request, erro
 		}
 		method = http.MethodPost
 	}
-	outgoing, err := http.NewRequestWithContext(ctx, method, r.url, bytes.NewReader(body))
+	return t.newRequest(ctx, method, r.url, body)
+}
+
+func (t *transport) newRequest(ctx context.Context, method, location string, body []byte) (*http.Request, error) {
+	outgoing, err := http.NewRequestWithContext(ctx, method, location, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}

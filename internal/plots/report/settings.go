@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -36,7 +35,7 @@ func runSettings(folder results.Folder) []part {
 // settings shows a run's record, after the facts that its command adds.
 func settings(run results.Run, own ...fact) []part {
 	if len(run.Arguments) > 0 {
-		own = append(own, fact{"Command", commandLine(run.Arguments)})
+		own = append(own, fact{"Command", wording.Command(append([]string{"moeval"}, run.Arguments...))})
 	}
 	if !run.Started.IsZero() {
 		own = append(own, fact{"Started", run.Started.Format("2006-01-02 15:04:05 -0700")})
@@ -69,16 +68,3 @@ func settingText(setting any) string {
 	}
 }
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// commandLine quotes arguments for a POSIX shell.
-func commandLine(arguments []string) string {
-	words := []string{"moeval"}
-	for _, argument := range arguments {
-		if !plainWord.MatchString(argument) {
-			argument = "'" + strings.ReplaceAll(argument, "'", `'\''`) + "'"
-		}
-		words = append(words, argument)
-	}
-	return strings.Join(words, " ")
-}

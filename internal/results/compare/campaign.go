@@ -50,7 +50,10 @@ func summarise(planned manifest.Cell) comparison.Cell {
 	cell := comparison.Cell{
 		ID: configuration.ID, Model: path.Base(strings.ReplaceAll(cmp.Or(configuration.Model, unnamed), `\`, "/")),
 		Backends: cmp.Or(planned.Backends, unnamed), Strategy: endToEnd.Planning.Strategy, Devices: strings.Join(devices, ", "),
-		Ranks: endToEnd.Planning.Ranks, Context: endToEnd.ContextLength,
+		Ranks: endToEnd.Planning.Ranks,
+	}
+	if endToEnd.ContextLength != 0 {
+		cell.Context = &endToEnd.ContextLength
 	}
 	plans := map[string]bool{
 		"e2e": configuration.EndToEnd != nil, "tools": endToEnd.ToolCalling == "required", "runtime": configuration.Runtime != nil,

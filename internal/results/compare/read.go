@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/internal/results/comparison"
+	"github.com/moeval/moeval/internal/results/jsontext"
 	"github.com/moeval/moeval/internal/results/layout"
 	"github.com/moeval/moeval/results"
 )
@@ -258,4 +259,14 @@ func (in *Inputs) addComparison(value json.RawMessage, source string, record *re
 		}
 	}
 	return nil
+}
+
+const notForModels = "compare takes finished runs, and kld measures models"
+
+func values(content []byte) ([]json.RawMessage, error) {
+	found, err := jsontext.Values(content)
+	if errors.Is(err, jsontext.ErrBinary) {
+		err = fmt.Errorf("%w, so it is no result: %s", err, notForModels)
+	}
+	return found, err
 }

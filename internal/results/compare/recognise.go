@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/internal/results/campaign"
 	"github.com/moeval/moeval/internal/results/comparison"
 	"github.com/moeval/moeval/internal/results/kvprofiles"
 	"github.com/moeval/moeval/internal/results/layout"
@@ -89,11 +90,14 @@ func (in *Inputs) add(value json.RawMessage, source string, record *results.Run)
 	switch kind := valueOf[string](k, "kind"); {
 	case kind != nil && (*kind == routing.Kind || *kind == profile.Kind):
 		return errRouting
+	case kind != nil && *kind == campaign.Kind:
+		return errors.New("is from `moeval campaign`, which tests servers and has no coder to rank. " +
+			"Read its report.html, or compare its manifest.json to see what it covers")
 	case k["task"] != nil && k["score"] != nil && k["samples"] != nil:
 		return in.addGrades(value, source, record)
 	case k.hasAny(kvprofiles.BackendTruth, kvprofiles.CompactTask, kvprofiles.LongBenchMini):
 		return in.addKV(value, source)
-	case k["cells"] != nil && k.hasAny("schema", "scope", "source_revision"):
+	case k["cells"] != nil && k.hasAny("schema", "scope", "source_revision", "model"):
 		return in.addManifest(value, source)
 	}
 	var items []json.RawMessage
@@ -135,6 +139,12 @@ func (in *Inputs) addManifest(value json.RawMessage, source string) error {
 	var plan manifest.Manifest
 	if err := decode(value, &plan); err != nil {
 		return err
+	}
+	if len(plan.Cells) > 0 && manifest.IsShort(value) {
+		var err error
+		if plan, err = manifest.Parse(value); err != nil {
+			return fmt.Errorf("is damaged: %w", err)
+		}
 	}
 	if len(plan.Cells) == 0 {
 		return errors.New("is a manifest without cells")

@@ -57,7 +57,7 @@ func (c *Claimed) take(runText []byte, force bool) error {
 	switch {
 	case force:
 		if ours {
-			if err := removeProfile(c.dir, earlier); err != nil {
+			if err := errors.Join(removeProfile(c.dir, earlier), removeCampaign(c.dir, earlier)); err != nil {
 				return err
 			}
 			return removeRun(c.dir, earlier.Coders)

@@ -1,5 +1,14 @@
-// Package manifest holds a campaign's plan: cells, each a model on a hardware layout. It has no results.
+// Package manifest reads a campaign's plan: cells, each a model on a hardware layout. It has no results.
+//
+// The types have the published form's keys. The short form is expanded into them.
 package manifest
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+)
 
 // Schema is the version of the manifests that these types describe.
 const Schema = 1
@@ -10,6 +19,10 @@ type Manifest struct {
 	Scope    string `json:"scope"`
 	Revision string `json:"source_revision"`
 	Cells    []Cell `json:"cells"`
+
+	Text     []byte   `json:"-"` // the JSON as it was read, with the keys that have no field here
+	Short    bool     `json:"-"`
+	Warnings []string `json:"-"`
 }
 
 // Cell is one model on one layout.
@@ -24,16 +37,72 @@ type Cell struct {
 // Configuration has a block for each runner; nil means that the cell does not use it.
 type Configuration struct {
 	ID        string      `json:"id"`
-	Model     string      `json:"model"` // a path
+	Model     string      `json:"model"` // a path, or a name that the server resolves
 	EndToEnd  *EndToEnd   `json:"e2e"`
 	Runtime   *Runtime    `json:"runtime"`
 	Benchmark *Benchmark  `json:"benchmark"`
 	CrossHost []CrossHost `json:"cross_host_e2e"`
 }
 
+// Serving is how a block's server is started, and how long it is waited for. Times are in seconds.
+type Serving struct {
+	Arguments     []string `json:"server_args"`
+	ContextLength int      `json:"context_length"`
+	Whole         ByISA    `json:"cell_timeout_seconds"`
+	Readiness     float64  `json:"readiness_timeout_seconds"`
+	Request       float64  `json:"request_timeout_seconds"`
+	Shutdown      float64  `json:"shutdown_timeout_seconds"`
+}
+
+// ByISA is a time for each instruction set. A plain number holds for all, under the key "".
+type ByISA map[string]float64
+
+// UnmarshalJSON takes a number or an object.
+func (b *ByISA) UnmarshalJSON(text []byte) error {
+	var all *float64
+	if json.Unmarshal(text, &all) == nil {
+		if all != nil {
+			*b = ByISA{"": *all}
+		}
+		return nil
+	}
+	*b = nil
+	return json.Unmarshal(text, (*map[string]float64)(b))
+}
+
+// For returns an instruction set's time, or the longest if it is not listed.
+func (b ByISA) For(isa string) (seconds float64, listed bool) {
+	for _, name := range slices.Sorted(maps.Keys(b)) {
+		if name == "" || strings.EqualFold(name, isa) {
+			return b[name], true
+		}
+		seconds = max(seconds, b[name])
+	}
+	return seconds, false
+}
+
+// The values of the keys that ask for evidence, and of a request's prefix.
+const (
+	Required      = "required"
+	Optional      = "optional"
+	Forbidden     = "forbidden"
+	NotApplicable = "not_applicable"
+
+	BothModes   = "both"
+	NonThinking = "non-thinking"
+
+	Off = "off"
+
+	Fresh   = "fresh"
+	Full    = "full"
+	Partial = "partial"
+)
+
 // EndToEnd plans the checks of a server's behaviour.
 type EndToEnd struct {
-	ContextLength    *int     `json:"context_length"`
+	Serving
+	MinimumPrompt    int      `json:"minimum_prompt_tokens"`
+	GenerationTokens int      `json:"generation_tokens"`
 	ThinkingModes    string   `json:"thinking_modes"`
 	ToolCalling      string   `json:"tool_calling"`
 	MovementEvidence string   `json:"movement_evidence"`
@@ -49,29 +118,45 @@ type Planning struct {
 
 // Runtime plans the check that tokens are the same with and without speculation and cache reuse.
 type Runtime struct {
+	Serving
 	Generation       Generation `json:"generation"`
 	MovementEvidence string     `json:"movement_evidence"`
 }
 
 // Generation lists a Runtime's requests.
 type Generation struct {
-	Speculation   string    `json:"mtp_policy"`
+	MaxTokens     int       `json:"max_tokens"`
+	MinimumTokens int       `json:"minimum_completion_tokens"`
+	Speculation   string    `json:"mtp_policy"` // Off, "on", "dynamic" or "depth_N"; empty if it is not checked
+	VerifyMode    string    `json:"mtp_verify_mode"`
+	PrefixState   string    `json:"prefix_state"`
+	Readiness     float64   `json:"readiness_timeout_seconds"`
 	SerialControl string    `json:"serial_control_id"` // the id of the cell's twin without speculation
 	Requests      []Request `json:"requests"`
 }
 
-// Request is one of them, with what the prefix cache should do: "fresh", "full" or "partial".
+// Speculates reports whether the server must be seen to draft tokens.
+func (g Generation) Speculates() bool { return g.Speculation != "" && g.Speculation != Off }
+
+// Request is one of them, with what the prefix cache should do: Fresh, Full or Partial.
 type Request struct {
-	ID     string `json:"id"`
-	Prefix string `json:"prefix"`
+	ID     string         `json:"id"`
+	Prefix string         `json:"prefix"`
+	Body   map[string]any `json:"body"` // its numbers are json.Number, so that a seed keeps all its digits
 }
 
 // Benchmark plans the timing.
 type Benchmark struct {
-	ContextLength *int `json:"context_length"`
+	Serving
+	OwnArguments     []string `json:"args"` // the published name of Arguments, to which they are moved
+	PromptTokens     int      `json:"prompt_tokens"`
+	GenerationTokens int      `json:"generation_tokens"`
+	Runs             int      `json:"runs"`
 }
 
 // CrossHost plans the end-to-end checks with experts on other machines.
 type CrossHost struct {
-	ID string `json:"id"`
+	ID               string   `json:"id"`
+	MovementEvidence string   `json:"movement_evidence"`
+	Arguments        []string `json:"server_policy_args"` // for whoever starts that server
 }

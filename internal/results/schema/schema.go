@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/moeval/moeval/internal/results/campaign"
 	"github.com/moeval/moeval/internal/results/comparison"
 	"github.com/moeval/moeval/internal/results/kvprofiles"
 	"github.com/moeval/moeval/internal/results/ordered"
@@ -33,6 +34,9 @@ var Documents = []Document{
 	{"profile", "profile.json of moeval experts", profile.FormatVersion, reflect.TypeFor[profile.Profile]()},
 	{"kv", "The result of moeval kv", kvprofiles.FormatVersion, reflect.TypeFor[kvprofiles.Document]()},
 	{"pruning", "The result of moeval prune", pruning.FormatVersion, reflect.TypeFor[[]pruning.Row]()},
+	{"campaign", "The result of moeval campaign", campaign.FormatVersion, reflect.TypeFor[campaign.Document]()},
+	{"exchange", "A row of moeval's exchanges.jsonl", campaign.FormatVersion, reflect.TypeFor[campaign.Exchange]()},
+	{"best", "The best rates that moeval campaign has stored", campaign.FormatVersion, reflect.TypeFor[campaign.Best]()},
 }
 
 // addedLater lists, for each struct, the keys that are always written today but that earlier files of the same

@@ -78,7 +78,7 @@ func Documents(t testing.TB, dir, top string) map[string][][]byte {
 		if err != nil {
 			return err
 		}
-		name := map[string]string{layout.Result: "result", layout.Run: "run", layout.Samples: "sample", layout.Profile: "profile"}[entry.Name()]
+		name := map[string]string{layout.Result: "result", layout.Run: "run", layout.Samples: "sample", layout.Profile: "profile", layout.Exchanges: "exchange"}[entry.Name()]
 		if name == "" {
 			return nil
 		}
@@ -86,7 +86,7 @@ func Documents(t testing.TB, dir, top string) map[string][][]byte {
 			name = top
 		}
 		text, err := os.ReadFile(path)
-		if name != "sample" {
+		if name != "sample" && name != "exchange" {
 			found[name] = append(found[name], text)
 			return err
 		}

@@ -1,4 +1,5 @@
-package compare
+// Package jsontext reads JSON as people save it.
+package jsontext
 
 import (
 	"bytes"
@@ -6,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"regexp"
 	"strings"
 
@@ -13,10 +15,12 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const notForModels = "compare takes finished runs, and kld measures models"
+// ErrBinary is the error for a file that is not text.
+var ErrBinary = errors.New("is no text")
 
-// values returns the JSON values of a file as people save it: in UTF-8 or UTF-16, perhaps pasted from a page.
-func values(content []byte) ([]json.RawMessage, error) {
+// Values returns the JSON values of a file in UTF-8 or UTF-16, perhaps pasted from a page. Its errors are
+// predicates, for the file's name to precede.
+func Values(content []byte) ([]json.RawMessage, error) {
 	fallback := unicode.UTF8
 	if len(content) > 1 && content[1] == 0 {
 		fallback = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
@@ -28,7 +32,7 @@ func values(content []byte) ([]json.RawMessage, error) {
 		return nil, err
 	}
 	if bytes.IndexByte(content, 0) >= 0 {
-		return nil, errors.New("is no text, so it is no result: " + notForModels)
+		return nil, ErrBinary
 	}
 	content = unpaste(content)
 	var found []json.RawMessage
@@ -49,6 +53,26 @@ func values(content []byte) ([]json.RawMessage, error) {
 		}
 		found = append(found, value)
 	}
+}
+
+// Read returns the one JSON value of a file. Its errors name the file.
+func Read(path string) (json.RawMessage, error) {
+	const largest = 256 << 20 // a model given by mistake is not read whole
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	content, err := io.ReadAll(io.LimitReader(file, largest))
+	if err := errors.Join(err, file.Close()); err != nil {
+		return nil, err
+	}
+	found, err := Values(content)
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", path, err)
+	} else if len(found) > 1 {
+		return nil, fmt.Errorf("%s holds %d JSON values, not one", path, len(found))
+	}
+	return found[0], nil
 }
 
 var (

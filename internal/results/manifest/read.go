@@ -1,0 +1,111 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/moeval/moeval/internal/results/jsontext"
+)
+
+type keys = map[string]json.RawMessage
+
+// programKeys are those under which someone might try to name the server's program.
+var programKeys = []string{"program", "server", "command", "executable", "binary"}
+
+const noProgram = "a manifest cannot name the server's program, which comes from --server"
+
+// Read reads a manifest of either form, fills in its defaults and checks it.
+func Read(path string) (Manifest, error) {
+	text, err := jsontext.Read(path)
+	if err != nil {
+		return Manifest{}, err
+	}
+	m, err := Parse(text)
+	if err != nil {
+		return m, fmt.Errorf("%s: %w", path, err)
+	}
+	return m, nil
+}
+
+// IsShort reports whether no cell has the published form's keys.
+func IsShort(text []byte) bool {
+	var outline struct{ Cells []keys }
+	_ = json.Unmarshal(text, &outline) // Parse says what is wrong
+	return !slices.ContainsFunc(outline.Cells, func(cell keys) bool { return cell["configuration"] != nil || cell["model_files"] != nil })
+}
+
+// Parse is Read for the JSON itself.
+func Parse(text []byte) (m Manifest, err error) {
+	var head struct{ Schema int }
+	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		return m, errors.New("a manifest is a JSON object")
+	} else if err := decode(text, &head, false); err != nil {
+		return m, err
+	} else if head.Schema > Schema {
+		return m, fmt.Errorf("its schema is %d, and this moeval reads up to %d: update moeval", head.Schema, Schema)
+	}
+	if IsShort(text) {
+		m, err = expand(text)
+	} else if err = decode(text, &m, false); err == nil {
+		m.Warnings = ignoredPrograms(text)
+	}
+	if err != nil {
+		return m, err
+	}
+	m.Text = text
+	return m, m.complete()
+}
+
+func decode(text []byte, target any, strict bool) error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	if decoder.UseNumber(); strict {
+		decoder.DisallowUnknownFields()
+	}
+	err := decoder.Decode(target)
+	if err == nil {
+		return nil
+	}
+	if mismatch, is := errors.AsType[*json.UnmarshalTypeError](err); is && mismatch.Field != "" {
+		field := strings.NewReplacer("Serving.", "", "shortCell.", "").Replace(mismatch.Field)
+		return fmt.Errorf("%s cannot be a JSON %s", field, mismatch.Value)
+	} else if is {
+		return fmt.Errorf("it cannot be a JSON %s", mismatch.Value)
+	}
+	// encoding/json has no type for this error.
+	if key, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown && slices.Contains(programKeys, strings.Trim(key, `"`)) {
+		return fmt.Errorf("the key %s is refused: %s", key, noProgram)
+	} else if unknown {
+		return fmt.Errorf("the key %s is unknown there", key)
+	}
+	return err
+}
+
+func ignoredPrograms(text []byte) (warnings []string) {
+	var tree any
+	_ = json.Unmarshal(text, &tree) // it has been decoded once
+	for _, key := range programKeys {
+		if holds(tree, key) {
+			warnings = append(warnings, fmt.Sprintf("the manifest's key %q is ignored: %s", key, noProgram))
+		}
+	}
+	return warnings
+}
+
+// holds looks for a key everywhere but in the bodies of requests.
+func holds(tree any, key string) bool {
+	switch tree := tree.(type) {
+	case []any:
+		return slices.ContainsFunc(tree, func(item any) bool { return holds(item, key) })
+	case map[string]any:
+		for name, value := range tree {
+			if name == key || name != "body" && holds(value, key) {
+				return true
+			}
+		}
+	}
+	return false
+}
