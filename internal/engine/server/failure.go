@@ -36,14 +36,19 @@ func absent(err error) bool {
 
 // problem is an error body: nested under "error" as an object or a text, flat, or FastAPI's.
 type problem struct {
-	Object, Message string
-	Code            any
-	Error, Detail   json.RawMessage
+	Object, Message, Type string
+	Code                  any
+	Error, Detail         json.RawMessage
 }
 
 // readProblem returns what a body says went wrong, and the status that it gives that, if any.
 func readProblem(body []byte) (message string, status int, found bool) {
-	var p problem
+	p, found := parseProblem(body)
+	code, _ := p.Code.(float64)
+	return p.Message, int(code), found
+}
+
+func parseProblem(body []byte) (p problem, found bool) {
 	_ = json.Unmarshal(body, &p) // a member of another type stays empty
 	if found = p.Object == "error"; p.Error != nil && string(p.Error) != "null" {
 		nested := p.Error
@@ -54,8 +59,7 @@ func readProblem(body []byte) (message string, status int, found bool) {
 	if p.Message == "" && json.Unmarshal(p.Detail, &p.Message) != nil {
 		p.Message = string(p.Detail)
 	}
-	code, _ := p.Code.(float64)
-	return p.Message, int(code), found
+	return p, found
 }
 
 func (t *transport) read(response *http.Response, body []byte, reply any) *failure {

@@ -1,0 +1,53 @@
+//go:build unix
+
+package launch
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+)
+
+// Start runs a command, without a shell, with its output in a log.
+func Start(command []string, log *os.File) (*Process, error) {
+	self, err := ownProgram()
+	if err != nil {
+		return nil, err
+	}
+	guard := exec.Command(self, command...)
+	guard.Args[0], guard.Env, guard.Stderr = "moeval-guard", append(os.Environ(), guardVariable+"=1"), log
+	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // so that it outlives a signal to moeval's group
+	orders, err := guard.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	output, err := guard.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := guard.Start(); err != nil {
+		return nil, err
+	}
+	var began beginning
+	reports := json.NewDecoder(output)
+	if err := reports.Decode(&began); err != nil || began.Error != "" {
+		_, _ = orders.Close(), guard.Wait() // the report says more
+		if err == nil {
+			err = errors.New(began.Error)
+		}
+		return nil, fmt.Errorf("cannot start %s: %w", command[0], err)
+	}
+	p := &Process{Ended: make(chan struct{}), orders: orders}
+	go func() {
+		defer close(p.Ended)
+		if reports.Decode(&p.Exit) != nil { // the guard itself was killed
+			_ = syscall.Kill(-began.Group, syscall.SIGKILL)
+			p.Exit = Exit{Signal: "SIGKILL"}
+		}
+		_ = guard.Wait()
+	}()
+	return p, nil
+}

@@ -1,0 +1,102 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+// largestOnWire bounds a reply that is kept, and so a stream that never ends.
+const largestOnWire = 64 << 20
+
+// Wire sends requests to a server that is itself under test: each exactly once, on a connection of its own, and
+// with no redirect followed.
+type Wire struct {
+	Address
+	transport *transport
+}
+
+// Exchange is a request and what came back, without the key.
+type Exchange struct {
+	Method, URL, Request string
+	Status               int // 0 if no answer began
+	Reply                string
+	Err                  error // why there is no reply, or not all of it
+	Seconds              float64
+}
+
+// NewWire reads a server's URL, and sends nothing.
+func NewWire(name string) (*Wire, error) {
+	if !Is(name) {
+		return nil, errors.New("a server's URL starts with http:// or https://")
+	}
+	address, err := Parse(name)
+	if err != nil {
+		return nil, err
+	}
+	t := newTransport(1, 0, 0)
+	t.http.Transport.(*http.Transport).DisableKeepAlives = true
+	t.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	t.findKey()
+	return &Wire{address, t}, nil
+}
+
+// Model is the name after # in the URL, if any.
+func (w *Wire) Model() string { return w.model }
+
+// Root is the URL of the server's own routes.
+func (w *Wire) Root() string { return w.root }
+
+// Send gets a route if the body is nil, and else posts to it. Routes under /v1 are OpenAI's.
+func (w *Wire) Send(ctx context.Context, route string, body []byte) Exchange {
+	e := Exchange{Method: http.MethodGet, URL: w.root + route, Request: string(body)}
+	if rest, standard := strings.CutPrefix(route, "/v1"); standard {
+		e.URL = w.base + rest
+	}
+	if body != nil {
+		e.Method = http.MethodPost
+	}
+	start := time.Now()
+	reply, err := w.roundTrip(ctx, &e, body)
+	e.Seconds, e.Reply = time.Since(start).Seconds(), string(reply)
+	// A stand-in such as "x" or "none", which servers without keys are given, also occurs in honest replies.
+	if len(w.transport.key) >= 8 || e.Status != http.StatusOK {
+		e.Reply = w.transport.redact(e.Reply)
+	}
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	if err != nil {
+		e.Err = cmp.Or(context.Cause(ctx), err)
+	}
+	return e
+}
+
+func (w *Wire) roundTrip(ctx context.Context, e *Exchange, body []byte) (reply []byte, err error) {
+	outgoing, err := w.transport.newRequest(ctx, e.Method, e.URL, body)
+	if err != nil {
+		return nil, err
+	}
+	response, err := w.transport.http.Do(outgoing)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = response.Body.Close() }() // all that matters has been read
+	e.Status = response.StatusCode
+	if reply, err = io.ReadAll(io.LimitReader(response.Body, largestOnWire)); len(reply) == largestOnWire {
+		err = fmt.Errorf("the reply is longer than %d MiB", largestOnWire>>20)
+	}
+	return reply, err
+}
+
+// Problem returns the message and type of an error body in any server's shape.
+func Problem(body []byte) (message, kind string, found bool) {
+	p, found := parseProblem(body)
+	return p.Message, p.Type, found
+}
