@@ -89,6 +89,12 @@ func New(location string) (*Client, error) {
 	return &Client{wire: wire, model: wire.Model()}, nil
 }
 
+// Root is the server's URL.
+func (c *Client) Root() string { return c.wire.Root() }
+
+// Name is the same for two clients of one model on one server.
+func (c *Client) Name() string { return strings.Replace(c.Root(), "//localhost", "//127.0.0.1", 1) + "#" + c.wire.Model() }
+
 // Host is the server's machine.
 func (c *Client) Host() string {
 	location, _ := url.Parse(c.wire.Root()) // NewWire has parsed it

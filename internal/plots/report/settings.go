@@ -67,4 +67,3 @@ func settingText(setting any) string {
 		return fmt.Sprint(value.Interface())
 	}
 }
-

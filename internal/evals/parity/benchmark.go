@@ -1,0 +1,104 @@
+package parity
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/moeval/moeval/internal/engine/probe"
+	"github.com/moeval/moeval/internal/results/campaign"
+	"github.com/moeval/moeval/internal/results/manifest"
+)
+
+func (t *trial) benchmarkSteps() []step {
+	steps := []step{{name: "rates", run: t.rates}}
+	if t.plan.options.Best != nil {
+		steps = append(steps, step{name: "best", optional: t.plan.options.NewBest, run: t.best})
+	}
+	return t.served(steps...)
+}
+
+// rates times whole requests, which every dialect allows and no server can misreport. Each run has a prompt that
+// no cache holds, with one token; and a short prompt, with one token and with many. The one-token request on the
+// short prompt is the fixed cost, which is taken from the other two.
+func (t *trial) rates(ctx context.Context) (string, error) {
+	plan, s := t.cell.Benchmark, &sizer{trial: t}
+	rates := &campaign.Rates{Workload: campaign.Workload{
+		Cell: t.cell.ID, Hardware: t.plan.options.Processor + ", " + t.plan.options.ISA,
+		ContextLength: plan.ContextLength, PromptTokens: plan.PromptTokens, GenerationTokens: plan.GenerationTokens,
+	}}
+	if t.cell.Model != "" {
+		rates.Model = manifest.BaseName(t.cell.Model)
+	}
+	if t.location != "" {
+		rates.Hardware = t.client.Host()
+	}
+	seed := func() int { return 100_000 + rand.IntN(800_000) } // a running server may remember an earlier campaign
+	var long, short, decoded []probe.Reply
+	for run := range plan.Runs + 1 {
+		_, prefill, err := s.ask(ctx, seed(), plan.PromptTokens*95/100, plan.PromptTokens*105/100+16, func(l ledger) probe.Chat {
+			return probe.Chat{Messages: l.askFor(0), MaxTokens: 1}
+		})
+		if err != nil {
+			return "", err
+		} else if prefill.Cached != nil && *prefill.Cached > prefill.Usage.Prompt/2 {
+			return "", fmt.Errorf("it took %d tokens of a new prompt of %d from its cache", *prefill.Cached, prefill.Usage.Prompt)
+		}
+		var replies [2]probe.Reply
+		for i, tokens := range []int{1, plan.GenerationTokens} {
+			chat := probe.Chat{Messages: asked(fmt.Sprintf("Story %d: write a very long story about a ferry.", seed())), MaxTokens: tokens, Endless: true}
+			replies[i], err = t.client.Chat(ctx, chat)
+			if err := cmp.Or(err, t.accounted(replies[i], tokens)); err != nil {
+				return "", err
+			} else if count := replies[i].Usage.Completion; count < tokens {
+				return "", fmt.Errorf("a decode ended after %d of %d tokens", count, tokens)
+			}
+		}
+		if run > 0 { // the first warms the server up
+			long, short, decoded = append(long, prefill), append(short, replies[0]), append(decoded, replies[1])
+		}
+	}
+	fixed := slices.MinFunc(short, func(a, b probe.Reply) int { return cmp.Compare(a.Seconds, b.Seconds) })
+	rate := func(whole, part int, seconds float64) float64 {
+		// A difference that is small beside its terms would be mostly noise.
+		if seconds < 1.5*fixed.Seconds || whole <= part {
+			rates.LowerBound = true
+			return float64(whole) / seconds
+		}
+		return float64(whole-part) / (seconds - fixed.Seconds)
+	}
+	for run := range long {
+		rates.PrefillRuns = append(rates.PrefillRuns, rate(computed(long[run]), computed(fixed), long[run].Seconds))
+		rates.DecodeRuns = append(rates.DecodeRuns, rate(plan.GenerationTokens, 1, decoded[run].Seconds))
+	}
+	rates.Prefill, rates.Decode, t.Rates = median(rates.PrefillRuns), median(rates.DecodeRuns), rates
+	return fmt.Sprintf("prefill %.1f and decode %.1f tokens a second, the medians of %d runs", rates.Prefill, rates.Decode, plan.Runs), nil
+}
+
+// computed counts the prompt's tokens that did not come from a cache, as a template's first ones do.
+func computed(reply probe.Reply) int { return reply.Usage.Prompt - *cmp.Or(reply.Cached, new(0)) }
+
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+func (t *trial) best(context.Context) (string, error) {
+	if t.Rates == nil {
+		return "", notRun("no rates were measured")
+	}
+	o, rates := t.plan.options, t.Rates
+	record := o.Best.Find(rates.Workload)
+	if record == nil {
+		return "", notRun("--best has no rates for this cell, model, hardware and workload: --update-best stores them")
+	}
+	rates.BestPrefill, rates.BestDecode = new(record.Prefill), new(record.Decode)
+	prefill, decode := 100*rates.Prefill/record.Prefill, 100*rates.Decode/record.Decode
+	detail := fmt.Sprintf("prefill is at %.1f %% of its best and decode at %.1f %%", prefill, decode)
+	if min(prefill, decode) < 100-o.Tolerance {
+		return "", fmt.Errorf("%s, and %g %% is needed", detail, 100-o.Tolerance)
+	}
+	return detail, nil
+}
