@@ -110,8 +110,8 @@ func TestRealBenchmarksWithTheBuiltInEngine(t *testing.T) {
 	})
 }
 
-func TestRealBenchmarksThroughLlamaServer(t *testing.T) {
-	testenv.Program(t, "llama-server")
+func smolAsQ8(t *testing.T) string {
+	t.Helper()
 	python, gguf := testenv.Program(t, "python3"), filepath.Join(t.TempDir(), "model.gguf")
 	if exec.CommandContext(t.Context(), python, "-c", "import gguf").Run() != nil {
 		t.Skip("needs python3 with the gguf package")
@@ -125,6 +125,12 @@ func TestRealBenchmarksThroughLlamaServer(t *testing.T) {
 	if output, err := exec.CommandContext(t.Context(), testenv.Program(t, "llama-quantize"), whole, gguf, "Q8_0").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
+	return gguf
+}
+
+func TestRealBenchmarksThroughLlamaServer(t *testing.T) {
+	testenv.Program(t, "llama-server")
+	gguf := smolAsQ8(t)
 	url := servertest.StartLlama(t, gguf, "--threads", "2")
 	t.Run("as the coder", func(t *testing.T) {
 		runBenchmarks(t, gguf, url, func(t *testing.T, content results.Folder) {

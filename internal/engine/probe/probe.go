@@ -93,7 +93,9 @@ func New(location string) (*Client, error) {
 func (c *Client) Root() string { return c.wire.Root() }
 
 // Name is the same for two clients of one model on one server.
-func (c *Client) Name() string { return strings.Replace(c.Root(), "//localhost", "//127.0.0.1", 1) + "#" + c.wire.Model() }
+func (c *Client) Name() string {
+	return strings.Replace(c.Root(), "//localhost", "//127.0.0.1", 1) + "#" + c.wire.Model()
+}
 
 // Host is the server's machine.
 func (c *Client) Host() string {

@@ -45,9 +45,10 @@ type Plan struct {
 	Document campaign.Document
 	Warnings []string
 
-	options Options
-	short   bool
-	trials  []*trial
+	options  Options
+	short    bool
+	launched string // the dialect whose flags a program gets
+	trials   []*trial
 }
 
 // portPlaceholder stands in a plan's commands for the port that each server is given when it starts.
@@ -113,14 +114,11 @@ func (p *Plan) warn(text string) {
 
 // chooseDialect settles that of a program, whose flags are needed before it can be asked.
 func (p *Plan) chooseDialect() {
-	o := &p.options
-	if o.URL != "" {
-		return
-	}
-	if o.Dialect = cmp.Or(o.Dialect, probe.DialectOf(o.Program)); o.Dialect == "" && !p.short {
-		o.Dialect = probe.Llaminar
-	} else if o.Dialect == "" {
-		if o.Dialect = probe.LlamaServer; o.Program != "" {
+	o := p.options
+	if p.launched = cmp.Or(o.Dialect, probe.DialectOf(o.Program)); p.launched == "" && !p.short {
+		p.launched = probe.Llaminar
+	} else if p.launched == "" {
+		if p.launched = probe.LlamaServer; o.Program != "" {
 			p.warn("the name of " + o.Program + " does not tell its dialect, so it gets llama-server's flags: --dialect chooses others")
 		}
 	}
@@ -222,7 +220,7 @@ func (t *trial) outline() error {
 		if t.cell.Model == "" && o.Program != "" {
 			return fmt.Errorf("cell %q names no model, so no server can be started for it: add \"model\", or give --url", t.cell.ID)
 		}
-		t.Dialect, t.Command = o.Dialect, t.command(portPlaceholder)
+		t.Dialect, t.Command = t.plan.launched, t.command(portPlaceholder)
 	}
 	t.steps = t.declare(t)
 	for _, step := range t.steps {
@@ -232,6 +230,5 @@ func (t *trial) outline() error {
 }
 
 func (t *trial) command(port string) []string {
-	o := t.plan.options
-	return probe.Command(o.Dialect, cmp.Or(o.Program, "SERVER"), cmp.Or(t.cell.Model, "MODEL"), t.serving.Arguments, t.serving.ContextLength, port)
+	return probe.Command(t.plan.launched, cmp.Or(t.plan.options.Program, "SERVER"), cmp.Or(t.cell.Model, "MODEL"), t.serving.Arguments, t.serving.ContextLength, port)
 }

@@ -45,6 +45,9 @@ func (t *trial) ready(ctx context.Context) (detail string, err error) {
 	if t.client, err = t.connect(ctx, location, t.plan.options.Dialect); err != nil {
 		return "", t.explain(err)
 	}
+	if t.process != nil && t.client.Dialect == probe.Unknown { // it has taken that dialect's flags
+		t.client.Dialect = t.plan.launched
+	}
 	t.URL, t.Dialect = t.client.Root(), t.client.Dialect
 	return fmt.Sprintf("%s answered after %.1f s", t.Dialect, time.Since(start).Seconds()), nil
 }

@@ -1,0 +1,154 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/moeval/moeval/internal/engine/probe"
+	"github.com/moeval/moeval/internal/engine/probe/probetest"
+	"github.com/moeval/moeval/internal/results/campaign"
+	"github.com/moeval/moeval/internal/testrun"
+)
+
+// living returns those of a mock's processes that still exist.
+func living(t *testing.T, file string) (alive []int) {
+	t.Helper()
+	words := strings.Fields(readText(t, file))
+	if len(words) < 2 {
+		t.Fatal("no server was started")
+	}
+	for _, word := range words {
+		if id, _ := strconv.Atoi(word); syscall.Kill(id, 0) == nil {
+			alive = append(alive, id)
+		}
+	}
+	return alive
+}
+
+func TestCampaignStartsServersInEveryDialect(t *testing.T) {
+	for _, dialect := range probe.Dialects {
+		t.Run(dialect, func(t *testing.T) {
+			isolate(t)
+			plan := writePlan(t, `{"model": "org/name", "server_args": ["--processes", "ids", "$(touch made)"], "cells": [
+				{"id": "quick", "server_args": ["--speculate"], "e2e": true, "benchmark": true, "runtime": {"speculation": true, "control": "serial"}},
+				{"id": "serial"}]}`)
+			printed := moeval(t, 0, "campaign", plan, "--server", probetest.Program(t, dialect), "--cell", "quick", "--out", "run", "--json")
+			d := decode[campaign.Document](t, printed.stdout)
+			if d.CheckCounts != (campaign.Counts{Pass: 19 + 9 + 3 + 7}) || !d.Cells[1].ControlOnly || living(t, "ids") != nil || exists("made") {
+				t.Errorf("got %+v", d.CheckCounts)
+			}
+			block := d.Cells[0].Blocks[0]
+			testrun.Contains(t, readText(t, "run", block.Log), strings.Join(block.Command[1:], " "))
+			checkCampaignFiles(t, "run")
+		})
+	}
+}
+
+func TestAFailedServerIsStoppedAndTheNextCellRuns(t *testing.T) {
+	for _, c := range []struct {
+		fault, limit, check string
+		outcome             campaign.Outcome
+		detail              string
+	}{
+		{"crash at start", "", "ready", campaign.Fail, "ended with status 7; logs/1-e2e.log ends: no such device"},
+		{"never ready", "readiness", "ready", campaign.Timeout, "not ready within 2s"},
+		{"hang", "request", "short_answers", campaign.Timeout, "no whole answer within 2s"},
+		{"hang", "cell", "", campaign.Timeout, "not done within 2s"},
+		{"dies on a long prompt", "", "needle_start", campaign.Fail, "out of memory"},
+		{"ignores SIGTERM", "shutdown", "shutdown", campaign.Timeout, "was killed"},
+		{"crash at the end", "", "shutdown", campaign.Fail, "double free"},
+		{"complains", "", "shutdown", campaign.Fail, "WARN"},
+	} {
+		t.Run(c.fault+" "+c.limit, func(t *testing.T) {
+			t.Parallel()
+			ids, limit := filepath.Join(t.TempDir(), "ids"), ""
+			arguments := []string{"--fault", c.fault}
+			if c.limit != "" {
+				limit, arguments = `"`+c.limit+`_timeout_seconds": 2,`, append(arguments, "--processes", ids)
+			}
+			encoded, _ := json.Marshal(arguments)
+			plan := writePlan(t, `{"model": "m", "cells": [{"id": "bad", %s "e2e": true, "server_args": %s},
+				{"id": "good", "runtime": true, "server_args": ["--processes", %q]}]}`, limit, encoded, ids)
+			printed := moeval(t, statusGate, "campaign", plan, "--server", probetest.Program(t, "llaminar"), "--out", t.TempDir(), "--json")
+			d := decode[campaign.Document](t, printed.stdout)
+			first := d.Cells[0].Findings()[0]
+			if c.check != "" && first.Checks[0] != c.check || d.Cells[0].Outcome != c.outcome || !strings.Contains(first.Detail, c.detail) {
+				t.Errorf("got %v", d.Cells[0].Findings())
+			}
+			if d.CheckCounts.Fail+d.CheckCounts.Timeout != 1 || d.Cells[1].Outcome != campaign.Pass || living(t, ids) != nil {
+				t.Errorf("got %+v, and %v are alive", d.CheckCounts, living(t, ids))
+			}
+		})
+	}
+}
+
+func TestACampaignInWhichNothingRanIsNoSuccess(t *testing.T) {
+	isolate(t)
+	printed := moeval(t, statusGate, "campaign", writePlan(t, `{"model": "absent.gguf"}`), "--server", probetest.Program(t, "vllm"), "--out", "run")
+	testrun.Contains(t, printed.stdout, "Nothing ran", "there is no model at absent.gguf")
+	testrun.Contains(t, readText(t, "run", "junit.xml"), `failures="1"`)
+}
+
+func await(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	for ; !holds(); time.Sleep(10 * time.Millisecond) {
+		if ctx.Err() != nil {
+			t.Fatal("waited in vain for", what)
+		}
+	}
+}
+
+const asMoeval = "MOEVAL_TEST_AS_PROGRAM"
+
+// TestAsProgram is moeval itself in the process that startMoeval starts.
+func TestAsProgram(t *testing.T) {
+	if text := os.Getenv(asMoeval); text != "" {
+		os.Args = append([]string{"moeval"}, decode[[]string](t, text)...)
+		main()
+	}
+	t.Skip("runs only in a process of its own")
+}
+
+func startMoeval(t *testing.T, arguments ...string) *exec.Cmd {
+	t.Helper()
+	self, err := os.Executable()
+	testrun.Must(t, err)
+	encoded, _ := json.Marshal(arguments)
+	child := exec.CommandContext(t.Context(), self, "-test.run", "^TestAsProgram$")
+	child.Env, child.Stdout, child.SysProcAttr = append(os.Environ(), asMoeval+"="+string(encoded)), io.Discard, &syscall.SysProcAttr{Setpgid: true}
+	testrun.Must(t, child.Start())
+	return child
+}
+
+func TestNoServerOutlivesMoeval(t *testing.T) {
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGKILL} {
+		t.Run(signal.String(), func(t *testing.T) {
+			isolate(t)
+			plan := writePlan(t, `{"model": "m", "server_args": ["--fault", "hang", "--processes", "ids"]}`)
+			child := startMoeval(t, "campaign", plan, "--server", probetest.Program(t, "llama-server"), "--out", "run")
+			await(t, "the server", func() bool { return exists("run/exchanges.jsonl") })
+			if len(living(t, "ids")) != 2 {
+				t.Fatal("the server and its helper are not running")
+			}
+			testrun.Must(t, syscall.Kill(-child.Process.Pid, signal)) // to the group, as a terminal sends it
+			if _ = child.Wait(); signal == syscall.SIGKILL {
+				await(t, "the server's end", func() bool { return living(t, "ids") == nil })
+			} else if status := child.ProcessState.ExitCode(); status != statusInterrupted || living(t, "ids") != nil {
+				t.Errorf("status %d, and %v are alive", status, living(t, "ids"))
+			}
+		})
+	}
+}
