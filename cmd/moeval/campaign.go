@@ -32,7 +32,7 @@ func newCampaign(arguments []string) *cobra.Command {
 
 A cell has up to four blocks of checks: e2e (behaviour, long contexts and tools), runtime (the same tokens
 with and without the cache and speculation), benchmark (rates) and cross_host_e2e (e2e against a URL).
-The least manifest is {"model": "model.gguf"}. The exit status is 3 unless every chosen cell passes.`,
+The least manifest is {"model": "model.gguf"}. The exit status is 3 unless every cell that is run passes.`,
 		Example: `  moeval campaign docs/llama-server.json --dry-run
   moeval campaign docs/llama-server.json --server llama-server --models ~/models
   moeval campaign plan.json --cell mine --url http://localhost:8080 --control-url http://localhost:8081

@@ -90,8 +90,9 @@ func TestCampaignKeepsBestRatesAndRecordedTokens(t *testing.T) {
 	best := decode[campaign.Best](t, readText(t, "best.json"))
 	raised := strings.Replace(readText(t, "best.json"), `"decode_tok_s": `, `"decode_tok_s": 99999999`, 1)
 	testrun.Must(t, os.WriteFile("best.json", []byte(raised), 0o600))
-	printed := moeval(t, statusGate, "campaign", plan, "--url", serial, "--best", "best.json", "--update-best")
-	testrun.Contains(t, printed.stdout+printed.stderr, "of its best", "are not stored")
+	testrun.Contains(t, moeval(t, statusGate, "campaign", plan, "--url", serial, "--best", "best.json", "--json").stdout, "of its best")
+	wrong := probetest.Start(t, probetest.Config{Dialect: "sglang", Fault: "changed token"})
+	testrun.Contains(t, moeval(t, statusGate, "campaign", plan, "--url", wrong, "--best", "best.json", "--update-best").stderr, "are not stored")
 	if after := decode[campaign.Best](t, readText(t, "best.json")); len(after.Records) != 1 || after.Records[0].Prefill != best.Records[0].Prefill {
 		t.Errorf("got %+v", after)
 	}
@@ -112,26 +113,28 @@ func TestAFluentButWrongServerLosesAgreement(t *testing.T) {
 		return ids
 	}
 	distributions := servertest.Serving("vllm", opened, 0).LogProbabilities
-	// The server takes the ref's first choice, but at every so many positions its last.
-	wrongEvery := func(period int) func([]int32) int32 {
+	choose := func(pick func([]float64) float64) func([]int32) int32 {
 		return func(tokens []int32) int32 {
 			if len(tokens) > 200 { // the built-in requests, which are not scored
 				return 5
 			}
 			all := distributions(append(slices.Clone(tokens), 0))
-			last := all[len(all)-1]
-			if len(tokens)%period == 0 {
-				return int32(slices.Index(last, slices.Min(last)))
-			}
-			return int32(slices.Index(last, slices.Max(last)))
+			return int32(slices.Index(all[len(all)-1], pick(all[len(all)-1])))
 		}
 	}
-	plan := writePlan(t, `{"id": "a", "runtime": {"max_tokens": 1}}`)
-	url := probetest.Start(t, probetest.Config{Dialect: "llama-server", Encode: encode, Next: wrongEvery(4)})
-	arguments := []string{"campaign", plan, "--ref", "demo", "--precision", "exact", "--json", "--url"}
-	block := decode[campaign.Document](t, moeval(t, statusGate, append(arguments, url)...).stdout).Cells[0].Blocks[0]
-	if got := block.Agreement; got == nil || got.Tokens != 256 || got.Top1 != 75 || got.Top5 != 75 || got.MeanGap <= 0 || block.Check("agreement").Outcome != campaign.Fail {
-		t.Errorf("got %+v and %+v", got, block.Check("agreement"))
+	arguments := []string{"campaign", writePlan(t, `{"id": "a", "runtime": {"max_tokens": 1}}`), "--ref", "demo", "--precision", "exact", "--json", "--url"}
+	score := func(status int, next func([]int32) int32) *campaign.Agreement {
+		url := probetest.Start(t, probetest.Config{Dialect: "llama-server", Encode: encode, Next: next})
+		return decode[campaign.Document](t, moeval(t, status, append(arguments, url)...).stdout).Cells[0].Blocks[0].Agreement
+	}
+	if got := score(0, choose(slices.Max)); got.Top1 != 100 || got.MeanGap != 0 {
+		t.Errorf("the ref's own choices get %+v", got)
+	}
+	if got := score(statusGate, choose(slices.Min)); got.Top1 != 0 || got.Top5 != 0 || got.MeanGap < 1 {
+		t.Errorf("its last choices get %+v", got)
+	}
+	if got := score(statusGate, func([]int32) int32 { return 40 }); got.Tokens != 4*3 {
+		t.Errorf("a server that is stuck gets %+v", got)
 	}
 	other := probetest.Start(t, probetest.Config{Dialect: "vllm"})
 	testrun.Contains(t, moeval(t, statusGate, append(arguments, other)...).stdout, "--ref is another model")

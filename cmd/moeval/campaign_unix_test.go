@@ -68,6 +68,7 @@ func TestAFailedServerIsStoppedAndTheNextCellRuns(t *testing.T) {
 		{"dies on a long prompt", "", "needle_start", campaign.Fail, "out of memory"},
 		{"ignores SIGTERM", "shutdown", "shutdown", campaign.Timeout, "was killed"},
 		{"crash at the end", "", "shutdown", campaign.Fail, "double free"},
+		{"leaves its helper", "", "shutdown", campaign.Fail, "left processes behind"},
 		{"complains", "", "shutdown", campaign.Fail, "WARN"},
 	} {
 		t.Run(c.fault+" "+c.limit, func(t *testing.T) {
@@ -75,7 +76,10 @@ func TestAFailedServerIsStoppedAndTheNextCellRuns(t *testing.T) {
 			ids, limit := filepath.Join(t.TempDir(), "ids"), ""
 			arguments := []string{"--fault", c.fault}
 			if c.limit != "" {
-				limit, arguments = `"`+c.limit+`_timeout_seconds": 2,`, append(arguments, "--processes", ids)
+				limit = `"` + c.limit + `_timeout_seconds": 2,`
+			}
+			if c.limit != "" || c.check == "shutdown" && c.fault != "crash at the end" {
+				arguments = append(arguments, "--processes", ids)
 			}
 			encoded, _ := json.Marshal(arguments)
 			plan := writePlan(t, `{"model": "m", "cells": [{"id": "bad", %s "e2e": true, "server_args": %s},
@@ -90,6 +94,15 @@ func TestAFailedServerIsStoppedAndTheNextCellRuns(t *testing.T) {
 				t.Errorf("got %+v, and %v are alive", d.CheckCounts, living(t, ids))
 			}
 		})
+	}
+}
+
+func TestAServerBehindAScript(t *testing.T) {
+	isolate(t)
+	testrun.Must(t, os.WriteFile("start", []byte("#!/bin/sh\n"+probetest.Program(t, "llama-server")+` "$@"`+"\nexit 9\n"), 0o700))
+	plan := writePlan(t, `{"model": "m", "runtime": true, "server_args": ["--processes", "ids"]}`)
+	if testrun.Contains(t, moeval(t, 0, "campaign", plan, "--server", "./start").stderr, "does not tell its dialect"); living(t, "ids") != nil {
+		t.Error("the server is alive")
 	}
 }
 

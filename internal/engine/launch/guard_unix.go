@@ -119,12 +119,17 @@ func (f *family) watch(signals <-chan os.Signal) {
 		}
 	}()
 	var ended time.Time
+	asked := false
 	for !f.gone() {
 		var tick <-chan time.Time
 		if f.exit != nil {
+			// A script that does not pass the signal on dies of it, and its server is then asked in turn.
+			script := asked && f.exit.Signal == terminated
 			if ended.IsZero() {
-				ended = time.Now()
-			} else if time.Since(ended) > grace {
+				if ended = time.Now(); script {
+					f.signal(syscall.SIGTERM)
+				}
+			} else if !script && time.Since(ended) > grace {
 				return
 			}
 			tick = time.After(10 * pollPause)
@@ -134,7 +139,9 @@ func (f *family) watch(signals <-chan os.Signal) {
 			if !open {
 				return
 			}
-			f.signal(syscall.SIGTERM)
+			if asked = true; f.exit == nil { // stopping its helpers is the server's own work
+				_ = syscall.Kill(f.group, syscall.SIGTERM)
+			}
 		case <-signals:
 			return
 		case <-changes:

@@ -63,7 +63,7 @@ type Process struct {
 	orders io.WriteCloser
 }
 
-// Stop sends SIGTERM to the server's group, and kills what is left when the context ends.
+// Stop sends SIGTERM to the server, and kills what is left when the context ends.
 func (p *Process) Stop(ctx context.Context) Exit {
 	_, _ = p.orders.Write([]byte{0}) // it fails if the server has already ended
 	select {

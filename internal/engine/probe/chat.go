@@ -59,6 +59,9 @@ func (c *Client) complete(ctx context.Context, body Object) (Reply, error) {
 	}
 	reply, err := answer.read()
 	reply.Seconds = seconds
+	if c.Dialect == Unknown && (reply.Summary != nil || reply.Usage != nil && reply.Usage.Window != nil) {
+		c.Dialect = Llaminar
+	}
 	return reply, err
 }
 

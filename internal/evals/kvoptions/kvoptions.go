@@ -15,8 +15,10 @@ import (
 
 // The parts that can be skipped.
 const (
-	Instruction, Arithmetic, Passkey = "instruction", "arithmetic", "passkey"
-	LongBench                        = "longbench"
+	Instruction = "instruction"
+	Arithmetic  = "arithmetic"
+	Passkey     = "passkey"
+	LongBench   = "longbench"
 )
 
 // Parts lists them.

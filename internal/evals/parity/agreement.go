@@ -25,11 +25,11 @@ type Ref struct {
 
 const (
 	agreementTokens = 64
-	leastScored     = 32
+	leastGenerated  = 32
 )
 
-// The manifest's requests are sampled, so even a right server would part from the ref's first choice on them.
-// These are greedy, and open enough that a wrong one cannot agree by reciting.
+// A manifest's requests may be sampled, and then even a right server parts from the ref's first choice. These
+// are greedy, and open enough that a wrong one cannot agree by reciting.
 var agreementPrompts = []string{
 	"Describe a market town on a rainy morning.",
 	"Explain why a bicycle is easier to balance when it moves.",
@@ -38,7 +38,6 @@ var agreementPrompts = []string{
 }
 
 func (t *trial) agreementStep() step {
-	var replies []probe.Reply
 	return step{
 		name: "agreement",
 		run: func(ctx context.Context) (string, error) {
@@ -50,28 +49,35 @@ func (t *trial) agreementStep() step {
 				} else if len(reply.Prompt) == 0 || len(reply.Completion) == 0 {
 					return "", unsupported("the server does not give the token ids of both prompt and reply")
 				}
-				replies = append(replies, reply)
+				t.greedy = append(t.greedy, campaign.Generation{Prompt: reply.Prompt, Completion: reply.Completion})
 			}
 			return "", nil
 		},
 		// The server's memory is free by then.
-		later: func(ctx context.Context) (string, error) { return t.agreement(ctx, replies) },
+		later: t.agreement,
 	}
 }
 
-func (t *trial) agreement(ctx context.Context, replies []probe.Reply) (string, error) {
+func (t *trial) agreement(ctx context.Context) (string, error) {
 	o := t.plan.options
 	var sequences []stream.Sequence
-	for at, reply := range replies {
+	generated := 0
+	for at, reply := range t.greedy {
 		sequence := stream.Sequence{Tokens: slices.Concat(reply.Prompt, reply.Completion)}
 		if !o.Ref.reads(sequence.Tokens, agreementPrompts[at]) {
 			return "", notRun("the ref's tokenizer does not read the server's ids as the prompt that was sent: --ref is another model")
 		} else if o.Ref.Context > 0 && len(sequence.Tokens) > o.Ref.Context {
 			return "", notRun("a reply and its prompt have %d tokens, and the ref takes %d", len(sequence.Tokens), o.Ref.Context)
 		}
+		// Any model carries on a loop that it is shown, so repeats would hide a server that is stuck.
+		seen := map[[3]int32]bool{}
 		for position := len(reply.Prompt); position < len(sequence.Tokens); position++ {
-			sequence.Scored = append(sequence.Scored, int32(position))
+			var run [3]int32
+			if copy(run[:], sequence.Tokens[max(position-2, 0):position+1]); !seen[run] {
+				seen[run], sequence.Scored = true, append(sequence.Scored, int32(position))
+			}
 		}
+		generated += len(reply.Completion)
 		sequences = append(sequences, sequence)
 	}
 	agreement, err := o.Ref.score(ctx, sequences)
@@ -82,8 +88,8 @@ func (t *trial) agreement(ctx context.Context, replies []probe.Reply) (string, e
 	detail := fmt.Sprintf("%.1f %% of %d greedy tokens are the ref's first choice", agreement.Top1, agreement.Tokens)
 	if agreement.Top1 < o.MinAgreement {
 		return "", fmt.Errorf("%s, and %g %% is needed", detail, o.MinAgreement)
-	} else if agreement.Tokens < leastScored {
-		return "", fmt.Errorf("it gave %d tokens in all, and %d are needed as evidence", agreement.Tokens, leastScored)
+	} else if generated < leastGenerated {
+		return "", fmt.Errorf("it gave %d tokens in all, and %d are needed as evidence", generated, leastGenerated)
 	}
 	return detail, nil
 }
@@ -128,8 +134,5 @@ func (r *Ref) score(ctx context.Context, sequences []stream.Sequence) (*campaign
 		err = errors.New("its probabilities are not finite")
 	}
 	top, count := metrics.Mean(first), float64(len(tokens))
-	if top.CI != nil {
-		top.CI = &metrics.Interval{max(0, top.CI[0]), min(100, top.CI[1])}
-	}
-	return &campaign.Agreement{Tokens: len(tokens), Top1: top.Value, Top1CI: top.CI, Top5: five / count, MeanGap: gap / count}, err
+	return &campaign.Agreement{Tokens: len(tokens), Top1: top.Value, Top1CI: top.CI.Clamp(0, 100), Top5: five / count, MeanGap: gap / count}, err
 }

@@ -185,6 +185,9 @@ func (t *trial) streaming(ctx context.Context) (string, error) {
 }
 
 func (t *trial) badRequests(ctx context.Context) (string, error) {
+	if err := t.takesChats(ctx); err != nil {
+		return "", err
+	}
 	err := t.client.SendBroken(ctx, `{"messages": [{"role": `)
 	// llama-server reports JSON that it cannot parse as an error of its own, but names the cause.
 	refusal, refused := errors.AsType[*probe.Refusal](err)
@@ -197,6 +200,14 @@ func (t *trial) badRequests(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("a chat without messages: %w", err)
 	}
 	return "broken JSON and a chat without messages are refused", nil
+}
+
+// takesChats comes before a refusal is counted, which shows nothing of a server that refuses everything.
+func (t *trial) takesChats(ctx context.Context) error {
+	if _, err := t.client.Chat(ctx, probe.Chat{Messages: questions[0].messages, MaxTokens: 1}); err != nil {
+		return fmt.Errorf("a sound request: %w", err)
+	}
+	return nil
 }
 
 // refused returns nil if an error is a server's proper answer to a bad request.

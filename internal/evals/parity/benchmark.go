@@ -61,20 +61,26 @@ func (t *trial) rates(ctx context.Context) (string, error) {
 		}
 	}
 	fixed := slices.MinFunc(short, func(a, b probe.Reply) int { return cmp.Compare(a.Seconds, b.Seconds) })
-	rate := func(whole, part int, seconds float64) float64 {
-		// A difference that is small beside its terms would be mostly noise.
-		if seconds < 1.5*fixed.Seconds || whole <= part {
-			rates.LowerBound = true
-			return float64(whole) / seconds
-		}
-		return float64(whole-part) / (seconds - fixed.Seconds)
-	}
-	for run := range long {
-		rates.PrefillRuns = append(rates.PrefillRuns, rate(computed(long[run]), computed(fixed), long[run].Seconds))
-		rates.DecodeRuns = append(rates.DecodeRuns, rate(plan.GenerationTokens, 1, decoded[run].Seconds))
-	}
+	rates.PrefillRuns, rates.PrefillIsBound = ratesOf(long, fixed, computed)
+	rates.DecodeRuns, rates.DecodeIsBound = ratesOf(decoded, fixed, func(reply probe.Reply) int { return reply.Usage.Completion })
+	rates.LowerBound = rates.PrefillIsBound || rates.DecodeIsBound
 	rates.Prefill, rates.Decode, t.Rates = median(rates.PrefillRuns), median(rates.DecodeRuns), rates
-	return fmt.Sprintf("prefill %.1f and decode %.1f tokens a second, the medians of %d runs", rates.Prefill, rates.Decode, plan.Runs), nil
+	atLeast := map[bool]string{true: "at least "}
+	return fmt.Sprintf("prefill %s%.1f and decode %s%.1f tokens a second, the medians of %d runs",
+		atLeast[rates.PrefillIsBound], rates.Prefill, atLeast[rates.DecodeIsBound], rates.Decode, plan.Runs), nil
+}
+
+// ratesOf leaves the fixed cost in all runs if it is most of any, since the difference would be mostly noise.
+func ratesOf(runs []probe.Reply, fixed probe.Reply, tokens func(probe.Reply) int) (rates []float64, lowerBounds bool) {
+	lowerBounds = slices.ContainsFunc(runs, func(run probe.Reply) bool { return run.Seconds < 1.5*fixed.Seconds || tokens(run) <= tokens(fixed) })
+	for _, run := range runs {
+		if lowerBounds {
+			rates = append(rates, float64(tokens(run))/run.Seconds)
+		} else {
+			rates = append(rates, float64(tokens(run)-tokens(fixed))/(run.Seconds-fixed.Seconds))
+		}
+	}
+	return rates, lowerBounds
 }
 
 // computed counts the prompt's tokens that did not come from a cache, as a template's first ones do.
@@ -97,8 +103,10 @@ func (t *trial) best(context.Context) (string, error) {
 	rates.BestPrefill, rates.BestDecode = new(record.Prefill), new(record.Decode)
 	prefill, decode := 100*rates.Prefill/record.Prefill, 100*rates.Decode/record.Decode
 	detail := fmt.Sprintf("prefill is at %.1f %% of its best and decode at %.1f %%", prefill, decode)
-	if min(prefill, decode) < 100-o.Tolerance {
-		return "", fmt.Errorf("%s, and %g %% is needed", detail, 100-o.Tolerance)
+	if least := 100 - o.Tolerance; prefill < least && !rates.PrefillIsBound || decode < least && !rates.DecodeIsBound {
+		return "", fmt.Errorf("%s, and %g %% is needed", detail, least)
+	} else if min(prefill, decode) < least {
+		return "", notRun("%s, but the requests are too quick to give more than lower bounds: raise prompt_tokens and generation_tokens", detail)
 	}
 	return detail, nil
 }

@@ -34,6 +34,9 @@ func (g *generating) control(ctx context.Context) (string, error) {
 		}
 		total += len(got.Completion)
 	}
+	if !slices.ContainsFunc(control, func(want campaign.Generation) bool { return want.Drafted != nil }) {
+		source += ", which is taken to be serial: it gives no count of drafts"
+	}
 	return fmt.Sprintf("all %d tokens equal those of %s", total, source), nil
 }
 

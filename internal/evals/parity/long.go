@@ -137,6 +137,9 @@ func (t *trial) overLimit(ctx context.Context) (string, error) {
 	if err := t.sameWindow(t.client.Window); err != nil {
 		return "", err
 	}
+	if err := t.takesChats(ctx); err != nil {
+		return "", err
+	}
 	window := t.serving.ContextLength
 	words := max(window+512, window*135/100)
 	_, err := t.client.Chat(ctx, probe.Chat{Messages: asked(strings.Repeat("river stone ", (words+1)/2)), MaxTokens: 8})

@@ -1,6 +1,7 @@
 package parity
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -209,7 +210,7 @@ func TestRatesAgainstTheirBest(t *testing.T) {
 		passes          bool
 	}{{100, 10, true}, {90.1, 9.01, true}, {89.9, 20, false}, {200, 8.99, false}} {
 		options.Best.Records = []campaign.Record{{Workload: rates.Workload, Prefill: 100, Decode: 10}}
-		rates.Prefill, rates.Decode = c.prefill, c.decode
+		rates.Prefill, rates.Decode, rates.PrefillIsBound, rates.DecodeIsBound = c.prefill, c.decode, false, false
 		if _, err := (&trial{Block: &campaign.Block{Rates: rates}, plan: &Plan{options: options}}).best(t.Context()); (err == nil) != c.passes {
 			t.Errorf("%+v: got %v", c, err)
 		}
@@ -263,5 +264,33 @@ func TestLongLists(t *testing.T) {
 		if _, err := judgeList(c.text, c.tokens, 2048); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("want %q, got %v", c.want, err)
 		}
+	}
+}
+
+func TestALowerBoundIsNoSlowdown(t *testing.T) {
+	reply := func(tokens int, seconds float64) probe.Reply {
+		return probe.Reply{Usage: &probe.Usage{Prompt: tokens}, Seconds: seconds}
+	}
+	if rates, bound := ratesOf([]probe.Reply{reply(110, 3), reply(110, 5)}, reply(10, 1), computed); bound || !slices.Equal(rates, []float64{50, 25}) {
+		t.Errorf("got %v", rates)
+	}
+	if rates, bound := ratesOf([]probe.Reply{reply(110, 1.25), reply(110, 5)}, reply(10, 1), computed); !bound || !slices.Equal(rates, []float64{88, 22}) {
+		t.Errorf("got %v", rates)
+	}
+	best := &campaign.Best{Records: []campaign.Record{{Prefill: 100, Decode: 10}}}
+	own := &trial{Block: &campaign.Block{Rates: &campaign.Rates{Prefill: 50, Decode: 10, PrefillIsBound: true}}, plan: &Plan{options: Options{Best: best}}}
+	if _, err := own.best(t.Context()); !errors.As(err, new(*shortfall)) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestEvidenceThatShowsNothing(t *testing.T) {
+	const unrelated = `{"id": "cell", "runtime": {"max_tokens": 4, "requests": [
+		{"id": "a", "prefix": "fresh", "body": {"messages": [{"role": "user", "content": "one two three four five six"}]}},
+		{"id": "b", "prefix": "partial", "body": {"messages": [{"role": "user", "content": "one two seven eight"}]}}]}}`
+	expect(t, runText(t, unrelated, Options{URL: probetest.Start(t, probetest.Config{Dialect: probe.LlamaServer})}), "prefix_partial=not_run")
+	d := runText(t, `{"id": "cell", "e2e": true}`, Options{URL: probetest.Start(t, probetest.Config{Dialect: probe.VLLM, Fault: "refuses everything"})})
+	if d.CheckCounts.Pass != 1 {
+		t.Errorf("%d checks pass, and only ready should", d.CheckCounts.Pass)
 	}
 }

@@ -15,7 +15,7 @@ import (
 // prefix checks what the cache did for the requests of one kind.
 func (g *generating) prefix(kind string) (string, error) {
 	var seen []string
-	for at, request := range g.Generation.Requests {
+	for at, request := range g.Requests {
 		if request.Prefix != kind {
 			continue
 		}
@@ -47,9 +47,10 @@ func (g *generating) cached(reply probe.Reply) *int {
 
 func (g *generating) judgeReuse(kind string, at, cached, length int) error {
 	// Shared is what the prompt has in common with an earlier one, and most with an earlier one and its reply.
-	prompt, shared, most := g.replies[at].Prompt, 0, 0
+	prompt, shared, most, extends := g.replies[at].Prompt, 0, 0, false
 	for _, earlier := range g.replies[:at] {
-		shared = max(shared, campaign.CommonPrefix(prompt, earlier.Prompt))
+		common := campaign.CommonPrefix(prompt, earlier.Prompt)
+		shared, extends = max(shared, common), extends || common >= max(len(earlier.Prompt)-replyHeader, len(earlier.Prompt)*3/4)
 		most = max(most, campaign.CommonPrefix(prompt, slices.Concat(earlier.Prompt, earlier.Completion)))
 	}
 	switch {
@@ -59,6 +60,10 @@ func (g *generating) judgeReuse(kind string, at, cached, length int) error {
 		return errors.New("a fresh prompt must reuse none")
 	case kind == manifest.Fresh:
 		return nil
+	case kind == manifest.Partial && len(prompt) > 0 && !extends:
+		return notRun("its prompt does not begin with an earlier request's, so it shows nothing")
+	case cached <= 0 && (g.Dialect == probe.VLLM || g.Dialect == probe.SGLang):
+		return errors.New("the cache was not used; if its blocks are longer than the prompt, as a hybrid model's may be, give longer requests")
 	case cached <= 0:
 		return errors.New("the cache was not used")
 	case cached > length:
@@ -77,8 +82,8 @@ func (g *generating) judgeReuse(kind string, at, cached, length int) error {
 	return nil
 }
 
-// largestBlock is the most tokens that a page of a paged cache is taken to hold.
-const largestBlock = 256
+// replyHeader is the most tokens at a prompt's end that a template may write otherwise once a reply follows.
+const replyHeader = 16
 
 // covers reports whether a cache reused as much of a prefix as its kind can. Llaminar keeps the last logits, the
 // others compute the last token again, and paged caches reuse whole blocks.
@@ -88,8 +93,9 @@ func (g *generating) covers(cached, length int) bool {
 	} else if cached >= length-1 || g.Dialect == probe.LlamaServer {
 		return cached >= length-1
 	}
-	for block := 2; block <= largestBlock; block *= 2 {
-		if cached == (length-1)/block*block {
+	for block := 2; block <= cached; block++ {
+		// A hybrid model's blocks are as large as its recurrent state.
+		if usual := block&(block-1) == 0 || block > 256 && block%16 == 0; usual && cached == (length-1)/block*block {
 			return true
 		}
 	}

@@ -50,7 +50,8 @@ type trial struct {
 	process *launch.Process
 	logPath string
 	current *campaign.Check
-	pending []int // the steps that await their later part
+	greedy  []campaign.Generation // for the ref to score
+	pending []int                 // the steps that await their later part
 }
 
 // course is what the trials of one run share.
@@ -137,6 +138,9 @@ func (t *trial) attempt(ctx context.Context, at int, part func(context.Context) 
 	t.current = check
 	t.progress(t.done-1, t.total, fmt.Sprintf("cell %d, %s, %s", t.number, t.Name, check.Name))
 	detail, err := part(ctx)
+	if t.client != nil { // a reply may have shown it
+		t.Dialect = t.client.Dialect
+	}
 	check.Outcome, check.Detail, check.Seconds = campaign.Pass, detail, check.Seconds+time.Since(start).Seconds()
 	if err != nil {
 		check.Outcome, check.Detail = campaign.Fail, err.Error()

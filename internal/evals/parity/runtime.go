@@ -43,7 +43,7 @@ func (t *trial) runtimeSteps() []step {
 		steps = append(steps, control)
 	}
 	for _, kind := range []string{manifest.Fresh, manifest.Full, manifest.Partial} {
-		if slices.ContainsFunc(g.Generation.Requests, func(r manifest.Request) bool { return r.Prefix == kind }) {
+		if slices.ContainsFunc(g.Requests, func(r manifest.Request) bool { return r.Prefix == kind }) {
 			steps = append(steps, reading("prefix_"+kind, func() (string, error) { return g.prefix(kind) }))
 		}
 	}
@@ -78,7 +78,7 @@ func (g *generating) send(ctx context.Context, client *probe.Client, running boo
 	if running {
 		isolation.Salt = rand.Text()
 	}
-	for _, request := range g.Generation.Requests {
+	for _, request := range g.Requests {
 		isolation.Fresh = request.Prefix == manifest.Fresh
 		reply, err := client.Generate(ctx, request.Body, isolation)
 		if err != nil {
@@ -113,7 +113,7 @@ func (g *generating) tokens(ctx context.Context) (detail string, err error) {
 	}
 	total := 0
 	for i, reply := range g.replies {
-		request := g.Generation.Requests[i]
+		request := g.Requests[i]
 		limit, _ := request.Body["max_tokens"].(json.Number).Int64() // the manifest has checked it
 		switch usage, count := reply.Usage, len(reply.Completion); {
 		case usage == nil || len(reply.Prompt) == 0:
@@ -133,7 +133,7 @@ func (g *generating) tokens(ctx context.Context) (detail string, err error) {
 // repeats pairs each request with the first that has the same body.
 func (g *generating) repeats() (pairs [][2]int) {
 	first := map[string]int{}
-	for at, request := range g.Generation.Requests {
+	for at, request := range g.Requests {
 		if earlier, seen := first[fingerprint(request)]; seen {
 			pairs = append(pairs, [2]int{earlier, at})
 		} else {

@@ -49,7 +49,11 @@ func (t *trial) ready(ctx context.Context) (detail string, err error) {
 		t.client.Dialect = t.plan.launched
 	}
 	t.URL, t.Dialect = t.client.Root(), t.client.Dialect
-	return fmt.Sprintf("%s answered after %.1f s", t.Dialect, time.Since(start).Seconds()), nil
+	who := t.Dialect
+	if who == probe.Unknown {
+		who = "a server of no known dialect"
+	}
+	return fmt.Sprintf("%s answered after %.1f s", who, time.Since(start).Seconds()), nil
 }
 
 func (t *trial) start() (location string, err error) {
@@ -158,7 +162,7 @@ func (t *trial) shutdown(ctx context.Context) (string, error) {
 	defer cancel()
 	if exit := t.process.Stop(ctx); exit.Forced {
 		return "", fmt.Errorf("%w, and was killed", cmp.Or(context.Cause(ctx), errors.New("it did not end")))
-	} else if !exit.Clean() {
+	} else if suicide := (launch.Exit{Signal: "SIGKILL"}); !exit.Clean() && (t.Dialect != probe.SGLang || exit != suicide) { // as SGLang ends in good order
 		return "", fmt.Errorf("on SIGTERM %w", t.explain(nil))
 	}
 	first := ""

@@ -18,7 +18,7 @@ func (g *generating) speculation() (string, error) {
 			counted, sum.Drafted, sum.Accepted = true, sum.Drafted+reply.Drafts.Drafted, sum.Accepted+reply.Drafts.Accepted
 		}
 		if err := g.judgeDraftHead(reply.Summary); err != nil {
-			return "", fmt.Errorf("%s: %w", g.Generation.Requests[at].ID, err)
+			return "", fmt.Errorf("%s: %w", g.Requests[at].ID, err)
 		}
 	}
 	switch {

@@ -125,9 +125,11 @@ type Rates struct {
 	PrefillRuns []float64 `json:"prefill_runs"`
 	DecodeRuns  []float64 `json:"decode_runs"`
 	// LowerBound says that some run was too quick to tell from a request's fixed cost, which it then includes.
-	LowerBound  bool     `json:"is_lower_bound"`
-	BestPrefill *float64 `json:"best_prefill_tok_s"`
-	BestDecode  *float64 `json:"best_decode_tok_s"`
+	LowerBound     bool     `json:"is_lower_bound"`
+	PrefillIsBound bool     `json:"prefill_is_lower_bound,omitempty"`
+	DecodeIsBound  bool     `json:"decode_is_lower_bound,omitempty"`
+	BestPrefill    *float64 `json:"best_prefill_tok_s"`
+	BestDecode     *float64 `json:"best_decode_tok_s"`
 }
 
 // Agreement is how the built-in engine scores a server's greedy tokens.

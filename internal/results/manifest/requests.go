@@ -21,14 +21,14 @@ const (
 )
 
 // builtInRequests are a prompt twice, then twice more with the start of an answer, which extends it in token ids.
+// They are greedy, since most servers draw other random numbers under speculation, and SGLang ignores a seed.
 func builtInRequests(tokens int) []Request {
 	turn := func(role, content string) any { return map[string]any{"role": role, "content": content} }
 	body := func(more ...any) map[string]any {
 		return map[string]any{
 			"messages":   append([]any{turn("system", logbookRules), turn("user", logbookTask)}, more...),
 			"max_tokens": json.Number(strconv.Itoa(tokens)), "seed": json.Number("4242"),
-			"temperature": json.Number("0.7"), "top_k": json.Number("40"), "top_p": json.Number("0.9"),
-			"enable_thinking": false, "ignore_eos": true,
+			"temperature": json.Number("0"), "enable_thinking": false, "ignore_eos": true,
 		}
 	}
 	start := turn("assistant", logbookStart)

@@ -67,7 +67,8 @@ func WriteCommands(w io.Writer, d campaign.Document) error {
 			if block.Command != nil {
 				p.line(wording.Command(block.Command))
 				continue
-			} else if block.URL != "" {
+			}
+			if block.URL != "" {
 				p.line("# is put to " + wording.Escape(block.URL))
 			} else {
 				p.line("# needs --cross-host-url")

@@ -15,6 +15,9 @@ func (m *mock) chat(w http.ResponseWriter, r request) {
 	case len(r.Messages) == 0 && m.Fault != "takes a chat without messages":
 		refuse(w, http.StatusBadRequest, "messages are required")
 		return
+	case m.Fault == "refuses everything":
+		refuse(w, http.StatusBadRequest, "no chat template")
+		return
 	case len(prompt) > m.Window && m.Fault != "takes a prompt over the limit":
 		refuse(w, http.StatusBadRequest, "the prompt is too long")
 		return

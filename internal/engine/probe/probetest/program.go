@@ -1,6 +1,7 @@
 package probetest
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"os"
@@ -63,8 +64,9 @@ func init() {
 		}
 		os.Exit(0)
 	}
+	helper := exec.Command(os.Args[0], "--helper", "--fault", config.Fault)
 	if path := value("--processes"); path != "" {
-		if err := startHelper(path, config.Fault); err != nil {
+		if err := startHelper(helper, path); err != nil {
 			die(err)
 		}
 	}
@@ -76,11 +78,15 @@ func init() {
 	if <-signals; config.Fault == "crash at the end" {
 		die("double free")
 	}
+	if helper.Process != nil && config.Fault != "leaves its helper" {
+		if err := cmp.Or(helper.Process.Signal(syscall.SIGTERM), helper.Wait()); err != nil && helper.ProcessState.Exited() {
+			die(err)
+		}
+	}
 	os.Exit(0)
 }
 
-func startHelper(path, fault string) error {
-	helper := exec.Command(os.Args[0], "--helper", "--fault", fault)
+func startHelper(helper *exec.Cmd, path string) error {
 	if err := helper.Start(); err != nil {
 		return err
 	}

@@ -132,7 +132,7 @@ func (m *mock) describe(w http.ResponseWriter, route string) {
 		send(w, http.StatusServiceUnavailable, object{"error": object{"message": "loading"}})
 	case route == "/health":
 		send(w, http.StatusOK, object{"status": "ok"})
-	case route == "/v1/models":
+	case route == "/v1/models" && m.Dialect != "llaminar": // which only its replies give away
 		model := object{"id": "mock", "owned_by": strings.Replace(m.Dialect, "llama-server", "llamacpp", 1)}
 		if m.Dialect == "vllm" || m.Dialect == "sglang" {
 			model["max_model_len"] = m.Window
