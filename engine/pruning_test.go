@@ -69,7 +69,7 @@ func survey(t *testing.T, job stream.Job) []stream.Routes {
 // cached compares the ref with itself under a cache, and returns the mean KLD and the misses.
 func cached(t *testing.T, job stream.Job, caching stream.Caching) (kld float64, misses int64) {
 	for _, layer := range survey(t, job) {
-		caching.Warm = append(caching.Warm, saliency.Ranking(layer.Total().Counts))
+		caching.Warm = append(caching.Warm, saliency.Ranking(layer.Whole.Counts))
 	}
 	coder := job.Models[0]
 	coder.Caching, caching.Misses = &caching, make([]int64, len(job.Sequences))
@@ -90,7 +90,7 @@ func cached(t *testing.T, job stream.Job, caching stream.Caching) (kld float64, 
 func TestSalienciesAndPrunedModelsEqualPyTorch(t *testing.T) {
 	for family, want := range readRecordedExperts(t) {
 		for index, layer := range survey(t, oracleJob(t, family)) {
-			if got := layer.Total(); !slices.Equal(got.Counts, want.Counts[index]) || !slices.EqualFunc(got.SaliencySums, want.SaliencySums[index], near) {
+			if got := layer.Whole; !slices.Equal(got.Counts, want.Counts[index]) || !slices.EqualFunc(got.SaliencySums, want.SaliencySums[index], near) {
 				t.Errorf("%s, layer %d: got %v, want %v and %v", family, index, got, want.Counts[index], want.SaliencySums[index])
 			}
 		}

@@ -12,7 +12,8 @@ import (
 
 	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/evals/internal/calibrate"
-	"github.com/moeval/moeval/evals/internal/layers"
+	"github.com/moeval/moeval/evals/internal/longbench"
+	"github.com/moeval/moeval/evals/internal/remote"
 	"github.com/moeval/moeval/evals/internal/respond"
 	"github.com/moeval/moeval/evals/internal/work"
 	"github.com/moeval/moeval/internal/engine/lineup"
@@ -34,9 +35,10 @@ type Comparison struct {
 	resolved   map[string]any // by their flags' names
 	lineup     *lineup.Lineup
 	work       *work.Work
-	runner     *respond.Runner // nil unless the models generate
-	plan       *stream.Plan    // nil if a server takes part, or the sequences are still to be generated
-	unmeasured bool            // there are to be no figures of divergence
+	runner     *respond.Runner   // nil unless the models generate
+	shapes     []longbench.Shape // nil unless it is LongBench
+	unmeasured bool              // there are to be no figures of divergence
+	reserved   int64             // the memory beside a job, measured once, so that a budget which passed the check holds
 	started    bool
 
 	calibration      *calibrate.Calibration // nil if nothing needs one
@@ -78,7 +80,7 @@ func prepare(ctx context.Context, settings Settings, fill func(*Comparison, work
 	}
 	models, err := engine.Open(ctx, settings.Ref, settings.Coders, lineup.Options{
 		Download: settings.Download, Concurrency: settings.Servers.Concurrency, Timeout: settings.Servers.Timeout, Retries: settings.Servers.Retries,
-		TierPercents: settings.tierPercents(), Seed: settings.Seed,
+		TierPercents: settings.tierPercents(), Seed: settings.Seed, Stream: settings.Long.Stream,
 	})
 	if err != nil {
 		return nil, err
@@ -88,7 +90,9 @@ func prepare(ctx context.Context, settings Settings, fill func(*Comparison, work
 	request := work.Request{
 		Tokenizer: models.Tokenizer, Models: len(models.Models), Context: settings.Context, ModelContext: models.Context, Limit: settings.Limit,
 	}
-	if !c.served() {
+	if settings.Long.RefCache != nil && c.served() {
+		models.Warnings = append(models.Warnings, "where a server takes part, --ref-cache keeps only the responses of a ref that runs here")
+	} else if !c.served() {
 		request.Vocabulary = models.Tokenizer.Size()
 		for _, coder := range models.Models[1:] {
 			request.Vocabulary = min(request.Vocabulary, coder.Shared)
@@ -111,6 +115,10 @@ func (c *Comparison) job(sequences []stream.Sequence) *stream.Job {
 	job := &stream.Job{
 		Sequences: sequences, Watched: c.work.Watched, Study: c.work.Study, Progress: c.settings.Progress,
 		Threads: c.settings.Threads, Exact: c.settings.Exact, Memory: c.settings.Memory, Reserved: stream.ProcessBytes(),
+		Store: c.settings.Long.Store,
+	}
+	if cache := c.settings.Long.RefCache; cache != nil && !c.served() {
+		job.RefCache = &stream.RefCache{Dir: cache.Dir, Identity: cache.Identity + c.lineup.Models[0].Fingerprint, Layers: cache.Layers}
 	}
 	for _, model := range c.lineup.Models {
 		job.Models = append(job.Models, model.Model)
@@ -125,15 +133,18 @@ func (c *Comparison) outline() (err error) {
 	if c.runner != nil && !c.unmeasured {
 		sequences = []stream.Sequence{c.runner.Longest()}
 	}
+	var plan *stream.Plan
 	if !c.served() {
-		if c.plan, err = c.job(sequences).Plan(); err != nil {
+		job := c.job(sequences)
+		if plan, err = job.Plan(); err != nil {
 			return err
 		}
+		c.reserved = job.Reserved
 	}
 	if limit := c.lineup.Context; limit > 0 && slices.ContainsFunc(sequences, func(s stream.Sequence) bool { return len(s.Tokens) > limit }) {
 		c.work.Warnf("windows of %d tokens are longer than the %d that the models were made for", c.Context, limit)
 	}
-	ids := tokenFingerprint(c.work.Sequences)
+	ids, d := tokenFingerprint(c.work.Sequences), c.draft()
 	for coder, model := range c.lineup.Models[1:] {
 		outline := results.Folder{Run: results.Run{
 			Fingerprints: results.Fingerprints{Ref: c.lineup.Models[0].Fingerprint, Coder: model.Fingerprint, Data: c.work.Data, TokenIDs: ids},
@@ -142,7 +153,11 @@ func (c *Comparison) outline() (err error) {
 		if c.calibration != nil {
 			outline.Run.Fingerprints.Calibration = c.calibration.Fingerprint
 		}
-		if outline.Document, err = assemble.Outline(c.input(coder+1, nil)); err != nil {
+		input := d.input(coder, nil)
+		if c.work.Study != nil {
+			d.addStudy(&input, &plan.Outline()[coder])
+		}
+		if outline.Document, err = assemble.Outline(input); err != nil {
 			return err
 		}
 		c.Outlines = append(c.Outlines, outline)
@@ -184,37 +199,63 @@ func (c *Comparison) Run(ctx context.Context) ([]results.Folder, error) {
 		return nil, err
 	}
 	if c.runner != nil {
-		if err := c.respond(ctx); err != nil {
+		if err := c.runner.Run(ctx); err != nil {
 			return nil, err
 		}
 	}
-	measurements, err := c.measure(ctx)
+	job, err := c.ownJob()
 	if err != nil {
 		return nil, err
 	}
-	seconds, folders := time.Since(start).Seconds(), make([]results.Folder, len(c.Outlines))
-	for index, outline := range c.Outlines {
-		input := c.input(index+1, &measurements[index])
-		input.WallSeconds = seconds
-		if folders[index], err = assemble.Folder(input); err != nil {
-			return nil, err
-		}
-		outline.Run.Warnings = slices.Concat(c.warnings(), layers.Warnings(input.Coder.Name, &measurements[index]), folders[index].Run.Warnings)
-		folders[index].Run = outline.Run
+	measurements, err := c.measure(ctx, job)
+	if err != nil {
+		return nil, err
 	}
-	return folders, nil
+	d := c.draft()
+	d.work.Sequences, d.work.Domains, d.measurements = job.Sequences, nil, measurements
+	d.seconds = (time.Since(start) + c.settings.Long.Store.Earlier()).Seconds()
+	var numbers []int
+	for _, place := range job.Places {
+		numbers, d.work.Domains = append(numbers, place.Number), append(d.work.Domains, c.domainOf(place.Number))
+	}
+	if c.settings.Long.Shard.Cut() {
+		return nil, c.fill(c.settings.Long.Part, d, numbers)
+	}
+	return d.assemble()
 }
 
-func (c *Comparison) measure(ctx context.Context) ([]stream.Measurement, error) {
-	if c.unmeasured {
+// ownJob has the sequences that this run, or this shard of it, measures. Where the models generate, those are
+// the ref's responses, and are numbered as their problems are.
+func (c *Comparison) ownJob() (job *stream.Job, err error) {
+	switch job = c.job(nil); {
+	case c.unmeasured:
+	case c.runner != nil:
+		job.Sequences, job.Places, err = c.runner.Responses()
+	default:
+		job.Sequences, job.Reserved = c.work.Sequences, cmp.Or(c.reserved, job.Reserved)
+		c.settings.Long.Shard.Keep(job)
+	}
+	return job, err
+}
+
+func (c *Comparison) domainOf(number int) string {
+	if c.runner != nil {
+		return c.runner.Group(number)
+	}
+	return c.work.Domains[number]
+}
+
+func (c *Comparison) measure(ctx context.Context, job *stream.Job) (measurements []stream.Measurement, err error) {
+	if len(job.Sequences) == 0 {
 		return make([]stream.Measurement, len(c.Outlines)), nil
 	}
 	c.settings.Phase("comparing")
-	run := c.measureThroughServers
-	if !c.served() {
-		run = c.plan.Run
+	var plan *stream.Plan
+	if c.served() {
+		measurements, err = remote.Measure(ctx, c.lineup, *job, c.settings.Servers.TopLogProbabilities)
+	} else if plan, err = job.Plan(); err == nil {
+		measurements, err = plan.Run(ctx)
 	}
-	measurements, err := run(ctx)
 	if err == nil {
 		c.settings.Progress(1, "done")
 	}

@@ -1,7 +1,7 @@
 // Package evals compares coders with their reference model, in one pass over the weights.
 //
 // KLD, Layers, AIME2025, LiveCodeBench, Suite and LongBench check all that can be checked, and return a Comparison
-// whose Run does the long work. Grade scores saved responses. Nothing is printed or saved.
+// whose Run does the long work. Grade scores saved responses. Nothing is printed.
 package evals
 
 import (
@@ -15,6 +15,7 @@ import (
 	"github.com/moeval/moeval/evals/internal/kld"
 	"github.com/moeval/moeval/evals/internal/work"
 	"github.com/moeval/moeval/internal/engine/stream"
+	"github.com/moeval/moeval/internal/evals/longrun"
 	"github.com/moeval/moeval/internal/results/assemble"
 )
 
@@ -39,6 +40,9 @@ type Settings struct {
 
 	Threads int
 	Memory  int64 // bytes, for the whole process
+
+	// Long's type is internal: it serves moeval's command, and its members may change.
+	Long longrun.Options
 
 	// These may be nil. Phase is told when Run starts a phase, such as grading, and Progress the share of
 	// that phase which is done.

@@ -40,7 +40,7 @@ func Experts(ctx context.Context, settings Settings, options routing.Options) (*
 	if err != nil {
 		return nil, err
 	}
-	models, err := engine.Open(ctx, settings.Ref, nil, lineup.Options{Download: settings.Download})
+	models, err := engine.Open(ctx, settings.Ref, nil, lineup.Options{Download: settings.Download, Stream: settings.Long.Stream})
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func (c *Comparison) planProfile(texts []kld.Text, options routing.Options) (pro
 	if c.work, err = kld.Prepare(request, texts, kld.Protocol); err != nil {
 		return nil, err
 	}
-	if profiling, err = experts.Plan(c.lineup, c.work, *c.job(nil), options, c.settings.tierPercents()); err == nil {
+	if profiling, err = experts.Plan(c.lineup, c.work, *c.job(nil), options, c.settings.tierPercents(), c.settings.Long); err == nil {
 		profiling.Fingerprints.TokenIDs = tokenFingerprint(c.work.Sequences)
 	}
 	return profiling, err

@@ -40,6 +40,7 @@ func (c *Comparison) generate(ctx context.Context, benchmark assemble.Benchmark,
 	c.runner, err = respond.New(benchmark.Name, problems, c.lineup, respond.Options{
 		Samples: samples, MaxTokens: g.MaxTokens, Temperature: g.Temperature, TopP: g.TopP, TopK: g.TopK, Stop: g.Stop, Thinking: g.Thinking,
 		Seed: s.Seed, Context: c.work.Context, Threads: s.Threads, Exact: s.Exact, Memory: s.Memory, Phase: s.Phase, Progress: s.Progress,
+		Long: s.Long,
 	})
 	if err != nil {
 		return err
@@ -73,8 +74,12 @@ func (c *Comparison) generate(ctx context.Context, benchmark assemble.Benchmark,
 func (c *Comparison) leaveUnmeasured(reason error) {
 	c.unmeasured = true
 	why, _, _ := strings.Cut(reason.Error(), "\n")
-	c.work.Warnf("divergence is not measured, and its keys are null: %s", why)
+	c.work.Warnf("%s%s", unmeasured, why)
 }
+
+const unmeasured = "divergence is not measured, and its keys are null: "
+
+func saysUnmeasured(warning string) bool { return strings.HasPrefix(warning, unmeasured) }
 
 // Resume has Run save each response in a journal as it comes, and first takes over those that the journal
 // holds. It returns how many it found, and how many the run needs: none, unless the models generate.
@@ -85,20 +90,4 @@ func (c *Comparison) Resume(journal respond.Journal) (found, total int, err erro
 		return 0, 0, nil
 	}
 	return c.runner.Resume(journal)
-}
-
-// respond has the models answer, and makes the ref's responses the sequences to be measured.
-func (c *Comparison) respond(ctx context.Context) (err error) {
-	if err := c.runner.Run(ctx); err != nil || c.unmeasured {
-		return err
-	}
-	if c.work.Sequences, c.work.Domains, err = c.runner.Responses(); err != nil {
-		return err
-	}
-	if len(c.work.Sequences) == 0 {
-		c.leaveUnmeasured(errors.New("the ref's responses are all empty"))
-	} else if !c.served() {
-		c.plan, err = c.job(c.work.Sequences).Plan()
-	}
-	return err
 }

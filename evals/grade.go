@@ -15,6 +15,7 @@ import (
 	"github.com/moeval/moeval/evals/internal/saved"
 	"github.com/moeval/moeval/evals/internal/task"
 	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/internal/evals/longrun"
 	"github.com/moeval/moeval/results"
 )
 
@@ -32,6 +33,8 @@ type GradeSettings struct {
 	// These may be nil, as in Settings.
 	Download func(file string, done, total int64)
 	Progress func(done float64, stage string)
+	// Long is as in Settings.
+	Long longrun.Options
 }
 
 // Grading is saved responses that have been matched with their problems.
@@ -242,7 +245,7 @@ func (g *Grading) Run(ctx context.Context) (results.Grades, error) {
 			submissions, places = append(submissions, task.Submission{Item: g.items[index], Reply: response.Reply}), append(places, index)
 		}
 	}
-	found, err := task.GradeAll(ctx, g.task, submissions, g.settings.Threads, g.settings.Progress)
+	found, err := task.GradeAll(ctx, g.task, submissions, g.settings.Threads, g.settings.Long.Store, g.settings.Progress)
 	if err != nil {
 		return results.Grades{}, err
 	}

@@ -40,7 +40,7 @@ func KV(ctx context.Context, settings Settings, options kvoptions.Options, rows 
 	}
 	in := kv.Input{
 		Options: options, Seed: settings.Seed, Limit: cmp.Or(settings.Limit, kvoptions.DefaultLimit), CalibrationPrompts: settings.Calibration.Limit,
-		Phase: settings.Phase, Progress: settings.Progress,
+		Phase: settings.Phase, Progress: settings.Progress, Store: settings.Long.Store,
 	}
 	if in.Phase == nil {
 		in.Phase = func(string) {}
@@ -52,7 +52,7 @@ func KV(ctx context.Context, settings Settings, options kvoptions.Options, rows 
 	if err != nil {
 		return nil, err
 	}
-	if in.Lineup, err = engine.Open(ctx, settings.Ref, nil, lineup.Options{Download: settings.Download}); err != nil {
+	if in.Lineup, err = engine.Open(ctx, settings.Ref, nil, lineup.Options{Download: settings.Download, Stream: settings.Long.Stream}); err != nil {
 		return nil, err
 	}
 	in.Engine = generate.Options{Threads: settings.Threads, Exact: settings.Exact, Memory: settings.Memory, Reserved: stream.ProcessBytes()}

@@ -46,20 +46,18 @@ func LongBench(ctx context.Context, settings Settings, options LongBenchOptions)
 		for _, own := range outline.Tasks {
 			names = append(names, own.Name)
 		}
-		c.resolved["task"] = names
-		return c.generate(ctx, assemble.Benchmark{Name: results.LongBench, DataSource: set.Source()}, set, 1, func(generation *assemble.Generation) {
-			report(generation, set)
-		})
+		c.resolved["task"], c.shapes = names, set.Shapes()
+		return c.generate(ctx, assemble.Benchmark{Name: results.LongBench, DataSource: set.Source()}, set, 1, nil)
 	})
 }
 
 // report adds LongBench's own summary of both models, each score with what it is the mean of.
-func report(generation *assemble.Generation, set *longbench.Set) {
+func report(generation *assemble.Generation, shapes []longbench.Shape) {
 	var refMeans, coderMeans []*float64
 	for _, attempt := range generation.Attempts {
 		refMeans, coderMeans = append(refMeans, meanScore(attempt.Ref)), append(coderMeans, meanScore(attempt.Coder))
 	}
-	ref, coder := set.Summarise(refMeans), set.Summarise(coderMeans)
+	ref, coder := longbench.Summarise(shapes, refMeans), longbench.Summarise(shapes, coderMeans)
 	generation.Edition, generation.Incomplete = ref.Edition, !ref.Complete || !coder.Complete
 	for index, own := range ref.Tasks {
 		generation.Tasks = append(generation.Tasks, assemble.Reported{Name: own.Name, Ref: own.Value, Coder: coder.Tasks[index].Value})

@@ -41,7 +41,7 @@ func Prune(ctx context.Context, settings Settings, options prune.Options) (*swee
 	record.Fingerprints.Coder, record.Settings["coder"] = "", settings.Coders
 	s, err := sweep.New(ctx, sweep.Input{
 		Options: options, Lineup: c.lineup, Work: c.work, DataSource: c.dataSource(), Job: *c.job(c.work.Sequences), Tasks: tasks,
-		Calibration: c.calibration, Calibrate: c.calibrate, Phase: c.settings.Phase, Record: record,
+		Calibration: c.calibration, Calibrate: c.calibrate, Phase: c.settings.Phase, Record: record, Long: settings.Long,
 	})
 	if err != nil {
 		return nil, errors.Join(err, c.Close())

@@ -10,7 +10,6 @@ import (
 
 	"github.com/moeval/moeval/evals/internal/remote"
 	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/stream"
 )
 
 const (
@@ -60,8 +59,4 @@ func (c *Comparison) checkServers(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func (c *Comparison) measureThroughServers(ctx context.Context) ([]stream.Measurement, error) {
-	return remote.Measure(ctx, c.lineup, *c.job(c.work.Sequences), c.settings.Servers.TopLogProbabilities)
 }

@@ -22,6 +22,9 @@ func Read(dir string) (Folder, error) {
 	if err := readJSON(filepath.Join(dir, layout.Run), &folder.Run); err != nil {
 		return Folder{}, err
 	}
+	if shard := folder.Run.Settings["shard"]; shard != nil {
+		return Folder{}, fmt.Errorf("%s holds only shard %v of a run: join all its shards with moeval merge", dir, shard)
+	}
 	if coders := folder.Run.Coders; len(coders) > 0 {
 		return Folder{}, fmt.Errorf("%s holds %d coders: name one of their folders, such as %s",
 			dir, len(coders), filepath.Join(dir, coders[0].Folder))

@@ -41,8 +41,9 @@ type DataFingerprint struct {
 
 // CoderFolder names the sub-folder that holds one coder's results.
 type CoderFolder struct {
-	Model  string `json:"model"`
-	Folder string `json:"folder"`
+	Model       string `json:"model"`
+	Folder      string `json:"folder"`
+	Fingerprint string `json:"fingerprint,omitempty"`
 }
 
 // Token is a row of tokens.parquet: one scored token. Log-probabilities are natural, and of Token.

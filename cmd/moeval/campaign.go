@@ -13,6 +13,7 @@ import (
 	"github.com/moeval/moeval/cmd/moeval/internal/summary"
 	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/engine/saving"
 	"github.com/moeval/moeval/internal/evals/parity"
 	"github.com/moeval/moeval/internal/plots/figures"
 	"github.com/moeval/moeval/internal/plots/report"
@@ -82,6 +83,7 @@ func (f *campaignFlags) runCampaign(command *cobra.Command, path string) (err er
 	e.warn(record.Warnings...)
 	if !f.plans() || f.out != "" {
 		record.Settings = f.resolved(path, options)
+		record.Fingerprints.Data = []results.DataFingerprint{{Source: path, Fingerprint: saving.Key(planned.Text, f.plans())}}
 		if err := f.runInFolder(e, plan, planned, record); err != nil {
 			return err
 		}
@@ -101,7 +103,7 @@ func (f *campaignFlags) openRef(e *execution) (parity.Ref, error) {
 	} else if settings.HasServer() {
 		return parity.Ref{}, usagef("--ref is run by the built-in engine, so it cannot be a server: --control-url compares two servers")
 	}
-	opened, err := engine.Open(e.command.Context(), f.ref, nil, lineup.Options{Download: e.download})
+	opened, err := engine.Open(e.command.Context(), f.ref, nil, lineup.Options{Download: e.download, Stream: settings.Long.Stream})
 	return parity.Ref{Lineup: opened, Threads: settings.Threads, Exact: settings.Exact, Memory: settings.Memory}, err
 }
 
@@ -125,15 +127,13 @@ func (f *campaignFlags) runInFolder(e *execution, plan *parity.Plan, planned man
 	if err != nil {
 		return err
 	}
-	defer claimed.Abandon()
-	if claimed.Resumed {
-		e.warn(f.out + " holds this run, unfinished; it starts again from the beginning")
-	}
-	if err := claimed.StartCampaign(planned.Text); err != nil {
+	defer e.release(claimed)
+	exchanges, err := claimed.StartCampaign(planned.Text)
+	if err != nil {
 		return err
 	}
 	if !f.plans() {
-		err := plan.Run(e.command.Context(), claimed, func(done, total int, detail string) {
+		err := plan.Run(e.command.Context(), claimed, exchanges, f.long.Store, func(done, total int, detail string) {
 			e.progress.Update("checking", float64(done)/float64(total), detail)
 		})
 		if err != nil {
@@ -141,13 +141,17 @@ func (f *campaignFlags) runInFolder(e *execution, plan *parity.Plan, planned man
 			return err
 		}
 	}
-	return e.unlessUndrawn(claimed.WriteCampaign(plan.Document, func(dir string) error {
+	err = e.unlessUndrawn(claimed.WriteCampaign(plan.Document, func(dir string) error {
 		return present(plan.Document, dir,
 			func(campaign.Document) ([]figures.Figure, error) { return nil, nil },
 			func(d campaign.Document, _ []figures.Figure) ([]byte, []byte, error) {
 				return report.OfCampaign(d, record)
 			})
 	}))
+	if err != nil {
+		return err
+	}
+	return claimed.Finish()
 }
 
 func (f *campaignFlags) print(command *cobra.Command, document campaign.Document) error {

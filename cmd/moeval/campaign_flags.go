@@ -45,7 +45,7 @@ func (f *campaignFlags) register(command *cobra.Command) {
 	flags.BoolVar(&f.updateBest, "update-best", false, "raise the rates in --best, and create it if need be")
 	flags.Float64Var(&f.own.Tolerance, "tolerance", 10, "`percentage` by which a rate may fall below its best")
 	flags.Float64Var(&f.own.MinAgreement, "min-agreement", 80, "`percentage` of the server's greedy tokens that must be the first choice of --ref")
-	f.registerWithout(command, "", "coder", "data", "ctx", "limit", "tiers", "calibration", "calibration-limit", "profile", "seed")
+	f.registerWithout(command, "", append(refCacheFlags, "coder", "data", "ctx", "limit", "tiers", "calibration", "calibration-limit", "profile", "seed", "shard")...)
 	flags.Lookup("ref").Usage = "the `model` that scores the server's tokens in the built-in engine: a GGUF file, a Hugging Face folder or org/name[@rev][:QUANT]"
 	flags.Lookup("fail-if").Usage = "exit with status 3 if a `condition` such as 'decode_tok_s<20' holds; repeatable"
 	offer(command, "dialect", probe.Dialects...)
@@ -85,7 +85,7 @@ func (f *campaignFlags) check(command *cobra.Command) (err error) {
 		return usagef("--min-agreement is a percentage from 0 to 100")
 	}
 	if f.ref == "" {
-		err = refuse(command, "is for the built-in engine, which only --ref uses", "min-agreement", "threads", "memory", "precision")
+		err = refuse(command, "is for the built-in engine, which only --ref uses", "min-agreement", "threads", "memory", "precision", "stream")
 	}
 	if f.best == "" {
 		err = cmp.Or(err, refuse(command, "needs --best FILE", "update-best", "tolerance"))

@@ -98,10 +98,11 @@ func (f *compareFlags) compare(command *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
+	defer e.release(claimed)
 	if err := e.unlessUndrawn(claimed.WriteResult(whole, presentComparison(whole))); err != nil {
 		return err
 	}
-	return cmp.Or(f.print(command, whole, tables), applyGates(gates, gated{document: whole}))
+	return cmp.Or(claimed.Finish(), f.print(command, whole, tables), applyGates(gates, gated{document: whole}))
 }
 
 // choose returns the tables that --table names, or all. One that is asked for is never left out as a detail.

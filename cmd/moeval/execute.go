@@ -1,12 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"runtime/debug"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/moeval/moeval/cmd/moeval/internal/progress"
 	"github.com/moeval/moeval/cmd/moeval/internal/summary"
 	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/internal/engine/saving"
 	"github.com/moeval/moeval/internal/machine"
 	"github.com/moeval/moeval/internal/results/compare"
 	compared "github.com/moeval/moeval/internal/results/comparison"
@@ -25,7 +25,7 @@ import (
 )
 
 // codeBytes is the part of --memory that the collector does not see.
-const codeBytes = 32 << 20
+const codeBytes = 36 << 20
 
 // execution is one run of an evaluation, from its flags to its exit status.
 type execution struct {
@@ -33,10 +33,13 @@ type execution struct {
 	flags    *runFlags
 	progress *progress.Reporter
 	warned   map[string]bool
+	record   results.Run // as the folder was claimed
 }
 
 func newExecution(command *cobra.Command, flags *runFlags) *execution {
-	return &execution{command, flags, progress.New(command.ErrOrStderr(), isTerminal(command.ErrOrStderr())), map[string]bool{}}
+	e := &execution{command: command, flags: flags, progress: progress.New(command.ErrOrStderr(), isTerminal(command.ErrOrStderr())), warned: map[string]bool{}}
+	flags.long.Store = &saving.Store{Tell: e.note}
+	return e
 }
 
 func (e *execution) download(file string, done, total int64) {
@@ -63,11 +66,14 @@ func (e *execution) newRecord() (record results.Run, err error) {
 	if record.Kernels, err = kernels.Tier(); err != nil {
 		return record, usageError{err}
 	}
-	return record, nil
+	e.flags.long.Store.Share, err = saveShare()
+	return record, err
 }
 
 // execute prepares an evaluation, runs it and reports on it. own is the settings that only this command has.
 func execute(command *cobra.Command, flags *runFlags, own map[string]any, prepare func(context.Context, evals.Settings) (*evals.Comparison, error)) (err error) {
+	e := newExecution(command, flags)
+	defer e.progress.Clear()
 	settings, err := flags.settings(command)
 	if err != nil {
 		return err
@@ -76,8 +82,6 @@ func execute(command *cobra.Command, flags *runFlags, own map[string]any, prepar
 	if err != nil {
 		return err
 	}
-	e := newExecution(command, flags)
-	defer e.progress.Clear()
 	record, err := e.newRecord()
 	if err != nil {
 		return err
@@ -96,25 +100,39 @@ func execute(command *cobra.Command, flags *runFlags, own map[string]any, prepar
 	record.Settings, record.Fingerprints = flags.resolved(settings, comparison.Context), comparison.Outlines[0].Run.Fingerprints
 	maps.Copy(record.Settings, own)
 	maps.Copy(record.Settings, comparison.Outlines[0].Run.Settings)
+	for _, outline := range comparison.Outlines {
+		record.Coders = append(record.Coders, results.CoderFolder{Fingerprint: outline.Run.Fingerprints.Coder})
+	}
 	claimed, err := e.claim(record)
 	if err != nil {
 		return err
 	}
-	defer claimed.Abandon()
+	defer e.release(claimed)
 	defer debug.SetMemoryLimit(limitHeap(settings.Memory))
 	// These come after the claim, so that a run may be resumed with more patience.
 	maps.Copy(record.Settings, resolvedServers(settings))
 	folders, err := e.run(comparison, claimed)
 	if err != nil {
 		return err
+	} else if settings.Long.Shard.Cut() {
+		return e.saveShard(claimed)
 	}
+	return e.saveFolders(claimed, folders, record, gates)
+}
+
+func hardware(record results.Run) string {
+	return fmt.Sprintf("%s (%v threads, %s kernels)", record.CPU, record.Settings["threads"], record.Kernels)
+}
+
+// saveFolders finishes a comparison's folder, prints it and applies the gates.
+func (e *execution) saveFolders(claimed *folder.Claimed, folders []results.Folder, record results.Run, gates []gate.Gate) (err error) {
 	var subjects []gated
 	for index := range folders {
 		content := &folders[index]
 		record.Fingerprints, record.Warnings = content.Run.Fingerprints, content.Run.Warnings
 		content.Run = record
-		content.Document.Hardware = fmt.Sprintf("%s (%d threads, %s kernels)", record.CPU, settings.Threads, record.Kernels)
-		if settings.HasServer() {
+		content.Document.Hardware = hardware(record)
+		if (evals.Settings{Ref: content.Document.BaseModel, Coders: e.flags.coders}).HasServer() {
 			content.Document.Hardware += ", and a server whose hardware is unknown"
 		}
 		e.warn(record.Warnings...)
@@ -130,7 +148,7 @@ func execute(command *cobra.Command, flags *runFlags, own map[string]any, prepar
 		}
 	}
 	e.progress.Clear()
-	if err := e.print(folders, groups); err != nil {
+	if err := cmp.Or(claimed.Finish(), e.print(folders, groups)); err != nil {
 		return err
 	}
 	return applyGates(gates, subjects...)
@@ -162,24 +180,20 @@ func (e *execution) unlessUndrawn(err error) error {
 	return err
 }
 
-// run carries on from the responses that the folder holds, and says where they are if it is stopped.
+// run carries on from the responses that the folder holds.
 func (e *execution) run(comparison *evals.Comparison, claimed *folder.Claimed) ([]results.Folder, error) {
 	found, total, err := comparison.Resume(claimed)
-	switch {
-	case err != nil:
-		return nil, err
-	case found > 0:
-		e.warn(fmt.Sprintf("%s holds this run, unfinished; it resumes with %d of its %d responses saved", e.flags.out, found, total))
-	case claimed.Resumed:
-		e.warn(e.flags.out + " holds this run, unfinished; it starts again from the beginning")
-	}
-	folders, err := comparison.Run(e.command.Context())
 	if err != nil {
-		if saved, _ := claimed.Saved(); len(saved) > 0 {
-			e.warn(fmt.Sprintf("%d of %d responses are saved: the same command with --out %s resumes the run", len(saved), total, e.flags.out))
-		}
+		return nil, err
+	} else if found > 0 {
+		e.note(fmt.Sprintf("the generation resumes with %d of its %d responses saved", found, total))
 	}
-	return folders, err
+	return comparison.Run(e.command.Context())
+}
+
+func (e *execution) note(text string) {
+	e.progress.Clear()
+	fmt.Fprintf(e.command.ErrOrStderr(), "note: %s\n", printable(text))
 }
 
 func (e *execution) warn(warnings ...string) {
@@ -200,27 +214,6 @@ func (e *execution) checkOutlines(outlines []results.Folder, gates []gate.Gate) 
 		}
 	}
 	return nil
-}
-
-// claim takes the run's folder, choosing its name if the user did not.
-func (e *execution) claim(record results.Run) (*folder.Claimed, error) {
-	if e.flags.out == "" {
-		stem := filepath.Join("runs", record.Command+"-"+record.Started.Format("20060102-150405"))
-		e.flags.out = stem
-		for number := 2; exists(e.flags.out); number++ {
-			e.flags.out = fmt.Sprintf("%s-%d", stem, number)
-		}
-	}
-	record.Settings["out"] = e.flags.out
-	if len(e.flags.coders) > 1 {
-		record.Fingerprints.Coder = ""
-	}
-	return folder.Claim(e.flags.out, record, e.flags.coders, e.flags.force)
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 func (e *execution) print(folders []results.Folder, groups []compared.Group) error {

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"runtime/debug"
 	"strings"
@@ -16,6 +15,8 @@ import (
 	"github.com/moeval/moeval/internal/machine"
 	"github.com/moeval/moeval/internal/plots/figures"
 	"github.com/moeval/moeval/internal/plots/report"
+	"github.com/moeval/moeval/internal/results/folder"
+	"github.com/moeval/moeval/internal/results/gate"
 	"github.com/moeval/moeval/internal/results/profile"
 	"github.com/moeval/moeval/internal/results/routing"
 	"github.com/moeval/moeval/results"
@@ -47,7 +48,7 @@ the summary gives, and the KV cache.`,
 		RunE: work(func(command *cobra.Command, _ []string) error { return f.profileExperts(command) }),
 	}
 	f.registerWithout(command, "`[NAME=]FILE` of text or chats, reported as domain NAME; repeatable (default: sample, the built-in set)",
-		"coder", "calibration", "calibration-limit", "profile", "seed")
+		append(refCacheFlags, "coder", "calibration", "calibration-limit", "profile", "seed")...)
 	flags := command.Flags()
 	flags.Lookup("ref").Usage = "the `model` to profile: a GGUF file, a Hugging Face folder, org/name[@rev][:QUANT], or demo"
 	flags.Lookup("ctx").Usage = "`tokens` in a window (default: 2048, or the model's limit if lower)"
@@ -126,16 +127,21 @@ func (f *expertsFlags) profileExperts(command *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
-	defer claimed.Abandon()
-	if claimed.Resumed {
-		e.warn(f.out + " holds this run, unfinished; it starts again from the beginning")
-	}
+	defer e.release(claimed)
 	defer debug.SetMemoryLimit(limitHeap(settings.Memory))
 	document, saved, err := profiling.Run(command.Context(), settings.Phase)
 	if err != nil {
 		return err
+	} else if settings.Long.Shard.Cut() {
+		return e.saveShard(claimed)
 	}
-	document.Hardware = fmt.Sprintf("%s (%d threads, %s kernels)", record.CPU, settings.Threads, record.Kernels)
+	return e.saveProfile(claimed, document, saved, record, gates)
+}
+
+// saveProfile finishes the folder, prints it and applies the gates.
+func (e *execution) saveProfile(claimed *folder.Claimed, document routing.Document, saved profile.Profile, record results.Run, gates []gate.Gate) (err error) {
+	command, f := e.command, e.flags
+	document.Hardware = hardware(record)
 	if err := claimed.WriteProfile(saved); err != nil {
 		return err
 	}
@@ -148,7 +154,7 @@ func (f *expertsFlags) profileExperts(command *cobra.Command) (err error) {
 	} else {
 		err = summary.WriteExperts(stdout, document, summary.Options{Colour: wantsColour(stdout), Path: f.out})
 	}
-	return cmp.Or(err, applyGates(gates, gated{document: document}))
+	return cmp.Or(claimed.Finish(), err, applyGates(gates, gated{document: document}))
 }
 
 func presentExperts(document routing.Document, saved profile.Profile, run results.Run) func(dir string) error {

@@ -28,6 +28,7 @@ type runFlags struct {
 	calibration            []string
 	calibrationLimit       int
 	profile                string
+	long                   longFlags
 
 	// These count only if the command registers them.
 	generation generationFlags
@@ -55,6 +56,8 @@ func (f *runFlags) register(command *cobra.Command, dataUsage string) {
 	flags.BoolVar(&f.json, "json", false, "print result.json in place of the summary")
 	flags.Uint64Var(&f.seed, "seed", 0, "`number` that seeds sampling, random pruning, and the resampling behind the intervals of KLD percentiles")
 	flags.StringArrayVar(&f.failIf, "fail-if", nil, "exit with status 3 if a `condition` such as 'mean_kld>0.05' holds; repeatable")
+
+	f.long.register(command)
 
 	offer(command, "precision", "fast", "exact")
 	if err := command.MarkFlagDirname("out"); err != nil {
@@ -107,6 +110,9 @@ func (f *runFlags) settings(command *cobra.Command) (s evals.Settings, err error
 	s = evals.Settings{
 		Ref: f.ref, Coders: f.coders, Context: f.context, Limit: f.limit, Exact: f.precision == "exact", Seed: f.seed,
 		Threads: cmp.Or(f.threads, machine.Cores()), Memory: machine.Memory() / 2, TierPercents: &[2]float64{15, 30},
+	}
+	if s.Long, err = f.long.options(command); err != nil {
+		return s, err
 	}
 	if given("tiers") {
 		s.TierPercents = (*[2]float64)(f.tiers)

@@ -93,6 +93,7 @@ func (f *gradeFlags) grade(command *cobra.Command, benchmark string) error {
 		return err
 	}
 	settings.Download, settings.Progress = e.download, func(done float64, stage string) { e.progress.Update("grading", done, stage) }
+	settings.Long = f.long.Options
 	grading, err := evals.Grade(command.Context(), settings)
 	if err != nil {
 		return err
@@ -107,7 +108,7 @@ func (f *gradeFlags) grade(command *cobra.Command, benchmark string) error {
 	if err != nil {
 		return err
 	}
-	defer claimed.Abandon()
+	defer e.release(claimed)
 	grades, err := grading.Run(command.Context())
 	if err != nil {
 		return err
@@ -123,5 +124,5 @@ func (f *gradeFlags) grade(command *cobra.Command, benchmark string) error {
 	} else {
 		err = summary.WriteGrades(stdout, grades, summary.Options{Colour: wantsColour(stdout), Path: f.out})
 	}
-	return cmp.Or(err, applyGates(gates, gated{document: grades}))
+	return cmp.Or(claimed.Finish(), err, applyGates(gates, gated{document: grades}))
 }

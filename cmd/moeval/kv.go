@@ -53,7 +53,7 @@ default stands for all but the last three. exact is 4-bit pages, all read. dense
 		RunE: work(func(command *cobra.Command, _ []string) error { return f.measureKV(command) }),
 	}
 	f.registerWithout(command, "`FILE` or folder of LongBench's rows, of which those scored by F1 are run; repeatable (default: sample, the built-in set)",
-		"coder", "ctx", "tiers", "profile")
+		append(refCacheFlags, "coder", "ctx", "tiers", "profile", "shard")...)
 	flags := command.Flags()
 	for name, usage := range map[string]string{
 		"ref":               "the `model`: a GGUF file, a Hugging Face folder, org/name[@rev][:QUANT], or demo",
@@ -141,16 +141,13 @@ func (f *kvFlags) measureKV(command *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
-	defer claimed.Abandon()
-	if claimed.Resumed {
-		e.warn(f.out + " holds this run, unfinished; it starts again from the beginning")
-	}
+	defer e.release(claimed)
 	defer debug.SetMemoryLimit(limitHeap(settings.Memory))
 	document, err := study.Run(command.Context())
 	if err != nil {
 		return err
 	}
-	document.Hardware = fmt.Sprintf("%s (%d threads, %s kernels)", record.CPU, settings.Threads, record.Kernels)
+	document.Hardware = hardware(record)
 	if err := e.unlessUndrawn(claimed.WriteResult(document, presentKV(document, record))); err != nil {
 		return err
 	}
@@ -160,7 +157,7 @@ func (f *kvFlags) measureKV(command *cobra.Command) (err error) {
 	} else {
 		err = summary.WriteKV(stdout, document, summary.Options{Colour: wantsColour(stdout), Path: f.out})
 	}
-	return cmp.Or(err, applyGates(gates, gated{document: document}))
+	return cmp.Or(claimed.Finish(), err, applyGates(gates, gated{document: document}))
 }
 
 func presentKV(document kvprofiles.Document, run results.Run) func(dir string) error {

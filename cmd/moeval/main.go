@@ -96,7 +96,7 @@ text, layer by layer, and says how far they differ and where. Neither has to fit
 	root.SetVersionTemplate("moeval {{.Version}}\n")
 	root.AddCommand(newDemo(arguments), newKLD(arguments), newAIME(arguments), newLiveCodeBench(arguments), newSuite(arguments),
 		newLongBench(arguments), newGrade(arguments), newLayers(arguments), newExperts(arguments), newPrune(arguments), newKV(arguments),
-		newCampaign(arguments), newCompare(arguments), newInspect())
+		newCampaign(arguments), newMerge(arguments), newCompare(arguments), newInspect())
 	return root
 }
 

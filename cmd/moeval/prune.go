@@ -68,17 +68,13 @@ func (f *pruneFlags) prune(command *cobra.Command, _ []string) (err error) {
 	if err != nil {
 		return err
 	}
-	defer claimed.Abandon()
+	defer e.release(claimed)
 	defer debug.SetMemoryLimit(limitHeap(settings.Memory))
-	if claimed.Resumed {
-		e.warn(f.out + " holds this run, unfinished; it resumes with the rubric's saved responses, and measures the rest again")
-	}
 	result, err := sweep.Run(command.Context(), claimed)
 	if err != nil {
-		if saved, _ := claimed.Saved(); len(saved) > 0 {
-			e.warn(fmt.Sprintf("%d of the rubric's responses are saved: the same command with --out %s resumes the run", len(saved), f.out))
-		}
 		return err
+	} else if settings.Long.Shard.Cut() {
+		return e.saveShard(claimed)
 	}
 	record.Warnings = result.Warnings
 	e.warn(record.Warnings...)
@@ -98,7 +94,7 @@ func (f *pruneFlags) prune(command *cobra.Command, _ []string) (err error) {
 		}
 		fmt.Fprintf(note, "Wrote %s as %s\n", result.Rows[1].Name, printable(path))
 	}
-	return applyGates(gates, gated{document: result.Rows})
+	return cmp.Or(claimed.Finish(), applyGates(gates, gated{document: result.Rows}))
 }
 
 // saveSweep fills the folder, and prints the result.

@@ -35,7 +35,7 @@ func (f *pruneFlags) register(command *cobra.Command) {
 	flags.StringVar(&f.Rubric, "rubric", "", "`FILE` of tasks that each variant answers, or none (default: 20 built-in tasks)")
 	flags.IntVar(&f.MaxTokens, "max-tokens", 0, "most `tokens` in a response to the rubric (default: each task's own)")
 	flags.StringVar(&f.Write, "write", "", "save the one variant as a checkpoint in this new or empty `folder`")
-	f.registerWithout(command, "`[NAME=]FILE` of text or chats, reported as domain NAME; repeatable (default: sample, the built-in set)", "coder", "tiers")
+	f.registerWithout(command, "`[NAME=]FILE` of text or chats, reported as domain NAME; repeatable (default: sample, the built-in set)", append(refCacheFlags, "coder", "tiers")...)
 	flags.Lookup("calibration").Usage = "`FILE` of text or chats on which the experts are ranked; repeatable (default: sample)"
 	flags.Lookup("ref").Usage = "the `model` to prune: a GGUF file, a Hugging Face folder, org/name[@rev][:QUANT], or demo"
 	offer(command, "criterion", saliency.Criteria...)
@@ -69,6 +69,9 @@ func (f *pruneFlags) check(command *cobra.Command) error {
 	}
 	if err := f.Check(); err != nil {
 		return usageError{err}
+	}
+	if command.Flags().Changed("shard") && f.Write != "" {
+		return usagef("--write saves one checkpoint, so leave it out of a shard")
 	}
 	err := f.SetDevice(f.device, machine.Memory())
 	if err != nil && !exists(f.device) {

@@ -94,7 +94,7 @@ func TestAnInterruptedRunResumes(t *testing.T) {
 	if status := run(ctx, arguments, &stdout, &stderr); status != 130 {
 		t.Fatalf("status %d\n%s", status, &stderr)
 	}
-	testrun.Contains(t, stderr.String(), "responses are saved", "--out run")
+	testrun.Contains(t, stderr.String(), "progress is saved", "resumes the run in run")
 	testrun.Contains(t, moeval(t, 1, append(arguments, "--temperature", "1")...).stderr, "differs", "temperature")
 
 	before := len(coder.Calls(asksSum))

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/moeval/moeval/internal/filelock"
 )
 
 // lock waits for the lock file that the Python client also takes for a blob. Closing the file, or the end
@@ -18,9 +20,8 @@ func (r repository) lock(ctx context.Context, checksum string) (file *os.File, h
 		return nil, false, err
 	}
 	for {
-		lockErr := tryLock(file)
-		if !lockBusy(lockErr) {
-			return file, lockErr == nil, nil
+		if held, busy := filelock.Try(file); !busy {
+			return file, held, nil
 		}
 		if err := sleep(ctx, 50*time.Millisecond); err != nil {
 			_ = file.Close()

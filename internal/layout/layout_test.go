@@ -19,10 +19,11 @@ var mayImport = map[string][]string{
 	"kernels":  {},
 	"metrics":  {"kernels"},
 	"datasets": {"hub"},
-	"hub":      {},
+	"filelock": {},
+	"hub":      {"filelock"},
 	"machine":  {},
 	"paths":    {},
-	"results":  {"metrics"},
+	"results":  {"metrics", "filelock"},
 	"engine":   {"kernels", "metrics", "hub", "paths"},
 	"evals":    {"engine", "datasets", "metrics", "results"},
 	"plots":    {"results", "metrics"},
@@ -40,7 +41,7 @@ var forTests = []string{
 // engineFront is all that evals may see of the engine.
 var engineFront = []string{
 	"engine", "internal/engine/lineup", "internal/engine/stream", "internal/engine/generate", "internal/engine/trial", "internal/engine/paging",
-	"internal/engine/probe", "internal/engine/launch",
+	"internal/engine/probe", "internal/engine/launch", "internal/engine/saving",
 }
 
 func part(path string) string {

@@ -2,6 +2,7 @@ package aime
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"math"
 	"slices"
@@ -113,3 +114,12 @@ func (s *search) best() (best []assemble.Answer) {
 	})
 	return best[:min(len(best), answers)]
 }
+
+// Result implements stream.Search.
+func (s *search) Result() []byte {
+	text, _ := json.Marshal(s.found) // probabilities are finite
+	return text
+}
+
+// Restore implements stream.Search.
+func (s *search) Restore(result []byte) error { return json.Unmarshal(result, &s.found) }

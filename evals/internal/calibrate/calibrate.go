@@ -77,7 +77,7 @@ func (c *Calibration) Run(ctx context.Context) error {
 		return err
 	}
 	for _, layer := range routes {
-		total := layer.Total()
+		total := layer.Whole
 		c.Usage = append(c.Usage, lineup.Usage{Counts: total.Counts, SaliencySums: total.SaliencySums})
 	}
 	return nil

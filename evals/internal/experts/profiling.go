@@ -11,6 +11,7 @@ import (
 	"github.com/moeval/moeval/evals/internal/work"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/stream"
+	"github.com/moeval/moeval/internal/evals/longrun"
 	"github.com/moeval/moeval/internal/results/profile"
 	"github.com/moeval/moeval/internal/results/routing"
 	"github.com/moeval/moeval/internal/results/wording"
@@ -26,15 +27,18 @@ type Profiling struct {
 	Warnings     []string
 	Close        func() error
 
-	study  *study
-	job    stream.Job
-	survey *stream.Survey
+	study   *study
+	job     stream.Job
+	survey  *stream.Survey
+	long    longrun.Options
+	numbers []int // of the sequences that this shard takes
 }
 
 // Plan checks that a job's one model can be profiled on a text. The job's Progress must be set.
-func Plan(models *lineup.Lineup, text *work.Work, job stream.Job, options routing.Options, percents [2]float64) (*Profiling, error) {
+func Plan(models *lineup.Lineup, text *work.Work, job stream.Job, options routing.Options, percents [2]float64, long longrun.Options) (*Profiling, error) {
 	s := newStudy(models.Models[0], text, options, percents)
 	job.Sequences, job.Reserved = text.Sequences, job.Reserved+s.resultBytes(job.Threads)
+	numbers := long.Shard.Keep(&job)
 	survey, err := job.PlanSurvey(true)
 	if errors.As(err, new(*stream.BudgetError)) {
 		_, tokens := s.members(everyGroup)
@@ -46,7 +50,7 @@ func Plan(models *lineup.Lineup, text *work.Work, job stream.Job, options routin
 	}
 	p := &Profiling{
 		Outline: s.outline(), Context: text.Context, Fingerprints: results.Fingerprints{Ref: s.model.Fingerprint, Data: text.Data},
-		Close: models.Close, study: s, job: job, survey: survey,
+		Close: models.Close, study: s, job: job, survey: survey, long: long, numbers: numbers,
 	}
 	s.warn(p.Outline, models.Context)
 	p.Warnings = slices.Concat(models.Warnings, text.Warnings)
@@ -92,23 +96,38 @@ func (s *study) warn(outline routing.Document, modelContext int) {
 }
 
 // Run does the long work. phase is told when a part of it starts. The document's hardware is the caller's to describe.
-func (p *Profiling) Run(ctx context.Context, phase func(name string)) (routing.Document, profile.Profile, error) {
+func (p *Profiling) Run(ctx context.Context, phase func(name string)) (document routing.Document, ranked profile.Profile, err error) {
 	start := time.Now()
+	seconds := func() float64 { return (time.Since(start) + p.long.Store.Earlier()).Seconds() }
 	phase("profiling")
-	routes, err := p.survey.Run(ctx)
+	routes, err := p.survey.Unsummed(ctx)
 	if err != nil {
-		return routing.Document{}, profile.Profile{}, err
+		return document, ranked, err
+	}
+	if part := p.long.Part; p.long.Shard.Cut() {
+		*part = longrun.Part{Shard: p.long.Shard, Numbers: p.numbers, Seconds: seconds(), Warnings: p.Warnings, Routes: routes}
+		part.Profiling, err = p.study.save(p.job.Exact)
+		return document, ranked, err
 	}
 	phase("simulating")
-	u := p.study.usageOf(routes)
-	r := p.study.newReplay(u, p.study.countHalves(routes))
-	if err := r.run(ctx, routes, p.job.Threads, p.job.Progress); err != nil {
+	document, ranked, err = p.study.conclude(ctx, routes, p.job.Exact, p.job.Threads, p.job.Progress)
+	document.WallSeconds = seconds()
+	return document, ranked, err
+}
+
+// conclude takes every sequence's routes, not yet summed.
+func (s *study) conclude(ctx context.Context, routes []stream.Routes, exact bool, threads int, progress func(float64, string)) (routing.Document, profile.Profile, error) {
+	for index := range routes {
+		routes[index].Sum(s.text.Sequences)
+	}
+	u := s.usageOf(routes)
+	r := s.newReplay(u, s.countHalves(routes))
+	if err := r.run(ctx, routes, threads, progress); err != nil {
 		return routing.Document{}, profile.Profile{}, err
 	}
 	document := r.document(u)
-	if document.Precision = "fast"; p.job.Exact {
+	if document.Precision = "fast"; exact {
 		document.Precision = "exact"
 	}
-	document.WallSeconds = time.Since(start).Seconds()
 	return document, r.profile(u), nil
 }

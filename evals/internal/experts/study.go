@@ -92,7 +92,7 @@ type usage struct {
 func (s *study) usageOf(routes []stream.Routes) usage {
 	u := usage{groups: make([][]stream.Usage, len(s.domains))}
 	for _, layer := range s.layers {
-		u.total = append(u.total, routes[layer.number].Total())
+		u.total = append(u.total, routes[layer.number].Whole)
 		for group, own := range routes[layer.number].Groups {
 			u.groups[group] = append(u.groups[group], own)
 		}

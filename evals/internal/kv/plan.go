@@ -17,6 +17,7 @@ import (
 	"github.com/moeval/moeval/internal/engine/generate"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/paging"
+	"github.com/moeval/moeval/internal/engine/saving"
 	"github.com/moeval/moeval/internal/engine/trial"
 	"github.com/moeval/moeval/internal/evals/kvoptions"
 	"github.com/moeval/moeval/internal/results/kvprofiles"
@@ -38,6 +39,7 @@ type Input struct {
 
 	Phase    func(name string)
 	Progress func(done float64, stage string)
+	Store    *saving.Store
 }
 
 // Study is checked, and has all its prompts.

@@ -9,6 +9,7 @@ import (
 	"github.com/moeval/moeval/evals/internal/kvprompts"
 	"github.com/moeval/moeval/evals/internal/selector"
 	"github.com/moeval/moeval/internal/engine/paging"
+	"github.com/moeval/moeval/internal/engine/saving"
 	"github.com/moeval/moeval/internal/engine/trial"
 	"github.com/moeval/moeval/internal/results/kvprofiles"
 )
@@ -21,10 +22,25 @@ func (s *Study) Run(ctx context.Context) (document kvprofiles.Document, err erro
 		return document, err
 	}
 	defer runner.Close()
+	store := s.in.Store
+	fitted, trials := saving.OpenMemo[*selector.Selector](store, "selectors"), saving.OpenMemo[[]trial.Outcome](store, "trials")
+	defer trials.Flush()
+	if trials.Len() > 0 {
+		store.Tellf("the measuring resumes with %d prompts done", trials.Len())
+	}
 	selectors, err := s.train(func(settings paging.Settings) (*selector.Selector, error) {
+		key := saving.Key(settings.Keys, settings.Values, settings.Rotate, s.calibration)
+		if known, found := fitted.Get(key); found {
+			return known, nil
+		}
 		s.in.Phase("training the selector")
 		s.in.Progress(0, fmt.Sprintf("%d prompts", len(s.calibration)))
-		return selector.Train(runner, s.calibration, settings)
+		trained, err := selector.Train(runner, s.calibration, settings)
+		if err == nil {
+			fitted.Put(key, trained)
+			fitted.Flush()
+		}
+		return trained, err
 	})
 	if err != nil {
 		return document, err
@@ -40,9 +56,17 @@ func (s *Study) Run(ctx context.Context) (document kvprofiles.Document, err erro
 	document, err = s.assemble(func(b batch, index int) ([]trial.Outcome, error) {
 		s.in.Progress(float64(done)/float64(total), fmt.Sprintf("%s %d/%d at %d tokens", b.name, index+1, len(b.prompts), b.context))
 		done += s.effort(b, b.prompts[index])
-		return runner.Run(s.trialOf(b, b.prompts[index]), s.settings)
+		key := saving.Key(b.name, b.context, index, b.prompts[index].Tokens)
+		if known, found := trials.Get(key); found {
+			return known, nil
+		}
+		outcomes, err := runner.Run(s.trialOf(b, b.prompts[index]), s.settings)
+		if err == nil {
+			trials.Put(key, outcomes)
+		}
+		return outcomes, err
 	})
-	document.Selectors, document.WallSeconds = selectors, time.Since(start).Seconds()
+	document.Selectors, document.WallSeconds = selectors, (time.Since(start) + store.Earlier()).Seconds()
 	return document, err
 }
 

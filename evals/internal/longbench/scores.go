@@ -42,11 +42,25 @@ type Scores struct {
 }
 
 // Summarise takes a score from 0 to 1 for each item, or nil where its request failed.
-func (s *Set) Summarise(scores []*float64) Scores {
+func (s *Set) Summarise(scores []*float64) Scores { return Summarise(s.Shapes(), scores) }
+
+// Shape is what a summary needs of a row.
+type Shape struct{ Task, Band, Difficulty string }
+
+// Shapes has one for each row.
+func (s *Set) Shapes() (shapes []Shape) {
+	for _, row := range s.rows {
+		shapes = append(shapes, Shape{row.Task.Name, row.Band, row.Difficulty})
+	}
+	return shapes
+}
+
+// Summarise is Set.Summarise without the rows.
+func Summarise(rows []Shape, scores []*float64) Scores {
 	var summary Scores
 	var edition []TaskScore
 	for _, t := range data.Tasks {
-		score := s.summariseTask(t, scores)
+		score := summariseTask(rows, t, scores)
 		if score.Rows+score.Failed == 0 {
 			continue
 		}
@@ -71,12 +85,12 @@ func (s *Set) Summarise(scores []*float64) Scores {
 	return summary
 }
 
-func (s *Set) summariseTask(t data.Task, scores []*float64) TaskScore {
-	over := func(name string, counts func(*data.Row) bool) Score {
+func summariseTask(rows []Shape, t data.Task, scores []*float64) TaskScore {
+	over := func(name string, counts func(Shape) bool) Score {
 		score, sum := Score{Name: name}, 0.0
-		for i, row := range s.rows {
+		for i, row := range rows {
 			switch {
-			case row.Task != t || !counts(row):
+			case row.Task != t.Name || !counts(row):
 			case i >= len(scores) || scores[i] == nil:
 				score.Failed++
 			default:
@@ -89,13 +103,13 @@ func (s *Set) summariseTask(t data.Task, scores []*float64) TaskScore {
 		}
 		return score
 	}
-	summary := TaskScore{Score: over(t.Name, func(*data.Row) bool { return true }), Category: t.Category, Language: t.Language, Metric: string(t.Metric)}
+	summary := TaskScore{Score: over(t.Name, func(Shape) bool { return true }), Category: t.Category, Language: t.Language, Metric: string(t.Metric)}
 	for _, band := range data.Bands(t.Edition) {
-		summary.Lengths = append(summary.Lengths, over(band, func(row *data.Row) bool { return row.Band == band }))
+		summary.Lengths = append(summary.Lengths, over(band, func(row Shape) bool { return row.Band == band }))
 	}
 	if t.Edition == data.V2 {
 		for _, difficulty := range data.Difficulties {
-			summary.Difficulties = append(summary.Difficulties, over(difficulty, func(row *data.Row) bool { return row.Difficulty == difficulty }))
+			summary.Difficulties = append(summary.Difficulties, over(difficulty, func(row Shape) bool { return row.Difficulty == difficulty }))
 		}
 	}
 	return summary

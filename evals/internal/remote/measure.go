@@ -10,13 +10,14 @@ import (
 	"unsafe"
 
 	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/engine/saving"
 	"github.com/moeval/moeval/internal/engine/stream"
 )
 
 // Measure compares each coder with the ref at a job's scored positions. It fills in the job's models itself.
 //
 // The KLD is over the true token, the topK tokens of a pair's server (of two servers, those that both list; of
-// two local models, the ref's), and a bucket for the rest, whose mean masses are RefExcluded and CoderExcluded.
+// two local models, the ref's), and a bucket for the rest, whose masses count as excluded.
 // Rank is 0 where the ref's choice is not among the coder's topK. There are no layers.
 func Measure(ctx context.Context, l *lineup.Lineup, job stream.Job, topK int) ([]stream.Measurement, error) {
 	if topK < 1 {
@@ -120,20 +121,42 @@ func (r *run) plan() ([]*stream.Lookup, error) {
 	return lookups, nil
 }
 
+// score asks a server about the sequences for which an earlier attempt has not.
 func (r *run) score(ctx context.Context, number int) error {
-	model, sequences, count := r.models[number], make([][]int32, len(r.job.Sequences)), 0
-	for index, sequence := range r.job.Sequences {
-		sequences[index] = sequence.Tokens
-	}
-	r.report(0, model.Name)
-	return model.Server.Score(ctx, sequences, r.topK, func(sequence int, predictions []lineup.Prediction) error {
-		for offset, position := range r.job.Sequences[sequence].Scored {
-			index, prediction := r.starts[sequence]+offset, predictions[position-1]
+	model, all := r.models[number], r.job.Sequences
+	memo := saving.OpenMemo[[]lineup.Prediction](r.job.Store, fmt.Sprint("predictions-", number))
+	defer memo.Flush()
+	key := func(sequence int) string { return saving.Key(all[sequence].Tokens, all[sequence].Scored) }
+	take := func(sequence int, scored []lineup.Prediction) {
+		for offset, prediction := range scored {
+			index := r.starts[sequence] + offset
 			own := []stream.Choice{{ID: r.target(index), LogProbability: prediction.LogProbability}}
 			r.knowledge[number][index] = newKnowledge(prediction.Top, own, prediction.Top)
 		}
+	}
+	var owed []int
+	var sequences [][]int32
+	for index, sequence := range all {
+		if scored, known := memo.Get(key(index)); known {
+			take(index, scored)
+		} else {
+			owed, sequences = append(owed, index), append(sequences, sequence.Tokens)
+		}
+	}
+	count := len(all) - len(owed)
+	if count > 0 {
+		r.job.Store.Tellf("the scoring by %s resumes with %d of its %d sequences done", model.Name, count, len(all))
+	}
+	r.report(0, model.Name)
+	return model.Server.Score(ctx, sequences, r.topK, func(index int, predictions []lineup.Prediction) error {
+		var scored []lineup.Prediction
+		for _, position := range all[owed[index]].Scored {
+			scored = append(scored, predictions[position-1])
+		}
+		take(owed[index], scored)
+		memo.Put(key(owed[index]), scored)
 		count++
-		r.report(float64(count)/float64(len(sequences)), fmt.Sprintf("%s, sequence %d/%d", model.Name, count, len(sequences)))
+		r.report(float64(count)/float64(len(all)), fmt.Sprintf("%s, sequence %d/%d", model.Name, count, len(all)))
 		return nil
 	})
 }
@@ -163,7 +186,7 @@ func (r *run) lookUp(ctx context.Context, number int, lookup *stream.Lookup) err
 }
 
 func (r *run) compare(ref, coder []knowledge) stream.Measurement {
-	m := stream.Measurement{Tokens: slices.Clone(r.tokens)}
+	m := stream.Measurement{Tokens: slices.Clone(r.tokens), RefExcludedSums: make([]float64, len(r.starts)), CoderExcludedSums: make([]float64, len(r.starts))}
 	for index := range m.Tokens {
 		token, p, q := &m.Tokens[index], ref[index], coder[index]
 		kld, refRest, coderRest := bound(p, q)
@@ -171,8 +194,8 @@ func (r *run) compare(ref, coder []knowledge) stream.Measurement {
 		token.RefLogProbability, _ = p.of(r.target(index))
 		token.CoderLogProbability, _ = q.of(r.target(index))
 		token.RefTop, token.CoderTop, token.Rank = p.top[0], q.top[0], int32(1+slices.Index(q.top, p.top[0]))
-		m.RefExcluded += refRest / float64(len(m.Tokens))
-		m.CoderExcluded += coderRest / float64(len(m.Tokens))
+		m.RefExcludedSums[token.Sequence] += refRest
+		m.CoderExcludedSums[token.Sequence] += coderRest
 	}
 	return m
 }

@@ -117,8 +117,9 @@ func TestBoundAgainstTheFullKLD(t *testing.T) {
 					}
 				}
 				whole := topK == 512
-				if mean <= earlier[coder] || (math.Abs(mean/pyTorch.KLD-1) < 1e-4) != whole || (got.RefExcluded+got.CoderExcluded < 1e-6) != whole {
-					t.Errorf("%s: mean %v after %v, of PyTorch's %v; rests %v and %v", what, mean, earlier[coder], pyTorch.KLD, got.RefExcluded, got.CoderExcluded)
+				refRest, coderRest := got.Excluded()
+				if mean <= earlier[coder] || (math.Abs(mean/pyTorch.KLD-1) < 1e-4) != whole || (refRest+coderRest < 1e-6) != whole {
+					t.Errorf("%s: mean %v after %v, of PyTorch's %v; rests %v and %v", what, mean, earlier[coder], pyTorch.KLD, refRest, coderRest)
 				}
 				earlier[coder] = mean
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/moeval/moeval/internal/engine/generate"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/stream"
+	"github.com/moeval/moeval/internal/evals/longrun"
 	"github.com/moeval/moeval/internal/results/assemble"
 	"github.com/moeval/moeval/results"
 )
@@ -30,6 +31,7 @@ type Options struct {
 	Threads int
 	Exact   bool
 	Memory  int64
+	Long    longrun.Options
 	// Phase is told when a model starts to generate and when grading starts, and Progress how far that is.
 	Phase    func(name string)
 	Progress func(done float64, detail string)

@@ -42,8 +42,16 @@ func (r *Runner) Resume(journal Journal) (found, total int, err error) {
 			*response, found = fromJournal(line), found+1
 		}
 	}
-	return found, len(r.responses) * len(r.requests), nil
+	for index := range r.requests {
+		if r.owns(index) {
+			total += len(r.responses)
+		}
+	}
+	return found, total, nil
 }
+
+// owns reports whether a request is this shard's. A problem's samples stay together.
+func (r *Runner) owns(index int) bool { return r.options.Long.Shard.Owns(index / r.options.Samples) }
 
 func fromJournal(line folder.Response) *assemble.Response {
 	return &assemble.Response{
@@ -58,7 +66,8 @@ func (r *Runner) Run(ctx context.Context) error {
 		if err := r.generate(ctx, model); err != nil {
 			return err
 		}
-		if own := r.responses[model]; !slices.ContainsFunc(own, func(response *assemble.Response) bool { return response.Error == "" }) {
+		own := slices.DeleteFunc(slices.Clone(r.responses[model]), func(response *assemble.Response) bool { return response == nil })
+		if len(own) > 0 && !slices.ContainsFunc(own, func(response *assemble.Response) bool { return response.Error == "" }) {
 			return fmt.Errorf("all %d requests to %s failed; the first: %s", len(own), r.lineup.Models[model].Name, own[0].Error)
 		}
 		if r.lineup.Models[model].Server != nil {
@@ -73,8 +82,13 @@ func (r *Runner) generate(ctx context.Context, model int) error {
 	var requests []lineup.Request
 	budget := 0
 	for index, response := range r.responses[model] {
-		if response == nil {
+		if response != nil || !r.owns(index) {
+			continue
+		}
+		if cached, found := r.recall(model, index); !found {
 			owed, requests, budget = append(owed, index), append(requests, r.requests[index]), budget+r.requests[index].MaxTokens
+		} else if err := r.keep(model, index, cached); err != nil {
+			return err
 		}
 	}
 	if owed == nil {
@@ -91,6 +105,8 @@ func (r *Runner) generate(ctx context.Context, model int) error {
 	err := r.generators[model].Generate(ctx, requests, report, func(index int, response lineup.Response) error {
 		finished, unused = finished+1, unused+max(requests[index].MaxTokens-response.CompletionTokens, 0)
 		report(generated)
+		r.remember(model, owed[index], response)
+		r.options.Long.Store.Tick()
 		return r.keep(model, owed[index], response)
 	})
 	if err == nil {
@@ -134,7 +150,7 @@ func (r *Runner) markUnclosed(model int) {
 	var replies []task.Reply
 	var responses []*assemble.Response
 	for index, response := range r.responses[model] {
-		if response.Error == "" && response.Reasoning == "" && r.prompts[index/r.options.Samples].Messages != nil {
+		if response != nil && response.Error == "" && response.Reasoning == "" && r.prompts[index/r.options.Samples].Messages != nil {
 			replies, responses = append(replies, task.Reply{Text: response.Text, Truncated: response.Truncated}), append(responses, response)
 		}
 	}
@@ -150,14 +166,14 @@ func (r *Runner) grade(ctx context.Context) error {
 	var responses []*assemble.Response
 	for _, own := range r.responses {
 		for index, response := range own {
-			if response.Error == "" {
+			if response != nil && response.Error == "" {
 				replies = append(replies, task.Submission{Item: index / r.options.Samples, Reply: task.Reply{Text: response.Text, Truncated: response.Truncated}})
 				responses = append(responses, response)
 			}
 		}
 	}
 	r.options.Phase("grading")
-	verdicts, err := task.GradeAll(ctx, r.task, replies, r.options.Threads, r.options.Progress)
+	verdicts, err := task.GradeAll(ctx, r.task, replies, r.options.Threads, r.options.Long.Store, r.options.Progress)
 	for index, verdict := range verdicts {
 		responses[index].Extracted, responses[index].Score, responses[index].Reason = verdict.Extracted, verdict.Score, verdict.Reason
 	}

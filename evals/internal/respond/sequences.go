@@ -26,11 +26,11 @@ func (r *Runner) Longest() stream.Sequence {
 
 // Responses returns each prompt followed by the ref's first response to it, whose tokens alone are scored.
 // Further samples are left out, since the intervals take sequences as independent.
-func (r *Runner) Responses() (sequences []stream.Sequence, domains []string, err error) {
+func (r *Runner) Responses() (sequences []stream.Sequence, places []stream.Place, err error) {
 	var w work.Work
 	for item, p := range r.prompts {
 		for _, response := range r.responses[0][item*r.options.Samples:][:r.options.Samples] {
-			if response.Error != "" {
+			if response == nil || response.Error != "" {
 				continue
 			}
 			tokens, err := r.responseTokens(p, response)
@@ -39,12 +39,16 @@ func (r *Runner) Responses() (sequences []stream.Sequence, domains []string, err
 			}
 			tokens = slices.Concat(p.tokens, tokens[:min(len(tokens), p.room)])
 			if w.Add(r.items[item].Group, tokens, func(position int) bool { return position >= len(p.tokens) }) {
+				places = append(places, stream.Place{Number: item, Parity: item % 2})
 				break
 			}
 		}
 	}
-	return w.Sequences, w.Domains, nil
+	return w.Sequences, places, nil
 }
+
+// Group is a problem's.
+func (r *Runner) Group(item int) string { return r.items[item].Group }
 
 // responseTokens encodes again what a server gave only as text.
 func (r *Runner) responseTokens(p prompt, response *assemble.Response) ([]int32, error) {

@@ -19,6 +19,7 @@ type variant struct {
 	model *lineup.Model
 	// Its places among the job's models. They are one if the prior cannot change a choice.
 	standard, prior int
+	samples         []results.Sample
 }
 
 func (v *variant) fits() bool { return v.Capacity >= v.Kept }
@@ -30,7 +31,7 @@ func (s *Sweep) planPass() (err error) {
 			topK, s.shared.Choices = max(topK, router.TopK), s.shared.Choices+router.TopK
 		}
 	}
-	s.Job.Models = nil
+	s.Job.Models, s.numbers = nil, s.Long.Shard.Keep(&s.Job)
 	for index, wanted := range slices.Insert(s.Variants(), 0, prune.Variant{}) {
 		v := &variant{model: &s.Lineup.Models[index]}
 		if index > 0 {
@@ -99,6 +100,7 @@ func (s *Sweep) runPass(ctx context.Context) error {
 			if model == 0 { // the ref beside itself
 				token.KLD, token.CoderLogProbability, token.CoderTop, token.Rank = 0, token.RefLogProbability, token.RefTop, 1
 			}
+			token.Sequence = int32(s.numbers[token.Sequence])
 			own.Tokens = append(own.Tokens, s.Work.Token(token))
 		}
 		return own
@@ -110,19 +112,4 @@ func (s *Sweep) runPass(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// appendTokens leaves out a twin that was not run.
-func (v *variant) appendTokens(rows []pruning.Token) []pruning.Token {
-	name := v.Name()
-	add := func(tokens []results.Token, prior bool) {
-		for _, token := range tokens {
-			token.Benchmark = results.KLD
-			rows = append(rows, pruning.Token{Variant: name, CachePrior: prior, Token: token})
-		}
-	}
-	if add(v.Standard.Tokens, false); v.prior != v.standard {
-		add(v.Prior.Tokens, true)
-	}
-	return rows
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/moeval/moeval/evals/internal/calibrate"
 	"github.com/moeval/moeval/evals/internal/respond"
@@ -15,6 +16,7 @@ import (
 	"github.com/moeval/moeval/internal/engine/generate"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/stream"
+	"github.com/moeval/moeval/internal/evals/longrun"
 	"github.com/moeval/moeval/internal/evals/prune"
 	"github.com/moeval/moeval/internal/results/pruning"
 	"github.com/moeval/moeval/results"
@@ -34,6 +36,7 @@ type Input struct {
 	Phase     func(name string)
 	// Record has the fingerprints, and the settings that were resolved so far.
 	Record results.Run
+	Long   longrun.Options
 }
 
 // Sweep has been checked, and can Run once.
@@ -41,6 +44,7 @@ type Sweep struct {
 	Input
 	shared   pruning.Sweep
 	variants []*variant // the unpruned model first
+	numbers  []int      // of the sequences that this shard measures
 	plan     *stream.Plan
 	requests []lineup.Request
 	writing  generate.Options
@@ -124,18 +128,25 @@ func (s *Sweep) Run(ctx context.Context, journal respond.Journal) (result prunin
 		return result, errors.New("the sweep has already run")
 	}
 	s.started = true
+	start := time.Now()
 	if err := s.Calibrate(ctx); err != nil {
 		return result, err
 	}
 	if err := s.runPass(ctx); err != nil {
 		return result, err
 	}
-	if result.Samples, err = s.runRubric(ctx, journal); err != nil {
+	if err := s.runRubric(ctx, journal); err != nil {
 		return result, err
 	}
+	d := draft{Shared: s.shared}
 	for _, v := range s.variants {
-		result.Rows, result.Tokens = append(result.Rows, s.shared.Row(v.Measured)), v.appendTokens(result.Tokens)
+		d.Variants = append(d.Variants, finding{v.Measured, v.prior != v.standard, v.samples})
 	}
+	if s.Long.Shard.Cut() {
+		*s.Long.Part = longrun.Part{Shard: s.Long.Shard, Numbers: s.numbers, Seconds: (time.Since(start) + s.Long.Store.Earlier()).Seconds(), Warnings: s.Warnings()}
+		return result, d.fill(s.Long.Part)
+	}
+	result = d.result()
 	result.Warnings = s.Warnings()
 	return result, nil
 }

@@ -53,25 +53,31 @@ func (s *Sweep) planRubric() (err error) {
 	return generate.New(s.Lineup.Models[0], s.Lineup.Tokenizer, options).Check(s.requests)
 }
 
-// runRubric has one variant after another answer the tasks, under standard routing.
-func (s *Sweep) runRubric(ctx context.Context, journal respond.Journal) (samples []results.Sample, err error) {
+// runRubric has one variant after another answer the tasks, under standard routing. Shards take whole variants,
+// since a step reads the weights once for all tasks.
+func (s *Sweep) runRubric(ctx context.Context, journal respond.Journal) error {
 	if s.Tasks == nil {
-		return nil, nil
+		return nil
 	}
 	saved, err := journal.Saved()
 	if err != nil {
-		return nil, err
+		return err
+	} else if len(saved) > 0 {
+		s.Long.Store.Tellf("the rubric resumes with %d responses saved", len(saved))
 	}
 	for number, v := range s.variants {
+		if !s.Long.Shard.Owns(number) {
+			continue
+		}
 		lines, err := s.answer(ctx, number, saved, journal)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		for index, line := range lines {
-			samples = append(samples, s.grade(v, index, line))
+			v.samples = append(v.samples, s.grade(v, index, line))
 		}
 	}
-	return samples, nil
+	return nil
 }
 
 // answer returns a variant's response to each task.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"sync"
+
+	"github.com/moeval/moeval/internal/engine/saving"
 )
 
 // Submission is a reply to one of a task's items.
@@ -14,7 +16,7 @@ type Submission struct {
 
 // GradeAll grades on several threads. Equal submissions are graded once, so that they cannot get different
 // verdicts by the luck of a time limit. progress is called one call at a time.
-func GradeAll(ctx context.Context, problems Task, submissions []Submission, threads int, progress func(done float64, detail string)) ([]Verdict, error) {
+func GradeAll(ctx context.Context, problems Task, submissions []Submission, threads int, store *saving.Store, progress func(done float64, detail string)) ([]Verdict, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	queue, places := make(chan Submission, len(submissions)), map[Submission][]int{}
@@ -25,6 +27,11 @@ func GradeAll(ctx context.Context, problems Task, submissions []Submission, thre
 	}
 	close(queue)
 
+	memo, items := saving.OpenMemo[Verdict](store, "verdicts"), problems.Items()
+	if memo.Len() > 0 {
+		store.Tellf("the grading resumes with %d of its %d verdicts saved", memo.Len(), len(places))
+	}
+	defer memo.Flush()
 	var workers sync.WaitGroup
 	var lock sync.Mutex
 	verdicts, done := make([]Verdict, len(submissions)), 0
@@ -34,10 +41,17 @@ func GradeAll(ctx context.Context, problems Task, submissions []Submission, thre
 				if ctx.Err() != nil {
 					return
 				}
-				verdict, err := problems.Grade(ctx, submission.Item, submission.Reply)
-				if err != nil {
-					stop(fmt.Errorf("grading problem %s: %w", problems.Items()[submission.Item].ID, err))
-					return
+				item := items[submission.Item]
+				key := saving.Key(item.Group, item.ID, item.Gold, submission.Reply)
+				verdict, known := memo.Get(key)
+				if !known {
+					var err error
+					if verdict, err = problems.Grade(ctx, submission.Item, submission.Reply); err != nil {
+						stop(fmt.Errorf("grading problem %s: %w", item.ID, err))
+						return
+					} else if ctx.Err() == nil { // a solution that was interrupted has not failed
+						memo.Put(key, verdict)
+					}
 				}
 				lock.Lock()
 				for _, index := range places[submission] {

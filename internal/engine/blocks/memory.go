@@ -12,6 +12,7 @@ type State struct {
 	parent *State
 	length int
 	saved  map[any]compute.Tensor // by a pointer into the block that saved it
+	kept   []compute.Tensor       // the same, in the order in which they were made; not of a Cache
 	// cache is set for a Cache's two states, which have no parent and are filled again and again.
 	cache *Cache
 }
@@ -20,10 +21,19 @@ type State struct {
 func (s *State) room(w *compute.Workspace, key any, rows, width int) {
 	if s.cache == nil {
 		s.saved[key] = w.Kept(rows, width)
+		s.kept = append(s.kept, s.saved[key])
 	} else if s.saved[key].Rows != rows {
 		s.cache.bytes -= 4 * s.saved[key].Rows * width
 		s.saved[key] = s.cache.tensor(w, rows, width)
 	}
+}
+
+// Tensors returns all that one segment's state holds; nothing for nil.
+func (s *State) Tensors() []compute.Tensor {
+	if s == nil {
+		return nil
+	}
+	return s.kept
 }
 
 // Length is the number of tokens seen; 0 for nil.

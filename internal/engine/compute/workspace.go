@@ -21,6 +21,7 @@ type Workspace struct {
 	ctx       context.Context
 	exact     bool
 	rehearsal bool
+	skipping  bool
 	workers   []*Worker
 	// workerBytes is the most private memory that any loop has announced.
 	workerBytes int
@@ -118,7 +119,10 @@ func (w *Workspace) Err() error {
 }
 
 // Idle reports whether loops are being skipped, so that tensors hold nothing of use.
-func (w *Workspace) Idle() bool { return w.rehearsal || w.Err() != nil }
+func (w *Workspace) Idle() bool { return w.rehearsal || w.skipping || w.Err() != nil }
+
+// Skip makes the workspace idle, or ends that.
+func (w *Workspace) Skip(skipping bool) { w.skipping = skipping }
 
 // ExpectWorkerBytes announces the private memory that each worker of the next loop will use.
 func (w *Workspace) ExpectWorkerBytes(bytes int) { w.workerBytes = max(w.workerBytes, bytes) }

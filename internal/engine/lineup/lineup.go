@@ -14,6 +14,9 @@ type Options struct {
 	// Download, which may be nil, is told of files as they arrive from the Hub.
 	Download func(file string, done, total int64)
 
+	// Stream reads the weights of the Hub's models where they are, in place of downloading them.
+	Stream bool
+
 	// For the coders prune: and tiered:.
 	TierPercents [2]float64
 	Seed         uint64

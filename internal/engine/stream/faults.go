@@ -55,8 +55,11 @@ func (v *wave) failHead(p *pass, row int) {
 
 // fail ends the run, naming the weights at fault if they are among the suspects.
 func (v *wave) fail(p *pass, place string, row, count int, suspects []*compute.Matrix) {
-	message := fmt.Sprintf("%s: NaN or infinity in %s, first at token %d of sequence %d",
-		p.Name, place, p.batch.Position(row), v.first+p.owners[p.batch.SegmentOf(row)])
+	sequence := p.owners[p.batch.SegmentOf(row)]
+	if v.places != nil {
+		sequence = v.places[sequence].Number
+	}
+	message := fmt.Sprintf("%s: NaN or infinity in %s, first at token %d of sequence %d", p.Name, place, p.batch.Position(row), sequence)
 	if count > 0 {
 		message += fmt.Sprintf(" (%d of %d tokens)", count, len(p.batch.Tokens))
 	}

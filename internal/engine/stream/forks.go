@@ -17,7 +17,7 @@ type forks struct {
 
 type fork struct {
 	coder   *pass
-	kldSums []float64 // for each of the job's sequences
+	kldSums []float64 // for each of the wave's sequences
 }
 
 // forkTokens go through a layer together. More gain nothing, and their scratch would set the least memory.
@@ -49,10 +49,10 @@ func (v *wave) newForks() *forks {
 }
 
 func (f *forks) measurement(coder int) *Measurement {
-	if f.measurements == nil {
+	if f.Measurements == nil {
 		return new(Measurement)
 	}
-	return &f.measurements[coder]
+	return &f.Measurements[coder]
 }
 
 // add returns the state of a new fork, for the caller to fill.
@@ -87,7 +87,7 @@ func (f *forks) advance(layer int) {
 			}
 		}
 		mark := f.w.Mark()
-		v := &wave{w: f.w, first: f.first, input: f.w.Tensor(p.state.Rows, ref.Network.Hidden)}
+		v := &wave{w: f.w, first: f.first, places: f.places, input: f.w.Tensor(p.state.Rows, ref.Network.Hidden)}
 		v.mix(p, layer)
 		v.feed(p, layer)
 		f.w.Release(mark)

@@ -7,10 +7,11 @@ package stream
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/moeval/moeval/internal/engine/blocks"
-	"github.com/moeval/moeval/internal/engine/compute"
+	"github.com/moeval/moeval/internal/engine/saving"
 )
 
 // Model is a network and its name in messages.
@@ -32,8 +33,8 @@ type Sequence struct {
 	// Best, if not nil, has an entry for each model, which Run sets to its most probable token after the
 	// sequence. Ties go to the lower id.
 	Best []int32
-	// Group numbers the sequences whose routing is counted together. It starts at 0, and from one sequence
-	// to the next rises by 1 at most.
+	// Group numbers the sequences whose routing is counted together. It never falls from one sequence
+	// to the next.
 	Group int
 }
 
@@ -44,6 +45,9 @@ type Search interface {
 	Extend(logProbabilities [][]float64) []Branch
 	// Bounds returns the most branches that Extend returns at once, and the most tokens that one adds.
 	Bounds() (width, depth int)
+	// Result encodes what a finished search found, and Restore takes that in place of searching.
+	Result() []byte
+	Restore(result []byte) error
 }
 
 // Branch is an open branch, by its index, with one more token.
@@ -58,6 +62,12 @@ type Job struct {
 	Sequences []Sequence
 	Watched   []int32 // the token ids that searches ask about, ascending
 	Study     *Study  // may be nil
+	// Places, if the sequences are some of a larger run's, says where each stands in that.
+	Places []Place
+
+	// These may be nil. A job with a Study, or whose ref has Caching, cannot use a RefCache.
+	Store    *saving.Store
+	RefCache *RefCache
 
 	Threads int
 	Exact   bool
@@ -66,15 +76,37 @@ type Job struct {
 	// Progress, if set, is told the share of the work that is done, and what comes next.
 	Progress func(done float64, stage string)
 
-	surveys, traces bool // see PlanSurvey
+	// See PlanSurvey. usageBytes is the size of a sequence's usage of all layers.
+	surveys, traces bool
+	usageBytes      int
+}
+
+// Place is where a sequence stands in a whole run.
+type Place struct {
+	Number int
+	Parity int // of its number within its group
+}
+
+// PlacesOf numbers a whole run's sequences.
+func PlacesOf(sequences []Sequence) []Place {
+	places, first := make([]Place, len(sequences)), 0
+	for index, sequence := range sequences {
+		if sequence.Group != sequences[first].Group {
+			first = index
+		}
+		places[index] = Place{index, (index - first) % 2}
+	}
+	return places
 }
 
 // Measurement is what a job found out about one coder.
 type Measurement struct {
 	Tokens []Token // in order of sequence, then position
 	Layers []Layer // nil if the coder's layers do not correspond to the ref's
-	// The mean probability that each model gives to ids outside the shared vocabulary.
-	RefExcluded, CoderExcluded float64
+	// Uncompared says that the layers have no cosines, since the ref's outputs came from a cache without layers.
+	Uncompared bool
+	// Each sequence's sum of the probabilities that each model gives to ids outside the shared vocabulary.
+	RefExcludedSums, CoderExcludedSums []float64
 	// Each sequence's sum of KLDs when only the embedding, or only the final norm and the head, are the
 	// coder's; nil unless a study attributes.
 	EmbeddingKLDSums, HeadKLDSums []float64
@@ -112,19 +144,20 @@ func Aligned(ref, coder *blocks.Network) bool {
 	return len(ref.Layers) == len(coder.Layers) && ref.Hidden == coder.Hidden && ref.ComparedWidth == coder.ComparedWidth
 }
 
-// newMeasurements makes room for each coder's figures.
-func (j *Job) newMeasurements() []Measurement {
+// newMeasurements makes room for each coder's figures on a number of sequences.
+func (j *Job) newMeasurements(count int) []Measurement {
 	measurements := make([]Measurement, len(j.Models)-1)
 	for index, coder := range j.Models[1:] {
+		measurements[index].RefExcludedSums, measurements[index].CoderExcludedSums = make([]float64, count), make([]float64, count)
 		if !Aligned(j.Models[0].Network, coder.Network) {
 			continue
 		}
 		if j.forkCount() > 0 {
-			measurements[index].EmbeddingKLDSums, measurements[index].HeadKLDSums = make([]float64, len(j.Sequences)), make([]float64, len(j.Sequences))
+			measurements[index].EmbeddingKLDSums, measurements[index].HeadKLDSums = make([]float64, count), make([]float64, count)
 		}
 		routed := false
 		for number, layer := range coder.Network.Layers {
-			row := Layer{StateCosineSums: make([]float64, len(j.Sequences)), FeedForwardCosineSums: make([]float64, len(j.Sequences))}
+			row := Layer{StateCosineSums: make([]float64, count), FeedForwardCosineSums: make([]float64, count)}
 			row.Groups = make([]Counts, j.Sequences[len(j.Sequences)-1].Group+1)
 			if router := layer.Router(); router != nil {
 				for group := range row.Groups {
@@ -133,7 +166,7 @@ func (j *Job) newMeasurements() []Measurement {
 				routed = true
 			}
 			if j.Study.Covers(number) {
-				row.Detail = j.newDetail(&j.Models[0].Network.Layers[number], &layer)
+				row.Detail = j.newDetail(&j.Models[0].Network.Layers[number], &layer, count)
 			}
 			measurements[index].Layers = append(measurements[index].Layers, row)
 		}
@@ -154,35 +187,24 @@ func newCounts(experts int, predicted bool) (counts Counts) {
 // Run does the job, and returns a measurement for each coder.
 func (p *Plan) Run(ctx context.Context) ([]Measurement, error) {
 	j := p.job
-	measurements, scored := j.newMeasurements(), j.scoredTokens(0, len(j.Sequences))
-	for index := range measurements {
-		measurements[index].Tokens = make([]Token, 0, scored)
+	c := p.newCourse("comparison")
+	if c.done.Harvest.Measurements == nil {
+		c.done.Harvest.Measurements = make([]Measurement, len(j.Models)-1)
 	}
-	if err := p.eachWave(ctx, measurements, (*wave).run); err != nil {
-		return nil, err
+	for index := range c.done.Harvest.Measurements {
+		whole := &c.done.Harvest.Measurements[index]
+		whole.Tokens, whole.Uncompared = slices.Grow(whole.Tokens, j.scoredTokens(c.done.Count, len(j.Sequences))), c.done.Uncompared
 	}
-	for index := range measurements {
-		measurements[index].RefExcluded /= float64(max(scored, 1))
-		measurements[index].CoderExcluded /= float64(max(scored, 1))
+	if c.cache.serves(span{0, len(j.Sequences)}, c.done.Uncompared) {
+		j.Store.Tellf("the ref's outputs are read from %s", c.cache.Dir)
 	}
-	return measurements, nil
-}
-
-func (p *Plan) eachWave(ctx context.Context, measurements []Measurement, run func(*wave)) error {
-	w, err := compute.NewWorkspace(ctx, p.job.Threads, p.job.Exact, p.activationBytes)
-	if err != nil {
-		return err
-	}
-	defer w.Close()
-	for index, span := range p.waves {
-		w.Reset()
-		current := newWave(w, p.job, span.first, span.end, measurements)
-		current.report = p.reporter(index)
-		if run(current); w.Err() != nil {
-			break
+	start := func(v *wave) harvest { return harvest{Measurements: j.newMeasurements(len(v.sequences))} }
+	whole, err := c.run(ctx, start, (*wave).run, func(whole *harvest, part harvest, places []int) {
+		for index, measurement := range part.Measurements {
+			whole.Measurements[index].Add(measurement, places)
 		}
-	}
-	return w.Err()
+	})
+	return whole.Measurements, err
 }
 
 func (j *Job) tokens(first, end int) (count int) {

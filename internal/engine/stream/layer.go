@@ -13,14 +13,14 @@ import (
 // runLayer runs all mixers before any feed-forward network, so that the ref's feed-forward output,
 // which the coders' are compared with, need not be held beside a mixer's scratch.
 func (v *wave) runLayer(layer int) {
-	for _, p := range v.passes {
+	for _, p := range v.running() {
 		v.mix(p, layer)
 	}
 	v.prefetch(layer + 1)
 
 	defer v.w.Release(v.w.Mark())
 	ref := v.passes[0]
-	refOutput := v.feed(ref, layer)
+	refOutput := v.feedRef(layer)
 	for index, coder := range v.passes[1:] {
 		mark := v.w.Mark()
 		if !Aligned(ref.Network, coder.Network) {
@@ -30,22 +30,39 @@ func (v *wave) runLayer(layer int) {
 		}
 		observed := coder.routed
 		coder.routed = func(routing blocks.Routing) {
-			if v.countRouting(coder, routing, &v.measurements[index].Layers[layer]); observed != nil {
+			if v.countRouting(coder, routing, &v.Measurements[index].Layers[layer]); observed != nil {
 				observed(routing)
 			}
 		}
 		output := v.feed(coder, layer)
 		coder.routed = observed
 		if !v.w.Idle() {
-			row := &v.measurements[index].Layers[layer]
+			row := &v.Measurements[index].Layers[layer]
 			row.Time += ref.mixTime + ref.feedTime + coder.mixTime + coder.feedTime
 			row.FeedForwardTime += ref.feedTime + coder.feedTime
-			v.sumCosines(row.StateCosineSums, ref.state, coder.state, ref.Network.ComparedWidth)
-			v.sumCosines(row.FeedForwardCosineSums, refOutput, output, output.Width)
+			if !v.uncompared {
+				v.sumCosines(row.StateCosineSums, ref.state, coder.state, ref.Network.ComparedWidth)
+				v.sumCosines(row.FeedForwardCosineSums, refOutput, output, output.Width)
+			}
 		}
 		v.w.Release(mark)
 		v.lookAhead(coder, layer)
 	}
+}
+
+// feedRef is feed for the ref, by way of the cache if there is one.
+func (v *wave) feedRef(layer int) (output compute.Tensor) {
+	ref := v.passes[0]
+	switch {
+	case layer >= len(ref.Network.Layers):
+	case !v.cached:
+		output = v.feed(ref, layer)
+		v.remember(layer, ref.Network.ComparedWidth, ref.state, output)
+	case !v.uncompared:
+		output = v.w.Tensor(ref.state.Rows, ref.Network.Hidden)
+		v.recall(layer, ref.Network.ComparedWidth, ref.state, output)
+	}
+	return output
 }
 
 func (v *wave) mix(p *pass, layer int) {
@@ -76,7 +93,7 @@ func (v *wave) sumCosines(sums []float64, ref, coder compute.Tensor, width int) 
 	})
 	for index, segment := range v.passes[0].batch.Segments {
 		for _, cosine := range cosines[segment.Start:][:segment.Length] {
-			sums[v.first+index] += cosine
+			sums[index] += cosine
 		}
 	}
 }
@@ -98,9 +115,7 @@ func (v *wave) lookAhead(p *pass, layer int) {
 func (v *wave) countRouting(p *pass, routing blocks.Routing, row *Layer) {
 	predicted := blocks.Routing{Experts: p.predicted, Weights: routing.Weights}
 	for index, segment := range p.batch.Segments {
-		group := v.sequences[index].Group
-		first, _ := slices.BinarySearchFunc(v.job.Sequences, group, func(s Sequence, group int) int { return s.Group - group })
-		counts, parity := row.Groups[group], (v.first+index-first)%2
+		counts, parity := row.Groups[v.sequences[index].Group], v.places[index].Parity
 		for token := segment.Start; token < segment.Start+segment.Length; token++ {
 			for _, expert := range routing.Of(token) {
 				counts.Selections[parity][expert]++

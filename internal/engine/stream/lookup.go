@@ -2,13 +2,13 @@ package stream
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"slices"
 	"sort"
 	"unsafe"
 
 	"github.com/moeval/moeval/internal/engine/compute"
+	"github.com/moeval/moeval/internal/engine/saving"
 	"github.com/moeval/moeval/internal/metrics/divergence"
 )
 
@@ -37,7 +37,7 @@ func (j *Job) PlanLookup(top, asked int) (*Lookup, error) {
 	top, asked = min(top, rows), min(asked, rows)
 	each := int(unsafe.Sizeof(Finding{})) + (top+asked)*int(unsafe.Sizeof(Choice{}))
 	job := *j
-	// No wave is longer than the job, and the collector takes as much again.
+	// The collector takes as much again.
 	job.Reserved += 2 * int64(each) * int64(j.scoredTokens(0, len(j.Sequences)))
 	plan, err := job.Plan()
 	if err != nil {
@@ -49,25 +49,28 @@ func (j *Job) PlanLookup(top, asked int) (*Lookup, error) {
 // Run calls ask for the ids wanted at each scored position, and later found. Positions are numbered from 0,
 // in order of sequence.
 func (l *Lookup) Run(ctx context.Context, ask func(index int) []int32, found func(index int, finding Finding)) error {
-	done := 0
-	return l.plan.eachWave(ctx, nil, func(v *wave) {
-		findings := make([]Finding, v.job.scoredTokens(v.first, v.first+len(v.sequences)))
+	j, asked := l.plan.job, ""
+	for index, count := 0, j.scoredTokens(0, len(j.Sequences)); j.Store != nil && index < count; index++ {
+		asked = saving.Key(asked, ask(index))
+	}
+	start := func(v *wave) harvest {
+		findings, done := make([]Finding, j.scoredTokens(v.first, v.first+len(v.sequences))), j.scoredTokens(0, v.first)
 		for index := range findings {
 			findings[index] = l.newFinding(ask(done + index))
 		}
-		if v.lookUp(findings); v.w.Err() != nil {
-			return
-		}
-		for index, finding := range findings {
-			found(done+index, finding)
-		}
-		done += len(findings)
-	})
+		return harvest{Findings: findings}
+	}
+	whole, err := l.plan.newCourse("scoring", l.top, asked).run(ctx, start, func(v *wave) { v.lookUp(l.top) },
+		func(whole *harvest, part harvest, _ []int) { whole.Findings = append(whole.Findings, part.Findings...) })
+	for index, finding := range whole.Findings {
+		found(index, finding)
+	}
+	return err
 }
 
 func (l *Lookup) newFinding(ids []int32) Finding {
 	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
-	finding := Finding{Asked: make([]Choice, 0, len(ids)), Top: make([]Choice, 0, l.top)}
+	finding := Finding{Asked: make([]Choice, 0, len(ids))}
 	for _, id := range ids {
 		if id >= 0 && int(id) < l.plan.job.Models[0].Network.Head.Rows {
 			finding.Asked = append(finding.Asked, Choice{ID: id})
@@ -77,15 +80,11 @@ func (l *Lookup) newFinding(ids []int32) Finding {
 }
 
 // lookUp needs no more of the workspace than run, which the plan rehearsed.
-func (v *wave) lookUp(findings []Finding) {
-	p := v.passes[0]
-	v.prefetch(0)
-	p.Network.Embed(v.w, &p.batch, p.state)
-	v.checkEmbedding(p)
-	depth, layersShare := len(p.Network.Layers), v.layersShare()
-	for layer := 0; layer < depth && v.w.Err() == nil; layer++ {
-		v.report(layersShare*float64(layer)/float64(depth), fmt.Sprintf("layer %d/%d", layer+1, depth))
-		v.runLayer(layer)
+func (v *wave) lookUp(top int) {
+	p, findings, layersShare := v.passes[0], v.Findings, v.layersShare()
+	v.eachLayer(func() {}, func(done float64) float64 { return layersShare * done }, v.runLayer)
+	for index := range findings {
+		findings[index].Top = make([]Choice, 0, top)
 	}
 	rows, _, _ := v.scored()
 	masses := make([]divergence.Mass, len(rows))

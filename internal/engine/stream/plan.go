@@ -15,6 +15,7 @@ import (
 // Plan is a job cut into waves that fit its memory.
 type Plan struct {
 	job             *Job
+	places          []Place
 	waves           []span
 	activationBytes int
 	// Bytes is the most memory that the process is expected to use.
@@ -40,7 +41,7 @@ func (e *BudgetError) Error() string {
 // ProcessBytes estimates the memory that the process needs apart from a job: its code, its plots, and its heap
 // with the room that the collector takes. It first returns what it can to the system.
 func ProcessBytes() int64 {
-	const program = 56 << 20
+	const program = 60 << 20
 	debug.FreeOSMemory()
 	var statistics runtime.MemStats
 	runtime.ReadMemStats(&statistics)
@@ -52,20 +53,42 @@ func (j *Job) Plan() (*Plan, error) {
 	if err := cmp.Or(j.checkTokens(), j.checkStudy()); err != nil {
 		return nil, err
 	}
-	// Each scored token is held by the measurement, and again by the result that is made from it.
-	fixed := j.Reserved + int64(4*int(unsafe.Sizeof(Token{}))*j.scoredTokens(0, len(j.Sequences))*(len(j.Models)-1))
-	planner := planner{job: j, fixed: fixed}
-	// The longest sequence sets the size of the workers' buffers, which then keep it.
-	longest := 0
+	if len(j.Sequences) == 0 { // as in one of more shards than there are sequences
+		return &Plan{job: j}, nil
+	}
+	plan := j.planFrom(0, 0)
+	if plan.Bytes > j.Memory {
+		return nil, &BudgetError{Needed: plan.Bytes, Budget: j.Memory, Tokens: len(j.Sequences[j.longest()].Tokens)}
+	}
+	return plan, nil
+}
+
+func (j *Job) longest() (longest int) {
 	for index, sequence := range j.Sequences {
 		if len(sequence.Tokens) > len(j.Sequences[longest].Tokens) {
 			longest = index
 		}
 	}
-	planner.accept(span{longest, longest + 1})
+	return longest
+}
 
-	plan, preferred := &Plan{job: j}, j.preferredTokens()
-	for first := 0; first < len(j.Sequences); {
+// planFrom cuts the sequences from start on. Those before settled are one wave, whether or not it fits.
+func (j *Job) planFrom(start, settled int) *Plan {
+	// Each scored token is held by the measurement, and again by the result that is made from it.
+	fixed := j.Reserved + int64(4*int(unsafe.Sizeof(Token{}))*j.scoredTokens(0, len(j.Sequences))*(len(j.Models)-1))
+	planner := planner{job: j, fixed: fixed}
+	// The longest sequence sets the size of the workers' buffers, which then keep it.
+	planner.accept(span{j.longest(), j.longest() + 1})
+
+	plan, preferred := &Plan{job: j, places: j.Places}, j.preferredTokens()
+	if plan.places == nil {
+		plan.places = PlacesOf(j.Sequences)
+	}
+	if settled > start {
+		plan.waves = []span{{start, settled}}
+		planner.accept(plan.waves[0])
+	}
+	for first := settled; first < len(j.Sequences); {
 		end := first + 1
 		for tokens := len(j.Sequences[first].Tokens); end < len(j.Sequences); end++ {
 			if tokens += len(j.Sequences[end].Tokens); tokens > preferred {
@@ -80,10 +103,7 @@ func (j *Job) Plan() (*Plan, error) {
 		first = end
 	}
 	plan.activationBytes, plan.Bytes = planner.activations, planner.total(planner.needs)
-	if plan.Bytes > j.Memory {
-		return nil, &BudgetError{Needed: plan.Bytes, Budget: j.Memory, Tokens: len(j.Sequences[longest].Tokens)}
-	}
-	return plan, nil
+	return plan
 }
 
 // Waves is the number of times that the weights will be read.
@@ -108,9 +128,9 @@ type planner struct {
 func (p *planner) rehearse(s span) needs {
 	if _, ok := p.rehearsed[s]; !ok {
 		w := compute.Rehearsal(p.job.Threads, p.job.Exact)
-		wave := newWave(w, p.job, s.first, s.end, nil)
+		wave := newWave(w, p.job, s.first, s.end)
 		if p.job.surveys {
-			wave.survey(nil)
+			wave.survey()
 		} else {
 			wave.run()
 		}

@@ -24,7 +24,7 @@ func (v *wave) scored() (rows, targets []int32, tokens []Token) {
 		for _, position := range sequence.Scored {
 			rows = append(rows, int32(v.passes[0].batch.Segments[index].Start)+position-1)
 			targets = append(targets, sequence.Tokens[position])
-			tokens = append(tokens, Token{Sequence: int32(v.first + index), Position: position})
+			tokens = append(tokens, Token{Sequence: int32(index), Position: position})
 		}
 	}
 	return rows, targets, tokens
@@ -60,7 +60,7 @@ func (v *wave) score(heads []compute.Head, progress func(float64)) {
 
 // record adds one coder's scored tokens to its measurement.
 func (v *wave) record(number int, head compute.Head, rows []int32, tokens []Token, tallyOf func(int) *tally) {
-	coder, measurement := v.passes[1+number], &v.measurements[number]
+	coder, measurement := v.passes[1+number], &v.Measurements[number]
 	var unranked []int
 	var unrankedRows []int32
 	for index := range tokens {
@@ -77,8 +77,8 @@ func (v *wave) record(number int, head compute.Head, rows []int32, tokens []Toke
 			v.failHead(faulty, int(rows[index]))
 			return
 		}
-		measurement.RefExcluded += refExcluded
-		measurement.CoderExcluded += coderExcluded
+		measurement.RefExcludedSums[token.Sequence] += refExcluded
+		measurement.CoderExcludedSums[token.Sequence] += coderExcluded
 		rank, known := t.Rank()
 		if token.Rank = int32(rank); !known {
 			token.Rank, unranked, unrankedRows = 1, append(unranked, index), append(unrankedRows, rows[index])

@@ -17,7 +17,7 @@ func (v *wave) search(model int, head compute.Head) {
 		v.w.Release(scratch)
 		v.w.ReleaseKept(kept)
 	}(v.input, v.w.Mark(), v.w.MarkKept())
-	if v.measurements == nil {
+	if v.course == nil {
 		v.rehearseSearch(p, model)
 	}
 	for !v.w.Idle() {

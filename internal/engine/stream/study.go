@@ -52,8 +52,8 @@ type Closeness struct {
 }
 
 // newDetail makes room for the figures of one layer.
-func (j *Job) newDetail(ref, coder *blocks.Layer) *Detail {
-	sums := func() []float64 { return make([]float64, len(j.Sequences)) }
+func (j *Job) newDetail(ref, coder *blocks.Layer, sequences int) *Detail {
+	sums := func() []float64 { return make([]float64, sequences) }
 	d := &Detail{RoutingWeightSums: sums(), MissingWeightSums: sums()}
 	for _, outputs := range []*Outputs{&d.Propagated, &d.Isolated} {
 		for _, closeness := range []*Closeness{&outputs.Mixer, &outputs.FeedForward, &outputs.State} {
@@ -71,7 +71,7 @@ func (j *Job) newDetail(ref, coder *blocks.Layer) *Detail {
 
 // Outline returns measurements of the right shape, with nothing counted.
 func (p *Plan) Outline() []Measurement {
-	measurements := p.job.newMeasurements()
+	measurements := p.job.newMeasurements(len(p.job.Sequences))
 	for coder, measurement := range measurements {
 		for index, layer := range measurement.Layers {
 			if d := layer.Detail; d != nil {
@@ -106,7 +106,6 @@ type examiner struct {
 	*wave
 	entering, mixed, fed compute.Tensor
 	routing              blocks.Routing
-	forks                *forks // nil unless attributing
 }
 
 // newExaminer follows the embedding. It returns nil if there is no study.
@@ -132,10 +131,10 @@ func (v *wave) copyRows(target, source compute.Tensor) {
 
 // detail returns where a coder's figures go; in a rehearsal, a place that nothing is written to.
 func (e *examiner) detail(coder, layer int) *Detail {
-	if e.measurements == nil {
+	if e.Measurements == nil {
 		return new(Detail)
 	}
-	return e.measurements[coder].Layers[layer].Detail
+	return e.Measurements[coder].Layers[layer].Detail
 }
 
 // runLayer is the wave's, with the study's own work around it.
@@ -158,8 +157,12 @@ func (e *examiner) runLayer(layer int) {
 	}
 	for index, coder := range coders {
 		d, refRouter, router := e.detail(index, layer), ref.Network.Layers[layer].Router(), coder.Network.Layers[layer].Router()
-		if e.first == 0 && refRouter != nil && router != nil {
-			d.Experts = blocks.MatchExperts(e.w, refRouter, router)
+		if e.first > 0 && !e.w.Idle() {
+			d.Experts = e.course.done.Harvest.Measurements[index].Layers[layer].Detail.Experts
+		} else if e.first == 0 && refRouter != nil && router != nil {
+			if experts := blocks.MatchExperts(e.w, refRouter, router); !e.w.Idle() {
+				d.Experts = experts
+			}
 		}
 		coder.observer = e.comparing(d, &d.Propagated)
 	}
@@ -174,7 +177,7 @@ func (e *examiner) runLayer(layer int) {
 		e.weighRouting(d)
 		e.isolate(coder, layer, d)
 		if e.first == 0 {
-			d.Tensors = e.compareWeights(coder, layer, d.Experts)
+			d.Tensors = append(d.Tensors, e.compareWeights(coder, layer, d.Experts)...)
 		}
 	}
 }
@@ -223,8 +226,7 @@ func (e *examiner) compare(c *Closeness, ref, coder compute.Tensor, width int) {
 		vector.AddScaled(difference, ref.Row(row), -1)
 		token.cosine, token.squaredError, token.refSquare = divergence.Cosine(product, refSquare, coderSquare), vector.SumSquares(difference), refSquare
 	})
-	for index, segment := range e.passes[0].batch.Segments {
-		sequence := e.first + index
+	for sequence, segment := range e.passes[0].batch.Segments {
 		for position, token := range tokens[segment.Start:][:segment.Length] {
 			c.CosineSums[sequence] += token.cosine
 			c.SquaredErrorSums[sequence] += token.squaredError
@@ -251,8 +253,8 @@ func (e *examiner) weighRouting(d *Detail) {
 			for slot, expert := range e.routing.Of(token) {
 				weight := float64(e.routing.Weights.Row(token)[slot])
 				d.Choices++
-				if d.RoutingWeightSums[e.first+index] += weight; !kept[expert] {
-					d.MissingWeightSums[e.first+index] += weight
+				if d.RoutingWeightSums[index] += weight; !kept[expert] {
+					d.MissingWeightSums[index] += weight
 				}
 			}
 		}

@@ -20,8 +20,10 @@ type Routes struct {
 	Trace [][]int32
 	// PredictedTrace is what the router would have chosen from the previous mixture's input. It is nil in the first.
 	PredictedTrace [][]int32
-
-	total Usage
+	// Whole is the usage of all sequences. It is summed in their order, so their groups do not change a bit of it.
+	Whole Usage
+	// Own is each sequence's usage, until Sum takes it.
+	Own []Usage
 }
 
 // TraceBytes is the memory that one choice takes in both traces.
@@ -37,8 +39,25 @@ type Usage struct {
 	SaliencySums []float64
 }
 
-// Total is the usage of all sequences. It is summed in their order, so their groups do not change a bit of it.
-func (r Routes) Total() Usage { return r.total }
+// Add takes in the routes of other sequences, whose usage has not been summed. places gives their numbers here.
+func (r *Routes) Add(part Routes, places []int) {
+	r.Experts, r.TopK = part.Experts, part.TopK
+	place(&r.Own, part.Own, places)
+	place(&r.Trace, part.Trace, places)
+	place(&r.PredictedTrace, part.PredictedTrace, places)
+}
+
+// Sum adds the usage of each sequence that is not yet counted to the whole and to its group.
+func (r *Routes) Sum(sequences []Sequence) {
+	for index, own := range r.Own {
+		for _, usage := range []*Usage{&r.Whole, at(&r.Groups, sequences[index].Group)} {
+			addEach(&usage.Counts, own.Counts)
+			addEach(&usage.Predicted, own.Predicted)
+			addEach(&usage.SaliencySums, own.SaliencySums)
+		}
+	}
+	r.Own = nil
+}
 
 func newUsage(experts int, predicted bool) Usage {
 	usage := Usage{Counts: make([]int64, experts), SaliencySums: make([]float64, experts)}
@@ -50,18 +69,17 @@ func newUsage(experts int, predicted bool) Usage {
 
 // PlanSurvey plans for a job of one model and no searches. Its sequences' groups may come in any order.
 func (j *Job) PlanSurvey(trace bool) (*Survey, error) {
-	job, choices := *j, 0
-	job.surveys, job.traces = true, trace
-	for _, layer := range j.Models[0].Network.Layers {
-		if router := layer.Router(); router != nil {
-			choices += router.TopK
-		}
-	}
-	if choices == 0 {
+	job, experts := *j, 0
+	job.surveys, job.traces, job.RefCache = true, trace, nil
+	if job.choices() == 0 {
 		return nil, fmt.Errorf("%s is a dense model: it has no experts", j.Models[0].Name)
 	}
-	if trace {
-		job.Reserved += TraceBytes * int64(choices) * int64(j.tokens(0, len(j.Sequences)))
+	for _, layer := range j.Models[0].Network.Layers {
+		experts += len(layer.Origins())
+	}
+	if job.usageBytes = 3 * 8 * experts; trace {
+		// Saving them takes up to half as much again.
+		job.Reserved += (TraceBytes*int64(job.choices())*int64(j.tokens(0, len(j.Sequences))) + int64(job.usageBytes*len(j.Sequences))) * 3 / 2
 	}
 	plan, err := job.Plan()
 	if err != nil {
@@ -70,60 +88,84 @@ func (j *Job) PlanSurvey(trace bool) (*Survey, error) {
 	return &Survey{plan}, nil
 }
 
+// choices is the number of experts that the first model sends a token to, in all layers.
+func (j *Job) choices() (choices int) {
+	for _, layer := range j.Models[0].Network.Layers {
+		if router := layer.Router(); router != nil {
+			choices += router.TopK
+		}
+	}
+	return choices
+}
+
 // Run returns the routes of each layer.
 func (s *Survey) Run(ctx context.Context) ([]Routes, error) {
-	j := s.plan.job
-	routes, routed := make([]Routes, len(j.Models[0].Network.Layers)), false
-	groups := slices.MaxFunc(j.Sequences, func(a, b Sequence) int { return a.Group - b.Group }).Group + 1
-	for index, layer := range j.Models[0].Network.Layers {
+	routes, err := s.Unsummed(ctx)
+	for index := range routes {
+		routes[index].Sum(s.plan.job.Sequences)
+	}
+	return routes, err
+}
+
+// Unsummed is Run without Routes.Sum, for a survey with traces of which other shards do a part.
+func (s *Survey) Unsummed(ctx context.Context) ([]Routes, error) {
+	j, label := s.plan.job, "calibration"
+	if j.traces {
+		label = "profile"
+	}
+	whole, err := s.plan.newCourse(label).run(ctx, (*wave).newRoutes, (*wave).survey, func(whole *harvest, part harvest, places []int) {
+		for index, routes := range part.Routes {
+			if at(&whole.Routes, index).Add(routes, places); !j.traces { // so that memory does not grow with the text
+				whole.Routes[index].Sum(j.Sequences)
+			}
+		}
+	})
+	return whole.Routes, err
+}
+
+func (v *wave) newRoutes() harvest {
+	routes, routed := make([]Routes, len(v.passes[0].Network.Layers)), false
+	for index, layer := range v.passes[0].Network.Layers {
 		if router := layer.Router(); router != nil {
-			routes[index] = Routes{Experts: router.Weights.Rows, TopK: router.TopK, total: newUsage(router.Weights.Rows, routed)}
-			for range groups {
-				routes[index].Groups = append(routes[index].Groups, newUsage(router.Weights.Rows, routed))
+			routes[index] = Routes{Experts: router.Weights.Rows, TopK: router.TopK}
+			for range v.sequences {
+				routes[index].Own = append(routes[index].Own, newUsage(router.Weights.Rows, routed))
 			}
 			routed = true
 		}
 	}
-	return routes, s.plan.eachWave(ctx, nil, func(v *wave) { v.survey(routes) })
+	return harvest{Routes: routes}
 }
 
-// survey stops after the last layer: routing needs no head. routes is nil in a rehearsal.
-func (v *wave) survey(routes []Routes) {
+// survey stops after the last layer: routing needs no head.
+func (v *wave) survey() {
 	p := v.passes[0]
-	v.prefetch(0)
-	p.Network.Embed(v.w, &p.batch, p.state)
-	v.checkEmbedding(p)
-	depth := len(p.Network.Layers)
-	for layer := 0; layer < depth && v.w.Err() == nil; layer++ {
-		v.report(float64(layer)/float64(depth), fmt.Sprintf("layer %d/%d", layer+1, depth))
-		p.batch.Weighed = func(routing blocks.Routing, norms compute.Tensor) { v.note(&routes[layer], routing, norms) }
+	v.eachLayer(func() {}, func(done float64) float64 { return done }, func(layer int) {
+		p.batch.Weighed = func(routing blocks.Routing, norms compute.Tensor) { v.note(&v.Routes[layer], routing, norms) }
 		v.runLayer(layer)
 		v.lookAhead(p, layer)
-	}
+	})
 }
 
 func (v *wave) note(routes *Routes, routing blocks.Routing, norms compute.Tensor) {
 	p := v.passes[0]
 	predicted := blocks.Routing{Experts: p.predicted, Weights: routing.Weights}
 	for index, segment := range p.batch.Segments {
-		usages := []Usage{routes.total, routes.Groups[v.sequences[index].Group]}
+		usage := routes.Own[index]
 		for token := segment.Start; token < segment.Start+segment.Length; token++ {
 			for slot, expert := range routing.Of(token) {
+				usage.Counts[expert]++
 				// The conversion forbids a fused multiply-add, which only some processors would use.
-				term := float64(float64(routing.Weights.Row(token)[slot]) * float64(norms.Row(token)[slot]))
-				foreseen := routes.total.Predicted != nil && slices.Contains(predicted.Of(token), expert)
-				for _, usage := range usages {
-					usage.Counts[expert]++
-					if usage.SaliencySums[expert] += term; foreseen {
-						usage.Predicted[expert]++
-					}
+				usage.SaliencySums[expert] += float64(float64(routing.Weights.Row(token)[slot]) * float64(norms.Row(token)[slot]))
+				if usage.Predicted != nil && slices.Contains(predicted.Of(token), expert) {
+					usage.Predicted[expert]++
 				}
 			}
 		}
 		if v.job.traces {
 			first, end := segment.Start*routes.TopK, (segment.Start+segment.Length)*routes.TopK
 			routes.Trace = append(routes.Trace, slices.Clone(routing.Experts[first:end]))
-			if routes.total.Predicted != nil {
+			if usage.Predicted != nil {
 				routes.PredictedTrace = append(routes.PredictedTrace, slices.Clone(p.predicted[first:end]))
 			}
 		}

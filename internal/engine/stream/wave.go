@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"fmt"
 	"slices"
 	"time"
 	"unsafe"
@@ -13,13 +12,21 @@ import (
 
 // wave is consecutive sequences on their way through all models.
 type wave struct {
-	w            *compute.Workspace
-	job          *Job
-	first        int // the number of its first sequence
-	sequences    []Sequence
-	measurements []Measurement // nil in a rehearsal
-	report       func(done float64, stage string)
+	w         *compute.Workspace
+	job       *Job
+	first     int // the number of its first sequence
+	sequences []Sequence
+	report    func(done float64, stage string)
 
+	// These are zero in a rehearsal. The harvest numbers sequences from the wave's first.
+	course *course
+	places []Place
+	harvest
+	resumed *paused // until its layers have been gone through
+	// cached says that the ref's outputs come from the cache, and uncompared that those of its layers are not needed.
+	cached, uncompared bool
+
+	forks  *forks  // nil unless a study attributes
 	passes []*pass // the ref's, then the coders'
 	// input is each block's input in turn, for all models.
 	input compute.Tensor
@@ -55,8 +62,8 @@ func mostChoices(network *blocks.Network) (topK int) {
 	return topK
 }
 
-func newWave(w *compute.Workspace, job *Job, first, end int, measurements []Measurement) *wave {
-	v := &wave{w: w, job: job, first: first, sequences: job.Sequences[first:end], measurements: measurements}
+func newWave(w *compute.Workspace, job *Job, first, end int) *wave {
+	v := &wave{w: w, job: job, first: first, sequences: job.Sequences[first:end]}
 	v.report = func(float64, string) {}
 	hidden, tokens := 0, job.tokens(first, end)
 	for _, model := range job.Models {
@@ -75,43 +82,48 @@ func newWave(w *compute.Workspace, job *Job, first, end int, measurements []Meas
 // tableBytes is the wave's memory outside the workspace.
 func (v *wave) tableBytes() int {
 	const perToken = 64 // ids, positions and cosines
-	return v.passes[0].state.Rows * (len(v.passes) + v.job.forkCount()) * (perToken + int(unsafe.Sizeof(tally{})))
+	return v.passes[0].state.Rows*(len(v.passes)+v.job.forkCount())*(perToken+int(unsafe.Sizeof(tally{}))) + len(v.sequences)*v.job.usageBytes
 }
 
 func (v *wave) inputOf(p *pass) compute.Tensor {
 	return v.input.Reshaped(p.state.Rows, p.Network.Hidden)
 }
 
+// running returns the passes that are computed.
+func (v *wave) running() []*pass {
+	if v.cached {
+		return v.passes[1:]
+	}
+	return v.passes
+}
+
 func (v *wave) run() {
-	depth := 0
-	for _, p := range v.passes {
-		depth = max(depth, len(p.Network.Layers))
-	}
-	v.prefetch(0)
-	for _, p := range v.passes {
-		p.Network.Embed(v.w, &p.batch, p.state)
-		v.checkEmbedding(p)
-	}
 	layersShare, runLayer := v.layersShare(), v.runLayer
-	var forks *forks
-	if e := v.newExaminer(); e != nil {
-		runLayer, forks = e.runLayer, e.forks
+	begin := func() {
+		if e := v.newExaminer(); e != nil {
+			runLayer = e.runLayer
+		}
 	}
-	for layer := 0; layer < depth && v.w.Err() == nil; layer++ {
-		done := float64(layer) / float64(depth)
-		if forks != nil {
+	share := func(done float64) float64 {
+		if v.forks != nil {
 			done *= done // each layer has more forks to take than the last
 		}
-		v.report(layersShare*done, fmt.Sprintf("layer %d/%d", layer+1, depth))
-		runLayer(layer)
+		return layersShare * done
 	}
+	v.eachLayer(begin, share, func(layer int) { runLayer(layer) })
+	forks := v.forks
 	var forkHeads []compute.Head
 	if forks != nil {
 		forkHeads = forks.finish()
 	}
 	heads := make([]compute.Head, len(v.passes))
 	for index, p := range v.passes {
-		heads[index] = v.finish(p)
+		if index == 0 && v.cached {
+			heads[0] = compute.Head{Weights: p.Network.Head, Scale: p.Network.LogitScale, Hidden: p.state.Reshaped(p.state.Rows, p.Network.Hidden)}
+			v.recall(finalLayer, p.Network.Hidden, heads[0].Hidden)
+		} else {
+			heads[index] = v.finish(p)
+		}
 	}
 	ownShare := float64(len(heads)) / float64(len(heads)+len(forkHeads))
 	progress := func(done float64) { v.report(layersShare+(1-layersShare)*done, "output head") }
@@ -120,9 +132,11 @@ func (v *wave) run() {
 		forks.score(heads[0], forkHeads, func(done float64) { progress(ownShare + (1-ownShare)*done) })
 	}
 	for index := range v.passes {
-		v.findBest(index, heads[index])
-		v.search(index, heads[index])
+		if v.findBest(index, heads[index]); index > 0 || !v.cached {
+			v.search(index, heads[index])
+		}
 	}
+	v.remember(finalLayer, heads[0].Hidden.Width, heads[0].Hidden)
 	v.report(1, "output head")
 }
 
@@ -182,7 +196,7 @@ func (v *wave) layersShare() float64 {
 // prefetch asks for the weights of a layer that every token needs.
 func (v *wave) prefetch(layer int) {
 	var matrices []*compute.Matrix
-	for _, p := range v.passes {
+	for _, p := range v.running() {
 		if layer < len(p.Network.Layers) {
 			matrices = append(matrices, p.Network.Layers[layer].Weights...)
 		}

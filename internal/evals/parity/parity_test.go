@@ -42,7 +42,7 @@ func runText(t *testing.T, text string, options Options) campaign.Document {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := plan.Run(t.Context(), &kept{dir: t.TempDir()}, func(int, int, string) {}); err != nil {
+	if err := plan.Run(t.Context(), &kept{dir: t.TempDir()}, 0, nil, func(int, int, string) {}); err != nil {
 		t.Fatal(err)
 	}
 	return plan.Document

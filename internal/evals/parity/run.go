@@ -3,6 +3,7 @@ package parity
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/moeval/moeval/internal/engine/launch"
 	"github.com/moeval/moeval/internal/engine/probe"
+	"github.com/moeval/moeval/internal/engine/saving"
 	"github.com/moeval/moeval/internal/results/campaign"
 	"github.com/moeval/moeval/internal/results/manifest"
 )
@@ -57,6 +59,7 @@ type trial struct {
 // course is what the trials of one run share.
 type course struct {
 	evidence    Evidence
+	store       *saving.Store
 	progress    Progress
 	done, total int
 	exchanges   int
@@ -66,28 +69,48 @@ type course struct {
 
 // Run fills in the plan's document. A check that fails is no error: those are an interruption, and evidence
 // that cannot be saved. No server is left, however it returns.
-func (p *Plan) Run(ctx context.Context, evidence Evidence, progress Progress) error {
+// Blocks that the store holds are not run again. The evidence already has so many exchanges.
+func (p *Plan) Run(ctx context.Context, evidence Evidence, exchanges int, store *saving.Store, progress Progress) error {
 	start := time.Now()
-	c := &course{evidence: evidence, progress: progress, silent: map[string]bool{}}
+	c := &course{evidence: evidence, exchanges: exchanges, store: store, progress: progress, silent: map[string]bool{}}
 	for _, t := range p.trials {
 		t.course, c.total = c, c.total+len(t.steps)
 	}
-	for _, phase := range []func(*trial, context.Context){(*trial).run, (*trial).conclude} {
+	for _, phase := range []func(*trial, context.Context){(*trial).runOnce, (*trial).conclude} {
 		for _, t := range p.trials {
-			began := time.Now()
 			phase(t, ctx)
-			t.Seconds += time.Since(began).Seconds()
 			if err := cmp.Or(ctx.Err(), c.lost); err != nil {
 				return err
 			}
 		}
 	}
-	p.Document.WallSeconds = time.Since(start).Seconds()
+	p.Document.WallSeconds = (time.Since(start) + store.Earlier()).Seconds()
 	p.Document.Judge()
 	return nil
 }
 
 func duration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
+
+// runOnce takes over a block that an earlier attempt finished, or runs it and saves it.
+func (t *trial) runOnce(ctx context.Context) {
+	saved := struct {
+		Block   *campaign.Block
+		Greedy  *[]campaign.Generation
+		Pending *[]int
+	}{t.Block, &t.greedy, &t.pending}
+	name, text := "block-"+saving.Key(t.cell.ID, t.Label(), t.Checks), []byte(nil)
+	if t.store.Load(name, &text) && json.Unmarshal(text, &saved) == nil {
+		t.done += len(t.steps)
+		t.store.Tellf("the campaign resumes with the %s block of cell %d done", t.Name, t.number)
+		return
+	}
+	start := time.Now()
+	t.run(ctx)
+	t.Seconds = time.Since(start).Seconds()
+	if text, err := json.Marshal(saved); cmp.Or(err, ctx.Err(), t.lost) == nil {
+		t.store.Save(name, text)
+	}
+}
 
 func (t *trial) run(parent context.Context) {
 	ctx, cancel := probe.WithTimeout(parent, duration(t.TimeoutSeconds), "the block was not done")

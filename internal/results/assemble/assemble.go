@@ -40,6 +40,9 @@ func Folder(in Input) (results.Folder, error) {
 		BaseModelBytes:         in.Ref.Bytes,
 		BaseModelBitsPerWeight: in.Ref.BitsPerWeight,
 	}}
+	if in.Uncompared {
+		folder.Document.LayersEvaluated = 0
+	}
 	benchmarks := in.benchmarks()
 	for index, benchmark := range benchmarks {
 		part, share := in.part(index)
@@ -94,7 +97,12 @@ func measured(in Input) (block *results.Block, warnings []string) {
 	if in.Protocol == ProtocolLlamaCpp {
 		block.LlamaCpp = llamaCpp(in.Tokens)
 	}
-	return block, slices.Concat(sizeWarnings(len(scored.values), scored.tokens), addDomains(block, in), addTiers(block, in))
+	warnings = slices.Concat(sizeWarnings(len(scored.values), scored.tokens), addDomains(block, in), addTiers(block, in))
+	if in.Uncompared && len(in.Layers) > 0 {
+		block.Layers, block.MoESeconds, block.MoELayerTokensPerSecond = []results.Layer{}, nil, nil
+		warnings = append(warnings, "layers are not compared, since the ref's cache holds only its final states: --ref-cache-layers keeps its layers too")
+	}
+	return block, warnings
 }
 
 // addBenchmark adds the problems to a block, and the block and its samples to the folder.

@@ -20,6 +20,8 @@ type Input struct {
 	// IDs[Position] is the token.
 	Tokens []results.Token
 	Layers []Layer
+	// Uncompared says that the Layers have routing but no cosines, so the result has tiers and no layers.
+	Uncompared bool
 	// Attribution, like a layer's Detail, goes into the result as it is. It may be nil.
 	Attribution *results.Attribution
 
@@ -38,7 +40,7 @@ type Input struct {
 	ProfiledTiers bool
 	WallSeconds   float64
 	Seed          uint64                   // of the bootstrap
-	Decode        func(ids []int32) string // must keep leading spaces and special tokens
+	Decode        func(ids []int32) string `json:"-"` // must keep leading spaces and special tokens
 }
 
 // Model describes one of the two models.

@@ -17,6 +17,7 @@ import (
 	"github.com/moeval/moeval/internal/results/profile"
 	"github.com/moeval/moeval/internal/results/pruning"
 	"github.com/moeval/moeval/internal/results/routing"
+	"github.com/moeval/moeval/internal/results/shard"
 	"github.com/moeval/moeval/results"
 )
 
@@ -90,6 +91,8 @@ func (in *Inputs) add(value json.RawMessage, source string, record *results.Run)
 	switch kind := valueOf[string](k, "kind"); {
 	case kind != nil && (*kind == routing.Kind || *kind == profile.Kind):
 		return errRouting
+	case kind != nil && *kind == shard.Kind:
+		return errors.New("is one shard of a run, and has no figures: join all its shards with `moeval merge`")
 	case kind != nil && *kind == campaign.Kind:
 		return errors.New("is from `moeval campaign`, which tests servers and has no coder to rank. " +
 			"Read its report.html, or compare its manifest.json to see what it covers")

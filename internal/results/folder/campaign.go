@@ -13,10 +13,14 @@ import (
 	"github.com/moeval/moeval/results"
 )
 
-// StartCampaign saves the manifest's JSON, and clears what an interrupted campaign left.
-func (c *Claimed) StartCampaign(manifest []byte) error {
-	c.written = true
-	return cmp.Or(removeEvidence(c.dir), writeBytes(filepath.Join(c.dir, layout.Manifest), append(bytes.Clone(manifest), '\n')))
+// StartCampaign saves the manifest's JSON, and returns the number of exchanges that an earlier attempt kept.
+func (c *Claimed) StartCampaign(manifest []byte) (kept int, err error) {
+	if c.written = true; !c.Resumed {
+		err = removeEvidence(c.dir)
+	} else if text, _ := os.ReadFile(filepath.Join(c.dir, layout.Exchanges)); len(text) > 0 {
+		kept = 1 + bytes.Count(text[:len(text)-1], []byte("\n"))
+	}
+	return kept, cmp.Or(err, writeBytes(filepath.Join(c.dir, layout.Manifest), append(bytes.Clone(manifest), '\n')))
 }
 
 // Keep appends to exchanges.jsonl, and returns once the row is on the disk.

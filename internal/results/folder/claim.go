@@ -2,6 +2,7 @@
 package folder
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,35 +16,67 @@ import (
 	"github.com/moeval/moeval/results"
 )
 
-// Claimed is a folder that a run may fill.
+// Claimed is a folder that a run may fill, and that no other can until Release.
 type Claimed struct {
-	// Resumed says that the folder held an unfinished run of the same command.
+	// Resumed says that the folder held an unfinished run of the same command, which Earlier then describes.
 	Resumed bool
+	Earlier results.Run
 
 	dir     string
 	coders  []results.CoderFolder // empty for a single coder
 	created []string              // the folders that Claim made, innermost first
+	locked  *os.File
 	written bool
 	journal sync.Mutex
 }
 
-// Claim makes dir the folder of a run with the named coders. Two runs are the same if their Command,
-// Settings and known Fingerprints are, apart from the settings that change no measurement, such as threads.
+// Claim makes dir the folder of a run with the named coders, whose fingerprints may be in run.Coders. Two runs are
+// the same if their Command, Settings and known Fingerprints are, apart from the settings that change no
+// measurement, such as threads.
 func Claim(dir string, run results.Run, coders []string, force bool) (*Claimed, error) {
-	c := &Claimed{dir: dir, coders: subFolders(coders)}
-	run.FormatVersion, run.Coders = results.FormatVersion, c.coders
+	run = withCoders(run, coders)
+	c := &Claimed{dir: dir, coders: run.Coders}
 	text, err := JSON(run)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", filepath.Join(dir, layout.Run), err)
+	} else if _, err := os.ReadDir(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("cannot use %s as a folder (%w): choose another with --out", dir, cause(err))
 	}
-	if err := c.take(text, force); err != nil {
-		return nil, err
+	busy := false
+	if err = c.makeFolder(dir); err == nil {
+		busy, err = c.lock()
 	}
-	if err := c.prepare(text); err != nil {
-		c.Abandon()
+	if busy {
+		return nil, fmt.Errorf("%s is in use by another run of moeval: wait for that, or choose another --out", dir)
+	} else if err == nil {
+		if err := c.take(text, force); err != nil {
+			c.unlock()
+			return nil, err
+		}
+		err = c.prepare(text)
+	}
+	if err != nil {
+		c.Release()
 		return nil, fmt.Errorf("cannot write to the folder %s (%w): choose another with --out", dir, cause(err))
 	}
 	return c, nil
+}
+
+func withCoders(run results.Run, coders []string) results.Run {
+	known := run.Coders
+	run.FormatVersion, run.Coders = results.FormatVersion, subFolders(coders)
+	for index := range min(len(known), len(run.Coders)) {
+		run.Coders[index].Fingerprint = known[index].Fingerprint
+	}
+	return run
+}
+
+// Resumes reports whether a folder holds the same run, unfinished.
+func Resumes(dir string, run results.Run, coders []string) bool {
+	text, _ := JSON(withCoders(run, coders))
+	run, valid := parseRun(text)
+	earlier, ours := readRun(dir)
+	return valid && ours && !finished(dir, earlier) && difference(earlier, run) == ""
 }
 
 // take decides whether the folder may be used, and under force removes an earlier run from it.
@@ -74,19 +107,16 @@ func (c *Claimed) take(runText []byte, force bool) error {
 	if what := difference(earlier, run); what != "" {
 		return fmt.Errorf("%s holds an unfinished run that differs in %s: %s to replace it", c.dir, what, advice)
 	}
-	c.Resumed = true
+	c.Resumed, c.Earlier = true, earlier
 	return nil
 }
 
 // ignorable names the files that do not make a folder someone else's.
 func ignorable(name string) bool {
-	return name == layout.Run+partial || name == ".DS_Store" || name == "lost+found"
+	return name == layout.Run+partial || name == layout.Lock || name == layout.Progress || name == ".DS_Store" || name == "lost+found"
 }
 
 func (c *Claimed) prepare(runText []byte) error {
-	if err := c.makeFolder(c.dir); err != nil {
-		return err
-	}
 	// A result.json marks a finished run, so none may stand beside this run's run.json before its time.
 	for coder := -1; coder < len(c.coders); coder++ {
 		dir := c.dir
@@ -102,12 +132,25 @@ func (c *Claimed) prepare(runText []byte) error {
 			}
 		}
 	}
-	if !c.Resumed { // whatever has that name was not written by this command
-		if err := remove(c.journalPath()); err != nil {
-			return err
-		}
+	if c.Resumed { // its run.json stays, with the time at which it began
+		return os.MkdirAll(c.ProgressPath(), 0o777)
 	}
-	return writeBytes(filepath.Join(c.dir, layout.Run), runText)
+	// Whatever has those names was not written by this command.
+	return cmp.Or(remove(c.journalPath()), os.RemoveAll(c.ProgressPath()), os.Mkdir(c.ProgressPath(), 0o777), writeBytes(filepath.Join(c.dir, layout.Run), runText))
+}
+
+// ProgressPath is the folder for whatever lets the run resume.
+func (c *Claimed) ProgressPath() string { return filepath.Join(c.dir, layout.Progress) }
+
+// HasProgress reports whether the same command would have anything to resume.
+func (c *Claimed) HasProgress() bool {
+	entries, _ := os.ReadDir(c.ProgressPath())
+	return len(entries) > 0 || c.hasJournal()
+}
+
+// Finish follows the last of a run's results. Until then, the same command resumes it.
+func (c *Claimed) Finish() error {
+	return cmp.Or(remove(c.journalPath()), os.RemoveAll(c.ProgressPath()))
 }
 
 func (c *Claimed) makeFolder(dir string) error {
@@ -130,23 +173,26 @@ func (c *Claimed) Path(coder int) string {
 	return filepath.Join(c.dir, c.coders[coder].Folder)
 }
 
-// Abandon removes what Claim made, unless Write was called, a response was saved or the folder was resumed,
-// so that a run which failed does not stand in the way of the corrected command.
-func (c *Claimed) Abandon() {
-	if c.written || c.Resumed || c.hasJournal() {
-		return
-	}
+// Release lets other runs use the folder. It removes what Claim made, unless something was saved or the folder was
+// resumed, so that a run which failed does not stand in the way of the corrected command.
+func (c *Claimed) Release() {
+	empty := !c.written && !c.Resumed && !c.HasProgress()
 	// What cannot be removed stays as an unfinished run; the caller has a better error to report.
-	if _, ours := readRun(c.dir); ours {
-		_ = os.Remove(c.journalPath())
-		_ = os.Remove(filepath.Join(c.dir, layout.Run))
+	if _, ours := readRun(c.dir); empty && c.locked != nil {
+		if _ = c.Finish(); ours {
+			_ = os.Remove(filepath.Join(c.dir, layout.Run))
+		}
 	}
-	for _, dir := range c.created {
-		_ = os.Remove(dir)
+	c.unlock()
+	for index := 0; empty && index < len(c.created); index++ {
+		_ = os.Remove(c.created[index])
 	}
 }
 
 func finished(dir string, run results.Run) bool {
+	if realFolder(filepath.Join(dir, layout.Progress)) {
+		return false
+	}
 	missing := func(coder results.CoderFolder) bool {
 		_, err := os.Stat(filepath.Join(dir, coder.Folder, layout.Result))
 		return err != nil

@@ -26,11 +26,34 @@ func must(t *testing.T, err error) {
 	}
 }
 
+// claim holds no lock, as after a run that was killed.
 func claim(t *testing.T, dir string, coders []string, force bool) *Claimed {
 	t.Helper()
 	claimed, err := Claim(dir, content(t).Run, coders, force)
 	must(t, err)
+	claimed.unlock()
 	return claimed
+}
+
+func TestTwoRunsCannotShareAFolder(t *testing.T) {
+	dir := t.TempDir()
+	first, err := Claim(dir, content(t).Run, one, false)
+	must(t, err)
+	for _, force := range []bool{false, true} {
+		if _, err := Claim(dir, content(t).Run, one, force); err == nil || !strings.Contains(err.Error(), "in use") {
+			t.Errorf("got %v", err)
+		}
+	}
+	holds(t, dir, ".moeval-lock moeval-progress run.json")
+	first.Release()
+	claim(t, dir, one, false)
+}
+
+func abandon(t *testing.T, dir string, coders []string, force bool) {
+	t.Helper()
+	claimed, err := Claim(dir, content(t).Run, coders, force)
+	must(t, err)
+	claimed.Release()
 }
 
 func refused(t *testing.T, dir string, run results.Run, coders []string, want string) {
@@ -61,17 +84,18 @@ func holds(t *testing.T, dir, want string) {
 func TestResultComesLastAndIsKept(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "runs", "a")
 	must(t, claim(t, dir, one, false).Write(0, content(t), func(_ results.Folder, dir string) error {
-		holds(t, dir, "run.json tokens.parquet")
+		holds(t, dir, "moeval-progress run.json tokens.parquet")
 		put(t, dir, "plots/tier-shares.png")
 		return nil
 	}))
+	must(t, claim(t, dir, one, false).Finish())
 	holds(t, dir, "plots plots/tier-shares.png result.json run.json tokens.parquet")
 	refused(t, dir, content(t).Run, one, "finished run")
 
 	put(t, dir, "plots/mine.png")
 	put(t, dir, "notes.txt")
 	claim(t, dir, one, true)
-	holds(t, dir, "notes.txt plots plots/mine.png run.json")
+	holds(t, dir, "moeval-progress notes.txt plots plots/mine.png run.json")
 }
 
 func TestUnfinishedFolder(t *testing.T) {
@@ -102,7 +126,7 @@ func TestOtherPeoplesFiles(t *testing.T) {
 	put(t, dir, "tokens.parquet")
 	refused(t, filepath.Join(dir, "tokens.parquet"), content(t).Run, one, "--out")
 	refused(t, filepath.Join(dir, "tokens.parquet", "a"), content(t).Run, one, "--out")
-	claim(t, dir, one, true).Abandon()
+	abandon(t, dir, one, true)
 	holds(t, dir, "tokens.parquet")
 	put(t, dir, "run.json")
 	refused(t, dir, content(t).Run, one, "not empty")
@@ -115,12 +139,12 @@ func TestForceStaysInsideTheFolder(t *testing.T) {
 	must(t, os.Mkdir(dir, 0o777))
 	must(t, writeJSON(filepath.Join(dir, "run.json"), results.Run{Coders: []results.CoderFolder{{Folder: "../b"}}}))
 	claim(t, dir, one, true)
-	holds(t, parent, "a a/run.json b b/result.json")
+	holds(t, parent, "a a/moeval-progress a/run.json b b/result.json")
 }
 
 func TestAbandonLeavesNothing(t *testing.T) {
 	parent := t.TempDir()
-	claim(t, filepath.Join(parent, "runs", "a"), []string{"x", "y"}, false).Abandon()
+	abandon(t, filepath.Join(parent, "runs", "a"), []string{"x", "y"}, false)
 	holds(t, parent, "")
 }
 
@@ -130,7 +154,7 @@ func TestFailedPlotsKeepTheResult(t *testing.T) {
 	if _, ok := errors.AsType[*DrawError](err); !ok {
 		t.Errorf("got %v", err)
 	}
-	holds(t, dir, "result.json run.json tokens.parquet")
+	holds(t, dir, "moeval-progress result.json run.json tokens.parquet")
 }
 
 func TestSeveralCoders(t *testing.T) {
@@ -143,6 +167,7 @@ func TestSeveralCoders(t *testing.T) {
 		_, err := results.Read(claimed.Path(coder))
 		must(t, err)
 	}
+	must(t, claimed.Finish())
 	refused(t, dir, content(t).Run, coders, "holds a finished run")
 	if _, err := results.Read(dir); err == nil || !strings.Contains(err.Error(), "quant-Q4_0") {
 		t.Errorf("got %v", err)

@@ -15,7 +15,10 @@ import (
 )
 
 // incidental names the settings that change no measurement.
-var incidental = []string{"json", "threads", "memory", "force", "out", "fail-if", "fail_if", "concurrency", "retries", "request-timeout"}
+var incidental = []string{
+	"json", "threads", "memory", "force", "out", "fail-if", "fail_if", "concurrency", "retries", "request-timeout",
+	"ref-cache", "ref-cache-layers", "stream",
+}
 
 // difference names something in which two runs differ, or returns "".
 func difference(a, b results.Run) string {
@@ -24,7 +27,7 @@ func difference(a, b results.Run) string {
 		return "its format version"
 	case a.Command != b.Command:
 		return "its command"
-	case !slices.Equal(a.Coders, b.Coders):
+	case !slices.EqualFunc(a.Coders, b.Coders, func(a, b results.CoderFolder) bool { return a.Model == b.Model }):
 		return "its coders"
 	}
 	for _, settings := range []map[string]any{a.Settings, b.Settings} {
@@ -35,6 +38,11 @@ func difference(a, b results.Run) string {
 		}
 	}
 	changed := func(before, now string) bool { return before != "" && now != "" && before != now }
+	for index, coder := range a.Coders {
+		if changed(coder.Fingerprint, b.Coders[index].Fingerprint) {
+			return "the files of the coder " + coder.Model
+		}
+	}
 	before, now := a.Fingerprints, b.Fingerprints
 	switch {
 	case changed(before.Ref, now.Ref):
@@ -63,7 +71,7 @@ func subFolders(coders []string) (folders []results.CoderFolder) {
 	}
 	taken := map[string]bool{
 		layout.Result: true, layout.Run: true, layout.Tokens: true, layout.Samples: true, layout.Journal: true, layout.Plots: true,
-		layout.ReportHTML: true, layout.ReportMarkdown: true, layout.Tables: true,
+		layout.ReportHTML: true, layout.ReportMarkdown: true, layout.Tables: true, layout.Progress: true,
 	}
 	for _, coder := range coders {
 		stem := safeName(coder)

@@ -19,7 +19,7 @@ import (
 // resumed run should try them again.
 type Response struct {
 	Model int `json:"model"` // in the lineup: 0 is the ref
-	// Fingerprint is that model's, for Claim cannot tell whether one of several coders has changed.
+	// Fingerprint is that model's.
 	Fingerprint string `json:"fingerprint"`
 	Benchmark   string `json:"benchmark"`
 	Group       string `json:"group"`

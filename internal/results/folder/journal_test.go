@@ -43,13 +43,13 @@ func TestJournalSurvivesBeingCutAnywhere(t *testing.T) {
 	}
 }
 
-func TestJournalLastsUntilEveryCoderIsWritten(t *testing.T) {
+func TestJournalLastsUntilTheRunIsFinished(t *testing.T) {
 	dir, coders := filepath.Join(t.TempDir(), "run"), []string{"a", "b"}
 	claimed := claim(t, dir, coders, false)
 	offers(t, claimed)
 	must(t, claimed.Save(responses[0]))
-	claimed.Abandon()
-	holds(t, dir, "a b journal.jsonl run.json")
+	claimed.Release()
+	holds(t, dir, "a b journal.jsonl moeval-progress run.json")
 
 	run := content(t).Run
 	run.Settings["ctx"] = 7
@@ -59,6 +59,7 @@ func TestJournalLastsUntilEveryCoderIsWritten(t *testing.T) {
 	must(t, claimed.Write(0, content(t), nil))
 	offers(t, claim(t, dir, coders, false), responses[0])
 	must(t, claimed.Write(1, content(t), nil))
+	must(t, claimed.Finish())
 	holds(t, dir, "a a/result.json a/run.json a/tokens.parquet b b/result.json b/run.json b/tokens.parquet run.json")
 }
 
@@ -69,8 +70,9 @@ func TestForceForgetsResponses(t *testing.T) {
 	offers(t, claimed)
 	in := example.Generated(example.Run{Benchmark: results.AIME2025, Problems: 2, Samples: 1})
 	must(t, claimed.Write(0, example.Folder(t, in), nil))
+	must(t, claimed.Finish())
 	holds(t, dir, "result.json run.json samples.jsonl tokens.parquet")
 	put(t, dir, "plots/livecodebench-flips.png")
 	claim(t, dir, one, true)
-	holds(t, dir, "run.json")
+	holds(t, dir, "moeval-progress run.json")
 }

@@ -14,7 +14,7 @@ import (
 // removeRun removes the files that a run writes, by name, and the sub-folders that this leaves empty.
 func removeRun(dir string, coders []results.CoderFolder) error {
 	// result.json goes first and run.json last, so an interruption leaves an unfinished run of ours.
-	err := removeFiles(dir, layout.Result, layout.Journal, layout.Tokens, layout.Samples, layout.ReportHTML, layout.ReportMarkdown)
+	err := removeFiles(dir, layout.Result, layout.Journal, layout.Shard, layout.Tokens, layout.Samples, layout.ReportHTML, layout.ReportMarkdown)
 	if err != nil {
 		return err
 	}

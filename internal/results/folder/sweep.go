@@ -22,9 +22,5 @@ func (c *Claimed) WriteSweep(sweep pruning.Result, run results.Run, draw func(di
 			return err
 		}
 	}
-	err := c.WriteResult(sweep.Rows, draw)
-	if finished(c.dir, run) {
-		_ = remove(c.journalPath()) // if it stays it does no harm
-	}
-	return err
+	return c.WriteResult(sweep.Rows, draw)
 }

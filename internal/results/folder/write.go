@@ -28,8 +28,7 @@ const partial = ".partial"
 func JSON(value any) ([]byte, error) { return ordered.Marshal(value) }
 
 // Write saves one coder's results, result.json last. Before that it calls draw, unless that is nil.
-// If only draw fails, the results are still saved, and the error is a *DrawError. The journal is removed
-// once every coder has its results.
+// If only draw fails, the results are still saved, and the error is a *DrawError.
 func (c *Claimed) Write(coder int, content results.Folder, draw func(results.Folder, string) error) error {
 	dir := c.Path(coder)
 	c.written = true
@@ -61,9 +60,6 @@ func (c *Claimed) Write(coder int, content results.Folder, draw func(results.Fol
 	}
 	if err := writeJSON(filepath.Join(dir, layout.Result), content.Document); err != nil {
 		return err
-	}
-	if finished(c.dir, results.Run{Coders: c.coders}) {
-		_ = os.Remove(c.journalPath()) // if it stays it does no harm, and the results are whole
 	}
 	return undrawn
 }

@@ -20,6 +20,13 @@ const (
 	Tables         = "tables"
 )
 
+// The parts that serve moeval alone. A run is unfinished for as long as it has the folder Progress.
+const (
+	Lock     = ".moeval-lock"
+	Progress = "moeval-progress"
+	Shard    = "shard.bin"
+)
+
 // The parts that only a campaign has.
 const (
 	Manifest  = "manifest.json"

@@ -12,6 +12,7 @@ import (
 	"github.com/moeval/moeval/internal/results/profile"
 	"github.com/moeval/moeval/internal/results/pruning"
 	"github.com/moeval/moeval/internal/results/routing"
+	"github.com/moeval/moeval/internal/results/shard"
 	"github.com/moeval/moeval/results"
 )
 
@@ -34,6 +35,7 @@ var Documents = []Document{
 	{"profile", "profile.json of moeval experts", profile.FormatVersion, reflect.TypeFor[profile.Profile]()},
 	{"kv", "The result of moeval kv", kvprofiles.FormatVersion, reflect.TypeFor[kvprofiles.Document]()},
 	{"pruning", "The result of moeval prune", pruning.FormatVersion, reflect.TypeFor[[]pruning.Row]()},
+	{"shard", "The result of one shard of a run", shard.FormatVersion, reflect.TypeFor[shard.Document]()},
 	{"campaign", "The result of moeval campaign", campaign.FormatVersion, reflect.TypeFor[campaign.Document]()},
 	{"exchange", "A row of moeval's exchanges.jsonl", campaign.FormatVersion, reflect.TypeFor[campaign.Exchange]()},
 	{"best", "The best rates that moeval campaign has stored", campaign.FormatVersion, reflect.TypeFor[campaign.Best]()},

@@ -1,0 +1,142 @@
+//go:build unix
+
+package main
+
+import (
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/moeval/moeval/internal/engine/probe/probetest"
+	"github.com/moeval/moeval/internal/results/campaign"
+	"github.com/moeval/moeval/internal/results/layout"
+	"github.com/moeval/moeval/internal/testmodel"
+	"github.com/moeval/moeval/internal/testrun"
+)
+
+func hasProgress(dir, pattern string) bool {
+	found, _ := filepath.Glob(filepath.Join(dir, layout.Progress, pattern))
+	return slices.ContainsFunc(found, func(name string) bool { return !strings.HasSuffix(name, ".partial") })
+}
+
+// Each run is killed at a random moment after it has claimed its folder, again and again until it finishes.
+func TestFiftyKills(t *testing.T) {
+	for line, kills := range map[string]int{
+		"kld --coder quant:Q4_0 --coder prune:4 --calibration-limit 8":                                             17,
+		"aime2025 --coder quant:Q4_0 --data sample --mode generate --samples 2 --max-tokens 24 --limit 12":         17,
+		"prune --keep 6,4 --device m5_air --cache-experts 3 --protect 1 --limit 12 --max-tokens 4 --seed 3 --json": 16,
+	} {
+		t.Run(strings.Fields(line)[0], func(t *testing.T) {
+			isolate(t)
+			t.Setenv(saveVariable, "100")
+			random := rand.New(rand.NewPCG(11, uint64(len(line))))
+			arguments, start := append(strings.Fields(line), "--ref", "demo"), time.Now()
+			moeval(t, 0, append(arguments, "--out", "whole")...)
+			whole, want, rounds := time.Since(start), measured(t, "whole"), 0
+			for ; kills > 0; rounds++ {
+				testrun.Must(t, os.RemoveAll("run"))
+				for attempt := 0; attempt < 6 && kills > 0; attempt++ {
+					child, ended := startMoeval(t, append(arguments, "--out", "run")...), make(chan error, 1)
+					go func() { ended <- child.Wait() }()
+					await(t, "the folder", func() bool { return exists("run/"+layout.Lock) || len(ended) > 0 })
+					time.Sleep(time.Duration(random.Float64() * float64(whole) / 3))
+					_ = child.Process.Signal([]os.Signal{syscall.SIGKILL, syscall.SIGKILL, syscall.SIGINT}[random.IntN(3)])
+					<-ended
+					if status := child.ProcessState.ExitCode(); status > 0 && status != statusInterrupted {
+						t.Fatalf("an attempt ended with status %d", status)
+					} else if exists("run/result.json") && !exists("run/"+layout.Progress) {
+						break
+					}
+					kills--
+					_ = os.Remove("run/" + layout.Lock)
+				}
+				if !exists("run/result.json") || exists("run/"+layout.Progress) {
+					moeval(t, 0, append(arguments, "--out", "run")...)
+				}
+				_ = os.Remove("run/" + layout.Lock)
+				testrun.SameLines(t, "the resumed run", measured(t, "run"), want)
+			}
+			t.Logf("%d runs were finished", rounds)
+		})
+	}
+}
+
+// killWhen kills a run once a file of its progress has appeared, and calls meanwhile before that.
+func killWhen(t *testing.T, dir, pattern string, meanwhile func(), arguments ...string) {
+	t.Helper()
+	t.Setenv(saveVariable, "100")
+	child := startMoeval(t, arguments...)
+	await(t, pattern, func() bool { return hasProgress(dir, pattern) })
+	testrun.Must(t, child.Process.Signal(syscall.SIGSTOP))
+	meanwhile()
+	testrun.Must(t, child.Process.Kill())
+	_ = child.Wait()
+}
+
+func TestAnUnfinishedRunIsGuarded(t *testing.T) {
+	coder, short := testmodel.LoadFolder(t, testmodel.Oracle(t, "mixtral", "coder")), isolate(t)
+	path, text := coder.Write(), testrun.File(t, "text.txt", strings.Repeat("The ferry leaves at nine. ", 300))
+	arguments := []string{"kld", "--ref", short()[2], "--coder", path, "--coder", "quant:Q8_0", "--data", text, "--ctx", "64"}
+	killWhen(t, "runs/*", "comparison-*", func() {
+		testrun.Contains(t, moeval(t, statusError, arguments...).stderr, "in use by another run")
+	}, arguments...)
+	dirs, _ := filepath.Glob("runs/*")
+	named := append(slices.Clone(arguments), "--out", dirs[0])
+	testrun.Contains(t, moeval(t, statusError, append(named, "--seed", "1")...).stderr, "the setting seed")
+
+	original := testrun.Read(t, text)
+	testrun.Must(t, os.WriteFile(text, append([]byte("A "), original...), 0o600))
+	testrun.Contains(t, moeval(t, statusError, named...).stderr, "its data")
+	testrun.Must(t, os.WriteFile(text, original, 0o600))
+
+	norm := coder.Values("model.norm.weight")
+	coder.SetValues("model.norm.weight", slices.Repeat([]float32{2}, len(norm)))
+	coder.Rewrite(path, "model.norm.weight")
+	testrun.Contains(t, moeval(t, statusError, named...).stderr, "the files of the coder")
+	coder.SetValues("model.norm.weight", norm)
+	coder.Rewrite(path, "model.norm.weight")
+
+	testrun.Contains(t, moeval(t, 0, append(arguments, "--threads", "1", "--json")...).stderr, "the comparison resumes", "was written to after the run began")
+	if after, _ := filepath.Glob("runs/*"); len(after) != 1 || exists(filepath.Join(dirs[0], layout.Progress)) || exists(filepath.Join(dirs[0], layout.Lock)) {
+		t.Errorf("there are the folders %v", after)
+	}
+}
+
+func TestTheOtherLongCommandsResume(t *testing.T) {
+	for _, c := range []struct{ line, file, phrase string }{
+		{"experts", "profile-*", "the profile resumes"},
+		{"kv --contexts 256 --sequences 2 --limit 1 --max-tokens 2 --scored 4 --profiles exact,learned=exact+storage=learned --skip longbench", "trials-*", "the measuring resumes"},
+	} {
+		t.Run(c.file, func(t *testing.T) {
+			isolate(t)
+			arguments := append(strings.Fields(c.line), "--ref", "demo")
+			moeval(t, 0, append(arguments, "--out", "whole")...)
+			killWhen(t, "run", c.file, func() {}, append(arguments, "--out", "run")...)
+			testrun.Contains(t, moeval(t, 0, append(arguments, "--out", "run")...).stderr, c.phrase)
+			notTimes := func(dir string) []string {
+				return slices.DeleteFunc(measured(t, dir), func(line string) bool { return strings.Contains(line, "speed") || strings.Contains(line, "latency") })
+			}
+			testrun.SameLines(t, "the resumed run", notTimes("run"), notTimes("whole"))
+		})
+	}
+}
+
+func TestACampaignResumesWithItsFinishedBlocks(t *testing.T) {
+	isolate(t)
+	plan := writePlan(t, `{"model": "m", "server_args": ["--processes", "ids"], "cells": [
+		{"id": "quick", "server_args": ["--speculate"], "runtime": {"speculation": true, "control": "serial"}},
+		{"id": "slow", "server_args": ["--fault", "never ready"], "e2e": true, "readiness_timeout_seconds": 1}, {"id": "serial", "runtime": true}]}`)
+	arguments := []string{"campaign", plan, "--server", probetest.Program(t, "vllm"), "--out", "run", "--json"}
+	killWhen(t, "run", "block-*", func() {}, arguments...)
+	printed := moeval(t, statusGate, arguments...)
+	testrun.Contains(t, printed.stderr, "the runtime block of cell 1 done")
+	d := decode[campaign.Document](t, printed.stdout)
+	if checkCampaignFiles(t, "run"); d.CellCounts != (campaign.Counts{Pass: 2, Timeout: 1}) || d.Cells[0].Blocks[0].Check("control").Detail == "" {
+		t.Errorf("got %+v", d.CellCounts)
+	}
+}

@@ -1,0 +1,100 @@
+package evals
+
+import (
+	"slices"
+
+	"github.com/moeval/moeval/evals/internal/layers"
+	"github.com/moeval/moeval/evals/internal/longbench"
+	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/internal/engine/stream"
+	"github.com/moeval/moeval/internal/results/assemble"
+	"github.com/moeval/moeval/results"
+)
+
+// draft is a comparison's findings as plain values, from which results are assembled without the models. A shard
+// saves the exported fields, so those and their own keep their names.
+type draft struct {
+	// For each coder. An Input has neither sequences nor what was measured on them.
+	Inputs []assemble.Input
+	Runs   []results.Run
+
+	Generated, Served bool
+	Firsts            []int             // for each benchmark, the number by which its first problem was dealt out
+	Shapes            []longbench.Shape // of LongBench's rows
+
+	work         work.Work // only its sequences and their domains; none if divergence is not measured
+	measurements []stream.Measurement
+	decode       func([]int32) string
+	warnings     []string
+	seconds      float64
+}
+
+// input is what a coder's document is made from. Without a measurement, it is enough for an outline.
+func (d *draft) input(coder int, measured *stream.Measurement) assemble.Input {
+	input := d.Inputs[coder]
+	if d.Shapes != nil {
+		report(input.Benchmarks[0].Generation, d.Shapes)
+	}
+	if input.WallSeconds = d.seconds; len(d.work.Sequences) == 0 {
+		input.Layers, input.TopK, input.ProfiledTiers = nil, 0, false
+		return input
+	}
+	input.Decode = d.decode
+	for index, sequence := range d.work.Sequences {
+		input.Sequences = append(input.Sequences, assemble.Sequence{Domain: d.work.Domains[index], IDs: sequence.Tokens, Benchmark: sequence.Group})
+		if d.Generated {
+			input.Sequences[index].Prompt = int(sequence.Scored[0])
+		}
+	}
+	if measured == nil {
+		return input
+	}
+
+	if !d.Served {
+		ref, coder := measured.Excluded()
+		input.Ref.ExcludedMass, input.Coder.ExcludedMass = &ref, &coder
+	}
+	input.Uncompared = measured.Uncompared
+	for index, layer := range measured.Layers {
+		row := &input.Layers[index]
+		row.Seconds, row.FeedForwardSeconds = layer.Time.Seconds(), layer.FeedForwardTime.Seconds()
+		row.StateCosineSums, row.MoECosineSums = layer.StateCosineSums, layer.FeedForwardCosineSums
+		row.Selections, row.Predicted = layer.Groups[0].Selections, layer.Groups[0].Predicted
+		for group := range input.Benchmarks {
+			input.Benchmarks[group].Routing = append(input.Benchmarks[group].Routing, assemble.Routing(layer.Groups[group]))
+		}
+	}
+	d.addStudy(&input, measured)
+	input.Tokens = make([]results.Token, len(measured.Tokens))
+	for index, token := range measured.Tokens {
+		input.Tokens[index] = d.work.Token(token)
+	}
+	return input
+}
+
+func (d *draft) addStudy(input *assemble.Input, measured *stream.Measurement) {
+	input.Attribution = layers.Attribute(measured, d.work.Sequences)
+	for index, layer := range measured.Layers {
+		if layer.Detail != nil {
+			input.Layers[index].Detail = layers.Describe(layer.Detail, d.work.Sequences)
+		}
+	}
+}
+
+// assemble may be called once.
+func (d *draft) assemble() (folders []results.Folder, err error) {
+	folders = make([]results.Folder, len(d.Inputs))
+	for coder, run := range d.Runs {
+		measured := &d.measurements[coder]
+		input := d.input(coder, measured)
+		if folders[coder], err = assemble.Folder(input); err != nil {
+			return nil, err
+		}
+		run.Warnings = slices.Concat(d.warnings, layers.Warnings(input.Coder.Name, measured), folders[coder].Run.Warnings)
+		if len(d.work.Sequences) == 0 && !slices.ContainsFunc(d.warnings, saysUnmeasured) {
+			run.Warnings = append(run.Warnings, unmeasured+"the ref's responses are all empty")
+		}
+		folders[coder].Run = run
+	}
+	return folders, nil
+}

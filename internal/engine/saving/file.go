@@ -1,0 +1,123 @@
+// Package saving keeps on disk what took long to compute: a run's progress, and a ref's outputs.
+//
+// A file is a mark, a format version, one value in gob, any number of raw little-endian blocks, and a CRC-32C of
+// all that. It gets its name only when it is whole.
+package saving
+
+import (
+	"bufio"
+	"crypto/rand"
+	"encoding/binary"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"os"
+	"unsafe"
+)
+
+const (
+	mark          = "moeval\x00"
+	formatVersion = 1
+	partial       = ".partial"
+	bufferBytes   = 256 << 10
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// ErrDamaged is wrapped by the error of a file that is not as it was written.
+var ErrDamaged = errors.New("is damaged")
+
+// Bytes shows values as a block, without copying them.
+func Bytes[T float32 | int32](values []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 4*len(values))
+}
+
+// Write saves a file. If durable, it returns once the file would survive a loss of power.
+func Write(path string, durable bool, value any, blocks ...[]byte) error {
+	// Several processes may write one file of a cache.
+	file, err := os.OpenFile(path+"."+rand.Text()[:8]+partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err == nil {
+		if err = encode(file, value, blocks); err == nil && durable {
+			err = file.Sync()
+		}
+		if closing := file.Close(); err == nil {
+			err = closing
+		}
+		if err == nil {
+			err = os.Rename(file.Name(), path)
+		}
+		if err != nil {
+			_ = os.Remove(file.Name())
+		}
+	}
+	if failure, is := errors.AsType[*fs.PathError](err); is {
+		failure.Op, failure.Path = "write", path
+	}
+	return err
+}
+
+func encode(target io.Writer, value any, blocks [][]byte) error {
+	sum := crc32.New(castagnoli)
+	buffer := bufio.NewWriterSize(io.MultiWriter(target, sum), bufferBytes)
+	_, _ = buffer.Write(append([]byte(mark), formatVersion)) // Flush gives the first error
+	if err := gob.NewEncoder(buffer).Encode(value); err != nil {
+		return err
+	}
+	for _, block := range blocks {
+		_, _ = buffer.Write(block)
+	}
+	if err := buffer.Flush(); err != nil {
+		return err
+	}
+	return binary.Write(target, binary.LittleEndian, sum.Sum32())
+}
+
+// Read checks a whole file, and then fills a value and as many of its blocks as are given.
+func Read(path string, value any, blocks ...[]byte) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if err := decode(io.NewSectionReader(file, 0, info.Size()), value, blocks); err != nil {
+		return fmt.Errorf("%s %w", path, err)
+	}
+	return nil
+}
+
+func decode(source *io.SectionReader, value any, blocks [][]byte) error {
+	head, length := make([]byte, len(mark)+1), source.Size()-crc32.Size
+	if _, err := io.ReadFull(source, head); err != nil || string(head[:len(mark)]) != mark {
+		return fmt.Errorf("%w: it does not begin as moeval's files do", ErrDamaged)
+	} else if version := head[len(mark)]; version > formatVersion {
+		return fmt.Errorf("has format version %d, and this moeval reads up to %d: update moeval", version, formatVersion)
+	}
+	sum, stored := crc32.New(castagnoli), make([]byte, crc32.Size)
+	_, err := io.CopyBuffer(sum, io.NewSectionReader(source, 0, length), make([]byte, min(bufferBytes, source.Size())))
+	if err == nil {
+		_, err = source.ReadAt(stored, length)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot be read: %w", err)
+	} else if binary.LittleEndian.Uint32(stored) != sum.Sum32() {
+		return fmt.Errorf("%w: its checksum is wrong", ErrDamaged)
+	}
+	buffer := bufio.NewReaderSize(io.NewSectionReader(source, int64(len(head)), length-int64(len(head))), int(min(bufferBytes, length)))
+	err = gob.NewDecoder(buffer).Decode(value)
+	for _, block := range blocks {
+		if err == nil {
+			_, err = io.ReadFull(buffer, block)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	return nil
+}

@@ -1,0 +1,67 @@
+package saving
+
+import (
+	"crypto/sha256"
+	"fmt"
+)
+
+// Key names something by all that it depends on.
+func Key(parts ...any) string {
+	digest := sha256.New()
+	for _, part := range parts {
+		fmt.Fprintf(digest, "%#v\n", part)
+	}
+	return fmt.Sprintf("%x", digest.Sum(nil)[:16])
+}
+
+// Memo remembers the results of many separate pieces of work. It is safe for concurrent use.
+type Memo[T any] struct {
+	store   *Store
+	name    string
+	files   int
+	saved   map[string]T
+	unsaved map[string]T
+}
+
+// OpenMemo reads what earlier attempts remembered under a name. Each save added one file.
+func OpenMemo[T any](store *Store, name string) *Memo[T] {
+	m := &Memo[T]{store: store, name: name, saved: map[string]T{}, unsaved: map[string]T{}}
+	for batch := (map[string]T{}); store.Load(m.next(), &batch); batch = (map[string]T{}) {
+		for key, value := range batch {
+			m.saved[key] = value
+		}
+		m.files++
+	}
+	return m
+}
+
+func (m *Memo[T]) next() string { return fmt.Sprint(m.name, "-", m.files) }
+
+// Len is the number of results that earlier attempts left.
+func (m *Memo[T]) Len() int { return len(m.saved) }
+
+// Get returns one of those.
+func (m *Memo[T]) Get(key string) (value T, found bool) {
+	value, found = m.saved[key]
+	return value, found
+}
+
+// Put adds a result, which must not change afterwards.
+func (m *Memo[T]) Put(key string, value T) {
+	if !m.store.Active() {
+		return
+	}
+	m.store.lock.Lock()
+	defer m.store.lock.Unlock()
+	if m.unsaved[key] = value; m.store.Due(0) {
+		m.Flush()
+	}
+}
+
+// Flush saves what is not yet saved. No Put may be under way.
+func (m *Memo[T]) Flush() {
+	if len(m.unsaved) > 0 && m.store.Save(m.next(), m.unsaved) {
+		m.files++
+	}
+	clear(m.unsaved)
+}

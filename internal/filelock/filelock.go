@@ -1,0 +1,10 @@
+// Package filelock takes locks that end when their file is closed, or their process ends in any way.
+package filelock
+
+import "os"
+
+// Try locks a file without waiting. On a file system that has no locks, it is neither held nor busy.
+func Try(file *os.File) (held, busy bool) {
+	err := tryLock(file)
+	return err == nil, lockBusy(err)
+}

@@ -1,0 +1,21 @@
+// Package shard holds the result.json of one shard of a run.
+package shard
+
+// The marks of a Document.
+const (
+	Kind          = "shard"
+	FormatVersion = 1
+)
+
+// Document has no figures, so that a part cannot be taken for the whole. Those come from merge.
+type Document struct {
+	Kind          string  `json:"kind"`
+	FormatVersion int     `json:"format_version"`
+	Command       string  `json:"command"`
+	Index         int     `json:"index"` // from 0
+	Count         int     `json:"count"`
+	Sequences     int     `json:"sequences"`
+	WallSeconds   float64 `json:"wall_seconds"`
+	// Findings identifies the file that belongs to it.
+	Findings string `json:"findings_sha256"`
+}
