@@ -36,6 +36,9 @@ func Open(ctx context.Context, ref string, coders []string, options lineup.Optio
 	o.views, o.evidence = map[int][]view.View{}, view.Evidence{TierPercents: options.TierPercents, Seed: options.Seed}
 	o.Close, o.Rank, o.CheckWrite, o.Write = o.close, o.rank, o.checkWrite, o.write
 	o.View = o.view
+	if options.StreamBytes > 0 {
+		o.streamer = o.client.NewStreamer(ctx, options.StreamBytes)
+	}
 	// A server that is down should not wait for a download.
 	for _, name := range names {
 		if err == nil && server.Is(name) && o.servers[name] == nil {
@@ -87,6 +90,7 @@ func checkNames(ref string, coders []string) (views [][]view.View, err error) {
 type opener struct {
 	lineup.Lineup
 	client      *hub.Client
+	streamer    *hub.Streamer // nil unless the Hub's weights are read where they are
 	checkpoints []opened
 	servers     map[string]*server.Client // by name
 	views       map[int][]view.View       // by model
@@ -100,6 +104,9 @@ type opener struct {
 }
 
 func (o *opener) close() (err error) {
+	if o.streamer != nil {
+		o.streamer.Close()
+	}
 	for _, checkpoint := range o.checkpoints {
 		err = errors.Join(err, checkpoint.set.Close())
 	}
@@ -115,8 +122,20 @@ func (o *opener) limitContext(context int) {
 	}
 }
 
+func (o *opener) locate(ctx context.Context, name string) (at place, remote bool, err error) {
+	id, onHub, err := checkName(name)
+	if err != nil || !onHub || o.streamer == nil {
+		at, err = locate(ctx, name, o.client, false)
+		return at, false, err
+	}
+	at.label = id.Repository
+	at.files, at.gguf, remote, err = o.streamer.Model(id)
+	o.Outgrown = o.streamer.Outgrown
+	return at, remote, err
+}
+
 func (o *opener) addCheckpoint(ctx context.Context, name string) error {
-	at, err := locate(ctx, name, o.client, false)
+	at, remote, err := o.locate(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -133,7 +152,7 @@ func (o *opener) addCheckpoint(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	model := lineup.Model{Model: stream.Model{Name: name, Network: built.Network}, Files: len(files.set.Files), Paths: files.set.LocalPaths()}
+	model := lineup.Model{Model: stream.Model{Name: name, Network: built.Network, Remote: remote}, Files: len(files.set.Files), Paths: files.set.LocalPaths()}
 	if model.Fingerprint, err = files.set.Fingerprint(); err != nil {
 		return err
 	}

@@ -80,7 +80,7 @@ func prepare(ctx context.Context, settings Settings, fill func(*Comparison, work
 	}
 	models, err := engine.Open(ctx, settings.Ref, settings.Coders, lineup.Options{
 		Download: settings.Download, Concurrency: settings.Servers.Concurrency, Timeout: settings.Servers.Timeout, Retries: settings.Servers.Retries,
-		TierPercents: settings.tierPercents(), Seed: settings.Seed, Stream: settings.Long.Stream,
+		TierPercents: settings.tierPercents(), Seed: settings.Seed, StreamBytes: settings.Long.StreamBytes(settings.Memory),
 	})
 	if err != nil {
 		return nil, err

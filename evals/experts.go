@@ -40,7 +40,7 @@ func Experts(ctx context.Context, settings Settings, options routing.Options) (*
 	if err != nil {
 		return nil, err
 	}
-	models, err := engine.Open(ctx, settings.Ref, nil, lineup.Options{Download: settings.Download, Stream: settings.Long.Stream})
+	models, err := engine.Open(ctx, settings.Ref, nil, lineup.Options{Download: settings.Download, StreamBytes: settings.Long.StreamBytes(settings.Memory)})
 	if err != nil {
 		return nil, err
 	}

@@ -52,6 +52,7 @@ func (c *Comparison) generate(ctx context.Context, benchmark assemble.Benchmark,
 			return err
 		}
 	}
+	c.lineup.WarnOfGeneration()
 	c.runner.AddPrompts(c.work)
 	sampling := c.runner.Sampling()
 	c.work.Benchmarks = append(c.work.Benchmarks, func(coder int) assemble.Benchmark {

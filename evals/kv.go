@@ -52,9 +52,10 @@ func KV(ctx context.Context, settings Settings, options kvoptions.Options, rows 
 	if err != nil {
 		return nil, err
 	}
-	if in.Lineup, err = engine.Open(ctx, settings.Ref, nil, lineup.Options{Download: settings.Download, Stream: settings.Long.Stream}); err != nil {
+	if in.Lineup, err = engine.Open(ctx, settings.Ref, nil, lineup.Options{Download: settings.Download, StreamBytes: settings.Long.StreamBytes(settings.Memory)}); err != nil {
 		return nil, err
 	}
+	in.Lineup.WarnOfGeneration()
 	in.Engine = generate.Options{Threads: settings.Threads, Exact: settings.Exact, Memory: settings.Memory, Reserved: stream.ProcessBytes()}
 	study, err := kv.Plan(ctx, in)
 	if err != nil {

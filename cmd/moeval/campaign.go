@@ -103,7 +103,7 @@ func (f *campaignFlags) openRef(e *execution) (parity.Ref, error) {
 	} else if settings.HasServer() {
 		return parity.Ref{}, usagef("--ref is run by the built-in engine, so it cannot be a server: --control-url compares two servers")
 	}
-	opened, err := engine.Open(e.command.Context(), f.ref, nil, lineup.Options{Download: e.download, Stream: settings.Long.Stream})
+	opened, err := engine.Open(e.command.Context(), f.ref, nil, lineup.Options{Download: e.download, StreamBytes: settings.Long.StreamBytes(settings.Memory)})
 	return parity.Ref{Lineup: opened, Threads: settings.Threads, Exact: settings.Exact, Memory: settings.Memory}, err
 }
 

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"testing"
@@ -22,6 +24,15 @@ func oraclePairs(t *testing.T) []string {
 }
 
 func TestOraclePairsFitIn128M(t *testing.T) {
+	// A budget counts all that the process holds, which here includes what other tests have left.
+	if alone := "MOEVAL_TEST_ALONE"; os.Getenv(alone) == "" {
+		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run", "^"+t.Name()+"$")
+		child.Env = append(os.Environ(), alone+"=1")
+		if output, err := child.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, output)
+		}
+		return
+	}
 	for _, pair := range oraclePairs(t) {
 		t.Run(filepath.Base(pair), func(t *testing.T) {
 			document := decode[results.Document](t, moeval(t, 0, pairArguments(t, pair, "128M")...).stdout)

@@ -72,6 +72,7 @@ func New(progress Progress) *Client {
 			Proxy:               http.ProxyFromEnvironment,
 			DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 			TLSHandshakeTimeout: 20 * time.Second,
+			MaxIdleConnsPerHost: 4 * fetchers,
 			IdleConnTimeout:     30 * time.Second,
 			DisableCompression:  true, // ranges and checksums are of the stored bytes
 		},

@@ -56,7 +56,7 @@ func (r *rangeReader) ReadAt(buffer []byte, offset int64) (int, error) {
 
 func (r *rangeReader) fill(buffer []byte, offset int64) error {
 	// Exactly len(buffer) bytes are written, so the bytes.Buffer never moves out of buffer.
-	err := r.snapshot.copyRange(r.ctx, bytes.NewBuffer(buffer[:0]), r.file, offset, offset+int64(len(buffer)))
+	err := r.snapshot.copyRange(r.ctx, bytes.NewBuffer(buffer[:0]), r.file, offset, offset+int64(len(buffer)), nil)
 	if err != nil {
 		return fmt.Errorf("%s: %s: %w", r.snapshot.name, r.file, err)
 	}

@@ -104,16 +104,20 @@ func (c *Client) checkRedirect(next *http.Request, earlier []*http.Request) erro
 // send makes one request for a path under the endpoint. byteRange is a Range header, or "".
 // The response has a status below 400, and reads of its body give up when the server falls silent.
 func (c *Client) send(ctx context.Context, method, path, byteRange string) (*http.Response, error) {
+	return c.sendTo(ctx, method, c.endpoint.String()+path, c.token, byteRange)
+}
+
+func (c *Client) sendTo(ctx context.Context, method, address, token, byteRange string) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	request, err := http.NewRequestWithContext(ctx, method, c.endpoint.String()+path, nil)
+	request, err := http.NewRequestWithContext(ctx, method, address, nil)
 	if err != nil {
 		cancel(nil)
 		return nil, withoutAddress(err)
 	}
 	request.Header.Set("User-Agent", "moeval")
 	request.Header.Set("Accept-Encoding", "identity")
-	if c.token != "" {
-		request.Header.Set("Authorization", "Bearer "+c.token)
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	if byteRange != "" {
 		request.Header.Set("Range", byteRange)

@@ -127,14 +127,18 @@ func (f *File) DropViews() {
 	}
 }
 
-// Prefetch asks the operating system to start reading a range into its cache. It is only advice: it does
-// not wait for the data, though it may wait for room in the disk's queue, and it cannot fail.
+// Prefetch asks the operating system, or whatever streams the file, to start reading a range. It is only advice: it
+// does not wait for the data, though it may wait for room in the disk's queue, and it cannot fail.
 func (f *File) Prefetch(offset, bytes int64) {
-	if f.system == nil || offset < 0 || bytes <= 0 || offset >= f.Size {
+	if offset < 0 || bytes <= 0 || offset >= f.Size {
 		return
 	}
 	end := offset + min(bytes, f.Size-offset)
-	_ = f.system.Control(func(descriptor uintptr) { adviseRead(descriptor, offset, end) })
+	if remote, is := f.reader.(interface{ Prefetch(offset, bytes int64) }); is {
+		remote.Prefetch(offset, end-offset)
+	} else if f.system != nil {
+		_ = f.system.Control(func(descriptor uintptr) { adviseRead(descriptor, offset, end) })
+	}
 }
 
 // errorf returns an error that starts with the file's path.

@@ -27,6 +27,7 @@ func (s *Sweep) planRubric() (err error) {
 	if s.Tasks == nil {
 		return nil
 	}
+	s.Lineup.WarnOfGeneration()
 	s.shared.Rubric, s.Record.Settings["rubric-version"] = s.Tasks.Version, s.Tasks.Version
 	if s.requests, err = s.Tasks.Requests(s.Lineup.Tokenizer, s.MaxTokens); err != nil {
 		return err

@@ -3,6 +3,8 @@
 package blocks
 
 import (
+	"slices"
+
 	"github.com/moeval/moeval/internal/engine/compute"
 	"github.com/moeval/moeval/internal/kernels/vector"
 )
@@ -56,7 +58,17 @@ type Residual interface {
 
 // Embed starts the state: each of the compared streams is the token's embedding.
 func (n *Network) Embed(w *compute.Workspace, batch *Batch, state compute.Tensor) {
-	w.EachRow(state.Rows, func(worker *compute.Worker, row int) {
+	if w.Idle() {
+		return
+	}
+	// In the order of their ids, the table is read from its start to its end.
+	rows := make([]int32, state.Rows)
+	for row := range rows {
+		rows[row] = int32(row)
+	}
+	slices.SortFunc(rows, func(a, b int32) int { return int(batch.Tokens[a] - batch.Tokens[b]) })
+	w.EachRow(state.Rows, func(worker *compute.Worker, index int) {
+		row := int(rows[index])
 		values := state.Row(row)
 		w.ReadRows(worker, n.Embedding, int(batch.Tokens[row]), values[:n.Hidden])
 		vector.Scale(values[:n.Hidden], n.EmbeddingScale)

@@ -14,8 +14,8 @@ type Options struct {
 	// Download, which may be nil, is told of files as they arrive from the Hub.
 	Download func(file string, done, total int64)
 
-	// Stream reads the weights of the Hub's models where they are, in place of downloading them.
-	Stream bool
+	// StreamBytes, unless 0, is the memory through which the Hub's weights are read, in place of downloading them.
+	StreamBytes int64
 
 	// For the coders prune: and tiered:.
 	TierPercents [2]float64
@@ -41,6 +41,8 @@ type Lineup struct {
 	Tokenizer Tokenizer
 	Context   int // the longest sequence that every model was made for; 0 if none says
 	Warnings  []string
+	// Outgrown says that weights are streamed, and do not fit in the memory for that.
+	Outgrown bool
 	// Rank has the models that are Ranked choose their experts, by the usage of each of the ref's layers. Their
 	// networks change in place, and it may add Warnings.
 	Rank func([]Usage) error
@@ -135,3 +137,10 @@ type Prediction struct {
 
 // Choice is a token and its log-probability.
 type Choice = stream.Choice
+
+// WarnOfGeneration is for whoever will take the models through many steps.
+func (l *Lineup) WarnOfGeneration() {
+	if l.Outgrown {
+		l.Warnings = append(l.Warnings, "under --stream each step of generation reads its weights from the Hub again, which is very slow: download the model, or use a server")
+	}
+}

@@ -21,6 +21,7 @@ type Model struct {
 	// Shared is the number of token ids over which a coder is compared with the ref.
 	Shared  int
 	Caching *Caching // may be nil
+	Remote  bool     // its weights come over a network each time that they are read
 }
 
 // Sequence is tokens that start from an empty state.

@@ -161,7 +161,9 @@ func (j *Job) preferredTokens() int {
 				bytes += matrix.Bytes
 			}
 		}
-		largest = max(largest, bytes)
+		if largest = max(largest, bytes); model.Remote {
+			return math.MaxInt32
+		}
 	}
 	if 2*largest > j.Memory {
 		return math.MaxInt32

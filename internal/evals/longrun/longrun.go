@@ -26,6 +26,14 @@ type Options struct {
 	Part *Part
 }
 
+// StreamBytes is the part of a run's memory that holds streamed weights.
+func (o Options) StreamBytes(memory int64) int64 {
+	if !o.Stream {
+		return 0
+	}
+	return min(max(memory/8, 1), 16<<30)
+}
+
 // Shard is one of Count. The zero Shard is a run that is not cut.
 type Shard struct{ Index, Count int }
 

@@ -173,7 +173,7 @@ func TestSeveralCoders(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	claim(t, dir, one, true)
-	holds(t, dir, "run.json")
+	holds(t, dir, "moeval-progress run.json")
 }
 
 func TestSubFolderNames(t *testing.T) {

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/moeval/moeval/internal/hub/hubtest"
+	"github.com/moeval/moeval/internal/testmodel"
+	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/results"
+)
+
+func TestStreamingFromATroubledHub(t *testing.T) {
+	ref, gguf, data := testmodel.Folder(t, "mixtral").WriteFolder(3), testmodel.GGUF(t, "mixtral").WriteGGUF(), testmodel.Oracle(t, "mixtral", "data.jsonl")
+	t.Chdir(t.TempDir())
+	server := hubtest.New(t)
+	server.AddModelFolder("org/ref", ref)
+	server.AddModel("org/coder", map[string][]byte{"model-Q8_0.gguf": testrun.Read(t, gguf)})
+	server.Gate("org/ref", "secret")
+	t.Setenv("HF_TOKEN", "secret")
+	var count atomic.Int64
+	server.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		if r.Header.Get("Range") == "" {
+			return false
+		}
+		switch count.Add(1) % 5 {
+		case 1:
+			w.Header().Set("Retry-After", "0")
+			w.WriteHeader(http.StatusTooManyRequests)
+			return true
+		case 2:
+			server.Drop(2, 1000)
+		}
+		return false
+	})
+	arguments := []string{"kld", "--ref", "org/ref", "--coder", "org/coder:Q8_0", "--coder", "quant:Q4_0", "--data", data, "--ctx", "32", "--json"}
+	streamed := moeval(t, 0, append(arguments, "--stream", "--out", "streamed")...)
+	if entries, _ := os.ReadDir(server.Cache); len(entries) > 0 || count.Load() < 10 {
+		t.Errorf("after %d requests for ranges the cache holds %v", count.Load(), entries)
+	}
+	if requests := server.Requests(); !slices.ContainsFunc(requests, func(r hubtest.Request) bool { return r.Storage }) ||
+		slices.ContainsFunc(requests, func(r hubtest.Request) bool { return r.Storage && r.Authorization != "" }) {
+		t.Error("the token reached the second host, or nothing did")
+	}
+
+	server.Intercept(nil)
+	local := moeval(t, 0, append(arguments, "--out", "local")...)
+	testrun.SameLines(t, "the streamed run", testrun.Timeless(t, []byte(streamed.stdout)), testrun.Timeless(t, []byte(local.stdout)))
+	fingerprint := func(dir string) string {
+		return decode[results.Run](t, readText(t, filepath.Join(dir, "run.json"))).Fingerprints.Ref
+	}
+	if fingerprint("streamed") != fingerprint("local") {
+		t.Error("the fingerprints differ")
+	}
+	before := len(server.Requests())
+	moeval(t, 0, append(arguments, "--stream")...)
+	if slices.ContainsFunc(server.Requests()[before:], func(r hubtest.Request) bool { return strings.Contains(r.Path, "resolve") || r.Storage }) {
+		t.Error("what had been downloaded was streamed")
+	}
+}

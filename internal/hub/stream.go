@@ -1,0 +1,80 @@
+package hub
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"path"
+	"sync/atomic"
+)
+
+// Streamer reads models where they are, through one piece of memory.
+type Streamer struct {
+	// Outgrown says that the models do not all fit in that memory, so that what is read twice comes twice.
+	Outgrown bool
+
+	client *Client
+	pager  *pager
+	ctx    context.Context
+	stop   context.CancelFunc
+}
+
+// NewStreamer may use some bytes of memory, and reads under ctx until Close.
+func (c *Client) NewStreamer(ctx context.Context, bytes int64) *Streamer {
+	s := &Streamer{client: c, pager: newPager(bytes)}
+	s.ctx, s.stop = context.WithCancel(ctx)
+	return s
+}
+
+// Close ends all reading.
+func (s *Streamer) Close() { s.stop() }
+
+// Model is Client.Headers for reading weights too. Its files have a method Prefetch(offset, bytes int64), unless
+// they are in the cache. remote reports whether any is not.
+func (s *Streamer) Model(name Name) (files fs.FS, main string, remote bool, err error) {
+	headers, main, err := s.client.Headers(s.ctx, name)
+	if err != nil {
+		return nil, "", false, err
+	}
+	v := streamedView{headers.(*view), map[string]*streamedFile{}}
+	for file, size := range v.sizes {
+		if v.snapshot.has(file) {
+			continue
+		}
+		var storage atomic.Pointer[url.URL]
+		v.remote[file] = &streamedFile{s.pager, s.ctx, size, func(ctx context.Context, buffer []byte, offset int64) error {
+			// Exactly len(buffer) bytes are written, so the bytes.Buffer never moves out of buffer.
+			if err := v.snapshot.copyRange(ctx, bytes.NewBuffer(buffer[:0]), file, offset, offset+int64(len(buffer)), &storage); err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+			return nil
+		}}
+		s.Outgrown = !s.pager.reserve(size) || s.Outgrown
+	}
+	return v, main, len(v.remote) > 0, nil
+}
+
+type streamedView struct {
+	*view
+	remote map[string]*streamedFile
+}
+
+func (v streamedView) Open(name string) (fs.File, error) {
+	if file := v.remote[name]; file != nil {
+		return prefetching{&viewFile{io.NewSectionReader(file, 0, file.size), fileInfo{path.Base(name), file.size, 0o444}, nil}, file.Prefetch}, nil
+	} else if _, isFile := v.sizes[name]; isFile {
+		return os.Open(v.snapshot.path(name))
+	}
+	return v.openFolder(name)
+}
+
+type prefetching struct {
+	*viewFile
+	prefetch func(offset, bytes int64)
+}
+
+func (p prefetching) Prefetch(offset, bytes int64) { p.prefetch(offset, bytes) }
