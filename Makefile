@@ -2,10 +2,16 @@ export CGO_ENABLED := 0
 
 PYTHON ?= python3
 
-.PHONY: build test test-real test-arm64 lint generate generate-schemas check-generated bench bench-scaling bench-decode bench-paged clean
+.PHONY: build dist test test-real test-arm64 lint generate generate-schemas check-generated bench bench-scaling bench-decode bench-paged clean
 
 build:
 	go build -o bin/moeval ./cmd/moeval
+
+# Static archives for Linux, macOS and Windows, in dist/.
+VERSION ?= $(shell git describe --tags --dirty --match 'v*' 2>/dev/null || echo v0.1.0-dev)
+dist:
+	rm -rf dist
+	go run ./tools/dist -version '$(VERSION)'
 
 # Needs only Go.
 test:
@@ -75,4 +81,4 @@ $(MODELS)/%.gguf: | $(MODELS)/Q8_0.gguf
 	llama-quantize --allow-requantize $(MODELS)/Q8_0.gguf $@ $*
 
 clean:
-	rm -rf bin
+	rm -rf bin dist

@@ -3,17 +3,13 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
-	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/moeval/moeval/internal/engine/probe"
 	"github.com/moeval/moeval/internal/engine/probe/probetest"
@@ -111,39 +107,6 @@ func TestACampaignInWhichNothingRanIsNoSuccess(t *testing.T) {
 	printed := moeval(t, statusGate, "campaign", writePlan(t, `{"model": "absent.gguf"}`), "--server", probetest.Program(t, "vllm"), "--out", "run")
 	testrun.Contains(t, printed.stdout, "Nothing ran", "there is no model at absent.gguf")
 	testrun.Contains(t, readText(t, "run", "junit.xml"), `failures="1"`)
-}
-
-func await(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	for ; !holds(); time.Sleep(10 * time.Millisecond) {
-		if ctx.Err() != nil {
-			t.Fatal("waited in vain for", what)
-		}
-	}
-}
-
-const asMoeval = "MOEVAL_TEST_AS_PROGRAM"
-
-// TestAsProgram is moeval itself in the process that startMoeval starts.
-func TestAsProgram(t *testing.T) {
-	if text := os.Getenv(asMoeval); text != "" {
-		os.Args = append([]string{"moeval"}, decode[[]string](t, text)...)
-		main()
-	}
-	t.Skip("runs only in a process of its own")
-}
-
-func startMoeval(t *testing.T, arguments ...string) *exec.Cmd {
-	t.Helper()
-	self, err := os.Executable()
-	testrun.Must(t, err)
-	encoded, _ := json.Marshal(arguments)
-	child := exec.CommandContext(t.Context(), self, "-test.run", "^TestAsProgram$")
-	child.Env, child.Stdout, child.SysProcAttr = append(os.Environ(), asMoeval+"="+string(encoded)), io.Discard, &syscall.SysProcAttr{Setpgid: true}
-	testrun.Must(t, child.Start())
-	return child
 }
 
 func TestNoServerOutlivesMoeval(t *testing.T) {

@@ -155,3 +155,26 @@ func TestWrongUsageOfBenchmarks(t *testing.T) {
 	testrun.Contains(t, moeval(t, 1, onDemo("livecodebench", "demo", "--mode", "generate", "--python", "./no-such-python")...).stderr, "moeval: ")
 	nothingWritten(t)
 }
+
+func TestTheRefsResponsesComeFromItsCache(t *testing.T) {
+	isolate(t)
+	with := func(coder string, more ...string) []string {
+		return onDemo("aime2025", coder, append(more, "--mode", "generate", "--samples", "2", "--max-tokens", "8", "--limit", "3")...)
+	}
+	moeval(t, 0, with("quant:Q4_0", "--out", "plain")...)
+	moeval(t, 0, with("quant:Q8_0", "--ref-cache", "cache", "--ref-cache-layers")...)
+	printed := moeval(t, 0, with("quant:Q4_0", "--ref-cache", "cache", "--out", "cached")...)
+	testrun.Contains(t, printed.stderr, "responses are read from cache", "outputs are read from cache")
+	testrun.SameLines(t, "the cached run", measured(t, "cached"), measured(t, "plain"))
+
+	layers, _ := filepath.Glob("cache/*.layers/2")
+	testrun.Must(t, os.Truncate(layers[0], 100))
+	again := with("quant:Q4_0", "--ref-cache", "cache", "--out", "again")
+	testrun.Contains(t, moeval(t, statusError, again...).stderr, "is damaged", "it is removed")
+	moeval(t, 0, again...)
+	testrun.SameLines(t, "after a damaged file", measured(t, "again"), measured(t, "plain"))
+
+	if told := moeval(t, 0, with("quant:Q4_0", "--ref-cache", "cache", "--seed", "1")...).stderr; strings.Contains(told, "responses are read") {
+		t.Error(told)
+	}
+}

@@ -96,7 +96,7 @@ func TestTopLevel(t *testing.T) {
 	var found []string
 	for _, entry := range entries {
 		name := entry.Name()
-		made := name == "bin" || name == "runs" // by building and running; git ignores them
+		made := name == "bin" || name == "dist" || name == "runs" // by building and running; git ignores them
 		if entry.IsDir() && !made && !strings.HasPrefix(name, ".") || strings.HasSuffix(name, ".go") {
 			found = append(found, name)
 		}

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/engine/saving"
 	"github.com/moeval/moeval/internal/engine/server/servertest"
 	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/testmodel"
@@ -249,4 +251,28 @@ func TestFailuresEndTheRun(t *testing.T) {
 	copy(damaged.Tensor("model.norm.weight").Data, []byte{0xc0, 0x7f})
 	_, err = Measure(t.Context(), open(t, p.refURL, damaged.Write()), p.job, 5)
 	mentions(t, err, "NaN")
+}
+
+func TestScoringThroughAServerResumes(t *testing.T) {
+	p := newPair(t)
+	want, dir := p.measure(t, 5, p.ref, p.coderURL), t.TempDir()
+	var told string
+	for _, stopAt := range []string{"sequence 2/", "layer 2/", "never"} {
+		ctx, cancel := context.WithCancel(t.Context())
+		job := p.job
+		job.Store = &saving.Store{Share: 1, Tell: func(text string) { told += text + "\n" }}
+		job.Store.Open(dir)
+		job.Progress = func(_ float64, stage string) {
+			if strings.Contains(stage, stopAt) {
+				cancel()
+			}
+		}
+		got, err := Measure(ctx, open(t, p.ref, p.coderURL), job, 5)
+		if cancel(); (err == nil) != (stopAt == "never") || err == nil && !reflect.DeepEqual(got, want) {
+			t.Fatalf("stopped at %s: %v, or the measurements differ", stopAt, err)
+		}
+	}
+	if !strings.Contains(told, "the scoring by "+p.coderURL) || !strings.Contains(told, "resumes after layer 1 ") {
+		t.Error(told)
+	}
 }

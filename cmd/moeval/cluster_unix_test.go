@@ -1,0 +1,69 @@
+//go:build unix
+
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/moeval/moeval/internal/testenv"
+	"github.com/moeval/moeval/internal/testrun"
+)
+
+// A limit on the size of files fails a write as a full disk does.
+func TestAFullDiskLosesNothing(t *testing.T) {
+	isolate(t)
+	t.Setenv(saveVariable, "100")
+	arguments := onDemo("aime2025", "quant:Q4_0", "--mode", "generate", "--samples", "1", "--max-tokens", "8", "--limit", "12")
+	moeval(t, 0, append(arguments, "--out", "whole")...)
+	for _, c := range []struct {
+		bytes   string
+		phrases []string
+	}{
+		{"3000", []string{"cannot save a response", "the same command resumes"}},
+		{"9000", []string{"the generation resumes", "progress cannot be saved", "file too large"}},
+	} {
+		t.Setenv(fileLimit, c.bytes)
+		var stderr strings.Builder
+		child := asProgram(t, append(arguments, "--out", "run")...)
+		child.Stderr = &stderr
+		_ = child.Run()
+		if testrun.Contains(t, stderr.String(), c.phrases...); child.ProcessState.ExitCode() != statusError || exists("run/result.json") {
+			t.Fatalf("%v\n%s", child.ProcessState, &stderr)
+		}
+	}
+	moeval(t, 0, append(arguments, "--out", "run")...)
+	testrun.SameLines(t, "the resumed run", measured(t, "run"), measured(t, "whole"))
+}
+
+// sbatch runs each job at once, and moeval only notes how it was called.
+func TestTheSlurmScript(t *testing.T) {
+	bash, script := testenv.Program(t, "bash"), filepath.Join(testenv.Root(t), "docs", "cluster", "slurm.sh")
+	isolate(t)
+	for name, text := range map[string]string{
+		"moeval": `printf '[%s]' "$@" >>calls; echo >>calls; mkdir -p "${@: -1}"; touch "${@: -1}/result.json"`,
+		"sbatch": `tasks=0; while [[ $1 = --* ]]; do [[ $1 = --array=* ]] && tasks=${1##*-}; [[ $1 = --dep* ]] && echo $1 >>calls; shift; done
+			for ((task = 0; task <= tasks; task++)); do SLURM_CPUS_ON_NODE=4 SLURM_MEM_PER_NODE=1000 SLURM_ARRAY_TASK_ID=$task bash "$@"; done; echo '7;cluster'`,
+	} {
+		testrun.Must(t, os.WriteFile(name, []byte("#!"+bash+"\n"+text+"\n"), 0o700))
+	}
+	here, _ := os.Getwd()
+	t.Setenv("PATH", here+":"+os.Getenv("PATH"))
+	submit := func(data string) error {
+		return exec.CommandContext(t.Context(), bash, script, "2", "my run", "kld", "--data", data).Run()
+	}
+	testrun.Must(t, submit("a $(b).txt"))
+	testrun.Must(t, submit("a $(b).txt"))
+	want := `[kld][--threads][4][--memory][750M][--data][a $(b).txt][--shard][0/2][--out][my run/shard-0]
+[kld][--threads][4][--memory][750M][--data][a $(b).txt][--shard][1/2][--out][my run/shard-1]
+--dependency=afterok:7
+[merge][my run/shard-0][my run/shard-1][--out][my run/merged]
+--dependency=afterok:7
+`
+	if got := readText(t, "calls"); got != want || submit("other.txt") == nil {
+		t.Errorf("got\n%s", got)
+	}
+}

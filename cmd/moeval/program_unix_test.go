@@ -1,0 +1,59 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/moeval/moeval/internal/testrun"
+)
+
+func await(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	for ; !holds(); time.Sleep(time.Millisecond) {
+		if ctx.Err() != nil {
+			t.Fatal("waited in vain for", what)
+		}
+	}
+}
+
+const asMoeval, fileLimit = "MOEVAL_TEST_AS_PROGRAM", "MOEVAL_TEST_FILE_LIMIT"
+
+// TestAsProgram is moeval itself in the process that asProgram makes.
+func TestAsProgram(t *testing.T) {
+	text := os.Getenv(asMoeval)
+	if text == "" {
+		t.Skip("runs only in a process of its own")
+	}
+	if bytes, err := strconv.ParseUint(os.Getenv(fileLimit), 10, 64); err == nil {
+		testrun.Must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: bytes, Max: bytes}))
+	}
+	os.Args = append([]string{"moeval"}, decode[[]string](t, text)...)
+	main()
+}
+
+func asProgram(t *testing.T, arguments ...string) *exec.Cmd {
+	t.Helper()
+	self, err := os.Executable()
+	testrun.Must(t, err)
+	encoded, _ := json.Marshal(arguments)
+	child := exec.CommandContext(t.Context(), self, "-test.run", "^TestAsProgram$")
+	child.Env, child.SysProcAttr = append(os.Environ(), asMoeval+"="+string(encoded)), &syscall.SysProcAttr{Setpgid: true}
+	return child
+}
+
+func startMoeval(t *testing.T, arguments ...string) *exec.Cmd {
+	t.Helper()
+	child := asProgram(t, arguments...)
+	testrun.Must(t, child.Start())
+	return child
+}

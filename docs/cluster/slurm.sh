@@ -1,0 +1,58 @@
+#!/usr/bin/env bash
+# Runs a moeval command as a Slurm job array, and then merges its shards.
+#
+#     slurm.sh SHARDS FOLDER COMMAND [FLAG...]
+#
+# Every node must see FOLDER, the models, the data and moeval itself, which is $MOEVAL or on the PATH.
+# Run the same line again after a failure: finished shards are passed over, and the others resume.
+#
+# Each shard, and the merge, gets what these lines ask for. sbatch's own variables, such as SBATCH_PARTITION,
+# SBATCH_TIMELIMIT and SBATCH_MEM_PER_NODE, take their place.
+#SBATCH --ntasks=1
+#SBATCH --exclusive
+#SBATCH --requeue
+#SBATCH --open-mode=append
+set -euo pipefail
+
+finished() { [ -f "$1/result.json" ] && [ ! -d "$1/moeval-progress" ]; }
+
+case ${1:-} in
+--as-shard)
+	shards=$2 out=$3/shard-$SLURM_ARRAY_TASK_ID command=$4
+	shift 4
+	finished "$out" && exit
+	# Not every cluster shows its limits in a cgroup. The user's own flags come later, and so win.
+	limits=(--threads "$SLURM_CPUS_ON_NODE")
+	[ "${SLURM_MEM_PER_NODE:-0}" -gt 0 ] && limits+=(--memory "$((SLURM_MEM_PER_NODE * 3 / 4))M")
+	exec "$MOEVAL" "$command" "${limits[@]}" "$@" --shard "$SLURM_ARRAY_TASK_ID/$shards" --out "$out"
+	;;
+--as-merge)
+	finished "$2/merged" && exit
+	exec "$MOEVAL" merge "$2"/shard-* --out "$2/merged"
+	;;
+esac
+
+if [ $# -lt 3 ] || ! [[ $1 =~ ^[1-9][0-9]*$ ]]; then
+	echo "usage: $0 SHARDS FOLDER COMMAND [FLAG...]" >&2
+	exit 2
+fi
+shards=$1 folder=$2
+shift 2
+MOEVAL=$(command -v "${MOEVAL:-moeval}") || { echo "moeval is not on the PATH: set MOEVAL" >&2; exit 1; }
+export MOEVAL
+
+# A shard that is passed over is not checked, so the folder is tied to one command.
+mkdir -p "$folder/logs"
+asked=$(printf '%q ' "$shards" "$@")
+if [ -f "$folder/command" ] && [ "$(cat "$folder/command")" != "$asked" ]; then
+	echo "$folder holds the shards of another command: choose another folder" >&2
+	exit 1
+fi
+echo "$asked" >"$folder/command"
+
+logs=${folder//%/%%}/logs
+array=$(sbatch --parsable --job-name=moeval --array="0-$((shards - 1))" --output="$logs/shard-%a.log" \
+	"$0" --as-shard "$shards" "$folder" "$@")
+merge=$(sbatch --parsable --job-name=moeval-merge --dependency="afterok:${array%%;*}" --kill-on-invalid-dep=yes \
+	--output="$logs/merge.log" "$0" --as-merge "$folder")
+echo "The shards are job ${array%%;*}, and their merge job ${merge%%;*}. The result will be in $folder/merged."

@@ -1,0 +1,36 @@
+package evals_test
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/internal/engine/saving"
+	"github.com/moeval/moeval/internal/testrun"
+)
+
+// BenchmarkSaving gives the percentage of a comparison's time that saving its progress takes, on the model that
+// MOEVAL_BENCH_REF names.
+func BenchmarkSaving(b *testing.B) {
+	ref := os.Getenv("MOEVAL_BENCH_REF")
+	if ref == "" {
+		b.Skip("needs MOEVAL_BENCH_REF")
+	}
+	for name, share := range map[string]float64{"default": 0.02, "every layer": 1} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				settings := evals.Settings{Ref: ref, Coders: []string{"quant:Q4_0"}, Threads: 2, Memory: 4 << 30}
+				settings.Long.Store = &saving.Store{Share: share}
+				comparison, err := evals.KLD(b.Context(), settings, "")
+				testrun.Must(b, err)
+				settings.Long.Store.Open(b.TempDir())
+				start := time.Now()
+				_, err = comparison.Run(b.Context())
+				testrun.Must(b, err)
+				b.ReportMetric(100*settings.Long.Store.Spent().Seconds()/time.Since(start).Seconds(), "%saving")
+				testrun.Must(b, comparison.Close())
+			}
+		})
+	}
+}
