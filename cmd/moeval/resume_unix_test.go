@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/moeval/moeval/internal/engine/probe/probetest"
+	"github.com/moeval/moeval/internal/filelock"
 	"github.com/moeval/moeval/internal/results/campaign"
 	"github.com/moeval/moeval/internal/results/layout"
 	"github.com/moeval/moeval/internal/testmodel"
@@ -138,5 +139,19 @@ func TestACampaignResumesWithItsFinishedBlocks(t *testing.T) {
 	d := decode[campaign.Document](t, printed.stdout)
 	if checkCampaignFiles(t, "run"); d.CellCounts != (campaign.Counts{Pass: 2, Timeout: 1}) || d.Cells[0].Blocks[0].Check("control").Detail == "" {
 		t.Errorf("got %+v", d.CellCounts)
+	}
+}
+
+func TestAWriteThatWasKilledIsCleared(t *testing.T) {
+	isolate(t)
+	testrun.Must(t, os.MkdirAll("pruned/.partial", 0o777))
+	lock, err := os.Create("pruned/.partial/.moeval-lock")
+	testrun.Must(t, err)
+	filelock.Try(lock)
+	arguments := strings.Fields("prune --ref demo --keep 8 --device m5_air --rubric none --limit 1 --ctx 16 --calibration-limit 1 --write pruned")
+	testrun.Contains(t, moeval(t, statusError, arguments...).stderr, "still running")
+	testrun.Must(t, lock.Close())
+	if moeval(t, 0, arguments...); exists("pruned/.partial") || !exists("pruned/config.json") {
+		t.Error("the checkpoint is not in its place")
 	}
 }

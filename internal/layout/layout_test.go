@@ -24,7 +24,7 @@ var mayImport = map[string][]string{
 	"machine":  {},
 	"paths":    {},
 	"results":  {"metrics", "filelock"},
-	"engine":   {"kernels", "metrics", "hub", "paths"},
+	"engine":   {"kernels", "metrics", "hub", "paths", "filelock"},
 	"evals":    {"engine", "datasets", "metrics", "results"},
 	"plots":    {"results", "metrics"},
 	"cmd":      {"kernels", "metrics", "datasets", "hub", "machine", "paths", "results", "engine", "evals", "plots"},

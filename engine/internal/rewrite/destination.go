@@ -40,7 +40,9 @@ func (p *Plan) CheckFolder(dir string, protected []Protected) error {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return err
 	case len(entries) == 1 && entries[0].Name() == stagingName:
-		return fmt.Errorf("%s is left from a write that was killed or is still running: remove it, or name another folder", filepath.Join(paths.Clean(dir), stagingName))
+		if !clearAbandoned(filepath.Join(target, stagingName)) {
+			return fmt.Errorf("%s is left from a write that was killed or is still running: remove it, or name another folder", filepath.Join(paths.Clean(dir), stagingName))
+		}
 	case len(entries) > 0:
 		return fmt.Errorf("%s is not empty (it holds %s): name a new or empty folder", dir, entries[0].Name())
 	}

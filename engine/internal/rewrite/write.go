@@ -7,12 +7,15 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/moeval/moeval/internal/filelock"
 	"github.com/moeval/moeval/internal/paths"
 )
 
 const (
 	// stagingName is the folder within the destination where files are until they have been checked.
 	stagingName = ".partial"
+	// lockName, within it, is locked for as long as its writer lives.
+	lockName    = ".moeval-lock"
 	bufferBytes = 4 << 20
 )
 
@@ -43,6 +46,14 @@ func (p *Plan) Write(ctx context.Context, dir string, progress func(done float64
 		return err
 	}
 	made = append(made, staging)
+	lock, err := os.Create(filepath.Join(staging, lockName))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = lock.Close() }()
+	if held, _ := filelock.Try(lock); !held { // so that no other writer takes this one for dead
+		_, _ = lock.Close(), os.Remove(lock.Name())
+	}
 	c := copier{buffer: make([]byte, 0, min(bufferBytes, p.Bytes())), total: p.Bytes(), progress: progress}
 	for _, f := range p.files {
 		if err = c.writeFile(ctx, filepath.Join(staging, filepath.FromSlash(f.name)), f.pieces); err != nil {
@@ -60,7 +71,18 @@ func (p *Plan) Write(ctx context.Context, dir string, progress func(done float64
 			made = append(made, path)
 		}
 	}
-	return os.Remove(staging)
+	_ = lock.Close()
+	return os.RemoveAll(staging)
+}
+
+// clearAbandoned removes the staging folder of a writer that was killed, and reports whether it did.
+func clearAbandoned(staging string) bool {
+	lock, err := os.OpenFile(filepath.Join(staging, lockName), os.O_RDWR, 0)
+	if err != nil {
+		return false
+	}
+	held, _ := filelock.Try(lock)
+	return lock.Close() == nil && held && os.RemoveAll(staging) == nil
 }
 
 // copier moves pieces through one buffer.
