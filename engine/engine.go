@@ -122,20 +122,21 @@ func (o *opener) limitContext(context int) {
 	}
 }
 
-func (o *opener) locate(ctx context.Context, name string) (at place, remote bool, err error) {
+// locate also returns the commit of a model that is streamed.
+func (o *opener) locate(ctx context.Context, name string) (at place, commit string, err error) {
 	id, onHub, err := checkName(name)
 	if err != nil || !onHub || o.streamer == nil {
 		at, err = locate(ctx, name, o.client, false)
-		return at, false, err
+		return at, "", err
 	}
 	at.label = id.Repository
-	at.files, at.gguf, remote, err = o.streamer.Model(id)
+	at.files, at.gguf, commit, err = o.streamer.Model(id)
 	o.Outgrown = o.streamer.Outgrown
-	return at, remote, err
+	return at, commit, err
 }
 
 func (o *opener) addCheckpoint(ctx context.Context, name string) error {
-	at, remote, err := o.locate(ctx, name)
+	at, commit, err := o.locate(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -152,10 +153,11 @@ func (o *opener) addCheckpoint(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	model := lineup.Model{Model: stream.Model{Name: name, Network: built.Network, Remote: remote}, Files: len(files.set.Files), Paths: files.set.LocalPaths()}
+	model := lineup.Model{Model: stream.Model{Name: name, Network: built.Network, Remote: commit != ""}, Files: len(files.set.Files), Paths: files.set.LocalPaths()}
 	if model.Fingerprint, err = files.set.Fingerprint(); err != nil {
 		return err
 	}
+	model.Stamp = files.set.Stamp(commit)
 	ownText := newText(own)
 	model.StopTokens = ownText.stopTokens()
 	if at.gguf != "" {

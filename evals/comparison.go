@@ -118,7 +118,8 @@ func (c *Comparison) job(sequences []stream.Sequence) *stream.Job {
 		Store: c.settings.Long.Store,
 	}
 	if cache := c.settings.Long.RefCache; cache != nil && !c.served() {
-		job.RefCache = &stream.RefCache{Dir: cache.Dir, Identity: cache.Identity + c.lineup.Models[0].Fingerprint, Layers: cache.Layers}
+		job.RefCache = new(*cache)
+		job.RefCache.Identity += c.lineup.Models[0].Fingerprint + c.lineup.Models[0].Stamp
 	}
 	for _, model := range c.lineup.Models {
 		job.Models = append(job.Models, model.Model)

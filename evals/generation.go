@@ -64,6 +64,7 @@ func (c *Comparison) generate(ctx context.Context, benchmark assemble.Benchmark,
 		return own
 	})
 
+	c.resolved["stop-tokens"] = c.lineup.StopTokens()
 	c.resolved["samples"], c.resolved["temperature"], c.resolved["stop"] = samples, sampling.Temperature, g.Stop
 	c.resolved["top-p"], c.resolved["top-k"], c.resolved["thinking"] = cmp.Or(sampling.TopP, 1), sampling.TopK, g.Thinking
 	if c.resolved["max-tokens"] = nil; sampling.MaxTokens > 0 {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/moeval/moeval/internal/results/folder"
@@ -25,7 +26,7 @@ func (e *execution) claim(record results.Run) (*folder.Claimed, error) {
 		coders = nil
 	}
 	if f.out == "" {
-		f.out = defaultFolder(record, coders, f.force)
+		f.out = defaultFolder(record, coders)
 	}
 	record.Settings["out"] = f.out
 	claimed, err := folder.Claim(f.out, record, coders, f.force)
@@ -36,7 +37,10 @@ func (e *execution) claim(record results.Run) (*folder.Claimed, error) {
 	f.long.Store.Open(claimed.ProgressPath())
 	if claimed.Resumed && claimed.HasProgress() {
 		e.note(f.out + " holds this run, unfinished, so it resumes")
-		e.warnOfChanges(claimed.Earlier, record)
+		if err := e.warnOfChanges(claimed, record); err != nil {
+			claimed.Release()
+			return nil, err
+		}
 	} else if claimed.Resumed {
 		e.note(f.out + " holds this run, unfinished; it starts again from the beginning")
 	}
@@ -51,10 +55,10 @@ func (e *execution) release(claimed *folder.Claimed) {
 }
 
 // defaultFolder is that of the newest unfinished run of the same command, or else a new one.
-func defaultFolder(record results.Run, coders []string, force bool) string {
+func defaultFolder(record results.Run, coders []string) string {
 	earlier, _ := filepath.Glob(filepath.Join("runs", record.Command+"-*"))
 	for _, dir := range slices.Backward(earlier) {
-		if !force && folder.Resumes(dir, record, coders) {
+		if folder.Resumes(dir, record, coders) {
 			return dir
 		}
 	}
@@ -74,21 +78,42 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// warnOfChanges tells of what no fingerprint shows.
-func (e *execution) warnOfChanges(earlier, now results.Run) {
-	e.warn(otherEngine(earlier, now, "the run began")...)
+// began is in every warning that a later attempt must repeat.
+const began = "the run began"
+
+// warnOfChanges tells of what no fingerprint shows, and keeps that for the results.
+func (e *execution) warnOfChanges(claimed *folder.Claimed, now results.Run) error {
+	earlier := claimed.Earlier
+	e.changes = slices.DeleteFunc(slices.Clone(earlier.Warnings), func(warning string) bool { return !strings.Contains(warning, began) })
+	e.changes = append(e.changes, otherEngine(earlier, now, began)...)
+	if e.weightsWritten().After(earlier.Started) {
+		e.changes = append(e.changes, "weights were written to after "+began+". Their samples are the same, so it resumes: if they have changed, remove its folder")
+	}
+	slices.Sort(e.changes)
+	e.changes = slices.Compact(e.changes)
+	if e.warn(e.changes...); len(e.changes) == 0 {
+		return nil
+	} else if cache := e.flags.long.RefCache; cache != nil {
+		cache.ReadOnly = true
+	}
+	return claimed.AddWarnings(e.changes)
+}
+
+// weightsWritten is when a model that is named by its path last was.
+func (e *execution) weightsWritten() (last time.Time) {
 	for _, model := range append([]string{e.flags.ref}, e.flags.coders...) {
-		if lastModified(model).After(earlier.Started) {
-			e.warn(model + " was written to after the run began. The samples of its tensors are the same, so the run resumes: if its weights have changed, add --force")
+		if written := lastModified(model); written.After(last) {
+			last = written
 		}
 	}
+	return last
 }
 
 func otherEngine(first, other results.Run, what string) []string {
 	if first.Version == other.Version && first.Kernels == other.Kernels {
 		return nil
 	}
-	return []string{fmt.Sprintf("%s under moeval %s with %s kernels, and the rest is from %s with %s: the last digits may differ from a run under one of them",
+	return []string{fmt.Sprintf("%s under moeval %s with %s kernels, and the rest is from %s with %s: its figures may differ slightly from those of either",
 		what, first.Version, first.Kernels, other.Version, other.Kernels)}
 }
 

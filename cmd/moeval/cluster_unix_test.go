@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -44,7 +45,7 @@ func TestTheSlurmScript(t *testing.T) {
 	bash, script := testenv.Program(t, "bash"), filepath.Join(testenv.Root(t), "docs", "cluster", "slurm.sh")
 	isolate(t)
 	for name, text := range map[string]string{
-		"moeval": `printf '[%s]' "$@" >>calls; echo >>calls; mkdir -p "${@: -1}"; touch "${@: -1}/result.json"`,
+		"moeval": `printf '[%s]' "$@" >>calls; echo >>calls; until [ "$1" = --out ]; do shift; done; mkdir -p "$2"; touch "$2/result.json"`,
 		"sbatch": `tasks=0; while [[ $1 = --* ]]; do [[ $1 = --array=* ]] && tasks=${1##*-}; [[ $1 = --dep* ]] && echo $1 >>calls; shift; done
 			for ((task = 0; task <= tasks; task++)); do SLURM_CPUS_ON_NODE=4 SLURM_MEM_PER_NODE=1000 SLURM_ARRAY_TASK_ID=$task bash "$@"; done; echo '7;cluster'`,
 	} {
@@ -52,18 +53,27 @@ func TestTheSlurmScript(t *testing.T) {
 	}
 	here, _ := os.Getwd()
 	t.Setenv("PATH", here+":"+os.Getenv("PATH"))
-	submit := func(data string) error {
-		return exec.CommandContext(t.Context(), bash, script, "2", "my run", "kld", "--data", data).Run()
+	submit := func(data string, more ...string) error {
+		return exec.CommandContext(t.Context(), bash, append([]string{script, "2", "my run", "kld", "--data", data}, more...)...).Run()
 	}
-	testrun.Must(t, submit("a $(b).txt"))
-	testrun.Must(t, submit("a $(b).txt"))
+	testrun.Must(t, submit("a $(b).txt", "--fail-if", "mean_kld>1"))
+	if submit("a $(b).txt") == nil {
+		t.Error("a finished run was submitted again")
+	}
+	testrun.Must(t, errors.Join(os.RemoveAll("my run/merged"), os.RemoveAll("my run/shard-1")))
+	if submit("other.txt") == nil {
+		t.Error("another command was submitted")
+	}
+	testrun.Must(t, submit("a $(b).txt", "--memory", "1G"))
 	want := `[kld][--threads][4][--memory][750M][--data][a $(b).txt][--shard][0/2][--out][my run/shard-0]
 [kld][--threads][4][--memory][750M][--data][a $(b).txt][--shard][1/2][--out][my run/shard-1]
 --dependency=afterok:7
-[merge][my run/shard-0][my run/shard-1][--out][my run/merged]
+[merge][my run/shard-0][my run/shard-1][--out][my run/merged][--fail-if][mean_kld>1]
+[kld][--threads][4][--memory][750M][--data][a $(b).txt][--memory][1G][--shard][1/2][--out][my run/shard-1]
 --dependency=afterok:7
+[merge][my run/shard-0][my run/shard-1][--out][my run/merged]
 `
-	if got := readText(t, "calls"); got != want || submit("other.txt") == nil {
+	if got := readText(t, "calls"); got != want {
 		t.Errorf("got\n%s", got)
 	}
 }

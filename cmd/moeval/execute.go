@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -34,6 +35,7 @@ type execution struct {
 	progress *progress.Reporter
 	warned   map[string]bool
 	record   results.Run // as the folder was claimed
+	changes  []string    // warnings of what has changed since a resumed run began
 }
 
 func newExecution(command *cobra.Command, flags *runFlags) *execution {
@@ -129,7 +131,7 @@ func (e *execution) saveFolders(claimed *folder.Claimed, folders []results.Folde
 	var subjects []gated
 	for index := range folders {
 		content := &folders[index]
-		record.Fingerprints, record.Warnings = content.Run.Fingerprints, content.Run.Warnings
+		record.Fingerprints, record.Warnings = content.Run.Fingerprints, slices.Concat(content.Run.Warnings, e.changes)
 		content.Run = record
 		content.Document.Hardware = hardware(record)
 		if (evals.Settings{Ref: content.Document.BaseModel, Coders: e.flags.coders}).HasServer() {

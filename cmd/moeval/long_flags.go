@@ -2,7 +2,9 @@ package main
 
 import (
 	"os"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -64,6 +66,8 @@ func (f *longFlags) options(command *cobra.Command) (longrun.Options, error) {
 	default:
 		tier, _ := kernels.Tier() // newRecord reports its error
 		f.RefCache = &stream.RefCache{Dir: f.refCache, Identity: currentVersion() + " " + tier + " ", Layers: f.refLayers}
+		gates, _ := command.Flags().GetStringArray("fail-if")
+		f.RefCache.Compare = slices.ContainsFunc(gates, func(gate string) bool { return strings.Contains(gate, "layer") || strings.Contains(gate, "moe_") })
 	}
 	return f.Options, err
 }

@@ -59,11 +59,12 @@ func hashFile(path string) (string, error) {
 // saveShard takes the place of saving and printing results.
 func (e *execution) saveShard(claimed *folder.Claimed) error {
 	part, record := e.flags.long.Part, e.record
+	part.Warnings = append(part.Warnings, e.changes...)
 	record.Warnings = part.Warnings
 	e.warn(part.Warnings...)
 	document := &shard.Document{
 		Kind: shard.Kind, FormatVersion: shard.FormatVersion, Command: record.Command,
-		Index: part.Shard.Index, Count: part.Shard.Count, Sequences: len(part.Numbers), WallSeconds: part.Seconds,
+		Index: part.Shard.Index, Count: part.Shard.Count, Sequences: len(part.Numbers), WallSeconds: part.Seconds, WeightsWritten: e.weightsWritten(),
 	}
 	err := claimed.WriteShard(document, record, func(path string) (err error) {
 		if err = saving.Write(path, true, part); err == nil {
@@ -94,6 +95,10 @@ func readParts(shards []folder.Shard) ([]longrun.Part, error) {
 			return nil, cmp.Or(err, fmt.Errorf("%s does not belong to the shard in that folder", path))
 		}
 		parts[index].Warnings = append(parts[index].Warnings, otherEngine(shards[0].Run, s.Run, "the first shard ran")...)
+		if slices.ContainsFunc(shards, func(other folder.Shard) bool { return s.WeightsWritten.After(other.Run.Started) }) {
+			parts[index].Warnings = append(parts[index].Warnings, "some shards' weights were written, or copied, after another shard began: "+
+				"their samples are the same, but if they were edited, the figures mix two models")
+		}
 	}
 	return parts, nil
 }

@@ -76,7 +76,7 @@ func (f *pruneFlags) prune(command *cobra.Command, _ []string) (err error) {
 	} else if settings.Long.Shard.Cut() {
 		return e.saveShard(claimed)
 	}
-	record.Warnings = result.Warnings
+	record.Warnings = append(result.Warnings, e.changes...)
 	e.warn(record.Warnings...)
 	if err := e.saveSweep(claimed, result, record); err != nil {
 		return err

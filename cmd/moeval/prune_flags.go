@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"path/filepath"
 	"strings"
@@ -96,5 +97,11 @@ func (f *pruneFlags) resolved(settings evals.Settings, context int) map[string]a
 		"expert-format": unlessZero(f.ExpertFormat), "cache-experts": unlessZero(f.CacheExperts),
 		"rubric": cmp.Or(f.Rubric, "built-in"), "max-tokens": unlessZero(f.MaxTokens), "write": unlessZero(f.Write),
 	})
+	if resolved["device-constants"] = nil; !f.Measured {
+		constants := f.Device
+		constants.Name = "" // which may be its file's
+		text, _ := json.Marshal(constants)
+		resolved["device-constants"] = string(text)
+	}
 	return resolved
 }

@@ -102,7 +102,8 @@ func TestAnUnfinishedRunIsGuarded(t *testing.T) {
 	coder.SetValues("model.norm.weight", norm)
 	coder.Rewrite(path, "model.norm.weight")
 
-	testrun.Contains(t, moeval(t, 0, append(arguments, "--threads", "1", "--json")...).stderr, "the comparison resumes", "was written to after the run began")
+	testrun.Contains(t, moeval(t, 0, append(arguments, "--threads", "1", "--json")...).stderr, "the comparison resumes", "written to after the run began")
+	testrun.Contains(t, readText(t, dirs[0], "run.json"), "written to after the run began")
 	if after, _ := filepath.Glob("runs/*"); len(after) != 1 || exists(filepath.Join(dirs[0], layout.Progress)) || exists(filepath.Join(dirs[0], layout.Lock)) {
 		t.Errorf("there are the folders %v", after)
 	}
@@ -153,5 +154,16 @@ func TestAWriteThatWasKilledIsCleared(t *testing.T) {
 	testrun.Must(t, lock.Close())
 	if moeval(t, 0, arguments...); exists("pruned/.partial") || !exists("pruned/config.json") {
 		t.Error("the checkpoint is not in its place")
+	}
+}
+
+func TestACommandWithForceResumesItself(t *testing.T) {
+	isolate(t)
+	arguments := onDemo("kld", "quant:Q4_0", "--out", "run", "--force")
+	killWhen(t, "run", "comparison-*", func() {}, arguments...)
+	testrun.Contains(t, moeval(t, 0, arguments...).stderr, "the comparison resumes")
+	killWhen(t, "other", "comparison-*", func() {}, onDemo("kld", "quant:Q4_0", "--out", "other")...)
+	if told := moeval(t, 0, append(arguments, "--out", "other")...).stderr; strings.Contains(told, "resumes") {
+		t.Error(told)
 	}
 }

@@ -27,8 +27,7 @@ case ${1:-} in
 	exec "$MOEVAL" "$command" "${limits[@]}" "$@" --shard "$SLURM_ARRAY_TASK_ID/$shards" --out "$out"
 	;;
 --as-merge)
-	finished "$2/merged" && exit
-	exec "$MOEVAL" merge "$2"/shard-* --out "$2/merged"
+	exec "$MOEVAL" merge "$2"/shard-* --out "$2/merged" "${@:3}"
 	;;
 esac
 
@@ -41,9 +40,25 @@ shift 2
 MOEVAL=$(command -v "${MOEVAL:-moeval}") || { echo "moeval is not on the PATH: set MOEVAL" >&2; exit 1; }
 export MOEVAL
 
-# A shard that is passed over is not checked, so the folder is tied to one command.
+if finished "$folder/merged"; then
+	echo "$folder/merged already holds a result, so nothing is submitted: for other models or data, choose another folder" >&2
+	exit 1
+fi
+
+# Gates go to the merge. A shard that is passed over is not checked, so the folder is tied to one command,
+# apart from the flags that change no figure.
+flags=() gates=() asked=$shards
+while [ $# -gt 0 ]; do
+	case $1 in
+	--fail-if) gates+=("$1" "${2-}") && shift ;;
+	--fail-if=*) gates+=("$1") ;;
+	--memory | --threads) flags+=("$1" "${2-}") && shift ;;
+	--memory=* | --threads=*) flags+=("$1") ;;
+	*) flags+=("$1") asked+=$(printf ' %q' "$1") ;;
+	esac
+	shift
+done
 mkdir -p "$folder/logs"
-asked=$(printf '%q ' "$shards" "$@")
 if [ -f "$folder/command" ] && [ "$(cat "$folder/command")" != "$asked" ]; then
 	echo "$folder holds the shards of another command: choose another folder" >&2
 	exit 1
@@ -52,7 +67,7 @@ echo "$asked" >"$folder/command"
 
 logs=${folder//%/%%}/logs
 array=$(sbatch --parsable --job-name=moeval --array="0-$((shards - 1))" --output="$logs/shard-%a.log" \
-	"$0" --as-shard "$shards" "$folder" "$@")
+	"$0" --as-shard "$shards" "$folder" "${flags[@]}")
 merge=$(sbatch --parsable --job-name=moeval-merge --dependency="afterok:${array%%;*}" --kill-on-invalid-dep=yes \
-	--output="$logs/merge.log" "$0" --as-merge "$folder")
+	--output="$logs/merge.log" "$0" --as-merge "$folder" ${gates[@]+"${gates[@]}"})
 echo "The shards are job ${array%%;*}, and their merge job ${merge%%;*}. The result will be in $folder/merged."

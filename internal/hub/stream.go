@@ -34,17 +34,18 @@ func (c *Client) NewStreamer(ctx context.Context, bytes int64) *Streamer {
 func (s *Streamer) Close() { s.stop() }
 
 // Model is Client.Headers for reading weights too. Its files have a method Prefetch(offset, bytes int64), unless
-// they are in the cache. remote reports whether any is not.
-func (s *Streamer) Model(name Name) (files fs.FS, main string, remote bool, err error) {
+// they are in the cache. commit is empty if all are.
+func (s *Streamer) Model(name Name) (files fs.FS, main, commit string, err error) {
 	headers, main, err := s.client.Headers(s.ctx, name)
 	if err != nil {
-		return nil, "", false, err
+		return nil, "", "", err
 	}
 	v := streamedView{headers.(*view), map[string]*streamedFile{}}
 	for file, size := range v.sizes {
 		if v.snapshot.has(file) {
 			continue
 		}
+		commit = v.snapshot.commit
 		var storage atomic.Pointer[url.URL]
 		v.remote[file] = &streamedFile{s.pager, s.ctx, size, func(ctx context.Context, buffer []byte, offset int64) error {
 			// Exactly len(buffer) bytes are written, so the bytes.Buffer never moves out of buffer.
@@ -55,7 +56,7 @@ func (s *Streamer) Model(name Name) (files fs.FS, main string, remote bool, err 
 		}}
 		s.Outgrown = !s.pager.reserve(size) || s.Outgrown
 	}
-	return v, main, len(v.remote) > 0, nil
+	return v, main, commit, nil
 }
 
 type streamedView struct {

@@ -262,6 +262,9 @@ func (c *Config) checkUnread() {
 // Summary is the settings that can touch a forward pass, in a form that serves as a fingerprint.
 func (c *Config) Summary() string {
 	values := maps.Clone(c.values)
-	maps.DeleteFunc(values, func(key string, value any) bool { return value == nil || !c.read[key] || harmless.MatchString(key) })
+	maps.DeleteFunc(values, func(key string, value any) bool {
+		// A family that reads the end token's id separates its n-grams by it.
+		return value == nil || !c.read[key] || harmless.MatchString(key) && key != "eos_token_id"
+	})
 	return fmt.Sprint(values) // which sorts keys
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -30,9 +31,7 @@ const sampleReaders = 16
 // between the samples unnoticed.
 func (s *Set) Fingerprint() (string, error) {
 	tensors := slices.SortedFunc(maps.Values(s.Tensors), func(a, b *Tensor) int { return strings.Compare(a.Name, b.Name) })
-	count := max(len(tensors), 1)
-	allowance := min(max(sampleBytes/count, leastPerTensor), mostPerTensor)
-	reads := min(max(sampleReads/count, 1), mostReadsOfEach)
+	allowance, reads := s.allowance(), min(max(sampleReads/max(len(tensors), 1), 1), mostReadsOfEach)
 
 	digests := make([][sha256.Size]byte, len(tensors))
 	failures := make([]error, sampleReaders)
@@ -73,4 +72,25 @@ func (t *Tensor) digest(sample []byte, reads int) (digest [sha256.Size]byte, err
 		}
 	}
 	return sha256.Sum256(sample[:int64(reads)*piece]), nil
+}
+
+func (s *Set) allowance() int {
+	return min(max(sampleBytes/max(len(s.Tensors), 1), leastPerTensor), mostPerTensor)
+}
+
+// Stamp changes with any edit that the fingerprint's samples could miss, but also when the files are copied. It is
+// empty if the fingerprint covers every byte, and otherwise has origin, which tells the files that are not local.
+func (s *Set) Stamp(origin string) string {
+	for _, tensor := range s.Tensors {
+		if tensor.Bytes <= int64(s.allowance()) {
+			continue
+		}
+		for _, path := range s.LocalPaths() {
+			if info, err := os.Stat(path); err == nil {
+				origin += fmt.Sprint(" ", info.Size(), info.ModTime().UnixNano())
+			}
+		}
+		return origin
+	}
+	return ""
 }

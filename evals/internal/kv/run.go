@@ -56,7 +56,7 @@ func (s *Study) Run(ctx context.Context) (document kvprofiles.Document, err erro
 	document, err = s.assemble(func(b batch, index int) ([]trial.Outcome, error) {
 		s.in.Progress(float64(done)/float64(total), fmt.Sprintf("%s %d/%d at %d tokens", b.name, index+1, len(b.prompts), b.context))
 		done += s.effort(b, b.prompts[index])
-		key := saving.Key(b.name, b.context, index, b.prompts[index].Tokens)
+		key := saving.Key(b.name, b.context, index, b.prompts[index].Tokens, s.in.Lineup.StopTokens())
 		if known, found := trials.Get(key); found {
 			return known, nil
 		}

@@ -28,6 +28,7 @@ func (s *Sweep) planRubric() (err error) {
 		return nil
 	}
 	s.Lineup.WarnOfGeneration()
+	s.Record.Settings["stop-tokens"] = s.Lineup.Models[0].StopTokens
 	s.shared.Rubric, s.Record.Settings["rubric-version"] = s.Tasks.Version, s.Tasks.Version
 	if s.requests, err = s.Tasks.Requests(s.Lineup.Tokenizer, s.MaxTokens); err != nil {
 		return err

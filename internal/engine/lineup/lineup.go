@@ -73,10 +73,12 @@ type Model struct {
 	// View says that it is made from the ref. If Ranked too, it has only the right shape until Lineup.Rank.
 	View, Ranked bool
 	Fingerprint  string
-	Weights      int64 // their number
-	Bytes        int64 // their stored size
-	Files        int
-	Paths        []string // of those of its files that the operating system holds
+	// Stamp changes whenever weights are written that the Fingerprint only samples, even with the same bytes.
+	Stamp   string
+	Weights int64 // their number
+	Bytes   int64 // their stored size
+	Files   int
+	Paths   []string // of those of its files that the operating system holds
 	// FileBytes is the size of the weights that are read, which for a view are its ref's. DropViews ends
 	// their use in place: see compute.Workspace.UseWeightsInPlace.
 	FileBytes int64
@@ -143,4 +145,12 @@ func (l *Lineup) WarnOfGeneration() {
 	if l.Outgrown {
 		l.Warnings = append(l.Warnings, "under --stream each step of generation reads its weights from the Hub again, which is very slow: download the model, or use a server")
 	}
+}
+
+// StopTokens has those of each model. No fingerprint covers them.
+func (l *Lineup) StopTokens() (ids [][]int32) {
+	for _, model := range l.Models {
+		ids = append(ids, model.StopTokens)
+	}
+	return ids
 }

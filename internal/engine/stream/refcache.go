@@ -18,6 +18,10 @@ type RefCache struct {
 	// Identity covers the ref's weights, and all else that changes a bit of its outputs.
 	Identity string
 	Layers   bool
+	// Compare has the ref computed, rather than go without its layers.
+	Compare bool
+	// ReadOnly is for a run whose earlier layers another engine may have computed.
+	ReadOnly bool
 }
 
 // cached is the value in such a file. Its blocks are the input of the head; or the compared part of a layer's
@@ -71,7 +75,7 @@ func (u *cacheUse) path(sequence, layer int) string {
 // onlyFinal reports whether the job can do without the ref, at the price of the layers' cosines. It is all or
 // nothing, since those are means over every sequence.
 func (u *cacheUse) onlyFinal() bool {
-	return !u.Layers && !slices.Contains(u.final, false) && slices.Contains(u.layers, false)
+	return !u.Layers && !u.Compare && !slices.Contains(u.final, false) && slices.Contains(u.layers, false)
 }
 
 func (u *cacheUse) serves(s span, uncompared bool) bool {
@@ -118,7 +122,7 @@ func (v *wave) recall(layer, width int, tensors ...compute.Tensor) {
 
 // remember saves what the cache lacks. A cache that cannot be written costs the run nothing.
 func (v *wave) remember(layer, width int, tensors ...compute.Tensor) {
-	if v.w.Idle() || v.cached || v.course == nil || v.course.cache == nil || layer != finalLayer && !v.course.cache.Layers {
+	if v.w.Idle() || v.cached || v.course == nil || v.course.cache == nil || v.course.cache.ReadOnly || layer != finalLayer && !v.course.cache.Layers {
 		return
 	}
 	u, failures := v.course.cache, make([]error, len(v.sequences))

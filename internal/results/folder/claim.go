@@ -86,8 +86,11 @@ func (c *Claimed) take(runText []byte, force bool) error {
 		return fmt.Errorf("cannot use %s as a folder (%w): choose another with --out", c.dir, cause(err))
 	}
 	earlier, ours := readRun(c.dir)
+	run, _ := parseRun(runText) // so that both runs' settings have the same Go types
 	const advice = "choose another --out, or add --force"
 	switch {
+	// A command that was begun with --force is still the same command when it is given again.
+	case force && ours && slices.Contains(earlier.Arguments, "--force") && c.HasProgress() && difference(earlier, run) == "":
 	case force:
 		if ours {
 			if err := errors.Join(removeProfile(c.dir, earlier), removeCampaign(c.dir, earlier)); err != nil {
@@ -103,7 +106,6 @@ func (c *Claimed) take(runText []byte, force bool) error {
 	case finished(c.dir, earlier):
 		return fmt.Errorf("%s holds a finished run: %s to replace it", c.dir, advice)
 	}
-	run, _ := parseRun(runText) // so that both runs' settings have the same Go types
 	if what := difference(earlier, run); what != "" {
 		return fmt.Errorf("%s holds an unfinished run that differs in %s: %s to replace it", c.dir, what, advice)
 	}
@@ -137,6 +139,16 @@ func (c *Claimed) prepare(runText []byte) error {
 	}
 	// Whatever has those names was not written by this command.
 	return cmp.Or(remove(c.journalPath()), os.RemoveAll(c.ProgressPath()), os.Mkdir(c.ProgressPath(), 0o777), writeBytes(filepath.Join(c.dir, layout.Run), runText))
+}
+
+// AddWarnings puts those that are new in the run.json of a resumed run.
+func (c *Claimed) AddWarnings(warnings []string) error {
+	for _, warning := range warnings {
+		if !slices.Contains(c.Earlier.Warnings, warning) {
+			c.Earlier.Warnings = append(c.Earlier.Warnings, warning)
+		}
+	}
+	return writeJSON(filepath.Join(c.dir, layout.Run), c.Earlier)
 }
 
 // ProgressPath is the folder for whatever lets the run resume.

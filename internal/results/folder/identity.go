@@ -17,7 +17,7 @@ import (
 // incidental names the settings that change no measurement.
 var incidental = []string{
 	"json", "threads", "memory", "force", "out", "fail-if", "fail_if", "concurrency", "retries", "request-timeout",
-	"ref-cache", "ref-cache-layers", "stream",
+	"ref-cache", "ref-cache-layers", "stream", "write",
 }
 
 // difference names something in which two runs differ, or returns "".

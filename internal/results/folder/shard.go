@@ -99,10 +99,10 @@ func readShard(dir string) (s Shard, err error) {
 }
 
 // portable leaves out of a run what differs between shards, and the paths of files, which may lie elsewhere on
-// each machine and have fingerprints.
+// each machine and whose content other settings or the fingerprints cover.
 func portable(run results.Run) results.Run {
 	run.Settings, run.Fingerprints.Data = maps.Clone(run.Settings), slices.Clone(run.Fingerprints.Data)
-	for _, name := range []string{"shard", "ref", "coder", "data", "calibration", "profile", "python"} {
+	for _, name := range []string{"shard", "ref", "coder", "data", "calibration", "profile", "python", "rubric", "device"} {
 		delete(run.Settings, name)
 	}
 	for index := range run.Fingerprints.Data {

@@ -1,6 +1,8 @@
 // Package shard holds the result.json of one shard of a run.
 package shard
 
+import "time"
+
 // The marks of a Document.
 const (
 	Kind          = "shard"
@@ -16,6 +18,8 @@ type Document struct {
 	Count         int     `json:"count"`
 	Sequences     int     `json:"sequences"`
 	WallSeconds   float64 `json:"wall_seconds"`
+	// WeightsWritten is when the models' files last were, if they are named by their paths.
+	WeightsWritten time.Time `json:"weights_written,omitzero"`
 	// Findings identifies the file that belongs to it.
 	Findings string `json:"findings_sha256"`
 }
