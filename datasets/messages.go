@@ -81,19 +81,20 @@ func messageOf(value any) (Message, error) {
 
 // addParts joins content that is given as parts, with nothing between them, as chat templates do.
 func (m *Message) addParts(parts []any) error {
+	var content, reasoning strings.Builder
 	for _, value := range parts {
 		if text, isText := value.(string); isText {
-			m.Content += text
+			content.WriteString(text)
 			continue
 		}
 		part, _ := rows.Object(value)
 		kindCell, _ := part.Get("type")
 		kind, _ := kindCell.Value.(string)
-		target, columns := &m.Content, []string{"text"}
+		target, columns := &content, []string{"text"}
 		switch kind {
 		case "", "text", "input_text", "output_text":
 		case "thinking", "reasoning":
-			target = &m.Reasoning
+			target = &reasoning
 			if own, _ := part.Get(kind); !own.Empty() {
 				columns = []string{kind}
 			}
@@ -108,7 +109,8 @@ func (m *Message) addParts(parts []any) error {
 		if err != nil {
 			return err
 		}
-		*target += text
+		target.WriteString(text)
 	}
+	m.Content, m.Reasoning = content.String(), m.Reasoning+reasoning.String()
 	return nil
 }

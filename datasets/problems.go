@@ -39,9 +39,6 @@ var (
 	}
 )
 
-// floatID is a whole number that has passed through a column of floats.
-var floatID = regexp.MustCompile(`^(\d+)\.0$`)
-
 // ReadProblems reads rows that each have a problem and its answer, or the built-in problems for Sample.
 // An answer may be written as 70, 70.0, "070", "70^\circ", "['70']" or "\boxed{70}"; one that is not an
 // integer from 0 to 999 is an error.
@@ -82,10 +79,9 @@ func problemOf(row rows.Row) (problem Problem, err error) {
 			id = rows.Cell{}
 		}
 	}
-	if problem.ID, err = id.Text(); err != nil {
+	if problem.ID, err = id.Label(); err != nil {
 		return Problem{}, err
 	}
-	problem.ID = floatID.ReplaceAllString(strings.TrimSpace(problem.ID), "$1")
 	statement, _ := row.Search(statementColumns...)
 	if problem.Statement, err = statementOf(statement); err != nil {
 		return Problem{}, err
@@ -104,7 +100,7 @@ func problemOf(row rows.Row) (problem Problem, err error) {
 
 // workedSolution gives "" for a cell that only repeats the answer, and the first of several solutions.
 func workedSolution(cell rows.Cell, answer int) (string, error) {
-	if list, isList := cell.Value.([]any); isList {
+	if list, isList := cell.List(); isList {
 		if cell.Value = nil; len(list) > 0 {
 			cell.Value = list[0]
 		}

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/moeval/moeval/internal/datasets/rows"
 	"github.com/moeval/moeval/internal/hub/hubtest"
+	"github.com/moeval/moeval/internal/testenv"
 )
 
 var twoProblems = []Problem{{ID: "1", Statement: "Add 30, 40.", Answer: 70}, {ID: "2", Statement: "Take 5;\nsubtract 5.", Answer: 0}}
@@ -154,27 +156,33 @@ func TestDownloadAIME2025(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	for _, seed := range []string{twoProblemsJSON, "T\nproblem;answer\n\"a\"\"\";1\r\n", "text\n\"a\nb\"", "\xff\xfea\x00",
-		`{"messages": [{"role": "user", "content": [{"text": "\ud83d\ude00"}]}], "answer": NaN}`, `{"text": {"0": "a"}}`} {
+		`{"messages": [{"role": "user", "content": [{"text": "\ud83d\ude00"}]}], "answer": NaN}`, `{"text": {"0": "a"}}`,
+		"Title\nid\tmessages\n1\t[{'from': 'gpt', 'value': '\\xe9', 'n': None} {'role': 'user', 'parts': [\"a\"]}]\n", "\x1e\x04 \x004\x04\n\x00",
+		`{"columns": ["problem", "gt"], "data": [["a", "$\\boxed{070}$"]]}`, `{"0": {"query": "a", "b": {"label": -Infinity}}}`, gzipped(twoProblemsJSON)} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, content string) {
 		for _, name := range []string{"a", "a.txt", "a.csv", "a.json"} {
-			file, err := rows.Read(name, strings.NewReader(content))
-			if err != nil {
-				continue
-			}
-			corpus, _ := corpusOf(file)
-			for _, document := range corpus.Documents {
-				if (document.Text == "") == (len(document.Messages) == 0) {
-					t.Errorf("document %+v", document)
-				}
-			}
-			problems, _ := problemsOf(file)
-			for _, problem := range problems {
-				if problem.Statement == "" || problem.Answer < 0 || problem.Answer > 999 {
-					t.Errorf("problem %+v", problem)
-				}
-			}
+			testenv.AllocatesAtMost(t, 32<<20+4000*len(content), func() { checkReaders(t, name, content) })
 		}
 	})
+}
+
+func checkReaders(t *testing.T, name, content string) {
+	file, err := rows.Read(name, strings.NewReader(content))
+	if err != nil {
+		return
+	}
+	corpus, _ := corpusOf(file)
+	for _, document := range corpus.Documents {
+		if (document.Text == "") == (len(document.Messages) == 0) || !utf8.ValidString(document.Text) {
+			t.Errorf("document %+v", document)
+		}
+	}
+	problems, _ := problemsOf(file)
+	for _, problem := range problems {
+		if problem.Statement == "" || problem.Answer < 0 || problem.Answer > 999 {
+			t.Errorf("problem %+v", problem)
+		}
+	}
 }

@@ -15,9 +15,6 @@ import (
 	"strings"
 )
 
-// maxBytes bounds a file's size, as stored and as inflated. Files are read whole.
-var maxBytes int64 = 2 << 30
-
 // File is the decoded content of a data file.
 type File struct {
 	Name      string // for messages
@@ -28,33 +25,40 @@ type File struct {
 
 // Open reads the file at path; "-" is standard input.
 func Open(path string) (*File, error) {
+	name, content, regular, err := open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = content.Close() }()
+	if information, err := os.Stat(path); regular && err == nil && information.Size() > maxBytes {
+		return nil, fmt.Errorf("%s: %w", path, tooLarge(maxBytes))
+	}
+	return Read(name, content)
+}
+
+// open gives a file's name for messages. regular is false for what cannot be read twice.
+func open(path string) (name string, content io.ReadCloser, regular bool, err error) {
 	if path == "-" {
-		return Read("standard input", os.Stdin)
+		return "standard input", io.NopCloser(os.Stdin), false, nil
 	}
 	information, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("%s: %w; check the path", path, fs.ErrNotExist)
+		return "", nil, false, fmt.Errorf("%s: %w; check the path", path, fs.ErrNotExist)
 	case err != nil:
-		return nil, err
+		return "", nil, false, err
 	case information.IsDir():
-		return nil, fmt.Errorf("%s is a folder; name a file in it", path)
-	case information.Size() > maxBytes:
-		return nil, fmt.Errorf("%s: %w", path, tooLarge())
+		return "", nil, false, fmt.Errorf("%s is a folder; name a file in it", path)
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	return Read(path, file)
+	content, err = os.Open(path)
+	return path, content, information.Mode().IsRegular(), err
 }
 
 // Read is Open for content that comes from elsewhere. name's extension counts as a file's would.
 func Read(name string, content io.Reader) (*File, error) {
 	f := &File{Name: name, extension: filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))}
 	data, err := readBounded(content)
-	if err == nil && bytes.HasPrefix(data, []byte("\x1f\x8b")) {
+	if err == nil && bytes.HasPrefix(data, []byte(gzipMark)) {
 		data, err = inflate(data)
 	}
 	switch {
@@ -72,27 +76,39 @@ func Read(name string, content io.Reader) (*File, error) {
 	return f, nil
 }
 
-func tooLarge() error {
-	return fmt.Errorf("it holds more than %d MiB of data; give a part of it", maxBytes>>20)
-}
-
 func readBounded(content io.Reader) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(content, maxBytes+1))
 	if int64(len(data)) > maxBytes {
-		return nil, tooLarge()
+		return nil, tooLarge(maxBytes)
 	}
 	return data, err
 }
 
+const gzipMark = "\x1f\x8b"
+
+// inflate measures the content before it keeps any, so that too much of it costs no memory.
 func inflate(data []byte) ([]byte, error) {
 	reader, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil, badGzip(err)
+	}
+	size, err := io.Copy(io.Discard, io.LimitReader(reader, maxBytes+1))
+	if size > maxBytes {
+		return nil, tooLarge(maxBytes)
+	}
 	if err == nil {
-		data, err = readBounded(reader)
+		err = reader.Reset(bytes.NewReader(data))
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot unpack the gzip file: %w", err)
+		return nil, badGzip(err)
 	}
-	return data, nil
+	inflated := make([]byte, size)
+	_, err = io.ReadFull(reader, inflated)
+	return inflated, err
+}
+
+func badGzip(err error) error {
+	return fmt.Errorf("the gzip file is cut off or damaged (%w); fetch or pack it again", err)
 }
 
 // Layout describes the rows that a reader wants, so that they can be told from titles, wrappers and prose.
@@ -112,7 +128,7 @@ func (f *File) Rows(layout Layout) ([]Row, error) {
 	switch {
 	case f.parquet != nil:
 		rows, err = parquetRows(f.parquet)
-	case f.namedJSON() || jsonRowStart.MatchString(f.text):
+	case f.isJSON(layout):
 		rows, err = jsonRows(f.text, layout)
 	default:
 		rows, err = tableRows(f.text, layout)
@@ -125,7 +141,23 @@ func (f *File) Rows(layout Layout) ([]Row, error) {
 	case !layout.Fits(rows[0]):
 		return nil, f.At(rows[0], layout.Missing(rows[0]))
 	}
+	for _, row := range rows {
+		if textBytes(row.values) > maxRowBytes {
+			return nil, f.At(row, rowTooLarge(maxRowBytes))
+		}
+	}
 	return rows, nil
+}
+
+// Holds reports whether the file is meant as rows of the layout, to choose between readers. A table is, by its
+// header, even if a row below that is broken.
+func (f *File) Holds(layout Layout) bool {
+	if f.parquet == nil && !f.isJSON(layout) {
+		header, _ := findHeader(f.text, layout)
+		return header != nil
+	}
+	_, err := f.Rows(layout)
+	return err == nil
 }
 
 // Missing is the error for a row that does not fit.
@@ -140,39 +172,11 @@ func (f *File) namedJSON() bool {
 	return f.extension == ".json" || f.extension == ".jsonl" || f.extension == ".ndjson"
 }
 
-// PlainText returns the file's text, and false if the file is meant as rows, even as broken ones.
-func (f *File) PlainText(layout Layout) (string, bool) {
-	switch {
-	case f.parquet != nil, f.namedJSON(), f.extension == ".csv", f.extension == ".tsv":
-		return "", false
-	case f.extension == "": // a pipe has only its content to go by
-		if jsonRowStart.MatchString(f.text) || startsWithHeader(f.text, layout) {
-			return "", false
-		}
-	case jsonRowStart.MatchString(f.text) && holdsJSONRows(f.text, layout):
-		return "", false
+// isJSON includes JSON under a title, so that the error is about the title and not about a table.
+func (f *File) isJSON(layout Layout) bool {
+	if jsonRowStart.MatchString(f.text) {
+		return true
 	}
-	return f.text, true
-}
-
-// holdsJSONRows tells rows in a file named like text from text that opens with a piece of JSON: either it
-// is all rows, or most of its lines are.
-func holdsJSONRows(text string, layout Layout) bool {
-	if rows, err := jsonRows(text, layout); err == nil {
-		return len(rows) > 0 && layout.Fits(rows[0])
-	}
-	lines, likeRows, fitting := 0, 0, false
-	for line := range strings.Lines(text) {
-		if strings.TrimSpace(line) != "" {
-			lines++
-		}
-		if jsonRowStart.MatchString(line) {
-			likeRows++
-			if !fitting {
-				rows, _ := jsonRows(line, layout)
-				fitting = len(rows) > 0 && layout.Fits(rows[0])
-			}
-		}
-	}
-	return fitting && 2*likeRows > lines
+	header, _ := findHeader(f.text, layout)
+	return f.namedJSON() && len(header) < 2 || header == nil && titledJSON(f.text)
 }

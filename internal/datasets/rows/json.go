@@ -34,6 +34,9 @@ func jsonRows(text string, layout Layout) ([]Row, error) {
 		if !isList {
 			list = []any{top.value}
 		}
+		if err := checkCounts(len(rows)+len(list), 0); err != nil {
+			return nil, err
+		}
 		for i, value := range list {
 			row, isObject := Object(value)
 			switch {
@@ -53,8 +56,14 @@ func jsonRows(text string, layout Layout) ([]Row, error) {
 	return rows, nil
 }
 
-// unwrap finds the rows in {"data": [ROW, ...]} and in pandas' default {"COLUMN": {"0": VALUE, ...}}.
+// unwrap finds the rows in {"data": [ROW, ...]} and in the layouts of pandas.
 func unwrap(object map[string]any, layout Layout) ([]any, bool) {
+	if list, found := byIndex(object); found {
+		return list, true
+	}
+	if list, found := underColumns(object); found {
+		return list, true
+	}
 	if layout.Fits(Row{values: object}) {
 		return transpose(object)
 	}
@@ -72,29 +81,59 @@ func unwrap(object map[string]any, layout Layout) ([]any, bool) {
 	return candidates[0], true
 }
 
+// byIndex reads {"0": ROW, ...}.
+func byIndex(object map[string]any) ([]any, bool) {
+	rows := map[int]any{}
+	for key, value := range object {
+		index, err := strconv.Atoi(key)
+		if _, isObject := value.(map[string]any); err != nil || !isObject || rows[index] != nil {
+			return nil, false
+		}
+		rows[index] = value
+	}
+	var list []any
+	for _, index := range slices.Sorted(maps.Keys(rows)) {
+		list = append(list, rows[index])
+	}
+	return list, list != nil
+}
+
+// underColumns reads {"columns": [COLUMN, ...], "data": [[VALUE, ...], ...]}.
+func underColumns(object map[string]any) ([]any, bool) {
+	columns, _ := object["columns"].([]any)
+	data, _ := object["data"].([]any)
+	var list []any
+	for _, value := range data {
+		cells, isList := value.([]any)
+		if !isList || len(cells) != len(columns) {
+			return nil, false
+		}
+		row := map[string]any{}
+		for i, cell := range cells {
+			name, _ := columns[i].(string)
+			row[name] = cell
+		}
+		list = append(list, row)
+	}
+	return list, list != nil
+}
+
+// transpose reads {"COLUMN": {"0": VALUE, ...}}, the default of pandas.
 func transpose(columns map[string]any) ([]any, bool) {
-	byIndex := map[int]map[string]any{}
+	rows := map[string]any{}
 	for column, value := range columns {
 		cells, isObject := value.(map[string]any)
 		if !isObject {
 			return nil, false
 		}
 		for key, cell := range cells {
-			index, err := strconv.Atoi(key)
-			if err != nil {
-				return nil, false
+			if rows[key] == nil {
+				rows[key] = map[string]any{}
 			}
-			if byIndex[index] == nil {
-				byIndex[index] = map[string]any{}
-			}
-			byIndex[index][column] = cell
+			rows[key].(map[string]any)[column] = cell
 		}
 	}
-	var list []any
-	for _, index := range slices.Sorted(maps.Keys(byIndex)) {
-		list = append(list, byIndex[index])
-	}
-	return list, true
+	return byIndex(rows)
 }
 
 // jsonValues decodes a sequence of JSON values.
@@ -115,6 +154,9 @@ func jsonValues(text string) ([]placed, error) {
 		} else if err != nil {
 			return nil, syntaxError(text[start:], line, err)
 		}
+		if err := checkCounts(len(values)+1, 0); err != nil {
+			return nil, err
+		}
 		values = append(values, placed{value, line})
 	}
 }
@@ -126,23 +168,33 @@ func syntaxError(text string, line int, err error) error {
 	if syntax := (*json.SyntaxError)(nil); !errors.Is(err, io.ErrUnexpectedEOF) && errors.As(json.Unmarshal([]byte(text), new(any)), &syntax) {
 		reason, last = syntax.Error(), line+strings.Count(text[:max(syntax.Offset-1, 0)], "\n")
 	}
+	if first, _, _ := strings.Cut(text, "\n"); !strings.HasPrefix(first, "{") && !strings.HasPrefix(first, "[") {
+		reason = "it has " + Show(first) + " where a row should start"
+	}
 	if last == line {
 		return fmt.Errorf("line %d is not valid JSON (%s); mend or remove it", line, reason)
 	}
 	return fmt.Errorf("the JSON that starts on line %d breaks on line %d (%s); mend it", line, last, reason)
 }
 
-// tidyJSON rewrites, outside strings, what Python and `cat` leave in JSON: NaN becomes null, and a byte
-// order mark goes. Inside strings it refuses half a surrogate pair, which decoding would turn into U+FFFD.
+// marksInString are the only bytes inside a string that a scan must stop at.
+var marksInString = [256]bool{'"': true, '\\': true, '\n': true}
+
+// tidyJSON rewrites, outside strings, what Python and `cat` leave in JSON: NaN and Infinity become null,
+// and a byte order mark goes. Inside strings it refuses half a surrogate pair, which decoding would turn into
+// U+FFFD. It also enforces the limits, before any value takes memory.
 func tidyJSON(text string) (string, error) {
 	var tidied strings.Builder
-	copied, inString := 0, false
+	copied, inString, depth, values := 0, false, 0, 0
 	replace := func(start int, old, replacement string) {
 		tidied.WriteString(text[copied:start])
 		tidied.WriteString(replacement)
 		copied = start + len(old)
 	}
 	for i := 0; i < len(text); i++ {
+		for inString && i < len(text)-1 && !marksInString[text[i]] {
+			i++
+		}
 		switch character := text[i]; {
 		case character == '"':
 			inString = !inString
@@ -157,11 +209,27 @@ func tidyJSON(text string) (string, error) {
 			}
 			i++
 		case inString:
-		case strings.HasPrefix(text[i:], "NaN"):
-			replace(i, "NaN", "null")
+		case character == '[' || character == '{':
+			if depth++; depth > maxDepth {
+				return "", fmt.Errorf("line %d: %w", lineAt(text, i), errTooDeep)
+			}
+			values++
+		case character == ']' || character == '}':
+			depth--
+		case character == ',':
+			values++
 		case strings.HasPrefix(text[i:], byteOrderMark):
 			replace(i, byteOrderMark, "")
+		case i >= copied && (character == 'N' || character == 'I' || character == '-'):
+			for _, word := range []string{"NaN", "Infinity", "-Infinity"} {
+				if strings.HasPrefix(text[i:], word) {
+					replace(i, word, "null")
+				}
+			}
 		}
+	}
+	if err := checkCounts(0, values); err != nil {
+		return "", err
 	}
 	if copied == 0 {
 		return text, nil

@@ -27,6 +27,9 @@ func parquetRows(data []byte) (rows []Row, err error) {
 			rows, err = nil, damaged(recovered)
 		}
 	}()
+	if err := surveyParquet(data); err != nil {
+		return nil, err
+	}
 	file, err := parquet.OpenFile(bytes.NewReader(data), int64(len(data)), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 	if err != nil {
 		return nil, damaged(err)
@@ -69,7 +72,7 @@ type parquetReader struct {
 
 func (r *parquetReader) readGroup(group parquet.RowGroup) error {
 	if group.NumRows() < 0 || group.NumRows() > (maxBytes-r.size)/valueBytes {
-		return tooLarge()
+		return tooLarge(maxBytes)
 	}
 	var records []map[string]any
 	for leaf, chunk := range group.ColumnChunks() {
@@ -110,7 +113,7 @@ func (r *parquetReader) eachValue(chunk parquet.ColumnChunk, visit func(parquet.
 				r.size += int64(len(value.ByteArray()))
 			}
 			if r.size > maxBytes {
-				return tooLarge()
+				return tooLarge(maxBytes)
 			}
 			visit(value)
 		}

@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // Row is one record. Its values are those of encoding/json: nil, bool, string, json.Number, []any and
@@ -52,8 +54,9 @@ func (r Row) Search(names ...string) (Cell, bool) {
 }
 
 func flatten(into map[string]any, prefix string, values map[string]any, depth int) {
+	const longestName = 256 // each of an object's values gets a copy of its name
 	for column, value := range values {
-		if inner, isObject := value.(map[string]any); isObject && depth > 0 {
+		if inner, isObject := value.(map[string]any); isObject && depth > 0 && len(column) <= longestName {
 			flatten(into, prefix+column+".", inner, depth-1)
 		} else {
 			into[prefix+column] = value
@@ -122,15 +125,34 @@ func (c Cell) Text() (string, error) {
 	return "", fmt.Errorf("%q must be text, but is %s", c.Column, Show(c.Value))
 }
 
-// List returns a list, or the list that a string holds as JSON, which is how tables store one.
-func (c Cell) List() ([]any, bool) {
-	value := c.Value
-	if text, isText := value.(string); isText && strings.HasPrefix(strings.TrimSpace(text), "[") {
-		if values, err := jsonValues(text); err == nil && len(values) == 1 {
-			value = values[0].value
-		}
+// floatLabel is a whole number that has passed through a column of floats.
+var floatLabel = regexp.MustCompile(`^(\d+)\.0$`)
+
+// Label is Text for a name or a count, in which surrounding space and the ".0" of 7.0 mean nothing.
+func (c Cell) Label() (string, error) {
+	text, err := c.Text()
+	return floatLabel.ReplaceAllString(strings.TrimSpace(text), "$1"), err
+}
+
+// Parsed returns the list or object that a string holds as JSON or as Python prints it, which is how tables store
+// one. Any other value is returned as it is.
+func (c Cell) Parsed() any {
+	text, _ := c.Value.(string)
+	if text = strings.TrimSpace(text); !strings.HasPrefix(text, "[") && !strings.HasPrefix(text, "{") {
+		return c.Value
 	}
-	list, isList := value.([]any)
+	if values, err := jsonValues(text); err == nil && len(values) == 1 {
+		return values[0].value
+	}
+	if value, ok := pythonValue(text); ok {
+		return value
+	}
+	return c.Value
+}
+
+// List returns the list that the cell is or holds.
+func (c Cell) List() ([]any, bool) {
+	list, isList := c.Parsed().([]any)
 	return list, isList
 }
 
@@ -143,7 +165,8 @@ func Show(value any) string {
 		return "unreadable"
 	}
 	const longest = 50
-	shown := []rune(strings.TrimSpace(encoded.String()))
+	text := strings.TrimSpace(encoded.String())
+	shown := []rune(text[:min(len(text), utf8.UTFMax*(longest+1))])
 	if len(shown) > longest {
 		return string(shown[:longest]) + "…"
 	}

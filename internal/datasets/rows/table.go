@@ -10,7 +10,7 @@ import (
 const (
 	// maxTitleLines is how many lines may stand above a table's header.
 	maxTitleLines = 30
-	// maxHeaderBytes bounds the lines that are tried as a header.
+	// maxHeaderBytes bounds the lines that are tried as a header, and so the cells of a row.
 	maxHeaderBytes = 64 << 10
 	// noDelimiter splits nothing, as text has no zero bytes. In a table of one column, commas are text.
 	noDelimiter = 0
@@ -19,6 +19,15 @@ const (
 // tableRows reads CSV and its kin. The header is the first line whose cells, split at commas, semicolons,
 // tabs or bars, fit the layout.
 func tableRows(text string, layout Layout) ([]Row, error) {
+	if header, s := findHeader(text, layout); header != nil {
+		return readRows(s, header)
+	}
+	first, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	return nil, fmt.Errorf("needs JSON rows or a header line with %s, but starts with %s", layout.Needs, Show(first))
+}
+
+// findHeader returns the header, or nil, and a scanner of the records below it.
+func findHeader(text string, layout Layout) ([]string, *scanner) {
 	if end := strings.IndexAny(text, "\r\n"); end >= 0 && text[end] == '\r' && !strings.HasPrefix(text[end:], "\r\n") && !strings.HasPrefix(text[end:], "\r\r\n") {
 		text = strings.ReplaceAll(text, "\r", "\n") // old Macintosh line ends
 	}
@@ -30,22 +39,14 @@ func tableRows(text string, layout Layout) ([]Row, error) {
 		offset += len(line)
 		if header, delimiter := splitHeader(line, layout); header != nil {
 			padded := delimiter != '\t' && strings.Contains(line, string(rune(delimiter))+" ")
-			return readRows(&scanner{text[offset:], delimiter, padded, number + 1}, header)
+			return header, &scanner{text[offset:], delimiter, padded, number + 1}
 		}
 	}
-	first, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	return nil, fmt.Errorf("needs JSON rows or a header line with %s, but starts with %s", layout.Needs, Show(first))
+	return nil, nil
 }
 
-// startsWithHeader reports whether the first line is a header as programs write one. Prose has spaces
-// after its commas, and a heading of one word has a capital.
-func startsWithHeader(text string, layout Layout) bool {
-	line, _, _ := strings.Cut(text, "\n")
-	header, delimiter := splitHeader(line, layout)
-	if len(header) == 1 {
-		return line == strings.ToLower(line)
-	}
-	return header != nil && !strings.Contains(line, string(rune(delimiter))+" ")
+func blank(cells []string) bool {
+	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
 }
 
 func splitHeader(line string, layout Layout) (header []string, delimiter byte) {
@@ -75,10 +76,13 @@ func readRows(s *scanner, header []string) ([]Row, error) {
 		columns[i] += strings.Repeat(" ", min(seen[name], 8))
 		seen[name]++
 	}
-	blank := func(cells []string) bool { return strings.TrimSpace(strings.Join(cells, "")) == "" }
+	named := len(header)
+	for named > 1 && blank(header[named-1:named]) {
+		named--
+	}
 	sameName := func(a, b string) bool { return columnKey(a) == columnKey(b) }
 	var rows []Row
-	for s.rest != "" {
+	for values := 0; s.rest != ""; {
 		row := Row{place: fmt.Sprintf("line %d", s.line), values: map[string]any{}}
 		cells, err := s.record()
 		switch {
@@ -90,10 +94,14 @@ func readRows(s *scanner, header []string) ([]Row, error) {
 			return nil, fmt.Errorf("%s has %d cells where the header has %d; put text that contains %q in double quotes",
 				row.place, len(cells), len(header), rune(s.delimiter))
 		}
+		if len(cells) > named && !blank(cells[named:]) {
+			return nil, fmt.Errorf("%s has a cell beyond the last named column; put text that contains %q in double quotes", row.place, rune(s.delimiter))
+		}
+		values += len(cells)
+		if err := checkCounts(len(rows)+1, values); err != nil {
+			return nil, err
+		}
 		for i, cell := range cells[:min(len(cells), len(header))] {
-			if strings.TrimSpace(header[i]) == "" && i > 0 && !blank(cells[i:i+1]) && blank(header[i:]) {
-				return nil, fmt.Errorf("%s has a cell beyond the last named column; put text that contains %q in double quotes", row.place, rune(s.delimiter))
-			}
 			row.values[columns[i]] = cell
 		}
 		rows = append(rows, row)
@@ -117,7 +125,9 @@ func (s *scanner) record() ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		cells = append(cells, cell)
+		if cells = append(cells, cell); len(cells) > maxHeaderBytes {
+			return nil, fmt.Errorf("it has more than %d cells; keep the columns that are needed", maxHeaderBytes)
+		}
 		if s.rest == "" {
 			return cells, nil
 		}

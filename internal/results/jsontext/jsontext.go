@@ -55,21 +55,26 @@ func Values(content []byte) ([]json.RawMessage, error) {
 	}
 }
 
+// largest keeps a model that is given by mistake from being read whole.
+var largest int64 = 256 << 20
+
 // Read returns the one JSON value of a file. Its errors name the file.
 func Read(path string) (json.RawMessage, error) {
-	const largest = 256 << 20 // a model given by mistake is not read whole
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	content, err := io.ReadAll(io.LimitReader(file, largest))
+	content, err := io.ReadAll(io.LimitReader(file, largest+1))
 	if err := errors.Join(err, file.Close()); err != nil {
 		return nil, err
 	}
 	found, err := Values(content)
-	if err != nil {
+	switch {
+	case int64(len(content)) > largest && !errors.Is(err, ErrBinary):
+		return nil, fmt.Errorf("%s holds more than %d MiB, too much for this kind of file", path, largest>>20)
+	case err != nil:
 		return nil, fmt.Errorf("%s %w", path, err)
-	} else if len(found) > 1 {
+	case len(found) > 1:
 		return nil, fmt.Errorf("%s holds %d JSON values, not one", path, len(found))
 	}
 	return found[0], nil

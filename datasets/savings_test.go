@@ -1,0 +1,60 @@
+package datasets
+
+import (
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+func TestUTF16WithoutAMark(t *testing.T) {
+	for _, text := range []string{"一つの文。\u3000次の文。\n", "Один два три", "中文第一行\n中文第二行😀\n", "एक दो तीन\n", "한국어 문장"} {
+		for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
+			wantCorpus(t, saved(t, "a.txt", inUTF16(text, order, unicode.IgnoreBOM)), plain(text))
+		}
+	}
+	// Read in pairs, this is Chinese with one space.
+	_, err := ReadCorpus(saved(t, "a.txt", "text \x00more"))
+	wantError(t, err, "a zero byte")
+}
+
+func TestTablesThatNoNameGivesAway(t *testing.T) {
+	want := Corpus{Documents: []Document{{Text: "a b"}, {Text: "c"}}}
+	for _, name := range []string{"pipe", "sheet.txt"} {
+		for _, table := range []string{"ID\tText\n1\ta b\n2\tc\n", "My texts\n\nid;text\n1;a b\n\n2;c", "\n,Text\n0,a b\n1,c\n"} {
+			for saving, content := range savings(table) {
+				wantCorpus(t, saved(t, saving+name, content), want)
+			}
+		}
+		for _, prose := range []string{"The columns:\nid,text\n1,a\nThat is all.\nThe end.\n", "Notes\n|id|text|\n|-|-|\n|1|a|\n", "Title\nImages, text\nand, more\n"} {
+			wantCorpus(t, saved(t, name, prose), plain(prose))
+		}
+		_, err := ReadCorpus(saved(t, name, "# My texts\n"+strings.Repeat(`{"text": "a"}`+"\n", 2)))
+		wantError(t, err, `line 1 is not valid JSON (it has "# My texts" where a row should start)`)
+	}
+}
+
+func TestLayoutsOfPandas(t *testing.T) {
+	for _, content := range []string{
+		`{"columns": ["id", "problem", "answer"], "index": [0, 1], "data": [[1, "Add 30, 40.", 70.0], [2, "Take 5;\nsubtract 5.", 0]]}`,
+		`{"10": {"id": 2, "problem": "Take 5;\nsubtract 5.", "answer": 0, "low": -Infinity}, "9": {"id": 1, "problem": "Add 30, 40.", "answer": 70, "high": Infinity}}`,
+		"id,problem,answer\n1,\"[{'role': 'user', 'content': 'Add 30, 40.'}]\",70\n2,\"Take 5;\nsubtract 5.\",0\n",
+	} {
+		wantProblems(t, saved(t, "a.json", content), twoProblems...)
+	}
+	want := Corpus{Documents: []Document{{Messages: []Message{{Role: "user", Content: "It's\u00a0é\n"}, {Role: "assistant", Content: `'"\`}}}}}
+	for _, between := range []string{", ", "\n "} { // a list, and an array of NumPy
+		cell := `[{'from': 'human', 'value': ""It's\xa0é\n"", 'weight': None}` + between + `{'from': 'gpt', 'value': '\'""\\', 'weight': 1.0}]`
+		wantCorpus(t, saved(t, "a.csv", ",conversations\n0,\""+cell+"\"\n"), want)
+	}
+}
+
+func TestOtherContainersAreNamed(t *testing.T) {
+	for content, want := range map[string]string{
+		"BZh91AY&SY\x00": "bzip2", "7z\xbc\xaf": "7z", "\xff\xff\xff\xff\x00": "Arrow", "\x80\x04\x95\x00": "pickle",
+		gzipped("a.txt" + strings.Repeat("\x00", 252) + "ustar"): "tar archive",
+	} {
+		_, err := ReadCorpus(saved(t, "a", content))
+		wantError(t, err, want)
+	}
+}
