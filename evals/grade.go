@@ -15,6 +15,7 @@ import (
 	"github.com/moeval/moeval/evals/internal/saved"
 	"github.com/moeval/moeval/evals/internal/task"
 	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/internal/datasets/rows"
 	"github.com/moeval/moeval/internal/evals/longrun"
 	"github.com/moeval/moeval/results"
 )
@@ -60,15 +61,15 @@ func Grade(ctx context.Context, settings GradeSettings) (g *Grading, err error) 
 		settings.Progress = func(float64, string) {}
 	}
 	g = &Grading{settings: settings}
-	switch settings.Benchmark {
-	case results.AIME2025:
-		err = g.loadAIME(ctx)
-	case results.LiveCodeBench:
-		err = g.loadCode(ctx)
-	case results.LongBench:
-		err = g.loadLongBench(ctx)
-	default:
-		err = fmt.Errorf("there is no benchmark %q: use aime2025, livecodebench or longbench", settings.Benchmark)
+	load, known := map[string]func(context.Context, *rows.File) error{
+		results.AIME2025: g.loadAIME, results.LiveCodeBench: g.loadCode, results.LongBench: g.loadLongBench,
+	}[settings.Benchmark]
+	if !known {
+		return nil, fmt.Errorf("there is no benchmark %q: use aime2025, livecodebench or longbench", settings.Benchmark)
+	}
+	file, err := rows.Open(settings.Responses) // once, since it may be a pipe
+	if err == nil {
+		err = load(ctx, file)
 	}
 	if err != nil {
 		return nil, err
@@ -87,8 +88,8 @@ func Grade(ctx context.Context, settings GradeSettings) (g *Grading, err error) 
 	return g, nil
 }
 
-func (g *Grading) loadAIME(ctx context.Context) (err error) {
-	if g.responses, err = saved.Read(g.settings.Responses, results.AIME2025); err != nil {
+func (g *Grading) loadAIME(ctx context.Context, file *rows.File) (err error) {
+	if g.responses, err = saved.Read(file, results.AIME2025); err != nil {
 		return err
 	}
 	if len(g.settings.Data) == 0 {
@@ -112,16 +113,11 @@ func (g *Grading) loadAIME(ctx context.Context) (err error) {
 	return err
 }
 
-func (g *Grading) loadCode(ctx context.Context) error {
-	path := g.settings.Responses
-	var ids, texts []string
-	var own bool
-	var err error
-	if path != "-" { // standard input can be read only once
-		ids, texts, own, err = livecodebench.ReadResponses(path)
-	}
+func (g *Grading) loadCode(ctx context.Context, file *rows.File) error {
+	path := file.Name
+	ids, texts, own, err := livecodebench.ReadResponses(file)
 	if err == nil && !own {
-		g.responses, err = saved.Read(path, results.LiveCodeBench)
+		g.responses, err = saved.Read(file, results.LiveCodeBench)
 	}
 	if err != nil {
 		return err
@@ -143,12 +139,12 @@ func (g *Grading) loadCode(ctx context.Context) error {
 	return nil
 }
 
-func (g *Grading) loadLongBench(ctx context.Context) (err error) {
-	path, options := g.settings.Responses, g.settings.LongBench.with(g.settings.Data, 0, g.settings.Download)
-	if options.GradeOnly = true; path != "-" && longbench.IsPredictionFile(path) {
-		return g.gradePredictions(ctx, options)
+func (g *Grading) loadLongBench(ctx context.Context, file *rows.File) (err error) {
+	options := g.settings.LongBench.with(g.settings.Data, 0, g.settings.Download)
+	if options.GradeOnly = true; longbench.IsPredictionFile(file) {
+		return g.gradePredictions(ctx, file, options)
 	}
-	if g.responses, err = saved.Read(path, results.LongBench); err != nil {
+	if g.responses, err = saved.Read(file, results.LongBench); err != nil {
 		return err
 	}
 	set, err := longbench.Load(ctx, options)
@@ -159,14 +155,14 @@ func (g *Grading) loadLongBench(ctx context.Context) (err error) {
 	return nil
 }
 
-func (g *Grading) gradePredictions(ctx context.Context, options longbench.Options) error {
+func (g *Grading) gradePredictions(ctx context.Context, file *rows.File, options longbench.Options) error {
 	if len(options.Tasks) > 1 {
 		return fmt.Errorf("%s is one task's predictions: give one --task", g.settings.Responses)
 	}
 	if len(options.Paths) > 0 {
 		g.Warnings = append(g.Warnings, g.settings.Responses+" holds its own answers, so --data is not used")
 	}
-	ids, answers, verdicts, summary, err := longbench.GradePredictions(ctx, g.settings.Responses, strings.Join(options.Tasks, ""), options)
+	ids, answers, verdicts, summary, err := longbench.GradePredictions(ctx, file, strings.Join(options.Tasks, ""), options)
 	if err != nil {
 		return err
 	}

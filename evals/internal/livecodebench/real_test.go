@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/evals/internal/task"
+	"github.com/moeval/moeval/internal/datasets/rows"
 	"github.com/moeval/moeval/internal/testenv"
 )
 
@@ -51,7 +52,11 @@ func TestRealVerdicts(t *testing.T) {
 	replies := map[string]string{}
 	for _, model := range realModels {
 		path, _ := readShared(t, "solutions/"+model+"_eval_all.json")
-		ids, responses, ok, err := ReadResponses(path)
+		file, err := rows.Open(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		ids, responses, ok, err := ReadResponses(file)
 		if !ok || err != nil {
 			t.Fatal(ok, err)
 		}

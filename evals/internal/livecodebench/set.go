@@ -13,6 +13,7 @@ import (
 
 	"github.com/moeval/moeval/evals/internal/task"
 	data "github.com/moeval/moeval/internal/datasets/livecodebench"
+	"github.com/moeval/moeval/internal/datasets/rows"
 )
 
 const defaultWindow = "2024.10-2025.05"
@@ -195,6 +196,6 @@ func platformName(problem *data.Problem) string {
 
 // ReadResponses reads the benchmark's own output files, graded or not. A problem's id comes once for each
 // of its samples. ok is false if the file is of another kind.
-func ReadResponses(path string) (ids, responses []string, ok bool, err error) {
-	return data.ReadResponses(path)
+func ReadResponses(file *rows.File) (ids, responses []string, ok bool, err error) {
+	return data.ReadResponses(file)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/moeval/moeval/evals/internal/task"
 	data "github.com/moeval/moeval/internal/datasets/longbench"
+	"github.com/moeval/moeval/internal/datasets/rows"
 	"github.com/moeval/moeval/internal/engine/lineup"
 )
 
@@ -110,14 +111,14 @@ func (s *Set) Source() string { return s.source }
 func (s *Set) Fingerprint() string { return s.fingerprint }
 
 // IsPredictionFile reports whether a file is one of the benchmark's own, with predictions and their answers.
-func IsPredictionFile(path string) bool { return data.IsPredictionFile(path) }
+func IsPredictionFile(file *rows.File) bool { return data.IsPredictionFile(file) }
 
 // GradePredictions grades one of the benchmark's own prediction files, which may hold several tasks. Of
 // the options, only Limit, Jieba and Download count.
-func GradePredictions(ctx context.Context, path, taskName string, options Options) (
+func GradePredictions(ctx context.Context, file *rows.File, taskName string, options Options) (
 	ids []string, answers [][]string, verdicts []task.Verdict, summary Scores, err error,
 ) {
-	predictions, err := data.ReadPredictions(path, taskName, options.Limit)
+	predictions, err := data.ReadPredictions(file, taskName, options.Limit)
 	if err != nil {
 		return nil, nil, nil, Scores{}, err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/moeval/moeval/evals/internal/task"
 	data "github.com/moeval/moeval/internal/datasets/longbench"
+	"github.com/moeval/moeval/internal/datasets/rows"
 	"github.com/moeval/moeval/internal/engine/lineup"
 )
 
@@ -194,7 +195,7 @@ func TestPredictionFiles(t *testing.T) {
 		{write(t, folder, "model-v2.jsonl", chosen), "lcc", "no rows of the task lcc"},
 		{write(t, folder, "lcc.jsonl", row{"pred": nil, "answers": []string{"x"}}), "", "line 1: its prediction is null"},
 	} {
-		ids, _, verdicts, summary, err := GradePredictions(t.Context(), c.path, c.task, Options{})
+		ids, _, verdicts, summary, err := GradePredictions(t.Context(), opened(t, c.path), c.task, Options{})
 		got := ""
 		for _, own := range summary.Tasks {
 			got += own.Name
@@ -202,13 +203,22 @@ func TestPredictionFiles(t *testing.T) {
 		for i, id := range ids {
 			got += fmt.Sprintf(" %s=%.2f", id, verdicts[i].Score)
 		}
-		if !IsPredictionFile(c.path) || got != c.want && !strings.Contains(fmt.Sprint(err), c.want) {
+		if !IsPredictionFile(opened(t, c.path)) || got != c.want && !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s as %q: got %q, %v; want %q", c.path, c.task, got, err, c.want)
 		}
 	}
 	for _, other := range []row{{"id": "1", "response": "yes"}, v1("qasper", "x"), v2("a", "b")} {
-		if IsPredictionFile(write(t, folder, "other.jsonl", other)) {
+		if IsPredictionFile(opened(t, write(t, folder, "other.jsonl", other))) {
 			t.Errorf("%v was taken for a prediction", other)
 		}
 	}
+}
+
+func opened(t *testing.T, path string) *rows.File {
+	t.Helper()
+	file, err := rows.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return file
 }

@@ -41,7 +41,7 @@ func TestRealPublishedScores(t *testing.T) {
 	}
 	needJieba(t)
 	for name, want := range published {
-		_, _, verdicts, _, err := GradePredictions(t.Context(), testenv.Shared(t, "data/longbench/pred/rwkv_6_v2_7b/"+name+".jsonl"), "", Options{})
+		_, _, verdicts, _, err := GradePredictions(t.Context(), opened(t, testenv.Shared(t, "data/longbench/pred/rwkv_6_v2_7b/"+name+".jsonl")), "", Options{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -60,7 +60,7 @@ func TestRealRowScores(t *testing.T) {
 	var published []struct{ Score *float64 }
 	readJSON(t, name, &published)
 	needJieba(t)
-	predictions, err := data.ReadPredictions(testenv.Shared(t, "data/longbench/"+name), "", 0)
+	predictions, err := data.ReadPredictions(opened(t, testenv.Shared(t, "data/longbench/"+name)), "", 0)
 	if err != nil {
 		t.Fatal(err)
 	}

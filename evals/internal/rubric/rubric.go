@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -68,15 +67,16 @@ func Load(name string) (*Rubric, error) {
 		return nil, err
 	}
 	r, digest := &Rubric{Version: builtInVersion}, sha256.New()
+	used := map[string]bool{}
 	for index, row := range list {
 		task, err := readTask(row, index)
-		if err == nil && slices.ContainsFunc(r.Tasks, func(other Task) bool { return other.ID == task.ID }) {
+		if err == nil && used[task.ID] {
 			err = fmt.Errorf("the id %q is used twice", task.ID)
 		}
 		if err != nil {
 			return nil, file.At(row, err)
 		}
-		r.Tasks = append(r.Tasks, task)
+		r.Tasks, used[task.ID] = append(r.Tasks, task), true
 		value, _ := json.Marshal(task.value) // it came from JSON
 		fmt.Fprintf(digest, "%q %d %v %v %q %s\n", task.Prompt, task.MaxTokens, task.match, task.reject, task.contains, value)
 	}
@@ -103,8 +103,10 @@ func readTask(row rows.Row, index int) (task Task, err error) {
 		}
 		return compiled
 	}
+	cell, _ := row.Get("id")
+	id, err := cell.Label()
 	task = Task{
-		ID: cmp.Or(text("id"), strconv.Itoa(index+1)), Prompt: text("prompt"), MaxTokens: usualMaxTokens,
+		ID: cmp.Or(id, strconv.Itoa(index+1)), Prompt: text("prompt"), MaxTokens: usualMaxTokens,
 		match: pattern("match"), reject: pattern("reject"), contains: text("contains"),
 	}
 	if limit := strings.TrimSpace(text("max_tokens")); limit != "" {
@@ -113,8 +115,9 @@ func readTask(row rows.Row, index int) (task Task, err error) {
 		}
 	}
 	if cell, _ := row.Get("json"); cell.Value != nil && cell.Value != "" {
-		encoded, _ := json.Marshal(cell.Value) // it came from JSON
-		if own, isText := cell.Value.(string); isText {
+		value := cell.Parsed()
+		encoded, _ := json.Marshal(value) // it came from JSON
+		if own, isText := value.(string); isText {
 			encoded = []byte(own) // as a table holds it
 		}
 		if task.value = new(any); json.Unmarshal(encoded, task.value) != nil {

@@ -48,11 +48,7 @@ var (
 
 // Read reads rows that each have an id, and a response or a list of them. A run's rows must be of the named
 // benchmark.
-func Read(path, benchmark string) (responses []Response, err error) {
-	file, err := rows.Open(path)
-	if err != nil {
-		return nil, err
-	}
+func Read(file *rows.File, benchmark string) (responses []Response, err error) {
 	all, err := file.Rows(layout)
 	if err != nil {
 		return nil, err
@@ -77,12 +73,14 @@ func responsesOf(row rows.Row, benchmark string, blame func(error) error) (respo
 		}
 		return ""
 	}
-	response := Response{Blame: blame, Reply: task.Reply{Truncated: strings.EqualFold(note("truncated"), "true") || note("finish_reason") == "length"}}
+	truncated, _ := strconv.ParseBool(number(note("truncated")))
+	response := Response{Blame: blame, Reply: task.Reply{Truncated: truncated || strings.EqualFold(strings.TrimSpace(note("finish_reason")), "length")}}
 	id, _ := row.Get(idColumns...)
-	if response.ID, err = id.Text(); err != nil {
+	if response.ID, err = id.Label(); err != nil {
 		return nil, err
 	}
-	response.ID, response.Numbered = strings.TrimSpace(response.ID), id.Column == placeColumn
+	place, _ := row.Get(placeColumn)
+	response.Numbered = id.Column == place.Column
 	if gold := number(note("gold")); wholeNumber.MatchString(gold) {
 		response.Gold = gold
 	}
@@ -98,8 +96,12 @@ func responsesOf(row rows.Row, benchmark string, blame func(error) error) (respo
 
 	cell, _ := row.Get(responseColumns...)
 	values, isList := cell.Value.([]any)
+	// In a table a list is text, and only the plural tells it from a response that happens to be a list.
+	if several, _ := row.Get("responses"); several.Column == cell.Column {
+		values, isList = cell.List()
+	}
 	switch {
-	case cell.Value == nil && note("error") != "":
+	case cell.Empty() && note("error") != "":
 		response.Failure = note("error")
 		return []Response{response}, nil
 	case cell.Value == nil || isList && len(values) == 0:

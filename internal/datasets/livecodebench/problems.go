@@ -7,14 +7,14 @@ import (
 	"context"
 	"crypto/sha256"
 	_ "embed" // for the samples
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
+
+	"github.com/moeval/moeval/internal/datasets/rows"
 )
 
 // Sample is the path of the built-in problems.
@@ -39,57 +39,42 @@ type Problem struct {
 	reread func() (*row, error)
 }
 
-// row has the official columns. The last three are JSON inside a string, or else plain JSON.
-type row struct {
-	ID         label           `json:"question_id"`
-	Statement  string          `json:"question_content"`
-	Platform   string          `json:"platform"`
-	Date       label           `json:"contest_date"`
-	Starter    string          `json:"starter_code"`
-	Difficulty string          `json:"difficulty"`
-	Public     json.RawMessage `json:"public_test_cases"`
-	Hidden     json.RawMessage `json:"private_test_cases"`
-	Metadata   json.RawMessage `json:"metadata"`
-}
-
 // Read returns the problems of a file that lie in the window. The built-in ones lie in every window.
-func Read(ctx context.Context, path string, window Window) ([]*Problem, error) {
-	source, regular := io.NopCloser(bytes.NewReader(samples)), false
+func Read(ctx context.Context, path string, window Window) (problems []*Problem, err error) {
+	var stream *rows.Stream
 	if path == Sample {
 		window = Window{}
+		stream, err = rows.NewStream(Sample, bytes.NewReader(samples), problemLayout)
 	} else {
-		var err error
-		if source, regular, err = openFile(path); err != nil {
+		stream, err = rows.OpenStream(path, problemLayout)
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = stream.Close() }()
+	return readStream(ctx, stream, window, &shelf{path: path, inPlace: stream.InPlace && path != Sample})
+}
+
+func readStream(ctx context.Context, stream *rows.Stream, window Window, shelf *shelf) (problems []*Problem, err error) {
+	for ctx.Err() == nil {
+		next, err := stream.Next()
+		if errors.Is(err, io.EOF) {
+			return problems, nil
+		} else if err != nil {
 			return nil, err
 		}
-	}
-	defer func() { _ = source.Close() }()
-	rows, err := newStream(source)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	shelf := &shelf{path: path, inPlace: regular && rows.verbatim}
-	var problems []*Problem
-	for number := 1; ctx.Err() == nil; number++ {
-		r, start := new(row), rows.offset()
-		err := rows.next(r)
-		if errors.Is(err, io.EOF) {
-			if number == 1 {
-				return nil, fmt.Errorf("%s has no rows", path)
-			}
-			return problems, nil
-		}
 		var problem *Problem
+		r, err := rowOf(next.Row)
 		if err == nil {
 			problem, err = r.problem(window)
 		}
 		if problem != nil {
-			problem.Place = fmt.Sprintf("%s: row %d", path, number)
-			problem.reread, err = shelf.keep(r, start, rows.offset())
+			problem.Place = next.Place
+			problem.reread, err = shelf.keep(r, next.JSON, next.Offset)
 			problems = append(problems, problem)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: row %d: %w", path, number, err)
+			return nil, fmt.Errorf("%s: %w", next.Place, err)
 		}
 	}
 	return nil, ctx.Err()
@@ -98,51 +83,33 @@ func Read(ctx context.Context, path string, window Window) ([]*Problem, error) {
 // problem returns nil for a row outside the window.
 func (r *row) problem(window Window) (*Problem, error) {
 	p := &Problem{
-		ID: string(r.ID), Platform: r.Platform, Difficulty: strings.ToLower(strings.TrimSpace(r.Difficulty)),
-		Statement: r.Statement, Starter: r.Starter, Date: parseDate(string(r.Date)),
+		ID: r.id, Platform: r.platform, Difficulty: r.difficulty, Statement: r.statement, Starter: r.starter,
+		Function: r.function, Date: parseDate(r.date),
 	}
 	switch {
-	case p.ID == "" || p.Statement == "" || r.Public == nil || r.Hidden == nil:
-		return nil, errors.New(`needs "question_id", "question_content", "public_test_cases" and "private_test_cases", as in LiveCodeBench's test.jsonl`)
+	case p.ID == "" || p.Statement == "":
+		return nil, errors.New(`"question_id" or "question_content" is empty; fill it in or remove the row`)
 	case !slices.Contains(Difficulties, p.Difficulty):
-		return nil, fmt.Errorf(`"difficulty" is %q, not easy, medium or hard`, r.Difficulty)
+		return nil, fmt.Errorf(`"difficulty" is %q, not easy, medium or hard`, r.difficulty)
 	case p.Date.IsZero() && window != Window{}:
-		return nil, fmt.Errorf(`"contest_date" is %q, not a date such as 2024-10-05; mend it, or use --window all`, r.Date)
+		return nil, fmt.Errorf(`"contest_date" is %q, not a date such as 2024-10-05; mend it, or use --window all`, r.date)
 	case !window.holds(p.Date):
 		return nil, nil
 	}
-	var metadata struct {
-		Function string `json:"func_name"`
-	}
-	if text := unquote(r.Metadata); len(text) > 0 {
-		if err := json.Unmarshal(text, &metadata); err != nil {
-			return nil, fmt.Errorf(`"metadata": %w`, explain(err))
-		}
-	}
-	tests, err := decodeTests("public_test_cases", r.Public)
+	tests, err := decodeTests(r.public)
 	if err == nil && len(tests) == 0 {
-		tests, err = decodeTests("private_test_cases", r.Hidden)
+		tests, err = decodeTests(r.hidden)
 	}
 	switch {
 	case err != nil:
 		return nil, err
 	case len(tests) == 0:
 		return nil, errors.New("it has no tests, so any program would pass; remove it")
-	case metadata.Function == "" && tests[0].functional:
+	case p.Function == "" && tests[0].functional:
 		return nil, errors.New(`its tests are functional, but "metadata" has no "func_name"; add it`)
 	}
-	p.Function, p.Example, p.Digest = metadata.Function, tests[0], r.digest()
+	p.Example, p.Digest = tests[0], r.digest()
 	return p, nil
-}
-
-// digest covers all that a prompt or a verdict depends on.
-func (r *row) digest() [sha256.Size]byte {
-	hash := sha256.New()
-	for _, field := range [][]byte{[]byte(r.ID), []byte(r.Statement), []byte(r.Starter), []byte(r.Difficulty), r.Public, r.Hidden, r.Metadata} {
-		fmt.Fprintf(hash, "%d:", len(field))
-		hash.Write(field)
-	}
-	return [sha256.Size]byte(hash.Sum(nil))
 }
 
 // parseDate reads the day of an ISO date, or the milliseconds since 1970 that pandas writes in its place.
@@ -161,10 +128,10 @@ func (p *Problem) Tests() (public, hidden []Test, err error) {
 		err = errChanged
 	}
 	if err == nil {
-		public, err = decodeTests("public_test_cases", r.Public)
+		public, err = decodeTests(r.public)
 	}
 	if err == nil {
-		hidden, err = decodeTests("private_test_cases", r.Hidden)
+		hidden, err = decodeTests(r.hidden)
 	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", p.Place, err)

@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/moeval/moeval/internal/datasets/rows"
 )
 
 // line is a row whose one hidden test has the given input.
@@ -40,12 +42,12 @@ func gzipped(text string) string {
 
 func TestLayoutsReadAlike(t *testing.T) {
 	inputs := []string{strings.Repeat("1", 200_000), "2", strings.Repeat("3", 100_000)}
-	rows := []string{line(0, inputs[0]), line(1, inputs[1]), line(2, inputs[2])}
-	lines := strings.Join(rows, "\n")
+	objects := []string{line(0, inputs[0]), line(1, inputs[1]), line(2, inputs[2])}
+	lines := strings.Join(objects, "\n")
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(lines)
 	for name, content := range map[string]string{
-		"lines": lines, "Windows": "\ufeff" + strings.Join(rows, "\r\n\r\n") + "\r\n", "gzip": gzipped(lines), "UTF-16": wide,
-		"array": "[\n " + strings.Join(rows, " ,\n ") + "\n]\n",
+		"lines": lines, "Windows": "\ufeff" + strings.Join(objects, "\r\n\r\n") + "\r\n", "gzip": gzipped(lines), "UTF-16": wide,
+		"array": "[\n " + strings.Join(objects, " ,\n ") + "\n]\n",
 	} {
 		problems, err := Read(t.Context(), write(t, content), Window{202410, 202410})
 		if err != nil || len(problems) != 3 {
@@ -102,18 +104,19 @@ func TestBadFilesAreNamed(t *testing.T) {
 	good := line(1, "1")
 	changed := func(old, replacement string) string { return good + "\n" + strings.Replace(good, old, replacement, 1) }
 	for content, want := range map[string]string{
-		"":                                   "has no rows",
-		good + "\n" + good[:50]:              "row 2: the file is cut off",
-		"[" + good:                           "row 2: the file is cut off",
-		gzipped(good + good)[:60]:            "cut off",
-		"id,problem\n":                       "row 1: it is not valid JSON",
-		`{"problem": "1+1"}`:                 `row 1: needs "question_id"`,
-		"PAR1\x00":                           "Parquet",
-		"version https://git-lfs.github.com": "LFS pointer",
-		changed("Hard", "extreme"):           `row 2: "difficulty" is "extreme"`,
-		changed("1728086400000", `"soon"`):   `row 2: "contest_date" is "soon"`,
-		changed(`"a < é"`, "5"):              `"question_content" cannot be a JSON number`,
-		changed(`[{"input": "1", "output": "<"}]`, "[]"):                                         "no tests",
+		"":                        "it is empty",
+		good + "\n" + good[:50]:   "row 2: the file is cut off",
+		"[" + good:                "row 2: the file is cut off",
+		gzipped(good + good)[:60]: "cut off",
+		"id,problem\n":            "line 1 is not valid JSON",
+		`{"problem": "1+1"}`:      `row 1: needs "question_id"`,
+		changed("é", "\xe9"):      "row 2: it is not valid UTF-8",
+		"PAR1\x00":                "Parquet",
+		"version https://git-lfs.github.com/spec/v1":     "LFS pointer",
+		changed("Hard", "extreme"):                       `row 2: "difficulty" is "extreme"`,
+		changed("1728086400000", `"soon"`):               `row 2: "contest_date" is "soon"`,
+		changed(`"a < é"`, "[5]"):                        `"question_content" must be text`,
+		changed(`[{"input": "1", "output": "<"}]`, "[]"): "no tests",
 		strings.NewReplacer(`"f"`, "null", `"<"`, `"1", "testtype": "functional"`).Replace(good): `no "func_name"`,
 	} {
 		path := write(t, content)
@@ -129,11 +132,15 @@ func TestReadResponses(t *testing.T) {
 		`[{"question_id": "a", "code_list": ["pass"]}]`:                                                                      "[\"a\"] [\"```python\\npass\\n```\"] true",
 		`{"question_id": "a", "response": "x"}`:                                                                              "[] [] false",
 		"id,response\n":                                                                                                      "[] [] false",
-		"":                                                                                                                   "[] [] false",
-		`[{"question_id": "a", "output_list": ["x"]}, {"question_id": "b"}]`: "row 2: needs",
-		`[{"question_id": "a", "output_list": ["x"]}, {"questi`:              "row 2: the file is cut off",
+		"Question ID;Output List\n7.0;['x', 'y']\n":                                                                          `["7" "7"] ["x" "y"] true`,
+		`[{"question_id": "a", "output_list": ["x"]}, {"question_id": "b"}]`:                                                 "row 2: needs",
+		`[{"question_id": "a", "output_list": ["x"]}, {"questi`:                                                              "[] [] false", // for the reader of other responses to report
 	} {
-		ids, responses, ok, err := ReadResponses(write(t, content))
+		file, err := rows.Read("saved", strings.NewReader(content))
+		if err != nil {
+			t.Fatal(err)
+		}
+		ids, responses, ok, err := ReadResponses(file)
 		if got := fmt.Sprintf("%q %q %v %v", ids, responses, ok, err); !strings.Contains(got, want) || (err != nil) != strings.HasPrefix(want, "row") {
 			t.Errorf("%s: got %s, want %s", content, got, want)
 		}

@@ -1,62 +1,61 @@
 package livecodebench
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"os"
+
+	"github.com/moeval/moeval/internal/datasets/rows"
 )
+
+var responseLayout = rows.Layout{
+	Needs: `"question_id", and a list of texts in "output_list" or "code_list"`,
+	Fits: func(row rows.Row) bool {
+		_, hasID := row.Get("question_id")
+		_, hasList := row.Get("output_list", "code_list")
+		return hasID && hasList
+	},
+}
 
 // ReadResponses reads a file that the benchmark's runner wrote, graded or not, and gives an id for each
 // response: a problem with several samples comes several times. ok is false for any other kind of file.
-// A pipe is left unread, and is not ok.
-func ReadResponses(path string) (ids, responses []string, ok bool, err error) {
-	if information, err := os.Stat(path); path == "-" || err == nil && !information.Mode().IsRegular() {
+func ReadResponses(file *rows.File) (ids, responses []string, ok bool, err error) {
+	if !file.Holds(responseLayout) {
 		return nil, nil, false, nil
 	}
-	file, _, err := openFile(path)
+	all, err := file.Rows(responseLayout)
 	if err != nil {
-		return nil, nil, false, err
+		return nil, nil, true, err
 	}
-	defer func() { _ = file.Close() }()
-	rows, err := newStream(file)
-	for number := 1; err == nil; number++ {
-		var row savedRow
-		err = rows.next(&row)
-		if ok = ok || row.ID != "" && (row.Outputs != nil || row.Code != nil); !ok || errors.Is(err, io.EOF) {
-			break
-		}
-		var samples []string
-		if err == nil {
-			samples, err = row.samples()
-		}
+	for _, row := range all {
+		id, samples, err := samplesOf(row)
 		if err != nil {
-			return nil, nil, true, fmt.Errorf("%s: row %d: %w", path, number, err)
+			return nil, nil, true, file.At(row, err)
 		}
 		for _, sample := range samples {
-			ids, responses = append(ids, string(row.ID)), append(responses, sample)
+			ids, responses = append(ids, id), append(responses, sample)
 		}
 	}
-	return ids, responses, ok, nil
+	return ids, responses, true, nil
 }
 
-type savedRow struct {
-	ID      label           `json:"question_id"`
-	Outputs json.RawMessage `json:"output_list"`
-	Code    json.RawMessage `json:"code_list"` // alone in the input of the benchmark's custom evaluator
-}
-
-func (r savedRow) samples() (samples []string, err error) {
-	list, before, after := r.Outputs, "", ""
-	if list == nil {
-		list, before, after = r.Code, "```python\n", "\n```"
+func samplesOf(row rows.Row) (id string, samples []string, err error) {
+	cell, _ := row.Get("question_id")
+	if id, err = cell.Label(); err != nil {
+		return "", nil, err
 	}
-	if r.ID == "" || json.Unmarshal(list, &samples) != nil || len(samples) == 0 {
-		return nil, errors.New(`needs "question_id", and a list of texts in "output_list" or "code_list"`)
+	before, after := "", ""
+	cell, found := row.Get("output_list")
+	if !found { // the input of the benchmark's custom evaluator has the programs alone
+		cell, _ = row.Get("code_list")
+		before, after = "```python\n", "\n```"
 	}
-	for i := range samples {
-		samples[i] = before + samples[i] + after
+	list, _ := cell.List()
+	for _, value := range list {
+		if text, isText := value.(string); isText || value == nil {
+			samples = append(samples, before+text+after)
+		}
 	}
-	return samples, nil
+	if id == "" || len(list) == 0 || len(samples) < len(list) {
+		return "", nil, errors.New("needs " + responseLayout.Needs)
+	}
+	return id, samples, cell.Err
 }

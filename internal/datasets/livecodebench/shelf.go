@@ -1,13 +1,13 @@
 package livecodebench
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"runtime"
+
+	"github.com/moeval/moeval/internal/datasets/rows"
 )
 
 // smallRow is the most bytes of a row that stay in memory.
@@ -24,10 +24,11 @@ type shelf struct {
 	size    int64 // of the copy
 }
 
-// keep returns a way to get back the row that lies from start to end.
-func (s *shelf) keep(r *row, start, end int64) (func() (*row, error), error) {
+// keep returns a way to get back a row, whose JSON lies at an offset.
+func (s *shelf) keep(r *row, object []byte, start int64) (func() (*row, error), error) {
+	size := len(object)
 	switch {
-	case end-start <= smallRow:
+	case size <= smallRow:
 		return func() (*row, error) { return r, nil }, nil
 	case s.inPlace:
 		return func() (*row, error) {
@@ -36,22 +37,21 @@ func (s *shelf) keep(r *row, start, end int64) (func() (*row, error), error) {
 				return nil, err
 			}
 			defer func() { _ = file.Close() }()
-			return readRow(file, start, end)
+			return readRow(file, start, size)
 		}, nil
 	}
 	start = s.size
-	if err := s.write(r); err != nil {
+	if err := s.write(object); err != nil {
 		return nil, fmt.Errorf("cannot keep its tests in a temporary file: %w; set TMPDIR, or give an unpacked file", err)
 	}
-	end = s.size
 	return func() (*row, error) {
 		defer runtime.KeepAlive(s)
-		return readRow(s.copy, start, end)
+		return readRow(s.copy, start, size)
 	}, nil
 }
 
-// write appends a row to the copy. Raw fields go verbatim, which json.Marshal would not do.
-func (s *shelf) write(r *row) (err error) {
+// write appends a row to the copy.
+func (s *shelf) write(object []byte) (err error) {
 	if s.copy == nil {
 		if s.copy, err = os.CreateTemp("", "moeval-tests-"); err != nil {
 			return err
@@ -60,28 +60,19 @@ func (s *shelf) write(r *row) (err error) {
 			runtime.AddCleanup(s, func(file *os.File) { _, _ = file.Close(), os.Remove(file.Name()) }, s.copy)
 		}
 	}
-	texts, err := json.Marshal(map[string]string{
-		"question_id": string(r.ID), "question_content": r.Statement, "starter_code": r.Starter, "difficulty": r.Difficulty,
-	})
-	if err != nil {
-		return err
-	}
-	line := fmt.Appendf(texts[:len(texts)-1], `,"public_test_cases":%s,"private_test_cases":%s`, r.Public, r.Hidden)
-	if r.Metadata != nil {
-		line = fmt.Appendf(line, `,"metadata":%s`, r.Metadata)
-	}
-	written, err := s.copy.Write(append(line, '}'))
+	written, err := s.copy.Write(object)
 	s.size += int64(written)
 	return err
 }
 
-func readRow(file io.ReaderAt, start, end int64) (*row, error) {
-	data, r := make([]byte, end-start), new(row)
-	if _, err := file.ReadAt(data, start); err != nil && !errors.Is(err, io.EOF) {
+func readRow(file io.ReaderAt, start int64, size int) (*row, error) {
+	object := make([]byte, size)
+	if _, err := file.ReadAt(object, start); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if json.Unmarshal(bytes.TrimLeft(data, ", \t\r\n"), r) != nil {
+	values, err := rows.ParseRow(object)
+	if err != nil {
 		return nil, errChanged
 	}
-	return r, nil
+	return rowOf(values)
 }

@@ -5,10 +5,12 @@ import (
 	"compress/zlib"
 	"encoding/base64"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
+
+	"github.com/moeval/moeval/internal/datasets/rows"
 )
 
 // maxInflated bounds one problem's hidden tests, in bytes.
@@ -20,56 +22,71 @@ type Test struct {
 	functional    bool
 }
 
-// unquote returns the content of a JSON string, and any other JSON as it is.
-func unquote(value json.RawMessage) []byte {
-	var text string
-	if json.Unmarshal(value, &text) != nil {
-		return value
-	}
-	return bytes.TrimSpace([]byte(text))
+// packedTests returns the text of a cell that holds no list.
+func packedTests(cell rows.Cell) (string, bool) {
+	text, isText := cell.Value.(string)
+	text = strings.TrimSpace(text)
+	return text, isText && !strings.HasPrefix(text, "[")
 }
 
 // decodeTests reads a JSON list of tests, which may be pickled, compressed and in base64.
-func decodeTests(column string, value json.RawMessage) ([]Test, error) {
-	text := unquote(value)
-	if !bytes.HasPrefix(text, []byte("[")) {
-		var err error
-		if text, err = unpack(text); err != nil {
-			return nil, fmt.Errorf("%q is neither a JSON list nor base64 of a compressed, pickled one (%w); fetch the file again", column, err)
+func decodeTests(cell rows.Cell) ([]Test, error) {
+	const neither = "%q is neither a JSON list nor base64 of a compressed, pickled one (%w); fetch the file again"
+	if packed, isPacked := packedTests(cell); isPacked {
+		text, err := unpack(packed)
+		if err != nil {
+			return nil, fmt.Errorf(neither, cell.Column, err)
 		}
+		cell.Value = string(text)
 	}
-	var list []struct {
-		Input  *string `json:"input"`
-		Output *string `json:"output"`
-		Type   string  `json:"testtype"`
-	}
-	if err := json.Unmarshal(text, &list); err != nil {
-		return nil, fmt.Errorf("%q: %w", column, explain(err))
-	}
-	if list == nil {
-		return nil, fmt.Errorf("%q is null, not a list of tests", column)
+	list, isList := cell.List()
+	if text, _ := cell.Value.(string); !isList && strings.HasPrefix(strings.TrimSpace(text), "[") {
+		return nil, fmt.Errorf("%q is not valid JSON, or is nested too deeply: %s; fetch the file again", cell.Column, rows.Show(text))
+	} else if !isList {
+		return nil, fmt.Errorf(neither, cell.Column, errors.New("it is "+rows.Show(cell.Value)))
 	}
 	tests := make([]Test, len(list))
-	for i, test := range list {
-		if test.Input == nil || test.Output == nil {
-			return nil, fmt.Errorf(`%q: test %d needs "input" and "output"`, column, i+1)
+	for i, value := range list {
+		test, _ := rows.Object(value)
+		text := func(name string) (string, bool) {
+			own, _ := test.Get(name)
+			text, isText := own.Value.(string)
+			return text, isText && own.Err == nil
 		}
-		tests[i] = Test{*test.Input, *test.Output, test.Type == "functional"}
+		input, hasInput := text("input")
+		output, hasOutput := text("output")
+		if !hasInput || !hasOutput {
+			return nil, fmt.Errorf(`%q: test %d needs "input" and "output" as texts, but is %s`, cell.Column, i+1, rows.Show(value))
+		}
+		kind, _ := text("testtype")
+		tests[i] = Test{input, output, strings.EqualFold(kind, "functional")}
 	}
 	return tests, nil
 }
 
-func unpack(encoded []byte) ([]byte, error) {
-	reader, err := zlib.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(encoded)))
+// unpack measures the pickle before it keeps any, so that too large a one costs no memory.
+func unpack(encoded string) ([]byte, error) {
+	compressed, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil {
 		return nil, err
 	}
-	pickle, err := io.ReadAll(io.LimitReader(reader, maxInflated+1))
-	switch {
-	case err != nil:
+	reader, err := zlib.NewReader(bytes.NewReader(compressed))
+	if err != nil {
 		return nil, err
-	case int64(len(pickle)) > maxInflated:
+	}
+	size, err := io.Copy(io.Discard, io.LimitReader(reader, maxInflated+1))
+	if size > maxInflated {
 		return nil, fmt.Errorf("it inflates to more than %d MiB", maxInflated>>20)
+	}
+	if err == nil {
+		err = reader.(zlib.Resetter).Reset(bytes.NewReader(compressed), nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	pickle := make([]byte, size)
+	if _, err := io.ReadFull(reader, pickle); err != nil {
+		return nil, err
 	}
 	return pickledString(pickle)
 }
@@ -93,7 +110,7 @@ var operandBytes = map[byte]int{
 // pickledString reads a pickle of one string, and refuses any other. Nothing in it is run.
 func pickledString(pickle []byte) ([]byte, error) {
 	var text []byte
-	for strings := 0; len(pickle) > 0; {
+	for count := 0; len(pickle) > 0; {
 		opcode := pickle[0]
 		size, known := operandBytes[opcode]
 		if !known {
@@ -109,9 +126,9 @@ func pickledString(pickle []byte) ([]byte, error) {
 		case opShortString, opString, opLongString:
 			length := min(binary.LittleEndian.Uint64(operand[:]), uint64(len(pickle)))
 			text, pickle = pickle[:length], pickle[length:]
-			strings++
+			count++
 		case opStop:
-			if strings != 1 || len(pickle) > 0 {
+			if count != 1 || len(pickle) > 0 {
 				return nil, errors.New("the pickle is not of one string")
 			}
 			return text, nil

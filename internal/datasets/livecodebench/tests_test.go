@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/moeval/moeval/internal/datasets/rows"
 )
 
 // The encoded values were made by Python's pickle, zlib and base64.
@@ -22,10 +24,19 @@ func TestEveryEncodingGivesTheSameTest(t *testing.T) {
 		"protocol 5": `"eJxrYJ1qzgABPcbR1UqZeQWlJUpWSsYxeUo6SvmlJRCuJZhbklpcUlJZkAoUKC5JycxTqo2dogcATmsTpg=="`,
 		"long":       `"eJztyLEJwlAUQNEIWSAbhFeLTSoziaB2SZHmG8hLISI4hBu4qKIrWJ7T3fuoD69mUx1vMZV5zeijO5XYxmXNX+6/meOSeZ3Hz1hymErczy0AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA8HfP3Rt6qEMl"`,
 	} {
-		if tests, err := decodeTests("hidden", []byte(value)); err != nil || !slices.Equal(tests, []Test{{Input: "3\n", Output: "9\n"}}) {
+		if tests, err := decodeTests(cellOf(t, value)); err != nil || !slices.Equal(tests, []Test{{Input: "3\n", Output: "9\n"}}) {
 			t.Errorf("%s: %v, %v", name, tests, err)
 		}
 	}
+}
+
+func cellOf(t *testing.T, value string) rows.Cell {
+	row, err := rows.ParseRow([]byte(`{"hidden": ` + value + "}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	cell, _ := row.Get("hidden")
+	return cell
 }
 
 func pack(pickle string) string {
@@ -43,7 +54,7 @@ func TestOtherValuesAreErrorsNotZeroTests(t *testing.T) {
 		`""`: "neither", `null`: "neither", `"tests"`: "neither", `7`: "neither", `"{}"`: "neither",
 		`"[{"`:                                "not valid JSON",
 		`[{"input":"3"}]`:                     `needs "input" and "output"`,
-		`[{"input":3,"output":9}]`:            `"input" cannot be a JSON number`,
+		`[{"input":3,"output":9}]`:            `as texts, but is {"input":3,"output":9}`,
 		pack("\x80\x04\x8c\x04null."):         "null",
 		pack("\x80\x02cbuiltins\nlist\n."):    "opcode 0x63",
 		pack("\x80\x04\x8c\x02[]\x8c\x02[]."): "not of one string",
@@ -53,7 +64,7 @@ func TestOtherValuesAreErrorsNotZeroTests(t *testing.T) {
 		pack("\x80\x04\x8d\xff\xff\xff\xff\xff\xff\xff\xff[]."): "cut off",
 		pack(strings.Repeat("\x94", 2<<20)):                     "more than 1 MiB",
 	} {
-		if _, err := decodeTests("hidden", []byte(value)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := decodeTests(cellOf(t, value)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40s: got %v, want %s", value, err, want)
 		}
 	}

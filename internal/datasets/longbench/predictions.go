@@ -21,32 +21,18 @@ var predictionLayout = rows.Layout{
 	Needs: `the columns "pred" and "answers", or for v2 "response", "answer" and "judge"`,
 }
 
-// IsPredictionFile reports whether a file can be read and begins like one of the benchmark's output files.
-// Standard input is never one, since looking would use it up.
-func IsPredictionFile(path string) bool {
-	if path == "-" {
-		return false
-	}
-	file, err := rows.Open(path)
-	if err == nil {
-		_, err = file.Rows(predictionLayout)
-	}
-	return err == nil
-}
+// IsPredictionFile reports whether a file begins like one of the benchmark's output files.
+func IsPredictionFile(file *rows.File) bool { return file.Holds(predictionLayout) }
 
 // ReadPredictions reads an output file of v1 or v2. A row's task is the one that it names, else taskName, else
 // the file's name. If taskName is not "", rows of other tasks are left out. limit, unless 0, keeps the first
 // rows of each task.
-func ReadPredictions(path, taskName string, limit int) ([]Prediction, error) {
-	fallback, hasFallback := namedByFile(path)
+func ReadPredictions(file *rows.File, taskName string, limit int) ([]Prediction, error) {
+	fallback, hasFallback := namedByFile(file.Name)
 	if taskName != "" {
 		if fallback, hasFallback = named(taskName); !hasFallback {
 			return nil, unknownTask(taskName)
 		}
-	}
-	file, err := rows.Open(path)
-	if err != nil {
-		return nil, err
 	}
 	raw, err := file.Rows(predictionLayout)
 	if err != nil {

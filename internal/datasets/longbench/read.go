@@ -6,6 +6,7 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -85,6 +86,13 @@ func (r *reader) readPath(ctx context.Context, name string) error {
 			return fmt.Errorf("%s: %w; check the path, or download it again", name, err)
 		}
 		defer func() { _ = archive.Close() }()
+		var unpacked uint64
+		for _, entry := range archive.File { // which archive/zip holds to its declared size
+			unpacked += min(entry.UncompressedSize64, math.MaxUint32)
+		}
+		if err := rows.CheckSize(unpacked); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
 		return r.readFolder(ctx, name, archive, func(file string) error { return r.readInside(archive, file, name+"/"+file) })
 	}
 	file, err := rows.Open(name)

@@ -116,7 +116,8 @@ func TestFaultsInRows(t *testing.T) {
 		{"qasper.jsonl", line("a", ""), "qasper lcc", "no rows of the task lcc"},
 		{"qasper.jsonl", line("a", ""), "e", "no rows of e"},
 		{"qasper.jsonl", line("a", "") + `{"context": "c"}`, "", "line 2: needs the columns"},
-		{"qasper.jsonl", `{"context": "c", "answers": "['yes']"}`, "", `"answers" must be a list`},
+		{"qasper.jsonl", `{"context": "c", "answers": "yes; no"}`, "", `"answers" must be a list`},
+		{"qasper.jsonl", `{"context": null, "answers": ["yes"]}`, "", `"context" is null`},
 		{"qasper_e.jsonl", `{"context": "c", "answers": ["yes"]}`, "", `reported by "length"`},
 		{"trec.jsonl", line("a", `, "all_classes": null`), "", `"all_classes" must be a list`},
 		{"passage_retrieval_en.jsonl", line("a", ""), "", `like "Paragraph 3"`},
@@ -172,5 +173,30 @@ func TestRowsThatCannotFillTheirTemplate(t *testing.T) {
 		if _, err := row.fill(opening + "{context}{input}"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestAnArchiveIsRefusedByItsDeclaredSize(t *testing.T) {
+	var archive bytes.Buffer
+	writer := zip.NewWriter(&archive)
+	for _, name := range []string{"qasper.jsonl", "lcc.jsonl"} {
+		if _, err := writer.CreateRaw(&zip.FileHeader{Name: name, Method: zip.Deflate, UncompressedSize64: 1<<30 + 1}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := writer.Close(); err != nil {
+		t.Fatal(err)
+	}
+	folder := folderWith(t, map[string]string{"data.zip": archive.String()})
+	if _, _, err := Read(t.Context(), nil, []string{folder}, nil, 0); err == nil || !strings.Contains(err.Error(), "more than 2048 MiB") {
+		t.Error(err)
+	}
+}
+
+func TestATableFromPandas(t *testing.T) {
+	folder := folderWith(t, map[string]string{"qasper.csv": ",_id,context,answers,length\n0,7.0,text,['yes' 'no'],4000.0\n"})
+	all, _, err := Read(t.Context(), nil, []string{folder}, nil, 0)
+	if err != nil || listing(all) != "qasper:7" || all[0].Length != "4000" || !slices.Equal(all[0].Answers, []string{"yes", "no"}) {
+		t.Errorf("got %+v, error %v", all, err)
 	}
 }

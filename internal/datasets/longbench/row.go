@@ -74,6 +74,13 @@ func (f *fields) text(names ...string) string {
 	return text
 }
 
+func (f *fields) label(name string) string {
+	cell, _ := f.Get(name)
+	text, err := cell.Label()
+	f.fail(err)
+	return text
+}
+
 func (f *fields) required(name string) string {
 	text := f.text(name)
 	if text == "" {
@@ -132,13 +139,15 @@ func (f *fields) task(fromFile Task) (Task, bool) {
 func (f *fields) unnamed() error {
 	if name := f.text("dataset", "task"); name != "" {
 		return unknownTask(name)
+	} else if f.err != nil {
+		return f.err
 	}
 	return errors.New("nothing names its task; give one --task, or name the file after it, as in hotpotqa.jsonl")
 }
 
 // gold reads what grading needs, which prediction files have too.
 func (f *fields) gold(task Task) Row {
-	row := Row{ID: f.text("_id"), Task: task}
+	row := Row{ID: f.label("_id"), Task: task}
 	if task.Edition == V2 {
 		f.required("answer")
 		row.Answers = []string{f.oneOf("answer", []string{"A", "B", "C", "D"})}
@@ -146,7 +155,7 @@ func (f *fields) gold(task Task) Row {
 		row.Length, row.Domain, row.SubDomain = row.Band, f.text("domain"), f.text("sub_domain")
 		return row
 	}
-	row.Answers, row.Length = f.list("answers"), f.text("length")
+	row.Answers, row.Length = f.list("answers"), f.label("length")
 	if task.Metric == Classification {
 		row.Classes = f.list("all_classes")
 	}
@@ -162,6 +171,9 @@ func (f *fields) gold(task Task) Row {
 func (f *fields) problem(task Task) Row {
 	row := f.gold(task)
 	row.context, row.input, row.hasInput = f.text("context"), f.text("input", "question"), f.has("input", "question")
+	if cell, _ := f.Get("context"); cell.Value == nil {
+		f.fail(errors.New(`"context" is null; fill it in or remove the row`))
+	}
 	switch task.Edition {
 	case V2:
 		row.input = f.required("question")
