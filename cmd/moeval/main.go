@@ -92,6 +92,8 @@ text, layer by layer, and says how far they differ and where. Neither has to fit
 		Version:       currentVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
+
+		PersistentPreRunE: refuseSharedPipes,
 	}
 	root.SetVersionTemplate("moeval {{.Version}}\n")
 	root.AddCommand(newDemo(arguments), newKLD(arguments), newAIME(arguments), newLiveCodeBench(arguments), newSuite(arguments),
