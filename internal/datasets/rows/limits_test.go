@@ -69,6 +69,7 @@ func TestEachLimitIsExact(t *testing.T) {
 		{readAll, inParquet, 5, "more than 5 rows"},
 		{readAll, repeating(`{"a":[`, "0,", "0]}"), 198, "more than 200 values"},
 		{readAll, repeating("a,b\n1", ",", ""), 199, "more than 200 values"},
+		{readAll, repeating("a,", "b", "\n1,2"), 64<<10 - 3, "at most 64 KiB"},
 		{readAll, repeating(`{"a":"`, "x", `"}`), 1000, "line 1: the row holds more"},
 		{readAll, repeating("a\n", "x", ""), 1000, "line 2: the row holds more"},
 		{streamAll, repeating(`{"a":"`, "x", `"}`), 1992, "row 1: the row holds more"},

@@ -23,6 +23,9 @@ func tableRows(text string, layout Layout) ([]Row, error) {
 		return readRows(s, header)
 	}
 	first, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	if len(first) >= maxHeaderBytes {
+		return nil, fmt.Errorf("needs JSON rows or a header line of at most %d KiB, but starts with a longer line: %s", maxHeaderBytes>>10, Show(first))
+	}
 	return nil, fmt.Errorf("needs JSON rows or a header line with %s, but starts with %s", layout.Needs, Show(first))
 }
 
