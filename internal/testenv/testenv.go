@@ -1,4 +1,4 @@
-// Package testenv finds what tests need outside the repository, and skips them when it is missing.
+// Package testenv finds what tests need outside the repository, skips them when it is missing, and bounds their cost.
 package testenv
 
 import (

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+
+	"github.com/moeval/moeval/internal/testenv"
 )
 
 // checkOutcome holds whatever was opened to the package's promises.
@@ -46,6 +48,7 @@ func FuzzGGUF(f *testing.F) {
 	f.Add(shards[shard2])
 	f.Add(rawGGUF(64, [][]any{{"general.alignment", uint32(typeUint32), uint32(8)}}, rawTensor{"a", []uint64{128}, 42, 0}))
 	f.Fuzz(func(t *testing.T, data []byte) {
+		testenv.Bound(t)
 		checkOutcome(t, files{"a.gguf": data}, "a.gguf")
 		checkOutcome(t, files{shard1: shards[shard1], shard2: data, shard3: shards[shard3]}, shard1)
 	})
@@ -55,6 +58,7 @@ func FuzzSafetensors(f *testing.F) {
 	f.Add(`{"a":{"dtype":"BF16","shape":[2,2],"data_offsets":[0,8]},"b":{"dtype":"U8","shape":[],"data_offsets":[8,9]}}`, uint8(9))
 	f.Add(`{"__metadata__":{"format":"pt"},"\u00e9":{"dtype":"F4","shape":[0],"data_offsets":[0,0]}}  `, uint8(0))
 	f.Fuzz(func(t *testing.T, header string, dataBytes uint8) {
+		testenv.Bound(t)
 		checkOutcome(t, files{singleName: rawSafetensors(header, int(dataBytes))}, "")
 		checkOutcome(t, files{singleName: []byte(header)}, "")
 	})
@@ -65,6 +69,7 @@ func FuzzIndex(f *testing.F) {
 	f.Add(folder[indexName])
 	f.Add([]byte(`{"metadata":{"a":[NaN,"\n"]},"weight_map":{"t0":"./x/../y"}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
+		testenv.Bound(t)
 		folder[indexName] = data
 		checkOutcome(t, folder, "")
 
