@@ -53,7 +53,10 @@ func New(t *tokenizer.Tokenizer) (*Template, error) {
 // guard runs a call into the Jinja library, which panics on some templates.
 func guard(call func() error) (err error) {
 	defer func() {
-		if cause := recover(); cause != nil {
+		cause := recover()
+		if refused, is := cause.(refusal); is {
+			err = fmt.Errorf("chat template: %w", refused.error)
+		} else if cause != nil {
 			err = fmt.Errorf("chat template: cannot be run: %v", cause)
 		}
 	}()
@@ -68,7 +71,8 @@ func (c *Template) Render(messages []Message, options Options) (text string, err
 	if len(messages) == 0 {
 		return "", errors.New("the conversation has no messages")
 	}
-	variables := functions()
+	allowance := newBudget(messages)
+	variables := functions(allowance)
 	for name, text := range c.tokenizer.SpecialTexts() {
 		variables[name] = jinja.NewString(text)
 	}
@@ -82,6 +86,7 @@ func (c *Template) Render(messages []Message, options Options) (text string, err
 	}
 	err = guard(func() (err error) {
 		text, err = c.compiled.RenderValues(variables)
+		allowance.checkSize(float64(len(text)))
 		return err
 	})
 	return text, err

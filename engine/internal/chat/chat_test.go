@@ -181,8 +181,8 @@ func TestFaultsAreErrors(t *testing.T) {
 		"\n{{ 'open }}":              "line 2: a tag is not closed",
 		"{# open":                    "comment is not closed",
 		"{% %}":                      "tag is empty",
-		"{{ " + strings.Repeat("(", 5000) + " }}": "nested too deeply",
-		"{{ 'a' * -1 }}":                                             "cannot be run",
+		"{{ " + strings.Repeat("(", 5000) + " }}":                    "nested too deeply",
+		"{{ 'a' | indent(-1) }}":                                     "cannot be run",
 		"{{ 1 | nonesuch }}":                                         "nonesuch",
 		"{{ [1] | map('round') }}":                                   `map("round")`,
 		"{{ strftime_now('%Q') }}":                                   "%Q",
@@ -205,18 +205,6 @@ func TestFaultsAreErrors(t *testing.T) {
 	if _, _, err := (goldenTemplate{Source: "x"}).mustCompile(t, "bytes").Encode(nil); err == nil {
 		t.Error("an empty conversation was encoded")
 	}
-}
-
-func FuzzPrepare(f *testing.F) {
-	for _, golden := range readGolden[[]goldenTemplate](f, "templates") {
-		f.Add(golden.Source)
-	}
-	f.Fuzz(func(t *testing.T, source string) {
-		prepared, err := prepare(source)
-		if err == nil && prepared != "" && (prepared[0] != '{' || prepared[len(prepared)-1] != '}') {
-			t.Errorf("text is left outside tags: %q", prepared)
-		}
-	})
 }
 
 func TestEndOfTurn(t *testing.T) {

@@ -26,9 +26,9 @@ type (
 	function = func(arguments []jinja.Value, named keywords) (jinja.Value, error)
 )
 
-// functions returns the callable variables of one rendering.
-func functions() map[string]jinja.Value {
-	variables := map[string]jinja.Value{}
+// functions returns the functions, and the one constant, of one rendering.
+func functions(b *budget) map[string]jinja.Value {
+	variables := map[string]jinja.Value{ownPrefix + "comma": jinja.NewString(",")}
 	define := func(name string, body function) { variables[name] = jinja.NewCallable(name, body) }
 	define("strftime_now", strftimeNow)
 	define("range", boundedRange)
@@ -36,13 +36,16 @@ func functions() map[string]jinja.Value {
 		return jinja.Undefined(), fmt.Errorf("the conversation is refused: %s", asText(argument(arguments, 0)))
 	})
 	depth := 0
-	for name, step := range map[string]int{"enter": 1, "leave": -1} {
+	for name, change := range map[string]int{"enter": 1, "leave": -1} {
 		define(ownPrefix+name, func([]jinja.Value, keywords) (jinja.Value, error) {
-			if depth += step; depth > maxMacroDepth {
-				return jinja.Undefined(), errors.New("a macro calls itself without end")
+			if depth += change; depth > maxMacroDepth {
+				refuse("a macro calls itself more than %d deep, which is the limit", maxMacroDepth)
 			}
 			return jinja.Undefined(), nil
 		})
+	}
+	for name, body := range b.functions() {
+		define(ownPrefix+name, body)
 	}
 	for name, filter := range filters {
 		define(ownPrefix+name, filter)

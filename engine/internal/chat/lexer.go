@@ -10,8 +10,11 @@ import (
 	"unicode/utf8"
 )
 
-// maxNesting keeps the library's recursive parser within its stack.
-const maxNesting = 200
+// These keep the library's recursive parser and evaluator within the stack.
+const (
+	maxNesting = 200
+	maxWords   = 1000 // in a tag, besides the literals, commas and colons of a table
+)
 
 // part is a stretch of literal text or one tag, with white space already trimmed as Jinja trims it.
 type part struct {
@@ -40,10 +43,13 @@ type lexer struct {
 func lex(source string) ([]part, error) {
 	l := &lexer{source: strings.TrimSuffix(lineBreaks.Replace(source), "\n")}
 	line, counted := 1, 0
-	for {
+	for tags := 0; ; tags++ {
 		match := tagOpening.FindStringIndex(l.source[l.at:])
 		if match == nil {
 			return append(l.parts, part{text: l.source[l.at:]}), nil
+		}
+		if tags == maxTags {
+			return nil, fmt.Errorf("it has more than %d tags, which is the limit", maxTags)
 		}
 		start, end := l.at+match[0], l.at+match[1]
 		line, counted = line+strings.Count(l.source[counted:start], "\n"), start
@@ -123,7 +129,7 @@ func (l *lexer) words(kind byte) ([]string, error) {
 		closing, signs = "}}", signs[:2]
 	}
 	var words []string
-	for depth := 0; depth <= maxNesting; {
+	for depth, counted := 0, 0; depth <= maxNesting; {
 		l.skipSpace()
 		rest := l.source[l.at:]
 		for _, sign := range signs {
@@ -140,21 +146,33 @@ func (l *lexer) words(kind byte) ([]string, error) {
 		if word == "" {
 			return nil, fmt.Errorf("a tag is not closed, or cannot be read at %.12q", rest)
 		}
+		if strings.HasPrefix(word, ownPrefix) || strings.HasPrefix(word, libraryPrefix) {
+			return nil, fmt.Errorf("the name %.40s is reserved", word)
+		}
+		if counted++; counted > maxWords {
+			return nil, fmt.Errorf("a tag has more than %d words, which is the limit", maxWords)
+		}
 		l.at += len(word)
 		switch word[0] {
 		case '(', '[', '{':
 			depth++
 		case ')', ']', '}':
-			depth--
+			if depth--; depth < 0 {
+				return nil, fmt.Errorf("%s closes no bracket", word)
+			}
+		case ',', ':':
+			counted--
 		case '\'', '"':
 			word = quote(unescape(word[1 : len(word)-1]))
 			if last := len(words) - 1; last >= 0 && isLiteral(words[last]) { // neighbouring literals are one
 				word, words = strings.TrimSuffix(words[last], `"`)+word[1:], words[:last]
+			} else {
+				counted--
 			}
 		}
 		words = append(words, word)
 	}
-	return nil, errors.New("brackets are nested too deeply")
+	return nil, fmt.Errorf("brackets are nested too deeply: the limit is %d", maxNesting)
 }
 
 // isSpace is Python's str.isspace.

@@ -6,8 +6,10 @@ import (
 	"strings"
 )
 
-// maxSourceBytes is some fifty times the longest published template.
-const maxSourceBytes = 1 << 20
+const (
+	maxSourceBytes = 1 << 20 // some fifty times the longest published template
+	maxTags        = 5000    // the library's time to compile grows with their square
+)
 
 // prepare rewrites a template so that the Jinja library renders it as Python's Jinja would. Each rewrite answers a
 // difference that the library would pass over in silence:
@@ -17,17 +19,19 @@ const maxSourceBytes = 1 << 20
 //   - A variable set in a loop's body survives into the next pass.
 //   - Several string methods and filters ignore arguments or count bytes. They become filters of ours.
 //   - A macro that calls itself for ever would overflow the stack, from which Go cannot recover.
+//   - Nothing bounds a rendering's time or memory. Every operand and statement is made to draw on a budget.
 //
 // Tags stay on their lines, so that errors point into the original.
 func prepare(source string) (string, error) {
 	if len(source) > maxSourceBytes {
-		return "", fmt.Errorf("%d bytes is too long for a template", len(source))
+		return "", fmt.Errorf("%d bytes is too long for a template: the limit is %d", len(source), maxSourceBytes)
 	}
 	parts, err := lex(source)
 	if err != nil {
 		return "", err
 	}
 	var out strings.Builder
+	var open blocks
 	line := 1
 	for i, p := range parts {
 		if p.line > line {
@@ -36,35 +40,18 @@ func prepare(source string) (string, error) {
 		}
 		switch {
 		case p.kind == '{':
-			fmt.Fprintf(&out, "{{ ( %s ) | %stext }}", rewriteWords(p.words), ownPrefix)
+			out.WriteString(output(p.words))
 		case p.kind == '%':
-			before, after := surroundings(parts[i:])
-			fmt.Fprintf(&out, "%s{%% %s %%}%s", before, rewriteWords(p.words), after)
+			tags, err := open.statement(parts[i:])
+			if err != nil {
+				return "", fmt.Errorf("line %d: %w", p.line, err)
+			}
+			out.WriteString(tags)
 		case p.text != "":
-			out.WriteString("{{ " + quote(p.text) + " }}")
+			out.WriteString("{{ " + metered([]string{quote(p.text)}) + " }}")
 		}
 	}
 	return out.String(), nil
-}
-
-// surroundings returns the tags that go before and after the statement with which parts begins.
-func surroundings(parts []part) (before, after string) {
-	switch words := parts[0].words; words[0] {
-	case "macro":
-		return "", "{{ " + ownPrefix + "enter() }}"
-	case "endmacro":
-		return "{{ " + ownPrefix + "leave() }}", ""
-	case "for":
-		targets := words[:max(slices.Index(words, "in"), 0)]
-		for _, name := range assignedInLoop(parts[1:]) {
-			if !slices.Contains(targets, name) {
-				saved := fmt.Sprintf("%souter_%d_%s", ownPrefix, len(parts), name)
-				before += fmt.Sprintf("{%% set %s = %s %%}", saved, name)
-				after += fmt.Sprintf("{%% set %s = %s %%}", name, saved)
-			}
-		}
-	}
-	return before, after
 }
 
 // assignedInLoop lists the plain variables that a loop's body sets outside any inner loop.
@@ -94,8 +81,14 @@ func assignedInLoop(body []part) []string {
 // testsWithArgument may be written without brackets, as in "x is equalto 3", which the library cannot parse.
 var testsWithArgument = strings.Fields("eq equalto ne lt le gt ge lessthan greaterthan sameas in")
 
-func rewriteWords(original []string) string {
-	words := slices.Clone(original)
+// meteredMethods are those of growth.go.
+var meteredMethods = strings.Fields("append insert update replace format")
+
+func rewriteWords(original []string) []string {
+	words := make([][]string, len(original)) // what stands for each
+	for i := range original {
+		words[i] = original[i : i+1]
+	}
 	at := func(i int) string {
 		if i < 0 || i >= len(original) {
 			return " "
@@ -105,25 +98,18 @@ func rewriteWords(original []string) string {
 	for i, word := range original {
 		isTest := at(i-1) == "is" || (at(i-1) == "not" && at(i-2) == "is")
 		switch {
-		case at(i-1) == "." && at(i+1) == "(" && stringMethods[word] != nil:
-			words[i-1], words[i] = "|", ownPrefix+"method_"+word
+		case at(i-1) == "." && at(i+1) == "(" && (stringMethods[word] != nil || slices.Contains(meteredMethods, word)),
+			at(i-1) == "|" && word == "replace":
+			words[i-1], words[i] = []string{"|"}, []string{ownPrefix + "method_" + word}
 		case at(i-1) == "|" && filters[word] != nil:
-			words[i] = ownPrefix + word
+			words[i] = []string{ownPrefix + word}
 		case at(i-1) == "|" && (word == "selectattr" || word == "rejectattr") && at(i+3) == ")":
-			words[i+3] = `, "truthy" )`
+			words[i+3] = []string{",", `"truthy"`, ")"}
 		case isTest && word == "sequence": // in Jinja, strings and mappings are sequences too
-			words[i] = "iterable"
+			words[i] = []string{"iterable"}
 		case isTest && slices.Contains(testsWithArgument, word) && !strings.ContainsAny(at(i + 1)[:1], " ([{"):
-			words[i+1] = "( " + words[i+1] + " )"
+			words[i+1] = []string{"(", original[i+1], ")"}
 		}
 	}
-	// The library reads the target of "set namespace.name" as text, so a dot has no spaces around it.
-	var out strings.Builder
-	for i, word := range words {
-		if i > 0 && word != "." && words[i-1] != "." {
-			out.WriteByte(' ')
-		}
-		out.WriteString(word)
-	}
-	return out.String()
+	return slices.Concat(words...)
 }

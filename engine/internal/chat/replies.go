@@ -18,8 +18,8 @@ import (
 func (c *Template) replySpans(messages []Message, text string) ([]tokenizer.Span, error) {
 	var spans []tokenizer.Span
 	placeholder := "MoevalReply"
-	for strings.Contains(text, placeholder) {
-		placeholder += "X"
+	for padding := "X"; strings.Contains(text, placeholder); padding += padding {
+		placeholder += padding
 	}
 	done := 0
 	for i, message := range messages {

@@ -1,0 +1,171 @@
+package chat
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ardanlabs/jinja"
+)
+
+// The operations of this file can cost far more than their operands, so they pay before they run.
+
+// replacedMethods are the library's names for the methods that have a metered twin here.
+var replacedMethods = map[string]bool{"str.replace": true, "str.format": true, "list.append": true, "list.insert": true, "dict.update": true}
+
+// call sums up a filter's input and its other arguments.
+type call struct {
+	input         jinja.Value
+	size          float64 // of the input
+	extra, number float64 // the other arguments' sizes, and their values as counts
+}
+
+func (c call) items() float64 {
+	if c.input.IsList() {
+		return float64(c.input.AsList().Len())
+	}
+	return c.size
+}
+
+func perItem(c call) float64 { return c.items() * c.extra }
+func perCharacter(c call) float64 {
+	return c.size * c.extra / itemBytes // a set of characters is searched many bytes at a time
+}
+func listing(c call) float64 { return c.items() * itemBytes }
+
+// costs bounds the work of filters, by the names that rewriteWords leaves.
+var costs = map[string]func(call) float64{
+	"join": perItem, "select": perItem, "reject": perItem, "selectattr": perItem, "rejectattr": perItem,
+	ownPrefix + "trim": perCharacter, ownPrefix + "method_strip": perCharacter,
+	ownPrefix + "method_lstrip": perCharacter, ownPrefix + "method_rstrip": perCharacter,
+	ownPrefix + "first": listing, ownPrefix + "last": listing,
+	"sort":   func(c call) float64 { return 32 * c.size },
+	"tojson": func(c call) float64 { return c.size / itemBytes * (c.extra + maxValueDepth*c.number) },
+	"indent": func(c call) float64 { return float64(1+strings.Count(asText(c.input), "\n")) * c.number },
+}
+
+// costly runs a filter of costs. Its arguments are the input, the filter's name, the filter, and the filter's own.
+func (b *budget) costly(arguments []jinja.Value, named keywords) (jinja.Value, error) {
+	c := call{input: arguments[0], size: b.size(arguments[0])}
+	add := func(value jinja.Value) {
+		c.extra, c.number = c.extra+b.size(value), c.number+math.Abs(asNumber(value))
+	}
+	for _, value := range arguments[3:] {
+		add(value)
+	}
+	for _, value := range named {
+		add(value)
+	}
+	b.spend(costs[arguments[1].AsString()](c))
+	return arguments[2].AsCallable().Fn(slices.Concat(arguments[:1], arguments[3:]), named)
+}
+
+// times is Python's *.
+func (b *budget) times(arguments []jinja.Value, _ keywords) (jinja.Value, error) {
+	left, right := argument(arguments, 0), argument(arguments, 1)
+	if right.IsString() || right.IsList() {
+		left, right = right, left
+	}
+	switch repeated := left.IsString() || left.IsList(); {
+	case repeated && (right.IsInt() || right.IsBool()):
+		count, size := max(asNumber(right), 0), b.size(left)
+		if b.checkSize(count * size); size == 0 {
+			return left, nil
+		} else if left.IsString() {
+			return jinja.NewString(strings.Repeat(left.AsString(), int(count))), nil
+		}
+		return jinja.NewList(slices.Repeat(left.AsList().Items, int(count))), nil
+	case repeated:
+		return jinja.Undefined(), errors.New("a string or a list can be multiplied only by an integer")
+	case left.IsFloat() || right.IsFloat():
+		return jinja.NewFloat(asNumber(left) * asNumber(right)), nil
+	case left.IsInt() && right.IsInt():
+		return jinja.NewInt(left.AsInt() * right.AsInt()), nil
+	}
+	return jinja.NewInt(int64(asNumber(left) * asNumber(right))), nil
+}
+
+// replace is both the method and the filter.
+func (b *budget) replace(arguments []jinja.Value, named keywords) (jinja.Value, error) {
+	if len(arguments) < 3 {
+		return jinja.Undefined(), errors.New("replace needs the old text and the new")
+	}
+	text, old, replacement := asText(arguments[0]), asText(arguments[1]), asText(arguments[2])
+	count := strings.Count(text, old)
+	for _, limit := range []jinja.Value{argument(arguments, 3), named["count"]} {
+		if limit.IsInt() && limit.AsInt() >= 0 {
+			count = int(min(limit.AsInt(), int64(count)))
+		}
+	}
+	b.checkSize(float64(count) * float64(len(replacement)))
+	return jinja.NewString(strings.Replace(text, old, replacement, count)), nil
+}
+
+// format fills {}, {0} and {name}, and leaves other braces as they are.
+func (b *budget) format(arguments []jinja.Value, named keywords) (jinja.Value, error) {
+	var out strings.Builder
+	next := 0
+	for piece := range strings.SplitAfterSeq(asText(arguments[0]), "}") {
+		if open := strings.LastIndexByte(piece, '{'); open >= 0 && strings.HasSuffix(piece, "}") {
+			field := piece[open+1 : len(piece)-1]
+			if field == "" {
+				field, next = strconv.Itoa(next), next+1
+			}
+			value, found := named[field]
+			if index, err := strconv.Atoi(field); err == nil && index >= 0 && index < len(arguments)-1 {
+				value, found = arguments[1+index], true
+			}
+			if found {
+				piece = piece[:open] + asText(value)
+			}
+		}
+		out.WriteString(piece)
+		b.checkSize(float64(out.Len()))
+	}
+	return jinja.NewString(out.String()), nil
+}
+
+// changing measures a list or a mapping as soon as it has changed. One that holds itself would overflow the stack
+// when the library writes or compares it.
+func (b *budget) changing(change func(target jinja.Value, arguments []jinja.Value) bool) function {
+	return func(arguments []jinja.Value, _ keywords) (jinja.Value, error) {
+		if !change(arguments[0], arguments[1:]) {
+			return jinja.Undefined(), errors.New("append takes a list and an item, insert also a position, and update two mappings")
+		}
+		b.spend(b.size(arguments[0]))
+		return jinja.None(), nil
+	}
+}
+
+func appendItem(target jinja.Value, arguments []jinja.Value) bool {
+	if !target.IsList() || len(arguments) != 1 {
+		return false
+	}
+	target.AsList().Append(arguments[0])
+	return true
+}
+
+func insertItem(target jinja.Value, arguments []jinja.Value) bool {
+	if !target.IsList() || len(arguments) != 2 || !arguments[0].IsInt() {
+		return false
+	}
+	list, at := target.AsList(), arguments[0].AsInt()
+	if at < 0 {
+		at += int64(list.Len())
+	}
+	list.Items = slices.Insert(list.Items, int(min(max(at, 0), int64(list.Len()))), arguments[1])
+	return true
+}
+
+func updateItems(target jinja.Value, arguments []jinja.Value) bool {
+	if !target.IsDict() || len(arguments) != 1 || !arguments[0].IsDict() {
+		return false
+	}
+	other := arguments[0].AsDict()
+	for _, key := range other.Keys {
+		target.AsDict().Set(key, other.Data[key])
+	}
+	return true
+}

@@ -1,0 +1,154 @@
+package chat
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const (
+	step  = "{{ '' | " + ownPrefix + "step }}"
+	enter = "{{ " + ownPrefix + "enter() }}" + step
+	leave = "{{ " + ownPrefix + "leave() }}"
+)
+
+// blocks rewrites statements, and knows which of them are open.
+type blocks struct{ open [][]string }
+
+func expression(words []string) string { return metered(rewriteWords(words)) }
+
+func output(words []string) string {
+	return "{{ ( " + expression(words) + " ) | " + ownPrefix + "text }}"
+}
+
+func tag(words ...string) string { return "{% " + strings.Join(words, " ") + " %}" }
+
+// statement returns the tags that stand for the statement with which parts begins.
+func (b *blocks) statement(parts []part) (string, error) {
+	words := parts[0].words
+	opened, err := b.track(words)
+	if err != nil {
+		return "", err
+	}
+	switch words[0] {
+	case "if", "elif":
+		if len(words) == 1 {
+			return "", errors.New("a condition is missing")
+		}
+		return tag(words[0], expression(words[1:])), nil
+	case "for":
+		return loop(parts)
+	case "set":
+		return assignment(words)
+	case "macro":
+		return macro(words)
+	case "call":
+		return callBlock(words)
+	case "endmacro", "endcall":
+		return leave + tag(words[0]), nil
+	case "filter": // the library's own would drop the filter's arguments
+		return step + tag("set", ownPrefix+"block"), nil
+	case "endfilter":
+		if opened == nil || opened[0] != "filter" {
+			break
+		}
+		return tag("endset") + output(slices.Concat([]string{ownPrefix + "block", "|"}, opened[1:])), nil
+	case "else", "endif", "endfor", "endset", "break", "continue", "generation", "endgeneration":
+		return tag(words[0]), nil
+	}
+	return "", fmt.Errorf("unknown statement %q", words[0])
+}
+
+// track returns the statement that the given one closes, if any.
+func (b *blocks) track(words []string) (opened []string, err error) {
+	switch last := len(b.open) - 1; {
+	case last >= 0 && words[0] == "end"+b.open[last][0]:
+		opened, b.open = b.open[last], b.open[:last]
+	case slices.Contains([]string{"if", "for", "macro", "call", "filter", "generation"}, words[0]),
+		words[0] == "set" && !slices.Contains(words, "="):
+		if b.open = append(b.open, words); len(b.open) > maxNesting {
+			return nil, fmt.Errorf("blocks are nested too deeply: the limit is %d", maxNesting)
+		}
+	}
+	return opened, nil
+}
+
+// onlyNames keeps literals out of the parts of a tag that the library cuts up as plain text.
+func onlyNames(words []string, punctuation ...string) bool {
+	return len(words) > 0 && !slices.ContainsFunc(words, func(word string) bool {
+		return !isName(word) && !slices.Contains(punctuation, word)
+	})
+}
+
+func loop(parts []part) (string, error) {
+	words := parts[0].words
+	in := slices.Index(words, "in")
+	if in < 0 || !onlyNames(words[1:in], ",", "(", ")") {
+		return "", errors.New("a loop needs its variables, and then 'in'")
+	}
+	var before, after strings.Builder
+	for _, name := range assignedInLoop(parts[1:]) {
+		if isName(name) && !slices.Contains(words[:in], name) {
+			saved := fmt.Sprintf("%souter_%d_%s", ownPrefix, len(parts), name)
+			before.WriteString(tag("set", saved, "=", name, "|", ownPrefix+"step"))
+			after.WriteString(tag("set", name, "=", saved, "|", ownPrefix+"step"))
+		}
+	}
+	return before.String() + tag(strings.Join(words[:in+1], " "), expression(words[in+1:])) + step + after.String(), nil
+}
+
+func assignment(words []string) (string, error) {
+	target, value := words[1:], ""
+	equals := slices.Index(words, "=")
+	if equals >= 0 {
+		target, value = words[1:equals], "= "+expression(words[equals+1:])
+	}
+	if !onlyNames(target, ".", ",", "(", ")", "|") {
+		return "", errors.New("set needs the name of a variable")
+	}
+	// The library reads "namespace.name" as text, so a dot has no spaces around it.
+	text := step + tag("set", strings.ReplaceAll(strings.Join(target, " "), " . ", "."), value)
+	if equals >= 0 && slices.Contains(target, ".") { // the namespace may now hold itself
+		text += tag("if", metered(target[:1])) + tag("endif")
+	}
+	return text, nil
+}
+
+// macro takes only constants and variables as defaults, since they are worked out before the macro counts as entered.
+func macro(words []string) (string, error) {
+	if len(words) < 4 || !isName(words[1]) || words[2] != "(" || words[len(words)-1] != ")" {
+		return "", errors.New("a macro needs a name and a list of parameters")
+	}
+	words = slices.Clone(words)
+	for i := 3; i < len(words)-1; i++ {
+		switch word := words[i]; {
+		case isLiteral(word) && words[i-1] == "=": // the library would take a comma in it for the parameter's end
+			words[i] = strings.ReplaceAll(word, ",", `" ~ `+ownPrefix+`comma ~ "`)
+		case (word == "[" || word == "{") && words[i+1] == closers[word]:
+			i++
+		case isName(word) && !isName(words[i-1]), isNumber(word), word == ",", word == "=", word == "-", word == ".":
+		default:
+			return "", errors.New("a macro's defaults must be constants or variables")
+		}
+	}
+	return step + tag(words...) + enter, nil
+}
+
+// callBlock leaves the call itself bare, as the library hands the block only to a plain call.
+func callBlock(words []string) (string, error) {
+	name := 1
+	if len(words) > 1 && words[1] == "(" {
+		name = max(slices.Index(words, ")")+1, 1)
+	}
+	if name >= len(words) || !isName(words[name]) || !onlyNames(words[:name], ",", "(", ")") {
+		return "", errors.New("call needs the name of a macro")
+	}
+	arguments := ""
+	if rest := words[name+1:]; len(rest) > 1 && rest[0] == "(" && rest[len(rest)-1] == ")" {
+		arguments = expression(rest[1 : len(rest)-1])
+	} else if len(rest) > 0 {
+		return "", errors.New("call takes a macro and its arguments, and nothing more")
+	}
+	return tag(strings.Join(words[:name+1], " "), "(", arguments, ")") + enter, nil
+}
