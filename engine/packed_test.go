@@ -181,14 +181,25 @@ func (p packer) awq() []float32 {
 
 // eachPacked runs a test on oracles in each packed format, and on their twins with the same weights in F32.
 func eachPacked(t *testing.T, test func(t *testing.T, format string, packed, twin *testmodel.Model)) {
+	for _, c := range packings() {
+		t.Run(c.format+" "+c.architecture, func(t *testing.T) {
+			packed, twin := c.models(t)
+			test(t, c.format, packed, twin)
+		})
+	}
+}
+
+type packing struct {
+	format, architecture, modules, settings string
+	pack                                    func(packer) []float32
+}
+
+func packings() []packing {
 	const fp8, modelOpt = `"quant_method": "fp8", "weight_block_size": [24, 48]`, `"quant_method": "modelopt", "quant_algo": "NVFP4"`
 	compressed := func(format, weights string) string {
 		return fmt.Sprintf(`"quant_method": "compressed-tensors", "format": %q, "config_groups": {"group_0": {"weights": {"num_bits": 4, %s}}}`, format, weights)
 	}
-	for _, c := range []struct {
-		format, architecture, modules, settings string
-		pack                                    func(packer) []float32
-	}{
+	return []packing{
 		{"FP8", "qwen3_5_moe_text", `_proj\.|_qkv|_z`, fp8, packer.fp8},
 		{"FP8", "deepseek_v3", `_proj`, fp8, packer.fp8},
 		{"FP8", "qwen4_exp_text", `shard_`, fp8, packer.fp8Table},
@@ -201,27 +212,27 @@ func eachPacked(t *testing.T, test func(t *testing.T, format string, packed, twi
 		{"GPTQ4", "qwen2", `_proj`, `"quant_method": "gptq", "bits": 4, "group_size": 32, "desc_act": true`, packer.gptq},
 		{"GPTQ4", "qwen3_5_text", `_proj\.|_qkv`, `"quant_method": "gptq", "bits": 4, "group_size": 32, "desc_act": true`, packer.gptq},
 		{"AWQ4", "glm4_moe", `_proj`, `"quant_method": "awq", "bits": 4, "group_size": 32, "version": "gemm"`, packer.awq},
-	} {
-		t.Run(c.format+" "+c.architecture, func(t *testing.T) {
-			packed, twin, random := testmodel.Folder(t, c.architecture), testmodel.Folder(t, c.architecture), rand.New(rand.NewPCG(1, 2))
-			modules := regexp.MustCompile(c.modules)
-			for _, tensor := range twin.Tensors {
-				if shape := tensor.Shape; len(shape) > 1 && modules.MatchString(tensor.Name) {
-					packed.Delete(tensor.Name)
-					tensor.Type = "F32"
-					twin.SetValues(tensor.Name, c.pack(packer{packed, random, strings.TrimSuffix(tensor.Name, ".weight"), shape[len(shape)-2], shape[len(shape)-1]}))
-				}
-			}
-			// Routers are left no choice that rounding could tip.
-			for key, value := range map[string]int{"num_experts_per_tok": 8, "num_experts_per_token": 8, "n_group": 1} {
-				if twin.Config[key] != nil {
-					twin.Config[key], packed.Config[key] = value, value
-				}
-			}
-			packed.Config["quantization_config"] = json.RawMessage("{" + c.settings + "}")
-			test(t, c.format, packed, twin)
-		})
 	}
+}
+
+func (c packing) models(t testing.TB) (packed, twin *testmodel.Model) {
+	packed, twin, random := testmodel.Folder(t, c.architecture), testmodel.Folder(t, c.architecture), rand.New(rand.NewPCG(1, 2))
+	modules := regexp.MustCompile(c.modules)
+	for _, tensor := range twin.Tensors {
+		if shape := tensor.Shape; len(shape) > 1 && modules.MatchString(tensor.Name) {
+			packed.Delete(tensor.Name)
+			tensor.Type = "F32"
+			twin.SetValues(tensor.Name, c.pack(packer{packed, random, strings.TrimSuffix(tensor.Name, ".weight"), shape[len(shape)-2], shape[len(shape)-1]}))
+		}
+	}
+	// Routers are left no choice that rounding could tip.
+	for key, value := range map[string]int{"num_experts_per_tok": 8, "num_experts_per_token": 8, "n_group": 1} {
+		if twin.Config[key] != nil {
+			twin.Config[key], packed.Config[key] = value, value
+		}
+	}
+	packed.Config["quantization_config"] = json.RawMessage("{" + c.settings + "}")
+	return packed, twin
 }
 
 func TestPackedModelsEqualTheirDecodedTwins(t *testing.T) {

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+
+	"github.com/moeval/moeval/internal/bounded"
 )
 
 // readConfig reads config.json, and unwraps a multimodal model's text_config.
 func (c *Checkpoint) readConfig(folder fs.FS) error {
-	text, err := fs.ReadFile(folder, "config.json")
+	text, err := bounded.ReadFrom(folder, "config.json", bounded.Document)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s has no config.json: copy it from the model that these weights came from", c.label)
 	} else if err != nil {

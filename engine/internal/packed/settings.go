@@ -92,7 +92,7 @@ func (s *settings) readCompressedTensors(config section) {
 		if group.choice("format", format, formats...) == "dense" {
 			group.failf("", `has format "dense", whose weights are rounded only when they are loaded; save the model compressed`)
 		}
-		s.schemes = append(s.schemes, readScheme(group.child("weights")))
+		s.add(config, readScheme(group.child("weights")))
 	}
 }
 
@@ -167,9 +167,7 @@ func (s *settings) readGPTQ(config section) {
 	s.schemes = []scheme{read(config, scheme{block: block{1, 128}})}
 	for _, override := range config.child("dynamic").children() {
 		refuseChanges(override)
-		if other := read(override, s.schemes[0]); !slices.Contains(s.schemes, other) {
-			s.schemes = append(s.schemes, other)
-		}
+		s.add(config, read(override, s.schemes[0]))
 	}
 }
 
@@ -185,4 +183,17 @@ func (s *settings) readAWQ(config section) {
 	}
 	bits := config.among("bits", config.among("w_bit", 4, 4), 4)
 	s.schemes = []scheme{{bits: bits, block: config.group("group_size", config.group("q_group_size", block{1, 128}))}}
+}
+
+// mostSchemes bounds the time to open a matrix, which is tried against each. Published models have a handful.
+const mostSchemes = 256
+
+func (s *settings) add(config section, own scheme) {
+	switch {
+	case slices.Contains(s.schemes, own):
+	case len(s.schemes) == mostSchemes:
+		config.failf("", "has more than %d different schemes, which is the limit", mostSchemes)
+	default:
+		s.schemes = append(s.schemes, own)
+	}
 }

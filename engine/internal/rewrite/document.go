@@ -3,6 +3,7 @@ package rewrite
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -27,13 +28,19 @@ type node struct {
 	first, keyEnd, start, end int
 }
 
+// maxNesting guards the stack, as the decoder sets no limit when it is asked for tokens.
+const maxNesting = 64
+
 func parse(text []byte) (*document, *node, error) {
 	body := bytes.TrimPrefix(text, []byte("\ufeff"))
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	position := func() int { return len(text) - len(body) + int(decoder.InputOffset()) }
 	next := func() int { return len(text) - len(bytes.TrimLeft(text[position():], " \t\r\n,:")) }
-	var read func(keyed bool) (*node, error)
-	read = func(keyed bool) (n *node, err error) {
+	var read func(keyed bool, depth int) (*node, error)
+	read = func(keyed bool, depth int) (n *node, err error) {
+		if depth > maxNesting {
+			return nil, fmt.Errorf("it is nested more than %d deep, which is the limit", maxNesting)
+		}
 		n = &node{first: next(), keyEnd: next()}
 		if keyed {
 			if n.value, err = decoder.Token(); err != nil {
@@ -46,7 +53,7 @@ func parse(text []byte) (*document, *node, error) {
 		n.value, err = decoder.Token()
 		if _, opens := n.value.(json.Delim); opens {
 			for decoder.More() {
-				child, err := read(n.isObject())
+				child, err := read(n.isObject(), depth+1)
 				if err != nil {
 					return nil, err
 				}
@@ -57,7 +64,7 @@ func parse(text []byte) (*document, *node, error) {
 		n.end = position()
 		return n, err
 	}
-	root, err := read(false)
+	root, err := read(false, 0)
 	return &document{text: text}, root, err
 }
 

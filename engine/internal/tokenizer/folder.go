@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"regexp"
 	"strings"
+
+	"github.com/moeval/moeval/internal/bounded"
 )
 
 // FromFolder loads tokenizer.json, which alone decides the ids, or else Kimi's tiktoken.model. The names of special
@@ -46,7 +48,7 @@ func loadVocabulary(folder fs.FS) (*Tokenizer, error) {
 }
 
 func readFile(folder fs.FS, name string) ([]byte, error) {
-	data, err := fs.ReadFile(folder, name)
+	data, err := bounded.ReadFrom(folder, name, bounded.Document)
 	if err != nil {
 		return nil, err
 	}

@@ -44,6 +44,9 @@ func fromJSON(data []byte) (*Tokenizer, error) {
 	if err := json.Unmarshal(data, &file); err != nil {
 		return nil, fmt.Errorf("%w; download it again", err)
 	}
+	if steps := file.Normalizer.count() + file.PreTokenizer.count() + file.PostProcessor.count(); steps > maxSteps {
+		return nil, fmt.Errorf("it has %d steps around its model, and the limit is %d", steps, maxSteps)
+	}
 	t := &Tokenizer{bos: none, eos: none}
 	var err error
 	if t.model, err = file.Model.build(); err != nil {

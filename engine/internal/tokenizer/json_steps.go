@@ -52,20 +52,24 @@ func (s *stepJSON) finder() (finder, error) {
 
 var normalForms = map[string]norm.Form{"NFC": norm.NFC, "NFD": norm.NFD, "NFKC": norm.NFKC, "NFKD": norm.NFKD}
 
+// normaliser makes one chain of nested sequences, so that their growth is measured against the original text.
 func (s *stepJSON) normaliser() (normaliser, error) {
+	var steps []normaliser
+	for _, step := range s.flatten() {
+		own, err := step.normalisingStep()
+		if err != nil {
+			return nil, err
+		}
+		steps = append(steps, own)
+	}
+	return chain(steps), nil
+}
+
+func (s *stepJSON) normalisingStep() (normaliser, error) {
 	if form, found := normalForms[s.Type]; found {
 		return normalForm(form), nil
 	}
 	switch s.Type {
-	case "Sequence":
-		steps := make([]normaliser, len(s.Normalizers))
-		for i := range steps {
-			var err error
-			if steps[i], err = s.Normalizers[i].normaliser(); err != nil {
-				return nil, err
-			}
-		}
-		return chain(steps), nil
 	case "Prepend":
 		return prepend(s.Prepend), nil
 	case "Replace":
@@ -79,7 +83,7 @@ func (s *stepJSON) normaliser() (normaliser, error) {
 	return nil, fmt.Errorf("the normalizer %q is not supported", s.Type)
 }
 
-// flatten lists the pre-tokenizers or post-processors of nested sequences.
+// flatten lists the steps of nested sequences.
 func (s *stepJSON) flatten() []*stepJSON {
 	if s == nil {
 		return nil
@@ -88,7 +92,7 @@ func (s *stepJSON) flatten() []*stepJSON {
 		return []*stepJSON{s}
 	}
 	var steps []*stepJSON
-	for _, member := range slices.Concat(s.PreTokenizers, s.Processors) {
+	for _, member := range slices.Concat(s.Normalizers, s.PreTokenizers, s.Processors) {
 		steps = append(steps, member.flatten()...)
 	}
 	return steps

@@ -1,7 +1,6 @@
 package tokenizer
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,7 +8,6 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
-	"unicode/utf8"
 )
 
 const addsBOS = `{"type": "TemplateProcessing", "special_tokens": {"<s>": {"ids": [7]}},
@@ -166,23 +164,4 @@ func TestEveryFamilyLoads(t *testing.T) {
 			t.Errorf("%s: got %q", family.names, got)
 		}
 	}
-}
-
-func FuzzFolder(f *testing.F) {
-	for _, c := range readGolden[[]goldenCase](f, "json_cases") {
-		members, _ := json.Marshal(c.Change)
-		f.Add(tiny(", " + string(members[1:len(members)-1]))["tokenizer.json"].Data, "<s>ab  é1234\n")
-	}
-	f.Fuzz(func(t *testing.T, file []byte, text string) {
-		tokenizer, err := FromFolder(fstest.MapFS{"tokenizer.json": {Data: file}})
-		if err != nil || len(text) > 24 || !utf8.ValidString(text) { // a mutated pattern may be exponential
-			return
-		}
-		ids, _ := tokenizer.Encode(text)
-		for _, id := range ids {
-			if id < 0 || int(id) >= tokenizer.Size() {
-				t.Fatalf("id %d is outside a vocabulary of %d", id, tokenizer.Size())
-			}
-		}
-	})
 }

@@ -15,9 +15,13 @@ type normaliser func(text string) (string, error)
 
 func chain(steps []normaliser) normaliser {
 	return func(text string) (string, error) {
+		before := len(text)
 		for _, step := range steps {
 			var err error
-			if text, err = step(text); err != nil {
+			if text, err = step(text); err == nil {
+				err = checkGrowth(before, len(text))
+			}
+			if err != nil {
 				return "", err
 			}
 		}
@@ -38,14 +42,17 @@ func replace(find finder, replacement string) normaliser {
 	return func(text string) (string, error) {
 		var out strings.Builder
 		out.Grow(len(text))
+		var tooLong error
 		done := 0
 		err := find(text, new([]rune), func(start, end int) {
-			out.WriteString(text[done:start])
-			out.WriteString(replacement)
-			done = end
+			if tooLong = cmp.Or(tooLong, checkGrowth(len(text), out.Len()+len(replacement))); tooLong == nil {
+				out.WriteString(text[done:start])
+				out.WriteString(replacement)
+				done = end
+			}
 		})
 		out.WriteString(text[done:])
-		return out.String(), err
+		return out.String(), cmp.Or(err, tooLong)
 	}
 }
 

@@ -7,6 +7,7 @@
 package tokenizer
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -113,18 +114,22 @@ func (t *Tokenizer) LeadingMarker(text string) string {
 
 // indexAddedTokens is the last step of loading: it needs the vocabulary and the normaliser.
 func (t *Tokenizer) indexAddedTokens() error {
+	total := 0
 	for _, token := range t.vocabulary.added {
-		if !token.normalised {
-			t.raw.add(token)
-			continue
+		set := &t.raw
+		if token.normalised {
+			set = &t.normalised
 		}
-		if t.normalise != nil {
+		if token.normalised && t.normalise != nil {
 			var err error
 			if token.text, err = t.normalise(token.text); err != nil {
 				return err
 			}
 		}
-		t.normalised.add(token)
+		if total += len(token.text); total > maxAddedBytes {
+			return fmt.Errorf("the added tokens have more than %d MiB of text, which is the limit", maxAddedBytes>>20)
+		}
+		set.add(token)
 	}
 	return nil
 }
