@@ -7,14 +7,17 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strconv"
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/moeval/moeval/internal/bounded"
 	"github.com/moeval/moeval/internal/results/layout"
 )
+
+// mostTableBytes limits the files that have a row for each token or response.
+const mostTableBytes = 16 << 30
 
 // Read reads the folder of one coder's finished run. It refuses files of a newer format version.
 func Read(dir string) (Folder, error) {
@@ -36,17 +39,13 @@ func Read(dir string) (Folder, error) {
 	if err != nil {
 		return Folder{}, err
 	}
-	path := filepath.Join(dir, layout.Tokens)
-	if folder.Tokens, err = readTokens(path); err != nil {
-		return Folder{}, fmt.Errorf("%s: %w", path, err)
-	}
 	scored := 0
 	for _, block := range folder.Document.Blocks() {
 		scored += block.ScoredTokens
 	}
-	if scored != len(folder.Tokens) {
-		return Folder{}, fmt.Errorf("%s has %d rows, but %s counts %d scored tokens: they are from different runs",
-			path, len(folder.Tokens), layout.Result, scored)
+	path := filepath.Join(dir, layout.Tokens)
+	if folder.Tokens, err = readTokens(path, scored); err != nil {
+		return Folder{}, fmt.Errorf("%s: %w", path, err)
 	}
 	requests := 0
 	for _, block := range folder.Document.Blocks() {
@@ -69,7 +68,7 @@ func Read(dir string) (Folder, error) {
 }
 
 func readSamples(path string) (samples []Sample, err error) {
-	text, err := os.ReadFile(path)
+	text, err := bounded.ReadFile(path, mostTableBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +97,7 @@ func checkVersion(version int) error {
 }
 
 func readJSON(path string, target any) error {
-	text, err := os.ReadFile(path)
+	text, err := bounded.ReadFile(path, bounded.Document)
 	if err != nil {
 		return err
 	}
@@ -125,8 +124,8 @@ func parseJSON(path string, text []byte, target any) error {
 	return nil
 }
 
-func readTokens(path string) (tokens []Token, err error) {
-	text, err := os.ReadFile(path)
+func readTokens(path string, scored int) (tokens []Token, err error) {
+	text, err := bounded.ReadFile(path, mostTableBytes)
 	if err != nil {
 		return nil, errors.Unwrap(err) // the caller names the path
 	}
@@ -135,7 +134,10 @@ func readTokens(path string) (tokens []Token, err error) {
 			tokens, err = nil, fmt.Errorf("damaged: %v", cause)
 		}
 	}()
-	file, err := parquet.OpenFile(bytes.NewReader(text), int64(len(text)))
+	if err := checkParquet(text); err != nil {
+		return nil, fmt.Errorf("damaged: %w", err)
+	}
+	file, err := parquet.OpenFile(bytes.NewReader(text), int64(len(text)), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 	if err != nil {
 		return nil, fmt.Errorf("damaged: %w", err)
 	}
@@ -149,16 +151,21 @@ func readTokens(path string) (tokens []Token, err error) {
 			return nil, fmt.Errorf("lacks the column %s", column[0])
 		}
 	}
+	if file.NumRows() != int64(scored) {
+		return nil, fmt.Errorf("has %d rows, but %s counts %d scored tokens: they are from different runs", file.NumRows(), layout.Result, scored)
+	}
 	reader := parquet.NewGenericReader[Token](file)
 	batch := make([]Token, 4096)
 	for {
 		count, err := reader.Read(batch)
 		tokens = append(tokens, batch[:count]...)
-		if errors.Is(err, io.EOF) {
-			return tokens, reader.Close()
-		}
-		if err != nil {
+		switch ended := errors.Is(err, io.EOF); {
+		case err != nil && !ended:
 			return nil, fmt.Errorf("damaged: %w", err)
+		case ended && len(tokens) == scored:
+			return tokens, reader.Close()
+		case ended || count == 0 || len(tokens) > scored:
+			return nil, fmt.Errorf("damaged: its pages do not hold the %d rows that it counts", scored)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/internal/bounded"
 	"github.com/moeval/moeval/internal/results/comparison"
 	"github.com/moeval/moeval/internal/results/jsontext"
 	"github.com/moeval/moeval/internal/results/layout"
@@ -32,6 +33,7 @@ type Inputs struct {
 	sources  []string
 	files    []fs.FileInfo // the documents, by which one is known under any name
 	folders  []fs.FileInfo // those whose replacement would destroy a document
+	entered  []fs.FileInfo // the runs whose coders are being read
 	warnings []string
 }
 
@@ -82,7 +84,13 @@ func (in *Inputs) read(path string, alone bool) error {
 	switch {
 	case err != nil:
 		return err
+	case record != nil && len(record.Coders) > 0 && among(in.entered, dir):
+		return fmt.Errorf("%s is a link back to the run that holds it", dir)
 	case record != nil && len(record.Coders) > 0:
+		if info, err := os.Stat(dir); err == nil {
+			in.entered = append(in.entered, info)
+			defer func() { in.entered = in.entered[:len(in.entered)-1] }()
+		}
 		for _, coder := range record.Coders {
 			if !filepath.IsLocal(coder.Folder) || filepath.Clean(coder.Folder) == "." {
 				return fmt.Errorf("%s is damaged: %q is no folder inside it", filepath.Join(dir, layout.Run), coder.Folder)
@@ -110,7 +118,7 @@ func exists(path string) bool {
 // readRecord returns a folder's run.json, or nil if it has none of moeval's.
 func readRecord(dir string) (*results.Run, error) {
 	path := filepath.Join(dir, layout.Run)
-	content, err := os.ReadFile(path)
+	content, err := bounded.ReadFile(path, bounded.Document)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -179,7 +187,7 @@ func (in *Inputs) readFile(path, source string, record *results.Run, alone bool)
 	for _, value := range found {
 		if isComparison(keysOf(value)) {
 			err = in.addComparison(value, source, record, alone)
-		} else if err = in.add(value, source, record); err == nil {
+		} else if err = in.add(value, source, record, 0); err == nil {
 			in.addSource(source)
 		}
 		if _, named := errors.AsType[located](err); named {
@@ -202,11 +210,11 @@ func (in *Inputs) addSource(source string) {
 
 // readDocument refuses what is far too large for a result, such as a model named by mistake.
 func readDocument(path string) ([]byte, error) {
-	const largest = 256 << 20
-	if info, err := os.Stat(path); err == nil && info.Size() > largest {
-		return nil, fmt.Errorf("%s is too large for a result: %s", path, notForModels)
+	content, err := bounded.ReadFile(path, bounded.Document)
+	if errors.Is(err, bounded.ErrTooLarge) {
+		return nil, fmt.Errorf("%s is too large for a result, which has %d MiB at most: %s", path, bounded.Document>>20, notForModels)
 	}
-	return os.ReadFile(path)
+	return content, err
 }
 
 func (in *Inputs) remember(path string) {

@@ -78,7 +78,11 @@ var errRouting = errors.New("is from `moeval experts`: it describes one model's 
 	"Read its report.html, or give it to a run as --profile")
 
 // add recognises a document by its keys. Its errors are predicates, for the file's name to precede.
-func (in *Inputs) add(value json.RawMessage, source string, record *results.Run) error {
+func (in *Inputs) add(value json.RawMessage, source string, record *results.Run, depth int) error {
+	const deepest = 8 // each level parses all that is within it again
+	if depth > deepest {
+		return fmt.Errorf("lies within more than %d arrays, which is the limit", deepest)
+	}
 	k := keysOf(value)
 	if err := checkVersion(k, "format_version", results.FormatVersion); err != nil {
 		return err
@@ -111,7 +115,7 @@ func (in *Inputs) add(value json.RawMessage, source string, record *results.Run)
 		return in.addPruning(items, source)
 	}
 	for i, item := range items {
-		if err := in.add(item, source, nil); err != nil {
+		if err := in.add(item, source, nil, depth+1); err != nil {
 			return fmt.Errorf("has an item, number %d, that %w", i+1, err)
 		}
 	}

@@ -18,6 +18,9 @@ const (
 	mostContext  = 1 << 24
 	mostSeconds  = 30 * 24 * 3600
 	mostRuns     = 1000
+	mostCells    = 10_000
+	// mostExpanded bounds what a short manifest's cells inherit, all together, in bytes.
+	mostExpanded = 64 << 20
 )
 
 var defaultServing = Serving{ContextLength: 4096, Whole: ByISA{"": 1800}, Readiness: 300, Request: 600, Shutdown: 30}

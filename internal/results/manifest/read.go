@@ -40,13 +40,20 @@ func IsShort(text []byte) bool {
 
 // Parse is Read for the JSON itself.
 func Parse(text []byte) (m Manifest, err error) {
-	var head struct{ Schema int }
+	var head struct {
+		Schema int
+		Cells  json.RawMessage
+	}
 	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
 		return m, errors.New("a manifest is a JSON object")
 	} else if err := decode(text, &head, false); err != nil {
 		return m, err
 	} else if head.Schema > Schema {
 		return m, fmt.Errorf("its schema is %d, and this moeval reads up to %d: update moeval", head.Schema, Schema)
+	}
+	var cells []struct{}
+	if _ = json.Unmarshal(head.Cells, &cells); len(cells) > mostCells { // other faults are named below
+		return m, fmt.Errorf("it has %d cells, and the limit is %d", len(cells), mostCells)
 	}
 	if IsShort(text) {
 		m, err = expand(text)

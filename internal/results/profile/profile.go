@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/moeval/moeval/internal/bounded"
 	"github.com/moeval/moeval/internal/results/layout"
 	"github.com/moeval/moeval/results"
 )
@@ -68,7 +69,7 @@ func Read(path string) (Profile, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		path = filepath.Join(path, FileName)
 	}
-	text, err := os.ReadFile(path)
+	text, err := bounded.ReadFile(path, bounded.Document)
 	if err != nil {
 		return Profile{}, err
 	}
