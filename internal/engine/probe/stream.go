@@ -16,6 +16,7 @@ func readStream(text string) (reply Reply, err error) {
 	if len(all) == 0 {
 		return reply, fmt.Errorf("the reply is no stream of events: %q", Excerpt(text))
 	}
+	var texts joiner
 	id := ""
 	for number, data := range all {
 		if data == "[DONE]" {
@@ -43,7 +44,7 @@ func readStream(text string) (reply Reply, err error) {
 			return reply, errors.New("the stream's id changes")
 		}
 		for _, choice := range chunk.Choices {
-			if err := reply.extend(choice.Delta); err != nil {
+			if err := reply.extend(choice.Delta, &texts); err != nil {
 				return reply, err
 			}
 			reply.Finish = cmp.Or(choice.Finish, reply.Finish)
@@ -52,26 +53,26 @@ func readStream(text string) (reply Reply, err error) {
 	return reply, errors.New("the stream ends without [DONE]")
 }
 
-func (r *Reply) extend(delta message) error {
+func (r *Reply) extend(delta message, texts *joiner) error {
 	if r.Finish != "" && (delta.Content != "" || len(delta.Calls) > 0) {
 		return errors.New("the stream goes on after its finish reason")
 	}
-	r.Content += delta.Content
-	r.Reasoning += cmp.Or(delta.ReasoningContent, delta.Reasoning)
+	r.Content = grow(&texts.content, delta.Content)
+	r.Reasoning = grow(&texts.reasoning, cmp.Or(delta.ReasoningContent, delta.Reasoning))
 	for _, part := range delta.Calls {
 		if part.Index == nil || *part.Index < 0 || *part.Index > len(r.Calls) {
 			return errors.New("the indices of the stream's tool calls do not count up from 0")
 		} else if *part.Index == len(r.Calls) {
-			r.Calls = append(r.Calls, Call{})
+			r.Calls, texts.calls = append(r.Calls, Call{}), append(texts.calls, &callJoiner{})
 		}
-		call := &r.Calls[*part.Index]
+		call, own := &r.Calls[*part.Index], texts.calls[*part.Index]
 		if call.ID = cmp.Or(call.ID, part.ID); part.ID != "" && part.ID != call.ID {
 			return errors.New("a tool call's id changes within the stream")
 		}
 		if part.Function.Name != call.Function.Name { // some servers repeat it
-			call.Function.Name += part.Function.Name
+			call.Function.Name = grow(&own.name, part.Function.Name)
 		}
-		call.Function.Arguments += part.Function.Arguments
+		call.Function.Arguments = grow(&own.arguments, part.Function.Arguments)
 	}
 	return nil
 }
@@ -87,4 +88,17 @@ func events(text string) (all []string) {
 		}
 	}
 	return all
+}
+
+// joiner holds a reply's texts while they grow. Adding to strings would take time by the square of the events.
+type joiner struct {
+	content, reasoning strings.Builder
+	calls              []*callJoiner
+}
+
+type callJoiner struct{ name, arguments strings.Builder }
+
+func grow(text *strings.Builder, more string) string {
+	text.WriteString(more)
+	return text.String()
 }

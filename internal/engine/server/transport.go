@@ -137,8 +137,13 @@ func (t *transport) try(ctx context.Context, r request, reply any) *failure {
 	var body []byte
 	response, err := t.http.Do(outgoing)
 	if err == nil {
-		body, err = io.ReadAll(io.LimitReader(response.Body, largestReply))
+		if response.ContentLength <= largestReply {
+			body, err = io.ReadAll(io.LimitReader(response.Body, largestReply+1))
+		}
 		_ = response.Body.Close() // all that matters has been read
+		if max(response.ContentLength, int64(len(body))) > largestReply {
+			return &failure{status: response.StatusCode, message: fmt.Sprintf("the reply is longer than %d MiB, which is the limit", largestReply>>20)}
+		}
 	}
 	if err == nil {
 		return t.read(response, body, reply)
