@@ -1,0 +1,148 @@
+package main
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/moeval/moeval/cmd/moeval/internal/summary"
+	"github.com/moeval/moeval/internal/engine/saving"
+	"github.com/moeval/moeval/internal/engine/server"
+	"github.com/moeval/moeval/internal/evals/kvoptions"
+	"github.com/moeval/moeval/internal/evals/longrun"
+	"github.com/moeval/moeval/internal/hub"
+	"github.com/moeval/moeval/internal/machine"
+	"github.com/moeval/moeval/internal/plots/figures"
+	"github.com/moeval/moeval/internal/plots/report"
+	"github.com/moeval/moeval/internal/results/compare"
+	"github.com/moeval/moeval/internal/results/gate"
+	"github.com/moeval/moeval/internal/results/layout"
+	"github.com/moeval/moeval/internal/results/manifest"
+	"github.com/moeval/moeval/internal/results/profile"
+	"github.com/moeval/moeval/internal/testenv"
+	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/results"
+)
+
+// FuzzFlagValues gives one text to every parser of a flag's value. None of them opens a connection.
+func FuzzFlagValues(f *testing.F) {
+	for _, text := range []string{
+		"mean_kld>0.05", "layers.*.kld <= 1e-3", "1.5GiB", "2/3", "0-3,15", "org/name@refs/pr/1:Q4_K_M", "http://[::1]:8000/v1/completions#model",
+		"default", "mine=exact+read=envelope:256:1024:4", "codec=q4_0+rotate=on+tail=packed+storage=learned:2",
+	} {
+		f.Add(text)
+	}
+	document := map[string]any{"mean_kld": 0.1, "name": "a", "none": nil, "layers": []any{map[string]any{"kld": 1}}}
+	f.Fuzz(func(t *testing.T, text string) {
+		testenv.Bound(t)
+		if condition, err := gate.Parse(text); err == nil {
+			if failure, err := condition.Evaluate(document); failure != "" && err != nil {
+				t.Errorf("the gate both holds and is refused: %v", err)
+			}
+		}
+		if size, err := machine.ParseBytes(text); err == nil && size < 0 {
+			t.Errorf("the size is %d", size)
+		}
+		if shard, err := longrun.ParseShard(text); err == nil && (!shard.Cut() || !shard.Owns(shard.Index)) {
+			t.Errorf("the shard is %v", shard)
+		}
+		if layers, err := parseLayers(text); err == nil && (len(layers) == 0 || !slices.IsSorted(layers)) {
+			t.Errorf("the layers are %v", layers)
+		}
+		if name, ok := hub.ParseName(text); ok && (name.String() != text || !filepath.IsLocal(filepath.Join(name.Repository, name.Revision))) {
+			t.Errorf("the name is %+v", name)
+		}
+		if _, err := server.Parse(text); err == nil && strings.Contains(strings.Split(text, "#")[0], "@") {
+			t.Error("a URL may hold credentials")
+		}
+		profiles, _ := kvoptions.ParseProfiles(strings.Split(text, ","))
+		for _, own := range profiles {
+			if again, err := kvoptions.ParseProfiles([]string{own.Settings.String()}); err != nil || again[0].Settings != own.Settings {
+				t.Errorf("%s does not read back: %v, %v", own.Settings, again, err)
+			}
+		}
+	})
+}
+
+type savedProgress struct {
+	Layer  int
+	Sums   []float64
+	Labels map[string][]int32
+}
+
+// FuzzSavedFiles puts its data in the place of one file of a run's folder, or gives it as a file of its own.
+func FuzzSavedFiles(f *testing.F) {
+	const document, progress = "document.json", "progress"
+	names := []string{layout.Run, layout.Result, layout.Tokens, layout.Samples, document, progress}
+	root, dir := testenv.Root(f), f.TempDir()
+	add := func(name, path string) []byte {
+		data, err := os.ReadFile(path)
+		testrun.Must(f, err)
+		f.Add(uint8(slices.Index(names, name)), data)
+		return data
+	}
+	stored, originals := filepath.Join(root, "results", "testdata", "version-1-generate"), map[string][]byte{}
+	for _, name := range names[:4] {
+		originals[name] = add(name, filepath.Join(stored, name))
+	}
+	testrun.Must(f, os.CopyFS(dir, os.DirFS(stored)))
+	documents, _ := filepath.Glob(filepath.Join("testdata", "documents", "*"))
+	for _, path := range append(documents, filepath.Join(root, "internal", "results", "compare", "testdata", "comparison-1.json")) {
+		add(document, path)
+	}
+	for _, text := range []string{
+		`{"model": "a.gguf", "context_length": 512, "cells": [{"id": "a", "e2e": true, "runtime": {"max_tokens": 8}}, {"id": "b", "benchmark": {}}]}`,
+		`{"format_version": 1, "kind": "expert_profile", "layers": [{"layer": 0, "top_k": 1, "counts": [1], "saliency_sums": [1], "tiers": [1]}]}`,
+	} {
+		f.Add(uint8(slices.Index(names, document)), []byte(text))
+	}
+	testrun.Must(f, saving.Write(filepath.Join(dir, progress), false, savedProgress{1, []float64{2}, map[string][]int32{"a": {3}}}, []byte("data")))
+	add(progress, filepath.Join(dir, progress))
+
+	f.Fuzz(func(t *testing.T, place uint8, data []byte) {
+		testenv.Bound(t)
+		name := names[int(place)%len(names)]
+		path := filepath.Join(dir, name)
+		if end := len(data) - crc32.Size; name == progress && end > 0 { // or nothing would get past the checksum
+			data = binary.LittleEndian.AppendUint32(data[:end:end], crc32.Checksum(data[:end], crc32.MakeTable(crc32.Castagnoli)))
+		}
+		testrun.Must(t, os.WriteFile(path, data, 0o600))
+		defer func() { testrun.Must(t, os.WriteFile(path, originals[name], 0o600)) }()
+		var err error
+		switch name {
+		case progress:
+			err = saving.Read(path, &savedProgress{}, make([]byte, 4))
+		case document:
+			_, _ = manifest.Read(path)
+			_, _ = profile.Read(path)
+			err = compareAndShow(t, path)
+		case layout.Tokens, layout.Samples:
+			_, err = results.Read(dir)
+		default:
+			err = compareAndShow(t, dir, stored)
+		}
+		if err != nil && !strings.Contains(err.Error(), dir) {
+			t.Errorf("the error names no file: %v", err)
+		}
+	})
+}
+
+// compareAndShow does what compare does, short of painting the figures.
+func compareAndShow(t *testing.T, paths ...string) error {
+	inputs, err := compare.Read(paths...)
+	if err != nil {
+		return err
+	}
+	whole := inputs.Compare()
+	tables := whole.Tables()
+	testrun.Must(t, summary.WriteComparison(io.Discard, whole, tables, summary.Options{}))
+	_, _ = figures.OfComparison(whole) // what cannot be drawn is only a warning
+	_, _, err = report.OfComparison(whole, nil)
+	testrun.Must(t, err)
+	return nil
+}
