@@ -2,7 +2,7 @@ export CGO_ENABLED := 0
 
 PYTHON ?= python3
 
-.PHONY: build dist test test-real test-arm64 lint generate generate-schemas check-generated bench bench-scaling bench-decode bench-paged clean
+.PHONY: build dist test test-real test-arm64 fuzz lint generate generate-schemas check-generated bench bench-scaling bench-decode bench-paged clean
 
 build:
 	go build -o bin/moeval ./cmd/moeval
@@ -29,6 +29,14 @@ bin:
 # Needs qemu-user.
 test-arm64:
 	GOARCH=arm64 go test -exec qemu-aarch64-static ./internal/kernels/...
+
+# Runs each fuzz target in turn, and all of them even if one fails. `make test` runs only their seeds.
+FUZZTIME ?= 5m
+fuzz:
+	@status=0; for found in $$(grep -r -o --include='*_test.go' '^func Fuzz[A-Za-z0-9_]*' * | sed 's/func //'); do \
+		echo "$$found"; \
+		go test "./$${found%/*}" -run '^$$' -fuzz "^$${found##*:}\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5s || status=1; \
+	done; exit $$status
 
 lint:
 	go vet -tags real ./...
