@@ -36,6 +36,12 @@ func newWorkspace(t *testing.T, exact bool) *compute.Workspace {
 // forward returns the logits after each token of a batch.
 func forward(t *testing.T, w *compute.Workspace, network *blocks.Network, batch *blocks.Batch) [][]float32 {
 	t.Helper()
+	logits, err := tryForward(w, network, batch)
+	testrun.Must(t, err)
+	return logits
+}
+
+func tryForward(w *compute.Workspace, network *blocks.Network, batch *blocks.Batch) ([][]float32, error) {
 	defer w.Release(w.Mark())
 	count := len(batch.Tokens)
 	state, input := w.Tensor(count, network.StateWidth), w.Tensor(count, network.Hidden)
@@ -53,8 +59,7 @@ func forward(t *testing.T, w *compute.Workspace, network *blocks.Network, batch 
 	}
 	w.Logits([]compute.Head{{Weights: network.Head, Scale: network.LogitScale, Hidden: input}}, rows, nil,
 		func(row, _ int, bands [][]float32) { logits[row] = append(logits[row], bands[0]...) })
-	testrun.Must(t, w.Err())
-	return logits
+	return logits, w.Err()
 }
 
 // randomTokens has a 2 here and there, which ends a text for Qwen4-Exp's n-grams.

@@ -156,7 +156,8 @@ func FuzzSettings(f *testing.F) {
 		planSaving(rewrite.Source{Files: files, Set: s.set, Architecture: c.Architecture, Groups: c.Integer(1, "n_group", "num_expert_group")}, network, experts)
 		var batch blocks.Batch
 		batch.Add([]int32{1, 2, 3}, nil, false)
-		if logits := forward(t, newWorkspace(t, true), network, &batch); len(logits[2]) != network.Head.Rows {
+		// Settings that contradict a tensor's contents, such as g_idx, are refused only when it is read.
+		if logits, err := tryForward(newWorkspace(t, true), network, &batch); err == nil && len(logits[2]) != network.Head.Rows {
 			t.Errorf("got %d logits from a head of %d rows", len(logits[2]), network.Head.Rows)
 		}
 	})
