@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,7 +47,8 @@ takes about L/4 times as long as kld, so try it with a small --limit or a few --
 }
 
 // parseLayers reads numbers and ranges, and returns them ascending.
-func parseLayers(list string) (layers []int, err error) {
+func parseLayers(list string) ([]int, error) {
+	chosen := map[int]bool{}
 	for item := range strings.SplitSeq(list, ",") {
 		from, to, ranged := strings.Cut(item, "-")
 		if !ranged {
@@ -58,9 +60,8 @@ func parseLayers(list string) (layers []int, err error) {
 			return nil, usagef("--layers takes numbers from 0 and ranges, such as 1,3,15 or 0-3, not %q", item)
 		}
 		for layer := first; layer <= last; layer++ {
-			layers = append(layers, int(layer))
+			chosen[int(layer)] = true
 		}
 	}
-	slices.Sort(layers)
-	return slices.Compact(layers), nil
+	return slices.Sorted(maps.Keys(chosen)), nil
 }

@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
+
+	"github.com/moeval/moeval/internal/bounded"
 )
 
 // Kind is a kind of repository.
@@ -32,7 +33,7 @@ func (c *Client) Model(ctx context.Context, name Name) (Local, error) {
 		if err := s.fetch(ctx, file); err != nil {
 			return nil, err
 		}
-		return os.ReadFile(s.path(file))
+		return bounded.ReadFile(s.path(file), bounded.Document)
 	})
 	if err != nil {
 		return Local{}, fmt.Errorf("%s: %w", name, err)
@@ -113,7 +114,7 @@ func (s *snapshot) completeSelection(quant string) (selection, error) {
 		if !s.has(file) {
 			return nil, missing(file)
 		}
-		return os.ReadFile(s.path(file))
+		return bounded.ReadFile(s.path(file), bounded.Document)
 	})
 	if err != nil {
 		return selection{}, err

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/moeval/moeval/internal/bounded"
 	"github.com/moeval/moeval/internal/results/layout"
 	"github.com/moeval/moeval/results"
 )
@@ -216,7 +217,7 @@ func finished(dir string, run results.Run) bool {
 }
 
 func readRun(dir string) (run results.Run, ours bool) {
-	text, err := os.ReadFile(filepath.Join(dir, layout.Run))
+	text, err := bounded.ReadFile(filepath.Join(dir, layout.Run), bounded.Document)
 	if err != nil {
 		return results.Run{}, false
 	}

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/moeval/moeval/internal/bounded"
 	"github.com/moeval/moeval/internal/results/layout"
 	"github.com/moeval/moeval/internal/results/shard"
 	"github.com/moeval/moeval/results"
@@ -83,7 +84,7 @@ func readShard(dir string) (s Shard, err error) {
 		return s, fmt.Errorf("%s holds a whole run, not a shard", dir)
 	}
 	s = Shard{Dir: dir, Run: run}
-	text, err := os.ReadFile(filepath.Join(dir, layout.Result))
+	text, err := bounded.ReadFile(filepath.Join(dir, layout.Result), bounded.Document)
 	if errors.Is(err, fs.ErrNotExist) {
 		return s, fmt.Errorf("%s holds shard %v, unfinished: its own command resumes it", dir, run.Settings["shard"])
 	} else if err != nil {
