@@ -13,13 +13,14 @@ dist:
 	rm -rf dist
 	go run ./tools/dist -version '$(VERSION)'
 
-# Needs only Go.
+# Needs only Go. Vetting is left to lint.
 test:
-	go test ./...
+	go test -vet=off ./...
 
 # Needs ../shared, Hub models, llama.cpp or Python; each test skips, with its reason, when it cannot run.
+REAL = $(sort $(dir $(shell grep -r -l --include='*_test.go' '^func TestReal' .)))
 test-real:
-	go test -tags real -run '^TestReal' -p 1 -timeout 20m -v ./... > bin/test-real.log 2>&1; status=$$?; \
+	go test -vet=off -tags real -run '^TestReal' -p 1 -timeout 20m -v $(REAL) > bin/test-real.log 2>&1; status=$$?; \
 		grep -v -E '^(=== |\?|testing: warning|PASS$$)|no tests to run' bin/test-real.log; exit $$status
 test-real: | bin
 

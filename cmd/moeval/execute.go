@@ -25,8 +25,8 @@ import (
 	"github.com/moeval/moeval/results"
 )
 
-// codeBytes is the part of --memory that the collector does not see.
-const codeBytes = 36 << 20
+// codeBytes is the part of --memory that the collector does not see: 41 MiB of the program is resident after a report.
+const codeBytes, leastHeap = 48 << 20, 24 << 20
 
 // execution is one run of an evaluation, from its flags to its exit status.
 type execution struct {
@@ -58,7 +58,7 @@ func (e *execution) follow(settings *evals.Settings) {
 // limitHeap returns the limit that held before. A plan leaves little room for garbage, of which assembling and
 // drawing the results makes much.
 func limitHeap(memory int64) int64 {
-	return debug.SetMemoryLimit(max(memory-codeBytes, codeBytes))
+	return debug.SetMemoryLimit(max(memory-codeBytes, leastHeap))
 }
 
 func (e *execution) newRecord() (record results.Run, err error) {

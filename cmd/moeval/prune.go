@@ -7,6 +7,7 @@ import (
 	"maps"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -76,7 +77,7 @@ func (f *pruneFlags) prune(command *cobra.Command, _ []string) (err error) {
 	} else if settings.Long.Shard.Cut() {
 		return e.saveShard(claimed)
 	}
-	record.Warnings = append(result.Warnings, e.changes...)
+	record.Warnings = slices.Concat(result.Warnings, e.changes)
 	e.warn(record.Warnings...)
 	if err := e.saveSweep(claimed, result, record); err != nil {
 		return err

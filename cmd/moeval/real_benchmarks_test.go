@@ -72,7 +72,7 @@ func TestRealGradeLongBench(t *testing.T) {
 }
 
 // runBenchmarks runs a little of each benchmark on its real rows, and grades the saved samples again.
-func runBenchmarks(t *testing.T, ref, coder string, check func(*testing.T, results.Folder)) {
+func runBenchmarks(t *testing.T, ref, coder string, check func(*testing.T, results.Folder), skipped ...string) {
 	shared := func(name string) string { return testenv.Shared(t, "data/"+name) }
 	for name, c := range map[string]struct{ data, more []string }{
 		"aime2025":      {[]string{"--data", shared("aime2025/nemo-skills.jsonl")}, []string{"--limit", "2", "--samples", "2", "--max-tokens", "32"}},
@@ -82,6 +82,9 @@ func runBenchmarks(t *testing.T, ref, coder string, check func(*testing.T, resul
 			[]string{"--limit", "1", "--ctx", "640", "--max-tokens", "24", "--prompts", shared("longbench/config")},
 		},
 	} {
+		if slices.Contains(skipped, name) {
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
 			t.Log(moeval(t, 0, slices.Concat([]string{name, "--ref", ref, "--coder", coder, "--mode", "generate", "--out", dir}, c.data, c.more)...))
@@ -141,6 +144,7 @@ func TestRealBenchmarksThroughLlamaServer(t *testing.T) {
 		})
 	})
 	t.Run("as both", func(t *testing.T) {
-		runBenchmarks(t, url, url, func(t *testing.T, content results.Folder) { testrun.Warned(t, content, "divergence is not measured") })
+		// Only LongBench cuts its prompts, for which a ref on a server must count tokens.
+		runBenchmarks(t, url, url, func(t *testing.T, content results.Folder) { testrun.Warned(t, content, "divergence is not measured") }, "aime2025", "livecodebench")
 	})
 }
