@@ -141,7 +141,7 @@ func TestRealBenchmarksThroughLlamaServer(t *testing.T) {
 			if effort := content.Document.Blocks()[0].Generation.Effort; *effort.PromptTokensCoder != *effort.PromptTokensRef {
 				t.Errorf("the server read %d tokens, and the built-in engine %d", *effort.PromptTokensCoder, *effort.PromptTokensRef)
 			}
-		})
+		}, "livecodebench")
 	})
 	t.Run("as both", func(t *testing.T) {
 		// Only LongBench cuts its prompts, for which a ref on a server must count tokens.
