@@ -214,7 +214,7 @@ func (c *Comparison) Run(ctx context.Context) ([]results.Folder, error) {
 	}
 	d := c.draft()
 	d.work.Sequences, d.work.Domains, d.measurements = job.Sequences, nil, measurements
-	d.seconds = (time.Since(start) + c.settings.Long.Store.Earlier()).Seconds()
+	d.seconds = c.settings.Long.Store.Seconds(start)
 	var numbers []int
 	for _, place := range job.Places {
 		numbers, d.work.Domains = append(numbers, place.Number), append(d.work.Domains, c.domainOf(place.Number))

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/moeval/moeval/internal/atomicfile"
 )
 
 // repository is one repository, on the Hub and in the cache. Its folder there holds
@@ -161,12 +163,5 @@ func writeAtomically(path string, content io.Reader) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(file, content)
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(file.Name())
-	}
-	return err
+	return atomicfile.Fill(file, path, false, func(w io.Writer) error { _, err := io.Copy(w, content); return err })
 }

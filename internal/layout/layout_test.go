@@ -16,19 +16,20 @@ const module = "github.com/moeval/moeval/"
 // mayImport lists, for each part, the other parts that it may import. A part covers its code under the root
 // internal/ too.
 var mayImport = map[string][]string{
-	"kernels":  {},
-	"metrics":  {"kernels"},
-	"datasets": {"hub"},
-	"bounded":  {},
-	"filelock": {},
-	"hub":      {"bounded", "filelock"},
-	"machine":  {},
-	"paths":    {},
-	"results":  {"metrics", "bounded", "filelock"},
-	"engine":   {"kernels", "metrics", "bounded", "hub", "paths", "filelock"},
-	"evals":    {"engine", "datasets", "metrics", "results"},
-	"plots":    {"results", "metrics"},
-	"cmd":      {"kernels", "metrics", "datasets", "hub", "machine", "paths", "results", "engine", "evals", "plots"},
+	"kernels":    {},
+	"metrics":    {"kernels"},
+	"datasets":   {"hub", "bounded"},
+	"bounded":    {},
+	"filelock":   {},
+	"atomicfile": {},
+	"hub":        {"bounded", "filelock", "atomicfile"},
+	"machine":    {},
+	"paths":      {},
+	"results":    {"metrics", "bounded", "filelock", "atomicfile"},
+	"engine":     {"kernels", "metrics", "bounded", "hub", "paths", "filelock", "atomicfile"},
+	"evals":      {"engine", "datasets", "metrics", "results"},
+	"plots":      {"results", "metrics"},
+	"cmd":        {"kernels", "metrics", "datasets", "hub", "machine", "paths", "results", "engine", "evals", "plots"},
 	// Programs for developers stand outside the product, as cmd does.
 	"tools": {"kernels", "metrics", "datasets", "hub", "machine", "results", "engine", "evals", "plots"},
 }

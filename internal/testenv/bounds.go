@@ -57,3 +57,14 @@ func allocated() uint64 {
 	metrics.Read(sample)
 	return sample[0].Value.Uint64()
 }
+
+// AllocatesAtMost fails the test if work allocates more than limit bytes in all, freed or not. It counts the whole
+// process, so the test must not run in parallel with others.
+func AllocatesAtMost(t testing.TB, limit int, work func()) {
+	t.Helper()
+	before := allocated()
+	work()
+	if bytes := allocated() - before; bytes > uint64(limit) {
+		t.Errorf("allocated %d bytes, more than %d", bytes, limit)
+	}
+}

@@ -98,20 +98,19 @@ func (s *study) warn(outline routing.Document, modelContext int) {
 // Run does the long work. phase is told when a part of it starts. The document's hardware is the caller's to describe.
 func (p *Profiling) Run(ctx context.Context, phase func(name string)) (document routing.Document, ranked profile.Profile, err error) {
 	start := time.Now()
-	seconds := func() float64 { return (time.Since(start) + p.long.Store.Earlier()).Seconds() }
 	phase("profiling")
 	routes, err := p.survey.Unsummed(ctx)
 	if err != nil {
 		return document, ranked, err
 	}
 	if part := p.long.Part; p.long.Shard.Cut() {
-		*part = longrun.Part{Shard: p.long.Shard, Numbers: p.numbers, Seconds: seconds(), Warnings: p.Warnings, Routes: routes}
+		*part = longrun.Part{Shard: p.long.Shard, Numbers: p.numbers, Seconds: p.long.Store.Seconds(start), Warnings: p.Warnings, Routes: routes}
 		part.Profiling, err = p.study.save(p.job.Exact)
 		return document, ranked, err
 	}
 	phase("simulating")
 	document, ranked, err = p.study.conclude(ctx, routes, p.job.Exact, p.job.Threads, p.job.Progress)
-	document.WallSeconds = seconds()
+	document.WallSeconds = p.long.Store.Seconds(start)
 	return document, ranked, err
 }
 

@@ -66,7 +66,7 @@ func (s *Study) Run(ctx context.Context) (document kvprofiles.Document, err erro
 		}
 		return outcomes, err
 	})
-	document.Selectors, document.WallSeconds = selectors, (time.Since(start) + store.Earlier()).Seconds()
+	document.Selectors, document.WallSeconds = selectors, store.Seconds(start)
 	return document, err
 }
 

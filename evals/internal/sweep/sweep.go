@@ -143,7 +143,7 @@ func (s *Sweep) Run(ctx context.Context, journal respond.Journal) (result prunin
 		d.Variants = append(d.Variants, finding{v.Measured, v.prior != v.standard, v.samples})
 	}
 	if s.Long.Shard.Cut() {
-		*s.Long.Part = longrun.Part{Shard: s.Long.Shard, Numbers: s.numbers, Seconds: (time.Since(start) + s.Long.Store.Earlier()).Seconds(), Warnings: s.Warnings()}
+		*s.Long.Part = longrun.Part{Shard: s.Long.Shard, Numbers: s.numbers, Seconds: s.Long.Store.Seconds(start), Warnings: s.Warnings()}
 		return result, d.fill(s.Long.Part)
 	}
 	result = d.result()

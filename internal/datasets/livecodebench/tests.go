@@ -10,6 +10,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/moeval/moeval/internal/bounded"
 	"github.com/moeval/moeval/internal/datasets/rows"
 )
 
@@ -64,28 +65,15 @@ func decodeTests(cell rows.Cell) ([]Test, error) {
 	return tests, nil
 }
 
-// unpack measures the pickle before it keeps any, so that too large a one costs no memory.
 func unpack(encoded string) ([]byte, error) {
 	compressed, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil {
 		return nil, err
 	}
-	reader, err := zlib.NewReader(bytes.NewReader(compressed))
-	if err != nil {
-		return nil, err
-	}
-	size, err := io.Copy(io.Discard, io.LimitReader(reader, maxInflated+1))
-	if size > maxInflated {
+	pickle, err := bounded.Inflate(func() (io.Reader, error) { return zlib.NewReader(bytes.NewReader(compressed)) }, maxInflated)
+	if errors.Is(err, bounded.ErrTooLarge) {
 		return nil, fmt.Errorf("it inflates to more than %d MiB", maxInflated>>20)
-	}
-	if err == nil {
-		err = reader.(zlib.Resetter).Reset(bytes.NewReader(compressed), nil)
-	}
-	if err != nil {
-		return nil, err
-	}
-	pickle := make([]byte, size)
-	if _, err := io.ReadFull(reader, pickle); err != nil {
+	} else if err != nil {
 		return nil, err
 	}
 	return pickledString(pickle)

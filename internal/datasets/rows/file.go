@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/moeval/moeval/internal/bounded"
 )
 
 // File is the decoded content of a data file.
@@ -86,25 +88,14 @@ func readBounded(content io.Reader) ([]byte, error) {
 
 const gzipMark = "\x1f\x8b"
 
-// inflate measures the content before it keeps any, so that too much of it costs no memory.
 func inflate(data []byte) ([]byte, error) {
-	reader, err := gzip.NewReader(bytes.NewReader(data))
-	if err != nil {
-		return nil, badGzip(err)
-	}
-	size, err := io.Copy(io.Discard, io.LimitReader(reader, maxBytes+1))
-	if size > maxBytes {
+	inflated, err := bounded.Inflate(func() (io.Reader, error) { return gzip.NewReader(bytes.NewReader(data)) }, maxBytes)
+	if errors.Is(err, bounded.ErrTooLarge) {
 		return nil, tooLarge(maxBytes)
-	}
-	if err == nil {
-		err = reader.Reset(bytes.NewReader(data))
-	}
-	if err != nil {
+	} else if err != nil {
 		return nil, badGzip(err)
 	}
-	inflated := make([]byte, size)
-	_, err = io.ReadFull(reader, inflated)
-	return inflated, err
+	return inflated, nil
 }
 
 func badGzip(err error) error {

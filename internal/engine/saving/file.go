@@ -16,6 +16,8 @@ import (
 	"io/fs"
 	"os"
 	"unsafe"
+
+	"github.com/moeval/moeval/internal/atomicfile"
 )
 
 const (
@@ -40,18 +42,7 @@ func Write(path string, durable bool, value any, blocks ...[]byte) error {
 	// Several processes may write one file of a cache.
 	file, err := os.OpenFile(path+"."+rand.Text()[:8]+partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err == nil {
-		if err = encode(file, value, blocks); err == nil && durable {
-			err = file.Sync()
-		}
-		if closing := file.Close(); err == nil {
-			err = closing
-		}
-		if err == nil {
-			err = os.Rename(file.Name(), path)
-		}
-		if err != nil {
-			_ = os.Remove(file.Name())
-		}
+		err = atomicfile.Fill(file, path, durable, func(w io.Writer) error { return encode(w, value, blocks) })
 	}
 	if failure, is := errors.AsType[*fs.PathError](err); is {
 		failure.Op, failure.Path = "write", path

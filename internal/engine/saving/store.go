@@ -50,12 +50,13 @@ func (s *Store) Open(dir string) {
 // Active reports whether anything is saved.
 func (s *Store) Active() bool { return s != nil && s.dir != "" && s.Share > 0 }
 
-// Earlier is the time that earlier attempts took, up to their last saves.
-func (s *Store) Earlier() time.Duration {
-	if s == nil {
-		return 0
+// Seconds is the time since this attempt's start, with what earlier attempts took up to their last saves.
+func (s *Store) Seconds(start time.Time) float64 {
+	took := time.Since(start)
+	if s != nil {
+		took += s.earlier
 	}
-	return s.earlier
+	return took.Seconds()
 }
 
 // Spent is the time that saving has taken.

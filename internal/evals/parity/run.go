@@ -84,7 +84,7 @@ func (p *Plan) Run(ctx context.Context, evidence Evidence, exchanges int, store 
 			}
 		}
 	}
-	p.Document.WallSeconds = (time.Since(start) + store.Earlier()).Seconds()
+	p.Document.WallSeconds = store.Seconds(start)
 	p.Document.Judge()
 	return nil
 }

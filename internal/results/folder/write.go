@@ -15,6 +15,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/moeval/moeval/internal/atomicfile"
 	"github.com/moeval/moeval/internal/results/layout"
 	"github.com/moeval/moeval/internal/results/ordered"
 	"github.com/moeval/moeval/internal/results/table"
@@ -180,21 +181,14 @@ func writeFile(path string, fill func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	buffer := bufio.NewWriter(file)
-	if err = fill(buffer); err == nil {
-		err = buffer.Flush()
-	}
-	if err == nil {
-		err = file.Sync()
-	}
-	if closing := file.Close(); err == nil {
-		err = closing
-	}
-	if err == nil {
-		err = os.Rename(file.Name(), path)
-	}
+	err = atomicfile.Fill(file, path, true, func(w io.Writer) error {
+		buffer := bufio.NewWriter(w)
+		if err := fill(buffer); err != nil {
+			return err
+		}
+		return buffer.Flush()
+	})
 	if err != nil {
-		_ = os.Remove(file.Name())
 		return &fs.PathError{Op: "write", Path: path, Err: cause(err)}
 	}
 	return nil
