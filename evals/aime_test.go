@@ -3,6 +3,7 @@ package evals_test
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"path/filepath"
 	"slices"
@@ -43,7 +44,7 @@ func TestDemoMatchesPyTorch(t *testing.T) {
 	}
 	var want struct {
 		Correct    struct{ Ref, Coder int }
-		Divergence map[string]map[string]float64
+		Divergence map[string]struct{ Outcomes []map[string]float64 }
 		Problems   map[string]struct {
 			Answer     int
 			Ref, Coder []answer
@@ -58,13 +59,16 @@ func TestDemoMatchesPyTorch(t *testing.T) {
 	}
 	for index, name := range []string{"probe_prompts", "code"} {
 		domain := block.Domains[index]
-		for key, got := range map[string]float64{
+		got := map[string]float64{
 			"scored_tokens": float64(domain.ScoredTokens), "mean_kld": domain.MeanKLD, "top1_agreement_pct": domain.Top1,
 			"ppl_ref": domain.Ref, "ppl_coder": domain.Coder,
-		} {
-			if want := want.Divergence[name][key]; !(math.Abs(got/want-1) < 1e-4) {
-				t.Errorf("%s_%s is %v, want %v", domain.Name, key, got, want)
-			}
+		}
+		// PyTorch's figures are given for each way of settling a router's near ties, which rounding decides.
+		matches := func(outcome map[string]float64) bool {
+			return maps.EqualFunc(got, outcome, func(got, want float64) bool { return math.Abs(got/want-1) < 1e-5 })
+		}
+		if outcomes := want.Divergence[name].Outcomes; !slices.ContainsFunc(outcomes, matches) {
+			t.Errorf("%s has %v, want one of %v", domain.Name, got, outcomes)
 		}
 	}
 
