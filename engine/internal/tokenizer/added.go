@@ -38,6 +38,8 @@ type addedSet struct {
 	begins [256]bool
 	edges  map[trieEdge]int32
 	ends   map[int32]*addedToken
+
+	touched seamCache // by mayTouch
 }
 
 type trieEdge struct {

@@ -33,7 +33,7 @@ func (t *Tokenizer) withEncoder(text string, work func(e *encoder) error) ([]int
 		e = &encoder{tokenizer: t, merger: merger{model: t.model}, cache: map[string][]int32{}}
 		e.pipeline = e.word
 		for _, stage := range slices.Backward(t.stages) {
-			e.pipeline = stage(e.pipeline)
+			e.pipeline = stage.attach(e.pipeline)
 		}
 	}
 	e.ids = make([]int32, 0, len(text)/4+1)
@@ -46,52 +46,30 @@ func (t *Tokenizer) withEncoder(text string, work func(e *encoder) error) ([]int
 	return ids, nil
 }
 
-func (t *Tokenizer) encode(text string, control bool) ([]int32, error) {
-	return t.withEncoder(text, func(e *encoder) error {
-		return t.partition(text, control, func(span Span, token *addedToken) error {
-			if token != nil {
-				e.ids = append(e.ids, token.id)
-				return nil
-			}
-			return e.stretch(text[span.Start:span.End], span.Start == 0, control)
-		})
-	})
-}
+// opening says where a piece of text begins.
+type opening int
 
-// partition visits the raw added tokens of a text and the stretches between them, none of which spans a cut.
-func (t *Tokenizer) partition(text string, control bool, visit func(span Span, token *addedToken) error) error {
-	if t.cut == nil {
-		return t.raw.partition(text, control, visit)
-	}
-	start := 0
-	for _, end := range append(t.cut(text), len(text)) {
-		err := t.raw.partition(text[start:end], control, func(span Span, token *addedToken) error {
-			return visit(Span{start + span.Start, start + span.End}, token)
-		})
+const (
+	startsInput      opening = iota
+	startsStretch            // after an added token
+	continuesStretch         // after a seam
+)
+
+// stretch encodes text that holds no raw added token.
+func (e *encoder) stretch(text string, begins opening, control bool) error {
+	normaliser, first := e.tokenizer.normaliser, begins == startsInput
+	if first {
+		// Once the input's first character has been deleted, no piece begins the input.
+		_, size := utf8.DecodeRuneInString(text)
+		start, err := normaliser.apply(text[:size], false)
 		if err != nil {
 			return err
 		}
-		start = end
+		first = start != ""
 	}
-	return nil
-}
-
-// stretch encodes text that holds no raw added token.
-func (e *encoder) stretch(text string, first, control bool) error {
-	if normalise := e.tokenizer.normalise; normalise != nil {
-		if first {
-			// Once the input's first character has been deleted, no piece begins the input.
-			_, size := utf8.DecodeRuneInString(text)
-			start, err := normalise(text[:size])
-			if err != nil {
-				return err
-			}
-			first = start != ""
-		}
-		var err error
-		if text, err = normalise(text); err != nil {
-			return err
-		}
+	text, err := normaliser.apply(text, begins == continuesStretch)
+	if err != nil {
+		return err
 	}
 	return e.tokenizer.normalised.partition(text, control, func(span Span, token *addedToken) error {
 		if token != nil {

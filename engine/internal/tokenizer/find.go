@@ -7,27 +7,41 @@ import (
 	"unicode/utf8"
 
 	"github.com/dlclark/regexp2/v2"
+	"github.com/dlclark/regexp2/v2/syntax"
 )
 
-// finder reports the byte range of each match, left to right. It may keep a buffer in scratch.
-type finder func(text string, scratch *[]rune, found func(start, end int)) error
+// finder searches a text.
+type finder struct {
+	// find reports the byte range of each match, left to right. It may keep a buffer in scratch.
+	find func(text string, scratch *[]rune, found func(start, end int)) error
+	// meet says how the search can meet a seam between two characters.
+	meet func(before, after rune) contact
+}
 
+// findString takes a needle that is not empty.
 func findString(needle string) finder {
-	return func(text string, _ *[]rune, found func(start, end int)) error {
-		for done := 0; needle != ""; {
+	find := func(text string, _ *[]rune, found func(start, end int)) error {
+		for done := 0; ; {
 			at := strings.Index(text[done:], needle)
 			if at < 0 {
-				break
+				return nil
 			}
 			done += at + len(needle)
 			found(done-len(needle), done)
 		}
-		return nil
 	}
+	meet := func(before, after rune) contact {
+		return contact{
+			crosses: strings.Contains(needle, string(before)+string(after)),
+			mayEnd:  strings.HasSuffix(needle, string(before)), mayStart: strings.HasPrefix(needle, string(after)),
+			ends: needle == string(before), starts: needle == string(after),
+		}
+	}
+	return finder{find, meet}
 }
 
 func findCharacters(matches func(rune) bool) finder {
-	return func(text string, _ *[]rune, found func(start, end int)) error {
+	find := func(text string, _ *[]rune, found func(start, end int)) error {
 		for at, character := range text {
 			if matches(character) {
 				found(at, at+utf8.RuneLen(character))
@@ -35,6 +49,11 @@ func findCharacters(matches func(rune) bool) finder {
 		}
 		return nil
 	}
+	meet := func(before, after rune) contact {
+		ends, starts := matches(before), matches(after)
+		return contact{mayEnd: ends, mayStart: starts, ends: ends, starts: starts}
+	}
+	return finder{find, meet}
 }
 
 // findPattern compiles a pattern in Oniguruma's syntax, in which ^ and $ match at every line.
@@ -42,18 +61,18 @@ func findPattern(pattern string) (finder, error) { return findPatternWithin(patt
 
 func findPatternWithin(pattern string, patience time.Duration) (finder, error) {
 	if len(pattern) > maxPatternBytes {
-		return nil, fmt.Errorf("pattern %.60q has %d bytes, and the limit is %d", pattern, len(pattern), maxPatternBytes)
+		return finder{}, fmt.Errorf("pattern %.60q has %d bytes, and the limit is %d", pattern, len(pattern), maxPatternBytes)
 	}
 	translated, err := translatePattern(pattern)
 	if err != nil {
-		return nil, fmt.Errorf("pattern %.60q: %w", pattern, err)
+		return finder{}, fmt.Errorf("pattern %.60q: %w", pattern, err)
 	}
 	compiled, err := compilePattern(translated, patience, stackSlots)
 	if err != nil {
 		reason, _, _ := strings.Cut(err.Error(), " in `") // what follows is the long translated pattern
-		return nil, fmt.Errorf("pattern %.60q: %s", pattern, reason)
+		return finder{}, fmt.Errorf("pattern %.60q: %s", pattern, reason)
 	}
-	return func(text string, scratch *[]rune, found func(start, end int)) error {
+	find := func(text string, scratch *[]rune, found func(start, end int)) error {
 		s := search{runes: (*scratch)[:0], found: found, lastEnd: -1}
 		for _, character := range text {
 			s.runes = append(s.runes, character)
@@ -70,11 +89,27 @@ func findPatternWithin(pattern string, patience time.Duration) (finder, error) {
 			err = fmt.Errorf("the tokenizer's pattern %.60q backtracks beyond the limit on a text of %d characters", pattern, len(s.runes))
 		}
 		return err
-	}, nil
+	}
+	tree, err := syntax.Parse(translated, syntax.ParseOptions{RegexOptions: syntax.RegexOptions(patternOptions)})
+	if err != nil {
+		return finder{}, fmt.Errorf("pattern %.60q: %w", pattern, err)
+	}
+	meet := func(before, after rune) contact {
+		whole := reachOf(tree.Root, before, after)
+		if whole.crosses || whole.looksBack || whole.empty {
+			return contact{crosses: true}
+		}
+		// If the character matches where the text ends with it, it is in that match or in one that began earlier.
+		ends, err := compiled.MatchRunes([]rune{before})
+		return contact{mayEnd: whole.ends, mayStart: whole.starts, ends: ends && err == nil}
+	}
+	return finder{find, meet}, nil
 }
 
+const patternOptions = regexp2.Multiline | regexp2.ExplicitCapture
+
 func compilePattern(translated string, timeout time.Duration, slots int) (*regexp2.Regexp, error) {
-	compiled, err := regexp2.Compile(translated, regexp2.Multiline|regexp2.ExplicitCapture, regexp2.OptionMaxBacktrackingStackSize(slots))
+	compiled, err := regexp2.Compile(translated, patternOptions, regexp2.OptionMaxBacktrackingStackSize(slots))
 	if err == nil {
 		compiled.MatchTimeout = timeout
 	}

@@ -168,9 +168,9 @@ func (keys *ggufKeys) sentencePiece(t *Tokenizer, count int) error {
 		rank, _ := slices.BinarySearchFunc(sorted, score, descending)
 		t.model.ranks[id] = int32(rank)
 	}
-	t.normalise = replace(findString(" "), spaceMark)
+	t.normaliser = normaliser{replace(findString(" "), spaceMark)}
 	if value(keys, "tokenizer.ggml.add_space_prefix", true) {
-		t.normalise = chain([]normaliser{t.normalise, prepend(spaceMark)})
+		t.normaliser = append(t.normaliser, prepend(spaceMark))
 	}
 	t.stages = []stage{t.model.wordBreaks()}
 	t.addBOS = true

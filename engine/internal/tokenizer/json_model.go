@@ -53,7 +53,7 @@ func fromJSON(data []byte) (*Tokenizer, error) {
 		return nil, err
 	}
 	if file.Normalizer != nil {
-		if t.normalise, err = file.Normalizer.normaliser(); err != nil {
+		if t.normaliser, err = file.Normalizer.normaliser(); err != nil {
 			return nil, err
 		}
 	}

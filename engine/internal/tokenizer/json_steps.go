@@ -47,14 +47,14 @@ func (s *stepJSON) finder() (finder, error) {
 	case s.Pattern.String != nil && *s.Pattern.String != "":
 		return findString(*s.Pattern.String), nil
 	}
-	return nil, fmt.Errorf("a %s step has no pattern", s.Type)
+	return finder{}, fmt.Errorf("a %s step has no pattern", s.Type)
 }
 
 var normalForms = map[string]norm.Form{"NFC": norm.NFC, "NFD": norm.NFD, "NFKC": norm.NFKC, "NFKD": norm.NFKD}
 
 // normaliser makes one chain of nested sequences, so that their growth is measured against the original text.
 func (s *stepJSON) normaliser() (normaliser, error) {
-	var steps []normaliser
+	var steps normaliser
 	for _, step := range s.flatten() {
 		own, err := step.normalisingStep()
 		if err != nil {
@@ -62,10 +62,10 @@ func (s *stepJSON) normaliser() (normaliser, error) {
 		}
 		steps = append(steps, own)
 	}
-	return chain(steps), nil
+	return steps, nil
 }
 
-func (s *stepJSON) normalisingStep() (normaliser, error) {
+func (s *stepJSON) normalisingStep() (normalisingStep, error) {
 	if form, found := normalForms[s.Type]; found {
 		return normalForm(form), nil
 	}
@@ -78,9 +78,9 @@ func (s *stepJSON) normalisingStep() (normaliser, error) {
 	case "Strip":
 		return strip(s.StripLeft, s.StripRight), nil
 	case "Lowercase":
-		return lowercase, nil
+		return lowercase(), nil
 	}
-	return nil, fmt.Errorf("the normalizer %q is not supported", s.Type)
+	return normalisingStep{}, fmt.Errorf("the normalizer %q is not supported", s.Type)
 }
 
 // flatten lists the steps of nested sequences.

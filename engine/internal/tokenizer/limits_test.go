@@ -41,7 +41,7 @@ func TestEndlessBacktrackingIsRefused(t *testing.T) {
 	testenv.Bound(t)
 	find, err := findPatternWithin(`(a|aa)+\s(?=b)|c`, time.Millisecond)
 	if err == nil {
-		err = find(strings.Repeat("a", 99)+" a", new([]rune), func(int, int) {})
+		err = find.find(strings.Repeat("a", 99)+" a", new([]rune), func(int, int) {})
 	}
 	wantError(t, "an exponential pattern", err, "backtracks beyond the limit")
 }
@@ -51,7 +51,7 @@ func TestSearchResumesAtALongWord(t *testing.T) {
 	find, err := findPattern(`(?:a|ab)+c|x`)
 	var got []int
 	if err == nil {
-		err = find("éx"+strings.Repeat("a", stackSlots)+"cx", new([]rune), func(start, end int) { got = append(got, start, end) })
+		err = find.find("éx"+strings.Repeat("a", stackSlots)+"cx", new([]rune), func(start, end int) { got = append(got, start, end) })
 	}
 	if want := []int{2, 3, 3, stackSlots + 4, stackSlots + 4, stackSlots + 5}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v", got, err)

@@ -3,6 +3,7 @@ package tokenizer
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"unicode/utf8"
 )
 
@@ -35,6 +36,8 @@ type model struct {
 
 	letterIDs [alphabetEnd]int32
 	byteIDs   [256]int32 // byte fallback; all none without it
+
+	neighbours func() map[[2]rune]bool // findNeighbours, computed once
 }
 
 type merge struct{ rank, id int32 }
@@ -43,6 +46,7 @@ func pairKey(left, right int32) uint64 { return uint64(uint32(left))<<32 | uint6
 
 func newModel(ids map[string]int32, byteFallback bool) *model {
 	m := &model{ids: ids, unknown: none}
+	m.neighbours = sync.OnceValue(m.findNeighbours)
 	for letter := range m.letterIDs {
 		m.letterIDs[letter] = m.id(string(rune(letter)))
 	}
@@ -98,7 +102,7 @@ func (m *model) hasBytes(character string) bool {
 // It changes no id. SentencePiece-style models merge over the whole text, and this gives them words to cache.
 func (m *model) wordBreaks() stage {
 	if m.wholeWords || m.id(spaceMark) == none {
-		return func(next sink) sink { return next }
+		return stage{func(next sink) sink { return next }, indifferent}
 	}
 	joinsMark := map[rune]bool{}
 	for spelling := range m.ids {
@@ -111,12 +115,12 @@ func (m *model) wordBreaks() stage {
 		}
 	}
 	find := func(text string, scratch *[]rune, found func(start, end int)) error {
-		return findString(spaceMark)(text, scratch, func(start, _ int) {
+		return findString(spaceMark).find(text, scratch, func(start, _ int) {
 			previous, _ := utf8.DecodeLastRuneInString(text[:start])
 			if !joinsMark[previous] && m.characterID(previous) != none {
 				found(start, start)
 			}
 		})
 	}
-	return split(find, isolated, false)
+	return stage{split(finder{find: find}, isolated, false).attach, indifferent}
 }

@@ -10,41 +10,61 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// normaliser rewrites a stretch of text between added tokens.
-type normaliser func(text string) (string, error)
+// normaliser rewrites a stretch of text between added tokens, step by step. Nil leaves it as it is.
+type normaliser []normalisingStep
 
-func chain(steps []normaliser) normaliser {
-	return func(text string) (string, error) {
-		before := len(text)
-		for _, step := range steps {
-			var err error
-			if text, err = step(text); err == nil {
-				err = checkGrowth(before, len(text))
-			}
-			if err != nil {
-				return "", err
-			}
-		}
-		return text, nil
-	}
+type normalisingStep struct {
+	apply func(text string) (string, error)
+	// carry gives a seam as the next step sees it. It is false if a cut there may change the step's output.
+	carry func(at seam) (seam, bool)
+	// opens says that the step only adds to the start of a stretch, and so is left out for its later parts.
+	opens bool
 }
 
-func prepend(prefix string) normaliser {
-	return func(text string) (string, error) {
+// apply rewrites a stretch, or if continues is set, a later part of one.
+func (n normaliser) apply(text string, continues bool) (string, error) {
+	before := len(text)
+	for _, step := range n {
+		if continues && step.opens {
+			continue
+		}
+		var err error
+		if text, err = step.apply(text); err == nil {
+			err = checkGrowth(before, len(text))
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return text, nil
+}
+
+func (n normaliser) carry(at seam) (_ seam, harmless bool) {
+	for _, step := range n {
+		if at, harmless = step.carry(at); !harmless {
+			return at, false
+		}
+	}
+	return at, true
+}
+
+func prepend(prefix string) normalisingStep {
+	apply := func(text string) (string, error) {
 		if text == "" {
 			return "", nil
 		}
 		return prefix + text, nil
 	}
+	return normalisingStep{apply: apply, carry: func(at seam) (seam, bool) { return at, true }, opens: true}
 }
 
-func replace(find finder, replacement string) normaliser {
-	return func(text string) (string, error) {
+func replace(search finder, replacement string) normalisingStep {
+	apply := func(text string) (string, error) {
 		var out strings.Builder
 		out.Grow(len(text))
 		var tooLong error
 		done := 0
-		err := find(text, new([]rune), func(start, end int) {
+		err := search.find(text, new([]rune), func(start, end int) {
 			if tooLong = cmp.Or(tooLong, checkGrowth(len(text), out.Len()+len(replacement))); tooLong == nil {
 				out.WriteString(text[done:start])
 				out.WriteString(replacement)
@@ -54,10 +74,31 @@ func replace(find finder, replacement string) normaliser {
 		out.WriteString(text[done:])
 		return out.String(), cmp.Or(err, tooLong)
 	}
+	carry := func(at seam) (seam, bool) {
+		// Each character is known to stay, or to be a whole match. What follows the first doubt is forgotten.
+		met := search.meet(at.before, at.next())
+		if met.crosses || met.mayEnd {
+			return at, false
+		}
+		known, previous := "", at.before
+		for _, character := range at.after {
+			switch met = search.meet(previous, character); {
+			case met.starts:
+				known += replacement
+			case met.crosses || met.mayStart:
+				return seam{at.before, known}, known != ""
+			default:
+				known += string(character)
+			}
+			previous = character
+		}
+		return seam{at.before, known}, known != ""
+	}
+	return normalisingStep{apply: apply, carry: carry}
 }
 
-func strip(left, right bool) normaliser {
-	return func(text string) (string, error) {
+func strip(left, right bool) normalisingStep {
+	apply := func(text string) (string, error) {
 		if left {
 			text = strings.TrimLeftFunc(text, unicode.IsSpace)
 		}
@@ -66,50 +107,83 @@ func strip(left, right bool) normaliser {
 		}
 		return text, nil
 	}
+	carry := func(at seam) (seam, bool) {
+		harmless := !unicode.IsSpace(at.before) && !unicode.IsSpace(at.next())
+		at.after = strings.TrimRightFunc(at.after, unicode.IsSpace) // which may be where the stretch ends
+		return at, harmless
+	}
+	return normalisingStep{apply: apply, carry: carry}
 }
 
 // lowercase maps each character without regard to its neighbours. One of them becomes two.
-func lowercase(text string) (string, error) {
-	newer := library().NewerLower
-	return strings.Map(func(character rune) rune {
-		return cmp.Or(newer[character], unicode.ToLower(character))
-	}, strings.ReplaceAll(text, "İ", "i\u0307")), nil
+func lowercase() normalisingStep {
+	lower := func(text string) string {
+		newer := library().NewerLower
+		return strings.Map(func(character rune) rune {
+			return cmp.Or(newer[character], unicode.ToLower(character))
+		}, strings.ReplaceAll(text, "İ", "i\u0307"))
+	}
+	return normalisingStep{
+		apply: func(text string) (string, error) { return lower(text), nil },
+		carry: func(at seam) (seam, bool) { return at.rewritten(lower) },
+	}
 }
 
-// normalForm applies NFC, NFD, NFKC or NFKD. x/text only finds the stretches that need work: its own output would
-// differ from the library's, since it breaks up runs of over 30 marks and knows more characters.
-func normalForm(form norm.Form) normaliser {
+// normalForm applies NFC, NFD, NFKC or NFKD.
+func normalForm(form norm.Form) normalisingStep {
+	stable := func(character rune) bool {
+		if character < utf8.RuneSelf {
+			return true
+		}
+		text := string(character)
+		return form.PropertiesString(text).BoundaryBefore() && form.IsNormalString(text)
+	}
+	carry := func(at seam) (seam, bool) {
+		// A character stays as it is if it is normal, and neither it nor the next combines with what precedes.
+		known := 0
+		for offset, character := range at.after {
+			if !stable(character) {
+				break
+			}
+			known = offset
+		}
+		return seam{at.before, at.after[:known]}, known > 0 && stable(at.before)
+	}
+	return normalisingStep{apply: func(text string) (string, error) { return toForm(text, form), nil }, carry: carry}
+}
+
+// toForm has x/text only find the stretches that need work: its own output would differ from the library's, since it
+// breaks up runs of over 30 marks and knows more characters.
+func toForm(text string, form norm.Form) string {
 	decomposition := norm.NFD
 	if form == norm.NFKC || form == norm.NFKD {
 		decomposition = norm.NFKD
 	}
-	return func(text string) (string, error) {
-		var out strings.Builder
-		for {
-			clean := form.QuickSpanString(text)
-			if clean == len(text) && out.Len() == 0 {
-				return text, nil
-			}
-			// An ASCII character combines with nothing before it, so the text can be cut there.
-			start := clean
-			for start > 0 && (start == len(text) || text[start] >= utf8.RuneSelf) {
-				start--
-			}
-			end := min(clean+1, len(text))
-			for end < len(text) && text[end] >= utf8.RuneSelf {
-				end++
-			}
-			out.WriteString(text[:start])
-			characters := decompose(text[start:end], decomposition)
-			if form != decomposition {
-				characters = compose(characters)
-			}
-			for _, character := range characters {
-				out.WriteRune(character.value)
-			}
-			if text = text[end:]; text == "" {
-				return out.String(), nil
-			}
+	var out strings.Builder
+	for {
+		clean := form.QuickSpanString(text)
+		if clean == len(text) && out.Len() == 0 {
+			return text
+		}
+		// An ASCII character combines with nothing before it, so the text can be cut there.
+		start := clean
+		for start > 0 && (start == len(text) || text[start] >= utf8.RuneSelf) {
+			start--
+		}
+		end := min(clean+1, len(text))
+		for end < len(text) && text[end] >= utf8.RuneSelf {
+			end++
+		}
+		out.WriteString(text[:start])
+		characters := decompose(text[start:end], decomposition)
+		if form != decomposition {
+			characters = compose(characters)
+		}
+		for _, character := range characters {
+			out.WriteRune(character.value)
+		}
+		if text = text[end:]; text == "" {
+			return out.String()
 		}
 	}
 }

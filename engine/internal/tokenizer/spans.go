@@ -18,7 +18,7 @@ func (t *Tokenizer) EncodeSpans(text string, spans []Span) (ids []int32, inside 
 		}
 	}
 	ids, err = t.withEncoder(text, func(e *encoder) error {
-		return t.partition(text, true, func(part Span, token *addedToken) error {
+		return t.NewStream(false).partition(text, func(part Span, token *addedToken) error {
 			var overlaps []Span // relative to the part
 			for _, span := range spans {
 				if start, end := max(span.Start, part.Start), min(span.End, part.End); start < end {
@@ -29,7 +29,11 @@ func (t *Tokenizer) EncodeSpans(text string, spans []Span) (ids []int32, inside 
 				e.ids, inside = append(e.ids, token.id), append(inside, len(overlaps) > 0)
 				return nil
 			}
-			marks, err := e.markedStretch(text[part.Start:part.End], part.Start == 0, overlaps)
+			begins := startsStretch
+			if part.Start == 0 {
+				begins = startsInput
+			}
+			marks, err := e.markedStretch(text[part.Start:part.End], begins, overlaps)
 			inside = append(inside, marks...)
 			return err
 		})
@@ -44,9 +48,9 @@ func (t *Tokenizer) EncodeSpans(text string, spans []Span) (ids []int32, inside 
 //
 // Normalisers and stages add and remove bytes, so an offset in the text is not an offset in the tokens' pieces.
 // It becomes one by sending the text before it down the same pipeline and seeing how far the pieces agree.
-func (e *encoder) markedStretch(text string, first bool, spans []Span) ([]bool, error) {
+func (e *encoder) markedStretch(text string, begins opening, spans []Span) ([]bool, error) {
 	base := len(e.ids)
-	if err := e.stretch(text, first, true); err != nil {
+	if err := e.stretch(text, begins, true); err != nil {
 		return nil, err
 	}
 	count := len(e.ids) - base
@@ -58,7 +62,7 @@ func (e *encoder) markedStretch(text string, first bool, spans []Span) ([]bool, 
 		case len(text):
 			return len(whole), nil
 		}
-		if err := e.stretch(text[:offset], first, true); err != nil {
+		if err := e.stretch(text[:offset], begins, true); err != nil {
 			return 0, err
 		}
 		before := e.piecesFrom(base + count)

@@ -1,12 +1,23 @@
 package tokenizer
 
-import "strings"
+import (
+	"strings"
+	"unicode/utf8"
+)
 
 // sink takes a piece of text, never empty. first is true if the piece begins the whole input.
 type sink func(text string, first bool) error
 
-// stage is a step of pre-tokenisation. Given the next step, it returns a sink for the use of one goroutine.
-type stage func(next sink) sink
+// stage is a step of pre-tokenisation.
+type stage struct {
+	// attach is given the next step, and returns a sink for the use of one goroutine.
+	attach func(next sink) sink
+	// judge says what a cut at a seam would do, and gives the seam as the next stage sees it.
+	judge func(at seam) (seam, verdict)
+}
+
+// indifferent is the judge of a stage that changes no id.
+func indifferent(at seam) (seam, verdict) { return at, passedOn }
 
 // behaviour says what a split does with the matches.
 type behaviour int
@@ -40,15 +51,27 @@ func (b behaviour) joins(previous, current bool) bool {
 
 // split cuts text into matches and the stretches between them. With invert, those swap roles.
 func split(find finder, how behaviour, invert bool) stage {
-	return func(next sink) sink {
-		s := &splitter{find: find, how: how, invert: invert, next: next}
+	attach := func(next sink) sink {
+		s := &splitter{finder: find, how: how, invert: invert, next: next}
 		s.onMatch = s.match
 		return s.run
 	}
+	judge := func(at seam) (seam, verdict) {
+		met := find.meet(at.before, at.next())
+		switch {
+		case met.crosses:
+			return at, harmful
+		case (how == isolated || how == removed) && (met.ends || met.starts),
+			how == mergedWithNext && !invert && met.starts:
+			return at, natural
+		}
+		return at, passedOn
+	}
+	return stage{attach, judge}
 }
 
 type splitter struct {
-	find    finder
+	finder
 	how     behaviour
 	invert  bool
 	next    sink
@@ -96,11 +119,21 @@ func (s *splitter) flush() {
 	s.start = s.end
 }
 
-// rewrite is a stage that changes each piece without cutting it.
+// rewrite is a stage that changes each piece without cutting it. Apart from what it puts before a piece, it treats
+// each character alone.
 func rewrite(change func(text string, first bool) string) stage {
-	return func(next sink) sink {
+	attach := func(next sink) sink {
 		return func(text string, first bool) error { return next(change(text, first), first) }
 	}
+	judge := func(at seam) (seam, verdict) {
+		left, right := change(string(at.before), false), change(at.after, false)
+		if change(string(at.before)+at.after, false) != left+right {
+			return at, harmful
+		}
+		last, _ := utf8.DecodeLastRuneInString(left)
+		return seam{last, right}, passedOn
+	}
+	return stage{attach, judge}
 }
 
 func addPrefixSpace(text string, _ bool) string {
@@ -123,7 +156,8 @@ func markSpaces(scheme string) stage {
 
 // refuse is a stage that fails on any text.
 func refuse(err error) stage {
-	return func(sink) sink {
+	attach := func(sink) sink {
 		return func(string, bool) error { return err }
 	}
+	return stage{attach, indifferent}
 }

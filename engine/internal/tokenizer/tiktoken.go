@@ -41,7 +41,7 @@ func fromTiktoken(folder fs.FS, table []byte) (*Tokenizer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("tokenizer_config.json: %w; copy it from the model that this one was made from", err)
 	}
-	t := &Tokenizer{model: newModel(ids, false), bos: none, eos: none, cut: cutAsKimi}
+	t := &Tokenizer{model: newModel(ids, false), bos: none, eos: none, newCutter: cutAsKimi}
 	t.model.spell, t.model.wholeWords, t.model.ranks = true, true, make([]int32, len(spellings))
 	for id := range t.model.ranks {
 		t.model.ranks[id] = int32(id)
@@ -126,19 +126,21 @@ func kimiControls(decoder json.RawMessage, first int) ([]addedToken, error) {
 // reservedText is Moonshot's spelling of a control id that has no name.
 func reservedText(id int32) string { return "<|reserved_token_" + strconv.Itoa(int(id)) + "|>" }
 
-// cutAsKimi returns the offsets at which Moonshot's code cuts a text before it does anything else.
-func cutAsKimi(text string) (cuts []int) {
+// cutAsKimi finds the offsets at which Moonshot's code cuts a text before it does anything else.
+func cutAsKimi() cutter {
 	characters, run, wasSpace := 0, 0, false
-	for at, character := range text {
-		// Python also counts the four separators of ASCII as white space.
-		isSpace := unicode.IsSpace(character) || character >= 0x1c && character <= 0x1f
-		if isSpace != wasSpace {
-			run, wasSpace = 0, isSpace
+	return func(part string) (cuts []int) {
+		for at, character := range part {
+			// Python also counts the four separators of ASCII as white space.
+			isSpace := unicode.IsSpace(character) || character >= 0x1c && character <= 0x1f
+			if isSpace != wasSpace {
+				run, wasSpace = 0, isSpace
+			}
+			if characters == kimiWindow || run == kimiRun {
+				cuts, run, characters = append(cuts, at), 0, characters%kimiWindow
+			}
+			characters, run = characters+1, run+1
 		}
-		if characters == kimiWindow || run == kimiRun {
-			cuts, run, characters = append(cuts, at), 0, characters%kimiWindow
-		}
-		characters, run = characters+1, run+1
+		return cuts
 	}
-	return cuts
 }

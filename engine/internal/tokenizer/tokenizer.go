@@ -19,11 +19,12 @@ type Tokenizer struct {
 	vocabulary *vocabulary
 	model      *model
 
-	cut func(text string) []int // the offsets that nothing may span; nil if there are never any
+	newCutter func() cutter // nil if there are never any such cuts
 	// Added tokens are found in the text as given (raw) or after the normaliser has run.
 	raw, normalised addedSet
-	normalise       normaliser // nil if there is none
+	normaliser      normaliser
 	stages          []stage
+	allowed         seamCache // by stagesAllow
 
 	bos, eos       int32
 	addBOS, addEOS bool
@@ -34,16 +35,19 @@ type Tokenizer struct {
 	encoders sync.Pool // of *encoder
 }
 
+// cutter is given the parts of one text in turn, and returns the offsets in each that nothing may span.
+type cutter func(part string) []int
+
 // Encode returns the ids of a text, in which the text of a special token stands for that token.
 // It adds neither BOS nor EOS. The text must be valid UTF-8.
 func (t *Tokenizer) Encode(text string) ([]int32, error) {
-	return t.encode(text, true)
+	return t.NewStream(false).Encode(text)
 }
 
 // EncodePlain is Encode with the text of control tokens read as ordinary text, as llama-perplexity reads it.
 // User-defined tokens still match.
 func (t *Tokenizer) EncodePlain(text string) ([]int32, error) {
-	return t.encode(text, false)
+	return t.NewStream(true).Encode(text)
 }
 
 // Decode joins the tokens' pieces, special tokens included. A leading space is kept, since the ids may continue
@@ -120,9 +124,9 @@ func (t *Tokenizer) indexAddedTokens() error {
 		if token.normalised {
 			set = &t.normalised
 		}
-		if token.normalised && t.normalise != nil {
+		if token.normalised {
 			var err error
-			if token.text, err = t.normalise(token.text); err != nil {
+			if token.text, err = t.normaliser.apply(token.text, false); err != nil {
 				return err
 			}
 		}
