@@ -20,6 +20,16 @@ type Run struct {
 
 	// Coders lists the sub-folders of a run with several coders, and is empty in each of those.
 	Coders []CoderFolder `json:"coders,omitempty"`
+
+	// Files lists what the run wrote in its folder, which is all that a run that replaces it may remove.
+	Files []File `json:"files,omitempty"`
+}
+
+// File is one that a run wrote.
+type File struct {
+	Path string `json:"path"` // within the run's folder, with forward slashes
+	// SHA256 is in hexadecimal. It is empty for run.json itself, and for a file that is still growing.
+	SHA256 string `json:"sha256,omitempty"`
 }
 
 // Fingerprints tell whether two runs used the same inputs. They are opaque: compare them for equality only.

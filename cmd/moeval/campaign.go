@@ -61,6 +61,7 @@ func (f *campaignFlags) runCampaign(command *cobra.Command, path string) (err er
 	if err != nil {
 		return err
 	}
+	e.inputs = []string{path}
 	if f.ref != "" {
 		options.Ref = &parity.Ref{}
 	}
@@ -137,7 +138,7 @@ func (f *campaignFlags) runInFolder(e *execution, plan *parity.Plan, planned man
 			e.progress.Update("checking", float64(done)/float64(total), detail)
 		})
 		if err != nil {
-			e.warn("the requests and replies so far, and the servers' logs, are in " + f.out)
+			e.warn("the requests and replies so far, and the servers' logs, are in " + claimed.WorkPath())
 			return err
 		}
 	}

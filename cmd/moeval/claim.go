@@ -25,14 +25,11 @@ func (e *execution) claim(record results.Run) (*folder.Claimed, error) {
 		}
 		coders = nil
 	}
-	if f.out == "" {
-		f.out = defaultFolder(record, coders)
-	}
-	record.Settings["out"] = f.out
-	claimed, err := folder.Claim(f.out, record, coders, f.force)
+	claimed, err := e.claimFolder(record, coders)
 	if err != nil {
 		return nil, err
 	}
+	f.out = claimed.Dir()
 	e.record, e.record.Coders = record, nil
 	f.long.Store.Open(claimed.ProgressPath())
 	if claimed.Resumed && claimed.HasProgress() {
@@ -47,30 +44,23 @@ func (e *execution) claim(record results.Run) (*folder.Claimed, error) {
 	return claimed, nil
 }
 
+func (e *execution) claimFolder(record results.Run, coders []string) (*folder.Claimed, error) {
+	f := e.flags
+	if f.out == "" {
+		return folder.ClaimUnder("runs", record, coders)
+	}
+	record.Settings["out"] = f.out
+	return folder.Claim(f.out, record, coders, f.force, slices.Concat(inputFiles(e.command), e.inputs)...)
+}
+
 func (e *execution) release(claimed *folder.Claimed) {
+	if claimed.KeepsEarlier() {
+		e.note("the run that " + e.flags.out + " held is still there, whole")
+	}
 	if claimed.HasProgress() {
 		e.note("progress is saved: the same command resumes the run in " + e.flags.out)
 	}
 	claimed.Release()
-}
-
-// defaultFolder is that of the newest unfinished run of the same command, or else a new one.
-func defaultFolder(record results.Run, coders []string) string {
-	earlier, _ := filepath.Glob(filepath.Join("runs", record.Command+"-*"))
-	for _, dir := range slices.Backward(earlier) {
-		if folder.Resumes(dir, record, coders) {
-			return dir
-		}
-	}
-	stem := filepath.Join("runs", record.Command+"-"+record.Started.Format("20060102-150405"))
-	if shard, cut := record.Settings["shard"].(string); cut { // an array's tasks start within one second
-		stem += "-shard-" + filepath.Dir(shard)
-	}
-	dir := stem
-	for number := 2; exists(dir); number++ {
-		dir = fmt.Sprintf("%s-%d", stem, number)
-	}
-	return dir
 }
 
 func exists(path string) bool {

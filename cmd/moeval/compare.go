@@ -13,6 +13,7 @@ import (
 	"github.com/moeval/moeval/cmd/moeval/internal/summary"
 	"github.com/moeval/moeval/internal/results/compare"
 	"github.com/moeval/moeval/internal/results/comparison"
+	"github.com/moeval/moeval/internal/results/layout"
 	"github.com/moeval/moeval/internal/results/table"
 )
 
@@ -79,6 +80,9 @@ func (f *compareFlags) compare(command *cobra.Command, paths []string) error {
 	}
 	if f.out != "" && inputs.Within(f.out) {
 		return usagef("--out %s holds one of the inputs, which the comparison would replace: choose another folder", f.out)
+	}
+	for _, source := range inputs.Sources() {
+		e.inputs = append(e.inputs, source, filepath.Join(source, layout.Result))
 	}
 	whole := inputs.Compare()
 	e.warn(whole.Warnings...)

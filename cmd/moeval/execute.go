@@ -35,6 +35,7 @@ type execution struct {
 	progress *progress.Reporter
 	warned   map[string]bool
 	record   results.Run // as the folder was claimed
+	inputs   []string    // files that the command reads, besides those that its flags name
 	changes  []string    // warnings of what has changed since a resumed run began
 }
 

@@ -2,10 +2,7 @@ package main
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -46,16 +43,6 @@ from its times. Neither the models nor the data are needed.`,
 	return command
 }
 
-func hashFile(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	digest := sha256.New()
-	_, err = io.Copy(digest, file)
-	return fmt.Sprintf("%x", digest.Sum(nil)), errors.Join(err, file.Close())
-}
-
 // saveShard takes the place of saving and printing results.
 func (e *execution) saveShard(claimed *folder.Claimed) error {
 	part, record := e.flags.long.Part, e.record
@@ -68,7 +55,7 @@ func (e *execution) saveShard(claimed *folder.Claimed) error {
 	}
 	err := claimed.WriteShard(document, record, func(path string) (err error) {
 		if err = saving.Write(path, true, part); err == nil {
-			document.Findings, err = hashFile(path)
+			document.Findings, err = folder.HashFile(path)
 		}
 		return err
 	})
@@ -91,7 +78,7 @@ func readParts(shards []folder.Shard) ([]longrun.Part, error) {
 		path := filepath.Join(s.Dir, layout.Shard)
 		if err := saving.Read(path, &parts[index]); err != nil {
 			return nil, err
-		} else if sum, err := hashFile(path); err != nil || sum != s.Findings {
+		} else if sum, err := folder.HashFile(path); err != nil || sum != s.Findings {
 			return nil, cmp.Or(err, fmt.Errorf("%s does not belong to the shard in that folder", path))
 		}
 		parts[index].Warnings = append(parts[index].Warnings, otherEngine(shards[0].Run, s.Run, "the first shard ran")...)
@@ -119,6 +106,9 @@ func merge(e *execution, dirs []string) error {
 	shards, err := folder.ReadShards(dirs)
 	if err != nil {
 		return err
+	}
+	for _, dir := range dirs {
+		e.inputs = append(e.inputs, entriesOf(dir)...)
 	}
 	parts, err := readParts(shards)
 	if err != nil {

@@ -84,7 +84,9 @@ func TestAnUnfinishedRunIsGuarded(t *testing.T) {
 	path, text := coder.Write(), testrun.File(t, "text.txt", strings.Repeat("The ferry leaves at nine. ", 300))
 	arguments := []string{"kld", "--ref", short()[2], "--coder", path, "--coder", "quant:Q8_0", "--data", text, "--ctx", "64"}
 	killWhen(t, "runs/*", "comparison-*", func() {
-		testrun.Contains(t, moeval(t, statusError, arguments...).stderr, "in use by another run")
+		dirs, _ := filepath.Glob("runs/*")
+		named := append(slices.Clone(arguments), "--out", dirs[0])
+		testrun.Contains(t, moeval(t, statusError, named...).stderr, "in use by another run")
 	}, arguments...)
 	dirs, _ := filepath.Glob("runs/*")
 	named := append(slices.Clone(arguments), "--out", dirs[0])

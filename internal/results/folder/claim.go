@@ -1,4 +1,7 @@
 // Package folder claims a run's folder before the long work, and fills it afterwards.
+//
+// A run removes or replaces only what the run before it recorded as its own, and only when its own results are
+// whole. Until then, unless the folder was empty, it works in a sub-folder, layout.Replacement.
 package folder
 
 import (
@@ -27,143 +30,171 @@ type Claimed struct {
 	coders  []results.CoderFolder // empty for a single coder
 	created []string              // the folders that Claim made, innermost first
 	locked  *os.File
-	written bool
+
+	// work holds the unfinished run: record as its run.json, its journal and its progress. It is dir, or
+	// layout.Replacement within that.
+	work    string
+	record  results.Run
+	written bool // work holds something worth keeping besides progress
 	journal sync.Mutex
+
+	grown     []string       // files in work that join the results: a campaign's evidence
+	published []results.File // what this attempt has put in dir
 }
+
+var errBusy = errors.New("is in use by another run of moeval: wait for that, or choose another --out")
 
 // Claim makes dir the folder of a run with the named coders, whose fingerprints may be in run.Coders. Two runs are
 // the same if their Command, Settings and known Fingerprints are, apart from the settings that change no
-// measurement, such as threads.
-func Claim(dir string, run results.Run, coders []string, force bool) (*Claimed, error) {
-	run = withCoders(run, coders)
-	c := &Claimed{dir: dir, coders: run.Coders}
-	text, err := JSON(run)
+// measurement, such as threads. force allows a folder that holds another run or other files. inputs are the files
+// that the command reads: a folder in which one of them would be replaced is refused.
+func Claim(dir string, run results.Run, coders []string, force bool, inputs ...string) (*Claimed, error) {
+	run, err := asSaved(run, coders)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", filepath.Join(dir, layout.Run), err)
-	} else if _, err := os.ReadDir(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	}
+	if _, err := os.ReadDir(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("cannot use %s as a folder (%w): choose another with --out", dir, cause(err))
 	}
+	c := &Claimed{dir: dir, work: dir, coders: run.Coders, record: run}
 	busy := false
 	if err = c.makeFolder(dir); err == nil {
 		busy, err = c.lock()
 	}
 	if busy {
-		return nil, fmt.Errorf("%s is in use by another run of moeval: wait for that, or choose another --out", dir)
-	} else if err == nil {
-		if err := c.take(text, force); err != nil {
+		return nil, fmt.Errorf("%s %w", dir, errBusy)
+	}
+	if err == nil {
+		if err := c.take(force, inputs); err != nil {
 			c.unlock()
 			return nil, err
 		}
-		err = c.prepare(text)
+		err = c.prepare()
 	}
 	if err != nil {
 		c.Release()
-		return nil, fmt.Errorf("cannot write to the folder %s (%w): choose another with --out", dir, cause(err))
+		return nil, unwritable(dir, err)
 	}
 	return c, nil
 }
 
-func withCoders(run results.Run, coders []string) results.Run {
+func unwritable(dir string, err error) error {
+	return fmt.Errorf("cannot write to the folder %s (%w): choose another with --out", dir, cause(err))
+}
+
+// asSaved returns a run as it is read back from its run.json, so that two runs' settings have the same Go types.
+func asSaved(run results.Run, coders []string) (results.Run, error) {
 	known := run.Coders
-	run.FormatVersion, run.Coders = results.FormatVersion, subFolders(coders)
+	run.FormatVersion, run.Coders, run.Files = results.FormatVersion, subFolders(coders), []results.File{runFile}
 	for index := range min(len(known), len(run.Coders)) {
 		run.Coders[index].Fingerprint = known[index].Fingerprint
 	}
-	return run
+	text, err := JSON(run)
+	run, _ = parseRun(text)
+	return run, err
 }
 
-// Resumes reports whether a folder holds the same run, unfinished.
-func Resumes(dir string, run results.Run, coders []string) bool {
-	text, _ := JSON(withCoders(run, coders))
-	run, valid := parseRun(text)
-	earlier, ours := readRun(dir)
-	return valid && ours && !finished(dir, earlier) && difference(earlier, run) == ""
-}
-
-// take decides whether the folder may be used, and under force removes an earlier run from it.
-func (c *Claimed) take(runText []byte, force bool) error {
-	entries, err := os.ReadDir(c.dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("cannot use %s as a folder (%w): choose another with --out", c.dir, cause(err))
+// take decides whether the folder may be used, and where the run works. It changes nothing.
+func (c *Claimed) take(force bool, inputs []string) error {
+	held, pending := survey(c.dir), surveyReplacement(c.dir)
+	if err := cmp.Or(held.checkInputs(inputs), pending.checkInputs(inputs)); err != nil {
+		return err
 	}
-	earlier, ours := readRun(c.dir)
-	run, _ := parseRun(runText) // so that both runs' settings have the same Go types
+	obstacle := held.checkRoom(resultsOf(c.record))
 	const advice = "choose another --out, or add --force"
+	work := held
 	switch {
+	// Without force, the leave that a replacement was given does not extend to a run that has been saved since.
+	case pending.isUnfinished(c.record) && (force || !held.savedAfter(pending.run.Started) || held.is(c.record)):
+		work, c.Resumed = pending, true
 	// A command that was begun with --force is still the same command when it is given again.
-	case force && ours && slices.Contains(earlier.Arguments, "--force") && c.HasProgress() && difference(earlier, run) == "":
+	case held.isUnfinished(c.record) && (!force || begunWithForce(held.run) && hasProgress(c.dir)):
+		c.Resumed = true
+	case !held.ours && vacant(c.dir):
 	case force:
-		if ours {
-			if err := errors.Join(removeProfile(c.dir, earlier), removeCampaign(c.dir, earlier)); err != nil {
-				return err
-			}
-			return removeRun(c.dir, earlier.Coders)
+		work = pending
+		if !pending.ours && exists(pending.dir) && (!realFolder(pending.dir) || !vacant(pending.dir)) {
+			return inTheWay(pending.dir)
 		}
-		return nil
-	case !ours && slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return !ignorable(entry.Name()) }):
-		return fmt.Errorf("%s is not empty and holds no run of moeval: %s to write beside its files", c.dir, advice)
-	case !ours:
-		return nil
-	case finished(c.dir, earlier):
+	case !held.ours:
+		crowded := fmt.Errorf("%s is not empty and holds no run of moeval: %s to write beside its files", c.dir, advice)
+		return cmp.Or(obstacle, crowded)
+	case finished(c.dir, held.run):
 		return fmt.Errorf("%s holds a finished run: %s to replace it", c.dir, advice)
-	}
-	if what := difference(earlier, run); what != "" {
+	default:
+		what := difference(held.run, c.record)
 		return fmt.Errorf("%s holds an unfinished run that differs in %s: %s to replace it", c.dir, what, advice)
 	}
-	c.Resumed, c.Earlier = true, earlier
-	return nil
-}
-
-// ignorable names the files that do not make a folder someone else's.
-func ignorable(name string) bool {
-	return name == layout.Run+partial || name == layout.Lock || name == layout.Progress || name == ".DS_Store" || name == "lost+found"
-}
-
-func (c *Claimed) prepare(runText []byte) error {
-	// A result.json marks a finished run, so none may stand beside this run's run.json before its time.
-	for coder := -1; coder < len(c.coders); coder++ {
-		dir := c.dir
-		if coder >= 0 {
-			dir = c.Path(coder)
-		}
-		if err := c.makeFolder(dir); err != nil {
-			return err
-		}
-		if !c.Resumed {
-			if err := remove(filepath.Join(dir, layout.Result)); err != nil {
-				return err
-			}
-		}
-	}
+	c.work = work.dir
 	if c.Resumed { // its run.json stays, with the time at which it began
-		return os.MkdirAll(c.ProgressPath(), 0o777)
+		c.Earlier, c.record = work.run, work.run
+		c.record.Files = work.files
 	}
-	// Whatever has those names was not written by this command.
-	return cmp.Or(remove(c.journalPath()), os.RemoveAll(c.ProgressPath()), os.Mkdir(c.ProgressPath(), 0o777), writeBytes(filepath.Join(c.dir, layout.Run), runText))
+	return cmp.Or(obstacle, work.checkRoom([]string{layout.Journal}))
+}
+
+func begunWithForce(run results.Run) bool {
+	return slices.Contains(run.Arguments, "--force") || slices.Contains(run.Arguments, "--force=true")
+}
+
+// prepare sets up the folder in which the run works.
+func (c *Claimed) prepare() error {
+	if c.Resumed {
+		return cmp.Or(os.RemoveAll(c.stagePath()), os.MkdirAll(c.ProgressPath(), 0o777))
+	}
+	// Anything of moeval's there is of a replacement that was given up, or of a run that was killed as it began.
+	if err := survey(c.work).removeAll(); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(c.ProgressPath(), 0o777); err != nil {
+		return err
+	}
+	return c.writeRun(c.work, c.record)
 }
 
 // AddWarnings puts those that are new in the run.json of a resumed run.
 func (c *Claimed) AddWarnings(warnings []string) error {
 	for _, warning := range warnings {
-		if !slices.Contains(c.Earlier.Warnings, warning) {
-			c.Earlier.Warnings = append(c.Earlier.Warnings, warning)
+		if !slices.Contains(c.record.Warnings, warning) {
+			c.record.Warnings = append(c.record.Warnings, warning)
 		}
 	}
-	return writeJSON(filepath.Join(c.dir, layout.Run), c.Earlier)
+	return c.writeRun(c.work, c.record)
 }
 
+// Dir is the run's folder.
+func (c *Claimed) Dir() string { return c.dir }
+
+// WorkPath is the folder that holds the run's files until its results are saved.
+func (c *Claimed) WorkPath() string { return c.work }
+
 // ProgressPath is the folder for whatever lets the run resume.
-func (c *Claimed) ProgressPath() string { return filepath.Join(c.dir, layout.Progress) }
+func (c *Claimed) ProgressPath() string { return filepath.Join(c.work, layout.Progress) }
 
 // HasProgress reports whether the same command would have anything to resume.
-func (c *Claimed) HasProgress() bool {
-	entries, _ := os.ReadDir(c.ProgressPath())
-	return len(entries) > 0 || c.hasJournal()
+func (c *Claimed) HasProgress() bool { return hasProgress(c.work) }
+
+// KeepsEarlier reports whether the folder still holds the finished run that this one was to replace.
+func (c *Claimed) KeepsEarlier() bool {
+	earlier, ours := readRun(c.dir)
+	return c.work != c.dir && c.published == nil && ours && finished(c.dir, earlier)
 }
 
 // Finish follows the last of a run's results. Until then, the same command resumes it.
 func (c *Claimed) Finish() error {
-	return cmp.Or(remove(c.journalPath()), os.RemoveAll(c.ProgressPath()))
+	if c.work == c.dir {
+		return removeProgress(c.dir)
+	}
+	return c.removeWork()
+}
+
+// removeWork leaves nothing of the unfinished run.
+func (c *Claimed) removeWork() error {
+	err := survey(c.work).removeAll()
+	if c.work != c.dir {
+		_ = os.Remove(c.work) // stays if it holds other files
+	}
+	return err
 }
 
 func (c *Claimed) makeFolder(dir string) error {
@@ -190,11 +221,8 @@ func (c *Claimed) Path(coder int) string {
 // resumed, so that a run which failed does not stand in the way of the corrected command.
 func (c *Claimed) Release() {
 	empty := !c.written && !c.Resumed && !c.HasProgress()
-	// What cannot be removed stays as an unfinished run; the caller has a better error to report.
-	if _, ours := readRun(c.dir); empty && c.locked != nil {
-		if _ = c.Finish(); ours {
-			_ = os.Remove(filepath.Join(c.dir, layout.Run))
-		}
+	if empty && c.locked != nil {
+		_ = c.removeWork() // what cannot be removed stays as an unfinished run; the caller has a better error
 	}
 	c.unlock()
 	for index := 0; empty && index < len(c.created); index++ {
@@ -203,7 +231,7 @@ func (c *Claimed) Release() {
 }
 
 func finished(dir string, run results.Run) bool {
-	if realFolder(filepath.Join(dir, layout.Progress)) {
+	if underWay(dir) {
 		return false
 	}
 	missing := func(coder results.CoderFolder) bool {

@@ -56,6 +56,14 @@ func abandon(t *testing.T, dir string, coders []string, force bool) {
 	claimed.Release()
 }
 
+// replace forces a run into a folder that writes only result.json and run.json.
+func replace(t *testing.T, dir string) {
+	t.Helper()
+	claimed := claim(t, dir, one, true)
+	must(t, claimed.WriteResult(map[string]int{"score": 1}, func(string) error { return nil }))
+	must(t, claimed.Finish())
+}
+
 func refused(t *testing.T, dir string, run results.Run, coders []string, want string) {
 	t.Helper()
 	if _, err := Claim(dir, run, coders, false); err == nil || !strings.Contains(err.Error(), want) {
@@ -83,9 +91,9 @@ func holds(t *testing.T, dir, want string) {
 
 func TestResultComesLastAndIsKept(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "runs", "a")
-	must(t, claim(t, dir, one, false).Write(0, content(t), func(_ results.Folder, dir string) error {
-		holds(t, dir, "moeval-progress run.json tokens.parquet")
-		put(t, dir, "plots/tier-shares.png")
+	must(t, claim(t, dir, one, false).Write(0, content(t), func(_ results.Folder, stage string) error {
+		holds(t, dir, "moeval-progress moeval-progress/staging moeval-progress/staging/tokens.parquet run.json")
+		put(t, stage, "plots/tier-shares.png")
 		return nil
 	}))
 	must(t, claim(t, dir, one, false).Finish())
@@ -94,8 +102,8 @@ func TestResultComesLastAndIsKept(t *testing.T) {
 
 	put(t, dir, "plots/mine.png")
 	put(t, dir, "notes.txt")
-	claim(t, dir, one, true)
-	holds(t, dir, "moeval-progress notes.txt plots plots/mine.png run.json")
+	replace(t, dir)
+	holds(t, dir, "notes.txt plots plots/mine.png result.json run.json")
 }
 
 func TestUnfinishedFolder(t *testing.T) {
@@ -123,23 +131,12 @@ func TestUnfinishedFolder(t *testing.T) {
 
 func TestOtherPeoplesFiles(t *testing.T) {
 	dir := t.TempDir()
-	put(t, dir, "tokens.parquet")
-	refused(t, filepath.Join(dir, "tokens.parquet"), content(t).Run, one, "--out")
-	refused(t, filepath.Join(dir, "tokens.parquet", "a"), content(t).Run, one, "--out")
-	abandon(t, dir, one, true)
-	holds(t, dir, "tokens.parquet")
-	put(t, dir, "run.json")
+	put(t, dir, "notes.txt")
+	refused(t, filepath.Join(dir, "notes.txt"), content(t).Run, one, "--out")
+	refused(t, filepath.Join(dir, "notes.txt", "a"), content(t).Run, one, "--out")
 	refused(t, dir, content(t).Run, one, "not empty")
-}
-
-func TestForceStaysInsideTheFolder(t *testing.T) {
-	parent := t.TempDir()
-	dir := filepath.Join(parent, "a")
-	put(t, parent, "b/result.json")
-	must(t, os.Mkdir(dir, 0o777))
-	must(t, writeJSON(filepath.Join(dir, "run.json"), results.Run{Coders: []results.CoderFolder{{Folder: "../b"}}}))
-	claim(t, dir, one, true)
-	holds(t, parent, "a a/moeval-progress a/run.json b b/result.json")
+	abandon(t, dir, one, true)
+	holds(t, dir, "notes.txt")
 }
 
 func TestAbandonLeavesNothing(t *testing.T) {
@@ -172,8 +169,8 @@ func TestSeveralCoders(t *testing.T) {
 	if _, err := results.Read(dir); err == nil || !strings.Contains(err.Error(), "quant-Q4_0") {
 		t.Errorf("got %v", err)
 	}
-	claim(t, dir, one, true)
-	holds(t, dir, "moeval-progress run.json")
+	replace(t, dir)
+	holds(t, dir, "result.json run.json")
 }
 
 func TestSubFolderNames(t *testing.T) {

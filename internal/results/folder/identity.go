@@ -72,6 +72,7 @@ func subFolders(coders []string) (folders []results.CoderFolder) {
 	taken := map[string]bool{
 		layout.Result: true, layout.Run: true, layout.Tokens: true, layout.Samples: true, layout.Journal: true, layout.Plots: true,
 		layout.ReportHTML: true, layout.ReportMarkdown: true, layout.Tables: true, layout.Progress: true,
+		layout.Replacement: true,
 	}
 	for _, coder := range coders {
 		stem := safeName(coder)

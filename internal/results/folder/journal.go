@@ -41,7 +41,7 @@ type journalLine struct {
 	TextBytes []byte `json:"response_bytes,omitempty"`
 }
 
-func (c *Claimed) journalPath() string { return filepath.Join(c.dir, layout.Journal) }
+func (c *Claimed) journalPath() string { return filepath.Join(c.work, layout.Journal) }
 
 // Save appends a response to the journal, and returns once it is on the disk. It is safe for concurrent use.
 func (c *Claimed) Save(response Response) error {
@@ -115,9 +115,4 @@ func (c *Claimed) Saved() (responses []Response, err error) {
 			return nil, err
 		}
 	}
-}
-
-func (c *Claimed) hasJournal() bool {
-	info, err := os.Stat(c.journalPath())
-	return err == nil && info.Size() > 0
 }

@@ -49,7 +49,7 @@ func TestJournalLastsUntilTheRunIsFinished(t *testing.T) {
 	offers(t, claimed)
 	must(t, claimed.Save(responses[0]))
 	claimed.Release()
-	holds(t, dir, "a b journal.jsonl moeval-progress run.json")
+	holds(t, dir, "journal.jsonl moeval-progress run.json")
 
 	run := content(t).Run
 	run.Settings["ctx"] = 7
@@ -72,7 +72,4 @@ func TestForceForgetsResponses(t *testing.T) {
 	must(t, claimed.Write(0, example.Folder(t, in), nil))
 	must(t, claimed.Finish())
 	holds(t, dir, "result.json run.json samples.jsonl tokens.parquet")
-	put(t, dir, "plots/livecodebench-flips.png")
-	claim(t, dir, one, true)
-	holds(t, dir, "moeval-progress run.json")
 }

@@ -19,13 +19,17 @@ import (
 
 // WriteShard has save write a shard's findings at a path, and then finishes its folder.
 func (c *Claimed) WriteShard(document *shard.Document, run results.Run, save func(path string) error) error {
-	c.written, run.FormatVersion = true, results.FormatVersion
-	if err := writeJSON(filepath.Join(c.dir, layout.Run), run); err != nil {
-		return err
-	} else if err := save(filepath.Join(c.dir, layout.Shard)); err != nil {
+	stage, err := c.stage()
+	if err != nil {
 		return err
 	}
-	return writeJSON(filepath.Join(c.dir, layout.Result), document)
+	if err := save(filepath.Join(stage, layout.Shard)); err != nil {
+		return err
+	}
+	if err := writeJSON(filepath.Join(stage, layout.Result), document); err != nil {
+		return err
+	}
+	return c.publish(run)
 }
 
 // Shard is a finished shard's folder.

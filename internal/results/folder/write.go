@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -18,6 +19,8 @@ import (
 	"github.com/moeval/moeval/internal/atomicfile"
 	"github.com/moeval/moeval/internal/results/layout"
 	"github.com/moeval/moeval/internal/results/ordered"
+	"github.com/moeval/moeval/internal/results/profile"
+	"github.com/moeval/moeval/internal/results/pruning"
 	"github.com/moeval/moeval/internal/results/table"
 	"github.com/moeval/moeval/results"
 )
@@ -28,41 +31,92 @@ const partial = ".partial"
 // JSON returns a document, a slice of documents or a run as the files hold them, with a final newline.
 func JSON(value any) ([]byte, error) { return ordered.Marshal(value) }
 
-// Write saves one coder's results, result.json last. Before that it calls draw, unless that is nil.
-// If only draw fails, the results are still saved, and the error is a *DrawError.
+// Write saves one coder's results, result.json last. Before that it has draw, unless that is nil, add figures and
+// reports to the folder that it is given. If only draw fails, the results are still saved, and the error is a
+// *DrawError.
 func (c *Claimed) Write(coder int, content results.Folder, draw func(results.Folder, string) error) error {
-	dir := c.Path(coder)
-	c.written = true
-	content.Document.FormatVersion, content.Run.FormatVersion = results.FormatVersion, results.FormatVersion
-	content.Run.Coders = nil
-	// An interrupted run of several coders may have left this one's result, and a comparison that it is part of.
-	if err := cmp.Or(remove(filepath.Join(c.dir, layout.Result)), remove(filepath.Join(dir, layout.Result))); err != nil {
+	stage, err := c.stage()
+	if err != nil {
 		return err
 	}
-	if err := writeJSON(filepath.Join(dir, layout.Run), content.Run); err != nil {
-		return err
-	}
-	if err := writeTokens(filepath.Join(dir, layout.Tokens), content.Tokens); err != nil {
-		return err
-	}
-	if len(content.Samples) > 0 {
-		if err := writeSamples(filepath.Join(dir, layout.Samples), content.Samples); err != nil {
+	if len(c.coders) > 0 {
+		stage = filepath.Join(stage, c.coders[coder].Folder)
+		if err := os.MkdirAll(stage, 0o777); err != nil {
 			return err
 		}
+	}
+	content.Document.FormatVersion, content.Run.FormatVersion = results.FormatVersion, results.FormatVersion
+	content.Run.Coders = nil
+	if err := writeRows(stage, content.Tokens, content.Samples); err != nil {
+		return err
 	}
 	var undrawn error
 	if draw != nil {
-		undrawn = attempt(dir, func(dir string) error { return draw(content, dir) })
+		undrawn = attempt(func() error { return draw(content, stage) })
 	}
-	if len(c.coders) > 0 && coder == len(c.coders)-1 {
-		if err := c.writeIndex(content.Run); err != nil {
-			return err
-		}
-	}
-	if err := writeJSON(filepath.Join(dir, layout.Result), content.Document); err != nil {
+	if err := writeJSON(filepath.Join(stage, layout.Result), content.Document); err != nil {
 		return err
 	}
-	return undrawn
+	record := content.Run
+	if len(c.coders) > 0 {
+		// A coder's folder stands on its own, wherever it is copied.
+		if err := writeListed(stage, content.Run); err != nil {
+			return err
+		}
+		record = c.index(content.Run)
+	}
+	return cmp.Or(c.publish(record), drawError(c.Path(coder), undrawn))
+}
+
+// index adds to the run.json that lists the coders what one of them found, and returns it.
+func (c *Claimed) index(coder results.Run) results.Run {
+	c.record.Coders, c.record.Fingerprints = c.coders, coder.Fingerprints
+	c.record.Fingerprints.Coder = ""
+	for _, warning := range coder.Warnings {
+		if !slices.Contains(c.record.Warnings, warning) {
+			c.record.Warnings = append(c.record.Warnings, warning)
+		}
+	}
+	return c.record
+}
+
+// WriteResult saves the result of a run that has no coder's measurements, or the comparison of a run's several
+// coders: the document, and what draw adds to the folder that it is given. A failure of draw alone is a *DrawError.
+func (c *Claimed) WriteResult(document any, draw func(dir string) error) error {
+	return c.writeResult(document, c.record, draw)
+}
+
+func (c *Claimed) writeResult(document any, record results.Run, draw func(dir string) error) error {
+	stage, err := c.stage()
+	if err != nil {
+		return err
+	}
+	undrawn := attempt(func() error { return draw(stage) })
+	if err := writeJSON(filepath.Join(stage, layout.Result), document); err != nil {
+		return err
+	}
+	return cmp.Or(c.publish(record), drawError(c.dir, undrawn))
+}
+
+// WriteSweep is WriteResult for a pruning sweep, with its tokens and samples.
+func (c *Claimed) WriteSweep(sweep pruning.Result, run results.Run, draw func(dir string) error) error {
+	stage, err := c.stage()
+	if err != nil {
+		return err
+	}
+	if err := writeRows(stage, sweep.Tokens, sweep.Samples); err != nil {
+		return err
+	}
+	return c.writeResult(sweep.Rows, run, draw)
+}
+
+// WriteProfile adds a profile of experts to the results. WriteResult must follow, to save them.
+func (c *Claimed) WriteProfile(content profile.Profile) error {
+	stage, err := c.stage()
+	if err != nil {
+		return err
+	}
+	return writeJSON(filepath.Join(stage, layout.Profile), content)
 }
 
 // DrawError says that a run's results were saved without all their figures, tables and reports.
@@ -77,42 +131,21 @@ func (e *DrawError) Error() string {
 
 func (e *DrawError) Unwrap() error { return e.Err }
 
-// writeIndex adds to the run.json that lists the coders what was not yet known when the folder was claimed.
-func (c *Claimed) writeIndex(last results.Run) error {
-	index, _ := readRun(c.dir)
-	index.Fingerprints, index.Warnings = last.Fingerprints, nil
-	index.Fingerprints.Coder = ""
-	for coder := range c.coders {
-		run, _ := readRun(c.Path(coder))
-		for _, warning := range run.Warnings {
-			if !slices.Contains(index.Warnings, warning) {
-				index.Warnings = append(index.Warnings, warning)
-			}
-		}
+func drawError(dir string, err error) error {
+	if err == nil {
+		return nil
 	}
-	index.FormatVersion, index.Coders = results.FormatVersion, c.coders
-	return writeJSON(filepath.Join(c.dir, layout.Run), index)
-}
-
-// WriteResult saves the result of a run that has no coder's measurements, or the comparison of a run's several
-// coders: the document, after what draw adds to the folder. A failure of draw alone is a *DrawError.
-func (c *Claimed) WriteResult(document any, draw func(dir string) error) error {
-	c.written = true
-	undrawn := attempt(c.dir, draw)
-	return cmp.Or(writeJSON(filepath.Join(c.dir, layout.Result), document), undrawn)
+	return &DrawError{dir, err}
 }
 
 // attempt draws, and lets no fault in the drawing cost the results.
-func attempt(dir string, draw func(dir string) error) (err error) {
+func attempt(draw func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("a fault in moeval: %v", cause)
 		}
-		if err != nil {
-			err = &DrawError{dir, err}
-		}
 	}()
-	return draw(dir)
+	return draw()
 }
 
 // WriteTables saves each table as CSV and as Markdown, in the folder of tables inside dir.
@@ -141,6 +174,13 @@ func writeJSON(path string, value any) error {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return writeBytes(path, text)
+}
+
+func writeRows[T any](dir string, tokens []T, samples []results.Sample) error {
+	if err := writeTokens(filepath.Join(dir, layout.Tokens), tokens); err != nil || len(samples) == 0 {
+		return err
+	}
+	return writeSamples(filepath.Join(dir, layout.Samples), samples)
 }
 
 func writeTokens[T any](path string, tokens []T) error {
@@ -177,17 +217,16 @@ func writeBytes(path string, text []byte) error {
 
 // writeFile gives a file its name only once all of it is on the disk.
 func writeFile(path string, fill func(io.Writer) error) error {
-	file, err := os.Create(path + partial)
-	if err != nil {
-		return err
+	file, err := os.OpenFile(path+"."+rand.Text()[:8]+partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err == nil {
+		err = atomicfile.Fill(file, path, true, func(w io.Writer) error {
+			buffer := bufio.NewWriter(w)
+			if err := fill(buffer); err != nil {
+				return err
+			}
+			return buffer.Flush()
+		})
 	}
-	err = atomicfile.Fill(file, path, true, func(w io.Writer) error {
-		buffer := bufio.NewWriter(w)
-		if err := fill(buffer); err != nil {
-			return err
-		}
-		return buffer.Flush()
-	})
 	if err != nil {
 		return &fs.PathError{Op: "write", Path: path, Err: cause(err)}
 	}

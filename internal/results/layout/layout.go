@@ -25,7 +25,14 @@ const (
 	Lock     = ".moeval-lock"
 	Progress = "moeval-progress"
 	Shard    = "shard.bin"
+	// Staging, within Progress, holds results until they are whole.
+	Staging = "staging"
+	// Replacement is where a run works while its folder still holds what it is to replace.
+	Replacement = "moeval-replacement"
 )
+
+// BinaryMark begins Shard, and every file of saved progress.
+const BinaryMark = "moeval\x00"
 
 // The parts that only a campaign has.
 const (
