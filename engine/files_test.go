@@ -51,7 +51,7 @@ func TestDamagedCheckpoints(t *testing.T) {
 	edited := func(model *testmodel.Model, edit func(*testmodel.Model)) string { edit(model); return model.Write() }
 	without := func(model *testmodel.Model, prefix string) string { model.DeleteUnder(prefix); return model.Write() }
 	with := func(model *testmodel.Model, name string) string {
-		model.Add(name, []int{64}, nil)
+		model.Add(name, []int{64}, slices.Repeat([]float32{1}, 64))
 		return model.Write()
 	}
 	// These three change a file within a model, or the model itself if file is "".
@@ -138,7 +138,10 @@ func TestEveryWayToNameAModel(t *testing.T) {
 
 func TestWrappers(t *testing.T) {
 	var coders []string
-	for prefix, head := range map[string]string{"model.": "", "model.language_model.": "", "language_model.model.": "language_model."} {
+	for prefix, head := range map[string]string{
+		"model.": "", "model.language_model.": "", "language_model.model.": "language_model.",
+		"model.language_model.language_model.language_model.": "",
+	} {
 		for _, nested := range []bool{false, true} {
 			model := testmodel.Folder(t, "qwen3_moe")
 			for _, tensor := range model.Tensors {
@@ -149,6 +152,7 @@ func TestWrappers(t *testing.T) {
 				}
 			}
 			model.Add("model.visual.blocks.0.norm.weight", []int{8}, nil)
+			model.Add(prefix+"visual.merger.norm.weight", []int{8}, nil)
 			if nested {
 				model.Config = map[string]any{"model_type": "wrapper", "text_config": model.Config, "vision_config": map[string]any{"depth": 1}}
 			}
@@ -157,6 +161,27 @@ func TestWrappers(t *testing.T) {
 		}
 	}
 	allZero(t, testmodel.Oracle(t, "qwen3_moe", "ref"), coders...)
+}
+
+func TestOtherPartsAtAnyDepth(t *testing.T) {
+	for name, rule := range map[string]string{
+		"model.language_model.visual.blocks.0.attn.qkv.weight": "vision",
+		"language_model.model.vision_tower.encoder.weight":     "vision",
+		"model.language_model.multi_modal_projector.0.weight":  "vision",
+		"model.language_model.audio_tower.layers.0.weight":     "audio",
+		"model.embed_audio.embedding_projection.weight":        "audio",
+		"model.language_model.mtp.fc.weight":                   "draft head",
+	} {
+		model := testmodel.Folder(t, "qwen3")
+		model.Add(name, []int{8}, nil)
+		skips(t, model.Write(), rule)
+	}
+	// What lies inside a layer, or only resembles a tower, may be part of the text model.
+	for _, name := range []string{"model.layers.0.visual.weight", "model.visual_gate.weight", "model.other.mtp.weight"} {
+		model := testmodel.Folder(t, "qwen3")
+		model.Add(name, []int{8}, nil)
+		testrun.Refused(t, testrun.Brief(t, model.Write(), "quant:Q8_0"), name, "left over")
+	}
 }
 
 // addLayer copies a model's last layer under another prefix.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"strings"
 	"testing"
 
@@ -143,6 +144,14 @@ func TestVariantsAsGGUF(t *testing.T) {
 		"yarn": {
 			"qwen2.rope.freq_base": float32(5e3), "qwen2.rope.scaling.type": "yarn", "qwen2.rope.scaling.factor": float32(4),
 			"qwen2.rope.scaling.original_context_length": uint32(1024),
+		},
+		// llama.cpp multiplies YaRN's own magnitude by attn_factor, and the variant replaces it by 0.9.
+		"yarn_tuned": {
+			"qwen2.rope.freq_base": float32(5000), "qwen2.rope.scaling.type": "yarn",
+			"qwen2.rope.scaling.factor": float32(4), "qwen2.rope.scaling.original_context_length": uint32(1024),
+			"qwen2.rope.scaling.yarn_beta_fast": float32(8), "qwen2.rope.scaling.yarn_beta_slow": float32(2),
+			"qwen2.rope.scaling.yarn_truncate": false,
+			"qwen2.rope.scaling.attn_factor":   float32(0.9 / (1 + 0.1*math.Log(4))),
 		},
 		"olmoe_clip_qkv": {"olmoe.attention.clamp_kqv": float32(0.8)},
 		"smollm3":        {"general.architecture": "smollm3", "smollm3.rope.freq_base": float32(2e6)},

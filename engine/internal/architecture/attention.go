@@ -70,18 +70,13 @@ func (a *attention) optionalWindow() int {
 }
 
 func (a *attention) block(l layer) *blocks.Attention {
+	maps := l.AttentionProjections(checkpoint.AttentionShape{
+		Heads: a.Heads, KeyValueHeads: a.KeyValueHeads, KeySize: a.KeySize, ValueSize: a.ValueSize, Hidden: a.hidden,
+		Biased: a.inputBias, Gated: a.gated,
+	})
 	block := &blocks.Attention{
-		Causal: a.Causal, Rope: a.rope,
-		Key:    l.Rotated(checkpoint.Key, a.KeyValueHeads, a.KeySize, a.hidden, a.inputBias),
-		Value:  l.Linear(checkpoint.Value, a.KeyValueHeads*a.ValueSize, a.hidden, a.inputBias),
+		Causal: a.Causal, Rope: a.rope, Query: maps.Query, Gate: maps.Gate, Key: maps.Key, Value: maps.Value,
 		Output: l.Linear(checkpoint.Output, a.hidden, a.Heads*a.ValueSize, a.outputBias),
-	}
-	if width := a.Heads * a.KeySize; a.gated {
-		both := l.Projection(checkpoint.Query, 2*width, a.hidden, a.inputBias)
-		block.Query = both.Part(width, checkpoint.Interleaved(0, a.KeySize, 2*a.KeySize))
-		block.Gate = both.Part(width, checkpoint.Interleaved(a.KeySize, a.KeySize, 2*a.KeySize))
-	} else {
-		block.Query = l.Rotated(checkpoint.Query, a.Heads, a.KeySize, a.hidden, a.inputBias)
 	}
 	if a.windows != nil {
 		block.Window = a.windows[l.index]

@@ -70,9 +70,12 @@ func (k kimiParts) deltaAttention(l layer) *blocks.DeltaNet {
 	heads := k.linear.SizeOr(k.SizeOr(k.Heads, "linear_num_heads"), "num_heads")
 	size := k.linear.SizeOr(k.SizeOr(128, "linear_head_dim"), "head_dim")
 	taps, width := k.linear.SizeOr(k.SizeOr(4, "linear_conv_kernel_dim"), "short_conv_kernel_size"), heads*size
-	convolved := func(name checkpoint.Name, letter string) blocks.Convolved {
+	maps := l.AttentionProjections(checkpoint.AttentionShape{
+		Heads: heads, KeyValueHeads: heads, KeySize: size, ValueSize: size, Hidden: k.hidden,
+	})
+	convolved := func(linear compute.Linear, letter string) blocks.Convolved {
 		weights := l.Matrix(compute.Vector, checkpoint.Named("self_attn."+letter+"_conv1d", "ssm_conv1d_"+letter), width, taps)
-		return blocks.Convolved{Linear: l.Linear(name, width, k.hidden, false), Convolution: blocks.Convolution{Taps: weights, Dilation: 1}}
+		return blocks.Convolved{Linear: linear, Convolution: blocks.Convolution{Taps: weights, Dilation: 1}}
 	}
 	lowRank := func(letter string) blocks.Chain {
 		return blocks.Chain{
@@ -82,7 +85,7 @@ func (k kimiParts) deltaAttention(l layer) *blocks.DeltaNet {
 	}
 	d := &blocks.DeltaNet{
 		KeySize: size, ValueSize: size, Beta: l.Linear(kdaBeta, heads, k.hidden, false),
-		Query: convolved(checkpoint.Query, "q"), Key: convolved(checkpoint.Key, "k"), Value: convolved(checkpoint.Value, "v"),
+		Query: convolved(maps.Query, "q"), Key: convolved(maps.Key, "k"), Value: convolved(maps.Value, "v"),
 		Decay: lowRank("f"), DecayBias: l.Vector(deltaBias, width), DecayRate: l.Rates(deltaRates, heads),
 		LowerBound: float32(k.linear.Number(0, "gate_lower_bound")),
 		Activation: blocks.SigmoidGate, Norm: k.norm(l.Scope, deltaNorm, size), Output: l.Linear(checkpoint.Output, k.hidden, width, false),

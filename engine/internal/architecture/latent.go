@@ -73,7 +73,9 @@ func latentFromGGUF(c *checkpoint.Checkpoint) {
 	c.Set("qk_nope_head_dim", float64(c.SizeOr(c.Size("head_dim"), "attention.key_length_mla")-shared))
 	c.Set("v_head_dim", float64(c.SizeOr(c.Size("v_head_dim"), "attention.value_length_mla")))
 	c.Set("num_key_value_heads", nil)
-	if parameters := c.Object("rope_scaling"); parameters.Has("yarn_log_multiplier") {
+	parameters := c.Object("rope_scaling")
+	parameters.Only("magnitude_multiplier", 1.0) // which llama.cpp would also apply to the unrotated values
+	if parameters.Has("yarn_log_multiplier") {
 		strength := 10 * parameters.Number(0, "yarn_log_multiplier")
 		parameters.Set("mscale", strength)
 		parameters.Set("mscale_all_dim", strength)

@@ -1,6 +1,9 @@
 package architecture
 
-import "github.com/moeval/moeval/internal/engine/blocks"
+import (
+	"github.com/moeval/moeval/engine/internal/checkpoint"
+	"github.com/moeval/moeval/internal/engine/blocks"
+)
 
 // llama is also SmolLM and SmolLM2, and in GGUF, Mistral and Mixtral.
 func llama(b *builder) {
@@ -52,4 +55,19 @@ func smolLM3(b *builder) {
 		}
 		return block, b.dense(l, b.Flag(false, "mlp_bias"))
 	})
+}
+
+// smolLM3FromGGUF restates which layers rotate, which only later files say.
+func smolLM3FromGGUF(c *checkpoint.Checkpoint) {
+	var layers []any
+	for _, rotates := range c.Flags("attention.rope_pattern") {
+		if rotates {
+			layers = append(layers, 1.0)
+		} else {
+			layers = append(layers, 0.0)
+		}
+	}
+	if layers != nil {
+		c.Set("no_rope_layers", layers)
+	}
 }

@@ -21,7 +21,7 @@ const compressRatios = "attention.compress_ratios"
 // qwen4Exp is Qwen3.8-Flash-Next: Qwen3.5's MoE with several residual streams, sparse attention, and a
 // table of n-gram embeddings.
 func qwen4Exp(b *builder) {
-	q := qwen4{b.qwenHybrid("qwen_sparse_attention"), b.Size("hc_count")}
+	q := qwen4{b.qwenHybrid("qwen_sparse_attention", "indexed_attention"), b.Size("hc_count")}
 	b.network.ComparedWidth, b.network.StateWidth = q.streams*b.hidden, q.streams*(b.hidden+1)
 	// The checkpoint holds the hashing constants that these would give.
 	b.Ignore("ngram_vocab_size_base", "make_ngram_vocab_size_divisible_by", "split_ngram_parts", "number_of_conv_states")
@@ -129,6 +129,9 @@ func qwen4ExpFromGGUF(c *checkpoint.Checkpoint) {
 	qwenHybridFromGGUF(c)
 	c.Set("output_gate_type", "sigmoid")
 	c.Require(compressRatios)
+	if !c.IsList(compressRatios) && c.Integer(0, compressRatios) == 0 { // no layer's attention is sparse
+		c.Refuse(compressRatios)
+	}
 	c.Set("indexer_compress_ratio", float64(slices.Max(append(c.Integers(compressRatios), 1))))
 	var layers []any
 	for _, index := range c.Integers("ple.layers") {

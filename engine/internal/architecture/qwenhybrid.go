@@ -115,10 +115,19 @@ func qwen35MoE(b *builder) {
 
 func qwenHybridFromGGUF(c *checkpoint.Checkpoint) {
 	c.Set("linear_value_head_dim", float64(c.Size("ssm.inner_size"))/float64(c.Size("linear_num_value_heads")))
-	if recurrent := c.Flags("attention.recurrent_layers"); recurrent != nil {
+	c.TilesValueHeads = c.Flag(c.TilesValueHeads, "ssm.v_head_reordered")
+	recurrent := c.Flags("attention.recurrent_layers")
+	if c.IsList("num_key_value_heads") {
+		recurrent = recurrentByHeads(c)
+	}
+	if recurrent != nil {
 		var types []any
 		for _, linear := range recurrent[:min(len(recurrent), c.Depth())] {
-			types = append(types, map[bool]string{true: "linear_attention", false: "full_attention"}[linear])
+			kind := "full_attention"
+			if linear {
+				kind = "linear_attention"
+			}
+			types = append(types, kind)
 		}
 		c.Set("layer_types", types)
 	}

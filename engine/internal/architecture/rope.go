@@ -76,6 +76,9 @@ func (b *builder) rope(size int) *blocks.Rope {
 	default:
 		b.Failf("rotary scaling of type %q is not implemented, and ignoring it would give wrong numbers", kind)
 	}
+	if b.GGUF() {
+		rope.Magnitude *= parameters.Positive(1, "magnitude_multiplier")
+	}
 	return rope
 }
 
@@ -115,6 +118,8 @@ func yarn(rope *blocks.Rope, parameters *checkpoint.Config, theta, original, fac
 		rope.Magnitude = yarnMagnitude(factor, own) / yarnMagnitude(factor, all)
 	}
 	rope.Magnitude = parameters.Positive(rope.Magnitude, "attention_factor")
+	// These come from YaRN's own code. Neither transformers nor llama.cpp takes any notice of them.
+	parameters.Ignore("attn_factor", "extrapolation_factor")
 }
 
 func yarnMagnitude(factor, strength float64) float64 {

@@ -34,11 +34,14 @@ var families = map[string]family{
 	"llama":   {build: llama, gguf: "llama", conversion: pairsRotated},
 	"mistral": {build: mistral, defaults: settings{"sliding_window": 4096.0}},
 	"mixtral": {build: mixtral, defaults: settings{"rms_norm_eps": 1e-5, "rope_theta": 1e6}},
-	"smollm3": {build: smolLM3, gguf: "smollm3", conversion: pairsRotated, defaults: settings{"rope_theta": 2e6, "tie_word_embeddings": true}},
+	"smollm3": {
+		build: smolLM3, gguf: "smollm3", conversion: pairsRotated, fromGGUF: smolLM3FromGGUF,
+		defaults: settings{"rope_theta": 2e6, "tie_word_embeddings": true},
+	},
 
 	"qwen2":     {build: qwen2, gguf: "qwen2"},
 	"qwen3":     {build: qwen3, gguf: "qwen3", defaults: settings{"head_dim": 128.0}},
-	"qwen3_moe": {build: qwen3MoE, gguf: "qwen3moe", ggufDefaults: settings{"norm_topk_prob": true}},
+	"qwen3_moe": {build: qwen3MoE, gguf: "qwen3moe", fromGGUF: expertWidthFromTensors, ggufDefaults: settings{"norm_topk_prob": true}},
 
 	"olmoe":      {build: olMoE, gguf: "olmoe", defaults: settings{"rms_norm_eps": 1e-5}},
 	"granitemoe": {build: graniteMoE, gguf: "granitemoe", conversion: pairsRotated, defaults: settings{"attention_multiplier": 1.0}},
@@ -101,7 +104,7 @@ func choose(c *checkpoint.Checkpoint) (family, bool) {
 	known := families
 	if c.GGUF() {
 		known = map[string]family{}
-		for _, row := range families {
+		for _, row := range slices.AppendSeq(slices.Clone(ollamaFamilies), maps.Values(families)) {
 			if row.gguf != "" {
 				row.defaults = row.ggufDefaults
 				known[row.gguf] = row

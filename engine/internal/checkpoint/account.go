@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/engine/internal/container"
 	"github.com/moeval/moeval/engine/internal/packed"
 )
 
@@ -19,14 +20,19 @@ type Skipped struct {
 
 const draftRule = "draft head"
 
+// wrappers matches the modules that a multimodal model puts around its parts. Some releases of transformers
+// save the vision tower inside the language model, and the language model inside itself.
+const wrappers = `^(model\.|language_model\.)*`
+
 // skipRules name what a checkpoint may hold beside the text model.
 var skipRules = []struct {
 	rule    string
 	pattern *regexp.Regexp
 }{
-	{"vision", regexp.MustCompile(`^(model\.)?(visual|vision_(tower|model|encoder)|multi_modal_projector|mm_projector)\.|^(v|mm)\.`)},
-	{"audio", regexp.MustCompile(`^(model\.)?audio_tower\.|^a\.`)},
-	{draftRule, regexp.MustCompile(`^(model\.|language_model\.)*mtp\.`)},
+	{"vision", regexp.MustCompile(wrappers + `(visual|embed_vision|vision_(tower|model|encoder|projector)|` +
+		`multi_modal_projector|mm_projector)\.|` + wrappers + `image_newline$|^(v|mm)\.`)},
+	{"audio", regexp.MustCompile(wrappers + `(embed_audio|audio_(tower|model|encoder|projector))\.|^a\.`)},
+	{draftRule, regexp.MustCompile(wrappers + `mtp\.`)},
 	{"cached rotary frequencies", regexp.MustCompile(`\.rotary_emb\.inv_freq$`)},
 	{"activation scales", regexp.MustCompile(`\.(input_scale|input_global_scale|input_zero_point)$`)},
 }
@@ -70,6 +76,7 @@ func (c *Checkpoint) Finish() ([]Skipped, error) {
 	c.checkUnread()
 	drafts, counts := c.draftLayers(), map[string]Skipped{}
 	var leftovers []string
+	var biases []*container.Tensor
 	for name, tensor := range c.tensors {
 		if c.used[tensor] {
 			continue
@@ -86,6 +93,9 @@ func (c *Checkpoint) Finish() ([]Skipped, error) {
 		if packed.IsCacheScale(name) {
 			rule = "cache scales"
 		}
+		if rule == "" && c.isSpareBias(tensor) {
+			rule, biases = zeroBiasRule, append(biases, tensor)
+		}
 		if rule == "" {
 			leftovers = append(leftovers, name)
 			continue
@@ -101,5 +111,6 @@ func (c *Checkpoint) Finish() ([]Skipped, error) {
 			"leaving it out could give wrong numbers; check that the settings belong to these weights",
 			slices.Min(leftovers), others, c.Architecture)
 	}
+	c.requireZeros(biases)
 	return slices.SortedFunc(maps.Values(counts), func(a, b Skipped) int { return strings.Compare(a.Rule, b.Rule) }), c.err
 }

@@ -7,8 +7,11 @@
 package checkpoint
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -23,6 +26,8 @@ type Conversion struct {
 	// TilesValueHeads says that linear attention's value heads, which were grouped by their key head,
 	// now take the key heads in turn.
 	TilesValueHeads bool
+	// KeepsAlternation says that experts whose gate and up rows alternate were left so, as Ollama's converter did.
+	KeepsAlternation bool
 }
 
 // Checkpoint is one model's settings and tensors, while an architecture is assembled from them.
@@ -60,14 +65,26 @@ func FromFolder(label string, folder fs.FS, set *container.Set) (*Checkpoint, er
 	for _, warning := range c.packed.Warnings() {
 		c.Notef("%s", warning)
 	}
-	c.prefix = "model."
-	for _, prefix := range []string{"model.language_model.", "language_model.model.", "language_model.", "model.", ""} {
-		if c.tensors[prefix+"embed_tokens.weight"] != nil || c.tensors[prefix+"norm.weight"] != nil {
-			c.prefix = prefix
-			break
+	c.prefix = textPrefix(c.tensors)
+	return c, nil
+}
+
+var topTensor = regexp.MustCompile(wrappers + `(embed_tokens|norm)\.weight$`)
+
+// textPrefix returns what the names of the text model's tensors begin with. Of several, the innermost counts.
+func textPrefix(tensors map[string]*container.Tensor) string {
+	var prefixes []string
+	for name := range tensors {
+		for _, own := range []string{"embed_tokens.weight", "norm.weight"} {
+			if prefix, found := strings.CutSuffix(name, own); found && topTensor.MatchString(name) {
+				prefixes = append(prefixes, prefix)
+			}
 		}
 	}
-	return c, nil
+	if len(prefixes) == 0 {
+		return "model."
+	}
+	return slices.MaxFunc(prefixes, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
 }
 
 // FromGGUF translates a GGUF file's metadata.

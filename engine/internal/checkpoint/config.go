@@ -94,6 +94,12 @@ func (c *Config) Has(keys ...string) bool {
 	return value != nil
 }
 
+// IsList reports whether a setting is a list, where it may also be one value for all layers.
+func (c *Config) IsList(key string) bool {
+	_, is := c.values[key].([]any)
+	return is
+}
+
 // Null reports whether a setting is there and is null, which can differ from its default.
 func (c *Config) Null(key string) bool {
 	value, present := c.values[key]

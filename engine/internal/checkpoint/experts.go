@@ -58,12 +58,22 @@ func (s *Scope) expertSources(shape ExpertShape) (gate, up, down expertSource) {
 	}
 	if s.Has(stackedGate) || s.Has(stackedUp) || s.c.gguf && !s.Has(stackedGateUp) {
 		gate, up = stack(stackedGate, width, hidden)(width, nil), stack(stackedUp, width, hidden)(width, nil)
-	} else if joined := stack(stackedGateUp, 2*width, hidden); shape.Alternating && !s.c.gguf {
+	} else if joined := stack(stackedGateUp, 2*width, hidden); shape.Alternating && (!s.c.gguf || s.c.KeepsAlternation) {
 		gate, up = joined(width, Interleaved(0, 1, 2)), joined(width, Interleaved(1, 1, 2))
 	} else {
 		gate, up = joined(width, nil), joined(width, From(width))
 	}
 	return gate, up, stack(stackedDown, hidden, width)(hidden, nil)
+}
+
+// StackedExpertWidth returns the width of the first stack of experts, or 0 if there is none.
+func (c *Checkpoint) StackedExpertWidth() int {
+	for layer := range min(c.Integer(0, "num_hidden_layers"), len(c.tensors)) {
+		if _, down := c.Layer(layer).find(stackedDown); down != nil && len(down.Shape) == 3 {
+			return down.Shape[2]
+		}
+	}
+	return 0
 }
 
 // transposedExperts recognises stacks of [experts, in, out]. Either tensor alone can have the same

@@ -140,15 +140,6 @@ func (s *Scope) Adjoining(both, first, second Name, firstRows, secondRows, colum
 	return all, all.Part(secondRows, From(firstRows))
 }
 
-// Rotated is Linear for the queries or keys of heads of a size, with each head's rotated pairs half a
-// head apart.
-func (s *Scope) Rotated(name Name, heads, size, columns int, biased bool) compute.Linear {
-	if !s.c.PairsRotated {
-		return s.Linear(name, heads*size, columns, biased)
-	}
-	return s.Projection(name, heads*size, columns, biased).Part(heads*size, Unpaired(size, size))
-}
-
 // Sharded returns a table of rows of a size that is stored whole, or in parts that are numbered from 0.
 func (s *Scope) Sharded(whole, part Name, size int) *compute.Matrix {
 	if !s.Has(part.numbered(0)) {

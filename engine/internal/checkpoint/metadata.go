@@ -2,6 +2,8 @@ package checkpoint
 
 import (
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -22,6 +24,7 @@ var configKeys = map[string]string{
 	"expert_used_count":                    "num_experts_per_tok",
 	"expert_feed_forward_length":           "moe_intermediate_size",
 	"expert_weights_norm":                  "norm_topk_prob",
+	"norm_top_k_prob":                      "norm_topk_prob",
 	"expert_weights_scale":                 "routed_scaling_factor",
 	"expert_gating_func":                   "scoring_func",
 	"expert_group_count":                   "n_group",
@@ -69,9 +72,24 @@ var configKeys = map[string]string{
 	"rope.scaling.original_context_length": "rope_scaling.original_max_position_embeddings",
 	"rope.scaling.yarn_beta_fast":          "rope_scaling.beta_fast",
 	"rope.scaling.yarn_beta_slow":          "rope_scaling.beta_slow",
-	"rope.scaling.yarn_attn_factor":        "rope_scaling.attention_factor",
+	"rope.scaling.yarn_truncate":           "rope_scaling.truncate",
+	"rope.scaling.attn_factor":             "rope_scaling.magnitude_multiplier",
 	"rope.scaling.finetuned":               "rope_scaling.finetuned",
 }
+
+// idleKeys matches GGUF's keys, less the architecture's name, that have no effect on text.
+var idleKeys = regexp.MustCompile(`^(` + strings.Join([]string{
+	// llama.cpp reads these for none of our families. Its converter fills the first from attention_factor and from
+	// attn_factor alike, and transformers ignores the latter, so the key does not say what the model was.
+	`rope\.scaling\.yarn_(attn|ext)_factor`,
+	// Ollama keeps a model's other parts in the same file.
+	`(vision|audio|mm)\..*`,
+	// Its names for a multimodal rotary embedding, on whose three axes text has the same position.
+	`(rope\.)?mrope_(sections?|interleaved)`,
+}, "|") + `)$`)
+
+// zeroMeansAbsent lists the keys for which llama.cpp takes 0 as no value, and which Ollama's converter writes so.
+var zeroMeansAbsent = []string{"expert_gating_func", "expert_weights_scale", "rope.scaling.original_context_length"}
 
 func (c *Checkpoint) translateMetadata(metadata map[string]any) error {
 	c.Architecture, _ = metadata["general.architecture"].(string)
@@ -82,6 +100,9 @@ func (c *Checkpoint) translateMetadata(metadata map[string]any) error {
 		return fmt.Errorf("%s is an %s file, not a language model: name the model's own GGUF file", c.label, kind)
 	case c.Architecture == "":
 		return fmt.Errorf("%s has no general.architecture, so it is no language model", c.label)
+	case metadata["prism.hadamard.version"] != nil:
+		return fmt.Errorf("%s holds weights under a Hadamard transform (prism.hadamard.version), which is not supported",
+			c.label)
 	}
 
 	c.Config = newConfig(c, "", map[string]any{})
@@ -93,9 +114,10 @@ func (c *Checkpoint) translateMetadata(metadata map[string]any) error {
 			c.spelling[key] = c.Architecture + "." + own
 		}
 	}
-	for name, value := range metadata {
+	for _, name := range slices.Sorted(maps.Keys(metadata)) { // so that of two spellings, the same one always wins
+		value := metadata[name]
 		own, ok := strings.CutPrefix(name, c.Architecture+".")
-		if !ok {
+		if !ok || idleKeys.MatchString(own) || slices.Contains(zeroMeansAbsent, own) && asJSON(value) == 0.0 {
 			continue
 		}
 		target, key := c.values, configKeys[own]
@@ -123,6 +145,11 @@ func (c *Checkpoint) translateMetadata(metadata map[string]any) error {
 	}
 	if name, known := map[string]string{"1": "softmax", "2": "sigmoid"}[fmt.Sprint(c.values["scoring_func"])]; known {
 		c.values["scoring_func"] = name
+	}
+	// Converters copy these from config.json, beside the keys that engines read.
+	c.Ignore("attention.head_dim")
+	if c.values["rms_norm_eps"] != nil {
+		c.Ignore("attention.layer_norm_epsilon")
 	}
 	// A file with no output tensor shares its embedding.
 	c.SetDefaults(map[string]any{"tie_word_embeddings": true})

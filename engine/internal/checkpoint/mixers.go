@@ -3,6 +3,8 @@ package checkpoint
 import "github.com/moeval/moeval/internal/engine/compute"
 
 var (
+	queryKeyValue = Named("", "attn_qkv")
+
 	latentKeyValue = Named("self_attn.kv_b_proj", "attn_kv_b")
 	latentKey      = Named("", "attn_k_b")
 	latentValue    = Named("", "attn_v_b")
@@ -21,6 +23,48 @@ var (
 	indexerQuery    = Named("self_attn.indexer.wq_b", "indexer.q_proj indexer.attn_q_b")
 	indexerKey      = Named("self_attn.indexer.wk", "indexer.k_proj indexer.attn_k")
 )
+
+// AttentionShape describes the maps of an attention layer's input.
+type AttentionShape struct {
+	Heads, KeyValueHeads, KeySize, ValueSize, Hidden int
+	Biased                                           bool
+	// Gated says that each head's query is followed by its output gate.
+	Gated bool
+}
+
+// AttentionProjections are those maps. In a query or a key, rotated pairs are half a head apart.
+type AttentionProjections struct{ Query, Gate, Key, Value compute.Linear }
+
+// AttentionProjections returns the maps, which are three matrices, or in GGUF one with all their rows in turn.
+func (s *Scope) AttentionProjections(a AttentionShape) (p AttentionProjections) {
+	queries, keys, values := a.Heads*a.KeySize, a.KeyValueHeads*a.KeySize, a.KeyValueHeads*a.ValueSize
+	queryRows := queries
+	if a.Gated {
+		queryRows *= 2
+	}
+	// find returns a way to take parts of one of the three, which starts at first if they are joined.
+	find := func(name Name, first, rows int) func(int, Order) compute.Linear {
+		if !s.Has(queryKeyValue) {
+			return s.Projection(name, rows, a.Hidden, a.Biased).Part
+		}
+		all := s.Projection(queryKeyValue, queryRows+keys+values, a.Hidden, a.Biased)
+		return func(partRows int, order Order) compute.Linear { return all.slab(first, rows, partRows, order) }
+	}
+	var rotated Order
+	if s.c.PairsRotated {
+		rotated = Unpaired(a.KeySize, a.KeySize)
+	}
+	p.Key = find(Key, queryRows, keys)(keys, rotated)
+	p.Value = find(Value, queryRows+keys, values)(values, nil)
+	query := find(Query, 0, queryRows)
+	if a.Gated {
+		p.Query = query(queries, Interleaved(0, a.KeySize, 2*a.KeySize))
+		p.Gate = query(queries, Interleaved(a.KeySize, a.KeySize, 2*a.KeySize))
+	} else {
+		p.Query = query(queries, rotated)
+	}
+	return p
+}
 
 // LatentExpansion returns latent attention's maps from the latent to each head's key and value. They
 // are stored together, head by head, or in GGUF apart, with each head's keys transposed.
@@ -66,8 +110,10 @@ func (s *Scope) DeltaProjections(d DeltaShape) (p DeltaProjections) {
 		p.Beta, p.Decay = beta.Part(d.ValueHeads, nil), decay
 	}
 	// The heads' order cannot be undone, since it is also that of the output's quantised columns.
+	// No converter reorders Qwen3-Next's joined matrices, though Ollama's calls that model a Qwen3.5.
+	tiled := s.c.TilesValueHeads && !s.Has(deltaBetaAndDecay)
 	for head := 0; head < d.ValueHeads && !s.c.Failed(); head++ {
-		if s.c.TilesValueHeads {
+		if tiled {
 			p.KeyHeadOf = append(p.KeyHeadOf, head%d.KeyHeads)
 		} else {
 			p.KeyHeadOf = append(p.KeyHeadOf, head/group)

@@ -27,7 +27,7 @@ var (
 	Query     = Named("self_attn.q_proj", "attn_q")
 	Key       = Named("self_attn.k_proj", "attn_k")
 	Value     = Named("self_attn.v_proj", "attn_v")
-	Output    = Named("self_attn.o_proj", "attn_output")
+	Output    = Named("self_attn.o_proj", "attn_output attn_out")
 	QueryNorm = Named("self_attn.q_norm", "attn_q_norm")
 	KeyNorm   = Named("self_attn.k_norm", "attn_k_norm")
 
