@@ -12,21 +12,25 @@ import (
 	"github.com/moeval/moeval/internal/bounded"
 )
 
-// FromFolder loads tokenizer.json, which alone decides the ids, or else Kimi's tiktoken.model. The names of special
-// tokens and the chat template come from tokenizer_config.json, special_tokens_map.json, chat_template.jinja and
-// chat_template.json where present. With neither of the first two, the error wraps fs.ErrNotExist.
+// FromFolder loads tokenizer.json, or else Kimi's tiktoken.model. Further added tokens, the names of special tokens and
+// the chat template come from tokenizer_config.json, special_tokens_map.json, added_tokens.json, chat_template.jinja
+// and chat_template.json where present. With neither of the first two, the error wraps fs.ErrNotExist.
 func FromFolder(folder fs.FS) (*Tokenizer, error) {
-	t, err := loadVocabulary(folder)
+	config, err := readConfiguration(folder)
 	if err != nil {
 		return nil, err
 	}
-	if err := t.readSettings(folder); err != nil {
+	t, err := loadVocabulary(folder, config)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.readSettings(folder, config); err != nil {
 		return nil, err
 	}
 	return t, nil
 }
 
-func loadVocabulary(folder fs.FS) (*Tokenizer, error) {
+func loadVocabulary(folder fs.FS, config configuration) (*Tokenizer, error) {
 	data, err := readFile(folder, "tokenizer.json")
 	if errors.Is(err, fs.ErrNotExist) {
 		if data, err = readFile(folder, "tiktoken.model"); err == nil {
@@ -40,7 +44,7 @@ func loadVocabulary(folder fs.FS) (*Tokenizer, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := fromJSON(data)
+	t, err := fromJSON(data, config)
 	if err != nil {
 		return nil, fmt.Errorf("tokenizer.json: %w", err)
 	}
@@ -76,37 +80,29 @@ func readObject(folder fs.FS, name string) (map[string]json.RawMessage, error) {
 			return nil, fmt.Errorf("%s: %w; download it again", name, err)
 		}
 	}
+	if members == nil { // the file says null
+		members = map[string]json.RawMessage{}
+	}
 	return members, nil
 }
 
-func (t *Tokenizer) readSettings(folder fs.FS) error {
-	config, err := readObject(folder, "tokenizer_config.json")
-	if err != nil {
-		return err
-	}
-	legacy, err := readObject(folder, "special_tokens_map.json")
-	if err != nil {
-		return err
-	}
-	// As in transformers, the older file wins unless the newer one lists the added tokens.
-	preferred, fallback := legacy, config
-	if config["added_tokens_decoder"] != nil {
-		preferred, fallback = config, legacy
-	}
+func (t *Tokenizer) readSettings(folder fs.FS, config configuration) (err error) {
 	t.specialTexts = map[string]string{}
 	for _, name := range []string{"bos_token", "eos_token", "pad_token", "unk_token"} {
-		for _, source := range []map[string]json.RawMessage{fallback, preferred} {
-			if text := tokenText(source[name]); text != "" {
-				t.specialTexts[name] = text
-			}
+		if text := tokenText(config.members[name]); text != "" {
+			t.specialTexts[name] = text
 		}
 	}
 	t.settleSpecial("bos_token", &t.bos)
 	t.settleSpecial("eos_token", &t.eos)
+	// DeepSeek's files ask for BOS here alone, and its models were trained with it. A false does not undo the
+	// post-processor, in transformers or in llama.cpp's converter.
+	t.addBOS = t.addBOS || config.asksFor("add_bos_token") && t.bos != none
+	t.addEOS = t.addEOS || config.asksFor("add_eos_token") && t.eos != none
 	if t.stops, err = readStops(folder); err != nil {
 		return err
 	}
-	t.chatTemplate, err = readChatTemplate(folder, config["chat_template"])
+	t.chatTemplate, err = readChatTemplate(folder, config.members["chat_template"])
 	return err
 }
 

@@ -98,6 +98,7 @@ func (keys *ggufKeys) tokens() (spellings []string, added []addedToken, err erro
 		return nil, nil, fmt.Errorf("tokenizer.ggml.token_type has %d entries for %d tokens; convert the model again",
 			len(types), len(spellings))
 	}
+	spellings = withoutOllamasPadding(spellings)
 	for id := len(spellings) - 1; id >= 0 && (types[id] == typeUnused || isPadding(spellings[id], id)); id-- {
 		spellings[id] = ""
 	}
@@ -123,8 +124,38 @@ func isPadding(spelling string, id int) bool {
 	return strings.HasPrefix(spelling, "[PAD") && spelling == "[PAD"+strconv.Itoa(id)+"]"
 }
 
+// withoutOllamasPadding blanks a run of tokens at the end that counts up from [PAD0].
+func withoutOllamasPadding(spellings []string) []string {
+	first := slices.Index(spellings, "[PAD0]")
+	if first < 0 {
+		return spellings
+	}
+	for number, spelling := range spellings[first:] {
+		if !isPadding(spelling, number) {
+			return spellings
+		}
+	}
+	clear(spellings[first:])
+	return spellings
+}
+
+// preTokenizer returns tokenizer.ggml.pre. Ollama's files of two families have none or "default", and Ollama
+// supplies the model's own as it loads them.
+func (keys *ggufKeys) preTokenizer(t *Tokenizer) string {
+	const llama3EndOfTurn = 128009
+	name, architecture := value(keys, "tokenizer.ggml.pre", ""), value(keys, "general.architecture", "")
+	switch {
+	case name != "" && name != "default":
+	case architecture == "gptoss":
+		return "gpt-4o"
+	case architecture == "llama" && t.vocabulary.piece(llama3EndOfTurn) == "<|eot_id|>":
+		return "llama-bpe"
+	}
+	return name
+}
+
 func (keys *ggufKeys) byteLevel(t *Tokenizer) error {
-	name := value(keys, "tokenizer.ggml.pre", "")
+	name := keys.preTokenizer(t)
 	if name == "" {
 		// llama.cpp guesses here. A file this old can still be a coder, which needs only its vocabulary.
 		t.stages = []stage{refuse(errors.New("tokenizer.ggml.pre is missing, so the GGUF file does not say how to " +

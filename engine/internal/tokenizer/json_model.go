@@ -39,7 +39,7 @@ type modelJSON struct {
 	IgnoreMerges bool            `json:"ignore_merges"`
 }
 
-func fromJSON(data []byte) (*Tokenizer, error) {
+func fromJSON(data []byte, config configuration) (*Tokenizer, error) {
 	var file tokenizerJSON
 	if err := json.Unmarshal(data, &file); err != nil {
 		return nil, fmt.Errorf("%w; download it again", err)
@@ -47,6 +47,7 @@ func fromJSON(data []byte) (*Tokenizer, error) {
 	if steps := file.Normalizer.count() + file.PreTokenizer.count() + file.PostProcessor.count(); steps > maxSteps {
 		return nil, fmt.Errorf("it has %d steps around its model, and the limit is %d", steps, maxSteps)
 	}
+	file.AddedTokens = config.extend(file.AddedTokens)
 	t := &Tokenizer{bos: none, eos: none}
 	var err error
 	if t.model, err = file.Model.build(); err != nil {

@@ -23,7 +23,11 @@ func TestFolderSettings(t *testing.T) {
 		{"", nil, "-1 false -1 false map[] "},
 		{"", map[string]string{config: "\uFEFF" + `{"bos_token": {"content": "<s>"}, "eos_token": "</s>", "pad_token": null,
 			"add_bos_token": true, "model_max_length": Infinity, "chat_template": "A"}`},
-			"7 false 8 false map[bos_token:<s> eos_token:</s>] A"},
+			"7 true 8 false map[bos_token:<s> eos_token:</s>] A"},
+		{`, "post_processor": {"type": "ByteLevel"}`,
+			map[string]string{config: `{"bos_token": "<s>", "eos_token": "</s>", "add_eos_token": true}`},
+			"7 false 8 true map[bos_token:<s> eos_token:</s>] "},
+		{"", map[string]string{config: `{"bos_token": null, "add_bos_token": true}`}, "-1 false -1 false map[] "},
 		{`, "post_processor": {"type": "Sequence", "processors": [{"type": "ByteLevel"}, ` + addsBOS + `]}`,
 			map[string]string{config: `{"add_bos_token": false, "chat_template": "A"}`, "chat_template.jinja": "B"},
 			"7 true -1 false map[bos_token:<s>] B"},
@@ -70,6 +74,8 @@ func TestBrokenFolders(t *testing.T) {
 		{"tokenizer.json", `{"model": {"vocab": {"a`, "download it again"},
 		{"tokenizer.json", `null`, "no vocab"},
 		{"tokenizer_config.json", `{"eos`, "download it again"},
+		{"tokenizer_config.json", `{"added_tokens_decoder": ["<x>"]}`, "added_tokens_decoder"},
+		{"added_tokens.json", `{"<x>": "nine"}`, "no whole number"},
 		{"tokenizer_config.json", `{"chat_template": 3}`, "neither a string"},
 	} {
 		folder := tiny("")

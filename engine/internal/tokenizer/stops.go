@@ -43,11 +43,15 @@ func readStops(folder fs.FS) ([]int32, error) {
 	return nil, nil
 }
 
-// stops returns all that GGUF keeps. Of a list in generation_config.json, the converter takes one id at most.
+// stops returns all that GGUF keeps. Of a list in generation_config.json, llama.cpp's converter takes one id at most,
+// and Ollama's all.
 func (keys *ggufKeys) stops(t *Tokenizer) []int32 {
 	ids := []int32{t.eos}
-	for _, key := range []string{"eot_token_id", "eom_token_id"} {
-		if id := value(keys, "tokenizer.ggml."+key, int64(none)); id >= 0 && id < int64(t.Size()) {
+	stated := []int64{
+		value(keys, "tokenizer.ggml.eot_token_id", int64(none)), value(keys, "tokenizer.ggml.eom_token_id", int64(none)),
+	}
+	for _, id := range append(stated, value[[]int64](keys, "tokenizer.ggml.eos_token_ids", nil)...) {
+		if id >= 0 && id < int64(t.Size()) {
 			ids = append(ids, int32(id))
 		}
 	}
