@@ -196,6 +196,8 @@ type packing struct {
 
 func packings() []packing {
 	const fp8, modelOpt = `"quant_method": "fp8", "weight_block_size": [24, 48]`, `"quant_method": "modelopt", "quant_algo": "NVFP4"`
+	const autoRound = `"quant_method": "auto-round", "packing_format": "auto_round:auto_awq", "bits": 4, ` +
+		`"group_size": 32, "extra_config": {".*mlp\\.gate$": {"bits": 16, "data_type": "float"}}`
 	compressed := func(format, weights string) string {
 		return fmt.Sprintf(`"quant_method": "compressed-tensors", "format": %q, "config_groups": {"group_0": {"weights": {"num_bits": 4, %s}}}`, format, weights)
 	}
@@ -211,6 +213,7 @@ func packings() []packing {
 		{"INT4", "deepseek_v3", `\.experts\.|layers\.2\.self_attn`, compressed("pack-quantized", `"group_size": 32`), packer.int4},
 		{"GPTQ4", "qwen2", `_proj`, `"quant_method": "gptq", "bits": 4, "group_size": 32, "desc_act": true`, packer.gptq},
 		{"GPTQ4", "qwen3_5_text", `_proj\.|_qkv`, `"quant_method": "gptq", "bits": 4, "group_size": 32, "desc_act": true`, packer.gptq},
+		{"AWQ4", "qwen3_moe", `_proj`, autoRound, packer.awq},
 		{"AWQ4", "glm4_moe", `_proj`, `"quant_method": "awq", "bits": 4, "group_size": 32, "version": "gemm"`, packer.awq},
 	}
 }

@@ -14,6 +14,7 @@ quantization_config and the library that decoded it:
     auto-gptq 0.7.1            GPTQ version 1
     gptqmodel 7.7.0            GPTQ version 2, and version 1 with zero points of 0
     autoawq 0.2.9              AWQ
+    auto-round 0.16.1          its packings of integers, MXINT4 and NVFP4 with E5M3 scales
 
 Install those with `pip install --no-deps`, adding what their imports ask for. None needs a GPU.
 """
@@ -272,6 +273,43 @@ def awq_cases() -> Iterator[Case]:
     yield Case("awq", "autoawq", "AWQ4", 32, config, tensors, decode(codes, zeros, steps.float(), 4, 32).T)
 
 
+def auto_round_cases() -> Iterator[Case]:
+    for name, packing, module_name, bits in [
+        ("auto_round_gptq", "auto_round:auto_gptq", "qlinear_torch_zp", 4),
+        ("auto_round_gptq6", "auto_round:auto_gptq", "qlinear_torch_zp", 6),
+        ("auto_round2", "auto_round", "qlinear_torch", 2),
+        ("auto_round5", "auto_round", "qlinear_torch", 5),
+        ("auto_round7", "auto_round:gptqmodel", "qlinear_torch", 7),
+    ]:
+        module = load(f"auto_round_extension.torch.{module_name}").QuantLinear(bits, 16, 32, 32, False)
+        layer, steps, zeros, _ = gptq_parts(bits, 32, 16, False, lowest_zero=1)
+        module.device = "cpu"
+        module.pack(layer, steps, zeros.int(), device="cpu")
+        tensors = {".qweight": module.qweight, ".qzeros": module.qzeros, ".scales": module.scales}
+        module.scales = module.scales.float()
+        # The model's own scheme is another, so that the module's must be found among the overrides.
+        config: Json = {"quant_method": "auto-round", "packing_format": packing, "bits": 8, "group_size": 16}
+        config |= {"sym": False, "extra_config": {"m": {"bits": bits}, "lm_head": {"bits": 16, "data_type": "float"}}}
+        yield Case(name, "auto-round", f"GPTQ{bits}", 16, config, tensors, module(torch.eye(32)).T)
+
+    scheme = load("auto_round.schemes").QuantizationScheme
+    for name, format_name, kind, group, packing, module_name, class_name, exponents in [
+        ("mxint4", "MXINT4", "mx_int", 32, "auto_round", "mx", "MXINT4QuantLinear", range(120, 128)),
+        (
+            "nvfp4_e5m3", "NVFP4-E5M3", "nvfp4_v2", 16, "auto_round:llm_compressor_nvfp4_e5m3",
+            "nvfp4_e5m3", "NVFP4E5M3QuantLinear", range(0, 256, 17),
+        ),
+    ]:  # fmt: skip
+        settings: Json = {"bits": 4, "group_size": group, "data_type": kind}
+        linear = getattr(load(f"auto_round.experimental.qmodules.{module_name}"), class_name)
+        module = linear(64, 4, scheme(**settings, act_bits=4, act_group_size=group), dtype=torch.float32)
+        module.weight_packed = torch.randint(256, (4, 32), dtype=torch.uint8)
+        module.weight_scale = torch.tensor(exponents, dtype=torch.uint8).reshape(4, -1)
+        tensors = {".weight_packed": module.weight_packed, ".weight_scale": module.weight_scale}
+        config = {"quant_method": "auto-round", "packing_format": packing} | settings
+        yield Case(name, "auto-round", format_name, group, config, tensors, module.dequant_weight_online())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--out", type=Path, default=Path(__file__).parent.parent / "engine/internal/packed/testdata")
@@ -284,6 +322,8 @@ def main() -> None:
         torch.manual_seed(0)
         cases += make()
     cases.append(reordered_case(arguments.older))
+    torch.manual_seed(0)
+    cases += auto_round_cases()
 
     tensors, lines = {}, []
     for case in cases:

@@ -3,6 +3,7 @@ package packed
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/moeval/moeval/engine/internal/container"
@@ -107,6 +108,22 @@ func decodeScales(scales *container.Tensor, values []float32, data []byte, facto
 		if factor != 1 {
 			vector.Scale(values, factor)
 		}
+	}
+}
+
+// decodeE5M3 converts scales that have no sign, five bits of exponent with a bias of 15, and three of mantissa.
+func decodeE5M3(values []float32, data []byte, factor float32) {
+	for index, code := range data {
+		exponent, eighths := int(code>>3), float64(code&7)
+		switch {
+		case code == 0xff:
+			eighths = math.NaN()
+		case exponent == 0:
+			exponent = 1
+		default:
+			eighths += 8
+		}
+		values[index] = float32(math.Ldexp(eighths, exponent-15-3)) * factor
 	}
 }
 

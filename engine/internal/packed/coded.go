@@ -15,10 +15,13 @@ type element uint8
 const (
 	unsignedCode element = iota // an integer plus half its range, in a little-endian bit stream
 	signedByte
+	signAndThreeBits // a sign in the top bit of a nibble, and a magnitude in quarters
 	e2m1
 	e4m3
 	e5m2
 )
+
+var signedMagnitudes = formats.NewNibbles([16]int8{0, 1, 2, 3, 4, 5, 6, 7, 0, -1, -2, -3, -4, -5, -6, -7})
 
 // coded is a matrix of weights that are (code - zero) × scale.
 type coded struct {
@@ -72,6 +75,8 @@ func (c *coded) unpack(codes []int8, packed []byte) {
 	switch {
 	case c.element == e2m1:
 		formats.DoubledE2M1.Unpack(codes, packed)
+	case c.element == signAndThreeBits:
+		signedMagnitudes.Unpack(codes, packed)
 	case c.element == signedByte:
 		formats.CopyCodes(codes, packed)
 	case c.bits == 4:
@@ -81,9 +86,13 @@ func (c *coded) unpack(codes []int8, packed []byte) {
 		formats.SubtractCode(codes, -128)
 	default:
 		// Eight codes fill a whole number of bytes.
-		bits, mask, middle := uint(c.bits)&7, uint32(1)<<c.bits-1, int8(1)<<(c.bits-1)
+		bits, mask, middle := uint(c.bits)&7, uint64(1)<<c.bits-1, int8(1)<<(c.bits-1)
 		for start := 0; start < len(codes); start += 8 {
-			eight, part := wordAt(packed, start/8*c.bits), codes[start:min(start+8, len(codes))]
+			offset, part := start/8*c.bits, codes[start:min(start+8, len(codes))]
+			eight := uint64(wordAt(packed, offset))
+			if c.bits > 4 {
+				eight |= uint64(wordAt(packed, min(offset+4, len(packed)))) << 32
+			}
 			for index := range part {
 				part[index], eight = int8(eight&mask)-middle, eight>>bits
 			}

@@ -17,6 +17,7 @@ type rowMajor struct {
 
 	blockRows int  // rows that share a line of scales
 	divide    bool // by global, which otherwise multiplies
+	e5m3      bool // is what the scales' bytes are
 }
 
 func (m *rowMajor) own() []*container.Tensor {
@@ -104,13 +105,19 @@ func (m *rowMajor) readScales(scales []float32, expert, line int, scratch []byte
 	}
 	if m.element == e2m1 {
 		factor /= 2
+	} else if m.element == signAndThreeBits {
+		factor /= 4
 	}
 	size := scaleBytes(m.scales)
 	data := scratch[:size*len(scales)]
 	if err := read(m.scales, data, line, size*m.groups()); err != nil {
 		return err
 	}
-	decodeScales(m.scales, scales, data, factor)
+	if m.e5m3 {
+		decodeE5M3(scales, data, factor)
+	} else {
+		decodeScales(m.scales, scales, data, factor)
+	}
 	return nil
 }
 

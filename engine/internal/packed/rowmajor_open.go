@@ -34,9 +34,16 @@ func (o *opener) rowMajor(ending string) *rowMajor {
 		o.integers(m)
 	case slices.Contains(byteTypes, o.codes.Type):
 		o.expect(o.codes, byteTypes, o.stacked(o.rows, o.columns/2)...)
-		if isExponent(m.scales) {
+		switch {
+		case o.unsignedScales && m.scales.Type == "U8" && !o.fitsGrid(m.scales, o.rows, o.columns/32):
+			o.fp4(m, "NVFP4-E5M3", 16, []string{"U8"})
+			m.e5m3 = true
+		case o.signMagnitude && isExponent(m.scales):
+			o.fp4(m, "MXINT4", 32, exponentTypes)
+			m.element = signAndThreeBits
+		case isExponent(m.scales):
 			o.mxfp4(m)
-		} else {
+		default:
 			o.nvfp4(m, ending)
 		}
 	default:

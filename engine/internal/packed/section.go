@@ -58,6 +58,18 @@ func (s section) children() (children []section) {
 	return children
 }
 
+// inheriting returns the section with another's values for those of the keys that it lacks.
+func (s section) inheriting(from section, keys ...string) section {
+	values := map[string]any{}
+	maps.Copy(values, s.values)
+	for _, key := range keys {
+		if values[key] == nil {
+			values[key] = from.values[key]
+		}
+	}
+	return section{values, s.path, s.err}
+}
+
 func (s section) flag(key string, fallback bool) bool {
 	value, ok := s.values[key].(bool)
 	if ok {

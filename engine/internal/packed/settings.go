@@ -17,10 +17,12 @@ const (
 // settings is what decoding needs of quantization_config. Which modules are quantised is not among it:
 // the tensors say that, and each matrix takes the scheme that fits its shapes.
 type settings struct {
-	method                         string
+	method                         string // for AutoRound, the one whose layout it has taken
 	schemes                        []scheme
 	zerosLessOne                   bool // GPTQ version 1
 	roundsActivations, roundsCache bool
+	// AutoRound's own formats: MXINT4 in place of MXFP4, and FP4 whose scales are E5M3.
+	signMagnitude, unsignedScales bool
 }
 
 // scheme is one way in which the checkpoint quantises matrices.
@@ -51,7 +53,8 @@ func readSettings(quantization map[string]any) (settings, error) {
 	case config.isSet("bits") && !config.isSet("quant_method"):
 		config.failf("", "has bits but no quant_method, as in MLX, which is not supported; if it is GPTQ or AWQ, set quant_method")
 	}
-	s.method = config.choice("quant_method", fallback, "fp8", "mxfp8", "fbgemm_fp8", "mxfp4", compressedTensors, "modelopt", gptq, awq)
+	methods := []string{"fp8", "mxfp8", "fbgemm_fp8", "mxfp4", compressedTensors, "modelopt", gptq, awq}
+	s.method = config.choice("quant_method", fallback, append(methods, autoRoundMethods...)...)
 	s.roundsCache = config.isSet("kv_cache_scheme") || config.isSet("kv_cache_quant_algo")
 	switch s.method {
 	case "fp8", "mxfp8", "fbgemm_fp8":
@@ -65,6 +68,10 @@ func readSettings(quantization map[string]any) (settings, error) {
 		s.readGPTQ(config)
 	case awq:
 		s.readAWQ(config)
+	default:
+		if slices.Contains(autoRoundMethods, s.method) {
+			s.readAutoRound(config)
+		}
 	}
 	refuseChanges(config)
 	return s, err

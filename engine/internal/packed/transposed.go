@@ -57,6 +57,10 @@ func (o *opener) transposed() *transposed {
 		m.bits, m.order = o.chooseBits(o.codes.Shape[0]), o.optional(".g_idx")
 		m.format = "GPTQ" + strconv.Itoa(m.bits)
 		o.expect(o.codes, words, o.codes.Shape[0], o.rows)
+		// Only g_idx tells how many columns there are, where a row's last word is padded.
+		if m.order == nil && o.columns*m.bits%32 != 0 {
+			o.misshapen(o.codes, "rows that fill whole words, or a g_idx")
+		}
 	}
 	m.group = o.chooseBlock(m.scales, o.blocks(false, m.bits), func(_, across int) bool {
 		return slices.Equal(m.scales.Shape, []int{across, o.rows})
