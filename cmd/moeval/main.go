@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,6 +66,7 @@ func run(ctx context.Context, arguments []string, stdout, stderr io.Writer) int 
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	command, err := root.ExecuteContextC(ctx)
+	err = secretsOf(arguments).HideError(err)
 	var failed failure
 	switch {
 	case err == nil:
@@ -93,7 +95,9 @@ text, layer by layer, and says how far they differ and where. Neither has to fit
 		SilenceErrors: true,
 		SilenceUsage:  true,
 
-		PersistentPreRunE: refuseSharedPipes,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			return cmp.Or(refuseKeysInURLs(command), refuseSharedPipes(command))
+		},
 	}
 	root.SetVersionTemplate("moeval {{.Version}}\n")
 	root.AddCommand(newDemo(arguments), newKLD(arguments), newAIME(arguments), newLiveCodeBench(arguments), newSuite(arguments),

@@ -8,7 +8,7 @@ import (
 )
 
 // refuseSharedPipes refuses a pipe that is named twice. Its second reader would find it empty, or wait for ever.
-func refuseSharedPipes(command *cobra.Command, _ []string) error {
+func refuseSharedPipes(command *cobra.Command) error {
 	type use struct {
 		flag, path string
 		file       os.FileInfo

@@ -4,10 +4,11 @@ package launch
 
 import (
 	"errors"
-	"os"
+	"io"
 )
 
 // Start needs process groups.
-func Start([]string, *os.File) (*Process, error) {
+func Start(_ []string, log io.WriteCloser) (*Process, error) {
+	_ = log.Close() // the error says more
 	return nil, errors.New("moeval starts servers only on Linux and macOS: start this one yourself, and give --url")
 }

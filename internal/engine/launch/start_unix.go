@@ -6,13 +6,23 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"syscall"
 )
 
-// Start runs a command, without a shell, with its output in a log.
-func Start(command []string, log *os.File) (*Process, error) {
+// Start runs a command, without a shell, with its output in a log. The log is closed before the process counts as
+// ended, or at once if it cannot be started.
+func Start(command []string, log io.WriteCloser) (*Process, error) {
+	p, err := start(command, log)
+	if err != nil {
+		_ = log.Close() // the error says more
+	}
+	return p, err
+}
+
+func start(command []string, log io.WriteCloser) (*Process, error) {
 	self, err := ownProgram()
 	if err != nil {
 		return nil, err
@@ -20,6 +30,7 @@ func Start(command []string, log *os.File) (*Process, error) {
 	guard := exec.Command(self, command...)
 	guard.Args[0], guard.Env, guard.Stderr = "moeval-guard", append(os.Environ(), guardVariable+"=1"), log
 	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // so that it outlives a signal to moeval's group
+	guard.WaitDelay = grace                                 // for the output of a descendant that could not be found
 	orders, err := guard.StdinPipe()
 	if err != nil {
 		return nil, err
@@ -47,7 +58,7 @@ func Start(command []string, log *os.File) (*Process, error) {
 			_ = syscall.Kill(-began.Group, syscall.SIGKILL)
 			p.Exit = Exit{Signal: "SIGKILL"}
 		}
-		_ = guard.Wait()
+		_, _ = guard.Wait(), log.Close() // the log's owner asks it for its error
 	}()
 	return p, nil
 }

@@ -40,9 +40,9 @@ func (c *Client) AwaitReady(ctx context.Context, patient bool) error {
 }
 
 func (c *Client) health(ctx context.Context) (Exchange, error) {
-	exchange := c.wire.Send(ctx, "/health", nil)
+	exchange := c.exchange(ctx, "/health", nil)
 	if exchange.Status == http.StatusNotFound { // a gateway may pass on OpenAI's routes alone
-		exchange = c.wire.Send(ctx, "/v1/models", nil)
+		exchange = c.exchange(ctx, "/v1/models", nil)
 	}
 	var body struct{ Status string }
 	err := trouble(ctx, exchange)

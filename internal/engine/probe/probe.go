@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/moeval/moeval/internal/engine/server"
+	"github.com/moeval/moeval/internal/secrets"
 )
 
 // The dialects. Unknown is any other OpenAI-compatible server.
@@ -75,6 +76,8 @@ type Client struct {
 	Timeout time.Duration
 	// Keep is given each exchange before it is read.
 	Keep func(Exchange)
+	// Secrets are taken out of every exchange.
+	Secrets *secrets.Set
 
 	wire  *server.Wire
 	model string
@@ -86,7 +89,7 @@ func New(location string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{wire: wire, model: wire.Model()}, nil
+	return &Client{wire: wire, model: wire.Model(), Secrets: &secrets.Set{}}, nil
 }
 
 // Root is the server's URL.
@@ -111,9 +114,21 @@ func WithTimeout(ctx context.Context, limit time.Duration, what string) (context
 func (c *Client) send(ctx context.Context, route string, body []byte) (Exchange, error) {
 	ctx, cancel := WithTimeout(ctx, c.Timeout, "no whole answer")
 	defer cancel()
-	exchange := c.wire.Send(ctx, route, body)
+	exchange := c.exchange(ctx, route, body)
 	c.Keep(exchange)
 	return exchange, trouble(ctx, exchange)
+}
+
+// exchange hides the secrets before anything reads the reply, since an excerpt could cut one in two.
+func (c *Client) exchange(ctx context.Context, route string, body []byte) Exchange {
+	e := c.wire.Send(ctx, route, body)
+	e.URL, e.Request, e.Err = c.Secrets.Hide(e.URL), c.Secrets.Hide(e.Request), c.Secrets.HideError(e.Err)
+	if body != nil && e.Status == http.StatusOK { // the model's own words, which are to be judged
+		e.Reply = c.Secrets.Hide(e.Reply)
+	} else { // an error, or the server's account of itself, which may list its settings
+		e.Reply = c.Secrets.HideReply(e.Reply)
+	}
+	return e
 }
 
 func trouble(ctx context.Context, exchange Exchange) error {

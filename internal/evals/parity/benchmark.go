@@ -30,7 +30,7 @@ func (t *trial) rates(ctx context.Context) (string, error) {
 		ContextLength: plan.ContextLength, PromptTokens: plan.PromptTokens, GenerationTokens: plan.GenerationTokens,
 	}}
 	if t.cell.Model != "" {
-		rates.Model = manifest.BaseName(t.cell.Model)
+		rates.Model = manifest.BaseName(t.plan.secrets.Hide(t.cell.Model))
 	}
 	if t.location != "" {
 		rates.Hardware = t.client.Host()

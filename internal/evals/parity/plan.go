@@ -14,6 +14,7 @@ import (
 	"github.com/moeval/moeval/internal/engine/probe"
 	"github.com/moeval/moeval/internal/results/campaign"
 	"github.com/moeval/moeval/internal/results/manifest"
+	"github.com/moeval/moeval/internal/secrets"
 )
 
 // Options say which cells are run, and against what.
@@ -46,6 +47,7 @@ type Plan struct {
 	Warnings []string
 
 	options  Options
+	secrets  *secrets.Set
 	short    bool
 	launched string // the dialect whose flags a program gets
 	trials   []*trial
@@ -56,7 +58,7 @@ const portPlaceholder = "PORT"
 
 // NewPlan chooses a manifest's cells. It starts and sends nothing.
 func NewPlan(m manifest.Manifest, options Options) (*Plan, error) {
-	p := &Plan{options: options, short: m.Short, Warnings: slices.Clone(m.Warnings)}
+	p := &Plan{options: options, secrets: m.Secrets, short: m.Short, Warnings: slices.Clone(m.Warnings)}
 	p.Document = campaign.Document{Kind: campaign.Kind, FormatVersion: campaign.FormatVersion, Revision: m.Revision, ISA: options.ISA}
 	p.chooseDialect()
 	chosen, controls := p.choose(m)
@@ -169,11 +171,12 @@ func (p *Plan) addCell(number int, cell manifest.Cell, controlOnly bool) error {
 	if len(trials) == 0 {
 		return nil
 	}
-	result := campaign.Cell{ID: c.ID, Number: number, Model: p.locate(c.Model), Backends: cell.Backends, ControlOnly: controlOnly}
+	model := p.locate(c.Model)
+	result := campaign.Cell{ID: c.ID, Number: number, Model: p.secrets.Hide(model), Backends: cell.Backends, ControlOnly: controlOnly}
 	result.Blocks = make([]campaign.Block, len(trials))
 	for i, t := range trials {
 		result.Blocks[i] = *t.Block
-		t.Block, t.cell.Model, t.files = &result.Blocks[i], result.Model, []string{result.Model}
+		t.Block, t.cell.Model, t.files = &result.Blocks[i], model, []string{model}
 		for _, file := range cell.ModelFiles {
 			t.files = append(t.files, p.locate(file))
 		}
@@ -209,18 +212,18 @@ func (t *trial) outline() error {
 	if !listed {
 		t.plan.warn(fmt.Sprintf("the manifest has no time-out for the instruction set %s, so its longest is used: --isa chooses one", o.ISA))
 	}
-	t.TimeoutSeconds, t.Arguments = seconds, append([]string{}, t.serving.Arguments...)
+	t.TimeoutSeconds, t.Arguments = seconds, t.plan.secrets.HideArguments(t.serving.Arguments)
 	if t.location != "" {
 		client, err := probe.New(t.location)
 		if err != nil {
 			return err
 		}
-		t.URL = client.Root()
+		t.URL = t.plan.secrets.Hide(client.Root())
 	} else if t.Name != campaign.CrossHost {
 		if t.cell.Model == "" && o.Program != "" {
 			return fmt.Errorf("cell %q names no model, so no server can be started for it: add \"model\", or give --url", t.cell.ID)
 		}
-		t.Dialect, t.Command = t.plan.launched, t.command(portPlaceholder)
+		t.Dialect, t.Command = t.plan.launched, t.plan.secrets.HideArguments(t.command(portPlaceholder))
 	}
 	t.steps = t.declare(t)
 	for _, step := range t.steps {
@@ -229,6 +232,7 @@ func (t *trial) outline() error {
 	return nil
 }
 
+// command holds the secrets, so it is only for starting the server.
 func (t *trial) command(port string) []string {
 	return probe.Command(t.plan.launched, cmp.Or(t.plan.options.Program, "SERVER"), cmp.Or(t.cell.Model, "MODEL"), t.serving.Arguments, t.serving.ContextLength, port)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/moeval/moeval/internal/engine/saving"
 	"github.com/moeval/moeval/internal/results/campaign"
 	"github.com/moeval/moeval/internal/results/manifest"
+	"github.com/moeval/moeval/internal/secrets"
 )
 
 // Evidence is where a campaign keeps what it sees.
@@ -51,6 +52,7 @@ type trial struct {
 	client  *probe.Client
 	process *launch.Process
 	logPath string
+	output  *secrets.Writer // into the log
 	current *campaign.Check
 	greedy  []campaign.Generation // for the ref to score
 	pending []int                 // the steps that await their later part
@@ -141,7 +143,7 @@ func (t *trial) run(parent context.Context) {
 			stopped = step.name + " timed out" // and the server may still be busy with it
 		case errors.Is(err, probe.ErrConnection):
 			if reason := t.gone(ctx); reason != "" {
-				check.Detail, stopped = check.Detail+"; "+reason, "the server was lost during "+step.name
+				check.Detail, stopped = check.Detail+"; "+t.plan.secrets.Hide(reason), "the server was lost during "+step.name
 			}
 		}
 	}
@@ -168,6 +170,7 @@ func (t *trial) attempt(ctx context.Context, at int, part func(context.Context) 
 	if err != nil {
 		check.Outcome, check.Detail = campaign.Fail, err.Error()
 	}
+	check.Detail = t.plan.secrets.Hide(check.Detail)
 	if lack, is := errors.AsType[*shortfall](err); is {
 		check.Outcome = lack.outcome
 	} else if errors.Is(err, probe.ErrTimeout) {

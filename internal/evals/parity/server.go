@@ -48,7 +48,7 @@ func (t *trial) ready(ctx context.Context) (detail string, err error) {
 	if t.process != nil && t.client.Dialect == probe.Unknown { // it has taken that dialect's flags
 		t.client.Dialect = t.plan.launched
 	}
-	t.URL, t.Dialect = t.client.Root(), t.client.Dialect
+	t.URL, t.Dialect = t.plan.secrets.Hide(t.client.Root()), t.client.Dialect
 	who := t.Dialect
 	if who == probe.Unknown {
 		who = "a server of no known dialect"
@@ -72,9 +72,11 @@ func (t *trial) start() (location string, err error) {
 	if t.lost = cmp.Or(t.lost, err); err != nil {
 		return "", err
 	}
-	t.Log, t.logPath, t.Command = name, log.Name(), t.command(port)
-	t.process, err = launch.Start(t.Command, log)
-	return "http://127.0.0.1:" + port, errors.Join(err, log.Close())
+	command := t.command(port)
+	t.Log, t.logPath, t.Command = name, log.Name(), t.plan.secrets.HideArguments(command)
+	t.output = t.plan.secrets.NewWriter(log)
+	t.process, err = launch.Start(command, t.output)
+	return "http://127.0.0.1:" + port, err
 }
 
 // connect waits for a server, and asks what it is.
@@ -84,6 +86,7 @@ func (t *trial) connect(ctx context.Context, location, dialect string) (*probe.C
 		return nil, err
 	}
 	client.Dialect, client.Timeout, client.Keep = dialect, duration(t.serving.Request), t.keep
+	client.Secrets = t.plan.secrets
 	waiting, cancel := probe.WithTimeout(ctx, duration(t.serving.Readiness), "it was not ready")
 	defer cancel()
 	err = client.AwaitReady(waiting, !t.silent[location])
@@ -182,6 +185,6 @@ func (t *trial) shutdown(ctx context.Context) (string, error) {
 func (t *trial) kill() {
 	if t.process != nil {
 		t.process.Kill()
-		t.process = nil
+		t.process, t.lost = nil, cmp.Or(t.lost, t.output.Err())
 	}
 }

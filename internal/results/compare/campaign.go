@@ -10,13 +10,16 @@ import (
 
 	"github.com/moeval/moeval/internal/results/comparison"
 	"github.com/moeval/moeval/internal/results/manifest"
+	"github.com/moeval/moeval/internal/secrets"
 )
 
 // coverage says what a manifest plans.
 func coverage(plan manifest.Manifest, source string) comparison.Campaign {
 	campaign := comparison.Campaign{Name: shortName(source), Source: source, Revision: plan.Revision}
+	known := secrets.FromEnvironment() // a model's URL may end in a token
 	for _, planned := range plan.Cells {
 		cell := summarise(planned)
+		cell.ID, cell.Model = known.Hide(cell.ID), known.Hide(cell.Model)
 		if runtime := planned.Configuration.Runtime; runtime != nil && runtime.Generation.SerialControl != "" {
 			cell.HasControl = new(slices.ContainsFunc(plan.Cells, func(other manifest.Cell) bool {
 				return other.Configuration.ID == runtime.Generation.SerialControl

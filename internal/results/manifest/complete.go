@@ -96,11 +96,11 @@ func (c *Configuration) complete() error {
 
 func (s *Serving) complete(defaults Serving) error {
 	*s = s.over(defaults)
-	for _, argument := range s.Arguments {
+	for at, argument := range s.Arguments {
 		if flag, _, _ := strings.Cut(argument, "="); flag == "--host" || flag == "--port" {
 			return fmt.Errorf("its arguments cannot have %s: moeval gives each server a free port on 127.0.0.1", flag)
 		} else if strings.ContainsRune(argument, 0) {
-			return fmt.Errorf("the argument %q holds a zero byte", argument)
+			return fmt.Errorf("its argument %d holds a zero byte", at+1)
 		}
 	}
 	for _, seconds := range append(slices.Collect(maps.Values(s.Whole)), s.Readiness, s.Request, s.Shutdown) {

@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/moeval/moeval/internal/secrets"
 )
 
 // Schema is the version of the manifests that these types describe.
@@ -20,7 +22,11 @@ type Manifest struct {
 	Revision string `json:"source_revision"`
 	Cells    []Cell `json:"cells"`
 
-	Text     []byte   `json:"-"` // the JSON as it was read, with the keys that have no field here
+	// Text is the JSON as it was read, with the keys that have no field here, and without its secrets.
+	Text []byte `json:"-"`
+	// Secrets are the manifest's and the environment's. The cells' models and arguments still hold them.
+	Secrets *secrets.Set `json:"-"`
+
 	Short    bool     `json:"-"`
 	Warnings []string `json:"-"`
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/internal/results/jsontext"
+	"github.com/moeval/moeval/internal/secrets"
 )
 
 type keys = map[string]json.RawMessage
@@ -39,7 +40,37 @@ func IsShort(text []byte) bool {
 }
 
 // Parse is Read for the JSON itself.
-func Parse(text []byte) (m Manifest, err error) {
+func Parse(text []byte) (Manifest, error) {
+	known := secrets.FromEnvironment()
+	known.LearnJSON(text)
+	m, err := parse(text)
+	if err != nil {
+		return m, known.HideError(err)
+	}
+	for at := range m.Cells {
+		m.Cells[at].Configuration.hideSecrets(known)
+	}
+	m.Text, m.Secrets = known.HideJSON(text), known
+	return m, known.HideError(m.complete())
+}
+
+// hideSecrets keeps them out of the ids, which may be made from a model's URL. It also learns those that show only
+// now that a cell's arguments have been joined to the manifest's.
+func (c *Configuration) hideSecrets(known *secrets.Set) {
+	c.ID = known.Hide(c.ID)
+	if c.EndToEnd != nil {
+		known.Learn(c.EndToEnd.Arguments)
+	}
+	if c.Benchmark != nil {
+		known.Learn(c.Benchmark.Arguments)
+	}
+	if c.Runtime != nil {
+		known.Learn(c.Runtime.Arguments)
+		c.Runtime.Generation.SerialControl = known.Hide(c.Runtime.Generation.SerialControl)
+	}
+}
+
+func parse(text []byte) (m Manifest, err error) {
 	var head struct {
 		Schema int
 		Cells  json.RawMessage
@@ -60,11 +91,7 @@ func Parse(text []byte) (m Manifest, err error) {
 	} else if err = decode(text, &m, false); err == nil {
 		m.Warnings = ignoredPrograms(text)
 	}
-	if err != nil {
-		return m, err
-	}
-	m.Text = text
-	return m, m.complete()
+	return m, err
 }
 
 func decode(text []byte, target any, strict bool) error {
