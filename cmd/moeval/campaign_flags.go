@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/moeval/moeval/internal/engine/probe"
 	"github.com/moeval/moeval/internal/evals/parity"
@@ -55,18 +54,10 @@ func (f *campaignFlags) register(command *cobra.Command) {
 
 func (f *campaignFlags) plans() bool { return f.list || f.dryRun }
 
-// check refuses flags that are empty, contradict each other or would be ignored.
+// check refuses flags that contradict each other or would be ignored.
 func (f *campaignFlags) check(command *cobra.Command) (err error) {
-	// An unset variable in a script must not drop a check in silence.
-	command.Flags().Visit(func(flag *pflag.Flag) {
-		if flag.Value.String() == "" || flag.Value.String() == "[]" {
-			err = usagef("--%s cannot be empty", flag.Name)
-		}
-	})
 	unknown := slices.IndexFunc(f.own.Only, func(name string) bool { return !slices.Contains(campaign.BlockNames, name) })
 	switch o := f.own; {
-	case err != nil:
-		return err
 	case o.Program != "" && o.URL != "":
 		return usagef("give --server to start a server or --url for a running one, not both")
 	case o.Program == "" && o.URL == "" && f.crossHost == nil && !f.plans():

@@ -69,7 +69,7 @@ func TestTheSlurmScript(t *testing.T) {
 [kld][--threads][4][--memory][750M][--data][a $(b).txt][--shard][1/2][--out][my run/shard-1]
 --dependency=afterok:7
 [merge][my run/shard-0][my run/shard-1][--out][my run/merged][--fail-if][mean_kld>1]
-[kld][--threads][4][--memory][750M][--data][a $(b).txt][--memory][1G][--shard][1/2][--out][my run/shard-1]
+[kld][--threads][4][--data][a $(b).txt][--memory][1G][--shard][1/2][--out][my run/shard-1]
 --dependency=afterok:7
 [merge][my run/shard-0][my run/shard-1][--out][my run/merged]
 `

@@ -84,7 +84,7 @@ func shorten(t *testing.T, arguments []string) []string {
 	testrun.Must(t, err)
 	add := func(flag, value string) {
 		if command.Flags().Lookup(flag) != nil {
-			arguments = append(arguments, "--"+flag, value)
+			arguments = overriding(arguments, "--"+flag, value)
 		}
 	}
 	name := command.Name()
@@ -96,7 +96,7 @@ func shorten(t *testing.T, arguments []string) []string {
 	}
 	switch name {
 	case "kv":
-		return append(arguments, "--contexts", "192", "--limit", "1", "--sequences", "1", "--scored", "4")
+		return overriding(arguments, "--contexts", "192", "--limit", "1", "--sequences", "1", "--scored", "4")
 	case "prune":
 		add("device", "m5_air")
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 func expertsOfDemo(more ...string) []string {
-	return append([]string{"experts", "--ref", "demo", "--ctx", "48", "--limit", "4"}, more...)
+	return overriding([]string{"experts", "--ref", "demo", "--ctx", "48", "--limit", "4"}, more...)
 }
 
 func TestSavedProfileServesOtherRuns(t *testing.T) {

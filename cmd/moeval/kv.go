@@ -86,8 +86,6 @@ func (f *kvFlags) options(command *cobra.Command) (o kvoptions.Options, err erro
 	o = f.own
 	if o.Always = f.compress == "always"; !o.Always && f.compress != "decode" {
 		return o, usagef("--compress is decode or always, not %q", f.compress)
-	} else if o.Text == "" || len(f.profiles) == 0 {
-		return o, usagef("--text and --profiles cannot be empty")
 	}
 	if o.Profiles, err = kvoptions.ParseProfiles(f.profiles); err != nil {
 		return o, usagef("--profiles: %w", err)

@@ -17,7 +17,7 @@ const noTasks = "--skip=instruction,arithmetic,passkey,longbench"
 func profilesOf(t *testing.T, arguments ...string) kvprofiles.Document {
 	t.Helper()
 	usual := []string{"kv", "--json", "--out", t.TempDir(), "--sequences", "2", "--scored", "8", "--limit", "1"}
-	return decode[kvprofiles.Document](t, moeval(t, 0, slices.Concat(usual, arguments)...).stdout)
+	return decode[kvprofiles.Document](t, moeval(t, 0, overriding(usual, arguments...)...).stdout)
 }
 
 func TestKVProfiles(t *testing.T) {
@@ -115,13 +115,13 @@ func TestKVRefusals(t *testing.T) {
 		"--contexts": {"--contexts", "8"}, "no preset": {"--profiles", "exat"}, "--compress": {"--compress", "never"}, "--skip": {"--skip", "x"},
 		"--scored": {"--scored", "0"}, "--data": {noTasks, "--data", "x"}, "unknown flag": {"--coder", "demo"},
 	} {
-		testrun.Contains(t, moeval(t, 2, append([]string{"kv", "--ref", "demo"}, arguments...)...).stderr, phrase)
+		testrun.Contains(t, moeval(t, 2, overriding([]string{"kv", "--ref", "demo"}, arguments...)...).stderr, phrase)
 	}
 	for phrase, arguments := range map[string][]string{
 		"longer text": {"--text", short}, "typo.txt": {"--text", "typo.txt"}, "too little": {"--memory", "1M"},
 		"longer --calibration": {"--calibration", short}, "held out": {"--calibration-limit", "2"},
 	} {
-		testrun.Contains(t, moeval(t, 1, append([]string{"kv", "--ref", "demo"}, arguments...)...).stderr, phrase)
+		testrun.Contains(t, moeval(t, 1, overriding([]string{"kv", "--ref", "demo"}, arguments...)...).stderr, phrase)
 	}
 	nothingWritten(t)
 }

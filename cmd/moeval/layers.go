@@ -13,7 +13,7 @@ import (
 )
 
 func newLayers(arguments []string) *cobra.Command {
-	flags, list, attribute := &runFlags{arguments: arguments}, "", false
+	flags, list, attribute := &runFlags{arguments: arguments}, &texts{}, false
 	command := &cobra.Command{
 		Use:   "layers --coder MODEL --ref MODEL",
 		Short: "Find the layers in which the error arises",
@@ -30,7 +30,7 @@ takes about L/4 times as long as kld, so try it with a small --limit or a few --
 			own := map[string]any{"protocol": "moeval", "layers": nil, "attribute": attribute}
 			var layers []int
 			if command.Flags().Changed("layers") {
-				if layers, err = parseLayers(list); err != nil {
+				if layers, err = parseLayers(list.String()); err != nil {
 					return err
 				}
 				own["layers"] = layers
@@ -41,7 +41,7 @@ takes about L/4 times as long as kld, so try it with a small --limit or a few --
 		}),
 	}
 	flags.registerWithout(command, "`[NAME=]FILE` of text or chats, reported as domain NAME; repeatable (default: sample, the built-in set)", refCacheFlags...)
-	command.Flags().StringVar(&list, "layers", "", "`numbers` of the layers to study, from 0, such as 1,3,15 or 0-3 (default: all)")
+	command.Flags().Var(list, "layers", "`numbers` of the layers to study, from 0, such as 1,3,15 or 0-3; repeatable (default: all)")
 	command.Flags().BoolVar(&attribute, "attribute", false, "measure the KLD when only one layer is the coder's, for each layer")
 	return command
 }

@@ -48,14 +48,12 @@ func saveShare() (float64, error) {
 
 func (f *longFlags) options(command *cobra.Command) (longrun.Options, error) {
 	var err error
-	if given := command.Flags().Changed; given("shard") {
+	if command.Flags().Changed("shard") {
 		if f.Shard, err = longrun.ParseShard(f.shard); err != nil {
 			return f.Options, usagef("--shard %q: %w", f.shard, err)
 		}
 		f.Part = new(longrun.Part)
 		err = refuse(command, "needs the whole run's figures, so give it to 'moeval merge'", "fail-if")
-	} else if given("ref-cache") && f.refCache == "" {
-		err = usagef("--ref-cache cannot be empty")
 	}
 	switch {
 	case err != nil:

@@ -96,7 +96,7 @@ text, layer by layer, and says how far they differ and where. Neither has to fit
 		SilenceUsage:  true,
 
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
-			return cmp.Or(refuseKeysInURLs(command), refuseSharedPipes(command))
+			return cmp.Or(refuseLostValues(command, arguments), refuseKeysInURLs(command), refuseSharedPipes(command))
 		},
 	}
 	root.SetVersionTemplate("moeval {{.Version}}\n")

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/pflag"
+
 	"github.com/moeval/moeval/internal/testmodel"
 	"github.com/moeval/moeval/internal/testrun"
 	"github.com/moeval/moeval/results"
@@ -46,7 +48,24 @@ func isolate(t *testing.T) func(more ...string) []string {
 	t.Setenv("HF_HUB_OFFLINE", "1")
 	t.Setenv("HF_HUB_CACHE", t.TempDir())
 	t.Chdir(t.TempDir())
-	return func(more ...string) []string { return slices.Concat(usual, more) }
+	return func(more ...string) []string { return overriding(usual, more...) }
+}
+
+// overriding adds arguments to others, and drops those flags of the first that take one value and are given again.
+func overriding(usual []string, more ...string) (arguments []string) {
+	command, _, _ := newRoot(nil).Find(usual)
+	for at := 0; at < len(usual); at++ {
+		name, dashed := strings.CutPrefix(usual[at], "--")
+		flag := command.Flags().Lookup(name)
+		if dashed && flag != nil && flag.NoOptDefVal == "" && slices.Contains(more, usual[at]) {
+			if _, isList := flag.Value.(pflag.SliceValue); !isList {
+				at++ // its value
+				continue
+			}
+		}
+		arguments = append(arguments, usual[at])
+	}
+	return append(arguments, more...)
 }
 
 func nothingWritten(t *testing.T) {

@@ -38,16 +38,13 @@ func refuseSharedPipes(command *cobra.Command) error {
 	return nil
 }
 
+// namedPaths gives the files that the command line names with a flag, which may be nil.
 func namedPaths(flag *pflag.Flag) (paths []string) {
-	if flag == nil || !flag.Changed {
-		return nil
-	}
-	list, repeatable := flag.Value.(pflag.SliceValue)
-	if !repeatable {
-		return []string{flag.Value.String()}
-	}
-	for _, text := range list.GetSlice() {
-		paths = append(paths, parseData(text).Path)
+	for _, text := range valuesOf(flag) {
+		if flag.Name == "data" || flag.Name == "calibration" {
+			text = parseData(text).Path
+		}
+		paths = append(paths, text)
 	}
 	return paths
 }

@@ -61,8 +61,6 @@ func (f *pruneFlags) check(command *cobra.Command) error {
 		return usagef("--cache-experts must be at least 1")
 	case given("max-tokens") && (f.MaxTokens < 1 || f.Rubric == "none"):
 		return usagef("--max-tokens must be at least 1, and needs a rubric")
-	case given("write") && f.Write == "":
-		return usagef("--write needs a folder")
 	case f.Write != "" && f.out != "" && encloses(f.Write, f.out):
 		return usagef("--out must not be --write or lie inside it: the checkpoint needs a folder of its own")
 	case known:

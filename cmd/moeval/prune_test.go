@@ -24,7 +24,11 @@ var briefText = []string{"--ref", "demo", "--ctx", "48", "--limit", "3", "--cali
 
 // onSweep is a brief sweep of the demo, which has 16 experts in each of 5 layers, and chooses 2. Later flags win.
 func onSweep(more ...string) []string {
-	return slices.Concat([]string{"prune", "--device", "m5_air", "--rubric", "none", "--protect", "1"}, briefText, more)
+	usual := slices.Concat([]string{"prune", "--device", "m5_air", "--protect", "1"}, briefText)
+	if !slices.Contains(more, "--max-tokens") { // which needs a rubric
+		usual = append(usual, "--rubric", "none")
+	}
+	return overriding(usual, more...)
 }
 
 func sweepOf(t *testing.T, more ...string) []sweepRow {
@@ -125,7 +129,7 @@ func TestSweepOnDevices(t *testing.T) {
 
 func TestSweepAnswersTheRubricAndWrites(t *testing.T) {
 	isolate(t)
-	rows := sweepOf(t, "--keep", "8", "--rubric", "", "--max-tokens", "1", "--write", "pruned", "--out", "sweep")
+	rows := sweepOf(t, "--keep", "8", "--max-tokens", "1", "--write", "pruned", "--out", "sweep")
 	documents := schematest.Documents(t, "sweep", "pruning")
 	schematest.Check(t, "run", documents["run"][0])
 	truncated := 0.0

@@ -49,7 +49,7 @@ func TestRealCostModelGivesThePublishedFigures(t *testing.T) {
 func TestRealSweepHasThePublishedShape(t *testing.T) {
 	published := decode[[]sweepRow](t, publishedSweep(t))[0]
 	isolate(t)
-	for _, row := range sweepOf(t, "--keep", "8", "--expert-format", "Q2_0", "--rubric", "", "--max-tokens", "2",
+	for _, row := range sweepOf(t, "--keep", "8", "--expert-format", "Q2_0", "--max-tokens", "2",
 		"--data", "ops=sample", "--data", "chat=sample", "--data", "ja=sample") {
 		for key, value := range published {
 			if reflect.TypeOf(row[key]) != reflect.TypeOf(value) {

@@ -165,7 +165,7 @@ func TestACommandWithForceResumesItself(t *testing.T) {
 	killWhen(t, "run", "comparison-*", func() {}, arguments...)
 	testrun.Contains(t, moeval(t, 0, arguments...).stderr, "the comparison resumes")
 	killWhen(t, "other", "comparison-*", func() {}, onDemo("kld", "quant:Q4_0", "--out", "other")...)
-	if told := moeval(t, 0, append(arguments, "--out", "other")...).stderr; strings.Contains(told, "resumes") {
+	if told := moeval(t, 0, overriding(arguments, "--out", "other")...).stderr; strings.Contains(told, "resumes") {
 		t.Error(told)
 	}
 }

@@ -16,15 +16,27 @@ set -euo pipefail
 
 finished() { [ -f "$1/result.json" ] && [ ! -d "$1/moeval-progress" ]; }
 
+# given FLAG WORD...: whether the words set that flag.
+given() {
+	local word
+	for word in "${@:2}"; do
+		[ "${word%%=*}" = "$1" ] && return
+	done
+	return 1
+}
+
 case ${1:-} in
 --as-shard)
 	shards=$2 out=$3/shard-$SLURM_ARRAY_TASK_ID command=$4
 	shift 4
 	finished "$out" && exit
-	# Not every cluster shows its limits in a cgroup. The user's own flags come later, and so win.
-	limits=(--threads "$SLURM_CPUS_ON_NODE")
-	[ "${SLURM_MEM_PER_NODE:-0}" -gt 0 ] && limits+=(--memory "$((SLURM_MEM_PER_NODE * 3 / 4))M")
-	exec "$MOEVAL" "$command" "${limits[@]}" "$@" --shard "$SLURM_ARRAY_TASK_ID/$shards" --out "$out"
+	# Not every cluster shows its limits in a cgroup. A flag takes one value, so the user's own take their place.
+	limits=()
+	given --threads "$@" || limits+=(--threads "$SLURM_CPUS_ON_NODE")
+	if [ "${SLURM_MEM_PER_NODE:-0}" -gt 0 ] && ! given --memory "$@"; then
+		limits+=(--memory "$((SLURM_MEM_PER_NODE * 3 / 4))M")
+	fi
+	exec "$MOEVAL" "$command" ${limits[@]+"${limits[@]}"} "$@" --shard "$SLURM_ARRAY_TASK_ID/$shards" --out "$out"
 	;;
 --as-merge)
 	exec "$MOEVAL" merge "$2"/shard-* --out "$2/merged" "${@:3}"

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/moeval/moeval/internal/kernels/cpu"
@@ -98,15 +97,18 @@ func (j job) scaling(rounds int) error {
 	}
 	fmt.Printf("%-20s %8s %6s %9s\n%-20s %8.1f %6.2f %9d\n", "", "seconds", "ratio", "peak MiB", "the job", base.seconds, 1.0, base.peakBytes>>20)
 	var single timing
+	longer, alone := j, j
+	longer.chunks, alone.threads = 10*j.chunks, 1
 	for _, variation := range []struct {
 		name  string
+		job   job
 		flags []string
 	}{
-		{"ten times the tokens", []string{"--limit", strconv.Itoa(10 * j.chunks)}},
-		{"three coders", []string{"--coder", j.coder, "--coder", j.coder}},
-		{"one thread", []string{"--threads", "1"}},
+		{"ten times the tokens", longer, nil},
+		{"three coders", j, []string{"--coder", j.coder, "--coder", j.coder}},
+		{"one thread", alone, nil},
 	} {
-		if single, err = fastest(rounds, func() (timing, error) { return j.runMoevalWith(variation.flags) }); err != nil {
+		if single, err = fastest(rounds, func() (timing, error) { return variation.job.runMoevalWith(variation.flags) }); err != nil {
 			return err
 		}
 		fmt.Printf("%-20s %8.1f %6.2f %9d\n", variation.name, single.seconds, single.seconds/base.seconds, single.peakBytes>>20)

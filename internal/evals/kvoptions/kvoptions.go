@@ -114,6 +114,9 @@ func parseProfile(item string) (p Profile, err error) {
 		}
 	}
 	item = strings.ToLower(item)
+	if err := checkOnce(item); err != nil {
+		return p, err
+	}
 	settings := item
 	if base, more, changed := strings.Cut(item, "+"); !strings.Contains(base, "=") {
 		at := slices.Index(Presets(), base)
@@ -128,6 +131,25 @@ func parseProfile(item string) (p Profile, err error) {
 	}
 	p.Name, p.Settings = cmp.Or(p.Name, item), paging.Plain()
 	return p, p.Settings.Apply(settings)
+}
+
+// checkOnce refuses a profile in which a setting undoes an earlier one. Those of its preset may be changed.
+func checkOnce(profile string) error {
+	given := map[string]string{}
+	for part := range strings.SplitSeq(profile, "+") {
+		name, value, _ := strings.Cut(strings.TrimSpace(part), "=")
+		replaced := []string{name}
+		if name == "codec" {
+			replaced = append(replaced, "keys", "values")
+		}
+		for _, other := range replaced {
+			if earlier, found := given[other]; found && earlier != value {
+				return fmt.Errorf("%q: %s is set twice, to %s and to %s", profile, other, earlier, value)
+			}
+		}
+		given[name] = value
+	}
+	return nil
 }
 
 // The bounds of a context. The least has room for a page and a question.
