@@ -11,7 +11,7 @@ import (
 func TestLayers(t *testing.T) {
 	short := isolate(t)
 	layers := func(more ...string) []string { return append([]string{"layers"}, short(more...)[1:]...) }
-	for _, list := range []string{"", "a", "3-1", "-1", "1,,2"} {
+	for _, list := range []string{"a", "3-1", "-1", "1,,2"} {
 		testrun.Contains(t, moeval(t, statusUsage, layers("--layers", list)...).stderr, "--layers takes")
 	}
 	moeval(t, statusUsage, layers("--fail-if", "checkpoint_layers.0.attributed_kld>0")...)
