@@ -35,6 +35,11 @@ func TestKVProfiles(t *testing.T) {
 	if p := truth.Profiles["exact"]; *p.HalfBytes != 2*values || p.Parts.Codes+p.Parts.Scales != values*5/8 || *p.MeanKLD <= 0 || p.Verdicts != nil {
 		t.Errorf("exact: %+v, %+v", p, p.Parts)
 	}
+	for _, name := range []string{"dense", "f32"} {
+		if p := truth.Profiles[name]; *p.ResidentBytes != 4*values || *p.HalfRatio != 2 {
+			t.Errorf("%s holds %d bytes, want %d", name, *p.ResidentBytes, 4*values)
+		}
+	}
 	for name, want := range map[string]string{"f32": "no saving", "shortlist_base": "not exercised", "blind": "no saving"} {
 		if got := strings.Join(truth.Profiles[name].Verdicts, ", "); got != want {
 			t.Errorf("%s: got %q, want %q", name, got, want)

@@ -14,6 +14,9 @@ import (
 	"github.com/moeval/moeval/internal/results/kvprofiles"
 )
 
+// outcomeVersion rises when a saved outcome changes its meaning, so that a resumed run measures it again.
+const outcomeVersion = 2
+
 // Run does the long work. The document's hardware is the caller's to describe.
 func (s *Study) Run(ctx context.Context) (document kvprofiles.Document, err error) {
 	start := time.Now()
@@ -56,7 +59,7 @@ func (s *Study) Run(ctx context.Context) (document kvprofiles.Document, err erro
 	document, err = s.assemble(func(b batch, index int) ([]trial.Outcome, error) {
 		s.in.Progress(float64(done)/float64(total), fmt.Sprintf("%s %d/%d at %d tokens", b.name, index+1, len(b.prompts), b.context))
 		done += s.effort(b, b.prompts[index])
-		key := saving.Key(b.name, b.context, index, b.prompts[index].Tokens, s.in.Lineup.StopTokens())
+		key := saving.Key(outcomeVersion, b.name, b.context, index, b.prompts[index].Tokens, s.in.Lineup.StopTokens())
 		if known, found := trials.Get(key); found {
 			return known, nil
 		}

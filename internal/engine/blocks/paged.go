@@ -6,7 +6,6 @@ import (
 
 	"github.com/moeval/moeval/internal/engine/compute"
 	"github.com/moeval/moeval/internal/engine/paging"
-	"github.com/moeval/moeval/internal/kernels/tiles"
 )
 
 // The dense cache and the paged one must cut their sums at the same positions.
@@ -99,18 +98,6 @@ func (c *Cache) Heads(network *Network, layers []int) (heads []*paging.Head) {
 		heads = append(heads, c.packed[&network.Layers[layer].Mixer.(*Attention).Causal]...)
 	}
 	return heads
-}
-
-// DenseBytes is the size of the float32 pages of some layers.
-func (c *Cache) DenseBytes(network *Network, layers []int) (bytes int64) {
-	for _, layer := range layers {
-		shape := &network.Layers[layer].Mixer.(*Attention).Causal
-		words := tiles.PanelWords(tiles.Kind{}, PagePositions, shape.KeySize) + tiles.PanelWords(tiles.Kind{}, shape.ValueSize, PagePositions)
-		for _, pages := range c.pages[shape] {
-			bytes += int64(4 * words * len(pages))
-		}
-	}
-	return bytes
 }
 
 // attendCached stores a batch's keys and values in its sequences' caches, and replaces the queries by attention's

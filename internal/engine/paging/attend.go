@@ -165,7 +165,7 @@ func (h *Head) choose(masses []float32, s *Scratch) []int {
 // tailRowBytes is what attention reads of one position in the tail.
 func (c *column) tailRowBytes() int {
 	if c.packedTail != nil {
-		return len(c.packedTail[0])
+		return c.codec.pageBytes(c.size) / Tokens
 	}
 	return 4 * c.size
 }
@@ -175,7 +175,9 @@ func (h *Head) count(pages []int, masses []float32, group int) {
 	c.Queries, c.PagesStored = c.Queries+1, c.PagesStored+int64(len(h.keys.pages))
 	for _, number := range pages {
 		if number < len(h.keys.pages) {
-			c.PagesRead, c.BytesRead = c.PagesRead+1, c.BytesRead+int64(len(h.keys.pages[number].data)+len(h.values.pages[number].data))
+			keys, values := h.keys.pages[number].codec, h.values.pages[number].codec
+			c.PagesRead++
+			c.BytesRead += int64(keys.pageBytes(h.keys.size) + values.pageBytes(h.values.size))
 		} else {
 			c.BytesRead += int64(h.length % Tokens * (h.keys.tailRowBytes() + h.values.tailRowBytes()))
 		}

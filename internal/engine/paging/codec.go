@@ -66,6 +66,20 @@ func (c *Codec) sizes(count int) (codes, scales int) {
 	return c.format.Bytes(count) - scales, scales
 }
 
+// pageSizes is sizes for a page of a head with so many channels. The zeros that pad those count only where they
+// complete a group that shares a scale.
+func (c *Codec) pageSizes(channels int) (codes, scales int) {
+	if grouped := !c.byChannel && (c.format == nil || c.format.Group > 0); grouped {
+		channels = (channels + groupValues - 1) / groupValues * groupValues
+	}
+	return c.sizes(Tokens * channels)
+}
+
+func (c *Codec) pageBytes(channels int) int {
+	codes, scales := c.pageSizes(channels)
+	return codes + scales
+}
+
 // encode returns a new page.
 func (c *Codec) encode(values []float32) []byte {
 	codes, scales := c.sizes(len(values))

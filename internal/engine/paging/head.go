@@ -96,18 +96,21 @@ func (h *Head) Copy() *Head {
 	return &other
 }
 
-// AddSize adds what the head holds.
+// AddSize adds what the head's positions take. The tail's room for positions that have not arrived is not counted.
 func (h *Head) AddSize(size *Size) {
+	waiting := h.length % Tokens
 	for c, escaped := range map[*column]*int64{&h.keys: &size.EscapedKeys, &h.values: &size.EscapedValues} {
 		for _, p := range c.pages {
-			codes, scales := p.codec.sizes(len(c.tail))
-			if size.Codes, size.Scales = size.Codes+int64(codes), size.Scales+int64(scales); p.codec == float16Codec {
+			codes, scales := p.codec.pageSizes(c.size)
+			size.Codes, size.Scales = size.Codes+int64(codes), size.Scales+int64(scales)
+			if p.codec == float16Codec {
 				*escaped++
 			}
 		}
-		size.Tail += 4 * int64(len(c.tail))
-		for _, row := range c.packedTail {
-			size.Tail += int64(len(row))
+		size.Tail += int64(waiting * c.tailRowBytes())
+		// A page that may escape the codec is made from float32, so a packed tail does not take its place.
+		if c.packedTail != nil && h.settings.Storage.Policy != Uniform {
+			size.Tail += int64(waiting * 4 * c.size)
 		}
 	}
 	size.Pages += int64(len(h.keys.pages))
@@ -145,7 +148,7 @@ func (h *Head) seal(c *column, s *Scratch) {
 	}
 	if h.Learn != nil {
 		packed := c.codec.encode(c.tail)
-		h.Learn(Example{raw.features(h.place, s), !raw.safe(c.codec, packed, s), len(packed), 2 * len(c.tail)})
+		h.Learn(Example{raw.features(h.place, s), !raw.safe(c.codec, packed, s), c.codec.pageBytes(c.size), float16Codec.pageBytes(c.size)})
 	}
 	codec := c.codec
 	if h.escapes(raw, codec, s) {

@@ -188,32 +188,50 @@ func TestReadPolicies(t *testing.T) {
 	}
 }
 
-func TestCountedBytesEqualTheBuffers(t *testing.T) {
+func TestCountedBytesAreThoseOfThePositionsHeld(t *testing.T) {
+	// 200 positions are 12 pages and a tail of 8. A ggml block of 32 values takes 34 bytes as q8_0, and 18 as q4_0.
+	for _, c := range []struct {
+		settings       string
+		channels, want int // want is for the keys and the values together
+	}{
+		{"codec=f32", 64, 2 * 200 * 64 * 4},
+		{"codec=f32", 40, 2 * 200 * 40 * 4},
+		{"codec=f16", 40, 2 * (192*40*2 + 8*40*4)},
+		{"codec=f16+tail=packed", 40, 2 * 200 * 40 * 2},
+		{"codec=q8_0+tail=packed", 64, 2 * 200 * 2 * 34},
+		{"codec=q4_0+tail=packed", 40, 2 * 200 * 2 * 18},
+		{"codec=affine4", 64, 2 * (192*64*5/8 + 8*64*4)},
+		{"codec=affine4+read=envelope:0:1:1", 64, 2*(192*64*5/8+8*64*4) + 12*64*2*2},
+		{"keys=affine4-channel+values=f32", 40, 12*40*(8+4) + 8*40*4 + 200*40*4},
+		{"codec=q8_0+storage=recent:40", 32, 2 * (9*16*34 + 3*16*32*2 + 8*32*4)},
+		{"codec=q8_0+storage=random:1+tail=packed", 32, 2 * (192*32*2 + 8*34 + 8*32*4)},
+	} {
+		h, _, _ := filled(t, c.settings, c.channels, 200, 100)
+		var size Size
+		h.AddSize(&size)
+		if size.Bytes() != int64(c.want) || size.Pages != 12 {
+			t.Errorf("%s with %d channels: counted %+v, want %d bytes", c.settings, c.channels, size, c.want)
+		}
+	}
+}
+
+func TestCountedBytesEqualTheBuffersOfWholePages(t *testing.T) {
 	for _, codec := range codecs {
-		for _, policies := range []string{"storage=uniform", "storage=recent:40+read=envelope:0:1:1", "storage=oracle", "storage=random:0.3", "tail=packed"} {
-			if codec.byChannel && policies == "tail=packed" {
-				continue
-			}
-			h, _, _ := filled(t, "keys="+codec.Name+"+values=affine4+"+policies, 40, 200, 100)
+		for _, policies := range []string{"storage=uniform", "storage=recent:40+read=envelope:0:1:1", "storage=oracle"} {
+			h, _, _ := filled(t, "keys="+codec.Name+"+values=affine4+"+policies, 64, 192, 100)
 			var size Size
 			h.AddSize(&size)
-			buffers := 4 * (cap(h.keys.tail) + cap(h.values.tail))
+			buffers := 0
 			for _, p := range slices.Concat(h.keys.pages, h.values.pages) {
 				buffers += cap(p.data)
 			}
-			for _, data := range slices.Concat(h.bounds, h.keys.packedTail, h.values.packedTail) {
+			for _, data := range h.bounds {
 				buffers += cap(data)
 			}
-			if size.Bytes() != int64(buffers) || size.Pages != 12 || strings.Contains(policies, "recent") && size.EscapedValues != 3 {
+			if size.Bytes() != int64(buffers) {
 				t.Errorf("%s, %s: counted %+v, and the buffers hold %d", codec.Name, policies, size, buffers)
 			}
 		}
-	}
-	// Five bits for each value, and a tail of float32.
-	h, _, _ := filled(t, "codec=affine4", 64, 1024, 1024)
-	var size Size
-	if h.AddSize(&size); size.Bytes() != 2*(1024*64*5/8+Tokens*64*4) {
-		t.Errorf("counted %+v", size)
 	}
 }
 

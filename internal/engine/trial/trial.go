@@ -156,8 +156,9 @@ func (r *Runner) Run(t Trial, profiles []paging.Settings) ([]Outcome, error) {
 			head.AddSize(&b.Size)
 			b.Counts.Add(head.Counts)
 		}
-		b.Length, b.Bytes = b.cache.Length(), b.Size.Bytes()+b.cache.DenseBytes(r.model.Network, r.Paged)
+		b.Length, b.Bytes = b.cache.Length(), b.Size.Bytes()
 	}
+	outcomes[0].Bytes = 2 * r.HalfBytes * int64(outcomes[0].Length) // float32, without its room to grow
 	return outcomes, r.w.Err()
 }
 
