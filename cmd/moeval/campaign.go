@@ -143,11 +143,12 @@ func (f *campaignFlags) runInFolder(e *execution, plan *parity.Plan, planned man
 		}
 	}
 	err = e.unlessUndrawn(claimed.WriteCampaign(plan.Document, func(dir string) error {
-		return present(plan.Document, dir,
+		tables := folder.WriteTables(dir, plan.Document.Tables())
+		return cmp.Or(tables, present(plan.Document, dir,
 			func(campaign.Document) ([]figures.Figure, error) { return nil, nil },
 			func(d campaign.Document, _ []figures.Figure) ([]byte, []byte, error) {
 				return report.OfCampaign(d, record)
-			})
+			}))
 	}))
 	if err != nil {
 		return err

@@ -17,6 +17,7 @@ import (
 	"github.com/moeval/moeval/internal/evals/kvoptions"
 	"github.com/moeval/moeval/internal/plots/figures"
 	"github.com/moeval/moeval/internal/plots/report"
+	"github.com/moeval/moeval/internal/results/folder"
 	"github.com/moeval/moeval/internal/results/kvprofiles"
 	"github.com/moeval/moeval/results"
 )
@@ -160,10 +161,11 @@ func (f *kvFlags) measureKV(command *cobra.Command) (err error) {
 
 func presentKV(document kvprofiles.Document, run results.Run) func(dir string) error {
 	return func(dir string) error {
-		return present(document, dir,
+		tables := folder.WriteTables(dir, document.Tables())
+		return cmp.Or(tables, present(document, dir,
 			func(d kvprofiles.Document) ([]figures.Figure, error) { return figures.OfKV(d), nil },
 			func(d kvprofiles.Document, drawn []figures.Figure) ([]byte, []byte, error) {
 				return report.OfKV(d, run, drawn)
-			})
+			}))
 	}
 }
