@@ -33,7 +33,7 @@ type Inputs struct {
 	sources  []string
 	files    []fs.FileInfo // the documents, by which one is known under any name
 	folders  []fs.FileInfo // those whose replacement would destroy a document
-	entered  []fs.FileInfo // the runs whose coders are being read
+	entered  []fs.FileInfo // the runs' folders that are being read
 	warnings []string
 }
 
@@ -84,30 +84,75 @@ func (in *Inputs) read(path string, alone bool) error {
 	switch {
 	case err != nil:
 		return err
-	case record != nil && len(record.Coders) > 0 && among(in.entered, dir):
+	case record == nil && !exists(result):
+		return in.readCollection(dir)
+	case among(in.entered, dir):
 		return fmt.Errorf("%s is a link back to the run that holds it", dir)
-	case record != nil && len(record.Coders) > 0:
-		if info, err := os.Stat(dir); err == nil {
-			in.entered = append(in.entered, info)
-			defer func() { in.entered = in.entered[:len(in.entered)-1] }()
-		}
-		for _, coder := range record.Coders {
-			if !filepath.IsLocal(coder.Folder) || filepath.Clean(coder.Folder) == "." {
-				return fmt.Errorf("%s is damaged: %q is no folder inside it", filepath.Join(dir, layout.Run), coder.Folder)
-			}
-			if err := in.read(filepath.Join(dir, coder.Folder), false); err != nil {
-				return err
-			}
-		}
-		return nil
-	case exists(result) && record == nil:
-		return in.readFile(result, path, nil, alone)
-	case exists(result):
-		return in.readFile(result, filepath.Clean(dir), record, alone)
-	case record != nil:
-		return fmt.Errorf("%s has no %s: the run has not finished", dir, layout.Result)
 	}
-	return in.readCollection(dir)
+	if folder, err := os.Stat(dir); err == nil {
+		in.entered = append(in.entered, folder)
+		defer func() { in.entered = in.entered[:len(in.entered)-1] }()
+	}
+	var added []string
+	if info.IsDir() {
+		added = addedRuns(dir, record)
+	}
+	if err := in.readRun(dir, path, record, alone && added == nil); err != nil {
+		return err
+	}
+	for _, inner := range added {
+		if among(in.files, filepath.Join(inner, layout.Result)) { // as an input of the comparison around it
+			continue
+		}
+		if err := in.read(inner, false); err != nil {
+			in.warnf("left out: %v", err)
+		}
+	}
+	return nil
+}
+
+// readRun reads the result of a run's folder, or those of its coders. record is nil if it has no run.json.
+func (in *Inputs) readRun(dir, path string, record *results.Run, alone bool) error {
+	result := filepath.Join(dir, layout.Result)
+	switch {
+	case record == nil:
+		return in.readFile(result, path, nil, alone)
+	case len(record.Coders) == 0 && !exists(result):
+		return fmt.Errorf("%s has no %s: the run has not finished", dir, layout.Result)
+	case len(record.Coders) == 0:
+		return in.readFile(result, filepath.Clean(dir), record, alone)
+	}
+	for _, coder := range record.Coders {
+		if !filepath.IsLocal(coder.Folder) || filepath.Clean(coder.Folder) == "." {
+			return fmt.Errorf("%s is damaged: %q is no folder inside it", filepath.Join(dir, layout.Run), coder.Folder)
+		}
+		if err := in.read(filepath.Join(dir, coder.Folder), false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addedRuns lists the runs directly inside a run's folder that are not its own coders'.
+func addedRuns(dir string, record *results.Run) (added []string) {
+	entries, _ := os.ReadDir(dir) // reading the run itself reports the error
+	for _, entry := range entries {
+		isCoder := func(coder results.CoderFolder) bool { return coder.Folder == entry.Name() }
+		path := filepath.Join(dir, entry.Name())
+		if holdsRun(path) && (record == nil || !slices.ContainsFunc(record.Coders, isCoder)) {
+			added = append(added, path)
+		}
+	}
+	return added
+}
+
+// holdsRun reports whether a folder's entry is a run to compare, finished or not. Comparisons are not.
+func holdsRun(path string) bool {
+	record, _ := readRecord(path) // reading the run reports the error
+	if record != nil && record.Command == "compare" || filepath.Base(path) == layout.Replacement {
+		return false
+	}
+	return exists(filepath.Join(path, layout.Run)) || exists(filepath.Join(path, layout.Result))
 }
 
 func exists(path string) bool {
@@ -149,12 +194,9 @@ func (in *Inputs) readCollection(dir string) error {
 	found := false
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		record, _ := readRecord(path) // read reports the error
-		switch extension := strings.ToLower(filepath.Ext(path)); {
-		case record != nil && record.Command == "compare":
-			continue
-		case exists(filepath.Join(path, layout.Run)), exists(filepath.Join(path, layout.Result)):
-		case entry.IsDir(), extension != ".json" && extension != ".txt":
+		extension := strings.ToLower(filepath.Ext(path))
+		isDocument := !entry.IsDir() && (extension == ".json" || extension == ".txt")
+		if !isDocument && !holdsRun(path) {
 			continue
 		}
 		if err := in.read(path, false); err != nil {
