@@ -3,6 +3,7 @@ package rewrite
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -65,6 +66,9 @@ func (p *Plan) Write(ctx context.Context, dir string, progress func(done float64
 	}
 	for _, f := range p.files {
 		if path := filepath.Join(target, topName(f.name)); !slices.Contains(made, path) {
+			if _, err := os.Lstat(path); err == nil { // the folder was empty, but copying can take hours
+				return fmt.Errorf("%s was put there meanwhile, and is not replaced: name a new or empty folder", path)
+			}
 			if err = os.Rename(filepath.Join(staging, topName(f.name)), path); err != nil {
 				return err
 			}
