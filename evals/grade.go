@@ -8,13 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/datasets"
-	"github.com/moeval/moeval/evals/internal/aime"
-	"github.com/moeval/moeval/evals/internal/livecodebench"
-	"github.com/moeval/moeval/evals/internal/longbench"
 	"github.com/moeval/moeval/evals/internal/saved"
 	"github.com/moeval/moeval/evals/internal/task"
-	"github.com/moeval/moeval/evals/internal/work"
 	"github.com/moeval/moeval/internal/datasets/rows"
 	"github.com/moeval/moeval/internal/evals/longrun"
 	"github.com/moeval/moeval/results"
@@ -25,6 +20,8 @@ type GradeSettings struct {
 	Benchmark string // results.AIME2025, results.LiveCodeBench or results.LongBench
 	// Responses is a file of rows {"id", "response"}, a run's samples.jsonl, or the benchmark's own output.
 	Responses string
+	// MoreResponses are further such files, which are graded together with it.
+	MoreResponses []string
 	// Data has the problems. Without it they are the official ones, unless the responses hold their answers.
 	Data      []Data
 	Code      CodeOptions
@@ -46,7 +43,8 @@ type Grading struct {
 	Warnings []string                  // Run may add to them
 
 	settings  GradeSettings
-	task      task.Task // nil for LongBench's prediction files, which are graded as they are read
+	task      task.Task       // nil for LongBench's prediction files, which are graded as they are read
+	problems  []saved.Problem // the task's items, as rows are checked against them
 	responses []saved.Response
 	items     []int // of each response
 	refAlone  bool  // the responses are all a run's ref's
@@ -61,124 +59,40 @@ func Grade(ctx context.Context, settings GradeSettings) (g *Grading, err error) 
 		settings.Progress = func(float64, string) {}
 	}
 	g = &Grading{settings: settings}
-	load, known := map[string]func(context.Context, *rows.File) error{
+	load, known := map[string]func(context.Context, []*rows.File) error{
 		results.AIME2025: g.loadAIME, results.LiveCodeBench: g.loadCode, results.LongBench: g.loadLongBench,
 	}[settings.Benchmark]
 	if !known {
 		return nil, fmt.Errorf("there is no benchmark %q: use aime2025, livecodebench or longbench", settings.Benchmark)
 	}
-	file, err := rows.Open(settings.Responses) // once, since it may be a pipe
-	if err == nil {
-		err = load(ctx, file)
+	var files []*rows.File
+	for _, path := range settings.files() {
+		file, err := rows.Open(path) // once, since it may be a pipe
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, file)
 	}
-	if err != nil {
+	if err := load(ctx, files); err != nil {
 		return nil, err
 	}
 	if g.task == nil {
 		return g, nil
 	}
-	if g.items, err = saved.Match(g.responses, g.task.Items(), settings.Benchmark == results.AIME2025); err != nil {
+	if g.items, err = saved.Match(g.responses, g.problems); err != nil {
 		return nil, err
 	}
 	if err := g.countResponses(); err != nil {
 		return nil, err
 	}
-	g.markUnclosed()
+	for source := range files {
+		g.markUnclosed(source)
+	}
 	g.Outline = g.document(make([]task.Verdict, len(g.responses)))
 	return g, nil
 }
 
-func (g *Grading) loadAIME(ctx context.Context, file *rows.File) (err error) {
-	if g.responses, err = saved.Read(file, results.AIME2025); err != nil {
-		return err
-	}
-	if len(g.settings.Data) == 0 {
-		ids, golds, err := saved.Golds(g.responses)
-		if err != nil {
-			return err
-		}
-		var set aime.Set
-		for index, id := range ids {
-			set.Problems = append(set.Problems, datasets.Problem{ID: id, Answer: golds[index]})
-		}
-		if g.task = aime.NewTask([]aime.Set{set}, 0); ids != nil {
-			g.Data = saved.Answers(ids, golds)
-			return nil
-		}
-	}
-	sets, err := readAIME(ctx, g.settings.Data, g.settings.Download)
-	var record work.Work
-	aime.Record(&record, sets)
-	g.task, g.Data = aime.NewTask(sets, 0), record.Data
-	return err
-}
-
-func (g *Grading) loadCode(ctx context.Context, file *rows.File) error {
-	path := file.Name
-	ids, texts, own, err := livecodebench.ReadResponses(file)
-	if err == nil && !own {
-		g.responses, err = saved.Read(file, results.LiveCodeBench)
-	}
-	if err != nil {
-		return err
-	}
-	for index, id := range ids {
-		g.responses = append(g.responses, saved.Response{
-			ID: id, Reply: task.Reply{Text: texts[index]}, Blame: func(err error) error { return fmt.Errorf("%s: %w", path, err) },
-		})
-	}
-	set, err := g.settings.Code.load(ctx, g.settings.Data, 0, g.settings.Download)
-	if err == nil {
-		err = g.settings.Code.prepare(ctx, set)
-	}
-	if err != nil {
-		return err
-	}
-	g.task, g.Warnings = set, slices.Clone(set.Warnings())
-	g.Data = []results.DataFingerprint{{Domain: results.LiveCodeBench, Source: set.Source(), Fingerprint: set.Fingerprint()}}
-	return nil
-}
-
-func (g *Grading) loadLongBench(ctx context.Context, file *rows.File) (err error) {
-	options := g.settings.LongBench.with(g.settings.Data, 0, g.settings.Download)
-	if options.GradeOnly = true; longbench.IsPredictionFile(file) {
-		return g.gradePredictions(ctx, file, options)
-	}
-	if g.responses, err = saved.Read(file, results.LongBench); err != nil {
-		return err
-	}
-	set, err := longbench.Load(ctx, options)
-	if err != nil {
-		return err
-	}
-	g.task, g.Data = set, []results.DataFingerprint{{Domain: results.LongBench, Source: set.Source(), Fingerprint: set.Fingerprint()}}
-	return nil
-}
-
-func (g *Grading) gradePredictions(ctx context.Context, file *rows.File, options longbench.Options) error {
-	if len(options.Tasks) > 1 {
-		return fmt.Errorf("%s is one task's predictions: give one --task", g.settings.Responses)
-	}
-	if len(options.Paths) > 0 {
-		g.Warnings = append(g.Warnings, g.settings.Responses+" holds its own answers, so --data is not used")
-	}
-	ids, answers, verdicts, summary, err := longbench.GradePredictions(ctx, file, strings.Join(options.Tasks, ""), options)
-	if err != nil {
-		return err
-	}
-	g.Data = saved.Answers(ids, answers)
-	g.Outline = results.Grades{FormatVersion: results.FormatVersion, Task: summary.Tasks[0].Name, Score: *summary.Overall}
-	if len(summary.Tasks) > 1 {
-		g.Outline.Task, g.Outline.Parts = results.LongBench, map[string]float64{}
-		for _, own := range summary.Tasks {
-			g.Outline.Parts[own.Name] = *own.Value
-		}
-	}
-	for index, verdict := range verdicts {
-		g.Outline.Samples = append(g.Outline.Samples, graded(ids[index], verdict))
-	}
-	return nil
-}
+func (s GradeSettings) files() []string { return append([]string{s.Responses}, s.MoreResponses...) }
 
 // countResponses warns of what is in no score.
 func (g *Grading) countResponses() error {
@@ -192,7 +106,7 @@ func (g *Grading) countResponses() error {
 		}
 	}
 	if scored == 0 {
-		return fmt.Errorf("%s has no response to score: they are null, as those of failed requests are", g.settings.Responses)
+		return fmt.Errorf("%s has no response to score: they are null, as those of failed requests are", strings.Join(g.settings.files(), ", "))
 	}
 	if failed > 0 {
 		g.Warnings = append(g.Warnings, fmt.Sprintf("%d of the %d rows have no response, and are in no score", failed, len(g.responses)))
@@ -204,13 +118,15 @@ func (g *Grading) countResponses() error {
 }
 
 // markUnclosed finds responses that end within a thinking that their prompt opened. Only those known to be cut
-// off lose their answer, since a server may have taken the thinking out of the others.
-func (g *Grading) markUnclosed() {
+// off lose their answer, since a server may have taken the thinking out of the others. Each file is judged alone.
+func (g *Grading) markUnclosed(source int) {
 	var replies []task.Reply
 	var indices []int
 	for index, response := range g.responses {
-		// A run has marked its own.
-		if response.Model == "" && response.Failure == "" && g.task.Items()[g.items[index]].Prompt.Messages != nil {
+		if response.Source != source || response.Model != "" { // a run has marked its own
+			continue
+		}
+		if response.Failure == "" && g.task.Items()[g.items[index]].Prompt.Messages != nil {
 			replies, indices = append(replies, response.Reply), append(indices, index)
 		}
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -17,7 +18,7 @@ import (
 // gradeFlags are grade's own, with the few of a run's that it takes.
 type gradeFlags struct {
 	runFlags
-	responses string
+	responses texts
 	code      codeFlags
 	longBench evals.LongBenchOptions
 }
@@ -39,7 +40,7 @@ answers and need no --data; the file's stem, or --task, names the task.`,
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&f.responses, "responses", "", "`FILE` of responses")
+	flags.Var(&f.responses, "responses", "`FILE` of responses; repeatable, and all are graded together")
 	flags.StringArrayVar(&f.data, "data", nil, "`FILE` of problems, or sample; repeatable (default: the official data, unless the responses hold their answers)")
 	flags.IntVar(&f.threads, "threads", 0, "`number` of responses graded at once (default: the cores that the process may use)")
 	flags.StringVar(&f.out, "out", "", "`folder` for the results (default runs/grade-TIMESTAMP)")
@@ -57,15 +58,19 @@ func (f *gradeFlags) settings(command *cobra.Command, benchmark string) (s evals
 	switch {
 	case !slices.Contains(command.ValidArgs, benchmark):
 		return s, nil, usagef("grade takes one of %s, not %q; --task names a task of LongBench", strings.Join(command.ValidArgs, ", "), benchmark)
-	case f.responses == "":
+	case len(f.responses) == 0:
 		return s, nil, usagef("name the file of responses with --responses")
 	case command.Flags().Changed("threads") && (f.threads < 1 || f.threads > mostThreads):
 		return s, nil, usagef("--threads must be from 1 to %d", mostThreads)
 	}
 	s = evals.GradeSettings{
-		Benchmark: benchmark, Responses: f.responses, Code: f.code.CodeOptions, LongBench: f.longBench, Threads: cmp.Or(f.threads, machine.Cores()),
+		Benchmark: benchmark, Responses: f.responses[0], MoreResponses: f.responses[1:],
+		Code: f.code.CodeOptions, LongBench: f.longBench, Threads: cmp.Or(f.threads, machine.Cores()),
 	}
-	resolved = map[string]any{"benchmark": benchmark, "responses": f.responses, "data": f.data, "threads": s.Threads, "fail-if": f.failIf}
+	resolved = map[string]any{"benchmark": benchmark, "responses": s.Responses, "data": f.data, "threads": s.Threads, "fail-if": f.failIf}
+	if len(f.responses) > 1 {
+		resolved["responses"] = f.responses
+	}
 	for owner, own := range map[string]map[string]any{
 		results.LiveCodeBench: {
 			"window": f.code.Window, "per-difficulty": f.code.resolved()["per-difficulty"],
@@ -80,7 +85,20 @@ func (f *gradeFlags) settings(command *cobra.Command, benchmark string) (s evals
 		}
 	}
 	s.Data, err = parseAllData(f.data)
-	return s, resolved, cmp.Or(err, f.code.check(command))
+	return s, resolved, cmp.Or(err, f.code.check(command), refuseSameFiles(f.responses))
+}
+
+// refuseSameFiles keeps a file's responses from counting twice.
+func refuseSameFiles(paths []string) error {
+	files := make([]os.FileInfo, len(paths))
+	for at, path := range paths {
+		files[at], _ = os.Stat(path) // reading it reports the error
+		same := slices.IndexFunc(files[:at], func(earlier os.FileInfo) bool { return os.SameFile(earlier, files[at]) })
+		if same >= 0 {
+			return usagef("--responses %s and %s are the same file: give it once", paths[same], path)
+		}
+	}
+	return nil
 }
 
 func (f *gradeFlags) grade(command *cobra.Command, benchmark string) error {

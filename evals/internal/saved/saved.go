@@ -18,8 +18,11 @@ import (
 type Response struct {
 	ID    string
 	Reply task.Reply
-	// Gold is the integer that the row itself expects, or "".
+	Claim Claim
+	// Gold is the integer in the row's column "gold", or "". Rows that all have one need no data.
 	Gold string
+	// Source tells the files of one grading apart. It is the caller's to set.
+	Source int
 	// Numbered says that ID may be the problem's place in the data, from 1.
 	Numbered bool
 	// These come from a run's samples.jsonl: "ref" or "coder", and why the request failed.
@@ -53,8 +56,9 @@ func Read(file *rows.File, benchmark string) (responses []Response, err error) {
 	if err != nil {
 		return nil, err
 	}
+	listIn := file.Lists(layout, all, responseColumns...)
 	for _, row := range all {
-		own, err := responsesOf(row, benchmark, func(err error) error { return file.At(row, err) })
+		own, err := responsesOf(row, listIn, benchmark, func(err error) error { return file.At(row, err) })
 		if err != nil {
 			return nil, file.At(row, err)
 		}
@@ -63,7 +67,7 @@ func Read(file *rows.File, benchmark string) (responses []Response, err error) {
 	return responses, nil
 }
 
-func responsesOf(row rows.Row, benchmark string, blame func(error) error) (responses []Response, err error) {
+func responsesOf(row rows.Row, listIn rows.ListReader, benchmark string, blame func(error) error) ([]Response, error) {
 	if !layout.Fits(row) {
 		return nil, layout.Missing(row)
 	}
@@ -73,8 +77,8 @@ func responsesOf(row rows.Row, benchmark string, blame func(error) error) (respo
 		}
 		return ""
 	}
-	truncated, _ := strconv.ParseBool(number(note("truncated")))
-	response := Response{Blame: blame, Reply: task.Reply{Truncated: truncated || strings.EqualFold(strings.TrimSpace(note("finish_reason")), "length")}}
+	var err error
+	response := Response{Blame: blame}
 	id, _ := row.Get(idColumns...)
 	if response.ID, err = id.Label(); err != nil {
 		return nil, err
@@ -84,7 +88,11 @@ func responsesOf(row rows.Row, benchmark string, blame func(error) error) (respo
 	if gold := number(note("gold")); wholeNumber.MatchString(gold) {
 		response.Gold = gold
 	}
-	if note("format_version") != "" && note("benchmark") != "" {
+	if response.Claim, err = claimOf(row, benchmark); err != nil {
+		return nil, err
+	}
+	ofRun := note("format_version") != "" && note("benchmark") != ""
+	if ofRun {
 		if note("benchmark") != benchmark {
 			return nil, fmt.Errorf("the response is to %[1]s: use grade %[1]s", note("benchmark"))
 		}
@@ -95,28 +103,46 @@ func responsesOf(row rows.Row, benchmark string, blame func(error) error) (respo
 	}
 
 	cell, _ := row.Get(responseColumns...)
-	values, isList := cell.Value.([]any)
-	// In a table a list is text, and only the plural tells it from a response that happens to be a list.
+	values, isList := listIn(cell)
 	if several, _ := row.Get("responses"); several.Column == cell.Column {
 		values, isList = cell.List()
+	} else if ofRun { // which saves one response in each row, whatever it looks like
+		isList = false
 	}
 	switch {
 	case cell.Empty() && note("error") != "":
-		response.Failure = note("error")
-		return []Response{response}, nil
-	case cell.Value == nil || isList && len(values) == 0:
-		response.Failure = "no response was saved"
-		return []Response{response}, cell.Err
+		response.Failure, values = note("error"), []any{nil}
+	case isList && len(values) == 0:
+		values = []any{nil}
 	case !isList:
 		values = []any{cell.Value}
 	}
-	for _, cell.Value = range values {
-		if response.Reply.Text, err = cell.Text(); err != nil {
+	var responses []Response
+	for index, value := range values {
+		own := response
+		if own.Reply.Text, err = (rows.Cell{Column: cell.Column, Value: value, Err: cell.Err}).Text(); err != nil {
 			return nil, err
 		}
-		responses = append(responses, response)
+		if value == nil {
+			own.Failure = cmp.Or(own.Failure, "no response was saved")
+		}
+		own.Reply.Truncated = isTruncated(row, index, len(values))
+		responses = append(responses, own)
 	}
 	return responses, nil
+}
+
+// isTruncated is of one of a row's responses. A row says it of all of them, or has a list with an item for each.
+func isTruncated(row rows.Row, index, count int) bool {
+	said := func(column string) string {
+		cell, _ := row.Get(column)
+		if list, isList := cell.List(); isList && len(list) == count {
+			cell.Value = list[index]
+		}
+		return strings.TrimSpace(fmt.Sprint(cell.Value))
+	}
+	truncated, _ := strconv.ParseBool(number(said("truncated")))
+	return truncated || strings.EqualFold(said("finish_reason"), "length") || strings.EqualFold(said("finish_reasons"), "length")
 }
 
 var wholeNumber = regexp.MustCompile(`^0*(\d+)(\.0+)?$`)
@@ -124,17 +150,16 @@ var wholeNumber = regexp.MustCompile(`^0*(\d+)(\.0+)?$`)
 // number spells a whole number in one way, and leaves any other text as it is.
 func number(text string) string { return wholeNumber.ReplaceAllString(strings.TrimSpace(text), "$1") }
 
-// Match returns the index of each response's problem. Where golds are integers, one that a row has must be
-// its problem's.
-func Match(responses []Response, items []task.Item, integerGolds bool) ([]int, error) {
+// Match returns the index of each response's problem, which must not contradict what the response's row says of it.
+func Match(responses []Response, problems []Problem) ([]int, error) {
 	const ambiguous = -1
 	exact, numeric := map[string]int{}, map[string]int{}
-	for index, item := range items {
-		exact[item.ID] = index
-		if _, taken := numeric[number(item.ID)]; taken {
+	for index, problem := range problems {
+		exact[problem.ID] = index
+		if _, taken := numeric[number(problem.ID)]; taken {
 			index = ambiguous
 		}
-		numeric[number(item.ID)] = index
+		numeric[number(problem.ID)] = index
 	}
 	matches := make([]int, len(responses))
 	for at, response := range responses {
@@ -144,19 +169,18 @@ func Match(responses []Response, items []task.Item, integerGolds bool) ([]int, e
 		} else if index, found := numeric[number(response.ID)]; found && index != ambiguous {
 			candidates = append(candidates, index)
 		}
-		// A place is trusted only where the gold bears it out.
-		checked := integerGolds && response.Gold != ""
-		if place, _ := strconv.Atoi(number(response.ID)); checked && response.Numbered && place >= 1 && place <= len(items) {
+		// A place is trusted only where an answer bears it out.
+		place, _ := strconv.Atoi(number(response.ID))
+		if response.Numbered && len(response.Claim.Answers) > 0 && place >= 1 && place <= len(problems) {
 			candidates = append(candidates, place-1)
 		}
-		chosen := slices.IndexFunc(candidates, func(index int) bool { return !checked || items[index].Gold == response.Gold })
+		chosen := slices.IndexFunc(candidates, func(index int) bool { return response.Claim.Check(problems[index]) == nil })
 		switch {
 		case candidates == nil:
 			return nil, response.Blame(fmt.Errorf("no problem has the id %q; those of the data run from %q to %q: give the --data that the responses answer",
-				response.ID, items[0].ID, items[len(items)-1].ID))
+				response.ID, problems[0].ID, problems[len(problems)-1].ID))
 		case chosen < 0:
-			return nil, response.Blame(fmt.Errorf("its gold is %s, but problem %q of the data has %s: give the --data that the responses answer",
-				response.Gold, items[candidates[0]].ID, items[candidates[0]].Gold))
+			return nil, response.Blame(response.Claim.Check(problems[candidates[0]]))
 		}
 		matches[at] = candidates[chosen]
 	}

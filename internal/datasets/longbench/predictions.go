@@ -3,14 +3,18 @@ package longbench
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/moeval/moeval/internal/datasets/rows"
 )
 
-// Prediction is a row of one of the benchmark's own output files, which have answers but no prompts.
+// Prediction is from one of the benchmark's own output files, which have answers but no prompts. Several
+// predictions share a Row if that has a list of them.
 type Prediction struct {
 	*Row
 	Text string
+	// Blame puts the file and the row before an error.
+	Blame func(error) error
 }
 
 var predictionLayout = rows.Layout{
@@ -41,6 +45,9 @@ func ReadPredictions(file *rows.File, taskName string, limit int) ([]Prediction,
 	var predictions []Prediction
 	var all []*Row
 	taken := map[Task]int{}
+	listIn := map[string]rows.ListReader{
+		"pred": file.Lists(predictionLayout, raw, "pred"), "response": file.Lists(predictionLayout, raw, "response"),
+	}
 	for _, values := range raw {
 		if !predictionLayout.Fits(values) {
 			return nil, file.At(values, predictionLayout.Missing(values))
@@ -59,10 +66,10 @@ func ReadPredictions(file *rows.File, taskName string, limit int) ([]Prediction,
 		if task.Edition == V2 { // whose "pred" is the letter that its own script found
 			column = "response"
 		}
-		if cell, _ := f.Get(column); cell.Value == nil {
-			f.fail(errors.New("its prediction is null; remove the row, or generate it again"))
+		for _, text := range f.predicted(column, listIn[column]) {
+			predictions = append(predictions, Prediction{&row, text, func(err error) error { return file.At(values, err) }})
 		}
-		predictions, all = append(predictions, Prediction{&row, f.text(column)}), append(all, &row)
+		all = append(all, &row)
 		if taken[task]++; f.err != nil {
 			return nil, file.At(values, f.err)
 		}
@@ -73,3 +80,24 @@ func ReadPredictions(file *rows.File, taskName string, limit int) ([]Prediction,
 	distinguish(all)
 	return predictions, nil
 }
+
+// predicted reads a cell that is a text or a list of texts.
+func (f *fields) predicted(column string, listIn rows.ListReader) (texts []string) {
+	cell, _ := f.Get(column)
+	values, isList := listIn(cell)
+	if !isList {
+		values = []any{cell.Value}
+	}
+	if len(values) == 0 || slices.Contains(values, nil) {
+		f.fail(errors.New("its prediction is null; remove the row, or generate it again"))
+	}
+	for _, value := range values {
+		text, err := rows.Cell{Column: cell.Column, Value: value, Err: cell.Err}.Text()
+		f.fail(err)
+		texts = append(texts, text)
+	}
+	return texts
+}
+
+// Question is what the row asks about its context. It is empty for a prediction, and in tasks that ask nothing.
+func (r *Row) Question() string { return r.input }

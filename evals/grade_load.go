@@ -1,0 +1,219 @@
+package evals
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/moeval/moeval/datasets"
+	"github.com/moeval/moeval/evals/internal/aime"
+	"github.com/moeval/moeval/evals/internal/livecodebench"
+	"github.com/moeval/moeval/evals/internal/longbench"
+	"github.com/moeval/moeval/evals/internal/saved"
+	"github.com/moeval/moeval/evals/internal/task"
+	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/internal/datasets/rows"
+	"github.com/moeval/moeval/results"
+)
+
+// Each benchmark's loader reads a Grading's responses, and then its problems.
+
+// readResponses takes every file through a reader.
+func (g *Grading) readResponses(files []*rows.File, read func(*rows.File, string) ([]saved.Response, error)) error {
+	for source, file := range files {
+		responses, err := read(file, g.settings.Benchmark)
+		if err != nil {
+			return err
+		}
+		for _, response := range responses {
+			response.Source = source
+			g.responses = append(g.responses, response)
+		}
+	}
+	return nil
+}
+
+func (g *Grading) loadAIME(ctx context.Context, files []*rows.File) error {
+	if err := g.readResponses(files, saved.Read); err != nil {
+		return err
+	}
+	sets, err := g.problemsOfAIME(ctx)
+	if err != nil {
+		return err
+	}
+	g.task = aime.NewTask(sets, 0)
+	for _, set := range sets {
+		for _, problem := range set.Problems {
+			id := g.task.Items()[len(g.problems)].ID
+			answers := []string{strconv.Itoa(problem.Answer)}
+			g.problems = append(g.problems, saved.Problem{ID: id, Answers: answers, Statement: problem.Statement})
+		}
+	}
+	return nil
+}
+
+// problemsOfAIME takes the responses' own golds, if they all have one and no data is named.
+func (g *Grading) problemsOfAIME(ctx context.Context) ([]aime.Set, error) {
+	if len(g.settings.Data) == 0 {
+		ids, golds, err := saved.Golds(g.responses)
+		if err != nil {
+			return nil, err
+		}
+		var set aime.Set
+		for index, id := range ids {
+			set.Problems = append(set.Problems, datasets.Problem{ID: id, Answer: golds[index]})
+		}
+		if ids != nil {
+			g.Data = saved.Answers(ids, golds)
+			return []aime.Set{set}, nil
+		}
+	}
+	sets, err := readAIME(ctx, g.settings.Data, g.settings.Download)
+	var record work.Work
+	aime.Record(&record, sets)
+	g.Data = record.Data
+	return sets, err
+}
+
+func (g *Grading) loadCode(ctx context.Context, files []*rows.File) error {
+	if err := g.readResponses(files, readCodeResponses); err != nil {
+		return err
+	}
+	set, err := g.settings.Code.load(ctx, g.settings.Data, 0, g.settings.Download)
+	if err == nil {
+		err = g.settings.Code.prepare(ctx, set)
+	}
+	if err != nil {
+		return err
+	}
+	for index, item := range set.Items() {
+		g.problems = append(g.problems, saved.Problem{ID: item.ID, Statement: set.Statement(index)})
+	}
+	g.task, g.Warnings = set, slices.Clone(set.Warnings())
+	g.Data = []results.DataFingerprint{{Domain: results.LiveCodeBench, Source: set.Source(), Fingerprint: set.Fingerprint()}}
+	return nil
+}
+
+// readCodeResponses is saved.Read that also takes the benchmark's own output files.
+func readCodeResponses(file *rows.File, benchmark string) (responses []saved.Response, err error) {
+	ids, texts, own, err := livecodebench.ReadResponses(file)
+	if err != nil {
+		return nil, err
+	} else if !own {
+		return saved.Read(file, benchmark)
+	}
+	claims, err := saved.Claims(file, benchmark)
+	if err != nil {
+		return nil, err
+	}
+	byID := map[string]saved.Response{}
+	for _, claim := range claims {
+		byID[claim.ID] = claim
+	}
+	for index, id := range ids {
+		response := byID[id]
+		response.Reply = task.Reply{Text: texts[index]}
+		responses = append(responses, response)
+	}
+	return responses, nil
+}
+
+func (g *Grading) loadLongBench(ctx context.Context, files []*rows.File) error {
+	options := g.settings.LongBench.with(g.settings.Data, 0, g.settings.Download)
+	options.GradeOnly = true
+	var predictions, others []*rows.File
+	for _, file := range files {
+		if longbench.IsPredictionFile(file) {
+			predictions = append(predictions, file)
+		} else {
+			others = append(others, file)
+		}
+	}
+	if others == nil {
+		return g.gradePredictions(ctx, files, options)
+	} else if predictions != nil {
+		return fmt.Errorf("%s holds its own answers, and %s does not: grade them apart", predictions[0].Name, others[0].Name)
+	}
+	if err := g.readResponses(files, saved.Read); err != nil {
+		return err
+	}
+	set, err := longbench.Load(ctx, options)
+	if err != nil {
+		return err
+	}
+	g.task, g.problems = set, problemsOfLongBench(set)
+	g.Data = []results.DataFingerprint{{Domain: results.LongBench, Source: set.Source(), Fingerprint: set.Fingerprint()}}
+	return nil
+}
+
+func problemsOfLongBench(set *longbench.Set) (problems []saved.Problem) {
+	for index, item := range set.Items() {
+		problems = append(problems, saved.Problem{ID: item.ID, Answers: set.Answers(index), Statement: set.Question(index)})
+	}
+	return problems
+}
+
+// gradePredictions scores LongBench's own output files by the answers that they hold.
+func (g *Grading) gradePredictions(ctx context.Context, files []*rows.File, options longbench.Options) error {
+	if len(options.Tasks) > 1 {
+		return fmt.Errorf("%s is one task's predictions: give one --task, or none if each file is named after its own", files[0].Name)
+	}
+	predictions, summary, err := longbench.GradePredictionFiles(ctx, files, strings.Join(options.Tasks, ""), options)
+	if err != nil {
+		return err
+	}
+	if len(options.Paths) > 0 {
+		if err := checkPredictions(ctx, files, predictions, options); err != nil {
+			return err
+		}
+	}
+	g.Outline = results.Grades{FormatVersion: results.FormatVersion, Task: summary.Tasks[0].Name, Score: *summary.Overall}
+	if len(summary.Tasks) > 1 {
+		g.Outline.Task, g.Outline.Parts = results.LongBench, map[string]float64{}
+		for _, own := range summary.Tasks {
+			g.Outline.Parts[own.Name] = *own.Value
+		}
+	}
+	var ids []string
+	var answers [][]string
+	for _, prediction := range predictions {
+		ids, answers = append(ids, prediction.ID), append(answers, prediction.Answers)
+		g.Outline.Samples = append(g.Outline.Samples, graded(prediction.ID, prediction.Verdict))
+	}
+	g.Data = saved.Answers(ids, answers)
+	return nil
+}
+
+// checkPredictions refuses predictions that contradict the data. The benchmark's files for v1 have no ids, and their
+// rows are in no fixed order, so there it is enough that some row of the same task has those answers.
+func checkPredictions(ctx context.Context, files []*rows.File, predictions []longbench.Graded, options longbench.Options) error {
+	set, err := longbench.Load(ctx, options)
+	if err != nil {
+		return err
+	}
+	problems := problemsOfLongBench(set)
+	byID, byTask := map[string]saved.Problem{}, map[string][]saved.Problem{}
+	for index, item := range set.Items() {
+		byID[item.ID], byTask[item.Group] = problems[index], append(byTask[item.Group], problems[index])
+	}
+	for _, file := range files {
+		claims, err := saved.Claims(file, results.LongBench)
+		if err != nil {
+			return err
+		}
+		for _, row := range claims {
+			if err := row.Claim.Check(byID[row.ID]); err != nil {
+				return row.Blame(err)
+			}
+		}
+	}
+	for _, prediction := range predictions {
+		if !slices.ContainsFunc(byTask[prediction.Task], saved.Claim{Answers: prediction.Answers}.SharesAnswers) {
+			return prediction.Blame(fmt.Errorf("no row of %s in %s has its answers, %s: give the --data that the predictions answer, or none",
+				prediction.Task, set.Source(), rows.Show(prediction.Answers)))
+		}
+	}
+	return nil
+}
