@@ -77,3 +77,34 @@ func TestTheSlurmScript(t *testing.T) {
 		t.Errorf("got\n%s", got)
 	}
 }
+
+// Here sbatch passes on only the variables that --export names, as it does where SBATCH_EXPORT is NONE.
+func TestTheSlurmScriptWithoutAnEnvironment(t *testing.T) {
+	bash, script := testenv.Program(t, "bash"), filepath.Join(testenv.Root(t), "docs", "cluster", "slurm.sh")
+	isolate(t)
+	for name, text := range map[string]string{
+		"own moeval": `echo "$1 ${HF_HOME-} ${HF_TOKEN-} ${UNRELATED-}" >>calls`,
+		"sbatch": `echo "$@" >>lines; kept=()
+			while [[ $1 = --* ]]; do [[ $1 = --export=* ]] && names=${1#*=}; shift; done
+			for name in ${names//,/ }; do kept+=("$name=${!name}"); done
+			env -i "${kept[@]}" SLURM_CPUS_ON_NODE=4 SLURM_ARRAY_TASK_ID=0 "$BASH" "$@" && echo 7`,
+	} {
+		testrun.Must(t, os.WriteFile(name, []byte("#!"+bash+"\n"+text+"\n"), 0o700))
+	}
+	here, _ := os.Getwd()
+	for name, value := range map[string]string{
+		"PATH": here + ":" + os.Getenv("PATH"), "MOEVAL": here + "/own moeval", "SBATCH_EXPORT": "NONE",
+		"HF_HOME": "/cache", "HF_TOKEN": "hf_secret", "UNRELATED": "held back",
+	} {
+		t.Setenv(name, value)
+	}
+	if output, err := exec.CommandContext(t.Context(), bash, script, "1", "run", "kld").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	if got := readText(t, "calls"); got != "kld /cache hf_secret \nmerge /cache hf_secret \n" {
+		t.Errorf("got\n%s", got)
+	}
+	if lines := readText(t, "lines"); strings.Contains(lines, "hf_secret") {
+		t.Errorf("the token is on sbatch's command line:\n%s", lines)
+	}
+}

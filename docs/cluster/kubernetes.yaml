@@ -17,6 +17,12 @@ spec:
   parallelism: 3
   backoffLimitPerIndex: 5 # a pod that is started again resumes its shard
   podReplacementPolicy: Failed # two pods cannot share a folder
+  podFailurePolicy:
+    rules:
+      - action: Ignore # a pre-emption, an eviction or a drained node uses up no retry
+        onPodConditions: [{ type: DisruptionTarget, status: "True" }]
+      - action: FailJob # wrong usage, which no retry mends
+        onExitCodes: { operator: In, values: [2] }
   template:
     spec:
       restartPolicy: Never
@@ -49,6 +55,12 @@ metadata:
   name: moeval-merge
   labels: { step: merge }
 spec:
+  podFailurePolicy:
+    rules:
+      - action: Ignore
+        onPodConditions: [{ type: DisruptionTarget, status: "True" }]
+      - action: FailJob # wrong usage, or a --fail-if that holds
+        onExitCodes: { operator: In, values: [2, 3] }
   template:
     spec:
       restartPolicy: Never
