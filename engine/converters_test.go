@@ -51,7 +51,7 @@ func TestOllamasKeys(t *testing.T) {
 	qwen35 := map[string]any{
 		"mrope_sections": []int32{2, 1, 1}, "rope.mrope_section": []int32{2, 1, 1}, "rope.mrope_interleaved": true,
 		"ssm.v_head_reordered": true, "attention.head_count_kv": []uint32{0, 0, 0, 2}, "full_attention_interval": nil,
-		"vision.block_count": uint32(27), "vision.attention.head_count": uint32(16), "vision.rope.freq_base": float32(1e4),
+		"vision.block_count": uint32(27), "vision.attention.head_count": uint32(16),
 		"vision.image_mean": []float32{0.5, 0.5, 0.5}, "image_token_id": uint32(9), "vision_start_token_id": uint32(8),
 	}
 	qwen35MoE := maps.Clone(qwen35)
@@ -62,15 +62,20 @@ func TestOllamasKeys(t *testing.T) {
 	}{
 		{"qwen3_5_text", "qwen35", qwen35},
 		{"qwen3_5_moe_text", "qwen35moe", qwen35MoE},
-		{"qwen3_next", "qwen3next", map[string]any{"attention.head_count_kv": []uint32{0, 0, 0, 2}, "norm_top_k_prob": true}},
+		{"qwen3_next", "qwen3next", map[string]any{
+			"attention.head_count_kv": []uint32{0, 0, 0, 2}, "norm_top_k_prob": true,
+		}},
 		// Qwen3-Next's value heads stay grouped, under a name whose other files have them tiled.
 		{"qwen3_next", "qwen35moe", nil},
 		{"qwen3_moe", "qwen3moe", map[string]any{"norm_top_k_prob": true, "expert_feed_forward_length": nil}},
 		{"qwen2", "qwen2", map[string]any{"rope.mrope_section": []int32{2, 3, 3}}},
-		{"llama", "llama", map[string]any{"attention.head_dim": uint32(16), "attention.layer_norm_epsilon": float32(1e-3)}},
+		{"llama", "llama", map[string]any{
+			"attention.head_dim": uint32(16), "attention.layer_norm_epsilon": float32(1e-3),
+		}},
 		{"deepseek_v3", "deepseek2", map[string]any{"expert_gating_func": uint32(0)}},
 		{"deepseek_v3", "glm4moelite", map[string]any{
-			"attention.head_count_kv": uint32(4), "attention.key_length": uint32(48), "attention.value_length": uint32(32),
+			"attention.head_count_kv": uint32(4),
+			"attention.key_length":    uint32(48), "attention.value_length": uint32(32),
 			"attention.key_length_mla": uint32(576), "attention.value_length_mla": uint32(512),
 		}},
 	} {
@@ -186,8 +191,9 @@ func TestYaRNKeysThatNoEngineReads(t *testing.T) {
 		`"rope_theta": 10000`
 	model := testmodel.GGUF(t, "qwen3")
 	setKeys(model, map[string]any{
-		"rope.scaling.type": "yarn", "rope.scaling.factor": float32(4), "rope.scaling.original_context_length": uint32(1024),
-		"rope.scaling.yarn_attn_factor": float32(0.878), "rope.scaling.yarn_ext_factor": float32(1),
+		"rope.scaling.type": "yarn", "rope.scaling.factor": float32(4),
+		"rope.scaling.original_context_length": uint32(1024),
+		"rope.scaling.yarn_attn_factor":        float32(0.878), "rope.scaling.yarn_ext_factor": float32(1),
 	})
 	folder := configured(t, "qwen3", yarn+`, "attn_factor": 0.878, "extrapolation_factor": 1}`)
 	for _, result := range testrun.All(t, testrun.Brief(t, configured(t, "qwen3", yarn+"}"), folder, model.Write())) {
@@ -202,7 +208,9 @@ func TestSmolLM3sPatternOfRotatedLayers(t *testing.T) {
 	})
 	model.Delete("rope_freqs.weight")
 	renameArchitecture(model, "smollm3")
-	setKeys(model, map[string]any{"rope.freq_base": float32(2e6), "attention.rope_pattern": []bool{true, false, true, true}})
+	setKeys(model, map[string]any{
+		"rope.freq_base": float32(2e6), "attention.rope_pattern": []bool{true, false, true, true},
+	})
 	testrun.Close(t, testrun.KLD(t, testrun.Brief(t, folder.Write(), model.Write())), testrun.TwinKLD)
 }
 

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -46,6 +45,9 @@ func checkName(name string) (id hub.Name, onHub bool, err error) {
 	if id, onHub = hub.ParseName(name); onHub {
 		return id, true, nil
 	}
+	if hub.IsURI(name) {
+		return id, false, fmt.Errorf("%s names no model: write hf://org/name[@revision][/file.gguf]", name)
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%s: no such file or folder\na model is a GGUF file, a Hugging Face folder, org/name on the Hub, or demo", name)
 	}
@@ -70,10 +72,11 @@ func locate(ctx context.Context, name string, client *hub.Client, headersOnly bo
 	if err != nil {
 		return place{}, err
 	}
+	if slices.Contains(local.Files, "config.json") {
+		return place{files: chosenWeights{os.DirFS(local.Path), local.Files}, label: local.Path}, nil
+	}
 	return onDisk(local.Path)
 }
-
-var shardEnding = regexp.MustCompile(`-\d+-of-\d+\.gguf$`)
 
 // onDisk takes a GGUF file, a Hugging Face folder or one of its files, or a folder with one GGUF model.
 func onDisk(path string) (place, error) {
@@ -93,19 +96,33 @@ func onDisk(path string) (place, error) {
 		return place{os.DirFS(folder), folder, file}, nil
 	}
 	found := place{files: os.DirFS(path), label: path}
-	if safetensors, _ := fs.Glob(found.files, "*.safetensors*"); len(safetensors) > 0 {
-		return found, nil
+	var names []string
+	entries, _ := fs.ReadDir(found.files, ".") // whatever opens the folder reports its error
+	for _, entry := range entries {
+		if !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
+			names = append(names, entry.Name())
+		}
 	}
-	models, _ := fs.Glob(found.files, "*.gguf")
-	models = slices.DeleteFunc(models, func(file string) bool { return strings.Contains(file, "mmproj") })
-	// Any shard stands for its model, so that a missing first one is reported by name.
-	models = slices.CompactFunc(models, func(a, b string) bool {
-		return shardEnding.ReplaceAllString(a, "") == shardEnding.ReplaceAllString(b, "")
-	})
+	models := hub.LocalGGUFs(names)
 	if len(models) > 1 {
 		return place{}, fmt.Errorf("%s holds several GGUF models: name one of %s", path, strings.Join(models, ", "))
 	} else if len(models) == 1 {
 		found.gguf = models[0]
 	}
 	return found, nil
+}
+
+// chosenWeights is a folder of the Hub's cache that lists only the chosen ones among its safetensors and their
+// indexes. So the model is the one that --stream would read, whatever else has been downloaded.
+type chosenWeights struct {
+	fs.FS
+	files []string
+}
+
+// ReadDir implements fs.ReadDirFS.
+func (c chosenWeights) ReadDir(folder string) ([]fs.DirEntry, error) {
+	entries, err := fs.ReadDir(c.FS, folder)
+	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
+		return folder == "." && strings.Contains(entry.Name(), ".safetensors") && !slices.Contains(c.files, entry.Name())
+	}), err
 }

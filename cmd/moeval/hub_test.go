@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -52,6 +53,59 @@ func TestModelsFromTheHub(t *testing.T) {
 	if got := figure("org/tiny", "org/tiny-GGUF:Q4_K_M"); got != want {
 		t.Errorf("the KLD is %v from the cache and %v from the disk", got, want)
 	}
+}
+
+// Each repository holds one model among other files, and is read in every way that a model can be.
+func TestRepositoriesAsTheyArePublished(t *testing.T) {
+	server, ref := hubtest.New(t), testmodel.Oracle(t, "mixtral", "ref")
+	whole := testrun.Read(t, testmodel.Oracle(t, "mixtral", "ref.gguf"))
+	stale := map[string][]byte{
+		"model.safetensors.index.json": []byte(`{"weight_map": {"lm_head.weight": "model-00001-of-00002.safetensors"}}`),
+	}
+	for _, name := range []string{"config.json", "tokenizer.json", "model.safetensors"} {
+		stale[name] = testrun.Read(t, filepath.Join(ref, name))
+	}
+	for name, files := range map[string]map[string][]byte{
+		"org/stale": stale,
+		"org/companions": {
+			"tiny-BF16.gguf": whole, "mtp-tiny-BF16.gguf": whole[:99], "imatrix-tiny-BF16.gguf": whole[:98],
+			"mmproj-BF16.gguf": whole[:97], "dflash-tiny.safetensors": whole[:96],
+		},
+		"org/parts": {"tiny.BF16.gguf.part1of2": whole[:len(whole)/2], "tiny.BF16.gguf.part2of2": whole[len(whole)/2:]},
+	} {
+		server.AddModel(name, files)
+		folder := t.TempDir()
+		for file, content := range files {
+			testrun.Must(t, os.WriteFile(filepath.Join(folder, file), content, 0o600))
+		}
+		testrun.Contains(t, moeval(t, 0, "inspect", name).stdout, "1 file")
+		for _, coder := range [][]string{{name, "--stream"}, {"hf://" + name}, {folder}} {
+			arguments := []string{"kld", "--ref", ref, "--limit", "1", "--ctx", "48", "--json", "--out", t.TempDir()}
+			run := moeval(t, 0, append(append(arguments, "--coder"), coder...)...)
+			if kld := decode[results.Document](t, run.stdout).KLD.MeanKLD; kld > testrun.TwinKLD {
+				t.Errorf("%s as %v has a KLD of %v", name, coder, kld)
+			}
+		}
+	}
+}
+
+func TestDataByItsURI(t *testing.T) {
+	server, rows := hubtest.New(t), testmodel.Oracle(t, "mixtral", "data.jsonl")
+	server.AddDataset("org/texts", map[string][]byte{"en/test.jsonl": testrun.Read(t, rows)})
+	kld := func(status int, data string) outcome {
+		return moeval(t, status, "kld", "--ref", "demo", "--coder", "quant:Q4_0", "--limit", "1", "--ctx", "48",
+			"--json", "--out", t.TempDir(), "--data", data)
+	}
+	figure := func(run outcome) float64 { return decode[results.Document](t, run.stdout).KLD.MeanKLD }
+	const uri = "hf://datasets/org/texts@main/en/test.jsonl"
+	want, fetched := figure(kld(0, rows)), kld(0, "english="+uri)
+	if figure(fetched) != want || !strings.Contains(fetched.stdout, `"english"`) {
+		t.Errorf("the KLD is %v from the Hub and %v from the disk, or the domain is lost", figure(fetched), want)
+	}
+	testrun.Contains(t, kld(statusUsage, "hf://datasets/org/texts").stderr, "names no file")
+	testrun.Contains(t, kld(statusError, "hf://datasets/org/texts/other.jsonl").stderr, "other.jsonl: no such file")
+	server.Close()
+	testrun.Contains(t, kld(0, uri).stderr, "note: using the cached copy of org/texts")
 }
 
 func TestProblemsFromTheHub(t *testing.T) {

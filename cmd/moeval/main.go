@@ -65,7 +65,7 @@ func run(ctx context.Context, arguments []string, stdout, stderr io.Writer) int 
 	root.SetArgs(append([]string{}, arguments...))
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	command, err := root.ExecuteContextC(ctx)
+	command, err := root.ExecuteContextC(withHubNotices(ctx, stderr))
 	err = secretsOf(arguments).HideError(err)
 	var failed failure
 	switch {
@@ -96,7 +96,11 @@ text, layer by layer, and says how far they differ and where. Neither has to fit
 		SilenceUsage:  true,
 
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
-			return cmp.Or(refuseLostValues(command, arguments), refuseKeysInURLs(command), refuseSharedPipes(command))
+			err := cmp.Or(refuseLostValues(command, arguments), refuseKeysInURLs(command), refuseSharedPipes(command))
+			if err != nil {
+				return err
+			}
+			return work(fetchHubFiles)(command, nil)
 		},
 	}
 	root.SetVersionTemplate("moeval {{.Version}}\n")

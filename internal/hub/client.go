@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,20 +33,29 @@ type Client struct {
 	endpoint *url.URL
 	token    string
 	cache    string
-	offline  bool
+	offline  string // the variable that rules out the network, or ""
 	progress Progress
 	setupErr error // a fault in the environment, reported on first use
 
 	http    *http.Client
 	stall   time.Duration // the longest silence allowed before or within a response
 	backOff time.Duration // the first wait between attempts; it doubles
+	longest int64         // the most bytes asked for in one request
 	symlink func(target, link string) error
 	outage  atomic.Pointer[outage]
+	// anonymous is set once the Hub has refused the token, and answered the same request without it.
+	anonymous atomic.Bool
 }
 
-// New returns a client set up from the variables that the Python client reads: HF_ENDPOINT, HF_TOKEN
-// (else the token file), HF_HOME, HF_HUB_CACHE, HF_HUB_OFFLINE and HF_HUB_DOWNLOAD_TIMEOUT.
-// progress may be nil.
+// longestRange keeps requests far below the hundreds of gigabytes at which the Hub's storage may answer HTTP 400.
+const longestRange = 256 << 20
+
+// noTokenVariable keeps the Python client from sending any token that its caller did not pass.
+const noTokenVariable = "HF_HUB_DISABLE_IMPLICIT_TOKEN"
+
+// New returns a client set up from the variables that the Python client reads: HF_ENDPOINT, HF_TOKEN (else the token
+// file), HF_HUB_DISABLE_IMPLICIT_TOKEN, HF_HOME, HF_HUB_CACHE, HF_HUB_OFFLINE (else TRANSFORMERS_OFFLINE) and
+// HF_HUB_DOWNLOAD_TIMEOUT. progress may be nil.
 func New(progress Progress) *Client {
 	if progress == nil {
 		progress = func(string, int64, int64) {}
@@ -53,10 +63,11 @@ func New(progress Progress) *Client {
 	c := &Client{
 		token:    token(),
 		cache:    cacheFolder(),
-		offline:  slices.Contains([]string{"1", "on", "yes", "true"}, strings.ToLower(variable("HF_HUB_OFFLINE"))),
+		offline:  offlineVariable(),
 		progress: progress,
 		stall:    30 * time.Second,
 		backOff:  500 * time.Millisecond,
+		longest:  longestRange,
 		symlink:  os.Symlink,
 	}
 	if seconds, err := strconv.ParseInt(variable("HF_HUB_DOWNLOAD_TIMEOUT"), 10, 32); err == nil && seconds > 0 {
@@ -90,7 +101,34 @@ func variable(names ...string) string {
 	return ""
 }
 
-// expandHome resolves a leading "~", which job files and container settings leave as it is.
+func isOn(name string) bool {
+	return slices.Contains([]string{"1", "on", "yes", "true"}, strings.ToLower(variable(name)))
+}
+
+func offlineVariable() string {
+	name := "HF_HUB_OFFLINE"
+	if variable(name) == "" {
+		name = "TRANSFORMERS_OFFLINE"
+	}
+	if !isOn(name) {
+		return ""
+	}
+	return name
+}
+
+var variablePattern = regexp.MustCompile(`\$(\w+|\{[^}]*\})`)
+
+// expand resolves a leading "~", $NAME and ${NAME}, which job files and container settings leave as they are.
+// As in the Python client, a variable that is not set stays in the path.
+func expand(path string) string {
+	return variablePattern.ReplaceAllStringFunc(expandHome(path), func(reference string) string {
+		if value, set := os.LookupEnv(strings.Trim(reference, "${}")); set {
+			return value
+		}
+		return reference
+	})
+}
+
 func expandHome(path string) string {
 	if path != "~" && !strings.HasPrefix(path, "~/") {
 		return path
@@ -105,17 +143,17 @@ func expandHome(path string) string {
 // inHome returns the path of name under HF_HOME, or "" if there is no such folder.
 func inHome(name string) string {
 	if home := variable("HF_HOME"); home != "" {
-		return expandHome(home + "/" + name)
+		return expand(home + "/" + name)
 	}
 	if cache := variable("XDG_CACHE_HOME"); cache != "" {
-		return expandHome(cache + "/huggingface/" + name)
+		return expand(cache + "/huggingface/" + name)
 	}
 	return expandHome("~/.cache/huggingface/" + name)
 }
 
 func cacheFolder() string {
 	if folder := variable("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"); folder != "" {
-		return expandHome(folder)
+		return expand(folder)
 	}
 	return inHome("hub")
 }
@@ -124,10 +162,13 @@ func cacheFolder() string {
 func (c *Client) Cache() string { return c.cache }
 
 func token() string {
+	if isOn(noTokenVariable) {
+		return ""
+	}
 	if value := variable("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"); value != "" {
 		return value
 	}
-	path := expandHome(variable("HF_TOKEN_PATH"))
+	path := expand(variable("HF_TOKEN_PATH"))
 	if path == "" {
 		path = inHome("token")
 	}

@@ -10,12 +10,8 @@ import (
 	"hash"
 	"io"
 	"io/fs"
-	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
-	"sync/atomic"
 )
 
 var errChecksum = errors.New("the download does not match its checksum and was discarded: try again, and check any mirror or proxy")
@@ -39,7 +35,7 @@ func (s *snapshot) fetchMissing(ctx context.Context, file string) error {
 	if err != nil {
 		return err
 	}
-	lock, held, err := s.lock(ctx, wanted.checksum())
+	lock, held, err := s.lock(ctx, file, wanted.checksum())
 	if err != nil {
 		return err
 	}
@@ -89,7 +85,8 @@ func (s *snapshot) download(ctx context.Context, file string, wanted entry, part
 	if kept <= wanted.Size {
 		counter := &progressWriter{s.client.progress, file, kept, wanted.Size}
 		s.client.progress(file, kept, wanted.Size)
-		if err := s.copyRange(ctx, io.MultiWriter(output, digest, counter), file, kept, wanted.Size, nil); err != nil {
+		from := &source{snapshot: s, file: file}
+		if err := from.copyRange(ctx, io.MultiWriter(output, digest, counter), kept, wanted.Size); err != nil {
 			return err
 		}
 	}
@@ -121,61 +118,4 @@ func (w *progressWriter) Write(data []byte) (int, error) {
 	w.done += int64(len(data))
 	w.report(w.file, w.done, w.total)
 	return len(data), nil
-}
-
-// sendForRange asks for bytes of a file. storage, which may be nil, remembers the address on another host to which
-// the Hub sent the last request. Going there at once spares the Hub's rate limit, until its signature expires.
-func (s *snapshot) sendForRange(ctx context.Context, file, byteRange string, storage *atomic.Pointer[url.URL]) (*http.Response, error) {
-	if storage != nil {
-		if known := storage.Load(); known != nil {
-			response, err := s.client.sendTo(ctx, http.MethodGet, known.String(), "", byteRange)
-			if passing, is := errors.AsType[transient](err); err == nil || is && !passing.noContact {
-				return response, err
-			}
-			storage.CompareAndSwap(known, nil)
-		}
-	}
-	response, err := s.client.send(ctx, http.MethodGet, s.filePath(s.commit, file), byteRange)
-	if err == nil && storage != nil && response.Request.URL.Host != s.client.endpoint.Host {
-		storage.Store(response.Request.URL)
-	}
-	return response, err
-}
-
-// mostSkipped is how much of a file may be thrown away to stream from a server that ignores ranges.
-const mostSkipped = 64 << 20
-
-// copyRange writes bytes [start, end) of a file to output, each once, carrying on after a lost connection.
-func (s *snapshot) copyRange(ctx context.Context, output io.Writer, file string, start, end int64, storage *atomic.Pointer[url.URL]) error {
-	if start == end {
-		return nil
-	}
-	buffer := make([]byte, min(end-start, 128<<10))
-	return s.client.retry(ctx, maxAttempts, func() error {
-		response, err := s.sendForRange(ctx, file, fmt.Sprintf("bytes=%d-%d", start, end-1), storage)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = response.Body.Close() }()
-		if response.StatusCode != http.StatusPartialContent { // a server that ignores ranges sends it all
-			if storage != nil && start > mostSkipped {
-				return errors.New("the server ignores requests for ranges, which --stream needs: check any mirror or proxy")
-			}
-			if _, err := io.CopyN(io.Discard, response.Body, start); err != nil {
-				return transient{error: err}
-			}
-		} else if !strings.HasPrefix(response.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", start)) {
-			return errors.New("the server sent other bytes than those asked for: check any mirror or proxy")
-		}
-		for before := start; start < end; {
-			count, readErr := response.Body.Read(buffer[:min(int64(len(buffer)), end-start)])
-			if _, err := output.Write(buffer[:count]); err != nil {
-				return err
-			}
-			if start += int64(count); readErr != nil && start < end {
-				return transient{error: fmt.Errorf("cut off at byte %d: %w", start, readErr), progressed: start > before}
-			}
-		}
-		return nil
-	})
 }

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -139,13 +140,21 @@ func TestRetriesAreBounded(t *testing.T) {
 }
 
 func TestAskedWait(t *testing.T) {
-	for want, header := range map[time.Duration]http.Header{
-		7 * time.Second:  {"Retry-After": {"7"}},
-		0:                {"Retry-After": {"Wed, 21 Oct 2015 07:28:00 GMT"}},
-		55 * time.Second: {"Ratelimit": {`"api";r=0;t=55`}},
+	const none = -time.Second
+	for _, c := range []struct {
+		status int
+		header http.Header
+		want   time.Duration
+	}{
+		{429, http.Header{"Retry-After": {"7"}}, 7 * time.Second},
+		{503, http.Header{"Retry-After": {"Wed, 21 Oct 2015 07:28:00 GMT"}}, 0},
+		{429, http.Header{"Ratelimit": {`"api";r=0;t=55`}, "Retry-After": {"7"}}, 55 * time.Second},
+		{429, http.Header{"Ratelimit": {`"api";r=10;t=55`}}, none},
+		{502, http.Header{"Ratelimit": {`"api";r=499;t=290`}}, none},
+		{502, http.Header{"Ratelimit": {`"api";r=0;t=290`}}, none},
 	} {
-		if got := askedWait(header); got == nil || *got != want {
-			t.Errorf("%v gives %v", header, got)
+		if got := *cmp.Or(askedWait(&http.Response{StatusCode: c.status, Header: c.header}), new(none)); got != c.want {
+			t.Errorf("HTTP %d with %v gives %v, want %v", c.status, c.header, got, c.want)
 		}
 	}
 }
@@ -245,6 +254,7 @@ func TestCacheFolder(t *testing.T) {
 	for _, name := range []string{"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME"} {
 		t.Setenv(name, "")
 	}
+	t.Setenv("SCRATCH", "/scratch")
 	home, err := os.UserHomeDir()
 	if err != nil {
 		t.Skip("needs a home folder")
@@ -253,7 +263,9 @@ func TestCacheFolder(t *testing.T) {
 		{"XDG_CACHE_HOME", "", filepath.Join(home, ".cache", "huggingface", "hub")},
 		{"XDG_CACHE_HOME", "x", "x/huggingface/hub"},
 		{"HF_HOME", "~/h", filepath.Join(home, "h", "hub")},
+		{"HF_HOME", "$SCRATCH/h", "/scratch/h/hub"},
 		{"HF_HUB_CACHE", "c", "c"},
+		{"HF_HUB_CACHE", "${SCRATCH}c/$MOEVAL_UNSET/$", "/scratchc/$MOEVAL_UNSET/$"},
 	} {
 		if t.Setenv(step[0], step[1]); New(nil).cache != step[2] {
 			t.Errorf("%s=%s gives %s", step[0], step[1], New(nil).cache)

@@ -21,38 +21,44 @@ const (
 
 // Local is a model in the cache.
 type Local struct {
-	Path   string // a Hugging Face folder, or the first shard of a GGUF with the others beside it
+	Path   string // a Hugging Face folder, or the first file of a GGUF with the others beside it
 	Commit string // the commit that every file is from
+	// Files are the model's own, by their paths in the repository. Other programs may have put more in the folder.
+	Files []string
 }
 
 // Model downloads what is needed to run a model and is not yet cached: the configuration, tokenizer, chat
-// template and safetensors, or all shards of one GGUF. When the Hub is out of reach, a complete cached
-// snapshot of the revision is used.
-func (c *Client) Model(ctx context.Context, name Name) (Local, error) {
-	s, chosen, err := c.choose(ctx, name, func(s *snapshot, file string) ([]byte, error) {
+// template and safetensors, or all files of one GGUF. When the Hub is out of reach or denies access, a complete
+// cached snapshot of the revision is used.
+func (c *Client) Model(ctx context.Context, name Name) (local Local, err error) {
+	read := func(s *snapshot, file string) ([]byte, error) {
 		if err := s.fetch(ctx, file); err != nil {
 			return nil, err
 		}
 		return bounded.ReadFile(s.path(file), bounded.Document)
+	}
+	err = c.choose(ctx, name, read, func(s *snapshot, chosen selection) error {
+		s.saveTree()
+		for _, file := range chosen.files {
+			if err := s.fetch(ctx, file); err != nil {
+				return err
+			}
+		}
+		s.saveRef(revisionOrMain(name.Revision))
+		local = Local{Path: s.path(chosen.main), Commit: s.commit, Files: chosen.files}
+		return nil
 	})
 	if err != nil {
 		return Local{}, fmt.Errorf("%s: %w", name, err)
 	}
-	s.saveTree()
-	for _, file := range chosen.files {
-		if err := s.fetch(ctx, file); err != nil {
-			return Local{}, fmt.Errorf("%s: %w", name, err)
-		}
-	}
-	s.saveRef(revisionOrMain(name.Revision))
-	return Local{Path: s.path(chosen.main), Commit: s.commit}, nil
+	return local, nil
 }
 
 // Headers returns the files that Model would download, without downloading them: what is not cached is
 // read by range requests under ctx, and nothing is stored. The files implement io.ReaderAt and io.Seeker,
-// and folders can be listed. main is the path of a GGUF's first shard, or "" for a Hugging Face folder.
+// and folders can be listed. main is the path of a GGUF's first file, or "" for a Hugging Face folder.
 func (c *Client) Headers(ctx context.Context, name Name) (files fs.FS, main string, err error) {
-	s, chosen, err := c.choose(ctx, name, func(s *snapshot, file string) ([]byte, error) {
+	read := func(s *snapshot, file string) ([]byte, error) {
 		view, err := s.view(ctx, []string{file})
 		if err != nil {
 			return nil, err
@@ -63,40 +69,60 @@ func (c *Client) Headers(ctx context.Context, name Name) (files fs.FS, main stri
 		}
 		defer func() { _ = opened.Close() }()
 		return io.ReadAll(io.LimitReader(opened, maxAnswerBytes))
-	})
-	if err == nil {
-		files, err = s.view(ctx, chosen.files)
 	}
+	err = c.choose(ctx, name, read, func(s *snapshot, chosen selection) (err error) {
+		main = chosen.main
+		files, err = s.view(ctx, chosen.files)
+		return err
+	})
 	if err != nil {
 		return nil, "", fmt.Errorf("%s: %w", name, err)
 	}
-	return files, chosen.main, nil
+	return files, main, nil
 }
 
-// choose pins a name to a snapshot and picks its files. read gives the content of a small file.
-func (c *Client) choose(ctx context.Context, name Name, read func(*snapshot, string) ([]byte, error)) (*snapshot, selection, error) {
+// choose pins a name to a snapshot, picks its files, and has them used. read gives the content of a small file.
+func (c *Client) choose(ctx context.Context, name Name, read func(*snapshot, string) ([]byte, error),
+	use func(*snapshot, selection) error,
+) error {
 	revision := revisionOrMain(name.Revision)
 	r, err := c.repository(ModelKind, name.Repository, revision)
 	if err != nil {
-		return nil, selection{}, err
+		return err
 	}
 	cached := r.cached(revision)
 	final := cached != nil && cached.commit == revision && cached.files != nil // a commit never changes
 	fromCache, cacheErr := cached.completeSelection(name.Quant)
 	if final && cacheErr == nil {
-		return cached, fromCache, nil
+		return use(cached, fromCache)
 	}
 	s, err := r.list(ctx, revision, cacheErr == nil)
-	switch {
-	case errors.Is(err, ErrUnreachable) && cacheErr == nil:
-		return cached, fromCache, nil
-	case errors.Is(err, ErrUnreachable):
-		return nil, selection{}, fmt.Errorf("%w, and the cache %s cannot stand in:\n%w", err, c.cache, cacheErr)
-	case err != nil:
-		return nil, selection{}, err
+	unreachable := errors.Is(err, ErrUnreachable)
+	if err == nil {
+		// A gated repository lists its files to anyone, so its denial comes only now.
+		var chosen selection
+		chosen, err = selectFiles(s.files, name.Quant, func(file string) ([]byte, error) { return read(s, file) })
+		if err == nil {
+			err = use(s, chosen)
+		}
 	}
-	chosen, err := selectFiles(s.files, name.Quant, func(file string) ([]byte, error) { return read(s, file) })
-	return s, chosen, err
+	switch {
+	case cacheErr == nil && (unreachable || isDenial(err)):
+		cached.standIn(ctx, err)
+		return use(cached, fromCache)
+	case unreachable:
+		return fmt.Errorf("%w, and the cache %s cannot stand in:\n%w", err, c.cache, cacheErr)
+	}
+	return err
+}
+
+func isDenial(err error) bool { return errors.As(err, new(denial)) }
+
+// standIn tells the user why a cached copy is used, which may be out of date, unless they asked for that.
+func (s *snapshot) standIn(ctx context.Context, cause error) {
+	if s.client.offline == "" {
+		s.client.notify(ctx, "using the cached copy of %s, at commit %.7s: %v", s.name, s.commit, cause)
+	}
 }
 
 // completeSelection picks a model's files from the cache alone. s is nil if the revision is not cached.
@@ -128,7 +154,7 @@ func (s *snapshot) completeSelection(quant string) (selection, error) {
 }
 
 // File returns the cached path of one file, downloading it if need be. An empty revision is main.
-// When the Hub is out of reach, the copy last fetched for that revision is used.
+// When the Hub is out of reach or denies access, the copy last fetched for that revision is used.
 func (c *Client) File(ctx context.Context, kind Kind, repository, revision, file string) (path string, err error) {
 	if path, err = c.file(ctx, kind, repository, revisionOrMain(revision), file); err != nil {
 		return "", fmt.Errorf("%s: %w", repository, err)
@@ -155,7 +181,8 @@ func (c *Client) file(ctx context.Context, kind Kind, name, revision, file strin
 		return err
 	})
 	switch {
-	case errors.Is(err, ErrUnreachable) && isCached:
+	case isCached && (errors.Is(err, ErrUnreachable) || isDenial(err)):
+		cached.standIn(ctx, err)
 		return cached.path(file), nil
 	case errors.Is(err, ErrUnreachable):
 		return "", fmt.Errorf("%w, and %s is not in the cache", err, file)

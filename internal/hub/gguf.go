@@ -7,13 +7,17 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/moeval/moeval/internal/hub/cutfile"
 )
 
 // gguf is one model in a repository of GGUF files.
 type gguf struct {
 	stem  string // its path without shard numbers or extension
-	file  string // one of its shards
+	file  string // its first shard, as if no file were cut into parts
 	label string // in upper case, such as "Q4_K_M" or "UD-IQ1_S"; "" if the name gives none
+	// doubtful says that the name may be a companion's, so the file is taken only if no other fits.
+	doubtful bool
 }
 
 // A label is a whole word of a name. "_" may come before one but continues it, so Q4_K is not in Q4_K_M.
@@ -36,33 +40,81 @@ func labelOf(stem string) string {
 	return ""
 }
 
-// findGGUFs lists the models among sorted names. Vision projectors and importance matrices are none.
-func findGGUFs(names []string) []gguf {
+// Repositories keep companions beside their models: vision projectors, importance matrices and draft heads. Only
+// the name tells them apart, and whole models may have the same words in theirs, for what they hold or were made with.
+var (
+	// companion matches the base names that are never a model's.
+	companion = regexp.MustCompile(`(?i)^(imatrix|(mtp|eagle3|dflash|dspark)[-_.])`)
+	// draftWord matches the names that llama.cpp takes for a draft head's.
+	draftWord = regexp.MustCompile(`[-_.](mtp|eagle3|dflash|dspark)-`)
+	// companionWord matches any path that mentions a companion.
+	companionWord = regexp.MustCompile(`(?i)(^|[-_./])(imatrix|mtp|eagle3|dflash|dspark)([-_./]|$)`)
+)
+
+// allGGUFs lists the GGUF files among sorted names, each once however it is divided.
+func allGGUFs(names []string) []gguf {
 	var found []gguf
 	for _, name := range names {
-		lower := strings.ToLower(name)
-		if !strings.HasSuffix(lower, ".gguf") || strings.Contains(lower, "mmproj") {
+		name = cutfile.Whole(name)
+		if !strings.HasSuffix(strings.ToLower(name), ".gguf") {
 			continue
 		}
 		stem := name[:len(name)-len(".gguf")]
 		if parts := shardPattern.FindStringSubmatch(name); parts != nil {
 			stem = parts[1]
 		}
-		model := gguf{stem, allShards(name)[0], labelOf(stem)}
-		isImportanceMatrix := model.label == "" && strings.Contains(path.Base(lower), "imatrix")
-		if !isImportanceMatrix && !slices.Contains(found, model) {
-			found = append(found, model)
+		file := gguf{stem, allShards(name)[0], labelOf(stem), companionWord.MatchString(stem)}
+		if !slices.Contains(found, file) {
+			found = append(found, file)
 		}
 	}
 	return found
 }
 
-func selectGGUF(models []gguf, quant string, has func(string) bool) (selection, error) {
-	if len(models) == 0 {
-		return selection{}, errors.New("there is no GGUF file; name a GGUF repository, or leave out :" + quant)
+// findGGUFs is allGGUFs without the companions.
+func findGGUFs(names []string) []gguf {
+	files := slices.DeleteFunc(allGGUFs(names), func(file gguf) bool {
+		upper := strings.ToUpper(file.stem)
+		// An importance matrix may be named after the floats that it was measured on.
+		isMatrix := strings.Contains(path.Base(upper), "IMATRIX") && !quantisedLabel.MatchString(upper)
+		return isMatrix || companion.MatchString(path.Base(file.file)) || strings.Contains(upper, "MMPROJ")
+	})
+	isDraft := func(file gguf) bool { return draftWord.MatchString(path.Base(file.stem)) }
+	if slices.ContainsFunc(files, func(file gguf) bool { return !isDraft(file) }) {
+		return slices.DeleteFunc(files, isDraft)
 	}
-	matches := matchGGUFs(models, quant)
+	return files // a draft head does not come alone, so the word is part of the model's name
+}
+
+// LocalGGUFs applies the Hub's choice to the sorted names in a local folder. It returns a file of each model that
+// the folder could stand for, or nothing if it stands for a Hugging Face model.
+func LocalGGUFs(names []string) (files []string) {
+	// An index, or a download's temporary file, shows that safetensors are on their way.
+	unfinished := slices.Contains(names, "config.json") && slices.ContainsFunc(names, func(name string) bool {
+		return strings.Contains(name, ".safetensors") && !strings.HasPrefix(name, "adapter_")
+	})
+	if unfinished || !prefersGGUF(names) {
+		return nil
+	}
+	for _, model := range matchGGUFs(findGGUFs(names), "") {
+		// Any shard stands for its model, so that a missing first one is reported by name.
+		own := slices.IndexFunc(names, func(name string) bool { return allShards(cutfile.Whole(name))[0] == model.file })
+		files = append(files, names[own])
+	}
+	return files
+}
+
+func selectGGUF(names []string, quant string) (selection, error) {
+	models := findGGUFs(names)
+	// A file's own path chooses it, even if it looks like a companion.
+	named := allShards(cutfile.Whole(quant))[0]
+	matches := slices.DeleteFunc(allGGUFs(names), func(file gguf) bool { return !strings.EqualFold(file.file, named) })
+	if len(matches) == 0 {
+		matches = matchGGUFs(models, quant)
+	}
 	switch {
+	case len(matches) == 0 && len(models) == 0:
+		return selection{}, errors.New("there is no GGUF model; name a GGUF repository, or leave out :" + quant)
 	case len(matches) == 0:
 		return selection{}, fmt.Errorf("there is no %s GGUF; choose one of %s", quant, choices(models, models))
 	case len(matches) > 1 && quant == "":
@@ -70,19 +122,36 @@ func selectGGUF(models []gguf, quant string, has func(string) bool) (selection, 
 	case len(matches) > 1:
 		return selection{}, fmt.Errorf("%s fits several GGUF models; choose one of %s", quant, choices(matches, models))
 	}
-	shards := allShards(matches[0].file)
-	return selection{files: shards, main: shards[0]}, checkPresent(shards, has)
+	var files []string
+	for _, shard := range allShards(matches[0].file) {
+		files = append(files, cutfile.Parts(shard, names)...)
+		// A name can claim a million shards, so the first that is missing ends the search.
+		if _, found := slices.BinarySearch(names, files[len(files)-1]); !found {
+			break
+		}
+	}
+	has := func(name string) bool { return slices.Contains(names, name) }
+	return selection{files: files, main: files[0]}, checkPresent(files, has)
+}
+
+// withoutDoubtful drops each doubtful file that a sure one could be the model of. One in a format of its own stays,
+// since it may be another quantisation, between which only the user can choose.
+func withoutDoubtful(models []gguf) []gguf {
+	return slices.DeleteFunc(slices.Clone(models), func(file gguf) bool {
+		return file.doubtful && slices.ContainsFunc(models, func(other gguf) bool {
+			return !other.doubtful && (file.label == "" || file.label == other.label)
+		})
+	})
 }
 
 // matchGGUFs returns the models that fit quant under the strictest rule that any of them meets.
 func matchGGUFs(models []gguf, quant string) []gguf {
 	if quant == "" {
-		return models
+		return withoutDoubtful(models)
 	}
 	quant = strings.ToUpper(quant)
 	words := strings.NewReplacer(".", "-", "/", "-")
 	for _, fits := range []func(gguf) bool{
-		func(m gguf) bool { return strings.EqualFold(m.file, quant) },
 		func(m gguf) bool { return m.label == quant },
 		func(m gguf) bool { return m.label == "UD-"+quant },
 		func(m gguf) bool {
@@ -93,7 +162,7 @@ func matchGGUFs(models []gguf, quant string) []gguf {
 		},
 	} {
 		if matches := slices.DeleteFunc(slices.Clone(models), func(m gguf) bool { return !fits(m) }); len(matches) > 0 {
-			return matches
+			return withoutDoubtful(matches)
 		}
 	}
 	return nil
@@ -104,7 +173,7 @@ func choices(offered, all []gguf) string {
 	suffixes := make([]string, len(offered))
 	for i, model := range offered {
 		suffixes[i] = ":" + model.file
-		if model.label != "" && len(matchGGUFs(all, model.label)) == 1 {
+		if model.label != "" && slices.Equal(matchGGUFs(all, model.label), []gguf{model}) {
 			suffixes[i] = ":" + model.label
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -103,7 +104,7 @@ func TestModelFetchesOnlyWhatIsNeeded(t *testing.T) {
 	commit := server.AddModel("org/name", files)
 	local := mustModel(t, quickClient(nil), testName)
 	root := filepath.Join(server.Cache, "models--org--name")
-	if local != (Local{filepath.Join(root, "snapshots", commit), commit}) {
+	if local.Path != filepath.Join(root, "snapshots", commit) || local.Commit != commit {
 		t.Fatalf("got %+v", local)
 	}
 	if got, _ := fs.Glob(os.DirFS(local.Path), "*"); !slices.Equal(got, shardedSelection) {
@@ -215,7 +216,7 @@ func TestCacheStandsInForTheHub(t *testing.T) {
 			if cause == "no listing" {
 				_ = os.RemoveAll(filepath.Join(server.Cache, "models--org--name", "trees"))
 			}
-			if got := mustModel(t, quickClient(nil), testName); got != want {
+			if got := mustModel(t, quickClient(nil), testName); !reflect.DeepEqual(got, want) {
 				t.Errorf("got %+v", got)
 			}
 			_ = os.Remove(filepath.Join(want.Path, "model-00002-of-00002.safetensors"))

@@ -20,10 +20,13 @@ var (
 	checksumPattern   = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 )
 
-// ParseName reads org/name, org/name@revision, org/name:QUANT or org/name@revision:QUANT.
+// ParseName reads org/name, org/name@revision, org/name:QUANT or org/name@revision:QUANT, or a model's URI.
 // A relative path can look the same, so callers look on the disk first. A bare "folder/model.gguf" is
 // taken for a mistyped path; a repository of such a name is reached by adding "@main".
 func ParseName(name string) (Name, bool) {
+	if IsURI(name) {
+		return parseModelURI(name)
+	}
 	rest, quant, hasQuant := strings.Cut(name, ":")
 	repository, revision, hasRevision := strings.Cut(rest, "@")
 	extension := strings.ToLower(filepath.Ext(repository))

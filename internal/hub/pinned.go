@@ -12,7 +12,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"time"
 )
 
 // Pin is a file outside the Hub whose content is known, and small enough to hold in memory.
@@ -64,28 +63,24 @@ func (c *Client) Pinned(ctx context.Context, pin Pin) ([]byte, error) {
 
 // copyWhole writes what is at the client's endpoint to output, up to the expected size.
 func (c *Client) copyWhole(ctx context.Context, output io.Writer, name string, size int64) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.endpoint.String(), nil)
 	if err != nil {
 		return err
 	}
 	request.Header.Set("User-Agent", "moeval")
-	watchdog := time.AfterFunc(c.stall, func() { cancel(fmt.Errorf("silent for %v", c.stall)) })
-	response, err := c.http.Do(request)
-	watchdog.Stop()
+	response, err := c.do(request)
 	if err != nil {
-		return transient{error: withoutAddress(err), noContact: noContact(err)}
+		return err
 	}
 	defer func() { _ = response.Body.Close() }()
 	switch status := response.StatusCode; {
 	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout, status >= 500:
-		return transient{error: fmt.Errorf("HTTP %d", status), wait: askedWait(response.Header)}
+		return transient{error: fmt.Errorf("HTTP %d", status), wait: askedWait(response)}
 	case status != http.StatusOK:
 		return fmt.Errorf("%s answered HTTP %d", c.endpoint.Host, status)
 	}
 	c.progress(name, 0, size)
-	body := io.LimitReader(&watchedBody{response.Body, watchdog, c.stall, cancel}, size)
+	body := io.LimitReader(response.Body, size)
 	if _, err := io.Copy(io.MultiWriter(output, &progressWriter{c.progress, name, 0, size}), body); err != nil {
 		return transient{error: err}
 	}

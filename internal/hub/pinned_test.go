@@ -56,16 +56,16 @@ func TestPinnedRetriesAndCaches(t *testing.T) {
 			t.Fatalf("%s: %q, %v, after %d requests", when, content, err, requests.Load())
 		}
 	}
-	client.offline = true
+	client.offline = "HF_HUB_OFFLINE"
 	if _, err := client.Pinned(t.Context(), pin); !errors.Is(err, ErrUnreachable) {
 		t.Fatalf("offline and not cached: %v", err)
 	}
-	client.offline = false
+	client.offline = ""
 	expect("at first", 3)
-	client.offline = true
+	client.offline = "HF_HUB_OFFLINE"
 	expect("from the cache", 3)
 
-	client.offline = false
+	client.offline = ""
 	folder, _ := os.UserCacheDir()
 	if err := os.WriteFile(filepath.Join(folder, "moeval", pin.SHA256, "file.txt"), []byte("damaged"), 0o666); err != nil {
 		t.Fatal(err)

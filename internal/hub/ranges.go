@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"sync"
@@ -16,10 +15,9 @@ const (
 // rangeReader reads a file on the Hub. A header is parsed in many short reads, so it keeps a window of the
 // file, which doubles while the reads run on from it.
 type rangeReader struct {
-	ctx      context.Context
-	snapshot *snapshot
-	file     string
-	size     int64
+	ctx    context.Context
+	source *source
+	size   int64
 
 	mutex  sync.Mutex
 	start  int64 // the window's offset in the file
@@ -55,10 +53,8 @@ func (r *rangeReader) ReadAt(buffer []byte, offset int64) (int, error) {
 }
 
 func (r *rangeReader) fill(buffer []byte, offset int64) error {
-	// Exactly len(buffer) bytes are written, so the bytes.Buffer never moves out of buffer.
-	err := r.snapshot.copyRange(r.ctx, bytes.NewBuffer(buffer[:0]), r.file, offset, offset+int64(len(buffer)), nil)
-	if err != nil {
-		return fmt.Errorf("%s: %s: %w", r.snapshot.name, r.file, err)
+	if err := r.source.fill(r.ctx, buffer, offset); err != nil {
+		return fmt.Errorf("%s: %s: %w", r.source.snapshot.name, r.source.file, err)
 	}
 	return nil
 }

@@ -5,12 +5,9 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -61,6 +58,9 @@ func (c *Client) retry(ctx context.Context, limit int, attempt func() error) err
 		if failures++; failures >= limit || wait > maxWait {
 			return c.unreachable(passing)
 		}
+		if wait > 0 {
+			c.announce(ctx, wait, "%s: %v; trying again in %v", c.endpoint.Host, passing, wait.Round(time.Second/10))
+		}
 		if err := sleep(ctx, wait); err != nil {
 			return err
 		}
@@ -104,14 +104,30 @@ func (c *Client) checkRedirect(next *http.Request, earlier []*http.Request) erro
 // send makes one request for a path under the endpoint. byteRange is a Range header, or "".
 // The response has a status below 400, and reads of its body give up when the server falls silent.
 func (c *Client) send(ctx context.Context, method, path, byteRange string) (*http.Response, error) {
-	return c.sendTo(ctx, method, c.endpoint.String()+path, c.token, byteRange)
+	address := c.endpoint.String() + path
+	if c.token == "" || c.anonymous.Load() {
+		return c.sendTo(ctx, method, address, "", byteRange)
+	}
+	response, err := c.sendTo(ctx, method, address, c.token, byteRange)
+	if denied, is := errors.AsType[denial](err); !is || denied.status != http.StatusUnauthorized {
+		return response, err
+	}
+	// A login from a browser expires, and what is public needs none.
+	response, publicErr := c.sendTo(ctx, method, address, "", byteRange)
+	if _, passing := errors.AsType[transient](publicErr); passing {
+		return nil, publicErr
+	} else if publicErr != nil {
+		return nil, err
+	}
+	if !c.anonymous.Swap(true) {
+		c.notify(ctx, "%s did not accept your token, which may have expired; going on without it", c.endpoint.Host)
+	}
+	return response, nil
 }
 
 func (c *Client) sendTo(ctx context.Context, method, address, token, byteRange string) (*http.Response, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
 	request, err := http.NewRequestWithContext(ctx, method, address, nil)
 	if err != nil {
-		cancel(nil)
 		return nil, withoutAddress(err)
 	}
 	request.Header.Set("User-Agent", "moeval")
@@ -122,18 +138,27 @@ func (c *Client) sendTo(ctx context.Context, method, address, token, byteRange s
 	if byteRange != "" {
 		request.Header.Set("Range", byteRange)
 	}
-	watchdog := time.AfterFunc(c.stall, func() { cancel(fmt.Errorf("silent for %v", c.stall)) })
-	response, err := c.http.Do(request)
-	watchdog.Stop()
+	response, err := c.do(request)
 	if err != nil {
-		cancel(nil)
-		return nil, transient{error: withoutAddress(err), noContact: noContact(err)}
+		return nil, err
 	}
-	response.Body = &watchedBody{response.Body, watchdog, c.stall, cancel}
 	if response.StatusCode >= 400 {
 		_ = response.Body.Close()
 		return nil, c.statusError(response)
 	}
+	return response, nil
+}
+
+// do makes a request under a watchdog, which also follows the reads of the response's body.
+func (c *Client) do(request *http.Request) (*http.Response, error) {
+	ctx, watchdog := c.watch(request.Context(), request.URL.Host)
+	response, err := c.http.Do(request.WithContext(ctx))
+	if err != nil {
+		watchdog.release()
+		return nil, transient{error: withoutAddress(err), noContact: noContact(err)}
+	}
+	watchdog.stop()
+	response.Body = watchedBody{response.Body, watchdog}
 	return response, nil
 }
 
@@ -151,73 +176,6 @@ func noContact(err error) bool {
 	return errors.As(err, &certificate) || errors.As(err, &network) && (network.Op == "dial" || network.Op == "proxyconnect")
 }
 
-// watchedBody cancels its request when one read takes longer than stall.
-type watchedBody struct {
-	body     io.ReadCloser
-	watchdog *time.Timer
-	stall    time.Duration
-	cancel   context.CancelCauseFunc
-}
-
-func (b *watchedBody) Read(buffer []byte) (int, error) {
-	b.watchdog.Reset(b.stall)
-	defer b.watchdog.Stop()
-	return b.body.Read(buffer)
-}
-
-func (b *watchedBody) Close() error {
-	defer b.cancel(nil)
-	return b.body.Close()
-}
-
-// statusError says what a refusal means and what to do. The server's own words are left out, since they
-// may repeat the token.
-func (c *Client) statusError(response *http.Response) error {
-	status, code := response.StatusCode, response.Header.Get("X-Error-Code")
-	refused := status == http.StatusUnauthorized || status == http.StatusForbidden
-	switch {
-	case status == http.StatusTooManyRequests:
-		return transient{error: errors.New("HTTP 429, too many requests: try later, or set HF_TOKEN"), wait: askedWait(response.Header)}
-	case status == http.StatusRequestTimeout, status >= 500:
-		return transient{error: fmt.Errorf("HTTP %d", status), wait: askedWait(response.Header)}
-	case code == "GatedRepo" && c.token == "":
-		return errors.New("the repository is gated: accept its terms on its Hub page, then set HF_TOKEN")
-	case code == "GatedRepo":
-		return errors.New("the repository is gated and your token has no access: accept its terms on its Hub page, and check HF_TOKEN")
-	case code == "RevisionNotFound":
-		return failure{"no such revision on the Hub: check the branch, tag or commit", ErrNotFound}
-	case code == "EntryNotFound":
-		return failure{"no such file on the Hub", ErrNotFound}
-	case refused && response.Request.URL.Host != c.endpoint.Host:
-		return fmt.Errorf("%s, where the Hub keeps the file, refused access (HTTP %d): check that your network allows that host", response.Request.URL.Host, status)
-	case status == http.StatusNotFound, status == http.StatusUnauthorized && c.token == "":
-		// Without a token, the Hub answers 401 for a repository that does not exist.
-		return failure{fmt.Sprintf("not found on the Hub (HTTP %d): check the name; a private repository needs HF_TOKEN", status), ErrNotFound}
-	case status == http.StatusUnauthorized:
-		return errors.New("the Hub did not accept your token (HTTP 401): check the name, and HF_TOKEN or the saved token")
-	case status == http.StatusForbidden:
-		return fmt.Errorf("%s refused access (HTTP 403): check the name, and that HF_TOKEN may read this repository", c.endpoint.Host)
-	}
-	return fmt.Errorf("%s answered HTTP %d", response.Request.URL.Host, status)
-}
-
-var rateLimitReset = regexp.MustCompile(`;\s*t=(\d+)`)
-
-// askedWait reads Retry-After, in seconds or as a date, or else the reset time in the Hub's RateLimit header.
-func askedWait(header http.Header) *time.Duration {
-	value := header.Get("Retry-After")
-	if match := rateLimitReset.FindStringSubmatch(header.Get("RateLimit")); value == "" && match != nil {
-		value = match[1]
-	}
-	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
-		return new(time.Duration(seconds) * time.Second)
-	}
-	if date, err := http.ParseTime(value); err == nil {
-		return new(max(0, time.Until(date)))
-	}
-	return nil
-}
-
 // outage remembers a failed first contact, so that a run which needs several things waits for it once.
 type outage struct {
 	err   error
@@ -227,8 +185,8 @@ type outage struct {
 // contact is retry for the first request about a repository. It soon gives up when no connection can be
 // made, and at once when the cache can stand in.
 func (c *Client) contact(ctx context.Context, cached bool, attempt func() error) error {
-	if c.offline {
-		return failure{"HF_HUB_OFFLINE is set", ErrUnreachable}
+	if c.offline != "" {
+		return failure{c.offline + " is set", ErrUnreachable}
 	}
 	if known := c.outage.Load(); known != nil && time.Now().Before(known.until) {
 		return known.err

@@ -1,17 +1,22 @@
 package hub
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 )
 
-const indexFile = "model.safetensors.index.json"
+const (
+	singleFile = "model.safetensors"
+	indexFile  = singleFile + ".index.json"
+)
 
 var (
 	supportFiles = []string{
@@ -28,16 +33,16 @@ var (
 // selection is the part of a repository that makes one model.
 type selection struct {
 	files []string // weights last
-	main  string   // a GGUF's first shard, or ""
+	main  string   // a GGUF's first file, or ""
 }
 
 // selectFiles picks a model's files from a listing. Names that could leave the cache are never picked.
 func selectFiles(listing map[string]entry, quant string, read func(file string) ([]byte, error)) (selection, error) {
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(listing)), func(name string) bool { return !safePath(name) })
 	has := func(name string) bool { _, found := slices.BinarySearch(names, name); return found }
-	weights, ggufs := topLevelSafetensors(names), findGGUFs(names)
-	if quant != "" || len(ggufs) > 0 && (len(weights) == 0 || !has("config.json")) {
-		return selectGGUF(ggufs, quant, has)
+	weights := topLevelSafetensors(names)
+	if quant != "" || prefersGGUF(names) {
+		return selectGGUF(names, quant)
 	}
 	switch {
 	case len(weights) == 0 && !has(indexFile):
@@ -49,22 +54,32 @@ func selectFiles(listing map[string]entry, quant string, read func(file string) 
 	if !has("tokenizer.json") {
 		files = append(files, vocabularyFiles...)
 	}
-	files = slices.DeleteFunc(append(files, indexFile), func(name string) bool { return !has(name) })
-	switch {
-	case has(indexFile):
+	files = slices.DeleteFunc(files, func(name string) bool { return !has(name) })
+	var indexed []string
+	if has(indexFile) {
 		content, err := read(indexFile)
 		if err != nil {
 			return selection{}, err
 		}
-		if weights, err = indexedShards(content); err != nil {
+		if indexed, err = indexedShards(content); err != nil {
 			return selection{}, err
 		}
-	case has("model.safetensors"):
-		weights = []string{"model.safetensors"}
+	}
+	switch {
+	case has(singleFile) && !slices.Contains(indexed, singleFile):
+		// transformers reads this file first. Tools that write it often copy the index of the model that they read.
+		weights = []string{singleFile}
+	case indexed != nil:
+		files, weights = append(files, indexFile), indexed
 	default:
 		weights = slices.Compact(slices.Sorted(slices.Values(append(weights, allShards(weights[0])...))))
 	}
 	return selection{files: append(files, weights...)}, checkPresent(weights, has)
+}
+
+// prefersGGUF reports whether sorted names hold a GGUF model, and no whole Hugging Face one.
+func prefersGGUF(names []string) bool {
+	return len(findGGUFs(names)) > 0 && (len(topLevelSafetensors(names)) == 0 || !slices.Contains(names, "config.json"))
 }
 
 // topLevelSafetensors leaves out Mistral's second copy of the weights, and adapters.
@@ -79,10 +94,15 @@ func indexedShards(content []byte) ([]string, error) {
 	var index struct {
 		WeightMap map[string]string `json:"weight_map"`
 	}
+	content = bytes.TrimPrefix(content, []byte("\ufeff"))
 	if err := json.Unmarshal(content, &index); err != nil || len(index.WeightMap) == 0 {
 		return nil, fmt.Errorf("%s is damaged: it has no weight_map from tensors to files", indexFile)
 	}
-	return slices.Compact(slices.Sorted(maps.Values(index.WeightMap))), nil
+	shards := map[string]bool{}
+	for _, shard := range index.WeightMap {
+		shards[path.Clean(shard)] = true
+	}
+	return slices.Sorted(maps.Keys(shards)), nil
 }
 
 // allShards gives the names of every shard of the set that name belongs to, in order; name alone if it is whole.

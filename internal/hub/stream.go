@@ -1,15 +1,12 @@
 package hub
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"io/fs"
-	"net/url"
 	"os"
 	"path"
-	"sync/atomic"
 )
 
 // Streamer reads models where they are, through one piece of memory.
@@ -46,10 +43,9 @@ func (s *Streamer) Model(name Name) (files fs.FS, main, commit string, err error
 			continue
 		}
 		commit = v.snapshot.commit
-		var storage atomic.Pointer[url.URL]
+		from := &source{snapshot: v.snapshot, file: file, streamed: true}
 		v.remote[file] = &streamedFile{s.pager, s.ctx, size, func(ctx context.Context, buffer []byte, offset int64) error {
-			// Exactly len(buffer) bytes are written, so the bytes.Buffer never moves out of buffer.
-			if err := v.snapshot.copyRange(ctx, bytes.NewBuffer(buffer[:0]), file, offset, offset+int64(len(buffer)), &storage); err != nil {
+			if err := from.fill(ctx, buffer, offset); err != nil {
 				return fmt.Errorf("%s: %w", name, err)
 			}
 			return nil

@@ -43,7 +43,7 @@ func (v *view) Open(name string) (fs.File, error) {
 	}
 	information := fileInfo{path.Base(name), size, 0o444}
 	if !v.snapshot.has(name) {
-		remote := &rangeReader{ctx: v.ctx, snapshot: v.snapshot, file: name, size: size}
+		remote := &rangeReader{ctx: v.ctx, source: &source{snapshot: v.snapshot, file: name}, size: size}
 		return &viewFile{io.NewSectionReader(remote, 0, size), information, nil}, nil
 	}
 	local, err := os.Open(v.snapshot.path(name))

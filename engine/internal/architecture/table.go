@@ -39,9 +39,12 @@ var families = map[string]family{
 		defaults: settings{"rope_theta": 2e6, "tie_word_embeddings": true},
 	},
 
-	"qwen2":     {build: qwen2, gguf: "qwen2"},
-	"qwen3":     {build: qwen3, gguf: "qwen3", defaults: settings{"head_dim": 128.0}},
-	"qwen3_moe": {build: qwen3MoE, gguf: "qwen3moe", fromGGUF: expertWidthFromTensors, ggufDefaults: settings{"norm_topk_prob": true}},
+	"qwen2": {build: qwen2, gguf: "qwen2"},
+	"qwen3": {build: qwen3, gguf: "qwen3", defaults: settings{"head_dim": 128.0}},
+	"qwen3_moe": {
+		build: qwen3MoE, gguf: "qwen3moe", fromGGUF: expertWidthFromTensors,
+		ggufDefaults: settings{"norm_topk_prob": true},
+	},
 
 	"olmoe":      {build: olMoE, gguf: "olmoe", defaults: settings{"rms_norm_eps": 1e-5}},
 	"granitemoe": {build: graniteMoE, gguf: "granitemoe", conversion: pairsRotated, defaults: settings{"attention_multiplier": 1.0}},

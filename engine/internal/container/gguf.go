@@ -118,6 +118,10 @@ func (h *ggufHeader) place(headerBytes int64) error {
 	if err != nil || h.file.Size <= roundUp(end, alignment) || len(h.tensors) == 0 {
 		return err
 	}
+	if _, cut := h.file.reader.(parts); cut { // spare bytes in any part would shift all that follows them
+		return h.file.errorf("its parts have %d bytes, and its header accounts for %d; download the parts again",
+			h.file.Size, end)
+	}
 	// Like llama.cpp, ignore bytes after the last tensor, unless they leave its layout in doubt.
 	last := h.tensors[len(h.tensors)-1]
 	if _, ambiguous := rivalLayouts[last.Type]; ambiguous {

@@ -4,7 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"regexp"
+
+	"github.com/moeval/moeval/internal/hub/cutfile"
 )
 
 // The keys of a split file. split.no counts from 0, although file names count from 1, and
@@ -18,11 +19,8 @@ const (
 // identityKeys must be the same in every shard that has them. Usually only the first shard has the general ones.
 var identityKeys = []string{keyTensorTotal, "general.architecture", "general.name", "general.file_type", "general.uuid"}
 
-// rawPiecePattern matches the pieces of a file that was cut at arbitrary bytes to fit an upload limit.
-var rawPiecePattern = regexp.MustCompile(`\.gguf(\.part\d+of\d+|-split-[a-z]+)$`)
-
-// OpenGGUF opens a GGUF file of version 2 or 3, with its other shards if it is split. name is any shard
-// within folder, whose files must implement io.ReaderAt. label is the folder's name in messages.
+// OpenGGUF opens a GGUF file of version 2 or 3, with its other shards if it is split. name is any shard, or any
+// part of one that was cut up, within folder, whose files must implement io.ReaderAt. label is its name in messages.
 func OpenGGUF(folder fs.FS, label, name string) (*Set, error) {
 	set := &Set{}
 	if err := set.loadGGUF(folder, label, name); err != nil {
@@ -33,12 +31,8 @@ func OpenGGUF(folder fs.FS, label, name string) (*Set, error) {
 }
 
 func (s *Set) loadGGUF(folder fs.FS, label, name string) error {
-	if rawPiecePattern.MatchString(name) {
-		return fmt.Errorf("%s: is one piece of a file that was cut up; join the pieces in order with `cat`, and name the result",
-			displayPath(label, name))
-	}
 	open := func(name string) (*ggufHeader, error) {
-		file, err := openFile(folder, label, name)
+		file, err := openWhole(folder, label, name)
 		if err != nil {
 			return nil, err
 		}
@@ -49,7 +43,7 @@ func (s *Set) loadGGUF(folder fs.FS, label, name string) error {
 	if err != nil {
 		return err
 	}
-	shard, numbered := parseShardName(name)
+	shard, numbered := parseShardName(cutfile.Whole(name))
 	if !numbered {
 		if index, count := named.position(); count > 1 {
 			return named.file.errorf("is shard %d of %d; give the shards back their names, so that this one ends in -%05d-of-%05d.gguf",

@@ -223,6 +223,4 @@ func TestSplitFaults(t *testing.T) {
 	}
 	_, err := files{"renamed.gguf": good[shard2]}.open("renamed.gguf")
 	wantError(t, err, "renamed.gguf", "-00002-of-00003.gguf")
-	_, err = files{"a.gguf.part1of2": good[shard1]}.open("a.gguf.part1of2")
-	wantError(t, err, "`cat`")
 }

@@ -103,9 +103,10 @@ func (m *rowMajor) readScales(scales []float32, expert, line int, scratch []byte
 			factor = 1 / factor
 		}
 	}
-	if m.element == e2m1 {
+	switch m.element {
+	case e2m1:
 		factor /= 2
-	} else if m.element == signAndThreeBits {
+	case signAndThreeBits:
 		factor /= 4
 	}
 	size := scaleBytes(m.scales)

@@ -16,7 +16,8 @@ func TestTokensThatOnlyTheConfigurationHas(t *testing.T) {
 		want  []int32
 	}{
 		{
-			map[string]string{config: `{"added_tokens_decoder": {"10": {"content": "<y>"}, "9": {"content": "<x>", "special": true}}}`},
+			map[string]string{config: `{"added_tokens_decoder": {"10": {"content": "<y>"},
+				"9": {"content": "<x>", "special": true}}}`},
 			"a<y><x>", []int32{0, 10, 9},
 		},
 		{
@@ -24,11 +25,13 @@ func TestTokensThatOnlyTheConfigurationHas(t *testing.T) {
 			"<x>", []int32{9},
 		},
 		{
-			map[string]string{config: `{"added_tokens_decoder": {"9": {"content": "<x>", "lstrip": true, "rstrip": true}}}`},
+			map[string]string{config: `{"added_tokens_decoder": {"9": {"content": "<x>", "lstrip": true,
+				"rstrip": true}}}`},
 			"a <x> b", []int32{0, 9, 1},
 		},
 		{
-			map[string]string{config: `{"added_tokens_decoder": {"7": {"content": "<s>", "special": true, "rstrip": true}}}`},
+			map[string]string{config: `{"added_tokens_decoder": {"7": {"content": "<s>", "special": true,
+				"rstrip": true}}}`},
 			"<s> ab", []int32{7, 3},
 		},
 		{
@@ -36,7 +39,8 @@ func TestTokensThatOnlyTheConfigurationHas(t *testing.T) {
 			"ba bab", []int32{9, 2, 1, 3},
 		},
 		{
-			map[string]string{config: `{"added_tokens_decoder": {"9": {"content": "ba"}, "10": {"content": "bb", "special": true}}}`},
+			map[string]string{config: `{"added_tokens_decoder": {"9": {"content": "ba"}, "10": {"content": "bb",
+				"special": true}}}`},
 			"BA BB bb", []int32{9, 2, 1, 1, 2, 10},
 		},
 		{
@@ -48,7 +52,8 @@ func TestTokensThatOnlyTheConfigurationHas(t *testing.T) {
 			"bb<s>BA", []int32{10, 7, 9},
 		},
 		{
-			map[string]string{config: `{"pad_token": "<p>", "eos_token": "<e>", "image_token": "<i>", "additional_special_tokens": ["<x>", "<s>"]}`},
+			map[string]string{config: `{"pad_token": "<p>", "eos_token": "<e>", "image_token": "<i>",
+				"additional_special_tokens": ["<x>", "<s>"]}`},
 			"<x><i><p><e><s>", []int32{12, 11, 10, 9, 7},
 		},
 		{
@@ -74,7 +79,8 @@ func TestOllamasTokenizers(t *testing.T) {
 	plain := metadataWith(t, "bytes", object{"tokenizer.ggml.pre": "gpt-4o"})
 	want := mustGGUF(t, plain)
 	size := want.Size()
-	tokens, types := plain["tokenizer.ggml.tokens"].([]string)[:size], plain["tokenizer.ggml.token_type"].([]int64)[:size]
+	tokens := plain["tokenizer.ggml.tokens"].([]string)[:size]
+	types := plain["tokenizer.ggml.token_type"].([]int64)[:size]
 	metadata := metadataWith(t, "bytes", object{"general.architecture": "gptoss", "tokenizer.ggml.pre": "default"})
 	metadata["tokenizer.ggml.tokens"] = slices.Concat(tokens, []string{"[PAD0]", "[PAD1]"})
 	metadata["tokenizer.ggml.token_type"] = slices.Concat(types, []int64{typeUserDefined, typeUserDefined})

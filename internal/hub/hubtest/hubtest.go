@@ -73,6 +73,7 @@ func New(t testing.TB) *Server {
 	for name, value := range map[string]string{
 		"HF_ENDPOINT": s.URL, "HF_HOME": home, "HF_HUB_CACHE": s.Cache, "HF_HUB_OFFLINE": "",
 		"HF_TOKEN": "", "HUGGING_FACE_HUB_TOKEN": "", "HF_TOKEN_PATH": "", "HF_HUB_DOWNLOAD_TIMEOUT": "",
+		"TRANSFORMERS_OFFLINE": "", "HF_HUB_DISABLE_IMPLICIT_TOKEN": "",
 	} {
 		t.Setenv(name, value)
 	}
