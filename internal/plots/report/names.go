@@ -22,6 +22,9 @@ var (
 // publicName is what may be published of a model's or data's name: a Hub repository whole, a path's last
 // element, and of a server only its model.
 func publicName(name string) string {
+	if strings.HasPrefix(name, "hf://") {
+		return name
+	}
 	if strings.Contains(name, "://") {
 		if _, model, _ := strings.Cut(name, "#"); model != "" {
 			return publicName(model) + " on a server"

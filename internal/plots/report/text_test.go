@@ -77,7 +77,8 @@ func TestPublicNames(t *testing.T) {
 	for name, want := range map[string]string{
 		"org/name:Q4_K_M": "org/name:Q4_K_M", "org/name@v1": "org/name@v1", "quant:Q4_0,experts": "quant:Q4_0,experts",
 		"private/model": "model", "private/gone.gguf": "gone.gguf", "/home/a b/model/": "model", "../x/m": "m", `C:\Users\a\m.gguf`: "m.gguf",
-		"http://10.0.0.1:80/v1": "a server", "https://host/v1#org/name": "org/name on a server", "http://host/v1#/srv/m.gguf": "m.gguf on a server",
+		"hf://org/name@v1/m.gguf": "hf://org/name@v1/m.gguf",
+		"http://10.0.0.1:80/v1":   "a server", "https://host/v1#org/name": "org/name on a server", "http://host/v1#/srv/m.gguf": "m.gguf on a server",
 	} {
 		if got := publicName(name); got != want {
 			t.Errorf("%s: got %q, want %q", name, got, want)
