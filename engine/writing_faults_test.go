@@ -124,7 +124,8 @@ func TestFailedWritingLeavesNothing(t *testing.T) {
 func TestWritingKeepsAFileThatAppearsMeanwhile(t *testing.T) {
 	models, dir := openLineup(t, testmodel.Oracle(t, "mixtral", "ref"), "prune:6,random"), t.TempDir()
 	mine := filepath.Join(dir, "config.json")
-	_, err := models.Write(t.Context(), 1, dir, func(float64) { testrun.Must(t, os.WriteFile(mine, []byte("mine"), 0o666)) })
+	_, err := models.Write(t.Context(), 1, dir,
+		func(float64) { testrun.Must(t, os.WriteFile(mine, []byte("mine"), 0o666)) })
 	testrun.Contains(t, fmt.Sprint(err), "is not replaced")
 	if entries, _ := os.ReadDir(dir); len(entries) != 1 || string(testrun.Read(t, mine)) != "mine" {
 		t.Errorf("the folder holds %v", entries)

@@ -106,7 +106,8 @@ func (g *Grading) countResponses() error {
 		}
 	}
 	if scored == 0 {
-		return fmt.Errorf("%s has no response to score: they are null, as those of failed requests are", strings.Join(g.settings.files(), ", "))
+		return fmt.Errorf("%s has no response to score: they are null, as those of failed requests are",
+			strings.Join(g.settings.files(), ", "))
 	}
 	if failed > 0 {
 		g.Warnings = append(g.Warnings, fmt.Sprintf("%d of the %d rows have no response, and are in no score", failed, len(g.responses)))

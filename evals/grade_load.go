@@ -92,7 +92,8 @@ func (g *Grading) loadCode(ctx context.Context, files []*rows.File) error {
 		g.problems = append(g.problems, saved.Problem{ID: item.ID, Statement: set.Statement(index)})
 	}
 	g.task, g.Warnings = set, slices.Clone(set.Warnings())
-	g.Data = []results.DataFingerprint{{Domain: results.LiveCodeBench, Source: set.Source(), Fingerprint: set.Fingerprint()}}
+	g.Data = []results.DataFingerprint{{Domain: results.LiveCodeBench,
+		Source: set.Source(), Fingerprint: set.Fingerprint()}}
 	return nil
 }
 
@@ -134,7 +135,8 @@ func (g *Grading) loadLongBench(ctx context.Context, files []*rows.File) error {
 	if others == nil {
 		return g.gradePredictions(ctx, files, options)
 	} else if predictions != nil {
-		return fmt.Errorf("%s holds its own answers, and %s does not: grade them apart", predictions[0].Name, others[0].Name)
+		return fmt.Errorf("%s holds its own answers, and %s does not: grade them apart",
+			predictions[0].Name, others[0].Name)
 	}
 	if err := g.readResponses(files, saved.Read); err != nil {
 		return err
@@ -158,7 +160,8 @@ func problemsOfLongBench(set *longbench.Set) (problems []saved.Problem) {
 // gradePredictions scores LongBench's own output files by the answers that they hold.
 func (g *Grading) gradePredictions(ctx context.Context, files []*rows.File, options longbench.Options) error {
 	if len(options.Tasks) > 1 {
-		return fmt.Errorf("%s is one task's predictions: give one --task, or none if each file is named after its own", files[0].Name)
+		return fmt.Errorf("%s is one task's predictions: give one --task, or none if each file is named after its own",
+			files[0].Name)
 	}
 	predictions, summary, err := longbench.GradePredictionFiles(ctx, files, strings.Join(options.Tasks, ""), options)
 	if err != nil {
@@ -188,7 +191,8 @@ func (g *Grading) gradePredictions(ctx context.Context, files []*rows.File, opti
 
 // checkPredictions refuses predictions that contradict the data. The benchmark's files for v1 have no ids, and their
 // rows are in no fixed order, so there it is enough that some row of the same task has those answers.
-func checkPredictions(ctx context.Context, files []*rows.File, predictions []longbench.Graded, options longbench.Options) error {
+func checkPredictions(ctx context.Context, files []*rows.File,
+	predictions []longbench.Graded, options longbench.Options) error {
 	set, err := longbench.Load(ctx, options)
 	if err != nil {
 		return err
@@ -211,7 +215,8 @@ func checkPredictions(ctx context.Context, files []*rows.File, predictions []lon
 	}
 	for _, prediction := range predictions {
 		if !slices.ContainsFunc(byTask[prediction.Task], saved.Claim{Answers: prediction.Answers}.SharesAnswers) {
-			return prediction.Blame(fmt.Errorf("no row of %s in %s has its answers, %s: give the --data that the predictions answer, or none",
+			return prediction.Blame(fmt.Errorf("no row of %s in %s has its answers, %s: "+
+				"give the --data that the predictions answer, or none",
 				prediction.Task, set.Source(), rows.Show(prediction.Answers)))
 		}
 	}

@@ -15,10 +15,12 @@ import (
 // Of a chat, only the reply is scored, while every token is routed.
 func TestASweepTellsScoredTokensFromRoutedOnes(t *testing.T) {
 	isolate(t)
-	const chat = `{"messages": [{"role": "user", "content": "When does the ferry leave, and when is it back from the island?"}, ` +
+	const chat = `{"messages": [{"role": "user", "content": "When does the ferry leave, and ` +
+		`when is it back from the island?"}, ` +
 		`{"role": "assistant", "content": "At nine."}]}` + "\n"
 	data := "--ref demo --data " + testrun.File(t, "chats.jsonl", chat+chat)
-	alone := decode[results.Document](t, moeval(t, 0, strings.Fields("kld --json --coder quant:Q8_0 "+data)...).stdout).KLD
+	alone := decode[results.Document](t,
+		moeval(t, 0, strings.Fields("kld --json --coder quant:Q8_0 "+data)...).stdout).KLD
 	moeval(t, 0, strings.Fields("experts --out experts "+data)...)
 	routed := 0
 	first := decode[profile.Profile](t, readText(t, "experts/profile.json")).Layers[0]
@@ -29,7 +31,8 @@ func TestASweepTellsScoredTokensFromRoutedOnes(t *testing.T) {
 	if alone.ScoredTokens*2 > routed {
 		t.Fatalf("%d of %d tokens are scored", alone.ScoredTokens, routed)
 	}
-	printed := moeval(t, 0, strings.Fields("prune --keep 8 --device m5_air --rubric none --profile experts --out sweep "+data)...)
+	printed := moeval(t, 0,
+		strings.Fields("prune --keep 8 --device m5_air --rubric none --profile experts --out sweep "+data)...)
 	for _, text := range []string{printed.stdout, readText(t, "sweep/report.md")} {
 		testrun.Contains(t, strings.Join(strings.Fields(text), " "), fmt.Sprintf("ranked on %d tokens", routed),
 			fmt.Sprintf("Quality is measured on the %d scored tokens in 2 sequences", alone.ScoredTokens),

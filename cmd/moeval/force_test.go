@@ -45,7 +45,8 @@ func TestEveryCommandListsItsFilesAndKeepsItsInputs(t *testing.T) {
 	writeText(t, "plan.json", `{"model": "org/name"}`)
 	const small = " --ref demo --limit 1 --ctx 16"
 	for _, c := range []struct{ dir, writes, reads string }{
-		{"generated", "aime2025 --ref demo --coder quant:Q4_0 --data sample --limit 1 --mode generate --samples 1 --max-tokens 2",
+		{"generated", "aime2025 --ref demo --coder quant:Q4_0 --data sample --limit 1 " +
+			"--mode generate --samples 1 --max-tokens 2",
 			"grade aime2025 --data sample --responses generated/samples.jsonl"},
 		{"graded", "grade aime2025 --data sample --responses generated/samples.jsonl",
 			"kld --coder quant:Q4_0 --data notes=graded/report.md" + small},
@@ -84,7 +85,8 @@ func TestARunThatFailsLeavesTheOneThatItWasToReplace(t *testing.T) {
 	t.Setenv(saveVariable, "0")
 	moeval(t, 0, append(usual, "--coder", ref)...)
 	before := filesIn(t, "run")
-	testrun.Contains(t, moeval(t, statusError, append(usual, "--coder", broken.Write())...).stderr, "NaN", "still there, whole")
+	testrun.Contains(t, moeval(t, statusError, append(usual, "--coder", broken.Write())...).stderr,
+		"NaN", "still there, whole")
 	if !maps.Equal(before, filesIn(t, "run")) {
 		t.Error("the earlier run has changed")
 	}

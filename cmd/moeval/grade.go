@@ -67,7 +67,8 @@ func (f *gradeFlags) settings(command *cobra.Command, benchmark string) (s evals
 		Benchmark: benchmark, Responses: f.responses[0], MoreResponses: f.responses[1:],
 		Code: f.code.CodeOptions, LongBench: f.longBench, Threads: cmp.Or(f.threads, machine.Cores()),
 	}
-	resolved = map[string]any{"benchmark": benchmark, "responses": s.Responses, "data": f.data, "threads": s.Threads, "fail-if": f.failIf}
+	resolved = map[string]any{"benchmark": benchmark, "responses": s.Responses, "data": f.data,
+		"threads": s.Threads, "fail-if": f.failIf}
 	if len(f.responses) > 1 {
 		resolved["responses"] = f.responses
 	}

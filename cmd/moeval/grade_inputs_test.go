@@ -20,7 +20,8 @@ func csvFile(t *testing.T, name string, records ...[]string) string {
 
 // questions are rows of LongBench.
 func questions(t *testing.T) string {
-	return testrun.File(t, "qasper.jsonl", `{"_id": "a", "context": "c", "input": "Which animal?", "answers": ["fox", "vixen"]}
+	return testrun.File(t, "qasper.jsonl",
+		`{"_id": "a", "context": "c", "input": "Which animal?", "answers": ["fox", "vixen"]}
 {"_id": "b", "context": "c", "input": "Which bird?", "answers": ["hen"]}`)
 }
 
@@ -44,10 +45,12 @@ func TestAListInATablesCellIsSeveralResponses(t *testing.T) {
 			[]string{"1", `['a</think>1', '1', 'b</think>1', 'c</think>1']`, `['stop', 'length', 'stop', 'stop']`}), 4, 75},
 		{longBench, csvFile(t, "r.csv", []string{"id", "response"}, []string{"a", `['fox', 'owl']`}, []string{"b", "hen"},
 			[]string{"b", "hen"}), 4, 75},
-		{longBench[:1], csvFile(t, "qasper.csv", []string{"pred", "answers"}, []string{`['fox', 'owl']`, `['fox']`}), 2, 50},
+		{longBench[:1], csvFile(t, "qasper.csv", []string{"pred", "answers"},
+			[]string{`['fox', 'owl']`, `['fox']`}), 2, 50},
 		{longBench[:1], testrun.File(t, "qasper.jsonl", `{"pred": ["fox", "owl"], "answers": ["fox"]}`), 2, 50},
 	} {
-		if got := graded(t, append([]string{"--responses", c.file}, c.task...)...); len(got.Samples) != c.samples || got.Score != c.score {
+		got := graded(t, append([]string{"--responses", c.file}, c.task...)...)
+		if len(got.Samples) != c.samples || got.Score != c.score {
 			t.Errorf("%s\ngives %s", readText(t, c.file), asJSON(t, got))
 		}
 	}
@@ -55,27 +58,32 @@ func TestAListInATablesCellIsSeveralResponses(t *testing.T) {
 
 func TestSeveralFilesOfResponsesAreAllGraded(t *testing.T) {
 	isolate(t)
-	first := testrun.File(t, "a.jsonl", `{"id": 1, "response": "1"} {"id": 2, "response": "2"} {"id": 3, "response": "3"}`)
+	first := testrun.File(t, "a.jsonl",
+		`{"id": 1, "response": "1"} {"id": 2, "response": "2"} {"id": 3, "response": "3"}`)
 	second := csvFile(t, "b.csv", []string{"id", "response"}, []string{"1", "7"})
 	if got := graded(t, "aime2025", "--data", sums(t), "--responses", first, "--responses", second); got.Score != 75 {
 		t.Errorf("got %s", asJSON(t, got))
 	}
-	testrun.Contains(t, moeval(t, statusUsage, "grade", "aime2025", "--responses", first, "--responses", first).stderr, "same file")
+	testrun.Contains(t, moeval(t, statusUsage, "grade", "aime2025", "--responses", first, "--responses", first).stderr,
+		"same file")
 
 	// Single-document QA is 50, over two files, and multi-document QA 100.
 	right, wrong := `{"pred": "fox", "answers": ["fox"]}`, `{"pred": "owl", "answers": ["fox"]}`
 	got := graded(t, "longbench", "--responses", testrun.File(t, "qasper.jsonl", right),
 		"--responses", testrun.File(t, "hotpotqa.jsonl", right), "--responses", testrun.File(t, "qasper.jsonl", wrong))
-	if got.Score != 75 || !maps.Equal(got.Parts, map[string]float64{"qasper": 50, "hotpotqa": 100}) || got.Samples[1].ID != "hotpotqa/1" {
+	if got.Score != 75 || !maps.Equal(got.Parts, map[string]float64{"qasper": 50, "hotpotqa": 100}) ||
+		got.Samples[1].ID != "hotpotqa/1" {
 		t.Errorf("got %s", asJSON(t, got))
 	}
-	mixed := moeval(t, statusError, "grade", "longbench", "--responses", testrun.File(t, "qasper.jsonl", right), "--responses", first)
+	mixed := moeval(t, statusError, "grade", "longbench",
+		"--responses", testrun.File(t, "qasper.jsonl", right), "--responses", first)
 	testrun.Contains(t, mixed.stderr, "grade them apart")
 }
 
 func TestRowsThatContradictTheDataAreRefused(t *testing.T) {
 	isolate(t)
-	const long = `A ferry makes $%d$ crossings on each day of the week, and carries the same number of cars on every crossing. ` +
+	const long = `A ferry makes $%d$ crossings on each day of the week, ` +
+		`and carries the same number of cars on every crossing. ` +
 		`Find the number of crossings in %s.`
 	problems := testrun.File(t, "data.jsonl", fmt.Sprintf(`{"id": 1, "problem": "Find 6+7.", "answer": 13}
 		{"id": 2, "problem": "`+long+`", "answer": 70}`, 10, "a week"))
@@ -114,7 +122,8 @@ func TestRowsThatContradictTheDataAreRefused(t *testing.T) {
 				graded(t, benchmark, "--data", data, "--responses", file)
 				continue
 			}
-			testrun.Contains(t, moeval(t, statusError, "grade", benchmark, "--data", data, "--responses", file).stderr, "rows.jsonl: line 1", phrase)
+			testrun.Contains(t, moeval(t, statusError, "grade", benchmark, "--data", data, "--responses", file).stderr,
+				"rows.jsonl: line 1", phrase)
 		}
 	}
 	nothingWritten(t)
@@ -123,15 +132,20 @@ func TestRowsThatContradictTheDataAreRefused(t *testing.T) {
 func TestProgramsInSeveralFilesAndForOtherProblems(t *testing.T) {
 	testenv.Program(t, "python3")
 	isolate(t)
-	data := testrun.File(t, "code.jsonl", `{"question_id": "p", "question_content": "Print one.", "platform": "atcoder", `+
+	data := testrun.File(t, "code.jsonl", `{"question_id": "p", "question_content": "Print one.", `+
+		`"platform": "atcoder", `+
 		`"difficulty": "easy", "contest_date": "2025-01-01T00:00:00", "starter_code": "", "metadata": "{}", `+
 		`"public_test_cases": [{"input": "", "output": "1", "testtype": "stdin"}], "private_test_cases": []}`)
 	usual := []string{"livecodebench", "--data", data, "--responses"}
-	own := testrun.File(t, "own.json", `[{"question_id": "p", "question_content": "Print one.", "code_list": ["print(1)", "print(1)"]}]`)
-	table := csvFile(t, "r.csv", []string{"id", "response"}, []string{"p", "['```python\\nprint(1)\\n```', '```python\\nprint(2)\\n```']"})
+	own := testrun.File(t, "own.json",
+		`[{"question_id": "p", "question_content": "Print one.", "code_list": ["print(1)", "print(1)"]}]`)
+	table := csvFile(t, "r.csv", []string{"id", "response"},
+		[]string{"p", "['```python\\nprint(1)\\n```', '```python\\nprint(2)\\n```']"})
 	if got := graded(t, append(usual, own, "--responses", table)...); got.Score != 75 || len(got.Samples) != 4 {
 		t.Errorf("got %s", asJSON(t, got))
 	}
-	other := testrun.File(t, "other.json", `[{"question_id": "p", "question_content": "Print two.", "code_list": ["print(1)"]}]`)
-	testrun.Contains(t, moeval(t, statusError, append([]string{"grade"}, append(usual, other)...)...).stderr, `its question_content is "Print two."`)
+	other := testrun.File(t, "other.json",
+		`[{"question_id": "p", "question_content": "Print two.", "code_list": ["print(1)"]}]`)
+	testrun.Contains(t, moeval(t, statusError, append([]string{"grade"}, append(usual, other)...)...).stderr,
+		`its question_content is "Print two."`)
 }

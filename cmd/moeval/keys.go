@@ -30,7 +30,8 @@ func refuseKeysInURLs(command *cobra.Command) error {
 			location, model, _ := strings.Cut(address[afterHost:], "#")
 			path, _, _ := strings.Cut(location, "?")
 			if known.Hide(path) != path || known.Hide(model) != model {
-				return usagef("--%s: a server's URL must not hold a key, since results name it: put the key in MOEVAL_API_KEY alone", name)
+				return usagef("--%s: a server's URL must not hold a key, since results name it: "+
+					"put the key in MOEVAL_API_KEY alone", name)
 			}
 		}
 	}

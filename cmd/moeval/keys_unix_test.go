@@ -47,7 +47,8 @@ exit 1`, received))
 	short := writePlan(t, `{"model": "https://me:Zq7-login@example.invalid/m?token=Zq7-query", "benchmark": true,
 		"description": "uses Zq7-first-key", "server_args": ["--api-key", "Zq7-first-key", "Zq7b", "--hf-token=Zq7-second",
 		"--api-key-file", %q, "-hft"], "cells": [{"server_args": ["Zq7c"]}]}`, keys)
-	published := writePlan(t, `{"schema": 1, "cells": [{"configuration": {"id": "a", "model": "https://example.invalid/m?token=Zq7-query",
+	published := writePlan(t, `{"schema": 1, "cells": [{"configuration": {"id": "a",
+		 "model": "https://example.invalid/m?token=Zq7-query",
 		"env": {"ANY": "Zq7-env"},
 		"benchmark": {"args": ["--api_key", "Zq7-first-key", "--api-key-file", %q]}}}]}`, keys)
 	keptSecret(t, moeval(t, 0, "compare", published))
@@ -56,8 +57,10 @@ exit 1`, received))
 		keptSecret(t, moeval(t, 0, "campaign", plan, "--list", "--json", "--out", "listed", "--force"))
 		keptSecret(t, moeval(t, statusGate, "campaign", plan, "--server", server, "--out", "run", "--force"))
 	}
-	testrun.Contains(t, readText(t, received), "--api-key Zq7-first-key Zq7b --hf-token=Zq7-second", "-hft Zq7c", "me:Zq7-login@")
-	testrun.Contains(t, readText(t, "run/logs/1-benchmark.log"), "--api-key [key] [key] --hf-token=[key]", "HF_TOKEN=[key]")
+	testrun.Contains(t, readText(t, received),
+		"--api-key Zq7-first-key Zq7b --hf-token=Zq7-second", "-hft Zq7c", "me:Zq7-login@")
+	testrun.Contains(t, readText(t, "run/logs/1-benchmark.log"),
+		"--api-key [key] [key] --hf-token=[key]", "HF_TOKEN=[key]")
 	keptSecret(t, moeval(t, 0, "campaign", "run/manifest.json", "--list"))
 }
 

@@ -41,7 +41,8 @@ takes about L/4 times as long as kld, so try it with a small --limit or a few --
 		}),
 	}
 	flags.registerWithout(command, "`[NAME=]FILE` of text or chats, reported as domain NAME; repeatable (default: sample, the built-in set)", refCacheFlags...)
-	command.Flags().Var(list, "layers", "`numbers` of the layers to study, from 0, such as 1,3,15 or 0-3; repeatable (default: all)")
+	command.Flags().Var(list, "layers",
+		"`numbers` of the layers to study, from 0, such as 1,3,15 or 0-3; repeatable (default: all)")
 	command.Flags().BoolVar(&attribute, "attribute", false, "measure the KLD when only one layer is the coder's, for each layer")
 	return command
 }

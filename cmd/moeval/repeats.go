@@ -52,6 +52,8 @@ func hasEmptyItem(flag *pflag.Flag, value string) bool {
 // default, which the flags that use it were released with.
 type texts []string
 
+var _ pflag.SliceValue = (*texts)(nil)
+
 func (t *texts) Set(value string) error { return t.Append(value) }
 
 func (t *texts) Append(value string) error {

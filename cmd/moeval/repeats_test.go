@@ -62,7 +62,8 @@ func TestNoFlagDropsAValue(t *testing.T) {
 
 func TestValuesThatAreKept(t *testing.T) {
 	isolate(t)
-	line := "layers --ref demo --ref=demo --coder quant:Q4_0 --limit 1 --ctx 8 --layers 0 --layers 2-3 --out=--json --json --json=true"
+	line := "layers --ref demo --ref=demo --coder quant:Q4_0 --limit 1 --ctx 8 " +
+		"--layers 0 --layers 2-3 --out=--json --json --json=true"
 	var studied []int
 	for _, layer := range decode[results.Document](t, moeval(t, 0, strings.Fields(line)...).stdout).KLD.Layers {
 		if layer.LayerDetail != nil {

@@ -10,6 +10,9 @@ var (
 	// wordPattern cuts api_key, API-KEY and apiKey alike.
 	wordPattern = regexp.MustCompile(`[A-Z]?[a-z0-9]+|[A-Z0-9]+`)
 	flagPattern = regexp.MustCompile(`^--?[A-Za-z][\w.-]*$`)
+	// otherSecretFlags are those that their last word does not give away. Python's servers take any start of a flag
+	// that no other flag shares.
+	otherSecretFlags = regexp.MustCompile(`^(-hft|--(key|token|auth|api([-_](ke?)?)?|hf[-_]t(o|ok|oke)?))$`)
 
 	// secretWords end the name of a secret.
 	secretWords = []string{
@@ -61,11 +64,7 @@ func isSecretFlag(argument string) bool {
 	if !flagPattern.MatchString(argument) {
 		return false
 	}
-	// Python's servers take any start of a flag that no other flag shares, and _ for -.
-	spelled := strings.ReplaceAll(argument, "_", "-")
-	shortened := len(spelled) >= len("--api") && strings.HasPrefix("--api-key", spelled) ||
-		len(spelled) >= len("--hf-t") && strings.HasPrefix("--hf-token", spelled)
-	return shortened || slices.Contains([]string{"-hft", "--key", "--token", "--auth"}, argument) || isSecretName(argument)
+	return otherSecretFlags.MatchString(argument) || isSecretName(argument)
 }
 
 // isPlaceholder reports whether a value only says that there is no secret, or is already hidden.

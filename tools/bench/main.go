@@ -108,7 +108,8 @@ func (j job) scaling(rounds int) error {
 		{"three coders", j, []string{"--coder", j.coder, "--coder", j.coder}},
 		{"one thread", alone, nil},
 	} {
-		if single, err = fastest(rounds, func() (timing, error) { return variation.job.runMoevalWith(variation.flags) }); err != nil {
+		single, err = fastest(rounds, func() (timing, error) { return variation.job.runMoevalWith(variation.flags) })
+		if err != nil {
 			return err
 		}
 		fmt.Printf("%-20s %8.1f %6.2f %9d\n", variation.name, single.seconds, single.seconds/base.seconds, single.peakBytes>>20)

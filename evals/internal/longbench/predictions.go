@@ -24,7 +24,8 @@ type Graded struct {
 
 // GradePredictionFiles grades some of the benchmark's own prediction files together. Each may hold several tasks. Of
 // the options, only Limit, Jieba and Download count.
-func GradePredictionFiles(ctx context.Context, files []*rows.File, taskName string, options Options) ([]Graded, Scores, error) {
+func GradePredictionFiles(ctx context.Context, files []*rows.File,
+	taskName string, options Options) ([]Graded, Scores, error) {
 	var predictions []data.Prediction
 	var set Set
 	for _, file := range files {
@@ -42,7 +43,8 @@ func GradePredictionFiles(ctx context.Context, files []*rows.File, taskName stri
 		return nil, Scores{}, err
 	}
 	// Each file numbers its rows from 1, so across files an id needs its task.
-	qualify := len(files) > 1 && slices.ContainsFunc(set.rows, func(row *data.Row) bool { return row.Task != set.rows[0].Task })
+	qualify := len(files) > 1 &&
+		slices.ContainsFunc(set.rows, func(row *data.Row) bool { return row.Task != set.rows[0].Task })
 	var graded []Graded
 	var scores []*float64
 	for _, prediction := range predictions {

@@ -74,7 +74,8 @@ func claimOf(row rows.Row, benchmark string) (claim Claim, err error) {
 // dressedInteger matches such as "070", "70.0", "$70^\circ$" and "\boxed{70}".
 var dressedInteger = regexp.MustCompile(`^[^\d-]*(\d+)(?:[.,]0+)?\D*$`)
 
-// integerIn spells an integer answer plainly. It gives "" for a table's words for no value, and any other text as it is.
+// integerIn spells an integer answer plainly. It gives "" for a table's words for no value, and any other text
+// as it is.
 func integerIn(text string) string {
 	text = strings.TrimSpace(text)
 	if slices.Contains([]string{"nan", "none", "null", "n/a", "na"}, strings.ToLower(text)) {

@@ -12,7 +12,8 @@ import (
 // AIME 2025's thirty answers all differ, so they tell which problems of two copies are the same.
 func TestRealCopiesOfAProblemAreTheSameStatement(t *testing.T) {
 	var problems []datasets.Problem
-	for _, name := range []string{"nemo-skills.jsonl", "qwq.jsonl", "leap.json", "evalchemy.json", "vibethinker.parquet", "omia-part1.csv"} {
+	for _, name := range []string{"nemo-skills.jsonl", "qwq.jsonl", "leap.json", "evalchemy.json",
+		"vibethinker.parquet", "omia-part1.csv"} {
 		own, err := datasets.ReadProblems(testenv.Shared(t, "data/aime2025/"+name))
 		if err != nil {
 			t.Fatal(err)

@@ -142,7 +142,8 @@ func isTruncated(row rows.Row, index, count int) bool {
 		return strings.TrimSpace(fmt.Sprint(cell.Value))
 	}
 	truncated, _ := strconv.ParseBool(number(said("truncated")))
-	return truncated || strings.EqualFold(said("finish_reason"), "length") || strings.EqualFold(said("finish_reasons"), "length")
+	return truncated || strings.EqualFold(said("finish_reason"), "length") ||
+		strings.EqualFold(said("finish_reasons"), "length")
 }
 
 var wholeNumber = regexp.MustCompile(`^0*(\d+)(\.0+)?$`)

@@ -8,7 +8,8 @@ import (
 
 var (
 	// markup is what copies of one problem differ in: diagrams' code, images, and LaTeX's commands.
-	markup = regexp.MustCompile(`(?s)\[asy\].*?\[/asy\]|\\begin\{tikzpicture\}.*?\\end\{tikzpicture\}|!\[[^\]]*\]\([^)]*\)|\\[A-Za-z]+`)
+	markup = regexp.MustCompile(`(?s)\[asy\].*?\[/asy\]|\\begin\{tikzpicture\}.*?\\end\{tikzpicture\}|` +
+		`!\[[^\]]*\]\([^)]*\)|\\[A-Za-z]+`)
 	// A term is a number, a Chinese character, a word, or a sign of arithmetic.
 	termPattern = regexp.MustCompile(`\d+|\p{Han}|[^\P{L}\p{Han}]+|[-+*/^=<>]`)
 )

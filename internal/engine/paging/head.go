@@ -148,7 +148,8 @@ func (h *Head) seal(c *column, s *Scratch) {
 	}
 	if h.Learn != nil {
 		packed := c.codec.encode(c.tail)
-		h.Learn(Example{raw.features(h.place, s), !raw.safe(c.codec, packed, s), c.codec.pageBytes(c.size), float16Codec.pageBytes(c.size)})
+		h.Learn(Example{raw.features(h.place, s), !raw.safe(c.codec, packed, s),
+			c.codec.pageBytes(c.size), float16Codec.pageBytes(c.size)})
 	}
 	codec := c.codec
 	if h.escapes(raw, codec, s) {

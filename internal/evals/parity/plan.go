@@ -172,7 +172,8 @@ func (p *Plan) addCell(number int, cell manifest.Cell, controlOnly bool) error {
 		return nil
 	}
 	model := p.locate(c.Model)
-	result := campaign.Cell{ID: c.ID, Number: number, Model: p.secrets.Hide(model), Backends: cell.Backends, ControlOnly: controlOnly}
+	result := campaign.Cell{ID: c.ID, Number: number, Model: p.secrets.Hide(model),
+		Backends: cell.Backends, ControlOnly: controlOnly}
 	result.Blocks = make([]campaign.Block, len(trials))
 	for i, t := range trials {
 		result.Blocks[i] = *t.Block

@@ -205,7 +205,8 @@ func TestForceStaysInsideTheFolder(t *testing.T) {
 	link(t, other, filepath.Join(dir, "link"))
 	for _, run := range []results.Run{
 		{Coders: []results.CoderFolder{{Folder: "../b"}, {Folder: "link"}}},
-		{Files: []results.File{runFile, {Path: "../b/result.json"}, {Path: "link/result.json"}, {Path: other + "/run.json"}}},
+		{Files: []results.File{runFile, {Path: "../b/result.json"},
+			{Path: "link/result.json"}, {Path: other + "/run.json"}}},
 	} {
 		must(t, remove(filepath.Join(dir, "result.json")))
 		must(t, writeJSON(filepath.Join(dir, "run.json"), run))

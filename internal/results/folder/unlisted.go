@@ -57,7 +57,8 @@ func provenResults(dir string, run results.Run) []string {
 		layout.ReportMarkdown: {"\nMeasured with moeval", "\nCompared with moeval"},
 	}
 	names := resultsOf(run)
-	if run.Settings["mode"] == nil && strings.Contains(readText(filepath.Join(dir, layout.Result)), `"mode": "generate"`) {
+	if run.Settings["mode"] == nil &&
+		strings.Contains(readText(filepath.Join(dir, layout.Result)), `"mode": "generate"`) {
 		names = append(names, layout.Samples)
 	}
 	return slices.DeleteFunc(names, func(name string) bool {

@@ -72,7 +72,8 @@ func (d Document) mainTable() table.Table {
 		item := d.At(d.BackendTruth, context)
 		sizes = append(sizes, wording.Count(item.ScoredTokens, "token")+" after "+wording.Count(item.Prompts, "prompt"))
 	}
-	note := "Teacher-forced against dense, on " + strings.Join(slices.Compact(sizes), "; ") + " at each context. × fp16 is the bytes held over those of a dense float16 cache; dense itself holds float32."
+	note := "Teacher-forced against dense, on " + strings.Join(slices.Compact(sizes), "; ") + " at each context. " +
+		"× fp16 is the bytes held over those of a dense float16 cache; dense itself holds float32."
 	return d.byLine(d.BackendTruth, "kv-profiles", "What each profile saves and costs", note,
 		figure("× fp16", "ratio_to_dense_fp16", wording.Three, func(l Line) *float64 { return l.HalfRatio }),
 		figure("mean KLD", "mean_kld", wording.Three, func(l Line) *float64 { return l.MeanKLD }),

@@ -28,7 +28,8 @@ func (r Row) Basis() []string {
 	}
 	return []string{
 		fmt.Sprintf("Experts were ranked on %s tokens. Quality is measured on the %s scored tokens in %s of %s, "+
-			"and hit rates on all their %s tokens.", wording.Thousands(r.CalibrationTokens), wording.Thousands(r.ScoredTokens),
+			"and hit rates on all their %s tokens.",
+			wording.Thousands(r.CalibrationTokens), wording.Thousands(r.ScoredTokens),
 			wording.Count(r.Sequences, "sequence"), data, wording.Thousands(r.Tokens)),
 		fmt.Sprintf("Cache-prior routing has lambda %v, and protects each token's %s.", *r.Lambda, protected),
 		fmt.Sprintf("Speeds are modelled, from the constants of --device %s, which were %s: prefill %s tok/s, decode %s ms a token, "+
