@@ -35,14 +35,22 @@ var (
 	word          = regexp.MustCompile(`[\p{L}\p{N}_]+`)
 )
 
+// A reply may speak of the box that it was asked for, as in "I put it in \boxed{}". These tell that from an answer.
+var (
+	placeholder = regexp.MustCompile(`(?i)^(?:[^\pL\pN]|\\(?:text\w*|[lc]?dots|cdot|q?quad|square)|` +
+		`the|your|my|final|answer|result|number|value|here)*$`)
+	speaksOfBox = regexp.MustCompile(`(?i)\b(?:in|inside|within|into|with|using|form|format|an?|the)[^\pL\pN]*$`)
+	leadsAnswer = regexp.MustCompile(`(?:[:=$]|\bis|\\[(\[])\s*$`)
+)
+
 // longestAnswer bounds, in bytes, what is evaluated and what is shown.
 const longestAnswer = 1000
 
 // extract finds the answer in what follows a reply's thinking. A number comes in lowest terms; anything
-// else as it was written, less its decoration.
-func extract(text string) (answer string, from origin) {
+// else as it was written, less its decoration. truncated says that the reply is known to have been cut off.
+func extract(text string, truncated bool) (answer string, from origin) {
 	text = toLaTeX.Replace(text)
-	content, from := findLastBox(text)
+	content, from := findLastBox(text, truncated)
 	if from == cutOffBox {
 		return "", cutOffBox
 	}
@@ -74,23 +82,43 @@ func closings(text string) map[int]int {
 	return closing
 }
 
-// findLastBox returns the content of the last box that lies within no other.
-func findLastBox(text string) (content string, from origin) {
+// findLastBox returns the content of the last box that lies within no other, and is no mere mention of a box.
+func findLastBox(text string, truncated bool) (content string, from origin) {
 	closing, done := closings(text), 0
 	for _, found := range boxOpening.FindAllStringIndex(text, -1) {
 		if found[0] < done {
 			continue
 		}
-		content, from = "", cutOffBox
-		if end, closed := closing[found[1]-1]; closed {
+		end, closed := closing[found[1]-1]
+		switch {
+		case closed && isMention(text[:found[0]], text[found[1]:end]):
+			done = end
+		case closed:
 			content, from, done = text[found[1]:end], lastBox, end
+		case truncated || leadsAnswer.MatchString(lastWords(text[:found[0]])) ||
+			!isMention(text[:found[0]], text[found[1]:]):
+			content, from = "", cutOffBox
 		}
 	}
-	if boxCutOff.MatchString(text) {
-		return "", cutOffBox
+	if found := boxCutOff.FindStringIndex(text); found != nil {
+		if truncated || leadsAnswer.MatchString(lastWords(text[:found[0]])) {
+			return "", cutOffBox
+		}
 	}
 	return content, from
 }
+
+// isMention reports whether a box holds no number, and either its content or the text before it shows that it
+// stands for the command itself.
+func isMention(before, content string) bool {
+	if len(content) > longestAnswer || strings.ContainsAny(content, "0123456789") {
+		return false
+	}
+	return speaksOfBox.MatchString(lastWords(before)) || placeholder.MatchString(content)
+}
+
+// lastWords is enough of a text's end to hold the word before a box. It leaves out the command's backslash.
+func lastWords(text string) string { return strings.TrimSuffix(text[max(len(text)-24, 0):], `\`) }
 
 // removeCommands takes out each command that opening matches, with its braces, and unless keep is set
 // with its content.

@@ -76,7 +76,7 @@ func (t *Task) Grade(_ context.Context, item int, reply task.Reply) (task.Verdic
 	if !finished {
 		return task.Verdict{Reason: "no answer: truncated within the thinking"}, nil
 	}
-	answer, from := extract(text)
+	answer, from := extract(text, reply.Truncated)
 	verdict := task.Verdict{Extracted: answer, Reason: "wrong answer"}
 	if answer == t.items[item].Gold {
 		verdict.Score, verdict.Reason = 1, "correct"

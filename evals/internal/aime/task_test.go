@@ -80,3 +80,29 @@ func TestAnyReplyGetsAVerdict(t *testing.T) {
 		}
 	}
 }
+
+func TestABoxThatIsOnlyMentioned(t *testing.T) {
+	for _, after := range []string{
+		`As asked, I wrote it inside \boxed `, `I used \boxed`, `After 3 tries it is in \boxed{}.`,
+		`Rule 2 says \boxed{...}`, `Step 4: put \boxed{\text{your answer}}.`, `It has the form $\boxed{n}$, see 1.`,
+		"All 5 go in `\\boxed{`.", `The 2 boxed {answer} parts agree.`,
+	} {
+		got := grade(t, 30, "The sum is \\boxed{30}.\n"+after)
+		if got != (task.Verdict{Extracted: "30", Score: 1, Reason: "correct"}) {
+			t.Errorf("%s: got %+v", after, got)
+		}
+	}
+	for after, want := range map[string]string{
+		`No, it is \boxed{x}`: "x", `I put it in \boxed{31}`: "31", `No, it is \boxed{`: "", `No, in \boxed{3`: "",
+	} {
+		if got := grade(t, 30, `\boxed{30}. `+after); got.Extracted != want {
+			t.Errorf("%s: got %+v, want %q", after, got, want)
+		}
+	}
+	// In a reply that was cut off, a box may have been about to come.
+	for _, after := range []string{`No, I put it in \boxed`, `No, I put it in \boxed{`} {
+		if answer, from := extract(`\boxed{30}. `+after, true); from != cutOffBox {
+			t.Errorf("%s: got %q", after, answer)
+		}
+	}
+}
