@@ -47,6 +47,7 @@ func (g *Grading) document(verdicts []task.Verdict) results.Grades {
 
 	scores := g.tally(verdicts, g.counts)
 	document.Score = g.overall(scores)
+	addEditions(document.Parts, g.summary(scores))
 	for name, group := range scores.groups {
 		if len(scores.groups) > 1 {
 			document.Parts[name] = group.percent()
@@ -75,11 +76,40 @@ type tallied struct {
 	problems []mean
 }
 
+// unmatched marks those of a run's responses to which the other model has none, so that both scores cover the same
+// samples. It marks nothing unless the models have some in common.
+func (g *Grading) unmatched() map[int]bool {
+	type sample struct {
+		item, number int
+		model        string
+	}
+	samples, answered, counts := map[int]sample{}, map[sample]bool{}, map[sample]int{}
+	for index, response := range g.responses {
+		first := sample{item: g.items[index], model: response.Model}
+		own := sample{first.item, counts[first], first.model}
+		counts[first]++
+		if response.Failure == "" && (own.model == "ref" || own.model == "coder") {
+			samples[index], answered[own] = own, true
+		}
+	}
+	unmatched := map[int]bool{}
+	for index, own := range samples {
+		if !answered[sample{own.item, own.number, "ref"}] || !answered[sample{own.item, own.number, "coder"}] {
+			unmatched[index] = true
+		}
+	}
+	if len(unmatched) == len(samples) {
+		return nil
+	}
+	return unmatched
+}
+
 func (g *Grading) tally(verdicts []task.Verdict, chosen func(saved.Response) bool) tallied {
 	items := g.task.Items()
 	scores := tallied{groups: map[string]*mean{}, problems: make([]mean, len(items))}
+	unmatched := g.unmatched()
 	for index, response := range g.responses {
-		if response.Failure != "" || !chosen(response) {
+		if response.Failure != "" || unmatched[index] || !chosen(response) {
 			continue
 		}
 		group := items[g.items[index]].Group
@@ -93,18 +123,34 @@ func (g *Grading) tally(verdicts []task.Verdict, chosen func(saved.Response) boo
 	return scores
 }
 
+// summary is empty unless the responses are to several of LongBench's tasks.
+func (g *Grading) summary(scores tallied) longbench.Scores {
+	set, isLongBench := g.task.(*longbench.Set)
+	if !isLongBench || len(scores.groups) < 2 {
+		return longbench.Scores{}
+	}
+	means := make([]*float64, len(scores.problems))
+	for index, problem := range scores.problems {
+		if problem.count > 0 {
+			means[index] = new(problem.percent() / 100)
+		}
+	}
+	return set.Summarise(means)
+}
+
+// addEditions gives each of several LongBench editions a part under its name.
+func addEditions(parts map[string]float64, summary longbench.Scores) {
+	for _, edition := range summary.Editions {
+		if len(summary.Editions) > 1 && edition.Overall != nil {
+			parts[edition.Name] = *edition.Overall
+		}
+	}
+}
+
 // overall is the mean over responses. Several LongBench tasks are averaged by that benchmark's own rule.
 func (g *Grading) overall(scores tallied) float64 {
-	if set, is := g.task.(*longbench.Set); is && len(scores.groups) > 1 {
-		means := make([]*float64, len(scores.problems))
-		for index, problem := range scores.problems {
-			if problem.count > 0 {
-				means[index] = new(problem.percent() / 100)
-			}
-		}
-		if overall := set.Summarise(means).Overall; overall != nil {
-			return *overall
-		}
+	if overall := g.summary(scores).Overall; overall != nil {
+		return *overall
 	}
 	return scores.all.percent()
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/moeval/moeval/evals/internal/longbench"
 	"github.com/moeval/moeval/evals/internal/work"
@@ -55,51 +56,71 @@ func LongBench(ctx context.Context, settings Settings, options LongBenchOptions)
 func report(generation *assemble.Generation, shapes []longbench.Shape) {
 	var refMeans, coderMeans []*float64
 	for _, attempt := range generation.Attempts {
-		refMeans, coderMeans = append(refMeans, meanScore(attempt.Ref)), append(coderMeans, meanScore(attempt.Coder))
+		ref, coder := attempt.Scores()
+		refMeans, coderMeans = append(refMeans, ref), append(coderMeans, coder)
 	}
 	ref, coder := longbench.Summarise(shapes, refMeans), longbench.Summarise(shapes, coderMeans)
-	generation.Edition, generation.Incomplete = ref.Edition, !ref.Complete || !coder.Complete
-	for index, own := range ref.Tasks {
-		generation.Tasks = append(generation.Tasks, assemble.Reported{Name: own.Name, Ref: own.Value, Coder: coder.Tasks[index].Value})
+	generation.Incomplete = !ref.Complete
+	whole := assemble.Reported{Name: results.MeanOfEditions, Ref: ref.Overall, Coder: coder.Overall}
+	mixed := len(ref.Editions) > 1
+	var names []string
+	for index, edition := range ref.Editions {
+		names = append(names, edition.Name)
+		whole.Parts = append(whole.Parts, reportEdition(generation, edition, coder.Editions[index], mixed))
 	}
-	// groups lists the edition's tasks in a language, or in all for "", by category.
-	groups := func(language string) (lists [][]string) {
-		for _, category := range ref.Categories {
-			var names []string
-			for _, own := range ref.Tasks {
-				if own.Category == category.Name && editionOf(own) == ref.Edition && (language == "" || own.Language == language || own.Language == "code") {
-					names = append(names, own.Name)
-				}
-			}
-			if names != nil {
-				lists = append(lists, names)
-			}
-		}
-		return lists
+	generation.Edition = strings.Join(names, "+")
+	if mixed {
+		generation.Headlines = append(generation.Headlines, whole)
+	}
+	difficulty := func(labels map[string]string) string { return labels["difficulty"] }
+	for index, own := range ref.Tasks {
+		other := coder.Tasks[index]
+		generation.Tasks = append(generation.Tasks, assemble.Reported{Name: own.Name, Ref: own.Value, Coder: other.Value})
+		generation.Categories = slices.Concat(generation.Categories,
+			parts(generation.Attempts, own.Name, own.Lengths, other.Lengths, band),
+			parts(generation.Attempts, own.Name, own.Difficulties, other.Difficulties, difficulty))
+	}
+}
+
+// reportEdition adds an edition's categories and headlines, and returns its overall one. Beside other editions, they
+// are named after their own.
+func reportEdition(generation *assemble.Generation, ref, coder longbench.Edition, mixed bool) assemble.Reported {
+	prefix := ""
+	overall := assemble.Reported{Name: "overall", Ref: ref.Overall, Coder: coder.Overall, Groups: byCategory(ref, "")}
+	if mixed {
+		prefix, overall.Name = ref.Name+" ", ref.Name
 	}
 	for index, category := range ref.Categories {
 		generation.Categories = append(generation.Categories, assemble.Reported{
-			Name: category.Name, Ref: category.Value, Coder: coder.Categories[index].Value, Groups: groups("")[index:][:1],
+			Name: prefix + category.Name, Ref: category.Value, Coder: coder.Categories[index].Value,
+			Groups: overall.Groups[index:][:1],
 		})
 	}
-	for index, own := range ref.Tasks {
-		generation.Categories = append(generation.Categories, slices.Concat(
-			parts(generation.Attempts, own.Name, own.Lengths, coder.Tasks[index].Lengths, band),
-			parts(generation.Attempts, own.Name, own.Difficulties, coder.Tasks[index].Difficulties, func(labels map[string]string) string { return labels["difficulty"] }),
-		)...)
-	}
-	for _, headline := range []assemble.Reported{
-		{Name: "overall", Ref: ref.Overall, Coder: coder.Overall, Groups: groups("")},
-		{Name: "english", Ref: ref.English, Coder: coder.English, Groups: groups("en")},
-		{Name: "chinese", Ref: ref.Chinese, Coder: coder.Chinese, Groups: groups("zh")},
+	generation.Headlines = append(generation.Headlines, overall)
+	for _, language := range []assemble.Reported{
+		{Name: prefix + "english", Ref: ref.English, Coder: coder.English, Groups: byCategory(ref, "en")},
+		{Name: prefix + "chinese", Ref: ref.Chinese, Coder: coder.Chinese, Groups: byCategory(ref, "zh")},
 	} {
-		if ref.Edition == "v2" {
-			headline.Groups = [][]string{{ref.Tasks[0].Name}}
-		}
-		if headline.Ref != nil || headline.Coder != nil {
-			generation.Headlines = append(generation.Headlines, headline)
+		if language.Ref != nil {
+			generation.Headlines = append(generation.Headlines, language)
 		}
 	}
+	return overall
+}
+
+// byCategory lists an edition's tasks in a language, or in all for "".
+func byCategory(edition longbench.Edition, language string) (lists [][]string) {
+	category := ""
+	for _, own := range edition.Tasks { // in which those of a category are neighbours
+		if language != "" && own.Language != language && own.Language != "code" {
+			continue
+		}
+		if lists == nil || own.Category != category {
+			lists, category = append(lists, nil), own.Category
+		}
+		lists[len(lists)-1] = append(lists[len(lists)-1], own.Name)
+	}
+	return lists
 }
 
 // parts reports a task's scores by length or difficulty. nameOf says to which part a row belongs.
@@ -129,28 +150,4 @@ func band(labels map[string]string) string {
 		return "4-8k"
 	}
 	return "8k+"
-}
-
-func editionOf(score longbench.TaskScore) string {
-	switch {
-	case score.Difficulties != nil:
-		return "v2"
-	case score.Lengths != nil:
-		return "e"
-	}
-	return "v1"
-}
-
-// meanScore is nil if every request failed.
-func meanScore(responses []assemble.Response) *float64 {
-	sum, count := 0.0, 0
-	for _, response := range responses {
-		if response.Error == "" {
-			sum, count = sum+response.Score, count+1
-		}
-	}
-	if count == 0 {
-		return nil
-	}
-	return new(sum / float64(count))
 }

@@ -2,9 +2,13 @@ package results
 
 import "github.com/moeval/moeval/metrics"
 
-// Score compares the models on some problems, from 0 to 100. Each model's score is the mean over the
-// problems that it answered, and nil if all its requests failed. Delta is the coder's minus the ref's on the
-// samples that both answered. The intervals take problems, not samples, as independent.
+// MeanOfEditions names the headline that is the score of a run of several of LongBench's editions. Each of those has
+// a headline under its own name too.
+const MeanOfEditions = "mean of editions"
+
+// Score compares the models on some problems, from 0 to 100. Both scores are means over the samples that both
+// models answered, and nil if there are none; so are the counts of answered problems. Delta is the coder's minus the
+// ref's. The intervals take problems, not samples, as independent.
 type Score struct {
 	Name          string `json:"name,omitempty"`
 	Problems      int    `json:"total_problems"`
@@ -30,7 +34,7 @@ type Task struct {
 	Groups     []Score `json:"groups,omitempty"`
 	Categories []Score `json:"categories,omitempty"`
 	Headlines  []Score `json:"headlines,omitempty"`
-	Edition    string  `json:"edition,omitempty"` // LongBench's
+	Edition    string  `json:"edition,omitempty"` // LongBench's, such as "v1", or "v1+v2" for several
 	// Incomplete says that some of LongBench's tasks have no score, so that the headlines are not the published ones'.
 	Incomplete bool `json:"incomplete,omitempty"`
 }
@@ -56,14 +60,21 @@ type Generation struct {
 	Parting *Parting `json:"first_divergence"` // nil unless decoding was greedy
 }
 
-// Sampling is how responses were drawn. A Temperature of 0 is greedy, and a TopP or TopK of 0 is no limit.
+// Sampling is how responses were drawn. A Temperature of 0 is greedy, and any other setting of 0 has no effect.
 type Sampling struct {
 	Temperature float64 `json:"temperature"`
-	TopP        float64 `json:"top_p"`
-	TopK        int     `json:"top_k"`
-	MaxTokens   int     `json:"max_tokens,omitempty"` // 0 if each task has its own limit
-	Thinking    *bool   `json:"thinking"`             // nil if it was left to the chat template
-	Seed        uint64  `json:"seed"`
+	// PartlyGreedy says that only some of LongBench's tasks have the Temperature, and the others are greedy.
+	PartlyGreedy      bool    `json:"partly_greedy,omitempty"`
+	TopP              float64 `json:"top_p"`
+	TopK              int     `json:"top_k"`
+	MinP              float64 `json:"min_p,omitempty"`
+	RepetitionPenalty float64 `json:"repetition_penalty,omitempty"`
+	// Source is "generation_config.json", "GGUF" or "server" if the ref's changed any of the above.
+	Source          string `json:"source,omitempty"`
+	MaxTokens       int    `json:"max_tokens,omitempty"`       // 0 if each task has its own limit
+	Thinking        *bool  `json:"thinking"`                   // nil if it was left to the chat template
+	ReasoningEffort string `json:"reasoning_effort,omitempty"` // likewise, if ""
+	Seed            uint64 `json:"seed"`
 }
 
 // Effort counts responses and their tokens. A failed request is counted here, and is in no score.
@@ -93,12 +104,13 @@ type Parting struct {
 }
 
 // Outcome is what the rows of every benchmark say about a problem. Scores are means over its samples, from
-// 0 to 1, and nil where requests failed, as in Score.
+// 0 to 1: those that both models answered, or if there are none, the model's own. A problem without a Delta is in
+// no Score.
 type Outcome struct {
 	ScoreCoder *float64 `json:"score_coder"`
 	ScoreRef   *float64 `json:"score_ref"`
 	Delta      *float64 `json:"delta_score"`
-	Agreement  *float64 `json:"same_answer"` // the share of samples
+	Agreement  *float64 `json:"same_answer"` // the share of samples; two without an answer do not agree
 	*Responses          // nil in probe mode
 }
 

@@ -28,17 +28,23 @@ type TaskScore struct {
 
 // Scores is what LongBench reports. Nothing is rounded.
 type Scores struct {
-	Tasks []TaskScore // in the benchmark's order
-	// Edition names the benchmark that the fields below describe: "v1", "e" or "v2". The three are never
-	// averaged together; if the set mixes them, this is the first of them that it has.
-	Edition    string
-	Categories []Score // each the mean of its tasks
+	Tasks    []TaskScore // in the benchmark's order
+	Editions []Edition   // likewise
+	// Overall is the one edition's, or the mean of several, for which the benchmark has no rule.
+	Overall *float64
+	// Complete is whether every task of those editions has a score. If not, the headlines cover only the tasks
+	// present and cannot be set beside published ones.
+	Complete bool
+}
+
+// Edition sums up one of the three benchmarks that share the name.
+type Edition struct {
+	Name       string // "v1", "e" or "v2"
+	Tasks      []TaskScore
+	Categories []Score // each the mean of its tasks; none for v2
 	// The headlines are means of category means, from 0 to 100; for v2, Overall is the accuracy. One is nil
 	// without a graded task in its language.
 	English, Chinese, Overall *float64
-	// Complete is whether every task of the edition has a score. If not, the headlines cover only the tasks
-	// present and cannot be set beside published ones.
-	Complete bool
 }
 
 // Summarise takes a score from 0 to 1 for each item, or nil where its request failed.
@@ -58,31 +64,44 @@ func (s *Set) Shapes() (shapes []Shape) {
 // Summarise is Set.Summarise without the rows.
 func Summarise(rows []Shape, scores []*float64) Scores {
 	var summary Scores
-	var edition []TaskScore
+	scored := map[string]bool{}
 	for _, t := range data.Tasks {
 		score := summariseTask(rows, t, scores)
 		if score.Rows+score.Failed == 0 {
 			continue
 		}
-		if summary.Tasks = append(summary.Tasks, score); summary.Edition == "" {
-			summary.Edition = string(t.Edition)
+		summary.Tasks, scored[t.Name] = append(summary.Tasks, score), score.Value != nil
+		at := summary.find(t.Edition)
+		if at < 0 {
+			at, summary.Editions = len(summary.Editions), append(summary.Editions, Edition{Name: string(t.Edition)})
 		}
-		if summary.Edition == string(t.Edition) {
-			edition = append(edition, score)
-		}
+		summary.Editions[at].Tasks = append(summary.Editions[at].Tasks, score)
 	}
-	summary.Complete = len(edition) > 0 && !slices.ContainsFunc(data.Tasks, func(t data.Task) bool {
-		scored := slices.ContainsFunc(edition, func(score TaskScore) bool { return score.Name == t.Name && score.Value != nil })
-		return string(t.Edition) == summary.Edition && !scored
+	summary.Complete = len(summary.Tasks) > 0 && !slices.ContainsFunc(data.Tasks, func(t data.Task) bool {
+		return summary.find(t.Edition) >= 0 && !scored[t.Name]
 	})
-	if summary.Edition == string(data.V2) {
-		summary.Overall = edition[0].Value
-		return summary
+	var overalls []Score
+	for index := range summary.Editions {
+		summary.Editions[index].addHeadlines()
+		overalls = append(overalls, Score{Value: summary.Editions[index].Overall})
 	}
-	summary.Categories = categories(edition)
-	summary.Overall = meanOf("", summary.Categories).Value
-	summary.English, summary.Chinese = headline(edition, data.English), headline(edition, data.Chinese)
+	summary.Overall = meanOf("", overalls).Value
 	return summary
+}
+
+// find returns an edition's place, or -1.
+func (s Scores) find(edition data.Edition) int {
+	return slices.IndexFunc(s.Editions, func(e Edition) bool { return e.Name == string(edition) })
+}
+
+func (e *Edition) addHeadlines() {
+	if e.Name == string(data.V2) {
+		e.Overall = e.Tasks[0].Value
+		return
+	}
+	e.Categories = categories(e.Tasks)
+	e.Overall = meanOf("", e.Categories).Value
+	e.English, e.Chinese = headline(e.Tasks, data.English), headline(e.Tasks, data.Chinese)
 }
 
 func summariseTask(rows []Shape, t data.Task, scores []*float64) TaskScore {

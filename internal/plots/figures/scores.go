@@ -49,7 +49,7 @@ func taskScores(m medium, block *results.Block) *sheet {
 	sections := scoreSections(block)
 	scores := slices.Concat(sections...)
 	labels := each(scores, func(s results.Score) string {
-		return fmt.Sprintf("%s (%d)", m.shorten(s.Name, noteStyle, 110), s.Problems)
+		return fmt.Sprintf("%s (%d)", m.shorten(s.Name, noteStyle, 110), min(s.AnsweredRef, s.AnsweredCoder))
 	})
 	f := scoreSheet(scores, labels, each(sections, func(section []results.Score) int { return len(section) }), "requests failed")
 	f.title = "Both models' scores, with 95 % intervals over problems"

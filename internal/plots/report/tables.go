@@ -70,11 +70,11 @@ func scoreTable(title, note string, scores []results.Score) table.Table {
 		intervals(wording.Whole, func(s score) *metrics.Interval { return s.CoderCI }),
 		numbers("paired change", wording.Points, func(s score) *float64 { return s.Delta }),
 		intervals(wording.SignedTenth, func(s score) *metrics.Interval { return s.DeltaCI }),
-		texts("answered", func(s score) string {
+		texts("answered by both", func(s score) string {
 			if s.AnsweredCoder == s.Problems && s.AnsweredRef == s.Problems {
 				return ""
 			}
-			return fmt.Sprintf("ref %d, coder %d", s.AnsweredRef, s.AnsweredCoder)
+			return wording.Thousands(min(s.AnsweredRef, s.AnsweredCoder))
 		}))
 }
 

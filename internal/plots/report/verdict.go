@@ -72,9 +72,17 @@ func (b benchmark) scoreVerdict() []part {
 	if b.Generation == nil {
 		name = "probe score"
 	}
-	return []part{sentence("On %s the coder's %s is %s and the ref's %s, out of 100. %s",
-		wording.Count(task.Problems, "problem"), name, wording.OrDash(task.Coder, wording.Tenth), wording.OrDash(task.Ref, wording.Tenth),
+	problems := func(s results.Score) string { return wording.Count(min(s.AnsweredCoder, s.AnsweredRef), "problem") }
+	parts := []part{sentence("On %s the coder's %s is %s and the ref's %s, out of 100. %s",
+		problems(task.Score), name, wording.OrDash(task.Coder, wording.Tenth), wording.OrDash(task.Ref, wording.Tenth),
 		change(task.Score, b.Flips))}
+	for _, headline := range task.Headlines {
+		if slices.Contains(strings.Split(task.Edition, "+"), headline.Name) {
+			parts = append(parts, sentence("On the %s of the edition %s, the coder scores %s and the ref %s.", problems(headline),
+				headline.Name, wording.OrDash(headline.Coder, wording.Tenth), wording.OrDash(headline.Ref, wording.Tenth)))
+		}
+	}
+	return parts
 }
 
 // change calls a difference real only if the interval and the exact test agree, for with a few flips the
@@ -161,7 +169,7 @@ func (b benchmark) cautions() (parts []part) {
 	scored := b.Task != nil || b.AIME != nil
 	if g := b.Generation; g != nil {
 		add(g.FailedCoder+g.FailedRef > 0,
-			"Requests FAILED: %d of the coder's %d and %d of the ref's. A score covers what that model answered, and a change what both did.",
+			"Requests FAILED: %d of the coder's %d and %d of the ref's. Both scores cover only what both models answered.",
 			g.FailedCoder, g.Requests, g.FailedRef)
 		add(g.TruncatedCoder+g.TruncatedRef > 0, "Of %s each, %d of the coder's and %d of the ref's reached the token limit, and were scored as they stood.",
 			wording.Count(g.Requests, "response"), g.TruncatedCoder, g.TruncatedRef)

@@ -31,8 +31,9 @@ func aime(benchmark Benchmark) (problems []Problem, attempts []Attempt, err erro
 		}
 		attempt.Ref, attempt.Coder = spelledAlike(attempt.Ref, gold), spelledAlike(attempt.Coder, gold)
 		attempts = append(attempts, attempt)
+		ref, coder := attempt.shown()
 		problems = append(problems, Problem{
-			ID: attempt.ID, Gold: gold, Ref: mostFrequent(attempt.Ref), Coder: mostFrequent(attempt.Coder), Truncated: attempt.Truncated,
+			ID: attempt.ID, Gold: gold, Ref: mostFrequent(ref), Coder: mostFrequent(coder), Truncated: attempt.Truncated,
 		})
 	}
 	return problems, attempts, nil
@@ -55,7 +56,6 @@ func spelledAlike(responses []Response, gold int) []Response {
 
 // mostFrequent returns up to three integers with their shares of the samples, the earlier first among equals.
 func mostFrequent(responses []Response) (answers []Answer) {
-	responses = answered(responses)
 	counts := map[int]int{}
 	for _, response := range responses {
 		if value, err := strconv.Atoi(response.Extracted); err == nil {

@@ -48,9 +48,10 @@ type Generation struct {
 	Samples  int // for Outline alone, where the Attempts have no responses yet
 
 	// Tasks, Categories and Headlines are LongBench's own summary. Without Tasks, there is one for each group.
-	// The headline called "overall", or the only one, is the block's own score; else that is the tasks' mean.
+	// The block's own score is the headline called "overall" or results.MeanOfEditions, or the only one; else it
+	// is the tasks' mean.
 	Tasks, Categories, Headlines []Reported
-	Edition                      string // LongBench's, such as "v1"
+	Edition                      string // LongBench's, such as "v1" or "v1+v2"
 	Incomplete                   bool   // some of the edition's tasks have no score
 }
 
@@ -66,12 +67,20 @@ type Attempt struct {
 	Ref, Coder []Response
 }
 
+// Scores returns each model's mean over the samples that both answered, from 0 to 1; nil if there are none.
+func (a Attempt) Scores() (ref, coder *float64) {
+	refs, coders := a.paired()
+	return average(refs), average(coders)
+}
+
 // Response is what a model wrote, graded.
 type Response struct {
 	Text, Reasoning                string
 	Tokens                         []int32 // nil if unknown
 	PromptTokens, CompletionTokens int     // 0 if unknown
 	Truncated                      bool
+	// Unreadable is what a server said when it would not hand the text over. Such a response has no answer.
+	Unreadable string `json:",omitempty"`
 
 	Extracted string  // "" if there is no answer
 	Score     float64 // from 0 to 1
@@ -81,7 +90,7 @@ type Response struct {
 }
 
 // Reported is a score that the benchmark's own rules gave, with what it is the mean of, from which its
-// intervals come. With neither Groups nor Attempts, it is the mean over the group called Name.
+// intervals come. Without Groups, Parts or Attempts, it is the mean over the group called Name.
 type Reported struct {
 	Name string
 	// Ref and Coder run from 0 to 100, and may be rounded. One that is not the mean described is an error,
@@ -90,6 +99,8 @@ type Reported struct {
 	// Groups make it a mean of means of groups' scores: a category is {{task, task}}, and a headline
 	// {{task, task}, {task}, ...}. Groups without an answered problem are passed over.
 	Groups [][]string
+	// Parts make it the mean of other scores, such as those of LongBench's editions.
+	Parts []Reported `json:",omitempty"`
 	// Attempts make it the plain mean over those indices, such as the long questions of LongBench v2.
 	Attempts []int
 }

@@ -40,19 +40,32 @@ func checkGeneration(in Input, benchmark Benchmark) error {
 }
 
 // failures has a sentence for each model of which a request failed.
-func failures(in Input, attempts []Attempt) (sentences []string) {
+func failures(in Input, attempts []Attempt) []string {
+	const format = "%d of the %d requests to %s failed (the first: %s)"
+	return mishaps(in, attempts, format, func(r Response) string { return r.Error })
+}
+
+// rejections has one for each model whose server would not hand over what it wrote.
+func rejections(in Input, attempts []Attempt) []string {
+	const format = "%d of the %d responses of %s count as wrong, since its server could not read them (the first: %s)"
+	return mishaps(in, attempts, format, func(r Response) string { return r.Unreadable })
+}
+
+// mishaps fills a format with a model's responses that have a cause, all its responses, its name and the first cause.
+func mishaps(in Input, attempts []Attempt, format string, cause func(Response) string) (sentences []string) {
+	names := []string{in.Ref.Name, in.Coder.Name}
 	for model, of := range []func(Attempt) []Response{ofRef, ofCoder} {
-		failed, all, first := 0, 0, ""
+		count, all, first := 0, 0, ""
 		for _, attempt := range attempts {
 			for _, response := range of(attempt) {
-				if all++; response.Error != "" {
-					failed, first = failed+1, cmp.Or(first, response.Error)
+				all++
+				if cause(response) != "" {
+					count, first = count+1, cmp.Or(first, cause(response))
 				}
 			}
 		}
-		if failed > 0 {
-			sentences = append(sentences, fmt.Sprintf("%d of the %d requests to %s failed (the first: %s)",
-				failed, all, []string{in.Ref.Name, in.Coder.Name}[model], strings.Join(strings.Fields(first), " ")))
+		if count > 0 {
+			sentences = append(sentences, fmt.Sprintf(format, count, all, names[model], strings.Join(strings.Fields(first), " ")))
 		}
 	}
 	return sentences
@@ -128,12 +141,14 @@ func partsAt(ref, coder Response) (identical bool, place *int) {
 	return false, &shared
 }
 
+func (r Response) empty() bool { return r.Text == "" && r.Reasoning == "" && r.Extracted == "" }
+
 func parting(attempts []Attempt, rows []results.Outcome) *results.Parting {
 	found := &results.Parting{}
 	var places []int
 	for i, attempt := range attempts {
 		ref, coder := attempt.paired()
-		if len(ref) == 0 {
+		if len(ref) == 0 || ref[0].empty() && coder[0].empty() { // two missing responses are not identical ones
 			continue
 		}
 		found.Compared++
@@ -175,11 +190,13 @@ func addGeneration(block *results.Block, in Input, benchmark Benchmark, rows []r
 	}
 
 	for _, sentence := range failures(in, attempts) {
-		warnings = append(warnings, sentence+"; they are in no score")
+		warnings = append(warnings, sentence+"; they are in no score, nor are the other model's responses to them")
 	}
+	warnings = append(warnings, rejections(in, attempts)...)
 	// LongBench's limits are part of its rules, and most responses reach them.
 	if g.TruncatedRef+g.TruncatedCoder > 0 && benchmark.Name != results.LongBench {
-		warnings = append(warnings, fmt.Sprintf("%d responses of the ref and %d of %s, out of %d each, were cut off: raise --max-tokens",
+		warnings = append(warnings, fmt.Sprintf("%d responses of the ref and %d of %s, out of %d each, were cut off: "+
+			"unless they were repeating themselves, raise --max-tokens, or the context if that ended them",
 			g.TruncatedRef, g.TruncatedCoder, in.Coder.Name, g.Requests))
 	}
 	return warnings

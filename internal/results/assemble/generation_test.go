@@ -48,23 +48,23 @@ func TestSamplesByHand(t *testing.T) {
 			attempt("", "70 70 5 5", "! ! ! !"),
 		}, 5),
 	}))
-	// The ref's problems score 1, 1/4, 0 and 1/2, and the paired changes are -1/4, 1/2 and 0, five times each.
-	// Student's t is 2.0930240544 on 19 degrees of freedom and 2.1447866879 on 14.
-	ref, change := 100*2.0930240544*math.Sqrt(5*0.546875/19/20), 100*2.1447866879*math.Sqrt(5*(7.0/24)/14/15)
+	// On the samples that both answered, the ref's problems score 1, 1/2 and 0, and the changes are -1/4, 1/2 and 0,
+	// five times each. Student's t is 2.1447866879 on 14 degrees of freedom.
+	ref, change := 100*2.1447866879*math.Sqrt(5*0.5/14/15), 100*2.1447866879*math.Sqrt(5*(7.0/24)/14/15)
 	expect(t, folder.Document.AIME, fmt.Sprintf(`{"mode": "generate", "samples_per_problem": 4,
-		"score_ref": 43.75, "score_ref_ci95": [%v, %v], "delta_score": 8.3333333333, "delta_score_ci95": [%v, %v],
+		"score_ref": 50, "scored_problems_ref": 15, "score_ref_ci95": [%v, %v], "delta_score": 8.3333333333, "delta_score_ci95": [%v, %v],
 		"score_coder": 58.3333333333, "scored_problems_coder": 15, "total_problems": 20,
-		"aime2025_accuracy_ref": "35/80 (43.75%%)", "aime2025_correct_coder": 25, "aime2025_exact_match_agreement_pct": 41.6666666667,
+		"aime2025_accuracy_ref": "25/50 (50.0%%)", "aime2025_correct_coder": 25, "aime2025_exact_match_agreement_pct": 41.6666666667,
 		"flips": {"right_to_wrong": 5, "wrong_to_right": 5, "wrong_to_other_wrong": 5, "pct": 66.6666666667},
-		"pass_at_k": [{"name": "pass@1", "score_ref": 43.75}, {"name": "pass@2", "score_ref": 58.3333333333, "score_coder": 66.6666666667},
-			{"name": "pass@4", "score_ref": 75, "score_coder": 50, "scored_problems_coder": 10}],
+		"pass_at_k": [{"name": "pass@1", "score_ref": 50}, {"name": "pass@2", "score_ref": 66.6666666667, "score_coder": 66.6666666667},
+			{"name": "pass@4", "score_ref": 50, "score_coder": 50, "scored_problems_coder": 10}],
 		"requests_per_model": 80, "failed_requests_coder": 30, "failed_requests_ref": 0, "truncated_responses_coder": 15,
 		"no_answer_ref": 5, "completion_tokens_coder": 150, "prompt_tokens_ref": 800, "first_divergence": null,
 		"mean_kld": null, "top1_agreement_pct": null, "overall_ppl_ref": null, "math_ppl_ref": null, "code_delta_ppl": null,
-		"end_to_end_tokens_per_sec": null, "moe_gpu_sec": null}`, 43.75-ref, 43.75+ref, 100.0/12-change, 100.0/12+change))
+		"end_to_end_tokens_per_sec": null, "moe_gpu_sec": null}`, 50-ref, 50+ref, 100.0/12-change, 100.0/12+change))
 	expect(t, folder.Document, `{"aime2025_problems": [
 		{"pred_coder": 70, "correct": true, "top3": [70, 5], "top3_probs": [0.75, 0.25], "same_answer": 0.75},
-		{"pred_ref": 70, "top3_ref": [70, 5, 6], "score_coder": 1, "delta_score": 0.5, "failed_requests_coder": 2},
+		{"pred_ref": 70, "top3_ref": [70, 5], "score_ref": 0.5, "score_coder": 1, "delta_score": 0.5, "failed_requests_coder": 2},
 		{"pred_coder": null, "correct": false},
 		{"pred_coder": null, "correct": null, "correct_ref": true, "score_coder": null, "delta_score": null}]}`)
 	expect(t, map[string]any{"rows": []results.Sample{folder.Samples[3], folder.Samples[12], folder.Samples[13]}}, `{"rows": [
@@ -73,6 +73,21 @@ func TestSamplesByHand(t *testing.T) {
 		{"model": "coder", "response": null, "score": null, "completion_tokens": null, "error": "timed\nout"}]}`)
 	if want := "30 of the 80 requests to B failed (the first: timed out)"; !strings.HasPrefix(folder.Run.Warnings[0], want) {
 		t.Errorf("got %q, want %q", folder.Run.Warnings, want)
+	}
+}
+
+func TestMissingAnswersNeverAgree(t *testing.T) {
+	attempts := []assemble.Attempt{
+		attempt("easy", "-", "-"), attempt("easy", "5", "5"), attempt("easy", "-", "5"), attempt("easy", "-", "-"),
+	}
+	attempts[3].Ref[0].Text, attempts[3].Coder[0].Text, attempts[3].Coder[0].Unreadable = "", "", "broken\nbytes"
+	for _, name := range []string{results.AIME2025, results.LiveCodeBench, results.LongBench} {
+		folder := example.Folder(t, generated(name, &assemble.Generation{Attempts: attempts}))
+		expect(t, folder.Document.Blocks()[0], `{"exact_match_agreement_pct": 25, "flips": {"wrong_to_other_wrong": 1},
+			"failed_requests_coder": 0, "first_divergence": {"compared_problems": 3, "identical_responses": 2}}`)
+		if want := "1 of the 4 responses of B count as wrong"; !strings.HasPrefix(folder.Run.Warnings[0], want) {
+			t.Errorf("got %q, want %q", folder.Run.Warnings, want)
+		}
 	}
 }
 
@@ -89,10 +104,10 @@ func TestGreedyCodeByHand(t *testing.T) {
 	// Wilson's interval of 4 in 10 is SciPy's; six flips one way have a p of 2 / 2^6.
 	expect(t, example.Folder(t, generated(results.LiveCodeBench, &assemble.Generation{Attempts: attempts})).Document, `{
 		"livecodebench_rolling_window": {"difficulty_split": "10 Easy / 0 Medium / 1 Hard", "sandbox": ["none"],
-			"lcb_pass1_overall_coder": "4/10 (40.0%)", "lcb_pass1_overall_ref": "11/11 (100.0%)", "lcb_pass1_hard_coder": null,
+			"lcb_pass1_overall_coder": "4/10 (40.0%)", "lcb_pass1_overall_ref": "10/10 (100.0%)", "lcb_pass1_hard_coder": null,
 			"lcb_pass1_medium_ref": null, "lcb_ppl_overall_ref": null, "lcb_exact_match_agreement_pct": 40,
 			"score_coder_ci95": [16.8180329706, 68.7326230266], "delta_score": -60, "flips": {"mcnemar_p": 0.03125},
-			"groups": [{"name": "easy"}, {"name": "hard", "score_ref": 100, "score_coder": null}], "completion_tokens_coder": null,
+			"groups": [{"name": "easy"}, {"name": "hard", "score_ref": null, "score_coder": null}], "completion_tokens_coder": null,
 			"first_divergence": {"compared_problems": 10, "identical_responses": 4, "earliest_token": 1, "median_token": 12.5}},
 		"lcb_problems": [{"difficulty": "Hard", "pass": null, "pred_coder": null, "pass_ref": true},
 			{"pass": false, "pred_coder": "5", "first_divergent_token": 1}]}`)

@@ -34,9 +34,9 @@ func codeAttempts(benchmark Benchmark) (attempts []Attempt, err error) {
 
 func capital(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
 
-// firstAnswer returns what the first answered sample gave, and whether it was right.
+// firstAnswer returns what the first sample gave, and whether it was right.
 func firstAnswer(responses []Response) (extracted *string, right *bool) {
-	if responses = answered(responses); len(responses) == 0 {
+	if len(responses) == 0 {
 		return nil, nil
 	}
 	return &responses[0].Extracted, new(responses[0].Score == 1)
@@ -84,8 +84,9 @@ func addLCB(document *results.Document, block *results.Block, window string, att
 			ID: attempt.ID, Difficulty: capital(attempt.Group), Platform: attempt.Platform, Gold: attempt.Gold,
 			Truncated: attempt.Truncated, Outcome: &outcomes[i],
 		}
-		row.PredCoder, row.Pass = firstAnswer(attempt.Coder)
-		row.PredRef, row.PassRef = firstAnswer(attempt.Ref)
+		ref, coder := attempt.shown()
+		row.PredCoder, row.Pass = firstAnswer(coder)
+		row.PredRef, row.PassRef = firstAnswer(ref)
 		document.LCBProblems = append(document.LCBProblems, row)
 	}
 	document.LCB, block.LCB = block, s

@@ -22,14 +22,16 @@ func addLongBench(document *results.Document, block *results.Block, g *Generatio
 	task.Categories, task.Headlines, task.Edition, task.Incomplete = categories, headlines, g.Edition, g.Incomplete
 
 	// The benchmark weighs tasks, not rows, so the plain mean over rows is no score of it.
-	overall := slices.IndexFunc(headlines, func(s results.Score) bool { return strings.EqualFold(s.Name, "overall") })
+	overall := slices.IndexFunc(headlines, func(s results.Score) bool {
+		return strings.EqualFold(s.Name, "overall") || s.Name == results.MeanOfEditions
+	})
 	if names, members := groups(g.Attempts); overall >= 0 || len(headlines) == 1 {
 		task.Score = headlines[max(0, overall)]
 		task.Name = ""
 	} else if len(names) > 0 {
-		all := nest{nil}
+		var all nest
 		for _, name := range names {
-			all[0] = append(all[0], members[name])
+			all.parts = append(all.parts, flat(members[name]))
 		}
 		task.Score = all.score("", outcomes)
 	}
@@ -46,8 +48,9 @@ func addLongBench(document *results.Document, block *results.Block, g *Generatio
 		if len(attempt.Labels) > 0 {
 			row.Labels = attempt.Labels
 		}
-		row.PredCoder, _ = firstAnswer(attempt.Coder)
-		row.PredRef, _ = firstAnswer(attempt.Ref)
+		ref, coder := attempt.shown()
+		row.PredCoder, _ = firstAnswer(coder)
+		row.PredRef, _ = firstAnswer(ref)
 		document.LongBenchProblems = append(document.LongBenchProblems, row)
 	}
 	document.LongBench = block

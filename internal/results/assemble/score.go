@@ -26,6 +26,25 @@ func (a Attempt) paired() (ref, coder []Response) {
 	return ref, coder
 }
 
+// shown returns the samples that a problem's row is made from: those that both models answered, or if there are
+// none, whatever each did.
+func (a Attempt) shown() (ref, coder []Response) {
+	if ref, coder = a.paired(); len(ref) > 0 {
+		return ref, coder
+	}
+	return answered(a.Ref), answered(a.Coder)
+}
+
+// sameAnswer is false for two responses without an answer: failing alike is no agreement.
+func sameAnswer(ref, coder Response) bool {
+	return ref.Extracted != "" && ref.Extracted == coder.Extracted
+}
+
+// changesAnswer reports whether the models' answers to any sample differ, or only one of them gives any.
+func changesAnswer(ref, coder []Response) bool {
+	return !slices.EqualFunc(ref, coder, func(a, b Response) bool { return a.Extracted == b.Extracted })
+}
+
 // measure scores one model's answered samples of a problem, from 0 to 1. It is nil if they are too few.
 type measure func([]Response) *float64
 
@@ -67,14 +86,15 @@ func passAt(k int) measure {
 func outcomes(attempts []Attempt, of measure) []results.Outcome {
 	rows := make([]results.Outcome, len(attempts))
 	for i, attempt := range attempts {
-		rows[i] = results.Outcome{ScoreRef: of(answered(attempt.Ref)), ScoreCoder: of(answered(attempt.Coder))}
-		ref, coder := attempt.paired()
+		ref, coder := attempt.shown()
+		rows[i] = results.Outcome{ScoreRef: of(ref), ScoreCoder: of(coder)}
+		ref, coder = attempt.paired()
 		if of(ref) == nil {
 			continue
 		}
 		same := 0
 		for sample := range ref {
-			if ref[sample].Extracted == coder[sample].Extracted {
+			if sameAnswer(ref[sample], coder[sample]) {
 				same++
 			}
 		}
@@ -83,10 +103,13 @@ func outcomes(attempts []Attempt, of measure) []results.Outcome {
 	return rows
 }
 
-// nest describes a mean of means of means of problems: [category][task][problem].
-type nest [][][]int
+// nest describes a mean: over problems, or else over parts that weigh the same, such as a category's tasks.
+type nest struct {
+	problems []int
+	parts    []nest
+}
 
-func flat(problems []int) nest { return nest{{problems}} }
+func flat(problems []int) nest { return nest{problems: problems} }
 
 func everything(count int) nest {
 	problems := make([]int, count)
@@ -96,29 +119,32 @@ func everything(count int) nest {
 	return flat(problems)
 }
 
-// strata weighs the tasks and categories that have a value equally at each level, and returns all values too.
+func (n nest) count() int {
+	count := len(n.problems)
+	for _, part := range n.parts {
+		count += part.count()
+	}
+	return count
+}
+
+// strata weighs the parts that have a value equally at each level, and returns all values too.
 func (n nest) strata(value func(problem int) *float64) (found []strata.Stratum, all []float64) {
-	categories := 0
-	for _, category := range n {
-		first := len(found)
-		for _, task := range category {
-			var values []float64
-			for _, problem := range task {
-				if known := value(problem); known != nil {
-					values = append(values, *known)
-				}
-			}
-			if len(values) > 0 {
-				found, all = append(found, strata.Stratum{Values: values}), append(all, values...)
-			}
+	for _, problem := range n.problems {
+		if known := value(problem); known != nil {
+			all = append(all, *known)
 		}
-		for i := first; i < len(found); i++ {
-			found[i].Weight = 1 / float64(len(found)-first)
-		}
-		categories += min(1, len(found)-first)
+	}
+	if len(all) > 0 {
+		return []strata.Stratum{{Values: all, Weight: 1}}, all
+	}
+	parts := 0
+	for _, part := range n.parts {
+		own, values := part.strata(value)
+		found, all = append(found, own...), append(all, values...)
+		parts += min(1, len(own))
 	}
 	for i := range found {
-		found[i].Weight /= float64(categories)
+		found[i].Weight /= float64(parts)
 	}
 	return found, all
 }
@@ -135,13 +161,18 @@ func (n nest) share(value func(problem int) *float64) (mean *float64, interval *
 	return &percent, interval, len(all)
 }
 
+// score covers only the problems on which both models were scored. A request is likelier to fail on a hard problem,
+// so a score over one model's own would flatter it.
 func (n nest) score(name string, rows []results.Outcome) results.Score {
-	s := results.Score{Name: name}
-	for _, task := range slices.Concat(n...) {
-		s.Problems += len(task)
+	s := results.Score{Name: name, Problems: n.count()}
+	ifCompared := func(i int, score *float64) *float64 {
+		if rows[i].Delta == nil {
+			return nil
+		}
+		return score
 	}
-	s.Coder, s.CoderCI, s.AnsweredCoder = n.share(func(i int) *float64 { return rows[i].ScoreCoder })
-	s.Ref, s.RefCI, s.AnsweredRef = n.share(func(i int) *float64 { return rows[i].ScoreRef })
+	s.Coder, s.CoderCI, s.AnsweredCoder = n.share(func(i int) *float64 { return ifCompared(i, rows[i].ScoreCoder) })
+	s.Ref, s.RefCI, s.AnsweredRef = n.share(func(i int) *float64 { return ifCompared(i, rows[i].ScoreRef) })
 	if found, _ := n.strata(func(i int) *float64 { return rows[i].Delta }); len(found) > 0 {
 		estimate := strata.Mean(found)
 		s.Delta, s.DeltaCI = new(inPercent(estimate.Value)), estimate.CI.Clamp(-1, 1).Map(inPercent)
@@ -175,13 +206,13 @@ func addTask(block *results.Block, attempts []Attempt) []results.Outcome {
 		if attempts[i].Truncated {
 			task.CutPrompts++
 		}
-		switch ref, _ := attempts[i].paired(); {
+		switch ref, coder := attempts[i].paired(); {
 		case row.Delta == nil:
 		case *row.Delta < 0:
 			flips.RightToWrong++
 		case *row.Delta > 0:
 			flips.WrongToRight++
-		case *row.Agreement < 1 && passed(ref) == 0:
+		case changesAnswer(ref, coder) && passed(ref) == 0:
 			flips.WrongToWrong++
 		}
 	}
@@ -191,11 +222,12 @@ func addTask(block *results.Block, attempts []Attempt) []results.Outcome {
 	return rows
 }
 
-// tally counts one model's right and answered samples in a group, or with "" in all.
+// tally counts the samples that both models answered in a group, or with "" in all, and those that one got right.
 func tally(attempts []Attempt, group string, of func(Attempt) []Response) (right, all int) {
 	for _, attempt := range attempts {
 		if group == "" || attempt.Group == group {
-			responses := answered(of(attempt))
+			attempt.Ref, attempt.Coder = attempt.paired()
+			responses := of(attempt)
 			right, all = right+passed(responses), all+len(responses)
 		}
 	}
@@ -210,27 +242,35 @@ func fraction(right, all int) string {
 	return fmt.Sprintf("%d/%d (%s%%)", right, all, strings.TrimSuffix(fmt.Sprintf("%.2f", 100*float64(right)/float64(all)), "0"))
 }
 
+// nestOf takes the problems of each group.
+func nestOf(item Reported, members map[string][]int) (n nest) {
+	if len(item.Attempts) > 0 {
+		return flat(item.Attempts)
+	}
+	for _, part := range item.Parts {
+		n.parts = append(n.parts, nestOf(part, members))
+	}
+	for _, category := range item.Groups {
+		var tasks nest
+		for _, name := range category {
+			tasks.parts = append(tasks.parts, flat(members[name]))
+		}
+		n.parts = append(n.parts, tasks)
+	}
+	if n.parts == nil {
+		return flat(members[item.Name])
+	}
+	return n
+}
+
 // reported gives intervals to scores that the benchmark's own rules computed.
 func reported(list []Reported, attempts []Attempt, rows []results.Outcome) (scores []results.Score, err error) {
 	_, members := groups(attempts)
 	for _, item := range list {
-		n, names := nest{}, item.Groups
-		switch {
-		case slices.ContainsFunc(item.Attempts, func(i int) bool { return i < 0 || i >= len(attempts) }):
+		if slices.ContainsFunc(item.Attempts, func(i int) bool { return i < 0 || i >= len(attempts) }) {
 			return nil, fmt.Errorf("the score %q covers problems that there are not", item.Name)
-		case len(item.Attempts) > 0:
-			n, names = flat(item.Attempts), nil
-		case len(names) == 0:
-			names = [][]string{{item.Name}}
 		}
-		for _, category := range names {
-			var tasks [][]int
-			for _, name := range category {
-				tasks = append(tasks, members[name])
-			}
-			n = append(n, tasks)
-		}
-		score := n.score(item.Name, rows)
+		score := nestOf(item, members).score(item.Name, rows)
 		for _, pair := range [][2]*float64{{item.Ref, score.Ref}, {item.Coder, score.Coder}} {
 			const rounding = 0.0501 // to one decimal
 			if given, computed := pair[0], pair[1]; given != nil && (computed == nil || !(math.Abs(*given-*computed) <= rounding)) {

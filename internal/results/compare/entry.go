@@ -50,9 +50,7 @@ func (r *run) fillEntry(k keys, source string) error {
 	}
 	for _, p := range r.problems {
 		if p.ref != nil && p.coder != nil && *p.ref != *p.coder {
-			e.Flipped = append(e.Flipped, comparison.Flipped{
-				ID: p.id, Gold: p.gold, PredRef: p.predRef, PredCoder: p.predCoder, ScoreRef: *p.ref, ScoreCoder: *p.coder,
-			})
+			e.Flipped = append(e.Flipped, p.flipped())
 		}
 	}
 	for i, row := range *cmp.Or(valueOf[[]keys](k, "checkpoint_layers"), new([]keys)) {

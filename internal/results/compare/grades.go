@@ -104,13 +104,14 @@ func (in *Inputs) gradeGroups() (groups []comparison.Grades) {
 }
 
 func (in *Inputs) rankGrades(group *comparison.Grades, set []*grading) {
+	ranked := in.levelGrades(group.Title, set) && len(set) > 1
 	slices.SortStableFunc(set, func(a, b *grading) int { return cmp.Compare(b.entry.Score, a.entry.Score) })
 	for i, first := range set {
 		entry := first.entry
 		if entry.Failed > 0 {
-			in.warnf("%s: %s of %s FAILED: its score covers the problems that it answered", group.Title, wording.Count(entry.Failed, "request"), entry.Name)
+			in.warnf("%s: %s of %s FAILED", group.Title, wording.Count(entry.Failed, "request"), entry.Name)
 		}
-		if len(set) > 1 {
+		if ranked {
 			entry.Rank = new(1 + slices.IndexFunc(set, func(other *grading) bool { return other.entry.Score == entry.Score }))
 			if first.data == nil || first.byAnswers() != set[0].byAnswers() {
 				in.warnf("%s: some results have no fingerprint of their data, so problems are matched by their ids alone", group.Title)

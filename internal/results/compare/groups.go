@@ -127,7 +127,7 @@ func costOf(set []*run) (figure string, cost func(*run) float64) {
 		return "", nil
 	case first.generates() && !slices.ContainsFunc(set, func(r *run) bool { return len(r.entry.Scores) == 0 }):
 		// Against the same answers of the ref, the paired change orders runs as their scores do, but is not
-		// flattered by failed requests on hard problems.
+		// flattered where only some of a problem's samples failed.
 		byChange := !slices.ContainsFunc(set, func(r *run) bool { return !r.sameRefAnswers(first) })
 		return comparison.Score, func(r *run) float64 {
 			score := r.entry.Scores[0].Coder
@@ -144,7 +144,10 @@ func costOf(set []*run) (figure string, cost func(*run) float64) {
 
 func (in *Inputs) rank(group *comparison.Group, set []*run) {
 	var cost func(*run) float64
-	if group.RankedBy, cost = costOf(set); cost != nil {
+	if in.levelScores(group.Title, set) {
+		group.RankedBy, cost = costOf(set)
+	}
+	if cost != nil {
 		slices.SortStableFunc(set, func(a, b *run) int { return cmp.Compare(cost(a), cost(b)) })
 		group.Pairs = in.pairs(group.Title, set)
 	}
@@ -163,7 +166,7 @@ func (in *Inputs) rank(group *comparison.Group, set []*run) {
 			}
 		}
 		if g := r.block.Generation; g != nil && g.FailedCoder > 0 {
-			in.warnf("%s: %s of %s FAILED: its score covers the problems that it answered", group.Title, wording.Count(g.FailedCoder, "request"), entry.Name)
+			in.warnf("%s: %s of %s FAILED", group.Title, wording.Count(g.FailedCoder, "request"), entry.Name)
 		}
 		group.Entries = append(group.Entries, entry)
 	}
@@ -201,7 +204,8 @@ func beatenBy(name, figure string, pairs []comparison.Pair, runs int) *int {
 func (in *Inputs) pairs(title string, set []*run) (pairs []comparison.Pair) {
 	miss := func(w weighting) (most float64) {
 		for _, r := range set {
-			if len(r.entry.Scores) > 0 {
+			// A score that was made again over fewer problems has the first of the weightings.
+			if len(r.entry.Scores) > 0 && r.entry.Scores[0].AnsweredCoder == r.entry.Scores[0].Problems {
 				most = max(most, w.miss(r.entry.Scores[0].Coder, r.problems))
 			}
 		}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/moeval/moeval/internal/results/wording"
 	"github.com/moeval/moeval/results"
@@ -32,6 +34,10 @@ func (r *run) mismatches(earlier *run) (reasons []string) {
 
 	own, theirs := r.fingerprints().Ref, earlier.fingerprints().Ref
 	refKnown := own != "" && theirs != ""
+	// A server's fingerprint begins with the whole one that the first release gave it.
+	if strings.HasPrefix(own, theirs+"-") || strings.HasPrefix(theirs, own+"-") {
+		own = theirs
+	}
 	if refKnown && own != theirs && r.document.BaseModel == earlier.document.BaseModel {
 		reasons = append(reasons, "another ref (other files under the name "+r.document.BaseModel+")")
 	} else if refKnown && own != theirs {
@@ -41,6 +47,7 @@ func (r *run) mismatches(earlier *run) (reasons []string) {
 	if r.generates() {
 		reasons = append(reasons, r.otherProblems(earlier)...)
 		differ("sampling", r.sampling(), earlier.sampling())
+		differ("list of stop texts", r.stops(), earlier.stops())
 		differ("time limit in seconds", r.setting("time-limit"), earlier.setting("time-limit"))
 	} else {
 		var same bool
@@ -80,13 +87,37 @@ func (r *run) sampling() string {
 	if settings.Temperature > 0 {
 		text += fmt.Sprintf(", top-p %v, top-k %d", settings.TopP, settings.TopK)
 	}
+	if settings.Temperature > 0 && settings.MinP > 0 {
+		text += fmt.Sprint(", min-p ", settings.MinP)
+	}
+	if settings.RepetitionPenalty > 0 {
+		text += fmt.Sprint(", repetition penalty ", settings.RepetitionPenalty)
+	}
+	// A limit beyond the context never binds.
+	if context, err := strconv.Atoi(r.setting("ctx")); err == nil && context > 0 {
+		settings.MaxTokens = min(settings.MaxTokens, context)
+	}
 	if settings.MaxTokens > 0 {
 		text += ", up to " + wording.Count(settings.MaxTokens, "token")
+	}
+	if settings.ReasoningEffort != "" {
+		text += ", reasoning effort " + settings.ReasoningEffort
 	}
 	if settings.Thinking != nil {
 		text += fmt.Sprint(", thinking ", *settings.Thinking)
 	}
 	return text
+}
+
+// stops is empty if they are unknown.
+func (r *run) stops() string {
+	if r.record == nil {
+		return ""
+	}
+	if listed := r.setting("stop"); listed == "" || listed == "[]" {
+		return "none"
+	}
+	return fmt.Sprintf("%q", r.record.Settings["stop"])
 }
 
 func (r *run) sameTokens(other *run) (same, known bool) {

@@ -109,38 +109,43 @@ func judge(pairs []comparison.Pair) {
 	}
 }
 
-// weighting places a problem in a mean over categories of means over tasks of means over problems.
-type weighting func(problem) (category, task string)
+// place is a problem's in a mean over editions of means over categories of means over tasks of means over problems.
+type place struct{ edition, category, task string }
 
-// weightings are the ways in which a benchmark makes its score.
-var weightings = []weighting{
-	func(p problem) (string, string) { return p.category, p.task },
-	func(p problem) (string, string) { return "", p.task },
-	byProblem,
-}
+// weighting is a way in which a benchmark makes its score.
+type weighting func(problem) place
 
-func byProblem(problem) (category, task string) { return "", "" }
+var weightings = []weighting{byEdition, func(p problem) place { return place{task: p.task} }, byProblem}
+
+func byEdition(p problem) place { return place{p.edition, p.category, p.task} }
+
+func byProblem(problem) place { return place{} }
 
 // stratify sorts the problems' values, where they have one, into their tasks.
 func (w weighting) stratify(problems []problem, value func(index int) *float64) []strata.Stratum {
 	var found []strata.Stratum
-	var places [][2]string
-	tasks := map[string]int{} // in each category
+	var places []place
 	for i, p := range problems {
 		known := value(i)
 		if known == nil {
 			continue
 		}
-		category, task := w(p)
-		at := slices.Index(places, [2]string{category, task})
+		at := slices.Index(places, w(p))
 		if at < 0 {
-			at, places, found = len(places), append(places, [2]string{category, task}), append(found, strata.Stratum{})
-			tasks[category]++
+			at, places, found = len(places), append(places, w(p)), append(found, strata.Stratum{})
 		}
 		found[at].Values = append(found[at].Values, *known)
 	}
-	for i, place := range places {
-		found[i].Weight = 1 / float64(len(tasks)*tasks[place[0]])
+	tasks, categories := map[[2]string]int{}, map[string]int{} // in each category, and in each edition
+	for _, own := range places {
+		category := [2]string{own.edition, own.category}
+		if tasks[category] == 0 {
+			categories[own.edition]++
+		}
+		tasks[category]++
+	}
+	for i, own := range places {
+		found[i].Weight = 1 / float64(len(categories)*categories[own.edition]*tasks[[2]string{own.edition, own.category}])
 	}
 	return found
 }

@@ -134,7 +134,7 @@ func (in *Inputs) addResult(value json.RawMessage, source string, record *result
 		} else if err != nil {
 			return located{err}
 		}
-		content.Tokens = whole.Tokens
+		content.Tokens, content.Samples = whole.Tokens, whole.Samples
 	}
 	return in.addRuns(content, keysOf(value), source, record)
 }

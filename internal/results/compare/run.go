@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/moeval/moeval/internal/results/comparison"
 	"github.com/moeval/moeval/internal/results/ordered"
@@ -34,6 +35,10 @@ type problem struct {
 	gold, predRef, predCoder string
 	truncated                bool
 	ref, coder               *float64
+
+	edition, part string   // LongBench's edition, and the task or difficulty whose score the problem is in
+	delta         *float64 // nil unless both models were scored on it
+	agreement     float64  // the share of those samples with the same answer
 }
 
 // Add takes a run that is in memory. source is the folder in which it is saved.
@@ -55,6 +60,7 @@ func (in *Inputs) addRuns(content results.Folder, document keys, source string, 
 	for _, block := range blocks {
 		r := &run{benchmark: content.Document.Benchmark(block), document: content.Document, block: block, record: record}
 		r.problems = problemsOf(r.document, r.benchmark)
+		r.countAgreement(content.Samples)
 		r.sumTokens(content.Tokens, len(blocks) == 1)
 		if err := r.fillEntry(keysOf(document[blockKeys[r.benchmark]]), source); err != nil {
 			return fmt.Errorf("is damaged: in %s, %w", blockKeys[r.benchmark], err)
@@ -91,7 +97,8 @@ func (r *run) sumTokens(tokens []results.Token, all bool) {
 func problemsOf(document results.Document, benchmark string) (problems []problem) {
 	add := func(p problem, outcome *results.Outcome) {
 		if outcome != nil {
-			p.ref, p.coder = outcome.ScoreRef, outcome.ScoreCoder
+			p.ref, p.coder, p.delta = outcome.ScoreRef, outcome.ScoreCoder, outcome.Delta
+			p.agreement = agreementOf(p, outcome)
 		}
 		problems = append(problems, p)
 	}
@@ -111,15 +118,30 @@ func problemsOf(document results.Document, benchmark string) (problems []problem
 		}
 	case results.LiveCodeBench:
 		for _, row := range document.LCBProblems {
-			add(problem{id: row.ID, gold: row.Gold, predRef: text(row.PredRef), predCoder: text(row.PredCoder), truncated: row.Truncated}, row.Outcome)
+			add(problem{
+				id: row.ID, part: strings.ToLower(row.Difficulty), gold: row.Gold,
+				predRef: text(row.PredRef), predCoder: text(row.PredCoder), truncated: row.Truncated,
+			}, row.Outcome)
 		}
 	case results.LongBench:
 		for _, row := range document.LongBenchProblems {
 			add(problem{
-				id: row.ID, task: row.Task, category: row.Category, gold: row.Gold,
+				id: row.ID, task: row.Task, part: row.Task, gold: row.Gold,
+				edition: editionOf(row.Task), category: cmp.Or(row.Category, row.Labels["category"]),
 				predRef: text(row.PredRef), predCoder: text(row.PredCoder), truncated: row.Truncated,
 			}, row.Outcome)
 		}
 	}
 	return problems
+}
+
+// editionOf goes by the name of a LongBench task.
+func editionOf(task string) string {
+	switch {
+	case task == "v2":
+		return "v2"
+	case strings.HasSuffix(task, "_e"):
+		return "e"
+	}
+	return "v1"
 }

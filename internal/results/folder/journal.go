@@ -32,6 +32,8 @@ type Response struct {
 	PromptTokens     int     `json:"prompt_tokens"`
 	CompletionTokens int     `json:"completion_tokens"`
 	Truncated        bool    `json:"truncated"`
+	// Unreadable is what a server said when it would not hand the text over, which is the model's own doing.
+	Unreadable string `json:"unreadable,omitempty"`
 }
 
 // journalLine also keeps the bytes of a text that ends in part of a character, which JSON would replace.

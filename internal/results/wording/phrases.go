@@ -34,6 +34,8 @@ func ScoreName(document results.Document, block *results.Block) string {
 	switch {
 	case block.Generation == nil:
 		return "probe"
+	case block == document.LongBench && block.Task != nil && strings.Contains(block.Task.Edition, "+"):
+		return results.MeanOfEditions
 	case block == document.LongBench:
 		return "score"
 	case block.Generation.Samples > 1:
@@ -49,19 +51,31 @@ func Sampling(s results.Sampling) string {
 	parts := []string{"greedy"}
 	if s.Temperature > 0 {
 		parts[0] = fmt.Sprintf("temperature %.3g", s.Temperature)
+		if s.PartlyGreedy {
+			parts[0] = "by task, greedy or " + parts[0]
+		}
 		if s.TopP > 0 && s.TopP < 1 {
 			parts = append(parts, fmt.Sprintf("top-p %.3g", s.TopP))
 		}
 		if s.TopK > 0 {
 			parts = append(parts, fmt.Sprint("top-k ", s.TopK))
 		}
+		if s.MinP > 0 {
+			parts = append(parts, fmt.Sprintf("min-p %.3g", s.MinP))
+		}
 		parts = append(parts, fmt.Sprint("seed ", s.Seed))
+	}
+	if s.RepetitionPenalty > 0 {
+		parts = append(parts, fmt.Sprintf("repetition penalty %.3g", s.RepetitionPenalty))
 	}
 	if s.MaxTokens > 0 {
 		parts = append(parts, "up to "+Count(s.MaxTokens, "token"))
 	}
 	if s.Thinking != nil {
 		parts = append(parts, map[bool]string{true: "thinking on", false: "thinking off"}[*s.Thinking])
+	}
+	if s.ReasoningEffort != "" {
+		parts = append(parts, "reasoning effort "+Escape(s.ReasoningEffort))
 	}
 	return strings.Join(parts, ", ")
 }

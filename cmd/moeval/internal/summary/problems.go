@@ -19,7 +19,11 @@ func (p *page) problems(score *results.AIMEScore, f *results.Flips, problems []r
 	}
 	p.heading("Answer probe", probeNote)
 	var differing [][]string
+	same := 0
 	for _, problem := range problems {
+		if problem.PredRef != nil && answer(problem.PredRef) == answer(problem.PredCoder) {
+			same++
+		}
 		if ref, coder := answer(problem.PredRef), answer(problem.PredCoder); ref != coder {
 			verdict := p.dim("both wrong")
 			if problem.CorrectRef {
@@ -48,7 +52,7 @@ func (p *page) problems(score *results.AIMEScore, f *results.Flips, problems []r
 	p.table("lrrll",
 		row("Ref right", score.CorrectRef, score.AccuracyRefCI, p.dim(probeContexts[score.ProbeContext])),
 		row("Coder right", score.CorrectCoder, score.AccuracyCoderCI, flips),
-		row("Same answer", len(problems)-len(differing), score.AgreementCI, cut))
+		row("Same answer", same, score.AgreementCI, cut))
 	if more := len(differing) - mostProblems; more > 1 {
 		differing = append(differing[:mostProblems], []string{p.dim(fmt.Sprintf("and %d more, in result.json", more))})
 	}

@@ -15,6 +15,7 @@ import (
 type entrant struct {
 	document results.Document
 	*results.Block
+	score results.Score // if the models generated
 }
 
 // WriteRanking lists several coders of one run in a table for each benchmark: the best paired change first where
@@ -32,11 +33,11 @@ func WriteRanking(w io.Writer, folders []results.Folder, groups []comparison.Gro
 			if index >= len(blocks) || blocks[index].Mode != shared.Mode || folder.Document.Benchmark(blocks[index]) != first.Document.Benchmark(shared) {
 				return fmt.Errorf("%s and %s ran different benchmarks, so they cannot be ranked", first.Document.Model, folder.Document.Model)
 			}
-			entrants = append(entrants, entrant{folder.Document, blocks[index]})
+			entrants = append(entrants, entrant{document: folder.Document, Block: blocks[index]})
 		}
 		p.banner(first.Document, shared)
 		if shared.Generation != nil {
-			p.rankByScore(entrants)
+			p.rankByScore(levelled(entrants, groups))
 		} else {
 			p.rankByKLD(entrants)
 		}
@@ -136,9 +137,34 @@ func (p *page) rankByKLD(entrants []entrant) {
 	}
 }
 
-func (p *page) rankByScore(entrants []entrant) {
-	// The paired change orders coders as their scores do, but is not flattered by failures on hard problems.
-	score := func(e entrant) float64 { return *cmp.Or(e.Task.Delta, new(-100.0)) }
+// levelled gives the coders their comparison's scores, which cover the problems on which all were scored.
+// common is false if there is no such comparison.
+func levelled(entrants []entrant, groups []comparison.Group) (_ []entrant, common bool) {
+	var entries []comparison.Entry
+	for _, group := range groups {
+		if group.Benchmark == entrants[0].document.Benchmark(entrants[0].Block) {
+			entries = append(entries, group.Entries...)
+			common = group.RankedBy != "" && len(group.Entries) == len(entrants)
+		}
+	}
+	// Coders of one name have folders that are numbered in their order.
+	slices.SortFunc(entries, func(a, b comparison.Entry) int {
+		return cmp.Or(cmp.Compare(len(a.Source), len(b.Source)), cmp.Compare(a.Source, b.Source))
+	})
+	for index, e := range entrants {
+		entrants[index].score = e.Task.Score
+		at := slices.IndexFunc(entries, func(entry comparison.Entry) bool { return entry.Model == e.document.Model })
+		if common && at >= 0 {
+			entrants[index].score = entries[at].Scores[0]
+			entries = slices.Delete(entries, at, at+1)
+		}
+	}
+	return entrants, common
+}
+
+func (p *page) rankByScore(entrants []entrant, common bool) {
+	// The paired change orders coders as their scores do, but is not flattered where some samples failed.
+	score := func(e entrant) float64 { return *cmp.Or(e.score.Delta, new(-100.0)) }
 	slices.SortStableFunc(entrants, func(a, b entrant) int { return cmp.Compare(score(b), score(a)) })
 	shared := entrants[0]
 	name := scoreName(shared.document, shared.Block)
@@ -150,18 +176,25 @@ func (p *page) rankByScore(entrants []entrant) {
 			failed = p.alert(thousands(e.Generation.FailedCoder) + " FAILED")
 		}
 		return []string{
-			size(e.document.ModelBytes), p.bold(orDash(e.Task.Coder, tenth)), p.interval(e.Task.CoderCI, tenth),
-			orDash(e.Task.Delta, points), p.interval(e.Task.DeltaCI, signedTenth), failed, e.meanKLD(),
+			size(e.document.ModelBytes), p.bold(orDash(e.score.Coder, tenth)), p.interval(e.score.CoderCI, tenth),
+			orDash(e.score.Delta, points), p.interval(e.score.DeltaCI, signedTenth), failed, e.meanKLD(),
 		}
 	})
-	p.line(fmt.Sprintf("  The ref's %s is %s %s", name, orDash(shared.Task.Ref, tenth), p.interval(shared.Task.RefCI, tenth)))
+	p.line(fmt.Sprintf("  The ref's %s is %s %s", name, orDash(shared.score.Ref, tenth), p.interval(shared.score.RefCI, tenth)))
 	p.line("  Sampling: " + keepStart(sampling(shared.Generation.Sampling), columns-12))
 	p.sandbox(shared.Generation)
 	if failed := shared.Generation.FailedRef; failed > 0 {
 		p.line("  " + p.alert(fmt.Sprintf("%s of the ref's requests FAILED.", thousands(failed))))
 	}
 	if slices.ContainsFunc(entrants, func(e entrant) bool { return e.Generation.FailedCoder+e.Generation.FailedRef > 0 }) {
-		p.line("  " + p.alert("A score covers what that model answered, and a change what both it and the ref did."))
+		coverage := fmt.Sprintf("The scores cover the %s, of %s, on which every model was scored.",
+			count(shared.score.AnsweredCoder, "problem"), thousands(shared.score.Problems))
+		if !common {
+			coverage = "These scores may be on different problems, and then cannot be compared."
+		} else if shared.score.AnsweredCoder == shared.score.Problems {
+			coverage = "A coder's score covers the samples that both it and the ref answered."
+		}
+		p.line("  " + p.alert(coverage))
 	}
 }
 

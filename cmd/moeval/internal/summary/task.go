@@ -34,7 +34,7 @@ func (p *page) task(document results.Document, block *results.Block) {
 			}
 			names = append(names, [2]string{indent, s.Name})
 			rows = append(rows, []string{
-				"", thousands(s.Problems), style(orDash(s.Ref, tenth)), p.interval(s.RefCI, whole),
+				"", thousands(min(s.AnsweredCoder, s.AnsweredRef)), style(orDash(s.Ref, tenth)), p.interval(s.RefCI, whole),
 				style(orDash(s.Coder, tenth)), p.interval(s.CoderCI, whole), style(orDash(s.Delta, points)), p.interval(s.DeltaCI, signedTenth), note,
 			})
 		}
@@ -67,7 +67,7 @@ func (p *page) task(document results.Document, block *results.Block) {
 	}
 	p.table("lrrlrlrll", rows...)
 	if slices.ContainsFunc(rows, func(row []string) bool { return row[8] != "" }) {
-		p.line("  " + p.alert("* Requests failed: a score covers what that model answered, and a change what both did."))
+		p.line("  " + p.alert("* Requests failed: both scores cover only what both models answered."))
 	}
 	if task.Incomplete {
 		p.line("  " + p.alert("Not every task has a score, so these means cannot be set beside published ones."))
