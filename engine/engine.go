@@ -35,7 +35,7 @@ func Open(ctx context.Context, ref string, coders []string, options lineup.Optio
 	o := &opener{client: hub.New(options.Download), servers: map[string]*server.Client{}}
 	o.views, o.evidence = map[int][]view.View{}, view.Evidence{TierPercents: options.TierPercents, Seed: options.Seed}
 	o.Close, o.Rank, o.CheckWrite, o.Write = o.close, o.rank, o.checkWrite, o.write
-	o.View = o.view
+	o.View, o.Advice = o.view, o.advice
 	if options.StreamBytes > 0 {
 		o.streamer = o.client.NewStreamer(ctx, options.StreamBytes)
 	}

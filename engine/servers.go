@@ -19,7 +19,8 @@ func (o *opener) connect(ctx context.Context, name string, options lineup.Option
 func (o *opener) addServer(name string) {
 	client := o.servers[name]
 	o.limitContext(client.Context())
-	o.Models = append(o.Models, lineup.Model{Model: stream.Model{Name: name}, Server: client, Fingerprint: digest(client.Dialect(), client.Model())})
+	model := lineup.Model{Model: stream.Model{Name: name}, Server: client, Fingerprint: client.Fingerprint()}
+	o.Models = append(o.Models, model)
 }
 
 // settleServers follows the last model, when it is known whether any has a tokenizer of its own.

@@ -61,7 +61,8 @@ func (t text) render(prompt lineup.Prompt) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return template.Render(turns(prompt.Messages), chat.Options{AddGenerationPrompt: true, Thinking: prompt.Thinking})
+	options := chat.Options{AddGenerationPrompt: true, Thinking: prompt.Thinking, Effort: prompt.Effort}
+	return template.Render(turns(prompt.Messages), options)
 }
 
 // stopTokens adds the template's end of turn to the ids that the model's files list. A template that

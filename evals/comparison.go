@@ -88,7 +88,7 @@ func prepare(ctx context.Context, settings Settings, fill func(*Comparison, work
 	c := &Comparison{settings: settings, resolved: map[string]any{}, lineup: models}
 	c.work = &work.Work{Protocol: "moeval", Context: cmp.Or(settings.Context, models.Context)}
 	request := work.Request{
-		Tokenizer: models.Tokenizer, Models: len(models.Models), Context: settings.Context, ModelContext: models.Context, Limit: settings.Limit,
+		Tokenizer: models.Tokenizer, Models: len(models.Models), Context: settings.Context, ModelContext: c.window(models.Context), Limit: settings.Limit,
 	}
 	if settings.Long.RefCache != nil && c.served() {
 		models.Warnings = append(models.Warnings, "where a server takes part, --ref-cache keeps only the responses of a ref that runs here")
@@ -199,19 +199,11 @@ func (c *Comparison) Run(ctx context.Context) ([]results.Folder, error) {
 	if err := c.calibrate(ctx); err != nil {
 		return nil, err
 	}
-	if c.runner != nil {
-		if err := c.runner.Run(ctx); err != nil {
-			return nil, err
-		}
-	}
-	job, err := c.ownJob()
+	job, measurements, err := c.runModels(ctx)
 	if err != nil {
 		return nil, err
 	}
-	measurements, err := c.measure(ctx, job)
-	if err != nil {
-		return nil, err
-	}
+	c.warnOfOtherWeights(ctx)
 	d := c.draft()
 	d.work.Sequences, d.work.Domains, d.measurements = job.Sequences, nil, measurements
 	d.seconds = c.settings.Long.Store.Seconds(start)
@@ -225,18 +217,19 @@ func (c *Comparison) Run(ctx context.Context) ([]results.Folder, error) {
 	return d.assemble()
 }
 
-// ownJob has the sequences that this run, or this shard of it, measures. Where the models generate, those are
-// the ref's responses, and are numbered as their problems are.
-func (c *Comparison) ownJob() (job *stream.Job, err error) {
-	switch job = c.job(nil); {
-	case c.unmeasured:
-	case c.runner != nil:
-		job.Sequences, job.Places, err = c.runner.Responses()
-	default:
-		job.Sequences, job.Reserved = c.work.Sequences, cmp.Or(c.reserved, job.Reserved)
-		c.settings.Long.Shard.Keep(job)
+// runModels returns the job of the sequences that this run, or this shard of it, measures, and what it found.
+func (c *Comparison) runModels(ctx context.Context) (*stream.Job, []stream.Measurement, error) {
+	if c.runner != nil {
+		if err := c.runner.Run(ctx); err != nil {
+			return nil, nil, err
+		}
+		return c.measureResponses(ctx)
 	}
-	return job, err
+	job := c.job(c.work.Sequences)
+	job.Reserved = cmp.Or(c.reserved, job.Reserved)
+	c.settings.Long.Shard.Keep(job)
+	measurements, err := c.measure(ctx, job)
+	return job, measurements, err
 }
 
 func (c *Comparison) domainOf(number int) string {

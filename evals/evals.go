@@ -51,22 +51,29 @@ type Settings struct {
 	Progress func(done float64, stage string)
 }
 
-// Generation says how responses are drawn. What is 0 or nil is the benchmark's own.
+// Generation says how responses are drawn. What is 0 or nil is the benchmark's own, or for AIME, what the ref's
+// files recommend. A setting that a chat template or a server would ignore is an error.
 type Generation struct {
 	Samples, MaxTokens int      // for each problem, and in each response
 	Temperature, TopP  *float64 // a Temperature of 0 is greedy, and a TopP of 1 no limit
 	TopK               int
-	Stop               []string // texts that end a response, besides the benchmark's own
-	Thinking           *bool    // nil leaves it to the chat template
+	NoTopK             bool // no limit, even if the ref's files have one
+	// A MinP of 0 and a RepetitionPenalty of 1 have no effect.
+	MinP, RepetitionPenalty *float64
+	Stop                    []string // texts that end a response after its thinking, besides the benchmark's own
+	Thinking                *bool    // nil leaves it to the chat template
+	ReasoningEffort         string   // such as "low" or "high"; "" leaves it to the chat template
 }
 
 // Servers says how models behind a server are asked. What is 0 has a default, except Retries.
 type Servers struct {
-	Concurrency int           // requests in flight to each server
-	Timeout     time.Duration // for one try of one request
+	Concurrency int           // the most requests in flight to each server
+	Timeout     time.Duration // that a server may go without answering any of them
 	Retries     int           // further tries of a request that may yet succeed
 	// TopLogProbabilities is the number of tokens at each position over which the KLD is bounded; at least 5.
 	TopLogProbabilities int
+	// ScoredContext is the most tokens of a benchmark's prompt, with the ref's response, that a server is given to score.
+	ScoredContext int
 }
 
 // Data is a file, or "sample" for the built-in set, and the domain under which it is reported, if any.

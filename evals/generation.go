@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/evals/internal/remote"
 	"github.com/moeval/moeval/evals/internal/respond"
 	"github.com/moeval/moeval/evals/internal/task"
 	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/results/assemble"
 )
 
@@ -23,8 +26,18 @@ func (g *Generation) check() error {
 		return errors.New("the temperature must be a number from 0 up")
 	case g.TopP != nil && !(*g.TopP > 0 && *g.TopP <= 1):
 		return errors.New("top-p must be above 0, and at most 1")
+	case g.NoTopK && g.TopK > 0:
+		return errors.New("top-k cannot be both set and switched off")
+	case g.MinP != nil && !(*g.MinP >= 0 && *g.MinP <= 1):
+		return errors.New("min-p must be from 0 to 1")
+	case g.RepetitionPenalty != nil && !lineup.IsPenalty(*g.RepetitionPenalty):
+		return errors.New("the repetition penalty must be from 0.01 to 100")
 	case slices.Contains(g.Stop, ""):
 		return errors.New("a stop text must not be empty")
+	case g.ReasoningEffort != "" && !slices.Contains(lineup.Efforts, g.ReasoningEffort):
+		return fmt.Errorf("the reasoning effort is one of %s, not %q", strings.Join(lineup.Efforts, ", "), g.ReasoningEffort)
+	case g.ReasoningEffort != "" && g.Thinking != nil && *g.Thinking == (g.ReasoningEffort == "none"):
+		return fmt.Errorf("--thinking contradicts --reasoning-effort %s: leave one out", g.ReasoningEffort)
 	}
 	return nil
 }
@@ -33,22 +46,21 @@ func (g *Generation) check() error {
 // may be nil, adds what else the benchmark says of a coder's attempts.
 func (c *Comparison) generate(ctx context.Context, benchmark assemble.Benchmark, problems task.Task, samples int, finish func(*assemble.Generation)) (err error) {
 	s, g := c.settings, c.settings.Generation
-	samples = cmp.Or(g.Samples, samples)
-	if g.Samples == 0 && g.Temperature != nil && *g.Temperature == 0 {
-		samples = 1 // more would be the same
-	}
-	c.runner, err = respond.New(benchmark.Name, problems, c.lineup, respond.Options{
-		Samples: samples, MaxTokens: g.MaxTokens, Temperature: g.Temperature, TopP: g.TopP, TopK: g.TopK, Stop: g.Stop, Thinking: g.Thinking,
+	options := respond.Options{
+		Samples: g.Samples, UsualSamples: samples, MaxTokens: g.MaxTokens, Temperature: g.Temperature, TopP: g.TopP,
+		MinP: g.MinP, RepetitionPenalty: g.RepetitionPenalty, Stop: g.Stop, Thinking: g.Thinking, Effort: g.ReasoningEffort,
 		Seed: s.Seed, Context: c.work.Context, Threads: s.Threads, Exact: s.Exact, Memory: s.Memory, Phase: s.Phase, Progress: s.Progress,
 		Long: s.Long,
-	})
+	}
+	if g.TopK > 0 || g.NoTopK {
+		options.TopK = &g.TopK
+	}
+	c.runner, err = respond.New(ctx, benchmark.Name, problems, c.lineup, options)
 	if err != nil {
 		return err
 	}
 	if c.served() {
-		if err := c.checkServers(ctx); errors.Is(err, lineup.ErrNoPromptLogProbabilities) || err != nil && c.lineup.Tokenizer == nil {
-			c.leaveUnmeasured(err)
-		} else if err != nil {
+		if err := c.planServedDivergence(ctx); err != nil {
 			return err
 		}
 	}
@@ -65,12 +77,46 @@ func (c *Comparison) generate(ctx context.Context, benchmark assemble.Benchmark,
 	})
 
 	c.resolved["stop-tokens"] = c.lineup.StopTokens()
-	c.resolved["samples"], c.resolved["temperature"], c.resolved["stop"] = samples, sampling.Temperature, g.Stop
+	c.resolved["samples"], c.resolved["temperature"], c.resolved["stop"] = c.runner.Samples(), sampling.Temperature, g.Stop
 	c.resolved["top-p"], c.resolved["top-k"], c.resolved["thinking"] = cmp.Or(sampling.TopP, 1), sampling.TopK, g.Thinking
-	if c.resolved["max-tokens"] = nil; sampling.MaxTokens > 0 {
-		c.resolved["max-tokens"] = sampling.MaxTokens
-	}
+	c.resolved["max-tokens"], c.resolved["min-p"] = unlessZero(sampling.MaxTokens), unlessZero(sampling.MinP)
+	c.resolved["repetition-penalty"] = unlessZero(sampling.RepetitionPenalty)
+	c.resolved["reasoning-effort"] = unlessZero(sampling.ReasoningEffort)
 	return nil
+}
+
+// unlessZero gives run.json a null for a setting that is not in force.
+func unlessZero[T comparable](value T) any {
+	if value == *new(T) {
+		return nil
+	}
+	return value
+}
+
+// measureResponses is the paired pass over the ref's responses, which are numbered as their problems are. The scores
+// are in by then, so a server that fails in it, or too little memory, costs only the figures of divergence.
+func (c *Comparison) measureResponses(ctx context.Context) (*stream.Job, []stream.Measurement, error) {
+	job := c.job(nil)
+	var measurements []stream.Measurement
+	var shortened bool
+	var err error
+	if !c.unmeasured {
+		job.Sequences, job.Places, shortened, err = c.runner.Responses(c.scoredContext())
+	}
+	obstructed := err != nil // by the tokenizer
+	if err == nil {
+		measurements, err = c.measure(ctx, job)
+		obstructed = errors.As(err, new(remote.Obstacle)) || errors.As(err, new(*stream.BudgetError))
+	}
+	if obstructed && ctx.Err() == nil {
+		c.leaveUnmeasured(err)
+		return c.job(nil), make([]stream.Measurement, len(c.Outlines)), nil
+	}
+	if shortened {
+		c.work.Warnf("divergence covers only the first %d tokens of a prompt with its response: %s",
+			c.scoredContext(), raiseScoredContext)
+	}
+	return job, measurements, err
 }
 
 func (c *Comparison) leaveUnmeasured(reason error) {

@@ -3,7 +3,6 @@ package evals
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
 
@@ -44,6 +43,7 @@ func (c *Comparison) fill(part *longrun.Part, d *draft, numbers []int) (err erro
 //
 // Its types are internal: they serve moeval's command, and their members may change.
 func Merge(ctx context.Context, parts []longrun.Part, threads int) (merged longrun.Merged, err error) {
+	parts = unlessAllMeasured(parts)
 	var numbers []int
 	seconds := 0.0
 	for _, part := range parts {
@@ -80,6 +80,21 @@ func Merge(ctx context.Context, parts []longrun.Part, threads int) (merged longr
 	return merged, err
 }
 
+// unlessAllMeasured takes the divergence out of every shard if one could not measure its own, which that one's
+// warning says. The scores stay.
+func unlessAllMeasured(parts []longrun.Part) []longrun.Part {
+	failed := func(part longrun.Part) bool { return slices.ContainsFunc(part.Warnings, saysUnmeasured) }
+	if !slices.ContainsFunc(parts, failed) {
+		return parts
+	}
+	parts = slices.Clone(parts)
+	for index := range parts {
+		parts[index].Numbers = nil
+		parts[index].Measurements = make([]stream.Measurement, len(parts[index].Measurements))
+	}
+	return parts
+}
+
 func joinDrafts(parts []longrun.Part, sequences int) (*draft, error) {
 	whole, pieces := new(draft), map[int32][]byte{}
 	if err := json.Unmarshal(parts[0].Comparison, whole); err != nil {
@@ -91,8 +106,6 @@ func joinDrafts(parts []longrun.Part, sequences int) (*draft, error) {
 		var own draft
 		if err := json.Unmarshal(part.Comparison, &own); err != nil {
 			return nil, err
-		} else if sequences > 0 && slices.ContainsFunc(part.Warnings, saysUnmeasured) {
-			return nil, errors.New("shard " + part.Shard.String() + " could not measure divergence, and others did: run it again against the same servers")
 		}
 		for index, number := range part.Numbers {
 			whole.work.Sequences[number], whole.work.Domains[number] = part.Sequences[index], part.Domains[index]

@@ -15,12 +15,19 @@ import (
 const (
 	leastTopLogProbabilities   = 5  // for top-5 agreement
 	defaultTopLogProbabilities = 20 // the most that vLLM gives unless it is told otherwise
+	// defaultScoredContext is kld's window. vLLM sets no memory aside for a prompt's logits, and has crashed on
+	// less than twice as many.
+	defaultScoredContext = 2048
+
+	raiseScoredContext = "raise --logprobs-ctx if the servers have memory to spare for the logits"
 )
 
 func (s Servers) check() error {
 	switch {
 	case s.Concurrency < 0 || s.Timeout < 0 || s.Retries < 0:
 		return errors.New("concurrency, the time-out and retries must not be below 0")
+	case s.ScoredContext != 0 && s.ScoredContext < leastContext:
+		return fmt.Errorf("a server must be given at least %d tokens to score", leastContext)
 	case s.TopLogProbabilities != 0 && s.TopLogProbabilities < leastTopLogProbabilities:
 		return fmt.Errorf("top-5 agreement needs at least %d log-probabilities a token", leastTopLogProbabilities)
 	}
@@ -29,6 +36,7 @@ func (s Servers) check() error {
 
 func (s Servers) withDefaults() Servers {
 	s.TopLogProbabilities = cmp.Or(s.TopLogProbabilities, defaultTopLogProbabilities)
+	s.ScoredContext = cmp.Or(s.ScoredContext, defaultScoredContext)
 	return s
 }
 
@@ -59,4 +67,57 @@ func (c *Comparison) checkServers(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// window lowers a number of tokens to what every server can score. Either may be 0, for no limit.
+func (c *Comparison) window(tokens int) int {
+	for _, model := range c.lineup.Models {
+		if model.Server != nil && model.Server.Window() > 0 {
+			tokens = min(cmp.Or(tokens, model.Server.Window()), model.Server.Window())
+		}
+	}
+	return tokens
+}
+
+// scoredContext is the most tokens of a prompt with its response that the paired pass takes; 0 for all.
+func (c *Comparison) scoredContext() int {
+	if !c.served() {
+		return 0
+	}
+	return c.window(c.settings.Servers.ScoredContext)
+}
+
+// planServedDivergence finds out whether, and on which problems, a benchmark's divergence can be measured.
+func (c *Comparison) planServedDivergence(ctx context.Context) error {
+	c.resolved["logprobs-ctx"] = c.scoredContext()
+	err := c.checkServers(ctx)
+	obstructed := errors.Is(err, lineup.ErrNoPromptLogProbabilities) || errors.As(err, new(remote.Obstacle))
+	if err != nil && ctx.Err() == nil && (obstructed || c.lineup.Tokenizer == nil) {
+		c.leaveUnmeasured(err)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	switch overlong, all := c.runner.Overlong(c.scoredContext()); overlong {
+	case 0:
+	case all:
+		c.leaveUnmeasured(fmt.Errorf("every prompt has %d tokens or more: %s", c.scoredContext(), raiseScoredContext))
+	default:
+		c.work.Warnf("divergence leaves out the %d of the %d prompts that have %d tokens or more: %s",
+			overlong, all, c.scoredContext(), raiseScoredContext)
+	}
+	return nil
+}
+
+// warnOfOtherWeights ends a run. Each reply has been checked already, so no figure is affected.
+func (c *Comparison) warnOfOtherWeights(ctx context.Context) {
+	for _, model := range c.lineup.Models {
+		if model.Server == nil {
+			continue
+		}
+		if err := model.Server.CheckWeights(ctx); err != nil {
+			c.work.Warnf("%v; the figures are all from the first weights", err)
+		}
+	}
 }

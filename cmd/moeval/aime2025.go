@@ -16,7 +16,8 @@ the problems (domain math) and on ten built-in code passages (domain code). A pr
 coder still answers as the ref does. It is not accuracy.
 
 --mode generate is the benchmark itself: each model writes its own answers, by default 4 to a problem,
-at temperature 0.6 and top-p 0.95, in up to 32000 tokens. Divergence is measured on the ref's responses.`,
+in as many tokens as the context allows, up to 131072. They are sampled as the ref's generation_config.json or
+GGUF file says, or else at temperature 0.6 and top-p 0.95. Divergence is measured on the ref's responses.`,
 		Example: `  moeval aime2025 --coder quant:Q4_0 --ref ibm-granite/granite-3.1-1b-a400m-instruct
   moeval aime2025 --coder q4.gguf --ref bf16.gguf --data aime25.jsonl --mode generate --samples 8
   moeval aime2025 --coder http://localhost:8001/v1 --ref http://localhost:8000/v1 --concurrency 32`,

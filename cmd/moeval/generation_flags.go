@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/results"
 )
 
 const (
@@ -26,7 +28,7 @@ type generationFlags struct {
 	modes          []string // those that the command has
 	mode, thinking string
 	evals.Generation
-	temperature, topP float64
+	temperature, topP, minP, penalty float64
 }
 
 // register adds --mode, and the flags of generate mode if the command has it.
@@ -42,13 +44,23 @@ func (f *generationFlags) register(command *cobra.Command, modes ...string) {
 	}
 	const own = " (default: the benchmark's own)"
 	flags.IntVar(&f.Samples, "samples", 0, "`number` of responses to each problem"+own)
-	flags.IntVar(&f.MaxTokens, "max-tokens", 0, "the most `tokens` in a response"+own)
-	flags.Float64Var(&f.temperature, "temperature", 0, "`number` that divides the logits; 0 is greedy"+own)
-	flags.IntVar(&f.TopK, "top-k", 0, "draw among the `N` likeliest tokens (default: all)")
-	flags.Float64Var(&f.topP, "top-p", 0, "draw among the likeliest tokens that hold this `probability`"+own)
-	flags.StringArrayVar(&f.Stop, "stop", nil, "`text` that ends a response; repeatable")
+	length, sampling := own, own
+	if command.Name() == results.AIME2025 || command.Name() == "demo" {
+		length, sampling = " (default: what the context allows, up to 131072)", " (default: as the ref's files say)"
+	}
+	flags.IntVar(&f.MaxTokens, "max-tokens", 0, "the most `tokens` in a response"+length)
+	flags.Float64Var(&f.temperature, "temperature", 0, "`number` that divides the logits; 0 is greedy"+sampling)
+	flags.IntVar(&f.TopK, "top-k", 0, "draw among the `N` likeliest tokens; 0 is all"+sampling)
+	flags.Float64Var(&f.topP, "top-p", 0, "draw among the likeliest tokens that hold this `probability`"+sampling)
+	flags.Float64Var(&f.minP, "min-p", 0, "draw among tokens with this `share` of the best one's probability"+sampling)
+	flags.Float64Var(&f.penalty, "repetition-penalty", 0,
+		"`number` that divides the logits of tokens already in the text; 1 is none"+sampling)
+	flags.StringArrayVar(&f.Stop, "stop", nil, "`text` that ends a response, after any thinking; repeatable")
 	flags.StringVar(&f.thinking, "thinking", "", "`on` or off (default: as the chat template has it)")
 	offer(command, "thinking", "on", "off")
+	flags.StringVar(&f.ReasoningEffort, "reasoning-effort", "",
+		"`level` of reasoning: "+strings.Join(lineup.Efforts, ", ")+" (default: as the chat template has it)")
+	offer(command, "reasoning-effort", lineup.Efforts...)
 }
 
 // settings resolves the mode, and returns nil unless it is generate.
@@ -71,7 +83,8 @@ func (f *generationFlags) settings(command *cobra.Command, served bool) (*evals.
 		return nil, usagef("a probe needs the weights, and cannot go through a server: use --mode generate, or name the models' files")
 	case f.mode == modeProbe:
 		return nil, refuse(command, "has no use in a probe: add --mode generate",
-			"samples", "max-tokens", "temperature", "top-k", "top-p", "stop", "thinking", "python", "time-limit", "no-sandbox")
+			"samples", "max-tokens", "temperature", "top-k", "top-p", "min-p", "repetition-penalty", "stop", "thinking",
+			"reasoning-effort", "python", "time-limit", "no-sandbox")
 	case given("samples") && (f.Samples < 1 || f.Samples > mostSamples):
 		return nil, usagef("--samples must be from 1 to %d", mostSamples)
 	case given("max-tokens") && (f.MaxTokens < 1 || f.MaxTokens > mostTokens):
@@ -82,6 +95,12 @@ func (f *generationFlags) settings(command *cobra.Command, served bool) (*evals.
 		return nil, usagef("--top-k must not be below 0, which is no limit")
 	case given("top-p") && !(f.topP > 0 && f.topP <= 1):
 		return nil, usagef("--top-p must be above 0, and at most 1")
+	case !(f.minP >= 0 && f.minP <= 1):
+		return nil, usagef("--min-p must be from 0 to 1")
+	case given("repetition-penalty") && !lineup.IsPenalty(f.penalty):
+		return nil, usagef("--repetition-penalty must be from 0.01 to 100; 1 is none")
+	case given("reasoning-effort") && !slices.Contains(lineup.Efforts, f.ReasoningEffort):
+		return nil, usagef("--reasoning-effort is one of %s, not %q", strings.Join(lineup.Efforts, ", "), f.ReasoningEffort)
 	case slices.Contains(f.Stop, ""):
 		return nil, usagef("--stop must not be empty")
 	case given("thinking") && f.thinking != "on" && f.thinking != "off":
@@ -93,6 +112,13 @@ func (f *generationFlags) settings(command *cobra.Command, served bool) (*evals.
 	if given("top-p") {
 		f.TopP = &f.topP
 	}
+	if given("min-p") {
+		f.MinP = &f.minP
+	}
+	if given("repetition-penalty") {
+		f.RepetitionPenalty = &f.penalty
+	}
+	f.NoTopK = given("top-k") && f.TopK == 0
 	if given("thinking") {
 		f.Thinking = new(f.thinking == "on")
 	}
@@ -105,16 +131,22 @@ type serverFlags struct{ evals.Servers }
 func (f *serverFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	f.Timeout = lineup.DefaultTimeout
-	flags.IntVar(&f.Concurrency, "concurrency", lineup.DefaultConcurrency, "`requests` in flight to each server")
-	flags.Var((*period)(&f.Timeout), "request-timeout", "`time` for one try of a request to a server, such as 90s or 10m")
+	flags.IntVar(&f.Concurrency, "concurrency", lineup.DefaultConcurrency, "the most `requests` in flight to each server")
+	flags.Var((*period)(&f.Timeout), "request-timeout",
+		"`time` that a server may go without answering, such as 90s or 10m; the default counts for each 16384 tokens of a response")
 	flags.IntVar(&f.Retries, "retries", lineup.DefaultRetries, "further `tries` of a request that may yet succeed")
 	flags.IntVar(&f.TopLogProbabilities, "top-logprobs", 0, "`tokens` that a server lists at each position, over which the KLD is bounded (default 20)")
+	if flags.Lookup("max-tokens") != nil {
+		flags.IntVar(&f.ScoredContext, "logprobs-ctx", 0,
+			"the most `tokens` of a prompt with its response that a server scores for the KLD (default 2048)")
+	}
 }
 
 func (f *serverFlags) settings(command *cobra.Command, served bool) (evals.Servers, error) {
 	switch {
 	case !served:
-		return evals.Servers{}, refuse(command, "is for a server, and no model is named by a URL", "concurrency", "request-timeout", "retries", "top-logprobs")
+		return evals.Servers{}, refuse(command, "is for a server, and no model is named by a URL", "concurrency", "request-timeout", "retries",
+			"top-logprobs", "logprobs-ctx")
 	case command.Flags().Lookup("concurrency") == nil: // the command takes no server, and says so itself
 		return evals.Servers{}, nil
 	case f.Concurrency < 1 || f.Concurrency > mostThreads:
@@ -123,8 +155,14 @@ func (f *serverFlags) settings(command *cobra.Command, served bool) (evals.Serve
 		return f.Servers, usagef("--retries must not be below 0")
 	case command.Flags().Changed("top-logprobs") && f.TopLogProbabilities < 5:
 		return f.Servers, usagef("--top-logprobs must be at least 5, for top-5 agreement")
+	case command.Flags().Changed("logprobs-ctx") && f.ScoredContext < 3:
+		return f.Servers, usagef("--logprobs-ctx must be at least 3")
 	}
-	return f.Servers, nil
+	settings := f.Servers
+	if !command.Flags().Changed("request-timeout") {
+		settings.Timeout = 0 // the default, which grows with a response's limit
+	}
+	return settings, nil
 }
 
 // resolvedServers lists the settings for run.json.
@@ -132,7 +170,8 @@ func resolvedServers(s evals.Settings) map[string]any {
 	if !s.HasServer() {
 		return nil
 	}
-	return map[string]any{"concurrency": s.Servers.Concurrency, "request-timeout": s.Servers.Timeout.Seconds(), "retries": s.Servers.Retries}
+	timeout := cmp.Or(s.Servers.Timeout, lineup.DefaultTimeout)
+	return map[string]any{"concurrency": s.Servers.Concurrency, "request-timeout": timeout.Seconds(), "retries": s.Servers.Retries}
 }
 
 // period is a flag's time above 0, in seconds unless it has a unit.

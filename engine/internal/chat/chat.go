@@ -18,8 +18,9 @@ type Message struct{ Role, Content, Reasoning string }
 
 // Options are the template's switches.
 type Options struct {
-	AddGenerationPrompt bool  // end with the header of an assistant's turn
-	Thinking            *bool // nil leaves it to the template
+	AddGenerationPrompt bool   // end with the header of an assistant's turn
+	Thinking            *bool  // nil leaves it to the template
+	Effort              string // of reasoning, such as "high"; "" leaves it to the template
 }
 
 // Template is a compiled chat template. It is safe for concurrent use.
@@ -83,6 +84,9 @@ func (c *Template) Render(messages []Message, options Options) (text string, err
 		// Qwen and GLM read the first name, DeepSeek, Granite and Kimi the second.
 		variables["enable_thinking"] = jinja.NewBool(*options.Thinking)
 		variables["thinking"] = jinja.NewBool(*options.Thinking)
+	}
+	if options.Effort != "" {
+		variables["reasoning_effort"] = jinja.NewString(options.Effort)
 	}
 	err = guard(func() (err error) {
 		text, err = c.compiled.RenderValues(variables)

@@ -12,11 +12,11 @@ import (
 	"github.com/moeval/moeval/internal/engine/lineup"
 )
 
-// MathArena's protocol, with its settings for reasoning models.
+// MathArena's protocol. It samples each model as its publisher says, and these settings serve where that is unknown.
 const (
 	// Samples is the number of responses to each problem.
 	Samples     = 4
-	maxTokens   = 32000
+	maxTokens   = 131072
 	temperature = 0.6
 	topP        = 0.95
 
@@ -34,7 +34,7 @@ func NewTask(sets []Set, limit int) *Task {
 			t.items = append(t.items, task.Item{
 				ID: ids[len(t.items)], Group: set.Domain, Gold: strconv.Itoa(problem.Answer),
 				Prompt:    lineup.Prompt{Messages: []lineup.Message{{Role: "user", Content: instruction + problem.Statement}}},
-				MaxTokens: maxTokens, Sampling: lineup.Sampling{Temperature: temperature, TopP: topP},
+				MaxTokens: maxTokens, Sampling: lineup.Sampling{Temperature: temperature, TopP: topP}, Open: true,
 			})
 		}
 	}

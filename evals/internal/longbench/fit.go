@@ -60,12 +60,7 @@ func (c cutter) fit(prompt string, limit int, edition data.Edition) (fitted stri
 // decode is that of transformers with skip_special_tokens. Unlike Decode, it gives a U+FFFD for each stray byte
 // or unfinished character, not one for a run of them.
 func (c cutter) decode(ids []int32) string {
-	var rest []byte
-	for _, id := range ids {
-		if !c.isSpecial(id) {
-			rest = append(rest, c.Piece(id)...)
-		}
-	}
+	rest := c.plainBytes(ids)
 	var text strings.Builder
 	for len(rest) > 0 {
 		character, width := utf8.DecodeRune(rest)
@@ -79,6 +74,20 @@ func (c cutter) decode(ids []int32) string {
 		return strings.TrimPrefix(text.String(), " ")
 	}
 	return text.String()
+}
+
+// plainBytes joins the tokens that are not special. A server answers in text, and so cannot give the bytes of a
+// token that is part of a character: it must decode all of them together.
+func (c cutter) plainBytes(ids []int32) (joined []byte) {
+	if _, remote := c.Tokenizer.(lineup.ServerTokenizer); remote {
+		return []byte(c.DecodePlain(ids))
+	}
+	for _, id := range ids {
+		if !c.isSpecial(id) {
+			joined = append(joined, c.Piece(id)...)
+		}
+	}
+	return joined
 }
 
 // isSpecial knows a special token by its text, which gives that token only when special tokens are read.

@@ -14,6 +14,11 @@ import (
 // ErrNoPromptLogProbabilities is wrapped by the error for a server that cannot score a given text.
 var ErrNoPromptLogProbabilities = lineup.ErrNoPromptLogProbabilities
 
+// Obstacle is an error that says nothing against the models: a server has failed, or the memory is too little.
+type Obstacle struct{ error }
+
+func (o Obstacle) Unwrap() error { return o.error }
+
 // Check makes sure that every server of a lineup scores prompts, and that ids mean to it what they mean to the
 // lineup's tokenizer. Where that cannot be asked, it adds a warning to the lineup.
 func Check(ctx context.Context, l *lineup.Lineup) error {
@@ -26,7 +31,7 @@ func Check(ctx context.Context, l *lineup.Lineup) error {
 		if errors.Is(err, ErrNoPromptLogProbabilities) {
 			return fmt.Errorf("%w\nso KLD cannot be measured through it: name the model's files instead, or serve it with vLLM or SGLang", err)
 		} else if err != nil {
-			return err
+			return Obstacle{err}
 		}
 	}
 	if l.Tokenizer == nil {

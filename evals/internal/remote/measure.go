@@ -35,7 +35,7 @@ func Measure(ctx context.Context, l *lineup.Lineup, job stream.Job, topK int) ([
 	}
 	lookups, err := r.plan()
 	if err != nil {
-		return nil, err
+		return nil, Obstacle{err}
 	}
 	// A local model is asked about the other side's tokens, so servers go first, and then the ref.
 	for _, local := range []bool{false, true} {
@@ -45,8 +45,8 @@ func Measure(ctx context.Context, l *lineup.Lineup, job stream.Job, topK int) ([
 			}
 			if r.knowledge[number] = make([]knowledge, len(r.tokens)); local {
 				err = r.lookUp(ctx, number, lookups[number])
-			} else {
-				err = r.score(ctx, number)
+			} else if err = r.score(ctx, number); err != nil {
+				err = Obstacle{err}
 			}
 			if r.finished++; err != nil {
 				return nil, err

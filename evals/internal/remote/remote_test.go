@@ -238,14 +238,14 @@ func TestFailuresEndTheRun(t *testing.T) {
 	p := newPair(t)
 	failing := servertest.Serving("sglang", p.local, 1)
 	failing.Intercept = func(w http.ResponseWriter, call servertest.Call) bool {
-		return slices.Equal(call.InputIDs, p.job.Sequences[1].Tokens) && servertest.Fail(w, 500, "out of memory")
+		return slices.Equal(call.InputIDs, p.job.Sequences[1].Tokens) && servertest.Fail(w, 500, "engine failed")
 	}
 	_, err := Measure(t.Context(), open(t, p.ref, servertest.Start(t, failing).URL), p.job, 5)
-	mentions(t, err, "sequence 1: HTTP 500: out of memory (tried 2 times)")
+	mentions(t, err, "sequence 1: HTTP 500: engine failed (tried 2 times)")
 
 	failing.Context = 16
 	_, err = Measure(t.Context(), open(t, p.ref, servertest.Start(t, failing).URL), p.job, 5)
-	mentions(t, err, "shorter --ctx")
+	mentions(t, err, "--ctx 9 or less")
 
 	damaged := testmodel.Folder(t, "qwen3_moe")
 	copy(damaged.Tensor("model.norm.weight").Data, []byte{0xc0, 0x7f})

@@ -1,7 +1,7 @@
 package respond
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,21 +31,21 @@ const (
 	// seam allows for the tokens that a text gains when its two ends are joined and encoded again.
 	seam = 8
 	// serverMargin allows for a server whose template is not the one counted, or cannot be counted.
-	serverMargin = 128
+	serverMargin, leastServerMargin = 128, 8
 )
 
-// usable is the tokens that a prompt and its response may have together.
-func (r *Runner) usable() int {
+// usable is the tokens of a context that a prompt and its response may have together.
+func (r *Runner) usable(context int) int {
 	if slices.ContainsFunc(r.lineup.Models, func(model lineup.Model) bool { return model.Server != nil }) {
-		return r.options.Context - min(serverMargin, r.options.Context/16)
+		return context - min(serverMargin, max(context/16, leastServerMargin))
 	}
-	return r.options.Context
+	return context
 }
 
 // promptLimit is the longest prompt that is left whole: one that leaves a reply all its tokens, or half
 // of the context.
 func (r *Runner) promptLimit(reply int) int {
-	return r.usable() - min(reply, r.options.Context/2)
+	return r.usable(r.options.Context) - min(reply, r.options.Context/2)
 }
 
 func (r *Runner) makePrompts() error {
@@ -58,17 +58,11 @@ func (r *Runner) makePrompts() error {
 		return err
 	}
 	r.items = r.task.Items()
-	if len(r.items) == 0 {
-		return errors.New("there are no problems to answer")
-	}
 	cut, untemplated, shortened := 0, 0, 0
 	for index, item := range r.items {
-		p := prompt{Prompt: item.Prompt, room: r.maxTokens(item), cut: fitted != nil && fitted[index]}
-		if r.options.Thinking != nil {
-			p.Thinking = r.options.Thinking
-		}
-		if tokenizer != nil && p.Messages != nil && !r.templated() {
-			p.Prompt, untemplated = plain(p.Messages), untemplated+1
+		p := prompt{Prompt: r.prompt(item), room: r.maxTokens(item), cut: fitted != nil && fitted[index]}
+		if item.Prompt.Messages != nil && p.Messages == nil {
+			untemplated++
 		}
 		if tokenizer != nil {
 			if err := r.encode(&p); err != nil {
@@ -78,7 +72,9 @@ func (r *Runner) makePrompts() error {
 		if p.cut {
 			cut++
 		}
-		if p.room < r.maxTokens(item) {
+		if r.elastic(item) {
+			p.room = r.elasticRoom(p)
+		} else if p.room < r.maxTokens(item) {
 			shortened++
 		}
 		r.prompts = append(r.prompts, p)
@@ -98,10 +94,36 @@ func (r *Runner) makePrompts() error {
 	return nil
 }
 
-// templated reports whether conversations can be rendered. Servers alone are taken to have a template.
-func (r *Runner) templated() bool {
-	return r.lineup.Tokenizer.HasChatTemplate() || !slices.ContainsFunc(r.lineup.Models, func(model lineup.Model) bool { return model.Server == nil })
+// prompt is an item's, with the user's switches, or as plain text if there is no template.
+func (r *Runner) prompt(item task.Item) lineup.Prompt {
+	p := item.Prompt
+	if r.lineup.Tokenizer != nil && p.Messages != nil && !r.templated() {
+		return plain(p.Messages)
+	}
+	p.Thinking, p.Effort = cmp.Or(r.options.Thinking, p.Thinking), r.options.Effort
+	return p
 }
+
+// elasticRoom is what the ceiling leaves after a prompt. One that cannot be counted is taken to have a token for
+// each byte, and to leave half of the ceiling at the least.
+func (r *Runner) elasticRoom(p prompt) int {
+	if r.ceiling == 0 {
+		return p.room
+	}
+	length := len(p.tokens)
+	if p.tokens == nil {
+		length = min(len(p.Text)+len(plain(p.Messages).Text), r.ceiling/2)
+	}
+	return max(min(p.room, r.usable(r.ceiling)-length), 1)
+}
+
+// runsHere reports whether any model is the built-in engine's.
+func (r *Runner) runsHere() bool {
+	return slices.ContainsFunc(r.lineup.Models, func(model lineup.Model) bool { return model.Server == nil })
+}
+
+// templated reports whether conversations can be rendered. Servers alone are taken to have a template.
+func (r *Runner) templated() bool { return r.lineup.Tokenizer.HasChatTemplate() || !r.runsHere() }
 
 // fit applies the task's own rule, if it has one.
 func (r *Runner) fit() ([]bool, error) {
@@ -112,7 +134,8 @@ func (r *Runner) fit() ([]bool, error) {
 	}
 	limit := r.promptLimit(r.maxTokens(task.Item{MaxTokens: fitterReply})) - seam
 	if r.templated() {
-		frame, err := tokenizer.EncodePrompt(lineup.Prompt{Messages: []lineup.Message{{Role: "user", Content: "."}}, Thinking: r.options.Thinking})
+		empty := task.Item{Prompt: lineup.Prompt{Messages: []lineup.Message{{Role: "user", Content: "."}}}}
+		frame, err := tokenizer.EncodePrompt(r.prompt(empty))
 		if err != nil {
 			return nil, err
 		}
@@ -175,6 +198,6 @@ func (r *Runner) encode(p *prompt) (err error) {
 			return err
 		}
 	}
-	p.room = min(p.room, r.usable()-len(p.tokens))
+	p.room = min(p.room, r.usable(r.options.Context)-len(p.tokens))
 	return nil
 }

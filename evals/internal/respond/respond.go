@@ -4,8 +4,10 @@ package respond
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -15,18 +17,20 @@ import (
 	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/evals/longrun"
 	"github.com/moeval/moeval/internal/results/assemble"
-	"github.com/moeval/moeval/results"
 )
 
-// Options say how responses are drawn. What is 0 or nil is left to each item; Samples is required.
+// Options say how responses are drawn. What is 0 or nil is left to the ref or to each item.
 type Options struct {
-	Samples, MaxTokens int
-	Temperature, TopP  *float64
-	TopK               int
-	Stop               []string // besides the item's own
-	Thinking           *bool
-	Seed               uint64
-	Context            int // tokens of prompt and response together; 0 for no limit
+	Samples, MaxTokens      int
+	UsualSamples            int // the benchmark's own number, unless decoding is greedy; required
+	Temperature, TopP       *float64
+	TopK                    *int
+	MinP, RepetitionPenalty *float64
+	Stop                    []string // besides the item's own
+	Thinking                *bool
+	Effort                  string
+	Seed                    uint64
+	Context                 int // tokens of prompt and response together; 0 for no limit
 
 	Threads int
 	Exact   bool
@@ -47,6 +51,10 @@ type Runner struct {
 	lineup    *lineup.Lineup
 	options   Options
 
+	advice  lineup.Advice           // the ref's, if the benchmark follows it
+	dropped map[lineup.Setting]bool // defaults that a server would not apply
+	ceiling int                     // the context within which elastic responses end; 0 if none is known
+
 	prompts    []prompt         // [item]
 	requests   []lineup.Request // [item × sample]
 	generators []lineup.Generator
@@ -56,23 +64,27 @@ type Runner struct {
 }
 
 // New prepares the requests, and checks that every model can take them.
-func New(benchmark string, problems task.Task, models *lineup.Lineup, options Options) (*Runner, error) {
-	r := &Runner{benchmark: benchmark, task: problems, lineup: models, options: options}
+func New(ctx context.Context, benchmark string, problems task.Task, models *lineup.Lineup, options Options) (*Runner, error) {
+	r := &Runner{
+		benchmark: benchmark, task: problems, items: problems.Items(), lineup: models, options: options,
+		dropped: map[lineup.Setting]bool{},
+	}
+	if err := r.settle(ctx); err != nil {
+		return nil, err
+	}
 	if err := r.makePrompts(); err != nil {
 		return nil, err
 	}
 	for index, item := range r.items {
+		p := r.prompts[index]
 		request := lineup.Request{
-			Prompt: r.prompts[index].Prompt, Tokens: r.prompts[index].tokens, Sampling: r.sampling(item),
-			MaxTokens: r.prompts[index].room, Stop: slices.Concat(item.Stop, options.Stop),
+			Prompt: p.Prompt, Tokens: p.tokens, Sampling: r.sampling(item),
+			MaxTokens: p.room, Elastic: r.elastic(item), Stop: r.stops(item), OpensThinking: p.opensThinking,
 		}
-		for sample := range options.Samples {
+		for sample := range r.options.Samples {
 			request.Seed = seed(options.Seed, item.ID, sample)
 			r.requests = append(r.requests, request)
 		}
-	}
-	if options.Samples > 1 && r.Sampling().Temperature == 0 {
-		r.warnf("at temperature 0 the %d samples of a problem are the same: give --samples 1", options.Samples)
 	}
 	reserved := stream.ProcessBytes()
 	for _, model := range models.Models {
@@ -91,6 +103,35 @@ func New(benchmark string, problems task.Task, models *lineup.Lineup, options Op
 	return r, nil
 }
 
+// settle decides how responses are drawn.
+func (r *Runner) settle(ctx context.Context) error {
+	if len(r.items) == 0 {
+		return errors.New("there are no problems to answer")
+	}
+	if err := r.checkTemplate(); err != nil {
+		return err
+	}
+	if err := r.takeAdvice(ctx); err != nil {
+		return err
+	}
+	if err := r.negotiate(ctx); err != nil {
+		return err
+	}
+	r.findCeiling(ctx)
+	greedy := r.Sampling().Temperature == 0
+	switch {
+	case r.options.Samples == 0 && greedy:
+		r.options.Samples = 1 // more would be the same
+	case r.options.Samples == 0:
+		r.options.Samples = r.options.UsualSamples
+	case r.options.Samples > 1 && greedy:
+		r.warnf("at temperature 0 the %d samples of a problem are the same: give --samples 1", r.options.Samples)
+	}
+	return ctx.Err()
+}
+
+func (r *Runner) stops(item task.Item) []string { return slices.Concat(item.Stop, r.options.Stop) }
+
 func (r *Runner) warnf(format string, arguments ...any) {
 	r.Warnings = append(r.Warnings, fmt.Sprintf(format, arguments...))
 }
@@ -100,32 +141,6 @@ func seed(base uint64, id string, sample int) uint64 {
 	digest := sha256.Sum256(fmt.Appendf(nil, "%d %d %s", base, sample, id))
 	return binary.LittleEndian.Uint64(digest[:])
 }
-
-func (r *Runner) sampling(item task.Item) lineup.Sampling {
-	return lineup.Sampling{
-		Temperature: *cmp.Or(r.options.Temperature, &item.Sampling.Temperature),
-		TopP:        *cmp.Or(r.options.TopP, &item.Sampling.TopP),
-		TopK:        cmp.Or(r.options.TopK, item.Sampling.TopK),
-	}
-}
-
-// Sampling returns the settings as resolved. Where the items' own differ, it has the highest temperature,
-// and no MaxTokens.
-func (r *Runner) Sampling() results.Sampling {
-	first := r.sampling(r.items[0])
-	resolved := results.Sampling{
-		Temperature: first.Temperature, TopP: first.TopP, TopK: first.TopK,
-		MaxTokens: r.maxTokens(r.items[0]), Thinking: r.options.Thinking, Seed: r.options.Seed,
-	}
-	for _, item := range r.items {
-		if resolved.Temperature = max(resolved.Temperature, r.sampling(item).Temperature); r.maxTokens(item) != resolved.MaxTokens {
-			resolved.MaxTokens = 0
-		}
-	}
-	return resolved
-}
-
-func (r *Runner) maxTokens(item task.Item) int { return cmp.Or(r.options.MaxTokens, item.MaxTokens) }
 
 // Attempts pairs a coder's graded responses with the ref's. A coder counts from 1. Before Run they are
 // placeholders, enough for an outline.

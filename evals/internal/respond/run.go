@@ -2,6 +2,7 @@ package respond
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -57,6 +58,7 @@ func fromJournal(line folder.Response) *assemble.Response {
 	return &assemble.Response{
 		Text: line.Text, Reasoning: line.Reasoning, Tokens: line.Tokens,
 		PromptTokens: line.PromptTokens, CompletionTokens: line.CompletionTokens, Truncated: line.Truncated,
+		Unreadable: line.Unreadable,
 	}
 }
 
@@ -109,6 +111,9 @@ func (r *Runner) generate(ctx context.Context, model int) error {
 		r.options.Long.Store.Tick()
 		return r.keep(model, owed[index], response)
 	})
+	if errors.Is(err, lineup.ErrOtherWeights) {
+		return fmt.Errorf("%w\nnothing from the new weights was kept: serve the first again, and the run resumes", err)
+	}
 	if err == nil {
 		err = ctx.Err() // a request that was interrupted has not failed
 	}
@@ -128,6 +133,7 @@ func (r *Runner) keep(model, index int, response lineup.Response) error {
 		Model: model, Fingerprint: own.Fingerprint, Benchmark: r.benchmark, Group: r.items[item].Group, ID: r.items[item].ID,
 		Sample: index % r.options.Samples, Text: response.Text, Reasoning: response.Reasoning, Tokens: response.Tokens,
 		PromptTokens: response.PromptTokens, CompletionTokens: response.CompletionTokens, Truncated: response.Truncated,
+		Unreadable: response.Unreadable,
 	}
 	if r.responses[model][index] = fromJournal(line); r.journal == nil {
 		return nil
@@ -144,13 +150,18 @@ func beginsInThinking(response lineup.Response, served bool) bool {
 	return !served || response.Truncated || strings.Contains(response.Text, closeThinking)
 }
 
+// readable reports whether a response has come, with its text.
+func readable(response *assemble.Response) bool {
+	return response != nil && response.Error == "" && response.Unreadable == ""
+}
+
 // markUnclosed is for a server that cannot show its template, and returns thinking as ordinary text. It leaves
 // the journal alone, so that a resumed run judges by all responses too.
 func (r *Runner) markUnclosed(model int) {
 	var replies []task.Reply
 	var responses []*assemble.Response
 	for index, response := range r.responses[model] {
-		if response != nil && response.Error == "" && response.Reasoning == "" && r.prompts[index/r.options.Samples].Messages != nil {
+		if readable(response) && response.Reasoning == "" && r.prompts[index/r.options.Samples].Messages != nil {
 			replies, responses = append(replies, task.Reply{Text: response.Text, Truncated: response.Truncated}), append(responses, response)
 		}
 	}
@@ -166,7 +177,9 @@ func (r *Runner) grade(ctx context.Context) error {
 	var responses []*assemble.Response
 	for _, own := range r.responses {
 		for index, response := range own {
-			if response != nil && response.Error == "" {
+			if response != nil && response.Unreadable != "" {
+				response.Reason = "no answer: the server rejected what the model wrote: " + response.Unreadable
+			} else if readable(response) {
 				replies = append(replies, task.Submission{Item: index / r.options.Samples, Reply: task.Reply{Text: response.Text, Truncated: response.Truncated}})
 				responses = append(responses, response)
 			}

@@ -16,35 +16,61 @@ func (r *Runner) AddPrompts(w *work.Work) {
 	}
 }
 
-// Longest stands for the longest sequence that Responses can make.
+// elasticReserve is the length of an elastic response for which memory is demanded in advance.
+const elasticReserve = 256
+
+// Longest stands for the longest sequence that Responses can make, or if they are elastic, for a short one.
 func (r *Runner) Longest() stream.Sequence {
-	longest := slices.MaxFunc(r.prompts, func(a, b prompt) int { return len(a.tokens) + a.room - len(b.tokens) - b.room })
+	var prompt []int32
+	room := 0
+	for index, p := range r.prompts {
+		if r.elastic(r.items[index]) {
+			p.room = min(p.room, elasticReserve)
+		}
+		if len(p.tokens)+p.room > len(prompt)+room {
+			prompt, room = p.tokens, p.room
+		}
+	}
 	var w work.Work
-	w.Add("", slices.Concat(longest.tokens, make([]int32, longest.room)), func(position int) bool { return position >= len(longest.tokens) })
+	w.Add("", slices.Concat(prompt, make([]int32, room)), func(position int) bool { return position >= len(prompt) })
 	return w.Sequences[0]
 }
 
+// Overlong counts the prompts that leave no room for a response in a window, and all prompts.
+func (r *Runner) Overlong(window int) (overlong, all int) {
+	for _, p := range r.prompts {
+		if len(p.tokens) >= window {
+			overlong++
+		}
+	}
+	return overlong, len(r.prompts)
+}
+
 // Responses returns each prompt followed by the ref's first response to it, whose tokens alone are scored.
-// Further samples are left out, since the intervals take sequences as independent.
-func (r *Runner) Responses() (sequences []stream.Sequence, places []stream.Place, err error) {
+// Further samples are left out, since the intervals take sequences as independent. Unless window is 0, no sequence
+// is longer than that, and shortened says whether any response lost its end so.
+func (r *Runner) Responses(window int) (sequences []stream.Sequence, places []stream.Place, shortened bool, err error) {
 	var w work.Work
 	for item, p := range r.prompts {
 		for _, response := range r.responses[0][item*r.options.Samples:][:r.options.Samples] {
-			if response == nil || response.Error != "" {
+			if !readable(response) || window > 0 && len(p.tokens) >= window {
 				continue
 			}
 			tokens, err := r.responseTokens(p, response)
 			if err != nil {
-				return nil, nil, err
+				return nil, nil, false, err
 			}
 			tokens = slices.Concat(p.tokens, tokens[:min(len(tokens), p.room)])
+			if window > 0 && len(tokens) > window {
+				tokens, shortened = tokens[:window], true
+			}
 			if w.Add(r.items[item].Group, tokens, func(position int) bool { return position >= len(p.tokens) }) {
 				places = append(places, stream.Place{Number: item, Parity: item % 2})
 				break
 			}
 		}
 	}
-	return w.Sequences, places, nil
+	return w.Sequences, places, shortened, nil
 }
 
 // Group is a problem's.

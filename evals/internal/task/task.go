@@ -18,6 +18,9 @@ type Item struct {
 	MaxTokens int // the benchmark's own limit
 	Stop      []string
 	Sampling  lineup.Sampling // the benchmark's own
+	// Open says that the benchmark has no protocol that binds all models. MaxTokens then gives way to a shorter
+	// context, and Sampling to what the ref's files recommend.
+	Open bool
 }
 
 // Reply is a response as a grader sees it.

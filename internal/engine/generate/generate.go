@@ -33,22 +33,35 @@ func New(model lineup.Model, tokenizer lineup.Tokenizer, options Options) *Engin
 	return &Engine{model, tokenizer, options}
 }
 
-// Check reports whether the requests can be done within the memory budget. It reads no weights.
+// Check reports whether the requests can be begun within the memory budget, and unless they are elastic, finished.
+// It reads no weights.
 func (e *Engine) Check(requests []lineup.Request) error {
-	_, err := e.plan(requests)
+	_, err := e.planStage(requests, 0)
 	return err
 }
 
-// Generate implements lineup.Generator.
+// Generate implements lineup.Generator. Responses that outgrow a plan go on, together, under the next.
 func (e *Engine) Generate(ctx context.Context, requests []lineup.Request, progress func(tokens int), done func(int, lineup.Response) error) error {
-	p, err := e.plan(requests)
-	if err != nil {
-		return err
+	s := newScheduler(e, requests)
+	for reached := 0; len(s.waiting) > 0; reached = s.plan.longest {
+		var unfinished []lineup.Request
+		for _, r := range s.waiting {
+			unfinished = append(unfinished, *r.Request)
+		}
+		p, err := e.planStage(unfinished, reached)
+		if err != nil {
+			return err
+		}
+		if err := s.follow(ctx, p, progress, done); err != nil {
+			return err
+		}
 	}
-	return e.follow(ctx, p, requests, progress, done)
+	return nil
 }
 
-func (e *Engine) follow(ctx context.Context, p *plan, requests []lineup.Request, progress func(int), done func(int, lineup.Response) error) error {
+// follow finishes the responses that wait, but for those that outgrow the plan, which wait again afterwards.
+func (s *scheduler) follow(ctx context.Context, p *plan, progress func(int), done func(int, lineup.Response) error) error {
+	e := s.Engine
 	w, err := compute.NewWorkspace(ctx, e.options.Threads, e.options.Exact, p.activationBytes)
 	if err != nil {
 		return err
@@ -61,11 +74,8 @@ func (e *Engine) follow(ctx context.Context, p *plan, requests []lineup.Request,
 	if err := w.KeepPacked(p.packed); err != nil {
 		return err
 	}
-	s := &scheduler{Engine: e, plan: p, w: w}
-	for index := range requests {
-		s.waiting = append(s.waiting, newWriter(index, &requests[index]))
-	}
-	for generated := 0; len(s.active)+len(s.waiting) > 0; {
+	s.plan, s.w = p, w
+	for len(s.active)+len(s.waiting) > 0 {
 		s.balance()
 		drawn, finished := s.step()
 		if w.Err() != nil {
@@ -76,10 +86,12 @@ func (e *Engine) follow(ctx context.Context, p *plan, requests []lineup.Request,
 				return err
 			}
 		}
-		if generated += drawn; progress != nil {
-			progress(generated)
+		s.generated += drawn
+		if progress != nil {
+			progress(s.generated)
 		}
 	}
+	s.waiting, s.outgrown = s.outgrown, nil
 	return nil
 }
 
@@ -89,7 +101,17 @@ type scheduler struct {
 	plan            *plan
 	w               *compute.Workspace
 	active, waiting []*writer // oldest first
+	outgrown        []*writer // unfinished, and as long as the plan allows
+	generated       int       // tokens
 	previousCaches  uint64    // their caches' bytes at the previous step
+}
+
+func newScheduler(e *Engine, requests []lineup.Request) *scheduler {
+	s := &scheduler{Engine: e}
+	for index := range requests {
+		s.waiting = append(s.waiting, newWriter(index, &requests[index]))
+	}
+	return s
 }
 
 // balance sets the youngest responses aside if the next step would not fit, or else starts more.
@@ -157,12 +179,13 @@ func (s *scheduler) step() (drawn int, finished []*writer) {
 	logits, tokens := stream.Step(s.w, s.model.Model, batch, owners, rows), make([]int32, len(drawing))
 	vocabulary := min(logits.Width, s.tokenizer.Size()) // padding is never drawn
 	s.w.For(len(drawing), func(worker *compute.Worker, index int) {
-		r := drawing[index]
-		tokens[index] = sample(logits.Row(index)[:vocabulary], worker.Indices(vocabulary), r.Sampling, r.random.Float64())
+		tokens[index] = drawing[index].draw(logits.Row(index)[:vocabulary], worker.Indices(vocabulary))
 	})
 	for index, r := range drawing {
 		if r.accept(tokens[index], s.Engine) {
 			r.cache, finished = nil, append(finished, r)
+		} else if r.length() >= s.plan.longest {
+			r.cache, s.outgrown = nil, append(s.outgrown, r)
 		}
 	}
 	s.active = slices.DeleteFunc(s.active, func(r *writer) bool { return r.cache == nil })

@@ -126,7 +126,7 @@ func TestResponsesDependOnlyOnTheirRequest(t *testing.T) {
 
 			// All are set aside in mid-response, as when memory runs short, and must carry on as before.
 			e := New(models.Models[1], models.Tokenizer, ample)
-			p, err := e.plan(requests)
+			p, err := e.planStage(requests, 0)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -136,7 +136,7 @@ func TestResponsesDependOnlyOnTheirRequest(t *testing.T) {
 					p.cacheBytes, interrupted = 1, true
 				}
 			}
-			err = e.follow(t.Context(), p, requests, progress, func(index int, response lineup.Response) error {
+			err = newScheduler(e, requests).follow(t.Context(), p, progress, func(index int, response lineup.Response) error {
 				carriedOn[index] = response
 				return nil
 			})
@@ -152,7 +152,7 @@ func TestKeepingWeightsPackedChangesNoResponse(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			models := open(t, testmodel.Oracle(t, name, "ref"), "quant:Q4_0")
 			e, requests := New(models.Models[1], models.Tokenizer, ample), sampled(t, models)[:2]
-			p, err := e.plan(requests)
+			p, err := e.planStage(requests, 0)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -165,7 +165,7 @@ func TestKeepingWeightsPackedChangesNoResponse(t *testing.T) {
 			}
 			for _, p.packed = range [][]*compute.Matrix{nil, all, all[:firstExpert+1]} {
 				got := make([]lineup.Response, len(requests))
-				err := e.follow(t.Context(), p, requests, nil, func(index int, response lineup.Response) error {
+				err := newScheduler(e, requests).follow(t.Context(), p, nil, func(index int, response lineup.Response) error {
 					got[index] = response
 					return nil
 				})

@@ -1,6 +1,7 @@
 package generate
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/moeval/moeval/internal/engine/blocks"
@@ -11,6 +12,9 @@ import (
 
 // plan divides the memory budget.
 type plan struct {
+	longest int // tokens of a prompt with its response
+	// roomy says that the longest cache takes no memory that would have made the steps quicker.
+	roomy bool
 	// A step takes at most this many tokens, of at most this many responses.
 	stepTokens, stepResponses int
 	activationBytes           int
@@ -32,8 +36,40 @@ const (
 	usualStepResponses = 256
 )
 
-func (e *Engine) plan(requests []lineup.Request) (*plan, error) {
-	longestPrompt, longest := 1, 1
+// planStage plans for the requests' whole length, unless some are elastic and that would leave little memory. It
+// then plans for less, so that the many short responses are neither refused nor slowed for the sake of a long one.
+// reached is the length to which the previous plan has brought the responses, or 0.
+func (e *Engine) planStage(requests []lineup.Request, reached int) (*plan, error) {
+	whole, least := 1, reached+blocks.PagePositions
+	for _, request := range requests {
+		whole = max(whole, len(request.Tokens)+request.MaxTokens)
+		if request.Elastic {
+			least = max(least, len(request.Tokens)+blocks.PagePositions)
+		} else {
+			least = max(least, len(request.Tokens)+request.MaxTokens)
+		}
+	}
+	least = min(least, whole)
+	// Each stage feeds its responses their tokens again, so one that can double their length does, roomy or not.
+	for longest := whole; ; longest = (least + longest) / 2 {
+		p, err := e.plan(requests, longest)
+		_, tooLong := errors.AsType[*BudgetError](err)
+		switch {
+		case err == nil && (p.roomy || longest == least || longest/2 < 2*reached):
+			return p, nil
+		case err != nil && (!tooLong || longest == least && reached == 0):
+			return nil, err
+		case err != nil && longest == least:
+			_, err = e.plan(requests, whole)
+			return nil, fmt.Errorf("%s has not ended %d of its responses after %d tokens, and %w",
+				e.model.Name, len(requests), reached, err)
+		}
+	}
+}
+
+// plan is for responses that are, with their prompts, at most longest tokens.
+func (e *Engine) plan(requests []lineup.Request, longest int) (*plan, error) {
+	longestPrompt := 1
 	for index, request := range requests {
 		if len(request.Tokens) == 0 || request.MaxTokens < 1 {
 			return nil, fmt.Errorf("request %d has no prompt, or allows no tokens", index)
@@ -43,10 +79,10 @@ func (e *Engine) plan(requests []lineup.Request) (*plan, error) {
 				return nil, fmt.Errorf("prompt %d has token id %d, which is outside the vocabulary of %s", index, token, e.model.Name)
 			}
 		}
-		longestPrompt, longest = max(longestPrompt, len(request.Tokens)), max(longest, len(request.Tokens)+request.MaxTokens)
+		longestPrompt = max(longestPrompt, len(request.Tokens))
 	}
 
-	p := &plan{}
+	p := &plan{longest: longest}
 	one, two := e.rehearseCache(1), e.rehearseCache(blocks.PagePositions+1)
 	p.pageBytes = two - one
 	p.fixedBytes = one - p.pageBytes
@@ -62,6 +98,7 @@ func (e *Engine) plan(requests []lineup.Request) (*plan, error) {
 			return nil, &BudgetError{Needed: e.options.Memory + missing + missing/15 + 1, Budget: e.options.Memory, Tokens: longest}
 		} else if smallest || missing <= 0 && int64(activations) < free {
 			p.activationBytes, p.cacheBytes = activations, free
+			p.roomy = p.cacheOf(longest) <= free/2
 			spare := min(free/2, free-p.cacheOf(longest)) - e.model.FileBytes
 			if p.resident = spare >= 0; p.resident {
 				packed, bytes := ChoosePacked(e.model.Network, e.options.Exact, spare)

@@ -1,13 +1,13 @@
 package generate
 
 import (
-	"bytes"
 	"math/rand/v2"
 	"slices"
 	"strings"
 
 	"github.com/moeval/moeval/internal/engine/blocks"
 	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/engine/server/thinking"
 )
 
 // writer is one response while it is written.
@@ -16,7 +16,10 @@ type writer struct {
 	*lineup.Request
 	random *rand.Rand
 	tokens []int32 // generated so far
-	text   []byte  // of those, if there are texts to stop at
+	// text is that of the tokens, if there are texts to stop at.
+	text strings.Builder
+	// seen has each token of the prompt and the response, if repetition is penalised.
+	seen map[int32]bool
 	// cache is nil while the response waits for memory. It then starts again from the prompt, and is
 	// fed the tokens that it has already drawn.
 	cache *blocks.Cache
@@ -26,6 +29,23 @@ type writer struct {
 
 func newWriter(index int, request *lineup.Request) *writer {
 	return &writer{index: index, Request: request, random: rand.New(rand.NewPCG(request.Seed, 0x6d6f6576616c))}
+}
+
+// draw picks the next token from logits, which it overwrites. candidates is scratch of their length.
+func (r *writer) draw(logits []float32, candidates []int32) int32 {
+	if r.RepetitionPenalty == 0 {
+		return sample(logits, candidates, r.Sampling, r.random.Float64())
+	}
+	if r.seen == nil {
+		r.seen = map[int32]bool{}
+		for _, token := range r.Tokens {
+			r.seen[token] = true
+		}
+	}
+	penalise(logits, r.seen, float32(r.RepetitionPenalty))
+	token := sample(logits, candidates, r.Sampling, r.random.Float64())
+	r.seen[token] = true
+	return token
 }
 
 func (r *writer) length() int { return len(r.Tokens) + len(r.tokens) }
@@ -43,13 +63,25 @@ func (r *writer) pending() []int32 {
 func (r *writer) accept(token int32, e *Engine) bool {
 	r.tokens, r.ended = append(r.tokens, token), slices.Contains(e.model.StopTokens, token)
 	if len(r.Stop) > 0 && !r.ended {
-		before, first := len(r.text), len(e.tokenizer.Piece(r.tokens[0]))
-		r.text = append(r.text, e.tokenizer.Piece(token)...)
-		r.stopped = slices.ContainsFunc(r.Stop, func(stop string) bool {
-			return stop != "" && bytes.Contains(r.text[max(before-len(stop)+1, first):], []byte(stop))
-		})
+		piece := e.tokenizer.Piece(token)
+		r.text.Write(piece)
+		r.stopped = r.reachesStop(len(piece), len(e.tokenizer.Piece(r.tokens[0])))
 	}
 	return r.ended || r.stopped || len(r.tokens) >= r.MaxTokens
+}
+
+// reachesStop takes the lengths in bytes of the newest token and of the first.
+func (r *writer) reachesStop(newest, first int) bool {
+	text := r.text.String()
+	// The whole text is searched only if a stop is new, or so near the end that it may have begun a mark.
+	recent := slices.ContainsFunc(r.Stop, func(stop string) bool {
+		return strings.Contains(text[max(len(text)-newest-len(stop)-thinking.LongestMark, 0):], stop)
+	})
+	if !recent {
+		return false
+	}
+	start, _ := thinking.FirstStop(text, first, r.OpensThinking, r.Stop)
+	return start >= 0
 }
 
 func (r *writer) response(tokenizer lineup.Tokenizer) lineup.Response {
@@ -59,11 +91,9 @@ func (r *writer) response(tokenizer lineup.Tokenizer) lineup.Response {
 	}
 	text := tokenizer.DecodePlain(shown)
 	if r.stopped {
-		first := min(len(tokenizer.DecodePlain(shown[:1])), len(text))
-		for _, stop := range r.Stop {
-			if at := strings.Index(text[first:], stop); at >= 0 && stop != "" {
-				text = text[:first+at]
-			}
+		first := len(tokenizer.DecodePlain(shown[:1]))
+		if start, _ := thinking.FirstStop(text, first, r.OpensThinking, r.Stop); start >= 0 {
+			text = text[:start]
 		}
 	}
 	return lineup.Response{

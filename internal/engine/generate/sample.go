@@ -18,6 +18,10 @@ func sample(logits []float32, candidates []int32, settings lineup.Sampling, unif
 	}
 	vector.Exponentiate(logits, top, float32(min(1/settings.Temperature, 1e30)))
 	candidates = qualify(logits, candidates[:0], settings)
+	if settings.MinP > 0 {
+		least := float32(settings.MinP) * vector.Largest(logits)
+		candidates = slices.DeleteFunc(candidates, func(id int32) bool { return logits[id] < least })
+	}
 	left := uniform * sum(logits, candidates)
 	for _, id := range candidates {
 		if left -= float64(logits[id]); left < 0 {
@@ -25,6 +29,19 @@ func sample(logits []float32, candidates []int32, settings lineup.Sampling, unif
 		}
 	}
 	return candidates[len(candidates)-1]
+}
+
+// penalise makes the tokens that have been seen less likely, for a penalty above 1.
+func penalise(logits []float32, seen map[int32]bool, penalty float32) {
+	for id := range seen {
+		switch {
+		case int(id) >= len(logits): // a prompt may hold a token that the head lacks
+		case logits[id] < 0:
+			logits[id] *= penalty
+		default:
+			logits[id] /= penalty
+		}
+	}
 }
 
 func sum(weights []float32, ids []int32) (total float64) {

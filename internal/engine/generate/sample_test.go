@@ -25,6 +25,11 @@ func TestSampleFollowsTheDistribution(t *testing.T) {
 		// Of the best three, the first two hold 82 %.
 		{lineup.Sampling{Temperature: 1, TopK: 3, TopP: 0.8}, []float64{0, 4, 0, 3, 0}},
 		{lineup.Sampling{Temperature: 1, TopK: 99, TopP: 1}, probabilities},
+		// 0.3 of the best is 0.12.
+		{lineup.Sampling{Temperature: 1, MinP: 0.3}, []float64{0, 4, 0, 3, 1.5}},
+		// It follows the temperature: 0.3 of 0.16 is 0.048.
+		{lineup.Sampling{Temperature: 0.5, MinP: 0.3}, []float64{0, 16, 0, 9, 0}},
+		{lineup.Sampling{Temperature: 1, MinP: 1}, []float64{0, 1, 0, 0, 0}},
 	} {
 		const draws = 2000
 		counts, total := make([]float64, len(c.want)), 0.0
@@ -68,6 +73,21 @@ func TestQualifyEqualsAFullSort(t *testing.T) {
 		want := slices.Sorted(slices.Values(order[:count]))
 		if got := qualify(weights, nil, settings); !slices.Equal(got, want) {
 			t.Fatalf("%+v keeps %v, want %v", settings, got, want)
+		}
+	}
+}
+
+func TestRepetitionPenaltyCoversPromptAndResponse(t *testing.T) {
+	request := lineup.Request{Tokens: []int32{0, 0, 9}, Sampling: lineup.Sampling{RepetitionPenalty: 2}}
+	// Once penalised, the positive logits are 2.5, 2 and 1.5, and the negative ones -2, -3 and -3.6.
+	for _, logits := range [][]float32{{5, 4, 3, 1}, {-1, -1.5, -1.8, -4}} {
+		r := newWriter(0, &request)
+		var got []int32
+		for range 4 {
+			got = append(got, r.draw(slices.Clone(logits), make([]int32, len(logits))))
+		}
+		if want := []int32{1, 2, 0, 0}; !slices.Equal(got, want) {
+			t.Errorf("%v: drew %v, want %v", logits, got, want)
 		}
 	}
 }

@@ -10,13 +10,13 @@ import (
 // Time answers a request twice, and returns how long each step took the second time: the prompt's, then each
 // further token's. By then the weights that it needs have been read and packed, if they can stay so.
 func (e *Engine) Time(ctx context.Context, request lineup.Request) (steps []time.Duration, err error) {
-	p, err := e.plan([]lineup.Request{request}) // a plan for one response has the second wait
+	p, err := e.planStage([]lineup.Request{request}, 0) // a plan for one response has the second wait
 	if err != nil {
 		return nil, err
 	}
 	last, finished := time.Now(), 0
 	timed := false
-	err = e.follow(ctx, p, []lineup.Request{request, request}, func(int) {
+	err = newScheduler(e, []lineup.Request{request, request}).follow(ctx, p, func(int) {
 		if timed {
 			steps = append(steps, time.Since(last))
 		}

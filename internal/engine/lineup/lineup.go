@@ -22,7 +22,7 @@ type Options struct {
 	Seed         uint64
 
 	Concurrency int           // requests in flight to each server; 0 is DefaultConcurrency
-	Timeout     time.Duration // for one try of one request; 0 is DefaultTimeout
+	Timeout     time.Duration // that a server may go without answering; 0 is DefaultTimeout, or more for long responses
 	Retries     int           // further tries of a request that may yet succeed; 0 is none
 }
 
@@ -43,6 +43,8 @@ type Lineup struct {
 	Warnings  []string
 	// Outgrown says that weights are streamed, and do not fit in the memory for that.
 	Outgrown bool
+	// Advice returns the ref's.
+	Advice func(ctx context.Context) (Advice, error)
 	// Rank has the models that are Ranked choose their experts, by the usage of each of the ref's layers. Their
 	// networks change in place, and it may add Warnings.
 	Rank func([]Usage) error
@@ -65,7 +67,7 @@ type Usage struct {
 }
 
 // Model is one open model. A server has no Network, Weights, Bytes, Files or StopTokens, and its
-// Fingerprint covers only its dialect and what it calls the model.
+// Fingerprint covers what it tells of its weights.
 type Model struct {
 	stream.Model
 	Server     Server  // nil for the built-in engine
@@ -115,14 +117,37 @@ type Tokenizer interface {
 	BOS() (id int32, add bool)
 }
 
+// ServerTokenizer is a Tokenizer that asks a server. Each call costs a request, and Piece cannot give the bytes
+// of a token that is part of a character.
+type ServerTokenizer interface {
+	Tokenizer
+	AsksAServer()
+}
+
+// ErrOtherWeights is wrapped by the error of a server that no longer serves the weights that it was opened with.
+var ErrOtherWeights = errors.New("now serves other weights than when the run began")
+
 // ErrNoPromptLogProbabilities is wrapped by the error of a server that cannot score a given text.
 var ErrNoPromptLogProbabilities = errors.New("gives no log-probabilities for a prompt")
 
 // Server is a model behind an OpenAI-compatible server. It is safe for concurrent use.
 type Server interface {
 	Generator
-	// Dialect is "vllm", "sglang", "llama-server", or "openai" for any other.
+	// Dialect is "vllm", "sglang", "llama-server", "ollama", or "openai" for any other.
 	Dialect() string
+	// Context is the most tokens of a prompt and its response together, and Window the most that Score is sure
+	// to take. Both are 0 if the server does not say.
+	Context() int
+	Window() int
+	// Negotiate finds out how the server takes requests like this one, and returns those of its settings that the
+	// server would ignore or refuse. It must not be called while Generate runs.
+	Negotiate(ctx context.Context, request Request) (ignored []Setting, err error)
+	// LongestResponse returns wanted, unless the server does not tell its context and refuses so high a limit.
+	// It then returns one that the server takes after a prompt of a few tokens.
+	LongestResponse(ctx context.Context, wanted int) int
+	// CheckWeights returns an error with ErrOtherWeights if the server now tells of other weights. Generate and
+	// Score check after each reply, and stop with that error.
+	CheckWeights(ctx context.Context) error
 	// Score calls done for each sequence, one call at a time, in any order, with a prediction for each
 	// token but the first. A request that finally fails, or an error from done, stops the rest.
 	Score(ctx context.Context, sequences [][]int32, topK int, done func(index int, predictions []Prediction) error) error

@@ -1,4 +1,4 @@
-// Package server is the client of OpenAI-compatible servers: vLLM, SGLang, llama-server and any other.
+// Package server is the client of OpenAI-compatible servers: vLLM, SGLang, llama-server, Ollama and any other.
 package server
 
 import (
@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/moeval/moeval/internal/engine/lineup"
@@ -20,6 +21,7 @@ const (
 	VLLM        = "vllm"
 	SGLang      = "sglang"
 	LlamaServer = "llama-server"
+	Ollama      = "ollama"
 	OpenAI      = "openai"
 )
 
@@ -45,6 +47,15 @@ type Client struct {
 	context    int
 	vocabulary int        // 0 if the server does not say
 	tokenizer  *Tokenizer // nil if it has none to ask
+	native     bool       // it is Ollama, and its own routes can be reached
+	told       []telling  // of its weights, when it was opened
+
+	// What Open and Negotiate have found out about its requests.
+	limitKey       string          // the name of the most tokens in a chat's response
+	unsent         map[string]bool // members that it refuses
+	thinksByEffort bool            // thinking is switched by reasoning_effort, and not in the template's arguments
+
+	verdicts sync.Map // by promptKey: whether the server cut that prompt
 }
 
 // Open finds out what a server is and which model is meant. It fails if the server cannot be reached or
@@ -58,9 +69,11 @@ func Open(ctx context.Context, name string, options lineup.Options) (*Client, er
 		return nil, errors.New("a server's concurrency, time-out and retries must not be below 0")
 	}
 	c := &Client{Address: address, name: name, concurrency: cmp.Or(options.Concurrency, lineup.DefaultConcurrency)}
-	c.transport = newTransport(c.concurrency, cmp.Or(options.Timeout, lineup.DefaultTimeout), options.Retries)
+	c.transport = newTransport(c.concurrency, options.Timeout, options.Retries)
+	c.limitKey, c.unsent = "max_tokens", map[string]bool{}
 	c.findKey()
 	if err = c.identify(ctx); err == nil {
+		c.askOfWeights(ctx)
 		err = c.findTokenizer(ctx)
 	}
 	if err = cmp.Or(ctx.Err(), err); err != nil {
@@ -112,9 +125,45 @@ func (c *Client) identify(ctx context.Context) error {
 		return err
 	}
 	c.model, c.context, c.vocabulary = entry.ID, entry.MaxModelLen, entry.Meta.Vocabulary
-	c.dialect = map[string]string{"vllm": VLLM, "sglang": SGLang, "llamacpp": LlamaServer}[entry.OwnedBy]
-	return c.probe(ctx)
+	c.dialect = dialectOfOwner[entry.OwnedBy]
+	if err := c.probe(ctx); err != nil {
+		return err
+	}
+	switch c.dialect {
+	case "", Ollama:
+		return c.greet(ctx)
+	case SGLang:
+		c.fitToCache(ctx)
+	}
+	return nil
 }
+
+// serverInfoURLs are the names of SGLang's route for its settings, the newest first.
+func (c *Client) serverInfoURLs() []string {
+	return []string{c.root + "/server_info", c.root + "/get_server_info"}
+}
+
+// fitToCache lowers SGLang's context to what its cache holds, which it does not list with the model.
+func (c *Client) fitToCache(ctx context.Context) {
+	var reply struct {
+		Longest int `json:"max_req_input_len"`
+	}
+	for _, location := range c.serverInfoURLs() {
+		if c.call(ctx, request{url: location, probe: true}, &reply) == nil {
+			break
+		}
+	}
+	held := reply.Longest + sglangReserve
+	if reply.Longest <= 0 || c.context > 0 && held >= c.context {
+		return
+	}
+	// The cache's size differs a little between starts, and a run must resume with the same context.
+	const step = 1024
+	c.context = cmp.Or(held/step*step, held)
+}
+
+// dialectOfOwner goes by owned_by in the list of models. Ollama gives the model's namespace there.
+var dialectOfOwner = map[string]string{"vllm": VLLM, "sglang": SGLang, "llamacpp": LlamaServer, "library": Ollama}
 
 // choose refuses a name that the server does not list, since some would answer with another model.
 func (c *Client) choose(models []listed) (listed, error) {
@@ -149,10 +198,12 @@ func (c *Client) probe(ctx context.Context) error {
 			Settings *struct {
 				Context int `json:"n_ctx"` // of one slot
 			} `json:"default_generation_settings"`
+			Slots int `json:"total_slots"`
 		}
 		err := c.call(ctx, request{url: c.root + "/props?model=" + url.QueryEscape(c.model), probe: true, once: c.dialect == ""}, &properties)
 		if err == nil && properties.Settings != nil {
 			c.dialect, c.context = LlamaServer, properties.Settings.Context
+			c.gate.narrow(cmp.Or(max(properties.Slots, 0), c.concurrency)) // more would only wait in its queue
 		} else if c.dialect == LlamaServer && err != nil && !absent(err) {
 			return err // it lists its models to anyone, so this is where it refuses a key
 		}
@@ -169,14 +220,39 @@ func (c *Client) probe(ctx context.Context) error {
 			c.dialect = sign.dialect
 		}
 	}
-	if c.dialect != "" {
-		return nil
+	if c.dialect == "" && c.listsAsOllama(ctx) {
+		c.dialect = Ollama
 	}
-	// Of an unknown server, only a real request shows whether it takes the key.
-	c.dialect = OpenAI
-	body := object{"model": c.model, "max_tokens": 1, "messages": messages([]lineup.Message{{Role: "user", Content: "Hello"}})}
-	if err := c.call(ctx, request{url: c.base + chatRoute, body: body, probe: true, once: true}, new(object)); hasStatus(err, http.StatusUnauthorized, http.StatusForbidden) {
+	return nil
+}
+
+// greeting is a prompt that costs a server next to nothing.
+var greeting = lineup.Prompt{Messages: []lineup.Message{{Role: "user", Content: "Hello"}}}
+
+// greet asks a server for one token. Of an unknown one, only a real request shows whether it takes the key, and
+// under which name it takes a response's limit.
+func (c *Client) greet(ctx context.Context) error {
+	c.dialect = cmp.Or(c.dialect, OpenAI)
+	var reply struct {
+		Build string `json:"system_fingerprint"`
+	}
+	ask := func(limitKey string) error {
+		body := object{"model": c.model, "messages": messages(greeting.Messages), limitKey: 1}
+		return c.call(ctx, request{url: c.base + chatRoute, body: body, probe: true, once: true}, &reply)
+	}
+	err := ask(c.limitKey)
+	switch {
+	case hasStatus(err, http.StatusUnauthorized, http.StatusForbidden):
 		return err
+	case reply.Build == "fp_ollama" || c.dialect == Ollama:
+		c.dialect = Ollama
+		c.openOllama(ctx)
+	case refuses(err):
+		// OpenAI's reasoning models take only this name, which many other servers would pass over in silence.
+		const newer = "max_completion_tokens"
+		if strings.Contains(err.Error(), newer) || !refuses(ask(newer)) {
+			c.limitKey = newer
+		}
 	}
 	return nil
 }

@@ -232,7 +232,7 @@ func TestHungServerIsGivenUp(t *testing.T) {
 	for index, response := range generate(t, c, texts(make([]string, 12)...)...) {
 		mentions(t, response.Err, map[bool]string{true: "no answer within 10ms", false: "not sent"}[index < 8])
 	}
-	if got := len(mock.Calls(completes)); got > 8 {
+	if got := len(mock.Calls(completes)); got > 8+3 { // the first three are tried twice
 		t.Errorf("%d tries", got)
 	}
 }
@@ -251,6 +251,10 @@ func TestFaultyReplies(t *testing.T) {
 		{200, `{"choices": []}`, "no response"},
 		{200, `{"choices": [{}]}`, "no response"},
 		{200, `{"choices": [{"text": "half", "finish_reason": "abort"}]}`, "broke the response off"},
+		{200, `{"choices": [{"message": {}}]}`, "no reason"},
+		{200, `{"choices": [{"text": "", "finish_reason": null}]}`, "no reason"},
+		{200, `{"choices": [{"text": "half", "finish_reason": "gremlins"}]}`, "unknown reason: gremlins"},
+		{200, `{"choices": [{"text": "half", "finish_reason": "stop", "error": {"message": "gone"}}]}`, "HTTP 502: gone"},
 		{200, `{"choices": [{"te`, "not the JSON"},
 	} {
 		mock := answering(t, func(w http.ResponseWriter, _ call) bool { return raw(w, c.status, c.body) })

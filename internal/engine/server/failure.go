@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +19,8 @@ type failure struct {
 	message    string
 	transient  bool // another try may succeed
 	timedOut   bool
+	cacheFull  bool // fewer requests in flight may succeed
+	unreadable bool // the server rejects what the model wrote
 	retryAfter *time.Duration
 }
 
@@ -33,6 +36,62 @@ func absent(err error) bool {
 	return hasStatus(err, http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed,
 		http.StatusUnprocessableEntity, http.StatusNotImplemented)
 }
+
+// hidden is absent for a route beyond OpenAI's, which a proxy may well forbid.
+func hidden(err error) bool { return absent(err) || hasStatus(err, http.StatusForbidden) }
+
+// refuses reports whether a server understood a request, and will not take it as it is.
+func refuses(err error) bool {
+	invalid := hasStatus(err, http.StatusBadRequest, http.StatusUnprocessableEntity)
+	return invalid && !limitReached.MatchString(err.Error()) && !unreadableOutput.MatchString(err.Error())
+}
+
+// Statuses do not tell these causes apart, so the servers' words must.
+var (
+	unreadableOutput = regexp.MustCompile(`(?i)` + strings.Join([]string{
+		// llama-server
+		`failed to parse (input at pos|tool call)`, `invalid diff`, `(invalid|incomplete) utf-8`,
+		// llama-server and OpenAI
+		`the model produced (output|invalid)`,
+		// gpt-oss's parser, in vLLM and SGLang
+		`harmony ?error`, `unexpected tokens remaining in message header`, `while expecting start token`,
+		`while waiting for message header`,
+		// Ollama
+		`error parsing tool call`, `token repeat limit`,
+	}, "|"))
+	fullCache = regexp.MustCompile(`(?i)context size has been exceeded|kv.cache|out of memory`)
+	// OpenAI's reasoning models may answer so, in place of a response that is cut off.
+	limitReached = regexp.MustCompile(`(?i)output limit was reached`)
+)
+
+// newFailure classifies an error that a server has given, with a status of 200 if it names none.
+func (t *transport) newFailure(status int, message string) *failure {
+	fault := &failure{status: status, message: fmt.Sprintf("HTTP %d: %s", status, t.quote(message))}
+	switch {
+	case status == http.StatusTooManyRequests || status == http.StatusRequestTimeout:
+		fault.transient = true
+	case unreadableOutput.MatchString(message):
+		fault.unreadable = true
+	case status >= 500 && status != http.StatusNotImplemented:
+		fault.transient, fault.cacheFull = true, fullCache.MatchString(message)
+	}
+	return fault
+}
+
+// judged is a reply that can show a failure though it came with the status 200.
+type judged interface {
+	// read replaces the reply's content with a body's.
+	read(t *transport, body []byte) *failure
+}
+
+func (t *transport) decode(body []byte, reply any) *failure {
+	if err := json.Unmarshal(body, reply); err != nil {
+		return malformed("the reply is not the JSON expected: " + t.quote(err.Error()))
+	}
+	return nil
+}
+
+func malformed(message string) *failure { return &failure{status: http.StatusOK, message: message} }
 
 // problem is an error body: nested under "error" as an object or a text, flat, or FastAPI's.
 type problem struct {
@@ -66,23 +125,20 @@ func (t *transport) read(response *http.Response, body []byte, reply any) *failu
 	status := response.StatusCode
 	message, inner, found := readProblem(body)
 	if status == http.StatusOK && !found {
-		if err := json.Unmarshal(body, reply); err != nil {
-			return &failure{status: status, message: "the reply is not the JSON expected: " + t.quote(err.Error())}
+		if own, is := reply.(judged); is {
+			return own.read(t, body)
 		}
-		return nil
+		return t.decode(body, reply)
 	}
 	if status == http.StatusOK && inner >= 400 && inner < 600 {
 		status = inner // a gateway that had already begun its reply
 	}
-	fault := &failure{
-		status:    status,
-		message:   fmt.Sprintf("HTTP %d: %s", status, t.quote(cmp.Or(message, string(body), http.StatusText(status)))),
-		transient: status == http.StatusTooManyRequests || status >= 500 && status != http.StatusNotImplemented,
-	}
+	fault := t.newFailure(status, cmp.Or(message, string(body), http.StatusText(status)))
 	// What a server says of a refused key often quotes a part of it.
-	if refused := status == http.StatusUnauthorized || status == http.StatusForbidden; refused && t.key == "" {
+	denied := status == http.StatusUnauthorized || status == http.StatusForbidden
+	if denied && t.key == "" {
 		fault.message = fmt.Sprintf("HTTP %d: the server wants an API key; put it in MOEVAL_API_KEY", status)
-	} else if refused {
+	} else if denied {
 		fault.message = fmt.Sprintf("HTTP %d: the server refuses the API key in %s", status, t.keyName)
 	}
 	if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 31); err == nil {

@@ -17,6 +17,14 @@ import (
 
 var question = []lineup.Message{{Role: "user", Content: "Why?"}}
 
+func says(text string) func(call) servertest.Reply {
+	return func(call) servertest.Reply { return servertest.Reply{Text: text} }
+}
+
+func chat(text string) lineup.Request {
+	return lineup.Request{Prompt: lineup.Prompt{Messages: []lineup.Message{{Role: "user", Content: text}}}, MaxTokens: 200}
+}
+
 func TestChatRequestAndResponse(t *testing.T) {
 	const common = `{"model": "mock", "messages": [{"role": "user", "content": "Why?"}], "max_tokens": 3, "temperature": 0, "top_p": 1,
 		"chat_template_kwargs": {"enable_thinking": false, "thinking": false}, "presence_penalty": 0, "frequency_penalty": 0, "seed": 7`
@@ -53,7 +61,7 @@ func TestChatRequestAndResponse(t *testing.T) {
 
 func TestResponseEndsWithTheContext(t *testing.T) {
 	for _, dialect := range servertest.Dialects {
-		c := open(t, servertest.Start(t, config{Dialect: dialect, Context: 8}).URL, lineup.Options{})
+		c := open(t, servertest.Start(t, config{Dialect: dialect, Context: 14, Reply: says("Hello, and more")}).URL, lineup.Options{})
 		got := generate(t, c, lineup.Request{Prompt: lineup.Prompt{Text: "12345"}, Tokens: make([]int32, 5), MaxTokens: 100})[0]
 		if !got.Truncated || !strings.HasPrefix(got.Text, "He") {
 			t.Errorf("%s: got %+v", dialect, got)
@@ -116,6 +124,33 @@ func TestStop(t *testing.T) {
 			}
 			if got.Text != c.want || got.Truncated || requests != c.requests || dialect != OpenAI && (len(got.Tokens) != ids || got.CompletionTokens != c.tokens) {
 				t.Errorf("%s, %q: %d requests gave %+v", dialect, c.written, requests, got)
+			}
+		}
+	}
+}
+
+func TestStopWaitsForTheThinking(t *testing.T) {
+	for _, dialect := range servertest.Dialects {
+		for _, c := range []struct {
+			written       servertest.Reply
+			plain, opened bool
+			want          string
+		}{
+			{written: servertest.Reply{Text: "<think>a Q: b</think>c Q: d"}, want: "<think>a Q: b</think>c "},
+			{written: servertest.Reply{Text: "<think>a Q: b</think>c Q: d"}, plain: true, want: "<think>a Q: b</think>c "},
+			{written: servertest.Reply{Text: "a Q: b</think>c Q: d"}, want: "a Q: b</think>c "},
+			{written: servertest.Reply{Text: "a Q: b</think>c Q: d"}, plain: true, opened: true, want: "a Q: b</think>c "},
+			{written: servertest.Reply{Reasoning: "a Q: b", Text: "c Q: d"}, want: "c "},
+			{written: servertest.Reply{Text: "a Q: " + strings.Repeat("b", 300)}, opened: true, want: "a Q: " + strings.Repeat("b", 195)},
+		} {
+			mock := servertest.Start(t, config{Dialect: dialect, Reply: func(call) servertest.Reply { return c.written }})
+			r := chat("Why?")
+			if c.plain {
+				r.Prompt = lineup.Prompt{Text: "Why?"}
+			}
+			r.Stop, r.OpensThinking = []string{"Q:"}, c.opened
+			if got := generate(t, open(t, mock.URL, lineup.Options{}), r)[0]; got.Text != c.want {
+				t.Errorf("%s, %+v: got %+v", dialect, c, got)
 			}
 		}
 	}

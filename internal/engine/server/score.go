@@ -16,12 +16,31 @@ import (
 // scoredAtOnce keeps a server busy. More would only add the logits of whole windows to its memory.
 const scoredAtOnce = 2
 
+// longestPrompt leaves room for the token that a server must generate, or for what SGLang keeps.
+func (c *Client) longestPrompt() int {
+	if c.dialect == SGLang {
+		return c.context - sglangReserve
+	}
+	return c.context - 1
+}
+
+// Window implements lineup.Server.
+func (c *Client) Window() int {
+	switch {
+	case c.context == 0:
+		return 0
+	case c.dialect == SGLang:
+		return max(c.longestPrompt()-1, 1) // some versions refuse a prompt of exactly their limit
+	}
+	return max(c.longestPrompt(), 1)
+}
+
 // Score implements lineup.Server.
 func (c *Client) Score(ctx context.Context, sequences [][]int32, topK int, done func(index int, predictions []lineup.Prediction) error) error {
 	for _, tokens := range sequences {
-		if c.context > 0 && len(tokens) >= c.context {
-			return fmt.Errorf("%s: a window of %d tokens leaves no room in its context of %d for the token that it must generate: give a shorter --ctx",
-				c.name, len(tokens), c.context)
+		if c.context > 0 && len(tokens) > c.longestPrompt() {
+			return fmt.Errorf("%s: a window of %d tokens leaves no room in its context of %d for the token that it must generate: "+
+				"give --ctx %d or less", c.name, len(tokens), c.context, c.Window())
 		}
 	}
 	score := c.scoreCompletion
@@ -35,8 +54,13 @@ func (c *Client) Score(ctx context.Context, sequences [][]int32, topK int, done 
 				err = fmt.Errorf("token %d: %w", position+1, err)
 			}
 		}
+		if err == nil {
+			err = c.CheckWeights(ctx)
+		}
 		return func() error {
 			switch {
+			case errors.Is(err, lineup.ErrOtherWeights):
+				return err
 			case errors.Is(err, lineup.ErrNoPromptLogProbabilities):
 				return fmt.Errorf("%s %w", c.name, err)
 			case err != nil:
@@ -85,7 +109,7 @@ func (c *Client) scoreCompletion(ctx context.Context, tokens []int32, topK int) 
 		}
 	}
 	body := object{"model": c.model, "prompt": tokens, "prompt_logprobs": topK, "max_tokens": 1, "temperature": 0, "add_special_tokens": false}
-	err := c.call(ctx, request{url: c.base + completionsRoute, body: body}, &reply)
+	err := c.call(ctx, request{url: c.base + completionsRoute, body: body, tokens: 1}, &reply)
 	switch {
 	case absent(err) && c.dialect != VLLM:
 		return nil, fmt.Errorf("%w (%w)", lineup.ErrNoPromptLogProbabilities, err)
@@ -138,7 +162,7 @@ func (c *Client) scoreNative(ctx context.Context, tokens []int32, topK int) ([]l
 		"input_ids": tokens, "return_logprob": true, "logprob_start_len": 0, "top_logprobs_num": topK,
 		"sampling_params": object{"max_new_tokens": 1, "temperature": 0},
 	}
-	if err := c.call(ctx, request{url: c.root + "/generate", body: body}, &reply); hasStatus(err, http.StatusNotFound) {
+	if err := c.call(ctx, request{url: c.root + "/generate", body: body, tokens: 1}, &reply); hasStatus(err, http.StatusNotFound) {
 		return nil, fmt.Errorf("%w (/generate: %w)", lineup.ErrNoPromptLogProbabilities, err)
 	} else if err != nil {
 		return nil, err

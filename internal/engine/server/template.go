@@ -39,7 +39,7 @@ func (t *Tokenizer) findTemplate() bool {
 	if t.client.dialect != VLLM {
 		return true
 	}
-	_, err := t.render(lineup.Prompt{Messages: []lineup.Message{{Role: "user", Content: "Hello"}}}, true)
+	_, err := t.render(greeting, true)
 	if !absent(err) {
 		t.keep(err)
 	}

@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/http"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -28,7 +26,7 @@ type Tokenizer struct {
 }
 
 func (c *Client) findTokenizer(ctx context.Context) error {
-	if c.dialect == OpenAI {
+	if c.dialect == OpenAI || c.dialect == Ollama {
 		return nil
 	}
 	bare, err := c.tokenize(ctx, "a", object{})
@@ -39,8 +37,7 @@ func (c *Client) findTokenizer(ctx context.Context) error {
 	if err == nil {
 		_, err = c.detokenize(ctx, bare)
 	}
-	// A proxy may well forbid all but the OpenAI routes.
-	if absent(err) || hasStatus(err, http.StatusForbidden) || err == nil && len(bare) == 0 {
+	if hidden(err) || err == nil && len(bare) == 0 {
 		return nil
 	}
 	if err != nil {
@@ -169,13 +166,11 @@ func (t *Tokenizer) DecodePlain(ids []int32) string {
 	return t.Decode(plain)
 }
 
-// Piece costs a request, and is nil for a token that is part of a character.
-func (t *Tokenizer) Piece(id int32) []byte {
-	if text := t.Decode([]int32{id}); text != "" && !strings.Contains(text, "\uFFFD") {
-		return []byte(text)
-	}
-	return nil
-}
+// Piece costs a request, and has U+FFFD in place of a part of a character.
+func (t *Tokenizer) Piece(id int32) []byte { return []byte(t.Decode([]int32{id})) }
+
+// AsksAServer implements lineup.ServerTokenizer.
+func (t *Tokenizer) AsksAServer() {}
 
 // Size implements lineup.Tokenizer.
 func (t *Tokenizer) Size() int { return cmp.Or(t.client.vocabulary, math.MaxInt32) }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,6 +16,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/moeval/moeval/internal/engine/lineup"
 )
 
 const (
@@ -23,15 +26,19 @@ const (
 	// After deadAfter requests in a row have spent their retries, each further one gets a single try,
 	// until one is answered.
 	deadAfter = 3
+	// tokensPerTimeout is how much of a response the default time-out allows for: under 5 tokens a second.
+	tokensPerTimeout = 16384
 )
 
 // transport sends JSON, with the key, time-outs and retries.
 type transport struct {
 	http         *http.Client
 	key, keyName string
-	timeout      time.Duration
+	timeout      time.Duration // 0 for the default
 	retries      int
 	pause        time.Duration // before the first retry
+	gate         *gate
+	answered     atomic.Pointer[time.Time] // when the model last finished one of our requests
 
 	// The requests that have failed, and those that have timed out, since the server last answered.
 	failures, silences atomic.Int64
@@ -47,6 +54,7 @@ func newTransport(concurrency int, timeout time.Duration, retries int) *transpor
 	return &transport{
 		http:    &http.Client{Transport: connections, CheckRedirect: checkRedirect},
 		timeout: timeout, retries: retries, pause: firstPause, hungAfter: int64(max(8, 2*concurrency)),
+		gate: newGate(concurrency),
 	}
 }
 
@@ -79,57 +87,118 @@ type request struct {
 	// A probe has a short time-out, is not repeated if nothing listens, and says nothing of the server's health.
 	probe bool
 	once  bool // no retries
+	// tokens is the most that the model may generate. If it is above 0, the request waits its turn at the gate.
+	tokens int
 }
 
 // call decodes the server's answer into reply.
 func (t *transport) call(ctx context.Context, r request, reply any) error {
-	if silences := t.silences.Load(); silences >= t.hungAfter {
-		return fmt.Errorf("not sent, since %d requests in a row had no answer within %v", silences, t.timeout)
-	}
-	for try := 0; ; try++ {
-		fault := t.try(ctx, r, reply)
-		switch {
-		case ctx.Err() != nil:
+	retried, timedOutAlone := 0, false
+	for tries := 1; ; tries++ {
+		fault, narrowed := t.tryInTurn(ctx, r, reply)
+		if ctx.Err() != nil {
 			return ctx.Err()
-		case fault == nil || fault.status != 0 && !fault.transient:
+		}
+		if fault == nil || fault.status != 0 && !fault.transient {
 			t.failures.Store(0)
 			t.silences.Store(0)
-			if fault == nil {
-				return nil
-			}
-			return fault
-		case fault.transient && try < t.retries && !r.once && (fault.status == http.StatusTooManyRequests || t.failures.Load() < deadAfter):
-			pause := min(t.pause<<min(try, 10), longestPause)
-			// Requests that failed together should not come back together.
-			if pause -= rand.N(pause/4 + 1); fault.retryAfter != nil {
-				pause = min(*fault.retryAfter, longestPause)
-			}
-			select {
-			case <-time.After(pause):
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-			continue
-		case r.probe || fault.status == http.StatusTooManyRequests:
-		case fault.timedOut:
+		}
+		if fault == nil {
+			return nil
+		}
+		if fault.timedOut && !r.probe && !timedOutAlone {
 			t.silences.Add(1)
-		default:
+		}
+		mayRetry, busy := retried < t.retries && !r.once, fault.status == http.StatusTooManyRequests
+		switch {
+		case narrowed:
+			continue // it was our own doing, and costs no retry
+		case fault.timedOut && mayRetry && !r.probe && !timedOutAlone && t.silences.Load() <= deadAfter:
+			retried, timedOutAlone = retried+1, true
+			continue
+		case fault.transient && mayRetry && (busy || t.failures.Load() < deadAfter):
+			if err := t.wait(ctx, retried, fault); err != nil {
+				return err
+			}
+			retried++
+			continue
+		case fault.transient && !r.probe && !busy:
 			t.failures.Add(1)
 		}
-		if try > 0 {
-			fault.message += fmt.Sprintf(" (tried %d times)", try+1)
+		if tries > 1 {
+			fault.message += fmt.Sprintf(" (tried %d times)", tries)
 		}
 		return fault
 	}
 }
 
-func (t *transport) try(ctx context.Context, r request, reply any) *failure {
-	timeout := t.timeout
-	if r.probe {
-		timeout = min(timeout, probeTimeout)
+// wait pauses before a retry, of which there have been some already.
+func (t *transport) wait(ctx context.Context, retried int, fault *failure) error {
+	pause := min(t.pause<<min(retried, 10), longestPause)
+	pause -= rand.N(pause/4 + 1) // requests that failed together should not come back together
+	if fault.retryAfter != nil {
+		pause = min(*fault.retryAfter, longestPause)
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	select {
+	case <-time.After(pause):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// tryInTurn also reports whether the try's failure has narrowed the gate.
+func (t *transport) tryInTurn(ctx context.Context, r request, reply any) (fault *failure, narrowed bool) {
+	if r.tokens == 0 {
+		return t.try(ctx, r, reply), false
+	}
+	turn, err := t.gate.enter(ctx)
+	if err != nil {
+		return &failure{message: err.Error()}, false
+	}
+	fault = t.try(ctx, r, reply)
+	if fault == nil || fault.unreadable {
+		t.answered.Store(new(time.Now()))
+	}
+	crowded := fault != nil && (fault.cacheFull || fault.timedOut) && ctx.Err() == nil
+	return fault, t.gate.leave(turn, crowded)
+}
+
+// patience is how long a request waits for a silent server.
+func (t *transport) patience(r request) time.Duration {
+	switch {
+	case r.probe:
+		return min(cmp.Or(t.timeout, probeTimeout), probeTimeout)
+	case t.timeout > 0:
+		return t.timeout
+	}
+	return lineup.DefaultTimeout * time.Duration(max(1, (r.tokens+tokensPerTimeout-1)/tokensPerTimeout))
+}
+
+// watch cancels a try once its patience is spent. A request that makes the model work may be waiting in the
+// server's queue, so its time begins anew whenever another is answered.
+func (t *transport) watch(ctx context.Context, cancel func(), r request) {
+	for left := t.patience(r); left > 0; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(left):
+		}
+		left = 0
+		if answered := t.answered.Load(); answered != nil && r.tokens > 0 {
+			left = t.patience(r) - time.Since(*answered)
+		}
+	}
+	cancel()
+}
+
+func (t *transport) try(ctx context.Context, r request, reply any) *failure {
+	if silences := t.silences.Load(); silences >= t.hungAfter {
+		return &failure{message: fmt.Sprintf("not sent, since %d requests in a row had no answer in time", silences)}
+	}
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	go t.watch(ctx, cancel, r)
 	outgoing, err := t.prepare(ctx, r)
 	if err != nil {
 		return &failure{message: t.quote(err.Error())}
@@ -149,7 +218,7 @@ func (t *transport) try(ctx context.Context, r request, reply any) *failure {
 		return t.read(response, body, reply)
 	}
 	if ctx.Err() != nil {
-		return &failure{message: fmt.Sprintf("no answer within %v", timeout), timedOut: true}
+		return &failure{message: fmt.Sprintf("no answer within %v", t.patience(r)), timedOut: true}
 	}
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err

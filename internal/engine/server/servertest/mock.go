@@ -88,7 +88,8 @@ type fields struct {
 	AddSpecial       bool  `json:"add_special"`
 	AddSpecialTokens *bool `json:"add_special_tokens"`
 	Switches         struct {
-		Thinking *bool `json:"enable_thinking"`
+		Thinking *bool  `json:"enable_thinking"`
+		Effort   string `json:"reasoning_effort"`
 	} `json:"chat_template_kwargs"`
 }
 

@@ -31,13 +31,13 @@ func (b Bytes) EncodeChat(messages []lineup.Message) (ids []int32, assistant []b
 	return ids, make([]bool, len(ids)), err
 }
 
-// EncodePrompt opens a thinking block if thinking is switched on.
+// EncodePrompt opens a thinking block if thinking is switched on, and begins with any effort.
 func (b Bytes) EncodePrompt(prompt lineup.Prompt) ([]int32, error) {
 	if len(prompt.Messages) == 0 {
 		return b.Encode(prompt.Text)
 	}
 	history, _, _ := b.EncodeChat(prompt.Messages)
-	text := b.Decode(history) + "assistant: "
+	text := prompt.Effort + b.Decode(history) + "assistant: "
 	if prompt.Thinking != nil && *prompt.Thinking {
 		text += "<think>\n"
 	}

@@ -67,7 +67,9 @@ func (m *Mock) models() object {
 // promptIDs is nil if the prompt cannot be encoded.
 func (m *Mock) promptIDs(call Call) (ids []int32) {
 	if json.Unmarshal(call.RawPrompt, &ids) != nil {
-		ids, _ = m.config.Tokenizer.EncodePrompt(lineup.Prompt{Messages: call.Messages, Text: call.Prompt, Thinking: call.Switches.Thinking})
+		ids, _ = m.config.Tokenizer.EncodePrompt(lineup.Prompt{
+			Messages: call.Messages, Text: call.Prompt, Thinking: call.Switches.Thinking, Effort: call.Switches.Effort,
+		})
 	}
 	return ids
 }
@@ -186,7 +188,7 @@ func (m *Mock) promptLogprobs(prompt []int32, top int) []object {
 
 func (m *Mock) scoreNative(call Call) object {
 	prompt := call.InputIDs
-	if len(prompt) == 0 || len(prompt) >= m.config.Context {
+	if len(prompt) == 0 || len(prompt) >= m.config.Context-6 { // as its scheduler has it
 		return nil
 	}
 	if m.config.LogProbabilities == nil || call.JSON["return_logprob"] != true || call.JSON["logprob_start_len"] != 0.0 {

@@ -1,0 +1,139 @@
+package respond
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/moeval/moeval/evals/internal/task"
+	"github.com/moeval/moeval/internal/engine/lineup"
+)
+
+// checkTemplate refuses a switch that changes nothing in the prompts of the models that run here.
+func (r *Runner) checkTemplate() error {
+	if !r.given(lineup.Thinking) && !r.given(lineup.Effort) {
+		return nil
+	}
+	chat := slices.IndexFunc(r.items, func(item task.Item) bool { return r.prompt(item).Messages != nil })
+	for _, setting := range []lineup.Setting{lineup.Thinking, lineup.Effort} {
+		switch {
+		case !r.given(setting):
+		case chat < 0:
+			return fmt.Errorf("--%s would have no effect, since no prompt goes through a chat template: leave it out", setting)
+		case r.runsHere():
+			if err := r.checkSwitch(setting); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// checkSwitch renders a short chat with the value that was chosen, and with others.
+func (r *Runner) checkSwitch(setting lineup.Setting) error {
+	chosen := r.prompt(task.Item{Prompt: lineup.Prompt{Messages: []lineup.Message{{Role: "user", Content: "Hello"}}}})
+	own, err := r.lineup.Tokenizer.EncodePrompt(chosen)
+	if err != nil {
+		return err
+	}
+	differs := func(other lineup.Prompt) bool {
+		ids, err := r.lineup.Tokenizer.EncodePrompt(other)
+		return err != nil || !slices.Equal(ids, own) // a template that refuses a value has read it
+	}
+	other := chosen
+	if setting == lineup.Thinking {
+		other.Thinking = new(!*chosen.Thinking)
+		if differs(other) {
+			return nil
+		}
+	} else {
+		for _, other.Effort = range lineup.UsualEfforts {
+			if differs(other) {
+				return nil
+			}
+		}
+	}
+	return fmt.Errorf("the chat template ignores --%s: leave it out", setting)
+}
+
+// negotiate refuses a setting of the user's that a server would not apply. A default that one would not apply is
+// dropped for every model, so that all are sampled alike.
+func (r *Runner) negotiate(ctx context.Context) error {
+	// Dropping one setting can bring others into play, as when decoding can no longer be greedy.
+	for before := -1; before < len(r.dropped); {
+		before = len(r.dropped)
+		for _, model := range r.lineup.Models {
+			if model.Server == nil {
+				continue
+			}
+			if err := r.negotiateWith(ctx, model); err != nil {
+				return err
+			}
+		}
+	}
+	return r.warnOfOllama(ctx)
+}
+
+func (r *Runner) negotiateWith(ctx context.Context, model lineup.Model) error {
+	type kind struct {
+		chat, stops bool
+		sampling    lineup.Sampling
+	}
+	tried := map[kind]bool{}
+	for _, item := range r.items {
+		request := lineup.Request{Prompt: r.prompt(item), Sampling: r.sampling(item), Stop: r.stops(item)}
+		own := kind{request.Messages != nil, len(request.Stop) > 0, request.Sampling}
+		if tried[own] {
+			continue
+		}
+		tried[own] = true
+		ignored, err := model.Server.Negotiate(ctx, request)
+		if err != nil {
+			return err
+		}
+		for _, setting := range ignored {
+			if err := r.drop(setting, model.Name, item); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *Runner) drop(setting lineup.Setting, server string, item task.Item) error {
+	switch {
+	case setting == lineup.PlainText && item.Prompt.Messages != nil:
+		return fmt.Errorf("the models have no chat template, and %s takes no text without one: use another server", server)
+	case setting == lineup.PlainText:
+		return fmt.Errorf("%s takes no text without its chat template, which %s must skip: "+
+			"choose other tasks with --task, or use another server", server, item.Group)
+	case r.given(setting):
+		return fmt.Errorf("%s ignores or refuses --%s: leave it out, or use another server", server, setting)
+	case setting == lineup.Temperature:
+		r.warnf("%s takes no temperature, so every model is sampled at 1", server)
+	default:
+		r.warnf("%s does not apply %s, so every model is sampled without it", server, setting)
+	}
+	r.dropped[setting] = true
+	return nil
+}
+
+// warnOfOllama is for one whose own routes are hidden, and whose samplers can then not even be switched off.
+func (r *Runner) warnOfOllama(ctx context.Context) error {
+	for _, model := range r.lineup.Models {
+		if model.Server == nil || model.Server.Dialect() != "ollama" || r.Sampling().Temperature == 0 {
+			continue
+		}
+		trial := lineup.Request{Sampling: lineup.Sampling{TopK: 1}}
+		trial.Messages = []lineup.Message{{Role: "user", Content: "Hello"}}
+		ignored, err := model.Server.Negotiate(ctx, trial)
+		if err != nil {
+			return err
+		}
+		if len(ignored) > 0 {
+			r.warnf("%s is Ollama without its route /api/chat, and applies a top-k of its own: "+
+				"40, unless its Modelfile has another", model.Name)
+		}
+	}
+	return nil
+}

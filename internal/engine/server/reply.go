@@ -1,0 +1,142 @@
+package server
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/moeval/moeval/internal/engine/lineup"
+)
+
+// completion is the reply to a request for a response.
+type completion struct {
+	native bool // it has the shape of Ollama's own routes
+
+	lineup.Response
+	unexplained  bool // it does not say why the response ended
+	hiddenTokens int  // of thinking that the server counts, and may not show
+}
+
+// content is a message's text, which some servers give in parts.
+type content string
+
+func (c *content) UnmarshalJSON(data []byte) error {
+	var parts []struct{ Type, Text string }
+	if json.Unmarshal(data, &parts) != nil {
+		return json.Unmarshal(data, (*string)(c))
+	}
+	for _, part := range parts {
+		if part.Type == "text" {
+			*c += content(part.Text)
+		}
+	}
+	return nil
+}
+
+type choice struct {
+	Text    *string
+	Message *struct {
+		Content          content
+		Reasoning        string
+		ReasoningContent string `json:"reasoning_content"`
+	}
+	FinishReason     string  `json:"finish_reason"`
+	TokenIDs         []int32 `json:"token_ids"`
+	ResponseTokenIDs []int32 `json:"response_token_ids"`
+	Logprobs         struct{ Content []struct{ ID *int32 } }
+}
+
+func (c *completion) read(t *transport, body []byte) *failure {
+	*c = completion{native: c.native}
+	if c.native {
+		return c.readOllama(t, body)
+	}
+	var reply struct {
+		Choices []json.RawMessage
+		Usage   struct {
+			Prompt     int `json:"prompt_tokens"`
+			Completion int `json:"completion_tokens"`
+			Details    struct {
+				Reasoning int `json:"reasoning_tokens"`
+			} `json:"completion_tokens_details"`
+		}
+	}
+	if fault := t.decode(body, &reply); fault != nil {
+		return fault
+	}
+	if len(reply.Choices) == 0 {
+		return malformed("the reply holds no response")
+	}
+	// A gateway reports there that the server behind it failed.
+	if message, status, found := readProblem(reply.Choices[0]); found {
+		if status < 400 || status > 599 {
+			status = http.StatusBadGateway
+		}
+		return t.newFailure(status, cmp.Or(message, "the reply's choice holds an error"))
+	}
+	var first choice
+	if fault := t.decode(reply.Choices[0], &first); fault != nil {
+		return fault
+	}
+	switch {
+	case first.Message != nil:
+		c.Text, c.Reasoning = string(first.Message.Content), cmp.Or(first.Message.ReasoningContent, first.Message.Reasoning)
+	case first.Text != nil:
+		c.Text = *first.Text
+	default:
+		return malformed("the reply holds no response")
+	}
+	c.PromptTokens, c.CompletionTokens = reply.Usage.Prompt, reply.Usage.Completion
+	c.hiddenTokens = reply.Usage.Details.Reasoning
+	c.readTokens(first)
+	return c.readEnding(t, first.FinishReason)
+}
+
+func (c *completion) readTokens(first choice) {
+	for _, ids := range [][]int32{first.TokenIDs, first.ResponseTokenIDs} {
+		if len(ids) > 0 {
+			c.Tokens, c.CompletionTokens = ids, cmp.Or(c.CompletionTokens, len(ids))
+		}
+	}
+	// llama-server leaves out the tokens of a stop text, and those that end within a character.
+	var listed []int32
+	for _, entry := range first.Logprobs.Content {
+		if entry.ID != nil {
+			listed = append(listed, *entry.ID)
+		}
+	}
+	if c.Tokens == nil && len(listed) == c.CompletionTokens {
+		c.Tokens = listed
+	}
+}
+
+// The reasons that servers give for a response's end.
+var (
+	finishedReasons = []string{
+		"stop", "eos", "eos_token", "end", "end_turn", "stop_sequence", "stop_token", "complete", "tool_calls", "function_call",
+	}
+	truncatedReasons = []string{"length", "max_tokens", "model_length", "repetition"}
+	brokenReasons    = []string{"abort", "error", "cancelled", "timeout", "insufficient_system_resource", "unload"}
+)
+
+// readEnding takes no reason that it does not know for a finished response.
+func (c *completion) readEnding(t *transport, reason string) *failure {
+	switch reason = strings.ToLower(reason); {
+	case slices.Contains(finishedReasons, reason):
+	case slices.Contains(truncatedReasons, reason):
+		c.Truncated = true
+	case slices.Contains(brokenReasons, reason):
+		return &failure{status: http.StatusOK, message: "the server broke the response off (" + reason + ")", transient: true}
+	case reason == "content_filter":
+		return &failure{status: http.StatusOK, message: "the server's content filter withheld the response", unreadable: true}
+	case reason != "":
+		return malformed("the response ends for an unknown reason: " + t.quote(reason))
+	case c.Text == "" && c.Reasoning == "":
+		return malformed("the reply holds no response, and no reason for that")
+	default:
+		c.unexplained = true
+	}
+	return nil
+}
