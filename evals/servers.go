@@ -15,9 +15,6 @@ import (
 const (
 	leastTopLogProbabilities   = 5  // for top-5 agreement
 	defaultTopLogProbabilities = 20 // the most that vLLM gives unless it is told otherwise
-	// defaultScoredContext is kld's window. vLLM sets no memory aside for a prompt's logits, and has crashed on
-	// less than twice as many.
-	defaultScoredContext = 2048
 
 	raiseScoredContext = "raise --logprobs-ctx if the servers have memory to spare for the logits"
 )
@@ -36,7 +33,7 @@ func (s Servers) check() error {
 
 func (s Servers) withDefaults() Servers {
 	s.TopLogProbabilities = cmp.Or(s.TopLogProbabilities, defaultTopLogProbabilities)
-	s.ScoredContext = cmp.Or(s.ScoredContext, defaultScoredContext)
+	s.ScoredContext = cmp.Or(s.ScoredContext, lineup.SafelyScored)
 	return s
 }
 

@@ -128,7 +128,7 @@ func TestGradeThinkingThatThePromptOpened(t *testing.T) {
 	isolate(t)
 	rows := testrun.File(t, "rows.jsonl", `{"id": 1, "response": "Hm.</think>1"}
 {"id": 2, "response": "Hm.</think>2"}
-{"id": 3, "response": "Perhaps 3, or", "finish_reason": "length"}
+{"id": 3, "response": "Perhaps 3, or", "finish_reason": "repetition"}
 {"id": 4, "response": "4"}`)
 	printed := moeval(t, 0, "grade", "aime2025", "--responses", rows, "--data", sums(t), "--json")
 	if got := decode[results.Grades](t, printed.stdout); got.Score != 75 || got.Samples[2].Extracted != nil {

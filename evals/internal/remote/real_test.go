@@ -106,6 +106,22 @@ func TestRealLlamaServer(t *testing.T) {
 		}
 	})
 
+	t.Run("answers requests that overflow its one cache together", func(t *testing.T) {
+		shared := servertest.StartLlama(t, gguf, "--parallel", "4", "--kv-unified", "--ctx-size", "256")
+		long := lineup.Request{Prompt: lineup.Prompt{Text: strings.Repeat("word ", 150)}, MaxTokens: 8}
+		must(t, open(t, shared).Models[0].Server.Generate(t.Context(), slices.Repeat([]lineup.Request{long}, 4), nil,
+			func(_ int, response lineup.Response) error { return response.Err }))
+	})
+
+	t.Run("ignores the switches that the template lacks", func(t *testing.T) {
+		request := lineup.Request{Prompt: chat, Sampling: lineup.Sampling{Temperature: 1, TopK: 5}}
+		request.Effort = "high"
+		ignored, err := server.Negotiate(t.Context(), request)
+		if !slices.Equal(ignored, []lineup.Setting{lineup.Effort}) {
+			t.Errorf("got %v, %v", ignored, err)
+		}
+	})
+
 	t.Run("refuses KLD", func(t *testing.T) {
 		for _, l := range []*lineup.Lineup{mixed, alone} {
 			if err := Check(t.Context(), l); !errors.Is(err, ErrNoPromptLogProbabilities) {

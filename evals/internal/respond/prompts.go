@@ -50,7 +50,8 @@ func (r *Runner) promptLimit(reply int) int {
 
 func (r *Runner) makePrompts() error {
 	tokenizer := r.lineup.Tokenizer
-	if tokenizer == nil && r.options.Context > 0 {
+	mayNotFit := func(item task.Item) bool { return mostTokens(item.Prompt) > r.usable(r.options.Context) }
+	if tokenizer == nil && r.options.Context > 0 && slices.ContainsFunc(r.items, mayNotFit) {
 		r.warnf("no model can count tokens, so prompts are sent whole, even if they are longer than %d", r.options.Context)
 	}
 	fitted, err := r.fit()
@@ -104,15 +105,24 @@ func (r *Runner) prompt(item task.Item) lineup.Prompt {
 	return p
 }
 
-// elasticRoom is what the ceiling leaves after a prompt. One that cannot be counted is taken to have a token for
-// each byte, and to leave half of the ceiling at the least.
+// mostTokens bounds the length of a prompt without its template: no token is shorter than a byte.
+func mostTokens(p lineup.Prompt) int {
+	bytes := len(p.Text)
+	for _, message := range p.Messages {
+		bytes += len(message.Content)
+	}
+	return bytes
+}
+
+// elasticRoom is what the ceiling leaves after a prompt. One that cannot be counted is taken to leave half of the
+// ceiling at the least.
 func (r *Runner) elasticRoom(p prompt) int {
 	if r.ceiling == 0 {
 		return p.room
 	}
 	length := len(p.tokens)
 	if p.tokens == nil {
-		length = min(len(p.Text)+len(plain(p.Messages).Text), r.ceiling/2)
+		length = min(mostTokens(p.Prompt), r.ceiling/2)
 	}
 	return max(min(p.room, r.usable(r.ceiling)-length), 1)
 }

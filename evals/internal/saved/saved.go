@@ -12,6 +12,7 @@ import (
 
 	"github.com/moeval/moeval/evals/internal/task"
 	"github.com/moeval/moeval/internal/datasets/rows"
+	"github.com/moeval/moeval/internal/engine/lineup"
 )
 
 // Response is one saved response.
@@ -142,8 +143,7 @@ func isTruncated(row rows.Row, index, count int) bool {
 		return strings.TrimSpace(fmt.Sprint(cell.Value))
 	}
 	truncated, _ := strconv.ParseBool(number(said("truncated")))
-	return truncated || strings.EqualFold(said("finish_reason"), "length") ||
-		strings.EqualFold(said("finish_reasons"), "length")
+	return truncated || lineup.CutsOff(said("finish_reason")) || lineup.CutsOff(said("finish_reasons"))
 }
 
 var wholeNumber = regexp.MustCompile(`^0*(\d+)(\.0+)?$`)

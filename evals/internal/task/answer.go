@@ -56,15 +56,25 @@ func AfterTags(text string) (answer string, ok bool) {
 	return text, true
 }
 
-// lastTag finds the last use of a tag that is no mention of it in quotes, as in a program; -1 if none.
+// lastTag finds the last use of a tag that is no mere mention of it; -1 if none.
 func lastTag(text, tag string) int {
 	for end := len(text); ; {
 		at := strings.LastIndex(text[:end], tag)
-		after := at + len(tag)
-		if at <= 0 || after == len(text) || text[at-1] != text[after] || !strings.ContainsRune("\"'`", rune(text[after])) ||
-			strings.HasPrefix(text[after:], "```") {
+		if at <= 0 || !isMention(text[at-1], text[at+len(tag):]) {
 			return at
 		}
 		end = at
 	}
+}
+
+var namesATag = regexp.MustCompile(`^ (tags?|blocks?|sections?)\b`)
+
+// isMention takes the byte before a tag and the text after it. A tag is only mentioned in quotes, as in a program,
+// or as in "the <think> tag".
+func isMention(before byte, after string) bool {
+	if before == ' ' {
+		return namesATag.MatchString(after)
+	}
+	quoted := after != "" && after[0] == before && strings.ContainsRune("\"'`", rune(before))
+	return quoted && !strings.HasPrefix(after, "```")
 }

@@ -18,6 +18,7 @@ func TestAnswer(t *testing.T) {
 		"<think>a</think>print(\"</think>\", 1)":    `print("</think>", 1)`,
 		"Write `<think>` first.":                    "Write `<think>` first.",
 		"<think>```\na\n```</think>```python\nb```": "```python\nb```",
+		"<think>a</think>6, in no <think> tags":     "6, in no <think> tags",
 		"[THINK]5[/THINK]6":                         "6",
 		"◁think▷5◁/think▷6":                         "6",
 		"analysisWe try 5.assistantfinal6":          "6",

@@ -1,6 +1,10 @@
 package lineup
 
-import "context"
+import (
+	"context"
+	"slices"
+	"strings"
+)
 
 // Prompt is a conversation that the model's template renders, or without Messages, plain text.
 type Prompt struct {
@@ -86,6 +90,11 @@ type Response struct {
 	Unreadable string
 	// Err says why a request to a server finally failed. Nothing else is then set.
 	Err error
+}
+
+// CutsOff reports whether a server's finish_reason says that it ended a response which the model had not.
+func CutsOff(reason string) bool {
+	return slices.Contains([]string{"length", "max_tokens", "model_length", "repetition"}, strings.ToLower(reason))
 }
 
 // Generator writes responses.

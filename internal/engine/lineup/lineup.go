@@ -33,6 +33,10 @@ const (
 	DefaultRetries     = 4
 )
 
+// SafelyScored is the most tokens that a server is given to score at once, unless the user asks for more. vLLM sets
+// no memory aside for a prompt's logits, and has crashed on less than twice as many.
+const SafelyScored = 2048
+
 // Lineup is a ref and its coders, open and checked against each other.
 type Lineup struct {
 	Models []Model // the ref, then the coders

@@ -34,9 +34,8 @@ type promptKey struct {
 // checkWhole returns an error if the server has not given the model all of a prompt.
 func (c *Client) checkWhole(ctx context.Context, r lineup.Request, response lineup.Response) error {
 	counted := response.PromptTokens
-	if c.dialect == Ollama && c.context > 0 && counted+response.CompletionTokens > c.context+1 {
-		return fmt.Errorf("the server cut the prompt, to let the response outgrow its context of %d tokens: "+
-			"give it a longer context", c.context)
+	if c.dialect == Ollama && c.outgrewContext(ctx, r, response) {
+		return errors.New("the server cut the prompt, to let the response outgrow its context: give it a longer context")
 	}
 	agrees := r.Tokens != nil && counted >= len(r.Tokens) && counted <= len(r.Tokens)+otherTemplate
 	if counted < leastKept || agrees {
@@ -57,19 +56,42 @@ func (c *Client) checkWhole(ctx context.Context, r lineup.Request, response line
 	return nil
 }
 
+// outgrewContext is for Ollama, which then drops the start of the text and goes on. If it does not tell its context,
+// it is asked to count the prompt and a long response as one prompt.
+func (c *Client) outgrewContext(ctx context.Context, r lineup.Request, response lineup.Response) bool {
+	const longResponse = 256
+	whole := response.PromptTokens + response.CompletionTokens
+	if c.context > 0 {
+		return whole > c.context+1
+	}
+	if c.native || response.CompletionTokens < longResponse || response.PromptTokens < leastKept {
+		return false
+	}
+	held, _ := c.count(ctx, r, extended(r.Prompt, response.Reasoning+response.Text))
+	// The text may encode to somewhat fewer tokens than were drawn. A short one shows a count that is not its own.
+	plausible := len(response.Reasoning)+len(response.Text) >= response.CompletionTokens
+	return plausible && held >= leastKept && held != response.PromptTokens && held < whole*9/10
+}
+
+// extended adds a text to a prompt's end.
+func extended(prompt lineup.Prompt, text string) lineup.Prompt {
+	if len(prompt.Messages) == 0 {
+		prompt.Text += text
+		return prompt
+	}
+	prompt.Messages = slices.Clone(prompt.Messages)
+	prompt.Messages[len(prompt.Messages)-1].Content += text
+	return prompt
+}
+
+// count returns the tokens that the server takes of a prompt, sampled as a request is; 0 if it does not say.
+func (c *Client) count(ctx context.Context, r lineup.Request, prompt lineup.Prompt) (int, error) {
+	response, err := c.complete(ctx, lineup.Request{Prompt: prompt, Sampling: r.Sampling, MaxTokens: 1})
+	return response.PromptTokens, err
+}
+
 func (c *Client) wasCut(ctx context.Context, r lineup.Request, counted int) (bool, error) {
-	count := func(prompt lineup.Prompt) (int, error) {
-		response, err := c.complete(ctx, lineup.Request{Prompt: prompt, Sampling: r.Sampling, MaxTokens: 1})
-		return response.PromptTokens, err
-	}
-	padded, padding := r.Prompt, strings.Repeat(" a", paddingWords)
-	padded.Messages = slices.Clone(padded.Messages)
-	if last := len(padded.Messages) - 1; last >= 0 {
-		padded.Messages[last].Content += padding
-	} else {
-		padded.Text += padding
-	}
-	longer, err := count(padded)
+	longer, err := c.count(ctx, r, extended(r.Prompt, strings.Repeat(" a", paddingWords)))
 	if fault, failed := errors.AsType[*failure](err); failed && (fault.transient || fault.timedOut) {
 		return false, err
 	}
@@ -79,6 +101,6 @@ func (c *Client) wasCut(ctx context.Context, r lineup.Request, counted int) (boo
 		return false, nil
 	}
 	// Some servers give the same count whatever the prompt.
-	short, _ := count(greeting)
+	short, _ := c.count(ctx, r, greeting)
 	return short > 0 && short < counted, nil
 }

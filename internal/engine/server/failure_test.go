@@ -236,3 +236,25 @@ func TestAPromptOfTheExpectedLengthIsNotAskedAbout(t *testing.T) {
 		t.Errorf("it took %d requests", requests)
 	}
 }
+
+func TestAResponseThatPushedItsPromptOutFails(t *testing.T) {
+	const window = 1000
+	for _, tellsContext := range []bool{true, false} {
+		for _, written := range []int{500, 2000} {
+			mock := servertest.Start(t, config{Intercept: func(w http.ResponseWriter, c call) bool {
+				if c.Path == "/api/ps" && tellsContext {
+					return raw(w, 200, `{"models": [{"name": "mock", "context_length": 1000}]}`)
+				}
+				count := min(written, c.MaxTokens)
+				return c.Generates() && raw(w, 200, fmt.Sprintf(`{"system_fingerprint": "fp_ollama",
+					"choices": [{"text": %q, "finish_reason": "stop"}], "usage": {"prompt_tokens": %d, "completion_tokens": %d}}`,
+					strings.Repeat(" so", count), min(len(strings.Fields(c.Prompt)), window), count))
+			}})
+			r := chat(strings.Repeat("word ", 100))
+			r.MaxTokens = 5000
+			if got := generate(t, open(t, mock.URL, lineup.Options{}), r)[0]; (got.Err != nil) != (written > window) {
+				t.Errorf("%d tokens, with the context told (%v): %v", written, tellsContext, got.Err)
+			}
+		}
+	}
+}

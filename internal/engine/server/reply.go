@@ -117,15 +117,14 @@ var (
 	finishedReasons = []string{
 		"stop", "eos", "eos_token", "end", "end_turn", "stop_sequence", "stop_token", "complete", "tool_calls", "function_call",
 	}
-	truncatedReasons = []string{"length", "max_tokens", "model_length", "repetition"}
-	brokenReasons    = []string{"abort", "error", "cancelled", "timeout", "insufficient_system_resource", "unload"}
+	brokenReasons = []string{"abort", "error", "cancelled", "timeout", "insufficient_system_resource", "unload"}
 )
 
 // readEnding takes no reason that it does not know for a finished response.
 func (c *completion) readEnding(t *transport, reason string) *failure {
 	switch reason = strings.ToLower(reason); {
 	case slices.Contains(finishedReasons, reason):
-	case slices.Contains(truncatedReasons, reason):
+	case lineup.CutsOff(reason):
 		c.Truncated = true
 	case slices.Contains(brokenReasons, reason):
 		return &failure{status: http.StatusOK, message: "the server broke the response off (" + reason + ")", transient: true}

@@ -115,6 +115,8 @@ func (c *Client) scoreCompletion(ctx context.Context, tokens []int32, topK int) 
 		return nil, fmt.Errorf("%w (%w)", lineup.ErrNoPromptLogProbabilities, err)
 	case hasStatus(err, http.StatusBadRequest) && topK > 20:
 		return nil, fmt.Errorf("%w\nvLLM lists 20 tokens at most, unless it is started with --max-logprobs %d", err, topK)
+	case err != nil && !refuses(err) && len(tokens) > lineup.SafelyScored:
+		return nil, fmt.Errorf("%w\nvLLM can run out of memory on the logits of %d tokens: give it fewer", err, len(tokens))
 	case err != nil:
 		return nil, err
 	case len(reply.Choices) == 0:

@@ -181,7 +181,7 @@ func (p *page) rankByScore(entrants []entrant, common bool) {
 		}
 	})
 	p.line(fmt.Sprintf("  The ref's %s is %s %s", name, orDash(shared.score.Ref, tenth), p.interval(shared.score.RefCI, tenth)))
-	p.line("  Sampling: " + keepStart(sampling(shared.Generation.Sampling), columns-12))
+	p.paragraph("  ", func(text string) string { return text }, "Sampling: "+sampling(shared.Generation.Sampling))
 	p.sandbox(shared.Generation)
 	if failed := shared.Generation.FailedRef; failed > 0 {
 		p.line("  " + p.alert(fmt.Sprintf("%s of the ref's requests FAILED.", thousands(failed))))

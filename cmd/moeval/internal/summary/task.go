@@ -138,7 +138,13 @@ func (p *page) responses(benchmark string, g *results.Generation, samples []resu
 	if g == nil {
 		return
 	}
-	p.heading("Responses", sampling(g.Sampling))
+	const title = "Responses"
+	if settings := sampling(g.Sampling); len(title)+2+cells(settings) <= columns {
+		p.heading(title, settings)
+	} else {
+		p.heading(title, "sampled with")
+		p.paragraph("  ", p.dim, settings)
+	}
 	row := func(model string, failed, truncated, unanswered int, tokens *int) []string {
 		cells := []string{model, thousands(g.Requests), "0", thousands(truncated), thousands(unanswered), "-", "-"}
 		if failed > 0 {

@@ -1,9 +1,6 @@
 package summary
 
-import (
-	"github.com/moeval/moeval/internal/results/wording"
-	"github.com/moeval/moeval/results"
-)
+import "github.com/moeval/moeval/internal/results/wording"
 
 // Short names for the wording that the reports share.
 var (
@@ -18,6 +15,7 @@ var (
 	percent       = wording.Percent
 	points        = wording.Points
 	probeContexts = wording.ProbeContexts
+	sampling      = wording.Sampling
 	scoreName     = wording.ScoreName
 	signed        = wording.Signed
 	signedTenth   = wording.SignedTenth
@@ -29,5 +27,3 @@ var (
 	three         = wording.Three
 	whole         = wording.Whole
 )
-
-func sampling(s results.Sampling) string { return keepStart(wording.Sampling(s), columns-11) }
