@@ -178,6 +178,7 @@ func (g *Grading) gradePredictions(ctx context.Context, files []*rows.File, opti
 		for _, own := range summary.Tasks {
 			g.Outline.Parts[own.Name] = *own.Value
 		}
+		addEditions(g.Outline.Parts, summary)
 	}
 	var ids []string
 	var answers [][]string

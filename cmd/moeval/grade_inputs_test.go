@@ -75,6 +75,11 @@ func TestSeveralFilesOfResponsesAreAllGraded(t *testing.T) {
 		got.Samples[1].ID != "hotpotqa/1" {
 		t.Errorf("got %s", asJSON(t, got))
 	}
+	v2 := testrun.File(t, "v2.jsonl", `{"_id": "a", "response": "The correct answer is (B)", "answer": "B", "judge": true}`)
+	got = graded(t, "longbench", "--responses", testrun.File(t, "qasper.jsonl", wrong), "--responses", v2)
+	if v1, found := got.Parts["v1"]; !found || v1 != 0 || got.Parts["v2"] != 100 {
+		t.Errorf("got %s", asJSON(t, got))
+	}
 	mixed := moeval(t, statusError, "grade", "longbench",
 		"--responses", testrun.File(t, "qasper.jsonl", right), "--responses", first)
 	testrun.Contains(t, mixed.stderr, "grade them apart")

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/moeval/moeval/internal/engine/server/servertest"
 	"github.com/moeval/moeval/internal/testrun"
 )
 
@@ -80,6 +81,20 @@ func TestKeysThatAServerEchoesAreHidden(t *testing.T) {
 	printed := moeval(t, statusGate, "campaign", plan, "--url", server.URL, "--out", "run")
 	keptSecret(t, printed)
 	testrun.Contains(t, printed.stdout, "neither [key] nor [key]")
+}
+
+func TestAKeyWithinAResponseIsHiddenAndAStandInIsNot(t *testing.T) {
+	isolate(t)
+	data := sums(t)
+	for key, want := range map[string]string{"Zq7/own&key": "I was sent [key].", "anything": "I was sent anything."} {
+		t.Setenv("MOEVAL_API_KEY", key)
+		url := servertest.Start(t, servertest.Config{Dialect: "vllm", Reply: func(servertest.Call) servertest.Reply {
+			return servertest.Reply{Text: "I was sent " + key + "."}
+		}}).URL
+		keptSecret(t, moeval(t, 0, "aime2025", "--ref", url, "--coder", url, "--data", data, "--limit", "1",
+			"--samples", "1", "--out", "run", "--force"))
+		testrun.Contains(t, readText(t, "run/samples.jsonl"), want)
+	}
 }
 
 func TestKeysOnTheCommandLineAreNotRepeated(t *testing.T) {

@@ -5,12 +5,14 @@
 package secrets
 
 import (
+	"bytes"
 	"encoding/json"
 	"net/url"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/moeval/moeval/internal/bounded"
 )
@@ -85,6 +87,19 @@ func (s *Set) Hide(text string) string {
 		}
 	}
 	return mask(text, findInURLs(text), findByShape(text))
+}
+
+// HideInAnswer masks only those known values that no model would write by itself, so that it changes no score. A
+// stand-in for a key, such as "anything" or "12345678", stays.
+func (s *Set) HideInAnswer(text []byte) []byte {
+	const unguessable = 20 // letters, or digits, alone
+	for _, value := range s.values {
+		mixed := strings.ContainsFunc(value, unicode.IsLetter) && strings.ContainsFunc(value, unicode.IsDigit)
+		if (len(value) >= unguessable || mixed && len(value) >= distinctive) && bytes.Contains(text, []byte(value)) {
+			text = bytes.ReplaceAll(text, []byte(value), []byte(Mask))
+		}
+	}
+	return text
 }
 
 // HideOutput is Hide for what another program prints, in which it also masks whatever may be a secret.

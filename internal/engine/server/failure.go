@@ -157,7 +157,7 @@ func (t *transport) redact(text string) string {
 // quote makes a server's words fit for a message.
 func (t *transport) quote(text string) string {
 	const longest = 300
-	line := []rune(strings.Join(strings.Fields(t.redact(text)), " "))
+	line := []rune(strings.Join(strings.Fields(t.secrets.HideOutput(t.redact(text))), " "))
 	if len(line) > longest {
 		return string(line[:longest]) + "…"
 	}

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/secrets"
 )
 
 const (
@@ -34,6 +35,7 @@ const (
 type transport struct {
 	http         *http.Client
 	key, keyName string
+	secrets      secrets.Set   // the key, in its spellings
 	timeout      time.Duration // 0 for the default
 	retries      int
 	pause        time.Duration // before the first retry
@@ -63,6 +65,7 @@ func (t *transport) findKey() {
 	for _, t.keyName = range []string{"MOEVAL_API_KEY", "OPENAI_API_KEY"} {
 		if key, set := os.LookupEnv(t.keyName); set {
 			t.key = strings.TrimSpace(key)
+			t.secrets.Add(t.key)
 			return
 		}
 	}
@@ -215,7 +218,7 @@ func (t *transport) try(ctx context.Context, r request, reply any) *failure {
 		}
 	}
 	if err == nil {
-		return t.read(response, body, reply)
+		return t.read(response, t.secrets.HideInAnswer(body), reply)
 	}
 	if ctx.Err() != nil {
 		return &failure{message: fmt.Sprintf("no answer within %v", t.patience(r)), timedOut: true}
