@@ -26,7 +26,8 @@ func TestAdviceOfAFolder(t *testing.T) {
 		`{"do_sample": false, "temperature": 0.6, "top_p": 0.9}`:   "[0,0.9,null,null,null][]",
 		`{"repetition_penalty": 1.05}`:                             "[null,null,null,null,1.05][]",
 		`{"min_p": 0.05, "presence_penalty": 1.5, "typical_p": 1}`: "[1,1,null,0.05,null][presence_penalty]",
-		`{"temperature": "hot", "top_p": 7, "top_k": 2.5}`:         "[null,null,null,null,null][temperature top_k top_p]",
+
+		`{"temperature": "hot", "top_p": 7, "top_k": 2.5}`: "[null,null,null,null,null][temperature top_k top_p]",
 	} {
 		var members map[string]json.RawMessage
 		if err := json.Unmarshal([]byte(config), &members); err != nil {

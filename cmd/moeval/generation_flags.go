@@ -100,7 +100,8 @@ func (f *generationFlags) settings(command *cobra.Command, served bool) (*evals.
 	case given("repetition-penalty") && !lineup.IsPenalty(f.penalty):
 		return nil, usagef("--repetition-penalty must be from 0.01 to 100; 1 is none")
 	case given("reasoning-effort") && !slices.Contains(lineup.Efforts, f.ReasoningEffort):
-		return nil, usagef("--reasoning-effort is one of %s, not %q", strings.Join(lineup.Efforts, ", "), f.ReasoningEffort)
+		return nil, usagef(
+			"--reasoning-effort is one of %s, not %q", strings.Join(lineup.Efforts, ", "), f.ReasoningEffort)
 	case slices.Contains(f.Stop, ""):
 		return nil, usagef("--stop must not be empty")
 	case given("thinking") && f.thinking != "on" && f.thinking != "off":
@@ -131,9 +132,13 @@ type serverFlags struct{ evals.Servers }
 func (f *serverFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	f.Timeout = lineup.DefaultTimeout
-	flags.IntVar(&f.Concurrency, "concurrency", lineup.DefaultConcurrency, "the most `requests` in flight to each server")
-	flags.Var((*period)(&f.Timeout), "request-timeout",
-		"`time` that a server may go without answering, such as 90s or 10m; the default counts for each 16384 tokens of a response")
+	flags.IntVar(
+		&f.Concurrency, "concurrency", lineup.DefaultConcurrency, "the most `requests` in flight to each server")
+	flags.Var(
+		(*period)(&f.Timeout), "request-timeout",
+		"`time` that a server may go without answering, such as 90s or 10m; "+
+			"the default counts for each 16384 tokens of a response",
+	)
 	flags.IntVar(&f.Retries, "retries", lineup.DefaultRetries, "further `tries` of a request that may yet succeed")
 	flags.IntVar(&f.TopLogProbabilities, "top-logprobs", 0, "`tokens` that a server lists at each position, over which the KLD is bounded (default 20)")
 	if flags.Lookup("max-tokens") != nil {
@@ -145,7 +150,8 @@ func (f *serverFlags) register(command *cobra.Command) {
 func (f *serverFlags) settings(command *cobra.Command, served bool) (evals.Servers, error) {
 	switch {
 	case !served:
-		return evals.Servers{}, refuse(command, "is for a server, and no model is named by a URL", "concurrency", "request-timeout", "retries",
+		return evals.Servers{}, refuse(
+			command, "is for a server, and no model is named by a URL", "concurrency", "request-timeout", "retries",
 			"top-logprobs", "logprobs-ctx")
 	case command.Flags().Lookup("concurrency") == nil: // the command takes no server, and says so itself
 		return evals.Servers{}, nil
@@ -171,7 +177,10 @@ func resolvedServers(s evals.Settings) map[string]any {
 		return nil
 	}
 	timeout := cmp.Or(s.Servers.Timeout, lineup.DefaultTimeout)
-	return map[string]any{"concurrency": s.Servers.Concurrency, "request-timeout": timeout.Seconds(), "retries": s.Servers.Retries}
+	return map[string]any{
+		"concurrency": s.Servers.Concurrency, "request-timeout": timeout.Seconds(),
+		"retries": s.Servers.Retries,
+	}
 }
 
 // period is a flag's time above 0, in seconds unless it has a unit.

@@ -24,12 +24,15 @@ func demoWith(t *testing.T, files map[string]string) string {
 }
 
 func generating(command, ref, coder string, more ...string) []string {
-	return append([]string{command, "--ref", ref, "--coder", coder, "--data", "sample", "--limit", "1", "--mode", "generate"}, more...)
+	return append(
+		[]string{command, "--ref", ref, "--coder", coder, "--data", "sample", "--limit", "1", "--mode", "generate"},
+		more...)
 }
 
 func TestAIMEIsSampledAsTheRefSays(t *testing.T) {
 	const file = "generation_config.json"
-	sampled := demoWith(t, map[string]string{file: `{"do_sample": true, "top_k": 20, "min_p": 0.1, "repetition_penalty": 1.1}`})
+	sampled := demoWith(
+		t, map[string]string{file: `{"do_sample": true, "top_k": 20, "min_p": 0.1, "repetition_penalty": 1.1}`})
 	greedy := demoWith(t, map[string]string{file: `{"do_sample": false, "temperature": 0.7, "top_k": 50}`})
 	isolate(t)
 	vllm, plain := servertest.Start(t, servertest.Config{Dialect: "vllm"}), servertest.Start(t, servertest.Config{})
@@ -40,7 +43,8 @@ func TestAIMEIsSampledAsTheRefSays(t *testing.T) {
 	}{
 		{generating("aime2025", sampled, vllm.URL), 4,
 			results.Sampling{Temperature: 1, TopP: 1, TopK: 20, MinP: 0.1, RepetitionPenalty: 1.1, Source: file}},
-		{generating("aime2025", sampled, "quant:Q8_0", "--top-k", "0", "--temperature", "0.5", "--repetition-penalty", "1"), 4,
+		{generating("aime2025", sampled, "quant:Q8_0", "--top-k", "0", "--temperature", "0.5",
+			"--repetition-penalty", "1"), 4,
 			results.Sampling{Temperature: 0.5, TopP: 1, MinP: 0.1, Source: file}},
 		// What one model cannot be given, none is.
 		{generating("aime2025", sampled, plain.URL), 4, results.Sampling{Temperature: 1, TopP: 1, Source: file}},
@@ -56,19 +60,29 @@ func TestAIMEIsSampledAsTheRefSays(t *testing.T) {
 	if sent := vllm.Calls(servertest.Call.Generates)[0].JSON; sent["top_k"] != 20.0 || sent["temperature"] != 1.0 {
 		t.Errorf("sent %v", sent)
 	}
-	testrun.Contains(t, moeval(t, 1, generating("aime2025", sampled, plain.URL, "--top-k", "5")...).stderr, "ignores or refuses --top-k")
-	testrun.Contains(t, moeval(t, 1, generating("aime2025", greedy, "quant:Q8_0", "--top-p", "0.5")...).stderr, "greedy")
+	testrun.Contains(t, moeval(t, 1, generating("aime2025", sampled, plain.URL, "--top-k", "5")...).stderr,
+		"ignores or refuses --top-k")
+	testrun.Contains(
+		t, moeval(t, 1, generating("aime2025", greedy, "quant:Q8_0", "--top-p", "0.5")...).stderr, "greedy")
 	nothingWritten(t)
 }
 
 func TestAIMEsResponsesMayFillTheContext(t *testing.T) {
-	config := string(testrun.Read(t, filepath.Join(testenv.Root(t), "engine", "internal", "demo", "model", "config.json")))
-	long := demoWith(t, map[string]string{"config.json": strings.Replace(config, `"max_position_embeddings": 1024`, `"max_position_embeddings": 262144`, 1)})
+	config := string(
+		testrun.Read(t, filepath.Join(testenv.Root(t), "engine", "internal", "demo", "model", "config.json")))
+	long := demoWith(
+		t,
+		map[string]string{
+			"config.json": strings.Replace(
+				config, `"max_position_embeddings": 1024`, `"max_position_embeddings": 262144`, 1),
+		},
+	)
 	isolate(t)
 	// The cache of 131,072 tokens would not fit, but no response is that long.
 	arguments := generating("aime2025", long, "quant:Q8_0", "--samples", "1", "--memory", "200M", "--temperature", "0")
 	content, _ := saved(t, arguments...)
-	if g := content.Document.AIME.Generation; g.Sampling.MaxTokens != 131072 || g.TruncatedRef > 0 || content.Document.AIME.Divergence == nil {
+	if g := content.Document.AIME.Generation; g.Sampling.MaxTokens != 131072 || g.TruncatedRef > 0 ||
+		content.Document.AIME.Divergence == nil {
 		t.Errorf("got %+v", g)
 	}
 	testrun.Contains(t, moeval(t, 1, append(arguments, "--max-tokens", "131072")...).stderr, "--memory")
@@ -82,7 +96,9 @@ func TestAIMEsResponsesMayFillTheContext(t *testing.T) {
 		coder := servertest.Start(t, servertest.Config{Dialect: dialect, Context: 50000, Intercept: refuse})
 		content, _ = saved(t, generating("aime2025", ref.URL, coder.URL, "--samples", "1")...)
 		sent := ref.Calls(servertest.Call.Generates)[0].MaxTokens
-		if g := content.Document.AIME.Generation; sent < 49000 || sent > g.Sampling.MaxTokens || g.Sampling.MaxTokens > 50000 || g.FailedCoder > 0 {
+		if g := content.Document.AIME.Generation; sent < 49000 || sent > g.Sampling.MaxTokens ||
+			g.Sampling.MaxTokens > 50000 ||
+			g.FailedCoder > 0 {
 			t.Errorf("%s: the ref was allowed %d tokens; %+v", dialect, sent, g)
 		}
 	}
@@ -90,7 +106,8 @@ func TestAIMEsResponsesMayFillTheContext(t *testing.T) {
 
 func TestSwitchesThatTheTemplateIgnoresAreRefused(t *testing.T) {
 	model := demoWith(t, map[string]string{
-		"chat_template.jinja": "{% if reasoning_effort == 'high' %}Think long and hard. {% endif %}{{ messages[0].content }}",
+		"chat_template.jinja": "{% if reasoning_effort == 'high' %}Think long and hard. {% endif %}" +
+			"{{ messages[0].content }}",
 	})
 	isolate(t)
 	for _, arguments := range [][]string{
@@ -104,7 +121,10 @@ func TestSwitchesThatTheTemplateIgnoresAreRefused(t *testing.T) {
 	nothingWritten(t)
 	lengths := map[string]int{}
 	for _, effort := range []string{"low", "high"} {
-		moeval(t, 0, generating("aime2025", model, "quant:Q8_0", "--max-tokens", "2", "--reasoning-effort", effort, "--out", effort)...)
+		moeval(
+			t, 0,
+			generating(
+				"aime2025", model, "quant:Q8_0", "--max-tokens", "2", "--reasoning-effort", effort, "--out", effort)...)
 		content, err := results.Read(effort)
 		testrun.Must(t, err)
 		lengths[content.Document.AIME.Generation.Sampling.ReasoningEffort] = *content.Samples[0].PromptTokens

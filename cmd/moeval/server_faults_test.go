@@ -26,7 +26,8 @@ func onSums(t *testing.T, ref, coder string, more ...string) []string {
 func failing(t *testing.T, wrong, failed string, status int, message string) string {
 	config := solver("vllm", wrong)
 	config.Intercept = func(w http.ResponseWriter, call servertest.Call) bool {
-		return asksSum(call) && strings.Contains(failed, call.Prompt[len(call.Prompt)-1:]) && servertest.Fail(w, status, message)
+		return asksSum(call) && strings.Contains(failed, call.Prompt[len(call.Prompt)-1:]) &&
+			servertest.Fail(w, status, message)
 	}
 	return servertest.Start(t, config).URL
 }
@@ -35,7 +36,8 @@ func TestWhatTheServerCannotReadIsWrong(t *testing.T) {
 	isolate(t)
 	coder := failing(t, "", "23", http.StatusInternalServerError, "Failed to parse input at pos 0: ?")
 	content, printed := saved(t, onSums(t, failing(t, "", "", 0, ""), coder)...)
-	if block := content.Document.AIME; *block.Task.Coder != 50 || *block.Task.Delta != -50 || block.Generation.FailedCoder != 0 {
+	if block := content.Document.AIME; *block.Task.Coder != 50 || *block.Task.Delta != -50 ||
+		block.Generation.FailedCoder != 0 {
 		t.Errorf("got %s", asJSON(t, block.Task))
 	}
 	testrun.Contains(t, printed.stderr, "2 of the 4 responses", "count as wrong")
@@ -51,13 +53,15 @@ func TestModelsAreComparedOnCommonProblems(t *testing.T) {
 	for index, want := range []string{"100.0 100.0 100.0 3", "66.7 100.0 66.7 3"} {
 		entry := group.Entries[index]
 		score := entry.Scores[0]
-		if got := fmt.Sprintf("%.1f %.1f %.1f %d", *score.Coder, *score.Ref, *entry.Agreement, score.AnsweredCoder); got != want {
+		got := fmt.Sprintf("%.1f %.1f %.1f %d", *score.Coder, *score.Ref, *entry.Agreement, score.AnsweredCoder)
+		if got != want {
 			t.Errorf("%s: the scores, agreement and problems are %s, want %s", entry.Name, got, want)
 		}
 	}
 
 	moeval(t, 0, onSums(t, ref, first, "--out", "first")...)
-	grades := decode[results.Grades](t, moeval(t, 0, "grade", "aime2025", "--responses", "first/samples.jsonl", "--data", sums(t), "--json").stdout)
+	grades := decode[results.Grades](
+		t, moeval(t, 0, "grade", "aime2025", "--responses", "first/samples.jsonl", "--data", sums(t), "--json").stdout)
 	if grades.Parts["ref"] != 100 || math.Abs(grades.Parts["coder"]-200.0/3) > 1e-9 {
 		t.Errorf("graded again: %v", grades.Parts)
 	}
@@ -78,7 +82,9 @@ func TestOtherWeightsUnderTheSameName(t *testing.T) {
 			root.Add(1)
 		}
 		if call.Path == "/v1/models" {
-			fmt.Fprintf(w, `{"data": [{"id": "mock", "owned_by": "vllm", "max_model_len": 4096, "root": "/models/%d"}]}`, root.Load())
+			fmt.Fprintf(
+				w, `{"data": [{"id": "mock", "owned_by": "vllm", "max_model_len": 4096, "root": "/models/%d"}]}`,
+				root.Load())
 		}
 		return call.Path == "/v1/models"
 	}
@@ -136,7 +142,10 @@ func TestAFailedPassKeepsTheScores(t *testing.T) {
 		return crashes.Load() && len(ids) > 10 && servertest.Fail(w, http.StatusInternalServerError, "EngineDeadError")
 	}
 	url := servertest.Start(t, config).URL
-	arguments := []string{"aime2025", "--ref", "demo", "--coder", url, "--data", sums(t), "--samples", "1", "--max-tokens", "12", "--concurrency", "1"}
+	arguments := []string{
+		"aime2025", "--ref", "demo", "--coder", url, "--data", sums(t), "--samples", "1", "--max-tokens", "12",
+		"--concurrency", "1",
+	}
 	in := func(more ...string) []string { return slices.Concat(arguments, more) }
 
 	whole, _ := saved(t, arguments...)
@@ -157,7 +166,8 @@ func TestAFailedPassKeepsTheScores(t *testing.T) {
 	crashed, _ := saved(t, arguments...)
 	for _, content := range []results.Folder{merged, crashed} {
 		testrun.Warned(t, content, "EngineDeadError")
-		if block := content.Document.AIME; block.Divergence != nil || asJSON(t, block.Task) != asJSON(t, whole.Document.AIME.Task) {
+		if block := content.Document.AIME; block.Divergence != nil ||
+			asJSON(t, block.Task) != asJSON(t, whole.Document.AIME.Task) {
 			t.Errorf("got %s", asJSON(t, block))
 		}
 	}
@@ -169,7 +179,8 @@ func TestTheDefaultWindowFitsTheServer(t *testing.T) {
 		config := demoServed(t, dialect)
 		config.Context = 64
 		text := testrun.File(t, "text.txt", strings.Repeat("The river runs past the mill. ", 30))
-		content, _ := saved(t, "kld", "--ref", "demo", "--coder", servertest.Start(t, config).URL, "--data", text, "--limit", "2")
+		content, _ := saved(
+			t, "kld", "--ref", "demo", "--coder", servertest.Start(t, config).URL, "--data", text, "--limit", "2")
 		if got := fmt.Sprint(content.Run.Settings["ctx"]); got != want {
 			t.Errorf("%s: the window has %s tokens, want %s", dialect, got, want)
 		}
@@ -179,7 +190,8 @@ func TestTheDefaultWindowFitsTheServer(t *testing.T) {
 func TestAServerCutsAPromptBetweenCharacters(t *testing.T) {
 	isolate(t)
 	testrun.Must(t, os.WriteFile("dataset2prompt.json", []byte(`{"qasper": "{context}"}`), 0o644))
-	rows := testrun.File(t, "qasper.jsonl", `{"context": "Ωραία μέρα `+strings.Repeat("και ", 300)+`τέλος 終", "answers": ["a"]}`)
+	rows := testrun.File(
+		t, "qasper.jsonl", `{"context": "Ωραία μέρα `+strings.Repeat("και ", 300)+`τέλος 終", "answers": ["a"]}`)
 	mock := servertest.Start(t, servertest.Config{Dialect: "llama-server", Context: 300})
 	saved(t, "longbench", "--ref", mock.URL, "--coder", mock.URL, "--data", rows, "--prompts", ".")
 	calls := mock.Calls(servertest.Call.Generates)
@@ -191,11 +203,13 @@ func TestAServerCutsAPromptBetweenCharacters(t *testing.T) {
 
 func TestSeveralEditionsOfLongBench(t *testing.T) {
 	isolate(t)
-	testrun.Must(t, os.WriteFile("dataset2prompt.json", []byte(`{"qasper": "{context}", "hotpotqa": "{context}"}`), 0o644))
+	testrun.Must(
+		t, os.WriteFile("dataset2prompt.json", []byte(`{"qasper": "{context}", "hotpotqa": "{context}"}`), 0o644))
 	testrun.Must(t, os.WriteFile("0shot.txt", []byte("$DOC$ $Q$ $C_A$ $C_B$ $C_C$ $C_D$"), 0o644))
 	v1 := testrun.File(t, "v1.jsonl", `{"_id": "a", "dataset": "qasper", "context": "red", "answers": ["red"]}
 {"_id": "b", "dataset": "hotpotqa", "context": "blue", "answers": ["blue"]}`)
-	const question = `{"_id": "%s", "context": "%s", "question": "?", "choice_A": "w", "choice_B": "x", "choice_C": "y", "choice_D": "z", ` +
+	const question = `{"_id": "%s", "context": "%s", "question": "?", ` +
+		`"choice_A": "w", "choice_B": "x", "choice_C": "y", "choice_D": "z", ` +
 		`"answer": "%s", "difficulty": "easy", "length": "short"}` + "\n"
 	var rows string
 	for index, answer := range []string{"A", "B", "B", "B"} {
@@ -211,7 +225,9 @@ func TestSeveralEditionsOfLongBench(t *testing.T) {
 		}}).URL
 	}
 	ref, coder := model(func(prompt string) string { return prompt[:1] }), model(func(string) string { return "A" })
-	printed := moeval(t, 0, slices.Concat([]string{"longbench", "--ref", ref, "--coder", coder, "--prompts", ".", "--out", "run"}, data)...)
+	printed := moeval(
+		t, 0,
+		slices.Concat([]string{"longbench", "--ref", ref, "--coder", coder, "--prompts", ".", "--out", "run"}, data)...)
 	content, err := results.Read("run")
 	testrun.Must(t, err)
 
@@ -223,16 +239,24 @@ func TestSeveralEditionsOfLongBench(t *testing.T) {
 		return text
 	}
 	task := content.Document.LongBench.Task
-	if got := show(task.Score) + show(task.Headlines...); got != " 62.5 (6); v1 100 (2); v1 english 100 (2); v2 25 (4); mean of editions 62.5 (6); " {
+	got := show(task.Score) + show(task.Headlines...)
+	if got != " 62.5 (6); v1 100 (2); v1 english 100 (2); v2 25 (4); mean of editions 62.5 (6); " {
 		t.Errorf("got %s", got)
 	}
 	testrun.Contains(t, printed.stdout, "6 problems", "62.5", "greedy or temperature 0.1")
 	for _, page := range []string{"report.md", "report.html"} {
-		testrun.Contains(t, readText(t, "run", page), "On 6 problems", "edition v2, the coder scores 25.0", "edition v1, the coder scores 100.0")
+		testrun.Contains(t, readText(t, "run", page), "On 6 problems", "edition v2, the coder scores 25.0",
+			"edition v1, the coder scores 100.0")
 	}
 	compared := decode[comparison.Comparison](t, moeval(t, 0, "compare", "run", "--json").stdout).Groups[0].Entries[0]
 	testrun.Contains(t, show(compared.Scores...), "overall 62.5 (6); v1 100 (2); ", "v2 25 (4)")
-	grades := decode[results.Grades](t, moeval(t, 0, slices.Concat([]string{"grade", "longbench", "--responses", "run/samples.jsonl", "--json"}, data)...).stdout)
+	grades := decode[results.Grades](
+		t,
+		moeval(
+			t, 0,
+			slices.Concat(
+				[]string{"grade", "longbench", "--responses", "run/samples.jsonl", "--json"}, data)...).stdout,
+	)
 	if grades.Score != 62.5 || grades.Parts["v1"] != 100 || grades.Parts["v2"] != 25 {
 		t.Errorf("graded again: %v, %v", grades.Score, grades.Parts)
 	}

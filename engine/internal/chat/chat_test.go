@@ -99,7 +99,8 @@ func TestRenderMatchesTransformers(t *testing.T) {
 		t.Run(golden.Name, func(t *testing.T) {
 			template := golden.mustCompile(t, "bytes")
 			for _, want := range golden.Renderings {
-				text, err := template.Render(all[want.Conversation], Options{AddGenerationPrompt: want.Prompt, Thinking: want.Thinking})
+				text, err := template.Render(
+					all[want.Conversation], Options{AddGenerationPrompt: want.Prompt, Thinking: want.Thinking})
 				if want.Text == nil {
 					if err == nil || !strings.Contains(err.Error(), "Turns must alternate") {
 						t.Errorf("conversation %d: got %q, %v; want the template's refusal", want.Conversation, text, err)

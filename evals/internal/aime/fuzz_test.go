@@ -20,7 +20,8 @@ func FuzzAnswers(f *testing.F) {
 	f.Fuzz(func(t *testing.T, response string) {
 		testenv.Bound(t)
 		answer, _ := task.Answer(task.Reply{Text: response})
-		if extracted, from := extract(answer, len(response)%2 == 0); extracted != "" && (from == nowhere || from == cutOffBox) {
+		if extracted, from := extract(answer, len(response)%2 == 0); extracted != "" &&
+			(from == nowhere || from == cutOffBox) {
 			t.Errorf("%q comes from no answer", extracted)
 		}
 		const gold = "The answer is 12."

@@ -39,12 +39,14 @@ func TestHeadlinesAreMeansOfCategories(t *testing.T) {
 	set := setOf(t, "{context}", v1("lcc", "x"), v1("qasper", "x"), v1("qasper", "x"), v1("qasper", "x"), v1("narrativeqa", "x"),
 		v1("multifieldqa_zh", "x"), v1("trec", "x"), v1("lcc_e", "x"), v2("", "?"))
 	got := set.Summarise([]*float64{new(0.8), new(1.0), new(0.0), nil, new(0.1), new(0.6), nil, new(0.0), new(0.3)})
-	expect(t, showAll(got.Editions[0].Categories...), "single-document QA 40 (4, 1); few-shot none (0, 1); code 80 (1, 0)")
+	expect(
+		t, showAll(got.Editions[0].Categories...), "single-document QA 40 (4, 1); few-shot none (0, 1); code 80 (1, 0)")
 	// English is ((50 + 10)/2 + 80)/2, Chinese (60 + 80)/2, and both (40 + 80)/2.
 	expect(t, headlines(got), "v1 55 70 60 false\n")
 	expect(t, showAll(got.Tasks[1].Score, got.Tasks[5].Score), "qasper 50 (2, 1); lcc_e 0 (1, 0)")
 	// Each edition has its own score, and the whole is (60 + 0 + 30)/3.
-	expect(t, fmt.Sprintln(show(got.Editions[1].Overall), show(got.Editions[2].Overall), show(got.Overall)), "0 30 30\n")
+	expect(
+		t, fmt.Sprintln(show(got.Editions[1].Overall), show(got.Editions[2].Overall), show(got.Overall)), "0 30 30\n")
 }
 
 func TestCompleteNeedsEveryTask(t *testing.T) {

@@ -21,7 +21,8 @@ func (r *Runner) takeAdvice(ctx context.Context) (err error) {
 		return err
 	}
 	if len(r.advice.Unused) > 0 {
-		r.warnf("the ref's %s also sets %s, which moeval cannot apply", r.advice.Source, strings.Join(r.advice.Unused, ", "))
+		r.warnf("the ref's %s also sets %s, which moeval cannot apply", r.advice.Source,
+			strings.Join(r.advice.Unused, ", "))
 	}
 	if r.options.Temperature != nil {
 		return nil
@@ -32,7 +33,8 @@ func (r *Runner) takeAdvice(ctx context.Context) (err error) {
 	}
 	for _, setting := range []lineup.Setting{lineup.TopP, lineup.TopK, lineup.MinP} {
 		if r.given(setting) && r.sampling(r.items[0]).Temperature == 0 {
-			return fmt.Errorf("--%s would have no effect, since the ref's %s asks for greedy decoding: give --temperature too",
+			return fmt.Errorf(
+				"--%s would have no effect, since the ref's %s asks for greedy decoding: give --temperature too",
 				setting, r.advice.Source)
 		}
 	}

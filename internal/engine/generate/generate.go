@@ -60,7 +60,9 @@ func (e *Engine) Generate(ctx context.Context, requests []lineup.Request, progre
 }
 
 // follow finishes the responses that wait, but for those that outgrow the plan, which wait again afterwards.
-func (s *scheduler) follow(ctx context.Context, p *plan, progress func(int), done func(int, lineup.Response) error) error {
+func (s *scheduler) follow(
+	ctx context.Context, p *plan, progress func(int), done func(int, lineup.Response) error,
+) error {
 	e := s.Engine
 	w, err := compute.NewWorkspace(ctx, e.options.Threads, e.options.Exact, p.activationBytes)
 	if err != nil {

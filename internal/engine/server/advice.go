@@ -9,7 +9,9 @@ import (
 
 // llamaDefaults are those of llama-server's build. It lists them mixed with what the GGUF file and its own command
 // line say, so only another value shows that something was said.
-var llamaDefaults = map[string]float64{"temperature": 0.8, "top_k": 40, "top_p": 0.95, "min_p": 0.05, "repeat_penalty": 1}
+var llamaDefaults = map[string]float64{
+	"temperature": 0.8, "top_k": 40, "top_p": 0.95, "min_p": 0.05, "repeat_penalty": 1,
+}
 
 // Defaults returns what a server tells of how its model is to be sampled, by llama.cpp's names. vLLM and SGLang
 // tell nothing.

@@ -254,7 +254,8 @@ func TestFaultyReplies(t *testing.T) {
 		{200, `{"choices": [{"message": {}}]}`, "no reason"},
 		{200, `{"choices": [{"text": "", "finish_reason": null}]}`, "no reason"},
 		{200, `{"choices": [{"text": "half", "finish_reason": "gremlins"}]}`, "unknown reason: gremlins"},
-		{200, `{"choices": [{"text": "half", "finish_reason": "stop", "error": {"message": "gone"}}]}`, "HTTP 502: gone"},
+		{200, `{"choices": [{"text": "half", "finish_reason": "stop", "error": {"message": "gone"}}]}`,
+			"HTTP 502: gone"},
 		{200, `{"choices": [{"te`, "not the JSON"},
 	} {
 		mock := answering(t, func(w http.ResponseWriter, _ call) bool { return raw(w, c.status, c.body) })

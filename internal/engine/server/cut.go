@@ -35,7 +35,8 @@ type promptKey struct {
 func (c *Client) checkWhole(ctx context.Context, r lineup.Request, response lineup.Response) error {
 	counted := response.PromptTokens
 	if c.dialect == Ollama && c.outgrewContext(ctx, r, response) {
-		return errors.New("the server cut the prompt, to let the response outgrow its context: give it a longer context")
+		return errors.New(
+			"the server cut the prompt, to let the response outgrow its context: give it a longer context")
 	}
 	agrees := r.Tokens != nil && counted >= len(r.Tokens) && counted <= len(r.Tokens)+otherTemplate
 	if counted < leastKept || agrees {
@@ -51,7 +52,8 @@ func (c *Client) checkWhole(ctx context.Context, r lineup.Request, response line
 		c.verdicts.Store(key, cut)
 	}
 	if cut == true {
-		return fmt.Errorf("the server cut the prompt to %d tokens: give it a longer context, or give a shorter --ctx", counted)
+		return fmt.Errorf(
+			"the server cut the prompt to %d tokens: give it a longer context, or give a shorter --ctx", counted)
 	}
 	return nil
 }

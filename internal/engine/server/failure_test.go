@@ -43,7 +43,8 @@ func TestWhoseFaultAReplyIs(t *testing.T) {
 		{400, failure("Failed to parse messages"), failed},
 	} {
 		var tries atomic.Int64
-		mock := answering(t, func(w http.ResponseWriter, _ call) bool { return tries.Add(1) == 1 && raw(w, c.status, c.body) })
+		mock := answering(
+			t, func(w http.ResponseWriter, _ call) bool { return tries.Add(1) == 1 && raw(w, c.status, c.body) })
 		response := generate(t, open(t, mock.URL, lineup.Options{Retries: 1}), texts("x")...)[0]
 		got := fmt.Sprintf("%+v after %d tries", response, tries.Load())
 		switch once := tries.Load() == 1; {
@@ -186,7 +187,11 @@ func counting(t *testing.T, keep func(words, limit int) int) *servertest.Mock {
 		if kept < 0 {
 			return servertest.Fail(w, 400, "too long")
 		}
-		return raw(w, 200, fmt.Sprintf(`{"choices": [{"text": "Hello", "finish_reason": "stop"}], "usage": {"prompt_tokens": %d}}`, kept))
+		return raw(
+			w, 200,
+			fmt.Sprintf(
+				`{"choices": [{"text": "Hello", "finish_reason": "stop"}], "usage": {"prompt_tokens": %d}}`, kept),
+		)
 	}})
 }
 
@@ -247,7 +252,8 @@ func TestAResponseThatPushedItsPromptOutFails(t *testing.T) {
 				}
 				count := min(written, c.MaxTokens)
 				return c.Generates() && raw(w, 200, fmt.Sprintf(`{"system_fingerprint": "fp_ollama",
-					"choices": [{"text": %q, "finish_reason": "stop"}], "usage": {"prompt_tokens": %d, "completion_tokens": %d}}`,
+					"choices": [{"text": %q, "finish_reason": "stop"}],
+					"usage": {"prompt_tokens": %d, "completion_tokens": %d}}`,
 					strings.Repeat(" so", count), min(len(strings.Fields(c.Prompt)), window), count))
 			}})
 			r := chat(strings.Repeat("word ", 100))

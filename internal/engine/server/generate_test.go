@@ -22,7 +22,9 @@ func says(text string) func(call) servertest.Reply {
 }
 
 func chat(text string) lineup.Request {
-	return lineup.Request{Prompt: lineup.Prompt{Messages: []lineup.Message{{Role: "user", Content: text}}}, MaxTokens: 200}
+	return lineup.Request{
+		Prompt: lineup.Prompt{Messages: []lineup.Message{{Role: "user", Content: text}}}, MaxTokens: 200,
+	}
 }
 
 func TestChatRequestAndResponse(t *testing.T) {
@@ -61,7 +63,8 @@ func TestChatRequestAndResponse(t *testing.T) {
 
 func TestResponseEndsWithTheContext(t *testing.T) {
 	for _, dialect := range servertest.Dialects {
-		c := open(t, servertest.Start(t, config{Dialect: dialect, Context: 14, Reply: says("Hello, and more")}).URL, lineup.Options{})
+		c := open(t, servertest.Start(t, config{Dialect: dialect, Context: 14, Reply: says("Hello, and more")}).URL,
+			lineup.Options{})
 		got := generate(t, c, lineup.Request{Prompt: lineup.Prompt{Text: "12345"}, Tokens: make([]int32, 5), MaxTokens: 100})[0]
 		if !got.Truncated || !strings.HasPrefix(got.Text, "He") {
 			t.Errorf("%s: got %+v", dialect, got)
@@ -137,13 +140,17 @@ func TestStopWaitsForTheThinking(t *testing.T) {
 			want          string
 		}{
 			{written: servertest.Reply{Text: "<think>a Q: b</think>c Q: d"}, want: "<think>a Q: b</think>c "},
-			{written: servertest.Reply{Text: "<think>a Q: b</think>c Q: d"}, plain: true, want: "<think>a Q: b</think>c "},
+			{written: servertest.Reply{Text: "<think>a Q: b</think>c Q: d"}, plain: true,
+				want: "<think>a Q: b</think>c "},
 			{written: servertest.Reply{Text: "a Q: b</think>c Q: d"}, want: "a Q: b</think>c "},
-			{written: servertest.Reply{Text: "a Q: b</think>c Q: d"}, plain: true, opened: true, want: "a Q: b</think>c "},
+			{written: servertest.Reply{Text: "a Q: b</think>c Q: d"}, plain: true, opened: true,
+				want: "a Q: b</think>c "},
 			{written: servertest.Reply{Reasoning: "a Q: b", Text: "c Q: d"}, want: "c "},
-			{written: servertest.Reply{Text: "a Q: " + strings.Repeat("b", 300)}, opened: true, want: "a Q: " + strings.Repeat("b", 195)},
+			{written: servertest.Reply{Text: "a Q: " + strings.Repeat("b", 300)}, opened: true,
+				want: "a Q: " + strings.Repeat("b", 195)},
 		} {
-			mock := servertest.Start(t, config{Dialect: dialect, Reply: func(call) servertest.Reply { return c.written }})
+			mock := servertest.Start(
+				t, config{Dialect: dialect, Reply: func(call) servertest.Reply { return c.written }})
 			r := chat("Why?")
 			if c.plain {
 				r.Prompt = lineup.Prompt{Text: "Why?"}

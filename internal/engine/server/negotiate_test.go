@@ -57,8 +57,11 @@ func TestSwitchesThatATemplateIgnores(t *testing.T) {
 			ignores(t, ignoring, high, lineup.Effort)
 		}
 
-		stubborn := config{Dialect: dialect, Reply: func(call) servertest.Reply { return servertest.Reply{Reasoning: "Hm"} }}
-		ignores(t, open(t, servertest.Start(t, stubborn).URL, lineup.Options{}), with(chat("x"), new(false), "", lineup.Sampling{}), lineup.Thinking)
+		stubborn := config{
+			Dialect: dialect, Reply: func(call) servertest.Reply { return servertest.Reply{Reasoning: "Hm"} },
+		}
+		ignores(t, open(t, servertest.Start(t, stubborn).URL, lineup.Options{}),
+			with(chat("x"), new(false), "", lineup.Sampling{}), lineup.Thinking)
 	}
 }
 
@@ -107,14 +110,16 @@ func TestAReasoningModelOfOpenAI(t *testing.T) {
 		case c.JSON["temperature"] != nil && c.JSON["temperature"] != 1.0:
 			return servertest.Fail(w, 400, "Unsupported value: 'temperature'")
 		case limit > 100000:
-			return servertest.Fail(w, 400, fmt.Sprintf("too large: %.0f. This model supports at most 100000 completion tokens", limit))
+			return servertest.Fail(
+				w, 400, fmt.Sprintf("too large: %.0f. This model supports at most 100000 completion tokens", limit))
 		case limit < 10 && c.JSON["reasoning_effort"] != "none":
 			return servertest.Fail(w, 400, "max_tokens or model output limit was reached")
 		}
 		return raw(w, 200, hello)
 	}})
 	c := open(t, mock.URL, lineup.Options{})
-	ignores(t, c, with(chat("x"), new(false), "", lineup.Sampling{Temperature: 0.6, TopP: 0.95}), lineup.Temperature, lineup.TopP)
+	ignores(t, c, with(chat("x"), new(false), "", lineup.Sampling{Temperature: 0.6, TopP: 0.95}), lineup.Temperature,
+		lineup.TopP)
 	ignores(t, c, texts("x")[0], lineup.PlainText)
 	r := with(chat("x"), new(false), "", lineup.Sampling{Temperature: 1})
 	ignores(t, c, r)
@@ -139,7 +144,8 @@ func TestLongestResponseWhereTheLimitIsNotNamed(t *testing.T) {
 }
 
 func TestAGatewayThatMakesAChatOfPlainText(t *testing.T) {
-	ignores(t, open(t, counting(t, func(words, _ int) int { return words + 20 }).URL, lineup.Options{}), texts("x")[0], lineup.PlainText)
+	ignores(t, open(t, counting(t, func(words, _ int) int { return words + 20 }).URL, lineup.Options{}), texts("x")[0],
+		lineup.PlainText)
 	ignores(t, open(t, counting(t, func(int, int) int { return 20 }).URL, lineup.Options{}), texts("x")[0])
 	ignores(t, open(t, servertest.Start(t, config{}).URL, lineup.Options{}), texts("x")[0])
 }
@@ -167,7 +173,8 @@ func TestOllamaThroughItsOwnRoutes(t *testing.T) {
 	mock := ollama(t, true)
 	c := open(t, mock.URL, lineup.Options{})
 	told, err := c.Defaults(t.Context())
-	if c.Dialect() != Ollama || c.Context() != 512 || err != nil || !reflect.DeepEqual(told, map[string]float64{"top_k": 20, "temperature": 0.6}) {
+	if c.Dialect() != Ollama || c.Context() != 512 || err != nil ||
+		!reflect.DeepEqual(told, map[string]float64{"top_k": 20, "temperature": 0.6}) {
 		t.Errorf("got %s, a context of %d and %v; %v", c.Dialect(), c.Context(), told, err)
 	}
 	r := with(chat("x"), new(false), "", allSamplers)
@@ -175,12 +182,14 @@ func TestOllamaThroughItsOwnRoutes(t *testing.T) {
 	ignores(t, c, with(chat("x"), nil, "high", allSamplers), lineup.Effort)
 	allAnswered(t, generate(t, c, r))
 	body := lastBody(mock)
-	if options := body["options"].(object); body["think"] != false || body["truncate"] != false || body["shift"] != false ||
+	options := body["options"].(object)
+	if body["think"] != false || body["truncate"] != false || body["shift"] != false ||
 		options["top_k"] != 20.0 || options["min_p"] != 0.1 || options["num_predict"] != 200.0 {
 		t.Errorf("sent %v", body)
 	}
 	ignores(t, c, texts("x")[0])
-	if got := generate(t, c, texts("loop")...)[0]; got.Text != "so so so" || !got.Truncated || lastBody(mock)["raw"] != true {
+	if got := generate(t, c, texts("loop")...)[0]; got.Text != "so so so" || !got.Truncated ||
+		lastBody(mock)["raw"] != true {
 		t.Errorf("sent %v and got %+v", lastBody(mock), got)
 	}
 }
@@ -199,7 +208,9 @@ func TestOllamaThroughOpenAIsRoutes(t *testing.T) {
 }
 
 func TestSGLangsWindow(t *testing.T) {
-	for info, want := range map[string]int{`{}`: 4089, `{"max_req_input_len": 4090}`: 4089, `{"max_req_input_len": 3000}`: 2041} {
+	for info, want := range map[string]int{
+		`{}`: 4089, `{"max_req_input_len": 4090}`: 4089, `{"max_req_input_len": 3000}`: 2041,
+	} {
 		mock := servertest.Start(t, config{Dialect: SGLang, Intercept: func(w http.ResponseWriter, c call) bool {
 			return c.Path == "/server_info" && raw(w, 200, info)
 		}})

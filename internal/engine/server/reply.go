@@ -82,7 +82,8 @@ func (c *completion) read(t *transport, body []byte) *failure {
 	}
 	switch {
 	case first.Message != nil:
-		c.Text, c.Reasoning = string(first.Message.Content), cmp.Or(first.Message.ReasoningContent, first.Message.Reasoning)
+		c.Text = string(first.Message.Content)
+		c.Reasoning = cmp.Or(first.Message.ReasoningContent, first.Message.Reasoning)
 	case first.Text != nil:
 		c.Text = *first.Text
 	default:
@@ -115,7 +116,8 @@ func (c *completion) readTokens(first choice) {
 // The reasons that servers give for a response's end.
 var (
 	finishedReasons = []string{
-		"stop", "eos", "eos_token", "end", "end_turn", "stop_sequence", "stop_token", "complete", "tool_calls", "function_call",
+		"stop", "eos", "eos_token", "end", "end_turn", "stop_sequence", "stop_token", "complete",
+		"tool_calls", "function_call",
 	}
 	brokenReasons = []string{"abort", "error", "cancelled", "timeout", "insufficient_system_resource", "unload"}
 )
@@ -127,9 +129,13 @@ func (c *completion) readEnding(t *transport, reason string) *failure {
 	case lineup.CutsOff(reason):
 		c.Truncated = true
 	case slices.Contains(brokenReasons, reason):
-		return &failure{status: http.StatusOK, message: "the server broke the response off (" + reason + ")", transient: true}
+		return &failure{
+			status: http.StatusOK, message: "the server broke the response off (" + reason + ")", transient: true,
+		}
 	case reason == "content_filter":
-		return &failure{status: http.StatusOK, message: "the server's content filter withheld the response", unreadable: true}
+		return &failure{
+			status: http.StatusOK, message: "the server's content filter withheld the response", unreadable: true,
+		}
 	case reason != "":
 		return malformed("the response ends for an unknown reason: " + t.quote(reason))
 	case c.Text == "" && c.Reasoning == "":

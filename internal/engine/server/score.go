@@ -39,8 +39,11 @@ func (c *Client) Window() int {
 func (c *Client) Score(ctx context.Context, sequences [][]int32, topK int, done func(index int, predictions []lineup.Prediction) error) error {
 	for _, tokens := range sequences {
 		if c.context > 0 && len(tokens) > c.longestPrompt() {
-			return fmt.Errorf("%s: a window of %d tokens leaves no room in its context of %d for the token that it must generate: "+
-				"give --ctx %d or less", c.name, len(tokens), c.context, c.Window())
+			return fmt.Errorf(
+				"%s: a window of %d tokens leaves no room in its context of %d for the token that it must generate: "+
+					"give --ctx %d or less",
+				c.name, len(tokens), c.context, c.Window(),
+			)
 		}
 	}
 	score := c.scoreCompletion
@@ -116,7 +119,8 @@ func (c *Client) scoreCompletion(ctx context.Context, tokens []int32, topK int) 
 	case hasStatus(err, http.StatusBadRequest) && topK > 20:
 		return nil, fmt.Errorf("%w\nvLLM lists 20 tokens at most, unless it is started with --max-logprobs %d", err, topK)
 	case err != nil && !refuses(err) && len(tokens) > lineup.SafelyScored:
-		return nil, fmt.Errorf("%w\nvLLM can run out of memory on the logits of %d tokens: give it fewer", err, len(tokens))
+		return nil, fmt.Errorf(
+			"%w\nvLLM can run out of memory on the logits of %d tokens: give it fewer", err, len(tokens))
 	case err != nil:
 		return nil, err
 	case len(reply.Choices) == 0:
@@ -164,7 +168,8 @@ func (c *Client) scoreNative(ctx context.Context, tokens []int32, topK int) ([]l
 		"input_ids": tokens, "return_logprob": true, "logprob_start_len": 0, "top_logprobs_num": topK,
 		"sampling_params": object{"max_new_tokens": 1, "temperature": 0},
 	}
-	if err := c.call(ctx, request{url: c.root + "/generate", body: body, tokens: 1}, &reply); hasStatus(err, http.StatusNotFound) {
+	err := c.call(ctx, request{url: c.root + "/generate", body: body, tokens: 1}, &reply)
+	if hasStatus(err, http.StatusNotFound) {
 		return nil, fmt.Errorf("%w (/generate: %w)", lineup.ErrNoPromptLogProbabilities, err)
 	} else if err != nil {
 		return nil, err

@@ -51,7 +51,9 @@ func mayHaveStoppedEarly(response lineup.Response, stops []string) bool {
 }
 
 // findStop returns the span of the stop text at which a response ends, or -1.
-func (c *Client) findStop(ctx context.Context, r lineup.Request, response lineup.Response, stops []string) (start, end int, err error) {
+func (c *Client) findStop(
+	ctx context.Context, r lineup.Request, response lineup.Response, stops []string,
+) (start, end int, err error) {
 	text := response.Text
 	if response.Reasoning != "" { // the server has taken the thinking out
 		start, end = thinking.FirstStop(text, len(text)-len(strings.TrimLeftFunc(text, unicode.IsSpace)), false, stops)
@@ -74,7 +76,9 @@ func (c *Client) findStop(ctx context.Context, r lineup.Request, response lineup
 	return start, end, err
 }
 
-func (c *Client) cut(ctx context.Context, r lineup.Request, response lineup.Response, stops []string) (lineup.Response, error) {
+func (c *Client) cut(
+	ctx context.Context, r lineup.Request, response lineup.Response, stops []string,
+) (lineup.Response, error) {
 	start, end, err := c.findStop(ctx, r, response, stops)
 	if start < 0 || err != nil {
 		return response, err

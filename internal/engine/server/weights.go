@@ -45,7 +45,8 @@ func (c *Client) sources() []source {
 			source{[]string{c.root + "/model_info", c.root + "/get_model_info"},
 				members("model_path", "tokenizer_path", "weight_version", "model_type", "architectures")},
 			source{c.serverInfoURLs(),
-				members("revision", "quantization", "dtype", "kv_cache_dtype", "lora_paths", "json_model_override_args")})
+				members(
+					"revision", "quantization", "dtype", "kv_cache_dtype", "lora_paths", "json_model_override_args")})
 	case Ollama:
 		return append(all, source{[]string{c.root + "/api/tags"}, func(reply any) facts {
 			return pick(findEntry(reply, "models", "name", c.model), "ollama ", "digest", "size")
@@ -83,7 +84,8 @@ func (c *Client) readListing(reply any) facts {
 	entry := findEntry(reply, "data", "id", c.model)
 	found := pick(entry, "", "root", "parent", "digest", "revision", "quantization", "size")
 	// The rest of llama-server's meta is the window that it was started with.
-	maps.Copy(found, pick(entry["meta"], "meta ", "vocab_type", "n_vocab", "n_ctx_train", "n_embd", "n_params", "size", "ftype"))
+	maps.Copy(found,
+		pick(entry["meta"], "meta ", "vocab_type", "n_vocab", "n_ctx_train", "n_embd", "n_params", "size", "ftype"))
 	if parent, isAdapter := entry["parent"].(string); isAdapter {
 		maps.Copy(found, pick(findEntry(reply, "data", "id", parent), "parent's ", "root"))
 	}

@@ -19,12 +19,14 @@ func TestFingerprintFollowsTheWeightsAlone(t *testing.T) {
 	}
 	for _, c := range []struct{ dialect, route, reply string }{
 		{VLLM, "/v1/models", listing("vllm", `, "root": "/models/WEIGHTS", "permission": [{"id": "START"}]`)},
-		{VLLM, "/v1/models", `{"data": [{"id": "mock", "root": "/lora", "parent": "base"}, {"id": "base", "root": "WEIGHTS"}]}`},
+		{VLLM, "/v1/models", `{"data": [{"id": "mock", "root": "/lora", "parent": "base"},
+			{"id": "base", "root": "WEIGHTS"}]}`},
 		{SGLang, "/model_info", `{"model_path": "/m", "weight_version": "WEIGHTS"}`},
 		{SGLang, "/get_model_info", `{"model_path": "/WEIGHTS"}`},
 		{SGLang, "/get_server_info", `{"quantization": "fpWEIGHTS", "random_seed": START}`},
 		{LlamaServer, "/v1/models", listing("llamacpp", `, "meta": {"size": WEIGHTS, "n_ctx": START}`)},
-		{LlamaServer, "/props", `{"default_generation_settings": {}, "model_path": "WEIGHTS.gguf", "media_marker": "START"}`},
+		{LlamaServer, "/props", `{"default_generation_settings": {}, "model_path": "WEIGHTS.gguf",
+			"media_marker": "START"}`},
 		{LlamaServer, "/lora-adapters", `[{"id": 0, "path": "a.gguf", "scale": WEIGHTS}]`},
 		{OpenAI, "/api/tags", `{"models": [{"name": "mock", "digest": "WEIGHTS", "modified_at": "START"}]}`},
 	} {
@@ -55,7 +57,8 @@ func TestFingerprintFollowsTheWeightsAlone(t *testing.T) {
 }
 
 func TestFingerprintBeginsAsInTheFirstRelease(t *testing.T) {
-	const want = "e921b2432387651e261d9b8f7581a38087d93ddf034e367ab49fd20109f698c6-" // printf 'sglang\nmock' | sha256sum
+	// printf 'sglang\nmock' | sha256sum
+	const want = "e921b2432387651e261d9b8f7581a38087d93ddf034e367ab49fd20109f698c6-"
 	got := open(t, servertest.Start(t, config{Dialect: SGLang}).URL, lineup.Options{}).Fingerprint()
 	if !strings.HasPrefix(got, want) {
 		t.Errorf("got %s", got)

@@ -78,8 +78,9 @@ func (b benchmark) scoreVerdict() []part {
 		change(task.Score, b.Flips))}
 	for _, headline := range task.Headlines {
 		if slices.Contains(strings.Split(task.Edition, "+"), headline.Name) {
-			parts = append(parts, sentence("On the %s of the edition %s, the coder scores %s and the ref %s.", problems(headline),
-				headline.Name, wording.OrDash(headline.Coder, wording.Tenth), wording.OrDash(headline.Ref, wording.Tenth)))
+			coder, ref := wording.OrDash(headline.Coder, wording.Tenth), wording.OrDash(headline.Ref, wording.Tenth)
+			parts = append(parts, sentence("On the %s of the edition %s, the coder scores %s and the ref %s.",
+				problems(headline), headline.Name, coder, ref))
 		}
 	}
 	return parts
@@ -169,7 +170,8 @@ func (b benchmark) cautions() (parts []part) {
 	scored := b.Task != nil || b.AIME != nil
 	if g := b.Generation; g != nil {
 		add(g.FailedCoder+g.FailedRef > 0,
-			"Requests FAILED: %d of the coder's %d and %d of the ref's. Both scores cover only what both models answered.",
+			"Requests FAILED: %d of the coder's %d and %d of the ref's. "+
+				"Both scores cover only what both models answered.",
 			g.FailedCoder, g.Requests, g.FailedRef)
 		add(g.TruncatedCoder+g.TruncatedRef > 0, "Of %s each, %d of the coder's and %d of the ref's reached the token limit, and were scored as they stood.",
 			wording.Count(g.Requests, "response"), g.TruncatedCoder, g.TruncatedRef)

@@ -33,7 +33,8 @@ func aime(benchmark Benchmark) (problems []Problem, attempts []Attempt, err erro
 		attempts = append(attempts, attempt)
 		ref, coder := attempt.shown()
 		problems = append(problems, Problem{
-			ID: attempt.ID, Gold: gold, Ref: mostFrequent(ref), Coder: mostFrequent(coder), Truncated: attempt.Truncated,
+			ID: attempt.ID, Gold: gold, Ref: mostFrequent(ref), Coder: mostFrequent(coder),
+			Truncated: attempt.Truncated,
 		})
 	}
 	return problems, attempts, nil

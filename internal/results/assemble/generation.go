@@ -65,7 +65,8 @@ func mishaps(in Input, attempts []Attempt, format string, cause func(Response) s
 			}
 		}
 		if count > 0 {
-			sentences = append(sentences, fmt.Sprintf(format, count, all, names[model], strings.Join(strings.Fields(first), " ")))
+			sentences = append(
+				sentences, fmt.Sprintf(format, count, all, names[model], strings.Join(strings.Fields(first), " ")))
 		}
 	}
 	return sentences

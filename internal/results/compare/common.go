@@ -159,7 +159,8 @@ func (r *run) score(name string, common []bool, belongs func(problem) bool) resu
 	ref, refCI := strata.Share(values(func(p problem) *float64 { return p.ref }))
 	change := strata.Mean(values(func(p problem) *float64 { return p.delta }))
 	s.Coder, s.CoderCI, s.Ref, s.RefCI = &coder, coderCI, &ref, refCI
-	s.Delta, s.DeltaCI = new(100*change.Value), change.CI.Clamp(-1, 1).Map(func(share float64) float64 { return 100 * share })
+	s.Delta = new(100 * change.Value)
+	s.DeltaCI = change.CI.Clamp(-1, 1).Map(func(share float64) float64 { return 100 * share })
 	return s
 }
 
@@ -209,12 +210,13 @@ func (in *Inputs) levelGrades(title string, set []*grading) bool {
 		title, wording.Count(count, "problem"), len(common))
 	for _, g := range set {
 		g.entry.Problems = count
-		g.entry.Score, g.entry.ScoreCI = strata.Share(weighting(byProblem).stratify(g.problems, func(index int) *float64 {
+		values := weighting(byProblem).stratify(g.problems, func(index int) *float64 {
 			if !common[index] {
 				return nil
 			}
 			return g.problems[index].coder
-		}))
+		})
+		g.entry.Score, g.entry.ScoreCI = strata.Share(values)
 	}
 	return true
 }

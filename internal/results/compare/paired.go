@@ -145,7 +145,8 @@ func (w weighting) stratify(problems []problem, value func(index int) *float64) 
 		tasks[category]++
 	}
 	for i, own := range places {
-		found[i].Weight = 1 / float64(len(categories)*categories[own.edition]*tasks[[2]string{own.edition, own.category}])
+		category := [2]string{own.edition, own.category}
+		found[i].Weight = 1 / float64(len(categories)*categories[own.edition]*tasks[category])
 	}
 	return found
 }

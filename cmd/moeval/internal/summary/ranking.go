@@ -180,7 +180,8 @@ func (p *page) rankByScore(entrants []entrant, common bool) {
 			orDash(e.score.Delta, points), p.interval(e.score.DeltaCI, signedTenth), failed, e.meanKLD(),
 		}
 	})
-	p.line(fmt.Sprintf("  The ref's %s is %s %s", name, orDash(shared.score.Ref, tenth), p.interval(shared.score.RefCI, tenth)))
+	ref := orDash(shared.score.Ref, tenth)
+	p.line(fmt.Sprintf("  The ref's %s is %s %s", name, ref, p.interval(shared.score.RefCI, tenth)))
 	p.paragraph("  ", func(text string) string { return text }, "Sampling: "+sampling(shared.Generation.Sampling))
 	p.sandbox(shared.Generation)
 	if failed := shared.Generation.FailedRef; failed > 0 {

@@ -34,7 +34,8 @@ func (p *page) task(document results.Document, block *results.Block) {
 			}
 			names = append(names, [2]string{indent, s.Name})
 			rows = append(rows, []string{
-				"", thousands(min(s.AnsweredCoder, s.AnsweredRef)), style(orDash(s.Ref, tenth)), p.interval(s.RefCI, whole),
+				"", thousands(min(s.AnsweredCoder, s.AnsweredRef)),
+				style(orDash(s.Ref, tenth)), p.interval(s.RefCI, whole),
 				style(orDash(s.Coder, tenth)), p.interval(s.CoderCI, whole), style(orDash(s.Delta, points)), p.interval(s.DeltaCI, signedTenth), note,
 			})
 		}
