@@ -179,7 +179,7 @@ func TestTheManualNamesOnlyWhatExists(t *testing.T) {
 	}
 	// Other programs' flags.
 	help += " --help --windows --max-logprobs --ubatch-size --enable-deterministic-inference --enable-prompt-tokens-details --enable-cache-report "
-	help += " --api-key --api-key-file --hf-token --fuse-qkv --fuse-gate-up-exps "
+	help += " --api-key --api-key-file --hf-token "
 	for _, page := range manualPages(t) {
 		text := readText(t, page)
 		for _, match := range regexp.MustCompile("`(--[a-z][a-z0-9-]*)").FindAllStringSubmatch(text, -1) {
