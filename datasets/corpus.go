@@ -30,6 +30,7 @@ var (
 			_, found := row.Get(slices.Concat(textColumns, chatColumns)...)
 			return found
 		},
+		Long: textColumns,
 	}
 )
 
@@ -42,11 +43,12 @@ func ReadCorpus(path string) (Corpus, error) {
 	if path == Sample {
 		return allSamples()
 	}
-	file, err := rows.Open(path)
+	reader, err := OpenCorpus(path, nil)
 	if err != nil {
 		return Corpus{}, err
 	}
-	return corpusOf(file)
+	defer func() { _ = reader.Close() }()
+	return corpusOf(reader)
 }
 
 func allSamples() (Corpus, error) {
@@ -61,38 +63,30 @@ func allSamples() (Corpus, error) {
 	return all, nil
 }
 
-func corpusOf(file *rows.File) (Corpus, error) {
-	if text, plain := file.PlainText(corpusLayout); plain {
-		return Corpus{Documents: []Document{{Text: text}}, Plain: true}, nil
-	}
-	all, err := file.Rows(corpusLayout)
-	if err != nil {
-		return Corpus{}, err
-	}
-	var corpus Corpus
-	for _, row := range all {
-		document, err := documentOf(row)
+func corpusOf(reader *Reader) (Corpus, error) {
+	corpus := Corpus{Plain: reader.Plain}
+	for entry, err := range reader.Entries() {
+		document := Document{Messages: entry.Messages}
+		if entry.Text != nil {
+			document.Text, err = rows.Join(entry.Text, 0)
+		}
 		if err != nil {
-			return Corpus{}, file.At(row, err)
+			return Corpus{}, err
 		}
-		if document.Text != "" || len(document.Messages) > 0 {
-			corpus.Documents = append(corpus.Documents, document)
-		}
-	}
-	if len(corpus.Documents) == 0 {
-		return Corpus{}, fmt.Errorf("%s: the text of every row is empty", file.Name)
+		corpus.Documents = append(corpus.Documents, document)
 	}
 	return corpus, nil
 }
 
-func documentOf(row rows.Row) (Document, error) {
+// entryOf gives the zero Entry for a row with nothing in it.
+func entryOf(row rows.Row) (Entry, error) {
 	if !corpusLayout.Fits(row) {
-		return Document{}, corpusLayout.Missing(row)
+		return Entry{}, corpusLayout.Missing(row)
 	}
 	if chat, _ := row.Get(chatColumns...); !chat.Empty() {
 		messages, err := messagesOf(chat)
 		if err != nil || len(messages) == 0 {
-			return Document{}, err
+			return Entry{}, err
 		}
 		// ShareGPT files keep the system prompt beside the turns.
 		cell, _ := row.Get("system", "system_prompt")
@@ -100,14 +94,17 @@ func documentOf(row rows.Row) (Document, error) {
 		if system != "" && messages[0].Role != "system" {
 			messages = slices.Insert(messages, 0, Message{Role: "system", Content: system})
 		}
-		return Document{Messages: messages}, err
+		return Entry{Messages: messages}, err
 	}
 	cell, _ := row.Get(textColumns...)
 	if _, isText := row.Get("text"); !isText && !cell.Empty() {
 		if role, isMessage := row.Get("role"); isMessage {
-			return Document{}, fmt.Errorf(`this is one message (it has %q); put each chat in a row {"messages": [...]}`, role.Column)
+			return Entry{}, fmt.Errorf(`this is one message (it has %q); put each chat in a row {"messages": [...]}`, role.Column)
 		}
 	}
-	text, err := cell.Text()
-	return Document{Text: text}, err
+	text, err := cell.Long()
+	if err != nil || text.Size() == 0 {
+		return Entry{}, err
+	}
+	return Entry{Text: text.Pieces()}, nil
 }

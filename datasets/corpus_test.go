@@ -86,7 +86,6 @@ func TestPlainTextIsKept(t *testing.T) {
 		}
 	}
 	wantCorpus(t, saved(t, "mixed.txt", "a\r\nb\nc\r"), plain("a\r\nb\nc\r"))
-	wantCorpus(t, saved(t, "unmarked.txt", inUTF16("a b\n", unicode.LittleEndian, unicode.IgnoreBOM)), plain("a b\n"))
 }
 
 func TestTextRows(t *testing.T) {
@@ -175,7 +174,6 @@ func TestCorpusErrors(t *testing.T) {
 		{"a.csv", "text,text\na,b\n", "disagree"},
 		{"a.txt", " \n", "empty"},
 		{"a.txt", "a\ncaf\xe9\n", "line 2 is not valid UTF-8"},
-		{"a.txt", "\xff\xfea\x00\x00\xd8b\x00", "not valid UTF-16"},
 		{"a.gguf", "GGUF\x03\x00\x00\x00", "binary"},
 		{"a.xlsx", "PK\x03\x04", "workbook"},
 		{"a.parquet", "version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "git lfs pull"},

@@ -1,9 +1,9 @@
 // Package datasets turns files as people have them into typed samples: texts and chats, and competition
 // problems with integer answers.
 //
-// Rows may be JSON Lines, JSON, CSV (with commas, semicolons or tabs) or Parquet. Text may be UTF-8 or
-// UTF-16, and any file may be gzipped. The path "-" is standard input. An error names the file, the line
-// or row, and the cause; docs/data.md lists the column names that are understood.
+// Rows may be JSON Lines, JSON, CSV (with commas, semicolons or tabs) or Parquet. Text may be UTF-8, or
+// UTF-16 with a byte order mark, and any file may be gzipped. The path "-" is standard input. An error names the
+// file, the line or row, and the cause; docs/data.md lists the column names that are understood.
 package datasets
 
 import (
@@ -27,18 +27,18 @@ func SampleCorpus(name string) (Corpus, error) {
 	if !known {
 		return Corpus{}, fmt.Errorf("there is no sample %q; choose code, prose or chat", name)
 	}
-	file, err := openSample(stem)
+	stream, err := openSample(stem, corpusLayout)
 	if err != nil {
 		return Corpus{}, err
 	}
-	return corpusOf(file)
+	return corpusOf(newReader(stream))
 }
 
-func openSample(stem string) (*rows.File, error) {
+func openSample(stem string, layout rows.Layout) (*rows.Stream, error) {
 	name := "samples/" + stem + ".jsonl"
 	content, err := samples.ReadFile(name)
 	if err != nil {
 		return nil, err
 	}
-	return rows.Read(name, bytes.NewReader(content))
+	return rows.NewStream(name, bytes.NewReader(content), layout, nil)
 }

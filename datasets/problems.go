@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/datasets/rows"
 )
 
@@ -42,30 +43,43 @@ var (
 // ReadProblems reads rows that each have a problem and its answer, or the built-in problems for Sample.
 // An answer may be written as 70, 70.0, "070", "70^\circ", "['70']" or "\boxed{70}"; one that is not an
 // integer from 0 to 999 is an error.
-func ReadProblems(path string) ([]Problem, error) {
-	open := rows.Open
-	if path == Sample {
-		open, path = openSample, "problems"
-	}
-	file, err := open(path)
+func ReadProblems(path string) (problems []Problem, err error) {
+	err = EachProblem(path, nil, func(problem Problem) { problems = append(problems, problem) })
 	if err != nil {
 		return nil, err
-	}
-	return problemsOf(file)
-}
-
-func problemsOf(file *rows.File) ([]Problem, error) {
-	all, err := file.Rows(problemLayout)
-	if err != nil {
-		return nil, err
-	}
-	problems := make([]Problem, len(all))
-	for i, row := range all {
-		if problems[i], err = problemOf(row); err != nil {
-			return nil, file.At(row, err)
-		}
 	}
 	return problems, nil
+}
+
+// EachProblem is ReadProblems that holds one problem at a time.
+//
+// The type of memory is internal: it serves moeval's command. If it is nil, no row is passed over for its size.
+func EachProblem(path string, memory *budget.Budget, visit func(Problem)) (err error) {
+	var stream *rows.Stream
+	if path == Sample {
+		stream, err = openSample("problems", problemLayout)
+	} else {
+		stream, err = rows.OpenStream(path, problemLayout, memory)
+	}
+	if err != nil {
+		return err
+	}
+	defer func() { _ = stream.Close() }()
+	return eachProblem(stream, visit)
+}
+
+func eachProblem(stream *rows.Stream, visit func(Problem)) error {
+	for row, err := range stream.All() {
+		if err != nil {
+			return err
+		}
+		problem, err := problemOf(row)
+		if err != nil {
+			return stream.At(row, err)
+		}
+		visit(problem)
+	}
+	return nil
 }
 
 func problemOf(row rows.Row) (problem Problem, err error) {

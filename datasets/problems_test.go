@@ -169,20 +169,22 @@ func FuzzRead(f *testing.F) {
 }
 
 func checkReaders(t *testing.T, name, content string) {
-	file, err := rows.Read(name, strings.NewReader(content))
+	stream, err := rows.NewStream(name, strings.NewReader(content), corpusLayout, nil)
 	if err != nil {
 		return
 	}
-	corpus, _ := corpusOf(file)
+	corpus, _ := corpusOf(newReader(stream))
 	for _, document := range corpus.Documents {
 		if (document.Text == "") == (len(document.Messages) == 0) || !utf8.ValidString(document.Text) {
 			t.Errorf("document %+v", document)
 		}
 	}
-	problems, _ := problemsOf(file)
-	for _, problem := range problems {
+	if stream, err = rows.NewStream(name, strings.NewReader(content), problemLayout, nil); err != nil {
+		t.Fatal(err)
+	}
+	_ = eachProblem(stream, func(problem Problem) {
 		if problem.Statement == "" || problem.Answer < 0 || problem.Answer > 999 {
 			t.Errorf("problem %+v", problem)
 		}
-	}
+	})
 }

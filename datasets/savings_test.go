@@ -7,15 +7,13 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-func TestUTF16WithoutAMark(t *testing.T) {
-	for _, text := range []string{"一つの文。\u3000次の文。\n", "Один два три", "中文第一行\n中文第二行😀\n", "एक दो तीन\n", "한국어 문장"} {
+func TestUTF16WithoutAMarkIsRefused(t *testing.T) {
+	for _, text := range []string{"a b\n", "Один два три", "一つの文。\u3000次の文。", "中文第一行\n中文第二行😀\n"} {
 		for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
-			wantCorpus(t, saved(t, "a.txt", inUTF16(text, order, unicode.IgnoreBOM)), plain(text))
+			_, err := ReadCorpus(saved(t, "a.txt", inUTF16(text, order, unicode.IgnoreBOM)))
+			wantError(t, err, "as UTF-8")
 		}
 	}
-	// Read in pairs, this is Chinese with one space.
-	_, err := ReadCorpus(saved(t, "a.txt", "text \x00more"))
-	wantError(t, err, "a zero byte")
 }
 
 func TestTablesThatNoNameGivesAway(t *testing.T) {

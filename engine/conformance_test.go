@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/evals"
-	"github.com/moeval/moeval/internal/engine/stream"
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/kernels/cpu"
 	"github.com/moeval/moeval/internal/testrun"
 	"github.com/moeval/moeval/results"
@@ -101,11 +101,11 @@ func ignoresWaves(t *testing.T, pair string) {
 
 	settings.Memory = 1
 	_, err := testrun.Try(t, settings, "")
-	budget, ok := errors.AsType[*stream.BudgetError](err)
+	refusal, ok := errors.AsType[*budget.Error](err)
 	if !ok {
 		t.Fatalf("one byte of memory gave %v", err)
 	}
-	settings.Memory = budget.Needed + 1<<20
+	settings.Memory = refusal.Needed + 1<<20
 	got, many := count()
 	if few != 1 || many < 3 {
 		t.Errorf("the runs took %d and %d waves", few, many)

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/blocks"
 	"github.com/moeval/moeval/internal/engine/compute"
 	"github.com/moeval/moeval/internal/engine/stream"
@@ -66,7 +67,7 @@ func Inspect(ctx context.Context, name string, threads, window int) (d Descripti
 	if err != nil {
 		return d, err
 	}
-	unopened := stream.ProcessBytes()
+	unopened := budget.Process()
 	files, err := open(at)
 	if err != nil {
 		return d, err
@@ -97,7 +98,7 @@ func Inspect(ctx context.Context, name string, threads, window int) (d Descripti
 	d.addWeights(network)
 	d.MemoryTokens = max(min(window, cmp.Or(built.Context, window)), 2)
 	// The other model's list of tensors takes as much again, which for Kimi K3 is hundreds of megabytes.
-	withOne := stream.ProcessBytes()
+	withOne := budget.Process()
 	d.MemoryBytes, err = leastMemory(network, max(threads, 1), d.MemoryTokens, withOne+max(withOne-unopened, 0))
 	return d, err
 }

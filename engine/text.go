@@ -14,11 +14,17 @@ import (
 type text struct {
 	*tokenizer.Tokenizer
 	template func() (*chat.Template, error)
+	replies  *thinking.Replies
 }
 
 func newText(t *tokenizer.Tokenizer) text {
-	return text{t, sync.OnceValues(func() (*chat.Template, error) { return chat.New(t) })}
+	own := text{Tokenizer: t, template: sync.OnceValues(func() (*chat.Template, error) { return chat.New(t) })}
+	own.replies = thinking.NewReplies(own.renderChat)
+	return own
 }
+
+// NewStream implements lineup.Streamer.
+func (t text) NewStream(plain bool) lineup.TextStream { return t.Tokenizer.NewStream(plain) }
 
 func (t text) HasChatTemplate() bool { return t.ChatTemplate() != "" }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/moeval/moeval/evals/internal/codeprobe"
 	"github.com/moeval/moeval/evals/internal/livecodebench"
 	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/results/assemble"
 	"github.com/moeval/moeval/results"
 )
@@ -40,7 +41,8 @@ func AIME2025(ctx context.Context, settings Settings) (*Comparison, error) {
 	if err := settings.checkBenchmark(); err != nil {
 		return nil, err
 	}
-	sets, err := readAIME(ctx, settings.Data, settings.Download)
+	settings.budget = budget.New(settings.Memory)
+	sets, err := settings.readAIME(ctx, settings.Data)
 	if err != nil {
 		return nil, err
 	}
@@ -60,15 +62,15 @@ func (s Settings) checkBenchmark() error {
 	return s.check()
 }
 
-func readAIME(ctx context.Context, data []Data, download func(string, int64, int64)) ([]aime.Set, error) {
+func (s Settings) readAIME(ctx context.Context, data []Data) ([]aime.Set, error) {
 	if len(data) > 0 {
-		return aime.Read(Settings{Data: data}.sources())
+		return aime.Read(Settings{Data: data}.sources(), s.Limit, s.budget)
 	}
-	path, err := datasets.DownloadAIME2025(ctx, download)
+	path, err := datasets.DownloadAIME2025(ctx, s.Download)
 	if err != nil {
 		return nil, err
 	}
-	sets, err := aime.Read([]work.Source{{Path: path}})
+	sets, err := aime.Read([]work.Source{{Path: path}}, s.Limit, s.budget)
 	if err == nil {
 		sets[0].Path = "official"
 	}
@@ -80,7 +82,8 @@ func LiveCodeBench(ctx context.Context, settings Settings, options CodeOptions) 
 	if err := settings.checkBenchmark(); err != nil {
 		return nil, err
 	}
-	set, err := options.load(ctx, settings.Data, settings.Limit, settings.Download)
+	settings.budget = budget.New(settings.Memory)
+	set, err := options.load(ctx, settings.Data, settings)
 	if err == nil && settings.Generation != nil {
 		err = options.prepare(ctx, set)
 	}
@@ -93,6 +96,7 @@ func LiveCodeBench(ctx context.Context, settings Settings, options CodeOptions) 
 		if settings.Generation == nil {
 			return codeprobe.Probe(c.work, request, set)
 		}
+		set.ShareMemory(settings.Memory)
 		c.resolved["time-limit"] = cmp.Or(options.TimeLimit, codeTimeLimit).Seconds()
 		c.resolved["python"], c.resolved["no-sandbox"] = options.Python, options.Unsandboxed
 		benchmark := assemble.Benchmark{Name: results.LiveCodeBench, DataSource: set.Source(), Window: set.Window()}
@@ -112,11 +116,13 @@ func paths(data []Data) (paths []string) {
 	return paths
 }
 
-func (o CodeOptions) load(ctx context.Context, data []Data, limit int, download func(string, int64, int64)) (*livecodebench.Set, error) {
+func (o CodeOptions) load(ctx context.Context, data []Data, s Settings) (*livecodebench.Set, error) {
 	if o.PerDifficulty < 0 || o.TimeLimit < 0 {
 		return nil, errors.New("the number of problems and the time limit must not be below 0")
 	}
-	return livecodebench.Load(ctx, livecodebench.Options{Paths: paths(data), Window: o.Window, PerDifficulty: o.PerDifficulty, Limit: limit, Download: download})
+	return livecodebench.Load(ctx, livecodebench.Options{
+		Paths: paths(data), Window: o.Window, PerDifficulty: o.PerDifficulty, Limit: s.Limit, Download: s.Download, Memory: s.budget,
+	})
 }
 
 func (o CodeOptions) prepare(ctx context.Context, set *livecodebench.Set) error {
@@ -164,11 +170,12 @@ func Suite(ctx context.Context, settings Settings, options CodeOptions) (*Compar
 		}
 		return named[benchmark]
 	}
-	sets, err := readAIME(ctx, of(results.AIME2025), settings.Download)
+	settings.budget = budget.New(settings.Memory)
+	sets, err := settings.readAIME(ctx, of(results.AIME2025))
 	if err != nil {
 		return nil, err
 	}
-	set, err := options.load(ctx, of(results.LiveCodeBench), settings.Limit, settings.Download)
+	set, err := options.load(ctx, of(results.LiveCodeBench), settings)
 	if err != nil {
 		return nil, err
 	}

@@ -25,9 +25,9 @@ type Calibration struct {
 	Profile string
 }
 
-// calibrationInput is what a Calibration's files hold.
+// calibrationInput is a Calibration's profile, or its texts, which have been checked.
 type calibrationInput struct {
-	texts   []kld.Text
+	texts   []work.Source
 	profile *profile.Profile
 }
 
@@ -44,19 +44,24 @@ func (c Calibration) read() (input calibrationInput, err error) {
 	case len(c.Data) == 0:
 		c.Data = []Data{{Path: datasets.Sample}}
 	}
-	input.texts, err = kld.Read(Settings{Data: c.Data}.sources(), kld.Protocol)
-	return input, err
+	input.texts = Settings{Data: c.Data}.sources()
+	return input, kld.Check(input.texts, kld.Protocol, c.Limit)
+}
+
+// calibrates reports whether the ref's experts are to be ranked.
+func (c *Comparison) calibrates() bool {
+	return c.settings.sweeps || slices.ContainsFunc(c.lineup.Models, func(model lineup.Model) bool { return model.Ranked })
 }
 
 // planCalibration follows the evaluation's own preparation.
-func (c *Comparison) planCalibration(input calibrationInput, request work.Request) (err error) {
-	needed := c.alwaysCalibrates || slices.ContainsFunc(c.lineup.Models, func(model lineup.Model) bool { return model.Ranked })
+func (c *Comparison) planCalibration(ctx context.Context, input calibrationInput, request work.Request) (err error) {
+	needed := c.calibrates()
 	switch own := c.settings.Calibration; {
 	case input.profile != nil:
 		c.resolved["profile"] = own.Profile
 		err = c.useProfile(*input.profile, needed)
 	case needed:
-		err = c.planOnText(input.texts, request)
+		err = c.planOnText(ctx, input.texts, request)
 	case len(own.Data) > 0:
 		c.work.Warnf("--calibration is not used: no coder ranks experts on a text")
 	}
@@ -74,16 +79,17 @@ func (c *Comparison) planCalibration(input calibrationInput, request work.Reques
 	return nil
 }
 
-func (c *Comparison) planOnText(texts []kld.Text, request work.Request) error {
+func (c *Comparison) planOnText(ctx context.Context, texts []work.Source, request work.Request) error {
 	const longestWindow = 2048 // a benchmark's --ctx can be far longer than routing needs
 	request.Limit, request.Context = c.settings.Calibration.Limit, min(request.Context, longestWindow)
-	text, err := kld.Prepare(request, texts, kld.Protocol)
+	text, err := kld.Prepare(ctx, request, texts, kld.Protocol)
 	if err != nil {
 		return fmt.Errorf("the calibration text: %w", err)
 	}
 	job := c.job(nil)
 	job.Study, job.Watched = nil, nil
-	if c.calibration, err = calibrate.OnText(text, *job); err != nil {
+	c.calibration, err = calibrate.OnText(text, *job)
+	if err := c.memory.Defer(err); err != nil {
 		return err
 	}
 	var paths []string

@@ -16,6 +16,7 @@ import (
 	"github.com/moeval/moeval/evals/internal/remote"
 	"github.com/moeval/moeval/evals/internal/respond"
 	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/results/assemble"
@@ -34,6 +35,7 @@ type Comparison struct {
 	settings   Settings
 	resolved   map[string]any // by their flags' names
 	lineup     *lineup.Lineup
+	memory     *budget.Budget
 	work       *work.Work
 	runner     *respond.Runner   // nil unless the models generate
 	shapes     []longbench.Shape // nil unless it is LongBench
@@ -41,9 +43,8 @@ type Comparison struct {
 	reserved   int64             // the memory beside a job, measured once, so that a budget which passed the check holds
 	started    bool
 
-	calibration      *calibrate.Calibration // nil if nothing needs one
-	alwaysCalibrates bool                   // even if no coder is ranked
-	profiled         map[int][]lineup.Usage // a profile's, by model
+	calibration *calibrate.Calibration // nil if nothing needs one
+	profiled    map[int][]lineup.Usage // a profile's, by model
 }
 
 // leastContext leaves a scored token under either protocol.
@@ -85,10 +86,12 @@ func prepare(ctx context.Context, settings Settings, fill func(*Comparison, work
 	if err != nil {
 		return nil, err
 	}
-	c := &Comparison{settings: settings, resolved: map[string]any{}, lineup: models}
+	c := &Comparison{settings: settings, resolved: map[string]any{}, lineup: models, memory: settings.budget}
+	c.memory.Reserved() // now with the models
 	c.work = &work.Work{Protocol: "moeval", Context: cmp.Or(settings.Context, models.Context)}
 	request := work.Request{
 		Tokenizer: models.Tokenizer, Models: len(models.Models), Context: settings.Context, ModelContext: c.window(models.Context), Limit: settings.Limit,
+		Words: c.calibrates(), Memory: c.memory,
 	}
 	if settings.Long.RefCache != nil && c.served() {
 		models.Warnings = append(models.Warnings, "where a server takes part, --ref-cache keeps only the responses of a ref that runs here")
@@ -101,7 +104,7 @@ func prepare(ctx context.Context, settings Settings, fill func(*Comparison, work
 	if settings.Context == 0 && models.Context > 0 && models.Context < leastContext {
 		err = fmt.Errorf("a model's settings give a context length of %d, too short for a window: correct them, or give --ctx", models.Context)
 	} else if err = fill(c, request); err == nil {
-		if err = c.planCalibration(calibration, request); err == nil {
+		if err = c.planCalibration(ctx, calibration, request); err == nil {
 			err = c.outline()
 		}
 	}
@@ -114,7 +117,7 @@ func prepare(ctx context.Context, settings Settings, fill func(*Comparison, work
 func (c *Comparison) job(sequences []stream.Sequence) *stream.Job {
 	job := &stream.Job{
 		Sequences: sequences, Watched: c.work.Watched, Study: c.work.Study, Progress: c.settings.Progress,
-		Threads: c.settings.Threads, Exact: c.settings.Exact, Memory: c.settings.Memory, Reserved: stream.ProcessBytes(),
+		Threads: c.settings.Threads, Exact: c.settings.Exact, Memory: c.settings.Memory, Reserved: c.memory.Reserved(),
 		Store: c.settings.Long.Store,
 	}
 	if cache := c.settings.Long.RefCache; cache != nil && !c.served() {
@@ -134,18 +137,17 @@ func (c *Comparison) outline() (err error) {
 	if c.runner != nil && !c.unmeasured {
 		sequences = []stream.Sequence{c.runner.Longest()}
 	}
-	var plan *stream.Plan
-	if !c.served() {
-		job := c.job(sequences)
-		if plan, err = job.Plan(); err != nil {
-			return err
-		}
-		c.reserved = job.Reserved
+	if err := c.checkMemory(sequences); err != nil {
+		return err
 	}
 	if limit := c.lineup.Context; limit > 0 && slices.ContainsFunc(sequences, func(s stream.Sequence) bool { return len(s.Tokens) > limit }) {
 		c.work.Warnf("windows of %d tokens are longer than the %d that the models were made for", c.Context, limit)
 	}
 	ids, d := tokenFingerprint(c.work.Sequences), c.draft()
+	var studied []stream.Measurement
+	if c.work.Study != nil {
+		studied = c.job(sequences).Outline()
+	}
 	for coder, model := range c.lineup.Models[1:] {
 		outline := results.Folder{Run: results.Run{
 			Fingerprints: results.Fingerprints{Ref: c.lineup.Models[0].Fingerprint, Coder: model.Fingerprint, Data: c.work.Data, TokenIDs: ids},
@@ -156,7 +158,7 @@ func (c *Comparison) outline() (err error) {
 		}
 		input := d.input(coder, nil)
 		if c.work.Study != nil {
-			d.addStudy(&input, &plan.Outline()[coder])
+			d.addStudy(&input, &studied[coder])
 		}
 		if outline.Document, err = assemble.Outline(input); err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"github.com/moeval/moeval/evals/internal/layers"
 	"github.com/moeval/moeval/evals/internal/longbench"
 	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/results/assemble"
 	"github.com/moeval/moeval/results"
@@ -65,11 +66,17 @@ func (d *draft) input(coder int, measured *stream.Measurement) assemble.Input {
 		}
 	}
 	d.addStudy(&input, measured)
-	input.Tokens = make([]results.Token, len(measured.Tokens))
-	for index, token := range measured.Tokens {
-		input.Tokens[index] = d.work.Token(token)
-	}
+	input.Tokens = d.rows(measured.Tokens)
 	return input
+}
+
+func (d *draft) rows(tokens []stream.Token) []results.Token {
+	budget.MakeRoom(stream.RowBytes * int64(len(tokens)))
+	rows := make([]results.Token, len(tokens))
+	for index, token := range tokens {
+		rows[index] = d.work.Token(token)
+	}
+	return rows
 }
 
 func (d *draft) addStudy(input *assemble.Input, measured *stream.Measurement) {
@@ -87,6 +94,8 @@ func (d *draft) assemble() (folders []results.Folder, err error) {
 	for coder, run := range d.Runs {
 		measured := &d.measurements[coder]
 		input := d.input(coder, measured)
+		measured.Tokens = nil // whose room the statistics take
+		budget.MakeRoom(stream.RowBytes * int64(len(input.Tokens)))
 		if folders[coder], err = assemble.Folder(input); err != nil {
 			return nil, err
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/moeval/moeval/datasets"
 	"github.com/moeval/moeval/evals/internal/kld"
 	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/evals/longrun"
 	"github.com/moeval/moeval/internal/results/assemble"
@@ -49,6 +50,9 @@ type Settings struct {
 	Download func(file string, done, total int64)
 	Phase    func(name string)
 	Progress func(done float64, stage string)
+
+	budget *budget.Budget // of Memory, from the first byte that is read
+	sweeps bool           // the comparison is prune's, which calibrates in any case, and plans a pass of its own
 }
 
 // Generation says how responses are drawn. What is 0 or nil is the benchmark's own, or for AIME, what the ref's
@@ -115,8 +119,8 @@ func onText(ctx context.Context, settings Settings, protocol string, adjust func
 	if len(settings.Data) == 0 {
 		settings.Data = []Data{{Path: datasets.Sample}}
 	}
-	texts, err := kld.Read(settings.sources(), protocol)
-	if err != nil {
+	settings.budget = budget.New(settings.Memory)
+	if err := kld.Check(settings.sources(), protocol, settings.Limit); err != nil {
 		return nil, err
 	}
 	return prepare(ctx, settings, func(c *Comparison, request work.Request) (err error) {
@@ -125,7 +129,7 @@ func onText(ctx context.Context, settings Settings, protocol string, adjust func
 				return err
 			}
 		}
-		if c.work, err = kld.Prepare(request, texts, protocol); err == nil {
+		if c.work, err = kld.Prepare(ctx, request, settings.sources(), protocol); err == nil {
 			adjust(c)
 		}
 		return err

@@ -10,6 +10,7 @@ import (
 	"github.com/moeval/moeval/evals/internal/experts"
 	"github.com/moeval/moeval/evals/internal/kld"
 	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/results/routing"
 )
@@ -36,31 +37,34 @@ func Experts(ctx context.Context, settings Settings, options routing.Options) (*
 	if settings.Progress == nil {
 		settings.Progress = func(float64, string) {}
 	}
-	texts, err := kld.Read(settings.sources(), kld.Protocol)
-	if err != nil {
+	if err := kld.Check(settings.sources(), kld.Protocol, settings.Limit); err != nil {
 		return nil, err
 	}
 	models, err := engine.Open(ctx, settings.Ref, nil, lineup.Options{Download: settings.Download, StreamBytes: settings.Long.StreamBytes(settings.Memory)})
 	if err != nil {
 		return nil, err
 	}
-	c := &Comparison{settings: settings, lineup: models}
-	profiling, err := c.planProfile(texts, options)
+	c := &Comparison{settings: settings, lineup: models, memory: budget.New(settings.Memory)}
+	profiling, err := c.planProfile(ctx, options)
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	return profiling, nil
 }
 
-func (c *Comparison) planProfile(texts []kld.Text, options routing.Options) (profiling *experts.Profiling, err error) {
-	request := work.Request{Tokenizer: c.lineup.Tokenizer, Models: 1, Context: c.settings.Context, ModelContext: c.lineup.Context, Limit: c.settings.Limit}
+func (c *Comparison) planProfile(ctx context.Context, options routing.Options) (profiling *experts.Profiling, err error) {
+	request := work.Request{
+		Tokenizer: c.lineup.Tokenizer, Models: 1, Context: c.settings.Context, ModelContext: c.lineup.Context,
+		Limit: c.settings.Limit, Memory: c.memory,
+	}
 	if request.Context == 0 && request.ModelContext > 0 && request.ModelContext < leastContext {
 		return nil, fmt.Errorf("the model's settings give a context length of %d, too short for a window: correct them, or give --ctx", request.ModelContext)
 	}
-	if c.work, err = kld.Prepare(request, texts, kld.Protocol); err != nil {
+	if c.work, err = kld.Prepare(ctx, request, c.settings.sources(), kld.Protocol); err != nil {
 		return nil, err
 	}
-	if profiling, err = experts.Plan(c.lineup, c.work, *c.job(nil), options, c.settings.tierPercents(), c.settings.Long); err == nil {
+	profiling, err = experts.Plan(c.lineup, c.work, *c.job(nil), options, c.settings.tierPercents(), c.settings.Long, c.memory)
+	if err == nil {
 		profiling.Fingerprints.TokenIDs = tokenFingerprint(c.work.Sequences)
 	}
 	return profiling, err

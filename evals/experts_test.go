@@ -87,7 +87,7 @@ func TestHitRatesAreOutOfSample(t *testing.T) {
 		testrun.Must(t, err)
 		job := stream.Job{Models: []stream.Model{models.Models[0].Model}, Sequences: []stream.Sequence{{Tokens: tokens}}, Threads: 1, Exact: true, Memory: 1 << 30}
 		job.Models[0].Caching = &caching
-		survey, err := job.PlanSurvey(false)
+		survey, err := job.PlanSurvey(false, stream.Size{})
 		testrun.Must(t, err)
 		_, err = survey.Run(t.Context())
 		testrun.Must(t, err)

@@ -12,6 +12,7 @@ import (
 	"github.com/moeval/moeval/evals/internal/remote"
 	"github.com/moeval/moeval/evals/internal/respond"
 	"github.com/moeval/moeval/evals/internal/task"
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/results/assemble"
@@ -50,7 +51,7 @@ func (c *Comparison) generate(ctx context.Context, benchmark assemble.Benchmark,
 		Samples: g.Samples, UsualSamples: samples, MaxTokens: g.MaxTokens, Temperature: g.Temperature, TopP: g.TopP,
 		MinP: g.MinP, RepetitionPenalty: g.RepetitionPenalty, Stop: g.Stop, Thinking: g.Thinking, Effort: g.ReasoningEffort,
 		Seed: s.Seed, Context: c.work.Context, Threads: s.Threads, Exact: s.Exact, Memory: s.Memory, Phase: s.Phase, Progress: s.Progress,
-		Long: s.Long,
+		Long: s.Long, Budget: c.memory,
 	}
 	if g.TopK > 0 || g.NoTopK {
 		options.TopK = &g.TopK
@@ -97,6 +98,7 @@ func unlessZero[T comparable](value T) any {
 // are in by then, so a server that fails in it, or too little memory, costs only the figures of divergence.
 func (c *Comparison) measureResponses(ctx context.Context) (*stream.Job, []stream.Measurement, error) {
 	job := c.job(nil)
+	job.Reserved += c.problemsBytes(stream.Size{})
 	var measurements []stream.Measurement
 	var shortened bool
 	var err error
@@ -106,7 +108,7 @@ func (c *Comparison) measureResponses(ctx context.Context) (*stream.Job, []strea
 	obstructed := err != nil // by the tokenizer
 	if err == nil {
 		measurements, err = c.measure(ctx, job)
-		obstructed = errors.As(err, new(remote.Obstacle)) || errors.As(err, new(*stream.BudgetError))
+		obstructed = errors.As(err, new(remote.Obstacle)) || errors.As(err, new(*budget.Error))
 	}
 	if obstructed && ctx.Err() == nil {
 		c.leaveUnmeasured(err)

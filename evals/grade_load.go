@@ -70,7 +70,7 @@ func (g *Grading) problemsOfAIME(ctx context.Context) ([]aime.Set, error) {
 			return []aime.Set{set}, nil
 		}
 	}
-	sets, err := readAIME(ctx, g.settings.Data, g.settings.Download)
+	sets, err := Settings{Download: g.settings.Download}.readAIME(ctx, g.settings.Data)
 	var record work.Work
 	aime.Record(&record, sets)
 	g.Data = record.Data
@@ -81,7 +81,7 @@ func (g *Grading) loadCode(ctx context.Context, files []*rows.File) error {
 	if err := g.readResponses(files, readCodeResponses); err != nil {
 		return err
 	}
-	set, err := g.settings.Code.load(ctx, g.settings.Data, 0, g.settings.Download)
+	set, err := g.settings.Code.load(ctx, g.settings.Data, Settings{Download: g.settings.Download})
 	if err == nil {
 		err = g.settings.Code.prepare(ctx, set)
 	}

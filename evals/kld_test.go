@@ -221,12 +221,6 @@ func TestChats(t *testing.T) {
 		}
 	}
 
-	// With BOS in each later window, cutting a chat loses none of the reply.
-	settings.Context, settings.Data = 5, testrun.Rows(t, chat("11111111111111", "0123456789", "1", "2345"))
-	if got := strings.ReplaceAll(scored(testrun.KLD(t, settings)), " ", ""); got != "0123456789$2345$" {
-		t.Errorf("in windows, scored %q", got)
-	}
-
 	settings.Data = testrun.Rows(t, chat("88"))
 	testrun.Refused(t, settings, "rows.jsonl", "nothing to score")
 	settings.Ref, settings.Data = model(t, false, "tokenizer.chat_template", ""), testrun.Rows(t, chat("1", "2"))

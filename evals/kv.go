@@ -9,13 +9,15 @@ import (
 
 	"github.com/moeval/moeval/datasets"
 	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/evals/internal/kld"
 	"github.com/moeval/moeval/evals/internal/kv"
 	"github.com/moeval/moeval/evals/internal/kvprompts"
 	"github.com/moeval/moeval/evals/internal/longbench"
 	"github.com/moeval/moeval/evals/internal/selector"
+	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/generate"
 	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/evals/kvoptions"
 )
 
@@ -40,7 +42,7 @@ func KV(ctx context.Context, settings Settings, options kvoptions.Options, rows 
 	}
 	in := kv.Input{
 		Options: options, Seed: settings.Seed, Limit: cmp.Or(settings.Limit, kvoptions.DefaultLimit), CalibrationPrompts: settings.Calibration.Limit,
-		Phase: settings.Phase, Progress: settings.Progress, Store: settings.Long.Store,
+		Phase: settings.Phase, Progress: settings.Progress, Store: settings.Long.Store, Memory: budget.New(settings.Memory),
 	}
 	if in.Phase == nil {
 		in.Phase = func(string) {}
@@ -56,7 +58,7 @@ func KV(ctx context.Context, settings Settings, options kvoptions.Options, rows 
 		return nil, err
 	}
 	in.Lineup.WarnOfGeneration()
-	in.Engine = generate.Options{Threads: settings.Threads, Exact: settings.Exact, Memory: settings.Memory, Reserved: stream.ProcessBytes()}
+	in.Engine = generate.Options{Threads: settings.Threads, Exact: settings.Exact, Memory: settings.Memory}
 	study, err := kv.Plan(ctx, in)
 	if err != nil {
 		return nil, errors.Join(err, in.Lineup.Close())
@@ -66,16 +68,18 @@ func KV(ctx context.Context, settings Settings, options kvoptions.Options, rows 
 
 // readKV comes before the model is opened, so that a mistyped name does not wait for a download.
 func readKV(ctx context.Context, in *kv.Input, settings Settings, rows LongBenchOptions) (err error) {
-	if in.Texts, err = readOwnTexts([]string{cmp.Or(in.Text, datasets.Sample)}); err != nil {
+	if in.Texts, err = ownTexts([]string{cmp.Or(in.Text, datasets.Sample)}); err != nil {
 		return err
 	}
-	if in.Calibration, err = readOwnTexts(paths(settings.Calibration.Data)); err != nil || slices.Contains(in.Skip, kvoptions.LongBench) {
+	if in.Calibration, err = ownTexts(paths(settings.Calibration.Data)); err != nil || slices.Contains(in.Skip, kvoptions.LongBench) {
 		return err
 	}
 	if len(settings.Data) == 0 {
 		settings.Data = []Data{{Path: datasets.Sample}}
 	}
-	if in.Rows, err = longbench.Load(ctx, rows.with(settings.Data, in.Limit, settings.Download)); err != nil {
+	options := rows.with(settings.Data, in.Limit, settings.Download)
+	options.Memory = in.Memory
+	if in.Rows, err = longbench.Load(ctx, options); err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(in.Rows.Items(), kvprompts.IsQuestion) {
@@ -84,17 +88,15 @@ func readKV(ctx context.Context, in *kv.Input, settings Settings, rows LongBench
 	return nil
 }
 
-// readOwnTexts returns the files' documents, and none for the built-in sample.
-func readOwnTexts(files []string) (texts []string, err error) {
+// ownTexts checks some files, and returns those that are not the built-in sample.
+func ownTexts(files []string) (own []string, err error) {
 	for _, file := range files {
-		if file == datasets.Sample {
-			continue
-		}
-		corpus, err := datasets.ReadCorpus(file)
-		if err != nil {
+		if err := kld.Check([]work.Source{{Path: file}}, kld.Protocol, 1); err != nil {
 			return nil, err
 		}
-		texts = append(texts, kvprompts.Words(corpus.Documents)...)
+		if file != datasets.Sample {
+			own = append(own, file)
+		}
 	}
-	return texts, nil
+	return own, nil
 }

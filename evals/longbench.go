@@ -9,6 +9,7 @@ import (
 
 	"github.com/moeval/moeval/evals/internal/longbench"
 	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/results/assemble"
 	"github.com/moeval/moeval/results"
 )
@@ -32,7 +33,10 @@ func LongBench(ctx context.Context, settings Settings, options LongBenchOptions)
 	if err := settings.check(); err != nil {
 		return nil, err
 	}
-	set, err := longbench.Load(ctx, options.with(settings.Data, settings.Limit, settings.Download))
+	settings.budget = budget.New(settings.Memory)
+	chosen := options.with(settings.Data, settings.Limit, settings.Download)
+	chosen.Memory = settings.budget
+	set, err := longbench.Load(ctx, chosen)
 	if err != nil {
 		return nil, err
 	}

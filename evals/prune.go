@@ -33,7 +33,8 @@ func Prune(ctx context.Context, settings Settings, options prune.Options) (*swee
 	if err != nil {
 		return nil, err
 	}
-	c, err := onText(ctx, settings, "", func(c *Comparison) { c.alwaysCalibrates = true })
+	settings.sweeps = true
+	c, err := onText(ctx, settings, "", func(*Comparison) {})
 	if err != nil {
 		return nil, err
 	}
@@ -42,6 +43,7 @@ func Prune(ctx context.Context, settings Settings, options prune.Options) (*swee
 	s, err := sweep.New(ctx, sweep.Input{
 		Options: options, Lineup: c.lineup, Work: c.work, DataSource: c.dataSource(), Job: *c.job(c.work.Sequences), Tasks: tasks,
 		Calibration: c.calibration, Calibrate: c.calibrate, Phase: c.settings.Phase, Record: record, Long: settings.Long,
+		Memory: c.memory,
 	})
 	if err != nil {
 		return nil, errors.Join(err, c.Close())

@@ -57,7 +57,7 @@ func FuzzReaders(f *testing.F) {
 }
 
 func checkReaders(t *testing.T, path string) {
-	problems, _, _ := longbench.Read(t.Context(), nil, []string{path}, nil, 0)
+	problems, _, _ := longbench.Read(t.Context(), nil, []string{path}, nil, 0, nil)
 	if file, err := rows.Open(path); err == nil {
 		predictions, _ := longbench.ReadPredictions(file, "", 0)
 		for _, prediction := range predictions {

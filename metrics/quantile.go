@@ -52,7 +52,11 @@ type anchor struct {
 }
 
 func newPool(clusters [][]float64) pool {
-	var p pool
+	total := 0
+	for _, values := range clusters {
+		total += len(values)
+	}
+	p := pool{values: make([]member, 0, total)}
 	for _, values := range clusters {
 		if len(values) == 0 {
 			continue

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"github.com/parquet-go/parquet-go"
@@ -156,6 +157,7 @@ func readTokens(path string, scored int) (tokens []Token, err error) {
 	}
 	reader := parquet.NewGenericReader[Token](file)
 	batch := make([]Token, 4096)
+	tokens = slices.Grow(tokens, min(scored, len(text))) // a damaged count cannot take much
 	for {
 		count, err := reader.Read(batch)
 		tokens = append(tokens, batch[:count]...)

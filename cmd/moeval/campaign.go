@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/moeval/moeval/cmd/moeval/internal/summary"
 	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/saving"
 	"github.com/moeval/moeval/internal/evals/parity"
@@ -78,7 +78,7 @@ func (f *campaignFlags) runCampaign(command *cobra.Command, path string) (err er
 			return err
 		}
 		defer func() { err = errors.Join(err, options.Ref.Close()) }()
-		defer debug.SetMemoryLimit(limitHeap(options.Ref.Memory))
+		defer budget.LimitHeap(options.Ref.Memory)()
 		record.Warnings, record.Fingerprints.Ref = slices.Concat(record.Warnings, options.Ref.Warnings), options.Ref.Models[0].Fingerprint
 	}
 	e.warn(record.Warnings...)
@@ -104,6 +104,7 @@ func (f *campaignFlags) openRef(e *execution) (parity.Ref, error) {
 	} else if settings.HasServer() {
 		return parity.Ref{}, usagef("--ref is run by the built-in engine, so it cannot be a server: --control-url compares two servers")
 	}
+	defer budget.LimitHeap(settings.Memory)()
 	opened, err := engine.Open(e.command.Context(), f.ref, nil, lineup.Options{Download: e.download, StreamBytes: settings.Long.StreamBytes(settings.Memory)})
 	return parity.Ref{Lineup: opened, Threads: settings.Threads, Exact: settings.Exact, Memory: settings.Memory}, err
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/moeval/moeval/cmd/moeval/internal/progress"
 	"github.com/moeval/moeval/cmd/moeval/internal/summary"
 	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/saving"
 	"github.com/moeval/moeval/internal/machine"
 	"github.com/moeval/moeval/internal/results/compare"
@@ -24,9 +24,6 @@ import (
 	"github.com/moeval/moeval/kernels"
 	"github.com/moeval/moeval/results"
 )
-
-// codeBytes is the part of --memory that the collector does not see: 41 MiB of the program is resident after a report.
-const codeBytes, leastHeap = 48 << 20, 24 << 20
 
 // execution is one run of an evaluation, from its flags to its exit status.
 type execution struct {
@@ -54,12 +51,6 @@ func (e *execution) follow(settings *evals.Settings) {
 	phase := ""
 	settings.Download, settings.Phase = e.download, func(name string) { phase = name }
 	settings.Progress = func(done float64, stage string) { e.progress.Update(phase, done, stage) }
-}
-
-// limitHeap returns the limit that held before. A plan leaves little room for garbage, of which assembling and
-// drawing the results makes much.
-func limitHeap(memory int64) int64 {
-	return debug.SetMemoryLimit(max(memory-codeBytes, leastHeap))
 }
 
 func (e *execution) newRecord() (record results.Run, err error) {
@@ -90,6 +81,7 @@ func execute(command *cobra.Command, flags *runFlags, own map[string]any, prepar
 		return err
 	}
 
+	defer budget.LimitHeap(settings.Memory)()
 	e.follow(&settings)
 	comparison, err := prepare(command.Context(), settings)
 	if err != nil {
@@ -111,7 +103,6 @@ func execute(command *cobra.Command, flags *runFlags, own map[string]any, prepar
 		return err
 	}
 	defer e.release(claimed)
-	defer debug.SetMemoryLimit(limitHeap(settings.Memory))
 	// These come after the claim, so that a run may be resumed with more patience.
 	maps.Copy(record.Settings, resolvedServers(settings))
 	folders, err := e.run(comparison, claimed)

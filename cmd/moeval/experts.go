@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/moeval/moeval/cmd/moeval/internal/summary"
 	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/kernels/formats"
 	"github.com/moeval/moeval/internal/machine"
 	"github.com/moeval/moeval/internal/plots/figures"
@@ -108,6 +108,7 @@ func (f *expertsFlags) profileExperts(command *cobra.Command) (err error) {
 	if err := cmp.Or(settingsErr, optionsErr, gatesErr, err); err != nil {
 		return err
 	}
+	defer budget.LimitHeap(settings.Memory)()
 	e.follow(&settings)
 	profiling, err := evals.Experts(command.Context(), settings, options)
 	if err != nil {
@@ -128,7 +129,6 @@ func (f *expertsFlags) profileExperts(command *cobra.Command) (err error) {
 		return err
 	}
 	defer e.release(claimed)
-	defer debug.SetMemoryLimit(limitHeap(settings.Memory))
 	document, saved, err := profiling.Run(command.Context(), settings.Phase)
 	if err != nil {
 		return err

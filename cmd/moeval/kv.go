@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/moeval/moeval/cmd/moeval/internal/summary"
 	"github.com/moeval/moeval/datasets"
 	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/evals/kvoptions"
 	"github.com/moeval/moeval/internal/plots/figures"
 	"github.com/moeval/moeval/internal/plots/report"
@@ -110,6 +110,7 @@ func (f *kvFlags) measureKV(command *cobra.Command) (err error) {
 	if err := cmp.Or(settingsErr, optionsErr, gatesErr, err); err != nil {
 		return err
 	}
+	defer budget.LimitHeap(settings.Memory)()
 	e.follow(&settings)
 	settings.Limit = cmp.Or(settings.Limit, kvoptions.DefaultLimit)
 	study, err := evals.KV(command.Context(), settings, options, f.rows)
@@ -141,7 +142,6 @@ func (f *kvFlags) measureKV(command *cobra.Command) (err error) {
 		return err
 	}
 	defer e.release(claimed)
-	defer debug.SetMemoryLimit(limitHeap(settings.Memory))
 	document, err := study.Run(command.Context())
 	if err != nil {
 		return err

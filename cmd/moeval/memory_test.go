@@ -23,14 +23,23 @@ func oraclePairs(t *testing.T) []string {
 	return testrun.Pairs(t, filepath.Join(testenv.Root(t), "engine", "testdata", "oracle"))
 }
 
+// ranAlone runs a test in a process of its own, and reports false in that process. A budget counts all that the
+// process holds, which otherwise includes what other tests have left.
+func ranAlone(t *testing.T) bool {
+	const alone = "MOEVAL_TEST_ALONE"
+	if os.Getenv(alone) != "" {
+		return false
+	}
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run", "^"+t.Name()+"$")
+	child.Env = append(os.Environ(), alone+"=1")
+	if output, err := child.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	return true
+}
+
 func TestOraclePairsFitIn128M(t *testing.T) {
-	// A budget counts all that the process holds, which here includes what other tests have left.
-	if alone := "MOEVAL_TEST_ALONE"; os.Getenv(alone) == "" {
-		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run", "^"+t.Name()+"$")
-		child.Env = append(os.Environ(), alone+"=1")
-		if output, err := child.CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, output)
-		}
+	if ranAlone(t) {
 		return
 	}
 	for _, pair := range oraclePairs(t) {

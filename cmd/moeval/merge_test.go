@@ -53,7 +53,7 @@ func TestMergedShardsEqualTheWholeRun(t *testing.T) {
 		"few":       "kld --coder quant:Q4_0 --limit 2",
 		"layers":    "layers --coder quant:Q4_0 --attribute --limit 5",
 		"suite":     "suite --coder quant:Q4_0 --data sample --limit 4",
-		"generate":  "aime2025 --coder quant:Q4_0 --data sample --limit 5 --mode generate --samples 2 --max-tokens 12 --thinking off",
+		"generate":  "aime2025 --coder quant:Q4_0 --data sample --limit 5 --mode generate --samples 2 --max-tokens 12",
 		"longbench": "longbench --coder quant:Q4_0 --data sample --limit 1 --ctx 256 --max-tokens 4",
 		"prune":     "prune --keep 6,4 --device m5_air --cache-experts 3 --protect 1 --limit 5 --calibration-limit 2 --max-tokens 2",
 		"experts":   "experts --limit 10",

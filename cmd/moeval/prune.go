@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/moeval/moeval/cmd/moeval/internal/summary"
 	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/plots/figures"
 	"github.com/moeval/moeval/internal/plots/report"
 	"github.com/moeval/moeval/internal/results/compare"
@@ -52,6 +52,7 @@ func (f *pruneFlags) prune(command *cobra.Command, _ []string) (err error) {
 	if err := cmp.Or(settingsErr, gatesErr, err, f.check(command)); err != nil {
 		return err
 	}
+	defer budget.LimitHeap(settings.Memory)()
 	e.follow(&settings)
 	sweep, err := evals.Prune(command.Context(), settings, f.Options)
 	if err != nil {
@@ -70,7 +71,6 @@ func (f *pruneFlags) prune(command *cobra.Command, _ []string) (err error) {
 		return err
 	}
 	defer e.release(claimed)
-	defer debug.SetMemoryLimit(limitHeap(settings.Memory))
 	result, err := sweep.Run(command.Context(), claimed)
 	if err != nil {
 		return err

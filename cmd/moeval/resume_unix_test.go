@@ -51,6 +51,9 @@ func TestFiftyKills(t *testing.T) {
 					if status := child.ProcessState.ExitCode(); status > 0 && status != statusInterrupted {
 						t.Fatalf("an attempt ended with status %d", status)
 					} else if exists("run/result.json") && !exists("run/"+layout.Progress) {
+						if attempt == 0 { // the wait outlasted a whole run, and might do so in every round
+							whole /= 2
+						}
 						break
 					}
 					kills--

@@ -68,6 +68,9 @@ func TestAIMEIsSampledAsTheRefSays(t *testing.T) {
 }
 
 func TestAIMEsResponsesMayFillTheContext(t *testing.T) {
+	if ranAlone(t) {
+		return
+	}
 	config := string(
 		testrun.Read(t, filepath.Join(testenv.Root(t), "engine", "internal", "demo", "model", "config.json")))
 	long := demoWith(

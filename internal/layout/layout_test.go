@@ -18,18 +18,23 @@ const module = "github.com/moeval/moeval/"
 var mayImport = map[string][]string{
 	"kernels":    {},
 	"metrics":    {"kernels"},
-	"datasets":   {"hub", "bounded"},
+	"datasets":   {"hub", "bounded", "budget"},
 	"bounded":    {},
+	"budget":     {},
 	"filelock":   {},
 	"atomicfile": {},
 	"hub":        {"bounded", "filelock", "atomicfile"},
 	"machine":    {},
 	"paths":      {},
-	"results":    {"metrics", "bounded", "filelock", "atomicfile"},
-	"engine":     {"kernels", "metrics", "bounded", "hub", "paths", "filelock", "atomicfile"},
-	"evals":      {"engine", "datasets", "metrics", "results"},
+	"secrets":    {"bounded"},
+	"results":    {"metrics", "bounded", "filelock", "atomicfile", "secrets"},
+	"engine":     {"kernels", "metrics", "bounded", "budget", "hub", "paths", "filelock", "atomicfile", "secrets"},
+	"evals":      {"budget", "secrets", "engine", "datasets", "metrics", "results"},
 	"plots":      {"results", "metrics"},
-	"cmd":        {"kernels", "metrics", "datasets", "hub", "machine", "paths", "results", "engine", "evals", "plots"},
+	"cmd": {
+		"kernels", "metrics", "datasets", "budget", "hub", "machine", "paths", "secrets", "results", "engine", "evals",
+		"plots",
+	},
 	// Programs for developers stand outside the product, as cmd does.
 	"tools": {"kernels", "metrics", "datasets", "hub", "machine", "results", "engine", "evals", "plots"},
 }

@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"testing"
@@ -67,4 +68,13 @@ func AllocatesAtMost(t testing.TB, limit int, work func()) {
 	if bytes := allocated() - before; bytes > uint64(limit) {
 		t.Errorf("allocated %d bytes, more than %d", bytes, limit)
 	}
+}
+
+// LiveBytes is the size of the heap without its garbage. It counts the whole process, so it is not for parallel tests.
+func LiveBytes() int64 {
+	runtime.GC()
+	runtime.GC() // empties the pools
+	var statistics runtime.MemStats
+	runtime.ReadMemStats(&statistics)
+	return int64(statistics.HeapAlloc)
 }

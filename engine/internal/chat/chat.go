@@ -123,15 +123,9 @@ func (c *Template) Encode(messages []Message) (ids []int32, assistant []bool, er
 	if err != nil {
 		return nil, nil, err
 	}
-	spans, err := c.replySpans(messages, text)
+	spans, err := c.replySpans(messages, 0, nil, text)
 	if err != nil {
 		return nil, nil, err
 	}
-	if ids, assistant, err = c.tokenizer.EncodeSpans(text, spans); err != nil {
-		return nil, nil, err
-	}
-	// Only the front changes.
-	marks := append([]bool{false}, assistant...)
-	ids = c.tokenizer.WithOneBOS(ids)
-	return ids, marks[len(marks)-len(ids):], nil
+	return c.encodeMarked(text, spans)
 }

@@ -11,11 +11,11 @@ import (
 	"github.com/moeval/moeval/engine/internal/tokenizer"
 )
 
-// replySpans finds each assistant turn in the rendered text.
+// replySpans finds each assistant turn from the first-th message on, in the text that was rendered with thinking.
 //
 // Searching for a reply's text would fail on templates that trim or cut it, and on replies that occur twice. So the
 // conversation is rendered again with a placeholder for that one reply, which shows what stands before and after it.
-func (c *Template) replySpans(messages []Message, text string) ([]tokenizer.Span, error) {
+func (c *Template) replySpans(messages []Message, first int, thinking *bool, text string) ([]tokenizer.Span, error) {
 	var spans []tokenizer.Span
 	placeholder := "MoevalReply"
 	for padding := "X"; strings.Contains(text, placeholder); padding += padding {
@@ -23,10 +23,10 @@ func (c *Template) replySpans(messages []Message, text string) ([]tokenizer.Span
 	}
 	done := 0
 	for i, message := range messages {
-		if message.Role != "assistant" {
+		if i < first || message.Role != "assistant" {
 			continue
 		}
-		span, err := c.replySpan(messages, i, text, placeholder)
+		span, err := c.replySpan(messages, i, thinking, text, placeholder)
 		if err == nil && span.Start < done {
 			err = errors.New("it overlaps the reply before it")
 		}
@@ -39,10 +39,10 @@ func (c *Template) replySpans(messages []Message, text string) ([]tokenizer.Span
 	return spans, nil
 }
 
-func (c *Template) replySpan(messages []Message, index int, text, placeholder string) (tokenizer.Span, error) {
+func (c *Template) replySpan(messages []Message, index int, thinking *bool, text, placeholder string) (tokenizer.Span, error) {
 	probe := slices.Clone(messages)
 	probe[index] = Message{Role: "assistant", Content: placeholder}
-	rendered, err := c.Render(probe, Options{})
+	rendered, err := c.Render(probe, Options{Thinking: thinking})
 	if err != nil {
 		return tokenizer.Span{}, err
 	}
@@ -54,7 +54,7 @@ func (c *Template) replySpan(messages []Message, index int, text, placeholder st
 		return tokenizer.Span{}, errors.New("what the chat template writes after it depends on its content")
 	}
 	end := len(text) - len(after)
-	start, err := c.replyStart(messages[:index], messages[index], text[:end], before)
+	start, err := c.replyStart(messages[:index], messages[index], thinking, text[:end], before)
 	if err != nil {
 		return tokenizer.Span{}, err
 	}
@@ -68,14 +68,14 @@ func (c *Template) replySpan(messages []Message, index int, text, placeholder st
 
 // replyStart returns where the assistant takes over in text, which ends with the reply's content.
 // before is what precedes the content of a reply that has no reasoning.
-func (c *Template) replyStart(history []Message, reply Message, text, before string) (int, error) {
+func (c *Template) replyStart(history []Message, reply Message, thinking *bool, text, before string) (int, error) {
 	thinks := reply.Reasoning != "" || strings.Contains(strings.ToLower(reply.Content), "think")
 	if strings.HasPrefix(text, before) {
 		if !thinks {
 			return len(before), nil
 		}
 		// The generation prompt may open the reasoning for the model. Some histories have no such prompt.
-		prompt, err := c.Render(history, Options{AddGenerationPrompt: true})
+		prompt, err := c.Render(history, Options{AddGenerationPrompt: true, Thinking: thinking})
 		if err == nil && strings.HasPrefix(text, strings.TrimRightFunc(prompt, unicode.IsSpace)) {
 			return max(len(before), len(commonPrefix(text, prompt))), nil
 		}
@@ -91,11 +91,11 @@ func (c *Template) replyStart(history []Message, reply Message, text, before str
 	if !thinks {
 		return 0, changed
 	}
-	prompt, err := c.Render(history, Options{AddGenerationPrompt: true})
+	prompt, err := c.Render(history, Options{AddGenerationPrompt: true, Thinking: thinking})
 	if err != nil {
 		return 0, err
 	}
-	earlier, err := c.Render(history, Options{})
+	earlier, err := c.Render(history, Options{Thinking: thinking})
 	if err != nil {
 		return 0, err
 	}

@@ -4,13 +4,16 @@ package aime
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/moeval/moeval/datasets"
 	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/results/assemble"
 	"github.com/moeval/moeval/results"
@@ -25,19 +28,46 @@ const (
 type Set struct {
 	work.Source
 	Problems []datasets.Problem
+
+	fingerprint string
 }
 
-// Read reads the sources. Problems are domain math, unless they have a name other than the benchmark's.
-func Read(sources []work.Source) (sets []Set, err error) {
+// Read reads the sources. Problems are domain math, unless they have a name other than the benchmark's. Those after
+// the first limit of each, unless that is 0, keep only their ids. memory may be nil.
+func Read(sources []work.Source, limit int, memory *budget.Budget) (sets []Set, err error) {
+	// A problem is held as text, in its prompt, and as tokens.
+	const forID, forProblem, forByte = 128, 2 << 10, 8
 	for _, source := range sources {
-		problems, err := datasets.ReadProblems(source.Path)
-		if err != nil {
-			return nil, err
-		}
 		if source.Domain == "" || source.Domain == "aime2025" {
 			source.Domain = "math"
 		}
-		sets = append(sets, Set{source, problems})
+		set, digest, count := Set{Source: source}, sha256.New(), 0
+		fmt.Fprint(digest, `"[`)
+		err := datasets.EachProblem(source.Path, memory, func(problem datasets.Problem) {
+			// The fingerprint is of all problems, printed as one list and quoted.
+			quoted := strconv.Quote(fmt.Sprint(problem))
+			fmt.Fprint(digest, strings.Repeat(" ", min(count, 1)), quoted[1:len(quoted)-1])
+			count++
+			size := int64(len(problem.Statement) + len(problem.Solution))
+			switch {
+			case limit > 0 && count > limit:
+				if memory.Keep(forID + int64(len(problem.ID))) {
+					set.Problems = append(set.Problems, datasets.Problem{ID: problem.ID})
+				}
+			case memory.Keep(forProblem + forByte*size):
+				set.Problems = append(set.Problems, problem)
+			default:
+				memory.Omit(1, size)
+			}
+		})
+		if err != nil {
+			return nil, err
+		} else if len(set.Problems) == 0 {
+			return nil, memory.Err()
+		}
+		fmt.Fprint(digest, `]"`)
+		set.fingerprint = fmt.Sprintf("%x", digest.Sum(nil))
+		sets = append(sets, set)
 	}
 	return sets, nil
 }
@@ -58,7 +88,8 @@ func prompt(problem datasets.Problem) (text, context string) {
 func Record(w *work.Work, sets []Set) string {
 	var sources []string
 	for _, set := range sets {
-		if w.Record(set.Source, fmt.Sprint(set.Problems)); !slices.Contains(sources, set.Path) {
+		w.Data = append(w.Data, results.DataFingerprint{Domain: set.Domain, Source: set.Path, Fingerprint: set.fingerprint})
+		if !slices.Contains(sources, set.Path) {
 			sources = append(sources, set.Path)
 		}
 	}

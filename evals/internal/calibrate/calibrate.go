@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"hash/maphash"
 	"slices"
 
 	"github.com/moeval/moeval/evals/internal/work"
@@ -23,14 +22,15 @@ type Calibration struct {
 	// Usage has an entry for each of the ref's layers. For a text, it is nil until Run.
 	Usage []lineup.Usage
 
-	sequences []stream.Sequence
-	survey    *stream.Survey
+	text     *work.Work // nil for a profile
+	openings []string   // a profile's
+	survey   *stream.Survey
 }
 
-// OnText plans to take a text through a job's first model.
+// OnText plans to take a text through a job's first model. With a budget's error it still returns the Calibration.
 func OnText(text *work.Work, job stream.Job) (c *Calibration, err error) {
 	job.Models, job.Sequences = job.Models[:1], text.Sequences
-	c = &Calibration{Data: text.Data, sequences: text.Sequences}
+	c = &Calibration{Data: text.Data, text: text}
 	digest := sha256.New()
 	for _, sequence := range text.Sequences {
 		c.Tokens += len(sequence.Tokens)
@@ -38,14 +38,14 @@ func OnText(text *work.Work, job stream.Job) (c *Calibration, err error) {
 	}
 	fmt.Fprint(digest, job.Exact)
 	c.Fingerprint = fmt.Sprintf("%x", digest.Sum(nil))
-	c.survey, err = job.PlanSurvey(false)
+	c.survey, err = job.PlanSurvey(false, text.Omitted)
 	return c, err
 }
 
 // Saved takes a profile for a model, or says why it does not fit.
 func Saved(p profile.Profile, model stream.Model) (*Calibration, error) {
 	layers := model.Network.Layers
-	c := &Calibration{Data: p.Data, Tokens: p.Tokens, Usage: make([]lineup.Usage, len(layers))}
+	c := &Calibration{Data: p.Data, Tokens: p.Tokens, openings: p.Openings, Usage: make([]lineup.Usage, len(layers))}
 	c.Fingerprint = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, p.Layers)))
 	for _, layer := range p.Layers {
 		if layer.Layer >= len(layers) {
@@ -86,37 +86,31 @@ func (c *Calibration) Run(ctx context.Context) error {
 // Overlap returns a warning if the models are to be measured on the text that chose their experts, or "".
 func (c *Calibration) Overlap(measured *work.Work) string {
 	const advice = "so the experts that it needs are favoured, and the figures look better than they would on other text"
-	if c.sequences == nil {
+	if c.text == nil {
 		for _, data := range measured.Data {
-			if slices.ContainsFunc(c.Data, func(own results.DataFingerprint) bool { return own.Fingerprint == data.Fingerprint }) {
+			if c.madeFrom(data, measured.Openings) {
 				return fmt.Sprintf("the profile was made from the same data, %s, %s", data.Source, advice)
 			}
 		}
 		return ""
 	}
-	seed, known := maphash.MakeSeed(), map[uint64]bool{}
-	eachRun(c.sequences, seed, func(hash uint64) { known[hash] = true })
-	var shared, all int
-	eachRun(measured.Sequences, seed, func(hash uint64) {
-		if all++; known[hash] {
-			shared++
-		}
-	})
-	if shared*10 <= all { // chats share their templates' words
+	share := work.Overlap(measured.Passages(), c.text.Passages())
+	if share <= work.ChanceOverlap {
 		return ""
 	}
 	return fmt.Sprintf("%.0f %% of the data is the same as the calibration text, %s: give other text as --calibration or --data",
-		100*float64(shared)/float64(all), advice)
+		100*share, advice)
 }
 
-// eachRun hashes every run of tokens that is long enough to be no chance match, wherever the windows were cut.
-func eachRun(sequences []stream.Sequence, seed maphash.Seed, visit func(hash uint64)) {
-	const length = 16
-	for _, sequence := range sequences {
-		for start := 0; start == 0 || start+length <= len(sequence.Tokens); start++ {
-			var run [length]int32
-			copy(run[:], sequence.Tokens[start:])
-			visit(maphash.Comparable(seed, run))
-		}
+// madeFrom reports whether a profile's data include a source. A fingerprint covers only what --limit let be read, so
+// the openings count too, or for a profile that has none, the files' names.
+func (c *Calibration) madeFrom(data results.DataFingerprint, openings map[string]string) bool {
+	opening, isFile := openings[data.Source]
+	if isFile && slices.Contains(c.openings, opening) {
+		return true
 	}
+	return slices.ContainsFunc(c.Data, func(own results.DataFingerprint) bool {
+		sameName := isFile && c.openings == nil && own.Source != "-" && own.Source == data.Source
+		return own.Fingerprint == data.Fingerprint || sameName
+	})
 }

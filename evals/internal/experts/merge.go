@@ -20,6 +20,7 @@ type savedStudy struct {
 	Bytes, OtherBytes  int64
 	Exact              bool
 	Data               []results.DataFingerprint
+	Openings           map[string]string
 	Lengths, Groups    []int // of every sequence, in all shards
 	Domains            []string
 	Options            routing.Options
@@ -31,7 +32,7 @@ type savedStudy struct {
 func (s *study) save(exact bool) ([]byte, error) {
 	saved := savedStudy{
 		Model: s.model.Name, Fingerprint: s.model.Fingerprint, Bytes: s.model.Bytes, OtherBytes: s.otherBytes, Exact: exact,
-		Data: s.text.Data, Domains: s.domains, Options: s.options, Plan: s.plan, Sizes: s.sizes,
+		Data: s.text.Data, Openings: s.text.Openings, Domains: s.domains, Options: s.options, Plan: s.plan, Sizes: s.sizes,
 	}
 	for _, sequence := range s.text.Sequences {
 		saved.Lengths, saved.Groups = append(saved.Lengths, len(sequence.Tokens)), append(saved.Groups, sequence.Group)
@@ -49,8 +50,9 @@ func Merge(ctx context.Context, parts []longrun.Part, threads int) (*routing.Doc
 		return nil, profile.Profile{}, err
 	}
 	s := &study{
-		model: lineup.Model{Model: stream.Model{Name: saved.Model}, Fingerprint: saved.Fingerprint, Bytes: saved.Bytes},
-		text:  &work.Work{Data: saved.Data}, options: saved.Options, plan: saved.Plan, sizes: saved.Sizes, otherBytes: saved.OtherBytes, domains: saved.Domains,
+		model:   lineup.Model{Model: stream.Model{Name: saved.Model}, Fingerprint: saved.Fingerprint, Bytes: saved.Bytes},
+		text:    &work.Work{Data: saved.Data, Openings: saved.Openings},
+		options: saved.Options, plan: saved.Plan, sizes: saved.Sizes, otherBytes: saved.OtherBytes, domains: saved.Domains,
 	}
 	for index, length := range saved.Lengths {
 		s.text.Sequences = append(s.text.Sequences, stream.Sequence{Tokens: make([]int32, length), Group: saved.Groups[index]})

@@ -1,6 +1,7 @@
 package experts
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/moeval/moeval/datasets"
 	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/evals/longrun"
@@ -35,17 +37,22 @@ type Profiling struct {
 }
 
 // Plan checks that a job's one model can be profiled on a text. The job's Progress must be set.
-func Plan(models *lineup.Lineup, text *work.Work, job stream.Job, options routing.Options, percents [2]float64, long longrun.Options) (*Profiling, error) {
+func Plan(
+	models *lineup.Lineup, text *work.Work, job stream.Job, options routing.Options, percents [2]float64,
+	long longrun.Options, memory *budget.Budget,
+) (*Profiling, error) {
 	s := newStudy(models.Models[0], text, options, percents)
-	job.Sequences, job.Reserved = text.Sequences, job.Reserved+s.resultBytes(job.Threads)
+	all := stream.SizeOf(text.Sequences...)
+	all.Add(text.Omitted)
+	job.Sequences, job.Reserved = text.Sequences, job.Reserved+s.resultBytes(job.Threads, all.Sequences)
 	numbers := long.Shard.Keep(&job)
-	survey, err := job.PlanSurvey(true)
-	if errors.As(err, new(*stream.BudgetError)) {
-		_, tokens := s.members(everyGroup)
+	survey, err := job.PlanSurvey(true, long.Shard.Share(text.Omitted))
+	if errors.As(err, new(*budget.Error)) {
 		_, _, selections := s.shape()
 		return nil, fmt.Errorf("%w\nthe routes of all %s take %s of that: a lower --limit needs less",
-			err, wording.Count(tokens, "token"), wording.Size(stream.TraceBytes*int64(selections)*int64(tokens)))
-	} else if err != nil {
+			cmp.Or(memory.Defer(err), memory.Err()), wording.Count(int(all.Tokens), "token"),
+			wording.Size(stream.TraceBytes*int64(selections)*all.Tokens))
+	} else if err := cmp.Or(err, memory.Err()); err != nil {
 		return nil, err
 	}
 	p := &Profiling{
@@ -58,10 +65,10 @@ func Plan(models *lineup.Lineup, text *work.Work, job stream.Job, options routin
 }
 
 // resultBytes estimates the memory that is needed besides the traces: for the tallies, and to write the profile.
-func (s *study) resultBytes(threads int) int64 {
+func (s *study) resultBytes(threads int, sequences int64) int64 {
 	const forExpert, forSequence, forSequenceInLayer = 700, 1024, 256
 	experts, _, _ := s.shape()
-	return int64(forExpert*experts*(len(s.domains)+1) + len(s.text.Sequences)*(forSequence+forSequenceInLayer*min(threads, len(s.layers))))
+	return int64(forExpert*experts*(len(s.domains)+1)) + sequences*int64(forSequence+forSequenceInLayer*min(threads, len(s.layers)))
 }
 
 func (s *study) warn(outline routing.Document, modelContext int) {

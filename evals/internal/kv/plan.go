@@ -14,6 +14,7 @@ import (
 	"github.com/moeval/moeval/evals/internal/longbench"
 	"github.com/moeval/moeval/evals/internal/selector"
 	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/generate"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/paging"
@@ -32,7 +33,9 @@ type Input struct {
 	Seed   uint64
 	Limit  int // instances of each task
 
-	// Texts and Calibration are documents; nil for the built-in ones.
+	Memory *budget.Budget
+
+	// Texts and Calibration are paths; nil for the built-in texts.
 	Texts, Calibration []string
 	CalibrationPrompts int            // 0 for the least
 	Rows               *longbench.Set // nil if LongBench is skipped
@@ -58,6 +61,7 @@ type Study struct {
 	settings    []paging.Settings
 	outcomeOf   []int
 	setup       kvprofiles.Setup
+	text        []int32 // the tokens of --text that are used
 	calibration [][]int32
 	batches     []batch
 }
@@ -76,17 +80,26 @@ func Plan(ctx context.Context, in Input) (s *Study, err error) {
 	s.chooseContexts()
 	s.define()
 	longest := slices.Max(s.Contexts) + s.longestContinuation()
-	if s.plan, err = trial.NewPlan(in.Lineup.Models[0], in.Lineup.Tokenizer.Size(), in.Engine, longest, len(s.settings)); err != nil {
+	prompts := s.promptBytes()
+	in.Engine.Reserved = in.Memory.Reserved() + 2*prompts
+	s.plan, err = trial.NewPlan(in.Lineup.Models[0], in.Lineup.Tokenizer.Size(), in.Engine, longest, len(s.settings))
+	if err := in.Memory.Defer(err); err != nil {
 		return nil, err
 	}
-	s.setup.Paged, s.setup.Unpaged = s.plan.Paged, s.plan.Unpaged
+	// If the prompts fit they are made even so, since reading the texts may need more than the trials do.
+	if !in.Memory.Keep(prompts) {
+		return nil, in.Memory.Err()
+	}
 	maker, err := kvprompts.NewMaker(in.Lineup.Tokenizer, in.Seed)
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(s.addTexts(maker), s.addTasks(maker), s.addRows(ctx, maker), s.addCalibration(maker)); err != nil {
+	maker.Memory = in.Memory
+	err = cmp.Or(s.addTexts(maker), s.addTasks(maker), s.addRows(ctx, maker), s.addCalibration(maker))
+	if err := cmp.Or(err, in.Memory.Err()); err != nil {
 		return nil, err
 	}
+	s.setup.Paged, s.setup.Unpaged = s.plan.Paged, s.plan.Unpaged
 	s.warn(maker)
 
 	digest := sha256.New()
@@ -98,6 +111,20 @@ func Plan(ctx context.Context, in Input) (s *Study, err error) {
 	s.Fingerprints.Ref, s.Fingerprints.Data, s.Fingerprints.TokenIDs = in.Lineup.Models[0].Fingerprint, s.notes.Data, fmt.Sprintf("%x", digest.Sum(nil))
 	s.Outline, s.Warnings = s.outline(), slices.Concat(in.Lineup.Warnings, s.notes.Warnings)
 	return s, nil
+}
+
+// promptBytes estimates the memory of all prompts, and of the texts that they are cut from.
+func (s *Study) promptBytes() int64 {
+	const longestCalibration, rowCopies = 2048, 4 // a row is held as text too
+	count := 2*s.in.Sequences + len(kvprompts.Tasks)*s.in.Limit
+	if s.in.Rows != nil {
+		count += rowCopies * len(s.in.Rows.Items())
+	}
+	tokens := 2 * int64(s.in.CalibrationPrompts) * longestCalibration
+	for _, context := range s.Contexts {
+		tokens += int64(count) * int64(context+s.in.Scored)
+	}
+	return 4 * tokens
 }
 
 func (s *Study) chooseContexts() {
@@ -160,8 +187,13 @@ func (s *Study) addTexts(maker *kvprompts.Maker) (err error) {
 		if filler := passages[0].Filler; filler > 0 {
 			s.notes.Warnf("the sample is too short for a context of %d tokens, so about the first %d are generated sentences", longest, filler)
 		}
-	} else if passages, err = maker.Passages(s.in.Texts, s.in.Sequences, longest, s.in.Scored); err != nil {
-		return fmt.Errorf("%s: %w", s.in.Text, err)
+	} else {
+		if s.text, err = maker.Read(s.in.Texts, s.in.Sequences*(longest+s.in.Scored)); err != nil {
+			return err
+		}
+		if passages, err = maker.Passages(s.text, s.in.Sequences, longest, s.in.Scored); err != nil {
+			return fmt.Errorf("%s: %w", s.in.Text, err)
+		}
 	}
 	if len(passages) < s.in.Sequences {
 		s.notes.Warnf("the text has room for %d of the %d sequences: give a longer --text", len(passages), s.in.Sequences)
@@ -239,21 +271,27 @@ func learns(settings paging.Settings) bool { return settings.Storage.Policy == p
 
 func (s *Study) addCalibration(maker *kvprompts.Maker) (err error) {
 	const longestPrompt = 2048 // bounds the time; a page's position is a minor feature
-	texts := s.in.Calibration
-	switch {
-	case !slices.ContainsFunc(s.settings, learns):
-		if texts != nil {
+	if !slices.ContainsFunc(s.settings, learns) {
+		if s.in.Calibration != nil {
 			s.notes.Warnf("--calibration is not used: no profile has storage=learned")
 		}
 		return nil
-	case texts == nil:
-		if texts, err = kvprompts.BuiltInCalibration(); err != nil {
-			return err
-		}
-	case s.in.Texts != nil && slices.Contains(texts, s.in.Texts[0]):
+	}
+	count, longest := cmp.Or(s.in.CalibrationPrompts, selector.LeastPrompts), min(slices.Max(s.Contexts), longestPrompt)
+	var tokens []int32
+	if s.in.Calibration == nil {
+		tokens, err = maker.BuiltInCalibration(count * longest)
+	} else {
+		tokens, err = maker.Read(s.in.Calibration, count*longest)
+	}
+	if err != nil {
+		return err
+	}
+	learnt, measured := slices.Values([][]int32{tokens}), slices.Values([][]int32{s.text})
+	if max(work.Overlap(learnt, measured), work.Overlap(measured, learnt)) > work.ChanceOverlap {
 		s.notes.Warnf("the selector learns from the text that is measured, which flatters it: give another as --calibration")
 	}
-	s.calibration, err = maker.Calibration(texts, cmp.Or(s.in.CalibrationPrompts, selector.LeastPrompts), min(slices.Max(s.Contexts), longestPrompt))
+	s.calibration, err = maker.Calibration(tokens, count, longest)
 	s.Fingerprints.Calibration = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, s.calibration)))
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/lineup"
 )
 
@@ -38,6 +39,8 @@ var ErrTooShort = errors.New("too short")
 // Maker makes prompts for one tokenizer. After an error from the tokenizer, Err is set and its prompts mean nothing.
 type Maker struct {
 	Err error
+	// Memory is what files are read within. It may be nil.
+	Memory *budget.Budget
 
 	tokenizer lineup.Tokenizer
 	seed      uint64

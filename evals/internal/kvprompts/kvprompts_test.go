@@ -99,7 +99,7 @@ func TestContextsScoreTheSameTokens(t *testing.T) {
 		!slices.Equal(short.Tokens[10:], long.Tokens[810:]) {
 		t.Errorf("got %+v and %+v", short, long)
 	}
-	if _, err := m.Passages([]string{"too short"}, 1, 100, 20); err == nil {
+	if _, err := m.Passages(m.encode("too short"), 1, 100, 20); err == nil {
 		t.Error("a short text was taken")
 	}
 }

@@ -19,46 +19,20 @@ type Passage struct {
 	Filler int
 }
 
-// Words returns each document as plain text. A chat is its messages, one after another.
-func Words(documents []datasets.Document) (texts []string) {
-	for _, document := range documents {
-		parts := []string{document.Text}
-		for _, message := range document.Messages {
-			parts = append(parts, message.Content)
-		}
-		texts = append(texts, strings.TrimSpace(strings.Join(parts, "\n\n")))
-	}
-	return texts
-}
-
-// BuiltInCalibration returns the sample problems, which BuiltInPassages leaves alone.
-func BuiltInCalibration() (texts []string, err error) {
+// BuiltInCalibration returns the tokens of the sample problems, which BuiltInPassages leaves alone.
+func (m *Maker) BuiltInCalibration(wanted int) (tokens []int32, err error) {
 	problems, err := datasets.ReadProblems(datasets.Sample)
 	for _, problem := range problems {
-		texts = append(texts, problem.Statement+"\n"+problem.Solution)
+		if len(tokens) < wanted {
+			tokens = append(tokens, m.encode(problem.Statement+"\n"+problem.Solution+"\n\n")...)
+		}
 	}
-	return texts, err
+	return tokens, err
 }
 
-// join tokenises texts until it has at least the wanted number of tokens, or they end.
-func (m *Maker) join(texts []string, wanted int) (tokens []int32) {
-	const longestToken = 32 // bytes, on average; this spares tokenising the whole of a large file
-	for _, text := range texts {
-		if len(tokens) >= wanted {
-			break
-		}
-		if len(text)/longestToken > wanted {
-			text = strings.ToValidUTF8(text[:wanted*longestToken], "")
-		}
-		tokens = append(tokens, m.encode(text+"\n\n")...)
-	}
-	return tokens
-}
-
-// Passages cuts up to count passages that do not overlap from the start of some texts.
-func (m *Maker) Passages(texts []string, count, longest, scored int) (passages []Passage, err error) {
+// Passages cuts up to count passages that do not overlap from the start of some tokens.
+func (m *Maker) Passages(tokens []int32, count, longest, scored int) (passages []Passage, err error) {
 	size := longest + scored
-	tokens := m.join(texts, count*size)
 	if m.Err == nil && len(tokens) < size {
 		return nil, fmt.Errorf("it has %d tokens, and a context of %d with %d scored takes %d: give a longer text", len(tokens), longest, scored, size)
 	}
@@ -76,8 +50,8 @@ func (m *Maker) BuiltInPassages(count, longest, scored int) (passages []Passage,
 		return nil, err
 	}
 	var documents [][]int32
-	for _, text := range Words(corpus.Documents) {
-		documents = append(documents, m.encode(text+"\n\n"))
+	for _, document := range corpus.Documents {
+		documents = append(documents, m.encode(strings.TrimSpace(document.Text+wordsOf(document.Messages))+"\n\n"))
 	}
 	for index, last := range documents {
 		// The blank line after a document is not scored, and neither is its start, which nothing predicts.
@@ -102,9 +76,9 @@ func (m *Maker) Continuation(p Passage, context, maxTokens int) Prompt {
 	return Prompt{Tokens: slices.Concat(prefix, p.tokens[end-context+len(prefix):end]), Question: 1, MaxTokens: maxTokens, Forced: p.tokens[end:]}
 }
 
-// Calibration cuts texts into count prompts of equal length, at most longest tokens, that do not overlap.
-func (m *Maker) Calibration(texts []string, count, longest int) (prompts [][]int32, err error) {
-	prefix, tokens := work.Prefix(m.tokenizer), m.join(texts, count*longest)
+// Calibration cuts some tokens into count prompts of equal length, at most longest tokens, that do not overlap.
+func (m *Maker) Calibration(tokens []int32, count, longest int) (prompts [][]int32, err error) {
+	prefix := work.Prefix(m.tokenizer)
 	size := min(longest-len(prefix), len(tokens)/count)
 	if m.Err == nil && size < paging.Tokens {
 		return nil, fmt.Errorf("the calibration text has %d tokens, too few for %d prompts of a page each: give a longer --calibration", len(tokens), count)

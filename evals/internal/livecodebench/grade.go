@@ -31,7 +31,7 @@ type judge struct {
 	python  *python
 	sandbox *sandbox.Sandbox
 	timeout time.Duration
-	slots   chan struct{} // bounds the problems whose tests are in memory, and the running solutions
+	slots   *slots
 }
 
 // Grade runs the reply's program on the public tests and then the hidden ones, until one fails.
@@ -49,12 +49,11 @@ func (s *Set) Grade(ctx context.Context, item int, reply task.Reply) (task.Verdi
 	} else if code == "" {
 		return task.Verdict{Reason: "no code"}, nil
 	}
-	select {
-	case s.judge.slots <- struct{}{}:
-		defer func() { <-s.judge.slots }()
-	case <-ctx.Done():
-		return task.Verdict{}, ctx.Err()
+	release, err := s.judge.slots.take(ctx, s.testsBytes[item])
+	if err != nil {
+		return task.Verdict{}, err
 	}
+	defer release()
 	problem := s.problems[item]
 	public, hidden, err := problem.Tests()
 	if err != nil {

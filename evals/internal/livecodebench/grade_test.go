@@ -152,8 +152,8 @@ func TestPrepareRefuses(t *testing.T) {
 		t.Error(warnings)
 	}
 	for want, changes := range map[string]fields{
-		`row 1: "private_test_cases" is neither`: {"private_test_cases": "bm90IHpsaWI="},
-		"row 1: test 2 is for the function f":    {"private_test_cases": tests("a b", "1"), "metadata": `{"func_name": "f"}`},
+		`line 1: "private_test_cases" is neither`: {"private_test_cases": "bm90IHpsaWI="},
+		"line 1: test 2 is for the function f":    {"private_test_cases": tests("a b", "1"), "metadata": `{"func_name": "f"}`},
 	} {
 		err := load(t, Options{Paths: write(t, row(changes))}).Prepare(t.Context(), Execution{Unsandboxed: true})
 		if err == nil || !strings.Contains(err.Error(), want) {

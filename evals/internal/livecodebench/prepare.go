@@ -44,7 +44,7 @@ func (s *Set) Prepare(ctx context.Context, execution Execution) error {
 	if err != nil {
 		return err
 	}
-	j := &judge{python: interpreter, timeout: trialTimeout, slots: make(chan struct{}, runtime.GOMAXPROCS(0))}
+	j := &judge{python: interpreter, timeout: trialTimeout, slots: newSlots(runtime.GOMAXPROCS(0))}
 	j.sandbox, err = sandbox.New(ctx, sandbox.Config{
 		Program: interpreter.Executable, Environment: environment(), Readable: slices.Concat(interpreter.Files, interpreter.Packages),
 		Memory: memoryLimit, Unconfined: execution.Unsandboxed,
@@ -74,6 +74,15 @@ func (s *Set) Prepare(ctx context.Context, execution Execution) error {
 	j.timeout = cmp.Or(execution.Timeout, defaultTimeout)
 	s.judge = j
 	return nil
+}
+
+// ShareMemory follows Prepare and the opening of the models. It has so many problems graded at once as there is room
+// for in limit bytes, and tells the budget if there is none for the largest.
+func (s *Set) ShareMemory(limit int64) {
+	largest, reserved := slices.Max(s.testsBytes), s.memory.Reserved()
+	s.memory.Borrow(data.TestsUse, largest)
+	// Half of what is spare is left to the responses.
+	s.judge.slots.share(largest + max(limit-reserved-largest, 0)/2)
 }
 
 // Layers lists the mechanisms that confine solutions, of "landlock", "seccomp", "rlimits" and "namespaces".
@@ -162,7 +171,12 @@ func (j *judge) trySandbox(ctx context.Context, paths []string) error {
 // checkTests decodes every test now, so that bad data does not end a run after hours of generation.
 func (s *Set) checkTests(ctx context.Context) error {
 	withoutHidden := 0
-	for _, problem := range s.problems {
+	s.testsBytes = make([]int64, len(s.problems))
+	for index, problem := range s.problems {
+		s.testsBytes[index] = problem.TestsBytes()
+		if !s.memory.Borrow(data.TestsUse, s.testsBytes[index]) {
+			continue
+		}
 		public, hidden, err := problem.Tests()
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/evals/internal/task"
+	"github.com/moeval/moeval/internal/budget"
 	data "github.com/moeval/moeval/internal/datasets/livecodebench"
 	"github.com/moeval/moeval/internal/datasets/rows"
 )
@@ -29,6 +30,7 @@ type Options struct {
 	PerDifficulty int // 0 is all
 	Limit         int // the first so many, by id; 0 is all
 	Download      func(file string, done, total int64)
+	Memory        *budget.Budget // may be nil
 }
 
 // Set is the chosen problems, in the order of their ids. It is a task.Task.
@@ -39,7 +41,10 @@ type Set struct {
 	source   string
 	window   data.Window
 	warnings []string
-	judge    *judge // nil until Prepare
+	memory   *budget.Budget
+	// Prepare sets these. testsBytes is the memory in which each problem is graded.
+	judge      *judge
+	testsBytes []int64
 }
 
 // CheckWindow returns the error that Load would give for a malformed Options.Window.
@@ -61,53 +66,76 @@ func Load(ctx context.Context, options Options) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Set{paths: options.Paths, source: strings.Join(options.Paths, ", "), window: window}
+	s := &Set{paths: options.Paths, source: strings.Join(options.Paths, ", "), window: window, memory: options.Memory}
 	if official {
 		s.source = data.Repository
 		if s.paths, err = data.Download(ctx, window, options.Download); err != nil {
 			return nil, err
 		}
 	}
-	if err := s.read(ctx); err != nil {
+	if err := s.read(ctx, options); err != nil {
 		return nil, err
 	}
 	if options.PerDifficulty > 0 {
-		s.choose(options.PerDifficulty)
+		s.warnOfFew(s.choose(options.PerDifficulty), options.PerDifficulty)
 	}
-	slices.SortFunc(s.problems, func(a, b *data.Problem) int { return strings.Compare(a.ID, b.ID) })
-	if options.Limit > 0 {
-		s.problems = s.problems[:min(len(s.problems), options.Limit)]
-	}
+	s.keepFirst(options.Limit)
 	for _, problem := range s.problems {
 		s.items = append(s.items, newItem(problem))
 	}
 	return s, nil
 }
 
-func (s *Set) read(ctx context.Context) error {
-	seen := map[string]*data.Problem{}
-	for _, path := range s.paths {
-		problems, err := data.Read(ctx, path, s.window)
-		if err != nil {
-			return err
+// read goes through every row, since the choice is by id, but holds little more than the problems that are chosen.
+func (s *Set) read(ctx context.Context, options Options) error {
+	// What a problem takes besides its texts, and what is noted of every row.
+	const problemBytes, noteBytes = 1 << 10, 256
+	type note struct {
+		digest [sha256.Size]byte
+		place  string
+	}
+	seen, wanted := map[string]note{}, cmp.Or(len(data.Difficulties)*options.PerDifficulty, options.Limit)
+	visit := func(problem *data.Problem) error {
+		if earlier, repeated := seen[problem.ID]; repeated && earlier.digest != problem.Digest {
+			return fmt.Errorf("%s: the id %q is that of another problem (%s); keep one of them", problem.Place, problem.ID, earlier.place)
+		} else if repeated {
+			return nil
 		}
-		for _, problem := range problems {
-			if earlier := seen[problem.ID]; earlier == nil {
-				seen[problem.ID], s.problems = problem, append(s.problems, problem)
-			} else if earlier.Digest != problem.Digest {
-				return fmt.Errorf("%s: the id %q is that of another problem (%s); keep one of them", problem.Place, problem.ID, earlier.Place)
+		// Once the choice is full, a problem only takes the place of another.
+		size, replaces := int64(noteBytes), wanted > 0 && len(seen) > 2*wanted
+		if !replaces {
+			size += problemBytes + 2*problem.Bytes() // its prompt repeats the texts
+		}
+		if !s.memory.Keep(size) {
+			if wanted == 0 {
+				s.memory.Omit(1, problem.Bytes())
 			}
+			return nil
+		}
+		seen[problem.ID], s.problems = note{problem.Digest, problem.Place}, append(s.problems, problem)
+		if options.PerDifficulty > 0 && len(s.problems) > 2*wanted {
+			s.choose(options.PerDifficulty)
+		} else if wanted > 0 && len(s.problems) > 2*wanted {
+			s.keepFirst(options.Limit)
+		}
+		return nil
+	}
+	reader := data.Reader{Window: s.window, Memory: s.memory}
+	for _, path := range s.paths {
+		if err := reader.Each(ctx, path, visit); err != nil {
+			return err
 		}
 	}
 	if len(s.problems) == 0 {
-		return fmt.Errorf("%s has no problems in %s; choose another --window, or all", s.source, s.window)
+		return cmp.Or(s.memory.Err(), fmt.Errorf("%s has no problems in %s; choose another --window, or all", s.source, s.window))
 	}
 	return nil
 }
 
 // choose keeps, of each difficulty, the problems whose ids have the lowest hashes. So the choice favours no
 // platform or date, and a larger one contains a smaller.
-func (s *Set) choose(count int) {
+// It returns how many there were.
+func (s *Set) choose(count int) map[string]int {
 	slices.SortFunc(s.problems, func(a, b *data.Problem) int {
 		first, second := sha256.Sum256([]byte(a.ID)), sha256.Sum256([]byte(b.ID))
 		return bytes.Compare(first[:], second[:])
@@ -117,6 +145,18 @@ func (s *Set) choose(count int) {
 		seen[problem.Difficulty]++
 		return seen[problem.Difficulty] > count
 	})
+	return seen
+}
+
+// keepFirst puts the problems in the order of their ids, and keeps so many, or all for 0.
+func (s *Set) keepFirst(limit int) {
+	slices.SortFunc(s.problems, func(a, b *data.Problem) int { return strings.Compare(a.ID, b.ID) })
+	if limit > 0 && len(s.problems) > limit {
+		s.problems = slices.Delete(s.problems, limit, len(s.problems))
+	}
+}
+
+func (s *Set) warnOfFew(seen map[string]int, count int) {
 	for _, difficulty := range data.Difficulties {
 		if seen[difficulty] < count {
 			s.warnf("%d %s problems were asked for, but the data has %d", count, difficulty, seen[difficulty])

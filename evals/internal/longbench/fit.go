@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/internal/budget"
 	data "github.com/moeval/moeval/internal/datasets/longbench"
 	"github.com/moeval/moeval/internal/engine/lineup"
 )
@@ -18,28 +20,81 @@ func (s *Set) Fit(tokenizer lineup.Tokenizer, limit int) (truncated []bool, err 
 		return nil, err
 	}
 	c := cutter{Tokenizer: tokenizer, addsSpace: tokenizer.Decode(probe) == " a", special: map[int32]bool{}}
-	truncated = make([]bool, len(s.rows))
+	c.memory, truncated = s.memory, make([]bool, len(s.rows))
+	longest := 0
 	for i, row := range s.rows {
-		var prompt string
-		if prompt, truncated[i], err = c.fit(s.prompts[i], limit, row.Task.Edition); err != nil {
+		ids, err := c.ends(s.prompts[i], limit)
+		if err != nil {
 			return nil, fmt.Errorf("%s, row %s: %w", row.Task.Name, row.ID, err)
+		}
+		var prompt string
+		if truncated[i] = len(ids) > limit; truncated[i] {
+			prompt, err = c.fit(ids, limit, row.Task.Edition)
+		} else {
+			prompt, err = s.prompts[i].Load()
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s, row %s: %w", row.Task.Name, row.ID, err)
+		}
+		// The longest prompt is kept in any case, since the run is planned for it.
+		tokens := min(len(ids), limit)
+		if !s.memory.Keep(int64(len(prompt)+bytesPerToken*tokens)) && tokens <= longest {
+			prompt = standIn
+		}
+		s.items[i].Prompt, longest = promptFor(row.Task, prompt), max(longest, tokens)
+	}
+	return truncated, nil
+}
+
+const (
+	// bytesPerToken is for a prompt's ids, with their spare room, and for the copy that is scored.
+	bytesPerToken = 10
+	// standIn is the prompt of a row that there is no memory for, in a run that will be refused.
+	standIn = "."
+)
+
+// LoadWhole gives the items their whole prompts.
+func (s *Set) LoadWhole() error {
+	for i, row := range s.rows {
+		prompt, size := standIn, s.prompts[i].Size()
+		if s.memory.Keep(size + bytesPerToken*size/3) {
+			var err error
+			if prompt, err = s.prompts[i].Load(); err != nil {
+				return err
+			}
 		}
 		s.items[i].Prompt = promptFor(row.Task, prompt)
 	}
-	return truncated, nil
+	return nil
 }
 
 type cutter struct {
 	lineup.Tokenizer
 	addsSpace bool // before every text, as SentencePiece does
 	special   map[int32]bool
+	memory    *budget.Budget
 }
 
-func (c cutter) fit(prompt string, limit int, edition data.Edition) (fitted string, truncated bool, err error) {
-	ids, err := c.Encode(prompt)
-	if err != nil || len(ids) <= limit {
-		return prompt, false, err
+// ends returns a prompt's ids. Of very many it leaves out a middle, so that more than limit remain at either end.
+func (c cutter) ends(prompt data.Prompt, limit int) (ids []int32, err error) {
+	each := max(limit, 0) + 1
+	for part, err := range work.Encode(c.Tokenizer, prompt.Pieces(), false, c.memory) {
+		if err != nil {
+			return nil, err
+		}
+		if part.Unread > 0 { // the run will be refused, and is planned for a full window
+			word, _ := c.Encode(" a")
+			part.IDs = slices.Repeat(word, each)
+		}
+		if ids = append(ids, part.IDs...); len(ids) > 3*each {
+			ids = slices.Delete(ids, each, len(ids)-each)
+		}
 	}
+	return ids, nil
+}
+
+// fit takes the ids of a prompt that has more than limit.
+func (c cutter) fit(ids []int32, limit int, edition data.Edition) (fitted string, err error) {
 	// Decoded text can encode to more tokens than it came from, as when a cut falls inside a character.
 	for keep := limit; keep >= 2; keep-- {
 		head := ids[:keep/2]
@@ -50,11 +105,11 @@ func (c cutter) fit(prompt string, limit int, edition data.Edition) (fitted stri
 		}
 		again, err := c.Encode(fitted)
 		if err != nil || len(again) <= limit {
-			return fitted, true, err
+			return fitted, err
 		}
 		keep -= (len(again) - limit) / 8 // a large excess is not worked off one token at a time
 	}
-	return "", false, fmt.Errorf("there is room for only %d tokens of its prompt; raise --ctx or lower --max-tokens", max(limit, 0))
+	return "", fmt.Errorf("there is room for only %d tokens of its prompt; raise --ctx or lower --max-tokens", max(limit, 0))
 }
 
 // decode is that of transformers with skip_special_tokens. Unlike Decode, it gives a U+FFFD for each stray byte

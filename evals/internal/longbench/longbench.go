@@ -2,6 +2,7 @@
 package longbench
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -12,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/moeval/moeval/evals/internal/task"
+	"github.com/moeval/moeval/internal/budget"
 	data "github.com/moeval/moeval/internal/datasets/longbench"
 	"github.com/moeval/moeval/internal/datasets/rows"
 	"github.com/moeval/moeval/internal/engine/lineup"
@@ -26,26 +28,29 @@ type Options struct {
 	Download       func(file string, done, total int64)
 	// GradeOnly leaves the items without prompts, so that no templates are needed.
 	GradeOnly bool
+	Memory    *budget.Budget // may be nil
 }
 
 // Set is the chosen rows with all that is needed to grade them.
 type Set struct {
 	grader
 	rows        []*data.Row
-	prompts     []string // whole, whatever Fit has done to the items
+	prompts     []data.Prompt // whole, whatever Fit has done to the items
 	items       []task.Item
 	source      string
 	fingerprint string
+	memory      *budget.Budget
 }
 
-// Load reads or downloads the rows, and the templates and segmenter that they need.
+// Load reads or downloads the rows, and the templates and segmenter that they need. The items' prompts
+// are empty until Fit or LoadWhole.
 func Load(ctx context.Context, options Options) (*Set, error) {
 	downloader := data.NewDownloader(options.Download)
-	rows, source, err := data.Read(ctx, downloader, options.Paths, options.Tasks, options.Limit)
+	rows, source, err := data.Read(ctx, downloader, options.Paths, options.Tasks, options.Limit, options.Memory)
 	if err != nil {
 		return nil, err
 	}
-	s := &Set{rows: rows, source: source, prompts: make([]string, len(rows))}
+	s := &Set{rows: rows, source: source, prompts: make([]data.Prompt, len(rows)), memory: options.Memory}
 	if !options.GradeOnly {
 		if s.prompts, err = data.Prompts(ctx, downloader, options.Prompts, rows); err != nil {
 			return nil, err
@@ -56,16 +61,25 @@ func Load(ctx context.Context, options Options) (*Set, error) {
 	}
 	digest := sha256.New()
 	for i, row := range rows {
-		s.items = append(s.items, newItem(row, s.prompts[i]))
-		fmt.Fprintf(digest, "%q %q %q %q %q %q %d\n", row.ID, row.Task.Name, row.Answers, row.Classes, row.Band, row.Difficulty, len(s.prompts[i]))
-		_, _ = io.WriteString(digest, s.prompts[i])
+		s.items = append(s.items, newItem(row))
+		length := 0
+		for piece := range s.prompts[i].Pieces() {
+			length += len(piece)
+		}
+		fmt.Fprintf(digest, "%q %q %q %q %q %q %d\n", row.ID, row.Task.Name, row.Answers, row.Classes, row.Band, row.Difficulty, length)
+		for piece, err := range s.prompts[i].Pieces() {
+			if err = cmp.Or(err, ctx.Err()); err != nil {
+				return nil, err
+			}
+			_, _ = io.WriteString(digest, piece)
+		}
 	}
 	s.fingerprint = hex.EncodeToString(digest.Sum(nil))
 	return s, nil
 }
 
-func newItem(row *data.Row, prompt string) task.Item {
-	item := task.Item{ID: row.ID, Group: row.Task.Name, Prompt: promptFor(row.Task, prompt), MaxTokens: row.Task.MaxTokens}
+func newItem(row *data.Row) task.Item {
+	item := task.Item{ID: row.ID, Group: row.Task.Name, Prompt: promptFor(row.Task, ""), MaxTokens: row.Task.MaxTokens}
 	const longestShown = 200
 	if gold := strings.Join(row.Answers, " | "); utf8.RuneCountInString(gold) <= longestShown {
 		item.Gold = gold

@@ -54,6 +54,9 @@ func setOf(t *testing.T, template string, rows ...any) *Set {
 		write(t, folder, "finalseg/prob_"+name+".py", "P={'B': {'E': -1}, 'E': {'S': -1}, 'M': {'E': -1}, 'S': {'S': -1}}")
 	}
 	set, err := Load(t.Context(), Options{Paths: []string{write(t, folder, "rows.jsonl", rows...)}, Prompts: folder, Jieba: folder})
+	if err == nil {
+		err = set.LoadWhole()
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -159,8 +162,8 @@ func TestSamplesNeedNoDownload(t *testing.T) {
 		if metrics[item.Labels["metric"]] = true; item.Group == "v2" {
 			reply = "The correct answer is " + reply
 		}
-		if verdict, _ := set.Grade(t.Context(), i, task.Reply{Text: reply}); verdict.Reason != "correct" || len(set.prompts[i]) > 700 {
-			t.Errorf("%s, of %d bytes: its own answer is %q", item.ID, len(set.prompts[i]), verdict.Reason)
+		if verdict, _ := set.Grade(t.Context(), i, task.Reply{Text: reply}); verdict.Reason != "correct" || set.prompts[i].Size() > 700 {
+			t.Errorf("%s, of %d bytes: its own answer is %q", item.ID, set.prompts[i].Size(), verdict.Reason)
 		}
 	}
 	if len(metrics) != 7 || set.Source() != "sample" {

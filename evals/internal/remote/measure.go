@@ -9,6 +9,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/saving"
 	"github.com/moeval/moeval/internal/engine/stream"
@@ -24,18 +25,19 @@ func Measure(ctx context.Context, l *lineup.Lineup, job stream.Job, topK int) ([
 		return nil, errors.New("a server must list at least one token for each position")
 	}
 	r := &run{models: l.Models, job: job, topK: topK, knowledge: make([][]knowledge, len(l.Models))}
+	if slices.ContainsFunc(job.Sequences, func(sequence stream.Sequence) bool { return sequence.Searches != nil }) {
+		return nil, errors.New("a probe needs the built-in engine for every model: with a server, use --mode generate")
+	}
+	lookups, err := r.plan(stream.Size{})
+	if err != nil {
+		return nil, Obstacle{err}
+	}
+	r.tokens = make([]stream.Token, 0, stream.SizeOf(job.Sequences...).Scored)
 	for number, sequence := range job.Sequences {
-		if sequence.Searches != nil {
-			return nil, errors.New("a probe needs the built-in engine for every model: with a server, use --mode generate")
-		}
 		r.starts = append(r.starts, len(r.tokens))
 		for _, position := range sequence.Scored {
 			r.tokens = append(r.tokens, stream.Token{Sequence: int32(number), Position: position})
 		}
-	}
-	lookups, err := r.plan()
-	if err != nil {
-		return nil, Obstacle{err}
 	}
 	// A local model is asked about the other side's tokens, so servers go first, and then the ref.
 	for _, local := range []bool{false, true} {
@@ -58,6 +60,12 @@ func Measure(ctx context.Context, l *lineup.Lineup, job stream.Job, topK int) ([
 		measurements = append(measurements, r.compare(r.knowledge[0], coder))
 	}
 	return measurements, nil
+}
+
+// CheckMemory returns the *budget.Error that Measure would, if the job also had the omitted sequences.
+func CheckMemory(l *lineup.Lineup, job stream.Job, topK int, omitted stream.Size) error {
+	_, err := (&run{models: l.Models, job: job, topK: topK}).plan(omitted)
+	return err
 }
 
 type run struct {
@@ -90,7 +98,7 @@ func (r *run) mostKnown(number int) int {
 }
 
 // plan checks, before any long work, that the lists and each local model's pass fit the memory.
-func (r *run) plan() ([]*stream.Lookup, error) {
+func (r *run) plan(omitted stream.Size) ([]*stream.Lookup, error) {
 	each, longest := 0, 0 // bytes for a scored position, and tokens
 	for number := range r.models {
 		each += int(unsafe.Sizeof(knowledge{})+2*unsafe.Sizeof(stream.Token{})) + 4*r.topK + r.mostKnown(number)*int(unsafe.Sizeof(stream.Choice{}))
@@ -100,13 +108,12 @@ func (r *run) plan() ([]*stream.Lookup, error) {
 	}
 	const replyBytes = 400 // for a listed token: two replies, as text and decoded
 	job := r.job
+	size := stream.SizeOf(job.Sequences...)
+	size.Add(omitted)
+	const sequenceBytes = 512
 	// The collector takes as much again.
-	job.Reserved += 2 * (int64(each)*int64(len(r.tokens)) + replyBytes*int64(longest)*int64(r.topK+1))
-	if job.Reserved > job.Memory {
-		return nil, fmt.Errorf("the %d likeliest tokens at each of %d positions need --memory %dM: give that, or score less with --limit",
-			r.topK, len(r.tokens), job.Reserved>>20+8)
-	}
-	lookups := make([]*stream.Lookup, len(r.models))
+	job.Reserved += 2 * (int64(each)*size.Scored + sequenceBytes*size.Sequences + replyBytes*int64(longest)*int64(r.topK+1))
+	needed, lookups := job.Reserved, make([]*stream.Lookup, len(r.models))
 	for number, model := range r.models {
 		if model.Server != nil {
 			continue
@@ -114,8 +121,17 @@ func (r *run) plan() ([]*stream.Lookup, error) {
 		job.Models = []stream.Model{model.Model}
 		job.Progress = func(done float64, stage string) { r.report(done, model.Name+", "+stage) }
 		var err error
-		if lookups[number], err = job.PlanLookup(r.topK, r.mostKnown(number)); err != nil {
+		lookups[number], err = job.PlanLookup(r.topK, r.mostKnown(number), omitted)
+		if shortfall, is := errors.AsType[*budget.Error](err); is {
+			needed = max(needed, shortfall.Needed)
+		} else if err != nil {
 			return nil, err
+		}
+	}
+	if needed > job.Memory {
+		return nil, &budget.Error{
+			Needed: needed, Budget: job.Memory, Advice: "score less with --limit",
+			Needs: fmt.Sprintf("the %d likeliest tokens at each of %d positions need", r.topK, size.Scored),
 		}
 	}
 	return lookups, nil

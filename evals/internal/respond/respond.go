@@ -12,9 +12,9 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/evals/internal/task"
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/generate"
 	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/evals/longrun"
 	"github.com/moeval/moeval/internal/results/assemble"
 )
@@ -35,6 +35,7 @@ type Options struct {
 	Threads int
 	Exact   bool
 	Memory  int64
+	Budget  *budget.Budget // of that Memory; it takes any shortfall of the plans, and may be nil
 	Long    longrun.Options
 	// Phase is told when a model starts to generate and when grading starts, and Progress how far that is.
 	Phase    func(name string)
@@ -61,6 +62,7 @@ type Runner struct {
 	// responses are [model][item × sample], and nil until they have come.
 	responses [][]*assemble.Response
 	journal   Journal
+	held      struct{ responses, bytes int64 } // that have come
 }
 
 // New prepares the requests, and checks that every model can take them.
@@ -70,6 +72,9 @@ func New(ctx context.Context, benchmark string, problems task.Task, models *line
 		dropped: map[lineup.Setting]bool{},
 	}
 	if err := r.settle(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.loadWhole(); err != nil {
 		return nil, err
 	}
 	if err := r.makePrompts(); err != nil {
@@ -86,14 +91,14 @@ func New(ctx context.Context, benchmark string, problems task.Task, models *line
 			r.requests = append(r.requests, request)
 		}
 	}
-	reserved := stream.ProcessBytes()
+	reserved := options.Budget.Reserved()
 	for _, model := range models.Models {
 		var generator lineup.Generator = model.Server
 		if model.Server == nil {
 			engine := generate.New(model, models.Tokenizer, generate.Options{
 				Threads: options.Threads, Exact: options.Exact, Memory: options.Memory, Reserved: reserved,
 			})
-			if err := engine.Check(r.requests); err != nil {
+			if err := options.Budget.Defer(engine.Check(r.requests)); err != nil {
 				return nil, err
 			}
 			generator = engine

@@ -64,6 +64,7 @@ func fromJournal(line folder.Response) *assemble.Response {
 
 // Run has one model after another write the responses that it still owes, and grades them all.
 func (r *Runner) Run(ctx context.Context) error {
+	r.options.Budget.Reserved() // now with any responses that were resumed
 	for model := range r.generators {
 		if err := r.generate(ctx, model); err != nil {
 			return err
@@ -135,10 +136,13 @@ func (r *Runner) keep(model, index int, response lineup.Response) error {
 		PromptTokens: response.PromptTokens, CompletionTokens: response.CompletionTokens, Truncated: response.Truncated,
 		Unreadable: response.Unreadable,
 	}
-	if r.responses[model][index] = fromJournal(line); r.journal == nil {
-		return nil
+	r.responses[model][index] = fromJournal(line)
+	if r.journal != nil {
+		if err := r.journal.Save(line); err != nil {
+			return err
+		}
 	}
-	return r.journal.Save(line)
+	return r.hold(r.responses[model][index])
 }
 
 // beginsInThinking reports whether a response to a prompt that opened the thinking still holds that thinking,

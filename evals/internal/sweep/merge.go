@@ -25,17 +25,27 @@ type finding struct {
 func (d draft) result() (result pruning.Result) {
 	for _, v := range d.Variants {
 		result.Rows, result.Samples = append(result.Rows, d.Shared.Row(v.Measured)), append(result.Samples, v.Samples...)
-		add := func(tokens []results.Token, prior bool) {
-			for _, token := range tokens {
+	}
+	result.Tokens = d.tokens
+	return result
+}
+
+// tokens yields the rows of every pass, so that they are not all held a second time.
+func (d draft) tokens(yield func(pruning.Token) bool) {
+	for _, v := range d.Variants {
+		name, passes := v.Name(), []pruning.Pass{v.Standard}
+		if v.Steered {
+			passes = append(passes, v.Prior)
+		}
+		for kind, pass := range passes {
+			for _, token := range pass.Tokens {
 				token.Benchmark = results.KLD
-				result.Tokens = append(result.Tokens, pruning.Token{Variant: v.Name(), CachePrior: prior, Token: token})
+				if !yield(pruning.Token{Variant: name, CachePrior: kind > 0, Token: token}) {
+					return
+				}
 			}
 		}
-		if add(v.Standard.Tokens, false); v.Steered {
-			add(v.Prior.Tokens, true)
-		}
 	}
-	return result
 }
 
 func (d draft) fill(part *longrun.Part) (err error) {

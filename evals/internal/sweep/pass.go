@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/evals/prune"
@@ -54,8 +55,17 @@ func (s *Sweep) planPass() (err error) {
 	} else if s.Lambda > 0 && s.Protect >= topK && !whole.fits() {
 		s.Work.Warnf("--protect %d covers all %d of a token's experts, so cache-prior routing changes nothing: lower it", s.Protect, topK)
 	}
-	s.plan, err = s.Job.Plan()
-	return err
+	// The ref has rows of its own.
+	s.Job.Reserved += stream.RowBytes * s.ownSize().Scored
+	s.plan, err = s.Job.PlanWith(s.Long.Shard.Share(s.Work.Omitted))
+	return s.Memory.Defer(err)
+}
+
+// ownSize is that of this shard's sequences, kept or not.
+func (s *Sweep) ownSize() stream.Size {
+	size := stream.SizeOf(s.Job.Sequences...)
+	size.Add(s.Long.Shard.Share(s.Work.Omitted))
+	return size
 }
 
 // addModel returns the model's place in the job.
@@ -95,13 +105,18 @@ func (s *Sweep) runPass(ctx context.Context) error {
 	}
 	s.Job.Progress(1, "done")
 	pass := func(model int) pruning.Pass {
-		own := pruning.Pass{Misses: models[model].Caching.Misses}
-		for _, token := range measurements[max(model-1, 0)].Tokens {
+		measured := &measurements[max(model-1, 0)]
+		budget.MakeRoom(stream.RowBytes * int64(len(measured.Tokens)))
+		own := pruning.Pass{Tokens: make([]results.Token, 0, len(measured.Tokens)), Misses: models[model].Caching.Misses}
+		for _, token := range measured.Tokens {
 			if model == 0 { // the ref beside itself
 				token.KLD, token.CoderLogProbability, token.CoderTop, token.Rank = 0, token.RefLogProbability, token.RefTop, 1
 			}
 			token.Sequence = int32(s.numbers[token.Sequence])
 			own.Tokens = append(own.Tokens, s.Work.Token(token))
+		}
+		if model > 0 { // the ref comes first
+			measured.Tokens = nil
 		}
 		return own
 	}

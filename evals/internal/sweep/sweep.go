@@ -13,6 +13,7 @@ import (
 	"github.com/moeval/moeval/evals/internal/respond"
 	"github.com/moeval/moeval/evals/internal/rubric"
 	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/generate"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/stream"
@@ -37,6 +38,7 @@ type Input struct {
 	// Record has the fingerprints, and the settings that were resolved so far.
 	Record results.Run
 	Long   longrun.Options
+	Memory *budget.Budget // which may already have a shortfall
 }
 
 // Sweep has been checked, and can Run once.
@@ -66,6 +68,9 @@ func New(ctx context.Context, input Input) (*Sweep, error) {
 			return nil, err
 		}
 	}
+	if err := s.Memory.Err(); err != nil {
+		return nil, err
+	}
 	const fewSequences = 8
 	if count := len(s.Work.Sequences); count == 1 {
 		s.Work.Warnf("all scored tokens come from one sequence, so there are no intervals: use more data")
@@ -86,7 +91,7 @@ func (s *Sweep) checkWrite() error {
 }
 
 func (s *Sweep) generation() generate.Options {
-	return generate.Options{Threads: s.Job.Threads, Exact: s.Job.Exact, Memory: s.Job.Memory, Reserved: stream.ProcessBytes()}
+	return generate.Options{Threads: s.Job.Threads, Exact: s.Job.Exact, Memory: s.Job.Memory, Reserved: s.Memory.Reserved()}
 }
 
 func (s *Sweep) measureDevice(ctx context.Context) {

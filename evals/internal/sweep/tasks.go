@@ -9,6 +9,7 @@ import (
 	"github.com/moeval/moeval/evals/internal/respond"
 	"github.com/moeval/moeval/internal/engine/generate"
 	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/results/folder"
 	"github.com/moeval/moeval/results"
 )
@@ -46,13 +47,11 @@ func (s *Sweep) planRubric() (err error) {
 		}
 	}
 	// What the pass leaves behind is held while the models write.
-	const bytesPerToken = 192
-	options := s.generation()
-	for _, length := range s.shared.Lengths {
-		options.Reserved += int64(bytesPerToken * length * len(s.Job.Models))
-	}
-	s.writing = options
-	return generate.New(s.Lineup.Models[0], s.Lineup.Tokenizer, options).Check(s.requests)
+	const forSequence = 256
+	size := s.ownSize()
+	s.writing = s.generation()
+	s.writing.Reserved += (stream.RowBytes*size.Scored + forSequence*size.Sequences) * int64(len(s.Job.Models)) * 9 / 8
+	return s.Memory.Defer(generate.New(s.Lineup.Models[0], s.Lineup.Tokenizer, s.writing).Check(s.requests))
 }
 
 // runRubric has one variant after another answer the tasks, under standard routing. Shards take whole variants,

@@ -2,10 +2,13 @@
 package work
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"iter"
 	"slices"
 
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/results/assemble"
@@ -24,6 +27,9 @@ type Request struct {
 	// Context is the length that the user asked for, and ModelContext the models' limit; 0 if none.
 	Context, ModelContext int
 	Limit                 int // sequences or problems of each source; 0 for all
+	// Words asks for the Passages of chats, which serve to find overlap with a calibration text.
+	Words  bool
+	Memory *budget.Budget // may be nil
 }
 
 // Work is the sequences of an evaluation, and what the result says about them.
@@ -32,31 +38,107 @@ type Work struct {
 	Domains   []string // of each sequence
 	Watched   []int32  // see stream.Job
 	Study     *stream.Study
+	// Omitted is what the budget had no room for. Unless it is nothing, the work is only for planning.
+	Omitted stream.Size
 
 	Protocol string
 	Context  int // as resolved
 	Data     []results.DataFingerprint
+	Openings map[string]string // a fingerprint of the start of each file of text or chats, by its path
 	Warnings []string
 
 	// Benchmarks give each benchmark's graded problems once the sequences have run. A coder counts from 1.
 	// A benchmark is appended after its sequences, whose Group is then its index. kld has none.
 	Benchmarks []func(coder int) assemble.Benchmark
+
+	words    map[int][]int32 // by sequence, where those are not its tokens
+	counting []int32         // 0, 1, 2 and so on, from which unbroken runs of scored positions are taken
+	most     stream.Size     // the tokens, and the scored tokens, of any one sequence
 }
 
 // Add appends a sequence in which the tokens that scored accepts are scored, but never the first.
 // It reports whether there were any; if not, the sequence is left out.
 func (w *Work) Add(domain string, tokens []int32, scored func(position int) bool) bool {
+	sequence := w.Sequence(tokens, scored)
+	if sequence.Scored == nil {
+		return false
+	}
+	w.Append(domain, sequence, nil)
+	return true
+}
+
+// Sequence makes what Add would append. Its Scored is nil if there are no such tokens, and must not be changed.
+func (w *Work) Sequence(tokens []int32, scored func(position int) bool) stream.Sequence {
 	sequence := stream.Sequence{Tokens: tokens, Group: len(w.Benchmarks)}
+	first, last, count := 0, 0, 0
 	for position := 1; position < len(tokens); position++ {
+		if scored(position) {
+			first, last, count = cmp.Or(first, position), position, count+1
+		}
+	}
+	if count == 0 {
+		return sequence
+	}
+	if count == last+1-first {
+		for len(w.counting) <= last {
+			w.counting = append(w.counting, int32(len(w.counting)))
+		}
+		sequence.Scored = w.counting[first : last+1 : last+1]
+		return sequence
+	}
+	for position := first; position <= last; position++ {
 		if scored(position) {
 			sequence.Scored = append(sequence.Scored, int32(position))
 		}
 	}
-	if sequence.Scored == nil {
-		return false
+	sequence.Scored = slices.Clone(sequence.Scored) // without its spare room
+	return sequence
+}
+
+// Append adds a sequence. words, unless nil, is what it says apart from a chat template's own text.
+func (w *Work) Append(domain string, sequence stream.Sequence, words []int32) {
+	if words != nil {
+		if w.words == nil {
+			w.words = map[int][]int32{}
+		}
+		w.words[len(w.Sequences)] = words
 	}
+	size := stream.SizeOf(sequence)
+	w.most.Tokens, w.most.Scored = max(w.most.Tokens, size.Tokens), max(w.most.Scored, size.Scored)
 	w.Sequences, w.Domains = append(w.Sequences, sequence), append(w.Domains, domain)
-	return true
+}
+
+// Outdoes reports whether a sequence has more tokens, or more scored ones, than any so far.
+func (w *Work) Outdoes(sequence stream.Sequence) bool {
+	size := stream.SizeOf(sequence)
+	return size.Tokens > w.most.Tokens || size.Scored > w.most.Scored
+}
+
+// SequenceBytes is the memory of a sequence without its tokens, in lists that have room to grow.
+const SequenceBytes = 224
+
+// HeldBytes is the memory that a Work takes for a sequence.
+func HeldBytes(sequence stream.Sequence) int64 {
+	count := cap(sequence.Tokens)
+	if scored := sequence.Scored; int(scored[len(scored)-1]-scored[0]) >= len(scored) {
+		count += cap(scored)
+	}
+	return SequenceBytes + 4*int64(count)
+}
+
+// Passages yields what each sequence says: its tokens, or for a chat, those of its messages alone.
+func (w *Work) Passages() iter.Seq[[]int32] {
+	return func(yield func([]int32) bool) {
+		for index, sequence := range w.Sequences {
+			words, isChat := w.words[index]
+			if !isChat {
+				words = sequence.Tokens
+			}
+			if !yield(words) {
+				return
+			}
+		}
+	}
 }
 
 // Token makes a measured token a row of the results.

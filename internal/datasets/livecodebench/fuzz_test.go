@@ -31,17 +31,17 @@ func FuzzRead(f *testing.F) {
 					t.Errorf("%d ids for %d responses", len(ids), len(responses))
 				}
 			}
-			stream, err := rows.NewStream("a", strings.NewReader(content), problemLayout)
+			stream, err := rows.NewStream("a", strings.NewReader(content), problemLayout, nil)
 			if err != nil {
 				return
 			}
-			problems, _ := readStream(t.Context(), stream, Window{}, new(shelf))
-			for _, problem := range problems {
+			_ = new(Reader).readStream(t.Context(), stream, Window{}, func(problem *Problem) error {
 				public, hidden, err := problem.Tests()
 				if tests := slices.Concat(public, hidden); err == nil && tests[0] != problem.Example {
 					t.Errorf("the example is %v, but the tests are %v", problem.Example, tests)
 				}
-			}
+				return nil
+			})
 		})
 	})
 }

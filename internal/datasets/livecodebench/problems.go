@@ -4,16 +4,17 @@ package livecodebench
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	_ "embed" // for the samples
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/datasets/rows"
 )
 
@@ -36,80 +37,125 @@ type Problem struct {
 	Digest                   [sha256.Size]byte
 	Place                    string // the file and row, for messages
 
-	reread func() (*row, error)
+	public, hidden storedTests
 }
 
-// Read returns the problems of a file that lie in the window. The built-in ones lie in every window.
-func Read(ctx context.Context, path string, window Window) (problems []*Problem, err error) {
+// Reader reads files of problems, whose tests share one shelf.
+type Reader struct {
+	Window Window
+	Memory *budget.Budget // may be nil
+	shelf  rows.Shelf
+}
+
+// TestsUse is the memory in which one problem's tests are decoded.
+var TestsUse = budget.Use{Needs: "the largest problem's tests need", Advice: "leave that problem out"}
+
+// Each visits the problems of a file that lie in the window. The built-in ones lie in every window.
+func (r *Reader) Each(ctx context.Context, path string, visit func(*Problem) error) (err error) {
 	var stream *rows.Stream
+	window := r.Window
 	if path == Sample {
 		window = Window{}
-		stream, err = rows.NewStream(Sample, bytes.NewReader(samples), problemLayout)
+		stream, err = rows.NewStream(Sample, bytes.NewReader(samples), problemLayout, nil)
 	} else {
-		stream, err = rows.OpenStream(path, problemLayout)
+		stream, err = rows.OpenStream(path, problemLayout, r.Memory)
 	}
+	if err != nil {
+		return err
+	}
+	defer func() { _ = stream.Close() }()
+	return r.readStream(ctx, stream, window, visit)
+}
+
+func (r *Reader) readStream(ctx context.Context, stream *rows.Stream, window Window, visit func(*Problem) error) error {
+	for values, err := range stream.All() {
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		problem, err := r.problemOf(values, window, stream.Place(values))
+		if err != nil {
+			return stream.At(values, err)
+		}
+		if problem == nil {
+			continue
+		}
+		if err := visit(problem); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// problemOf returns nil for a row outside the window, and for one that there is no memory for.
+func (r *Reader) problemOf(values rows.Row, window Window, place string) (*Problem, error) {
+	if !problemLayout.Fits(values) {
+		return nil, problemLayout.Missing(values)
+	}
+	own, err := rowOf(values)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = stream.Close() }()
-	return readStream(ctx, stream, window, &shelf{path: path, inPlace: stream.InPlace && path != Sample})
-}
-
-func readStream(ctx context.Context, stream *rows.Stream, window Window, shelf *shelf) (problems []*Problem, err error) {
-	for ctx.Err() == nil {
-		next, err := stream.Next()
-		if errors.Is(err, io.EOF) {
-			return problems, nil
-		} else if err != nil {
-			return nil, err
-		}
-		var problem *Problem
-		r, err := rowOf(next.Row)
-		if err == nil {
-			problem, err = r.problem(window)
-		}
-		if problem != nil {
-			problem.Place = next.Place
-			problem.reread, err = shelf.keep(r, next.JSON, next.Offset)
-			problems = append(problems, problem)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", next.Place, err)
-		}
-	}
-	return nil, ctx.Err()
-}
-
-// problem returns nil for a row outside the window.
-func (r *row) problem(window Window) (*Problem, error) {
 	p := &Problem{
-		ID: r.id, Platform: r.platform, Difficulty: r.difficulty, Statement: r.statement, Starter: r.starter,
-		Function: r.function, Date: parseDate(r.date),
+		ID: own.id, Platform: own.platform, Difficulty: own.difficulty, Statement: own.statement, Starter: own.starter,
+		Function: own.function, Date: parseDate(own.date), Place: place,
 	}
 	switch {
 	case p.ID == "" || p.Statement == "":
 		return nil, errors.New(`"question_id" or "question_content" is empty; fill it in or remove the row`)
 	case !slices.Contains(Difficulties, p.Difficulty):
-		return nil, fmt.Errorf(`"difficulty" is %q, not easy, medium or hard`, r.difficulty)
+		return nil, fmt.Errorf(`"difficulty" is %q, not easy, medium or hard`, own.difficulty)
 	case p.Date.IsZero() && window != Window{}:
-		return nil, fmt.Errorf(`"contest_date" is %q, not a date such as 2024-10-05; mend it, or use --window all`, r.date)
+		return nil, fmt.Errorf(`"contest_date" is %q, not a date such as 2024-10-05; mend it, or use --window all`, own.date)
 	case !window.holds(p.Date):
 		return nil, nil
 	}
-	tests, err := decodeTests(r.public)
+	if p.public, err = shelve(own.public, &r.shelf, place); err != nil {
+		return nil, err
+	}
+	if p.hidden, err = shelve(own.hidden, &r.shelf, place); err != nil {
+		return nil, err
+	}
+	if granted, err := p.findExample(r.Memory); err != nil {
+		return nil, err
+	} else if !granted {
+		r.Memory.Omit(1, p.Bytes())
+		return nil, nil
+	}
+	p.Digest, err = p.digest()
+	return p, err
+}
+
+// findExample reports whether there was memory for that, and for the digest.
+func (p *Problem) findExample(memory *budget.Budget) (granted bool, err error) {
+	needed := p.public.decodingBytes()
+	if !p.hidden.isPacked {
+		needed += p.hidden.decodingBytes()
+	}
+	if !memory.Borrow(TestsUse, needed) {
+		return false, nil
+	}
+	tests, err := p.public.decode()
 	if err == nil && len(tests) == 0 {
-		tests, err = decodeTests(r.hidden)
+		if !memory.Borrow(TestsUse, p.hidden.decodingBytes()) {
+			return false, nil
+		}
+		tests, err = p.hidden.decode()
 	}
 	switch {
 	case err != nil:
-		return nil, err
+		return true, err
 	case len(tests) == 0:
-		return nil, errors.New("it has no tests, so any program would pass; remove it")
+		return true, errors.New("it has no tests, so any program would pass; remove it")
 	case p.Function == "" && tests[0].functional:
-		return nil, errors.New(`its tests are functional, but "metadata" has no "func_name"; add it`)
+		return true, errors.New(`its tests are functional, but "metadata" has no "func_name"; add it`)
 	}
-	p.Example, p.Digest = tests[0], r.digest()
-	return p, nil
+	p.Example = tests[0]
+	return true, nil
+}
+
+// Bytes is the size of the texts that it holds.
+func (p *Problem) Bytes() int64 {
+	return int64(len(p.Statement) + len(p.Starter) + len(p.Example.Input) + len(p.Example.Output))
 }
 
 // parseDate reads the day of an ISO date, or the milliseconds since 1970 that pandas writes in its place.
@@ -121,20 +167,17 @@ func parseDate(text string) time.Time {
 	return date
 }
 
+// TestsBytes is the memory that it takes to read and run the problem's tests.
+func (p *Problem) TestsBytes() int64 { return p.public.decodingBytes() + p.hidden.decodingBytes() }
+
 // Tests reads the problem's tests again. It is safe for concurrent use.
 func (p *Problem) Tests() (public, hidden []Test, err error) {
-	r, err := p.reread()
-	if err == nil && r.digest() != p.Digest {
-		err = errChanged
-	}
+	public, err = p.public.decode()
 	if err == nil {
-		public, err = decodeTests(r.public)
+		hidden, err = p.hidden.decode()
 	}
-	if err == nil {
-		hidden, err = decodeTests(r.hidden)
+	if err != nil && !errors.Is(err, rows.ErrChanged) { // which names its place
+		err = fmt.Errorf("%s: %w", p.Place, err)
 	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", p.Place, err)
-	}
-	return public, hidden, nil
+	return public, hidden, err
 }

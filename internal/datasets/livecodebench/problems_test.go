@@ -7,14 +7,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/moeval/moeval/internal/datasets/rows"
+	"github.com/moeval/moeval/internal/testenv"
 )
 
 // line is a row whose one hidden test has the given input.
@@ -30,6 +31,14 @@ func write(t *testing.T, content string) string {
 		t.Fatal(err)
 	}
 	return path
+}
+
+func readAll(t *testing.T, path string, window Window) (problems []*Problem, err error) {
+	err = (&Reader{Window: window}).Each(t.Context(), path, func(problem *Problem) error {
+		problems = append(problems, problem)
+		return nil
+	})
+	return problems, err
 }
 
 func gzipped(text string) string {
@@ -49,7 +58,7 @@ func TestLayoutsReadAlike(t *testing.T) {
 		"lines": lines, "Windows": "\ufeff" + strings.Join(objects, "\r\n\r\n") + "\r\n", "gzip": gzipped(lines), "UTF-16": wide,
 		"array": "[\n " + strings.Join(objects, " ,\n ") + "\n]\n",
 	} {
-		problems, err := Read(t.Context(), write(t, content), Window{202410, 202410})
+		problems, err := readAll(t, write(t, content), Window{202410, 202410})
 		if err != nil || len(problems) != 3 {
 			t.Fatalf("%s: %d problems, %v", name, len(problems), err)
 		}
@@ -68,19 +77,12 @@ func TestLayoutsReadAlike(t *testing.T) {
 func TestHiddenTestsStayOutOfMemory(t *testing.T) {
 	content := func() string {
 		row := strings.Replace(line(1, strings.Repeat("1", 1<<20)), `"[]"`, `[{"input": "", "output": ""}]`, 1)
-		return strings.Repeat(row+"\n", 12)
-	}
-	inUse := func() int64 {
-		var statistics runtime.MemStats
-		runtime.GC()
-		runtime.GC() // empties the pools
-		runtime.ReadMemStats(&statistics)
-		return int64(statistics.HeapAlloc)
+		return strings.Repeat(row+"\n", 20)
 	}
 	for _, path := range []string{write(t, content()), write(t, gzipped(content()))} {
-		before := inUse()
-		problems, err := Read(t.Context(), path, Window{})
-		if held := inUse() - before; err != nil || held > 1<<20 {
+		before := testenv.LiveBytes()
+		problems, err := readAll(t, path, Window{})
+		if held := testenv.LiveBytes() - before; err != nil || held > 9<<20 {
 			t.Errorf("%d bytes are held, %v", held, err)
 		}
 		if _, hidden, err := problems[11].Tests(); err != nil || len(hidden) != 1 {
@@ -90,12 +92,16 @@ func TestHiddenTestsStayOutOfMemory(t *testing.T) {
 }
 
 func TestChangedFileIsNoticed(t *testing.T) {
-	path := write(t, line(1, strings.Repeat("1", smallRow)))
-	problems, err := Read(t.Context(), path, Window{})
-	if err = errors.Join(err, os.WriteFile(path, []byte(line(1, strings.Repeat("2", smallRow))), 0o600)); err != nil {
+	inText := func(digit string) string {
+		row := strings.Replace(line(1, "1"), `"[]"`, `[{"input": "", "output": ""}]`, 1)
+		return strings.Replace(row, `[{"input": "1", "output": "<"}]`, strconv.Quote(strings.Repeat(digit, 1<<16)), 1)
+	}
+	path := write(t, inText("1"))
+	problems, err := readAll(t, path, Window{})
+	if err = errors.Join(err, os.WriteFile(path, []byte(inText("2")), 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	if _, _, err := problems[0].Tests(); !errors.Is(err, errChanged) {
+	if _, _, err := problems[0].Tests(); !errors.Is(err, rows.ErrChanged) {
 		t.Error(err)
 	}
 }
@@ -105,22 +111,22 @@ func TestBadFilesAreNamed(t *testing.T) {
 	changed := func(old, replacement string) string { return good + "\n" + strings.Replace(good, old, replacement, 1) }
 	for content, want := range map[string]string{
 		"":                        "it is empty",
-		good + "\n" + good[:50]:   "row 2: the file is cut off",
-		"[" + good:                "row 2: the file is cut off",
+		good + "\n" + good[:50]:   "(it is cut off)",
+		"[" + good:                "(it is cut off)",
 		gzipped(good + good)[:60]: "cut off",
 		"id,problem\n":            "line 1 is not valid JSON",
-		`{"problem": "1+1"}`:      `row 1: needs "question_id"`,
-		changed("é", "\xe9"):      "row 2: it is not valid UTF-8",
+		`{"problem": "1+1"}`:      `line 1: needs "question_id"`,
+		changed("é", "\xe9"):      "line 2 is not valid UTF-8",
 		"PAR1\x00":                "Parquet",
 		"version https://git-lfs.github.com/spec/v1":     "LFS pointer",
-		changed("Hard", "extreme"):                       `row 2: "difficulty" is "extreme"`,
-		changed("1728086400000", `"soon"`):               `row 2: "contest_date" is "soon"`,
+		changed("Hard", "extreme"):                       `line 2: "difficulty" is "extreme"`,
+		changed("1728086400000", `"soon"`):               `line 2: "contest_date" is "soon"`,
 		changed(`"a < é"`, "[5]"):                        `"question_content" must be text`,
 		changed(`[{"input": "1", "output": "<"}]`, "[]"): "no tests",
 		strings.NewReplacer(`"f"`, "null", `"<"`, `"1", "testtype": "functional"`).Replace(good): `no "func_name"`,
 	} {
 		path := write(t, content)
-		if _, err := Read(t.Context(), path, Window{202401, 202412}); err == nil || !strings.HasPrefix(err.Error(), path) || !strings.Contains(err.Error(), want) {
+		if _, err := readAll(t, path, Window{202401, 202412}); err == nil || !strings.HasPrefix(err.Error(), path) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

@@ -20,6 +20,7 @@ var problemLayout = rows.Layout{
 		}
 		return true
 	},
+	Long: []string{"public_test_cases", "private_test_cases"},
 }
 
 // row has the official columns.
@@ -53,7 +54,7 @@ func rowOf(values rows.Row) (r *row, err error) {
 
 // digest covers all that a prompt or a verdict depends on, however the file spells it. Packed tests count as they
 // are stored, since a probe has no other reason to inflate gigabytes of them.
-func (r *row) digest() [sha256.Size]byte {
+func (p *Problem) digest() (sum [sha256.Size]byte, err error) {
 	hash := sha256.New()
 	write := func(fields ...string) {
 		for _, field := range fields {
@@ -62,17 +63,25 @@ func (r *row) digest() [sha256.Size]byte {
 		}
 		fmt.Fprintln(hash)
 	}
-	write(r.id, r.statement, r.starter, r.difficulty, r.function)
-	for _, cell := range []rows.Cell{r.public, r.hidden} {
-		if packed, isPacked := packedTests(cell); isPacked {
-			write(packed)
+	write(p.ID, p.Statement, p.Starter, p.Difficulty, p.Function)
+	for _, stored := range []storedTests{p.public, p.hidden} {
+		if stored.isPacked {
+			packed, length := rows.Trimmed(stored.text.Pieces()), 0
+			for piece := range packed {
+				length += len(piece)
+			}
+			fmt.Fprintf(hash, "%d:", length)
+			if err := copyPieces(hash, packed); err != nil {
+				return sum, err
+			}
+			fmt.Fprintln(hash)
 		} else {
-			tests, _ := decodeTests(cell) // Tests reports the error
+			tests, _ := stored.decode() // Tests reports the error
 			for _, test := range tests {
 				write(test.Input, test.Output, fmt.Sprint(test.functional))
 			}
 		}
 		write()
 	}
-	return [sha256.Size]byte(hash.Sum(nil))
+	return [sha256.Size]byte(hash.Sum(nil)), nil
 }

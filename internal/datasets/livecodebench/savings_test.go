@@ -15,14 +15,14 @@ func TestSavingsHaveOneDigest(t *testing.T) {
 		`"public_test_cases": "[{\"input\": \"1/2\", \"output\": \"2\"}]", "private_test_cases": "[]"}`
 	const plain = `{"Question ID": 7.0, "QUESTION_CONTENT": "\u00e9 {", "Difficulty": " Easy", "metadata": {"func_name": "f"}, "rating": NaN,` +
 		"\r\n" + `"public_test_cases": [{"output": "2", "input": "1\/2"}], "private_test_cases": []}`
-	little, _ := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String(clean)
-	big, _ := unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewEncoder().String(clean)
+	little, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+	big, _ := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(clean)
 	read := func(content string) []*Problem {
 		path := filepath.Join(t.TempDir(), "problems")
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		problems, err := Read(t.Context(), path, Window{})
+		problems, err := readAll(t, path, Window{})
 		if err != nil || len(problems) == 0 {
 			t.Fatalf("%q: %v", content, err)
 		}

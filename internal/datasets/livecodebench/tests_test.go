@@ -31,9 +31,9 @@ func TestEveryEncodingGivesTheSameTest(t *testing.T) {
 }
 
 func cellOf(t *testing.T, value string) rows.Cell {
-	row, err := rows.ParseRow([]byte(`{"hidden": ` + value + "}"))
-	if err != nil {
-		t.Fatal(err)
+	row, isObject := rows.Object(rows.Cell{Value: `{"hidden": ` + value + "}"}.Parsed())
+	if !isObject {
+		t.Fatalf("%s is no JSON", value)
 	}
 	cell, _ := row.Get("hidden")
 	return cell

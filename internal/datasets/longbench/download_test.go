@@ -35,7 +35,7 @@ func serve(t *testing.T, pin *hub.Pin, content []byte) {
 
 func TestDownloadRows(t *testing.T) {
 	server := hubtest.New(t)
-	if _, _, err := Read(t.Context(), NewDownloader(nil), nil, nil, 0); err == nil || !strings.Contains(err.Error(), "--data FILE") || !strings.Contains(err.Error(), "--data sample") {
+	if _, _, err := Read(t.Context(), NewDownloader(nil), nil, nil, 0, nil); err == nil || !strings.Contains(err.Error(), "--data FILE") || !strings.Contains(err.Error(), "--data sample") {
 		t.Errorf("a failed download does not name both alternatives: %v", err)
 	}
 	server.AddDatasetAt("THUDM/LongBench", v1Rows.commit, map[string][]byte{"data.zip": zipped(t, official)})
@@ -45,7 +45,7 @@ func TestDownloadRows(t *testing.T) {
 		{"v2", "v2:q", "zai-org/LongBench-v2@main"},
 		{"v2 hotpotqa_e", "hotpotqa_e:h1 v2:q", "THUDM/LongBench@5e628be, zai-org/LongBench-v2@main"},
 	} {
-		all, source, err := Read(t.Context(), NewDownloader(nil), nil, strings.Fields(c.tasks), 0)
+		all, source, err := Read(t.Context(), NewDownloader(nil), nil, strings.Fields(c.tasks), 0, nil)
 		if got := listing(all); err != nil || got != c.want || source != c.source {
 			t.Errorf("%q: got %q from %q, %v", c.tasks, got, source, err)
 		}
@@ -54,11 +54,11 @@ func TestDownloadRows(t *testing.T) {
 
 func TestDownloadTemplates(t *testing.T) {
 	serve(t, &v1Templates.pin, []byte(`{"qasper": "{input} {context}"}`))
-	all, _, err := Read(t.Context(), nil, []string{folderWith(t, official)}, []string{"qasper"}, 0)
+	all, _, err := Read(t.Context(), nil, []string{folderWith(t, official)}, []string{"qasper"}, 0, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got, err := Prompts(t.Context(), NewDownloader(nil), "", all); err != nil || got[0] != "why? text q1" {
+	if got, err := loaded(Prompts(t.Context(), NewDownloader(nil), "", all)); err != nil || got[0] != "why? text q1" {
 		t.Errorf("got %q, %v", got, err)
 	}
 	v1Templates.pin.SHA256 = strings.Repeat("0", 64)

@@ -33,14 +33,52 @@ var (
 	}}
 )
 
-// Prompts fills each row's template, and then lets go of the row's own copy of its context. The official
-// templates are taken from a local folder, or if that is "", downloaded; only those that are needed are read.
-func Prompts(ctx context.Context, client *hub.Client, folder string, all []*Row) ([]string, error) {
+// Prompt is a filled template, whose context may lie on the disk.
+type Prompt struct {
+	around  []string // the texts before, between and after the places of the context
+	context rows.Text
+	trimmed bool // the context loses the white space at its ends
+}
+
+// Size is at least the number of its bytes.
+func (p Prompt) Size() (size int64) {
+	for index, text := range p.around {
+		size += int64(len(text)) + int64(min(index, 1))*p.context.Size()
+	}
+	return size
+}
+
+// Load returns all of it.
+func (p Prompt) Load() (string, error) { return rows.Join(p.Pieces(), p.Size()) }
+
+// Pieces reads it.
+func (p Prompt) Pieces() rows.Pieces {
+	context := p.context.Pieces()
+	if p.trimmed {
+		context = rows.Trimmed(context)
+	}
+	return func(yield func(string, error) bool) {
+		for index, text := range p.around {
+			if !yield(text, nil) || index == len(p.around)-1 {
+				return
+			}
+			for piece, err := range context {
+				if !yield(piece, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Prompts fills each row's template. The official templates are taken from a local folder, or if that is "",
+// downloaded; only those that are needed are read.
+func Prompts(ctx context.Context, client *hub.Client, folder string, all []*Row) ([]Prompt, error) {
 	type key struct {
 		task   string
 		sample bool
 	}
-	templates, prompts := map[key]string{}, make([]string, len(all))
+	templates, prompts := map[key]string{}, make([]Prompt, len(all))
 	for i, row := range all {
 		k := key{row.Task.Base(), row.sample}
 		var err error
@@ -52,7 +90,6 @@ func Prompts(ctx context.Context, client *hub.Client, folder string, all []*Row)
 		if prompts[i], err = row.fill(templates[k]); err != nil {
 			return nil, fmt.Errorf("%s: the row %s %w", row.file, row.ID, err)
 		}
-		row.context = ""
 	}
 	return prompts, nil
 }
@@ -118,18 +155,25 @@ func (t templateFile) open(ctx context.Context, client *hub.Client, folder strin
 }
 
 // fill substitutes in one pass, so that a placeholder inside a context stays as it is.
-func (r *Row) fill(template string) (string, error) {
+func (r *Row) fill(template string) (Prompt, error) {
+	const context = "\xff" // which is in no text
 	if r.Task.Edition == V2 {
 		trim := strings.TrimSpace
-		return strings.NewReplacer("$DOC$", trim(r.context), "$Q$", trim(r.input), "$C_A$", trim(r.choices[0]),
-			"$C_B$", trim(r.choices[1]), "$C_C$", trim(r.choices[2]), "$C_D$", trim(r.choices[3])).Replace(template), nil
+		filled := strings.NewReplacer("$DOC$", context, "$Q$", trim(r.input), "$C_A$", trim(r.choices[0]),
+			"$C_B$", trim(r.choices[1]), "$C_C$", trim(r.choices[2]), "$C_D$", trim(r.choices[3])).Replace(template)
+		return Prompt{strings.Split(filled, context), r.context, true}, nil
 	}
 	if !r.hasInput && strings.Contains(template, "{input}") {
-		return "", fmt.Errorf(`has no "input", which the prompt of %s needs`, r.Task.Name)
+		return Prompt{}, fmt.Errorf(`has no "input", which the prompt of %s needs`, r.Task.Name)
 	}
 	const telling = 30 // bytes of a template's opening that no context shares by chance
-	if opening, _, _ := strings.Cut(template, "{context}"); len(opening) >= telling && strings.HasPrefix(r.context, opening) {
-		return "", fmt.Errorf(`already has the prompt of %s in its "context"; give the original rows`, r.Task.Name)
+	opening, _, _ := strings.Cut(template, "{context}")
+	for start := range r.context.Pieces() {
+		if len(opening) >= telling && strings.HasPrefix(start, opening) {
+			return Prompt{}, fmt.Errorf(`already has the prompt of %s in its "context"; give the original rows`, r.Task.Name)
+		}
+		break
 	}
-	return strings.NewReplacer("{{", "{", "}}", "}", "{context}", r.context, "{input}", r.input).Replace(template), nil
+	filled := strings.NewReplacer("{{", "{", "}}", "}", "{context}", context, "{input}", r.input).Replace(template)
+	return Prompt{strings.Split(filled, context), r.context, false}, nil
 }

@@ -3,8 +3,10 @@ package longbench
 import (
 	"archive/zip"
 	"context"
+	"crypto/sha256"
 	"embed"
 	"fmt"
+	"io"
 	"io/fs"
 	"math"
 	"os"
@@ -13,6 +15,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/datasets/rows"
 	"github.com/moeval/moeval/internal/hub"
 )
@@ -30,13 +33,16 @@ var problemLayout = rows.Layout{
 		return f.has("context") && (f.has("answers") || f.has("answer") && f.has("choice_A"))
 	},
 	Needs: `the columns "context" and "answers", or those of LongBench v2`,
+	Long:  []string{"context"},
 }
 
 // Read returns the rows of files, folders, zip archives or the Sample, or with no paths, of the official
 // data. tasks chooses among them, and limit, unless 0, keeps the first rows of each task in each file. source
-// says where they came from.
-func Read(ctx context.Context, client *hub.Client, paths, tasks []string, limit int) (all []*Row, source string, err error) {
-	r := reader{limit: limit, seen: map[identity]string{}}
+// says where they came from. Long contexts stay on the disk. memory may be nil.
+func Read(
+	ctx context.Context, client *hub.Client, paths, tasks []string, limit int, memory *budget.Budget,
+) (all []*Row, source string, err error) {
+	r := reader{limit: limit, memory: memory, seen: map[identity]string{}}
 	if r.choice, err = choose(tasks); err != nil {
 		return nil, "", err
 	}
@@ -52,23 +58,33 @@ func Read(ctx context.Context, client *hub.Client, paths, tasks []string, limit 
 	}
 	for _, task := range r.required {
 		if !slices.ContainsFunc(r.rows, func(row *Row) bool { return row.Task == task }) {
-			return nil, "", fmt.Errorf("%s has no rows of the task %s; check --task and --data", source, task.Name)
+			return nil, "", r.lacks(source, "the task "+task.Name)
 		}
 	}
 	if len(r.rows) == 0 {
-		return nil, "", fmt.Errorf("%s has no rows of %s; check --task and --data", source, strings.Join(tasks, ", "))
+		return nil, "", r.lacks(source, strings.Join(tasks, ", "))
 	}
 	distinguish(r.rows)
 	return r.rows, source, nil
 }
 
-type identity struct{ task, id, context, input string }
+func (r *reader) lacks(source, what string) error {
+	if omitted, _ := r.memory.Omitted(); omitted > 0 {
+		return r.memory.Err()
+	}
+	return fmt.Errorf("%s has no rows of %s; check --task and --data", source, what)
+}
+
+// identity is a hash of a row's task, id, input and context.
+type identity [sha256.Size]byte
 
 type reader struct {
 	choice
-	limit int
-	rows  []*Row
-	seen  map[identity]string // the earlier file that had each row
+	limit  int
+	memory *budget.Budget
+	shelf  rows.Shelf
+	rows   []*Row
+	seen   map[identity]string // the earlier file that had each row
 }
 
 func (r *reader) readPath(ctx context.Context, name string) error {
@@ -95,11 +111,11 @@ func (r *reader) readPath(ctx context.Context, name string) error {
 		}
 		return r.readFolder(ctx, name, archive, func(file string) error { return r.readInside(archive, file, name+"/"+file) })
 	}
-	file, err := rows.Open(name)
+	stream, err := rows.OpenStream(name, problemLayout, r.memory)
 	if err != nil {
 		return err
 	}
-	return r.readFile(file)
+	return r.readStream(stream)
 }
 
 // readSample gives the rows of v2 only on request, like the official data.
@@ -121,11 +137,11 @@ func (r *reader) readInside(files fs.FS, name, shown string) error {
 		return fmt.Errorf("%s: %w", shown, err)
 	}
 	defer func() { _ = content.Close() }()
-	file, err := rows.Read(shown, content)
+	stream, err := rows.NewStream(shown, content, problemLayout, r.memory)
 	if err != nil {
 		return err
 	}
-	return r.readFile(file)
+	return r.readStream(stream)
 }
 
 // readFolder reads the data files of a folder, or if it has none, of its folder "data". The official data
@@ -180,45 +196,79 @@ func dataFiles(files fs.FS, folder string) (found []string, err error) {
 	return found, err
 }
 
-func (r *reader) readFile(file *rows.File) error {
-	raw, err := file.Rows(problemLayout)
-	if err != nil {
-		return err
-	}
-	fallback, hasFallback := namedByFile(file.Name)
+// readStream also closes it.
+func (r *reader) readStream(stream *rows.Stream) error {
+	defer func() { _ = stream.Close() }()
+	fallback, isNamed := namedByFile(stream.Name)
+	hasFallback := isNamed
 	if !hasFallback && len(r.tasks) == 1 {
 		fallback, hasFallback = r.tasks[0], true
 	}
-	before, taken := len(r.rows), map[Task]int{}
-	for _, values := range raw {
-		if !problemLayout.Fits(values) {
-			return file.At(values, problemLayout.Missing(values))
+	counts := map[Task]int{} // of the file's rows so far
+	var identities []identity
+	for values, err := range stream.All() {
+		if err != nil {
+			return err
+		} else if !problemLayout.Fits(values) {
+			return stream.At(values, problemLayout.Missing(values))
 		}
 		f := fields{Row: values}
 		task, known := f.task(fallback)
 		if !known && !hasFallback {
-			return file.At(values, f.unnamed())
+			return stream.At(values, f.unnamed())
 		} else if !known {
 			task = fallback
 		}
-		if !r.allows(task) || r.limit > 0 && taken[task] >= r.limit {
+		counts[task]++
+		if !r.allows(task) || r.limit > 0 && counts[task] > r.limit {
 			continue
 		}
-		row := f.problem(task)
-		if earlier, repeated := r.seen[row.identity()]; repeated {
-			f.fail(fmt.Errorf("the row was already read from %s; give it once", earlier))
+		own, err := r.take(&f, task, stream)
+		if err != nil {
+			return stream.At(values, err)
 		}
-		if f.err != nil {
-			return file.At(values, f.err)
+		identities = append(identities, own...)
+		// Files of JSON Lines are often joined, so only its name can say that one holds a single task.
+		single := len(counts) == 1 && (isNamed && task == fallback || task.Edition == V2 && !stream.IsJSONLines())
+		if r.limit > 0 && counts[task] == r.limit && (single || r.allFull(counts)) {
+			break
 		}
-		row.file = file.Name
-		r.rows = append(r.rows, &row)
-		taken[task]++
 	}
-	for _, row := range r.rows[before:] {
-		r.seen[row.identity()] = file.Name
+	for _, own := range identities {
+		r.seen[own] = stream.Name
 	}
 	return nil
 }
 
-func (r *Row) identity() identity { return identity{r.Task.Name, r.ID, r.context, r.input} }
+// allFull reports whether tasks were chosen, and each has reached the limit.
+func (r *reader) allFull(counts map[Task]int) bool {
+	return len(r.tasks) > 0 && !slices.ContainsFunc(r.tasks, func(task Task) bool { return counts[task] < r.limit })
+}
+
+// take keeps a row if there is memory for it, and then returns its identity.
+func (r *reader) take(f *fields, task Task, stream *rows.Stream) ([]identity, error) {
+	row := f.problem(task)
+	if f.err != nil {
+		return nil, f.err
+	}
+	if !r.memory.Keep(row.heldBytes()) {
+		r.memory.Omit(1, row.context.Size())
+		return nil, nil
+	}
+	digest := sha256.New()
+	fmt.Fprintf(digest, "%q %q %q\n", task.Name, row.ID, row.input)
+	for piece, err := range row.context.Pieces() {
+		if err != nil {
+			return nil, err
+		}
+		_, _ = io.WriteString(digest, piece)
+	}
+	own := identity(digest.Sum(nil))
+	if earlier, repeated := r.seen[own]; repeated {
+		return nil, fmt.Errorf("the row was already read from %s; give it once", earlier)
+	}
+	var err error
+	row.context, err = r.shelf.Keep(row.context, stream.Place(f.Row))
+	row.file, r.rows = stream.Name, append(r.rows, &row)
+	return []identity{own}, err
+}

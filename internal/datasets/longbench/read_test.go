@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/moeval/moeval/internal/datasets/rows"
 )
 
 const v2Row = `{"_id": "q", "difficulty": "hard", "length": "long", "question": " Why? ", "choice_A": "a", "choice_B": "b", "choice_C": "c", "choice_D": "d\n", "answer": "C", "context": "\nthe set $Q$ "}`
@@ -61,6 +63,14 @@ func listing(all []*Row) string {
 	return strings.Join(parts, " ")
 }
 
+func loaded(prompts []Prompt, err error) ([]string, error) {
+	texts := make([]string, len(prompts))
+	for index := 0; index < len(prompts) && err == nil; index++ {
+		texts[index], err = prompts[index].Load()
+	}
+	return texts, err
+}
+
 func TestTasksAndIDs(t *testing.T) {
 	folder := folderWith(t, map[string]string{
 		"data.zip":          string(zipped(t, official)),
@@ -93,7 +103,7 @@ func TestTasksAndIDs(t *testing.T) {
 		if !filepath.IsAbs(c.path) {
 			c.path = filepath.Join(folder, c.path)
 		}
-		all, _, err := Read(t.Context(), nil, []string{c.path}, strings.Fields(c.tasks), c.limit)
+		all, _, err := Read(t.Context(), nil, []string{c.path}, strings.Fields(c.tasks), c.limit, nil)
 		if got := listing(all); err != nil || got != c.want {
 			t.Errorf("%s with %q: got %q, %v; want %q", c.path, c.tasks, got, err, c.want)
 		}
@@ -127,11 +137,11 @@ func TestFaultsInRows(t *testing.T) {
 		{"notes.md", "", "", "has no data files"},
 	} {
 		folder := folderWith(t, map[string]string{c.name: c.content})
-		if _, _, err := Read(t.Context(), nil, []string{folder}, strings.Fields(c.tasks), 0); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, _, err := Read(t.Context(), nil, []string{folder}, strings.Fields(c.tasks), 0, nil); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", c.name, err, c.want)
 		}
 	}
-	if _, _, err := Read(t.Context(), nil, []string{Sample, Sample}, nil, 0); err == nil || !strings.Contains(err.Error(), "already read") {
+	if _, _, err := Read(t.Context(), nil, []string{Sample, Sample}, nil, 0, nil); err == nil || !strings.Contains(err.Error(), "already read") {
 		t.Errorf("the same rows twice: %v", err)
 	}
 }
@@ -139,11 +149,11 @@ func TestFaultsInRows(t *testing.T) {
 func TestPromptsFromAFolder(t *testing.T) {
 	data := folderWith(t, map[string]string{"qasper_e.jsonl": line("a", ""), "data.json": v2Row})
 	prompts := func(folder string) ([]string, error) {
-		all, _, err := Read(t.Context(), nil, []string{data}, nil, 0)
+		all, _, err := Read(t.Context(), nil, []string{data}, nil, 0, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
-		return Prompts(t.Context(), nil, folder, all)
+		return loaded(Prompts(t.Context(), nil, folder, all))
 	}
 	const v1, v2 = `{"qasper": "{{{context}}} {input}"}`, "<$DOC$>\r\n$Q$ $C_A$$C_B$$C_C$$C_D$."
 	checkout := folderWith(t, map[string]string{"LongBench/config/dataset2prompt.json": v1, "prompts/0shot.txt": v2})
@@ -167,8 +177,8 @@ func TestPromptsFromAFolder(t *testing.T) {
 func TestRowsThatCannotFillTheirTemplate(t *testing.T) {
 	const opening = "Here is a long text for you to read closely.\n"
 	for want, row := range map[string]Row{
-		`has no "input"`:         {context: "text"},
-		"already has the prompt": {context: opening + "text", hasInput: true},
+		`has no "input"`:         {context: rows.TextOf("text")},
+		"already has the prompt": {context: rows.TextOf(opening + "text"), hasInput: true},
 	} {
 		if _, err := row.fill(opening + "{context}{input}"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -188,14 +198,14 @@ func TestAnArchiveIsRefusedByItsDeclaredSize(t *testing.T) {
 		t.Fatal(err)
 	}
 	folder := folderWith(t, map[string]string{"data.zip": archive.String()})
-	if _, _, err := Read(t.Context(), nil, []string{folder}, nil, 0); err == nil || !strings.Contains(err.Error(), "more than 2048 MiB") {
+	if _, _, err := Read(t.Context(), nil, []string{folder}, nil, 0, nil); err == nil || !strings.Contains(err.Error(), "more than 2048 MiB") {
 		t.Error(err)
 	}
 }
 
 func TestATableFromPandas(t *testing.T) {
 	folder := folderWith(t, map[string]string{"qasper.csv": ",_id,context,answers,length\n0,7.0,text,['yes' 'no'],4000.0\n"})
-	all, _, err := Read(t.Context(), nil, []string{folder}, nil, 0)
+	all, _, err := Read(t.Context(), nil, []string{folder}, nil, 0, nil)
 	if err != nil || listing(all) != "qasper:7" || all[0].Length != "4000" || !slices.Equal(all[0].Answers, []string{"yes", "no"}) {
 		t.Errorf("got %+v, error %v", all, err)
 	}

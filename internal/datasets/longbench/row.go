@@ -24,11 +24,12 @@ type Row struct {
 	Band                          string
 	Difficulty, Domain, SubDomain string // for v2
 
-	context, input string
-	hasInput       bool
-	choices        [4]string
-	sample         bool
-	file           string
+	context  rows.Text
+	input    string
+	hasInput bool
+	choices  [4]string
+	sample   bool
+	file     string
 }
 
 // Bands returns the ranges of lengths by which an edition is reported.
@@ -170,8 +171,11 @@ func (f *fields) gold(task Task) Row {
 // problem reads a whole row.
 func (f *fields) problem(task Task) Row {
 	row := f.gold(task)
-	row.context, row.input, row.hasInput = f.text("context"), f.text("input", "question"), f.has("input", "question")
-	if cell, _ := f.Get("context"); cell.Value == nil {
+	cell, _ := f.Get("context")
+	context, err := cell.Long()
+	f.fail(err)
+	row.context, row.input, row.hasInput = context, f.text("input", "question"), f.has("input", "question")
+	if cell.Value == nil {
 		f.fail(errors.New(`"context" is null; fill it in or remove the row`))
 	}
 	switch task.Edition {
@@ -197,6 +201,16 @@ func (f *fields) problem(task Task) Row {
 		}
 	}
 	return row
+}
+
+// heldBytes estimates the memory of a row and of its item, less its context.
+func (r *Row) heldBytes() int64 {
+	const forRow = 2 << 10
+	size := forRow
+	for _, text := range slices.Concat(r.Answers, r.Classes, r.choices[:], []string{r.input}) {
+		size += 2*len(text) + 16
+	}
+	return int64(size)
 }
 
 // distinguish makes ids unique. A row without one is numbered within its task. Every row of a shared id is

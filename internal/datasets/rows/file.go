@@ -1,5 +1,7 @@
 // Package rows reads data files as people save them. It undoes compression and text encodings, and turns
 // JSON, JSON Lines, delimited tables and Parquet into the same rows of named values.
+//
+// A Stream holds one row at a time. A File is held whole, and can be read under several layouts.
 package rows
 
 import (
@@ -8,72 +10,69 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"regexp"
-	"strings"
+	"slices"
 
 	"github.com/moeval/moeval/internal/bounded"
 )
 
-// File is the decoded content of a data file.
+// Layout describes the rows that a reader wants, so that they can be told from titles, wrappers and prose.
+type Layout struct {
+	// Fits reports whether a row has the needed columns. It is also shown table headers, as rows of nil values.
+	Fits func(Row) bool
+	// Needs names those columns for messages, as in `a column "text"`.
+	Needs string
+	// Long names the columns that are read by Cell.Long. A Stream leaves their long strings on the disk.
+	Long []string
+}
+
+// Missing is the error for a row that does not fit.
+func (l Layout) Missing(row Row) error {
+	return fmt.Errorf("needs %s, but has %s", l.Needs, row.columnList())
+}
+
+func (l Layout) isLong(column string) bool {
+	return slices.ContainsFunc(l.Long, func(name string) bool { return columnKey(name) == columnKey(column) })
+}
+
+// File is the content of a data file.
 type File struct {
-	Name      string // for messages
-	extension string // in lower case, less any ".gz"
-	parquet   []byte // nil for a text file
-	text      string
+	Name    string // for messages
+	content []byte // unpacked
 }
 
 // Open reads the file at path; "-" is standard input.
 func Open(path string) (*File, error) {
-	name, content, regular, err := open(path)
+	source, err := openSource(path)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = content.Close() }()
-	if information, err := os.Stat(path); regular && err == nil && information.Size() > maxBytes {
+	defer func() { _ = source.close() }()
+	if source.whole != nil && source.whole.Size() > maxBytes {
 		return nil, fmt.Errorf("%s: %w", path, tooLarge(maxBytes))
 	}
-	return Read(name, content)
-}
-
-// open gives a file's name for messages. regular is false for what cannot be read twice.
-func open(path string) (name string, content io.ReadCloser, regular bool, err error) {
-	if path == "-" {
-		return "standard input", io.NopCloser(os.Stdin), false, nil
-	}
-	information, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return "", nil, false, fmt.Errorf("%s: %w; check the path", path, fs.ErrNotExist)
-	case err != nil:
-		return "", nil, false, err
-	case information.IsDir():
-		return "", nil, false, fmt.Errorf("%s is a folder; name a file in it", path)
-	}
-	content, err = os.Open(path)
-	return path, content, information.Mode().IsRegular(), err
+	return Read(source.name, source.content)
 }
 
 // Read is Open for content that comes from elsewhere. name's extension counts as a file's would.
 func Read(name string, content io.Reader) (*File, error) {
-	f := &File{Name: name, extension: filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))}
 	data, err := readBounded(content)
 	if err == nil && bytes.HasPrefix(data, []byte(gzipMark)) {
 		data, err = inflate(data)
 	}
-	switch {
-	case err != nil:
-	case bytes.HasPrefix(data, []byte("PAR1")) && bytes.IndexByte(data, 0) >= 0:
-		f.parquet = data
-	default:
-		if f.text, err = decodeText(data); err == nil && f.extension == ".parquet" {
-			err = errors.New("it holds text, not Parquet; download it again, or correct its name")
-		}
-	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	f := &File{Name: name, content: data}
+	stream, err := f.stream(Layout{})
+	if err != nil {
+		return nil, err
+	}
+	if stream.parquet == nil {
+		for _, err := range stream.Text() { // so that no reading of it fails on its encoding
+			if err != nil {
+				return nil, err
+			}
+		}
 	}
 	return f, nil
 }
@@ -86,8 +85,6 @@ func readBounded(content io.Reader) ([]byte, error) {
 	return data, err
 }
 
-const gzipMark = "\x1f\x8b"
-
 func inflate(data []byte) ([]byte, error) {
 	inflated, err := bounded.Inflate(func() (io.Reader, error) { return gzip.NewReader(bytes.NewReader(data)) }, maxBytes)
 	if errors.Is(err, bounded.ErrTooLarge) {
@@ -98,76 +95,62 @@ func inflate(data []byte) ([]byte, error) {
 	return inflated, nil
 }
 
-func badGzip(err error) error {
-	return fmt.Errorf("the gzip file is cut off or damaged (%w); fetch or pack it again", err)
+// stream needs no closing.
+func (f *File) stream(layout Layout) (*Stream, error) {
+	layout.Long = nil
+	return NewStream(f.Name, bytes.NewReader(f.content), layout, nil)
 }
-
-// Layout describes the rows that a reader wants, so that they can be told from titles, wrappers and prose.
-type Layout struct {
-	// Fits reports whether a row has the needed columns. It is also shown table headers, as rows of nil values.
-	Fits func(Row) bool
-	// Needs names those columns for messages, as in `a column "text"`.
-	Needs string
-}
-
-var jsonRowStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`)
 
 // Rows returns the file's rows, at least one, of which the first fits the layout.
-func (f *File) Rows(layout Layout) ([]Row, error) {
-	var rows []Row
-	var err error
-	switch {
-	case f.parquet != nil:
-		rows, err = parquetRows(f.parquet)
-	case f.isJSON(layout):
-		rows, err = jsonRows(f.text, layout)
-	default:
-		rows, err = tableRows(f.text, layout)
+func (f *File) Rows(layout Layout) (rows []Row, err error) {
+	stream, err := f.stream(layout)
+	if err != nil {
+		return nil, err
 	}
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("%s: %w", f.Name, err)
-	case len(rows) == 0:
-		return nil, fmt.Errorf("%s has no rows", f.Name)
-	case !layout.Fits(rows[0]):
-		return nil, f.At(rows[0], layout.Missing(rows[0]))
-	}
-	for _, row := range rows {
-		if textBytes(row.values) > maxRowBytes {
+	var all extent
+	for {
+		row, err := stream.Next()
+		if errors.Is(err, io.EOF) {
+			return rows, nil
+		} else if err != nil {
+			return nil, err
+		}
+		own := extentOf(row.values)
+		if own.bytes > int64(maxRowBytes) {
 			return nil, f.At(row, rowTooLarge(maxRowBytes))
 		}
+		all = extent{all.bytes + own.bytes, all.values + own.values}
+		if err := checkCounts(0, all.values); err != nil {
+			return nil, fmt.Errorf("%s: %w", f.Name, err)
+		}
+		if stream.parquet != nil && all.bytes+valueBytes*int64(all.values) > maxBytes {
+			return nil, fmt.Errorf("%s: %w", f.Name, tooLarge(maxBytes))
+		}
+		rows = append(rows, row)
 	}
-	return rows, nil
 }
 
 // Holds reports whether the file is meant as rows of the layout, to choose between readers. A table is, by its
 // header, even if a row below that is broken.
 func (f *File) Holds(layout Layout) bool {
-	if f.parquet == nil && !f.isJSON(layout) {
-		header, _ := findHeader(f.text, layout)
+	stream, err := f.stream(layout)
+	if err == nil && stream.parquet == nil && !stream.isJSON() {
+		header, _ := findHeader(cursorOn(stream.head), layout)
 		return header != nil
 	}
-	_, err := f.Rows(layout)
+	_, err = f.Rows(layout)
 	return err == nil
 }
 
-// Missing is the error for a row that does not fit.
-func (l Layout) Missing(row Row) error {
-	return fmt.Errorf("needs %s, but has %s", l.Needs, row.columnList())
+// PlainText returns the file's text, and false if the file is meant as rows, even as broken ones.
+func (f *File) PlainText(layout Layout) (string, bool) {
+	stream, err := f.stream(layout)
+	if err != nil || !stream.IsPlain() {
+		return "", false
+	}
+	text, err := Join(stream.Text(), int64(len(f.content)))
+	return text, err == nil
 }
 
 // At puts the file's name and a row's place before an error.
 func (f *File) At(row Row, err error) error { return fmt.Errorf("%s: %s: %w", f.Name, row.place, err) }
-
-func (f *File) namedJSON() bool {
-	return f.extension == ".json" || f.extension == ".jsonl" || f.extension == ".ndjson"
-}
-
-// isJSON includes JSON under a title, so that the error is about the title and not about a table.
-func (f *File) isJSON(layout Layout) bool {
-	if jsonRowStart.MatchString(f.text) {
-		return true
-	}
-	header, _ := findHeader(f.text, layout)
-	return f.namedJSON() && len(header) < 2 || header == nil && titledJSON(f.text)
-}

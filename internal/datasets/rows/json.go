@@ -13,49 +13,6 @@ import (
 	"unicode/utf16"
 )
 
-// placed is a top-level JSON value and the line on which it starts.
-type placed struct {
-	value any
-	line  int
-}
-
-// jsonRows reads JSON Lines, an array of rows, or one object that wraps the rows or holds them by column.
-func jsonRows(text string, layout Layout) ([]Row, error) {
-	values, err := jsonValues(text)
-	if err != nil {
-		return nil, err
-	}
-	var rows []Row
-	for _, top := range values {
-		list, isList := top.value.([]any)
-		if object, isObject := top.value.(map[string]any); isObject && len(values) == 1 {
-			list, isList = unwrap(object, layout)
-		}
-		if !isList {
-			list = []any{top.value}
-		}
-		if err := checkCounts(len(rows)+len(list), 0); err != nil {
-			return nil, err
-		}
-		for i, value := range list {
-			row, isObject := Object(value)
-			switch {
-			case !isList:
-				row.place = fmt.Sprintf("line %d", top.line)
-			case len(values) == 1:
-				row.place = fmt.Sprintf("row %d", i+1)
-			default:
-				row.place = fmt.Sprintf("line %d, row %d", top.line, i+1)
-			}
-			if !isObject {
-				return nil, fmt.Errorf("%s: needs an object with %s, but is %s", row.place, layout.Needs, Show(value))
-			}
-			rows = append(rows, row)
-		}
-	}
-	return rows, nil
-}
-
 // unwrap finds the rows in {"data": [ROW, ...]} and in the layouts of pandas.
 func unwrap(object map[string]any, layout Layout) ([]any, bool) {
 	if list, found := byIndex(object); found {
@@ -136,54 +93,52 @@ func transpose(columns map[string]any) ([]any, bool) {
 	return byIndex(rows)
 }
 
-// jsonValues decodes a sequence of JSON values.
-func jsonValues(text string) ([]placed, error) {
-	text, err := tidyJSON(text)
-	if err != nil {
+// parseJSON decodes a text that is one JSON value, and starts on the given line.
+func parseJSON(text string, line int) (value any, err error) {
+	if text, err = tidyJSON(text, line); err != nil {
 		return nil, err
 	}
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
-	var values []placed
-	for line, counted := 1, 0; ; {
-		start := len(text) - len(strings.TrimLeft(text[decoder.InputOffset():], " \t\r\n"))
-		line, counted = line+strings.Count(text[counted:start], "\n"), start
-		var value any
-		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
-			return values, nil
-		} else if err != nil {
-			return nil, syntaxError(text[start:], line, err)
-		}
-		if err := checkCounts(len(values)+1, 0); err != nil {
-			return nil, err
-		}
-		values = append(values, placed{value, line})
+	err = decoder.Decode(&value)
+	if err == nil && strings.TrimLeft(text[decoder.InputOffset():], jsonSpace) != "" {
+		err = errors.New("more follows")
 	}
+	if err != nil {
+		return nil, syntaxError(text, line, err)
+	}
+	return value, nil
 }
+
+const cutOff = "it is cut off"
 
 // syntaxError names the line at fault in text, whose first value is broken and starts on the given line.
 func syntaxError(text string, line int, err error) error {
-	reason, last := "it is cut off", line+strings.Count(strings.TrimSpace(text), "\n")
-	// A decoder's offsets leave out some white space; Unmarshal's are exact.
-	if syntax := (*json.SyntaxError)(nil); !errors.Is(err, io.ErrUnexpectedEOF) && errors.As(json.Unmarshal([]byte(text), new(any)), &syntax) {
-		reason, last = syntax.Error(), line+strings.Count(text[:max(syntax.Offset-1, 0)], "\n")
+	reason, last := cutOff, line+strings.Count(strings.TrimSpace(text), "\n")
+	if !errors.Is(err, io.ErrUnexpectedEOF) {
+		// A decoder's offsets leave out some white space; Unmarshal's are exact.
+		if syntax, is := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(any))); is {
+			reason, last = syntax.Error(), line+strings.Count(text[:max(syntax.Offset-1, 0)], "\n")
+		}
 	}
 	if first, _, _ := strings.Cut(text, "\n"); !strings.HasPrefix(first, "{") && !strings.HasPrefix(first, "[") {
-		reason = "it has " + Show(first) + " where a row should start"
+		reason = "it has " + Show(strings.TrimSuffix(first, "\r")) + " where a row should start"
 	}
-	if last == line {
-		return fmt.Errorf("line %d is not valid JSON (%s); mend or remove it", line, reason)
-	}
-	return fmt.Errorf("the JSON that starts on line %d breaks on line %d (%s); mend it", line, last, reason)
+	return brokenJSON(line, last, reason)
 }
 
-// marksInString are the only bytes inside a string that a scan must stop at.
-var marksInString = [256]bool{'"': true, '\\': true, '\n': true}
+func brokenJSON(first, last int, reason string) error {
+	if last == first {
+		return fmt.Errorf("line %d is not valid JSON (%s); mend or remove it", first, reason)
+	}
+	return fmt.Errorf("the JSON that starts on line %d breaks on line %d (%s); mend it", first, last, reason)
+}
 
 // tidyJSON rewrites, outside strings, what Python and `cat` leave in JSON: NaN and Infinity become null,
 // and a byte order mark goes. Inside strings it refuses half a surrogate pair, which decoding would turn into
 // U+FFFD. It also enforces the limits, before any value takes memory.
-func tidyJSON(text string) (string, error) {
+func tidyJSON(text string, line int) (string, error) {
+	lineAt := func(offset int) int { return line + strings.Count(text[:offset], "\n") }
 	var tidied strings.Builder
 	copied, inString, depth, values := 0, false, 0, 0
 	replace := func(start int, old, replacement string) {
@@ -203,7 +158,7 @@ func tidyJSON(text string) (string, error) {
 		case inString && character == '\\':
 			if first := escapedUnit(text[i:]); utf16.IsSurrogate(first) {
 				if utf16.DecodeRune(first, escapedUnit(text[i+6:])) == unicode.ReplacementChar {
-					return "", fmt.Errorf("line %d has half a character (%s); mend or remove it", lineAt(text, i), text[i:i+6])
+					return "", fmt.Errorf("line %d has half a character (%s); mend or remove it", lineAt(i), text[i:i+6])
 				}
 				i += 6
 			}
@@ -211,7 +166,7 @@ func tidyJSON(text string) (string, error) {
 		case inString:
 		case character == '[' || character == '{':
 			if depth++; depth > maxDepth {
-				return "", fmt.Errorf("line %d: %w", lineAt(text, i), errTooDeep)
+				return "", fmt.Errorf("line %d: %w", lineAt(i), errTooDeep)
 			}
 			values++
 		case character == ']' || character == '}':

@@ -8,7 +8,7 @@ var (
 	maxBytes int64 = 2 << 30
 	// maxRowBytes bounds the text in one row of such a file.
 	maxRowBytes = 256 << 20
-	// A streamed file is not held, and its rows carry whole test suites.
+	// A streamed file is not held, and neither are the long cells of its rows.
 	maxStreamBytes      int64 = 16 << 30
 	maxStreamedRowBytes       = 1 << 30
 	// Rows and values cost far more in memory than the few bytes that they take in a file.
@@ -47,18 +47,28 @@ func rowTooLarge(limit int) error {
 	return fmt.Errorf("the row holds more than %d MiB; split or remove it", limit>>20)
 }
 
-func textBytes(value any) (size int) {
+// extent is the bytes of text in a value, and the number of values inside it.
+type extent struct {
+	bytes  int64
+	values int
+}
+
+func extentOf(value any) (whole extent) {
+	add := func(inner any) {
+		own := extentOf(inner)
+		whole = extent{whole.bytes + own.bytes, whole.values + 1 + own.values}
+	}
 	switch value := value.(type) {
 	case string:
-		size = len(value)
+		whole.bytes = int64(len(value))
 	case []any:
 		for _, inner := range value {
-			size += textBytes(inner)
+			add(inner)
 		}
 	case map[string]any:
 		for _, inner := range value {
-			size += textBytes(inner)
+			add(inner)
 		}
 	}
-	return size
+	return whole
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -27,7 +28,7 @@ func readAll(content string) error {
 }
 
 func streamAll(content string) error {
-	stream, err := NewStream("file", strings.NewReader(content), withA)
+	stream, err := NewStream("file", strings.NewReader(content), withA, nil)
 	for err == nil {
 		_, err = stream.Next()
 	}
@@ -42,7 +43,7 @@ func TestEachLimitIsExact(t *testing.T) {
 	lower(t, &maxValues, 200)
 	lower(t, &maxRowBytes, 1000)
 	lower(t, &maxStreamedRowBytes, 2000)
-	lower(t, &maxStreamBytes, 3000)
+	lower(t, &maxStreamBytes, 99_001)
 	repeating := func(before, unit, after string) func(int) string {
 		return func(count int) string { return before + strings.Repeat(unit, count) + after }
 	}
@@ -53,6 +54,10 @@ func TestEachLimitIsExact(t *testing.T) {
 			t.Fatal(err)
 		}
 		return content.String()
+	}
+	var wide strings.Builder // 99 more columns
+	for column := range 99 {
+		fmt.Fprint(&wide, ",", column)
 	}
 	for i, c := range []struct {
 		read    func(string) error
@@ -68,12 +73,12 @@ func TestEachLimitIsExact(t *testing.T) {
 		{readAll, repeating("a\n", "1\n", ""), 5, "more than 5 rows"},
 		{readAll, inParquet, 5, "more than 5 rows"},
 		{readAll, repeating(`{"a":[`, "0,", "0]}"), 198, "more than 200 values"},
-		{readAll, repeating("a,b\n1", ",", ""), 199, "more than 200 values"},
+		{readAll, repeating("a"+wide.String()+"\n", "1"+wide.String()+"\n", ""), 2, "more than 200 values"},
 		{readAll, repeating("a,", "b", "\n1,2"), 64<<10 - 3, "at most 64 KiB"},
 		{readAll, repeating(`{"a":"`, "x", `"}`), 1000, "line 1: the row holds more"},
 		{readAll, repeating("a\n", "x", ""), 1000, "line 2: the row holds more"},
-		{streamAll, repeating(`{"a":"`, "x", `"}`), 1992, "row 1: the row holds more"},
-		{streamAll, repeating("", `{"a":"`+strings.Repeat("x", 992)+`"}`, " "), 3, "MiB of data"},
+		{streamAll, repeating(`{"a":"`, "x", `"}`), 1992, "line 1: the row holds more"},
+		{streamAll, repeating(`{"a":1}`, " ", ""), 98_994, "MiB of data"},
 	} {
 		if err := c.read(c.content(c.most)); err != nil {
 			t.Errorf("case %d at the limit: %v", i, err)

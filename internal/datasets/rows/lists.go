@@ -30,4 +30,7 @@ func (f *File) Lists(layout Layout, all []Row, names ...string) ListReader {
 	}
 }
 
-func (f *File) isTable(layout Layout) bool { return f.parquet == nil && !f.isJSON(layout) }
+func (f *File) isTable(layout Layout) bool {
+	stream, err := f.stream(layout)
+	return err == nil && stream.parquet == nil && !stream.isJSON()
+}

@@ -1,17 +1,19 @@
 package rows
 
 import (
-	"bytes"
-	"encoding/json"
+	"bufio"
+	"encoding/binary"
+	"errors"
 	"fmt"
-	"math"
-	"math/big"
+	"io"
 	"slices"
-	"strconv"
-	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/moeval/moeval/internal/bounded"
+	"github.com/moeval/moeval/internal/budget"
 )
 
 const (
@@ -21,105 +23,262 @@ const (
 	maxEmptyPages = 8
 )
 
-func parquetRows(data []byte) (rows []Row, err error) {
-	defer func() {
-		if recovered := recover(); recovered != nil { // parquet-go panics on some damaged files
-			rows, err = nil, damaged(recovered)
-		}
-	}()
-	if err := surveyParquet(data); err != nil {
-		return nil, err
+var (
+	parquetFooter = budget.Use{Needs: "reading its footer needs", Advice: "save it as JSON Lines"}
+	parquetPages  = budget.Use{
+		Needs:  "reading the largest pages of the Parquet file needs",
+		Advice: "save it as JSON Lines, or with smaller row groups",
 	}
-	file, err := parquet.OpenFile(bytes.NewReader(data), int64(len(data)), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
-	if err != nil {
-		return nil, damaged(err)
-	}
-	reader := parquetReader{root: file.Root(), paths: leafPaths(file.Root(), nil)}
-	for _, group := range file.RowGroups() {
-		if err := reader.readGroup(group); err != nil {
-			return nil, err
-		}
-	}
-	if int64(len(reader.rows)) != file.NumRows() {
-		return nil, damaged(fmt.Sprintf("%d rows of %d", len(reader.rows), file.NumRows()))
-	}
-	return reader.rows, nil
+)
+
+// parquetReader holds one page of each column at a time.
+type parquetReader struct {
+	content *io.SectionReader
+	file    *parquet.File
+	memory  *budget.Budget
+	columns []parquetColumn
+
+	groups int   // that have been begun
+	left   int64 // rows of the group in hand
+	count  int64 // rows so far
+	size   int64 // of their values
+}
+
+// parquetColumn is a leaf of the schema, and its values in the group in hand.
+type parquetColumn struct {
+	path   []*parquet.Column // from the top down
+	reader parquet.ColumnChunkValueReader
+	batch  []parquet.Value // read, and not yet used
+	buffer [64]parquet.Value
+	left   int64 // values that are not yet read
 }
 
 func damaged(cause any) error {
 	return fmt.Errorf("the Parquet file is cut off or damaged (%v); fetch or write it again", cause)
 }
 
-// leafPaths gives, for each leaf column in order, the columns from the top down to it.
-func leafPaths(column *parquet.Column, above []*parquet.Column) (paths [][]*parquet.Column) {
-	for _, child := range column.Columns() {
+// catch is deferred around parquet-go, which panics on some damaged files.
+func catch(err *error) {
+	if cause := recover(); cause != nil {
+		*err = damaged(cause)
+	}
+}
+
+func newParquetReader(content *io.SectionReader, memory *budget.Budget) (_ *parquetReader, err error) {
+	defer catch(&err)
+	if err := checkFooter(content, memory); err != nil {
+		return nil, err
+	}
+	file, err := parquet.OpenFile(content, content.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	if err != nil {
+		return nil, damaged(err)
+	}
+	r := &parquetReader{content: content, file: file, memory: memory}
+	return r, r.addLeaves(file.Root(), nil)
+}
+
+// checkFooter holds the footer's lists to its size. parquet-go makes room for any length that one claims, and no
+// program recovers from that.
+func checkFooter(content *io.SectionReader, memory *budget.Budget) error {
+	trailer := make([]byte, 8) // the footer's length, and the mark
+	end := content.Size() - int64(len(trailer))
+	_, err := content.ReadAt(trailer, end)
+	length := int64(binary.LittleEndian.Uint32(trailer))
+	if err != nil || string(trailer[4:]) != "PAR1" || length > min(end, bounded.Document) {
+		return damaged("it has no footer")
+	}
+	const copies = 12 // it is decoded twice, into more than it takes in the file
+	if !memory.Borrow(parquetFooter, copies*length) {
+		return memory.Err()
+	}
+	footer := make([]byte, length)
+	if _, err := content.ReadAt(footer, end-length); err != nil {
+		return err
+	}
+	reader := shortLists{new(thrift.CompactProtocol).NewReaderFromBytes(footer), length}
+	if err := thrift.NewDecoder(reader).Decode(new(format.FileMetaData)); err != nil {
+		return damaged(err)
+	}
+	return nil
+}
+
+type thriftReader = thrift.Reader
+
+type shortLists struct {
+	thriftReader
+	longest int64
+}
+
+func (r shortLists) ReadList() (thrift.List, error) {
+	list, err := r.thriftReader.ReadList()
+	if int64(list.Size) > r.longest {
+		return thrift.List{}, errors.New("a list is longer than the footer")
+	}
+	return list, err
+}
+
+func (r *parquetReader) addLeaves(group *parquet.Column, above []*parquet.Column) error {
+	if len(above) > maxDepth {
+		return errTooDeep
+	}
+	for _, child := range group.Columns() {
 		path := append(slices.Clone(above), child)
 		if child.Leaf() {
-			paths = append(paths, path)
-		} else {
-			paths = append(paths, leafPaths(child, path)...)
-		}
-	}
-	return paths
-}
-
-type parquetReader struct {
-	root  *parquet.Column
-	paths [][]*parquet.Column
-	rows  []Row
-	size  int64
-}
-
-func (r *parquetReader) readGroup(group parquet.RowGroup) error {
-	if group.NumRows() < 0 || group.NumRows() > (maxBytes-r.size)/valueBytes {
-		return tooLarge(maxBytes)
-	}
-	var records []map[string]any
-	for leaf, chunk := range group.ColumnChunks() {
-		count, positions := 0, make([]int, len(r.paths[leaf])+1)
-		err := r.eachValue(chunk, func(value parquet.Value) {
-			if value.RepetitionLevel() == 0 {
-				if count++; count > len(records) {
-					records = append(records, map[string]any{})
-				}
-			}
-			assemble(records[count-1], r.paths[leaf], positions, value)
-		})
-		if err != nil {
+			r.columns = append(r.columns, parquetColumn{path: path})
+		} else if err := r.addLeaves(child, path); err != nil {
 			return err
 		}
-		if int64(count) != group.NumRows() {
-			return damaged(fmt.Sprintf("a column has %d rows of %d", count, group.NumRows()))
-		}
-	}
-	for _, record := range records {
-		simplifyFields(r.root, record)
-		r.rows = append(r.rows, Row{place: fmt.Sprintf("row %d", len(r.rows)+1), values: record})
 	}
 	return nil
 }
 
-func (r *parquetReader) eachValue(chunk parquet.ColumnChunk, visit func(parquet.Value)) error {
-	reader := parquet.NewColumnChunkValueReader(chunk)
-	defer func() { _ = reader.Close() }()
-	batch := make([]parquet.Value, 256)
-	for left := chunk.NumValues(); left > 0; {
-		count, err := readValues(reader, batch, maxEmptyPages)
-		if count == 0 {
-			return damaged(err)
+func (r *parquetReader) next() (_ Row, err error) {
+	defer catch(&err)
+	for r.left == 0 {
+		if err := r.nextGroup(); err != nil {
+			return Row{}, err
 		}
-		for _, value := range batch[:count] {
-			if r.size += valueBytes; value.Kind() == parquet.ByteArray {
-				r.size += int64(len(value.ByteArray()))
-			}
-			if r.size > maxBytes {
-				return tooLarge(maxBytes)
-			}
-			visit(value)
-		}
-		left -= int64(count)
 	}
+	r.left, r.count = r.left-1, r.count+1
+	record, size, granted := map[string]any{}, int64(0), true
+	for index := range r.columns {
+		column := &r.columns[index]
+		positions := make([]int, len(column.path)+1)
+		for first := true; ; first = false {
+			value, found, err := column.peek()
+			if err != nil {
+				return Row{}, err
+			} else if first && !found {
+				return Row{}, damaged("a column has too few rows")
+			} else if !first && (!found || value.RepetitionLevel() == 0) {
+				break
+			}
+			column.batch = column.batch[1:]
+			size += valueBytes
+			if value.Kind() == parquet.ByteArray {
+				size += int64(len(value.ByteArray()))
+			}
+			if size > maxBytes {
+				return Row{}, tooLarge(maxBytes)
+			}
+			if granted = r.memory.Borrow(wholeRow, 3*size) && granted; granted {
+				assemble(record, column.path, positions, value)
+			}
+		}
+	}
+	if r.size += size; r.size > maxStreamBytes {
+		return Row{}, tooLarge(maxStreamBytes)
+	}
+	if !granted {
+		return Row{}, &Skipped{Rows: 1, Bytes: size, RowBytes: size, Columns: r.names()}
+	}
+	simplifyFields(r.file.Root(), record)
+	return Row{place: fmt.Sprintf("row %d", r.count), values: record}, nil
+}
+
+func (r *parquetReader) names() Row {
+	names := map[string]any{}
+	for _, column := range r.columns {
+		names[column.path[0].Name()] = nil
+	}
+	return Row{values: names}
+}
+
+func (r *parquetReader) nextGroup() error {
+	for index := range r.columns {
+		if column := &r.columns[index]; column.reader != nil {
+			if len(column.batch) > 0 || column.left > 0 {
+				return damaged("a column has too many rows")
+			}
+			_ = column.reader.Close() // which only gives back its buffers
+			column.reader = nil
+		}
+	}
+	if r.groups == len(r.file.RowGroups()) {
+		if r.count != r.file.NumRows() {
+			return damaged(fmt.Sprintf("%d rows of %d", r.count, r.file.NumRows()))
+		}
+		return io.EOF
+	}
+	group := r.file.RowGroups()[r.groups]
+	if group.NumRows() < 0 || len(group.ColumnChunks()) != len(r.columns) {
+		return damaged("a row group does not fit the schema")
+	}
+	needed, bytes, err := r.measureGroup()
+	if err != nil {
+		return err
+	}
+	r.groups++
+	if !r.memory.Borrow(parquetPages, needed) {
+		r.count += group.NumRows()
+		rowBytes := min(bytes, 16*bytes/max(group.NumRows(), 1))
+		return &Skipped{Rows: group.NumRows(), Bytes: bytes, RowBytes: rowBytes, Columns: r.names()}
+	}
+	for index, chunk := range group.ColumnChunks() {
+		r.columns[index].reader, r.columns[index].left = parquet.NewColumnChunkValueReader(chunk), chunk.NumValues()
+	}
+	r.left = group.NumRows()
 	return nil
+}
+
+// measureGroup returns the memory that reading the next group takes, and the size of all its pages.
+func (r *parquetReader) measureGroup() (needed, bytes int64, err error) {
+	// A page is held as stored, unpacked and decoded, in pooled buffers of rounded sizes, beside the one before it.
+	const copies, forValue = 6, 16
+	groups, buffer := r.file.Metadata().RowGroups, bufio.NewReaderSize(nil, 512)
+	for index, column := range groups[r.groups].Columns {
+		chunk := column.MetaData
+		if chunk.Codec != groups[0].Columns[index].MetaData.Codec { // parquet-go unpacks every group as it does the first
+			return 0, 0, errors.New("its row groups are compressed in different ways; write it again")
+		}
+		offset := chunk.DataPageOffset
+		if chunk.DictionaryPageOffset != 0 {
+			offset = chunk.DictionaryPageOffset
+		}
+		var dictionary, largest int64
+		for left := chunk.NumValues; left > 0; {
+			rest := io.NewSectionReader(r.content, offset, r.content.Size()-offset)
+			buffer.Reset(rest)
+			var page format.PageHeader
+			header := new(thrift.CompactProtocol).NewReader(buffer)
+			if err := thrift.NewDecoder(header).Decode(&page); err != nil {
+				return 0, 0, damaged(err)
+			}
+			values := int64(max(page.DataPageHeader.V.NumValues, page.DataPageHeaderV2.V.NumValues))
+			size := copies*int64(max(page.UncompressedPageSize, page.CompressedPageSize)) +
+				forValue*max(values, int64(page.DictionaryPageHeader.V.NumValues))
+			if page.CompressedPageSize < 0 {
+				return 0, 0, damaged("a page has an impossible size")
+			} else if page.Type == format.DictionaryPage {
+				dictionary = max(dictionary, size)
+			} else {
+				largest = max(largest, size)
+			}
+			read, _ := rest.Seek(0, io.SeekCurrent)
+			offset += read - int64(buffer.Buffered()) + int64(page.CompressedPageSize)
+			left, bytes = left-values, bytes+int64(page.UncompressedPageSize)
+		}
+		needed += dictionary + largest
+	}
+	if needed > copies*maxBytes {
+		return 0, 0, tooLarge(maxBytes)
+	}
+	return needed, bytes, nil
+}
+
+// peek returns the next value, if the group has one. It stays valid until the batch is used up.
+func (c *parquetColumn) peek() (value parquet.Value, found bool, err error) {
+	if len(c.batch) == 0 && c.left > 0 {
+		count, err := readValues(c.reader, c.buffer[:], maxEmptyPages)
+		if count == 0 {
+			return value, false, damaged(err)
+		}
+		c.batch, c.left = c.buffer[:count], c.left-int64(count)
+	}
+	if len(c.batch) == 0 {
+		return value, false, nil
+	}
+	return c.batch[0], true, nil
 }
 
 // readValues reads on past the empty version 2 pages that Arrow can write, on which parquet-go panics after
@@ -133,125 +292,4 @@ func readValues(reader parquet.ValueReader, batch []parquet.Value, skips int) (c
 		}
 	}()
 	return reader.ReadValues(batch)
-}
-
-// assemble puts the next value of one leaf into its record. The value's repetition level says which list on
-// the path has moved on, and its definition level how far down the path exists. positions holds the place in
-// each of those lists, by repetition level.
-func assemble(record map[string]any, path []*parquet.Column, positions []int, value parquet.Value) {
-	positions[value.RepetitionLevel()]++
-	clear(positions[value.RepetitionLevel()+1:])
-	parent := record
-	for _, column := range path {
-		name := column.Name()
-		if value.DefinitionLevel() < column.MaxDefinitionLevel() {
-			parent[name] = nil
-			return
-		}
-		fresh := func() any {
-			if column.Leaf() {
-				return scalar(column, value)
-			}
-			return map[string]any{}
-		}
-		child := parent[name]
-		if column.Repeated() {
-			list, _ := child.([]any)
-			position := positions[column.MaxRepetitionLevel()]
-			if position == len(list) {
-				list = append(list, fresh())
-			}
-			parent[name], child = list, list[position]
-		} else if child == nil {
-			child = fresh()
-			parent[name] = child
-		}
-		parent, _ = child.(map[string]any)
-	}
-}
-
-func simplifyFields(group *parquet.Column, fields map[string]any) {
-	for _, column := range group.Columns() {
-		if list, isList := fields[column.Name()].([]any); isList {
-			for i := range list {
-				list[i] = simplify(column, list[i])
-			}
-		} else {
-			fields[column.Name()] = simplify(column, fields[column.Name()])
-		}
-	}
-}
-
-// simplify removes the groups in which Parquet wraps a list: {"list": [{"element": X}]} becomes [X].
-func simplify(column *parquet.Column, value any) any {
-	fields, isGroup := value.(map[string]any)
-	if !isGroup {
-		return value
-	}
-	simplifyFields(column, fields)
-	if len(column.Columns()) != 1 {
-		return fields
-	}
-	only := column.Columns()[0]
-	switch name := only.Name(); {
-	case only.Repeated() && (name == "list" || name == "array" || name == "bag"):
-		list, _ := fields[name].([]any)
-		return append([]any{}, list...)
-	case column.Repeated() && (column.Name() == "list" || column.Name() == "bag"):
-		return fields[name]
-	}
-	return fields
-}
-
-func scalar(column *parquet.Column, value parquet.Value) any {
-	if logical := column.Type().LogicalType(); logical != nil {
-		if decimal, isDecimal := logical.Value.(*format.DecimalType); isDecimal {
-			return decimalNumber(value, decimal.Scale)
-		}
-	}
-	switch value.Kind() {
-	case parquet.Boolean:
-		return value.Boolean()
-	case parquet.Int32:
-		return json.Number(strconv.Itoa(int(value.Int32())))
-	case parquet.Int64:
-		return json.Number(strconv.FormatInt(value.Int64(), 10))
-	case parquet.Float:
-		return floatNumber(float64(value.Float()), 32)
-	case parquet.Double:
-		return floatNumber(value.Double(), 64)
-	case parquet.ByteArray:
-		if utf8.Valid(value.ByteArray()) {
-			return string(value.ByteArray())
-		}
-	}
-	return bytes.Clone(value.Bytes())
-}
-
-// floatNumber takes NaN for a missing value, as pandas does.
-func floatNumber(value float64, bits int) any {
-	if math.IsNaN(value) {
-		return nil
-	}
-	return json.Number(strconv.FormatFloat(value, 'f', -1, bits))
-}
-
-// decimalNumber reads an integer, big-endian two's complement if it is stored as bytes, times 10^-scale.
-func decimalNumber(value parquet.Value, scale int32) json.Number {
-	unscaled := new(big.Int)
-	switch value.Kind() {
-	case parquet.Int32:
-		unscaled.SetInt64(int64(value.Int32()))
-	case parquet.Int64:
-		unscaled.SetInt64(value.Int64())
-	default:
-		stored := value.ByteArray()
-		if unscaled.SetBytes(stored); len(stored) > 0 && stored[0] >= 0x80 {
-			unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(stored))))
-		}
-	}
-	if scale == 0 {
-		return json.Number(unscaled.String())
-	}
-	return json.Number(fmt.Sprintf("%ve%d", unscaled, -scale))
 }

@@ -18,6 +18,12 @@ func lower[T any](t testing.TB, limit *T, value T) {
 	t.Cleanup(func() { *limit = original })
 }
 
+var anyRows = Layout{Fits: func(Row) bool { return true }}
+
+func rowsIn(content []byte) ([]Row, error) {
+	return (&File{Name: "a.parquet", content: content}).Rows(anyRows)
+}
+
 type encodedRecord struct {
 	Text   string  `parquet:"text"`
 	Label  *string `parquet:"label,dict"`
@@ -48,7 +54,7 @@ func parquetFiles(t testing.TB, count int) (files [][]byte) {
 
 func TestEveryCompressionAndEncodingIsRead(t *testing.T) {
 	for i, content := range parquetFiles(t, 300) {
-		rows, err := parquetRows(content)
+		rows, err := rowsIn(content)
 		if err != nil || len(rows) != 300 {
 			t.Fatalf("file %d: %d rows, error %v", i, len(rows), err)
 		}
@@ -68,7 +74,7 @@ func FuzzParquet(f *testing.F) {
 	f.Add([]byte("PAR1\x29\xfc\xff\xff\xff\xff\x07\x07\x00\x00\x00PAR1")) // a schema of 2^31 columns
 	f.Fuzz(func(t *testing.T, content []byte) {
 		testenv.AllocatesAtMost(t, 128<<20, func() {
-			if rows, err := parquetRows(content); err != nil && rows != nil {
+			if rows, err := rowsIn(content); err != nil && rows != nil {
 				t.Errorf("%d rows beside the error %v", len(rows), err)
 			}
 		})

@@ -1,32 +1,49 @@
 package rows
 
 import (
+	"errors"
+	"io"
 	"slices"
 	"strings"
 )
 
-// PlainText returns the file's text, and false if the file is meant as rows, even as broken ones.
-func (f *File) PlainText(layout Layout) (string, bool) {
-	// A pipe has only its content to go by, and spreadsheets save their tables with tabs as ".txt".
-	pipe, vague := f.extension == "", f.extension == "" || f.extension == ".txt"
-	opensJSON := jsonRowStart.MatchString(f.text)
-	switch {
-	case f.parquet != nil, f.namedJSON(), f.extension == ".csv", f.extension == ".tsv",
-		pipe && (opensJSON || startsWithHeader(f.text, layout)),
-		opensJSON && holdsJSONRows(f.text, layout),
-		vague && !opensJSON && (holdsTable(f.text, layout) || titledJSON(f.text) && mostlyJSONRows(f.text, layout)):
-		return "", false
+// IsPlain reports whether the file is meant as text, and not as rows, even broken ones. It goes by the file's head.
+func (s *Stream) IsPlain() bool {
+	if s.parquet != nil || s.namedJSON() || s.extension == ".csv" || s.extension == ".tsv" {
+		return false
 	}
-	return f.text, true
+	// A pipe has only its content to go by, and spreadsheets save their tables with tabs as ".txt".
+	pipe, vague := s.extension == "", s.extension == "" || s.extension == ".txt"
+	switch opensJSON := jsonRowStart.MatchString(s.head); {
+	case pipe && (opensJSON || startsWithHeader(s.head, s.layout)):
+		return false
+	case opensJSON:
+		return !holdsJSONRows(s.head, s.cut, s.layout) && !mostlyJSONRows(s.head, s.layout)
+	case vague:
+		return !holdsTable(s.head, s.layout) && (!titledJSON(s.head) || !mostlyJSONRows(s.head, s.layout))
+	}
+	return true
 }
 
-// holdsJSONRows tells rows in a file named like text from text that opens with a piece of JSON: either it
-// is all rows, or most of its lines are.
-func holdsJSONRows(text string, layout Layout) bool {
-	if rows, err := jsonRows(text, layout); err == nil {
-		return len(rows) > 0 && layout.Fits(rows[0])
+// holdsJSONRows reports whether a text is all rows, and not just opens with a piece of JSON. cut says that it goes on.
+func holdsJSONRows(text string, cut bool, layout Layout) bool {
+	layout.Long = nil
+	end := io.EOF
+	if cut {
+		end = io.ErrUnexpectedEOF
 	}
-	return mostlyJSONRows(text, layout)
+	reader := newJSONReader(&Stream{layout: layout}, newCursor(text, func() (string, error) { return "", end }))
+	for count := 0; ; count++ {
+		row, err := reader.next()
+		switch {
+		case count == 0 && err == nil && !layout.Fits(row):
+			return false
+		case count == 0 && errors.Is(err, io.ErrUnexpectedEOF): // within the first row
+			return layout.Fits(keysIn(text))
+		case err != nil:
+			return count > 0 && errors.Is(err, end)
+		}
+	}
 }
 
 func mostlyJSONRows(text string, layout Layout) bool {
@@ -37,10 +54,7 @@ func mostlyJSONRows(text string, layout Layout) bool {
 		}
 		if jsonRowStart.MatchString(line) {
 			likeRows++
-			if !fitting {
-				rows, _ := jsonRows(line, layout)
-				fitting = len(rows) > 0 && layout.Fits(rows[0])
-			}
+			fitting = fitting || holdsJSONRows(line, false, layout)
 		}
 	}
 	return fitting && 2*likeRows > lines
@@ -67,12 +81,12 @@ func startsWithHeader(text string, layout Layout) bool {
 // records below it have as many cells. A document that merely shows a table has more prose than that.
 func holdsTable(text string, layout Layout) bool {
 	const sampled = 1000
-	header, s := findHeader(text, layout)
+	header, s := findHeader(cursorOn(text), layout)
 	if len(header) < 2 || s.padded || s.delimiter == '|' && header[0] == "" { // the last is Markdown
 		return false
 	}
 	regular, others := 0, 0
-	for s.rest != "" && regular+others < sampled {
+	for s.text.more() && regular+others < sampled {
 		cells, err := s.record()
 		if err != nil {
 			break

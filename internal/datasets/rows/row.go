@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -12,7 +13,8 @@ import (
 )
 
 // Row is one record. Its values are those of encoding/json: nil, bool, string, json.Number, []any and
-// map[string]any. A table's cells are all strings, and a Parquet value that is not text is a []byte.
+// map[string]any. A table's cells are all strings, and a Parquet value that is not text is a []byte. In the Long
+// columns of a Stream's layout, a string may be a Text.
 type Row struct {
 	place  string // "line 3" or "row 3", counted from 1
 	values map[string]any
@@ -119,10 +121,23 @@ func (c Cell) Text() (string, error) {
 		return value, c.Err
 	case json.Number:
 		return string(value), c.Err
+	case Text:
+		text, err := value.Load()
+		return text, cmp.Or(c.Err, err)
 	case []byte:
 		return "", fmt.Errorf("%q is not valid UTF-8", c.Column)
 	}
 	return "", fmt.Errorf("%q must be text, but is %s", c.Column, Show(c.Value))
+}
+
+// Long is Text for a column that the layout names as Long. Unless it is put on a Shelf, the result can be read only
+// until its Stream moves on.
+func (c Cell) Long() (Text, error) {
+	if long, isLong := c.Value.(Text); isLong {
+		return long, c.Err
+	}
+	text, err := c.Text()
+	return TextOf(text), err
 }
 
 // floatLabel is a whole number that has passed through a column of floats.
@@ -141,8 +156,8 @@ func (c Cell) Parsed() any {
 	if text = strings.TrimSpace(text); !strings.HasPrefix(text, "[") && !strings.HasPrefix(text, "{") {
 		return c.Value
 	}
-	if values, err := jsonValues(text); err == nil && len(values) == 1 {
-		return values[0].value
+	if value, err := parseJSON(text, 1); err == nil {
+		return value
 	}
 	if value, ok := pythonValue(text); ok {
 		return value

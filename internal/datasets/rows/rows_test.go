@@ -29,7 +29,7 @@ func TestNestedParquet(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	rows, err := parquetRows(content.Bytes())
+	rows, err := rowsIn(content.Bytes())
 	if err != nil || len(rows) != 2 {
 		t.Fatal(rows, err)
 	}
@@ -58,7 +58,7 @@ func TestInflatedSizeIsBounded(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, gzipErr := Read("a.gz", &packed)
-	_, parquetErr := parquetRows(table.Bytes())
+	_, parquetErr := rowsIn(table.Bytes())
 	for _, err := range []error{gzipErr, parquetErr} {
 		if err == nil || !strings.Contains(err.Error(), "more than 1 MiB") {
 			t.Errorf("error is %v", err)
@@ -77,7 +77,7 @@ HBwAAADAAAAAUEFSMQ==`
 
 func TestEmptyParquetPage(t *testing.T) {
 	content, _ := base64.StdEncoding.DecodeString(emptyPageFile)
-	rows, err := parquetRows(content)
+	rows, err := rowsIn(content)
 	var column []any
 	for _, row := range rows {
 		column = append(column, row.values["a"])

@@ -1,207 +1,265 @@
 package rows
 
 import (
-	"bufio"
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
+	"regexp"
 	"strings"
+
+	"github.com/moeval/moeval/internal/budget"
 )
 
-// Stream reads a file that may be too large to hold. JSON Lines and arrays in UTF-8, gzipped or not, come one row
-// at a time; any other saving is read whole, as a File.
+// headBytes is the start of a file by which its format is told.
+const headBytes = 1 << 20
+
+// Stream reads a file from its start, a row or a piece of text at a time, and no further than it is asked to.
 type Stream struct {
 	Name string
-	// InPlace says that the file can be read again at the offsets of its rows.
-	InPlace bool
 
-	layout  Layout
-	source  io.Closer
-	reader  *bufio.Reader
-	offset  int64
-	number  int
-	inArray bool
-	held    []Row // the rest of a file that was read whole, if reader is nil
+	source    source
+	extension string
+	layout    Layout
+	memory    *budget.Budget
+
+	parquet *io.SectionReader // nil for a text file
+	head    string
+	cut     bool // there is more than the head
+	decoder *decoder
+	// start is where the text begins in the file, or -1 if it is not stored as it is read.
+	start int64
+
+	scratch spool // for the long cells of the row in hand
+	rows    rowReader
+	count   int
 }
 
-// Streamed is a row, and the JSON that ParseRow would make it from again. That is nil if the file was read whole.
-type Streamed struct {
-	Row
-	JSON   []byte
-	Offset int64
-	Place  string // the file and the row, for messages
+// rowReader gives the rows of one format. Its errors are io.EOF, a *Skipped, or say where the fault is.
+type rowReader interface{ next() (Row, error) }
+
+// Skipped is the error for rows that there was no memory to read, which the budget has noted. Those that follow them
+// can still be read. Its numbers are upper bounds.
+type Skipped struct {
+	Rows, Bytes, RowBytes int64
+	Columns               Row // of nil values
 }
 
-// OpenStream is Open for a Stream.
-func OpenStream(path string, layout Layout) (*Stream, error) {
-	name, content, regular, err := open(path)
+func (*Skipped) Error() string { return "there is no memory to read its rows" }
+
+// OpenStream opens the file at path; "-" is standard input. memory may be nil.
+func OpenStream(path string, layout Layout, memory *budget.Budget) (*Stream, error) {
+	source, err := openSource(path)
 	if err != nil {
 		return nil, err
 	}
-	s, err := NewStream(name, content, layout)
-	if err != nil {
-		return nil, errors.Join(err, content.Close())
+	return newStream(source, layout, memory)
+}
+
+// NewStream is OpenStream for content that comes from elsewhere. name's extension counts as a file's would.
+func NewStream(name string, content io.Reader, layout Layout, memory *budget.Budget) (*Stream, error) {
+	return newStream(sourceOf(name, content), layout, memory)
+}
+
+func newStream(source source, layout Layout, memory *budget.Budget) (*Stream, error) {
+	s := &Stream{Name: source.name, source: source, extension: extensionOf(source.name), layout: layout, memory: memory}
+	if err := s.readHead(); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", s.Name, err), s.Close())
 	}
-	s.source, s.InPlace = content, s.InPlace && regular
 	return s, nil
 }
 
-// NewStream is Read for a Stream.
-func NewStream(name string, content io.Reader, layout Layout) (*Stream, error) {
-	const window = 64 << 10
-	s := &Stream{Name: name, InPlace: true, layout: layout, source: io.NopCloser(nil), reader: bufio.NewReaderSize(content, window)}
-	start, err := s.reader.Peek(window)
-	if bytes.HasPrefix(start, []byte(gzipMark)) {
-		var inflated *gzip.Reader
-		if inflated, err = gzip.NewReader(s.reader); err != nil {
-			return nil, fmt.Errorf("%s: %w", name, badGzip(err))
-		}
-		s.reader, s.InPlace = bufio.NewReaderSize(inflated, window), false
-		start, err = s.reader.Peek(window)
+func (s *Stream) readHead() error {
+	content, packed, err := unpacked(s.source.content)
+	if err != nil {
+		return err
 	}
+	start, err := content.Peek(blockBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("%s: %w", name, cutOff(err))
+		return err
 	}
-	if !jsonRowStart.Match(bytes.TrimPrefix(start, []byte(byteOrderMark))) {
-		return s, s.readWhole(s.reader)
+	if bytes.HasPrefix(start, []byte("PAR1")) && bytes.IndexByte(start, 0) >= 0 {
+		if s.parquet = s.source.whole; s.parquet == nil || packed {
+			return s.spoolParquet(content)
+		}
+		return nil
 	}
-	return s, nil
-}
-
-// Close closes the file.
-func (s *Stream) Close() error { return s.source.Close() }
-
-func (s *Stream) readWhole(content io.Reader) error {
-	file, err := Read(s.Name, content)
-	if s.reader = nil; err == nil {
-		s.held, err = file.Rows(s.layout)
+	if err := refuseOtherFormats(start); err != nil {
+		return err
 	}
-	return err
-}
-
-// Next returns a row that fits the layout, or io.EOF. Other errors name the file and the row.
-func (s *Stream) Next() (next Streamed, err error) {
 	switch {
-	case s.reader != nil:
-		s.number++
-		if next.JSON, err = s.split(); err == nil {
-			next.Row, err = ParseRow(next.JSON)
-		} else if errors.Is(err, io.EOF) {
-			return Streamed{}, err
+	case s.source.path == "" || packed || invalidUTF8(string(start[:wholeCharacters(start)])) >= 0:
+		s.start = -1
+	case bytes.HasPrefix(start, []byte(byteOrderMark)):
+		s.start = int64(len(byteOrderMark))
+	}
+
+	s.decoder = newDecoder(content)
+	var head strings.Builder
+	for head.Len() < headBytes {
+		block, err := s.decoder.next()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
 		}
-		if err == nil && s.number == 1 && !s.inArray {
-			if _, wraps := unwrap(next.values, s.layout); wraps {
-				if err := s.readWhole(io.MultiReader(bytes.NewReader(next.JSON), s.reader)); err != nil {
-					return Streamed{}, err
-				}
-				return s.Next()
-			}
-		}
-		next.place, next.Offset = fmt.Sprintf("row %d", s.number), s.offset-int64(len(next.JSON))
-	case len(s.held) > 0:
-		next.Row, s.held = s.held[0], s.held[1:]
-	default:
-		return Streamed{}, io.EOF
+		head.WriteString(block)
 	}
-	if next.Place = s.Name + ": " + next.place; err == nil && !s.layout.Fits(next.Row) {
-		err = s.layout.Missing(next.Row)
+	s.head, s.cut = head.String(), !errors.Is(s.decoder.err, io.EOF)
+	switch {
+	case !s.cut && strings.TrimSpace(s.head) == "":
+		return errors.New("it is empty")
+	case s.extension == ".parquet":
+		return errors.New("it holds text, not Parquet; download it again, or correct its name")
 	}
-	if err != nil {
-		return Streamed{}, fmt.Errorf("%s: %w", next.Place, err)
-	}
-	return next, nil
+	return nil
 }
 
-// ParseRow reads one JSON object.
-func ParseRow(object []byte) (Row, error) {
-	text := string(object)
-	if offset := invalidUTF8(text); offset >= 0 {
-		return Row{}, fmt.Errorf("it is not valid UTF-8 (byte 0x%02X); save the file as UTF-8", text[offset])
+// spoolParquet makes a copy that can be read from its end, where Parquet says what it holds.
+func (s *Stream) spoolParquet(content io.Reader) error {
+	size, err := io.Copy(&s.scratch, io.LimitReader(content, maxStreamBytes+1))
+	if size > maxStreamBytes {
+		return tooLarge(maxStreamBytes)
 	}
-	values, err := jsonValues(text)
-	if err != nil {
-		return Row{}, fmt.Errorf("within it, %w", err)
-	}
-	if len(values) == 1 {
-		if row, isObject := Object(values[0].value); isObject {
-			return row, nil
-		}
-	}
-	return Row{}, errors.New("it is not one JSON object")
-}
-
-func cutOff(err error) error {
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return errors.New("the file is cut off; fetch it again")
-	}
+	s.parquet = io.NewSectionReader(s.scratch.file, 0, size)
 	return err
 }
 
-// split returns the next object. It only finds the closing brace, and leaves the rest to ParseRow.
-func (s *Stream) split() ([]byte, error) {
-	if err := s.seekObject(); err != nil {
-		return nil, err
+// Close closes the file. The long cells of the last row go with it, unless a Shelf has them.
+func (s *Stream) Close() error {
+	if s.scratch.file != nil {
+		_ = s.scratch.file.Close() // nothing in it is wanted
 	}
-	var pieces [][]byte // one growing slice would take several times the row's size
-	start, depth, inString, escaped := s.offset, 0, false, false
-	for closed := false; !closed; {
-		if _, err := s.reader.Peek(1); err != nil {
-			return nil, cutOff(err)
-		}
-		piece, _ := s.reader.Peek(s.reader.Buffered())
-		length := 0
-		for ; length < len(piece) && !closed; length++ {
-			for inString && !escaped && length < len(piece)-1 && !marksInString[piece[length]] {
-				length++
-			}
-			switch character := piece[length]; {
-			case escaped:
-				escaped = false
-			case character == '"':
-				inString = !inString
-			case inString: // a line's end in a string is an error, which need not wait for the end of the file
-				escaped, closed = character == '\\', character == '\n'
-			case character == '{':
-				depth++
-			case character == '}':
-				depth--
-				closed = depth == 0
-			}
-		}
-		if int(s.offset-start)+length > maxStreamedRowBytes {
-			return nil, rowTooLarge(maxStreamedRowBytes)
-		}
-		pieces = append(pieces, bytes.Clone(piece[:length]))
-		_, _ = s.reader.Discard(length)
-		s.offset += int64(length)
-	}
-	return bytes.Join(pieces, nil), nil
+	return s.source.close()
 }
 
-// seekObject passes over what may stand between rows.
-func (s *Stream) seekObject() error {
-	for start := s.offset; ; {
-		character, width, err := s.reader.ReadRune()
-		switch {
-		case errors.Is(err, io.EOF) && !s.inArray:
-			return err
-		case err != nil:
-			return cutOff(err)
-		case s.offset > maxStreamBytes:
-			return tooLarge(maxStreamBytes)
-		case s.offset-start > int64(maxRowBytes):
-			return rowTooLarge(maxRowBytes)
-		case s.number > maxRows && character == '{':
-			return checkCounts(s.number, 0)
-		case character == '{':
-			return s.reader.UnreadRune()
-		case character == '[' && !s.inArray, character == ']' && s.inArray:
-			s.inArray = !s.inArray
-		case character != ',' && !strings.ContainsRune(" \t\r\n"+byteOrderMark, character):
-			return fmt.Errorf("it is not valid JSON: a row starts with {, not %q; mend or remove it", character)
+// lines returns the text with its line ends converted.
+func (s *Stream) lines() *cursor {
+	ends := lineEnds{allCRLF: func() bool { return !s.cut || s.source.allCRLF() }}
+	return newCursor(ends.convert(s.head), func() (string, error) {
+		block, err := s.decoder.next()
+		return ends.convert(block), err
+	})
+}
+
+// Text reads a file that IsPlain, once.
+func (s *Stream) Text() Pieces {
+	return func(yield func(string, error) bool) {
+		text := s.lines()
+		for text.more() {
+			for piece := range TextOf(text.take(len(text.rest))).Pieces() {
+				if !yield(piece, nil) {
+					return
+				}
+			}
 		}
-		s.offset += int64(width)
+		if err := text.failure(); err != nil {
+			yield("", fmt.Errorf("%s: %w", s.Name, err))
+		}
 	}
 }
+
+// Next returns a row, or io.EOF after at least one. The first fits the layout. Other errors name the file and the row.
+func (s *Stream) Next() (Row, error) {
+	row, err := s.nextRow()
+	switch {
+	case errors.Is(err, io.EOF) && s.count == 0:
+		return Row{}, fmt.Errorf("%s has no rows", s.Name)
+	case errors.Is(err, io.EOF):
+		return Row{}, err
+	}
+	s.count++
+	if err == nil {
+		err = checkCounts(s.count, 0)
+	}
+	switch {
+	case err != nil:
+		return Row{}, fmt.Errorf("%s: %w", s.Name, err)
+	case s.count == 1 && !s.layout.Fits(row):
+		return Row{}, s.At(row, s.layout.Missing(row))
+	}
+	return row, nil
+}
+
+// All yields what Next returns. It tells the budget of the rows that were Skipped, and passes over them; if those are
+// all that there are, the error is the budget's.
+func (s *Stream) All() iter.Seq2[Row, error] {
+	return func(yield func(Row, error) bool) {
+		for found := false; ; {
+			row, err := s.Next()
+			skipped, isSkipped := errors.AsType[*Skipped](err)
+			switch {
+			case isSkipped:
+				s.memory.Omit(skipped.Rows, skipped.Bytes)
+				continue
+			case errors.Is(err, io.EOF) && found:
+				return
+			case errors.Is(err, io.EOF):
+				err = s.memory.Err()
+			}
+			found = true
+			if !yield(row, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func (s *Stream) nextRow() (row Row, err error) {
+	if s.rows == nil {
+		if s.rows, err = s.chooseReader(); err != nil {
+			return Row{}, err
+		}
+	}
+	return s.rows.next()
+}
+
+func (s *Stream) chooseReader() (rowReader, error) {
+	switch {
+	case s.parquet != nil:
+		return newParquetReader(s.parquet, s.memory)
+	case s.isJSON():
+		return newJSONReader(s, newCursor(s.head, s.decoder.next)), nil
+	}
+	return newTableReader(s)
+}
+
+// IsJSONLines reports whether the row in hand stands alone in a file of JSON, as when files are joined end to end.
+func (s *Stream) IsJSONLines() bool {
+	reader, isJSON := s.rows.(*jsonReader)
+	return isJSON && !reader.inArray && reader.unwrapped == nil
+}
+
+// Place names the file and a row's place in it.
+func (s *Stream) Place(row Row) string { return s.Name + ": " + row.place }
+
+// At puts a row's Place before an error.
+func (s *Stream) At(row Row, err error) error { return fmt.Errorf("%s: %w", s.Place(row), err) }
+
+var jsonRowStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`)
+
+func (s *Stream) namedJSON() bool {
+	return s.extension == ".json" || s.extension == ".jsonl" || s.extension == ".ndjson"
+}
+
+// isJSON includes JSON under a title, so that the error is about the title and not about a table.
+func (s *Stream) isJSON() bool {
+	if jsonRowStart.MatchString(s.head) {
+		return true
+	}
+	header, _ := findHeader(cursorOn(s.head), s.layout)
+	return s.namedJSON() && len(header) < 2 || header == nil && titledJSON(s.head)
+}
+
+// longAfter is the size from which a cell of one of the layout's Long columns is left on the disk. That costs nothing
+// if it can be read again where it is.
+func (s *Stream) longAfter(inPlace bool) int {
+	if inPlace {
+		return 32 << 10
+	}
+	return 512 << 10
+}
+
+// spooled begins a long cell in the temporary file.
+func (s *Stream) spooled() Text { return Text{spool: &s.scratch, offset: s.scratch.size} }

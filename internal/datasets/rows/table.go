@@ -16,36 +16,66 @@ const (
 	noDelimiter = 0
 )
 
-// tableRows reads CSV and its kin. The header is the first line whose cells, split at commas, semicolons,
+// tableReader reads CSV and its kin. The header is the first line whose cells, split at commas, semicolons,
 // tabs or bars, fit the layout.
-func tableRows(text string, layout Layout) ([]Row, error) {
-	if header, s := findHeader(text, layout); header != nil {
-		return readRows(s, header)
-	}
-	first, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	if len(first) >= maxHeaderBytes {
-		return nil, fmt.Errorf("needs JSON rows or a header line of at most %d KiB, but starts with a longer line: %s", maxHeaderBytes>>10, Show(first))
-	}
-	return nil, fmt.Errorf("needs JSON rows or a header line with %s, but starts with %s", layout.Needs, Show(first))
+type tableReader struct {
+	*scanner
+	header  []string
+	columns []string // the header, with no name twice
+	named   int      // the columns up to the last that has a name
 }
 
-// findHeader returns the header, or nil, and a scanner of the records below it.
-func findHeader(text string, layout Layout) ([]string, *scanner) {
-	if end := strings.IndexAny(text, "\r\n"); end >= 0 && text[end] == '\r' && !strings.HasPrefix(text[end:], "\r\n") && !strings.HasPrefix(text[end:], "\r\r\n") {
-		text = strings.ReplaceAll(text, "\r", "\n") // old Macintosh line ends
+func newTableReader(stream *Stream) (*tableReader, error) {
+	header, s := findHeader(stream.lines(), stream.layout)
+	if header == nil {
+		first, _, _ := strings.Cut(strings.TrimSpace(stream.head), "\n")
+		if len(first) >= maxHeaderBytes {
+			return nil, fmt.Errorf("needs JSON rows or a header line of at most %d KiB, but starts with a longer line: %s",
+				maxHeaderBytes>>10, Show(first))
+		}
+		return nil, fmt.Errorf("needs JSON rows or a header line with %s, but starts with %s",
+			stream.layout.Needs, Show(strings.TrimSuffix(first, "\r")))
 	}
-	number, offset := 0, 0
-	for line := range strings.Lines(text) {
-		if number++; number > maxTitleLines+1 {
+	r := &tableReader{scanner: s, header: header, columns: slices.Clone(header), named: len(header)}
+	s.stream = stream
+	// A repeated name gets spaces, which look-ups ignore, so that they see both columns.
+	seen := map[string]int{}
+	for i, name := range header {
+		r.columns[i] += strings.Repeat(" ", min(seen[name], 8))
+		seen[name]++
+		s.long = append(s.long, stream.layout.isLong(name))
+	}
+	for r.named > 1 && blank(header[r.named-1:r.named]) {
+		r.named--
+	}
+	return r, nil
+}
+
+// findHeader looks at the first block of a text. It returns the header, or nil, and a scanner of the records below it.
+func findHeader(text *cursor, layout Layout) ([]string, *scanner) {
+	if hasMacintoshLineEnds(text.rest) {
+		blocks := text.blocks
+		text = newCursor(strings.ReplaceAll(text.rest, "\r", "\n"), func() (string, error) {
+			block, err := blocks()
+			return strings.ReplaceAll(block, "\r", "\n"), err
+		})
+	}
+	for line := range strings.Lines(text.rest) {
+		if text.line > maxTitleLines+1 {
 			break
 		}
-		offset += len(line)
+		text.take(len(line))
 		if header, delimiter := splitHeader(line, layout); header != nil {
 			padded := delimiter != '\t' && strings.Contains(line, string(rune(delimiter))+" ")
-			return header, &scanner{text[offset:], delimiter, padded, number + 1}
+			return header, &scanner{text: text, delimiter: delimiter, padded: padded}
 		}
 	}
 	return nil, nil
+}
+
+func hasMacintoshLineEnds(text string) bool {
+	end := text[max(strings.IndexAny(text, "\r\n"), 0):]
+	return strings.HasPrefix(end, "\r") && !strings.HasPrefix(end, "\r\n") && !strings.HasPrefix(end, "\r\r\n")
 }
 
 func blank(cells []string) bool {
@@ -57,7 +87,7 @@ func splitHeader(line string, layout Layout) (header []string, delimiter byte) {
 		return nil, noDelimiter
 	}
 	for _, candidate := range []byte{noDelimiter, ',', ';', '\t', '|'} {
-		cells, err := (&scanner{line, candidate, true, 1}).record()
+		cells, err := (&scanner{text: cursorOn(line), delimiter: candidate, padded: true}).record()
 		if err != nil || len(cells) <= len(header) {
 			continue
 		}
@@ -72,114 +102,43 @@ func splitHeader(line string, layout Layout) (header []string, delimiter byte) {
 	return header, delimiter
 }
 
-func readRows(s *scanner, header []string) ([]Row, error) {
-	// A repeated name gets spaces, which look-ups ignore, so that they see both columns.
-	columns, seen := slices.Clone(header), map[string]int{}
-	for i, name := range header {
-		columns[i] += strings.Repeat(" ", min(seen[name], 8))
-		seen[name]++
-	}
-	named := len(header)
-	for named > 1 && blank(header[named-1:named]) {
-		named--
-	}
-	sameName := func(a, b string) bool { return columnKey(a) == columnKey(b) }
-	var rows []Row
-	for values := 0; s.rest != ""; {
-		row := Row{place: fmt.Sprintf("line %d", s.line), values: map[string]any{}}
-		cells, err := s.record()
+func (r *tableReader) next() (Row, error) {
+	sameName := func(a, b string) bool { return len(a) <= maxHeaderBytes && columnKey(a) == columnKey(b) }
+	for r.text.more() {
+		place := fmt.Sprintf("line %d", r.text.line)
+		cells, err := r.record()
+		if skipped, is := errors.AsType[*Skipped](err); is {
+			skipped.Columns = r.rowOf(make([]string, len(r.header)), place)
+		}
 		switch {
+		case r.text.failure() != nil:
+			return Row{}, r.text.failure()
 		case err != nil:
-			return nil, fmt.Errorf("%s: %w", row.place, err)
-		case blank(cells), len(header) > 1 && slices.EqualFunc(cells, header, sameName): // joined files repeat the header
+			return Row{}, fmt.Errorf("%s: %w", place, err)
+		case len(r.longs) == 0 && blank(cells):
 			continue
-		case len(cells) > len(header) && !blank(cells[len(header):]):
-			return nil, fmt.Errorf("%s has %d cells where the header has %d; put text that contains %q in double quotes",
-				row.place, len(cells), len(header), rune(s.delimiter))
+		case len(r.header) > 1 && slices.EqualFunc(cells, r.header, sameName): // joined files repeat the header
+			continue
+		case len(cells) > len(r.header) && !blank(cells[len(r.header):]):
+			return Row{}, fmt.Errorf("%s has %d cells where the header has %d; put text that contains %q in double quotes",
+				place, len(cells), len(r.header), rune(r.delimiter))
+		case len(cells) > r.named && !blank(cells[r.named:]):
+			return Row{}, fmt.Errorf("%s has a cell beyond the last named column; put text that contains %q in double quotes",
+				place, rune(r.delimiter))
 		}
-		if len(cells) > named && !blank(cells[named:]) {
-			return nil, fmt.Errorf("%s has a cell beyond the last named column; put text that contains %q in double quotes", row.place, rune(s.delimiter))
-		}
-		values += len(cells)
-		if err := checkCounts(len(rows)+1, values); err != nil {
-			return nil, err
-		}
-		for i, cell := range cells[:min(len(cells), len(header))] {
-			row.values[columns[i]] = cell
-		}
-		rows = append(rows, row)
+		return r.rowOf(cells, place), nil
 	}
-	return rows, nil
+	return Row{}, r.text.err
 }
 
-// scanner splits delimited text into records. encoding/csv either refuses a quote inside an unquoted cell,
-// which typed text often has, or also lets an unclosed quote swallow the rows after it.
-type scanner struct {
-	rest      string
-	delimiter byte
-	padded    bool // spaces around cells are layout
-	line      int  // of the start of rest
-}
-
-func (s *scanner) record() ([]string, error) {
-	var cells []string
-	for {
-		cell, err := s.cell()
-		if err != nil {
-			return nil, err
-		}
-		if cells = append(cells, cell); len(cells) > maxHeaderBytes {
-			return nil, fmt.Errorf("it has more than %d cells; keep the columns that are needed", maxHeaderBytes)
-		}
-		if s.rest == "" {
-			return cells, nil
-		}
-		separator := s.rest[0]
-		if s.rest = s.rest[1:]; separator == '\n' {
-			s.line++
-			return cells, nil
+func (r *tableReader) rowOf(cells []string, place string) Row {
+	row := Row{place: place, values: map[string]any{}}
+	for i, cell := range cells[:min(len(cells), len(r.header))] {
+		row.values[r.columns[i]] = cell
+		if long, isLong := r.longs[i]; isLong {
+			long.place = r.stream.Place(row)
+			row.values[r.columns[i]] = long
 		}
 	}
-}
-
-// cell reads one cell and stops at the delimiter or line feed after it.
-func (s *scanner) cell() (string, error) {
-	if s.padded {
-		s.rest = strings.TrimLeft(s.rest, " ")
-	}
-	if !strings.HasPrefix(s.rest, `"`) {
-		return s.unquoted(), nil
-	}
-	end := 1
-	for {
-		next := strings.IndexByte(s.rest[end:], '"')
-		if next < 0 {
-			return "", errors.New("a quoted cell is never closed; the file may be cut off")
-		}
-		if end += next + 1; !strings.HasPrefix(s.rest[end:], `"`) {
-			break
-		}
-		end++
-	}
-	cell := strings.ReplaceAll(s.rest[1:end-1], `""`, `"`)
-	s.rest, s.line = s.rest[end:], s.line+strings.Count(cell, "\n")
-	if after := s.unquoted(); strings.TrimSpace(after) != "" {
-		return "", fmt.Errorf(`%s follows a cell's closing quote; inside a quoted cell, write a quote as ""`, Show(after))
-	}
-	return cell, nil
-}
-
-func (s *scanner) unquoted() string {
-	end := 0
-	for end < len(s.rest) && s.rest[end] != s.delimiter && s.rest[end] != '\n' {
-		end++
-	}
-	cell := s.rest[:end]
-	if s.rest = s.rest[end:]; s.rest == "" || s.rest[0] == '\n' {
-		cell = strings.TrimRight(cell, "\r")
-	}
-	if s.padded {
-		cell = strings.TrimRight(cell, " ")
-	}
-	return cell
+	return row
 }

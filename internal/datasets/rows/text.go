@@ -2,16 +2,21 @@ package rows
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
-	"unicode"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
-const byteOrderMark = "\uFEFF"
+const (
+	byteOrderMark = "\uFEFF"
+	// blockBytes is how much is read at a time.
+	blockBytes = 64 << 10
+)
 
 // otherFormats are files that get given by mistake, by their first bytes.
 var otherFormats = []struct{ start, advice string }{
@@ -31,37 +36,88 @@ var otherFormats = []struct{ start, advice string }{
 	{"\x00\x00\xfe\xff", "it is UTF-32 text; save it as UTF-8"},
 }
 
-// decodeText gives a text file's content as UTF-8 with no byte order mark. Line ends become LF only if all
-// are CRLF: in a mixed file they are content.
-func decodeText(data []byte) (string, error) {
+// refuseOtherFormats looks at a file's first bytes.
+func refuseOtherFormats(start []byte) error {
 	for _, format := range otherFormats {
-		if bytes.HasPrefix(data, []byte(format.start)) {
-			return "", errors.New(format.advice)
+		if bytes.HasPrefix(start, []byte(format.start)) {
+			return errors.New(format.advice)
 		}
 	}
-	if tarMark := data[min(len(data), 257):]; bytes.HasPrefix(tarMark, []byte("ustar")) && data[256] == 0 {
-		return "", errors.New("it is a tar archive; unpack it first")
+	if tarMark := start[min(len(start), 257):]; bytes.HasPrefix(tarMark, []byte("ustar")) && start[256] == 0 {
+		return errors.New("it is a tar archive; unpack it first")
 	}
-	if order := utf16Order(data); order != nil {
-		var err error
-		if data, err = fromUTF16(data, order); err != nil {
-			return "", err
+	return nil
+}
+
+// decoder gives a text file's content as UTF-8 with no byte order mark, in blocks of whole characters.
+type decoder struct {
+	content io.Reader
+	buffer  []byte
+	carried int // bytes at the start of buffer, which the last block left
+	line    int // on which the next block starts
+	size    int64
+	err     error // that follows the last block
+}
+
+func newDecoder(content io.Reader) *decoder {
+	return &decoder{
+		content: transform.NewReader(content, unicode.BOMOverride(transform.Nop)),
+		buffer:  make([]byte, blockBytes), line: 1,
+	}
+}
+
+// next returns a block that is not empty, or an error, which at the end is io.EOF. No block ends inside a CRLF.
+func (d *decoder) next() (string, error) {
+	if d.err != nil {
+		return "", d.err
+	}
+	length := d.carried
+	for length < len(d.buffer) && d.err == nil {
+		var count int
+		count, d.err = d.content.Read(d.buffer[length:])
+		length += count
+	}
+	end := length
+	if !errors.Is(d.err, io.EOF) {
+		end = wholeCharacters(d.buffer[:length])
+		end = len(bytes.TrimSuffix(d.buffer[:end], []byte("\r")))
+	}
+	block := string(d.buffer[:end])
+	d.carried = copy(d.buffer, d.buffer[end:length])
+	if err := d.check(block); err != nil {
+		d.err = err
+		return "", err
+	}
+	if block == "" {
+		return "", d.err
+	}
+	return block, nil
+}
+
+// wholeCharacters returns the length of some UTF-8 less any character that is cut off at its end.
+func wholeCharacters(text []byte) int {
+	for start := len(text) - 1; start >= max(len(text)-utf8.UTFMax, 0); start-- {
+		if utf8.RuneStart(text[start]) && !utf8.FullRune(text[start:]) {
+			return start
 		}
 	}
-	text := strings.TrimPrefix(string(data), byteOrderMark)
-	if offset := strings.IndexByte(text, 0); offset >= 0 {
-		return "", fmt.Errorf("it is a binary file (a zero byte on line %d); give text, JSON, CSV or Parquet", lineAt(text, offset))
+	return len(text)
+}
+
+func (d *decoder) check(block string) error {
+	lineOf := func(offset int) int { return d.line + strings.Count(block[:offset], "\n") }
+	if offset := strings.IndexByte(block, 0); offset >= 0 {
+		return fmt.Errorf("it is a binary file, or UTF-16 without a byte order mark (a zero byte on line %d); "+
+			"give Parquet, or text, JSON or CSV saved as UTF-8", lineOf(offset))
 	}
-	if offset := invalidUTF8(text); offset >= 0 {
-		return "", fmt.Errorf("line %d is not valid UTF-8 (byte 0x%02X); save the file as UTF-8", lineAt(text, offset), text[offset])
+	if offset := invalidUTF8(block); offset >= 0 {
+		return fmt.Errorf("line %d is not valid UTF-8 (byte 0x%02X); save the file as UTF-8", lineOf(offset), block[offset])
 	}
-	if strings.TrimSpace(text) == "" {
-		return "", errors.New("it is empty")
+	d.line, d.size = lineOf(len(block)), d.size+int64(len(block))
+	if d.size > maxStreamBytes {
+		return tooLarge(maxStreamBytes)
 	}
-	if strings.Count(text, "\r\n") == strings.Count(text, "\n") {
-		text = strings.ReplaceAll(text, "\r\n", "\n")
-	}
-	return text, nil
+	return nil
 }
 
 // invalidUTF8 returns the offset of the first byte that is part of no character, or -1.
@@ -77,70 +133,99 @@ func invalidUTF8(text string) int {
 	return -1
 }
 
-func lineAt(text string, offset int) int { return 1 + strings.Count(text[:offset], "\n") }
+// cursor is a place in a text that comes in blocks.
+type cursor struct {
+	rest   string                 // of the block in hand
+	blocks func() (string, error) // gives those that follow
+	err    error                  // that blocks has given
+	line   int
+	offset int64
+}
 
-// utf16Order returns the byte order of UTF-16 data, or nil. Without a mark, it is known by nine in ten of
-// its first characters being printable ASCII, or else as the only order that gives lines or words of another script.
-func utf16Order(data []byte) binary.ByteOrder {
-	head := data[:min(len(data), 512)&^1]
-	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
-		ascii := 0
-		for i := 0; i < len(head); i += 2 {
-			if unit := order.Uint16(head[i:]); unit >= ' ' && unit <= '~' || unit == '\n' || unit == '\r' || unit == '\t' {
-				ascii++
-			}
-		}
-		if len(head) > 0 && (order.Uint16(head) == 0xFEFF || 20*ascii >= 9*len(head)) {
-			return order
-		}
+func newCursor(head string, blocks func() (string, error)) *cursor {
+	return &cursor{rest: head, blocks: blocks, line: 1}
+}
+
+func cursorOn(text string) *cursor {
+	return newCursor(text, func() (string, error) { return "", io.EOF })
+}
+
+// more reports whether there is text in rest, after taking the next block if need be.
+func (c *cursor) more() bool {
+	for c.rest == "" && c.err == nil {
+		c.rest, c.err = c.blocks()
 	}
-	head = data[:min(len(data), 16<<10)&^1]
-	switch little, big := separators(head, binary.LittleEndian), separators(head, binary.BigEndian); {
-	case little == big || isUTF8WithZeros(head):
+	return c.rest != ""
+}
+
+// failure is the error, if any, that kept the cursor from the end of its text.
+func (c *cursor) failure() error {
+	if errors.Is(c.err, io.EOF) {
 		return nil
-	case little > big:
-		return binary.LittleEndian
 	}
-	return binary.BigEndian
+	return c.err
 }
 
-// separators counts the spaces and line feeds in UTF-16 text. It is 0 if there are units that text does not have.
-func separators(head []byte, order binary.ByteOrder) (count int) {
-	for i := 0; i < len(head); i += 2 {
-		switch unit := rune(order.Uint16(head[i:])); {
-		case unit == ' ' || unit == '\n':
-			count++
-		case !unicode.IsGraphic(unit) && !unicode.IsSpace(unit) && !unicode.In(unit, unicode.Cf, unicode.Cs):
-			return 0
+// take moves on by some bytes of rest, and returns them.
+func (c *cursor) take(length int) string {
+	taken := c.rest[:length]
+	c.rest, c.offset, c.line = c.rest[length:], c.offset+int64(length), c.line+strings.Count(taken, "\n")
+	return taken
+}
+
+// skip passes over any of some characters.
+func (c *cursor) skip(characters string) {
+	for c.more() {
+		c.take(len(c.rest) - len(strings.TrimLeft(c.rest, characters)))
+		if c.rest != "" {
+			return
 		}
 	}
-	return count
 }
 
-// isUTF8WithZeros recognises text with stray zero bytes, whose pairs of letters would pass for Chinese in UTF-16.
-func isUTF8WithZeros(head []byte) bool {
-	offset := invalidUTF8(string(head))
-	return (offset < 0 || offset > len(head)-utf8.UTFMax && !utf8.FullRune(head[offset:])) &&
-		!bytes.ContainsFunc(head, func(character rune) bool { return character != 0 && character < ' ' && !unicode.IsSpace(character) })
+// accept moves on if a character comes next.
+func (c *cursor) accept(character byte) bool {
+	found := c.more() && c.rest[0] == character
+	if found {
+		c.take(1)
+	}
+	return found
 }
 
-// fromUTF16 refuses damage, where the usual decoders would put U+FFFD into the text.
-func fromUTF16(data []byte, order binary.ByteOrder) ([]byte, error) {
-	decoded := make([]byte, 0, len(data))
-	for len(data) >= 2 {
-		character, width := rune(order.Uint16(data)), 2
-		if utf16.IsSurrogate(character) {
-			if len(data) < 4 {
-				break
-			}
-			if character, width = utf16.DecodeRune(character, rune(order.Uint16(data[2:]))), 4; character == utf8.RuneError {
-				break
-			}
+// lineEnds turns CRLF into LF in a text of which every line ends so. In a mixed text, line ends are content.
+type lineEnds struct {
+	decided, windows bool
+	// allCRLF looks through the whole text, and is asked only if the blocks so far leave it open.
+	allCRLF func() bool
+}
+
+func (l *lineEnds) convert(block string) string {
+	if !l.decided && strings.Contains(block, "\n") {
+		l.decided, l.windows = true, !hasBareLF(block) && l.allCRLF()
+	}
+	if l.windows {
+		return strings.ReplaceAll(block, "\r\n", "\n")
+	}
+	return block
+}
+
+func hasBareLF(text string) bool { return strings.Count(text, "\r\n") != strings.Count(text, "\n") }
+
+// allCRLF looks through a file, as far as it is readable. A pipe cannot be looked through, and is taken to go on as it
+// began.
+func (s source) allCRLF() bool {
+	if s.whole == nil {
+		return true
+	}
+	content, _, err := unpacked(io.NewSectionReader(s.whole, 0, s.whole.Size()))
+	if err != nil {
+		return true
+	}
+	for text := newDecoder(content); text.size < maxBytes; {
+		block, err := text.next()
+		if err != nil || hasBareLF(block) {
+			return err != nil
 		}
-		decoded, data = utf8.AppendRune(decoded, character), data[width:]
 	}
-	if len(data) > 0 {
-		return nil, fmt.Errorf("line %d is cut off or not valid UTF-16; save the file as UTF-8", lineAt(string(decoded), len(decoded)))
-	}
-	return decoded, nil
+	return true
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/testmodel"
 )
@@ -14,11 +15,11 @@ import (
 func budgetFor(t *testing.T, models *lineup.Lineup, r lineup.Request) Options {
 	t.Helper()
 	err := New(models.Models[0], models.Tokenizer, Options{Threads: 2, Memory: 1000}).Check([]lineup.Request{r})
-	budget, tooLittle := errors.AsType[*BudgetError](err)
+	refusal, tooLittle := errors.AsType[*budget.Error](err)
 	if !tooLittle {
 		t.Fatalf("with 1,000 bytes: %v", err)
 	}
-	return Options{Threads: 2, Memory: budget.Needed + 4096}
+	return Options{Threads: 2, Memory: refusal.Needed + 4096}
 }
 
 func TestElasticRequests(t *testing.T) {
@@ -47,7 +48,7 @@ func TestElasticRequests(t *testing.T) {
 		finished = append(finished, index)
 		return nil
 	})
-	if !errors.As(err, new(*BudgetError)) || !strings.Contains(err.Error(), "has not ended 1 of") ||
+	if !errors.As(err, new(*budget.Error)) || !strings.Contains(err.Error(), "has not ended 1 of") ||
 		!reflect.DeepEqual(finished, []int{1}) {
 		t.Errorf("finished %v: %v", finished, err)
 	}

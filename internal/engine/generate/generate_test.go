@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/compute"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/testmodel"
@@ -186,11 +187,11 @@ func TestKeepingWeightsPackedChangesNoResponse(t *testing.T) {
 func TestBudget(t *testing.T) {
 	models := open(t, testmodel.Oracle(t, "qwen3_next", "ref"))
 	requests := sampled(t, models)
-	budget, ok := errors.AsType[*BudgetError](New(models.Models[0], models.Tokenizer, Options{Threads: 2, Memory: 1000}).Check(requests))
+	refusal, ok := errors.AsType[*budget.Error](New(models.Models[0], models.Tokenizer, Options{Threads: 2, Memory: 1000}).Check(requests))
 	if !ok {
 		t.Fatal("1,000 bytes were enough")
 	}
-	if tight := write(t, models, Options{Threads: 2, Memory: budget.Needed + 4096}, requests...); !reflect.DeepEqual(tight, write(t, models, ample, requests...)) {
+	if tight := write(t, models, Options{Threads: 2, Memory: refusal.Needed + 4096}, requests...); !reflect.DeepEqual(tight, write(t, models, ample, requests...)) {
 		t.Error("the responses depend on the budget")
 	}
 }

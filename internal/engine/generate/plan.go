@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/blocks"
 	"github.com/moeval/moeval/internal/engine/compute"
 	"github.com/moeval/moeval/internal/engine/lineup"
@@ -53,7 +54,7 @@ func (e *Engine) planStage(requests []lineup.Request, reached int) (*plan, error
 	// Each stage feeds its responses their tokens again, so one that can double their length does, roomy or not.
 	for longest := whole; ; longest = (least + longest) / 2 {
 		p, err := e.plan(requests, longest)
-		_, tooLong := errors.AsType[*BudgetError](err)
+		_, tooLong := errors.AsType[*budget.Error](err)
 		switch {
 		case err == nil && (p.roomy || longest == least || longest/2 < 2*reached):
 			return p, nil
@@ -95,7 +96,10 @@ func (e *Engine) plan(requests []lineup.Request, longest int) (*plan, error) {
 		free := e.options.Memory - e.options.Memory/16 - e.options.Reserved - int64(activations+workers)
 		smallest := p.stepTokens == least && p.stepResponses == 1
 		if missing := p.cacheOf(longest) - free; smallest && missing > 0 {
-			return nil, &BudgetError{Needed: e.options.Memory + missing + missing/15 + 1, Budget: e.options.Memory, Tokens: longest}
+			return nil, &budget.Error{
+				Needed: e.options.Memory + missing + missing/15 + 1, Budget: e.options.Memory,
+				Needs: fmt.Sprintf("a prompt and response of %d tokens need", longest), Advice: "lower --max-tokens",
+			}
 		} else if smallest || missing <= 0 && int64(activations) < free {
 			p.activationBytes, p.cacheBytes = activations, free
 			p.roomy = p.cacheOf(longest) <= free/2
@@ -112,7 +116,7 @@ func (e *Engine) plan(requests []lineup.Request, longest int) (*plan, error) {
 
 // ChoosePacked returns the matrices to keep packed within a budget, and the bytes that they take. Experts come
 // last, since the other matrices serve every token.
-func ChoosePacked(network *blocks.Network, exact bool, budget int64) (packed []*compute.Matrix, bytes int64) {
+func ChoosePacked(network *blocks.Network, exact bool, room int64) (packed []*compute.Matrix, bytes int64) {
 	w, matrices := compute.Rehearsal(1, exact), []*compute.Matrix{network.Head}
 	for _, role := range []compute.Role{compute.Router, compute.Projection, compute.Expert} {
 		for _, layer := range network.Layers {
@@ -124,22 +128,11 @@ func ChoosePacked(network *blocks.Network, exact bool, budget int64) (packed []*
 		}
 	}
 	for _, matrix := range matrices {
-		if more := int64(w.PackedBytes(matrix)); more > 0 && bytes+more <= budget {
+		if more := int64(w.PackedBytes(matrix)); more > 0 && bytes+more <= room {
 			packed, bytes = append(packed, matrix), bytes+more
 		}
 	}
 	return packed, bytes
-}
-
-// BudgetError says that even one response does not fit.
-type BudgetError struct {
-	Needed, Budget int64 // bytes
-	Tokens         int   // of the longest prompt with its response
-}
-
-func (e *BudgetError) Error() string {
-	return fmt.Sprintf("%d MiB of memory is too little: a prompt and response of %d tokens need --memory %dM, or lower --max-tokens",
-		e.Budget>>20, e.Tokens, e.Needed>>20+8)
 }
 
 // rehearse runs a step of segments that have these numbers of earlier and new tokens.

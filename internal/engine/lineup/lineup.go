@@ -4,6 +4,7 @@ package lineup
 import (
 	"context"
 	"errors"
+	"iter"
 	"time"
 
 	"github.com/moeval/moeval/internal/engine/stream"
@@ -103,6 +104,9 @@ type Tokenizer interface {
 	// EncodeChat renders a conversation by the model's template, BOS included, and marks the tokens
 	// that the assistant wrote.
 	EncodeChat(messages []Message) (ids []int32, assistant []bool, err error)
+	// EncodeReplies yields the sequences in which each reply of a conversation is scored once, as the model wrote it:
+	// EncodeChat's, or if the template drops reasoning there, one for each reply.
+	EncodeReplies(messages []Message) iter.Seq2[Chat, error]
 	// EncodePrompt returns what a model reads before it responds: a conversation by its template, with
 	// the assistant's header, or plain text; with one BOS if the template or the tokenizer has it.
 	EncodePrompt(prompt Prompt) ([]int32, error)

@@ -1,7 +1,7 @@
 // Package saving keeps on disk what took long to compute: a run's progress, and a ref's outputs.
 //
 // A file is a mark, a format version, one value in gob, any number of raw little-endian blocks, and a CRC-32C of
-// all that. It gets its name only when it is whole.
+// all that. In version 2 the value is a Lister, and its lists follow it. A file gets its name only when it is whole.
 package saving
 
 import (
@@ -22,7 +22,8 @@ import (
 
 const (
 	mark          = "moeval\x00"
-	formatVersion = 1
+	plainVersion  = 1
+	formatVersion = 2
 	partial       = ".partial"
 	bufferBytes   = 256 << 10
 )
@@ -53,8 +54,15 @@ func Write(path string, durable bool, value any, blocks ...[]byte) error {
 func encode(target io.Writer, value any, blocks [][]byte) error {
 	sum := crc32.New(castagnoli)
 	buffer := bufio.NewWriterSize(io.MultiWriter(target, sum), bufferBytes)
-	_, _ = buffer.Write(append([]byte(mark), formatVersion)) // Flush gives the first error
-	if err := gob.NewEncoder(buffer).Encode(value); err != nil {
+	var err error
+	if lister, hasLists := value.(Lister); hasLists {
+		_, _ = buffer.Write(append([]byte(mark), formatVersion)) // Flush gives the first error
+		err = encodeWithLists(gob.NewEncoder(buffer), lister)
+	} else {
+		_, _ = buffer.Write(append([]byte(mark), plainVersion))
+		err = gob.NewEncoder(buffer).Encode(value)
+	}
+	if err != nil {
 		return err
 	}
 	for _, block := range blocks {
@@ -101,7 +109,11 @@ func decode(source *io.SectionReader, value any, blocks [][]byte) error {
 		return fmt.Errorf("%w: its checksum is wrong", ErrDamaged)
 	}
 	buffer := bufio.NewReaderSize(io.NewSectionReader(source, int64(len(head)), length-int64(len(head))), int(min(bufferBytes, length)))
-	err = gob.NewDecoder(buffer).Decode(value)
+	decoder := gob.NewDecoder(buffer)
+	err = decoder.Decode(value)
+	if lister, hasLists := value.(Lister); hasLists && err == nil && head[len(mark)] > plainVersion {
+		err = decodeLists(decoder, lister, length)
+	}
 	for _, block := range blocks {
 		if err == nil {
 			_, err = io.ReadFull(buffer, block)

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -75,41 +74,4 @@ func (t *Tokenizer) OpensThinking(prompt lineup.Prompt) bool {
 	}
 	const ending = 16 // tokens, more than any mark has
 	return thinking.Open(t.Decode(ids[max(len(ids)-ending, 0):]))
-}
-
-// EncodeChat works with vLLM only. The assistant's tokens are those that change when its reply is replaced,
-// and a special token right after them.
-func (t *Tokenizer) EncodeChat(messages []lineup.Message) (ids []int32, assistant []bool, err error) {
-	if t.client.dialect != VLLM {
-		return nil, nil, fmt.Errorf("%s cannot tokenise a whole chat: give plain text with --data, or make one of the models a local one", t.client.name)
-	}
-	if ids, err = t.checked(t.render(lineup.Prompt{Messages: messages}, false)); err != nil {
-		return nil, nil, err
-	}
-	assistant = make([]bool, len(ids))
-	for index, message := range messages {
-		if message.Role != "assistant" {
-			continue
-		}
-		probe := slices.Clone(messages)
-		probe[index] = lineup.Message{Role: "assistant", Content: "ǂ"} // a letter that no reply begins or ends with
-		other, err := t.checked(t.render(lineup.Prompt{Messages: probe}, false))
-		if err != nil {
-			return nil, nil, err
-		}
-		start, end := 0, len(ids)
-		for start < min(len(ids), len(other)) && ids[start] == other[start] {
-			start++
-		}
-		for at := len(other); end > start && at > start && ids[end-1] == other[at-1]; at-- {
-			end--
-		}
-		if end < len(ids) && specialSpelling.MatchString(t.Decode(ids[end:end+1])) {
-			end++
-		}
-		for position := start; position < end; position++ {
-			assistant[position] = true
-		}
-	}
-	return ids, assistant, t.failed()
 }

@@ -22,6 +22,7 @@ type Tokenizer struct {
 	bos         int32 // -1 if the server adds none
 	failure     atomic.Pointer[error]
 	hasTemplate func() bool
+	replies     *thinking.Replies
 	ids         sync.Map // of a text that looks like a special token; -1 if it is none
 }
 
@@ -45,6 +46,7 @@ func (c *Client) findTokenizer(ctx context.Context) error {
 	}
 	c.tokenizer = &Tokenizer{client: c, ctx: ctx, bos: -1}
 	c.tokenizer.hasTemplate = sync.OnceValue(c.tokenizer.findTemplate)
+	c.tokenizer.replies = thinking.NewReplies(c.tokenizer.renderChat)
 	if len(framed) > len(bare) && framed[0] != bare[0] {
 		c.tokenizer.bos = framed[0]
 	}

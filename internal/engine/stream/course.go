@@ -5,6 +5,7 @@ import (
 	"errors"
 	"unsafe"
 
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/compute"
 	"github.com/moeval/moeval/internal/engine/saving"
 )
@@ -24,6 +25,18 @@ type finished struct {
 	Misses     [][]int64  // [model][sequence]
 	Best       [][]int32  // [sequence][model]
 	Searches   [][][]byte // [sequence][model]
+}
+
+// Lists implements saving.Lister.
+func (f *finished) Lists() []any {
+	lists := []any{&f.Harvest.Findings, &f.Best, &f.Searches}
+	for index := range f.Harvest.Measurements {
+		lists = append(lists, f.Harvest.Measurements[index].Lists()...)
+	}
+	for index := range f.Harvest.Routes {
+		lists = append(lists, f.Harvest.Routes[index].Lists()...)
+	}
+	return lists
 }
 
 // course takes a plan through its waves, and saves what a later attempt needs in order to carry on.
@@ -54,6 +67,7 @@ func (p *Plan) newCourse(label string, identity ...any) *course {
 	known := j.Store.Load(c.name, &done) && j.restore(done) == nil
 	if known {
 		c.done, c.saved = done, done.Count
+		c.makeRoom()
 	}
 	if c.cache = j.surveyCache(); c.cache != nil && !known {
 		// Whether layers are compared must not change because this run has filled the cache.
@@ -66,6 +80,16 @@ func (p *Plan) newCourse(label string, identity ...any) *course {
 	}
 	c.replan()
 	return c
+}
+
+// makeRoom lengthens the saved lists of tokens for the rest of the job, with only one of them in memory twice.
+func (c *course) makeRoom() {
+	rest := c.job.scoredTokens(c.done.Count, len(c.job.Sequences))
+	for index := range c.done.Harvest.Measurements {
+		tokens := &c.done.Harvest.Measurements[index].Tokens
+		*tokens = append(make([]Token, 0, len(*tokens)+rest), *tokens...)
+		budget.MakeRoom(measuredBytes * int64(len(*tokens)))
+	}
 }
 
 func (c *course) waveName() string { return c.name + "-wave" }
@@ -153,7 +177,7 @@ func (c *course) saveFinished() bool {
 			done.Searches[index] = append(done.Searches[index], search.Result())
 		}
 	}
-	if !j.Store.Save(c.name, done) {
+	if !j.Store.Save(c.name, &done) {
 		return false
 	}
 	c.saved = done.Count

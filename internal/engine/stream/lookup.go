@@ -31,15 +31,15 @@ type Lookup struct {
 }
 
 // PlanLookup plans for a job of one model and no searches: at each scored position, its top likeliest
-// tokens, and up to asked others.
-func (j *Job) PlanLookup(top, asked int) (*Lookup, error) {
+// tokens, and up to asked others. omitted is as for PlanWith.
+func (j *Job) PlanLookup(top, asked int, omitted Size) (*Lookup, error) {
 	rows := j.Models[0].Network.Head.Rows
 	top, asked = min(top, rows), min(asked, rows)
 	each := int(unsafe.Sizeof(Finding{})) + (top+asked)*int(unsafe.Sizeof(Choice{}))
 	job := *j
 	// The collector takes as much again.
-	job.Reserved += 2 * int64(each) * int64(j.scoredTokens(0, len(j.Sequences)))
-	plan, err := job.Plan()
+	job.Reserved += 2 * int64(each) * (SizeOf(j.Sequences...).Scored + omitted.Scored)
+	plan, err := job.PlanWith(omitted)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 // floats are added, so the way in which sequences are cut into parts changes no bit. If parts come out of
 // order, Sort must follow.
 func (m *Measurement) Add(part Measurement, places []int) {
+	m.Tokens = slices.Grow(m.Tokens, len(part.Tokens))
 	for _, token := range part.Tokens {
 		token.Sequence = int32(places[token.Sequence])
 		m.Tokens = append(m.Tokens, token)
@@ -21,6 +22,15 @@ func (m *Measurement) Add(part Measurement, places []int) {
 	for index, layer := range part.Layers {
 		at(&m.Layers, index).add(layer, places)
 	}
+}
+
+// Lists returns pointers to the slices that grow with the data, for a saving.Lister.
+func (m *Measurement) Lists() []any {
+	lists := []any{&m.Tokens}
+	for index := range m.Layers {
+		lists = append(lists, &m.Layers[index].StateCosineSums, &m.Layers[index].FeedForwardCosineSums)
+	}
+	return lists
 }
 
 // Sort puts the tokens in order of sequence.

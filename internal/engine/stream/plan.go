@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"runtime"
-	"runtime/debug"
 	"sort"
-	"unsafe"
 
 	"github.com/moeval/moeval/internal/engine/compute"
 )
@@ -25,40 +22,23 @@ type Plan struct {
 // span is the sequences of one wave.
 type span struct{ first, end int }
 
-// BudgetError says that even a single sequence does not fit.
-type BudgetError struct {
-	Needed, Budget int64 // bytes
-	Tokens         int   // of that sequence
-}
+// Plan checks that the job can be done, without reading any weights. If it does not fit, the error is a *budget.Error.
+func (j *Job) Plan() (*Plan, error) { return j.PlanWith(Size{}) }
 
-func (e *BudgetError) Error() string {
-	const mebibyte = 1 << 20
-	// The margin covers the start-up memory, which varies a little from run to run.
-	return fmt.Sprintf("%d MiB of memory is too little: a sequence of %d tokens needs --memory %dM, or use a shorter --ctx",
-		e.Budget/mebibyte, e.Tokens, e.Needed/mebibyte+8)
-}
-
-// ProcessBytes estimates the memory that the process needs apart from a job: its code, its plots, and its heap
-// with the room that the collector takes. It first returns what it can to the system.
-func ProcessBytes() int64 {
-	const program = 60 << 20
-	debug.FreeOSMemory()
-	var statistics runtime.MemStats
-	runtime.ReadMemStats(&statistics)
-	return program + 2*int64(statistics.HeapAlloc)
-}
-
-// Plan checks that the job can be done, without reading any weights.
-func (j *Job) Plan() (*Plan, error) {
+// PlanWith is Plan for a job that lacks some of its sequences, since there was no memory to keep them.
+func (j *Job) PlanWith(omitted Size) (*Plan, error) {
 	if err := cmp.Or(j.checkTokens(), j.checkStudy()); err != nil {
 		return nil, err
 	}
 	if len(j.Sequences) == 0 { // as in one of more shards than there are sequences
 		return &Plan{job: j}, nil
 	}
+	if err := j.checkMemory(omitted); err != nil {
+		return nil, err
+	}
 	plan := j.planFrom(0, 0)
 	if plan.Bytes > j.Memory {
-		return nil, &BudgetError{Needed: plan.Bytes, Budget: j.Memory, Tokens: len(j.Sequences[j.longest()].Tokens)}
+		return nil, j.tooLong(plan.Bytes)
 	}
 	return plan, nil
 }
@@ -74,9 +54,8 @@ func (j *Job) longest() (longest int) {
 
 // planFrom cuts the sequences from start on. Those before settled are one wave, whether or not it fits.
 func (j *Job) planFrom(start, settled int) *Plan {
-	// Each scored token is held by the measurement, and again by the result that is made from it.
-	fixed := j.Reserved + int64(4*int(unsafe.Sizeof(Token{}))*j.scoredTokens(0, len(j.Sequences))*(len(j.Models)-1))
-	planner := planner{job: j, fixed: fixed}
+	during, after := j.growth(SizeOf(j.Sequences...))
+	planner := planner{job: j, fixed: j.Reserved + during}
 	// The longest sequence sets the size of the workers' buffers, which then keep it.
 	planner.accept(span{j.longest(), j.longest() + 1})
 
@@ -102,7 +81,7 @@ func (j *Job) planFrom(start, settled int) *Plan {
 		planner.accept(span{first, end})
 		first = end
 	}
-	plan.activationBytes, plan.Bytes = planner.activations, planner.total(planner.needs)
+	plan.activationBytes, plan.Bytes = planner.activations, max(planner.total(planner.needs), j.Reserved+after)
 	return plan
 }
 

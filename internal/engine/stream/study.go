@@ -70,12 +70,12 @@ func (j *Job) newDetail(ref, coder *blocks.Layer, sequences int) *Detail {
 }
 
 // Outline returns measurements of the right shape, with nothing counted.
-func (p *Plan) Outline() []Measurement {
-	measurements := p.job.newMeasurements(len(p.job.Sequences))
+func (j *Job) Outline() []Measurement {
+	measurements := j.newMeasurements(len(j.Sequences))
 	for coder, measurement := range measurements {
 		for index, layer := range measurement.Layers {
 			if d := layer.Detail; d != nil {
-				d.Tensors = listTensors(blocks.Counterparts(&p.job.Models[0].Network.Layers[index], &p.job.Models[1+coder].Network.Layers[index], d.Experts))
+				d.Tensors = listTensors(blocks.Counterparts(&j.Models[0].Network.Layers[index], &j.Models[1+coder].Network.Layers[index], d.Experts))
 			}
 		}
 	}

@@ -47,6 +47,9 @@ func (r *Routes) Add(part Routes, places []int) {
 	place(&r.PredictedTrace, part.PredictedTrace, places)
 }
 
+// Lists returns pointers to the slices that grow with the data, for a saving.Lister.
+func (r *Routes) Lists() []any { return []any{&r.Trace, &r.PredictedTrace, &r.Own} }
+
 // Sum adds the usage of each sequence that is not yet counted to the whole and to its group.
 func (r *Routes) Sum(sequences []Sequence) {
 	for index, own := range r.Own {
@@ -67,8 +70,9 @@ func newUsage(experts int, predicted bool) Usage {
 	return usage
 }
 
-// PlanSurvey plans for a job of one model and no searches. Its sequences' groups may come in any order.
-func (j *Job) PlanSurvey(trace bool) (*Survey, error) {
+// PlanSurvey plans for a job of one model and no searches. Its sequences' groups may come in any order. omitted is as
+// for PlanWith.
+func (j *Job) PlanSurvey(trace bool, omitted Size) (*Survey, error) {
 	job, experts := *j, 0
 	job.surveys, job.traces, job.RefCache = true, trace, nil
 	if job.choices() == 0 {
@@ -78,10 +82,14 @@ func (j *Job) PlanSurvey(trace bool) (*Survey, error) {
 		experts += len(layer.Origins())
 	}
 	if job.usageBytes = 3 * 8 * experts; trace {
-		// Saving them takes up to half as much again.
-		job.Reserved += (TraceBytes*int64(job.choices())*int64(j.tokens(0, len(j.Sequences))) + int64(job.usageBytes*len(j.Sequences))) * 3 / 2
+		const forLists = 256 // the headers of a sequence's five lists in one layer, with their room to grow
+		size := SizeOf(j.Sequences...)
+		size.Add(omitted)
+		forSequence := int64(job.usageBytes + forLists*len(j.Models[0].Network.Layers))
+		// The collector gets a quarter more.
+		job.Reserved += (TraceBytes*int64(job.choices())*size.Tokens + forSequence*size.Sequences) * 5 / 4
 	}
-	plan, err := job.Plan()
+	plan, err := job.PlanWith(omitted)
 	if err != nil {
 		return nil, err
 	}

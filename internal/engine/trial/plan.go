@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/blocks"
 	"github.com/moeval/moeval/internal/engine/compute"
 	"github.com/moeval/moeval/internal/engine/generate"
@@ -96,8 +97,10 @@ func (p *Plan) fit(profiles int) error {
 	caches := dense + int64(profiles+2)*(2*own+p.HalfBytes*int64(p.longest)*9/8)
 	needed := p.options.Reserved + int64(activations+workers) + caches*5/4 + int64(4*forcedTokens*p.vocabulary*2)
 	if needed > p.options.Memory {
-		return fmt.Errorf("%d MiB of memory is too little: %d profiles at %d tokens need --memory %dM, or fewer profiles",
-			p.options.Memory>>20, profiles, p.longest, needed>>20+8)
+		return &budget.Error{
+			Needed: needed, Budget: p.options.Memory,
+			Needs: fmt.Sprintf("%d profiles at %d tokens need", profiles, p.longest), Advice: "fewer profiles",
+		}
 	}
 	p.activationBytes, p.spare = activations, p.options.Memory-needed
 	return nil

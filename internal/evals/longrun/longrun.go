@@ -70,6 +70,13 @@ func (s Shard) Keep(job *stream.Job) (numbers []int) {
 	return numbers
 }
 
+// Share is the most that this shard may get of some sequences.
+func (s Shard) Share(all stream.Size) stream.Size {
+	// Rows differ in length, and are dealt out by their number.
+	share := func(count int64) int64 { return min(count, (count+count/4)/int64(max(s.Count, 1))+1) }
+	return stream.Size{Sequences: share(all.Sequences), Tokens: share(all.Tokens), Scored: share(all.Scored)}
+}
+
 // Part is all that merge needs of a shard, which is neither the models nor the data. It is saved in gob, so its
 // fields and theirs keep their names.
 type Part struct {
@@ -88,6 +95,21 @@ type Part struct {
 	Pieces       map[int32][]byte // the bytes of each token that a comparison may show
 	Passes       [][2]pruning.Pass
 	Routes       []stream.Routes
+}
+
+// Lists implements saving.Lister.
+func (p *Part) Lists() []any {
+	lists := []any{&p.Numbers, &p.Sequences, &p.Domains}
+	for index := range p.Measurements {
+		lists = append(lists, p.Measurements[index].Lists()...)
+	}
+	for index := range p.Passes {
+		lists = append(lists, &p.Passes[index][0].Tokens, &p.Passes[index][1].Tokens)
+	}
+	for index := range p.Routes {
+		lists = append(lists, p.Routes[index].Lists()...)
+	}
+	return lists
 }
 
 // Merged is the result of the run that was cut. It has Folders, a Sweep, or a Routing and its Profile.

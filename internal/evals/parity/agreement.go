@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/probe"
 	"github.com/moeval/moeval/internal/engine/stream"
@@ -112,9 +113,9 @@ func (r *Ref) score(ctx context.Context, sequences []stream.Sequence) (*campaign
 	}
 	job := stream.Job{
 		Models: []stream.Model{r.Models[0].Model}, Sequences: sequences,
-		Threads: r.Threads, Exact: r.Exact, Memory: r.Memory, Reserved: stream.ProcessBytes(),
+		Threads: r.Threads, Exact: r.Exact, Memory: r.Memory, Reserved: budget.Process(),
 	}
-	lookup, err := job.PlanLookup(5, 1)
+	lookup, err := job.PlanLookup(5, 1, stream.Size{})
 	if err != nil {
 		return nil, err
 	}

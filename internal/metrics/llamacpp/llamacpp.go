@@ -35,29 +35,39 @@ type Statistics struct {
 	KLDPoints, DeltaPPoints                       []float64 // at KLDPercents and DeltaPPercents
 }
 
+// series is one quantity of each token, which is computed again whenever it is needed.
+type series struct {
+	count int
+	at    func(index int) float64
+}
+
+func (s series) values() []float64 {
+	values := make([]float64, s.count)
+	for index := range values {
+		values[index] = s.at(index)
+	}
+	return values
+}
+
 // Compute needs at least one token.
-func Compute(tokens []Token) Statistics {
-	series := func(value func(Token) float64) []float64 {
-		values := make([]float64, len(tokens))
-		for i, token := range tokens {
-			values[i] = value(token)
-		}
-		return values
+func Compute(count int, token func(index int) Token) Statistics {
+	each := func(value func(Token) float64) series {
+		return series{count, func(index int) float64 { return value(token(index)) }}
 	}
 	deltaP := func(t Token) float64 { return math.Exp(-t.CoderLoss) - math.Exp(-t.RefLoss) }
-	coderLosses := series(func(t Token) float64 { return t.CoderLoss })
-	refLosses := series(func(t Token) float64 { return t.RefLoss })
-	divergences, changes := series(func(t Token) float64 { return t.KLD }), series(deltaP)
+	coderLosses := each(func(t Token) float64 { return t.CoderLoss })
+	refLosses := each(func(t Token) float64 { return t.RefLoss })
+	divergences, changes := each(func(t Token) float64 { return t.KLD }), each(deltaP)
 
 	s := Statistics{
 		PPLCoder: exp(mean(coderLosses)),
 		PPLRef:   exp(mean(refLosses)),
 		// The tool expands the errors of these differences into variances and a covariance. Taking the
 		// difference first is the same algebra, without the cancellation.
-		LogRatio: mean(series(func(t Token) float64 { return t.CoderLoss - t.RefLoss })),
+		LogRatio: mean(each(func(t Token) float64 { return t.CoderLoss - t.RefLoss })),
 		KLD:      mean(divergences),
 		DeltaP:   mean(changes),
-		SameTop: mean(series(func(t Token) float64 {
+		SameTop: mean(each(func(t Token) float64 {
 			if t.SameTop {
 				return 1
 			}
@@ -68,13 +78,13 @@ func Compute(tokens []Token) Statistics {
 		DeltaPPoints: points(changes, DeltaPPercents),
 	}
 	s.Ratio = exp(s.LogRatio)
-	s.Difference = Figure{s.PPLCoder.Value - s.PPLRef.Value, mean(series(func(t Token) float64 {
+	s.Difference = Figure{s.PPLCoder.Value - s.PPLRef.Value, mean(each(func(t Token) float64 {
 		return float64(s.PPLCoder.Value*t.CoderLoss) - float64(s.PPLRef.Value*t.RefLoss)
 	})).Error}
 	if s.PPLCoder.Error > 0 && s.PPLRef.Error > 0 {
-		s.Correlation = stat.Correlation(coderLosses, refLosses, nil)
+		s.Correlation = stat.Correlation(coderLosses.values(), refLosses.values(), nil)
 	}
-	square := mean(series(func(t Token) float64 { return deltaP(t) * deltaP(t) }))
+	square := mean(each(func(t Token) float64 { return deltaP(t) * deltaP(t) }))
 	s.RMSDeltaP = Figure{math.Sqrt(square.Value), square.Error}
 	if square.Value > 0 {
 		s.RMSDeltaP.Error /= 2 * s.RMSDeltaP.Value
@@ -82,17 +92,18 @@ func Compute(tokens []Token) Statistics {
 	return s
 }
 
-func mean(values []float64) Figure {
-	count := float64(len(values))
+func mean(values series) Figure {
+	count := float64(values.count)
 	var sum, squares float64
-	for _, value := range values {
-		sum += value
+	for index := range values.count {
+		sum += values.at(index)
 	}
 	centre := sum / count
-	if len(values) <= tooFew {
+	if values.count <= tooFew {
 		return Figure{centre, math.NaN()}
 	}
-	for _, value := range values {
+	for index := range values.count {
+		value := values.at(index)
 		squares += (value - centre) * (value - centre)
 	}
 	return Figure{centre, math.Sqrt(squares / count / (count - 1))}
@@ -103,8 +114,8 @@ func exp(log Figure) Figure {
 	return Figure{value, value * log.Error}
 }
 
-func points(values, percents []float64) []float64 {
-	sorted := slices.Clone(values)
+func points(values series, percents []float64) []float64 {
+	sorted := values.values()
 	slices.Sort(sorted)
 	found := make([]float64, len(percents))
 	for i, percent := range percents {

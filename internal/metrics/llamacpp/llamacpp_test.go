@@ -11,7 +11,8 @@ func TestEqualModelsAndFewTokens(t *testing.T) {
 	for i := range 11 {
 		tokens = append(tokens, Token{CoderLoss: 0.3 * float64(i), RefLoss: 0.3 * float64(i), SameTop: true})
 	}
-	s := Compute(tokens)
+	token := func(index int) Token { return tokens[index] }
+	s := Compute(len(tokens), token)
 	for _, figure := range []Figure{s.LogRatio, s.Difference, s.KLD, s.DeltaP, s.RMSDeltaP} {
 		if figure != (Figure{}) {
 			t.Errorf("equal models differ by %+v", figure)
@@ -20,7 +21,7 @@ func TestEqualModelsAndFewTokens(t *testing.T) {
 	if s.Ratio != (Figure{1, 0}) || s.SameTop != (Figure{1, 0}) || math.Abs(s.Correlation-1) > 1e-14 {
 		t.Errorf("got %+v", s)
 	}
-	if s = Compute(tokens[:10]); !math.IsNaN(s.KLD.Error) || !math.IsNaN(s.Correlation) {
+	if s = Compute(10, token); !math.IsNaN(s.KLD.Error) || !math.IsNaN(s.Correlation) {
 		t.Errorf("ten tokens have errors: %+v", s)
 	}
 }

@@ -20,7 +20,13 @@ const (
 
 // logKLDs returns the sorted base-10 logarithms of the chosen tokens' KLDs; that of 0 is -Inf.
 func logKLDs(tokens []results.Token, keep func(results.Token) bool) []float64 {
-	var logs []float64
+	count := 0
+	for _, token := range tokens {
+		if keep(token) {
+			count++
+		}
+	}
+	logs := make([]float64, 0, count)
 	for _, token := range tokens {
 		if keep(token) && !math.IsNaN(token.KLD) && !math.IsInf(token.KLD, 0) {
 			logs = append(logs, math.Log10(max(token.KLD, 0)))

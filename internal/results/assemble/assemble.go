@@ -62,7 +62,11 @@ func Folder(in Input) (results.Folder, error) {
 		for _, warning := range slices.Concat(more, warnings) {
 			folder.Run.Warnings = append(folder.Run.Warnings, prefix+warning)
 		}
-		folder.Tokens = append(folder.Tokens, part.Tokens...)
+		if len(folder.Tokens) == 0 {
+			folder.Tokens = part.Tokens
+		} else {
+			folder.Tokens = append(folder.Tokens, part.Tokens...)
+		}
 	}
 	if _, err := folder.Document.MarshalJSON(); err != nil {
 		return results.Folder{}, fmt.Errorf("the result of %s: %w", in.Coder.Name, err)
@@ -97,7 +101,7 @@ func measured(in Input) (block *results.Block, warnings []string) {
 	if in.Protocol == ProtocolLlamaCpp {
 		block.LlamaCpp = llamaCpp(in.Tokens)
 	}
-	warnings = slices.Concat(sizeWarnings(len(scored.values), scored.tokens), addDomains(block, in), addTiers(block, in))
+	warnings = slices.Concat(sizeWarnings(len(scored.kld), scored.tokens), addDomains(block, in), addTiers(block, in))
 	if in.Uncompared && len(in.Layers) > 0 {
 		block.Layers, block.MoESeconds, block.MoELayerTokensPerSecond = []results.Layer{}, nil, nil
 		warnings = append(warnings, "layers are not compared, since the ref's cache holds only its final states: --ref-cache-layers keeps its layers too")

@@ -15,6 +15,13 @@ func Outline(in Input) (results.Document, error) {
 	const length = 12 // enough tokens for every standard error and a full list of worst tokens
 	in.Sequences, in.Layers, in.Benchmarks = slices.Clone(in.Sequences), slices.Clone(in.Layers), slices.Clone(in.benchmarks())
 	in.Tokens, in.Problems, in.WallSeconds = nil, nil, 1
+	if in.Benchmarks[0].Name == results.KLD { // which has no rows for its sequences, so a few of each domain will do
+		counts := map[string]int{}
+		in.Sequences = slices.DeleteFunc(in.Sequences, func(sequence Sequence) bool {
+			counts[sequence.Domain]++
+			return counts[sequence.Domain] > fewSequences
+		})
+	}
 	in.Decode = func([]int32) string { return "" }
 	if in.TopK == 0 {
 		in.Coder.ExcludedMass, in.Ref.ExcludedMass = new(0.0), new(0.0)

@@ -18,11 +18,11 @@ func (in Input) benchmarks() []Benchmark {
 }
 
 // part returns one benchmark's measurements as a run of it alone would give them, and its share of the pass's
-// tokens, by which the times are multiplied.
+// tokens, by which the times are multiplied. An only benchmark keeps the Input's own tokens, which get its name.
 func (in Input) part(index int) (part Input, share float64) {
 	benchmark := in.benchmarks()[index]
 	part = in
-	part.Sequences, part.Tokens, part.Layers = nil, nil, slices.Clone(in.Layers)
+	part.Sequences, part.Layers = nil, slices.Clone(in.Layers)
 	numbers := make([]int32, len(in.Sequences))
 	own, all := 0, 0
 	for i, sequence := range in.Sequences {
@@ -31,11 +31,15 @@ func (in Input) part(index int) (part Input, share float64) {
 			numbers[i], part.Sequences = int32(len(part.Sequences)), append(part.Sequences, sequence)
 		}
 	}
-	for _, token := range in.Tokens {
-		if in.Sequences[token.Sequence].Benchmark == index {
-			token.Benchmark, token.Sequence = benchmark.Name, numbers[token.Sequence]
-			part.Tokens = append(part.Tokens, token)
-		}
+	part.Tokens = in.Tokens
+	if len(in.benchmarks()) > 1 {
+		part.Tokens = slices.DeleteFunc(slices.Clone(in.Tokens), func(token results.Token) bool {
+			return in.Sequences[token.Sequence].Benchmark != index
+		})
+	}
+	for i := range part.Tokens {
+		token := &part.Tokens[i]
+		token.Benchmark, token.Sequence = benchmark.Name, numbers[token.Sequence]
 	}
 	share = 1 / float64(len(in.benchmarks()))
 	if all > 0 {

@@ -12,13 +12,16 @@ import (
 // sums holds each per-token quantity by sequence, for the sequences that have scored tokens.
 type sums struct {
 	kld, top1, top5, coderLoss, refLoss, squaredDeltaP []metrics.Cluster
-	values                                             [][]float64 // the KLDs themselves
 	tokens                                             int
+
+	all   []results.Token
+	keep  func(results.Token) bool
+	slots map[int32]int // of each sequence among the clusters
 }
 
 func sum(tokens []results.Token, keep func(results.Token) bool) sums {
-	var s sums
 	slots := map[int32]int{}
+	s := sums{all: tokens, keep: keep, slots: slots}
 	for _, token := range tokens {
 		if !keep(token) {
 			continue
@@ -27,7 +30,6 @@ func sum(tokens []results.Token, keep func(results.Token) bool) sums {
 		if !known {
 			slot = len(slots)
 			slots[token.Sequence] = slot
-			s.values = append(s.values, nil)
 		}
 		add := func(clusters *[]metrics.Cluster, value float64) {
 			if !known {
@@ -43,10 +45,24 @@ func sum(tokens []results.Token, keep func(results.Token) bool) sums {
 		add(&s.coderLoss, -token.CoderLogProb)
 		add(&s.refLoss, -token.RefLogProb)
 		add(&s.squaredDeltaP, deltaP*deltaP)
-		s.values[slot] = append(s.values[slot], token.KLD)
 		s.tokens++
 	}
 	return s
+}
+
+// values returns the KLDs of the tokens that were summed, by sequence.
+func (s sums) values() [][]float64 {
+	values := make([][]float64, len(s.kld))
+	for slot, cluster := range s.kld {
+		values[slot] = make([]float64, 0, cluster.Count)
+	}
+	for _, token := range s.all {
+		if s.keep(token) {
+			slot := s.slots[token.Sequence]
+			values[slot] = append(values[slot], token.KLD)
+		}
+	}
+	return values
 }
 
 func hundredIf(condition bool) float64 {
@@ -80,7 +96,7 @@ func addDivergence(block *results.Block, in Input, s sums) {
 	square, interval := mean(s.squaredDeltaP, 0, 1)
 	block.RMSDeltaP, block.RMSDeltaPCI = root(square), interval.Map(root)
 
-	points := metrics.Quantiles(s.values, []float64{0.5, 0.9, 0.99, 0.999}, in.Seed)
+	points := metrics.Quantiles(s.values(), []float64{0.5, 0.9, 0.99, 0.999}, in.Seed)
 	block.MedianKLD, block.MedianKLDCI = points[0].Value, points[0].CI
 	block.P90KLD, block.P90KLDCI = points[1].Value, points[1].CI
 	block.P99KLD, block.P99KLDCI = points[2].Value, points[2].CI
@@ -99,7 +115,7 @@ func addDomains(block *results.Block, in Input) (warnings []string) {
 			warnings = append(warnings, fmt.Sprintf("the domain %q has no scored tokens, and is left out", name))
 			continue
 		}
-		if len(s.values) == 1 && s.tokens < len(in.Tokens) {
+		if len(s.kld) == 1 && s.tokens < len(in.Tokens) {
 			lone = append(lone, name)
 		}
 		domain := results.Domain{Name: name, ScoredTokens: s.tokens, Perplexity: s.perplexity()}
@@ -122,9 +138,9 @@ func addDomains(block *results.Block, in Input) (warnings []string) {
 }
 
 func llamaCpp(tokens []results.Token) *results.LlamaCpp {
-	rows := make([]llamacpp.Token, len(tokens))
-	for i, t := range tokens {
-		rows[i] = llamacpp.Token{CoderLoss: -t.CoderLogProb, RefLoss: -t.RefLogProb, KLD: t.KLD, SameTop: t.Rank == 1}
+	row := func(i int) llamacpp.Token {
+		t := &tokens[i]
+		return llamacpp.Token{CoderLoss: -t.CoderLogProb, RefLoss: -t.RefLogProb, KLD: t.KLD, SameTop: t.Rank == 1}
 	}
 	known := func(value float64) *float64 {
 		if !finite(value) {
@@ -141,7 +157,7 @@ func llamaCpp(tokens []results.Token) *results.LlamaCpp {
 		}
 		return list
 	}
-	s := llamacpp.Compute(rows)
+	s := llamacpp.Compute(len(tokens), row)
 	return &results.LlamaCpp{
 		PPLCoder:      figure(s.PPLCoder, 1),
 		PPLRef:        figure(s.PPLRef, 1),

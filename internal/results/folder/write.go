@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -47,7 +48,7 @@ func (c *Claimed) Write(coder int, content results.Folder, draw func(results.Fol
 	}
 	content.Document.FormatVersion, content.Run.FormatVersion = results.FormatVersion, results.FormatVersion
 	content.Run.Coders = nil
-	if err := writeRows(stage, content.Tokens, content.Samples); err != nil {
+	if err := writeRows(stage, slices.Values(content.Tokens), content.Samples); err != nil {
 		return err
 	}
 	var undrawn error
@@ -176,17 +177,33 @@ func writeJSON(path string, value any) error {
 	return writeBytes(path, text)
 }
 
-func writeRows[T any](dir string, tokens []T, samples []results.Sample) error {
+func writeRows[T any](dir string, tokens iter.Seq[T], samples []results.Sample) error {
 	if err := writeTokens(filepath.Join(dir, layout.Tokens), tokens); err != nil || len(samples) == 0 {
 		return err
 	}
 	return writeSamples(filepath.Join(dir, layout.Samples), samples)
 }
 
-func writeTokens[T any](path string, tokens []T) error {
+func writeTokens[T any](path string, tokens iter.Seq[T]) error {
+	// The library holds a row group in memory until it is whole.
+	const groupRows, batchRows = 1 << 16, 1 << 10
 	return writeFile(path, func(w io.Writer) error {
-		return parquet.Write(w, tokens, parquet.Compression(&parquet.Zstd),
+		writer := parquet.NewGenericWriter[T](w, parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(groupRows),
 			parquet.KeyValueMetadata(layout.VersionKey, strconv.Itoa(results.FormatVersion)))
+		batch := make([]T, 0, batchRows)
+		for token := range tokens {
+			if batch = append(batch, token); len(batch) < batchRows {
+				continue
+			}
+			if _, err := writer.Write(batch); err != nil {
+				return err
+			}
+			batch = batch[:0]
+		}
+		if _, err := writer.Write(batch); err != nil {
+			return err
+		}
+		return writer.Close()
 	})
 }
 

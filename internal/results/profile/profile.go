@@ -32,8 +32,10 @@ type Profile struct {
 	Model         string                    `json:"model"`
 	Fingerprint   string                    `json:"model_fingerprint"`
 	Data          []results.DataFingerprint `json:"data"`
-	Tokens        int                       `json:"total_tokens"`
-	Layers        []Layer                   `json:"layers"` // those with experts, ascending
+	// Openings are fingerprints of the start of each file, which do not depend on --limit.
+	Openings []string `json:"data_openings,omitempty"`
+	Tokens   int      `json:"total_tokens"`
+	Layers   []Layer  `json:"layers"` // those with experts, ascending
 	// Domains has those that were named. It is for the user: --profile does not read it.
 	Domains []Domain `json:"domains,omitempty"`
 }

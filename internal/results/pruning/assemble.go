@@ -3,6 +3,7 @@ package pruning
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 
@@ -168,7 +169,7 @@ func (s Sweep) addCosts(r *Row, m Measured) {
 // Result is the content of a sweep's folder.
 type Result struct {
 	Rows     []Row
-	Tokens   []Token
+	Tokens   iter.Seq[Token]
 	Samples  []results.Sample
 	Warnings []string
 }

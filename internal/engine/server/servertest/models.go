@@ -77,7 +77,7 @@ func Serving(dialect string, l *lineup.Lineup, model int) Config {
 			ids[id] = int32(id)
 		}
 		job := stream.Job{Models: []stream.Model{served}, Sequences: []stream.Sequence{sequence}, Threads: 1, Exact: true, Memory: math.MaxInt64}
-		lookup, err := job.PlanLookup(0, len(ids))
+		lookup, err := job.PlanLookup(0, len(ids), stream.Size{})
 		if err == nil {
 			err = lookup.Run(context.Background(), func(int) []int32 { return ids }, func(_ int, finding stream.Finding) {
 				distribution := make([]float64, len(ids))

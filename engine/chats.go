@@ -1,0 +1,37 @@
+package engine
+
+import (
+	"iter"
+
+	"github.com/moeval/moeval/engine/internal/chat"
+	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/engine/server/thinking"
+)
+
+// EncodeReplies implements lineup.Tokenizer.
+func (t text) EncodeReplies(messages []lineup.Message) iter.Seq2[lineup.Chat, error] {
+	return t.replies.Encode(messages, t.encodeRendering)
+}
+
+func (t text) renderChat(messages []lineup.Message, header bool, thinks *bool) (string, error) {
+	template, err := t.template()
+	if err != nil {
+		return "", err
+	}
+	return template.Render(turns(messages), chat.Options{AddGenerationPrompt: header, Thinking: thinks})
+}
+
+func (t text) encodeRendering(rendering thinking.Rendering) (ids []int32, scored []bool, err error) {
+	template, err := t.template()
+	if err != nil {
+		return nil, nil, err
+	}
+	switch messages := turns(rendering.Messages); {
+	case rendering.Written != "":
+		return template.EncodeWritten(messages[:len(messages)-1], rendering.Thinks, rendering.Written)
+	case rendering.LastOnly:
+		return template.EncodeLast(messages, rendering.Thinks)
+	default:
+		return template.Encode(messages)
+	}
+}

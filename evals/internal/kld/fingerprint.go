@@ -1,0 +1,77 @@
+package kld
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"hash"
+	"iter"
+	"strconv"
+
+	"github.com/moeval/moeval/datasets"
+)
+
+// fingerprint follows a source as it is read.
+//
+// One that is read to its end is known by its documents, as work.Record would have it. One that --limit cuts short is
+// known by the ids that were taken from it, since how far the reading ran ahead of those depends on the format.
+type fingerprint struct {
+	documents, ids hash.Hash
+	count          int
+	// opening is the start of the first document, which any two runs on a source share, whatever their limits.
+	opening []byte
+}
+
+const openingBytes = 4 << 10
+
+func newFingerprint() *fingerprint { return &fingerprint{documents: sha256.New(), ids: sha256.New()} }
+
+func (f *fingerprint) begin() {
+	if f.count++; f.count == 1 {
+		fmt.Fprint(f.documents, "[")
+	} else {
+		fmt.Fprint(f.documents, " ")
+	}
+}
+
+func (f *fingerprint) addChat(messages []datasets.Message) {
+	f.begin()
+	quoted := fmt.Appendf(nil, "%q", datasets.Document{Messages: messages})
+	if f.documents.Write(quoted); f.count == 1 {
+		f.opening = fmt.Appendf(nil, "%x", sha256.Sum256(quoted)) // whole, since chats share their system prompts
+	}
+}
+
+// addText returns the text, which counts as it is read.
+func (f *fingerprint) addText(text iter.Seq2[string, error]) iter.Seq2[string, error] {
+	f.begin()
+	return func(yield func(string, error) bool) {
+		fmt.Fprint(f.documents, `{"`)
+		var quoted []byte
+		for piece, err := range text {
+			quoted = strconv.AppendQuote(quoted[:0], piece)
+			if f.documents.Write(quoted[1 : len(quoted)-1]); f.count == 1 {
+				f.opening = append(f.opening, piece[:min(len(piece), openingBytes-len(f.opening))]...)
+			}
+			if !yield(piece, err) {
+				return
+			}
+		}
+		fmt.Fprint(f.documents, `" []}`)
+	}
+}
+
+func (f *fingerprint) addSequence(tokens []int32) {
+	encoded, _ := binary.Append(binary.AppendUvarint(nil, uint64(len(tokens))), binary.LittleEndian, tokens)
+	f.ids.Write(encoded)
+}
+
+// sums returns the fingerprints of the source and of its opening.
+func (f *fingerprint) sums(whole bool) (source, opening string) {
+	digest := f.ids
+	if whole {
+		digest = f.documents
+		fmt.Fprint(digest, "]")
+	}
+	return fmt.Sprintf("%x", digest.Sum(nil)), fmt.Sprintf("%x", sha256.Sum256(f.opening))
+}
