@@ -115,7 +115,8 @@ func TestFiguresOfAServerSayWhatTheyAre(t *testing.T) {
 	folder := example.Folder(t, in)
 	block := folder.Document.LCB
 	says(t, []*sheet{flips(pixels, folder.Document, block), taskScores(pixels, block), kldDistribution(pixels, block, folder.Tokens)},
-		"lost: 2", "gained: 1", "both right: 1", "FAILED request: 2", "2 lost, 0 gained", "hard (2)", "requests failed",
+		"lost: 2", "gained: 1", "both right: 1", "FAILED request: 2", "2 lost, 0 gained", "medium (2)",
+		"hard (0)", "requests failed", // no hard problem was scored for both models
 		"FAILED requests, in no score: ref 1, coder 1, of 6 each", "A lower bound on the KL divergence, from a server's top 20 tokens")
 }
 
