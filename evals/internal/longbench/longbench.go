@@ -126,31 +126,3 @@ func (s *Set) Fingerprint() string { return s.fingerprint }
 
 // IsPredictionFile reports whether a file is one of the benchmark's own, with predictions and their answers.
 func IsPredictionFile(file *rows.File) bool { return data.IsPredictionFile(file) }
-
-// GradePredictions grades one of the benchmark's own prediction files, which may hold several tasks. Of
-// the options, only Limit, Jieba and Download count.
-func GradePredictions(ctx context.Context, file *rows.File, taskName string, options Options) (
-	ids []string, answers [][]string, verdicts []task.Verdict, summary Scores, err error,
-) {
-	predictions, err := data.ReadPredictions(file, taskName, options.Limit)
-	if err != nil {
-		return nil, nil, nil, Scores{}, err
-	}
-	var rows []*data.Row
-	for _, prediction := range predictions {
-		rows, answers = append(rows, prediction.Row), append(answers, prediction.Answers)
-	}
-	g, err := newGrader(ctx, options, rows)
-	if err != nil {
-		return nil, nil, nil, Scores{}, err
-	}
-	var scores []*float64
-	for _, prediction := range predictions {
-		if err := ctx.Err(); err != nil {
-			return nil, nil, nil, Scores{}, err
-		}
-		verdict := g.grade(prediction.Row, task.Reply{Text: prediction.Text})
-		ids, verdicts, scores = append(ids, prediction.ID), append(verdicts, verdict), append(scores, &verdict.Score)
-	}
-	return ids, answers, verdicts, (&Set{rows: rows}).Summarise(scores), nil
-}

@@ -198,13 +198,13 @@ func TestPredictionFiles(t *testing.T) {
 		{write(t, folder, "model-v2.jsonl", chosen), "lcc", "no rows of the task lcc"},
 		{write(t, folder, "lcc.jsonl", row{"pred": nil, "answers": []string{"x"}}), "", "line 1: its prediction is null"},
 	} {
-		ids, _, verdicts, summary, err := GradePredictions(t.Context(), opened(t, c.path), c.task, Options{})
+		graded, summary, err := GradePredictionFiles(t.Context(), []*rows.File{opened(t, c.path)}, c.task, Options{})
 		got := ""
 		for _, own := range summary.Tasks {
 			got += own.Name
 		}
-		for i, id := range ids {
-			got += fmt.Sprintf(" %s=%.2f", id, verdicts[i].Score)
+		for _, own := range graded {
+			got += fmt.Sprintf(" %s=%.2f", own.ID, own.Verdict.Score)
 		}
 		if !IsPredictionFile(opened(t, c.path)) || got != c.want && !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s as %q: got %q, %v; want %q", c.path, c.task, got, err, c.want)

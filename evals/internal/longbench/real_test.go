@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	data "github.com/moeval/moeval/internal/datasets/longbench"
+	"github.com/moeval/moeval/internal/datasets/rows"
 	"github.com/moeval/moeval/internal/testenv"
 )
 
@@ -41,15 +42,16 @@ func TestRealPublishedScores(t *testing.T) {
 	}
 	needJieba(t)
 	for name, want := range published {
-		_, _, verdicts, _, err := GradePredictions(t.Context(), opened(t, testenv.Shared(t, "data/longbench/pred/rwkv_6_v2_7b/"+name+".jsonl")), "", Options{})
+		file := opened(t, testenv.Shared(t, "data/longbench/pred/rwkv_6_v2_7b/"+name+".jsonl"))
+		graded, _, err := GradePredictionFiles(t.Context(), []*rows.File{file}, "", Options{})
 		if err != nil {
 			t.Fatal(err)
 		}
 		sum := 0.0
-		for _, verdict := range verdicts {
-			sum += verdict.Score
+		for _, own := range graded {
+			sum += own.Verdict.Score
 		}
-		if got := 100 * sum / float64(len(verdicts)); fmt.Sprintf("%.2f", got) != fmt.Sprintf("%.2f", want) {
+		if got := 100 * sum / float64(len(graded)); fmt.Sprintf("%.2f", got) != fmt.Sprintf("%.2f", want) {
 			t.Errorf("%s: got %v, want %v", name, got, want)
 		}
 	}
