@@ -35,6 +35,9 @@ type Document struct {
 	BaseModelBytes         int64   `json:"base_model_size_bytes,omitempty"`
 	BaseModelBitsPerWeight float64 `json:"base_model_bits_per_weight,omitempty"`
 
+	// DifferingSettings are those of the coder that are not the ref's. Each block measures their effect.
+	DifferingSettings []Setting `json:"differing_settings,omitempty"`
+
 	KLD       *Block `json:"kld_benchmark,omitempty"`
 	AIME      *Block `json:"aime2025_benchmark,omitempty"`
 	LCB       *Block `json:"livecodebench_rolling_window,omitempty"`
@@ -101,6 +104,11 @@ type Block struct {
 	Domains    []Domain    `json:"-"`
 	Tiers      *Tiers      `json:"-"`
 
+	// Headline is set where the block has tokens that its divergence leaves out.
+	Headline *Headline `json:"headline,omitempty"`
+	// SettingsEffect is nil if no setting differs, or the ref's weights cannot run under the coder's.
+	SettingsEffect *SettingsEffect `json:"settings_effect,omitempty"`
+
 	Flips       *Flips       `json:"flips,omitempty"`
 	LlamaCpp    *LlamaCpp    `json:"llama_cpp,omitempty"`
 	Attribution *Attribution `json:"attribution,omitempty"`
@@ -151,6 +159,24 @@ type Perplexity struct {
 	RefCI   *metrics.Interval `json:"ppl_ref_ci95"`
 	Delta   float64           `json:"delta_ppl"` // coder minus ref
 	DeltaCI *metrics.Interval `json:"delta_ppl_ci95"`
+}
+
+// Headline is the block's first sequences, which are the problems of aime2025's probe. All figures are of those
+// alone, apart from the block's counts and times, its Domains and its Overall perplexity, which take in the
+// built-in code passages too.
+type Headline struct {
+	Sequences    int `json:"total_sequences"`
+	ScoredTokens int `json:"scored_tokens"`
+	Perplexity
+}
+
+// Measured returns the sequences and tokens that the block's divergence is of, and their perplexity. The block must
+// have a Divergence.
+func (b *Block) Measured() Headline {
+	if b.Headline != nil {
+		return *b.Headline
+	}
+	return Headline{Sequences: b.TotalSequences, ScoredTokens: b.ScoredTokens, Perplexity: b.Overall}
 }
 
 // Domain is a named part of the data. Its keys are prefixed with its name and "_".

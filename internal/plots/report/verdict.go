@@ -12,11 +12,11 @@ import (
 
 // verdict says what was measured and how sure it is. It never says whether that is good enough.
 func (b benchmark) verdict() []part {
-	var parts []part
+	parts := b.settingsVerdict()
 	if b.Generation != nil {
-		parts = slices.Concat(b.scoreVerdict(), b.divergenceVerdict())
+		parts = slices.Concat(parts, b.scoreVerdict(), b.divergenceVerdict())
 	} else {
-		parts = slices.Concat(b.divergenceVerdict(), b.scoreVerdict())
+		parts = slices.Concat(parts, b.divergenceVerdict(), b.scoreVerdict())
 	}
 	ranked, byKLD := rankLayers(b.Layers)
 	parts = append(parts, layerVerdict(ranked, byKLD)...)
@@ -24,6 +24,16 @@ func (b benchmark) verdict() []part {
 		parts = append(parts, part{Brief: true, Tiles: tiles})
 	}
 	return slices.Concat(parts, []part{b.method()}, b.cautions())
+}
+
+// settingsVerdict goes before any figure, which a reader would otherwise book to the coder's weights.
+func (b benchmark) settingsVerdict() []part {
+	settings := b.folder.Document.DifferingSettings
+	if len(settings) == 0 {
+		return nil
+	}
+	named := wording.DifferingSettings("the coder", settings)
+	return []part{caution("%s %s", named, wording.SettingsEffect(b.SettingsEffect))}
 }
 
 func (b benchmark) divergenceVerdict() []part {

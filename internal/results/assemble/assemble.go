@@ -39,6 +39,7 @@ func Folder(in Input) (results.Folder, error) {
 		ModelBitsPerWeight:     in.Coder.BitsPerWeight,
 		BaseModelBytes:         in.Ref.Bytes,
 		BaseModelBitsPerWeight: in.Ref.BitsPerWeight,
+		DifferingSettings:      in.DifferingSettings,
 	}}
 	if in.Uncompared {
 		folder.Document.LayersEvaluated = 0
@@ -98,6 +99,7 @@ func measured(in Input) (block *results.Block, warnings []string) {
 	}
 	scored := sum(in.Tokens, func(results.Token) bool { return true })
 	addDivergence(block, in, scored)
+	block.SettingsEffect = settingsEffect(in, block.MeanKLD)
 	if in.Protocol == ProtocolLlamaCpp {
 		block.LlamaCpp = llamaCpp(in.Tokens)
 	}

@@ -74,6 +74,9 @@ func check(in Input) error {
 	if err := CheckDomains(domainNames(in.Sequences)); err != nil {
 		return err
 	}
+	if err := checkControl(in); err != nil {
+		return fmt.Errorf("%s: %w", in.Coder.Name, err)
+	}
 	for i, token := range in.Tokens {
 		if err := checkToken(in, i); err != nil {
 			return fmt.Errorf("%s, sequence %d, position %d: %w", in.Coder.Name, token.Sequence, token.Position, err)

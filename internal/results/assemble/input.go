@@ -20,6 +20,13 @@ type Input struct {
 	// IDs[Position] is the token.
 	Tokens []results.Token
 	Layers []Layer
+
+	// DifferingSettings are those of the coder that are not the ref's.
+	DifferingSettings []results.Setting
+	// ControlKLDs has, for each of the Tokens, the KLD of the ref's weights under the coder's settings. It is nil
+	// if none differs, or if that could not be measured, as with a server.
+	ControlKLDs []float64
+
 	// Uncompared says that the Layers have routing but no cosines, so the result has tiers and no layers.
 	Uncompared bool
 	// Attribution, like a layer's Detail, goes into the result as it is. It may be nil.

@@ -9,7 +9,8 @@ import (
 // Outline returns a document with the keys and nulls that Document will give, and meaningless numbers, so
 // that gates can be checked before the long work. It needs Protocol, TopK, Coder, Ref, each layer's MoE and
 // Tiers, the Sequences without their IDs, and the problems without answers or scores. In generate mode, give
-// a sequence for each problem if divergence will be measured.
+// a sequence for each problem if divergence will be measured. DifferingSettings are taken to get their effect
+// measured, unless a server takes part.
 func Outline(in Input) (results.Document, error) {
 	// Running the real code on made-up measurements keeps the two from drifting apart.
 	const length = 12 // enough tokens for every standard error and a full list of worst tokens
@@ -37,6 +38,10 @@ func Outline(in Input) (results.Document, error) {
 				KLD: 1, RefLogProb: -loss, CoderLogProb: -loss, Rank: 1,
 			})
 		}
+	}
+	in.ControlKLDs = nil
+	if len(in.DifferingSettings) > 0 && in.TopK == 0 {
+		in.ControlKLDs = make([]float64, len(in.Tokens))
 	}
 	sums := make([]float64, len(in.Sequences))
 	for i, layer := range in.Layers {

@@ -17,6 +17,17 @@ func (in Input) benchmarks() []Benchmark {
 	return []Benchmark{{Name: results.KLD}}
 }
 
+// tokensOf returns copies of one benchmark's tokens and of their ControlKLDs.
+func (in Input) tokensOf(benchmark int) (tokens []results.Token, controls []float64) {
+	isOther := func(token results.Token) bool { return in.Sequences[token.Sequence].Benchmark != benchmark }
+	for i, kld := range in.ControlKLDs {
+		if !isOther(in.Tokens[i]) {
+			controls = append(controls, kld)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(in.Tokens), isOther), controls
+}
+
 // part returns one benchmark's measurements as a run of it alone would give them, and its share of the pass's
 // tokens, by which the times are multiplied. An only benchmark keeps the Input's own tokens, which get its name.
 func (in Input) part(index int) (part Input, share float64) {
@@ -33,9 +44,7 @@ func (in Input) part(index int) (part Input, share float64) {
 	}
 	part.Tokens = in.Tokens
 	if len(in.benchmarks()) > 1 {
-		part.Tokens = slices.DeleteFunc(slices.Clone(in.Tokens), func(token results.Token) bool {
-			return in.Sequences[token.Sequence].Benchmark != index
-		})
+		part.Tokens, part.ControlKLDs = in.tokensOf(index)
 	}
 	for i := range part.Tokens {
 		token := &part.Tokens[i]

@@ -32,6 +32,7 @@ func (r *run) fillEntry(k keys, source string) error {
 		Agreement: cmp.Or(k.number("exact_match_agreement_pct"), k.number("aime2025_exact_match_agreement_pct"),
 			k.number("lcb_exact_match_agreement_pct")),
 		Attribution: block.Attribution, WorstTokens: block.WorstTokens,
+		DifferingSettings: r.document.DifferingSettings, SettingsEffect: block.SettingsEffect,
 	}
 	e := &r.entry
 	if e.MeanKLD == nil && len(e.Scores) == 0 {

@@ -26,6 +26,9 @@ func list(names []string) string {
 
 func verdict(c comparison.Comparison) (sentences []string) {
 	for _, group := range c.Groups {
+		sentences = append(sentences, ofSettings(group, len(c.Groups) > 1)...)
+	}
+	for _, group := range c.Groups {
 		sentences = append(sentences, ofGroup(group)...)
 	}
 	for _, grades := range c.Grades {
@@ -45,6 +48,21 @@ func verdict(c comparison.Comparison) (sentences []string) {
 	}
 	for _, campaign := range c.Campaigns {
 		sentences = append(sentences, ofCampaign(campaign))
+	}
+	return sentences
+}
+
+// ofSettings tells of the runs whose settings are not the ref's. titled puts the group's title first.
+func ofSettings(group comparison.Group, titled bool) (sentences []string) {
+	for _, entry := range group.Entries {
+		if len(entry.DifferingSettings) == 0 {
+			continue
+		}
+		text := wording.DifferingSettings(entry.Name, entry.DifferingSettings)
+		if titled {
+			text = group.Title + ": " + text
+		}
+		sentences = append(sentences, text+" "+wording.SettingsEffect(entry.SettingsEffect))
 	}
 	return sentences
 }

@@ -61,6 +61,9 @@ func (g Group) ranking() table.Table {
 	if slices.ContainsFunc(g.Entries, func(e Entry) bool { return e.Pareto != nil }) {
 		notes = append(notes, "A run is on the Pareto front unless another is as low in both size and KLD, and lower in one.")
 	}
+	if slices.ContainsFunc(g.Entries, func(e Entry) bool { return e.SettingsEffect != nil }) {
+		notes = append(notes, "The settings' KLD is that of the ref's own weights under a run's settings.")
+	}
 	score := func(e Entry) results.Score {
 		if g.Mode != "generate" || len(e.Scores) == 0 {
 			return results.Score{}
@@ -75,6 +78,12 @@ func (g Group) ranking() table.Table {
 		interval("score_coder", wording.Tenth, func(e Entry) *metrics.Interval { return score(e).CoderCI }),
 		kld("mean KLD", "mean_kld", func(e Entry) (Entry, *float64) { return e, e.MeanKLD }),
 		interval("mean_kld", wording.Three, func(e Entry) *metrics.Interval { return e.MeanKLDCI }),
+		number("settings' KLD", "settings_mean_kld", ShowKLD, func(e Entry) *float64 {
+			if e.SettingsEffect == nil {
+				return nil
+			}
+			return &e.SettingsEffect.MeanKLD
+		}),
 		answer("lower bound", "kld_is_lower_bound", func(e Entry) *bool { return map[bool]*bool{true: &e.LowerBound}[bounded && e.MeanKLD != nil] }),
 		answer("Pareto", "pareto", func(e Entry) *bool { return e.Pareto }),
 		number("top-1 %", "top1_agreement_pct", percent, func(e Entry) *float64 { return e.Top1 }),

@@ -48,6 +48,9 @@ type Entry struct {
 	Tokens       *int `json:"total_tokens"`
 	ScoredTokens *int `json:"scored_tokens"`
 
+	DifferingSettings []results.Setting       `json:"differing_settings,omitempty"`
+	SettingsEffect    *results.SettingsEffect `json:"settings_effect,omitempty"`
+
 	LowerBound bool              `json:"kld_is_lower_bound"`
 	MeanKLD    *float64          `json:"mean_kld"`
 	MeanKLDCI  *metrics.Interval `json:"mean_kld_ci95"`

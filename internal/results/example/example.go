@@ -65,6 +65,18 @@ func Input(shape Shape) assemble.Input {
 	return in
 }
 
+// WithSettings gives the coder two settings of its own, which cause a share, from 0 to 1, of every token's KLD.
+func WithSettings(in assemble.Input, share float64) assemble.Input {
+	in.DifferingSettings = []results.Setting{
+		{Name: "expert groups (n_group)", Ref: "8", Coder: "none", Layers: []int{1, 2, 3}},
+		{Name: "logit scale <b>", Ref: "6", Coder: "1"},
+	}
+	for _, token := range in.Tokens {
+		in.ControlKLDs = append(in.ControlKLDs, share*token.KLD)
+	}
+	return in
+}
+
 func addSequence(in *assemble.Input, shape Shape, random *rand.Rand) {
 	number := len(in.Sequences)
 	sequence := assemble.Sequence{IDs: []int32{0}}

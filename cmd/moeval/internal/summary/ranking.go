@@ -26,6 +26,9 @@ func WriteRanking(w io.Writer, folders []results.Folder, groups []comparison.Gro
 	}
 	first, p := folders[0], &page{colour: options.Colour}
 	p.opening(first, true)
+	for _, folder := range folders {
+		p.differingSettings(folder.Document)
+	}
 	for index, shared := range first.Document.Blocks() {
 		var entrants []entrant
 		for _, folder := range folders {

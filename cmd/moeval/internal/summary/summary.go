@@ -31,6 +31,7 @@ func Write(w io.Writer, folder results.Folder, options Options) error {
 	}
 	p := &page{colour: options.Colour}
 	p.opening(folder, false)
+	p.differingSettings(document)
 	for _, block := range document.Blocks() {
 		p.banner(document, block)
 		if block.Generation != nil {

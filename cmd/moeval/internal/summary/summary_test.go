@@ -85,6 +85,8 @@ func pages(t *testing.T) map[string]func(io.Writer, Options) error {
 		{Score: new(1.0), Reason: "correct"}, {Score: new(0.0), Reason: "wrong answer: test 3"}, {Score: new(0.0), Reason: "wrong answer: test 1"}, {},
 	}}
 	return map[string]func(io.Writer, Options) error{
+		"settings":         single(example.WithSettings(example.Input(probe), 1)),
+		"settings-ranking": ranking(example.WithSettings(example.Suite(probe), 0.4), example.Suite(same)),
 		"suite":            single(example.Suite(probe)),
 		"suite-ranking":    ranking(example.Suite(probe), example.Suite(same)),
 		"generate":         generated(aime),
