@@ -13,7 +13,7 @@ import (
 	"github.com/moeval/moeval/internal/testrun"
 )
 
-// Templates in the manner of three families. A turn is its role's initial, a colon, its text and <|im_end|>.
+// Templates in the manner of several families. A turn is its role's initial, a colon, its text and <|im_end|>.
 const (
 	// lastShown shows only the last turn's reasoning, from its field or its tags, as Qwen3's does.
 	lastShown = `{% for m in messages %}{{ m.role[0] }}:{% set said = m.content.split('</think>')[-1].lstrip() %}` +
@@ -24,6 +24,9 @@ const (
 	// neverShown drops all reasoning, and ends its prompt as it is told to, as DeepSeek's do.
 	neverShown = `{%% for m in messages %%}{{ m.role[0] }}:{{ m.content.split('</think>')[-1].lstrip() }}<|im_end|>{%% endfor %%}` +
 		`{%% if add_generation_prompt %%}a:{{ %s }}{%% endif %%}`
+	// unaware passes content through and ignores the field, as ChatML does.
+	unaware = `{% for m in messages %}{{ m.role[0] }}:{{ m.content }}<|im_end|>{% endfor %}` +
+		`{% if add_generation_prompt %}a:{% endif %}`
 	// inChannels knows no tags, and shows the last turn's field under a header of its own, as gpt-oss's does.
 	inChannels = `{% for m in messages %}{% if m.thinking is defined and loop.last and not add_generation_prompt %}` +
 		`a/analysis:{{ m.thinking }}<|im_end|>{% endif %}{{ m.role[0] }}{{ '/final' if m.role == 'assistant' }}:{{ m.content }}` +
@@ -83,6 +86,10 @@ func TestEachReplyIsScoredOnceWithItsReasoning(t *testing.T) {
 			"u:1$a[/analysis:2$a/final:2$] u:1$a/final:2$u:3$a[/analysis:4$a/final:5$]"},
 		{allShown, [][]lineup.Message{inField}, "u:1$a:[<think>2</think>2$]u:3$a:[<think>4</think>5$]"},
 		{allShown, [][]lineup.Message{inline}, "u:1$a:[<think>\n2\n</think>\n\n2$]u:3$a:[<think>\n4\n</think>\n\n5$]"},
+		{unaware, [][]lineup.Message{inField},
+			"u:1$a:[<think>\n2\n</think>\n\n2$] u:1$a:2$u:3$a:[<think>\n4\n</think>\n\n5$]"},
+		{"Use <thought></thought>." + unaware, [][]lineup.Message{{plain[0], inField[1]}},
+			"Use <thought></thought>.u:1$a:[2$] Use <thought></thought>.u:1$a:2$u:3$a:[<thought>\n4\n</thought>5$]"},
 		{onRequest, [][]lineup.Message{inField}, "on u:1$a:[(2)2$] on u:1$a:2$u:3$a:[(4)5$]"},
 	} {
 		for _, replies := range c.replies {
@@ -110,10 +117,8 @@ func TestReasoningIsScoredOrRefused(t *testing.T) {
 	if got := strings.ReplaceAll(scored(testrun.KLD(t, settings)), "?", ""); got != "23456$" {
 		t.Errorf("scored %q", got)
 	}
-	settings.Ref = model(t, false)
-	testrun.Refused(t, settings, "rows.jsonl", "row 1", "message 2 has reasoning", "no place")
 	settings.Ref = model(t, false, "tokenizer.chat_template", fmt.Sprintf(neverShown, `'</think>'`))
-	testrun.Refused(t, settings, "message 2 has reasoning")
+	testrun.Refused(t, settings, "rows.jsonl", "row 1", "message 2 has reasoning")
 }
 
 func TestNoReplyIsScoredWithoutItsPrompt(t *testing.T) {

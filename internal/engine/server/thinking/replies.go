@@ -23,6 +23,8 @@ type Replies struct {
 	render Renderer
 	// wantsField says that the template shows a message's Reasoning, and does not take <think> tags for the same.
 	wantsField func() bool
+	// ownMarks is findMarks, which is called only once.
+	ownMarks func() [2]string
 }
 
 // Rendering is one sequence in which replies are scored.
@@ -39,6 +41,7 @@ type Rendering struct {
 // NewReplies renders nothing yet.
 func NewReplies(render Renderer) *Replies {
 	r := &Replies{render: render}
+	r.ownMarks = sync.OnceValue(r.findMarks)
 	r.wantsField = sync.OnceValue(func() bool {
 		asField, fieldErr := r.renderProbe(lineup.Message{Content: "Yes.", Reasoning: placeholder})
 		inline, inlineErr := r.renderProbe(lineup.Message{Content: usual[0] + placeholder + usual[1] + "Yes."})
@@ -166,25 +169,24 @@ func (r *Replies) asLast(messages []lineup.Message) (Rendering, error) {
 	}
 	written, found := r.write(prompt, messages[last])
 	if !found {
-		return Rendering{}, fmt.Errorf("message %d has reasoning, for which the ref's chat template has no place: "+
-			"take it out, or put it into the content as this model would write it", last+1)
+		return Rendering{}, fmt.Errorf("message %d has reasoning, which the ref's chat template never lets the "+
+			"model write: take it out", last+1)
 	}
 	return Rendering{Messages: messages, Thinks: new(true), LastOnly: true, Written: written}, nil
 }
 
-// write returns what a model writes after a prompt, to give a reply with its reasoning. It is false if the
-// template shows no way for the model to reason.
+// write returns what a model writes after a prompt, to give a reply with its reasoning. It is false if the prompt
+// has already closed the reasoning.
 func (r *Replies) write(prompt string, reply lineup.Message) (string, bool) {
 	end := strings.TrimRightFunc(prompt, unicode.IsSpace)
 	opens := slices.IndexFunc(pairs, func(marks [2]string) bool { return strings.HasSuffix(end, marks[0]) })
-	known := opens
-	if known < 0 {
-		known = slices.IndexFunc(pairs, r.strips)
+	marks, space := r.ownMarks(), "\n"
+	if opens >= 0 {
+		marks = pairs[opens]
 	}
-	if known < 0 || strings.HasSuffix(end, pairs[known][1]) {
+	if strings.HasSuffix(end, marks[1]) {
 		return "", false
 	}
-	marks, space := pairs[known], "\n"
 	if opens >= 0 && end == prompt { // a model that writes its marks tight against the text
 		space = ""
 	}
@@ -207,6 +209,21 @@ func (r *Replies) write(prompt string, reply lineup.Message) (string, bool) {
 		return marks[0] + space + body, true
 	}
 	return body, true
+}
+
+// findMarks returns the marks that the template takes out of replies, or else those that its own text tells the model
+// to use. A template that does neither leaves the marks to the reply, where they are the usual ones.
+func (r *Replies) findMarks() [2]string {
+	if index := slices.IndexFunc(pairs, r.strips); index >= 0 {
+		return pairs[index]
+	}
+	text, _ := r.renderProbe(lineup.Message{Content: "Yes."}) // if it fails, it names no marks
+	for _, marks := range pairs {
+		if strings.Contains(text, marks[0]) && strings.Contains(text, marks[1]) {
+			return marks
+		}
+	}
+	return usual
 }
 
 // strips reports whether the template takes what stands between two marks out of a reply, and so knows them.
