@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/internal/testmodel"
+	"github.com/moeval/moeval/internal/testrun"
 )
 
 const childArguments = "MOEVAL_TEST_ARGUMENTS"
@@ -35,9 +36,14 @@ func TestResidentMemoryStaysWithinTheBudget(t *testing.T) {
 		t.Fatal(err)
 	}
 	hybrid := testmodel.Oracle(t, "qwen3_next", "ref")
+	// Tokenised whole, either would take several times the budget.
+	line := strings.Repeat("1 + 23 = 24, ", 80)
+	longText := testrun.File(t, "long.txt", strings.Repeat(line, 30_000))
+	manyRows := testrun.File(t, "rows.jsonl", strings.Repeat(`{"text": "`+line+`"}`+"\n", 30_000))
 	for name, arguments := range map[string][]string{
 		"text":   {"kld", "--ref", hybrid, "--data", text},
 		"probes": {"aime2025", "--ref", hybrid, "--data", "sample"},
+		"30 MB":  {"kld", "--ref", hybrid, "--data", longText, "--data", manyRows, "--limit", "2", "--ctx", "64"},
 	} {
 		arguments = append(arguments, "--coder", "quant:Q4_0", "--threads", "2", "--out", t.TempDir(), "--memory")
 		number := func(memory string, pattern string) int {
@@ -53,6 +59,9 @@ func TestResidentMemoryStaysWithinTheBudget(t *testing.T) {
 			return value
 		}
 		least := number("1M", `needs --memory (\d+)M`)
+		if least > 200 {
+			t.Errorf("%s asks for %d MiB", name, least)
+		}
 		if peak := number(strconv.Itoa(least)+"M", `VmHWM:\s*(\d+) kB`) >> 10; peak > least {
 			t.Errorf("%s took %d MiB under a budget of %d", name, peak, least)
 		}

@@ -15,6 +15,7 @@ import (
 //
 // One that is read to its end is known by its documents, as work.Record would have it. One that --limit cuts short is
 // known by the ids that were taken from it, since how far the reading ran ahead of those depends on the format.
+// That kind begins with "ids-", since it says nothing about a fingerprint of the other kind.
 type fingerprint struct {
 	documents, ids hash.Hash
 	count          int
@@ -68,10 +69,10 @@ func (f *fingerprint) addSequence(tokens []int32) {
 
 // sums returns the fingerprints of the source and of its opening.
 func (f *fingerprint) sums(whole bool) (source, opening string) {
-	digest := f.ids
-	if whole {
-		digest = f.documents
-		fmt.Fprint(digest, "]")
+	opening = fmt.Sprintf("%x", sha256.Sum256(f.opening))
+	if !whole {
+		return fmt.Sprintf("ids-%x", f.ids.Sum(nil)), opening
 	}
-	return fmt.Sprintf("%x", digest.Sum(nil)), fmt.Sprintf("%x", sha256.Sum256(f.opening))
+	fmt.Fprint(f.documents, "]")
+	return fmt.Sprintf("%x", f.documents.Sum(nil)), opening
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/internal/datasets/rows"
+	"github.com/moeval/moeval/internal/testenv"
 )
 
 const v2Row = `{"_id": "q", "difficulty": "hard", "length": "long", "question": " Why? ", "choice_A": "a", "choice_B": "b", "choice_C": "c", "choice_D": "d\n", "answer": "C", "context": "\nthe set $Q$ "}`
@@ -208,5 +209,27 @@ func TestATableFromPandas(t *testing.T) {
 	all, _, err := Read(t.Context(), nil, []string{folder}, nil, 0, nil)
 	if err != nil || listing(all) != "qasper:7" || all[0].Length != "4000" || !slices.Equal(all[0].Answers, []string{"yes", "no"}) {
 		t.Errorf("got %+v, error %v", all, err)
+	}
+}
+
+func TestV2IsReadToTheLimitAndItsContextsStayOnTheDisk(t *testing.T) {
+	const contextBytes = 2 << 20
+	content := "["
+	for _, id := range []string{"a", "b", "c"} {
+		context := strings.Repeat(id+" ", contextBytes/2)
+		content += strings.NewReplacer(`"q"`, `"`+id+`"`, `\nthe set $Q$ `, context).Replace(v2Row) + ","
+	}
+	paths := []string{filepath.Join(folderWith(t, map[string]string{"data.json": content + `{"cut off`}), "data.json")}
+	if _, _, err := Read(t.Context(), nil, paths, nil, 0, nil); err == nil {
+		t.Fatal("the file has no fault to run into")
+	}
+	before := testenv.LiveBytes()
+	all, _, err := Read(t.Context(), nil, paths, nil, 3, nil)
+	held := testenv.LiveBytes() - before
+	if err != nil || listing(all) != "v2:a v2:b v2:c" || held > contextBytes {
+		t.Fatalf("read %q, holding %d bytes, error %v", listing(all), held, err)
+	}
+	if context, err := all[1].context.Load(); err != nil || context != strings.Repeat("b ", contextBytes/2) {
+		t.Errorf("the second context begins %.10q, error %v", context, err)
 	}
 }

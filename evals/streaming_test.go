@@ -1,0 +1,149 @@
+package evals_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"unsafe"
+
+	"github.com/moeval/moeval/datasets"
+	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/internal/budget"
+	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/engine/stream"
+	"github.com/moeval/moeval/internal/results/routing"
+	"github.com/moeval/moeval/internal/testmodel"
+	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/results"
+)
+
+// outlined plans kld without running it.
+func outlined(t *testing.T, settings evals.Settings) results.Run {
+	t.Helper()
+	comparison, err := evals.KLD(t.Context(), settings, "")
+	testrun.Must(t, err)
+	testrun.Must(t, comparison.Close())
+	return comparison.Outlines[0].Run
+}
+
+func TestATextInPartsHasTheIDsOfTheWhole(t *testing.T) {
+	models, err := engine.Open(t.Context(), "demo", nil, lineup.Options{})
+	testrun.Must(t, err)
+	defer func() { testrun.Must(t, models.Close()) }()
+	text := strings.Repeat("The ferry  leaves at 9:45,\n\n\tdoesn't it? 日本語 <|im_end|>é ", 2000)
+	pieces := func(yield func(string, error) bool) {
+		for characters := range slices.Chunk([]rune(text), 9973) {
+			if !yield(string(characters), nil) {
+				return
+			}
+		}
+	}
+	for plain, encode := range map[bool]func(string) ([]int32, error){
+		false: models.Tokenizer.Encode, true: models.Tokenizer.EncodePlain,
+	} {
+		want, err := encode(text)
+		testrun.Must(t, err)
+		var got []int32
+		parts := 0
+		for part, err := range work.Encode(models.Tokenizer, pieces, plain, nil) {
+			testrun.Must(t, err)
+			got, parts = append(got, part.IDs...), parts+1
+		}
+		if parts < 4 || !slices.Equal(got, want) {
+			t.Errorf("plain %v: %d parts give %d ids, which differ from the whole's %d", plain, parts, len(got), len(want))
+		}
+	}
+}
+
+func TestReadingStopsAtTheLimit(t *testing.T) {
+	const size = 2 << 20 // bytes, past the start by which a file's kind is told
+	row := strings.Repeat("0123 ", 200)
+	rows := func(format string) string { return strings.Repeat(fmt.Sprintf(format, row), size/len(row)) }
+	for name, content := range map[string]string{
+		"a.txt":   rows("%s") + "\xff",
+		"a.jsonl": rows(`{"text": "%s"}`+"\n") + `{"text": `,
+		"a.json":  "[" + rows(`{"text": "%s"},`) + `{"text": `,
+		"a.csv":   "text\n" + rows("%s\n") + `"never closed`,
+	} {
+		settings := testrun.Settings(t, model(t, false), "quant:Q8_0")
+		settings.Data, settings.Context, settings.Limit = []evals.Data{{Path: testrun.File(t, name, content)}}, 5, 2
+		if got := scored(testrun.KLD(t, settings)); got != "123? 123?" {
+			t.Errorf("%s: scored %q", name, got)
+		}
+		if _, err := datasets.ReadCorpus(settings.Data[0].Path); err == nil {
+			t.Errorf("%s has no fault to run into", name)
+		}
+	}
+}
+
+func TestTheFingerprintIsOfWhatWasRead(t *testing.T) {
+	texts := []string{"12 \"é\"\n34", "56 78", "90 12"}
+	fingerprint := func(name, content string, limit int) string {
+		settings := testrun.Settings(t, model(t, false), "quant:Q8_0")
+		settings.Data, settings.Limit = []evals.Data{{Path: testrun.File(t, name, content)}}, limit
+		return outlined(t, settings).Fingerprints.Data[0].Fingerprint
+	}
+	var lines []string
+	var documents []datasets.Document
+	for _, text := range texts {
+		quoted, _ := json.Marshal(text)
+		lines, documents = append(lines, `{"text": `+string(quoted)+"}"), append(documents, datasets.Document{Text: text})
+	}
+	var held work.Work
+	held.Record(work.Source{}, documents)
+	if got := fingerprint("a.jsonl", strings.Join(lines, "\n"), 0); got != held.Data[0].Fingerprint {
+		t.Errorf("streamed, the documents have the fingerprint %s, and held whole %s", got, held.Data[0].Fingerprint)
+	}
+	cut := fingerprint("a.jsonl", strings.Join(lines, "\n"), 2)
+	if got := fingerprint("a.json", "["+lines[0]+","+lines[1]+`,{"text": "unread"}]`, 2); got != cut {
+		t.Errorf("the same two rows have the fingerprints %s and %s", got, cut)
+	}
+	if fingerprint("a.jsonl", lines[0]+"\n"+lines[2], 2) == cut {
+		t.Error("another second row has the same fingerprint")
+	}
+}
+
+func TestAProfileKnowsItsDataUnderAnotherLimit(t *testing.T) {
+	settings := testrun.Settings(t, testmodel.Oracle(t, "mixtral", "ref"))
+	text := strings.Repeat("0123456789", 8)
+	settings.Data, settings.Context, settings.Limit = plain(t, text), 16, 2
+	_, made := profileExperts(t, settings, routing.Options{})
+	saved, err := json.Marshal(made)
+	testrun.Must(t, err)
+	settings.Coders, settings.Limit = []string{"prune:75%"}, 3
+	settings.Calibration.Profile = testrun.File(t, "profile.json", string(saved))
+	for data, want := range map[string]bool{text: true, "9" + text: false} {
+		settings.Data = plain(t, data)
+		warnings := fmt.Sprint(outlined(t, settings).Warnings)
+		if strings.Contains(warnings, "made from the same data") != want {
+			t.Errorf("%.12s: the warnings are %s", data, warnings)
+		}
+	}
+}
+
+func TestTheResultsOfScoredTokensAreBudgeted(t *testing.T) {
+	const rowBytes = int64(unsafe.Sizeof(results.Token{}))
+	if rowBytes > stream.RowBytes {
+		t.Errorf("a row takes %d bytes, and is planned at %d", rowBytes, stream.RowBytes)
+	}
+	const tokens = 600_000 // more than a reader keeps without room, so some are only counted
+	settings := testrun.Settings(t, model(t, false), "quant:Q8_0", "quant:Q4_0")
+	settings.Data, settings.Context, settings.Memory = plain(t, strings.Repeat("012 ", tokens/4)), 250, 1<<20
+	_, err := evals.KLD(t.Context(), settings, "")
+	refusal, refused := errors.AsType[*budget.Error](err)
+	if !refused || refusal.Needed < 2*tokens*rowBytes {
+		t.Fatalf("got %v, want room for two coders' rows", err)
+	}
+	testrun.Contains(t, err.Error(), "the results of 597600 scored tokens", "--limit")
+
+	settings.Memory = refusal.Needed + 8<<20 // as the message rounds it
+	granted := outlined(t, settings).Fingerprints.TokenIDs
+	if settings.Memory = 1 << 30; granted != outlined(t, settings).Fingerprints.TokenIDs {
+		t.Error("the tokens depend on the memory")
+	}
+}
