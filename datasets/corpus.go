@@ -99,7 +99,8 @@ func entryOf(row rows.Row) (Entry, error) {
 	cell, _ := row.Get(textColumns...)
 	if _, isText := row.Get("text"); !isText && !cell.Empty() {
 		if role, isMessage := row.Get("role"); isMessage {
-			return Entry{}, fmt.Errorf(`this is one message (it has %q); put each chat in a row {"messages": [...]}`, role.Column)
+			return Entry{}, fmt.Errorf(`this is one message (it has %q); put each chat in a row {"messages": [...]}`,
+				role.Column)
 		}
 	}
 	text, err := cell.Long()

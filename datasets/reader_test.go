@@ -53,14 +53,16 @@ func formats(t *testing.T, texts []string) map[string]string {
 	}
 	writer.Flush()
 	var columns bytes.Buffer
-	if err := parquet.Write(&columns, records, parquet.MaxRowsPerRowGroup(32), parquet.SkipPageBounds("text")); err != nil {
+	err := parquet.Write(&columns, records, parquet.MaxRowsPerRowGroup(32), parquet.SkipPageBounds("text"))
+	if err != nil {
 		t.Fatal(err)
 	}
 	array, _ := json.Marshal(records)
 	jsonl := strings.Join(lines, "\n")
 	return map[string]string{
 		"a.jsonl": jsonl, "marked.jsonl": "\uFEFF" + jsonl, "a.jsonl.gz": gzipped(jsonl), "rows.txt": jsonl,
-		"a.json": string(array), "array.txt": string(array), "wide.json": inUTF16(string(array), unicode.LittleEndian, unicode.UseBOM),
+		"a.json": string(array), "array.txt": string(array),
+		"wide.json": inUTF16(string(array), unicode.LittleEndian, unicode.UseBOM),
 		"data.json": `{"version": {"n": 1}, "data": ` + string(array) + `, "count": [1]}`,
 		"a.csv":     table.String(), "windows.csv": strings.ReplaceAll(table.String(), "\n", "\r\n"),
 		"a.parquet": columns.String(), "a.parquet.gz": gzipped(columns.String()),
@@ -68,7 +70,8 @@ func formats(t *testing.T, texts []string) map[string]string {
 }
 
 func TestLongRowsReadAlikeInEveryFormat(t *testing.T) {
-	random, bits := rand.New(rand.NewPCG(1, 2)), []string{"word ", `\`, `"`, "\n", "😀", "é", "日本", `\u0041`, ", ", "}", " "}
+	random := rand.New(rand.NewPCG(1, 2))
+	bits := []string{"word ", `\`, `"`, "\n", "😀", "é", "日本", `\u0041`, ", ", "}", " "}
 	var texts []string
 	for _, size := range []int{10, 40_000, 1_100_000, 10, 70_000} {
 		var text strings.Builder
@@ -133,7 +136,8 @@ func TestAReaderStopsWhereItIsLeft(t *testing.T) {
 	contents := formats(t, texts)
 	contents["a.txt"] = strings.Join(texts, "")
 	for _, name := range []string{"a.txt", "a.jsonl", "a.json", "data.json", "a.csv"} {
-		pipe := io.MultiReader(strings.NewReader(contents[name][:1150_000]), iotest.ErrReader(errors.New("read too far")))
+		start := strings.NewReader(contents[name][:1150_000])
+		pipe := io.MultiReader(start, iotest.ErrReader(errors.New("read too far")))
 		stream, err := rows.NewStream(name, pipe, corpusLayout, nil)
 		if err != nil {
 			t.Fatal(err)
@@ -178,7 +182,8 @@ func TestFaultsFarIntoAFileNameTheirLine(t *testing.T) {
 		{"a.json", "[" + array, "breaks on line 12001 (it is cut off)"},
 		{"a.json", `{"data": [` + array + `], "more": [{"text": "b"}]}`, "more beside them"},
 		{"a.json", `{"data": [` + array + "]}\n" + many[:113], "breaks on line 12002"},
-		{"a.csv", "text\n" + strings.Repeat("a\n", 5) + `"` + strings.Repeat("a\n", 1<<20), "line 7: a quoted cell is never closed"},
+		{"a.csv", "text\n" + strings.Repeat("a\n", 5) + `"` + strings.Repeat("a\n", 1<<20),
+			"line 7: a quoted cell is never closed"},
 	} {
 		_, err := ReadCorpus(saved(t, c.name, c.content))
 		wantError(t, err, c.name, c.want)

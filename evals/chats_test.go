@@ -19,23 +19,28 @@ const (
 	lastShown = `{% for m in messages %}{{ m.role[0] }}:{% set said = m.content.split('</think>')[-1].lstrip() %}` +
 		`{% if m.role == 'assistant' and loop.last %}<think>` +
 		`{{ m.reasoning_content if m.reasoning_content is defined else ` +
-		`(m.content.split('</think>')[0].split('<think>')[-1].strip() if '</think>' in m.content else '') }}</think>{% endif %}` +
+		`(m.content.split('</think>')[0].split('<think>')[-1].strip() if '</think>' in m.content else '') }}` +
+		`</think>{% endif %}` +
 		`{{ said }}<|im_end|>{% endfor %}{% if add_generation_prompt %}a:{% endif %}`
 	// neverShown drops all reasoning, and ends its prompt as it is told to, as DeepSeek's do.
-	neverShown = `{%% for m in messages %%}{{ m.role[0] }}:{{ m.content.split('</think>')[-1].lstrip() }}<|im_end|>{%% endfor %%}` +
+	neverShown = `{%% for m in messages %%}{{ m.role[0] }}:{{ m.content.split('</think>')[-1].lstrip() }}` +
+		`<|im_end|>{%% endfor %%}` +
 		`{%% if add_generation_prompt %%}a:{{ %s }}{%% endif %%}`
 	// unaware passes content through and ignores the field, as ChatML does.
 	unaware = `{% for m in messages %}{{ m.role[0] }}:{{ m.content }}<|im_end|>{% endfor %}` +
 		`{% if add_generation_prompt %}a:{% endif %}`
 	// inChannels knows no tags, and shows the last turn's field under a header of its own, as gpt-oss's does.
 	inChannels = `{% for m in messages %}{% if m.thinking is defined and loop.last and not add_generation_prompt %}` +
-		`a/analysis:{{ m.thinking }}<|im_end|>{% endif %}{{ m.role[0] }}{{ '/final' if m.role == 'assistant' }}:{{ m.content }}` +
+		`a/analysis:{{ m.thinking }}<|im_end|>{% endif %}` +
+		`{{ m.role[0] }}{{ '/final' if m.role == 'assistant' }}:{{ m.content }}` +
 		`<|im_end|>{% endfor %}{% if add_generation_prompt %}a{% endif %}`
 	// allShown keeps every turn's field, and onRequest shows the last one's only if thinking is switched on.
-	allShown = `{% for m in messages %}{{ m.role[0] }}:{% if m.reasoning is defined %}<think>{{ m.reasoning }}</think>{% endif %}` +
+	allShown = `{% for m in messages %}{{ m.role[0] }}:` +
+		`{% if m.reasoning is defined %}<think>{{ m.reasoning }}</think>{% endif %}` +
 		`{{ m.content }}<|im_end|>{% endfor %}{% if add_generation_prompt %}a:{% endif %}`
 	onRequest = `{{ 'on ' if thinking }}{% for m in messages %}{{ m.role[0] }}:` +
-		`{% if thinking and loop.last and m.reasoning is defined %}({{ m.reasoning }}){% endif %}{{ m.content }}<|im_end|>{% endfor %}` +
+		`{% if thinking and loop.last and m.reasoning is defined %}({{ m.reasoning }}){% endif %}` +
+		`{{ m.content }}<|im_end|>{% endfor %}` +
 		`{% if add_generation_prompt %}a:{% endif %}`
 )
 
@@ -73,13 +78,16 @@ func TestEachReplyIsScoredOnceWithItsReasoning(t *testing.T) {
 		replies  [][]lineup.Message
 		want     string
 	}{
-		{lastShown, [][]lineup.Message{inField, inline}, "u:1$a:[<think>2</think>2$] u:1$a:2$u:3$a:[<think>4</think>5$]"},
+		{lastShown, [][]lineup.Message{inField, inline},
+			"u:1$a:[<think>2</think>2$] u:1$a:2$u:3$a:[<think>4</think>5$]"},
 		{lastShown, [][]lineup.Message{{plain[0], inField[1]}}, "u:1$a:[2$]u:3$a:[<think>4</think>5$]"},
-		{lastShown, [][]lineup.Message{{inline[0], plain[1]}}, "u:1$a:[<think>2</think>2$] u:1$a:2$u:3$a:<think></think>[5$]"},
+		{lastShown, [][]lineup.Message{{inline[0], plain[1]}},
+			"u:1$a:[<think>2</think>2$] u:1$a:2$u:3$a:<think></think>[5$]"},
 		{lastShown, [][]lineup.Message{plain}, "u:1$a:[2$]u:3$a:<think></think>[5$]"},
 		{opened, [][]lineup.Message{inField, inline, {{Content: "2\n</think>\n\n2"}, inline[1]}},
 			"u:1$a:<think>\n[2\n</think>\n\n2$] u:1$a:2$u:3$a:<think>\n[4\n</think>\n\n5$]"},
-		{unopened, [][]lineup.Message{inField, inline}, "u:1$a:[<think>\n2\n</think>\n\n2$] u:1$a:2$u:3$a:[<think>\n4\n</think>\n\n5$]"},
+		{unopened, [][]lineup.Message{inField, inline},
+			"u:1$a:[<think>\n2\n</think>\n\n2$] u:1$a:2$u:3$a:[<think>\n4\n</think>\n\n5$]"},
 		{tight, [][]lineup.Message{inField}, "u:1$a:<think>[2</think>2$] u:1$a:2$u:3$a:<think>[4</think>5$]"},
 		{opened, [][]lineup.Message{plain}, "u:1$a:[2$]u:3$a:[5$]"},
 		{inChannels, [][]lineup.Message{inField, inline},
@@ -143,7 +151,8 @@ func TestNoReplyIsScoredWithoutItsPrompt(t *testing.T) {
 
 func TestATemplatesOwnTextIsNoOverlap(t *testing.T) {
 	ref := testmodel.GGUF(t, "qwen3_moe")
-	ref.Metadata["tokenizer.chat_template"] = `You are a careful assistant, and answer in few words and in plain English. ` +
+	ref.Metadata["tokenizer.chat_template"] = `You are a careful assistant, ` +
+		`and answer in few words and in plain English. ` +
 		`{% for m in messages %}<|im_start|>This is the turn of the {{ m.role }}: {{ m.content }}<|im_end|>{% endfor %}`
 	settings := testrun.Settings(t, ref.Write(), "prune:75%")
 	chats := func(first int, answered bool) []evals.Data {

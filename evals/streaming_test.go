@@ -55,7 +55,8 @@ func TestATextInPartsHasTheIDsOfTheWhole(t *testing.T) {
 			got, parts = append(got, part.IDs...), parts+1
 		}
 		if parts < 4 || !slices.Equal(got, want) {
-			t.Errorf("plain %v: %d parts give %d ids, which differ from the whole's %d", plain, parts, len(got), len(want))
+			t.Errorf("plain %v: %d parts give %d ids, which differ from the whole's %d",
+				plain, parts, len(got), len(want))
 		}
 	}
 }
@@ -92,7 +93,8 @@ func TestTheFingerprintIsOfWhatWasRead(t *testing.T) {
 	var documents []datasets.Document
 	for _, text := range texts {
 		quoted, _ := json.Marshal(text)
-		lines, documents = append(lines, `{"text": `+string(quoted)+"}"), append(documents, datasets.Document{Text: text})
+		lines = append(lines, `{"text": `+string(quoted)+"}")
+		documents = append(documents, datasets.Document{Text: text})
 	}
 	var held work.Work
 	held.Record(work.Source{}, documents)

@@ -44,7 +44,8 @@ type Error struct {
 
 func (e *Error) Error() string {
 	const margin = 8 // MiB, for the start-up memory, which varies a little from run to run
-	return fmt.Sprintf("%d MiB of memory is too little: %s --memory %dM, or %s", e.Budget>>20, e.Needs, e.Needed>>20+margin, e.Advice)
+	return fmt.Sprintf("%d MiB of memory is too little: %s --memory %dM, or %s",
+		e.Budget>>20, e.Needs, e.Needed>>20+margin, e.Advice)
 }
 
 // Use is a purpose for which memory is borrowed. Its text is an Error's Needs.

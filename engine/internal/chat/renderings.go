@@ -16,7 +16,9 @@ func (c *Template) EncodeLast(messages []Message, thinking *bool) (ids []int32, 
 }
 
 // EncodeWritten is EncodeLast for a reply that is given as the model wrote it after the prompt, less its end of turn.
-func (c *Template) EncodeWritten(history []Message, thinking *bool, written string) (ids []int32, reply []bool, err error) {
+func (c *Template) EncodeWritten(
+	history []Message, thinking *bool, written string,
+) (ids []int32, reply []bool, err error) {
 	prompt, err := c.Render(history, Options{AddGenerationPrompt: true, Thinking: thinking})
 	if err != nil {
 		return nil, nil, err

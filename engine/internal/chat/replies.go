@@ -39,7 +39,9 @@ func (c *Template) replySpans(messages []Message, first int, thinking *bool, tex
 	return spans, nil
 }
 
-func (c *Template) replySpan(messages []Message, index int, thinking *bool, text, placeholder string) (tokenizer.Span, error) {
+func (c *Template) replySpan(
+	messages []Message, index int, thinking *bool, text, placeholder string,
+) (tokenizer.Span, error) {
 	probe := slices.Clone(messages)
 	probe[index] = Message{Role: "assistant", Content: placeholder}
 	rendered, err := c.Render(probe, Options{Thinking: thinking})

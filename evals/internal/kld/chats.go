@@ -52,7 +52,8 @@ func (c *cutter) addChat(read []datasets.Message) error {
 		}
 		end, count := min(len(chat.IDs), c.work.Context), c.count
 		c.overlong.note(chat.Scored, end)
-		if err := c.add(slices.Clone(chat.IDs[:end]), func(position int) bool { return chat.Scored[position] }, words); err != nil {
+		scored := func(position int) bool { return chat.Scored[position] }
+		if err := c.add(slices.Clone(chat.IDs[:end]), scored, words); err != nil {
 			return err
 		}
 		if c.count > count && words != nil {
@@ -103,7 +104,8 @@ func (o *overlong) note(scored []bool, end int) {
 
 func (c *cutter) warnOfOverlong(path string) {
 	if o := c.overlong; o.chats > 0 {
-		c.work.Warnf("%s: a window of %d tokens cuts %s short, so %s of the replies' %s are left out: --ctx %d takes them all",
+		c.work.Warnf("%s: a window of %d tokens cuts %s short, so %s of the replies' %s are left out: "+
+			"--ctx %d takes them all",
 			path, c.work.Context, wording.Count(o.chats, "chat"), wording.Thousands(o.tokens),
 			wording.Count(o.tokens+o.scored, "token"), o.longest)
 	}

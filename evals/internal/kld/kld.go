@@ -110,7 +110,8 @@ func (c *cutter) addFile(source work.Source) error {
 		return err
 	}
 	sum, opening := c.fingerprint.sums(!c.full())
-	c.work.Data = append(c.work.Data, results.DataFingerprint{Domain: source.Domain, Source: source.Path, Fingerprint: sum})
+	c.work.Data = append(c.work.Data,
+		results.DataFingerprint{Domain: source.Domain, Source: source.Path, Fingerprint: sum})
 	c.work.Openings[source.Path] = opening
 	return nil
 }
@@ -149,7 +150,8 @@ func (c *cutter) addHeld(source work.Source, corpus datasets.Corpus) error {
 	before := c.count
 	err := c.addEntries(source, corpus.Entries(), corpus.Plain)
 	if errors.Is(err, errPromptsTooLong) && before > 0 { // the sample's texts are enough
-		c.work.Warnf("no reply in the sample's chats begins within a window of %d tokens, so they are left out", c.work.Context)
+		c.work.Warnf("no reply in the sample's chats begins within a window of %d tokens, so they are left out",
+			c.work.Context)
 		return nil
 	}
 	c.work.Record(source, corpus.Documents)
@@ -201,11 +203,14 @@ func (c *cutter) addEntries(source work.Source, entries iter.Seq2[datasets.Entry
 	}
 	switch {
 	case c.count == first && c.overlong.chats > 0:
-		return fmt.Errorf("%s: %w of %d tokens: give --ctx %d", source.Path, errPromptsTooLong, c.work.Context, c.overlong.longest)
+		return fmt.Errorf("%s: %w of %d tokens: give --ctx %d",
+			source.Path, errPromptsTooLong, c.work.Context, c.overlong.longest)
 	case c.count == first:
-		return fmt.Errorf("%s has nothing to score: a text needs two tokens, and a chat a reply by the assistant", source.Path)
+		return fmt.Errorf("%s has nothing to score: a text needs two tokens, and a chat a reply by the assistant",
+			source.Path)
 	case empty > 0:
-		c.work.Warnf("%s: %d of its rows have nothing to score (under two tokens, or no reply by the assistant), and are left out",
+		c.work.Warnf("%s: %d of its rows have nothing to score (under two tokens, or no reply by the assistant), "+
+			"and are left out",
 			source.Path, empty)
 	}
 	c.warnOfOverlong(source.Path)

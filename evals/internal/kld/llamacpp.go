@@ -30,7 +30,8 @@ func (c *cutter) addChunks(text iter.Seq2[string, error]) error {
 		}
 	}
 	if total/2 < size {
-		return fmt.Errorf("it has %d tokens, and --protocol llama.cpp needs two chunks of %d: give more text or a shorter --ctx", total, size)
+		return fmt.Errorf("it has %d tokens, and --protocol llama.cpp needs two chunks of %d: "+
+			"give more text or a shorter --ctx", total, size)
 	}
 	return nil
 }

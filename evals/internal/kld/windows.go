@@ -62,7 +62,8 @@ func (c *cutter) add(tokens []int32, scored func(position int) bool, words []int
 	}
 	c.work.Omitted.Add(stream.SizeOf(sequence))
 	if c.work.Omitted.Tokens > mostOmitted {
-		return fmt.Errorf("it has more than %d million tokens, far more than --memory holds: take less of it with --limit",
+		return fmt.Errorf("it has more than %d million tokens, far more than --memory holds: "+
+			"take less of it with --limit",
 			mostOmitted/1_000_000)
 	}
 	return c.ctx.Err()

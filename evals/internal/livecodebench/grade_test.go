@@ -153,7 +153,9 @@ func TestPrepareRefuses(t *testing.T) {
 	}
 	for want, changes := range map[string]fields{
 		`line 1: "private_test_cases" is neither`: {"private_test_cases": "bm90IHpsaWI="},
-		"line 1: test 2 is for the function f":    {"private_test_cases": tests("a b", "1"), "metadata": `{"func_name": "f"}`},
+		"line 1: test 2 is for the function f": {
+			"private_test_cases": tests("a b", "1"), "metadata": `{"func_name": "f"}`,
+		},
 	} {
 		err := load(t, Options{Paths: write(t, row(changes))}).Prepare(t.Context(), Execution{Unsandboxed: true})
 		if err == nil || !strings.Contains(err.Error(), want) {

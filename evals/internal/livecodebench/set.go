@@ -97,7 +97,8 @@ func (s *Set) read(ctx context.Context, options Options) error {
 	seen, wanted := map[string]note{}, cmp.Or(len(data.Difficulties)*options.PerDifficulty, options.Limit)
 	visit := func(problem *data.Problem) error {
 		if earlier, repeated := seen[problem.ID]; repeated && earlier.digest != problem.Digest {
-			return fmt.Errorf("%s: the id %q is that of another problem (%s); keep one of them", problem.Place, problem.ID, earlier.place)
+			return fmt.Errorf("%s: the id %q is that of another problem (%s); keep one of them",
+				problem.Place, problem.ID, earlier.place)
 		} else if repeated {
 			return nil
 		}
@@ -127,7 +128,8 @@ func (s *Set) read(ctx context.Context, options Options) error {
 		}
 	}
 	if len(s.problems) == 0 {
-		return cmp.Or(s.memory.Err(), fmt.Errorf("%s has no problems in %s; choose another --window, or all", s.source, s.window))
+		return cmp.Or(s.memory.Err(),
+			fmt.Errorf("%s has no problems in %s; choose another --window, or all", s.source, s.window))
 	}
 	return nil
 }

@@ -109,7 +109,8 @@ func (c cutter) fit(ids []int32, limit int, edition data.Edition) (fitted string
 		}
 		keep -= (len(again) - limit) / 8 // a large excess is not worked off one token at a time
 	}
-	return "", fmt.Errorf("there is room for only %d tokens of its prompt; raise --ctx or lower --max-tokens", max(limit, 0))
+	return "", fmt.Errorf("there is room for only %d tokens of its prompt; raise --ctx or lower --max-tokens",
+		max(limit, 0))
 }
 
 // decode is that of transformers with skip_special_tokens. Unlike Decode, it gives a U+FFFD for each stray byte

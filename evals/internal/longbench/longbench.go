@@ -66,7 +66,8 @@ func Load(ctx context.Context, options Options) (*Set, error) {
 		for piece := range s.prompts[i].Pieces() {
 			length += len(piece)
 		}
-		fmt.Fprintf(digest, "%q %q %q %q %q %q %d\n", row.ID, row.Task.Name, row.Answers, row.Classes, row.Band, row.Difficulty, length)
+		fmt.Fprintf(digest, "%q %q %q %q %q %q %d\n",
+			row.ID, row.Task.Name, row.Answers, row.Classes, row.Band, row.Difficulty, length)
 		for piece, err := range s.prompts[i].Pieces() {
 			if err = cmp.Or(err, ctx.Err()); err != nil {
 				return nil, err

@@ -162,7 +162,8 @@ func TestSamplesNeedNoDownload(t *testing.T) {
 		if metrics[item.Labels["metric"]] = true; item.Group == "v2" {
 			reply = "The correct answer is " + reply
 		}
-		if verdict, _ := set.Grade(t.Context(), i, task.Reply{Text: reply}); verdict.Reason != "correct" || set.prompts[i].Size() > 700 {
+		verdict, _ := set.Grade(t.Context(), i, task.Reply{Text: reply})
+		if verdict.Reason != "correct" || set.prompts[i].Size() > 700 {
 			t.Errorf("%s, of %d bytes: its own answer is %q", item.ID, set.prompts[i].Size(), verdict.Reason)
 		}
 	}

@@ -113,7 +113,8 @@ func TestRealRowsLoad(t *testing.T) {
 		for i, item := range set.Items() {
 			tasks[item.Group] = true
 			prompt, err := set.prompts[i].Load()
-			if err != nil || item.MaxTokens != budgets[item.Group] || len(prompt) < 1000 || strings.Contains(prompt, "$DOC$") {
+			if err != nil || item.MaxTokens != budgets[item.Group] || len(prompt) < 1000 ||
+				strings.Contains(prompt, "$DOC$") {
 				t.Errorf("%s has %d new tokens and %d bytes", item.ID, item.MaxTokens, len(prompt))
 			}
 		}

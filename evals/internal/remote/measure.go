@@ -112,7 +112,8 @@ func (r *run) plan(omitted stream.Size) ([]*stream.Lookup, error) {
 	size.Add(omitted)
 	const sequenceBytes = 512
 	// The collector takes as much again.
-	job.Reserved += 2 * (int64(each)*size.Scored + sequenceBytes*size.Sequences + replyBytes*int64(longest)*int64(r.topK+1))
+	reply := replyBytes * int64(longest) * int64(r.topK+1)
+	job.Reserved += 2 * (int64(each)*size.Scored + sequenceBytes*size.Sequences + reply)
 	needed, lookups := job.Reserved, make([]*stream.Lookup, len(r.models))
 	for number, model := range r.models {
 		if model.Server != nil {

@@ -36,7 +36,8 @@ func (r *Runner) MostResponses(window int, more int64) (size stream.Size) {
 			p.room = max(min(p.room, window-len(p.tokens)), 0)
 		}
 		size.Add(stream.Size{Sequences: 1, Tokens: int64(len(p.tokens) + p.room), Scored: int64(p.room)})
-		longest = stream.Size{Tokens: max(longest.Tokens, int64(len(p.tokens)+p.room)), Scored: max(longest.Scored, int64(p.room))}
+		longest.Tokens = max(longest.Tokens, int64(len(p.tokens)+p.room))
+		longest.Scored = max(longest.Scored, int64(p.room))
 	}
 	size.Add(stream.Size{Sequences: more, Tokens: more * longest.Tokens, Scored: more * longest.Scored})
 	written += more * longest.Scored
@@ -64,6 +65,7 @@ func (r *Runner) hold(response *assemble.Response) error {
 	// The rest may be half as long again, and the collector takes as much as they do.
 	r.options.Budget.Expect(3*owed*r.held.bytes/r.held.responses + r.held.bytes/2)
 	refusal, _ := errors.AsType[*budget.Error](r.options.Budget.Err())
-	refusal.Needs, refusal.Advice = fmt.Sprintf("%d more responses like those so far need", owed), "cut the run with --shard"
+	refusal.Needs = fmt.Sprintf("%d more responses like those so far need", owed)
+	refusal.Advice = "cut the run with --shard"
 	return refusal
 }

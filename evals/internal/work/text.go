@@ -35,7 +35,9 @@ func (u uncut) Encode(text string) ([]int32, error) { return u(text) }
 
 // Encode yields the ids that the tokenizer gives for a whole text, while it holds and reads only a part of it. With
 // plain, the text of a special token is ordinary text. memory may be nil.
-func Encode(tokenizer lineup.Tokenizer, text iter.Seq2[string, error], plain bool, memory *budget.Budget) iter.Seq2[Part, error] {
+func Encode(
+	tokenizer lineup.Tokenizer, text iter.Seq2[string, error], plain bool, memory *budget.Budget,
+) iter.Seq2[Part, error] {
 	// Encoding takes so many bytes for each byte of a part that has no cut: to match and merge it, or to send it.
 	const toMerge, toSend = 160, 40
 	// A text up to this size is not worth cutting.

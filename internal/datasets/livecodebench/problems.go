@@ -105,7 +105,8 @@ func (r *Reader) problemOf(values rows.Row, window Window, place string) (*Probl
 	case !slices.Contains(Difficulties, p.Difficulty):
 		return nil, fmt.Errorf(`"difficulty" is %q, not easy, medium or hard`, own.difficulty)
 	case p.Date.IsZero() && window != Window{}:
-		return nil, fmt.Errorf(`"contest_date" is %q, not a date such as 2024-10-05; mend it, or use --window all`, own.date)
+		return nil, fmt.Errorf(`"contest_date" is %q, not a date such as 2024-10-05; mend it, or use --window all`,
+			own.date)
 	case !window.holds(p.Date):
 		return nil, nil
 	}

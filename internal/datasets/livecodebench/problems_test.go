@@ -126,7 +126,8 @@ func TestBadFilesAreNamed(t *testing.T) {
 		strings.NewReplacer(`"f"`, "null", `"<"`, `"1", "testtype": "functional"`).Replace(good): `no "func_name"`,
 	} {
 		path := write(t, content)
-		if _, err := readAll(t, path, Window{202401, 202412}); err == nil || !strings.HasPrefix(err.Error(), path) || !strings.Contains(err.Error(), want) {
+		_, err := readAll(t, path, Window{202401, 202412})
+		if err == nil || !strings.HasPrefix(err.Error(), path) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

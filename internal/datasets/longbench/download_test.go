@@ -35,7 +35,8 @@ func serve(t *testing.T, pin *hub.Pin, content []byte) {
 
 func TestDownloadRows(t *testing.T) {
 	server := hubtest.New(t)
-	if _, _, err := Read(t.Context(), NewDownloader(nil), nil, nil, 0, nil); err == nil || !strings.Contains(err.Error(), "--data FILE") || !strings.Contains(err.Error(), "--data sample") {
+	if _, _, err := Read(t.Context(), NewDownloader(nil), nil, nil, 0, nil); err == nil ||
+		!strings.Contains(err.Error(), "--data FILE") || !strings.Contains(err.Error(), "--data sample") {
 		t.Errorf("a failed download does not name both alternatives: %v", err)
 	}
 	server.AddDatasetAt("THUDM/LongBench", v1Rows.commit, map[string][]byte{"data.zip": zipped(t, official)})

@@ -170,7 +170,8 @@ func (r *Row) fill(template string) (Prompt, error) {
 	opening, _, _ := strings.Cut(template, "{context}")
 	for start := range r.context.Pieces() {
 		if len(opening) >= telling && strings.HasPrefix(start, opening) {
-			return Prompt{}, fmt.Errorf(`already has the prompt of %s in its "context"; give the original rows`, r.Task.Name)
+			return Prompt{}, fmt.Errorf(`already has the prompt of %s in its "context"; give the original rows`,
+				r.Task.Name)
 		}
 		break
 	}

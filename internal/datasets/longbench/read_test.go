@@ -138,11 +138,13 @@ func TestFaultsInRows(t *testing.T) {
 		{"notes.md", "", "", "has no data files"},
 	} {
 		folder := folderWith(t, map[string]string{c.name: c.content})
-		if _, _, err := Read(t.Context(), nil, []string{folder}, strings.Fields(c.tasks), 0, nil); err == nil || !strings.Contains(err.Error(), c.want) {
+		_, _, err := Read(t.Context(), nil, []string{folder}, strings.Fields(c.tasks), 0, nil)
+		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", c.name, err, c.want)
 		}
 	}
-	if _, _, err := Read(t.Context(), nil, []string{Sample, Sample}, nil, 0, nil); err == nil || !strings.Contains(err.Error(), "already read") {
+	if _, _, err := Read(t.Context(), nil, []string{Sample, Sample}, nil, 0, nil); err == nil ||
+		!strings.Contains(err.Error(), "already read") {
 		t.Errorf("the same rows twice: %v", err)
 	}
 }
@@ -199,7 +201,8 @@ func TestAnArchiveIsRefusedByItsDeclaredSize(t *testing.T) {
 		t.Fatal(err)
 	}
 	folder := folderWith(t, map[string]string{"data.zip": archive.String()})
-	if _, _, err := Read(t.Context(), nil, []string{folder}, nil, 0, nil); err == nil || !strings.Contains(err.Error(), "more than 2048 MiB") {
+	if _, _, err := Read(t.Context(), nil, []string{folder}, nil, 0, nil); err == nil ||
+		!strings.Contains(err.Error(), "more than 2048 MiB") {
 		t.Error(err)
 	}
 }

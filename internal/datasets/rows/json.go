@@ -158,7 +158,8 @@ func tidyJSON(text string, line int) (string, error) {
 		case inString && character == '\\':
 			if first := escapedUnit(text[i:]); utf16.IsSurrogate(first) {
 				if utf16.DecodeRune(first, escapedUnit(text[i+6:])) == unicode.ReplacementChar {
-					return "", fmt.Errorf("line %d has half a character (%s); mend or remove it", lineAt(i), text[i:i+6])
+					return "", fmt.Errorf("line %d has half a character (%s); mend or remove it",
+						lineAt(i), text[i:i+6])
 				}
 				i += 6
 			}

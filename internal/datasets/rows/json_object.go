@@ -122,7 +122,9 @@ func readObject(s *Stream, source *cursor, place string) (map[string]any, error)
 	}
 	if o.text == nil && o.ended && o.depth == 0 {
 		bytes := o.size + o.longBytes
-		return nil, &Skipped{Rows: int64(o.values), Bytes: bytes, RowBytes: min(bytes, 16*o.longest), Columns: o.columns}
+		return nil, &Skipped{
+			Rows: int64(o.values), Bytes: bytes, RowBytes: min(bytes, 16*o.longest), Columns: o.columns,
+		}
 	} else if o.text == nil {
 		return nil, brokenJSON(line, source.line, "it is cut off, or lacks a comma or a quote")
 	}

@@ -148,9 +148,11 @@ func (r *parquetReader) next() (_ Row, err error) {
 			value, found, err := column.peek()
 			if err != nil {
 				return Row{}, err
-			} else if first && !found {
+			}
+			if first && !found {
 				return Row{}, damaged("a column has too few rows")
-			} else if !first && (!found || value.RepetitionLevel() == 0) {
+			}
+			if !first && (!found || value.RepetitionLevel() == 0) {
 				break
 			}
 			column.batch = column.batch[1:]
@@ -228,7 +230,8 @@ func (r *parquetReader) measureGroup() (needed, bytes int64, err error) {
 	groups, buffer := r.file.Metadata().RowGroups, bufio.NewReaderSize(nil, 512)
 	for index, column := range groups[r.groups].Columns {
 		chunk := column.MetaData
-		if chunk.Codec != groups[0].Columns[index].MetaData.Codec { // parquet-go unpacks every group as it does the first
+		// parquet-go unpacks every group as it does the first.
+		if chunk.Codec != groups[0].Columns[index].MetaData.Codec {
 			return 0, 0, errors.New("its row groups are compressed in different ways; write it again")
 		}
 		offset := chunk.DataPageOffset
@@ -249,7 +252,8 @@ func (r *parquetReader) measureGroup() (needed, bytes int64, err error) {
 				forValue*max(values, int64(page.DictionaryPageHeader.V.NumValues))
 			if page.CompressedPageSize < 0 {
 				return 0, 0, damaged("a page has an impossible size")
-			} else if page.Type == format.DictionaryPage {
+			}
+			if page.Type == format.DictionaryPage {
 				dictionary = max(dictionary, size)
 			} else {
 				largest = max(largest, size)

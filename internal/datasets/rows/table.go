@@ -30,7 +30,8 @@ func newTableReader(stream *Stream) (*tableReader, error) {
 	if header == nil {
 		first, _, _ := strings.Cut(strings.TrimSpace(stream.head), "\n")
 		if len(first) >= maxHeaderBytes {
-			return nil, fmt.Errorf("needs JSON rows or a header line of at most %d KiB, but starts with a longer line: %s",
+			return nil, fmt.Errorf("needs JSON rows or a header line of at most %d KiB, "+
+				"but starts with a longer line: %s",
 				maxHeaderBytes>>10, Show(first))
 		}
 		return nil, fmt.Errorf("needs JSON rows or a header line with %s, but starts with %s",
@@ -120,10 +121,12 @@ func (r *tableReader) next() (Row, error) {
 		case len(r.header) > 1 && slices.EqualFunc(cells, r.header, sameName): // joined files repeat the header
 			continue
 		case len(cells) > len(r.header) && !blank(cells[len(r.header):]):
-			return Row{}, fmt.Errorf("%s has %d cells where the header has %d; put text that contains %q in double quotes",
+			return Row{}, fmt.Errorf("%s has %d cells where the header has %d; "+
+				"put text that contains %q in double quotes",
 				place, len(cells), len(r.header), rune(r.delimiter))
 		case len(cells) > r.named && !blank(cells[r.named:]):
-			return Row{}, fmt.Errorf("%s has a cell beyond the last named column; put text that contains %q in double quotes",
+			return Row{}, fmt.Errorf("%s has a cell beyond the last named column; "+
+				"put text that contains %q in double quotes",
 				place, rune(r.delimiter))
 		}
 		return r.rowOf(cells, place), nil

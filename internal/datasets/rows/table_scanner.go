@@ -83,7 +83,8 @@ func (s *scanner) readCell() error {
 	}
 	for s.text.more() && s.text.rest[0] != s.delimiter && s.text.rest[0] != '\n' {
 		if after := s.text.take(lengthUntil(s.text.rest, s.delimiter, '\n')); strings.TrimSpace(after) != "" {
-			return fmt.Errorf(`%s follows a cell's closing quote; inside a quoted cell, write a quote as ""`, Show(after))
+			return fmt.Errorf(`%s follows a cell's closing quote; inside a quoted cell, write a quote as ""`,
+				Show(after))
 		}
 	}
 	return nil

@@ -111,7 +111,8 @@ func (d *decoder) check(block string) error {
 			"give Parquet, or text, JSON or CSV saved as UTF-8", lineOf(offset))
 	}
 	if offset := invalidUTF8(block); offset >= 0 {
-		return fmt.Errorf("line %d is not valid UTF-8 (byte 0x%02X); save the file as UTF-8", lineOf(offset), block[offset])
+		return fmt.Errorf("line %d is not valid UTF-8 (byte 0x%02X); save the file as UTF-8",
+			lineOf(offset), block[offset])
 	}
 	d.line, d.size = lineOf(len(block)), d.size+int64(len(block))
 	if d.size > maxStreamBytes {

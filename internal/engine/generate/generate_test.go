@@ -187,11 +187,13 @@ func TestKeepingWeightsPackedChangesNoResponse(t *testing.T) {
 func TestBudget(t *testing.T) {
 	models := open(t, testmodel.Oracle(t, "qwen3_next", "ref"))
 	requests := sampled(t, models)
-	refusal, ok := errors.AsType[*budget.Error](New(models.Models[0], models.Tokenizer, Options{Threads: 2, Memory: 1000}).Check(requests))
+	err := New(models.Models[0], models.Tokenizer, Options{Threads: 2, Memory: 1000}).Check(requests)
+	refusal, ok := errors.AsType[*budget.Error](err)
 	if !ok {
 		t.Fatal("1,000 bytes were enough")
 	}
-	if tight := write(t, models, Options{Threads: 2, Memory: refusal.Needed + 4096}, requests...); !reflect.DeepEqual(tight, write(t, models, ample, requests...)) {
+	tight := write(t, models, Options{Threads: 2, Memory: refusal.Needed + 4096}, requests...)
+	if !reflect.DeepEqual(tight, write(t, models, ample, requests...)) {
 		t.Error("the responses depend on the budget")
 	}
 }

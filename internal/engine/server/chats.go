@@ -21,7 +21,8 @@ func (t *Tokenizer) EncodeReplies(messages []lineup.Message) iter.Seq2[lineup.Ch
 
 func (t *Tokenizer) chatIDs(messages []lineup.Message, header bool, thinks *bool) ([]int32, error) {
 	if t.client.dialect != VLLM {
-		return nil, fmt.Errorf("%s cannot tokenise a whole chat: give plain text with --data, or make one of the models a local one",
+		return nil, fmt.Errorf("%s cannot tokenise a whole chat: "+
+			"give plain text with --data, or make one of the models a local one",
 			t.client.name)
 	}
 	return t.checked(t.render(lineup.Prompt{Messages: messages, Thinking: thinks}, header))
@@ -74,7 +75,9 @@ func (t *Tokenizer) encodeRendering(rendering thinking.Rendering) (ids []int32, 
 	return ids, scored, t.failed()
 }
 
-func (t *Tokenizer) encodeWritten(rendering thinking.Rendering, ending []int32) (ids []int32, scored []bool, err error) {
+func (t *Tokenizer) encodeWritten(
+	rendering thinking.Rendering, ending []int32,
+) (ids []int32, scored []bool, err error) {
 	prompt, err := t.chatIDs(rendering.Messages[:len(rendering.Messages)-1], true, rendering.Thinks)
 	if err != nil {
 		return nil, nil, err

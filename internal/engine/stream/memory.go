@@ -58,7 +58,8 @@ func (j *Job) growth(size Size) (during, after int64) {
 	return during, each*size.Sequences + size.Scored*(coders*RowBytes+workingBytes)
 }
 
-// checkMemory refuses a job that does not fit even a sequence at a time. omitted is more that counts as if it were there.
+// checkMemory refuses a job that does not fit even a sequence at a time. omitted is more that counts as if
+// it were there.
 func (j *Job) checkMemory(omitted Size) error {
 	size := SizeOf(j.Sequences...)
 	size.Add(omitted)
@@ -73,7 +74,8 @@ func (j *Job) checkMemory(omitted Size) error {
 	}
 	if after > least.total(least.needs)-least.fixed {
 		return &budget.Error{
-			Needed: needed, Budget: j.Memory, Needs: fmt.Sprintf("keeping the results of %d scored tokens needs", size.Scored),
+			Needed: needed, Budget: j.Memory,
+			Needs:  fmt.Sprintf("keeping the results of %d scored tokens needs", size.Scored),
 			Advice: "score fewer with --limit or --shard",
 		}
 	}
@@ -82,7 +84,8 @@ func (j *Job) checkMemory(omitted Size) error {
 
 func (j *Job) tooLong(needed int64) error {
 	return &budget.Error{
-		Needed: needed, Budget: j.Memory, Needs: fmt.Sprintf("a sequence of %d tokens needs", len(j.Sequences[j.longest()].Tokens)),
+		Needed: needed, Budget: j.Memory,
+		Needs:  fmt.Sprintf("a sequence of %d tokens needs", len(j.Sequences[j.longest()].Tokens)),
 		Advice: "use a shorter --ctx",
 	}
 }

@@ -75,7 +75,8 @@ func (j *Job) Outline() []Measurement {
 	for coder, measurement := range measurements {
 		for index, layer := range measurement.Layers {
 			if d := layer.Detail; d != nil {
-				d.Tensors = listTensors(blocks.Counterparts(&j.Models[0].Network.Layers[index], &j.Models[1+coder].Network.Layers[index], d.Experts))
+				ref, own := &j.Models[0].Network.Layers[index], &j.Models[1+coder].Network.Layers[index]
+				d.Tensors = listTensors(blocks.Counterparts(ref, own, d.Experts))
 			}
 		}
 	}

@@ -77,7 +77,8 @@ func findInline(content string) (found inline, is bool) {
 			continue
 		}
 		found = inline{marks: marks, answer: content[end+len(marks[1]):]}
-		found.reasoning, found.opened = strings.CutPrefix(strings.TrimLeftFunc(content[:end], unicode.IsSpace), marks[0])
+		before := strings.TrimLeftFunc(content[:end], unicode.IsSpace)
+		found.reasoning, found.opened = strings.CutPrefix(before, marks[0])
 		return found, strings.TrimSpace(found.reasoning) != ""
 	}
 	return found, false
@@ -114,7 +115,8 @@ func (r *Replies) inFields(messages []lineup.Message) []lineup.Message {
 	messages = slices.Clone(messages)
 	for index, message := range messages {
 		found, is := findInline(message.Content)
-		if is && message.Role == "assistant" && message.Reasoning == "" && found.marks == usual && found.opened && r.wantsField() {
+		inUsualMarks := is && found.marks == usual && found.opened
+		if inUsualMarks && message.Role == "assistant" && message.Reasoning == "" && r.wantsField() {
 			messages[index].Reasoning = strings.TrimSpace(found.reasoning)
 			messages[index].Content = strings.TrimLeftFunc(found.answer, unicode.IsSpace)
 		}
