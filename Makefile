@@ -2,7 +2,7 @@ export CGO_ENABLED := 0
 
 PYTHON ?= python3
 
-.PHONY: build dist test test-real test-arm64 fuzz lint generate generate-schemas check-generated bench bench-scaling bench-decode bench-paged clean
+.PHONY: build dist test test-tiers test-real test-arm64 fuzz lint generate generate-schemas check-generated bench bench-scaling bench-decode bench-paged clean
 
 build:
 	go build -o bin/moeval ./cmd/moeval
@@ -13,9 +13,15 @@ dist:
 	rm -rf dist
 	go run ./tools/dist -version '$(VERSION)'
 
-# Needs only Go. Vetting is left to lint.
+# Needs only Go. Vetting is left to lint. Go's cache of results does not see MOEVAL_KERNELS.
 test:
-	go test -vet=off ./...
+	go test -vet=off -count=1 -timeout 30m ./...
+
+# The tests of figures under each slower tier. A tier that the processor lacks falls back to one that it has.
+FIGURES = PyTorch|LlamaCppProtocol|^TestConformance$$/./^matches
+test-tiers:
+	for tier in portable avx2 avx512; do \
+		MOEVAL_KERNELS=$$tier go test -vet=off -count=1 -run '$(FIGURES)' ./engine ./evals ./cmd/moeval || exit; done
 
 # Needs ../shared, Hub models, llama.cpp or Python; each test skips, with its reason, when it cannot run.
 REAL = $(sort $(dir $(shell grep -r -l --include='*_test.go' '^func TestReal' .)))
@@ -66,7 +72,8 @@ REF ?= $(MODELS)/Q8_0.gguf
 CODER ?= $(MODELS)/Q4_K_M.gguf
 PEER_FLAGS ?= -b 4096 -ub 4096
 ROUNDS ?= 1
-BENCH = go run ./tools/bench -ref '$(REF)' -coder '$(CODER)' -text '$(TEXT)' -rounds $(ROUNDS)
+PRECISION ?= auto
+BENCH = go run ./tools/bench -ref '$(REF)' -coder '$(CODER)' -text '$(TEXT)' -rounds $(ROUNDS) -precision $(PRECISION)
 
 bench: build $(REF) $(CODER)
 	$(BENCH) -peer '$(PEER)' -peer-flags '$(PEER_FLAGS)'

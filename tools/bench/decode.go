@@ -35,7 +35,7 @@ func (j job) decodeRate(models *lineup.Lineup, sequences int) (rate float64, war
 		warm.Tokens = append(warm.Tokens, int32(index*7919%models.Tokenizer.Size()))
 	}
 	requests = append(requests, warm)
-	generator, start := generate.New(model, models.Tokenizer, generate.Options{Threads: j.threads, Memory: machine.Memory() / 2}), time.Now()
+	generator, start := generate.New(model, models.Tokenizer, generate.Options{Threads: j.threads, Exact: j.precision != "fast", Memory: machine.Memory() / 2}), time.Now()
 	var all time.Duration
 	progress := func(tokens int) {
 		if all = time.Since(start); tokens <= len(requests) {

@@ -16,6 +16,7 @@ import (
 // job is the comparison that every program does.
 type job struct {
 	moeval, ref, coder, text, scratch string
+	precision                         string
 	chunks, threads                   int
 }
 
@@ -27,6 +28,7 @@ func main() {
 	flag.StringVar(&j.text, "text", "", "the text")
 	flag.IntVar(&j.chunks, "chunks", 16, "chunks of 512 tokens")
 	flag.IntVar(&j.threads, "threads", 2, "threads")
+	flag.StringVar(&j.precision, "precision", "auto", "moeval's --precision")
 	peer := flag.String("peer", "", "a llama-perplexity to compare with")
 	peerFlags := flag.String("peer-flags", "", "more flags for it; separate several sets with ; to keep the fastest")
 	rounds := flag.Int("rounds", 1, "times to run each program; the fastest counts")

@@ -37,7 +37,7 @@ func (j job) paged() (err error) {
 	for index, name := range names {
 		err = errors.Join(err, profiles[index].Apply(name))
 	}
-	plan, planErr := trial.NewPlan(models.Models[0], models.Tokenizer.Size(), generate.Options{Threads: j.threads, Memory: machine.Memory() / 2}, length+1, len(names))
+	plan, planErr := trial.NewPlan(models.Models[0], models.Tokenizer.Size(), generate.Options{Threads: j.threads, Exact: j.precision != "fast", Memory: machine.Memory() / 2}, length+1, len(names))
 	if err := errors.Join(err, planErr); err != nil {
 		return err
 	}

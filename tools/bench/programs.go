@@ -94,6 +94,7 @@ func (j job) runMoevalWith(flags []string) (timing, error) {
 	return timed(regexp.MustCompile(`"mean_kld": ([-+.e\d]+)`), j.moeval, append([]string{
 		"kld", "--protocol", "llama.cpp", "--ref", j.ref, "--coder", j.coder, "--data", j.text, "--json", "--force",
 		"--limit", strconv.Itoa(j.chunks), "--threads", strconv.Itoa(j.threads), "--out", filepath.Join(j.scratch, "run"),
+		"--precision", j.precision,
 	}, flags...)...)
 }
 
