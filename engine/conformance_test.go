@@ -49,7 +49,8 @@ func matchesPyTorch(t *testing.T, pair string) {
 // through the integer tiles.
 func bothPaths(t *testing.T, pair string) evals.Settings {
 	settings := testrun.PairSettings(t, pair)
-	settings.Coders, settings.Exact = append(settings.Coders, "quant:Q4_0"), false
+	settings.Coders = append(settings.Coders, "quant:Q4_0")
+	settings.Exact, settings.Fast = false, true
 	return settings
 }
 
@@ -64,7 +65,7 @@ func isZeroAgainstItself(t *testing.T, pair string) {
 	settings := testrun.PairSettings(t, pair)
 	settings.Coders = []string{settings.Ref}
 	for threads, exact := range map[int]bool{1: true, 3: false} {
-		settings.Threads, settings.Exact = threads, exact
+		settings.Threads, settings.Exact, settings.Fast = threads, exact, !exact
 		testrun.Zero(t, testrun.KLD(t, settings))
 	}
 }

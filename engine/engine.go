@@ -122,21 +122,18 @@ func (o *opener) limitContext(context int) {
 	}
 }
 
-// locate also returns the commit of a model that is streamed.
-func (o *opener) locate(ctx context.Context, name string) (at place, commit string, err error) {
+func (o *opener) locate(ctx context.Context, name string) (place, error) {
 	id, onHub, err := checkName(name)
 	if err != nil || !onHub || o.streamer == nil {
-		at, err = locate(ctx, name, o.client, false)
-		return at, "", err
+		return locate(ctx, name, o.client, false)
 	}
-	at.label = id.Repository
-	at.files, at.gguf, commit, err = o.streamer.Model(id)
+	model, err := o.streamer.Model(id)
 	o.Outgrown = o.streamer.Outgrown
-	return at, commit, err
+	return place{files: model.Files, label: id.Repository, gguf: model.Main, version: model.Version, remote: model.Remote}, err
 }
 
 func (o *opener) addCheckpoint(ctx context.Context, name string) error {
-	at, commit, err := o.locate(ctx, name)
+	at, err := o.locate(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -153,11 +150,11 @@ func (o *opener) addCheckpoint(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	model := lineup.Model{Model: stream.Model{Name: name, Network: built.Network, Remote: commit != ""}, Files: len(files.set.Files), Paths: files.set.LocalPaths()}
+	model := lineup.Model{Model: stream.Model{Name: name, Network: built.Network, Remote: at.remote}, Files: len(files.set.Files), Paths: files.set.LocalPaths()}
 	if model.Fingerprint, err = files.set.Fingerprint(); err != nil {
 		return err
 	}
-	model.Stamp = files.set.Stamp(commit)
+	model.Stored = newStored(files, checkpoint.Used())
 	ownText := newText(own)
 	model.StopTokens = ownText.stopTokens()
 	if at.gguf != "" {
@@ -183,6 +180,10 @@ func (o *opener) addCheckpoint(ctx context.Context, name string) error {
 		o.first, o.firstTokenizer, o.Tokenizer = model, own, ownText
 	} else if err := o.compareWithFirst(&model, own); err != nil {
 		return err
+	} else if o.Models[0].Server == nil {
+		if err := o.compareSettings(ctx, &model); err != nil {
+			return err
+		}
 	}
 	o.Models = append(o.Models, model)
 	return nil

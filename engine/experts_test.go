@@ -102,7 +102,7 @@ func TestExpertLayouts(t *testing.T) {
 
 			// Blocks run along a matrix's rows, however it is stored.
 			settings := testrun.Brief(t, single, "quant:Q4_0")
-			settings.Exact = false
+			settings.Exact, settings.Fast = false, true
 			want := testrun.KLD(t, settings)
 			settings.Ref = transposed
 			testrun.Identical(t, "rounding transposed experts", testrun.KLD(t, settings), want)
@@ -128,6 +128,7 @@ func TestRenumberedExperts(t *testing.T) {
 			}
 			settings := testrun.Settings(t, ref, model.Write(), ref)
 			for _, settings.Exact = range []bool{false, true} {
+				settings.Fast = !settings.Exact
 				folders := testrun.All(t, settings)
 				testrun.Close(t, folders[0], 1e-8)
 				// Only a tie between two experts' counts lets their numbers decide a tier.

@@ -25,6 +25,9 @@ type place struct {
 	files fs.FS
 	label string // of the folder, in messages
 	gguf  string // a shard within files, or "" for a Hugging Face folder
+
+	version string // of a Hub model's weights
+	remote  bool   // some files are read from the Hub
 }
 
 // checkName refuses a name that can be no checkpoint's, without asking the Hub. It returns the name as a
@@ -66,16 +69,18 @@ func locate(ctx context.Context, name string, client *hub.Client, headersOnly bo
 		return onDisk(name)
 	case headersOnly:
 		files, gguf, err := client.Headers(ctx, id)
-		return place{files, id.Repository, gguf}, err
+		return place{files: files, label: id.Repository, gguf: gguf}, err
 	}
 	local, err := client.Model(ctx, id)
 	if err != nil {
 		return place{}, err
 	}
 	if slices.Contains(local.Files, "config.json") {
-		return place{files: chosenWeights{os.DirFS(local.Path), local.Files}, label: local.Path}, nil
+		return place{files: chosenWeights{os.DirFS(local.Path), local.Files}, label: local.Path, version: local.Version}, nil
 	}
-	return onDisk(local.Path)
+	found, err := onDisk(local.Path)
+	found.version = local.Version
+	return found, err
 }
 
 // onDisk takes a GGUF file, a Hugging Face folder or one of its files, or a folder with one GGUF model.
@@ -93,7 +98,7 @@ func onDisk(path string) (place, error) {
 		if strings.HasSuffix(file, ".safetensors") {
 			return place{}, fmt.Errorf("%s holds weights alone: name its folder, which has config.json and the tokenizer too", path)
 		}
-		return place{os.DirFS(folder), folder, file}, nil
+		return place{files: os.DirFS(folder), label: folder, gguf: file}, nil
 	}
 	found := place{files: os.DirFS(path), label: path}
 	var names []string

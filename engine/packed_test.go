@@ -245,7 +245,7 @@ func TestPackedModelsEqualTheirDecodedTwins(t *testing.T) {
 		exact := testrun.All(t, settings)
 		testrun.Close(t, exact[0], 1e-10)
 		// Rounding activations to 8 bits costs about as much as rounding the weights so.
-		settings.Exact, settings.Coders = false, settings.Coders[:1]
+		settings.Exact, settings.Fast, settings.Coders = false, true, settings.Coders[:1]
 		testrun.Close(t, testrun.KLD(t, settings), 3*exact[1].Document.KLD.MeanKLD)
 	})
 }
@@ -264,7 +264,7 @@ func TestCheckpointsOwnTiers(t *testing.T) {
 
 	settings := testrun.Brief(t, testmodel.Oracle(t, "kimi_k3", "ref"), testmodel.Oracle(t, "kimi_k3", "coder"))
 	exact := testrun.KLD(t, settings).Document.KLD
-	settings.Exact = false
+	settings.Exact, settings.Fast = false, true
 	if fast := testrun.KLD(t, settings).Document.KLD; exact.Tiers.Source != "expert_tiers" || math.Abs(fast.MeanKLD/exact.MeanKLD-1) > 0.1 {
 		t.Errorf("the tiers come from %q, and the mean KLD is %v under exact and %v under fast", exact.Tiers.Source, exact.MeanKLD, fast.MeanKLD)
 	}

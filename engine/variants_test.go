@@ -96,7 +96,7 @@ func TestFastIsNearPyTorch(t *testing.T) {
 	}
 	testrun.Must(t, json.Unmarshal(v.Expected, &want))
 	settings := testrun.Settings(t, testmodel.Oracle(t, v.Base, "ref"), v.View)
-	settings.Exact = false
+	settings.Exact, settings.Fast = false, true
 	cpu.Each(func(tier cpu.Tier) {
 		if gap := testrun.KLD(t, settings).Document.KLD.MeanKLD/want.KLD - 1; max(gap, -gap) > 0.03 || max(gap, -gap) < 1e-5 {
 			t.Errorf("%s: the mean KLD is %+.4f %% from PyTorch's", tier, 100*gap)

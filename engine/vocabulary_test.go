@@ -52,7 +52,7 @@ func TestPaddedVocabulary(t *testing.T) {
 		for _, sizes := range [][2]int{{512, 1024}, {1024, 512}, {515, 1024}, {1024, 577}} {
 			t.Run(fmt.Sprint(name, sizes), func(t *testing.T) {
 				settings := testrun.Brief(t, pad(load(), sizes[0]), pad(load(), sizes[1]))
-				settings.Exact = false
+				settings.Exact, settings.Fast = false, true
 				folder := testrun.KLD(t, settings)
 				testrun.Close(t, folder, 1e-8)
 				block := folder.Document.KLD

@@ -58,7 +58,8 @@ func TestNaNAndInfinityAreTraced(t *testing.T) {
 					// The damaged model is the coder under one precision, and the ref under the other.
 					for _, exact := range []bool{false, true} {
 						settings := testrun.Brief(t, sound, damaged)
-						if settings.Exact, settings.Context = exact, 12; exact == (value > 0) {
+						settings.Exact, settings.Fast, settings.Context = exact, !exact, 12
+						if exact == (value > 0) {
 							settings.Ref, settings.Coders[0] = damaged, sound
 						}
 						testrun.Refused(t, settings, append(phrases, damaged+": NaN or infinity")...)
@@ -77,7 +78,7 @@ func TestNaNIsTracedUnderEveryTier(t *testing.T) {
 				model.EncodeMatrices(format)
 				poison(model, name, value)
 				settings := testrun.Brief(t, testmodel.Oracle(t, "qwen2", "ref"), model.Write())
-				settings.Exact, settings.Context = false, 12
+				settings.Exact, settings.Fast, settings.Context = false, true, 12
 				cpu.Each(func(tier cpu.Tier) {
 					t.Run(fmt.Sprint(tier, " ", format, " ", name, " ", value), func(t *testing.T) { testrun.Refused(t, settings, name) })
 				})
@@ -111,7 +112,7 @@ func TestLargeActivationsStayFinite(t *testing.T) {
 	model.SetValues("token_embd.weight", slices.Repeat([]float32{1}, 512*hidden))
 	model.SetValues("blk.0.attn_norm.weight", slices.Repeat([]float32{3000}, hidden))
 	settings := testrun.Brief(t, model.Write(), "quant:Q8_0")
-	settings.Exact = false
+	settings.Exact, settings.Fast = false, true
 	cpu.Each(func(cpu.Tier) { testrun.Close(t, testrun.KLD(t, settings), 0.01) })
 }
 
@@ -147,7 +148,7 @@ func TestMixedTensorTypes(t *testing.T) {
 			mixed := model.Write()
 			settings := testrun.Settings(t, decoded(model), mixed)
 			testrun.Close(t, testrun.KLD(t, settings), 1e-10)
-			settings.Exact = false
+			settings.Exact, settings.Fast = false, true
 			folder := testrun.KLD(t, settings)
 			if testrun.Close(t, folder, activationNoise); folder.Document.KLD.MeanKLD < 1e-7 {
 				t.Errorf("%s: fast did not round the activations", architecture)
@@ -192,7 +193,7 @@ func TestNVFP4Scales(t *testing.T) {
 	packed.Add("blk.0.attn_q.input_scale", []int{1}, []float32{9})
 	settings := testrun.Settings(t, plain.Write(), packed.Write())
 	testrun.Close(t, testrun.KLD(t, settings), 1e-10)
-	settings.Exact = false
+	settings.Exact, settings.Fast = false, true
 	testrun.Close(t, testrun.KLD(t, settings), activationNoise)
 
 	packed.Pick("blk.0.ffn_gate_exps.scale", []int{0, 1, 2})
@@ -212,6 +213,7 @@ func TestQuantViewEqualsTheFileThatItStandsFor(t *testing.T) {
 		}
 		settings := testrun.Brief(t, testmodel.Oracle(t, "granitemoe", "ref.gguf"), view, model.Write())
 		for _, settings.Exact = range []bool{false, true} {
+			settings.Fast = !settings.Exact
 			folders := testrun.All(t, settings)
 			testrun.Identical(t, view, folders[0], folders[1])
 			if got, want := folders[0].Document.ModelBytes, folders[1].Document.ModelBytes; got != want {

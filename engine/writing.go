@@ -32,7 +32,7 @@ func (o *opener) write(ctx context.Context, model int, dir string, progress func
 		return "", fmt.Errorf("cannot save %s before its experts are ranked", pruned.Name)
 	}
 	err = plan.Write(ctx, dir, progress, func(folder string) error {
-		if err := checkWritten(place{os.DirFS(folder), folder, plan.GGUF}, pruned.Network); err != nil {
+		if err := checkWritten(place{files: os.DirFS(folder), label: folder, gguf: plan.GGUF}, pruned.Network); err != nil {
 			return fmt.Errorf("the result does not read back: %w", err)
 		}
 		return nil

@@ -34,7 +34,7 @@ func save(t *testing.T, models *lineup.Lineup) string {
 func scoresAsItsView(t *testing.T, ref, coder string) string {
 	t.Helper()
 	settings := testrun.Brief(t, ref, coder, save(t, openLineup(t, ref, coder)))
-	settings.Context, settings.Exact = 32, false
+	settings.Context, settings.Exact, settings.Fast = 32, false, true
 	folders := testrun.All(t, settings)
 	if !slices.Equal(folders[0].Tokens, folders[1].Tokens) || folders[0].Document.KLD.MeanKLD == 0 {
 		t.Errorf("the view has a KLD of %v, and its checkpoint of %v", folders[0].Document.KLD.MeanKLD, folders[1].Document.KLD.MeanKLD)

@@ -93,7 +93,7 @@ func TestDemoMatchesPyTorch(t *testing.T) {
 
 func TestProbeIgnoresThreadsAndOtherCoders(t *testing.T) {
 	settings := demo(t, "quant:Q2_0,experts", "demo")
-	settings.Limit, settings.Exact, settings.Threads = 4, false, 5
+	settings.Limit, settings.Exact, settings.Fast, settings.Threads = 4, false, true, 5
 	together := probe(t, settings)
 	for _, problem := range together[1].Document.AIMEProblems {
 		if !slices.Equal(problem.Top3Probs, problem.Top3ProbsRef) {

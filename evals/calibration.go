@@ -151,7 +151,10 @@ func (c *Comparison) calibrate(ctx context.Context) error {
 	if err := c.calibration.Run(ctx); err != nil {
 		return err
 	}
-	return c.lineup.Rank(c.calibration.Usage)
+	if err := c.lineup.Rank(c.calibration.Usage); err != nil {
+		return err
+	}
+	return c.allowRounding(ctx) // for the networks that Rank has made anew
 }
 
 // tiersOf returns the tiers of a coder's layer, and whether they are a profile's; nil if they are to be cross-fitted.

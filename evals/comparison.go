@@ -10,7 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/evals/internal/calibrate"
 	"github.com/moeval/moeval/evals/internal/longbench"
 	"github.com/moeval/moeval/evals/internal/remote"
@@ -56,6 +55,8 @@ func (s Settings) check() error {
 		return errors.New("a comparison needs a ref and a coder")
 	case s.Threads < 1 || s.Memory < 1 || s.Limit < 0:
 		return errors.New("threads and memory must be above 0, and the limit must not be below")
+	case s.Exact && s.Fast:
+		return errors.New("the precision cannot be both exact and fast")
 	case s.Context != 0 && s.Context < leastContext:
 		return fmt.Errorf("a window needs at least %d tokens", leastContext)
 	}
@@ -79,10 +80,7 @@ func prepare(ctx context.Context, settings Settings, fill func(*Comparison, work
 	if err != nil {
 		return nil, err
 	}
-	models, err := engine.Open(ctx, settings.Ref, settings.Coders, lineup.Options{
-		Download: settings.Download, Concurrency: settings.Servers.Concurrency, Timeout: settings.Servers.Timeout, Retries: settings.Servers.Retries,
-		TierPercents: settings.tierPercents(), Seed: settings.Seed, StreamBytes: settings.Long.StreamBytes(settings.Memory),
-	})
+	models, err := settings.open(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -101,31 +99,50 @@ func prepare(ctx context.Context, settings Settings, fill func(*Comparison, work
 			request.Vocabulary = min(request.Vocabulary, coder.Shared)
 		}
 	}
-	if settings.Context == 0 && models.Context > 0 && models.Context < leastContext {
-		err = fmt.Errorf("a model's settings give a context length of %d, too short for a window: correct them, or give --ctx", models.Context)
-	} else if err = fill(c, request); err == nil {
-		if err = c.planCalibration(ctx, calibration, request); err == nil {
-			err = c.outline()
-		}
-	}
+	err = c.plan(ctx, request, calibration, fill)
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
 }
 
+// plan does all that follows the opening of the models.
+func (c *Comparison) plan(
+	ctx context.Context, request work.Request, calibration calibrationInput, fill func(*Comparison, work.Request) error,
+) error {
+	if limit := c.lineup.Context; c.settings.Context == 0 && limit > 0 && limit < leastContext {
+		return fmt.Errorf("a model's settings give a context length of %d, too short for a window: correct them, or give --ctx", limit)
+	}
+	if err := c.bindRefCache(ctx); err != nil {
+		return err
+	}
+	if err := fill(c, request); err != nil {
+		return err
+	}
+	if err := c.planCalibration(ctx, calibration, request); err != nil {
+		return err
+	}
+	if err := c.allowRounding(ctx); err != nil {
+		return err
+	}
+	return c.outline()
+}
+
 func (c *Comparison) job(sequences []stream.Sequence) *stream.Job {
 	job := &stream.Job{
 		Sequences: sequences, Watched: c.work.Watched, Study: c.work.Study, Progress: c.settings.Progress,
-		Threads: c.settings.Threads, Exact: c.settings.Exact, Memory: c.settings.Memory, Reserved: c.memory.Reserved(),
+		Threads: c.settings.Threads, Exact: !c.settings.Fast, Memory: c.settings.Memory, Reserved: c.memory.Reserved(),
 		Store: c.settings.Long.Store,
 	}
-	if cache := c.settings.Long.RefCache; cache != nil && !c.served() {
-		job.RefCache = new(*cache)
-		job.RefCache.Identity += c.lineup.Models[0].Fingerprint + c.lineup.Models[0].Stamp
+	if !c.served() {
+		job.RefCache = c.settings.Long.RefCache
 	}
 	for _, model := range c.lineup.Models {
 		job.Models = append(job.Models, model.Model)
+	}
+	controls, _ := c.controls()
+	for _, control := range controls {
+		job.Models = append(job.Models, *control)
 	}
 	return job
 }
@@ -205,6 +222,9 @@ func (c *Comparison) Run(ctx context.Context) ([]results.Folder, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := c.recordWeights(ctx); err != nil {
+		return nil, err
+	}
 	c.warnOfOtherWeights(ctx)
 	d := c.draft()
 	d.work.Sequences, d.work.Domains, d.measurements = job.Sequences, nil, measurements
@@ -243,7 +263,7 @@ func (c *Comparison) domainOf(number int) string {
 
 func (c *Comparison) measure(ctx context.Context, job *stream.Job) (measurements []stream.Measurement, err error) {
 	if len(job.Sequences) == 0 {
-		return make([]stream.Measurement, len(c.Outlines)), nil
+		return make([]stream.Measurement, len(job.Models)-1), nil
 	}
 	c.settings.Phase("comparing")
 	var plan *stream.Plan

@@ -18,6 +18,8 @@ type draft struct {
 	// For each coder. An Input has neither sequences nor what was measured on them.
 	Inputs []assemble.Input
 	Runs   []results.Run
+	// Controls has the index in measurements of the ref under the coder's settings, or 0.
+	Controls []int
 
 	Generated, Served bool
 	Firsts            []int             // for each benchmark, the number by which its first problem was dealt out
@@ -66,7 +68,7 @@ func (d *draft) input(coder int, measured *stream.Measurement) assemble.Input {
 		}
 	}
 	d.addStudy(&input, measured)
-	input.Tokens = d.rows(measured.Tokens)
+	input.Tokens, input.ControlKLDs = d.rows(measured.Tokens), d.controlKLDs(coder)
 	return input
 }
 

@@ -27,9 +27,11 @@ type Settings struct {
 	Coders []string
 	Data   []Data
 
-	Context int  // tokens in a window; 0 for the evaluation's default
-	Limit   int  // sequences or problems of each Data; 0 for all
-	Exact   bool // float32 throughout, in place of 8-bit activations against integer weights
+	Context int // tokens in a window; 0 for the evaluation's default
+	Limit   int // sequences or problems of each Data; 0 for all
+	// Exact is float32 throughout. Fast has 8-bit activations against integer weights, which overstates a good
+	// coder's KLD. With neither, the precision is auto: a coder's mean KLD is within 2 % of Exact's.
+	Exact, Fast bool
 	// TierPercents are the shares of experts that are hot and warm; nil for 15 and 30.
 	TierPercents *[2]float64
 	Seed         uint64

@@ -6,12 +6,10 @@ import (
 	"fmt"
 
 	"github.com/moeval/moeval/datasets"
-	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/evals/internal/experts"
 	"github.com/moeval/moeval/evals/internal/kld"
 	"github.com/moeval/moeval/evals/internal/work"
 	"github.com/moeval/moeval/internal/budget"
-	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/results/routing"
 )
 
@@ -40,7 +38,7 @@ func Experts(ctx context.Context, settings Settings, options routing.Options) (*
 	if err := kld.Check(settings.sources(), kld.Protocol, settings.Limit); err != nil {
 		return nil, err
 	}
-	models, err := engine.Open(ctx, settings.Ref, nil, lineup.Options{Download: settings.Download, StreamBytes: settings.Long.StreamBytes(settings.Memory)})
+	models, err := settings.open(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +63,7 @@ func (c *Comparison) planProfile(ctx context.Context, options routing.Options) (
 	}
 	profiling, err = experts.Plan(c.lineup, c.work, *c.job(nil), options, c.settings.tierPercents(), c.settings.Long, c.memory)
 	if err == nil {
+		profiling.Precision = c.settings.precision()
 		profiling.Fingerprints.TokenIDs = tokenFingerprint(c.work.Sequences)
 	}
 	return profiling, err

@@ -121,7 +121,7 @@ func TestTierSharesEqualThoseOfKLD(t *testing.T) {
 
 func TestProfileIsTheSameWhateverTheThreadsMemoryAndDomains(t *testing.T) {
 	settings, options := testrun.Settings(t, "demo"), routing.Options{Global: true}
-	settings.Exact, settings.Context, settings.Threads = false, 96, 3
+	settings.Exact, settings.Fast, settings.Context, settings.Threads = false, true, 96, 3
 	path := settings.Data[0].Path
 	settings.Limit, settings.Data = 3, []evals.Data{{Domain: "a", Path: path}, {Domain: "b", Path: "sample"}, {Path: path}, {Domain: "a", Path: path}}
 	want, wantProfile := profileExperts(t, settings, options)

@@ -50,7 +50,7 @@ func (c *Comparison) generate(ctx context.Context, benchmark assemble.Benchmark,
 	options := respond.Options{
 		Samples: g.Samples, UsualSamples: samples, MaxTokens: g.MaxTokens, Temperature: g.Temperature, TopP: g.TopP,
 		MinP: g.MinP, RepetitionPenalty: g.RepetitionPenalty, Stop: g.Stop, Thinking: g.Thinking, Effort: g.ReasoningEffort,
-		Seed: s.Seed, Context: c.work.Context, Threads: s.Threads, Exact: s.Exact, Memory: s.Memory, Phase: s.Phase, Progress: s.Progress,
+		Seed: s.Seed, Context: c.work.Context, Threads: s.Threads, Exact: !s.Fast, Memory: s.Memory, Phase: s.Phase, Progress: s.Progress,
 		Long: s.Long, Budget: c.memory,
 	}
 	if g.TopK > 0 || g.NoTopK {
@@ -112,7 +112,7 @@ func (c *Comparison) measureResponses(ctx context.Context) (*stream.Job, []strea
 	}
 	if obstructed && ctx.Err() == nil {
 		c.leaveUnmeasured(err)
-		return c.job(nil), make([]stream.Measurement, len(c.Outlines)), nil
+		return c.job(nil), make([]stream.Measurement, len(job.Models)-1), nil
 	}
 	if shortened {
 		c.work.Warnf("divergence covers only the first %d tokens of a prompt with its response: %s",

@@ -13,6 +13,7 @@ import (
 // draft has all that is known without a measurement.
 func (c *Comparison) draft() *draft {
 	d := &draft{Generated: c.runner != nil, Served: c.served(), Shapes: c.shapes, warnings: c.warnings()}
+	_, d.Controls = c.controls()
 	for coder := range c.lineup.Models[1:] {
 		d.Inputs = append(d.Inputs, c.input(coder+1))
 	}
@@ -33,13 +34,11 @@ func (c *Comparison) input(coder int) assemble.Input {
 	ref, own := c.lineup.Models[0], c.lineup.Models[coder]
 	input := assemble.Input{
 		Ref: describe(ref), Coder: describe(own), Shards: fmt.Sprintf("%d/%d", own.Files, own.Files),
-		Protocol: c.work.Protocol, Precision: "fast", DataSource: c.dataSource(),
-		TierPercents: c.settings.TierPercents, Seed: c.settings.Seed,
+		Protocol: c.work.Protocol, Precision: c.settings.precision(), DataSource: c.dataSource(),
+		TierPercents: c.settings.TierPercents, Seed: c.settings.Seed, DifferingSettings: differingSettings(own),
 	}
 	if own.Server != nil && ref.Server != nil {
 		input.Precision = "server"
-	} else if c.settings.Exact {
-		input.Precision = "exact"
 	}
 	for _, benchmark := range c.work.Benchmarks {
 		input.Benchmarks = append(input.Benchmarks, benchmark(coder))

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/datasets"
-	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/evals/internal/kld"
 	"github.com/moeval/moeval/evals/internal/kv"
 	"github.com/moeval/moeval/evals/internal/kvprompts"
@@ -17,7 +16,6 @@ import (
 	"github.com/moeval/moeval/evals/internal/work"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/engine/generate"
-	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/evals/kvoptions"
 )
 
@@ -54,11 +52,12 @@ func KV(ctx context.Context, settings Settings, options kvoptions.Options, rows 
 	if err != nil {
 		return nil, err
 	}
-	if in.Lineup, err = engine.Open(ctx, settings.Ref, nil, lineup.Options{Download: settings.Download, StreamBytes: settings.Long.StreamBytes(settings.Memory)}); err != nil {
+	if in.Lineup, err = settings.open(ctx); err != nil {
 		return nil, err
 	}
 	in.Lineup.WarnOfGeneration()
-	in.Engine = generate.Options{Threads: settings.Threads, Exact: settings.Exact, Memory: settings.Memory}
+	in.Engine = generate.Options{Threads: settings.Threads, Exact: !settings.Fast, Memory: settings.Memory}
+	in.Precision = settings.precision()
 	study, err := kv.Plan(ctx, in)
 	if err != nil {
 		return nil, errors.Join(err, in.Lineup.Close())

@@ -186,7 +186,7 @@ func TestExpertsAreMatchedByRouterRow(t *testing.T) {
 
 func TestLayersDoNotDependOnThreadsWavesOrCompany(t *testing.T) {
 	settings := testrun.Settings(t, testmodel.Oracle(t, "qwen3_next", "ref"), "quant:Q4_0")
-	settings.Exact, settings.Context, settings.Limit = false, 40, 6
+	settings.Exact, settings.Fast, settings.Context, settings.Limit = false, true, 40, 6
 	want := studied(t, settings)
 	plain := testrun.KLD(t, settings)
 	if !slices.Equal(plain.Tokens, want.Tokens) {

@@ -100,7 +100,7 @@ func joinDrafts(parts []longrun.Part, sequences int) (*draft, error) {
 	if err := json.Unmarshal(parts[0].Comparison, whole); err != nil {
 		return nil, err
 	}
-	whole.measurements = make([]stream.Measurement, len(whole.Inputs))
+	whole.measurements = make([]stream.Measurement, len(parts[0].Measurements))
 	whole.work.Sequences, whole.work.Domains = make([]stream.Sequence, sequences), make([]string, sequences)
 	for _, part := range parts {
 		var own draft
@@ -110,8 +110,10 @@ func joinDrafts(parts []longrun.Part, sequences int) (*draft, error) {
 		for index, number := range part.Numbers {
 			whole.work.Sequences[number], whole.work.Domains[number] = part.Sequences[index], part.Domains[index]
 		}
+		for model := range min(len(whole.measurements), len(part.Measurements)) {
+			whole.measurements[model].Add(part.Measurements[model], part.Numbers)
+		}
 		for coder, input := range own.Inputs {
-			whole.measurements[coder].Add(part.Measurements[coder], part.Numbers)
 			for group, benchmark := range input.Benchmarks {
 				takeProblems(&whole.Inputs[coder].Benchmarks[group], benchmark, func(problem int) bool { return part.Shard.Owns(own.Firsts[group] + problem) })
 			}

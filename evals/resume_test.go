@@ -175,7 +175,9 @@ func TestTheRefsCache(t *testing.T) {
 			cache.Layers = false
 			testrun.SameLines(t, "with layers", flatten(t, cached("quant:Q4_0", true)), flatten(t, want))
 
-			settings.Exact = !settings.Exact
+			settings.Exact = false // auto has the same ref
+			cached("quant:Q4_0", true)
+			settings.Fast = true
 			cached("quant:Q4_0", false)
 			settings.Ref = testmodel.Oracle(t, "mixtral", "ref")
 			cached(settings.Ref, false)

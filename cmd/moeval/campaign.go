@@ -106,7 +106,8 @@ func (f *campaignFlags) openRef(e *execution) (parity.Ref, error) {
 	}
 	defer budget.LimitHeap(settings.Memory)()
 	opened, err := engine.Open(e.command.Context(), f.ref, nil, lineup.Options{Download: e.download, StreamBytes: settings.Long.StreamBytes(settings.Memory)})
-	return parity.Ref{Lineup: opened, Threads: settings.Threads, Exact: settings.Exact, Memory: settings.Memory}, err
+	e.weights.models = opened
+	return parity.Ref{Lineup: opened, Threads: settings.Threads, Exact: !settings.Fast, Memory: settings.Memory}, err
 }
 
 func (f *campaignFlags) resolved(path string, o parity.Options) map[string]any {
@@ -142,6 +143,9 @@ func (f *campaignFlags) runInFolder(e *execution, plan *parity.Plan, planned man
 			e.warn("the requests and replies so far, and the servers' logs, are in " + claimed.WorkPath())
 			return err
 		}
+	}
+	if err := e.settleWeights(&record); err != nil {
+		return err
 	}
 	err = e.unlessUndrawn(claimed.WriteCampaign(plan.Document, func(dir string) error {
 		tables := folder.WriteTables(dir, plan.Document.Tables())

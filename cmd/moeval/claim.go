@@ -3,10 +3,8 @@ package main
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/moeval/moeval/internal/results/folder"
 	"github.com/moeval/moeval/results"
@@ -25,8 +23,15 @@ func (e *execution) claim(record results.Run) (*folder.Claimed, error) {
 		}
 		coders = nil
 	}
+	if err := e.weights.begin(e.command.Context(), &record, e.resumable(record, coders)); err != nil {
+		return nil, err
+	}
 	claimed, err := e.claimFolder(record, coders)
 	if err != nil {
+		return nil, err
+	}
+	if err := e.weights.follow(claimed, record); err != nil {
+		claimed.Release()
 		return nil, err
 	}
 	f.out = claimed.Dir()
@@ -44,10 +49,21 @@ func (e *execution) claim(record results.Run) (*folder.Claimed, error) {
 	return claimed, nil
 }
 
+// defaultParent holds the folders of runs without --out.
+const defaultParent = "runs"
+
+// resumable returns the unfinished runs that a claim could take up, if their weights prove to be the same.
+func (e *execution) resumable(record results.Run, coders []string) []results.Run {
+	if e.flags.out == "" {
+		return folder.ResumableUnder(defaultParent, record, coders)
+	}
+	return folder.Resumable(e.flags.out, record, coders)
+}
+
 func (e *execution) claimFolder(record results.Run, coders []string) (*folder.Claimed, error) {
 	f := e.flags
 	if f.out == "" {
-		return folder.ClaimUnder("runs", record, coders)
+		return folder.ClaimUnder(defaultParent, record, coders)
 	}
 	record.Settings["out"] = f.out
 	return folder.Claim(f.out, record, coders, f.force, slices.Concat(inputFiles(e.command), e.inputs)...)
@@ -76,9 +92,6 @@ func (e *execution) warnOfChanges(claimed *folder.Claimed, now results.Run) erro
 	earlier := claimed.Earlier
 	e.changes = slices.DeleteFunc(slices.Clone(earlier.Warnings), func(warning string) bool { return !strings.Contains(warning, began) })
 	e.changes = append(e.changes, otherEngine(earlier, now, began)...)
-	if e.weightsWritten().After(earlier.Started) {
-		e.changes = append(e.changes, "weights were written to after "+began+". Their samples are the same, so it resumes: if they have changed, remove its folder")
-	}
 	slices.Sort(e.changes)
 	e.changes = slices.Compact(e.changes)
 	if e.warn(e.changes...); len(e.changes) == 0 {
@@ -89,37 +102,10 @@ func (e *execution) warnOfChanges(claimed *folder.Claimed, now results.Run) erro
 	return claimed.AddWarnings(e.changes)
 }
 
-// weightsWritten is when a model that is named by its path last was.
-func (e *execution) weightsWritten() (last time.Time) {
-	for _, model := range append([]string{e.flags.ref}, e.flags.coders...) {
-		if written := lastModified(model); written.After(last) {
-			last = written
-		}
-	}
-	return last
-}
-
 func otherEngine(first, other results.Run, what string) []string {
 	if first.Version == other.Version && first.Kernels == other.Kernels {
 		return nil
 	}
 	return []string{fmt.Sprintf("%s under moeval %s with %s kernels, and the rest is from %s with %s: its figures may differ slightly from those of either",
 		what, first.Version, first.Kernels, other.Version, other.Kernels)}
-}
-
-// lastModified is of a file or of a folder's weights, and zero for any other name.
-func lastModified(path string) (last time.Time) {
-	files := []string{path}
-	entries, _ := os.ReadDir(path)
-	for _, entry := range entries {
-		if extension := filepath.Ext(entry.Name()); extension == ".safetensors" || extension == ".gguf" {
-			files = append(files, filepath.Join(path, entry.Name()))
-		}
-	}
-	for _, file := range files {
-		if info, err := os.Stat(file); err == nil && !info.IsDir() && info.ModTime().After(last) {
-			last = info.ModTime()
-		}
-	}
-	return last
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/moeval/moeval/cmd/moeval/internal/summary"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/internal/budget"
+	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/saving"
 	"github.com/moeval/moeval/internal/machine"
 	"github.com/moeval/moeval/internal/results/compare"
@@ -32,8 +33,9 @@ type execution struct {
 	progress *progress.Reporter
 	warned   map[string]bool
 	record   results.Run // as the folder was claimed
-	inputs   []string    // files that the command reads, besides those that its flags name
-	changes  []string    // warnings of what has changed since a resumed run began
+	weights  weightsLog
+	inputs   []string // files that the command reads, besides those that its flags name
+	changes  []string // warnings of what has changed since a resumed run began
 }
 
 func newExecution(command *cobra.Command, flags *runFlags) *execution {
@@ -46,11 +48,16 @@ func (e *execution) download(file string, done, total int64) {
 	e.progress.Update("downloading "+printable(file), float64(done)/float64(max(total, 1)), machine.FormatBytes(total))
 }
 
-// follow has an evaluation's progress shown.
+// follow has an evaluation's progress shown, and its weights recorded.
 func (e *execution) follow(settings *evals.Settings) {
 	phase := ""
 	settings.Download, settings.Phase = e.download, func(name string) { phase = name }
-	settings.Progress = func(done float64, stage string) { e.progress.Update(phase, done, stage) }
+	settings.Progress = func(done float64, stage string) {
+		e.progress.Update(phase, done, stage)
+		e.weights.update(e.command.Context())
+	}
+	e.weights.threads = settings.Threads
+	settings.Long.Opened = func(models *lineup.Lineup) { e.weights.models = models }
 }
 
 func (e *execution) newRecord() (record results.Run, err error) {
@@ -106,6 +113,9 @@ func execute(command *cobra.Command, flags *runFlags, own map[string]any, prepar
 	// These come after the claim, so that a run may be resumed with more patience.
 	maps.Copy(record.Settings, resolvedServers(settings))
 	folders, err := e.run(comparison, claimed)
+	if err == nil {
+		err = e.settleWeights(&record)
+	}
 	if err != nil {
 		return err
 	} else if settings.Long.Shard.Cut() {

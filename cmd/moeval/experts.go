@@ -130,6 +130,9 @@ func (f *expertsFlags) profileExperts(command *cobra.Command) (err error) {
 	}
 	defer e.release(claimed)
 	document, saved, err := profiling.Run(command.Context(), settings.Phase)
+	if err == nil {
+		err = e.settleWeights(&record)
+	}
 	if err != nil {
 		return err
 	} else if settings.Long.Shard.Cut() {

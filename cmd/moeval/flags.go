@@ -44,7 +44,8 @@ func (f *runFlags) register(command *cobra.Command, dataUsage string) {
 	flags.StringArrayVar(&f.data, "data", f.data, dataUsage)
 	flags.IntVar(&f.context, "ctx", 0, "`tokens` in a window (default: 2048 for text, 512 under --protocol llama.cpp, else the model's limit)")
 	flags.IntVar(&f.limit, "limit", 0, "take the first `N` sequences or problems of each --data")
-	flags.StringVar(&f.precision, "precision", "fast", "`fast`: 8-bit activations against integer weights, as llama.cpp serves them; exact: float32")
+	flags.StringVar(&f.precision, "precision", "auto",
+		"`auto`: mean KLD within 2 % of exact's; exact: float32; fast: 8-bit activations, which overstates good coders")
 	flags.Float64SliceVar(&f.tiers, "tiers", nil, "`percentages` of experts that are hot and warm (default 15,30)")
 	flags.StringArrayVar(&f.calibration, "calibration", nil, "`FILE` of text or chats on which prune: and tiered: rank the experts; repeatable (default: sample)")
 	flags.IntVar(&f.calibrationLimit, "calibration-limit", 0, "take the first `N` sequences of each --calibration")
@@ -59,7 +60,7 @@ func (f *runFlags) register(command *cobra.Command, dataUsage string) {
 
 	f.long.register(command)
 
-	offer(command, "precision", "fast", "exact")
+	offer(command, "precision", "auto", "exact", "fast")
 	if err := command.MarkFlagDirname("out"); err != nil {
 		panic(err) // the flag was added just above
 	}
@@ -92,8 +93,8 @@ func (f *runFlags) settings(command *cobra.Command) (s evals.Settings, err error
 		return s, usagef("name the model with --ref")
 	case paired && (f.ref == "" || len(f.coders) == 0 || slices.Contains(f.coders, "")):
 		return s, usagef("name both models: --coder is the one to measure, and --ref the one that it was made from")
-	case f.precision != "fast" && f.precision != "exact":
-		return s, usagef("--precision is fast or exact, not %q", f.precision)
+	case !slices.Contains([]string{"auto", "exact", "fast"}, f.precision):
+		return s, usagef("--precision is auto, exact or fast, not %q", f.precision)
 	case given("ctx") && f.context < 3:
 		return s, usagef("--ctx must be at least 3")
 	case given("limit") && f.limit < 1:
@@ -108,7 +109,8 @@ func (f *runFlags) settings(command *cobra.Command) (s evals.Settings, err error
 		return s, usagef("--tiers takes two percentages that sum to at most 100, such as 15,30")
 	}
 	s = evals.Settings{
-		Ref: f.ref, Coders: f.coders, Context: f.context, Limit: f.limit, Exact: f.precision == "exact", Seed: f.seed,
+		Ref: f.ref, Coders: f.coders, Context: f.context, Limit: f.limit, Seed: f.seed,
+		Exact: f.precision == "exact", Fast: f.precision == "fast",
 		Threads: cmp.Or(f.threads, machine.Cores()), Memory: machine.Memory() / 2, TierPercents: &[2]float64{15, 30},
 	}
 	if s.Long, err = f.long.options(command); err != nil {

@@ -143,6 +143,9 @@ func (f *kvFlags) measureKV(command *cobra.Command) (err error) {
 	}
 	defer e.release(claimed)
 	document, err := study.Run(command.Context())
+	if err == nil {
+		err = e.settleWeights(&record)
+	}
 	if err != nil {
 		return err
 	}

@@ -164,7 +164,7 @@ func TestOutAndForce(t *testing.T) {
 	testrun.Must(t, err)
 	settings, err := json.Marshal(saved.Run.Settings)
 	testrun.Must(t, err)
-	testrun.Contains(t, string(settings), `"ctx":24`, `"limit":2`, `"threads":3`, `"seed":7`, `"precision":"fast"`, `"protocol":"moeval"`)
+	testrun.Contains(t, string(settings), `"ctx":24`, `"limit":2`, `"threads":3`, `"seed":7`, `"precision":"auto"`, `"protocol":"moeval"`)
 	if prints := saved.Run.Fingerprints; len(saved.Tokens) != 46 || prints.Ref == "" || prints.Ref == prints.Coder || prints.TokenIDs == "" || len(prints.Data) != 1 {
 		t.Errorf("saved %d tokens and %+v", len(saved.Tokens), prints)
 	}
@@ -218,6 +218,6 @@ func TestVersionAndCompletion(t *testing.T) {
 	for _, shell := range []string{"bash", "zsh", "fish", "powershell"} {
 		testrun.Contains(t, moeval(t, 0, "completion", shell).stdout, "moeval", "__complete")
 	}
-	testrun.Contains(t, moeval(t, 0, "__complete", "kld", "--precision", "").stdout, "fast\nexact\n")
+	testrun.Contains(t, moeval(t, 0, "__complete", "kld", "--precision", "").stdout, "auto\nexact\nfast\n")
 	testrun.Contains(t, moeval(t, 0, "__complete", "kld", "--protocol", "").stdout, "llama.cpp\n")
 }

@@ -51,7 +51,7 @@ func (e *execution) saveShard(claimed *folder.Claimed) error {
 	e.warn(part.Warnings...)
 	document := &shard.Document{
 		Kind: shard.Kind, FormatVersion: shard.FormatVersion, Command: record.Command,
-		Index: part.Shard.Index, Count: part.Shard.Count, Sequences: len(part.Numbers), WallSeconds: part.Seconds, WeightsWritten: e.weightsWritten(),
+		Index: part.Shard.Index, Count: part.Shard.Count, Sequences: len(part.Numbers), WallSeconds: part.Seconds, WeightsWritten: e.weights.lastChanged(false),
 	}
 	err := claimed.WriteShard(document, record, func(path string) (err error) {
 		if err = saving.Write(path, true, part); err == nil {
@@ -82,12 +82,18 @@ func readParts(shards []folder.Shard) ([]longrun.Part, error) {
 			return nil, cmp.Or(err, fmt.Errorf("%s does not belong to the shard in that folder", path))
 		}
 		parts[index].Warnings = append(parts[index].Warnings, otherEngine(shards[0].Run, s.Run, "the first shard ran")...)
-		if slices.ContainsFunc(shards, func(other folder.Shard) bool { return s.WeightsWritten.After(other.Run.Started) }) {
-			parts[index].Warnings = append(parts[index].Warnings, "some shards' weights were written, or copied, after another shard began: "+
-				"their samples are the same, but if they were edited, the figures mix two models")
+		if slices.ContainsFunc(shards, func(other folder.Shard) bool { return mayHaveOtherWeights(s, other) }) {
+			parts[index].Warnings = append(parts[index].Warnings, "some shards record only samples of their weights, and "+
+				"files were written or copied after a shard began: if they were edited, the figures mix two models")
 		}
 	}
 	return parts, nil
+}
+
+// mayHaveOtherWeights goes by times, for shards of the first release, which have no checksums.
+func mayHaveOtherWeights(s, other folder.Shard) bool {
+	unrecorded := s.Run.Fingerprints.Weights == nil || other.Run.Fingerprints.Weights == nil
+	return unrecorded && s.WeightsWritten.After(other.Run.Started)
 }
 
 func merge(e *execution, dirs []string) error {

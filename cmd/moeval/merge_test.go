@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/moeval/moeval/internal/results/schema/schematest"
 	"github.com/moeval/moeval/internal/testmodel"
@@ -121,10 +120,8 @@ func TestMergeRefusals(t *testing.T) {
 	moeval(t, statusGate, "merge", "a-0", "elsewhere-1", "--fail-if", "mean_kld>0")
 }
 
-func TestChangesThatNoSampleOfTheWeightsShows(t *testing.T) {
+func TestShardsWithOtherStopTokensDoNotMerge(t *testing.T) {
 	model, hybrid := testmodel.Folder(t, "mixtral"), testmodel.Folder(t, "qwen4_exp_text")
-	large := testmodel.Folder(t, "llama")
-	large.Add("model.rotary_emb.inv_freq", []int{1 << 19}, make([]float32, 1<<19)) // too large to be hashed whole
 	isolate(t)
 	endsWith := func(m *testmodel.Model, id int) string {
 		m.Config["eos_token_id"], m.Files["generation_config.json"] = id, fmt.Appendf(nil, `{"eos_token_id": %d}`, id)
@@ -138,18 +135,4 @@ func TestChangesThatNoSampleOfTheWeightsShows(t *testing.T) {
 	}
 	testrun.Contains(t, moeval(t, statusError, "merge", "grams-0", "grams-1").stderr, "the ref's files")
 	testrun.Contains(t, moeval(t, statusError, "merge", "stops-0", "stops-1").stderr, "stop-tokens")
-
-	path := large.Write()
-	arguments := []string{"kld", "--ref", path, "--coder", "quant:Q4_0", "--limit", "2", "--ctx", "16", "--ref-cache", "cache"}
-	moeval(t, 0, append(arguments, "--shard", "0/2", "--out", "early")...)
-	moeval(t, 0, arguments...)
-	testrun.Contains(t, moeval(t, 0, arguments...).stderr, "are read from cache")
-	moeval(t, 0, append(arguments, "--fail-if", "checkpoint_layers.*.state_cos<0")...)
-	later := time.Now().Add(time.Minute)
-	testrun.Must(t, os.Chtimes(filepath.Join(path, "model.safetensors"), later, later))
-	if told := moeval(t, 0, arguments...).stderr; strings.Contains(told, "are read from") {
-		t.Error(told)
-	}
-	moeval(t, 0, append(arguments, "--shard", "1/2", "--out", "late")...)
-	testrun.Contains(t, moeval(t, 0, "merge", "early", "late").stderr, "after another shard began")
 }

@@ -72,6 +72,9 @@ func (f *pruneFlags) prune(command *cobra.Command, _ []string) (err error) {
 	}
 	defer e.release(claimed)
 	result, err := sweep.Run(command.Context(), claimed)
+	if err == nil {
+		err = e.settleWeights(&record)
+	}
 	if err != nil {
 		return err
 	} else if settings.Long.Shard.Cut() {

@@ -107,8 +107,7 @@ func TestAnUnfinishedRunIsGuarded(t *testing.T) {
 	coder.SetValues("model.norm.weight", norm)
 	coder.Rewrite(path, "model.norm.weight")
 
-	testrun.Contains(t, moeval(t, 0, append(arguments, "--threads", "1", "--json")...).stderr, "the comparison resumes", "written to after the run began")
-	testrun.Contains(t, readText(t, dirs[0], "run.json"), "written to after the run began")
+	testrun.Contains(t, moeval(t, 0, append(arguments, "--threads", "1", "--json")...).stderr, "the comparison resumes")
 	if after, _ := filepath.Glob("runs/*"); len(after) != 1 || exists(filepath.Join(dirs[0], layout.Progress)) || exists(filepath.Join(dirs[0], layout.Lock)) {
 		t.Errorf("there are the folders %v", after)
 	}

@@ -25,6 +25,8 @@ type Local struct {
 	Commit string // the commit that every file is from
 	// Files are the model's own, by their paths in the repository. Other programs may have put more in the folder.
 	Files []string
+	// Version is the same for the same bytes of weights, downloaded or streamed.
+	Version string
 }
 
 // Model downloads what is needed to run a model and is not yet cached: the configuration, tokenizer, chat
@@ -45,7 +47,7 @@ func (c *Client) Model(ctx context.Context, name Name) (local Local, err error) 
 			}
 		}
 		s.saveRef(revisionOrMain(name.Revision))
-		local = Local{Path: s.path(chosen.main), Commit: s.commit, Files: chosen.files}
+		local = Local{Path: s.path(chosen.main), Commit: s.commit, Files: chosen.files, Version: s.version(chosen.files)}
 		return nil
 	})
 	if err != nil {

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
+	"slices"
 )
 
 // Streamer reads models where they are, through one piece of memory.
@@ -30,19 +32,26 @@ func (c *Client) NewStreamer(ctx context.Context, bytes int64) *Streamer {
 // Close ends all reading.
 func (s *Streamer) Close() { s.stop() }
 
-// Model is Client.Headers for reading weights too. Its files have a method Prefetch(offset, bytes int64), unless
-// they are in the cache. commit is empty if all are.
-func (s *Streamer) Model(name Name) (files fs.FS, main, commit string, err error) {
+// Streamed is a model that is read where it is.
+type Streamed struct {
+	// Files have a method Prefetch(offset, bytes int64), unless they are in the cache.
+	Files   fs.FS
+	Main    string // as Client.Headers gives it
+	Version string // as in Local
+	Remote  bool   // not all the files are in the cache
+}
+
+// Model is Client.Headers for reading weights too.
+func (s *Streamer) Model(name Name) (Streamed, error) {
 	headers, main, err := s.client.Headers(s.ctx, name)
 	if err != nil {
-		return nil, "", "", err
+		return Streamed{}, err
 	}
 	v := streamedView{headers.(*view), map[string]*streamedFile{}}
 	for file, size := range v.sizes {
 		if v.snapshot.has(file) {
 			continue
 		}
-		commit = v.snapshot.commit
 		from := &source{snapshot: v.snapshot, file: file, streamed: true}
 		v.remote[file] = &streamedFile{s.pager, s.ctx, size, func(ctx context.Context, buffer []byte, offset int64) error {
 			if err := from.fill(ctx, buffer, offset); err != nil {
@@ -52,7 +61,8 @@ func (s *Streamer) Model(name Name) (files fs.FS, main, commit string, err error
 		}}
 		s.Outgrown = !s.pager.reserve(size) || s.Outgrown
 	}
-	return v, main, commit, nil
+	version := v.snapshot.version(slices.Collect(maps.Keys(v.sizes)))
+	return Streamed{Files: v, Main: main, Version: version, Remote: len(v.remote) > 0}, nil
 }
 
 type streamedView struct {

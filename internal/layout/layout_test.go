@@ -48,7 +48,7 @@ var forTests = []string{
 // engineFront is all that evals may see of the engine.
 var engineFront = []string{
 	"engine", "internal/engine/lineup", "internal/engine/stream", "internal/engine/generate", "internal/engine/trial", "internal/engine/paging",
-	"internal/engine/probe", "internal/engine/launch", "internal/engine/saving",
+	"internal/engine/probe", "internal/engine/launch", "internal/engine/saving", "internal/engine/rounding",
 }
 
 func part(path string) string {

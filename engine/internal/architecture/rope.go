@@ -1,7 +1,9 @@
 package architecture
 
 import (
+	"fmt"
 	"math"
+	"strconv"
 
 	"github.com/moeval/moeval/engine/internal/checkpoint"
 	"github.com/moeval/moeval/internal/engine/blocks"
@@ -44,6 +46,8 @@ func (b *builder) rope(size int) *blocks.Rope {
 
 	theta := parameters.Positive(b.Positive(10000, "rope_theta"), "rope_theta")
 	rope := &blocks.Rope{Frequencies: make([]float64, size/2), Magnitude: 1}
+	note(rope, "rotary_dim", size)
+	note(rope, "rope_theta", theta)
 	for pair := range rope.Frequencies {
 		rope.Frequencies[pair] = math.Pow(theta, -2*float64(pair)/float64(size))
 	}
@@ -61,6 +65,7 @@ func (b *builder) rope(size int) *blocks.Rope {
 	if (kind == "llama3" || kind == "yarn") && original == 0 {
 		parameters.Require(originalKey)
 	}
+	note(rope, "rope_type", kind)
 	switch kind {
 	case "default":
 		parameters.Only("factor", 1.0)
@@ -68,10 +73,14 @@ func (b *builder) rope(size int) *blocks.Rope {
 		slowDown(rope, parameters.Positive(1, "factor"), func(int) float64 { return 1 })
 	case "llama3":
 		low, high := parameters.Positive(1, "low_freq_factor"), parameters.Positive(4, "high_freq_factor")
+		note(rope, "low_freq_factor", low)
+		note(rope, "high_freq_factor", high)
+		note(rope, originalKey, original)
 		slowDown(rope, parameters.Positive(1, "factor"), func(pair int) float64 {
 			return ramp(original*rope.Frequencies[pair]/(2*math.Pi), high, low)
 		})
 	case "yarn":
+		note(rope, originalKey, original)
 		yarn(rope, parameters, theta, original, parameters.Positive(limit/original, "factor"))
 	default:
 		b.Failf("rotary scaling of type %q is not implemented, and ignoring it would give wrong numbers", kind)
@@ -82,8 +91,17 @@ func (b *builder) rope(size int) *blocks.Rope {
 	return rope
 }
 
+// note adds to a rope's Settings.
+func note(rope *blocks.Rope, key string, value any) {
+	if number, is := value.(float64); is {
+		value = strconv.FormatFloat(number, 'f', -1, 32) // GGUF keeps no more digits
+	}
+	rope.Settings = append(rope.Settings, fmt.Sprint(key, " ", value))
+}
+
 // slowDown divides the share of each frequency that share gives by a factor.
 func slowDown(rope *blocks.Rope, factor float64, share func(pair int) float64) {
+	note(rope, "factor", factor)
 	for pair := range rope.Frequencies {
 		slowed := share(pair)
 		rope.Frequencies[pair] *= 1 - slowed + slowed/factor
@@ -104,8 +122,13 @@ func yarn(rope *blocks.Rope, parameters *checkpoint.Config, theta, original, fac
 	pairTurning := func(turns float64) float64 {
 		return size * math.Log(original/(turns*2*math.Pi)) / (2 * math.Log(theta))
 	}
-	first, last := pairTurning(parameters.Positive(32, "beta_fast")), pairTurning(parameters.Positive(1, "beta_slow"))
-	if parameters.Flag(true, "truncate") {
+	fast, slow := parameters.Positive(32, "beta_fast"), parameters.Positive(1, "beta_slow")
+	truncate := parameters.Flag(true, "truncate")
+	note(rope, "yarn_beta_fast", fast)
+	note(rope, "yarn_beta_slow", slow)
+	note(rope, "truncate", truncate)
+	first, last := pairTurning(fast), pairTurning(slow)
+	if truncate {
 		first, last = math.Floor(first), math.Ceil(last)
 	}
 	if first, last = max(first, 0), min(last, size-1); first == last {

@@ -6,8 +6,10 @@
 package container
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/moeval/moeval/internal/kernels/formats"
 )
@@ -41,6 +43,8 @@ type Tensor struct {
 	File   *File
 	// Offset counts from the start of File. Bytes excludes any padding.
 	Offset, Bytes int64
+
+	checksum checksum
 }
 
 // Set is the tensors of one checkpoint, however many files hold them.
@@ -77,6 +81,12 @@ func (s *Set) add(tensors []*Tensor) error {
 			return tensor.File.errorf("the checkpoint has more than %d tensors, which is the limit", maxTensors)
 		}
 		s.Tensors[tensor.Name] = tensor
+	}
+	byOffset := func(a, b *Tensor) int { return cmp.Compare(a.Offset, b.Offset) }
+	for _, tensor := range slices.SortedFunc(slices.Values(tensors), byOffset) {
+		if tensor.Bytes > 0 {
+			tensor.File.tensors = append(tensor.File.tensors, tensor)
+		}
 	}
 	return nil
 }

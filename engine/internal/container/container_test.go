@@ -208,7 +208,7 @@ func TestReadAtNamesTheFile(t *testing.T) {
 		}
 	}
 	_, err := set.Fingerprint()
-	wantError(t, err, "has shrunk")
+	wantError(t, err, "was written to")
 }
 
 // remoteFolder serves a folder as a server might, counting the work. Its files are padded to size with

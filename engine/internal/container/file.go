@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
 )
 
 // File is one open file of a checkpoint.
@@ -21,8 +24,13 @@ type File struct {
 	system syscall.RawConn // nil unless the operating system holds the file
 	close  func() error
 
+	tensors []*Tensor // those that have bytes, by offset
+	watches []*watch  // of the local files that hold it
+
 	mapping sync.Once
 	mapped  []byte
+	// viewsChecked is when View last looked for writes, in nanoseconds since 1970.
+	viewsChecked atomic.Int64
 }
 
 // displayPath names a file of the folder that the user knows as label.
@@ -73,6 +81,13 @@ func (f *File) attach(handle fs.File) error {
 	if connection, ok := handle.(syscall.Conn); ok {
 		f.system, _ = connection.SyscallConn() // without it, only Prefetch and View are lost
 	}
+	if local, ok := handle.(*os.File); ok {
+		w, err := newWatch(local)
+		if err != nil {
+			return f.errorf("cannot be opened: %w", withoutPath(err))
+		}
+		f.watches = append(f.watches, w)
+	}
 	return nil
 }
 
@@ -85,7 +100,7 @@ func withoutPath(err error) error {
 }
 
 // ReadAt fills p from the given offset. It may be called concurrently. A short read is an error that
-// names the file, and is never io.EOF.
+// names the file, and is never io.EOF. So is a read from a file that has been written to since it was opened.
 func (f *File) ReadAt(p []byte, offset int64) (int, error) {
 	if offset < 0 || int64(len(p)) > f.Size-offset {
 		return 0, f.errorf("%d bytes at offset %d are outside its %d bytes", len(p), offset, f.Size)
@@ -96,7 +111,8 @@ func (f *File) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := f.reader.ReadAt(p, offset)
 	switch {
 	case n == len(p):
-		return n, nil
+		f.noteRead(p, offset)
+		return n, f.check()
 	case err == nil || errors.Is(err, io.EOF):
 		return n, f.errorf("has shrunk since it was opened, and lacks byte %d of %d; run again once nothing writes to it",
 			offset+int64(n), f.Size)
@@ -110,12 +126,20 @@ func (f *File) ReadAt(p []byte, offset int64) (int, error) {
 // this is only for weights that are used over and over. The result's capacity reaches to the end of the file.
 func (f *File) View(offset int64, bytes int) []byte {
 	f.mapping.Do(func() {
-		if f.system != nil {
+		// Views pass the checksums by, so those are completed first. Whatever fails here fails ReadAt too.
+		if f.system != nil && f.readAll() == nil {
 			_ = f.system.Control(func(descriptor uintptr) { f.mapped = mapFile(descriptor, f.Size) }) // else it stays nil
 		}
 	})
 	if offset < 0 || int64(bytes) > int64(len(f.mapped))-offset {
 		return nil
+	}
+	// Asking the system at every view would slow each step of generation.
+	if now := time.Now().UnixNano(); now-f.viewsChecked.Load() > int64(time.Millisecond) {
+		if f.check() != nil {
+			return nil
+		}
+		f.viewsChecked.Store(now)
 	}
 	return f.mapped[offset:][:bytes]
 }

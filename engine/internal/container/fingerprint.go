@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -27,8 +26,8 @@ const sampleReaders = 16
 // Fingerprint returns a SHA-256, in hexadecimal, of the tensors' names, types and shapes and of a bounded
 // sample of each one's bytes. It does not depend on paths, on sharding or on Metadata.
 //
-// It tells models apart and is no checksum: small tensors are read whole, but a large one may change
-// between the samples unnoticed.
+// It tells at once, even over a network, that two models differ. Only Digest tells that they are the same: a large
+// tensor may change between the samples.
 func (s *Set) Fingerprint() (string, error) {
 	tensors := slices.SortedFunc(maps.Values(s.Tensors), func(a, b *Tensor) int { return strings.Compare(a.Name, b.Name) })
 	allowance, reads := s.allowance(), min(max(sampleReads/max(len(tensors), 1), 1), mostReadsOfEach)
@@ -78,19 +77,12 @@ func (s *Set) allowance() int {
 	return min(max(sampleBytes/max(len(s.Tensors), 1), leastPerTensor), mostPerTensor)
 }
 
-// Stamp changes with any edit that the fingerprint's samples could miss, but also when the files are copied. It is
-// empty if the fingerprint covers every byte, and otherwise has origin, which tells the files that are not local.
-func (s *Set) Stamp(origin string) string {
+// Sampled reports whether Fingerprint leaves any byte out.
+func (s *Set) Sampled() bool {
 	for _, tensor := range s.Tensors {
-		if tensor.Bytes <= int64(s.allowance()) {
-			continue
+		if tensor.Bytes > int64(s.allowance()) {
+			return true
 		}
-		for _, path := range s.LocalPaths() {
-			if info, err := os.Stat(path); err == nil {
-				origin += fmt.Sprint(" ", info.Size(), info.ModTime().UnixNano())
-			}
-		}
-		return origin
 	}
-	return ""
+	return false
 }

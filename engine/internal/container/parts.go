@@ -45,6 +45,8 @@ func openWhole(folder fs.FS, label, name string) (*File, error) {
 		}
 		opened = append(opened, part)
 		file.Size += part.Size
+		// The whole has the checksums by which a change is judged.
+		file.watches, part.watches = append(file.watches, part.watches...), nil
 	}
 	file.reader, file.close = opened, sync.OnceValue(opened.close)
 	return file, nil

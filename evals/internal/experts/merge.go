@@ -18,7 +18,8 @@ import (
 type savedStudy struct {
 	Model, Fingerprint string
 	Bytes, OtherBytes  int64
-	Exact              bool
+	Exact              bool // in float32
+	Auto               bool // and that was the choice of the precision auto
 	Data               []results.DataFingerprint
 	Openings           map[string]string
 	Lengths, Groups    []int // of every sequence, in all shards
@@ -29,9 +30,10 @@ type savedStudy struct {
 	Sizes              [][]int64
 }
 
-func (s *study) save(exact bool) ([]byte, error) {
+func (s *study) save(precision string) ([]byte, error) {
 	saved := savedStudy{
-		Model: s.model.Name, Fingerprint: s.model.Fingerprint, Bytes: s.model.Bytes, OtherBytes: s.otherBytes, Exact: exact,
+		Model: s.model.Name, Fingerprint: s.model.Fingerprint, Bytes: s.model.Bytes, OtherBytes: s.otherBytes,
+		Exact: precision != "fast", Auto: precision == "auto",
 		Data: s.text.Data, Openings: s.text.Openings, Domains: s.domains, Options: s.options, Plan: s.plan, Sizes: s.sizes,
 	}
 	for _, sequence := range s.text.Sequences {
@@ -66,6 +68,14 @@ func Merge(ctx context.Context, parts []longrun.Part, threads int) (*routing.Doc
 			routes[index].Add(own, part.Numbers)
 		}
 	}
-	document, ranked, err := s.conclude(ctx, routes, saved.Exact, threads, func(float64, string) {})
+	document, ranked, err := s.conclude(ctx, routes, threads, func(float64, string) {})
+	switch {
+	case saved.Auto:
+		document.Precision = "auto"
+	case saved.Exact:
+		document.Precision = "exact"
+	default:
+		document.Precision = "fast"
+	}
 	return &document, ranked, err
 }

@@ -26,6 +26,7 @@ type Profiling struct {
 	Outline      routing.Document
 	Context      int // as resolved
 	Fingerprints results.Fingerprints
+	Precision    string // the name of the job's, for the result
 	Warnings     []string
 	Close        func() error
 
@@ -112,17 +113,17 @@ func (p *Profiling) Run(ctx context.Context, phase func(name string)) (document 
 	}
 	if part := p.long.Part; p.long.Shard.Cut() {
 		*part = longrun.Part{Shard: p.long.Shard, Numbers: p.numbers, Seconds: p.long.Store.Seconds(start), Warnings: p.Warnings, Routes: routes}
-		part.Profiling, err = p.study.save(p.job.Exact)
+		part.Profiling, err = p.study.save(p.Precision)
 		return document, ranked, err
 	}
 	phase("simulating")
-	document, ranked, err = p.study.conclude(ctx, routes, p.job.Exact, p.job.Threads, p.job.Progress)
-	document.WallSeconds = p.long.Store.Seconds(start)
+	document, ranked, err = p.study.conclude(ctx, routes, p.job.Threads, p.job.Progress)
+	document.Precision, document.WallSeconds = p.Precision, p.long.Store.Seconds(start)
 	return document, ranked, err
 }
 
 // conclude takes every sequence's routes, not yet summed.
-func (s *study) conclude(ctx context.Context, routes []stream.Routes, exact bool, threads int, progress func(float64, string)) (routing.Document, profile.Profile, error) {
+func (s *study) conclude(ctx context.Context, routes []stream.Routes, threads int, progress func(float64, string)) (routing.Document, profile.Profile, error) {
 	for index := range routes {
 		routes[index].Sum(s.text.Sequences)
 	}
@@ -131,9 +132,5 @@ func (s *study) conclude(ctx context.Context, routes []stream.Routes, exact bool
 	if err := r.run(ctx, routes, threads, progress); err != nil {
 		return routing.Document{}, profile.Profile{}, err
 	}
-	document := r.document(u)
-	if document.Precision = "fast"; exact {
-		document.Precision = "exact"
-	}
-	return document, r.profile(u), nil
+	return r.document(u), r.profile(u), nil
 }

@@ -28,10 +28,11 @@ import (
 // Input is what has been read and opened.
 type Input struct {
 	kvoptions.Options
-	Lineup *lineup.Lineup
-	Engine generate.Options
-	Seed   uint64
-	Limit  int // instances of each task
+	Lineup    *lineup.Lineup
+	Engine    generate.Options
+	Precision string // the name of the Engine's
+	Seed      uint64
+	Limit     int // instances of each task
 
 	Memory *budget.Budget
 
@@ -153,12 +154,9 @@ func (s *Study) longestContinuation() int {
 // define lists the profiles. Those with the same settings are run once.
 func (s *Study) define() {
 	s.setup = kvprofiles.Setup{
-		FormatVersion: kvprofiles.FormatVersion, Kind: kvprofiles.Kind, Model: s.in.Lineup.Models[0].Name, Precision: "fast", Applies: "decode",
+		FormatVersion: kvprofiles.FormatVersion, Kind: kvprofiles.Kind, Model: s.in.Lineup.Models[0].Name, Precision: s.in.Precision, Applies: "decode",
 		DataSource: cmp.Or(s.in.Text, datasets.Sample), PageTokens: paging.Tokens,
 		Profiles: []kvprofiles.Definition{{Name: kvprofiles.Dense, Description: "float32, not paged"}},
-	}
-	if s.in.Engine.Exact {
-		s.setup.Precision = "exact"
 	}
 	if s.in.Always {
 		s.setup.Applies = "always"

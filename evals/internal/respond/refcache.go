@@ -24,7 +24,7 @@ func (r *Runner) cacheKey(model, index int) string {
 		return ""
 	}
 	// The same ids may be other text under another tokenizer, which the stop texts would show.
-	return saving.Key(cache.Identity, own.Fingerprint, own.Stamp, r.options.Exact, own.StopTokens, request.Tokens, r.lineup.Tokenizer.Decode(request.Tokens),
+	return saving.Key(cache.Identity, cache.Ref, r.options.Exact, own.StopTokens, request.Tokens, r.lineup.Tokenizer.Decode(request.Tokens),
 		request.Sampling, request.Seed, request.MaxTokens, request.Stop)
 }
 

@@ -19,6 +19,8 @@ type Counterpart struct {
 	Rows, Columns []int32
 	// Expert is the coder's routed expert that the matrix belongs to, or -1.
 	Expert int
+	// Place is the path of fields that leads to the matrix. It is the same in each expert.
+	Place string
 }
 
 // Counterparts pairs all of a coder's layer with the ref's. experts is MatchExperts' result. Names and order
@@ -36,7 +38,8 @@ func Counterparts(ref, coder *Layer, experts []int32) []Counterpart {
 		if pair == nil {
 			return
 		}
-		if pair.Expert = expert; expert < 0 {
+		pair.Expert, pair.Place = expert, place
+		if expert < 0 {
 			pair.Ref = refAt[fmt.Sprint(expert, place)]
 		} else if expert < len(experts) && experts[expert] >= 0 {
 			pair.Ref = refAt[fmt.Sprint(experts[expert], place)]

@@ -13,6 +13,7 @@ type Rope struct {
 	Frequencies []float64       // radians for each position
 	Divisors    *compute.Matrix // of the frequencies, where a checkpoint stores its scaling; may be nil
 	Magnitude   float64         // multiplies the turned values
+	Settings    []string        // from which the Frequencies come, for the user: "rope_theta 10000"
 }
 
 // load tabulates the angles in scratch, and returns a function that turns one head of a batch's row.

@@ -29,6 +29,8 @@ type Matrix struct {
 	Bytes         int64      // stored size
 	Source        Source
 	HeldBytes     int // what the source keeps in a Stage beyond a band: see Stage.Hold
+	// RoundsInput has it multiplied in integer form, by activations of 8 bits, even in an exact workspace.
+	RoundsInput bool
 }
 
 // Source reads a matrix's weights. It is safe for concurrent use.
@@ -94,7 +96,7 @@ func (s *Stage) HoldPart(key any, part, count int, fill func([]byte) error) ([]b
 
 // kind is the form in which a matrix is multiplied.
 func (w *Workspace) kind(matrix *Matrix) tiles.Kind {
-	if w.exact || matrix.Role == Router {
+	if w.exact && !matrix.RoundsInput || matrix.Role == Router {
 		return tiles.Kind{}
 	}
 	return matrix.Kind

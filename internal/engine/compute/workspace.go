@@ -69,7 +69,7 @@ func grow[T any](buffer []T, count int) []T {
 }
 
 // NewWorkspace returns a workspace with room for bytes of activations. If exact, weights of every
-// format are multiplied in float32.
+// format are multiplied in float32, apart from those that have RoundsInput.
 func NewWorkspace(ctx context.Context, threads int, exact bool, bytes int) (*Workspace, error) {
 	w := Rehearsal(threads, exact)
 	w.ctx, w.rehearsal = ctx, false

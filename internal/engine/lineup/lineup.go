@@ -7,6 +7,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/moeval/moeval/internal/engine/mismatch"
 	"github.com/moeval/moeval/internal/engine/stream"
 )
 
@@ -79,9 +80,14 @@ type Model struct {
 	StopTokens []int32 // every id that ends a turn, ascending
 	// View says that it is made from the ref. If Ranked too, it has only the right shape until Lineup.Rank.
 	View, Ranked bool
-	Fingerprint  string
-	// Stamp changes whenever weights are written that the Fingerprint only samples, even with the same bytes.
-	Stamp   string
+	// Fingerprint covers the settings and samples of the weights. Stored, nil for a server, tells the rest.
+	Fingerprint string
+	Stored      Stored
+	// Mismatches are the settings in which a coder differs from the ref. Control is the ref under those settings;
+	// nil if there are none, or its weights cannot run under them. Coders may share one.
+	Mismatches []mismatch.Difference
+	Control    *stream.Model
+
 	Weights int64 // their number
 	Bytes   int64 // their stored size
 	Files   int

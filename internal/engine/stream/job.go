@@ -22,6 +22,9 @@ type Model struct {
 	Shared  int
 	Caching *Caching // may be nil
 	Remote  bool     // its weights come over a network each time that they are read
+	// IsControl says that it is the ref under a coder's settings. It comes after the coders, and is only scored:
+	// no Sequence has a Search or a Best for it.
+	IsControl bool
 }
 
 // Sequence is tokens that start from an empty state.

@@ -15,9 +15,9 @@ import (
 // each of its layers. Any number of runs may share it.
 type RefCache struct {
 	Dir string
-	// Identity covers the ref's weights, and all else that changes a bit of its outputs.
-	Identity string
-	Layers   bool
+	// Ref covers the ref's weights and settings, and Identity all else that changes a bit of its outputs.
+	Ref, Identity string
+	Layers        bool
 	// Compare has the ref computed, rather than go without its layers.
 	Compare bool
 	// ReadOnly is for a run whose earlier layers another engine may have computed.
@@ -45,7 +45,7 @@ func (j *Job) surveyCache() *cacheUse {
 	u := &cacheUse{RefCache: j.RefCache}
 	vocabulary := slices.MaxFunc(j.Models[1:], func(a, b Model) int { return a.Shared - b.Shared }).Shared
 	for index, sequence := range j.Sequences {
-		key := saving.Key(u.Identity, j.Exact, sequence.Tokens)
+		key := saving.Key(u.Identity, u.Ref, j.Exact, sequence.Tokens)
 		if sequence.Searches != nil {
 			key = saving.Key(key, j.Watched, vocabulary)
 		}

@@ -69,7 +69,7 @@ func newWave(w *compute.Workspace, job *Job, first, end int) *wave {
 	for _, model := range job.Models {
 		p := &pass{Model: model, state: w.Tensor(tokens, model.Network.StateWidth)}
 		for index, sequence := range v.sequences {
-			p.batch.Add(sequence.Tokens, nil, sequence.Searches != nil)
+			p.batch.Add(sequence.Tokens, nil, sequence.Searches != nil && !model.IsControl)
 			p.owners = append(p.owners, index)
 		}
 		p.predicted = w.Indices(tokens * mostChoices(model.Network))
@@ -131,8 +131,12 @@ func (v *wave) run() {
 	if forks != nil {
 		forks.score(heads[0], forkHeads, func(done float64) { progress(ownShare + (1-ownShare)*done) })
 	}
-	for index := range v.passes {
-		if v.findBest(index, heads[index]); index > 0 || !v.cached {
+	for index, p := range v.passes {
+		if p.IsControl {
+			continue
+		}
+		v.findBest(index, heads[index])
+		if index > 0 || !v.cached {
 			v.search(index, heads[index])
 		}
 	}

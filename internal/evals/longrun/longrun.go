@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/saving"
 	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/results/profile"
@@ -17,9 +18,11 @@ import (
 // Options are all off in the zero value.
 type Options struct {
 	Store *saving.Store // which may be opened after the evaluation has been prepared
-	// RefCache's Identity need only cover the engine: the ref's fingerprint is added.
+	// RefCache's Ref is set by the evaluation.
 	RefCache *stream.RefCache
 	Stream   bool // the Hub's weights are read where they are
+	// Opened is shown the models as soon as they are open, so that it can keep track of their weights.
+	Opened func(*lineup.Lineup)
 
 	Shard Shard
 	// Part is what a shard's run fills, in place of giving results.

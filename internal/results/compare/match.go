@@ -23,7 +23,9 @@ func (r *run) mismatches(earlier *run) (reasons []string) {
 	}
 	differ("mode", r.block.Mode, earlier.block.Mode)
 	differ("protocol", r.document.Protocol, earlier.document.Protocol)
-	differ("precision", r.document.Precision, earlier.document.Precision)
+	if !inFloat32(r.document.Precision) || !inFloat32(earlier.document.Precision) {
+		differ("precision", r.document.Precision, earlier.document.Precision)
+	}
 	if r.document.FormatVersion == 0 || earlier.document.FormatVersion == 0 {
 		differ("ref", r.document.BaseModel, earlier.document.BaseModel)
 		return append(reasons, "a document that moeval did not write cannot be shown to have the same tokens, protocol and precision")
@@ -38,9 +40,10 @@ func (r *run) mismatches(earlier *run) (reasons []string) {
 	if strings.HasPrefix(own, theirs+"-") || strings.HasPrefix(theirs, own+"-") {
 		own = theirs
 	}
-	if refKnown && own != theirs && r.document.BaseModel == earlier.document.BaseModel {
+	otherRef := refKnown && (own != theirs || r.otherRefWeights(earlier))
+	if otherRef && r.document.BaseModel == earlier.document.BaseModel {
 		reasons = append(reasons, "another ref (other files under the name "+r.document.BaseModel+")")
-	} else if refKnown && own != theirs {
+	} else if otherRef {
 		differ("ref", r.document.BaseModel, earlier.document.BaseModel)
 	}
 	dataKnown := true
@@ -64,6 +67,33 @@ func (r *run) mismatches(earlier *run) (reasons []string) {
 		reasons = append(reasons, "the ref's own figures differ, so without the runs' whole folders ref and data cannot be shown to be the same")
 	}
 	return reasons
+}
+
+// inFloat32 reports whether a precision has the ref in float32, and a mean KLD that can stand beside exact's.
+func inFloat32(precision string) bool { return precision == "auto" || precision == "exact" }
+
+// otherRefWeights is for refs whose samples are the same. Where checksums cannot tell, as for a run of the first
+// release, the ref's own perplexity does.
+func (r *run) otherRefWeights(other *run) bool {
+	own, theirs := r.fingerprints().Weights, other.fingerprints().Weights
+	if len(own) > 0 && len(theirs) > 0 {
+		if same, known := own[0].Same(theirs[0]); known {
+			return !same
+		}
+	}
+	sameTokens, _ := r.sameTokens(other)
+	sameArithmetic := inFloat32(r.document.Precision) == inFloat32(other.document.Precision)
+	if !sameTokens || !sameArithmetic || r.entry.LowerBound || r.block.Divergence == nil || other.block.Divergence == nil {
+		return false
+	}
+	// Other kernels move a perplexity, above all where they tip a router's choice or an activation's rounding.
+	tolerance := 1e-2
+	if r.record.Kernels == other.record.Kernels && r.record.Version == other.record.Version {
+		tolerance = 1e-6
+	} else if inFloat32(r.document.Precision) {
+		tolerance = 1e-3
+	}
+	return math.Abs(r.block.Overall.Ref-other.block.Overall.Ref) > tolerance*r.block.Overall.Ref
 }
 
 func (r *run) generates() bool { return r.block.Generation != nil }

@@ -162,6 +162,15 @@ func (c *Claimed) AddWarnings(warnings []string) error {
 	return c.writeRun(c.work, c.record)
 }
 
+// SetWeights puts in the run.json of the unfinished run what has become known of its weights.
+func (c *Claimed) SetWeights(weights []results.Weights) error {
+	if slices.Equal(weights, c.record.Fingerprints.Weights) {
+		return nil
+	}
+	c.record.Fingerprints.Weights = weights
+	return c.writeRun(c.work, c.record)
+}
+
 // Dir is the run's folder.
 func (c *Claimed) Dir() string { return c.dir }
 

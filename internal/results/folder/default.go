@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/internal/results/layout"
 	"github.com/moeval/moeval/results"
 )
 
@@ -29,6 +30,28 @@ func ClaimUnder(parent string, run results.Run, coders []string) (*Claimed, erro
 		}
 	}
 	return claimNew(parent, run, coders)
+}
+
+// Resumable returns the unfinished runs in a folder that are the same as run.
+func Resumable(dir string, run results.Run, coders []string) (found []results.Run) {
+	for _, place := range []string{dir, filepath.Join(dir, layout.Replacement)} {
+		if resumes(place, run, coders) {
+			earlier, _ := readRun(place)
+			found = append(found, earlier)
+		}
+	}
+	return found
+}
+
+// ResumableUnder is Resumable for the folders among which ClaimUnder chooses.
+func ResumableUnder(parent string, run results.Run, coders []string) (found []results.Run) {
+	entries, _ := os.ReadDir(parent) // there may be none yet
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), run.Command+"-") {
+			found = append(found, Resumable(filepath.Join(parent, entry.Name()), run, coders)...)
+		}
+	}
+	return found
 }
 
 // resumes reports whether a folder holds the same run, unfinished.

@@ -55,6 +55,28 @@ func difference(a, b results.Run) string {
 		len(before.Data) > 0 && len(now.Data) > 0 && !slices.Equal(before.Data, now.Data):
 		return "its data"
 	}
+	return otherWeights(before.Weights, now.Weights)
+}
+
+// otherWeights names a model that has not been shown to have the same bytes in two runs, or returns "". A run of the
+// first release lists none.
+func otherWeights(before, now []results.Weights) string {
+	if len(before) > 0 && len(now) > 0 && len(before) != len(now) {
+		return "its coders"
+	}
+	for index := range min(len(before), len(now)) {
+		whose := "the ref's weights"
+		if index > 0 && len(now) == 2 {
+			whose = "the coder's weights"
+		} else if index > 0 {
+			whose = fmt.Sprintf("the weights of coder %d", index)
+		}
+		if same, known := before[index].Same(now[index]); !known {
+			return "the files that hold " + whose + ", which no checksum shows to be the same"
+		} else if !same {
+			return whose
+		}
+	}
 	return ""
 }
 

@@ -51,7 +51,11 @@ func ReadShards(dirs []string) ([]Shard, error) {
 			first := shards[0]
 			if s.Count != first.Count {
 				return nil, fmt.Errorf("%s is one of %d shards, and %s one of %d: they are not of one run", dir, s.Count, first.Dir, first.Count)
-			} else if what := difference(portable(first.Run), portable(s.Run)); what != "" {
+			}
+			// A shard of the first release lists no weights, and cannot vouch for two that do.
+			listing := slices.IndexFunc(shards, func(other Shard) bool { return other.Run.Fingerprints.Weights != nil })
+			first = shards[max(listing, 0)]
+			if what := difference(portable(first.Run), portable(s.Run)); what != "" {
 				return nil, fmt.Errorf("%s is a shard of another run than %s: it differs in %s", dir, first.Dir, what)
 			}
 		}

@@ -71,8 +71,9 @@ func (c *Claimed) Write(coder int, content results.Folder, draw func(results.Fol
 
 // index adds to the run.json that lists the coders what one of them found, and returns it.
 func (c *Claimed) index(coder results.Run) results.Run {
+	weights := c.record.Fingerprints.Weights // of all the coders
 	c.record.Coders, c.record.Fingerprints = c.coders, coder.Fingerprints
-	c.record.Fingerprints.Coder = ""
+	c.record.Fingerprints.Coder, c.record.Fingerprints.Weights = "", weights
 	for _, warning := range coder.Warnings {
 		if !slices.Contains(c.record.Warnings, warning) {
 			c.record.Warnings = append(c.record.Warnings, warning)

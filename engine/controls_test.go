@@ -1,0 +1,105 @@
+package engine_test
+
+import (
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/internal/testmodel"
+	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/results"
+)
+
+func settingNames(folder results.Folder) (names []string) {
+	for _, setting := range folder.Document.DifferingSettings {
+		names = append(names, setting.Name)
+	}
+	return names
+}
+
+// With identical weights, the control computes just what the coder does.
+func TestSettingsThatDifferAreNamedAndMeasured(t *testing.T) {
+	for _, c := range []struct {
+		pair, key string
+		value     any
+		named     string
+	}{
+		{"deepseek_v3", "n_group", 1, "n_group"},
+		{"deepseek_v3", "rope_parameters.beta_fast", 1.5, "rotary frequencies"},
+		{"deepseek_v3", "rope_parameters.mscale_all_dim", 0.5, "attention scale"},
+		{"deepseek_v3", "routed_scaling_factor", 1, "routed_scaling_factor"},
+		{"deepseek_v3", "norm_topk_prob", false, "norm_topk_prob"},
+		{"qwen3_moe", "num_experts_per_tok", 2, "num_experts_per_tok"},
+		{"qwen3_moe", "rope_parameters.rope_theta", 1e6, "rotary frequencies"},
+		{"llama", "rms_norm_eps", 1e-2, "rms_norm_eps"},
+		{"gpt_oss", "sliding_window", 4, "sliding_window"},
+		{"gpt_oss", "rope_parameters.attention_factor", 2, "rotary magnitude"},
+		{"gpt_oss", "swiglu_limit", 0.5, "activation"},
+		{"granitemoe", "logits_scaling", 7, "logits_scaling"},
+		{"granitemoe", "embedding_multiplier", 1.5, "embedding_multiplier"},
+		{"granitemoe", "residual_multiplier", 0.9, "residual_multiplier"},
+	} {
+		t.Run(c.pair+" "+c.key, func(t *testing.T) {
+			coder := testmodel.Folder(t, c.pair)
+			if key, nested := strings.CutPrefix(c.key, "rope_parameters."); nested {
+				coder.Config["rope_parameters"].(map[string]any)[key] = c.value
+			} else {
+				coder.Config[key] = c.value
+			}
+			got := testrun.KLD(t, testrun.Brief(t, testmodel.Oracle(t, c.pair, "ref"), coder.Write()))
+			testrun.Contains(t, strings.Join(settingNames(got), ", "), c.named)
+			block := got.Document.KLD
+			if effect := block.SettingsEffect; effect == nil || !(block.MeanKLD > 0 && math.Abs(effect.Share-100) < 1e-6) {
+				t.Errorf("the mean KLD is %v, and the settings' effect %+v", block.MeanKLD, effect)
+			}
+		})
+	}
+}
+
+func TestTheSettingsEffectIsThatOfTheRefsWeights(t *testing.T) {
+	ref, quantised := testmodel.Folder(t, "qwen3_moe"), testmodel.LoadFolder(t, testmodel.Oracle(t, "qwen3_moe", "coder"))
+	sound := quantised.Write()
+	ref.Config["norm_topk_prob"], quantised.Config["norm_topk_prob"] = false, false
+	settings := testrun.Brief(t, testmodel.Oracle(t, "qwen3_moe", "ref"), sound, quantised.Write(), ref.Write())
+	folders := testrun.All(t, settings)
+	if names := settingNames(folders[0]); names != nil || folders[0].Document.KLD.SettingsEffect != nil {
+		t.Errorf("a sound coder differs in %q", names)
+	}
+	both, settingsAlone := folders[1].Document.KLD, folders[2].Document.KLD.MeanKLD
+	if got := both.SettingsEffect.MeanKLD; math.Abs(got-settingsAlone) > 1e-12 || both.MeanKLD == got {
+		t.Errorf("the effect is %v of %v, and the settings alone give %v", got, both.MeanKLD, settingsAlone)
+	}
+
+	// A control takes no part in the search for an answer.
+	settings.Data, settings.Context = []evals.Data{{Path: "sample"}}, 0
+	probe, err := evals.AIME2025(t.Context(), settings)
+	testrun.Must(t, err)
+	defer probe.Close()
+	folders, err = probe.Run(t.Context())
+	testrun.Must(t, err)
+	if share := folders[2].Document.AIME.SettingsEffect.Share; math.Abs(share-100) > 1e-6 {
+		t.Errorf("in a probe the share is %v", share)
+	}
+}
+
+func TestAConversionChangesNoSetting(t *testing.T) {
+	converted := slices.DeleteFunc(testrun.Pairs(t, filepath.Join("testdata", "oracle")), func(pair string) bool {
+		_, err := os.Stat(filepath.Join(pair, "ref.gguf"))
+		return err != nil
+	})
+	if len(converted) == 0 {
+		t.Fatal("no pair has a GGUF file")
+	}
+	for _, pair := range converted {
+		settings := testrun.Brief(t, filepath.Join(pair, "ref"), filepath.Join(pair, "ref.gguf"), filepath.Join(pair, "coder"))
+		for _, folder := range testrun.All(t, settings) {
+			if differing := folder.Document.DifferingSettings; differing != nil {
+				t.Errorf("%s: %+v", folder.Document.Model, differing)
+			}
+		}
+	}
+}

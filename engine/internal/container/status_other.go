@@ -1,0 +1,13 @@
+//go:build !unix
+
+package container
+
+import "os"
+
+func statusOf(handle *os.File) (status, error) {
+	info, err := handle.Stat()
+	if err != nil {
+		return status{}, err
+	}
+	return status{size: info.Size(), written: info.ModTime().UnixNano()}, nil
+}

@@ -1,0 +1,77 @@
+package evals
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"os"
+	"path/filepath"
+
+	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/engine/saving"
+	"github.com/moeval/moeval/results"
+)
+
+// open opens the ref and the coders.
+func (s Settings) open(ctx context.Context) (*lineup.Lineup, error) {
+	models, err := engine.Open(ctx, s.Ref, s.Coders, lineup.Options{
+		Download: s.Download, StreamBytes: s.Long.StreamBytes(s.Memory), TierPercents: s.tierPercents(), Seed: s.Seed,
+		Concurrency: s.Servers.Concurrency, Timeout: s.Servers.Timeout, Retries: s.Servers.Retries,
+	})
+	if err == nil && s.Long.Opened != nil {
+		s.Long.Opened(models)
+	}
+	return models, err
+}
+
+// recordWeights follows the models' last use. It fails if one has been written to meanwhile.
+func (c *Comparison) recordWeights(ctx context.Context) error {
+	all, err := c.lineup.Identify(ctx, c.settings.Threads, math.MaxInt64)
+	if err != nil {
+		return err
+	}
+	for coder := range c.Outlines {
+		c.Outlines[coder].Run.Fingerprints.Weights = []results.Weights{results.Weights(all[0]), results.Weights(all[coder+1])}
+	}
+	return nil
+}
+
+// bindRefCache ties what the cache holds to every byte of the ref's weights. That takes their checksum before the
+// pass, so the cache also keeps it, for as long as nothing touches the files.
+func (c *Comparison) bindRefCache(ctx context.Context) error {
+	cache, ref := c.settings.Long.RefCache, c.lineup.Models[0]
+	if cache == nil || ref.Stored == nil {
+		return nil
+	}
+	identity, err := ref.Stored.Identify(ctx, c.settings.Threads, 0)
+	if err == nil && identity.Hub == "" && identity.Content == "" {
+		identity, err = c.checksumRef(ctx, filepath.Join(cache.Dir, saving.Key(identity.Files, ref.Fingerprint)+".weights"))
+	}
+	if err != nil {
+		return err
+	}
+	// A streamed model of which nothing is known can share with no other run.
+	weights := cmp.Or(identity.Hub, identity.Content)
+	if weights == "" {
+		c.settings.Long.RefCache = nil
+		c.settings.Long.Store.Tellf("the Hub lists no checksums of the ref's files, so --ref-cache is not used")
+		return nil
+	}
+	cache.Ref = ref.Fingerprint + weights
+	return nil
+}
+
+// checksumRef reads the ref's weights, unless a file holds their checksum.
+func (c *Comparison) checksumRef(ctx context.Context, path string) (lineup.Identity, error) {
+	stored := c.lineup.Models[0].Stored
+	var saved lineup.Identity
+	if saving.Read(path, &saved) == nil {
+		stored.Recall(saved)
+	}
+	identity, err := stored.Identify(ctx, c.settings.Threads, math.MaxInt64)
+	if err == nil && identity != saved && os.MkdirAll(filepath.Dir(path), 0o777) == nil {
+		_ = saving.Write(path, false, identity) // the pass tells of a cache that cannot be written
+	}
+	return identity, err
+}
