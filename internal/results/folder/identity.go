@@ -52,7 +52,7 @@ func difference(a, b results.Run) string {
 	case changed(before.Coder, now.Coder):
 		return "the coder's files"
 	case changed(before.TokenIDs, now.TokenIDs),
-		len(before.Data) > 0 && len(now.Data) > 0 && !slices.Equal(before.Data, now.Data):
+		len(before.Data) > 0 && len(now.Data) > 0 && !slices.EqualFunc(before.Data, now.Data, sameSource):
 		return "its data"
 	}
 	return otherWeights(before.Weights, now.Weights)
@@ -78,6 +78,15 @@ func otherWeights(before, now []results.Weights) string {
 		}
 	}
 	return ""
+}
+
+// sameSource leaves it to the runs' token ids where one source is known by the ids that --limit took, and the other by
+// its whole content, as the first release knew every source.
+func sameSource(a, b results.DataFingerprint) bool {
+	if strings.HasPrefix(a.Fingerprint, "ids-") != strings.HasPrefix(b.Fingerprint, "ids-") {
+		b.Fingerprint = a.Fingerprint
+	}
+	return a == b
 }
 
 func decodeNumbers(text []byte, target any) error {
