@@ -78,10 +78,25 @@ func (f *runFlags) registerWithout(command *cobra.Command, dataUsage string, omi
 	})
 }
 
+// offered is the annotation that holds a flag's values for the shell.
+const offered = "moeval_offered"
+
 // offer lets the shell complete a flag's values.
 func offer(command *cobra.Command, flag string, values ...string) {
-	if err := command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)); err != nil {
+	if err := command.Flags().SetAnnotation(flag, offered, values); err != nil {
 		panic(err) // no such flag
+	}
+}
+
+// registerOffers is only for the shell's requests: cobra keeps what is registered until the process ends.
+func registerOffers(root *cobra.Command) {
+	for _, command := range root.Commands() {
+		command.Flags().VisitAll(func(flag *pflag.Flag) {
+			if values := flag.Annotations[offered]; values != nil {
+				complete := cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
+				_ = command.RegisterFlagCompletionFunc(flag.Name, complete) // fails only if it has one already
+			}
+		})
 	}
 }
 

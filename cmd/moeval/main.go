@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -62,6 +63,9 @@ func work(body func(command *cobra.Command, arguments []string) error) func(*cob
 
 func run(ctx context.Context, arguments []string, stdout, stderr io.Writer) int {
 	root := newRoot(arguments)
+	if len(arguments) > 0 && strings.HasPrefix(arguments[0], cobra.ShellCompRequestCmd) {
+		registerOffers(root)
+	}
 	root.SetArgs(append([]string{}, arguments...))
 	root.SetOut(stdout)
 	root.SetErr(stderr)
