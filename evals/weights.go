@@ -51,14 +51,7 @@ func (c *Comparison) bindRefCache(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A streamed model of which nothing is known can share with no other run.
-	weights := cmp.Or(identity.Hub, identity.Content)
-	if weights == "" {
-		c.settings.Long.RefCache = nil
-		c.settings.Long.Store.Tellf("the Hub lists no checksums of the ref's files, so --ref-cache is not used")
-		return nil
-	}
-	cache.Ref = ref.Fingerprint + weights
+	cache.Ref = ref.Fingerprint + cmp.Or(identity.Hub, identity.Content)
 	return nil
 }
 
