@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"maps"
 
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/mismatch"
@@ -15,7 +16,9 @@ func (o *opener) compareSettings(ctx context.Context, coder *lineup.Model) (err 
 	if err != nil || coder.Mismatches == nil {
 		return err
 	}
-	built, _, err := o.checkpoints[0].assemble()
+	layout := maps.Clone(coder.Network.Layout)
+	maps.DeleteFunc(layout, func(key string, _ any) bool { return o.first.Network.Layout[key] == nil })
+	built, _, err := o.checkpoints[0].assembleWith(layout)
 	if err != nil {
 		return err
 	}

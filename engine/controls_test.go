@@ -33,6 +33,8 @@ func TestSettingsThatDifferAreNamedAndMeasured(t *testing.T) {
 		{"deepseek_v3", "rope_parameters.mscale_all_dim", 0.5, "attention scale"},
 		{"deepseek_v3", "routed_scaling_factor", 1, "routed_scaling_factor"},
 		{"deepseek_v3", "norm_topk_prob", false, "norm_topk_prob"},
+		{"deepseek_v3", "rope_interleave", false, "rope_interleave"},
+		{"kimi_k3", "attn_res_block_size", 1, "attn_res_block_size"},
 		{"qwen3_moe", "num_experts_per_tok", 2, "num_experts_per_tok"},
 		{"qwen3_moe", "rope_parameters.rope_theta", 1e6, "rotary frequencies"},
 		{"llama", "rms_norm_eps", 1e-2, "rms_norm_eps"},
@@ -47,6 +49,8 @@ func TestSettingsThatDifferAreNamedAndMeasured(t *testing.T) {
 			coder := testmodel.Folder(t, c.pair)
 			if key, nested := strings.CutPrefix(c.key, "rope_parameters."); nested {
 				coder.Config["rope_parameters"].(map[string]any)[key] = c.value
+			} else if text, wrapped := coder.Config["text_config"].(map[string]any); wrapped {
+				text[key] = c.value
 			} else {
 				coder.Config[key] = c.value
 			}

@@ -30,15 +30,24 @@ func open(at place) (o opened, err error) {
 func (o opened) path() string { return filepath.Join(o.label, o.gguf) }
 
 // assemble builds a new network on each call, so that a view can change its own.
-func (o opened) assemble() (model architecture.Model, c *checkpoint.Checkpoint, err error) {
+func (o opened) assemble() (architecture.Model, *checkpoint.Checkpoint, error) {
+	return o.assembleWith(nil)
+}
+
+// assembleWith takes some settings in place of the checkpoint's own.
+func (o opened) assembleWith(settings map[string]any) (model architecture.Model, c *checkpoint.Checkpoint, err error) {
 	if o.gguf != "" {
 		c, err = checkpoint.FromGGUF(o.path(), o.set)
 	} else {
 		c, err = checkpoint.FromFolder(o.path(), o.files, o.set)
 	}
-	if err == nil {
-		model, err = architecture.Build(c)
+	if err != nil {
+		return model, c, err
 	}
+	for key, value := range settings {
+		c.Set(key, value)
+	}
+	model, err = architecture.Build(c)
 	return model, c, err
 }
 

@@ -9,6 +9,7 @@ import (
 func deepSeekV3(b *builder) {
 	attention := b.latent()
 	attention.rope, attention.pairsRotated = b.rope(b.rotated(attention.sharedSize, 0)), b.Flag(true, "rope_interleave")
+	b.network.Layout = map[string]any{"rope_interleave": attention.pairsRotated}
 	// Here YaRN sharpens attention for the whole head, not only for its rotated part.
 	if parameters := b.ropeParameters(); parameters.Text("", "rope_type", "type") == "yarn" {
 		magnitude := yarnMagnitude(parameters.Positive(1, "factor"), parameters.Number(0, "mscale_all_dim"))

@@ -37,7 +37,9 @@ func kimi(b *builder) {
 		b.activation = blocks.SiTU(float32(b.Positive(1, "activation_situ_beta")), float32(b.Positive(0, "activation_situ_linear_beta")))
 	}
 	if b.Has("attn_res_block_size") {
-		b.attendOverDepth(b.Size("attn_res_block_size"))
+		layers := b.Size("attn_res_block_size")
+		b.attendOverDepth(layers)
+		b.network.Layout = map[string]any{"attn_res_block_size": float64(layers)}
 	}
 	b.layers(func(l layer) (blocks.Mixer, blocks.Block) {
 		if k.recurrent(l) {

@@ -24,6 +24,9 @@ type Network struct {
 	LogitScale     float32
 	// Weights lists every matrix and vector outside the layers.
 	Weights []*compute.Matrix
+	// Layout has the settings that decided how the blocks were put together, and that no block holds, by their
+	// keys and with their values as config.json has them. It may be nil.
+	Layout map[string]any
 }
 
 // Layer is a token mixer and a feed-forward network, each with its connection to the state.

@@ -6,6 +6,8 @@ package mismatch
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -25,8 +27,8 @@ func Find(ctx context.Context, ref, coder *blocks.Network) ([]Difference, error)
 	return found, err
 }
 
-// Adopt gives a ref's network, which nothing else may use, the settings of a coder. It reports whether the ref's
-// weights can run under them.
+// Adopt gives a ref's network, which nothing else may use, the settings of a coder. It must have been assembled with
+// the coder's Layout. It reports whether the ref's weights can run under them.
 func Adopt(ctx context.Context, ref, coder *blocks.Network) (runs bool, err error) {
 	_, changes, err := compareNetworks(ctx, ref, coder)
 	for _, change := range changes {
@@ -46,13 +48,22 @@ func compareNetworks(ctx context.Context, ref, coder *blocks.Network) (found []D
 	defer w.Close()
 	c := &comparer{w: w, turning: map[*blocks.Rope][]float64{}}
 	changes = c.compare(reflect.ValueOf(ref), reflect.ValueOf(coder))
-	found = merge(nil, changes, nil)
+	found = merge(layoutDifferences(ref, coder), changes, nil)
 	for index := range ref.Layers {
 		own := c.compareLayer(ref, coder, index)
 		found = merge(found, own, []int{index})
 		changes = append(changes, own...)
 	}
 	return found, changes, w.Err()
+}
+
+func layoutDifferences(ref, coder *blocks.Network) (found []Difference) {
+	for _, key := range slices.Sorted(maps.Keys(ref.Layout)) {
+		if theirs, has := coder.Layout[key]; has && theirs != ref.Layout[key] {
+			found = append(found, Difference{Name: key, Ref: fmt.Sprint(ref.Layout[key]), Coder: fmt.Sprint(theirs)})
+		}
+	}
+	return found
 }
 
 // change is what it takes to give the ref one of the coder's settings.

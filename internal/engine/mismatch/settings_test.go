@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-// shapes are the fields that the tensors decide, or that are compared as a part of another.
+// shapes are the fields that the tensors or Network.Layout decide, or that are compared as a part of another.
 var shapes = strings.Fields(`
 	Network.Hidden Network.StateWidth Network.ComparedWidth
 	Causal.Heads Causal.KeyValueHeads Causal.KeySize Causal.ValueSize
