@@ -139,6 +139,8 @@ func TestChats(t *testing.T) {
 		"sharegpt.json": `[{"system": "S", "conversations": [{"from": "human", "value": " Q\n"}, {"from": "gpt", "value": "A B", "thinking": "R"}]}]`,
 		"parts.jsonl": `{"messages": [{"role": "system", "content": ["S"]}, {"role": "user", "content": [{"type": "text", "text": " Q\n"}]},
 			{"role": "assistant", "content": [{"type": "thinking", "thinking": "R"}, {"type": "text", "text": "A"}, {"text": " B"}]}]}`,
+		"details.jsonl": `{"messages": ` + strings.Replace(turns, `"reasoning_content": "R"`,
+			`"reasoning_details": [{"type": "reasoning.encrypted", "data": "x"}, {"type": "reasoning.text", "text": "R"}]`, 1) + `}`,
 		"a.csv":     "id,messages\n1,\"" + strings.ReplaceAll(turns, `"`, `""`) + "\"\n",
 		"a.parquet": inParquet(t, record{}, record{[]turn{{"system", "S", ""}, {"user", " Q\n", ""}, {"assistant", "A B", "R"}}}),
 	} {

@@ -68,6 +68,9 @@ func messageOf(value any) (Message, error) {
 			}
 		}
 	}
+	if details, _ := turn.Get("reasoning_details"); message.Reasoning == "" {
+		message.Reasoning = detailedReasoning(details)
+	}
 	if content.Value == nil && message.Reasoning == "" {
 		return Message{}, fmt.Errorf("%q is null; fill it in or remove the chat", content.Column)
 	}
@@ -77,6 +80,20 @@ func messageOf(value any) (Message, error) {
 		message.Content, err = content.Text()
 	}
 	return message, err
+}
+
+// detailedReasoning joins the texts in OpenRouter's list. Its summaries and encrypted parts are not what the model
+// wrote, and have no text.
+func detailedReasoning(details rows.Cell) string {
+	var reasoning strings.Builder
+	parts, _ := details.List()
+	for _, value := range parts {
+		part, _ := rows.Object(value)
+		cell, _ := part.Get("text")
+		text, _ := cell.Value.(string)
+		reasoning.WriteString(text)
+	}
+	return reasoning.String()
 }
 
 // addParts joins content that is given as parts, with nothing between them, as chat templates do.

@@ -98,6 +98,11 @@ func TestEachReplyIsScoredOnceWithItsReasoning(t *testing.T) {
 			"u:1$a:[<think>\n2\n</think>\n\n2$] u:1$a:2$u:3$a:[<think>\n4\n</think>\n\n5$]"},
 		{"Use <thought></thought>." + unaware, [][]lineup.Message{{plain[0], inField[1]}},
 			"Use <thought></thought>.u:1$a:[2$] Use <thought></thought>.u:1$a:2$u:3$a:[<thought>\n4\n</thought>5$]"},
+		{unaware, [][]lineup.Message{{plain[0], {Content: "5</think>6", Reasoning: "4"}}},
+			"u:1$a:[2$] u:1$a:2$u:3$a:[<think>\n4\n</think>\n\n5</think>6$]"},
+		{lastShown, [][]lineup.Message{{plain[0], {Content: "<think>\n4"}}},
+			"u:1$a:<think></think>[2$] u:1$a:2$u:3$a:[<think>\n4$]"},
+		{opened, [][]lineup.Message{{plain[0], {Content: "<think>\n4"}}}, "u:1$a:[2$] u:1$a:2$u:3$a:<think>\n[4$]"},
 		{onRequest, [][]lineup.Message{inField}, "on u:1$a:[(2)2$] on u:1$a:2$u:3$a:[(4)5$]"},
 	} {
 		for _, replies := range c.replies {

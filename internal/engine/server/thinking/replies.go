@@ -84,6 +84,18 @@ func findInline(content string) (found inline, is bool) {
 	return found, false
 }
 
+// findUnclosed is true for a reply that was cut off within its reasoning.
+func findUnclosed(reply lineup.Message) (found inline, is bool) {
+	content := strings.TrimLeftFunc(reply.Content, unicode.IsSpace)
+	for _, marks := range pairs {
+		reasoning, opened := strings.CutPrefix(content, marks[0])
+		if opened && reply.Reasoning == "" && !strings.Contains(reasoning, marks[1]) {
+			return inline{marks: marks, opened: true, reasoning: reasoning}, true
+		}
+	}
+	return found, false
+}
+
 // Encode yields the conversation itself if the template keeps all its reasoning. If not, it yields each reply with
 // what precedes it. encode gives a rendering's ids, and marks those that are scored.
 func (r *Replies) Encode(
@@ -138,6 +150,9 @@ func (r *Replies) shows(messages []lineup.Message, first int, thinks *bool) (boo
 		message := &marked[index]
 		if message.Role != "assistant" {
 			continue
+		}
+		if _, unclosed := findUnclosed(*message); unclosed { // which a template would take for the answer
+			return false, nil
 		}
 		if strings.TrimSpace(message.Reasoning) != "" {
 			message.Reasoning = mark(message.Reasoning)
@@ -195,11 +210,14 @@ func (r *Replies) write(prompt string, reply lineup.Message) (string, bool) {
 
 	var body string // all that follows the first mark and its white space
 	found, isInline := findInline(reply.Content)
-	if isInline && found.marks == marks && reply.Reasoning == "" {
+	if cutOff, unclosed := findUnclosed(reply); unclosed {
+		body = strings.TrimLeftFunc(cutOff.reasoning, unicode.IsSpace)
+	} else if isInline && found.marks == marks && reply.Reasoning == "" {
 		body = strings.TrimLeftFunc(found.reasoning, unicode.IsSpace) + marks[1] + found.answer
 	} else {
 		reasoning, answer := reply.Reasoning, reply.Content
-		if isInline { // which may repeat the field
+		repeatsField := strings.TrimSpace(found.reasoning) == strings.TrimSpace(reasoning)
+		if isInline && (reasoning == "" || repeatsField) {
 			reasoning, answer = cmp.Or(reasoning, found.reasoning), strings.TrimLeftFunc(found.answer, unicode.IsSpace)
 		}
 		if marks == usual {
