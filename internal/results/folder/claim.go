@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/moeval/moeval/internal/bounded"
@@ -111,6 +112,9 @@ func (c *Claimed) take(force bool, inputs []string) error {
 	case held.isUnfinished(c.record) && (!force || begunWithForce(held.run) && hasProgress(c.dir)):
 		c.Resumed = true
 	case !held.ours && vacant(c.dir):
+	case held.hasOtherDefaults(c.record):
+		return fmt.Errorf("%s holds this command's unfinished run, which began under other defaults: to resume it, "+
+			"add %s; to start afresh, remove the folder", c.dir, strings.Join(earlierFlags(held.run, c.record), " "))
 	case force:
 		work = pending
 		if !pending.ours && exists(pending.dir) && (!realFolder(pending.dir) || !vacant(pending.dir)) {

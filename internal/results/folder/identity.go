@@ -58,6 +58,33 @@ func difference(a, b results.Run) string {
 	return otherWeights(before.Weights, now.Weights)
 }
 
+// hasOtherDefaults reports whether a folder holds progress that the very same command made with other settings, as
+// after an upgrade. Not even a command that was begun with --force may discard that unasked.
+func (h holding) hasOtherDefaults(run results.Run) bool {
+	return h.ours && !finished(h.dir, h.run) && hasProgress(h.dir) && len(h.run.Arguments) > 0 &&
+		slices.Equal(h.run.Arguments, run.Arguments) && earlierFlags(h.run, run) != nil
+}
+
+// earlierFlags gives a run those settings of an earlier one whose defaults have changed since the first release.
+func earlierFlags(earlier, run results.Run) (flags []string) {
+	// Each is given with its value for a run that records none.
+	for _, setting := range [][2]string{
+		{"precision", "fast"}, {"max-tokens", "32000"}, {"temperature", "0"}, {"top-p", "1"}, {"top-k", "0"},
+		{"min-p", "0"}, {"repetition-penalty", "1"},
+	} {
+		name, value := setting[0], setting[1]
+		recorded := earlier.Settings[name]
+		if reflect.DeepEqual(recorded, run.Settings[name]) {
+			continue
+		}
+		if recorded != nil {
+			value = fmt.Sprint(recorded)
+		}
+		flags = append(flags, "--"+name, value)
+	}
+	return flags
+}
+
 // otherWeights names a model that has not been shown to have the same bytes in two runs, or returns "". A run of the
 // first release lists none.
 func otherWeights(before, now []results.Weights) string {
