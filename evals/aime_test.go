@@ -2,10 +2,13 @@ package evals_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
+	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -163,5 +166,44 @@ func TestNamedProblemsAreTheirOwnDomain(t *testing.T) {
 		if got := probe(t, settings)[0].Document.AIME.Domains[0].Name; got != want {
 			t.Errorf("%q is reported as %q, want %q", name, got, want)
 		}
+	}
+}
+
+func TestTheProbesHeadlineIsThatOfItsProblemsAsText(t *testing.T) {
+	// Each solution ends in the box of its answer, so the prompts are known, and kld can score the same tokens.
+	var problems, texts string
+	for _, statement := range []string{"What is 3 + 4?", "Find the sum of 2 and 5, modulo 1000.", "Halve 14."} {
+		problems += fmt.Sprintf(`{"problem": %q, "solution": "It is \\boxed{7}", "answer": 7}`+"\n", statement)
+		texts += fmt.Sprintf(`{"text": %q}`+"\n", statement+"\n\nIt is \\boxed{")
+	}
+	settings := demo(t, "quant:Q4_0")
+	save := func(domain, content string) {
+		path := filepath.Join(t.TempDir(), "data.jsonl")
+		testrun.Must(t, os.WriteFile(path, []byte(content), 0o600))
+		settings.Data = []evals.Data{{Domain: domain, Path: path}}
+	}
+	save("", texts)
+	comparison, err := evals.KLD(t.Context(), settings, "")
+	testrun.Must(t, err)
+	folders, err := comparison.Run(t.Context())
+	testrun.Must(t, errors.Join(err, comparison.Close()))
+	want := folders[0].Document.KLD
+
+	save("", problems)
+	got := probe(t, settings)[0].Document.AIME
+	if got.ScoredTokens <= want.ScoredTokens || !reflect.DeepEqual(got.Measured(), want.Measured()) {
+		t.Errorf("of %d tokens, the headline is %+v, want %+v", got.ScoredTokens, got.Measured(), want.Measured())
+	}
+	if got.MeanKLD != want.MeanKLD || got.Top1 != want.Top1 || got.P99KLD != want.P99KLD {
+		t.Errorf("got %+v, want %+v", got.Divergence, want.Divergence)
+	}
+	if want.Tiers == nil || !reflect.DeepEqual(got.Tiers, want.Tiers) || got.Layers[3].MoECos != want.Layers[3].MoECos {
+		t.Errorf("got %+v and %+v, want %+v and %+v", got.Tiers, got.Layers[3], want.Tiers, want.Layers[3])
+	}
+
+	save("code", problems)
+	_, err = evals.AIME2025(t.Context(), settings)
+	if err == nil || !strings.Contains(err.Error(), "built-in passages") {
+		t.Errorf("problems in the passages' domain give %v", err)
 	}
 }

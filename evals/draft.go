@@ -44,7 +44,9 @@ func (d *draft) input(coder int, measured *stream.Measurement) assemble.Input {
 	}
 	input.Decode = d.decode
 	for index, sequence := range d.work.Sequences {
-		input.Sequences = append(input.Sequences, assemble.Sequence{Domain: d.work.Domains[index], IDs: sequence.Tokens, Benchmark: sequence.Group})
+		input.Sequences = append(input.Sequences, assemble.Sequence{
+			Domain: d.work.Domains[index], IDs: sequence.Tokens, Benchmark: sequence.Group, Uncounted: sequence.Uncounted,
+		})
 		if d.Generated {
 			input.Sequences[index].Prompt = int(sequence.Scored[0])
 		}

@@ -27,7 +27,9 @@ func (c *Comparison) fill(part *longrun.Part, d *draft, numbers []int) (err erro
 		}
 	}
 	for _, sequence := range d.work.Sequences {
-		part.Sequences = append(part.Sequences, stream.Sequence{Tokens: sequence.Tokens, Scored: sequence.Scored, Group: sequence.Group})
+		part.Sequences = append(part.Sequences, stream.Sequence{
+			Tokens: sequence.Tokens, Scored: sequence.Scored, Group: sequence.Group, Uncounted: sequence.Uncounted,
+		})
 		note(sequence.Tokens...)
 	}
 	for _, measurement := range d.measurements {

@@ -162,21 +162,24 @@ type Perplexity struct {
 }
 
 // Headline is the block's first sequences, which are the problems of aime2025's probe. All figures are of those
-// alone, apart from the block's counts and times, its Domains and its Overall perplexity, which take in the
-// built-in code passages too.
+// alone, apart from the block's counts and times, its Domains, its excluded masses and its Overall perplexity, which
+// take in the built-in code passages too.
 type Headline struct {
 	Sequences    int `json:"total_sequences"`
 	ScoredTokens int `json:"scored_tokens"`
 	Perplexity
 }
 
-// Measured returns the sequences and tokens that the block's divergence is of, and their perplexity. The block must
-// have a Divergence.
+// Measured returns the sequences and tokens that the block's divergence is of, and their perplexity.
 func (b *Block) Measured() Headline {
 	if b.Headline != nil {
 		return *b.Headline
 	}
-	return Headline{Sequences: b.TotalSequences, ScoredTokens: b.ScoredTokens, Perplexity: b.Overall}
+	whole := Headline{Sequences: b.TotalSequences, ScoredTokens: b.ScoredTokens}
+	if b.Divergence != nil {
+		whole.Perplexity = b.Overall
+	}
+	return whole
 }
 
 // Domain is a named part of the data. Its keys are prefixed with its name and "_".

@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -131,6 +132,25 @@ func TestWhatWasReleasedIsKept(t *testing.T) {
 	}
 }
 
+// ofProblemsAlone matches the keys of AIME's probe that the release took the code passages into as well.
+var ofProblemsAlone = regexp.MustCompile(`aime2025_benchmark\.(top[15]_|[a-z0-9]+_kld|rms_|strata_|worst_tokens|` +
+	`checkpoint_layers\.\d+\.(tiers|[a-z]+_cos))`)
+
+// releasedFigures returns what a merge must give, by key. The probe's headline is what the release called math.
+func releasedFigures(t *testing.T, path string) map[string]string {
+	figures := map[string]string{}
+	for _, line := range testrun.Timeless(t, testrun.Read(t, path)) {
+		key, value, _ := strings.Cut(line, " = ")
+		if strings.Contains(key, ".math_mean_kld") || strings.Contains(key, ".math_top1_") {
+			figures[strings.Replace(key, ".math_", ".", 1)] = value
+		}
+		if !ofProblemsAlone.MatchString(key) {
+			figures[key] = value
+		}
+	}
+	return figures
+}
+
 // The samples are released files. Never rewrite them. Each whole.json is the uncut run's result.
 func TestShardsOfVersion1Merge(t *testing.T) {
 	samples, _ := filepath.Abs("testdata/version-1")
@@ -143,9 +163,8 @@ func TestShardsOfVersion1Merge(t *testing.T) {
 			key, value, _ := strings.Cut(line, " = ")
 			values[key] = value
 		}
-		for _, line := range testrun.Timeless(t, testrun.Read(t, dir+"/whole.json")) {
+		for key, want := range releasedFigures(t, dir+"/whole.json") {
 			// Another processor may round the statistics otherwise.
-			key, want, _ := strings.Cut(line, " = ")
 			a, _ := strconv.ParseFloat(values[key], 64)
 			if b, err := strconv.ParseFloat(want, 64); values[key] != want && (err != nil || values[key] == "" || math.Abs(a-b) > 1e-9*math.Abs(b)) {
 				t.Errorf("%s: %s is %q, not %q", name, key, values[key], want)

@@ -22,6 +22,7 @@ import (
 const (
 	box       = `\boxed{`
 	answerCue = "\n\nThe final answer is $" + box
+	passages  = "code" // the domain of the built-in code passages
 )
 
 // Set is the problems of one source.
@@ -96,7 +97,7 @@ func Record(w *work.Work, sets []Set) string {
 	return strings.Join(sources, ", ")
 }
 
-// Probe adds a sequence for each problem, and one for each built-in code passage.
+// Probe adds a sequence for each problem, then one for each built-in code passage.
 func Probe(w *work.Work, request work.Request, sets []Set) error {
 	digits, err := findDigits(request.Tokenizer, request.Vocabulary)
 	if err != nil {
@@ -109,6 +110,9 @@ func Probe(w *work.Work, request work.Request, sets []Set) error {
 	var searches [][]*search // [problem][model]
 	ids, truncated := problemIDs(sets, request.Limit), 0
 	for _, set := range sets {
+		if set.Domain == passages {
+			return fmt.Errorf("the domain %s is that of the built-in passages: give %s another name", passages, set.Path)
+		}
 		for index, problem := range set.first(request.Limit) {
 			text, context := prompt(problem)
 			tokens, err := request.Tokenizer.Encode(text)
@@ -160,7 +164,9 @@ func addCode(w *work.Work, request work.Request, limit int) error {
 			return err
 		}
 		tokens = slices.Concat(work.Prefix(request.Tokenizer), tokens)
-		w.Add("code", tokens[:min(len(tokens), limit)], work.Everything)
+		sequence := w.Sequence(tokens[:min(len(tokens), limit)], work.Everything)
+		sequence.Uncounted = true
+		w.Append(passages, sequence, nil)
 	}
 	return nil
 }

@@ -40,6 +40,8 @@ type Sequence struct {
 	// Group numbers the sequences whose routing is counted together. It never falls from one sequence
 	// to the next.
 	Group int
+	// Uncounted leaves its routing out of its group's Counts.
+	Uncounted bool
 }
 
 // Search explores one model's continuations of a sequence.

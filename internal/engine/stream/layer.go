@@ -115,6 +115,9 @@ func (v *wave) lookAhead(p *pass, layer int) {
 func (v *wave) countRouting(p *pass, routing blocks.Routing, row *Layer) {
 	predicted := blocks.Routing{Experts: p.predicted, Weights: routing.Weights}
 	for index, segment := range p.batch.Segments {
+		if v.sequences[index].Uncounted {
+			continue
+		}
 		counts, parity := row.Groups[v.sequences[index].Group], v.places[index].Parity
 		for token := segment.Start; token < segment.Start+segment.Length; token++ {
 			for _, expert := range routing.Of(token) {

@@ -124,11 +124,14 @@ func tails(m medium, block *results.Block, tokens []results.Token, logs []float6
 	}
 
 	domains, overall := slices.Clone(block.Domains), "all tokens"
+	domains = slices.DeleteFunc(domains, func(domain results.Domain) bool { // those outside the block's headline
+		return !slices.ContainsFunc(tokens, func(token results.Token) bool { return token.Domain == domain.Name })
+	})
 	if len(domains) > len(palette) {
 		slices.SortStableFunc(domains, func(a, b results.Domain) int { return cmp.Compare(b.MeanKLD, a.MeanKLD) })
 		domains, overall = domains[:len(palette)], fmt.Sprintf("all %d domains (the worst %d are shown)", len(domains), len(palette))
 	}
-	if len(domains) == 0 || domains[0].ScoredTokens == block.ScoredTokens {
+	if len(domains) == 0 || domains[0].ScoredTokens >= len(tokens) {
 		add(overall, solid(blue), logs)
 		return view
 	}

@@ -26,6 +26,9 @@ func OfRun(folder results.Folder) ([]Figure, error) {
 		if len(blocks) > 1 {
 			tokens = slices.DeleteFunc(slices.Clone(tokens), func(token results.Token) bool { return token.Benchmark != benchmark })
 		}
+		if block.Headline != nil {
+			tokens = tokens[:min(len(tokens), block.Headline.ScoredTokens)]
+		}
 		add := func(name string, ofTask bool, compose func(medium) *sheet) {
 			if len(blocks) > 1 {
 				name = layout.FigureOf(benchmark, name)
@@ -53,7 +56,7 @@ func subtitle(m medium, document results.Document, block *results.Block, ofTask 
 	if block != document.KLD {
 		data = document.Benchmark(block) + ", " + data
 	}
-	facts := fmt.Sprintf("  ·  %s, scored tokens: %d", data, block.ScoredTokens)
+	facts := fmt.Sprintf("  ·  %s, scored tokens: %d", data, block.Measured().ScoredTokens)
 	if ofTask {
 		facts = fmt.Sprintf("  ·  %s, %s mode", data, block.Mode)
 	}

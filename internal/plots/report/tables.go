@@ -20,7 +20,7 @@ func (b benchmark) divergenceFigures() []tile {
 	kld := func(label string, value float64, interval *metrics.Interval) tile {
 		return tile{label + ", nats", b.kld(value), between(interval, wording.Three)}
 	}
-	overall := b.Overall
+	overall := b.Measured()
 	return []tile{
 		kld("Mean KLD", b.MeanKLD, b.MeanKLDCI),
 		{"Top-1 agreement", wording.Percent(b.Top1) + " %", between(b.Top1CI, wording.Percent)},
@@ -47,7 +47,11 @@ func (b benchmark) divergence() []part {
 		return parts
 	}
 	type domain = results.Domain
-	return append(parts, tables(b.name == results.KLD, table.Of("domains", "Domains", "", b.Domains,
+	aside := ""
+	if b.Headline != nil {
+		aside = "The built-in code passages count only in their own row."
+	}
+	return append(parts, tables(b.name == results.KLD, table.Of("domains", "Domains", aside, b.Domains,
 		texts("domain", func(d domain) string { return d.Name }),
 		counts("tokens", func(d domain) int { return d.ScoredTokens }),
 		numbers("mean KLD, nats", b.kld, func(d domain) *float64 { return &d.MeanKLD }),

@@ -43,7 +43,8 @@ func (b benchmark) divergenceVerdict() []part {
 	case b.MaxKLD == 0 && b.LowerBound:
 		return []part{sentence("The models' predictions are identical as far as the server shows them.")}
 	case b.MaxKLD == 0:
-		return []part{sentence("The models' predictions are identical on all %s.", wording.Count(b.ScoredTokens, "scored token"))}
+		tokens := wording.Count(b.Measured().ScoredTokens, "scored token")
+		return []part{sentence("The models' predictions are identical on all %s.", tokens)}
 	}
 	bound, where := "", ""
 	if b.LowerBound {
@@ -52,7 +53,7 @@ func (b benchmark) divergenceVerdict() []part {
 	if b.Generation != nil {
 		where = " of the ref's responses"
 	}
-	overall := b.Overall
+	overall := b.Measured()
 	finding := "with no interval to tell the change from noise"
 	switch interval := overall.DeltaCI; {
 	case interval == nil:
@@ -153,7 +154,9 @@ func (b benchmark) method() part {
 		details = append(details, wording.Count(g.Samples, "answer")+" per problem", wording.Sampling(g.Sampling))
 	}
 	if b.Divergence != nil {
-		details = append(details, wording.Count(b.ScoredTokens, "scored token")+" in "+wording.Count(b.TotalSequences, "sequence"))
+		measured := b.Measured()
+		tokens := wording.Count(measured.ScoredTokens, "scored token")
+		details = append(details, tokens+" in "+wording.Count(measured.Sequences, "sequence"))
 	}
 	if context := b.folder.Run.Settings["ctx"]; context != nil {
 		details = append(details, fmt.Sprint("context ", context))
@@ -197,7 +200,8 @@ func (b benchmark) cautions() (parts []part) {
 	if b.Divergence != nil {
 		add(b.LowerBound, "Every KLD is a lower bound from a server's top %d tokens, not comparable with a full KLD.", b.TopK)
 		add(b.MeanKLDCI == nil, "The divergence has no intervals: they need two independent sequences or more.")
-		add(b.MeanKLDCI != nil && b.TotalSequences < fewSequences, "The intervals rest on only %d sequences, so they are rough.", b.TotalSequences)
+		sequences := b.Measured().Sequences
+		add(b.MeanKLDCI != nil && sequences < fewSequences, "The intervals rest on only %d sequences, so they are rough.", sequences)
 		if coder, ref := b.ExcludedMassCoder, b.ExcludedMassRef; coder != nil && ref != nil {
 			add(math.Max(*coder, *ref) >= 1e-4, "Outside the shared vocabulary, and left out, lie %s %% of the ref's probability and %s %% of the coder's.",
 				wording.Three(100**ref), wording.Three(100**coder))

@@ -51,7 +51,7 @@ func Folder(in Input) (results.Folder, error) {
 			return results.Folder{}, err
 		}
 		part.DataSource = cmp.Or(benchmark.DataSource, in.DataSource)
-		block, warnings := measured(part)
+		block, warnings := measured(part, part.headline(benchmark))
 		more, err := addBenchmark(&folder, block, part, benchmark)
 		if err != nil {
 			return results.Folder{}, fmt.Errorf("%s: %w", benchmark.Name, err)
@@ -75,8 +75,9 @@ func Folder(in Input) (results.Folder, error) {
 	return folder, nil
 }
 
-// measured makes a block of all that comes from tokens and layers.
-func measured(in Input) (block *results.Block, warnings []string) {
+// measured makes a block of all that comes from tokens and layers. headline is the part of them that its own figures
+// are of.
+func measured(in, headline Input) (block *results.Block, warnings []string) {
 	block = &results.Block{
 		Mode:           "probe",
 		DataSource:     in.DataSource,
@@ -84,8 +85,8 @@ func measured(in Input) (block *results.Block, warnings []string) {
 		ScoredTokens:   len(in.Tokens),
 		WallSeconds:    in.WallSeconds,
 		Attribution:    in.Attribution,
-		Layers:         layers(in),
-		WorstTokens:    worstTokens(in),
+		Layers:         layers(headline),
+		WorstTokens:    worstTokens(headline),
 	}
 	for _, sequence := range in.Sequences {
 		block.TotalTokens += len(sequence.IDs)
@@ -97,13 +98,20 @@ func measured(in Input) (block *results.Block, warnings []string) {
 	block.Divergence = &results.Divergence{
 		LowerBound: in.TopK > 0, TopK: in.TopK, ExcludedMassCoder: in.Coder.ExcludedMass, ExcludedMassRef: in.Ref.ExcludedMass,
 	}
-	scored := sum(in.Tokens, func(results.Token) bool { return true })
-	addDivergence(block, in, scored)
-	block.SettingsEffect = settingsEffect(in, block.MeanKLD)
+	scored := sum(headline.Tokens, everyToken)
+	addDivergence(block, headline, scored)
+	if len(headline.Sequences) < len(in.Sequences) {
+		block.Headline = &results.Headline{
+			Sequences: len(headline.Sequences), ScoredTokens: len(headline.Tokens), Perplexity: block.Overall,
+		}
+		block.Overall = sum(in.Tokens, everyToken).perplexity()
+	}
+	block.SettingsEffect = settingsEffect(headline, block.MeanKLD)
 	if in.Protocol == ProtocolLlamaCpp {
 		block.LlamaCpp = llamaCpp(in.Tokens)
 	}
-	warnings = slices.Concat(sizeWarnings(len(scored.kld), scored.tokens), addDomains(block, in), addTiers(block, in))
+	warnings = slices.Concat(sizeWarnings(len(scored.kld), scored.tokens), addDomains(block, in))
+	warnings = append(warnings, addTiers(block, in, in.countsOnly(headline))...)
 	if in.Uncompared && len(in.Layers) > 0 {
 		block.Layers, block.MoESeconds, block.MoELayerTokensPerSecond = []results.Layer{}, nil, nil
 		warnings = append(warnings, "layers are not compared, since the ref's cache holds only its final states: --ref-cache-layers keeps its layers too")

@@ -129,7 +129,7 @@ func checkPart(in Input, benchmark Benchmark) error {
 	if benchmark.Generation != nil {
 		return checkGeneration(in, benchmark)
 	}
-	if len(in.Tokens) == 0 {
+	if len(in.headline(benchmark).Tokens) == 0 {
 		return errors.New("no token was scored: the data needs a sequence of two tokens or more")
 	}
 	return nil

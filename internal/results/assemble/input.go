@@ -64,6 +64,8 @@ type Sequence struct {
 	IDs       []int32
 	Prompt    int // the tokens at its start that must not be scored, in generate mode
 	Benchmark int // its index in Benchmarks
+	// Uncounted says that its routing is in no layer's Selections, as suits AIME's code passages.
+	Uncounted bool
 }
 
 // Layer is what was measured in one layer.

@@ -32,7 +32,8 @@ func layers(in Input) []results.Layer {
 	return rows
 }
 
-func addTiers(block *results.Block, in Input) (warnings []string) {
+// addTiers takes whether the routing was counted on the headline's sequences alone.
+func addTiers(block *results.Block, in Input, ofHeadline bool) (warnings []string) {
 	var routed []int
 	for i, layer := range in.Layers {
 		if layer.MoE {
@@ -41,6 +42,10 @@ func addTiers(block *results.Block, in Input) (warnings []string) {
 	}
 	if len(routed) == 0 {
 		return nil
+	}
+	if !ofHeadline {
+		return []string{"tiers are left out, since an earlier moeval counted the code passages' routing " +
+			"with the problems': run the shards again"}
 	}
 	own := len(in.Layers[routed[0]].Tiers) > 0
 	if !own && slices.ContainsFunc(routed, func(i int) bool {

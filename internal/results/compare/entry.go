@@ -33,6 +33,7 @@ func (r *run) fillEntry(k keys, source string) error {
 			k.number("lcb_exact_match_agreement_pct")),
 		Attribution: block.Attribution, WorstTokens: block.WorstTokens,
 		DifferingSettings: r.document.DifferingSettings, SettingsEffect: block.SettingsEffect,
+		Headline: block.Headline,
 	}
 	e := &r.entry
 	if e.MeanKLD == nil && len(e.Scores) == 0 {
@@ -105,6 +106,9 @@ func domainsOf(block *results.Block, k keys) (domains []comparison.Domain) {
 			Name: name, MeanKLD: k.number(kld), MeanKLDCI: k.interval(kld), PerplexityDelta: k.number(name + "_delta_ppl"),
 			PerplexityCoder: cmp.Or(k.number(name+"_ppl_coder"), k.number("lcb_ppl_"+name+"_coder")),
 			PerplexityRef:   cmp.Or(k.number(name+"_ppl_ref"), k.number("lcb_ppl_"+name+"_ref")),
+		}
+		if name == overall && block.Headline != nil {
+			domain.MeanKLD, domain.MeanKLDCI = new(meanOf(block.Domains).MeanKLD), nil
 		}
 		if domain.MeanKLD != nil || domain.PerplexityCoder != nil {
 			domains = append(domains, domain)

@@ -20,7 +20,7 @@ func madeUp(name string, tokens []results.Token, scores []float64) *run {
 		record: &results.Run{Fingerprints: results.Fingerprints{Ref: "ref", TokenIDs: "ids"}},
 	}
 	r.document.KLD = r.block
-	r.sumTokens(tokens, true)
+	r.sumTokens(tokens)
 	r.entry = comparison.Entry{Model: name, MeanKLD: new(0.0)}
 	if tokens != nil {
 		r.entry.MeanKLD = new(metrics.Mean(r.sequences).Value)

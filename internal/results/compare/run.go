@@ -61,23 +61,24 @@ func (in *Inputs) addRuns(content results.Folder, document keys, source string, 
 		r := &run{benchmark: content.Document.Benchmark(block), document: content.Document, block: block, record: record}
 		r.problems = problemsOf(r.document, r.benchmark)
 		r.countAgreement(content.Samples)
-		r.sumTokens(content.Tokens, len(blocks) == 1)
 		if err := r.fillEntry(keysOf(document[blockKeys[r.benchmark]]), source); err != nil {
 			return fmt.Errorf("is damaged: in %s, %w", blockKeys[r.benchmark], err)
+		}
+		tokens := r.headlineTokens(content.Tokens)
+		r.sumTokens(tokens)
+		if r.mixesPassages() {
+			in.separatePassages(r, tokens)
 		}
 		in.runs = append(in.runs, r)
 	}
 	return nil
 }
 
-// sumTokens relies on a sequence's tokens standing together. all says that every token is of this benchmark.
-func (r *run) sumTokens(tokens []results.Token, all bool) {
+// sumTokens relies on a sequence's tokens standing together.
+func (r *run) sumTokens(tokens []results.Token) {
 	digest, last := sha256.New(), int32(0)
 	var row []byte
 	for _, token := range tokens {
-		if !all && token.Benchmark != r.benchmark {
-			continue
-		}
 		if r.sequences == nil || token.Sequence != last {
 			r.sequences, last = append(r.sequences, metrics.Cluster{}), token.Sequence
 		}

@@ -54,6 +54,9 @@ func (g Group) ranking() table.Table {
 	if g.DataSource == "sample" && g.Benchmark != results.KLD {
 		notes = append(notes, "The built-in sample is not the real benchmark.")
 	}
+	if slices.ContainsFunc(g.Entries, func(e Entry) bool { return e.Headline != nil }) {
+		notes = append(notes, "The figures are of the problems, without the built-in code passages.")
+	}
 	bounded := slices.ContainsFunc(g.Entries, func(e Entry) bool { return e.LowerBound })
 	if bounded {
 		notes = append(notes, "≥ marks a lower bound from a server's top tokens, not comparable with a full KLD.")

@@ -47,6 +47,8 @@ type Entry struct {
 	Sequences    *int `json:"total_sequences"`
 	Tokens       *int `json:"total_tokens"`
 	ScoredTokens *int `json:"scored_tokens"`
+	// Headline is set where the figures, apart from the Domains, are of some sequences only.
+	Headline *results.Headline `json:"headline,omitempty"`
 
 	DifferingSettings []results.Setting       `json:"differing_settings,omitempty"`
 	SettingsEffect    *results.SettingsEffect `json:"settings_effect,omitempty"`

@@ -79,7 +79,7 @@ func WithSettings(in assemble.Input, share float64) assemble.Input {
 
 func addSequence(in *assemble.Input, shape Shape, random *rand.Rand) {
 	number := len(in.Sequences)
-	sequence := assemble.Sequence{IDs: []int32{0}}
+	sequence := assemble.Sequence{IDs: []int32{0}, Uncounted: shape.Problems > 0 && number >= shape.Problems}
 	scale := shape.Damage * math.Exp(0.3*random.NormFloat64())
 	if len(shape.Domains) > 0 {
 		domain := number * len(shape.Domains) / shape.Sequences

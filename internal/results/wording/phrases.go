@@ -80,6 +80,11 @@ func Sampling(s results.Sampling) string {
 	return strings.Join(parts, ", ")
 }
 
+// Headline says which tokens the figures of AIME's probe are of.
+func Headline(headline results.Headline) string {
+	return "the " + Count(headline.ScoredTokens, "token") + " of " + Count(headline.Sequences, "problem")
+}
+
 // AtLeast marks a KLD that is a lower bound.
 func AtLeast(block *results.Block) string {
 	if block.LowerBound {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/moeval/moeval/internal/results/comparison"
+	"github.com/moeval/moeval/internal/results/wording"
 	"github.com/moeval/moeval/results"
 )
 
@@ -131,10 +132,13 @@ func (p *page) rankByKLD(entrants []entrant) {
 		}
 		return []string{
 			size(e.document.ModelBytes), bits, p.bold(e.meanKLD()), p.interval(e.MeanKLDCI, three),
-			percent(e.Top1), signed(e.Overall.Delta), e.probed(false),
+			percent(e.Top1), signed(e.Measured().Delta), e.probed(false),
 		}
 	})
-	p.line("  The ref's perplexity is " + five(shared.Overall.Ref) + ".")
+	if shared.Headline != nil {
+		p.line("  These are of " + wording.Headline(*shared.Headline) + ", without the built-in code passages.")
+	}
+	p.line("  The ref's perplexity is " + five(shared.Measured().Ref) + ".")
 	if probe := shared.probed(true); probe != "" {
 		p.line(fmt.Sprintf("  Its probe is %s: %s.", probe, probeNote))
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/internal/results/wording"
 	"github.com/moeval/moeval/results"
 )
 
@@ -180,6 +181,10 @@ func (p *page) divergence(block *results.Block) {
 		p.heading("Divergence", "on "+count(block.ScoredTokens, "token")+" of the ref's responses; "+intervalNote(block))
 	case block.Generation != nil:
 		p.heading("Divergence", "on "+count(block.ScoredTokens, "token")+" of the ref's one response, so without intervals")
+	case block.Headline != nil && block.MeanKLDCI != nil:
+		p.heading("Divergence", "on "+wording.Headline(*block.Headline)+"; "+intervalNote(block))
+	case block.Headline != nil:
+		p.heading("Divergence", "on "+wording.Headline(*block.Headline)+", so without intervals")
 	default:
 		p.heading("Divergence", intervalNote(block))
 	}
@@ -189,7 +194,7 @@ func (p *page) divergence(block *results.Block) {
 	row := func(label, value, interval, note string) []string {
 		return []string{label, p.bold(value), p.dim(interval), note}
 	}
-	overall := block.Overall
+	overall := block.Measured()
 	change := "ref " + five(overall.Ref) + ", coder " + five(overall.Coder)
 	if relative := 100 * overall.Delta / overall.Ref; math.Abs(relative) >= 0.005 && relative < 1000 {
 		change += fmt.Sprintf(" (%+.2f %%)", relative)
@@ -228,6 +233,8 @@ func (p *page) domains(block *results.Block) {
 		slices.SortStableFunc(domains, func(a, b results.Domain) int { return cmp.Compare(b.MeanKLD, a.MeanKLD) })
 		domains = domains[:mostDomains]
 		p.heading("Domains", fmt.Sprintf("the %d of %d that are furthest from the ref", mostDomains, len(block.Domains)))
+	} else if block.Headline != nil {
+		p.heading("Domains", "the built-in code passages count only in their own row")
 	} else {
 		p.heading("Domains", "")
 	}
