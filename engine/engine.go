@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/moeval/moeval/engine/internal/tokenizer"
 	"github.com/moeval/moeval/engine/internal/view"
@@ -170,7 +171,10 @@ func (o *opener) addCheckpoint(ctx context.Context, name string) error {
 			file.DropViews()
 		}
 	}
-	o.warn(checkpoint.Notes...)
+	for _, note := range checkpoint.Notes {
+		// By the name as it was given, a warning is known to be about this model.
+		o.warn(name + ": " + strings.TrimPrefix(note, files.path()+": "))
+	}
 	o.limitContext(built.Context)
 
 	if o.firstTokenizer == nil {
@@ -208,7 +212,8 @@ func (o *opener) compareWithFirst(coder *lineup.Model, own *tokenizer.Tokenizer)
 		o.warn(fmt.Sprintf("%s: its head has only %d of the %d tokens, and the models are compared over those", coder.Name, rows, shared))
 	}
 	if len(o.servers) == 0 && !stream.Aligned(ref.Network, coder.Network) {
-		o.warn(fmt.Sprintf("%s has %d layers of width %d and the ref %d of width %d, so layers and tiers are not measured",
+		o.warn(fmt.Sprintf("%s: it has %d layers of width %d and the ref %d of width %d, "+
+			"so layers and tiers are not measured",
 			coder.Name, len(coder.Network.Layers), coder.Network.Hidden, len(ref.Network.Layers), ref.Network.Hidden))
 	}
 	return nil

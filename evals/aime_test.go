@@ -207,3 +207,12 @@ func TestTheProbesHeadlineIsThatOfItsProblemsAsText(t *testing.T) {
 		t.Errorf("problems in the passages' domain give %v", err)
 	}
 }
+
+func TestPassagesInTheCalibrationDoNotFlatterTheProblems(t *testing.T) {
+	settings := demo(t, "prune:12")
+	settings.Limit = 2
+	caveats := strings.Join(probe(t, settings)[0].Document.Caveats, "\n")
+	if !strings.Contains(caveats, "code_* and overall_* look better") || strings.Contains(caveats, "% of the data") {
+		t.Errorf("got %s", caveats)
+	}
+}

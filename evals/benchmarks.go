@@ -14,6 +14,7 @@ import (
 	"github.com/moeval/moeval/evals/internal/livecodebench"
 	"github.com/moeval/moeval/evals/internal/work"
 	"github.com/moeval/moeval/internal/budget"
+	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/internal/results/assemble"
 	"github.com/moeval/moeval/results"
 )
@@ -142,7 +143,8 @@ func (c *Comparison) recordCode(set *livecodebench.Set) {
 func (c *Comparison) warnOfNames(benchmark, domains string) {
 	for _, data := range c.settings.Data {
 		if data.Domain != "" && data.Domain != benchmark {
-			c.work.Warnf("the name in --data %s=%s is not used: the domains of %s are its %s", data.Domain, data.Path, benchmark, domains)
+			c.work.Warnf("the name in --data %s=%s is not used: the domains of %s are its %s"+caveat.Harmless,
+				data.Domain, data.Path, benchmark, domains)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/moeval/moeval/evals/internal/calibrate"
 	"github.com/moeval/moeval/evals/internal/kld"
 	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/results/profile"
 )
@@ -63,13 +64,13 @@ func (c *Comparison) planCalibration(ctx context.Context, input calibrationInput
 	case needed:
 		err = c.planOnText(ctx, input.texts, request)
 	case len(own.Data) > 0:
-		c.work.Warnf("--calibration is not used: no coder ranks experts on a text")
+		c.work.Warnf("--calibration is not used: no coder ranks experts on a text" + caveat.Harmless)
 	}
 	if err != nil || c.calibration == nil {
 		return err
 	}
 	if warning := c.calibration.Overlap(c.work); warning != "" {
-		c.work.Warnf("%s", warning)
+		c.warnOfCalibration(warning)
 	}
 	for index := range c.lineup.Models {
 		if model := &c.lineup.Models[index]; model.Ranked {
@@ -77,6 +78,19 @@ func (c *Comparison) planCalibration(ctx context.Context, input calibrationInput
 		}
 	}
 	return nil
+}
+
+// warnOfCalibration names the coders that it bears on, unless that is all of them. A profile gives every coder's tiers.
+func (c *Comparison) warnOfCalibration(warning string) {
+	coders := c.lineup.Models[1:]
+	ranked := slices.DeleteFunc(slices.Clone(coders), func(coder lineup.Model) bool { return !coder.Ranked })
+	if len(ranked) == len(coders) || c.settings.sweeps || c.settings.Calibration.Profile != "" {
+		c.work.Warnf("%s", warning)
+		return
+	}
+	for _, coder := range ranked {
+		c.work.Warnf("%s: %s", coder.Name, warning)
+	}
 }
 
 func (c *Comparison) planOnText(ctx context.Context, texts []work.Source, request work.Request) error {
@@ -101,10 +115,12 @@ func (c *Comparison) planOnText(ctx context.Context, texts []work.Source, reques
 		c.resolved["calibration-limit"] = request.Limit
 	}
 	for _, warning := range text.Warnings {
-		c.work.Warnf("the calibration text: %s", warning)
+		c.warnOfCalibration("the calibration text: " + warning)
 	}
 	if len(c.settings.Calibration.Data) == 0 {
-		c.work.Warnf("experts are ranked on the built-in sample of %d tokens: give a text like your users' as --calibration", c.calibration.Tokens)
+		const format = "experts are ranked on the built-in sample of %d tokens: " +
+			"give a text like your users' as --calibration"
+		c.warnOfCalibration(fmt.Sprintf(format, c.calibration.Tokens))
 	}
 	return nil
 }
@@ -113,11 +129,12 @@ func (c *Comparison) planOnText(ctx context.Context, texts []work.Source, reques
 func (c *Comparison) useProfile(saved profile.Profile, needed bool) error {
 	path, ref := c.settings.Calibration.Profile, c.lineup.Models[0]
 	if c.served() && !needed {
-		c.work.Warnf("--profile is not used: routing is not measured where a server takes part")
+		c.work.Warnf("--profile is not used: routing is not measured where a server takes part" + caveat.Harmless)
 		return nil
 	}
 	if c.settings.tierPercents() != new(Settings).tierPercents() {
-		c.work.Warnf("--tiers is not used: the tiers are the profile's, so give it to the command experts")
+		c.work.Warnf("--tiers is not used: the tiers are the profile's, so give it to the command experts" +
+			caveat.Harmless)
 	}
 	c.profiled = map[int][]lineup.Usage{}
 	for index, model := range c.lineup.Models {

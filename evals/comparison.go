@@ -16,6 +16,7 @@ import (
 	"github.com/moeval/moeval/evals/internal/respond"
 	"github.com/moeval/moeval/evals/internal/work"
 	"github.com/moeval/moeval/internal/budget"
+	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/results/assemble"
@@ -92,7 +93,8 @@ func prepare(ctx context.Context, settings Settings, fill func(*Comparison, work
 		Words: c.calibrates(), Memory: c.memory,
 	}
 	if settings.Long.RefCache != nil && c.served() {
-		models.Warnings = append(models.Warnings, "where a server takes part, --ref-cache keeps only the responses of a ref that runs here")
+		models.Warnings = append(models.Warnings,
+			"where a server takes part, --ref-cache keeps only the responses of a ref that runs here"+caveat.Harmless)
 	} else if !c.served() {
 		request.Vocabulary = models.Tokenizer.Size()
 		for _, coder := range models.Models[1:] {

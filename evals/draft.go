@@ -7,6 +7,7 @@ import (
 	"github.com/moeval/moeval/evals/internal/longbench"
 	"github.com/moeval/moeval/evals/internal/work"
 	"github.com/moeval/moeval/internal/budget"
+	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/results/assemble"
 	"github.com/moeval/moeval/results"
@@ -45,7 +46,8 @@ func (d *draft) input(coder int, measured *stream.Measurement) assemble.Input {
 	input.Decode = d.decode
 	for index, sequence := range d.work.Sequences {
 		input.Sequences = append(input.Sequences, assemble.Sequence{
-			Domain: d.work.Domains[index], IDs: sequence.Tokens, Benchmark: sequence.Group, Uncounted: sequence.Uncounted,
+			Domain: d.work.Domains[index], IDs: sequence.Tokens, Benchmark: sequence.Group,
+			Uncounted: sequence.Uncounted,
 		})
 		if d.Generated {
 			input.Sequences[index].Prompt = int(sequence.Scored[0])
@@ -95,6 +97,10 @@ func (d *draft) addStudy(input *assemble.Input, measured *stream.Measurement) {
 // assemble may be called once.
 func (d *draft) assemble() (folders []results.Folder, err error) {
 	folders = make([]results.Folder, len(d.Inputs))
+	var names []string
+	for _, input := range d.Inputs {
+		names = append(names, input.Coder.Name)
+	}
 	for coder, run := range d.Runs {
 		measured := &d.measurements[coder]
 		input := d.input(coder, measured)
@@ -103,11 +109,12 @@ func (d *draft) assemble() (folders []results.Folder, err error) {
 		if folders[coder], err = assemble.Folder(input); err != nil {
 			return nil, err
 		}
-		run.Warnings = slices.Concat(d.warnings, layers.Warnings(input.Coder.Name, measured), folders[coder].Run.Warnings)
+		own := caveat.OfCoder(d.warnings, input.Ref.Name, input.Coder.Name, names)
+		run.Warnings = slices.Concat(own, layers.Warnings(input.Coder.Name, measured), folders[coder].Run.Warnings)
 		if len(d.work.Sequences) == 0 && !slices.ContainsFunc(d.warnings, saysUnmeasured) {
 			run.Warnings = append(run.Warnings, unmeasured+"the ref's responses are all empty")
 		}
-		folders[coder].Run = run
+		folders[coder].Run, folders[coder].Document.Caveats = run, caveat.Among(run.Warnings)
 	}
 	return folders, nil
 }

@@ -143,7 +143,9 @@ func TestResumingAcrossWavesAndBudgets(t *testing.T) {
 }
 
 func withoutLayers(lines []string) []string {
-	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return strings.Contains(line, "layers") })
+	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool {
+		return strings.Contains(line, "layers") || strings.HasPrefix(line, ".caveats.") // which tell of their absence
+	})
 }
 
 func TestTheRefsCache(t *testing.T) {

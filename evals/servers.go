@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/evals/internal/remote"
+	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/internal/engine/lineup"
 )
 
@@ -114,7 +115,7 @@ func (c *Comparison) warnOfOtherWeights(ctx context.Context) {
 			continue
 		}
 		if err := model.Server.CheckWeights(ctx); err != nil {
-			c.work.Warnf("%v; the figures are all from the first weights", err)
+			c.work.Warnf("%v; the figures are all from the first weights"+caveat.Harmless, err)
 		}
 	}
 }

@@ -35,6 +35,8 @@ type Document struct {
 	BaseModelBytes         int64   `json:"base_model_size_bytes,omitempty"`
 	BaseModelBitsPerWeight float64 `json:"base_model_bits_per_weight,omitempty"`
 
+	// Caveats are the warnings that bear on the figures. Read takes them from the Run where a file lacks the key.
+	Caveats []string `json:"caveats"`
 	// DifferingSettings are those of the coder that are not the ref's. Each block measures their effect.
 	DifferingSettings []Setting `json:"differing_settings,omitempty"`
 

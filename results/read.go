@@ -14,6 +14,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/moeval/moeval/internal/bounded"
+	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/internal/results/layout"
 )
 
@@ -39,6 +40,9 @@ func Read(dir string) (Folder, error) {
 	}
 	if err != nil {
 		return Folder{}, err
+	}
+	if folder.Document.Caveats == nil {
+		folder.Document.Caveats = caveat.Stored(folder.Run.Warnings, folder.Run.Settings, folder.Document.Model)
 	}
 	scored := 0
 	for _, block := range folder.Document.Blocks() {

@@ -29,8 +29,10 @@ type Grades struct {
 	Task          string  `json:"task"`
 	Score         float64 `json:"score"` // from 0 to 100
 	// Parts are further scores by name, from 0 to 100, such as each model's or each difficulty's.
-	Parts   map[string]float64 `json:"scores,omitempty"`
-	Samples []Grade            `json:"samples"`
+	Parts map[string]float64 `json:"scores,omitempty"`
+	// Caveats are the warnings that bear on the figures.
+	Caveats []string `json:"caveats"`
+	Samples []Grade  `json:"samples"`
 }
 
 // Grade is the verdict on one saved response.

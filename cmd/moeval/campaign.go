@@ -82,6 +82,7 @@ func (f *campaignFlags) runCampaign(command *cobra.Command, path string) (err er
 		record.Warnings, record.Fingerprints.Ref = slices.Concat(record.Warnings, options.Ref.Warnings), options.Ref.Models[0].Fingerprint
 	}
 	e.warn(record.Warnings...)
+	document.Caveats = e.caveats(record)
 	if !f.plans() || f.out != "" {
 		record.Settings = f.resolved(path, options)
 		record.Fingerprints.Data = []results.DataFingerprint{{Source: path, Fingerprint: saving.Key(planned.Text, f.plans())}}
@@ -131,6 +132,7 @@ func (f *campaignFlags) runInFolder(e *execution, plan *parity.Plan, planned man
 		return err
 	}
 	defer e.release(claimed)
+	plan.Document.Caveats = e.caveats(record) // a resumed run may have more
 	exchanges, err := claimed.StartCampaign(planned.Text)
 	if err != nil {
 		return err

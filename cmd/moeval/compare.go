@@ -106,7 +106,7 @@ func (f *compareFlags) compare(command *cobra.Command, paths []string) error {
 	if err := e.unlessUndrawn(claimed.WriteResult(whole, presentComparison(whole))); err != nil {
 		return err
 	}
-	return cmp.Or(claimed.Finish(), f.print(command, whole, tables), applyGates(gates, gated{document: whole}))
+	return cmp.Or(claimed.Finish(), f.print(e, whole, tables), applyGates(gates, gated{document: whole}))
 }
 
 // choose returns the tables that --table names, or all. One that is asked for is never left out as a detail.
@@ -130,7 +130,8 @@ func (f *compareFlags) choose(all []table.Table) ([]table.Table, error) {
 	return chosen, nil
 }
 
-func (f *compareFlags) print(command *cobra.Command, whole comparison.Comparison, tables []table.Table) (err error) {
+func (f *compareFlags) print(e *execution, whole comparison.Comparison, tables []table.Table) (err error) {
+	command := e.command
 	stdout := command.OutOrStdout()
 	if len(f.tables) > 0 {
 		whole.Verdict = nil
@@ -139,6 +140,7 @@ func (f *compareFlags) print(command *cobra.Command, whole comparison.Comparison
 	case f.json:
 		err = printJSON(command, whole)
 	case f.format == "csv":
+		e.warn(whole.Caveats...) // a table has no place for them
 		_, err = stdout.Write(table.CSV(tables...))
 	case f.format == "markdown":
 		_, err = io.WriteString(stdout, whole.Markdown(tables))

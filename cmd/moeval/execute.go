@@ -15,6 +15,7 @@ import (
 	"github.com/moeval/moeval/cmd/moeval/internal/summary"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/internal/budget"
+	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/saving"
 	"github.com/moeval/moeval/internal/machine"
@@ -134,7 +135,7 @@ func (e *execution) saveFolders(claimed *folder.Claimed, folders []results.Folde
 	for index := range folders {
 		content := &folders[index]
 		record.Fingerprints, record.Warnings = content.Run.Fingerprints, slices.Concat(content.Run.Warnings, e.changes)
-		content.Run = record
+		content.Run, content.Document.Caveats = record, e.caveats(record)
 		content.Document.Hardware = hardware(record)
 		if (evals.Settings{Ref: content.Document.BaseModel, Coders: e.flags.coders}).HasServer() {
 			content.Document.Hardware += ", and a server whose hardware is unknown"
@@ -208,6 +209,11 @@ func (e *execution) warn(warnings ...string) {
 			e.warned[warning] = true
 		}
 	}
+}
+
+// caveats are those among a run's warnings, with any of what has changed since it began.
+func (e *execution) caveats(record results.Run) []string {
+	return caveat.Among(slices.Concat(record.Warnings, e.changes))
 }
 
 func (e *execution) checkOutlines(outlines []results.Folder, gates []gate.Gate) error {

@@ -144,7 +144,7 @@ func (f *expertsFlags) profileExperts(command *cobra.Command) (err error) {
 // saveProfile finishes the folder, prints it and applies the gates.
 func (e *execution) saveProfile(claimed *folder.Claimed, document routing.Document, saved profile.Profile, record results.Run, gates []gate.Gate) (err error) {
 	command, f := e.command, e.flags
-	document.Hardware = hardware(record)
+	document.Hardware, document.Caveats = hardware(record), e.caveats(record)
 	if err := claimed.WriteProfile(saved); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/moeval/moeval/cmd/moeval/internal/summary"
 	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/internal/machine"
 	"github.com/moeval/moeval/results"
 )
@@ -132,7 +133,8 @@ func (f *gradeFlags) grade(command *cobra.Command, benchmark string) error {
 	if err != nil {
 		return err
 	}
-	record.Warnings = grading.Warnings
+	record.Warnings = slices.Concat(grading.Warnings, e.changes)
+	grades.Caveats = caveat.Among(record.Warnings)
 	e.warn(record.Warnings...)
 	if err := e.unlessUndrawn(claimed.WriteResult(grades, presentGrades(grades, record))); err != nil {
 		return err

@@ -149,7 +149,7 @@ func (f *kvFlags) measureKV(command *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
-	document.Hardware = hardware(record)
+	document.Hardware, document.Caveats = hardware(record), e.caveats(record)
 	if err := e.unlessUndrawn(claimed.WriteResult(document, presentKV(document, record))); err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/moeval/moeval/cmd/moeval/internal/summary"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/internal/budget"
+	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/internal/plots/figures"
 	"github.com/moeval/moeval/internal/plots/report"
 	"github.com/moeval/moeval/internal/results/compare"
@@ -101,8 +102,20 @@ func (f *pruneFlags) prune(command *cobra.Command, _ []string) (err error) {
 	return cmp.Or(claimed.Finish(), applyGates(gates, gated{document: result.Rows}))
 }
 
+// shareCaveats gives each variant those that are not about another.
+func shareCaveats(rows []pruning.Row, caveats []string) {
+	coders := make([]string, len(rows))
+	for index, row := range rows {
+		coders[index] = *cmp.Or(row.Coder, &row.Ref)
+	}
+	for index, row := range rows {
+		rows[index].Caveats = caveat.OfCoder(caveats, row.Ref, coders[index], coders)
+	}
+}
+
 // saveSweep fills the folder, and prints the result.
 func (e *execution) saveSweep(claimed *folder.Claimed, result pruning.Result, record results.Run) error {
+	shareCaveats(result.Rows, e.caveats(record))
 	var inputs compare.Inputs
 	inputs.AddSweep(result.Rows, filepath.Base(result.Rows[0].Ref)) // which heads the tables and figures
 	whole := inputs.Compare()

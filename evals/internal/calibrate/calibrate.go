@@ -95,11 +95,15 @@ func (c *Calibration) Overlap(measured *work.Work) string {
 		return ""
 	}
 	share := work.Overlap(measured.Passages(), c.text.Passages())
-	if share <= work.ChanceOverlap {
-		return ""
+	switch {
+	case share > work.ChanceOverlap:
+		return fmt.Sprintf("%.0f %% of the data is the same as the calibration text, %s: "+
+			"give other text as --calibration or --data", 100*share, advice)
+	case work.Overlap(measured.UncountedPassages(), c.text.Passages()) > work.ChanceOverlap:
+		return "the built-in code passages are in the calibration text too, " +
+			"so code_* and overall_* look better than they would on other text"
 	}
-	return fmt.Sprintf("%.0f %% of the data is the same as the calibration text, %s: give other text as --calibration or --data",
-		100*share, advice)
+	return ""
 }
 
 // madeFrom reports whether a profile's data include a source. A fingerprint covers only what --limit let be read, so

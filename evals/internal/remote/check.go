@@ -44,7 +44,8 @@ func Check(ctx context.Context, l *lineup.Lineup) error {
 		}
 		err := compareTokenizers(ctx, l.Tokenizer, model, text)
 		if errors.Is(err, errors.ErrUnsupported) {
-			l.Warnings = append(l.Warnings, model.Name+" has no /tokenize, so nothing shows that token ids mean the same to it")
+			l.Warnings = append(l.Warnings,
+				model.Name+": it has no /tokenize, so nothing shows that token ids mean the same to it")
 		} else if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/internal/budget"
+	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/evals/prune"
@@ -40,7 +41,8 @@ func (s *Sweep) planPass() (err error) {
 		}
 		s.size(v)
 		if at := slices.IndexFunc(s.variants, func(other *variant) bool { return other.Name() == v.Name() }); at >= 0 {
-			s.Work.Warnf("%s keeps as many experts as %s, and is left out", v.Coder, s.variants[at].Coder)
+			s.Work.Warnf("%s keeps as many experts as %s, and is left out"+caveat.Harmless,
+				v.Coder, s.variants[at].Coder)
 			continue
 		}
 		s.variants = append(s.variants, v)

@@ -126,15 +126,21 @@ func HeldBytes(sequence stream.Sequence) int64 {
 	return SequenceBytes + 4*int64(count)
 }
 
-// Passages yields what each sequence says: its tokens, or for a chat, those of its messages alone.
-func (w *Work) Passages() iter.Seq[[]int32] {
+// Passages yields what each sequence says: its tokens, or for a chat, those of its messages alone. It leaves out
+// the Uncounted sequences, which are in no headline.
+func (w *Work) Passages() iter.Seq[[]int32] { return w.passages(false) }
+
+// UncountedPassages yields what Passages leaves out.
+func (w *Work) UncountedPassages() iter.Seq[[]int32] { return w.passages(true) }
+
+func (w *Work) passages(uncounted bool) iter.Seq[[]int32] {
 	return func(yield func([]int32) bool) {
 		for index, sequence := range w.Sequences {
 			words, isChat := w.words[index]
 			if !isChat {
 				words = sequence.Tokens
 			}
-			if !yield(words) {
+			if sequence.Uncounted == uncounted && !yield(words) {
 				return
 			}
 		}

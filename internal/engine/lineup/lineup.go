@@ -7,6 +7,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/internal/engine/mismatch"
 	"github.com/moeval/moeval/internal/engine/stream"
 )
@@ -182,7 +183,8 @@ type Choice = stream.Choice
 // WarnOfGeneration is for whoever will take the models through many steps.
 func (l *Lineup) WarnOfGeneration() {
 	if l.Outgrown {
-		l.Warnings = append(l.Warnings, "under --stream each step of generation reads its weights from the Hub again, which is very slow: download the model, or use a server")
+		l.Warnings = append(l.Warnings, "under --stream each step of generation reads its weights from the Hub again, "+
+			"which is very slow: download the model, or use a server"+caveat.Harmless)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/internal/engine/probe"
 	"github.com/moeval/moeval/internal/results/campaign"
 	"github.com/moeval/moeval/internal/results/manifest"
@@ -121,7 +122,8 @@ func (p *Plan) chooseDialect() {
 		p.launched = probe.Llaminar
 	} else if p.launched == "" {
 		if p.launched = probe.LlamaServer; o.Program != "" {
-			p.warn("the name of " + o.Program + " does not tell its dialect, so it gets llama-server's flags: --dialect chooses others")
+			p.warn("the name of " + o.Program + " does not tell its dialect, " +
+				"so it gets llama-server's flags: --dialect chooses others" + caveat.Harmless)
 		}
 	}
 }

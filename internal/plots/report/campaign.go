@@ -40,7 +40,8 @@ func OfCampaign(d campaign.Document, run results.Run) (html, markdown []byte, er
 			main = append(main, tables(true, t)...)
 		}
 	}
-	p.add("Verdict", append([]part{sentence("%s", d.Verdict())}, warnings(run.Warnings)...)...)
+	p.names.addInputs(run)
+	p.add("Verdict", append([]part{sentence("%s", d.Verdict())}, remarks(d.Caveats, run.Warnings)...)...)
 	p.add("Results", main...)
 	p.add("What did not pass", findings...)
 	p.add("Details", details...)

@@ -32,7 +32,7 @@ func OfComparison(c comparison.Comparison, drawn []figures.Figure) (html, markdo
 	for _, text := range c.Verdict {
 		verdict = append(verdict, sentence("%s", short(text)))
 	}
-	p.add("Verdict", slices.Concat(verdict, groupCautions(c.Groups), warnings(c.Warnings))...)
+	p.add("Verdict", slices.Concat(verdict, groupCautions(c.Groups), remarks(c.Caveats, c.Warnings))...)
 	for _, t := range c.Tables() {
 		switch t = renamed(t, short); {
 		case isMain(t):

@@ -16,7 +16,8 @@ func OfExperts(d routing.Document, run results.Run, drawn []figures.Figure) (htm
 	for _, text := range d.Verdict() {
 		verdict = append(verdict, sentence("%s", text))
 	}
-	p.add("Verdict", append(verdict, warnings(run.Warnings)...)...)
+	p.names.addInputs(run)
+	p.add("Verdict", append(verdict, remarks(d.Caveats, run.Warnings)...)...)
 	p.add("Figures", pictures(drawn)...)
 	for _, t := range d.Tables() {
 		if t.Detail {

@@ -15,6 +15,7 @@ import (
 func OfGrades(grades results.Grades, run results.Run) (html, markdown []byte, err error) {
 	type grade = results.Grade
 	p := &page{Title: "Grades on " + grades.Task, Subtitle: "Saved responses, scored without running a model.", Footer: footer(run)}
+	p.names = publicNames{}
 	reasons, failed := map[string]int{}, 0
 	var imperfect []grade
 	for _, g := range grades.Samples {
@@ -38,7 +39,8 @@ func OfGrades(grades results.Grades, run results.Run) (html, markdown []byte, er
 	if slices.ContainsFunc(run.Fingerprints.Data, func(d results.DataFingerprint) bool { return d.Source == "sample" }) {
 		verdict = append(verdict, caution("These are built-in sample problems, not the real benchmark."))
 	}
-	p.add("Verdict", append(verdict, warnings(run.Warnings)...)...)
+	p.names.addInputs(run)
+	p.add("Verdict", append(verdict, remarks(grades.Caveats, run.Warnings)...)...)
 
 	commonest := slices.SortedFunc(maps.Keys(reasons), func(a, b string) int { return cmp.Or(reasons[b]-reasons[a], strings.Compare(a, b)) })
 	p.add("Reasons", tables(false, table.Of("reasons", "", firstOf(len(commonest)), commonest[:min(len(commonest), mostRows)],

@@ -33,7 +33,8 @@ func OfKV(d kvprofiles.Document, run results.Run, drawn []figures.Figure) (html,
 			main = append(main, tables(true, t)...)
 		}
 	}
-	p.add("Verdict", append(verdict, warnings(run.Warnings)...)...)
+	p.names.addInputs(run)
+	p.add("Verdict", append(verdict, remarks(d.Caveats, run.Warnings)...)...)
 	p.add("Figures", pictures(drawn)...)
 	p.add("Results", main...)
 	p.add("Texts", kvTexts(d)...)

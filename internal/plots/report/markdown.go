@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/internal/results/table"
-	"github.com/moeval/moeval/internal/results/wording"
 )
 
 // markdown starts at the second level of heading, for a model card has its own title.
@@ -12,12 +11,11 @@ func (p *page) markdown() []byte {
 	public := p.names.replacer()
 	escape := func(text string) string { return table.EscapeMarkdown(public(text)) }
 	grid := func(t table.Table) string { return strings.TrimSuffix(renamed(t, public).Markdown(4), "\n") }
-	blocks, unquoted := []string{"## " + escape(p.Title), escape(p.Subtitle)}, 0
+	blocks := []string{"## " + escape(p.Title), escape(p.Subtitle)}
 	for place, s := range p.Sections {
 		headed := place == 0 && p.LastOfVerdict == 0 // a single verdict needs no heading
 		for _, part := range s.Parts {
 			if !part.Brief {
-				unquoted += len(part.Warnings)
 				continue
 			}
 			if !headed {
@@ -26,6 +24,12 @@ func (p *page) markdown() []byte {
 			switch {
 			case part.Caution != "":
 				blocks = append(blocks, "> "+escape(part.Caution))
+			case part.Caveats != nil:
+				list := "**Caveats**\n"
+				for _, text := range part.Caveats {
+					list += "\n- " + table.EscapeMarkdown(p.names.publicCaveat(text))
+				}
+				blocks = append(blocks, list)
 			case part.Tiles != nil:
 				blocks = append(blocks, grid(tileTable("", "", part.Tiles)))
 			case part.Table != nil:
@@ -34,9 +38,6 @@ func (p *page) markdown() []byte {
 				blocks = append(blocks, escape(part.Sentence+part.Note))
 			}
 		}
-	}
-	if unquoted > 0 {
-		blocks = append(blocks, "> The full report, report.html, has "+wording.Count(unquoted, "warning")+".")
 	}
 	return []byte(strings.Join(append(blocks, escape(p.Footer)), "\n\n") + "\n")
 }

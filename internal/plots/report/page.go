@@ -28,13 +28,14 @@ type section struct {
 
 // part is one thing on a page. Exactly one field below Brief is set.
 type part struct {
-	Brief bool // it is in the Markdown too, which can show the first five kinds
+	Brief bool // it is in the Markdown too, which can show the first six kinds
 
 	Sentence string
 	Caution  string
 	Note     string
 	Tiles    []tile
 	Table    *table.Table
+	Caveats  []string
 
 	Warnings []string
 	Facts    []fact
@@ -121,12 +122,4 @@ func pictures(all []figures.Figure) (parts []part) {
 		parts = append(parts, part{Figure: &figure})
 	}
 	return parts
-}
-
-// warnings quotes them in the HTML alone: they name files and servers in ways that cannot be foreseen.
-func warnings(all []string) []part {
-	if len(all) == 0 {
-		return nil
-	}
-	return []part{{Warnings: all}}
 }

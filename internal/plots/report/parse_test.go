@@ -109,7 +109,7 @@ func (p parsed) only(t *testing.T, tags string) {
 }
 
 const (
-	markdownTags = "html head body h2 h3 h4 p blockquote table thead tbody tr th td"
+	markdownTags = "html head body h2 h3 h4 p blockquote table thead tbody tr th td strong ul li"
 	pageTags     = markdownTags + " meta title style header main footer nav a h1 section article div span dl dt dd b small" +
-		" pre code bdi mark figure figcaption label input img details summary ul li"
+		" pre code bdi mark figure figcaption label input img details summary"
 )

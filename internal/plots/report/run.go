@@ -42,6 +42,7 @@ func OfRun(folder results.Folder, drawn []figures.Figure) (html, markdown []byte
 	}
 	p := &page{Footer: footer(folder.Run), names: publicNames{}}
 	p.names.addDistinct(document.Model, document.BaseModel)
+	p.names.addInputs(folder.Run)
 	p.Title = p.names.add(document.Model) + " against " + p.names.add(document.BaseModel)
 	p.Subtitle = fmt.Sprintf("The coder, %s, is compared with the ref, %s.",
 		sized(p.names.add(document.Model), document.ModelBytes, document.ModelBitsPerWeight),
@@ -51,7 +52,7 @@ func OfRun(folder results.Folder, drawn []figures.Figure) (html, markdown []byte
 		p.names.add(b.DataSource)
 		verdict := b.verdict()
 		if i == len(benchmarks)-1 {
-			verdict = append(verdict, warnings(folder.Run.Warnings)...)
+			verdict = append(verdict, remarks(document.Caveats, folder.Run.Warnings)...)
 		}
 		p.add(b.titled("Verdict"), verdict...)
 	}

@@ -22,13 +22,16 @@ func TestEveryKindOfRun(t *testing.T) {
 		in          assemble.Input
 		says, omits []string
 	}{
-		"kld":          {example.Input(small), []string{"50 scored tokens in 10 sequences", "built-in sample", "810 MB"}, []string{"probe", "≥", "FAILED"}},
-		"identical":    {example.Input(same), []string{"identical on all 50 scored tokens"}, []string{"noise"}},
-		"one sequence": {example.Input(one), []string{"has no intervals"}, []string{"95 %", "within noise", "more than noise"}},
-		"llama.cpp":    {llamaCpp, []string{"llama.cpp protocol", "Mean ln(PPL(Q)/PPL(base))"}, nil},
-		"AIME probe":   {example.Input(probe), []string{"not accuracy", "not the real benchmark", "probe score is 70.0 and the ref's 80.0"}, nil},
-		"code probe":   {example.CodeProbe(probe), []string{"LiveCodeBench, probe mode", "not accuracy"}, nil},
-		"suite":        {example.Suite(probe), []string{"AIME 2025: verdict", "LiveCodeBench: verdict"}, nil},
+		"kld":       {example.Input(small), []string{"50 scored tokens in 10 sequences", "built-in sample", "810 MB"}, []string{"probe", "≥", "FAILED"}},
+		"identical": {example.Input(same), []string{"identical on all 50 scored tokens"}, []string{"noise"}},
+		"one sequence": {
+			example.Input(one), []string{"there are no intervals"},
+			[]string{"95 %", "within noise", "more than noise"},
+		},
+		"llama.cpp":  {llamaCpp, []string{"llama.cpp protocol", "Mean ln(PPL(Q)/PPL(base))"}, nil},
+		"AIME probe": {example.Input(probe), []string{"not accuracy", "not the real benchmark", "probe score is 70.0 and the ref's 80.0"}, nil},
+		"code probe": {example.CodeProbe(probe), []string{"LiveCodeBench, probe mode", "not accuracy"}, nil},
+		"suite":      {example.Suite(probe), []string{"AIME 2025: verdict", "LiveCodeBench: verdict"}, nil},
 		"no divergence": {
 			example.Generated(example.Run{Benchmark: results.AIME2025, Problems: 9, Samples: 2, Damage: 0.1, Failures: 0.6, Server: true}),
 			[]string{"Divergence was not measured", "FAILED", "avg@2"}, []string{"KLD", "not accuracy"},

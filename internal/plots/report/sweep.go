@@ -22,7 +22,8 @@ func OfSweep(sweep pruning.Result, run results.Run, c comparison.Comparison, dra
 	for _, text := range slices.Concat(c.Verdict, whole.Basis()) {
 		verdict = append(verdict, sentence("%s", p.names.replacer()(text)))
 	}
-	p.add("Verdict", append(verdict, warnings(run.Warnings)...)...)
+	p.names.addInputs(run)
+	p.add("Verdict", append(verdict, remarks(c.Caveats, run.Warnings)...)...)
 	p.add("Results", tables(true, c.Tables()...)...)
 	p.add("Figures", pictures(drawn)...)
 	p.add("Details", slices.Concat(sweepRouting(sweep.Rows), sweepDomains(sweep.Rows), failedTasks(sweep.Samples))...)

@@ -18,11 +18,17 @@ func TestUsersTextStaysText(t *testing.T) {
 	for _, text := range awkward {
 		folder := example.Folder(t, example.Input(example.Shape{Layers: 2, Sequences: 2, Length: 4, Damage: 0.1, Domains: []string{text, "other"}}))
 		folder.Document.Model, folder.Run.Warnings, folder.Run.Settings[text] = text, []string{text}, text
+		folder.Document.Caveats = []string{text, "second"}
 		worst := &folder.Document.KLD.WorstTokens[0]
 		worst.Context, worst.Token, worst.RefTop1 = text, text, text
 		page, markdown := both(t)(OfRun(folder, nil))
 		page.only(t, pageTags)
 		markdown.only(t, markdownTags)
+		for _, document := range []parsed{page, markdown} {
+			if got := document.texts("li"); !slices.Equal(got, folder.Document.Caveats) {
+				t.Errorf("the caveat %s became %q", text, got)
+			}
+		}
 		title := text + " against example/tiny-moe"
 		if page.texts("h1")[0] != title || markdown.texts("h2")[0] != title || page.texts("mark")[0] != text || page.texts("code")[0] != text {
 			t.Errorf("%s became %q, %q and %q", text, page.texts("h1"), markdown.texts("h2"), page.texts("mark")[0])
@@ -92,7 +98,8 @@ func TestMarkdownNamesNoPlace(t *testing.T) {
 	folder.Run.Warnings, folder.Run.Arguments = []string{"secret:8000 is slow"}, []string{"--out", "/secret/run"}
 	page, markdown := both(t)(OfRun(folder, nil))
 	page.says(t, "/home/secret user/ref.gguf", "localhost:8000", "secret:8000 is slow")
-	markdown.says(t, "tiny-moe on a server against ref.gguf", "a.jsonl, b.jsonl", "1 warning")
+	markdown.says(t, "tiny-moe on a server against ref.gguf", "a.jsonl, b.jsonl",
+		"2 of the 9 requests to tiny-moe on a server failed")
 	markdown.omits(t, "secret", "localhost", "http")
 
 	first, second := "/secret/a/model.gguf", "secret/b b/model.gguf"

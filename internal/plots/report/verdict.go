@@ -174,6 +174,7 @@ func (b benchmark) method() part {
 	return part{Brief: true, Note: "Measured on " + data + ": " + strings.Join(details, "; ") + "." + ranges}
 }
 
+// cautions words the keys that say what a figure is. The run's caveats follow them.
 func (b benchmark) cautions() (parts []part) {
 	add := func(applies bool, format string, values ...any) {
 		if applies {
@@ -199,9 +200,6 @@ func (b benchmark) cautions() (parts []part) {
 	}
 	if b.Divergence != nil {
 		add(b.LowerBound, "Every KLD is a lower bound from a server's top %d tokens, not comparable with a full KLD.", b.TopK)
-		add(b.MeanKLDCI == nil, "The divergence has no intervals: they need two independent sequences or more.")
-		sequences := b.Measured().Sequences
-		add(b.MeanKLDCI != nil && sequences < fewSequences, "The intervals rest on only %d sequences, so they are rough.", sequences)
 		if coder, ref := b.ExcludedMassCoder, b.ExcludedMassRef; coder != nil && ref != nil {
 			add(math.Max(*coder, *ref) >= 1e-4, "Outside the shared vocabulary, and left out, lie %s %% of the ref's probability and %s %% of the coder's.",
 				wording.Three(100**ref), wording.Three(100**coder))
@@ -209,6 +207,3 @@ func (b benchmark) cautions() (parts []part) {
 	}
 	return parts
 }
-
-// fewSequences is the count below which a run warns of its intervals.
-const fewSequences = 8

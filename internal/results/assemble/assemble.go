@@ -5,14 +5,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/results"
 )
 
-// Below these counts a figure is still given, with a warning.
-const (
-	fewSequences = 8
-	fewTokens    = 10_000 // ten tokens beyond the 99.9 % point
-)
+// fewSequences is the count below which intervals are still given, with a warning.
+const fewSequences = 8
 
 // Document is Folder's document and warnings.
 func Document(in Input) (results.Document, []string, error) {
@@ -69,6 +67,7 @@ func Folder(in Input) (results.Folder, error) {
 			folder.Tokens = append(folder.Tokens, part.Tokens...)
 		}
 	}
+	folder.Document.Caveats = caveat.Among(folder.Run.Warnings)
 	if _, err := folder.Document.MarshalJSON(); err != nil {
 		return results.Folder{}, fmt.Errorf("the result of %s: %w", in.Coder.Name, err)
 	}
@@ -110,7 +109,7 @@ func measured(in, headline Input) (block *results.Block, warnings []string) {
 	if in.Protocol == ProtocolLlamaCpp {
 		block.LlamaCpp = llamaCpp(in.Tokens)
 	}
-	warnings = slices.Concat(sizeWarnings(len(scored.kld), scored.tokens), addDomains(block, in))
+	warnings = slices.Concat(sizeWarnings(len(scored.kld)), addDomains(block, in))
 	warnings = append(warnings, addTiers(block, in, in.countsOnly(headline))...)
 	if in.Uncompared && len(in.Layers) > 0 {
 		block.Layers, block.MoESeconds, block.MoELayerTokensPerSecond = []results.Layer{}, nil, nil
@@ -172,7 +171,7 @@ func addSpeeds(block *results.Block) {
 	}
 }
 
-func sizeWarnings(sequences, tokens int) (warnings []string) {
+func sizeWarnings(sequences int) (warnings []string) {
 	switch {
 	case sequences == 1:
 		warnings = append(warnings,
@@ -180,10 +179,6 @@ func sizeWarnings(sequences, tokens int) (warnings []string) {
 	case sequences < fewSequences:
 		warnings = append(warnings, fmt.Sprintf(
 			"the intervals rest on only %d sequences, so they are rough: use more data", sequences))
-	}
-	if tokens < fewTokens {
-		warnings = append(warnings, fmt.Sprintf(
-			"the 99.9 %% point of the KLD is rough with %d scored tokens: it needs %d", tokens, fewTokens))
 	}
 	return warnings
 }

@@ -180,7 +180,7 @@ func TestWhatCannotBeMeasuredIsNull(t *testing.T) {
 	alone := example.Folder(t, example.Input(example.Shape{Layers: 2, Experts: 4, Sequences: 1, Length: 9}))
 	expect(t, alone.Document.KLD, `{"mean_kld": 0, "mean_kld_ci95": null, "overall_delta_ppl": 0, "top1_agreement_pct": 100,
 		"strata_tier_source": null, "strata_hot_warm_static_pct": null, "strata_deep_layers_0_1_hot_warm_pct": null}`)
-	for _, want := range []string{"no intervals", "99.9 %", "one sequence gives none"} {
+	for _, want := range []string{"no intervals", "one sequence gives none"} {
 		if !strings.Contains(strings.Join(alone.Run.Warnings, "\n"), want) {
 			t.Errorf("no warning of %q in %q", want, alone.Run.Warnings)
 		}

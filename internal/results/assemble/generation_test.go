@@ -146,7 +146,8 @@ func TestSuiteIsItsProbesWithTheTimeSharedOut(t *testing.T) {
 	maps.Copy(want, leaves(t, code.Document))
 	for _, values := range []map[string]any{got, want} {
 		maps.DeleteFunc(values, func(key string, _ any) bool {
-			return strings.HasSuffix(key, "sec") || strings.HasSuffix(key, "by_tokens")
+			return strings.HasSuffix(key, "sec") || strings.HasSuffix(key, "by_tokens") ||
+				strings.HasPrefix(key, "caveats.") // a suite's name their benchmarks
 		})
 	}
 	if !maps.Equal(got, want) || !reflect.DeepEqual(suite.Tokens, slices.Concat(aime.Tokens, code.Tokens)) {
@@ -164,7 +165,9 @@ func TestOutlinesOfBenchmarks(t *testing.T) {
 		"code":      example.Generated(example.Run{Benchmark: results.LiveCodeBench, Problems: 12, Samples: 1, Damage: 0.2, Server: true}),
 		"longbench": example.Generated(example.Run{Benchmark: results.LongBench, Tasks: 5, Problems: 12, Samples: 1, Damage: 0.2, Server: true, TopK: 5}),
 	} {
-		want := leaves(t, example.Folder(t, in).Document)
+		document := example.Folder(t, in).Document
+		document.Caveats = nil // which depend on the answers
+		want := leaves(t, document)
 		if g := in.Benchmarks[0].Generation; g != nil {
 			g.Samples = len(g.Attempts[0].Ref)
 			for i := range g.Attempts {

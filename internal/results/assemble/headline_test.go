@@ -17,7 +17,8 @@ func withPassage(uncounted bool) assemble.Input {
 	in.Problems = []assemble.Problem{{ID: "1"}, {ID: "2"}}
 	in.Sequences = append(in.Sequences, assemble.Sequence{Domain: "code", IDs: []int32{0, 1}, Uncounted: uncounted})
 	in.Tokens = append(in.Tokens, results.Token{
-		Sequence: 2, Position: 1, Domain: "code", Token: 1, KLD: 9, RefLogProb: -4, CoderLogProb: -8, RefTop1: 1, Rank: 7,
+		Sequence: 2, Position: 1, Domain: "code", Token: 1, KLD: 9,
+		RefLogProb: -4, CoderLogProb: -8, RefTop1: 1, Rank: 7,
 	})
 	for i := range in.Layers {
 		layer := &in.Layers[i]

@@ -49,7 +49,9 @@ type Document struct {
 	CellCounts    Counts  `json:"cell_counts"`
 	CheckCounts   Counts  `json:"check_counts"`
 	WallSeconds   float64 `json:"wall_seconds"`
-	Cells         []Cell  `json:"cells"`
+	// Caveats are the warnings that bear on the figures.
+	Caveats []string `json:"caveats"`
+	Cells   []Cell   `json:"cells"`
 }
 
 // Counts says how many had each outcome.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/internal/results/comparison"
 )
 
@@ -15,9 +16,7 @@ func (in *Inputs) Compare() comparison.Comparison {
 		Pruning: slices.Clone(in.pruning), KV: slices.Clone(in.kv), Campaigns: slices.Clone(in.campaigns),
 	}
 	for _, saved := range in.saved {
-		for _, warning := range saved.Warnings {
-			in.warnf("%s", warning)
-		}
+		in.repeat(saved)
 		c.Groups, c.Grades = append(c.Groups, saved.Groups...), append(c.Grades, saved.Grades...)
 		c.Pruning, c.KV, c.Campaigns = append(c.Pruning, saved.Pruning...), append(c.KV, saved.KV...), append(c.Campaigns, saved.Campaigns...)
 	}
@@ -31,6 +30,7 @@ func (in *Inputs) Compare() comparison.Comparison {
 	}
 	in.warnOfKV(c)
 	c.Verdict, c.Warnings = verdict(c), in.warnings
+	c.Caveats = caveat.Among(slices.Concat(carriedCaveats(c), in.warnings))
 	return c
 }
 

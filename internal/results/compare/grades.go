@@ -28,6 +28,7 @@ func (in *Inputs) addGrades(value json.RawMessage, source string, record *result
 		return err
 	}
 	g := &grading{task: grades.Task, entry: comparison.Graded{Name: shortName(source), Source: source, Score: grades.Score}}
+	g.entry.Caveats = caveatsOf(keysOf(value), record, "")
 	if record != nil {
 		g.data = record.Fingerprints.Data
 	}

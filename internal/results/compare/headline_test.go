@@ -30,7 +30,8 @@ func TestAProbeIsRankedAndPairedOnItsProblems(t *testing.T) {
 			worse := probed(t, "worse", 0.25, 1, false, domains...)
 			group := compared(t, worse, better).Groups[0]
 			first, pair := group.Entries[0], group.Pairs[0]
-			if first.Name != "better" || *first.MeanKLD != 0.125 || first.Tail[4].KLD != 0.125 || first.Headline.ScoredTokens != 24 {
+			if first.Name != "better" || *first.MeanKLD != 0.125 || first.Tail[4].KLD != 0.125 ||
+				first.Headline.ScoredTokens != 24 {
 				t.Errorf("mixed: %v: got %+v", mixed, first)
 			}
 			if pair.Figure != comparison.MeanKLD || pair.Difference != 0.125 || pair.Units != 6 {

@@ -10,9 +10,10 @@ import (
 	"github.com/moeval/moeval/internal/results/comparison"
 	"github.com/moeval/moeval/internal/results/kvprofiles"
 	"github.com/moeval/moeval/internal/results/wording"
+	"github.com/moeval/moeval/results"
 )
 
-func (in *Inputs) addKV(value json.RawMessage, source string) error {
+func (in *Inputs) addKV(value json.RawMessage, source string, record *results.Run) error {
 	k := keysOf(value)
 	kind := valueOf[string](k, "kind")
 	own := kind != nil && *kind == kvprofiles.Kind
@@ -32,7 +33,10 @@ func (in *Inputs) addKV(value json.RawMessage, source string) error {
 	} else if len(rows) == 0 {
 		return errors.New("holds no KV-cache profile")
 	}
-	in.kv = append(in.kv, comparison.KV{Name: shortName(source), Source: source, Own: own, Hardware: document.Hardware, Rows: rows})
+	in.kv = append(in.kv, comparison.KV{
+		Name: shortName(source), Source: source, Own: own, Hardware: document.Hardware, Rows: rows,
+		Caveats: caveatsOf(k, record, ""),
+	})
 	return nil
 }
 

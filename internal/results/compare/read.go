@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/internal/bounded"
+	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/internal/results/comparison"
 	"github.com/moeval/moeval/internal/results/jsontext"
 	"github.com/moeval/moeval/internal/results/layout"
@@ -214,7 +215,7 @@ func (in *Inputs) readCollection(dir string) error {
 // readFile reads the documents of a file. record is its folder's run.json, if it is a run's result.
 func (in *Inputs) readFile(path, source string, record *results.Run, alone bool) error {
 	if among(in.files, path) {
-		in.warnf("%s is among the inputs twice, and counts once", source)
+		in.warnf("%s is among the inputs twice, and counts once"+caveat.Harmless, source)
 		return nil
 	}
 	content, err := readDocument(path)
@@ -302,7 +303,7 @@ func (in *Inputs) addComparison(value json.RawMessage, source string, record *re
 		in.addSource(source)
 		return nil
 	}
-	in.warnf("%s is a comparison: its inputs were read again, as they are now", source)
+	in.warnf("%s is a comparison: its inputs were read again, as they are now"+caveat.Harmless, source)
 	for _, path := range paths {
 		if err := in.read(path, false); err != nil {
 			return located{err}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/internal/results/campaign"
 	"github.com/moeval/moeval/internal/results/comparison"
 	"github.com/moeval/moeval/internal/results/kvprofiles"
@@ -103,7 +104,7 @@ func (in *Inputs) add(value json.RawMessage, source string, record *results.Run,
 	case k["task"] != nil && k["score"] != nil && k["samples"] != nil:
 		return in.addGrades(value, source, record)
 	case k.hasAny(kvprofiles.BackendTruth, kvprofiles.CompactTask, kvprofiles.LongBenchMini):
-		return in.addKV(value, source)
+		return in.addKV(value, source, record)
 	case k["cells"] != nil && k.hasAny("schema", "scope", "source_revision", "model"):
 		return in.addManifest(value, source)
 	}
@@ -112,7 +113,7 @@ func (in *Inputs) add(value json.RawMessage, source string, record *results.Run,
 		return errUnknown
 	}
 	if keysOf(items[0])["variant"] != nil {
-		return in.addPruning(items, source)
+		return in.addPruning(items, source, record)
 	}
 	for i, item := range items {
 		if err := in.add(item, source, nil, depth+1); err != nil {
@@ -163,7 +164,7 @@ func (in *Inputs) addManifest(value json.RawMessage, source string) error {
 	return nil
 }
 
-func (in *Inputs) addPruning(rows []json.RawMessage, source string) error {
+func (in *Inputs) addPruning(rows []json.RawMessage, source string, record *results.Run) error {
 	sweep := comparison.Pruning{Name: shortName(source), Source: source, Variants: make([]pruning.Variant, len(rows))}
 	for i, row := range rows {
 		err := checkVersion(keysOf(row), "format_version", pruning.FormatVersion)
@@ -176,6 +177,7 @@ func (in *Inputs) addPruning(rows []json.RawMessage, source string) error {
 		if err != nil {
 			return fmt.Errorf("has a row, number %d, that %w", i+1, err)
 		}
+		sweep.Caveats = append(sweep.Caveats, caveatsOf(keysOf(row), record, "")...)
 	}
 	in.addSweep(sweep)
 	return nil
@@ -186,11 +188,13 @@ func (in *Inputs) AddSweep(rows []pruning.Row, source string) {
 	sweep := comparison.Pruning{Name: shortName(source), Source: source}
 	for _, row := range rows {
 		sweep.Variants = append(sweep.Variants, row.Variant)
+		sweep.Caveats = append(sweep.Caveats, row.Caveats...)
 	}
 	in.addSweep(sweep)
 }
 
 func (in *Inputs) addSweep(sweep comparison.Pruning) {
+	sweep.Caveats = caveat.Among(sweep.Caveats) // its rows repeat them
 	var points []*point
 	for _, variant := range sweep.Variants {
 		var place *point

@@ -64,6 +64,7 @@ func (in *Inputs) addRuns(content results.Folder, document keys, source string, 
 		if err := r.fillEntry(keysOf(document[blockKeys[r.benchmark]]), source); err != nil {
 			return fmt.Errorf("is damaged: in %s, %w", blockKeys[r.benchmark], err)
 		}
+		r.entry.Caveats = caveatsOf(document, record, r.document.Model)
 		tokens := r.headlineTokens(content.Tokens)
 		r.sumTokens(tokens)
 		if r.mixesPassages() {

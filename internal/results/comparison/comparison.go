@@ -21,7 +21,9 @@ type Comparison struct {
 	Kind          string   `json:"kind"`
 	Verdict       []string `json:"verdict"` // sentences
 	Warnings      []string `json:"warnings"`
-	Inputs        []string `json:"inputs"` // the files and folders that were read
+	// Caveats are the Warnings that bear on the figures, and the caveats of all that is compared.
+	Caveats []string `json:"caveats"`
+	Inputs  []string `json:"inputs"` // the files and folders that were read
 
 	Groups    []Group    `json:"groups"`
 	Grades    []Grades   `json:"grades"`
@@ -48,6 +50,7 @@ type Graded struct {
 	ScoreCI  *metrics.Interval `json:"score_ci95"`
 	Problems int               `json:"scored_problems"`
 	Failed   int               `json:"failed_requests"`
+	Caveats  []string          `json:"caveats,omitempty"`
 }
 
 // Pruning is one sweep. Variants of different sweeps are not ranked together.
@@ -56,7 +59,8 @@ type Pruning struct {
 	Source   string            `json:"source"`
 	Variants []pruning.Variant `json:"variants"`
 	// Front names the variants that no other beats on both KLD and decode speed.
-	Front []string `json:"pareto_front"`
+	Front   []string `json:"pareto_front"`
+	Caveats []string `json:"caveats,omitempty"`
 }
 
 // KV is one document of KV-cache profiles.
@@ -68,6 +72,7 @@ type KV struct {
 	Own      bool             `json:"written_by_moeval,omitempty"`
 	Hardware string           `json:"hardware,omitempty"`
 	Rows     []kvprofiles.Row `json:"rows"`
+	Caveats  []string         `json:"caveats,omitempty"`
 }
 
 // Campaign is what one manifest plans to cover. It holds no outcomes.

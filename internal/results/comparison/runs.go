@@ -50,6 +50,7 @@ type Entry struct {
 	// Headline is set where the figures, apart from the Domains, are of some sequences only.
 	Headline *results.Headline `json:"headline,omitempty"`
 
+	Caveats           []string                `json:"caveats,omitempty"`
 	DifferingSettings []results.Setting       `json:"differing_settings,omitempty"`
 	SettingsEffect    *results.SettingsEffect `json:"settings_effect,omitempty"`
 

@@ -42,14 +42,14 @@ func (c Comparison) Tables() []table.Table {
 	return tables
 }
 
-// Markdown is the verdict, the warnings and the given tables.
+// Markdown is the verdict, the caveats and the given tables.
 func (c Comparison) Markdown(tables []table.Table) string {
 	var parts []string
 	for _, sentence := range c.Verdict {
 		parts = append(parts, table.EscapeMarkdown(sentence)+"\n")
 	}
-	for _, warning := range c.Warnings {
-		parts = append(parts, "**Warning:** "+table.EscapeMarkdown(warning)+"\n")
+	for _, text := range c.Caveats {
+		parts = append(parts, "**Caveat:** "+table.EscapeMarkdown(text)+"\n")
 	}
 	for _, t := range tables {
 		parts = append(parts, t.Markdown(2))

@@ -72,6 +72,8 @@ type Setup struct {
 	Unpaged   map[string][]int `json:"unpaged_layers,omitempty"`
 	Profiles  []Definition     `json:"profiles"` // in the order shown, Dense first
 	Selectors []Selector       `json:"selectors,omitempty"`
+	// Caveats are the warnings that bear on the figures.
+	Caveats []string `json:"caveats"`
 }
 
 // Definition is what a profile's name stands for.

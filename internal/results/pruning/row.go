@@ -58,6 +58,9 @@ type Details struct {
 
 	PassedPercent   *float64          `json:"tier2_pass_pct"`
 	PassedPercentCI *metrics.Interval `json:"tier2_pass_pct_ci95"`
+
+	// Caveats are the warnings that bear on the figures.
+	Caveats []string `json:"caveats"`
 }
 
 // Modelled is every row's speed_source.

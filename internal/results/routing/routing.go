@@ -43,6 +43,8 @@ type Document struct {
 	Tokens        int     `json:"total_tokens"`
 	Experts       int     `json:"total_experts"` // of all layers
 	CacheExperts  int     `json:"cache_experts"` // in each layer, for the hit rates of all Figures
+	// Caveats are the warnings that bear on the figures.
+	Caveats []string `json:"caveats"`
 	Figures
 	Tiers    Tiers     `json:"tiers"`
 	Curve    []Point   `json:"cache_curve"` // empty if there is only one sequence

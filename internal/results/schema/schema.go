@@ -44,7 +44,14 @@ var Documents = []Document{
 // addedLater lists, for each struct, the keys that are always written today but that earlier files of the same
 // format version lack. The tests of the stored samples fail until such a key is listed.
 var addedLater = map[reflect.Type][]string{
-	reflect.TypeFor[results.Divergence](): {"kld_is_lower_bound"},
+	reflect.TypeFor[results.Document]():      {"caveats"},
+	reflect.TypeFor[results.Grades]():        {"caveats"},
+	reflect.TypeFor[routing.Document]():      {"caveats"},
+	reflect.TypeFor[kvprofiles.Setup]():      {"caveats"},
+	reflect.TypeFor[campaign.Document]():     {"caveats"},
+	reflect.TypeFor[pruning.Details]():       {"caveats"},
+	reflect.TypeFor[comparison.Comparison](): {"caveats"},
+	reflect.TypeFor[results.Divergence]():    {"kld_is_lower_bound"},
 	reflect.TypeFor[pruning.Variant](): {
 		"oos_cache_experts", "oos_hit_rate_gain_moce", "oos_hit_rate_gain_moce_ci95", "oos_mean_kld_moce", "oos_mean_kld_moce_ci95",
 		"oos_kld_cost_moce", "oos_kld_cost_moce_ci95", "oos_top1_cost_pct_moce", "oos_top1_cost_pct_moce_ci95",

@@ -29,6 +29,7 @@ func WriteCampaign(w io.Writer, d campaign.Document, options Options) error {
 			}
 		}
 	}
+	p.caveats(d.Caveats)
 	p.saved(options.Path, "result.json, junit.xml, exchanges.jsonl, report.html, report.md, tables/")
 	_, err := io.WriteString(w, p.String())
 	return err
@@ -61,6 +62,9 @@ func WriteCells(w io.Writer, d campaign.Document) error {
 func WriteCommands(w io.Writer, d campaign.Document) error {
 	p := &page{}
 	p.line("# " + d.Verdict() + " PORT stands for a free port.")
+	for _, text := range d.Caveats {
+		p.line("# " + wording.Escape(text))
+	}
 	for _, cell := range d.Cells {
 		for _, block := range cell.Blocks {
 			p.line("\n# " + wording.Escape(fmt.Sprintf("%d %s: %s, within %g s", cell.Number, cell.ID, block.Label(), block.TimeoutSeconds)))

@@ -12,7 +12,7 @@ import (
 // mostDetailRows is the length beyond which a table of details is only pointed to.
 const mostDetailRows = 24
 
-// WriteComparison writes a comparison's verdict, then the given tables. Its warnings are left to the caller.
+// WriteComparison writes a comparison's verdict, the given tables and its caveats.
 func WriteComparison(w io.Writer, whole comparison.Comparison, tables []table.Table, options Options) error {
 	p := &page{colour: options.Colour}
 	for _, sentence := range whole.Verdict {
@@ -26,6 +26,7 @@ func WriteComparison(w io.Writer, whole comparison.Comparison, tables []table.Ta
 			p.grid(t)
 		}
 	}
+	p.caveats(whole.Caveats)
 	p.saved(options.Path, "result.json, report.html, report.md, tables/, plots/")
 	_, err := io.WriteString(w, strings.TrimLeft(p.String(), "\n"))
 	return err

@@ -18,6 +18,7 @@ func WriteExperts(w io.Writer, d routing.Document, options Options) error {
 			p.grid(t)
 		}
 	}
+	p.caveats(d.Caveats)
 	p.saved(options.Path, "profile.json, result.json, report.html, report.md, plots/")
 	_, err := io.WriteString(w, p.String())
 	return err

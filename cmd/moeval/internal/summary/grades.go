@@ -52,6 +52,7 @@ func WriteGrades(w io.Writer, grades results.Grades, options Options) error {
 		rows = append(rows, []string{thousands(failed), p.alert("FAILED requests, which are in no score")})
 	}
 	p.table("rl", rows...)
+	p.caveats(grades.Caveats)
 	_, err := io.WriteString(w, p.String())
 	return err
 }

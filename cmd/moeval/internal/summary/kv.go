@@ -25,6 +25,7 @@ func WriteKV(w io.Writer, d kvprofiles.Document, options Options) error {
 	for _, sentence := range d.Basis() {
 		p.paragraph("", p.dim, sentence)
 	}
+	p.caveats(d.Caveats)
 	p.saved(options.Path, "result.json, report.html, report.md, tables/, plots/")
 	_, err := io.WriteString(w, p.String())
 	return err

@@ -55,6 +55,7 @@ func WriteRanking(w io.Writer, folders []results.Folder, groups []comparison.Gro
 			}
 		}
 	}
+	p.caveats(caveatsOfCoders(folders))
 	p.saved(options.Path, "their comparison, report.html, and a folder for each coder")
 	_, err := io.WriteString(w, p.String())
 	return err

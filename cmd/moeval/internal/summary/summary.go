@@ -24,7 +24,7 @@ const mostDomains = 5
 
 var errNoBlock = errors.New("the result holds no benchmark to summarise")
 
-// Write summarises one coder's run. Its warnings are left to the caller, for they belong on stderr.
+// Write summarises one coder's run.
 func Write(w io.Writer, folder results.Folder, options Options) error {
 	document := folder.Document
 	if len(document.Blocks()) == 0 {
@@ -55,6 +55,7 @@ func Write(w io.Writer, folder results.Folder, options Options) error {
 	if len(folder.Samples) > 0 {
 		files = "report.html, result.json, samples.jsonl, tokens.parquet, plots/"
 	}
+	p.caveats(document.Caveats)
 	p.saved(options.Path, files)
 	_, err := io.WriteString(w, p.String())
 	return err
@@ -228,14 +229,15 @@ func (p *page) domains(block *results.Block) {
 	}
 	rows := [][]string{p.header("", "tokens", "mean KLD", "", "top-1 %", "ppl ref", "ppl coder", "change")}
 	domains := block.Domains
-	if block.Generation != nil && len(domains) > mostDomains { // the table of scores has listed them all
+	switch {
+	case block.Generation != nil && len(domains) > mostDomains: // the table of scores has listed them all
 		domains = slices.Clone(domains)
 		slices.SortStableFunc(domains, func(a, b results.Domain) int { return cmp.Compare(b.MeanKLD, a.MeanKLD) })
 		domains = domains[:mostDomains]
 		p.heading("Domains", fmt.Sprintf("the %d of %d that are furthest from the ref", mostDomains, len(block.Domains)))
-	} else if block.Headline != nil {
+	case block.Headline != nil:
 		p.heading("Domains", "the built-in code passages count only in their own row")
-	} else {
+	default:
 		p.heading("Domains", "")
 	}
 	for _, d := range domains {

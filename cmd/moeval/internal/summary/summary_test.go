@@ -24,6 +24,8 @@ var probe = example.Shape{Layers: 24, Experts: 32, Sequences: 40, Length: 300, D
 func compared(t *testing.T, folders ...results.Folder) comparison.Comparison {
 	var inputs compare.Inputs
 	for i, folder := range folders {
+		// Without a checksum, the examples' perplexities would tell their refs apart.
+		folder.Run.Fingerprints.Weights = []results.Weights{{Content: "the ref's"}}
 		folder.Tokens = slices.Clone(folder.Tokens)
 		for at := range folder.Tokens { // the examples draw their tokens anew for each damage
 			folder.Tokens[at].Token = 0
