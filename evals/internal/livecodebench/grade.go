@@ -26,6 +26,9 @@ const (
 	outputFactor = 4
 )
 
+// errNoNumPy is no verdict, since the solution may be right.
+var errNoNumPy = errors.New("imports NumPy, which the official checker has")
+
 // judge runs solutions. Outputs are compared here, so a solution's process never holds the right ones.
 type judge struct {
 	python  *python
@@ -62,6 +65,10 @@ func (s *Set) Grade(ctx context.Context, item int, reply task.Reply) (task.Verdi
 	verdict := task.Verdict{Extracted: code}
 	if verdict.Reason, err = s.judge.run(ctx, code, problem, append(public, hidden...)); err != nil {
 		return task.Verdict{}, fmt.Errorf("problem %s: %w", problem.ID, err)
+	}
+	if !s.judge.python.NumPy && strings.HasSuffix(verdict.Reason, "No module named 'numpy'") {
+		return task.Verdict{}, fmt.Errorf("a solution %w: install it for %s, and give the same command again",
+			errNoNumPy, s.judge.python.Executable)
 	}
 	if verdict.Reason == correct {
 		verdict.Score = 1

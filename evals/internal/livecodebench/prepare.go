@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/moeval/moeval/internal/caveat"
 	data "github.com/moeval/moeval/internal/datasets/livecodebench"
 	"github.com/moeval/moeval/internal/evals/sandbox"
 )
@@ -66,9 +67,9 @@ func (s *Set) Prepare(ctx context.Context, execution Execution) error {
 		return err
 	}
 	if !interpreter.NumPy {
-		s.warnf("%s has no NumPy, so solutions that import it will fail; the official checker has it", interpreter.Executable)
+		s.warnf("%s has no NumPy, so grading will stop if a solution needs it"+caveat.Harmless, interpreter.Executable)
 	}
-	if slices.Compare(interpreter.Version, []int{3, 11}) < 0 {
+	if slices.Compare(interpreter.Version, officialVersion) < 0 {
 		s.warnf("solutions run on Python %s, and may need the official checker's 3.11", interpreter.version())
 	}
 	j.timeout = cmp.Or(execution.Timeout, defaultTimeout)

@@ -35,28 +35,36 @@ print(json.dumps({"executable": sys.executable, "version": sys.version_info[:3],
                   "files": sorted(set(files)), "numpy": importlib.util.find_spec("numpy") is not None}))
 `
 
-var errNoPython = errors.New("running solutions needs Python 3.8 or later")
+var errNoPython = errors.New("running solutions needs Python")
+
+var (
+	// officialVersion is the official checker's. On an older one, a right solution can fail.
+	officialVersion = []int{3, 11}
+	// oldestVersion runs the harness. It is taken only where the user names it.
+	oldestVersion = []int{3, 8}
+)
 
 // findPython asks the named interpreter, or else the first on PATH that answers.
 func findPython(ctx context.Context, name string) (*python, error) {
-	names := []string{"python3", "python"}
+	names, least := []string{"python3", "python"}, officialVersion
 	if name != "" {
-		names = []string{name}
+		names, least = []string{name}, oldestVersion
 	}
 	var first error
 	for _, name := range names {
-		found, err := describe(ctx, name)
+		found, err := describe(ctx, name, least)
 		if err == nil || ctx.Err() != nil {
 			return found, ctx.Err()
 		}
 		if first == nil {
-			first = fmt.Errorf("%w (%s: %w)\nInstall it, or name one with --python", errNoPython, name, err)
+			first = fmt.Errorf("%w %d.%d or later (%s: %w)\nInstall it, or name one with --python",
+				errNoPython, least[0], least[1], name, err)
 		}
 	}
 	return nil, first
 }
 
-func describe(ctx context.Context, name string) (*python, error) {
+func describe(ctx context.Context, name string, least []int) (*python, error) {
 	// The first line keeps modules in the working folder from being imported.
 	output, err := exec.CommandContext(ctx, name, "-E", "-c", "import sys; sys.path = [p for p in sys.path if p]"+describeScript).Output()
 	if notFound := (*exec.Error)(nil); errors.As(err, &notFound) {
@@ -69,7 +77,7 @@ func describe(ctx context.Context, name string) (*python, error) {
 	if json.Unmarshal(output[bytes.LastIndexByte(output, '\n')+1:], &p) != nil || len(p.Version) != 3 {
 		return nil, errors.New("it does not answer as Python does")
 	}
-	if slices.Compare(p.Version, []int{3, 8}) < 0 {
+	if slices.Compare(p.Version, least) < 0 {
 		return nil, fmt.Errorf("it is version %s", p.version())
 	}
 	return &p, nil

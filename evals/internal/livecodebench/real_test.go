@@ -5,6 +5,7 @@ package livecodebench
 import (
 	"encoding/csv"
 	"encoding/json"
+	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -74,11 +75,10 @@ func TestRealVerdicts(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			verdict, err := set.Grade(t.Context(), index[row[1]], task.Reply{Text: replies[name]})
-			if err != nil {
-				t.Fatal(err)
-			}
-			if strings.Contains(verdict.Reason, "No module named 'numpy'") {
+			if errors.Is(err, errNoNumPy) {
 				t.Skip("needs a Python with NumPy")
+			} else if err != nil {
+				t.Fatal(err)
 			}
 			rule, differs := differences[name]
 			if passed := verdict.Score == 1; (passed != official) != differs {
