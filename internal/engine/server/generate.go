@@ -79,6 +79,10 @@ func (c *Client) complete(ctx context.Context, r lineup.Request) (lineup.Respons
 	case err != nil:
 		return lineup.Response{}, err
 	}
+	// A stop text may have left nothing. respond then asks again without it.
+	if reply.hollow && !reply.Truncated && !mayHaveStoppedEarly(reply.Response, r.Stop) {
+		return lineup.Response{}, malformed("the reply holds no response, and does not show that the model wrote none")
+	}
 	if reply.unexplained {
 		// Ollama gives no reason when it ends a response that repeats itself.
 		reply.Truncated = c.dialect == Ollama || reply.CompletionTokens >= r.MaxTokens

@@ -71,6 +71,7 @@ func (c *completion) readOllama(t *transport, body []byte) *failure {
 	}
 	c.Text, c.Reasoning = reply.Message.Content+reply.Response, reply.Message.Thinking+reply.Thinking
 	c.PromptTokens, c.CompletionTokens = reply.Prompt, reply.Completion
+	c.hollow = c.Text == "" && c.Reasoning == "" && reply.Prompt == 0 && reply.Completion == 0
 	return c.readEnding(t, reply.Reason)
 }
 

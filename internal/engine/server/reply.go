@@ -16,32 +16,21 @@ type completion struct {
 
 	lineup.Response
 	unexplained  bool // it does not say why the response ended
+	hollow       bool // it has no text, and does not show that the model wrote none
 	hiddenTokens int  // of thinking that the server counts, and may not show
 }
 
-// content is a message's text, which some servers give in parts.
-type content string
-
-func (c *content) UnmarshalJSON(data []byte) error {
-	var parts []struct{ Type, Text string }
-	if json.Unmarshal(data, &parts) != nil {
-		return json.Unmarshal(data, (*string)(c))
-	}
-	for _, part := range parts {
-		if part.Type == "text" {
-			*c += content(part.Text)
-		}
-	}
-	return nil
+type usage struct {
+	Prompt     *int `json:"prompt_tokens"`
+	Completion int  `json:"completion_tokens"`
+	Details    struct {
+		Reasoning int `json:"reasoning_tokens"`
+	} `json:"completion_tokens_details"`
 }
 
 type choice struct {
-	Text    *string
-	Message *struct {
-		Content          content
-		Reasoning        string
-		ReasoningContent string `json:"reasoning_content"`
-	}
+	Text             *string
+	Message          *message
 	FinishReason     string  `json:"finish_reason"`
 	TokenIDs         []int32 `json:"token_ids"`
 	ResponseTokenIDs []int32 `json:"response_token_ids"`
@@ -55,13 +44,7 @@ func (c *completion) read(t *transport, body []byte) *failure {
 	}
 	var reply struct {
 		Choices []json.RawMessage
-		Usage   struct {
-			Prompt     int `json:"prompt_tokens"`
-			Completion int `json:"completion_tokens"`
-			Details    struct {
-				Reasoning int `json:"reasoning_tokens"`
-			} `json:"completion_tokens_details"`
-		}
+		Usage   usage
 	}
 	if fault := t.decode(body, &reply); fault != nil {
 		return fault
@@ -71,28 +54,53 @@ func (c *completion) read(t *transport, body []byte) *failure {
 	}
 	// A gateway reports there that the server behind it failed.
 	if message, status, found := readProblem(reply.Choices[0]); found {
-		if status < 400 || status > 599 {
+		if status == 0 && !brokenText.MatchString(message) {
 			status = http.StatusBadGateway
 		}
-		return t.newFailure(status, cmp.Or(message, "the reply's choice holds an error"))
+		return t.newFailure(cmp.Or(status, http.StatusOK), cmp.Or(message, "the reply's choice holds an error"))
 	}
 	var first choice
 	if fault := t.decode(reply.Choices[0], &first); fault != nil {
 		return fault
 	}
-	switch {
-	case first.Message != nil:
-		c.Text = string(first.Message.Content)
-		c.Reasoning = cmp.Or(first.Message.ReasoningContent, first.Message.Reasoning)
-	case first.Text != nil:
-		c.Text = *first.Text
-	default:
+	if first.Message == nil && first.Text == nil {
 		return malformed("the reply holds no response")
 	}
-	c.PromptTokens, c.CompletionTokens = reply.Usage.Prompt, reply.Usage.Completion
-	c.hiddenTokens = reply.Usage.Details.Reasoning
+	if first.Message != nil {
+		c.Text, c.Reasoning = first.Message.Content.text, first.Message.reasoning()
+	}
+	if first.Text != nil && (first.Message == nil || !first.Message.Content.given) {
+		c.Text = *first.Text
+	}
+	if reply.Usage.Prompt != nil {
+		c.PromptTokens = *reply.Usage.Prompt
+	}
+	c.CompletionTokens, c.hiddenTokens = reply.Usage.Completion, reply.Usage.Details.Reasoning
 	c.readTokens(first)
+	c.hollow = c.lacksItsText(first, reply.Usage.Prompt != nil)
 	return c.readEnding(t, first.FinishReason)
+}
+
+// lacksItsText tells a reply that has lost its response from that of a model which wrote none. counted says that the
+// reply has counts of tokens, even if they are 0.
+func (c *completion) lacksItsText(first choice, counted bool) bool {
+	// mostUnseen is more tokens than an empty thinking, white space and the marks around them take.
+	const mostUnseen = 32
+	m := first.Message
+	switch {
+	case c.Text != "" || c.Reasoning != "" || c.hiddenTokens > 0 || m != nil && m.declines():
+		return false
+	case counted && c.PromptTokens == 0 && c.CompletionTokens == 0: // no model has run
+		return true
+	case m == nil:
+		return false
+	case m.Content.given || m.hasThinking():
+		return c.CompletionTokens > mostUnseen
+	case m.Role == "" && !m.Content.null:
+		return true
+	}
+	// Without a text, only the counts can show that the model's first token ended its turn.
+	return !counted || c.CompletionTokens > 1
 }
 
 func (c *completion) readTokens(first choice) {
