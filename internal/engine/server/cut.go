@@ -7,13 +7,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/moeval/moeval/internal/engine/lineup"
 )
 
 // Some servers drop a part of a prompt that is too long for them, and answer as if nothing had happened. Only their
 // count of its tokens shows that, and they need not share our tokenizer. So the server is its own witness: a cut
-// prompt does not count for more when a few words are added to it, and a whole one does.
+// prompt does not count for more when a few words are added to it, or else counts for far less than its parts do.
 const (
 	paddingWords = 16
 	// The padding is taken to have been counted if it adds from leastGrowth to mostGrowth tokens. More than that
@@ -23,6 +24,11 @@ const (
 	leastKept = 32
 	// otherTemplate is what a server's template may add to our count of a prompt.
 	otherTemplate = 64
+	// promptParts is the number of pieces in which a prompt is counted. Two can miss a cut in a text whose halves
+	// differ much in their tokens.
+	promptParts = 3
+	// seamTokens is more than dividing a text into those pieces adds to its tokens.
+	seamTokens = 32
 )
 
 // promptKey is a digest of a prompt, with what the server counted.
@@ -92,17 +98,74 @@ func (c *Client) count(ctx context.Context, r lineup.Request, prompt lineup.Prom
 	return response.PromptTokens, err
 }
 
+// countIfTaken is count, but gives 0 for a prompt that the server refuses. Its error is one that may pass.
+func (c *Client) countIfTaken(ctx context.Context, r lineup.Request, prompt lineup.Prompt) (int, error) {
+	counted, err := c.count(ctx, r, prompt)
+	if fault, failed := errors.AsType[*failure](err); failed && !fault.transient && !fault.timedOut {
+		return 0, nil
+	}
+	return counted, err
+}
+
 func (c *Client) wasCut(ctx context.Context, r lineup.Request, counted int) (bool, error) {
-	longer, err := c.count(ctx, r, extended(r.Prompt, strings.Repeat(" a", paddingWords)))
-	if fault, failed := errors.AsType[*failure](err); failed && (fault.transient || fault.timedOut) {
+	longer, err := c.countIfTaken(ctx, r, extended(r.Prompt, strings.Repeat(" a", paddingWords)))
+	// A server that refuses the longer prompt cuts none. One that counts next to nothing leaves out what it has cached.
+	if err != nil || longer < counted/3 {
 		return false, err
 	}
-	// A server that refuses the longer prompt cuts none. One that halves it had still taken ours whole.
+	// A server that drops whole blocks counts the padding, or drops one more block for it, whether or not it cut ours.
 	growth := longer - counted
 	if longer < counted*3/4 || growth >= leastGrowth && growth <= mostGrowth {
-		return false, nil
+		return c.lessThanItsParts(ctx, r, counted)
 	}
 	// Some servers give the same count whatever the prompt.
 	short, _ := c.count(ctx, r, greeting)
 	return short > 0 && short < counted, nil
+}
+
+// lessThanItsParts reports whether a prompt's pieces, sent one by one, count for far more than it did. A dropped block
+// is half a context, and so at least half of what is left of the prompt.
+func (c *Client) lessThanItsParts(ctx context.Context, r lineup.Request, counted int) (bool, error) {
+	// The template is in every piece's count.
+	template, err := c.countIfTaken(ctx, r, rewritten(r.Prompt, func(string) string { return "a" }))
+	if template == 0 {
+		return false, err
+	}
+	sum := template
+	for index := range promptParts {
+		part, err := c.countIfTaken(ctx, r, rewritten(r.Prompt, func(text string) string { return piece(text, index) }))
+		if part == 0 {
+			return false, err
+		}
+		sum += part - template
+	}
+	return sum > counted+counted/4+seamTokens, nil
+}
+
+// rewritten changes each text of a prompt.
+func rewritten(prompt lineup.Prompt, change func(string) string) lineup.Prompt {
+	if len(prompt.Messages) == 0 {
+		prompt.Text = change(prompt.Text)
+		return prompt
+	}
+	prompt.Messages = slices.Clone(prompt.Messages)
+	for index, message := range prompt.Messages {
+		prompt.Messages[index].Content = change(message.Content)
+	}
+	return prompt
+}
+
+// piece returns one of a text's promptParts, in whole characters. It is never blank, which a server may refuse.
+func piece(text string, index int) string {
+	seam := func(index int) int {
+		at := len(text) * index / promptParts
+		for at < len(text) && !utf8.RuneStart(text[at]) {
+			at++
+		}
+		return at
+	}
+	if part := text[seam(index):seam(index+1)]; strings.TrimSpace(part) != "" {
+		return part
+	}
+	return "a"
 }

@@ -43,14 +43,23 @@ func hidden(err error) bool { return absent(err) || hasStatus(err, http.StatusFo
 // refuses reports whether a server understood a request, and will not take it as it is.
 func refuses(err error) bool {
 	invalid := hasStatus(err, http.StatusBadRequest, http.StatusUnprocessableEntity)
-	return invalid && !limitReached.MatchString(err.Error()) && !unreadableOutput.MatchString(err.Error())
+	return invalid && !limitReached.MatchString(err.Error()) && !unreadable(err)
 }
+
+// unreadable reports whether a server rejects what the model wrote.
+func unreadable(err error) bool {
+	fault, ok := errors.AsType[*failure](err)
+	return ok && fault.unreadable
+}
+
+// ofServer reports whether a failure has one of the statuses by which a server admits a fault that may pass.
+func (f *failure) ofServer() bool { return f.transient && f.status >= http.StatusInternalServerError }
 
 // Statuses do not tell these causes apart, so the servers' words must.
 var (
 	unreadableOutput = regexp.MustCompile(`(?i)` + strings.Join([]string{
 		// llama-server
-		`failed to parse (input at pos|tool call)`, `invalid diff`, `(invalid|incomplete) utf-8`,
+		`failed to parse (input at pos|tool call)`, `invalid diff`,
 		// llama-server and OpenAI
 		`the model produced (output|invalid)`,
 		// gpt-oss's parser, in vLLM and SGLang
@@ -59,7 +68,10 @@ var (
 		// Ollama
 		`error parsing tool call`, `token repeat limit`,
 	}, "|"))
-	fullCache = regexp.MustCompile(`(?i)context size has been exceeded|kv.cache|out of memory`)
+	// brokenText is the model's only if the server itself stumbles on it. Under another status it is the request's,
+	// or a proxy's.
+	brokenText = regexp.MustCompile(`(?i)(invalid|incomplete) utf-8`)
+	fullCache  = regexp.MustCompile(`(?i)context size has been exceeded|kv.cache|out of memory|memory slot|queue is full`)
 	// OpenAI's reasoning models may answer so, in place of a response that is cut off.
 	limitReached = regexp.MustCompile(`(?i)output limit was reached`)
 )
@@ -70,7 +82,8 @@ func (t *transport) newFailure(status int, message string) *failure {
 	switch {
 	case status == http.StatusTooManyRequests || status == http.StatusRequestTimeout:
 		fault.transient = true
-	case unreadableOutput.MatchString(message):
+	case unreadableOutput.MatchString(message),
+		brokenText.MatchString(message) && (status == http.StatusOK || status == http.StatusInternalServerError):
 		fault.unreadable = true
 	case status >= 500 && status != http.StatusNotImplemented:
 		fault.transient, fault.cacheFull = true, fullCache.MatchString(message)
@@ -103,8 +116,28 @@ type problem struct {
 // readProblem returns what a body says went wrong, and the status that it gives that, if any.
 func readProblem(body []byte) (message string, status int, found bool) {
 	p, found := parseProblem(body)
-	code, _ := p.Code.(float64)
-	return p.Message, int(code), found
+	return p.Message, p.status(), found
+}
+
+// The kinds of error that may pass, as a body's type or code names them.
+var (
+	serverFault = regexp.MustCompile(`(?i)server.?error|^internal|^api_error|overloaded|unavailable|timeout`)
+	rateLimit   = regexp.MustCompile(`(?i)rate.?limit`)
+)
+
+// status is the one that a problem gives as its code, or else the one that its kind stands for, or 0.
+func (p problem) status() int {
+	code := fmt.Sprint(p.Code)
+	if status, err := strconv.Atoi(code); err == nil && status >= 400 && status <= 599 {
+		return status
+	}
+	switch {
+	case rateLimit.MatchString(p.Type) || rateLimit.MatchString(code):
+		return http.StatusTooManyRequests
+	case serverFault.MatchString(p.Type) || serverFault.MatchString(code):
+		return http.StatusInternalServerError
+	}
+	return 0
 }
 
 func parseProblem(body []byte) (p problem, found bool) {
@@ -130,7 +163,7 @@ func (t *transport) read(response *http.Response, body []byte, reply any) *failu
 		}
 		return t.decode(body, reply)
 	}
-	if status == http.StatusOK && inner >= 400 && inner < 600 {
+	if status == http.StatusOK && inner != 0 {
 		status = inner // a gateway that had already begun its reply
 	}
 	fault := t.newFailure(status, cmp.Or(message, string(body), http.StatusText(status)))

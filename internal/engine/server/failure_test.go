@@ -41,6 +41,15 @@ func TestWhoseFaultAReplyIs(t *testing.T) {
 		{200, `{"choices": [{"text": "", "error": {"code": 503, "message": "restarting"}}]}`, retried},
 		{200, `{"choices": [{"message": {"content": null}}]}`, failed},
 		{400, failure("Failed to parse messages"), failed},
+		{400, failure("request body contains invalid UTF-8"), failed},
+		{502, failure("upstream read error: incomplete utf-8 byte sequence"), retried},
+		{200, failure("incomplete UTF-8 string"), model},
+		{200, `{"choices": [{"error": {"message": "invalid UTF-8 byte"}}]}`, model},
+		{200, `{"error": {"message": "upstream", "type": "server_error"}}`, retried},
+		{200, `{"error": {"message": "upstream", "code": "503"}}`, retried},
+		{200, `{"error": {"message": "slow down", "code": "rate_limit_exceeded"}}`, retried},
+		{200, `{"error": {"message": "no", "type": "invalid_request_error"}}`, failed},
+		{200, `{"error": {"message": "no", "type": "server_error", "code": "400"}}`, failed},
 	} {
 		var tries atomic.Int64
 		mock := answering(
@@ -133,6 +142,40 @@ func TestAFullCacheLeavesFewerInFlight(t *testing.T) {
 	}
 }
 
+func TestAnyFaultThatRecursInACrowdLeavesFewerInFlight(t *testing.T) {
+	for _, status := range []int{500, 502, 503} {
+		synctest.Test(t, func(t *testing.T) {
+			var inFlight atomic.Int64
+			c := simulated(func(r *http.Request) (int, string) {
+				defer inFlight.Add(-1)
+				if inFlight.Add(1) > 1 {
+					return status, `{"error": {"message": "failed to decode, ret = 1"}}`
+				}
+				work(r, time.Minute)
+				return 200, hello
+			}).client(lineup.Options{Concurrency: 8, Retries: 1})
+			allAnswered(t, generate(t, c, texts(make([]string, 20)...)...))
+		})
+	}
+}
+
+func TestAFaultThatPassesLeavesAsManyInFlight(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var tries atomic.Int64
+		c := simulated(func(r *http.Request) (int, string) {
+			first := tries.Add(1) == 1
+			if work(r, time.Second); first {
+				return 502, "bad gateway"
+			}
+			return 200, hello
+		}).client(lineup.Options{Concurrency: 8, Retries: 1})
+		allAnswered(t, generate(t, c, texts(make([]string, 20)...)...))
+		if c.gate.width != 8 {
+			t.Errorf("%d may be in flight", c.gate.width)
+		}
+	})
+}
+
 func TestWaitingInTheQueueIsNoTimeOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		slot, tries := make(chan struct{}, 1), atomic.Int64{}
@@ -205,7 +248,13 @@ func TestAPromptThatTheServerCutFails(t *testing.T) {
 			return words
 		}
 	}
-	lengths := []int{10, 495, 700, 790, 990, 1010, 5000}
+	inBlocks := func(words, _ int) int {
+		if words < window {
+			return words
+		}
+		return window/2 + words%(window/2)
+	}
+	lengths := []int{10, 495, 700, 790, 990, 1010, 1490, 2200, 5000}
 	for name, c := range map[string]struct {
 		keep         func(words, limit int) int
 		longestWhole int
@@ -213,6 +262,8 @@ func TestAPromptThatTheServerCutFails(t *testing.T) {
 		"it keeps half":                  {beyond(window / 2), 990},
 		"it keeps the window":            {beyond(window), 990},
 		"it leaves room for the reply":   {func(words, limit int) int { return min(words, window-limit) }, 790},
+		"it drops whole blocks":          {inBlocks, 990},
+		"its template is long":           {func(words, _ int) int { return words + 3000 }, 5000},
 		"it refuses":                     {beyond(-1), 990},
 		"it cuts nothing":                {func(words, _ int) int { return words }, 5000},
 		"its count is always the same":   {func(int, int) int { return 50 }, 5000},

@@ -96,9 +96,9 @@ type request struct {
 
 // call decodes the server's answer into reply.
 func (t *transport) call(ctx context.Context, r request, reply any) error {
-	retried, timedOutAlone := 0, false
+	retried, timedOutAlone, serverFailed := 0, false, false
 	for tries := 1; ; tries++ {
-		fault, narrowed := t.tryInTurn(ctx, r, reply)
+		fault, narrowed := t.tryInTurn(ctx, r, reply, serverFailed)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -109,6 +109,7 @@ func (t *transport) call(ctx context.Context, r request, reply any) error {
 		if fault == nil {
 			return nil
 		}
+		serverFailed = serverFailed || fault.ofServer()
 		if fault.timedOut && !r.probe && !timedOutAlone {
 			t.silences.Add(1)
 		}
@@ -150,8 +151,9 @@ func (t *transport) wait(ctx context.Context, retried int, fault *failure) error
 	}
 }
 
-// tryInTurn also reports whether the try's failure has narrowed the gate.
-func (t *transport) tryInTurn(ctx context.Context, r request, reply any) (fault *failure, narrowed bool) {
+// tryInTurn also reports whether the try's failure has narrowed the gate. serverFailed says that an earlier try met
+// a fault of the server's: if that recurs, others in flight may be its cause, whatever the server's words.
+func (t *transport) tryInTurn(ctx context.Context, r request, reply any, serverFailed bool) (*failure, bool) {
 	if r.tokens == 0 {
 		return t.try(ctx, r, reply), false
 	}
@@ -159,11 +161,11 @@ func (t *transport) tryInTurn(ctx context.Context, r request, reply any) (fault 
 	if err != nil {
 		return &failure{message: err.Error()}, false
 	}
-	fault = t.try(ctx, r, reply)
+	fault := t.try(ctx, r, reply)
 	if fault == nil || fault.unreadable {
 		t.answered.Store(new(time.Now()))
 	}
-	crowded := fault != nil && (fault.cacheFull || fault.timedOut) && ctx.Err() == nil
+	crowded := fault != nil && (fault.cacheFull || fault.timedOut || serverFailed && fault.ofServer()) && ctx.Err() == nil
 	return fault, t.gate.leave(turn, crowded)
 }
 
