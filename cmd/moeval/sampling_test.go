@@ -48,7 +48,9 @@ func TestAIMEIsSampledAsTheRefSays(t *testing.T) {
 			results.Sampling{Temperature: 0.5, TopP: 1, MinP: 0.1, Source: file}},
 		// What one model cannot be given, none is.
 		{generating("aime2025", sampled, plain.URL), 4, results.Sampling{Temperature: 1, TopP: 1, Source: file}},
-		{generating("aime2025", greedy, "quant:Q8_0"), 1, results.Sampling{TopP: 0.95, Source: file}},
+		{generating("aime2025", greedy, "quant:Q8_0"), 1, results.Sampling{Source: file}},
+		{generating("aime2025", "demo", plain.URL, "--temperature", "0", "--top-k", "5", "--min-p", "0.2",
+			"--top-p", "0.5"), 1, results.Sampling{}},
 		{generating("longbench", sampled, "quant:Q8_0", "--task", "hotpotqa"), 1, results.Sampling{}},
 	} {
 		content, _ := saved(t, append(c.arguments, "--max-tokens", "3")...)
@@ -109,7 +111,8 @@ func TestAIMEsResponsesMayFillTheContext(t *testing.T) {
 
 func TestSwitchesThatTheTemplateIgnoresAreRefused(t *testing.T) {
 	model := demoWith(t, map[string]string{
-		"chat_template.jinja": "{% if reasoning_effort == 'high' %}Think long and hard. {% endif %}" +
+		"chat_template.jinja": "{% if reasoning_effort == 'high' %}Think long and hard. " +
+			"{% elif reasoning_effort == 'low' %}Hurry. {% endif %}" +
 			"{{ messages[0].content }}",
 	})
 	isolate(t)
@@ -117,6 +120,7 @@ func TestSwitchesThatTheTemplateIgnoresAreRefused(t *testing.T) {
 		generating("aime2025", "demo", "demo", "--thinking", "off"),
 		generating("aime2025", "demo", "demo", "--reasoning-effort", "high"),
 		generating("aime2025", model, "quant:Q8_0", "--thinking", "on"),
+		generating("aime2025", model, "quant:Q8_0", "--reasoning-effort", "medium"),
 		generating("longbench", model, "quant:Q8_0", "--task", "lcc", "--reasoning-effort", "high"),
 	} {
 		testrun.Contains(t, moeval(t, 1, arguments...).stderr, arguments[len(arguments)-2], "leave it out")

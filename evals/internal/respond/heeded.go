@@ -37,24 +37,32 @@ func (r *Runner) checkSwitch(setting lineup.Setting) error {
 	if err != nil {
 		return err
 	}
-	differs := func(other lineup.Prompt) bool {
-		ids, err := r.lineup.Tokenizer.EncodePrompt(other)
-		return err != nil || !slices.Equal(ids, own) // a template that refuses a value has read it
+	if setting == lineup.Effort {
+		return r.checkEffort(chosen)
 	}
 	other := chosen
-	if setting == lineup.Thinking {
-		other.Thinking = new(!*chosen.Thinking)
-		if differs(other) {
-			return nil
-		}
-	} else {
-		for _, other.Effort = range lineup.UsualEfforts {
-			if differs(other) {
-				return nil
-			}
-		}
+	other.Thinking = new(!*chosen.Thinking)
+	// A template that refuses a value has read it.
+	if ids, err := r.lineup.Tokenizer.EncodePrompt(other); err == nil && slices.Equal(ids, own) {
+		return fmt.Errorf("the chat template ignores --%s: leave it out", setting)
 	}
-	return fmt.Errorf("the chat template ignores --%s: leave it out", setting)
+	return nil
+}
+
+func (r *Runner) checkEffort(chosen lineup.Prompt) error {
+	applies, err := lineup.AppliesEffort(chosen.Effort, func(level string) (text string, _ error) {
+		other := chosen
+		other.Effort = level
+		if ids, refusal := r.lineup.Tokenizer.EncodePrompt(other); refusal == nil {
+			text = r.lineup.Tokenizer.Decode(ids)
+		}
+		return text, nil
+	})
+	if err == nil && !applies {
+		return fmt.Errorf("the chat template ignores --%s %s: leave it out, or give a level that the template knows",
+			lineup.Effort, chosen.Effort)
+	}
+	return err
 }
 
 // negotiate refuses a setting of the user's that a server would not apply. A default that one would not apply is

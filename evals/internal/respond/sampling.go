@@ -60,16 +60,14 @@ func (r *Runner) advised(item task.Item, advice lineup.Advice) lineup.Sampling {
 	if r.dropped[lineup.Temperature] {
 		s.Temperature = 1
 	}
-	if s.Temperature == 0 { // these choose among tokens that greedy decoding never draws
-		advice.TopP, advice.TopK, advice.MinP = nil, nil, nil
-	}
-	if !r.dropped[lineup.TopP] {
+	draws := s.Temperature > 0 // top-p, top-k and min-p never remove the token that greedy decoding takes
+	if draws && !r.dropped[lineup.TopP] {
 		s.TopP = *cmp.Or(o.TopP, advice.TopP, &own.TopP)
 	}
-	if !r.dropped[lineup.TopK] {
+	if draws && !r.dropped[lineup.TopK] {
 		s.TopK = *cmp.Or(o.TopK, advice.TopK, &own.TopK)
 	}
-	if !r.dropped[lineup.MinP] {
+	if draws && !r.dropped[lineup.MinP] {
 		s.MinP = *cmp.Or(o.MinP, advice.MinP, &own.MinP)
 	}
 	penalty := *cmp.Or(o.RepetitionPenalty, advice.RepetitionPenalty, &own.RepetitionPenalty)
@@ -79,8 +77,8 @@ func (r *Runner) advised(item task.Item, advice lineup.Advice) lineup.Sampling {
 	return s
 }
 
-// Sampling returns the settings as they are applied. Where the items' own differ, it has the highest temperature,
-// and no MaxTokens.
+// Sampling returns the settings as they are applied. Where the items' own differ, it has those of the highest
+// temperature, and no MaxTokens.
 func (r *Runner) Sampling() results.Sampling {
 	first := r.sampling(r.items[0])
 	resolved := results.Sampling{
@@ -92,9 +90,12 @@ func (r *Runner) Sampling() results.Sampling {
 		resolved.Source = r.advice.Source
 	}
 	for _, item := range r.items {
-		temperature := r.sampling(item).Temperature
-		resolved.Temperature = max(resolved.Temperature, temperature)
-		resolved.PartlyGreedy = resolved.PartlyGreedy || (temperature == 0) != (first.Temperature == 0)
+		own := r.sampling(item)
+		if own.Temperature > resolved.Temperature {
+			resolved.Temperature, resolved.TopP = own.Temperature, own.TopP
+			resolved.TopK, resolved.MinP = own.TopK, own.MinP
+		}
+		resolved.PartlyGreedy = resolved.PartlyGreedy || (own.Temperature == 0) != (first.Temperature == 0)
 		if r.maxTokens(item) != resolved.MaxTokens {
 			resolved.MaxTokens = 0
 		}

@@ -14,12 +14,6 @@ type Prompt struct {
 	Effort   string // of reasoning, one of Efforts; "" leaves it to the template
 }
 
-// Efforts are the levels of reasoning that templates and servers know, from the lowest.
-var Efforts = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}
-
-// UsualEfforts are those that any model with levels is likely to tell apart.
-var UsualEfforts = []string{"low", "medium", "high"}
-
 // Sampling says how a token is drawn, in transformers' order. The logit of each token that the prompt or the
 // response already holds is divided by RepetitionPenalty, or multiplied if it is negative. Then come the
 // temperature, the TopK best, the fewest of those that hold TopP of their probability, and those at least MinP

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
@@ -140,7 +141,11 @@ func (c *Client) rendering(ctx context.Context, prompt lineup.Prompt) (string, e
 	} else if c.tokenizer != nil {
 		var ids []int32
 		if ids, err = c.tokenizer.render(prompt, true); len(ids) > 0 {
-			text = fmt.Sprint(ids)
+			// The ids tell renderings apart, whatever the server leaves out of their text.
+			text, err = c.detokenize(ctx, ids)
+			if text += fmt.Sprint(ids); hidden(err) {
+				err = nil
+			}
 		}
 	}
 	if absent(err) || templateRefuses(err) {
@@ -161,7 +166,7 @@ func (c *Client) observe(ctx context.Context, prompt lineup.Prompt) (outcome, er
 		return outcome{refused: true}, nil
 	case err != nil && limitReached.MatchString(err.Error()):
 		return outcome{thinks: true}, nil
-	case err != nil && !unreadableOutput.MatchString(err.Error()):
+	case err != nil && !unreadable(err):
 		return outcome{}, err
 	}
 	seen := outcome{tokens: reply.PromptTokens}
@@ -199,23 +204,46 @@ func (c *Client) switchesThinking(ctx context.Context, prompt lineup.Prompt) (bo
 	return on != off || c.dialect == Ollama, nil
 }
 
-// heedsEffort goes by the rendered prompt. A server that cannot show that, and takes the member, is believed, for it
-// is part of OpenAI's API, and two levels need not differ in their counts.
+// heedsEffort goes by the rendered prompt, if the server can show that.
 func (c *Client) heedsEffort(ctx context.Context, prompt lineup.Prompt) (bool, error) {
 	own, err := c.observe(ctx, prompt)
 	if err != nil || own.refused {
 		return false, err
 	}
 	if own.rendered == "" {
+		return c.tellsEffortFromNonsense(ctx, prompt, own)
+	}
+	return lineup.AppliesEffort(prompt.Effort, func(level string) (string, error) {
+		other := prompt
+		other.Effort = level
+		text, err := c.rendering(ctx, other)
+		if failsOnEffort(err) {
+			return "", nil
+		}
+		return text, err
+	})
+}
+
+// tellsEffortFromNonsense reports whether a server objects to a level that does not exist, or treats it otherwise
+// than the prompt's own. Two real levels need not differ in their counts.
+func (c *Client) tellsEffortFromNonsense(ctx context.Context, prompt lineup.Prompt, own outcome) (bool, error) {
+	prompt.Effort = lineup.NonsenseEffort
+	nonsense, err := c.observe(ctx, prompt)
+	if nonsense.refused || failsOnEffort(err) {
 		return true, nil
 	}
-	for _, prompt.Effort = range lineup.UsualEfforts {
-		other, err := c.rendering(ctx, prompt)
-		if err != nil || other != own.rendered {
-			return err == nil, err
-		}
+	if err != nil {
+		return false, err
 	}
-	return false, nil
+	counted := own.tokens > 0 && nonsense.tokens > 0
+	return own.thinks != nonsense.thinks || counted && own.tokens != nonsense.tokens, nil
+}
+
+var aboutEffort = regexp.MustCompile(`(?i)effort|` + lineup.NonsenseEffort)
+
+// failsOnEffort recognises an objection to a level that a server gives as a fault of its own.
+func failsOnEffort(err error) bool {
+	return hasStatus(err, http.StatusInternalServerError) && aboutEffort.MatchString(err.Error())
 }
 
 var (

@@ -45,7 +45,9 @@ func TestSwitchesThatATemplateIgnores(t *testing.T) {
 		heeding := open(t, mock.URL, lineup.Options{})
 		ignores(t, heeding, with(chat("x"), new(false), "", lineup.Sampling{}))
 		high := with(chat("x"), nil, "high", lineup.Sampling{})
-		ignores(t, heeding, high)
+		if dialect != OpenAI { // whose mock reads no level
+			ignores(t, heeding, high)
+		}
 		generate(t, heeding, high)
 		if body := lastBody(mock); body["reasoning_effort"] != "high" {
 			t.Errorf("%s was sent %v", dialect, body)
@@ -53,15 +55,48 @@ func TestSwitchesThatATemplateIgnores(t *testing.T) {
 
 		ignoring := open(t, servertest.Start(t, config{Dialect: dialect, Tokenizer: deaf{}}).URL, lineup.Options{})
 		ignores(t, ignoring, with(chat("x"), new(true), "", lineup.Sampling{}), lineup.Thinking)
-		if dialect == VLLM || dialect == LlamaServer { // the other mocks cannot show their template
-			ignores(t, ignoring, high, lineup.Effort)
-		}
+		ignores(t, ignoring, high, lineup.Effort)
 
 		stubborn := config{
 			Dialect: dialect, Reply: func(call) servertest.Reply { return servertest.Reply{Reasoning: "Hm"} },
 		}
 		ignores(t, open(t, servertest.Start(t, stubborn).URL, lineup.Options{}),
 			with(chat("x"), new(false), "", lineup.Sampling{}), lineup.Thinking)
+	}
+}
+
+// highOrMax has a template that takes every level but one for the highest.
+type highOrMax struct{ servertest.Bytes }
+
+func (h highOrMax) EncodePrompt(prompt lineup.Prompt) ([]int32, error) {
+	if prompt.Effort != "high" {
+		prompt.Effort = "Max"
+	}
+	prompt.Effort += "\n"
+	return h.Bytes.EncodePrompt(prompt)
+}
+
+func TestALevelThatATemplateTakesForAnother(t *testing.T) {
+	for _, dialect := range []string{VLLM, LlamaServer} {
+		c := open(t, servertest.Start(t, config{Dialect: dialect, Tokenizer: highOrMax{}}).URL, lineup.Options{})
+		ignores(t, c, with(chat("x"), nil, "low", lineup.Sampling{}), lineup.Effort)
+		ignores(t, c, with(chat("x"), nil, "high", lineup.Sampling{}))
+		ignores(t, c, with(chat("x"), nil, "max", lineup.Sampling{}))
+	}
+}
+
+func TestAPlainServerMustShowThatItReadsTheEffort(t *testing.T) {
+	high := with(chat("x"), nil, "high", lineup.Sampling{})
+	ignores(t, open(t, servertest.Start(t, config{}).URL, lineup.Options{}), high, lineup.Effort)
+	for status, body := range map[int]string{
+		400: `{"error": {"message": "invalid value"}}`,
+		500: `{"error": {"message": "Unmapped reasoning effort"}}`,
+		200: `{"choices": [{"text": "Hello", "finish_reason": "stop"}], "usage": {"prompt_tokens": 999}}`,
+	} {
+		mock := servertest.Start(t, config{Intercept: func(w http.ResponseWriter, c call) bool {
+			return c.JSON["reasoning_effort"] == lineup.NonsenseEffort && raw(w, status, body)
+		}})
+		ignores(t, open(t, mock.URL, lineup.Options{}), high)
 	}
 }
 
