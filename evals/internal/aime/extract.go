@@ -1,7 +1,9 @@
 package aime
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -35,14 +37,6 @@ var (
 	word          = regexp.MustCompile(`[\p{L}\p{N}_]+`)
 )
 
-// A reply may speak of the box that it was asked for, as in "I put it in \boxed{}". These tell that from an answer.
-var (
-	placeholder = regexp.MustCompile(`(?i)^(?:[^\pL\pN]|\\(?:text\w*|[lc]?dots|cdot|q?quad|square)|` +
-		`the|your|my|final|answer|result|number|value|here)*$`)
-	speaksOfBox = regexp.MustCompile(`(?i)\b(?:in|inside|within|into|with|using|form|format|an?|the)[^\pL\pN]*$`)
-	leadsAnswer = regexp.MustCompile(`(?:[:=$]|\bis|\\[(\[])\s*$`)
-)
-
 // longestAnswer bounds, in bytes, what is evaluated and what is shown.
 const longestAnswer = 1000
 
@@ -50,20 +44,30 @@ const longestAnswer = 1000
 // else as it was written, less its decoration. truncated says that the reply is known to have been cut off.
 func extract(text string, truncated bool) (answer string, from origin) {
 	text = toLaTeX.Replace(text)
-	content, from := findLastBox(text, truncated)
+	content, from, replaces := findLastBox(text, truncated)
 	if from == cutOffBox {
 		return "", cutOffBox
 	}
-	if content = bare(content); content != "" {
-		return canonical(content), lastBox
+	if value := bare(content); value != "" {
+		return canonical(value), lastBox
 	}
-	words := word.FindAllString(unwrapBold(text), -1)
-	for index := len(words) - 1; index >= 0; index-- {
-		if strings.Trim(words[index], "0123456789") == "" {
-			return canonical(words[index]), lastNumber
-		}
+	if replaces { // a box of text has withdrawn an answer, and no number outside it can stand for a new one
+		return canonical(cmp.Or(findLastNumber(content), inWords(content))), lastBox
+	}
+	if number := findLastNumber(text); number != "" {
+		return canonical(number), lastNumber
 	}
 	return "", nowhere
+}
+
+// findLastNumber returns the last run of digits that stands as a word, or "".
+func findLastNumber(text string) string {
+	for _, found := range slices.Backward(word.FindAllString(unwrapBold(text), -1)) {
+		if strings.Trim(found, "0123456789") == "" {
+			return found
+		}
+	}
+	return ""
 }
 
 // closings maps the place of each opening brace to that of its closing one, if it has one.
@@ -83,18 +87,21 @@ func closings(text string) map[int]int {
 }
 
 // findLastBox returns the content of the last box that lies within no other, and is no mere mention of a box.
-func findLastBox(text string, truncated bool) (content string, from origin) {
-	closing, done := closings(text), 0
+// replaces says that an earlier box holds a number.
+func findLastBox(text string, truncated bool) (content string, from origin, replaces bool) {
+	closing, done, numbered := closings(text), 0, false
 	for _, found := range boxOpening.FindAllStringIndex(text, -1) {
 		if found[0] < done {
 			continue
 		}
 		end, closed := closing[found[1]-1]
 		switch {
-		case closed && isMention(text[:found[0]], text[found[1]:end]):
+		case closed && numbered && isAside(text[:found[0]], text[found[1]:end], text[end+1:]),
+			closed && !numbered && isMention(text[:found[0]], text[found[1]:end]):
 			done = end
 		case closed:
 			content, from, done = text[found[1]:end], lastBox, end
+			replaces, numbered = numbered, numbered || hasDigit(content)
 		case truncated || leadsAnswer.MatchString(lastWords(text[:found[0]])) ||
 			!isMention(text[:found[0]], text[found[1]:]):
 			content, from = "", cutOffBox
@@ -102,23 +109,11 @@ func findLastBox(text string, truncated bool) (content string, from origin) {
 	}
 	if found := boxCutOff.FindStringIndex(text); found != nil {
 		if truncated || leadsAnswer.MatchString(lastWords(text[:found[0]])) {
-			return "", cutOffBox
+			return "", cutOffBox, replaces
 		}
 	}
-	return content, from
+	return content, from, replaces
 }
-
-// isMention reports whether a box holds no number, and either its content or the text before it shows that it
-// stands for the command itself.
-func isMention(before, content string) bool {
-	if len(content) > longestAnswer || strings.ContainsAny(content, "0123456789") {
-		return false
-	}
-	return speaksOfBox.MatchString(lastWords(before)) || placeholder.MatchString(content)
-}
-
-// lastWords is enough of a text's end to hold the word before a box. It leaves out the command's backslash.
-func lastWords(text string) string { return strings.TrimSuffix(text[max(len(text)-24, 0):], `\`) }
 
 // removeCommands takes out each command that opening matches, with its braces, and unless keep is set
 // with its content.

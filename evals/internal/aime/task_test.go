@@ -86,6 +86,11 @@ func TestABoxThatIsOnlyMentioned(t *testing.T) {
 		`As asked, I wrote it inside \boxed `, `I used \boxed`, `After 3 tries it is in \boxed{}.`,
 		`Rule 2 says \boxed{...}`, `Step 4: put \boxed{\text{your answer}}.`, `It has the form $\boxed{n}$, see 1.`,
 		"All 5 go in `\\boxed{`.", `The 2 boxed {answer} parts agree.`,
+		`Note: \boxed{N} is the required format.`, `As requested (\boxed{integer}).`, `I used \boxed{XXX} as asked.`,
+		`Verified for all 3 cases. \boxed{\text{QED}}`, `That is the answer. $\boxed{\checkmark}$ 2`,
+		`The required format is \boxed{x}.`, `The answer is in \boxed{N} format.`, `\boxed{\text{Answer: thirty}}`,
+		`\boxed{\text{true in all 3 cases}}`, `I put the answer in \boxed{N}.`, `\boxed{a} \boxed{b} 4`,
+		`(the answer is boxed{as requested})`,
 	} {
 		got := grade(t, 30, "The sum is \\boxed{30}.\n"+after)
 		if got != (task.Verdict{Extracted: "30", Score: 1, Reason: "correct"}) {
@@ -94,6 +99,12 @@ func TestABoxThatIsOnlyMentioned(t *testing.T) {
 	}
 	for after, want := range map[string]string{
 		`No, it is \boxed{x}`: "x", `I put it in \boxed{31}`: "31", `No, it is \boxed{`: "", `No, in \boxed{3`: "",
+		`No wait, that is wrong; the answer is in \boxed{\pi}`: `\pi`,
+		`Hmm, no. \boxed{\infty}`:                              `\infty`,
+		`Actually there is \boxed{\text{no solution}} for 30`:  "no solution",
+		"No.\n**Final Answer**\n\\[\\boxed{\\text{none}}\\]":   "none",
+		`Or rather \boxed{\text{31}}, by 2.`:                   "31",
+		`\boxed{\text{The answer is 31}} by 2.`:                "31",
 	} {
 		if got := grade(t, 30, `\boxed{30}. `+after); got.Extracted != want {
 			t.Errorf("%s: got %+v, want %q", after, got, want)
