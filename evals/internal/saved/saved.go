@@ -57,7 +57,7 @@ func Read(file *rows.File, benchmark string) (responses []Response, err error) {
 	if err != nil {
 		return nil, err
 	}
-	listIn := file.Lists(layout, all, responseColumns...)
+	listIn := file.ResponseLists(layout, all, responseColumns...)
 	for _, row := range all {
 		own, err := responsesOf(row, listIn, benchmark, func(err error) error { return file.At(row, err) })
 		if err != nil {
@@ -106,7 +106,7 @@ func responsesOf(row rows.Row, listIn rows.ListReader, benchmark string, blame f
 	cell, _ := row.Get(responseColumns...)
 	values, isList := listIn(cell)
 	if several, _ := row.Get("responses"); several.Column == cell.Column {
-		values, isList = cell.List()
+		values, isList = cell.Sequence()
 	} else if ofRun { // which saves one response in each row, whatever it looks like
 		isList = false
 	}
@@ -137,7 +137,7 @@ func responsesOf(row rows.Row, listIn rows.ListReader, benchmark string, blame f
 func isTruncated(row rows.Row, index, count int) bool {
 	said := func(column string) string {
 		cell, _ := row.Get(column)
-		if list, isList := cell.List(); isList && len(list) == count {
+		if list, isList := cell.Sequence(); isList && len(list) == count {
 			cell.Value = list[index]
 		}
 		return strings.TrimSpace(fmt.Sprint(cell.Value))

@@ -46,7 +46,8 @@ func ReadPredictions(file *rows.File, taskName string, limit int) ([]Prediction,
 	var all []*Row
 	taken := map[Task]int{}
 	listIn := map[string]rows.ListReader{
-		"pred": file.Lists(predictionLayout, raw, "pred"), "response": file.Lists(predictionLayout, raw, "response"),
+		"pred":     file.Lists(predictionLayout, raw, "pred"),
+		"response": file.ResponseLists(predictionLayout, raw, "response"),
 	}
 	for _, values := range raw {
 		if !predictionLayout.Fits(values) {

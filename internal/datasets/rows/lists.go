@@ -1,6 +1,9 @@
 package rows
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // ListReader returns the list in a cell, or false if the cell holds one value.
 type ListReader func(Cell) ([]any, bool)
@@ -22,12 +25,36 @@ func (f *File) Lists(layout Layout, all []Row, names ...string) ListReader {
 	})
 	return func(cell Cell) ([]any, bool) {
 		list, isList := cell.List()
-		allTexts := !slices.ContainsFunc(list, func(item any) bool {
-			_, isText := item.(string)
-			return !isText && item != nil
-		})
-		return list, isList && (allTexts || onlyLists)
+		return list, isList && (allTexts(list) || onlyLists)
 	}
+}
+
+// ResponseLists is Lists for whole responses, which are never a mere literal as a short answer or a line of code may
+// be. So a table's cell that spells a tuple of texts is a list too, and so is a string that is a JSON list of texts.
+func (f *File) ResponseLists(layout Layout, all []Row, names ...string) ListReader {
+	listIn, isTable := f.Lists(layout, all, names...), f.isTable(layout)
+	return func(cell Cell) ([]any, bool) {
+		list, isList := listIn(cell)
+		if isList {
+			return list, true
+		}
+		if isTable {
+			list, _ = cell.Sequence()
+		} else if text, _ := cell.Value.(string); strings.HasPrefix(strings.TrimSpace(text), "[") {
+			if value, err := parseJSON(text, 1); err == nil {
+				list, _ = value.([]any)
+			}
+		}
+		return list, len(list) > 0 && allTexts(list)
+	}
+}
+
+// allTexts allows for a missing text.
+func allTexts(list []any) bool {
+	return !slices.ContainsFunc(list, func(item any) bool {
+		_, isText := item.(string)
+		return !isText && item != nil
+	})
 }
 
 func (f *File) isTable(layout Layout) bool {

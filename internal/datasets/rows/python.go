@@ -15,6 +15,21 @@ func pythonValue(text string) (any, bool) {
 	return value, ok && strings.TrimSpace(p.rest) == ""
 }
 
+// pythonTuple reads a tuple. One value in brackets, without a comma, is none.
+func pythonTuple(text string) ([]any, bool) {
+	items, opened := strings.CutPrefix(strings.TrimSpace(text), "(")
+	items, closed := strings.CutSuffix(items, ")")
+	if !opened || !closed {
+		return nil, false
+	}
+	value, ok := pythonValue("[" + items + "]")
+	list, _ := value.([]any)
+	if !ok || len(list) < 2 && !strings.HasSuffix(items, ",") {
+		return nil, false
+	}
+	return list, true
+}
+
 type printed struct {
 	rest   string
 	values int

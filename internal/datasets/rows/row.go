@@ -171,6 +171,15 @@ func (c Cell) List() ([]any, bool) {
 	return list, isList
 }
 
+// Sequence is List, but also reads a tuple as Python prints it.
+func (c Cell) Sequence() ([]any, bool) {
+	if list, isList := c.List(); isList {
+		return list, true
+	}
+	text, _ := c.Value.(string)
+	return pythonTuple(text)
+}
+
 // Show gives the start of a value on one line, for a message.
 func Show(value any) string {
 	var encoded strings.Builder
