@@ -47,6 +47,8 @@ var (
 	companion = regexp.MustCompile(`(?i)^(imatrix|(mtp|eagle3|dflash|dspark)[-_.])`)
 	// draftWord matches the names that llama.cpp takes for a draft head's.
 	draftWord = regexp.MustCompile(`[-_.](mtp|eagle3|dflash|dspark)-`)
+	// draftFolder matches a path through a folder that is named for draft heads, and nothing else.
+	draftFolder = regexp.MustCompile(`(?i)(^|/)(mtp|eagle3|dflash|dspark)/`)
 	// companionWord matches any path that mentions a companion.
 	companionWord = regexp.MustCompile(`(?i)(^|[-_./])(imatrix|mtp|eagle3|dflash|dspark)([-_./]|$)`)
 )
@@ -79,11 +81,26 @@ func findGGUFs(names []string) []gguf {
 		isMatrix := strings.Contains(path.Base(upper), "IMATRIX") && !quantisedLabel.MatchString(upper)
 		return isMatrix || companion.MatchString(path.Base(file.file)) || strings.Contains(upper, "MMPROJ")
 	})
-	isDraft := func(file gguf) bool { return draftWord.MatchString(path.Base(file.stem)) }
+	files = withoutLoneMatrix(files)
+	isDraft := func(file gguf) bool {
+		return draftWord.MatchString(path.Base(file.stem)) || draftFolder.MatchString(file.stem)
+	}
 	if slices.ContainsFunc(files, func(file gguf) bool { return !isDraft(file) }) {
 		return slices.DeleteFunc(files, isDraft)
 	}
 	return files // a draft head does not come alone, so the word is part of the model's name
+}
+
+// withoutLoneMatrix drops an importance matrix that is named after the Q8_0 file on which it was measured. Quantising
+// to Q8_0 uses no matrix, so such a name is a model's only if it stands alone, or other formats are named likewise.
+func withoutLoneMatrix(files []gguf) []gguf {
+	marked := func(file gguf) bool { return strings.EqualFold(path.Ext(file.stem), ".imatrix") }
+	isMatrix := func(file gguf) bool { return marked(file) && file.label == "Q8_0" }
+	others := slices.DeleteFunc(slices.Clone(files), isMatrix)
+	if len(others) == 0 || slices.ContainsFunc(others, marked) {
+		return files
+	}
+	return others
 }
 
 // LocalGGUFs applies the Hub's choice to the sorted names in a local folder. It returns a file of each model that
