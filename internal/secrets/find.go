@@ -92,14 +92,14 @@ func findByName(text string) (found []span) {
 	for _, match := range namePattern.FindAllStringSubmatchIndex(text, -1) {
 		name, assigned := text[match[2]:match[3]], match[4] >= 0
 		if isSecretFlag(name) || assigned && isSecretName(name) || !assigned && name == "Bearer" {
-			found = append(found, valuesAt(text, match[1])...)
+			found = append(found, valuesAt(text, match[1], name)...)
 		}
 	}
 	return found
 }
 
-// valuesAt finds the value that begins at a place, or each value of the list that does.
-func valuesAt(text string, at int) (found []span) {
+// valuesAt finds a name's value that begins at a place, or each value of the list that does.
+func valuesAt(text string, at int, name string) (found []span) {
 	isList := strings.HasPrefix(text[at:], "[") && !strings.HasPrefix(text[at:], Mask)
 	if isList {
 		at++
@@ -113,7 +113,7 @@ func valuesAt(text string, at int) (found []span) {
 		value := span{at + match[group], at + match[group+1]}
 		word := text[value.start:value.end]
 		// A scheme stands alone before a value that is already hidden, and a flag after one that took no value.
-		if !isPlaceholder(word) && word != "Bearer" && !strings.HasPrefix(word, "--") {
+		if !isPlaceholder(word) && word != "Bearer" && isValueOf(name, word) {
 			found = append(found, value)
 		}
 		comma := commaPattern.FindString(text[at+match[1]:])

@@ -10,6 +10,10 @@ var (
 	// wordPattern cuts api_key, API-KEY and apiKey alike.
 	wordPattern = regexp.MustCompile(`[A-Z]?[a-z0-9]+|[A-Z0-9]+`)
 	flagPattern = regexp.MustCompile(`^--?[A-Za-z][\w.-]*$`)
+	// plainFlag is stricter: a flag as servers spell theirs, which a random key seldom resembles.
+	plainFlag = regexp.MustCompile(`(?s)^(--[a-z]+\d{0,2}([-_.][a-z]*\d{0,2}[a-z]?)*|-[A-Za-z]{1,6}\d?)([=.].*)?$`)
+	// chosenKeyFlag matches the flags whose value is the user's own invention, and so may look like anything.
+	chosenKeyFlag = regexp.MustCompile(`(?i)(api[-_]?keys?|password|passphrase)$`)
 	// otherSecretFlags are those that their last word does not give away. Python's servers take any start of a flag
 	// that no other flag shares.
 	otherSecretFlags = regexp.MustCompile(`^(-hft|--(key|token|auth|api([-_](ke?)?)?|hf[-_]t(o|ok|oke)?))$`)
@@ -65,6 +69,11 @@ func isSecretFlag(argument string) bool {
 		return false
 	}
 	return otherSecretFlags.MatchString(argument) || isSecretName(argument)
+}
+
+// isValueOf reports whether what follows a secret flag is its value, which may begin with dashes, or the next flag.
+func isValueOf(flag, next string) bool {
+	return chosenKeyFlag.MatchString(flag) || !strings.HasPrefix(next, "--") || !plainFlag.MatchString(next)
 }
 
 // isPlaceholder reports whether a value only says that there is no secret, or is already hidden.

@@ -180,10 +180,11 @@ func (s *Set) HideArguments(arguments []string) []string {
 func secretValues(arguments []string) []bool {
 	secret := make([]bool, len(arguments))
 	for at := 1; at < len(arguments); at++ {
-		if isSecretFlag(arguments[at-1]) { // a key may begin with a dash
-			secret[at] = !strings.HasPrefix(arguments[at], "--")
+		before, argument := arguments[at-1], arguments[at]
+		if isSecretFlag(before) {
+			secret[at] = isValueOf(before, argument)
 		} else {
-			secret[at] = secret[at-1] && !strings.HasPrefix(arguments[at-1], "-") && !strings.HasPrefix(arguments[at], "-")
+			secret[at] = secret[at-1] && !plainFlag.MatchString(before) && !plainFlag.MatchString(argument)
 		}
 	}
 	return secret

@@ -17,6 +17,11 @@ func TestArguments(t *testing.T) {
 		"--api-key|one|two|-tp|2":             "--api-key|[key]|[key]|-tp|2",
 		"--api_key=a b|m.gguf":                "--api_key=[key]|m.gguf",
 		"-hft|-x7|--hf-token=t|--hf-tok|t":    "-hft|[key]|--hf-token=[key]|--hf-tok|[key]",
+		"--api-key|--Zq8w|--port|1":           "--api-key|[key]|--port|1",
+		"--api-key|--open-sesame|-c|1":        "--api-key|[key]|-c|1",
+		"--api-key|-Zq8w|--Lm4R|k|-ngl|1":     "--api-key|[key]|[key]|[key]|-ngl|1",
+		"--api-key --Zq8w --seed 1":           "--api-key [key] --seed 1",
+		"--auth-token|--Zq8w":                 "--auth-token|[key]",
 		"--hf-token|--seed|1":                 "--hf-token|--seed|1",
 		"--admin-api-key|k|--ssl-key-file|a":  "--admin-api-key|[key]|--ssl-key-file|a",
 		"--ssl-keyfile-password|p":            "--ssl-keyfile-password|[key]",
@@ -58,6 +63,7 @@ func TestOutput(t *testing.T) {
 		"['serve', '--api-key', 'k1', '--seed', '1']":      "['serve', '--api-key', '[key]', '--seed', '1']",
 		`{"error": "bad {\"api_key\": \"k1\"}"}`:           `{"error": "bad {\"api_key\": \"[key]\"}"}`,
 		"sent Bearer k1 and hf_" + strings.Repeat("a", 34): "sent Bearer [key] and [key]",
+		"Args(api_key=['--k1'], port=1)":                   "Args(api_key=['[key]'], port=1)",
 		"BOS token = 1 '<s>', key = general.name":          "BOS token = 1 '<s>', key = general.name",
 	} {
 		if got := s.HideOutput(given); got != want {
