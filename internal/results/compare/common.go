@@ -91,8 +91,20 @@ func (in *Inputs) levelScores(title string, set []*run) bool {
 	}
 	for _, r := range set {
 		r.level(common, count)
+		r.problems = scoredOnly(r.problems, common)
 	}
 	return true
+}
+
+// scoredOnly leaves a coder's score on the common problems alone, so that each pair is tested on those that are ranked.
+func scoredOnly(problems []problem, common []bool) []problem {
+	problems = slices.Clone(problems)
+	for index := range problems {
+		if index >= len(common) || !common[index] {
+			problems[index].coder = nil
+		}
+	}
+	return problems
 }
 
 const nothingInCommon = "there is no problem on which all of them were scored"
@@ -209,13 +221,8 @@ func (in *Inputs) levelGrades(title string, set []*grading) bool {
 	in.warnf("%s: requests FAILED, so every score is the mean over the %s, of %d, that all the results cover",
 		title, wording.Count(count, "problem"), len(common))
 	for _, g := range set {
-		g.entry.Problems = count
-		values := weighting(byProblem).stratify(g.problems, func(index int) *float64 {
-			if !common[index] {
-				return nil
-			}
-			return g.problems[index].coder
-		})
+		g.entry.Problems, g.problems = count, scoredOnly(g.problems, common)
+		values := weighting(byProblem).stratify(g.problems, func(index int) *float64 { return g.problems[index].coder })
 		g.entry.Score, g.entry.ScoreCI = strata.Share(values)
 	}
 	return true
