@@ -237,11 +237,18 @@ func TestCheck(t *testing.T) {
 func TestFailuresEndTheRun(t *testing.T) {
 	p := newPair(t)
 	failing := servertest.Serving("sglang", p.local, 1)
+	fails := func(call servertest.Call) bool { return slices.Equal(call.InputIDs, p.job.Sequences[1].Tokens) }
 	failing.Intercept = func(w http.ResponseWriter, call servertest.Call) bool {
-		return slices.Equal(call.InputIDs, p.job.Sequences[1].Tokens) && servertest.Fail(w, 500, "engine failed")
+		return fails(call) && servertest.Fail(w, 500, "engine failed")
 	}
-	_, err := Measure(t.Context(), open(t, p.ref, servertest.Start(t, failing).URL), p.job, 5)
-	mentions(t, err, "sequence 1: HTTP 500: engine failed (tried 2 times)")
+	mock := servertest.Start(t, failing)
+	_, err := Measure(t.Context(), open(t, p.ref, mock.URL), p.job, 5)
+	// If another window was in flight during the retry, there is one more try alone.
+	tries := len(mock.Calls(fails))
+	if tries != 2 && tries != 3 {
+		t.Errorf("it was tried %d times", tries)
+	}
+	mentions(t, err, fmt.Sprintf("sequence 1: HTTP 500: engine failed (tried %d times)", tries))
 
 	failing.Context = 16
 	_, err = Measure(t.Context(), open(t, p.ref, servertest.Start(t, failing).URL), p.job, 5)
