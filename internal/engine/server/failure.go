@@ -71,7 +71,8 @@ var (
 	// brokenText is the model's only if the server itself stumbles on it. Under another status it is the request's,
 	// or a proxy's.
 	brokenText = regexp.MustCompile(`(?i)(invalid|incomplete) utf-8`)
-	fullCache  = regexp.MustCompile(`(?i)context size has been exceeded|kv.cache|out of memory|memory slot|queue is full`)
+	fullCache  = regexp.MustCompile(
+		`(?i)context size has been exceeded|kv.cache|out of memory|memory slot|queue is full`)
 	// OpenAI's reasoning models may answer so, in place of a response that is cut off.
 	limitReached = regexp.MustCompile(`(?i)output limit was reached`)
 )

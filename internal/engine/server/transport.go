@@ -165,7 +165,8 @@ func (t *transport) tryInTurn(ctx context.Context, r request, reply any, serverF
 	if fault == nil || fault.unreadable {
 		t.answered.Store(new(time.Now()))
 	}
-	crowded := fault != nil && (fault.cacheFull || fault.timedOut || serverFailed && fault.ofServer()) && ctx.Err() == nil
+	recurs := fault != nil && serverFailed && fault.ofServer()
+	crowded := fault != nil && (fault.cacheFull || fault.timedOut || recurs) && ctx.Err() == nil
 	return fault, t.gate.leave(turn, crowded)
 }
 
