@@ -116,6 +116,9 @@ func joinDrafts(parts []longrun.Part, sequences int) (*draft, error) {
 			whole.measurements[model].Add(part.Measurements[model], part.Numbers)
 		}
 		for coder, input := range own.Inputs {
+			if input.DifferingSettings != nil { // which a shard of the first release does not know
+				whole.Inputs[coder].DifferingSettings = input.DifferingSettings
+			}
 			for group, benchmark := range input.Benchmarks {
 				takeProblems(&whole.Inputs[coder].Benchmarks[group], benchmark, func(problem int) bool { return part.Shard.Owns(own.Firsts[group] + problem) })
 			}
