@@ -82,7 +82,7 @@ func TestTheSettingsEffectIsThatOfTheRefsWeights(t *testing.T) {
 	settings.Data, settings.Context = []evals.Data{{Path: "sample"}}, 0
 	probe, err := evals.AIME2025(t.Context(), settings)
 	testrun.Must(t, err)
-	defer probe.Close()
+	defer func() { testrun.Must(t, probe.Close()) }()
 	folders, err = probe.Run(t.Context())
 	testrun.Must(t, err)
 	if share := folders[2].Document.AIME.SettingsEffect.Share; math.Abs(share-100) > 1e-6 {

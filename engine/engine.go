@@ -99,7 +99,7 @@ type opener struct {
 	// The first checkpoint, which is the ref unless that is a server, and its tokenizer.
 	first          lineup.Model
 	firstTokenizer *tokenizer.Tokenizer
-	// The stop tokens of the first folder, and the models that come from GGUF files.
+	// The stop tokens of a ref that is a folder, and the models that come from GGUF files.
 	folderStops []int32
 	fromGGUF    []int
 }
@@ -160,7 +160,7 @@ func (o *opener) addCheckpoint(ctx context.Context, name string) error {
 	model.StopTokens = ownText.stopTokens()
 	if at.gguf != "" {
 		o.fromGGUF = append(o.fromGGUF, len(o.Models))
-	} else if o.folderStops == nil {
+	} else if len(o.Models) == 0 {
 		o.folderStops = model.StopTokens
 	}
 	// Settings change the model as much as weights do.
@@ -175,9 +175,10 @@ func (o *opener) addCheckpoint(ctx context.Context, name string) error {
 		// By the name as it was given, a warning is known to be about this model.
 		o.warn(name + ": " + strings.TrimPrefix(note, files.path()+": "))
 	}
-	o.limitContext(built.Context)
+	model.Context = built.Context
 
 	if o.firstTokenizer == nil {
+		o.limitContext(built.Context)
 		if len(o.Models) > 0 {
 			model.Shared = built.Network.Head.Rows
 		}
@@ -219,7 +220,8 @@ func (o *opener) compareWithFirst(coder *lineup.Model, own *tokenizer.Tokenizer)
 	return nil
 }
 
-// shareStopTokens gives GGUF models back the stop tokens that conversion dropped, if a folder knows them.
+// shareStopTokens gives GGUF models back the stop tokens that conversion dropped, if the ref knows them. A coder's
+// would change the figures of the others.
 func (o *opener) shareStopTokens() {
 	for _, index := range o.fromGGUF {
 		ids := slices.Concat(o.Models[index].StopTokens, o.folderStops)

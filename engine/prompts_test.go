@@ -60,10 +60,14 @@ func TestStopTokens(t *testing.T) {
 		}
 	}
 	listing := withFiles(t, map[string]string{"generation_config.json": `{"eos_token_id": [2, 0]}`})
-	for _, model := range openLineup(t, gguf(nil), "quant:Q8_0", listing).Models {
+	for _, model := range openLineup(t, listing, gguf(nil), "quant:Q8_0").Models {
 		if !slices.Equal(model.StopTokens, []int32{0, 2}) {
 			t.Errorf("beside its folder, %s stops at %v", model.Name, model.StopTokens)
 		}
+	}
+	alone := openLineup(t, gguf(nil)).Models[0].StopTokens
+	if got := openLineup(t, gguf(nil), listing).Models[0].StopTokens; !slices.Equal(got, alone) {
+		t.Errorf("a coder changes the ref's stop tokens from %v to %v", alone, got)
 	}
 	_, err := engine.Open(t.Context(), withFiles(t, map[string]string{"generation_config.json": `{"eos_token_id": "x"}`}), nil, lineup.Options{})
 	testrun.Contains(t, fmt.Sprint(err), "generation_config.json", "eos_token_id")

@@ -60,7 +60,7 @@ func (c *Comparison) planCalibration(ctx context.Context, input calibrationInput
 	switch own := c.settings.Calibration; {
 	case input.profile != nil:
 		c.resolved["profile"] = own.Profile
-		err = c.useProfile(*input.profile, needed)
+		err = c.useProfile(ctx, *input.profile, needed)
 	case needed:
 		err = c.planOnText(ctx, input.texts, request)
 	case len(own.Data) > 0:
@@ -126,7 +126,7 @@ func (c *Comparison) planOnText(ctx context.Context, texts []work.Source, reques
 }
 
 // useProfile ranks the views at once, and notes the tiers of each coder that the profile fits.
-func (c *Comparison) useProfile(saved profile.Profile, needed bool) error {
+func (c *Comparison) useProfile(ctx context.Context, saved profile.Profile, needed bool) error {
 	path, ref := c.settings.Calibration.Profile, c.lineup.Models[0]
 	if c.served() && !needed {
 		c.work.Warnf("--profile is not used: routing is not measured where a server takes part" + caveat.Harmless)
@@ -152,7 +152,11 @@ func (c *Comparison) useProfile(saved profile.Profile, needed bool) error {
 		if c.profiled[index] = fitted.Usage; index == 0 || c.calibration == nil {
 			c.calibration = fitted
 		}
-		if saved.Fingerprint != ref.Fingerprint && saved.Fingerprint != numbered.Fingerprint {
+		same, err := c.isProfiled(ctx, saved, ref, numbered)
+		if err != nil {
+			return err
+		}
+		if !same {
 			c.work.Warnf("the profile %s was made from other files (%s): its rankings mean nothing unless that is the same model", path, saved.Model)
 		}
 	}

@@ -159,9 +159,7 @@ func (c *Comparison) outline() (err error) {
 	if err := c.checkMemory(sequences); err != nil {
 		return err
 	}
-	if limit := c.lineup.Context; limit > 0 && slices.ContainsFunc(sequences, func(s stream.Sequence) bool { return len(s.Tokens) > limit }) {
-		c.work.Warnf("windows of %d tokens are longer than the %d that the models were made for", c.Context, limit)
-	}
+	c.warnOfLength(sequences)
 	ids, d := tokenFingerprint(c.work.Sequences), c.draft()
 	var studied []stream.Measurement
 	if c.work.Study != nil {
@@ -185,6 +183,24 @@ func (c *Comparison) outline() (err error) {
 		c.Outlines = append(c.Outlines, outline)
 	}
 	return nil
+}
+
+// warnOfLength tells of sequences that are longer than a model was made for.
+func (c *Comparison) warnOfLength(sequences []stream.Sequence) {
+	longest := 0
+	for _, sequence := range sequences {
+		longest = max(longest, len(sequence.Tokens))
+	}
+	if limit := c.lineup.Context; limit > 0 && longest > limit {
+		c.work.Warnf("windows of %d tokens are longer than the %d that the models were made for", c.Context, limit)
+		return
+	}
+	for _, coder := range c.lineup.Models[1:] {
+		if coder.Context > 0 && longest > coder.Context {
+			c.work.Warnf("%s: it was made for %d tokens, and sequences have up to %d: --ctx %[2]d keeps within that",
+				coder.Name, coder.Context, longest)
+		}
+	}
 }
 
 func (c *Comparison) warnings() []string {

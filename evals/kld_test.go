@@ -306,3 +306,14 @@ func TestProgressAndCancellation(t *testing.T) {
 		testrun.Must(t, comparison.Close())
 	}
 }
+
+func TestACoderWithAShortContextChangesNoOther(t *testing.T) {
+	short := testmodel.Folder(t, "llama")
+	short.Config["max_position_embeddings"] = 32
+	settings := testrun.Settings(t, testmodel.Oracle(t, "llama", "ref"), "quant:Q4_0")
+	alone := testrun.KLD(t, settings)
+	settings.Coders = append(settings.Coders, short.Write())
+	both := testrun.All(t, settings)
+	testrun.Identical(t, "beside a short coder", both[0], alone)
+	testrun.Warned(t, both[1], "it was made for 32 tokens")
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/saving"
+	"github.com/moeval/moeval/internal/results/profile"
 	"github.com/moeval/moeval/results"
 )
 
@@ -35,6 +36,28 @@ func (c *Comparison) recordWeights(ctx context.Context) error {
 		c.Outlines[coder].Run.Fingerprints.Weights = []results.Weights{results.Weights(all[0]), results.Weights(all[coder+1])}
 	}
 	return nil
+}
+
+// isProfiled reports whether a profile was made from one of some models. It reads a model whole only if its samples
+// are the same, and its files are not the very ones that were profiled.
+func (c *Comparison) isProfiled(ctx context.Context, saved profile.Profile, models ...lineup.Model) (bool, error) {
+	for _, model := range models {
+		if model.Fingerprint != saved.Fingerprint {
+			continue
+		}
+		if saved.Weights == nil || saved.Weights.Content == "" {
+			return true, nil
+		}
+		model.Stored.Recall(lineup.Identity(*saved.Weights))
+		identity, err := model.Stored.Identify(ctx, c.settings.Threads, math.MaxInt64)
+		if err != nil {
+			return false, err
+		}
+		if same, known := saved.Weights.Same(results.Weights(identity)); same || !known {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 // bindRefCache ties what the cache holds to every byte of the ref's weights. That takes their checksum before the

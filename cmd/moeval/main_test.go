@@ -109,6 +109,7 @@ func TestErrors(t *testing.T) {
 	damaged := testmodel.Folder(t, "mixtral")
 	copy(damaged.Tensor("model.norm.weight").Data, []byte{0xc0, 0x7f})
 	short := isolate(t)
+	t.Setenv(saveVariable, "0") // or a slow machine leaves progress behind
 	for phrase, arguments := range map[string][]string{
 		"typo.gguf: no such file": short("--coder", "typo.gguf"),
 		"typo.txt":                short("--data", "typo.txt"),

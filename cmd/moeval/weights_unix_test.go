@@ -28,11 +28,12 @@ const twinFile = "model/model.safetensors"
 func newTwin(t *testing.T) *twin {
 	// The fingerprint takes every other 32 KiB of an embedding of 2 MiB, and so misses this row.
 	const name, rows, rowBytes, unsampledRow = "model.embed_tokens.weight", 1 << 14, 128, 300
-	model, repeated := testmodel.Folder(t, "llama"), make([]int, rows)
+	model, repeated := testmodel.Folder(t, "mixtral"), make([]int, rows)
 	for row := range repeated {
 		repeated[row] = row % 512
 	}
 	model.Pick(name, repeated)
+	model.Pick("lm_head.weight", repeated)
 	model.Config["vocab_size"] = rows
 	isolate(t)
 	testrun.Must(t, os.CopyFS("model", os.DirFS(model.Write())))
@@ -114,6 +115,18 @@ func TestOneChangedRowMissesTheRefsCache(t *testing.T) {
 	}
 	// A gate on the layers has the ref computed, since the cache has only its final states.
 	moeval(t, 0, onTwin("--ref-cache", "cache", "--fail-if", "checkpoint_layers.*.state_cos<0")...)
+}
+
+func TestOneChangedRowTellsAProfileFromItsModel(t *testing.T) {
+	model := newTwin(t)
+	moeval(t, 0, "experts", "--ref", "model", "--limit", "2", "--ctx", "16", "--out", "experts")
+	for _, version := range []int{0, 1, 0} {
+		model.become(version)
+		told := moeval(t, 0, onTwin("--profile", "experts")...).stderr
+		if strings.Contains(told, "made from other files") != (version == 1) {
+			t.Errorf("version %d: %s", version, told)
+		}
+	}
 }
 
 func TestOneChangedRowStopsAResumption(t *testing.T) {

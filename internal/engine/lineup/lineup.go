@@ -46,8 +46,10 @@ type Lineup struct {
 	// Tokenizer is the ref's, or if that is a server, the first local coder's. Its ids mean the same to
 	// every local model. Among servers alone it asks the ref, and is nil if the ref has no such endpoints.
 	Tokenizer Tokenizer
-	Context   int // the longest sequence that every model was made for; 0 if none says
-	Warnings  []string
+	// Context is the longest sequence that the Tokenizer's model was made for and every server takes; 0 if none
+	// says. Other coders' do not count, or one would change the figures of the rest.
+	Context  int
+	Warnings []string
 	// Outgrown says that weights are streamed, and do not fit in the memory for that.
 	Outgrown bool
 	// Advice returns the ref's.
@@ -78,6 +80,7 @@ type Usage struct {
 type Model struct {
 	stream.Model
 	Server     Server  // nil for the built-in engine
+	Context    int     // the longest sequence that a checkpoint was made for; 0 if it does not say
 	StopTokens []int32 // every id that ends a turn, ascending
 	// View says that it is made from the ref. If Ranked too, it has only the right shape until Lineup.Rank.
 	View, Ranked bool

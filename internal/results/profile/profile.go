@@ -27,11 +27,13 @@ const (
 
 // Profile is the file's content.
 type Profile struct {
-	FormatVersion int                       `json:"format_version"`
-	Kind          string                    `json:"kind"`
-	Model         string                    `json:"model"`
-	Fingerprint   string                    `json:"model_fingerprint"`
-	Data          []results.DataFingerprint `json:"data"`
+	FormatVersion int    `json:"format_version"`
+	Kind          string `json:"kind"`
+	Model         string `json:"model"`
+	Fingerprint   string `json:"model_fingerprint"`
+	// Weights tells the model from one with the same samples. A profile of the first release has none.
+	Weights *results.Weights          `json:"model_weights,omitempty"`
+	Data    []results.DataFingerprint `json:"data"`
 	// Openings are fingerprints of the start of each file, which do not depend on --limit.
 	Openings []string `json:"data_openings,omitempty"`
 	Tokens   int      `json:"total_tokens"`
