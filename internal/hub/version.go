@@ -3,6 +3,8 @@ package hub
 import (
 	"crypto/sha256"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -15,8 +17,11 @@ func (s *snapshot) version(files []string) string {
 		if !strings.HasSuffix(file, ".safetensors") && !strings.Contains(strings.ToLower(file), ".gguf") {
 			continue
 		}
+		blob, _ := os.Readlink(s.path(file)) // which is named by its checksum
 		if known := s.files[file]; known.described() {
 			checksums = append(checksums, known.checksum())
+		} else if checksumPattern.MatchString(filepath.Base(blob)) {
+			checksums = append(checksums, filepath.Base(blob))
 		} else {
 			checksums = append(checksums, s.name+"@"+s.commit+"/"+file)
 		}
