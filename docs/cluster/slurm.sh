@@ -60,7 +60,7 @@ if ! [[ ,$exports, =~ ,(ALL|all), ]]; then
 	[[ $exports =~ ^(NONE|NIL|none|nil)$ ]] && exports=PATH || exports+=,PATH
 	for name in $(compgen -e); do
 		case $name in
-		HF_* | HUGGING* | MOEVAL_* | OPENAI_API_KEY | TRANSFORMERS_OFFLINE | HOME | XDG_CACHE_HOME | SSL_CERT_* | \
+		HF_* | HUGGING* | MOEVAL_* | OPENAI_* | TRANSFORMERS_OFFLINE | HOME | XDG_CACHE_HOME | SSL_CERT_* | \
 			*_PROXY | *_proxy) exports+=,$name ;;
 		esac
 	done

@@ -71,7 +71,7 @@ func Open(ctx context.Context, name string, options lineup.Options) (*Client, er
 	c := &Client{Address: address, name: name, concurrency: cmp.Or(options.Concurrency, lineup.DefaultConcurrency)}
 	c.transport = newTransport(c.concurrency, options.Timeout, options.Retries)
 	c.limitKey, c.unsent = "max_tokens", map[string]bool{}
-	c.findKey()
+	c.findKey(address)
 	if err = c.identify(ctx); err == nil {
 		c.askOfWeights(ctx)
 		err = c.findTokenizer(ctx)

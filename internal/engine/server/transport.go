@@ -12,8 +12,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -57,17 +55,6 @@ func newTransport(concurrency int, timeout time.Duration, retries int) *transpor
 		http:    &http.Client{Transport: connections, CheckRedirect: checkRedirect},
 		timeout: timeout, retries: retries, pause: firstPause, hungAfter: int64(max(8, 2*concurrency)),
 		gate: newGate(concurrency),
-	}
-}
-
-// findKey lets an empty MOEVAL_API_KEY keep OpenAI's key from a server that should not see it.
-func (t *transport) findKey() {
-	for _, t.keyName = range []string{"MOEVAL_API_KEY", "OPENAI_API_KEY"} {
-		if key, set := os.LookupEnv(t.keyName); set {
-			t.key = strings.TrimSpace(key)
-			t.secrets.Add(t.key)
-			return
-		}
 	}
 }
 

@@ -43,7 +43,7 @@ func NewWire(name string) (*Wire, error) {
 	t := newTransport(1, 0, 0)
 	t.http.Transport.(*http.Transport).DisableKeepAlives = true
 	t.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	t.findKey()
+	t.findKey(address)
 	return &Wire{address, t}, nil
 }
 
