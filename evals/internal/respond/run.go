@@ -76,6 +76,9 @@ func (r *Runner) Run(ctx context.Context) error {
 		if r.lineup.Models[model].Server != nil {
 			r.markUnclosed(model)
 		}
+		if err := r.checkThinking(model); err != nil {
+			return err
+		}
 	}
 	return r.grade(ctx)
 }
@@ -137,6 +140,9 @@ func (r *Runner) keep(model, index int, response lineup.Response) error {
 		Unreadable: response.Unreadable,
 	}
 	r.responses[model][index] = fromJournal(line)
+	if err := r.checkRoomToThink(model, index, r.responses[model][index]); err != nil {
+		return err
+	}
 	if r.journal != nil {
 		if err := r.journal.Save(line); err != nil {
 			return err
