@@ -136,6 +136,9 @@ func (c *Comparison) useProfile(ctx context.Context, saved profile.Profile, need
 		c.work.Warnf("--tiers is not used: the tiers are the profile's, so give it to the command experts" +
 			caveat.Harmless)
 	}
+	for _, inherited := range saved.Caveats {
+		c.work.Warnf("the profile: %s", inherited)
+	}
 	c.profiled = map[int][]lineup.Usage{}
 	for index, model := range c.lineup.Models {
 		if model.Server != nil || index == 0 && !needed {

@@ -90,7 +90,7 @@ func prepare(ctx context.Context, settings Settings, fill func(*Comparison, work
 	c.work = &work.Work{Protocol: "moeval", Context: cmp.Or(settings.Context, models.Context)}
 	request := work.Request{
 		Tokenizer: models.Tokenizer, Models: len(models.Models), Context: settings.Context, ModelContext: c.window(models.Context), Limit: settings.Limit,
-		Words: c.calibrates(), Memory: c.memory,
+		Words: c.calibrates() || calibration.profile != nil, Memory: c.memory,
 	}
 	if settings.Long.RefCache != nil && c.served() {
 		models.Warnings = append(models.Warnings,

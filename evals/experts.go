@@ -53,7 +53,7 @@ func Experts(ctx context.Context, settings Settings, options routing.Options) (*
 func (c *Comparison) planProfile(ctx context.Context, options routing.Options) (profiling *experts.Profiling, err error) {
 	request := work.Request{
 		Tokenizer: c.lineup.Tokenizer, Models: 1, Context: c.settings.Context, ModelContext: c.lineup.Context,
-		Limit: c.settings.Limit, Memory: c.memory,
+		Limit: c.settings.Limit, Words: true, Memory: c.memory,
 	}
 	if request.Context == 0 && request.ModelContext > 0 && request.ModelContext < leastContext {
 		return nil, fmt.Errorf("the model's settings give a context length of %d, too short for a window: correct them, or give --ctx", request.ModelContext)

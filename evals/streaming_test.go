@@ -112,14 +112,14 @@ func TestTheFingerprintIsOfWhatWasRead(t *testing.T) {
 
 func TestAProfileKnowsItsDataUnderAnotherLimit(t *testing.T) {
 	settings := testrun.Settings(t, testmodel.Oracle(t, "mixtral", "ref"))
-	text := strings.Repeat("0123456789", 8)
+	text, other := strings.Repeat("0123456789", 8), strings.Repeat("9876543210", 8)
 	settings.Data, settings.Context, settings.Limit = plain(t, text), 16, 2
 	_, made := profileExperts(t, settings, routing.Options{})
 	saved, err := json.Marshal(made)
 	testrun.Must(t, err)
 	settings.Coders, settings.Limit = []string{"prune:75%"}, 3
 	settings.Calibration.Profile = testrun.File(t, "profile.json", string(saved))
-	for data, want := range map[string]bool{text: true, "9" + text: false} {
+	for data, want := range map[string]bool{text: true, other: false} {
 		settings.Data = plain(t, data)
 		warnings := fmt.Sprint(outlined(t, settings).Warnings)
 		if strings.Contains(warnings, "made from the same data") != want {

@@ -142,3 +142,23 @@ func TestWhatIsHarmlessIsNoCaveat(t *testing.T) {
 		t.Errorf("an unused flag gives the caveats %q", got)
 	}
 }
+
+func TestThePrecisionFastIsACaveat(t *testing.T) {
+	short := isolate(t)
+	for precision, want := range map[string]bool{"fast": true, "auto": false} {
+		moeval(t, 0, short("--precision", precision, "--out", precision)...)
+		for _, text := range []string{readText(t, precision, "report.md"), moeval(t, 0, "compare", precision).stdout} {
+			if strings.Contains(text, "rounds activations") != want {
+				t.Errorf("under %s: %s", precision, text)
+			}
+		}
+	}
+}
+
+func TestAProfileHandsOnItsCaveats(t *testing.T) {
+	short := isolate(t)
+	moeval(t, 0, "experts", "--ref", short()[2], "--limit", "2", "--ctx", "16", "--out", "experts")
+	printed := moeval(t, 0, short("--profile", "experts", "--json")...).stdout
+	caveats := decode[struct{ Caveats []string }](t, printed).Caveats
+	testrun.Contains(t, strings.Join(caveats, "\n"), "the profile: experts are profiled on the built-in sample")
+}

@@ -135,7 +135,7 @@ func (e *execution) saveFolders(claimed *folder.Claimed, folders []results.Folde
 	for index := range folders {
 		content := &folders[index]
 		record.Fingerprints, record.Warnings = content.Run.Fingerprints, slices.Concat(content.Run.Warnings, e.changes)
-		content.Run, content.Document.Caveats = record, e.caveats(record)
+		content.Run, content.Document.Caveats = record, e.caveatsOf(record, content.Document.Model)
 		content.Document.Hardware = hardware(record)
 		if (evals.Settings{Ref: content.Document.BaseModel, Coders: e.flags.coders}).HasServer() {
 			content.Document.Hardware += ", and a server whose hardware is unknown"
@@ -212,8 +212,10 @@ func (e *execution) warn(warnings ...string) {
 }
 
 // caveats are those among a run's warnings, with any of what has changed since it began.
-func (e *execution) caveats(record results.Run) []string {
-	return caveat.Among(slices.Concat(record.Warnings, e.changes))
+func (e *execution) caveats(record results.Run) []string { return e.caveatsOf(record, "") }
+
+func (e *execution) caveatsOf(record results.Run, coder string) []string {
+	return caveat.Among(slices.Concat(record.Warnings, e.changes, caveat.OfSettings(record.Settings, coder)))
 }
 
 func (e *execution) checkOutlines(outlines []results.Folder, gates []gate.Gate) error {

@@ -145,6 +145,7 @@ func (f *expertsFlags) profileExperts(command *cobra.Command) (err error) {
 func (e *execution) saveProfile(claimed *folder.Claimed, document routing.Document, saved profile.Profile, record results.Run, gates []gate.Gate) (err error) {
 	command, f := e.command, e.flags
 	document.Hardware, document.Caveats = hardware(record), e.caveats(record)
+	saved.Caveats = document.Caveats
 	if weights := record.Fingerprints.Weights; len(weights) > 0 {
 		saved.Weights = &weights[0]
 	}

@@ -47,6 +47,7 @@ func (f *runFlags) register(command *cobra.Command, dataUsage string) {
 	flags.StringVar(&f.precision, "precision", "auto",
 		"`auto`: mean KLD within 2 % of exact's; exact: float32; fast: 8-bit activations, which overstates good coders")
 	flags.Float64SliceVar(&f.tiers, "tiers", nil, "`percentages` of experts that are hot and warm (default 15,30)")
+	flags.Lookup("tiers").DefValue = "" // or the help would add the empty list
 	flags.StringArrayVar(&f.calibration, "calibration", nil, "`FILE` of text or chats on which prune: and tiered: rank the experts; repeatable (default: sample)")
 	flags.IntVar(&f.calibrationLimit, "calibration-limit", 0, "take the first `N` sequences of each --calibration")
 	flags.StringVar(&f.profile, "profile", "", "`FILE` from 'moeval experts', which ranks the experts and gives their tiers")

@@ -49,7 +49,18 @@ func Stored(warnings []string, settings map[string]any, coder string) []string {
 	for _, name := range listed {
 		coders = append(coders, fmt.Sprint(name))
 	}
-	return Among(OfCoder(warnings, ref, coder, coders))
+	return Among(append(OfCoder(warnings, ref, coder, coders), OfSettings(settings, coder)...))
+}
+
+// OfSettings returns the caveats that follow from a run's resolved settings alone. coder may be "".
+func OfSettings(settings map[string]any, coder string) []string {
+	ref, _ := settings["ref"].(string)
+	allServed := strings.HasPrefix(ref, "http") && strings.Contains(ref, "://") && strings.HasPrefix(coder, "http")
+	if settings["precision"] != "fast" || allServed {
+		return nil
+	}
+	return []string{"the precision fast rounds activations to 8 bits against integer weights, " +
+		"which adds about 0.001 nats to a KLD, and can double a good coder's"}
 }
 
 // List is the caveats of one of several results.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/moeval/moeval/datasets"
 	"github.com/moeval/moeval/evals/internal/work"
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/stream"
@@ -22,9 +23,9 @@ type Calibration struct {
 	// Usage has an entry for each of the ref's layers. For a text, it is nil until Run.
 	Usage []lineup.Usage
 
-	text     *work.Work // nil for a profile
-	openings []string   // a profile's
-	survey   *stream.Survey
+	text   *work.Work      // nil for a profile
+	sketch *profile.Sketch // a profile's, if it has one
+	survey *stream.Survey
 }
 
 // OnText plans to take a text through a job's first model. With a budget's error it still returns the Calibration.
@@ -45,7 +46,7 @@ func OnText(text *work.Work, job stream.Job) (c *Calibration, err error) {
 // Saved takes a profile for a model, or says why it does not fit.
 func Saved(p profile.Profile, model stream.Model) (*Calibration, error) {
 	layers := model.Network.Layers
-	c := &Calibration{Data: p.Data, Tokens: p.Tokens, openings: p.Openings, Usage: make([]lineup.Usage, len(layers))}
+	c := &Calibration{Data: p.Data, Tokens: p.Tokens, sketch: p.Sketch, Usage: make([]lineup.Usage, len(layers))}
 	c.Fingerprint = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, p.Layers)))
 	for _, layer := range p.Layers {
 		if layer.Layer >= len(layers) {
@@ -86,9 +87,14 @@ func (c *Calibration) Run(ctx context.Context) error {
 // Overlap returns a warning if the models are to be measured on the text that chose their experts, or "".
 func (c *Calibration) Overlap(measured *work.Work) string {
 	const advice = "so the experts that it needs are favoured, and the figures look better than they would on other text"
+	if c.sketch != nil {
+		if share := work.OverlapWithSketch(measured.Passages(), *c.sketch); share > work.ChanceOverlap {
+			return fmt.Sprintf("the profile was made from the same data, about %.0f %% of it, %s", 100*share, advice)
+		}
+	}
 	if c.text == nil {
 		for _, data := range measured.Data {
-			if c.madeFrom(data, measured.Openings) {
+			if c.madeFrom(data) {
 				return fmt.Sprintf("the profile was made from the same data, %s, %s", data.Source, advice)
 			}
 		}
@@ -107,14 +113,10 @@ func (c *Calibration) Overlap(measured *work.Work) string {
 }
 
 // madeFrom reports whether a profile's data include a source. A fingerprint covers only what --limit let be read, so
-// the openings count too, or for a profile that has none, the files' names.
-func (c *Calibration) madeFrom(data results.DataFingerprint, openings map[string]string) bool {
-	opening, isFile := openings[data.Source]
-	if isFile && slices.Contains(c.openings, opening) {
-		return true
-	}
+// without a sketch the files' names count too.
+func (c *Calibration) madeFrom(data results.DataFingerprint) bool {
 	return slices.ContainsFunc(c.Data, func(own results.DataFingerprint) bool {
-		sameName := isFile && c.openings == nil && own.Source != "-" && own.Source == data.Source
+		sameName := c.sketch == nil && own.Source != "-" && own.Source != datasets.Sample && own.Source == data.Source
 		return own.Fingerprint == data.Fingerprint || sameName
 	})
 }

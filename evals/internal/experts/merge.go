@@ -21,7 +21,7 @@ type savedStudy struct {
 	Exact              bool // in float32
 	Auto               bool // and that was the choice of the precision auto
 	Data               []results.DataFingerprint
-	Openings           map[string]string
+	Sketch             *profile.Sketch
 	Lengths, Groups    []int // of every sequence, in all shards
 	Domains            []string
 	Options            routing.Options
@@ -34,7 +34,7 @@ func (s *study) save(precision string) ([]byte, error) {
 	saved := savedStudy{
 		Model: s.model.Name, Fingerprint: s.model.Fingerprint, Bytes: s.model.Bytes, OtherBytes: s.otherBytes,
 		Exact: precision != "fast", Auto: precision == "auto",
-		Data: s.text.Data, Openings: s.text.Openings, Domains: s.domains, Options: s.options, Plan: s.plan, Sizes: s.sizes,
+		Data: s.text.Data, Sketch: s.sketch, Domains: s.domains, Options: s.options, Plan: s.plan, Sizes: s.sizes,
 	}
 	for _, sequence := range s.text.Sequences {
 		saved.Lengths, saved.Groups = append(saved.Lengths, len(sequence.Tokens)), append(saved.Groups, sequence.Group)
@@ -52,8 +52,8 @@ func Merge(ctx context.Context, parts []longrun.Part, threads int) (*routing.Doc
 		return nil, profile.Profile{}, err
 	}
 	s := &study{
-		model:   lineup.Model{Model: stream.Model{Name: saved.Model}, Fingerprint: saved.Fingerprint, Bytes: saved.Bytes},
-		text:    &work.Work{Data: saved.Data, Openings: saved.Openings},
+		model: lineup.Model{Model: stream.Model{Name: saved.Model}, Fingerprint: saved.Fingerprint, Bytes: saved.Bytes},
+		text:  &work.Work{Data: saved.Data}, sketch: saved.Sketch,
 		options: saved.Options, plan: saved.Plan, sizes: saved.Sizes, otherBytes: saved.OtherBytes, domains: saved.Domains,
 	}
 	for index, length := range saved.Lengths {

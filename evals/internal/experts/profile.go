@@ -1,9 +1,6 @@
 package experts
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/metrics/saliency"
 	"github.com/moeval/moeval/internal/results/profile"
@@ -11,7 +8,7 @@ import (
 
 func (r *replay) profile(u usage) profile.Profile {
 	p := profile.Profile{FormatVersion: profile.FormatVersion, Kind: profile.Kind, Model: r.model.Name, Fingerprint: r.model.Fingerprint, Data: r.text.Data}
-	p.Openings = slices.Sorted(maps.Values(r.text.Openings))
+	p.Sketch = r.sketch
 	_, p.Tokens = r.members(everyGroup)
 	for index, own := range u.total {
 		layer := profile.Layer{

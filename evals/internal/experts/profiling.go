@@ -43,6 +43,7 @@ func Plan(
 	long longrun.Options, memory *budget.Budget,
 ) (*Profiling, error) {
 	s := newStudy(models.Models[0], text, options, percents)
+	s.sketch = work.Sketch(text.Passages())
 	all := stream.SizeOf(text.Sequences...)
 	all.Add(text.Omitted)
 	job.Sequences, job.Reserved = text.Sequences, job.Reserved+s.resultBytes(job.Threads, all.Sequences)

@@ -12,6 +12,7 @@ import (
 	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/metrics/tiers"
+	"github.com/moeval/moeval/internal/results/profile"
 	"github.com/moeval/moeval/internal/results/routing"
 )
 
@@ -19,6 +20,7 @@ import (
 type study struct {
 	model   lineup.Model
 	text    *work.Work
+	sketch  *profile.Sketch // of the text
 	options routing.Options
 	plan    tiers.Plan
 

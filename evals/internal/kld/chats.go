@@ -76,6 +76,9 @@ func (c *cutter) wordsOf(messages []lineup.Message) ([]int32, error) {
 	}
 	words := []int32{}
 	for _, message := range messages {
+		if message.Role == "system" || message.Role == "developer" { // which unrelated chats share
+			continue
+		}
 		for _, text := range []string{message.Reasoning, message.Content} {
 			if text = strings.TrimSpace(text); text == "" || len(words) >= c.work.Context {
 				continue

@@ -19,11 +19,7 @@ import (
 type fingerprint struct {
 	documents, ids hash.Hash
 	count          int
-	// opening is the start of the first document, which any two runs on a source share, whatever their limits.
-	opening []byte
 }
-
-const openingBytes = 4 << 10
 
 func newFingerprint() *fingerprint { return &fingerprint{documents: sha256.New(), ids: sha256.New()} }
 
@@ -37,10 +33,7 @@ func (f *fingerprint) begin() {
 
 func (f *fingerprint) addChat(messages []datasets.Message) {
 	f.begin()
-	quoted := fmt.Appendf(nil, "%q", datasets.Document{Messages: messages})
-	if f.documents.Write(quoted); f.count == 1 {
-		f.opening = fmt.Appendf(nil, "%x", sha256.Sum256(quoted)) // whole, since chats share their system prompts
-	}
+	fmt.Fprintf(f.documents, "%q", datasets.Document{Messages: messages})
 }
 
 // addText returns the text, which counts as it is read.
@@ -51,9 +44,7 @@ func (f *fingerprint) addText(text iter.Seq2[string, error]) iter.Seq2[string, e
 		var quoted []byte
 		for piece, err := range text {
 			quoted = strconv.AppendQuote(quoted[:0], piece)
-			if f.documents.Write(quoted[1 : len(quoted)-1]); f.count == 1 {
-				f.opening = append(f.opening, piece[:min(len(piece), openingBytes-len(f.opening))]...)
-			}
+			f.documents.Write(quoted[1 : len(quoted)-1])
 			if !yield(piece, err) {
 				return
 			}
@@ -67,12 +58,11 @@ func (f *fingerprint) addSequence(tokens []int32) {
 	f.ids.Write(encoded)
 }
 
-// sums returns the fingerprints of the source and of its opening.
-func (f *fingerprint) sums(whole bool) (source, opening string) {
-	opening = fmt.Sprintf("%x", sha256.Sum256(f.opening))
+// sum takes whether the source was read to its end.
+func (f *fingerprint) sum(whole bool) string {
 	if !whole {
-		return fmt.Sprintf("ids-%x", f.ids.Sum(nil)), opening
+		return fmt.Sprintf("ids-%x", f.ids.Sum(nil))
 	}
 	fmt.Fprint(f.documents, "]")
-	return fmt.Sprintf("%x", f.documents.Sum(nil)), opening
+	return fmt.Sprintf("%x", f.documents.Sum(nil))
 }

@@ -86,7 +86,6 @@ func Prepare(ctx context.Context, request work.Request, sources []work.Source, p
 		usual = defaultLlamaContext
 	}
 	w := &work.Work{Protocol: protocol, Context: cmp.Or(request.Context, min(usual, cmp.Or(request.ModelContext, usual)))}
-	w.Openings = map[string]string{}
 	for _, source := range sources {
 		c := &cutter{Request: request, ctx: ctx, work: w, prefix: work.Prefix(request.Tokenizer)}
 		add := c.addFile
@@ -109,10 +108,9 @@ func (c *cutter) addFile(source work.Source) error {
 	if err := c.addEntries(source, reader.Entries(), reader.Plain); err != nil {
 		return err
 	}
-	sum, opening := c.fingerprint.sums(!c.full())
+	sum := c.fingerprint.sum(!c.full())
 	c.work.Data = append(c.work.Data,
 		results.DataFingerprint{Domain: source.Domain, Source: source.Path, Fingerprint: sum})
-	c.work.Openings[source.Path] = opening
 	return nil
 }
 

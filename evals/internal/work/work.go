@@ -44,7 +44,7 @@ type Work struct {
 	Protocol string
 	Context  int // as resolved
 	Data     []results.DataFingerprint
-	Openings map[string]string // a fingerprint of the start of each file of text or chats, by its path
+
 	Warnings []string
 
 	// Benchmarks give each benchmark's graded problems once the sequences have run. A coder counts from 1.

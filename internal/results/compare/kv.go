@@ -33,9 +33,12 @@ func (in *Inputs) addKV(value json.RawMessage, source string, record *results.Ru
 	} else if len(rows) == 0 {
 		return errors.New("holds no KV-cache profile")
 	}
+	caveats := caveatsOf(k, record, "")
+	if own && k["caveats"] == nil { // it is the first release's
+		caveats = append(caveats, "its bytes count each cache's spare room, and are too high: run kv again for those")
+	}
 	in.kv = append(in.kv, comparison.KV{
-		Name: shortName(source), Source: source, Own: own, Hardware: document.Hardware, Rows: rows,
-		Caveats: caveatsOf(k, record, ""),
+		Name: shortName(source), Source: source, Own: own, Hardware: document.Hardware, Rows: rows, Caveats: caveats,
 	})
 	return nil
 }

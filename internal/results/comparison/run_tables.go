@@ -152,7 +152,11 @@ func (g Group) domains() table.Table {
 		}
 		return e.Domains
 	})
-	return detail(table.Of("domains", g.Title+": domains", "", rows,
+	note := ""
+	if slices.ContainsFunc(g.Entries, func(e Entry) bool { return e.Headline != nil }) {
+		note = "overall includes the built-in code passages, which the ranking leaves out."
+	}
+	return detail(table.Of("domains", g.Title+": domains", note, rows,
 		partRun[Domain](), naming(text("domain", "domain", func(r row) string { return r.own.Name })),
 		kld("mean KLD", "mean_kld", func(r row) (Entry, *float64) { return r.entry, r.own.MeanKLD }),
 		interval("mean_kld", wording.Three, func(r row) *metrics.Interval { return r.own.MeanKLDCI }),

@@ -34,12 +34,20 @@ type Profile struct {
 	// Weights tells the model from one with the same samples. A profile of the first release has none.
 	Weights *results.Weights          `json:"model_weights,omitempty"`
 	Data    []results.DataFingerprint `json:"data"`
-	// Openings are fingerprints of the start of each file, which do not depend on --limit.
-	Openings []string `json:"data_openings,omitempty"`
-	Tokens   int      `json:"total_tokens"`
-	Layers   []Layer  `json:"layers"` // those with experts, ascending
+	// Sketch tells whether other data overlap with its text, and Caveats are its run's. A profile of the first
+	// release has neither.
+	Sketch  *Sketch  `json:"data_sketch,omitempty"`
+	Caveats []string `json:"caveats,omitempty"`
+	Tokens  int      `json:"total_tokens"`
+	Layers  []Layer  `json:"layers"` // those with experts, ascending
 	// Domains has those that were named. It is for the user: --profile does not read it.
 	Domains []Domain `json:"domains,omitempty"`
+}
+
+// Sketch is a sample of a text's runs of 16 tokens: those whose hashes end in at least so many zeros.
+type Sketch struct {
+	Zeros  int    `json:"zeros"`
+	Hashes string `json:"hashes"` // in hexadecimal, with spaces between them
 }
 
 // Domain is what one domain's sequences ask.
