@@ -144,7 +144,7 @@ func releasedFigures(t *testing.T, path string) map[string]string {
 		if strings.Contains(key, ".math_mean_kld") || strings.Contains(key, ".math_top1_") {
 			figures[strings.Replace(key, ".math_", ".", 1)] = value
 		}
-		if !ofProblemsAlone.MatchString(key) {
+		if !ofProblemsAlone.MatchString(key) || !strings.Contains(path, "version-1") {
 			figures[key] = value
 		}
 	}
@@ -152,8 +152,14 @@ func releasedFigures(t *testing.T, path string) map[string]string {
 }
 
 // The samples are released files. Never rewrite them. Each whole.json is the uncut run's result.
-func TestShardsOfVersion1Merge(t *testing.T) {
-	samples, _ := filepath.Abs("testdata/version-1")
+func TestStoredShardsMerge(t *testing.T) {
+	for _, version := range []string{"version-1", "version-2"} {
+		t.Run(version, func(t *testing.T) { mergesStoredShards(t, version) })
+	}
+}
+
+func mergesStoredShards(t *testing.T, version string) {
+	samples, _ := filepath.Abs(filepath.Join("testdata", version))
 	isolate(t)
 	for _, name := range []string{"suite", "generate", "layers", "prune", "experts"} {
 		dir := filepath.Join(samples, name)
@@ -173,13 +179,18 @@ func TestShardsOfVersion1Merge(t *testing.T) {
 	}
 }
 
-func TestAnUnfinishedRunOfVersion1Resumes(t *testing.T) {
-	sample, _ := filepath.Abs("testdata/version-1/unfinished")
+func TestAStoredUnfinishedRunResumes(t *testing.T) {
+	t.Run("version-1", func(t *testing.T) { resumesStoredRun(t, "version-1", "the comparison resumes after layer") })
+	t.Run("version-2", func(t *testing.T) { resumesStoredRun(t, "version-2", "the comparison resumes with 2 of") })
+}
+
+func resumesStoredRun(t *testing.T, version, told string) {
+	sample, _ := filepath.Abs(filepath.Join("testdata", version, "unfinished"))
 	isolate(t)
 	testrun.Must(t, os.CopyFS("run", os.DirFS(sample)))
 	arguments := decode[results.Run](t, readText(t, "run", "run.json")).Arguments
 	resumed := moeval(t, 0, arguments...)
-	testrun.Contains(t, resumed.stderr, "the calibration resumes with", "the comparison resumes after layer")
+	testrun.Contains(t, resumed.stderr, "the calibration resumes with", told)
 	got, want := decode[results.Document](t, resumed.stdout).KLD, decode[results.Document](t, moeval(t, 0, append(arguments, "--force")...).stdout).KLD
 	if math.Abs(got.MeanKLD/want.MeanKLD-1) > 1e-4 { // the sample may be from another instruction set
 		t.Errorf("got %v, want %v", got.MeanKLD, want.MeanKLD)
