@@ -1,0 +1,34 @@
+package evals_test
+
+import (
+	"cmp"
+	"math"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/internal/testrun"
+)
+
+// BenchmarkIdentity bounds the cost of checksums from above: it reads both models for that alone, which a run does not.
+func BenchmarkIdentity(b *testing.B) {
+	ref, coder := cmp.Or(os.Getenv("MOEVAL_BENCH_REF"), "demo"), cmp.Or(os.Getenv("MOEVAL_BENCH_CODER"), "demo")
+	settings := evals.Settings{Ref: ref, Coders: []string{coder}, Threads: 2, Memory: 8 << 30}
+	var running, summing time.Duration
+	for b.Loop() {
+		start := time.Now()
+		testrun.KLD(b, settings)
+		running += time.Since(start)
+
+		models, err := engine.Open(b.Context(), ref, settings.Coders, lineup.Options{})
+		testrun.Must(b, err)
+		start = time.Now()
+		_, err = models.Identify(b.Context(), settings.Threads, math.MaxInt64)
+		summing += time.Since(start)
+		testrun.Must(b, cmp.Or(err, models.Close()))
+	}
+	b.ReportMetric(100*summing.Seconds()/running.Seconds(), "%-of-a-run")
+}
