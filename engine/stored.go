@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"math"
 	"os"
 	"time"
 
@@ -46,10 +47,11 @@ func (s *stored) Identify(ctx context.Context, threads int, mostBytes int64) (id
 	return s.identity, s.set.Check()
 }
 
-func (s *stored) Recall(earlier lineup.Identity) {
+func (s *stored) Complete(ctx context.Context, threads int, earlier lineup.Identity) (lineup.Identity, error) {
 	if s.identity.Content == "" && s.identity.Files != "" && s.identity.Files == earlier.Files {
 		s.identity.Content = earlier.Content
 	}
+	return s.Identify(ctx, threads, math.MaxInt64)
 }
 
 func (s *stored) LastChanged() (when time.Time, sampled bool) {

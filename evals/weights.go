@@ -48,8 +48,7 @@ func (c *Comparison) isProfiled(ctx context.Context, saved profile.Profile, mode
 		if saved.Weights == nil || saved.Weights.Content == "" {
 			return true, nil
 		}
-		model.Stored.Recall(lineup.Identity(*saved.Weights))
-		identity, err := model.Stored.Identify(ctx, c.settings.Threads, math.MaxInt64)
+		identity, err := model.Stored.Complete(ctx, c.settings.Threads, lineup.Identity(*saved.Weights))
 		if err != nil {
 			return false, err
 		}
@@ -80,12 +79,11 @@ func (c *Comparison) bindRefCache(ctx context.Context) error {
 
 // checksumRef reads the ref's weights, unless a file holds their checksum.
 func (c *Comparison) checksumRef(ctx context.Context, path string) (lineup.Identity, error) {
-	stored := c.lineup.Models[0].Stored
 	var saved lineup.Identity
-	if saving.Read(path, &saved) == nil {
-		stored.Recall(saved)
+	if saving.Read(path, &saved) != nil {
+		saved = lineup.Identity{}
 	}
-	identity, err := stored.Identify(ctx, c.settings.Threads, math.MaxInt64)
+	identity, err := c.lineup.Models[0].Stored.Complete(ctx, c.settings.Threads, saved)
 	if err == nil && identity != saved && os.MkdirAll(filepath.Dir(path), 0o777) == nil {
 		_ = saving.Write(path, false, identity) // the pass tells of a cache that cannot be written
 	}

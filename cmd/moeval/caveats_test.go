@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
@@ -124,9 +123,7 @@ func TestACaveatGoesWithItsOwnCoder(t *testing.T) {
 func rewriteJSON(t *testing.T, path string, edit func(map[string]any)) {
 	object := decode[map[string]any](t, readText(t, path))
 	edit(object)
-	text, err := json.Marshal(object)
-	testrun.Must(t, err)
-	testrun.Must(t, os.WriteFile(path, text, 0o600))
+	writeText(t, path, asJSON(t, object))
 }
 
 func TestWhatIsHarmlessIsNoCaveat(t *testing.T) {

@@ -23,8 +23,10 @@ func (e *execution) claim(record results.Run) (*folder.Claimed, error) {
 		}
 		coders = nil
 	}
-	if err := e.weights.begin(e.command.Context(), &record, e.resumable(record, coders)); err != nil {
-		return nil, err
+	if e.weights.models != nil {
+		if err := e.weights.begin(e.command.Context(), &record, e.resumable(record, coders)); err != nil {
+			return nil, err
+		}
 	}
 	claimed, err := e.claimFolder(record, coders)
 	if err != nil {

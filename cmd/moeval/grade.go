@@ -11,7 +11,6 @@ import (
 
 	"github.com/moeval/moeval/cmd/moeval/internal/summary"
 	"github.com/moeval/moeval/evals"
-	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/internal/machine"
 	"github.com/moeval/moeval/results"
 )
@@ -134,7 +133,7 @@ func (f *gradeFlags) grade(command *cobra.Command, benchmark string) error {
 		return err
 	}
 	record.Warnings = slices.Concat(grading.Warnings, e.changes)
-	grades.Caveats = caveat.Among(record.Warnings)
+	grades.Caveats = e.caveats(record)
 	e.warn(record.Warnings...)
 	if err := e.unlessUndrawn(claimed.WriteResult(grades, presentGrades(grades, record))); err != nil {
 		return err

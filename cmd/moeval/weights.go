@@ -44,17 +44,13 @@ func (w *weightsLog) identify(ctx context.Context, mostBytes int64) (all []resul
 // begin puts in a record what is known of the weights before the work. It reads a model whole only if that is the
 // one way to tell whether an unfinished run had it too, as after the model was copied.
 func (w *weightsLog) begin(ctx context.Context, record *results.Run, unfinished []results.Run) (err error) {
-	if w.models == nil {
-		return nil
-	}
 	for _, run := range unfinished {
 		for index, earlier := range run.Fingerprints.Weights {
 			if index >= len(w.models.Models) || w.models.Models[index].Stored == nil || earlier.Content == "" {
 				continue
 			}
 			stored := w.models.Models[index].Stored
-			stored.Recall(lineup.Identity(earlier))
-			if _, err := stored.Identify(ctx, max(w.threads, 1), math.MaxInt64); err != nil {
+			if _, err := stored.Complete(ctx, max(w.threads, 1), lineup.Identity(earlier)); err != nil {
 				return err
 			}
 		}

@@ -71,7 +71,7 @@ func (p *Problem) digest() (sum [sha256.Size]byte, err error) {
 				length += len(piece)
 			}
 			fmt.Fprintf(hash, "%d:", length)
-			if err := copyPieces(hash, packed); err != nil {
+			if err := rows.Copy(hash, packed); err != nil {
 				return sum, err
 			}
 			fmt.Fprintln(hash)

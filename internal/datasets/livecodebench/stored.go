@@ -68,23 +68,11 @@ func (s storedTests) decodingBytes() int64 {
 	}
 	packed, writer := io.Pipe()
 	defer func() { _ = packed.Close() }()
-	go func() { _ = writer.CloseWithError(copyPieces(writer, rows.Trimmed(s.text.Pieces()))) }()
+	go func() { _ = writer.CloseWithError(rows.Copy(writer, rows.Trimmed(s.text.Pieces()))) }()
 	inflated, err := zlib.NewReader(base64.NewDecoder(base64.StdEncoding, packed))
 	size := int64(0)
 	if err == nil { // decode reports any damage
 		size, _ = io.Copy(io.Discard, io.LimitReader(inflated, maxInflated))
 	}
 	return 2*s.text.Size() + copies*size
-}
-
-func copyPieces(target io.Writer, pieces rows.Pieces) error {
-	for piece, err := range pieces {
-		if err == nil {
-			_, err = io.WriteString(target, piece)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"embed"
 	"fmt"
-	"io"
 	"io/fs"
 	"math"
 	"os"
@@ -257,11 +256,8 @@ func (r *reader) take(f *fields, task Task, stream *rows.Stream) ([]identity, er
 	}
 	digest := sha256.New()
 	fmt.Fprintf(digest, "%q %q %q\n", task.Name, row.ID, row.input)
-	for piece, err := range row.context.Pieces() {
-		if err != nil {
-			return nil, err
-		}
-		_, _ = io.WriteString(digest, piece)
+	if err := rows.Copy(digest, row.context.Pieces()); err != nil {
+		return nil, err
 	}
 	own := identity(digest.Sum(nil))
 	if earlier, repeated := r.seen[own]; repeated {

@@ -12,7 +12,11 @@ type ListReader func(Cell) ([]any, bool)
 // which. A table has only text, so there a cell that spells a list of texts is one. A list of numbers, such as
 // [1, 2], may well be a text, and counts only if the whole column is lists.
 func (f *File) Lists(layout Layout, all []Row, names ...string) ListReader {
-	if !f.isTable(layout) {
+	return listReader(f.isTable(layout), all, names)
+}
+
+func listReader(isTable bool, all []Row, names []string) ListReader {
+	if !isTable {
 		return func(cell Cell) ([]any, bool) {
 			list, isList := cell.Value.([]any)
 			return list, isList
@@ -32,7 +36,8 @@ func (f *File) Lists(layout Layout, all []Row, names ...string) ListReader {
 // ResponseLists is Lists for whole responses, which are never a mere literal as a short answer or a line of code may
 // be. So a table's cell that spells a tuple of texts is a list too, and so is a string that is a JSON list of texts.
 func (f *File) ResponseLists(layout Layout, all []Row, names ...string) ListReader {
-	listIn, isTable := f.Lists(layout, all, names...), f.isTable(layout)
+	isTable := f.isTable(layout)
+	listIn := listReader(isTable, all, names)
 	return func(cell Cell) ([]any, bool) {
 		list, isList := listIn(cell)
 		if isList {

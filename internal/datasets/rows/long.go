@@ -51,13 +51,23 @@ func (t Text) Load() (string, error) {
 func Join(pieces Pieces, size int64) (string, error) {
 	var text strings.Builder
 	text.Grow(int(size))
-	for piece, err := range pieces {
-		if err != nil {
-			return "", err
-		}
-		text.WriteString(piece)
+	if err := Copy(&text, pieces); err != nil {
+		return "", err
 	}
 	return text.String(), nil
+}
+
+// Copy writes a text's pieces, up to the first error.
+func Copy(target io.Writer, pieces Pieces) error {
+	for piece, err := range pieces {
+		if err == nil {
+			_, err = io.WriteString(target, piece)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Pieces reads it. That may be done again, and by several goroutines.

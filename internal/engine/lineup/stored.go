@@ -13,8 +13,9 @@ type Stored interface {
 	// Identify returns what is known. It completes the Content if that takes reading no more than some bytes,
 	// or if nothing else would tell the files again. It fails if they have been written to since they were opened.
 	Identify(ctx context.Context, threads int, mostBytes int64) (Identity, error)
-	// Recall takes the Content from an earlier Identity of the very same Files.
-	Recall(Identity)
+	// Complete is Identify without a limit. It reads nothing if an earlier Identity, which may be zero, has the
+	// Content of the very same Files.
+	Complete(ctx context.Context, threads int, earlier Identity) (Identity, error)
 	// LastChanged is when a local file was last written or moved into place. sampled says that the model's
 	// Fingerprint leaves bytes out.
 	LastChanged() (when time.Time, sampled bool)

@@ -32,7 +32,7 @@ func Parse(name string) (Address, error) {
 		return Address{}, errors.New("a server's URL cannot be read: write it as http://host:port/v1, optionally with #model")
 	case strings.Contains(location, "?"):
 		return Address{}, errors.New("a server's URL takes no query: name the model after #, and put a key in MOEVAL_API_KEY")
-	case parsed.Port() == "" && (parsed.Hostname() == "localhost" || net.ParseIP(parsed.Hostname()).IsLoopback()):
+	case parsed.Port() == "" && onThisMachine(parsed):
 		// The port was forgotten, and whatever listens on the default one should not get the key.
 		return Address{}, errors.New("the URL of a server on this machine needs its port, as in http://localhost:8000/v1")
 	}
@@ -42,4 +42,8 @@ func Parse(name string) (Address, error) {
 	}
 	base := parsed.Scheme + "://" + parsed.Host + cmp.Or(path, "/v1")
 	return Address{base: base, root: strings.TrimSuffix(base, "/v1"), model: model}, nil
+}
+
+func onThisMachine(location *url.URL) bool {
+	return location.Hostname() == "localhost" || net.ParseIP(location.Hostname()).IsLoopback()
 }

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"net"
 	"net/url"
 	"os"
 	"strings"
@@ -29,7 +28,7 @@ func takesOpenAIKey(address Address) bool {
 	if err != nil {
 		return false
 	}
-	if own.Hostname() == "localhost" || net.ParseIP(own.Hostname()).IsLoopback() {
+	if onThisMachine(own) {
 		return true
 	}
 	for _, base := range []string{"https://api.openai.com", os.Getenv("OPENAI_BASE_URL")} {

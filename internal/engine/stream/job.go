@@ -213,16 +213,6 @@ func (p *Plan) Run(ctx context.Context) ([]Measurement, error) {
 	return whole.Measurements, err
 }
 
-func (j *Job) tokens(first, end int) (count int) {
-	for _, sequence := range j.Sequences[first:end] {
-		count += len(sequence.Tokens)
-	}
-	return count
-}
+func (j *Job) tokens(first, end int) int { return int(SizeOf(j.Sequences[first:end]...).Tokens) }
 
-func (j *Job) scoredTokens(first, end int) (count int) {
-	for _, sequence := range j.Sequences[first:end] {
-		count += len(sequence.Scored)
-	}
-	return count
-}
+func (j *Job) scoredTokens(first, end int) int { return int(SizeOf(j.Sequences[first:end]...).Scored) }

@@ -54,7 +54,7 @@ func (g Group) ranking() table.Table {
 	if g.DataSource == "sample" && g.Benchmark != results.KLD {
 		notes = append(notes, "The built-in sample is not the real benchmark.")
 	}
-	if slices.ContainsFunc(g.Entries, func(e Entry) bool { return e.Headline != nil }) {
+	if g.leavesOutPassages() {
 		notes = append(notes, "The figures are of the problems, without the built-in code passages.")
 	}
 	bounded := slices.ContainsFunc(g.Entries, func(e Entry) bool { return e.LowerBound })
@@ -144,6 +144,11 @@ func (g Group) tails() table.Table {
 		at("median", "median_kld", 50), at("90 %", "p90_kld", 90), at("99 %", "p99_kld", 99), at("99.9 %", "p999_kld", 99.9), at("maximum", "max_kld", 100))
 }
 
+// leavesOutPassages reports whether the ranking is of AIME's problems, without the built-in code passages.
+func (g Group) leavesOutPassages() bool {
+	return slices.ContainsFunc(g.Entries, func(e Entry) bool { return e.Headline != nil })
+}
+
 func (g Group) domains() table.Table {
 	type row = part[Domain]
 	rows := parts(g.Entries, func(e Entry) []Domain {
@@ -153,7 +158,7 @@ func (g Group) domains() table.Table {
 		return e.Domains
 	})
 	note := ""
-	if slices.ContainsFunc(g.Entries, func(e Entry) bool { return e.Headline != nil }) {
+	if g.leavesOutPassages() {
 		note = "overall includes the built-in code passages, which the ranking leaves out."
 	}
 	return detail(table.Of("domains", g.Title+": domains", note, rows,

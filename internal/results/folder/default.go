@@ -35,8 +35,7 @@ func ClaimUnder(parent string, run results.Run, coders []string) (*Claimed, erro
 // Resumable returns the unfinished runs in a folder that are the same as run.
 func Resumable(dir string, run results.Run, coders []string) (found []results.Run) {
 	for _, place := range []string{dir, filepath.Join(dir, layout.Replacement)} {
-		if resumes(place, run, coders) {
-			earlier, _ := readRun(place)
+		if earlier, same := unfinishedRun(place, run, coders); same {
 			found = append(found, earlier)
 		}
 	}
@@ -56,9 +55,15 @@ func ResumableUnder(parent string, run results.Run, coders []string) (found []re
 
 // resumes reports whether a folder holds the same run, unfinished.
 func resumes(dir string, run results.Run, coders []string) bool {
+	_, same := unfinishedRun(dir, run, coders)
+	return same
+}
+
+// unfinishedRun is resumes, and also returns the folder's run.
+func unfinishedRun(dir string, run results.Run, coders []string) (earlier results.Run, same bool) {
 	run, err := asSaved(run, coders)
 	earlier, ours := readRun(dir)
-	return err == nil && ours && !finished(dir, earlier) && difference(earlier, run) == ""
+	return earlier, err == nil && ours && !finished(dir, earlier) && difference(earlier, run) == ""
 }
 
 // claimNew names a folder by the command and its time. Only one process can make a folder of a given name, even

@@ -84,16 +84,16 @@ func findInline(content string) (found inline, is bool) {
 	return found, false
 }
 
-// findUnclosed is true for a reply that was cut off within its reasoning.
-func findUnclosed(reply lineup.Message) (found inline, is bool) {
+// findUnclosed returns the reasoning of a reply that was cut off within it.
+func findUnclosed(reply lineup.Message) (reasoning string, is bool) {
 	content := strings.TrimLeftFunc(reply.Content, unicode.IsSpace)
 	for _, marks := range pairs {
 		reasoning, opened := strings.CutPrefix(content, marks[0])
 		if opened && reply.Reasoning == "" && !strings.Contains(reasoning, marks[1]) {
-			return inline{marks: marks, opened: true, reasoning: reasoning}, true
+			return reasoning, true
 		}
 	}
-	return found, false
+	return "", false
 }
 
 // Encode yields the conversation itself if the template keeps all its reasoning. If not, it yields each reply with
@@ -211,7 +211,7 @@ func (r *Replies) write(prompt string, reply lineup.Message) (string, bool) {
 	var body string // all that follows the first mark and its white space
 	found, isInline := findInline(reply.Content)
 	if cutOff, unclosed := findUnclosed(reply); unclosed {
-		body = strings.TrimLeftFunc(cutOff.reasoning, unicode.IsSpace)
+		body = strings.TrimLeftFunc(cutOff, unicode.IsSpace)
 	} else if isInline && found.marks == marks && reply.Reasoning == "" {
 		body = strings.TrimLeftFunc(found.reasoning, unicode.IsSpace) + marks[1] + found.answer
 	} else {
