@@ -35,7 +35,7 @@ bin:
 
 # Needs qemu-user.
 test-arm64:
-	GOARCH=arm64 go test -exec qemu-aarch64-static ./internal/kernels/...
+	GOARCH=arm64 go test -exec qemu-aarch64-static ./kernels/...
 
 # Runs each fuzz target in turn, and all of them even if one fails. `make test` runs only their seeds.
 FUZZTIME ?= 5m
@@ -47,8 +47,8 @@ fuzz:
 
 lint:
 	go vet -tags real ./...
-	go vet -tags noasm ./internal/kernels/...
-	GOARCH=arm64 go vet ./internal/kernels/...
+	go vet -tags noasm ./kernels/...
+	GOARCH=arm64 go vet ./kernels/...
 	golangci-lint run --build-tags real ./...
 	cd kernels/generate && go vet ./... && golangci-lint run ./...
 	cd tools && ruff check . && mypy .
@@ -59,11 +59,11 @@ generate-schemas:
 generate: generate-schemas
 	cd kernels/generate && go run ./formats && go run ./arm64
 	cd kernels/generate && for package in tiles vector; do \
-		to=../../internal/kernels/$$package/generated_amd64; \
+		to=../$$package/generated_amd64; \
 		go run ./$$package -pkg $$package -out $$to.s -stubs $$to.go || exit; done
 
 check-generated: generate
-	git diff --exit-code --stat -- 'internal/kernels/*/generated_*' docs/schemas
+	git diff --exit-code --stat -- 'kernels/*/generated_*' docs/schemas
 
 # The benchmark of docs/performance.md. Making its models takes llama-quantize and tools/requirements.txt.
 MODELS ?= .cache/bench

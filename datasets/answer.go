@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/moeval/moeval/internal/datasets/rows"
+	"github.com/moeval/moeval/datasets/rows"
 )
 
 const maxAnswer = 999

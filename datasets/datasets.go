@@ -11,7 +11,7 @@ import (
 	"embed"
 	"fmt"
 
-	"github.com/moeval/moeval/internal/datasets/rows"
+	"github.com/moeval/moeval/datasets/rows"
 )
 
 // Sample stands for the built-in data where a path is expected. The samples were written for moeval and

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/moeval/moeval/internal/datasets/rows"
+	"github.com/moeval/moeval/datasets/rows"
 )
 
 // Message is one turn of a chat.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/datasets/rows"
 	"github.com/moeval/moeval/internal/budget"
-	"github.com/moeval/moeval/internal/datasets/rows"
 )
 
 // Problem is a competition problem in the style of the AIME.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/moeval/moeval/internal/datasets/rows"
+	"github.com/moeval/moeval/datasets/rows"
 	"github.com/moeval/moeval/internal/hub/hubtest"
 	"github.com/moeval/moeval/internal/testenv"
 )

@@ -6,8 +6,8 @@ import (
 	"io"
 	"iter"
 
+	"github.com/moeval/moeval/datasets/rows"
 	"github.com/moeval/moeval/internal/budget"
-	"github.com/moeval/moeval/internal/datasets/rows"
 )
 
 // Reader gives the documents of a file one at a time, and reads no further than it is asked to.

@@ -16,8 +16,8 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/moeval/moeval/datasets/rows"
 	"github.com/moeval/moeval/internal/budget"
-	"github.com/moeval/moeval/internal/datasets/rows"
 	"github.com/moeval/moeval/internal/testenv"
 )
 

@@ -10,17 +10,17 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/moeval/moeval/engine/internal/tokenizer"
-	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/tokenizer"
 )
 
 // advice reads how the ref is meant to be sampled.
-func (o *opener) advice(ctx context.Context) (lineup.Advice, error) {
+func (o *opener) advice(ctx context.Context) (llm.Advice, error) {
 	name := o.Models[0].Name
 	if client := o.servers[name]; client != nil {
 		told, err := client.Defaults(ctx)
 		if err != nil {
-			return lineup.Advice{}, fmt.Errorf("%s: %w", name, err)
+			return llm.Advice{}, fmt.Errorf("%s: %w", name, err)
 		}
 		return readAdvice("server", told), nil
 	}
@@ -30,12 +30,12 @@ func (o *opener) advice(ctx context.Context) (lineup.Advice, error) {
 	}
 	members, err := tokenizer.GenerationConfig(ref.files)
 	if err != nil {
-		return lineup.Advice{}, fmt.Errorf("%s: %w", ref.path(), err)
+		return llm.Advice{}, fmt.Errorf("%s: %w", ref.path(), err)
 	}
 	return adviceOfFolder(members), nil
 }
 
-func adviceOfGGUF(metadata map[string]any) lineup.Advice {
+func adviceOfGGUF(metadata map[string]any) llm.Advice {
 	numbers := map[string]float64{}
 	for key, value := range metadata {
 		name, found := strings.CutPrefix(key, "general.sampling.")
@@ -53,7 +53,7 @@ func adviceOfGGUF(metadata map[string]any) lineup.Advice {
 }
 
 // adviceOfFolder takes a temperature without do_sample as meant, as vLLM and SGLang do.
-func adviceOfFolder(members map[string]json.RawMessage) lineup.Advice {
+func adviceOfFolder(members map[string]json.RawMessage) llm.Advice {
 	numbers := map[string]float64{}
 	for name, text := range members {
 		if string(text) == "null" {
@@ -73,7 +73,7 @@ func adviceOfFolder(members map[string]json.RawMessage) lineup.Advice {
 
 // completed gives a file that asks for sampling the values that it leaves out: transformers saves no setting that
 // has its default, and a GGUF file has what that saved.
-func completed(advice lineup.Advice, samples bool) lineup.Advice {
+func completed(advice llm.Advice, samples bool) llm.Advice {
 	if !samples && advice.Temperature == nil && advice.TopP == nil && advice.TopK == nil && advice.MinP == nil {
 		return advice
 	}
@@ -94,8 +94,8 @@ var otherSamplers = map[string]float64{
 }
 
 // readAdvice takes settings by the names of transformers, of GGUF or of llama-server.
-func readAdvice(source string, numbers map[string]float64) lineup.Advice {
-	advice := lineup.Advice{Source: source}
+func readAdvice(source string, numbers map[string]float64) llm.Advice {
+	advice := llm.Advice{Source: source}
 	for _, name := range slices.Sorted(maps.Keys(numbers)) {
 		// GGUF and llama-server keep float32, in which 0.6 is 0.60000002.
 		value, _ := strconv.ParseFloat(strconv.FormatFloat(numbers[name], 'g', -1, 32), 64)
@@ -109,7 +109,7 @@ func readAdvice(source string, numbers map[string]float64) lineup.Advice {
 		case "min_p":
 			target, valid = &advice.MinP, value >= 0 && value <= 1
 		case "repetition_penalty", "penalty_repeat", "repeat_penalty":
-			target, valid = &advice.RepetitionPenalty, lineup.IsPenalty(value)
+			target, valid = &advice.RepetitionPenalty, llm.IsPenalty(value)
 		case "top_k":
 			valid = value == math.Trunc(value) && math.Abs(value) < math.MaxInt32
 			if valid {

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/engine/llm"
 )
 
 // showAdvice lists the temperature, top-p, top-k, min-p and penalty, and then what is unused.
-func showAdvice(t *testing.T, a lineup.Advice) string {
+func showAdvice(t *testing.T, a llm.Advice) string {
 	text, err := json.Marshal([]any{a.Temperature, a.TopP, a.TopK, a.MinP, a.RepetitionPenalty})
 	if err != nil {
 		t.Fatal(err)

@@ -3,17 +3,17 @@ package engine
 import (
 	"iter"
 
-	"github.com/moeval/moeval/engine/internal/chat"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/server/thinking"
+	"github.com/moeval/moeval/engine/chat"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/server/thinking"
 )
 
 // EncodeReplies implements lineup.Tokenizer.
-func (t text) EncodeReplies(messages []lineup.Message) iter.Seq2[lineup.Chat, error] {
+func (t text) EncodeReplies(messages []llm.Message) iter.Seq2[llm.Chat, error] {
 	return t.replies.Encode(messages, t.encodeRendering)
 }
 
-func (t text) renderChat(messages []lineup.Message, header bool, thinks *bool) (string, error) {
+func (t text) renderChat(messages []llm.Message, header bool, thinks *bool) (string, error) {
 	template, err := t.template()
 	if err != nil {
 		return "", err

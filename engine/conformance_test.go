@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/budget"
-	"github.com/moeval/moeval/internal/kernels/cpu"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/kernels/cpu"
 	"github.com/moeval/moeval/results"
 )
 
@@ -28,7 +28,7 @@ var properties = map[string]func(t *testing.T, pair string){
 }
 
 func TestConformance(t *testing.T) {
-	for _, pair := range testrun.Pairs(t, filepath.Join("testdata", "oracle")) {
+	for _, pair := range evalstest.Pairs(t, filepath.Join("testdata", "oracle")) {
 		for name, property := range properties {
 			t.Run(filepath.Base(pair)+"/"+name, func(t *testing.T) { property(t, pair) })
 		}
@@ -40,7 +40,7 @@ func matchesPyTorch(t *testing.T, pair string) {
 	best, everyTier := cpu.Active(), slices.Contains([]string{"llama", "gpt_oss", "qwen4_exp_text", "kimi_k31"}, filepath.Base(pair))
 	cpu.Each(func(tier cpu.Tier) {
 		if tier == best || everyTier {
-			t.Run(tier.String(), func(t *testing.T) { testrun.CheckPair(t, pair) })
+			t.Run(tier.String(), func(t *testing.T) { evalstest.CheckPair(t, pair) })
 		}
 	})
 }
@@ -48,7 +48,7 @@ func matchesPyTorch(t *testing.T, pair string) {
 // bothPaths compares two coders under fast: the pair's goes through the float tiles, and the rounded one
 // through the integer tiles.
 func bothPaths(t *testing.T, pair string) evals.Settings {
-	settings := testrun.PairSettings(t, pair)
+	settings := evalstest.PairSettings(t, pair)
 	settings.Coders = append(settings.Coders, "quant:Q4_0")
 	settings.Exact, settings.Fast = false, true
 	return settings
@@ -57,37 +57,37 @@ func bothPaths(t *testing.T, pair string) evals.Settings {
 func allIdentical(t *testing.T, what string, got, want []results.Folder) {
 	t.Helper()
 	for index := range want {
-		testrun.Identical(t, what+", "+want[index].Document.Model, got[index], want[index])
+		evalstest.Identical(t, what+", "+want[index].Document.Model, got[index], want[index])
 	}
 }
 
 func isZeroAgainstItself(t *testing.T, pair string) {
-	settings := testrun.PairSettings(t, pair)
+	settings := evalstest.PairSettings(t, pair)
 	settings.Coders = []string{settings.Ref}
 	for threads, exact := range map[int]bool{1: true, 3: false} {
 		settings.Threads, settings.Exact, settings.Fast = threads, exact, !exact
-		testrun.Zero(t, testrun.KLD(t, settings))
+		evalstest.Zero(t, evalstest.KLD(t, settings))
 	}
 }
 
 func ignoresThreads(t *testing.T, pair string) {
 	settings := bothPaths(t, pair)
 	settings.Threads = 1
-	want := testrun.All(t, settings)
+	want := evalstest.All(t, settings)
 	for _, settings.Threads = range []int{2, 7} {
-		allIdentical(t, fmt.Sprint(settings.Threads, " threads"), testrun.All(t, settings), want)
+		allIdentical(t, fmt.Sprint(settings.Threads, " threads"), evalstest.All(t, settings), want)
 	}
 }
 
 func ignoresWaves(t *testing.T, pair string) {
-	settings, texts := bothPaths(t, pair), testrun.Texts(t)
+	settings, texts := bothPaths(t, pair), evalstest.Texts(t)
 	settings.Coders = settings.Coders[1:] // the ref goes through the float tiles too
 	// Rows of unequal length, so that the waves differ in size and in the parity of their first sequence.
 	var rows []string
 	for index := range 21 {
 		rows = append(rows, string([]rune(texts[index%3])[index:]))
 	}
-	settings.Data = testrun.Rows(t, rows...)
+	settings.Data = evalstest.Rows(t, rows...)
 	count := func() (folders []results.Folder, waves int) {
 		waves = 1
 		settings.Progress = func(_ float64, stage string) {
@@ -95,13 +95,13 @@ func ignoresWaves(t *testing.T, pair string) {
 				waves++
 			}
 		}
-		folders = testrun.All(t, settings)
+		folders = evalstest.All(t, settings)
 		return folders, waves
 	}
 	want, few := count()
 
 	settings.Memory = 1
-	_, err := testrun.Try(t, settings, "")
+	_, err := evalstest.Try(t, settings, "")
 	refusal, ok := errors.AsType[*budget.Error](err)
 	if !ok {
 		t.Fatalf("one byte of memory gave %v", err)
@@ -115,14 +115,14 @@ func ignoresWaves(t *testing.T, pair string) {
 }
 
 func ignoresBatch(t *testing.T, pair string) {
-	settings, texts := bothPaths(t, pair), testrun.Texts(t)
-	settings.Data = testrun.Rows(t, texts...)
-	together := testrun.All(t, settings)
+	settings, texts := bothPaths(t, pair), evalstest.Texts(t)
+	settings.Data = evalstest.Rows(t, texts...)
+	together := evalstest.All(t, settings)
 	var alone [2][]results.Token
 	var sums [2][][2]float64 // [coder][layer]: the cosines, summed over tokens
 	for number, text := range texts {
-		settings.Data = testrun.Rows(t, text)
-		for coder, folder := range testrun.All(t, settings) {
+		settings.Data = evalstest.Rows(t, text)
+		for coder, folder := range evalstest.All(t, settings) {
 			for _, token := range folder.Tokens {
 				token.Sequence = int32(number)
 				alone[coder] = append(alone[coder], token)
@@ -157,10 +157,10 @@ func ignoresOtherCoders(t *testing.T, pair string) {
 	settings := bothPaths(t, pair)
 	coders := settings.Coders
 	settings.Coders = slices.Concat(coders, []string{settings.Ref})
-	together := testrun.All(t, settings)
-	testrun.Zero(t, together[2])
+	together := evalstest.All(t, settings)
+	evalstest.Zero(t, together[2])
 	for index, coder := range coders {
 		settings.Coders = []string{coder}
-		testrun.Identical(t, coder, testrun.KLD(t, settings), together[index])
+		evalstest.Identical(t, coder, evalstest.KLD(t, settings), together[index])
 	}
 }

@@ -4,14 +4,14 @@ import (
 	"context"
 	"maps"
 
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/mismatch"
-	"github.com/moeval/moeval/internal/engine/stream"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/mismatch"
+	"github.com/moeval/moeval/engine/stream"
 )
 
 // compareSettings notes where a coder's settings differ from the ref's, and gives it a control that measures their
 // effect. Coders that differ in the same way share one.
-func (o *opener) compareSettings(ctx context.Context, coder *lineup.Model) (err error) {
+func (o *opener) compareSettings(ctx context.Context, coder *llm.Model) (err error) {
 	coder.Mismatches, err = mismatch.Find(ctx, o.first.Network, coder.Network)
 	if err != nil || coder.Mismatches == nil {
 		return err

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
 )
 
@@ -46,7 +46,7 @@ func TestSettingsThatDifferAreNamedAndMeasured(t *testing.T) {
 		{"granitemoe", "residual_multiplier", 0.9, "residual_multiplier"},
 	} {
 		t.Run(c.pair+" "+c.key, func(t *testing.T) {
-			coder := testmodel.Folder(t, c.pair)
+			coder := modeltest.Folder(t, c.pair)
 			if key, nested := strings.CutPrefix(c.key, "rope_parameters."); nested {
 				coder.Config["rope_parameters"].(map[string]any)[key] = c.value
 			} else if text, wrapped := coder.Config["text_config"].(map[string]any); wrapped {
@@ -54,8 +54,8 @@ func TestSettingsThatDifferAreNamedAndMeasured(t *testing.T) {
 			} else {
 				coder.Config[key] = c.value
 			}
-			got := testrun.KLD(t, testrun.Brief(t, testmodel.Oracle(t, c.pair, "ref"), coder.Write()))
-			testrun.Contains(t, strings.Join(settingNames(got), ", "), c.named)
+			got := evalstest.KLD(t, evalstest.Brief(t, modeltest.Oracle(t, c.pair, "ref"), coder.Write()))
+			evalstest.Contains(t, strings.Join(settingNames(got), ", "), c.named)
 			block := got.Document.KLD
 			if effect := block.SettingsEffect; effect == nil || !(block.MeanKLD > 0 && math.Abs(effect.Share-100) < 1e-6) {
 				t.Errorf("the mean KLD is %v, and the settings' effect %+v", block.MeanKLD, effect)
@@ -65,11 +65,11 @@ func TestSettingsThatDifferAreNamedAndMeasured(t *testing.T) {
 }
 
 func TestTheSettingsEffectIsThatOfTheRefsWeights(t *testing.T) {
-	ref, quantised := testmodel.Folder(t, "qwen3_moe"), testmodel.LoadFolder(t, testmodel.Oracle(t, "qwen3_moe", "coder"))
+	ref, quantised := modeltest.Folder(t, "qwen3_moe"), modeltest.LoadFolder(t, modeltest.Oracle(t, "qwen3_moe", "coder"))
 	sound := quantised.Write()
 	ref.Config["norm_topk_prob"], quantised.Config["norm_topk_prob"] = false, false
-	settings := testrun.Brief(t, testmodel.Oracle(t, "qwen3_moe", "ref"), sound, quantised.Write(), ref.Write())
-	folders := testrun.All(t, settings)
+	settings := evalstest.Brief(t, modeltest.Oracle(t, "qwen3_moe", "ref"), sound, quantised.Write(), ref.Write())
+	folders := evalstest.All(t, settings)
 	if names := settingNames(folders[0]); names != nil || folders[0].Document.KLD.SettingsEffect != nil {
 		t.Errorf("a sound coder differs in %q", names)
 	}
@@ -81,17 +81,17 @@ func TestTheSettingsEffectIsThatOfTheRefsWeights(t *testing.T) {
 	// A control takes no part in the search for an answer.
 	settings.Data, settings.Context = []evals.Data{{Path: "sample"}}, 0
 	probe, err := evals.AIME2025(t.Context(), settings)
-	testrun.Must(t, err)
-	defer func() { testrun.Must(t, probe.Close()) }()
+	evalstest.Must(t, err)
+	defer func() { evalstest.Must(t, probe.Close()) }()
 	folders, err = probe.Run(t.Context())
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	if share := folders[2].Document.AIME.SettingsEffect.Share; math.Abs(share-100) > 1e-6 {
 		t.Errorf("in a probe the share is %v", share)
 	}
 }
 
 func TestAConversionChangesNoSetting(t *testing.T) {
-	converted := slices.DeleteFunc(testrun.Pairs(t, filepath.Join("testdata", "oracle")), func(pair string) bool {
+	converted := slices.DeleteFunc(evalstest.Pairs(t, filepath.Join("testdata", "oracle")), func(pair string) bool {
 		_, err := os.Stat(filepath.Join(pair, "ref.gguf"))
 		return err != nil
 	})
@@ -99,8 +99,8 @@ func TestAConversionChangesNoSetting(t *testing.T) {
 		t.Fatal("no pair has a GGUF file")
 	}
 	for _, pair := range converted {
-		settings := testrun.Brief(t, filepath.Join(pair, "ref"), filepath.Join(pair, "ref.gguf"), filepath.Join(pair, "coder"))
-		for _, folder := range testrun.All(t, settings) {
+		settings := evalstest.Brief(t, filepath.Join(pair, "ref"), filepath.Join(pair, "ref.gguf"), filepath.Join(pair, "coder"))
+		for _, folder := range evalstest.All(t, settings) {
 			if differing := folder.Document.DifferingSettings; differing != nil {
 				t.Errorf("%s: %+v", folder.Document.Model, differing)
 			}

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
 )
 
 // qwenNames are llama.cpp's names for the tensors of Qwen3.5 and Qwen4-Exp. The first match counts.
@@ -38,7 +38,7 @@ func tile(values []float32, size int) {
 }
 
 // join replaces tensors by one with all their rows.
-func join(model *testmodel.Model, name string, parts ...string) *testmodel.Tensor {
+func join(model *modeltest.Model, name string, parts ...string) *modeltest.Tensor {
 	shape, values := []int{0, model.Tensor(parts[0]).Shape[1]}, []float32(nil)
 	for _, part := range parts {
 		shape[0], values = shape[0]+model.Tensor(part).Shape[0], append(values, model.Values(part)...)
@@ -48,7 +48,7 @@ func join(model *testmodel.Model, name string, parts ...string) *testmodel.Tenso
 }
 
 // mergeSharedInputs joins the matrices that read the same input, as llama.cpp's later converters do.
-func mergeSharedInputs(model *testmodel.Model) {
+func mergeSharedInputs(model *modeltest.Model) {
 	for layer := range 4 {
 		name := func(stem string) string { return fmt.Sprintf("blk.%d.%s.weight", layer, stem) }
 		for merged, parts := range map[string][2]string{
@@ -64,8 +64,8 @@ func mergeSharedInputs(model *testmodel.Model) {
 
 // convertQwen does to a tiny Qwen3.5 MoE or Qwen4-Exp what llama.cpp's converter is written to do. Their
 // sizes and tokenizer are the same.
-func convertQwen(t *testing.T, architecture string, merged bool) *testmodel.Model {
-	folder, model, constants := testmodel.Folder(t, architecture), testmodel.GGUF(t, "qwen3_5_moe_text"), map[string][]uint64{}
+func convertQwen(t *testing.T, architecture string, merged bool) *modeltest.Model {
+	folder, model, constants := modeltest.Folder(t, architecture), modeltest.GGUF(t, "qwen3_5_moe_text"), map[string][]uint64{}
 	model.Tensors = nil
 	for _, tensor := range folder.Tensors {
 		name := strings.ReplaceAll(qwenNames.Replace(tensor.Name), "~", "")
@@ -140,7 +140,7 @@ func convertQwen(t *testing.T, architecture string, merged bool) *testmodel.Mode
 }
 
 func TestConvertQwenAgreesWithTheConverter(t *testing.T) {
-	own, theirs := convertQwen(t, "qwen3_5_moe_text", false), testmodel.GGUF(t, "qwen3_5_moe_text")
+	own, theirs := convertQwen(t, "qwen3_5_moe_text", false), modeltest.GGUF(t, "qwen3_5_moe_text")
 	if len(own.Tensors) != len(theirs.Tensors) {
 		t.Fatalf("got %d tensors, want %d", len(own.Tensors), len(theirs.Tensors))
 	}
@@ -152,7 +152,7 @@ func TestConvertQwenAgreesWithTheConverter(t *testing.T) {
 }
 
 func TestQwen4ExpAsGGUF(t *testing.T) {
-	ref := testmodel.Oracle(t, "qwen4_exp_text", "ref")
+	ref := modeltest.Oracle(t, "qwen4_exp_text", "ref")
 	drafted := convertQwen(t, "qwen4_exp_text", true)
 	addLayer(drafted, "blk.3.", "blk.4.")
 	drafted.Add("blk.4.nextn.eh_proj.weight", []int{64, 128}, nil)
@@ -160,8 +160,8 @@ func TestQwen4ExpAsGGUF(t *testing.T) {
 		"qwen4exp.block_count": uint32(5), "qwen4exp.nextn_predict_layers": uint32(1), "qwen4exp.attention.compress_ratios": []int32{0, 0, 0, 4, 4},
 		"qwen4exp.attention.recurrent_layers": []bool{true, true, true, false, false},
 	})
-	for _, folder := range testrun.All(t, testrun.Settings(t, ref, convertQwen(t, "qwen4_exp_text", false).Write(), drafted.Write())) {
-		testrun.Close(t, folder, 1e-9)
+	for _, folder := range evalstest.All(t, evalstest.Settings(t, ref, convertQwen(t, "qwen4_exp_text", false).Write(), drafted.Write())) {
+		evalstest.Close(t, folder, 1e-9)
 	}
 	if warnings := inspect(t, drafted.Write()).Warnings; len(warnings) > 0 {
 		t.Errorf("got the warnings %q", warnings)
@@ -170,42 +170,42 @@ func TestQwen4ExpAsGGUF(t *testing.T) {
 	// llama.cpp gives a layer whose ratio is 0 full attention.
 	for _, ratios := range [][]int32{{0, 0, 0, 0, 0}, {0, 0, 0, 0, 4}, {0, 0, 4, 0, 0}, {0, 0, 0, 2, 4}, {4}} {
 		drafted.Metadata["qwen4exp.attention.compress_ratios"] = ratios
-		testrun.Refused(t, testrun.Brief(t, ref, drafted.Write()), "qwen4exp.attention.compress_ratios")
+		evalstest.Refused(t, evalstest.Brief(t, ref, drafted.Write()), "qwen4exp.attention.compress_ratios")
 	}
 }
 
 func TestMergedQwen35Projections(t *testing.T) {
 	for _, architecture := range []string{"qwen3_5_text", "qwen3_5_moe_text"} {
-		model := testmodel.GGUF(t, architecture)
+		model := modeltest.GGUF(t, architecture)
 		mergeSharedInputs(model)
-		allZero(t, testmodel.Oracle(t, architecture, "ref.gguf"), model.Write())
+		allZero(t, modeltest.Oracle(t, architecture, "ref.gguf"), model.Write())
 	}
 }
 
 func TestForgottenTilingShowsInTheFirstLayer(t *testing.T) {
-	model := testmodel.GGUF(t, "qwen3_5_text")
+	model := modeltest.GGUF(t, "qwen3_5_text")
 	values := model.Values("blk.0.ssm_out.weight")
 	tile(values, 32)
 	model.SetValues("blk.0.ssm_out.weight", values)
-	if first := testrun.KLD(t, testrun.Brief(t, testmodel.Oracle(t, "qwen3_5_text", "ref"), model.Write())).Document.KLD.Layers[0]; first.StateCos > 0.95 {
+	if first := evalstest.KLD(t, evalstest.Brief(t, modeltest.Oracle(t, "qwen3_5_text", "ref"), model.Write())).Document.KLD.Layers[0]; first.StateCos > 0.95 {
 		t.Errorf("layer 0 has a state cosine of %v", first.StateCos)
 	}
 }
 
 // attn_k_b is stored transposed, so its blocks run across the rows that the engine multiplies.
 func TestQuantisedLatentExpansion(t *testing.T) {
-	model := testmodel.GGUF(t, "deepseek_v3")
+	model := modeltest.GGUF(t, "deepseek_v3")
 	for layer, format := range []string{"Q8_0", "Q4_0", "Q5_0", "MXFP4"} {
 		model.Encode(fmt.Sprintf("blk.%d.attn_k_b.weight", layer), format)
 		model.Encode(fmt.Sprintf("blk.%d.attn_v_b.weight", layer), format)
 	}
 	rounded := model.Write()
-	testrun.Close(t, testrun.KLD(t, testrun.Brief(t, decoded(model), rounded)), 1e-10)
+	evalstest.Close(t, evalstest.KLD(t, evalstest.Brief(t, decoded(model), rounded)), 1e-10)
 	checkDecoding(t, rounded)
 }
 
 func TestOlderLatentAttentionFiles(t *testing.T) {
-	folder, model := testmodel.Folder(t, "deepseek_v3"), testmodel.GGUF(t, "deepseek_v3")
+	folder, model := modeltest.Folder(t, "deepseek_v3"), modeltest.GGUF(t, "deepseek_v3")
 	for layer := range 4 {
 		model.Add(fmt.Sprintf("blk.%d.attn_kv_b.weight", layer), []int{256, 32}, folder.Values(fmt.Sprintf("model.layers.%d.self_attn.kv_b_proj.weight", layer)))
 	}
@@ -217,32 +217,32 @@ func TestOlderLatentAttentionFiles(t *testing.T) {
 		delete(model.Metadata, "deepseek2."+key)
 	}
 	model.Metadata["deepseek2.attention.head_count_kv"] = uint32(4)
-	allZero(t, testmodel.Oracle(t, "deepseek_v3", "ref.gguf"), both, model.Write())
+	allZero(t, modeltest.Oracle(t, "deepseek_v3", "ref.gguf"), both, model.Write())
 }
 
 // GLM-4.7-Flash's files do not name their gating function. Nor do DeepSeek V2's, which have no selection bias.
 func TestUnnamedGatingFunction(t *testing.T) {
-	model, ref := testmodel.GGUF(t, "deepseek_v3"), testmodel.Oracle(t, "deepseek_v3", "ref.gguf")
+	model, ref := modeltest.GGUF(t, "deepseek_v3"), modeltest.Oracle(t, "deepseek_v3", "ref.gguf")
 	delete(model.Metadata, "deepseek2.expert_gating_func")
 	allZero(t, ref, model.Write())
 	model.Delete("blk.1.exp_probs_b.bias", "blk.2.exp_probs_b.bias", "blk.3.exp_probs_b.bias")
-	testrun.Refused(t, testrun.Brief(t, ref, model.Write()), "deepseek2.expert_gating_func", "softmax")
+	evalstest.Refused(t, evalstest.Brief(t, ref, model.Write()), "deepseek2.expert_gating_func", "softmax")
 }
 
 func TestAmbiguousGGMLTypes(t *testing.T) {
 	const name = "blk.0.attn_q.weight" // 4,096 weights
-	ref := testmodel.Oracle(t, "qwen2", "ref.gguf")
+	ref := modeltest.Oracle(t, "qwen2", "ref.gguf")
 	for _, c := range []struct {
 		id     string
 		bytes  int
 		phrase string
 	}{{"42", 1088, "PrismML"}, {"43", 4224, "MXFP8"}, {"43", 4096, "F8_E4M3"}} {
-		model := testmodel.GGUF(t, "qwen2")
-		*model.Tensor(name) = testmodel.Tensor{Name: name, Shape: []int{32, 128}, Type: c.id, Data: make([]byte, c.bytes)}
-		testrun.Refused(t, testrun.Brief(t, ref, model.Write()), name, c.phrase)
+		model := modeltest.GGUF(t, "qwen2")
+		*model.Tensor(name) = modeltest.Tensor{Name: name, Shape: []int{32, 128}, Type: c.id, Data: make([]byte, c.bytes)}
+		evalstest.Refused(t, evalstest.Brief(t, ref, model.Write()), name, c.phrase)
 	}
-	model := testmodel.GGUF(t, "qwen2")
+	model := modeltest.GGUF(t, "qwen2")
 	model.Encode(name, "Q2_0")
 	standard := model.Write()
-	testrun.Close(t, testrun.KLD(t, testrun.Brief(t, decoded(model), standard)), 1e-10)
+	evalstest.Close(t, evalstest.KLD(t, evalstest.Brief(t, decoded(model), standard)), 1e-10)
 }

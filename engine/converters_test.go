@@ -8,15 +8,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
 )
 
 // These tests give the oracles' GGUF files the keys and layouts that Ollama's converter, and later releases of
 // llama.cpp's, write for the same models.
 
 // setKeys sets keys of a GGUF file's own architecture. A nil removes one.
-func setKeys(model *testmodel.Model, keys map[string]any) {
+func setKeys(model *modeltest.Model, keys map[string]any) {
 	for key, value := range keys {
 		key = fmt.Sprint(model.Metadata["general.architecture"], ".", key)
 		model.Metadata[key] = value
@@ -26,7 +26,7 @@ func setKeys(model *testmodel.Model, keys map[string]any) {
 	}
 }
 
-func renameArchitecture(model *testmodel.Model, name string) {
+func renameArchitecture(model *modeltest.Model, name string) {
 	old := fmt.Sprint(model.Metadata["general.architecture"], ".")
 	for key, value := range maps.Clone(model.Metadata) {
 		if own, ok := strings.CutPrefix(key, old); ok {
@@ -38,10 +38,10 @@ func renameArchitecture(model *testmodel.Model, name string) {
 }
 
 // unchanged checks that a model scores as its oracle's own GGUF file does, with nothing to warn of.
-func unchanged(t *testing.T, architecture string, model *testmodel.Model) {
+func unchanged(t *testing.T, architecture string, model *modeltest.Model) {
 	t.Helper()
 	path := model.Write()
-	allZero(t, testmodel.Oracle(t, architecture, "ref.gguf"), path)
+	allZero(t, modeltest.Oracle(t, architecture, "ref.gguf"), path)
 	if warnings := inspect(t, path).Warnings; len(warnings) > 0 {
 		t.Errorf("got the warnings %q", warnings)
 	}
@@ -80,7 +80,7 @@ func TestOllamasKeys(t *testing.T) {
 		}},
 	} {
 		t.Run(c.architecture+" as "+c.name, func(t *testing.T) {
-			model := testmodel.GGUF(t, c.architecture)
+			model := modeltest.GGUF(t, c.architecture)
 			renameArchitecture(model, c.name)
 			setKeys(model, c.keys)
 			unchanged(t, c.architecture, model)
@@ -105,21 +105,21 @@ func TestOllamasKeysThatChangeTheModel(t *testing.T) {
 		grouped.SetValues(name, values)
 	}
 	setKeys(grouped, map[string]any{"ssm.v_head_reordered": false})
-	ref := testmodel.Oracle(t, "qwen3_5_moe_text", "ref")
-	testrun.Close(t, testrun.KLD(t, testrun.Brief(t, ref, grouped.Write())), testrun.TwinKLD)
+	ref := modeltest.Oracle(t, "qwen3_5_moe_text", "ref")
+	evalstest.Close(t, evalstest.KLD(t, evalstest.Brief(t, ref, grouped.Write())), evalstest.TwinKLD)
 
-	unnormalised := testmodel.GGUF(t, "qwen3_moe")
+	unnormalised := modeltest.GGUF(t, "qwen3_moe")
 	setKeys(unnormalised, map[string]any{"norm_top_k_prob": false})
-	settings := testrun.Brief(t, configured(t, "qwen3_moe", `"norm_topk_prob": false`), unnormalised.Write())
-	testrun.Close(t, testrun.KLD(t, settings), testrun.TwinKLD)
+	settings := evalstest.Brief(t, configured(t, "qwen3_moe", `"norm_topk_prob": false`), unnormalised.Write())
+	evalstest.Close(t, evalstest.KLD(t, settings), evalstest.TwinKLD)
 
-	uneven := testmodel.GGUF(t, "qwen3_5_text")
+	uneven := modeltest.GGUF(t, "qwen3_5_text")
 	setKeys(uneven, map[string]any{"attention.head_count_kv": []uint32{0, 1, 0, 2}})
-	testrun.Refused(t, testrun.Brief(t, uneven.Write(), "quant:Q8_0"), "qwen35.attention.head_count_kv")
+	evalstest.Refused(t, evalstest.Brief(t, uneven.Write(), "quant:Q8_0"), "qwen35.attention.head_count_kv")
 }
 
 // joinAttention stores each layer's queries, keys and values as one tensor, as --fuse-qkv does.
-func joinAttention(model *testmodel.Model) (joined int) {
+func joinAttention(model *modeltest.Model) (joined int) {
 	for layer := range 4 {
 		for _, ending := range []string{"weight", "bias"} {
 			name := func(stem string) string { return fmt.Sprintf("blk.%d.attn_%s.%s", layer, stem, ending) }
@@ -144,7 +144,7 @@ func TestJoinedAttention(t *testing.T) {
 	// Reordered rows, biases, gated queries, and linear attention.
 	for _, architecture := range []string{"llama", "qwen2", "qwen3_5_text", "kimi_linear"} {
 		t.Run(architecture, func(t *testing.T) {
-			model := testmodel.GGUF(t, architecture)
+			model := modeltest.GGUF(t, architecture)
 			if joinAttention(model) == 0 {
 				t.Fatal("nothing was joined")
 			}
@@ -154,7 +154,7 @@ func TestJoinedAttention(t *testing.T) {
 }
 
 func TestOllamasGPTOSS(t *testing.T) {
-	model := testmodel.GGUF(t, "gpt_oss")
+	model := modeltest.GGUF(t, "gpt_oss")
 	renameArchitecture(model, "gptoss")
 	setKeys(model, map[string]any{
 		"rope.scaling.type": nil, "rope.scaling.yarn_beta_fast": nil, "rope.scaling.yarn_beta_slow": nil,
@@ -189,20 +189,20 @@ func TestOllamasGPTOSS(t *testing.T) {
 func TestYaRNKeysThatNoEngineReads(t *testing.T) {
 	const yarn = `"rope_parameters": {"rope_type": "yarn", "factor": 4, "original_max_position_embeddings": 1024, ` +
 		`"rope_theta": 10000`
-	model := testmodel.GGUF(t, "qwen3")
+	model := modeltest.GGUF(t, "qwen3")
 	setKeys(model, map[string]any{
 		"rope.scaling.type": "yarn", "rope.scaling.factor": float32(4),
 		"rope.scaling.original_context_length": uint32(1024),
 		"rope.scaling.yarn_attn_factor":        float32(0.878), "rope.scaling.yarn_ext_factor": float32(1),
 	})
 	folder := configured(t, "qwen3", yarn+`, "attn_factor": 0.878, "extrapolation_factor": 1}`)
-	for _, result := range testrun.All(t, testrun.Brief(t, configured(t, "qwen3", yarn+"}"), folder, model.Write())) {
-		testrun.Close(t, result, testrun.TwinKLD)
+	for _, result := range evalstest.All(t, evalstest.Brief(t, configured(t, "qwen3", yarn+"}"), folder, model.Write())) {
+		evalstest.Close(t, result, evalstest.TwinKLD)
 	}
 }
 
 func TestSmolLM3sPatternOfRotatedLayers(t *testing.T) {
-	folder, model := testmodel.Folder(t, "llama"), testmodel.GGUF(t, "llama")
+	folder, model := modeltest.Folder(t, "llama"), modeltest.GGUF(t, "llama")
 	maps.Copy(folder.Config, map[string]any{
 		"model_type": "smollm3", "no_rope_layers": []int{1, 0, 1, 1}, "rope_parameters": nil, "rope_theta": 2e6,
 	})
@@ -211,22 +211,22 @@ func TestSmolLM3sPatternOfRotatedLayers(t *testing.T) {
 	setKeys(model, map[string]any{
 		"rope.freq_base": float32(2e6), "attention.rope_pattern": []bool{true, false, true, true},
 	})
-	testrun.Close(t, testrun.KLD(t, testrun.Brief(t, folder.Write(), model.Write())), testrun.TwinKLD)
+	evalstest.Close(t, evalstest.KLD(t, evalstest.Brief(t, folder.Write(), model.Write())), evalstest.TwinKLD)
 }
 
 func TestLaterNameForSparseAttention(t *testing.T) {
 	types := `"layer_types": ["linear_attention", "linear_attention", "linear_attention", "indexed_attention"]`
-	allZero(t, testmodel.Oracle(t, "qwen4_exp_text", "ref"), configured(t, "qwen4_exp_text", types))
+	allZero(t, modeltest.Oracle(t, "qwen4_exp_text", "ref"), configured(t, "qwen4_exp_text", types))
 }
 
 func TestTransformedGGUFWeightsAreRefused(t *testing.T) {
-	model := testmodel.GGUF(t, "qwen3")
+	model := modeltest.GGUF(t, "qwen3")
 	model.Metadata["prism.hadamard.version"] = uint32(1)
-	testrun.Refused(t, testrun.Brief(t, model.Write(), "quant:Q8_0"), "Hadamard")
+	evalstest.Refused(t, evalstest.Brief(t, model.Write(), "quant:Q8_0"), "Hadamard")
 }
 
 func TestZeroBiases(t *testing.T) {
-	eachPacked(t, func(t *testing.T, format string, model, twin *testmodel.Model) {
+	eachPacked(t, func(t *testing.T, format string, model, twin *modeltest.Model) {
 		if !strings.HasPrefix(format, "GPTQ") && format != "AWQ4" && format != "INT4" {
 			return
 		}
@@ -248,12 +248,12 @@ func TestZeroBiases(t *testing.T) {
 		for _, value := range []float64{1e-7, math.NaN()} {
 			values[len(values)-1] = float32(value)
 			model.SetValues(last, values)
-			testrun.Refused(t, testrun.Brief(t, without, model.Write()), last, "not all zero")
+			evalstest.Refused(t, evalstest.Brief(t, without, model.Write()), last, "not all zero")
 		}
 	})
 
 	// A bias with no weights shows that the checkpoint is of another model.
-	model := testmodel.Folder(t, "llama")
+	model := modeltest.Folder(t, "llama")
 	model.Add("model.layers.0.mlp.other_proj.bias", []int{64}, nil)
-	testrun.Refused(t, testrun.Brief(t, model.Write(), "quant:Q8_0"), "other_proj.bias", "left over")
+	evalstest.Refused(t, evalstest.Brief(t, model.Write(), "quant:Q8_0"), "other_proj.bias", "left over")
 }

@@ -9,26 +9,26 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine"
-	"github.com/moeval/moeval/internal/engine/blocks"
-	"github.com/moeval/moeval/internal/engine/compute"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/stream"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/blocks"
+	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/engine/stream"
+	"github.com/moeval/moeval/evals/evalstest"
 )
 
 func openNetwork(t *testing.T, path string) *blocks.Network {
 	t.Helper()
-	models, err := engine.Open(t.Context(), path, nil, lineup.Options{})
-	testrun.Must(t, err)
-	t.Cleanup(func() { testrun.Must(t, models.Close()) })
+	models, err := engine.Open(t.Context(), path, nil, llm.Options{})
+	evalstest.Must(t, err)
+	t.Cleanup(func() { evalstest.Must(t, models.Close()) })
 	return models.Models[0].Network
 }
 
 func newWorkspace(t *testing.T, exact bool) *compute.Workspace {
 	t.Helper()
 	w, err := compute.NewWorkspace(t.Context(), 1, exact, 64<<20)
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	t.Cleanup(w.Close)
 	return w
 }
@@ -37,7 +37,7 @@ func newWorkspace(t *testing.T, exact bool) *compute.Workspace {
 func forward(t *testing.T, w *compute.Workspace, network *blocks.Network, batch *blocks.Batch) [][]float32 {
 	t.Helper()
 	logits, err := tryForward(w, network, batch)
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	return logits
 }
 
@@ -190,7 +190,7 @@ func (c *tally) Prefetch() { c.prefetches++ }
 
 func TestNGramTableIsReadByRow(t *testing.T) {
 	const tokens, heads = 20, 4
-	for _, path := range []string{testmodel.Oracle(t, "qwen4_exp_text", "ref"), convertQwen(t, "qwen4_exp_text", false).Write()} {
+	for _, path := range []string{modeltest.Oracle(t, "qwen4_exp_text", "ref"), convertQwen(t, "qwen4_exp_text", false).Write()} {
 		network := openNetwork(t, path)
 		table := network.Layers[1].MixerResidual.(*blocks.NGrams).Table
 		counted := &tally{Source: table.Source}
@@ -200,9 +200,9 @@ func TestNGramTableIsReadByRow(t *testing.T) {
 			Sequences: []stream.Sequence{{Tokens: randomTokens(1, tokens), Scored: []int32{1}}}, Threads: 1, Memory: 1 << 30,
 		}
 		plan, err := job.Plan()
-		testrun.Must(t, err)
+		evalstest.Must(t, err)
 		_, err = plan.Run(t.Context())
-		if testrun.Must(t, err); counted.rows != tokens*heads || counted.prefetches != 0 {
+		if evalstest.Must(t, err); counted.rows != tokens*heads || counted.prefetches != 0 {
 			t.Errorf("%d of %d rows were read, and the table was prefetched %d times", counted.rows, table.Rows, counted.prefetches)
 		}
 		// A token uses 3 of 8 experts, each of three matrices, in 4 layers, and one row of the table for each head.

@@ -16,18 +16,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/engine/internal/tokenizer"
-	"github.com/moeval/moeval/engine/internal/view"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/server"
-	"github.com/moeval/moeval/internal/engine/stream"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/server"
+	"github.com/moeval/moeval/engine/stream"
+	"github.com/moeval/moeval/engine/tokenizer"
+	"github.com/moeval/moeval/engine/view"
 	"github.com/moeval/moeval/internal/hub"
 )
 
 // Open opens a ref and its coders, and checks that token ids mean the same to all local ones.
 //
 // The result's type is internal: it serves moeval's evaluations, and its members may change.
-func Open(ctx context.Context, ref string, coders []string, options lineup.Options) (*lineup.Lineup, error) {
+func Open(ctx context.Context, ref string, coders []string, options llm.Options) (*llm.Lineup, error) {
 	views, err := checkNames(ref, coders)
 	if err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func checkNames(ref string, coders []string) (views [][]view.View, err error) {
 
 // opener builds a lineup. The first model added is the ref.
 type opener struct {
-	lineup.Lineup
+	llm.Lineup
 	client      *hub.Client
 	streamer    *hub.Streamer // nil unless the Hub's weights are read where they are
 	checkpoints []opened
@@ -97,7 +97,7 @@ type opener struct {
 	views       map[int][]view.View       // by model
 	evidence    view.Evidence
 	// The first checkpoint, which is the ref unless that is a server, and its tokenizer.
-	first          lineup.Model
+	first          llm.Model
 	firstTokenizer *tokenizer.Tokenizer
 	// The stop tokens of a ref that is a folder, and the models that come from GGUF files.
 	folderStops []int32
@@ -151,7 +151,7 @@ func (o *opener) addCheckpoint(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	model := lineup.Model{Model: stream.Model{Name: name, Network: built.Network, Remote: at.remote}, Files: len(files.set.Files), Paths: files.set.LocalPaths()}
+	model := llm.Model{Model: stream.Model{Name: name, Network: built.Network, Remote: at.remote}, Files: len(files.set.Files), Paths: files.set.LocalPaths()}
 	if model.Fingerprint, err = files.set.Fingerprint(); err != nil {
 		return err
 	}
@@ -194,7 +194,7 @@ func (o *opener) addCheckpoint(ctx context.Context, name string) error {
 	return nil
 }
 
-func (o *opener) compareWithFirst(coder *lineup.Model, own *tokenizer.Tokenizer) error {
+func (o *opener) compareWithFirst(coder *llm.Model, own *tokenizer.Tokenizer) error {
 	ref := o.first
 	shared, warnings, err := tokenizer.Compare(o.firstTokenizer, own)
 	if err != nil {

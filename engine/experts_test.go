@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
 )
 
 const hidden = 64
@@ -22,7 +22,7 @@ func transpose(values []float32, columns int) (turned []float32) {
 }
 
 // expertsOf makes eight experts of a width for a layer, from the weights of the qwen3_moe oracle.
-func expertsOf(source *testmodel.Model, layer, width int, kind string) (experts [][]float32) {
+func expertsOf(source *modeltest.Model, layer, width int, kind string) (experts [][]float32) {
 	for expert := range 8 {
 		var values []float32
 		for offset := range 2 {
@@ -35,10 +35,10 @@ func expertsOf(source *testmodel.Model, layer, width int, kind string) (experts 
 
 // layOut writes that model with its experts stored in one of the layouts.
 func layOut(t *testing.T, layout string, width int) string {
-	source, model := testmodel.Folder(t, "qwen3_moe"), testmodel.Folder(t, "qwen3_moe")
+	source, model := modeltest.Folder(t, "qwen3_moe"), modeltest.Folder(t, "qwen3_moe")
 	model.Config["moe_intermediate_size"] = width
 	if layout[:4] == "GGUF" {
-		model = testmodel.GGUF(t, "qwen3_moe")
+		model = modeltest.GGUF(t, "qwen3_moe")
 		model.Metadata["qwen3moe.expert_feed_forward_length"] = uint32(width)
 	}
 	for layer := range 4 {
@@ -93,25 +93,25 @@ func TestExpertLayouts(t *testing.T) {
 		t.Run(fmt.Sprint("width ", width), func(t *testing.T) {
 			single := layOut(t, "single", width)
 			if width == 32 {
-				allZero(t, testmodel.Oracle(t, "qwen3_moe", "ref"), single)
+				allZero(t, modeltest.Oracle(t, "qwen3_moe", "ref"), single)
 			}
 			transposed, gguf := layOut(t, "transposed", width), layOut(t, "GGUF stacked", width)
 			allZero(t, single, layOut(t, "stacked", width), layOut(t, "fused", width), transposed)
 			allZero(t, gguf, layOut(t, "GGUF joined", width), layOut(t, "GGUF single", width))
-			testrun.Close(t, testrun.KLD(t, testrun.Brief(t, single, gguf)), 1e-8)
+			evalstest.Close(t, evalstest.KLD(t, evalstest.Brief(t, single, gguf)), 1e-8)
 
 			// Blocks run along a matrix's rows, however it is stored.
-			settings := testrun.Brief(t, single, "quant:Q4_0")
+			settings := evalstest.Brief(t, single, "quant:Q4_0")
 			settings.Exact, settings.Fast = false, true
-			want := testrun.KLD(t, settings)
+			want := evalstest.KLD(t, settings)
 			settings.Ref = transposed
-			testrun.Identical(t, "rounding transposed experts", testrun.KLD(t, settings), want)
+			evalstest.Identical(t, "rounding transposed experts", evalstest.KLD(t, settings), want)
 		})
 	}
 }
 
 // keepExperts leaves a GGUF layer with the given experts, in that order.
-func keepExperts(model *testmodel.Model, layer int, experts ...int) {
+func keepExperts(model *modeltest.Model, layer int, experts ...int) {
 	for _, name := range []string{"gate_inp", "gate_exps", "up_exps", "down_exps"} {
 		model.Pick(fmt.Sprintf("blk.%d.ffn_%s.weight", layer, name), experts)
 	}
@@ -120,17 +120,17 @@ func keepExperts(model *testmodel.Model, layer int, experts ...int) {
 func TestRenumberedExperts(t *testing.T) {
 	for _, architecture := range []string{"mixtral", "olmoe"} {
 		for _, format := range []string{"BF16", "Q8_0"} {
-			model := testmodel.GGUF(t, architecture)
+			model := modeltest.GGUF(t, architecture)
 			model.EncodeMatrices(format)
 			ref := model.Write()
 			for layer := range 4 {
 				keepExperts(model, layer, 5, 2, 7, 0, 3, 6, 1, 4)
 			}
-			settings := testrun.Settings(t, ref, model.Write(), ref)
+			settings := evalstest.Settings(t, ref, model.Write(), ref)
 			for _, settings.Exact = range []bool{false, true} {
 				settings.Fast = !settings.Exact
-				folders := testrun.All(t, settings)
-				testrun.Close(t, folders[0], 1e-8)
+				folders := evalstest.All(t, settings)
+				evalstest.Close(t, folders[0], 1e-8)
 				// Only a tie between two experts' counts lets their numbers decide a tier.
 				got, want := folders[0].Document.KLD.Tiers, folders[1].Document.KLD.Tiers
 				if gap := got.HotWarm - want.HotWarm; max(gap, -gap) > 1 || got.ChanceHotWarm != want.ChanceHotWarm {
@@ -142,7 +142,7 @@ func TestRenumberedExperts(t *testing.T) {
 }
 
 func TestExpertCountsByLayer(t *testing.T) {
-	pruned, masked := testmodel.GGUF(t, "mixtral"), testmodel.GGUF(t, "mixtral")
+	pruned, masked := modeltest.GGUF(t, "mixtral"), modeltest.GGUF(t, "mixtral")
 	keepExperts(pruned, 1, 0, 2, 3, 5, 7)
 	keepExperts(pruned, 2, 6, 1, 4)
 	path := pruned.Write()
@@ -153,8 +153,8 @@ func TestExpertCountsByLayer(t *testing.T) {
 	if !reflect.DeepEqual(counts, []int{8, 5, 3, 8}) {
 		t.Errorf("got %v experts", counts)
 	}
-	block := testrun.KLD(t, testrun.Settings(t, testmodel.Oracle(t, "mixtral", "ref"), path))
-	testrun.Warned(t, block, "say 8 experts", "layer 1 has 5")
+	block := evalstest.KLD(t, evalstest.Settings(t, modeltest.Oracle(t, "mixtral", "ref"), path))
+	evalstest.Warned(t, block, "say 8 experts", "layer 1 has 5")
 	layers := block.Document.KLD.Layers
 	// Of 5 experts, 1 is hot and 2 are warm; of 3, none is hot and 1 is warm.
 	if layers[0].MoECos < 1-1e-9 || layers[1].MoECos > 0.9 || layers[1].Tiers.ChanceHotWarm != 60 || layers[2].Tiers.HotWarm != 100.0/3 {
@@ -168,10 +168,10 @@ func TestExpertCountsByLayer(t *testing.T) {
 	allZero(t, masked.Write(), pruned.Write())
 
 	pruned.Metadata["llama.expert_used_count"] = uint32(4)
-	testrun.Refused(t, testrun.Brief(t, pruned.Write(), "quant:Q8_0"), "layer 2 has 3 experts", "llama.expert_used_count")
+	evalstest.Refused(t, evalstest.Brief(t, pruned.Write(), "quant:Q8_0"), "layer 2 has 3 experts", "llama.expert_used_count")
 	for _, name := range []string{"gate_inp", "gate_exps", "down_exps"} {
-		model := testmodel.GGUF(t, "mixtral")
+		model := modeltest.GGUF(t, "mixtral")
 		model.Pick("blk.1.ffn_"+name+".weight", []int{0, 1, 2, 3, 4})
-		testrun.Refused(t, testrun.Brief(t, model.Write(), "quant:Q8_0"), "blk.1.ffn_", "5", "8")
+		evalstest.Refused(t, evalstest.Brief(t, model.Write(), "quant:Q8_0"), "blk.1.ffn_", "5", "8")
 	}
 }

@@ -9,15 +9,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
 )
 
 // The layout of the published Qwen3.5 MoE: a vision wrapper, fused experts, and a draft head whose experts are not fused.
 func TestHybridWithVisionAndDraftHead(t *testing.T) {
 	var coders []string
 	for _, prefix := range []string{"model.language_model.", "language_model.model."} {
-		model := testmodel.Folder(t, "qwen3_5_moe_text")
+		model := modeltest.Folder(t, "qwen3_5_moe_text")
 		addLayer(model, "model.layers.3.", "mtp.layers.0.")
 		model.Add("mtp.fc.weight", []int{64, 128}, nil)
 		for layer := range 4 {
@@ -44,7 +44,7 @@ func TestHybridWithVisionAndDraftHead(t *testing.T) {
 			t.Errorf("skipped %+v, with the warnings %q", d.Skipped, d.Warnings)
 		}
 	}
-	allZero(t, testmodel.Oracle(t, "qwen3_5_moe_text", "ref"), coders...)
+	allZero(t, modeltest.Oracle(t, "qwen3_5_moe_text", "ref"), coders...)
 }
 
 func TestHybridDraftLayersInGGUF(t *testing.T) {
@@ -53,19 +53,19 @@ func TestHybridDraftLayersInGGUF(t *testing.T) {
 	maps.Copy(listed, declared)
 	var coders []string
 	for _, metadata := range []map[string]any{nil, declared, listed} {
-		model := testmodel.GGUF(t, "qwen3_5_text")
+		model := modeltest.GGUF(t, "qwen3_5_text")
 		maps.Copy(model.Metadata, metadata)
 		coders = append(coders, model.Write())
 		addLayer(model, "blk.3.", "blk.4.")
 		model.Add("blk.4.nextn.eh_proj.weight", []int{64, 128}, nil)
 		coders = append(coders, model.Write())
 	}
-	for _, folder := range testrun.All(t, testrun.Brief(t, testmodel.Oracle(t, "qwen3_5_text", "ref.gguf"), coders...)) {
+	for _, folder := range evalstest.All(t, evalstest.Brief(t, modeltest.Oracle(t, "qwen3_5_text", "ref.gguf"), coders...)) {
 		var kinds []string
 		for _, layer := range folder.Document.KLD.Layers {
 			kinds = append(kinds, layer.Kind)
 		}
-		if testrun.Zero(t, folder); fmt.Sprint(kinds) != "[GDN GDN GDN GQA]" {
+		if evalstest.Zero(t, folder); fmt.Sprint(kinds) != "[GDN GDN GDN GQA]" {
 			t.Errorf("got the layers %v", kinds)
 		}
 	}
@@ -86,37 +86,37 @@ func TestPartsThatMustNotBeMissing(t *testing.T) {
 		{"glm4_moe", "blk.2.attn_?_norm"}, {"glm4_moe", "blk.2.attn_?.bias"},
 	} {
 		t.Run(c.architecture+" "+c.prefix, func(t *testing.T) {
-			load := testmodel.Folder
+			load := modeltest.Folder
 			if strings.HasPrefix(c.prefix, "blk.") {
-				load = testmodel.GGUF
+				load = modeltest.GGUF
 			}
 			model := load(t, c.architecture)
 			for _, letter := range []string{"q", "k", "v"} {
 				model.DeleteUnder(strings.Replace(c.prefix, "?", letter, 1))
 			}
-			testrun.Refused(t, testrun.Brief(t, model.Write(), "quant:Q8_0"), "missing")
+			evalstest.Refused(t, evalstest.Brief(t, model.Write(), "quant:Q8_0"), "missing")
 		})
 	}
 }
 
 func TestPrunedGroupedRouters(t *testing.T) {
-	prune := func(experts ...int) *testmodel.Model {
-		model := testmodel.GGUF(t, "deepseek_v3")
+	prune := func(experts ...int) *modeltest.Model {
+		model := modeltest.GGUF(t, "deepseek_v3")
 		keepExperts(model, 2, experts...)
 		model.Pick("blk.2.exp_probs_b.bias", experts)
 		return model
 	}
 	// An expert whose bias is hugely negative is as good as gone.
-	masked := testmodel.GGUF(t, "deepseek_v3")
+	masked := modeltest.GGUF(t, "deepseek_v3")
 	bias := masked.Values("blk.2.exp_probs_b.bias")
 	bias[1], bias[7] = -1e9, -math.MaxFloat32
 	masked.SetValues("blk.2.exp_probs_b.bias", bias)
 	allZero(t, masked.Write(), prune(0, 2, 3, 4, 5, 6).Write(), prune(6, 4, 5, 3, 0, 2).Write())
 
-	testrun.Refused(t, testrun.Brief(t, prune(0, 1, 2, 3, 4, 5, 6).Write(), "quant:Q8_0"), "layer 2's 7 experts", "prune every group alike")
-	testrun.Refused(t, testrun.Brief(t, prune(0, 1, 4, 5).Write(), "quant:Q8_0"), "layer 2's 4 experts", "supply 3")
+	evalstest.Refused(t, evalstest.Brief(t, prune(0, 1, 2, 3, 4, 5, 6).Write(), "quant:Q8_0"), "layer 2's 7 experts", "prune every group alike")
+	evalstest.Refused(t, evalstest.Brief(t, prune(0, 1, 4, 5).Write(), "quant:Q8_0"), "layer 2's 4 experts", "supply 3")
 	keepExperts(masked, 2, 0, 2, 3, 4, 5, 6)
-	testrun.Refused(t, testrun.Brief(t, masked.Write(), "quant:Q8_0"), "blk.2.exp_probs_b.bias", "[8]", "[6]")
+	evalstest.Refused(t, evalstest.Brief(t, masked.Write(), "quant:Q8_0"), "blk.2.exp_probs_b.bias", "[8]", "[6]")
 }
 
 // Many of these tensors feed a sigmoid, a tanh or a clamp, which would turn an infinity into a number.
@@ -129,7 +129,7 @@ func TestNaNAndInfinityInEveryKindOfTensor(t *testing.T) {
 		"kimi_linear":      `layers\.0\.self_attn\.(A_log|dt_bias|[fg]_[ab])`,
 		"kimi_k31":         `layers\.0\.(self_attn\.([Adfbg]|k_conv)|mlp\.(gate|up))|layers\.3\.(self_attn\.(g_|indexer)|mlp_res|.*routed_expert)|output_attn`,
 	} {
-		model, pattern := testmodel.Folder(t, architecture), regexp.MustCompile(kinds)
+		model, pattern := modeltest.Folder(t, architecture), regexp.MustCompile(kinds)
 		path := model.Write()
 		for _, tensor := range model.Tensors {
 			if !pattern.MatchString(tensor.Name) || tensor.Type == "I64" {
@@ -154,11 +154,11 @@ func TestNaNAndInfinityInEveryKindOfTensor(t *testing.T) {
 				model.SetValues(tensor.Name, values)
 				model.Rewrite(path, tensor.Name)
 				t.Run(fmt.Sprint(architecture, " ", tensor.Name, " ", value), func(t *testing.T) {
-					settings := testrun.Brief(t, path, "quant:Q8_0")
+					settings := evalstest.Brief(t, path, "quant:Q8_0")
 					if !strings.Contains(tensor.Name, "indexer") { // which works only past its budget
 						settings.Context = 10
 					}
-					testrun.Refused(t, settings, phrases...)
+					evalstest.Refused(t, settings, phrases...)
 				})
 				tensor.Data = original
 			}

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
 )
 
 func TestMain(m *testing.M) {
@@ -25,15 +25,15 @@ func TestMain(m *testing.M) {
 func inspect(t *testing.T, path string) engine.Description {
 	t.Helper()
 	description, err := engine.Inspect(t.Context(), path, 2, 512)
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	return description
 }
 
 // allZero checks that every coder is the ref in another form.
 func allZero(t *testing.T, ref string, coders ...string) {
 	t.Helper()
-	for _, folder := range testrun.All(t, testrun.Brief(t, ref, coders...)) {
-		testrun.Zero(t, folder)
+	for _, folder := range evalstest.All(t, evalstest.Brief(t, ref, coders...)) {
+		evalstest.Zero(t, folder)
 	}
 }
 
@@ -46,24 +46,24 @@ func skips(t *testing.T, path, rule string) {
 
 func TestDamagedCheckpoints(t *testing.T) {
 	const pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 741368\n"
-	folder := func() *testmodel.Model { return testmodel.Folder(t, "mixtral") }
-	gguf := func() *testmodel.Model { return testmodel.GGUF(t, "mixtral") }
-	edited := func(model *testmodel.Model, edit func(*testmodel.Model)) string { edit(model); return model.Write() }
-	without := func(model *testmodel.Model, prefix string) string { model.DeleteUnder(prefix); return model.Write() }
-	with := func(model *testmodel.Model, name string) string {
+	folder := func() *modeltest.Model { return modeltest.Folder(t, "mixtral") }
+	gguf := func() *modeltest.Model { return modeltest.GGUF(t, "mixtral") }
+	edited := func(model *modeltest.Model, edit func(*modeltest.Model)) string { edit(model); return model.Write() }
+	without := func(model *modeltest.Model, prefix string) string { model.DeleteUnder(prefix); return model.Write() }
+	with := func(model *modeltest.Model, name string) string {
 		model.Add(name, []int{64}, slices.Repeat([]float32{1}, 64))
 		return model.Write()
 	}
 	// These three change a file within a model, or the model itself if file is "".
 	replaced := func(path, file, content string) string {
-		testrun.Must(t, os.WriteFile(filepath.Join(path, file), []byte(content), 0o644))
+		evalstest.Must(t, os.WriteFile(filepath.Join(path, file), []byte(content), 0o644))
 		return path
 	}
 	cut := func(path, file string) string {
-		content := testrun.Read(t, filepath.Join(path, file))
+		content := evalstest.Read(t, filepath.Join(path, file))
 		return replaced(path, file, string(content[:len(content)-40]))
 	}
-	removed := func(path, file string) string { testrun.Must(t, os.Remove(filepath.Join(path, file))); return path }
+	removed := func(path, file string) string { evalstest.Must(t, os.Remove(filepath.Join(path, file))); return path }
 	split := func(damage func(second string)) string {
 		shards := gguf().WriteSplitGGUF(3, true)
 		damage(shards[1])
@@ -87,7 +87,7 @@ func TestDamagedCheckpoints(t *testing.T) {
 		"missing GGUF shard":  {split(func(path string) { removed(path, "") }), secondShard},
 		"cut-off GGUF shard":  {split(func(path string) { cut(path, "") }), secondShard + "|cut off"},
 		"foreign GGUF shard": {split(func(path string) {
-			testrun.Must(t, os.Rename(testmodel.GGUF(t, "olmoe").WriteSplitGGUF(3, true)[1], path))
+			evalstest.Must(t, os.Rename(modeltest.GGUF(t, "olmoe").WriteSplitGGUF(3, true)[1], path))
 		}), secondShard},
 		"missing first shard":   {filepath.Dir(func() string { s := gguf().WriteSplitGGUF(3, true); removed(s[0], ""); return s[1] }()), "model-00001-of-00003"},
 		"missing norm":          {without(folder(), "model.norm."), "model.norm.weight is missing"},
@@ -97,43 +97,43 @@ func TestDamagedCheckpoints(t *testing.T) {
 		"missing router":        {without(folder(), "model.layers.1.block_sparse_moe.gate."), "layers.1.block_sparse_moe.gate.weight is missing"},
 		"missing last layer":    {without(gguf(), "blk.3."), "blk.3.|missing"},
 		"missing stack":         {without(gguf(), "blk.1.ffn_up_exps."), "blk.1.ffn_up_exps.weight is missing"},
-		"missing bias":          {without(testmodel.GGUF(t, "qwen2"), "blk.1.attn_k.bias"), "blk.1.attn_k.bias is missing"},
+		"missing bias":          {without(modeltest.GGUF(t, "qwen2"), "blk.1.attn_k.bias"), "blk.1.attn_k.bias is missing"},
 		"leftover scale":        {with(folder(), "model.layers.0.self_attn.q_proj.weight_scale_inv"), "weight_scale_inv is left over"},
 		"leftover bias":         {with(folder(), "model.layers.0.self_attn.q_proj.bias"), "q_proj.bias is left over"},
 		"leftover GGUF scale":   {with(gguf(), "blk.0.attn_q.scale"), "blk.0.attn_q.scale is left over"},
 		"leftover layer":        {with(gguf(), "blk.4.attn_norm.weight"), "blk.4.attn_norm.weight is left over"},
 		"leftover expert":       {with(folder(), "model.layers.0.block_sparse_moe.experts.8.w1.weight"), "experts.8.w1.weight is left over"},
 		"leftover shared block": {with(gguf(), "blk.0.ffn_up_shexp.weight"), "ffn_up_shexp.weight is left over"},
-		"misshapen":             {edited(gguf(), func(m *testmodel.Model) { m.Tensor("blk.0.attn_k.weight").Shape = []int{64, 32} }), "blk.0.attn_k.weight|[64 32]|[32 64]"},
-		"integer weights":       {edited(folder(), func(m *testmodel.Model) { m.Tensor("lm_head.weight").Type = "I16" }), "lm_head.weight|I16"},
-		"unknown type":          {edited(gguf(), func(m *testmodel.Model) { m.Tensor("output.weight").Type = "139" }), "output.weight|139"},
-		"unknown model_type":    {edited(folder(), func(m *testmodel.Model) { m.Config["model_type"] = "wombat" }), `"wombat" is not supported|qwen3_moe`},
-		"unknown architecture":  {edited(gguf(), func(m *testmodel.Model) { m.Metadata["general.architecture"] = "wombat" }), `"wombat" is not supported|qwen3moe`},
-		"mmproj":                {edited(gguf(), func(m *testmodel.Model) { m.Metadata["general.architecture"] = "clip" }), "vision projector"},
+		"misshapen":             {edited(gguf(), func(m *modeltest.Model) { m.Tensor("blk.0.attn_k.weight").Shape = []int{64, 32} }), "blk.0.attn_k.weight|[64 32]|[32 64]"},
+		"integer weights":       {edited(folder(), func(m *modeltest.Model) { m.Tensor("lm_head.weight").Type = "I16" }), "lm_head.weight|I16"},
+		"unknown type":          {edited(gguf(), func(m *modeltest.Model) { m.Tensor("output.weight").Type = "139" }), "output.weight|139"},
+		"unknown model_type":    {edited(folder(), func(m *modeltest.Model) { m.Config["model_type"] = "wombat" }), `"wombat" is not supported|qwen3_moe`},
+		"unknown architecture":  {edited(gguf(), func(m *modeltest.Model) { m.Metadata["general.architecture"] = "wombat" }), `"wombat" is not supported|qwen3moe`},
+		"mmproj":                {edited(gguf(), func(m *modeltest.Model) { m.Metadata["general.architecture"] = "clip" }), "vision projector"},
 		"weights alone":         {filepath.Join(folder().Write(), "model.safetensors"), "name its folder"},
 		"empty folder":          {t.TempDir(), "no .safetensors"},
 		"no such file":          {filepath.Join(t.TempDir(), "typo.gguf"), "no such file"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			sound, phrases := testmodel.Oracle(t, "mixtral", "ref"), strings.Split(c.phrases, "|")
+			sound, phrases := modeltest.Oracle(t, "mixtral", "ref"), strings.Split(c.phrases, "|")
 			phrases = append(phrases, filepath.Dir(c.path))
-			testrun.Refused(t, testrun.Brief(t, sound, c.path), phrases...)
-			testrun.Refused(t, testrun.Brief(t, c.path, sound), phrases...)
+			evalstest.Refused(t, evalstest.Brief(t, sound, c.path), phrases...)
+			evalstest.Refused(t, evalstest.Brief(t, c.path, sound), phrases...)
 		})
 	}
 }
 
 func TestEveryWayToNameAModel(t *testing.T) {
-	shards := testmodel.GGUF(t, "qwen3_moe").WriteSplitGGUF(3, true)
-	allZero(t, testmodel.Oracle(t, "qwen3_moe", "ref.gguf"), append(shards, filepath.Dir(shards[0]))...)
+	shards := modeltest.GGUF(t, "qwen3_moe").WriteSplitGGUF(3, true)
+	allZero(t, modeltest.Oracle(t, "qwen3_moe", "ref.gguf"), append(shards, filepath.Dir(shards[0]))...)
 
-	sharded := testmodel.Folder(t, "qwen3_moe").WriteFolder(5)
-	allZero(t, testmodel.Oracle(t, "qwen3_moe", "ref"),
+	sharded := modeltest.Folder(t, "qwen3_moe").WriteFolder(5)
+	allZero(t, modeltest.Oracle(t, "qwen3_moe", "ref"),
 		sharded, sharded+"/", filepath.Join(sharded, "config.json"), filepath.Join(sharded, "model.safetensors.index.json"))
 
 	several := filepath.Dir(shards[0])
-	testrun.Must(t, os.Rename(testmodel.GGUF(t, "llama").Write(), filepath.Join(several, "other.gguf")))
-	testrun.Refused(t, testrun.Brief(t, several, "quant:Q4_0"), "several GGUF models", "other.gguf", "model-00001-of-00003.gguf")
+	evalstest.Must(t, os.Rename(modeltest.GGUF(t, "llama").Write(), filepath.Join(several, "other.gguf")))
+	evalstest.Refused(t, evalstest.Brief(t, several, "quant:Q4_0"), "several GGUF models", "other.gguf", "model-00001-of-00003.gguf")
 }
 
 func TestWrappers(t *testing.T) {
@@ -143,7 +143,7 @@ func TestWrappers(t *testing.T) {
 		"model.language_model.language_model.language_model.": "",
 	} {
 		for _, nested := range []bool{false, true} {
-			model := testmodel.Folder(t, "qwen3_moe")
+			model := modeltest.Folder(t, "qwen3_moe")
 			for _, tensor := range model.Tensors {
 				if rest, ok := strings.CutPrefix(tensor.Name, "model."); ok {
 					tensor.Name = prefix + rest
@@ -160,7 +160,7 @@ func TestWrappers(t *testing.T) {
 			skips(t, coders[len(coders)-1], "vision")
 		}
 	}
-	allZero(t, testmodel.Oracle(t, "qwen3_moe", "ref"), coders...)
+	allZero(t, modeltest.Oracle(t, "qwen3_moe", "ref"), coders...)
 }
 
 func TestOtherPartsAtAnyDepth(t *testing.T) {
@@ -172,20 +172,20 @@ func TestOtherPartsAtAnyDepth(t *testing.T) {
 		"model.embed_audio.embedding_projection.weight":        "audio",
 		"model.language_model.mtp.fc.weight":                   "draft head",
 	} {
-		model := testmodel.Folder(t, "qwen3")
+		model := modeltest.Folder(t, "qwen3")
 		model.Add(name, []int{8}, nil)
 		skips(t, model.Write(), rule)
 	}
 	// What lies inside a layer, or only resembles a tower, may be part of the text model.
 	for _, name := range []string{"model.layers.0.visual.weight", "model.visual_gate.weight", "model.other.mtp.weight"} {
-		model := testmodel.Folder(t, "qwen3")
+		model := modeltest.Folder(t, "qwen3")
 		model.Add(name, []int{8}, nil)
-		testrun.Refused(t, testrun.Brief(t, model.Write(), "quant:Q8_0"), name, "left over")
+		evalstest.Refused(t, evalstest.Brief(t, model.Write(), "quant:Q8_0"), name, "left over")
 	}
 }
 
 // addLayer copies a model's last layer under another prefix.
-func addLayer(model *testmodel.Model, last, prefix string) {
+func addLayer(model *modeltest.Model, last, prefix string) {
 	for _, tensor := range slices.Clone(model.Tensors) {
 		if rest, ok := strings.CutPrefix(tensor.Name, last); ok {
 			model.Add(prefix+rest, tensor.Shape, model.Values(tensor.Name))
@@ -198,15 +198,15 @@ func TestDraftLayers(t *testing.T) {
 	for _, metadata := range []map[string]any{nil, declared, {"qwen3moe.nextn_predict_layers": uint32(1)}} {
 		for _, present := range []bool{false, true} {
 			t.Run(fmt.Sprint(metadata, present), func(t *testing.T) {
-				model := testmodel.GGUF(t, "qwen3_moe")
+				model := modeltest.GGUF(t, "qwen3_moe")
 				maps.Copy(model.Metadata, metadata)
 				if present {
 					addLayer(model, "blk.3.", "blk.4.")
 					model.Add("blk.4.nextn.eh_proj.weight", []int{64, 128}, nil)
 					skips(t, model.Write(), "draft head")
 				}
-				folder := testrun.KLD(t, testrun.Brief(t, testmodel.Oracle(t, "qwen3_moe", "ref.gguf"), model.Write()))
-				if testrun.Zero(t, folder); len(folder.Document.KLD.Layers) != 4 {
+				folder := evalstest.KLD(t, evalstest.Brief(t, modeltest.Oracle(t, "qwen3_moe", "ref.gguf"), model.Write()))
+				if evalstest.Zero(t, folder); len(folder.Document.KLD.Layers) != 4 {
 					t.Errorf("got %d layers", len(folder.Document.KLD.Layers))
 				}
 			})
@@ -214,35 +214,35 @@ func TestDraftLayers(t *testing.T) {
 	}
 
 	// A declared draft layer that looks like any other could be either, so the choice must be told.
-	unmarked := testmodel.GGUF(t, "qwen3_moe")
+	unmarked := modeltest.GGUF(t, "qwen3_moe")
 	maps.Copy(unmarked.Metadata, declared)
 	addLayer(unmarked, "blk.3.", "blk.4.")
-	testrun.Contains(t, fmt.Sprint(inspect(t, unmarked.Write()).Warnings), "nextn_predict_layers", "layer 4")
+	evalstest.Contains(t, fmt.Sprint(inspect(t, unmarked.Write()).Warnings), "nextn_predict_layers", "layer 4")
 
 	for prefix, marker := range map[string]string{"model.layers.4.": "model.layers.4.eh_proj.weight", "mtp.layers.0.": "mtp.fc.weight"} {
-		model := testmodel.Folder(t, "qwen3_moe")
+		model := modeltest.Folder(t, "qwen3_moe")
 		model.Config["num_nextn_predict_layers"] = 1
 		addLayer(model, "model.layers.3.", prefix)
 		model.Add(marker, []int{64, 128}, nil)
 		skips(t, model.Write(), "draft head")
-		allZero(t, testmodel.Oracle(t, "qwen3_moe", "ref"), model.Write())
+		allZero(t, modeltest.Oracle(t, "qwen3_moe", "ref"), model.Write())
 	}
 }
 
 func TestCoderWithFewerLayers(t *testing.T) {
-	model := testmodel.Folder(t, "mixtral")
+	model := modeltest.Folder(t, "mixtral")
 	model.DeleteUnder("model.layers.3.")
 	model.Config["num_hidden_layers"] = 3
-	whole, short := testmodel.Oracle(t, "mixtral", "ref"), model.Write()
-	folders := testrun.All(t, testrun.Settings(t, whole, short, whole))
-	testrun.Warned(t, folders[0], "3 layers", "not measured")
-	testrun.Zero(t, folders[1])
+	whole, short := modeltest.Oracle(t, "mixtral", "ref"), model.Write()
+	folders := evalstest.All(t, evalstest.Settings(t, whole, short, whole))
+	evalstest.Warned(t, folders[0], "3 layers", "not measured")
+	evalstest.Zero(t, folders[1])
 	block := folders[0].Document.KLD
 	if len(block.Layers) != 0 || block.Tiers != nil || block.MeanKLD < 0.01 {
 		t.Errorf("got %d layers, tiers %v and a KLD of %v", len(block.Layers), block.Tiers, block.MeanKLD)
 	}
 	// Each model's perplexity is its own, whichever side it is on and whatever is beside it.
-	reverse, alone := testrun.KLD(t, testrun.Settings(t, short, whole)).Document.KLD, testrun.KLD(t, testrun.Settings(t, short, short)).Document.KLD
+	reverse, alone := evalstest.KLD(t, evalstest.Settings(t, short, whole)).Document.KLD, evalstest.KLD(t, evalstest.Settings(t, short, short)).Document.KLD
 	if block.Overall.Coder != alone.Overall.Ref || reverse.Overall.Ref != alone.Overall.Ref || reverse.Overall.Coder != block.Overall.Ref {
 		t.Errorf("perplexities %+v, reversed %+v, alone %v", block.Overall, reverse.Overall, alone.Overall.Ref)
 	}

@@ -10,15 +10,15 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/moeval/moeval/engine/internal/architecture"
-	"github.com/moeval/moeval/engine/internal/checkpoint"
-	"github.com/moeval/moeval/engine/internal/container"
-	"github.com/moeval/moeval/engine/internal/rewrite"
-	"github.com/moeval/moeval/engine/internal/view"
-	"github.com/moeval/moeval/internal/engine/blocks"
+	"github.com/moeval/moeval/engine/architecture"
+	"github.com/moeval/moeval/engine/blocks"
+	"github.com/moeval/moeval/engine/checkpoint"
+	"github.com/moeval/moeval/engine/container"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/engine/rewrite"
+	"github.com/moeval/moeval/engine/view"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/testenv"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
 )
 
 // specimen is a tiny model whose tensors stay open while its settings change.
@@ -34,8 +34,8 @@ func openSpecimen(t testing.TB, path string) (s specimen) {
 	} else if s.config, err = os.ReadFile(filepath.Join(path, "config.json")); err == nil {
 		s.set, err = container.OpenSafetensors(os.DirFS(path), "model")
 	}
-	testrun.Must(t, err)
-	t.Cleanup(func() { testrun.Must(t, s.set.Close()) })
+	evalstest.Must(t, err)
+	t.Cleanup(func() { evalstest.Must(t, s.set.Close()) })
 	return s
 }
 
@@ -92,7 +92,7 @@ func (s specimen) changed(t *testing.T, place uint16, number int64, more []byte)
 		return c, nil, err
 	}
 	var outer map[string]any
-	testrun.Must(t, json.Unmarshal(s.config, &outer))
+	evalstest.Must(t, json.Unmarshal(s.config, &outer))
 	settings, wrapped := outer["text_config"].(map[string]any)
 	if !wrapped {
 		settings = outer
@@ -102,7 +102,7 @@ func (s specimen) changed(t *testing.T, place uint16, number int64, more []byte)
 	}
 	maps.Copy(settings, added)
 	text, err := json.Marshal(outer)
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	files := fstest.MapFS{"config.json": {Data: text}}
 	c, err := checkpoint.FromFolder("model", files, s.set)
 	return c, files, err
@@ -114,7 +114,7 @@ func FuzzSettings(f *testing.F) {
 	oracles := filepath.Join("testdata", "oracle")
 	folders, _ := filepath.Glob(filepath.Join(oracles, "*", "ref*"))
 	var specimens []specimen
-	for _, path := range append(folders, testmodel.Oracle(f, "kimi_k31", "coder")) {
+	for _, path := range append(folders, modeltest.Oracle(f, "kimi_k31", "coder")) {
 		specimens = append(specimens, openSpecimen(f, path))
 	}
 	for _, c := range packings() {

@@ -7,10 +7,10 @@ import (
 	"math"
 	"slices"
 
+	"github.com/moeval/moeval/engine/blocks"
+	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/internal/budget"
-	"github.com/moeval/moeval/internal/engine/blocks"
-	"github.com/moeval/moeval/internal/engine/compute"
-	"github.com/moeval/moeval/internal/engine/stream"
 	"github.com/moeval/moeval/internal/hub"
 )
 

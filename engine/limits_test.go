@@ -8,34 +8,34 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/bounded"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
 )
 
 func TestHugeSmallFilesAreNotRead(t *testing.T) {
 	for _, name := range []string{"config.json", "tokenizer.json", "chat_template.jinja"} {
 		folder := withFiles(t, nil)
-		testrun.Must(t, os.Truncate(filepath.Join(folder, name), bounded.Document+1))
-		_, err := engine.Open(t.Context(), folder, nil, lineup.Options{})
-		testrun.Contains(t, fmt.Sprint(err), name+": too large")
+		evalstest.Must(t, os.Truncate(filepath.Join(folder, name), bounded.Document+1))
+		_, err := engine.Open(t.Context(), folder, nil, llm.Options{})
+		evalstest.Contains(t, fmt.Sprint(err), name+": too large")
 	}
 }
 
 func TestTooManySchemes(t *testing.T) {
-	model, overrides := testmodel.Folder(t, "llama"), map[string]any{}
+	model, overrides := modeltest.Folder(t, "llama"), map[string]any{}
 	for size := 1; size <= 300; size++ {
 		overrides[fmt.Sprint(size)] = map[string]any{"group_size": size}
 	}
 	model.Config["quantization_config"] = map[string]any{"quant_method": "gptq", "bits": 4, "dynamic": overrides}
-	_, err := engine.Open(t.Context(), model.Write(), nil, lineup.Options{})
-	testrun.Contains(t, fmt.Sprint(err), "more than 256 different schemes")
+	_, err := engine.Open(t.Context(), model.Write(), nil, llm.Options{})
+	evalstest.Contains(t, fmt.Sprint(err), "more than 256 different schemes")
 }
 
 func TestDeepSettingsAreNotRewritten(t *testing.T) {
-	folder := testmodel.Folder(t, "mixtral").Write()
-	testrun.Must(t, os.WriteFile(filepath.Join(folder, "hf_quant_config.json"), []byte(strings.Repeat("[", 99)), 0o600))
+	folder := modeltest.Folder(t, "mixtral").Write()
+	evalstest.Must(t, os.WriteFile(filepath.Join(folder, "hf_quant_config.json"), []byte(strings.Repeat("[", 99)), 0o600))
 	err := openLineup(t, folder, "prune:4,random").CheckWrite(1, filepath.Join(t.TempDir(), "saved"))
-	testrun.Contains(t, fmt.Sprint(err), "nested more than 64 deep")
+	evalstest.Contains(t, fmt.Sprint(err), "nested more than 64 deep")
 }

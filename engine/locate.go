@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/engine/internal/demo"
-	"github.com/moeval/moeval/engine/internal/view"
-	"github.com/moeval/moeval/internal/engine/server"
+	"github.com/moeval/moeval/engine/demo"
+	"github.com/moeval/moeval/engine/server"
+	"github.com/moeval/moeval/engine/view"
 	"github.com/moeval/moeval/internal/hub"
 	"github.com/moeval/moeval/internal/paths"
 )

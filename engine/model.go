@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/moeval/moeval/engine/internal/architecture"
-	"github.com/moeval/moeval/engine/internal/checkpoint"
-	"github.com/moeval/moeval/engine/internal/container"
-	"github.com/moeval/moeval/engine/internal/tokenizer"
-	"github.com/moeval/moeval/internal/engine/blocks"
-	"github.com/moeval/moeval/internal/engine/compute"
+	"github.com/moeval/moeval/engine/architecture"
+	"github.com/moeval/moeval/engine/blocks"
+	"github.com/moeval/moeval/engine/checkpoint"
+	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/container"
+	"github.com/moeval/moeval/engine/tokenizer"
 )
 
 // opened is a checkpoint whose headers have been read.

@@ -12,21 +12,21 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
 )
 
 // packer makes one matrix of random codes, with weights of about the oracles' size. Each of its methods adds
 // a format's tensors to the model, and returns the weights that the format defines for them.
 type packer struct {
-	*testmodel.Model
+	*modeltest.Model
 	*rand.Rand
 	stem          string
 	rows, columns int
 }
 
 func (p packer) raw(ending, dtype string, data []byte, shape ...int) {
-	p.Tensors = append(p.Tensors, &testmodel.Tensor{Name: p.stem + ending, Type: dtype, Shape: shape, Data: data})
+	p.Tensors = append(p.Tensors, &modeltest.Tensor{Name: p.stem + ending, Type: dtype, Shape: shape, Data: data})
 }
 
 // draw returns numbers from low up to high.
@@ -180,7 +180,7 @@ func (p packer) awq() []float32 {
 }
 
 // eachPacked runs a test on oracles in each packed format, and on their twins with the same weights in F32.
-func eachPacked(t *testing.T, test func(t *testing.T, format string, packed, twin *testmodel.Model)) {
+func eachPacked(t *testing.T, test func(t *testing.T, format string, packed, twin *modeltest.Model)) {
 	for _, c := range packings() {
 		t.Run(c.format+" "+c.architecture, func(t *testing.T) {
 			packed, twin := c.models(t)
@@ -218,8 +218,8 @@ func packings() []packing {
 	}
 }
 
-func (c packing) models(t testing.TB) (packed, twin *testmodel.Model) {
-	packed, twin, random := testmodel.Folder(t, c.architecture), testmodel.Folder(t, c.architecture), rand.New(rand.NewPCG(1, 2))
+func (c packing) models(t testing.TB) (packed, twin *modeltest.Model) {
+	packed, twin, random := modeltest.Folder(t, c.architecture), modeltest.Folder(t, c.architecture), rand.New(rand.NewPCG(1, 2))
 	modules := regexp.MustCompile(c.modules)
 	for _, tensor := range twin.Tensors {
 		if shape := tensor.Shape; len(shape) > 1 && modules.MatchString(tensor.Name) {
@@ -239,33 +239,33 @@ func (c packing) models(t testing.TB) (packed, twin *testmodel.Model) {
 }
 
 func TestPackedModelsEqualTheirDecodedTwins(t *testing.T) {
-	eachPacked(t, func(t *testing.T, format string, packed, twin *testmodel.Model) {
-		settings := testrun.Brief(t, twin.Write(), packed.Write(), "quant:Q8_0")
-		testrun.Contains(t, fmt.Sprint(inspect(t, settings.Coders[0]).Formats), "{"+format+" ")
-		exact := testrun.All(t, settings)
-		testrun.Close(t, exact[0], 1e-10)
+	eachPacked(t, func(t *testing.T, format string, packed, twin *modeltest.Model) {
+		settings := evalstest.Brief(t, twin.Write(), packed.Write(), "quant:Q8_0")
+		evalstest.Contains(t, fmt.Sprint(inspect(t, settings.Coders[0]).Formats), "{"+format+" ")
+		exact := evalstest.All(t, settings)
+		evalstest.Close(t, exact[0], 1e-10)
 		// Rounding activations to 8 bits costs about as much as rounding the weights so.
 		settings.Exact, settings.Fast, settings.Coders = false, true, settings.Coders[:1]
-		testrun.Close(t, testrun.KLD(t, settings), 3*exact[1].Document.KLD.MeanKLD)
+		evalstest.Close(t, evalstest.KLD(t, settings), 3*exact[1].Document.KLD.MeanKLD)
 	})
 }
 
 func TestCheckpointsOwnTiers(t *testing.T) {
 	// In layer 1 every expert is cold, so that every selection is, whatever the router does.
-	model := testmodel.Folder(t, "qwen3_moe")
+	model := modeltest.Folder(t, "qwen3_moe")
 	for layer, tiers := range [][]byte{{1, 1, 1, 1, 1, 1, 1, 1}, {3, 3, 3, 3, 3, 3, 3, 3}, {2, 2, 2, 2, 2, 2, 2, 2}, {0, 0, 1, 2, 2, 2, 2, 2}} {
 		packer{Model: model, stem: fmt.Sprintf("model.layers.%d.mlp.", layer)}.raw("expert_tiers", "U8", tiers, 8)
 	}
-	block := testrun.KLD(t, testrun.Brief(t, testmodel.Oracle(t, "qwen3_moe", "ref"), model.Write())).Document.KLD
+	block := evalstest.KLD(t, evalstest.Brief(t, modeltest.Oracle(t, "qwen3_moe", "ref"), model.Write())).Document.KLD
 	if layers := block.Layers; block.Tiers.Source != "expert_tiers" ||
 		layers[0].Tiers.Hot != 100 || layers[1].Tiers.Cold != 100 || layers[2].Tiers.Warm != 100 || layers[3].Tiers.ChanceHotWarm != 37.5 {
 		t.Errorf("got the tiers %+v", block.Tiers)
 	}
 
-	settings := testrun.Brief(t, testmodel.Oracle(t, "kimi_k3", "ref"), testmodel.Oracle(t, "kimi_k3", "coder"))
-	exact := testrun.KLD(t, settings).Document.KLD
+	settings := evalstest.Brief(t, modeltest.Oracle(t, "kimi_k3", "ref"), modeltest.Oracle(t, "kimi_k3", "coder"))
+	exact := evalstest.KLD(t, settings).Document.KLD
 	settings.Exact, settings.Fast = false, true
-	if fast := testrun.KLD(t, settings).Document.KLD; exact.Tiers.Source != "expert_tiers" || math.Abs(fast.MeanKLD/exact.MeanKLD-1) > 0.1 {
+	if fast := evalstest.KLD(t, settings).Document.KLD; exact.Tiers.Source != "expert_tiers" || math.Abs(fast.MeanKLD/exact.MeanKLD-1) > 0.1 {
 		t.Errorf("the tiers come from %q, and the mean KLD is %v under exact and %v under fast", exact.Tiers.Source, exact.MeanKLD, fast.MeanKLD)
 	}
 }
@@ -273,7 +273,7 @@ func TestCheckpointsOwnTiers(t *testing.T) {
 // A worker holds a whole expert of a transposed stack, which at gpt-oss's size is 33 MB.
 func TestTransposedExpertsFitTheirRehearsal(t *testing.T) {
 	const size = 1024
-	model := testmodel.Folder(t, "gpt_oss")
+	model := modeltest.Folder(t, "gpt_oss")
 	model.Tensors = nil
 	maps.Copy(model.Config, map[string]any{
 		"num_hidden_layers": 1, "layer_types": nil, "hidden_size": size, "intermediate_size": size, "num_experts_per_tok": 1,

@@ -8,29 +8,29 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/server/servertest"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/engine/server/servertest"
+	"github.com/moeval/moeval/evals/evalstest"
 )
 
-func openLineup(t *testing.T, ref string, coders ...string) *lineup.Lineup {
+func openLineup(t *testing.T, ref string, coders ...string) *llm.Lineup {
 	t.Helper()
-	l, err := engine.Open(t.Context(), ref, coders, lineup.Options{})
-	testrun.Must(t, err)
-	t.Cleanup(func() { testrun.Must(t, l.Close()) })
+	l, err := engine.Open(t.Context(), ref, coders, llm.Options{})
+	evalstest.Must(t, err)
+	t.Cleanup(func() { evalstest.Must(t, l.Close()) })
 	return l
 }
 
 // withFiles returns the Llama oracle, whose ids 1 and 2 are <|im_start|> and <|im_end|>, with some files
 // replaced, or removed if empty.
 func withFiles(t *testing.T, files map[string]string) string {
-	folder := testmodel.Folder(t, "llama").Write()
+	folder := modeltest.Folder(t, "llama").Write()
 	for name, content := range files {
 		if path := filepath.Join(folder, name); content == "" {
-			testrun.Must(t, os.Remove(path))
+			evalstest.Must(t, os.Remove(path))
 		} else {
-			testrun.Must(t, os.WriteFile(path, []byte(content), 0o600))
+			evalstest.Must(t, os.WriteFile(path, []byte(content), 0o600))
 		}
 	}
 	return folder
@@ -39,7 +39,7 @@ func withFiles(t *testing.T, files map[string]string) string {
 func TestStopTokens(t *testing.T) {
 	endOfText := `{"eos_token": "<|endoftext|>"}`
 	gguf := func(metadata map[string]any) string {
-		model := testmodel.GGUF(t, "llama")
+		model := modeltest.GGUF(t, "llama")
 		for key, value := range metadata {
 			model.Metadata["tokenizer.ggml."+key] = value
 		}
@@ -69,12 +69,12 @@ func TestStopTokens(t *testing.T) {
 	if got := openLineup(t, gguf(nil), listing).Models[0].StopTokens; !slices.Equal(got, alone) {
 		t.Errorf("a coder changes the ref's stop tokens from %v to %v", alone, got)
 	}
-	_, err := engine.Open(t.Context(), withFiles(t, map[string]string{"generation_config.json": `{"eos_token_id": "x"}`}), nil, lineup.Options{})
-	testrun.Contains(t, fmt.Sprint(err), "generation_config.json", "eos_token_id")
+	_, err := engine.Open(t.Context(), withFiles(t, map[string]string{"generation_config.json": `{"eos_token_id": "x"}`}), nil, llm.Options{})
+	evalstest.Contains(t, fmt.Sprint(err), "generation_config.json", "eos_token_id")
 }
 
 func TestFolderAndGGUFStopAlike(t *testing.T) {
-	for _, pair := range testrun.Pairs(t, filepath.Join("testdata", "oracle")) {
+	for _, pair := range evalstest.Pairs(t, filepath.Join("testdata", "oracle")) {
 		gguf := filepath.Join(pair, "ref.gguf")
 		if _, err := os.Stat(gguf); err != nil {
 			continue
@@ -89,18 +89,18 @@ func TestFolderAndGGUFStopAlike(t *testing.T) {
 func TestPrompts(t *testing.T) {
 	tokenizer := openLineup(t, withFiles(t, map[string]string{"chat_template.jinja": `{% for m in messages %}<|im_start|>{{ m.content }}<|im_end|>{% endfor %}` +
 		`{% if add_generation_prompt %}<|im_start|><think>{{ "\n" }}{% if enable_thinking is false %}</think>{% endif %}{% endif %}`})).Tokenizer
-	messages := []lineup.Message{{Role: "user", Content: "Is <think> a tag?"}}
+	messages := []llm.Message{{Role: "user", Content: "Is <think> a tag?"}}
 	for _, c := range []struct {
-		prompt      lineup.Prompt
+		prompt      llm.Prompt
 		text, plain string
 		opens       bool
 	}{
-		{lineup.Prompt{Messages: messages}, "<|im_start|>Is <think> a tag?<|im_end|><|im_start|><think>\n", "Is <think> a tag?<think>\n", true},
-		{lineup.Prompt{Messages: messages, Thinking: new(false)}, "<|im_start|>Is <think> a tag?<|im_end|><|im_start|><think>\n</think>", "Is <think> a tag?<think>\n</think>", false},
-		{lineup.Prompt{Text: "Is <think> a tag?"}, "Is <think> a tag?", "Is <think> a tag?", false},
+		{llm.Prompt{Messages: messages}, "<|im_start|>Is <think> a tag?<|im_end|><|im_start|><think>\n", "Is <think> a tag?<think>\n", true},
+		{llm.Prompt{Messages: messages, Thinking: new(false)}, "<|im_start|>Is <think> a tag?<|im_end|><|im_start|><think>\n</think>", "Is <think> a tag?<think>\n</think>", false},
+		{llm.Prompt{Text: "Is <think> a tag?"}, "Is <think> a tag?", "Is <think> a tag?", false},
 	} {
 		ids, err := tokenizer.EncodePrompt(c.prompt)
-		testrun.Must(t, err)
+		evalstest.Must(t, err)
 		if text, plain := tokenizer.Decode(ids), tokenizer.DecodePlain(ids); text != c.text || plain != c.plain || tokenizer.OpensThinking(c.prompt) != c.opens {
 			t.Errorf("%+v: got %q and %q", c.prompt, text, plain)
 		}
@@ -108,13 +108,13 @@ func TestPrompts(t *testing.T) {
 }
 
 func TestPromptHasOneBOS(t *testing.T) {
-	model := testmodel.GGUF(t, "llama")
+	model := modeltest.GGUF(t, "llama")
 	model.Metadata["tokenizer.ggml.add_bos_token"], model.Metadata["tokenizer.ggml.bos_token_id"] = true, uint32(0)
 	for _, template := range []string{"{{ bos_token }}", ""} {
 		model.Metadata["tokenizer.chat_template"] = template + "{{ messages[0].content }}"
 		tokenizer := openLineup(t, model.Write()).Tokenizer
 		for _, text := range []string{"Hi", "<|endoftext|>Hi"} {
-			for _, prompt := range []lineup.Prompt{{Text: text}, {Messages: []lineup.Message{{Role: "user", Content: text}}}} {
+			for _, prompt := range []llm.Prompt{{Text: text}, {Messages: []llm.Message{{Role: "user", Content: text}}}} {
 				if ids, err := tokenizer.EncodePrompt(prompt); err != nil || tokenizer.Decode(ids) != "<|endoftext|>Hi" {
 					t.Errorf("%q, %+v: got %v, %v", template, prompt, ids, err)
 				}
@@ -124,13 +124,13 @@ func TestPromptHasOneBOS(t *testing.T) {
 }
 
 func TestLineupsWithServers(t *testing.T) {
-	folder := testmodel.Oracle(t, "llama", "ref")
+	folder := modeltest.Oracle(t, "llama", "ref")
 	local := openLineup(t, folder)
 	config := servertest.Serving("vllm", local, 0)
 	config.Context = 100
 	vllm, plain := servertest.Start(t, config).URL, servertest.Start(t, servertest.Config{}).URL
 
-	l := openLineup(t, plain, vllm, folder, testmodel.Oracle(t, "llama", "coder"))
+	l := openLineup(t, plain, vllm, folder, modeltest.Oracle(t, "llama", "coder"))
 	for index, model := range l.Models {
 		if served := index < 2; (model.Server != nil) != served || (model.Network == nil) != served || index > 0 && model.Shared != 512 || model.Fingerprint == "" {
 			t.Errorf("got %+v", model)
@@ -140,15 +140,15 @@ func TestLineupsWithServers(t *testing.T) {
 		t.Errorf("got a context of %d, or the wrong tokenizer", l.Context)
 	}
 
-	chat := []lineup.Message{{Role: "user", Content: "Hi"}, {Role: "assistant", Content: "Hello."}, {Role: "user", Content: "Hello."}, {Role: "assistant", Content: "Bye"}}
+	chat := []llm.Message{{Role: "user", Content: "Hi"}, {Role: "assistant", Content: "Hello."}, {Role: "user", Content: "Hello."}, {Role: "assistant", Content: "Bye"}}
 	wantIDs, wantMarks, err := local.Tokenizer.EncodeChat(chat)
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	if ids, marks, err := openLineup(t, vllm, plain).Tokenizer.EncodeChat(chat); err != nil || !slices.Equal(ids, wantIDs) || !slices.Equal(marks, wantMarks) {
 		t.Errorf("got %v and %v, want %v and %v; %v", ids, marks, wantIDs, wantMarks, err)
 	}
 
-	_, err = engine.Open(t.Context(), vllm, []string{"quant:Q4_0"}, lineup.Options{})
-	testrun.Contains(t, fmt.Sprint(err), "quant:Q4_0 is a view", "server")
+	_, err = engine.Open(t.Context(), vllm, []string{"quant:Q4_0"}, llm.Options{})
+	evalstest.Contains(t, fmt.Sprint(err), "quant:Q4_0 is a view", "server")
 	_, err = engine.Inspect(t.Context(), vllm, 1, 64)
-	testrun.Contains(t, fmt.Sprint(err), "names a server")
+	evalstest.Contains(t, fmt.Sprint(err), "names a server")
 }

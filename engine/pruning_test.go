@@ -12,12 +12,12 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/evals"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/stream"
-	"github.com/moeval/moeval/internal/metrics/saliency"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/metrics/saliency"
 )
 
 // recordedExperts is what tools/expect_experts.py writes of one family.
@@ -33,7 +33,7 @@ type recordedExperts struct {
 }
 
 func readRecordedExperts(t *testing.T) (families map[string]recordedExperts) {
-	testrun.Must(t, json.Unmarshal(testrun.Read(t, "testdata/experts.json"), &families))
+	evalstest.Must(t, json.Unmarshal(evalstest.Read(t, "testdata/experts.json"), &families))
 	return families
 }
 
@@ -41,15 +41,15 @@ func near(got, want float64) bool { return math.Abs(got-want) <= 1e-4*want+1e-10
 
 // oracleJob has a family's ref alone, on its pair's data.
 func oracleJob(t *testing.T, family string) stream.Job {
-	models, err := engine.Open(t.Context(), testmodel.Oracle(t, family, "ref"), nil, lineup.Options{})
-	testrun.Must(t, err)
+	models, err := engine.Open(t.Context(), modeltest.Oracle(t, family, "ref"), nil, llm.Options{})
+	evalstest.Must(t, err)
 	t.Cleanup(func() { _ = models.Close() })
 	job := stream.Job{Models: []stream.Model{models.Models[0].Model}, Threads: 2, Exact: true, Memory: 1 << 30}
 	job.Models[0].Shared = job.Models[0].Network.Head.Rows
-	for _, text := range testrun.Texts(t) {
+	for _, text := range evalstest.Texts(t) {
 		var sequence stream.Sequence
 		sequence.Tokens, err = models.Tokenizer.Encode(text)
-		testrun.Must(t, err)
+		evalstest.Must(t, err)
 		for position := 1; position < len(sequence.Tokens); position++ {
 			sequence.Scored = append(sequence.Scored, int32(position))
 		}
@@ -60,9 +60,9 @@ func oracleJob(t *testing.T, family string) stream.Job {
 
 func survey(t *testing.T, job stream.Job) []stream.Routes {
 	planned, err := job.PlanSurvey(true, stream.Size{})
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	routes, err := planned.Run(t.Context())
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	return routes
 }
 
@@ -75,9 +75,9 @@ func cached(t *testing.T, job stream.Job, caching stream.Caching) (kld float64, 
 	coder.Caching, caching.Misses = &caching, make([]int64, len(job.Sequences))
 	job.Models = []stream.Model{job.Models[0], coder}
 	plan, err := job.Plan()
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	measured, err := plan.Run(t.Context())
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	for _, token := range measured[0].Tokens {
 		kld += token.KLD / float64(len(measured[0].Tokens))
 	}
@@ -94,16 +94,16 @@ func TestSalienciesAndPrunedModelsEqualPyTorch(t *testing.T) {
 				t.Errorf("%s, layer %d: got %v, want %v and %v", family, index, got, want.Counts[index], want.SaliencySums[index])
 			}
 		}
-		settings := testrun.PairSettings(t, filepath.Dir(testmodel.Oracle(t, family, "ref")))
+		settings := evalstest.PairSettings(t, filepath.Dir(modeltest.Oracle(t, family, "ref")))
 		settings.Coders, settings.Calibration.Data = nil, settings.Data
 		for coder := range want.KLDs {
 			settings.Coders = append(settings.Coders, coder)
 		}
-		for _, folder := range testrun.All(t, settings) {
+		for _, folder := range evalstest.All(t, settings) {
 			if got, coder := folder.Document.KLD.MeanKLD, folder.Document.Model; !near(got, want.KLDs[coder]) {
 				t.Errorf("%s, %s: mean KLD %v, want %v", family, coder, got, want.KLDs[coder])
 			}
-			testrun.Warned(t, folder, "100 % of the data is the same as the calibration")
+			evalstest.Warned(t, folder, "100 % of the data is the same as the calibration")
 		}
 	}
 }
@@ -146,30 +146,30 @@ func TestSurveyDoesNotDependOnThreads(t *testing.T) {
 
 func TestViewsThatChangeNothing(t *testing.T) {
 	for _, family := range []string{"gpt_oss", "deepseek_v3", "kimi_k31"} {
-		for _, folder := range testrun.All(t, testrun.Brief(t, testmodel.Oracle(t, family, "ref"), "prune:100%", "prune:100%,random")) {
-			testrun.Zero(t, folder)
+		for _, folder := range evalstest.All(t, evalstest.Brief(t, modeltest.Oracle(t, family, "ref"), "prune:100%", "prune:100%,random")) {
+			evalstest.Zero(t, folder)
 		}
 	}
 }
 
 func TestChainedViews(t *testing.T) {
-	settings := testrun.Brief(t, testmodel.Oracle(t, "gpt_oss", "ref"),
+	settings := evalstest.Brief(t, modeltest.Oracle(t, "gpt_oss", "ref"),
 		"prune:5", "prune:7+prune:5", "prune:4,random", "prune:6,random+prune:4,random", "prune:75%+quant:Q4_0,experts", "tiered:Q4_0,Q4_0,Q4_0+prune:6")
-	folders := testrun.All(t, settings)
+	folders := evalstest.All(t, settings)
 	for index := 0; index < len(folders); index += 2 {
 		if a, b := folders[index], folders[index+1]; !slices.Equal(a.Tokens, b.Tokens) || a.Document.ModelBytes != b.Document.ModelBytes {
 			t.Errorf("%s and %s differ", a.Document.Model, b.Document.Model)
 		}
 	}
 	settings.Seed, settings.Coders = 1, []string{"prune:4,random"}
-	if other := testrun.KLD(t, settings); slices.Equal(other.Tokens, folders[2].Tokens) || other.Run.Fingerprints.Coder == folders[2].Run.Fingerprints.Coder {
+	if other := evalstest.KLD(t, settings); slices.Equal(other.Tokens, folders[2].Tokens) || other.Run.Fingerprints.Coder == folders[2].Run.Fingerprints.Coder {
 		t.Error("another seed gave the same model, or the same fingerprint")
 	}
 }
 
 // The file has each expert in the format that PyTorch's counts give it: of 8, the most chosen is hot, and 2 are warm.
 func TestTieredEqualsTheFileThatItStandsFor(t *testing.T) {
-	model := testmodel.Folder(t, "olmoe")
+	model := modeltest.Folder(t, "olmoe")
 	for layer, counts := range readRecordedExperts(t)["olmoe"].Counts {
 		for rank, expert := range saliency.Ranking(counts) {
 			for _, part := range []string{"gate", "up", "down"} {
@@ -179,9 +179,9 @@ func TestTieredEqualsTheFileThatItStandsFor(t *testing.T) {
 			}
 		}
 	}
-	settings := testrun.Settings(t, testmodel.Oracle(t, "olmoe", "ref"), "tiered:Q8_0,Q5_0,Q4_0", model.Write())
+	settings := evalstest.Settings(t, modeltest.Oracle(t, "olmoe", "ref"), "tiered:Q8_0,Q5_0,Q4_0", model.Write())
 	settings.Calibration.Data = settings.Data
-	folders := testrun.All(t, settings)
+	folders := evalstest.All(t, settings)
 	if !slices.Equal(folders[0].Tokens, folders[1].Tokens) || folders[0].Document.KLD.Tiers.Source != "expert_tiers" {
 		t.Errorf("the view's KLD is %v, and the file's %v", folders[0].Document.KLD.MeanKLD, folders[1].Document.KLD.MeanKLD)
 	}
@@ -200,7 +200,7 @@ func TestImpossiblePlans(t *testing.T) {
 		{"deepseek_v3", "prune:4", "at least 6"},
 		{"llama", "tiered:Q8_0,Q4_0,Q4_0", "no routed experts"},
 	} {
-		testrun.Refused(t, testrun.Brief(t, testmodel.Oracle(t, c[0], "ref"), c[1]), c[1], c[2])
+		evalstest.Refused(t, evalstest.Brief(t, modeltest.Oracle(t, c[0], "ref"), c[1]), c[1], c[2])
 	}
 }
 
@@ -214,25 +214,25 @@ func TestProfileRanksAsItsTextDoes(t *testing.T) {
 	}
 	save := func(version int, layers any) string {
 		text, err := json.Marshal(map[string]any{"format_version": version, "kind": "expert_profile", "model": "other", "layers": layers})
-		testrun.Must(t, err)
-		return testrun.File(t, "profile.json", "\uFEFF"+string(text))
+		evalstest.Must(t, err)
+		return evalstest.File(t, "profile.json", "\uFEFF"+string(text))
 	}
-	settings := testrun.Settings(t, testmodel.Oracle(t, "mixtral", "ref"), "prune:6", testmodel.Oracle(t, "mixtral", "coder"))
+	settings := evalstest.Settings(t, modeltest.Oracle(t, "mixtral", "ref"), "prune:6", modeltest.Oracle(t, "mixtral", "coder"))
 	settings.Calibration = evals.Calibration{Profile: save(1, layers)}
-	folders := testrun.All(t, settings)
+	folders := evalstest.All(t, settings)
 	if got := folders[0].Document.KLD.MeanKLD; !near(got, recorded.KLDs["prune:6,reap"]) {
 		t.Errorf("mean KLD %v, want %v", got, recorded.KLDs["prune:6,reap"])
 	}
 	if tiers := folders[1].Document.KLD.Tiers; tiers.Source != "profile" || tiers.ChanceHot != 50 || tiers.ChanceHotWarm != 75 {
 		t.Errorf("the tiers are %+v", tiers)
 	}
-	testrun.Warned(t, folders[0], "made from other files")
+	evalstest.Warned(t, folders[0], "made from other files")
 
 	// Which matrices are rounded changes once the experts are ranked.
-	settings = testrun.Settings(t, testmodel.Oracle(t, "mixtral", "ref"), "prune:6+tiered:Q8_0,Q8_0,Q2_0")
+	settings = evalstest.Settings(t, modeltest.Oracle(t, "mixtral", "ref"), "prune:6+tiered:Q8_0,Q8_0,Q2_0")
 	settings.Calibration, settings.TierPercents = evals.Calibration{Profile: save(1, layers)}, &[2]float64{50, 10}
-	chained := testrun.All(t, settings)[0]
-	testrun.Warned(t, chained, "--tiers is not used")
+	chained := evalstest.All(t, settings)[0]
+	evalstest.Warned(t, chained, "--tiers is not used")
 	if said := strings.Join(chained.Run.Warnings, "\n"); strings.Count(said, "are left as they are") != 1 {
 		t.Errorf("the warnings are:\n%s", said)
 	}
@@ -242,9 +242,9 @@ func TestProfileRanksAsItsTextDoes(t *testing.T) {
 	for want, path := range map[string]string{
 		"0 experts in layer 3": save(1, layers[:3]), "update moeval": save(2, layers), "out of order": save(1, []any{layers[1], layers[0]}),
 		"chooses 2 experts": save(1, append([]map[string]any{otherTopK}, layers[1:]...)),
-		"is no profile":     testrun.File(t, "result.json", "[]"), "is damaged": testrun.File(t, "profile.json", `{"format_version": 1,`),
+		"is no profile":     evalstest.File(t, "result.json", "[]"), "is damaged": evalstest.File(t, "profile.json", `{"format_version": 1,`),
 	} {
 		settings.Calibration.Profile = path
-		testrun.Refused(t, settings, want)
+		evalstest.Refused(t, settings, want)
 	}
 }

@@ -10,20 +10,20 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
 )
 
 // reconfigurable writes an oracle's ref once. It returns a function that lays JSON members over the text
 // model's own settings, merging objects, and gives the folder.
 func reconfigurable(t *testing.T, architecture string) func(members string) string {
-	path := testmodel.Folder(t, architecture).Write()
+	path := modeltest.Folder(t, architecture).Write()
 	file := filepath.Join(path, "config.json")
-	original := testrun.Read(t, file)
+	original := evalstest.Read(t, file)
 	return func(members string) string {
 		var config, overlay map[string]any
-		testrun.Must(t, json.Unmarshal(original, &config))
-		testrun.Must(t, json.Unmarshal([]byte("{"+members+"}"), &overlay))
+		evalstest.Must(t, json.Unmarshal(original, &config))
+		evalstest.Must(t, json.Unmarshal([]byte("{"+members+"}"), &overlay))
 		text, wrapped := config["text_config"].(map[string]any)
 		if !wrapped {
 			text = config
@@ -37,8 +37,8 @@ func reconfigurable(t *testing.T, architecture string) func(members string) stri
 			}
 		}
 		content, err := json.Marshal(config)
-		testrun.Must(t, err)
-		testrun.Must(t, os.WriteFile(file, content, 0o644))
+		evalstest.Must(t, err)
+		evalstest.Must(t, os.WriteFile(file, content, 0o644))
 		return path
 	}
 }
@@ -74,7 +74,7 @@ func TestPublishedSettings(t *testing.T) {
 			if warnings := inspect(t, path).Warnings; len(warnings) > 0 {
 				t.Errorf("got the warnings %q", warnings)
 			}
-			allZero(t, testmodel.Oracle(t, c.architecture, "ref"), path)
+			allZero(t, modeltest.Oracle(t, c.architecture, "ref"), path)
 		})
 	}
 }
@@ -104,7 +104,7 @@ func TestFamilySettingsThatAreNotImplemented(t *testing.T) {
 				if strings.Contains(members, "longrope") {
 					key = "longrope"
 				}
-				testrun.Refused(t, testrun.Brief(t, configure(members), "quant:Q8_0"), key, "not implemented")
+				evalstest.Refused(t, evalstest.Brief(t, configure(members), "quant:Q8_0"), key, "not implemented")
 			})
 		}
 	}
@@ -147,12 +147,12 @@ func TestAbsurdFamilySettings(t *testing.T) {
 
 func TestAbsurdFamilyMetadata(t *testing.T) {
 	for prefix, c := range map[string]struct {
-		model *testmodel.Model
+		model *modeltest.Model
 		keys  string
 	}{
 		"qwen4exp.": {convertQwen(t, "qwen4_exp_text", true), `ssm.inner_size ssm.time_step_rank hyper_connection.count attention.compress_ratios ple.layers
 			ple.ngram_size ple.head_offsets ple.head_vocab_sizes ple.layer_multipliers embedding_length_per_layer_input`},
-		"kimi-linear.": {testmodel.GGUF(t, "kimi_linear"), "attention.head_count_kv attention.key_length_mla rope.dimension_count kda.head_dim"},
+		"kimi-linear.": {modeltest.GGUF(t, "kimi_linear"), "attention.head_count_kv attention.key_length_mla rope.dimension_count kda.head_dim"},
 	} {
 		for key := range strings.FieldsSeq(c.keys) {
 			original := c.model.Metadata[prefix+key]

@@ -3,12 +3,12 @@ package engine
 import (
 	"context"
 
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/server"
-	"github.com/moeval/moeval/internal/engine/stream"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/server"
+	"github.com/moeval/moeval/engine/stream"
 )
 
-func (o *opener) connect(ctx context.Context, name string, options lineup.Options) error {
+func (o *opener) connect(ctx context.Context, name string, options llm.Options) error {
 	client, err := server.Open(ctx, name, options)
 	if err == nil {
 		o.servers[name] = client
@@ -19,7 +19,7 @@ func (o *opener) connect(ctx context.Context, name string, options lineup.Option
 func (o *opener) addServer(name string) {
 	client := o.servers[name]
 	o.limitContext(client.Context())
-	model := lineup.Model{Model: stream.Model{Name: name}, Server: client, Fingerprint: client.Fingerprint()}
+	model := llm.Model{Model: stream.Model{Name: name}, Server: client, Fingerprint: client.Fingerprint()}
 	o.Models = append(o.Models, model)
 }
 

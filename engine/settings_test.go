@@ -9,15 +9,15 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
 )
 
 // configured writes an oracle's ref with some JSON members laid over its config.json.
 func configured(t *testing.T, architecture, members string) string {
-	model := testmodel.Folder(t, architecture)
+	model := modeltest.Folder(t, architecture)
 	var overlay map[string]any
-	testrun.Must(t, json.Unmarshal([]byte("{"+members+"}"), &overlay))
+	evalstest.Must(t, json.Unmarshal([]byte("{"+members+"}"), &overlay))
 	maps.Copy(model.Config, overlay)
 	return model.Write()
 }
@@ -37,7 +37,7 @@ func TestAbsurdSettings(t *testing.T) {
 		{"granitemoe", "rms_norm_eps rope_theta attention_multiplier embedding_multiplier residual_multiplier logits_scaling", scales},
 		{"olmoe", "clip_qkv", scales},
 	} {
-		model := testmodel.Folder(t, c.architecture)
+		model := modeltest.Folder(t, c.architecture)
 		original := model.Config
 		for key := range strings.FieldsSeq(c.keys) {
 			for _, value := range c.values {
@@ -52,7 +52,7 @@ func TestAbsurdSettings(t *testing.T) {
 }
 
 func TestAbsurdMetadata(t *testing.T) {
-	model := testmodel.GGUF(t, "granitemoe")
+	model := modeltest.GGUF(t, "granitemoe")
 	original := model.Metadata
 	for key := range strings.FieldsSeq(`block_count embedding_length feed_forward_length attention.head_count attention.head_count_kv
 		expert_used_count vocab_size rope.dimension_count rope.freq_base attention.layer_norm_rms_epsilon logit_scale rope.scaling.factor`) {
@@ -95,13 +95,13 @@ func TestSettingsThatWouldChangeTheMaths(t *testing.T) {
 		{"qwen3_moe", `"use_sliding_window": true, "sliding_window": 8, "layer_types": ["full_attention", "full_attention", "full_attention", "full_attention"]`, "layer_types"},
 	} {
 		t.Run(c.members, func(t *testing.T) {
-			testrun.Refused(t, testrun.Brief(t, configured(t, c.architecture, c.members), "quant:Q8_0"), c.phrase)
+			evalstest.Refused(t, evalstest.Brief(t, configured(t, c.architecture, c.members), "quant:Q8_0"), c.phrase)
 		})
 	}
 
-	model := testmodel.GGUF(t, "llama")
+	model := modeltest.GGUF(t, "llama")
 	model.Metadata["llama.final_logit_softcapping"] = float32(30)
-	testrun.Refused(t, testrun.Brief(t, model.Write(), "quant:Q8_0"), "llama.final_logit_softcapping")
+	evalstest.Refused(t, evalstest.Brief(t, model.Write(), "quant:Q8_0"), "llama.final_logit_softcapping")
 }
 
 func TestSettingsThatChangeNothing(t *testing.T) {
@@ -117,19 +117,19 @@ func TestSettingsThatChangeNothing(t *testing.T) {
 			if warnings := inspect(t, path).Warnings; len(warnings) > 0 {
 				t.Errorf("got the warnings %q", warnings)
 			}
-			allZero(t, testmodel.Oracle(t, architecture, "ref"), path)
+			allZero(t, modeltest.Oracle(t, architecture, "ref"), path)
 		})
 	}
-	folder := testrun.KLD(t, testrun.Brief(t, testmodel.Oracle(t, "llama", "ref"), configured(t, "llama", `"favourite_colour": "green"`)))
-	testrun.Zero(t, folder)
-	testrun.Warned(t, folder, "unknown settings", "favourite_colour")
+	folder := evalstest.KLD(t, evalstest.Brief(t, modeltest.Oracle(t, "llama", "ref"), configured(t, "llama", `"favourite_colour": "green"`)))
+	evalstest.Zero(t, folder)
+	evalstest.Warned(t, folder, "unknown settings", "favourite_colour")
 }
 
 func TestFingerprintFollowsWeightsAndSettings(t *testing.T) {
-	changed := testmodel.Folder(t, "llama")
+	changed := modeltest.Folder(t, "llama")
 	changed.Tensor("model.norm.weight").Data[0] ^= 0x40
-	ref := testmodel.Oracle(t, "llama", "ref")
-	folders := testrun.All(t, testrun.Brief(t, ref, ref, changed.Write(), configured(t, "llama", `"rms_norm_eps": 1e-3`), "quant:Q8_0", "quant:Q4_0"))
+	ref := modeltest.Oracle(t, "llama", "ref")
+	folders := evalstest.All(t, evalstest.Brief(t, ref, ref, changed.Write(), configured(t, "llama", `"rms_norm_eps": 1e-3`), "quant:Q8_0", "quant:Q4_0"))
 	seen := map[string]bool{}
 	for index, folder := range folders {
 		prints := folder.Run.Fingerprints

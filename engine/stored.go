@@ -6,8 +6,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/moeval/moeval/engine/internal/container"
-	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/engine/container"
+	"github.com/moeval/moeval/engine/llm"
 )
 
 // stored implements lineup.Stored.
@@ -15,11 +15,11 @@ type stored struct {
 	set      *container.Set
 	used     []*container.Tensor // without those that no figure depends on, such as a vision tower's
 	remote   bool                // some are read from the Hub, so nothing is read for the sake of the Content
-	identity lineup.Identity
+	identity llm.Identity
 }
 
 func newStored(files opened, used []*container.Tensor) *stored {
-	s := &stored{set: files.set, used: used, remote: files.remote, identity: lineup.Identity{Files: files.set.Stamp()}}
+	s := &stored{set: files.set, used: used, remote: files.remote, identity: llm.Identity{Files: files.set.Stamp()}}
 	if !editedInCache(files.set) {
 		s.identity.Hub = files.version
 	}
@@ -38,7 +38,7 @@ func editedInCache(set *container.Set) bool {
 	return set.LastChanged().After(linked)
 }
 
-func (s *stored) Identify(ctx context.Context, threads int, mostBytes int64) (identity lineup.Identity, err error) {
+func (s *stored) Identify(ctx context.Context, threads int, mostBytes int64) (identity llm.Identity, err error) {
 	if s.identity.Content == "" && !s.remote && (s.identity.Files == "" || container.Unread(s.used) <= mostBytes) {
 		if s.identity.Content, err = container.Digest(ctx, s.used, threads); err != nil {
 			return identity, err
@@ -47,7 +47,7 @@ func (s *stored) Identify(ctx context.Context, threads int, mostBytes int64) (id
 	return s.identity, s.set.Check()
 }
 
-func (s *stored) Complete(ctx context.Context, threads int, earlier lineup.Identity) (lineup.Identity, error) {
+func (s *stored) Complete(ctx context.Context, threads int, earlier llm.Identity) (llm.Identity, error) {
 	if s.identity.Content == "" && s.identity.Files != "" && s.identity.Files == earlier.Files {
 		s.identity.Content = earlier.Content
 	}

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/moeval/moeval/engine/internal/chat"
-	"github.com/moeval/moeval/engine/internal/tokenizer"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/server/thinking"
+	"github.com/moeval/moeval/engine/chat"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/server/thinking"
+	"github.com/moeval/moeval/engine/tokenizer"
 )
 
 // text is a tokenizer with its chat template.
@@ -24,11 +24,11 @@ func newText(t *tokenizer.Tokenizer) text {
 }
 
 // NewStream implements lineup.Streamer.
-func (t text) NewStream(plain bool) lineup.TextStream { return t.Tokenizer.NewStream(plain) }
+func (t text) NewStream(plain bool) llm.TextStream { return t.Tokenizer.NewStream(plain) }
 
 func (t text) HasChatTemplate() bool { return t.ChatTemplate() != "" }
 
-func (t text) EncodeChat(messages []lineup.Message) ([]int32, []bool, error) {
+func (t text) EncodeChat(messages []llm.Message) ([]int32, []bool, error) {
 	template, err := t.template()
 	if err != nil {
 		return nil, nil, err
@@ -36,7 +36,7 @@ func (t text) EncodeChat(messages []lineup.Message) ([]int32, []bool, error) {
 	return template.Encode(turns(messages))
 }
 
-func (t text) EncodePrompt(prompt lineup.Prompt) ([]int32, error) {
+func (t text) EncodePrompt(prompt llm.Prompt) ([]int32, error) {
 	rendered, err := t.render(prompt)
 	if err != nil {
 		return nil, err
@@ -48,7 +48,7 @@ func (t text) EncodePrompt(prompt lineup.Prompt) ([]int32, error) {
 	return t.WithOneBOS(ids), nil
 }
 
-func (t text) OpensThinking(prompt lineup.Prompt) bool {
+func (t text) OpensThinking(prompt llm.Prompt) bool {
 	rendered, err := t.render(prompt)
 	return err == nil && thinking.Open(rendered)
 }
@@ -59,7 +59,7 @@ func (t text) DecodePlain(ids []int32) string {
 	}))
 }
 
-func (t text) render(prompt lineup.Prompt) (string, error) {
+func (t text) render(prompt llm.Prompt) (string, error) {
 	if len(prompt.Messages) == 0 {
 		return prompt.Text, nil
 	}
@@ -84,7 +84,7 @@ func (t text) stopTokens() []int32 {
 	return slices.Compact(ids)
 }
 
-func turns(messages []lineup.Message) []chat.Message {
+func turns(messages []llm.Message) []chat.Message {
 	converted := make([]chat.Message, len(messages))
 	for index, message := range messages {
 		converted[index] = chat.Message(message)

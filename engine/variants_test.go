@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/internal/kernels/cpu"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/kernels/cpu"
 )
 
 // variant is a recipe of tools/oracle_variants.py, which describes it.
@@ -33,12 +33,12 @@ type variant struct {
 }
 
 func readVariants(t *testing.T) (variants map[string]variant) {
-	testrun.Must(t, json.Unmarshal(testrun.Read(t, "testdata/variants.json"), &variants))
+	evalstest.Must(t, json.Unmarshal(evalstest.Read(t, "testdata/variants.json"), &variants))
 	return variants
 }
 
-func (v variant) model(t *testing.T, role string) *testmodel.Model {
-	model := testmodel.LoadFolder(t, testmodel.Oracle(t, v.Base, role))
+func (v variant) model(t *testing.T, role string) *modeltest.Model {
+	model := modeltest.LoadFolder(t, modeltest.Oracle(t, v.Base, role))
 	if role == "ref" && v.CoderOnly {
 		return model
 	}
@@ -64,15 +64,15 @@ func (v variant) model(t *testing.T, role string) *testmodel.Model {
 func TestVariantsMatchPyTorch(t *testing.T) {
 	for name, v := range readVariants(t) {
 		t.Run(name, func(t *testing.T) {
-			settings := testrun.Settings(t, v.model(t, "ref").Write(), v.View)
+			settings := evalstest.Settings(t, v.model(t, "ref").Write(), v.View)
 			if v.View == "" {
 				settings.Coders[0] = v.model(t, "coder").Write()
 			}
 			if v.Repeat > 0 {
-				settings.Data = testrun.Rows(t, strings.Repeat(strings.Join(testrun.Texts(t), ""), v.Repeat))
+				settings.Data = evalstest.Rows(t, strings.Repeat(strings.Join(evalstest.Texts(t), ""), v.Repeat))
 			}
-			folder := testrun.KLD(t, settings)
-			testrun.Matches(t, folder.Document.KLD, v.Expected, testrun.Tiny)
+			folder := evalstest.KLD(t, settings)
+			evalstest.Matches(t, folder.Document.KLD, v.Expected, evalstest.Tiny)
 			for index, rank := range v.Ranks {
 				// Among 512 logits, two neighbours can be closer than float32 tells apart.
 				if got := folder.Tokens[index].Rank; got < rank-1 || got > rank+1 {
@@ -81,7 +81,7 @@ func TestVariantsMatchPyTorch(t *testing.T) {
 			}
 			if v.Repeat > 0 {
 				settings.Threads = 5
-				testrun.Identical(t, "5 threads", testrun.KLD(t, settings), folder)
+				evalstest.Identical(t, "5 threads", evalstest.KLD(t, settings), folder)
 			}
 		})
 	}
@@ -94,18 +94,18 @@ func TestFastIsNearPyTorch(t *testing.T) {
 	var want struct {
 		KLD float64 `json:"mean_kld"`
 	}
-	testrun.Must(t, json.Unmarshal(v.Expected, &want))
-	settings := testrun.Settings(t, testmodel.Oracle(t, v.Base, "ref"), v.View)
+	evalstest.Must(t, json.Unmarshal(v.Expected, &want))
+	settings := evalstest.Settings(t, modeltest.Oracle(t, v.Base, "ref"), v.View)
 	settings.Exact, settings.Fast = false, true
 	cpu.Each(func(tier cpu.Tier) {
-		if gap := testrun.KLD(t, settings).Document.KLD.MeanKLD/want.KLD - 1; max(gap, -gap) > 0.03 || max(gap, -gap) < 1e-5 {
+		if gap := evalstest.KLD(t, settings).Document.KLD.MeanKLD/want.KLD - 1; max(gap, -gap) > 0.03 || max(gap, -gap) < 1e-5 {
 			t.Errorf("%s: the mean KLD is %+.4f %% from PyTorch's", tier, 100*gap)
 		}
 	})
 }
 
 // interleave reorders the rows of heads of 16 as llama.cpp's converter does.
-func interleave(model *testmodel.Model, name string) {
+func interleave(model *modeltest.Model, name string) {
 	var rows []int
 	for head := 0; head < model.Tensor(name).Shape[0]; head += 16 {
 		for pair := range 8 {
@@ -115,9 +115,9 @@ func interleave(model *testmodel.Model, name string) {
 	model.Pick(name, rows)
 }
 
-func addBiases(t *testing.T, twin, folder *testmodel.Model) {
+func addBiases(t *testing.T, twin, folder *modeltest.Model) {
 	const query = "model.layers.0.self_attn.q_proj.weight"
-	original := testmodel.Folder(t, "llama")
+	original := modeltest.Folder(t, "llama")
 	if interleave(original, query); !bytes.Equal(original.Tensor(query).Data, twin.Tensor("blk.0.attn_q.weight").Data) {
 		t.Fatal("the test reorders rows unlike the converter")
 	}
@@ -157,7 +157,7 @@ func TestVariantsAsGGUF(t *testing.T) {
 		"smollm3":        {"general.architecture": "smollm3", "smollm3.rope.freq_base": float32(2e6)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			folder, twin := variants[name].model(t, "ref"), testmodel.GGUF(t, variants[name].Base)
+			folder, twin := variants[name].model(t, "ref"), modeltest.GGUF(t, variants[name].Base)
 			switch name {
 			case "llama_biases":
 				addBiases(t, twin, folder)
@@ -171,20 +171,20 @@ func TestVariantsAsGGUF(t *testing.T) {
 				}
 			}
 			maps.Copy(twin.Metadata, metadata)
-			testrun.Close(t, testrun.KLD(t, testrun.Settings(t, folder.Write(), twin.Write())), testrun.TwinKLD)
+			evalstest.Close(t, evalstest.KLD(t, evalstest.Settings(t, folder.Write(), twin.Write())), evalstest.TwinKLD)
 		})
 	}
 }
 
 func TestForgottenPermutationShowsInTheFirstLayer(t *testing.T) {
-	folder, twin := testmodel.Folder(t, "llama"), testmodel.GGUF(t, "llama")
+	folder, twin := modeltest.Folder(t, "llama"), modeltest.GGUF(t, "llama")
 	for layer := range 4 {
 		for _, name := range []string{"q", "k"} {
 			twin.Tensor(fmt.Sprintf("blk.%d.attn_%s.weight", layer, name)).Data =
 				folder.Tensor(fmt.Sprintf("model.layers.%d.self_attn.%s_proj.weight", layer, name)).Data
 		}
 	}
-	if first := testrun.KLD(t, testrun.Settings(t, folder.Write(), twin.Write())).Document.KLD.Layers[0]; first.StateCos > 0.95 {
+	if first := evalstest.KLD(t, evalstest.Settings(t, folder.Write(), twin.Write())).Document.KLD.Layers[0]; first.StateCos > 0.95 {
 		t.Errorf("layer 0 has a state cosine of %v", first.StateCos)
 	}
 }

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/engine/internal/view"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/stream"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/stream"
+	"github.com/moeval/moeval/engine/view"
 )
 
 func (o *opener) addView(name string, views []view.View) error {
@@ -24,7 +24,7 @@ func (o *opener) addView(name string, views []view.View) error {
 }
 
 // view implements lineup.Lineup.View.
-func (o *opener) view(name string) (model lineup.Model, err error) {
+func (o *opener) view(name string) (model llm.Model, err error) {
 	views, err := view.Parse(name)
 	if err == nil {
 		model, _, err = o.buildView(name, views)
@@ -32,7 +32,7 @@ func (o *opener) view(name string) (model lineup.Model, err error) {
 	return model, err
 }
 
-func (o *opener) buildView(name string, views []view.View) (model lineup.Model, warnings []string, err error) {
+func (o *opener) buildView(name string, views []view.View) (model llm.Model, warnings []string, err error) {
 	built, _, err := o.checkpoints[0].assemble()
 	if err != nil {
 		return model, nil, err
@@ -57,7 +57,7 @@ func (o *opener) buildView(name string, views []view.View) (model lineup.Model, 
 }
 
 // rank implements lineup.Lineup.Rank.
-func (o *opener) rank(usage []lineup.Usage) error {
+func (o *opener) rank(usage []llm.Usage) error {
 	o.evidence.Usage = usage
 	for index := range o.Models {
 		model := &o.Models[index]

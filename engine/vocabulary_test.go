@@ -9,13 +9,13 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
 )
 
 // pad grows the vocabulary to a size. The head's new rows repeat its old ones, so that they take a known
 // share of the probability: half of it, at twice the size.
-func pad(model *testmodel.Model, size int) string {
+func pad(model *modeltest.Model, size int) string {
 	rows := make([]int, size)
 	for row := range rows {
 		rows[row] = row % 512
@@ -39,22 +39,22 @@ func pad(model *testmodel.Model, size int) string {
 }
 
 func TestPaddedVocabulary(t *testing.T) {
-	quantised := func() *testmodel.Model {
-		model := testmodel.GGUF(t, "qwen3_moe")
+	quantised := func() *modeltest.Model {
+		model := modeltest.GGUF(t, "qwen3_moe")
 		model.EncodeMatrices("Q8_0")
 		return model
 	}
-	for name, load := range map[string]func() *testmodel.Model{
-		"folder": func() *testmodel.Model { return testmodel.Folder(t, "qwen3_moe") },
-		"tied":   func() *testmodel.Model { return testmodel.Folder(t, "llama") },
+	for name, load := range map[string]func() *modeltest.Model{
+		"folder": func() *modeltest.Model { return modeltest.Folder(t, "qwen3_moe") },
+		"tied":   func() *modeltest.Model { return modeltest.Folder(t, "llama") },
 		"Q8_0":   quantised,
 	} {
 		for _, sizes := range [][2]int{{512, 1024}, {1024, 512}, {515, 1024}, {1024, 577}} {
 			t.Run(fmt.Sprint(name, sizes), func(t *testing.T) {
-				settings := testrun.Brief(t, pad(load(), sizes[0]), pad(load(), sizes[1]))
+				settings := evalstest.Brief(t, pad(load(), sizes[0]), pad(load(), sizes[1]))
 				settings.Exact, settings.Fast = false, true
-				folder := testrun.KLD(t, settings)
-				testrun.Close(t, folder, 1e-8)
+				folder := evalstest.KLD(t, settings)
+				evalstest.Close(t, folder, 1e-8)
 				block := folder.Document.KLD
 				for side, mass := range []float64{*block.ExcludedMassRef, *block.ExcludedMassCoder} {
 					if want, known := map[int]float64{512: 0, 1024: 0.5}[sizes[side]]; known && math.Abs(mass-want) > 1e-9 {
@@ -67,7 +67,7 @@ func TestPaddedVocabulary(t *testing.T) {
 }
 
 func TestAnotherTokenizer(t *testing.T) {
-	ref, folder, gguf := testmodel.Oracle(t, "llama", "ref"), testmodel.Folder(t, "llama"), testmodel.GGUF(t, "llama")
+	ref, folder, gguf := modeltest.Oracle(t, "llama", "ref"), modeltest.Folder(t, "llama"), modeltest.GGUF(t, "llama")
 	folder.EditJSON("tokenizer.json", func(file map[string]any) {
 		vocabulary := file["model"].(map[string]any)["vocab"].(map[string]any)
 		vocabulary["and"], vocabulary["ver"] = vocabulary["ver"], vocabulary["and"]
@@ -75,34 +75,34 @@ func TestAnotherTokenizer(t *testing.T) {
 	tokens := gguf.Metadata["tokenizer.ggml.tokens"].([]string)
 	tokens[509], tokens[511] = tokens[511], tokens[509]
 	for _, coder := range []string{folder.Write(), gguf.Write()} {
-		testrun.Refused(t, testrun.Brief(t, ref, coder), coder, "id 509", `"and"`, `"ver"`)
+		evalstest.Refused(t, evalstest.Brief(t, ref, coder), coder, "id 509", `"and"`, `"ver"`)
 	}
-	testrun.Refused(t, testrun.Brief(t, ref, "demo"), "tokenizers differ")
+	evalstest.Refused(t, evalstest.Brief(t, ref, "demo"), "tokenizers differ")
 }
 
 func TestTokenBeyondTheEmbedding(t *testing.T) {
-	short := pad(testmodel.Folder(t, "qwen2"), 300)
-	testrun.Refused(t, testrun.Brief(t, testmodel.Oracle(t, "qwen2", "ref"), short), short, "outside the vocabulary")
-	testrun.Refused(t, testrun.Brief(t, short, "quant:Q8_0"), short, "outside the vocabulary")
+	short := pad(modeltest.Folder(t, "qwen2"), 300)
+	evalstest.Refused(t, evalstest.Brief(t, modeltest.Oracle(t, "qwen2", "ref"), short), short, "outside the vocabulary")
+	evalstest.Refused(t, evalstest.Brief(t, short, "quant:Q8_0"), short, "outside the vocabulary")
 }
 
 // The folder's tokenizer composes accents, and the two models must get its ids whatever the coder's would do.
 func TestOneStreamOfIDs(t *testing.T) {
-	coder := testmodel.Folder(t, "llama")
+	coder := modeltest.Folder(t, "llama")
 	coder.EditJSON("tokenizer.json", func(file map[string]any) { file["normalizer"] = map[string]any{"type": "NFKD"} })
-	settings := testrun.Settings(t, testmodel.Oracle(t, "llama", "ref"), coder.Write())
-	settings.Data = testrun.Rows(t, "cafe\u0301 \u00bd")
-	decomposed := testrun.KLD(t, settings)
-	testrun.Zero(t, decomposed)
-	settings.Data = testrun.Rows(t, "caf\u00e9 \u00bd")
-	if !slices.Equal(testrun.KLD(t, settings).Tokens, decomposed.Tokens) {
+	settings := evalstest.Settings(t, modeltest.Oracle(t, "llama", "ref"), coder.Write())
+	settings.Data = evalstest.Rows(t, "cafe\u0301 \u00bd")
+	decomposed := evalstest.KLD(t, settings)
+	evalstest.Zero(t, decomposed)
+	settings.Data = evalstest.Rows(t, "caf\u00e9 \u00bd")
+	if !slices.Equal(evalstest.KLD(t, settings).Tokens, decomposed.Tokens) {
 		t.Error("the two spellings score differently")
 	}
 }
 
 // The logits of 256 tokens over 248,320 ids would take 254 MB for each model.
 func TestMemoryDoesNotFollowContextTimesVocabulary(t *testing.T) {
-	model := testmodel.Folder(t, "llama")
+	model := modeltest.Folder(t, "llama")
 	model.Config["num_hidden_layers"], model.Config["max_position_embeddings"] = 1, 16384
 	for layer := 1; layer < 4; layer++ {
 		model.DeleteUnder(fmt.Sprintf("model.layers.%d.", layer))
@@ -110,11 +110,11 @@ func TestMemoryDoesNotFollowContextTimesVocabulary(t *testing.T) {
 	small, large := model.Write(), pad(model, 248320)
 	model.Tensors = nil
 
-	settings := testrun.Settings(t, large, large)
-	settings.Data, settings.Memory = testrun.Rows(t, strings.Repeat("7", 256)), 128<<20
+	settings := evalstest.Settings(t, large, large)
+	settings.Data, settings.Memory = evalstest.Rows(t, strings.Repeat("7", 256)), 128<<20
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	testrun.Zero(t, testrun.KLD(t, settings))
+	evalstest.Zero(t, evalstest.KLD(t, settings))
 	runtime.ReadMemStats(&after)
 	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 32<<20 {
 		t.Errorf("the run allocated %d bytes", allocated)
@@ -122,7 +122,7 @@ func TestMemoryDoesNotFollowContextTimesVocabulary(t *testing.T) {
 
 	needs := func(path string) int64 {
 		description, err := engine.Inspect(t.Context(), path, 2, 16384)
-		testrun.Must(t, err)
+		evalstest.Must(t, err)
 		return description.MemoryBytes
 	}
 	if extra := needs(large) - needs(small); extra > 4<<20 {

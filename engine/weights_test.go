@@ -8,14 +8,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/internal/kernels/cpu"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/kernels/cpu"
 )
 
 // poison puts a value into the last row of a matrix or of each expert, and into every row of the embedding,
 // since rows and experts that no token uses are never read. In Q8_0 it becomes a block's scale.
-func poison(model *testmodel.Model, name string, value float64) {
+func poison(model *modeltest.Model, name string, value float64) {
 	tensor := model.Tensor(name)
 	parts := 1
 	if len(tensor.Shape) == 3 || name == "token_embd.weight" {
@@ -38,7 +38,7 @@ func poison(model *testmodel.Model, name string, value float64) {
 func TestNaNAndInfinityAreTraced(t *testing.T) {
 	const mixer, feedForward = "layer 1, before its feed-forward block", "the feed-forward block of layer 1"
 	for _, format := range []string{"BF16", "Q8_0"} {
-		model := testmodel.GGUF(t, "qwen3_moe")
+		model := modeltest.GGUF(t, "qwen3_moe")
 		model.EncodeMatrices(format)
 		sound := model.Write()
 		for stem, place := range map[string]string{
@@ -57,12 +57,12 @@ func TestNaNAndInfinityAreTraced(t *testing.T) {
 				t.Run(fmt.Sprint(format, " ", stem, " ", value), func(t *testing.T) {
 					// The damaged model is the coder under one precision, and the ref under the other.
 					for _, exact := range []bool{false, true} {
-						settings := testrun.Brief(t, sound, damaged)
+						settings := evalstest.Brief(t, sound, damaged)
 						settings.Exact, settings.Fast, settings.Context = exact, !exact, 12
 						if exact == (value > 0) {
 							settings.Ref, settings.Coders[0] = damaged, sound
 						}
-						testrun.Refused(t, settings, append(phrases, damaged+": NaN or infinity")...)
+						evalstest.Refused(t, settings, append(phrases, damaged+": NaN or infinity")...)
 					}
 				})
 			}
@@ -74,13 +74,13 @@ func TestNaNIsTracedUnderEveryTier(t *testing.T) {
 	for _, name := range []string{"blk.2.attn_k.weight", "blk.2.attn_v.weight", "blk.2.ffn_gate.weight", "output.weight"} {
 		for _, value := range []float64{math.NaN(), math.Inf(-1)} {
 			for _, format := range []string{"BF16", "Q8_0"} {
-				model := testmodel.GGUF(t, "qwen2")
+				model := modeltest.GGUF(t, "qwen2")
 				model.EncodeMatrices(format)
 				poison(model, name, value)
-				settings := testrun.Brief(t, testmodel.Oracle(t, "qwen2", "ref"), model.Write())
+				settings := evalstest.Brief(t, modeltest.Oracle(t, "qwen2", "ref"), model.Write())
 				settings.Exact, settings.Fast, settings.Context = false, true, 12
 				cpu.Each(func(tier cpu.Tier) {
-					t.Run(fmt.Sprint(tier, " ", format, " ", name, " ", value), func(t *testing.T) { testrun.Refused(t, settings, name) })
+					t.Run(fmt.Sprint(tier, " ", format, " ", name, " ", value), func(t *testing.T) { evalstest.Refused(t, settings, name) })
 				})
 			}
 		}
@@ -88,32 +88,32 @@ func TestNaNIsTracedUnderEveryTier(t *testing.T) {
 }
 
 func TestClippingHidesNoInfinity(t *testing.T) {
-	model := testmodel.GGUF(t, "olmoe")
+	model := modeltest.GGUF(t, "olmoe")
 	model.Metadata["olmoe.attention.clamp_kqv"] = float32(2)
 	sound := model.Write()
 	poison(model, "blk.1.attn_v.weight", math.Inf(1))
-	testrun.Refused(t, testrun.Brief(t, sound, model.Write()), "tensor blk.1.attn_v.weight")
+	evalstest.Refused(t, evalstest.Brief(t, sound, model.Write()), "tensor blk.1.attn_v.weight")
 }
 
 func TestNaNNamesItsFirstToken(t *testing.T) {
-	model := testmodel.Folder(t, "qwen2")
+	model := modeltest.Folder(t, "qwen2")
 	const name, turnEnd = "model.embed_tokens.weight", 2
 	values := model.Values(name)
 	values[turnEnd*hidden] = float32(math.NaN())
 	model.SetValues(name, values)
-	settings := testrun.Settings(t, testmodel.Oracle(t, "qwen2", "ref"), model.Write())
-	settings.Data = testrun.Rows(t, "1234", "123<|im_end|>45<|im_end|>")
-	testrun.Refused(t, settings, "first at token 3 of sequence 1", "2 of 11 tokens")
+	settings := evalstest.Settings(t, modeltest.Oracle(t, "qwen2", "ref"), model.Write())
+	settings.Data = evalstest.Rows(t, "1234", "123<|im_end|>45<|im_end|>")
+	evalstest.Refused(t, settings, "first at token 3 of sequence 1", "2 of 11 tokens")
 }
 
 // 32 activations of 3,000 sum to more than a half-precision number holds.
 func TestLargeActivationsStayFinite(t *testing.T) {
-	model := testmodel.GGUF(t, "qwen2")
+	model := modeltest.GGUF(t, "qwen2")
 	model.SetValues("token_embd.weight", slices.Repeat([]float32{1}, 512*hidden))
 	model.SetValues("blk.0.attn_norm.weight", slices.Repeat([]float32{3000}, hidden))
-	settings := testrun.Brief(t, model.Write(), "quant:Q8_0")
+	settings := evalstest.Brief(t, model.Write(), "quant:Q8_0")
 	settings.Exact, settings.Fast = false, true
-	cpu.Each(func(cpu.Tier) { testrun.Close(t, testrun.KLD(t, settings), 0.01) })
+	cpu.Each(func(cpu.Tier) { evalstest.Close(t, evalstest.KLD(t, settings), 0.01) })
 }
 
 // activationNoise bounds the KLD that 8-bit activations cause. Q8_0 weights, as finely rounded, cost the dense
@@ -121,14 +121,14 @@ func TestLargeActivationsStayFinite(t *testing.T) {
 const activationNoise = 0.003
 
 // useAllExperts leaves the routers no choice that rounding could tip.
-func useAllExperts(model *testmodel.Model) {
+func useAllExperts(model *modeltest.Model) {
 	if key := fmt.Sprint(model.Metadata["general.architecture"], ".expert_used_count"); model.Metadata[key] != nil {
 		model.Metadata[key] = uint32(8)
 	}
 }
 
 // decoded stores every tensor as F32, which changes no weight.
-func decoded(model *testmodel.Model) string {
+func decoded(model *modeltest.Model) string {
 	model.EncodeMatrices("F32")
 	return model.Write()
 }
@@ -137,7 +137,7 @@ func TestMixedTensorTypes(t *testing.T) {
 	types := []string{"Q8_0", "F16", "Q5_0", "Q4_0", "BF16", "MXFP4", "F32"}
 	for _, architecture := range []string{"qwen2", "granitemoe"} {
 		for shift := range 3 {
-			model := testmodel.GGUF(t, architecture)
+			model := modeltest.GGUF(t, architecture)
 			useAllExperts(model)
 			// Neighbours in the file differ, and so do gate and up, and the queries, keys and values.
 			for index, tensor := range model.Tensors {
@@ -146,11 +146,11 @@ func TestMixedTensorTypes(t *testing.T) {
 				}
 			}
 			mixed := model.Write()
-			settings := testrun.Settings(t, decoded(model), mixed)
-			testrun.Close(t, testrun.KLD(t, settings), 1e-10)
+			settings := evalstest.Settings(t, decoded(model), mixed)
+			evalstest.Close(t, evalstest.KLD(t, settings), 1e-10)
 			settings.Exact, settings.Fast = false, true
-			folder := testrun.KLD(t, settings)
-			if testrun.Close(t, folder, activationNoise); folder.Document.KLD.MeanKLD < 1e-7 {
+			folder := evalstest.KLD(t, settings)
+			if evalstest.Close(t, folder, activationNoise); folder.Document.KLD.MeanKLD < 1e-7 {
 				t.Errorf("%s: fast did not round the activations", architecture)
 			}
 		}
@@ -159,7 +159,7 @@ func TestMixedTensorTypes(t *testing.T) {
 
 func TestNVFP4Scales(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	packed, plain := testmodel.GGUF(t, "mixtral"), testmodel.GGUF(t, "mixtral")
+	packed, plain := modeltest.GGUF(t, "mixtral"), modeltest.GGUF(t, "mixtral")
 	useAllExperts(packed)
 	useAllExperts(plain)
 	for name, scale := range map[string]string{
@@ -191,18 +191,18 @@ func TestNVFP4Scales(t *testing.T) {
 		plain.SetValues(name, values)
 	}
 	packed.Add("blk.0.attn_q.input_scale", []int{1}, []float32{9})
-	settings := testrun.Settings(t, plain.Write(), packed.Write())
-	testrun.Close(t, testrun.KLD(t, settings), 1e-10)
+	settings := evalstest.Settings(t, plain.Write(), packed.Write())
+	evalstest.Close(t, evalstest.KLD(t, settings), 1e-10)
 	settings.Exact, settings.Fast = false, true
-	testrun.Close(t, testrun.KLD(t, settings), activationNoise)
+	evalstest.Close(t, evalstest.KLD(t, settings), activationNoise)
 
 	packed.Pick("blk.0.ffn_gate_exps.scale", []int{0, 1, 2})
-	testrun.Refused(t, testrun.Brief(t, packed.Write(), "quant:Q8_0"), "blk.0.ffn_gate_exps.scale", "one for each expert")
+	evalstest.Refused(t, evalstest.Brief(t, packed.Write(), "quant:Q8_0"), "blk.0.ffn_gate_exps.scale", "one for each expert")
 }
 
 func TestQuantViewEqualsTheFileThatItStandsFor(t *testing.T) {
 	for view, chosen := range map[string]string{"quant:Q5_0": "blk.", "QUANT:mxfp4, experts": "_exps", "quant:Q8_0+quant:Q4_0": "blk."} {
-		model := testmodel.GGUF(t, "granitemoe")
+		model := modeltest.GGUF(t, "granitemoe")
 		for step := range strings.SplitSeq(view, "+") {
 			format, _, _ := strings.Cut(strings.ToUpper(step)[len("quant:"):], ",")
 			for _, tensor := range model.Tensors {
@@ -211,11 +211,11 @@ func TestQuantViewEqualsTheFileThatItStandsFor(t *testing.T) {
 				}
 			}
 		}
-		settings := testrun.Brief(t, testmodel.Oracle(t, "granitemoe", "ref.gguf"), view, model.Write())
+		settings := evalstest.Brief(t, modeltest.Oracle(t, "granitemoe", "ref.gguf"), view, model.Write())
 		for _, settings.Exact = range []bool{false, true} {
 			settings.Fast = !settings.Exact
-			folders := testrun.All(t, settings)
-			testrun.Identical(t, view, folders[0], folders[1])
+			folders := evalstest.All(t, settings)
+			evalstest.Identical(t, view, folders[0], folders[1])
 			if got, want := folders[0].Document.ModelBytes, folders[1].Document.ModelBytes; got != want {
 				t.Errorf("%s takes %d bytes, and its file %d", view, got, want)
 			}
@@ -224,19 +224,19 @@ func TestQuantViewEqualsTheFileThatItStandsFor(t *testing.T) {
 }
 
 func TestQuantViewFaults(t *testing.T) {
-	dense, mixture := testmodel.Oracle(t, "llama", "ref"), testmodel.Oracle(t, "mixtral", "ref")
+	dense, mixture := modeltest.Oracle(t, "llama", "ref"), modeltest.Oracle(t, "mixtral", "ref")
 	for view, phrase := range map[string]string{
 		"quant:Q4_K": "llama-quantize", "quant:": "Q4_0", "quant:Q4_0,heads": "experts", "quant:Q4_0,experts": "no routed experts",
 		"quant:Q4_0+": "no view", "prune:4": "dense model",
 	} {
-		testrun.Refused(t, testrun.Brief(t, dense, view), view, phrase)
+		evalstest.Refused(t, evalstest.Brief(t, dense, view), view, phrase)
 	}
-	testrun.Refused(t, testrun.Brief(t, "quant:Q4_0", dense), "only be a --coder")
+	evalstest.Refused(t, evalstest.Brief(t, "quant:Q4_0", dense), "only be a --coder")
 
 	// Each of the 32 experts has a down matrix with rows of 32, where Q2_0's block is 64.
-	testrun.Warned(t, testrun.KLD(t, testrun.Brief(t, mixture, "quant:Q2_0,experts")), "32 of 96 matrices are left")
+	evalstest.Warned(t, evalstest.KLD(t, evalstest.Brief(t, mixture, "quant:Q2_0,experts")), "32 of 96 matrices are left")
 
-	narrow := testmodel.Folder(t, "llama")
+	narrow := modeltest.Folder(t, "llama")
 	narrow.Config["hidden_size"], narrow.Config["intermediate_size"], narrow.Config["head_dim"] = 32, 32, 8
 	for _, tensor := range narrow.Tensors {
 		size := 2
@@ -246,5 +246,5 @@ func TestQuantViewFaults(t *testing.T) {
 		}
 		tensor.Data = tensor.Data[:size]
 	}
-	testrun.Refused(t, testrun.Brief(t, narrow.Write(), "quant:Q2_0"), "no matrix can be rounded", "64")
+	evalstest.Refused(t, evalstest.Brief(t, narrow.Write(), "quant:Q2_0"), "no matrix can be rounded", "64")
 }

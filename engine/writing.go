@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/moeval/moeval/engine/internal/rewrite"
-	"github.com/moeval/moeval/engine/internal/view"
-	"github.com/moeval/moeval/internal/engine/blocks"
-	"github.com/moeval/moeval/internal/engine/compute"
+	"github.com/moeval/moeval/engine/blocks"
+	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/rewrite"
+	"github.com/moeval/moeval/engine/view"
 	"github.com/moeval/moeval/internal/paths"
 )
 

@@ -10,8 +10,8 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
 )
 
 func isEmpty(t *testing.T, dir string) {
@@ -22,15 +22,15 @@ func isEmpty(t *testing.T, dir string) {
 }
 
 func TestWritingRefusesWhatItCannotState(t *testing.T) {
-	plain := testmodel.Oracle(t, "qwen3_moe", "ref")
-	unevenGGUF, uneven := testmodel.GGUF(t, "qwen3_moe"), testmodel.LoadFolder(t, layOut(t, "fused", 32))
+	plain := modeltest.Oracle(t, "qwen3_moe", "ref")
+	unevenGGUF, uneven := modeltest.GGUF(t, "qwen3_moe"), modeltest.LoadFolder(t, layOut(t, "fused", 32))
 	keepExperts(unevenGGUF, 1, 0, 1, 2, 3)
 	for _, name := range []string{"gate.weight", "experts.gate_up_proj", "experts.down_proj"} {
 		uneven.Pick("model.layers.1.mlp."+name, []int{0, 1, 2, 3})
 	}
-	grouped := testmodel.Folder(t, "glm4_moe")
+	grouped := modeltest.Folder(t, "glm4_moe")
 	grouped.Config["topk_group"] = 2
-	packed := testmodel.Folder(t, "qwen3_moe")
+	packed := modeltest.Folder(t, "qwen3_moe")
 	packed.Config["quantization_config"] = map[string]any{"quant_method": "gptq", "bits": 4, "group_size": 32}
 	packed.Delete("model.layers.0.mlp.gate.weight")
 	packer{packed, rand.New(rand.NewPCG(1, 2)), "model.layers.0.mlp.gate", 8, 64}.gptq()
@@ -49,23 +49,23 @@ func TestWritingRefusesWhatItCannotState(t *testing.T) {
 		cases = append(cases, [3]string{ref, "prune:6", "by their numbers"})
 	}
 	for _, c := range cases {
-		testrun.Contains(t, fmt.Sprint(openLineup(t, c[0], c[1]).CheckWrite(1, t.TempDir())), c[2])
+		evalstest.Contains(t, fmt.Sprint(openLineup(t, c[0], c[1]).CheckWrite(1, t.TempDir())), c[2])
 	}
 	_, err := openLineup(t, plain, "prune:6").Write(t.Context(), 1, t.TempDir(), nil)
-	testrun.Contains(t, fmt.Sprint(err), "before its experts are ranked")
+	evalstest.Contains(t, fmt.Sprint(err), "before its experts are ranked")
 
 	uneven.Config["expert_counts"] = map[string]int{"0": 8, "1": 4, "2": 8, "3": 8}
-	written := testmodel.LoadFolder(t, save(t, openLineup(t, uneven.Write(), "prune:6,random")))
-	testrun.Contains(t, fmt.Sprint(written.Config["expert_counts"]), "map[0:6 1:4 2:6 3:6]")
+	written := modeltest.LoadFolder(t, save(t, openLineup(t, uneven.Write(), "prune:6,random")))
+	evalstest.Contains(t, fmt.Sprint(written.Config["expert_counts"]), "map[0:6 1:4 2:6 3:6]")
 }
 
 func TestWritingStaysClearOfOtherFiles(t *testing.T) {
-	home, links, ref := t.TempDir(), t.TempDir(), testmodel.Folder(t, "mixtral").Write()
+	home, links, ref := t.TempDir(), t.TempDir(), modeltest.Folder(t, "mixtral").Write()
 	t.Setenv("HF_HUB_CACHE", filepath.Join(home, "hub"))
 	for name, target := range map[string]string{"ref": ref, "home": home, "nowhere": filepath.Join(ref, "absent")} {
-		testrun.Must(t, os.Symlink(target, filepath.Join(links, name)))
+		evalstest.Must(t, os.Symlink(target, filepath.Join(links, name)))
 	}
-	models, file := openLineup(t, ref, "prune:6,random"), testrun.File(t, "notes.txt", "mine")
+	models, file := openLineup(t, ref, "prune:6,random"), evalstest.File(t, "notes.txt", "mine")
 	for dir, cause := range map[string]string{
 		ref: "is the ref", ref + "/a/b": "lies in the ref", filepath.Dir(ref): "holds the", links + "/ref/a": "lies in the ref",
 		home: "holds the Hub cache", links + "/home/hub/a": "lies in the Hub cache", links + "/nowhere": "leads nowhere",
@@ -73,35 +73,35 @@ func TestWritingStaysClearOfOtherFiles(t *testing.T) {
 		file: "is a file", file + "/a": "is a file", filepath.Dir(file): "holds notes.txt", "": "name a folder",
 	} {
 		_, err := models.Write(t.Context(), 1, dir, nil)
-		testrun.Contains(t, fmt.Sprint(models.CheckWrite(1, dir)), cause)
-		testrun.Contains(t, fmt.Sprint(err), cause)
+		evalstest.Contains(t, fmt.Sprint(models.CheckWrite(1, dir)), cause)
+		evalstest.Contains(t, fmt.Sprint(err), cause)
 	}
 	isEmpty(t, home)
 
-	gguf := testmodel.GGUF(t, "mixtral").Write()
-	testrun.Must(t, openLineup(t, gguf, "prune:6").CheckWrite(1, filepath.Join(filepath.Dir(gguf), "beside")))
+	gguf := modeltest.GGUF(t, "mixtral").Write()
+	evalstest.Must(t, openLineup(t, gguf, "prune:6").CheckWrite(1, filepath.Join(filepath.Dir(gguf), "beside")))
 }
 
 func TestParentOfALinkIsItsTargets(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("Windows drops .. before it follows links")
 	}
-	ref, links := testmodel.GGUF(t, "mixtral").Write(), t.TempDir()
+	ref, links := modeltest.GGUF(t, "mixtral").Write(), t.TempDir()
 	home := filepath.Dir(ref)
-	testrun.Must(t, os.Mkdir(home+"/inner", 0o777))
-	testrun.Must(t, os.Symlink(home+"/inner", links+"/link"))
+	evalstest.Must(t, os.Mkdir(home+"/inner", 0o777))
+	evalstest.Must(t, os.Symlink(home+"/inner", links+"/link"))
 	models := openLineup(t, links+"/link/../"+filepath.Base(ref), "prune:6,random")
-	testrun.Contains(t, fmt.Sprint(models.CheckWrite(1, home)), "holds the ref")
+	evalstest.Contains(t, fmt.Sprint(models.CheckWrite(1, home)), "holds the ref")
 	path, err := models.Write(t.Context(), 1, links+"/link/../pruned", nil)
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	for _, written := range []string{path, filepath.Join(home, "pruned", filepath.Base(ref))} {
 		_, err := os.Stat(written)
-		testrun.Must(t, err)
+		evalstest.Must(t, err)
 	}
 }
 
 func TestFailedWritingLeavesNothing(t *testing.T) {
-	ref, parent := testmodel.Folder(t, "mixtral").WriteFolder(3), t.TempDir()
+	ref, parent := modeltest.Folder(t, "mixtral").WriteFolder(3), t.TempDir()
 	models := openLineup(t, ref, "prune:6,random")
 	for _, stop := range []float64{0.2, 1} {
 		ctx, cancel := context.WithCancel(t.Context())
@@ -115,19 +115,19 @@ func TestFailedWritingLeavesNothing(t *testing.T) {
 		}
 		isEmpty(t, parent)
 	}
-	testrun.Must(t, os.Remove(filepath.Join(ref, "tokenizer.json")))
+	evalstest.Must(t, os.Remove(filepath.Join(ref, "tokenizer.json")))
 	_, err := models.Write(t.Context(), 1, parent, nil)
-	testrun.Contains(t, fmt.Sprint(err), "does not read back")
+	evalstest.Contains(t, fmt.Sprint(err), "does not read back")
 	isEmpty(t, parent)
 }
 
 func TestWritingKeepsAFileThatAppearsMeanwhile(t *testing.T) {
-	models, dir := openLineup(t, testmodel.Oracle(t, "mixtral", "ref"), "prune:6,random"), t.TempDir()
+	models, dir := openLineup(t, modeltest.Oracle(t, "mixtral", "ref"), "prune:6,random"), t.TempDir()
 	mine := filepath.Join(dir, "config.json")
 	_, err := models.Write(t.Context(), 1, dir,
-		func(float64) { testrun.Must(t, os.WriteFile(mine, []byte("mine"), 0o666)) })
-	testrun.Contains(t, fmt.Sprint(err), "is not replaced")
-	if entries, _ := os.ReadDir(dir); len(entries) != 1 || string(testrun.Read(t, mine)) != "mine" {
+		func(float64) { evalstest.Must(t, os.WriteFile(mine, []byte("mine"), 0o666)) })
+	evalstest.Contains(t, fmt.Sprint(err), "is not replaced")
+	if entries, _ := os.ReadDir(dir); len(entries) != 1 || string(evalstest.Read(t, mine)) != "mine" {
 		t.Errorf("the folder holds %v", entries)
 	}
 }

@@ -11,15 +11,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/testenv"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
 )
 
 func TestRealLlamaCppScoresWrittenFilesAsTheirViews(t *testing.T) {
 	program := testenv.Program(t, "llama-perplexity")
-	text := testrun.File(t, "text.txt", strings.Repeat(strings.Join(testrun.Texts(t), " "), 2))
+	text := evalstest.File(t, "text.txt", strings.Repeat(strings.Join(evalstest.Texts(t), " "), 2))
 	perplexity := func(t *testing.T, path string) float64 {
 		var match [][]byte
 		// After so short a run, the program may exit before its logging thread has printed the last lines.
@@ -34,7 +34,7 @@ func TestRealLlamaCppScoresWrittenFilesAsTheirViews(t *testing.T) {
 			}
 		}
 		value, err := strconv.ParseFloat(string(match[1]), 64)
-		testrun.Must(t, err)
+		evalstest.Must(t, err)
 		return value
 	}
 	for _, name := range routedOracles(t) {
@@ -43,16 +43,16 @@ func TestRealLlamaCppScoresWrittenFilesAsTheirViews(t *testing.T) {
 		}
 		t.Run(filepath.Dir(name), func(t *testing.T) {
 			// With weights in F32, llama.cpp rounds no activations.
-			model := testmodel.GGUF(t, filepath.Dir(name))
+			model := modeltest.GGUF(t, filepath.Dir(name))
 			for _, tensor := range model.Tensors {
 				model.Encode(tensor.Name, "F32")
 			}
 			const coder = "prune:6,random"
 			ref := model.WriteSplitGGUF(2, false)[0]
-			settings := testrun.Settings(t, ref, coder)
+			settings := evalstest.Settings(t, ref, coder)
 			settings.Data, settings.Context, settings.Limit = []evals.Data{{Path: text}}, 64, 2
-			folders, err := testrun.Try(t, settings, "llama.cpp")
-			testrun.Must(t, err)
+			folders, err := evalstest.Try(t, settings, "llama.cpp")
+			evalstest.Must(t, err)
 			view, got := folders[0].Document.KLD.LlamaCpp, perplexity(t, save(t, openLineup(t, ref, coder)))
 			t.Logf("llama.cpp has %v, the view %v and its ref %v", got, view.PPLCoder.Value, view.PPLRef.Value)
 			tolerance := 1e-4

@@ -13,18 +13,18 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
 )
 
 // save writes a view, and returns its path.
-func save(t *testing.T, models *lineup.Lineup) string {
+func save(t *testing.T, models *llm.Lineup) string {
 	t.Helper()
 	dir, done := filepath.Join(t.TempDir(), "pruned"), 0.0
-	testrun.Must(t, models.CheckWrite(1, dir))
+	evalstest.Must(t, models.CheckWrite(1, dir))
 	path, err := models.Write(t.Context(), 1, dir, func(share float64) { done = share })
-	if testrun.Must(t, err); done != 1 {
+	if evalstest.Must(t, err); done != 1 {
 		t.Errorf("progress ends at %v", done)
 	}
 	return path
@@ -33,9 +33,9 @@ func save(t *testing.T, models *lineup.Lineup) string {
 // scoresAsItsView saves a coder that needs no calibration, and returns the path.
 func scoresAsItsView(t *testing.T, ref, coder string) string {
 	t.Helper()
-	settings := testrun.Brief(t, ref, coder, save(t, openLineup(t, ref, coder)))
+	settings := evalstest.Brief(t, ref, coder, save(t, openLineup(t, ref, coder)))
 	settings.Context, settings.Exact, settings.Fast = 32, false, true
-	folders := testrun.All(t, settings)
+	folders := evalstest.All(t, settings)
 	if !slices.Equal(folders[0].Tokens, folders[1].Tokens) || folders[0].Document.KLD.MeanKLD == 0 {
 		t.Errorf("the view has a KLD of %v, and its checkpoint of %v", folders[0].Document.KLD.MeanKLD, folders[1].Document.KLD.MeanKLD)
 	}
@@ -46,19 +46,19 @@ func scoresAsItsView(t *testing.T, ref, coder string) string {
 }
 
 // keeping opens a view of a model with 8 experts that keeps the given ones in every layer.
-func keeping(t *testing.T, ref string, experts ...int) *lineup.Lineup {
+func keeping(t *testing.T, ref string, experts ...int) *llm.Lineup {
 	models, counts := openLineup(t, ref, fmt.Sprintf("prune:%d,frequency", len(experts))), make([]int64, 8)
 	for _, expert := range experts {
 		counts[expert] = 1
 	}
-	testrun.Must(t, models.Rank(slices.Repeat([]lineup.Usage{{Counts: counts, SaliencySums: make([]float64, 8)}}, len(models.Models[0].Network.Layers))))
+	evalstest.Must(t, models.Rank(slices.Repeat([]llm.Usage{{Counts: counts, SaliencySums: make([]float64, 8)}}, len(models.Models[0].Network.Layers))))
 	return models
 }
 
 // routedOracles lists the oracles' checkpoints that have experts, as family/part.
 func routedOracles(t *testing.T) (names []string) {
-	for _, pair := range testrun.Pairs(t, "testdata/oracle") {
-		if !bytes.Contains(testrun.Read(t, filepath.Join(pair, "ref", "config.json")), []byte("num_experts_per_tok")) {
+	for _, pair := range evalstest.Pairs(t, "testdata/oracle") {
+		if !bytes.Contains(evalstest.Read(t, filepath.Join(pair, "ref", "config.json")), []byte("num_experts_per_tok")) {
 			continue
 		}
 		for _, part := range []string{"ref", "ref.gguf", "coder"} {
@@ -86,11 +86,11 @@ func TestWrittenLayoutsScoreAsTheirViews(t *testing.T) {
 		t.Run(layout, func(t *testing.T) { scoresAsItsView(t, layOut(t, layout, 32), "prune:5,random") })
 	}
 	t.Run("shards", func(t *testing.T) {
-		scoresAsItsView(t, testmodel.LoadGGUF(t, layOut(t, "GGUF single", 32)).WriteSplitGGUF(3, true)[1], "prune:5,random")
-		scoresAsItsView(t, testmodel.Folder(t, "mixtral").WriteFolder(60), "prune:3,random") // which empties some
+		scoresAsItsView(t, modeltest.LoadGGUF(t, layOut(t, "GGUF single", 32)).WriteSplitGGUF(3, true)[1], "prune:5,random")
+		scoresAsItsView(t, modeltest.Folder(t, "mixtral").WriteFolder(60), "prune:3,random") // which empties some
 	})
 	t.Run("NVFP4 with scales", func(t *testing.T) {
-		model := testmodel.GGUF(t, "qwen3_moe")
+		model := modeltest.GGUF(t, "qwen3_moe")
 		model.Metadata["general.alignment"] = uint32(256)
 		random := packer{Rand: rand.New(rand.NewPCG(1, 2))}
 		for layer := range 4 {
@@ -107,7 +107,7 @@ func TestWrittenLayoutsScoreAsTheirViews(t *testing.T) {
 		scoresAsItsView(t, model.Write(), "prune:5,random")
 	})
 	t.Run("INT4 stack and router", func(t *testing.T) {
-		model := testmodel.LoadFolder(t, layOut(t, "stacked", 32))
+		model := modeltest.LoadFolder(t, layOut(t, "stacked", 32))
 		model.Config["quantization_config"] = json.RawMessage(`{"quant_method": "compressed-tensors", "config_groups": {"a": {"weights": {"num_bits": 4, "group_size": 32}}}}`)
 		p := packer{model, rand.New(rand.NewPCG(1, 2)), "model.layers.1.mlp.gate", 8, 64}
 		model.Delete(p.stem+".weight", "model.layers.1.mlp.experts.up_proj")
@@ -117,7 +117,7 @@ func TestWrittenLayoutsScoreAsTheirViews(t *testing.T) {
 		model.Tensor(p.stem+".weight_packed").Shape, model.Tensor(p.stem+".weight_scale").Shape = []int{8, 32, 8}, []int{8, 32, 2}
 		shape := model.Tensor(p.stem + ".weight_shape")
 		shape.Shape, shape.Data = []int{3}, []byte{8, 0, 0, 0, 32, 0, 0, 0, 64, 0, 0, 0}
-		written := testmodel.LoadFolder(t, scoresAsItsView(t, model.Write(), "prune:5,random"))
+		written := modeltest.LoadFolder(t, scoresAsItsView(t, model.Write(), "prune:5,random"))
 		if got := written.Tensor(shape.Name).Data; binary.LittleEndian.Uint32(got) != 5 || !bytes.Equal(got[4:], shape.Data[4:]) {
 			t.Errorf("weight_shape is %v", got)
 		}
@@ -125,7 +125,7 @@ func TestWrittenLayoutsScoreAsTheirViews(t *testing.T) {
 }
 
 func TestWrittenPackedModelsScoreAsTheirViews(t *testing.T) {
-	eachPacked(t, func(t *testing.T, _ string, packed, _ *testmodel.Model) {
+	eachPacked(t, func(t *testing.T, _ string, packed, _ *modeltest.Model) {
 		for _, key := range []string{"num_experts_per_tok", "num_experts_per_token"} {
 			if packed.Config[key] != nil {
 				packed.Config[key] = 3
@@ -138,10 +138,10 @@ func TestWrittenPackedModelsScoreAsTheirViews(t *testing.T) {
 }
 
 func TestWrittenGGUFKeepsAllElse(t *testing.T) {
-	model := testmodel.GGUF(t, "qwen3_moe")
+	model := modeltest.GGUF(t, "qwen3_moe")
 	model.EncodeMatrices("Q4_0")
 	model.Metadata["general.size_label"], model.Metadata["custom.list"] = "8x1.5M", []int16{-8, 8}
-	got := testmodel.LoadGGUF(t, save(t, keeping(t, model.Write(), 1, 2, 5, 7)))
+	got := modeltest.LoadGGUF(t, save(t, keeping(t, model.Write(), 1, 2, 5, 7)))
 	model.Metadata["general.size_label"], model.Metadata["qwen3moe.expert_count"] = "4x1.5M", uint32(4)
 	for layer := range 4 {
 		keepExperts(model, layer, 1, 2, 5, 7)
@@ -150,20 +150,20 @@ func TestWrittenGGUFKeepsAllElse(t *testing.T) {
 		t.Error("the file differs from one that was pruned in memory")
 	}
 
-	ref := testmodel.Oracle(t, "gpt_oss", "ref.gguf")
-	if !bytes.Equal(testrun.Read(t, save(t, openLineup(t, ref, "prune:8,random"))), testrun.Read(t, ref)) {
+	ref := modeltest.Oracle(t, "gpt_oss", "ref.gguf")
+	if !bytes.Equal(evalstest.Read(t, save(t, openLineup(t, ref, "prune:8,random"))), evalstest.Read(t, ref)) {
 		t.Error("keeping every expert changes the file")
 	}
 }
 
 // withConfig writes the Qwen3-MoE oracle, whose settings an edit turns into the text of config.json.
 func withConfig(t *testing.T, edit func(members string) string) string {
-	model := testmodel.Folder(t, "qwen3_moe")
+	model := modeltest.Folder(t, "qwen3_moe")
 	delete(model.Config, "num_local_experts")
 	members, err := json.Marshal(model.Config)
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	folder, text := model.Write(), edit(string(members[1:len(members)-1]))
-	testrun.Must(t, os.WriteFile(filepath.Join(folder, "config.json"), []byte(text), 0o644))
+	evalstest.Must(t, os.WriteFile(filepath.Join(folder, "config.json"), []byte(text), 0o644))
 	return folder
 }
 
@@ -184,7 +184,7 @@ func TestWrittenConfigKeepsItsSpelling(t *testing.T) {
 			after = strings.Replace(after, "REST", members, 1)
 			return strings.Replace(before, "REST", members, 1)
 		})
-		if got := string(testrun.Read(t, filepath.Join(save(t, keeping(t, ref, 1, 2, 5, 7)), "config.json"))); got != after {
+		if got := string(evalstest.Read(t, filepath.Join(save(t, keeping(t, ref, 1, 2, 5, 7)), "config.json"))); got != after {
 			t.Errorf("got  %s\nwant %s", got, after)
 		}
 	}
@@ -192,14 +192,14 @@ func TestWrittenConfigKeepsItsSpelling(t *testing.T) {
 
 func TestWrittenFolderKeepsWhatTheEngineSkips(t *testing.T) {
 	for prefix, marker := range map[string]string{"model.layers.4.": "model.layers.4.eh_proj.weight", "mtp.layers.0.": "mtp.fc.weight"} {
-		model := testmodel.Folder(t, "qwen3_moe")
+		model := modeltest.Folder(t, "qwen3_moe")
 		addLayer(model, "model.layers.3.", prefix)
 		model.Add(marker, []int{64, 128}, nil)
 		tower := model.Add("visual.blocks.0.mlp.gate.weight", []int{8, 1}, []float32{1, 2, 3, 4, 5, 6, 7, 8})
 		model.Files["LICENSE"], model.Files["pytorch_model.bin"] = []byte("terms"), []byte("weights")
 		models := keeping(t, model.Write(), 1, 2, 5, 7)
-		got := testmodel.LoadFolder(t, save(t, models))
-		testrun.Contains(t, fmt.Sprint(models.Warnings), "draft head", "first 4", "pytorch_model.bin")
+		got := modeltest.LoadFolder(t, save(t, models))
+		evalstest.Contains(t, fmt.Sprint(models.Warnings), "draft head", "first 4", "pytorch_model.bin")
 		if !slices.Equal(got.Values(prefix+"mlp.gate.weight"), model.Values(prefix + "mlp.gate.weight")[:4*64]) ||
 			!got.Has(prefix+"mlp.experts.3.up_proj.weight") || got.Has(prefix+"mlp.experts.4.up_proj.weight") {
 			t.Errorf("%s does not have its first 4 experts", prefix)
@@ -211,12 +211,12 @@ func TestWrittenFolderKeepsWhatTheEngineSkips(t *testing.T) {
 }
 
 func TestWrittenTiersKeepTheirMeaning(t *testing.T) {
-	model := testmodel.Folder(t, "qwen3_moe")
+	model := modeltest.Folder(t, "qwen3_moe")
 	for layer := range 4 {
 		packer{Model: model, stem: fmt.Sprintf("model.layers.%d.mlp.", layer)}.raw("expert_tiers", "U8", []byte{0, 0, 1, 1, 1, 2, 2, 2}, 8)
 	}
 	for want, kept := range map[string][]int{"\x00\x01\x02": {1, 2, 7}, "\x02\x02\x03": {2, 3, 7}} {
-		written := testmodel.LoadFolder(t, save(t, keeping(t, model.Write(), kept...)))
+		written := modeltest.LoadFolder(t, save(t, keeping(t, model.Write(), kept...)))
 		if got := written.Tensor("model.layers.0.mlp.expert_tiers").Data; string(got) != want {
 			t.Errorf("keeping %v gives the tiers %v", kept, got)
 		}

@@ -13,10 +13,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/testenv"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
 	"github.com/moeval/moeval/results"
 )
 
@@ -25,7 +25,7 @@ func demoPath(t *testing.T, name string) string {
 }
 
 func demo(t *testing.T, coders ...string) evals.Settings {
-	settings := testrun.Settings(t, "demo", coders...)
+	settings := evalstest.Settings(t, "demo", coders...)
 	settings.Data = []evals.Data{{Path: "sample"}}
 	return settings
 }
@@ -33,10 +33,10 @@ func demo(t *testing.T, coders ...string) evals.Settings {
 func probe(t *testing.T, settings evals.Settings) []results.Folder {
 	t.Helper()
 	comparison, err := evals.AIME2025(t.Context(), settings)
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	folders, err := comparison.Run(t.Context())
-	testrun.Must(t, err)
-	testrun.Must(t, comparison.Close())
+	evalstest.Must(t, err)
+	evalstest.Must(t, comparison.Close())
 	return folders
 }
 
@@ -53,7 +53,7 @@ func TestDemoMatchesPyTorch(t *testing.T) {
 			Ref, Coder []answer
 		}
 	}
-	testrun.Must(t, json.Unmarshal(testrun.Read(t, demoPath(t, "testdata/expected.json")), &want))
+	evalstest.Must(t, json.Unmarshal(evalstest.Read(t, demoPath(t, "testdata/expected.json")), &want))
 	document := probe(t, demo(t, "quant:Q4_0"))[0].Document
 	block := document.AIME
 	if len(document.AIMEProblems) != 30 || block.AIME.CorrectRef != want.Correct.Ref || block.AIME.CorrectCoder != want.Correct.Coder ||
@@ -104,18 +104,18 @@ func TestProbeIgnoresThreadsAndOtherCoders(t *testing.T) {
 		}
 	}
 	settings.Coders, settings.Threads = settings.Coders[:1], 1
-	testrun.Identical(t, "one coder on one thread", probe(t, settings)[0], together[0])
+	evalstest.Identical(t, "one coder on one thread", probe(t, settings)[0], together[0])
 }
 
 // A coder whose head is the ref's negated puts the ref's choice last of its 640 tokens, two bands away.
 func TestRankInABadlyDamagedCoder(t *testing.T) {
-	model := testmodel.LoadFolder(t, demoPath(t, "model"))
+	model := modeltest.LoadFolder(t, demoPath(t, "model"))
 	head := model.Values("lm_head.weight")
 	for index := range head {
 		head[index] *= -1
 	}
 	model.SetValues("lm_head.weight", head)
-	folder := testrun.KLD(t, testrun.Settings(t, "demo", model.Write()))
+	folder := evalstest.KLD(t, evalstest.Settings(t, "demo", model.Write()))
 	for _, token := range folder.Tokens {
 		if token.Rank != 640 {
 			t.Fatalf("got %+v", token)
@@ -128,9 +128,9 @@ func TestRankInABadlyDamagedCoder(t *testing.T) {
 
 func TestPrompts(t *testing.T) {
 	type row map[string]any
-	settings := testrun.Settings(t, testmodel.Oracle(t, "llama", "ref"), "quant:Q8_0")
+	settings := evalstest.Settings(t, modeltest.Oracle(t, "llama", "ref"), "quant:Q8_0")
 	settings.Context = 60
-	settings.Data = testrun.Rows(t,
+	settings.Data = evalstest.Rows(t,
 		row{"problem": "Add.", "answer": 7},
 		row{"problem": "Add.", "answer": 7, "solution": `Not \boxed{6} but \boxed{7}.`},
 		row{"problem": "Add.", "answer": 7, "solution": "It is 7."},
@@ -143,13 +143,13 @@ func TestPrompts(t *testing.T) {
 	if want := "[AIME25_P01 problem false AIME25_P02 solution false AIME25_P03 solution false AIME25_P04 problem true]"; fmt.Sprint(got) != want {
 		t.Errorf("got %v, want %v", got, want)
 	}
-	testrun.Warned(t, folder, "1 of the 4 prompts", "lost their middle")
+	evalstest.Warned(t, folder, "1 of the 4 prompts", "lost their middle")
 
 	const cue = "\n\nThe final answer is $\\boxed{"
 	prompts := sequences(folder)
-	settings.Context, settings.Data = 0, testrun.Rows(t,
+	settings.Context, settings.Data = 0, evalstest.Rows(t,
 		"Add."+cue, "Add.\n\nNot \\boxed{6} but \\boxed{", "Add.\n\nIt is 7."+cue, "12"+strings.Repeat("3", 200)+cue)
-	whole := sequences(testrun.KLD(t, settings))
+	whole := sequences(evalstest.KLD(t, settings))
 	whole[3] = slices.Concat(whole[3][:29], whole[3][len(whole[3])-30:]) // the first token is never among the scored
 	for index := range whole {
 		if !slices.Equal(prompts[index], whole[index]) {
@@ -179,14 +179,14 @@ func TestTheProbesHeadlineIsThatOfItsProblemsAsText(t *testing.T) {
 	settings := demo(t, "quant:Q4_0")
 	save := func(domain, content string) {
 		path := filepath.Join(t.TempDir(), "data.jsonl")
-		testrun.Must(t, os.WriteFile(path, []byte(content), 0o600))
+		evalstest.Must(t, os.WriteFile(path, []byte(content), 0o600))
 		settings.Data = []evals.Data{{Domain: domain, Path: path}}
 	}
 	save("", texts)
 	comparison, err := evals.KLD(t.Context(), settings, "")
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	folders, err := comparison.Run(t.Context())
-	testrun.Must(t, errors.Join(err, comparison.Close()))
+	evalstest.Must(t, errors.Join(err, comparison.Close()))
 	want := folders[0].Document.KLD
 
 	save("", problems)

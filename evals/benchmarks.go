@@ -9,14 +9,14 @@ import (
 	"time"
 
 	"github.com/moeval/moeval/datasets"
-	"github.com/moeval/moeval/evals/internal/aime"
-	"github.com/moeval/moeval/evals/internal/codeprobe"
-	"github.com/moeval/moeval/evals/internal/livecodebench"
-	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/evals/aime"
+	"github.com/moeval/moeval/evals/codeprobe"
+	"github.com/moeval/moeval/evals/livecodebench"
+	"github.com/moeval/moeval/evals/work"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/caveat"
-	"github.com/moeval/moeval/internal/results/assemble"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/assemble"
 )
 
 // CodeOptions choose LiveCodeBench's problems, and say how solutions are run.

@@ -9,12 +9,12 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/datasets"
-	"github.com/moeval/moeval/evals/internal/calibrate"
-	"github.com/moeval/moeval/evals/internal/kld"
-	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/evals/calibrate"
+	"github.com/moeval/moeval/evals/kld"
+	"github.com/moeval/moeval/evals/work"
 	"github.com/moeval/moeval/internal/caveat"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/results/profile"
+	"github.com/moeval/moeval/results/profile"
 )
 
 // Calibration says what the coders prune: and tiered: rank the ref's experts by. The zero Calibration is the
@@ -51,7 +51,7 @@ func (c Calibration) read() (input calibrationInput, err error) {
 
 // calibrates reports whether the ref's experts are to be ranked.
 func (c *Comparison) calibrates() bool {
-	return c.settings.sweeps || slices.ContainsFunc(c.lineup.Models, func(model lineup.Model) bool { return model.Ranked })
+	return c.settings.sweeps || slices.ContainsFunc(c.lineup.Models, func(model llm.Model) bool { return model.Ranked })
 }
 
 // planCalibration follows the evaluation's own preparation.
@@ -83,7 +83,7 @@ func (c *Comparison) planCalibration(ctx context.Context, input calibrationInput
 // warnOfCalibration names the coders that it bears on, unless that is all of them. A profile gives every coder's tiers.
 func (c *Comparison) warnOfCalibration(warning string) {
 	coders := c.lineup.Models[1:]
-	ranked := slices.DeleteFunc(slices.Clone(coders), func(coder lineup.Model) bool { return !coder.Ranked })
+	ranked := slices.DeleteFunc(slices.Clone(coders), func(coder llm.Model) bool { return !coder.Ranked })
 	if len(ranked) == len(coders) || c.settings.sweeps || c.settings.Calibration.Profile != "" {
 		c.work.Warnf("%s", warning)
 		return
@@ -139,7 +139,7 @@ func (c *Comparison) useProfile(ctx context.Context, saved profile.Profile, need
 	for _, inherited := range saved.Caveats {
 		c.work.Warnf("the profile: %s", inherited)
 	}
-	c.profiled = map[int][]lineup.Usage{}
+	c.profiled = map[int][]llm.Usage{}
 	for index, model := range c.lineup.Models {
 		if model.Server != nil || index == 0 && !needed {
 			continue

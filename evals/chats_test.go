@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/evals/evalstest"
 )
 
 // Templates in the manner of several families. A turn is its role's initial, a colon, its text and <|im_end|>.
@@ -45,10 +45,10 @@ const (
 )
 
 // renderings spells each sequence of a chat, with its scored tokens in brackets and $ for a turn's end.
-func renderings(t *testing.T, template string, messages ...lineup.Message) (spelt []string, err error) {
-	models, err := engine.Open(t.Context(), model(t, false, "tokenizer.chat_template", template), nil, lineup.Options{})
-	testrun.Must(t, err)
-	defer func() { testrun.Must(t, models.Close()) }()
+func renderings(t *testing.T, template string, messages ...llm.Message) (spelt []string, err error) {
+	models, err := engine.Open(t.Context(), model(t, false, "tokenizer.chat_template", template), nil, llm.Options{})
+	evalstest.Must(t, err)
+	defer func() { evalstest.Must(t, models.Close()) }()
 	for chat, err := range models.Tokenizer.EncodeReplies(messages) {
 		if err != nil {
 			return nil, err
@@ -68,48 +68,48 @@ func renderings(t *testing.T, template string, messages ...lineup.Message) (spel
 
 func TestEachReplyIsScoredOnceWithItsReasoning(t *testing.T) {
 	// Reasoning that repeats its answer must not pass for shown.
-	inField := []lineup.Message{{Content: "2", Reasoning: "2"}, {Content: "5", Reasoning: "4"}}
-	inline := []lineup.Message{{Content: "<think>\n2\n</think>\n\n2"}, {Content: "<think>\n4\n</think>\n\n5"}}
-	plain := []lineup.Message{{Content: "2"}, {Content: "5"}}
+	inField := []llm.Message{{Content: "2", Reasoning: "2"}, {Content: "5", Reasoning: "4"}}
+	inline := []llm.Message{{Content: "<think>\n2\n</think>\n\n2"}, {Content: "<think>\n4\n</think>\n\n5"}}
+	plain := []llm.Message{{Content: "2"}, {Content: "5"}}
 	opened, unopened := fmt.Sprintf(neverShown, `'<think>\n'`), fmt.Sprintf(neverShown, `''`)
 	tight := fmt.Sprintf(neverShown, `'<think>' if thinking else '</think>'`)
 	for _, c := range []struct {
 		template string
-		replies  [][]lineup.Message
+		replies  [][]llm.Message
 		want     string
 	}{
-		{lastShown, [][]lineup.Message{inField, inline},
+		{lastShown, [][]llm.Message{inField, inline},
 			"u:1$a:[<think>2</think>2$] u:1$a:2$u:3$a:[<think>4</think>5$]"},
-		{lastShown, [][]lineup.Message{{plain[0], inField[1]}}, "u:1$a:[2$]u:3$a:[<think>4</think>5$]"},
-		{lastShown, [][]lineup.Message{{inline[0], plain[1]}},
+		{lastShown, [][]llm.Message{{plain[0], inField[1]}}, "u:1$a:[2$]u:3$a:[<think>4</think>5$]"},
+		{lastShown, [][]llm.Message{{inline[0], plain[1]}},
 			"u:1$a:[<think>2</think>2$] u:1$a:2$u:3$a:<think></think>[5$]"},
-		{lastShown, [][]lineup.Message{plain}, "u:1$a:[2$]u:3$a:<think></think>[5$]"},
-		{opened, [][]lineup.Message{inField, inline, {{Content: "2\n</think>\n\n2"}, inline[1]}},
+		{lastShown, [][]llm.Message{plain}, "u:1$a:[2$]u:3$a:<think></think>[5$]"},
+		{opened, [][]llm.Message{inField, inline, {{Content: "2\n</think>\n\n2"}, inline[1]}},
 			"u:1$a:<think>\n[2\n</think>\n\n2$] u:1$a:2$u:3$a:<think>\n[4\n</think>\n\n5$]"},
-		{unopened, [][]lineup.Message{inField, inline},
+		{unopened, [][]llm.Message{inField, inline},
 			"u:1$a:[<think>\n2\n</think>\n\n2$] u:1$a:2$u:3$a:[<think>\n4\n</think>\n\n5$]"},
-		{tight, [][]lineup.Message{inField}, "u:1$a:<think>[2</think>2$] u:1$a:2$u:3$a:<think>[4</think>5$]"},
-		{opened, [][]lineup.Message{plain}, "u:1$a:[2$]u:3$a:[5$]"},
-		{inChannels, [][]lineup.Message{inField, inline},
+		{tight, [][]llm.Message{inField}, "u:1$a:<think>[2</think>2$] u:1$a:2$u:3$a:<think>[4</think>5$]"},
+		{opened, [][]llm.Message{plain}, "u:1$a:[2$]u:3$a:[5$]"},
+		{inChannels, [][]llm.Message{inField, inline},
 			"u:1$a[/analysis:2$a/final:2$] u:1$a/final:2$u:3$a[/analysis:4$a/final:5$]"},
-		{allShown, [][]lineup.Message{inField}, "u:1$a:[<think>2</think>2$]u:3$a:[<think>4</think>5$]"},
-		{allShown, [][]lineup.Message{inline}, "u:1$a:[<think>\n2\n</think>\n\n2$]u:3$a:[<think>\n4\n</think>\n\n5$]"},
-		{unaware, [][]lineup.Message{inField},
+		{allShown, [][]llm.Message{inField}, "u:1$a:[<think>2</think>2$]u:3$a:[<think>4</think>5$]"},
+		{allShown, [][]llm.Message{inline}, "u:1$a:[<think>\n2\n</think>\n\n2$]u:3$a:[<think>\n4\n</think>\n\n5$]"},
+		{unaware, [][]llm.Message{inField},
 			"u:1$a:[<think>\n2\n</think>\n\n2$] u:1$a:2$u:3$a:[<think>\n4\n</think>\n\n5$]"},
-		{"Use <thought></thought>." + unaware, [][]lineup.Message{{plain[0], inField[1]}},
+		{"Use <thought></thought>." + unaware, [][]llm.Message{{plain[0], inField[1]}},
 			"Use <thought></thought>.u:1$a:[2$] Use <thought></thought>.u:1$a:2$u:3$a:[<thought>\n4\n</thought>5$]"},
-		{unaware, [][]lineup.Message{{plain[0], {Content: "5</think>6", Reasoning: "4"}}},
+		{unaware, [][]llm.Message{{plain[0], {Content: "5</think>6", Reasoning: "4"}}},
 			"u:1$a:[2$] u:1$a:2$u:3$a:[<think>\n4\n</think>\n\n5</think>6$]"},
-		{lastShown, [][]lineup.Message{{plain[0], {Content: "<think>\n4"}}},
+		{lastShown, [][]llm.Message{{plain[0], {Content: "<think>\n4"}}},
 			"u:1$a:<think></think>[2$] u:1$a:2$u:3$a:[<think>\n4$]"},
-		{opened, [][]lineup.Message{{plain[0], {Content: "<think>\n4"}}}, "u:1$a:[2$] u:1$a:2$u:3$a:<think>\n[4$]"},
-		{onRequest, [][]lineup.Message{inField}, "on u:1$a:[(2)2$] on u:1$a:2$u:3$a:[(4)5$]"},
+		{opened, [][]llm.Message{{plain[0], {Content: "<think>\n4"}}}, "u:1$a:[2$] u:1$a:2$u:3$a:<think>\n[4$]"},
+		{onRequest, [][]llm.Message{inField}, "on u:1$a:[(2)2$] on u:1$a:2$u:3$a:[(4)5$]"},
 	} {
 		for _, replies := range c.replies {
 			replies = slices.Clone(replies)
 			replies[0].Role, replies[1].Role = "assistant", "assistant"
-			got, err := renderings(t, c.template, lineup.Message{Role: "user", Content: "1"}, replies[0],
-				lineup.Message{Role: "user", Content: "3"}, replies[1])
+			got, err := renderings(t, c.template, llm.Message{Role: "user", Content: "1"}, replies[0],
+				llm.Message{Role: "user", Content: "3"}, replies[1])
 			if err != nil || strings.Join(got, " ") != c.want {
 				t.Errorf("%q: error %v\n got %q\nwant %q", replies, err, strings.Join(got, " "), c.want)
 			}
@@ -125,41 +125,41 @@ func reasoned(question, reasoning, answer string) map[string]any {
 }
 
 func TestReasoningIsScoredOrRefused(t *testing.T) {
-	settings := testrun.Settings(t, model(t, false, "tokenizer.chat_template", lastShown), "quant:Q8_0")
-	settings.Data = testrun.Rows(t, reasoned("1", "234", "56"))
-	if got := strings.ReplaceAll(scored(testrun.KLD(t, settings)), "?", ""); got != "23456$" {
+	settings := evalstest.Settings(t, model(t, false, "tokenizer.chat_template", lastShown), "quant:Q8_0")
+	settings.Data = evalstest.Rows(t, reasoned("1", "234", "56"))
+	if got := strings.ReplaceAll(scored(evalstest.KLD(t, settings)), "?", ""); got != "23456$" {
 		t.Errorf("scored %q", got)
 	}
 	settings.Ref = model(t, false, "tokenizer.chat_template", fmt.Sprintf(neverShown, `'</think>'`))
-	testrun.Refused(t, settings, "rows.jsonl", "row 1", "message 2 has reasoning")
+	evalstest.Refused(t, settings, "rows.jsonl", "row 1", "message 2 has reasoning")
 }
 
 func TestNoReplyIsScoredWithoutItsPrompt(t *testing.T) {
 	// Here a turn is a token for each digit, and its end.
 	const bare = `{% for m in messages %}{{ m.content }}<|im_end|>{% endfor %}`
-	settings := testrun.Settings(t, model(t, false, "tokenizer.chat_template", bare), "quant:Q8_0")
+	settings := evalstest.Settings(t, model(t, false, "tokenizer.chat_template", bare), "quant:Q8_0")
 	settings.Context = 8
-	settings.Data = testrun.Rows(t, chat("11", "0123456789", "1", "23"), chat("111111111", "45"), chat("1", "67", "1"))
-	folder := testrun.KLD(t, settings)
+	settings.Data = evalstest.Rows(t, chat("11", "0123456789", "1", "23"), chat("111111111", "45"), chat("1", "67", "1"))
+	folder := evalstest.KLD(t, settings)
 	if got := scored(folder); got != "01234 67$" {
 		t.Errorf("scored %q", got)
 	}
-	testrun.Warned(t, folder, "cuts 2 chats short, so 12 of the replies' 20 tokens are left out: --ctx 19 ")
+	evalstest.Warned(t, folder, "cuts 2 chats short, so 12 of the replies' 20 tokens are left out: --ctx 19 ")
 
 	settings.Context = 19
-	if got := scored(testrun.KLD(t, settings)); got != "0123456789$23$ 45$ 67$" {
+	if got := scored(evalstest.KLD(t, settings)); got != "0123456789$23$ 45$ 67$" {
 		t.Errorf("in the window that was named, scored %q", got)
 	}
-	settings.Context, settings.Data = 8, testrun.Rows(t, chat("111111111", "45"))
-	testrun.Refused(t, settings, "no reply in its chats begins within a window of 8 tokens", "--ctx 13")
+	settings.Context, settings.Data = 8, evalstest.Rows(t, chat("111111111", "45"))
+	evalstest.Refused(t, settings, "no reply in its chats begins within a window of 8 tokens", "--ctx 13")
 }
 
 func TestATemplatesOwnTextIsNoOverlap(t *testing.T) {
-	ref := testmodel.GGUF(t, "qwen3_moe")
+	ref := modeltest.GGUF(t, "qwen3_moe")
 	ref.Metadata["tokenizer.chat_template"] = `You are a careful assistant, ` +
 		`and answer in few words and in plain English. ` +
 		`{% for m in messages %}<|im_start|>This is the turn of the {{ m.role }}: {{ m.content }}<|im_end|>{% endfor %}`
-	settings := testrun.Settings(t, ref.Write(), "prune:75%")
+	settings := evalstest.Settings(t, ref.Write(), "prune:75%")
 	chats := func(first int, answered bool) []evals.Data {
 		var rows []map[string]any
 		for number := first; number < first+4; number++ {
@@ -169,13 +169,13 @@ func TestATemplatesOwnTextIsNoOverlap(t *testing.T) {
 			}
 			rows = append(rows, chat(question, answer))
 		}
-		return testrun.Rows(t, rows...)
+		return evalstest.Rows(t, rows...)
 	}
 	overlap := func(calibration, data []evals.Data) string {
 		settings.Calibration.Data, settings.Data = calibration, data
 		comparison, err := evals.KLD(t.Context(), settings, "")
-		testrun.Must(t, err)
-		testrun.Must(t, comparison.Close())
+		evalstest.Must(t, err)
+		evalstest.Must(t, comparison.Close())
 		for _, warning := range comparison.Outlines[0].Run.Warnings {
 			if share, _, found := strings.Cut(warning, " of the data is the same"); found {
 				return share

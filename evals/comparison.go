@@ -10,17 +10,17 @@ import (
 	"slices"
 	"time"
 
-	"github.com/moeval/moeval/evals/internal/calibrate"
-	"github.com/moeval/moeval/evals/internal/longbench"
-	"github.com/moeval/moeval/evals/internal/remote"
-	"github.com/moeval/moeval/evals/internal/respond"
-	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/stream"
+	"github.com/moeval/moeval/evals/calibrate"
+	"github.com/moeval/moeval/evals/longbench"
+	"github.com/moeval/moeval/evals/remote"
+	"github.com/moeval/moeval/evals/respond"
+	"github.com/moeval/moeval/evals/work"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/caveat"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/stream"
-	"github.com/moeval/moeval/internal/results/assemble"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/assemble"
 )
 
 // Comparison is an evaluation whose models are open and whose data are tokenised.
@@ -34,7 +34,7 @@ type Comparison struct {
 
 	settings   Settings
 	resolved   map[string]any // by their flags' names
-	lineup     *lineup.Lineup
+	lineup     *llm.Lineup
 	memory     *budget.Budget
 	work       *work.Work
 	runner     *respond.Runner   // nil unless the models generate
@@ -44,7 +44,7 @@ type Comparison struct {
 	started    bool
 
 	calibration *calibrate.Calibration // nil if nothing needs one
-	profiled    map[int][]lineup.Usage // a profile's, by model
+	profiled    map[int][]llm.Usage    // a profile's, by model
 }
 
 // leastContext leaves a scored token under either protocol.

@@ -3,8 +3,8 @@ package evals
 import (
 	"slices"
 
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/stream"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/results"
 )
 
@@ -25,7 +25,7 @@ func (c *Comparison) controls() (controls []*stream.Model, places []int) {
 	return controls, places
 }
 
-func differingSettings(coder lineup.Model) (settings []results.Setting) {
+func differingSettings(coder llm.Model) (settings []results.Setting) {
 	for _, difference := range coder.Mismatches {
 		layers := append([]int{}, difference.Layers...)
 		settings = append(settings, results.Setting{

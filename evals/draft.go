@@ -3,14 +3,14 @@ package evals
 import (
 	"slices"
 
-	"github.com/moeval/moeval/evals/internal/layers"
-	"github.com/moeval/moeval/evals/internal/longbench"
-	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/engine/stream"
+	"github.com/moeval/moeval/evals/layers"
+	"github.com/moeval/moeval/evals/longbench"
+	"github.com/moeval/moeval/evals/work"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/caveat"
-	"github.com/moeval/moeval/internal/engine/stream"
-	"github.com/moeval/moeval/internal/results/assemble"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/assemble"
 )
 
 // draft is a comparison's findings as plain values, from which results are assembled without the models. A shard

@@ -12,12 +12,12 @@ import (
 	"time"
 
 	"github.com/moeval/moeval/datasets"
-	"github.com/moeval/moeval/evals/internal/kld"
-	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/engine/stream"
+	"github.com/moeval/moeval/evals/kld"
+	"github.com/moeval/moeval/evals/longrun"
+	"github.com/moeval/moeval/evals/work"
 	"github.com/moeval/moeval/internal/budget"
-	"github.com/moeval/moeval/internal/engine/stream"
-	"github.com/moeval/moeval/internal/evals/longrun"
-	"github.com/moeval/moeval/internal/results/assemble"
+	"github.com/moeval/moeval/results/assemble"
 )
 
 // Settings are what every evaluation takes. Ref, Coders, Threads and Memory are required.

@@ -6,11 +6,11 @@ import (
 	"fmt"
 
 	"github.com/moeval/moeval/datasets"
-	"github.com/moeval/moeval/evals/internal/experts"
-	"github.com/moeval/moeval/evals/internal/kld"
-	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/evals/experts"
+	"github.com/moeval/moeval/evals/kld"
+	"github.com/moeval/moeval/evals/work"
 	"github.com/moeval/moeval/internal/budget"
-	"github.com/moeval/moeval/internal/results/routing"
+	"github.com/moeval/moeval/results/routing"
 )
 
 // Experts prepares to profile the ref's routing on text or chats; without Data, on the built-in sample. It takes

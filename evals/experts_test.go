@@ -10,23 +10,23 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/evals"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/stream"
-	"github.com/moeval/moeval/internal/metrics/saliency"
-	"github.com/moeval/moeval/internal/results/profile"
-	"github.com/moeval/moeval/internal/results/routing"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/metrics/saliency"
+	"github.com/moeval/moeval/results/profile"
+	"github.com/moeval/moeval/results/routing"
 )
 
 func profileExperts(t *testing.T, settings evals.Settings, options routing.Options) (routing.Document, profile.Profile) {
 	t.Helper()
 	profiling, err := evals.Experts(t.Context(), settings, options)
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	document, saved, err := profiling.Run(t.Context(), func(string) {})
-	testrun.Must(t, err)
-	testrun.Must(t, profiling.Close())
+	evalstest.Must(t, err)
+	evalstest.Must(t, profiling.Close())
 	document.WallSeconds = 0
 	return document, saved
 }
@@ -36,12 +36,12 @@ func TestProfileEqualsPyTorch(t *testing.T) {
 		Counts map[int][]int64
 		Sums   map[int][]float64 `json:"saliency_sums"`
 	}
-	testrun.Must(t, json.Unmarshal(testrun.Read(t, "../engine/testdata/experts.json"), &families))
+	evalstest.Must(t, json.Unmarshal(evalstest.Read(t, "../engine/testdata/experts.json"), &families))
 	if len(families) < 2 {
 		t.Fatalf("only %d families are recorded", len(families))
 	}
 	for family, want := range families {
-		document, saved := profileExperts(t, testrun.Settings(t, testmodel.Oracle(t, family, "ref")), routing.Options{})
+		document, saved := profileExperts(t, evalstest.Settings(t, modeltest.Oracle(t, family, "ref")), routing.Options{})
 		if len(saved.Layers) != len(want.Counts) {
 			t.Fatalf("%s: %d layers, want %d", family, len(saved.Layers), len(want.Counts))
 		}
@@ -64,13 +64,13 @@ func TestProfileEqualsPyTorch(t *testing.T) {
 // Each of two sequences is a domain, so the profile has each half's counts. The LRU is checked against the engine's own.
 func TestHitRatesAreOutOfSample(t *testing.T) {
 	const size = 3
-	ref, texts := testmodel.Oracle(t, "mixtral", "ref"), testrun.Texts(t)[:2]
-	settings := testrun.Settings(t, ref)
-	settings.Data = []evals.Data{{Domain: "even", Path: testrun.Rows(t, texts[0])[0].Path}, {Domain: "odd", Path: testrun.Rows(t, texts[1])[0].Path}}
+	ref, texts := modeltest.Oracle(t, "mixtral", "ref"), evalstest.Texts(t)[:2]
+	settings := evalstest.Settings(t, ref)
+	settings.Data = []evals.Data{{Domain: "even", Path: evalstest.Rows(t, texts[0])[0].Path}, {Domain: "odd", Path: evalstest.Rows(t, texts[1])[0].Path}}
 	document, saved := profileExperts(t, settings, routing.Options{CacheExperts: size})
-	models, err := engine.Open(t.Context(), ref, nil, lineup.Options{})
-	testrun.Must(t, err)
-	defer func() { testrun.Must(t, models.Close()) }()
+	models, err := engine.Open(t.Context(), ref, nil, llm.Options{})
+	evalstest.Must(t, err)
+	defer func() { evalstest.Must(t, models.Close()) }()
 	for half, domain := range document.Domains {
 		caching := stream.Caching{Capacity: size, Misses: make([]int64, 1)}
 		var hits, all int64
@@ -84,13 +84,13 @@ func TestHitRatesAreOutOfSample(t *testing.T) {
 			}
 		}
 		tokens, err := models.Tokenizer.Encode(texts[half])
-		testrun.Must(t, err)
+		evalstest.Must(t, err)
 		job := stream.Job{Models: []stream.Model{models.Models[0].Model}, Sequences: []stream.Sequence{{Tokens: tokens}}, Threads: 1, Exact: true, Memory: 1 << 30}
 		job.Models[0].Caching = &caching
 		survey, err := job.PlanSurvey(false, stream.Size{})
-		testrun.Must(t, err)
+		evalstest.Must(t, err)
 		_, err = survey.Run(t.Context())
-		testrun.Must(t, err)
+		evalstest.Must(t, err)
 		static, lru := 100*float64(hits)/float64(all), 100*float64(all-caching.Misses[0])/float64(all)
 		if *domain.Static != static || *domain.LRU != lru || *domain.ChanceHit != 100*size/8. {
 			t.Errorf("%s: static %v, LRU %v and chance %v, want %v and %v", domain.Name, *domain.Static, *domain.LRU, *domain.ChanceHit, static, lru)
@@ -102,12 +102,12 @@ func TestHitRatesAreOutOfSample(t *testing.T) {
 }
 
 func TestTierSharesEqualThoseOfKLD(t *testing.T) {
-	ref := testmodel.Oracle(t, "glm4_moe", "ref")
-	got, _ := profileExperts(t, testrun.Settings(t, ref), routing.Options{})
-	text, err := json.Marshal(testrun.KLD(t, testrun.Settings(t, ref, ref)).Document.KLD)
-	testrun.Must(t, err)
+	ref := modeltest.Oracle(t, "glm4_moe", "ref")
+	got, _ := profileExperts(t, evalstest.Settings(t, ref), routing.Options{})
+	text, err := json.Marshal(evalstest.KLD(t, evalstest.Settings(t, ref, ref)).Document.KLD)
+	evalstest.Must(t, err)
 	var want map[string]any
-	testrun.Must(t, json.Unmarshal(text, &want))
+	evalstest.Must(t, json.Unmarshal(text, &want))
 	for key, value := range map[string]*float64{
 		"strata_tier1_hot_vram_pct": got.Hot, "strata_tier2_warm_ram_pct": got.Warm, "strata_tier3_cold_disk_pct": got.Cold,
 		"strata_hot_warm_static_pct": got.Static, "strata_chance_hot_pct": got.ChanceHot, "strata_chance_hot_warm_pct": got.ChanceHotWarm,
@@ -120,7 +120,7 @@ func TestTierSharesEqualThoseOfKLD(t *testing.T) {
 }
 
 func TestProfileIsTheSameWhateverTheThreadsMemoryAndDomains(t *testing.T) {
-	settings, options := testrun.Settings(t, "demo"), routing.Options{Global: true}
+	settings, options := evalstest.Settings(t, "demo"), routing.Options{Global: true}
 	settings.Exact, settings.Fast, settings.Context, settings.Threads = false, true, 96, 3
 	path := settings.Data[0].Path
 	settings.Limit, settings.Data = 3, []evals.Data{{Domain: "a", Path: path}, {Domain: "b", Path: "sample"}, {Path: path}, {Domain: "a", Path: path}}
@@ -131,9 +131,9 @@ func TestProfileIsTheSameWhateverTheThreadsMemoryAndDomains(t *testing.T) {
 
 	settings.Threads, settings.Memory = 1, 1
 	_, err := evals.Experts(t.Context(), settings, options)
-	testrun.Contains(t, err.Error(), "too little", "--limit")
+	evalstest.Contains(t, err.Error(), "too little", "--limit")
 	mebibytes, err := strconv.ParseInt(regexp.MustCompile(`--memory (\d+)M`).FindStringSubmatch(err.Error())[1], 10, 64)
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	settings.Memory = mebibytes << 20
 	if got, saved := profileExperts(t, settings, options); !reflect.DeepEqual(got, want) || !reflect.DeepEqual(saved, wantProfile) {
 		t.Error("one thread and the least memory give another result")

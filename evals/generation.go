@@ -9,13 +9,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/evals/internal/remote"
-	"github.com/moeval/moeval/evals/internal/respond"
-	"github.com/moeval/moeval/evals/internal/task"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/stream"
+	"github.com/moeval/moeval/evals/remote"
+	"github.com/moeval/moeval/evals/respond"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/budget"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/stream"
-	"github.com/moeval/moeval/internal/results/assemble"
+	"github.com/moeval/moeval/results/assemble"
 )
 
 func (g *Generation) check() error {
@@ -31,12 +31,12 @@ func (g *Generation) check() error {
 		return errors.New("top-k cannot be both set and switched off")
 	case g.MinP != nil && !(*g.MinP >= 0 && *g.MinP <= 1):
 		return errors.New("min-p must be from 0 to 1")
-	case g.RepetitionPenalty != nil && !lineup.IsPenalty(*g.RepetitionPenalty):
+	case g.RepetitionPenalty != nil && !llm.IsPenalty(*g.RepetitionPenalty):
 		return errors.New("the repetition penalty must be from 0.01 to 100")
 	case slices.Contains(g.Stop, ""):
 		return errors.New("a stop text must not be empty")
-	case g.ReasoningEffort != "" && !slices.Contains(lineup.Efforts, g.ReasoningEffort):
-		return fmt.Errorf("the reasoning effort is one of %s, not %q", strings.Join(lineup.Efforts, ", "), g.ReasoningEffort)
+	case g.ReasoningEffort != "" && !slices.Contains(llm.Efforts, g.ReasoningEffort):
+		return fmt.Errorf("the reasoning effort is one of %s, not %q", strings.Join(llm.Efforts, ", "), g.ReasoningEffort)
 	case g.ReasoningEffort != "" && g.Thinking != nil && *g.Thinking == (g.ReasoningEffort == "none"):
 		return fmt.Errorf("--thinking contradicts --reasoning-effort %s: leave one out", g.ReasoningEffort)
 	}

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/evals/internal/saved"
-	"github.com/moeval/moeval/evals/internal/task"
-	"github.com/moeval/moeval/internal/datasets/rows"
-	"github.com/moeval/moeval/internal/evals/longrun"
+	"github.com/moeval/moeval/datasets/rows"
+	"github.com/moeval/moeval/evals/longrun"
+	"github.com/moeval/moeval/evals/saved"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/results"
 )
 

@@ -8,13 +8,13 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/datasets"
-	"github.com/moeval/moeval/evals/internal/aime"
-	"github.com/moeval/moeval/evals/internal/livecodebench"
-	"github.com/moeval/moeval/evals/internal/longbench"
-	"github.com/moeval/moeval/evals/internal/saved"
-	"github.com/moeval/moeval/evals/internal/task"
-	"github.com/moeval/moeval/evals/internal/work"
-	"github.com/moeval/moeval/internal/datasets/rows"
+	"github.com/moeval/moeval/datasets/rows"
+	"github.com/moeval/moeval/evals/aime"
+	"github.com/moeval/moeval/evals/livecodebench"
+	"github.com/moeval/moeval/evals/longbench"
+	"github.com/moeval/moeval/evals/saved"
+	"github.com/moeval/moeval/evals/task"
+	"github.com/moeval/moeval/evals/work"
 	"github.com/moeval/moeval/results"
 )
 

@@ -1,9 +1,9 @@
 package evals
 
 import (
-	"github.com/moeval/moeval/evals/internal/longbench"
-	"github.com/moeval/moeval/evals/internal/saved"
-	"github.com/moeval/moeval/evals/internal/task"
+	"github.com/moeval/moeval/evals/longbench"
+	"github.com/moeval/moeval/evals/saved"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/results"
 )
 

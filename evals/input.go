@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/stream"
-	"github.com/moeval/moeval/internal/results/assemble"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/stream"
+	"github.com/moeval/moeval/results/assemble"
 )
 
 // draft has all that is known without a measurement.
@@ -55,7 +55,7 @@ func (c *Comparison) input(coder int) assemble.Input {
 	return input
 }
 
-func describe(model lineup.Model) assemble.Model {
+func describe(model llm.Model) assemble.Model {
 	if model.Server != nil {
 		return assemble.Model{Name: model.Name}
 	}

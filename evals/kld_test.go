@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
 )
 
@@ -65,7 +65,7 @@ func scored(folder results.Folder) string {
 
 // model writes the llama oracle, whose BOS is <|endoftext|>, with some metadata changed.
 func model(t *testing.T, addBOS bool, changes ...any) string {
-	gguf := testmodel.GGUF(t, "llama")
+	gguf := modeltest.GGUF(t, "llama")
 	gguf.Metadata["tokenizer.ggml.bos_token_id"], gguf.Metadata["tokenizer.ggml.add_bos_token"] = uint32(0), addBOS
 	for pair := range slices.Chunk(changes, 2) {
 		gguf.Metadata[pair[0].(string)] = pair[1]
@@ -74,7 +74,7 @@ func model(t *testing.T, addBOS bool, changes ...any) string {
 }
 
 func plain(t *testing.T, text string) []evals.Data {
-	return []evals.Data{{Path: testrun.File(t, "text.txt", text)}}
+	return []evals.Data{{Path: evalstest.File(t, "text.txt", text)}}
 }
 
 func chat(contents ...string) map[string]any {
@@ -97,8 +97,8 @@ func TestWindows(t *testing.T) {
 		"plain":             {false, "", 4, 0, plain(t, "0123456789"), "123 567 9", 10},
 		"a last lone token": {false, "", 4, 0, plain(t, "012345678"), "123 567", 8},
 		"BOS":               {true, "", 4, 0, plain(t, "0123456789"), "012 345 678 9", 14},
-		"rows":              {false, "", 4, 0, testrun.Rows(t, "01", "234567", "8", "90"), "1 345 7 0", 10},
-		"limit":             {false, "", 4, 2, testrun.Rows(t, "01", "234567", "90"), "1 345", 6},
+		"rows":              {false, "", 4, 0, evalstest.Rows(t, "01", "234567", "8", "90"), "1 345 7 0", 10},
+		"limit":             {false, "", 4, 2, evalstest.Rows(t, "01", "234567", "90"), "1 345", 6},
 		"limit of each":     {false, "", 4, 1, append(plain(t, "012345"), plain(t, "67890")...), "123 789", 8},
 		"a huge window":     {true, "", math.MaxInt, 0, plain(t, "0123"), "0123", 5},
 		"special tokens":    {false, "", 0, 0, plain(t, "01<|im_end|>2"), "1$2", 4},
@@ -109,10 +109,10 @@ func TestWindows(t *testing.T) {
 		"llama.cpp with limit": {false, "llama.cpp", 4, 3, plain(t, "0123456789012345"), "3 7 1", 12},
 	} {
 		t.Run(name, func(t *testing.T) {
-			settings := testrun.Settings(t, model(t, c.bos), "quant:Q8_0")
+			settings := evalstest.Settings(t, model(t, c.bos), "quant:Q8_0")
 			settings.Context, settings.Limit, settings.Data = c.context, c.limit, c.data
-			folders, err := testrun.Try(t, settings, c.protocol)
-			testrun.Must(t, err)
+			folders, err := evalstest.Try(t, settings, c.protocol)
+			evalstest.Must(t, err)
 			block := folders[0].Document.KLD
 			if got := scored(folders[0]); got != c.want || block.TotalTokens != c.total || (block.LlamaCpp != nil) != (c.protocol != "") {
 				t.Errorf("scored %q of %d tokens, want %q of %d", got, block.TotalTokens, c.want, c.total)
@@ -132,27 +132,27 @@ func logProbabilities(folder results.Folder, sequence int32, from int32) (values
 
 // A later window must score as the same tokens do on their own, with BOS spelt out.
 func TestWindowsStartAfresh(t *testing.T) {
-	settings := testrun.Settings(t, model(t, false), "quant:Q8_0")
-	settings.Data = testrun.Rows(t, "<|endoftext|>56789", "<|endoftext|>67890")
-	alone := testrun.KLD(t, settings)
+	settings := evalstest.Settings(t, model(t, false), "quant:Q8_0")
+	settings.Data = evalstest.Rows(t, "<|endoftext|>56789", "<|endoftext|>67890")
+	alone := evalstest.KLD(t, settings)
 
 	settings.Ref, settings.Context, settings.Data = model(t, true), 6, plain(t, "012345678901")
-	if got, want := logProbabilities(testrun.KLD(t, settings), 1, 1), logProbabilities(alone, 0, 1); !slices.Equal(got, want) {
+	if got, want := logProbabilities(evalstest.KLD(t, settings), 1, 1), logProbabilities(alone, 0, 1); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	// llama.cpp puts BOS in place of the chunk's first token, the 5.
-	folders, err := testrun.Try(t, settings, "llama.cpp")
-	testrun.Must(t, err)
+	folders, err := evalstest.Try(t, settings, "llama.cpp")
+	evalstest.Must(t, err)
 	if got, want := logProbabilities(folders[0], 1, 1), logProbabilities(alone, 1, 4); !slices.Equal(got, want) {
 		t.Errorf("under llama.cpp's protocol got %v, want %v", got, want)
 	}
 }
 
 func TestLlamaCppProtocol(t *testing.T) {
-	settings := testrun.Settings(t, model(t, false), "quant:Q8_0")
+	settings := evalstest.Settings(t, model(t, false), "quant:Q8_0")
 	settings.Data = plain(t, strings.Repeat("<|im_end|>", 300))
-	folders, err := testrun.Try(t, settings, "llama.cpp")
-	testrun.Must(t, err)
+	folders, err := evalstest.Try(t, settings, "llama.cpp")
+	evalstest.Must(t, err)
 	block := folders[0].Document.KLD
 	if strings.Contains(scored(folders[0]), "$") || block.ScoredTokens != 255*block.TotalSequences || block.TotalTokens != 512*block.TotalSequences {
 		t.Errorf("%d sequences have %d tokens, and %.20s... are scored", block.TotalSequences, block.TotalTokens, scored(folders[0]))
@@ -164,39 +164,39 @@ func TestLlamaCppProtocol(t *testing.T) {
 	}{
 		{4, plain(t, "0123456\n"), "two chunks"},
 		{math.MaxInt, plain(t, "0123456"), "two chunks"},
-		{4, testrun.Rows(t, "0123456789"), "plain text"},
+		{4, evalstest.Rows(t, "0123456789"), "plain text"},
 	} {
 		settings.Context, settings.Data = c.context, c.data
-		_, err := testrun.Try(t, settings, "llama.cpp")
-		testrun.Contains(t, fmt.Sprint(err), c.phrase, c.data[0].Path)
+		_, err := evalstest.Try(t, settings, "llama.cpp")
+		evalstest.Contains(t, fmt.Sprint(err), c.phrase, c.data[0].Path)
 	}
 }
 
 func TestDefaultWindow(t *testing.T) {
 	for limit, want := range map[uint32]int{4096: 2048, 100: 100, 0: 2048} {
-		comparison, err := evals.KLD(t.Context(), testrun.Settings(t, model(t, false, "llama.context_length", limit), "quant:Q8_0"), "")
-		testrun.Must(t, err)
-		if testrun.Must(t, comparison.Close()); comparison.Context != want {
+		comparison, err := evals.KLD(t.Context(), evalstest.Settings(t, model(t, false, "llama.context_length", limit), "quant:Q8_0"), "")
+		evalstest.Must(t, err)
+		if evalstest.Must(t, comparison.Close()); comparison.Context != want {
 			t.Errorf("a limit of %d gives windows of %d, want %d", limit, comparison.Context, want)
 		}
 	}
-	settings := testrun.Settings(t, model(t, true, "llama.context_length", uint32(1)), "quant:Q8_0")
-	testrun.Refused(t, settings, "context length of 1", "--ctx")
+	settings := evalstest.Settings(t, model(t, true, "llama.context_length", uint32(1)), "quant:Q8_0")
+	evalstest.Refused(t, settings, "context length of 1", "--ctx")
 	settings.Context = 8
-	testrun.Warned(t, testrun.KLD(t, settings), "8 tokens are longer than the 1")
+	evalstest.Warned(t, evalstest.KLD(t, settings), "8 tokens are longer than the 1")
 
 	settings.Context, settings.Data = 0, []evals.Data{{Path: "sample"}}
 	_, err := evals.AIME2025(t.Context(), settings)
-	testrun.Contains(t, fmt.Sprint(err), "context length of 1")
+	evalstest.Contains(t, fmt.Sprint(err), "context length of 1")
 }
 
 func TestOppositeBOS(t *testing.T) {
 	for _, bos := range []bool{false, true} {
-		settings := testrun.Settings(t, model(t, bos), model(t, !bos))
+		settings := evalstest.Settings(t, model(t, bos), model(t, !bos))
 		settings.Data = plain(t, "0123")
-		folder := testrun.KLD(t, settings)
-		testrun.Zero(t, folder)
-		testrun.Warned(t, folder, "no BOS", "BOS (id 0)", "the ref's ids")
+		folder := evalstest.KLD(t, settings)
+		evalstest.Zero(t, folder)
+		evalstest.Warned(t, folder, "no BOS", "BOS (id 0)", "the ref's ids")
 		if got, want := scored(folder), map[bool]string{false: "123", true: "0123"}[bos]; got != want {
 			t.Errorf("scored %q, want %q", got, want)
 		}
@@ -204,54 +204,54 @@ func TestOppositeBOS(t *testing.T) {
 }
 
 func TestChats(t *testing.T) {
-	settings := testrun.Settings(t, model(t, false), "quant:Q8_0")
-	settings.Data = testrun.Rows(t, chat("11", "23", "44", "567"), chat("88"), chat("9", "0", "1"))
-	folder := testrun.KLD(t, settings)
+	settings := evalstest.Settings(t, model(t, false), "quant:Q8_0")
+	settings.Data = evalstest.Rows(t, chat("11", "23", "44", "567"), chat("88"), chat("9", "0", "1"))
+	folder := evalstest.KLD(t, settings)
 	if got := scored(folder); got != "23$567$ 0$" {
 		t.Errorf("scored %q", got)
 	}
-	testrun.Warned(t, folder, "1 of its rows")
+	evalstest.Warned(t, folder, "1 of its rows")
 
 	// Whether the template writes BOS, the tokenizer asks for it, or both, the reply moves by one position.
-	template := "{{ bos_token }}" + string(testrun.Read(t, testmodel.Oracle(t, "llama", "ref/chat_template.jinja")))
+	template := "{{ bos_token }}" + string(evalstest.Read(t, modeltest.Oracle(t, "llama", "ref/chat_template.jinja")))
 	for _, bos := range []bool{false, true} {
 		settings.Ref = model(t, bos, "tokenizer.chat_template", template)
-		if got := testrun.KLD(t, settings); scored(got) != scored(folder) || got.Tokens[0].Position != folder.Tokens[0].Position+1 {
+		if got := evalstest.KLD(t, settings); scored(got) != scored(folder) || got.Tokens[0].Position != folder.Tokens[0].Position+1 {
 			t.Errorf("add BOS %v: scored %q from position %d", bos, scored(got), got.Tokens[0].Position)
 		}
 	}
 
-	settings.Data = testrun.Rows(t, chat("88"))
-	testrun.Refused(t, settings, "rows.jsonl", "nothing to score")
-	settings.Ref, settings.Data = model(t, false, "tokenizer.chat_template", ""), testrun.Rows(t, chat("1", "2"))
-	testrun.Refused(t, settings, "rows.jsonl", "row 1", "chat template")
+	settings.Data = evalstest.Rows(t, chat("88"))
+	evalstest.Refused(t, settings, "rows.jsonl", "nothing to score")
+	settings.Ref, settings.Data = model(t, false, "tokenizer.chat_template", ""), evalstest.Rows(t, chat("1", "2"))
+	evalstest.Refused(t, settings, "rows.jsonl", "row 1", "chat template")
 }
 
 func TestDomains(t *testing.T) {
-	settings, texts := testrun.Settings(t, model(t, false), "quant:Q4_0"), testrun.Texts(t)
-	parts := []evals.Data{testrun.Rows(t, texts[0])[0], testrun.Rows(t, texts[1])[0], testrun.Rows(t, texts[2])[0], plain(t, "0123")[0]}
+	settings, texts := evalstest.Settings(t, model(t, false), "quant:Q4_0"), evalstest.Texts(t)
+	parts := []evals.Data{evalstest.Rows(t, texts[0])[0], evalstest.Rows(t, texts[1])[0], evalstest.Rows(t, texts[2])[0], plain(t, "0123")[0]}
 	parts[0].Domain, parts[1].Domain, parts[2].Domain = "words", "code", "words"
 	settings.Data = parts
-	block := testrun.KLD(t, settings).Document.KLD
+	block := evalstest.KLD(t, settings).Document.KLD
 	if len(block.Domains) != 2 || block.Domains[0].ScoredTokens+block.Domains[1].ScoredTokens+3 != block.ScoredTokens {
 		t.Fatalf("got the domains %+v", block.Domains)
 	}
 	for index, data := range [][]evals.Data{{parts[0], parts[2]}, {parts[1]}} {
 		settings.Data = data
-		alone := testrun.KLD(t, settings).Document.KLD
+		alone := evalstest.KLD(t, settings).Document.KLD
 		if got := block.Domains[index]; got.Name != data[0].Domain || got.MeanKLD != alone.MeanKLD || !reflect.DeepEqual(got.Perplexity, alone.Overall) {
 			t.Errorf("got %+v, and alone %v and %+v", got, alone.MeanKLD, alone.Overall)
 		}
 	}
 	settings.Data[0].Domain = "overall"
-	testrun.Refused(t, settings, "name is taken")
+	evalstest.Refused(t, settings, "name is taken")
 }
 
 func TestSample(t *testing.T) {
-	settings := testrun.Settings(t, "demo", "quant:Q8_0")
+	settings := evalstest.Settings(t, "demo", "quant:Q8_0")
 	for limit, want := range map[int]string{0: "sample 26 [prose 8 code 10 chat 8]", 2: "sample 2 [prose 2]", 9: "sample 9 [prose 8 code 1]"} {
 		settings.Data, settings.Limit = nil, limit
-		block := testrun.KLD(t, settings).Document.KLD
+		block := evalstest.KLD(t, settings).Document.KLD
 		var domains []any
 		for _, domain := range block.Domains {
 			domains = append(domains, domain.Name, domain.Sequences)
@@ -261,7 +261,7 @@ func TestSample(t *testing.T) {
 		}
 	}
 	settings.Ref, settings.Limit = model(t, false, "tokenizer.chat_template", ""), 0
-	testrun.Warned(t, testrun.KLD(t, settings), "chats are left out")
+	evalstest.Warned(t, evalstest.KLD(t, settings), "chats are left out")
 }
 
 func TestSettingsAreCheckedFirst(t *testing.T) {
@@ -271,20 +271,20 @@ func TestSettingsAreCheckedFirst(t *testing.T) {
 		"at least 3":  func(s *evals.Settings) { s.Context = -1 },
 		"tiers":       func(s *evals.Settings) { s.TierPercents = &[2]float64{80, 80} },
 	} {
-		settings := testrun.Settings(t, "demo", "demo")
+		settings := evalstest.Settings(t, "demo", "demo")
 		settings.Data = nil
 		change(&settings)
-		testrun.Refused(t, settings, phrase)
+		evalstest.Refused(t, settings, phrase)
 		_, err := evals.AIME2025(t.Context(), settings)
-		testrun.Contains(t, fmt.Sprint(err), phrase)
+		evalstest.Contains(t, fmt.Sprint(err), phrase)
 	}
 }
 
 func TestProgressAndCancellation(t *testing.T) {
-	settings := testrun.Settings(t, "demo", "quant:Q8_0")
+	settings := evalstest.Settings(t, "demo", "quant:Q8_0")
 	var shares []float64
 	settings.Progress = func(done float64, _ string) { shares = append(shares, done) }
-	testrun.KLD(t, settings)
+	evalstest.KLD(t, settings)
 	if len(shares) < 5 || !slices.IsSorted(shares) || shares[0] != 0 || shares[len(shares)-1] != 1 {
 		t.Errorf("progress went %v", shares)
 	}
@@ -298,22 +298,22 @@ func TestProgressAndCancellation(t *testing.T) {
 			}
 		}
 		comparison, err := evals.KLD(ctx, settings, "")
-		testrun.Must(t, err)
+		evalstest.Must(t, err)
 		if folders, err := comparison.Run(ctx); !errors.Is(err, context.Canceled) || folders != nil {
 			t.Errorf("cancelled at step %d: got %v", stop, err)
 		}
 		cancel()
-		testrun.Must(t, comparison.Close())
+		evalstest.Must(t, comparison.Close())
 	}
 }
 
 func TestACoderWithAShortContextChangesNoOther(t *testing.T) {
-	short := testmodel.Folder(t, "llama")
+	short := modeltest.Folder(t, "llama")
 	short.Config["max_position_embeddings"] = 32
-	settings := testrun.Settings(t, testmodel.Oracle(t, "llama", "ref"), "quant:Q4_0")
-	alone := testrun.KLD(t, settings)
+	settings := evalstest.Settings(t, modeltest.Oracle(t, "llama", "ref"), "quant:Q4_0")
+	alone := evalstest.KLD(t, settings)
 	settings.Coders = append(settings.Coders, short.Write())
-	both := testrun.All(t, settings)
-	testrun.Identical(t, "beside a short coder", both[0], alone)
-	testrun.Warned(t, both[1], "it was made for 32 tokens")
+	both := evalstest.All(t, settings)
+	evalstest.Identical(t, "beside a short coder", both[0], alone)
+	evalstest.Warned(t, both[1], "it was made for 32 tokens")
 }

@@ -8,15 +8,15 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/datasets"
-	"github.com/moeval/moeval/evals/internal/kld"
-	"github.com/moeval/moeval/evals/internal/kv"
-	"github.com/moeval/moeval/evals/internal/kvprompts"
-	"github.com/moeval/moeval/evals/internal/longbench"
-	"github.com/moeval/moeval/evals/internal/selector"
-	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/engine/generate"
+	"github.com/moeval/moeval/evals/kld"
+	"github.com/moeval/moeval/evals/kv"
+	"github.com/moeval/moeval/evals/kvoptions"
+	"github.com/moeval/moeval/evals/kvprompts"
+	"github.com/moeval/moeval/evals/longbench"
+	"github.com/moeval/moeval/evals/selector"
+	"github.com/moeval/moeval/evals/work"
 	"github.com/moeval/moeval/internal/budget"
-	"github.com/moeval/moeval/internal/engine/generate"
-	"github.com/moeval/moeval/internal/evals/kvoptions"
 )
 
 // KV prepares to measure the ref under profiles of its KV cache. It takes no coders. Data holds LongBench's rows, by

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
 )
 
@@ -29,11 +29,11 @@ func tryLayers(t *testing.T, settings evals.Settings, layers []int, attribute bo
 func studied(t *testing.T, settings evals.Settings) results.Folder {
 	t.Helper()
 	folders, err := tryLayers(t, settings, nil, true)
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	return folders[0]
 }
 
-func scaleTensor(model *testmodel.Model, name string) {
+func scaleTensor(model *modeltest.Model, name string) {
 	values := model.Values(name)
 	for index := range values {
 		values[index] *= 1 + float32(index%3-1)/4
@@ -44,12 +44,12 @@ func scaleTensor(model *testmodel.Model, name string) {
 // The expected values are from tools/expect_layers.py.
 func TestLayersEqualPyTorch(t *testing.T) {
 	var expected map[string][]map[string]any
-	testrun.Must(t, json.Unmarshal(testrun.Read(t, "testdata/layers.json"), &expected))
+	evalstest.Must(t, json.Unmarshal(evalstest.Read(t, "testdata/layers.json"), &expected))
 	for name, want := range expected {
 		t.Run(name, func(t *testing.T) {
-			settings := testrun.PairSettings(t, filepath.Dir(testmodel.Oracle(t, name, "ref")))
+			settings := evalstest.PairSettings(t, filepath.Dir(modeltest.Oracle(t, name, "ref")))
 			if settings.Coders = []string{"quant:Q4_0"}; name == "mixtral" {
-				model := testmodel.GGUF(t, name)
+				model := modeltest.GGUF(t, name)
 				for _, tensor := range model.Names() {
 					if strings.Contains(tensor, "_exps") || strings.Contains(tensor, "gate_inp") {
 						model.Pick(tensor, []int{6, 1, 3, 4, 7})
@@ -64,7 +64,7 @@ func TestLayersEqualPyTorch(t *testing.T) {
 			for index, layer := range layers {
 				var got map[string]any
 				text, err := json.Marshal(layer)
-				testrun.Must(t, errors.Join(err, json.Unmarshal(text, &got)))
+				evalstest.Must(t, errors.Join(err, json.Unmarshal(text, &got)))
 				for _, tensor := range layer.Tensors {
 					got[strings.TrimPrefix(tensor.Name, fmt.Sprintf("model.layers.%d.", index))] = *tensor.Error
 				}
@@ -96,11 +96,11 @@ func TestAPlantedFaultIsFoundInItsLayerAlone(t *testing.T) {
 		{"qwen4_exp_text", "linear_attn.out_proj.weight", 0},
 		{"kimi_k3", "self_attn.o_proj.weight", 4},
 	} {
-		model := testmodel.Folder(t, c.architecture)
+		model := modeltest.Folder(t, c.architecture)
 		names := model.Names()
 		name := names[slices.IndexFunc(names, func(name string) bool { return strings.HasSuffix(name, fmt.Sprintf("layers.%d.%s", c.layer, c.tensor)) })]
 		scaleTensor(model, name)
-		block := studied(t, testrun.Brief(t, testmodel.Oracle(t, c.architecture, "ref"), model.Write())).Document.KLD
+		block := studied(t, evalstest.Brief(t, modeltest.Oracle(t, c.architecture, "ref"), model.Write())).Document.KLD
 		for index, layer := range block.Layers {
 			faulty := index == c.layer
 			if faulty != (layer.IsolatedStateCos < 1) || faulty != (*layer.AttributedKLD > 0) || (index >= c.layer) != (layer.StateCos < 1) {
@@ -122,12 +122,12 @@ func TestAPlantedFaultIsFoundInItsLayerAlone(t *testing.T) {
 func TestFaultsOutsideTheLayersAreAttributed(t *testing.T) {
 	var coders []string
 	for _, name := range []string{"model.embed_tokens.weight", "lm_head.weight"} {
-		model := testmodel.Folder(t, "mixtral")
+		model := modeltest.Folder(t, "mixtral")
 		scaleTensor(model, name)
 		coders = append(coders, model.Write())
 	}
-	folders, err := tryLayers(t, testrun.Brief(t, testmodel.Oracle(t, "mixtral", "ref"), coders...), []int{2}, true)
-	testrun.Must(t, err)
+	folders, err := tryLayers(t, evalstest.Brief(t, modeltest.Oracle(t, "mixtral", "ref"), coders...), []int{2}, true)
+	evalstest.Must(t, err)
 	embedding, head := folders[0].Document.KLD, folders[1].Document.KLD
 	if a := embedding.Attribution; a.Embedding != embedding.MeanKLD || a.Sum != a.Embedding || a.Sum == 0 {
 		t.Errorf("a faulty embedding, with a KLD of %v, gave %+v", embedding.MeanKLD, a)
@@ -144,10 +144,10 @@ func TestFaultsOutsideTheLayersAreAttributed(t *testing.T) {
 
 // A converter renames, splits, joins and reorders, and none of that is an error in the weights.
 func TestEveryTensorFindsItsCounterpartAcrossContainers(t *testing.T) {
-	for _, pair := range testrun.Pairs(t, filepath.Dir(filepath.Dir(testmodel.Oracle(t, "llama", "ref")))) {
+	for _, pair := range evalstest.Pairs(t, filepath.Dir(filepath.Dir(modeltest.Oracle(t, "llama", "ref")))) {
 		coders, _ := filepath.Glob(filepath.Join(pair, "ref*"))
-		folders, err := tryLayers(t, testrun.Brief(t, filepath.Join(pair, "ref"), coders...), nil, false)
-		testrun.Must(t, err)
+		folders, err := tryLayers(t, evalstest.Brief(t, filepath.Join(pair, "ref"), coders...), nil, false)
+		evalstest.Must(t, err)
 		for _, folder := range folders {
 			for _, layer := range folder.Document.KLD.Layers {
 				for _, tensor := range layer.Tensors {
@@ -164,7 +164,7 @@ func TestEveryTensorFindsItsCounterpartAcrossContainers(t *testing.T) {
 }
 
 func TestExpertsAreMatchedByRouterRow(t *testing.T) {
-	ref, rounded, foreign := testmodel.Oracle(t, "mixtral", "ref.gguf"), testmodel.GGUF(t, "mixtral"), testmodel.GGUF(t, "mixtral")
+	ref, rounded, foreign := modeltest.Oracle(t, "mixtral", "ref.gguf"), modeltest.GGUF(t, "mixtral"), modeltest.GGUF(t, "mixtral")
 	const router = "blk.1.ffn_gate_inp.weight"
 	for _, name := range []string{"gate_inp", "gate_exps", "up_exps", "down_exps"} {
 		rounded.Pick("blk.1.ffn_"+name+".weight", []int{7, 6, 5, 4, 3, 2, 1, 0})
@@ -173,27 +173,27 @@ func TestExpertsAreMatchedByRouterRow(t *testing.T) {
 	values := foreign.Values(router)
 	slices.Reverse(values[:64])
 	foreign.SetValues(router, values)
-	folders, err := tryLayers(t, testrun.Brief(t, ref, rounded.Write(), foreign.Write()), []int{1}, false)
-	testrun.Must(t, err)
+	folders, err := tryLayers(t, evalstest.Brief(t, ref, rounded.Write(), foreign.Write()), []int{1}, false)
+	evalstest.Must(t, err)
 	if layer := folders[0].Document.KLD.Layers[1]; *layer.ExpertsMatched != 8 || *layer.RoutingOverlap < 80 || *layer.MissingExpertWeight != 0 {
 		t.Errorf("renumbered and rounded: %d match, and overlap by %v", *layer.ExpertsMatched, *layer.RoutingOverlap)
 	}
 	if layer := folders[1].Document.KLD.Layers[1]; *layer.ExpertsMatched != 7 || layer.RoutingOverlap != nil || layer.MissingExpertWeight != nil {
 		t.Errorf("with a foreign row: %+v", layer.LayerDetail)
 	}
-	testrun.Warned(t, folders[1], "layer 1", "router rows")
+	evalstest.Warned(t, folders[1], "layer 1", "router rows")
 }
 
 func TestLayersDoNotDependOnThreadsWavesOrCompany(t *testing.T) {
-	settings := testrun.Settings(t, testmodel.Oracle(t, "qwen3_next", "ref"), "quant:Q4_0")
+	settings := evalstest.Settings(t, modeltest.Oracle(t, "qwen3_next", "ref"), "quant:Q4_0")
 	settings.Exact, settings.Fast, settings.Context, settings.Limit = false, true, 40, 6
 	want := studied(t, settings)
-	plain := testrun.KLD(t, settings)
+	plain := evalstest.KLD(t, settings)
 	if !slices.Equal(plain.Tokens, want.Tokens) {
 		t.Error("the tokens differ from kld's")
 	}
 	settings.Threads, settings.Coders = 3, []string{"quant:Q4_0", "quant:Q2_0"}
-	testrun.Identical(t, "beside another coder", studied(t, settings), want)
+	evalstest.Identical(t, "beside another coder", studied(t, settings), want)
 
 	settings.Memory = 1
 	_, err := tryLayers(t, settings, nil, true)
@@ -203,19 +203,19 @@ func TestLayersDoNotDependOnThreadsWavesOrCompany(t *testing.T) {
 		t.Fatal(err)
 	}
 	settings.Memory = mebibytes << 20
-	settings.Limit, settings.Data = 0, testrun.Rows(t, slices.Repeat(testrun.Texts(t), 3)...)
+	settings.Limit, settings.Data = 0, evalstest.Rows(t, slices.Repeat(evalstest.Texts(t), 3)...)
 	waves := false
 	settings.Progress = func(_ float64, stage string) { waves = waves || strings.Contains(stage, "wave") }
 	tight := studied(t, settings)
 	if settings.Memory = 4 << 30; !waves {
 		t.Error("the least memory took one wave")
 	}
-	testrun.Identical(t, "in waves", tight, studied(t, settings))
+	evalstest.Identical(t, "in waves", tight, studied(t, settings))
 }
 
 func TestLayersThatCannotBeStudied(t *testing.T) {
-	ref := testmodel.Oracle(t, "llama", "ref")
-	shallow, damaged := testmodel.Folder(t, "llama"), testmodel.GGUF(t, "mixtral")
+	ref := modeltest.Oracle(t, "llama", "ref")
+	shallow, damaged := modeltest.Folder(t, "llama"), modeltest.GGUF(t, "mixtral")
 	shallow.DeleteUnder("model.layers.3.")
 	shallow.Config["num_hidden_layers"] = 3.0
 	values := damaged.Values("blk.2.ffn_up_exps.weight")
@@ -229,9 +229,9 @@ func TestLayersThatCannotBeStudied(t *testing.T) {
 		{ref, "quant:Q8_0", []int{1, 4}, "no layer 4: the ref's are 0 to 3"},
 		{ref, shallow.Write(), nil, "it has 3 of width 64"},
 		{ref, "http://127.0.0.1:1/v1", nil, "a server does not show its layers"},
-		{testmodel.Oracle(t, "mixtral", "ref"), damaged.Write(), nil, "blk.2.ffn_up_exps.weight"},
+		{modeltest.Oracle(t, "mixtral", "ref"), damaged.Write(), nil, "blk.2.ffn_up_exps.weight"},
 	} {
-		_, err := tryLayers(t, testrun.Brief(t, c.ref, c.coder), c.layers, false)
-		testrun.Contains(t, fmt.Sprint(err), c.want)
+		_, err := tryLayers(t, evalstest.Brief(t, c.ref, c.coder), c.layers, false)
+		evalstest.Contains(t, fmt.Sprint(err), c.want)
 	}
 }

@@ -7,11 +7,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/moeval/moeval/evals/internal/longbench"
-	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/evals/longbench"
+	"github.com/moeval/moeval/evals/work"
 	"github.com/moeval/moeval/internal/budget"
-	"github.com/moeval/moeval/internal/results/assemble"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/assemble"
 )
 
 // LongBenchOptions choose LongBench's tasks, and say where its other data are.

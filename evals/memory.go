@@ -1,10 +1,10 @@
 package evals
 
 import (
-	"github.com/moeval/moeval/evals/internal/remote"
-	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/engine/stream"
+	"github.com/moeval/moeval/evals/remote"
+	"github.com/moeval/moeval/evals/work"
 	"github.com/moeval/moeval/internal/budget"
-	"github.com/moeval/moeval/internal/engine/stream"
 )
 
 var problemRows = budget.Use{Needs: "the results of so many problems need", Advice: "take fewer with --limit"}

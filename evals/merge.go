@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/evals/internal/experts"
-	"github.com/moeval/moeval/evals/internal/sweep"
-	"github.com/moeval/moeval/internal/engine/stream"
-	"github.com/moeval/moeval/internal/evals/longrun"
-	"github.com/moeval/moeval/internal/results/assemble"
+	"github.com/moeval/moeval/engine/stream"
+	"github.com/moeval/moeval/evals/experts"
+	"github.com/moeval/moeval/evals/longrun"
+	"github.com/moeval/moeval/evals/sweep"
+	"github.com/moeval/moeval/results/assemble"
 )
 
 // fill makes a shard's part of a comparison.

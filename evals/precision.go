@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/moeval/moeval/internal/engine/rounding"
+	"github.com/moeval/moeval/engine/rounding"
 )
 
 // precision is the name that results record.

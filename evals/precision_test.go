@@ -6,16 +6,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/moeval/moeval/engine/rounding"
 	"github.com/moeval/moeval/evals"
-	"github.com/moeval/moeval/internal/engine/rounding"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/evals/evalstest"
 )
 
 func TestAutoIsExactOnFewTokens(t *testing.T) {
-	settings := testrun.Brief(t, "demo", "quant:Q8_0", "quant:Q2_0")
-	want := testrun.All(t, settings)
+	settings := evalstest.Brief(t, "demo", "quant:Q8_0", "quant:Q2_0")
+	want := evalstest.All(t, settings)
 	settings.Exact = false
-	for index, got := range testrun.All(t, settings) {
+	for index, got := range evalstest.All(t, settings) {
 		if got.Document.Precision != "auto" || !slices.Equal(got.Tokens, want[index].Tokens) {
 			t.Errorf("%s under %s differs from exact", got.Document.Model, got.Document.Precision)
 		}
@@ -24,13 +24,13 @@ func TestAutoIsExactOnFewTokens(t *testing.T) {
 
 func TestAutoRoundsOnlyWhereTheWeightsAreCoarse(t *testing.T) {
 	const context = 64
-	settings := testrun.Settings(t, "demo", "quant:Q4_0", "quant:Q2_0")
-	text := strings.Repeat(strings.Join(testrun.Texts(t), "\n"), 1000)
-	settings.Data = []evals.Data{{Path: testrun.File(t, "text.txt", text)}}
+	settings := evalstest.Settings(t, "demo", "quant:Q4_0", "quant:Q2_0")
+	text := strings.Repeat(strings.Join(evalstest.Texts(t), "\n"), 1000)
+	settings.Data = []evals.Data{{Path: evalstest.File(t, "text.txt", text)}}
 	settings.Context, settings.Limit = context, rounding.LeastTokens/(context-1)+1
-	exact := testrun.All(t, settings)
+	exact := evalstest.All(t, settings)
 	settings.Exact = false
-	auto := testrun.All(t, settings)
+	auto := evalstest.All(t, settings)
 	if !slices.Equal(auto[0].Tokens, exact[0].Tokens) {
 		t.Error("a coder of 4.5 bits, or the ref, was rounded")
 	}
@@ -40,5 +40,5 @@ func TestAutoRoundsOnlyWhereTheWeightsAreCoarse(t *testing.T) {
 	}
 
 	settings.Coders, settings.Threads = settings.Coders[1:], 3
-	testrun.Identical(t, "alone", testrun.KLD(t, settings), auto[1])
+	evalstest.Identical(t, "alone", evalstest.KLD(t, settings), auto[1])
 }

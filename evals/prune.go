@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 
-	"github.com/moeval/moeval/evals/internal/rubric"
-	"github.com/moeval/moeval/evals/internal/sweep"
-	"github.com/moeval/moeval/internal/evals/prune"
-	"github.com/moeval/moeval/internal/results/pruning"
+	"github.com/moeval/moeval/evals/prune"
+	"github.com/moeval/moeval/evals/rubric"
+	"github.com/moeval/moeval/evals/sweep"
+	"github.com/moeval/moeval/results/pruning"
 )
 
 // Prune prepares a sweep of ways to prune the ref, which take the place of the settings' Coders.

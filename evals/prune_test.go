@@ -5,13 +5,13 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals"
-	"github.com/moeval/moeval/internal/evals/prune"
-	"github.com/moeval/moeval/internal/metrics/cost"
-	"github.com/moeval/moeval/internal/results/folder"
-	"github.com/moeval/moeval/internal/results/pruning"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/prune"
+	"github.com/moeval/moeval/metrics/cost"
+	"github.com/moeval/moeval/results/folder"
+	"github.com/moeval/moeval/results/pruning"
 )
 
 // smallJournal stops a run once it is full.
@@ -40,13 +40,13 @@ func TestCachesHoldAVariantsOwnSizes(t *testing.T) {
 		Device: cost.Device{Name: "small", ResidentGB: resident / cost.GB},
 	}
 	settings := evals.Settings{
-		Ref: testmodel.Oracle(t, "kimi_k3", "coder"), Context: 64, Limit: 1, Calibration: evals.Calibration{Limit: 2}, Threads: 1, Memory: 1 << 30,
+		Ref: modeltest.Oracle(t, "kimi_k3", "coder"), Context: 64, Limit: 1, Calibration: evals.Calibration{Limit: 2}, Threads: 1, Memory: 1 << 30,
 	}
 	sweep, err := evals.Prune(t.Context(), settings, options)
-	testrun.Must(t, err)
-	defer func() { testrun.Must(t, sweep.Close()) }()
+	evalstest.Must(t, err)
+	defer func() { evalstest.Must(t, sweep.Close()) }()
 	result, err := sweep.Run(t.Context(), &smallJournal{})
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	for _, row := range result.Rows {
 		if want := int(resident / layers / row.ExpertBytes); *row.CacheExperts != want || *row.NonresidentGB == 0 || *row.HitRate == 1 || *row.HitRateGain <= 0 {
 			t.Errorf("%s caches %d, want %d; it hits %v and gains %v", row.Name, *row.CacheExperts, want, *row.HitRate, *row.HitRateGain)
@@ -56,13 +56,13 @@ func TestCachesHoldAVariantsOwnSizes(t *testing.T) {
 
 func TestSweepResumesItsRubric(t *testing.T) {
 	options := prune.Options{Keep: []string{"8"}, Criteria: []string{"reap"}, MaxTokens: 1}
-	testrun.Must(t, options.SetDevice(prune.M5Air, 0))
+	evalstest.Must(t, options.SetDevice(prune.M5Air, 0))
 	settings := evals.Settings{Ref: "demo", Context: 16, Limit: 1, Calibration: evals.Calibration{Limit: 1}, Threads: 1, Memory: 1 << 30}
 	journal := &smallJournal{room: 25}
 	run := func() (pruning.Result, error) {
 		sweep, err := evals.Prune(t.Context(), settings, options)
-		testrun.Must(t, err)
-		defer func() { testrun.Must(t, sweep.Close()) }()
+		evalstest.Must(t, err)
+		defer func() { evalstest.Must(t, sweep.Close()) }()
 		return sweep.Run(t.Context(), journal)
 	}
 	if _, err := run(); !errors.Is(err, errJournalFull) {
@@ -70,7 +70,7 @@ func TestSweepResumesItsRubric(t *testing.T) {
 	}
 	journal.room, journal.lines[22].Text = 40, "kept"
 	result, err := run()
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	if kept := result.Samples[22]; len(result.Samples) != 40 || *kept.Response != "kept" || kept.Group != "K8_reap" {
 		t.Errorf("%d samples, and %+v", len(result.Samples), kept)
 	}

@@ -8,13 +8,13 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/moeval/moeval/evals/internal/rubric"
-	"github.com/moeval/moeval/evals/internal/saved"
-	"github.com/moeval/moeval/internal/datasets/longbench"
-	"github.com/moeval/moeval/internal/datasets/rows"
-	"github.com/moeval/moeval/internal/results/jsontext"
+	"github.com/moeval/moeval/datasets/longbench"
+	"github.com/moeval/moeval/datasets/rows"
+	"github.com/moeval/moeval/evals/rubric"
+	"github.com/moeval/moeval/evals/saved"
 	"github.com/moeval/moeval/internal/testenv"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/jsontext"
 )
 
 // FuzzReaders takes its input for LongBench's rows or predictions, saved responses, a rubric, and a JSON document.

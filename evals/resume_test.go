@@ -11,11 +11,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/engine/saving"
+	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/evals"
-	"github.com/moeval/moeval/internal/engine/saving"
-	"github.com/moeval/moeval/internal/engine/stream"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
 )
 
@@ -25,8 +25,8 @@ func flatten(t *testing.T, folders []results.Folder) (lines []string) {
 	t.Helper()
 	for _, content := range folders {
 		text, err := json.Marshal(content.Document)
-		testrun.Must(t, err)
-		lines = append(lines, testrun.Timeless(t, text)...)
+		evalstest.Must(t, err)
+		lines = append(lines, evalstest.Timeless(t, text)...)
 		for _, token := range content.Tokens {
 			lines = append(lines, fmt.Sprint(token))
 		}
@@ -49,8 +49,8 @@ func attempt(t *testing.T, prepare preparer, settings evals.Settings, dir string
 		}
 	}
 	comparison, err := prepare(ctx, settings)
-	testrun.Must(t, err)
-	defer func() { testrun.Must(t, comparison.Close()) }()
+	evalstest.Must(t, err)
+	defer func() { evalstest.Must(t, comparison.Close()) }()
 	if folders, err = comparison.Run(ctx); err != nil && !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
 	}
@@ -71,11 +71,11 @@ func bothProbes(ctx context.Context, s evals.Settings) (*evals.Comparison, error
 
 // Each attempt does one layer, so every boundary is resumed from. The probe's searches need what every layer kept.
 func TestEveryArchitectureResumesAfterEveryLayer(t *testing.T) {
-	for _, pair := range testrun.Pairs(t, filepath.Dir(filepath.Dir(testmodel.Oracle(t, "llama", "ref")))) {
+	for _, pair := range evalstest.Pairs(t, filepath.Dir(filepath.Dir(modeltest.Oracle(t, "llama", "ref")))) {
 		for name, prepare := range map[string]preparer{"probes": bothProbes, "layers": attributed} {
 			t.Run(filepath.Base(pair)+" "+name, func(t *testing.T) {
 				t.Parallel()
-				settings := testrun.PairSettings(t, pair)
+				settings := evalstest.PairSettings(t, pair)
 				if settings.Limit, settings.Context = 2, 16; name == "probes" {
 					settings.Data, settings.Limit = []evals.Data{{Path: "sample"}}, 1
 				}
@@ -91,10 +91,10 @@ func TestEveryArchitectureResumesAfterEveryLayer(t *testing.T) {
 						return done < depth && stage != first
 					})
 					if done > 0 {
-						testrun.Contains(t, told, fmt.Sprintf("resumes after layer %d ", done))
+						evalstest.Contains(t, told, fmt.Sprintf("resumes after layer %d ", done))
 					}
 					if got != nil {
-						testrun.SameLines(t, "the resumed run", flatten(t, got), flatten(t, want))
+						evalstest.SameLines(t, "the resumed run", flatten(t, got), flatten(t, want))
 						return
 					}
 				}
@@ -104,12 +104,12 @@ func TestEveryArchitectureResumesAfterEveryLayer(t *testing.T) {
 }
 
 func inWaves(t *testing.T) evals.Settings {
-	settings := testrun.Settings(t, "demo", "quant:Q4_0", "prune:4")
+	settings := evalstest.Settings(t, "demo", "quant:Q4_0", "prune:4")
 	var texts []map[string]string
 	for number := range 90 {
 		texts = append(texts, map[string]string{"text": strings.Repeat(fmt.Sprintf("The ferry %d leaves at %d. ", number, 7*number), 20)})
 	}
-	settings.Data, settings.Context, settings.Calibration.Limit = testrun.Rows(t, texts...), 256, 2
+	settings.Data, settings.Context, settings.Calibration.Limit = evalstest.Rows(t, texts...), 256, 2
 	return settings
 }
 
@@ -124,22 +124,22 @@ func TestResumingAcrossWavesAndBudgets(t *testing.T) {
 		t.Fatal("there was only one wave")
 	}
 	got, told := attempt(t, plainKLD, settings, dir, nil)
-	testrun.SameLines(t, "the same budget", flatten(t, got), flatten(t, want))
-	testrun.Contains(t, told, "the calibration resumes with", "the comparison resumes after layer 1 ")
+	evalstest.SameLines(t, "the same budget", flatten(t, got), flatten(t, want))
+	evalstest.Contains(t, told, "the calibration resumes with", "the comparison resumes after layer 1 ")
 
 	dir = t.TempDir()
 	attempt(t, plainKLD, settings, dir, stopAt("layer 2/"))
 	waves, _ := filepath.Glob(filepath.Join(dir, "*-wave"))
-	text := testrun.Read(t, waves[0])
+	text := evalstest.Read(t, waves[0])
 	text[len(text)/2] ^= 1
-	testrun.Must(t, os.WriteFile(waves[0], text, 0o600))
+	evalstest.Must(t, os.WriteFile(waves[0], text, 0o600))
 	got, told = attempt(t, plainKLD, settings, dir, nil)
-	testrun.SameLines(t, "a damaged file", flatten(t, got), flatten(t, want))
-	testrun.Contains(t, told, "its checksum is wrong", "the comparison resumes with")
+	evalstest.SameLines(t, "a damaged file", flatten(t, got), flatten(t, want))
+	evalstest.Contains(t, told, "its checksum is wrong", "the comparison resumes with")
 
 	got, told = attempt(t, plainKLD, settings, filepath.Join(dir, "no such folder"), nil)
-	testrun.SameLines(t, "nowhere to save", flatten(t, got), flatten(t, want))
-	testrun.Contains(t, told, "progress cannot be saved")
+	evalstest.SameLines(t, "nowhere to save", flatten(t, got), flatten(t, want))
+	evalstest.Contains(t, told, "progress cannot be saved")
 }
 
 func withoutLayers(lines []string) []string {
@@ -151,7 +151,7 @@ func withoutLayers(lines []string) []string {
 func TestTheRefsCache(t *testing.T) {
 	for name, prepare := range map[string]preparer{"kld": plainKLD, "probes": bothProbes} {
 		t.Run(name, func(t *testing.T) {
-			settings := testrun.Settings(t, "demo", "quant:Q4_0")
+			settings := evalstest.Settings(t, "demo", "quant:Q4_0")
 			settings.Data, settings.Limit = []evals.Data{{Path: "sample"}}, 3
 			want, _ := attempt(t, prepare, settings, "", nil)
 			cache := &stream.RefCache{Dir: filepath.Join(t.TempDir(), "cache")}
@@ -167,28 +167,28 @@ func TestTheRefsCache(t *testing.T) {
 			}
 			cached("quant:Q8_0", false)
 			got := cached("quant:Q4_0", true)
-			testrun.SameLines(t, "final states", withoutLayers(flatten(t, got)), withoutLayers(flatten(t, want)))
-			if testrun.Warned(t, got[0], "layers are not compared"); len(got[0].Document.Blocks()[0].Layers) != 0 {
+			evalstest.SameLines(t, "final states", withoutLayers(flatten(t, got)), withoutLayers(flatten(t, want)))
+			if evalstest.Warned(t, got[0], "layers are not compared"); len(got[0].Document.Blocks()[0].Layers) != 0 {
 				t.Error("it has layers")
 			}
 
 			cache.Layers = true
 			cached("quant:Q8_0", false)
 			cache.Layers = false
-			testrun.SameLines(t, "with layers", flatten(t, cached("quant:Q4_0", true)), flatten(t, want))
+			evalstest.SameLines(t, "with layers", flatten(t, cached("quant:Q4_0", true)), flatten(t, want))
 
 			settings.Exact = false // auto has the same ref
 			cached("quant:Q4_0", true)
 			settings.Fast = true
 			cached("quant:Q4_0", false)
-			settings.Ref = testmodel.Oracle(t, "mixtral", "ref")
+			settings.Ref = modeltest.Oracle(t, "mixtral", "ref")
 			cached(settings.Ref, false)
 		})
 	}
 }
 
 func TestARunThatFilledTheCacheResumesWithItsLayers(t *testing.T) {
-	settings := testrun.Settings(t, "demo", "quant:Q4_0")
+	settings := evalstest.Settings(t, "demo", "quant:Q4_0")
 	settings.Data, settings.Limit = []evals.Data{{Path: "sample"}}, 3
 	want, _ := attempt(t, plainKLD, settings, "", nil)
 	settings.Long.RefCache = &stream.RefCache{Dir: t.TempDir()}
@@ -196,5 +196,5 @@ func TestARunThatFilledTheCacheResumesWithItsLayers(t *testing.T) {
 	attempt(t, plainKLD, settings, dir, func(string) bool { return true })
 	attempt(t, plainKLD, settings, t.TempDir(), nil)
 	got, _ := attempt(t, plainKLD, settings, dir, nil)
-	testrun.SameLines(t, "the resumed run", flatten(t, got), flatten(t, want))
+	evalstest.SameLines(t, "the resumed run", flatten(t, got), flatten(t, want))
 }

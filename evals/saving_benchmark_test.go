@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/moeval/moeval/engine/saving"
 	"github.com/moeval/moeval/evals"
-	"github.com/moeval/moeval/internal/engine/saving"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/evals/evalstest"
 )
 
 // BenchmarkSaving gives the percentage of a comparison's time that saving its progress takes, on the model that
@@ -23,13 +23,13 @@ func BenchmarkSaving(b *testing.B) {
 				settings := evals.Settings{Ref: ref, Coders: []string{"quant:Q4_0"}, Threads: 2, Memory: 4 << 30}
 				settings.Long.Store = &saving.Store{Share: share}
 				comparison, err := evals.KLD(b.Context(), settings, "")
-				testrun.Must(b, err)
+				evalstest.Must(b, err)
 				settings.Long.Store.Open(b.TempDir())
 				start := time.Now()
 				_, err = comparison.Run(b.Context())
-				testrun.Must(b, err)
+				evalstest.Must(b, err)
 				b.ReportMetric(100*settings.Long.Store.Spent().Seconds()/time.Since(start).Seconds(), "%saving")
-				testrun.Must(b, comparison.Close())
+				evalstest.Must(b, comparison.Close())
 			}
 		})
 	}

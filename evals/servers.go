@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/evals/internal/remote"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/evals/remote"
 	"github.com/moeval/moeval/internal/caveat"
-	"github.com/moeval/moeval/internal/engine/lineup"
 )
 
 const (
@@ -34,7 +34,7 @@ func (s Servers) check() error {
 
 func (s Servers) withDefaults() Servers {
 	s.TopLogProbabilities = cmp.Or(s.TopLogProbabilities, defaultTopLogProbabilities)
-	s.ScoredContext = cmp.Or(s.ScoredContext, lineup.SafelyScored)
+	s.ScoredContext = cmp.Or(s.ScoredContext, llm.SafelyScored)
 	return s
 }
 
@@ -46,7 +46,7 @@ func (s Settings) HasServer() bool {
 }
 
 func (c *Comparison) served() bool {
-	return slices.ContainsFunc(c.lineup.Models, func(model lineup.Model) bool { return model.Server != nil })
+	return slices.ContainsFunc(c.lineup.Models, func(model llm.Model) bool { return model.Server != nil })
 }
 
 // checkServers makes sure that divergence can be measured through them, with as many log-probabilities as
@@ -59,7 +59,7 @@ func (c *Comparison) checkServers(ctx context.Context) error {
 	}
 	for _, model := range c.lineup.Models {
 		if model.Server != nil {
-			if err := model.Server.Score(ctx, [][]int32{{4, 5}}, topK, func(int, []lineup.Prediction) error { return nil }); err != nil {
+			if err := model.Server.Score(ctx, [][]int32{{4, 5}}, topK, func(int, []llm.Prediction) error { return nil }); err != nil {
 				return err
 			}
 		}
@@ -89,7 +89,7 @@ func (c *Comparison) scoredContext() int {
 func (c *Comparison) planServedDivergence(ctx context.Context) error {
 	c.resolved["logprobs-ctx"] = c.scoredContext()
 	err := c.checkServers(ctx)
-	obstructed := errors.Is(err, lineup.ErrNoPromptLogProbabilities) || errors.As(err, new(remote.Obstacle))
+	obstructed := errors.Is(err, llm.ErrNoPromptLogProbabilities) || errors.As(err, new(remote.Obstacle))
 	if err != nil && ctx.Err() == nil && (obstructed || c.lineup.Tokenizer == nil) {
 		c.leaveUnmeasured(err)
 		return nil

@@ -11,30 +11,30 @@ import (
 
 	"github.com/moeval/moeval/datasets"
 	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/evals"
-	"github.com/moeval/moeval/evals/internal/work"
+	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/work"
 	"github.com/moeval/moeval/internal/budget"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/stream"
-	"github.com/moeval/moeval/internal/results/routing"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/routing"
 )
 
 // outlined plans kld without running it.
 func outlined(t *testing.T, settings evals.Settings) results.Run {
 	t.Helper()
 	comparison, err := evals.KLD(t.Context(), settings, "")
-	testrun.Must(t, err)
-	testrun.Must(t, comparison.Close())
+	evalstest.Must(t, err)
+	evalstest.Must(t, comparison.Close())
 	return comparison.Outlines[0].Run
 }
 
 func TestATextInPartsHasTheIDsOfTheWhole(t *testing.T) {
-	models, err := engine.Open(t.Context(), "demo", nil, lineup.Options{})
-	testrun.Must(t, err)
-	defer func() { testrun.Must(t, models.Close()) }()
+	models, err := engine.Open(t.Context(), "demo", nil, llm.Options{})
+	evalstest.Must(t, err)
+	defer func() { evalstest.Must(t, models.Close()) }()
 	text := strings.Repeat("The ferry  leaves at 9:45,\n\n\tdoesn't it? 日本語 <|im_end|>é ", 2000)
 	pieces := func(yield func(string, error) bool) {
 		for characters := range slices.Chunk([]rune(text), 9973) {
@@ -47,11 +47,11 @@ func TestATextInPartsHasTheIDsOfTheWhole(t *testing.T) {
 		false: models.Tokenizer.Encode, true: models.Tokenizer.EncodePlain,
 	} {
 		want, err := encode(text)
-		testrun.Must(t, err)
+		evalstest.Must(t, err)
 		var got []int32
 		parts := 0
 		for part, err := range work.Encode(models.Tokenizer, pieces, plain, nil) {
-			testrun.Must(t, err)
+			evalstest.Must(t, err)
 			got, parts = append(got, part.IDs...), parts+1
 		}
 		if parts < 4 || !slices.Equal(got, want) {
@@ -71,9 +71,9 @@ func TestReadingStopsAtTheLimit(t *testing.T) {
 		"a.json":  "[" + rows(`{"text": "%s"},`) + `{"text": `,
 		"a.csv":   "text\n" + rows("%s\n") + `"never closed`,
 	} {
-		settings := testrun.Settings(t, model(t, false), "quant:Q8_0")
-		settings.Data, settings.Context, settings.Limit = []evals.Data{{Path: testrun.File(t, name, content)}}, 5, 2
-		if got := scored(testrun.KLD(t, settings)); got != "123? 123?" {
+		settings := evalstest.Settings(t, model(t, false), "quant:Q8_0")
+		settings.Data, settings.Context, settings.Limit = []evals.Data{{Path: evalstest.File(t, name, content)}}, 5, 2
+		if got := scored(evalstest.KLD(t, settings)); got != "123? 123?" {
 			t.Errorf("%s: scored %q", name, got)
 		}
 		if _, err := datasets.ReadCorpus(settings.Data[0].Path); err == nil {
@@ -85,8 +85,8 @@ func TestReadingStopsAtTheLimit(t *testing.T) {
 func TestTheFingerprintIsOfWhatWasRead(t *testing.T) {
 	texts := []string{"12 \"é\"\n34", "56 78", "90 12"}
 	fingerprint := func(name, content string, limit int) string {
-		settings := testrun.Settings(t, model(t, false), "quant:Q8_0")
-		settings.Data, settings.Limit = []evals.Data{{Path: testrun.File(t, name, content)}}, limit
+		settings := evalstest.Settings(t, model(t, false), "quant:Q8_0")
+		settings.Data, settings.Limit = []evals.Data{{Path: evalstest.File(t, name, content)}}, limit
 		return outlined(t, settings).Fingerprints.Data[0].Fingerprint
 	}
 	var lines []string
@@ -111,14 +111,14 @@ func TestTheFingerprintIsOfWhatWasRead(t *testing.T) {
 }
 
 func TestAProfileKnowsItsDataUnderAnotherLimit(t *testing.T) {
-	settings := testrun.Settings(t, testmodel.Oracle(t, "mixtral", "ref"))
+	settings := evalstest.Settings(t, modeltest.Oracle(t, "mixtral", "ref"))
 	text, other := strings.Repeat("0123456789", 8), strings.Repeat("9876543210", 8)
 	settings.Data, settings.Context, settings.Limit = plain(t, text), 16, 2
 	_, made := profileExperts(t, settings, routing.Options{})
 	saved, err := json.Marshal(made)
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	settings.Coders, settings.Limit = []string{"prune:75%"}, 3
-	settings.Calibration.Profile = testrun.File(t, "profile.json", string(saved))
+	settings.Calibration.Profile = evalstest.File(t, "profile.json", string(saved))
 	for data, want := range map[string]bool{text: true, other: false} {
 		settings.Data = plain(t, data)
 		warnings := fmt.Sprint(outlined(t, settings).Warnings)
@@ -134,14 +134,14 @@ func TestTheResultsOfScoredTokensAreBudgeted(t *testing.T) {
 		t.Errorf("a row takes %d bytes, and is planned at %d", rowBytes, stream.RowBytes)
 	}
 	const tokens = 600_000 // more than a reader keeps without room, so some are only counted
-	settings := testrun.Settings(t, model(t, false), "quant:Q8_0", "quant:Q4_0")
+	settings := evalstest.Settings(t, model(t, false), "quant:Q8_0", "quant:Q4_0")
 	settings.Data, settings.Context, settings.Memory = plain(t, strings.Repeat("012 ", tokens/4)), 250, 1<<20
 	_, err := evals.KLD(t.Context(), settings, "")
 	refusal, refused := errors.AsType[*budget.Error](err)
 	if !refused || refusal.Needed < 2*tokens*rowBytes {
 		t.Fatalf("got %v, want room for two coders' rows", err)
 	}
-	testrun.Contains(t, err.Error(), "the results of 597600 scored tokens", "--limit")
+	evalstest.Contains(t, err.Error(), "the results of 597600 scored tokens", "--limit")
 
 	settings.Memory = refusal.Needed + 8<<20 // as the message rounds it
 	granted := outlined(t, settings).Fingerprints.TokenIDs

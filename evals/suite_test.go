@@ -7,20 +7,20 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/evals"
-	"github.com/moeval/moeval/evals/internal/livecodebench"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/livecodebench"
 	"github.com/moeval/moeval/results"
 )
 
 func finish(t *testing.T) func(*evals.Comparison, error) results.Folder {
 	return func(comparison *evals.Comparison, err error) results.Folder {
 		t.Helper()
-		testrun.Must(t, err)
+		evalstest.Must(t, err)
 		folders, err := comparison.Run(t.Context())
-		testrun.Must(t, err)
-		testrun.Must(t, comparison.Close())
+		evalstest.Must(t, err)
+		evalstest.Must(t, comparison.Close())
 		return folders[0]
 	}
 }
@@ -29,7 +29,7 @@ var timings = regexp.MustCompile(`"(\w*sec|time_share_by_tokens)":[^,]*,`)
 
 func untimed(t *testing.T, values ...any) string {
 	text, err := json.Marshal(values)
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	return timings.ReplaceAllString(string(text), "")
 }
 
@@ -50,18 +50,18 @@ func TestCodeProbeAgreesWithScoring(t *testing.T) {
 	settings := demo(t, "quant:Q2_0")
 	probed := finish(t)(evals.LiveCodeBench(t.Context(), settings, evals.CodeOptions{}))
 	set, err := livecodebench.Load(t.Context(), livecodebench.Options{Paths: []string{"sample"}})
-	testrun.Must(t, err)
-	models, err := engine.Open(t.Context(), "demo", nil, lineup.Options{})
-	testrun.Must(t, err)
-	defer func() { testrun.Must(t, models.Close()) }()
+	evalstest.Must(t, err)
+	models, err := engine.Open(t.Context(), "demo", nil, llm.Options{})
+	evalstest.Must(t, err)
+	defer func() { evalstest.Must(t, models.Close()) }()
 
 	var texts []map[string]string
 	for index := range set.Items() {
 		prompt, output := set.Probe(index)
 		texts = append(texts, map[string]string{"text": prompt + output})
 	}
-	settings.Data = testrun.Rows(t, texts...)
-	scored := testrun.KLD(t, settings).Tokens
+	settings.Data = evalstest.Rows(t, texts...)
+	scored := evalstest.KLD(t, settings).Tokens
 	for index, problem := range probed.Document.LCBProblems {
 		last := int32(0)
 		for _, token := range probed.Tokens {

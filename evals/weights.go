@@ -8,15 +8,15 @@ import (
 	"path/filepath"
 
 	"github.com/moeval/moeval/engine"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/saving"
-	"github.com/moeval/moeval/internal/results/profile"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/saving"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/profile"
 )
 
 // open opens the ref and the coders.
-func (s Settings) open(ctx context.Context) (*lineup.Lineup, error) {
-	models, err := engine.Open(ctx, s.Ref, s.Coders, lineup.Options{
+func (s Settings) open(ctx context.Context) (*llm.Lineup, error) {
+	models, err := engine.Open(ctx, s.Ref, s.Coders, llm.Options{
 		Download: s.Download, StreamBytes: s.Long.StreamBytes(s.Memory), TierPercents: s.tierPercents(), Seed: s.Seed,
 		Concurrency: s.Servers.Concurrency, Timeout: s.Servers.Timeout, Retries: s.Servers.Retries,
 	})
@@ -40,7 +40,7 @@ func (c *Comparison) recordWeights(ctx context.Context) error {
 
 // isProfiled reports whether a profile was made from one of some models. It reads a model whole only if its samples
 // are the same, and its files are not the very ones that were profiled.
-func (c *Comparison) isProfiled(ctx context.Context, saved profile.Profile, models ...lineup.Model) (bool, error) {
+func (c *Comparison) isProfiled(ctx context.Context, saved profile.Profile, models ...llm.Model) (bool, error) {
 	for _, model := range models {
 		if model.Fingerprint != saved.Fingerprint {
 			continue
@@ -48,7 +48,7 @@ func (c *Comparison) isProfiled(ctx context.Context, saved profile.Profile, mode
 		if saved.Weights == nil || saved.Weights.Content == "" {
 			return true, nil
 		}
-		identity, err := model.Stored.Complete(ctx, c.settings.Threads, lineup.Identity(*saved.Weights))
+		identity, err := model.Stored.Complete(ctx, c.settings.Threads, llm.Identity(*saved.Weights))
 		if err != nil {
 			return false, err
 		}
@@ -78,10 +78,10 @@ func (c *Comparison) bindRefCache(ctx context.Context) error {
 }
 
 // checksumRef reads the ref's weights, unless a file holds their checksum.
-func (c *Comparison) checksumRef(ctx context.Context, path string) (lineup.Identity, error) {
-	var saved lineup.Identity
+func (c *Comparison) checksumRef(ctx context.Context, path string) (llm.Identity, error) {
+	var saved llm.Identity
 	if saving.Read(path, &saved) != nil {
-		saved = lineup.Identity{}
+		saved = llm.Identity{}
 	}
 	identity, err := c.lineup.Models[0].Stored.Complete(ctx, c.settings.Threads, saved)
 	if err == nil && identity != saved && os.MkdirAll(filepath.Dir(path), 0o777) == nil {

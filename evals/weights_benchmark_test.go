@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/evals"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/evals/evalstest"
 )
 
 // BenchmarkIdentity bounds the cost of checksums from above: it reads both models for that alone, which a run does not.
@@ -20,15 +20,15 @@ func BenchmarkIdentity(b *testing.B) {
 	var running, summing time.Duration
 	for b.Loop() {
 		start := time.Now()
-		testrun.KLD(b, settings)
+		evalstest.KLD(b, settings)
 		running += time.Since(start)
 
-		models, err := engine.Open(b.Context(), ref, settings.Coders, lineup.Options{})
-		testrun.Must(b, err)
+		models, err := engine.Open(b.Context(), ref, settings.Coders, llm.Options{})
+		evalstest.Must(b, err)
 		start = time.Now()
 		_, err = models.Identify(b.Context(), settings.Threads, math.MaxInt64)
 		summing += time.Since(start)
-		testrun.Must(b, cmp.Or(err, models.Close()))
+		evalstest.Must(b, cmp.Or(err, models.Close()))
 	}
 	b.ReportMetric(100*summing.Seconds()/running.Seconds(), "%-of-a-run")
 }

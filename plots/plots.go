@@ -2,7 +2,7 @@
 package plots
 
 import (
-	"github.com/moeval/moeval/internal/plots/figures"
+	"github.com/moeval/moeval/plots/figures"
 	"github.com/moeval/moeval/results"
 )
 

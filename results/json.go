@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/internal/results/ordered"
+	"github.com/moeval/moeval/results/ordered"
 )
 
 const (

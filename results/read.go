@@ -15,7 +15,7 @@ import (
 
 	"github.com/moeval/moeval/internal/bounded"
 	"github.com/moeval/moeval/internal/caveat"
-	"github.com/moeval/moeval/internal/results/layout"
+	"github.com/moeval/moeval/results/layout"
 )
 
 // mostTableBytes limits the files that have a row for each token or response.

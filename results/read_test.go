@@ -10,10 +10,10 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"github.com/moeval/moeval/internal/results/assemble"
-	"github.com/moeval/moeval/internal/results/example"
-	"github.com/moeval/moeval/internal/results/folder"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/assemble"
+	"github.com/moeval/moeval/results/example"
+	"github.com/moeval/moeval/results/folder"
 )
 
 // These were written in format version 1, from made-up measurements. They must open for ever: never rewrite them.

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Write engine/internal/chat/testdata: conversations as transformers renders them, their ids from the `tokenizers`
+"""Write engine/chat/testdata: conversations as transformers renders them, their ids from the `tokenizers`
 library, and the tokens that the assistant wrote, from that library's offsets.
 """
 
@@ -16,7 +16,7 @@ from transformers.utils import chat_template_utils
 from chat_templates import FAMILIES, SNIPPETS, Family, Message
 
 Json = dict[str, Any]
-TESTDATA = Path(__file__).resolve().parent.parent / "engine/internal/chat/testdata"
+TESTDATA = Path(__file__).resolve().parent.parent / "engine/chat/testdata"
 MARKERS = "<s> </s> <|im_start|> <|im_end|> <|head|> <|body|> <|end|> <|user|> <|assistant|>".split()
 
 

@@ -131,8 +131,8 @@ def divergence(models: dict[str, Any], sequences: list[list[int]]) -> dict[str, 
 
 
 def main() -> None:
-    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT / "engine/internal/demo/model"
-    output = Path(sys.argv[2]) if len(sys.argv) > 2 else ROOT / "engine/internal/demo/testdata/expected.json"
+    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT / "engine/demo/model"
+    output = Path(sys.argv[2]) if len(sys.argv) > 2 else ROOT / "engine/demo/testdata/expected.json"
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))

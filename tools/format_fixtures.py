@@ -1,4 +1,4 @@
-"""Record what ggml makes of each weight type, for the tests of internal/kernels/formats.
+"""Record what ggml makes of each weight type, for the tests of kernels/formats.
 
 Usage: python tools/format_fixtures.py GGML_TYPES_GGUF LIBGGML_BASE LIBGGML_FUSED
 
@@ -26,7 +26,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-OUTPUT = Path(__file__).resolve().parent.parent / "internal/kernels/formats/testdata/ggml.zip"
+OUTPUT = Path(__file__).resolve().parent.parent / "kernels/formats/testdata/ggml.zip"
 ORACLE_WEIGHTS = 512
 NOISE_WEIGHTS = 1 << 19  # enough to reach every entry of every grid
 SWEEP_RUNS = 255 * 16

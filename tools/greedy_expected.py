@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Record transformers' greedy tokens, in float32, for the tests of the built-in generator.
 
-    greedy_expected.py oracle > internal/engine/generate/testdata/oracle.json
-    greedy_expected.py real > internal/engine/generate/testdata/real.json
+    greedy_expected.py oracle > engine/generate/testdata/oracle.json
+    greedy_expected.py real > engine/generate/testdata/real.json
 
 `oracle` continues a text with each tiny model that transformers has code for. `real` answers ten chats with each
 of the two real models. A template's date is the one that moeval fixes.

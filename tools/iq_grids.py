@@ -12,7 +12,7 @@ import numpy as np
 from gguf import quants
 
 CREDIT = b"IQ lookup grids from ggml. Copyright (c) 2023-2026 The ggml authors. MIT licence: see NOTICE.\n"
-OUTPUT = Path(__file__).resolve().parent.parent / "internal/kernels/formats/iq_grids.bin"
+OUTPUT = Path(__file__).resolve().parent.parent / "kernels/formats/iq_grids.bin"
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Score seeded texts with LongBench's own metrics, and cut others with jieba on a small dictionary.
 
-Usage: tools/longbench_fixtures.py CHECKOUT > internal/metrics/text/testdata/python.json
+Usage: tools/longbench_fixtures.py CHECKOUT > metrics/text/testdata/python.json
 
 CHECKOUT is github.com/THUDM/LongBench at 2e00731. Needs jieba==0.42.1, rouge==1.0.1, fuzzywuzzy and Levenshtein.
 The dictionary and the tables of the hidden Markov model are made here; jieba's own are not used.

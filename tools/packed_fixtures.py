@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Write the fixtures of engine/internal/packed: quantised matrices, and what their own libraries decode them to.
+"""Write the fixtures of engine/packed: quantised matrices, and what their own libraries decode them to.
 
     packed_fixtures.py --older FOLDER [--out FOLDER]
 
@@ -312,7 +312,7 @@ def auto_round_cases() -> Iterator[Case]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--out", type=Path, default=Path(__file__).parent.parent / "engine/internal/packed/testdata")
+    parser.add_argument("--out", type=Path, default=Path(__file__).parent.parent / "engine/packed/testdata")
     parser.add_argument("--older", type=Path, required=True)
     arguments = parser.parse_args()
     torch.set_num_threads(1)

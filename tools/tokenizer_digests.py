@@ -18,7 +18,7 @@ from transformers import AutoTokenizer
 
 from chat_goldens import fix_date
 
-ENGINE = Path(__file__).resolve().parent.parent / "engine/internal"
+ENGINE = Path(__file__).resolve().parent.parent / "engine"
 MODELS = {
     "HuggingFaceTB/SmolLM2-135M-Instruct": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
     "ibm-granite/granite-3.1-1b-a400m-instruct": "0da7a48b0276d500ce5922fd2b33944091fc6c09",

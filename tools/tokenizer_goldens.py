@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Write the fixtures of engine/internal/tokenizer: two small vocabularies, random texts, and their expected ids.
+"""Write the fixtures of engine/tokenizer: two small vocabularies, random texts, and their expected ids.
 
     tokenizer_goldens.py [--count N] [--seed N] [--out FOLDER]
 
@@ -36,7 +36,7 @@ from tokenizer_cases import (
 )
 
 Json = dict[str, Any]
-TESTDATA = Path(__file__).resolve().parent.parent / "engine/internal/tokenizer/testdata"
+TESTDATA = Path(__file__).resolve().parent.parent / "engine/tokenizer/testdata"
 
 
 def train(byte_level: bool) -> Json:

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Write the tiktoken fixture of engine/internal/tokenizer: a small table of ranks, and the ids that it gives.
+"""Write the tiktoken fixture of engine/tokenizer: a small table of ranks, and the ids that it gives.
 
     tokenizer_tiktoken.py [--out FOLDER]
 
@@ -54,7 +54,7 @@ def parts(text: str) -> Iterator[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--out", type=Path, default=Path(__file__).parent.parent / "engine/internal/tokenizer/testdata")
+    parser.add_argument("--out", type=Path, default=Path(__file__).parent.parent / "engine/tokenizer/testdata")
     folder = parser.parse_args().out
     generator = random.Random(3)
     shared = json.loads((folder / "texts.json").read_text())

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Write engine/internal/tokenizer/unicode.json: where the `tokenizers` library's Unicode tables are not Go's.
+"""Write engine/tokenizer/unicode.json: where the `tokenizers` library's Unicode tables are not Go's.
 
 The library takes its tables from four sources of different ages, and token ids depend on all of them. They are found
 here by trying every code point. The baseline is Python's own table, which must be no newer than Go's (15.0).
@@ -14,7 +14,7 @@ from typing import Any
 
 from tokenizers import Regex, normalizers, pre_tokenizers
 
-OUT = Path(__file__).resolve().parent.parent / "engine/internal/tokenizer/unicode.json"
+OUT = Path(__file__).resolve().parent.parent / "engine/tokenizer/unicode.json"
 CATEGORIES = "Lu Ll Lt Lm Lo Mn Mc Me Nd Nl No Pc Pd Ps Pe Pi Pf Po Sm Sc Sk So".split()
 # Planes 4 to 13 are empty, and those above 14 are for private use.
 CHARACTERS = [chr(c) for c in [*range(0xD800), *range(0xE000, 0x40000), *range(0xE0000, 0xE1000)]]

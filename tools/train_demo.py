@@ -113,7 +113,7 @@ def save(model: Any, tokenizer: Tokenizer, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--out", type=Path, default=ROOT / "engine/internal/demo/model")
+    parser.add_argument("--out", type=Path, default=ROOT / "engine/demo/model")
     parser.add_argument("--revision", default=REVISION, help="the commit whose code and comments are trained on")
     parser.add_argument("--steps", type=int, default=3000)
     arguments = parser.parse_args()

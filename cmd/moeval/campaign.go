@@ -9,19 +9,19 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/moeval/moeval/cmd/moeval/internal/summary"
 	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/saving"
+	"github.com/moeval/moeval/evals/campaign"
 	"github.com/moeval/moeval/internal/budget"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/saving"
-	"github.com/moeval/moeval/internal/evals/parity"
-	"github.com/moeval/moeval/internal/plots/figures"
-	"github.com/moeval/moeval/internal/plots/report"
-	"github.com/moeval/moeval/internal/results/campaign"
-	"github.com/moeval/moeval/internal/results/folder"
-	"github.com/moeval/moeval/internal/results/gate"
-	"github.com/moeval/moeval/internal/results/manifest"
+	"github.com/moeval/moeval/plots/figures"
+	"github.com/moeval/moeval/plots/report"
+	"github.com/moeval/moeval/plots/summary"
 	"github.com/moeval/moeval/results"
+	campaigndoc "github.com/moeval/moeval/results/campaign"
+	"github.com/moeval/moeval/results/folder"
+	"github.com/moeval/moeval/results/gate"
+	"github.com/moeval/moeval/results/manifest"
 )
 
 func newCampaign(arguments []string) *cobra.Command {
@@ -63,9 +63,9 @@ func (f *campaignFlags) runCampaign(command *cobra.Command, path string) (err er
 	}
 	e.inputs = []string{path}
 	if f.ref != "" {
-		options.Ref = &parity.Ref{}
+		options.Ref = &campaign.Ref{}
 	}
-	plan, err := parity.NewPlan(planned, options)
+	plan, err := campaign.NewPlan(planned, options)
 	if err != nil {
 		return usageError{err}
 	} else if err := checkGates(plan.Outline(), gates); err != nil {
@@ -98,20 +98,20 @@ func (f *campaignFlags) runCampaign(command *cobra.Command, path string) (err er
 	return cmp.Or(err, f.storeBest(e, *document), judgeCampaign(*document, gates))
 }
 
-func (f *campaignFlags) openRef(e *execution) (parity.Ref, error) {
+func (f *campaignFlags) openRef(e *execution) (campaign.Ref, error) {
 	settings, err := f.settings(e.command)
 	if err != nil {
-		return parity.Ref{}, err
+		return campaign.Ref{}, err
 	} else if settings.HasServer() {
-		return parity.Ref{}, usagef("--ref is run by the built-in engine, so it cannot be a server: --control-url compares two servers")
+		return campaign.Ref{}, usagef("--ref is run by the built-in engine, so it cannot be a server: --control-url compares two servers")
 	}
 	defer budget.LimitHeap(settings.Memory)()
-	opened, err := engine.Open(e.command.Context(), f.ref, nil, lineup.Options{Download: e.download, StreamBytes: settings.Long.StreamBytes(settings.Memory)})
+	opened, err := engine.Open(e.command.Context(), f.ref, nil, llm.Options{Download: e.download, StreamBytes: settings.Long.StreamBytes(settings.Memory)})
 	e.weights.models = opened
-	return parity.Ref{Lineup: opened, Threads: settings.Threads, Exact: !settings.Fast, Memory: settings.Memory}, err
+	return campaign.Ref{Lineup: opened, Threads: settings.Threads, Exact: !settings.Fast, Memory: settings.Memory}, err
 }
 
-func (f *campaignFlags) resolved(path string, o parity.Options) map[string]any {
+func (f *campaignFlags) resolved(path string, o campaign.Options) map[string]any {
 	resolved := map[string]any{
 		"manifest": path, "server": unlessZero(o.Program), "url": unlessZero(o.URL), "dialect": unlessZero(o.Dialect),
 		"models": unlessZero(o.Models), "cell": unlessZero(f.cell), "backend": unlessZero(f.backend), "only": o.Only, "isa": o.ISA,
@@ -126,7 +126,7 @@ func (f *campaignFlags) resolved(path string, o parity.Options) map[string]any {
 	return resolved
 }
 
-func (f *campaignFlags) runInFolder(e *execution, plan *parity.Plan, planned manifest.Manifest, record results.Run) error {
+func (f *campaignFlags) runInFolder(e *execution, plan *campaign.Plan, planned manifest.Manifest, record results.Run) error {
 	claimed, err := e.claim(record)
 	if err != nil {
 		return err
@@ -152,8 +152,8 @@ func (f *campaignFlags) runInFolder(e *execution, plan *parity.Plan, planned man
 	err = e.unlessUndrawn(claimed.WriteCampaign(plan.Document, func(dir string) error {
 		tables := folder.WriteTables(dir, plan.Document.Tables())
 		return cmp.Or(tables, present(plan.Document, dir,
-			func(campaign.Document) ([]figures.Figure, error) { return nil, nil },
-			func(d campaign.Document, _ []figures.Figure) ([]byte, []byte, error) {
+			func(campaigndoc.Document) ([]figures.Figure, error) { return nil, nil },
+			func(d campaigndoc.Document, _ []figures.Figure) ([]byte, []byte, error) {
 				return report.OfCampaign(d, record)
 			}))
 	}))
@@ -163,7 +163,7 @@ func (f *campaignFlags) runInFolder(e *execution, plan *parity.Plan, planned man
 	return claimed.Finish()
 }
 
-func (f *campaignFlags) print(command *cobra.Command, document campaign.Document) error {
+func (f *campaignFlags) print(command *cobra.Command, document campaigndoc.Document) error {
 	stdout := command.OutOrStdout()
 	switch {
 	case f.json:
@@ -177,13 +177,13 @@ func (f *campaignFlags) print(command *cobra.Command, document campaign.Document
 }
 
 // storeBest reads the file again, since another campaign may have raised it meanwhile.
-func (f *campaignFlags) storeBest(e *execution, document campaign.Document) (err error) {
+func (f *campaignFlags) storeBest(e *execution, document campaigndoc.Document) (err error) {
 	if !f.updateBest {
 		return nil
 	}
-	best := campaign.NewBest()
+	best := campaigndoc.NewBest()
 	if exists(f.best) {
-		if best, err = campaign.ReadBest(f.best); err != nil {
+		if best, err = campaigndoc.ReadBest(f.best); err != nil {
 			return err
 		}
 	}
@@ -193,9 +193,9 @@ func (f *campaignFlags) storeBest(e *execution, document campaign.Document) (err
 	return folder.WriteBest(f.best, best)
 }
 
-func judgeCampaign(document campaign.Document, gates []gate.Gate) error {
+func judgeCampaign(document campaigndoc.Document, gates []gate.Gate) error {
 	err := applyGates(gates, gated{document: document})
-	if cells := len(document.Cells); document.Outcome != campaign.Pass {
+	if cells := len(document.Cells); document.Outcome != campaigndoc.Pass {
 		return failure{errors.Join(fmt.Errorf("%d of %d cells did not pass", cells-document.CellCounts.Pass, cells), err), statusGate}
 	}
 	return err

@@ -11,15 +11,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/moeval/moeval/internal/engine/probe"
-	"github.com/moeval/moeval/internal/evals/parity"
-	"github.com/moeval/moeval/internal/results/campaign"
+	"github.com/moeval/moeval/engine/probe"
+	"github.com/moeval/moeval/evals/campaign"
 	"github.com/moeval/moeval/results"
+	campaigndoc "github.com/moeval/moeval/results/campaign"
 )
 
 type campaignFlags struct {
 	runFlags
-	own                          parity.Options
+	own                          campaign.Options
 	list, dryRun, updateBest     bool
 	cell, backend, control, best string
 	crossHost                    []string
@@ -35,7 +35,7 @@ func (f *campaignFlags) register(command *cobra.Command) {
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the commands that would start the servers, and run nothing")
 	flags.StringVar(&f.cell, "cell", "", "choose the cells in whose id a `REGEX` finds a match")
 	flags.StringVar(&f.backend, "backend", "", "choose the cells whose back ends, such as CPU or CPU+CUDA, a `REGEX` matches whole")
-	flags.StringSliceVar(&f.own.Only, "only", nil, "run only these `blocks`, of "+strings.Join(campaign.BlockNames, ", "))
+	flags.StringSliceVar(&f.own.Only, "only", nil, "run only these `blocks`, of "+strings.Join(campaigndoc.BlockNames, ", "))
 	flags.StringVar(&f.own.ISA, "isa", "", "the instruction `set` whose time-outs hold, such as AVX2 or AVX512 (default: this machine's)")
 	flags.StringVar(&f.own.ControlURL, "control-url", "", "`URL` of a running server without speculation, whose tokens must be matched")
 	flags.StringVar(&f.control, "control", "", "`PATH` of the control's recorded tokens, such as an earlier campaign's folder")
@@ -48,7 +48,7 @@ func (f *campaignFlags) register(command *cobra.Command) {
 	flags.Lookup("ref").Usage = "the `model` that scores the server's tokens in the built-in engine: a GGUF file, a Hugging Face folder or org/name[@rev][:QUANT]"
 	flags.Lookup("fail-if").Usage = "exit with status 3 if a `condition` such as 'decode_tok_s<20' holds; repeatable"
 	offer(command, "dialect", probe.Dialects...)
-	offer(command, "only", campaign.BlockNames...)
+	offer(command, "only", campaigndoc.BlockNames...)
 	offer(command, "isa", "AVX2", "AVX512")
 }
 
@@ -56,7 +56,7 @@ func (f *campaignFlags) plans() bool { return f.list || f.dryRun }
 
 // check refuses flags that contradict each other or would be ignored.
 func (f *campaignFlags) check(command *cobra.Command) (err error) {
-	unknown := slices.IndexFunc(f.own.Only, func(name string) bool { return !slices.Contains(campaign.BlockNames, name) })
+	unknown := slices.IndexFunc(f.own.Only, func(name string) bool { return !slices.Contains(campaigndoc.BlockNames, name) })
 	switch o := f.own; {
 	case o.Program != "" && o.URL != "":
 		return usagef("give --server to start a server or --url for a running one, not both")
@@ -67,7 +67,7 @@ func (f *campaignFlags) check(command *cobra.Command) (err error) {
 	case o.Dialect != "" && !slices.Contains(probe.Dialects, o.Dialect):
 		return usagef("--dialect is one of %s, not %q", strings.Join(probe.Dialects, ", "), o.Dialect)
 	case unknown >= 0:
-		return usagef("--only takes %s, not %q", strings.Join(campaign.BlockNames, ", "), o.Only[unknown])
+		return usagef("--only takes %s, not %q", strings.Join(campaigndoc.BlockNames, ", "), o.Only[unknown])
 	case o.ControlURL != "" && f.control != "":
 		return usagef("give --control-url or --control, not both")
 	case !(o.Tolerance >= 0 && o.Tolerance < 100):
@@ -102,7 +102,7 @@ func (f *campaignFlags) checkURLs() error {
 }
 
 // options reads the flags, and the files that they name.
-func (f *campaignFlags) options(record results.Run) (o parity.Options, err error) {
+func (f *campaignFlags) options(record results.Run) (o campaign.Options, err error) {
 	o = f.own
 	o.Processor, o.NewBest = record.CPU, f.updateBest
 	o.ISA = strings.ToUpper(cmp.Or(o.ISA, map[string]string{"vnni": "avx512"}[record.Kernels], record.Kernels))
@@ -136,7 +136,7 @@ func (f *campaignFlags) options(record results.Run) (o parity.Options, err error
 	return o, f.readFiles(&o)
 }
 
-func (f *campaignFlags) readFiles(o *parity.Options) (err error) {
+func (f *campaignFlags) readFiles(o *campaign.Options) (err error) {
 	if o.Program != "" && !f.plans() {
 		if _, err := exec.LookPath(o.Program); err != nil {
 			return usagef("--server names one program, without arguments, and this one cannot be run: %w", err)
@@ -146,20 +146,20 @@ func (f *campaignFlags) readFiles(o *parity.Options) (err error) {
 		return usagef("--models: %s is no folder", o.Models)
 	}
 	if f.control != "" {
-		if o.Recorded, err = campaign.ReadRecorded(f.control); err != nil {
+		if o.Recorded, err = campaigndoc.ReadRecorded(f.control); err != nil {
 			return err
 		}
 	}
 	switch {
 	case f.best == "":
 	case exists(f.best):
-		o.Best, err = campaign.ReadBest(f.best)
+		o.Best, err = campaigndoc.ReadBest(f.best)
 	case !f.updateBest:
 		err = usagef("--best: there is no file %s; --update-best creates it", f.best)
 	case !isFolder(filepath.Dir(f.best)):
 		err = usagef("--best: there is no folder %s", filepath.Dir(f.best))
 	default:
-		o.Best = campaign.NewBest()
+		o.Best = campaigndoc.NewBest()
 	}
 	return err
 }

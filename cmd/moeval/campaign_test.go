@@ -10,26 +10,26 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/probe/probetest"
-	"github.com/moeval/moeval/internal/engine/server/servertest"
-	"github.com/moeval/moeval/internal/results/campaign"
-	"github.com/moeval/moeval/internal/results/schema/schematest"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/probe/probetest"
+	"github.com/moeval/moeval/engine/server/servertest"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/testenv"
-	"github.com/moeval/moeval/internal/testrun"
+	campaigndoc "github.com/moeval/moeval/results/campaign"
+	"github.com/moeval/moeval/results/schema/schematest"
 )
 
 func writePlan(t *testing.T, format string, values ...any) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "plan.json")
-	testrun.Must(t, os.WriteFile(path, fmt.Appendf(nil, format, values...), 0o600))
+	evalstest.Must(t, os.WriteFile(path, fmt.Appendf(nil, format, values...), 0o600))
 	return path
 }
 
 func readText(t *testing.T, path ...string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(path...))
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	return string(text)
 }
 
@@ -49,8 +49,8 @@ func TestCampaignAgainstARunningServer(t *testing.T) {
 	url := probetest.Start(t, probetest.Config{Dialect: "vllm", Fault: "changed token"})
 	plan := writePlan(t, "\uFEFF{\"id\": \"<b>mine</b>|\\u001b[2J\",\r\n\"model\": \"/private/place/m.gguf\"}\r\n")
 	printed := moeval(t, statusGate, "campaign", plan, "--url", url, "--out", "run")
-	testrun.Contains(t, strings.Join(strings.Fields(printed.stdout), " "), "0 of 1 cell passed", "runtime repeat FAIL", "e2e needle_end pass", "completion position 7")
-	d := decode[campaign.Document](t, readText(t, "run", "result.json"))
+	evalstest.Contains(t, strings.Join(strings.Fields(printed.stdout), " "), "0 of 1 cell passed", "runtime repeat FAIL", "e2e needle_end pass", "completion position 7")
+	d := decode[campaigndoc.Document](t, readText(t, "run", "result.json"))
 	var numbers []int
 	for _, block := range d.Cells[0].Blocks {
 		for _, check := range block.Checks {
@@ -66,14 +66,14 @@ func TestCampaignAgainstARunningServer(t *testing.T) {
 			Failure *struct{} `xml:"failure"`
 		} `xml:"testsuite>testcase"`
 	}
-	testrun.Must(t, xml.Unmarshal([]byte(readText(t, "run", "junit.xml")), &junit))
+	evalstest.Must(t, xml.Unmarshal([]byte(readText(t, "run", "junit.xml")), &junit))
 	for _, c := range junit.Cases {
 		if (c.Failure != nil) != (c.Name == "runtime/repeat") {
 			t.Errorf("junit.xml has %+v", c)
 		}
 	}
 	page := readText(t, "run", "report.html")
-	testrun.Contains(t, page, "Checks by cell", "&lt;b&gt;mine", "completion position 7")
+	evalstest.Contains(t, page, "Checks by cell", "&lt;b&gt;mine", "completion position 7")
 	if len(junit.Cases) < 25 || strings.Contains(page, "<b>mine") || strings.Contains(page, "/private/place") || strings.Contains(printed.stdout, "\x1b") {
 		t.Errorf("%d cases; the id or the model's folder may have got through", len(junit.Cases))
 	}
@@ -87,13 +87,13 @@ func TestCampaignKeepsBestRatesAndRecordedTokens(t *testing.T) {
 	schematest.Check(t, "best", []byte(readText(t, "best.json")))
 	moeval(t, statusGate, "campaign", plan, "--url", serial, "--fail-if", "decode_tok_s>0")
 
-	best := decode[campaign.Best](t, readText(t, "best.json"))
+	best := decode[campaigndoc.Best](t, readText(t, "best.json"))
 	raised := strings.Replace(readText(t, "best.json"), `"decode_tok_s": `, `"decode_tok_s": 99999999`, 1)
-	testrun.Must(t, os.WriteFile("best.json", []byte(raised), 0o600))
-	testrun.Contains(t, moeval(t, statusGate, "campaign", plan, "--url", serial, "--best", "best.json", "--json").stdout, "of its best")
+	evalstest.Must(t, os.WriteFile("best.json", []byte(raised), 0o600))
+	evalstest.Contains(t, moeval(t, statusGate, "campaign", plan, "--url", serial, "--best", "best.json", "--json").stdout, "of its best")
 	wrong := probetest.Start(t, probetest.Config{Dialect: "sglang", Fault: "changed token"})
-	testrun.Contains(t, moeval(t, statusGate, "campaign", plan, "--url", wrong, "--best", "best.json", "--update-best").stderr, "are not stored")
-	if after := decode[campaign.Best](t, readText(t, "best.json")); len(after.Records) != 1 || after.Records[0].Prefill != best.Records[0].Prefill {
+	evalstest.Contains(t, moeval(t, statusGate, "campaign", plan, "--url", wrong, "--best", "best.json", "--update-best").stderr, "are not stored")
+	if after := decode[campaigndoc.Best](t, readText(t, "best.json")); len(after.Records) != 1 || after.Records[0].Prefill != best.Records[0].Prefill {
 		t.Errorf("got %+v", after)
 	}
 
@@ -105,9 +105,9 @@ func TestCampaignKeepsBestRatesAndRecordedTokens(t *testing.T) {
 
 func TestAFluentButWrongServerLosesAgreement(t *testing.T) {
 	isolate(t)
-	opened, err := engine.Open(t.Context(), "demo", []string{"quant:Q8_0"}, lineup.Options{})
-	testrun.Must(t, err)
-	defer func() { testrun.Must(t, opened.Close()) }()
+	opened, err := engine.Open(t.Context(), "demo", []string{"quant:Q8_0"}, llm.Options{})
+	evalstest.Must(t, err)
+	defer func() { evalstest.Must(t, opened.Close()) }()
 	encode := func(text string) []int32 {
 		ids, _ := opened.Tokenizer.EncodePlain(text)
 		return ids
@@ -123,9 +123,9 @@ func TestAFluentButWrongServerLosesAgreement(t *testing.T) {
 		}
 	}
 	arguments := []string{"campaign", writePlan(t, `{"id": "a", "runtime": {"max_tokens": 1}}`), "--ref", "demo", "--precision", "exact", "--json", "--url"}
-	score := func(status int, next func([]int32) int32) *campaign.Agreement {
+	score := func(status int, next func([]int32) int32) *campaigndoc.Agreement {
 		url := probetest.Start(t, probetest.Config{Dialect: "llama-server", Encode: encode, Next: next})
-		return decode[campaign.Document](t, moeval(t, status, append(arguments, url)...).stdout).Cells[0].Blocks[0].Agreement
+		return decode[campaigndoc.Document](t, moeval(t, status, append(arguments, url)...).stdout).Cells[0].Blocks[0].Agreement
 	}
 	if got := score(0, choose(slices.Max)); got.Top1 != 100 || got.MeanGap != 0 {
 		t.Errorf("the ref's own choices get %+v", got)
@@ -137,13 +137,13 @@ func TestAFluentButWrongServerLosesAgreement(t *testing.T) {
 		t.Errorf("a server that is stuck gets %+v", got)
 	}
 	other := probetest.Start(t, probetest.Config{Dialect: "vllm"})
-	testrun.Contains(t, moeval(t, statusGate, append(arguments, other)...).stdout, "--ref is another model")
+	evalstest.Contains(t, moeval(t, statusGate, append(arguments, other)...).stdout, "--ref is another model")
 }
 
 func TestCampaignPlansRunNothing(t *testing.T) {
 	example := filepath.Join(testenv.Root(t), "docs", "llama-server.json")
 	isolate(t)
-	testrun.Contains(t, moeval(t, 0, "campaign", example, "--list", "--cell", "^spec", "--backend", "cpu").stdout, "speculative", "(as a control)", "2 cells")
+	evalstest.Contains(t, moeval(t, 0, "campaign", example, "--list", "--cell", "^spec", "--backend", "cpu").stdout, "speculative", "(as a control)", "2 cells")
 	plan := writePlan(t, `{"model": "/far/m.gguf", "server_args": ["--alias", "a b; $(c)", "-x", "\u001b'"], "runtime": true}`)
 	for dialect, want := range map[string]string{
 		"llaminar":     "run serve -m here/m.gguf %s --context-length",
@@ -151,7 +151,7 @@ func TestCampaignPlansRunNothing(t *testing.T) {
 		"vllm":         "run serve here/m.gguf %s --max-model-len",
 		"sglang":       "run serve --model-path here/m.gguf %s --context-length",
 	} {
-		testrun.Contains(t, moeval(t, 0, "campaign", plan, "--dry-run", "--server", "run", "--dialect", dialect, "--models", "here").stdout,
+		evalstest.Contains(t, moeval(t, 0, "campaign", plan, "--dry-run", "--server", "run", "--dialect", dialect, "--models", "here").stdout,
 			"\n"+fmt.Sprintf(want, `--alias 'a b; $(c)' -x $'\033\047'`)+" 4096 --host 127.0.0.1 --port PORT\n")
 	}
 	nothingWritten(t)
@@ -176,7 +176,7 @@ func TestCampaignRefusals(t *testing.T) {
 		"cross_host_e2e entry": {"--url", url, "--cross-host-url", url},
 		"top1_agreement_pct":   {"--url", url, "--fail-if", "top1_agreement_pct<90"},
 	} {
-		testrun.Contains(t, moeval(t, statusUsage, append([]string{"campaign", plan}, arguments...)...).stderr, want)
+		evalstest.Contains(t, moeval(t, statusUsage, append([]string{"campaign", plan}, arguments...)...).stderr, want)
 	}
 	for text, want := range map[string]string{
 		`{"model": "m", "program": "sh"}`:                               "cannot name the server's program",
@@ -191,7 +191,7 @@ func TestCampaignRefusals(t *testing.T) {
 		`{"model": "m", "e2e": true, "readiness_timeout_seconds": -1 }`: "above 0",
 		"{\n\"model\": m}":                                              "line 2",
 	} {
-		testrun.Contains(t, moeval(t, statusError, "campaign", writePlan(t, "%s", text), "--list").stderr, want)
+		evalstest.Contains(t, moeval(t, statusError, "campaign", writePlan(t, "%s", text), "--list").stderr, want)
 	}
 	nothingWritten(t)
 }

@@ -11,10 +11,10 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/moeval/moeval/internal/engine/probe"
-	"github.com/moeval/moeval/internal/engine/probe/probetest"
-	"github.com/moeval/moeval/internal/results/campaign"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/probe"
+	"github.com/moeval/moeval/engine/probe/probetest"
+	"github.com/moeval/moeval/evals/evalstest"
+	campaigndoc "github.com/moeval/moeval/results/campaign"
 )
 
 // living returns those of a mock's processes that still exist.
@@ -40,12 +40,12 @@ func TestCampaignStartsServersInEveryDialect(t *testing.T) {
 				{"id": "quick", "server_args": ["--speculate"], "e2e": true, "benchmark": true, "runtime": {"speculation": true, "control": "serial"}},
 				{"id": "serial"}]}`)
 			printed := moeval(t, 0, "campaign", plan, "--server", probetest.Program(t, dialect), "--cell", "quick", "--out", "run", "--json")
-			d := decode[campaign.Document](t, printed.stdout)
-			if d.CheckCounts != (campaign.Counts{Pass: 19 + 9 + 3 + 7}) || !d.Cells[1].ControlOnly || living(t, "ids") != nil || exists("made") {
+			d := decode[campaigndoc.Document](t, printed.stdout)
+			if d.CheckCounts != (campaigndoc.Counts{Pass: 19 + 9 + 3 + 7}) || !d.Cells[1].ControlOnly || living(t, "ids") != nil || exists("made") {
 				t.Errorf("got %+v", d.CheckCounts)
 			}
 			block := d.Cells[0].Blocks[0]
-			testrun.Contains(t, readText(t, "run", block.Log), strings.Join(block.Command[1:], " "))
+			evalstest.Contains(t, readText(t, "run", block.Log), strings.Join(block.Command[1:], " "))
 			checkCampaignFiles(t, "run")
 		})
 	}
@@ -54,18 +54,18 @@ func TestCampaignStartsServersInEveryDialect(t *testing.T) {
 func TestAFailedServerIsStoppedAndTheNextCellRuns(t *testing.T) {
 	for _, c := range []struct {
 		fault, limit, check string
-		outcome             campaign.Outcome
+		outcome             campaigndoc.Outcome
 		detail              string
 	}{
-		{"crash at start", "", "ready", campaign.Fail, "ended with status 7; logs/1-e2e.log ends: no such device"},
-		{"never ready", "readiness", "ready", campaign.Timeout, "not ready within 2s"},
-		{"hang", "request", "short_answers", campaign.Timeout, "no whole answer within 2s"},
-		{"hang", "cell", "", campaign.Timeout, "not done within 2s"},
-		{"dies on a long prompt", "", "needle_start", campaign.Fail, "out of memory"},
-		{"ignores SIGTERM", "shutdown", "shutdown", campaign.Timeout, "was killed"},
-		{"crash at the end", "", "shutdown", campaign.Fail, "double free"},
-		{"leaves its helper", "", "shutdown", campaign.Fail, "left processes behind"},
-		{"complains", "", "shutdown", campaign.Fail, "WARN"},
+		{"crash at start", "", "ready", campaigndoc.Fail, "ended with status 7; logs/1-e2e.log ends: no such device"},
+		{"never ready", "readiness", "ready", campaigndoc.Timeout, "not ready within 2s"},
+		{"hang", "request", "short_answers", campaigndoc.Timeout, "no whole answer within 2s"},
+		{"hang", "cell", "", campaigndoc.Timeout, "not done within 2s"},
+		{"dies on a long prompt", "", "needle_start", campaigndoc.Fail, "out of memory"},
+		{"ignores SIGTERM", "shutdown", "shutdown", campaigndoc.Timeout, "was killed"},
+		{"crash at the end", "", "shutdown", campaigndoc.Fail, "double free"},
+		{"leaves its helper", "", "shutdown", campaigndoc.Fail, "left processes behind"},
+		{"complains", "", "shutdown", campaigndoc.Fail, "WARN"},
 	} {
 		t.Run(c.fault+" "+c.limit, func(t *testing.T) {
 			t.Parallel()
@@ -81,12 +81,12 @@ func TestAFailedServerIsStoppedAndTheNextCellRuns(t *testing.T) {
 			plan := writePlan(t, `{"model": "m", "cells": [{"id": "bad", %s "e2e": true, "server_args": %s},
 				{"id": "good", "runtime": true, "server_args": ["--processes", %q]}]}`, limit, encoded, ids)
 			printed := moeval(t, statusGate, "campaign", plan, "--server", probetest.Program(t, "llaminar"), "--out", t.TempDir(), "--json")
-			d := decode[campaign.Document](t, printed.stdout)
+			d := decode[campaigndoc.Document](t, printed.stdout)
 			first := d.Cells[0].Findings()[0]
 			if c.check != "" && first.Checks[0] != c.check || d.Cells[0].Outcome != c.outcome || !strings.Contains(first.Detail, c.detail) {
 				t.Errorf("got %v", d.Cells[0].Findings())
 			}
-			if d.CheckCounts.Fail+d.CheckCounts.Timeout != 1 || d.Cells[1].Outcome != campaign.Pass || living(t, ids) != nil {
+			if d.CheckCounts.Fail+d.CheckCounts.Timeout != 1 || d.Cells[1].Outcome != campaigndoc.Pass || living(t, ids) != nil {
 				t.Errorf("got %+v, and %v are alive", d.CheckCounts, living(t, ids))
 			}
 		})
@@ -95,9 +95,9 @@ func TestAFailedServerIsStoppedAndTheNextCellRuns(t *testing.T) {
 
 func TestAServerBehindAScript(t *testing.T) {
 	isolate(t)
-	testrun.Must(t, os.WriteFile("start", []byte("#!/bin/sh\n"+probetest.Program(t, "llama-server")+` "$@"`+"\nexit 9\n"), 0o700))
+	evalstest.Must(t, os.WriteFile("start", []byte("#!/bin/sh\n"+probetest.Program(t, "llama-server")+` "$@"`+"\nexit 9\n"), 0o700))
 	plan := writePlan(t, `{"model": "m", "runtime": true, "server_args": ["--processes", "ids"]}`)
-	if testrun.Contains(t, moeval(t, 0, "campaign", plan, "--server", "./start").stderr, "does not tell its dialect"); living(t, "ids") != nil {
+	if evalstest.Contains(t, moeval(t, 0, "campaign", plan, "--server", "./start").stderr, "does not tell its dialect"); living(t, "ids") != nil {
 		t.Error("the server is alive")
 	}
 }
@@ -105,8 +105,8 @@ func TestAServerBehindAScript(t *testing.T) {
 func TestACampaignInWhichNothingRanIsNoSuccess(t *testing.T) {
 	isolate(t)
 	printed := moeval(t, statusGate, "campaign", writePlan(t, `{"model": "absent.gguf"}`), "--server", probetest.Program(t, "vllm"), "--out", "run")
-	testrun.Contains(t, printed.stdout, "Nothing ran", "there is no model at absent.gguf")
-	testrun.Contains(t, readText(t, "run", "junit.xml"), `failures="1"`)
+	evalstest.Contains(t, printed.stdout, "Nothing ran", "there is no model at absent.gguf")
+	evalstest.Contains(t, readText(t, "run", "junit.xml"), `failures="1"`)
 }
 
 func TestNoServerOutlivesMoeval(t *testing.T) {
@@ -119,7 +119,7 @@ func TestNoServerOutlivesMoeval(t *testing.T) {
 			if len(living(t, "ids")) != 2 {
 				t.Fatal("the server and its helper are not running")
 			}
-			testrun.Must(t, syscall.Kill(-child.Process.Pid, signal)) // to the group, as a terminal sends it
+			evalstest.Must(t, syscall.Kill(-child.Process.Pid, signal)) // to the group, as a terminal sends it
 			if _ = child.Wait(); signal == syscall.SIGKILL {
 				await(t, "the server's end", func() bool { return living(t, "ids") == nil })
 			} else if status := child.ProcessState.ExitCode(); status != statusInterrupted || living(t, "ids") != nil {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
 )
 
@@ -44,8 +44,8 @@ func carries(t *testing.T, dir, stdout, phrase string) {
 func TestEveryCommandsCaveatsGoWithItsFigures(t *testing.T) {
 	short := isolate(t)
 	manifest := `{"schema": 1, "cells": [{"id": "a", "model": "m.gguf"}, {"id": "b", "model": "m.gguf"}]}`
-	testrun.Must(t, os.WriteFile("manifest.json", []byte(manifest), 0o600))
-	testrun.Must(t, os.WriteFile("responses.jsonl", []byte(`{"id": "SAMPLE_P01", "response": "\\boxed{1}"}`), 0o600))
+	evalstest.Must(t, os.WriteFile("manifest.json", []byte(manifest), 0o600))
+	evalstest.Must(t, os.WriteFile("responses.jsonl", []byte(`{"id": "SAMPLE_P01", "response": "\\boxed{1}"}`), 0o600))
 	for _, shard := range []string{"0", "1"} {
 		moeval(t, 0, short("--shard", shard+"/2", "--out", "shard"+shard)...)
 	}
@@ -78,7 +78,7 @@ func TestEveryCommandsCaveatsGoWithItsFigures(t *testing.T) {
 }
 
 func TestACaveatGoesWithItsOwnCoder(t *testing.T) {
-	model := testmodel.Folder(t, "qwen3_moe")
+	model := modeltest.Folder(t, "qwen3_moe")
 	ref := model.Write()
 	model.Config["flavour"] = "odd"
 	odd := model.Write() + string(filepath.Separator)
@@ -99,7 +99,7 @@ func TestACaveatGoesWithItsOwnCoder(t *testing.T) {
 	if got := caveatsIn(t, dir(1)); got == nil || len(got) > 0 {
 		t.Errorf("the plain coder has %q", got)
 	}
-	testrun.Contains(t, strings.Join(caveatsIn(t, dir(2)), "\n"), "prune:50%: experts are ranked on the built-in sample")
+	evalstest.Contains(t, strings.Join(caveatsIn(t, dir(2)), "\n"), "prune:50%: experts are ranked on the built-in sample")
 
 	// The first release has no key, and every coder's warnings in each one's run.json.
 	for index := range 2 {
@@ -134,7 +134,7 @@ func TestWhatIsHarmlessIsNoCaveat(t *testing.T) {
 	}
 	unused := moeval(t, 0, "kld", "--ref", "demo", "--coder", "demo", "--limit", "8", "--ctx", "16",
 		"--calibration", "sample", "--out", "second")
-	testrun.Contains(t, unused.stderr, "--calibration is not used")
+	evalstest.Contains(t, unused.stderr, "--calibration is not used")
 	if got := caveatsIn(t, "second"); len(got) > 0 {
 		t.Errorf("an unused flag gives the caveats %q", got)
 	}
@@ -157,5 +157,5 @@ func TestAProfileHandsOnItsCaveats(t *testing.T) {
 	moeval(t, 0, "experts", "--ref", short()[2], "--limit", "2", "--ctx", "16", "--out", "experts")
 	printed := moeval(t, 0, short("--profile", "experts", "--json")...).stdout
 	caveats := decode[struct{ Caveats []string }](t, printed).Caveats
-	testrun.Contains(t, strings.Join(caveats, "\n"), "the profile: experts are profiled on the built-in sample")
+	evalstest.Contains(t, strings.Join(caveats, "\n"), "the profile: experts are profiled on the built-in sample")
 }

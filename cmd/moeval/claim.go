@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/internal/results/folder"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/folder"
 )
 
 // claim takes the run's folder, and has progress saved there. Its caller defers release.

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/testenv"
-	"github.com/moeval/moeval/internal/testrun"
 )
 
 // A limit on the size of files fails a write as a full disk does.
@@ -32,12 +32,12 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 		child := asProgram(t, append(arguments, "--out", "run")...)
 		child.Stderr = &stderr
 		_ = child.Run()
-		if testrun.Contains(t, stderr.String(), c.phrases...); child.ProcessState.ExitCode() != statusError || exists("run/result.json") {
+		if evalstest.Contains(t, stderr.String(), c.phrases...); child.ProcessState.ExitCode() != statusError || exists("run/result.json") {
 			t.Fatalf("%v\n%s", child.ProcessState, &stderr)
 		}
 	}
 	moeval(t, 0, append(arguments, "--out", "run")...)
-	testrun.SameLines(t, "the resumed run", measured(t, "run"), measured(t, "whole"))
+	evalstest.SameLines(t, "the resumed run", measured(t, "run"), measured(t, "whole"))
 }
 
 // sbatch runs each job at once, and moeval only notes how it was called.
@@ -49,22 +49,22 @@ func TestTheSlurmScript(t *testing.T) {
 		"sbatch": `tasks=0; while [[ $1 = --* ]]; do [[ $1 = --array=* ]] && tasks=${1##*-}; [[ $1 = --dep* ]] && echo $1 >>calls; shift; done
 			for ((task = 0; task <= tasks; task++)); do SLURM_CPUS_ON_NODE=4 SLURM_MEM_PER_NODE=1000 SLURM_ARRAY_TASK_ID=$task bash "$@"; done; echo '7;cluster'`,
 	} {
-		testrun.Must(t, os.WriteFile(name, []byte("#!"+bash+"\n"+text+"\n"), 0o700))
+		evalstest.Must(t, os.WriteFile(name, []byte("#!"+bash+"\n"+text+"\n"), 0o700))
 	}
 	here, _ := os.Getwd()
 	t.Setenv("PATH", here+":"+os.Getenv("PATH"))
 	submit := func(data string, more ...string) error {
 		return exec.CommandContext(t.Context(), bash, append([]string{script, "2", "my run", "kld", "--data", data}, more...)...).Run()
 	}
-	testrun.Must(t, submit("a $(b).txt", "--fail-if", "mean_kld>1"))
+	evalstest.Must(t, submit("a $(b).txt", "--fail-if", "mean_kld>1"))
 	if submit("a $(b).txt") == nil {
 		t.Error("a finished run was submitted again")
 	}
-	testrun.Must(t, errors.Join(os.RemoveAll("my run/merged"), os.RemoveAll("my run/shard-1")))
+	evalstest.Must(t, errors.Join(os.RemoveAll("my run/merged"), os.RemoveAll("my run/shard-1")))
 	if submit("other.txt") == nil {
 		t.Error("another command was submitted")
 	}
-	testrun.Must(t, submit("a $(b).txt", "--memory", "1G"))
+	evalstest.Must(t, submit("a $(b).txt", "--memory", "1G"))
 	want := `[kld][--threads][4][--memory][750M][--data][a $(b).txt][--shard][0/2][--out][my run/shard-0]
 [kld][--threads][4][--memory][750M][--data][a $(b).txt][--shard][1/2][--out][my run/shard-1]
 --dependency=afterok:7
@@ -89,7 +89,7 @@ func TestTheSlurmScriptWithoutAnEnvironment(t *testing.T) {
 			for name in ${names//,/ }; do kept+=("$name=${!name}"); done
 			env -i "${kept[@]}" SLURM_CPUS_ON_NODE=4 SLURM_ARRAY_TASK_ID=0 "$BASH" "$@" && echo 7`,
 	} {
-		testrun.Must(t, os.WriteFile(name, []byte("#!"+bash+"\n"+text+"\n"), 0o700))
+		evalstest.Must(t, os.WriteFile(name, []byte("#!"+bash+"\n"+text+"\n"), 0o700))
 	}
 	here, _ := os.Getwd()
 	for name, value := range map[string]string{

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/moeval/moeval/cmd/moeval/internal/summary"
-	"github.com/moeval/moeval/internal/results/compare"
-	"github.com/moeval/moeval/internal/results/comparison"
-	"github.com/moeval/moeval/internal/results/layout"
-	"github.com/moeval/moeval/internal/results/table"
+	"github.com/moeval/moeval/plots/summary"
+	"github.com/moeval/moeval/results/compare"
+	"github.com/moeval/moeval/results/comparison"
+	"github.com/moeval/moeval/results/layout"
+	"github.com/moeval/moeval/results/table"
 )
 
 // compareFlags are compare's own, with the few of a run's that it takes.

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/evals/evalstest"
 )
 
 type object = map[string]any
@@ -33,11 +33,11 @@ func tabulate(t *testing.T, file string, plots ...string) tabled {
 		t.Error(printed.stderr)
 	}
 	for _, plot := range plots {
-		testrun.Contains(t, string(testrun.Read(t, filepath.Join(out, "plots", plot+".png"))), "\x89PNG")
-		testrun.Contains(t, string(testrun.Read(t, filepath.Join(out, "plots", plot+".svg"))), "<svg")
+		evalstest.Contains(t, string(evalstest.Read(t, filepath.Join(out, "plots", plot+".png"))), "\x89PNG")
+		evalstest.Contains(t, string(evalstest.Read(t, filepath.Join(out, "plots", plot+".svg"))), "<svg")
 	}
 	records, err := csv.NewReader(strings.NewReader(printed.stdout)).ReadAll()
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	result := tabled{T: t}
 	for _, record := range records[1:] {
 		row := map[string]string{}
@@ -91,7 +91,7 @@ func checkDocuments(t *testing.T, dir string) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			check(t, filepath.Join(dir, name), string(testrun.Read(t, filepath.Join(dir, name))))
+			check(t, filepath.Join(dir, name), string(evalstest.Read(t, filepath.Join(dir, name))))
 		})
 	}
 }
@@ -192,11 +192,11 @@ func TestDocumentsGiveTablesAndPlots(t *testing.T) {
 
 func TestMixedDocumentsKeepNamesAsText(t *testing.T) {
 	out := t.TempDir()
-	twin := testrun.File(t, "twin.json", string(testrun.Read(t, "testdata/documents/coder-vs-ref.json")))
+	twin := evalstest.File(t, "twin.json", string(evalstest.Read(t, "testdata/documents/coder-vs-ref.json")))
 	printed := moeval(t, 3, "compare", "testdata/documents", twin, "--format", "markdown", "--out", out, "--fail-if", "tier1_mean_kld>0.4")
-	testrun.Contains(t, printed.stderr, "cannot be shown to have the same tokens", "pruning.prune-sweep.json.variants.K8_reap.tier1_mean_kld is 0.4567")
-	testrun.Contains(t, printed.stdout, "| =1+1 &lt;script&gt;\\|\\`x\\` (twin.json) | 0.04321 |", "| 11.654321 |", "| 1,234,567 |", "covers 2 of the 4")
-	testrun.Contains(t, string(testrun.Read(t, filepath.Join(out, "tables", "ranking.csv"))), "\n'=1+1 <script>|`x`")
+	evalstest.Contains(t, printed.stderr, "cannot be shown to have the same tokens", "pruning.prune-sweep.json.variants.K8_reap.tier1_mean_kld is 0.4567")
+	evalstest.Contains(t, printed.stdout, "| =1+1 &lt;script&gt;\\|\\`x\\` (twin.json) | 0.04321 |", "| 11.654321 |", "| 1,234,567 |", "covers 2 of the 4")
+	evalstest.Contains(t, string(evalstest.Read(t, filepath.Join(out, "tables", "ranking.csv"))), "\n'=1+1 <script>|`x`")
 	for _, name := range []string{"report.html", "report.md", "tables/ranking.md"} {
 		if page, err := os.ReadFile(filepath.Join(out, name)); err != nil || strings.Contains(string(page), "<script>") {
 			t.Errorf("%s has the name as markup, or %v", name, err)

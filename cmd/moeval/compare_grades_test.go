@@ -3,8 +3,8 @@ package main
 import (
 	"testing"
 
-	"github.com/moeval/moeval/internal/results/comparison"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/results/comparison"
 )
 
 func TestGradesWithOtherAnswersAreNotRanked(t *testing.T) {
@@ -18,10 +18,10 @@ func TestGradesWithOtherAnswersAreNotRanked(t *testing.T) {
 		t.Run(benchmark, func(t *testing.T) {
 			isolate(t)
 			for i, out := range []string{"right", "wrong", "other"} {
-				moeval(t, 0, "grade", benchmark, "--responses", testrun.File(t, "qasper.jsonl", rows[i]), "--out", out)
+				moeval(t, 0, "grade", benchmark, "--responses", evalstest.File(t, "qasper.jsonl", rows[i]), "--out", out)
 			}
 			printed := moeval(t, 0, "compare", "right", "wrong", "other", "--json")
-			testrun.Contains(t, printed.stderr, "other cannot be ranked with right: other data")
+			evalstest.Contains(t, printed.stderr, "other cannot be ranked with right: other data")
 			if sets := decode[comparison.Comparison](t, printed.stdout).Grades; len(sets) != 2 || len(sets[0].Pairs) != 1 || sets[1].Entries[0].Rank != nil {
 				t.Errorf("got %+v", sets)
 			}

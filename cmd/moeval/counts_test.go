@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/internal/results/comparison"
-	"github.com/moeval/moeval/internal/results/profile"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/comparison"
+	"github.com/moeval/moeval/results/profile"
 )
 
 // Of a chat, only the reply is scored, while every token is routed.
@@ -18,7 +18,7 @@ func TestASweepTellsScoredTokensFromRoutedOnes(t *testing.T) {
 	const chat = `{"messages": [{"role": "user", "content": "When does the ferry leave, and ` +
 		`when is it back from the island?"}, ` +
 		`{"role": "assistant", "content": "At nine."}]}` + "\n"
-	data := "--ref demo --data " + testrun.File(t, "chats.jsonl", chat+chat)
+	data := "--ref demo --data " + evalstest.File(t, "chats.jsonl", chat+chat)
 	alone := decode[results.Document](t,
 		moeval(t, 0, strings.Fields("kld --json --coder quant:Q8_0 "+data)...).stdout).KLD
 	moeval(t, 0, strings.Fields("experts --out experts "+data)...)
@@ -34,7 +34,7 @@ func TestASweepTellsScoredTokensFromRoutedOnes(t *testing.T) {
 	printed := moeval(t, 0,
 		strings.Fields("prune --keep 8 --device m5_air --rubric none --profile experts --out sweep "+data)...)
 	for _, text := range []string{printed.stdout, readText(t, "sweep/report.md")} {
-		testrun.Contains(t, strings.Join(strings.Fields(text), " "), fmt.Sprintf("ranked on %d tokens", routed),
+		evalstest.Contains(t, strings.Join(strings.Fields(text), " "), fmt.Sprintf("ranked on %d tokens", routed),
 			fmt.Sprintf("Quality is measured on the %d scored tokens in 2 sequences", alone.ScoredTokens),
 			fmt.Sprintf("hit rates on all their %d tokens", routed))
 	}
@@ -56,12 +56,12 @@ func TestCompareFindsRunsThatWereAddedToAFolder(t *testing.T) {
 	measure("quant:Q5_0", "all/later")
 	ranks("all", 3)
 
-	testrun.Must(t, os.CopyFS("one", os.DirFS("all/quant-Q4_0")))
-	testrun.Must(t, os.CopyFS("one/added", os.DirFS("all/later")))
+	evalstest.Must(t, os.CopyFS("one", os.DirFS("all/quant-Q4_0")))
+	evalstest.Must(t, os.CopyFS("one/added", os.DirFS("all/later")))
 	ranks("one", 2)
 	ranks("one/result.json", 1)
 
 	moeval(t, 0, "compare", "all/quant-Q8_0", "all/quant-Q4_0", "--out", "compared")
-	testrun.Must(t, os.CopyFS("compared/added", os.DirFS("all/later")))
+	evalstest.Must(t, os.CopyFS("compared/added", os.DirFS("all/later")))
 	ranks("compared", 3)
 }

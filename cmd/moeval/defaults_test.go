@@ -6,18 +6,18 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/evals/evalstest"
 )
 
 func TestAnUpgradeDiscardsNoProgress(t *testing.T) {
 	sample, _ := filepath.Abs("testdata/version-1/unfinished")
 	isolate(t)
-	testrun.Must(t, os.CopyFS("run", os.DirFS(sample)))
+	evalstest.Must(t, os.CopyFS("run", os.DirFS(sample)))
 	// As if the run had been begun with --force, when exact was the default.
 	record := strings.NewReplacer(`"--precision",`, `"--force",`).Replace(readText(t, "run", "run.json"))
 	record = strings.Replace(record, `"exact",`, "", 1)
-	testrun.Must(t, os.WriteFile("run/run.json", []byte(record), 0o600))
+	evalstest.Must(t, os.WriteFile("run/run.json", []byte(record), 0o600))
 	arguments := decode[struct{ Arguments []string }](t, record).Arguments
-	testrun.Contains(t, moeval(t, statusError, arguments...).stderr, "add --precision exact;")
-	testrun.Contains(t, moeval(t, 0, append(arguments, "--precision", "exact")...).stderr, "the comparison resumes")
+	evalstest.Contains(t, moeval(t, statusError, arguments...).stderr, "add --precision exact;")
+	evalstest.Contains(t, moeval(t, 0, append(arguments, "--precision", "exact")...).stderr, "the comparison resumes")
 }

@@ -11,11 +11,11 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/probe/probetest"
-	"github.com/moeval/moeval/internal/engine/server/servertest"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/probe/probetest"
+	"github.com/moeval/moeval/engine/server/servertest"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/testenv"
-	"github.com/moeval/moeval/internal/testrun"
 )
 
 var (
@@ -64,8 +64,8 @@ func standIns(t *testing.T) map[string]string {
 	files["kv-profiles.txt"] = readText(t, testenv.Root(t), "internal", "results", "kvprofiles", "testdata", "version1.json")
 	isolate(t)
 	for name, content := range files {
-		testrun.Must(t, os.MkdirAll(filepath.Dir(name), 0o777))
-		testrun.Must(t, os.WriteFile(name, []byte(content), 0o600))
+		evalstest.Must(t, os.MkdirAll(filepath.Dir(name), 0o777))
+		evalstest.Must(t, os.WriteFile(name, []byte(content), 0o600))
 	}
 	places := map[string]string{
 		"q3.gguf": "quant:Q2_0", "q4.gguf": "quant:Q4_0", "q5.gguf": "quant:Q5_0", "model-Q4_K_M.gguf": "quant:Q4_0", "CODER": "quant:Q4_0",
@@ -81,7 +81,7 @@ func standIns(t *testing.T) map[string]string {
 // shorten adds the flags that keep an example quick and offline, where the command has them.
 func shorten(t *testing.T, arguments []string) []string {
 	command, _, err := newRoot(nil).Find(arguments)
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	add := func(flag, value string) {
 		if command.Flags().Lookup(flag) != nil {
 			arguments = overriding(arguments, "--"+flag, value)
@@ -109,9 +109,9 @@ func shorten(t *testing.T, arguments []string) []string {
 
 // Each page's examples are run in their order, as written, but on the demo model and on a few tokens.
 func TestTheManualsExamplesRun(t *testing.T) {
-	opened, err := engine.Open(t.Context(), "demo", []string{"quant:Q8_0"}, lineup.Options{})
-	testrun.Must(t, err)
-	defer func() { testrun.Must(t, opened.Close()) }()
+	opened, err := engine.Open(t.Context(), "demo", []string{"quant:Q8_0"}, llm.Options{})
+	evalstest.Must(t, err)
+	defer func() { evalstest.Must(t, opened.Close()) }()
 	count := 0
 	for _, page := range manualPages(t) {
 		examples := examplesIn(readText(t, page))
@@ -126,7 +126,7 @@ func TestTheManualsExamplesRun(t *testing.T) {
 					moeval(t, 0, onDemo("kld", fmt.Sprintf("quant:Q%d_0", bits+bits/6*2), "--limit", "2", "--ctx", "32", "--out", fmt.Sprint("runs/q", bits))...)
 				}
 				places["runs/kv"] = "kv-run.json"
-				testrun.Must(t, os.WriteFile("kv-run.json", []byte(strings.ReplaceAll(readText(t, "kv-profiles.txt"), "demo", "other")), 0o600))
+				evalstest.Must(t, os.WriteFile("kv-run.json", []byte(strings.ReplaceAll(readText(t, "kv-profiles.txt"), "demo", "other")), 0o600))
 			case "servers.md":
 				config := servertest.Serving("vllm", opened, 0)
 				places["http://gpu1:8000/v1"], places["http://gpu2:8000/v1"] = servertest.Start(t, config).URL, servertest.Start(t, config).URL

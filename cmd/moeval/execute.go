@@ -12,19 +12,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/moeval/moeval/cmd/moeval/internal/progress"
-	"github.com/moeval/moeval/cmd/moeval/internal/summary"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/saving"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/caveat"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/saving"
 	"github.com/moeval/moeval/internal/machine"
-	"github.com/moeval/moeval/internal/results/compare"
-	compared "github.com/moeval/moeval/internal/results/comparison"
-	"github.com/moeval/moeval/internal/results/folder"
-	"github.com/moeval/moeval/internal/results/gate"
 	"github.com/moeval/moeval/kernels"
+	"github.com/moeval/moeval/plots/summary"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/compare"
+	compared "github.com/moeval/moeval/results/comparison"
+	"github.com/moeval/moeval/results/folder"
+	"github.com/moeval/moeval/results/gate"
 )
 
 // execution is one run of an evaluation, from its flags to its exit status.
@@ -58,7 +58,7 @@ func (e *execution) follow(settings *evals.Settings) {
 		e.weights.update(e.command.Context())
 	}
 	e.weights.threads = settings.Threads
-	settings.Long.Opened = func(models *lineup.Lineup) { e.weights.models = models }
+	settings.Long.Opened = func(models *llm.Lineup) { e.weights.models = models }
 }
 
 func (e *execution) newRecord() (record results.Run, err error) {

@@ -8,18 +8,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/moeval/moeval/cmd/moeval/internal/summary"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/internal/budget"
-	"github.com/moeval/moeval/internal/kernels/formats"
 	"github.com/moeval/moeval/internal/machine"
-	"github.com/moeval/moeval/internal/plots/figures"
-	"github.com/moeval/moeval/internal/plots/report"
-	"github.com/moeval/moeval/internal/results/folder"
-	"github.com/moeval/moeval/internal/results/gate"
-	"github.com/moeval/moeval/internal/results/profile"
-	"github.com/moeval/moeval/internal/results/routing"
+	"github.com/moeval/moeval/kernels/formats"
+	"github.com/moeval/moeval/plots/figures"
+	"github.com/moeval/moeval/plots/report"
+	"github.com/moeval/moeval/plots/summary"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/folder"
+	"github.com/moeval/moeval/results/gate"
+	"github.com/moeval/moeval/results/profile"
+	"github.com/moeval/moeval/results/routing"
 )
 
 type expertsFlags struct {

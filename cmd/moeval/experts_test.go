@@ -7,11 +7,11 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/moeval/moeval/internal/results/profile"
-	"github.com/moeval/moeval/internal/results/routing"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/profile"
+	"github.com/moeval/moeval/results/routing"
 )
 
 func expertsOfDemo(more ...string) []string {
@@ -21,11 +21,11 @@ func expertsOfDemo(more ...string) []string {
 func TestSavedProfileServesOtherRuns(t *testing.T) {
 	isolate(t)
 	printed := moeval(t, 0, expertsOfDemo("--out", "profiled", "--tiers", "25,25")...)
-	testrun.Contains(t, printed.stdout, "50.0 % by chance", "routed experts", "profile.json")
-	testrun.Contains(t, string(testrun.Read(t, "profiled/report.md")), "Hit rate by experts")
-	testrun.Contains(t, string(testrun.Read(t, "profiled/report.html")), "How often each expert is chosen", "Hit rate against cache size")
+	evalstest.Contains(t, printed.stdout, "50.0 % by chance", "routed experts", "profile.json")
+	evalstest.Contains(t, string(evalstest.Read(t, "profiled/report.md")), "Hit rate by experts")
+	evalstest.Contains(t, string(evalstest.Read(t, "profiled/report.html")), "How often each expert is chosen", "Hit rate against cache size")
 	saved, err := profile.Read("profiled")
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 
 	measure := func(coder string, more ...string) results.Document {
 		return decode[results.Document](t, moeval(t, 0, append(onDemo("kld", coder, "--ctx", "48", "--limit", "4", "--json"), more...)...).stdout)
@@ -44,21 +44,21 @@ func TestSavedProfileServesOtherRuns(t *testing.T) {
 		}
 	}
 	text, err := measure("demo", "--profile", "profiled").KLD.MarshalJSON()
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	keys := decode[map[string]any](t, string(text))
 	if share := keys["strata_tier1_hot_vram_pct"].(float64); keys["strata_tier_source"] != "profile" || math.Abs(share-100*float64(hot)/float64(all)) > 1e-9 {
 		t.Errorf("%v %% are hot by %v, want %d of %d", share, keys["strata_tier_source"], hot, all)
 	}
 
 	for _, path := range []string{"profiled", filepath.Join("profiled", profile.FileName)} {
-		testrun.Contains(t, moeval(t, 1, "compare", path).stderr, "moeval experts", "--profile")
+		evalstest.Contains(t, moeval(t, 1, "compare", path).stderr, "moeval experts", "--profile")
 	}
-	testrun.Contains(t, moeval(t, 1, expertsOfDemo("--out", "profiled")...).stderr, "finished run")
+	evalstest.Contains(t, moeval(t, 1, expertsOfDemo("--out", "profiled")...).stderr, "finished run")
 	moeval(t, 0, onDemo("kld", "demo", "--ctx", "8", "--limit", "1", "--out", "profiled", "--force")...)
 	if left, _ := filepath.Glob("profiled/plots/expert*"); exists("profiled/profile.json") || exists("profiled/plots/hit-rates.png") || len(left) > 0 {
 		t.Error("--force left the profile or its figures")
 	}
-	testrun.Must(t, os.WriteFile("profiled/profile.json", nil, 0o666))
+	evalstest.Must(t, os.WriteFile("profiled/profile.json", nil, 0o666))
 	if moeval(t, 0, onDemo("kld", "demo", "--ctx", "8", "--limit", "1", "--out", "profiled", "--force")...); !exists("profiled/profile.json") {
 		t.Error("--force removed a profile that no run wrote")
 	}
@@ -80,18 +80,18 @@ func TestExpertsInBudgets(t *testing.T) {
 func TestExpertsOnOneSequence(t *testing.T) {
 	isolate(t)
 	printed := moeval(t, 0, expertsOfDemo("--limit", "1", "--vram", "1K", "--json", "--out", "one")...)
-	testrun.Contains(t, printed.stderr, "one sequence", "too few", "--vram is too small")
+	evalstest.Contains(t, printed.stderr, "one sequence", "too few", "--vram is too small")
 	d := decode[routing.Document](t, printed.stdout)
 	unmeasured := []*float64{d.Hot, d.ChanceHot, d.LRU, d.Static, d.Optimal, d.Effective, d.ColdRecall, d.Wasted, d.WastedPerToken, d.Layers[1].LRU, d.Domains[0].LRU}
 	if slices.ContainsFunc(unmeasured, func(value *float64) bool { return value != nil }) || len(d.Curve) > 0 || d.Recall == nil || d.RecallCI != nil {
 		t.Errorf("got %s", printed.stdout)
 	}
 	_, err := profile.Read("one")
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 }
 
 func TestExpertsRefusesBeforeTheWork(t *testing.T) {
-	dense := testmodel.Oracle(t, "llama", "ref")
+	dense := modeltest.Oracle(t, "llama", "ref")
 	isolate(t)
 	for phrase, arguments := range map[string][]string{
 		"name the model":   {"experts"},
@@ -104,14 +104,14 @@ func TestExpertsRefusesBeforeTheWork(t *testing.T) {
 		"no key mean_kld":  expertsOfDemo("--fail-if", "mean_kld>1"),
 		"is null":          expertsOfDemo("--limit", "1", "--fail-if", "lru_hit_pct<1"),
 	} {
-		testrun.Contains(t, moeval(t, 2, arguments...).stderr, phrase)
+		evalstest.Contains(t, moeval(t, 2, arguments...).stderr, phrase)
 	}
 	for phrase, arguments := range map[string][]string{
 		"dense model":               {"experts", "--ref", dense},
 		"does not show its routing": {"experts", "--ref", "http://"},
 		"typo.txt":                  expertsOfDemo("--data", "typo.txt"),
 	} {
-		testrun.Contains(t, moeval(t, 1, arguments...).stderr, phrase)
+		evalstest.Contains(t, moeval(t, 1, arguments...).stderr, phrase)
 	}
 	nothingWritten(t)
 }

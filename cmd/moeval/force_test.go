@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/testenv"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
 	"github.com/moeval/moeval/results"
 )
 
@@ -20,7 +20,7 @@ import (
 func filesIn(t *testing.T, dir string) map[string]string {
 	t.Helper()
 	files := map[string]string{}
-	testrun.Must(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+	evalstest.Must(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			files[name] = readText(t, dir, name)
 		}
@@ -31,8 +31,8 @@ func filesIn(t *testing.T, dir string) map[string]string {
 
 func writeText(t *testing.T, path, text string) {
 	t.Helper()
-	testrun.Must(t, os.MkdirAll(filepath.Dir(path), 0o777))
-	testrun.Must(t, os.WriteFile(path, []byte(text), 0o666))
+	evalstest.Must(t, os.MkdirAll(filepath.Dir(path), 0o777))
+	evalstest.Must(t, os.WriteFile(path, []byte(text), 0o666))
 }
 
 // shardInto is the quickest command that replaces a run. It writes result.json, run.json and shard.bin.
@@ -66,7 +66,7 @@ func TestEveryCommandListsItsFilesAndKeepsItsInputs(t *testing.T) {
 			t.Errorf("%s lists %q, and holds %q", c.dir, listed, found)
 		}
 		told := moeval(t, statusError, append(strings.Fields(c.reads), "--out", c.dir, "--force")...).stderr
-		testrun.Contains(t, told, "this command reads")
+		evalstest.Contains(t, told, "this command reads")
 		if !maps.Equal(before, filesIn(t, c.dir)) {
 			t.Errorf("%s changed %s", c.reads, c.dir)
 		}
@@ -74,9 +74,9 @@ func TestEveryCommandListsItsFilesAndKeepsItsInputs(t *testing.T) {
 }
 
 func TestARunThatFailsLeavesTheOneThatItWasToReplace(t *testing.T) {
-	ref := testmodel.Oracle(t, "mixtral", "ref")
-	data := testmodel.Oracle(t, "mixtral", "data.jsonl")
-	broken := testmodel.Folder(t, "mixtral")
+	ref := modeltest.Oracle(t, "mixtral", "ref")
+	data := modeltest.Oracle(t, "mixtral", "data.jsonl")
+	broken := modeltest.Folder(t, "mixtral")
 	norm := broken.Values("model.norm.weight")
 	norm[0] = float32(math.NaN())
 	broken.SetValues("model.norm.weight", norm)
@@ -85,7 +85,7 @@ func TestARunThatFailsLeavesTheOneThatItWasToReplace(t *testing.T) {
 	t.Setenv(saveVariable, "0")
 	moeval(t, 0, append(usual, "--coder", ref)...)
 	before := filesIn(t, "run")
-	testrun.Contains(t, moeval(t, statusError, append(usual, "--coder", broken.Write())...).stderr,
+	evalstest.Contains(t, moeval(t, statusError, append(usual, "--coder", broken.Write())...).stderr,
 		"NaN", "still there, whole")
 	if !maps.Equal(before, filesIn(t, "run")) {
 		t.Error("the earlier run has changed")
@@ -107,7 +107,7 @@ func TestForceOnFoldersOfVersion1(t *testing.T) {
 		"results/testdata/version-1-generate":      {"manifest.json", "junit.xml", "exchanges.jsonl"},
 	} {
 		dir := t.TempDir()
-		testrun.Must(t, os.CopyFS(dir, os.DirFS(filepath.Join(root, sample))))
+		evalstest.Must(t, os.CopyFS(dir, os.DirFS(filepath.Join(root, sample))))
 		want := map[string]string{}
 		for _, name := range mine {
 			want[name] = "mine"

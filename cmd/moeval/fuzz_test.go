@@ -10,23 +10,23 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/cmd/moeval/internal/summary"
-	"github.com/moeval/moeval/internal/engine/saving"
-	"github.com/moeval/moeval/internal/engine/server"
-	"github.com/moeval/moeval/internal/evals/kvoptions"
-	"github.com/moeval/moeval/internal/evals/longrun"
+	"github.com/moeval/moeval/engine/saving"
+	"github.com/moeval/moeval/engine/server"
+	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/kvoptions"
+	"github.com/moeval/moeval/evals/longrun"
 	"github.com/moeval/moeval/internal/hub"
 	"github.com/moeval/moeval/internal/machine"
-	"github.com/moeval/moeval/internal/plots/figures"
-	"github.com/moeval/moeval/internal/plots/report"
-	"github.com/moeval/moeval/internal/results/compare"
-	"github.com/moeval/moeval/internal/results/gate"
-	"github.com/moeval/moeval/internal/results/layout"
-	"github.com/moeval/moeval/internal/results/manifest"
-	"github.com/moeval/moeval/internal/results/profile"
 	"github.com/moeval/moeval/internal/testenv"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/plots/figures"
+	"github.com/moeval/moeval/plots/report"
+	"github.com/moeval/moeval/plots/summary"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/compare"
+	"github.com/moeval/moeval/results/gate"
+	"github.com/moeval/moeval/results/layout"
+	"github.com/moeval/moeval/results/manifest"
+	"github.com/moeval/moeval/results/profile"
 )
 
 // FuzzFlagValues gives one text to every parser of a flag's value. None of them opens a connection.
@@ -82,7 +82,7 @@ func FuzzSavedFiles(f *testing.F) {
 	root, dir := testenv.Root(f), f.TempDir()
 	add := func(name, path string) []byte {
 		data, err := os.ReadFile(path)
-		testrun.Must(f, err)
+		evalstest.Must(f, err)
 		f.Add(uint8(slices.Index(names, name)), data)
 		return data
 	}
@@ -90,7 +90,7 @@ func FuzzSavedFiles(f *testing.F) {
 	for _, name := range names[:4] {
 		originals[name] = add(name, filepath.Join(stored, name))
 	}
-	testrun.Must(f, os.CopyFS(dir, os.DirFS(stored)))
+	evalstest.Must(f, os.CopyFS(dir, os.DirFS(stored)))
 	documents, _ := filepath.Glob(filepath.Join("testdata", "documents", "*"))
 	for _, path := range append(documents, filepath.Join(root, "internal", "results", "compare", "testdata", "comparison-1.json")) {
 		add(document, path)
@@ -101,7 +101,7 @@ func FuzzSavedFiles(f *testing.F) {
 	} {
 		f.Add(uint8(slices.Index(names, document)), []byte(text))
 	}
-	testrun.Must(f, saving.Write(filepath.Join(dir, progress), false, savedProgress{1, []float64{2}, map[string][]int32{"a": {3}}}, []byte("data")))
+	evalstest.Must(f, saving.Write(filepath.Join(dir, progress), false, savedProgress{1, []float64{2}, map[string][]int32{"a": {3}}}, []byte("data")))
 	add(progress, filepath.Join(dir, progress))
 
 	f.Fuzz(func(t *testing.T, place uint8, data []byte) {
@@ -111,8 +111,8 @@ func FuzzSavedFiles(f *testing.F) {
 		if end := len(data) - crc32.Size; name == progress && end > 0 { // or nothing would get past the checksum
 			data = binary.LittleEndian.AppendUint32(data[:end:end], crc32.Checksum(data[:end], crc32.MakeTable(crc32.Castagnoli)))
 		}
-		testrun.Must(t, os.WriteFile(path, data, 0o600))
-		defer func() { testrun.Must(t, os.WriteFile(path, originals[name], 0o600)) }()
+		evalstest.Must(t, os.WriteFile(path, data, 0o600))
+		defer func() { evalstest.Must(t, os.WriteFile(path, originals[name], 0o600)) }()
 		var err error
 		switch name {
 		case progress:
@@ -140,9 +140,9 @@ func compareAndShow(t *testing.T, paths ...string) error {
 	}
 	whole := inputs.Compare()
 	tables := whole.Tables()
-	testrun.Must(t, summary.WriteComparison(io.Discard, whole, tables, summary.Options{}))
+	evalstest.Must(t, summary.WriteComparison(io.Discard, whole, tables, summary.Options{}))
 	_, _ = figures.OfComparison(whole) // what cannot be drawn is only a warning
 	_, _, err = report.OfComparison(whole, nil)
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	return nil
 }

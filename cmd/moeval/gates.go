@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/internal/results/gate"
+	"github.com/moeval/moeval/results/gate"
 )
 
 func parseGates(texts []string) (gates []gate.Gate, err error) {

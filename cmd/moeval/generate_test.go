@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/testenv"
-	"github.com/moeval/moeval/internal/testrun"
 	"github.com/moeval/moeval/results"
 )
 
@@ -19,7 +19,7 @@ func saved(t *testing.T, arguments ...string) (results.Folder, outcome) {
 	dir := filepath.Join(t.TempDir(), "run")
 	printed := moeval(t, 0, append(slices.Clone(arguments), "--out", dir)...)
 	content, err := results.Read(dir)
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	return content, printed
 }
 
@@ -34,7 +34,7 @@ func textsOf(content results.Folder, model string) (texts []string) {
 
 func asJSON(t *testing.T, value any) string {
 	text, err := json.Marshal(value)
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	return string(text)
 }
 
@@ -50,8 +50,8 @@ func TestGenerateWithTheBuiltInEngine(t *testing.T) {
 	if len(texts) != 6 || !slices.Equal(texts, textsOf(content, "coder")) || texts[0] == texts[1] || block.Mode != "generate" || block.MeanKLD != 0 {
 		t.Errorf("a model against itself wrote %q and %q, with a KLD of %v", texts, textsOf(content, "coder"), block.MeanKLD)
 	}
-	testrun.Contains(t, printed.stdout, "generate")
-	testrun.Contains(t, asJSON(t, content.Run.Settings), `"mode":"generate"`, `"samples":2`, `"max-tokens":20`, `"temperature":1.5`, `"top-p":0.95`, `"ctx":1024`)
+	evalstest.Contains(t, printed.stdout, "generate")
+	evalstest.Contains(t, asJSON(t, content.Run.Settings), `"mode":"generate"`, `"samples":2`, `"max-tokens":20`, `"temperature":1.5`, `"top-p":0.95`, `"ctx":1024`)
 
 	// Exactly the tokens of each problem's first response are scored.
 	var want, got [][2]int
@@ -91,9 +91,9 @@ func TestGreedyResponsesAreTheRefsTopTokens(t *testing.T) {
 
 func TestATemplateThatOpensTheThinking(t *testing.T) {
 	model := filepath.Join(t.TempDir(), "model")
-	testrun.Must(t, os.CopyFS(model, os.DirFS(filepath.Join(testenv.Root(t), "engine", "internal", "demo", "model"))))
+	evalstest.Must(t, os.CopyFS(model, os.DirFS(filepath.Join(testenv.Root(t), "engine", "internal", "demo", "model"))))
 	template := "{{ messages[0].content }}{% if enable_thinking %}<think>\n{% endif %}"
-	testrun.Must(t, os.WriteFile(filepath.Join(model, "chat_template.jinja"), []byte(template), 0o644))
+	evalstest.Must(t, os.WriteFile(filepath.Join(model, "chat_template.jinja"), []byte(template), 0o644))
 	isolate(t)
 	for _, thinking := range []string{"on", "off"} {
 		content, _ := saved(t, "aime2025", "--ref", model, "--coder", "quant:Q8_0", "--data", "sample", "--limit", "1",
@@ -116,7 +116,7 @@ func TestLongBenchOnTheSample(t *testing.T) {
 			t.Errorf("%s has a prompt of %d tokens", sample.ID, *sample.PromptTokens)
 		}
 	}
-	testrun.Contains(t, printed.stderr, "lost their middle")
+	evalstest.Contains(t, printed.stderr, "lost their middle")
 }
 
 func TestWrongUsageOfBenchmarks(t *testing.T) {
@@ -150,9 +150,9 @@ func TestWrongUsageOfBenchmarks(t *testing.T) {
 			t.Errorf("%v: %s", arguments, got.stderr)
 		}
 	}
-	testrun.Contains(t, moeval(t, 1, generate("--memory", "1M")...).stderr, "--memory")
-	testrun.Contains(t, moeval(t, 1, generate("--ctx", "12")...).stderr, "no room")
-	testrun.Contains(t, moeval(t, 1, onDemo("livecodebench", "demo", "--mode", "generate", "--python", "./no-such-python")...).stderr, "moeval: ")
+	evalstest.Contains(t, moeval(t, 1, generate("--memory", "1M")...).stderr, "--memory")
+	evalstest.Contains(t, moeval(t, 1, generate("--ctx", "12")...).stderr, "no room")
+	evalstest.Contains(t, moeval(t, 1, onDemo("livecodebench", "demo", "--mode", "generate", "--python", "./no-such-python")...).stderr, "moeval: ")
 	nothingWritten(t)
 }
 
@@ -164,15 +164,15 @@ func TestTheRefsResponsesComeFromItsCache(t *testing.T) {
 	moeval(t, 0, with("quant:Q4_0", "--out", "plain")...)
 	moeval(t, 0, with("quant:Q8_0", "--ref-cache", "cache", "--ref-cache-layers")...)
 	printed := moeval(t, 0, with("quant:Q4_0", "--ref-cache", "cache", "--out", "cached")...)
-	testrun.Contains(t, printed.stderr, "responses are read from cache", "outputs are read from cache")
-	testrun.SameLines(t, "the cached run", measured(t, "cached"), measured(t, "plain"))
+	evalstest.Contains(t, printed.stderr, "responses are read from cache", "outputs are read from cache")
+	evalstest.SameLines(t, "the cached run", measured(t, "cached"), measured(t, "plain"))
 
 	layers, _ := filepath.Glob("cache/*.layers/2")
-	testrun.Must(t, os.Truncate(layers[0], 100))
+	evalstest.Must(t, os.Truncate(layers[0], 100))
 	again := with("quant:Q4_0", "--ref-cache", "cache", "--out", "again")
-	testrun.Contains(t, moeval(t, statusError, again...).stderr, "is damaged", "it is removed")
+	evalstest.Contains(t, moeval(t, statusError, again...).stderr, "is damaged", "it is removed")
 	moeval(t, 0, again...)
-	testrun.SameLines(t, "after a damaged file", measured(t, "again"), measured(t, "plain"))
+	evalstest.SameLines(t, "after a damaged file", measured(t, "again"), measured(t, "plain"))
 
 	if told := moeval(t, 0, with("quant:Q4_0", "--ref-cache", "cache", "--seed", "1")...).stderr; strings.Contains(told, "responses are read") {
 		t.Error(told)

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/evals"
-	"github.com/moeval/moeval/internal/engine/lineup"
 	"github.com/moeval/moeval/results"
 )
 
@@ -59,8 +59,8 @@ func (f *generationFlags) register(command *cobra.Command, modes ...string) {
 	flags.StringVar(&f.thinking, "thinking", "", "`on` or off (default: as the chat template has it)")
 	offer(command, "thinking", "on", "off")
 	flags.StringVar(&f.ReasoningEffort, "reasoning-effort", "",
-		"`level` of reasoning: "+strings.Join(lineup.Efforts, ", ")+" (default: as the chat template has it)")
-	offer(command, "reasoning-effort", lineup.Efforts...)
+		"`level` of reasoning: "+strings.Join(llm.Efforts, ", ")+" (default: as the chat template has it)")
+	offer(command, "reasoning-effort", llm.Efforts...)
 }
 
 // settings resolves the mode, and returns nil unless it is generate.
@@ -97,11 +97,11 @@ func (f *generationFlags) settings(command *cobra.Command, served bool) (*evals.
 		return nil, usagef("--top-p must be above 0, and at most 1")
 	case !(f.minP >= 0 && f.minP <= 1):
 		return nil, usagef("--min-p must be from 0 to 1")
-	case given("repetition-penalty") && !lineup.IsPenalty(f.penalty):
+	case given("repetition-penalty") && !llm.IsPenalty(f.penalty):
 		return nil, usagef("--repetition-penalty must be from 0.01 to 100; 1 is none")
-	case given("reasoning-effort") && !slices.Contains(lineup.Efforts, f.ReasoningEffort):
+	case given("reasoning-effort") && !slices.Contains(llm.Efforts, f.ReasoningEffort):
 		return nil, usagef(
-			"--reasoning-effort is one of %s, not %q", strings.Join(lineup.Efforts, ", "), f.ReasoningEffort)
+			"--reasoning-effort is one of %s, not %q", strings.Join(llm.Efforts, ", "), f.ReasoningEffort)
 	case slices.Contains(f.Stop, ""):
 		return nil, usagef("--stop must not be empty")
 	case given("thinking") && f.thinking != "on" && f.thinking != "off":
@@ -131,15 +131,15 @@ type serverFlags struct{ evals.Servers }
 
 func (f *serverFlags) register(command *cobra.Command) {
 	flags := command.Flags()
-	f.Timeout = lineup.DefaultTimeout
+	f.Timeout = llm.DefaultTimeout
 	flags.IntVar(
-		&f.Concurrency, "concurrency", lineup.DefaultConcurrency, "the most `requests` in flight to each server")
+		&f.Concurrency, "concurrency", llm.DefaultConcurrency, "the most `requests` in flight to each server")
 	flags.Var(
 		(*period)(&f.Timeout), "request-timeout",
 		"`time` that a server may go without answering, such as 90s or 10m; "+
 			"the default counts for each 16384 tokens of a response",
 	)
-	flags.IntVar(&f.Retries, "retries", lineup.DefaultRetries, "further `tries` of a request that may yet succeed")
+	flags.IntVar(&f.Retries, "retries", llm.DefaultRetries, "further `tries` of a request that may yet succeed")
 	flags.IntVar(&f.TopLogProbabilities, "top-logprobs", 0, "`tokens` that a server lists at each position, over which the KLD is bounded (default 20)")
 	if flags.Lookup("max-tokens") != nil {
 		flags.IntVar(&f.ScoredContext, "logprobs-ctx", 0,
@@ -176,7 +176,7 @@ func resolvedServers(s evals.Settings) map[string]any {
 	if !s.HasServer() {
 		return nil
 	}
-	timeout := cmp.Or(s.Servers.Timeout, lineup.DefaultTimeout)
+	timeout := cmp.Or(s.Servers.Timeout, llm.DefaultTimeout)
 	return map[string]any{
 		"concurrency": s.Servers.Concurrency, "request-timeout": timeout.Seconds(),
 		"retries": s.Servers.Retries,

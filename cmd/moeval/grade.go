@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/moeval/moeval/cmd/moeval/internal/summary"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/internal/machine"
+	"github.com/moeval/moeval/plots/summary"
 	"github.com/moeval/moeval/results"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/internal/engine/server/servertest"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/server/servertest"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
 )
 
@@ -18,7 +18,7 @@ func graded(t *testing.T, arguments ...string) results.Grades {
 
 func TestGradeRows(t *testing.T) {
 	isolate(t)
-	responses := testrun.File(t, "responses.jsonl", `{"id": "1", "response": "\\boxed{01}"}
+	responses := evalstest.File(t, "responses.jsonl", `{"id": "1", "response": "\\boxed{01}"}
 {"id": 2.0, "response": ["It is 2.", "<think>2"]}
 {"id": 3, "response": "\\boxed{13}"}
 {"id": 4, "response": null}`)
@@ -26,13 +26,13 @@ func TestGradeRows(t *testing.T) {
 	printed := moeval(t, 0, append(usual, "--json", "--out", "run", "--fail-if", "score < 50", "--fail-if", "scores.mean_of_problems!=50")...)
 	grades := decode[results.Grades](t, printed.stdout)
 	if grades.Task != "aime2025" || grades.Score != 50 || len(grades.Samples) != 5 || *grades.Samples[3].Extracted != "13" ||
-		grades.Samples[2].Extracted != nil || grades.Samples[4].Score != nil || printed.stdout != string(testrun.Read(t, "run/result.json")) {
+		grades.Samples[2].Extracted != nil || grades.Samples[4].Score != nil || printed.stdout != string(evalstest.Read(t, "run/result.json")) {
 		t.Errorf("got %s", printed.stdout)
 	}
-	testrun.Contains(t, printed.stderr, "1 of the 5 rows")
-	testrun.Contains(t, moeval(t, 1, append(usual, "--out", "run")...).stderr, "--force")
-	testrun.Contains(t, moeval(t, 3, append(usual, "--fail-if", "score<=50")...).stderr, "score is 50")
-	testrun.Contains(t, moeval(t, 2, append(usual, "--fail-if", "mean_kld>0")...).stderr, "mean_kld")
+	evalstest.Contains(t, printed.stderr, "1 of the 5 rows")
+	evalstest.Contains(t, moeval(t, 1, append(usual, "--out", "run")...).stderr, "--force")
+	evalstest.Contains(t, moeval(t, 3, append(usual, "--fail-if", "score<=50")...).stderr, "score is 50")
+	evalstest.Contains(t, moeval(t, 2, append(usual, "--fail-if", "mean_kld>0")...).stderr, "mean_kld")
 }
 
 func TestGradeRefusesResponsesToOtherData(t *testing.T) {
@@ -44,15 +44,15 @@ func TestGradeRefusesResponsesToOtherData(t *testing.T) {
 		`{"id": 1, "response": null}`:                                               "no response to score",
 		`{"id": 1, "response": "1", "format_version": 1, "benchmark": "longbench"}`: "grade longbench",
 	} {
-		testrun.Contains(t, moeval(t, 1, "grade", "aime2025", "--data", sums(t), "--responses", testrun.File(t, "rows.jsonl", rows)).stderr, "rows.jsonl", phrase)
+		evalstest.Contains(t, moeval(t, 1, "grade", "aime2025", "--data", sums(t), "--responses", evalstest.File(t, "rows.jsonl", rows)).stderr, "rows.jsonl", phrase)
 	}
 	nothingWritten(t)
 }
 
 func TestGradeByPlaceOrByTheRowsOwnGold(t *testing.T) {
 	isolate(t)
-	responses := testrun.File(t, "rows.jsonl", `{"problem_idx": 1, "gold": 5, "response": "5"}`+"\n"+`{"problem_idx": 2, "gold": 6, "response": "5"}`)
-	fromZero := testrun.File(t, "data.jsonl", `{"id": 0, "problem": "a", "answer": 5}`+"\n"+`{"id": 1, "problem": "b", "answer": 6}`)
+	responses := evalstest.File(t, "rows.jsonl", `{"problem_idx": 1, "gold": 5, "response": "5"}`+"\n"+`{"problem_idx": 2, "gold": 6, "response": "5"}`)
+	fromZero := evalstest.File(t, "data.jsonl", `{"id": 0, "problem": "a", "answer": 5}`+"\n"+`{"id": 1, "problem": "b", "answer": 6}`)
 	for _, data := range [][]string{nil, {"--data", fromZero}} {
 		if got := graded(t, append(data, "aime2025", "--responses", responses)...); got.Score != 50 || *got.Samples[0].Score != 1 {
 			t.Errorf("%v: got %s", data, asJSON(t, got))
@@ -72,8 +72,8 @@ func TestGradeARunsSamples(t *testing.T) {
 		t.Errorf("the run's own data gives %s", warnings)
 	}
 	// One problem's answer changes, which both models gave four times.
-	other := testrun.File(t, "other.jsonl", strings.Replace(string(testrun.Read(t, data)), `"answer": 1`, `"answer": 5`, 1))
-	testrun.Contains(t, moeval(t, 0, append(again, other)...).stderr, "8 of the 32 responses now score otherwise")
+	other := evalstest.File(t, "other.jsonl", strings.Replace(string(evalstest.Read(t, data)), `"answer": 1`, `"answer": 5`, 1))
+	evalstest.Contains(t, moeval(t, 0, append(again, other)...).stderr, "8 of the 32 responses now score otherwise")
 }
 
 func TestGradeLongBenchPredictions(t *testing.T) {
@@ -81,7 +81,7 @@ func TestGradeLongBenchPredictions(t *testing.T) {
 	// F1 is 2·1/(2+1) for the first row, and 1 for the second.
 	rows := `{"pred": "the red fox", "answers": ["fox"], "all_classes": null, "length": 9}` + "\n" + `{"pred": "Hen.", "answers": ["hen"], "all_classes": null, "length": 9}`
 	for name, more := range map[string][]string{"qasper.jsonl": nil, "mine.jsonl": {"--task", "qasper"}} {
-		testrun.Must(t, os.WriteFile(name, []byte(rows), 0o644))
+		evalstest.Must(t, os.WriteFile(name, []byte(rows), 0o644))
 		if got := graded(t, append(more, "longbench", "--responses", name)...); got.Task != "qasper" || !strings.HasPrefix(asJSON(t, got.Score), "83.3333") {
 			t.Errorf("got %s", asJSON(t, got))
 		}
@@ -90,13 +90,13 @@ func TestGradeLongBenchPredictions(t *testing.T) {
 
 func TestAGoldAsAPrintedListAndAGarbledProblem(t *testing.T) {
 	isolate(t)
-	data := testrun.File(t, "data.jsonl", `{"id": 1, "problem": "What is 6 times 7?", "answer": "['42']"}`)
-	if got := graded(t, "aime2025", "--data", data, "--responses", testrun.File(t, "rows.jsonl", `{"id": 1, "response": "\\boxed{42}"}`)); got.Score != 100 {
+	data := evalstest.File(t, "data.jsonl", `{"id": 1, "problem": "What is 6 times 7?", "answer": "['42']"}`)
+	if got := graded(t, "aime2025", "--data", data, "--responses", evalstest.File(t, "rows.jsonl", `{"id": 1, "response": "\\boxed{42}"}`)); got.Score != 100 {
 		t.Errorf("got %s", asJSON(t, got))
 	}
 	url, fingerprints := servertest.Start(t, servertest.Config{}).URL, map[string]bool{}
 	for _, problem := range []string{"Find 2+3.", "Find 2+Z.", "Find 2+3."} {
-		content, _ := saved(t, "aime2025", "--ref", url, "--coder", url, "--data", testrun.File(t, "data.jsonl", `{"id": 1, "answer": 5, "problem": "`+problem+`"}`))
+		content, _ := saved(t, "aime2025", "--ref", url, "--coder", url, "--data", evalstest.File(t, "data.jsonl", `{"id": 1, "answer": 5, "problem": "`+problem+`"}`))
 		fingerprints[content.Run.Fingerprints.Data[0].Fingerprint] = true
 	}
 	if len(fingerprints) != 2 {
@@ -106,7 +106,7 @@ func TestAGoldAsAPrintedListAndAGarbledProblem(t *testing.T) {
 
 func TestCodeThatBeginsLikeAChannelsName(t *testing.T) {
 	isolate(t)
-	rows := testrun.File(t, "lcc.jsonl", `{"pred": "analysisResult = run();", "answers": ["analysisResult = run();"]}`)
+	rows := evalstest.File(t, "lcc.jsonl", `{"pred": "analysisResult = run();", "answers": ["analysisResult = run();"]}`)
 	if got := graded(t, "longbench", "--responses", rows); got.Score != 100 {
 		t.Errorf("got %s", asJSON(t, got))
 	}
@@ -115,7 +115,7 @@ func TestCodeThatBeginsLikeAChannelsName(t *testing.T) {
 func TestPredictionsOfSeveralTasksAreAveragedByCategory(t *testing.T) {
 	isolate(t)
 	// Single-document QA is (100 + 0) / 2 and multi-document QA 0. The mean over rows would be 50.
-	got := graded(t, "longbench", "--responses", testrun.File(t, "all.jsonl", `{"dataset": "qasper", "pred": "fox", "answers": ["fox"]}
+	got := graded(t, "longbench", "--responses", evalstest.File(t, "all.jsonl", `{"dataset": "qasper", "pred": "fox", "answers": ["fox"]}
 {"dataset": "qasper", "pred": "hen", "answers": ["hen"]}
 {"dataset": "narrativeqa", "pred": "hen", "answers": ["fox"]}
 {"dataset": "hotpotqa", "pred": "hen", "answers": ["fox"]}`))
@@ -126,7 +126,7 @@ func TestPredictionsOfSeveralTasksAreAveragedByCategory(t *testing.T) {
 
 func TestGradeThinkingThatThePromptOpened(t *testing.T) {
 	isolate(t)
-	rows := testrun.File(t, "rows.jsonl", `{"id": 1, "response": "Hm.</think>1"}
+	rows := evalstest.File(t, "rows.jsonl", `{"id": 1, "response": "Hm.</think>1"}
 {"id": 2, "response": "Hm.</think>2"}
 {"id": 3, "response": "Perhaps 3, or", "finish_reason": "repetition"}
 {"id": 4, "response": "4"}`)
@@ -134,5 +134,5 @@ func TestGradeThinkingThatThePromptOpened(t *testing.T) {
 	if got := decode[results.Grades](t, printed.stdout); got.Score != 75 || got.Samples[2].Extracted != nil {
 		t.Errorf("got %s", printed.stdout)
 	}
-	testrun.Contains(t, printed.stderr, "1 of the 4 responses lack the tag")
+	evalstest.Contains(t, printed.stderr, "1 of the 4 responses lack the tag")
 }

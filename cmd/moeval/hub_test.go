@@ -6,22 +6,22 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/hub/hubtest"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
 	"github.com/moeval/moeval/results"
 )
 
 func TestModelsFromTheHub(t *testing.T) {
-	server, ref, model := hubtest.New(t), testmodel.Oracle(t, "mixtral", "ref"), testmodel.GGUF(t, "mixtral")
+	server, ref, model := hubtest.New(t), modeltest.Oracle(t, "mixtral", "ref"), modeltest.GGUF(t, "mixtral")
 	server.AddModelFolder("org/tiny", ref)
-	other := testrun.Read(t, model.Write())
+	other := evalstest.Read(t, model.Write())
 	model.EncodeMatrices("Q4_0")
 	shards := model.WriteSplitGGUF(2, false)
 	server.AddModel("org/tiny-GGUF", map[string][]byte{
 		"tiny-BF16.gguf":                         other,
-		"Q4_K_M/tiny-Q4_K_M-00001-of-00002.gguf": testrun.Read(t, shards[0]),
-		"Q4_K_M/tiny-Q4_K_M-00002-of-00002.gguf": testrun.Read(t, shards[1]),
+		"Q4_K_M/tiny-Q4_K_M-00001-of-00002.gguf": evalstest.Read(t, shards[0]),
+		"Q4_K_M/tiny-Q4_K_M-00002-of-00002.gguf": evalstest.Read(t, shards[1]),
 	})
 	kld := func(status int, ref, coder string) outcome {
 		return moeval(t, status, "kld", "--ref", ref, "--coder", coder, "--limit", "1", "--json", "--out", t.TempDir())
@@ -30,15 +30,15 @@ func TestModelsFromTheHub(t *testing.T) {
 		return decode[results.Document](t, kld(0, ref, coder).stdout).KLD.MeanKLD
 	}
 
-	testrun.Contains(t, kld(1, "org/tiny", "typo.gguf").stderr, "typo.gguf")
+	evalstest.Contains(t, kld(1, "org/tiny", "typo.gguf").stderr, "typo.gguf")
 	if requests := server.Requests(); len(requests) > 0 {
 		t.Errorf("a mistyped coder had to wait for %v", requests)
 	}
-	testrun.Contains(t, moeval(t, 0, "inspect", "org/tiny-GGUF:Q4_K_M").stdout, "GGUF, 2 files", "Q4_0")
+	evalstest.Contains(t, moeval(t, 0, "inspect", "org/tiny-GGUF:Q4_K_M").stdout, "GGUF, 2 files", "Q4_0")
 	if cached, _ := os.ReadDir(server.Cache); len(cached) > 0 {
 		t.Errorf("inspect downloaded %v", cached)
 	}
-	testrun.Contains(t, kld(1, "demo", "org/tiny-GGUF:Q6_K").stderr, "Q6_K", "Q4_K_M")
+	evalstest.Contains(t, kld(1, "demo", "org/tiny-GGUF:Q6_K").stderr, "Q6_K", "Q4_K_M")
 
 	want := figure(ref, shards[0])
 	if got := figure("org/tiny", "org/tiny-GGUF:Q4_K_M"); got != want || want == 0 {
@@ -57,13 +57,13 @@ func TestModelsFromTheHub(t *testing.T) {
 
 // Each repository holds one model among other files, and is read in every way that a model can be.
 func TestRepositoriesAsTheyArePublished(t *testing.T) {
-	server, ref := hubtest.New(t), testmodel.Oracle(t, "mixtral", "ref")
-	whole := testrun.Read(t, testmodel.Oracle(t, "mixtral", "ref.gguf"))
+	server, ref := hubtest.New(t), modeltest.Oracle(t, "mixtral", "ref")
+	whole := evalstest.Read(t, modeltest.Oracle(t, "mixtral", "ref.gguf"))
 	stale := map[string][]byte{
 		"model.safetensors.index.json": []byte(`{"weight_map": {"lm_head.weight": "model-00001-of-00002.safetensors"}}`),
 	}
 	for _, name := range []string{"config.json", "tokenizer.json", "model.safetensors"} {
-		stale[name] = testrun.Read(t, filepath.Join(ref, name))
+		stale[name] = evalstest.Read(t, filepath.Join(ref, name))
 	}
 	for name, files := range map[string]map[string][]byte{
 		"org/stale": stale,
@@ -76,13 +76,13 @@ func TestRepositoriesAsTheyArePublished(t *testing.T) {
 		server.AddModel(name, files)
 		folder := t.TempDir()
 		for file, content := range files {
-			testrun.Must(t, os.WriteFile(filepath.Join(folder, file), content, 0o600))
+			evalstest.Must(t, os.WriteFile(filepath.Join(folder, file), content, 0o600))
 		}
-		testrun.Contains(t, moeval(t, 0, "inspect", name).stdout, "1 file")
+		evalstest.Contains(t, moeval(t, 0, "inspect", name).stdout, "1 file")
 		for _, coder := range [][]string{{name, "--stream"}, {"hf://" + name}, {folder}} {
 			arguments := []string{"kld", "--ref", ref, "--limit", "1", "--ctx", "48", "--json", "--out", t.TempDir()}
 			run := moeval(t, 0, append(append(arguments, "--coder"), coder...)...)
-			if kld := decode[results.Document](t, run.stdout).KLD.MeanKLD; kld > testrun.TwinKLD {
+			if kld := decode[results.Document](t, run.stdout).KLD.MeanKLD; kld > evalstest.TwinKLD {
 				t.Errorf("%s as %v has a KLD of %v", name, coder, kld)
 			}
 		}
@@ -90,8 +90,8 @@ func TestRepositoriesAsTheyArePublished(t *testing.T) {
 }
 
 func TestDataByItsURI(t *testing.T) {
-	server, rows := hubtest.New(t), testmodel.Oracle(t, "mixtral", "data.jsonl")
-	server.AddDataset("org/texts", map[string][]byte{"en/test.jsonl": testrun.Read(t, rows)})
+	server, rows := hubtest.New(t), modeltest.Oracle(t, "mixtral", "data.jsonl")
+	server.AddDataset("org/texts", map[string][]byte{"en/test.jsonl": evalstest.Read(t, rows)})
 	kld := func(status int, data string) outcome {
 		return moeval(t, status, "kld", "--ref", "demo", "--coder", "quant:Q4_0", "--limit", "1", "--ctx", "48",
 			"--json", "--out", t.TempDir(), "--data", data)
@@ -102,10 +102,10 @@ func TestDataByItsURI(t *testing.T) {
 	if figure(fetched) != want || !strings.Contains(fetched.stdout, `"english"`) {
 		t.Errorf("the KLD is %v from the Hub and %v from the disk, or the domain is lost", figure(fetched), want)
 	}
-	testrun.Contains(t, kld(statusUsage, "hf://datasets/org/texts").stderr, "names no file")
-	testrun.Contains(t, kld(statusError, "hf://datasets/org/texts/other.jsonl").stderr, "other.jsonl: no such file")
+	evalstest.Contains(t, kld(statusUsage, "hf://datasets/org/texts").stderr, "names no file")
+	evalstest.Contains(t, kld(statusError, "hf://datasets/org/texts/other.jsonl").stderr, "other.jsonl: no such file")
 	server.Close()
-	testrun.Contains(t, kld(0, uri).stderr, "note: using the cached copy of org/texts")
+	evalstest.Contains(t, kld(0, uri).stderr, "note: using the cached copy of org/texts")
 }
 
 func TestProblemsFromTheHub(t *testing.T) {
@@ -113,7 +113,7 @@ func TestProblemsFromTheHub(t *testing.T) {
 	probe := func(status int) outcome {
 		return moeval(t, status, "aime2025", "--ref", "demo", "--coder", "quant:Q8_0", "--ctx", "48", "--json", "--out", t.TempDir())
 	}
-	testrun.Contains(t, probe(statusError).stderr, "cannot download", "--data FILE", "--data sample")
+	evalstest.Contains(t, probe(statusError).stderr, "cannot download", "--data FILE", "--data sample")
 
 	server.AddDataset("math-ai/aime25", map[string][]byte{"test.jsonl": []byte(
 		`{"id": "0", "problem": "Find 2 + 3.", "answer": "5"}` + "\n" + `{"id": "1", "problem": "Find 6 times 7.", "answer": "042"}` + "\n")})

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/internal/engine/server/servertest"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/server/servertest"
+	"github.com/moeval/moeval/evals/evalstest"
 )
 
 // Every key of these tests holds this, so that even a part of one is found.
@@ -33,17 +33,17 @@ func TestACampaignHidesTheKeysThatItsServerGets(t *testing.T) {
 	isolate(t)
 	t.Setenv("HF_TOKEN", "Zq7-of-the-hub")
 	t.Setenv("WANDB_API_KEY", "Zq7-of-another")
-	received := testrun.File(t, "received", "")
+	received := evalstest.File(t, "received", "")
 	// Its last line has a key where an excerpt of 200 characters ends.
-	server := testrun.File(t, "vllm", fmt.Sprintf(`#!/bin/sh
+	server := evalstest.File(t, "vllm", fmt.Sprintf(`#!/bin/sh
 echo "$@" | tee %q
 env
 for word; do echo "saw $word."; done
 cat "$KEYS" >&2
 printf '%%0194d Zq7-first-key' 0
 exit 1`, received))
-	testrun.Must(t, os.Chmod(server, 0o700))
-	keys := testrun.File(t, "keys", "Zq7-in-a-file\n")
+	evalstest.Must(t, os.Chmod(server, 0o700))
+	keys := evalstest.File(t, "keys", "Zq7-in-a-file\n")
 	t.Setenv("KEYS", keys)
 	short := writePlan(t, `{"model": "https://me:Zq7-login@example.invalid/m?token=Zq7-query", "benchmark": true,
 		"description": "uses Zq7-first-key", "server_args": ["--api-key", "Zq7-first-key", "Zq7b", "--hf-token=Zq7-second",
@@ -58,9 +58,9 @@ exit 1`, received))
 		keptSecret(t, moeval(t, 0, "campaign", plan, "--list", "--json", "--out", "listed", "--force"))
 		keptSecret(t, moeval(t, statusGate, "campaign", plan, "--server", server, "--out", "run", "--force"))
 	}
-	testrun.Contains(t, readText(t, received),
+	evalstest.Contains(t, readText(t, received),
 		"--api-key Zq7-first-key Zq7b --hf-token=Zq7-second", "-hft Zq7c", "me:Zq7-login@")
-	testrun.Contains(t, readText(t, "run/logs/1-benchmark.log"),
+	evalstest.Contains(t, readText(t, "run/logs/1-benchmark.log"),
 		"--api-key [key] [key] --hf-token=[key]", "HF_TOKEN=[key]")
 	keptSecret(t, moeval(t, 0, "campaign", "run/manifest.json", "--list"))
 }
@@ -80,7 +80,7 @@ func TestKeysThatAServerEchoesAreHidden(t *testing.T) {
 	plan := writePlan(t, `{"id": "a", "server_args": ["--api-key", "Zq7-listed"], "benchmark": true}`)
 	printed := moeval(t, statusGate, "campaign", plan, "--url", server.URL, "--out", "run")
 	keptSecret(t, printed)
-	testrun.Contains(t, printed.stdout, "neither [key] nor [key]")
+	evalstest.Contains(t, printed.stdout, "neither [key] nor [key]")
 }
 
 func TestAKeyWithinAResponseIsHiddenAndAStandInIsNot(t *testing.T) {
@@ -93,7 +93,7 @@ func TestAKeyWithinAResponseIsHiddenAndAStandInIsNot(t *testing.T) {
 		}}).URL
 		keptSecret(t, moeval(t, 0, "aime2025", "--ref", url, "--coder", url, "--data", data, "--limit", "1",
 			"--samples", "1", "--out", "run", "--force"))
-		testrun.Contains(t, readText(t, "run/samples.jsonl"), want)
+		evalstest.Contains(t, readText(t, "run/samples.jsonl"), want)
 	}
 }
 

@@ -10,16 +10,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/moeval/moeval/cmd/moeval/internal/summary"
 	"github.com/moeval/moeval/datasets"
 	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/evals/kvoptions"
 	"github.com/moeval/moeval/internal/budget"
-	"github.com/moeval/moeval/internal/evals/kvoptions"
-	"github.com/moeval/moeval/internal/plots/figures"
-	"github.com/moeval/moeval/internal/plots/report"
-	"github.com/moeval/moeval/internal/results/folder"
-	"github.com/moeval/moeval/internal/results/kvprofiles"
+	"github.com/moeval/moeval/plots/figures"
+	"github.com/moeval/moeval/plots/report"
+	"github.com/moeval/moeval/plots/summary"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/folder"
+	"github.com/moeval/moeval/results/kvprofiles"
 )
 
 type kvFlags struct {

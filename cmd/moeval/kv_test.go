@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/internal/results/kvprofiles"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/results/kvprofiles"
 )
 
 const noTasks = "--skip=instruction,arithmetic,passkey,longbench"
@@ -89,9 +89,9 @@ func TestKVDoesNotDependOnThreadsOrCompany(t *testing.T) {
 }
 
 func TestKVPagesOnlyAttention(t *testing.T) {
-	hybrid, latent := testmodel.Oracle(t, "qwen3_next", "ref"), testmodel.Oracle(t, "deepseek_v3", "ref")
+	hybrid, latent := modeltest.Oracle(t, "qwen3_next", "ref"), modeltest.Oracle(t, "deepseek_v3", "ref")
 	isolate(t)
-	testrun.Contains(t, moeval(t, 1, "kv", "--ref", latent).stderr, "cannot be paged", "latent attention")
+	evalstest.Contains(t, moeval(t, 1, "kv", "--ref", latent).stderr, "cannot be paged", "latent attention")
 	nothingWritten(t)
 	d := profilesOf(t, "--ref", hybrid, "--contexts", "64", "--max-tokens", "1", "--profiles", "exact", noTasks)
 	if got := *d.BackendTruth[d.Model]["64"].Profiles["exact"].HalfBytes; got != 64*2*2*32*2 || !slices.Equal(d.Paged, []int{3}) || len(d.Unpaged) != 1 {
@@ -104,29 +104,29 @@ func TestKVGates(t *testing.T) {
 	usual := []string{"kv", "--ref", "demo", "--contexts", "64", "--sequences", "2", "--scored", "8", "--max-tokens", "2", "--profiles", "q8_0,codec=affine2", noTasks}
 	got := moeval(t, 3, append(usual, "--fail-if", "mean_kld>0.01", "--out", "gated")...)
 	_, verdict, _ := strings.Cut(got.stderr, "moeval: ")
-	if testrun.Contains(t, verdict, "affine2"); strings.Contains(verdict, "q8_0") {
+	if evalstest.Contains(t, verdict, "affine2"); strings.Contains(verdict, "q8_0") {
 		t.Errorf("the profile that passed is blamed: %s", verdict)
 	}
 	if plots, _ := filepath.Glob("gated/plots/*.png"); len(plots) < 2 {
 		t.Errorf("drew %v", plots)
 	}
-	testrun.Contains(t, moeval(t, 2, append(usual, "--fail-if", "mean_kdl>1")...).stderr, "mean_kdl")
+	evalstest.Contains(t, moeval(t, 2, append(usual, "--fail-if", "mean_kdl>1")...).stderr, "mean_kdl")
 }
 
 func TestKVRefusals(t *testing.T) {
-	short := testrun.File(t, "short.txt", "A few words.")
+	short := evalstest.File(t, "short.txt", "A few words.")
 	isolate(t)
 	for phrase, arguments := range map[string][]string{
 		"--contexts": {"--contexts", "8"}, "no preset": {"--profiles", "exat"}, "--compress": {"--compress", "never"}, "--skip": {"--skip", "x"},
 		"--scored": {"--scored", "0"}, "--data": {noTasks, "--data", "x"}, "unknown flag": {"--coder", "demo"},
 	} {
-		testrun.Contains(t, moeval(t, 2, overriding([]string{"kv", "--ref", "demo"}, arguments...)...).stderr, phrase)
+		evalstest.Contains(t, moeval(t, 2, overriding([]string{"kv", "--ref", "demo"}, arguments...)...).stderr, phrase)
 	}
 	for phrase, arguments := range map[string][]string{
 		"longer text": {"--text", short}, "typo.txt": {"--text", "typo.txt"}, "too little": {"--memory", "1M"},
 		"longer --calibration": {"--calibration", short}, "held out": {"--calibration-limit", "2"},
 	} {
-		testrun.Contains(t, moeval(t, 1, overriding([]string{"kv", "--ref", "demo"}, arguments...)...).stderr, phrase)
+		evalstest.Contains(t, moeval(t, 1, overriding([]string{"kv", "--ref", "demo"}, arguments...)...).stderr, phrase)
 	}
 	nothingWritten(t)
 }

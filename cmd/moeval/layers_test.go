@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
 )
 
@@ -12,15 +12,15 @@ func TestLayers(t *testing.T) {
 	short := isolate(t)
 	layers := func(more ...string) []string { return append([]string{"layers"}, short(more...)[1:]...) }
 	for _, list := range []string{"a", "3-1", "-1", "1,,2"} {
-		testrun.Contains(t, moeval(t, statusUsage, layers("--layers", list)...).stderr, "--layers takes")
+		evalstest.Contains(t, moeval(t, statusUsage, layers("--layers", list)...).stderr, "--layers takes")
 	}
 	moeval(t, statusUsage, layers("--fail-if", "checkpoint_layers.0.attributed_kld>0")...)
 	nothingWritten(t)
 
 	printed := moeval(t, statusGate, layers("--layers", "3, 0-1", "--attribute", "--out", "run", "--fail-if", "checkpoint_layers.3.attributed_kld>0")...)
-	testrun.Contains(t, printed.stdout, "Costliest layers", "KLD alone", "experts.*.")
+	evalstest.Contains(t, printed.stdout, "Costliest layers", "KLD alone", "experts.*.")
 	folder, err := results.Read("run")
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	var detailed []int
 	for _, layer := range folder.Document.KLD.Layers {
 		if layer.LayerDetail != nil {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/moeval/moeval/internal/engine/stream"
-	"github.com/moeval/moeval/internal/evals/longrun"
+	"github.com/moeval/moeval/engine/stream"
+	"github.com/moeval/moeval/evals/longrun"
 	"github.com/moeval/moeval/kernels"
 )
 

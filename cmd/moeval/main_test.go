@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
 )
 
@@ -34,7 +34,7 @@ func moeval(t *testing.T, status int, arguments ...string) outcome {
 
 func decode[T any](t *testing.T, text string) (value T) {
 	t.Helper()
-	testrun.Must(t, json.Unmarshal([]byte(text), &value))
+	evalstest.Must(t, json.Unmarshal([]byte(text), &value))
 	return value
 }
 
@@ -42,8 +42,8 @@ func decode[T any](t *testing.T, text string) (value T) {
 // a short run.
 func isolate(t *testing.T) func(more ...string) []string {
 	usual := []string{
-		"kld", "--ref", testmodel.Oracle(t, "mixtral", "ref"), "--coder", testmodel.Oracle(t, "mixtral", "coder"),
-		"--data", testmodel.Oracle(t, "mixtral", "data.jsonl"), "--ctx", "24", "--limit", "2",
+		"kld", "--ref", modeltest.Oracle(t, "mixtral", "ref"), "--coder", modeltest.Oracle(t, "mixtral", "coder"),
+		"--data", modeltest.Oracle(t, "mixtral", "data.jsonl"), "--ctx", "24", "--limit", "2",
 	}
 	t.Setenv("HF_HUB_OFFLINE", "1")
 	t.Setenv("HF_HUB_CACHE", t.TempDir())
@@ -98,7 +98,7 @@ func TestWrongUsage(t *testing.T) {
 		"from 3 to":        {"inspect", "demo", "--ctx", "0"},
 	} {
 		got := moeval(t, 2, arguments...)
-		if testrun.Contains(t, got.stderr, phrase, "--help"); got.stdout != "" {
+		if evalstest.Contains(t, got.stderr, phrase, "--help"); got.stdout != "" {
 			t.Errorf("%v printed %q", arguments, got.stdout)
 		}
 	}
@@ -106,7 +106,7 @@ func TestWrongUsage(t *testing.T) {
 }
 
 func TestErrors(t *testing.T) {
-	damaged := testmodel.Folder(t, "mixtral")
+	damaged := modeltest.Folder(t, "mixtral")
 	copy(damaged.Tensor("model.norm.weight").Data, []byte{0xc0, 0x7f})
 	short := isolate(t)
 	t.Setenv(saveVariable, "0") // or a slow machine leaves progress behind
@@ -120,7 +120,7 @@ func TestErrors(t *testing.T) {
 		`a\x1b[2J`:                {"inspect", "a\x1b[2J"},
 	} {
 		got := moeval(t, 1, arguments...)
-		if testrun.Contains(t, got.stderr, "moeval: ", phrase); got.stdout != "" || strings.Count(got.stderr, "\n") > 2 {
+		if evalstest.Contains(t, got.stderr, "moeval: ", phrase); got.stdout != "" || strings.Count(got.stderr, "\n") > 2 {
 			t.Errorf("%v printed %q and %q", arguments, got.stdout, got.stderr)
 		}
 	}
@@ -143,7 +143,7 @@ func TestGates(t *testing.T) {
 	moeval(t, 0, short("--fail-if", "mean_kld>9", "--fail-if", "checkpoint_layers.*.state_cos<0.5", "--fail-if", "strata_hot_warm_static_pct>100")...)
 	got := moeval(t, 3, short("--coder", "quant:Q8_0", "--fail-if", "mean_kld>0.1", "--out", "gated", "--json")...)
 	_, verdict, _ := strings.Cut(got.stderr, "moeval: ")
-	if testrun.Contains(t, verdict, "coder: ", "mean_kld"); strings.Contains(verdict, "Q8_0") {
+	if evalstest.Contains(t, verdict, "coder: ", "mean_kld"); strings.Contains(verdict, "Q8_0") {
 		t.Errorf("the coder that passed is blamed: %s", verdict)
 	}
 	// A failed gate still leaves the results.
@@ -158,29 +158,29 @@ func TestOutAndForce(t *testing.T) {
 	short := isolate(t)
 	result := filepath.Join("out", "result.json")
 	first := moeval(t, 0, short("--out", "out", "--json", "--threads", "3", "--seed", "7")...)
-	if first.stdout != string(testrun.Read(t, result)) {
+	if first.stdout != string(evalstest.Read(t, result)) {
 		t.Error("--json is not result.json")
 	}
 	saved, err := results.Read("out")
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	settings, err := json.Marshal(saved.Run.Settings)
-	testrun.Must(t, err)
-	testrun.Contains(t, string(settings), `"ctx":24`, `"limit":2`, `"threads":3`, `"seed":7`, `"precision":"auto"`, `"protocol":"moeval"`)
+	evalstest.Must(t, err)
+	evalstest.Contains(t, string(settings), `"ctx":24`, `"limit":2`, `"threads":3`, `"seed":7`, `"precision":"auto"`, `"protocol":"moeval"`)
 	if prints := saved.Run.Fingerprints; len(saved.Tokens) != 46 || prints.Ref == "" || prints.Ref == prints.Coder || prints.TokenIDs == "" || len(prints.Data) != 1 {
 		t.Errorf("saved %d tokens and %+v", len(saved.Tokens), prints)
 	}
 
-	testrun.Contains(t, moeval(t, 1, short("--out", "out", "--ctx", "20")...).stderr, "finished run", "--force")
-	if first.stdout != string(testrun.Read(t, result)) {
+	evalstest.Contains(t, moeval(t, 1, short("--out", "out", "--ctx", "20")...).stderr, "finished run", "--force")
+	if first.stdout != string(evalstest.Read(t, result)) {
 		t.Error("a refused run changed result.json")
 	}
 
-	testrun.Must(t, os.Remove(result))
-	testrun.Contains(t, moeval(t, 1, short("--out", "out")...).stderr, "unfinished", "seed")
-	testrun.Contains(t, moeval(t, 0, short("--out", "out", "--seed", "7")...).stderr, "unfinished")
+	evalstest.Must(t, os.Remove(result))
+	evalstest.Contains(t, moeval(t, 1, short("--out", "out")...).stderr, "unfinished", "seed")
+	evalstest.Contains(t, moeval(t, 0, short("--out", "out", "--seed", "7")...).stderr, "unfinished")
 
 	moeval(t, 0, short("--out", "out", "--ctx", "20", "--force")...)
-	if got := decode[results.Document](t, string(testrun.Read(t, result))).KLD.ScoredTokens; got != 38 {
+	if got := decode[results.Document](t, string(evalstest.Read(t, result))).KLD.ScoredTokens; got != 38 {
 		t.Errorf("after --force the result has %d scored tokens", got)
 	}
 }
@@ -188,7 +188,7 @@ func TestOutAndForce(t *testing.T) {
 func TestDemo(t *testing.T) {
 	isolate(t)
 	got := moeval(t, 0, "demo")
-	testrun.Contains(t, got.stdout, "sample", "quant:Q4_0", "probe")
+	evalstest.Contains(t, got.stdout, "sample", "quant:Q4_0", "probe")
 	if strings.ContainsAny(got.stdout+got.stderr, "\x1b\r") {
 		t.Error("output that is no terminal has control characters")
 	}
@@ -201,7 +201,7 @@ func TestDemo(t *testing.T) {
 
 func TestDataNames(t *testing.T) {
 	isolate(t)
-	testrun.Must(t, os.WriteFile("a=b.txt", nil, 0o644))
+	evalstest.Must(t, os.WriteFile("a=b.txt", nil, 0o644))
 	for text, want := range map[string][2]string{
 		"wiki=w.txt": {"wiki", "w.txt"}, "w.txt": {"", "w.txt"}, "a=b.txt": {"", "a=b.txt"}, "x=a=b.txt": {"x", "a=b.txt"}, "split/k=1.txt": {"", "split/k=1.txt"},
 	} {
@@ -215,10 +215,10 @@ func TestVersionAndCompletion(t *testing.T) {
 	if got := moeval(t, 0, "--version").stdout; !regexp.MustCompile(`^moeval v\d+\.\d+\.\d+\S*\n$`).MatchString(got) {
 		t.Errorf("got %q", got)
 	}
-	testrun.Contains(t, moeval(t, 0).stdout, "aime2025", "demo", "inspect", "kld")
+	evalstest.Contains(t, moeval(t, 0).stdout, "aime2025", "demo", "inspect", "kld")
 	for _, shell := range []string{"bash", "zsh", "fish", "powershell"} {
-		testrun.Contains(t, moeval(t, 0, "completion", shell).stdout, "moeval", "__complete")
+		evalstest.Contains(t, moeval(t, 0, "completion", shell).stdout, "moeval", "__complete")
 	}
-	testrun.Contains(t, moeval(t, 0, "__complete", "kld", "--precision", "").stdout, "auto\nexact\nfast\n")
-	testrun.Contains(t, moeval(t, 0, "__complete", "kld", "--protocol", "").stdout, "llama.cpp\n")
+	evalstest.Contains(t, moeval(t, 0, "__complete", "kld", "--precision", "").stdout, "auto\nexact\nfast\n")
+	evalstest.Contains(t, moeval(t, 0, "__complete", "kld", "--protocol", "").stdout, "llama.cpp\n")
 }

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
 )
 
 const childArguments = "MOEVAL_TEST_ARGUMENTS"
@@ -35,11 +35,11 @@ func TestResidentMemoryStaysWithinTheBudget(t *testing.T) {
 	if err := os.WriteFile(text, []byte(strings.Repeat("1 + 23 = 24, ", 1500)), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	hybrid := testmodel.Oracle(t, "qwen3_next", "ref")
+	hybrid := modeltest.Oracle(t, "qwen3_next", "ref")
 	// Tokenised whole, either would take several times the budget.
 	line := strings.Repeat("1 + 23 = 24, ", 80)
-	longText := testrun.File(t, "long.txt", strings.Repeat(line, 30_000))
-	manyRows := testrun.File(t, "rows.jsonl", strings.Repeat(`{"text": "`+line+`"}`+"\n", 30_000))
+	longText := evalstest.File(t, "long.txt", strings.Repeat(line, 30_000))
+	manyRows := evalstest.File(t, "rows.jsonl", strings.Repeat(`{"text": "`+line+`"}`+"\n", 30_000))
 	for name, arguments := range map[string][]string{
 		"text":   {"kld", "--ref", hybrid, "--data", text},
 		"probes": {"aime2025", "--ref", hybrid, "--data", "sample"},

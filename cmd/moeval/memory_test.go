@@ -7,8 +7,8 @@ import (
 	"regexp"
 	"testing"
 
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/testenv"
-	"github.com/moeval/moeval/internal/testrun"
 	"github.com/moeval/moeval/results"
 )
 
@@ -20,7 +20,7 @@ func pairArguments(t *testing.T, pair, memory string) []string {
 }
 
 func oraclePairs(t *testing.T) []string {
-	return testrun.Pairs(t, filepath.Join(testenv.Root(t), "engine", "testdata", "oracle"))
+	return evalstest.Pairs(t, filepath.Join(testenv.Root(t), "engine", "testdata", "oracle"))
 }
 
 // ranAlone runs a test in a process of its own, and reports false in that process. A budget counts all that the
@@ -45,7 +45,7 @@ func TestOraclePairsFitIn128M(t *testing.T) {
 	for _, pair := range oraclePairs(t) {
 		t.Run(filepath.Base(pair), func(t *testing.T) {
 			document := decode[results.Document](t, moeval(t, 0, pairArguments(t, pair, "128M")...).stdout)
-			testrun.Matches(t, document.KLD, testrun.Read(t, filepath.Join(pair, "expected.json")), testrun.Tiny)
+			evalstest.Matches(t, document.KLD, evalstest.Read(t, filepath.Join(pair, "expected.json")), evalstest.Tiny)
 		})
 	}
 }

@@ -10,16 +10,16 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/moeval/moeval/engine/saving"
 	"github.com/moeval/moeval/evals"
-	"github.com/moeval/moeval/internal/engine/saving"
-	"github.com/moeval/moeval/internal/evals/longrun"
+	"github.com/moeval/moeval/evals/longrun"
 	"github.com/moeval/moeval/internal/machine"
-	"github.com/moeval/moeval/internal/results/folder"
-	"github.com/moeval/moeval/internal/results/gate"
-	"github.com/moeval/moeval/internal/results/layout"
-	"github.com/moeval/moeval/internal/results/shard"
-	"github.com/moeval/moeval/internal/results/wording"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/folder"
+	"github.com/moeval/moeval/results/gate"
+	"github.com/moeval/moeval/results/layout"
+	"github.com/moeval/moeval/results/shard"
+	"github.com/moeval/moeval/results/wording"
 )
 
 func newMerge(arguments []string) *cobra.Command {

@@ -9,24 +9,24 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/internal/results/schema/schematest"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/results/schema/schematest"
 )
 
 // measured lists all that a run's folder holds, except its times and how it was started.
 func measured(t *testing.T, dir string) (lines []string) {
 	t.Helper()
-	testrun.Must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	evalstest.Must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		name, _ := filepath.Rel(dir, path)
 		switch lines = append(lines, name); {
 		case err != nil:
 		case entry.Name() == "result.json" || entry.Name() == "profile.json":
 			// A comparison of several coders names their folders.
-			lines = append(lines, testrun.Timeless(t, []byte(strings.ReplaceAll(readText(t, path), `"`+dir+"/", `"`)))...)
+			lines = append(lines, evalstest.Timeless(t, []byte(strings.ReplaceAll(readText(t, path), `"`+dir+"/", `"`)))...)
 		case entry.Name() == "samples.jsonl":
 			for line := range strings.Lines(readText(t, path)) {
-				lines = append(lines, testrun.Timeless(t, []byte(line))...)
+				lines = append(lines, evalstest.Timeless(t, []byte(line))...)
 			}
 		case entry.Name() == "tokens.parquet":
 			lines = append(lines, readText(t, path))
@@ -63,7 +63,7 @@ func TestMergedShardsEqualTheWholeRun(t *testing.T) {
 			moeval(t, 0, append(arguments, "--out", "whole")...)
 			dirs := runShards(t, "part", 3, arguments...)
 			moeval(t, 0, "merge", dirs[2], dirs[0], dirs[1], "--out", "merged")
-			testrun.SameLines(t, "the merged run", measured(t, "merged"), measured(t, "whole"))
+			evalstest.SameLines(t, "the merged run", measured(t, "merged"), measured(t, "whole"))
 			schematest.Check(t, "shard", []byte(readText(t, dirs[1], "result.json")))
 			warnings := func(dir string) any { return decode[map[string]any](t, readText(t, dir, "run.json"))["warnings"] }
 			if got, want := fmt.Sprint(warnings("merged")), fmt.Sprint(warnings("whole")); got != want {
@@ -74,7 +74,7 @@ func TestMergedShardsEqualTheWholeRun(t *testing.T) {
 }
 
 func TestMergeRefusals(t *testing.T) {
-	coder := testmodel.LoadFolder(t, testmodel.Oracle(t, "mixtral", "coder"))
+	coder := modeltest.LoadFolder(t, modeltest.Oracle(t, "mixtral", "coder"))
 	copied := coder.Write()
 	coder.SetValues("model.norm.weight", slices.Repeat([]float32{2}, len(coder.Values("model.norm.weight"))))
 	changed, short := coder.Write(), isolate(t)
@@ -90,11 +90,11 @@ func TestMergeRefusals(t *testing.T) {
 	runShards(t, "elsewhere", 2, with(copied)...)
 	moeval(t, 0, short("--out", "whole")...)
 	for _, copyTo := range []string{"unfinished", "damaged", "swapped"} {
-		testrun.Must(t, os.CopyFS(copyTo, os.DirFS("a-1")))
+		evalstest.Must(t, os.CopyFS(copyTo, os.DirFS("a-1")))
 	}
-	testrun.Must(t, os.Remove("unfinished/result.json"))
-	testrun.Must(t, os.Truncate("damaged/shard.bin", 500))
-	testrun.Must(t, os.Rename("changed-0/shard.bin", "swapped/shard.bin"))
+	evalstest.Must(t, os.Remove("unfinished/result.json"))
+	evalstest.Must(t, os.Truncate("damaged/shard.bin", 500))
+	evalstest.Must(t, os.Rename("changed-0/shard.bin", "swapped/shard.bin"))
 	for dirs, want := range map[string]string{
 		"three-1":        "2 are missing: 0, 2",
 		"a-0 a-1 a-0":    "shard 0/2 is given twice",
@@ -107,9 +107,9 @@ func TestMergeRefusals(t *testing.T) {
 		"a-0 swapped":    "does not belong",
 		"a-0 absent":     "absent: no such",
 	} {
-		testrun.Contains(t, moeval(t, statusError, append([]string{"merge", "--out", "out"}, strings.Fields(dirs)...)...).stderr, want)
+		evalstest.Contains(t, moeval(t, statusError, append([]string{"merge", "--out", "out"}, strings.Fields(dirs)...)...).stderr, want)
 	}
-	testrun.Contains(t, moeval(t, statusError, "compare", "a-0", "whole").stderr, "moeval merge")
+	evalstest.Contains(t, moeval(t, statusError, "compare", "a-0", "whole").stderr, "moeval merge")
 	moeval(t, statusUsage, "merge", "a-0", "a-1", "--out", "a-1", "--force")
 	for _, more := range [][]string{{"--shard", "2/2"}, {"--shard", "1"}, {"--shard", ""}, {"--shard", "0/2", "--fail-if", "mean_kld>1"}} {
 		moeval(t, statusUsage, short(more...)...)
@@ -121,9 +121,9 @@ func TestMergeRefusals(t *testing.T) {
 }
 
 func TestShardsWithOtherStopTokensDoNotMerge(t *testing.T) {
-	model, hybrid := testmodel.Folder(t, "mixtral"), testmodel.Folder(t, "qwen4_exp_text")
+	model, hybrid := modeltest.Folder(t, "mixtral"), modeltest.Folder(t, "qwen4_exp_text")
 	isolate(t)
-	endsWith := func(m *testmodel.Model, id int) string {
+	endsWith := func(m *modeltest.Model, id int) string {
 		m.Config["eos_token_id"], m.Files["generation_config.json"] = id, fmt.Appendf(nil, `{"eos_token_id": %d}`, id)
 		return m.Write()
 	}
@@ -133,6 +133,6 @@ func TestShardsWithOtherStopTokensDoNotMerge(t *testing.T) {
 		moeval(t, 0, append([]string{"aime2025", "--mode", "generate", "--samples", "1", "--max-tokens", "2",
 			"--ref", endsWith(model, 40+index), "--out", fmt.Sprint("stops-", index)}, shard...)...)
 	}
-	testrun.Contains(t, moeval(t, statusError, "merge", "grams-0", "grams-1").stderr, "the ref's files")
-	testrun.Contains(t, moeval(t, statusError, "merge", "stops-0", "stops-1").stderr, "stop-tokens")
+	evalstest.Contains(t, moeval(t, statusError, "merge", "grams-0", "grams-1").stderr, "the ref's files")
+	evalstest.Contains(t, moeval(t, statusError, "merge", "stops-0", "stops-1").stderr, "stop-tokens")
 }

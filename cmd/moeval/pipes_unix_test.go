@@ -8,18 +8,18 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
 )
 
 // piped returns a pipe that holds content, and its name under process substitution.
 func piped(t *testing.T, content string) (*os.File, string) {
 	reader, writer, err := os.Pipe()
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	t.Cleanup(func() { _ = reader.Close() })
 	_, err = writer.WriteString(content)
-	testrun.Must(t, err)
-	testrun.Must(t, writer.Close())
+	evalstest.Must(t, err)
+	evalstest.Must(t, writer.Close())
 	return reader, fmt.Sprint("/dev/fd/", reader.Fd())
 }
 

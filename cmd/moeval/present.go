@@ -3,11 +3,11 @@ package main
 import (
 	"cmp"
 
-	"github.com/moeval/moeval/internal/plots/figures"
-	"github.com/moeval/moeval/internal/plots/report"
-	"github.com/moeval/moeval/internal/results/comparison"
-	"github.com/moeval/moeval/internal/results/folder"
+	"github.com/moeval/moeval/plots/figures"
+	"github.com/moeval/moeval/plots/report"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/comparison"
+	"github.com/moeval/moeval/results/folder"
 )
 
 // present saves figures and the report that shows them. One part's failure does not stop the others.

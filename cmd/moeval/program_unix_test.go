@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/evals/evalstest"
 )
 
 func await(t *testing.T, what string, holds func() bool) {
@@ -35,7 +35,7 @@ func TestAsProgram(t *testing.T) {
 		t.Skip("runs only in a process of its own")
 	}
 	if bytes, err := strconv.ParseUint(os.Getenv(fileLimit), 10, 64); err == nil {
-		testrun.Must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: bytes, Max: bytes}))
+		evalstest.Must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: bytes, Max: bytes}))
 	}
 	os.Args = append([]string{"moeval"}, decode[[]string](t, text)...)
 	main()
@@ -44,7 +44,7 @@ func TestAsProgram(t *testing.T) {
 func asProgram(t *testing.T, arguments ...string) *exec.Cmd {
 	t.Helper()
 	self, err := os.Executable()
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	encoded, _ := json.Marshal(arguments)
 	child := exec.CommandContext(t.Context(), self, "-test.run", "^TestAsProgram$")
 	child.Env, child.SysProcAttr = append(os.Environ(), asMoeval+"="+string(encoded)), &syscall.SysProcAttr{Setpgid: true}
@@ -54,6 +54,6 @@ func asProgram(t *testing.T, arguments ...string) *exec.Cmd {
 func startMoeval(t *testing.T, arguments ...string) *exec.Cmd {
 	t.Helper()
 	child := asProgram(t, arguments...)
-	testrun.Must(t, child.Start())
+	evalstest.Must(t, child.Start())
 	return child
 }

@@ -10,17 +10,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/moeval/moeval/cmd/moeval/internal/summary"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/caveat"
-	"github.com/moeval/moeval/internal/plots/figures"
-	"github.com/moeval/moeval/internal/plots/report"
-	"github.com/moeval/moeval/internal/results/compare"
-	"github.com/moeval/moeval/internal/results/comparison"
-	"github.com/moeval/moeval/internal/results/folder"
-	"github.com/moeval/moeval/internal/results/pruning"
+	"github.com/moeval/moeval/plots/figures"
+	"github.com/moeval/moeval/plots/report"
+	"github.com/moeval/moeval/plots/summary"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/compare"
+	"github.com/moeval/moeval/results/comparison"
+	"github.com/moeval/moeval/results/folder"
+	"github.com/moeval/moeval/results/pruning"
 )
 
 func newPrune(arguments []string) *cobra.Command {

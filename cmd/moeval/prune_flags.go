@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/moeval/moeval/evals"
-	"github.com/moeval/moeval/internal/evals/prune"
-	"github.com/moeval/moeval/internal/kernels/formats"
+	"github.com/moeval/moeval/evals/prune"
 	"github.com/moeval/moeval/internal/machine"
-	"github.com/moeval/moeval/internal/metrics/saliency"
 	"github.com/moeval/moeval/internal/paths"
+	"github.com/moeval/moeval/kernels/formats"
+	"github.com/moeval/moeval/metrics/saliency"
 )
 
 // pruneFlags are a sweep's.

@@ -12,10 +12,10 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"github.com/moeval/moeval/internal/results/pruning"
-	"github.com/moeval/moeval/internal/results/schema/schematest"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/pruning"
+	"github.com/moeval/moeval/results/schema/schematest"
 )
 
 type sweepRow = map[string]any
@@ -84,11 +84,11 @@ func TestSweepEqualsItsCodersOneByOne(t *testing.T) {
 		t.Errorf("%d tokens, want %d: %v", len(tokens), want, err)
 	}
 	card, err := os.ReadFile("sweep/report.md")
-	testrun.Must(t, err)
-	testrun.Contains(t, string(card), "demo: pruning, size and quality")
+	evalstest.Must(t, err)
+	evalstest.Contains(t, string(card), "demo: pruning, size and quality")
 	page, err := os.ReadFile("sweep/report.html")
-	testrun.Must(t, err)
-	testrun.Contains(t, string(page), fmt.Sprintf(">%.3f [", rows[0]["oos_hit_rate_moce"]))
+	evalstest.Must(t, err)
+	evalstest.Contains(t, string(page), fmt.Sprintf(">%.3f [", rows[0]["oos_hit_rate_moce"]))
 	for _, name := range []string{"report.html", "report.md", "plots/pruning-routing.png", "plots/pruning-speed.png", "tables/pruning.csv"} {
 		if !exists(filepath.Join("sweep", name)) {
 			t.Errorf("no %s", name)
@@ -114,7 +114,7 @@ func TestSweepWithoutAPrior(t *testing.T) {
 func TestSweepOnDevices(t *testing.T) {
 	isolate(t)
 	// This is room for 5.5 experts in each layer.
-	testrun.Must(t, os.WriteFile("tiny box.json", []byte(`{"resident_gb": 0.00067584, "prefill_tok_s": 100}`), 0o666))
+	evalstest.Must(t, os.WriteFile("tiny box.json", []byte(`{"resident_gb": 0.00067584, "prefill_tok_s": 100}`), 0o666))
 	row := sweepOf(t, "--keep", "8", "--device", "tiny box.json")[0]
 	if speed, present := row["tiny_decode_tok_s_4th_moce"]; !present || speed != nil || row["oos_cache_experts"] != 5.0 || row["nonresident_expert_gb_tiny_box"] == nil {
 		t.Errorf("%v", row)
@@ -164,9 +164,9 @@ func TestFailedWriteKeepsTheSweep(t *testing.T) {
 
 func TestSweepKeepsItsFolderOutOfALinkedCheckpoint(t *testing.T) {
 	isolate(t)
-	testrun.Must(t, os.Mkdir("pruned", 0o777))
-	testrun.Must(t, os.Symlink("pruned", "link"))
-	testrun.Contains(t, moeval(t, 2, onSweep("--keep", "8", "--write", "pruned", "--out", "link/run")...).stderr, "folder of its own")
+	evalstest.Must(t, os.Mkdir("pruned", 0o777))
+	evalstest.Must(t, os.Symlink("pruned", "link"))
+	evalstest.Contains(t, moeval(t, 2, onSweep("--keep", "8", "--write", "pruned", "--out", "link/run")...).stderr, "folder of its own")
 }
 
 func TestSweepsThatAreRefused(t *testing.T) {
@@ -201,11 +201,11 @@ func TestSweepsThatAreRefused(t *testing.T) {
 }
 
 func TestSweepOfAnEarlierRelease(t *testing.T) {
-	path, err := filepath.Abs("../../internal/results/pruning/testdata/version-1.json")
-	testrun.Must(t, err)
+	path, err := filepath.Abs("../../results/pruning/testdata/version-1.json")
+	evalstest.Must(t, err)
 	text, err := os.ReadFile(path)
-	testrun.Must(t, err)
-	testrun.Must(t, schematest.Validate(t, "pruning", false, text))
+	evalstest.Must(t, err)
+	evalstest.Must(t, schematest.Validate(t, "pruning", false, text))
 	if schematest.Validate(t, "pruning", false, []byte(strings.Replace(string(text), `"tier1_ppl_prose": `, `"tier1_ppl_prose": "3", "x": `, 1))) == nil {
 		t.Error("a perplexity may be text")
 	}

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/internal/engine/server/servertest"
+	"github.com/moeval/moeval/engine/server/servertest"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/testenv"
-	"github.com/moeval/moeval/internal/testrun"
 	"github.com/moeval/moeval/results"
 )
 
@@ -28,7 +28,7 @@ func TestRealGradeAIME(t *testing.T) {
 		if len(grades.Samples) != 200 || grades.Score != 92.5 {
 			t.Fatalf("%s: %d responses score %v", file, len(grades.Samples), grades.Score)
 		}
-		for index, line := range slices.Collect(strings.Lines(string(testrun.Read(t, responses)))) {
+		for index, line := range slices.Collect(strings.Lines(string(evalstest.Read(t, responses)))) {
 			want := decode[struct {
 				Row       int
 				Extracted *int
@@ -46,8 +46,8 @@ func TestRealGradeAIME(t *testing.T) {
 func TestRealGradeLiveCodeBench(t *testing.T) {
 	testenv.Program(t, "python3")
 	shared := func(name string) string { return testenv.Shared(t, "data/livecodebench/"+name) }
-	verdicts, err := csv.NewReader(strings.NewReader(string(testrun.Read(t, shared("verdicts.csv"))))).ReadAll()
-	testrun.Must(t, err)
+	verdicts, err := csv.NewReader(strings.NewReader(string(evalstest.Read(t, shared("verdicts.csv"))))).ReadAll()
+	evalstest.Must(t, err)
 	grades := graded(t, "livecodebench", "--responses", shared("solutions/o1-mini_eval_all.json"), "--data", shared("full-tests.jsonl"), "--data", shared("partial-tests.jsonl"))
 	if len(grades.Samples) != 60 {
 		t.Errorf("graded %d responses", len(grades.Samples))
@@ -63,7 +63,7 @@ func TestRealGradeLiveCodeBench(t *testing.T) {
 
 func TestRealGradeLongBench(t *testing.T) {
 	folder := testenv.Shared(t, "data/longbench/pred/rwkv_6_v2_7b")
-	published := decode[map[string]float64](t, string(testrun.Read(t, filepath.Join(folder, "result.json"))))
+	published := decode[map[string]float64](t, string(evalstest.Read(t, filepath.Join(folder, "result.json"))))
 	for _, name := range []string{"qasper", "samsum", "trec", "passage_count", "lcc"} {
 		if got := graded(t, "longbench", "--responses", filepath.Join(folder, name+".jsonl")); fmt.Sprintf("%.2f", got.Score) != fmt.Sprintf("%.2f", published[name]) {
 			t.Errorf("%s scores %v, want %v", name, got.Score, published[name])
@@ -89,7 +89,7 @@ func runBenchmarks(t *testing.T, ref, coder string, check func(*testing.T, resul
 			dir := t.TempDir()
 			t.Log(moeval(t, 0, slices.Concat([]string{name, "--ref", ref, "--coder", coder, "--mode", "generate", "--out", dir}, c.data, c.more)...))
 			content, err := results.Read(dir)
-			testrun.Must(t, err)
+			evalstest.Must(t, err)
 			again := graded(t, append(c.data, name, "--responses", filepath.Join(dir, "samples.jsonl"))...)
 			for index, sample := range content.Samples {
 				if sample.Error != nil || strings.TrimSpace(*sample.Response) == "" || *again.Samples[index].Score != *sample.Score || again.Samples[index].Reason != sample.Reason {
@@ -137,7 +137,7 @@ func TestRealBenchmarksThroughLlamaServer(t *testing.T) {
 	url := servertest.StartLlama(t, gguf, "--threads", "2")
 	t.Run("as the coder", func(t *testing.T) {
 		runBenchmarks(t, gguf, url, func(t *testing.T, content results.Folder) {
-			testrun.Warned(t, content, "divergence is not measured")
+			evalstest.Warned(t, content, "divergence is not measured")
 			if effort := content.Document.Blocks()[0].Generation.Effort; *effort.PromptTokensCoder != *effort.PromptTokensRef {
 				t.Errorf("the server read %d tokens, and the built-in engine %d", *effort.PromptTokensCoder, *effort.PromptTokensRef)
 			}
@@ -145,6 +145,6 @@ func TestRealBenchmarksThroughLlamaServer(t *testing.T) {
 	})
 	t.Run("as both", func(t *testing.T) {
 		// Only LongBench cuts its prompts, for which a ref on a server must count tokens.
-		runBenchmarks(t, url, url, func(t *testing.T, content results.Folder) { testrun.Warned(t, content, "divergence is not measured") }, "aime2025", "livecodebench")
+		runBenchmarks(t, url, url, func(t *testing.T, content results.Folder) { evalstest.Warned(t, content, "divergence is not measured") }, "aime2025", "livecodebench")
 	})
 }

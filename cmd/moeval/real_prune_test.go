@@ -8,23 +8,23 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/moeval/moeval/internal/evals/prune"
-	"github.com/moeval/moeval/internal/metrics/cost"
-	"github.com/moeval/moeval/internal/results/pruning"
+	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/prune"
 	"github.com/moeval/moeval/internal/testenv"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/metrics/cost"
+	"github.com/moeval/moeval/results/pruning"
 )
 
 func publishedSweep(t *testing.T) string {
 	text, err := os.ReadFile(testenv.Shared(t, "documents/prune-sweep.json"))
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	return string(text)
 }
 
 // The document's model has 48 layers, chooses 10 experts in each, and has three 2560 x 640 matrices of Q2_0 in an expert.
 func TestRealCostModelGivesThePublishedFigures(t *testing.T) {
 	var options prune.Options
-	testrun.Must(t, options.SetDevice(prune.M5Air, 0))
+	evalstest.Must(t, options.SetDevice(prune.M5Air, 0))
 	for _, row := range decode[[]pruning.Variant](t, publishedSweep(t)) {
 		experts := cost.Experts{Layers: 48, Count: 48 * *row.Experts, Bytes: float64(48**row.Experts) * 3 * 2560 * 640 * 18 / 64}
 		misses := cost.Misses(48*10, *row.HitRatePrior)

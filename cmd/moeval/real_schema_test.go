@@ -5,8 +5,8 @@ package main
 import (
 	"testing"
 
-	"github.com/moeval/moeval/internal/results/schema/schematest"
 	"github.com/moeval/moeval/internal/testenv"
+	"github.com/moeval/moeval/results/schema/schematest"
 )
 
 func TestRealComparisonOfDocumentsFitsItsSchema(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/evals/evalstest"
 )
 
 func TestRealStreamingGivesTheLocalResult(t *testing.T) {
@@ -15,7 +15,7 @@ func TestRealStreamingGivesTheLocalResult(t *testing.T) {
 	local, empty := runJSON(t, arguments...), t.TempDir()
 	t.Setenv("HF_HUB_CACHE", empty)
 	streamed := runJSON(t, append(arguments, "--stream", "--memory", "1G")...)
-	testrun.SameLines(t, "the streamed run", testrun.Timeless(t, []byte(streamed)), testrun.Timeless(t, []byte(local)))
+	evalstest.SameLines(t, "the streamed run", evalstest.Timeless(t, []byte(streamed)), evalstest.Timeless(t, []byte(local)))
 	if entries, _ := os.ReadDir(empty); len(entries) > 0 {
 		t.Errorf("it stored %v", entries)
 	}

@@ -15,9 +15,9 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/hub"
 	"github.com/moeval/moeval/internal/testenv"
-	"github.com/moeval/moeval/internal/testrun"
 	"github.com/moeval/moeval/results"
 )
 
@@ -33,7 +33,7 @@ func download(t *testing.T, name string) string {
 	if errors.Is(err, hub.ErrUnreachable) || errors.Is(err, hub.ErrNotFound) {
 		t.Skipf("needs %s: %v", name, err)
 	}
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	return local.Path
 }
 
@@ -47,13 +47,13 @@ func TestRealOracles(t *testing.T) {
 	for _, pair := range oraclePairs(t) {
 		own[filepath.Base(pair)] = true
 	}
-	for _, pair := range testrun.Pairs(t, testenv.Shared(t, "oracle")) {
+	for _, pair := range evalstest.Pairs(t, testenv.Shared(t, "oracle")) {
 		t.Run(filepath.Base(pair), func(t *testing.T) {
 			_, err := engine.Inspect(t.Context(), filepath.Join(pair, "ref"), 1, 64)
 			if !own[filepath.Base(pair)] && regexp.MustCompile(`the architecture ".*" is not supported`).MatchString(fmt.Sprint(err)) {
 				t.Skip("the architecture is not supported")
 			}
-			testrun.CheckPair(t, pair)
+			evalstest.CheckPair(t, pair)
 		})
 	}
 }
@@ -64,7 +64,7 @@ func TestRealWeights(t *testing.T) {
 			expected, data := testenv.Shared(t, "oracle/real/"+name+".json"), testenv.Shared(t, "oracle/real/data.jsonl")
 			download(t, model)
 			document := decode[results.Document](t, runJSON(t, "kld", "--ref", model, "--coder", "quant:Q4_0", "--data", data, "--precision", "exact"))
-			testrun.Matches(t, document.KLD, testrun.Read(t, expected), testrun.Tolerance{Relative: 1e-3, Cosine: 1e-4, Tokens: 2})
+			evalstest.Matches(t, document.KLD, evalstest.Read(t, expected), evalstest.Tolerance{Relative: 1e-3, Cosine: 1e-4, Tokens: 2})
 		})
 	}
 }
@@ -116,11 +116,11 @@ func TestRealResultHasThePublishedKeys(t *testing.T) {
 		var tree any
 		decoder, types := json.NewDecoder(strings.NewReader(text)), map[string]map[string]bool{}
 		decoder.UseNumber()
-		testrun.Must(t, decoder.Decode(&tree))
+		evalstest.Must(t, decoder.Decode(&tree))
 		shape(types, "", tree)
 		return types
 	}
-	published := shapeOf(string(testrun.Read(t, testenv.Shared(t, "documents/coder-vs-ref.json"))))
+	published := shapeOf(string(evalstest.Read(t, testenv.Shared(t, "documents/coder-vs-ref.json"))))
 	got := shapeOf(runJSON(t, "suite", "--ref", "demo", "--coder", "quant:Q4_0", "--per-difficulty", "10",
 		"--data", "aime2025="+testenv.Shared(t, "data/aime2025/nemo-skills.jsonl"),
 		"--data", "livecodebench="+testenv.Shared(t, "data/livecodebench/partial-tests.jsonl")))
@@ -171,7 +171,7 @@ func TestRealLlamaPerplexity(t *testing.T) {
 			t.Fatalf("no %q in:\n%s", c.label, c.log)
 		}
 		want, err := strconv.ParseFloat(match[1], 64)
-		testrun.Must(t, err)
+		evalstest.Must(t, err)
 		if t.Logf("%s; moeval has %v", match[0], c.got); !(math.Abs(c.got/want-1) <= c.tolerance) {
 			t.Errorf("that is more than %v %% apart", 100*c.tolerance)
 		}

@@ -17,10 +17,10 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/moeval/moeval/internal/results/schema"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/testenv"
-	"github.com/moeval/moeval/internal/testrun"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/schema"
 )
 
 // surface lists what programs may rely on: commands, flags, exit statuses, JSON keys and exported Go names.
@@ -34,14 +34,14 @@ func surface(t *testing.T) (lines []string) {
 	}
 	for _, document := range schema.Documents {
 		text, err := document.Published()
-		testrun.Must(t, err)
+		evalstest.Must(t, err)
 		lines = append(lines, keysOf("key "+document.Name, decode[any](t, string(text)))...)
 	}
 	for _, name := range []string{"datasets", "engine", "evals", "kernels", "metrics", "plots", "results"} {
 		files, _ := filepath.Glob(filepath.Join(testenv.Root(t), name, "*.go"))
 		for _, path := range slices.DeleteFunc(files, func(path string) bool { return strings.HasSuffix(path, "_test.go") }) {
 			file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
-			testrun.Must(t, err)
+			evalstest.Must(t, err)
 			lines = append(lines, exported("go "+name+".", file)...)
 		}
 	}
@@ -126,7 +126,7 @@ func TestWhatWasReleasedIsKept(t *testing.T) {
 	}
 	added := slices.DeleteFunc(now, func(line string) bool { return slices.Contains(pinned, line) })
 	if os.Getenv("MOEVAL_PIN") != "" {
-		testrun.Must(t, os.WriteFile(path, []byte(strings.Join(slices.Sorted(slices.Values(append(pinned, added...))), "\n")+"\n"), 0o600))
+		evalstest.Must(t, os.WriteFile(path, []byte(strings.Join(slices.Sorted(slices.Values(append(pinned, added...))), "\n")+"\n"), 0o600))
 	} else if len(added) > 0 {
 		t.Errorf("if these are meant as promises, run this test with MOEVAL_PIN=1:\n%s", strings.Join(added, "\n"))
 	}
@@ -139,7 +139,7 @@ var ofProblemsAlone = regexp.MustCompile(`aime2025_benchmark\.(top[15]_|[a-z0-9]
 // releasedFigures returns what a merge must give, by key. The probe's headline is what the release called math.
 func releasedFigures(t *testing.T, path string) map[string]string {
 	figures := map[string]string{}
-	for _, line := range testrun.Timeless(t, testrun.Read(t, path)) {
+	for _, line := range evalstest.Timeless(t, evalstest.Read(t, path)) {
 		key, value, _ := strings.Cut(line, " = ")
 		if strings.Contains(key, ".math_mean_kld") || strings.Contains(key, ".math_top1_") {
 			figures[strings.Replace(key, ".math_", ".", 1)] = value
@@ -163,7 +163,7 @@ func mergesStoredShards(t *testing.T, version string) {
 	isolate(t)
 	for _, name := range []string{"suite", "generate", "layers", "prune", "experts"} {
 		dir := filepath.Join(samples, name)
-		got := testrun.Timeless(t, []byte(moeval(t, 0, "merge", dir+"/0", dir+"/1", "--json", "--out", name).stdout))
+		got := evalstest.Timeless(t, []byte(moeval(t, 0, "merge", dir+"/0", dir+"/1", "--json", "--out", name).stdout))
 		values := map[string]string{}
 		for _, line := range got {
 			key, value, _ := strings.Cut(line, " = ")
@@ -187,10 +187,10 @@ func TestAStoredUnfinishedRunResumes(t *testing.T) {
 func resumesStoredRun(t *testing.T, version, told string) {
 	sample, _ := filepath.Abs(filepath.Join("testdata", version, "unfinished"))
 	isolate(t)
-	testrun.Must(t, os.CopyFS("run", os.DirFS(sample)))
+	evalstest.Must(t, os.CopyFS("run", os.DirFS(sample)))
 	arguments := decode[results.Run](t, readText(t, "run", "run.json")).Arguments
 	resumed := moeval(t, 0, arguments...)
-	testrun.Contains(t, resumed.stderr, "the calibration resumes with", told)
+	evalstest.Contains(t, resumed.stderr, "the calibration resumes with", told)
 	got, want := decode[results.Document](t, resumed.stdout).KLD, decode[results.Document](t, moeval(t, 0, append(arguments, "--force")...).stdout).KLD
 	if math.Abs(got.MeanKLD/want.MeanKLD-1) > 1e-4 { // the sample may be from another instruction set
 		t.Errorf("got %v, want %v", got.MeanKLD, want.MeanKLD)

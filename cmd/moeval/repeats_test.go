@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
 )
 
@@ -36,20 +36,20 @@ func TestNoFlagDropsAValue(t *testing.T) {
 	eachFlag(newRoot(nil), nil, func(path []string, flag *pflag.Flag, a, b string) {
 		name := "--" + flag.Name
 		with := func(more ...string) []string { return slices.Concat(path, more) }
-		testrun.Contains(t, moeval(t, statusUsage, with(name+"=")...).stderr, name)
+		evalstest.Contains(t, moeval(t, statusUsage, with(name+"=")...).stderr, name)
 		if flag.Value.Type() != "bool" {
-			testrun.Contains(t, moeval(t, statusUsage, with(name, a, name, "")...).stderr, name)
-			testrun.Contains(t, moeval(t, statusUsage, with(name, "--json")...).stderr, name)
+			evalstest.Contains(t, moeval(t, statusUsage, with(name, a, name, "")...).stderr, name)
+			evalstest.Contains(t, moeval(t, statusUsage, with(name, "--json")...).stderr, name)
 		}
 		list, isList := flag.Value.(pflag.SliceValue)
 		if !isList {
 			singles++
-			testrun.Contains(t, moeval(t, statusUsage, with(name+"="+a, name+"="+b)...).stderr, name+" takes one value")
+			evalstest.Contains(t, moeval(t, statusUsage, with(name+"="+a, name+"="+b)...).stderr, name+" takes one value")
 			return
 		}
 		lists++
-		testrun.Must(t, flag.Value.Set(a))
-		testrun.Must(t, flag.Value.Set(b))
+		evalstest.Must(t, flag.Value.Set(a))
+		evalstest.Must(t, flag.Value.Set(b))
 		if got := list.GetSlice(); len(got) != 2 || !strings.HasPrefix(got[0], a) || !strings.HasPrefix(got[1], b) {
 			t.Errorf("%s %s holds %q", path, name, got)
 		}
@@ -80,6 +80,6 @@ func TestValuesThatAreKept(t *testing.T) {
 		"kld --ref demo --coder quant:Q4_0 --shard 0/2 --ref-cache=":    "--ref-cache cannot be empty",
 		"kld --ref demo --coder quant:Q4_0 --tiers 15,30 --tiers 10,20": "two percentages",
 	} {
-		testrun.Contains(t, moeval(t, statusUsage, strings.Fields(line)...).stderr, phrase)
+		evalstest.Contains(t, moeval(t, statusUsage, strings.Fields(line)...).stderr, phrase)
 	}
 }

@@ -12,12 +12,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/moeval/moeval/internal/engine/probe/probetest"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/engine/probe/probetest"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/filelock"
-	"github.com/moeval/moeval/internal/results/campaign"
-	"github.com/moeval/moeval/internal/results/layout"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	campaigndoc "github.com/moeval/moeval/results/campaign"
+	"github.com/moeval/moeval/results/layout"
 )
 
 func hasProgress(dir, pattern string) bool {
@@ -40,7 +40,7 @@ func TestFiftyKills(t *testing.T) {
 			moeval(t, 0, append(arguments, "--out", "whole")...)
 			whole, want, rounds := time.Since(start), measured(t, "whole"), 0
 			for ; kills > 0; rounds++ {
-				testrun.Must(t, os.RemoveAll("run"))
+				evalstest.Must(t, os.RemoveAll("run"))
 				for attempt := 0; attempt < 6 && kills > 0; attempt++ {
 					child, ended := startMoeval(t, append(arguments, "--out", "run")...), make(chan error, 1)
 					go func() { ended <- child.Wait() }()
@@ -63,7 +63,7 @@ func TestFiftyKills(t *testing.T) {
 					moeval(t, 0, append(arguments, "--out", "run")...)
 				}
 				_ = os.Remove("run/" + layout.Lock)
-				testrun.SameLines(t, "the resumed run", measured(t, "run"), want)
+				evalstest.SameLines(t, "the resumed run", measured(t, "run"), want)
 			}
 			t.Logf("%d runs were finished", rounds)
 		})
@@ -76,38 +76,38 @@ func killWhen(t *testing.T, dir, pattern string, meanwhile func(), arguments ...
 	t.Setenv(saveVariable, "100")
 	child := startMoeval(t, arguments...)
 	await(t, pattern, func() bool { return hasProgress(dir, pattern) })
-	testrun.Must(t, child.Process.Signal(syscall.SIGSTOP))
+	evalstest.Must(t, child.Process.Signal(syscall.SIGSTOP))
 	meanwhile()
-	testrun.Must(t, child.Process.Kill())
+	evalstest.Must(t, child.Process.Kill())
 	_ = child.Wait()
 }
 
 func TestAnUnfinishedRunIsGuarded(t *testing.T) {
-	coder, short := testmodel.LoadFolder(t, testmodel.Oracle(t, "mixtral", "coder")), isolate(t)
-	path, text := coder.Write(), testrun.File(t, "text.txt", strings.Repeat("The ferry leaves at nine. ", 300))
+	coder, short := modeltest.LoadFolder(t, modeltest.Oracle(t, "mixtral", "coder")), isolate(t)
+	path, text := coder.Write(), evalstest.File(t, "text.txt", strings.Repeat("The ferry leaves at nine. ", 300))
 	arguments := []string{"kld", "--ref", short()[2], "--coder", path, "--coder", "quant:Q8_0", "--data", text, "--ctx", "64"}
 	killWhen(t, "runs/*", "comparison-*", func() {
 		dirs, _ := filepath.Glob("runs/*")
 		named := append(slices.Clone(arguments), "--out", dirs[0])
-		testrun.Contains(t, moeval(t, statusError, named...).stderr, "in use by another run")
+		evalstest.Contains(t, moeval(t, statusError, named...).stderr, "in use by another run")
 	}, arguments...)
 	dirs, _ := filepath.Glob("runs/*")
 	named := append(slices.Clone(arguments), "--out", dirs[0])
-	testrun.Contains(t, moeval(t, statusError, append(named, "--seed", "1")...).stderr, "the setting seed")
+	evalstest.Contains(t, moeval(t, statusError, append(named, "--seed", "1")...).stderr, "the setting seed")
 
-	original := testrun.Read(t, text)
-	testrun.Must(t, os.WriteFile(text, append([]byte("A "), original...), 0o600))
-	testrun.Contains(t, moeval(t, statusError, named...).stderr, "its data")
-	testrun.Must(t, os.WriteFile(text, original, 0o600))
+	original := evalstest.Read(t, text)
+	evalstest.Must(t, os.WriteFile(text, append([]byte("A "), original...), 0o600))
+	evalstest.Contains(t, moeval(t, statusError, named...).stderr, "its data")
+	evalstest.Must(t, os.WriteFile(text, original, 0o600))
 
 	norm := coder.Values("model.norm.weight")
 	coder.SetValues("model.norm.weight", slices.Repeat([]float32{2}, len(norm)))
 	coder.Rewrite(path, "model.norm.weight")
-	testrun.Contains(t, moeval(t, statusError, named...).stderr, "the files of the coder")
+	evalstest.Contains(t, moeval(t, statusError, named...).stderr, "the files of the coder")
 	coder.SetValues("model.norm.weight", norm)
 	coder.Rewrite(path, "model.norm.weight")
 
-	testrun.Contains(t, moeval(t, 0, append(arguments, "--threads", "1", "--json")...).stderr, "the comparison resumes")
+	evalstest.Contains(t, moeval(t, 0, append(arguments, "--threads", "1", "--json")...).stderr, "the comparison resumes")
 	if after, _ := filepath.Glob("runs/*"); len(after) != 1 || exists(filepath.Join(dirs[0], layout.Progress)) || exists(filepath.Join(dirs[0], layout.Lock)) {
 		t.Errorf("there are the folders %v", after)
 	}
@@ -123,11 +123,11 @@ func TestTheOtherLongCommandsResume(t *testing.T) {
 			arguments := append(strings.Fields(c.line), "--ref", "demo")
 			moeval(t, 0, append(arguments, "--out", "whole")...)
 			killWhen(t, "run", c.file, func() {}, append(arguments, "--out", "run")...)
-			testrun.Contains(t, moeval(t, 0, append(arguments, "--out", "run")...).stderr, c.phrase)
+			evalstest.Contains(t, moeval(t, 0, append(arguments, "--out", "run")...).stderr, c.phrase)
 			notTimes := func(dir string) []string {
 				return slices.DeleteFunc(measured(t, dir), func(line string) bool { return strings.Contains(line, "speed") || strings.Contains(line, "latency") })
 			}
-			testrun.SameLines(t, "the resumed run", notTimes("run"), notTimes("whole"))
+			evalstest.SameLines(t, "the resumed run", notTimes("run"), notTimes("whole"))
 		})
 	}
 }
@@ -140,22 +140,22 @@ func TestACampaignResumesWithItsFinishedBlocks(t *testing.T) {
 	arguments := []string{"campaign", plan, "--server", probetest.Program(t, "vllm"), "--out", "run", "--json"}
 	killWhen(t, "run", "block-*", func() {}, arguments...)
 	printed := moeval(t, statusGate, arguments...)
-	testrun.Contains(t, printed.stderr, "the runtime block of cell 1 done")
-	d := decode[campaign.Document](t, printed.stdout)
-	if checkCampaignFiles(t, "run"); d.CellCounts != (campaign.Counts{Pass: 2, Timeout: 1}) || d.Cells[0].Blocks[0].Check("control").Detail == "" {
+	evalstest.Contains(t, printed.stderr, "the runtime block of cell 1 done")
+	d := decode[campaigndoc.Document](t, printed.stdout)
+	if checkCampaignFiles(t, "run"); d.CellCounts != (campaigndoc.Counts{Pass: 2, Timeout: 1}) || d.Cells[0].Blocks[0].Check("control").Detail == "" {
 		t.Errorf("got %+v", d.CellCounts)
 	}
 }
 
 func TestAWriteThatWasKilledIsCleared(t *testing.T) {
 	isolate(t)
-	testrun.Must(t, os.MkdirAll("pruned/.partial", 0o777))
+	evalstest.Must(t, os.MkdirAll("pruned/.partial", 0o777))
 	lock, err := os.Create("pruned/.partial/.moeval-lock")
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	filelock.Try(lock)
 	arguments := strings.Fields("prune --ref demo --keep 8 --device m5_air --rubric none --limit 1 --ctx 16 --calibration-limit 1 --write pruned")
-	testrun.Contains(t, moeval(t, statusError, arguments...).stderr, "still running")
-	testrun.Must(t, lock.Close())
+	evalstest.Contains(t, moeval(t, statusError, arguments...).stderr, "still running")
+	evalstest.Must(t, lock.Close())
 	if moeval(t, 0, arguments...); exists("pruned/.partial") || !exists("pruned/config.json") {
 		t.Error("the checkpoint is not in its place")
 	}
@@ -165,7 +165,7 @@ func TestACommandWithForceResumesItself(t *testing.T) {
 	isolate(t)
 	arguments := onDemo("kld", "quant:Q4_0", "--out", "run", "--force")
 	killWhen(t, "run", "comparison-*", func() {}, arguments...)
-	testrun.Contains(t, moeval(t, 0, arguments...).stderr, "the comparison resumes")
+	evalstest.Contains(t, moeval(t, 0, arguments...).stderr, "the comparison resumes")
 	killWhen(t, "other", "comparison-*", func() {}, onDemo("kld", "quant:Q4_0", "--out", "other")...)
 	if told := moeval(t, 0, overriding(arguments, "--out", "other")...).stderr; strings.Contains(told, "resumes") {
 		t.Error(told)

@@ -7,18 +7,18 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/internal/engine/server/servertest"
+	"github.com/moeval/moeval/engine/server/servertest"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/testenv"
-	"github.com/moeval/moeval/internal/testrun"
 	"github.com/moeval/moeval/results"
 )
 
 // demoWith copies the demo model, with some files replaced.
 func demoWith(t *testing.T, files map[string]string) string {
 	model := filepath.Join(t.TempDir(), "model")
-	testrun.Must(t, os.CopyFS(model, os.DirFS(filepath.Join(testenv.Root(t), "engine", "internal", "demo", "model"))))
+	evalstest.Must(t, os.CopyFS(model, os.DirFS(filepath.Join(testenv.Root(t), "engine", "internal", "demo", "model"))))
 	for name, text := range files {
-		testrun.Must(t, os.WriteFile(filepath.Join(model, name), []byte(text), 0o644))
+		evalstest.Must(t, os.WriteFile(filepath.Join(model, name), []byte(text), 0o644))
 	}
 	return model
 }
@@ -62,9 +62,9 @@ func TestAIMEIsSampledAsTheRefSays(t *testing.T) {
 	if sent := vllm.Calls(servertest.Call.Generates)[0].JSON; sent["top_k"] != 20.0 || sent["temperature"] != 1.0 {
 		t.Errorf("sent %v", sent)
 	}
-	testrun.Contains(t, moeval(t, 1, generating("aime2025", sampled, plain.URL, "--top-k", "5")...).stderr,
+	evalstest.Contains(t, moeval(t, 1, generating("aime2025", sampled, plain.URL, "--top-k", "5")...).stderr,
 		"ignores or refuses --top-k")
-	testrun.Contains(
+	evalstest.Contains(
 		t, moeval(t, 1, generating("aime2025", greedy, "quant:Q8_0", "--top-p", "0.5")...).stderr, "greedy")
 	nothingWritten(t)
 }
@@ -74,7 +74,7 @@ func TestAIMEsResponsesMayFillTheContext(t *testing.T) {
 		return
 	}
 	config := string(
-		testrun.Read(t, filepath.Join(testenv.Root(t), "engine", "internal", "demo", "model", "config.json")))
+		evalstest.Read(t, filepath.Join(testenv.Root(t), "engine", "internal", "demo", "model", "config.json")))
 	long := demoWith(
 		t,
 		map[string]string{
@@ -90,7 +90,7 @@ func TestAIMEsResponsesMayFillTheContext(t *testing.T) {
 		content.Document.AIME.Divergence == nil {
 		t.Errorf("got %+v", g)
 	}
-	testrun.Contains(t, moeval(t, 1, append(arguments, "--max-tokens", "131072")...).stderr, "--memory")
+	evalstest.Contains(t, moeval(t, 1, append(arguments, "--max-tokens", "131072")...).stderr, "--memory")
 
 	// Both models get the shorter context, whether the server tells it or only refuses more.
 	refuse := func(w http.ResponseWriter, call servertest.Call) bool {
@@ -123,7 +123,7 @@ func TestSwitchesThatTheTemplateIgnoresAreRefused(t *testing.T) {
 		generating("aime2025", model, "quant:Q8_0", "--reasoning-effort", "medium"),
 		generating("longbench", model, "quant:Q8_0", "--task", "lcc", "--reasoning-effort", "high"),
 	} {
-		testrun.Contains(t, moeval(t, 1, arguments...).stderr, arguments[len(arguments)-2], "leave it out")
+		evalstest.Contains(t, moeval(t, 1, arguments...).stderr, arguments[len(arguments)-2], "leave it out")
 	}
 	nothingWritten(t)
 	lengths := map[string]int{}
@@ -133,11 +133,11 @@ func TestSwitchesThatTheTemplateIgnoresAreRefused(t *testing.T) {
 			generating(
 				"aime2025", model, "quant:Q8_0", "--max-tokens", "2", "--reasoning-effort", effort, "--out", effort)...)
 		content, err := results.Read(effort)
-		testrun.Must(t, err)
+		evalstest.Must(t, err)
 		lengths[content.Document.AIME.Generation.Sampling.ReasoningEffort] = *content.Samples[0].PromptTokens
 	}
 	if lengths["low"] == 0 || lengths["high"] <= lengths["low"] {
 		t.Errorf("the prompts have the lengths %v", lengths)
 	}
-	testrun.Contains(t, moeval(t, 0, "compare", "low", "high").stderr, "cannot be ranked", "reasoning effort high")
+	evalstest.Contains(t, moeval(t, 0, "compare", "low", "high").stderr, "cannot be ranked", "reasoning effort high")
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/internal/results/schema/schematest"
+	"github.com/moeval/moeval/results/schema/schematest"
 )
 
 func TestEveryCommandsFilesFitTheirSchemas(t *testing.T) {

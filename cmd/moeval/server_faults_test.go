@@ -11,11 +11,11 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/server/servertest"
-	"github.com/moeval/moeval/internal/results/comparison"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/server/servertest"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/comparison"
 )
 
 func onSums(t *testing.T, ref, coder string, more ...string) []string {
@@ -40,7 +40,7 @@ func TestWhatTheServerCannotReadIsWrong(t *testing.T) {
 		block.Generation.FailedCoder != 0 {
 		t.Errorf("got %s", asJSON(t, block.Task))
 	}
-	testrun.Contains(t, printed.stderr, "2 of the 4 responses", "count as wrong")
+	evalstest.Contains(t, printed.stderr, "2 of the 4 responses", "count as wrong")
 }
 
 func TestModelsAreComparedOnCommonProblems(t *testing.T) {
@@ -48,7 +48,7 @@ func TestModelsAreComparedOnCommonProblems(t *testing.T) {
 	// The first coder's request fails on the one sum that the ref and the second coder get wrong.
 	ref, first, second := failing(t, "4", "", 0, ""), failing(t, "1", "4", 400, "no"), failing(t, "4", "", 0, "")
 	printed := moeval(t, 0, onSums(t, ref, first, "--coder", second, "--out", "both")...)
-	testrun.Contains(t, printed.stdout, "The ref's accuracy is 100.0", "the 3 problems, of 4")
+	evalstest.Contains(t, printed.stdout, "The ref's accuracy is 100.0", "the 3 problems, of 4")
 	group := decode[comparison.Comparison](t, readText(t, "both", "result.json")).Groups[0]
 	for index, want := range []string{"100.0 100.0 100.0 3", "66.7 100.0 66.7 3"} {
 		entry := group.Entries[index]
@@ -93,22 +93,22 @@ func TestOtherWeightsUnderTheSameName(t *testing.T) {
 	in := func(more ...string) []string { return slices.Concat(arguments, more) }
 
 	swapAfter.Store(3)
-	testrun.Contains(t, moeval(t, 1, in("--out", "run")...).stderr, "other weights", "root")
-	testrun.Contains(t, moeval(t, 1, in("--out", "run")...).stderr, "differs")
+	evalstest.Contains(t, moeval(t, 1, in("--out", "run")...).stderr, "other weights", "root")
+	evalstest.Contains(t, moeval(t, 1, in("--out", "run")...).stderr, "differs")
 	moeval(t, 0, in("--out", "other")...)
 	moeval(t, 0, in("--out", "1", "--shard", "1/2")...)
 
 	root.Store(0)
-	testrun.Contains(t, moeval(t, 0, in("--out", "run")...).stderr, "2 of its 8 responses saved")
+	evalstest.Contains(t, moeval(t, 0, in("--out", "run")...).stderr, "2 of its 8 responses saved")
 	moeval(t, 0, in("--out", "0", "--shard", "0/2")...)
-	testrun.Contains(t, moeval(t, 1, "merge", "0", "1").stderr, "another run")
-	testrun.Contains(t, moeval(t, 0, "compare", "run", "other").stderr, "another ref")
+	evalstest.Contains(t, moeval(t, 1, "merge", "0", "1").stderr, "another run")
+	evalstest.Contains(t, moeval(t, 0, "compare", "run", "other").stderr, "another ref")
 
 	// The first release kept only the start of the fingerprint.
 	record := readText(t, "other", "run.json")
 	whole := decode[results.Run](t, record).Fingerprints.Ref
 	start, _, _ := strings.Cut(whole, "-")
-	testrun.Must(t, os.WriteFile("other/run.json", []byte(strings.ReplaceAll(record, whole, start)), 0o644))
+	evalstest.Must(t, os.WriteFile("other/run.json", []byte(strings.ReplaceAll(record, whole, start)), 0o644))
 	if told := moeval(t, 0, "compare", "run", "other").stderr; strings.Contains(told, "cannot be ranked") {
 		t.Error(told)
 	}
@@ -121,13 +121,13 @@ func TestOtherWeightsUnderTheSameName(t *testing.T) {
 		}
 		return false
 	}
-	testrun.Contains(t, moeval(t, 0, onSums(t, changing, servertest.Start(t, late).URL)...).stderr, "other weights")
+	evalstest.Contains(t, moeval(t, 0, onSums(t, changing, servertest.Start(t, late).URL)...).stderr, "other weights")
 }
 
 func demoServed(t *testing.T, dialect string) servertest.Config {
-	models, err := engine.Open(t.Context(), "demo", []string{"quant:Q4_0"}, lineup.Options{})
-	testrun.Must(t, err)
-	t.Cleanup(func() { testrun.Must(t, models.Close()) })
+	models, err := engine.Open(t.Context(), "demo", []string{"quant:Q4_0"}, llm.Options{})
+	evalstest.Must(t, err)
+	t.Cleanup(func() { evalstest.Must(t, models.Close()) })
 	return servertest.Serving(dialect, models, 1)
 }
 
@@ -155,9 +155,9 @@ func TestAFailedPassKeepsTheScores(t *testing.T) {
 	if got := bounded.Document.AIME.ScoredTokens; got != 4*3 || longest.Load() != int64(prompt+3) {
 		t.Errorf("scored %d tokens, in sequences of up to %d", got, longest.Load())
 	}
-	testrun.Warned(t, bounded, "only the first")
+	evalstest.Warned(t, bounded, "only the first")
 	none, _ := saved(t, in("--logprobs-ctx", fmt.Sprint(prompt))...)
-	testrun.Warned(t, none, "divergence is not measured")
+	evalstest.Warned(t, none, "divergence is not measured")
 
 	moeval(t, 0, in("--shard", "0/2", "--out", "0")...)
 	crashes.Store(true)
@@ -165,7 +165,7 @@ func TestAFailedPassKeepsTheScores(t *testing.T) {
 	merged, _ := saved(t, "merge", "0", "1")
 	crashed, _ := saved(t, arguments...)
 	for _, content := range []results.Folder{merged, crashed} {
-		testrun.Warned(t, content, "EngineDeadError")
+		evalstest.Warned(t, content, "EngineDeadError")
 		if block := content.Document.AIME; block.Divergence != nil ||
 			asJSON(t, block.Task) != asJSON(t, whole.Document.AIME.Task) {
 			t.Errorf("got %s", asJSON(t, block))
@@ -178,7 +178,7 @@ func TestTheDefaultWindowFitsTheServer(t *testing.T) {
 	for dialect, want := range map[string]string{"vllm": "63", "sglang": "57"} {
 		config := demoServed(t, dialect)
 		config.Context = 64
-		text := testrun.File(t, "text.txt", strings.Repeat("The river runs past the mill. ", 30))
+		text := evalstest.File(t, "text.txt", strings.Repeat("The river runs past the mill. ", 30))
 		content, _ := saved(
 			t, "kld", "--ref", "demo", "--coder", servertest.Start(t, config).URL, "--data", text, "--limit", "2")
 		if got := fmt.Sprint(content.Run.Settings["ctx"]); got != want {
@@ -189,13 +189,13 @@ func TestTheDefaultWindowFitsTheServer(t *testing.T) {
 
 func TestAServerCutsAPromptBetweenCharacters(t *testing.T) {
 	isolate(t)
-	testrun.Must(t, os.WriteFile("dataset2prompt.json", []byte(`{"qasper": "{context}"}`), 0o644))
-	rows := testrun.File(
+	evalstest.Must(t, os.WriteFile("dataset2prompt.json", []byte(`{"qasper": "{context}"}`), 0o644))
+	rows := evalstest.File(
 		t, "qasper.jsonl", `{"context": "Ωραία μέρα `+strings.Repeat("και ", 300)+`τέλος 終", "answers": ["a"]}`)
 	mock := servertest.Start(t, servertest.Config{Dialect: "llama-server", Context: 300})
 	saved(t, "longbench", "--ref", mock.URL, "--coder", mock.URL, "--data", rows, "--prompts", ".")
 	calls := mock.Calls(servertest.Call.Generates)
-	testrun.Contains(t, calls[len(calls)-1].Prompt, "Ωραία μέρα και", "και τέλος 終")
+	evalstest.Contains(t, calls[len(calls)-1].Prompt, "Ωραία μέρα και", "και τέλος 終")
 	if requests := len(mock.Calls(nil)); requests > 60 {
 		t.Errorf("it took %d requests", requests)
 	}
@@ -203,10 +203,10 @@ func TestAServerCutsAPromptBetweenCharacters(t *testing.T) {
 
 func TestSeveralEditionsOfLongBench(t *testing.T) {
 	isolate(t)
-	testrun.Must(
+	evalstest.Must(
 		t, os.WriteFile("dataset2prompt.json", []byte(`{"qasper": "{context}", "hotpotqa": "{context}"}`), 0o644))
-	testrun.Must(t, os.WriteFile("0shot.txt", []byte("$DOC$ $Q$ $C_A$ $C_B$ $C_C$ $C_D$"), 0o644))
-	v1 := testrun.File(t, "v1.jsonl", `{"_id": "a", "dataset": "qasper", "context": "red", "answers": ["red"]}
+	evalstest.Must(t, os.WriteFile("0shot.txt", []byte("$DOC$ $Q$ $C_A$ $C_B$ $C_C$ $C_D$"), 0o644))
+	v1 := evalstest.File(t, "v1.jsonl", `{"_id": "a", "dataset": "qasper", "context": "red", "answers": ["red"]}
 {"_id": "b", "dataset": "hotpotqa", "context": "blue", "answers": ["blue"]}`)
 	const question = `{"_id": "%s", "context": "%s", "question": "?", ` +
 		`"choice_A": "w", "choice_B": "x", "choice_C": "y", "choice_D": "z", ` +
@@ -215,7 +215,7 @@ func TestSeveralEditionsOfLongBench(t *testing.T) {
 	for index, answer := range []string{"A", "B", "B", "B"} {
 		rows += fmt.Sprintf(question, fmt.Sprint("q", index), answer, answer)
 	}
-	data := []string{"--data", v1, "--data", testrun.File(t, "v2.jsonl", rows), "--task", "qasper,hotpotqa,v2"}
+	data := []string{"--data", v1, "--data", evalstest.File(t, "v2.jsonl", rows), "--task", "qasper,hotpotqa,v2"}
 	model := func(letter func(prompt string) string) string {
 		return servertest.Start(t, servertest.Config{Reply: func(call servertest.Call) servertest.Reply {
 			if !strings.Contains(call.Prompt, "?") {
@@ -229,7 +229,7 @@ func TestSeveralEditionsOfLongBench(t *testing.T) {
 		t, 0,
 		slices.Concat([]string{"longbench", "--ref", ref, "--coder", coder, "--prompts", ".", "--out", "run"}, data)...)
 	content, err := results.Read("run")
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 
 	// The coder scores 100 on v1 and 25 on v2.
 	show := func(scores ...results.Score) (text string) {
@@ -243,13 +243,13 @@ func TestSeveralEditionsOfLongBench(t *testing.T) {
 	if got != " 62.5 (6); v1 100 (2); v1 english 100 (2); v2 25 (4); mean of editions 62.5 (6); " {
 		t.Errorf("got %s", got)
 	}
-	testrun.Contains(t, printed.stdout, "6 problems", "62.5", "greedy or temperature 0.1")
+	evalstest.Contains(t, printed.stdout, "6 problems", "62.5", "greedy or temperature 0.1")
 	for _, page := range []string{"report.md", "report.html"} {
-		testrun.Contains(t, readText(t, "run", page), "On 6 problems", "edition v2, the coder scores 25.0",
+		evalstest.Contains(t, readText(t, "run", page), "On 6 problems", "edition v2, the coder scores 25.0",
 			"edition v1, the coder scores 100.0")
 	}
 	compared := decode[comparison.Comparison](t, moeval(t, 0, "compare", "run", "--json").stdout).Groups[0].Entries[0]
-	testrun.Contains(t, show(compared.Scores...), "overall 62.5 (6); v1 100 (2); ", "v2 25 (4)")
+	evalstest.Contains(t, show(compared.Scores...), "overall 62.5 (6); v1 100 (2); ", "v2 25 (4)")
 	grades := decode[results.Grades](
 		t,
 		moeval(
@@ -272,7 +272,7 @@ func TestALimitThatEndsWithinTheThinkingGivesNoScore(t *testing.T) {
 		return err == nil
 	}}).URL
 	arguments := []string{"longbench", "--ref", thinker, "--coder", thinker, "--data", "sample", "--task", "hotpotqa"}
-	testrun.Contains(t, moeval(t, statusError, arguments...).stderr, "no room for that", "--thinking off")
+	evalstest.Contains(t, moeval(t, statusError, arguments...).stderr, "no room for that", "--thinking off")
 	content, _ := saved(t, append(arguments, "--max-tokens", "8")...)
-	testrun.Contains(t, strings.Join(content.Document.Caveats, "\n"), "ended within their thinking")
+	evalstest.Contains(t, strings.Join(content.Document.Caveats, "\n"), "ended within their thinking")
 }

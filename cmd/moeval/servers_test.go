@@ -13,9 +13,9 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/server/servertest"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/server/servertest"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
 )
 
@@ -25,7 +25,7 @@ func sums(t *testing.T) string {
 	for number := 1; number <= 4; number++ {
 		rows += fmt.Sprintf(`{"id": %d, "problem": "Find 0+%[1]d", "answer": %[1]d}`+"\n", number)
 	}
-	return testrun.File(t, "sums.jsonl", rows)
+	return evalstest.File(t, "sums.jsonl", rows)
 }
 
 func asksSum(call servertest.Call) bool {
@@ -56,16 +56,16 @@ func TestServersOfEveryDialect(t *testing.T) {
 		printed := moeval(t, 0, "aime2025", "--ref", servertest.Start(t, ref).URL, "--coder", servertest.Start(t, coder).URL,
 			"--data", sums(t), "--samples", "1", "--retries", "1", "--out", dialect)
 		content, err := results.Read(dialect)
-		testrun.Must(t, err)
+		evalstest.Must(t, err)
 		block := content.Document.AIME
 		if block.Mode != "generate" || block.Divergence != nil || block.Generation.FailedCoder != 1 || *block.Task.Ref != 100 ||
 			block.AIME.AccuracyCoder != "2/3 (66.67%)" || block.Flips.RightToWrong != 1 {
 			t.Errorf("%s: got %s", dialect, asJSON(t, block))
 		}
-		testrun.Contains(t, printed.stderr, "1 of the 4 requests", "divergence is not measured")
-		testrun.Contains(t, asJSON(t, content.Run.Settings), `"retries":1`, `"concurrency":8`, `"request-timeout":3600`)
-		testrun.Must(t, filepath.WalkDir(dialect, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && !entry.IsDir() && strings.Contains(string(testrun.Read(t, path))+printed.stdout+printed.stderr, key) {
+		evalstest.Contains(t, printed.stderr, "1 of the 4 requests", "divergence is not measured")
+		evalstest.Contains(t, asJSON(t, content.Run.Settings), `"retries":1`, `"concurrency":8`, `"request-timeout":3600`)
+		evalstest.Must(t, filepath.WalkDir(dialect, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() && strings.Contains(string(evalstest.Read(t, path))+printed.stdout+printed.stderr, key) {
 				t.Errorf("the key is in %s, or was printed", path)
 			}
 			return err
@@ -94,17 +94,17 @@ func TestAnInterruptedRunResumes(t *testing.T) {
 	if status := run(ctx, arguments, &stdout, &stderr); status != 130 {
 		t.Fatalf("status %d\n%s", status, &stderr)
 	}
-	testrun.Contains(t, stderr.String(), "progress is saved", "resumes the run in run")
-	testrun.Contains(t, moeval(t, 1, append(arguments, "--temperature", "1")...).stderr, "differs", "temperature")
+	evalstest.Contains(t, stderr.String(), "progress is saved", "resumes the run in run")
+	evalstest.Contains(t, moeval(t, 1, append(arguments, "--temperature", "1")...).stderr, "differs", "temperature")
 
 	before := len(coder.Calls(asksSum))
-	testrun.Contains(t, moeval(t, 0, append(arguments, "--request-timeout", "90")...).stderr, "unfinished", "resumes with")
+	evalstest.Contains(t, moeval(t, 0, append(arguments, "--request-timeout", "90")...).stderr, "unfinished", "resumes with")
 	var again string
 	for _, call := range coder.Calls(asksSum)[before:] {
 		again += call.Prompt[len(call.Prompt)-1:]
 	}
 	content, err := results.Read("run")
-	testrun.Must(t, err)
+	evalstest.Must(t, err)
 	// The third response may have been on its way to the journal when the run was interrupted.
 	if again != "14" && again != "134" || len(ref.Calls(asksSum)) != 4 || content.Document.AIME.AIME.CorrectCoder != 4 {
 		t.Errorf("asked the coder again for %q and the ref %d times; got %+v", again, len(ref.Calls(asksSum)), content.Document.AIME.AIME)
@@ -121,9 +121,9 @@ func TestTheRefGeneratesOnceWithTheCodersSeeds(t *testing.T) {
 	ref, first, second := servertest.Start(t, solver("vllm", "")), servertest.Start(t, solver("vllm", "")), servertest.Start(t, config)
 	arguments := []string{"aime2025", "--ref", ref.URL, "--coder", first.URL, "--coder", second.URL, "--data", sums(t), "--samples", "2", "--out", "run"}
 	down.Store(true)
-	testrun.Contains(t, moeval(t, 1, arguments...).stderr, "all 8 requests", "out of order")
+	evalstest.Contains(t, moeval(t, 1, arguments...).stderr, "all 8 requests", "out of order")
 	down.Store(false)
-	testrun.Contains(t, moeval(t, 3, append(arguments, "--fail-if", "delta_score<0")...).stderr, "16 of its 24", second.URL+": ", "-25")
+	evalstest.Contains(t, moeval(t, 3, append(arguments, "--fail-if", "delta_score<0")...).stderr, "16 of its 24", second.URL+": ", "-25")
 
 	seeds := func(mock *servertest.Mock) (all []string) {
 		for _, call := range mock.Calls(asksSum) {
@@ -175,22 +175,22 @@ func TestThinkingThatAHiddenTemplateOpened(t *testing.T) {
 func TestALongPromptLosesItsMiddle(t *testing.T) {
 	isolate(t)
 	mock := servertest.Start(t, servertest.Config{Dialect: "vllm", Context: 400})
-	data := testrun.File(t, "long.jsonl", `{"problem": "First `+strings.Repeat("é ", 500)+`last.", "answer": 1}`)
+	data := evalstest.File(t, "long.jsonl", `{"problem": "First `+strings.Repeat("é ", 500)+`last.", "answer": 1}`)
 	content, printed := saved(t, "aime2025", "--ref", mock.URL, "--coder", mock.URL, "--data", data, "--samples", "1", "--max-tokens", "100")
 	calls := mock.Calls(servertest.Call.Generates)
 	sent := calls[len(calls)-1]
 	if tokens := *content.Samples[0].PromptTokens; tokens > 400-25-100 || tokens < 260 || !content.Document.AIMEProblems[0].Truncated || fmt.Sprint(sent.JSON["max_tokens"]) != "100" {
 		t.Errorf("sent %d tokens: %v", tokens, sent.JSON)
 	}
-	testrun.Contains(t, sent.Prompt, "First é", "é last.")
-	testrun.Contains(t, printed.stderr, "lost their middle")
+	evalstest.Contains(t, sent.Prompt, "First é", "é last.")
+	evalstest.Contains(t, printed.stderr, "lost their middle")
 }
 
 func TestDivergenceThroughAServer(t *testing.T) {
 	isolate(t)
-	models, err := engine.Open(t.Context(), "demo", []string{"quant:Q4_0"}, lineup.Options{})
-	testrun.Must(t, err)
-	t.Cleanup(func() { testrun.Must(t, models.Close()) })
+	models, err := engine.Open(t.Context(), "demo", []string{"quant:Q4_0"}, llm.Options{})
+	evalstest.Must(t, err)
+	t.Cleanup(func() { evalstest.Must(t, models.Close()) })
 	url := servertest.Start(t, servertest.Serving("vllm", models, 1)).URL
 	for _, usual := range [][]string{{"kld", "--ctx", "40"}, {"aime2025", "--mode", "generate", "--samples", "1", "--max-tokens", "12"}} {
 		more := slices.Concat(usual[1:], []string{"--limit", "2", "--precision", "exact"})
@@ -200,10 +200,10 @@ func TestDivergenceThroughAServer(t *testing.T) {
 		if !got.LowerBound || got.TopK != 20 || got.MeanKLD > want.MeanKLD || got.MeanKLD < want.MeanKLD/2 || got.Top1 != want.Top1 || got.ScoredTokens != want.ScoredTokens {
 			t.Errorf("%s: through the server %+v, locally %+v", usual[0], got.Divergence, want.Divergence)
 		}
-		testrun.Contains(t, printed.stdout, "lower bound")
+		evalstest.Contains(t, printed.stdout, "lower bound")
 	}
 	nothingWritten(t)
 	mute := servertest.Start(t, servertest.Config{Dialect: "llama-server"}).URL
-	testrun.Contains(t, moeval(t, 1, onDemo("kld", mute)...).stderr, mute, "no log-probabilities")
+	evalstest.Contains(t, moeval(t, 1, onDemo("kld", mute)...).stderr, mute, "no log-probabilities")
 	nothingWritten(t)
 }

@@ -9,18 +9,18 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/hub/hubtest"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
 	"github.com/moeval/moeval/results"
 )
 
 func TestStreamingFromATroubledHub(t *testing.T) {
-	ref, gguf, data := testmodel.Folder(t, "mixtral").WriteFolder(3), testmodel.GGUF(t, "mixtral").WriteGGUF(), testmodel.Oracle(t, "mixtral", "data.jsonl")
+	ref, gguf, data := modeltest.Folder(t, "mixtral").WriteFolder(3), modeltest.GGUF(t, "mixtral").WriteGGUF(), modeltest.Oracle(t, "mixtral", "data.jsonl")
 	t.Chdir(t.TempDir())
 	server := hubtest.New(t)
 	server.AddModelFolder("org/ref", ref)
-	server.AddModel("org/coder", map[string][]byte{"model-Q8_0.gguf": testrun.Read(t, gguf)})
+	server.AddModel("org/coder", map[string][]byte{"model-Q8_0.gguf": evalstest.Read(t, gguf)})
 	server.Gate("org/ref", "secret")
 	t.Setenv("HF_TOKEN", "secret")
 	var count atomic.Int64
@@ -50,7 +50,7 @@ func TestStreamingFromATroubledHub(t *testing.T) {
 
 	server.Intercept(nil)
 	local := moeval(t, 0, append(arguments, "--out", "local")...)
-	testrun.SameLines(t, "the streamed run", testrun.Timeless(t, []byte(streamed.stdout)), testrun.Timeless(t, []byte(local.stdout)))
+	evalstest.SameLines(t, "the streamed run", evalstest.Timeless(t, []byte(streamed.stdout)), evalstest.Timeless(t, []byte(local.stdout)))
 	fingerprint := func(dir string) string {
 		return decode[results.Run](t, readText(t, filepath.Join(dir, "run.json"))).Fingerprints.Ref
 	}

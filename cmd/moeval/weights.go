@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/results/folder"
+	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/folder"
 )
 
 // A pass checksums the weights as it reads them. Bytes that it has not read are read for that alone: at the end,
@@ -23,7 +23,7 @@ const (
 
 // weightsLog keeps the identity of a run's weights in its run.json.
 type weightsLog struct {
-	models  *lineup.Lineup // nil if the command opens none
+	models  *llm.Lineup // nil if the command opens none
 	threads int
 
 	lock    sync.Mutex
@@ -50,7 +50,7 @@ func (w *weightsLog) begin(ctx context.Context, record *results.Run, unfinished 
 				continue
 			}
 			stored := w.models.Models[index].Stored
-			if _, err := stored.Complete(ctx, max(w.threads, 1), lineup.Identity(earlier)); err != nil {
+			if _, err := stored.Complete(ctx, max(w.threads, 1), llm.Identity(earlier)); err != nil {
 				return err
 			}
 		}

@@ -10,10 +10,10 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/moeval/moeval/internal/results/comparison"
-	"github.com/moeval/moeval/internal/testmodel"
-	"github.com/moeval/moeval/internal/testrun"
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/comparison"
 )
 
 // twin is a model in the folder "model", and a second version of its weights that differs in one row.
@@ -28,7 +28,7 @@ const twinFile = "model/model.safetensors"
 func newTwin(t *testing.T) *twin {
 	// The fingerprint takes every other 32 KiB of an embedding of 2 MiB, and so misses this row.
 	const name, rows, rowBytes, unsampledRow = "model.embed_tokens.weight", 1 << 14, 128, 300
-	model, repeated := testmodel.Folder(t, "mixtral"), make([]int, rows)
+	model, repeated := modeltest.Folder(t, "mixtral"), make([]int, rows)
 	for row := range repeated {
 		repeated[row] = row % 512
 	}
@@ -36,22 +36,22 @@ func newTwin(t *testing.T) *twin {
 	model.Pick("lm_head.weight", repeated)
 	model.Config["vocab_size"] = rows
 	isolate(t)
-	testrun.Must(t, os.CopyFS("model", os.DirFS(model.Write())))
+	evalstest.Must(t, os.CopyFS("model", os.DirFS(model.Write())))
 	clear(model.Tensor(name).Data[unsampledRow*rowBytes:][:rowBytes])
 	changed := filepath.Join(model.Write(), "model.safetensors")
-	return &twin{t, [2][]byte{testrun.Read(t, twinFile), testrun.Read(t, changed)}}
+	return &twin{t, [2][]byte{evalstest.Read(t, twinFile), evalstest.Read(t, changed)}}
 }
 
 // become writes over the file in place, and keeps its size and its time.
 func (m *twin) become(version int) {
 	before, err := os.Stat(twinFile)
-	testrun.Must(m.t, err)
+	evalstest.Must(m.t, err)
 	file, err := os.OpenFile(twinFile, os.O_WRONLY, 0)
-	testrun.Must(m.t, err)
+	evalstest.Must(m.t, err)
 	_, err = file.Write(m.versions[version])
-	testrun.Must(m.t, err)
-	testrun.Must(m.t, file.Close())
-	testrun.Must(m.t, os.Chtimes(twinFile, before.ModTime(), before.ModTime()))
+	evalstest.Must(m.t, err)
+	evalstest.Must(m.t, file.Close())
+	evalstest.Must(m.t, os.Chtimes(twinFile, before.ModTime(), before.ModTime()))
 }
 
 func onTwin(more ...string) []string {
@@ -85,7 +85,7 @@ func TestOneChangedRowStopsAMerge(t *testing.T) {
 		"the ref's weights":   onTwin(),
 		"the coder's weights": {"kld", "--ref", "original", "--coder", "model", "--limit", "2", "--ctx", "16"},
 	}
-	testrun.Must(t, os.CopyFS("original", os.DirFS("model")))
+	evalstest.Must(t, os.CopyFS("original", os.DirFS("model")))
 	for whose, arguments := range roles {
 		shard := func(version int, part, out string) {
 			model.become(version)
@@ -94,7 +94,7 @@ func TestOneChangedRowStopsAMerge(t *testing.T) {
 		shard(0, "0/2", "first")
 		shard(1, "1/2", "changed")
 		shard(0, "1/2", "restored")
-		testrun.Contains(t, moeval(t, statusError, "merge", "first", "changed").stderr, whose)
+		evalstest.Contains(t, moeval(t, statusError, "merge", "first", "changed").stderr, whose)
 		if told := moeval(t, 0, "merge", "first", "restored").stderr; strings.Contains(told, "weights") {
 			t.Error(told)
 		}
@@ -134,9 +134,9 @@ func TestOneChangedRowStopsAResumption(t *testing.T) {
 	arguments := onTwin("--out", "run", "--limit", "24", "--ctx", "64")
 	killWhen(t, "run", "comparison-*", func() {}, arguments...)
 	model.become(1)
-	testrun.Contains(t, moeval(t, statusError, arguments...).stderr, "the ref's weights")
+	evalstest.Contains(t, moeval(t, statusError, arguments...).stderr, "the ref's weights")
 	model.become(0)
-	testrun.Contains(t, moeval(t, 0, arguments...).stderr, "the comparison resumes")
+	evalstest.Contains(t, moeval(t, 0, arguments...).stderr, "the comparison resumes")
 }
 
 func TestAModelThatIsWrittenToDuringARunGivesNoResult(t *testing.T) {
@@ -144,9 +144,9 @@ func TestAModelThatIsWrittenToDuringARunGivesNoResult(t *testing.T) {
 	t.Setenv(saveVariable, "100")
 	child := startMoeval(t, onTwin("--out", "run", "--limit", "24", "--ctx", "64")...)
 	await(t, "a layer", func() bool { return hasProgress("run", "comparison-*") })
-	testrun.Must(t, child.Process.Signal(syscall.SIGSTOP))
+	evalstest.Must(t, child.Process.Signal(syscall.SIGSTOP))
 	model.become(1)
-	testrun.Must(t, child.Process.Signal(syscall.SIGCONT))
+	evalstest.Must(t, child.Process.Signal(syscall.SIGCONT))
 	_ = child.Wait()
 	if status := child.ProcessState.ExitCode(); status != statusError || exists("run/result.json") {
 		t.Errorf("it ended with status %d", status)

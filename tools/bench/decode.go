@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/moeval/moeval/engine"
-	"github.com/moeval/moeval/internal/engine/generate"
-	"github.com/moeval/moeval/internal/engine/lineup"
+	"github.com/moeval/moeval/engine/generate"
+	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/internal/machine"
 )
 
@@ -23,14 +23,14 @@ const (
 
 // decodeRate returns the tokens in a second with which sequences grow from a prompt of one token each, and
 // the time that their warming up took.
-func (j job) decodeRate(models *lineup.Lineup, sequences int) (rate float64, warming time.Duration, err error) {
-	model, requests := models.Models[0], make([]lineup.Request, sequences)
+func (j job) decodeRate(models *llm.Lineup, sequences int) (rate float64, warming time.Duration, err error) {
+	model, requests := models.Models[0], make([]llm.Request, sequences)
 	model.StopTokens = nil
 	for index := range requests {
-		requests[index] = lineup.Request{Tokens: []int32{int32(100 + index)}, MaxTokens: 1 + decodeTokens, Seed: uint64(index)}
+		requests[index] = llm.Request{Tokens: []int32{int32(100 + index)}, MaxTokens: 1 + decodeTokens, Seed: uint64(index)}
 		requests[index].Temperature = 1 // so that they differ, and choose different experts
 	}
-	warm := lineup.Request{MaxTokens: 1}
+	warm := llm.Request{MaxTokens: 1}
 	for index := range warmTokens {
 		warm.Tokens = append(warm.Tokens, int32(index*7919%models.Tokenizer.Size()))
 	}
@@ -42,13 +42,13 @@ func (j job) decodeRate(models *lineup.Lineup, sequences int) (rate float64, war
 			warming = all
 		}
 	}
-	err = generator.Generate(context.Background(), requests, progress, func(int, lineup.Response) error { return nil })
+	err = generator.Generate(context.Background(), requests, progress, func(int, llm.Response) error { return nil })
 	return float64(sequences*decodeTokens) / (all - warming).Seconds(), warming, err
 }
 
 // decode times generation by the coder: one sequence, thirty together, and a llama-bench's one.
 func (j job) decode(peer string, rounds int) (err error) {
-	models, err := engine.Open(context.Background(), j.coder, nil, lineup.Options{})
+	models, err := engine.Open(context.Background(), j.coder, nil, llm.Options{})
 	if err != nil {
 		return err
 	}

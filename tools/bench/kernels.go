@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/moeval/moeval/internal/kernels/tiles"
+	"github.com/moeval/moeval/kernels/tiles"
 )
 
 // rate runs one loop on each thread at once, and returns their operations in a second. Other tenants of

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/internal/kernels/cpu"
 	"github.com/moeval/moeval/internal/machine"
+	"github.com/moeval/moeval/kernels/cpu"
 )
 
 // job is the comparison that every program does.

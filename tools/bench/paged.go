@@ -9,17 +9,17 @@ import (
 	"time"
 
 	"github.com/moeval/moeval/engine"
-	"github.com/moeval/moeval/internal/engine/generate"
-	"github.com/moeval/moeval/internal/engine/lineup"
-	"github.com/moeval/moeval/internal/engine/paging"
-	"github.com/moeval/moeval/internal/engine/trial"
+	"github.com/moeval/moeval/engine/generate"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/paging"
+	"github.com/moeval/moeval/engine/trial"
 	"github.com/moeval/moeval/internal/machine"
 )
 
 // paged times decode steps of the coder at the end of a long context, under the dense cache and some paged ones.
 func (j job) paged() (err error) {
 	const length, steps = 8192, 64
-	models, err := engine.Open(context.Background(), j.coder, nil, lineup.Options{})
+	models, err := engine.Open(context.Background(), j.coder, nil, llm.Options{})
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/moeval/moeval/internal/results/schema"
+	"github.com/moeval/moeval/results/schema"
 )
 
 func main() {

@@ -2,7 +2,7 @@ package main
 
 import "fmt"
 
-// The layout that internal/kernels/tiles documents. Offsets in its structs come from go_asm.h.
+// The layout that kernels/tiles documents. Offsets in its structs come from go_asm.h.
 const (
 	tokens    = 6  // input rows in a tile
 	lineBytes = 64 // one 32-bit word of each of a strip's 16 rows

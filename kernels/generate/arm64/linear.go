@@ -19,7 +19,7 @@ func vectorMaths() {
 	deltaStep()
 }
 
-// twin starts a routine of internal/kernels/vector.
+// twin starts a routine of kernels/vector.
 func twin(name, signature string) {
 	function(name, signature, "equals "+name+", for a positive multiple of 16 values.")
 }

@@ -1,4 +1,4 @@
-// Command arm64 writes the NEON assembly of the packages under internal/kernels. Run it from the root
+// Command arm64 writes the NEON assembly of the packages under kernels. Run it from the root
 // of this module: go run ./arm64
 //
 // Loads, stores and scalar instructions are written in Go's syntax, with the destination last. Go's
@@ -15,7 +15,7 @@ func main() {
 	for name, routines := range map[string]func(){"tiles": tiles, "vector": vectorMaths, "formats": formats} {
 		out = &output{}
 		routines()
-		if err := out.save(filepath.Join("..", "..", "internal", "kernels", name)); err != nil {
+		if err := out.save(filepath.Join("..", name)); err != nil {
 			log.Fatal(err)
 		}
 	}

@@ -1,6 +1,6 @@
 package main
 
-// unpacker writes a twin of one of internal/kernels/formats' unpack functions, whose comments give the
+// unpacker writes a twin of one of kernels/formats' unpack functions, whose comments give the
 // layouts of the blocks. No load reaches past the end of a block.
 type unpacker struct {
 	codes, scales, minimums, source scalar

@@ -1,4 +1,4 @@
-// Command formats writes the amd64 assembly of internal/kernels/formats, whose portable functions
+// Command formats writes the amd64 assembly of kernels/formats, whose portable functions
 // document the block layouts. Run it from the generator's module: go run ./formats
 //
 // Everything here must assemble to VEX encodings, so that it runs without AVX-512: no more than 16
@@ -15,7 +15,7 @@ import (
 	"github.com/moeval/moeval/kernels/generate/internal/simd"
 )
 
-const output = "../../internal/kernels/formats/generated_amd64"
+const output = "../formats/generated_amd64"
 
 func main() {
 	if len(os.Args) == 1 {

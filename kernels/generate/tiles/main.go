@@ -1,4 +1,4 @@
-// Command tiles writes the amd64 assembly of internal/kernels/tiles.
+// Command tiles writes the amd64 assembly of kernels/tiles.
 package main
 
 import (
@@ -7,7 +7,7 @@ import (
 	"github.com/moeval/moeval/kernels/generate/internal/simd"
 )
 
-// The layout that internal/kernels/tiles documents.
+// The layout that kernels/tiles documents.
 const (
 	tokens      = 6  // input rows in a tile
 	fewTokens   = 2  // in its narrow form, for generation and for the last of a batch

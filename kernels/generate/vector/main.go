@@ -1,4 +1,4 @@
-// Command vector writes the amd64 assembly of internal/kernels/vector.
+// Command vector writes the amd64 assembly of kernels/vector.
 package main
 
 import (

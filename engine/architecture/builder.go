@@ -1,0 +1,103 @@
+package architecture
+
+import (
+	"slices"
+
+	"github.com/moeval/moeval/engine/blocks"
+	"github.com/moeval/moeval/engine/checkpoint"
+	"github.com/moeval/moeval/engine/compute"
+)
+
+// builder holds what every family shares. A family's function changes what it must, and calls layers.
+type builder struct {
+	*checkpoint.Checkpoint
+	top     *checkpoint.Scope
+	network *blocks.Network
+
+	hidden, depth   int
+	epsilon         float64
+	residualScale   float32
+	centredNorms    bool // their weights are stored less 1
+	residuals       residuals
+	activation      compute.Activation // of feed-forward networks
+	activationNames []any              // what hidden_act may then be
+	recounted       bool               // a note says that the tensors hold another number of experts than the settings
+}
+
+// layer is one layer while it is assembled.
+type layer struct {
+	*checkpoint.Scope
+	index int
+}
+
+func newBuilder(c *checkpoint.Checkpoint) *builder {
+	b := &builder{
+		Checkpoint: c, top: c.Top(), hidden: c.Size("hidden_size"), depth: c.Depth(),
+		epsilon: c.Positive(1e-6, "rms_norm_eps"), residualScale: 1,
+		activation: blocks.SwiGLU, activationNames: []any{"silu", "swish"},
+	}
+	b.residuals = residuals{
+		layer: func(l layer) (_, _ blocks.Residual) {
+			return b.sum(l.Scope, checkpoint.MixerNorm), b.sum(l.Scope, checkpoint.FeedForwardNorm)
+		},
+		final: func() blocks.Residual { return b.sum(b.top, checkpoint.FinalNorm) },
+	}
+	c.Only("is_causal", true)
+
+	vocabulary := c.SizeOr(b.top.Rows(checkpoint.Embedding, 1), "vocab_size")
+	b.network = &blocks.Network{
+		Hidden: b.hidden, StateWidth: b.hidden, ComparedWidth: b.hidden, EmbeddingScale: 1, LogitScale: 1,
+		Embedding: b.top.Matrix(compute.Table, checkpoint.Embedding, vocabulary, b.hidden),
+	}
+	// A head of its own wins over a setting that says it is tied, as in transformers.
+	b.network.Head = b.network.Embedding
+	if tied := c.Flag(false, "tie_word_embeddings"); !tied || b.top.Has(checkpoint.Head) {
+		b.network.Head = b.top.Matrix(compute.Table, checkpoint.Head, vocabulary, b.hidden)
+	}
+	return b
+}
+
+func (b *builder) norm(scope *checkpoint.Scope, name checkpoint.Name, size int) blocks.Norm {
+	if b.centredNorms {
+		return blocks.Norm{Weights: scope.CentredVector(name, size), Epsilon: b.epsilon}
+	}
+	return blocks.Norm{Weights: scope.Vector(name, size), Epsilon: b.epsilon}
+}
+
+// sum is the usual residual connection.
+func (b *builder) sum(scope *checkpoint.Scope, norm checkpoint.Name) blocks.Sum {
+	return blocks.Sum{Norm: b.norm(scope, norm, b.hidden), Scale: b.residualScale}
+}
+
+// residuals is a family's way to connect its blocks.
+type residuals struct {
+	layer func(layer) (mixer, feedForward blocks.Residual)
+	final func() blocks.Residual
+}
+
+// layers assembles the stack.
+func (b *builder) layers(assemble func(layer) (mixer blocks.Mixer, feedForward blocks.Block)) {
+	b.Only("hidden_act", b.activationNames...)
+	for index := 0; index < b.depth && !b.Failed(); index++ {
+		l, built := layer{b.Layer(index), index}, blocks.Layer{}
+		built.MixerResidual, built.FeedForwardResidual = b.residuals.layer(l)
+		built.Mixer, built.FeedForward = assemble(l)
+		built.Weights = l.Weights
+		b.network.Layers = append(b.network.Layers, built)
+	}
+	b.network.Final = b.residuals.final()
+	b.network.Weights = b.top.Weights
+}
+
+// perLayer reads a list with one of some kinds for each layer. It returns nil if there is none.
+func (b *builder) perLayer(key string, kinds ...string) []string {
+	list := b.Texts(key)
+	if list != nil && len(list) != b.depth {
+		b.Failf("setting %s has %d entries for %d layers", key, len(list), b.depth)
+		return nil
+	}
+	if slices.ContainsFunc(list, func(kind string) bool { return !slices.Contains(kinds, kind) }) {
+		b.Refuse(key)
+	}
+	return list
+}

@@ -1,0 +1,83 @@
+package architecture
+
+import (
+	"math"
+
+	"github.com/moeval/moeval/engine/blocks"
+	"github.com/moeval/moeval/engine/checkpoint"
+)
+
+var (
+	queryDown     = checkpoint.Named("self_attn.q_a_proj", "attn_q_a")
+	queryDownNorm = checkpoint.Named("self_attn.q_a_layernorm", "attn_q_a_norm")
+	queryUp       = checkpoint.Named("self_attn.q_b_proj", "attn_q_b")
+	keyValueDown  = checkpoint.Named("self_attn.kv_a_proj_with_mqa", "attn_kv_a_mqa")
+	keyValueNorm  = checkpoint.Named("self_attn.kv_a_layernorm", "attn_kv_a_norm")
+)
+
+// latent is the settings of a family's latent attention.
+type latent struct {
+	*builder
+	blocks.Causal
+	rank, queryRank, sharedSize int
+	rope                        *blocks.Rope
+	pairsRotated                bool // neighbours turn together in the shared part
+}
+
+func (b *builder) latent() *latent {
+	heads, own, shared := b.Size("num_attention_heads"), b.Size("qk_nope_head_dim"), b.Size("qk_rope_head_dim")
+	b.Only("num_key_value_heads", float64(heads))
+	b.Only("qk_head_dim", float64(own+shared))
+	b.Only("attention_bias", false)
+	b.Ignore("head_dim") // which transformers sets to the rotated size
+	return &latent{
+		builder: b, rank: b.Size("kv_lora_rank"), queryRank: b.Integer(0, "q_lora_rank"), sharedSize: shared,
+		Causal: blocks.Causal{
+			Heads: heads, KeyValueHeads: heads, KeySize: own + shared, ValueSize: b.Size("v_head_dim"),
+			Scale: float32(1 / math.Sqrt(float64(own+shared))),
+		},
+	}
+}
+
+func (a *latent) block(l layer) *blocks.LatentAttention {
+	// These two norms keep their own epsilon, whatever the model's.
+	norm := func(name checkpoint.Name, size int) blocks.Norm {
+		return blocks.Norm{Weights: l.Vector(name, size), Epsilon: 1e-6}
+	}
+	queryOrder, keyOrder := checkpoint.From(0), checkpoint.From(a.rank)
+	if a.pairsRotated {
+		unpaired := checkpoint.Unpaired(a.sharedSize, a.sharedSize)
+		queryOrder, keyOrder = checkpoint.Unpaired(a.KeySize, a.sharedSize), func(row int) int { return a.rank + unpaired(row) }
+	}
+	down, queries := l.Projection(keyValueDown, a.rank+a.sharedSize, a.hidden, false), a.Heads*a.KeySize
+	block := &blocks.LatentAttention{
+		Causal: a.Causal, Rope: a.rope,
+		Latent: down.Part(a.rank, nil), LatentNorm: norm(keyValueNorm, a.rank), SharedKey: down.Part(a.sharedSize, keyOrder),
+		Output: l.Linear(checkpoint.Output, a.hidden, a.Heads*a.ValueSize, false),
+	}
+	block.Key, block.Value = l.LatentExpansion(a.Heads, a.KeySize-a.sharedSize, a.ValueSize, a.rank)
+	if a.queryRank == 0 {
+		block.Query = l.Projection(checkpoint.Query, queries, a.hidden, false).Part(queries, queryOrder)
+		return block
+	}
+	block.QueryDown, block.QueryNorm = l.Linear(queryDown, a.queryRank, a.hidden, false), norm(queryDownNorm, a.queryRank)
+	block.Query = l.Projection(queryUp, queries, a.queryRank, false).Part(queries, queryOrder)
+	return block
+}
+
+// latentFromGGUF restates the heads' sizes. Newer files describe the cache in the usual keys, and the
+// heads in keys of their own.
+func latentFromGGUF(c *checkpoint.Checkpoint) {
+	shared := c.Size("rotary_dim")
+	c.Set("qk_rope_head_dim", float64(shared))
+	c.Set("qk_nope_head_dim", float64(c.SizeOr(c.Size("head_dim"), "attention.key_length_mla")-shared))
+	c.Set("v_head_dim", float64(c.SizeOr(c.Size("v_head_dim"), "attention.value_length_mla")))
+	c.Set("num_key_value_heads", nil)
+	parameters := c.Object("rope_scaling")
+	parameters.Only("magnitude_multiplier", 1.0) // which llama.cpp would also apply to the unrotated values
+	if parameters.Has("yarn_log_multiplier") {
+		strength := 10 * parameters.Number(0, "yarn_log_multiplier")
+		parameters.Set("mscale", strength)
+		parameters.Set("mscale_all_dim", strength)
+	}
+}

@@ -1,0 +1,150 @@
+package architecture
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/moeval/moeval/engine/blocks"
+	"github.com/moeval/moeval/engine/checkpoint"
+)
+
+// largestHead is far above any real head size, and bounds what a faulty setting can allocate.
+const largestHead = 1 << 14
+
+func (b *builder) ropeParameters() *checkpoint.Config {
+	return b.Object("rope_parameters", "rope_scaling")
+}
+
+// rotated returns how many of a head's values are rotated. A usual share of 0 allows only all of them.
+func (b *builder) rotated(size int, usualShare float64) int {
+	const key = "partial_rotary_factor"
+	parameters := b.ropeParameters()
+	if usualShare == 0 {
+		b.Only(key, 1.0)
+		parameters.Only(key, 1.0)
+		b.Only("rotary_dim", float64(size))
+		return size
+	}
+	count := int(float64(size) * min(parameters.Positive(b.Positive(usualShare, key), key), 2))
+	if b.Has(key) || parameters.Has(key) {
+		b.Only("rotary_dim", float64(count))
+	}
+	if count = b.Integer(count, "rotary_dim"); count > size {
+		b.Failf("heads of %d values cannot have %d of them rotated", size, count)
+	}
+	return count
+}
+
+// rope reads the rotary embedding of size values, from the old keys or the new.
+func (b *builder) rope(size int) *blocks.Rope {
+	parameters := b.ropeParameters()
+	if size%2 != 0 || size == 0 || size > largestHead {
+		b.Failf("heads of %d values cannot take a rotary embedding", size)
+		return nil
+	}
+
+	theta := parameters.Positive(b.Positive(10000, "rope_theta"), "rope_theta")
+	rope := &blocks.Rope{Frequencies: make([]float64, size/2), Magnitude: 1}
+	note(rope, "rotary_dim", size)
+	note(rope, "rope_theta", theta)
+	for pair := range rope.Frequencies {
+		rope.Frequencies[pair] = math.Pow(theta, -2*float64(pair)/float64(size))
+	}
+	if b.top.Has(checkpoint.RopeDivisors) {
+		rope.Divisors = b.top.Vector(checkpoint.RopeDivisors, size/2)
+	}
+
+	const originalKey = "original_max_position_embeddings"
+	limit := b.Number(0, "max_position_embeddings")
+	original := b.Positive(parameters.Positive(limit, originalKey), originalKey)
+	kind := parameters.Text("default", "rope_type", "type")
+	if kind == "linear" || kind == "llama3" || kind == "yarn" && limit == 0 {
+		parameters.Require("factor")
+	}
+	if (kind == "llama3" || kind == "yarn") && original == 0 {
+		parameters.Require(originalKey)
+	}
+	note(rope, "rope_type", kind)
+	switch kind {
+	case "default":
+		parameters.Only("factor", 1.0)
+	case "linear":
+		slowDown(rope, parameters.Positive(1, "factor"), func(int) float64 { return 1 })
+	case "llama3":
+		low, high := parameters.Positive(1, "low_freq_factor"), parameters.Positive(4, "high_freq_factor")
+		note(rope, "low_freq_factor", low)
+		note(rope, "high_freq_factor", high)
+		note(rope, originalKey, original)
+		slowDown(rope, parameters.Positive(1, "factor"), func(pair int) float64 {
+			return ramp(original*rope.Frequencies[pair]/(2*math.Pi), high, low)
+		})
+	case "yarn":
+		note(rope, originalKey, original)
+		yarn(rope, parameters, theta, original, parameters.Positive(limit/original, "factor"))
+	default:
+		b.Failf("rotary scaling of type %q is not implemented, and ignoring it would give wrong numbers", kind)
+	}
+	if b.GGUF() {
+		rope.Magnitude *= parameters.Positive(1, "magnitude_multiplier")
+	}
+	return rope
+}
+
+// note adds to a rope's Settings.
+func note(rope *blocks.Rope, key string, value any) {
+	if number, is := value.(float64); is {
+		value = strconv.FormatFloat(number, 'f', -1, 32) // GGUF keeps no more digits
+	}
+	rope.Settings = append(rope.Settings, fmt.Sprint(key, " ", value))
+}
+
+// slowDown divides the share of each frequency that share gives by a factor.
+func slowDown(rope *blocks.Rope, factor float64, share func(pair int) float64) {
+	note(rope, "factor", factor)
+	for pair := range rope.Frequencies {
+		slowed := share(pair)
+		rope.Frequencies[pair] *= 1 - slowed + slowed/factor
+	}
+}
+
+// ramp goes from 0 at start to 1 at end, and is level beyond them.
+func ramp(value, start, end float64) float64 {
+	if start == end { // a step, down as llama3's ramp is
+		return max(math.Copysign(1, start-value), 0)
+	}
+	return min(max((value-start)/(end-start), 0), 1)
+}
+
+// yarn slows the pairs that turn few times within the original context, and sharpens attention to match.
+func yarn(rope *blocks.Rope, parameters *checkpoint.Config, theta, original, factor float64) {
+	size := 2 * float64(len(rope.Frequencies))
+	pairTurning := func(turns float64) float64 {
+		return size * math.Log(original/(turns*2*math.Pi)) / (2 * math.Log(theta))
+	}
+	fast, slow := parameters.Positive(32, "beta_fast"), parameters.Positive(1, "beta_slow")
+	truncate := parameters.Flag(true, "truncate")
+	note(rope, "yarn_beta_fast", fast)
+	note(rope, "yarn_beta_slow", slow)
+	note(rope, "truncate", truncate)
+	first, last := pairTurning(fast), pairTurning(slow)
+	if truncate {
+		first, last = math.Floor(first), math.Ceil(last)
+	}
+	if first, last = max(first, 0), min(last, size-1); first == last {
+		last += 0.001
+	}
+	slowDown(rope, factor, func(pair int) float64 { return ramp(float64(pair), first, last) })
+
+	rope.Magnitude = yarnMagnitude(factor, 1)
+	if own, all := parameters.Number(0, "mscale"), parameters.Number(0, "mscale_all_dim"); own != 0 && all != 0 {
+		rope.Magnitude = yarnMagnitude(factor, own) / yarnMagnitude(factor, all)
+	}
+	rope.Magnitude = parameters.Positive(rope.Magnitude, "attention_factor")
+	// These come from YaRN's own code. Neither transformers nor llama.cpp takes any notice of them.
+	parameters.Ignore("attn_factor", "extrapolation_factor")
+}
+
+func yarnMagnitude(factor, strength float64) float64 {
+	return 1 + 0.1*strength*math.Log(max(factor, 1))
+}

@@ -1,0 +1,125 @@
+package blocks
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/kernels/cpu"
+)
+
+// literal is a compute.Source for weights in memory.
+type literal []float32
+
+func (l literal) Load(stage *compute.Stage, firstRow, rows int, _ bool) error {
+	for row := range rows {
+		target := stage.Band.Floats(row)
+		copy(target, l[(firstRow+row)*len(target):])
+	}
+	return nil
+}
+
+func (literal) Prefetch() {}
+
+func matrix(columns int, values ...float32) *compute.Matrix {
+	return &compute.Matrix{Rows: len(values) / columns, Columns: columns, Source: literal(values)}
+}
+
+func workspace(t *testing.T) *compute.Workspace {
+	w, err := compute.NewWorkspace(t.Context(), 2, true, 1<<20)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(w.Close)
+	return w
+}
+
+func near(t *testing.T, what string, got []float32, want ...float64) {
+	t.Helper()
+	for index, value := range want {
+		if !(math.Abs(float64(got[index])-value) <= 1e-6*max(1, math.Abs(value))) {
+			t.Errorf("%s under %s: got %v, want %v", what, cpu.Active(), got[index], value)
+		}
+	}
+}
+
+// The expected values are worked from the formulas of Kimi K3.
+func TestSpotValues(t *testing.T) {
+	cpu.Each(func(cpu.Tier) {
+		// Enough values for whole vectors and a remainder.
+		gates, values := slices.Repeat([]float32{1, -2, 10}, 25), slices.Repeat([]float32{2, 30, -100}, 25)
+		SiTU(4, 25)(gates, values)
+		near(t, "SiTU", gates, slices.Repeat([]float64{1.429351, -4.592246, -98.590782}, 25)...)
+
+		w, batch, one := workspace(t), &Batch{}, compute.Tensor{Values: []float32{1}, Rows: 1, Width: 1}
+		batch.Add([]int32{0}, nil, false)
+		ones := (&Convolution{Taps: matrix(1, 1), Dilation: 1}).load(w, batch, one)
+		run := deltaRun{
+			DeltaNet: &DeltaNet{KeySize: 1, ValueSize: 1, KeyHeadOf: []int{0}, LowerBound: -5}, queries: ones, keys: ones, values: ones,
+			betas: one, decays: one, bias: []float32{-2}, rates: []float32{float32(math.Exp(0.5))},
+		}
+		token := deltaToken{[]float32{0}, []float32{0}, []float32{0}, []float32{0}, []float32{0}, 0}
+		run.prepare(&token, batch.Segments[0], 0, 0)
+		near(t, "the decay", token.decay, 0.446458)
+
+		mixed := w.Tensor(1, 2)
+		BlockSums{Score: matrix(2, 0.5, -0.25), Finished: 1}.Read(w, batch, compute.Tensor{Values: []float32{3, -1, 1, 2}, Rows: 1, Width: 4}, mixed)
+		near(t, "the mixture of sums", mixed.Values, 2.372490, -0.058735)
+	})
+}
+
+func TestNthLargestAgreesWithASort(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 300 {
+		values, distinct := make([]float32, 1+random.IntN(60)), 1+random.IntN(80)
+		for index := range values {
+			values[index] = float32(random.IntN(distinct) - distinct/2)
+		}
+		sorted := slices.Sorted(slices.Values(values))
+		for nth := 1; nth <= len(values); nth++ {
+			if got := nthLargest(slices.Clone(values), nth); got != sorted[len(values)-nth] {
+				t.Fatalf("number %d of %v is not %v", nth, values, got)
+			}
+		}
+	}
+}
+
+// Small whole numbers make scores exact, and give many ties, at 0 and elsewhere, and negative scores.
+func TestIndexerAgreesWithAStableSort(t *testing.T) {
+	const tokens, budget = 90, 7
+	random, input := rand.New(rand.NewPCG(3, 4)), compute.Tensor{Rows: tokens, Width: 5} // a key, two queries, two weights
+	for range tokens * input.Width {
+		input.Values = append(input.Values, float32(random.IntN(5)-2))
+	}
+	batch := &Batch{}
+	batch.Add(make([]int32, tokens), nil, false)
+	for _, pool := range []int{1, 4} {
+		indexer := &Indexer{
+			Heads: 2, Pool: pool, Budget: budget, Key: compute.Linear{Weights: matrix(5, 1, 0, 0, 0, 0)},
+			Query:       compute.Linear{Weights: matrix(5, 0, 1, 0, 0, 0, 0, 0, 1, 0, 0)},
+			HeadWeights: compute.Linear{Weights: matrix(5, 0, 0, 0, 1, 0, 0, 0, 0, 0, 1)},
+		}
+		visible := indexer.choose(workspace(t), batch, input, input)
+		for token := range tokens {
+			own, groups := input.Row(token), (token+1)/pool
+			scores, order := make([]float32, groups), make([]int, groups)
+			for group := range groups {
+				var key float32
+				for member := range pool {
+					key += input.Row(group*pool + member)[0]
+				}
+				order[group], scores[group] = group, own[3]*max(0, own[1]*key)+own[4]*max(0, own[2]*key)
+			}
+			slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(scores[b], scores[a]) })
+			for position := range token + 1 {
+				want := position/pool == groups || slices.Contains(order[:min(budget, groups)], position/pool)
+				if got := visible.of(token)[position/32]>>(position%32)&1 == 1; got != want {
+					t.Fatalf("in groups of %d, token %d sees position %d: %v, want %v", pool, token, position, got, want)
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,180 @@
+package blocks
+
+import (
+	"math"
+	"math/bits"
+
+	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/kernels/tiles"
+	"github.com/moeval/moeval/kernels/vector"
+)
+
+// Causal is softmax(Scale × queries·keys) × values over the positions up to each query's own.
+type Causal struct {
+	Heads, KeyValueHeads int
+	KeySize, ValueSize   int // of one head
+	Scale                float32
+	Window               int // positions seen, the query's own included; 0 for all
+}
+
+// blockQueries, counting each head of a group, have their scores in memory together.
+const blockQueries = 8 * tiles.Tokens
+
+// attended is what queries attend to.
+type attended struct {
+	keys, values history
+	paged        bool    // they are in the sequences' caches instead
+	sharedKeys   history // optional: the end of every head's key
+	visible      visibility
+	sinks        []float32 // optional: for each head, a logit that takes weight and gives nothing
+}
+
+// attend writes [tokens, Heads × ValueSize] to output, which may be queries if the shapes agree.
+func (c *Causal) attend(w *compute.Workspace, batch *Batch, queries compute.Tensor, seen attended, output compute.Tensor) {
+	group := c.Heads / c.KeyValueHeads
+	perPosition := max(blockQueries, group)
+	if !seen.paged {
+		perPosition += c.KeySize + c.ValueSize + tiles.RowStep
+	}
+	w.ExpectWorkerBytes(4 * (batch.Longest() + tiles.RowStep) * perPosition)
+	spans, step := batch.spans(c.KeyValueHeads), max(blockQueries/group, 1)
+	w.For(len(spans), func(worker *compute.Worker, piece int) {
+		s := spans[piece]
+		var packed packedHead
+		if seen.paged {
+			packed = packedHead{s.segment.Next.cache.pages[c][s.head], 0, PagePositions}
+		} else {
+			packed = packedHead{[]page{{&worker.Panels[0], &worker.Panels[1]}}, c.firstSeen(s.first), math.MaxInt32}
+			c.pack(worker, s, packed.base, &seen)
+		}
+		for first := s.first; first < s.end; first += step {
+			c.attendBlock(worker, span{s.segment, s.head, first, min(first+step, s.end)}, packed, queries, &seen, output)
+		}
+	})
+}
+
+func (c *Causal) firstSeen(position int) int {
+	if c.Window == 0 {
+		return 0
+	}
+	return max(position+1-c.Window, 0)
+}
+
+// pack fills the worker's panels from position base on: keys as [positions, KeySize], and values as
+// [ValueSize, positions].
+func (c *Causal) pack(worker *compute.Worker, s span, base int, seen *attended) {
+	keyPanel, valuePanel, band := &worker.Panels[0], &worker.Panels[1], &worker.Stage.Band
+	keyPanel.Reset(tiles.Kind{}, s.end-base, c.KeySize)
+	valuePanel.Reset(tiles.Kind{}, c.ValueSize, s.end-base)
+	band.Reset(tiles.Kind{}, c.KeySize)
+	key, value, own := seen.keys.rows(s.segment), seen.values.rows(s.segment), c.KeySize-seen.sharedKeys.Width
+	var shared func(int) []float32
+	if own < c.KeySize {
+		shared = seen.sharedKeys.rows(s.segment)
+	}
+	for position := base; position < s.end; position++ {
+		inStrip := (position - base) % tiles.StripRows
+		copy(band.Floats(inStrip)[:own], key(position)[s.head*own:])
+		if shared != nil {
+			copy(band.Floats(inStrip)[own:], shared(position))
+		}
+		if inStrip == tiles.StripRows-1 || position == s.end-1 {
+			keyPanel.Pack(position-base-inStrip, band)
+		}
+		valuePanel.SetColumn(position-base, value(position)[s.head*c.ValueSize:])
+	}
+}
+
+func (c *Causal) attendBlock(worker *compute.Worker, s span, packed packedHead, queries compute.Tensor, seen *attended, output compute.Tensor) {
+	group, base := c.Heads/c.KeyValueHeads, packed.base
+	count := (s.end - s.first) * group
+	// Queries and outputs are addressed as rows of one head each.
+	rows := worker.Indices(count)
+	for index := range rows {
+		token := s.segment.Start + s.first + index/group - s.segment.Past.Length()
+		rows[index] = int32(token*c.Heads + s.head*group + index%group)
+	}
+	// The block's keys, counted from base. Tiles take whole steps of them; the excess is masked.
+	firstKey := (c.firstSeen(s.first) - base) / tiles.RowStep * tiles.RowStep
+	keys := s.end - base - firstKey
+	padded := compute.Pieces(keys, tiles.RowStep) * tiles.RowStep
+	stride := padded + 16 // softmax may fill one more vector, and the rows stay out of each other's cache sets
+	scratch := worker.Floats(count * (stride + 1))
+	scores, factors := scratch[:count*stride], scratch[count*stride:]
+
+	packed.each(firstKey, padded, func(p page, first, count, done int) {
+		p.keys.MultiplyRegion(
+			&tiles.Product{Count: len(rows), Input: tiles.Input{Floats: queries.Values, Stride: c.KeySize}, InputRows: rows, Output: scores[done:], Stride: stride},
+			tiles.Region{FirstRow: first, Rows: count, Columns: c.KeySize})
+	})
+	for index, row := range rows {
+		position, own, sink := s.first+index/group, scores[index*stride:][:stride], float32(nothing)
+		if seen.sinks != nil {
+			sink = seen.sinks[int(row)%c.Heads]
+		}
+		// No model has both an indexer and a window, so the scores start at position 0.
+		if seen.visible.bits != nil && !hide(own[:position+1], seen.visible.of(int(row)/c.Heads)) {
+			sink = float32(math.NaN())
+		}
+		factors[index] = c.softmax(own, c.firstSeen(position)-base-firstKey, position+1-base-firstKey, sink)
+	}
+	packed.each(firstKey, keys, func(p page, first, count, done int) {
+		p.values.MultiplyRegion(
+			&tiles.Product{
+				Count: len(rows), Input: tiles.Input{Floats: scores[done:], Stride: stride}, Factors: factors,
+				Output: output.Values, OutputRows: rows, Stride: c.ValueSize, Accumulate: done > 0,
+			},
+			tiles.Region{Rows: c.ValueSize, FirstColumn: first, Columns: count})
+	})
+}
+
+// packedHead is one head's keys and values from position base on, in pages of a size.
+type packedHead struct {
+	pages      []page
+	base, size int
+}
+
+// each visits the positions first to first+count, counted from base, a page at a time. done is how many
+// came before.
+func (h packedHead) each(first, count int, visit func(p page, first, count, done int)) {
+	for done := 0; done < count; {
+		within := (first + done) % h.size
+		part := min(count-done, h.size-within)
+		visit(h.pages[(first+done)/h.size], within, part, done)
+		done += part
+	}
+}
+
+// nothing is a score that gets no weight.
+const nothing = -math.MaxFloat32
+
+// hide takes the weight from the positions whose bits are clear. It reports whether any are left.
+func hide(scores []float32, visible []int32) (left bool) {
+	for word := 0; 32*word < len(scores); word++ {
+		left = left || visible[word] != 0
+		for hidden := ^uint32(visible[word]); hidden != 0; hidden &= hidden - 1 {
+			if position := 32*word + bits.TrailingZeros32(hidden); position < len(scores) {
+				scores[position] = nothing
+			}
+		}
+	}
+	return left
+}
+
+// softmax turns scores[first:end] into weights and the rest into zeros. It returns the factor that
+// makes the weights, and the sink's, sum to 1.
+func (c *Causal) softmax(scores []float32, first, end int, sink float32) float32 {
+	// Filling up to a whole vector is quicker than a scalar remainder.
+	whole := scores[first:][:compute.Pieces(end-first, 16)*16]
+	for index := end - first; index < len(whole); index++ {
+		whole[index] = nothing
+	}
+	top := vector.Largest(whole)
+	sum := vector.Exponentiate(whole, top, c.Scale)
+	if sink != nothing {
+		sum += float32(math.Exp(float64(sink - top*c.Scale)))
+	}
+	clear(scores[:first])
+	clear(scores[end:])
+	return 1 / sum
+}

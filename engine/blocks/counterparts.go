@@ -1,0 +1,164 @@
+package blocks
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/kernels/vector"
+	"github.com/moeval/moeval/metrics/divergence"
+)
+
+// Counterpart is one of a coder's matrices, with the ref's that has the same place in the forward pass.
+type Counterpart struct {
+	Coder, Ref *compute.Matrix // Ref is nil if there is none of a fitting shape
+	// Rows, if set, cuts the coder's rows into so many equal runs, and gives each one's number among the
+	// ref's runs, or -1. Columns does the same for the values of a row.
+	Rows, Columns []int32
+	// Expert is the coder's routed expert that the matrix belongs to, or -1.
+	Expert int
+	// Place is the path of fields that leads to the matrix. It is the same in each expert.
+	Place string
+}
+
+// Counterparts pairs all of a coder's layer with the ref's. experts is MatchExperts' result. Names and order
+// depend on the container, so the pairing goes by the blocks' fields.
+func Counterparts(ref, coder *Layer, experts []int32) []Counterpart {
+	refAt, own := map[string]*compute.Matrix{}, map[*compute.Matrix]*Counterpart{}
+	ref.eachMatrix(func(matrix *compute.Matrix, expert int, place string) { refAt[fmt.Sprint(expert, place)] = matrix })
+	pairs := make([]Counterpart, len(coder.Weights))
+	for index, matrix := range coder.Weights {
+		pairs[index] = Counterpart{Coder: matrix, Expert: -1}
+		own[matrix] = &pairs[index]
+	}
+	coder.eachMatrix(func(matrix *compute.Matrix, expert int, place string) {
+		pair := own[matrix]
+		if pair == nil {
+			return
+		}
+		pair.Expert, pair.Place = expert, place
+		if expert < 0 {
+			pair.Ref = refAt[fmt.Sprint(expert, place)]
+		} else if expert < len(experts) && experts[expert] >= 0 {
+			pair.Ref = refAt[fmt.Sprint(experts[expert], place)]
+		}
+	})
+	reorder := func(order []int32, byRow, byColumn []*compute.Matrix) {
+		for index := range pairs {
+			if pair := &pairs[index]; slices.Contains(byRow, pair.Coder) {
+				pair.Rows = order
+			} else if slices.Contains(byColumn, pair.Coder) {
+				pair.Columns = order
+			}
+		}
+	}
+	if router := coder.Router(); router != nil && experts != nil {
+		reorder(experts, []*compute.Matrix{router.Weights}, []*compute.Matrix{router.Bias, router.SelectionBias})
+	}
+	if d, order := valueHeadOrder(ref.Mixer, coder.Mixer); order != nil {
+		reorder(order, []*compute.Matrix{d.Value.Weights, d.Value.Taps, d.Gate[0].Weights, d.Beta.Weights, d.Decay[0].Weights},
+			[]*compute.Matrix{d.Output.Weights, d.DecayBias, d.DecayRate})
+	}
+	for index := range pairs {
+		if pair := &pairs[index]; pair.Ref != nil &&
+			(!fits(pair.Coder.Rows, pair.Ref.Rows, pair.Rows) || !fits(pair.Coder.Columns, pair.Ref.Columns, pair.Columns)) {
+			pair.Ref = nil
+		}
+	}
+	return pairs
+}
+
+func fits(own, ref int, runs []int32) bool {
+	if runs == nil {
+		return own == ref
+	}
+	last := int(slices.Max(runs))
+	return last >= 0 && (last+1)*own/len(runs) <= ref
+}
+
+// eachMatrix visits the matrices that the layer's blocks hold, each with the path of fields that leads to it.
+func (l *Layer) eachMatrix(visit func(matrix *compute.Matrix, expert int, place string)) {
+	var walk func(value reflect.Value, expert int, place string)
+	walk = func(value reflect.Value, expert int, place string) {
+		switch kind := value.Kind(); {
+		case (kind == reflect.Pointer || kind == reflect.Interface) && value.IsNil():
+		case value.Type() == reflect.TypeFor[*compute.Matrix]():
+			visit(value.Interface().(*compute.Matrix), expert, place)
+		case kind == reflect.Pointer || kind == reflect.Interface:
+			walk(value.Elem(), expert, place)
+		case kind == reflect.Struct:
+			for field, inner := range value.Fields() {
+				if field.IsExported() {
+					walk(inner, expert, place+"."+field.Name)
+				}
+			}
+		case value.Type() == reflect.TypeFor[[]compute.Gated]():
+			for index := range value.Len() {
+				walk(value.Index(index), index, place)
+			}
+		case kind == reflect.Slice && value.Type().Elem().Kind() == reflect.Struct:
+			for index := range value.Len() {
+				walk(value.Index(index), expert, fmt.Sprint(place, ".", index))
+			}
+		}
+	}
+	walk(reflect.ValueOf(*l), -1, "")
+}
+
+// valueHeadOrder returns the ref's number for each of a coder's value heads, if GGUF has reordered either's.
+func valueHeadOrder(refMixer, coderMixer Mixer) (coder *DeltaNet, order []int32) {
+	ref, refIs := refMixer.(*DeltaNet)
+	coder, coderIs := coderMixer.(*DeltaNet)
+	if !refIs || !coderIs || len(ref.KeyHeadOf) != len(coder.KeyHeadOf) || slices.Equal(ref.KeyHeadOf, coder.KeyHeadOf) {
+		return nil, nil
+	}
+	// Both keep the order of the value heads that share a key head.
+	left := slices.Clone(ref.KeyHeadOf)
+	for _, keyHead := range coder.KeyHeadOf {
+		head := slices.Index(left, keyHead)
+		if order = append(order, int32(head)); head >= 0 {
+			left[head] = -1
+		}
+	}
+	return coder, order
+}
+
+// leastLikeness is the cosine below which two router rows are not one row rounded. Rounding to two bits
+// leaves more than 0.85.
+const leastLikeness = 0.8
+
+// MatchExperts returns, for each of a coder's experts, the ref's with the same router row, or -1. Rows may
+// have been rounded, so the most alike are paired first. It returns nil while the workspace is idle.
+func MatchExperts(w *compute.Workspace, ref, coder *Router) []int32 {
+	defer w.Release(w.Mark())
+	rows := func(router *Router) compute.Tensor {
+		return compute.Tensor{Values: w.Floats(router.Weights), Rows: router.Weights.Rows, Width: router.Weights.Columns}
+	}
+	refRows, ownRows := rows(ref), rows(coder)
+	type candidate struct {
+		own, ref int
+		likeness float64
+	}
+	candidates := make([][]candidate, ownRows.Rows)
+	w.For(ownRows.Rows, func(_ *compute.Worker, own int) {
+		for other := range refRows.Rows {
+			if likeness := divergence.Cosine(vector.Products(ownRows.Row(own), refRows.Row(other))); likeness >= leastLikeness {
+				candidates[own] = append(candidates[own], candidate{own, other, likeness})
+			}
+		}
+	})
+	if w.Idle() {
+		return nil
+	}
+	all := slices.Concat(candidates...)
+	slices.SortStableFunc(all, func(a, b candidate) int { return cmp.Compare(b.likeness, a.likeness) })
+	matches, taken := slices.Repeat([]int32{-1}, ownRows.Rows), make([]bool, refRows.Rows)
+	for _, c := range all {
+		if matches[c.own] < 0 && !taken[c.ref] {
+			matches[c.own], taken[c.ref] = int32(c.ref), true
+		}
+	}
+	return matches
+}

@@ -1,0 +1,158 @@
+// Package blocks holds the parts from which architectures are assembled: token mixers, feed-forward
+// networks, routers and residual schemes. A block knows nothing of containers or tensor names.
+package blocks
+
+import (
+	"slices"
+
+	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/kernels/vector"
+)
+
+// Network is a language model, none of whose weights are in memory.
+type Network struct {
+	Hidden int
+	// StateWidth is the number of values that a token carries from layer to layer. The first
+	// ComparedWidth of them are what the layer hands on; the rest is the residual scheme's own.
+	StateWidth, ComparedWidth int
+
+	Embedding      *compute.Matrix // [vocabulary, Hidden]
+	EmbeddingScale float32
+	Layers         []Layer
+	Final          Residual        // only read
+	Head           *compute.Matrix // [vocabulary, Hidden]
+	LogitScale     float32
+	// Weights lists every matrix and vector outside the layers.
+	Weights []*compute.Matrix
+	// Layout has the settings that decided how the blocks were put together, and that no block holds, by their
+	// keys and with their values as config.json has them. It may be nil.
+	Layout map[string]any
+}
+
+// Layer is a token mixer and a feed-forward network, each with its connection to the state.
+type Layer struct {
+	MixerResidual, FeedForwardResidual Residual
+	Mixer                              Mixer
+	FeedForward                        Block
+	// Weights lists every matrix and vector of the layer.
+	Weights []*compute.Matrix
+}
+
+// Block maps [tokens, Hidden] to [tokens, Hidden]. The output is either the input's memory or scratch
+// that the caller releases.
+type Block interface {
+	Forward(w *compute.Workspace, batch *Batch, input compute.Tensor) compute.Tensor
+}
+
+// Mixer is a block that lets tokens see earlier ones.
+type Mixer interface {
+	Block
+	// Kind names it as results do: MHA, GQA, SWA, MLA, GDN, KDA.
+	Kind() string
+}
+
+// Residual connects a block to the state, which is [tokens, StateWidth].
+type Residual interface {
+	// Read makes the block's normalised input.
+	Read(w *compute.Workspace, batch *Batch, state, input compute.Tensor)
+	// Write merges the block's output into the state.
+	Write(w *compute.Workspace, state, output compute.Tensor)
+}
+
+// Embed starts the state: each of the compared streams is the token's embedding.
+func (n *Network) Embed(w *compute.Workspace, batch *Batch, state compute.Tensor) {
+	if w.Idle() {
+		return
+	}
+	// In the order of their ids, the table is read from its start to its end.
+	rows := make([]int32, state.Rows)
+	for row := range rows {
+		rows[row] = int32(row)
+	}
+	slices.SortFunc(rows, func(a, b int32) int { return int(batch.Tokens[a] - batch.Tokens[b]) })
+	w.EachRow(state.Rows, func(worker *compute.Worker, index int) {
+		row := int(rows[index])
+		values := state.Row(row)
+		w.ReadRows(worker, n.Embedding, int(batch.Tokens[row]), values[:n.Hidden])
+		vector.Scale(values[:n.Hidden], n.EmbeddingScale)
+		for start := n.Hidden; start < n.ComparedWidth; start += n.Hidden {
+			copy(values[start:], values[:n.Hidden])
+		}
+	})
+}
+
+// Mix runs the layer's token mixer. input is scratch of [tokens, Hidden].
+func (l *Layer) Mix(w *compute.Workspace, batch *Batch, state, input compute.Tensor) {
+	defer w.Release(w.Mark())
+	l.MixerResidual.Read(w, batch, state, input)
+	output := l.Mixer.Forward(w, batch, input)
+	if batch.Mixed != nil {
+		batch.Mixed(output)
+	}
+	l.MixerResidual.Write(w, state, output)
+}
+
+// Feed runs the layer's feed-forward network. It leaves that network's input in input, and returns
+// its output in scratch that the caller releases.
+func (l *Layer) Feed(w *compute.Workspace, batch *Batch, state, input compute.Tensor) compute.Tensor {
+	l.FeedForwardResidual.Read(w, batch, state, input)
+	output := l.FeedForward.Forward(w, batch, input)
+	l.FeedForwardResidual.Write(w, state, output)
+	return output
+}
+
+// Router returns the layer's router, or nil if it is dense.
+func (l *Layer) Router() *Router {
+	if mixture, ok := l.FeedForward.(*Mixture); ok {
+		return &mixture.Router
+	}
+	return nil
+}
+
+// Tiers returns the checkpoint's own tier of each of the layer's experts, or nil.
+func (l *Layer) Tiers() []uint8 {
+	if mixture, ok := l.FeedForward.(*Mixture); ok {
+		return mixture.Tiers
+	}
+	return nil
+}
+
+// Origins returns the checkpoint's number of each of the layer's experts; nil if it is dense.
+func (l *Layer) Origins() (origins []int32) {
+	mixture, ok := l.FeedForward.(*Mixture)
+	if !ok {
+		return nil
+	} else if mixture.Origins != nil {
+		return mixture.Origins
+	}
+	for expert := range mixture.Experts {
+		origins = append(origins, int32(expert))
+	}
+	return origins
+}
+
+// ExpertFormats returns the format of each matrix of the layer's routed experts.
+func (l *Layer) ExpertFormats() (formats []string) {
+	if mixture, ok := l.FeedForward.(*Mixture); ok {
+		for _, expert := range mixture.Experts {
+			formats = append(formats, expert.Gate.Weights.Format, expert.Up.Weights.Format, expert.Down.Weights.Format)
+		}
+	}
+	return formats
+}
+
+// ExpertWeights returns the number of weights in each of the layer's routed experts, and their stored sizes.
+func (l *Layer) ExpertWeights() (weights, bytes []int64) {
+	mixture, ok := l.FeedForward.(*Mixture)
+	if !ok {
+		return nil, nil
+	}
+	weights, bytes = make([]int64, len(mixture.Experts)), make([]int64, len(mixture.Experts))
+	for index, expert := range mixture.Experts {
+		for _, matrix := range []*compute.Matrix{expert.Gate.Weights, expert.Up.Weights, expert.Down.Weights} {
+			weights[index] += int64(matrix.Rows) * int64(matrix.Columns)
+			bytes[index] += matrix.Bytes
+		}
+	}
+	return weights, bytes
+}

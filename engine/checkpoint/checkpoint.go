@@ -1,0 +1,135 @@
+// Package checkpoint presents a safetensors folder and a GGUF file alike: settings under the keys of
+// config.json, and tensors by what they are for, in the layout that transformers computes with.
+//
+// A Checkpoint keeps its first error and returns placeholders from then on, so that an architecture
+// can be assembled without a check after every line. Finish reports that error, and any tensor or
+// setting that nothing asked for.
+package checkpoint
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/moeval/moeval/engine/container"
+	"github.com/moeval/moeval/engine/packed"
+)
+
+// Conversion is what llama.cpp's converter did to a family that a tensor's name and shape do not show.
+type Conversion struct {
+	// PairsRotated says that each rotated head's rows were reordered, so that neighbours turn together.
+	PairsRotated bool
+	// TilesValueHeads says that linear attention's value heads, which were grouped by their key head,
+	// now take the key heads in turn.
+	TilesValueHeads bool
+	// KeepsAlternation says that experts whose gate and up rows alternate were left so, as Ollama's converter did.
+	KeepsAlternation bool
+}
+
+// Checkpoint is one model's settings and tensors, while an architecture is assembled from them.
+type Checkpoint struct {
+	*Config
+	// Architecture is config.json's model_type, or GGUF's general.architecture.
+	Architecture string
+	// Wrapper is the model_type of the multimodal model around the text model, if there is one.
+	Wrapper string
+	Conversion
+	// Notes are things that the user should know, but that make no number wrong.
+	Notes []string
+
+	label    string
+	tensors  map[string]*container.Tensor
+	gguf     bool
+	prefix   string // of the text model's tensors in a folder: "model."
+	used     map[*container.Tensor]bool
+	packed   *packed.Finder // nil for GGUF
+	metadata map[string]any
+	depth    int
+	err      error
+}
+
+// FromFolder reads config.json beside a set of safetensors.
+func FromFolder(label string, folder fs.FS, set *container.Set) (*Checkpoint, error) {
+	c := newCheckpoint(label, set)
+	if err := c.readConfig(folder); err != nil {
+		return nil, err
+	}
+	var err error
+	if c.packed, err = packed.NewFinder(c.tensors, get[map[string]any](c.Config, nil, "an object", nil, []string{"quantization_config"})); err != nil {
+		return nil, fmt.Errorf("%s: %w", label, err)
+	}
+	for _, warning := range c.packed.Warnings() {
+		c.Notef("%s", warning)
+	}
+	c.prefix = textPrefix(c.tensors)
+	return c, nil
+}
+
+var topTensor = regexp.MustCompile(wrappers + `(embed_tokens|norm)\.weight$`)
+
+// textPrefix returns what the names of the text model's tensors begin with. Of several, the innermost counts.
+func textPrefix(tensors map[string]*container.Tensor) string {
+	var prefixes []string
+	for name := range tensors {
+		for _, own := range []string{"embed_tokens.weight", "norm.weight"} {
+			if prefix, found := strings.CutSuffix(name, own); found && topTensor.MatchString(name) {
+				prefixes = append(prefixes, prefix)
+			}
+		}
+	}
+	if len(prefixes) == 0 {
+		return "model."
+	}
+	return slices.MaxFunc(prefixes, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
+}
+
+// FromGGUF translates a GGUF file's metadata.
+func FromGGUF(label string, set *container.Set) (*Checkpoint, error) {
+	c := newCheckpoint(label, set)
+	c.gguf = true
+	return c, c.translateMetadata(set.Metadata)
+}
+
+func newCheckpoint(label string, set *container.Set) *Checkpoint {
+	return &Checkpoint{label: label, tensors: set.Tensors, metadata: set.Metadata, used: map[*container.Tensor]bool{}}
+}
+
+// GGUF reports the container, for choosing a row of the architecture table and translating its settings.
+func (c *Checkpoint) GGUF() bool { return c.gguf }
+
+// Failf records an error, unless there is one already.
+func (c *Checkpoint) Failf(format string, arguments ...any) {
+	if c.err == nil {
+		c.err = fmt.Errorf("%s: %s", c.label, fmt.Sprintf(format, arguments...))
+	}
+}
+
+// Failed reports whether there is an error, after which sizes mean nothing.
+func (c *Checkpoint) Failed() bool { return c.err != nil }
+
+// Notef adds a note.
+func (c *Checkpoint) Notef(format string, arguments ...any) {
+	c.Notes = append(c.Notes, fmt.Sprintf("%s: %s", c.label, fmt.Sprintf(format, arguments...)))
+}
+
+func (c *Checkpoint) layerPrefix(layer int) string {
+	if c.gguf {
+		return fmt.Sprintf("blk.%d.", layer)
+	}
+	return fmt.Sprintf("%slayers.%d.", c.prefix, layer)
+}
+
+// layerOf returns the layer that a tensor belongs to and the rest of its name, or -1.
+func (c *Checkpoint) layerOf(name string) (layer int, rest string) {
+	rest, found := strings.CutPrefix(name, strings.TrimSuffix(c.layerPrefix(0), "0."))
+	number, rest, _ := strings.Cut(rest, ".")
+	layer, err := strconv.Atoi(number)
+	if !found || err != nil || layer < 0 {
+		return -1, name
+	}
+	return layer, rest
+}

@@ -1,0 +1,103 @@
+package checkpoint
+
+import (
+	"fmt"
+
+	"github.com/moeval/moeval/engine/compute"
+)
+
+// ExpertShape describes a layer's routed experts: each has gate and up matrices of [Width, Hidden] and
+// a down matrix of [Hidden, Width].
+type ExpertShape struct {
+	Count, Width, Hidden int
+	Biased               bool
+	// Alternating says that where gate and up are joined, their rows alternate.
+	Alternating bool
+}
+
+// Experts returns a layer's routed experts, however they are stored.
+func (s *Scope) Experts(shape ExpertShape) (experts []compute.Gated) {
+	gate, up, down := s.expertSources(shape)
+	for expert := 0; expert < shape.Count && !s.c.Failed(); expert++ {
+		experts = append(experts, compute.Gated{Gate: gate(expert), Up: up(expert), Down: down(expert)})
+	}
+	return experts
+}
+
+type expertSource func(expert int) compute.Linear
+
+func (s *Scope) expertSources(shape ExpertShape) (gate, up, down expertSource) {
+	width, hidden := shape.Width, shape.Hidden
+	if !s.Has(stackedGateUp) && !s.Has(stackedGate) && !s.Has(stackedUp) && !s.Has(stackedDown) && (!s.c.gguf || s.Has(singleDown.numbered(0))) {
+		single := func(name Name, rows, columns int) expertSource {
+			return func(expert int) compute.Linear {
+				return s.Stored(compute.Expert, name.numbered(expert), rows, columns).Biased(shape.Biased).All()
+			}
+		}
+		return single(singleGate, width, hidden), single(singleUp, width, hidden), single(singleDown, hidden, width)
+	}
+	if _, stack := s.find(stackedDown); stack != nil && len(stack.Shape) == 3 && stack.Shape[0] != shape.Count {
+		s.c.Failf("tensor %s holds %d experts, but the layer's router has %d rows", stack.Name, stack.Shape[0], shape.Count)
+	}
+	// stack takes a tensor of [experts, rows, columns], and returns a way to take a part of each slab.
+	stack := func(name Name, rows, columns int) func(int, Order) expertSource {
+		var whole Stored
+		if s.transposedExperts(width, hidden) {
+			whole = s.transposed(compute.Expert, name, shape.Count, rows, columns)
+		} else {
+			whole = s.Stored(compute.Expert, name, shape.Count, rows, columns)
+		}
+		whole = whole.Biased(shape.Biased)
+		return func(partRows int, order Order) expertSource {
+			return func(expert int) compute.Linear {
+				linear := whole.slab(expert*rows, rows, partRows, order)
+				linear.Weights.Name += fmt.Sprintf(" (expert %d)", expert)
+				return linear
+			}
+		}
+	}
+	if s.Has(stackedGate) || s.Has(stackedUp) || s.c.gguf && !s.Has(stackedGateUp) {
+		gate, up = stack(stackedGate, width, hidden)(width, nil), stack(stackedUp, width, hidden)(width, nil)
+	} else if joined := stack(stackedGateUp, 2*width, hidden); shape.Alternating && (!s.c.gguf || s.c.KeepsAlternation) {
+		gate, up = joined(width, Interleaved(0, 1, 2)), joined(width, Interleaved(1, 1, 2))
+	} else {
+		gate, up = joined(width, nil), joined(width, From(width))
+	}
+	return gate, up, stack(stackedDown, hidden, width)(hidden, nil)
+}
+
+// StackedExpertWidth returns the width of the first stack of experts, or 0 if there is none.
+func (c *Checkpoint) StackedExpertWidth() int {
+	for layer := range min(c.Integer(0, "num_hidden_layers"), len(c.tensors)) {
+		if _, down := c.Layer(layer).find(stackedDown); down != nil && len(down.Shape) == 3 {
+			return down.Shape[2]
+		}
+	}
+	return 0
+}
+
+// transposedExperts recognises stacks of [experts, in, out]. Either tensor alone can have the same
+// shape both ways, but never both.
+func (s *Scope) transposedExperts(width, hidden int) bool {
+	_, joined := s.find(stackedGateUp)
+	_, down := s.find(stackedDown)
+	return joined != nil && down != nil && len(joined.Shape) == 3 && len(down.Shape) == 3 &&
+		joined.Shape[1] == hidden && joined.Shape[2] == 2*width && down.Shape[1] == width && down.Shape[2] == hidden
+}
+
+// Tiers returns the checkpoint's own tier of each expert, from 1, or nil.
+func (s *Scope) Tiers(experts int) []uint8 {
+	for _, block := range []string{"block_sparse_moe.", "mlp."} {
+		if s.c.packed == nil || s.c.Failed() {
+			break
+		}
+		tiers, name, err := s.c.packed.Tiers(s.prefix+block, experts)
+		if err != nil {
+			s.c.Failf("%v", err)
+		} else if tiers != nil {
+			s.c.used[s.c.tensors[name]] = true
+			return tiers
+		}
+	}
+	return nil
+}

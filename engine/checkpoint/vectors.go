@@ -1,0 +1,111 @@
+package checkpoint
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/container"
+)
+
+// useValues is use for a tensor of floats, whatever its shape.
+func (c *Checkpoint) useValues(tensor *container.Tensor, count int) bool {
+	if tensor.Format != nil && tensor.Format.Group > 0 {
+		c.Failf("tensor %s has type %s, but a vector must be F32, F16 or BF16", tensor.Name, tensor.Type)
+	}
+	return c.use(tensor, elements(tensor.Shape) == count, []int{count})
+}
+
+// values returns a source for the product of tensors of count values each.
+func (s *Scope) values(count int, names ...Name) *vectorSource {
+	source := &vectorSource{length: count}
+	for _, name := range names {
+		if _, tensor := s.find(name); tensor == nil {
+			s.missing(s.likeliestStem(name) + ".weight")
+		} else if s.c.useValues(tensor, count) {
+			source.tensors = append(source.tensors, tensor)
+		}
+	}
+	return source
+}
+
+func (s *Scope) vector(size int, source *vectorSource) *compute.Matrix {
+	matrix := &compute.Matrix{Role: compute.Vector, Rows: 1, Columns: size}
+	if !s.c.Failed() {
+		tensor := source.tensors[0]
+		matrix.Name, matrix.Format, matrix.Bytes, matrix.Source = tensor.Name, tensor.Type, int64(tensor.Format.Bytes(size)), source
+		for _, factor := range source.tensors[1:] {
+			matrix.Name += " × " + factor.Name
+		}
+	}
+	s.Weights = append(s.Weights, matrix)
+	return matrix
+}
+
+// Vector returns size weights.
+func (s *Scope) Vector(name Name, size int) *compute.Matrix {
+	return s.vector(size, s.values(size, name))
+}
+
+// CentredVector returns weights that transformers stores less 1, and GGUF as they are used.
+func (s *Scope) CentredVector(name Name, size int) *compute.Matrix {
+	source := s.values(size, name)
+	if !s.c.gguf {
+		source.transform = func(value float32) float32 { return value + 1 }
+	}
+	return s.vector(size, source)
+}
+
+// Product returns the product of two vectors, which GGUF stores under the first name alone.
+func (s *Scope) Product(first, second Name, size int) *compute.Matrix {
+	if s.c.gguf {
+		return s.Vector(first, size)
+	}
+	return s.vector(size, s.values(size, first, second))
+}
+
+// Rates returns each head's rate of decay, which transformers stores as a logarithm, at times with
+// padding, and GGUF negated.
+func (s *Scope) Rates(name Name, heads int) *compute.Matrix {
+	stored := heads
+	if _, tensor := s.find(name); tensor != nil {
+		stored = max(elements(tensor.Shape), heads)
+	}
+	source := s.values(stored, name)
+	source.transform = func(value float32) float32 { return float32(math.Exp(float64(value))) }
+	if s.c.gguf {
+		source.transform = func(value float32) float32 { return -value }
+	}
+	return s.vector(heads, source)
+}
+
+// Constants reads count 64-bit integers at once. GGUF keeps them among its settings.
+func (s *Scope) Constants(name Name, count int) (constants []int64) {
+	if s.c.Failed() {
+		return nil
+	}
+	if s.c.gguf {
+		s.c.Ignore(name.gguf[0])
+		if constants, _ = s.c.metadata[s.c.Architecture+"."+name.gguf[0]].([]int64); len(constants) != count {
+			s.c.Failf("setting %s.%s must be a list of %d integers", s.c.Architecture, name.gguf[0], count)
+		}
+		return constants
+	}
+	_, tensor := s.find(name)
+	if tensor == nil {
+		s.missing(s.likeliestStem(name))
+		return nil
+	}
+	if s.c.used[tensor] = true; tensor.Type != "I64" || elements(tensor.Shape) != count {
+		s.c.Failf("tensor %s must hold %d values of type I64", tensor.Name, count)
+		return nil
+	}
+	data := make([]byte, tensor.Bytes)
+	if _, err := tensor.File.ReadAt(data, tensor.Offset); err != nil {
+		s.c.Failf("%v", err)
+	}
+	for ; len(data) > 0; data = data[8:] {
+		constants = append(constants, int64(binary.LittleEndian.Uint64(data)))
+	}
+	return constants
+}

@@ -1,0 +1,145 @@
+package compute
+
+import (
+	"fmt"
+
+	"github.com/moeval/moeval/kernels/formats"
+	"github.com/moeval/moeval/kernels/tiles"
+)
+
+// Role says what a matrix is for, which decides whether a view may round it and when it is read.
+type Role int
+
+// The roles.
+const (
+	Projection Role = iota // multiplies every token
+	Expert                 // multiplies the tokens routed to it
+	Router                 // always multiplied in float32
+	Vector                 // norms, biases and the like
+	Table                  // read by row, or the output head
+)
+
+// Matrix is [Rows, Columns] weights that stay in their file until they are needed. A vector is one row.
+type Matrix struct {
+	Name          string
+	Role          Role
+	Rows, Columns int
+	Format        string     // as users know it: "BF16", "Q4_K"
+	Kind          tiles.Kind // of its integer form, if it has one
+	Bytes         int64      // stored size
+	Source        Source
+	HeldBytes     int // what the source keeps in a Stage beyond a band: see Stage.Hold
+	// RoundsInput has it multiplied in integer form, by activations of 8 bits, even in an exact workspace.
+	RoundsInput bool
+}
+
+// Source reads a matrix's weights. It is safe for concurrent use.
+type Source interface {
+	// Load decodes up to tiles.StripRows rows into the first rows of stage.Band, in integer form or
+	// as floats.
+	Load(stage *Stage, firstRow, rows int, integer bool) error
+	// Prefetch starts reading the weights into the system's cache.
+	Prefetch()
+}
+
+// Stage is where a Source works.
+type Stage struct {
+	Band tiles.Band
+	// InPlace asks a source to use weights where the system caches them, if it can.
+	InPlace bool
+
+	values   []float32
+	bytes    []byte
+	integers formats.Integers
+	held     []byte
+	key      any // of what is held
+	part     int
+}
+
+// Bytes returns scratch, which the next call reuses.
+func (s *Stage) Bytes(count int) []byte {
+	s.bytes = grow(s.bytes, count)
+	return s.bytes
+}
+
+// Values returns scratch, which the next call reuses.
+func (s *Stage) Values(count int) []float32 {
+	s.values = grow(s.values, count)
+	return s.values
+}
+
+// Integers returns scratch for one row, which the next call reuses. Unlike the band's, it does not
+// depend on the kind that the band was reset for.
+func (s *Stage) Integers(columns, groups int) formats.Integers {
+	row := &s.integers
+	row.Codes, row.Scales, row.Minimums = grow(row.Codes, columns), grow(row.Scales, groups), grow(row.Minimums, groups)
+	return *row
+}
+
+// Hold is Bytes for a source that must read much more than a band: fill is skipped if the scratch
+// still holds what it read for the same key.
+func (s *Stage) Hold(key any, count int, fill func([]byte) error) ([]byte, error) {
+	return s.HoldPart(key, 0, count, fill)
+}
+
+// HoldPart is Hold for one of several parts. If key is a pointer, it allocates nothing.
+func (s *Stage) HoldPart(key any, part, count int, fill func([]byte) error) ([]byte, error) {
+	if s.key != key || s.part != part {
+		s.held, s.key = grow(s.held, count), nil
+		if err := fill(s.held); err != nil {
+			return nil, err
+		}
+		s.key, s.part = key, part
+	}
+	return s.held, nil
+}
+
+// kind is the form in which a matrix is multiplied.
+func (w *Workspace) kind(matrix *Matrix) tiles.Kind {
+	if w.exact && !matrix.RoundsInput || matrix.Role == Router {
+		return tiles.Kind{}
+	}
+	return matrix.Kind
+}
+
+// pack reads rows of a matrix into a panel, from panelRow on.
+func (w *Workspace) pack(stage *Stage, panel *tiles.Panel, panelRow int, matrix *Matrix, firstRow, rows int) {
+	stage.Band.Reset(matrix.Kind, matrix.Columns)
+	for done := 0; done < rows; done += tiles.StripRows {
+		count := min(tiles.StripRows, rows-done)
+		if err := matrix.Source.Load(stage, firstRow+done, count, w.kind(matrix).Integer()); err != nil {
+			w.Fail(err)
+			return
+		}
+		if nibbles := panel.Kind().Nibbles; nibbles != nil && !stage.Band.Narrow(nibbles, count) {
+			w.Fail(fmt.Errorf("tensor %s has codes that its format, %s, does not allow", matrix.Name, matrix.Format))
+			return
+		}
+		panel.Pack(panelRow+done, &stage.Band)
+	}
+}
+
+// ReadRows decodes consecutive rows of a matrix into target, which sets their number.
+func (w *Workspace) ReadRows(worker *Worker, matrix *Matrix, firstRow int, target []float32) {
+	worker.Stage.Band.Reset(matrix.Kind, matrix.Columns)
+	for done, rows := 0, len(target)/matrix.Columns; done < rows; done += tiles.StripRows {
+		count := min(tiles.StripRows, rows-done)
+		if err := matrix.Source.Load(&worker.Stage, firstRow+done, count, false); err != nil {
+			w.Fail(err)
+			return
+		}
+		for row := range count {
+			copy(target[(done+row)*matrix.Columns:], worker.Stage.Band.Floats(row))
+		}
+	}
+}
+
+// Floats decodes a small matrix into scratch. It returns nil for nil.
+func (w *Workspace) Floats(matrix *Matrix) []float32 {
+	if matrix == nil {
+		return nil
+	}
+	values := w.Tensor(matrix.Rows, matrix.Columns).Values
+	w.For(1, func(worker *Worker, _ int) { w.ReadRows(worker, matrix, 0, values) })
+	return values
+}

@@ -1,0 +1,25 @@
+//go:build real
+
+package generate
+
+import (
+	"testing"
+
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/internal/hub"
+)
+
+func TestRealGreedyEqualsTransformers(t *testing.T) {
+	expected := readRecorded(t, "real.json")
+	for name := range expected.Models {
+		t.Run(name, func(t *testing.T) {
+			local, err := hub.New(nil).Model(t.Context(), hub.Name{Repository: name})
+			if err != nil {
+				t.Skipf("needs %s from the Hub: %v", name, err)
+			}
+			expected.check(t, name, open(t, local.Path), func(text string) llm.Prompt {
+				return llm.Prompt{Messages: []llm.Message{{Role: "user", Content: text}}}
+			})
+		})
+	}
+}

@@ -1,0 +1,137 @@
+package mismatch
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/moeval/moeval/engine/blocks"
+	"github.com/moeval/moeval/engine/compute"
+)
+
+// names says what users call each setting, by its block's type and field. The keys of config.json are in
+// brackets. A test holds that every other field of a block is a weight, a block or a shape.
+var names = map[string]string{
+	"Network.EmbeddingScale": "embedding scale (embedding_multiplier)",
+	"Network.LogitScale":     "logit scale (logits_scaling)",
+	"Sum.Scale":              "residual scale (residual_multiplier)",
+	"Norm.Epsilon":           "norm epsilon (rms_norm_eps)",
+
+	"Causal.Scale":         "attention scale",
+	"Causal.Window":        "attention window (sliding_window)",
+	"Attention.Clip":       "bound on queries, keys and values (clip_qkv)",
+	"Attention.Rope":       "rotary",
+	"LatentAttention.Rope": "rotary",
+	"Indexer.Rope":         "indexer's rotary",
+	"Indexer.Pool":         "tokens that the indexer pools",
+	"Indexer.Budget":       "tokens that the indexer chooses (index_topk)",
+	"DeltaNet.LowerBound":  "bound on the decay (gate_lower_bound)",
+	"DeltaNet.Activation":  "output gate",
+	"Convolution.Dilation": "convolution's dilation",
+	"NGrams.Multipliers":   "n-grams' hash",
+	"NGrams.Separator":     "n-grams' separator (eos_token_id)",
+
+	"Dense.Activation":   "activation function",
+	"Mixture.Activation": "activation function",
+	"Router.TopK":        "experts for each token (num_experts_per_tok)",
+	"Router.Sigmoid":     "routing by sigmoids (scoring_func)",
+	"Router.Renormalise": "renormalised routing weights (norm_topk_prob)",
+	"Router.Scale":       "routing scale (routed_scaling_factor)",
+	"Router.Groups":      "expert groups (n_group)",
+	"Router.KeptGroups":  "expert groups for each token (topk_group)",
+}
+
+// alike allows for settings that GGUF stores as float32, and for what is computed from those.
+func alike(a, b float64) bool {
+	const tolerance = 2e-6
+	return a == b || math.Abs(a-b) <= tolerance*max(math.Abs(a), math.Abs(b))
+}
+
+// differences compares the two models' values of one setting.
+func (c *comparer) differences(name string, ref, coder reflect.Value) []Difference {
+	switch own := ref.Interface().(type) {
+	case *blocks.Rope:
+		return c.ropeDifferences(name, own, coder.Interface().(*blocks.Rope))
+	case compute.Activation:
+		return activationDifferences(name, own, coder.Interface().(compute.Activation))
+	}
+	if ref.CanFloat() && alike(ref.Float(), coder.Float()) || reflect.DeepEqual(ref.Interface(), coder.Interface()) {
+		return nil
+	}
+	return []Difference{{Name: name, Ref: describe(ref), Coder: describe(coder)}}
+}
+
+func describe(value reflect.Value) string {
+	switch {
+	case value.Kind() != reflect.Bool && value.IsZero():
+		return "none"
+	case value.CanFloat():
+		return number(value.Float())
+	}
+	return fmt.Sprint(value.Interface())
+}
+
+func number(value float64) string { return fmt.Sprintf("%.6g", value) }
+
+func (c *comparer) ropeDifferences(name string, ref, coder *blocks.Rope) (found []Difference) {
+	switch {
+	case ref == nil && coder == nil:
+		return nil
+	case ref == nil:
+		return []Difference{{Name: name + " embedding", Ref: "none", Coder: "present"}}
+	case coder == nil:
+		return []Difference{{Name: name + " embedding", Ref: "present", Coder: "none"}}
+	}
+	if !slices.EqualFunc(c.frequencies(ref), c.frequencies(coder), alike) {
+		found = append(found, Difference{Name: name + " frequencies", Ref: ownSettings(ref, coder), Coder: ownSettings(coder, ref)})
+	}
+	if !alike(ref.Magnitude, coder.Magnitude) {
+		found = append(found, Difference{
+			Name: name + " magnitude (YaRN's attention_factor)", Ref: number(ref.Magnitude), Coder: number(coder.Magnitude),
+		})
+	}
+	return found
+}
+
+// frequencies are those that the model turns by, whether its scaling is a setting or a tensor.
+func (c *comparer) frequencies(rope *blocks.Rope) []float64 {
+	if known, has := c.turning[rope]; has {
+		return known
+	}
+	frequencies := slices.Clone(rope.Frequencies)
+	for pair, divisor := range c.w.Floats(rope.Divisors) {
+		frequencies[pair] /= float64(divisor)
+	}
+	c.turning[rope] = frequencies
+	return frequencies
+}
+
+// ownSettings lists those from which a rope's frequencies come, and the other's do not.
+func ownSettings(rope, other *blocks.Rope) string {
+	own := slices.DeleteFunc(slices.Clone(rope.Settings), func(setting string) bool { return slices.Contains(other.Settings, setting) })
+	if rope.Divisors != nil {
+		own = append(own, "scaled by its tensor "+rope.Divisors.Name)
+	}
+	if len(own) == 0 {
+		return "the defaults"
+	}
+	return strings.Join(own, ", ")
+}
+
+// activationDifferences compares two functions by their values, from the linear range to far past any bound.
+func activationDifferences(name string, ref, coder compute.Activation) []Difference {
+	for _, input := range []float32{1, -1, 4, 16, 64, 1024} {
+		at := func(activation compute.Activation) float64 {
+			gates := []float32{input}
+			activation(gates, []float32{input})
+			return float64(gates[0])
+		}
+		if own, theirs := at(ref), at(coder); !alike(own, theirs) {
+			where := fmt.Sprintf(" at %g", input)
+			return []Difference{{Name: name, Ref: number(own) + where, Coder: number(theirs) + where}}
+		}
+	}
+	return nil
+}

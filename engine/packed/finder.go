@@ -1,0 +1,142 @@
+package packed
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/moeval/moeval/engine/container"
+)
+
+// Finder recognises the quantised matrices of one checkpoint. It is safe for concurrent use.
+type Finder struct {
+	tensors map[string]*container.Tensor
+	codes   map[string]*container.Tensor // the tensor that holds a matrix's codes, by stem
+	settings
+	// refusal is what is wrong with the settings of a Strata-Coder checkpoint, whose experts need none.
+	refusal error
+
+	mutex  sync.Mutex
+	layers map[string]*strataLayer // by prefix
+}
+
+// The endings of the tensors that hold codes.
+const (
+	plainEnding      = ".weight"
+	packedEnding     = ".weight_packed"
+	blocksEnding     = "_blocks"
+	transposedEnding = ".qweight"
+	strataEnding     = ".idx_packed"
+)
+
+var (
+	codeEndings = []string{packedEnding, strataEnding, transposedEnding, blocksEnding}
+	// These calibrate the rounding of activations and of the attention cache, which is not reproduced.
+	activationEndings = []string{".input_scale", ".input_global_scale", ".input_zero_point", ".output_scale",
+		".output_zero_point", ".activation_scale", "_activation_scale"}
+	cacheEndings = []string{".k_scale", ".v_scale", ".q_scale", ".kv_scale", ".k_zero_point", ".v_zero_point"}
+)
+
+// NewFinder takes config.json's quantization_config, which may be nil. It refuses a method or setting
+// that is not implemented.
+func NewFinder(tensors map[string]*container.Tensor, quantization map[string]any) (*Finder, error) {
+	f := &Finder{tensors: tensors, codes: map[string]*container.Tensor{}, layers: map[string]*strataLayer{}}
+	f.settings, f.refusal = readSettings(quantization)
+	strata := false
+	for name, tensor := range tensors {
+		ending := endingOf(name, codeEndings)
+		if ending == "" && strings.HasSuffix(name, plainEnding) && holdsCodes(tensor) {
+			ending = plainEnding
+		}
+		if ending == "" {
+			f.roundsActivations = f.roundsActivations || endingOf(name, activationEndings) != ""
+			f.roundsCache = f.roundsCache || IsCacheScale(name)
+			continue
+		}
+		stem := strings.TrimSuffix(name, ending)
+		if other := f.codes[stem]; other != nil {
+			return nil, failure(tensor, "holds the same matrix as %q; keep one of them", other.Name)
+		}
+		f.codes[stem], strata = tensor, strata || ending == strataEnding
+	}
+	if f.refusal != nil && !strata {
+		return nil, f.refusal
+	}
+	return f, nil
+}
+
+func endingOf(name string, endings []string) string {
+	for _, ending := range endings {
+		if strings.HasSuffix(name, ending) {
+			return ending
+		}
+	}
+	return ""
+}
+
+// holdsCodes reports whether a tensor's elements are too narrow to be weights without a scale.
+func holdsCodes(tensor *container.Tensor) bool {
+	return strings.HasPrefix(tensor.Type, "F8_") || tensor.Type == "U8" || tensor.Type == "I8"
+}
+
+// IsCacheScale reports whether a tensor only calibrates a quantised attention cache. It belongs to no
+// matrix and can be skipped; Warnings says so.
+func IsCacheScale(name string) bool { return endingOf(name, cacheEndings) != "" }
+
+// Warnings says what the checkpoint asks for that is not reproduced.
+func (f *Finder) Warnings() []string {
+	var warnings []string
+	if f.roundsActivations {
+		warnings = append(warnings, "the checkpoint also quantises activations, which is not reproduced: only its weights are measured")
+	}
+	if f.roundsCache {
+		warnings = append(warnings, "the checkpoint also quantises the KV cache, which is not reproduced: only its weights are measured")
+	}
+	if f.refusal != nil {
+		warnings = append(warnings, "quantization_config is not understood and is left aside, since Strata-Coder experts are known by their tensor names")
+	}
+	return warnings
+}
+
+// Has reports whether the matrix with this name, less ".weight", is quantised. Open may still refuse it.
+func (f *Finder) Has(stem string) bool { return f.find(stem) != nil }
+
+func (f *Finder) find(stem string) *container.Tensor {
+	if codes := f.codes[stem]; codes != nil {
+		return codes
+	}
+	// A stack of experts is a bare parameter, whose name has no ending.
+	if codes := f.tensors[stem]; codes != nil && holdsCodes(codes) {
+		return codes
+	}
+	return nil
+}
+
+// Open checks a matrix against its logical shape: [rows, columns] or [experts, rows, columns].
+func (f *Finder) Open(stem string, shape []int) (Weights, error) {
+	codes := f.find(stem)
+	if codes == nil {
+		return nil, fmt.Errorf("the checkpoint has no quantised matrix %q", stem)
+	}
+	if len(shape) != 2 && len(shape) != 3 || slices.Min(shape) < 1 {
+		return nil, failure(codes, "is quantised, which is supported only for matrices and not for shape %v; save it as BF16", shape)
+	}
+	o := &opener{Finder: f, codes: codes, stem: codes.Name[:len(stem)], stack: shape[:len(shape)-2]}
+	o.rows, o.columns = shape[len(shape)-2], shape[len(shape)-1]
+	var weights Weights
+	switch ending := codes.Name[len(stem):]; {
+	case ending == strataEnding:
+		weights = o.strata()
+	case f.refusal != nil:
+		return nil, f.refusal
+	case ending == transposedEnding:
+		weights = o.transposed()
+	default:
+		weights = o.rowMajor(ending)
+	}
+	if o.err != nil {
+		return nil, o.err
+	}
+	return weights, nil
+}

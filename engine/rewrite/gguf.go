@@ -1,0 +1,77 @@
+package rewrite
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/moeval/moeval/engine/container"
+)
+
+func (p *planner) addGGUF() error {
+	if !p.even {
+		return p.uneven("GGUF states one number for all")
+	}
+	if p.Set.Metadata[p.Architecture+".expert_count"] == nil {
+		return fmt.Errorf("the ref has no %s.expert_count, so llama.cpp would not load the result: convert it again", p.Architecture)
+	}
+	count := 0
+	for _, tensors := range p.tensors {
+		count += len(tensors)
+	}
+	for _, shard := range slices.Backward(p.Set.Files) {
+		version, entries, alignment, err := shard.GGUFEntries()
+		if err != nil {
+			return err
+		}
+		for index := range entries {
+			p.updateEntry(&entries[index], count)
+		}
+		p.files = append(p.files, file{shard.Name, ggufPieces(version, entries, p.tensors[shard], alignment)})
+	}
+	p.GGUF = p.Set.Files[0].Name
+	return nil
+}
+
+func (p *planner) updateEntry(entry *container.Entry, tensors int) {
+	switch entry.Key {
+	case p.Architecture + ".expert_count":
+		entry.SetInteger(p.after)
+	case "split.tensors.count":
+		entry.SetInteger(tensors)
+	case "general.size_label": // such as 8x7B
+		label, _ := entry.Value.(string)
+		if size, counted := strings.CutPrefix(label, fmt.Sprint(p.before, "x")); counted {
+			entry.SetText(fmt.Sprint(p.after, "x", size))
+		}
+	}
+}
+
+func ggufPieces(version uint32, entries []container.Entry, tensors []tensor, alignment int64) []piece {
+	order := binary.LittleEndian
+	text := func(header []byte, text string) []byte {
+		return append(order.AppendUint64(header, uint64(len(text))), text...)
+	}
+	zeros := make([]byte, alignment)
+	padding := func(bytes int64) piece { return literal(zeros[:-bytes&(alignment-1)]) }
+
+	header := order.AppendUint32([]byte("GGUF"), version)
+	header = order.AppendUint64(order.AppendUint64(header, uint64(len(tensors))), uint64(len(entries)))
+	for _, entry := range entries {
+		header = append(text(header, entry.Key), entry.Bytes...)
+	}
+	var data []piece
+	offset := int64(0)
+	for _, t := range tensors {
+		header = order.AppendUint32(text(header, t.name), uint32(len(t.shape)))
+		for _, size := range slices.Backward(t.shape) {
+			header = order.AppendUint64(header, uint64(size))
+		}
+		header = order.AppendUint64(order.AppendUint32(header, t.origin.GGMLType()), uint64(offset))
+		bytes := total(t.pieces)
+		data = append(append(data, t.pieces...), padding(bytes))
+		offset += bytes + padding(bytes).bytes
+	}
+	return append([]piece{literal(header), padding(int64(len(header)))}, data...)
+}

@@ -1,0 +1,119 @@
+// Package rewrite saves a checkpoint with fewer experts, in the same container and weight formats. It copies
+// stored bytes and decodes no weight.
+//
+// A Plan lists every output file as pieces, which are new bytes or ranges of the source. Making one reads only
+// headers and small files, and finds every cause for refusal.
+package rewrite
+
+import (
+	"cmp"
+	"io/fs"
+	"slices"
+
+	"github.com/moeval/moeval/engine/container"
+)
+
+// Source is an open checkpoint.
+type Source struct {
+	Files fs.FS // its folder
+	Set   *container.Set
+	// Architecture is config.json's model_type, or GGUF's general.architecture.
+	Architecture string
+	// Groups is the number of groups of experts that the settings name, whether or not they limit the router.
+	Groups int
+	Depth  int // layers, less any draft head
+}
+
+// Layer says what stays of one layer with experts.
+type Layer struct {
+	Index   int
+	Router  string  // the name of its router's tensor
+	Experts int     // in the source
+	Kept    []int32 // ascending
+}
+
+// Plan is a checkpoint that is yet to be written.
+type Plan struct {
+	// GGUF is the name of the first shard, or "" for a folder.
+	GGUF     string
+	Warnings []string
+	files    []file // the last is the one without which nothing loads
+}
+
+type file struct {
+	name   string
+	pieces []piece
+}
+
+// piece is data, or else a range of a file.
+type piece struct {
+	data          []byte
+	from          *container.File
+	offset, bytes int64
+}
+
+func literal(data []byte) piece { return piece{data: data, bytes: int64(len(data))} }
+
+func total(pieces []piece) (bytes int64) {
+	for _, p := range pieces {
+		bytes += p.bytes
+	}
+	return bytes
+}
+
+// tensor is what becomes of a stored tensor.
+type tensor struct {
+	origin *container.Tensor
+	name   string
+	shape  []int
+	pieces []piece
+}
+
+// planner holds what making a Plan needs.
+type planner struct {
+	Source
+	Plan
+	layers        []Layer
+	blocks        map[string]Layer // by what their tensors' names begin with; draft layers too
+	before, after int              // the most experts in a layer
+	even          bool             // every layer keeps as many
+	tensors       map[*container.File][]tensor
+}
+
+// New plans to keep some experts of each of a checkpoint's layers that have any. Every tensor stays in its shard.
+func New(source Source, layers []Layer) (*Plan, error) {
+	p := &planner{Source: source, layers: layers, tensors: map[*container.File][]tensor{}}
+	if err := p.findBlocks(); err != nil {
+		return nil, err
+	}
+	stored := make([]*container.Tensor, 0, len(source.Set.Tensors))
+	for _, one := range source.Set.Tensors {
+		stored = append(stored, one)
+	}
+	slices.SortFunc(stored, func(a, b *container.Tensor) int {
+		return cmp.Or(cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Name, b.Name))
+	})
+	for _, one := range stored {
+		if err := p.addTensor(one); err != nil {
+			return nil, err
+		}
+	}
+	add := p.addFolder
+	if p.gguf() {
+		add = p.addGGUF
+	}
+	if err := add(); err != nil {
+		return nil, err
+	}
+	return &p.Plan, nil
+}
+
+func (s Source) gguf() bool { return s.Set.Metadata != nil }
+
+// Bytes is the size of all files.
+func (p *Plan) Bytes() (bytes int64) {
+	for _, f := range p.files {
+		bytes += total(f.pieces)
+	}
+	return bytes
+}

@@ -1,0 +1,137 @@
+package stream
+
+import (
+	"slices"
+
+	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/metrics/divergence"
+)
+
+// forks are copies of a wave that have each been through one part of a coder, and go on through the ref.
+// They lie one after another, so that the ref's layer takes several as one batch.
+type forks struct {
+	*wave
+	states  compute.Tensor // [forks × tokens, state width]
+	started []fork
+}
+
+type fork struct {
+	coder   *pass
+	kldSums []float64 // for each of the wave's sequences
+}
+
+// forkTokens go through a layer together. More gain nothing, and their scratch would set the least memory.
+const forkTokens = 32768
+
+// forkCount is the number of forks that a job ends with: for each coder, its embedding, its studied layers
+// and its head.
+func (j *Job) forkCount() int {
+	if j.Study == nil || !j.Study.Attribute {
+		return 0
+	}
+	parts := 2
+	for layer := range j.Models[0].Network.Layers {
+		if j.Study.Covers(layer) {
+			parts++
+		}
+	}
+	return parts * (len(j.Models) - 1)
+}
+
+// newForks starts those of the coders' embeddings.
+func (v *wave) newForks() *forks {
+	ref := v.passes[0].state
+	f := &forks{wave: v, states: v.w.Tensor(v.job.forkCount()*ref.Rows, ref.Width)}
+	for index, coder := range v.passes[1:] {
+		v.copyRows(f.add(coder, f.measurement(index).EmbeddingKLDSums), coder.state)
+	}
+	return f
+}
+
+func (f *forks) measurement(coder int) *Measurement {
+	if f.Measurements == nil {
+		return new(Measurement)
+	}
+	return &f.Measurements[coder]
+}
+
+// add returns the state of a new fork, for the caller to fill.
+func (f *forks) add(coder *pass, kldSums []float64) compute.Tensor {
+	f.started = append(f.started, fork{coder, kldSums})
+	return f.statesOf(len(f.started)-1, 1)
+}
+
+func (f *forks) statesOf(first, count int) compute.Tensor {
+	tokens, states := f.passes[0].state.Rows, f.states
+	if states.Values != nil {
+		states.Values = states.Values[first*tokens*states.Width:]
+	}
+	return states.Reshaped(count*tokens, states.Width)
+}
+
+// advance takes every fork so far through one of the ref's layers. Nil has none.
+func (f *forks) advance(layer int) {
+	if f == nil {
+		return
+	}
+	ref := f.passes[0]
+	together := max(forkTokens/ref.state.Rows, 1)
+	for first := 0; first < len(f.started); first += together {
+		count := min(together, len(f.started)-first)
+		p := &pass{Model: ref.Model, state: f.statesOf(first, count)}
+		p.Name += " (with an earlier part from a coder)"
+		for range count {
+			for index, sequence := range f.sequences {
+				p.batch.Add(sequence.Tokens, nil, false)
+				p.owners = append(p.owners, index)
+			}
+		}
+		mark := f.w.Mark()
+		v := &wave{w: f.w, first: f.first, places: f.places, input: f.w.Tensor(p.state.Rows, ref.Network.Hidden)}
+		v.mix(p, layer)
+		v.feed(p, layer)
+		f.w.Release(mark)
+	}
+}
+
+// finish starts the forks of the coders' heads, and returns every fork's head. It needs the ref's last state.
+func (f *forks) finish() (heads []compute.Head) {
+	ref := f.passes[0]
+	finish := func(model Model, state compute.Tensor) {
+		heads = append(heads, f.wave.finish(&pass{Model: model, batch: ref.batch, state: state}))
+	}
+	for index := range f.started {
+		finish(ref.Model, f.statesOf(index, 1))
+	}
+	for index, coder := range f.passes[1:] {
+		state := f.add(coder, f.measurement(index).HeadKLDSums)
+		f.copyRows(state, ref.state)
+		finish(coder.Model, state)
+	}
+	return heads
+}
+
+// score sums each fork's divergence from the ref.
+func (f *forks) score(ref compute.Head, heads []compute.Head, progress func(float64)) {
+	rows, _, tokens := f.scored()
+	var pairs []divergence.Pair // [row, fork]
+	if !f.w.Idle() {
+		pairs = make([]divergence.Pair, len(rows)*len(heads))
+	}
+	f.w.Logits(slices.Concat([]compute.Head{ref}, heads), rows, progress, func(index, firstID int, bands [][]float32) {
+		for number, fork := range f.started {
+			ref, _ := split(bands[0], firstID, fork.coder.Shared)
+			own, _ := split(bands[1+number], firstID, fork.coder.Shared)
+			pairs[index*len(heads)+number].Add(firstID, ref, own)
+		}
+	})
+	for index := 0; index < len(rows) && !f.w.Idle(); index++ {
+		for number, fork := range f.started {
+			kld := pairs[index*len(heads)+number].KLD()
+			if fork.kldSums[tokens[index].Sequence] += kld; !finite(kld) {
+				f.failHead(fork.coder, int(rows[index]))
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,218 @@
+// Package stream runs a ref and its coders side by side: layers outside, tokens inside.
+//
+// Memory holds activations and a few bands of weights, never a model. Sequences that do not fit
+// together go through in waves. Every figure is summed in an order that depends on its own sequence
+// alone, so threads and waves do not change a bit of it.
+package stream
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/moeval/moeval/engine/blocks"
+	"github.com/moeval/moeval/engine/saving"
+)
+
+// Model is a network and its name in messages.
+type Model struct {
+	Name    string
+	Network *blocks.Network
+	// Shared is the number of token ids over which a coder is compared with the ref.
+	Shared  int
+	Caching *Caching // may be nil
+	Remote  bool     // its weights come over a network each time that they are read
+	// IsControl says that it is the ref under a coder's settings. It comes after the coders, and is only scored:
+	// no Sequence has a Search or a Best for it.
+	IsControl bool
+}
+
+// Sequence is tokens that start from an empty state.
+type Sequence struct {
+	Tokens []int32
+	// Scored lists the positions whose tokens are predicted, ascending from 1 or more.
+	Scored []int32
+	// Searches, if not nil, has an entry for each model, the ref's first.
+	Searches []Search
+	// Best, if not nil, has an entry for each model, which Run sets to its most probable token after the
+	// sequence. Ties go to the lower id.
+	Best []int32
+	// Group numbers the sequences whose routing is counted together. It never falls from one sequence
+	// to the next.
+	Group int
+	// Uncounted leaves its routing out of its group's Counts.
+	Uncounted bool
+}
+
+// Search explores one model's continuations of a sequence.
+type Search interface {
+	// Extend gets the log-probabilities of Job.Watched after each open branch, and returns the next
+	// branches, or none to stop. At first the only branch is the sequence itself.
+	Extend(logProbabilities [][]float64) []Branch
+	// Bounds returns the most branches that Extend returns at once, and the most tokens that one adds.
+	Bounds() (width, depth int)
+	// Result encodes what a finished search found, and Restore takes that in place of searching.
+	Result() []byte
+	Restore(result []byte) error
+}
+
+// Branch is an open branch, by its index, with one more token.
+type Branch struct {
+	Parent int
+	Token  int32
+}
+
+// Job is a comparison.
+type Job struct {
+	Models    []Model // the ref, then the coders
+	Sequences []Sequence
+	Watched   []int32 // the token ids that searches ask about, ascending
+	Study     *Study  // may be nil
+	// Places, if the sequences are some of a larger run's, says where each stands in that.
+	Places []Place
+
+	// These may be nil. A job with a Study, or whose ref has Caching, cannot use a RefCache.
+	Store    *saving.Store
+	RefCache *RefCache
+
+	Threads int
+	Exact   bool
+	// Memory is the budget in bytes, of which the process has already used Reserved.
+	Memory, Reserved int64
+	// Progress, if set, is told the share of the work that is done, and what comes next.
+	Progress func(done float64, stage string)
+
+	// See PlanSurvey. usageBytes is the size of a sequence's usage of all layers.
+	surveys, traces bool
+	usageBytes      int
+}
+
+// Place is where a sequence stands in a whole run.
+type Place struct {
+	Number int
+	Parity int // of its number within its group
+}
+
+// PlacesOf numbers a whole run's sequences.
+func PlacesOf(sequences []Sequence) []Place {
+	places, first := make([]Place, len(sequences)), 0
+	for index, sequence := range sequences {
+		if sequence.Group != sequences[first].Group {
+			first = index
+		}
+		places[index] = Place{index, (index - first) % 2}
+	}
+	return places
+}
+
+// Measurement is what a job found out about one coder.
+type Measurement struct {
+	Tokens []Token // in order of sequence, then position
+	Layers []Layer // nil if the coder's layers do not correspond to the ref's
+	// Uncompared says that the layers have no cosines, since the ref's outputs came from a cache without layers.
+	Uncompared bool
+	// Each sequence's sum of the probabilities that each model gives to ids outside the shared vocabulary.
+	RefExcludedSums, CoderExcludedSums []float64
+	// Each sequence's sum of KLDs when only the embedding, or only the final norm and the head, are the
+	// coder's; nil unless a study attributes.
+	EmbeddingKLDSums, HeadKLDSums []float64
+}
+
+// Token is one scored token.
+type Token struct {
+	Sequence, Position                     int32
+	KLD                                    float64
+	RefLogProbability, CoderLogProbability float64
+	RefTop, CoderTop                       int32
+	Rank                                   int32 // of RefTop among the coder's choices, from 1
+}
+
+// Layer is one layer of a coder beside the ref's.
+type Layer struct {
+	// The time of both models together, and the feed-forward networks' part of it.
+	Time, FeedForwardTime time.Duration
+	// Each sequence's sum of cosines over its tokens.
+	StateCosineSums, FeedForwardCosineSums []float64
+	Groups                                 []Counts
+	Detail                                 *Detail // nil unless the layer is studied
+}
+
+// Counts is the routing of one group of sequences in one layer.
+type Counts struct {
+	// Selections counts the coder's choices of each expert, in the group's even and odd sequences; Predicted
+	// counts those of them that the router would have made from the previous mixture's input too.
+	// Each is nil where it does not apply.
+	Selections, Predicted [2][]int64
+}
+
+// Aligned reports whether two networks can be compared layer by layer.
+func Aligned(ref, coder *blocks.Network) bool {
+	return len(ref.Layers) == len(coder.Layers) && ref.Hidden == coder.Hidden && ref.ComparedWidth == coder.ComparedWidth
+}
+
+// newMeasurements makes room for each coder's figures on a number of sequences.
+func (j *Job) newMeasurements(count int) []Measurement {
+	measurements := make([]Measurement, len(j.Models)-1)
+	for index, coder := range j.Models[1:] {
+		measurements[index].RefExcludedSums, measurements[index].CoderExcludedSums = make([]float64, count), make([]float64, count)
+		if !Aligned(j.Models[0].Network, coder.Network) {
+			continue
+		}
+		if j.forkCount() > 0 {
+			measurements[index].EmbeddingKLDSums, measurements[index].HeadKLDSums = make([]float64, count), make([]float64, count)
+		}
+		routed := false
+		for number, layer := range coder.Network.Layers {
+			row := Layer{StateCosineSums: make([]float64, count), FeedForwardCosineSums: make([]float64, count)}
+			row.Groups = make([]Counts, j.Sequences[len(j.Sequences)-1].Group+1)
+			if router := layer.Router(); router != nil {
+				for group := range row.Groups {
+					row.Groups[group] = newCounts(router.Weights.Rows, routed)
+				}
+				routed = true
+			}
+			if j.Study.Covers(number) {
+				row.Detail = j.newDetail(&j.Models[0].Network.Layers[number], &layer, count)
+			}
+			measurements[index].Layers = append(measurements[index].Layers, row)
+		}
+	}
+	return measurements
+}
+
+func newCounts(experts int, predicted bool) (counts Counts) {
+	for parity := range 2 {
+		counts.Selections[parity] = make([]int64, experts)
+		if predicted {
+			counts.Predicted[parity] = make([]int64, experts)
+		}
+	}
+	return counts
+}
+
+// Run does the job, and returns a measurement for each coder.
+func (p *Plan) Run(ctx context.Context) ([]Measurement, error) {
+	j := p.job
+	c := p.newCourse("comparison")
+	if c.done.Harvest.Measurements == nil {
+		c.done.Harvest.Measurements = make([]Measurement, len(j.Models)-1)
+	}
+	for index := range c.done.Harvest.Measurements {
+		whole := &c.done.Harvest.Measurements[index]
+		whole.Tokens, whole.Uncompared = slices.Grow(whole.Tokens, j.scoredTokens(c.done.Count, len(j.Sequences))), c.done.Uncompared
+	}
+	if c.cache.serves(span{0, len(j.Sequences)}, c.done.Uncompared) {
+		j.Store.Tellf("the ref's outputs are read from %s", c.cache.Dir)
+	}
+	start := func(v *wave) harvest { return harvest{Measurements: j.newMeasurements(len(v.sequences))} }
+	whole, err := c.run(ctx, start, (*wave).run, func(whole *harvest, part harvest, places []int) {
+		for index, measurement := range part.Measurements {
+			whole.Measurements[index].Add(measurement, places)
+		}
+	})
+	return whole.Measurements, err
+}
+
+func (j *Job) tokens(first, end int) int { return int(SizeOf(j.Sequences[first:end]...).Tokens) }
+
+func (j *Job) scoredTokens(first, end int) int { return int(SizeOf(j.Sequences[first:end]...).Scored) }

@@ -1,0 +1,181 @@
+package stream
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"sort"
+
+	"github.com/moeval/moeval/engine/compute"
+)
+
+// Plan is a job cut into waves that fit its memory.
+type Plan struct {
+	job             *Job
+	places          []Place
+	waves           []span
+	activationBytes int
+	// Bytes is the most memory that the process is expected to use.
+	Bytes int64
+}
+
+// span is the sequences of one wave.
+type span struct{ first, end int }
+
+// Plan checks that the job can be done, without reading any weights. If it does not fit, the error is a *budget.Error.
+func (j *Job) Plan() (*Plan, error) { return j.PlanWith(Size{}) }
+
+// PlanWith is Plan for a job that lacks some of its sequences, since there was no memory to keep them.
+func (j *Job) PlanWith(omitted Size) (*Plan, error) {
+	if err := cmp.Or(j.checkTokens(), j.checkStudy()); err != nil {
+		return nil, err
+	}
+	if len(j.Sequences) == 0 { // as in one of more shards than there are sequences
+		return &Plan{job: j}, nil
+	}
+	if err := j.checkMemory(omitted); err != nil {
+		return nil, err
+	}
+	plan := j.planFrom(0, 0)
+	if plan.Bytes > j.Memory {
+		return nil, j.tooLong(plan.Bytes)
+	}
+	return plan, nil
+}
+
+func (j *Job) longest() (longest int) {
+	for index, sequence := range j.Sequences {
+		if len(sequence.Tokens) > len(j.Sequences[longest].Tokens) {
+			longest = index
+		}
+	}
+	return longest
+}
+
+// planFrom cuts the sequences from start on. Those before settled are one wave, whether or not it fits.
+func (j *Job) planFrom(start, settled int) *Plan {
+	during, after := j.growth(SizeOf(j.Sequences...))
+	planner := planner{job: j, fixed: j.Reserved + during}
+	// The longest sequence sets the size of the workers' buffers, which then keep it.
+	planner.accept(span{j.longest(), j.longest() + 1})
+
+	plan, preferred := &Plan{job: j, places: j.Places}, j.preferredTokens()
+	if plan.places == nil {
+		plan.places = PlacesOf(j.Sequences)
+	}
+	if settled > start {
+		plan.waves = []span{{start, settled}}
+		planner.accept(plan.waves[0])
+	}
+	for first := settled; first < len(j.Sequences); {
+		end := first + 1
+		for tokens := len(j.Sequences[first].Tokens); end < len(j.Sequences); end++ {
+			if tokens += len(j.Sequences[end].Tokens); tokens > preferred {
+				break
+			}
+		}
+		if !planner.fits(span{first, end}) {
+			end = first + 1 + sort.Search(end-first-1, func(more int) bool { return !planner.fits(span{first, first + 2 + more}) })
+		}
+		plan.waves = append(plan.waves, span{first, end})
+		planner.accept(span{first, end})
+		first = end
+	}
+	plan.activationBytes, plan.Bytes = planner.activations, max(planner.total(planner.needs), j.Reserved+after)
+	return plan
+}
+
+// Waves is the number of times that the weights will be read.
+func (p *Plan) Waves() int { return len(p.waves) }
+
+// needs is the memory of a wave, in bytes, by where it lies.
+type needs struct{ activations, workers, tables int }
+
+func (n needs) or(other needs) needs {
+	return needs{max(n.activations, other.activations), max(n.workers, other.workers), max(n.tables, other.tables)}
+}
+
+// planner finds a wave's needs by rehearsing it. Memory that one wave has touched stays with the
+// process, so the needs of the accepted waves are a floor for the rest.
+type planner struct {
+	job   *Job
+	fixed int64
+	needs
+	rehearsed map[span]needs
+}
+
+func (p *planner) rehearse(s span) needs {
+	if _, ok := p.rehearsed[s]; !ok {
+		w := compute.Rehearsal(p.job.Threads, p.job.Exact)
+		wave := newWave(w, p.job, s.first, s.end)
+		if p.job.surveys {
+			wave.survey()
+		} else {
+			wave.run()
+		}
+		activations, workers := w.Needs()
+		p.rehearsed = map[span]needs{s: {activations, workers, wave.tableBytes()}}
+	}
+	return p.rehearsed[s]
+}
+
+func (p *planner) total(n needs) int64 { return p.fixed + int64(n.activations+n.workers+n.tables) }
+
+func (p *planner) fits(s span) bool { return p.total(p.or(p.rehearse(s))) <= p.job.Memory }
+
+func (p *planner) accept(s span) { p.needs = p.or(p.rehearse(s)) }
+
+// preferredTokens is the size of wave beyond which nothing is gained. Weights that stay in the
+// system's cache are cheap to read again, and only need enough tokens to repay unpacking them.
+func (j *Job) preferredTokens() int {
+	const denseTokens, tokensPerExpert = 8192, 512
+	tokens, largest := denseTokens, int64(0)
+	for _, model := range j.Models {
+		var bytes int64
+		for _, layer := range model.Network.Layers {
+			if router := layer.Router(); router != nil {
+				tokens = max(tokens, tokensPerExpert*router.Weights.Rows/router.TopK)
+			}
+			for _, matrix := range layer.Weights {
+				bytes += matrix.Bytes
+			}
+		}
+		if largest = max(largest, bytes); model.Remote {
+			return math.MaxInt32
+		}
+	}
+	if 2*largest > j.Memory {
+		return math.MaxInt32
+	}
+	return tokens
+}
+
+func (j *Job) checkTokens() error {
+	for index, sequence := range j.Sequences {
+		for position, token := range sequence.Tokens {
+			for number, model := range j.Models {
+				if rows := model.Network.Embedding.Rows; int(token) >= rows || number > 0 && int(token) >= model.Shared {
+					return fmt.Errorf("sequence %d has token id %d at position %d, which is outside the vocabulary of %s",
+						index, token, position, model.Name)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// reporter returns the function through which a wave tells its own share of work done.
+func (p *Plan) reporter(index int) func(float64, string) {
+	j, wave := p.job, p.waves[index]
+	total := float64(j.tokens(0, len(j.Sequences)))
+	before, own := float64(j.tokens(0, wave.first))/total, float64(j.tokens(wave.first, wave.end))/total
+	return func(done float64, stage string) {
+		if j.Progress == nil {
+			return
+		}
+		if len(p.waves) > 1 {
+			stage = fmt.Sprintf("wave %d/%d, %s", index+1, len(p.waves), stage)
+		}
+		j.Progress(before+own*done, stage)
+	}
+}

@@ -1,0 +1,263 @@
+package stream
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/moeval/moeval/engine/blocks"
+	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/kernels/vector"
+	"github.com/moeval/moeval/metrics/divergence"
+)
+
+// Study asks where the error arises.
+type Study struct {
+	Layers []int // ascending; nil for all
+	// Attribute also takes the ref to its end with each of those layers, alone, from each coder.
+	Attribute bool
+}
+
+// Covers reports whether a layer is studied.
+func (s *Study) Covers(layer int) bool {
+	return s != nil && (s.Layers == nil || slices.Contains(s.Layers, layer))
+}
+
+// Detail is what a study finds in one layer of a coder. Lists of sums have an entry for each sequence.
+type Detail struct {
+	// Propagated has each model on its own states, and Isolated the coder's layer on the ref's.
+	Propagated, Isolated Outputs
+	// Experts is the ref's number for each of the coder's experts, or -1; nil unless both layers have some.
+	Experts    []int32
+	RefExperts int
+	Choices    int64 // the ref's, of an expert for a token
+	// The ref's routing weight, and the part of it that went to experts which the coder lacks.
+	RoutingWeightSums, MissingWeightSums []float64
+	AttributedKLDSums                    []float64 // over scored tokens; nil unless asked for
+	Tensors                              []TensorError
+}
+
+// Outputs compares what a layer computes.
+type Outputs struct {
+	Mixer, FeedForward, State Closeness
+	SharedChoices             int64 // of the ref's Choices, those that the coder made too
+}
+
+// Closeness compares the tokens' vectors at one place.
+type Closeness struct {
+	CosineSums, SquaredErrorSums, RefSquareSums []float64
+	// The lowest cosine, and the first token that has it.
+	Worst                        float64
+	WorstSequence, WorstPosition int
+}
+
+// newDetail makes room for the figures of one layer.
+func (j *Job) newDetail(ref, coder *blocks.Layer, sequences int) *Detail {
+	sums := func() []float64 { return make([]float64, sequences) }
+	d := &Detail{RoutingWeightSums: sums(), MissingWeightSums: sums()}
+	for _, outputs := range []*Outputs{&d.Propagated, &d.Isolated} {
+		for _, closeness := range []*Closeness{&outputs.Mixer, &outputs.FeedForward, &outputs.State} {
+			*closeness = Closeness{CosineSums: sums(), SquaredErrorSums: sums(), RefSquareSums: sums(), Worst: math.Inf(1)}
+		}
+	}
+	if ref.Router() != nil && coder.Router() != nil {
+		d.RefExperts, d.Experts = ref.Router().Weights.Rows, make([]int32, coder.Router().Weights.Rows)
+	}
+	if j.Study.Attribute {
+		d.AttributedKLDSums = sums()
+	}
+	return d
+}
+
+// Outline returns measurements of the right shape, with nothing counted.
+func (j *Job) Outline() []Measurement {
+	measurements := j.newMeasurements(len(j.Sequences))
+	for coder, measurement := range measurements {
+		for index, layer := range measurement.Layers {
+			if d := layer.Detail; d != nil {
+				ref, own := &j.Models[0].Network.Layers[index], &j.Models[1+coder].Network.Layers[index]
+				d.Tensors = listTensors(blocks.Counterparts(ref, own, d.Experts))
+			}
+		}
+	}
+	return measurements
+}
+
+func (j *Job) checkStudy() error {
+	if j.Study == nil {
+		return nil
+	}
+	ref := j.Models[0].Network
+	for _, layer := range j.Study.Layers {
+		if layer < 0 || layer >= len(ref.Layers) {
+			return fmt.Errorf("there is no layer %d: the ref's are 0 to %d", layer, len(ref.Layers)-1)
+		}
+	}
+	for _, coder := range j.Models[1:] {
+		if !Aligned(ref, coder.Network) || ref.StateWidth != coder.Network.StateWidth {
+			return fmt.Errorf("the layers of %s cannot stand in for the ref's: it has %d of width %d, and the ref %d of width %d; use kld",
+				coder.Name, len(coder.Network.Layers), coder.Network.StateWidth, len(ref.Layers), ref.StateWidth)
+		}
+	}
+	return nil
+}
+
+// examiner is a wave's part of a study. It holds what the ref's layer got and computed.
+type examiner struct {
+	*wave
+	entering, mixed, fed compute.Tensor
+	routing              blocks.Routing
+}
+
+// newExaminer follows the embedding. It returns nil if there is no study.
+func (v *wave) newExaminer() *examiner {
+	if v.job.Study == nil {
+		return nil
+	}
+	ref := v.passes[0]
+	tokens, hidden, topK := ref.state.Rows, ref.Network.Hidden, mostChoices(ref.Network)
+	e := &examiner{
+		wave: v, entering: v.w.Tensor(tokens, ref.state.Width), mixed: v.w.Tensor(tokens, hidden), fed: v.w.Tensor(tokens, hidden),
+		routing: blocks.Routing{Experts: v.w.Indices(tokens * topK), Weights: v.w.Tensor(tokens, topK)},
+	}
+	if v.job.Study.Attribute {
+		e.forks = v.newForks()
+	}
+	return e
+}
+
+func (v *wave) copyRows(target, source compute.Tensor) {
+	v.w.EachRow(source.Rows, func(_ *compute.Worker, row int) { copy(target.Row(row), source.Row(row)) })
+}
+
+// detail returns where a coder's figures go; in a rehearsal, a place that nothing is written to.
+func (e *examiner) detail(coder, layer int) *Detail {
+	if e.Measurements == nil {
+		return new(Detail)
+	}
+	return e.Measurements[coder].Layers[layer].Detail
+}
+
+// runLayer is the wave's, with the study's own work around it.
+func (e *examiner) runLayer(layer int) {
+	if !e.job.Study.Covers(layer) {
+		e.wave.runLayer(layer)
+		e.forks.advance(layer)
+		return
+	}
+	ref, coders := e.passes[0], e.passes[1:]
+	e.copyRows(e.entering, ref.state)
+	ref.observer = observer{
+		mixed: func(output compute.Tensor) { e.copyRows(e.mixed, output) },
+		fed:   func(output compute.Tensor) { e.copyRows(e.fed, output) },
+		routed: func(routing blocks.Routing) {
+			e.routing.Weights.Width = routing.Weights.Width
+			copy(e.routing.Experts, routing.Experts)
+			copy(e.routing.Weights.Values, routing.Weights.Values)
+		},
+	}
+	for index, coder := range coders {
+		d, refRouter, router := e.detail(index, layer), ref.Network.Layers[layer].Router(), coder.Network.Layers[layer].Router()
+		if e.first > 0 && !e.w.Idle() {
+			d.Experts = e.course.done.Harvest.Measurements[index].Layers[layer].Detail.Experts
+		} else if e.first == 0 && refRouter != nil && router != nil {
+			if experts := blocks.MatchExperts(e.w, refRouter, router); !e.w.Idle() {
+				d.Experts = experts
+			}
+		}
+		coder.observer = e.comparing(d, &d.Propagated)
+	}
+	e.wave.runLayer(layer)
+	for _, p := range e.passes {
+		p.observer = observer{}
+	}
+	e.forks.advance(layer)
+	for index, coder := range coders {
+		d := e.detail(index, layer)
+		e.compare(&d.Propagated.State, ref.state, coder.state, ref.Network.ComparedWidth)
+		e.weighRouting(d)
+		e.isolate(coder, layer, d)
+		if e.first == 0 {
+			d.Tensors = append(d.Tensors, e.compareWeights(coder, layer, d.Experts)...)
+		}
+	}
+}
+
+// isolate takes the ref's input through a coder's layer. The result is where that layer's fork starts.
+func (e *examiner) isolate(coder *pass, layer int, d *Detail) {
+	defer e.w.Release(e.w.Mark())
+	p := &pass{Model: coder.Model, batch: coder.batch, owners: coder.owners, observer: e.comparing(d, &d.Isolated)}
+	if p.Name += " (fed the ref's input)"; e.forks != nil {
+		p.state = e.forks.add(coder, d.AttributedKLDSums)
+	} else {
+		p.state = e.w.Tensor(e.entering.Rows, e.entering.Width)
+	}
+	e.copyRows(p.state, e.entering)
+	e.mix(p, layer)
+	e.feed(p, layer)
+	e.compare(&d.Isolated.State, e.passes[0].state, p.state, p.Network.ComparedWidth)
+}
+
+func (e *examiner) comparing(d *Detail, outputs *Outputs) observer {
+	return observer{
+		mixed: func(output compute.Tensor) { e.compare(&outputs.Mixer, e.mixed, output, output.Width) },
+		fed:   func(output compute.Tensor) { e.compare(&outputs.FeedForward, e.fed, output, output.Width) },
+		routed: func(routing blocks.Routing) {
+			for token := 0; token < routing.Weights.Rows && d.Experts != nil; token++ {
+				for _, expert := range routing.Of(token) {
+					if slices.Contains(e.routing.Of(token), d.Experts[expert]) {
+						outputs.SharedChoices++
+					}
+				}
+			}
+		},
+	}
+}
+
+// compare takes the first width values of two tensors' rows.
+func (e *examiner) compare(c *Closeness, ref, coder compute.Tensor, width int) {
+	if e.w.Idle() {
+		return
+	}
+	tokens := make([]struct{ cosine, squaredError, refSquare float64 }, ref.Rows)
+	e.w.EachRow(ref.Rows, func(worker *compute.Worker, row int) {
+		token, difference := &tokens[row], worker.Floats(width)
+		product, refSquare, coderSquare := vector.Products(ref.Row(row)[:width], coder.Row(row))
+		copy(difference, coder.Row(row))
+		vector.AddScaled(difference, ref.Row(row), -1)
+		token.cosine, token.squaredError, token.refSquare = divergence.Cosine(product, refSquare, coderSquare), vector.SumSquares(difference), refSquare
+	})
+	for sequence, segment := range e.passes[0].batch.Segments {
+		for position, token := range tokens[segment.Start:][:segment.Length] {
+			c.CosineSums[sequence] += token.cosine
+			c.SquaredErrorSums[sequence] += token.squaredError
+			c.RefSquareSums[sequence] += token.refSquare
+			if token.cosine < c.Worst {
+				c.Worst, c.WorstSequence, c.WorstPosition = token.cosine, sequence, position
+			}
+		}
+	}
+}
+
+func (e *examiner) weighRouting(d *Detail) {
+	if e.w.Idle() || d.Experts == nil {
+		return
+	}
+	kept := make([]bool, d.RefExperts)
+	for _, expert := range d.Experts {
+		if expert >= 0 {
+			kept[expert] = true
+		}
+	}
+	for index, segment := range e.passes[0].batch.Segments {
+		for token := segment.Start; token < segment.Start+segment.Length; token++ {
+			for slot, expert := range e.routing.Of(token) {
+				weight := float64(e.routing.Weights.Row(token)[slot])
+				d.Choices++
+				if d.RoutingWeightSums[index] += weight; !kept[expert] {
+					d.MissingWeightSums[index] += weight
+				}
+			}
+		}
+	}
+}

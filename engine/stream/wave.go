@@ -1,0 +1,218 @@
+package stream
+
+import (
+	"slices"
+	"time"
+	"unsafe"
+
+	"github.com/moeval/moeval/engine/blocks"
+	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/metrics/divergence"
+)
+
+// wave is consecutive sequences on their way through all models.
+type wave struct {
+	w         *compute.Workspace
+	job       *Job
+	first     int // the number of its first sequence
+	sequences []Sequence
+	report    func(done float64, stage string)
+
+	// These are zero in a rehearsal. The harvest numbers sequences from the wave's first.
+	course *course
+	places []Place
+	harvest
+	resumed *paused // until its layers have been gone through
+	// cached says that the ref's outputs come from the cache, and uncompared that those of its layers are not needed.
+	cached, uncompared bool
+
+	forks  *forks  // nil unless a study attributes
+	passes []*pass // the ref's, then the coders'
+	// input is each block's input in turn, for all models.
+	input compute.Tensor
+}
+
+// pass is one model's part of a wave.
+type pass struct {
+	Model
+	batch blocks.Batch
+	// owners gives, for each segment of the batch, its sequence within the wave.
+	owners []int
+	state  compute.Tensor
+	// predicted is the experts that look-ahead expects the next mixture to choose.
+	predicted []int32
+	// The time that the layer in hand has taken.
+	mixTime, feedTime time.Duration
+	observer
+}
+
+// observer is shown what a layer computes. Any of its functions may be nil.
+type observer struct {
+	mixed, fed func(output compute.Tensor)
+	routed     func(blocks.Routing)
+}
+
+// mostChoices is the largest number of experts that a layer sends a token to.
+func mostChoices(network *blocks.Network) (topK int) {
+	for _, layer := range network.Layers {
+		if router := layer.Router(); router != nil {
+			topK = max(topK, router.TopK)
+		}
+	}
+	return topK
+}
+
+func newWave(w *compute.Workspace, job *Job, first, end int) *wave {
+	v := &wave{w: w, job: job, first: first, sequences: job.Sequences[first:end]}
+	v.report = func(float64, string) {}
+	hidden, tokens := 0, job.tokens(first, end)
+	for _, model := range job.Models {
+		p := &pass{Model: model, state: w.Tensor(tokens, model.Network.StateWidth)}
+		for index, sequence := range v.sequences {
+			p.batch.Add(sequence.Tokens, nil, sequence.Searches != nil && !model.IsControl)
+			p.owners = append(p.owners, index)
+		}
+		p.predicted = w.Indices(tokens * mostChoices(model.Network))
+		v.passes, hidden = append(v.passes, p), max(hidden, model.Network.Hidden)
+	}
+	v.input = w.Tensor(tokens, hidden)
+	return v
+}
+
+// tableBytes is the wave's memory outside the workspace.
+func (v *wave) tableBytes() int {
+	const perToken = 64 // ids, positions and cosines
+	return v.passes[0].state.Rows*(len(v.passes)+v.job.forkCount())*(perToken+int(unsafe.Sizeof(tally{}))) + len(v.sequences)*v.job.usageBytes
+}
+
+func (v *wave) inputOf(p *pass) compute.Tensor {
+	return v.input.Reshaped(p.state.Rows, p.Network.Hidden)
+}
+
+// running returns the passes that are computed.
+func (v *wave) running() []*pass {
+	if v.cached {
+		return v.passes[1:]
+	}
+	return v.passes
+}
+
+func (v *wave) run() {
+	layersShare, runLayer := v.layersShare(), v.runLayer
+	begin := func() {
+		if e := v.newExaminer(); e != nil {
+			runLayer = e.runLayer
+		}
+	}
+	share := func(done float64) float64 {
+		if v.forks != nil {
+			done *= done // each layer has more forks to take than the last
+		}
+		return layersShare * done
+	}
+	v.eachLayer(begin, share, func(layer int) { runLayer(layer) })
+	forks := v.forks
+	var forkHeads []compute.Head
+	if forks != nil {
+		forkHeads = forks.finish()
+	}
+	heads := make([]compute.Head, len(v.passes))
+	for index, p := range v.passes {
+		if index == 0 && v.cached {
+			heads[0] = compute.Head{Weights: p.Network.Head, Scale: p.Network.LogitScale, Hidden: p.state.Reshaped(p.state.Rows, p.Network.Hidden)}
+			v.recall(finalLayer, p.Network.Hidden, heads[0].Hidden)
+		} else {
+			heads[index] = v.finish(p)
+		}
+	}
+	ownShare := float64(len(heads)) / float64(len(heads)+len(forkHeads))
+	progress := func(done float64) { v.report(layersShare+(1-layersShare)*done, "output head") }
+	v.score(heads, func(done float64) { progress(ownShare * done) })
+	if forks != nil {
+		forks.score(heads[0], forkHeads, func(done float64) { progress(ownShare + (1-ownShare)*done) })
+	}
+	for index, p := range v.passes {
+		if p.IsControl {
+			continue
+		}
+		v.findBest(index, heads[index])
+		if index > 0 || !v.cached {
+			v.search(index, heads[index])
+		}
+	}
+	v.remember(finalLayer, heads[0].Hidden.Width, heads[0].Hidden)
+	v.report(1, "output head")
+}
+
+// findBest fills in one model's entry of each Sequence.Best.
+func (v *wave) findBest(model int, head compute.Head) {
+	p := v.passes[model]
+	var rows []int32
+	var asked []Sequence
+	for index, segment := range p.batch.Segments {
+		if v.sequences[index].Best != nil {
+			rows, asked = append(rows, int32(segment.Start+segment.Length-1)), append(asked, v.sequences[index])
+		}
+	}
+	if rows == nil {
+		return
+	}
+	vocabulary := p.Shared
+	if model == 0 { // the ref's padding does not count either
+		vocabulary = slices.MaxFunc(v.job.Models[1:], func(a, b Model) int { return a.Shared - b.Shared }).Shared
+	}
+	masses, largest := make([]divergence.Mass, len(rows)), make([]float32, len(rows))
+	v.w.Logits([]compute.Head{head}, rows, nil, func(index, firstID int, bands [][]float32) {
+		inside, _ := split(bands[0], firstID, vocabulary)
+		masses[index].Add(inside)
+		for at, logit := range inside {
+			if firstID+at == 0 || logit > largest[index] {
+				largest[index], asked[index].Best[model] = logit, int32(firstID+at)
+			}
+		}
+	})
+	for index, mass := range masses {
+		if !v.w.Idle() && !finite(mass.LogProbability(0)) {
+			v.failHead(p, int(rows[index]))
+		}
+	}
+}
+
+// layersShare estimates the share of the wave's work that comes before the output head.
+func (v *wave) layersShare() float64 {
+	network, weights := v.passes[0].Network, 0.0
+	for _, layer := range network.Layers {
+		weights += float64(2 * network.Hidden * v.passes[0].batch.Longest()) // roughly, attention's own products
+		for _, matrix := range layer.Weights {
+			size := float64(matrix.Rows * matrix.Columns)
+			if router := layer.Router(); matrix.Role == compute.Expert {
+				size *= float64(router.TopK) / float64(router.Weights.Rows)
+			}
+			if matrix.Role != compute.Table {
+				weights += size
+			}
+		}
+	}
+	layers := weights * float64(v.input.Rows)
+	return layers / (layers + float64(network.Head.Rows*network.Head.Columns*v.job.scoredTokens(v.first, v.first+len(v.sequences))))
+}
+
+// prefetch asks for the weights of a layer that every token needs.
+func (v *wave) prefetch(layer int) {
+	var matrices []*compute.Matrix
+	for _, p := range v.running() {
+		if layer < len(p.Network.Layers) {
+			matrices = append(matrices, p.Network.Layers[layer].Weights...)
+		}
+	}
+	v.w.Prefetch(slices.DeleteFunc(matrices, func(m *compute.Matrix) bool { return m.Role == compute.Expert || m.Role == compute.Table })...)
+}
+
+// finish replaces a model's state by the input of its output head.
+func (v *wave) finish(p *pass) compute.Head {
+	input := v.inputOf(p)
+	p.Network.Final.Read(v.w, &p.batch, p.state, input)
+	hidden := p.state.Reshaped(input.Rows, input.Width)
+	v.w.EachRow(input.Rows, func(_ *compute.Worker, row int) { copy(hidden.Row(row), input.Row(row)) })
+	return compute.Head{Weights: p.Network.Head, Scale: p.Network.LogitScale, Hidden: hidden}
+}

@@ -1,0 +1,180 @@
+package view
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/moeval/moeval/engine/blocks"
+	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/kernels/tiles"
+	"github.com/moeval/moeval/metrics/saliency"
+)
+
+// pruning keeps a number or a share of each layer's experts.
+type pruning struct {
+	count     int
+	percent   float64 // if count is 0
+	criterion string
+}
+
+func parsePrune(arguments string) (View, error) {
+	amount, criterion, named := strings.Cut(arguments, ",")
+	p, amount := pruning{criterion: strings.ToLower(strings.TrimSpace(criterion))}, strings.TrimSpace(amount)
+	if !named {
+		p.criterion = saliency.Mean
+	} else if !slices.Contains(saliency.Criteria, p.criterion) {
+		return View{}, fmt.Errorf("%q is no criterion: use one of %s", criterion, strings.Join(saliency.Criteria, ", "))
+	}
+	var err error
+	if share, isShare := strings.CutSuffix(amount, "%"); isShare {
+		p.percent, err = strconv.ParseFloat(strings.TrimSpace(share), 64)
+	} else {
+		p.count, err = strconv.Atoi(amount)
+	}
+	if err != nil || p.count < 1 && !(p.percent > 0 && p.percent <= 100) {
+		return View{}, fmt.Errorf("cannot keep %q experts: give their number in each layer, such as 24, or a share, such as 75%%", amount)
+	}
+	return View{Apply: p.apply, Prunes: true, Ranks: p.criterion != saliency.Random, Seeded: p.criterion == saliency.Random}, nil
+}
+
+func (p pruning) apply(network *blocks.Network, evidence Evidence) ([]string, error) {
+	most, unseen := 0, 0
+	for index := range network.Layers {
+		layer := &network.Layers[index]
+		mixture, routed := layer.FeedForward.(*blocks.Mixture)
+		if !routed {
+			continue
+		}
+		experts, origins := len(mixture.Experts), layer.Origins()
+		keep := min(p.count, experts)
+		if most = max(most, experts); p.count == 0 {
+			keep = int(math.RoundToEven(p.percent * float64(experts) / 100))
+		}
+		if err := checkPlan(&mixture.Router, keep); err != nil {
+			return nil, fmt.Errorf("layer %d cannot keep %d of its %d experts: %w", index, keep, experts, err)
+		}
+		scores := make([]float64, experts)
+		if p.criterion == saliency.Random {
+			scores = picked(saliency.RandomScores(int(slices.Max(origins))+1, index, evidence.Seed), origins)
+		} else if evidence.Usage != nil {
+			usage := evidence.Usage[index]
+			scores = picked(saliency.Scores(p.criterion, usage.Counts, usage.SaliencySums), origins)
+		}
+		kept := choose(scores, keep, groupsOf(&mixture.Router))
+		if keep < experts && slices.Contains(picked(scores, kept), 0) {
+			unseen++
+		}
+		prune(layer, mixture, kept)
+	}
+	switch {
+	case most == 0:
+		return nil, errors.New("the ref is a dense model: it has no experts to prune")
+	case p.count > most:
+		return nil, fmt.Errorf("cannot keep %d experts: no layer has more than %d", p.count, most)
+	case unseen > 0 && evidence.Usage != nil:
+		return []string{fmt.Sprintf("in %d layers the calibration text chose fewer experts than are kept, so their numbers decide: use more text", unseen)}, nil
+	}
+	return nil, nil
+}
+
+// groupsOf is the number of groups that limit a router's choice; 1 if none do.
+func groupsOf(router *blocks.Router) int {
+	if router.Groups > router.KeptGroups {
+		return router.Groups
+	}
+	return 1
+}
+
+func checkPlan(router *blocks.Router, keep int) error {
+	groups := groupsOf(router)
+	if keep < router.TopK {
+		return fmt.Errorf("each token needs %d", router.TopK)
+	} else if groups == 1 {
+		return nil
+	}
+	// A group is judged by its two best experts.
+	least := groups * max(2, compute.Pieces(router.TopK, router.KeptGroups))
+	if keep%groups != 0 || keep < least {
+		return fmt.Errorf("its router has %d equal groups, so keep a multiple of %d, and at least %d", groups, groups, least)
+	}
+	return nil
+}
+
+// choose returns the best of each group, ascending.
+func choose(scores []float64, keep, groups int) (kept []int32) {
+	size := len(scores) / groups
+	for group := range groups {
+		for _, expert := range saliency.Ranking(scores[group*size:][:size])[:keep/groups] {
+			kept = append(kept, int32(group*size)+expert)
+		}
+	}
+	slices.Sort(kept)
+	return kept
+}
+
+// prune drops the other experts, with their router rows and biases.
+func prune(layer *blocks.Layer, mixture *blocks.Mixture, kept []int32) {
+	dropped := map[*compute.Matrix]bool{}
+	for index, expert := range mixture.Experts {
+		if _, stays := slices.BinarySearch(kept, int32(index)); !stays {
+			for _, linear := range []compute.Linear{expert.Gate, expert.Up, expert.Down} {
+				dropped[linear.Weights], dropped[linear.Bias] = true, true
+			}
+		}
+	}
+	layer.Weights = slices.DeleteFunc(layer.Weights, func(matrix *compute.Matrix) bool { return dropped[matrix] })
+	mixture.Origins, mixture.Experts, mixture.Tiers = picked(layer.Origins(), kept), picked(mixture.Experts, kept), picked(mixture.Tiers, kept)
+
+	router := &mixture.Router
+	rows := router.Weights
+	rows.Source, rows.Kind = pickedRows{rows.Source, kept}, tiles.Kind{}
+	rows.Bytes, rows.Rows = rows.Bytes*int64(len(kept))/int64(rows.Rows), len(kept)
+	for _, bias := range []*compute.Matrix{router.Bias, router.SelectionBias} {
+		if bias != nil {
+			bias.Source = pickedValues{*bias, kept}
+			bias.Bytes, bias.Columns = bias.Bytes*int64(len(kept))/int64(bias.Columns), len(kept)
+		}
+	}
+}
+
+// pickedRows is some rows of a matrix, as floats.
+type pickedRows struct {
+	compute.Source
+	rows []int32
+}
+
+// Load implements compute.Source. Every row arrives as the band's first, so the last is fetched first.
+func (p pickedRows) Load(stage *compute.Stage, firstRow, rows int, _ bool) error {
+	for row := rows - 1; row >= 0; row-- {
+		if err := p.Source.Load(stage, int(p.rows[firstRow+row]), 1, false); err != nil {
+			return err
+		}
+		copy(stage.Band.Floats(row), stage.Band.Floats(0))
+	}
+	return nil
+}
+
+// pickedValues is some values of a vector.
+type pickedValues struct {
+	original compute.Matrix
+	values   []int32
+}
+
+// Load implements compute.Source.
+func (p pickedValues) Load(stage *compute.Stage, _, _ int, _ bool) error {
+	stage.Band.Reset(tiles.Kind{}, p.original.Columns)
+	if err := p.original.Source.Load(stage, 0, 1, false); err != nil {
+		return err
+	}
+	values := picked(stage.Band.Floats(0), p.values)
+	stage.Band.Reset(tiles.Kind{}, len(values))
+	copy(stage.Band.Floats(0), values)
+	return nil
+}
+
+// Prefetch implements compute.Source.
+func (p pickedValues) Prefetch() { p.original.Source.Prefetch() }

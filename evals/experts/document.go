@@ -1,0 +1,154 @@
+package experts
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/moeval/moeval/engine/stream"
+	"github.com/moeval/moeval/metrics/tiers"
+	"github.com/moeval/moeval/results/routing"
+)
+
+// outline has the keys that the result will have, and is null where that is sure to be. Its numbers mean nothing.
+func (s *study) outline() routing.Document {
+	var u usage
+	var counts [][]int64
+	for _, layer := range s.layers {
+		counts = append(counts, slices.Repeat([]int64{1}, layer.experts))
+		u.total = append(u.total, stream.Usage{Counts: counts[len(counts)-1]})
+	}
+	u.groups = slices.Repeat([][]stream.Usage{u.total}, len(s.domains))
+	r := s.newReplay(u, [2][][]int64{counts, counts})
+	anyCold := slices.Contains(slices.Concat(r.saved...), tiers.Cold)
+	for layer := range s.layers {
+		t := tally{ranked: 1}
+		if layer > 0 {
+			if t[foreseeable] = 1; anyCold {
+				t[coldForeseeable], t[prefetched] = 1, 1
+			}
+		}
+		r.addLayer(layer, func(int, []hits) tally { return t })
+	}
+	return r.document(u)
+}
+
+// document leaves the precision, the hardware and the time to the caller.
+func (r *replay) document(u usage) routing.Document {
+	var sources []string
+	for _, data := range r.text.Data {
+		if !slices.Contains(sources, data.Source) {
+			sources = append(sources, data.Source)
+		}
+	}
+	all := r.domain(everyGroup, u.total)
+	d := routing.Document{
+		FormatVersion: routing.FormatVersion, Kind: routing.Kind, Model: r.model.Name, ModelBytes: r.model.Bytes, DataSource: strings.Join(sources, ", "),
+		Sequences: all.Sequences, Tokens: all.Tokens, CacheExperts: r.headline, Figures: all.Figures, Curve: all.Curve,
+		Tiers: r.describeTiers(), Overlaps: r.overlaps(u),
+	}
+	d.Experts, _, _ = r.shape()
+	for group, name := range r.domains {
+		if name != "" {
+			domain := r.domain(group, u.groups[group])
+			domain.Name = name
+			d.Domains = append(d.Domains, domain)
+		}
+	}
+	sequences, _ := r.members(everyGroup)
+	for index, layer := range r.layers {
+		row := routing.Layer{
+			Layer: layer.number, Experts: layer.experts, TopK: layer.topK, TierExperts: tierCounts(r.saved[index]),
+			Figures: r.byLayer[index], DeadIDs: dead(u.total[index]),
+		}
+		row.Dead = len(row.DeadIDs)
+		r.addChances(&row.Figures, sequences, index, index+1)
+		d.Layers = append(d.Layers, row)
+	}
+	return d
+}
+
+func dead(u stream.Usage) (experts []int) {
+	for expert, count := range u.Counts {
+		if count == 0 {
+			experts = append(experts, expert)
+		}
+	}
+	return experts
+}
+
+func (r *replay) domain(group int, layers []stream.Usage) routing.Domain {
+	sequences, tokens := r.members(group)
+	d := routing.Domain{Sequences: len(sequences), Tokens: tokens, Figures: measured(sequences, tokens, r.tallies)}
+	for _, layer := range layers {
+		d.Dead += len(dead(layer))
+	}
+	for index := 0; index < len(r.cacheSizes) && r.crossFits(); index++ {
+		size := r.cacheSizes[index]
+		rates := hitRates(sequences, r.tallies, func(sequence int) hits { return r.curves[sequence][index] })
+		rates.ChanceHit = r.chance(0, len(r.layers), func(int) float64 { return float64(size) })
+		if d.Curve = append(d.Curve, routing.Point{Experts: size, Bytes: r.cacheBytes(size), HitRates: rates}); size == r.headline {
+			d.HitRates = rates
+		}
+	}
+	r.addChances(&d.Figures, sequences, 0, len(r.layers))
+	return d
+}
+
+// chance is the percentage of random selections, in the layers from first to before end, that would land on some
+// number of each layer's experts.
+func (s *study) chance(first, end int, experts func(layer int) float64) *float64 {
+	var landed, all float64
+	for index := first; index < end; index++ {
+		layer := s.layers[index]
+		landed, all = landed+float64(float64(layer.topK)*min(1, experts(index)/float64(layer.experts))), all+float64(layer.topK)
+	}
+	return new(100 * landed / all)
+}
+
+func (r *replay) addChances(f *routing.Figures, sequences []int, first, end int) {
+	if f.Recall != nil {
+		f.ChanceRecall = r.chance(max(first, 1), end, func(layer int) float64 { return float64(r.layers[layer].topK) })
+	}
+	if !r.crossFits() {
+		return
+	}
+	// Under a global ranking, or with experts of several sizes, the halves' tiers can differ in size.
+	var tokens [2]int
+	for _, sequence := range sequences {
+		tokens[sequence%2] += len(r.text.Sequences[sequence].Tokens)
+	}
+	inFirst := func(count int) func(layer int) float64 {
+		return func(layer int) float64 {
+			weighted := 0
+			for half, assigned := range r.assigned {
+				byTier := tierCounts(assigned[layer])
+				for _, experts := range byTier[:count] {
+					weighted += tokens[half] * experts
+				}
+			}
+			return float64(weighted) / float64(tokens[0]+tokens[1])
+		}
+	}
+	f.ChanceHot, f.ChanceHotWarm = r.chance(first, end, inFirst(1)), r.chance(first, end, inFirst(2))
+	f.ChanceHit = r.chance(first, end, func(int) float64 { return float64(r.headline) })
+}
+
+func (r *replay) describeTiers() routing.Tiers {
+	t := routing.Tiers{Ranking: "layer", Percents: &r.plan.Percents, OtherBytes: r.otherBytes}
+	if r.plan.Global {
+		t.Ranking = "global"
+	}
+	if budgets := r.plan.Bytes; budgets != nil {
+		t.Percents, t.VRAM, t.RAM = nil, &budgets[0], &budgets[1]
+	}
+	if r.options.Format != "" {
+		t.Format = &r.options.Format
+	}
+	for layer, assigned := range r.saved {
+		for expert, tier := range assigned {
+			t.Experts[tier-tiers.Hot]++
+			t.Bytes[tier-tiers.Hot] += r.sizes[layer][expert]
+		}
+	}
+	return t
+}

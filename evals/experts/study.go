@@ -1,0 +1,141 @@
+// Package experts turns a model's routes into its profile, and into figures of tiers, look-ahead and caches.
+//
+// Whatever rests on a ranking of the experts is cross-fitted: even-numbered sequences are counted under the odd ones'
+// ranking, and the reverse. Only the profile's own tiers are ranked on all the text.
+package experts
+
+import (
+	"math"
+	"slices"
+
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/stream"
+	"github.com/moeval/moeval/evals/work"
+	"github.com/moeval/moeval/metrics/tiers"
+	"github.com/moeval/moeval/results/profile"
+	"github.com/moeval/moeval/results/routing"
+)
+
+// study is what is known before the run. Its lists by layer have only the layers with experts.
+type study struct {
+	model   llm.Model
+	text    *work.Work
+	sketch  *profile.Sketch // of the text
+	options routing.Options
+	plan    tiers.Plan
+
+	layers     []layer
+	sizes      [][]int64 // bytes, [layer][expert]
+	otherBytes int64
+	domains    []string // by Sequence.Group; one may be "", which is no domain
+}
+
+type layer struct{ number, experts, topK int }
+
+// newStudy also sets each sequence's Group.
+func newStudy(model llm.Model, text *work.Work, options routing.Options, percents [2]float64) *study {
+	s := &study{model: model, text: text, options: options, plan: options.Plan(percents), otherBytes: model.Bytes}
+	for number, own := range model.Network.Layers {
+		if own.Router() == nil {
+			continue
+		}
+		weights, bytes := own.ExpertWeights()
+		s.otherBytes -= sum(bytes)
+		for expert := 0; expert < len(bytes) && options.Format != ""; expert++ {
+			bytes[expert] = int64(math.Ceil(float64(weights[expert]) * options.BitsPerWeight / 8))
+		}
+		s.layers, s.sizes = append(s.layers, layer{number, len(bytes), own.Router().TopK}), append(s.sizes, bytes)
+	}
+	for index, domain := range text.Domains {
+		if !slices.Contains(s.domains, domain) {
+			s.domains = append(s.domains, domain)
+		}
+		text.Sequences[index].Group = slices.Index(s.domains, domain)
+	}
+	return s
+}
+
+func sum(values []int64) (total int64) {
+	for _, value := range values {
+		total += value
+	}
+	return total
+}
+
+func (s *study) crossFits() bool { return len(s.text.Sequences) > 1 }
+
+// everyGroup stands for all the sequences, where a group is asked for.
+const everyGroup = -1
+
+// members returns the numbers of a group's sequences, and their number of tokens.
+func (s *study) members(group int) (sequences []int, tokens int) {
+	for index, sequence := range s.text.Sequences {
+		if group == everyGroup || sequence.Group == group {
+			sequences, tokens = append(sequences, index), tokens+len(sequence.Tokens)
+		}
+	}
+	return sequences, tokens
+}
+
+// shape returns the number of experts in all layers and in the widest, and of one token's selections.
+func (s *study) shape() (all, widest, selections int) {
+	for _, layer := range s.layers {
+		all, widest, selections = all+layer.experts, max(widest, layer.experts), selections+layer.topK
+	}
+	return all, widest, selections
+}
+
+// usage is the part of the routes that does not grow with the text, by layer.
+type usage struct {
+	total  []stream.Usage
+	groups [][]stream.Usage // [group][layer]
+}
+
+func (s *study) usageOf(routes []stream.Routes) usage {
+	u := usage{groups: make([][]stream.Usage, len(s.domains))}
+	for _, layer := range s.layers {
+		u.total = append(u.total, routes[layer.number].Whole)
+		for group, own := range routes[layer.number].Groups {
+			u.groups[group] = append(u.groups[group], own)
+		}
+	}
+	return u
+}
+
+func (s *study) assign(total []stream.Usage) [][]uint8 {
+	var counts [][]int64
+	for _, layer := range total {
+		counts = append(counts, layer.Counts)
+	}
+	return s.plan.Assign(counts, s.sizes)
+}
+
+func tierCounts(assigned []uint8) (counts [3]int) {
+	for _, tier := range assigned {
+		counts[tier-tiers.Hot]++
+	}
+	return counts
+}
+
+// cacheSizes returns the sizes on the curves, ascending, and the headline's, which is among them.
+func (s *study) cacheSizes(assigned [][]uint8) (sizes []int, headline int) {
+	const steps = 32
+	_, widest, _ := s.shape()
+	if headline = min(s.options.CacheExperts, widest); headline == 0 {
+		counts := tierCounts(slices.Concat(assigned...))
+		headline = (counts[0] + counts[1]) / len(s.layers)
+	}
+	sizes = []int{headline}
+	for step := 1; step <= steps; step++ {
+		sizes = append(sizes, (step*widest+steps-1)/steps)
+	}
+	slices.Sort(sizes)
+	return slices.Compact(sizes), headline
+}
+
+func (s *study) cacheBytes(size int) (bytes int64) {
+	for _, layer := range s.sizes {
+		bytes += sum(layer) * int64(min(size, len(layer))) / int64(len(layer))
+	}
+	return bytes
+}

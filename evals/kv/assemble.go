@@ -1,0 +1,212 @@
+package kv
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/moeval/moeval/engine/paging"
+	"github.com/moeval/moeval/engine/trial"
+	"github.com/moeval/moeval/evals/kvprompts"
+	"github.com/moeval/moeval/metrics"
+	"github.com/moeval/moeval/results/kvprofiles"
+)
+
+// assemble makes the document from the outcomes of each batch's prompts, which it asks for in order.
+func (s *Study) assemble(run func(b batch, index int) ([]trial.Outcome, error)) (d kvprofiles.Document, err error) {
+	d = kvprofiles.Document{Setup: s.setup, CompactTask: kvprofiles.Section{}, LongBenchMini: kvprofiles.Section{}}
+	tasks := map[int][]kvprofiles.Task{}
+	for _, b := range s.batches {
+		outcomes := make([][]trial.Outcome, len(s.outcomeOf)) // [profile][prompt]
+		for index := range b.prompts {
+			distinct, err := run(b, index)
+			if err != nil {
+				return d, err
+			}
+			for profile, at := range s.outcomeOf {
+				outcomes[profile] = append(outcomes[profile], distinct[at])
+			}
+		}
+		switch b.section {
+		case kvprofiles.BackendTruth:
+			d.BackendTruth.Put(d.Model, b.context, s.truth(outcomes))
+		case kvprofiles.CompactTask:
+			tasks[b.context] = append(tasks[b.context], d.Task(b.name, s.instances(b, outcomes)))
+			d.CompactTask.Put(d.Model, b.context, d.Tasks(tasks[b.context]))
+		default:
+			d.LongBenchMini.Put(d.Model, b.context, d.LongBench(s.instances(b, outcomes)))
+		}
+	}
+	return d, nil
+}
+
+func (s *Study) instances(b batch, outcomes [][]trial.Outcome) (all []kvprofiles.Instance) {
+	for index, prompt := range b.prompts {
+		instance := kvprofiles.Instance{
+			PromptID: prompt.ID, Tokens: len(prompt.Tokens), Truncated: prompt.Cut, Expected: prompt.Expected, Profiles: map[string]kvprofiles.Answer{},
+		}
+		isTask := b.section == kvprofiles.CompactTask
+		if isTask {
+			instance.Depth = new(prompt.Depth)
+		} else {
+			instance.Dataset, instance.RowIndex = prompt.Group, new(prompt.Row)
+		}
+		for profile, definition := range s.setup.Profiles {
+			instance.Profiles[definition.Name] = s.answer(prompt, isTask, outcomes[profile][index], outcomes[0][index].Generated)
+		}
+		all = append(all, instance)
+	}
+	return all
+}
+
+// answer grades the tokens that a profile itself generated. The dense ones only say where the two part.
+func (s *Study) answer(prompt kvprompts.Prompt, isTask bool, own trial.Outcome, dense trial.Generated) kvprofiles.Answer {
+	written := own.Generated
+	if s.endsTurn(written) {
+		written = written[:len(written)-1]
+	}
+	a := kvprofiles.Answer{
+		Text: strings.TrimSpace(s.in.Lineup.Tokenizer.DecodePlain(written)), TokenCount: len(own.Generated), FirstDifference: firstDifference(own.Generated, dense),
+		LatencyMilliseconds: milliseconds(own.Steps, median), ResidentBytes: new(own.Bytes), PagesRead: share(own.Counts.PagesRead, own.Counts.PagesStored),
+	}
+	if strict, lenient := prompt.Grade(a.Text); isTask {
+		a.Strict, a.Success = new(strict == 1), new(lenient == 1)
+	} else {
+		a.F1 = new(lenient)
+	}
+	return a
+}
+
+// firstDifference counts from 0, and is nil for equal lists.
+func firstDifference(own, dense trial.Generated) *int {
+	if slices.Equal(own, dense) {
+		return nil
+	}
+	at := 0
+	for at < min(len(own), len(dense)) && own[at] == dense[at] {
+		at++
+	}
+	return &at
+}
+
+func share[T int64 | float64](part T, whole int64) *float64 {
+	if whole == 0 {
+		return nil
+	}
+	return new(float64(part) / float64(whole))
+}
+
+const median = 0.5
+
+func quantile(values []float64, fraction float64) float64 {
+	return metrics.Quantiles([][]float64{values}, []float64{fraction}, 0)[0].Value
+}
+
+func milliseconds(times []time.Duration, fraction float64) *float64 {
+	var values []float64
+	for _, spent := range times {
+		values = append(values, float64(spent)/float64(time.Millisecond))
+	}
+	return new(quantile(values, fraction))
+}
+
+func (s *Study) truth(outcomes [][]trial.Outcome) kvprofiles.Case {
+	dense, profiles := outcomes[0], map[string]kvprofiles.Profile{}
+	exact := slices.IndexFunc(s.setup.Profiles, func(d kvprofiles.Definition) bool { return d.Name == kvprofiles.Exact })
+	for index, definition := range s.setup.Profiles {
+		own := outcomes[index]
+		p := kvprofiles.Profile{Text: new(s.in.Lineup.Tokenizer.Decode(own[0].Generated)), TokenCount: new(len(own[0].Generated))}
+		for prompt := range own {
+			if at := firstDifference(own[prompt].Generated, dense[prompt].Generated); at != nil && (p.FirstDifference == nil || *at < *p.FirstDifference) {
+				p.FirstDifference = at
+			}
+		}
+		addDivergence(&p, own)
+		if exact > 0 && index > 0 && index != exact {
+			extra := mean(own, func(prompt, token int) float64 {
+				return own[prompt].Scores[token].KLD - outcomes[exact][prompt].Scores[token].KLD
+			})
+			p.ExtraKLD, p.ExtraKLDCI = &extra.Value, extra.CI
+		}
+		addTimes(&p, own, index > 0, !s.in.Always)
+		addBytes(&p, own, index > 0, s.plan.HalfBytes)
+		profiles[definition.Name] = p
+	}
+	return s.setup.Truth(len(dense), len(dense)*len(dense[0].Scores), profiles)
+}
+
+// mean is over the forced tokens, with an interval clustered by prompt.
+func mean(outcomes []trial.Outcome, value func(prompt, token int) float64) metrics.Estimate {
+	clusters := make([]metrics.Cluster, len(outcomes))
+	for prompt, outcome := range outcomes {
+		for token := range outcome.Scores {
+			clusters[prompt].Sum += value(prompt, token)
+		}
+		clusters[prompt].Count = len(outcome.Scores)
+	}
+	return metrics.Mean(clusters)
+}
+
+func addDivergence(p *kvprofiles.Profile, own []trial.Outcome) {
+	var all []float64
+	for _, outcome := range own {
+		for _, score := range outcome.Scores {
+			all = append(all, score.KLD)
+		}
+	}
+	kld := mean(own, func(prompt, token int) float64 { return own[prompt].Scores[token].KLD })
+	top := mean(own, func(prompt, token int) float64 {
+		if own[prompt].Scores[token].SameTop {
+			return 100
+		}
+		return 0
+	})
+	change := mean(own, func(prompt, token int) float64 {
+		return own[prompt].Scores[token].LogProbability - own[prompt].Scores[token].DenseLogProbability
+	})
+	p.MeanKLD, p.MeanKLDCI, p.P99KLD, p.MaxKLD = &kld.Value, kld.CI.Clamp(0, math.Inf(1)), new(quantile(all, 0.99)), new(slices.Max(all))
+	p.Top1, p.Top1CI, p.LogLikelihood, p.LogLikelihoodCI = &top.Value, top.CI.Clamp(0, 100), &change.Value, change.CI
+}
+
+func addTimes(p *kvprofiles.Profile, own []trial.Outcome, paged, prefilled bool) {
+	var steps, attention, prefills, packings []time.Duration
+	var counts paging.Counts
+	for _, o := range own {
+		steps, attention = append(steps, o.Steps...), append(attention, o.Attention...)
+		prefills, packings = append(prefills, o.Prefill), append(packings, o.Packing)
+		counts.Add(o.Counts)
+	}
+	p.LatencyMilliseconds, p.P95Milliseconds, p.AttentionMilliseconds = milliseconds(steps, median), milliseconds(steps, 0.95), milliseconds(attention, median)
+	if prefilled {
+		p.PrefillMilliseconds = milliseconds(prefills, median)
+	}
+	if prefilled && paged {
+		p.PackingMilliseconds = milliseconds(packings, median)
+	}
+	// The published shape has 0 for a profile without a selector.
+	p.SelectorMicroseconds = share(float64(counts.SelectorTime)/float64(time.Microsecond), max(counts.Selections, 1))
+}
+
+// addBytes gives means over the prompts, whose caches are all as long. halfBytes is one position's as float16.
+func addBytes(p *kvprofiles.Profile, own []trial.Outcome, paged bool, halfBytes int64) {
+	var size paging.Size
+	var counts paging.Counts
+	prompts, steps, length := int64(len(own)), int64(len(own[0].Steps)), int64(own[0].Length)
+	for _, o := range own {
+		size.Codes, size.Scales, size.Bounds, size.Tail = size.Codes+o.Size.Codes, size.Scales+o.Size.Scales, size.Bounds+o.Size.Bounds, size.Tail+o.Size.Tail
+		size.Pages, size.EscapedKeys, size.EscapedValues = size.Pages+o.Size.Pages, size.EscapedKeys+o.Size.EscapedKeys, size.EscapedValues+o.Size.EscapedValues
+		counts.Add(o.Counts)
+	}
+	p.HalfBytes, p.M3Fraction = new(halfBytes*length), share(size.EscapedKeys+size.EscapedValues, max(2*size.Pages, 1))
+	if paged {
+		p.Parts = &kvprofiles.Parts{Codes: size.Codes / prompts, Scales: size.Scales / prompts, Bounds: size.Bounds / prompts, Tail: size.Tail / prompts}
+		p.ResidentBytes, p.BytesRead = new(p.Parts.Codes+p.Parts.Scales+p.Parts.Bounds+p.Parts.Tail), share(counts.BytesRead, prompts*steps)
+		p.EscapedKeys, p.EscapedValues = share(size.EscapedKeys, size.Pages), share(size.EscapedValues, size.Pages)
+		p.PagesRead, p.AttentionMass = share(counts.PagesRead, counts.PagesStored), share(counts.Mass, counts.Watched)
+	} else {
+		// Each step reads every position so far, as float32.
+		p.ResidentBytes, p.BytesRead = new(own[0].Bytes), new(float64(halfBytes*(2*length-steps+1)))
+	}
+	p.BitsPerValue = share(16**p.ResidentBytes, *p.HalfBytes)
+}

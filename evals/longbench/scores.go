@@ -1,0 +1,169 @@
+package longbench
+
+import (
+	"slices"
+
+	data "github.com/moeval/moeval/datasets/longbench"
+)
+
+// Score is the mean of some rows or tasks.
+type Score struct {
+	Name   string
+	Value  *float64 // from 0 to 100; nil if no row was graded
+	Rows   int      // those graded
+	Failed int      // those whose request failed, which are in no mean
+}
+
+// TaskScore is one task's score.
+type TaskScore struct {
+	Score
+	Category string // "" for v2
+	Language string // "en", "zh", or "code", which counts towards both
+	Metric   string
+	// Lengths has the bands "0-4k", "4-8k" and "8k+" for a task of LongBench-E, and "short", "medium" and
+	// "long" for v2.
+	Lengths      []Score
+	Difficulties []Score // "easy" and "hard", for v2
+}
+
+// Scores is what LongBench reports. Nothing is rounded.
+type Scores struct {
+	Tasks    []TaskScore // in the benchmark's order
+	Editions []Edition   // likewise
+	// Overall is the one edition's, or the mean of several, for which the benchmark has no rule.
+	Overall *float64
+	// Complete is whether every task of those editions has a score. If not, the headlines cover only the tasks
+	// present and cannot be set beside published ones.
+	Complete bool
+}
+
+// Edition sums up one of the three benchmarks that share the name.
+type Edition struct {
+	Name       string // "v1", "e" or "v2"
+	Tasks      []TaskScore
+	Categories []Score // each the mean of its tasks; none for v2
+	// The headlines are means of category means, from 0 to 100; for v2, Overall is the accuracy. One is nil
+	// without a graded task in its language.
+	English, Chinese, Overall *float64
+}
+
+// Summarise takes a score from 0 to 1 for each item, or nil where its request failed.
+func (s *Set) Summarise(scores []*float64) Scores { return Summarise(s.Shapes(), scores) }
+
+// Shape is what a summary needs of a row.
+type Shape struct{ Task, Band, Difficulty string }
+
+// Shapes has one for each row.
+func (s *Set) Shapes() (shapes []Shape) {
+	for _, row := range s.rows {
+		shapes = append(shapes, Shape{row.Task.Name, row.Band, row.Difficulty})
+	}
+	return shapes
+}
+
+// Summarise is Set.Summarise without the rows.
+func Summarise(rows []Shape, scores []*float64) Scores {
+	var summary Scores
+	scored := map[string]bool{}
+	for _, t := range data.Tasks {
+		score := summariseTask(rows, t, scores)
+		if score.Rows+score.Failed == 0 {
+			continue
+		}
+		summary.Tasks, scored[t.Name] = append(summary.Tasks, score), score.Value != nil
+		at := summary.find(t.Edition)
+		if at < 0 {
+			at, summary.Editions = len(summary.Editions), append(summary.Editions, Edition{Name: string(t.Edition)})
+		}
+		summary.Editions[at].Tasks = append(summary.Editions[at].Tasks, score)
+	}
+	summary.Complete = len(summary.Tasks) > 0 && !slices.ContainsFunc(data.Tasks, func(t data.Task) bool {
+		return summary.find(t.Edition) >= 0 && !scored[t.Name]
+	})
+	var overalls []Score
+	for index := range summary.Editions {
+		summary.Editions[index].addHeadlines()
+		overalls = append(overalls, Score{Value: summary.Editions[index].Overall})
+	}
+	summary.Overall = meanOf("", overalls).Value
+	return summary
+}
+
+// find returns an edition's place, or -1.
+func (s Scores) find(edition data.Edition) int {
+	return slices.IndexFunc(s.Editions, func(e Edition) bool { return e.Name == string(edition) })
+}
+
+func (e *Edition) addHeadlines() {
+	if e.Name == string(data.V2) {
+		e.Overall = e.Tasks[0].Value
+		return
+	}
+	e.Categories = categories(e.Tasks)
+	e.Overall = meanOf("", e.Categories).Value
+	e.English, e.Chinese = headline(e.Tasks, data.English), headline(e.Tasks, data.Chinese)
+}
+
+func summariseTask(rows []Shape, t data.Task, scores []*float64) TaskScore {
+	over := func(name string, counts func(Shape) bool) Score {
+		score, sum := Score{Name: name}, 0.0
+		for i, row := range rows {
+			switch {
+			case row.Task != t.Name || !counts(row):
+			case i >= len(scores) || scores[i] == nil:
+				score.Failed++
+			default:
+				score.Rows++
+				sum += *scores[i]
+			}
+		}
+		if score.Rows > 0 {
+			score.Value = new(100 * sum / float64(score.Rows))
+		}
+		return score
+	}
+	summary := TaskScore{Score: over(t.Name, func(Shape) bool { return true }), Category: t.Category, Language: t.Language, Metric: string(t.Metric)}
+	for _, band := range data.Bands(t.Edition) {
+		summary.Lengths = append(summary.Lengths, over(band, func(row Shape) bool { return row.Band == band }))
+	}
+	if t.Edition == data.V2 {
+		for _, difficulty := range data.Difficulties {
+			summary.Difficulties = append(summary.Difficulties, over(difficulty, func(row Shape) bool { return row.Difficulty == difficulty }))
+		}
+	}
+	return summary
+}
+
+// meanOf weighs its parts equally, whatever their numbers of rows.
+func meanOf(name string, parts []Score) Score {
+	mean, sum, count := Score{Name: name}, 0.0, 0
+	for _, part := range parts {
+		mean.Rows, mean.Failed = mean.Rows+part.Rows, mean.Failed+part.Failed
+		if part.Value != nil {
+			sum, count = sum+*part.Value, count+1
+		}
+	}
+	if count > 0 {
+		mean.Value = new(sum / float64(count))
+	}
+	return mean
+}
+
+// categories takes tasks in the benchmark's order, in which those of a category are neighbours.
+func categories(tasks []TaskScore) (means []Score) {
+	var parts []Score
+	for i, t := range tasks {
+		if parts = append(parts, t.Score); i+1 == len(tasks) || tasks[i+1].Category != t.Category {
+			means, parts = append(means, meanOf(t.Category, parts)), nil
+		}
+	}
+	return means
+}
+
+func headline(tasks []TaskScore, language string) *float64 {
+	if !slices.ContainsFunc(tasks, func(t TaskScore) bool { return t.Language == language && t.Value != nil }) {
+		return nil
+	}
+	tasks = slices.DeleteFunc(slices.Clone(tasks), func(t TaskScore) bool { return t.Language != language && t.Language != data.Code })
+	return meanOf("", categories(tasks)).Value
+}

@@ -1,0 +1,125 @@
+// Package longrun holds what lets an evaluation outlast one process, one machine and one disk.
+package longrun
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/saving"
+	"github.com/moeval/moeval/engine/stream"
+	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/profile"
+	"github.com/moeval/moeval/results/pruning"
+	"github.com/moeval/moeval/results/routing"
+)
+
+// Options are all off in the zero value.
+type Options struct {
+	Store *saving.Store // which may be opened after the evaluation has been prepared
+	// RefCache's Ref is set by the evaluation.
+	RefCache *stream.RefCache
+	Stream   bool // the Hub's weights are read where they are
+	// Opened is shown the models as soon as they are open, so that it can keep track of their weights.
+	Opened func(*llm.Lineup)
+
+	Shard Shard
+	// Part is what a shard's run fills, in place of giving results.
+	Part *Part
+}
+
+// StreamBytes is the part of a run's memory that holds streamed weights.
+func (o Options) StreamBytes(memory int64) int64 {
+	if !o.Stream {
+		return 0
+	}
+	return min(max(memory/8, 1), 16<<30)
+}
+
+// Shard is one of Count. The zero Shard is a run that is not cut.
+type Shard struct{ Index, Count int }
+
+const mostShards = 1 << 16
+
+// ParseShard reads I/N.
+func ParseShard(text string) (Shard, error) {
+	before, after, _ := strings.Cut(text, "/")
+	index, indexErr := strconv.Atoi(before)
+	count, countErr := strconv.Atoi(after)
+	if indexErr != nil || countErr != nil || index < 0 || index >= count || count > mostShards {
+		return Shard{}, errors.New("a shard is I/N, where I counts from 0 to N-1, such as 0/3, and N is at most " + strconv.Itoa(mostShards))
+	}
+	return Shard{index, count}, nil
+}
+
+func (s Shard) String() string { return strconv.Itoa(s.Index) + "/" + strconv.Itoa(s.Count) }
+
+// Cut reports whether there is to be a merge.
+func (s Shard) Cut() bool { return s.Count > 0 }
+
+// Owns deals things out in turn, so that every shard gets a like mix.
+func (s Shard) Owns(number int) bool { return !s.Cut() || number%s.Count == s.Index }
+
+// Keep leaves a job the shard's own sequences, and returns their numbers among all.
+func (s Shard) Keep(job *stream.Job) (numbers []int) {
+	all := job.Sequences
+	job.Sequences, job.Places = nil, nil
+	for number, place := range stream.PlacesOf(all) {
+		if s.Owns(number) {
+			job.Sequences, job.Places, numbers = append(job.Sequences, all[number]), append(job.Places, place), append(numbers, number)
+		}
+	}
+	return numbers
+}
+
+// Share is the most that this shard may get of some sequences.
+func (s Shard) Share(all stream.Size) stream.Size {
+	// Rows differ in length, and are dealt out by their number.
+	share := func(count int64) int64 { return min(count, (count+count/4)/int64(max(s.Count, 1))+1) }
+	return stream.Size{Sequences: share(all.Sequences), Tokens: share(all.Tokens), Scored: share(all.Scored)}
+}
+
+// Part is all that merge needs of a shard, which is neither the models nor the data. It is saved in gob, so its
+// fields and theirs keep their names.
+type Part struct {
+	Shard Shard
+	// Numbers orders the shard's sequences among those of all shards.
+	Numbers  []int
+	Seconds  float64
+	Warnings []string
+
+	// One of these three describes the run, in JSON, which unlike gob keeps a pointer to a zero.
+	Comparison, Sweep, Profiling []byte
+
+	Sequences    []stream.Sequence
+	Domains      []string
+	Measurements []stream.Measurement
+	Pieces       map[int32][]byte // the bytes of each token that a comparison may show
+	Passes       [][2]pruning.Pass
+	Routes       []stream.Routes
+}
+
+// Lists implements saving.Lister.
+func (p *Part) Lists() []any {
+	lists := []any{&p.Numbers, &p.Sequences, &p.Domains}
+	for index := range p.Measurements {
+		lists = append(lists, p.Measurements[index].Lists()...)
+	}
+	for index := range p.Passes {
+		lists = append(lists, &p.Passes[index][0].Tokens, &p.Passes[index][1].Tokens)
+	}
+	for index := range p.Routes {
+		lists = append(lists, p.Routes[index].Lists()...)
+	}
+	return lists
+}
+
+// Merged is the result of the run that was cut. It has Folders, a Sweep, or a Routing and its Profile.
+type Merged struct {
+	Folders  []results.Folder
+	Sweep    *pruning.Result
+	Routing  *routing.Document
+	Profile  profile.Profile
+	Warnings []string
+}

@@ -1,0 +1,54 @@
+package respond
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/saving"
+)
+
+// cachedResponse is the value in a ref cache's file of a response.
+type cachedResponse struct {
+	Key                            string
+	Text                           string
+	Tokens                         []int32
+	PromptTokens, CompletionTokens int
+	Truncated                      bool
+}
+
+// cacheKey is "" unless a model's responses go through the cache. A server's may change at any time.
+func (r *Runner) cacheKey(model, index int) string {
+	cache, own, request := r.options.Long.RefCache, r.lineup.Models[model], r.requests[index]
+	if cache == nil || model > 0 || own.Server != nil {
+		return ""
+	}
+	// The same ids may be other text under another tokenizer, which the stop texts would show.
+	return saving.Key(cache.Identity, cache.Ref, r.options.Exact, own.StopTokens, request.Tokens, r.lineup.Tokenizer.Decode(request.Tokens),
+		request.Sampling, request.Seed, request.MaxTokens, request.Stop)
+}
+
+func (r *Runner) cachePath(key string) string {
+	return filepath.Join(r.options.Long.RefCache.Dir, key+".response")
+}
+
+func (r *Runner) recall(model, index int) (response llm.Response, found bool) {
+	var c cachedResponse
+	if key := r.cacheKey(model, index); key == "" || saving.Read(r.cachePath(key), &c) != nil || c.Key != key {
+		return response, false
+	}
+	r.options.Long.Store.Tellf("the ref's responses are read from %s", r.options.Long.RefCache.Dir)
+	return llm.Response{Text: c.Text, Tokens: c.Tokens, PromptTokens: c.PromptTokens, CompletionTokens: c.CompletionTokens, Truncated: c.Truncated}, true
+}
+
+func (r *Runner) remember(model, index int, response llm.Response) {
+	key := r.cacheKey(model, index)
+	if key == "" || response.Err != nil {
+		return
+	}
+	dir := r.options.Long.RefCache.Dir
+	c := cachedResponse{key, response.Text, response.Tokens, response.PromptTokens, response.CompletionTokens, response.Truncated}
+	if os.MkdirAll(dir, 0o777) != nil || saving.Write(r.cachePath(key), false, c) != nil {
+		r.options.Long.Store.Tellf("the ref's responses cannot all be saved in %s", dir)
+	}
+}

@@ -1,0 +1,204 @@
+package respond
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/evals/task"
+	"github.com/moeval/moeval/results/assemble"
+	"github.com/moeval/moeval/results/folder"
+)
+
+const openThinking, closeThinking = "<think>", "</think>"
+
+// Journal keeps finished responses.
+type Journal interface {
+	Save(response folder.Response) error
+	Saved() ([]folder.Response, error)
+}
+
+// Resume takes over what a journal holds of this run, and has Run save the rest there. It returns how many
+// responses it found, and how many all models give together.
+func (r *Runner) Resume(journal Journal) (found, total int, err error) {
+	saved, err := journal.Saved()
+	if err != nil {
+		return 0, 0, err
+	}
+	r.journal = journal
+	items := map[[2]string]int{}
+	for index, item := range r.items {
+		items[[2]string{item.Group, item.ID}] = index
+	}
+	for _, line := range saved {
+		item, known := items[[2]string{line.Group, line.ID}]
+		if !known || line.Benchmark != r.benchmark || line.Sample < 0 || line.Sample >= r.options.Samples ||
+			line.Model < 0 || line.Model >= len(r.responses) || line.Fingerprint != r.lineup.Models[line.Model].Fingerprint {
+			continue
+		}
+		if response := &r.responses[line.Model][item*r.options.Samples+line.Sample]; *response == nil {
+			*response, found = fromJournal(line), found+1
+		}
+	}
+	for index := range r.requests {
+		if r.owns(index) {
+			total += len(r.responses)
+		}
+	}
+	return found, total, nil
+}
+
+// owns reports whether a request is this shard's. A problem's samples stay together.
+func (r *Runner) owns(index int) bool { return r.options.Long.Shard.Owns(index / r.options.Samples) }
+
+func fromJournal(line folder.Response) *assemble.Response {
+	return &assemble.Response{
+		Text: line.Text, Reasoning: line.Reasoning, Tokens: line.Tokens,
+		PromptTokens: line.PromptTokens, CompletionTokens: line.CompletionTokens, Truncated: line.Truncated,
+		Unreadable: line.Unreadable,
+	}
+}
+
+// Run has one model after another write the responses that it still owes, and grades them all.
+func (r *Runner) Run(ctx context.Context) error {
+	r.options.Budget.Reserved() // now with any responses that were resumed
+	for model := range r.generators {
+		if err := r.generate(ctx, model); err != nil {
+			return err
+		}
+		own := slices.DeleteFunc(slices.Clone(r.responses[model]), func(response *assemble.Response) bool { return response == nil })
+		if len(own) > 0 && !slices.ContainsFunc(own, func(response *assemble.Response) bool { return response.Error == "" }) {
+			return fmt.Errorf("all %d requests to %s failed; the first: %s", len(own), r.lineup.Models[model].Name, own[0].Error)
+		}
+		if r.lineup.Models[model].Server != nil {
+			r.markUnclosed(model)
+		}
+		if err := r.checkThinking(model); err != nil {
+			return err
+		}
+	}
+	return r.grade(ctx)
+}
+
+func (r *Runner) generate(ctx context.Context, model int) error {
+	var owed []int
+	var requests []llm.Request
+	budget := 0
+	for index, response := range r.responses[model] {
+		if response != nil || !r.owns(index) {
+			continue
+		}
+		if cached, found := r.recall(model, index); !found {
+			owed, requests, budget = append(owed, index), append(requests, r.requests[index]), budget+r.requests[index].MaxTokens
+		} else if err := r.keep(model, index, cached); err != nil {
+			return err
+		}
+	}
+	if owed == nil {
+		return nil
+	}
+	r.options.Phase(fmt.Sprintf("generating (model %d/%d)", model+1, len(r.generators)))
+	// The share done counts what a finished response left of its limit, so the ETA errs on the long side.
+	finished, generated, unused := 0, 0, 0
+	report := func(tokens int) {
+		generated = tokens
+		r.options.Progress(min(float64(generated+unused)/float64(budget), 1), fmt.Sprintf("%d/%d responses, %d tokens", finished, len(owed), generated))
+	}
+	report(0)
+	err := r.generators[model].Generate(ctx, requests, report, func(index int, response llm.Response) error {
+		finished, unused = finished+1, unused+max(requests[index].MaxTokens-response.CompletionTokens, 0)
+		report(generated)
+		r.remember(model, owed[index], response)
+		r.options.Long.Store.Tick()
+		return r.keep(model, owed[index], response)
+	})
+	if errors.Is(err, llm.ErrOtherWeights) {
+		return fmt.Errorf("%w\nnothing from the new weights was kept: serve the first again, and the run resumes", err)
+	}
+	if err == nil {
+		err = ctx.Err() // a request that was interrupted has not failed
+	}
+	return err
+}
+
+func (r *Runner) keep(model, index int, response llm.Response) error {
+	if response.Err != nil {
+		r.responses[model][index] = &assemble.Response{Error: response.Err.Error()}
+		return nil //nolint:nilerr // a failed request is counted, and the run goes on
+	}
+	item, own := index/r.options.Samples, r.lineup.Models[model]
+	if r.prompts[item].opensThinking && beginsInThinking(response, own.Server != nil) {
+		response.Text = openThinking + response.Text
+	}
+	line := folder.Response{
+		Model: model, Fingerprint: own.Fingerprint, Benchmark: r.benchmark, Group: r.items[item].Group, ID: r.items[item].ID,
+		Sample: index % r.options.Samples, Text: response.Text, Reasoning: response.Reasoning, Tokens: response.Tokens,
+		PromptTokens: response.PromptTokens, CompletionTokens: response.CompletionTokens, Truncated: response.Truncated,
+		Unreadable: response.Unreadable,
+	}
+	r.responses[model][index] = fromJournal(line)
+	if err := r.checkRoomToThink(model, index, r.responses[model][index]); err != nil {
+		return err
+	}
+	if r.journal != nil {
+		if err := r.journal.Save(line); err != nil {
+			return err
+		}
+	}
+	return r.hold(r.responses[model][index])
+}
+
+// beginsInThinking reports whether a response to a prompt that opened the thinking still holds that thinking,
+// unmarked. A server may have taken it out, even if it was empty.
+func beginsInThinking(response llm.Response, served bool) bool {
+	if response.Reasoning != "" || strings.HasPrefix(strings.TrimSpace(response.Text), openThinking) {
+		return false
+	}
+	return !served || response.Truncated || strings.Contains(response.Text, closeThinking)
+}
+
+// readable reports whether a response has come, with its text.
+func readable(response *assemble.Response) bool {
+	return response != nil && response.Error == "" && response.Unreadable == ""
+}
+
+// markUnclosed is for a server that cannot show its template, and returns thinking as ordinary text. It leaves
+// the journal alone, so that a resumed run judges by all responses too.
+func (r *Runner) markUnclosed(model int) {
+	var replies []task.Reply
+	var responses []*assemble.Response
+	for index, response := range r.responses[model] {
+		if readable(response) && response.Reasoning == "" && r.prompts[index/r.options.Samples].Messages != nil {
+			replies, responses = append(replies, task.Reply{Text: response.Text, Truncated: response.Truncated}), append(responses, response)
+		}
+	}
+	for _, place := range task.Unclosed(replies) {
+		if response := responses[place]; response.Truncated {
+			response.Text = openThinking + response.Text
+		}
+	}
+}
+
+func (r *Runner) grade(ctx context.Context) error {
+	var replies []task.Submission
+	var responses []*assemble.Response
+	for _, own := range r.responses {
+		for index, response := range own {
+			if response != nil && response.Unreadable != "" {
+				response.Reason = "no answer: the server rejected what the model wrote: " + response.Unreadable
+			} else if readable(response) {
+				replies = append(replies, task.Submission{Item: index / r.options.Samples, Reply: task.Reply{Text: response.Text, Truncated: response.Truncated}})
+				responses = append(responses, response)
+			}
+		}
+	}
+	r.options.Phase("grading")
+	verdicts, err := task.GradeAll(ctx, r.task, replies, r.options.Threads, r.options.Long.Store, r.options.Progress)
+	for index, verdict := range verdicts {
+		responses[index].Extracted, responses[index].Score, responses[index].Reason = verdict.Extracted, verdict.Score, verdict.Reason
+	}
+	return err
+}

@@ -1,0 +1,57 @@
+package formats
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"github.com/moeval/moeval/kernels/cpu"
+)
+
+// benchmarkWeights makes input and output fit the second-level cache, but not the first.
+const benchmarkWeights = 1 << 16
+
+// benchmark times what prepare returns, portably and on the active tier.
+func benchmark(b *testing.B, chosen func(*Format) bool, prepare func(f *Format) func()) {
+	active := cpu.Active()
+	defer cpu.Use(active)
+	for _, f := range All() {
+		for _, tier := range cpu.Available() {
+			if !chosen(f) || tier != cpu.Portable && tier != active {
+				continue
+			}
+			cpu.Use(tier)
+			b.Run(f.Name+"/"+tier.String(), func(b *testing.B) {
+				run := prepare(f)
+				for b.Loop() {
+					run()
+				}
+				b.ReportMetric(benchmarkWeights*float64(b.N)/b.Elapsed().Seconds()/1e9, "Gweights/s")
+			})
+		}
+	}
+}
+
+func BenchmarkUnpack(b *testing.B) {
+	benchmark(b, isInteger, func(f *Format) func() {
+		source, integers := noise("benchmark", f.Bytes(benchmarkWeights)), integersFor(f, benchmarkWeights)
+		return func() { f.Unpack(integers, source) }
+	})
+}
+
+func BenchmarkDecode(b *testing.B) {
+	benchmark(b, anyFormat, func(f *Format) func() {
+		source, values := noise("benchmark", f.Bytes(benchmarkWeights)), make([]float32, benchmarkWeights)
+		return func() { f.Decode(values, source) }
+	})
+}
+
+func BenchmarkEncode(b *testing.B) {
+	benchmark(b, (*Format).CanEncode, func(f *Format) func() {
+		random := rand.New(rand.NewPCG(1, 2))
+		blocks, values := make([]byte, f.Bytes(benchmarkWeights)), make([]float32, benchmarkWeights)
+		for i := range values {
+			values[i] = float32(0.02 * random.NormFloat64())
+		}
+		return func() { f.Encode(blocks, values) }
+	})
+}

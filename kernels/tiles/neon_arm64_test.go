@@ -1,0 +1,41 @@
+//go:build !noasm
+
+package tiles
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/moeval/moeval/kernels/cpu"
+)
+
+func TestNEONKeepsANaNToItsToken(t *testing.T) {
+	defer cpu.Use(cpu.Use(cpu.NEON))
+	const rows, columns, count = 64, 64, Tokens + 1
+	random := rand.New(rand.NewPCG(9, 10))
+	for _, kind := range kinds {
+		panel, _ := randomPanel(random, kind, rows, columns)
+		for token := range count {
+			input, output := randomInput(random, kind, count, columns), make([]float32, count*rows)
+			input.Floats[token*columns+random.IntN(columns)] = float32(math.NaN())
+			Quantize(input.Records, input.Floats)
+			panel.Multiply(&Product{Count: count, Input: input, Output: output, Stride: rows})
+			for index, value := range output {
+				if math.IsNaN(float64(value)) != (index/rows == token) {
+					t.Fatalf("%v: with a NaN in token %d, token %d gave %g", kind, token, index/rows, value)
+				}
+			}
+		}
+	}
+}
+
+func TestNEONBareLoopNeedsSDOTOnlyForIntegers(t *testing.T) {
+	defer cpu.Use(cpu.Use(cpu.NEON))
+	if got := BareLoop(false, 10); got != 1920 {
+		t.Errorf("the float loop did %g operations, want 1920", got)
+	}
+	if got, want := BareLoop(true, 10), map[bool]float64{true: 7680}[cpu.HasSDOT()]; got != want {
+		t.Errorf("the integer loop did %g operations, want %g", got, want)
+	}
+}

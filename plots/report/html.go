@@ -1,0 +1,118 @@
+package report
+
+import (
+	"bytes"
+	_ "embed" // the page's template and style
+	"encoding/base64"
+	"html/template"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/moeval/moeval/plots/figures"
+	"github.com/moeval/moeval/results/table"
+)
+
+var (
+	//go:embed page.html
+	pageSource string
+	//go:embed style.css
+	style string
+)
+
+var pageTemplate = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("page").Funcs(template.FuncMap{
+		"style":   func() template.CSS { return template.CSS(style) },
+		"text":    func(text string) template.HTML { return visible(text, asLine) },
+		"token":   func(text string) template.HTML { return visible(text, asToken) },
+		"passage": func(text string) template.HTML { return visible(text, asPassage) },
+		"title":   func(text string) string { return strings.Map(replaceHidden, text) },
+		"image":   image,
+		"classes": columnClasses,
+		"stacks":  stacks,
+		"under": func(classes []string, row []table.Cell, column int) string {
+			if !stacks(classes, column) {
+				return ""
+			}
+			return row[column+1].Text
+		},
+	}).Parse(pageSource))
+})
+
+func (p *page) html() ([]byte, error) {
+	var out bytes.Buffer
+	err := pageTemplate().Execute(&out, p)
+	return out.Bytes(), err
+}
+
+// image embeds a figure as an img's source, where a browser runs and fetches nothing on its behalf.
+func image(figure *figures.Figure) (template.URL, error) {
+	svg, err := figure.SVG()
+	return template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(svg)), err
+}
+
+// columnClasses lets a column wrap only if it has long texts, so that a narrow screen scrolls the rest.
+func columnClasses(t *table.Table) (classes []string) {
+	const longText = 24
+	for i, column := range t.Columns {
+		class := map[table.Kind]string{table.Texts: "short", table.Numbers: "number", table.Intervals: "interval"}[column.Kind]
+		if class == "short" && slices.ContainsFunc(t.Rows, func(row []table.Cell) bool { return utf8.RuneCountInString(row[i].Text) > longText }) {
+			class = "long"
+		}
+		if class == "interval" && i > 0 && classes[i-1] == "number" {
+			class = stacked
+		}
+		classes = append(classes, class)
+	}
+	return classes
+}
+
+// stacked is the class of an interval that a narrow screen shows under its number, not beside it.
+const stacked = "interval beside"
+
+func stacks(classes []string, column int) bool {
+	return column+1 < len(classes) && classes[column+1] == stacked
+}
+
+type spacing int
+
+const (
+	asLine    spacing = iota
+	asToken           // every space is marked
+	asPassage         // line feeds and tabs lay it out
+)
+
+// hidden reports whether a character shows as nothing, passes for a space, or acts on its neighbours.
+func hidden(character rune) bool {
+	return character != ' ' && (!unicode.IsGraphic(character) ||
+		unicode.In(character, unicode.Zs, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector))
+}
+
+func replaceHidden(character rune) rune {
+	if hidden(character) {
+		return utf8.RuneError
+	}
+	return character
+}
+
+// visible escapes a text. Hidden characters are spelled out in a style of their own, which tells a line feed
+// from a backslash and an n.
+func visible(text string, how spacing) template.HTML {
+	var out strings.Builder
+	for _, character := range text {
+		switch {
+		case character == ' ' && how == asToken:
+			out.WriteString(`<span class="space"> </span>`)
+		case (character == '\n' || character == '\t') && how == asPassage:
+			out.WriteRune(character)
+		case hidden(character):
+			out.WriteString(`<span class="escape">` + strings.Trim(strconv.QuoteRuneToASCII(character), "'") + `</span>`)
+		default:
+			out.WriteString(template.HTMLEscapeString(string(character)))
+		}
+	}
+	return template.HTML(out.String())
+}

@@ -1,0 +1,120 @@
+package assemble
+
+import (
+	"slices"
+
+	"github.com/moeval/moeval/metrics"
+	"github.com/moeval/moeval/metrics/tiers"
+	"github.com/moeval/moeval/results"
+)
+
+const deepLayers = 4
+
+func layers(in Input) []results.Layer {
+	cosine := func(sums []float64) (float64, *metrics.Interval) {
+		clusters := make([]metrics.Cluster, len(in.Sequences))
+		for i, sequence := range in.Sequences {
+			clusters[i] = metrics.Cluster{Sum: sums[i], Count: len(sequence.IDs)}
+		}
+		value, interval := mean(clusters, -1, 1)
+		return min(max(value, -1), 1), interval // rounding can carry a cosine just past 1
+	}
+	rows := make([]results.Layer, len(in.Layers))
+	for i, layer := range in.Layers {
+		row := results.Layer{
+			Layer: i, Kind: layer.Kind, MoE: layer.MoE, Seconds: layer.Seconds, MoESeconds: layer.FeedForwardSeconds,
+			LayerDetail: layer.Detail,
+		}
+		row.MoECos, row.MoECosCI = cosine(layer.MoECosineSums)
+		row.StateCos, row.StateCosCI = cosine(layer.StateCosineSums)
+		rows[i] = row
+	}
+	return rows
+}
+
+// addTiers takes whether the routing was counted on the headline's sequences alone.
+func addTiers(block *results.Block, in Input, ofHeadline bool) (warnings []string) {
+	var routed []int
+	for i, layer := range in.Layers {
+		if layer.MoE {
+			routed = append(routed, i)
+		}
+	}
+	if len(routed) == 0 {
+		return nil
+	}
+	if !ofHeadline {
+		return []string{"tiers are left out, since an earlier moeval counted the code passages' routing " +
+			"with the problems': run the shards again"}
+	}
+	own := len(in.Layers[routed[0]].Tiers) > 0
+	if !own && slices.ContainsFunc(routed, func(i int) bool {
+		return total(in.Layers[i].Selections[0]) == 0 || total(in.Layers[i].Selections[1]) == 0
+	}) {
+		return []string{"tiers are ranked on one half of the sequences and counted on the other, " +
+			"so one sequence gives none: use more data or a smaller --ctx"}
+	}
+	percents := [2]float64{15, 30}
+	if in.TierPercents != nil {
+		percents = *in.TierPercents
+	}
+	// The first MoE layer has no prediction, so a model with only that one needs none to be measured.
+	lookAhead := len(routed) == 1 || slices.ContainsFunc(routed, func(i int) bool {
+		return len(in.Layers[i].Predicted[0]) > 0
+	})
+
+	var all, deep tiers.Tally
+	window := routed[max(0, len(routed)-deepLayers):]
+	for _, i := range routed {
+		layer := in.Layers[i]
+		var tally tiers.Tally
+		if own {
+			tally = tiers.Count([2][]uint8{layer.Tiers, layer.Tiers}, layer.Selections, layer.Predicted)
+		} else {
+			tally = tiers.CrossFit(layer.Selections, layer.Predicted, percents[0], percents[1])
+		}
+		block.Layers[i].Tiers = new(shares(tally, lookAhead))
+		all.Add(tally)
+		if i >= window[0] {
+			deep.Add(tally)
+		}
+	}
+	block.Tiers = &results.Tiers{
+		Source:     "cross-fitted",
+		TierShares: shares(all, lookAhead),
+		Deep:       shares(deep, false).HotWarm,
+		DeepFirst:  window[0],
+		DeepLast:   window[len(window)-1],
+	}
+	if in.ProfiledTiers {
+		block.Tiers.Source = "profile"
+	} else if own {
+		block.Tiers.Source = "expert_tiers"
+	}
+	return nil
+}
+
+func shares(tally tiers.Tally, lookAhead bool) results.TierShares {
+	ofSelections := func(count int64) float64 { return 100 * float64(count) / float64(total(tally.Selections[:])) }
+	ofExperts := func(count int64) float64 { return 100 * float64(count) / float64(total(tally.Experts[:])) }
+	hot, warm, cold := tally.Selections[0], tally.Selections[1], tally.Selections[2]
+	found := results.TierShares{
+		Hot:           ofSelections(hot),
+		Warm:          ofSelections(warm),
+		Cold:          ofSelections(cold),
+		HotWarm:       ofSelections(hot + warm),
+		ChanceHot:     ofExperts(tally.Experts[0]),
+		ChanceHotWarm: ofExperts(tally.Experts[0] + tally.Experts[1]),
+	}
+	if lookAhead {
+		found.LookAhead = new(ofSelections(hot + warm + tally.PredictedCold))
+	}
+	return found
+}
+
+func total(counts []int64) (sum int64) {
+	for _, count := range counts {
+		sum += count
+	}
+	return sum
+}

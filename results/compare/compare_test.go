@@ -1,0 +1,223 @@
+package compare
+
+import (
+	"encoding/json"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/assemble"
+	"github.com/moeval/moeval/results/comparison"
+	"github.com/moeval/moeval/results/example"
+	"github.com/moeval/moeval/results/layout"
+	"github.com/moeval/moeval/results/ordered"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func saved(t *testing.T, content string) string {
+	path := filepath.Join(t.TempDir(), "any.name")
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func compared(t *testing.T, folders ...results.Folder) comparison.Comparison {
+	var in Inputs
+	for _, content := range folders {
+		if err := in.Add(content, content.Document.Model); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return in.Compare()
+}
+
+// text returns a run on a text, whose every KLD is scaled.
+func text(t *testing.T, name string, scale float64) results.Folder {
+	in := example.Input(example.Shape{Layers: 2, Sequences: 10, Length: 20, Damage: 0.02})
+	for i := range in.Tokens {
+		in.Tokens[i].KLD *= scale
+	}
+	in.Coder.Name = name
+	content := example.Folder(t, in)
+	content.Run.Fingerprints, content.Run.Settings = results.Fingerprints{Ref: "ref", TokenIDs: "ids"}, map[string]any{"ctx": 20}
+	return content
+}
+
+func TestWhatDiffersIsNotRanked(t *testing.T) {
+	for reason, change := range map[string]func(*results.Folder){
+		"another ref (other files": func(f *results.Folder) { f.Run.Fingerprints.Ref = "other" },
+		"another ref (big, not":    func(f *results.Folder) { f.Run.Fingerprints.Ref, f.Document.BaseModel = "other", "big" },
+		"another protocol":         func(f *results.Folder) { f.Document.Protocol = "llama.cpp" },
+		"another precision":        func(f *results.Folder) { f.Document.Precision = "exact" },
+		"other tokens under":       func(f *results.Folder) { f.Tokens[7].Token++ },
+		"--ctx 21, not 20":         func(f *results.Folder) { f.Run.Fingerprints.TokenIDs, f.Run.Settings["ctx"] = "other", 21 },
+		"other data (wiki, not":    func(f *results.Folder) { f.Run.Fingerprints.TokenIDs, f.Document.KLD.DataSource = "other", "wiki" },
+		"lower bound":              func(f *results.Folder) { f.Document.KLD.LowerBound = true },
+		"another benchmark":        func(f *results.Folder) { f.Document.KLD, f.Document.AIME = nil, f.Document.KLD },
+		"cannot be shown": func(f *results.Folder) {
+			f.Run.Fingerprints = results.Fingerprints{}
+			f.Document.KLD.Overall.Ref += 1e-6
+		},
+	} {
+		odd := text(t, "odd", 0.1)
+		change(&odd)
+		c := compared(t, text(t, "worse", 3), odd, text(t, "better", 1))
+		if len(c.Groups) != 2 || !strings.Contains(strings.Join(c.Groups[1].Apart, ";"), reason) || !strings.Contains(c.Warnings[0], reason) {
+			t.Fatalf("%s: got %d groups, and %q", reason, len(c.Groups), c.Warnings)
+		}
+		ranked, alone := c.Groups[0], c.Groups[1].Entries[0]
+		if alone.Rank != nil || alone.Pareto != nil || ranked.Entries[0].Name != "better" || len(ranked.Pairs) != 1 ||
+			ranked.Pairs[0].Verdict != comparison.Real || !near(ranked.Pairs[0].Difference / *ranked.Entries[0].MeanKLD, 2) ||
+			*ranked.Entries[0].BeatenBy != 0 || *ranked.Entries[1].BeatenBy != 1 {
+			t.Errorf("%s: got %q", reason, c.Verdict)
+		}
+	}
+}
+
+func TestLowerBoundsAreNeverRanked(t *testing.T) {
+	a, b := text(t, "a", 1), text(t, "b", 2)
+	a.Document.KLD.LowerBound, b.Document.KLD.LowerBound = true, true
+	c := compared(t, a, b)
+	if group := c.Groups[0]; group.RankedBy != "" || group.Pairs != nil || group.Apart == nil || !strings.Contains(c.Tables()[0].Markdown(0), "≥ 0.0") {
+		t.Errorf("got %q", c.Verdict)
+	}
+}
+
+func TestAPrintedArrayIsRankedButNotPaired(t *testing.T) {
+	array := must(ordered.Marshal([]results.Document{text(t, "same", 2).Document, text(t, "same", 1).Document}))
+	c := must(Read(saved(t, string(array)))).Compare()
+	if group := c.Groups[0]; len(c.Groups) != 1 || group.Entries[0].Name != "same (2)" || group.Pairs != nil || group.Entries[0].BeatenBy != nil ||
+		!strings.Contains(c.Verdict[0], "could not be tested") || !strings.Contains(c.Warnings[0], "tokens.parquet") {
+		t.Errorf("got %q, %q", c.Verdict, c.Warnings)
+	}
+}
+
+func TestScoresArePairedAsTheBenchmarkWeighsThem(t *testing.T) {
+	for _, shape := range []example.Run{
+		{Benchmark: results.AIME2025, Problems: 30, Samples: 4}, {Benchmark: results.LongBench, Tasks: 21, Problems: 200, Samples: 1},
+	} {
+		shape.Damage = 0.6
+		faithful := example.Generated(shape)
+		faithful.Coder.Name = "faithful"
+		g := faithful.Benchmarks[0].Generation
+		for i := range g.Attempts {
+			g.Attempts[i].Coder = g.Attempts[i].Ref
+		}
+		for _, scores := range [][]assemble.Reported{g.Tasks, g.Categories, g.Headlines} {
+			for i := range scores {
+				scores[i].Coder = scores[i].Ref
+			}
+		}
+		folders := []results.Folder{example.Folder(t, example.Generated(shape)), example.Folder(t, faithful)}
+		c := compared(t, folders...)
+		group := c.Groups[0]
+		pair := group.Pairs[slices.IndexFunc(group.Pairs, func(p comparison.Pair) bool { return p.Figure == comparison.Score })]
+		// Against a coder that answers as the ref does, the difference is the run's own change from the ref.
+		own := folders[0].Document.Blocks()[0].Task
+		if group.RankedBy != comparison.Score || pair.First != "faithful" || pair.Verdict != comparison.Real ||
+			math.Abs(pair.Difference-*own.Delta) > 1e-9 || math.Abs(pair.CI[0]-own.DeltaCI[0]) > 1e-9 {
+			t.Errorf("%s: got %+v, want %v; %q", shape.Benchmark, pair, *own.Delta, c.Warnings)
+		}
+		folders[1].Document.Blocks()[0].Generation.Sampling.Temperature += 0.5
+		if c := compared(t, folders...); len(c.Groups) != 2 || !strings.Contains(c.Groups[1].Apart[0], "another sampling") {
+			t.Errorf("got %q", c.Verdict)
+		}
+	}
+}
+
+func TestGrades(t *testing.T) {
+	file := func(ids, scores string) string {
+		grades := results.Grades{FormatVersion: 1, Task: "aime2025", Samples: []results.Grade{{ID: "z", Model: "ref", Score: new(1.0)}}}
+		for i := range ids {
+			grades.Samples = append(grades.Samples, results.Grade{ID: ids[i : i+1], Score: new(float64(scores[i] - '0'))})
+			grades.Score += 100 * float64(scores[i]-'0') / float64(len(ids))
+		}
+		return saved(t, string(must(json.Marshal(grades))))
+	}
+	c := must(Read(file("abcdefgh", "10000000"), file("hgfedcba", "01111111"), file("abc", "111"))).Compare()
+	pair := c.Grades[0].Pairs[0] // six problems are lost, and none gained
+	if len(c.Grades) != 2 || c.Grades[1].Apart == nil || pair.Difference != -75 || !near(*pair.P, 2.0/64) || pair.First == pair.Second {
+		t.Errorf("got %+v, %q", pair, c.Verdict)
+	}
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	clean := "{\n\"backend_truth\": {\"m|n\": {\"64\": {\"profiles\": {\n\"p\": {\"latency_ms\": 1.5,\n\"text\": \"a | 日本 |\"\n}}}}}\n}"
+	barred := "Spaces:\nPaused\n| " + strings.ReplaceAll(clean, "\n", " | |\n| ") + " | |"
+	for name, content := range map[string]string{
+		"clean": clean, "BOM and CRLF": "\uFEFF" + strings.ReplaceAll(barred, "\n", "\r\n"), "fenced": "See:\n```json\n" + clean + "\n```\n",
+		"Markdown": "| |\n|---|\n|" + strings.ReplaceAll(strings.ReplaceAll(clean, "|", `\|`), "\n", "|\n|") + "|",
+		"UTF-16LE": must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(barred)),
+		"UTF-16BE": must(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewEncoder().String(clean)),
+	} {
+		in, err := Read(saved(t, content))
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		if row := in.kv[0].Rows[0]; row.Model != "m|n" || row.Context != 64 || *row.LatencyMilliseconds != 1.5 || *row.Text != "a | 日本 |" {
+			t.Errorf("%s: got %+v", name, row)
+		}
+	}
+}
+
+func TestBadFilesAreNamedWithTheirFault(t *testing.T) {
+	for content, phrase := range map[string]string{
+		"": "is empty", "GGUF\x03\x00": "is no text", "{\n\"a\": NaN}": "line 2", `{"a": [1`: "ends in the middle", `{"a": 1}`: "none of the documents", "[]": "none of the documents",
+		"[1]": "item, number 1", `{"format_version": 2, "kld_benchmark": 7}`: "update moeval", `{"kld_benchmark": null}`: "no benchmark",
+		`{"kld_benchmark": {"mean_kld": "low"}}`: "mean_kld", `{"kld_benchmark": {}}`: "neither a mean_kld",
+		`{"kld_benchmark": {"mean_kld": 1, "checkpoint_layers": [{"layer": 1}]}}`: "row 1 of checkpoint_layers",
+		`[{"variant": "a"}, {"k_experts": 1}]`:                                    "row, number 2", `[{"variant": "a", "tier1_ppl_x": "high"}]`: "tier1_ppl_x",
+		`{"backend_truth": {"m": {"long": {}}}}`: `"long"`, `{"backend_truth": {}}`: "no KV-cache profile",
+		`{"schema": 2, "cells": []}`: "schema 2", `{"schema": 1, "cells": []}`: "without cells", `{"schema": 1, "cells": [{}]}`: "cell 1",
+		`{"task": "t", "score": 1, "samples": []}`: "no graded response", `{"kind": "comparison", "groups": [{}]}`: "lacks runs",
+	} {
+		path := saved(t, content)
+		if _, err := Read(path); err == nil || !strings.Contains(err.Error(), phrase) || !strings.HasPrefix(err.Error(), path) {
+			t.Errorf("%s: got %v, want %q", content, err, phrase)
+		}
+	}
+}
+
+func TestPruningTakesPlainAndBuiltKeys(t *testing.T) {
+	in := must(Read(saved(t, `[{"variant": "built", "total_expert_gb_mxfp4": 2, "here_decode_tok_s_4th_moce": 3, "oos_hit_rate_lru_moce02": 0.5},
+		{"variant": "plain", "total_expert_gb": 2, "decode_tok_s": 3, "oos_hit_rate_moce": 0.5, "tier1_ppl_a_b": 4, "tier1_ppl_a_b_ci95": [3, 5]}]`)))
+	for i, v := range in.pruning[0].Variants {
+		if *v.ExpertGB != 2 || *v.DecodeTokensPerSecond != 3 || *v.HitRatePrior != 0.5 || v.MeanKLD != nil || len(v.Perplexities) != i {
+			t.Errorf("got %+v", v)
+		}
+	}
+}
+
+func TestFrontPaysForTheRoutingThatGivesItsSpeed(t *testing.T) {
+	in := must(Read(saved(t, `[{"variant": "slow", "tier1_mean_kld": 0, "oos_mean_kld_moce": 0.9, "decode_tok_s": 3},
+		{"variant": "fast", "tier1_mean_kld": 0.2, "oos_mean_kld_moce": 0.3, "decode_tok_s": 4}]`)))
+	if got := in.pruning[0].Front; len(got) != 1 || got[0] != "fast" {
+		t.Errorf("got the front %v", got)
+	}
+}
+
+// The sample was written by the first release of the format, and is never to be rewritten.
+func TestFormatVersion1IsRead(t *testing.T) {
+	c := must(Read(filepath.Join("testdata", "comparison-1.json"))).Compare()
+	if len(c.Groups[0].Pairs) == 0 || *c.Groups[0].Entries[1].Rank != 2 || len(c.Pruning[0].Variants[0].Perplexities) == 0 || len(c.KV)+len(c.Campaigns) != 2 {
+		t.Errorf("got %q", c.Verdict)
+	}
+	for _, table := range c.Tables() {
+		if !layout.TableFile.MatchString(table.Name + ".csv") {
+			t.Errorf("--force would leave the table %s behind", table.Name)
+		}
+	}
+}

@@ -1,0 +1,323 @@
+// Package compare reads runs and documents, decides which may be ranked together, and tests their differences.
+package compare
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/moeval/moeval/internal/bounded"
+	"github.com/moeval/moeval/internal/caveat"
+	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/comparison"
+	"github.com/moeval/moeval/results/jsontext"
+	"github.com/moeval/moeval/results/layout"
+)
+
+// SettingInputs is the setting in a comparison's run.json that lists its inputs' absolute paths.
+const SettingInputs = "inputs"
+
+// Inputs collects what is to be compared. The zero value is empty.
+type Inputs struct {
+	runs      []*run
+	grades    []*grading
+	pruning   []comparison.Pruning
+	kv        []comparison.KV
+	campaigns []comparison.Campaign
+	saved     []comparison.Comparison // earlier comparisons that stand as they are
+
+	sources  []string
+	files    []fs.FileInfo // the documents, by which one is known under any name
+	folders  []fs.FileInfo // those whose replacement would destroy a document
+	entered  []fs.FileInfo // the runs' folders that are being read
+	warnings []string
+}
+
+// Read reads files and folders of any kind that docs/compare.md lists.
+func Read(paths ...string) (*Inputs, error) {
+	in := &Inputs{}
+	for _, path := range paths {
+		if err := in.read(path, len(paths) == 1); err != nil {
+			return nil, err
+		}
+	}
+	return in, nil
+}
+
+// Sources lists the files and folders that gave documents.
+func (in *Inputs) Sources() []string { return in.sources }
+
+// Within reports whether writing a run into a folder would replace one of the inputs.
+func (in *Inputs) Within(dir string) bool { return among(in.folders, dir) }
+
+func among(known []fs.FileInfo, path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && slices.ContainsFunc(known, func(other fs.FileInfo) bool { return os.SameFile(info, other) })
+}
+
+func (in *Inputs) warnf(format string, arguments ...any) {
+	if warning := fmt.Sprintf(format, arguments...); !slices.Contains(in.warnings, warning) {
+		in.warnings = append(in.warnings, warning)
+	}
+}
+
+// read takes a path. alone says that it is the only one given.
+func (in *Inputs) read(path string, alone bool) error {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s does not exist: name a run's folder or a result file", path)
+	} else if err != nil {
+		return err
+	}
+	dir := path
+	if !info.IsDir() {
+		if dir = filepath.Dir(path); filepath.Base(path) != layout.Result {
+			return in.readFile(path, path, nil, alone)
+		}
+	}
+	record, err := readRecord(dir)
+	result := filepath.Join(dir, layout.Result)
+	switch {
+	case err != nil:
+		return err
+	case record == nil && !exists(result):
+		return in.readCollection(dir)
+	case among(in.entered, dir):
+		return fmt.Errorf("%s is a link back to the run that holds it", dir)
+	}
+	if folder, err := os.Stat(dir); err == nil {
+		in.entered = append(in.entered, folder)
+		defer func() { in.entered = in.entered[:len(in.entered)-1] }()
+	}
+	var added []string
+	if info.IsDir() {
+		added = addedRuns(dir, record)
+	}
+	if err := in.readRun(dir, path, record, alone && added == nil); err != nil {
+		return err
+	}
+	for _, inner := range added {
+		if among(in.files, filepath.Join(inner, layout.Result)) { // as an input of the comparison around it
+			continue
+		}
+		if err := in.read(inner, false); err != nil {
+			in.warnf("left out: %v", err)
+		}
+	}
+	return nil
+}
+
+// readRun reads the result of a run's folder, or those of its coders. record is nil if it has no run.json.
+func (in *Inputs) readRun(dir, path string, record *results.Run, alone bool) error {
+	result := filepath.Join(dir, layout.Result)
+	switch {
+	case record == nil:
+		return in.readFile(result, path, nil, alone)
+	case len(record.Coders) == 0 && !exists(result):
+		return fmt.Errorf("%s has no %s: the run has not finished", dir, layout.Result)
+	case len(record.Coders) == 0:
+		return in.readFile(result, filepath.Clean(dir), record, alone)
+	}
+	for _, coder := range record.Coders {
+		if !filepath.IsLocal(coder.Folder) || filepath.Clean(coder.Folder) == "." {
+			return fmt.Errorf("%s is damaged: %q is no folder inside it", filepath.Join(dir, layout.Run), coder.Folder)
+		}
+		if err := in.read(filepath.Join(dir, coder.Folder), false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addedRuns lists the runs directly inside a run's folder that are not its own coders'.
+func addedRuns(dir string, record *results.Run) (added []string) {
+	entries, _ := os.ReadDir(dir) // reading the run itself reports the error
+	for _, entry := range entries {
+		isCoder := func(coder results.CoderFolder) bool { return coder.Folder == entry.Name() }
+		path := filepath.Join(dir, entry.Name())
+		if holdsRun(path) && (record == nil || !slices.ContainsFunc(record.Coders, isCoder)) {
+			added = append(added, path)
+		}
+	}
+	return added
+}
+
+// holdsRun reports whether a folder's entry is a run to compare, finished or not. Comparisons are not.
+func holdsRun(path string) bool {
+	record, _ := readRecord(path) // reading the run reports the error
+	if record != nil && record.Command == "compare" || filepath.Base(path) == layout.Replacement {
+		return false
+	}
+	return exists(filepath.Join(path, layout.Run)) || exists(filepath.Join(path, layout.Result))
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// readRecord returns a folder's run.json, or nil if it has none of moeval's.
+func readRecord(dir string) (*results.Run, error) {
+	path := filepath.Join(dir, layout.Run)
+	content, err := bounded.ReadFile(path, bounded.Document)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	found, err := values(content)
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", path, err)
+	}
+	if keys := keysOf(found[0]); keys["moeval_version"] == nil {
+		return nil, nil
+	} else if err := checkVersion(keys, "format_version", results.FormatVersion); err != nil {
+		return nil, fmt.Errorf("%s %w", path, err)
+	}
+	var record results.Run
+	if err := decode(found[0], &record); err != nil {
+		return nil, fmt.Errorf("%s %w", path, err)
+	}
+	return &record, nil
+}
+
+// readCollection reads the runs and documents directly inside a folder that is no run itself.
+func (in *Inputs) readCollection(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	found := false
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		extension := strings.ToLower(filepath.Ext(path))
+		isDocument := !entry.IsDir() && (extension == ".json" || extension == ".txt")
+		if !isDocument && !holdsRun(path) {
+			continue
+		}
+		if err := in.read(path, false); err != nil {
+			in.warnf("left out: %v", err)
+		} else {
+			found = true
+		}
+	}
+	if !found {
+		return fmt.Errorf("%s holds no finished run and no result file", dir)
+	}
+	return nil
+}
+
+// readFile reads the documents of a file. record is its folder's run.json, if it is a run's result.
+func (in *Inputs) readFile(path, source string, record *results.Run, alone bool) error {
+	if among(in.files, path) {
+		in.warnf("%s is among the inputs twice, and counts once"+caveat.Harmless, source)
+		return nil
+	}
+	content, err := readDocument(path)
+	if err != nil {
+		return err
+	}
+	in.remember(path)
+	found, err := values(content)
+	if err != nil {
+		return fmt.Errorf("%s %w", path, err)
+	}
+	for _, value := range found {
+		if isComparison(keysOf(value)) {
+			err = in.addComparison(value, source, record, alone)
+		} else if err = in.add(value, source, record, 0); err == nil {
+			in.addSource(source)
+		}
+		if _, named := errors.AsType[located](err); named {
+			return err
+		} else if err != nil {
+			return fmt.Errorf("%s %w", path, err)
+		}
+	}
+	return nil
+}
+
+// located is an error that names its file already.
+type located struct{ error }
+
+func (in *Inputs) addSource(source string) {
+	if !slices.Contains(in.sources, source) {
+		in.sources = append(in.sources, source)
+	}
+}
+
+// readDocument refuses what is far too large for a result, such as a model named by mistake.
+func readDocument(path string) ([]byte, error) {
+	content, err := bounded.ReadFile(path, bounded.Document)
+	if errors.Is(err, bounded.ErrTooLarge) {
+		return nil, fmt.Errorf("%s is too large for a result, which has %d MiB at most: %s", path, bounded.Document>>20, notForModels)
+	}
+	return content, err
+}
+
+func (in *Inputs) remember(path string) {
+	note := func(list *[]fs.FileInfo, path string) {
+		if info, err := os.Stat(path); err == nil {
+			*list = append(*list, info)
+		}
+	}
+	note(&in.files, path)
+	if dir := filepath.Dir(path); filepath.Base(path) == layout.Result {
+		note(&in.folders, dir)
+		if record, _ := readRecord(filepath.Join(dir, "..")); record != nil && len(record.Coders) > 0 {
+			note(&in.folders, filepath.Join(dir, ".."))
+		}
+	}
+}
+
+// addComparison takes an earlier comparison. Beside other inputs it stands for its own inputs, if they are still
+// there, so that they can be paired with the others.
+func (in *Inputs) addComparison(value json.RawMessage, source string, record *results.Run, alone bool) error {
+	if err := checkVersion(keysOf(value), "format_version", comparison.FormatVersion); err != nil {
+		return err
+	}
+	var saved comparison.Comparison
+	if err := decode(value, &saved); err != nil {
+		return err
+	}
+	if err := saved.Check(); err != nil {
+		return fmt.Errorf("is damaged: %w", err)
+	}
+	var paths []string
+	if record != nil {
+		listed, _ := record.Settings[SettingInputs].([]any)
+		for _, path := range listed {
+			paths = append(paths, fmt.Sprint(path))
+		}
+	}
+	if alone || len(paths) == 0 || slices.ContainsFunc(paths, func(path string) bool { return !exists(path) }) {
+		if !alone {
+			in.warnf("the inputs of the comparison %s were not found, so its tables are repeated, and not ranked with the others", source)
+		}
+		in.saved = append(in.saved, saved)
+		in.addSource(source)
+		return nil
+	}
+	in.warnf("%s is a comparison: its inputs were read again, as they are now"+caveat.Harmless, source)
+	for _, path := range paths {
+		if err := in.read(path, false); err != nil {
+			return located{err}
+		}
+	}
+	return nil
+}
+
+const notForModels = "compare takes finished runs, and kld measures models"
+
+func values(content []byte) ([]json.RawMessage, error) {
+	found, err := jsontext.Values(content)
+	if errors.Is(err, jsontext.ErrBinary) {
+		err = fmt.Errorf("%w, so it is no result: %s", err, notForModels)
+	}
+	return found, err
+}

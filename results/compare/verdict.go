@@ -1,0 +1,199 @@
+package compare
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/comparison"
+	"github.com/moeval/moeval/results/pruning"
+	"github.com/moeval/moeval/results/wording"
+)
+
+// list joins names as a sentence does, and counts those beyond the sixth.
+func list(names []string) string {
+	const most = 6
+	if len(names) > most+1 {
+		names = append(names[:most:most], fmt.Sprint(len(names)-most, " more"))
+	}
+	if len(names) < 2 {
+		return strings.Join(names, "")
+	}
+	return strings.Join(names[:len(names)-1], ", ") + " and " + names[len(names)-1]
+}
+
+func verdict(c comparison.Comparison) (sentences []string) {
+	for _, group := range c.Groups {
+		sentences = append(sentences, ofSettings(group, len(c.Groups) > 1)...)
+	}
+	for _, group := range c.Groups {
+		sentences = append(sentences, ofGroup(group)...)
+	}
+	for _, grades := range c.Grades {
+		best := grades.Entries[0]
+		if score := wording.Tenth(best.Score); best.Rank == nil {
+			sentences = append(sentences, fmt.Sprintf("%s: %s scores %s.", grades.Title, best.Name, score))
+		} else {
+			sentences = append(sentences, fmt.Sprintf("%s: the highest score of %d is %s, by %s. %s",
+				grades.Title, len(grades.Entries), score, best.Name, lead(best.Name, comparison.Score, grades.Pairs, len(grades.Entries))))
+		}
+	}
+	for _, sweep := range c.Pruning {
+		sentences = append(sentences, ofPruning(sweep))
+	}
+	for _, document := range c.KV {
+		sentences = append(sentences, ofKV(document))
+	}
+	for _, campaign := range c.Campaigns {
+		sentences = append(sentences, ofCampaign(campaign))
+	}
+	return sentences
+}
+
+// ofSettings tells of the runs whose settings are not the ref's. titled puts the group's title first.
+func ofSettings(group comparison.Group, titled bool) (sentences []string) {
+	for _, entry := range group.Entries {
+		if len(entry.DifferingSettings) == 0 {
+			continue
+		}
+		text := wording.DifferingSettings(entry.Name, entry.DifferingSettings)
+		if titled {
+			text = group.Title + ": " + text
+		}
+		sentences = append(sentences, text+" "+wording.SettingsEffect(entry.SettingsEffect))
+	}
+	return sentences
+}
+
+func ofGroup(group comparison.Group) (sentences []string) {
+	best, count := group.Entries[0], len(group.Entries)
+	var text string
+	switch {
+	case group.RankedBy == comparison.MeanKLD:
+		text = fmt.Sprintf("of %d runs, %s is closest to the ref, with a mean KLD of %s.", count, best.Name, comparison.ShowKLD(*best.MeanKLD))
+	case group.RankedBy == comparison.Score:
+		text = fmt.Sprintf("of %d runs, %s ranks first, with %s.", count, best.Name, scoreAgainstRef(best.Scores[0]))
+	case count > 1:
+		text = fmt.Sprintf("%d runs are listed but not ranked.", count)
+	case group.Mode == "generate" && len(best.Scores) > 0:
+		text = fmt.Sprintf("%s has %s.", best.Name, scoreAgainstRef(best.Scores[0]))
+	case best.LowerBound:
+		text = fmt.Sprintf("%s has a mean KLD of at least %s.", best.Name, wording.OrDash(best.MeanKLD, comparison.ShowKLD))
+	default:
+		text = fmt.Sprintf("%s has a mean KLD of %s.", best.Name, wording.OrDash(best.MeanKLD, comparison.ShowKLD))
+	}
+	if group.RankedBy != "" {
+		text += " " + lead(best.Name, group.RankedBy, group.Pairs, count)
+	}
+	if len(group.Apart) > 0 && (count == 1 || group.RankedBy == "") {
+		text += " Not ranked: " + strings.Join(group.Apart, "; ") + "."
+	} else if len(group.Apart) > 0 {
+		text += " These are ranked apart: " + strings.Join(group.Apart, "; ") + "."
+	}
+	sentences = []string{group.Title + ": " + text}
+
+	var on, off, costliest []string
+	for _, entry := range group.Entries {
+		if entry.Pareto != nil && *entry.Pareto {
+			on = append(on, entry.Name+" ("+wording.Size(*entry.Bytes)+")")
+		} else if entry.Pareto != nil {
+			off = append(off, entry.Name)
+		}
+		if len(entry.CostliestLayers) > 0 {
+			costliest = append(costliest, fmt.Sprintf("%d in %s", entry.CostliestLayers[0], entry.Name))
+		}
+	}
+	if len(off) > 0 {
+		sentences = append(sentences, "The closest to the ref for their size: "+list(on)+". Off that Pareto front: "+list(off)+".")
+	} else if len(on) > 1 {
+		sentences = append(sentences, "Each is the closest to the ref for its size: "+list(on)+".")
+	}
+	if len(costliest) > 0 {
+		sentences = append(sentences, "Of the layers studied, the one that costs most is "+list(costliest)+".")
+	}
+	return sentences
+}
+
+func scoreAgainstRef(score results.Score) string {
+	return fmt.Sprintf("a score of %s against the ref's %s", wording.OrDash(score.Coder, wording.Tenth), wording.OrDash(score.Ref, wording.Tenth))
+}
+
+// lead says how the first of some runs stands to the others.
+func lead(best, figure string, pairs []comparison.Pair, runs int) string {
+	rivals := map[string][]string{}
+	const reversed = "reversed" // failed requests can put a run first that is worse on the problems that both answered
+	tested := 0
+	for _, pair := range pairs {
+		if pair.First != best || pair.Figure != figure || pair.Verdict == comparison.Untested {
+			continue
+		}
+		if tested++; pair.Verdict == comparison.Real && pair.Better() != best {
+			pair.Verdict = reversed
+		}
+		rivals[pair.Verdict] = append(rivals[pair.Verdict], pair.Second)
+	}
+	if len(rivals[comparison.Real]) == runs-1 && runs > 2 {
+		return "Its lead over each of the others is real."
+	}
+	var parts []string
+	for _, phrase := range [][2]string{
+		{comparison.Identical, "It ties with %s throughout."}, {comparison.WithinNoise, "Its difference from %s is within noise."},
+		{comparison.Real, "Its lead over %s is real."}, {reversed, "On the problems that both answered, it is really behind %s."},
+	} {
+		if names := rivals[phrase[0]]; names != nil {
+			parts = append(parts, fmt.Sprintf(phrase[1], list(names)))
+		}
+	}
+	if untested := runs - 1 - tested; untested > 0 {
+		parts = append(parts, "Its difference from "+wording.Count(untested, "run")+" could not be tested.")
+	}
+	return strings.Join(parts, " ")
+}
+
+func ofPruning(sweep comparison.Pruning) string {
+	text := fmt.Sprintf("%s: a pruning sweep of %s.", sweep.Name, wording.Count(len(sweep.Variants), "variant"))
+	whole := sweep.Variants[0]
+	pruned := slices.DeleteFunc(slices.Clone(sweep.Variants), func(v pruning.Variant) bool {
+		return v.MeanKLD == nil || v.Experts == nil || whole.Experts == nil || *v.Experts >= *whole.Experts
+	})
+	if len(pruned) > 0 {
+		closest := slices.MinFunc(pruned, func(a, b pruning.Variant) int { return cmp.Compare(*a.MeanKLD, *b.MeanKLD) })
+		text += fmt.Sprintf(" Of those with fewer experts than %s, %s has the lowest mean KLD, %s.", whole.Name, closest.Name, comparison.ShowKLD(*closest.MeanKLD))
+	}
+	if len(sweep.Front) > 0 {
+		text += " The best for their modelled decode speed: " + list(sweep.Front) + "."
+	}
+	var fitting []string
+	for _, variant := range sweep.Variants {
+		if variant.Fits() {
+			fitting = append(fitting, variant.Name)
+		}
+	}
+	if len(fitting) == len(sweep.Variants) {
+		text += " Every variant fits in the cache whole, so it hits 100 % and cache-prior routing changes nothing."
+	} else if len(fitting) > 0 {
+		text += " The cache holds the whole of " + list(fitting) + ", for a hit rate of 100 %."
+	}
+	return text + " The differences between variants are not tested."
+}
+
+func ofCampaign(campaign comparison.Campaign) string {
+	covered, uncontrolled := 0, 0
+	for _, count := range slices.Concat(campaign.Coverage...) {
+		covered += min(count, 1)
+	}
+	for _, cell := range campaign.Cells {
+		if cell.HasControl != nil && !*cell.HasControl {
+			uncontrolled++
+		}
+	}
+	text := fmt.Sprintf("%s: a campaign's plan, with no results. With %s it covers %d of the %d pairings of %s and %s.",
+		campaign.Name, wording.Count(len(campaign.Cells), "cell"), covered, len(campaign.Models)*len(campaign.Backends),
+		wording.Count(len(campaign.Models), "model"), wording.Count(len(campaign.Backends), "back-end set"))
+	if uncontrolled > 0 {
+		text += " It lacks the serial control of " + wording.Count(uncontrolled, "cell") + "."
+	}
+	return text
+}

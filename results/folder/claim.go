@@ -1,0 +1,284 @@
+// Package folder claims a run's folder before the long work, and fills it afterwards.
+//
+// A run removes or replaces only what the run before it recorded as its own, and only when its own results are
+// whole. Until then, unless the folder was empty, it works in a sub-folder, layout.Replacement.
+package folder
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/moeval/moeval/internal/bounded"
+	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/layout"
+)
+
+// Claimed is a folder that a run may fill, and that no other can until Release.
+type Claimed struct {
+	// Resumed says that the folder held an unfinished run of the same command, which Earlier then describes.
+	Resumed bool
+	Earlier results.Run
+
+	dir     string
+	coders  []results.CoderFolder // empty for a single coder
+	created []string              // the folders that Claim made, innermost first
+	locked  *os.File
+
+	// work holds the unfinished run: record as its run.json, its journal and its progress. It is dir, or
+	// layout.Replacement within that.
+	work    string
+	record  results.Run
+	written bool // work holds something worth keeping besides progress
+	journal sync.Mutex
+
+	grown     []string       // files in work that join the results: a campaign's evidence
+	published []results.File // what this attempt has put in dir
+}
+
+var errBusy = errors.New("is in use by another run of moeval: wait for that, or choose another --out")
+
+// Claim makes dir the folder of a run with the named coders, whose fingerprints may be in run.Coders. Two runs are
+// the same if their Command, Settings and known Fingerprints are, apart from the settings that change no
+// measurement, such as threads. force allows a folder that holds another run or other files. inputs are the files
+// that the command reads: a folder in which one of them would be replaced is refused.
+func Claim(dir string, run results.Run, coders []string, force bool, inputs ...string) (*Claimed, error) {
+	run, err := asSaved(run, coders)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", filepath.Join(dir, layout.Run), err)
+	}
+	if _, err := os.ReadDir(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("cannot use %s as a folder (%w): choose another with --out", dir, cause(err))
+	}
+	c := &Claimed{dir: dir, work: dir, coders: run.Coders, record: run}
+	busy := false
+	if err = c.makeFolder(dir); err == nil {
+		busy, err = c.lock()
+	}
+	if busy {
+		return nil, fmt.Errorf("%s %w", dir, errBusy)
+	}
+	if err == nil {
+		if err := c.take(force, inputs); err != nil {
+			c.unlock()
+			return nil, err
+		}
+		err = c.prepare()
+	}
+	if err != nil {
+		c.Release()
+		return nil, unwritable(dir, err)
+	}
+	return c, nil
+}
+
+func unwritable(dir string, err error) error {
+	return fmt.Errorf("cannot write to the folder %s (%w): choose another with --out", dir, cause(err))
+}
+
+// asSaved returns a run as it is read back from its run.json, so that two runs' settings have the same Go types.
+func asSaved(run results.Run, coders []string) (results.Run, error) {
+	known := run.Coders
+	run.FormatVersion, run.Coders, run.Files = results.FormatVersion, subFolders(coders), []results.File{runFile}
+	for index := range min(len(known), len(run.Coders)) {
+		run.Coders[index].Fingerprint = known[index].Fingerprint
+	}
+	text, err := JSON(run)
+	run, _ = parseRun(text)
+	return run, err
+}
+
+// take decides whether the folder may be used, and where the run works. It changes nothing.
+func (c *Claimed) take(force bool, inputs []string) error {
+	held, pending := survey(c.dir), surveyReplacement(c.dir)
+	if err := cmp.Or(held.checkInputs(inputs), pending.checkInputs(inputs)); err != nil {
+		return err
+	}
+	obstacle := held.checkRoom(resultsOf(c.record))
+	const advice = "choose another --out, or add --force"
+	work := held
+	switch {
+	// Without force, the leave that a replacement was given does not extend to a run that has been saved since.
+	case pending.isUnfinished(c.record) && (force || !held.savedAfter(pending.run.Started) || held.is(c.record)):
+		work, c.Resumed = pending, true
+	// A command that was begun with --force is still the same command when it is given again.
+	case held.isUnfinished(c.record) && (!force || begunWithForce(held.run) && hasProgress(c.dir)):
+		c.Resumed = true
+	case !held.ours && vacant(c.dir):
+	case held.hasOtherDefaults(c.record):
+		return fmt.Errorf("%s holds this command's unfinished run, which began under other defaults: to resume it, "+
+			"add %s; to start afresh, remove the folder", c.dir, strings.Join(earlierFlags(held.run, c.record), " "))
+	case force:
+		work = pending
+		if !pending.ours && exists(pending.dir) && (!realFolder(pending.dir) || !vacant(pending.dir)) {
+			return inTheWay(pending.dir)
+		}
+	case !held.ours:
+		crowded := fmt.Errorf("%s is not empty and holds no run of moeval: %s to write beside its files", c.dir, advice)
+		return cmp.Or(obstacle, crowded)
+	case finished(c.dir, held.run):
+		return fmt.Errorf("%s holds a finished run: %s to replace it", c.dir, advice)
+	default:
+		what := difference(held.run, c.record)
+		return fmt.Errorf("%s holds an unfinished run that differs in %s: %s to replace it", c.dir, what, advice)
+	}
+	c.work = work.dir
+	if c.Resumed { // its run.json stays, with the time at which it began
+		c.Earlier, c.record = work.run, work.run
+		c.record.Files = work.files
+	}
+	return cmp.Or(obstacle, work.checkRoom([]string{layout.Journal}))
+}
+
+func begunWithForce(run results.Run) bool {
+	return slices.Contains(run.Arguments, "--force") || slices.Contains(run.Arguments, "--force=true")
+}
+
+// prepare sets up the folder in which the run works.
+func (c *Claimed) prepare() error {
+	if c.Resumed {
+		return cmp.Or(os.RemoveAll(c.stagePath()), os.MkdirAll(c.ProgressPath(), 0o777))
+	}
+	// Anything of moeval's there is of a replacement that was given up, or of a run that was killed as it began.
+	if err := survey(c.work).removeAll(); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(c.ProgressPath(), 0o777); err != nil {
+		return err
+	}
+	return c.writeRun(c.work, c.record)
+}
+
+// AddWarnings puts those that are new in the run.json of a resumed run.
+func (c *Claimed) AddWarnings(warnings []string) error {
+	for _, warning := range warnings {
+		if !slices.Contains(c.record.Warnings, warning) {
+			c.record.Warnings = append(c.record.Warnings, warning)
+		}
+	}
+	return c.writeRun(c.work, c.record)
+}
+
+// SetWeights puts in the run.json of the unfinished run what has become known of its weights.
+func (c *Claimed) SetWeights(weights []results.Weights) error {
+	if slices.Equal(weights, c.record.Fingerprints.Weights) {
+		return nil
+	}
+	c.record.Fingerprints.Weights = weights
+	return c.writeRun(c.work, c.record)
+}
+
+// Dir is the run's folder.
+func (c *Claimed) Dir() string { return c.dir }
+
+// WorkPath is the folder that holds the run's files until its results are saved.
+func (c *Claimed) WorkPath() string { return c.work }
+
+// ProgressPath is the folder for whatever lets the run resume.
+func (c *Claimed) ProgressPath() string { return filepath.Join(c.work, layout.Progress) }
+
+// HasProgress reports whether the same command would have anything to resume.
+func (c *Claimed) HasProgress() bool { return hasProgress(c.work) }
+
+// KeepsEarlier reports whether the folder still holds the finished run that this one was to replace.
+func (c *Claimed) KeepsEarlier() bool {
+	earlier, ours := readRun(c.dir)
+	return c.work != c.dir && c.published == nil && ours && finished(c.dir, earlier)
+}
+
+// Finish follows the last of a run's results. Until then, the same command resumes it.
+func (c *Claimed) Finish() error {
+	if c.work == c.dir {
+		return removeProgress(c.dir)
+	}
+	return c.removeWork()
+}
+
+// removeWork leaves nothing of the unfinished run.
+func (c *Claimed) removeWork() error {
+	err := survey(c.work).removeAll()
+	if c.work != c.dir {
+		_ = os.Remove(c.work) // stays if it holds other files
+	}
+	return err
+}
+
+func (c *Claimed) makeFolder(dir string) error {
+	var missing []string
+	for path := filepath.Clean(dir); path != filepath.Dir(path); path = filepath.Dir(path) {
+		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		missing = append(missing, path)
+	}
+	c.created = append(missing, c.created...)
+	return os.MkdirAll(dir, 0o777)
+}
+
+// Path returns the folder of the given coder: dir itself if there is only one.
+func (c *Claimed) Path(coder int) string {
+	if len(c.coders) == 0 {
+		return c.dir
+	}
+	return filepath.Join(c.dir, c.coders[coder].Folder)
+}
+
+// Release lets other runs use the folder. It removes what Claim made, unless something was saved or the folder was
+// resumed, so that a run which failed does not stand in the way of the corrected command.
+func (c *Claimed) Release() {
+	empty := !c.written && !c.Resumed && !c.HasProgress()
+	if empty && c.locked != nil {
+		_ = c.removeWork() // what cannot be removed stays as an unfinished run; the caller has a better error
+	}
+	c.unlock()
+	for index := 0; empty && index < len(c.created); index++ {
+		_ = os.Remove(c.created[index])
+	}
+}
+
+func finished(dir string, run results.Run) bool {
+	if underWay(dir) {
+		return false
+	}
+	missing := func(coder results.CoderFolder) bool {
+		_, err := os.Stat(filepath.Join(dir, coder.Folder, layout.Result))
+		return err != nil
+	}
+	if len(run.Coders) == 0 {
+		return !missing(results.CoderFolder{})
+	}
+	return !slices.ContainsFunc(run.Coders, missing)
+}
+
+func readRun(dir string) (run results.Run, ours bool) {
+	text, err := bounded.ReadFile(filepath.Join(dir, layout.Run), bounded.Document)
+	if err != nil {
+		return results.Run{}, false
+	}
+	return parseRun(text)
+}
+
+// parseRun tells moeval's run.json from another program's file of that name.
+func parseRun(text []byte) (run results.Run, ours bool) {
+	var keys map[string]json.RawMessage
+	if json.Unmarshal(text, &keys) != nil || keys["moeval_version"] == nil || keys["format_version"] == nil {
+		return results.Run{}, false
+	}
+	_ = decodeNumbers(text, &run) // a newer format fills what it can, and then differs in its version
+	return run, true
+}
+
+// cause drops the operation and path from a file error, for messages that name the path themselves.
+func cause(err error) error {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return failure.Err
+	}
+	return err
+}

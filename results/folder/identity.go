@@ -1,0 +1,164 @@
+package folder
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/layout"
+)
+
+// incidental names the settings that change no measurement.
+var incidental = []string{
+	"json", "threads", "memory", "force", "out", "fail-if", "fail_if", "concurrency", "retries", "request-timeout",
+	"ref-cache", "ref-cache-layers", "stream", "write",
+}
+
+// difference names something in which two runs differ, or returns "".
+func difference(a, b results.Run) string {
+	switch {
+	case a.FormatVersion != b.FormatVersion:
+		return "its format version"
+	case a.Command != b.Command:
+		return "its command"
+	case !slices.EqualFunc(a.Coders, b.Coders, func(a, b results.CoderFolder) bool { return a.Model == b.Model }):
+		return "its coders"
+	}
+	for _, settings := range []map[string]any{a.Settings, b.Settings} {
+		for _, name := range slices.Sorted(maps.Keys(settings)) {
+			if !slices.Contains(incidental, name) && !reflect.DeepEqual(a.Settings[name], b.Settings[name]) {
+				return "the setting " + name
+			}
+		}
+	}
+	changed := func(before, now string) bool { return before != "" && now != "" && before != now }
+	for index, coder := range a.Coders {
+		if changed(coder.Fingerprint, b.Coders[index].Fingerprint) {
+			return "the files of the coder " + coder.Model
+		}
+	}
+	before, now := a.Fingerprints, b.Fingerprints
+	switch {
+	case changed(before.Ref, now.Ref):
+		return "the ref's files"
+	case changed(before.Calibration, now.Calibration):
+		return "its calibration text or profile"
+	case changed(before.Coder, now.Coder):
+		return "the coder's files"
+	case changed(before.TokenIDs, now.TokenIDs),
+		len(before.Data) > 0 && len(now.Data) > 0 && !slices.EqualFunc(before.Data, now.Data, sameSource):
+		return "its data"
+	}
+	return otherWeights(before.Weights, now.Weights)
+}
+
+// hasOtherDefaults reports whether a folder holds progress that the very same command made with other settings, as
+// after an upgrade. Not even a command that was begun with --force may discard that unasked.
+func (h holding) hasOtherDefaults(run results.Run) bool {
+	return h.ours && !finished(h.dir, h.run) && hasProgress(h.dir) && len(h.run.Arguments) > 0 &&
+		slices.Equal(h.run.Arguments, run.Arguments) && earlierFlags(h.run, run) != nil
+}
+
+// earlierFlags gives a run those settings of an earlier one whose defaults have changed since the first release.
+func earlierFlags(earlier, run results.Run) (flags []string) {
+	// Each is given with its value for a run that records none.
+	for _, setting := range [][2]string{
+		{"precision", "fast"}, {"max-tokens", "32000"}, {"temperature", "0"}, {"top-p", "1"}, {"top-k", "0"},
+		{"min-p", "0"}, {"repetition-penalty", "1"},
+	} {
+		name, value := setting[0], setting[1]
+		recorded := earlier.Settings[name]
+		if reflect.DeepEqual(recorded, run.Settings[name]) {
+			continue
+		}
+		if recorded != nil {
+			value = fmt.Sprint(recorded)
+		}
+		flags = append(flags, "--"+name, value)
+	}
+	return flags
+}
+
+// otherWeights names a model that has not been shown to have the same bytes in two runs, or returns "". A run of the
+// first release lists none.
+func otherWeights(before, now []results.Weights) string {
+	if len(before) > 0 && len(now) > 0 && len(before) != len(now) {
+		return "its coders"
+	}
+	for index := range min(len(before), len(now)) {
+		whose := "the ref's weights"
+		if index > 0 && len(now) == 2 {
+			whose = "the coder's weights"
+		} else if index > 0 {
+			whose = fmt.Sprintf("the weights of coder %d", index)
+		}
+		if same, known := before[index].Same(now[index]); !known {
+			return "the files that hold " + whose + ", which no checksum shows to be the same"
+		} else if !same {
+			return whose
+		}
+	}
+	return ""
+}
+
+// sameSource leaves it to the runs' token ids where one source is known by the ids that --limit took, and the other by
+// its whole content, as the first release knew every source.
+func sameSource(a, b results.DataFingerprint) bool {
+	if strings.HasPrefix(a.Fingerprint, "ids-") != strings.HasPrefix(b.Fingerprint, "ids-") {
+		b.Fingerprint = a.Fingerprint
+	}
+	return a == b
+}
+
+func decodeNumbers(text []byte, target any) error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	return decoder.Decode(target)
+}
+
+// subFolders gives each of several coders a name that is safe, and unique even where letter case is ignored.
+func subFolders(coders []string) (folders []results.CoderFolder) {
+	if len(coders) < 2 {
+		return nil
+	}
+	taken := map[string]bool{
+		layout.Result: true, layout.Run: true, layout.Tokens: true, layout.Samples: true, layout.Journal: true, layout.Plots: true,
+		layout.ReportHTML: true, layout.ReportMarkdown: true, layout.Tables: true, layout.Progress: true,
+		layout.Replacement: true,
+	}
+	for _, coder := range coders {
+		stem := safeName(coder)
+		name := stem
+		for number := 2; taken[strings.ToLower(name)]; number++ {
+			name = fmt.Sprintf("%s-%d", stem, number)
+		}
+		taken[strings.ToLower(name)] = true
+		folders = append(folders, results.CoderFolder{Model: coder, Folder: name})
+	}
+	return folders
+}
+
+func safeName(coder string) string {
+	const longest = 60 // characters of up to four bytes, within the usual limit of 255 bytes
+	parts := strings.FieldsFunc(coder, func(r rune) bool { return r == '/' || r == '\\' })
+	if len(parts) == 0 {
+		return "coder"
+	}
+	words := strings.FieldsFunc(strings.TrimSuffix(parts[len(parts)-1], ".gguf"), func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '.'
+	})
+	characters := []rune(strings.Join(words, "-"))
+	// Files of one model differ at the end of their names.
+	name := strings.Trim(string(characters[max(0, len(characters)-longest):]), ".-")
+	device, _, _ := strings.Cut(strings.ToLower(name), ".")
+	if name == "" || slices.Contains([]string{"con", "prn", "aux", "nul", "com", "lpt"}, strings.TrimRight(device, "0123456789")) {
+		return strings.TrimSuffix("coder-"+name, "-") // Windows reserves those names
+	}
+	return name
+}

@@ -1,0 +1,44 @@
+package folder
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/moeval/moeval/internal/filelock"
+	"github.com/moeval/moeval/results/layout"
+)
+
+// lock keeps every other run out of the folder until unlock.
+func (c *Claimed) lock() (busy bool, err error) {
+	path := filepath.Join(c.dir, layout.Lock)
+	for {
+		file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o666)
+		if err != nil {
+			return false, err
+		}
+		if _, busy := filelock.Try(file); busy {
+			return true, file.Close()
+		}
+		// The last holder removes the file, perhaps after it was opened here.
+		opened, err := file.Stat()
+		if named, _ := os.Stat(path); err == nil && os.SameFile(opened, named) {
+			c.locked = file
+			return false, nil
+		}
+		if _ = file.Close(); err != nil {
+			return false, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+}
+
+func (c *Claimed) unlock() {
+	if c.locked == nil {
+		return
+	}
+	// Windows removes no file that is open.
+	if removed, _ := os.Remove(c.locked.Name()) == nil, c.locked.Close(); !removed {
+		_ = os.Remove(c.locked.Name())
+	}
+	c.locked = nil
+}

@@ -1,0 +1,230 @@
+package folder
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/layout"
+)
+
+// runFile is in every list of a run's files.
+var runFile = results.File{Path: layout.Run}
+
+// holding tells which of a folder's files are moeval's.
+type holding struct {
+	dir  string
+	ours bool // there is a run.json of moeval's, which run then holds
+	run  results.Run
+	// files are those that the run recorded, and that are still as it wrote them. Its progress is not among them.
+	files []results.File
+}
+
+// survey reads a folder, which need not exist.
+func survey(dir string) holding {
+	h := holding{dir: dir}
+	h.run, h.ours = readRun(dir)
+	if !h.ours {
+		return h
+	}
+	listed := h.run.Files
+	if len(listed) == 0 {
+		listed = provenFiles(dir, h.run)
+	}
+	for _, file := range listed {
+		if h.intact(file) {
+			h.files = append(h.files, file)
+		}
+	}
+	return h
+}
+
+// surveyReplacement finds the unfinished run that is to replace what a folder holds. A link, or a finished run, of
+// that name is the user's.
+func surveyReplacement(dir string) holding {
+	dir = filepath.Join(dir, layout.Replacement)
+	if !realFolder(dir) || exists(filepath.Join(dir, layout.Result)) {
+		return holding{dir: dir}
+	}
+	return survey(dir)
+}
+
+func (h holding) path(name string) string { return filepath.Join(h.dir, filepath.FromSlash(name)) }
+
+// intact reports whether a file is still the one that was recorded. The name comes from a file, so it must be seen
+// to lead to a plain file inside the folder, through no link.
+func (h holding) intact(file results.File) bool {
+	if !fs.ValidPath(file.Path) || !filepath.IsLocal(filepath.FromSlash(file.Path)) || h.blockedAt(file.Path) != "" {
+		return false
+	}
+	if !plainFile(h.path(file.Path)) {
+		return false
+	}
+	if file.SHA256 == "" {
+		return true
+	}
+	sum, err := HashFile(h.path(file.Path))
+	return err == nil && sum == file.SHA256
+}
+
+// blockedAt returns the path of a link or a file that stands where a name needs a folder, or "".
+func (h holding) blockedAt(name string) string {
+	for parent := path.Dir(name); parent != "."; parent = path.Dir(parent) {
+		if dir := h.path(parent); exists(dir) && !realFolder(dir) {
+			return dir
+		}
+	}
+	return ""
+}
+
+func (h holding) is(run results.Run) bool { return h.ours && difference(h.run, run) == "" }
+
+func (h holding) isUnfinished(run results.Run) bool { return h.is(run) && !finished(h.dir, h.run) }
+
+func (h holding) savedAfter(moment time.Time) bool {
+	info, err := os.Stat(h.path(layout.Run))
+	return err == nil && info.ModTime().After(moment)
+}
+
+// paths lists all that replacing the run removes.
+func (h holding) paths() (paths []string) {
+	for _, file := range h.files {
+		paths = append(paths, h.path(file.Path))
+	}
+	if h.ours {
+		paths = append(paths, progressFiles(h.dir)...)
+	}
+	return paths
+}
+
+// owns reports whether a file is one of the run's, under whatever name.
+func (h holding) owns(file fs.FileInfo) bool {
+	return slices.ContainsFunc(h.paths(), func(path string) bool {
+		own, err := os.Lstat(path)
+		return err == nil && os.SameFile(own, file)
+	})
+}
+
+// checkInputs refuses to replace a run if one of its files is among those that the new run reads.
+func (h holding) checkInputs(inputs []string) error {
+	for _, input := range inputs {
+		if info, err := os.Stat(input); err == nil && h.owns(info) {
+			return fmt.Errorf("this command reads %s, which belongs to the run in %s: choose another --out, "+
+				"since not even --force replaces an input", input, h.dir)
+		}
+	}
+	return nil
+}
+
+// checkRoom refuses names, within the folder, that are taken by something other than the run's own files.
+func (h holding) checkRoom(names []string) error {
+	for _, name := range names {
+		if blocked := h.blockedAt(name); blocked != "" {
+			return inTheWay(blocked)
+		}
+		info, err := os.Lstat(h.path(name))
+		if err != nil || h.owns(info) {
+			continue
+		}
+		if slices.ContainsFunc(h.run.Files, func(file results.File) bool { return file.Path == name }) {
+			return fmt.Errorf("%s has been changed since moeval wrote it, so it is not replaced: %s", h.path(name), makeRoom)
+		}
+		return inTheWay(h.path(name))
+	}
+	return nil
+}
+
+const makeRoom = "move it, or choose another --out"
+
+func inTheWay(path string) error {
+	return fmt.Errorf("%s is no file of a run of moeval, so it is not replaced: %s", path, makeRoom)
+}
+
+// removeResults removes the run's files, apart from run.json and those that are to be kept, and the sub-folders that
+// this leaves empty. Each result.json goes first, so that an interruption leaves an unfinished run.
+func (h holding) removeResults(keep func(name string) bool) error {
+	files := slices.Clone(h.files)
+	slices.SortStableFunc(files, func(a, b results.File) int { return turn(b.Path) - turn(a.Path) })
+	for _, file := range files {
+		if file.Path == layout.Run || keep(file.Path) {
+			continue
+		}
+		if err := remove(h.path(file.Path)); err != nil {
+			return err
+		}
+		for parent := path.Dir(file.Path); parent != "."; parent = path.Dir(parent) {
+			_ = os.Remove(h.path(parent)) // stays if it holds other files
+		}
+	}
+	return nil
+}
+
+// removeAll leaves nothing of the run.
+func (h holding) removeAll() error {
+	err := cmp.Or(h.removeResults(func(string) bool { return false }), removeProgress(h.dir))
+	if err != nil || !h.ours {
+		return err
+	}
+	return remove(h.path(layout.Run))
+}
+
+// vacant reports whether a folder holds nothing that makes it someone else's.
+func vacant(dir string) bool {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return false
+	}
+	ignorable := []string{layout.Run + partial, layout.Lock, ".DS_Store", "lost+found"}
+	return !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		if entry.Name() == layout.Progress { // of a run that was killed before it had a run.json
+			_, others := progressEntries(dir)
+			return !entry.IsDir() || others > 0
+		}
+		return !slices.Contains(ignorable, entry.Name())
+	})
+}
+
+// HashFile returns a file's SHA-256 in hexadecimal.
+func HashFile(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	digest := sha256.New()
+	_, err = io.Copy(digest, file)
+	return hex.EncodeToString(digest.Sum(nil)), errors.Join(err, file.Close())
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// realFolder is false for a link to one.
+func realFolder(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir()
+}
+
+// plainFile is false for a link to one.
+func plainFile(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+func remove(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

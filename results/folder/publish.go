@@ -1,0 +1,196 @@
+package folder
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/campaign"
+	"github.com/moeval/moeval/results/layout"
+)
+
+// resultsOf names the files that a finished run has, apart from figures, tables and logs, whose names depend on
+// what it finds.
+func resultsOf(run results.Run) []string {
+	names := []string{layout.Run, layout.Result}
+	if run.Settings["shard"] != nil {
+		return append(names, layout.Shard)
+	}
+	names = append(names, layout.ReportHTML, layout.ReportMarkdown)
+	for _, coder := range run.Coders {
+		for _, name := range resultsOf(results.Run{Command: run.Command, Settings: run.Settings}) {
+			names = append(names, coder.Folder+"/"+name)
+		}
+	}
+	switch {
+	case len(run.Coders) > 0 || slices.Contains([]string{"compare", "grade", "kv"}, run.Command):
+		return names
+	case run.Command == "experts":
+		return append(names, layout.Profile)
+	case run.Command == campaign.Kind:
+		return append(names, layout.Manifest, layout.Exchanges, layout.JUnit)
+	case run.Settings["mode"] == "generate" || run.Command == "prune" && run.Settings["rubric"] != "none":
+		return append(names, layout.Tokens, layout.Samples)
+	}
+	return append(names, layout.Tokens)
+}
+
+func (c *Claimed) stagePath() string { return filepath.Join(c.ProgressPath(), layout.Staging) }
+
+// stage returns the folder in which results are written, for publish to move.
+func (c *Claimed) stage() (string, error) {
+	c.written = true
+	return c.stagePath(), os.MkdirAll(c.stagePath(), 0o777)
+}
+
+// move is a whole file on its way into the run's folder.
+type move struct {
+	results.File
+	from string
+}
+
+// publish moves what is staged into the run's folder, with record as its run.json. The first time, it removes what
+// the folder held of an earlier run or attempt. A figure or a table whose name is taken is left out, and that is
+// a *DrawError.
+func (c *Claimed) publish(record results.Run) error {
+	moves, err := c.staged()
+	if err != nil {
+		return err
+	}
+	held := holding{dir: c.dir, files: c.published}
+	if c.published == nil {
+		held = survey(c.dir)
+	}
+	// The folder had room when it was claimed, but that may have been days ago.
+	refused := held.checkRoom([]string{layout.Run})
+	var undrawn error
+	moves = slices.DeleteFunc(moves, func(m move) bool {
+		err := held.checkRoom([]string{m.Path})
+		if illustrates(m.Path) {
+			undrawn = cmp.Or(undrawn, err)
+		} else {
+			refused = cmp.Or(refused, err)
+		}
+		return err != nil
+	})
+	if refused != nil {
+		return fmt.Errorf("%w; until the command is given again, its results are in %s", refused, c.stagePath())
+	}
+	if c.published == nil {
+		if err := c.removeEarlier(held); err != nil {
+			return err
+		}
+		c.published = []results.File{runFile}
+	}
+	for _, m := range moves {
+		c.published = append(c.published, m.File)
+	}
+	// Each file is recorded before it has its name, so that an interruption leaves none without an owner.
+	record.FormatVersion, record.Files = results.FormatVersion, c.published
+	if err := c.writeRun(c.dir, record); err != nil {
+		return err
+	}
+	for _, m := range moves {
+		if err := place(m.from, held.path(m.Path)); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(os.RemoveAll(c.stagePath()), drawError(c.dir, undrawn))
+}
+
+func (c *Claimed) removeEarlier(held holding) error {
+	if c.work == c.dir { // an earlier attempt, whose progress and evidence are this run's
+		return held.removeResults(func(name string) bool { return slices.Contains(c.grown, name) })
+	}
+	if !held.ours {
+		return nil
+	}
+	return cmp.Or(held.removeResults(func(string) bool { return false }), removeProgress(c.dir))
+}
+
+// staged lists the files to publish, in their order.
+func (c *Claimed) staged() (moves []move, err error) {
+	files, err := listFiles(c.stagePath())
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range files {
+		moves = append(moves, move{file, filepath.Join(c.stagePath(), filepath.FromSlash(file.Path))})
+	}
+	for _, name := range c.grown {
+		from := filepath.Join(c.work, filepath.FromSlash(name))
+		if !exists(from) {
+			continue
+		}
+		sum, err := HashFile(from)
+		if err != nil {
+			return nil, err
+		}
+		moves = append(moves, move{results.File{Path: name, SHA256: sum}, from})
+	}
+	slices.SortStableFunc(moves, func(a, b move) int { return turn(a.Path) - turn(b.Path) })
+	return moves, nil
+}
+
+// turn orders a run's files as they appear: result.json is last.
+func turn(name string) int {
+	if path.Base(name) == layout.Result {
+		return 1
+	}
+	return 0
+}
+
+// illustrates reports whether a file is a figure or a table, which can be made again from the results.
+func illustrates(name string) bool {
+	parent := path.Base(path.Dir(name))
+	return parent == layout.Plots || parent == layout.Tables
+}
+
+func place(from, to string) error {
+	if filepath.Base(to) == layout.Result { // so that it is the newest file too, as make and its like expect
+		_ = os.Chtimes(from, time.Time{}, time.Now())
+	}
+	if err := os.MkdirAll(filepath.Dir(to), 0o777); err != nil || from == to {
+		return err
+	}
+	return os.Rename(from, to)
+}
+
+// listFiles gives every whole file under a folder.
+func listFiles(dir string) (files []results.File, err error) {
+	err = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || strings.HasSuffix(name, partial) {
+			return err
+		}
+		sum, err := HashFile(filepath.Join(dir, filepath.FromSlash(name)))
+		files = append(files, results.File{Path: name, SHA256: sum})
+		return err
+	})
+	return files, err
+}
+
+// writeListed gives a folder that is being staged a run.json, which lists what the folder holds.
+func writeListed(dir string, run results.Run) error {
+	files, err := listFiles(dir)
+	if err != nil {
+		return err
+	}
+	run.Files = append([]results.File{runFile}, files...)
+	return writeJSON(filepath.Join(dir, layout.Run), run)
+}
+
+// writeRun replaces a folder's run.json. It is written among the progress, where an interruption leaves no litter.
+func (c *Claimed) writeRun(dir string, run results.Run) error {
+	draft := filepath.Join(c.ProgressPath(), layout.Run+partial)
+	if err := writeJSON(draft, run); err != nil {
+		return err
+	}
+	return os.Rename(draft, filepath.Join(dir, layout.Run))
+}

@@ -1,0 +1,121 @@
+package folder
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/moeval/moeval/internal/bounded"
+	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/layout"
+	"github.com/moeval/moeval/results/shard"
+)
+
+// WriteShard has save write a shard's findings at a path, and then finishes its folder.
+func (c *Claimed) WriteShard(document *shard.Document, run results.Run, save func(path string) error) error {
+	stage, err := c.stage()
+	if err != nil {
+		return err
+	}
+	if err := save(filepath.Join(stage, layout.Shard)); err != nil {
+		return err
+	}
+	if err := writeJSON(filepath.Join(stage, layout.Result), document); err != nil {
+		return err
+	}
+	return c.publish(run)
+}
+
+// Shard is a finished shard's folder.
+type Shard struct {
+	Dir string
+	Run results.Run
+	shard.Document
+}
+
+// ReadShards returns all the shards of one run in their order, or says which is missing, doubled or foreign.
+func ReadShards(dirs []string) ([]Shard, error) {
+	var shards []Shard
+	for _, dir := range dirs {
+		s, err := readShard(dir)
+		if err != nil {
+			return nil, err
+		}
+		if len(shards) > 0 {
+			first := shards[0]
+			if s.Count != first.Count {
+				return nil, fmt.Errorf("%s is one of %d shards, and %s one of %d: they are not of one run", dir, s.Count, first.Dir, first.Count)
+			}
+			// A shard of the first release lists no weights, and cannot vouch for two that do.
+			listing := slices.IndexFunc(shards, func(other Shard) bool { return other.Run.Fingerprints.Weights != nil })
+			first = shards[max(listing, 0)]
+			if what := difference(portable(first.Run), portable(s.Run)); what != "" {
+				return nil, fmt.Errorf("%s is a shard of another run than %s: it differs in %s", dir, first.Dir, what)
+			}
+		}
+		if at := slices.IndexFunc(shards, func(other Shard) bool { return other.Index == s.Index }); at >= 0 {
+			return nil, fmt.Errorf("shard %d/%d is given twice: as %s and as %s", s.Index, s.Count, shards[at].Dir, dir)
+		}
+		shards = append(shards, s)
+	}
+	slices.SortFunc(shards, func(a, b Shard) int { return a.Index - b.Index })
+	var missing []string
+	for index, at := 0, 0; index < shards[0].Count; index++ {
+		if at < len(shards) && shards[at].Index == index {
+			at++
+		} else {
+			missing = append(missing, strconv.Itoa(index))
+		}
+	}
+	if count := len(missing); count > 0 {
+		if count > 20 {
+			missing = append(missing[:20], "…")
+		}
+		return nil, fmt.Errorf("of the %d shards, %d %s missing: %s", shards[0].Count, count, map[bool]string{true: "is", false: "are"}[count == 1], strings.Join(missing, ", "))
+	}
+	return shards, nil
+}
+
+func readShard(dir string) (s Shard, err error) {
+	run, ours := readRun(dir)
+	if _, err := os.Stat(dir); err != nil {
+		return s, fmt.Errorf("%s: %w", dir, cause(err))
+	} else if !ours {
+		return s, fmt.Errorf("%s is no folder of a run: merge takes those that --shard wrote", dir)
+	} else if run.Settings["shard"] == nil {
+		return s, fmt.Errorf("%s holds a whole run, not a shard", dir)
+	}
+	s = Shard{Dir: dir, Run: run}
+	text, err := bounded.ReadFile(filepath.Join(dir, layout.Result), bounded.Document)
+	if errors.Is(err, fs.ErrNotExist) {
+		return s, fmt.Errorf("%s holds shard %v, unfinished: its own command resumes it", dir, run.Settings["shard"])
+	} else if err != nil {
+		return s, err
+	}
+	err = decodeNumbers(text, &s.Document)
+	if version := max(s.FormatVersion, run.FormatVersion); version > shard.FormatVersion {
+		return s, fmt.Errorf("%s has format version %d, and this moeval reads up to %d: update moeval", dir, version, shard.FormatVersion)
+	} else if err != nil || s.Kind != shard.Kind || fmt.Sprintf("%d/%d", s.Index, s.Count) != run.Settings["shard"] || s.Index < 0 || s.Index >= s.Count {
+		return s, fmt.Errorf("%s is damaged: it does not describe shard %v", filepath.Join(dir, layout.Result), run.Settings["shard"])
+	}
+	return s, nil
+}
+
+// portable leaves out of a run what differs between shards, and the paths of files, which may lie elsewhere on
+// each machine and whose content other settings or the fingerprints cover.
+func portable(run results.Run) results.Run {
+	run.Settings, run.Fingerprints.Data = maps.Clone(run.Settings), slices.Clone(run.Fingerprints.Data)
+	for _, name := range []string{"shard", "ref", "coder", "data", "calibration", "profile", "python", "rubric", "device"} {
+		delete(run.Settings, name)
+	}
+	for index := range run.Fingerprints.Data {
+		run.Fingerprints.Data[index].Source = ""
+	}
+	return run
+}

@@ -1,0 +1,138 @@
+package folder
+
+import (
+	"encoding/base64"
+	"html"
+	"os"
+	"path"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/moeval/moeval/internal/bounded"
+	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/campaign"
+	"github.com/moeval/moeval/results/layout"
+)
+
+// provenFiles stands in for the list of files, which the first release's run.json lacks. A file counts only if that
+// command with those settings wrote one of its name, and its content shows that it is moeval's.
+func provenFiles(dir string, run results.Run) []results.File {
+	names := append(provenResults(dir, run), provenIllustrations(dir, run)...)
+	names = append(names, provenLogs(dir, run)...)
+	for _, coder := range run.Coders {
+		inner := filepath.Join(dir, coder.Folder)
+		own, ours := readRun(inner)
+		// Another run may have been put in its place.
+		if !ours || len(own.Files) > 0 || len(own.Coders) > 0 || own.Command != run.Command ||
+			!reflect.DeepEqual(own.Settings["coder"], run.Settings["coder"]) {
+			continue
+		}
+		for _, file := range provenFiles(inner, own) {
+			names = append(names, coder.Folder+"/"+file.Path)
+		}
+	}
+	var files []results.File
+	for _, name := range names {
+		files = append(files, results.File{Path: name})
+	}
+	return files
+}
+
+// provenResults looks at the files that lie directly in a run's folder.
+func provenResults(dir string, run results.Run) []string {
+	// What each file begins with.
+	marks := map[string]string{
+		layout.Tokens: "PAR1", layout.Shard: layout.BinaryMark, layout.Samples: rowMark, layout.Exchanges: rowMark,
+	}
+	// What each file holds somewhere. A sweep's result is the only document without a version.
+	words := map[string][]string{
+		layout.Run:            {`"moeval_version"`},
+		layout.Result:         {`"format_version"`, `"k_experts"`},
+		layout.Profile:        {`"expert_profile"`},
+		layout.Manifest:       {`{`}, // any manifest, since a campaign began by saving its own
+		layout.JUnit:          {`name="moeval campaign"`},
+		layout.ReportHTML:     {"<footer>Measured with moeval", "<footer>Compared with moeval"},
+		layout.ReportMarkdown: {"\nMeasured with moeval", "\nCompared with moeval"},
+	}
+	names := resultsOf(run)
+	if run.Settings["mode"] == nil &&
+		strings.Contains(readText(filepath.Join(dir, layout.Result)), `"mode": "generate"`) {
+		names = append(names, layout.Samples)
+	}
+	return slices.DeleteFunc(names, func(name string) bool {
+		file := filepath.Join(dir, name)
+		if mark, known := marks[name]; known {
+			return !beginsLike(file, mark)
+		}
+		text := readText(file)
+		return !slices.ContainsFunc(words[name], func(word string) bool { return strings.Contains(text, word) })
+	})
+}
+
+// provenIllustrations finds the figures and the tables that report.html shows. Each has two files.
+func provenIllustrations(dir string, run results.Run) (names []string) {
+	page := html.UnescapeString(readText(filepath.Join(dir, layout.ReportHTML)))
+	figures, _ := os.ReadDir(filepath.Join(dir, layout.Plots))
+	for _, entry := range figures {
+		stem, isSVG := strings.CutSuffix(path.Join(layout.Plots, entry.Name()), ".svg")
+		if !isSVG || !layout.IsFigure(entry.Name()) {
+			continue
+		}
+		drawing := readText(filepath.Join(dir, stem+".svg"))
+		if !strings.Contains(page, ";base64,"+base64.StdEncoding.EncodeToString([]byte(drawing))+`"`) {
+			continue
+		}
+		names = append(names, stem+".svg")
+		if beginsLike(filepath.Join(dir, stem+".png"), "\x89PNG") {
+			names = append(names, stem+".png")
+		}
+	}
+	if run.Command != "compare" && run.Command != "prune" && len(run.Coders) == 0 {
+		return names
+	}
+	tables, _ := os.ReadDir(filepath.Join(dir, layout.Tables))
+	for _, entry := range tables {
+		stem, isMarkdown := strings.CutSuffix(path.Join(layout.Tables, entry.Name()), ".md")
+		if !isMarkdown || !layout.TableFile.MatchString(entry.Name()) {
+			continue
+		}
+		// A heading, then the table; and in the CSV file, a row for each of its rows.
+		heading, rest, _ := strings.Cut(readText(filepath.Join(dir, stem+".md")), "\n\n| ")
+		title, headed := strings.CutPrefix(html.UnescapeString(strings.ReplaceAll(heading, `\`, "")), "## ")
+		if !headed || rest == "" || !strings.Contains(page, ">"+title+"<") {
+			continue
+		}
+		names = append(names, stem+".md")
+		if strings.Count(readText(filepath.Join(dir, stem+".csv")), "\n") == strings.Count(rest, "\n| ") {
+			names = append(names, stem+".csv")
+		}
+	}
+	return names
+}
+
+// provenLogs finds the logs that a campaign's result names. One that is unfinished began by removing all others.
+func provenLogs(dir string, run results.Run) (names []string) {
+	if run.Command != campaign.Kind {
+		return nil
+	}
+	result := readText(filepath.Join(dir, layout.Result))
+	entries, _ := os.ReadDir(filepath.Join(dir, layout.Logs))
+	for _, entry := range entries {
+		name := path.Join(layout.Logs, entry.Name())
+		if layout.LogFile.MatchString(entry.Name()) && (underWay(dir) || strings.Contains(result, `"`+name+`"`)) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// readText is empty for anything but a plain file of a document's size.
+func readText(path string) string {
+	if !plainFile(path) {
+		return ""
+	}
+	text, _ := bounded.ReadFile(path, bounded.Document)
+	return string(text)
+}

@@ -1,0 +1,252 @@
+package folder
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/moeval/moeval/internal/atomicfile"
+	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/layout"
+	"github.com/moeval/moeval/results/ordered"
+	"github.com/moeval/moeval/results/profile"
+	"github.com/moeval/moeval/results/pruning"
+	"github.com/moeval/moeval/results/table"
+)
+
+// partial ends the name of a file until it is whole.
+const partial = ".partial"
+
+// JSON returns a document, a slice of documents or a run as the files hold them, with a final newline.
+func JSON(value any) ([]byte, error) { return ordered.Marshal(value) }
+
+// Write saves one coder's results, result.json last. Before that it has draw, unless that is nil, add figures and
+// reports to the folder that it is given. If only draw fails, the results are still saved, and the error is a
+// *DrawError.
+func (c *Claimed) Write(coder int, content results.Folder, draw func(results.Folder, string) error) error {
+	stage, err := c.stage()
+	if err != nil {
+		return err
+	}
+	if len(c.coders) > 0 {
+		stage = filepath.Join(stage, c.coders[coder].Folder)
+		if err := os.MkdirAll(stage, 0o777); err != nil {
+			return err
+		}
+	}
+	content.Document.FormatVersion, content.Run.FormatVersion = results.FormatVersion, results.FormatVersion
+	content.Run.Coders = nil
+	if err := writeRows(stage, slices.Values(content.Tokens), content.Samples); err != nil {
+		return err
+	}
+	var undrawn error
+	if draw != nil {
+		undrawn = attempt(func() error { return draw(content, stage) })
+	}
+	if err := writeJSON(filepath.Join(stage, layout.Result), content.Document); err != nil {
+		return err
+	}
+	record := content.Run
+	if len(c.coders) > 0 {
+		// A coder's folder stands on its own, wherever it is copied.
+		if err := writeListed(stage, content.Run); err != nil {
+			return err
+		}
+		record = c.index(content.Run)
+	}
+	return cmp.Or(c.publish(record), drawError(c.Path(coder), undrawn))
+}
+
+// index adds to the run.json that lists the coders what one of them found, and returns it.
+func (c *Claimed) index(coder results.Run) results.Run {
+	weights := c.record.Fingerprints.Weights // of all the coders
+	c.record.Coders, c.record.Fingerprints = c.coders, coder.Fingerprints
+	c.record.Fingerprints.Coder, c.record.Fingerprints.Weights = "", weights
+	for _, warning := range coder.Warnings {
+		if !slices.Contains(c.record.Warnings, warning) {
+			c.record.Warnings = append(c.record.Warnings, warning)
+		}
+	}
+	return c.record
+}
+
+// WriteResult saves the result of a run that has no coder's measurements, or the comparison of a run's several
+// coders: the document, and what draw adds to the folder that it is given. A failure of draw alone is a *DrawError.
+func (c *Claimed) WriteResult(document any, draw func(dir string) error) error {
+	return c.writeResult(document, c.record, draw)
+}
+
+func (c *Claimed) writeResult(document any, record results.Run, draw func(dir string) error) error {
+	stage, err := c.stage()
+	if err != nil {
+		return err
+	}
+	undrawn := attempt(func() error { return draw(stage) })
+	if err := writeJSON(filepath.Join(stage, layout.Result), document); err != nil {
+		return err
+	}
+	return cmp.Or(c.publish(record), drawError(c.dir, undrawn))
+}
+
+// WriteSweep is WriteResult for a pruning sweep, with its tokens and samples.
+func (c *Claimed) WriteSweep(sweep pruning.Result, run results.Run, draw func(dir string) error) error {
+	stage, err := c.stage()
+	if err != nil {
+		return err
+	}
+	if err := writeRows(stage, sweep.Tokens, sweep.Samples); err != nil {
+		return err
+	}
+	return c.writeResult(sweep.Rows, run, draw)
+}
+
+// WriteProfile adds a profile of experts to the results. WriteResult must follow, to save them.
+func (c *Claimed) WriteProfile(content profile.Profile) error {
+	stage, err := c.stage()
+	if err != nil {
+		return err
+	}
+	return writeJSON(filepath.Join(stage, layout.Profile), content)
+}
+
+// DrawError says that a run's results were saved without all their figures, tables and reports.
+type DrawError struct {
+	Dir string
+	Err error
+}
+
+func (e *DrawError) Error() string {
+	return fmt.Sprintf("the results are saved in %s, but not their plots and report in full: %v", e.Dir, e.Err)
+}
+
+func (e *DrawError) Unwrap() error { return e.Err }
+
+func drawError(dir string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &DrawError{dir, err}
+}
+
+// attempt draws, and lets no fault in the drawing cost the results.
+func attempt(draw func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("a fault in moeval: %v", cause)
+		}
+	}()
+	return draw()
+}
+
+// WriteTables saves each table as CSV and as Markdown, in the folder of tables inside dir.
+func WriteTables(dir string, tables []table.Table) error {
+	dir = filepath.Join(dir, layout.Tables)
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	for _, t := range tables {
+		stem := filepath.Join(dir, t.Name)
+		if err := cmp.Or(writeBytes(stem+".csv", table.CSV(t)), writeBytes(stem+".md", []byte(t.Markdown(2)))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// WriteReport saves a report's two pages in dir.
+func WriteReport(dir string, html, markdown []byte) error {
+	return cmp.Or(writeBytes(filepath.Join(dir, layout.ReportHTML), html), writeBytes(filepath.Join(dir, layout.ReportMarkdown), markdown))
+}
+
+func writeJSON(path string, value any) error {
+	text, err := JSON(value)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return writeBytes(path, text)
+}
+
+func writeRows[T any](dir string, tokens iter.Seq[T], samples []results.Sample) error {
+	if err := writeTokens(filepath.Join(dir, layout.Tokens), tokens); err != nil || len(samples) == 0 {
+		return err
+	}
+	return writeSamples(filepath.Join(dir, layout.Samples), samples)
+}
+
+func writeTokens[T any](path string, tokens iter.Seq[T]) error {
+	// The library holds a row group in memory until it is whole.
+	const groupRows, batchRows = 1 << 16, 1 << 10
+	return writeFile(path, func(w io.Writer) error {
+		writer := parquet.NewGenericWriter[T](w, parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(groupRows),
+			parquet.KeyValueMetadata(layout.VersionKey, strconv.Itoa(results.FormatVersion)))
+		batch := make([]T, 0, batchRows)
+		for token := range tokens {
+			if batch = append(batch, token); len(batch) < batchRows {
+				continue
+			}
+			if _, err := writer.Write(batch); err != nil {
+				return err
+			}
+			batch = batch[:0]
+		}
+		if _, err := writer.Write(batch); err != nil {
+			return err
+		}
+		return writer.Close()
+	})
+}
+
+func writeSamples(path string, samples []results.Sample) error {
+	return writeFile(path, func(w io.Writer) error {
+		var line bytes.Buffer
+		for _, sample := range samples {
+			sample.FormatVersion = results.FormatVersion
+			text, err := JSON(sample)
+			if err != nil {
+				return err
+			}
+			if err := json.Compact(&line, text); err != nil {
+				return err
+			}
+			line.WriteByte('\n')
+			if _, err := line.WriteTo(w); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func writeBytes(path string, text []byte) error {
+	return writeFile(path, func(w io.Writer) error { _, err := w.Write(text); return err })
+}
+
+// writeFile gives a file its name only once all of it is on the disk.
+func writeFile(path string, fill func(io.Writer) error) error {
+	file, err := os.OpenFile(path+"."+rand.Text()[:8]+partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err == nil {
+		err = atomicfile.Fill(file, path, true, func(w io.Writer) error {
+			buffer := bufio.NewWriter(w)
+			if err := fill(buffer); err != nil {
+				return err
+			}
+			return buffer.Flush()
+		})
+	}
+	if err != nil {
+		return &fs.PathError{Op: "write", Path: path, Err: cause(err)}
+	}
+	return nil
+}
