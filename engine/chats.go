@@ -5,7 +5,6 @@ import (
 
 	"github.com/moeval/moeval/engine/chat"
 	"github.com/moeval/moeval/engine/llm"
-	"github.com/moeval/moeval/engine/server/thinking"
 )
 
 // EncodeReplies implements lineup.Tokenizer.
@@ -21,7 +20,7 @@ func (t text) renderChat(messages []llm.Message, header bool, thinks *bool) (str
 	return template.Render(turns(messages), chat.Options{AddGenerationPrompt: header, Thinking: thinks})
 }
 
-func (t text) encodeRendering(rendering thinking.Rendering) (ids []int32, scored []bool, err error) {
+func (t text) encodeRendering(rendering llm.Rendering) (ids []int32, scored []bool, err error) {
 	template, err := t.template()
 	if err != nil {
 		return nil, nil, err

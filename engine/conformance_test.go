@@ -11,7 +11,7 @@ import (
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/budget"
-	"github.com/moeval/moeval/kernels/cpu"
+	"github.com/moeval/moeval/kernels"
 	"github.com/moeval/moeval/results"
 )
 
@@ -37,8 +37,8 @@ func TestConformance(t *testing.T) {
 
 func matchesPyTorch(t *testing.T, pair string) {
 	// Slower tiers take only a few pairs, which between them use every kernel.
-	best, everyTier := cpu.Active(), slices.Contains([]string{"llama", "gpt_oss", "qwen4_exp_text", "kimi_k31"}, filepath.Base(pair))
-	cpu.Each(func(tier cpu.Tier) {
+	best, everyTier := kernels.Active(), slices.Contains([]string{"llama", "gpt_oss", "qwen4_exp_text", "kimi_k31"}, filepath.Base(pair))
+	kernels.Each(func(tier kernels.Tier) {
 		if tier == best || everyTier {
 			t.Run(tier.String(), func(t *testing.T) { evalstest.CheckPair(t, pair) })
 		}

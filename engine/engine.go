@@ -27,7 +27,7 @@ import (
 // Open opens a ref and its coders, and checks that token ids mean the same to all local ones.
 //
 // The result's type is internal: it serves moeval's evaluations, and its members may change.
-func Open(ctx context.Context, ref string, coders []string, options llm.Options) (*llm.Lineup, error) {
+func Open(ctx context.Context, ref string, coders []string, options llm.Options) (*llm.Group, error) {
 	views, err := checkNames(ref, coders)
 	if err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func Open(ctx context.Context, ref string, coders []string, options llm.Options)
 	}
 	o.settleServers()
 	o.shareStopTokens()
-	return &o.Lineup, nil
+	return &o.Group, nil
 }
 
 // checkNames returns each coder's views, so that a mistyped name does not wait for a download.
@@ -89,7 +89,7 @@ func checkNames(ref string, coders []string) (views [][]view.View, err error) {
 
 // opener builds a lineup. The first model added is the ref.
 type opener struct {
-	llm.Lineup
+	llm.Group
 	client      *hub.Client
 	streamer    *hub.Streamer // nil unless the Hub's weights are read where they are
 	checkpoints []opened

@@ -11,13 +11,13 @@ import (
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
-	"github.com/moeval/moeval/internal/bounded"
+	"github.com/moeval/moeval/internal/files"
 )
 
 func TestHugeSmallFilesAreNotRead(t *testing.T) {
 	for _, name := range []string{"config.json", "tokenizer.json", "chat_template.jinja"} {
 		folder := withFiles(t, nil)
-		evalstest.Must(t, os.Truncate(filepath.Join(folder, name), bounded.Document+1))
+		evalstest.Must(t, os.Truncate(filepath.Join(folder, name), files.DocumentLimit+1))
 		_, err := engine.Open(t.Context(), folder, nil, llm.Options{})
 		evalstest.Contains(t, fmt.Sprint(err), name+": too large")
 	}
@@ -36,6 +36,6 @@ func TestTooManySchemes(t *testing.T) {
 func TestDeepSettingsAreNotRewritten(t *testing.T) {
 	folder := modeltest.Folder(t, "mixtral").Write()
 	evalstest.Must(t, os.WriteFile(filepath.Join(folder, "hf_quant_config.json"), []byte(strings.Repeat("[", 99)), 0o600))
-	err := openLineup(t, folder, "prune:4,random").CheckWrite(1, filepath.Join(t.TempDir(), "saved"))
+	err := openGroup(t, folder, "prune:4,random").CheckWrite(1, filepath.Join(t.TempDir(), "saved"))
 	evalstest.Contains(t, fmt.Sprint(err), "nested more than 64 deep")
 }

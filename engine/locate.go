@@ -10,11 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/engine/demo"
 	"github.com/moeval/moeval/engine/server"
 	"github.com/moeval/moeval/engine/view"
+	"github.com/moeval/moeval/internal/files"
 	"github.com/moeval/moeval/internal/hub"
-	"github.com/moeval/moeval/internal/paths"
 )
 
 // demoName is the embedded model. A file or folder of that name is reached as ./demo.
@@ -64,7 +63,7 @@ func locate(ctx context.Context, name string, client *hub.Client, headersOnly bo
 	case err != nil:
 		return place{}, err
 	case name == demoName:
-		return place{files: demo.Files(), label: name}, nil
+		return place{files: demoFiles(), label: name}, nil
 	case !onHub:
 		return onDisk(name)
 	case headersOnly:
@@ -89,7 +88,7 @@ func onDisk(path string) (place, error) {
 	if err != nil {
 		return place{}, err
 	}
-	path = paths.Clean(path)
+	path = files.Clean(path)
 	if !info.IsDir() {
 		folder, file := filepath.Dir(path), filepath.Base(path)
 		if file == "config.json" || strings.HasSuffix(file, ".safetensors.index.json") {

@@ -14,7 +14,7 @@ import (
 	"github.com/moeval/moeval/evals/evalstest"
 )
 
-func openLineup(t *testing.T, ref string, coders ...string) *llm.Lineup {
+func openGroup(t *testing.T, ref string, coders ...string) *llm.Group {
 	t.Helper()
 	l, err := engine.Open(t.Context(), ref, coders, llm.Options{})
 	evalstest.Must(t, err)
@@ -55,18 +55,18 @@ func TestStopTokens(t *testing.T) {
 		"the template's end": {withFiles(t, map[string]string{"generation_config.json": `{"eos_token_id": 0}`, "tokenizer_config.json": endOfText}), []int32{0, 2}},
 		"GGUF's keys":        {gguf(map[string]any{"eot_token_id": uint32(7), "eom_token_id": uint32(9)}), []int32{2, 7, 9}},
 	} {
-		if got := openLineup(t, c.path).Models[0].StopTokens; !slices.Equal(got, c.want) {
+		if got := openGroup(t, c.path).Models[0].StopTokens; !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}
 	listing := withFiles(t, map[string]string{"generation_config.json": `{"eos_token_id": [2, 0]}`})
-	for _, model := range openLineup(t, listing, gguf(nil), "quant:Q8_0").Models {
+	for _, model := range openGroup(t, listing, gguf(nil), "quant:Q8_0").Models {
 		if !slices.Equal(model.StopTokens, []int32{0, 2}) {
 			t.Errorf("beside its folder, %s stops at %v", model.Name, model.StopTokens)
 		}
 	}
-	alone := openLineup(t, gguf(nil)).Models[0].StopTokens
-	if got := openLineup(t, gguf(nil), listing).Models[0].StopTokens; !slices.Equal(got, alone) {
+	alone := openGroup(t, gguf(nil)).Models[0].StopTokens
+	if got := openGroup(t, gguf(nil), listing).Models[0].StopTokens; !slices.Equal(got, alone) {
 		t.Errorf("a coder changes the ref's stop tokens from %v to %v", alone, got)
 	}
 	_, err := engine.Open(t.Context(), withFiles(t, map[string]string{"generation_config.json": `{"eos_token_id": "x"}`}), nil, llm.Options{})
@@ -79,7 +79,7 @@ func TestFolderAndGGUFStopAlike(t *testing.T) {
 		if _, err := os.Stat(gguf); err != nil {
 			continue
 		}
-		got, want := openLineup(t, gguf).Models[0].StopTokens, openLineup(t, filepath.Join(pair, "ref")).Models[0].StopTokens
+		got, want := openGroup(t, gguf).Models[0].StopTokens, openGroup(t, filepath.Join(pair, "ref")).Models[0].StopTokens
 		if len(got) == 0 || !slices.Equal(got, want) {
 			t.Errorf("%s stops at %v, and its folder at %v", gguf, got, want)
 		}
@@ -87,7 +87,7 @@ func TestFolderAndGGUFStopAlike(t *testing.T) {
 }
 
 func TestPrompts(t *testing.T) {
-	tokenizer := openLineup(t, withFiles(t, map[string]string{"chat_template.jinja": `{% for m in messages %}<|im_start|>{{ m.content }}<|im_end|>{% endfor %}` +
+	tokenizer := openGroup(t, withFiles(t, map[string]string{"chat_template.jinja": `{% for m in messages %}<|im_start|>{{ m.content }}<|im_end|>{% endfor %}` +
 		`{% if add_generation_prompt %}<|im_start|><think>{{ "\n" }}{% if enable_thinking is false %}</think>{% endif %}{% endif %}`})).Tokenizer
 	messages := []llm.Message{{Role: "user", Content: "Is <think> a tag?"}}
 	for _, c := range []struct {
@@ -112,7 +112,7 @@ func TestPromptHasOneBOS(t *testing.T) {
 	model.Metadata["tokenizer.ggml.add_bos_token"], model.Metadata["tokenizer.ggml.bos_token_id"] = true, uint32(0)
 	for _, template := range []string{"{{ bos_token }}", ""} {
 		model.Metadata["tokenizer.chat_template"] = template + "{{ messages[0].content }}"
-		tokenizer := openLineup(t, model.Write()).Tokenizer
+		tokenizer := openGroup(t, model.Write()).Tokenizer
 		for _, text := range []string{"Hi", "<|endoftext|>Hi"} {
 			for _, prompt := range []llm.Prompt{{Text: text}, {Messages: []llm.Message{{Role: "user", Content: text}}}} {
 				if ids, err := tokenizer.EncodePrompt(prompt); err != nil || tokenizer.Decode(ids) != "<|endoftext|>Hi" {
@@ -125,25 +125,25 @@ func TestPromptHasOneBOS(t *testing.T) {
 
 func TestLineupsWithServers(t *testing.T) {
 	folder := modeltest.Oracle(t, "llama", "ref")
-	local := openLineup(t, folder)
+	local := openGroup(t, folder)
 	config := servertest.Serving("vllm", local, 0)
 	config.Context = 100
 	vllm, plain := servertest.Start(t, config).URL, servertest.Start(t, servertest.Config{}).URL
 
-	l := openLineup(t, plain, vllm, folder, modeltest.Oracle(t, "llama", "coder"))
+	l := openGroup(t, plain, vllm, folder, modeltest.Oracle(t, "llama", "coder"))
 	for index, model := range l.Models {
 		if served := index < 2; (model.Server != nil) != served || (model.Network == nil) != served || index > 0 && model.Shared != 512 || model.Fingerprint == "" {
 			t.Errorf("got %+v", model)
 		}
 	}
-	if l.Context != 100 || l.Tokenizer.Size() != 512 || openLineup(t, plain, vllm).Tokenizer != nil {
+	if l.Context != 100 || l.Tokenizer.Size() != 512 || openGroup(t, plain, vllm).Tokenizer != nil {
 		t.Errorf("got a context of %d, or the wrong tokenizer", l.Context)
 	}
 
 	chat := []llm.Message{{Role: "user", Content: "Hi"}, {Role: "assistant", Content: "Hello."}, {Role: "user", Content: "Hello."}, {Role: "assistant", Content: "Bye"}}
 	wantIDs, wantMarks, err := local.Tokenizer.EncodeChat(chat)
 	evalstest.Must(t, err)
-	if ids, marks, err := openLineup(t, vllm, plain).Tokenizer.EncodeChat(chat); err != nil || !slices.Equal(ids, wantIDs) || !slices.Equal(marks, wantMarks) {
+	if ids, marks, err := openGroup(t, vllm, plain).Tokenizer.EncodeChat(chat); err != nil || !slices.Equal(ids, wantIDs) || !slices.Equal(marks, wantMarks) {
 		t.Errorf("got %v and %v, want %v and %v; %v", ids, marks, wantIDs, wantMarks, err)
 	}
 

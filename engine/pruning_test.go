@@ -17,7 +17,7 @@ import (
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/evalstest"
-	"github.com/moeval/moeval/metrics/saliency"
+	"github.com/moeval/moeval/metrics/moe"
 )
 
 // recordedExperts is what tools/expect_experts.py writes of one family.
@@ -69,7 +69,7 @@ func survey(t *testing.T, job stream.Job) []stream.Routes {
 // cached compares the ref with itself under a cache, and returns the mean KLD and the misses.
 func cached(t *testing.T, job stream.Job, caching stream.Caching) (kld float64, misses int64) {
 	for _, layer := range survey(t, job) {
-		caching.Warm = append(caching.Warm, saliency.Ranking(layer.Whole.Counts))
+		caching.Warm = append(caching.Warm, moe.Ranking(layer.Whole.Counts))
 	}
 	coder := job.Models[0]
 	coder.Caching, caching.Misses = &caching, make([]int64, len(job.Sequences))
@@ -171,7 +171,7 @@ func TestChainedViews(t *testing.T) {
 func TestTieredEqualsTheFileThatItStandsFor(t *testing.T) {
 	model := modeltest.Folder(t, "olmoe")
 	for layer, counts := range readRecordedExperts(t)["olmoe"].Counts {
-		for rank, expert := range saliency.Ranking(counts) {
+		for rank, expert := range moe.Ranking(counts) {
 			for _, part := range []string{"gate", "up", "down"} {
 				name := fmt.Sprintf("model.layers.%d.mlp.experts.%d.%s_proj.weight", layer, expert, part)
 				model.Encode(name, []string{"Q8_0", "Q5_0", "Q5_0", "Q4_0"}[min(rank, 3)])

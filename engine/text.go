@@ -6,7 +6,6 @@ import (
 
 	"github.com/moeval/moeval/engine/chat"
 	"github.com/moeval/moeval/engine/llm"
-	"github.com/moeval/moeval/engine/server/thinking"
 	"github.com/moeval/moeval/engine/tokenizer"
 )
 
@@ -14,12 +13,12 @@ import (
 type text struct {
 	*tokenizer.Tokenizer
 	template func() (*chat.Template, error)
-	replies  *thinking.Replies
+	replies  *llm.Replies
 }
 
 func newText(t *tokenizer.Tokenizer) text {
 	own := text{Tokenizer: t, template: sync.OnceValues(func() (*chat.Template, error) { return chat.New(t) })}
-	own.replies = thinking.NewReplies(own.renderChat)
+	own.replies = llm.NewReplies(own.renderChat)
 	return own
 }
 
@@ -50,12 +49,12 @@ func (t text) EncodePrompt(prompt llm.Prompt) ([]int32, error) {
 
 func (t text) OpensThinking(prompt llm.Prompt) bool {
 	rendered, err := t.render(prompt)
-	return err == nil && thinking.Open(rendered)
+	return err == nil && llm.ThinkingOpen(rendered)
 }
 
 func (t text) DecodePlain(ids []int32) string {
 	return t.Decode(slices.DeleteFunc(slices.Clone(ids), func(id int32) bool {
-		return t.IsControl(id) && !thinking.IsMarker(string(t.Piece(id)), func(marker string) bool { return t.LeadingMarker(marker) == marker })
+		return t.IsControl(id) && !llm.IsThinkingMarker(string(t.Piece(id)), func(marker string) bool { return t.LeadingMarker(marker) == marker })
 	}))
 }
 

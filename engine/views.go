@@ -23,7 +23,7 @@ func (o *opener) addView(name string, views []view.View) error {
 	return nil
 }
 
-// view implements lineup.Lineup.View.
+// view implements llm.Group.View.
 func (o *opener) view(name string) (model llm.Model, err error) {
 	views, err := view.Parse(name)
 	if err == nil {
@@ -56,7 +56,7 @@ func (o *opener) buildView(name string, views []view.View) (model llm.Model, war
 	return model, warnings, nil
 }
 
-// rank implements lineup.Lineup.Rank.
+// rank implements llm.Group.Rank.
 func (o *opener) rank(usage []llm.Usage) error {
 	o.evidence.Usage = usage
 	for index := range o.Models {

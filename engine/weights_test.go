@@ -10,7 +10,7 @@ import (
 
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
-	"github.com/moeval/moeval/kernels/cpu"
+	"github.com/moeval/moeval/kernels"
 )
 
 // poison puts a value into the last row of a matrix or of each expert, and into every row of the embedding,
@@ -79,7 +79,7 @@ func TestNaNIsTracedUnderEveryTier(t *testing.T) {
 				poison(model, name, value)
 				settings := evalstest.Brief(t, modeltest.Oracle(t, "qwen2", "ref"), model.Write())
 				settings.Exact, settings.Fast, settings.Context = false, true, 12
-				cpu.Each(func(tier cpu.Tier) {
+				kernels.Each(func(tier kernels.Tier) {
 					t.Run(fmt.Sprint(tier, " ", format, " ", name, " ", value), func(t *testing.T) { evalstest.Refused(t, settings, name) })
 				})
 			}
@@ -113,7 +113,7 @@ func TestLargeActivationsStayFinite(t *testing.T) {
 	model.SetValues("blk.0.attn_norm.weight", slices.Repeat([]float32{3000}, hidden))
 	settings := evalstest.Brief(t, model.Write(), "quant:Q8_0")
 	settings.Exact, settings.Fast = false, true
-	cpu.Each(func(cpu.Tier) { evalstest.Close(t, evalstest.KLD(t, settings), 0.01) })
+	kernels.Each(func(kernels.Tier) { evalstest.Close(t, evalstest.KLD(t, settings), 0.01) })
 }
 
 // activationNoise bounds the KLD that 8-bit activations cause. Q8_0 weights, as finely rounded, cost the dense

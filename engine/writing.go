@@ -12,16 +12,16 @@ import (
 	"github.com/moeval/moeval/engine/compute"
 	"github.com/moeval/moeval/engine/rewrite"
 	"github.com/moeval/moeval/engine/view"
-	"github.com/moeval/moeval/internal/paths"
+	"github.com/moeval/moeval/internal/files"
 )
 
-// checkWrite implements lineup.Lineup.CheckWrite.
+// checkWrite implements llm.Group.CheckWrite.
 func (o *opener) checkWrite(model int, dir string) error {
 	_, err := o.planWrite(model, dir)
 	return err
 }
 
-// write implements lineup.Lineup.Write.
+// write implements llm.Group.Write.
 func (o *opener) write(ctx context.Context, model int, dir string, progress func(done float64)) (string, error) {
 	plan, err := o.planWrite(model, dir)
 	if err != nil {
@@ -40,7 +40,7 @@ func (o *opener) write(ctx context.Context, model int, dir string, progress func
 	if err != nil {
 		return "", fmt.Errorf("cannot save %s: %w", pruned.Name, err)
 	}
-	return filepath.Join(paths.Clean(dir), plan.GGUF), nil
+	return filepath.Join(files.Clean(dir), plan.GGUF), nil
 }
 
 func (o *opener) planWrite(model int, dir string) (*rewrite.Plan, error) {

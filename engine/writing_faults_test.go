@@ -49,13 +49,13 @@ func TestWritingRefusesWhatItCannotState(t *testing.T) {
 		cases = append(cases, [3]string{ref, "prune:6", "by their numbers"})
 	}
 	for _, c := range cases {
-		evalstest.Contains(t, fmt.Sprint(openLineup(t, c[0], c[1]).CheckWrite(1, t.TempDir())), c[2])
+		evalstest.Contains(t, fmt.Sprint(openGroup(t, c[0], c[1]).CheckWrite(1, t.TempDir())), c[2])
 	}
-	_, err := openLineup(t, plain, "prune:6").Write(t.Context(), 1, t.TempDir(), nil)
+	_, err := openGroup(t, plain, "prune:6").Write(t.Context(), 1, t.TempDir(), nil)
 	evalstest.Contains(t, fmt.Sprint(err), "before its experts are ranked")
 
 	uneven.Config["expert_counts"] = map[string]int{"0": 8, "1": 4, "2": 8, "3": 8}
-	written := modeltest.LoadFolder(t, save(t, openLineup(t, uneven.Write(), "prune:6,random")))
+	written := modeltest.LoadFolder(t, save(t, openGroup(t, uneven.Write(), "prune:6,random")))
 	evalstest.Contains(t, fmt.Sprint(written.Config["expert_counts"]), "map[0:6 1:4 2:6 3:6]")
 }
 
@@ -65,7 +65,7 @@ func TestWritingStaysClearOfOtherFiles(t *testing.T) {
 	for name, target := range map[string]string{"ref": ref, "home": home, "nowhere": filepath.Join(ref, "absent")} {
 		evalstest.Must(t, os.Symlink(target, filepath.Join(links, name)))
 	}
-	models, file := openLineup(t, ref, "prune:6,random"), evalstest.File(t, "notes.txt", "mine")
+	models, file := openGroup(t, ref, "prune:6,random"), evalstest.File(t, "notes.txt", "mine")
 	for dir, cause := range map[string]string{
 		ref: "is the ref", ref + "/a/b": "lies in the ref", filepath.Dir(ref): "holds the", links + "/ref/a": "lies in the ref",
 		home: "holds the Hub cache", links + "/home/hub/a": "lies in the Hub cache", links + "/nowhere": "leads nowhere",
@@ -79,7 +79,7 @@ func TestWritingStaysClearOfOtherFiles(t *testing.T) {
 	isEmpty(t, home)
 
 	gguf := modeltest.GGUF(t, "mixtral").Write()
-	evalstest.Must(t, openLineup(t, gguf, "prune:6").CheckWrite(1, filepath.Join(filepath.Dir(gguf), "beside")))
+	evalstest.Must(t, openGroup(t, gguf, "prune:6").CheckWrite(1, filepath.Join(filepath.Dir(gguf), "beside")))
 }
 
 func TestParentOfALinkIsItsTargets(t *testing.T) {
@@ -90,7 +90,7 @@ func TestParentOfALinkIsItsTargets(t *testing.T) {
 	home := filepath.Dir(ref)
 	evalstest.Must(t, os.Mkdir(home+"/inner", 0o777))
 	evalstest.Must(t, os.Symlink(home+"/inner", links+"/link"))
-	models := openLineup(t, links+"/link/../"+filepath.Base(ref), "prune:6,random")
+	models := openGroup(t, links+"/link/../"+filepath.Base(ref), "prune:6,random")
 	evalstest.Contains(t, fmt.Sprint(models.CheckWrite(1, home)), "holds the ref")
 	path, err := models.Write(t.Context(), 1, links+"/link/../pruned", nil)
 	evalstest.Must(t, err)
@@ -102,7 +102,7 @@ func TestParentOfALinkIsItsTargets(t *testing.T) {
 
 func TestFailedWritingLeavesNothing(t *testing.T) {
 	ref, parent := modeltest.Folder(t, "mixtral").WriteFolder(3), t.TempDir()
-	models := openLineup(t, ref, "prune:6,random")
+	models := openGroup(t, ref, "prune:6,random")
 	for _, stop := range []float64{0.2, 1} {
 		ctx, cancel := context.WithCancel(t.Context())
 		_, err := models.Write(ctx, 1, filepath.Join(parent, "a", "b"), func(done float64) {
@@ -122,7 +122,7 @@ func TestFailedWritingLeavesNothing(t *testing.T) {
 }
 
 func TestWritingKeepsAFileThatAppearsMeanwhile(t *testing.T) {
-	models, dir := openLineup(t, modeltest.Oracle(t, "mixtral", "ref"), "prune:6,random"), t.TempDir()
+	models, dir := openGroup(t, modeltest.Oracle(t, "mixtral", "ref"), "prune:6,random"), t.TempDir()
 	mine := filepath.Join(dir, "config.json")
 	_, err := models.Write(t.Context(), 1, dir,
 		func(float64) { evalstest.Must(t, os.WriteFile(mine, []byte("mine"), 0o666)) })

@@ -53,7 +53,7 @@ func TestRealLlamaCppScoresWrittenFilesAsTheirViews(t *testing.T) {
 			settings.Data, settings.Context, settings.Limit = []evals.Data{{Path: text}}, 64, 2
 			folders, err := evalstest.Try(t, settings, "llama.cpp")
 			evalstest.Must(t, err)
-			view, got := folders[0].Document.KLD.LlamaCpp, perplexity(t, save(t, openLineup(t, ref, coder)))
+			view, got := folders[0].Document.KLD.LlamaCpp, perplexity(t, save(t, openGroup(t, ref, coder)))
 			t.Logf("llama.cpp has %v, the view %v and its ref %v", got, view.PPLCoder.Value, view.PPLRef.Value)
 			tolerance := 1e-4
 			if filepath.Dir(name) == "gpt_oss" { // whose YaRN ramp llama.cpp rounds

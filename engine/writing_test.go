@@ -19,7 +19,7 @@ import (
 )
 
 // save writes a view, and returns its path.
-func save(t *testing.T, models *llm.Lineup) string {
+func save(t *testing.T, models *llm.Group) string {
 	t.Helper()
 	dir, done := filepath.Join(t.TempDir(), "pruned"), 0.0
 	evalstest.Must(t, models.CheckWrite(1, dir))
@@ -33,7 +33,7 @@ func save(t *testing.T, models *llm.Lineup) string {
 // scoresAsItsView saves a coder that needs no calibration, and returns the path.
 func scoresAsItsView(t *testing.T, ref, coder string) string {
 	t.Helper()
-	settings := evalstest.Brief(t, ref, coder, save(t, openLineup(t, ref, coder)))
+	settings := evalstest.Brief(t, ref, coder, save(t, openGroup(t, ref, coder)))
 	settings.Context, settings.Exact, settings.Fast = 32, false, true
 	folders := evalstest.All(t, settings)
 	if !slices.Equal(folders[0].Tokens, folders[1].Tokens) || folders[0].Document.KLD.MeanKLD == 0 {
@@ -46,8 +46,8 @@ func scoresAsItsView(t *testing.T, ref, coder string) string {
 }
 
 // keeping opens a view of a model with 8 experts that keeps the given ones in every layer.
-func keeping(t *testing.T, ref string, experts ...int) *llm.Lineup {
-	models, counts := openLineup(t, ref, fmt.Sprintf("prune:%d,frequency", len(experts))), make([]int64, 8)
+func keeping(t *testing.T, ref string, experts ...int) *llm.Group {
+	models, counts := openGroup(t, ref, fmt.Sprintf("prune:%d,frequency", len(experts))), make([]int64, 8)
 	for _, expert := range experts {
 		counts[expert] = 1
 	}
@@ -151,7 +151,7 @@ func TestWrittenGGUFKeepsAllElse(t *testing.T) {
 	}
 
 	ref := modeltest.Oracle(t, "gpt_oss", "ref.gguf")
-	if !bytes.Equal(evalstest.Read(t, save(t, openLineup(t, ref, "prune:8,random"))), evalstest.Read(t, ref)) {
+	if !bytes.Equal(evalstest.Read(t, save(t, openGroup(t, ref, "prune:8,random"))), evalstest.Read(t, ref)) {
 		t.Error("keeping every expert changes the file")
 	}
 }

@@ -10,9 +10,8 @@ import (
 
 	"github.com/moeval/moeval/datasets"
 	"github.com/moeval/moeval/evals/aime"
-	"github.com/moeval/moeval/evals/codeprobe"
 	"github.com/moeval/moeval/evals/livecodebench"
-	"github.com/moeval/moeval/evals/work"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/results"
@@ -47,7 +46,7 @@ func AIME2025(ctx context.Context, settings Settings) (*Comparison, error) {
 	if err != nil {
 		return nil, err
 	}
-	return prepare(ctx, settings, func(c *Comparison, request work.Request) error {
+	return prepare(ctx, settings, func(c *Comparison, request task.Request) error {
 		if settings.Generation == nil {
 			return aime.Probe(c.work, request, sets)
 		}
@@ -71,7 +70,7 @@ func (s Settings) readAIME(ctx context.Context, data []Data) ([]aime.Set, error)
 	if err != nil {
 		return nil, err
 	}
-	sets, err := aime.Read([]work.Source{{Path: path}}, s.Limit, s.budget)
+	sets, err := aime.Read([]task.Source{{Path: path}}, s.Limit, s.budget)
 	if err == nil {
 		sets[0].Path = "official"
 	}
@@ -91,11 +90,11 @@ func LiveCodeBench(ctx context.Context, settings Settings, options CodeOptions) 
 	if err != nil {
 		return nil, err
 	}
-	return prepare(ctx, settings, func(c *Comparison, request work.Request) error {
+	return prepare(ctx, settings, func(c *Comparison, request task.Request) error {
 		c.recordCode(set)
 		c.warnOfNames(results.LiveCodeBench, "difficulties")
 		if settings.Generation == nil {
-			return codeprobe.Probe(c.work, request, set)
+			return livecodebench.Probe(c.work, request, set)
 		}
 		set.ShareMemory(settings.Memory)
 		c.resolved["time-limit"] = cmp.Or(options.TimeLimit, codeTimeLimit).Seconds()
@@ -181,11 +180,11 @@ func Suite(ctx context.Context, settings Settings, options CodeOptions) (*Compar
 	if err != nil {
 		return nil, err
 	}
-	return prepare(ctx, settings, func(c *Comparison, request work.Request) error {
+	return prepare(ctx, settings, func(c *Comparison, request task.Request) error {
 		if err := aime.Probe(c.work, request, sets); err != nil {
 			return err
 		}
 		c.recordCode(set)
-		return codeprobe.Probe(c.work, request, set)
+		return livecodebench.Probe(c.work, request, set)
 	})
 }

@@ -10,11 +10,11 @@ import (
 
 	"github.com/moeval/moeval/datasets"
 	"github.com/moeval/moeval/engine/llm"
-	"github.com/moeval/moeval/evals/calibrate"
+	"github.com/moeval/moeval/evals/experts"
 	"github.com/moeval/moeval/evals/kld"
-	"github.com/moeval/moeval/evals/work"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/caveat"
-	"github.com/moeval/moeval/results/profile"
+	expertsdoc "github.com/moeval/moeval/results/experts"
 )
 
 // Calibration says what the coders prune: and tiered: rank the ref's experts by. The zero Calibration is the
@@ -28,8 +28,8 @@ type Calibration struct {
 
 // calibrationInput is a Calibration's profile, or its texts, which have been checked.
 type calibrationInput struct {
-	texts   []work.Source
-	profile *profile.Profile
+	texts   []task.Source
+	profile *expertsdoc.Profile
 }
 
 // read comes before the models are opened, so that a mistyped name does not wait for a download.
@@ -40,7 +40,7 @@ func (c Calibration) read() (input calibrationInput, err error) {
 	case c.Profile != "" && len(c.Data) > 0:
 		return input, errors.New("experts are ranked by a calibration text or by a profile, not both")
 	case c.Profile != "":
-		saved, err := profile.Read(c.Profile)
+		saved, err := expertsdoc.ReadProfile(c.Profile)
 		return calibrationInput{profile: &saved}, err
 	case len(c.Data) == 0:
 		c.Data = []Data{{Path: datasets.Sample}}
@@ -55,7 +55,7 @@ func (c *Comparison) calibrates() bool {
 }
 
 // planCalibration follows the evaluation's own preparation.
-func (c *Comparison) planCalibration(ctx context.Context, input calibrationInput, request work.Request) (err error) {
+func (c *Comparison) planCalibration(ctx context.Context, input calibrationInput, request task.Request) (err error) {
 	needed := c.calibrates()
 	switch own := c.settings.Calibration; {
 	case input.profile != nil:
@@ -93,7 +93,7 @@ func (c *Comparison) warnOfCalibration(warning string) {
 	}
 }
 
-func (c *Comparison) planOnText(ctx context.Context, texts []work.Source, request work.Request) error {
+func (c *Comparison) planOnText(ctx context.Context, texts []task.Source, request task.Request) error {
 	const longestWindow = 2048 // a benchmark's --ctx can be far longer than routing needs
 	request.Limit, request.Context = c.settings.Calibration.Limit, min(request.Context, longestWindow)
 	text, err := kld.Prepare(ctx, request, texts, kld.Protocol)
@@ -102,7 +102,7 @@ func (c *Comparison) planOnText(ctx context.Context, texts []work.Source, reques
 	}
 	job := c.job(nil)
 	job.Study, job.Watched = nil, nil
-	c.calibration, err = calibrate.OnText(text, *job)
+	c.calibration, err = experts.Calibrate(text, *job)
 	if err := c.memory.Defer(err); err != nil {
 		return err
 	}
@@ -126,7 +126,7 @@ func (c *Comparison) planOnText(ctx context.Context, texts []work.Source, reques
 }
 
 // useProfile ranks the views at once, and notes the tiers of each coder that the profile fits.
-func (c *Comparison) useProfile(ctx context.Context, saved profile.Profile, needed bool) error {
+func (c *Comparison) useProfile(ctx context.Context, saved expertsdoc.Profile, needed bool) error {
 	path, ref := c.settings.Calibration.Profile, c.lineup.Models[0]
 	if c.served() && !needed {
 		c.work.Warnf("--profile is not used: routing is not measured where a server takes part" + caveat.Harmless)
@@ -148,7 +148,7 @@ func (c *Comparison) useProfile(ctx context.Context, saved profile.Profile, need
 		if model.View {
 			numbered = ref
 		}
-		fitted, err := calibrate.Saved(saved, numbered.Model)
+		fitted, err := experts.SavedCalibration(saved, numbered.Model)
 		if err != nil {
 			return fmt.Errorf("the profile %s is another model's: %w", path, err)
 		}

@@ -12,11 +12,11 @@ import (
 
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/stream"
-	"github.com/moeval/moeval/evals/calibrate"
+	"github.com/moeval/moeval/evals/experts"
+	"github.com/moeval/moeval/evals/kld"
 	"github.com/moeval/moeval/evals/longbench"
-	"github.com/moeval/moeval/evals/remote"
 	"github.com/moeval/moeval/evals/respond"
-	"github.com/moeval/moeval/evals/work"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/results"
@@ -34,17 +34,17 @@ type Comparison struct {
 
 	settings   Settings
 	resolved   map[string]any // by their flags' names
-	lineup     *llm.Lineup
+	lineup     *llm.Group
 	memory     *budget.Budget
-	work       *work.Work
+	work       *task.Work
 	runner     *respond.Runner   // nil unless the models generate
 	shapes     []longbench.Shape // nil unless it is LongBench
 	unmeasured bool              // there are to be no figures of divergence
 	reserved   int64             // the memory beside a job, measured once, so that a budget which passed the check holds
 	started    bool
 
-	calibration *calibrate.Calibration // nil if nothing needs one
-	profiled    map[int][]llm.Usage    // a profile's, by model
+	calibration *experts.Calibration // nil if nothing needs one
+	profiled    map[int][]llm.Usage  // a profile's, by model
 }
 
 // leastContext leaves a scored token under either protocol.
@@ -69,7 +69,7 @@ func (s Settings) check() error {
 }
 
 // prepare opens the models, and has fill add the evaluation's sequences or its runner.
-func prepare(ctx context.Context, settings Settings, fill func(*Comparison, work.Request) error) (*Comparison, error) {
+func prepare(ctx context.Context, settings Settings, fill func(*Comparison, task.Request) error) (*Comparison, error) {
 	if settings.Phase == nil {
 		settings.Phase = func(string) {}
 	}
@@ -87,8 +87,8 @@ func prepare(ctx context.Context, settings Settings, fill func(*Comparison, work
 	}
 	c := &Comparison{settings: settings, resolved: map[string]any{}, lineup: models, memory: settings.budget}
 	c.memory.Reserved() // now with the models
-	c.work = &work.Work{Protocol: "moeval", Context: cmp.Or(settings.Context, models.Context)}
-	request := work.Request{
+	c.work = &task.Work{Protocol: "moeval", Context: cmp.Or(settings.Context, models.Context)}
+	request := task.Request{
 		Tokenizer: models.Tokenizer, Models: len(models.Models), Context: settings.Context, ModelContext: c.window(models.Context), Limit: settings.Limit,
 		Words: c.calibrates() || calibration.profile != nil, Memory: c.memory,
 	}
@@ -110,7 +110,7 @@ func prepare(ctx context.Context, settings Settings, fill func(*Comparison, work
 
 // plan does all that follows the opening of the models.
 func (c *Comparison) plan(
-	ctx context.Context, request work.Request, calibration calibrationInput, fill func(*Comparison, work.Request) error,
+	ctx context.Context, request task.Request, calibration calibrationInput, fill func(*Comparison, task.Request) error,
 ) error {
 	if limit := c.lineup.Context; c.settings.Context == 0 && limit > 0 && limit < leastContext {
 		return fmt.Errorf("a model's settings give a context length of %d, too short for a window: correct them, or give --ctx", limit)
@@ -286,7 +286,7 @@ func (c *Comparison) measure(ctx context.Context, job *stream.Job) (measurements
 	c.settings.Phase("comparing")
 	var plan *stream.Plan
 	if c.served() {
-		measurements, err = remote.Measure(ctx, c.lineup, *job, c.settings.Servers.TopLogProbabilities)
+		measurements, err = kld.MeasureOnServers(ctx, c.lineup, *job, c.settings.Servers.TopLogProbabilities)
 	} else if plan, err = job.Plan(); err == nil {
 		measurements, err = plan.Run(ctx)
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/evals/layers"
 	"github.com/moeval/moeval/evals/longbench"
-	"github.com/moeval/moeval/evals/work"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/results"
@@ -26,7 +26,7 @@ type draft struct {
 	Firsts            []int             // for each benchmark, the number by which its first problem was dealt out
 	Shapes            []longbench.Shape // of LongBench's rows
 
-	work         work.Work // only its sequences and their domains; none if divergence is not measured
+	work         task.Work // only its sequences and their domains; none if divergence is not measured
 	measurements []stream.Measurement
 	decode       func([]int32) string
 	warnings     []string

@@ -15,7 +15,7 @@ import (
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/evals/kld"
 	"github.com/moeval/moeval/evals/longrun"
-	"github.com/moeval/moeval/evals/work"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/results/assemble"
 )
@@ -85,9 +85,9 @@ type Servers struct {
 // Data is a file, or "sample" for the built-in set, and the domain under which it is reported, if any.
 type Data struct{ Domain, Path string }
 
-func (s Settings) sources() (sources []work.Source) {
+func (s Settings) sources() (sources []task.Source) {
 	for _, data := range s.Data {
-		sources = append(sources, work.Source(data))
+		sources = append(sources, task.Source(data))
 	}
 	return sources
 }
@@ -125,7 +125,7 @@ func onText(ctx context.Context, settings Settings, protocol string, adjust func
 	if err := kld.Check(settings.sources(), protocol, settings.Limit); err != nil {
 		return nil, err
 	}
-	return prepare(ctx, settings, func(c *Comparison, request work.Request) (err error) {
+	return prepare(ctx, settings, func(c *Comparison, request task.Request) (err error) {
 		if c.served() {
 			if err := c.checkServers(ctx); err != nil {
 				return err

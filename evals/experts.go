@@ -8,16 +8,16 @@ import (
 	"github.com/moeval/moeval/datasets"
 	"github.com/moeval/moeval/evals/experts"
 	"github.com/moeval/moeval/evals/kld"
-	"github.com/moeval/moeval/evals/work"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/budget"
-	"github.com/moeval/moeval/results/routing"
+	expertsdoc "github.com/moeval/moeval/results/experts"
 )
 
 // Experts prepares to profile the ref's routing on text or chats; without Data, on the built-in sample. It takes
 // no coders.
 //
 // The options' and the result's types are internal: they serve moeval's command, and their members may change.
-func Experts(ctx context.Context, settings Settings, options routing.Options) (*experts.Profiling, error) {
+func Experts(ctx context.Context, settings Settings, options expertsdoc.Options) (*experts.Profiling, error) {
 	switch {
 	case len(settings.Coders) > 0 || settings.Generation != nil:
 		return nil, errors.New("experts are profiled on the ref alone and on given text: leave out the coders and generation")
@@ -50,8 +50,8 @@ func Experts(ctx context.Context, settings Settings, options routing.Options) (*
 	return profiling, nil
 }
 
-func (c *Comparison) planProfile(ctx context.Context, options routing.Options) (profiling *experts.Profiling, err error) {
-	request := work.Request{
+func (c *Comparison) planProfile(ctx context.Context, options expertsdoc.Options) (profiling *experts.Profiling, err error) {
+	request := task.Request{
 		Tokenizer: c.lineup.Tokenizer, Models: 1, Context: c.settings.Context, ModelContext: c.lineup.Context,
 		Limit: c.settings.Limit, Words: true, Memory: c.memory,
 	}

@@ -15,12 +15,11 @@ import (
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/evalstest"
-	"github.com/moeval/moeval/metrics/saliency"
-	"github.com/moeval/moeval/results/profile"
-	"github.com/moeval/moeval/results/routing"
+	"github.com/moeval/moeval/metrics/moe"
+	expertsdoc "github.com/moeval/moeval/results/experts"
 )
 
-func profileExperts(t *testing.T, settings evals.Settings, options routing.Options) (routing.Document, profile.Profile) {
+func profileExperts(t *testing.T, settings evals.Settings, options expertsdoc.Options) (expertsdoc.Document, expertsdoc.Profile) {
 	t.Helper()
 	profiling, err := evals.Experts(t.Context(), settings, options)
 	evalstest.Must(t, err)
@@ -41,7 +40,7 @@ func TestProfileEqualsPyTorch(t *testing.T) {
 		t.Fatalf("only %d families are recorded", len(families))
 	}
 	for family, want := range families {
-		document, saved := profileExperts(t, evalstest.Settings(t, modeltest.Oracle(t, family, "ref")), routing.Options{})
+		document, saved := profileExperts(t, evalstest.Settings(t, modeltest.Oracle(t, family, "ref")), expertsdoc.Options{})
 		if len(saved.Layers) != len(want.Counts) {
 			t.Fatalf("%s: %d layers, want %d", family, len(saved.Layers), len(want.Counts))
 		}
@@ -67,7 +66,7 @@ func TestHitRatesAreOutOfSample(t *testing.T) {
 	ref, texts := modeltest.Oracle(t, "mixtral", "ref"), evalstest.Texts(t)[:2]
 	settings := evalstest.Settings(t, ref)
 	settings.Data = []evals.Data{{Domain: "even", Path: evalstest.Rows(t, texts[0])[0].Path}, {Domain: "odd", Path: evalstest.Rows(t, texts[1])[0].Path}}
-	document, saved := profileExperts(t, settings, routing.Options{CacheExperts: size})
+	document, saved := profileExperts(t, settings, expertsdoc.Options{CacheExperts: size})
 	models, err := engine.Open(t.Context(), ref, nil, llm.Options{})
 	evalstest.Must(t, err)
 	defer func() { evalstest.Must(t, models.Close()) }()
@@ -75,7 +74,7 @@ func TestHitRatesAreOutOfSample(t *testing.T) {
 		caching := stream.Caching{Capacity: size, Misses: make([]int64, 1)}
 		var hits, all int64
 		for index, layer := range saved.Domains[half].Layers {
-			ranking := saliency.Ranking(saved.Domains[1-half].Layers[index].Counts)
+			ranking := moe.Ranking(saved.Domains[1-half].Layers[index].Counts)
 			caching.Warm = append(caching.Warm, ranking)
 			for place, expert := range ranking {
 				if all += layer.Counts[expert]; place < size {
@@ -103,7 +102,7 @@ func TestHitRatesAreOutOfSample(t *testing.T) {
 
 func TestTierSharesEqualThoseOfKLD(t *testing.T) {
 	ref := modeltest.Oracle(t, "glm4_moe", "ref")
-	got, _ := profileExperts(t, evalstest.Settings(t, ref), routing.Options{})
+	got, _ := profileExperts(t, evalstest.Settings(t, ref), expertsdoc.Options{})
 	text, err := json.Marshal(evalstest.KLD(t, evalstest.Settings(t, ref, ref)).Document.KLD)
 	evalstest.Must(t, err)
 	var want map[string]any
@@ -120,7 +119,7 @@ func TestTierSharesEqualThoseOfKLD(t *testing.T) {
 }
 
 func TestProfileIsTheSameWhateverTheThreadsMemoryAndDomains(t *testing.T) {
-	settings, options := evalstest.Settings(t, "demo"), routing.Options{Global: true}
+	settings, options := evalstest.Settings(t, "demo"), expertsdoc.Options{Global: true}
 	settings.Exact, settings.Fast, settings.Context, settings.Threads = false, true, 96, 3
 	path := settings.Data[0].Path
 	settings.Limit, settings.Data = 3, []evals.Data{{Domain: "a", Path: path}, {Domain: "b", Path: "sample"}, {Path: path}, {Domain: "a", Path: path}}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/stream"
-	"github.com/moeval/moeval/evals/remote"
+	"github.com/moeval/moeval/evals/kld"
 	"github.com/moeval/moeval/evals/respond"
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/budget"
@@ -108,7 +108,7 @@ func (c *Comparison) measureResponses(ctx context.Context) (*stream.Job, []strea
 	obstructed := err != nil // by the tokenizer
 	if err == nil {
 		measurements, err = c.measure(ctx, job)
-		obstructed = errors.As(err, new(remote.Obstacle)) || errors.As(err, new(*budget.Error))
+		obstructed = errors.As(err, new(kld.ServerObstacle)) || errors.As(err, new(*budget.Error))
 	}
 	if obstructed && ctx.Err() == nil {
 		c.leaveUnmeasured(err)

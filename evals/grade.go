@@ -10,7 +10,7 @@ import (
 
 	"github.com/moeval/moeval/datasets/rows"
 	"github.com/moeval/moeval/evals/longrun"
-	"github.com/moeval/moeval/evals/saved"
+	"github.com/moeval/moeval/evals/respond"
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/results"
 )
@@ -43,9 +43,9 @@ type Grading struct {
 	Warnings []string                  // Run may add to them
 
 	settings  GradeSettings
-	task      task.Task       // nil for LongBench's prediction files, which are graded as they are read
-	problems  []saved.Problem // the task's items, as rows are checked against them
-	responses []saved.Response
+	task      task.Task         // nil for LongBench's prediction files, which are graded as they are read
+	problems  []respond.Problem // the task's items, as rows are checked against them
+	responses []respond.SavedResponse
 	items     []int // of each response
 	refAlone  bool  // the responses are all a run's ref's
 }
@@ -79,7 +79,7 @@ func Grade(ctx context.Context, settings GradeSettings) (g *Grading, err error) 
 	if g.task == nil {
 		return g, nil
 	}
-	if g.items, err = saved.Match(g.responses, g.problems); err != nil {
+	if g.items, err = respond.MatchSaved(g.responses, g.problems); err != nil {
 		return nil, err
 	}
 	if err := g.countResponses(); err != nil {
@@ -96,7 +96,7 @@ func (s GradeSettings) files() []string { return append([]string{s.Responses}, s
 
 // countResponses warns of what is in no score.
 func (g *Grading) countResponses() error {
-	g.refAlone = !slices.ContainsFunc(g.responses, func(response saved.Response) bool { return response.Model != "ref" })
+	g.refAlone = !slices.ContainsFunc(g.responses, func(response respond.SavedResponse) bool { return response.Model != "ref" })
 	failed, scored, asked := 0, 0, map[int]bool{}
 	for index, response := range g.responses {
 		if asked[g.items[index]] = true; response.Failure != "" {

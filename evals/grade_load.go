@@ -12,16 +12,15 @@ import (
 	"github.com/moeval/moeval/evals/aime"
 	"github.com/moeval/moeval/evals/livecodebench"
 	"github.com/moeval/moeval/evals/longbench"
-	"github.com/moeval/moeval/evals/saved"
+	"github.com/moeval/moeval/evals/respond"
 	"github.com/moeval/moeval/evals/task"
-	"github.com/moeval/moeval/evals/work"
 	"github.com/moeval/moeval/results"
 )
 
 // Each benchmark's loader reads a Grading's responses, and then its problems.
 
 // readResponses takes every file through a reader.
-func (g *Grading) readResponses(files []*rows.File, read func(*rows.File, string) ([]saved.Response, error)) error {
+func (g *Grading) readResponses(files []*rows.File, read func(*rows.File, string) ([]respond.SavedResponse, error)) error {
 	for source, file := range files {
 		responses, err := read(file, g.settings.Benchmark)
 		if err != nil {
@@ -36,7 +35,7 @@ func (g *Grading) readResponses(files []*rows.File, read func(*rows.File, string
 }
 
 func (g *Grading) loadAIME(ctx context.Context, files []*rows.File) error {
-	if err := g.readResponses(files, saved.Read); err != nil {
+	if err := g.readResponses(files, respond.ReadSaved); err != nil {
 		return err
 	}
 	sets, err := g.problemsOfAIME(ctx)
@@ -48,7 +47,7 @@ func (g *Grading) loadAIME(ctx context.Context, files []*rows.File) error {
 		for _, problem := range set.Problems {
 			id := g.task.Items()[len(g.problems)].ID
 			answers := []string{strconv.Itoa(problem.Answer)}
-			g.problems = append(g.problems, saved.Problem{ID: id, Answers: answers, Statement: problem.Statement})
+			g.problems = append(g.problems, respond.Problem{ID: id, Answers: answers, Statement: problem.Statement})
 		}
 	}
 	return nil
@@ -57,7 +56,7 @@ func (g *Grading) loadAIME(ctx context.Context, files []*rows.File) error {
 // problemsOfAIME takes the responses' own golds, if they all have one and no data is named.
 func (g *Grading) problemsOfAIME(ctx context.Context) ([]aime.Set, error) {
 	if len(g.settings.Data) == 0 {
-		ids, golds, err := saved.Golds(g.responses)
+		ids, golds, err := respond.Golds(g.responses)
 		if err != nil {
 			return nil, err
 		}
@@ -66,12 +65,12 @@ func (g *Grading) problemsOfAIME(ctx context.Context) ([]aime.Set, error) {
 			set.Problems = append(set.Problems, datasets.Problem{ID: id, Answer: golds[index]})
 		}
 		if ids != nil {
-			g.Data = saved.Answers(ids, golds)
+			g.Data = respond.Answers(ids, golds)
 			return []aime.Set{set}, nil
 		}
 	}
 	sets, err := Settings{Download: g.settings.Download}.readAIME(ctx, g.settings.Data)
-	var record work.Work
+	var record task.Work
 	aime.Record(&record, sets)
 	g.Data = record.Data
 	return sets, err
@@ -89,7 +88,7 @@ func (g *Grading) loadCode(ctx context.Context, files []*rows.File) error {
 		return err
 	}
 	for index, item := range set.Items() {
-		g.problems = append(g.problems, saved.Problem{ID: item.ID, Statement: set.Statement(index)})
+		g.problems = append(g.problems, respond.Problem{ID: item.ID, Statement: set.Statement(index)})
 	}
 	g.task, g.Warnings = set, slices.Clone(set.Warnings())
 	g.Data = []results.DataFingerprint{{Domain: results.LiveCodeBench,
@@ -98,18 +97,18 @@ func (g *Grading) loadCode(ctx context.Context, files []*rows.File) error {
 }
 
 // readCodeResponses is saved.Read that also takes the benchmark's own output files.
-func readCodeResponses(file *rows.File, benchmark string) (responses []saved.Response, err error) {
+func readCodeResponses(file *rows.File, benchmark string) (responses []respond.SavedResponse, err error) {
 	ids, texts, own, err := livecodebench.ReadResponses(file)
 	if err != nil {
 		return nil, err
 	} else if !own {
-		return saved.Read(file, benchmark)
+		return respond.ReadSaved(file, benchmark)
 	}
-	claims, err := saved.Claims(file, benchmark)
+	claims, err := respond.Claims(file, benchmark)
 	if err != nil {
 		return nil, err
 	}
-	byID := map[string]saved.Response{}
+	byID := map[string]respond.SavedResponse{}
 	for _, claim := range claims {
 		byID[claim.ID] = claim
 	}
@@ -138,7 +137,7 @@ func (g *Grading) loadLongBench(ctx context.Context, files []*rows.File) error {
 		return fmt.Errorf("%s holds its own answers, and %s does not: grade them apart",
 			predictions[0].Name, others[0].Name)
 	}
-	if err := g.readResponses(files, saved.Read); err != nil {
+	if err := g.readResponses(files, respond.ReadSaved); err != nil {
 		return err
 	}
 	set, err := longbench.Load(ctx, options)
@@ -150,9 +149,9 @@ func (g *Grading) loadLongBench(ctx context.Context, files []*rows.File) error {
 	return nil
 }
 
-func problemsOfLongBench(set *longbench.Set) (problems []saved.Problem) {
+func problemsOfLongBench(set *longbench.Set) (problems []respond.Problem) {
 	for index, item := range set.Items() {
-		problems = append(problems, saved.Problem{ID: item.ID, Answers: set.Answers(index), Statement: set.Question(index)})
+		problems = append(problems, respond.Problem{ID: item.ID, Answers: set.Answers(index), Statement: set.Question(index)})
 	}
 	return problems
 }
@@ -186,7 +185,7 @@ func (g *Grading) gradePredictions(ctx context.Context, files []*rows.File, opti
 		ids, answers = append(ids, prediction.ID), append(answers, prediction.Answers)
 		g.Outline.Samples = append(g.Outline.Samples, graded(prediction.ID, prediction.Verdict))
 	}
-	g.Data = saved.Answers(ids, answers)
+	g.Data = respond.Answers(ids, answers)
 	return nil
 }
 
@@ -199,12 +198,12 @@ func checkPredictions(ctx context.Context, files []*rows.File,
 		return err
 	}
 	problems := problemsOfLongBench(set)
-	byID, byTask := map[string]saved.Problem{}, map[string][]saved.Problem{}
+	byID, byTask := map[string]respond.Problem{}, map[string][]respond.Problem{}
 	for index, item := range set.Items() {
 		byID[item.ID], byTask[item.Group] = problems[index], append(byTask[item.Group], problems[index])
 	}
 	for _, file := range files {
-		claims, err := saved.Claims(file, results.LongBench)
+		claims, err := respond.Claims(file, results.LongBench)
 		if err != nil {
 			return err
 		}
@@ -215,7 +214,7 @@ func checkPredictions(ctx context.Context, files []*rows.File,
 		}
 	}
 	for _, prediction := range predictions {
-		if !slices.ContainsFunc(byTask[prediction.Task], saved.Claim{Answers: prediction.Answers}.SharesAnswers) {
+		if !slices.ContainsFunc(byTask[prediction.Task], respond.Claim{Answers: prediction.Answers}.SharesAnswers) {
 			return prediction.Blame(fmt.Errorf("no row of %s in %s has its answers, %s: "+
 				"give the --data that the predictions answer, or none",
 				prediction.Task, set.Source(), rows.Show(prediction.Answers)))

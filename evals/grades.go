@@ -2,7 +2,7 @@ package evals
 
 import (
 	"github.com/moeval/moeval/evals/longbench"
-	"github.com/moeval/moeval/evals/saved"
+	"github.com/moeval/moeval/evals/respond"
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/results"
 )
@@ -25,7 +25,7 @@ func graded(id string, verdict task.Verdict) results.Grade {
 }
 
 // counts reports whether a response is in the overall score, which for a run's samples is the coder's.
-func (g *Grading) counts(response saved.Response) bool {
+func (g *Grading) counts(response respond.SavedResponse) bool {
 	return response.Model != "ref" || g.refAlone
 }
 
@@ -40,7 +40,7 @@ func (g *Grading) document(verdicts []task.Verdict) results.Grades {
 		document.Samples = append(document.Samples, grade)
 	}
 	for _, model := range []string{"ref", "coder"} {
-		if scores := g.tally(verdicts, func(response saved.Response) bool { return response.Model == model }); scores.all.count > 0 {
+		if scores := g.tally(verdicts, func(response respond.SavedResponse) bool { return response.Model == model }); scores.all.count > 0 {
 			document.Parts[model] = g.overall(scores)
 		}
 	}
@@ -104,7 +104,7 @@ func (g *Grading) unmatched() map[int]bool {
 	return unmatched
 }
 
-func (g *Grading) tally(verdicts []task.Verdict, chosen func(saved.Response) bool) tallied {
+func (g *Grading) tally(verdicts []task.Verdict, chosen func(respond.SavedResponse) bool) tallied {
 	items := g.task.Items()
 	scores := tallied{groups: map[string]*mean{}, problems: make([]mean, len(items))}
 	unmatched := g.unmatched()

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/evals/longbench"
-	"github.com/moeval/moeval/evals/work"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/assemble"
@@ -40,7 +40,7 @@ func LongBench(ctx context.Context, settings Settings, options LongBenchOptions)
 	if err != nil {
 		return nil, err
 	}
-	return prepare(ctx, settings, func(c *Comparison, _ work.Request) error {
+	return prepare(ctx, settings, func(c *Comparison, _ task.Request) error {
 		c.work.Data = []results.DataFingerprint{{Domain: results.LongBench, Source: set.Source(), Fingerprint: set.Fingerprint()}}
 		c.warnOfNames(results.LongBench, "tasks")
 		outline := set.Summarise(slices.Repeat([]*float64{new(0.0)}, len(set.Items())))

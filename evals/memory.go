@@ -2,8 +2,8 @@ package evals
 
 import (
 	"github.com/moeval/moeval/engine/stream"
-	"github.com/moeval/moeval/evals/remote"
-	"github.com/moeval/moeval/evals/work"
+	"github.com/moeval/moeval/evals/kld"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/budget"
 )
 
@@ -43,11 +43,11 @@ func (c *Comparison) checkMemory(sequences []stream.Sequence) error {
 // omittedProblems is the most that the problems which a reader passed over would have added.
 func (c *Comparison) omittedProblems() stream.Size {
 	rows, bytes := c.memory.Omitted()
-	tokens := work.TokensIn(bytes)
+	tokens := task.TokensIn(bytes)
 	if c.work.Context > 0 {
 		tokens = min(tokens, rows*int64(c.work.Context))
 	}
-	c.memory.Drop(rows*work.SequenceBytes + 8*tokens) // as ids, and in prompts
+	c.memory.Drop(rows*task.SequenceBytes + 8*tokens) // as ids, and in prompts
 	return stream.Size{Sequences: rows, Tokens: tokens, Scored: tokens}
 }
 
@@ -77,7 +77,7 @@ func (c *Comparison) checkPass(sequences []stream.Sequence, omitted stream.Size)
 		c.settings.Long.Shard.Keep(job)
 	}
 	if c.served() {
-		return c.memory.Defer(remote.CheckMemory(c.lineup, *job, c.settings.Servers.TopLogProbabilities, omitted))
+		return c.memory.Defer(kld.CheckServerMemory(c.lineup, *job, c.settings.Servers.TopLogProbabilities, omitted))
 	}
 	_, err := job.PlanWith(omitted)
 	return c.memory.Defer(err)

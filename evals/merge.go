@@ -9,7 +9,7 @@ import (
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/evals/experts"
 	"github.com/moeval/moeval/evals/longrun"
-	"github.com/moeval/moeval/evals/sweep"
+	"github.com/moeval/moeval/evals/prune"
 	"github.com/moeval/moeval/results/assemble"
 )
 
@@ -65,7 +65,7 @@ func Merge(ctx context.Context, parts []longrun.Part, threads int) (merged longr
 	}
 	switch {
 	case parts[0].Sweep != nil:
-		if merged.Sweep, err = sweep.Merge(parts); err == nil {
+		if merged.Sweep, err = prune.Merge(parts); err == nil {
 			merged.Sweep.Warnings = merged.Warnings
 		}
 	case parts[0].Profiling != nil:

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/moeval/moeval/engine/rounding"
+	"github.com/moeval/moeval/engine/stream"
 )
 
 // precision is the name that results record.
@@ -29,12 +29,12 @@ func (c *Comparison) allowRounding(ctx context.Context) error {
 	for _, sequence := range c.work.Sequences {
 		scored[sequence.Group] += len(sequence.Scored)
 	}
-	if slices.Min(scored) < rounding.LeastTokens {
+	if slices.Min(scored) < stream.LeastTokensToRound {
 		return nil
 	}
 	ref := c.lineup.Models[0]
 	for _, coder := range c.lineup.Models[1:] {
-		if err := rounding.Allow(ctx, ref.Network, coder.Network, c.settings.Threads); err != nil {
+		if err := stream.AllowRounding(ctx, ref.Network, coder.Network, c.settings.Threads); err != nil {
 			return err
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/engine/rounding"
+	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/evalstest"
 )
@@ -27,7 +27,7 @@ func TestAutoRoundsOnlyWhereTheWeightsAreCoarse(t *testing.T) {
 	settings := evalstest.Settings(t, "demo", "quant:Q4_0", "quant:Q2_0")
 	text := strings.Repeat(strings.Join(evalstest.Texts(t), "\n"), 1000)
 	settings.Data = []evals.Data{{Path: evalstest.File(t, "text.txt", text)}}
-	settings.Context, settings.Limit = context, rounding.LeastTokens/(context-1)+1
+	settings.Context, settings.Limit = context, stream.LeastTokensToRound/(context-1)+1
 	exact := evalstest.All(t, settings)
 	settings.Exact = false
 	auto := evalstest.All(t, settings)

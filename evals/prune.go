@@ -6,18 +6,16 @@ import (
 	"errors"
 
 	"github.com/moeval/moeval/evals/prune"
-	"github.com/moeval/moeval/evals/rubric"
-	"github.com/moeval/moeval/evals/sweep"
-	"github.com/moeval/moeval/results/pruning"
+	prunedoc "github.com/moeval/moeval/results/prune"
 )
 
 // Prune prepares a sweep of ways to prune the ref, which take the place of the settings' Coders.
 //
 // The types of the options and the result are internal: they serve moeval's command, and their members may change.
-func Prune(ctx context.Context, settings Settings, options prune.Options) (*sweep.Sweep, error) {
+func Prune(ctx context.Context, settings Settings, options prune.Options) (*prune.Sweep, error) {
 	err := options.Check()
 	for _, data := range settings.Data {
-		err = cmp.Or(err, pruning.CheckDomain(data.Domain))
+		err = cmp.Or(err, prunedoc.CheckDomain(data.Domain))
 	}
 	if err != nil {
 		return nil, err
@@ -29,7 +27,7 @@ func Prune(ctx context.Context, settings Settings, options prune.Options) (*swee
 	if settings.HasServer() {
 		return nil, errors.New("a server does not show its experts: name the ref's files")
 	}
-	tasks, err := rubric.Load(options.Rubric)
+	tasks, err := prune.LoadRubric(options.Rubric)
 	if err != nil {
 		return nil, err
 	}
@@ -40,8 +38,8 @@ func Prune(ctx context.Context, settings Settings, options prune.Options) (*swee
 	}
 	record := c.Outlines[0].Run
 	record.Fingerprints.Coder, record.Settings["coder"] = "", settings.Coders
-	s, err := sweep.New(ctx, sweep.Input{
-		Options: options, Lineup: c.lineup, Work: c.work, DataSource: c.dataSource(), Job: *c.job(c.work.Sequences), Tasks: tasks,
+	s, err := prune.New(ctx, prune.Input{
+		Options: options, Group: c.lineup, Work: c.work, DataSource: c.dataSource(), Job: *c.job(c.work.Sequences), Tasks: tasks,
 		Calibration: c.calibration, Calibrate: c.calibrate, Phase: c.settings.Phase, Record: record, Long: settings.Long,
 		Memory: c.memory,
 	})

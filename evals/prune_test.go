@@ -9,9 +9,9 @@ import (
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/evals/prune"
-	"github.com/moeval/moeval/metrics/cost"
+	"github.com/moeval/moeval/metrics/moe"
 	"github.com/moeval/moeval/results/folder"
-	"github.com/moeval/moeval/results/pruning"
+	prunedoc "github.com/moeval/moeval/results/prune"
 )
 
 // smallJournal stops a run once it is full.
@@ -37,7 +37,7 @@ func TestCachesHoldAVariantsOwnSizes(t *testing.T) {
 	const layers, resident = 6, 184_000
 	options := prune.Options{
 		Keep: []string{"6"}, Criteria: []string{"reap"}, Rubric: "none", Lambda: 0.5, Protect: 1,
-		Device: cost.Device{Name: "small", ResidentGB: resident / cost.GB},
+		Device: moe.Device{Name: "small", ResidentGB: resident / moe.GB},
 	}
 	settings := evals.Settings{
 		Ref: modeltest.Oracle(t, "kimi_k3", "coder"), Context: 64, Limit: 1, Calibration: evals.Calibration{Limit: 2}, Threads: 1, Memory: 1 << 30,
@@ -59,7 +59,7 @@ func TestSweepResumesItsRubric(t *testing.T) {
 	evalstest.Must(t, options.SetDevice(prune.M5Air, 0))
 	settings := evals.Settings{Ref: "demo", Context: 16, Limit: 1, Calibration: evals.Calibration{Limit: 1}, Threads: 1, Memory: 1 << 30}
 	journal := &smallJournal{room: 25}
-	run := func() (pruning.Result, error) {
+	run := func() (prunedoc.Result, error) {
 		sweep, err := evals.Prune(t.Context(), settings, options)
 		evalstest.Must(t, err)
 		defer func() { evalstest.Must(t, sweep.Close()) }()

@@ -10,11 +10,11 @@ import (
 
 	"github.com/moeval/moeval/datasets/longbench"
 	"github.com/moeval/moeval/datasets/rows"
-	"github.com/moeval/moeval/evals/rubric"
-	"github.com/moeval/moeval/evals/saved"
+	"github.com/moeval/moeval/evals/prune"
+	"github.com/moeval/moeval/evals/respond"
+	"github.com/moeval/moeval/internal/files"
 	"github.com/moeval/moeval/internal/testenv"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/jsontext"
 )
 
 // FuzzReaders takes its input for LongBench's rows or predictions, saved responses, a rubric, and a JSON document.
@@ -46,7 +46,7 @@ func FuzzReaders(f *testing.F) {
 		// Go's own limit on one regular expression is 128 MiB.
 		testenv.AllocatesAtMost(t, 256<<20+4000*len(content), func() {
 			checkReaders(t, path)
-			values, _ := jsontext.Values(content)
+			values, _ := files.JSONValues(content)
 			for _, value := range values {
 				if !json.Valid(value) {
 					t.Errorf("%q is no JSON", value)
@@ -63,8 +63,8 @@ func checkReaders(t *testing.T, path string) {
 		for _, prediction := range predictions {
 			problems = append(problems, prediction.Row)
 		}
-		responses, _ := saved.Read(file, results.AIME2025)
-		if ids, golds, _ := saved.Golds(responses); len(ids) != len(golds) || len(ids) > len(responses) {
+		responses, _ := respond.ReadSaved(file, results.AIME2025)
+		if ids, golds, _ := respond.Golds(responses); len(ids) != len(golds) || len(ids) > len(responses) {
 			t.Errorf("%d responses have %d ids and %d golds", len(responses), len(ids), len(golds))
 		}
 	}
@@ -73,7 +73,7 @@ func checkReaders(t *testing.T, path string) {
 			t.Errorf("row %+v", problem)
 		}
 	}
-	if own, err := rubric.Load(path); err == nil {
+	if own, err := prune.LoadRubric(path); err == nil {
 		for _, task := range own.Tasks {
 			if task.ID == "" || task.Prompt == "" || task.MaxTokens < 1 {
 				t.Errorf("task %+v", task)

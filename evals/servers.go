@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/engine/llm"
-	"github.com/moeval/moeval/evals/remote"
+	"github.com/moeval/moeval/evals/kld"
 	"github.com/moeval/moeval/internal/caveat"
 )
 
@@ -54,7 +54,7 @@ func (c *Comparison) served() bool {
 func (c *Comparison) checkServers(ctx context.Context) error {
 	topK := c.settings.Servers.TopLogProbabilities
 	c.resolved["top-logprobs"] = topK
-	if err := remote.Check(ctx, c.lineup); err != nil {
+	if err := kld.CheckServers(ctx, c.lineup); err != nil {
 		return err
 	}
 	for _, model := range c.lineup.Models {
@@ -89,7 +89,7 @@ func (c *Comparison) scoredContext() int {
 func (c *Comparison) planServedDivergence(ctx context.Context) error {
 	c.resolved["logprobs-ctx"] = c.scoredContext()
 	err := c.checkServers(ctx)
-	obstructed := errors.Is(err, llm.ErrNoPromptLogProbabilities) || errors.As(err, new(remote.Obstacle))
+	obstructed := errors.Is(err, llm.ErrNoPromptLogProbabilities) || errors.As(err, new(kld.ServerObstacle))
 	if err != nil && ctx.Err() == nil && (obstructed || c.lineup.Tokenizer == nil) {
 		c.leaveUnmeasured(err)
 		return nil

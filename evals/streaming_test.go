@@ -16,10 +16,10 @@ import (
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/evalstest"
-	"github.com/moeval/moeval/evals/work"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/routing"
+	expertsdoc "github.com/moeval/moeval/results/experts"
 )
 
 // outlined plans kld without running it.
@@ -50,7 +50,7 @@ func TestATextInPartsHasTheIDsOfTheWhole(t *testing.T) {
 		evalstest.Must(t, err)
 		var got []int32
 		parts := 0
-		for part, err := range work.Encode(models.Tokenizer, pieces, plain, nil) {
+		for part, err := range task.Encode(models.Tokenizer, pieces, plain, nil) {
 			evalstest.Must(t, err)
 			got, parts = append(got, part.IDs...), parts+1
 		}
@@ -96,8 +96,8 @@ func TestTheFingerprintIsOfWhatWasRead(t *testing.T) {
 		lines = append(lines, `{"text": `+string(quoted)+"}")
 		documents = append(documents, datasets.Document{Text: text})
 	}
-	var held work.Work
-	held.Record(work.Source{}, documents)
+	var held task.Work
+	held.Record(task.Source{}, documents)
 	if got := fingerprint("a.jsonl", strings.Join(lines, "\n"), 0); got != held.Data[0].Fingerprint {
 		t.Errorf("streamed, the documents have the fingerprint %s, and held whole %s", got, held.Data[0].Fingerprint)
 	}
@@ -114,7 +114,7 @@ func TestAProfileKnowsItsDataUnderAnotherLimit(t *testing.T) {
 	settings := evalstest.Settings(t, modeltest.Oracle(t, "mixtral", "ref"))
 	text, other := strings.Repeat("0123456789", 8), strings.Repeat("9876543210", 8)
 	settings.Data, settings.Context, settings.Limit = plain(t, text), 16, 2
-	_, made := profileExperts(t, settings, routing.Options{})
+	_, made := profileExperts(t, settings, expertsdoc.Options{})
 	saved, err := json.Marshal(made)
 	evalstest.Must(t, err)
 	settings.Coders, settings.Limit = []string{"prune:75%"}, 3

@@ -11,11 +11,11 @@ import (
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/saving"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/profile"
+	expertsdoc "github.com/moeval/moeval/results/experts"
 )
 
 // open opens the ref and the coders.
-func (s Settings) open(ctx context.Context) (*llm.Lineup, error) {
+func (s Settings) open(ctx context.Context) (*llm.Group, error) {
 	models, err := engine.Open(ctx, s.Ref, s.Coders, llm.Options{
 		Download: s.Download, StreamBytes: s.Long.StreamBytes(s.Memory), TierPercents: s.tierPercents(), Seed: s.Seed,
 		Concurrency: s.Servers.Concurrency, Timeout: s.Servers.Timeout, Retries: s.Servers.Retries,
@@ -40,7 +40,7 @@ func (c *Comparison) recordWeights(ctx context.Context) error {
 
 // isProfiled reports whether a profile was made from one of some models. It reads a model whole only if its samples
 // are the same, and its files are not the very ones that were profiled.
-func (c *Comparison) isProfiled(ctx context.Context, saved profile.Profile, models ...llm.Model) (bool, error) {
+func (c *Comparison) isProfiled(ctx context.Context, saved expertsdoc.Profile, models ...llm.Model) (bool, error) {
 	for _, model := range models {
 		if model.Fingerprint != saved.Fingerprint {
 			continue

@@ -1,8 +1,7 @@
-// Package plots draws a run's figures from its saved results.
+// Package plots draws runs and comparisons from their saved results, in one style, as PNG and SVG.
 package plots
 
 import (
-	"github.com/moeval/moeval/plots/figures"
 	"github.com/moeval/moeval/results"
 )
 
@@ -11,9 +10,9 @@ import (
 // layer-errors, layer-attribution, layer-routing and layer-weights. A figure whose data the run lacks, such as
 // the tiers of a dense model, is left out. With several benchmarks, each has its own, named like aime2025-flips.png.
 func Draw(folder results.Folder, dir string) error {
-	drawn, err := figures.OfRun(folder)
+	drawn, err := OfRun(folder)
 	if err != nil {
 		return err
 	}
-	return figures.Save(drawn, dir)
+	return Save(drawn, dir)
 }

@@ -13,9 +13,8 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"github.com/moeval/moeval/internal/bounded"
 	"github.com/moeval/moeval/internal/caveat"
-	"github.com/moeval/moeval/results/layout"
+	"github.com/moeval/moeval/internal/files"
 )
 
 // mostTableBytes limits the files that have a row for each token or response.
@@ -24,7 +23,7 @@ const mostTableBytes = 16 << 30
 // Read reads the folder of one coder's finished run. It refuses files of a newer format version.
 func Read(dir string) (Folder, error) {
 	var folder Folder
-	if err := readJSON(filepath.Join(dir, layout.Run), &folder.Run); err != nil {
+	if err := readJSON(filepath.Join(dir, RunFile), &folder.Run); err != nil {
 		return Folder{}, err
 	}
 	if shard := folder.Run.Settings["shard"]; shard != nil {
@@ -34,9 +33,9 @@ func Read(dir string) (Folder, error) {
 		return Folder{}, fmt.Errorf("%s holds %d coders: name one of their folders, such as %s",
 			dir, len(coders), filepath.Join(dir, coders[0].Folder))
 	}
-	err := readJSON(filepath.Join(dir, layout.Result), &folder.Document)
+	err := readJSON(filepath.Join(dir, ResultFile), &folder.Document)
 	if errors.Is(err, fs.ErrNotExist) {
-		return Folder{}, fmt.Errorf("%s has no %s: the run has not finished", dir, layout.Result)
+		return Folder{}, fmt.Errorf("%s has no %s: the run has not finished", dir, ResultFile)
 	}
 	if err != nil {
 		return Folder{}, err
@@ -48,7 +47,7 @@ func Read(dir string) (Folder, error) {
 	for _, block := range folder.Document.Blocks() {
 		scored += block.ScoredTokens
 	}
-	path := filepath.Join(dir, layout.Tokens)
+	path := filepath.Join(dir, TokensFile)
 	if folder.Tokens, err = readTokens(path, scored); err != nil {
 		return Folder{}, fmt.Errorf("%s: %w", path, err)
 	}
@@ -61,19 +60,19 @@ func Read(dir string) (Folder, error) {
 	if requests == 0 {
 		return folder, nil
 	}
-	path = filepath.Join(dir, layout.Samples)
+	path = filepath.Join(dir, SamplesFile)
 	if folder.Samples, err = readSamples(path); err != nil {
 		return Folder{}, err
 	}
 	if requests != len(folder.Samples) {
 		return Folder{}, fmt.Errorf("%s has %d rows, but %s counts %d requests: they are from different runs",
-			path, len(folder.Samples), layout.Result, requests)
+			path, len(folder.Samples), ResultFile, requests)
 	}
 	return folder, nil
 }
 
 func readSamples(path string) (samples []Sample, err error) {
-	text, err := bounded.ReadFile(path, mostTableBytes)
+	text, err := files.Read(path, mostTableBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +101,7 @@ func checkVersion(version int) error {
 }
 
 func readJSON(path string, target any) error {
-	text, err := bounded.ReadFile(path, bounded.Document)
+	text, err := files.Read(path, files.DocumentLimit)
 	if err != nil {
 		return err
 	}
@@ -130,7 +129,7 @@ func parseJSON(path string, text []byte, target any) error {
 }
 
 func readTokens(path string, scored int) (tokens []Token, err error) {
-	text, err := bounded.ReadFile(path, mostTableBytes)
+	text, err := files.Read(path, mostTableBytes)
 	if err != nil {
 		return nil, errors.Unwrap(err) // the caller names the path
 	}
@@ -146,7 +145,7 @@ func readTokens(path string, scored int) (tokens []Token, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("damaged: %w", err)
 	}
-	label, _ := file.Lookup(layout.VersionKey)
+	label, _ := file.Lookup(VersionKey)
 	version, _ := strconv.Atoi(label) // 0 if it is absent
 	if err := checkVersion(version); err != nil {
 		return nil, err
@@ -157,7 +156,7 @@ func readTokens(path string, scored int) (tokens []Token, err error) {
 		}
 	}
 	if file.NumRows() != int64(scored) {
-		return nil, fmt.Errorf("has %d rows, but %s counts %d scored tokens: they are from different runs", file.NumRows(), layout.Result, scored)
+		return nil, fmt.Errorf("has %d rows, but %s counts %d scored tokens: they are from different runs", file.NumRows(), ResultFile, scored)
 	}
 	reader := parquet.NewGenericReader[Token](file)
 	batch := make([]Token, 4096)

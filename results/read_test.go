@@ -12,8 +12,8 @@ import (
 
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/assemble"
-	"github.com/moeval/moeval/results/example"
 	"github.com/moeval/moeval/results/folder"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 // These were written in format version 1, from made-up measurements. They must open for ever: never rewrite them.
@@ -31,22 +31,22 @@ func must(t *testing.T, err error) {
 
 func TestRoundTrip(t *testing.T) {
 	inputs := []assemble.Input{
-		example.Suite(example.Shape{Layers: 2, Experts: 8, Sequences: 4, Length: 6, Domains: []string{"math", "code"}, Problems: 3, Damage: 0.1}),
-		example.Generated(example.Run{Benchmark: results.AIME2025, Problems: 9, Samples: 2, Damage: 0.1, Failures: 0.6, Server: true}),
-		example.Generated(example.Run{Benchmark: results.LiveCodeBench, Problems: 9, Samples: 1, Damage: 0.1, Failures: 0.3}),
-		example.Generated(example.Run{Benchmark: results.LongBench, Tasks: 5, Problems: 15, Samples: 1, Damage: 0.1, Server: true, TopK: 5}),
+		resultstest.Suite(resultstest.Shape{Layers: 2, Experts: 8, Sequences: 4, Length: 6, Domains: []string{"math", "code"}, Problems: 3, Damage: 0.1}),
+		resultstest.Generated(resultstest.Run{Benchmark: results.AIME2025, Problems: 9, Samples: 2, Damage: 0.1, Failures: 0.6, Server: true}),
+		resultstest.Generated(resultstest.Run{Benchmark: results.LiveCodeBench, Problems: 9, Samples: 1, Damage: 0.1, Failures: 0.3}),
+		resultstest.Generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 5, Problems: 15, Samples: 1, Damage: 0.1, Server: true, TopK: 5}),
 	}
-	for _, shape := range []example.Shape{
+	for _, shape := range []resultstest.Shape{
 		{Layers: 2, Experts: 8, Sequences: 4, Length: 6, Domains: []string{"math", "code"}, Problems: 3, Damage: 0.1},
 		{Layers: 1, Sequences: 3, Length: 3000, Domains: []string{"overall_x", "<数学>", "overall_x_delta"}, Damage: 0.1},
 		{Layers: 1, Experts: 2, Sequences: 1, Length: 2, Damage: 0.1},
 	} {
-		in := example.Input(shape)
+		in := resultstest.Input(shape)
 		in.Protocol = assemble.ProtocolLlamaCpp
 		inputs = append(inputs, in)
 	}
 	for index, in := range inputs {
-		want, dir := example.Folder(t, in), t.TempDir()
+		want, dir := resultstest.Folder(t, in), t.TempDir()
 		claimed, err := folder.Claim(dir, want.Run, nil, false)
 		must(t, err)
 		must(t, claimed.Write(0, want, nil))

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Record what KV-cache profiles do to a model in PyTorch, for the tests of the paged cache.
 
-    paging_expected.py oracle > engine/trial/testdata/oracle.json
-    paging_expected.py real > engine/trial/testdata/real.json
+    paging_expected.py oracle > engine/generate/testdata/trial_oracle.json
+    paging_expected.py real > engine/generate/testdata/trial_real.json
 
 There is no cache here. In one float32 pass, each query after the context sees rounded keys and values in the pages
 that are whole by then, and a mask hides the pages that it would not read. q8_0 and q4_0 are rounded by `gguf`.

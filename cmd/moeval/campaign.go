@@ -14,14 +14,13 @@ import (
 	"github.com/moeval/moeval/engine/saving"
 	"github.com/moeval/moeval/evals/campaign"
 	"github.com/moeval/moeval/internal/budget"
-	"github.com/moeval/moeval/plots/figures"
+	"github.com/moeval/moeval/plots"
 	"github.com/moeval/moeval/plots/report"
 	"github.com/moeval/moeval/plots/summary"
 	"github.com/moeval/moeval/results"
 	campaigndoc "github.com/moeval/moeval/results/campaign"
 	"github.com/moeval/moeval/results/folder"
 	"github.com/moeval/moeval/results/gate"
-	"github.com/moeval/moeval/results/manifest"
 )
 
 func newCampaign(arguments []string) *cobra.Command {
@@ -57,7 +56,7 @@ func (f *campaignFlags) runCampaign(command *cobra.Command, path string) (err er
 	if err != nil {
 		return err
 	}
-	planned, err := manifest.Read(path)
+	planned, err := campaigndoc.ReadManifest(path)
 	if err != nil {
 		return err
 	}
@@ -108,7 +107,7 @@ func (f *campaignFlags) openRef(e *execution) (campaign.Ref, error) {
 	defer budget.LimitHeap(settings.Memory)()
 	opened, err := engine.Open(e.command.Context(), f.ref, nil, llm.Options{Download: e.download, StreamBytes: settings.Long.StreamBytes(settings.Memory)})
 	e.weights.models = opened
-	return campaign.Ref{Lineup: opened, Threads: settings.Threads, Exact: !settings.Fast, Memory: settings.Memory}, err
+	return campaign.Ref{Group: opened, Threads: settings.Threads, Exact: !settings.Fast, Memory: settings.Memory}, err
 }
 
 func (f *campaignFlags) resolved(path string, o campaign.Options) map[string]any {
@@ -126,7 +125,7 @@ func (f *campaignFlags) resolved(path string, o campaign.Options) map[string]any
 	return resolved
 }
 
-func (f *campaignFlags) runInFolder(e *execution, plan *campaign.Plan, planned manifest.Manifest, record results.Run) error {
+func (f *campaignFlags) runInFolder(e *execution, plan *campaign.Plan, planned campaigndoc.Manifest, record results.Run) error {
 	claimed, err := e.claim(record)
 	if err != nil {
 		return err
@@ -152,8 +151,8 @@ func (f *campaignFlags) runInFolder(e *execution, plan *campaign.Plan, planned m
 	err = e.unlessUndrawn(claimed.WriteCampaign(plan.Document, func(dir string) error {
 		tables := folder.WriteTables(dir, plan.Document.Tables())
 		return cmp.Or(tables, present(plan.Document, dir,
-			func(campaigndoc.Document) ([]figures.Figure, error) { return nil, nil },
-			func(d campaigndoc.Document, _ []figures.Figure) ([]byte, []byte, error) {
+			func(campaigndoc.Document) ([]plots.Figure, error) { return nil, nil },
+			func(d campaigndoc.Document, _ []plots.Figure) ([]byte, []byte, error) {
 				return report.OfCampaign(d, record)
 			}))
 	}))

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/moeval/moeval/engine/probe"
+	"github.com/moeval/moeval/engine/server/probe"
 	"github.com/moeval/moeval/evals/campaign"
 	"github.com/moeval/moeval/results"
 	campaigndoc "github.com/moeval/moeval/results/campaign"

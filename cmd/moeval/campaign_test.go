@@ -11,7 +11,6 @@ import (
 
 	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/engine/llm"
-	"github.com/moeval/moeval/engine/probe/probetest"
 	"github.com/moeval/moeval/engine/server/servertest"
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/testenv"
@@ -46,7 +45,7 @@ func checkCampaignFiles(t *testing.T, dir string) (exchanges int) {
 
 func TestCampaignAgainstARunningServer(t *testing.T) {
 	isolate(t)
-	url := probetest.Start(t, probetest.Config{Dialect: "vllm", Fault: "changed token"})
+	url := servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: "vllm", Fault: "changed token"})
 	plan := writePlan(t, "\uFEFF{\"id\": \"<b>mine</b>|\\u001b[2J\",\r\n\"model\": \"/private/place/m.gguf\"}\r\n")
 	printed := moeval(t, statusGate, "campaign", plan, "--url", url, "--out", "run")
 	evalstest.Contains(t, strings.Join(strings.Fields(printed.stdout), " "), "0 of 1 cell passed", "runtime repeat FAIL", "e2e needle_end pass", "completion position 7")
@@ -81,7 +80,7 @@ func TestCampaignAgainstARunningServer(t *testing.T) {
 
 func TestCampaignKeepsBestRatesAndRecordedTokens(t *testing.T) {
 	isolate(t)
-	serial := probetest.Start(t, probetest.Config{Dialect: "sglang"})
+	serial := servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: "sglang"})
 	plan := writePlan(t, `{"id": "a", "runtime": true, "benchmark": true}`)
 	moeval(t, 0, "campaign", plan, "--url", serial, "--best", "best.json", "--update-best", "--out", "serial")
 	schematest.Check(t, "best", []byte(readText(t, "best.json")))
@@ -91,7 +90,7 @@ func TestCampaignKeepsBestRatesAndRecordedTokens(t *testing.T) {
 	raised := strings.Replace(readText(t, "best.json"), `"decode_tok_s": `, `"decode_tok_s": 99999999`, 1)
 	evalstest.Must(t, os.WriteFile("best.json", []byte(raised), 0o600))
 	evalstest.Contains(t, moeval(t, statusGate, "campaign", plan, "--url", serial, "--best", "best.json", "--json").stdout, "of its best")
-	wrong := probetest.Start(t, probetest.Config{Dialect: "sglang", Fault: "changed token"})
+	wrong := servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: "sglang", Fault: "changed token"})
 	evalstest.Contains(t, moeval(t, statusGate, "campaign", plan, "--url", wrong, "--best", "best.json", "--update-best").stderr, "are not stored")
 	if after := decode[campaigndoc.Best](t, readText(t, "best.json")); len(after.Records) != 1 || after.Records[0].Prefill != best.Records[0].Prefill {
 		t.Errorf("got %+v", after)
@@ -99,7 +98,7 @@ func TestCampaignKeepsBestRatesAndRecordedTokens(t *testing.T) {
 
 	plan = writePlan(t, `{"id": "b", "runtime": {"speculation": true}}`)
 	for fault, status := range map[string]int{"": 0, "changes a token always": statusGate} {
-		moeval(t, status, "campaign", plan, "--control", "serial", "--url", probetest.Start(t, probetest.Config{Dialect: "sglang", Speculates: true, Fault: fault}))
+		moeval(t, status, "campaign", plan, "--control", "serial", "--url", servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: "sglang", Speculates: true, Fault: fault}))
 	}
 }
 
@@ -124,7 +123,7 @@ func TestAFluentButWrongServerLosesAgreement(t *testing.T) {
 	}
 	arguments := []string{"campaign", writePlan(t, `{"id": "a", "runtime": {"max_tokens": 1}}`), "--ref", "demo", "--precision", "exact", "--json", "--url"}
 	score := func(status int, next func([]int32) int32) *campaigndoc.Agreement {
-		url := probetest.Start(t, probetest.Config{Dialect: "llama-server", Encode: encode, Next: next})
+		url := servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: "llama-server", Encode: encode, Next: next})
 		return decode[campaigndoc.Document](t, moeval(t, status, append(arguments, url)...).stdout).Cells[0].Blocks[0].Agreement
 	}
 	if got := score(0, choose(slices.Max)); got.Top1 != 100 || got.MeanGap != 0 {
@@ -136,7 +135,7 @@ func TestAFluentButWrongServerLosesAgreement(t *testing.T) {
 	if got := score(statusGate, func([]int32) int32 { return 40 }); got.Tokens != 4*3 {
 		t.Errorf("a server that is stuck gets %+v", got)
 	}
-	other := probetest.Start(t, probetest.Config{Dialect: "vllm"})
+	other := servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: "vllm"})
 	evalstest.Contains(t, moeval(t, statusGate, append(arguments, other)...).stdout, "--ref is another model")
 }
 
@@ -159,7 +158,7 @@ func TestCampaignPlansRunNothing(t *testing.T) {
 
 func TestCampaignRefusals(t *testing.T) {
 	isolate(t)
-	plan, url := writePlan(t, `{"id": "a", "backends": "CPU+CUDA"}`), probetest.Start(t, probetest.Config{Dialect: "vllm"})
+	plan, url := writePlan(t, `{"id": "a", "backends": "CPU+CUDA"}`), servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: "vllm"})
 	moeval(t, 0, "campaign", plan, "--list", "--backend", "CPU+CUDA")
 	for want, arguments := range map[string][]string{
 		"name the server":      {},

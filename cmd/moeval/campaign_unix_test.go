@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/moeval/moeval/engine/probe"
-	"github.com/moeval/moeval/engine/probe/probetest"
+	"github.com/moeval/moeval/engine/server/probe"
+	"github.com/moeval/moeval/engine/server/servertest"
 	"github.com/moeval/moeval/evals/evalstest"
 	campaigndoc "github.com/moeval/moeval/results/campaign"
 )
@@ -39,7 +39,7 @@ func TestCampaignStartsServersInEveryDialect(t *testing.T) {
 			plan := writePlan(t, `{"model": "org/name", "server_args": ["--processes", "ids", "$(touch made)"], "cells": [
 				{"id": "quick", "server_args": ["--speculate"], "e2e": true, "benchmark": true, "runtime": {"speculation": true, "control": "serial"}},
 				{"id": "serial"}]}`)
-			printed := moeval(t, 0, "campaign", plan, "--server", probetest.Program(t, dialect), "--cell", "quick", "--out", "run", "--json")
+			printed := moeval(t, 0, "campaign", plan, "--server", servertest.Program(t, dialect), "--cell", "quick", "--out", "run", "--json")
 			d := decode[campaigndoc.Document](t, printed.stdout)
 			if d.CheckCounts != (campaigndoc.Counts{Pass: 19 + 9 + 3 + 7}) || !d.Cells[1].ControlOnly || living(t, "ids") != nil || exists("made") {
 				t.Errorf("got %+v", d.CheckCounts)
@@ -80,7 +80,7 @@ func TestAFailedServerIsStoppedAndTheNextCellRuns(t *testing.T) {
 			encoded, _ := json.Marshal(arguments)
 			plan := writePlan(t, `{"model": "m", "cells": [{"id": "bad", %s "e2e": true, "server_args": %s},
 				{"id": "good", "runtime": true, "server_args": ["--processes", %q]}]}`, limit, encoded, ids)
-			printed := moeval(t, statusGate, "campaign", plan, "--server", probetest.Program(t, "llaminar"), "--out", t.TempDir(), "--json")
+			printed := moeval(t, statusGate, "campaign", plan, "--server", servertest.Program(t, "llaminar"), "--out", t.TempDir(), "--json")
 			d := decode[campaigndoc.Document](t, printed.stdout)
 			first := d.Cells[0].Findings()[0]
 			if c.check != "" && first.Checks[0] != c.check || d.Cells[0].Outcome != c.outcome || !strings.Contains(first.Detail, c.detail) {
@@ -95,7 +95,7 @@ func TestAFailedServerIsStoppedAndTheNextCellRuns(t *testing.T) {
 
 func TestAServerBehindAScript(t *testing.T) {
 	isolate(t)
-	evalstest.Must(t, os.WriteFile("start", []byte("#!/bin/sh\n"+probetest.Program(t, "llama-server")+` "$@"`+"\nexit 9\n"), 0o700))
+	evalstest.Must(t, os.WriteFile("start", []byte("#!/bin/sh\n"+servertest.Program(t, "llama-server")+` "$@"`+"\nexit 9\n"), 0o700))
 	plan := writePlan(t, `{"model": "m", "runtime": true, "server_args": ["--processes", "ids"]}`)
 	if evalstest.Contains(t, moeval(t, 0, "campaign", plan, "--server", "./start").stderr, "does not tell its dialect"); living(t, "ids") != nil {
 		t.Error("the server is alive")
@@ -104,7 +104,7 @@ func TestAServerBehindAScript(t *testing.T) {
 
 func TestACampaignInWhichNothingRanIsNoSuccess(t *testing.T) {
 	isolate(t)
-	printed := moeval(t, statusGate, "campaign", writePlan(t, `{"model": "absent.gguf"}`), "--server", probetest.Program(t, "vllm"), "--out", "run")
+	printed := moeval(t, statusGate, "campaign", writePlan(t, `{"model": "absent.gguf"}`), "--server", servertest.Program(t, "vllm"), "--out", "run")
 	evalstest.Contains(t, printed.stdout, "Nothing ran", "there is no model at absent.gguf")
 	evalstest.Contains(t, readText(t, "run", "junit.xml"), `failures="1"`)
 }
@@ -114,7 +114,7 @@ func TestNoServerOutlivesMoeval(t *testing.T) {
 		t.Run(signal.String(), func(t *testing.T) {
 			isolate(t)
 			plan := writePlan(t, `{"model": "m", "server_args": ["--fault", "hang", "--processes", "ids"]}`)
-			child := startMoeval(t, "campaign", plan, "--server", probetest.Program(t, "llama-server"), "--out", "run")
+			child := startMoeval(t, "campaign", plan, "--server", servertest.Program(t, "llama-server"), "--out", "run")
 			await(t, "the server", func() bool { return exists("run/exchanges.jsonl") })
 			if len(living(t, "ids")) != 2 {
 				t.Fatal("the server and its helper are not running")

@@ -11,10 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/moeval/moeval/plots/summary"
+	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/compare"
-	"github.com/moeval/moeval/results/comparison"
-	"github.com/moeval/moeval/results/layout"
-	"github.com/moeval/moeval/results/table"
+	"github.com/moeval/moeval/results/page"
 )
 
 // compareFlags are compare's own, with the few of a run's that it takes.
@@ -82,7 +81,7 @@ func (f *compareFlags) compare(command *cobra.Command, paths []string) error {
 		return usagef("--out %s holds one of the inputs, which the comparison would replace: choose another folder", f.out)
 	}
 	for _, source := range inputs.Sources() {
-		e.inputs = append(e.inputs, source, filepath.Join(source, layout.Result))
+		e.inputs = append(e.inputs, source, filepath.Join(source, results.ResultFile))
 	}
 	whole := inputs.Compare()
 	e.warn(whole.Warnings...)
@@ -110,7 +109,7 @@ func (f *compareFlags) compare(command *cobra.Command, paths []string) error {
 }
 
 // choose returns the tables that --table names, or all. One that is asked for is never left out as a detail.
-func (f *compareFlags) choose(all []table.Table) ([]table.Table, error) {
+func (f *compareFlags) choose(all []page.Table) ([]page.Table, error) {
 	if len(f.tables) == 0 {
 		return all, nil
 	}
@@ -118,7 +117,7 @@ func (f *compareFlags) choose(all []table.Table) ([]table.Table, error) {
 	for _, t := range all {
 		names = append(names, t.Name)
 	}
-	var chosen []table.Table
+	var chosen []page.Table
 	for _, name := range f.tables {
 		at := slices.Index(names, name)
 		if at < 0 {
@@ -130,7 +129,7 @@ func (f *compareFlags) choose(all []table.Table) ([]table.Table, error) {
 	return chosen, nil
 }
 
-func (f *compareFlags) print(e *execution, whole comparison.Comparison, tables []table.Table) (err error) {
+func (f *compareFlags) print(e *execution, whole compare.Comparison, tables []page.Table) (err error) {
 	command := e.command
 	stdout := command.OutOrStdout()
 	if len(f.tables) > 0 {
@@ -141,7 +140,7 @@ func (f *compareFlags) print(e *execution, whole comparison.Comparison, tables [
 		err = printJSON(command, whole)
 	case f.format == "csv":
 		e.warn(whole.Caveats...) // a table has no place for them
-		_, err = stdout.Write(table.CSV(tables...))
+		_, err = stdout.Write(page.CSV(tables...))
 	case f.format == "markdown":
 		_, err = io.WriteString(stdout, whole.Markdown(tables))
 	default:

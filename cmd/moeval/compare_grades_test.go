@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/evals/evalstest"
-	"github.com/moeval/moeval/results/comparison"
+	"github.com/moeval/moeval/results/compare"
 )
 
 func TestGradesWithOtherAnswersAreNotRanked(t *testing.T) {
@@ -22,7 +22,7 @@ func TestGradesWithOtherAnswersAreNotRanked(t *testing.T) {
 			}
 			printed := moeval(t, 0, "compare", "right", "wrong", "other", "--json")
 			evalstest.Contains(t, printed.stderr, "other cannot be ranked with right: other data")
-			if sets := decode[comparison.Comparison](t, printed.stdout).Grades; len(sets) != 2 || len(sets[0].Pairs) != 1 || sets[1].Entries[0].Rank != nil {
+			if sets := decode[compare.Comparison](t, printed.stdout).Grades; len(sets) != 2 || len(sets[0].Pairs) != 1 || sets[1].Entries[0].Rank != nil {
 				t.Errorf("got %+v", sets)
 			}
 		})

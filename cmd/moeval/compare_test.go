@@ -8,7 +8,7 @@ import (
 
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/comparison"
+	"github.com/moeval/moeval/results/compare"
 	"github.com/moeval/moeval/results/schema/schematest"
 )
 
@@ -18,7 +18,7 @@ func TestSeveralCodersLeaveTheirComparison(t *testing.T) {
 	evalstest.Contains(t, moeval(t, 0, arguments...).stdout, "every difference between neighbours is real")
 	text := evalstest.Read(t, "both/result.json")
 	schematest.Check(t, "comparison", text)
-	own := decode[comparison.Comparison](t, string(text)).Groups[0]
+	own := decode[compare.Comparison](t, string(text)).Groups[0]
 
 	coder, err := results.Read("both/quant-Q2_0")
 	evalstest.Must(t, err)
@@ -27,7 +27,7 @@ func TestSeveralCodersLeaveTheirComparison(t *testing.T) {
 	}
 	printed := moeval(t, 0, "compare", "both/quant-Q2_0/result.json", "both", "--json", "--out", "again")
 	evalstest.Contains(t, printed.stderr, "counts once")
-	again := decode[comparison.Comparison](t, printed.stdout).Groups[0]
+	again := decode[compare.Comparison](t, printed.stdout).Groups[0]
 	if printed.stdout != string(evalstest.Read(t, "again/result.json")) || *again.Pairs[0].CI != *own.Pairs[0].CI || again.Entries[0].Name != "quant:Q8_0" ||
 		*again.Entries[1].MeanKLD != coder.Document.KLD.MeanKLD {
 		t.Errorf("from the files %+v, but from memory %+v", again.Pairs, own.Pairs)

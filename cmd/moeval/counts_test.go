@@ -8,8 +8,8 @@ import (
 
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/comparison"
-	"github.com/moeval/moeval/results/profile"
+	"github.com/moeval/moeval/results/compare"
+	expertsdoc "github.com/moeval/moeval/results/experts"
 )
 
 // Of a chat, only the reply is scored, while every token is routed.
@@ -23,7 +23,7 @@ func TestASweepTellsScoredTokensFromRoutedOnes(t *testing.T) {
 		moeval(t, 0, strings.Fields("kld --json --coder quant:Q8_0 "+data)...).stdout).KLD
 	moeval(t, 0, strings.Fields("experts --out experts "+data)...)
 	routed := 0
-	first := decode[profile.Profile](t, readText(t, "experts/profile.json")).Layers[0]
+	first := decode[expertsdoc.Profile](t, readText(t, "experts/profile.json")).Layers[0]
 	for _, count := range first.Counts {
 		routed += int(count)
 	}
@@ -47,7 +47,7 @@ func TestCompareFindsRunsThatWereAddedToAFolder(t *testing.T) {
 	}
 	ranks := func(path string, want int) {
 		t.Helper()
-		whole := decode[comparison.Comparison](t, moeval(t, 0, "compare", path, "--json").stdout)
+		whole := decode[compare.Comparison](t, moeval(t, 0, "compare", path, "--json").stdout)
 		if got := len(whole.Groups[0].Entries); got != want || len(whole.Groups) != 1 {
 			t.Errorf("%s gives %d runs in the first of %d groups, want %d", path, got, len(whole.Groups), want)
 		}

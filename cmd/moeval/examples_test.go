@@ -12,7 +12,6 @@ import (
 
 	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/engine/llm"
-	"github.com/moeval/moeval/engine/probe/probetest"
 	"github.com/moeval/moeval/engine/server/servertest"
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/testenv"
@@ -132,7 +131,7 @@ func TestTheManualsExamplesRun(t *testing.T) {
 				places["http://gpu1:8000/v1"], places["http://gpu2:8000/v1"] = servertest.Start(t, config).URL, servertest.Start(t, config).URL
 				places["http://gpu2:8000/v1#org/pruned"] = places["http://gpu2:8000/v1"]
 			case "campaigns.md":
-				places["llama-server"] = probetest.Program(t, "llama-server")
+				places["llama-server"] = servertest.Program(t, "llama-server")
 			}
 			for _, arguments := range examples {
 				for at, word := range arguments {

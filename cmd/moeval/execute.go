@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/moeval/moeval/cmd/moeval/internal/progress"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/saving"
 	"github.com/moeval/moeval/evals"
@@ -22,7 +21,6 @@ import (
 	"github.com/moeval/moeval/plots/summary"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/compare"
-	compared "github.com/moeval/moeval/results/comparison"
 	"github.com/moeval/moeval/results/folder"
 	"github.com/moeval/moeval/results/gate"
 )
@@ -31,7 +29,7 @@ import (
 type execution struct {
 	command  *cobra.Command
 	flags    *runFlags
-	progress *progress.Reporter
+	progress *progressReporter
 	warned   map[string]bool
 	record   results.Run // as the folder was claimed
 	weights  weightsLog
@@ -40,7 +38,7 @@ type execution struct {
 }
 
 func newExecution(command *cobra.Command, flags *runFlags) *execution {
-	e := &execution{command: command, flags: flags, progress: progress.New(command.ErrOrStderr(), isTerminal(command.ErrOrStderr())), warned: map[string]bool{}}
+	e := &execution{command: command, flags: flags, progress: newProgressReporter(command.ErrOrStderr(), isTerminal(command.ErrOrStderr())), warned: map[string]bool{}}
 	flags.long.Store = &saving.Store{Tell: e.note}
 	return e
 }
@@ -58,14 +56,14 @@ func (e *execution) follow(settings *evals.Settings) {
 		e.weights.update(e.command.Context())
 	}
 	e.weights.threads = settings.Threads
-	settings.Long.Opened = func(models *llm.Lineup) { e.weights.models = models }
+	settings.Long.Opened = func(models *llm.Group) { e.weights.models = models }
 }
 
 func (e *execution) newRecord() (record results.Run, err error) {
 	record = results.Run{
 		Version: currentVersion(), Command: e.command.Name(), Arguments: e.flags.arguments, Started: time.Now(), CPU: machine.Processor(),
 	}
-	if record.Kernels, err = kernels.Tier(); err != nil {
+	if record.Kernels, err = kernels.Active().String(), kernels.Check(); err != nil {
 		return record, usageError{err}
 	}
 	e.flags.long.Store.Share, err = saveShare()
@@ -146,7 +144,7 @@ func (e *execution) saveFolders(claimed *folder.Claimed, folders []results.Folde
 		}
 		subjects = append(subjects, gated{content.Document.Model, content.Document})
 	}
-	var groups []compared.Group
+	var groups []compare.Group
 	if len(folders) > 1 {
 		if groups, err = e.compareCoders(claimed, folders); err != nil {
 			e.warn(fmt.Sprintf("the coders' results are saved, but not their comparison (%v): try moeval compare %s", err, e.flags.out))
@@ -160,7 +158,7 @@ func (e *execution) saveFolders(claimed *folder.Claimed, folders []results.Folde
 }
 
 // compareCoders leaves the comparison of a run's coders in its folder.
-func (e *execution) compareCoders(claimed *folder.Claimed, folders []results.Folder) (groups []compared.Group, err error) {
+func (e *execution) compareCoders(claimed *folder.Claimed, folders []results.Folder) (groups []compare.Group, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("a fault in moeval: %v", cause)
@@ -228,7 +226,7 @@ func (e *execution) checkOutlines(outlines []results.Folder, gates []gate.Gate) 
 	return nil
 }
 
-func (e *execution) print(folders []results.Folder, groups []compared.Group) error {
+func (e *execution) print(folders []results.Folder, groups []compare.Group) error {
 	stdout := e.command.OutOrStdout()
 	if !e.flags.json {
 		options := summary.Options{Colour: wantsColour(stdout), Path: e.flags.out}

@@ -12,14 +12,13 @@ import (
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/machine"
 	"github.com/moeval/moeval/kernels/formats"
-	"github.com/moeval/moeval/plots/figures"
+	"github.com/moeval/moeval/plots"
 	"github.com/moeval/moeval/plots/report"
 	"github.com/moeval/moeval/plots/summary"
 	"github.com/moeval/moeval/results"
+	expertsdoc "github.com/moeval/moeval/results/experts"
 	"github.com/moeval/moeval/results/folder"
 	"github.com/moeval/moeval/results/gate"
-	"github.com/moeval/moeval/results/profile"
-	"github.com/moeval/moeval/results/routing"
 )
 
 type expertsFlags struct {
@@ -63,9 +62,9 @@ the summary gives, and the KV cache.`,
 }
 
 // options checks the command's own flags, and lists them for run.json.
-func (f *expertsFlags) options(command *cobra.Command) (o routing.Options, resolved map[string]any, err error) {
+func (f *expertsFlags) options(command *cobra.Command) (o expertsdoc.Options, resolved map[string]any, err error) {
 	given := command.Flags().Changed
-	o = routing.Options{Global: f.ranking == "global", CacheExperts: f.cacheExperts}
+	o = expertsdoc.Options{Global: f.ranking == "global", CacheExperts: f.cacheExperts}
 	resolved = map[string]any{"ranking": f.ranking, "vram": nil, "ram": nil, "expert-format": nil, "cache-experts": nil}
 	switch {
 	case !o.Global && f.ranking != "layer":
@@ -142,7 +141,7 @@ func (f *expertsFlags) profileExperts(command *cobra.Command) (err error) {
 }
 
 // saveProfile finishes the folder, prints it and applies the gates.
-func (e *execution) saveProfile(claimed *folder.Claimed, document routing.Document, saved profile.Profile, record results.Run, gates []gate.Gate) (err error) {
+func (e *execution) saveProfile(claimed *folder.Claimed, document expertsdoc.Document, saved expertsdoc.Profile, record results.Run, gates []gate.Gate) (err error) {
 	command, f := e.command, e.flags
 	document.Hardware, document.Caveats = hardware(record), e.caveats(record)
 	saved.Caveats = document.Caveats
@@ -164,11 +163,11 @@ func (e *execution) saveProfile(claimed *folder.Claimed, document routing.Docume
 	return cmp.Or(claimed.Finish(), err, applyGates(gates, gated{document: document}))
 }
 
-func presentExperts(document routing.Document, saved profile.Profile, run results.Run) func(dir string) error {
+func presentExperts(document expertsdoc.Document, saved expertsdoc.Profile, run results.Run) func(dir string) error {
 	return func(dir string) error {
 		return present(document, dir,
-			func(d routing.Document) ([]figures.Figure, error) { return figures.OfExperts(d, saved), nil },
-			func(d routing.Document, drawn []figures.Figure) ([]byte, []byte, error) {
+			func(d expertsdoc.Document) ([]plots.Figure, error) { return plots.OfExperts(d, saved), nil },
+			func(d expertsdoc.Document, drawn []plots.Figure) ([]byte, []byte, error) {
 				return report.OfExperts(d, run, drawn)
 			})
 	}

@@ -10,8 +10,7 @@ import (
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/profile"
-	"github.com/moeval/moeval/results/routing"
+	expertsdoc "github.com/moeval/moeval/results/experts"
 )
 
 func expertsOfDemo(more ...string) []string {
@@ -24,7 +23,7 @@ func TestSavedProfileServesOtherRuns(t *testing.T) {
 	evalstest.Contains(t, printed.stdout, "50.0 % by chance", "routed experts", "profile.json")
 	evalstest.Contains(t, string(evalstest.Read(t, "profiled/report.md")), "Hit rate by experts")
 	evalstest.Contains(t, string(evalstest.Read(t, "profiled/report.html")), "How often each expert is chosen", "Hit rate against cache size")
-	saved, err := profile.Read("profiled")
+	saved, err := expertsdoc.ReadProfile("profiled")
 	evalstest.Must(t, err)
 
 	measure := func(coder string, more ...string) results.Document {
@@ -50,7 +49,7 @@ func TestSavedProfileServesOtherRuns(t *testing.T) {
 		t.Errorf("%v %% are hot by %v, want %d of %d", share, keys["strata_tier_source"], hot, all)
 	}
 
-	for _, path := range []string{"profiled", filepath.Join("profiled", profile.FileName)} {
+	for _, path := range []string{"profiled", filepath.Join("profiled", expertsdoc.ProfileFileName)} {
 		evalstest.Contains(t, moeval(t, 1, "compare", path).stderr, "moeval experts", "--profile")
 	}
 	evalstest.Contains(t, moeval(t, 1, expertsOfDemo("--out", "profiled")...).stderr, "finished run")
@@ -68,9 +67,9 @@ func TestExpertsInBudgets(t *testing.T) {
 	isolate(t)
 	// One of the demo's experts has 12,288 weights, which as Q4_0 take 6,912 bytes.
 	budgets := expertsOfDemo("--vram", "100000", "--ram", "200K", "--expert-format", "q4_0", "--json")
-	perLayer := decode[routing.Document](t, moeval(t, 0, budgets...).stdout)
+	perLayer := decode[expertsdoc.Document](t, moeval(t, 0, budgets...).stdout)
 	printed := moeval(t, 3, append(budgets, "--ranking", "global", "--fail-if", "domains.prose.lru_hit_pct<100")...)
-	global := decode[routing.Document](t, printed.stdout)
+	global := decode[expertsdoc.Document](t, printed.stdout)
 	if perLayer.Tiers.Experts != [3]int{10, 25, 45} || global.Tiers.Experts != [3]int{14, 29, 37} || global.Tiers.Bytes[0] != 14*6912 ||
 		math.Abs(*global.ChanceHot-100*14./80) > 1e-9 || global.CacheExperts != 8 {
 		t.Errorf("in each layer %+v, and globally %+v", perLayer.Tiers, global.Tiers)
@@ -81,12 +80,12 @@ func TestExpertsOnOneSequence(t *testing.T) {
 	isolate(t)
 	printed := moeval(t, 0, expertsOfDemo("--limit", "1", "--vram", "1K", "--json", "--out", "one")...)
 	evalstest.Contains(t, printed.stderr, "one sequence", "too few", "--vram is too small")
-	d := decode[routing.Document](t, printed.stdout)
+	d := decode[expertsdoc.Document](t, printed.stdout)
 	unmeasured := []*float64{d.Hot, d.ChanceHot, d.LRU, d.Static, d.Optimal, d.Effective, d.ColdRecall, d.Wasted, d.WastedPerToken, d.Layers[1].LRU, d.Domains[0].LRU}
 	if slices.ContainsFunc(unmeasured, func(value *float64) bool { return value != nil }) || len(d.Curve) > 0 || d.Recall == nil || d.RecallCI != nil {
 		t.Errorf("got %s", printed.stdout)
 	}
-	_, err := profile.Read("one")
+	_, err := expertsdoc.ReadProfile("one")
 	evalstest.Must(t, err)
 }
 

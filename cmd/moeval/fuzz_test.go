@@ -13,20 +13,19 @@ import (
 	"github.com/moeval/moeval/engine/saving"
 	"github.com/moeval/moeval/engine/server"
 	"github.com/moeval/moeval/evals/evalstest"
-	"github.com/moeval/moeval/evals/kvoptions"
+	"github.com/moeval/moeval/evals/kv"
 	"github.com/moeval/moeval/evals/longrun"
 	"github.com/moeval/moeval/internal/hub"
 	"github.com/moeval/moeval/internal/machine"
 	"github.com/moeval/moeval/internal/testenv"
-	"github.com/moeval/moeval/plots/figures"
+	"github.com/moeval/moeval/plots"
 	"github.com/moeval/moeval/plots/report"
 	"github.com/moeval/moeval/plots/summary"
 	"github.com/moeval/moeval/results"
+	campaigndoc "github.com/moeval/moeval/results/campaign"
 	"github.com/moeval/moeval/results/compare"
+	expertsdoc "github.com/moeval/moeval/results/experts"
 	"github.com/moeval/moeval/results/gate"
-	"github.com/moeval/moeval/results/layout"
-	"github.com/moeval/moeval/results/manifest"
-	"github.com/moeval/moeval/results/profile"
 )
 
 // FuzzFlagValues gives one text to every parser of a flag's value. None of them opens a connection.
@@ -60,9 +59,9 @@ func FuzzFlagValues(f *testing.F) {
 		if _, err := server.Parse(text); err == nil && strings.Contains(strings.Split(text, "#")[0], "@") {
 			t.Error("a URL may hold credentials")
 		}
-		profiles, _ := kvoptions.ParseProfiles(strings.Split(text, ","))
+		profiles, _ := kv.ParseProfiles(strings.Split(text, ","))
 		for _, own := range profiles {
-			if again, err := kvoptions.ParseProfiles([]string{own.Settings.String()}); err != nil || again[0].Settings != own.Settings {
+			if again, err := kv.ParseProfiles([]string{own.Settings.String()}); err != nil || again[0].Settings != own.Settings {
 				t.Errorf("%s does not read back: %v, %v", own.Settings, again, err)
 			}
 		}
@@ -78,7 +77,7 @@ type savedProgress struct {
 // FuzzSavedFiles puts its data in the place of one file of a run's folder, or gives it as a file of its own.
 func FuzzSavedFiles(f *testing.F) {
 	const document, progress = "document.json", "progress"
-	names := []string{layout.Run, layout.Result, layout.Tokens, layout.Samples, document, progress}
+	names := []string{results.RunFile, results.ResultFile, results.TokensFile, results.SamplesFile, document, progress}
 	root, dir := testenv.Root(f), f.TempDir()
 	add := func(name, path string) []byte {
 		data, err := os.ReadFile(path)
@@ -118,10 +117,10 @@ func FuzzSavedFiles(f *testing.F) {
 		case progress:
 			err = saving.Read(path, &savedProgress{}, make([]byte, 4))
 		case document:
-			_, _ = manifest.Read(path)
-			_, _ = profile.Read(path)
+			_, _ = campaigndoc.ReadManifest(path)
+			_, _ = expertsdoc.ReadProfile(path)
 			err = compareAndShow(t, path)
-		case layout.Tokens, layout.Samples:
+		case results.TokensFile, results.SamplesFile:
 			_, err = results.Read(dir)
 		default:
 			err = compareAndShow(t, dir, stored)
@@ -141,7 +140,7 @@ func compareAndShow(t *testing.T, paths ...string) error {
 	whole := inputs.Compare()
 	tables := whole.Tables()
 	evalstest.Must(t, summary.WriteComparison(io.Discard, whole, tables, summary.Options{}))
-	_, _ = figures.OfComparison(whole) // what cannot be drawn is only a warning
+	_, _ = plots.OfComparison(whole) // what cannot be drawn is only a warning
 	_, _, err = report.OfComparison(whole, nil)
 	evalstest.Must(t, err)
 	return nil

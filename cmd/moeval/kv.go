@@ -12,19 +12,19 @@ import (
 
 	"github.com/moeval/moeval/datasets"
 	"github.com/moeval/moeval/evals"
-	"github.com/moeval/moeval/evals/kvoptions"
+	"github.com/moeval/moeval/evals/kv"
 	"github.com/moeval/moeval/internal/budget"
-	"github.com/moeval/moeval/plots/figures"
+	"github.com/moeval/moeval/plots"
 	"github.com/moeval/moeval/plots/report"
 	"github.com/moeval/moeval/plots/summary"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/folder"
-	"github.com/moeval/moeval/results/kvprofiles"
+	kvdoc "github.com/moeval/moeval/results/kv"
 )
 
 type kvFlags struct {
 	runFlags
-	own      kvoptions.Options
+	own      kv.Options
 	rows     evals.LongBenchOptions
 	profiles []string
 	compress string
@@ -44,7 +44,7 @@ A profile is [NAME=][PRESET+]SETTING+..., or a preset alone. The settings are:
   tail=                   f32, or packed to read the newest positions through the codec too
   storage=                uniform, recent:TOKENS, oracle, learned[:BIAS], random:SHARE
   read=                   all, window:SINK:RECENT, and envelope, random or oracle with :SINK:RECENT:PAGES
-The presets are ` + strings.Join(kvoptions.Presets(), ", ") + `;
+The presets are ` + strings.Join(kv.Presets(), ", ") + `;
 default stands for all but the last three. exact is 4-bit pages, all read. dense is always run.`,
 		Example: `  moeval kv --ref demo --contexts 256
   moeval kv --ref org/model --contexts 1024,2048 --text book.txt --data hotpotqa.jsonl
@@ -58,7 +58,7 @@ default stands for all but the last three. exact is 4-bit pages, all read. dense
 	flags := command.Flags()
 	for name, usage := range map[string]string{
 		"ref":               "the `model`: a GGUF file, a Hugging Face folder, org/name[@rev][:QUANT], or demo",
-		"limit":             fmt.Sprintf("`N` instances of each task, and the first N rows of each of LongBench's (default %d)", kvoptions.DefaultLimit),
+		"limit":             fmt.Sprintf("`N` instances of each task, and the first N rows of each of LongBench's (default %d)", kv.DefaultLimit),
 		"calibration":       "`FILE` of text or chats from which the selector learns; repeatable (default: the sample's problems)",
 		"calibration-limit": "`N` prompts for the selector, of which every fourth is held out (default 4)",
 		"seed":              "`number` that seeds the tasks, the order of the built-in text and the random policies",
@@ -73,28 +73,28 @@ default stands for all but the last three. exact is 4-bit pages, all read. dense
 	flags.IntVar(&f.own.Sequences, "sequences", 4, "`number` of prompts from the text at each context")
 	flags.IntVar(&f.own.Scored, "scored", 64, "`tokens` after each of those on which divergence is measured")
 	flags.IntVar(&f.own.MaxTokens, "max-tokens", 16, "`tokens` that each profile generates after each of those, and on which it is timed")
-	flags.StringSliceVar(&f.own.Skip, "skip", nil, "`parts` to leave out, of "+strings.Join(kvoptions.Parts, ", "))
+	flags.StringSliceVar(&f.own.Skip, "skip", nil, "`parts` to leave out, of "+strings.Join(kv.Parts, ", "))
 	registerLongBench(command, &f.rows)
 	flags.StringVar(&f.rows.Prompts, "prompts", "", "`folder` of LongBench's official prompt templates (default: downloaded if --data needs them)")
 	offer(command, "compress", "decode", "always")
-	offer(command, "profiles", kvoptions.Presets()...)
-	offer(command, "skip", kvoptions.Parts...)
+	offer(command, "profiles", kv.Presets()...)
+	offer(command, "skip", kv.Parts...)
 	return command
 }
 
 // options checks the command's own flags.
-func (f *kvFlags) options(command *cobra.Command) (o kvoptions.Options, err error) {
+func (f *kvFlags) options(command *cobra.Command) (o kv.Options, err error) {
 	o = f.own
 	if o.Always = f.compress == "always"; !o.Always && f.compress != "decode" {
 		return o, usagef("--compress is decode or always, not %q", f.compress)
 	}
-	if o.Profiles, err = kvoptions.ParseProfiles(f.profiles); err != nil {
+	if o.Profiles, err = kv.ParseProfiles(f.profiles); err != nil {
 		return o, usagef("--profiles: %w", err)
 	}
 	if err := o.Check(); err != nil {
 		return o, usageError{err}
 	}
-	if slices.Contains(o.Skip, kvoptions.LongBench) {
+	if slices.Contains(o.Skip, kv.LongBench) {
 		return o, refuse(command, "is for LongBench's rows, which --skip leaves out", "data", "task", "prompts", "jieba")
 	}
 	return o, nil
@@ -112,7 +112,7 @@ func (f *kvFlags) measureKV(command *cobra.Command) (err error) {
 	}
 	defer budget.LimitHeap(settings.Memory)()
 	e.follow(&settings)
-	settings.Limit = cmp.Or(settings.Limit, kvoptions.DefaultLimit)
+	settings.Limit = cmp.Or(settings.Limit, kv.DefaultLimit)
 	study, err := evals.KV(command.Context(), settings, options, f.rows)
 	if err != nil {
 		return err
@@ -162,12 +162,12 @@ func (f *kvFlags) measureKV(command *cobra.Command) (err error) {
 	return cmp.Or(claimed.Finish(), err, applyGates(gates, gated{document: document}))
 }
 
-func presentKV(document kvprofiles.Document, run results.Run) func(dir string) error {
+func presentKV(document kvdoc.Document, run results.Run) func(dir string) error {
 	return func(dir string) error {
 		tables := folder.WriteTables(dir, document.Tables())
 		return cmp.Or(tables, present(document, dir,
-			func(d kvprofiles.Document) ([]figures.Figure, error) { return figures.OfKV(d), nil },
-			func(d kvprofiles.Document, drawn []figures.Figure) ([]byte, []byte, error) {
+			func(d kvdoc.Document) ([]plots.Figure, error) { return plots.OfKV(d), nil },
+			func(d kvdoc.Document, drawn []plots.Figure) ([]byte, []byte, error) {
 				return report.OfKV(d, run, drawn)
 			}))
 	}

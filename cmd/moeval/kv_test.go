@@ -9,15 +9,15 @@ import (
 
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
-	"github.com/moeval/moeval/results/kvprofiles"
+	kvdoc "github.com/moeval/moeval/results/kv"
 )
 
 const noTasks = "--skip=instruction,arithmetic,passkey,longbench"
 
-func profilesOf(t *testing.T, arguments ...string) kvprofiles.Document {
+func profilesOf(t *testing.T, arguments ...string) kvdoc.Document {
 	t.Helper()
 	usual := []string{"kv", "--json", "--out", t.TempDir(), "--sequences", "2", "--scored", "8", "--limit", "1"}
-	return decode[kvprofiles.Document](t, moeval(t, 0, overriding(usual, arguments...)...).stdout)
+	return decode[kvdoc.Document](t, moeval(t, 0, overriding(usual, arguments...)...).stdout)
 }
 
 func TestKVProfiles(t *testing.T) {

@@ -62,7 +62,7 @@ func (f *longFlags) options(command *cobra.Command) (longrun.Options, error) {
 	case exists(f.refCache) && !isFolder(f.refCache):
 		err = usagef("--ref-cache: %s is no folder", f.refCache)
 	default:
-		tier, _ := kernels.Tier() // newRecord reports its error
+		tier := kernels.Active().String()
 		f.RefCache = &stream.RefCache{Dir: f.refCache, Identity: currentVersion() + " " + tier + " ", Layers: f.refLayers}
 		gates, _ := command.Flags().GetStringArray("fail-if")
 		f.RefCache.Compare = slices.ContainsFunc(gates, func(gate string) bool { return strings.Contains(gate, "layer") || strings.Contains(gate, "moe_") })

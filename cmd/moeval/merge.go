@@ -17,8 +17,6 @@ import (
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/folder"
 	"github.com/moeval/moeval/results/gate"
-	"github.com/moeval/moeval/results/layout"
-	"github.com/moeval/moeval/results/shard"
 	"github.com/moeval/moeval/results/wording"
 )
 
@@ -49,8 +47,8 @@ func (e *execution) saveShard(claimed *folder.Claimed) error {
 	part.Warnings = append(part.Warnings, e.changes...)
 	record.Warnings = part.Warnings
 	e.warn(part.Warnings...)
-	document := &shard.Document{
-		Kind: shard.Kind, FormatVersion: shard.FormatVersion, Command: record.Command,
+	document := &folder.ShardDocument{
+		Kind: folder.ShardKind, FormatVersion: folder.ShardFormatVersion, Command: record.Command,
 		Index: part.Shard.Index, Count: part.Shard.Count, Sequences: len(part.Numbers), WallSeconds: part.Seconds, WeightsWritten: e.weights.lastChanged(false),
 	}
 	err := claimed.WriteShard(document, record, func(path string) (err error) {
@@ -75,7 +73,7 @@ func (e *execution) saveShard(claimed *folder.Claimed) error {
 func readParts(shards []folder.Shard) ([]longrun.Part, error) {
 	parts := make([]longrun.Part, len(shards))
 	for index, s := range shards {
-		path := filepath.Join(s.Dir, layout.Shard)
+		path := filepath.Join(s.Dir, results.ShardFile)
 		if err := saving.Read(path, &parts[index]); err != nil {
 			return nil, err
 		} else if sum, err := folder.HashFile(path); err != nil || sum != s.Findings {

@@ -13,14 +13,13 @@ import (
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/caveat"
-	"github.com/moeval/moeval/plots/figures"
+	"github.com/moeval/moeval/plots"
 	"github.com/moeval/moeval/plots/report"
 	"github.com/moeval/moeval/plots/summary"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/compare"
-	"github.com/moeval/moeval/results/comparison"
 	"github.com/moeval/moeval/results/folder"
-	"github.com/moeval/moeval/results/pruning"
+	prunedoc "github.com/moeval/moeval/results/prune"
 )
 
 func newPrune(arguments []string) *cobra.Command {
@@ -103,7 +102,7 @@ func (f *pruneFlags) prune(command *cobra.Command, _ []string) (err error) {
 }
 
 // shareCaveats gives each variant those that are not about another.
-func shareCaveats(rows []pruning.Row, caveats []string) {
+func shareCaveats(rows []prunedoc.Row, caveats []string) {
 	coders := make([]string, len(rows))
 	for index, row := range rows {
 		coders[index] = *cmp.Or(row.Coder, &row.Ref)
@@ -114,16 +113,16 @@ func shareCaveats(rows []pruning.Row, caveats []string) {
 }
 
 // saveSweep fills the folder, and prints the result.
-func (e *execution) saveSweep(claimed *folder.Claimed, result pruning.Result, record results.Run) error {
+func (e *execution) saveSweep(claimed *folder.Claimed, result prunedoc.Result, record results.Run) error {
 	shareCaveats(result.Rows, e.caveats(record))
 	var inputs compare.Inputs
 	inputs.AddSweep(result.Rows, filepath.Base(result.Rows[0].Ref)) // which heads the tables and figures
 	whole := inputs.Compare()
-	pages := func(whole comparison.Comparison, drawn []figures.Figure) ([]byte, []byte, error) {
+	pages := func(whole compare.Comparison, drawn []plots.Figure) ([]byte, []byte, error) {
 		return report.OfSweep(result, record, whole, drawn)
 	}
 	err := e.unlessUndrawn(claimed.WriteSweep(result, record, func(dir string) error {
-		return cmp.Or(folder.WriteTables(dir, whole.Tables()), present(whole, dir, figures.OfComparison, pages))
+		return cmp.Or(folder.WriteTables(dir, whole.Tables()), present(whole, dir, plots.OfComparison, pages))
 	}))
 	if e.progress.Clear(); err != nil {
 		return err

@@ -11,10 +11,10 @@ import (
 
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/prune"
+	"github.com/moeval/moeval/internal/files"
 	"github.com/moeval/moeval/internal/machine"
-	"github.com/moeval/moeval/internal/paths"
 	"github.com/moeval/moeval/kernels/formats"
-	"github.com/moeval/moeval/metrics/saliency"
+	"github.com/moeval/moeval/metrics/moe"
 )
 
 // pruneFlags are a sweep's.
@@ -27,7 +27,7 @@ type pruneFlags struct {
 func (f *pruneFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringSliceVar(&f.Keep, "keep", []string{"75%", "50%"}, "`numbers` of experts to keep in each layer, or shares of them")
-	flags.StringSliceVar(&f.Criteria, "criterion", []string{saliency.Mean}, "`names` of ways to rank experts: "+strings.Join(saliency.Criteria, ", "))
+	flags.StringSliceVar(&f.Criteria, "criterion", []string{moe.ByMean}, "`names` of ways to rank experts: "+strings.Join(moe.Criteria, ", "))
 	flags.StringVar(&f.ExpertFormat, "expert-format", "", "give sizes and modelled speeds as if the experts had this ggml `format`, such as Q2_0; no weight changes")
 	flags.StringVar(&f.device, "device", prune.Here, "`name` of the machine to model: here (timed now), m5_air, or a JSON file")
 	flags.IntVar(&f.CacheExperts, "cache-experts", 0, "`number` of experts in each layer's cache (default: what the device's memory holds)")
@@ -39,7 +39,7 @@ func (f *pruneFlags) register(command *cobra.Command) {
 	f.registerWithout(command, "`[NAME=]FILE` of text or chats, reported as domain NAME; repeatable (default: sample, the built-in set)", append(refCacheFlags, "coder", "tiers")...)
 	flags.Lookup("calibration").Usage = "`FILE` of text or chats on which the experts are ranked; repeatable (default: sample)"
 	flags.Lookup("ref").Usage = "the `model` to prune: a GGUF file, a Hugging Face folder, org/name[@rev][:QUANT], or demo"
-	offer(command, "criterion", saliency.Criteria...)
+	offer(command, "criterion", moe.Criteria...)
 	offer(command, "expert-format", formatNames()...)
 }
 
@@ -81,8 +81,8 @@ func (f *pruneFlags) check(command *cobra.Command) error {
 
 // encloses reports whether a path is a folder, or lies inside it.
 func encloses(dir, path string) bool {
-	_, dir, dirErr := paths.Resolve(dir)
-	_, path, pathErr := paths.Resolve(path)
+	_, dir, dirErr := files.Resolve(dir)
+	_, path, pathErr := files.Resolve(path)
 	relative, err := filepath.Rel(dir, path)
 	return cmp.Or(dirErr, pathErr, err) == nil && filepath.IsLocal(relative)
 }

@@ -14,7 +14,7 @@ import (
 
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/pruning"
+	prunedoc "github.com/moeval/moeval/results/prune"
 	"github.com/moeval/moeval/results/schema/schematest"
 )
 
@@ -79,7 +79,7 @@ func TestSweepEqualsItsCodersOneByOne(t *testing.T) {
 	if whole := rows[0]; whole["tier1_mean_kld"] != 0.0 || whole["oos_kld_cost_moce"].(float64) <= 0 || whole["tier2_pass_str"] != nil {
 		t.Errorf("the unpruned row is %v", whole)
 	}
-	tokens, err := parquet.ReadFile[pruning.Token]("sweep/tokens.parquet")
+	tokens, err := parquet.ReadFile[prunedoc.Token]("sweep/tokens.parquet")
 	if want := (5 + 3) * int(rows[0]["scored_tokens"].(float64)); err != nil || len(tokens) != want || tokens[0].Position != 1 {
 		t.Errorf("%d tokens, want %d: %v", len(tokens), want, err)
 	}
@@ -201,7 +201,7 @@ func TestSweepsThatAreRefused(t *testing.T) {
 }
 
 func TestSweepOfAnEarlierRelease(t *testing.T) {
-	path, err := filepath.Abs("../../results/pruning/testdata/version-1.json")
+	path, err := filepath.Abs("../../results/prune/testdata/version-1.json")
 	evalstest.Must(t, err)
 	text, err := os.ReadFile(path)
 	evalstest.Must(t, err)

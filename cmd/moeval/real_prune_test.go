@@ -11,8 +11,8 @@ import (
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/evals/prune"
 	"github.com/moeval/moeval/internal/testenv"
-	"github.com/moeval/moeval/metrics/cost"
-	"github.com/moeval/moeval/results/pruning"
+	"github.com/moeval/moeval/metrics/moe"
+	prunedoc "github.com/moeval/moeval/results/prune"
 )
 
 func publishedSweep(t *testing.T) string {
@@ -25,12 +25,12 @@ func publishedSweep(t *testing.T) string {
 func TestRealCostModelGivesThePublishedFigures(t *testing.T) {
 	var options prune.Options
 	evalstest.Must(t, options.SetDevice(prune.M5Air, 0))
-	for _, row := range decode[[]pruning.Variant](t, publishedSweep(t)) {
-		experts := cost.Experts{Layers: 48, Count: 48 * *row.Experts, Bytes: float64(48**row.Experts) * 3 * 2560 * 640 * 18 / 64}
-		misses := cost.Misses(48*10, *row.HitRatePrior)
+	for _, row := range decode[[]prunedoc.Variant](t, publishedSweep(t)) {
+		experts := moe.Experts{Layers: 48, Count: 48 * *row.Experts, Bytes: float64(48**row.Experts) * 3 * 2560 * 640 * 18 / 64}
+		misses := moe.Misses(48*10, *row.HitRatePrior)
 		speeds := options.Device.Speeds(experts, misses)
 		for name, c := range map[string][3]float64{
-			"total":        {experts.Bytes / cost.GB, *row.ExpertGB, 0.01},
+			"total":        {experts.Bytes / moe.GB, *row.ExpertGB, 0.01},
 			"nonresident":  {options.Device.NonresidentGB(experts), *row.NonresidentGB, 0.01},
 			"misses":       {misses, *row.MissesPerToken, 0.025},
 			"prefill":      {*speeds.PrefillTokensPerSecond, *row.PrefillTokensPerSecond, 0.1},

@@ -2,10 +2,6 @@ package main
 
 import (
 	"fmt"
-	"go/ast"
-	"go/parser"
-	"go/token"
-	"go/types"
 	"math"
 	"os"
 	"path/filepath"
@@ -18,12 +14,12 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/moeval/moeval/evals/evalstest"
-	"github.com/moeval/moeval/internal/testenv"
+	"github.com/moeval/moeval/plots"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/schema"
 )
 
-// surface lists what programs may rely on: commands, flags, exit statuses, JSON keys and exported Go names.
+// surface lists what programs may rely on: commands, flags, exit statuses and JSON keys.
 func surface(t *testing.T) (lines []string) {
 	lines = append(lines, fmt.Sprintf("status done %d, error %d, usage %d, gate %d, interrupted %d", statusDone, statusError, statusUsage, statusGate, statusInterrupted))
 	for _, command := range newRoot(nil).Commands() {
@@ -35,83 +31,50 @@ func surface(t *testing.T) (lines []string) {
 	for _, document := range schema.Documents {
 		text, err := document.Published()
 		evalstest.Must(t, err)
-		lines = append(lines, keysOf("key "+document.Name, decode[any](t, string(text)))...)
-	}
-	for _, name := range []string{"datasets", "engine", "evals", "kernels", "metrics", "plots", "results"} {
-		files, _ := filepath.Glob(filepath.Join(testenv.Root(t), name, "*.go"))
-		for _, path := range slices.DeleteFunc(files, func(path string) bool { return strings.HasSuffix(path, "_test.go") }) {
-			file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
-			evalstest.Must(t, err)
-			lines = append(lines, exported("go "+name+".", file)...)
-		}
+		root := decode[map[string]any](t, string(text))
+		definitions, _ := root["$defs"].(map[string]any)
+		lines = append(lines, keysOf("key "+document.Name, root, definitions)...)
 	}
 	slices.Sort(lines)
 	return slices.Compact(lines)
 }
 
-// keysOf gives a line for each key of a schema, with its types.
-func keysOf(path string, node any) (lines []string) {
+// The Go names that the manual shows.
+var (
+	_ func(string) (results.Folder, error) = results.Read
+	_ func(results.Folder, string) error   = plots.Draw
+	_                                      = results.Block{}.Divergence == nil
+)
+
+// keysOf gives a line for each key below a node of a schema, with its types. It follows references into definitions,
+// so that the names of those are no part of the promise.
+func keysOf(path string, node any, definitions map[string]any) (lines []string) {
 	switch node := node.(type) {
 	case []any:
 		for _, item := range node {
-			lines = append(lines, keysOf(path, item)...)
+			lines = append(lines, keysOf(path, item, definitions)...)
 		}
 	case map[string]any:
 		for word, value := range node {
-			members, _ := value.(map[string]any)
-			if !slices.Contains([]string{"properties", "patternProperties", "$defs"}, word) {
-				lines = append(lines, keysOf(path, value)...)
-				continue
-			}
-			for name, member := range members {
-				described, _ := member.(map[string]any)
-				if own := path + "." + name; word == "$defs" {
-					lines = append(lines, keysOf(own, member)...)
-				} else if kind := described["type"]; kind != nil {
-					lines = append(append(lines, fmt.Sprint(own, " ", kind)), keysOf(own, member)...)
-				} else {
-					lines = append(append(lines, own), keysOf(own, member)...)
+			switch word {
+			case "$defs":
+			case "$ref":
+				name := strings.TrimPrefix(value.(string), "#/$defs/")
+				lines = append(lines, keysOf(path, definitions[name], definitions)...)
+			case "properties", "patternProperties":
+				for name, member := range value.(map[string]any) {
+					line := path + "." + name
+					if described, _ := member.(map[string]any); described["type"] != nil {
+						line += fmt.Sprint(" ", described["type"])
+					}
+					lines = append(lines, line)
+					lines = append(lines, keysOf(path+"."+name, member, definitions)...)
 				}
+			default:
+				lines = append(lines, keysOf(path, value, definitions)...)
 			}
 		}
 	}
-	return lines
-}
-
-func exported(prefix string, file *ast.File) (lines []string) {
-	add := func(owner string, names []*ast.Ident, kind string) {
-		for _, name := range names {
-			if name.IsExported() {
-				lines = append(lines, strings.TrimSpace(prefix+owner+name.Name+" "+kind))
-			}
-		}
-	}
-	typesOf := func(fields *ast.FieldList) (all []string) {
-		for index := 0; fields != nil && index < len(fields.List); index++ {
-			all = append(all, slices.Repeat([]string{types.ExprString(fields.List[index].Type)}, max(1, len(fields.List[index].Names)))...)
-		}
-		return all
-	}
-	ast.Inspect(file, func(node ast.Node) bool {
-		switch node := node.(type) {
-		case *ast.FuncDecl:
-			if owner := strings.TrimPrefix(strings.Join(typesOf(node.Recv), ""), "*"); owner == "" || ast.IsExported(owner) {
-				add(strings.TrimPrefix(owner+".", "."), []*ast.Ident{node.Name}, fmt.Sprint(typesOf(node.Type.Params), typesOf(node.Type.Results)))
-			}
-		case *ast.ValueSpec:
-			add("", node.Names, "")
-		case *ast.TypeSpec:
-			add("", []*ast.Ident{node.Name}, "")
-			if structure, is := node.Type.(*ast.StructType); is && node.Name.IsExported() {
-				for _, field := range structure.Fields.List {
-					add(node.Name.Name+".", field.Names, types.ExprString(field.Type))
-				}
-			}
-		default:
-			return true
-		}
-		return false
-	})
 	return lines
 }
 

@@ -13,15 +13,15 @@ import (
 	"time"
 
 	"github.com/moeval/moeval/engine/modeltest"
-	"github.com/moeval/moeval/engine/probe/probetest"
+	"github.com/moeval/moeval/engine/server/servertest"
 	"github.com/moeval/moeval/evals/evalstest"
-	"github.com/moeval/moeval/internal/filelock"
+	"github.com/moeval/moeval/internal/files"
+	"github.com/moeval/moeval/results"
 	campaigndoc "github.com/moeval/moeval/results/campaign"
-	"github.com/moeval/moeval/results/layout"
 )
 
 func hasProgress(dir, pattern string) bool {
-	found, _ := filepath.Glob(filepath.Join(dir, layout.Progress, pattern))
+	found, _ := filepath.Glob(filepath.Join(dir, results.ProgressFolder, pattern))
 	return slices.ContainsFunc(found, func(name string) bool { return !strings.HasSuffix(name, ".partial") })
 }
 
@@ -44,25 +44,25 @@ func TestFiftyKills(t *testing.T) {
 				for attempt := 0; attempt < 6 && kills > 0; attempt++ {
 					child, ended := startMoeval(t, append(arguments, "--out", "run")...), make(chan error, 1)
 					go func() { ended <- child.Wait() }()
-					await(t, "the folder", func() bool { return exists("run/"+layout.Lock) || len(ended) > 0 })
+					await(t, "the folder", func() bool { return exists("run/"+results.LockFile) || len(ended) > 0 })
 					time.Sleep(time.Duration(random.Float64() * float64(whole) / 3))
 					_ = child.Process.Signal([]os.Signal{syscall.SIGKILL, syscall.SIGKILL, syscall.SIGINT}[random.IntN(3)])
 					<-ended
 					if status := child.ProcessState.ExitCode(); status > 0 && status != statusInterrupted {
 						t.Fatalf("an attempt ended with status %d", status)
-					} else if exists("run/result.json") && !exists("run/"+layout.Progress) {
+					} else if exists("run/result.json") && !exists("run/"+results.ProgressFolder) {
 						if attempt == 0 { // the wait outlasted a whole run, and might do so in every round
 							whole /= 2
 						}
 						break
 					}
 					kills--
-					_ = os.Remove("run/" + layout.Lock)
+					_ = os.Remove("run/" + results.LockFile)
 				}
-				if !exists("run/result.json") || exists("run/"+layout.Progress) {
+				if !exists("run/result.json") || exists("run/"+results.ProgressFolder) {
 					moeval(t, 0, append(arguments, "--out", "run")...)
 				}
-				_ = os.Remove("run/" + layout.Lock)
+				_ = os.Remove("run/" + results.LockFile)
 				evalstest.SameLines(t, "the resumed run", measured(t, "run"), want)
 			}
 			t.Logf("%d runs were finished", rounds)
@@ -108,7 +108,7 @@ func TestAnUnfinishedRunIsGuarded(t *testing.T) {
 	coder.Rewrite(path, "model.norm.weight")
 
 	evalstest.Contains(t, moeval(t, 0, append(arguments, "--threads", "1", "--json")...).stderr, "the comparison resumes")
-	if after, _ := filepath.Glob("runs/*"); len(after) != 1 || exists(filepath.Join(dirs[0], layout.Progress)) || exists(filepath.Join(dirs[0], layout.Lock)) {
+	if after, _ := filepath.Glob("runs/*"); len(after) != 1 || exists(filepath.Join(dirs[0], results.ProgressFolder)) || exists(filepath.Join(dirs[0], results.LockFile)) {
 		t.Errorf("there are the folders %v", after)
 	}
 }
@@ -137,7 +137,7 @@ func TestACampaignResumesWithItsFinishedBlocks(t *testing.T) {
 	plan := writePlan(t, `{"model": "m", "server_args": ["--processes", "ids"], "cells": [
 		{"id": "quick", "server_args": ["--speculate"], "runtime": {"speculation": true, "control": "serial"}},
 		{"id": "slow", "server_args": ["--fault", "never ready"], "e2e": true, "readiness_timeout_seconds": 1}, {"id": "serial", "runtime": true}]}`)
-	arguments := []string{"campaign", plan, "--server", probetest.Program(t, "vllm"), "--out", "run", "--json"}
+	arguments := []string{"campaign", plan, "--server", servertest.Program(t, "vllm"), "--out", "run", "--json"}
 	killWhen(t, "run", "block-*", func() {}, arguments...)
 	printed := moeval(t, statusGate, arguments...)
 	evalstest.Contains(t, printed.stderr, "the runtime block of cell 1 done")
@@ -152,7 +152,7 @@ func TestAWriteThatWasKilledIsCleared(t *testing.T) {
 	evalstest.Must(t, os.MkdirAll("pruned/.partial", 0o777))
 	lock, err := os.Create("pruned/.partial/.moeval-lock")
 	evalstest.Must(t, err)
-	filelock.Try(lock)
+	files.TryLock(lock)
 	arguments := strings.Fields("prune --ref demo --keep 8 --device m5_air --rubric none --limit 1 --ctx 16 --calibration-limit 1 --write pruned")
 	evalstest.Contains(t, moeval(t, statusError, arguments...).stderr, "still running")
 	evalstest.Must(t, lock.Close())

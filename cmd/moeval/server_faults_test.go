@@ -15,7 +15,7 @@ import (
 	"github.com/moeval/moeval/engine/server/servertest"
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/comparison"
+	"github.com/moeval/moeval/results/compare"
 )
 
 func onSums(t *testing.T, ref, coder string, more ...string) []string {
@@ -49,7 +49,7 @@ func TestModelsAreComparedOnCommonProblems(t *testing.T) {
 	ref, first, second := failing(t, "4", "", 0, ""), failing(t, "1", "4", 400, "no"), failing(t, "4", "", 0, "")
 	printed := moeval(t, 0, onSums(t, ref, first, "--coder", second, "--out", "both")...)
 	evalstest.Contains(t, printed.stdout, "The ref's accuracy is 100.0", "the 3 problems, of 4")
-	group := decode[comparison.Comparison](t, readText(t, "both", "result.json")).Groups[0]
+	group := decode[compare.Comparison](t, readText(t, "both", "result.json")).Groups[0]
 	for index, want := range []string{"100.0 100.0 100.0 3", "66.7 100.0 66.7 3"} {
 		entry := group.Entries[index]
 		score := entry.Scores[0]
@@ -68,7 +68,7 @@ func TestModelsAreComparedOnCommonProblems(t *testing.T) {
 
 	moeval(t, 0, onSums(t, ref, failing(t, "", "123", 400, "no"), "--out", "last")...)
 	apart := moeval(t, 0, "compare", "first", "last", "--json")
-	if group := decode[comparison.Comparison](t, apart.stdout).Groups[0]; group.RankedBy != "" {
+	if group := decode[compare.Comparison](t, apart.stdout).Groups[0]; group.RankedBy != "" {
 		t.Errorf("runs with no problem in common are ranked by %s", group.RankedBy)
 	}
 }
@@ -248,7 +248,7 @@ func TestSeveralEditionsOfLongBench(t *testing.T) {
 		evalstest.Contains(t, readText(t, "run", page), "On 6 problems", "edition v2, the coder scores 25.0",
 			"edition v1, the coder scores 100.0")
 	}
-	compared := decode[comparison.Comparison](t, moeval(t, 0, "compare", "run", "--json").stdout).Groups[0].Entries[0]
+	compared := decode[compare.Comparison](t, moeval(t, 0, "compare", "run", "--json").stdout).Groups[0].Entries[0]
 	evalstest.Contains(t, show(compared.Scores...), "overall 62.5 (6); v1 100 (2); ", "v2 25 (4)")
 	grades := decode[results.Grades](
 		t,

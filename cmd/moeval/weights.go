@@ -23,7 +23,7 @@ const (
 
 // weightsLog keeps the identity of a run's weights in its run.json.
 type weightsLog struct {
-	models  *llm.Lineup // nil if the command opens none
+	models  *llm.Group // nil if the command opens none
 	threads int
 
 	lock    sync.Mutex

@@ -13,7 +13,7 @@ import (
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/comparison"
+	"github.com/moeval/moeval/results/compare"
 )
 
 // twin is a model in the folder "model", and a second version of its weights that differs in one row.
@@ -72,7 +72,7 @@ func TestOneChangedRowSplitsAComparison(t *testing.T) {
 	}
 	groups := func(dirs ...string) int {
 		text := moeval(t, 0, slices.Concat([]string{"compare", "--json"}, dirs)...).stdout
-		return len(decode[comparison.Comparison](t, text).Groups)
+		return len(decode[compare.Comparison](t, text).Groups)
 	}
 	if split, joined := groups("first", "changed"), groups("first", "restored"); split != 2 || joined != 1 {
 		t.Errorf("the two models make %d groups, and the same one %d", split, joined)

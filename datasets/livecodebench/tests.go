@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/datasets/rows"
-	"github.com/moeval/moeval/internal/bounded"
+	"github.com/moeval/moeval/internal/files"
 )
 
 // maxInflated bounds one problem's hidden tests, in bytes.
@@ -70,8 +70,8 @@ func unpack(encoded string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	pickle, err := bounded.Inflate(func() (io.Reader, error) { return zlib.NewReader(bytes.NewReader(compressed)) }, maxInflated)
-	if errors.Is(err, bounded.ErrTooLarge) {
+	pickle, err := files.Inflate(func() (io.Reader, error) { return zlib.NewReader(bytes.NewReader(compressed)) }, maxInflated)
+	if errors.Is(err, files.ErrTooLarge) {
 		return nil, fmt.Errorf("it inflates to more than %d MiB", maxInflated>>20)
 	} else if err != nil {
 		return nil, err

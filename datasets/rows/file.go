@@ -12,7 +12,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/moeval/moeval/internal/bounded"
+	"github.com/moeval/moeval/internal/files"
 )
 
 // Layout describes the rows that a reader wants, so that they can be told from titles, wrappers and prose.
@@ -86,8 +86,8 @@ func readBounded(content io.Reader) ([]byte, error) {
 }
 
 func inflate(data []byte) ([]byte, error) {
-	inflated, err := bounded.Inflate(func() (io.Reader, error) { return gzip.NewReader(bytes.NewReader(data)) }, maxBytes)
-	if errors.Is(err, bounded.ErrTooLarge) {
+	inflated, err := files.Inflate(func() (io.Reader, error) { return gzip.NewReader(bytes.NewReader(data)) }, maxBytes)
+	if errors.Is(err, files.ErrTooLarge) {
 		return nil, tooLarge(maxBytes)
 	} else if err != nil {
 		return nil, badGzip(err)

@@ -12,8 +12,8 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/moeval/moeval/internal/bounded"
 	"github.com/moeval/moeval/internal/budget"
+	"github.com/moeval/moeval/internal/files"
 )
 
 const (
@@ -84,7 +84,7 @@ func checkFooter(content *io.SectionReader, memory *budget.Budget) error {
 	end := content.Size() - int64(len(trailer))
 	_, err := content.ReadAt(trailer, end)
 	length := int64(binary.LittleEndian.Uint32(trailer))
-	if err != nil || string(trailer[4:]) != "PAR1" || length > min(end, bounded.Document) {
+	if err != nil || string(trailer[4:]) != "PAR1" || length > min(end, files.DocumentLimit) {
 		return damaged("it has no footer")
 	}
 	const copies = 12 // it is decoded twice, into more than it takes in the file

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine/compute"
-	"github.com/moeval/moeval/kernels/cpu"
+	"github.com/moeval/moeval/kernels"
 )
 
 // literal is a compute.Source for weights in memory.
@@ -41,14 +41,14 @@ func near(t *testing.T, what string, got []float32, want ...float64) {
 	t.Helper()
 	for index, value := range want {
 		if !(math.Abs(float64(got[index])-value) <= 1e-6*max(1, math.Abs(value))) {
-			t.Errorf("%s under %s: got %v, want %v", what, cpu.Active(), got[index], value)
+			t.Errorf("%s under %s: got %v, want %v", what, kernels.Active(), got[index], value)
 		}
 	}
 }
 
 // The expected values are worked from the formulas of Kimi K3.
 func TestSpotValues(t *testing.T) {
-	cpu.Each(func(cpu.Tier) {
+	kernels.Each(func(kernels.Tier) {
 		// Enough values for whole vectors and a remainder.
 		gates, values := slices.Repeat([]float32{1, -2, 10}, 25), slices.Repeat([]float32{2, 30, -100}, 25)
 		SiTU(4, 25)(gates, values)

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/moeval/moeval/metrics/cache"
+	"github.com/moeval/moeval/metrics/moe"
 )
 
 // CachePrior puts a cache of experts behind a router, and lets the router favour what it holds (Skliar et al.,
@@ -23,7 +23,7 @@ type CachePrior struct {
 // steering is one sequence's way through a CachePrior.
 type steering struct {
 	*CachePrior
-	cache          *cache.LRU
+	cache          *moe.LRU
 	ranges, tokens float64
 	misses         int64
 	others         []int32

@@ -6,7 +6,7 @@ import (
 
 	"github.com/moeval/moeval/engine/compute"
 	"github.com/moeval/moeval/kernels/vector"
-	"github.com/moeval/moeval/metrics/cache"
+	"github.com/moeval/moeval/metrics/moe"
 )
 
 // Router scores the experts, and chooses each token's TopK.
@@ -83,7 +83,7 @@ func (r *Router) route(w *compute.Workspace, batch *Batch, input compute.Tensor)
 	}
 	// The cache must advance token by token: against a frozen one, the prior would look free.
 	w.For(len(batch.Segments), func(worker *compute.Worker, index int) {
-		s, segment := steering{CachePrior: prior, cache: cache.NewLRU(all.Width, prior.Capacity, prior.Warm)}, batch.Segments[index]
+		s, segment := steering{CachePrior: prior, cache: moe.NewLRU(all.Width, prior.Capacity, prior.Warm)}, batch.Segments[index]
 		for offset := range segment.Length {
 			one(worker, segment.Start+offset, &s)
 		}

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/moeval/moeval/internal/bounded"
+	"github.com/moeval/moeval/internal/files"
 )
 
 // readConfig reads config.json, and unwraps a multimodal model's text_config.
 func (c *Checkpoint) readConfig(folder fs.FS) error {
-	text, err := bounded.ReadFrom(folder, "config.json", bounded.Document)
+	text, err := files.ReadFrom(folder, "config.json", files.DocumentLimit)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s has no config.json: copy it from the model that these weights came from", c.label)
 	} else if err != nil {

@@ -20,14 +20,14 @@ import (
 )
 
 // files is a folder's content, by name.
-type files map[string][]byte
+type fileSet map[string][]byte
 
 // open opens a GGUF file, or the safetensors if name is empty, under the label "models".
-func (f files) open(name string) (*Set, error) {
+func (f fileSet) open(name string) (*Set, error) {
 	return openIn(f.folder(), name)
 }
 
-func (f files) folder() fstest.MapFS {
+func (f fileSet) folder() fstest.MapFS {
 	folder := fstest.MapFS{}
 	for name, data := range f {
 		folder[name] = &fstest.MapFile{Data: data}
@@ -50,8 +50,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func readFiles(folder string) files {
-	result := files{}
+func readFiles(folder string) fileSet {
+	result := fileSet{}
 	for _, entry := range must(os.ReadDir(folder)) {
 		result[entry.Name()] = must(os.ReadFile(filepath.Join(folder, entry.Name())))
 	}
@@ -161,18 +161,18 @@ func TestFilesThatAreSomethingElse(t *testing.T) {
 		`"gguf\x03`:       "gguf\x03\x00\x00\x00\x00\x00",
 	} {
 		for name, opened := range map[string]string{"a.gguf": "a.gguf", singleName: "", indexName: ""} {
-			_, err := files{name: []byte(content)}.open(opened)
+			_, err := fileSet{name: []byte(content)}.open(opened)
 			wantError(t, err, "models/"+name+": ", want)
 		}
 	}
 	model := smallModel(t)
-	_, err := files{"a.gguf": readFiles(model.WriteFolder(1))[singleName]}.open("a.gguf")
+	_, err := fileSet{"a.gguf": readFiles(model.WriteFolder(1))[singleName]}.open("a.gguf")
 	wantError(t, err, "is a safetensors file")
-	_, err = files{singleName: ggufBytes(model)}.open("")
+	_, err = fileSet{singleName: ggufBytes(model)}.open("")
 	wantError(t, err, "is a GGUF file")
-	_, err = files{"a.gguf/b": nil}.open("a.gguf")
+	_, err = fileSet{"a.gguf/b": nil}.open("a.gguf")
 	wantError(t, err, "is a folder")
-	if _, err = (files{}).open("a.gguf"); !errors.Is(err, fs.ErrNotExist) {
+	if _, err = (fileSet{}).open("a.gguf"); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a missing file gives %v", err)
 	}
 }
@@ -185,11 +185,11 @@ func TestEveryCutIsNoticed(t *testing.T) {
 			whole = ggufBytes(model)
 		}
 		for size := 1; size < len(whole); size++ {
-			if _, err := (files{name: whole[:size]}).open(opened); err == nil || !strings.Contains(err.Error(), name+": is cut off") {
+			if _, err := (fileSet{name: whole[:size]}).open(opened); err == nil || !strings.Contains(err.Error(), name+": is cut off") {
 				t.Fatalf("%d of %d bytes: %v", size, len(whole), err)
 			}
 		}
-		_, err := files{name: whole[:len(whole)-300]}.open(opened)
+		_, err := fileSet{name: whole[:len(whole)-300]}.open(opened)
 		wantError(t, err, `"t4"`, fmt.Sprintf("%d of %d bytes", len(whole)-300, len(whole)))
 	}
 }
@@ -255,7 +255,7 @@ func TestTerabytesCostAFewReads(t *testing.T) {
 	safetensors := rawSafetensors(header, 0)
 	gguf := rawGGUF(0, nil, rawTensor{"a", []uint64{1 << 19, 1 << 19}, 0, 0}, rawTensor{"b", []uint64{1}, 24, terabyte})
 	for name, start := range map[string][]byte{"a.gguf": gguf, "": safetensors} {
-		folder := &remoteFolder{MapFS: files{"a.gguf": gguf, singleName: safetensors}.folder(), size: int64(len(start)) + terabyte + 1}
+		folder := &remoteFolder{MapFS: fileSet{"a.gguf": gguf, singleName: safetensors}.folder(), size: int64(len(start)) + terabyte + 1}
 		set := must(openIn(folder, name))
 		if reads := folder.reads.Load(); reads > 2 {
 			t.Errorf("the header took %d reads", reads)
@@ -286,7 +286,7 @@ func TestHalfAMillionTensors(t *testing.T) {
 		header = fmt.Appendf(header, `,"%s":{"dtype":"I8","shape":[1],"data_offsets":[%d,%d]}`, name, i, i+1)
 		listing = fmt.Appendf(listing, `,"%s":"a.safetensors"`, name)
 	}
-	folder := files{
+	folder := fileSet{
 		"a.gguf":        rawGGUF(count, [][]any{{"general.alignment", uint32(typeUint32), uint32(1)}}, entries...),
 		"a.safetensors": rawSafetensors("{"+string(header[1:])+"}", count),
 		indexName:       fmt.Appendf(nil, `{"weight_map":{%s}}`, listing[1:]),

@@ -10,7 +10,7 @@ import (
 )
 
 // checkOutcome holds whatever was opened to the package's promises.
-func checkOutcome(t *testing.T, folder files, name string) {
+func checkOutcome(t *testing.T, folder fileSet, name string) {
 	set, err := folder.open(name)
 	if err != nil {
 		if message := err.Error(); !strings.HasPrefix(message, "models") || strings.Contains(message, "\n") {
@@ -49,8 +49,8 @@ func FuzzGGUF(f *testing.F) {
 	f.Add(rawGGUF(64, [][]any{{"general.alignment", uint32(typeUint32), uint32(8)}}, rawTensor{"a", []uint64{128}, 42, 0}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		testenv.Bound(t)
-		checkOutcome(t, files{"a.gguf": data}, "a.gguf")
-		checkOutcome(t, files{shard1: shards[shard1], shard2: data, shard3: shards[shard3]}, shard1)
+		checkOutcome(t, fileSet{"a.gguf": data}, "a.gguf")
+		checkOutcome(t, fileSet{shard1: shards[shard1], shard2: data, shard3: shards[shard3]}, shard1)
 	})
 }
 
@@ -59,8 +59,8 @@ func FuzzSafetensors(f *testing.F) {
 	f.Add(`{"__metadata__":{"format":"pt"},"\u00e9":{"dtype":"F4","shape":[0],"data_offsets":[0,0]}}  `, uint8(0))
 	f.Fuzz(func(t *testing.T, header string, dataBytes uint8) {
 		testenv.Bound(t)
-		checkOutcome(t, files{singleName: rawSafetensors(header, int(dataBytes))}, "")
-		checkOutcome(t, files{singleName: []byte(header)}, "")
+		checkOutcome(t, fileSet{singleName: rawSafetensors(header, int(dataBytes))}, "")
+		checkOutcome(t, fileSet{singleName: []byte(header)}, "")
 	})
 }
 

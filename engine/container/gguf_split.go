@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/moeval/moeval/internal/hub/cutfile"
+	"github.com/moeval/moeval/internal/files"
 )
 
 // The keys of a split file. split.no counts from 0, although file names count from 1, and
@@ -43,7 +43,7 @@ func (s *Set) loadGGUF(folder fs.FS, label, name string) error {
 	if err != nil {
 		return err
 	}
-	shard, numbered := parseShardName(cutfile.Whole(name))
+	shard, numbered := parseShardName(files.UncutName(name))
 	if !numbered {
 		if index, count := named.position(); count > 1 {
 			return named.file.errorf("is shard %d of %d; give the shards back their names, so that this one ends in -%05d-of-%05d.gguf",

@@ -69,7 +69,7 @@ func TestGGUFMetadata(t *testing.T) {
 	file := ggufBytes(model)
 	for _, version := range []byte{2, 3} {
 		file[4] = version
-		set := must(files{"a.gguf": file}.open("a.gguf"))
+		set := must(fileSet{"a.gguf": file}.open("a.gguf"))
 		if !reflect.DeepEqual(set.Metadata, want) {
 			t.Errorf("metadata %v, want %v", set.Metadata, want)
 		}
@@ -124,7 +124,7 @@ func TestGGUFFaults(t *testing.T) {
 		"unknown type 43, last": {rawGGUF(5000, nil, rawTensor{"a", square, fp8, 0}), []string{`"a"`, "5000", "layout"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, err := files{"a.gguf": test.file}.open("a.gguf")
+			_, err := fileSet{"a.gguf": test.file}.open("a.gguf")
 			wantError(t, err, append(test.parts, "models/a.gguf: ")...)
 		})
 	}
@@ -138,7 +138,7 @@ func TestGGUFFaults(t *testing.T) {
 		"no padding":     {rawGGUF(4, nil, rawTensor{"a", []uint64{1}, f32, 0}), "F32"},
 		"trailing bytes": {rawGGUF(4096, nil, rawTensor{"a", row, f32, 0}), "F32"},
 	} {
-		if set, err := (files{"a.gguf": test.file}).open("a.gguf"); err != nil || set.Tensors["a"].Type != test.want {
+		if set, err := (fileSet{"a.gguf": test.file}).open("a.gguf"); err != nil || set.Tensors["a"].Type != test.want {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -152,7 +152,7 @@ func TestFalseLengthsAllocateLittle(t *testing.T) {
 		singleName:     fields(nil, uint64(3<<30), []byte("{")),
 		indexName:      []byte("{"),
 	} {
-		folder := &remoteFolder{MapFS: files{name: start}.folder(), size: 1 << 40}
+		folder := &remoteFolder{MapFS: fileSet{name: start}.folder(), size: 1 << 40}
 		if !strings.HasSuffix(name, ".gguf") {
 			name = ""
 		}
@@ -173,7 +173,7 @@ const (
 	shard3 = "model-00003-of-00003.gguf"
 )
 
-func splitFiles(model *modeltest.Model, shards int, emptyFirst bool) files {
+func splitFiles(model *modeltest.Model, shards int, emptyFirst bool) fileSet {
 	return readFiles(filepath.Dir(model.WriteSplitGGUF(shards, emptyFirst)[0]))
 }
 
@@ -196,19 +196,19 @@ func TestSplitFaults(t *testing.T) {
 	smaller := smallModel(t)
 	smaller.Delete("t0")
 	for name, test := range map[string]struct {
-		change func(files)
+		change func(fileSet)
 		parts  []string
 	}{
-		"first missing": {func(f files) { delete(f, shard1) }, []string{shard1, "shard 1 of 3 is missing"}},
-		"last missing":  {func(f files) { delete(f, shard3) }, []string{shard3, "shard 3 of 3 is missing"}},
-		"cut off":       {func(f files) { f[shard3] = f[shard3][:500] }, []string{shard3, "cut off"}},
-		"doubled":       {func(f files) { f[shard3] = f[shard2] }, []string{shard3, "is shard 2 of 3"}},
-		"whole model":   {func(f files) { f[shard3] = ggufBytes(model) }, []string{shard3, "not part of a split"}},
-		"other count": {func(f files) { f[shard3] = splitFiles(model, 4, true)["model-00003-of-00004.gguf"] },
+		"first missing": {func(f fileSet) { delete(f, shard1) }, []string{shard1, "shard 1 of 3 is missing"}},
+		"last missing":  {func(f fileSet) { delete(f, shard3) }, []string{shard3, "shard 3 of 3 is missing"}},
+		"cut off":       {func(f fileSet) { f[shard3] = f[shard3][:500] }, []string{shard3, "cut off"}},
+		"doubled":       {func(f fileSet) { f[shard3] = f[shard2] }, []string{shard3, "is shard 2 of 3"}},
+		"whole model":   {func(f fileSet) { f[shard3] = ggufBytes(model) }, []string{shard3, "not part of a split"}},
+		"other count": {func(f fileSet) { f[shard3] = splitFiles(model, 4, true)["model-00003-of-00004.gguf"] },
 			[]string{shard3, "is shard 3 of 4"}},
-		"other model":   {func(f files) { f[shard3] = splitFiles(smaller, 3, true)[shard3] }, []string{shard3 + ": is from another model"}},
-		"other split":   {func(f files) { f[shard3] = splitFiles(model, 3, false)[shard3] }, []string{"hold 5 tensors, not the 6"}},
-		"shared tensor": {func(f files) { f[shard1] = splitFiles(model, 3, false)[shard1] }, []string{shard1, shard2, `"t0"`}},
+		"other model":   {func(f fileSet) { f[shard3] = splitFiles(smaller, 3, true)[shard3] }, []string{shard3 + ": is from another model"}},
+		"other split":   {func(f fileSet) { f[shard3] = splitFiles(model, 3, false)[shard3] }, []string{"hold 5 tensors, not the 6"}},
+		"shared tensor": {func(f fileSet) { f[shard1] = splitFiles(model, 3, false)[shard1] }, []string{shard1, shard2, `"t0"`}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			changed := maps.Clone(good)
@@ -221,6 +221,6 @@ func TestSplitFaults(t *testing.T) {
 			}
 		})
 	}
-	_, err := files{"renamed.gguf": good[shard2]}.open("renamed.gguf")
+	_, err := fileSet{"renamed.gguf": good[shard2]}.open("renamed.gguf")
 	wantError(t, err, "renamed.gguf", "-00002-of-00003.gguf")
 }

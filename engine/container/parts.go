@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/moeval/moeval/internal/hub/cutfile"
+	"github.com/moeval/moeval/internal/files"
 )
 
 // parts reads, as one, the files that a file was cut into.
@@ -16,7 +16,7 @@ type parts []*File
 
 // openWhole opens a GGUF file, or all the parts that it was cut into. name is the whole, or any part.
 func openWhole(folder fs.FS, label, name string) (*File, error) {
-	whole := cutfile.Whole(name)
+	whole := files.UncutName(name)
 	if name == whole {
 		if file, err := openFile(folder, label, name); !errors.Is(err, errMissing) {
 			return file, err
@@ -27,7 +27,7 @@ func openWhole(folder fs.FS, label, name string) (*File, error) {
 	for _, entry := range entries {
 		present = append(present, path.Join(path.Dir(name), entry.Name()))
 	}
-	names := cutfile.Parts(name, present)
+	names := files.CutParts(name, present)
 	if slices.Equal(names, []string{whole}) {
 		return openFile(folder, label, whole)
 	}

@@ -14,7 +14,7 @@ func TestSafetensorsHeader(t *testing.T) {
 		"scalar": {"dtype": "F32", "shape": [], "data_offsets": [0, 4]},
 		"empty": {"dtype": "I64", "shape": [0, 7], "data_offsets": [4, 4]},
 		"nibbles": {"dtype": "F4", "shape": [4], "data_offsets": [10, 12]} }   `
-	set := must(files{singleName: rawSafetensors(header, 12)}.open(""))
+	set := must(fileSet{singleName: rawSafetensors(header, 12)}.open(""))
 	got := set.Tensors["é/"]
 	if len(set.Tensors) != 4 || got.Offset != int64(8+len(header)+4) || got.Bytes != 6 || !slices.Equal(got.Shape, []int{2, 3}) {
 		t.Errorf("%d tensors, with %+v", len(set.Tensors), got)
@@ -52,7 +52,7 @@ func TestSafetensorsFaults(t *testing.T) {
 		{first + "} {", "nothing more"},
 		{`"__metadata__":` + strings.Repeat("[", 1<<20), "levels of nesting"},
 	} {
-		_, err := files{singleName: rawSafetensors("{"+test[0]+"}", 8)}.open("")
+		_, err := fileSet{singleName: rawSafetensors("{"+test[0]+"}", 8)}.open("")
 		wantError(t, err, "models/model.safetensors: ", test[1])
 	}
 }
@@ -63,47 +63,47 @@ const (
 	part3 = "model-00003-of-00003.safetensors"
 )
 
-func (f files) rename(from, to string) {
+func (f fileSet) rename(from, to string) {
 	f[to] = f[from]
 	delete(f, from)
 }
 
-func (f files) delete(names ...string) {
+func (f fileSet) delete(names ...string) {
 	for _, name := range names {
 		delete(f, name)
 	}
 }
 
-func (f files) editIndex(from, to string) {
+func (f fileSet) editIndex(from, to string) {
 	f[indexName] = bytes.ReplaceAll(f[indexName], []byte(from), []byte(to))
 }
 
 func TestFoldersAsPeopleHaveThem(t *testing.T) {
 	model := smallModel(t)
 	sharded, single := readFiles(model.WriteFolder(3)), readFiles(model.WriteFolder(1))[singleName]
-	for name, change := range map[string]func(files){
-		"sharded":  func(files) {},
-		"no index": func(f files) { f.delete(indexName) },
-		"no index, any names": func(f files) {
+	for name, change := range map[string]func(fileSet){
+		"sharded":  func(fileSet) {},
+		"no index": func(f fileSet) { f.delete(indexName) },
+		"no index, any names": func(f fileSet) {
 			f.delete(indexName)
 			f.rename(part1, "a.safetensors")
 			f.rename(part2, "b.safetensors")
 			f.rename(part3, "c.safetensors")
 		},
-		"counted from 0":         func(f files) { f.delete(indexName); f.rename(part3, "model-00000-of-00003.safetensors") },
-		"consolidated":           func(f files) { f["consolidated.safetensors"] = single },
-		"consolidated, no index": func(f files) { f.delete(indexName); f["consolidated.safetensors"] = single },
-		"consolidated's index":   func(f files) { f.delete(indexName); f["consolidated"+indexSuffix] = nil },
-		"consolidated alone":     func(f files) { clear(f); f["consolidated.safetensors"] = single },
-		"macOS twins":            func(f files) { f.delete(indexName); f["._"+part1] = []byte("junk") },
-		"a pickle too":           func(f files) { f["pytorch_model.bin"] = nil },
-		"an unlisted file":       func(f files) { f["speech.safetensors"] = nil },
-		"a copied index":         func(f files) { f.delete(part1, part2, part3); f[singleName] = single },
-		"an index from Windows": func(f files) {
+		"counted from 0":         func(f fileSet) { f.delete(indexName); f.rename(part3, "model-00000-of-00003.safetensors") },
+		"consolidated":           func(f fileSet) { f["consolidated.safetensors"] = single },
+		"consolidated, no index": func(f fileSet) { f.delete(indexName); f["consolidated.safetensors"] = single },
+		"consolidated's index":   func(f fileSet) { f.delete(indexName); f["consolidated"+indexSuffix] = nil },
+		"consolidated alone":     func(f fileSet) { clear(f); f["consolidated.safetensors"] = single },
+		"macOS twins":            func(f fileSet) { f.delete(indexName); f["._"+part1] = []byte("junk") },
+		"a pickle too":           func(f fileSet) { f["pytorch_model.bin"] = nil },
+		"an unlisted file":       func(f fileSet) { f["speech.safetensors"] = nil },
+		"a copied index":         func(f fileSet) { f.delete(part1, part2, part3); f[singleName] = single },
+		"an index from Windows": func(f fileSet) {
 			f.editIndex(",", ",\r\n")
 			f[indexName] = slices.Concat(byteOrderMark, f[indexName])
 		},
-		"a subfolder": func(f files) { f.rename(part1, "more/"+part1); f.editIndex(part1, "./more/"+part1) },
+		"a subfolder": func(f fileSet) { f.rename(part1, "more/"+part1); f.editIndex(part1, "./more/"+part1) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			folder := maps.Clone(sharded)
@@ -120,29 +120,29 @@ func TestFoldersAsPeopleHaveThem(t *testing.T) {
 func TestFolderFaults(t *testing.T) {
 	model := smallModel(t)
 	sharded, single := readFiles(model.WriteFolder(3)), readFiles(model.WriteFolder(1))[singleName]
-	only := func(name string) func(files) { return func(f files) { clear(f); f[name] = nil } }
+	only := func(name string) func(fileSet) { return func(f fileSet) { clear(f); f[name] = nil } }
 	for name, test := range map[string]struct {
-		change func(files)
+		change func(fileSet)
 		parts  []string
 	}{
-		"missing":           {func(f files) { f.delete(part2) }, []string{part2, "missing"}},
-		"all missing":       {func(f files) { f.delete(part1, part2, part3) }, []string{part1, "missing"}},
-		"missing, no index": {func(f files) { f.delete(part3, indexName) }, []string{part3, "shard 3 of 3 is missing"}},
-		"doubled":           {func(f files) { f[part3] = f[part1] }, []string{part3, `"t0" is also in`, part1}},
-		"copied, no index":  {func(f files) { f.delete(indexName); f["copy.safetensors"] = f[part1] }, []string{"copy.safetensors", part1}},
-		"foreign, no index": {func(f files) { f.delete(indexName); f["model-00002-of-00004.safetensors"] = nil },
+		"missing":           {func(f fileSet) { f.delete(part2) }, []string{part2, "missing"}},
+		"all missing":       {func(f fileSet) { f.delete(part1, part2, part3) }, []string{part1, "missing"}},
+		"missing, no index": {func(f fileSet) { f.delete(part3, indexName) }, []string{part3, "shard 3 of 3 is missing"}},
+		"doubled":           {func(f fileSet) { f[part3] = f[part1] }, []string{part3, `"t0" is also in`, part1}},
+		"copied, no index":  {func(f fileSet) { f.delete(indexName); f["copy.safetensors"] = f[part1] }, []string{"copy.safetensors", part1}},
+		"foreign, no index": {func(f fileSet) { f.delete(indexName); f["model-00002-of-00004.safetensors"] = nil },
 			[]string{"00004.safetensors: is from another split"}},
-		"swapped":         {func(f files) { f[part1], f[part2] = f[part2], f[part1] }, []string{part1, `"t2" belongs in ` + part2}},
-		"unlisted tensor": {func(f files) { f.editIndex(`"t3"`, `"u3"`) }, []string{part2, `"t3" is not listed`}},
-		"unlisted shard": {func(f files) { f.editIndex(`,"t4":"`+part3+`","t5":"`+part3+`"`, "") },
+		"swapped":         {func(f fileSet) { f[part1], f[part2] = f[part2], f[part1] }, []string{part1, `"t2" belongs in ` + part2}},
+		"unlisted tensor": {func(f fileSet) { f.editIndex(`"t3"`, `"u3"`) }, []string{part2, `"t3" is not listed`}},
+		"unlisted shard": {func(f fileSet) { f.editIndex(`,"t4":"`+part3+`","t5":"`+part3+`"`, "") },
 			[]string{part3, `"t4" is not listed`}},
-		"absent tensor":  {func(f files) { f.editIndex(`"t3"`, `"u":"`+part2+`","t3"`) }, []string{part2, `"u" is missing`}},
-		"listed twice":   {func(f files) { f.editIndex(`"t3"`, `"t2"`) }, []string{indexName, `"t2" twice`}},
-		"outside":        {func(f files) { f.editIndex(part1, "../"+part1) }, []string{indexName, "no file within the folder"}},
-		"index cut off":  {func(f files) { f[indexName] = f[indexName][:100] }, []string{indexName, "cut off"}},
-		"no weight_map":  {func(f files) { f[indexName] = []byte("{}") }, []string{indexName, "weight_map"}},
-		"two indexes":    {func(f files) { f.rename(indexName, "a"+indexSuffix); f["b"+indexSuffix] = nil }, []string{"a" + indexSuffix}},
-		"whole and cut":  {func(f files) { f[singleName] = single }, []string{"both model.safetensors and", part1}},
+		"absent tensor":  {func(f fileSet) { f.editIndex(`"t3"`, `"u":"`+part2+`","t3"`) }, []string{part2, `"u" is missing`}},
+		"listed twice":   {func(f fileSet) { f.editIndex(`"t3"`, `"t2"`) }, []string{indexName, `"t2" twice`}},
+		"outside":        {func(f fileSet) { f.editIndex(part1, "../"+part1) }, []string{indexName, "no file within the folder"}},
+		"index cut off":  {func(f fileSet) { f[indexName] = f[indexName][:100] }, []string{indexName, "cut off"}},
+		"no weight_map":  {func(f fileSet) { f[indexName] = []byte("{}") }, []string{indexName, "weight_map"}},
+		"two indexes":    {func(f fileSet) { f.rename(indexName, "a"+indexSuffix); f["b"+indexSuffix] = nil }, []string{"a" + indexSuffix}},
+		"whole and cut":  {func(f fileSet) { f[singleName] = single }, []string{"both model.safetensors and", part1}},
 		"only a pickle":  {only("pytorch_model.bin"), []string{"models/pytorch_model.bin", "save_pretrained"}},
 		"only a GGUF":    {only("a.gguf"), []string{"such as models/a.gguf"}},
 		"only a LoRA":    {only("adapter_model.safetensors"), []string{"merge"}},

@@ -12,7 +12,7 @@ import (
 )
 
 // budgetFor is the least memory with which a request is sure to finish.
-func budgetFor(t *testing.T, models *llm.Lineup, r llm.Request) Options {
+func budgetFor(t *testing.T, models *llm.Group, r llm.Request) Options {
 	t.Helper()
 	err := New(models.Models[0], models.Tokenizer, Options{Threads: 2, Memory: 1000}).Check([]llm.Request{r})
 	refusal, tooLittle := errors.AsType[*budget.Error](err)

@@ -20,7 +20,7 @@ import (
 	"github.com/moeval/moeval/internal/budget"
 )
 
-func open(t testing.TB, ref string, coders ...string) *llm.Lineup {
+func open(t testing.TB, ref string, coders ...string) *llm.Group {
 	t.Helper()
 	models, err := engine.Open(t.Context(), ref, coders, llm.Options{})
 	if err != nil {
@@ -30,7 +30,7 @@ func open(t testing.TB, ref string, coders ...string) *llm.Lineup {
 	return models
 }
 
-func request(t testing.TB, models *llm.Lineup, prompt llm.Prompt, maxTokens int) llm.Request {
+func request(t testing.TB, models *llm.Group, prompt llm.Prompt, maxTokens int) llm.Request {
 	t.Helper()
 	tokens, err := models.Tokenizer.EncodePrompt(prompt)
 	if err != nil {
@@ -42,7 +42,7 @@ func request(t testing.TB, models *llm.Lineup, prompt llm.Prompt, maxTokens int)
 var ample = Options{Threads: 2, Memory: 8 << 30}
 
 // write generates with the lineup's last model.
-func write(t testing.TB, models *llm.Lineup, options Options, requests ...llm.Request) []llm.Response {
+func write(t testing.TB, models *llm.Group, options Options, requests ...llm.Request) []llm.Response {
 	t.Helper()
 	responses := make([]llm.Response, len(requests))
 	err := New(models.Models[len(models.Models)-1], models.Tokenizer, options).Generate(t.Context(), requests, nil,
@@ -75,7 +75,7 @@ func readRecorded(t *testing.T, name string) (r recorded) {
 	return r
 }
 
-func (r recorded) check(t *testing.T, name string, models *llm.Lineup, prompt func(string) llm.Prompt) {
+func (r recorded) check(t *testing.T, name string, models *llm.Group, prompt func(string) llm.Prompt) {
 	var requests []llm.Request
 	for _, text := range r.Prompts {
 		requests = append(requests, request(t, models, prompt(text), r.MaxTokens))
@@ -101,7 +101,7 @@ func TestGreedyEqualsTransformers(t *testing.T) {
 // One of each kind of state: windows, recurrences, latents, both indexers and n-grams.
 var stateful = []string{"gpt_oss", "qwen4_exp_text", "deepseek_v3", "kimi_k31"}
 
-func sampled(t *testing.T, models *llm.Lineup) (requests []llm.Request) {
+func sampled(t *testing.T, models *llm.Group) (requests []llm.Request) {
 	for index := range 5 {
 		// The prompts end a little before a page does.
 		r := request(t, models, llm.Prompt{Text: strings.Repeat(fmt.Sprint("x", index, " "), 250)}, 40+5*index)
@@ -235,7 +235,7 @@ func TestFaultsStopIt(t *testing.T) {
 	cancel()
 	for want, c := range map[string]struct {
 		ctx    context.Context
-		models *llm.Lineup
+		models *llm.Group
 	}{name: {t.Context(), damaged}, "disk full": {t.Context(), sound}, "canceled": {cancelled, sound}} {
 		requests := []llm.Request{request(t, c.models, llm.Prompt{Text: "12"}, 3)}
 		err := New(c.models.Models[0], c.models.Tokenizer, ample).Generate(c.ctx, requests, nil,

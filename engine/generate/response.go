@@ -7,7 +7,6 @@ import (
 
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/llm"
-	"github.com/moeval/moeval/engine/server/thinking"
 )
 
 // writer is one response while it is written.
@@ -75,12 +74,12 @@ func (r *writer) reachesStop(newest, first int) bool {
 	text := r.text.String()
 	// The whole text is searched only if a stop is new, or so near the end that it may have begun a mark.
 	recent := slices.ContainsFunc(r.Stop, func(stop string) bool {
-		return strings.Contains(text[max(len(text)-newest-len(stop)-thinking.LongestMark, 0):], stop)
+		return strings.Contains(text[max(len(text)-newest-len(stop)-llm.LongestThinkingMark, 0):], stop)
 	})
 	if !recent {
 		return false
 	}
-	start, _ := thinking.FirstStop(text, first, r.OpensThinking, r.Stop)
+	start, _ := llm.FirstStop(text, first, r.OpensThinking, r.Stop)
 	return start >= 0
 }
 
@@ -92,7 +91,7 @@ func (r *writer) response(tokenizer llm.Tokenizer) llm.Response {
 	text := tokenizer.DecodePlain(shown)
 	if r.stopped {
 		first := len(tokenizer.DecodePlain(shown[:1]))
-		if start, _ := thinking.FirstStop(text, first, r.OpensThinking, r.Stop); start >= 0 {
+		if start, _ := llm.FirstStop(text, first, r.OpensThinking, r.Stop); start >= 0 {
 			text = text[:start]
 		}
 	}

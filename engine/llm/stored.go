@@ -22,9 +22,9 @@ type Stored interface {
 }
 
 // Identify returns Stored.Identify of each model, and the zero Identity for a server.
-func (l *Lineup) Identify(ctx context.Context, threads int, mostBytes int64) (all []Identity, err error) {
-	all = make([]Identity, len(l.Models))
-	for index, model := range l.Models {
+func (g *Group) Identify(ctx context.Context, threads int, mostBytes int64) (all []Identity, err error) {
+	all = make([]Identity, len(g.Models))
+	for index, model := range g.Models {
 		if model.Stored == nil {
 			continue
 		}

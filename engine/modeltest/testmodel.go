@@ -1,4 +1,4 @@
-// Package testmodel lets a test load a tiny checkpoint into memory, change it, and write it out again:
+// Package modeltest lets a test load a tiny checkpoint into memory, change it, and write it out again:
 //
 //	model := testmodel.LoadFolder(t, testmodel.Oracle(t, "mixtral", "ref"))
 //	model.Delete("model.norm.weight")

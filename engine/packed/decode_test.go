@@ -10,7 +10,7 @@ import (
 
 	"github.com/moeval/moeval/engine/compute"
 	"github.com/moeval/moeval/engine/modeltest"
-	"github.com/moeval/moeval/kernels/cpu"
+	"github.com/moeval/moeval/kernels"
 	"github.com/moeval/moeval/kernels/formats"
 )
 
@@ -28,7 +28,7 @@ func TestDecodesAsTheLibrariesDo(t *testing.T) {
 			if f.Name == "nvfp4" {
 				tolerance = 0x1p-22
 			}
-			cpu.Each(func(cpu.Tier) { check(t, weights, f.shape, f.expected, tolerance) })
+			kernels.Each(func(kernels.Tier) { check(t, weights, f.shape, f.expected, tolerance) })
 
 			var names []string
 			var size int64
@@ -177,7 +177,7 @@ func TestNaNScalesGiveNaNs(t *testing.T) {
 		copy(f.model.Tensor(c.tensor).Data, c.nan)
 		fill(f.expected, 0, c.weights, nan)
 		weights := open(t, f.model, f.Config, "m", f.shape...)
-		cpu.Each(func(cpu.Tier) { check(t, weights, f.shape, f.expected, 0) })
+		kernels.Each(func(kernels.Tier) { check(t, weights, f.shape, f.expected, 0) })
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine/modeltest"
-	"github.com/moeval/moeval/kernels/cpu"
+	"github.com/moeval/moeval/kernels"
 )
 
 const strataStem = "moe.experts.1.w1"
@@ -47,7 +47,7 @@ func strataModel(t testing.TB) *modeltest.Model {
 func TestStrataByHand(t *testing.T) {
 	// The config is the original's, or one of the format's own that we know nothing of.
 	for _, config := range []object{nil, named(t, "mxfp4").Config, {"quant_method": "strata"}} {
-		cpu.Each(func(cpu.Tier) {
+		kernels.Each(func(kernels.Tier) {
 			weights := open(t, strataModel(t), config, strataStem, 2, 128)
 			got, err := decodeAll(weights, []int{2, 128}, 16, false)
 			if err != nil {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/kernels/cpu"
+	"github.com/moeval/moeval/kernels"
 	"github.com/moeval/moeval/kernels/formats"
 )
 
@@ -52,7 +52,7 @@ func softmax(_ int, scores []float32, count int) float32 {
 }
 
 func TestAttentionEqualsPlainSums(t *testing.T) {
-	cpu.Each(func(tier cpu.Tier) {
+	kernels.Each(func(tier kernels.Tier) {
 		// The limits are a few times each codec's rounding step, over the root of the positions that share the attention.
 		for text, limit := range map[string]float64{
 			"codec=f32": 1e-6, "rotate=on": 1e-6, "codec=f16": 2e-4, "codec=q8_0+rotate=on": 3e-3, "codec=affine8": 3e-3, "codec=q5_0": 0.02,

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/moeval/moeval/internal/paths"
+	"github.com/moeval/moeval/internal/files"
 )
 
 // Protected is a file or folder that writing must stay clear of. It need not exist.
@@ -19,12 +19,12 @@ func (p *Plan) CheckFolder(dir string, protected []Protected) error {
 	if dir == "" {
 		return errors.New("name a folder to write to")
 	}
-	existing, target, err := paths.Resolve(dir)
+	existing, target, err := files.Resolve(dir)
 	if err != nil {
 		return fmt.Errorf("cannot write to %s: %w", dir, err)
 	}
 	for _, other := range protected {
-		_, path, err := paths.Resolve(other.Path)
+		_, path, err := files.Resolve(other.Path)
 		if err != nil || other.Path == "" {
 			continue // nothing can be reached through it
 		}
@@ -41,7 +41,7 @@ func (p *Plan) CheckFolder(dir string, protected []Protected) error {
 		return err
 	case len(entries) == 1 && entries[0].Name() == stagingName:
 		if !clearAbandoned(filepath.Join(target, stagingName)) {
-			return fmt.Errorf("%s is left from a write that was killed or is still running: remove it, or name another folder", filepath.Join(paths.Clean(dir), stagingName))
+			return fmt.Errorf("%s is left from a write that was killed or is still running: remove it, or name another folder", filepath.Join(files.Clean(dir), stagingName))
 		}
 	case len(entries) > 0:
 		return fmt.Errorf("%s is not empty (it holds %s): name a new or empty folder", dir, entries[0].Name())

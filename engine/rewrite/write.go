@@ -8,8 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/moeval/moeval/internal/filelock"
-	"github.com/moeval/moeval/internal/paths"
+	"github.com/moeval/moeval/internal/files"
 )
 
 const (
@@ -23,7 +22,7 @@ const (
 // Write saves the files in a folder that has passed CheckFolder. They get their names only once check has accepted the
 // folder that it is given. After an error, nothing is left. progress may be nil.
 func (p *Plan) Write(ctx context.Context, dir string, progress func(done float64), check func(folder string) error) (err error) {
-	existing, target, err := paths.Resolve(dir)
+	existing, target, err := files.Resolve(dir)
 	if err != nil {
 		return err
 	}
@@ -52,7 +51,7 @@ func (p *Plan) Write(ctx context.Context, dir string, progress func(done float64
 		return err
 	}
 	defer func() { _ = lock.Close() }()
-	if held, _ := filelock.Try(lock); !held { // so that no other writer takes this one for dead
+	if held, _ := files.TryLock(lock); !held { // so that no other writer takes this one for dead
 		_, _ = lock.Close(), os.Remove(lock.Name())
 	}
 	c := copier{buffer: make([]byte, 0, min(bufferBytes, p.Bytes())), total: p.Bytes(), progress: progress}
@@ -85,7 +84,7 @@ func clearAbandoned(staging string) bool {
 	if err != nil {
 		return false
 	}
-	held, _ := filelock.Try(lock)
+	held, _ := files.TryLock(lock)
 	return lock.Close() == nil && held && os.RemoveAll(staging) == nil
 }
 

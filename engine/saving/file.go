@@ -17,7 +17,7 @@ import (
 	"os"
 	"unsafe"
 
-	"github.com/moeval/moeval/internal/atomicfile"
+	"github.com/moeval/moeval/internal/files"
 )
 
 const (
@@ -43,7 +43,7 @@ func Write(path string, durable bool, value any, blocks ...[]byte) error {
 	// Several processes may write one file of a cache.
 	file, err := os.OpenFile(path+"."+rand.Text()[:8]+partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err == nil {
-		err = atomicfile.Fill(file, path, durable, func(w io.Writer) error { return encode(w, value, blocks) })
+		err = files.WriteWhole(file, path, durable, func(w io.Writer) error { return encode(w, value, blocks) })
 	}
 	if failure, is := errors.AsType[*fs.PathError](err); is {
 		failure.Op, failure.Path = "write", path

@@ -6,12 +6,11 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/engine/llm"
-	"github.com/moeval/moeval/engine/server/thinking"
 )
 
 // EncodeChat works with vLLM only.
 func (t *Tokenizer) EncodeChat(messages []llm.Message) (ids []int32, assistant []bool, err error) {
-	return t.encodeRendering(thinking.Rendering{Messages: messages})
+	return t.encodeRendering(llm.Rendering{Messages: messages})
 }
 
 // EncodeReplies works with vLLM only.
@@ -38,7 +37,7 @@ func (t *Tokenizer) renderChat(messages []llm.Message, header bool, thinks *bool
 
 // encodeRendering takes the assistant's tokens to be those that change when its reply is replaced, and a special
 // token right after them.
-func (t *Tokenizer) encodeRendering(rendering thinking.Rendering) (ids []int32, scored []bool, err error) {
+func (t *Tokenizer) encodeRendering(rendering llm.Rendering) (ids []int32, scored []bool, err error) {
 	messages := rendering.Messages
 	if ids, err = t.chatIDs(messages, false, rendering.Thinks); err != nil {
 		return nil, nil, err
@@ -76,7 +75,7 @@ func (t *Tokenizer) encodeRendering(rendering thinking.Rendering) (ids []int32, 
 }
 
 func (t *Tokenizer) encodeWritten(
-	rendering thinking.Rendering, ending []int32,
+	rendering llm.Rendering, ending []int32,
 ) (ids []int32, scored []bool, err error) {
 	prompt, err := t.chatIDs(rendering.Messages[:len(rendering.Messages)-1], true, rendering.Thinks)
 	if err != nil {

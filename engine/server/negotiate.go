@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/engine/llm"
-	"github.com/moeval/moeval/engine/server/thinking"
 )
 
 // trialTokens is enough to show that a model has begun to think.
@@ -170,7 +169,7 @@ func (c *Client) observe(ctx context.Context, prompt llm.Prompt) (outcome, error
 		return outcome{}, err
 	}
 	seen := outcome{tokens: reply.PromptTokens}
-	seen.thinks = strings.TrimSpace(reply.Reasoning) != "" || reply.hiddenTokens > 0 || thinking.Begins(reply.Text)
+	seen.thinks = strings.TrimSpace(reply.Reasoning) != "" || reply.hiddenTokens > 0 || llm.BeginsThinking(reply.Text)
 	seen.rendered, err = c.rendering(ctx, prompt)
 	return seen, err
 }

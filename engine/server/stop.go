@@ -9,7 +9,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/moeval/moeval/engine/llm"
-	"github.com/moeval/moeval/engine/server/thinking"
 )
 
 const (
@@ -47,7 +46,7 @@ func mayHaveStoppedEarly(response llm.Response, stops []string) bool {
 	// A text of n bytes that begins in the first token is complete by token n.
 	inFirstToken := len(response.Text) < longestToken &&
 		slices.ContainsFunc(stops, func(stop string) bool { return len(stop) >= response.CompletionTokens })
-	return inFirstToken || response.Reasoning != "" || thinking.Marked(response.Text)
+	return inFirstToken || response.Reasoning != "" || llm.ThinkingMarked(response.Text)
 }
 
 // findStop returns the span of the stop text at which a response ends, or -1.
@@ -56,12 +55,12 @@ func (c *Client) findStop(
 ) (start, end int, err error) {
 	text := response.Text
 	if response.Reasoning != "" { // the server has taken the thinking out
-		start, end = thinking.FirstStop(text, len(text)-len(strings.TrimLeftFunc(text, unicode.IsSpace)), false, stops)
+		start, end = llm.FirstStop(text, len(text)-len(strings.TrimLeftFunc(text, unicode.IsSpace)), false, stops)
 		return start, end, nil
 	}
 	// A finished response without a closing mark has had its thinking taken out too, though it was empty.
-	opened := r.OpensThinking && response.Truncated || thinking.ClosesUnopened(text)
-	start, end = thinking.FirstStop(text, 0, opened, stops)
+	opened := r.OpensThinking && response.Truncated || llm.ClosesUnopened(text)
+	start, end = llm.FirstStop(text, 0, opened, stops)
 	if start < 0 || start >= longestToken {
 		return start, end, nil
 	}
@@ -72,7 +71,7 @@ func (c *Client) findStop(
 	if strings.HasPrefix(text, first.Text) {
 		size = max(size, len(first.Text))
 	}
-	start, end = thinking.FirstStop(text, size, opened, stops)
+	start, end = llm.FirstStop(text, size, opened, stops)
 	return start, end, err
 }
 
@@ -87,7 +86,7 @@ func (c *Client) cut(
 	// A template that cannot be seen may have opened a thinking that this response never closed. It stays marked as
 	// truncated, so that the model's other responses can decide that.
 	unseen := len(r.Messages) > 0 && (c.tokenizer == nil || c.dialect == SGLang)
-	response.Truncated = response.Truncated && unseen && response.Reasoning == "" && !thinking.Marked(text)
+	response.Truncated = response.Truncated && unseen && response.Reasoning == "" && !llm.ThinkingMarked(text)
 	// The server's count includes what is cut off here.
 	response.Text, response.Tokens, response.CompletionTokens = text[:start], nil, 0
 	if c.tokenizer == nil {

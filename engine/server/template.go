@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/engine/llm"
-	"github.com/moeval/moeval/engine/server/thinking"
 )
 
 // render has the server apply its chat template. header adds that of the assistant's next turn, which
@@ -66,12 +65,12 @@ func (t *Tokenizer) EncodePrompt(prompt llm.Prompt) ([]int32, error) {
 // OpensThinking implements lineup.Tokenizer.
 func (t *Tokenizer) OpensThinking(prompt llm.Prompt) bool {
 	if len(prompt.Messages) == 0 {
-		return thinking.Open(prompt.Text)
+		return llm.ThinkingOpen(prompt.Text)
 	}
 	ids, err := t.render(prompt, true)
 	if !absent(err) {
 		t.keep(err)
 	}
 	const ending = 16 // tokens, more than any mark has
-	return thinking.Open(t.Decode(ids[max(len(ids)-ending, 0):]))
+	return llm.ThinkingOpen(t.Decode(ids[max(len(ids)-ending, 0):]))
 }

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/moeval/moeval/engine/server/thinking"
+	"github.com/moeval/moeval/engine/llm"
 )
 
 // Tokenizer is a lineup.Tokenizer that asks a server. A method without an error to return keeps its failure,
@@ -22,7 +22,7 @@ type Tokenizer struct {
 	bos         int32 // -1 if the server adds none
 	failure     atomic.Pointer[error]
 	hasTemplate func() bool
-	replies     *thinking.Replies
+	replies     *llm.Replies
 	ids         sync.Map // of a text that looks like a special token; -1 if it is none
 }
 
@@ -46,7 +46,7 @@ func (c *Client) findTokenizer(ctx context.Context) error {
 	}
 	c.tokenizer = &Tokenizer{client: c, ctx: ctx, bos: -1}
 	c.tokenizer.hasTemplate = sync.OnceValue(c.tokenizer.findTemplate)
-	c.tokenizer.replies = thinking.NewReplies(c.tokenizer.renderChat)
+	c.tokenizer.replies = llm.NewReplies(c.tokenizer.renderChat)
 	if len(framed) > len(bare) && framed[0] != bare[0] {
 		c.tokenizer.bos = framed[0]
 	}
@@ -157,7 +157,7 @@ func (t *Tokenizer) id(spelling string) int32 {
 func (t *Tokenizer) DecodePlain(ids []int32) string {
 	text, special := t.Decode(ids), map[int32]bool{}
 	for _, spelling := range specialSpelling.FindAllString(text, -1) {
-		if !thinking.IsMarker(spelling, func(other string) bool { return t.id(other) >= 0 }) {
+		if !llm.IsThinkingMarker(spelling, func(other string) bool { return t.id(other) >= 0 }) {
 			special[t.id(spelling)] = true
 		}
 	}

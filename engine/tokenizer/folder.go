@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/moeval/moeval/internal/bounded"
+	"github.com/moeval/moeval/internal/files"
 )
 
 // FromFolder loads tokenizer.json, or else Kimi's tiktoken.model. Further added tokens, the names of special tokens and
@@ -52,7 +52,7 @@ func loadVocabulary(folder fs.FS, config configuration) (*Tokenizer, error) {
 }
 
 func readFile(folder fs.FS, name string) ([]byte, error) {
-	data, err := bounded.ReadFrom(folder, name, bounded.Document)
+	data, err := files.ReadFrom(folder, name, files.DocumentLimit)
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/compute"
 	"github.com/moeval/moeval/kernels/tiles"
-	"github.com/moeval/moeval/metrics/saliency"
+	"github.com/moeval/moeval/metrics/moe"
 )
 
 // pruning keeps a number or a share of each layer's experts.
@@ -25,9 +25,9 @@ func parsePrune(arguments string) (View, error) {
 	amount, criterion, named := strings.Cut(arguments, ",")
 	p, amount := pruning{criterion: strings.ToLower(strings.TrimSpace(criterion))}, strings.TrimSpace(amount)
 	if !named {
-		p.criterion = saliency.Mean
-	} else if !slices.Contains(saliency.Criteria, p.criterion) {
-		return View{}, fmt.Errorf("%q is no criterion: use one of %s", criterion, strings.Join(saliency.Criteria, ", "))
+		p.criterion = moe.ByMean
+	} else if !slices.Contains(moe.Criteria, p.criterion) {
+		return View{}, fmt.Errorf("%q is no criterion: use one of %s", criterion, strings.Join(moe.Criteria, ", "))
 	}
 	var err error
 	if share, isShare := strings.CutSuffix(amount, "%"); isShare {
@@ -38,7 +38,7 @@ func parsePrune(arguments string) (View, error) {
 	if err != nil || p.count < 1 && !(p.percent > 0 && p.percent <= 100) {
 		return View{}, fmt.Errorf("cannot keep %q experts: give their number in each layer, such as 24, or a share, such as 75%%", amount)
 	}
-	return View{Apply: p.apply, Prunes: true, Ranks: p.criterion != saliency.Random, Seeded: p.criterion == saliency.Random}, nil
+	return View{Apply: p.apply, Prunes: true, Ranks: p.criterion != moe.ByRandom, Seeded: p.criterion == moe.ByRandom}, nil
 }
 
 func (p pruning) apply(network *blocks.Network, evidence Evidence) ([]string, error) {
@@ -58,11 +58,11 @@ func (p pruning) apply(network *blocks.Network, evidence Evidence) ([]string, er
 			return nil, fmt.Errorf("layer %d cannot keep %d of its %d experts: %w", index, keep, experts, err)
 		}
 		scores := make([]float64, experts)
-		if p.criterion == saliency.Random {
-			scores = picked(saliency.RandomScores(int(slices.Max(origins))+1, index, evidence.Seed), origins)
+		if p.criterion == moe.ByRandom {
+			scores = picked(moe.RandomSaliency(int(slices.Max(origins))+1, index, evidence.Seed), origins)
 		} else if evidence.Usage != nil {
 			usage := evidence.Usage[index]
-			scores = picked(saliency.Scores(p.criterion, usage.Counts, usage.SaliencySums), origins)
+			scores = picked(moe.Saliency(p.criterion, usage.Counts, usage.SaliencySums), origins)
 		}
 		kept := choose(scores, keep, groupsOf(&mixture.Router))
 		if keep < experts && slices.Contains(picked(scores, kept), 0) {
@@ -108,7 +108,7 @@ func checkPlan(router *blocks.Router, keep int) error {
 func choose(scores []float64, keep, groups int) (kept []int32) {
 	size := len(scores) / groups
 	for group := range groups {
-		for _, expert := range saliency.Ranking(scores[group*size:][:size])[:keep/groups] {
+		for _, expert := range moe.Ranking(scores[group*size:][:size])[:keep/groups] {
 			kept = append(kept, int32(group*size)+expert)
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/compute"
 	"github.com/moeval/moeval/kernels/formats"
-	"github.com/moeval/moeval/metrics/tiers"
+	"github.com/moeval/moeval/metrics/moe"
 )
 
 func parseTiered(arguments string) (View, error) {
@@ -32,7 +32,7 @@ func parseTiered(arguments string) (View, error) {
 			mixture.Tiers = assignTiers(evidence, index, network.Layers[index].Origins())
 			for expert, gated := range mixture.Experts {
 				for _, linear := range []compute.Linear{gated.Gate, gated.Up, gated.Down} {
-					r.round(linear.Weights, chosen[mixture.Tiers[expert]-tiers.Hot])
+					r.round(linear.Weights, chosen[mixture.Tiers[expert]-moe.Hot])
 				}
 			}
 		}
@@ -49,5 +49,5 @@ func assignTiers(evidence Evidence, layer int, origins []int32) []uint8 {
 		}
 		counts = picked(evidence.Usage[layer].Counts, origins)
 	}
-	return tiers.Assign(counts, evidence.TierPercents[0], evidence.TierPercents[1])
+	return moe.AssignTiers(counts, evidence.TierPercents[0], evidence.TierPercents[1])
 }

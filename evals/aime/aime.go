@@ -13,7 +13,7 @@ import (
 
 	"github.com/moeval/moeval/datasets"
 	"github.com/moeval/moeval/engine/stream"
-	"github.com/moeval/moeval/evals/work"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/assemble"
@@ -27,7 +27,7 @@ const (
 
 // Set is the problems of one source.
 type Set struct {
-	work.Source
+	task.Source
 	Problems []datasets.Problem
 
 	fingerprint string
@@ -35,7 +35,7 @@ type Set struct {
 
 // Read reads the sources. Problems are domain math, unless they have a name other than the benchmark's. Those after
 // the first limit of each, unless that is 0, keep only their ids. memory may be nil.
-func Read(sources []work.Source, limit int, memory *budget.Budget) (sets []Set, err error) {
+func Read(sources []task.Source, limit int, memory *budget.Budget) (sets []Set, err error) {
 	// A problem is held as text, in its prompt, and as tokens.
 	const forID, forProblem, forByte = 128, 2 << 10, 8
 	for _, source := range sources {
@@ -86,7 +86,7 @@ func prompt(problem datasets.Problem) (text, context string) {
 }
 
 // Record notes the sets in w, and returns their sources as one text.
-func Record(w *work.Work, sets []Set) string {
+func Record(w *task.Work, sets []Set) string {
 	var sources []string
 	for _, set := range sets {
 		w.Data = append(w.Data, results.DataFingerprint{Domain: set.Domain, Source: set.Path, Fingerprint: set.fingerprint})
@@ -98,13 +98,13 @@ func Record(w *work.Work, sets []Set) string {
 }
 
 // Probe adds a sequence for each problem, then one for each built-in code passage.
-func Probe(w *work.Work, request work.Request, sets []Set) error {
+func Probe(w *task.Work, request task.Request, sets []Set) error {
 	digits, err := findDigits(request.Tokenizer, request.Vocabulary)
 	if err != nil {
 		return err
 	}
 	w.Watched = digits.ids
-	prefix, limit := work.Prefix(request.Tokenizer), cmp.Or(w.Context, math.MaxInt32)
+	prefix, limit := task.Prefix(request.Tokenizer), cmp.Or(w.Context, math.MaxInt32)
 
 	var rows []assemble.Problem
 	var searches [][]*search // [problem][model]
@@ -119,11 +119,11 @@ func Probe(w *work.Work, request work.Request, sets []Set) error {
 			if err != nil {
 				return fmt.Errorf("%s: problem %d: %w", set.Path, index+1, err)
 			}
-			tokens, cut := work.DropMiddle(slices.Concat(prefix, tokens), limit)
+			tokens, cut := task.DropMiddle(slices.Concat(prefix, tokens), limit)
 			if cut {
 				truncated++
 			}
-			w.Add(set.Domain, tokens, work.Everything)
+			w.Add(set.Domain, tokens, task.Everything)
 			rows = append(rows, assemble.Problem{ID: ids[len(rows)], Gold: problem.Answer, ProbeContext: context, Truncated: cut})
 			searches = append(searches, attachSearches(&w.Sequences[len(w.Sequences)-1], digits, request.Models))
 		}
@@ -153,7 +153,7 @@ func attachSearches(sequence *stream.Sequence, digits *digits, models int) (sear
 	return searches
 }
 
-func addCode(w *work.Work, request work.Request, limit int) error {
+func addCode(w *task.Work, request task.Request, limit int) error {
 	code, err := datasets.SampleCorpus("code")
 	if err != nil {
 		return err
@@ -163,8 +163,8 @@ func addCode(w *work.Work, request work.Request, limit int) error {
 		if err != nil {
 			return err
 		}
-		tokens = slices.Concat(work.Prefix(request.Tokenizer), tokens)
-		sequence := w.Sequence(tokens[:min(len(tokens), limit)], work.Everything)
+		tokens = slices.Concat(task.Prefix(request.Tokenizer), tokens)
+		sequence := w.Sequence(tokens[:min(len(tokens), limit)], task.Everything)
 		sequence.Uncounted = true
 		w.Append(passages, sequence, nil)
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/engine/llm"
-	"github.com/moeval/moeval/engine/probe"
+	"github.com/moeval/moeval/engine/server/probe"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/metrics"
@@ -18,7 +18,7 @@ import (
 
 // Ref is the model that scores a server's tokens in the built-in engine.
 type Ref struct {
-	*llm.Lineup
+	*llm.Group
 	Threads int
 	Exact   bool
 	Memory  int64

@@ -9,8 +9,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/moeval/moeval/engine/probe"
-	"github.com/moeval/moeval/results/manifest"
+	"github.com/moeval/moeval/engine/server/probe"
+	campaigndoc "github.com/moeval/moeval/results/campaign"
 )
 
 const shortTokens = 200
@@ -18,13 +18,13 @@ const shortTokens = 200
 func (t *trial) endToEndSteps() []step {
 	plan := t.cell.EndToEnd
 	steps := []step{{name: "short_answers", run: t.shortAnswers}}
-	if plan.ThinkingModes != manifest.NonThinking {
-		steps = append(steps, step{name: "thinking", optional: plan.ThinkingModes == manifest.Optional, run: t.thinking})
+	if plan.ThinkingModes != campaigndoc.NonThinking {
+		steps = append(steps, step{name: "thinking", optional: plan.ThinkingModes == campaigndoc.Optional, run: t.thinking})
 	}
 	steps = append(steps, step{name: "usage", run: t.usage}, step{name: "streaming", run: t.streaming}, step{name: "bad_requests", run: t.badRequests})
 	steps = append(steps, t.longSteps()...)
-	if plan.ToolCalling != manifest.NotApplicable {
-		steps = append(steps, t.toolSteps(plan.ToolCalling == manifest.Optional)...)
+	if plan.ToolCalling != campaigndoc.NotApplicable {
+		steps = append(steps, t.toolSteps(plan.ToolCalling == campaigndoc.Optional)...)
 	}
 	steps = append(steps, t.movementSteps(func(ctx context.Context) ([]probe.Reply, error) {
 		reply, err := t.client.Chat(ctx, probe.Chat{Messages: questions[0].messages, MaxTokens: shortTokens, Summary: true})
@@ -112,7 +112,7 @@ func (t *trial) askAll(ctx context.Context, thinking bool, tokens int) (reasoned
 
 func (t *trial) shortAnswers(ctx context.Context) (string, error) {
 	reasoned, wrong, err := t.askAll(ctx, false, shortTokens)
-	if reasoned > 0 && t.cell.EndToEnd.ThinkingModes == manifest.BothModes {
+	if reasoned > 0 && t.cell.EndToEnd.ThinkingModes == campaigndoc.BothModes {
 		wrong = cmp.Or(wrong, errors.New("it reasons although thinking is off"))
 	}
 	return fmt.Sprintf("all %d are right", len(questions)), cmp.Or(err, wrong)

@@ -7,9 +7,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/moeval/moeval/engine/probe"
+	"github.com/moeval/moeval/engine/server/probe"
 	campaigndoc "github.com/moeval/moeval/results/campaign"
-	"github.com/moeval/moeval/results/manifest"
 )
 
 func (t *trial) benchmarkSteps() []step {
@@ -30,7 +29,7 @@ func (t *trial) rates(ctx context.Context) (string, error) {
 		ContextLength: plan.ContextLength, PromptTokens: plan.PromptTokens, GenerationTokens: plan.GenerationTokens,
 	}}
 	if t.cell.Model != "" {
-		rates.Model = manifest.BaseName(t.plan.secrets.Hide(t.cell.Model))
+		rates.Model = campaigndoc.BaseName(t.plan.secrets.Hide(t.cell.Model))
 	}
 	if t.location != "" {
 		rates.Hardware = t.client.Host()

@@ -8,7 +8,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/moeval/moeval/engine/probe"
+	"github.com/moeval/moeval/engine/server/probe"
 )
 
 // A ledger is a list of look-alike records, each a locker's number and code. Ledgers of different seeds share no

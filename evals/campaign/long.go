@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/moeval/moeval/engine/probe"
+	"github.com/moeval/moeval/engine/server/probe"
 )
 
 // windowSlack is how far a server may round its context length up.

@@ -7,22 +7,22 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/moeval/moeval/engine/probe"
-	"github.com/moeval/moeval/results/manifest"
+	"github.com/moeval/moeval/engine/server/probe"
+	campaigndoc "github.com/moeval/moeval/results/campaign"
 	"github.com/moeval/moeval/results/wording"
 )
 
 // movementSteps is the check of experts' moves between devices, unless a manifest has not thought of them.
 func (t *trial) movementSteps(replies func(context.Context) ([]probe.Reply, error)) []step {
-	if t.movement == manifest.NotApplicable && t.plan.short {
+	if t.movement == campaigndoc.NotApplicable && t.plan.short {
 		return nil
 	}
-	return []step{{name: "movement", optional: t.movement == manifest.NotApplicable, run: func(ctx context.Context) (string, error) {
+	return []step{{name: "movement", optional: t.movement == campaigndoc.NotApplicable, run: func(ctx context.Context) (string, error) {
 		all, err := replies(ctx)
 		if err != nil {
 			return "", err
 		}
-		return judgeMovement(all, t.movement == manifest.Required)
+		return judgeMovement(all, t.movement == campaigndoc.Required)
 	}}}
 }
 

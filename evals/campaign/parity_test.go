@@ -10,10 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/engine/probe"
-	"github.com/moeval/moeval/engine/probe/probetest"
+	"github.com/moeval/moeval/engine/server/probe"
+	"github.com/moeval/moeval/engine/server/servertest"
 	campaigndoc "github.com/moeval/moeval/results/campaign"
-	"github.com/moeval/moeval/results/manifest"
 )
 
 type kept struct {
@@ -34,7 +33,7 @@ func (k *kept) NewLog(cell int, block string) (*os.File, string, error) {
 
 func runText(t *testing.T, text string, options Options) campaigndoc.Document {
 	t.Helper()
-	m, err := manifest.Parse([]byte(text))
+	m, err := campaigndoc.ParseManifest([]byte(text))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -76,9 +75,9 @@ const (
 	allNeedles = "needle_start needle_middle needle_end"
 )
 
-func against(t *testing.T, config probetest.Config) Options {
+func against(t *testing.T, config servertest.CampaignConfig) Options {
 	config.Speculates, config.Window = true, 1024
-	return Options{URL: probetest.Start(t, config), ControlURL: probetest.Start(t, probetest.Config{Dialect: config.Dialect})}
+	return Options{URL: servertest.StartForCampaign(t, config), ControlURL: servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: config.Dialect})}
 }
 
 func TestEachFaultFailsItsOwnChecksAlone(t *testing.T) {
@@ -125,7 +124,7 @@ func TestEachFaultFailsItsOwnChecksAlone(t *testing.T) {
 		for _, dialect := range probe.Dialects {
 			t.Run(dialect+" "+fault, func(t *testing.T) {
 				t.Parallel()
-				d := runText(t, everything, against(t, probetest.Config{Dialect: dialect, Fault: fault}))
+				d := runText(t, everything, against(t, servertest.CampaignConfig{Dialect: dialect, Fault: fault}))
 				if expect(t, d, want); (d.Outcome == campaigndoc.Pass) != (want == "") || d.Cells[0].Blocks[0].Dialect != dialect {
 					t.Errorf("the campaign's outcome is %s, and its dialect %s", d.Outcome, d.Cells[0].Blocks[0].Dialect)
 				}
@@ -153,10 +152,10 @@ func TestLlaminarsOwnAccount(t *testing.T) {
 		{"forbidden", "moves no expert", ""},
 	} {
 		t.Run(c.evidence+" "+c.fault, func(t *testing.T) {
-			expect(t, runText(t, fmt.Sprintf(text, c.evidence), against(t, probetest.Config{Dialect: probe.Llaminar, Fault: c.fault, Moves: true})), c.want)
+			expect(t, runText(t, fmt.Sprintf(text, c.evidence), against(t, servertest.CampaignConfig{Dialect: probe.Llaminar, Fault: c.fault, Moves: true})), c.want)
 		})
 	}
-	d := runText(t, fmt.Sprintf(text, "required"), against(t, probetest.Config{Dialect: probe.VLLM}))
+	d := runText(t, fmt.Sprintf(text, "required"), against(t, servertest.CampaignConfig{Dialect: probe.VLLM}))
 	if expect(t, d, "movement=unsupported"); d.Outcome != campaigndoc.Unsupported {
 		t.Errorf("without required evidence the outcome is %s", d.Outcome)
 	}
@@ -165,7 +164,7 @@ func TestLlaminarsOwnAccount(t *testing.T) {
 const runtimeOnly = `{"id": "cell", "runtime": {"speculation": true, "max_tokens": 16}}`
 
 func TestADifferenceHasItsPosition(t *testing.T) {
-	d := runText(t, runtimeOnly, against(t, probetest.Config{Dialect: probe.LlamaServer, Fault: "changed token"}))
+	d := runText(t, runtimeOnly, against(t, servertest.CampaignConfig{Dialect: probe.LlamaServer, Fault: "changed token"}))
 	for _, name := range []string{"repeat", "control"} {
 		got := d.Cells[0].Blocks[0].Check(name).Difference
 		if got == nil || got.Request != "fresh_again" || got.Phase != "completion" || got.Position != 7 || *got.Got != *got.Want+1 {
@@ -175,17 +174,17 @@ func TestADifferenceHasItsPosition(t *testing.T) {
 }
 
 func TestControls(t *testing.T) {
-	speculating := probetest.Config{Dialect: probe.VLLM, Speculates: true}
-	url := probetest.Start(t, speculating)
+	speculating := servertest.CampaignConfig{Dialect: probe.VLLM, Speculates: true}
+	url := servertest.StartForCampaign(t, speculating)
 	d := runText(t, runtimeOnly, Options{URL: url})
 	if expect(t, d, "control=not_run"); d.Outcome == campaigndoc.Pass {
 		t.Error("it passed without a control")
 	}
 	// The same server again, whose cache is warm by now.
-	if details := expect(t, runText(t, runtimeOnly, Options{URL: url, ControlURL: probetest.Start(t, speculating)}), "control"); !strings.Contains(details, "no serial control") {
+	if details := expect(t, runText(t, runtimeOnly, Options{URL: url, ControlURL: servertest.StartForCampaign(t, speculating)}), "control"); !strings.Contains(details, "no serial control") {
 		t.Error(details)
 	}
-	serial := runText(t, `{"id": "serial", "runtime": {"max_tokens": 16}}`, Options{URL: probetest.Start(t, probetest.Config{Dialect: probe.VLLM})})
+	serial := runText(t, `{"id": "serial", "runtime": {"max_tokens": 16}}`, Options{URL: servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: probe.VLLM})})
 	recorded := campaigndoc.Recorded{"serial": serial.Cells[0].Blocks[0].Requests}
 	expect(t, runText(t, runtimeOnly, Options{URL: url, Recorded: recorded}), "")
 	expect(t, runText(t, strings.Replace(runtimeOnly, "16", "17", 1), Options{URL: url, Recorded: recorded}), "control=not_run")
@@ -198,7 +197,7 @@ func TestControls(t *testing.T) {
 
 func TestRatesAgainstTheirBest(t *testing.T) {
 	const text = `{"id": "cell", "benchmark": {"generation_tokens": 16}}`
-	options := Options{URL: probetest.Start(t, probetest.Config{Dialect: probe.SGLang}), Best: campaigndoc.NewBest(), Tolerance: 10}
+	options := Options{URL: servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: probe.SGLang}), Best: campaigndoc.NewBest(), Tolerance: 10}
 	d := runText(t, text, options)
 	expect(t, d, "best=not_run")
 	rates := d.Cells[0].Blocks[0].Rates
@@ -218,7 +217,7 @@ func TestRatesAgainstTheirBest(t *testing.T) {
 }
 
 func TestAnotherWindowIsNamed(t *testing.T) {
-	url := probetest.Start(t, probetest.Config{Dialect: probe.LlamaServer, Window: 8192})
+	url := servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: probe.LlamaServer, Window: 8192})
 	if details := expect(t, runText(t, `{"id": "cell", "e2e": true}`, Options{URL: url}), "near_limit over_limit"); !strings.Contains(details, "context is 8192") {
 		t.Error(details)
 	}
@@ -226,7 +225,7 @@ func TestAnotherWindowIsNamed(t *testing.T) {
 
 func TestCrossHostNeedsAURL(t *testing.T) {
 	const text = `{"id": "cell", "e2e": true, "cross_host_e2e": [{"id": "near", "movement_evidence": "required"}, {"id": "far"}]}`
-	url := probetest.Start(t, probetest.Config{Dialect: probe.Llaminar, Moves: true})
+	url := servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: probe.Llaminar, Moves: true})
 	d := runText(t, text, Options{Only: []string{campaigndoc.CrossHost}, CrossHost: map[string]string{"near": url}})
 	if blocks := d.Cells[0].Blocks; blocks[0].Outcome != campaigndoc.Pass || blocks[0].Check("movement") == nil || blocks[1].Outcome != campaigndoc.NotRun || d.Outcome != campaigndoc.NotRun {
 		t.Errorf("got %+v", blocks)
@@ -288,8 +287,8 @@ func TestEvidenceThatShowsNothing(t *testing.T) {
 	const unrelated = `{"id": "cell", "runtime": {"max_tokens": 4, "requests": [
 		{"id": "a", "prefix": "fresh", "body": {"messages": [{"role": "user", "content": "one two three four five six"}]}},
 		{"id": "b", "prefix": "partial", "body": {"messages": [{"role": "user", "content": "one two seven eight"}]}}]}}`
-	expect(t, runText(t, unrelated, Options{URL: probetest.Start(t, probetest.Config{Dialect: probe.LlamaServer})}), "prefix_partial=not_run")
-	d := runText(t, `{"id": "cell", "e2e": true}`, Options{URL: probetest.Start(t, probetest.Config{Dialect: probe.VLLM, Fault: "refuses everything"})})
+	expect(t, runText(t, unrelated, Options{URL: servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: probe.LlamaServer})}), "prefix_partial=not_run")
+	d := runText(t, `{"id": "cell", "e2e": true}`, Options{URL: servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: probe.VLLM, Fault: "refuses everything"})})
 	if d.CheckCounts.Pass != 1 {
 		t.Errorf("%d checks pass, and only ready should", d.CheckCounts.Pass)
 	}

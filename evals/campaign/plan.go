@@ -1,4 +1,4 @@
-// Package parity runs a campaign: it puts a manifest's checks to servers, and judges the evidence in their replies.
+// Package campaign runs a campaign: it puts a manifest's checks to servers, and judges the evidence in their replies.
 package campaign
 
 import (
@@ -11,11 +11,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/engine/probe"
+	"github.com/moeval/moeval/engine/server/probe"
 	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/internal/secrets"
 	campaigndoc "github.com/moeval/moeval/results/campaign"
-	"github.com/moeval/moeval/results/manifest"
 )
 
 // Options say which cells are run, and against what.
@@ -58,7 +57,7 @@ type Plan struct {
 const portPlaceholder = "PORT"
 
 // NewPlan chooses a manifest's cells. It starts and sends nothing.
-func NewPlan(m manifest.Manifest, options Options) (*Plan, error) {
+func NewPlan(m campaigndoc.Manifest, options Options) (*Plan, error) {
 	p := &Plan{options: options, secrets: m.Secrets, short: m.Short, Warnings: slices.Clone(m.Warnings)}
 	p.Document = campaigndoc.Document{Kind: campaigndoc.Kind, FormatVersion: campaigndoc.FormatVersion, Revision: m.Revision, ISA: options.ISA}
 	p.chooseDialect()
@@ -129,7 +128,7 @@ func (p *Plan) chooseDialect() {
 }
 
 // choose returns the places of the cells that match, and of the cells that are needed as their controls.
-func (p *Plan) choose(m manifest.Manifest) (chosen, controls map[int]bool) {
+func (p *Plan) choose(m campaigndoc.Manifest) (chosen, controls map[int]bool) {
 	o := p.options
 	chosen, controls = map[int]bool{}, map[int]bool{}
 	for at, cell := range m.Cells {
@@ -144,10 +143,10 @@ func (p *Plan) choose(m manifest.Manifest) (chosen, controls map[int]bool) {
 	return chosen, controls
 }
 
-func (p *Plan) addCell(number int, cell manifest.Cell, controlOnly bool) error {
+func (p *Plan) addCell(number int, cell campaigndoc.CellPlan, controlOnly bool) error {
 	c, o := cell.Configuration, p.options
 	var trials []*trial
-	add := func(name string, serving manifest.Serving, steps func(*trial) []step) *trial {
+	add := func(name string, serving campaigndoc.Serving, steps func(*trial) []step) *trial {
 		t := &trial{Block: &campaigndoc.Block{Name: name}, plan: p, cell: c, number: number, serving: serving, location: o.URL, declare: steps}
 		if len(o.Only) == 0 || slices.Contains(o.Only, name) {
 			trials = append(trials, t)
@@ -205,7 +204,7 @@ func (p *Plan) locate(model string) string {
 	if p.options.Models == "" || model == "" {
 		return model
 	}
-	return filepath.Join(p.options.Models, manifest.BaseName(model))
+	return filepath.Join(p.options.Models, campaigndoc.BaseName(model))
 }
 
 // outline fills in what is known of a block before it runs.

@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/engine/probe"
+	"github.com/moeval/moeval/engine/server/probe"
 	campaigndoc "github.com/moeval/moeval/results/campaign"
-	"github.com/moeval/moeval/results/manifest"
 )
 
 // prefix checks what the cache did for the requests of one kind.
@@ -54,13 +53,13 @@ func (g *generating) judgeReuse(kind string, at, cached, length int) error {
 		most = max(most, campaigndoc.CommonPrefix(prompt, slices.Concat(earlier.Prompt, earlier.Completion)))
 	}
 	switch {
-	case kind == manifest.Fresh && cached != 0 && g.location != "":
+	case kind == campaigndoc.Fresh && cached != 0 && g.location != "":
 		return errors.New("a fresh prompt must reuse none, so restart a server that has seen these requests")
-	case kind == manifest.Fresh && cached != 0:
+	case kind == campaigndoc.Fresh && cached != 0:
 		return errors.New("a fresh prompt must reuse none")
-	case kind == manifest.Fresh:
+	case kind == campaigndoc.Fresh:
 		return nil
-	case kind == manifest.Partial && len(prompt) > 0 && !extends:
+	case kind == campaigndoc.Partial && len(prompt) > 0 && !extends:
 		return notRun("its prompt does not begin with an earlier request's, so it shows nothing")
 	case cached <= 0 && (g.Dialect == probe.VLLM || g.Dialect == probe.SGLang):
 		return errors.New("the cache was not used; if its blocks are longer than the prompt, as a hybrid model's may be, give longer requests")
@@ -70,13 +69,13 @@ func (g *generating) judgeReuse(kind string, at, cached, length int) error {
 		return errors.New("that is more than there are")
 	case len(prompt) > 0 && cached > most:
 		return fmt.Errorf("the hit is false, as only %d are shared with an earlier request", most)
-	case kind == manifest.Full && !g.covers(cached, length):
+	case kind == campaigndoc.Full && !g.covers(cached, length):
 		return errors.New("that is no full hit")
-	case kind == manifest.Partial && cached == length:
+	case kind == campaigndoc.Partial && cached == length:
 		return errors.New("that is no partial hit")
-	case kind == manifest.Partial && len(prompt) == 0:
+	case kind == campaigndoc.Partial && len(prompt) == 0:
 		return unsupported("without the prompt's token ids that cannot be checked")
-	case kind == manifest.Partial && !g.covers(cached, shared):
+	case kind == campaigndoc.Partial && !g.covers(cached, shared):
 		return fmt.Errorf("%d are shared with an earlier prompt", shared)
 	}
 	return nil
@@ -110,7 +109,7 @@ func (g *generating) judgeRestored(kind string, reply probe.Reply, length int) e
 		}
 		return nil
 	}
-	p, hit, full := reply.Summary.Prefix, kind != manifest.Fresh, kind == manifest.Full
+	p, hit, full := reply.Summary.Prefix, kind != campaigndoc.Fresh, kind == campaigndoc.Full
 	if p.Enabled != nil && !*p.Enabled || p.Bypassed {
 		return errors.New("the cache is off or bypassed")
 	} else if p.Requested != nil && *p.Requested != length {
@@ -121,7 +120,7 @@ func (g *generating) judgeRestored(kind string, reply probe.Reply, length int) e
 		got, want, due bool
 	}{
 		{"hit", p.Hit, full, true},
-		{"partial_hit", p.PartialHit, kind == manifest.Partial, true},
+		{"partial_hit", p.PartialHit, kind == campaigndoc.Partial, true},
 		{"terminal_logits_restored", p.Logits, full, full || !hit},
 		{"hybrid_state_restored", p.Recurrent, hit, !hit || g.PrefixState == "hybrid_recurrent"},
 		{"mtp_state_restored", p.DraftState, hit, !hit || g.Speculates()},

@@ -9,12 +9,10 @@ import (
 	"os"
 	"time"
 
-	"github.com/moeval/moeval/engine/launch"
-	"github.com/moeval/moeval/engine/probe"
 	"github.com/moeval/moeval/engine/saving"
+	"github.com/moeval/moeval/engine/server/probe"
 	"github.com/moeval/moeval/internal/secrets"
 	campaigndoc "github.com/moeval/moeval/results/campaign"
-	"github.com/moeval/moeval/results/manifest"
 )
 
 // Evidence is where a campaign keeps what it sees.
@@ -39,10 +37,10 @@ type step struct {
 type trial struct {
 	*campaigndoc.Block
 	plan     *Plan
-	cell     manifest.Configuration
+	cell     campaigndoc.Configuration
 	number   int
 	files    []string
-	serving  manifest.Serving
+	serving  campaigndoc.Serving
 	movement string
 	location string // of a server that is already running
 	declare  func(*trial) []step
@@ -50,7 +48,7 @@ type trial struct {
 
 	*course
 	client  *probe.Client
-	process *launch.Process
+	process *probe.Process
 	logPath string
 	output  *secrets.Writer // into the log
 	current *campaigndoc.Check

@@ -10,21 +10,20 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/moeval/moeval/engine/probe"
+	"github.com/moeval/moeval/engine/server/probe"
 	campaigndoc "github.com/moeval/moeval/results/campaign"
-	"github.com/moeval/moeval/results/manifest"
 	"github.com/moeval/moeval/results/wording"
 )
 
 // generating is a runtime block. Its first check sends the requests, and the others read the same replies.
 type generating struct {
 	*trial
-	manifest.Generation
+	campaigndoc.GenerationPlan
 	replies []probe.Reply // nil unless every request was answered
 }
 
 func (t *trial) runtimeSteps() []step {
-	g := &generating{trial: t, Generation: t.cell.Runtime.Generation}
+	g := &generating{trial: t, GenerationPlan: t.cell.Runtime.Generation}
 	reading := func(name string, judge func() (string, error)) step {
 		return step{name: name, run: func(context.Context) (string, error) {
 			if err := g.answered(); err != nil {
@@ -42,8 +41,8 @@ func (t *trial) runtimeSteps() []step {
 		control.later = g.control
 		steps = append(steps, control)
 	}
-	for _, kind := range []string{manifest.Fresh, manifest.Full, manifest.Partial} {
-		if slices.ContainsFunc(g.Requests, func(r manifest.Request) bool { return r.Prefix == kind }) {
+	for _, kind := range []string{campaigndoc.Fresh, campaigndoc.Full, campaigndoc.Partial} {
+		if slices.ContainsFunc(g.Requests, func(r campaigndoc.Request) bool { return r.Prefix == kind }) {
 			steps = append(steps, reading("prefix_"+kind, func() (string, error) { return g.prefix(kind) }))
 		}
 	}
@@ -66,7 +65,7 @@ func (g *generating) answered() error {
 	return nil
 }
 
-func fingerprint(request manifest.Request) string {
+func fingerprint(request campaigndoc.Request) string {
 	text, _ := json.Marshal(request.Body) // it was read from JSON, and the keys are written in order
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:8])
@@ -79,7 +78,7 @@ func (g *generating) send(ctx context.Context, client *probe.Client, running boo
 		isolation.Salt = rand.Text()
 	}
 	for _, request := range g.Requests {
-		isolation.Fresh = request.Prefix == manifest.Fresh
+		isolation.Fresh = request.Prefix == campaigndoc.Fresh
 		reply, err := client.Generate(ctx, request.Body, isolation)
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", request.ID, err)

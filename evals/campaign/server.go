@@ -13,8 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/moeval/moeval/engine/launch"
-	"github.com/moeval/moeval/engine/probe"
+	"github.com/moeval/moeval/engine/server/probe"
 	campaigndoc "github.com/moeval/moeval/results/campaign"
 )
 
@@ -64,7 +63,7 @@ func (t *trial) start() (location string, err error) {
 			return "", notRun("there is no model at %s: --models names the folder that holds it", file)
 		}
 	}
-	port, err := launch.FreePort()
+	port, err := probe.FreePort()
 	if err != nil {
 		return "", err
 	}
@@ -75,7 +74,7 @@ func (t *trial) start() (location string, err error) {
 	command := t.command(port)
 	t.Log, t.logPath, t.Command = name, log.Name(), t.plan.secrets.HideArguments(command)
 	t.output = t.plan.secrets.NewWriter(log)
-	t.process, err = launch.Start(command, t.output)
+	t.process, err = probe.Launch(command, t.output)
 	return "http://127.0.0.1:" + port, err
 }
 
@@ -165,7 +164,7 @@ func (t *trial) shutdown(ctx context.Context) (string, error) {
 	defer cancel()
 	if exit := t.process.Stop(ctx); exit.Forced {
 		return "", fmt.Errorf("%w, and was killed", cmp.Or(context.Cause(ctx), errors.New("it did not end")))
-	} else if suicide := (launch.Exit{Signal: "SIGKILL"}); !exit.Clean() && (t.Dialect != probe.SGLang || exit != suicide) { // as SGLang ends in good order
+	} else if suicide := (probe.Exit{Signal: "SIGKILL"}); !exit.Clean() && (t.Dialect != probe.SGLang || exit != suicide) { // as SGLang ends in good order
 		return "", fmt.Errorf("on SIGTERM %w", t.explain(nil))
 	}
 	first := ""

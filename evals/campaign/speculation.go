@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/moeval/moeval/engine/probe"
+	"github.com/moeval/moeval/engine/server/probe"
 )
 
 // speculation checks that drafts were made and kept, or where speculation is off that none were made.

@@ -1,4 +1,4 @@
-// Package testrun runs small comparisons for tests, and checks their results against an oracle's.
+// Package evalstest runs small comparisons for tests, and checks their results against an oracle's.
 package evalstest
 
 import (

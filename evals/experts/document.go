@@ -5,12 +5,12 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/engine/stream"
-	"github.com/moeval/moeval/metrics/tiers"
-	"github.com/moeval/moeval/results/routing"
+	"github.com/moeval/moeval/metrics/moe"
+	expertsdoc "github.com/moeval/moeval/results/experts"
 )
 
 // outline has the keys that the result will have, and is null where that is sure to be. Its numbers mean nothing.
-func (s *study) outline() routing.Document {
+func (s *study) outline() expertsdoc.Document {
 	var u usage
 	var counts [][]int64
 	for _, layer := range s.layers {
@@ -19,7 +19,7 @@ func (s *study) outline() routing.Document {
 	}
 	u.groups = slices.Repeat([][]stream.Usage{u.total}, len(s.domains))
 	r := s.newReplay(u, [2][][]int64{counts, counts})
-	anyCold := slices.Contains(slices.Concat(r.saved...), tiers.Cold)
+	anyCold := slices.Contains(slices.Concat(r.saved...), moe.Cold)
 	for layer := range s.layers {
 		t := tally{ranked: 1}
 		if layer > 0 {
@@ -33,7 +33,7 @@ func (s *study) outline() routing.Document {
 }
 
 // document leaves the precision, the hardware and the time to the caller.
-func (r *replay) document(u usage) routing.Document {
+func (r *replay) document(u usage) expertsdoc.Document {
 	var sources []string
 	for _, data := range r.text.Data {
 		if !slices.Contains(sources, data.Source) {
@@ -41,8 +41,8 @@ func (r *replay) document(u usage) routing.Document {
 		}
 	}
 	all := r.domain(everyGroup, u.total)
-	d := routing.Document{
-		FormatVersion: routing.FormatVersion, Kind: routing.Kind, Model: r.model.Name, ModelBytes: r.model.Bytes, DataSource: strings.Join(sources, ", "),
+	d := expertsdoc.Document{
+		FormatVersion: expertsdoc.FormatVersion, Kind: expertsdoc.Kind, Model: r.model.Name, ModelBytes: r.model.Bytes, DataSource: strings.Join(sources, ", "),
 		Sequences: all.Sequences, Tokens: all.Tokens, CacheExperts: r.headline, Figures: all.Figures, Curve: all.Curve,
 		Tiers: r.describeTiers(), Overlaps: r.overlaps(u),
 	}
@@ -56,7 +56,7 @@ func (r *replay) document(u usage) routing.Document {
 	}
 	sequences, _ := r.members(everyGroup)
 	for index, layer := range r.layers {
-		row := routing.Layer{
+		row := expertsdoc.Layer{
 			Layer: layer.number, Experts: layer.experts, TopK: layer.topK, TierExperts: tierCounts(r.saved[index]),
 			Figures: r.byLayer[index], DeadIDs: dead(u.total[index]),
 		}
@@ -76,9 +76,9 @@ func dead(u stream.Usage) (experts []int) {
 	return experts
 }
 
-func (r *replay) domain(group int, layers []stream.Usage) routing.Domain {
+func (r *replay) domain(group int, layers []stream.Usage) expertsdoc.Domain {
 	sequences, tokens := r.members(group)
-	d := routing.Domain{Sequences: len(sequences), Tokens: tokens, Figures: measured(sequences, tokens, r.tallies)}
+	d := expertsdoc.Domain{Sequences: len(sequences), Tokens: tokens, Figures: measured(sequences, tokens, r.tallies)}
 	for _, layer := range layers {
 		d.Dead += len(dead(layer))
 	}
@@ -86,7 +86,7 @@ func (r *replay) domain(group int, layers []stream.Usage) routing.Domain {
 		size := r.cacheSizes[index]
 		rates := hitRates(sequences, r.tallies, func(sequence int) hits { return r.curves[sequence][index] })
 		rates.ChanceHit = r.chance(0, len(r.layers), func(int) float64 { return float64(size) })
-		if d.Curve = append(d.Curve, routing.Point{Experts: size, Bytes: r.cacheBytes(size), HitRates: rates}); size == r.headline {
+		if d.Curve = append(d.Curve, expertsdoc.Point{Experts: size, Bytes: r.cacheBytes(size), HitRates: rates}); size == r.headline {
 			d.HitRates = rates
 		}
 	}
@@ -105,7 +105,7 @@ func (s *study) chance(first, end int, experts func(layer int) float64) *float64
 	return new(100 * landed / all)
 }
 
-func (r *replay) addChances(f *routing.Figures, sequences []int, first, end int) {
+func (r *replay) addChances(f *expertsdoc.Figures, sequences []int, first, end int) {
 	if f.Recall != nil {
 		f.ChanceRecall = r.chance(max(first, 1), end, func(layer int) float64 { return float64(r.layers[layer].topK) })
 	}
@@ -133,8 +133,8 @@ func (r *replay) addChances(f *routing.Figures, sequences []int, first, end int)
 	f.ChanceHit = r.chance(first, end, func(int) float64 { return float64(r.headline) })
 }
 
-func (r *replay) describeTiers() routing.Tiers {
-	t := routing.Tiers{Ranking: "layer", Percents: &r.plan.Percents, OtherBytes: r.otherBytes}
+func (r *replay) describeTiers() expertsdoc.Tiers {
+	t := expertsdoc.Tiers{Ranking: "layer", Percents: &r.plan.Percents, OtherBytes: r.otherBytes}
 	if r.plan.Global {
 		t.Ranking = "global"
 	}
@@ -146,8 +146,8 @@ func (r *replay) describeTiers() routing.Tiers {
 	}
 	for layer, assigned := range r.saved {
 		for expert, tier := range assigned {
-			t.Experts[tier-tiers.Hot]++
-			t.Bytes[tier-tiers.Hot] += r.sizes[layer][expert]
+			t.Experts[tier-moe.Hot]++
+			t.Bytes[tier-moe.Hot] += r.sizes[layer][expert]
 		}
 	}
 	return t

@@ -7,11 +7,10 @@ import (
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/evals/longrun"
-	"github.com/moeval/moeval/evals/work"
-	"github.com/moeval/moeval/metrics/tiers"
+	"github.com/moeval/moeval/evals/task"
+	"github.com/moeval/moeval/metrics/moe"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/profile"
-	"github.com/moeval/moeval/results/routing"
+	expertsdoc "github.com/moeval/moeval/results/experts"
 )
 
 // savedStudy is a study without its model. A shard saves it, so its fields and theirs keep their names.
@@ -21,11 +20,11 @@ type savedStudy struct {
 	Exact              bool // in float32
 	Auto               bool // and that was the choice of the precision auto
 	Data               []results.DataFingerprint
-	Sketch             *profile.Sketch
+	Sketch             *expertsdoc.Sketch
 	Lengths, Groups    []int // of every sequence, in all shards
 	Domains            []string
-	Options            routing.Options
-	Plan               tiers.Plan
+	Options            expertsdoc.Options
+	Plan               moe.TierPlan
 	Layers             [][3]int // number, experts, top-k
 	Sizes              [][]int64
 }
@@ -46,14 +45,14 @@ func (s *study) save(precision string) ([]byte, error) {
 }
 
 // Merge joins the routes of a profile's shards, and only then ranks the experts.
-func Merge(ctx context.Context, parts []longrun.Part, threads int) (*routing.Document, profile.Profile, error) {
+func Merge(ctx context.Context, parts []longrun.Part, threads int) (*expertsdoc.Document, expertsdoc.Profile, error) {
 	var saved savedStudy
 	if err := json.Unmarshal(parts[0].Profiling, &saved); err != nil {
-		return nil, profile.Profile{}, err
+		return nil, expertsdoc.Profile{}, err
 	}
 	s := &study{
 		model: llm.Model{Model: stream.Model{Name: saved.Model}, Fingerprint: saved.Fingerprint, Bytes: saved.Bytes},
-		text:  &work.Work{Data: saved.Data}, sketch: saved.Sketch,
+		text:  &task.Work{Data: saved.Data}, sketch: saved.Sketch,
 		options: saved.Options, plan: saved.Plan, sizes: saved.Sizes, otherBytes: saved.OtherBytes, domains: saved.Domains,
 	}
 	for index, length := range saved.Lengths {

@@ -2,16 +2,16 @@ package experts
 
 import (
 	"github.com/moeval/moeval/engine/stream"
-	"github.com/moeval/moeval/metrics/saliency"
-	"github.com/moeval/moeval/results/routing"
+	"github.com/moeval/moeval/metrics/moe"
+	expertsdoc "github.com/moeval/moeval/results/experts"
 )
 
-func (s *study) overlaps(u usage) (overlaps []routing.Overlap) {
+func (s *study) overlaps(u usage) (overlaps []expertsdoc.Overlap) {
 	for first, name := range s.domains {
 		for second := first + 1; second < len(s.domains); second++ {
 			if other := s.domains[second]; name != "" && other != "" {
 				shared, chance := overlap(u.groups[first], u.groups[second])
-				overlaps = append(overlaps, routing.Overlap{Domains: [2]string{name, other}, Shared: shared, Chance: chance})
+				overlaps = append(overlaps, expertsdoc.Overlap{Domains: [2]string{name, other}, Shared: shared, Chance: chance})
 			}
 		}
 	}
@@ -38,7 +38,7 @@ func overlap(first, second []stream.Usage) (shared, chance float64) {
 // text's quarter with the same low ids.
 func favourites(counts []int64) map[int32]bool {
 	chosen := map[int32]bool{}
-	for _, expert := range saliency.Ranking(counts)[:(len(counts)+3)/4] {
+	for _, expert := range moe.Ranking(counts)[:(len(counts)+3)/4] {
 		if counts[expert] > 0 {
 			chosen[expert] = true
 		}

@@ -12,18 +12,17 @@ import (
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/evals/longrun"
-	"github.com/moeval/moeval/evals/work"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/profile"
-	"github.com/moeval/moeval/results/routing"
+	expertsdoc "github.com/moeval/moeval/results/experts"
 	"github.com/moeval/moeval/results/wording"
 )
 
 // Profiling is a model that is open and a text that is tokenised.
 type Profiling struct {
 	// Outline has the keys that the result will have. Its numbers mean nothing.
-	Outline      routing.Document
+	Outline      expertsdoc.Document
 	Context      int // as resolved
 	Fingerprints results.Fingerprints
 	Precision    string // the name of the job's, for the result
@@ -39,11 +38,11 @@ type Profiling struct {
 
 // Plan checks that a job's one model can be profiled on a text. The job's Progress must be set.
 func Plan(
-	models *llm.Lineup, text *work.Work, job stream.Job, options routing.Options, percents [2]float64,
+	models *llm.Group, text *task.Work, job stream.Job, options expertsdoc.Options, percents [2]float64,
 	long longrun.Options, memory *budget.Budget,
 ) (*Profiling, error) {
 	s := newStudy(models.Models[0], text, options, percents)
-	s.sketch = work.Sketch(text.Passages())
+	s.sketch = task.Sketch(text.Passages())
 	all := stream.SizeOf(text.Sequences...)
 	all.Add(text.Omitted)
 	job.Sequences, job.Reserved = text.Sequences, job.Reserved+s.resultBytes(job.Threads, all.Sequences)
@@ -73,7 +72,7 @@ func (s *study) resultBytes(threads int, sequences int64) int64 {
 	return int64(forExpert*experts*(len(s.domains)+1)) + sequences*int64(forSequence+forSequenceInLayer*min(threads, len(s.layers)))
 }
 
-func (s *study) warn(outline routing.Document, modelContext int) {
+func (s *study) warn(outline expertsdoc.Document, modelContext int) {
 	const fewSequences, fewSelections = 8, 20
 	w := s.text
 	if slices.ContainsFunc(w.Data, func(data results.DataFingerprint) bool { return data.Source == datasets.Sample }) {
@@ -105,7 +104,7 @@ func (s *study) warn(outline routing.Document, modelContext int) {
 }
 
 // Run does the long work. phase is told when a part of it starts. The document's hardware is the caller's to describe.
-func (p *Profiling) Run(ctx context.Context, phase func(name string)) (document routing.Document, ranked profile.Profile, err error) {
+func (p *Profiling) Run(ctx context.Context, phase func(name string)) (document expertsdoc.Document, ranked expertsdoc.Profile, err error) {
 	start := time.Now()
 	phase("profiling")
 	routes, err := p.survey.Unsummed(ctx)
@@ -124,14 +123,14 @@ func (p *Profiling) Run(ctx context.Context, phase func(name string)) (document 
 }
 
 // conclude takes every sequence's routes, not yet summed.
-func (s *study) conclude(ctx context.Context, routes []stream.Routes, threads int, progress func(float64, string)) (routing.Document, profile.Profile, error) {
+func (s *study) conclude(ctx context.Context, routes []stream.Routes, threads int, progress func(float64, string)) (expertsdoc.Document, expertsdoc.Profile, error) {
 	for index := range routes {
 		routes[index].Sum(s.text.Sequences)
 	}
 	u := s.usageOf(routes)
 	r := s.newReplay(u, s.countHalves(routes))
 	if err := r.run(ctx, routes, threads, progress); err != nil {
-		return routing.Document{}, profile.Profile{}, err
+		return expertsdoc.Document{}, expertsdoc.Profile{}, err
 	}
 	return r.document(u), r.profile(u), nil
 }

@@ -6,10 +6,8 @@ import (
 	"sync"
 
 	"github.com/moeval/moeval/engine/stream"
-	"github.com/moeval/moeval/metrics/cache"
-	"github.com/moeval/moeval/metrics/saliency"
-	"github.com/moeval/moeval/metrics/tiers"
-	"github.com/moeval/moeval/results/routing"
+	"github.com/moeval/moeval/metrics/moe"
+	expertsdoc "github.com/moeval/moeval/results/experts"
 )
 
 // replay is what the traces show, token by token.
@@ -22,16 +20,16 @@ type replay struct {
 	assigned   [2][][]uint8 // the tiers that those give
 
 	lock    sync.Mutex
-	tallies []tally           // by sequence
-	curves  [][]hits          // [sequence][size]
-	byLayer []routing.Figures // as measured gives them, with hit rates
+	tallies []tally              // by sequence
+	curves  [][]hits             // [sequence][size]
+	byLayer []expertsdoc.Figures // as measured gives them, with hit rates
 }
 
 // newReplay takes the counts of the even and of the odd sequences.
 func (s *study) newReplay(u usage, halves [2][][]int64) *replay {
 	r := &replay{study: s, saved: s.assign(u.total), counts: [2][][]int64{halves[1], halves[0]}}
 	r.cacheSizes, r.headline = s.cacheSizes(r.saved)
-	r.tallies, r.byLayer = make([]tally, len(s.text.Sequences)), make([]routing.Figures, len(s.layers))
+	r.tallies, r.byLayer = make([]tally, len(s.text.Sequences)), make([]expertsdoc.Figures, len(s.layers))
 	for half, counts := range r.counts {
 		r.assigned[half] = s.plan.Assign(counts, s.sizes)
 	}
@@ -75,7 +73,7 @@ func (r *replay) run(ctx context.Context, routes []stream.Routes, threads int, p
 }
 
 func (r *replay) runLayer(ctx context.Context, layer int, routes stream.Routes) {
-	rankings := [2][]int32{saliency.Ranking(r.counts[0][layer]), saliency.Ranking(r.counts[1][layer])}
+	rankings := [2][]int32{moe.Ranking(r.counts[0][layer]), moe.Ranking(r.counts[1][layer])}
 	r.addLayer(layer, func(sequence int, curve []hits) (t tally) {
 		if ctx.Err() != nil {
 			return t
@@ -85,7 +83,7 @@ func (r *replay) runLayer(ctx context.Context, layer int, routes stream.Routes) 
 			predicted = routes.PredictedTrace[sequence]
 		}
 		t = count(routes.Trace[sequence], predicted, routes.TopK, r.assigned[sequence%2][layer])
-		for policy := range cache.Policies {
+		for policy := range moe.CachePolicies {
 			bySize := policy.Hits(routes.Trace[sequence], routes.TopK, rankings[sequence%2])
 			for index, size := range r.cacheSizes {
 				curve[index][policy] = bySize[min(size, routes.Experts)]
@@ -123,14 +121,14 @@ func (r *replay) addLayer(layer int, measure func(sequence int, curve []hits) ta
 func count(trace, predicted []int32, topK int, assigned []uint8) (t tally) {
 	t[ranked] = int64(len(trace))
 	for _, expert := range trace {
-		t[hot+assigned[expert]-tiers.Hot]++
+		t[hot+assigned[expert]-moe.Hot]++
 	}
 	if predicted == nil {
 		return t
 	}
 	t[foreseeable], t[coldForeseeable] = t[ranked], t[cold]
 	for index, expert := range predicted {
-		isCold := assigned[expert] == tiers.Cold
+		isCold := assigned[expert] == moe.Cold
 		if isCold {
 			t[prefetched]++
 		}

@@ -10,19 +10,18 @@ import (
 
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/stream"
-	"github.com/moeval/moeval/evals/work"
-	"github.com/moeval/moeval/metrics/tiers"
-	"github.com/moeval/moeval/results/profile"
-	"github.com/moeval/moeval/results/routing"
+	"github.com/moeval/moeval/evals/task"
+	"github.com/moeval/moeval/metrics/moe"
+	expertsdoc "github.com/moeval/moeval/results/experts"
 )
 
 // study is what is known before the run. Its lists by layer have only the layers with experts.
 type study struct {
 	model   llm.Model
-	text    *work.Work
-	sketch  *profile.Sketch // of the text
-	options routing.Options
-	plan    tiers.Plan
+	text    *task.Work
+	sketch  *expertsdoc.Sketch // of the text
+	options expertsdoc.Options
+	plan    moe.TierPlan
 
 	layers     []layer
 	sizes      [][]int64 // bytes, [layer][expert]
@@ -33,7 +32,7 @@ type study struct {
 type layer struct{ number, experts, topK int }
 
 // newStudy also sets each sequence's Group.
-func newStudy(model llm.Model, text *work.Work, options routing.Options, percents [2]float64) *study {
+func newStudy(model llm.Model, text *task.Work, options expertsdoc.Options, percents [2]float64) *study {
 	s := &study{model: model, text: text, options: options, plan: options.Plan(percents), otherBytes: model.Bytes}
 	for number, own := range model.Network.Layers {
 		if own.Router() == nil {
@@ -112,7 +111,7 @@ func (s *study) assign(total []stream.Usage) [][]uint8 {
 
 func tierCounts(assigned []uint8) (counts [3]int) {
 	for _, tier := range assigned {
-		counts[tier-tiers.Hot]++
+		counts[tier-moe.Hot]++
 	}
 	return counts
 }

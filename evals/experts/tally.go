@@ -2,8 +2,8 @@ package experts
 
 import (
 	"github.com/moeval/moeval/metrics"
-	"github.com/moeval/moeval/metrics/cache"
-	"github.com/moeval/moeval/results/routing"
+	"github.com/moeval/moeval/metrics/moe"
+	expertsdoc "github.com/moeval/moeval/results/experts"
 )
 
 // The things that are counted. Those from ranked on need a ranking of the experts.
@@ -24,7 +24,7 @@ const (
 type tally [counters]int64
 
 // hits is one sequence's hits at one size of cache.
-type hits [cache.Policies]int64
+type hits [moe.CachePolicies]int64
 
 // share estimates a percentage, clustered by sequence. It is nil if there is nothing to take a share of.
 func share(sequences []int, of func(sequence int) (part, whole int64)) (*float64, *metrics.Interval) {
@@ -42,7 +42,7 @@ func share(sequences []int, of func(sequence int) (part, whole int64)) (*float64
 
 // measured is the figures of some sequences, apart from dead experts, hit rates and chance levels. tallies has an
 // entry for every sequence.
-func measured(sequences []int, tokens int, tallies []tally) (f routing.Figures) {
+func measured(sequences []int, tokens int, tallies []tally) (f expertsdoc.Figures) {
 	ratio := func(whole int, parts ...int) (*float64, *metrics.Interval) {
 		return share(sequences, func(sequence int) (part, _ int64) {
 			for _, counter := range parts {
@@ -70,12 +70,12 @@ func measured(sequences []int, tokens int, tallies []tally) (f routing.Figures) 
 	return f
 }
 
-func hitRates(sequences []int, tallies []tally, of func(sequence int) hits) (r routing.HitRates) {
-	rate := func(policy cache.Policy) (*float64, *metrics.Interval) {
+func hitRates(sequences []int, tallies []tally, of func(sequence int) hits) (r expertsdoc.HitRates) {
+	rate := func(policy moe.CachePolicy) (*float64, *metrics.Interval) {
 		return share(sequences, func(sequence int) (part, whole int64) { return of(sequence)[policy], tallies[sequence][ranked] })
 	}
-	r.LRU, r.LRUCI = rate(cache.Recent)
-	r.Static, r.StaticCI = rate(cache.Static)
-	r.Optimal, r.OptimalCI = rate(cache.Optimal)
+	r.LRU, r.LRUCI = rate(moe.Recent)
+	r.Static, r.StaticCI = rate(moe.Static)
+	r.Optimal, r.OptimalCI = rate(moe.Optimal)
 	return r
 }

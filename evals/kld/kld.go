@@ -10,7 +10,7 @@ import (
 
 	"github.com/moeval/moeval/datasets"
 	"github.com/moeval/moeval/datasets/rows"
-	"github.com/moeval/moeval/evals/work"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/assemble"
@@ -26,7 +26,7 @@ const (
 
 // Check comes before the models are opened, so that a mistake does not wait for a download. It reads the start of each
 // source that is no pipe: a megabyte, or fewer rows if limit is not 0.
-func Check(sources []work.Source, protocol string, limit int) error {
+func Check(sources []task.Source, protocol string, limit int) error {
 	for _, source := range sources {
 		if source.Path == datasets.Sample {
 			continue
@@ -80,14 +80,14 @@ func open(path, protocol string, memory *budget.Budget) (*datasets.Reader, error
 
 // Prepare reads the sources as far as the limit, tokenises them and cuts them into windows. What the budget has no
 // room for is counted in the work's Omitted.
-func Prepare(ctx context.Context, request work.Request, sources []work.Source, protocol string) (*work.Work, error) {
+func Prepare(ctx context.Context, request task.Request, sources []task.Source, protocol string) (*task.Work, error) {
 	usual := defaultContext
 	if protocol == assemble.ProtocolLlamaCpp {
 		usual = defaultLlamaContext
 	}
-	w := &work.Work{Protocol: protocol, Context: cmp.Or(request.Context, min(usual, cmp.Or(request.ModelContext, usual)))}
+	w := &task.Work{Protocol: protocol, Context: cmp.Or(request.Context, min(usual, cmp.Or(request.ModelContext, usual)))}
 	for _, source := range sources {
-		c := &cutter{Request: request, ctx: ctx, work: w, prefix: work.Prefix(request.Tokenizer)}
+		c := &cutter{Request: request, ctx: ctx, work: w, prefix: task.Prefix(request.Tokenizer)}
 		add := c.addFile
 		if source.Path == datasets.Sample {
 			add = c.addSample
@@ -99,7 +99,7 @@ func Prepare(ctx context.Context, request work.Request, sources []work.Source, p
 	return w, nil
 }
 
-func (c *cutter) addFile(source work.Source) error {
+func (c *cutter) addFile(source task.Source) error {
 	reader, err := open(source.Path, c.work.Protocol, c.Memory)
 	if err != nil {
 		return err
@@ -115,7 +115,7 @@ func (c *cutter) addFile(source work.Source) error {
 }
 
 // addSample gives the built-in sample a domain for each of its kinds, unless it has one. They share its limit.
-func (c *cutter) addSample(source work.Source) error {
+func (c *cutter) addSample(source task.Source) error {
 	var joined string
 	for _, kind := range []string{"prose", "code", "chat"} {
 		corpus, err := datasets.SampleCorpus(kind)
@@ -132,7 +132,7 @@ func (c *cutter) addSample(source work.Source) error {
 		case kind == "chat" && !c.Tokenizer.HasChatTemplate():
 			c.work.Warnf("the ref has no chat template, so the sample's chats are left out")
 		default:
-			own := work.Source{Domain: cmp.Or(source.Domain, kind), Path: source.Path}
+			own := task.Source{Domain: cmp.Or(source.Domain, kind), Path: source.Path}
 			if err := c.addHeld(own, corpus); err != nil {
 				return err
 			}
@@ -144,7 +144,7 @@ func (c *cutter) addSample(source work.Source) error {
 	return c.addHeld(source, datasets.Corpus{Documents: []datasets.Document{{Text: joined}}, Plain: true})
 }
 
-func (c *cutter) addHeld(source work.Source, corpus datasets.Corpus) error {
+func (c *cutter) addHeld(source task.Source, corpus datasets.Corpus) error {
 	before := c.count
 	err := c.addEntries(source, corpus.Entries(), corpus.Plain)
 	if errors.Is(err, errPromptsTooLong) && before > 0 { // the sample's texts are enough
@@ -175,7 +175,7 @@ func marked(text iter.Seq2[string, error]) iter.Seq2[string, error] {
 }
 
 // addEntries adds the documents of one source, until it has given all the sequences that the limit allows.
-func (c *cutter) addEntries(source work.Source, entries iter.Seq2[datasets.Entry, error], plain bool) error {
+func (c *cutter) addEntries(source task.Source, entries iter.Seq2[datasets.Entry, error], plain bool) error {
 	c.domain, c.fingerprint, c.overlong = source.Domain, newFingerprint(), overlong{}
 	first, row, empty := c.count, 0, 0
 	for entry, err := range entries {

@@ -7,14 +7,14 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/engine/stream"
-	"github.com/moeval/moeval/evals/work"
+	"github.com/moeval/moeval/evals/task"
 )
 
 // cutter makes the sequences of one source.
 type cutter struct {
-	work.Request
+	task.Request
 	ctx    context.Context
-	work   *work.Work
+	work   *task.Work
 	prefix []int32
 
 	domain      string
@@ -29,18 +29,18 @@ func (c *cutter) full() bool { return c.Limit > 0 && c.count >= c.Limit }
 func (c *cutter) addText(text iter.Seq2[string, error]) error {
 	room := c.work.Context - len(c.prefix)
 	var ids []int32
-	for part, err := range work.Encode(c.Tokenizer, text, false, c.Memory) {
+	for part, err := range task.Encode(c.Tokenizer, text, false, c.Memory) {
 		if err == nil && part.Unread > 0 {
 			err = c.addUnread(1, part.Unread)
 		}
 		for ids = append(ids, part.IDs...); err == nil && len(ids) >= room && !c.full(); ids = ids[room:] {
-			err = c.add(slices.Concat(c.prefix, ids[:room]), work.Everything, nil)
+			err = c.add(slices.Concat(c.prefix, ids[:room]), task.Everything, nil)
 		}
 		if err != nil || c.full() {
 			return err
 		}
 	}
-	return c.add(slices.Concat(c.prefix, ids), work.Everything, nil)
+	return c.add(slices.Concat(c.prefix, ids), task.Everything, nil)
 }
 
 // mostOmitted is the number of tokens after which data that do not fit are no longer counted.
@@ -56,7 +56,7 @@ func (c *cutter) add(tokens []int32, scored func(position int) bool, words []int
 	c.count++
 	c.fingerprint.addSequence(tokens)
 	// The pass is planned for the sequence that takes most, so that one is kept in any case.
-	if c.Memory.Keep(work.HeldBytes(sequence)+4*int64(len(words))) || c.work.Outdoes(sequence) {
+	if c.Memory.Keep(task.HeldBytes(sequence)+4*int64(len(words))) || c.work.Outdoes(sequence) {
 		c.work.Append(c.domain, sequence, words)
 		return c.ctx.Err()
 	}
@@ -72,15 +72,15 @@ func (c *cutter) add(tokens []int32, scored func(position int) bool, words []int
 // addUnread counts the most that some documents could give. One window of zeros stands for them in the plans.
 func (c *cutter) addUnread(documents, bytes int64) error {
 	window := int64(c.work.Context)
-	tokens := work.TokensIn(bytes) + documents
+	tokens := task.TokensIn(bytes) + documents
 	sequences, least := documents+tokens/(window-1), max(tokens/window/8, 1)
 	if c.Limit > 0 {
 		sequences = min(sequences, int64(c.Limit-c.count))
 		tokens, least = min(tokens, sequences*window), min(least, sequences)
 	}
 	c.work.Omitted.Add(stream.Size{Sequences: sequences, Tokens: tokens, Scored: tokens})
-	c.Memory.Drop(work.SequenceBytes*sequences + 4*tokens)
-	if standIn := c.work.Sequence(make([]int32, min(window, tokens+1)), work.Everything); c.work.Outdoes(standIn) {
+	c.Memory.Drop(task.SequenceBytes*sequences + 4*tokens)
+	if standIn := c.work.Sequence(make([]int32, min(window, tokens+1)), task.Everything); c.work.Outdoes(standIn) {
 		c.work.Append(c.domain, standIn, nil)
 	}
 	c.count += int(least)

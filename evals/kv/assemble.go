@@ -6,19 +6,18 @@ import (
 	"strings"
 	"time"
 
+	"github.com/moeval/moeval/engine/generate"
 	"github.com/moeval/moeval/engine/paging"
-	"github.com/moeval/moeval/engine/trial"
-	"github.com/moeval/moeval/evals/kvprompts"
 	"github.com/moeval/moeval/metrics"
-	"github.com/moeval/moeval/results/kvprofiles"
+	kvdoc "github.com/moeval/moeval/results/kv"
 )
 
 // assemble makes the document from the outcomes of each batch's prompts, which it asks for in order.
-func (s *Study) assemble(run func(b batch, index int) ([]trial.Outcome, error)) (d kvprofiles.Document, err error) {
-	d = kvprofiles.Document{Setup: s.setup, CompactTask: kvprofiles.Section{}, LongBenchMini: kvprofiles.Section{}}
-	tasks := map[int][]kvprofiles.Task{}
+func (s *Study) assemble(run func(b batch, index int) ([]generate.Outcome, error)) (d kvdoc.Document, err error) {
+	d = kvdoc.Document{Setup: s.setup, CompactTask: kvdoc.Section{}, LongBenchMini: kvdoc.Section{}}
+	tasks := map[int][]kvdoc.Task{}
 	for _, b := range s.batches {
-		outcomes := make([][]trial.Outcome, len(s.outcomeOf)) // [profile][prompt]
+		outcomes := make([][]generate.Outcome, len(s.outcomeOf)) // [profile][prompt]
 		for index := range b.prompts {
 			distinct, err := run(b, index)
 			if err != nil {
@@ -29,9 +28,9 @@ func (s *Study) assemble(run func(b batch, index int) ([]trial.Outcome, error)) 
 			}
 		}
 		switch b.section {
-		case kvprofiles.BackendTruth:
+		case kvdoc.BackendTruth:
 			d.BackendTruth.Put(d.Model, b.context, s.truth(outcomes))
-		case kvprofiles.CompactTask:
+		case kvdoc.CompactTask:
 			tasks[b.context] = append(tasks[b.context], d.Task(b.name, s.instances(b, outcomes)))
 			d.CompactTask.Put(d.Model, b.context, d.Tasks(tasks[b.context]))
 		default:
@@ -41,12 +40,12 @@ func (s *Study) assemble(run func(b batch, index int) ([]trial.Outcome, error)) 
 	return d, nil
 }
 
-func (s *Study) instances(b batch, outcomes [][]trial.Outcome) (all []kvprofiles.Instance) {
+func (s *Study) instances(b batch, outcomes [][]generate.Outcome) (all []kvdoc.Instance) {
 	for index, prompt := range b.prompts {
-		instance := kvprofiles.Instance{
-			PromptID: prompt.ID, Tokens: len(prompt.Tokens), Truncated: prompt.Cut, Expected: prompt.Expected, Profiles: map[string]kvprofiles.Answer{},
+		instance := kvdoc.Instance{
+			PromptID: prompt.ID, Tokens: len(prompt.Tokens), Truncated: prompt.Cut, Expected: prompt.Expected, Profiles: map[string]kvdoc.Answer{},
 		}
-		isTask := b.section == kvprofiles.CompactTask
+		isTask := b.section == kvdoc.CompactTask
 		if isTask {
 			instance.Depth = new(prompt.Depth)
 		} else {
@@ -61,13 +60,13 @@ func (s *Study) instances(b batch, outcomes [][]trial.Outcome) (all []kvprofiles
 }
 
 // answer grades the tokens that a profile itself generated. The dense ones only say where the two part.
-func (s *Study) answer(prompt kvprompts.Prompt, isTask bool, own trial.Outcome, dense trial.Generated) kvprofiles.Answer {
+func (s *Study) answer(prompt Prompt, isTask bool, own generate.Outcome, dense generate.Generated) kvdoc.Answer {
 	written := own.Generated
 	if s.endsTurn(written) {
 		written = written[:len(written)-1]
 	}
-	a := kvprofiles.Answer{
-		Text: strings.TrimSpace(s.in.Lineup.Tokenizer.DecodePlain(written)), TokenCount: len(own.Generated), FirstDifference: firstDifference(own.Generated, dense),
+	a := kvdoc.Answer{
+		Text: strings.TrimSpace(s.in.Group.Tokenizer.DecodePlain(written)), TokenCount: len(own.Generated), FirstDifference: firstDifference(own.Generated, dense),
 		LatencyMilliseconds: milliseconds(own.Steps, median), ResidentBytes: new(own.Bytes), PagesRead: share(own.Counts.PagesRead, own.Counts.PagesStored),
 	}
 	if strict, lenient := prompt.Grade(a.Text); isTask {
@@ -79,7 +78,7 @@ func (s *Study) answer(prompt kvprompts.Prompt, isTask bool, own trial.Outcome, 
 }
 
 // firstDifference counts from 0, and is nil for equal lists.
-func firstDifference(own, dense trial.Generated) *int {
+func firstDifference(own, dense generate.Generated) *int {
 	if slices.Equal(own, dense) {
 		return nil
 	}
@@ -111,12 +110,12 @@ func milliseconds(times []time.Duration, fraction float64) *float64 {
 	return new(quantile(values, fraction))
 }
 
-func (s *Study) truth(outcomes [][]trial.Outcome) kvprofiles.Case {
-	dense, profiles := outcomes[0], map[string]kvprofiles.Profile{}
-	exact := slices.IndexFunc(s.setup.Profiles, func(d kvprofiles.Definition) bool { return d.Name == kvprofiles.Exact })
+func (s *Study) truth(outcomes [][]generate.Outcome) kvdoc.Case {
+	dense, profiles := outcomes[0], map[string]kvdoc.Profile{}
+	exact := slices.IndexFunc(s.setup.Profiles, func(d kvdoc.Definition) bool { return d.Name == kvdoc.Exact })
 	for index, definition := range s.setup.Profiles {
 		own := outcomes[index]
-		p := kvprofiles.Profile{Text: new(s.in.Lineup.Tokenizer.Decode(own[0].Generated)), TokenCount: new(len(own[0].Generated))}
+		p := kvdoc.Profile{Text: new(s.in.Group.Tokenizer.Decode(own[0].Generated)), TokenCount: new(len(own[0].Generated))}
 		for prompt := range own {
 			if at := firstDifference(own[prompt].Generated, dense[prompt].Generated); at != nil && (p.FirstDifference == nil || *at < *p.FirstDifference) {
 				p.FirstDifference = at
@@ -137,7 +136,7 @@ func (s *Study) truth(outcomes [][]trial.Outcome) kvprofiles.Case {
 }
 
 // mean is over the forced tokens, with an interval clustered by prompt.
-func mean(outcomes []trial.Outcome, value func(prompt, token int) float64) metrics.Estimate {
+func mean(outcomes []generate.Outcome, value func(prompt, token int) float64) metrics.Estimate {
 	clusters := make([]metrics.Cluster, len(outcomes))
 	for prompt, outcome := range outcomes {
 		for token := range outcome.Scores {
@@ -148,7 +147,7 @@ func mean(outcomes []trial.Outcome, value func(prompt, token int) float64) metri
 	return metrics.Mean(clusters)
 }
 
-func addDivergence(p *kvprofiles.Profile, own []trial.Outcome) {
+func addDivergence(p *kvdoc.Profile, own []generate.Outcome) {
 	var all []float64
 	for _, outcome := range own {
 		for _, score := range outcome.Scores {
@@ -169,7 +168,7 @@ func addDivergence(p *kvprofiles.Profile, own []trial.Outcome) {
 	p.Top1, p.Top1CI, p.LogLikelihood, p.LogLikelihoodCI = &top.Value, top.CI.Clamp(0, 100), &change.Value, change.CI
 }
 
-func addTimes(p *kvprofiles.Profile, own []trial.Outcome, paged, prefilled bool) {
+func addTimes(p *kvdoc.Profile, own []generate.Outcome, paged, prefilled bool) {
 	var steps, attention, prefills, packings []time.Duration
 	var counts paging.Counts
 	for _, o := range own {
@@ -189,7 +188,7 @@ func addTimes(p *kvprofiles.Profile, own []trial.Outcome, paged, prefilled bool)
 }
 
 // addBytes gives means over the prompts, whose caches are all as long. halfBytes is one position's as float16.
-func addBytes(p *kvprofiles.Profile, own []trial.Outcome, paged bool, halfBytes int64) {
+func addBytes(p *kvdoc.Profile, own []generate.Outcome, paged bool, halfBytes int64) {
 	var size paging.Size
 	var counts paging.Counts
 	prompts, steps, length := int64(len(own)), int64(len(own[0].Steps)), int64(own[0].Length)
@@ -200,7 +199,7 @@ func addBytes(p *kvprofiles.Profile, own []trial.Outcome, paged bool, halfBytes 
 	}
 	p.HalfBytes, p.M3Fraction = new(halfBytes*length), share(size.EscapedKeys+size.EscapedValues, max(2*size.Pages, 1))
 	if paged {
-		p.Parts = &kvprofiles.Parts{Codes: size.Codes / prompts, Scales: size.Scales / prompts, Bounds: size.Bounds / prompts, Tail: size.Tail / prompts}
+		p.Parts = &kvdoc.Parts{Codes: size.Codes / prompts, Scales: size.Scales / prompts, Bounds: size.Bounds / prompts, Tail: size.Tail / prompts}
 		p.ResidentBytes, p.BytesRead = new(p.Parts.Codes+p.Parts.Scales+p.Parts.Bounds+p.Parts.Tail), share(counts.BytesRead, prompts*steps)
 		p.EscapedKeys, p.EscapedValues = share(size.EscapedKeys, size.Pages), share(size.EscapedValues, size.Pages)
 		p.PagesRead, p.AttentionMass = share(counts.PagesRead, counts.PagesStored), share(counts.Mass, counts.Watched)

@@ -14,21 +14,17 @@ import (
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/paging"
 	"github.com/moeval/moeval/engine/saving"
-	"github.com/moeval/moeval/engine/trial"
-	"github.com/moeval/moeval/evals/kvoptions"
-	"github.com/moeval/moeval/evals/kvprompts"
 	"github.com/moeval/moeval/evals/longbench"
-	"github.com/moeval/moeval/evals/selector"
-	"github.com/moeval/moeval/evals/work"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/kvprofiles"
+	kvdoc "github.com/moeval/moeval/results/kv"
 )
 
 // Input is what has been read and opened.
 type Input struct {
-	kvoptions.Options
-	Lineup    *llm.Lineup
+	Options
+	Group     *llm.Group
 	Engine    generate.Options
 	Precision string // the name of the Engine's
 	Seed      uint64
@@ -49,19 +45,19 @@ type Input struct {
 // Study is checked, and has all its prompts.
 type Study struct {
 	// Outline has the keys that the result will have. Its numbers mean nothing.
-	Outline      kvprofiles.Document
+	Outline      kvdoc.Document
 	Contexts     []int // as resolved
 	Fingerprints results.Fingerprints
 	Warnings     []string
 	Close        func() error
 
 	in    Input
-	notes work.Work // for its warnings and its records of data
-	plan  *trial.Plan
+	notes task.Work // for its warnings and its records of data
+	plan  *generate.TrialPlan
 	// settings are the distinct ones. outcomeOf gives each profile's place among a trial's outcomes, the dense one's first.
 	settings    []paging.Settings
 	outcomeOf   []int
-	setup       kvprofiles.Setup
+	setup       kvdoc.Setup
 	text        []int32 // the tokens of --text that are used
 	calibration [][]int32
 	batches     []batch
@@ -72,18 +68,18 @@ type batch struct {
 	context int
 	section string
 	name    string // for progress; in compact_task, the task's
-	prompts []kvprompts.Prompt
+	prompts []Prompt
 }
 
 // Plan checks all that can be checked without reading the weights.
 func Plan(ctx context.Context, in Input) (s *Study, err error) {
-	s = &Study{in: in, Close: in.Lineup.Close}
+	s = &Study{in: in, Close: in.Group.Close}
 	s.chooseContexts()
 	s.define()
 	longest := slices.Max(s.Contexts) + s.longestContinuation()
 	prompts := s.promptBytes()
 	in.Engine.Reserved = in.Memory.Reserved() + 2*prompts
-	s.plan, err = trial.NewPlan(in.Lineup.Models[0], in.Lineup.Tokenizer.Size(), in.Engine, longest, len(s.settings))
+	s.plan, err = generate.NewTrialPlan(in.Group.Models[0], in.Group.Tokenizer.Size(), in.Engine, longest, len(s.settings))
 	if err := in.Memory.Defer(err); err != nil {
 		return nil, err
 	}
@@ -91,7 +87,7 @@ func Plan(ctx context.Context, in Input) (s *Study, err error) {
 	if !in.Memory.Keep(prompts) {
 		return nil, in.Memory.Err()
 	}
-	maker, err := kvprompts.NewMaker(in.Lineup.Tokenizer, in.Seed)
+	maker, err := NewPromptMaker(in.Group.Tokenizer, in.Seed)
 	if err != nil {
 		return nil, err
 	}
@@ -109,15 +105,15 @@ func Plan(ctx context.Context, in Input) (s *Study, err error) {
 			fmt.Fprintln(digest, prompt.Tokens, prompt.Forced)
 		}
 	}
-	s.Fingerprints.Ref, s.Fingerprints.Data, s.Fingerprints.TokenIDs = in.Lineup.Models[0].Fingerprint, s.notes.Data, fmt.Sprintf("%x", digest.Sum(nil))
-	s.Outline, s.Warnings = s.outline(), slices.Concat(in.Lineup.Warnings, s.notes.Warnings)
+	s.Fingerprints.Ref, s.Fingerprints.Data, s.Fingerprints.TokenIDs = in.Group.Models[0].Fingerprint, s.notes.Data, fmt.Sprintf("%x", digest.Sum(nil))
+	s.Outline, s.Warnings = s.outline(), slices.Concat(in.Group.Warnings, s.notes.Warnings)
 	return s, nil
 }
 
 // promptBytes estimates the memory of all prompts, and of the texts that they are cut from.
 func (s *Study) promptBytes() int64 {
 	const longestCalibration, rowCopies = 2048, 4 // a row is held as text too
-	count := 2*s.in.Sequences + len(kvprompts.Tasks)*s.in.Limit
+	count := 2*s.in.Sequences + len(Tasks)*s.in.Limit
 	if s.in.Rows != nil {
 		count += rowCopies * len(s.in.Rows.Items())
 	}
@@ -129,7 +125,7 @@ func (s *Study) promptBytes() int64 {
 }
 
 func (s *Study) chooseContexts() {
-	limit := s.in.Lineup.Context
+	limit := s.in.Group.Context
 	if s.Contexts = slices.Clone(s.in.Contexts); s.Contexts == nil {
 		for _, context := range []int{1024, 2048} {
 			s.Contexts = append(s.Contexts, max(min(context, cmp.Or(limit, context)), 2*paging.Tokens))
@@ -140,10 +136,10 @@ func (s *Study) chooseContexts() {
 }
 
 func (s *Study) longestContinuation() int {
-	longest := max(s.in.Scored, s.in.MaxTokens, kvprompts.TaskTokens)
+	longest := max(s.in.Scored, s.in.MaxTokens, TaskTokens)
 	if s.in.Rows != nil {
 		for _, item := range s.in.Rows.Items() {
-			if kvprompts.IsQuestion(item) {
+			if IsQuestion(item) {
 				longest = max(longest, item.MaxTokens)
 			}
 		}
@@ -153,10 +149,10 @@ func (s *Study) longestContinuation() int {
 
 // define lists the profiles. Those with the same settings are run once.
 func (s *Study) define() {
-	s.setup = kvprofiles.Setup{
-		FormatVersion: kvprofiles.FormatVersion, Kind: kvprofiles.Kind, Model: s.in.Lineup.Models[0].Name, Precision: s.in.Precision, Applies: "decode",
+	s.setup = kvdoc.Setup{
+		FormatVersion: kvdoc.FormatVersion, Kind: kvdoc.Kind, Model: s.in.Group.Models[0].Name, Precision: s.in.Precision, Applies: "decode",
 		DataSource: cmp.Or(s.in.Text, datasets.Sample), PageTokens: paging.Tokens,
-		Profiles: []kvprofiles.Definition{{Name: kvprofiles.Dense, Description: "float32, not paged"}},
+		Profiles: []kvdoc.Definition{{Name: kvdoc.Dense, Description: "float32, not paged"}},
 	}
 	if s.in.Always {
 		s.setup.Applies = "always"
@@ -168,14 +164,14 @@ func (s *Study) define() {
 			s.settings = append(s.settings, settings)
 		}
 		s.outcomeOf = append(s.outcomeOf, 1+slices.Index(s.settings, settings))
-		s.setup.Profiles = append(s.setup.Profiles, kvprofiles.Definition{
+		s.setup.Profiles = append(s.setup.Profiles, kvdoc.Definition{
 			Name: profile.Name, Description: cmp.Or(profile.Label, "custom"), Settings: settings.String(), SkipsPages: settings.Read.Policy != paging.All,
 		})
 	}
 }
 
-func (s *Study) addTexts(maker *kvprompts.Maker) (err error) {
-	var passages []kvprompts.Passage
+func (s *Study) addTexts(maker *PromptMaker) (err error) {
+	var passages []Passage
 	longest := slices.Max(s.Contexts)
 	if s.in.Texts == nil {
 		if passages, err = maker.BuiltInPassages(s.in.Sequences, longest, s.in.Scored); err != nil {
@@ -197,19 +193,19 @@ func (s *Study) addTexts(maker *kvprompts.Maker) (err error) {
 		s.notes.Warnf("the text has room for %d of the %d sequences: give a longer --text", len(passages), s.in.Sequences)
 	}
 	for _, context := range s.Contexts {
-		b := batch{context: context, section: kvprofiles.BackendTruth, name: "text"}
+		b := batch{context: context, section: kvdoc.BackendTruth, name: "text"}
 		for _, passage := range passages {
 			b.prompts = append(b.prompts, maker.Continuation(passage, context, s.in.MaxTokens))
 		}
 		s.batches = append(s.batches, b)
 	}
-	s.notes.Record(work.Source{Domain: "text", Path: s.setup.DataSource}, fmt.Sprint(s.batches[len(s.batches)-1].prompts))
+	s.notes.Record(task.Source{Domain: "text", Path: s.setup.DataSource}, fmt.Sprint(s.batches[len(s.batches)-1].prompts))
 	return nil
 }
 
 // add appends a batch, or says why its context is left without it.
 func (s *Study) add(b batch, err error) error {
-	if errors.Is(err, kvprompts.ErrTooShort) {
+	if errors.Is(err, ErrTooShort) {
 		s.notes.Warnf("a context of %d tokens is %v: that is left out", b.context, err)
 		return nil
 	}
@@ -217,16 +213,16 @@ func (s *Study) add(b batch, err error) error {
 	return err
 }
 
-func (s *Study) addTasks(maker *kvprompts.Maker) error {
+func (s *Study) addTasks(maker *PromptMaker) error {
 	for _, context := range s.Contexts {
-		for _, task := range kvprompts.Tasks {
+		for _, task := range Tasks {
 			if slices.Contains(s.in.Skip, task.Part) {
 				continue
 			}
 			var err error
-			b := batch{context: context, section: kvprofiles.CompactTask, name: task.Name}
+			b := batch{context: context, section: kvdoc.CompactTask, name: task.Name}
 			for index := 0; index < s.in.Limit && err == nil; index++ {
-				b.prompts = append(b.prompts, kvprompts.Prompt{})
+				b.prompts = append(b.prompts, Prompt{})
 				b.prompts[index], err = maker.Instance(task, index, context)
 			}
 			if err := s.add(b, err); err != nil {
@@ -237,7 +233,7 @@ func (s *Study) addTasks(maker *kvprompts.Maker) error {
 	return nil
 }
 
-func (s *Study) addRows(ctx context.Context, maker *kvprompts.Maker) error {
+func (s *Study) addRows(ctx context.Context, maker *PromptMaker) error {
 	set := s.in.Rows
 	if set == nil {
 		return nil
@@ -247,10 +243,10 @@ func (s *Study) addRows(ctx context.Context, maker *kvprompts.Maker) error {
 	builtIn := set.Source() == datasets.Sample
 	for _, context := range s.Contexts {
 		prompts, err := maker.Rows(ctx, set, context, builtIn)
-		if err := s.add(batch{context, kvprofiles.LongBenchMini, "LongBench", prompts}, err); err != nil {
+		if err := s.add(batch{context, kvdoc.LongBenchMini, "LongBench", prompts}, err); err != nil {
 			return err
 		}
-		switch cut := len(slices.DeleteFunc(slices.Clone(prompts), func(p kvprompts.Prompt) bool { return !p.Cut })); {
+		switch cut := len(slices.DeleteFunc(slices.Clone(prompts), func(p Prompt) bool { return !p.Cut })); {
 		case prompts == nil:
 			continue
 		case cut > 0:
@@ -267,7 +263,7 @@ func (s *Study) addRows(ctx context.Context, maker *kvprompts.Maker) error {
 
 func learns(settings paging.Settings) bool { return settings.Storage.Policy == paging.Learned }
 
-func (s *Study) addCalibration(maker *kvprompts.Maker) (err error) {
+func (s *Study) addCalibration(maker *PromptMaker) (err error) {
 	const longestPrompt = 2048 // bounds the time; a page's position is a minor feature
 	if !slices.ContainsFunc(s.settings, learns) {
 		if s.in.Calibration != nil {
@@ -275,7 +271,7 @@ func (s *Study) addCalibration(maker *kvprompts.Maker) (err error) {
 		}
 		return nil
 	}
-	count, longest := cmp.Or(s.in.CalibrationPrompts, selector.LeastPrompts), min(slices.Max(s.Contexts), longestPrompt)
+	count, longest := cmp.Or(s.in.CalibrationPrompts, LeastPrompts), min(slices.Max(s.Contexts), longestPrompt)
 	var tokens []int32
 	if s.in.Calibration == nil {
 		tokens, err = maker.BuiltInCalibration(count * longest)
@@ -286,7 +282,7 @@ func (s *Study) addCalibration(maker *kvprompts.Maker) (err error) {
 		return err
 	}
 	learnt, measured := slices.Values([][]int32{tokens}), slices.Values([][]int32{s.text})
-	if max(work.Overlap(learnt, measured), work.Overlap(measured, learnt)) > work.ChanceOverlap {
+	if max(task.Overlap(learnt, measured), task.Overlap(measured, learnt)) > task.ChanceOverlap {
 		s.notes.Warnf("the selector learns from the text that is measured, which flatters it: give another as --calibration")
 	}
 	s.calibration, err = maker.Calibration(tokens, count, longest)
@@ -294,9 +290,9 @@ func (s *Study) addCalibration(maker *kvprompts.Maker) (err error) {
 	return err
 }
 
-func (s *Study) warn(maker *kvprompts.Maker) {
+func (s *Study) warn(maker *PromptMaker) {
 	for _, context := range s.Contexts {
-		if limit := s.in.Lineup.Context; limit > 0 && context > limit {
+		if limit := s.in.Group.Context; limit > 0 && context > limit {
 			s.notes.Warnf("a context of %d tokens is longer than the %d that the model was made for, so even dense may fail there", context, limit)
 		} else if limit > 0 && context+s.longestContinuation() > limit {
 			s.notes.Warnf("after a context of %d tokens, the answers can pass the %d that the model was made for", context, limit)
@@ -308,7 +304,7 @@ func (s *Study) warn(maker *kvprompts.Maker) {
 	if !s.plan.Rotates && slices.ContainsFunc(s.settings, func(settings paging.Settings) bool { return settings.Rotate }) {
 		s.notes.Warnf("rotate=on leaves this model's keys as they are: as in llama.cpp, it needs heads whose size is a multiple of 64")
 	}
-	if asks := len(s.batches) > len(s.Contexts); asks && !s.in.Lineup.Tokenizer.HasChatTemplate() {
+	if asks := len(s.batches) > len(s.Contexts); asks && !s.in.Group.Tokenizer.HasChatTemplate() {
 		s.notes.Warnf("the model has no chat template, so the tasks are given as plain text")
 	} else if asks && maker.Thinks {
 		s.notes.Warnf("the chat template cannot turn thinking off, so the tasks' short answers begin inside it")

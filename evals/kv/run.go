@@ -6,19 +6,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/moeval/moeval/engine/generate"
 	"github.com/moeval/moeval/engine/paging"
 	"github.com/moeval/moeval/engine/saving"
-	"github.com/moeval/moeval/engine/trial"
-	"github.com/moeval/moeval/evals/kvprompts"
-	"github.com/moeval/moeval/evals/selector"
-	"github.com/moeval/moeval/results/kvprofiles"
+	kvdoc "github.com/moeval/moeval/results/kv"
 )
 
 // outcomeVersion rises when a saved outcome changes its meaning, so that a resumed run measures it again.
 const outcomeVersion = 2
 
 // Run does the long work. The document's hardware is the caller's to describe.
-func (s *Study) Run(ctx context.Context) (document kvprofiles.Document, err error) {
+func (s *Study) Run(ctx context.Context) (document kvdoc.Document, err error) {
 	start := time.Now()
 	runner, err := s.plan.Open(ctx)
 	if err != nil {
@@ -26,19 +24,19 @@ func (s *Study) Run(ctx context.Context) (document kvprofiles.Document, err erro
 	}
 	defer runner.Close()
 	store := s.in.Store
-	fitted, trials := saving.OpenMemo[*selector.Selector](store, "selectors"), saving.OpenMemo[[]trial.Outcome](store, "trials")
+	fitted, trials := saving.OpenMemo[*Selector](store, "selectors"), saving.OpenMemo[[]generate.Outcome](store, "trials")
 	defer trials.Flush()
 	if trials.Len() > 0 {
 		store.Tellf("the measuring resumes with %d prompts done", trials.Len())
 	}
-	selectors, err := s.train(func(settings paging.Settings) (*selector.Selector, error) {
+	selectors, err := s.train(func(settings paging.Settings) (*Selector, error) {
 		key := saving.Key(settings.Keys, settings.Values, settings.Rotate, s.calibration)
 		if known, found := fitted.Get(key); found {
 			return known, nil
 		}
 		s.in.Phase("training the selector")
 		s.in.Progress(0, fmt.Sprintf("%d prompts", len(s.calibration)))
-		trained, err := selector.Train(runner, s.calibration, settings)
+		trained, err := TrainSelector(runner, s.calibration, settings)
 		if err == nil {
 			fitted.Put(key, trained)
 			fitted.Flush()
@@ -56,10 +54,10 @@ func (s *Study) Run(ctx context.Context) (document kvprofiles.Document, err erro
 			total += s.effort(b, prompt)
 		}
 	}
-	document, err = s.assemble(func(b batch, index int) ([]trial.Outcome, error) {
+	document, err = s.assemble(func(b batch, index int) ([]generate.Outcome, error) {
 		s.in.Progress(float64(done)/float64(total), fmt.Sprintf("%s %d/%d at %d tokens", b.name, index+1, len(b.prompts), b.context))
 		done += s.effort(b, b.prompts[index])
-		key := saving.Key(outcomeVersion, b.name, b.context, index, b.prompts[index].Tokens, s.in.Lineup.StopTokens())
+		key := saving.Key(outcomeVersion, b.name, b.context, index, b.prompts[index].Tokens, s.in.Group.StopTokens())
 		if known, found := trials.Get(key); found {
 			return known, nil
 		}
@@ -74,7 +72,7 @@ func (s *Study) Run(ctx context.Context) (document kvprofiles.Document, err erro
 }
 
 // effort guesses a prompt's time, in prefilled tokens.
-func (s *Study) effort(b batch, prompt kvprompts.Prompt) int {
+func (s *Study) effort(b batch, prompt Prompt) int {
 	const step, usualAnswer = 16, 16
 	t := s.trialOf(b, prompt)
 	if t.Finished != nil {
@@ -84,26 +82,26 @@ func (s *Study) effort(b batch, prompt kvprompts.Prompt) int {
 }
 
 // trialOf lets an answer end with its turn. A text goes on for all its tokens, so that every cache is as long.
-func (s *Study) trialOf(b batch, prompt kvprompts.Prompt) trial.Trial {
+func (s *Study) trialOf(b batch, prompt Prompt) generate.Trial {
 	split := len(prompt.Tokens) - prompt.Question
 	if s.in.Always {
 		split = 0
 	}
-	t := trial.Trial{Context: prompt.Tokens[:split], Question: prompt.Tokens[split:], Forced: prompt.Forced, MaxTokens: prompt.MaxTokens}
-	if b.section != kvprofiles.BackendTruth {
+	t := generate.Trial{Context: prompt.Tokens[:split], Question: prompt.Tokens[split:], Forced: prompt.Forced, MaxTokens: prompt.MaxTokens}
+	if b.section != kvdoc.BackendTruth {
 		t.Finished = s.endsTurn
 	}
 	return t
 }
 
-func (s *Study) endsTurn(tokens trial.Generated) bool {
-	return len(tokens) > 0 && slices.Contains(s.in.Lineup.Models[0].StopTokens, tokens[len(tokens)-1])
+func (s *Study) endsTurn(tokens generate.Generated) bool {
+	return len(tokens) > 0 && slices.Contains(s.in.Group.Models[0].StopTokens, tokens[len(tokens)-1])
 }
 
 // train gives each learned profile its selector. Profiles that pack pages alike share one.
-func (s *Study) train(fit func(paging.Settings) (*selector.Selector, error)) (reports []kvprofiles.Selector, err error) {
+func (s *Study) train(fit func(paging.Settings) (*Selector, error)) (reports []kvdoc.Selector, err error) {
 	var packings []paging.Settings
-	var selectors []*selector.Selector
+	var selectors []*Selector
 	for index, definition := range s.setup.Profiles[1:] {
 		settings := &s.settings[s.outcomeOf[1+index]-1]
 		if !learns(*settings) {
@@ -123,26 +121,26 @@ func (s *Study) train(fit func(paging.Settings) (*selector.Selector, error)) (re
 	return reports, nil
 }
 
-func describe(r selector.Report) kvprofiles.Selector {
-	described := kvprofiles.Selector{
+func describe(r SelectorReport) kvdoc.Selector {
+	described := kvdoc.Selector{
 		TrainingPrompts: r.TrainingPrompts, HeldOutPrompts: r.HeldOutPrompts, TrainingPages: r.TrainingPages, HeldOutPages: r.HeldOutPages,
 		Accuracy: r.Accuracy, MajorityAccuracy: r.MajorityAccuracy, UnsafeRate: r.UnsafeRate,
 		Escaped: r.Escaped, OracleEscaped: r.OracleEscaped, ExtraBytes: r.ExtraBytes,
 	}
-	if r.Model != nil {
+	if r.Logistic != nil {
 		described.Bias = r.Bias
 		for index, name := range paging.FeatureNames {
-			described.Weights = append(described.Weights, kvprofiles.Weight{Feature: name, Weight: r.Weights[index], Mean: r.Means[index], Scale: r.Scales[index]})
+			described.Weights = append(described.Weights, kvdoc.Weight{Feature: name, Weight: r.Weights[index], Mean: r.Means[index], Scale: r.Scales[index]})
 		}
 	}
 	return described
 }
 
 // outline assembles a document from placeholders, against which gates can be checked.
-func (s *Study) outline() kvprofiles.Document {
-	document, _ := s.assemble(func(b batch, index int) ([]trial.Outcome, error) { // which cannot fail
-		outcomes := slices.Repeat([]trial.Outcome{{
-			Scores: make([]trial.Score, min(len(b.prompts[index].Forced), 1)), Generated: trial.Generated{0},
+func (s *Study) outline() kvdoc.Document {
+	document, _ := s.assemble(func(b batch, index int) ([]generate.Outcome, error) { // which cannot fail
+		outcomes := slices.Repeat([]generate.Outcome{{
+			Scores: make([]generate.Score, min(len(b.prompts[index].Forced), 1)), Generated: generate.Generated{0},
 			Steps: []time.Duration{1}, Attention: []time.Duration{1}, Length: 1, Bytes: 1,
 		}}, 1+len(s.settings))
 		for at, settings := range s.settings {
@@ -153,6 +151,6 @@ func (s *Study) outline() kvprofiles.Document {
 		}
 		return outcomes, nil
 	})
-	document.Selectors, _ = s.train(func(paging.Settings) (*selector.Selector, error) { return new(selector.Selector), nil })
+	document.Selectors, _ = s.train(func(paging.Settings) (*Selector, error) { return new(Selector), nil })
 	return document
 }

@@ -8,7 +8,7 @@ import (
 
 	data "github.com/moeval/moeval/datasets/longbench"
 	"github.com/moeval/moeval/engine/llm"
-	"github.com/moeval/moeval/evals/work"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/budget"
 )
 
@@ -78,7 +78,7 @@ type cutter struct {
 // ends returns a prompt's ids. Of very many it leaves out a middle, so that more than limit remain at either end.
 func (c cutter) ends(prompt data.Prompt, limit int) (ids []int32, err error) {
 	each := max(limit, 0) + 1
-	for part, err := range work.Encode(c.Tokenizer, prompt.Pieces(), false, c.memory) {
+	for part, err := range task.Encode(c.Tokenizer, prompt.Pieces(), false, c.memory) {
 		if err != nil {
 			return nil, err
 		}

@@ -10,9 +10,8 @@ import (
 	"github.com/moeval/moeval/engine/saving"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/profile"
-	"github.com/moeval/moeval/results/pruning"
-	"github.com/moeval/moeval/results/routing"
+	expertsdoc "github.com/moeval/moeval/results/experts"
+	prunedoc "github.com/moeval/moeval/results/prune"
 )
 
 // Options are all off in the zero value.
@@ -22,7 +21,7 @@ type Options struct {
 	RefCache *stream.RefCache
 	Stream   bool // the Hub's weights are read where they are
 	// Opened is shown the models as soon as they are open, so that it can keep track of their weights.
-	Opened func(*llm.Lineup)
+	Opened func(*llm.Group)
 
 	Shard Shard
 	// Part is what a shard's run fills, in place of giving results.
@@ -96,7 +95,7 @@ type Part struct {
 	Domains      []string
 	Measurements []stream.Measurement
 	Pieces       map[int32][]byte // the bytes of each token that a comparison may show
-	Passes       [][2]pruning.Pass
+	Passes       [][2]prunedoc.Pass
 	Routes       []stream.Routes
 }
 
@@ -118,8 +117,8 @@ func (p *Part) Lists() []any {
 // Merged is the result of the run that was cut. It has Folders, a Sweep, or a Routing and its Profile.
 type Merged struct {
 	Folders  []results.Folder
-	Sweep    *pruning.Result
-	Routing  *routing.Document
-	Profile  profile.Profile
+	Sweep    *prunedoc.Result
+	Routing  *expertsdoc.Document
+	Profile  expertsdoc.Profile
 	Warnings []string
 }

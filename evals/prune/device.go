@@ -14,8 +14,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/metrics/cost"
-	"github.com/moeval/moeval/results/pruning"
+	"github.com/moeval/moeval/metrics/moe"
+	prunedoc "github.com/moeval/moeval/results/prune"
 )
 
 // The devices that need no file.
@@ -34,9 +34,9 @@ const deviceKeys = "name, resident_gb, prefill_tok_s, compute_ms_per_token, read
 func (o *Options) SetDevice(name string, memory int64) (err error) {
 	switch o.Measured = name == Here; name {
 	case Here:
-		o.Device = cost.Device{Name: Here, ResidentGB: float64(memory) / 2 / cost.GB}
+		o.Device = moe.Device{Name: Here, ResidentGB: float64(memory) / 2 / moe.GB}
 	case M5Air:
-		o.Device = cost.Device{
+		o.Device = moe.Device{
 			Name: M5Air, ResidentGB: 7.5, PrefillTokensPerSecond: new(356.0), ComputeMilliseconds: new(12.0), OneReader: new(3.9), FourReaders: new(6.8),
 		}
 	default:
@@ -49,7 +49,7 @@ func (o *Options) SetDevice(name string, memory int64) (err error) {
 	return nil
 }
 
-func readDevice(path string) (device cost.Device, err error) {
+func readDevice(path string) (device moe.Device, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return device, err
@@ -71,7 +71,7 @@ func readDevice(path string) (device cost.Device, err error) {
 	return deviceOf(values, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
 }
 
-func deviceOf(values map[string]any, stem string) (device cost.Device, err error) {
+func deviceOf(values map[string]any, stem string) (device moe.Device, err error) {
 	var resident, version *float64
 	numbers := map[string]**float64{
 		"format_version": &version, "resident_gb": &resident, "prefill_tok_s": &device.PrefillTokensPerSecond,
@@ -82,7 +82,7 @@ func deviceOf(values map[string]any, stem string) (device cost.Device, err error
 		number, _ := values[key].(float64)
 		switch {
 		case key == "name":
-			if device.Name, _ = values[key].(string); pruning.KeyPart(device.Name) == "" {
+			if device.Name, _ = values[key].(string); prunedoc.KeyPart(device.Name) == "" {
 				return device, errors.New("its name must be a text with a letter from a to z or a digit, for the result's keys")
 			}
 		case numbers[key] == nil:
@@ -98,6 +98,6 @@ func deviceOf(values map[string]any, stem string) (device cost.Device, err error
 	if resident == nil {
 		return device, errors.New("it lacks resident_gb, the GB of memory for experts")
 	}
-	device.Name, device.ResidentGB = cmp.Or(pruning.KeyPart(cmp.Or(device.Name, stem)), "device"), *resident
+	device.Name, device.ResidentGB = cmp.Or(prunedoc.KeyPart(cmp.Or(device.Name, stem)), "device"), *resident
 	return device, nil
 }

@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/evals/prune"
-	"github.com/moeval/moeval/metrics/cost"
+	"github.com/moeval/moeval/metrics/moe"
 )
 
-func deviceFrom(t *testing.T, text string) (cost.Device, error) {
+func deviceFrom(t *testing.T, text string) (moe.Device, error) {
 	path := filepath.Join(t.TempDir(), "My Box.json")
 	if err := os.WriteFile(path, []byte(text), 0o666); err != nil {
 		t.Fatal(err)
@@ -28,7 +28,7 @@ func TestDeviceOfTheFirstVersion(t *testing.T) {
 		t.Errorf("%+v, %v", d, err)
 	}
 	d, err = deviceFrom(t, "\uFEFF{\r\n\"resident_gb\": 2, \"prefill_tok_s\": null}\r\n")
-	if err != nil || d != (cost.Device{Name: "my_box", ResidentGB: 2}) {
+	if err != nil || d != (moe.Device{Name: "my_box", ResidentGB: 2}) {
 		t.Errorf("%+v, %v", d, err)
 	}
 }
@@ -55,8 +55,8 @@ func TestReadsThatCannotBeTimedStayUnknown(t *testing.T) {
 	if err := os.WriteFile(path, []byte("GGUF"), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	var device cost.Device
-	if err := prune.TimeReads(t.Context(), &device, []string{path}, 1e6); err == nil || device != (cost.Device{}) {
+	var device moe.Device
+	if err := prune.TimeReads(t.Context(), &device, []string{path}, 1e6); err == nil || device != (moe.Device{}) {
 		t.Errorf("%+v, %v", device, err)
 	}
 }

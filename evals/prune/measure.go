@@ -14,7 +14,7 @@ import (
 
 	"github.com/moeval/moeval/engine/generate"
 	"github.com/moeval/moeval/engine/llm"
-	"github.com/moeval/moeval/metrics/cost"
+	"github.com/moeval/moeval/metrics/moe"
 )
 
 // The size of the trial by which compute is timed.
@@ -26,12 +26,12 @@ const (
 // TimeCompute times moeval's engine on a prompt, made of some tokens, and on the steps that follow it. It uses
 // the ref pruned as far as its routers allow, which computes as much for a token as the whole model, and is
 // small enough to stay in memory: a first trial brings it there, and the second is timed.
-func TimeCompute(ctx context.Context, device *cost.Device, models *llm.Lineup, tokens []int32, options generate.Options) error {
+func TimeCompute(ctx context.Context, device *moe.Device, models *llm.Group, tokens []int32, options generate.Options) error {
 	model, err := smallest(models)
 	if err != nil {
 		return err
 	} else if model.Bytes > options.Memory {
-		return fmt.Errorf("the weights that one token needs, %.1f GB, exceed --memory, so reads would be timed too", float64(model.Bytes)/cost.GB)
+		return fmt.Errorf("the weights that one token needs, %.1f GB, exceed --memory, so reads would be timed too", float64(model.Bytes)/moe.GB)
 	}
 	model.FileBytes, model.StopTokens = model.Bytes, nil
 	length := max(1, min(promptTokens, cmp.Or(models.Context, 2*promptTokens)-decodeSteps-1))
@@ -46,7 +46,7 @@ func TimeCompute(ctx context.Context, device *cost.Device, models *llm.Lineup, t
 	return nil
 }
 
-func smallest(models *llm.Lineup) (model llm.Model, err error) {
+func smallest(models *llm.Group) (model llm.Model, err error) {
 	least := 1
 	for _, layer := range models.Models[0].Network.Layers {
 		if router := layer.Router(); router != nil && router.Groups > router.KeptGroups {
@@ -63,7 +63,7 @@ const sector = 4096
 
 // TimeReads times reads of one expert's size at random places in the largest of some files, past the system's
 // cache. Without files it takes the program's own, which holds the embedded model.
-func TimeReads(ctx context.Context, device *cost.Device, paths []string, expertBytes float64) error {
+func TimeReads(ctx context.Context, device *moe.Device, paths []string, expertBytes float64) error {
 	if len(paths) == 0 {
 		program, err := os.Executable()
 		if err != nil {
@@ -120,7 +120,7 @@ func bandwidth(ctx context.Context, file *os.File, size, length int64, readers i
 	for _, count := range counts {
 		reads += count
 	}
-	return float64(reads*length) / cost.GB / seconds, cmp.Or(failures...)
+	return float64(reads*length) / moe.GB / seconds, cmp.Or(failures...)
 }
 
 // alignedBuffer touches its pages, so that no read is timed with their faults.

@@ -1,4 +1,3 @@
-// Package prune holds the settings of a pruning sweep, and finds the constants of the device that it models.
 package prune
 
 import (
@@ -9,9 +8,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/moeval/moeval/metrics/cost"
-	"github.com/moeval/moeval/metrics/saliency"
+	"github.com/moeval/moeval/metrics/moe"
 )
+
+// This file holds the settings of a pruning sweep, and finds the constants of the device that it models.
 
 // Options are what a sweep takes beyond the settings of every evaluation.
 type Options struct {
@@ -23,7 +23,7 @@ type Options struct {
 	ExpertBits   float64
 
 	// Device has only its name and its memory if the rest is to be Measured.
-	Device       cost.Device
+	Device       moe.Device
 	Measured     bool
 	CacheExperts int // in each layer; 0 for what the device's memory holds
 	Lambda       float64
@@ -59,8 +59,8 @@ func (o Options) Check() error {
 	for _, variant := range variants {
 		if !isAmount(variant.Keep) {
 			return fmt.Errorf("--keep takes numbers of experts in each layer or shares, such as 24,16 or 75%%,50%%, not %q", variant.Keep)
-		} else if !slices.Contains(saliency.Criteria, variant.Criterion) {
-			return fmt.Errorf("--criterion takes some of %s, not %q", strings.Join(saliency.Criteria, ", "), variant.Criterion)
+		} else if !slices.Contains(moe.Criteria, variant.Criterion) {
+			return fmt.Errorf("--criterion takes some of %s, not %q", strings.Join(moe.Criteria, ", "), variant.Criterion)
 		}
 	}
 	switch {

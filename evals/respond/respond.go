@@ -49,7 +49,7 @@ type Runner struct {
 	benchmark string
 	task      task.Task
 	items     []task.Item
-	lineup    *llm.Lineup
+	lineup    *llm.Group
 	options   Options
 
 	advice  llm.Advice           // the ref's, if the benchmark follows it
@@ -66,7 +66,7 @@ type Runner struct {
 }
 
 // New prepares the requests, and checks that every model can take them.
-func New(ctx context.Context, benchmark string, problems task.Task, models *llm.Lineup, options Options) (*Runner, error) {
+func New(ctx context.Context, benchmark string, problems task.Task, models *llm.Group, options Options) (*Runner, error) {
 	r := &Runner{
 		benchmark: benchmark, task: problems, items: problems.Items(), lineup: models, options: options,
 		dropped: map[llm.Setting]bool{},

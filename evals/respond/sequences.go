@@ -5,14 +5,14 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/engine/stream"
-	"github.com/moeval/moeval/evals/work"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/results/assemble"
 )
 
 // AddPrompts adds each problem's prompt to w, so that an outline has its domain and a fingerprint its ids.
-func (r *Runner) AddPrompts(w *work.Work) {
+func (r *Runner) AddPrompts(w *task.Work) {
 	for index, p := range r.prompts {
-		w.Add(r.items[index].Group, p.tokens, work.Everything)
+		w.Add(r.items[index].Group, p.tokens, task.Everything)
 	}
 }
 
@@ -31,7 +31,7 @@ func (r *Runner) Longest() stream.Sequence {
 			prompt, room = p.tokens, p.room
 		}
 	}
-	var w work.Work
+	var w task.Work
 	w.Add("", slices.Concat(prompt, make([]int32, room)), func(position int) bool { return position >= len(prompt) })
 	return w.Sequences[0]
 }
@@ -50,7 +50,7 @@ func (r *Runner) Overlong(window int) (overlong, all int) {
 // Further samples are left out, since the intervals take sequences as independent. Unless window is 0, no sequence
 // is longer than that, and shortened says whether any response lost its end so.
 func (r *Runner) Responses(window int) (sequences []stream.Sequence, places []stream.Place, shortened bool, err error) {
-	var w work.Work
+	var w task.Work
 	for item, p := range r.prompts {
 		for _, response := range r.responses[0][item*r.options.Samples:][:r.options.Samples] {
 			if !readable(response) || window > 0 && len(p.tokens) >= window {

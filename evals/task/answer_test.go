@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/moeval/moeval/engine/server/thinking"
+	"github.com/moeval/moeval/engine/llm"
 )
 
 func TestAnswer(t *testing.T) {
@@ -46,11 +46,11 @@ func TestUnfinishedThinkingIsNoAnswer(t *testing.T) {
 func TestTheEngineKnowsEveryTag(t *testing.T) {
 	token := regexp.MustCompile(`<[^>]*>`)
 	for _, tags := range thinkingTags {
-		if !thinking.Open("assistant\n" + tags[0] + "\n") {
+		if !llm.ThinkingOpen("assistant\n" + tags[0] + "\n") {
 			t.Errorf("%s does not open the thinking", tags[0])
 		}
 		for _, special := range token.FindAllString(tags[0]+tags[1], -1) {
-			if !thinking.IsMarker(special, func(string) bool { return true }) {
+			if !llm.IsThinkingMarker(special, func(string) bool { return true }) {
 				t.Errorf("%s is dropped from responses", special)
 			}
 		}

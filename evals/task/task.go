@@ -1,4 +1,5 @@
-// Package task is what a benchmark gives the runner: prompts, and a way to grade responses.
+// Package task is what an evaluation gives the paired runner: sequences to score, or prompts and a way to grade
+// responses.
 package task
 
 import (

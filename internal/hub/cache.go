@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/moeval/moeval/internal/atomicfile"
+	"github.com/moeval/moeval/internal/files"
 )
 
 // repository is one repository, on the Hub and in the cache. Its folder there holds
@@ -163,5 +163,5 @@ func writeAtomically(path string, content io.Reader) error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.Fill(file, path, false, func(w io.Writer) error { _, err := io.Copy(w, content); return err })
+	return files.WriteWhole(file, path, false, func(w io.Writer) error { _, err := io.Copy(w, content); return err })
 }

@@ -7,7 +7,7 @@ import (
 	"io"
 	"io/fs"
 
-	"github.com/moeval/moeval/internal/bounded"
+	"github.com/moeval/moeval/internal/files"
 )
 
 // Kind is a kind of repository.
@@ -37,7 +37,7 @@ func (c *Client) Model(ctx context.Context, name Name) (local Local, err error) 
 		if err := s.fetch(ctx, file); err != nil {
 			return nil, err
 		}
-		return bounded.ReadFile(s.path(file), bounded.Document)
+		return files.Read(s.path(file), files.DocumentLimit)
 	}
 	err = c.choose(ctx, name, read, func(s *snapshot, chosen selection) error {
 		s.saveTree()
@@ -142,7 +142,7 @@ func (s *snapshot) completeSelection(quant string) (selection, error) {
 		if !s.has(file) {
 			return nil, missing(file)
 		}
-		return bounded.ReadFile(s.path(file), bounded.Document)
+		return files.Read(s.path(file), files.DocumentLimit)
 	})
 	if err != nil {
 		return selection{}, err

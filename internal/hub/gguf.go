@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/internal/hub/cutfile"
+	"github.com/moeval/moeval/internal/files"
 )
 
 // gguf is one model in a repository of GGUF files.
@@ -57,7 +57,7 @@ var (
 func allGGUFs(names []string) []gguf {
 	var found []gguf
 	for _, name := range names {
-		name = cutfile.Whole(name)
+		name = files.UncutName(name)
 		if !strings.HasSuffix(strings.ToLower(name), ".gguf") {
 			continue
 		}
@@ -105,7 +105,7 @@ func withoutLoneMatrix(files []gguf) []gguf {
 
 // LocalGGUFs applies the Hub's choice to the sorted names in a local folder. It returns a file of each model that
 // the folder could stand for, or nothing if it stands for a Hugging Face model.
-func LocalGGUFs(names []string) (files []string) {
+func LocalGGUFs(names []string) (chosen []string) {
 	// An index, or a download's temporary file, shows that safetensors are on their way.
 	unfinished := slices.Contains(names, "config.json") && slices.ContainsFunc(names, func(name string) bool {
 		return strings.Contains(name, ".safetensors") && !strings.HasPrefix(name, "adapter_")
@@ -115,16 +115,16 @@ func LocalGGUFs(names []string) (files []string) {
 	}
 	for _, model := range matchGGUFs(findGGUFs(names), "") {
 		// Any shard stands for its model, so that a missing first one is reported by name.
-		own := slices.IndexFunc(names, func(name string) bool { return allShards(cutfile.Whole(name))[0] == model.file })
-		files = append(files, names[own])
+		own := slices.IndexFunc(names, func(name string) bool { return allShards(files.UncutName(name))[0] == model.file })
+		chosen = append(chosen, names[own])
 	}
-	return files
+	return chosen
 }
 
 func selectGGUF(names []string, quant string) (selection, error) {
 	models := findGGUFs(names)
 	// A file's own path chooses it, even if it looks like a companion.
-	named := allShards(cutfile.Whole(quant))[0]
+	named := allShards(files.UncutName(quant))[0]
 	matches := slices.DeleteFunc(allGGUFs(names), func(file gguf) bool { return !strings.EqualFold(file.file, named) })
 	if len(matches) == 0 {
 		matches = matchGGUFs(models, quant)
@@ -139,16 +139,16 @@ func selectGGUF(names []string, quant string) (selection, error) {
 	case len(matches) > 1:
 		return selection{}, fmt.Errorf("%s fits several GGUF models; choose one of %s", quant, choices(matches, models))
 	}
-	var files []string
+	var chosen []string
 	for _, shard := range allShards(matches[0].file) {
-		files = append(files, cutfile.Parts(shard, names)...)
+		chosen = append(chosen, files.CutParts(shard, names)...)
 		// A name can claim a million shards, so the first that is missing ends the search.
-		if _, found := slices.BinarySearch(names, files[len(files)-1]); !found {
+		if _, found := slices.BinarySearch(names, chosen[len(chosen)-1]); !found {
 			break
 		}
 	}
 	has := func(name string) bool { return slices.Contains(names, name) }
-	return selection{files: files, main: files[0]}, checkPresent(files, has)
+	return selection{files: chosen, main: chosen[0]}, checkPresent(chosen, has)
 }
 
 // withoutDoubtful drops each doubtful file that a sure one could be the model of. One in a format of its own stays,

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/moeval/moeval/internal/filelock"
+	"github.com/moeval/moeval/internal/files"
 )
 
 // lock waits for the lock file that the Python client also takes for a blob. Closing the file, or the end
@@ -20,7 +20,7 @@ func (r repository) lock(ctx context.Context, name, checksum string) (file *os.F
 		return nil, false, err
 	}
 	for attempt := 0; ; attempt++ {
-		if held, busy := filelock.Try(file); !busy {
+		if held, busy := files.TryLock(file); !busy {
 			return file, held, nil
 		}
 		if attempt == 0 {

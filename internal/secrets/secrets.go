@@ -14,7 +14,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/moeval/moeval/internal/bounded"
+	"github.com/moeval/moeval/internal/files"
 )
 
 // Mask stands in a secret's place.
@@ -74,7 +74,7 @@ func (s *Set) addFile(path string) {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return
 	}
-	if text, err := bounded.ReadFile(path, largestKeyFile); err == nil {
+	if text, err := files.Read(path, largestKeyFile); err == nil {
 		s.Add(string(text))
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/moeval/moeval/kernels/cpu"
+	"github.com/moeval/moeval/kernels"
 )
 
 // benchmarkWeights makes input and output fit the second-level cache, but not the first.
@@ -12,14 +12,14 @@ const benchmarkWeights = 1 << 16
 
 // benchmark times what prepare returns, portably and on the active tier.
 func benchmark(b *testing.B, chosen func(*Format) bool, prepare func(f *Format) func()) {
-	active := cpu.Active()
-	defer cpu.Use(active)
+	active := kernels.Active()
+	defer kernels.Use(active)
 	for _, f := range All() {
-		for _, tier := range cpu.Available() {
-			if !chosen(f) || tier != cpu.Portable && tier != active {
+		for _, tier := range kernels.Available() {
+			if !chosen(f) || tier != kernels.Portable && tier != active {
 				continue
 			}
-			cpu.Use(tier)
+			kernels.Use(tier)
 			b.Run(f.Name+"/"+tier.String(), func(b *testing.B) {
 				run := prepare(f)
 				for b.Loop() {

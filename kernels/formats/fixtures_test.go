@@ -9,7 +9,7 @@ import (
 	"math"
 	"testing"
 
-	"github.com/moeval/moeval/kernels/cpu"
+	"github.com/moeval/moeval/kernels"
 )
 
 // fixture reads a file that tools/format_fixtures.py recorded from ggml.
@@ -113,13 +113,13 @@ func roundsWeights(f *Format) bool { return f.CanEncode() && f != F32 }
 
 // eachCase runs a test for every chosen format on every tier of this machine.
 func eachCase(t *testing.T, chosen func(*Format) bool, test func(t *testing.T, f *Format)) {
-	defer cpu.Use(cpu.Active())
+	defer kernels.Use(kernels.Active())
 	for _, f := range All() {
 		if !chosen(f) {
 			continue
 		}
-		for _, tier := range cpu.Available() {
-			cpu.Use(tier)
+		for _, tier := range kernels.Available() {
+			kernels.Use(tier)
 			t.Run(f.Name+"/"+tier.String(), func(t *testing.T) { test(t, f) })
 		}
 	}

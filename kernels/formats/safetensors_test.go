@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/moeval/moeval/kernels/cpu"
+	"github.com/moeval/moeval/kernels"
 )
 
 // eachLength runs on every tier, with lengths that straddle the widths of the loops and sources that
@@ -15,7 +15,7 @@ func eachLength(run func(source []byte)) {
 	for value := range 256 {
 		data[100+value] = byte(value)
 	}
-	cpu.Each(func(cpu.Tier) {
+	kernels.Each(func(kernels.Tier) {
 		for _, length := range []int{0, 1, 7, 8, 9, 15, 16, 17, 63, 64, 65, 128, 200, 1000} {
 			run(data[1:][:length])
 		}

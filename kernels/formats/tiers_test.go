@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/moeval/moeval/kernels/cpu"
+	"github.com/moeval/moeval/kernels"
 )
 
 // blockCounts straddle the widths of the loops and the size of Decode's pieces.
@@ -38,7 +38,7 @@ func (g guarded[T]) checked(t *testing.T) []T {
 }
 
 func portably(run func()) {
-	defer cpu.Use(cpu.Use(cpu.Portable))
+	defer kernels.Use(kernels.Use(kernels.Portable))
 	run()
 }
 

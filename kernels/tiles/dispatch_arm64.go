@@ -2,7 +2,7 @@
 
 package tiles
 
-import "github.com/moeval/moeval/kernels/cpu"
+import "github.com/moeval/moeval/kernels"
 
 // The assembly takes its offsets from the compiler, but its shape is fixed.
 var _ [6][16]float32 = [Tokens][StripRows]float32{}
@@ -28,13 +28,15 @@ func runTile(t *task, kind Kind) {
 // HasNibbleTiles reports whether a panel of Nibbles is multiplied at full speed.
 func HasNibbleTiles() bool { return false }
 
-func hasTile(integer bool) bool { return cpu.Active() == cpu.NEON && (!integer || cpu.HasSDOT()) }
+func hasTile(integer bool) bool {
+	return kernels.Active() == kernels.NEON && (!integer || kernels.HasSDOT())
+}
 
 // transposeWide does as many of transpose's columns as it can, and returns their number. No tile here
 // needs its codes flipped.
 func transposeWide(strip, rows []uint32, stride, columns int, flip uint32) int {
 	columns &^= 3
-	if columns == 0 || flip != 0 || cpu.Active() != cpu.NEON {
+	if columns == 0 || flip != 0 || kernels.Active() != kernels.NEON {
 		return 0
 	}
 	transposeNEON(&strip[0], &rows[0], 4*stride, columns)
@@ -42,7 +44,7 @@ func transposeWide(strip, rows []uint32, stride, columns int, flip uint32) int {
 }
 
 func quantizeWide(records []Record, values []float32) bool {
-	if cpu.Active() != cpu.NEON {
+	if kernels.Active() != kernels.NEON {
 		return false
 	}
 	quantizeNEON(&records[0], &values[0], len(values))

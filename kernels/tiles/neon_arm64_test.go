@@ -7,11 +7,11 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/moeval/moeval/kernels/cpu"
+	"github.com/moeval/moeval/kernels"
 )
 
 func TestNEONKeepsANaNToItsToken(t *testing.T) {
-	defer cpu.Use(cpu.Use(cpu.NEON))
+	defer kernels.Use(kernels.Use(kernels.NEON))
 	const rows, columns, count = 64, 64, Tokens + 1
 	random := rand.New(rand.NewPCG(9, 10))
 	for _, kind := range kinds {
@@ -31,11 +31,11 @@ func TestNEONKeepsANaNToItsToken(t *testing.T) {
 }
 
 func TestNEONBareLoopNeedsSDOTOnlyForIntegers(t *testing.T) {
-	defer cpu.Use(cpu.Use(cpu.NEON))
+	defer kernels.Use(kernels.Use(kernels.NEON))
 	if got := BareLoop(false, 10); got != 1920 {
 		t.Errorf("the float loop did %g operations, want 1920", got)
 	}
-	if got, want := BareLoop(true, 10), map[bool]float64{true: 7680}[cpu.HasSDOT()]; got != want {
+	if got, want := BareLoop(true, 10), map[bool]float64{true: 7680}[kernels.HasSDOT()]; got != want {
 		t.Errorf("the integer loop did %g operations, want %g", got, want)
 	}
 }

@@ -12,7 +12,7 @@ package tiles
 import (
 	"unsafe"
 
-	"github.com/moeval/moeval/kernels/cpu"
+	"github.com/moeval/moeval/kernels"
 	"github.com/moeval/moeval/kernels/vector"
 )
 
@@ -108,7 +108,7 @@ func (p *Panel) Pack(firstRow int, band *Band) {
 		return
 	}
 	var flip uint32
-	if cpu.Active() == cpu.VNNI && p.kind.Nibbles == nil {
+	if kernels.Active() == kernels.VNNI && p.kind.Nibbles == nil {
 		flip = 0x80808080 // its dot product takes one side unsigned
 	}
 	transposeRows(strip, asWords(band.codes), band.codeStride/4, codes, flip)

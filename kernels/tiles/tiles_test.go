@@ -8,7 +8,7 @@ import (
 	"testing"
 	"unsafe"
 
-	"github.com/moeval/moeval/kernels/cpu"
+	"github.com/moeval/moeval/kernels"
 )
 
 var kinds = []Kind{{}, {Group: 32}, {Group: 32, HasMinimum: true}, {Group: 16}, {Group: 16, HasMinimum: true}}
@@ -73,7 +73,7 @@ func randomInput(random *rand.Rand, kind Kind, rows, columns int) Input {
 }
 
 func TestMultiplyEqualsPlainSums(t *testing.T) {
-	cpu.Each(func(tier cpu.Tier) {
+	kernels.Each(func(tier kernels.Tier) {
 		random := rand.New(rand.NewPCG(1, 2))
 		for trial := range 60 {
 			kind := kinds[trial%len(kinds)]
@@ -119,7 +119,7 @@ func TestMultiplyEqualsPlainSums(t *testing.T) {
 }
 
 func TestOutputDoesNotDependOnTheBatchOrRegion(t *testing.T) {
-	cpu.Each(func(tier cpu.Tier) {
+	kernels.Each(func(tier kernels.Tier) {
 		for _, kind := range kinds {
 			const rows, columns, count = 200, 2112, 13
 			random := rand.New(rand.NewPCG(3, 4))
@@ -144,7 +144,7 @@ func TestOutputDoesNotDependOnTheBatchOrRegion(t *testing.T) {
 
 func TestNibblesGiveTheSameBitsAsBytes(t *testing.T) {
 	nibbles := NewNibbles([16]int8{-128, -104, -83, -65, -49, -35, -22, -10, 0, 13, 25, 38, 53, 69, 89, 127})
-	cpu.Each(func(tier cpu.Tier) {
+	kernels.Each(func(tier kernels.Tier) {
 		for _, kind := range kinds[1:] {
 			const rows, columns = 80, 2112
 			random, narrow := rand.New(rand.NewPCG(7, 8)), kind
@@ -188,7 +188,7 @@ func TestNibblesGiveTheSameBitsAsBytes(t *testing.T) {
 }
 
 func TestOutliersRecoverWhatRoundingLost(t *testing.T) {
-	cpu.Each(func(tier cpu.Tier) {
+	kernels.Each(func(tier kernels.Tier) {
 		for _, kind := range kinds[1:] {
 			const rows, columns, count, perRow = 70, 2240, 9, 2240 / RecordValues
 			random := rand.New(rand.NewPCG(9, 10))
@@ -232,7 +232,7 @@ func TestOutliersRecoverWhatRoundingLost(t *testing.T) {
 }
 
 func TestQuantize(t *testing.T) {
-	cpu.Each(func(tier cpu.Tier) {
+	kernels.Each(func(tier kernels.Tier) {
 		values := normals(rand.New(rand.NewPCG(5, 6)), 64*RecordValues)
 		clear(values[:2*RecordValues])
 		copy(values[RecordValues:], []float32{254, -127, 5, 0.9})
@@ -267,7 +267,7 @@ func TestLayoutsMatchTheGenerator(t *testing.T) {
 }
 
 func BenchmarkMultiply(b *testing.B) {
-	cpu.Each(func(tier cpu.Tier) {
+	kernels.Each(func(tier kernels.Tier) {
 		for _, kind := range kinds {
 			b.Run(fmt.Sprintf("%v/group=%d/minimum=%v", tier, kind.Group, kind.HasMinimum), func(b *testing.B) {
 				const rows, columns, count = 128, 2048, 510

@@ -2,14 +2,14 @@
 
 package vector
 
-import "github.com/moeval/moeval/kernels/cpu"
+import "github.com/moeval/moeval/kernels"
 
 // wide returns how many of count values the assembly takes, and whether it has 512-bit registers.
 func wide(count int) (done int, zmm bool) {
-	if cpu.Active() == cpu.Portable {
+	if kernels.Active() == kernels.Portable {
 		return 0, false
 	}
-	return count &^ 15, cpu.Active() != cpu.AVX2
+	return count &^ 15, kernels.Active() != kernels.AVX2
 }
 
 func addScaledWide(sums, values []float32, factor float32) (done int) {

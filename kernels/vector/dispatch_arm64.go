@@ -2,11 +2,11 @@
 
 package vector
 
-import "github.com/moeval/moeval/kernels/cpu"
+import "github.com/moeval/moeval/kernels"
 
 // wide returns how many of count values the assembly takes.
 func wide(count int) int {
-	if cpu.Active() != cpu.NEON {
+	if kernels.Active() != kernels.NEON {
 		return 0
 	}
 	return count &^ 15

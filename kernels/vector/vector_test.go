@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/moeval/moeval/kernels/cpu"
+	"github.com/moeval/moeval/kernels"
 )
 
 // trial is random operands of one length, each followed by a sentinel.
@@ -18,7 +18,7 @@ type trial struct {
 const sentinel = 12345
 
 func eachTrial(t *testing.T, check func(trial)) {
-	cpu.Each(func(tier cpu.Tier) {
+	kernels.Each(func(tier kernels.Tier) {
 		t.Run(tier.String(), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(1, 2))
 			for _, length := range []int{1, 15, 16, 17, 48, 100, 1000} {

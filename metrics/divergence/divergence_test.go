@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/moeval/moeval/kernels/cpu"
+	"github.com/moeval/moeval/kernels"
 )
 
 func logSoftmax(logits []float32) (logs []float64) {
@@ -49,7 +49,7 @@ func reduce(ref, coder []float32, band int) (pair *Pair, rank int) {
 }
 
 func TestPairAgainstPlainSums(t *testing.T) {
-	cpu.Each(func(tier cpu.Tier) {
+	kernels.Each(func(tier kernels.Tier) {
 		random, beyond := rand.New(rand.NewPCG(1, 2)), 0
 		for trial := range 400 {
 			ref := make([]float32, []int{1, 5, 13, 100, 1301}[trial%5])
@@ -99,7 +99,7 @@ func TestPairAgainstPlainSums(t *testing.T) {
 }
 
 func TestFaultStaysWithItsModel(t *testing.T) {
-	cpu.Each(func(tier cpu.Tier) {
+	kernels.Each(func(tier kernels.Tier) {
 		for _, fault := range []float64{math.NaN(), math.Inf(1), math.Inf(-1)} {
 			for _, id := range []int{0, 17, 40, 69} {
 				for side := range 2 {

@@ -10,7 +10,7 @@ import (
 
 // OfCampaign reports on a manifest's cells.
 func OfCampaign(d campaign.Document, run results.Run) (html, markdown []byte, err error) {
-	p := &page{Subtitle: "Each cell is a model and its server's arguments. It passes only if every check that it requires does.", Footer: footer(run), names: publicNames{}}
+	p := &sheet{Subtitle: "Each cell is a model and its server's arguments. It passes only if every check that it requires does.", Footer: footer(run), names: publicNames{}}
 	p.Title = "Campaign " + p.names.add(d.Manifest)
 	var main, findings, details []part
 	for _, cell := range d.Cells {

@@ -6,13 +6,13 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/evals/evalstest"
-	"github.com/moeval/moeval/results/example"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 func TestTheCardsCaveatsNameNoPlace(t *testing.T) {
 	t.Chdir(t.TempDir())
 	evalstest.Must(t, os.MkdirAll("secret/runs/broken", 0o777))
-	folder := example.Folder(t, example.Input(small))
+	folder := resultstest.Folder(t, resultstest.Input(small))
 	folder.Document.Model = "http://secret:8000/v1#small"
 	folder.Run.Settings["calibration"] = []string{"/home/secret user/train.txt"}
 	var want []string

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/plots/figures"
+	"github.com/moeval/moeval/plots"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/comparison"
-	"github.com/moeval/moeval/results/table"
+	"github.com/moeval/moeval/results/compare"
+	"github.com/moeval/moeval/results/page"
 	"github.com/moeval/moeval/results/wording"
 )
 
@@ -24,8 +24,8 @@ const mostOpenRows = 12
 var mainTables = []string{"ranking", "costliest-layers", "grades", "pruning", "kv-", "coverage"}
 
 // OfComparison reports on several runs or documents.
-func OfComparison(c comparison.Comparison, drawn []figures.Figure) (html, markdown []byte, err error) {
-	p := &page{Title: "Comparison", Subtitle: subtitle(c), Footer: "Compared with moeval.", names: namesOf(c)}
+func OfComparison(c compare.Comparison, drawn []plots.Figure) (html, markdown []byte, err error) {
+	p := &sheet{Title: "Comparison", Subtitle: subtitle(c), Footer: "Compared with moeval.", names: namesOf(c)}
 	// Short names read better in the HTML too. Its settings have the whole ones.
 	short := p.names.replacer()
 	var verdict, main, others []part
@@ -64,14 +64,14 @@ func OfComparison(c comparison.Comparison, drawn []figures.Figure) (html, markdo
 	return p.render()
 }
 
-func isMain(t table.Table) bool {
+func isMain(t page.Table) bool {
 	return slices.ContainsFunc(mainTables, func(start string) bool { return strings.HasPrefix(t.Name, start) })
 }
 
 // figureFirst moves a ranking's sizes behind the figure that it ranks by, which a phone then shows unscrolled.
-func figureFirst(t table.Table) table.Table {
-	from := slices.IndexFunc(t.Columns, func(c table.Column) bool { return strings.HasPrefix(c.Key, "model_") })
-	to := slices.IndexFunc(t.Columns, func(c table.Column) bool { return c.Kind == table.Intervals }) + 1
+func figureFirst(t page.Table) page.Table {
+	from := slices.IndexFunc(t.Columns, func(c page.Column) bool { return strings.HasPrefix(c.Key, "model_") })
+	to := slices.IndexFunc(t.Columns, func(c page.Column) bool { return c.Kind == page.Intervals }) + 1
 	if from < 0 || to-2 <= from {
 		return t
 	}
@@ -87,7 +87,7 @@ func moveBack[T any](items []T, from, to int) []T {
 	return slices.Concat(items[:from], items[to-2:to], items[from:to-2], items[to:])
 }
 
-func subtitle(c comparison.Comparison) string {
+func subtitle(c compare.Comparison) string {
 	var kinds []string
 	add := func(number int, noun string) {
 		if number > 0 {
@@ -114,7 +114,7 @@ func subtitle(c comparison.Comparison) string {
 }
 
 // namesOf collects all that may be a path or an address.
-func namesOf(c comparison.Comparison) publicNames {
+func namesOf(c compare.Comparison) publicNames {
 	names, sources := publicNames{}, slices.Clone(c.Inputs)
 	var shown []string
 	for _, group := range c.Groups {
@@ -155,24 +155,24 @@ func namesOf(c comparison.Comparison) publicNames {
 }
 
 // groupCautions says once what holds for any group.
-func groupCautions(groups []comparison.Group) (parts []part) {
-	add := func(text string, applies func(comparison.Group, comparison.Entry) bool) {
-		if slices.ContainsFunc(groups, func(g comparison.Group) bool {
-			return slices.ContainsFunc(g.Entries, func(e comparison.Entry) bool { return applies(g, e) })
+func groupCautions(groups []compare.Group) (parts []part) {
+	add := func(text string, applies func(compare.Group, compare.Entry) bool) {
+		if slices.ContainsFunc(groups, func(g compare.Group) bool {
+			return slices.ContainsFunc(g.Entries, func(e compare.Entry) bool { return applies(g, e) })
 		}) {
 			parts = append(parts, caution("%s", text))
 		}
 	}
 	add("A probe's score is not accuracy: it shows whether the coder still answers as the ref does.",
-		func(g comparison.Group, e comparison.Entry) bool { return g.Mode == "probe" && len(e.Scores) > 0 })
+		func(g compare.Group, e compare.Entry) bool { return g.Mode == "probe" && len(e.Scores) > 0 })
 	add("Results on \"sample\" use the small built-in data, not a real benchmark.",
-		func(g comparison.Group, _ comparison.Entry) bool { return g.DataSource == "sample" })
+		func(g compare.Group, _ compare.Entry) bool { return g.DataSource == "sample" })
 	add("≥ marks a lower bound from a server's top tokens, not comparable with a full KLD.",
-		func(_ comparison.Group, e comparison.Entry) bool { return e.LowerBound })
+		func(_ compare.Group, e compare.Entry) bool { return e.LowerBound })
 	return parts
 }
 
-func entryParts(group comparison.Group, entry comparison.Entry) []part {
+func entryParts(group compare.Group, entry compare.Entry) []part {
 	var flips []flip
 	for _, f := range entry.Flipped {
 		flips = append(flips, flip{f, f.ScoreCoder - f.ScoreRef})
@@ -182,24 +182,24 @@ func entryParts(group comparison.Group, entry comparison.Entry) []part {
 		flipParts(flips, mostPairsOfEntry, group.Benchmark == results.LiveCodeBench && group.Mode == "probe", nil))
 }
 
-func comparisonSettings(c comparison.Comparison, short func(string) string) []part {
-	type group = comparison.Group
-	parts := tables(false, table.Of("groups", "", "", c.Groups,
+func comparisonSettings(c compare.Comparison, short func(string) string) []part {
+	type group = compare.Group
+	parts := tables(false, page.Of("groups", "", "", c.Groups,
 		texts("group", func(g group) string { return g.Title }),
 		texts("ref", func(g group) string { return g.Ref }),
 		texts("data", func(g group) string { return g.DataSource }),
 		texts("mode", func(g group) string { return g.Mode }),
 		texts("protocol", func(g group) string { return g.Protocol }),
 		texts("precision", func(g group) string { return g.Precision })))
-	type entry = comparison.Entry
+	type entry = compare.Entry
 	var entries []entry
 	for _, g := range c.Groups {
 		entries = append(entries, g.Entries...)
 	}
-	parts = append(parts, folded("Each run's model and source", tables(false, table.Of("runs", "", "", entries,
+	parts = append(parts, folded("Each run's model and source", tables(false, page.Of("runs", "", "", entries,
 		texts("run", func(e entry) string { return short(e.Name) }),
 		texts("model", func(e entry) string { return e.Model }),
 		texts("source", func(e entry) string { return e.Source })))...)...)
-	return append(parts, folded("What was read", tables(false, table.Of("inputs", "", "", c.Inputs,
+	return append(parts, folded("What was read", tables(false, page.Of("inputs", "", "", c.Inputs,
 		texts("file or folder", func(path string) string { return path })))...)...)
 }

@@ -5,13 +5,13 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/metrics"
-	"github.com/moeval/moeval/results/comparison"
+	"github.com/moeval/moeval/results/compare"
 )
 
 func TestComparison(t *testing.T) {
-	page, markdown := both(t)(OfComparison(comparison.Comparison{Verdict: []string{"It leads."}, Groups: []comparison.Group{{Title: "kld", Entries: []comparison.Entry{{
+	page, markdown := both(t)(OfComparison(compare.Comparison{Verdict: []string{"It leads."}, Groups: []compare.Group{{Title: "kld", Entries: []compare.Entry{{
 		Name: "small", Bytes: new(int64(2e9)), BitsPerWeight: new(4.5), MeanKLD: new(0.125), MeanKLDCI: &metrics.Interval{0.111, 0.139},
-		Flipped: []comparison.Flipped{{ID: "P7", Gold: "12", PredRef: "12", PredCoder: "13", ScoreRef: 1}},
+		Flipped: []compare.Flipped{{ID: "P7", Gold: "12", PredRef: "12", PredCoder: "13", ScoreRef: 1}},
 	}}}}}, nil))
 	heads, cells := markdown.texts("th"), markdown.texts("td")
 	for head, want := range map[string]string{"mean KLD": "0.125", "95 % interval": "[0.111, 0.139]", "size": "2.00 GB", "bits": "4.50"} {

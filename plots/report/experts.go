@@ -1,15 +1,15 @@
 package report
 
 import (
-	"github.com/moeval/moeval/plots/figures"
+	"github.com/moeval/moeval/plots"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/routing"
+	"github.com/moeval/moeval/results/experts"
 	"github.com/moeval/moeval/results/wording"
 )
 
 // OfExperts reports on a model's routing.
-func OfExperts(d routing.Document, run results.Run, drawn []figures.Figure) (html, markdown []byte, err error) {
-	p := &page{Footer: footer(run), names: publicNames{}}
+func OfExperts(d experts.Document, run results.Run, drawn []plots.Figure) (html, markdown []byte, err error) {
+	p := &sheet{Footer: footer(run), names: publicNames{}}
 	p.Title = "The experts of " + p.names.add(d.Model)
 	p.Subtitle = "The routing of " + sized(p.names.add(d.Model), d.ModelBytes, 0) + " on " + p.names.add(d.DataSource) + "."
 	var verdict, details []part

@@ -7,8 +7,8 @@ import (
 	"strconv"
 
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/comparison"
-	"github.com/moeval/moeval/results/table"
+	"github.com/moeval/moeval/results/compare"
+	"github.com/moeval/moeval/results/page"
 	"github.com/moeval/moeval/results/wording"
 )
 
@@ -24,7 +24,7 @@ const (
 // flip is a problem that the models score differently on. Change is paired, which the scores are not where
 // requests failed.
 type flip struct {
-	comparison.Flipped
+	compare.Flipped
 	change float64
 }
 
@@ -43,7 +43,7 @@ func orEmpty(text *string) string { return *cmp.Or(text, new("")) }
 func (b benchmark) flips() (flips []flip) {
 	add := func(id, gold, ref, coder string, o *results.Outcome) {
 		if o != nil && o.Delta != nil && *o.Delta != 0 && o.ScoreRef != nil && o.ScoreCoder != nil {
-			flips = append(flips, flip{comparison.Flipped{
+			flips = append(flips, flip{compare.Flipped{
 				ID: id, Gold: gold, PredRef: ref, PredCoder: coder, ScoreRef: *o.ScoreRef, ScoreCoder: *o.ScoreCoder,
 			}, *o.Delta})
 		}
@@ -100,7 +100,7 @@ func flipParts(flips []flip, most int, tokens bool, complete func(flip, *pair)) 
 		parts = append(parts, part{Pair: p})
 	}
 	rest := flips[shown:]
-	return append(parts, folded(wording.Thousands(len(rest))+" more", tables(false, table.Of("flips", "", firstOf(len(rest)), rest[:min(len(rest), mostRows)],
+	return append(parts, folded(wording.Thousands(len(rest))+" more", tables(false, page.Of("flips", "", firstOf(len(rest)), rest[:min(len(rest), mostRows)],
 		texts("problem", func(f flip) string { return f.ID }),
 		numbers("ref's score", wording.Tenth, func(f flip) *float64 { return new(100 * f.ScoreRef) }),
 		numbers("coder's score", wording.Tenth, func(f flip) *float64 { return new(100 * f.ScoreCoder) }),

@@ -7,14 +7,14 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/table"
+	"github.com/moeval/moeval/results/page"
 	"github.com/moeval/moeval/results/wording"
 )
 
 // OfGrades reports on the grading of saved responses.
 func OfGrades(grades results.Grades, run results.Run) (html, markdown []byte, err error) {
 	type grade = results.Grade
-	p := &page{Title: "Grades on " + grades.Task, Subtitle: "Saved responses, scored without running a model.", Footer: footer(run)}
+	p := &sheet{Title: "Grades on " + grades.Task, Subtitle: "Saved responses, scored without running a model.", Footer: footer(run)}
 	p.names = publicNames{}
 	reasons, failed := map[string]int{}, 0
 	var imperfect []grade
@@ -30,7 +30,7 @@ func OfGrades(grades results.Grades, run results.Run) (html, markdown []byte, er
 	}
 
 	verdict := []part{sentence("The score is %.2f out of 100, on %s.", grades.Score, wording.Count(len(grades.Samples)-failed, "response"))}
-	verdict = append(verdict, tables(true, table.Of("scores", "", "", slices.Sorted(maps.Keys(grades.Parts)),
+	verdict = append(verdict, tables(true, page.Of("scores", "", "", slices.Sorted(maps.Keys(grades.Parts)),
 		texts("part", func(name string) string { return name }),
 		numbers("score", hundredth, func(name string) *float64 { return new(grades.Parts[name]) })))...)
 	if failed > 0 {
@@ -43,12 +43,12 @@ func OfGrades(grades results.Grades, run results.Run) (html, markdown []byte, er
 	p.add("Verdict", append(verdict, remarks(grades.Caveats, run.Warnings)...)...)
 
 	commonest := slices.SortedFunc(maps.Keys(reasons), func(a, b string) int { return cmp.Or(reasons[b]-reasons[a], strings.Compare(a, b)) })
-	p.add("Reasons", tables(false, table.Of("reasons", "", firstOf(len(commonest)), commonest[:min(len(commonest), mostRows)],
+	p.add("Reasons", tables(false, page.Of("reasons", "", firstOf(len(commonest)), commonest[:min(len(commonest), mostRows)],
 		counts("responses", func(reason string) int { return reasons[reason] }),
 		texts("reason", func(reason string) string { return shorten(reason, mostOfCell) })))...)
 
 	slices.SortStableFunc(imperfect, func(a, b grade) int { return cmp.Compare(*a.Score, *b.Score) })
-	p.add("Responses below full marks", tables(false, table.Of("responses", "", firstOf(len(imperfect)), imperfect[:min(len(imperfect), mostRows)],
+	p.add("Responses below full marks", tables(false, page.Of("responses", "", firstOf(len(imperfect)), imperfect[:min(len(imperfect), mostRows)],
 		texts("id", func(g grade) string { return g.ID }),
 		texts("model", func(g grade) string { return g.Model }),
 		numbers("score", wording.Tenth, func(g grade) *float64 { return new(100 * *g.Score) }),

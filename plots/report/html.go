@@ -12,8 +12,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/moeval/moeval/plots/figures"
-	"github.com/moeval/moeval/results/table"
+	"github.com/moeval/moeval/plots"
+	"github.com/moeval/moeval/results/page"
 )
 
 var (
@@ -33,7 +33,7 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 		"image":   image,
 		"classes": columnClasses,
 		"stacks":  stacks,
-		"under": func(classes []string, row []table.Cell, column int) string {
+		"under": func(classes []string, row []page.Cell, column int) string {
 			if !stacks(classes, column) {
 				return ""
 			}
@@ -42,24 +42,24 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 	}).Parse(pageSource))
 })
 
-func (p *page) html() ([]byte, error) {
+func (p *sheet) html() ([]byte, error) {
 	var out bytes.Buffer
 	err := pageTemplate().Execute(&out, p)
 	return out.Bytes(), err
 }
 
 // image embeds a figure as an img's source, where a browser runs and fetches nothing on its behalf.
-func image(figure *figures.Figure) (template.URL, error) {
+func image(figure *plots.Figure) (template.URL, error) {
 	svg, err := figure.SVG()
 	return template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(svg)), err
 }
 
 // columnClasses lets a column wrap only if it has long texts, so that a narrow screen scrolls the rest.
-func columnClasses(t *table.Table) (classes []string) {
+func columnClasses(t *page.Table) (classes []string) {
 	const longText = 24
 	for i, column := range t.Columns {
-		class := map[table.Kind]string{table.Texts: "short", table.Numbers: "number", table.Intervals: "interval"}[column.Kind]
-		if class == "short" && slices.ContainsFunc(t.Rows, func(row []table.Cell) bool { return utf8.RuneCountInString(row[i].Text) > longText }) {
+		class := map[page.Kind]string{page.Texts: "short", page.Numbers: "number", page.Intervals: "interval"}[column.Kind]
+		if class == "short" && slices.ContainsFunc(t.Rows, func(row []page.Cell) bool { return utf8.RuneCountInString(row[i].Text) > longText }) {
 			class = "long"
 		}
 		if class == "interval" && i > 0 && classes[i-1] == "number" {

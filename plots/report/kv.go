@@ -5,15 +5,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/plots/figures"
+	"github.com/moeval/moeval/plots"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/kvprofiles"
+	"github.com/moeval/moeval/results/kv"
 	"github.com/moeval/moeval/results/wording"
 )
 
 // OfKV reports on a model's KV-cache profiles.
-func OfKV(d kvprofiles.Document, run results.Run, drawn []figures.Figure) (html, markdown []byte, err error) {
-	p := &page{Subtitle: "Each profile packs or skips pages of the cache, and is compared with the same model's dense cache.", Footer: footer(run), names: publicNames{}}
+func OfKV(d kv.Document, run results.Run, drawn []plots.Figure) (html, markdown []byte, err error) {
+	p := &sheet{Subtitle: "Each profile packs or skips pages of the cache, and is compared with the same model's dense cache.", Footer: footer(run), names: publicNames{}}
 	p.Title = "KV-cache profiles of " + p.names.add(d.Model)
 	var verdict, main, details []part
 	for _, text := range d.Verdict() {
@@ -44,13 +44,13 @@ func OfKV(d kvprofiles.Document, run results.Run, drawn []figures.Figure) (html,
 	return p.render()
 }
 
-func kvTexts(d kvprofiles.Document) (parts []part) {
+func kvTexts(d kv.Document) (parts []part) {
 	at := func(context int) string { return " at " + wording.Thousands(context) + " tokens" }
 	for _, context := range d.Contexts(d.BackendTruth) {
-		answers := map[string]kvprofiles.Answer{}
+		answers := map[string]kv.Answer{}
 		for name, profile := range d.At(d.BackendTruth, context).Profiles {
 			if profile.Text != nil {
-				answers[name] = kvprofiles.Answer{Text: *profile.Text}
+				answers[name] = kv.Answer{Text: *profile.Text}
 			}
 		}
 		if len(answers) > 0 {
@@ -59,7 +59,7 @@ func kvTexts(d kvprofiles.Document) (parts []part) {
 	}
 	for _, context := range d.Contexts(d.CompactTask) {
 		for _, task := range d.At(d.CompactTask, context).Tasks {
-			parts = append(parts, folded("The "+kvprofiles.TaskLabel(task.Name)+" task"+at(context), instances(d, task.Instances)...)...)
+			parts = append(parts, folded("The "+kv.TaskLabel(task.Name)+" task"+at(context), instances(d, task.Instances)...)...)
 		}
 	}
 	for _, context := range d.Contexts(d.LongBenchMini) {
@@ -69,7 +69,7 @@ func kvTexts(d kvprofiles.Document) (parts []part) {
 }
 
 // instances shows first those on which some profile scores below dense.
-func instances(d kvprofiles.Document, all []kvprofiles.Instance) (parts []part) {
+func instances(d kv.Document, all []kv.Instance) (parts []part) {
 	var others []part
 	for number, instance := range all {
 		title := fmt.Sprint("Instance ", number+1)
@@ -94,9 +94,9 @@ func instances(d kvprofiles.Document, all []kvprofiles.Instance) (parts []part) 
 }
 
 // sideBySide gives one side to all the profiles that wrote the same text.
-func sideBySide(d kvprofiles.Document, title, detail string, answers map[string]kvprofiles.Answer) part {
+func sideBySide(d kv.Document, title, detail string, answers map[string]kv.Answer) part {
 	p, places := &pair{Title: title, Detail: detail}, map[string]int{}
-	_, ofDense := judged(answers[kvprofiles.Dense])
+	_, ofDense := judged(answers[kv.Dense])
 	for _, profile := range d.Profiles {
 		answer := answers[profile.Name]
 		if place, seen := places[answer.Text]; seen {
@@ -113,7 +113,7 @@ func sideBySide(d kvprofiles.Document, title, detail string, answers map[string]
 	return part{Pair: p}
 }
 
-func judged(answer kvprofiles.Answer) (verdict string, score float64) {
+func judged(answer kv.Answer) (verdict string, score float64) {
 	switch {
 	case answer.F1 != nil:
 		return fmt.Sprintf("F1 %.3f", *answer.F1), *answer.F1

@@ -7,16 +7,16 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/evals/evalstest"
-	"github.com/moeval/moeval/plots/figures"
+	"github.com/moeval/moeval/plots"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/comparison"
-	"github.com/moeval/moeval/results/example"
-	"github.com/moeval/moeval/results/kvprofiles"
+	"github.com/moeval/moeval/results/compare"
+	"github.com/moeval/moeval/results/kv"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 func TestKV(t *testing.T) {
-	d := example.KV("m")
-	page, markdown := both(t)(OfKV(d, results.Run{}, figures.OfKV(d)))
+	d := resultstest.KV("m")
+	page, markdown := both(t)(OfKV(d, results.Run{}, plots.OfKV(d)))
 	page.only(t, pageTags)
 	for _, verdict := range []parsed{page.section(t, "Verdict"), markdown} {
 		verdict.says(t, "smallest profile is exact", "not exercised", "no saving", "uninformative", "Paged layers: 1-3, 7")
@@ -30,15 +30,15 @@ func TestKV(t *testing.T) {
 	markdown.omits(t, "no idea")
 }
 
-func comparedKV(t *testing.T, d kvprofiles.Document) (page, markdown parsed) {
+func comparedKV(t *testing.T, d kv.Document) (page, markdown parsed) {
 	rows, err := d.Rows()
 	evalstest.Must(t, err)
-	document := comparison.KV{Name: "run", Source: "run", Own: true, Hardware: d.Hardware, Rows: rows}
-	return both(t)(OfComparison(comparison.Comparison{KV: []comparison.KV{document, document}}, nil))
+	document := compare.KV{Name: "run", Source: "run", Own: true, Hardware: d.Hardware, Rows: rows}
+	return both(t)(OfComparison(compare.Comparison{KV: []compare.KV{document, document}}, nil))
 }
 
 func TestUsersTextStaysTextInKV(t *testing.T) {
-	plain, err := json.Marshal(example.KV("m"))
+	plain, err := json.Marshal(resultstest.KV("m"))
 	evalstest.Must(t, err)
 	for _, text := range awkward {
 		quoted, err := json.Marshal(text)
@@ -47,7 +47,7 @@ func TestUsersTextStaysTextInKV(t *testing.T) {
 		for _, name := range []string{"m", "shortlist_base", "a made-up CPU", "hotpotqa", "KEY-1", " and so on"} {
 			changed = bytes.ReplaceAll(changed, []byte(`"`+name+`"`), quoted)
 		}
-		var d kvprofiles.Document
+		var d kv.Document
 		evalstest.Must(t, json.Unmarshal(changed, &d))
 		page, markdown := both(t)(OfKV(d, results.Run{Warnings: []string{text}}, nil))
 		comparedPage, compared := comparedKV(t, d)
@@ -66,7 +66,7 @@ func TestUsersTextStaysTextInKV(t *testing.T) {
 }
 
 func TestMarkdownOfKVNamesNoPlace(t *testing.T) {
-	d := example.KV("secret/a b/model.gguf")
+	d := resultstest.KV("secret/a b/model.gguf")
 	d.DataSource, d.LongBenchSource = "secret/book.txt", "secret/rows.jsonl"
 	_, markdown := both(t)(OfKV(d, results.Run{Warnings: []string{"secret"}}, nil))
 	_, compared := comparedKV(t, d)

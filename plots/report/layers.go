@@ -8,7 +8,7 @@ import (
 
 	"github.com/moeval/moeval/metrics"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/table"
+	"github.com/moeval/moeval/results/page"
 	"github.com/moeval/moeval/results/wording"
 )
 
@@ -64,9 +64,9 @@ func overlap(ranked []layer, of func(layer) *metrics.Interval) string {
 var layerNumber = counts("layer", func(l layer) int { return l.Layer })
 
 // costliest lists the first of the ranked layers.
-func costliest(title string, ranked []layer, byKLD bool) table.Table {
+func costliest(title string, ranked []layer, byKLD bool) page.Table {
 	note := "Ranked by the isolated cosine: the coder's layer is fed the ref's input, so that it inherits no error."
-	fields := []table.Field[layer]{layerNumber}
+	fields := []page.Field[layer]{layerNumber}
 	if byKLD {
 		note = "Ranked by attributed KLD: that of the ref with this layer alone taken from the coder. An isolated figure has the coder's layer fed the ref's input."
 		fields = append(fields,
@@ -77,7 +77,7 @@ func costliest(title string, ranked []layer, byKLD bool) table.Table {
 	if !byKLD {
 		fields = append(fields, intervals(wording.Cosine, func(l layer) *metrics.Interval { return l.IsolatedStateCosCI }))
 	}
-	return table.Of("costliest", title, note, ranked[:min(len(ranked), mostCostly)], append(fields,
+	return page.Of("costliest", title, note, ranked[:min(len(ranked), mostCostly)], append(fields,
 		numbers("isolated mixer cosine", wording.Cosine, func(l layer) *float64 { return &l.IsolatedMixerCos }),
 		numbers("isolated feed-forward cosine", wording.Cosine, func(l layer) *float64 { return &l.IsolatedMoECos }),
 		numbers("isolated routing overlap %", wording.Percent, func(l layer) *float64 { return l.IsolatedRoutingOverlap }),
@@ -119,7 +119,7 @@ func oneLayer(l layer) []part {
 		cosine, isolatedCosine  float64
 		distance, isolatedError *float64
 	}
-	outputs := table.Of("outputs", "", "", []output{
+	outputs := page.Of("outputs", "", "", []output{
 		{"state", l.StateCos, l.IsolatedStateCos, l.StateError, l.IsolatedStateError},
 		{"token mixer", l.MixerCos, l.IsolatedMixerCos, l.MixerError, l.IsolatedMixerError},
 		{"feed-forward", l.MoECos, l.IsolatedMoECos, l.MoEError, l.IsolatedMoEError},
@@ -146,7 +146,7 @@ func oneLayer(l layer) []part {
 	}
 
 	type tensor = results.Tensor
-	tensors := table.Of("tensors", "", "", l.Tensors,
+	tensors := page.Of("tensors", "", "", l.Tensors,
 		texts("tensor", func(t tensor) string { return t.Name }),
 		texts("format", func(t tensor) string { return t.Format }),
 		numbers("relative L2 error", wording.Three, func(t tensor) *float64 { return t.Error }),
@@ -157,7 +157,7 @@ func oneLayer(l layer) []part {
 }
 
 func (b benchmark) cosines() []part {
-	return folded("Cosines of every layer", tables(false, table.Of("layers", "", "Each model runs on its own states, so a layer inherits the errors before it.", b.Layers,
+	return folded("Cosines of every layer", tables(false, page.Of("layers", "", "Each model runs on its own states, so a layer inherits the errors before it.", b.Layers,
 		layerNumber,
 		texts("mixer", func(l layer) string { return l.Kind }),
 		numbers("state cosine", wording.Cosine, func(l layer) *float64 { return &l.StateCos }),

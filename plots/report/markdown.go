@@ -3,14 +3,14 @@ package report
 import (
 	"strings"
 
-	"github.com/moeval/moeval/results/table"
+	"github.com/moeval/moeval/results/page"
 )
 
 // markdown starts at the second level of heading, for a model card has its own title.
-func (p *page) markdown() []byte {
+func (p *sheet) markdown() []byte {
 	public := p.names.replacer()
-	escape := func(text string) string { return table.EscapeMarkdown(public(text)) }
-	grid := func(t table.Table) string { return strings.TrimSuffix(renamed(t, public).Markdown(4), "\n") }
+	escape := func(text string) string { return page.EscapeMarkdown(public(text)) }
+	grid := func(t page.Table) string { return strings.TrimSuffix(renamed(t, public).Markdown(4), "\n") }
 	blocks := []string{"## " + escape(p.Title), escape(p.Subtitle)}
 	for place, s := range p.Sections {
 		headed := place == 0 && p.LastOfVerdict == 0 // a single verdict needs no heading
@@ -27,7 +27,7 @@ func (p *page) markdown() []byte {
 			case part.Caveats != nil:
 				list := "**Caveats**\n"
 				for _, text := range part.Caveats {
-					list += "\n- " + table.EscapeMarkdown(p.names.publicCaveat(text))
+					list += "\n- " + page.EscapeMarkdown(p.names.publicCaveat(text))
 				}
 				blocks = append(blocks, list)
 			case part.Tiles != nil:

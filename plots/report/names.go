@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/results/table"
+	"github.com/moeval/moeval/results/page"
 )
 
 var (
@@ -77,7 +77,7 @@ func (n publicNames) addDistinct(names ...string) {
 	}
 }
 
-func renamed(t table.Table, rename func(string) string) table.Table {
+func renamed(t page.Table, rename func(string) string) page.Table {
 	t.Title, t.Note, t.Columns, t.Rows = rename(t.Title), rename(t.Note), slices.Clone(t.Columns), slices.Clone(t.Rows)
 	for i := range t.Columns {
 		t.Columns[i].Title = rename(t.Columns[i].Title)

@@ -9,11 +9,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/moeval/moeval/plots/figures"
-	"github.com/moeval/moeval/results/table"
+	"github.com/moeval/moeval/plots"
+	"github.com/moeval/moeval/results/page"
 )
 
-type page struct {
+type sheet struct {
 	Title, Subtitle string
 	Sections        []section
 	LastOfVerdict   int // the verdict takes the sections up to this one
@@ -34,12 +34,12 @@ type part struct {
 	Caution  string
 	Note     string
 	Tiles    []tile
-	Table    *table.Table
+	Table    *page.Table
 	Caveats  []string
 
 	Warnings []string
 	Facts    []fact
-	Figure   *figures.Figure
+	Figure   *plots.Figure
 	Excerpt  *excerpt
 	Pair     *pair
 	Folded   *section // closed until the reader opens it
@@ -72,13 +72,13 @@ type side struct {
 }
 
 // add appends a section, unless it has nothing to show.
-func (p *page) add(title string, parts ...part) {
+func (p *sheet) add(title string, parts ...part) {
 	if len(parts) > 0 {
 		p.Sections = append(p.Sections, section{title, parts})
 	}
 }
 
-func (p *page) render() (html, markdown []byte, err error) {
+func (p *sheet) render() (html, markdown []byte, err error) {
 	if html, err = p.html(); err != nil {
 		return nil, nil, err
 	}
@@ -96,7 +96,7 @@ func caution(format string, values ...any) part {
 func note(format string, values ...any) part { return part{Note: fmt.Sprintf(format, values...)} }
 
 // tables leaves out those without rows.
-func tables(brief bool, all ...table.Table) (parts []part) {
+func tables(brief bool, all ...page.Table) (parts []part) {
 	for _, t := range all {
 		if len(t.Rows) > 0 && len(t.Columns) > 0 {
 			parts = append(parts, part{Brief: brief, Table: &t})
@@ -117,7 +117,7 @@ func folded(title string, parts ...part) []part {
 	return []part{{Folded: &section{title, parts}}}
 }
 
-func pictures(all []figures.Figure) (parts []part) {
+func pictures(all []plots.Figure) (parts []part) {
 	for _, figure := range all {
 		parts = append(parts, part{Figure: &figure})
 	}

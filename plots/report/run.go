@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/plots/figures"
+	"github.com/moeval/moeval/plots"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/wording"
 )
@@ -31,7 +31,7 @@ func (b benchmark) titled(title string) string {
 }
 
 // OfRun reports on one coder's run.
-func OfRun(folder results.Folder, drawn []figures.Figure) (html, markdown []byte, err error) {
+func OfRun(folder results.Folder, drawn []plots.Figure) (html, markdown []byte, err error) {
 	document := folder.Document
 	var benchmarks []benchmark
 	for _, block := range document.Blocks() {
@@ -40,7 +40,7 @@ func OfRun(folder results.Folder, drawn []figures.Figure) (html, markdown []byte
 	if len(benchmarks) == 0 {
 		return nil, nil, errors.New("the result holds no benchmark to report on")
 	}
-	p := &page{Footer: footer(folder.Run), names: publicNames{}}
+	p := &sheet{Footer: footer(folder.Run), names: publicNames{}}
 	p.names.addDistinct(document.Model, document.BaseModel)
 	p.names.addInputs(folder.Run)
 	p.Title = p.names.add(document.Model) + " against " + p.names.add(document.BaseModel)

@@ -8,41 +8,41 @@ import (
 	"github.com/moeval/moeval/metrics"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/assemble"
-	"github.com/moeval/moeval/results/example"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
-var small = example.Shape{Layers: 4, Experts: 8, Sequences: 10, Length: 6, Damage: 0.1}
+var small = resultstest.Shape{Layers: 4, Experts: 8, Sequences: 10, Length: 6, Damage: 0.1}
 
 func TestEveryKindOfRun(t *testing.T) {
 	probe, same, one := small, small, small
 	probe.Problems, same.Damage, one.Sequences = 10, 0, 1
-	llamaCpp := example.Input(small)
+	llamaCpp := resultstest.Input(small)
 	llamaCpp.Protocol = assemble.ProtocolLlamaCpp
 	for name, c := range map[string]struct {
 		in          assemble.Input
 		says, omits []string
 	}{
-		"kld":       {example.Input(small), []string{"50 scored tokens in 10 sequences", "built-in sample", "810 MB"}, []string{"probe", "≥", "FAILED"}},
-		"identical": {example.Input(same), []string{"identical on all 50 scored tokens"}, []string{"noise"}},
+		"kld":       {resultstest.Input(small), []string{"50 scored tokens in 10 sequences", "built-in sample", "810 MB"}, []string{"probe", "≥", "FAILED"}},
+		"identical": {resultstest.Input(same), []string{"identical on all 50 scored tokens"}, []string{"noise"}},
 		"one sequence": {
-			example.Input(one), []string{"there are no intervals"},
+			resultstest.Input(one), []string{"there are no intervals"},
 			[]string{"95 %", "within noise", "more than noise"},
 		},
 		"llama.cpp":  {llamaCpp, []string{"llama.cpp protocol", "Mean ln(PPL(Q)/PPL(base))"}, nil},
-		"AIME probe": {example.Input(probe), []string{"not accuracy", "not the real benchmark", "probe score is 70.0 and the ref's 80.0"}, nil},
-		"code probe": {example.CodeProbe(probe), []string{"LiveCodeBench, probe mode", "not accuracy"}, nil},
-		"suite":      {example.Suite(probe), []string{"AIME 2025: verdict", "LiveCodeBench: verdict"}, nil},
+		"AIME probe": {resultstest.Input(probe), []string{"not accuracy", "not the real benchmark", "probe score is 70.0 and the ref's 80.0"}, nil},
+		"code probe": {resultstest.CodeProbe(probe), []string{"LiveCodeBench, probe mode", "not accuracy"}, nil},
+		"suite":      {resultstest.Suite(probe), []string{"AIME 2025: verdict", "LiveCodeBench: verdict"}, nil},
 		"no divergence": {
-			example.Generated(example.Run{Benchmark: results.AIME2025, Problems: 9, Samples: 2, Damage: 0.1, Failures: 0.6, Server: true}),
+			resultstest.Generated(resultstest.Run{Benchmark: results.AIME2025, Problems: 9, Samples: 2, Damage: 0.1, Failures: 0.6, Server: true}),
 			[]string{"Divergence was not measured", "FAILED", "avg@2"}, []string{"KLD", "not accuracy"},
 		},
 		"lower bound": {
-			example.Generated(example.Run{Benchmark: results.LongBench, Tasks: 5, Problems: 15, Samples: 1, Damage: 0.1, Server: true, TopK: 5}),
+			resultstest.Generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 5, Problems: 15, Samples: 1, Damage: 0.1, Server: true, TopK: 5}),
 			[]string{"at least", "≥", "top 5 tokens", "Not every task has a score", "Single-document", "1 prompt lost the middle"}, nil,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			page, markdown := both(t)(OfRun(example.Folder(t, c.in), nil))
+			page, markdown := both(t)(OfRun(resultstest.Folder(t, c.in), nil))
 			page.says(t, c.says...)
 			markdown.says(t, c.says...)
 			markdown.omits(t, c.omits...)
@@ -85,7 +85,7 @@ func TestAChangeIsRealOnlyBeyondDoubt(t *testing.T) {
 }
 
 func TestFlipsShowTheSampleThatDiffers(t *testing.T) {
-	in := example.Generated(example.Run{Benchmark: results.AIME2025, Problems: 300, Samples: 2, Server: true})
+	in := resultstest.Generated(resultstest.Run{Benchmark: results.AIME2025, Problems: 300, Samples: 2, Server: true})
 	right := assemble.Response{Text: "both agree", Extracted: "7", Score: 1, Reason: "correct"}
 	attempts := in.Benchmarks[0].Generation.Attempts
 	for i := range attempts {
@@ -95,7 +95,7 @@ func TestFlipsShowTheSampleThatDiffers(t *testing.T) {
 			attempts[i].Coder[1] = assemble.Response{Text: "start " + strings.Repeat("語", 9000) + " end", Extracted: "8", Reason: "wrong answer"}
 		}
 	}
-	html, markdown, err := OfRun(example.Folder(t, in), nil)
+	html, markdown, err := OfRun(resultstest.Folder(t, in), nil)
 	page, _ := both(t)(html, markdown, err)
 	flips := page.section(t, "Flipped problems")
 	flips.says(t, "299 problems", "287 more", "The first 200 of 287")
@@ -107,7 +107,7 @@ func TestFlipsShowTheSampleThatDiffers(t *testing.T) {
 }
 
 func TestLayersAreRanked(t *testing.T) {
-	folder := example.Folder(t, example.Input(small))
+	folder := resultstest.Folder(t, resultstest.Input(small))
 	layers := folder.Document.KLD.Layers
 	for i, cosine := range []float64{0.999, 0.9, 0.99} {
 		layers[i+1].LayerDetail = &results.LayerDetail{IsolatedStateCos: cosine, Tensors: []results.Tensor{{Name: "ffn_up", Format: "Q2_0", Error: new(0.25)}}}

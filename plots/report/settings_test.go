@@ -4,11 +4,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/results/example"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 func TestDifferingSettingsLeadBothReports(t *testing.T) {
-	html, markdown, err := OfRun(example.Folder(t, example.WithSettings(example.Input(small), 1)), nil)
+	html, markdown, err := OfRun(resultstest.Folder(t, resultstest.WithSettings(resultstest.Input(small), 1)), nil)
 	page, card := both(t)(html, markdown, err)
 	phrases := []string{"in layers 1-3: none, where the ref has 8", "logit scale <b>: 1", "All of the KLD"}
 	page.says(t, phrases...)

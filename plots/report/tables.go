@@ -8,7 +8,7 @@ import (
 
 	"github.com/moeval/moeval/metrics"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/table"
+	"github.com/moeval/moeval/results/page"
 	"github.com/moeval/moeval/results/wording"
 )
 
@@ -51,7 +51,7 @@ func (b benchmark) divergence() []part {
 	if b.Headline != nil {
 		aside = "The built-in code passages count only in their own row."
 	}
-	return append(parts, tables(b.name == results.KLD, table.Of("domains", "Domains", aside, b.Domains,
+	return append(parts, tables(b.name == results.KLD, page.Of("domains", "Domains", aside, b.Domains,
 		texts("domain", func(d domain) string { return d.Name }),
 		counts("tokens", func(d domain) int { return d.ScoredTokens }),
 		numbers("mean KLD, nats", b.kld, func(d domain) *float64 { return &d.MeanKLD }),
@@ -63,9 +63,9 @@ func (b benchmark) divergence() []part {
 		intervals(wording.Signed, func(d domain) *metrics.Interval { return d.DeltaCI })))...)
 }
 
-func scoreTable(title, note string, scores []results.Score) table.Table {
+func scoreTable(title, note string, scores []results.Score) page.Table {
 	type score = results.Score
-	return table.Of("scores", title, note, scores,
+	return page.Of("scores", title, note, scores,
 		texts("score", func(s score) string { return s.Name }),
 		counts("problems", func(s score) int { return s.Problems }),
 		numbers("ref", wording.Tenth, func(s score) *float64 { return s.Ref }),
@@ -140,7 +140,7 @@ func (b benchmark) responses() []part {
 		failed, truncated, unanswered int
 		tokens                        *int
 	}
-	parts := tables(false, table.Of("responses", "Responses", "", []effort{
+	parts := tables(false, page.Of("responses", "Responses", "", []effort{
 		{"ref", g.FailedRef, g.TruncatedRef, g.NoAnswerRef, g.CompletionTokensRef},
 		{"coder", g.FailedCoder, g.TruncatedCoder, g.NoAnswerCoder, g.CompletionTokensCoder},
 	},
@@ -181,7 +181,7 @@ func (b benchmark) tiers() []part {
 	if t.LookAhead != nil {
 		shares = append(shares, share{"with look-ahead", t.LookAhead, nil})
 	}
-	return tables(false, table.Of("tiers", "Expert tiers", "Shares of the coder's routing. Tiers: "+t.Source+".", shares,
+	return tables(false, page.Of("tiers", "Expert tiers", "Shares of the coder's routing. Tiers: "+t.Source+".", shares,
 		texts("tier", func(s share) string { return s.tier }),
 		numbers("measured", wording.Tenths, func(s share) *float64 { return s.measured }),
 		numbers("by chance", wording.Tenths, func(s share) *float64 { return s.chance })))
@@ -206,13 +206,13 @@ func (b benchmark) llamaCpp() []part {
 		line{"Mean PPL(Q)-PPL(base)", s.PPLDifference, 6}, line{"Mean KLD", s.MeanKLD, 6},
 		line{"Mean Δp, %", s.MeanDeltaP, 3}, line{"RMS Δp, %", s.RMSDeltaP, 3}, line{"Same top p, %", s.SameTop, 3})
 	fixed := func(value *float64, decimals int) string {
-		return table.Number(value, func(v float64) string { return strconv.FormatFloat(v, 'f', decimals, 64) }).Text
+		return page.Number(value, func(v float64) string { return strconv.FormatFloat(v, 'f', decimals, 64) }).Text
 	}
-	main := table.Of("llama-cpp", "As llama-perplexity prints it", "As in that tool, the error takes tokens as independent, so it is too small.", lines,
+	main := page.Of("llama-cpp", "As llama-perplexity prints it", "As in that tool, the error takes tokens as independent, so it is too small.", lines,
 		texts("figure", func(l line) string { return l.label }),
 		numerals("value", func(l line) string { return fixed(&l.Value, l.decimals) }),
 		numerals("standard error", func(l line) string { return fixed(l.Error, l.decimals) }))
-	points := table.Of("llama-cpp-points", "", "", s.DeltaPPoints,
+	points := page.Of("llama-cpp-points", "", "", s.DeltaPPoints,
 		texts("point", func(p results.Point) string {
 			return cmp.Or(map[float64]string{100: "Maximum", 50: "Median", 0: "Minimum"}[p.Percent], wording.Tenths(p.Percent))
 		}),

@@ -6,17 +6,17 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/plots/figures"
+	"github.com/moeval/moeval/plots"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/comparison"
-	"github.com/moeval/moeval/results/example"
+	"github.com/moeval/moeval/results/compare"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 var awkward = []string{"<script>", "a|b", "|", "=1+1", "[x](y)", "![x](y)", "数学のトークン", "*a* _b_ `c` ~~d~~", `"><img src=x onerror=y>`, "&amp;", "# 1. x", "{{.}} %d"}
 
 func TestUsersTextStaysText(t *testing.T) {
 	for _, text := range awkward {
-		folder := example.Folder(t, example.Input(example.Shape{Layers: 2, Sequences: 2, Length: 4, Damage: 0.1, Domains: []string{text, "other"}}))
+		folder := resultstest.Folder(t, resultstest.Input(resultstest.Shape{Layers: 2, Sequences: 2, Length: 4, Damage: 0.1, Domains: []string{text, "other"}}))
 		folder.Document.Model, folder.Run.Warnings, folder.Run.Settings[text] = text, []string{text}, text
 		folder.Document.Caveats = []string{text, "second"}
 		worst := &folder.Document.KLD.WorstTokens[0]
@@ -34,8 +34,8 @@ func TestUsersTextStaysText(t *testing.T) {
 			t.Errorf("%s became %q, %q and %q", text, page.texts("h1"), markdown.texts("h2"), page.texts("mark")[0])
 		}
 
-		comparedPage, compared := both(t)(OfComparison(comparison.Comparison{
-			Verdict: []string{text}, Groups: []comparison.Group{{Title: text, Entries: []comparison.Entry{{Name: text, MeanKLD: new(0.1)}}}},
+		comparedPage, compared := both(t)(OfComparison(compare.Comparison{
+			Verdict: []string{text}, Groups: []compare.Group{{Title: text, Entries: []compare.Entry{{Name: text, MeanKLD: new(0.1)}}}},
 		}, nil))
 		gradedPage, graded := both(t)(OfGrades(results.Grades{Task: text, Parts: map[string]float64{text: 1}}, results.Run{}))
 		comparedPage.only(t, pageTags)
@@ -51,8 +51,8 @@ func TestUsersTextStaysText(t *testing.T) {
 }
 
 func TestFiguresAreEmbedded(t *testing.T) {
-	folder := example.Folder(t, example.Input(example.Shape{Layers: 2, Sequences: 2, Length: 4, Damage: 0.1}))
-	drawn, err := figures.OfRun(folder)
+	folder := resultstest.Folder(t, resultstest.Input(resultstest.Shape{Layers: 2, Sequences: 2, Length: 4, Damage: 0.1}))
+	drawn, err := plots.OfRun(folder)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -93,7 +93,7 @@ func TestPublicNames(t *testing.T) {
 }
 
 func TestMarkdownNamesNoPlace(t *testing.T) {
-	folder := example.Folder(t, example.Generated(example.Run{Benchmark: results.AIME2025, Problems: 9, Samples: 1, Damage: 0.1, Failures: 0.4, Server: true}))
+	folder := resultstest.Folder(t, resultstest.Generated(resultstest.Run{Benchmark: results.AIME2025, Problems: 9, Samples: 1, Damage: 0.1, Failures: 0.4, Server: true}))
 	folder.Document.BaseModel, folder.Document.AIME.DataSource = "/home/secret user/ref.gguf", "secret/a.jsonl, /secret/b.jsonl"
 	folder.Run.Warnings, folder.Run.Arguments = []string{"secret:8000 is slow"}, []string{"--out", "/secret/run"}
 	page, markdown := both(t)(OfRun(folder, nil))
@@ -103,10 +103,10 @@ func TestMarkdownNamesNoPlace(t *testing.T) {
 	markdown.omits(t, "secret", "localhost", "http")
 
 	first, second := "/secret/a/model.gguf", "secret/b b/model.gguf"
-	_, markdown = both(t)(OfComparison(comparison.Comparison{
+	_, markdown = both(t)(OfComparison(compare.Comparison{
 		Verdict:  []string{first + " is closer than " + second + ".", "See /secret/other/file.json, or http://secret:1/v1."},
 		Warnings: []string{"secret"},
-		Groups: []comparison.Group{{Title: "kld on secret/wiki.txt", Ref: "~/secret/ref", DataSource: "secret/wiki.txt", Entries: []comparison.Entry{
+		Groups: []compare.Group{{Title: "kld on secret/wiki.txt", Ref: "~/secret/ref", DataSource: "secret/wiki.txt", Entries: []compare.Entry{
 			{Name: first, Model: first, MeanKLD: new(0.1)}, {Name: second, Model: second, MeanKLD: new(0.2)},
 			{Name: "org/name (secret/run)", Model: "org/name", Source: "secret/run", MeanKLD: new(0.3)},
 		}}},

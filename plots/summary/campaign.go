@@ -6,13 +6,12 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/results/campaign"
-	"github.com/moeval/moeval/results/manifest"
 	"github.com/moeval/moeval/results/wording"
 )
 
 // WriteCampaign writes a campaign's verdict, its matrix, and why each cell that did not pass did not.
 func WriteCampaign(w io.Writer, d campaign.Document, options Options) error {
-	p := &page{colour: options.Colour}
+	p := &sheet{colour: options.Colour}
 	p.paragraph("", p.dim, "Campaign "+d.Manifest)
 	p.paragraph("", p.bold, d.Verdict())
 	for _, t := range d.Tables() {
@@ -48,10 +47,10 @@ func WriteCells(w io.Writer, d campaign.Document) error {
 		if cell.ControlOnly {
 			blocks = append(blocks, "(as a control)")
 		}
-		model := strings.TrimPrefix(manifest.BaseName(cell.Model), ".")
+		model := strings.TrimPrefix(campaign.BaseName(cell.Model), ".")
 		rows = append(rows, []string{fmt.Sprint(cell.Number), wording.Escape(cell.ID), wording.Escape(cell.Backends), wording.Escape(model), strings.Join(blocks, " ")})
 	}
-	p := &page{}
+	p := &sheet{}
 	p.table("rllll", rows...)
 	p.line(wording.Count(len(d.Cells), "cell"))
 	_, err := io.WriteString(w, p.String())
@@ -60,7 +59,7 @@ func WriteCells(w io.Writer, d campaign.Document) error {
 
 // WriteCommands writes each server's command as a shell would take it, and all else as comments.
 func WriteCommands(w io.Writer, d campaign.Document) error {
-	p := &page{}
+	p := &sheet{}
 	p.line("# " + d.Verdict() + " PORT stands for a free port.")
 	for _, text := range d.Caveats {
 		p.line("# " + wording.Escape(text))

@@ -6,7 +6,7 @@ import (
 )
 
 // caveats ends a summary, where they stay in sight.
-func (p *page) caveats(caveats []string) {
+func (p *sheet) caveats(caveats []string) {
 	if len(caveats) == 0 {
 		return
 	}

@@ -5,16 +5,16 @@ import (
 	"io"
 	"strings"
 
-	"github.com/moeval/moeval/results/comparison"
-	"github.com/moeval/moeval/results/table"
+	"github.com/moeval/moeval/results/compare"
+	"github.com/moeval/moeval/results/page"
 )
 
 // mostDetailRows is the length beyond which a table of details is only pointed to.
 const mostDetailRows = 24
 
 // WriteComparison writes a comparison's verdict, the given tables and its caveats.
-func WriteComparison(w io.Writer, whole comparison.Comparison, tables []table.Table, options Options) error {
-	p := &page{colour: options.Colour}
+func WriteComparison(w io.Writer, whole compare.Comparison, tables []page.Table, options Options) error {
+	p := &sheet{colour: options.Colour}
 	for _, sentence := range whole.Verdict {
 		p.paragraph("", p.bold, sentence)
 	}
@@ -33,7 +33,7 @@ func WriteComparison(w io.Writer, whole comparison.Comparison, tables []table.Ta
 }
 
 // paragraph escapes a text and breaks it into lines; those after the first are indented further.
-func (p *page) paragraph(indent string, paint func(string) string, text string) {
+func (p *sheet) paragraph(indent string, paint func(string) string, text string) {
 	const hanging = "  "
 	line, start := "", indent
 	for word := range strings.SplitSeq(text, " ") {

@@ -12,7 +12,7 @@ import (
 const mostCostlyLayers = 8
 
 // costs ranks the layers that the command layers has studied.
-func (p *page) costs(block *results.Block) {
+func (p *sheet) costs(block *results.Block) {
 	layers := slices.DeleteFunc(slices.Clone(block.Layers), func(l results.Layer) bool { return l.LayerDetail == nil })
 	if len(layers) == 0 {
 		return
@@ -38,7 +38,7 @@ func (p *page) costs(block *results.Block) {
 	p.worstTensors(block.Layers)
 }
 
-func (p *page) costTable(layers []results.Layer) {
+func (p *sheet) costTable(layers []results.Layer) {
 	rows := [][]string{p.header("layer", "", "", "state", "mixer", "MLP", "", "", "bits")}
 	optional := func(column int, title string, value *float64, show func(float64) string) string {
 		if value == nil {
@@ -66,7 +66,7 @@ func (p *page) costTable(layers []results.Layer) {
 }
 
 // worstTensors lists those whose weights are furthest from the ref's.
-func (p *page) worstTensors(layers []results.Layer) {
+func (p *sheet) worstTensors(layers []results.Layer) {
 	var tensors []results.Tensor
 	for _, layer := range layers {
 		if layer.LayerDetail != nil {

@@ -3,12 +3,12 @@ package summary
 import (
 	"io"
 
-	"github.com/moeval/moeval/results/routing"
+	"github.com/moeval/moeval/results/experts"
 )
 
 // WriteExperts writes the summary of a model's routing. The table of layers is left to the report.
-func WriteExperts(w io.Writer, d routing.Document, options Options) error {
-	p := &page{colour: options.Colour}
+func WriteExperts(w io.Writer, d experts.Document, options Options) error {
+	p := &sheet{colour: options.Colour}
 	p.paragraph("", p.dim, "The experts of "+d.Model+", on "+d.DataSource)
 	for _, sentence := range d.Verdict() {
 		p.paragraph("", p.bold, sentence)

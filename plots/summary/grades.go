@@ -24,7 +24,7 @@ func WriteGrades(w io.Writer, grades results.Grades, options Options) error {
 		reason, _, _ := strings.Cut(sample.Reason, ":") // details follow the colon
 		counts[reason]++
 	}
-	p := &page{colour: options.Colour}
+	p := &sheet{colour: options.Colour}
 	p.line(fmt.Sprintf("%s  %s  %s", p.bold(keepStart(grades.Task, 40)), p.bold(fmt.Sprintf("%.2f", grades.Score)),
 		p.dim("out of 100, on "+count(len(grades.Samples)-failed, "response"))))
 	var rows [][]string

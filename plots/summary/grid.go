@@ -3,7 +3,7 @@ package summary
 import (
 	"slices"
 
-	"github.com/moeval/moeval/results/table"
+	"github.com/moeval/moeval/results/page"
 )
 
 // leastWidth is as short as a text in a table is ever cut.
@@ -11,13 +11,13 @@ const leastWidth = 22
 
 // gridColumn is a table's column as the terminal shows it: its title, then its cells.
 type gridColumn struct {
-	table.Column
+	page.Column
 	texts []string
 	width int // with the gap before it
 }
 
 // grid writes a table. One that is too wide is cut into parts, each with the columns that name the rows.
-func (p *page) grid(t table.Table) {
+func (p *sheet) grid(t page.Table) {
 	if len(t.Rows) == 0 {
 		return
 	}
@@ -29,7 +29,7 @@ func (p *page) grid(t table.Table) {
 		names, others, room = layOut(t, limit)
 	}
 	if totalWidth(others) > room {
-		texts := slices.DeleteFunc(names, func(column gridColumn) bool { return column.Kind != table.Texts })
+		texts := slices.DeleteFunc(names, func(column gridColumn) bool { return column.Kind != page.Texts })
 		names, others, room = layOut(t, columns/2/max(1, len(texts)))
 	}
 	for len(others) > 0 {
@@ -37,7 +37,7 @@ func (p *page) grid(t table.Table) {
 		for used := others[0].width; fit < len(others) && used+others[fit].width <= room; fit++ {
 			used += others[fit].width
 		}
-		if fit > 1 && fit < len(others) && others[fit].Kind == table.Intervals { // it stays with its figure
+		if fit > 1 && fit < len(others) && others[fit].Kind == page.Intervals { // it stays with its figure
 			fit--
 		}
 		p.gridPart(slices.Concat(names, others[:fit]))
@@ -51,7 +51,7 @@ func (p *page) grid(t table.Table) {
 }
 
 // layOut returns the columns that name rows, each within a limit, the others, and the room that is left for those.
-func layOut(t table.Table, limit int) (names, others []gridColumn, room int) {
+func layOut(t page.Table, limit int) (names, others []gridColumn, room int) {
 	for index, column := range t.Columns {
 		if column.Names {
 			names = append(names, newGridColumn(t, index, limit))
@@ -74,7 +74,7 @@ func totalWidth(part []gridColumn) (width int) {
 }
 
 // newGridColumn cuts the start off texts that exceed the room, unless two that differ would then look the same.
-func newGridColumn(t table.Table, index, room int) gridColumn {
+func newGridColumn(t page.Table, index, room int) gridColumn {
 	column := gridColumn{Column: t.Columns[index]}
 	for room = max(room, leastWidth); ; room += 4 {
 		column.texts, column.width = []string{keepEnd(column.Title, room)}, 0
@@ -97,15 +97,15 @@ func newGridColumn(t table.Table, index, room int) gridColumn {
 	return column
 }
 
-func (p *page) gridPart(part []gridColumn) {
+func (p *sheet) gridPart(part []gridColumn) {
 	align, rows := "", make([][]string, len(part[0].texts))
 	for _, column := range part {
-		align += map[bool]string{false: "l", true: "r"}[column.Kind == table.Numbers]
+		align += map[bool]string{false: "l", true: "r"}[column.Kind == page.Numbers]
 		for i, text := range column.texts {
-			if text == "" && column.Kind == table.Numbers {
+			if text == "" && column.Kind == page.Numbers {
 				text = "-"
 			}
-			if i == 0 || column.Kind == table.Intervals {
+			if i == 0 || column.Kind == page.Intervals {
 				text = p.dim(text)
 			}
 			rows[i] = append(rows[i], text)

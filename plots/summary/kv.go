@@ -3,12 +3,12 @@ package summary
 import (
 	"io"
 
-	"github.com/moeval/moeval/results/kvprofiles"
+	"github.com/moeval/moeval/results/kv"
 )
 
 // WriteKV writes the summary of a model's KV-cache profiles. Details and texts are left to the report.
-func WriteKV(w io.Writer, d kvprofiles.Document, options Options) error {
-	p := &page{colour: options.Colour}
+func WriteKV(w io.Writer, d kv.Document, options Options) error {
+	p := &sheet{colour: options.Colour}
 	p.paragraph("", p.dim, "KV-cache profiles of "+d.Model)
 	for _, sentence := range d.Verdict() {
 		p.paragraph("", p.bold, sentence)

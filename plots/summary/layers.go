@@ -12,7 +12,7 @@ import (
 
 const sparkWidth = 32
 
-func (p *page) layers(layers []results.Layer) {
+func (p *sheet) layers(layers []results.Layer) {
 	if len(layers) == 0 {
 		return
 	}
@@ -64,7 +64,7 @@ func sparkline(values []float64, perBar int) string {
 	return out.String()
 }
 
-func (p *page) tiers(tiers *results.Tiers) {
+func (p *sheet) tiers(tiers *results.Tiers) {
 	if tiers == nil {
 		return
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // llamaCpp keeps that tool's labels and decimals, so that the two outputs can be laid side by side.
-func (p *page) llamaCpp(s *results.LlamaCpp) {
+func (p *sheet) llamaCpp(s *results.LlamaCpp) {
 	if s == nil {
 		return
 	}

@@ -13,7 +13,7 @@ const (
 	probeNote    = "one teacher-forced answer per problem; a probe is not accuracy"
 )
 
-func (p *page) problems(score *results.AIMEScore, f *results.Flips, problems []results.AIMEProblem) {
+func (p *sheet) problems(score *results.AIMEScore, f *results.Flips, problems []results.AIMEProblem) {
 	if score == nil || len(problems) == 0 {
 		return
 	}

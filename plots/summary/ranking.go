@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/comparison"
+	"github.com/moeval/moeval/results/compare"
 	"github.com/moeval/moeval/results/wording"
 )
 
@@ -21,11 +21,11 @@ type entrant struct {
 
 // WriteRanking lists several coders of one run in a table for each benchmark: the best paired change first where
 // they generated, else the closest to the ref. groups is their comparison, which says what is within noise.
-func WriteRanking(w io.Writer, folders []results.Folder, groups []comparison.Group, options Options) error {
+func WriteRanking(w io.Writer, folders []results.Folder, groups []compare.Group, options Options) error {
 	if len(folders) == 0 || len(folders[0].Document.Blocks()) == 0 {
 		return errNoBlock
 	}
-	first, p := folders[0], &page{colour: options.Colour}
+	first, p := folders[0], &sheet{colour: options.Colour}
 	p.opening(first, true)
 	for _, folder := range folders {
 		p.differingSettings(folder.Document)
@@ -62,17 +62,17 @@ func WriteRanking(w io.Writer, folders []results.Folder, groups []comparison.Gro
 }
 
 // neighbours says which of a ranking's steps are not real.
-func (p *page) neighbours(group comparison.Group) {
+func (p *sheet) neighbours(group compare.Group) {
 	phrases := map[string]string{
-		comparison.WithinNoise: "are within noise of each other", comparison.Identical: "tie throughout",
-		comparison.Untested: "cannot be tested: that takes two sequences or problems",
+		compare.WithinNoise: "are within noise of each other", compare.Identical: "tie throughout",
+		compare.Untested: "cannot be tested: that takes two sequences or problems",
 	}
 	steps, certain := 0, 0
 	for _, pair := range group.Pairs {
 		if !pair.Neighbours || pair.Figure != group.RankedBy {
 			continue
 		}
-		if steps++; pair.Verdict == comparison.Real && pair.Better() == pair.First {
+		if steps++; pair.Verdict == compare.Real && pair.Better() == pair.First {
 			certain++
 			continue
 		}
@@ -81,7 +81,7 @@ func (p *page) neighbours(group comparison.Group) {
 	}
 	// A probe's counts stand beside the KLDs, and are not what was tested.
 	paired := "  Paired, "
-	if group.RankedBy == comparison.MeanKLD && len(group.Entries[0].Scores) > 0 {
+	if group.RankedBy == compare.MeanKLD && len(group.Entries[0].Scores) > 0 {
 		paired = "  Paired by KLD, "
 	}
 	switch {
@@ -118,7 +118,7 @@ func (e entrant) probed(ref bool) string {
 	return fmt.Sprintf("%d/%d", right, all)
 }
 
-func (p *page) rankByKLD(entrants []entrant) {
+func (p *sheet) rankByKLD(entrants []entrant) {
 	slices.SortStableFunc(entrants, func(a, b entrant) int { return cmp.Compare(a.MeanKLD, b.MeanKLD) })
 	shared := entrants[0]
 	p.heading("Coders", "the closest to the ref first; "+intervalNote(shared.Block))
@@ -147,8 +147,8 @@ func (p *page) rankByKLD(entrants []entrant) {
 
 // levelled gives the coders their comparison's scores, which cover the problems on which all were scored.
 // common is false if there is no such comparison.
-func levelled(entrants []entrant, groups []comparison.Group) (_ []entrant, common bool) {
-	var entries []comparison.Entry
+func levelled(entrants []entrant, groups []compare.Group) (_ []entrant, common bool) {
+	var entries []compare.Entry
 	for _, group := range groups {
 		if group.Benchmark == entrants[0].document.Benchmark(entrants[0].Block) {
 			entries = append(entries, group.Entries...)
@@ -156,12 +156,12 @@ func levelled(entrants []entrant, groups []comparison.Group) (_ []entrant, commo
 		}
 	}
 	// Coders of one name have folders that are numbered in their order.
-	slices.SortFunc(entries, func(a, b comparison.Entry) int {
+	slices.SortFunc(entries, func(a, b compare.Entry) int {
 		return cmp.Or(cmp.Compare(len(a.Source), len(b.Source)), cmp.Compare(a.Source, b.Source))
 	})
 	for index, e := range entrants {
 		entrants[index].score = e.Task.Score
-		at := slices.IndexFunc(entries, func(entry comparison.Entry) bool { return entry.Model == e.document.Model })
+		at := slices.IndexFunc(entries, func(entry compare.Entry) bool { return entry.Model == e.document.Model })
 		if common && at >= 0 {
 			entrants[index].score = entries[at].Scores[0]
 			entries = slices.Delete(entries, at, at+1)
@@ -170,7 +170,7 @@ func levelled(entrants []entrant, groups []comparison.Group) (_ []entrant, commo
 	return entrants, common
 }
 
-func (p *page) rankByScore(entrants []entrant, common bool) {
+func (p *sheet) rankByScore(entrants []entrant, common bool) {
 	// The paired change orders coders as their scores do, but is not flattered where some samples failed.
 	score := func(e entrant) float64 { return *cmp.Or(e.score.Delta, new(-100.0)) }
 	slices.SortStableFunc(entrants, func(a, b entrant) int { return cmp.Compare(score(b), score(a)) })
@@ -209,12 +209,12 @@ func (p *page) rankByScore(entrants []entrant, common bool) {
 
 // ranked writes a table whose rows begin with a place and a name. The names get the room that the figures
 // leave, and a longer one has a line of its own.
-func (p *page) ranked(align string, header []string, entrants []entrant, figures func(entrant) []string) {
+func (p *sheet) ranked(align string, header []string, entrants []entrant, figures func(entrant) []string) {
 	rows := [][]string{header}
 	for i, e := range entrants {
 		rows = append(rows, append([]string{strconv.Itoa(i + 1), ""}, figures(e)...))
 	}
-	var trial page
+	var trial sheet
 	trial.table(align, rows...)
 	room := columns - 2 - trial.widest()
 	named := rows[:1:1]

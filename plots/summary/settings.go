@@ -6,7 +6,7 @@ import (
 )
 
 // differingSettings goes before any figure, which a reader would otherwise book to the coder's weights.
-func (p *page) differingSettings(document results.Document) {
+func (p *sheet) differingSettings(document results.Document) {
 	if len(document.DifferingSettings) == 0 {
 		return
 	}

@@ -30,7 +30,7 @@ func Write(w io.Writer, folder results.Folder, options Options) error {
 	if len(document.Blocks()) == 0 {
 		return errNoBlock
 	}
-	p := &page{colour: options.Colour}
+	p := &sheet{colour: options.Colour}
 	p.opening(folder, false)
 	p.differingSettings(document)
 	for _, block := range document.Blocks() {
@@ -62,7 +62,7 @@ func Write(w io.Writer, folder results.Folder, options Options) error {
 }
 
 // opening names the models, the data and the mode. A ranking names its coders later.
-func (p *page) opening(folder results.Folder, ranking bool) {
+func (p *sheet) opening(folder results.Folder, ranking bool) {
 	document := folder.Document
 	rows := [][3]string{
 		model("coder", document.Model, document.ModelBytes, document.ModelBitsPerWeight),
@@ -86,7 +86,7 @@ func (p *page) opening(folder results.Folder, ranking bool) {
 }
 
 // banner begins a benchmark's part of a page that has several.
-func (p *page) banner(document results.Document, block *results.Block) {
+func (p *sheet) banner(document results.Document, block *results.Block) {
 	if name := document.Benchmark(block); len(document.Blocks()) > 1 {
 		p.line("")
 		p.line(p.accent("── " + name + " " + strings.Repeat("─", columns-4-len(name))))
@@ -95,7 +95,7 @@ func (p *page) banner(document results.Document, block *results.Block) {
 }
 
 // facts writes rows of a label, a name and details. The name gives way if the line is too long.
-func (p *page) facts(rows ...[3]string) {
+func (p *sheet) facts(rows ...[3]string) {
 	const labelWidth = 7
 	room := func(row [3]string) int { return max(20, columns-labelWidth-2-cells(row[2])) }
 	widest, shared := 0, columns // the details line up, as far as the longest allows
@@ -159,7 +159,7 @@ func method(folder results.Folder) [3]string {
 	return [3]string{"mode", mode, strings.Join(details, ", ")}
 }
 
-func (p *page) saved(path, content string) {
+func (p *sheet) saved(path, content string) {
 	if path != "" {
 		p.line("")
 		p.line("Saved in " + p.accent(escape(path)) + "  " + p.dim(content))
@@ -173,7 +173,7 @@ func intervalNote(block *results.Block) string {
 	return "95 % intervals in brackets"
 }
 
-func (p *page) divergence(block *results.Block) {
+func (p *sheet) divergence(block *results.Block) {
 	switch {
 	case block.Divergence == nil:
 		p.heading("Divergence", "not measured: it needs both models' log-probabilities of the ref's responses")
@@ -223,7 +223,7 @@ func (p *page) divergence(block *results.Block) {
 	p.table("llll", rows...)
 }
 
-func (p *page) domains(block *results.Block) {
+func (p *sheet) domains(block *results.Block) {
 	if len(block.Domains) == 0 || block.Domains[0].ScoredTokens == block.ScoredTokens {
 		return
 	}
@@ -246,7 +246,7 @@ func (p *page) domains(block *results.Block) {
 			percent(d.Top1), five(d.Ref), five(d.Coder), signed(d.Delta),
 		})
 	}
-	var trial page // the names get the room that the figures leave
+	var trial sheet // the names get the room that the figures leave
 	trial.table("lrrlrrrr", rows...)
 	for i, d := range domains {
 		rows[i+1][0] = keepStart(d.Name, max(10, columns-2-trial.widest()))
@@ -254,7 +254,7 @@ func (p *page) domains(block *results.Block) {
 	p.table("lrrlrrrr", rows...)
 }
 
-func (p *page) worstTokens(tokens []results.WorstToken) {
+func (p *sheet) worstTokens(tokens []results.WorstToken) {
 	if len(tokens) == 0 {
 		return
 	}

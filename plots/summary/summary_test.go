@@ -13,15 +13,14 @@ import (
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/assemble"
 	"github.com/moeval/moeval/results/compare"
-	"github.com/moeval/moeval/results/comparison"
-	"github.com/moeval/moeval/results/example"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files, which pin the layout and not the figures")
 
-var probe = example.Shape{Layers: 24, Experts: 32, Sequences: 40, Length: 300, Domains: []string{"math", "code"}, Problems: 30, Damage: 0.03}
+var probe = resultstest.Shape{Layers: 24, Experts: 32, Sequences: 40, Length: 300, Domains: []string{"math", "code"}, Problems: 30, Damage: 0.03}
 
-func compared(t *testing.T, folders ...results.Folder) comparison.Comparison {
+func compared(t *testing.T, folders ...results.Folder) compare.Comparison {
 	var inputs compare.Inputs
 	for i, folder := range folders {
 		// Without a checksum, the examples' perplexities would tell their refs apart.
@@ -39,13 +38,13 @@ func compared(t *testing.T, folders ...results.Folder) comparison.Comparison {
 
 func pages(t *testing.T) map[string]func(io.Writer, Options) error {
 	single := func(in assemble.Input) func(io.Writer, Options) error {
-		folder := example.Folder(t, in)
+		folder := resultstest.Folder(t, in)
 		return func(w io.Writer, options Options) error { return Write(w, folder, options) }
 	}
-	llama := example.Input(example.Shape{Layers: 4, Sequences: 10, Length: 256, Damage: 0.1})
+	llama := resultstest.Input(resultstest.Shape{Layers: 4, Sequences: 10, Length: 256, Damage: 0.1})
 	llama.Protocol, llama.DataSource = assemble.ProtocolLlamaCpp, "wiki.test.raw"
 
-	awkward := example.Input(example.Shape{
+	awkward := resultstest.Input(resultstest.Shape{
 		Layers: 93, Experts: 64, Sequences: 9, Length: 50, Problems: 60, Damage: 3e-6,
 		Domains: []string{"数学", "a domain whose name is long", "e\u0301"},
 	})
@@ -57,26 +56,26 @@ func pages(t *testing.T) map[string]func(io.Writer, Options) error {
 	for i, name := range []string{"quant:Q4_0", "quant:Q8_0", "/a/long/path/to/the/models/Model-30B-A3B-IQ2_XXS.gguf"} {
 		shape := probe
 		shape.Sequences, shape.Damage = 10, []float64{0.03, 0.0004, 0.9}[i]
-		in := example.Input(shape)
+		in := resultstest.Input(shape)
 		in.Coder.Name = name
-		coders = append(coders, example.Folder(t, in))
+		coders = append(coders, resultstest.Folder(t, in))
 	}
 	ranking := func(inputs ...assemble.Input) func(io.Writer, Options) error {
 		var folders []results.Folder
 		for _, in := range inputs {
-			folders = append(folders, example.Folder(t, in))
+			folders = append(folders, resultstest.Folder(t, in))
 		}
 		return func(w io.Writer, options Options) error {
 			return WriteRanking(w, folders, compared(t, folders...).Groups, options)
 		}
 	}
-	generated := func(run example.Run) func(io.Writer, Options) error { return single(example.Generated(run)) }
-	aime := example.Run{Benchmark: results.AIME2025, Problems: 30, Samples: 4, Damage: 0.1}
+	generated := func(run resultstest.Run) func(io.Writer, Options) error { return single(resultstest.Generated(run)) }
+	aime := resultstest.Run{Benchmark: results.AIME2025, Problems: 30, Samples: 4, Damage: 0.1}
 	served, silent, same := aime, aime, probe
 	served.Server, served.TopK, served.Damage, served.Failures = true, 20, 0.02, 0.1
 	silent.Server, silent.Damage, same.Damage = true, 0.3, 0
 
-	code := example.Generated(example.Run{Benchmark: results.LiveCodeBench, Problems: 400, Samples: 1, Damage: 0.1, Failures: 0.05, Server: true})
+	code := resultstest.Generated(resultstest.Run{Benchmark: results.LiveCodeBench, Problems: 400, Samples: 1, Damage: 0.1, Failures: 0.05, Server: true})
 	code.DataSource, code.Benchmarks[0].Generation.Sandbox = "official", nil
 	for _, attempt := range code.Benchmarks[0].Generation.Attempts {
 		if attempt.Group == "hard" {
@@ -87,23 +86,23 @@ func pages(t *testing.T) map[string]func(io.Writer, Options) error {
 		{Score: new(1.0), Reason: "correct"}, {Score: new(0.0), Reason: "wrong answer: test 3"}, {Score: new(0.0), Reason: "wrong answer: test 1"}, {},
 	}}
 	return map[string]func(io.Writer, Options) error{
-		"settings":         single(example.WithSettings(example.Input(probe), 1)),
-		"settings-ranking": ranking(example.WithSettings(example.Suite(probe), 0.4), example.Suite(same)),
-		"suite":            single(example.Suite(probe)),
-		"suite-ranking":    ranking(example.Suite(probe), example.Suite(same)),
+		"settings":         single(resultstest.WithSettings(resultstest.Input(probe), 1)),
+		"settings-ranking": ranking(resultstest.WithSettings(resultstest.Suite(probe), 0.4), resultstest.Suite(same)),
+		"suite":            single(resultstest.Suite(probe)),
+		"suite-ranking":    ranking(resultstest.Suite(probe), resultstest.Suite(same)),
 		"generate":         generated(aime),
-		"generate-ranking": ranking(example.Generated(aime), example.Generated(silent), example.Generated(served)),
-		"code":             generated(example.Run{Benchmark: results.LiveCodeBench, Problems: 30, Samples: 1, Damage: 0.1}),
+		"generate-ranking": ranking(resultstest.Generated(aime), resultstest.Generated(silent), resultstest.Generated(served)),
+		"code":             generated(resultstest.Run{Benchmark: results.LiveCodeBench, Problems: 30, Samples: 1, Damage: 0.1}),
 		"code-failures":    single(code),
-		"longbench":        generated(example.Run{Benchmark: results.LongBench, Tasks: 21, Problems: 420, Samples: 1, Damage: 0.1, Failures: 0.01, Server: true, TopK: 20}),
-		"longbench-one":    generated(example.Run{Benchmark: results.LongBench, Tasks: 1, Problems: 1, Samples: 1}),
+		"longbench":        generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 21, Problems: 420, Samples: 1, Damage: 0.1, Failures: 0.01, Server: true, TopK: 20}),
+		"longbench-one":    generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 1, Problems: 1, Samples: 1}),
 		"grades":           func(w io.Writer, options Options) error { return WriteGrades(w, grades, options) },
-		"probe":            single(example.Input(probe)),
+		"probe":            single(resultstest.Input(probe)),
 		"llama-cpp":        single(llama),
 		"awkward":          single(awkward),
-		"same":             single(example.Input(example.Shape{Layers: 2, Experts: 8, Sequences: 1, Length: 5})),
+		"same":             single(resultstest.Input(resultstest.Shape{Layers: 2, Experts: 8, Sequences: 1, Length: 5})),
 		"comparison": func(w io.Writer, options Options) error {
-			whole := compared(t, append(coders, example.Folder(t, awkward))...)
+			whole := compared(t, append(coders, resultstest.Folder(t, awkward))...)
 			return WriteComparison(w, whole, whole.Tables(), options)
 		},
 		"ranking": func(w io.Writer, options Options) error {

@@ -9,12 +9,12 @@ import (
 	"github.com/moeval/moeval/results"
 )
 
-func (p *page) interval(interval *metrics.Interval, show func(float64) string) string {
+func (p *sheet) interval(interval *metrics.Interval, show func(float64) string) string {
 	return p.dim(span(interval, show))
 }
 
 // task shows the scores of any block but AIME's probe.
-func (p *page) task(document results.Document, block *results.Block) {
+func (p *sheet) task(document results.Document, block *results.Block) {
 	task, g := block.Task, block.Generation
 	if task == nil || g == nil && block.AIME != nil {
 		return
@@ -61,7 +61,7 @@ func (p *page) task(document results.Document, block *results.Block) {
 	if g != nil && len(g.PassAtK) > 1 {
 		add("", plain, g.PassAtK[len(g.PassAtK)-1])
 	}
-	var trial page // the names get the room that the figures leave, and differ at their ends
+	var trial sheet // the names get the room that the figures leave, and differ at their ends
 	trial.table("lrrlrlrll", rows...)
 	for i, name := range names {
 		rows[i+1][0] = name[0] + keepEnd(name[1], columns-2-trial.widest()-len(name[0]))
@@ -78,7 +78,7 @@ func (p *page) task(document results.Document, block *results.Block) {
 }
 
 // changes lists how the coder's answers differ from the ref's.
-func (p *page) changes(document results.Document, block *results.Block) (rows [][]string) {
+func (p *sheet) changes(document results.Document, block *results.Block) (rows [][]string) {
 	task, g := block.Task, block.Generation
 	if f := block.Flips; f != nil {
 		text := "%s lost, %s gained (McNemar p = %.2g)"
@@ -135,7 +135,7 @@ func firstFew(names []string, room int) string {
 	return text
 }
 
-func (p *page) responses(benchmark string, g *results.Generation, samples []results.Sample) {
+func (p *sheet) responses(benchmark string, g *results.Generation, samples []results.Sample) {
 	if g == nil {
 		return
 	}
@@ -165,7 +165,7 @@ func (p *page) responses(benchmark string, g *results.Generation, samples []resu
 	p.sandbox(g)
 }
 
-func (p *page) sandbox(g *results.Generation) {
+func (p *sheet) sandbox(g *results.Generation) {
 	if slices.Equal(g.Sandbox, []string{"none"}) {
 		p.line("  " + p.alert("The solutions ran without a sandbox."))
 	} else if len(g.Sandbox) > 0 {

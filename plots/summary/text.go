@@ -11,34 +11,34 @@ import (
 // columns is the width that no line exceeds, but for the one with the folder's path.
 const columns = 96
 
-// page collects lines. Users' text must pass through escape before it gets here.
-type page struct {
+// sheet collects lines. Users' text must pass through escape before it gets here.
+type sheet struct {
 	strings.Builder
 	colour bool
 }
 
-func (p *page) paint(code, text string) string {
+func (p *sheet) paint(code, text string) string {
 	if !p.colour || text == "" {
 		return text
 	}
 	return "\x1b[" + code + "m" + text + "\x1b[0m"
 }
 
-func (p *page) bold(text string) string   { return p.paint("1", text) }
-func (p *page) dim(text string) string    { return p.paint("2", text) }
-func (p *page) accent(text string) string { return p.paint("36", text) }
-func (p *page) alert(text string) string  { return p.paint("33", text) }
+func (p *sheet) bold(text string) string   { return p.paint("1", text) }
+func (p *sheet) dim(text string) string    { return p.paint("2", text) }
+func (p *sheet) accent(text string) string { return p.paint("36", text) }
+func (p *sheet) alert(text string) string  { return p.paint("33", text) }
 
-func (p *page) line(text string) { p.WriteString(strings.TrimRight(text, " ") + "\n") }
+func (p *sheet) line(text string) { p.WriteString(strings.TrimRight(text, " ") + "\n") }
 
-func (p *page) heading(title, note string) {
+func (p *sheet) heading(title, note string) {
 	p.line("")
 	p.line(p.bold(title) + "  " + p.dim(note))
 }
 
 // table writes indented rows. Each letter of align, l or r, is a column. A row with fewer cells than
 // that lets its last one run on.
-func (p *page) table(align string, rows ...[]string) {
+func (p *sheet) table(align string, rows ...[]string) {
 	runsOn := func(row []string, i int) bool { return len(row) < len(align) && i == len(row)-1 }
 	widths := make([]int, len(align))
 	for _, row := range rows {
@@ -65,14 +65,14 @@ func (p *page) table(align string, rows ...[]string) {
 	}
 }
 
-func (p *page) widest() (widest int) {
+func (p *sheet) widest() (widest int) {
 	for line := range strings.Lines(p.String()) {
 		widest = max(widest, cells(strings.TrimSuffix(line, "\n")))
 	}
 	return widest
 }
 
-func (p *page) header(titles ...string) []string {
+func (p *sheet) header(titles ...string) []string {
 	for i, title := range titles {
 		titles[i] = p.dim(title)
 	}

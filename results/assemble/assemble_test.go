@@ -12,10 +12,10 @@ import (
 
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/assemble"
-	"github.com/moeval/moeval/results/example"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
-var small = example.Shape{Layers: 6, Experts: 8, Sequences: 4, Length: 30, Domains: []string{"math", "code"}, Problems: 3, Damage: 0.1}
+var small = resultstest.Shape{Layers: 6, Experts: 8, Sequences: 4, Length: 30, Domains: []string{"math", "code"}, Problems: 3, Damage: 0.1}
 
 // leaves maps the dotted path of each plain value in a JSON text to the value. Numbers are json.Number.
 func leaves(t *testing.T, value any) map[string]any {
@@ -99,7 +99,7 @@ func TestBlockMatchesStatsmodels(t *testing.T) {
 		})
 		sequence.IDs = append(sequence.IDs, 0)
 	}
-	block := example.Folder(t, in).Document.KLD
+	block := resultstest.Folder(t, in).Document.KLD
 	expect(t, block, string(fixture.Block))
 	expect(t, block, `{"total_sequences": 12, "a_total_sequences": 5, "excluded_mass_ref": null}`)
 }
@@ -137,7 +137,7 @@ func byHand() assemble.Input {
 func TestLayersTiersAndWorstTokensByHand(t *testing.T) {
 	// Layer 1 has 2 hot, 4 warm and 14 cold selections; the four others 8, 6 and 6, with 4 cold ones foreseen.
 	// The state cosine is 5.97/6, and its standard error sqrt(2 × 2 × 0.01²)/6, times t = 12.7062047362.
-	block := example.Folder(t, byHand()).Document.KLD
+	block := resultstest.Folder(t, byHand()).Document.KLD
 	expect(t, block, `{
 		"total_tokens": 6, "scored_tokens": 3, "moe_gpu_sec": 3, "moe_layer_tokens_per_sec": 10, "end_to_end_tokens_per_sec": 1.5,
 		"strata_tier_source": "cross-fitted", "strata_tier1_hot_vram_pct": 34, "strata_tier2_warm_ram_pct": 28,
@@ -155,7 +155,7 @@ func TestLayersTiersAndWorstTokensByHand(t *testing.T) {
 	for i := 1; i < 6; i++ {
 		in.Layers[i].Tiers, in.Layers[i].Predicted = []uint8{3, 3, 3, 1}, [2][]int64{}
 	}
-	expect(t, example.Folder(t, in).Document.KLD, `{"strata_tier_source": "expert_tiers", "strata_tier1_hot_vram_pct": 13,
+	expect(t, resultstest.Folder(t, in).Document.KLD, `{"strata_tier_source": "expert_tiers", "strata_tier1_hot_vram_pct": 13,
 		"strata_chance_hot_warm_pct": 25, "strata_router_lookahead_effective_hit_pct": null}`)
 }
 
@@ -168,7 +168,7 @@ func TestProblemsByHand(t *testing.T) {
 		})
 	}
 	in.Problems[2].Coder, in.Problems[2].ProbeContext, in.Problems[2].Truncated = nil, "problem", true
-	expect(t, example.Folder(t, in).Document, `{
+	expect(t, resultstest.Folder(t, in).Document, `{
 		"aime2025_benchmark": {"aime2025_accuracy_coder": "2/6 (33.33%)", "aime2025_accuracy_ref": "3/6 (50.0%)",
 			"aime2025_exact_match_agreement_pct": 33.3333333333, "probe_context": "mixed", "aime2025_truncated_problems": 1,
 			"flips": {"right_to_wrong": 2, "wrong_to_right": 1, "wrong_to_other_wrong": 1, "pct": 50, "mcnemar_p": 1}},
@@ -177,7 +177,7 @@ func TestProblemsByHand(t *testing.T) {
 }
 
 func TestWhatCannotBeMeasuredIsNull(t *testing.T) {
-	alone := example.Folder(t, example.Input(example.Shape{Layers: 2, Experts: 4, Sequences: 1, Length: 9}))
+	alone := resultstest.Folder(t, resultstest.Input(resultstest.Shape{Layers: 2, Experts: 4, Sequences: 1, Length: 9}))
 	expect(t, alone.Document.KLD, `{"mean_kld": 0, "mean_kld_ci95": null, "overall_delta_ppl": 0, "top1_agreement_pct": 100,
 		"strata_tier_source": null, "strata_hot_warm_static_pct": null, "strata_deep_layers_0_1_hot_warm_pct": null}`)
 	for _, want := range []string{"no intervals", "one sequence gives none"} {
@@ -185,7 +185,7 @@ func TestWhatCannotBeMeasuredIsNull(t *testing.T) {
 			t.Errorf("no warning of %q in %q", want, alone.Run.Warnings)
 		}
 	}
-	dense := example.Folder(t, example.Input(example.Shape{Layers: 5, Sequences: 10, Length: 1001}))
+	dense := resultstest.Folder(t, resultstest.Input(resultstest.Shape{Layers: 5, Sequences: 10, Length: 1001}))
 	expect(t, dense.Document.KLD, `{"mean_kld_ci95": [0, 0], "overall_delta_ppl_ci95": [0, 0], "p999_kld_ci95": [0, 0],
 		"moe_layer_tokens_per_sec": null, "strata_tier1_hot_vram_pct": null, "strata_deep_layers_1_4_hot_warm_pct": null}`)
 	if len(dense.Run.Warnings) > 0 {
@@ -194,16 +194,16 @@ func TestWhatCannotBeMeasuredIsNull(t *testing.T) {
 }
 
 func TestOutlineHasTheSameKeysAndNulls(t *testing.T) {
-	for _, shape := range []example.Shape{
+	for _, shape := range []resultstest.Shape{
 		small, {Layers: 2, Experts: 4, Sequences: 1, Length: 30, Damage: 0.1}, {Layers: 2, Sequences: 3, Length: 30, Damage: 0.1},
 	} {
-		in := example.Input(shape)
+		in := resultstest.Input(shape)
 		in.Protocol = assemble.ProtocolLlamaCpp
 		outline, err := assemble.Outline(in)
 		if err != nil {
 			t.Fatal(err)
 		}
-		got, want := leaves(t, outline), leaves(t, example.Folder(t, in).Document)
+		got, want := leaves(t, outline), leaves(t, resultstest.Folder(t, in).Document)
 		if !maps.EqualFunc(got, want, func(a, b any) bool { return (a == nil) == (b == nil) }) {
 			t.Errorf("%+v: got %v, want %v", shape, slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want)))
 		}
@@ -227,7 +227,7 @@ func TestMeasurementsThatDoNotFitAreRefused(t *testing.T) {
 		"add up to 100":                 func(in *assemble.Input) { in.TierPercents = &[2]float64{60, 60} },
 		"ppl_coder: +Inf is not a fini": func(in *assemble.Input) { in.Tokens[0].CoderLogProb = -1e9 },
 	} {
-		in := example.Input(small)
+		in := resultstest.Input(small)
 		spoil(&in)
 		if _, _, err := assemble.Document(in); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("got %v, want one line with %q", err, want)

@@ -9,7 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/moeval/moeval/metrics/tiers"
+	"github.com/moeval/moeval/metrics/moe"
 	"github.com/moeval/moeval/results"
 )
 
@@ -197,7 +197,7 @@ func checkRouting(layer Layer, ownTiers bool) error {
 			}
 		}
 	}
-	unknown := func(tier uint8) bool { return tier < tiers.Hot || tier > tiers.Cold }
+	unknown := func(tier uint8) bool { return tier < moe.Hot || tier > moe.Cold }
 	if ownTiers && (len(layer.Tiers) != experts || slices.ContainsFunc(layer.Tiers, unknown)) {
 		return fmt.Errorf("expert_tiers must give 1, 2 or 3 for each of the %d experts", experts)
 	}

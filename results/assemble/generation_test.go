@@ -11,7 +11,7 @@ import (
 
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/assemble"
-	"github.com/moeval/moeval/results/example"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 // attempt has a sample for each word: an answer, of which 70 is right, "-" for none or "!" for a failed request.
@@ -39,7 +39,7 @@ func generated(name string, g *assemble.Generation) assemble.Input {
 }
 
 func TestSamplesByHand(t *testing.T) {
-	folder := example.Folder(t, generated(results.AIME2025, &assemble.Generation{
+	folder := resultstest.Folder(t, generated(results.AIME2025, &assemble.Generation{
 		Sampling: results.Sampling{Temperature: 0.6},
 		Attempts: slices.Repeat([]assemble.Attempt{
 			attempt("", "70 70 70 70", "5 070 70 70"),
@@ -82,7 +82,7 @@ func TestMissingAnswersNeverAgree(t *testing.T) {
 	}
 	attempts[3].Ref[0].Text, attempts[3].Coder[0].Text, attempts[3].Coder[0].Unreadable = "", "", "broken\nbytes"
 	for _, name := range []string{results.AIME2025, results.LiveCodeBench, results.LongBench} {
-		folder := example.Folder(t, generated(name, &assemble.Generation{Attempts: attempts}))
+		folder := resultstest.Folder(t, generated(name, &assemble.Generation{Attempts: attempts}))
 		expect(t, folder.Document.Blocks()[0], `{"exact_match_agreement_pct": 25, "flips": {"wrong_to_other_wrong": 1},
 			"failed_requests_coder": 0, "first_divergence": {"compared_problems": 3, "identical_responses": 2}}`)
 		if want := "1 of the 4 responses of B count as wrong"; !strings.HasPrefix(folder.Run.Warnings[0], want) {
@@ -102,7 +102,7 @@ func TestGreedyCodeByHand(t *testing.T) {
 	}
 	attempts[1].Coder[0].CompletionTokens = 0
 	// Wilson's interval of 4 in 10 is SciPy's; six flips one way have a p of 2 / 2^6.
-	expect(t, example.Folder(t, generated(results.LiveCodeBench, &assemble.Generation{Attempts: attempts})).Document, `{
+	expect(t, resultstest.Folder(t, generated(results.LiveCodeBench, &assemble.Generation{Attempts: attempts})).Document, `{
 		"livecodebench_rolling_window": {"difficulty_split": "10 Easy / 0 Medium / 1 Hard", "sandbox": ["none"],
 			"lcb_pass1_overall_coder": "4/10 (40.0%)", "lcb_pass1_overall_ref": "10/10 (100.0%)", "lcb_pass1_hard_coder": null,
 			"lcb_pass1_medium_ref": null, "lcb_ppl_overall_ref": null, "lcb_exact_match_agreement_pct": 40,
@@ -124,22 +124,22 @@ func TestHeadlineWeighsTasksNotRows(t *testing.T) {
 	}
 	// The change's interval is half of SciPy's ttest_ind(a, -b, equal_var=False).confidence_interval(), less 100.
 	// The score's is widened, for z² / (5 + z²) of all problems could be unlike the five seen.
-	expect(t, example.Folder(t, generated(results.LongBench, g)).Document.LongBench, `{"score_coder": 70, "score_coder_ci95": null, "delta_score": -30,
+	expect(t, resultstest.Folder(t, generated(results.LongBench, g)).Document.LongBench, `{"score_coder": 70, "score_coder_ci95": null, "delta_score": -30,
 		"groups": [{"name": "a", "score_coder": 50}, {"score_coder": 30}, {"score_coder": 100}],
 		"categories": [{"score_coder": 40, "score_coder_ci95": [22.6207014087, 66.0689478870], "delta_score_ci95": [-65.5893468606, -54.4106531394]}, {"score_coder": 41.5}],
 		"flips": {"right_to_wrong": 5, "wrong_to_right": 0}}`)
 }
 
 func TestBeyondTheServersList(t *testing.T) {
-	in := example.Input(example.Shape{Sequences: 2, Length: 3})
+	in := resultstest.Input(resultstest.Shape{Sequences: 2, Length: 3})
 	in.TopK, in.Tokens[0].Rank, in.Tokens[0].CoderTop1 = 20, 0, -1
-	expect(t, example.Folder(t, in).Document.KLD, `{"kld_is_lower_bound": true, "kld_top_k": 20, "top1_agreement_pct": 75, "top5_agreement_pct": 75}`)
+	expect(t, resultstest.Folder(t, in).Document.KLD, `{"kld_is_lower_bound": true, "kld_top_k": 20, "top1_agreement_pct": 75, "top5_agreement_pct": 75}`)
 }
 
 func TestSuiteIsItsProbesWithTheTimeSharedOut(t *testing.T) {
 	shape := small
 	shape.Problems = 12 // three times the tokens of the four sequences
-	suite, aime, code := example.Folder(t, example.Suite(shape)), example.Folder(t, example.Input(shape)), example.Folder(t, example.CodeProbe(shape))
+	suite, aime, code := resultstest.Folder(t, resultstest.Suite(shape)), resultstest.Folder(t, resultstest.Input(shape)), resultstest.Folder(t, resultstest.CodeProbe(shape))
 	expect(t, suite.Document, `{"aime2025_benchmark": {"time_share_by_tokens": 0.25, "wall_time_sec": 6, "moe_gpu_sec": 0.75},
 		"livecodebench_rolling_window": {"wall_time_sec": 18, "checkpoint_layers": [{"sec": 0.75}], "lcb_pass1_easy_coder": "3/4 (75.0%)"}}`)
 	got, want := leaves(t, suite.Document), leaves(t, aime.Document)
@@ -160,12 +160,12 @@ func TestSuiteIsItsProbesWithTheTimeSharedOut(t *testing.T) {
 
 func TestOutlinesOfBenchmarks(t *testing.T) {
 	for name, in := range map[string]assemble.Input{
-		"suite":     example.Suite(small),
-		"aime":      example.Generated(example.Run{Benchmark: results.AIME2025, Problems: 12, Samples: 4, Damage: 0.2}),
-		"code":      example.Generated(example.Run{Benchmark: results.LiveCodeBench, Problems: 12, Samples: 1, Damage: 0.2, Server: true}),
-		"longbench": example.Generated(example.Run{Benchmark: results.LongBench, Tasks: 5, Problems: 12, Samples: 1, Damage: 0.2, Server: true, TopK: 5}),
+		"suite":     resultstest.Suite(small),
+		"aime":      resultstest.Generated(resultstest.Run{Benchmark: results.AIME2025, Problems: 12, Samples: 4, Damage: 0.2}),
+		"code":      resultstest.Generated(resultstest.Run{Benchmark: results.LiveCodeBench, Problems: 12, Samples: 1, Damage: 0.2, Server: true}),
+		"longbench": resultstest.Generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 5, Problems: 12, Samples: 1, Damage: 0.2, Server: true, TopK: 5}),
 	} {
-		document := example.Folder(t, in).Document
+		document := resultstest.Folder(t, in).Document
 		document.Caveats = nil // which depend on the answers
 		want := leaves(t, document)
 		if g := in.Benchmarks[0].Generation; g != nil {
@@ -204,10 +204,10 @@ func TestBenchmarksThatDoNotFitAreRefused(t *testing.T) {
 		"not the mean": spoilt(one(results.LongBench, attempt("a", "70", "70")), func(in *assemble.Input) {
 			in.Benchmarks[0].Generation.Tasks = []assemble.Reported{{Name: "a", Ref: new(99.0)}}
 		}),
-		"routing counts for 0 of 6": spoilt(example.Suite(small), func(in *assemble.Input) { in.Benchmarks[1].Routing = nil }),
-		"belongs to no benchmark":   spoilt(example.Suite(small), func(in *assemble.Input) { in.Sequences[0].Benchmark = 2 }),
-		"of the prompt was scored":  spoilt(example.Input(small), func(in *assemble.Input) { in.Sequences[0].Prompt = 2 }),
-		"too few for top-5":         spoilt(example.Input(small), func(in *assemble.Input) { in.TopK = 4 }),
+		"routing counts for 0 of 6": spoilt(resultstest.Suite(small), func(in *assemble.Input) { in.Benchmarks[1].Routing = nil }),
+		"belongs to no benchmark":   spoilt(resultstest.Suite(small), func(in *assemble.Input) { in.Sequences[0].Benchmark = 2 }),
+		"of the prompt was scored":  spoilt(resultstest.Input(small), func(in *assemble.Input) { in.Sequences[0].Prompt = 2 }),
+		"too few for top-5":         spoilt(resultstest.Input(small), func(in *assemble.Input) { in.TopK = 4 }),
 	} {
 		if _, err := assemble.Folder(in); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -8,7 +8,7 @@ import (
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/assemble"
-	"github.com/moeval/moeval/results/example"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 // withPassage makes byHand's two sequences problems, and adds a code passage of one scored token that strays far.
@@ -29,7 +29,7 @@ func withPassage(uncounted bool) assemble.Input {
 }
 
 func TestCodePassagesStayOutOfTheHeadline(t *testing.T) {
-	block := example.Folder(t, withPassage(true)).Document.AIME
+	block := resultstest.Folder(t, withPassage(true)).Document.AIME
 	// The problems' KLDs are 0.5, 0 and 2, and their losses 0. The passage's losses, 4 and 8, are of one token in four.
 	expect(t, block, fmt.Sprintf(`{
 		"mean_kld": %v, "top1_agreement_pct": %v, "top5_agreement_pct": 100, "median_kld": 0.5, "max_kld": 2,
@@ -41,7 +41,7 @@ func TestCodePassagesStayOutOfTheHeadline(t *testing.T) {
 }
 
 func TestTiersThatCountedThePassagesAreLeftOut(t *testing.T) {
-	folder := example.Folder(t, withPassage(false))
+	folder := resultstest.Folder(t, withPassage(false))
 	evalstest.Warned(t, folder, "tiers are left out")
 	if block := folder.Document.AIME; block.Tiers != nil || block.MaxKLD != 2 {
 		t.Errorf("got the tiers %+v, and a largest KLD of %v", block.Tiers, block.MaxKLD)

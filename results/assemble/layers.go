@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/metrics"
-	"github.com/moeval/moeval/metrics/tiers"
+	"github.com/moeval/moeval/metrics/moe"
 	"github.com/moeval/moeval/results"
 )
 
@@ -63,15 +63,15 @@ func addTiers(block *results.Block, in Input, ofHeadline bool) (warnings []strin
 		return len(in.Layers[i].Predicted[0]) > 0
 	})
 
-	var all, deep tiers.Tally
+	var all, deep moe.TierTally
 	window := routed[max(0, len(routed)-deepLayers):]
 	for _, i := range routed {
 		layer := in.Layers[i]
-		var tally tiers.Tally
+		var tally moe.TierTally
 		if own {
-			tally = tiers.Count([2][]uint8{layer.Tiers, layer.Tiers}, layer.Selections, layer.Predicted)
+			tally = moe.CountTiers([2][]uint8{layer.Tiers, layer.Tiers}, layer.Selections, layer.Predicted)
 		} else {
-			tally = tiers.CrossFit(layer.Selections, layer.Predicted, percents[0], percents[1])
+			tally = moe.CrossFitTiers(layer.Selections, layer.Predicted, percents[0], percents[1])
 		}
 		block.Layers[i].Tiers = new(shares(tally, lookAhead))
 		all.Add(tally)
@@ -94,7 +94,7 @@ func addTiers(block *results.Block, in Input, ofHeadline bool) (warnings []strin
 	return nil
 }
 
-func shares(tally tiers.Tally, lookAhead bool) results.TierShares {
+func shares(tally moe.TierTally, lookAhead bool) results.TierShares {
 	ofSelections := func(count int64) float64 { return 100 * float64(count) / float64(total(tally.Selections[:])) }
 	ofExperts := func(count int64) float64 { return 100 * float64(count) / float64(total(tally.Experts[:])) }
 	hot, warm, cold := tally.Selections[0], tally.Selections[1], tally.Selections[2]

@@ -12,7 +12,7 @@ import (
 	"github.com/moeval/moeval/internal/testenv"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/assemble"
-	"github.com/moeval/moeval/results/example"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 func TestRealPublishedKeysAndTypes(t *testing.T) {
@@ -27,13 +27,13 @@ func TestRealPublishedKeysAndTypes(t *testing.T) {
 		return fmt.Sprintf("%T", value)
 	}
 	// The document's two deep windows end in different layers. Without damage many floats are whole numbers.
-	shape := example.Shape{Layers: 92, Experts: 8, Sequences: 4, Length: 9, Domains: []string{"math", "code"}, Problems: 30}
+	shape := resultstest.Shape{Layers: 92, Experts: 8, Sequences: 4, Length: 9, Domains: []string{"math", "code"}, Problems: 30}
 	text92 := strings.Replace(string(text), "deep_layers_88_92", "deep_layers_88_91", 1)
-	probes := example.Suite(shape)
-	generating := example.Suite(shape)
+	probes := resultstest.Suite(shape)
+	generating := resultstest.Suite(shape)
 	for i := range generating.Benchmarks {
 		benchmark := &generating.Benchmarks[i]
-		g := example.Generated(example.Run{Benchmark: benchmark.Name, Problems: 30, Samples: 3}).Benchmarks[0].Generation
+		g := resultstest.Generated(resultstest.Run{Benchmark: benchmark.Name, Problems: 30, Samples: 3}).Benchmarks[0].Generation
 		for _, attempt := range g.Attempts { // three different answers fill top3
 			for sample, answer := range []string{"1", "2", "3"} {
 				attempt.Coder[sample], attempt.Ref[sample] = assemble.Response{Extracted: answer}, assemble.Response{Extracted: answer}
@@ -42,7 +42,7 @@ func TestRealPublishedKeysAndTypes(t *testing.T) {
 		benchmark.Problems, benchmark.CodeProblems, benchmark.Generation = nil, nil, g
 	}
 	for mode, in := range map[string]assemble.Input{"probe": probes, "generate": generating} {
-		got, checked := leaves(t, example.Folder(t, in).Document), 0
+		got, checked := leaves(t, resultstest.Folder(t, in).Document), 0
 		for path, want := range leaves(t, json.RawMessage(text92)) {
 			if checked++; kind(got[path]) != kind(want) {
 				t.Errorf("%s, %s: got %v, want the type of %v", mode, path, got[path], want)

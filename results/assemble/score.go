@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/metrics"
-	"github.com/moeval/moeval/metrics/strata"
 	"github.com/moeval/moeval/results"
 )
 
@@ -128,14 +127,14 @@ func (n nest) count() int {
 }
 
 // strata weighs the parts that have a value equally at each level, and returns all values too.
-func (n nest) strata(value func(problem int) *float64) (found []strata.Stratum, all []float64) {
+func (n nest) strata(value func(problem int) *float64) (found []metrics.Stratum, all []float64) {
 	for _, problem := range n.problems {
 		if known := value(problem); known != nil {
 			all = append(all, *known)
 		}
 	}
 	if len(all) > 0 {
-		return []strata.Stratum{{Values: all, Weight: 1}}, all
+		return []metrics.Stratum{{Values: all, Weight: 1}}, all
 	}
 	parts := 0
 	for _, part := range n.parts {
@@ -157,7 +156,7 @@ func (n nest) share(value func(problem int) *float64) (mean *float64, interval *
 	if len(all) == 0 {
 		return nil, nil, 0
 	}
-	percent, interval := strata.Share(found)
+	percent, interval := metrics.StratifiedShare(found)
 	return &percent, interval, len(all)
 }
 
@@ -174,7 +173,7 @@ func (n nest) score(name string, rows []results.Outcome) results.Score {
 	s.Coder, s.CoderCI, s.AnsweredCoder = n.share(func(i int) *float64 { return ifCompared(i, rows[i].ScoreCoder) })
 	s.Ref, s.RefCI, s.AnsweredRef = n.share(func(i int) *float64 { return ifCompared(i, rows[i].ScoreRef) })
 	if found, _ := n.strata(func(i int) *float64 { return rows[i].Delta }); len(found) > 0 {
-		estimate := strata.Mean(found)
+		estimate := metrics.StratifiedMean(found)
 		s.Delta, s.DeltaCI = new(inPercent(estimate.Value)), estimate.CI.Clamp(-1, 1).Map(inPercent)
 	}
 	return s

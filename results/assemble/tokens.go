@@ -5,7 +5,6 @@ import (
 	"math"
 
 	"github.com/moeval/moeval/metrics"
-	"github.com/moeval/moeval/metrics/llamacpp"
 	"github.com/moeval/moeval/results"
 )
 
@@ -138,9 +137,9 @@ func addDomains(block *results.Block, in Input) (warnings []string) {
 }
 
 func llamaCpp(tokens []results.Token) *results.LlamaCpp {
-	row := func(i int) llamacpp.Token {
+	row := func(i int) metrics.LlamaCppToken {
 		t := &tokens[i]
-		return llamacpp.Token{CoderLoss: -t.CoderLogProb, RefLoss: -t.RefLogProb, KLD: t.KLD, SameTop: t.Rank == 1}
+		return metrics.LlamaCppToken{CoderLoss: -t.CoderLogProb, RefLoss: -t.RefLogProb, KLD: t.KLD, SameTop: t.Rank == 1}
 	}
 	known := func(value float64) *float64 {
 		if !finite(value) {
@@ -148,7 +147,7 @@ func llamaCpp(tokens []results.Token) *results.LlamaCpp {
 		}
 		return &value
 	}
-	figure := func(f llamacpp.Figure, scale float64) results.StandardError {
+	figure := func(f metrics.LlamaCppFigure, scale float64) results.StandardError {
 		return results.StandardError{Value: scale * f.Value, Error: known(scale * f.Error)}
 	}
 	points := func(percents, values []float64, scale float64) (list []results.Point) {
@@ -157,7 +156,7 @@ func llamaCpp(tokens []results.Token) *results.LlamaCpp {
 		}
 		return list
 	}
-	s := llamacpp.Compute(len(tokens), row)
+	s := metrics.LlamaCpp(len(tokens), row)
 	return &results.LlamaCpp{
 		PPLCoder:      figure(s.PPLCoder, 1),
 		PPLRef:        figure(s.PPLRef, 1),
@@ -169,7 +168,7 @@ func llamaCpp(tokens []results.Token) *results.LlamaCpp {
 		MeanDeltaP:    figure(s.DeltaP, 100),
 		RMSDeltaP:     figure(s.RMSDeltaP, 100),
 		SameTop:       figure(s.SameTop, 100),
-		KLDPoints:     points(llamacpp.KLDPercents, s.KLDPoints, 1),
-		DeltaPPoints:  points(llamacpp.DeltaPPercents, s.DeltaPPoints, 100),
+		KLDPoints:     points(metrics.KLDPercents, s.KLDPoints, 1),
+		DeltaPPoints:  points(metrics.DeltaPPercents, s.DeltaPPoints, 100),
 	}
 }

@@ -1,4 +1,4 @@
-// Package campaign holds the result of running a manifest against servers.
+// Package campaign holds a campaign's manifest, and the result of running it against servers.
 package campaign
 
 import (

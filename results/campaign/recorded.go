@@ -6,8 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/moeval/moeval/results/jsontext"
-	"github.com/moeval/moeval/results/layout"
+	"github.com/moeval/moeval/internal/files"
+	"github.com/moeval/moeval/results"
 )
 
 // Recorded holds a control's tokens by the id of their cell; under "" if the file is a bare list of requests.
@@ -16,7 +16,7 @@ type Recorded map[string][]Generation
 // ReadRecorded reads an earlier campaign's folder or result, or a file with the key "requests".
 func ReadRecorded(path string) (Recorded, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path = filepath.Join(path, layout.Result)
+		path = filepath.Join(path, results.ResultFile)
 	}
 	var file struct {
 		Document
@@ -57,7 +57,7 @@ func (r Recorded) Of(ids ...string) []Generation {
 }
 
 func read(path string, target any, version *int) error {
-	text, err := jsontext.Read(path)
+	text, err := files.ReadJSON(path)
 	if err != nil {
 		return err
 	}

@@ -6,8 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/moeval/moeval/results/manifest"
-	"github.com/moeval/moeval/results/table"
+	"github.com/moeval/moeval/results/page"
 	"github.com/moeval/moeval/results/wording"
 )
 
@@ -83,17 +82,17 @@ type located struct {
 	check Check
 }
 
-func text(title, key string, names bool, get func(located) string) table.Field[located] {
-	return table.Field[located]{Column: table.Column{Title: title, Key: key, Names: names}, Cell: func(l located) table.Cell { return table.Text(get(l)) }}
+func text(title, key string, names bool, get func(located) string) page.Field[located] {
+	return page.Field[located]{Column: page.Column{Title: title, Key: key, Names: names}, Cell: func(l located) page.Cell { return page.Text(get(l)) }}
 }
 
-func number(title, key string, show func(float64) string, get func(located) *float64) table.Field[located] {
-	column := table.Column{Title: title, Key: key, Kind: table.Numbers}
-	return table.Field[located]{Column: column, Cell: func(l located) table.Cell { return table.Number(get(l), show) }}
+func number(title, key string, show func(float64) string, get func(located) *float64) page.Field[located] {
+	column := page.Column{Title: title, Key: key, Kind: page.Numbers}
+	return page.Field[located]{Column: column, Cell: func(l located) page.Cell { return page.Number(get(l), show) }}
 }
 
 // Tables returns the cells, the matrix, what was measured, and as a detail every check. None is empty.
-func (d Document) Tables() []table.Table {
+func (d Document) Tables() []page.Table {
 	var cells, rated, scored, checks []located
 	for _, cell := range d.Cells {
 		cells = append(cells, located{cell: cell})
@@ -111,45 +110,45 @@ func (d Document) Tables() []table.Table {
 	}
 	place := text("#", "number", true, func(l located) string { return strconv.Itoa(l.cell.Number) })
 	id := text("Cell", "cell", true, func(l located) string { return l.cell.ID })
-	all := []table.Table{
-		table.Of("campaign-cells", "Cells", "", cells, place, id,
+	all := []page.Table{
+		page.Of("campaign-cells", "Cells", "", cells, place, id,
 			text("Outcome", "outcome", false, func(l located) string { return l.cell.Outcome.Words() }),
 			text("Back ends", "backends", false, func(l located) string { return l.cell.Backends }),
-			text("Model", "model", false, func(l located) string { return strings.TrimPrefix(manifest.BaseName(l.cell.Model), ".") })),
+			text("Model", "model", false, func(l located) string { return strings.TrimPrefix(BaseName(l.cell.Model), ".") })),
 		d.matrix(),
-		table.Of("campaign-rates", "Median rates, in tokens a second", "", rated, place, id,
+		page.Of("campaign-rates", "Median rates, in tokens a second", "", rated, place, id,
 			number("Prefill", "prefill_tok_s", wording.Tenth, func(l located) *float64 { return &l.block.Rates.Prefill }),
 			number("Best prefill", "best_prefill_tok_s", wording.Tenth, func(l located) *float64 { return l.block.Rates.BestPrefill }),
 			number("Decode", "decode_tok_s", wording.Tenth, func(l located) *float64 { return &l.block.Rates.Decode }),
 			number("Best decode", "best_decode_tok_s", wording.Tenth, func(l located) *float64 { return l.block.Rates.BestDecode }),
 			text("Note", "note", false, func(l located) string { return map[bool]string{true: "lower bounds"}[l.block.Rates.LowerBound] })),
-		table.Of("campaign-agreement", "The server's greedy tokens under the ref", "The gap is in nats, from the ref's own choice to the server's.", scored, place, id,
+		page.Of("campaign-agreement", "The server's greedy tokens under the ref", "The gap is in nats, from the ref's own choice to the server's.", scored, place, id,
 			number("Tokens", "scored_tokens", wording.Whole, func(l located) *float64 { return new(float64(l.block.Agreement.Tokens)) }),
 			number("Top-1", "top1_agreement_pct", wording.Percent, func(l located) *float64 { return &l.block.Agreement.Top1 }),
-			table.Field[located]{
-				Column: table.Column{Title: "95 %", Key: "top1_agreement_pct_ci95", Kind: table.Intervals},
-				Cell:   func(l located) table.Cell { return table.Interval(l.block.Agreement.Top1CI, wording.Tenth) },
+			page.Field[located]{
+				Column: page.Column{Title: "95 %", Key: "top1_agreement_pct_ci95", Kind: page.Intervals},
+				Cell:   func(l located) page.Cell { return page.Interval(l.block.Agreement.Top1CI, wording.Tenth) },
 			},
 			number("Top-5", "top5_agreement_pct", wording.Percent, func(l located) *float64 { return &l.block.Agreement.Top5 }),
 			number("Mean gap", "mean_logprob_gap", wording.Three, func(l located) *float64 { return &l.block.Agreement.MeanGap })),
-		table.Of("campaign-checks", "Every check", "", checks, place, id,
+		page.Of("campaign-checks", "Every check", "", checks, place, id,
 			text("Block", "block", true, func(l located) string { return l.block.Label() }),
 			text("Check", "check", true, func(l located) string { return l.check.Name }),
 			text("Outcome", "outcome", false, func(l located) string { return l.check.Outcome.Words() }),
 			text("Detail", "detail", false, func(l located) string { return l.check.Detail })),
 	}
 	all[len(all)-1].Detail = true
-	return slices.DeleteFunc(all, func(t table.Table) bool { return len(t.Rows) == 0 })
+	return slices.DeleteFunc(all, func(t page.Table) bool { return len(t.Rows) == 0 })
 }
 
 // matrix has a column for each cell, since there are some thirty checks and their names are short.
-func (d Document) matrix() table.Table {
-	t := table.Table{
+func (d Document) matrix() page.Table {
+	t := page.Table{
 		Name: "campaign-matrix", Title: "Checks by cell",
-		Columns: []table.Column{{Title: "Block", Key: "block", Names: true}, {Title: "Check", Key: "check", Names: true}},
+		Columns: []page.Column{{Title: "Block", Key: "block", Names: true}, {Title: "Check", Key: "check", Names: true}},
 	}
 	for _, cell := range d.Cells {
-		t.Columns = append(t.Columns, table.Column{Title: "#" + strconv.Itoa(cell.Number), Key: cell.ID})
+		t.Columns = append(t.Columns, page.Column{Title: "#" + strconv.Itoa(cell.Number), Key: cell.ID})
 	}
 	for _, name := range BlockNames {
 		for column, cell := range d.Cells {
@@ -164,10 +163,10 @@ func (d Document) matrix() table.Table {
 				}
 				for _, check := range block.Checks {
 					// A check that earlier cells lack goes after the one that it follows here.
-					if found := slices.IndexFunc(t.Rows, func(row []table.Cell) bool { return row[0].Text == label && row[1].Text == check.Name }); found >= 0 {
+					if found := slices.IndexFunc(t.Rows, func(row []page.Cell) bool { return row[0].Text == label && row[1].Text == check.Name }); found >= 0 {
 						at = found
 					} else {
-						row := append([]table.Cell{table.Text(label), table.Text(check.Name)}, make([]table.Cell, len(d.Cells))...)
+						row := append([]page.Cell{page.Text(label), page.Text(check.Name)}, make([]page.Cell, len(d.Cells))...)
 						t.Rows = slices.Insert(t.Rows, at, row)
 					}
 					if t.Rows[at][2+column].Text = check.Outcome.Words(); check.Outcome != Pass && !check.Weighs() {

@@ -9,48 +9,47 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/internal/secrets"
-	"github.com/moeval/moeval/results/comparison"
-	"github.com/moeval/moeval/results/manifest"
+	"github.com/moeval/moeval/results/campaign"
 )
 
 // coverage says what a manifest plans.
-func coverage(plan manifest.Manifest, source string) comparison.Campaign {
-	campaign := comparison.Campaign{Name: shortName(source), Source: source, Revision: plan.Revision}
+func coverage(plan campaign.Manifest, source string) Campaign {
+	covered := Campaign{Name: shortName(source), Source: source, Revision: plan.Revision}
 	known := secrets.FromEnvironment() // a model's URL may end in a token
 	for _, planned := range plan.Cells {
 		cell := summarise(planned)
 		cell.ID, cell.Model = known.Hide(cell.ID), known.Hide(cell.Model)
 		if runtime := planned.Configuration.Runtime; runtime != nil && runtime.Generation.SerialControl != "" {
-			cell.HasControl = new(slices.ContainsFunc(plan.Cells, func(other manifest.Cell) bool {
+			cell.HasControl = new(slices.ContainsFunc(plan.Cells, func(other campaign.CellPlan) bool {
 				return other.Configuration.ID == runtime.Generation.SerialControl
 			}))
 		}
-		campaign.Cells = append(campaign.Cells, cell)
-		campaign.Models, campaign.Backends = append(campaign.Models, cell.Model), append(campaign.Backends, cell.Backends)
+		covered.Cells = append(covered.Cells, cell)
+		covered.Models, covered.Backends = append(covered.Models, cell.Model), append(covered.Backends, cell.Backends)
 	}
-	slices.Sort(campaign.Models)
-	slices.SortFunc(campaign.Backends, func(a, b string) int {
+	slices.Sort(covered.Models)
+	slices.SortFunc(covered.Backends, func(a, b string) int {
 		return cmp.Or(cmp.Compare(strings.Count(a, "+"), strings.Count(b, "+")), cmp.Compare(a, b))
 	})
-	campaign.Models, campaign.Backends = slices.Compact(campaign.Models), slices.Compact(campaign.Backends)
-	for range campaign.Models {
-		campaign.Coverage = append(campaign.Coverage, make([]int, len(campaign.Backends)))
+	covered.Models, covered.Backends = slices.Compact(covered.Models), slices.Compact(covered.Backends)
+	for range covered.Models {
+		covered.Coverage = append(covered.Coverage, make([]int, len(covered.Backends)))
 	}
-	for _, cell := range campaign.Cells {
-		campaign.Coverage[slices.Index(campaign.Models, cell.Model)][slices.Index(campaign.Backends, cell.Backends)]++
+	for _, cell := range covered.Cells {
+		covered.Coverage[slices.Index(covered.Models, cell.Model)][slices.Index(covered.Backends, cell.Backends)]++
 	}
-	return campaign
+	return covered
 }
 
-func summarise(planned manifest.Cell) comparison.Cell {
+func summarise(planned campaign.CellPlan) Cell {
 	const unnamed = "unnamed"
 	configuration := planned.Configuration
-	endToEnd, runtime := cmp.Or(configuration.EndToEnd, &manifest.EndToEnd{}), cmp.Or(configuration.Runtime, &manifest.Runtime{})
+	endToEnd, runtime := cmp.Or(configuration.EndToEnd, &campaign.EndToEndPlan{}), cmp.Or(configuration.Runtime, &campaign.RuntimePlan{})
 	var devices []string
 	for _, name := range slices.Sorted(maps.Keys(endToEnd.Planning.DeviceCounts)) {
 		devices = append(devices, fmt.Sprint(endToEnd.Planning.DeviceCounts[name], " ", name))
 	}
-	cell := comparison.Cell{
+	cell := Cell{
 		ID: configuration.ID, Model: path.Base(strings.ReplaceAll(cmp.Or(configuration.Model, unnamed), `\`, "/")),
 		Backends: cmp.Or(planned.Backends, unnamed), Strategy: endToEnd.Planning.Strategy, Devices: strings.Join(devices, ", "),
 		Ranks: endToEnd.Planning.Ranks,
@@ -64,6 +63,6 @@ func summarise(planned manifest.Cell) comparison.Cell {
 		"movement":    endToEnd.MovementEvidence == "required" || runtime.MovementEvidence == "required",
 		"benchmark":   configuration.Benchmark != nil, "cross-host": len(configuration.CrossHost) > 0,
 	}
-	cell.Checks = slices.DeleteFunc(slices.Clone(comparison.Checks), func(check string) bool { return !plans[check] })
+	cell.Checks = slices.DeleteFunc(slices.Clone(Checks), func(check string) bool { return !plans[check] })
 	return cell
 }

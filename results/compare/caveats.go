@@ -5,7 +5,6 @@ import (
 
 	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/comparison"
 )
 
 // caveatsOf returns a document's caveats, or if it lacks the key, those in its run.json. record may be nil.
@@ -21,7 +20,7 @@ func caveatsOf(document keys, record *results.Run, coder string) []string {
 }
 
 // carriedCaveats gathers those of every result in a comparison.
-func carriedCaveats(c comparison.Comparison) []string {
+func carriedCaveats(c Comparison) []string {
 	var lists []caveat.List
 	var sources []string
 	known := map[[2]string]bool{} // a suite's result is in two groups
@@ -52,7 +51,7 @@ func carriedCaveats(c comparison.Comparison) []string {
 }
 
 // repeat takes over the warnings of an earlier comparison whose tables stand as they are.
-func (in *Inputs) repeat(saved comparison.Comparison) {
+func (in *Inputs) repeat(saved Comparison) {
 	for _, warning := range saved.Warnings {
 		in.warnf("%s", warning)
 	}
@@ -60,7 +59,7 @@ func (in *Inputs) repeat(saved comparison.Comparison) {
 		return
 	}
 	// It is the first release's.
-	isProbe := func(g comparison.Group) bool { return g.Benchmark == results.AIME2025 && g.Mode == "probe" }
+	isProbe := func(g Group) bool { return g.Benchmark == results.AIME2025 && g.Mode == "probe" }
 	if slices.ContainsFunc(saved.Groups, isProbe) {
 		in.warnf("an earlier comparison's KLDs on AIME's probe include the built-in code passages: " +
 			"compare its runs again for those of the problems")

@@ -5,9 +5,7 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/metrics"
-	"github.com/moeval/moeval/metrics/strata"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/comparison"
 	"github.com/moeval/moeval/results/wording"
 )
 
@@ -159,7 +157,7 @@ func (r *run) score(name string, common []bool, belongs func(problem) bool) resu
 	if s.AnsweredCoder == 0 {
 		return s
 	}
-	values := func(of func(problem) *float64) []strata.Stratum {
+	values := func(of func(problem) *float64) []metrics.Stratum {
 		return weighting(byEdition).stratify(r.problems, func(index int) *float64 {
 			if !common[index] || !belongs(r.problems[index]) {
 				return nil
@@ -167,9 +165,9 @@ func (r *run) score(name string, common []bool, belongs func(problem) bool) resu
 			return of(r.problems[index])
 		})
 	}
-	coder, coderCI := strata.Share(values(func(p problem) *float64 { return p.coder }))
-	ref, refCI := strata.Share(values(func(p problem) *float64 { return p.ref }))
-	change := strata.Mean(values(func(p problem) *float64 { return p.delta }))
+	coder, coderCI := metrics.StratifiedShare(values(func(p problem) *float64 { return p.coder }))
+	ref, refCI := metrics.StratifiedShare(values(func(p problem) *float64 { return p.ref }))
+	change := metrics.StratifiedMean(values(func(p problem) *float64 { return p.delta }))
 	s.Coder, s.CoderCI, s.Ref, s.RefCI = &coder, coderCI, &ref, refCI
 	s.Delta = new(100 * change.Value)
 	s.DeltaCI = change.CI.Clamp(-1, 1).Map(func(share float64) float64 { return 100 * share })
@@ -198,8 +196,8 @@ func (r *run) levelFlips(common []bool, count int) {
 	flips.McNemarP = metrics.McNemar(flips.RightToWrong, flips.WrongToRight)
 }
 
-func (p problem) flipped() comparison.Flipped {
-	return comparison.Flipped{
+func (p problem) flipped() Flipped {
+	return Flipped{
 		ID: p.id, Gold: p.gold, PredRef: p.predRef, PredCoder: p.predCoder, ScoreRef: *p.ref, ScoreCoder: *p.coder,
 	}
 }
@@ -223,7 +221,7 @@ func (in *Inputs) levelGrades(title string, set []*grading) bool {
 	for _, g := range set {
 		g.entry.Problems, g.problems = count, scoredOnly(g.problems, common)
 		values := weighting(byProblem).stratify(g.problems, func(index int) *float64 { return g.problems[index].coder })
-		g.entry.Score, g.entry.ScoreCI = strata.Share(values)
+		g.entry.Score, g.entry.ScoreCI = metrics.StratifiedShare(values)
 	}
 	return true
 }

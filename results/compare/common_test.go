@@ -8,28 +8,27 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/comparison"
-	"github.com/moeval/moeval/results/example"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 func TestPairsOfRunsCoverTheProblemsThatAreRanked(t *testing.T) {
 	var folders []results.Folder
 	for index := range 3 {
-		in := example.Generated(example.Run{Benchmark: results.AIME2025, Problems: 12, Samples: 1, Damage: 0.6})
+		in := resultstest.Generated(resultstest.Run{Benchmark: results.AIME2025, Problems: 12, Samples: 1, Damage: 0.6})
 		in.Coder.Name = fmt.Sprint("coder", index)
 		attempts := in.Benchmarks[0].Generation.Attempts
 		for at := range attempts[:4*index] {
 			attempts[at].Coder = slices.Clone(attempts[at].Ref)
 		}
 		attempts[index].Coder[0].Error = "no answer"
-		folders = append(folders, example.Folder(t, in))
+		folders = append(folders, resultstest.Folder(t, in))
 	}
 	group, scores, pairs := compared(t, folders...).Groups[0], map[string]float64{}, 0
 	for _, entry := range group.Entries {
 		scores[entry.Name] = *entry.Scores[0].Coder
 	}
 	for _, pair := range group.Pairs {
-		if pair.Figure != comparison.Score {
+		if pair.Figure != Score {
 			continue
 		}
 		pairs++

@@ -5,13 +5,12 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/internal/caveat"
-	"github.com/moeval/moeval/results/comparison"
 )
 
 // Compare groups, ranks and pairs what was read.
-func (in *Inputs) Compare() comparison.Comparison {
-	c := comparison.Comparison{
-		FormatVersion: comparison.FormatVersion, Kind: comparison.Kind, Inputs: in.sources,
+func (in *Inputs) Compare() Comparison {
+	c := Comparison{
+		FormatVersion: FormatVersion, Kind: Kind, Inputs: in.sources,
 		Groups: in.groups(), Grades: in.gradeGroups(),
 		Pruning: slices.Clone(in.pruning), KV: slices.Clone(in.kv), Campaigns: slices.Clone(in.campaigns),
 	}

@@ -13,10 +13,8 @@ import (
 
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/assemble"
-	"github.com/moeval/moeval/results/comparison"
-	"github.com/moeval/moeval/results/example"
-	"github.com/moeval/moeval/results/layout"
 	"github.com/moeval/moeval/results/ordered"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 func must[T any](value T, err error) T {
@@ -34,7 +32,7 @@ func saved(t *testing.T, content string) string {
 	return path
 }
 
-func compared(t *testing.T, folders ...results.Folder) comparison.Comparison {
+func compared(t *testing.T, folders ...results.Folder) Comparison {
 	var in Inputs
 	for _, content := range folders {
 		if err := in.Add(content, content.Document.Model); err != nil {
@@ -46,12 +44,12 @@ func compared(t *testing.T, folders ...results.Folder) comparison.Comparison {
 
 // text returns a run on a text, whose every KLD is scaled.
 func text(t *testing.T, name string, scale float64) results.Folder {
-	in := example.Input(example.Shape{Layers: 2, Sequences: 10, Length: 20, Damage: 0.02})
+	in := resultstest.Input(resultstest.Shape{Layers: 2, Sequences: 10, Length: 20, Damage: 0.02})
 	for i := range in.Tokens {
 		in.Tokens[i].KLD *= scale
 	}
 	in.Coder.Name = name
-	content := example.Folder(t, in)
+	content := resultstest.Folder(t, in)
 	content.Run.Fingerprints, content.Run.Settings = results.Fingerprints{Ref: "ref", TokenIDs: "ids"}, map[string]any{"ctx": 20}
 	return content
 }
@@ -80,7 +78,7 @@ func TestWhatDiffersIsNotRanked(t *testing.T) {
 		}
 		ranked, alone := c.Groups[0], c.Groups[1].Entries[0]
 		if alone.Rank != nil || alone.Pareto != nil || ranked.Entries[0].Name != "better" || len(ranked.Pairs) != 1 ||
-			ranked.Pairs[0].Verdict != comparison.Real || !near(ranked.Pairs[0].Difference / *ranked.Entries[0].MeanKLD, 2) ||
+			ranked.Pairs[0].Verdict != Real || !near(ranked.Pairs[0].Difference / *ranked.Entries[0].MeanKLD, 2) ||
 			*ranked.Entries[0].BeatenBy != 0 || *ranked.Entries[1].BeatenBy != 1 {
 			t.Errorf("%s: got %q", reason, c.Verdict)
 		}
@@ -106,11 +104,11 @@ func TestAPrintedArrayIsRankedButNotPaired(t *testing.T) {
 }
 
 func TestScoresArePairedAsTheBenchmarkWeighsThem(t *testing.T) {
-	for _, shape := range []example.Run{
+	for _, shape := range []resultstest.Run{
 		{Benchmark: results.AIME2025, Problems: 30, Samples: 4}, {Benchmark: results.LongBench, Tasks: 21, Problems: 200, Samples: 1},
 	} {
 		shape.Damage = 0.6
-		faithful := example.Generated(shape)
+		faithful := resultstest.Generated(shape)
 		faithful.Coder.Name = "faithful"
 		g := faithful.Benchmarks[0].Generation
 		for i := range g.Attempts {
@@ -121,13 +119,13 @@ func TestScoresArePairedAsTheBenchmarkWeighsThem(t *testing.T) {
 				scores[i].Coder = scores[i].Ref
 			}
 		}
-		folders := []results.Folder{example.Folder(t, example.Generated(shape)), example.Folder(t, faithful)}
+		folders := []results.Folder{resultstest.Folder(t, resultstest.Generated(shape)), resultstest.Folder(t, faithful)}
 		c := compared(t, folders...)
 		group := c.Groups[0]
-		pair := group.Pairs[slices.IndexFunc(group.Pairs, func(p comparison.Pair) bool { return p.Figure == comparison.Score })]
+		pair := group.Pairs[slices.IndexFunc(group.Pairs, func(p Pair) bool { return p.Figure == Score })]
 		// Against a coder that answers as the ref does, the difference is the run's own change from the ref.
 		own := folders[0].Document.Blocks()[0].Task
-		if group.RankedBy != comparison.Score || pair.First != "faithful" || pair.Verdict != comparison.Real ||
+		if group.RankedBy != Score || pair.First != "faithful" || pair.Verdict != Real ||
 			math.Abs(pair.Difference-*own.Delta) > 1e-9 || math.Abs(pair.CI[0]-own.DeltaCI[0]) > 1e-9 {
 			t.Errorf("%s: got %+v, want %v; %q", shape.Benchmark, pair, *own.Delta, c.Warnings)
 		}
@@ -216,7 +214,7 @@ func TestFormatVersion1IsRead(t *testing.T) {
 		t.Errorf("got %q", c.Verdict)
 	}
 	for _, table := range c.Tables() {
-		if !layout.TableFile.MatchString(table.Name + ".csv") {
+		if !results.TableFile.MatchString(table.Name + ".csv") {
 			t.Errorf("--force would leave the table %s behind", table.Name)
 		}
 	}

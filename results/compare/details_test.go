@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/example"
-	"github.com/moeval/moeval/results/table"
+	"github.com/moeval/moeval/results/page"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 func TestALayerWithoutErrorIsNotRanked(t *testing.T) {
@@ -26,8 +26,8 @@ func TestALayerWithoutErrorIsNotRanked(t *testing.T) {
 			t.Errorf("%s: got %v and %v, and %q", name, entries[0].CostliestLayers, entries[1].CostliestLayers, c.Verdict)
 		}
 		tables := c.Tables()
-		layers := tables[slices.IndexFunc(tables, func(t table.Table) bool { return t.Name == "layers" })]
-		column := slices.IndexFunc(layers.Columns, func(c table.Column) bool { return c.Key == "cost_rank" })
+		layers := tables[slices.IndexFunc(tables, func(t page.Table) bool { return t.Name == "layers" })]
+		column := slices.IndexFunc(layers.Columns, func(c page.Column) bool { return c.Key == "cost_rank" })
 		for i, row := range layers.Rows {
 			if ranked := row[column].Number != nil; ranked != (i == 3) {
 				t.Errorf("%s: row %d has the rank %q", name, i, row[column].Text)
@@ -38,9 +38,9 @@ func TestALayerWithoutErrorIsNotRanked(t *testing.T) {
 
 func TestTiersOfOtherSizesAreFlagged(t *testing.T) {
 	tiered := func(name string, hot float64) results.Folder {
-		in := example.Input(example.Shape{Layers: 2, Experts: 8, Sequences: 10, Length: 20, Damage: 0.02})
+		in := resultstest.Input(resultstest.Shape{Layers: 2, Experts: 8, Sequences: 10, Length: 20, Damage: 0.02})
 		in.Coder.Name = name
-		content := example.Folder(t, in)
+		content := resultstest.Folder(t, in)
 		content.Run.Settings = map[string]any{"tiers": []float64{hot, 30}}
 		return content
 	}

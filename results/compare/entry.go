@@ -8,7 +8,6 @@ import (
 
 	"github.com/moeval/moeval/metrics"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/comparison"
 )
 
 const overall = "overall"
@@ -22,7 +21,7 @@ func (k keys) interval(name string) *metrics.Interval {
 // fillEntry takes the figures from the block's keys where its Go type would give 0 for one that is absent.
 func (r *run) fillEntry(k keys, source string) error {
 	block := r.block
-	r.entry = comparison.Entry{
+	r.entry = Entry{
 		Model: cmp.Or(r.document.Model, shortName(source)), Source: source,
 		Sequences: valueOf[int](k, "total_sequences"), Tokens: valueOf[int](k, "total_tokens"), ScoredTokens: valueOf[int](k, "scored_tokens"),
 		LowerBound: block.Divergence != nil && block.LowerBound,
@@ -47,7 +46,7 @@ func (r *run) fillEntry(k keys, source string) error {
 	}
 	for i, name := range []string{"median_kld", "p90_kld", "p99_kld", "p999_kld", "max_kld"} {
 		if value := k.number(name); value != nil {
-			e.Tail = append(e.Tail, comparison.TailPoint{Percent: []float64{50, 90, 99, 99.9, 100}[i], KLD: *value, CI: k.interval(name)})
+			e.Tail = append(e.Tail, TailPoint{Percent: []float64{50, 90, 99, 99.9, 100}[i], KLD: *value, CI: k.interval(name)})
 		}
 	}
 	for _, p := range r.problems {
@@ -61,7 +60,7 @@ func (r *run) fillEntry(k keys, source string) error {
 		}
 	}
 	for _, layer := range block.Layers {
-		e.Layers = append(e.Layers, comparison.Layer{
+		e.Layers = append(e.Layers, Layer{
 			Layer: layer.Layer, Kind: layer.Kind, StateCos: layer.StateCos, StateCosCI: layer.StateCosCI,
 			MoECos: layer.MoECos, MoECosCI: layer.MoECosCI, LayerDetail: layer.LayerDetail,
 		})
@@ -70,17 +69,17 @@ func (r *run) fillEntry(k keys, source string) error {
 	return nil
 }
 
-func rankLayers(all []comparison.Layer) (numbers []int, by string) {
-	layers := slices.DeleteFunc(slices.Clone(all), func(layer comparison.Layer) bool { return layer.LayerDetail == nil })
+func rankLayers(all []Layer) (numbers []int, by string) {
+	layers := slices.DeleteFunc(slices.Clone(all), func(layer Layer) bool { return layer.LayerDetail == nil })
 	if len(layers) == 0 {
 		return nil, ""
 	}
-	by, cost := "attributed_kld", func(layer comparison.Layer) float64 { return *layer.AttributedKLD }
-	if slices.ContainsFunc(layers, func(layer comparison.Layer) bool { return layer.AttributedKLD == nil }) {
-		by, cost = "isolated_state_cos", func(layer comparison.Layer) float64 { return 1 - layer.IsolatedStateCos }
+	by, cost := "attributed_kld", func(layer Layer) float64 { return *layer.AttributedKLD }
+	if slices.ContainsFunc(layers, func(layer Layer) bool { return layer.AttributedKLD == nil }) {
+		by, cost = "isolated_state_cos", func(layer Layer) float64 { return 1 - layer.IsolatedStateCos }
 	}
-	layers = slices.DeleteFunc(layers, func(layer comparison.Layer) bool { return cost(layer) <= 0 })
-	slices.SortStableFunc(layers, func(a, b comparison.Layer) int { return cmp.Compare(cost(b), cost(a)) })
+	layers = slices.DeleteFunc(layers, func(layer Layer) bool { return cost(layer) <= 0 })
+	slices.SortStableFunc(layers, func(a, b Layer) int { return cmp.Compare(cost(b), cost(a)) })
 	for _, layer := range layers {
 		numbers = append(numbers, layer.Layer)
 	}
@@ -89,7 +88,7 @@ func rankLayers(all []comparison.Layer) (numbers []int, by string) {
 
 var difficulties = []string{"easy", "medium", "hard"}
 
-func domainsOf(block *results.Block, k keys) (domains []comparison.Domain) {
+func domainsOf(block *results.Block, k keys) (domains []Domain) {
 	names := []string{overall}
 	for _, domain := range block.Domains {
 		names = append(names, domain.Name)
@@ -102,7 +101,7 @@ func domainsOf(block *results.Block, k keys) (domains []comparison.Domain) {
 		if name == overall {
 			kld = "mean_kld"
 		}
-		domain := comparison.Domain{
+		domain := Domain{
 			Name: name, MeanKLD: k.number(kld), MeanKLDCI: k.interval(kld), PerplexityDelta: k.number(name + "_delta_ppl"),
 			PerplexityCoder: cmp.Or(k.number(name+"_ppl_coder"), k.number("lcb_ppl_"+name+"_coder")),
 			PerplexityRef:   cmp.Or(k.number(name+"_ppl_ref"), k.number("lcb_ppl_"+name+"_ref")),
@@ -153,11 +152,11 @@ func fraction(text *string) (percent *float64, all int) {
 	return new(100 * float64(right) / float64(all)), all
 }
 
-func tiersOf(block *results.Block, k keys) *comparison.Tiers {
+func tiersOf(block *results.Block, k keys) *Tiers {
 	if block.Tiers == nil {
 		return nil
 	}
-	return &comparison.Tiers{
+	return &Tiers{
 		Hot: k.number("strata_tier1_hot_vram_pct"), Warm: k.number("strata_tier2_warm_ram_pct"), Cold: k.number("strata_tier3_cold_disk_pct"),
 		HotWarm: k.number("strata_hot_warm_static_pct"), LookAhead: k.number("strata_router_lookahead_effective_hit_pct"),
 		ChanceHot: k.number("strata_chance_hot_pct"), ChanceHotWarm: k.number("strata_chance_hot_warm_pct"),

@@ -7,16 +7,13 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/metrics"
-	"github.com/moeval/moeval/metrics/strata"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/comparison"
-	"github.com/moeval/moeval/results/layout"
 	"github.com/moeval/moeval/results/wording"
 )
 
 // grading is one result of the command grade.
 type grading struct {
-	entry    comparison.Graded
+	entry    Graded
 	task     string
 	data     []results.DataFingerprint // none if they are unknown
 	problems []problem                 // by id
@@ -27,7 +24,7 @@ func (in *Inputs) addGrades(value json.RawMessage, source string, record *result
 	if err := decode(value, &grades); err != nil {
 		return err
 	}
-	g := &grading{task: grades.Task, entry: comparison.Graded{Name: shortName(source), Source: source, Score: grades.Score}}
+	g := &grading{task: grades.Task, entry: Graded{Name: shortName(source), Source: source, Score: grades.Score}}
 	g.entry.Caveats = caveatsOf(keysOf(value), record, "")
 	if record != nil {
 		g.data = record.Fingerprints.Data
@@ -67,12 +64,14 @@ func (g *grading) interval() *metrics.Interval {
 	if weighting(byProblem).miss(&g.entry.Score, g.problems) > rounding {
 		return nil
 	}
-	_, interval := strata.Share(weighting(byProblem).stratify(g.problems, func(i int) *float64 { return g.problems[i].coder }))
+	_, interval := metrics.StratifiedShare(weighting(byProblem).stratify(g.problems, func(i int) *float64 { return g.problems[i].coder }))
 	return interval
 }
 
 // byAnswers is true if the fingerprint is of the answers alone, and so says nothing against one of whole problems.
-func (g *grading) byAnswers() bool { return len(g.data) > 0 && g.data[0].Domain == layout.OwnAnswers }
+func (g *grading) byAnswers() bool {
+	return len(g.data) > 0 && g.data[0].Domain == results.FigureOwnAnswers
+}
 
 func (g *grading) mismatch(earlier *grading) string {
 	switch {
@@ -86,11 +85,11 @@ func (g *grading) mismatch(earlier *grading) string {
 	return ""
 }
 
-func (in *Inputs) gradeGroups() (groups []comparison.Grades) {
+func (in *Inputs) gradeGroups() (groups []Grades) {
 	distinct(len(in.grades), func(i int) (*string, string) { return &in.grades[i].entry.Name, in.grades[i].entry.Source })
 	sets := partition(in.grades, func(g, member *grading) bool { return g.mismatch(member) == "" })
 	for index, set := range sets {
-		group := comparison.Grades{Title: "grades of " + set[0].task, Task: set[0].task}
+		group := Grades{Title: "grades of " + set[0].task, Task: set[0].task}
 		if index > 0 {
 			// The first set of the same task, else the first of all.
 			rivals := sets[max(0, slices.IndexFunc(sets[:index], func(other []*grading) bool { return other[0].task == set[0].task }))]
@@ -104,7 +103,7 @@ func (in *Inputs) gradeGroups() (groups []comparison.Grades) {
 	return groups
 }
 
-func (in *Inputs) rankGrades(group *comparison.Grades, set []*grading) {
+func (in *Inputs) rankGrades(group *Grades, set []*grading) {
 	ranked := in.levelGrades(group.Title, set) && len(set) > 1
 	slices.SortStableFunc(set, func(a, b *grading) int { return cmp.Compare(b.entry.Score, a.entry.Score) })
 	for i, first := range set {

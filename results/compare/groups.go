@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/results/comparison"
 	"github.com/moeval/moeval/results/wording"
 )
 
@@ -52,7 +51,7 @@ func distinct(count int, item func(int) (name *string, source string)) {
 	}
 }
 
-func (in *Inputs) groups() (groups []comparison.Group) {
+func (in *Inputs) groups() (groups []Group) {
 	sets := partition(in.runs, func(r, member *run) bool { return r.benchmark == member.benchmark && r.mismatches(member) == nil })
 	// Names differ across a benchmark's groups too, since the warnings set them side by side.
 	for _, set := range partition(in.runs, func(r, member *run) bool { return r.benchmark == member.benchmark }) {
@@ -63,7 +62,7 @@ func (in *Inputs) groups() (groups []comparison.Group) {
 	}
 	for index, set := range sets {
 		first := set[0]
-		group := comparison.Group{
+		group := Group{
 			Title: first.benchmark, Benchmark: first.benchmark, Ref: first.document.BaseModel, DataSource: first.block.DataSource,
 			Mode: first.block.Mode, Protocol: first.document.Protocol, Precision: first.document.Precision,
 			Apart: in.apart(set, sets[:index]),
@@ -129,7 +128,7 @@ func costOf(set []*run) (figure string, cost func(*run) float64) {
 		// Against the same answers of the ref, the paired change orders runs as their scores do, but is not
 		// flattered where only some of a problem's samples failed.
 		byChange := !slices.ContainsFunc(set, func(r *run) bool { return !r.sameRefAnswers(first) })
-		return comparison.Score, func(r *run) float64 {
+		return Score, func(r *run) float64 {
 			score := r.entry.Scores[0].Coder
 			if byChange {
 				score = r.entry.Scores[0].Delta
@@ -139,10 +138,10 @@ func costOf(set []*run) (figure string, cost func(*run) float64) {
 	case slices.ContainsFunc(set, func(r *run) bool { return r.entry.LowerBound || r.entry.MeanKLD == nil }):
 		return "", nil
 	}
-	return comparison.MeanKLD, func(r *run) float64 { return *r.entry.MeanKLD }
+	return MeanKLD, func(r *run) float64 { return *r.entry.MeanKLD }
 }
 
-func (in *Inputs) rank(group *comparison.Group, set []*run) {
+func (in *Inputs) rank(group *Group, set []*run) {
 	var cost func(*run) float64
 	if in.levelScores(group.Title, set) {
 		group.RankedBy, cost = costOf(set)
@@ -152,7 +151,7 @@ func (in *Inputs) rank(group *comparison.Group, set []*run) {
 		group.Pairs = in.pairs(group.Title, set)
 	}
 	// Runs that are ranked by score have a front only if their KLDs are whole and on the same responses.
-	hasFront := group.RankedBy == comparison.MeanKLD || !slices.ContainsFunc(set, func(r *run) bool {
+	hasFront := group.RankedBy == MeanKLD || !slices.ContainsFunc(set, func(r *run) bool {
 		return r.entry.MeanKLD == nil || r.entry.LowerBound || r.tokens == "" || r.tokens != set[0].tokens
 	})
 	points := make([]*point, len(set))
@@ -185,11 +184,11 @@ func (in *Inputs) checkTiers(title string, set []*run) {
 }
 
 // beatenBy counts the runs that are really better than one, and is nil unless it was tested against all.
-func beatenBy(name, figure string, pairs []comparison.Pair, runs int) *int {
+func beatenBy(name, figure string, pairs []Pair, runs int) *int {
 	tested, better := 0, 0
 	for _, pair := range pairs {
-		if pair.Figure == figure && pair.Verdict != comparison.Untested && (pair.First == name || pair.Second == name) {
-			if tested++; pair.Verdict == comparison.Real && pair.Better() != name {
+		if pair.Figure == figure && pair.Verdict != Untested && (pair.First == name || pair.Second == name) {
+			if tested++; pair.Verdict == Real && pair.Better() != name {
 				better++
 			}
 		}
@@ -201,7 +200,7 @@ func beatenBy(name, figure string, pairs []comparison.Pair, runs int) *int {
 }
 
 // pairs tests every two runs of a ranked set.
-func (in *Inputs) pairs(title string, set []*run) (pairs []comparison.Pair) {
+func (in *Inputs) pairs(title string, set []*run) (pairs []Pair) {
 	miss := func(w weighting) (most float64) {
 		for _, r := range set {
 			// A score that was made again over fewer problems has the first of the weightings.
@@ -220,7 +219,7 @@ func (in *Inputs) pairs(title string, set []*run) (pairs []comparison.Pair) {
 			in.warnf("%s: the KLD of %s is not paired, for that takes its run's folder with tokens.parquet", title, first.entry.Name)
 		}
 		for j, second := range set[i+1:] {
-			add := func(pair comparison.Pair) {
+			add := func(pair Pair) {
 				pair.First, pair.Second, pair.Neighbours = first.entry.Name, second.entry.Name, j == 0
 				pairs = append(pairs, pair)
 			}

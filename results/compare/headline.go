@@ -7,7 +7,6 @@ import (
 
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/assemble"
-	"github.com/moeval/moeval/results/comparison"
 )
 
 // mixesPassages reports whether the block is an AIME probe whose figures take in the built-in code passages, as
@@ -50,7 +49,7 @@ func (in *Inputs) separatePassages(r *run, tokens []results.Token) {
 		d := assemble.Divergence(tokens, seed)
 		e.Headline = &results.Headline{Sequences: problems, ScoredTokens: len(tokens), Perplexity: d.Overall}
 		e.MeanKLD, e.MeanKLDCI, e.Top1, e.Top1CI, e.Top5 = &d.MeanKLD, d.MeanKLDCI, &d.Top1, d.Top1CI, &d.Top5
-		e.Tail = []comparison.TailPoint{
+		e.Tail = []TailPoint{
 			{Percent: 50, KLD: d.MedianKLD, CI: d.MedianKLDCI}, {Percent: 90, KLD: d.P90KLD, CI: d.P90KLDCI},
 			{Percent: 99, KLD: d.P99KLD, CI: d.P99KLDCI}, {Percent: 99.9, KLD: d.P999KLD, CI: d.P999KLDCI},
 			{Percent: 100, KLD: d.MaxKLD},

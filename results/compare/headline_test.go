@@ -4,19 +4,18 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/comparison"
-	"github.com/moeval/moeval/results/example"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 // probed returns a probe of six problems and six passages, in which each kind has one KLD throughout. If mixed, it is
 // as the first release wrote it, with the mean of both for its own.
 func probed(t *testing.T, name string, problems, passages float64, mixed bool, domains ...string) results.Folder {
-	in := example.Input(example.Shape{Layers: 2, Experts: 8, Sequences: 12, Length: 5, Problems: 6, Domains: domains})
+	in := resultstest.Input(resultstest.Shape{Layers: 2, Experts: 8, Sequences: 12, Length: 5, Problems: 6, Domains: domains})
 	in.Coder.Name = name
 	for i, token := range in.Tokens {
 		in.Tokens[i].KLD = map[bool]float64{true: passages, false: problems}[token.Sequence >= 6]
 	}
-	content := example.Folder(t, in)
+	content := resultstest.Folder(t, in)
 	if mixed {
 		content.Document.AIME.Headline, content.Document.AIME.MeanKLD = nil, (problems+passages)/2
 	}
@@ -34,7 +33,7 @@ func TestAProbeIsRankedAndPairedOnItsProblems(t *testing.T) {
 				first.Headline.ScoredTokens != 24 {
 				t.Errorf("mixed: %v: got %+v", mixed, first)
 			}
-			if pair.Figure != comparison.MeanKLD || pair.Difference != 0.125 || pair.Units != 6 {
+			if pair.Figure != MeanKLD || pair.Difference != 0.125 || pair.Units != 6 {
 				t.Errorf("mixed: %v: got %+v", mixed, pair)
 			}
 			if overall := *first.Domains[0].MeanKLD; overall != (0.125+4)/2 || (first.Tiers == nil) != mixed {

@@ -8,22 +8,21 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/comparison"
-	"github.com/moeval/moeval/results/kvprofiles"
+	"github.com/moeval/moeval/results/kv"
 	"github.com/moeval/moeval/results/wording"
 )
 
 func (in *Inputs) addKV(value json.RawMessage, source string, record *results.Run) error {
 	k := keysOf(value)
 	kind := valueOf[string](k, "kind")
-	own := kind != nil && *kind == kvprofiles.Kind
+	own := kind != nil && *kind == kv.Kind
 	if !own { // its other keys may mean anything
 		maps.DeleteFunc(k, func(key string, _ json.RawMessage) bool {
-			return key != kvprofiles.BackendTruth && key != kvprofiles.CompactTask && key != kvprofiles.LongBenchMini
+			return key != kv.BackendTruth && key != kv.CompactTask && key != kv.LongBenchMini
 		})
 		value, _ = json.Marshal(k) // they were JSON a moment ago
 	}
-	var document kvprofiles.Document
+	var document kv.Document
 	if err := decode(value, &document); err != nil {
 		return err
 	}
@@ -37,26 +36,26 @@ func (in *Inputs) addKV(value json.RawMessage, source string, record *results.Ru
 	if own && k["caveats"] == nil { // it is the first release's
 		caveats = append(caveats, "its bytes count each cache's spare room, and are too high: run kv again for those")
 	}
-	in.kv = append(in.kv, comparison.KV{
+	in.kv = append(in.kv, KV{
 		Name: shortName(source), Source: source, Own: own, Hardware: document.Hardware, Rows: rows, Caveats: caveats,
 	})
 	return nil
 }
 
-func (in *Inputs) warnOfKV(c comparison.Comparison) {
+func (in *Inputs) warnOfKV(c Comparison) {
 	if len(c.KV) < 2 {
 		return
 	}
 	in.warnf("the documents of KV-cache profiles are not ranked together: they cannot be shown to have the same model, prompts and hardware")
 	base := c.KVBase().Profile
 	for _, document := range c.KV {
-		if len(kvprofiles.Against(base, document.Rows)) == 0 {
+		if len(kv.Against(base, document.Rows)) == 0 {
 			in.warnf("%s is not set beside the others in kv-ratios, which needs the profile %s with another", document.Name, base)
 		}
 	}
 }
 
-func ofKV(document comparison.KV) string {
+func ofKV(document KV) string {
 	var profiles []string
 	for _, row := range document.Rows {
 		profiles = append(profiles, row.Name)
@@ -64,21 +63,21 @@ func ofKV(document comparison.KV) string {
 	slices.Sort(profiles)
 	profiles = slices.Compact(profiles)
 	text := fmt.Sprintf("%s: %s.", document.Name, wording.Count(len(profiles), "KV-cache profile"))
-	if memory := kvprofiles.Memory(document.Rows); document.Own && memory != "" {
+	if memory := kv.Memory(document.Rows); document.Own && memory != "" {
 		return text + " " + memory // whose step is fastest is mostly noise on a CPU
 	}
 	text += fastest(document.Rows)
-	if !slices.ContainsFunc(document.Rows, func(row kvprofiles.Row) bool { return row.MeanKLD != nil }) {
+	if !slices.ContainsFunc(document.Rows, func(row kv.Row) bool { return row.MeanKLD != nil }) {
 		text += " It has no KLD, so it does not show how far a profile strays."
 	}
 	if document.HasSharedScores() {
-		text += " " + comparison.SharedScores
+		text += " " + SharedScores
 	}
 	return text
 }
 
-func fastest(rows []kvprofiles.Row) string {
-	best := map[kvprofiles.Place]kvprofiles.Row{}
+func fastest(rows []kv.Row) string {
+	best := map[kv.Place]kv.Row{}
 	for _, row := range rows {
 		if known, found := best[row.Place()]; row.LatencyMilliseconds != nil && (!found || *row.LatencyMilliseconds < *known.LatencyMilliseconds) {
 			best[row.Place()] = row

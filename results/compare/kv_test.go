@@ -1,4 +1,4 @@
-package compare
+package compare_test
 
 import (
 	"encoding/json"
@@ -8,10 +8,10 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/evals/evalstest"
-	"github.com/moeval/moeval/results/comparison"
-	"github.com/moeval/moeval/results/example"
-	"github.com/moeval/moeval/results/kvprofiles"
+	"github.com/moeval/moeval/results/compare"
+	"github.com/moeval/moeval/results/kv"
 	"github.com/moeval/moeval/results/ordered"
+	"github.com/moeval/moeval/results/resultstest"
 	"github.com/moeval/moeval/results/schema/schematest"
 )
 
@@ -20,27 +20,34 @@ const foreignKV = `{"hardware": ["not ours to read"],
 	"backend_truth": {"big": {"1024": {"profiles": {"exact": {"latency_ms": 400, "resident_bytes": 100}, "shortlist_base": {"latency_ms": 300, "resident_bytes": 100}}}}},
 	"compact_task": {"big": {"1024": {"profiles": {"exact": {"latency_ms": 200, "resident_bytes": 80, "success": true}, "systems": {"latency_ms": 50, "resident_bytes": 200, "success": true}}}}}}`
 
-func comparedKV(t *testing.T, documents ...any) comparison.Comparison {
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func comparedKV(t *testing.T, documents ...any) compare.Comparison {
 	var paths []string
 	for _, document := range documents {
-		paths = append(paths, saved(t, string(must(json.Marshal(document)))))
+		paths = append(paths, evalstest.File(t, "result.json", string(must(json.Marshal(document)))))
 	}
-	c := must(Read(paths...)).Compare()
+	c := must(compare.Read(paths...)).Compare()
 	schematest.Check(t, "comparison", must(ordered.Marshal(c)))
 	return c
 }
 
-func wantRatios(t *testing.T, c comparison.Comparison, document int, name string, latencies, bytes []float64) {
+func wantRatios(t *testing.T, c compare.Comparison, document int, name string, latencies, bytes []float64) {
 	t.Helper()
 	ratios := c.KVRatios()
-	at := slices.IndexFunc(ratios, func(r comparison.KVRatio) bool { return r.Document == document && r.Name == name })
+	at := slices.IndexFunc(ratios, func(r compare.KVRatio) bool { return r.Document == document && r.Name == name })
 	if at < 0 || !slices.EqualFunc(slices.Concat(ratios[at].Latency, ratios[at].Bytes), slices.Concat(latencies, bytes), func(a, b float64) bool { return math.Abs(a-b) < 1e-9 }) {
 		t.Errorf("%s of document %d should have the latencies %v and the bytes %v among %+v", name, document, latencies, bytes, ratios)
 	}
 }
 
 func TestKVRunStandsBesideAPublishedDocument(t *testing.T) {
-	c := comparedKV(t, example.KV("m"), json.RawMessage(foreignKV))
+	c := comparedKV(t, resultstest.KV("m"), json.RawMessage(foreignKV))
 	wantRatios(t, c, 0, "q8_0", []float64{11.8 / 11.6, 13.6 / 13.2}, []float64{54.0 / 32, 54.0 / 32})
 	wantRatios(t, c, 0, "dense", []float64{12 / 11.6, 14 / 13.2}, []float64{100.0 / 32, 100.0 / 32})
 	wantRatios(t, c, 1, "shortlist_base", []float64{0.75}, []float64{1})
@@ -52,17 +59,17 @@ func TestKVRunStandsBesideAPublishedDocument(t *testing.T) {
 }
 
 func TestKVRunsAreSetAgainstDense(t *testing.T) {
-	wantRatios(t, comparedKV(t, example.KV("a"), example.KV("b")), 1, "exact", []float64{11.6 / 12, 13.2 / 14}, []float64{0.32, 0.32})
-	if ratios := comparedKV(t, example.KV("a")).KVRatios(); ratios != nil {
+	wantRatios(t, comparedKV(t, resultstest.KV("a"), resultstest.KV("b")), 1, "exact", []float64{11.6 / 12, 13.2 / 14}, []float64{0.32, 0.32})
+	if ratios := comparedKV(t, resultstest.KV("a")).KVRatios(); ratios != nil {
 		t.Errorf("a run stands beside itself: %+v", ratios)
 	}
 }
 
 func TestKVRunWithoutExactIsWarnedOf(t *testing.T) {
-	d := example.KV("m")
-	for _, section := range []kvprofiles.Section{d.BackendTruth, d.CompactTask, d.LongBenchMini} {
+	d := resultstest.KV("m")
+	for _, section := range []kv.Section{d.BackendTruth, d.CompactTask, d.LongBenchMini} {
 		for _, item := range section["m"] {
-			delete(item.Profiles, kvprofiles.Exact)
+			delete(item.Profiles, kv.Exact)
 		}
 	}
 	c := comparedKV(t, d, json.RawMessage(foreignKV))
@@ -73,7 +80,7 @@ func TestKVRunWithoutExactIsWarnedOf(t *testing.T) {
 }
 
 func TestOnlyEqualScoresOfOthersAreDoubted(t *testing.T) {
-	equal := example.KV("m")
+	equal := resultstest.KV("m")
 	equal.LongBenchMini = nil
 	delete(equal.CompactTask["m"], "2048") // at 1,024 tokens every profile finds every passkey
 	c := comparedKV(t, equal, json.RawMessage(strings.Replace(foreignKV, "true", "false", 1)))
@@ -83,7 +90,7 @@ func TestOnlyEqualScoresOfOthersAreDoubted(t *testing.T) {
 }
 
 func TestKVOfVersion1(t *testing.T) {
-	document := must(Read("../kvprofiles/testdata/version1.json")).Compare().KV[0]
+	document := must(compare.Read("../kv/testdata/version1.json")).Compare().KV[0]
 	if !document.Own || len(document.Rows) != 3*4 || document.Rows[1].MeanKLD == nil {
 		t.Errorf("got %+v", document)
 	}

@@ -7,11 +7,11 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/evals/evalstest"
-	"github.com/moeval/moeval/internal/bounded"
+	"github.com/moeval/moeval/internal/files"
 	"github.com/moeval/moeval/internal/testenv"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/compare"
-	"github.com/moeval/moeval/results/profile"
+	"github.com/moeval/moeval/results/experts"
 )
 
 func TestDocumentsBeyondTheLimits(t *testing.T) {
@@ -34,11 +34,11 @@ func TestHugeFilesAreNotRead(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "run.json")
 	evalstest.Must(t, os.WriteFile(path, nil, 0o600))
-	evalstest.Must(t, os.Truncate(path, bounded.Document+1))
+	evalstest.Must(t, os.Truncate(path, files.DocumentLimit+1))
 	_, asFile := compare.Read(path)
 	_, asFolder := compare.Read(dir)
 	_, asRun := results.Read(dir)
-	_, asProfile := profile.Read(path)
+	_, asProfile := experts.ReadProfile(path)
 	for _, err := range []error{asFile, asFolder, asRun, asProfile} {
 		if err == nil || !strings.Contains(err.Error(), "256 MiB") {
 			t.Errorf("got %v", err)

@@ -8,23 +8,21 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/moeval/moeval/metrics"
-	"github.com/moeval/moeval/metrics/strata"
-	"github.com/moeval/moeval/results/comparison"
 )
 
 // level is the chance, at most, that any pair of a group is called real though it is not.
 const level = 0.05
 
 // pairKLD tests the mean of second's KLD minus first's, given their sums over the same sequences.
-func pairKLD(first, second []metrics.Cluster) comparison.Pair {
+func pairKLD(first, second []metrics.Cluster) Pair {
 	differences := make([]metrics.Cluster, len(first))
 	for i := range first {
 		differences[i] = metrics.Cluster{Sum: second[i].Sum - first[i].Sum, Count: first[i].Count}
 	}
 	estimate := metrics.Mean(differences)
-	pair := comparison.Pair{Figure: comparison.MeanKLD, Difference: estimate.Value, CI: estimate.CI, Units: len(first)}
+	pair := Pair{Figure: MeanKLD, Difference: estimate.Value, CI: estimate.CI, Units: len(first)}
 	if slices.Equal(first, second) {
-		pair.Verdict = comparison.Identical
+		pair.Verdict = Identical
 	}
 	if estimate.CI != nil {
 		pair.P = new(studentP(estimate, float64(len(first)-1)))
@@ -46,9 +44,9 @@ func studentP(estimate metrics.Estimate, freedom float64) float64 {
 }
 
 // pairScores tests, in points, a weighted mean of the problems' differences, each from -1 to 1.
-func pairScores(differences []strata.Stratum) comparison.Pair {
-	estimate := strata.Mean(differences)
-	pair := comparison.Pair{Figure: comparison.Score, Difference: 100 * estimate.Value}
+func pairScores(differences []metrics.Stratum) Pair {
+	estimate := metrics.StratifiedMean(differences)
+	pair := Pair{Figure: Score, Difference: 100 * estimate.Value}
 	changed, lost, gained := 0, 0, 0
 	for _, stratum := range differences {
 		pair.Units += len(stratum.Values)
@@ -65,7 +63,7 @@ func pairScores(differences []strata.Stratum) comparison.Pair {
 		}
 	}
 	if changed == 0 {
-		pair.Verdict = comparison.Identical
+		pair.Verdict = Identical
 	}
 	switch {
 	case estimate.CI == nil:
@@ -79,7 +77,7 @@ func pairScores(differences []strata.Stratum) comparison.Pair {
 		pair.P = new(metrics.McNemar(lost, gained))
 	default:
 		// However alike they are, k changes all go the same way by chance twice in 2^k times.
-		pair.P = new(min(1, max(studentP(estimate, strata.Freedom(differences)), math.Ldexp(2, -changed))))
+		pair.P = new(min(1, max(studentP(estimate, metrics.StratifiedFreedom(differences)), math.Ldexp(2, -changed))))
 	}
 	pair.CI = estimate.CI.Clamp(-1, 1).Map(func(share float64) float64 { return 100 * share })
 	return pair
@@ -87,24 +85,24 @@ func pairScores(differences []strata.Stratum) comparison.Pair {
 
 // judge gives the pairs of one group their verdicts. Holm's method allows for the number of pairs of each figure,
 // whatever their dependence. All pairs count, since the data chose which are neighbours.
-func judge(pairs []comparison.Pair) {
-	tested := map[string][]*comparison.Pair{}
+func judge(pairs []Pair) {
+	tested := map[string][]*Pair{}
 	for i := range pairs {
 		if pair := &pairs[i]; pair.P != nil {
 			tested[pair.Figure] = append(tested[pair.Figure], pair)
 		} else {
-			pair.Verdict = cmp.Or(pair.Verdict, comparison.Untested)
+			pair.Verdict = cmp.Or(pair.Verdict, Untested)
 		}
 	}
 	for _, family := range tested {
-		slices.SortStableFunc(family, func(a, b *comparison.Pair) int { return cmp.Compare(*a.P, *b.P) })
+		slices.SortStableFunc(family, func(a, b *Pair) int { return cmp.Compare(*a.P, *b.P) })
 		adjusted := 0.0
 		for place, pair := range family {
 			adjusted = min(1, max(adjusted, float64(len(family)-place)**pair.P))
 			if pair.AdjustedP = new(adjusted); adjusted < level {
-				pair.Verdict = comparison.Real
+				pair.Verdict = Real
 			}
-			pair.Verdict = cmp.Or(pair.Verdict, comparison.WithinNoise)
+			pair.Verdict = cmp.Or(pair.Verdict, WithinNoise)
 		}
 	}
 }
@@ -122,8 +120,8 @@ func byEdition(p problem) place { return place{p.edition, p.category, p.task} }
 func byProblem(problem) place { return place{} }
 
 // stratify sorts the problems' values, where they have one, into their tasks.
-func (w weighting) stratify(problems []problem, value func(index int) *float64) []strata.Stratum {
-	var found []strata.Stratum
+func (w weighting) stratify(problems []problem, value func(index int) *float64) []metrics.Stratum {
+	var found []metrics.Stratum
 	var places []place
 	for i, p := range problems {
 		known := value(i)
@@ -132,7 +130,7 @@ func (w weighting) stratify(problems []problem, value func(index int) *float64) 
 		}
 		at := slices.Index(places, w(p))
 		if at < 0 {
-			at, places, found = len(places), append(places, w(p)), append(found, strata.Stratum{})
+			at, places, found = len(places), append(places, w(p)), append(found, metrics.Stratum{})
 		}
 		found[at].Values = append(found[at].Values, *known)
 	}
@@ -160,11 +158,11 @@ func (w weighting) miss(score *float64, problems []problem) float64 {
 	if score == nil || len(own) == 0 {
 		return 0
 	}
-	return math.Abs(100*strata.Mean(own).Value - *score)
+	return math.Abs(100*metrics.StratifiedMean(own).Value - *score)
 }
 
 // pair tests second's score minus first's on the problems that both answered, if there are any.
-func (w weighting) pair(first, second []problem) (comparison.Pair, bool) {
+func (w weighting) pair(first, second []problem) (Pair, bool) {
 	differences := w.stratify(first, func(i int) *float64 {
 		if first[i].coder == nil || second[i].coder == nil {
 			return nil
@@ -172,7 +170,7 @@ func (w weighting) pair(first, second []problem) (comparison.Pair, bool) {
 		return new(*second[i].coder - *first[i].coder)
 	})
 	if len(differences) == 0 {
-		return comparison.Pair{}, false
+		return Pair{}, false
 	}
 	return pairScores(differences), true
 }

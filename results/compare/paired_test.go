@@ -8,9 +8,7 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/metrics"
-	"github.com/moeval/moeval/metrics/strata"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/comparison"
 )
 
 // madeUp is a run with only what pairing needs.
@@ -21,7 +19,7 @@ func madeUp(name string, tokens []results.Token, scores []float64) *run {
 	}
 	r.document.KLD = r.block
 	r.sumTokens(tokens)
-	r.entry = comparison.Entry{Model: name, MeanKLD: new(0.0)}
+	r.entry = Entry{Model: name, MeanKLD: new(0.0)}
 	if tokens != nil {
 		r.entry.MeanKLD = new(metrics.Mean(r.sequences).Value)
 	}
@@ -57,7 +55,7 @@ func simulate(random *rand.Rand, sequences int, means ...float64) *Inputs {
 }
 
 // covers reports whether a pair's interval holds the true figure of run "1" minus run "0".
-func covers(pair comparison.Pair, truth float64) bool {
+func covers(pair Pair, truth float64) bool {
 	if pair.First == "1" {
 		truth = -truth
 	}
@@ -111,10 +109,10 @@ func TestManyEqualRunsAreRarelyToldApart(t *testing.T) {
 	random, alarms, uncorrected := rand.New(rand.NewPCG(5, 6)), 0, 0
 	for range trials {
 		pairs := simulate(random, 12, slices.Repeat([]float64{0.02}, 8)...).Compare().Groups[0].Pairs
-		if slices.ContainsFunc(pairs, func(p comparison.Pair) bool { return p.Verdict == comparison.Real }) {
+		if slices.ContainsFunc(pairs, func(p Pair) bool { return p.Verdict == Real }) {
 			alarms++
 		}
-		if slices.ContainsFunc(pairs, func(p comparison.Pair) bool { return *p.P < level }) {
+		if slices.ContainsFunc(pairs, func(p Pair) bool { return *p.P < level }) {
 			uncorrected++
 		}
 	}
@@ -135,15 +133,15 @@ func TestPairedTestOnPublishedData(t *testing.T) {
 	if pair := pairKLD(first, second); !near(pair.Difference, 1.58) || !near(pair.CI[0], 0.7001) || !near(pair.CI[1], 2.4599) || !near(100**pair.P, 0.2833) {
 		t.Errorf("got %v %v, p %v", pair.Difference, pair.CI, *pair.P)
 	}
-	pairs := []comparison.Pair{pairKLD(first[:1], second[:1]), pairKLD(first, first)}
-	if judge(pairs); pairs[0].Verdict != comparison.Untested || pairs[0].CI != nil || pairs[1].Verdict != comparison.Identical {
+	pairs := []Pair{pairKLD(first[:1], second[:1]), pairKLD(first, first)}
+	if judge(pairs); pairs[0].Verdict != Untested || pairs[0].CI != nil || pairs[1].Verdict != Identical {
 		t.Errorf("got %+v", pairs)
 	}
 }
 
 func TestAFewChangesAreNoise(t *testing.T) {
 	for _, change := range []float64{-1, -0.25} { // a t test would give 0.043; four coins fall alike one time in eight
-		pair := pairScores([]strata.Stratum{{Weight: 1, Values: append(make([]float64, 26), change, change, change, change)}})
+		pair := pairScores([]metrics.Stratum{{Weight: 1, Values: append(make([]float64, 26), change, change, change, change)}})
 		if !near(*pair.P, 0.125) || !near(pair.Difference, 400*change/30) {
 			t.Errorf("got %v, p %v", pair.Difference, *pair.P)
 		}
@@ -151,13 +149,13 @@ func TestAFewChangesAreNoise(t *testing.T) {
 }
 
 func TestHolm(t *testing.T) {
-	var pairs []comparison.Pair
+	var pairs []Pair
 	for _, p := range []float64{0.01, 0.04, 0.03, 0.005} {
-		pairs = append(pairs, comparison.Pair{P: &p})
+		pairs = append(pairs, Pair{P: &p})
 	}
 	judge(pairs)
 	for i, want := range []float64{0.03, 0.06, 0.06, 0.02} {
-		if !near(*pairs[i].AdjustedP, want) || (pairs[i].Verdict == comparison.Real) != (want < 0.05) {
+		if !near(*pairs[i].AdjustedP, want) || (pairs[i].Verdict == Real) != (want < 0.05) {
 			t.Errorf("pair %d: %v, %s", i, *pairs[i].AdjustedP, pairs[i].Verdict)
 		}
 	}

@@ -11,12 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/internal/bounded"
 	"github.com/moeval/moeval/internal/caveat"
+	"github.com/moeval/moeval/internal/files"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/comparison"
-	"github.com/moeval/moeval/results/jsontext"
-	"github.com/moeval/moeval/results/layout"
 )
 
 // SettingInputs is the setting in a comparison's run.json that lists its inputs' absolute paths.
@@ -26,10 +23,10 @@ const SettingInputs = "inputs"
 type Inputs struct {
 	runs      []*run
 	grades    []*grading
-	pruning   []comparison.Pruning
-	kv        []comparison.KV
-	campaigns []comparison.Campaign
-	saved     []comparison.Comparison // earlier comparisons that stand as they are
+	pruning   []Pruning
+	kv        []KV
+	campaigns []Campaign
+	saved     []Comparison // earlier comparisons that stand as they are
 
 	sources  []string
 	files    []fs.FileInfo // the documents, by which one is known under any name
@@ -76,12 +73,12 @@ func (in *Inputs) read(path string, alone bool) error {
 	}
 	dir := path
 	if !info.IsDir() {
-		if dir = filepath.Dir(path); filepath.Base(path) != layout.Result {
+		if dir = filepath.Dir(path); filepath.Base(path) != results.ResultFile {
 			return in.readFile(path, path, nil, alone)
 		}
 	}
 	record, err := readRecord(dir)
-	result := filepath.Join(dir, layout.Result)
+	result := filepath.Join(dir, results.ResultFile)
 	switch {
 	case err != nil:
 		return err
@@ -102,7 +99,7 @@ func (in *Inputs) read(path string, alone bool) error {
 		return err
 	}
 	for _, inner := range added {
-		if among(in.files, filepath.Join(inner, layout.Result)) { // as an input of the comparison around it
+		if among(in.files, filepath.Join(inner, results.ResultFile)) { // as an input of the comparison around it
 			continue
 		}
 		if err := in.read(inner, false); err != nil {
@@ -114,18 +111,18 @@ func (in *Inputs) read(path string, alone bool) error {
 
 // readRun reads the result of a run's folder, or those of its coders. record is nil if it has no run.json.
 func (in *Inputs) readRun(dir, path string, record *results.Run, alone bool) error {
-	result := filepath.Join(dir, layout.Result)
+	result := filepath.Join(dir, results.ResultFile)
 	switch {
 	case record == nil:
 		return in.readFile(result, path, nil, alone)
 	case len(record.Coders) == 0 && !exists(result):
-		return fmt.Errorf("%s has no %s: the run has not finished", dir, layout.Result)
+		return fmt.Errorf("%s has no %s: the run has not finished", dir, results.ResultFile)
 	case len(record.Coders) == 0:
 		return in.readFile(result, filepath.Clean(dir), record, alone)
 	}
 	for _, coder := range record.Coders {
 		if !filepath.IsLocal(coder.Folder) || filepath.Clean(coder.Folder) == "." {
-			return fmt.Errorf("%s is damaged: %q is no folder inside it", filepath.Join(dir, layout.Run), coder.Folder)
+			return fmt.Errorf("%s is damaged: %q is no folder inside it", filepath.Join(dir, results.RunFile), coder.Folder)
 		}
 		if err := in.read(filepath.Join(dir, coder.Folder), false); err != nil {
 			return err
@@ -150,10 +147,10 @@ func addedRuns(dir string, record *results.Run) (added []string) {
 // holdsRun reports whether a folder's entry is a run to compare, finished or not. Comparisons are not.
 func holdsRun(path string) bool {
 	record, _ := readRecord(path) // reading the run reports the error
-	if record != nil && record.Command == "compare" || filepath.Base(path) == layout.Replacement {
+	if record != nil && record.Command == "compare" || filepath.Base(path) == results.ReplacementFolder {
 		return false
 	}
-	return exists(filepath.Join(path, layout.Run)) || exists(filepath.Join(path, layout.Result))
+	return exists(filepath.Join(path, results.RunFile)) || exists(filepath.Join(path, results.ResultFile))
 }
 
 func exists(path string) bool {
@@ -163,8 +160,8 @@ func exists(path string) bool {
 
 // readRecord returns a folder's run.json, or nil if it has none of moeval's.
 func readRecord(dir string) (*results.Run, error) {
-	path := filepath.Join(dir, layout.Run)
-	content, err := bounded.ReadFile(path, bounded.Document)
+	path := filepath.Join(dir, results.RunFile)
+	content, err := files.Read(path, files.DocumentLimit)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -253,9 +250,9 @@ func (in *Inputs) addSource(source string) {
 
 // readDocument refuses what is far too large for a result, such as a model named by mistake.
 func readDocument(path string) ([]byte, error) {
-	content, err := bounded.ReadFile(path, bounded.Document)
-	if errors.Is(err, bounded.ErrTooLarge) {
-		return nil, fmt.Errorf("%s is too large for a result, which has %d MiB at most: %s", path, bounded.Document>>20, notForModels)
+	content, err := files.Read(path, files.DocumentLimit)
+	if errors.Is(err, files.ErrTooLarge) {
+		return nil, fmt.Errorf("%s is too large for a result, which has %d MiB at most: %s", path, files.DocumentLimit>>20, notForModels)
 	}
 	return content, err
 }
@@ -267,7 +264,7 @@ func (in *Inputs) remember(path string) {
 		}
 	}
 	note(&in.files, path)
-	if dir := filepath.Dir(path); filepath.Base(path) == layout.Result {
+	if dir := filepath.Dir(path); filepath.Base(path) == results.ResultFile {
 		note(&in.folders, dir)
 		if record, _ := readRecord(filepath.Join(dir, "..")); record != nil && len(record.Coders) > 0 {
 			note(&in.folders, filepath.Join(dir, ".."))
@@ -278,10 +275,10 @@ func (in *Inputs) remember(path string) {
 // addComparison takes an earlier comparison. Beside other inputs it stands for its own inputs, if they are still
 // there, so that they can be paired with the others.
 func (in *Inputs) addComparison(value json.RawMessage, source string, record *results.Run, alone bool) error {
-	if err := checkVersion(keysOf(value), "format_version", comparison.FormatVersion); err != nil {
+	if err := checkVersion(keysOf(value), "format_version", FormatVersion); err != nil {
 		return err
 	}
-	var saved comparison.Comparison
+	var saved Comparison
 	if err := decode(value, &saved); err != nil {
 		return err
 	}
@@ -315,8 +312,8 @@ func (in *Inputs) addComparison(value json.RawMessage, source string, record *re
 const notForModels = "compare takes finished runs, and kld measures models"
 
 func values(content []byte) ([]json.RawMessage, error) {
-	found, err := jsontext.Values(content)
-	if errors.Is(err, jsontext.ErrBinary) {
+	found, err := files.JSONValues(content)
+	if errors.Is(err, files.ErrBinary) {
 		err = fmt.Errorf("%w, so it is no result: %s", err, notForModels)
 	}
 	return found, err

@@ -12,14 +12,10 @@ import (
 	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/campaign"
-	"github.com/moeval/moeval/results/comparison"
-	"github.com/moeval/moeval/results/kvprofiles"
-	"github.com/moeval/moeval/results/layout"
-	"github.com/moeval/moeval/results/manifest"
-	"github.com/moeval/moeval/results/profile"
-	"github.com/moeval/moeval/results/pruning"
-	"github.com/moeval/moeval/results/routing"
-	"github.com/moeval/moeval/results/shard"
+	"github.com/moeval/moeval/results/experts"
+	"github.com/moeval/moeval/results/folder"
+	"github.com/moeval/moeval/results/kv"
+	"github.com/moeval/moeval/results/prune"
 )
 
 // keys is a JSON object whose values are not yet read.
@@ -45,7 +41,7 @@ func valueOf[T any](k keys, name string) (value *T) {
 
 func isComparison(k keys) bool {
 	kind := valueOf[string](k, "kind")
-	return kind != nil && *kind == comparison.Kind
+	return kind != nil && *kind == Kind
 }
 
 //nolint:unparam // each kind of document has a version of its own, though all are 1 so far
@@ -94,16 +90,16 @@ func (in *Inputs) add(value json.RawMessage, source string, record *results.Run,
 		}
 	}
 	switch kind := valueOf[string](k, "kind"); {
-	case kind != nil && (*kind == routing.Kind || *kind == profile.Kind):
+	case kind != nil && (*kind == experts.Kind || *kind == experts.ProfileKind):
 		return errRouting
-	case kind != nil && *kind == shard.Kind:
+	case kind != nil && *kind == folder.ShardKind:
 		return errors.New("is one shard of a run, and has no figures: join all its shards with `moeval merge`")
 	case kind != nil && *kind == campaign.Kind:
 		return errors.New("is from `moeval campaign`, which tests servers and has no coder to rank. " +
 			"Read its report.html, or compare its manifest.json to see what it covers")
 	case k["task"] != nil && k["score"] != nil && k["samples"] != nil:
 		return in.addGrades(value, source, record)
-	case k.hasAny(kvprofiles.BackendTruth, kvprofiles.CompactTask, kvprofiles.LongBenchMini):
+	case k.hasAny(kv.BackendTruth, kv.CompactTask, kv.LongBenchMini):
 		return in.addKV(value, source, record)
 	case k["cells"] != nil && k.hasAny("schema", "scope", "source_revision", "model"):
 		return in.addManifest(value, source)
@@ -141,23 +137,23 @@ func (in *Inputs) addResult(value json.RawMessage, source string, record *result
 }
 
 func (in *Inputs) addManifest(value json.RawMessage, source string) error {
-	if err := checkVersion(keysOf(value), "schema", manifest.Schema); err != nil {
+	if err := checkVersion(keysOf(value), "schema", campaign.ManifestSchema); err != nil {
 		return err
 	}
-	var plan manifest.Manifest
+	var plan campaign.Manifest
 	if err := decode(value, &plan); err != nil {
 		return err
 	}
-	if len(plan.Cells) > 0 && manifest.IsShort(value) {
+	if len(plan.Cells) > 0 && campaign.IsShortManifest(value) {
 		var err error
-		if plan, err = manifest.Parse(value); err != nil {
+		if plan, err = campaign.ParseManifest(value); err != nil {
 			return fmt.Errorf("is damaged: %w", err)
 		}
 	}
 	if len(plan.Cells) == 0 {
 		return errors.New("is a manifest without cells")
 	}
-	if at := slices.IndexFunc(plan.Cells, func(cell manifest.Cell) bool { return cell.Configuration.ID == "" }); at >= 0 {
+	if at := slices.IndexFunc(plan.Cells, func(cell campaign.CellPlan) bool { return cell.Configuration.ID == "" }); at >= 0 {
 		return fmt.Errorf("is damaged: cell %d has no configuration.id", at+1)
 	}
 	in.campaigns = append(in.campaigns, coverage(plan, source))
@@ -165,9 +161,9 @@ func (in *Inputs) addManifest(value json.RawMessage, source string) error {
 }
 
 func (in *Inputs) addPruning(rows []json.RawMessage, source string, record *results.Run) error {
-	sweep := comparison.Pruning{Name: shortName(source), Source: source, Variants: make([]pruning.Variant, len(rows))}
+	sweep := Pruning{Name: shortName(source), Source: source, Variants: make([]prune.Variant, len(rows))}
 	for i, row := range rows {
-		err := checkVersion(keysOf(row), "format_version", pruning.FormatVersion)
+		err := checkVersion(keysOf(row), "format_version", prune.FormatVersion)
 		if err == nil {
 			err = decode(row, &sweep.Variants[i])
 		}
@@ -184,8 +180,8 @@ func (in *Inputs) addPruning(rows []json.RawMessage, source string, record *resu
 }
 
 // AddSweep takes the rows of a sweep that is to be saved in the folder source.
-func (in *Inputs) AddSweep(rows []pruning.Row, source string) {
-	sweep := comparison.Pruning{Name: shortName(source), Source: source}
+func (in *Inputs) AddSweep(rows []prune.Row, source string) {
+	sweep := Pruning{Name: shortName(source), Source: source}
 	for _, row := range rows {
 		sweep.Variants = append(sweep.Variants, row.Variant)
 		sweep.Caveats = append(sweep.Caveats, row.Caveats...)
@@ -193,7 +189,7 @@ func (in *Inputs) AddSweep(rows []pruning.Row, source string) {
 	in.addSweep(sweep)
 }
 
-func (in *Inputs) addSweep(sweep comparison.Pruning) {
+func (in *Inputs) addSweep(sweep Pruning) {
 	sweep.Caveats = caveat.Among(sweep.Caveats) // its rows repeat them
 	var points []*point
 	for _, variant := range sweep.Variants {
@@ -216,7 +212,7 @@ func shortName(source string) string {
 	if absolute, err := filepath.Abs(source); err == nil {
 		source = absolute
 	}
-	if filepath.Base(source) == layout.Result {
+	if filepath.Base(source) == results.ResultFile {
 		source = filepath.Dir(source)
 	}
 	return filepath.Base(source)

@@ -11,13 +11,12 @@ import (
 
 	"github.com/moeval/moeval/metrics"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/comparison"
 	"github.com/moeval/moeval/results/ordered"
 )
 
 // run is one coder's result on one benchmark, with what is needed to match and pair it.
 type run struct {
-	entry     comparison.Entry
+	entry     Entry
 	benchmark string
 	document  results.Document
 	block     *results.Block

@@ -7,8 +7,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/comparison"
-	"github.com/moeval/moeval/results/pruning"
+	"github.com/moeval/moeval/results/prune"
 	"github.com/moeval/moeval/results/wording"
 )
 
@@ -24,7 +23,7 @@ func list(names []string) string {
 	return strings.Join(names[:len(names)-1], ", ") + " and " + names[len(names)-1]
 }
 
-func verdict(c comparison.Comparison) (sentences []string) {
+func verdict(c Comparison) (sentences []string) {
 	for _, group := range c.Groups {
 		sentences = append(sentences, ofSettings(group, len(c.Groups) > 1)...)
 	}
@@ -37,7 +36,7 @@ func verdict(c comparison.Comparison) (sentences []string) {
 			sentences = append(sentences, fmt.Sprintf("%s: %s scores %s.", grades.Title, best.Name, score))
 		} else {
 			sentences = append(sentences, fmt.Sprintf("%s: the highest score of %d is %s, by %s. %s",
-				grades.Title, len(grades.Entries), score, best.Name, lead(best.Name, comparison.Score, grades.Pairs, len(grades.Entries))))
+				grades.Title, len(grades.Entries), score, best.Name, lead(best.Name, Score, grades.Pairs, len(grades.Entries))))
 		}
 	}
 	for _, sweep := range c.Pruning {
@@ -53,7 +52,7 @@ func verdict(c comparison.Comparison) (sentences []string) {
 }
 
 // ofSettings tells of the runs whose settings are not the ref's. titled puts the group's title first.
-func ofSettings(group comparison.Group, titled bool) (sentences []string) {
+func ofSettings(group Group, titled bool) (sentences []string) {
 	for _, entry := range group.Entries {
 		if len(entry.DifferingSettings) == 0 {
 			continue
@@ -67,22 +66,22 @@ func ofSettings(group comparison.Group, titled bool) (sentences []string) {
 	return sentences
 }
 
-func ofGroup(group comparison.Group) (sentences []string) {
+func ofGroup(group Group) (sentences []string) {
 	best, count := group.Entries[0], len(group.Entries)
 	var text string
 	switch {
-	case group.RankedBy == comparison.MeanKLD:
-		text = fmt.Sprintf("of %d runs, %s is closest to the ref, with a mean KLD of %s.", count, best.Name, comparison.ShowKLD(*best.MeanKLD))
-	case group.RankedBy == comparison.Score:
+	case group.RankedBy == MeanKLD:
+		text = fmt.Sprintf("of %d runs, %s is closest to the ref, with a mean KLD of %s.", count, best.Name, ShowKLD(*best.MeanKLD))
+	case group.RankedBy == Score:
 		text = fmt.Sprintf("of %d runs, %s ranks first, with %s.", count, best.Name, scoreAgainstRef(best.Scores[0]))
 	case count > 1:
 		text = fmt.Sprintf("%d runs are listed but not ranked.", count)
 	case group.Mode == "generate" && len(best.Scores) > 0:
 		text = fmt.Sprintf("%s has %s.", best.Name, scoreAgainstRef(best.Scores[0]))
 	case best.LowerBound:
-		text = fmt.Sprintf("%s has a mean KLD of at least %s.", best.Name, wording.OrDash(best.MeanKLD, comparison.ShowKLD))
+		text = fmt.Sprintf("%s has a mean KLD of at least %s.", best.Name, wording.OrDash(best.MeanKLD, ShowKLD))
 	default:
-		text = fmt.Sprintf("%s has a mean KLD of %s.", best.Name, wording.OrDash(best.MeanKLD, comparison.ShowKLD))
+		text = fmt.Sprintf("%s has a mean KLD of %s.", best.Name, wording.OrDash(best.MeanKLD, ShowKLD))
 	}
 	if group.RankedBy != "" {
 		text += " " + lead(best.Name, group.RankedBy, group.Pairs, count)
@@ -121,26 +120,26 @@ func scoreAgainstRef(score results.Score) string {
 }
 
 // lead says how the first of some runs stands to the others.
-func lead(best, figure string, pairs []comparison.Pair, runs int) string {
+func lead(best, figure string, pairs []Pair, runs int) string {
 	rivals := map[string][]string{}
 	const reversed = "reversed" // failed requests can put a run first that is worse on the problems that both answered
 	tested := 0
 	for _, pair := range pairs {
-		if pair.First != best || pair.Figure != figure || pair.Verdict == comparison.Untested {
+		if pair.First != best || pair.Figure != figure || pair.Verdict == Untested {
 			continue
 		}
-		if tested++; pair.Verdict == comparison.Real && pair.Better() != best {
+		if tested++; pair.Verdict == Real && pair.Better() != best {
 			pair.Verdict = reversed
 		}
 		rivals[pair.Verdict] = append(rivals[pair.Verdict], pair.Second)
 	}
-	if len(rivals[comparison.Real]) == runs-1 && runs > 2 {
+	if len(rivals[Real]) == runs-1 && runs > 2 {
 		return "Its lead over each of the others is real."
 	}
 	var parts []string
 	for _, phrase := range [][2]string{
-		{comparison.Identical, "It ties with %s throughout."}, {comparison.WithinNoise, "Its difference from %s is within noise."},
-		{comparison.Real, "Its lead over %s is real."}, {reversed, "On the problems that both answered, it is really behind %s."},
+		{Identical, "It ties with %s throughout."}, {WithinNoise, "Its difference from %s is within noise."},
+		{Real, "Its lead over %s is real."}, {reversed, "On the problems that both answered, it is really behind %s."},
 	} {
 		if names := rivals[phrase[0]]; names != nil {
 			parts = append(parts, fmt.Sprintf(phrase[1], list(names)))
@@ -152,15 +151,15 @@ func lead(best, figure string, pairs []comparison.Pair, runs int) string {
 	return strings.Join(parts, " ")
 }
 
-func ofPruning(sweep comparison.Pruning) string {
+func ofPruning(sweep Pruning) string {
 	text := fmt.Sprintf("%s: a pruning sweep of %s.", sweep.Name, wording.Count(len(sweep.Variants), "variant"))
 	whole := sweep.Variants[0]
-	pruned := slices.DeleteFunc(slices.Clone(sweep.Variants), func(v pruning.Variant) bool {
+	pruned := slices.DeleteFunc(slices.Clone(sweep.Variants), func(v prune.Variant) bool {
 		return v.MeanKLD == nil || v.Experts == nil || whole.Experts == nil || *v.Experts >= *whole.Experts
 	})
 	if len(pruned) > 0 {
-		closest := slices.MinFunc(pruned, func(a, b pruning.Variant) int { return cmp.Compare(*a.MeanKLD, *b.MeanKLD) })
-		text += fmt.Sprintf(" Of those with fewer experts than %s, %s has the lowest mean KLD, %s.", whole.Name, closest.Name, comparison.ShowKLD(*closest.MeanKLD))
+		closest := slices.MinFunc(pruned, func(a, b prune.Variant) int { return cmp.Compare(*a.MeanKLD, *b.MeanKLD) })
+		text += fmt.Sprintf(" Of those with fewer experts than %s, %s has the lowest mean KLD, %s.", whole.Name, closest.Name, ShowKLD(*closest.MeanKLD))
 	}
 	if len(sweep.Front) > 0 {
 		text += " The best for their modelled decode speed: " + list(sweep.Front) + "."
@@ -179,7 +178,7 @@ func ofPruning(sweep comparison.Pruning) string {
 	return text + " The differences between variants are not tested."
 }
 
-func ofCampaign(campaign comparison.Campaign) string {
+func ofCampaign(campaign Campaign) string {
 	covered, uncontrolled := 0, 0
 	for _, count := range slices.Concat(campaign.Coverage...) {
 		covered += min(count, 1)

@@ -10,25 +10,24 @@ import (
 
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/campaign"
-	"github.com/moeval/moeval/results/layout"
 )
 
 // StartCampaign saves the manifest's JSON, and returns the number of exchanges that an earlier attempt kept.
 func (c *Claimed) StartCampaign(manifest []byte) (kept int, err error) {
 	c.written = true
 	for _, file := range c.record.Files {
-		if filepath.Dir(file.Path) == layout.Logs {
+		if filepath.Dir(file.Path) == results.LogsFolder {
 			c.grown = append(c.grown, file.Path)
 		}
 	}
-	exchanges, err := c.grow(layout.Exchanges)
+	exchanges, err := c.grow(results.ExchangesFile)
 	if err != nil {
 		return 0, err
 	}
 	if text, _ := os.ReadFile(exchanges); len(text) > 0 {
 		kept = 1 + bytes.Count(text[:len(text)-1], []byte("\n"))
 	}
-	path, err := c.grow(layout.Manifest)
+	path, err := c.grow(results.ManifestFile)
 	if err != nil {
 		return 0, err
 	}
@@ -56,14 +55,14 @@ func (c *Claimed) Keep(exchange campaign.Exchange) error {
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(exchange)
 	if err == nil {
-		err = appendLine(filepath.Join(c.work, layout.Exchanges), bytes.TrimSuffix(line.Bytes(), []byte("\n")))
+		err = appendLine(filepath.Join(c.work, results.ExchangesFile), bytes.TrimSuffix(line.Bytes(), []byte("\n")))
 	}
 	return err
 }
 
 // NewLog creates the file for a server's output, and gives its name within the run's folder.
 func (c *Claimed) NewLog(cell int, block string) (file *os.File, name string, err error) {
-	name = fmt.Sprintf("%s/%d-%s.log", layout.Logs, cell, block)
+	name = fmt.Sprintf("%s/%d-%s.log", results.LogsFolder, cell, block)
 	path, err := c.grow(name)
 	if err != nil {
 		return nil, "", err
@@ -94,7 +93,7 @@ func (c *Claimed) stageJUnit(document campaign.Document) error {
 	if err != nil {
 		return err
 	}
-	return writeBytes(filepath.Join(stage, layout.JUnit), text)
+	return writeBytes(filepath.Join(stage, results.JUnitFile), text)
 }
 
 // WriteBest replaces a file of best rates, whole or not at all.

@@ -16,9 +16,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/moeval/moeval/internal/bounded"
+	"github.com/moeval/moeval/internal/files"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/layout"
 )
 
 // Claimed is a folder that a run may fill, and that no other can until Release.
@@ -52,7 +51,7 @@ var errBusy = errors.New("is in use by another run of moeval: wait for that, or 
 func Claim(dir string, run results.Run, coders []string, force bool, inputs ...string) (*Claimed, error) {
 	run, err := asSaved(run, coders)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", filepath.Join(dir, layout.Run), err)
+		return nil, fmt.Errorf("%s: %w", filepath.Join(dir, results.RunFile), err)
 	}
 	if _, err := os.ReadDir(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("cannot use %s as a folder (%w): choose another with --out", dir, cause(err))
@@ -134,7 +133,7 @@ func (c *Claimed) take(force bool, inputs []string) error {
 		c.Earlier, c.record = work.run, work.run
 		c.record.Files = work.files
 	}
-	return cmp.Or(obstacle, work.checkRoom([]string{layout.Journal}))
+	return cmp.Or(obstacle, work.checkRoom([]string{results.JournalFile}))
 }
 
 func begunWithForce(run results.Run) bool {
@@ -182,7 +181,7 @@ func (c *Claimed) Dir() string { return c.dir }
 func (c *Claimed) WorkPath() string { return c.work }
 
 // ProgressPath is the folder for whatever lets the run resume.
-func (c *Claimed) ProgressPath() string { return filepath.Join(c.work, layout.Progress) }
+func (c *Claimed) ProgressPath() string { return filepath.Join(c.work, results.ProgressFolder) }
 
 // HasProgress reports whether the same command would have anything to resume.
 func (c *Claimed) HasProgress() bool { return hasProgress(c.work) }
@@ -248,7 +247,7 @@ func finished(dir string, run results.Run) bool {
 		return false
 	}
 	missing := func(coder results.CoderFolder) bool {
-		_, err := os.Stat(filepath.Join(dir, coder.Folder, layout.Result))
+		_, err := os.Stat(filepath.Join(dir, coder.Folder, results.ResultFile))
 		return err != nil
 	}
 	if len(run.Coders) == 0 {
@@ -258,7 +257,7 @@ func finished(dir string, run results.Run) bool {
 }
 
 func readRun(dir string) (run results.Run, ours bool) {
-	text, err := bounded.ReadFile(filepath.Join(dir, layout.Run), bounded.Document)
+	text, err := files.Read(filepath.Join(dir, results.RunFile), files.DocumentLimit)
 	if err != nil {
 		return results.Run{}, false
 	}

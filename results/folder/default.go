@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/layout"
 )
 
 // ClaimUnder is Claim for a run that names no folder. It takes, within parent, the newest unfinished run of the same
@@ -34,7 +33,7 @@ func ClaimUnder(parent string, run results.Run, coders []string) (*Claimed, erro
 
 // Resumable returns the unfinished runs in a folder that are the same as run.
 func Resumable(dir string, run results.Run, coders []string) (found []results.Run) {
-	for _, place := range []string{dir, filepath.Join(dir, layout.Replacement)} {
+	for _, place := range []string{dir, filepath.Join(dir, results.ReplacementFolder)} {
 		if earlier, same := unfinishedRun(place, run, coders); same {
 			found = append(found, earlier)
 		}

@@ -10,13 +10,13 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/example"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 var one = []string{"quant:Q4_0"}
 
 func content(t *testing.T) results.Folder {
-	return example.Folder(t, example.Input(example.Shape{Layers: 1, Sequences: 2, Length: 3}))
+	return resultstest.Folder(t, resultstest.Input(resultstest.Shape{Layers: 1, Sequences: 2, Length: 3}))
 }
 
 func must(t *testing.T, err error) {

@@ -11,7 +11,6 @@ import (
 	"unicode"
 
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/layout"
 )
 
 // incidental names the settings that change no measurement.
@@ -128,9 +127,9 @@ func subFolders(coders []string) (folders []results.CoderFolder) {
 		return nil
 	}
 	taken := map[string]bool{
-		layout.Result: true, layout.Run: true, layout.Tokens: true, layout.Samples: true, layout.Journal: true, layout.Plots: true,
-		layout.ReportHTML: true, layout.ReportMarkdown: true, layout.Tables: true, layout.Progress: true,
-		layout.Replacement: true,
+		results.ResultFile: true, results.RunFile: true, results.TokensFile: true, results.SamplesFile: true, results.JournalFile: true, results.PlotsFolder: true,
+		results.ReportHTMLFile: true, results.ReportMarkdownFile: true, results.TablesFolder: true, results.ProgressFolder: true,
+		results.ReplacementFolder: true,
 	}
 	for _, coder := range coders {
 		stem := safeName(coder)

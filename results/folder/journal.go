@@ -12,7 +12,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/layout"
 )
 
 // Response is a finished response, as the journal keeps it. Failed requests do not belong there, since a
@@ -43,7 +42,7 @@ type journalLine struct {
 	TextBytes []byte `json:"response_bytes,omitempty"`
 }
 
-func (c *Claimed) journalPath() string { return filepath.Join(c.work, layout.Journal) }
+func (c *Claimed) journalPath() string { return filepath.Join(c.work, results.JournalFile) }
 
 // Save appends a response to the journal, and returns once it is on the disk. It is safe for concurrent use.
 func (c *Claimed) Save(response Response) error {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/example"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 var responses = []Response{
@@ -68,8 +68,8 @@ func TestForceForgetsResponses(t *testing.T) {
 	must(t, claim(t, dir, one, false).Save(responses[0]))
 	claimed := claim(t, dir, one, true)
 	offers(t, claimed)
-	in := example.Generated(example.Run{Benchmark: results.AIME2025, Problems: 2, Samples: 1})
-	must(t, claimed.Write(0, example.Folder(t, in), nil))
+	in := resultstest.Generated(resultstest.Run{Benchmark: results.AIME2025, Problems: 2, Samples: 1})
+	must(t, claimed.Write(0, resultstest.Folder(t, in), nil))
 	must(t, claimed.Finish())
 	holds(t, dir, "result.json run.json samples.jsonl tokens.parquet")
 }

@@ -5,19 +5,19 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/moeval/moeval/internal/filelock"
-	"github.com/moeval/moeval/results/layout"
+	"github.com/moeval/moeval/internal/files"
+	"github.com/moeval/moeval/results"
 )
 
 // lock keeps every other run out of the folder until unlock.
 func (c *Claimed) lock() (busy bool, err error) {
-	path := filepath.Join(c.dir, layout.Lock)
+	path := filepath.Join(c.dir, results.LockFile)
 	for {
 		file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o666)
 		if err != nil {
 			return false, err
 		}
-		if _, busy := filelock.Try(file); busy {
+		if _, busy := files.TryLock(file); busy {
 			return true, file.Close()
 		}
 		// The last holder removes the file, perhaps after it was opened here.

@@ -15,11 +15,10 @@ import (
 	"time"
 
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/layout"
 )
 
 // runFile is in every list of a run's files.
-var runFile = results.File{Path: layout.Run}
+var runFile = results.File{Path: results.RunFile}
 
 // holding tells which of a folder's files are moeval's.
 type holding struct {
@@ -52,8 +51,8 @@ func survey(dir string) holding {
 // surveyReplacement finds the unfinished run that is to replace what a folder holds. A link, or a finished run, of
 // that name is the user's.
 func surveyReplacement(dir string) holding {
-	dir = filepath.Join(dir, layout.Replacement)
-	if !realFolder(dir) || exists(filepath.Join(dir, layout.Result)) {
+	dir = filepath.Join(dir, results.ReplacementFolder)
+	if !realFolder(dir) || exists(filepath.Join(dir, results.ResultFile)) {
 		return holding{dir: dir}
 	}
 	return survey(dir)
@@ -92,7 +91,7 @@ func (h holding) is(run results.Run) bool { return h.ours && difference(h.run, r
 func (h holding) isUnfinished(run results.Run) bool { return h.is(run) && !finished(h.dir, h.run) }
 
 func (h holding) savedAfter(moment time.Time) bool {
-	info, err := os.Stat(h.path(layout.Run))
+	info, err := os.Stat(h.path(results.RunFile))
 	return err == nil && info.ModTime().After(moment)
 }
 
@@ -156,7 +155,7 @@ func (h holding) removeResults(keep func(name string) bool) error {
 	files := slices.Clone(h.files)
 	slices.SortStableFunc(files, func(a, b results.File) int { return turn(b.Path) - turn(a.Path) })
 	for _, file := range files {
-		if file.Path == layout.Run || keep(file.Path) {
+		if file.Path == results.RunFile || keep(file.Path) {
 			continue
 		}
 		if err := remove(h.path(file.Path)); err != nil {
@@ -175,7 +174,7 @@ func (h holding) removeAll() error {
 	if err != nil || !h.ours {
 		return err
 	}
-	return remove(h.path(layout.Run))
+	return remove(h.path(results.RunFile))
 }
 
 // vacant reports whether a folder holds nothing that makes it someone else's.
@@ -184,9 +183,9 @@ func vacant(dir string) bool {
 	if err != nil {
 		return false
 	}
-	ignorable := []string{layout.Run + partial, layout.Lock, ".DS_Store", "lost+found"}
+	ignorable := []string{results.RunFile + partial, results.LockFile, ".DS_Store", "lost+found"}
 	return !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
-		if entry.Name() == layout.Progress { // of a run that was killed before it had a run.json
+		if entry.Name() == results.ProgressFolder { // of a run that was killed before it had a run.json
 			_, others := progressEntries(dir)
 			return !entry.IsDir() || others > 0
 		}

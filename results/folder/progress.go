@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/results/layout"
+	"github.com/moeval/moeval/results"
 )
 
 // What an unfinished run resumes from changes too often to be listed in run.json. It is known by how it begins.
@@ -17,14 +17,14 @@ const rowMark = `{"format_version":`
 
 // progressEntries returns the paths of moeval's own entries in a run's folder of progress, and the number of others.
 func progressEntries(dir string) (own []string, others int) {
-	dir = filepath.Join(dir, layout.Progress)
+	dir = filepath.Join(dir, results.ProgressFolder)
 	if !realFolder(dir) {
 		return nil, 0
 	}
 	entries, _ := os.ReadDir(dir) // what cannot be listed is left alone
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		if entry.Name() == layout.Staging || strings.HasSuffix(path, partial) || beginsLike(path, layout.BinaryMark) {
+		if entry.Name() == results.StagingFolder || strings.HasSuffix(path, partial) || beginsLike(path, results.BinaryMark) {
 			own = append(own, path)
 		} else {
 			others++
@@ -36,14 +36,14 @@ func progressEntries(dir string) (own []string, others int) {
 // underWay reports whether a run has begun in a folder, and has not finished.
 func underWay(dir string) bool {
 	own, others := progressEntries(dir)
-	return realFolder(filepath.Join(dir, layout.Progress)) && (len(own) > 0 || others == 0)
+	return realFolder(filepath.Join(dir, results.ProgressFolder)) && (len(own) > 0 || others == 0)
 }
 
 // progressFiles returns the paths of an unfinished run's journal and progress.
 func progressFiles(dir string) []string {
 	files, _ := progressEntries(dir)
-	journal := filepath.Join(dir, layout.Journal)
-	if realFolder(filepath.Join(dir, layout.Progress)) && beginsLike(journal, rowMark) {
+	journal := filepath.Join(dir, results.JournalFile)
+	if realFolder(filepath.Join(dir, results.ProgressFolder)) && beginsLike(journal, rowMark) {
 		files = append(files, journal)
 	}
 	return files
@@ -65,7 +65,7 @@ func removeProgress(dir string) error {
 	if !underWay(dir) { // there is no such folder, or it holds other files
 		return nil
 	}
-	return remove(filepath.Join(dir, layout.Progress))
+	return remove(filepath.Join(dir, results.ProgressFolder))
 }
 
 // beginsLike reports whether a plain file begins with a mark, or with as much of it as was written before its first

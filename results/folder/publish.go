@@ -13,17 +13,16 @@ import (
 
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/campaign"
-	"github.com/moeval/moeval/results/layout"
 )
 
 // resultsOf names the files that a finished run has, apart from figures, tables and logs, whose names depend on
 // what it finds.
 func resultsOf(run results.Run) []string {
-	names := []string{layout.Run, layout.Result}
+	names := []string{results.RunFile, results.ResultFile}
 	if run.Settings["shard"] != nil {
-		return append(names, layout.Shard)
+		return append(names, results.ShardFile)
 	}
-	names = append(names, layout.ReportHTML, layout.ReportMarkdown)
+	names = append(names, results.ReportHTMLFile, results.ReportMarkdownFile)
 	for _, coder := range run.Coders {
 		for _, name := range resultsOf(results.Run{Command: run.Command, Settings: run.Settings}) {
 			names = append(names, coder.Folder+"/"+name)
@@ -33,16 +32,16 @@ func resultsOf(run results.Run) []string {
 	case len(run.Coders) > 0 || slices.Contains([]string{"compare", "grade", "kv"}, run.Command):
 		return names
 	case run.Command == "experts":
-		return append(names, layout.Profile)
+		return append(names, results.ProfileFile)
 	case run.Command == campaign.Kind:
-		return append(names, layout.Manifest, layout.Exchanges, layout.JUnit)
+		return append(names, results.ManifestFile, results.ExchangesFile, results.JUnitFile)
 	case run.Settings["mode"] == "generate" || run.Command == "prune" && run.Settings["rubric"] != "none":
-		return append(names, layout.Tokens, layout.Samples)
+		return append(names, results.TokensFile, results.SamplesFile)
 	}
-	return append(names, layout.Tokens)
+	return append(names, results.TokensFile)
 }
 
-func (c *Claimed) stagePath() string { return filepath.Join(c.ProgressPath(), layout.Staging) }
+func (c *Claimed) stagePath() string { return filepath.Join(c.ProgressPath(), results.StagingFolder) }
 
 // stage returns the folder in which results are written, for publish to move.
 func (c *Claimed) stage() (string, error) {
@@ -69,7 +68,7 @@ func (c *Claimed) publish(record results.Run) error {
 		held = survey(c.dir)
 	}
 	// The folder had room when it was claimed, but that may have been days ago.
-	refused := held.checkRoom([]string{layout.Run})
+	refused := held.checkRoom([]string{results.RunFile})
 	var undrawn error
 	moves = slices.DeleteFunc(moves, func(m move) bool {
 		err := held.checkRoom([]string{m.Path})
@@ -141,7 +140,7 @@ func (c *Claimed) staged() (moves []move, err error) {
 
 // turn orders a run's files as they appear: result.json is last.
 func turn(name string) int {
-	if path.Base(name) == layout.Result {
+	if path.Base(name) == results.ResultFile {
 		return 1
 	}
 	return 0
@@ -150,11 +149,11 @@ func turn(name string) int {
 // illustrates reports whether a file is a figure or a table, which can be made again from the results.
 func illustrates(name string) bool {
 	parent := path.Base(path.Dir(name))
-	return parent == layout.Plots || parent == layout.Tables
+	return parent == results.PlotsFolder || parent == results.TablesFolder
 }
 
 func place(from, to string) error {
-	if filepath.Base(to) == layout.Result { // so that it is the newest file too, as make and its like expect
+	if filepath.Base(to) == results.ResultFile { // so that it is the newest file too, as make and its like expect
 		_ = os.Chtimes(from, time.Time{}, time.Now())
 	}
 	if err := os.MkdirAll(filepath.Dir(to), 0o777); err != nil || from == to {
@@ -183,14 +182,14 @@ func writeListed(dir string, run results.Run) error {
 		return err
 	}
 	run.Files = append([]results.File{runFile}, files...)
-	return writeJSON(filepath.Join(dir, layout.Run), run)
+	return writeJSON(filepath.Join(dir, results.RunFile), run)
 }
 
 // writeRun replaces a folder's run.json. It is written among the progress, where an interruption leaves no litter.
 func (c *Claimed) writeRun(dir string, run results.Run) error {
-	draft := filepath.Join(c.ProgressPath(), layout.Run+partial)
+	draft := filepath.Join(c.ProgressPath(), results.RunFile+partial)
 	if err := writeJSON(draft, run); err != nil {
 		return err
 	}
-	return os.Rename(draft, filepath.Join(dir, layout.Run))
+	return os.Rename(draft, filepath.Join(dir, results.RunFile))
 }

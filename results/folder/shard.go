@@ -11,22 +11,20 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/moeval/moeval/internal/bounded"
+	"github.com/moeval/moeval/internal/files"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/layout"
-	"github.com/moeval/moeval/results/shard"
 )
 
 // WriteShard has save write a shard's findings at a path, and then finishes its folder.
-func (c *Claimed) WriteShard(document *shard.Document, run results.Run, save func(path string) error) error {
+func (c *Claimed) WriteShard(document *ShardDocument, run results.Run, save func(path string) error) error {
 	stage, err := c.stage()
 	if err != nil {
 		return err
 	}
-	if err := save(filepath.Join(stage, layout.Shard)); err != nil {
+	if err := save(filepath.Join(stage, results.ShardFile)); err != nil {
 		return err
 	}
-	if err := writeJSON(filepath.Join(stage, layout.Result), document); err != nil {
+	if err := writeJSON(filepath.Join(stage, results.ResultFile), document); err != nil {
 		return err
 	}
 	return c.publish(run)
@@ -36,7 +34,7 @@ func (c *Claimed) WriteShard(document *shard.Document, run results.Run, save fun
 type Shard struct {
 	Dir string
 	Run results.Run
-	shard.Document
+	ShardDocument
 }
 
 // ReadShards returns all the shards of one run in their order, or says which is missing, doubled or foreign.
@@ -92,17 +90,17 @@ func readShard(dir string) (s Shard, err error) {
 		return s, fmt.Errorf("%s holds a whole run, not a shard", dir)
 	}
 	s = Shard{Dir: dir, Run: run}
-	text, err := bounded.ReadFile(filepath.Join(dir, layout.Result), bounded.Document)
+	text, err := files.Read(filepath.Join(dir, results.ResultFile), files.DocumentLimit)
 	if errors.Is(err, fs.ErrNotExist) {
 		return s, fmt.Errorf("%s holds shard %v, unfinished: its own command resumes it", dir, run.Settings["shard"])
 	} else if err != nil {
 		return s, err
 	}
-	err = decodeNumbers(text, &s.Document)
-	if version := max(s.FormatVersion, run.FormatVersion); version > shard.FormatVersion {
-		return s, fmt.Errorf("%s has format version %d, and this moeval reads up to %d: update moeval", dir, version, shard.FormatVersion)
-	} else if err != nil || s.Kind != shard.Kind || fmt.Sprintf("%d/%d", s.Index, s.Count) != run.Settings["shard"] || s.Index < 0 || s.Index >= s.Count {
-		return s, fmt.Errorf("%s is damaged: it does not describe shard %v", filepath.Join(dir, layout.Result), run.Settings["shard"])
+	err = decodeNumbers(text, &s.ShardDocument)
+	if version := max(s.FormatVersion, run.FormatVersion); version > ShardFormatVersion {
+		return s, fmt.Errorf("%s has format version %d, and this moeval reads up to %d: update moeval", dir, version, ShardFormatVersion)
+	} else if err != nil || s.Kind != ShardKind || fmt.Sprintf("%d/%d", s.Index, s.Count) != run.Settings["shard"] || s.Index < 0 || s.Index >= s.Count {
+		return s, fmt.Errorf("%s is damaged: it does not describe shard %v", filepath.Join(dir, results.ResultFile), run.Settings["shard"])
 	}
 	return s, nil
 }

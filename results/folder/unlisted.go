@@ -10,10 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/internal/bounded"
+	"github.com/moeval/moeval/internal/files"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/campaign"
-	"github.com/moeval/moeval/results/layout"
 )
 
 // provenFiles stands in for the list of files, which the first release's run.json lacks. A file counts only if that
@@ -44,22 +43,22 @@ func provenFiles(dir string, run results.Run) []results.File {
 func provenResults(dir string, run results.Run) []string {
 	// What each file begins with.
 	marks := map[string]string{
-		layout.Tokens: "PAR1", layout.Shard: layout.BinaryMark, layout.Samples: rowMark, layout.Exchanges: rowMark,
+		results.TokensFile: "PAR1", results.ShardFile: results.BinaryMark, results.SamplesFile: rowMark, results.ExchangesFile: rowMark,
 	}
 	// What each file holds somewhere. A sweep's result is the only document without a version.
 	words := map[string][]string{
-		layout.Run:            {`"moeval_version"`},
-		layout.Result:         {`"format_version"`, `"k_experts"`},
-		layout.Profile:        {`"expert_profile"`},
-		layout.Manifest:       {`{`}, // any manifest, since a campaign began by saving its own
-		layout.JUnit:          {`name="moeval campaign"`},
-		layout.ReportHTML:     {"<footer>Measured with moeval", "<footer>Compared with moeval"},
-		layout.ReportMarkdown: {"\nMeasured with moeval", "\nCompared with moeval"},
+		results.RunFile:            {`"moeval_version"`},
+		results.ResultFile:         {`"format_version"`, `"k_experts"`},
+		results.ProfileFile:        {`"expert_profile"`},
+		results.ManifestFile:       {`{`}, // any manifest, since a campaign began by saving its own
+		results.JUnitFile:          {`name="moeval campaign"`},
+		results.ReportHTMLFile:     {"<footer>Measured with moeval", "<footer>Compared with moeval"},
+		results.ReportMarkdownFile: {"\nMeasured with moeval", "\nCompared with moeval"},
 	}
 	names := resultsOf(run)
 	if run.Settings["mode"] == nil &&
-		strings.Contains(readText(filepath.Join(dir, layout.Result)), `"mode": "generate"`) {
-		names = append(names, layout.Samples)
+		strings.Contains(readText(filepath.Join(dir, results.ResultFile)), `"mode": "generate"`) {
+		names = append(names, results.SamplesFile)
 	}
 	return slices.DeleteFunc(names, func(name string) bool {
 		file := filepath.Join(dir, name)
@@ -73,11 +72,11 @@ func provenResults(dir string, run results.Run) []string {
 
 // provenIllustrations finds the figures and the tables that report.html shows. Each has two files.
 func provenIllustrations(dir string, run results.Run) (names []string) {
-	page := html.UnescapeString(readText(filepath.Join(dir, layout.ReportHTML)))
-	figures, _ := os.ReadDir(filepath.Join(dir, layout.Plots))
+	page := html.UnescapeString(readText(filepath.Join(dir, results.ReportHTMLFile)))
+	figures, _ := os.ReadDir(filepath.Join(dir, results.PlotsFolder))
 	for _, entry := range figures {
-		stem, isSVG := strings.CutSuffix(path.Join(layout.Plots, entry.Name()), ".svg")
-		if !isSVG || !layout.IsFigure(entry.Name()) {
+		stem, isSVG := strings.CutSuffix(path.Join(results.PlotsFolder, entry.Name()), ".svg")
+		if !isSVG || !results.IsFigure(entry.Name()) {
 			continue
 		}
 		drawing := readText(filepath.Join(dir, stem+".svg"))
@@ -92,10 +91,10 @@ func provenIllustrations(dir string, run results.Run) (names []string) {
 	if run.Command != "compare" && run.Command != "prune" && len(run.Coders) == 0 {
 		return names
 	}
-	tables, _ := os.ReadDir(filepath.Join(dir, layout.Tables))
+	tables, _ := os.ReadDir(filepath.Join(dir, results.TablesFolder))
 	for _, entry := range tables {
-		stem, isMarkdown := strings.CutSuffix(path.Join(layout.Tables, entry.Name()), ".md")
-		if !isMarkdown || !layout.TableFile.MatchString(entry.Name()) {
+		stem, isMarkdown := strings.CutSuffix(path.Join(results.TablesFolder, entry.Name()), ".md")
+		if !isMarkdown || !results.TableFile.MatchString(entry.Name()) {
 			continue
 		}
 		// A heading, then the table; and in the CSV file, a row for each of its rows.
@@ -117,11 +116,11 @@ func provenLogs(dir string, run results.Run) (names []string) {
 	if run.Command != campaign.Kind {
 		return nil
 	}
-	result := readText(filepath.Join(dir, layout.Result))
-	entries, _ := os.ReadDir(filepath.Join(dir, layout.Logs))
+	result := readText(filepath.Join(dir, results.ResultFile))
+	entries, _ := os.ReadDir(filepath.Join(dir, results.LogsFolder))
 	for _, entry := range entries {
-		name := path.Join(layout.Logs, entry.Name())
-		if layout.LogFile.MatchString(entry.Name()) && (underWay(dir) || strings.Contains(result, `"`+name+`"`)) {
+		name := path.Join(results.LogsFolder, entry.Name())
+		if results.LogFile.MatchString(entry.Name()) && (underWay(dir) || strings.Contains(result, `"`+name+`"`)) {
 			names = append(names, name)
 		}
 	}
@@ -133,6 +132,6 @@ func readText(path string) string {
 	if !plainFile(path) {
 		return ""
 	}
-	text, _ := bounded.ReadFile(path, bounded.Document)
+	text, _ := files.Read(path, files.DocumentLimit)
 	return string(text)
 }

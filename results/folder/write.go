@@ -17,13 +17,12 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"github.com/moeval/moeval/internal/atomicfile"
+	"github.com/moeval/moeval/internal/files"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/layout"
+	"github.com/moeval/moeval/results/experts"
 	"github.com/moeval/moeval/results/ordered"
-	"github.com/moeval/moeval/results/profile"
-	"github.com/moeval/moeval/results/pruning"
-	"github.com/moeval/moeval/results/table"
+	"github.com/moeval/moeval/results/page"
+	"github.com/moeval/moeval/results/prune"
 )
 
 // partial ends the name of a file until it is whole.
@@ -55,7 +54,7 @@ func (c *Claimed) Write(coder int, content results.Folder, draw func(results.Fol
 	if draw != nil {
 		undrawn = attempt(func() error { return draw(content, stage) })
 	}
-	if err := writeJSON(filepath.Join(stage, layout.Result), content.Document); err != nil {
+	if err := writeJSON(filepath.Join(stage, results.ResultFile), content.Document); err != nil {
 		return err
 	}
 	record := content.Run
@@ -94,14 +93,14 @@ func (c *Claimed) writeResult(document any, record results.Run, draw func(dir st
 		return err
 	}
 	undrawn := attempt(func() error { return draw(stage) })
-	if err := writeJSON(filepath.Join(stage, layout.Result), document); err != nil {
+	if err := writeJSON(filepath.Join(stage, results.ResultFile), document); err != nil {
 		return err
 	}
 	return cmp.Or(c.publish(record), drawError(c.dir, undrawn))
 }
 
 // WriteSweep is WriteResult for a pruning sweep, with its tokens and samples.
-func (c *Claimed) WriteSweep(sweep pruning.Result, run results.Run, draw func(dir string) error) error {
+func (c *Claimed) WriteSweep(sweep prune.Result, run results.Run, draw func(dir string) error) error {
 	stage, err := c.stage()
 	if err != nil {
 		return err
@@ -113,12 +112,12 @@ func (c *Claimed) WriteSweep(sweep pruning.Result, run results.Run, draw func(di
 }
 
 // WriteProfile adds a profile of experts to the results. WriteResult must follow, to save them.
-func (c *Claimed) WriteProfile(content profile.Profile) error {
+func (c *Claimed) WriteProfile(content experts.Profile) error {
 	stage, err := c.stage()
 	if err != nil {
 		return err
 	}
-	return writeJSON(filepath.Join(stage, layout.Profile), content)
+	return writeJSON(filepath.Join(stage, results.ProfileFile), content)
 }
 
 // DrawError says that a run's results were saved without all their figures, tables and reports.
@@ -151,14 +150,14 @@ func attempt(draw func() error) (err error) {
 }
 
 // WriteTables saves each table as CSV and as Markdown, in the folder of tables inside dir.
-func WriteTables(dir string, tables []table.Table) error {
-	dir = filepath.Join(dir, layout.Tables)
+func WriteTables(dir string, tables []page.Table) error {
+	dir = filepath.Join(dir, results.TablesFolder)
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
 	for _, t := range tables {
 		stem := filepath.Join(dir, t.Name)
-		if err := cmp.Or(writeBytes(stem+".csv", table.CSV(t)), writeBytes(stem+".md", []byte(t.Markdown(2)))); err != nil {
+		if err := cmp.Or(writeBytes(stem+".csv", page.CSV(t)), writeBytes(stem+".md", []byte(t.Markdown(2)))); err != nil {
 			return err
 		}
 	}
@@ -167,7 +166,7 @@ func WriteTables(dir string, tables []table.Table) error {
 
 // WriteReport saves a report's two pages in dir.
 func WriteReport(dir string, html, markdown []byte) error {
-	return cmp.Or(writeBytes(filepath.Join(dir, layout.ReportHTML), html), writeBytes(filepath.Join(dir, layout.ReportMarkdown), markdown))
+	return cmp.Or(writeBytes(filepath.Join(dir, results.ReportHTMLFile), html), writeBytes(filepath.Join(dir, results.ReportMarkdownFile), markdown))
 }
 
 func writeJSON(path string, value any) error {
@@ -179,10 +178,10 @@ func writeJSON(path string, value any) error {
 }
 
 func writeRows[T any](dir string, tokens iter.Seq[T], samples []results.Sample) error {
-	if err := writeTokens(filepath.Join(dir, layout.Tokens), tokens); err != nil || len(samples) == 0 {
+	if err := writeTokens(filepath.Join(dir, results.TokensFile), tokens); err != nil || len(samples) == 0 {
 		return err
 	}
-	return writeSamples(filepath.Join(dir, layout.Samples), samples)
+	return writeSamples(filepath.Join(dir, results.SamplesFile), samples)
 }
 
 func writeTokens[T any](path string, tokens iter.Seq[T]) error {
@@ -190,7 +189,7 @@ func writeTokens[T any](path string, tokens iter.Seq[T]) error {
 	const groupRows, batchRows = 1 << 16, 1 << 10
 	return writeFile(path, func(w io.Writer) error {
 		writer := parquet.NewGenericWriter[T](w, parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(groupRows),
-			parquet.KeyValueMetadata(layout.VersionKey, strconv.Itoa(results.FormatVersion)))
+			parquet.KeyValueMetadata(results.VersionKey, strconv.Itoa(results.FormatVersion)))
 		batch := make([]T, 0, batchRows)
 		for token := range tokens {
 			if batch = append(batch, token); len(batch) < batchRows {
@@ -237,7 +236,7 @@ func writeBytes(path string, text []byte) error {
 func writeFile(path string, fill func(io.Writer) error) error {
 	file, err := os.OpenFile(path+"."+rand.Text()[:8]+partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err == nil {
-		err = atomicfile.Fill(file, path, true, func(w io.Writer) error {
+		err = files.WriteWhole(file, path, true, func(w io.Writer) error {
 			buffer := bufio.NewWriter(w)
 			if err := fill(buffer); err != nil {
 				return err

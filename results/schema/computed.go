@@ -7,7 +7,7 @@ import (
 	"github.com/moeval/moeval/metrics"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/ordered"
-	"github.com/moeval/moeval/results/pruning"
+	"github.com/moeval/moeval/results/prune"
 )
 
 const deepPattern = "^strata_deep_layers_[0-9]+_[0-9]+_hot_warm_pct$"
@@ -22,9 +22,9 @@ func (g *generator) addComputed(t reflect.Type, s *shape) bool {
 		}
 	case reflect.TypeFor[results.Block]():
 		g.addBlock(s)
-	case reflect.TypeFor[pruning.Variant]():
+	case reflect.TypeFor[prune.Variant]():
 		s.patterns = object("^tier1_ppl_", object("type", "number"))
-	case reflect.TypeFor[pruning.Row]():
+	case reflect.TypeFor[prune.Row]():
 		g.addSweepRow(s)
 	default:
 		return false

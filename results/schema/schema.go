@@ -7,13 +7,12 @@ import (
 
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/campaign"
-	"github.com/moeval/moeval/results/comparison"
-	"github.com/moeval/moeval/results/kvprofiles"
+	"github.com/moeval/moeval/results/compare"
+	"github.com/moeval/moeval/results/experts"
+	"github.com/moeval/moeval/results/folder"
+	"github.com/moeval/moeval/results/kv"
 	"github.com/moeval/moeval/results/ordered"
-	"github.com/moeval/moeval/results/profile"
-	"github.com/moeval/moeval/results/pruning"
-	"github.com/moeval/moeval/results/routing"
-	"github.com/moeval/moeval/results/shard"
+	"github.com/moeval/moeval/results/prune"
 )
 
 // Document is one kind of JSON that moeval writes.
@@ -30,12 +29,12 @@ var Documents = []Document{
 	{"run", "run.json of a run of moeval", results.FormatVersion, reflect.TypeFor[results.Run]()},
 	{"sample", "A row of moeval's samples.jsonl", results.FormatVersion, reflect.TypeFor[results.Sample]()},
 	{"grades", "The result of moeval grade", results.FormatVersion, reflect.TypeFor[results.Grades]()},
-	{"comparison", "The result of a comparison by moeval", comparison.FormatVersion, reflect.TypeFor[comparison.Comparison]()},
-	{"experts", "The result of moeval experts", routing.FormatVersion, reflect.TypeFor[routing.Document]()},
-	{"profile", "profile.json of moeval experts", profile.FormatVersion, reflect.TypeFor[profile.Profile]()},
-	{"kv", "The result of moeval kv", kvprofiles.FormatVersion, reflect.TypeFor[kvprofiles.Document]()},
-	{"pruning", "The result of moeval prune", pruning.FormatVersion, reflect.TypeFor[[]pruning.Row]()},
-	{"shard", "The result of one shard of a run", shard.FormatVersion, reflect.TypeFor[shard.Document]()},
+	{"comparison", "The result of a comparison by moeval", compare.FormatVersion, reflect.TypeFor[compare.Comparison]()},
+	{"experts", "The result of moeval experts", experts.FormatVersion, reflect.TypeFor[experts.Document]()},
+	{"profile", "profile.json of moeval experts", experts.ProfileFormatVersion, reflect.TypeFor[experts.Profile]()},
+	{"kv", "The result of moeval kv", kv.FormatVersion, reflect.TypeFor[kv.Document]()},
+	{"pruning", "The result of moeval prune", prune.FormatVersion, reflect.TypeFor[[]prune.Row]()},
+	{"shard", "The result of one shard of a run", folder.ShardFormatVersion, reflect.TypeFor[folder.ShardDocument]()},
 	{"campaign", "The result of moeval campaign", campaign.FormatVersion, reflect.TypeFor[campaign.Document]()},
 	{"exchange", "A row of moeval's exchanges.jsonl", campaign.FormatVersion, reflect.TypeFor[campaign.Exchange]()},
 	{"best", "The best rates that moeval campaign has stored", campaign.FormatVersion, reflect.TypeFor[campaign.Best]()},
@@ -44,15 +43,15 @@ var Documents = []Document{
 // addedLater lists, for each struct, the keys that are always written today but that earlier files of the same
 // format version lack. The tests of the stored samples fail until such a key is listed.
 var addedLater = map[reflect.Type][]string{
-	reflect.TypeFor[results.Document]():      {"caveats"},
-	reflect.TypeFor[results.Grades]():        {"caveats"},
-	reflect.TypeFor[routing.Document]():      {"caveats"},
-	reflect.TypeFor[kvprofiles.Setup]():      {"caveats"},
-	reflect.TypeFor[campaign.Document]():     {"caveats"},
-	reflect.TypeFor[pruning.Details]():       {"caveats"},
-	reflect.TypeFor[comparison.Comparison](): {"caveats"},
-	reflect.TypeFor[results.Divergence]():    {"kld_is_lower_bound"},
-	reflect.TypeFor[pruning.Variant](): {
+	reflect.TypeFor[results.Document]():   {"caveats"},
+	reflect.TypeFor[results.Grades]():     {"caveats"},
+	reflect.TypeFor[experts.Document]():   {"caveats"},
+	reflect.TypeFor[kv.Setup]():           {"caveats"},
+	reflect.TypeFor[campaign.Document]():  {"caveats"},
+	reflect.TypeFor[prune.Details]():      {"caveats"},
+	reflect.TypeFor[compare.Comparison](): {"caveats"},
+	reflect.TypeFor[results.Divergence](): {"kld_is_lower_bound"},
+	reflect.TypeFor[prune.Variant](): {
 		"oos_cache_experts", "oos_hit_rate_gain_moce", "oos_hit_rate_gain_moce_ci95", "oos_mean_kld_moce", "oos_mean_kld_moce_ci95",
 		"oos_kld_cost_moce", "oos_kld_cost_moce_ci95", "oos_top1_cost_pct_moce", "oos_top1_cost_pct_moce_ci95",
 	},

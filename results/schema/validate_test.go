@@ -11,15 +11,15 @@ import (
 	"github.com/moeval/moeval/internal/testenv"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/assemble"
-	"github.com/moeval/moeval/results/comparison"
-	"github.com/moeval/moeval/results/example"
-	"github.com/moeval/moeval/results/kvprofiles"
+	"github.com/moeval/moeval/results/compare"
+	"github.com/moeval/moeval/results/kv"
 	"github.com/moeval/moeval/results/ordered"
-	"github.com/moeval/moeval/results/pruning"
+	"github.com/moeval/moeval/results/prune"
+	"github.com/moeval/moeval/results/resultstest"
 	"github.com/moeval/moeval/results/schema/schematest"
 )
 
-var shape = example.Shape{Layers: 2, Experts: 8, Sequences: 4, Length: 6, Domains: []string{"math", "<数学>"}, Problems: 3, Damage: 0.1}
+var shape = resultstest.Shape{Layers: 2, Experts: 8, Sequences: 4, Length: 6, Domains: []string{"math", "<数学>"}, Problems: 3, Damage: 0.1}
 
 func marshal(t *testing.T, value any) []byte {
 	t.Helper()
@@ -31,15 +31,15 @@ func marshal(t *testing.T, value any) []byte {
 }
 
 func TestEveryKindOfResult(t *testing.T) {
-	llamaCpp := example.Input(example.Shape{Layers: 1, Sequences: 1, Length: 4, Damage: 0.1})
+	llamaCpp := resultstest.Input(resultstest.Shape{Layers: 1, Sequences: 1, Length: 4, Damage: 0.1})
 	llamaCpp.Protocol = assemble.ProtocolLlamaCpp
 	for _, in := range []assemble.Input{
-		llamaCpp, example.Suite(shape),
-		example.Generated(example.Run{Benchmark: results.AIME2025, Problems: 9, Samples: 2, Damage: 0.1, Failures: 0.6, Server: true}),
-		example.Generated(example.Run{Benchmark: results.LiveCodeBench, Problems: 9, Samples: 1, Damage: 0.1, Failures: 0.3}),
-		example.Generated(example.Run{Benchmark: results.LongBench, Tasks: 5, Problems: 15, Samples: 1, Damage: 0.1, Server: true, TopK: 5}),
+		llamaCpp, resultstest.Suite(shape),
+		resultstest.Generated(resultstest.Run{Benchmark: results.AIME2025, Problems: 9, Samples: 2, Damage: 0.1, Failures: 0.6, Server: true}),
+		resultstest.Generated(resultstest.Run{Benchmark: results.LiveCodeBench, Problems: 9, Samples: 1, Damage: 0.1, Failures: 0.3}),
+		resultstest.Generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 5, Problems: 15, Samples: 1, Damage: 0.1, Server: true, TopK: 5}),
 	} {
-		folder := example.Folder(t, in)
+		folder := resultstest.Folder(t, in)
 		schematest.Check(t, "result", marshal(t, folder.Document))
 		schematest.Check(t, "run", marshal(t, folder.Run))
 		for _, sample := range folder.Samples {
@@ -49,11 +49,11 @@ func TestEveryKindOfResult(t *testing.T) {
 }
 
 func TestComparisonOfDocuments(t *testing.T) {
-	text := marshal(t, comparison.Comparison{
-		FormatVersion: comparison.FormatVersion, Kind: comparison.Kind,
-		Pruning:   []comparison.Pruning{{Variants: []pruning.Variant{{Perplexities: []pruning.Perplexity{{Domain: "chat", Value: 6.5}}}}}},
-		KV:        []comparison.KV{{Rows: []kvprofiles.Row{{}}}},
-		Campaigns: []comparison.Campaign{{Cells: []comparison.Cell{{}}, Coverage: [][]int{{1}}}},
+	text := marshal(t, compare.Comparison{
+		FormatVersion: compare.FormatVersion, Kind: compare.Kind,
+		Pruning:   []compare.Pruning{{Variants: []prune.Variant{{Perplexities: []prune.Perplexity{{Domain: "chat", Value: 6.5}}}}}},
+		KV:        []compare.KV{{Rows: []kv.Row{{}}}},
+		Campaigns: []compare.Campaign{{Cells: []compare.Cell{{}}, Coverage: [][]int{{1}}}},
 	})
 	schematest.Check(t, "comparison", text)
 	if schematest.Validate(t, "comparison", false, bytes.Replace(text, []byte("6.5"), []byte(`"6.5"`), 1)) == nil {
@@ -74,7 +74,7 @@ func TestFilesOfEarlierReleases(t *testing.T) {
 }
 
 func TestFaultsAreFound(t *testing.T) {
-	document := example.Folder(t, example.Suite(shape)).Document
+	document := resultstest.Folder(t, resultstest.Suite(shape)).Document
 	document.AIME.Layers[0].LayerDetail = &results.LayerDetail{}
 	var compact bytes.Buffer
 	if err := json.Compact(&compact, marshal(t, document)); err != nil {

@@ -23,7 +23,7 @@ const (
 
 // decodeRate returns the tokens in a second with which sequences grow from a prompt of one token each, and
 // the time that their warming up took.
-func (j job) decodeRate(models *llm.Lineup, sequences int) (rate float64, warming time.Duration, err error) {
+func (j job) decodeRate(models *llm.Group, sequences int) (rate float64, warming time.Duration, err error) {
 	model, requests := models.Models[0], make([]llm.Request, sequences)
 	model.StopTokens = nil
 	for index := range requests {

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/internal/machine"
-	"github.com/moeval/moeval/kernels/cpu"
+	"github.com/moeval/moeval/kernels"
 )
 
 // job is the comparison that every program does.
@@ -46,7 +46,7 @@ func run(j job, peer, peerFlags string, rounds int, mode string) (err error) {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(j.scratch) }() // nothing depends on it
-	fmt.Printf("%s, %s kernels, %d threads\n\n", machine.Processor(), cpu.Active(), j.threads)
+	fmt.Printf("%s, %s kernels, %d threads\n\n", machine.Processor(), kernels.Active(), j.threads)
 	switch mode {
 	case "scaling":
 		return j.scaling(rounds)

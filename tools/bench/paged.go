@@ -12,7 +12,6 @@ import (
 	"github.com/moeval/moeval/engine/generate"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/paging"
-	"github.com/moeval/moeval/engine/trial"
 	"github.com/moeval/moeval/internal/machine"
 )
 
@@ -37,7 +36,7 @@ func (j job) paged() (err error) {
 	for index, name := range names {
 		err = errors.Join(err, profiles[index].Apply(name))
 	}
-	plan, planErr := trial.NewPlan(models.Models[0], models.Tokenizer.Size(), generate.Options{Threads: j.threads, Exact: j.precision != "fast", Memory: machine.Memory() / 2}, length+1, len(names))
+	plan, planErr := generate.NewTrialPlan(models.Models[0], models.Tokenizer.Size(), generate.Options{Threads: j.threads, Exact: j.precision != "fast", Memory: machine.Memory() / 2}, length+1, len(names))
 	if err := errors.Join(err, planErr); err != nil {
 		return err
 	}
@@ -46,7 +45,7 @@ func (j job) paged() (err error) {
 		return err
 	}
 	defer runner.Close()
-	outcomes, err := runner.Run(trial.Trial{Context: tokens[:length-steps], Question: tokens[length-steps:][:1], MaxTokens: steps}, profiles)
+	outcomes, err := runner.Run(generate.Trial{Context: tokens[:length-steps], Question: tokens[length-steps:][:1], MaxTokens: steps}, profiles)
 	if err != nil {
 		return err
 	}

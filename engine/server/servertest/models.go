@@ -64,7 +64,7 @@ var serving sync.Mutex
 
 // Serving describes a mock with the tokenizer of an open lineup, and the exact distributions of one of its
 // models, which must be small.
-func Serving(dialect string, l *llm.Lineup, model int) Config {
+func Serving(dialect string, l *llm.Group, model int) Config {
 	served := l.Models[model].Model
 	return Config{Dialect: dialect, Tokenizer: l.Tokenizer, LogProbabilities: func(tokens []int32) (distributions [][]float64) {
 		serving.Lock()

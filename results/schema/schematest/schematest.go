@@ -11,7 +11,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/moeval/moeval/results/layout"
+	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/schema"
 )
 
@@ -78,11 +78,11 @@ func Documents(t testing.TB, dir, top string) map[string][][]byte {
 		if err != nil {
 			return err
 		}
-		name := map[string]string{layout.Result: "result", layout.Run: "run", layout.Samples: "sample", layout.Profile: "profile", layout.Exchanges: "exchange"}[entry.Name()]
+		name := map[string]string{results.ResultFile: "result", results.RunFile: "run", results.SamplesFile: "sample", results.ProfileFile: "profile", results.ExchangesFile: "exchange"}[entry.Name()]
 		if name == "" {
 			return nil
 		}
-		if path == filepath.Join(dir, layout.Result) {
+		if path == filepath.Join(dir, results.ResultFile) {
 			name = top
 		}
 		text, err := os.ReadFile(path)

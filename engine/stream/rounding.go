@@ -1,0 +1,121 @@
+package stream
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/moeval/moeval/engine/blocks"
+	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/kernels/vector"
+)
+
+// This file chooses where the precision auto rounds a coder's activations to 8 bits: only where the error of that
+// cannot show beside the error of the weights. The ref's are never rounded.
+//
+// The choice depends on the ref and on that coder alone, so other coders, threads and shards change no figure.
+
+// LeastTokensToRound must be scored for any rounding to be allowed. Beside its bias, rounding reshuffles a router's close
+// choices, which moves a token's KLD by up to 0.7 of the mean, at random. Over so many that averages to 0.3 %.
+const LeastTokensToRound = 1 << 16
+
+const (
+	// leastError is the share of a row's square that its error must have. Rounding activations adds 3e-5 of
+	// theirs, and up to 1.7e-4 where one value dwarfs its 31 neighbours. Formats of 4.5 bits, at 5e-3, are too
+	// fine: an imatrix steers their error away from those values, and rounding then adds 1.6 % to the KLD.
+	leastError = 1.2e-2
+	// A format of b bits a weight has an error of at least 2^(-2b), and real ones have 2 to 6 times that. An error
+	// of more than mostExcess times that is no rounding: scales were moved between matrices, as by AWQ, or the
+	// weights were rotated, and the coder may be far closer to the ref than its weights are.
+	mostExcess = 12
+	// sampledRows are compared for each matrix, or for the matrices that are alike in all of a layer's experts.
+	sampledRows = 6
+)
+
+// AllowRounding sets RoundsInput on each of a coder's matrices where that is harmless.
+func AllowRounding(ctx context.Context, ref, coder *blocks.Network, threads int) error {
+	if len(ref.Layers) != len(coder.Layers) || ref.Hidden != coder.Hidden {
+		return nil
+	}
+	w, err := compute.NewWorkspace(ctx, threads, true, 0)
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	judge(w, []blocks.Counterpart{{Coder: coder.Head, Ref: ref.Head}})
+	for index := range coder.Layers {
+		own, theirs := &coder.Layers[index], &ref.Layers[index]
+		if slices.ContainsFunc(own.Weights, coarse) {
+			judge(w, blocks.Counterparts(theirs, own, pairExperts(w, theirs.Router(), own.Router())))
+		}
+	}
+	return w.Err()
+}
+
+// pairExperts returns the ref's number for each of the coder's experts. If as many were merely renumbered, their
+// rows are unlike, and none is rounded.
+func pairExperts(w *compute.Workspace, ref, coder *blocks.Router) (experts []int32) {
+	if ref == nil || coder == nil {
+		return nil
+	}
+	if ref.Weights.Rows != coder.Weights.Rows {
+		return blocks.MatchExperts(w, ref, coder)
+	}
+	for expert := range int32(coder.Weights.Rows) {
+		experts = append(experts, expert)
+	}
+	return experts
+}
+
+// mostError is the largest that a matrix's format explains.
+func mostError(matrix *compute.Matrix) float64 {
+	bits := 8 * float64(matrix.Bytes) / float64(matrix.Rows) / float64(matrix.Columns)
+	return mostExcess * math.Exp2(-2*bits)
+}
+
+// coarse reports whether a matrix is worth a look.
+func coarse(matrix *compute.Matrix) bool {
+	return matrix.Kind.Integer() && matrix.Role != compute.Router && mostError(matrix) >= leastError
+}
+
+// judge decides together on the matrices that have one place in a layer's experts and the same formats.
+func judge(w *compute.Workspace, pairs []blocks.Counterpart) {
+	type kind struct{ place, format, refFormat string }
+	numbers := map[kind]int{}
+	var groups [][]blocks.Counterpart
+	for _, pair := range pairs {
+		if !coarse(pair.Coder) || pair.Ref == nil || pair.Rows != nil || pair.Columns != nil {
+			continue
+		}
+		own := kind{pair.Place, pair.Coder.Format, pair.Ref.Format}
+		if _, known := numbers[own]; !known {
+			numbers[own], groups = len(groups), append(groups, nil)
+		}
+		groups[numbers[own]] = append(groups[numbers[own]], pair)
+	}
+	w.For(len(groups), func(worker *compute.Worker, number int) {
+		allowed := dwarfsRounding(w, worker, groups[number])
+		for _, pair := range groups[number] {
+			pair.Coder.RoundsInput = allowed
+		}
+	})
+}
+
+// dwarfsRounding reports whether every sampled row of some matrices has an error that is large enough.
+func dwarfsRounding(w *compute.Workspace, worker *compute.Worker, group []blocks.Counterpart) bool {
+	for sample := range sampledRows {
+		spread := func(count int) int { return (2*sample + 1) * count / (2 * sampledRows) }
+		pair := group[spread(len(group))]
+		row, columns := spread(min(pair.Coder.Rows, pair.Ref.Rows)), pair.Coder.Columns
+		values := worker.Floats(2 * columns)
+		w.ReadRows(worker, pair.Coder, row, values[:columns])
+		w.ReadRows(worker, pair.Ref, row, values[columns:])
+		// 1 - cos² leaves out an error of the whole row's scale, which a norm may undo. Zeros give a NaN.
+		product, ownSquares, refSquares := vector.Products(values[:columns], values[columns:])
+		relative := 1 - product*product/(ownSquares*refSquares)
+		if !(relative >= leastError && relative <= mostError(pair.Coder)) {
+			return false
+		}
+	}
+	return true
+}

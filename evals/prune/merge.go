@@ -1,0 +1,102 @@
+package prune
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/moeval/moeval/evals/longrun"
+	"github.com/moeval/moeval/results"
+	prunedoc "github.com/moeval/moeval/results/prune"
+)
+
+// draft is a sweep's findings as plain values. A shard saves it, so its fields and theirs keep their names.
+type draft struct {
+	Shared   prunedoc.Sweep
+	Variants []finding
+}
+
+type finding struct {
+	prunedoc.Measured
+	Steered bool // it has a twin under cache-prior routing
+	Samples []results.Sample
+}
+
+func (d draft) result() (result prunedoc.Result) {
+	for _, v := range d.Variants {
+		result.Rows, result.Samples = append(result.Rows, d.Shared.Row(v.Measured)), append(result.Samples, v.Samples...)
+	}
+	result.Tokens = d.tokens
+	return result
+}
+
+// tokens yields the rows of every pass, so that they are not all held a second time.
+func (d draft) tokens(yield func(prunedoc.Token) bool) {
+	for _, v := range d.Variants {
+		name, passes := v.Name(), []prunedoc.Pass{v.Standard}
+		if v.Steered {
+			passes = append(passes, v.Prior)
+		}
+		for kind, pass := range passes {
+			for _, token := range pass.Tokens {
+				token.Benchmark = results.KLD
+				if !yield(prunedoc.Token{Variant: name, CachePrior: kind > 0, Token: token}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (d draft) fill(part *longrun.Part) (err error) {
+	for index := range d.Variants {
+		v := &d.Variants[index]
+		part.Passes, v.Standard, v.Prior = append(part.Passes, [2]prunedoc.Pass{v.Standard, v.Prior}), prunedoc.Pass{}, prunedoc.Pass{}
+	}
+	part.Sweep, err = json.Marshal(d)
+	return err
+}
+
+// Merge joins a sweep's shards, each of which has some sequences of every variant, and the rubric of some variants.
+// The device is the first shard's.
+func Merge(parts []longrun.Part) (*prunedoc.Result, error) {
+	var whole draft
+	if err := json.Unmarshal(parts[0].Sweep, &whole); err != nil {
+		return nil, err
+	}
+	for _, part := range parts {
+		var own draft
+		if err := json.Unmarshal(part.Sweep, &own); err != nil {
+			return nil, err
+		}
+		for index, v := range own.Variants {
+			joined := &whole.Variants[index]
+			if v.Capacity != joined.Capacity {
+				return nil, fmt.Errorf("the caches of %s hold %d experts in shard %v and %d in the first, whose machines differ: give all shards one --device or --cache-experts",
+					v.Name(), v.Capacity, part.Shard, joined.Capacity)
+			}
+			if part.Shard.Owns(index) {
+				joined.Passed, joined.Stalls, joined.Truncated, joined.Samples = v.Passed, v.Stalls, v.Truncated, v.Samples
+			}
+			for kind, pass := range []*prunedoc.Pass{&joined.Standard, &joined.Prior} {
+				addPass(pass, part.Passes[index][kind], part.Numbers, len(whole.Shared.Lengths))
+			}
+		}
+	}
+	for _, v := range whole.Variants {
+		for _, pass := range []prunedoc.Pass{v.Standard, v.Prior} {
+			slices.SortStableFunc(pass.Tokens, func(a, b results.Token) int { return int(a.Sequence - b.Sequence) })
+		}
+	}
+	return new(whole.result()), nil
+}
+
+func addPass(whole *prunedoc.Pass, part prunedoc.Pass, numbers []int, sequences int) {
+	if whole.Misses == nil {
+		whole.Misses = make([]int64, sequences)
+	}
+	for index, number := range numbers {
+		whole.Misses[number] = part.Misses[index]
+	}
+	whole.Tokens = append(whole.Tokens, part.Tokens...)
+}

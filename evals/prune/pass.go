@@ -1,0 +1,131 @@
+package prune
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/stream"
+	"github.com/moeval/moeval/internal/budget"
+	"github.com/moeval/moeval/internal/caveat"
+	"github.com/moeval/moeval/metrics/moe"
+	"github.com/moeval/moeval/results"
+	prunedoc "github.com/moeval/moeval/results/prune"
+)
+
+// variant is one row of the result.
+type variant struct {
+	prunedoc.Measured
+	model *llm.Model
+	// Its places among the job's models. They are one if the prior cannot change a choice.
+	standard, prior int
+	samples         []results.Sample
+}
+
+func (v *variant) fits() bool { return v.Capacity >= v.Kept }
+
+func (s *Sweep) planPass() (err error) {
+	topK := 0
+	for _, layer := range s.Group.Models[0].Network.Layers {
+		if router := layer.Router(); router != nil {
+			topK, s.shared.Choices = max(topK, router.TopK), s.shared.Choices+router.TopK
+		}
+	}
+	s.Job.Models, s.numbers = nil, s.Long.Shard.Keep(&s.Job)
+	for index, wanted := range slices.Insert(s.Variants(), 0, Variant{}) {
+		v := &variant{model: &s.Group.Models[index]}
+		if index > 0 {
+			v.Coder, v.Criterion = wanted.Coder(), wanted.Criterion
+		}
+		s.size(v)
+		if at := slices.IndexFunc(s.variants, func(other *variant) bool { return other.Name() == v.Name() }); at >= 0 {
+			s.Work.Warnf("%s keeps as many experts as %s, and is left out"+caveat.Harmless,
+				v.Coder, s.variants[at].Coder)
+			continue
+		}
+		s.variants = append(s.variants, v)
+		v.Tasks = s.taskCount()
+		v.standard = s.addModel(v, v.model.Name, 0)
+		if v.prior = v.standard; s.Lambda > 0 && s.Protect < topK && s.steers(v) {
+			v.prior = s.addModel(v, v.model.Name+" under cache-prior routing", s.Lambda)
+		}
+	}
+	if whole := s.variants[0]; whole.Capacity < topK {
+		s.Work.Warnf("each layer's cache holds %d experts, fewer than the %d that one token needs", whole.Capacity, topK)
+	} else if s.Lambda > 0 && s.Protect >= topK && !whole.fits() {
+		s.Work.Warnf("--protect %d covers all %d of a token's experts, so cache-prior routing changes nothing: lower it", s.Protect, topK)
+	}
+	// The ref has rows of its own.
+	s.Job.Reserved += stream.RowBytes * s.ownSize().Scored
+	s.plan, err = s.Job.PlanWith(s.Long.Shard.Share(s.Work.Omitted))
+	return s.Memory.Defer(err)
+}
+
+// ownSize is that of this shard's sequences, kept or not.
+func (s *Sweep) ownSize() stream.Size {
+	size := stream.SizeOf(s.Job.Sequences...)
+	size.Add(s.Long.Shard.Share(s.Work.Omitted))
+	return size
+}
+
+// addModel returns the model's place in the job.
+func (s *Sweep) addModel(v *variant, name string, lambda float64) int {
+	model := v.model.Model
+	model.Name, model.Shared = name, model.Network.Head.Rows
+	model.Caching = &stream.Caching{Capacity: v.Capacity, Lambda: lambda, Protect: s.Protect, Misses: make([]int64, len(s.Job.Sequences))}
+	s.Job.Models = append(s.Job.Models, model)
+	return len(s.Job.Models) - 1
+}
+
+// warm lists, for each layer, those of a variant's experts that the calibration chose most.
+func (s *Sweep) warm(v *variant) (warm [][]int32) {
+	for index, layer := range v.model.Network.Layers {
+		var counts []int64
+		for _, origin := range layer.Origins() {
+			counts = append(counts, s.Calibration.Usage[index].Counts[origin])
+		}
+		warm = append(warm, moe.Ranking(counts)[:min(v.Capacity, len(counts))])
+	}
+	return warm
+}
+
+func (s *Sweep) runPass(ctx context.Context) error {
+	models := s.Job.Models
+	for _, v := range s.variants {
+		s.size(v)
+		warm := s.warm(v)
+		for _, model := range []int{v.standard, v.prior} {
+			models[model].Caching.Capacity, models[model].Caching.Warm = v.Capacity, warm
+		}
+	}
+	s.Phase("comparing")
+	measurements, err := s.plan.Run(ctx)
+	if err := cmp.Or(err, ctx.Err()); err != nil {
+		return err
+	}
+	s.Job.Progress(1, "done")
+	pass := func(model int) prunedoc.Pass {
+		measured := &measurements[max(model-1, 0)]
+		budget.MakeRoom(stream.RowBytes * int64(len(measured.Tokens)))
+		own := prunedoc.Pass{Tokens: make([]results.Token, 0, len(measured.Tokens)), Misses: models[model].Caching.Misses}
+		for _, token := range measured.Tokens {
+			if model == 0 { // the ref beside itself
+				token.KLD, token.CoderLogProbability, token.CoderTop, token.Rank = 0, token.RefLogProbability, token.RefTop, 1
+			}
+			token.Sequence = int32(s.numbers[token.Sequence])
+			own.Tokens = append(own.Tokens, s.Work.Token(token))
+		}
+		if model > 0 { // the ref comes first
+			measured.Tokens = nil
+		}
+		return own
+	}
+	for _, v := range s.variants {
+		v.Standard = pass(v.standard)
+		if v.Prior = v.Standard; v.prior != v.standard {
+			v.Prior = pass(v.prior)
+		}
+	}
+	return nil
+}

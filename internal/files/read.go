@@ -1,0 +1,78 @@
+// Package files reads and writes files safely: bounded reads, whole writes, locks, real paths, and text as people save
+// it.
+package files
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+)
+
+// This file reads whole files up to a limit, so that a model, a device or an endless pipe in the place of a small file
+// is refused and does not fill the memory.
+
+// DocumentLimit is the limit on settings, tokenizers and results. Large tokenizers have some tens of megabytes.
+const DocumentLimit = 256 << 20
+
+// ErrTooLarge is wrapped by the error for a file beyond its limit.
+var ErrTooLarge = errors.New("too large")
+
+// Read is os.ReadFile with a limit in bytes.
+func Read(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return read(file, path, limit)
+}
+
+// ReadFrom is fs.ReadFile with a limit in bytes.
+func ReadFrom(folder fs.FS, name string, limit int64) ([]byte, error) {
+	file, err := folder.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	return read(file, name, limit)
+}
+
+func read(file fs.File, name string, limit int64) ([]byte, error) {
+	defer func() { _ = file.Close() }() // nothing was written
+	tooLarge := &fs.PathError{Op: "read", Path: name, Err: fmt.Errorf("%w: the limit for such a file is %d MiB", ErrTooLarge, limit>>20)}
+	var content bytes.Buffer
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		if info.Size() > limit {
+			return nil, tooLarge
+		}
+		content.Grow(int(info.Size()) + bytes.MinRead)
+	}
+	if _, err := content.ReadFrom(io.LimitReader(file, limit+1)); err != nil {
+		return nil, err
+	} else if int64(content.Len()) > limit {
+		return nil, tooLarge
+	}
+	return content.Bytes(), nil
+}
+
+// Inflate returns all that a decompressor gives, or ErrTooLarge. It opens that twice, and measures the content
+// before it keeps any, so that too much of it costs no memory.
+func Inflate(open func() (io.Reader, error), limit int64) ([]byte, error) {
+	reader, err := open()
+	if err != nil {
+		return nil, err
+	}
+	size, err := io.Copy(io.Discard, io.LimitReader(reader, limit+1))
+	if size > limit {
+		return nil, ErrTooLarge
+	} else if err == nil {
+		reader, err = open()
+	}
+	if err != nil {
+		return nil, err
+	}
+	content := make([]byte, size)
+	_, err = io.ReadFull(reader, content)
+	return content, err
+}

@@ -1,0 +1,31 @@
+package kernels
+
+import (
+	"runtime"
+	"slices"
+	"testing"
+)
+
+func TestChoose(t *testing.T) {
+	amd64 := []Tier{Portable, AVX2, AVX512}
+	for limit, want := range map[string]Tier{"": AVX512, "portable": Portable, "AVX2": AVX2, "vnni": AVX512, "neon": Portable} {
+		if got, err := choose(limit, amd64); got != want || err != nil {
+			t.Errorf("cap %q on amd64 gave %v, %v; want %v", limit, got, err, want)
+		}
+	}
+	for limit, want := range map[string]Tier{"": NEON, "neon": NEON, "portable": Portable, "avx2": Portable, "vnni": Portable} {
+		if got, err := choose(limit, []Tier{Portable, NEON}); got != want || err != nil {
+			t.Errorf("cap %q on arm64 gave %v, %v; want %v", limit, got, err, want)
+		}
+	}
+	if _, err := choose("sse", amd64); err == nil {
+		t.Error("an unknown cap was accepted")
+	}
+}
+
+// The kernels' tests run on the available tiers, and would pass without a word if NEON were left out.
+func TestNEONIsAvailableOnArm64(t *testing.T) {
+	if got, want := slices.Contains(Available(), NEON), runtime.GOARCH == "arm64" && assembly; got != want {
+		t.Errorf("the tiers on %s are %v", runtime.GOARCH, Available())
+	}
+}

@@ -1,0 +1,117 @@
+package plots
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/compare"
+	"github.com/moeval/moeval/results/kv"
+)
+
+// OfComparison returns the figures for which a comparison has the data, in the order in which to show them.
+// What may not be ranked together shares no figure but that of KV-cache profiles' ratios.
+func OfComparison(c compare.Comparison) ([]Figure, error) {
+	if _, err := json.Marshal(c); err != nil { // NaN has no place on an axis
+		return nil, fmt.Errorf("the comparison cannot be drawn: %w", err)
+	}
+	var figures gallery
+	seen := map[string]int{}
+	// section returns a function that adds figures about one set of things; kind tells their names from others'.
+	section := func(kind, benchmark, subtitle string, apart []string) func(string, func(medium) *sheet) {
+		seen[kind]++
+		number := seen[kind]
+		return func(name string, compose func(medium) *sheet) {
+			if benchmark != "" {
+				name = results.FigureOf(benchmark, name)
+			}
+			figures.add(results.FigureOfSet(number, name), func(m medium) string { return m.shorten(subtitle, noteStyle, textWidth) }, func(m medium) *sheet {
+				f := compose(m)
+				if f != nil && len(apart) > 0 {
+					f.note(m, "Not comparable with the first set: "+strings.Join(apart, "; "))
+				}
+				return f
+			})
+		}
+	}
+	mixed := slices.ContainsFunc(c.Groups, func(group compare.Group) bool { return group.Benchmark != c.Groups[0].Benchmark })
+	for _, group := range c.Groups {
+		benchmark := ""
+		if mixed && slices.Contains(results.BenchmarkNames, group.Benchmark) { // a file's name takes no text from a document
+			benchmark = group.Benchmark
+		}
+		subtitle := group.Title
+		if group.Ref != "" && !strings.Contains(subtitle, group.Ref) {
+			subtitle += "  ·  against ref " + group.Ref
+		}
+		add := section("runs of "+benchmark, benchmark, subtitle, group.Apart)
+		add(results.FigureKLDSize, func(m medium) *sheet { return kldAgainstSize(m, group) })
+		add(results.FigureTaskScores, func(m medium) *sheet { return runScores(m, group) })
+		add(results.FigurePairedScores, func(m medium) *sheet { return pairedScores(m, group) })
+		add(results.FigureMeanKLD, func(m medium) *sheet { return meanKLDs(m, group) })
+		add(results.FigurePairedKLD, func(m medium) *sheet { return pairedDifferences(m, group.Pairs, compare.MeanKLD) })
+		add(results.FigureKLDTails, func(m medium) *sheet { return kldTails(m, group) })
+		add(results.FigureAttributionMap, func(m medium) *sheet { return attributionMap(m, group) })
+		add(results.FigureLayerMap, func(m medium) *sheet { return errorMap(m, group) })
+		add(results.FigureLayerCosines, func(m medium) *sheet { return runCosines(m, group) })
+		add(results.FigureTierShares, func(m medium) *sheet { return runTiers(m, group) })
+	}
+	for _, grades := range c.Grades {
+		add := section("grades", "", grades.Title, grades.Apart)
+		add(results.FigureGrades, func(m medium) *sheet { return gradeScores(m, grades) })
+		add(results.FigurePairedGrades, func(m medium) *sheet { return pairedDifferences(m, grades.Pairs, compare.Score) })
+	}
+	for _, sweep := range c.Pruning {
+		add := section("pruning", "", sweep.Name, nil)
+		add(results.FigurePruningSpeed, func(m medium) *sheet { return pruningSpeed(m, sweep) })
+		add(results.FigurePruningSize, func(m medium) *sheet { return pruningSize(m, sweep) })
+		add(results.FigurePruningRouting, func(m medium) *sheet { return pruningRouting(m, sweep) })
+	}
+	figures.add(results.FigureKVRatios, func(medium) string { return "A mark for each model and context" }, func(m medium) *sheet { return kvRatios(m, c) })
+	profiles := distinct(slices.Concat(each(c.KV, func(document compare.KV) []kv.Row { return document.Rows })...), profileName)
+	for _, document := range c.KV {
+		subtitle := document.Name
+		if document.Hardware != "" {
+			subtitle += "  ·  " + document.Hardware
+		}
+		add := section("kv", "", subtitle, nil)
+		add(results.FigureKVSpeed, func(m medium) *sheet { return kvSpeed(m, document.Rows, profiles).doubt(m, document, document.Rows) })
+		for _, part := range kvSections {
+			rows := sectionOf(document.Rows, part.name)
+			add(part.figure, func(m medium) *sheet { return kvCases(m, rows, part.name, profiles).doubt(m, document, rows) })
+		}
+	}
+	for _, campaign := range c.Campaigns {
+		add := section("campaign", "", campaign.Name, nil)
+		add(results.FigureCoverage, func(m medium) *sheet { return coverage(m, campaign) })
+		add(results.FigureChecks, func(m medium) *sheet { return plannedChecks(m, campaign) })
+	}
+	return figures, nil
+}
+
+// runsWith returns the runs that have a figure, with their labels, which are the same in all of a group's figures.
+func runsWith(m medium, group compare.Group, has func(compare.Entry) bool) (runs []compare.Entry, labels []string) {
+	for i, label := range m.labels(each(group.Entries, func(run compare.Entry) string { return run.Name }), nameWidth) {
+		if run := group.Entries[i]; has(run) {
+			runs, labels = append(runs, run), append(labels, label)
+		}
+	}
+	return runs, labels
+}
+
+// qualify says what a figure of some of a group's KLDs leaves out, and what they are not.
+func (f *sheet) qualify(m medium, group compare.Group, shown []compare.Entry) *sheet {
+	if slices.ContainsFunc(shown, func(run compare.Entry) bool { return run.LowerBound }) {
+		f.note(m, "These KL divergences are lower bounds, from a server's most probable tokens, and are not ranked.")
+	}
+	return f.partial(m, len(shown), len(group.Entries))
+}
+
+func (f *sheet) partial(m medium, shown, all int) *sheet {
+	if shown < all {
+		f.note(m, fmt.Sprintf("Not shown, for lack of these figures: %d of %d.", all-shown, all))
+	}
+	return f
+}

@@ -1,0 +1,75 @@
+package plots
+
+import (
+	"slices"
+	"strings"
+
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg"
+
+	"github.com/moeval/moeval/results/compare"
+	"github.com/moeval/moeval/results/kv"
+)
+
+// kvRatios is the one figure that documents of KV-cache profiles share. It has no times or bytes, only their ratios.
+func kvRatios(m medium, c compare.Comparison) *sheet {
+	ratios, base := c.KVRatios(), c.KVBase()
+	if len(ratios) == 0 {
+		return nil
+	}
+	profiles := slices.Compact(each(ratios, func(r compare.KVRatio) string { return r.Name }))
+	labels := m.labels(profiles, 110)
+	if at := slices.Index(profiles, kv.Dense); at >= 0 {
+		labels[at] += " (bytes as fp16)"
+	}
+	var times, sizes, klds []float64
+	for _, r := range ratios {
+		times, sizes, klds = append(times, r.Latency...), append(sizes, r.Bytes...), append(klds, r.KLD...)
+	}
+	scales := []scale{scaleFor("latency", "× "+base.Profile, append(times, 1)), scaleFor("bytes", "× "+base.Bytes, append(sizes, 1))}
+	if len(klds) > 0 {
+		scales = append(scales, scaleFor("mean KLD", "nats", klds))
+	}
+	f := &sheet{
+		title:  "KV profiles against each document's own " + base.Profile + " (left is better)",
+		about:  "Each profile's latency and bytes as multiples of those of " + base.Profile + " in the same document, and its KLD, with a mark for each case",
+		panels: ruledPanels(labels, slices.Repeat([]int{1}, len(profiles)), each(scales, func(s scale) axis { return s.axis })),
+	}
+	for i, x := range scales[:2] {
+		p := f.panels[i].plot
+		p.Add(curve{dashed(grey), plotter.XYs{{X: x.at(1), Y: p.Y.Min}, {X: x.at(1), Y: p.Y.Max}}})
+	}
+	for _, r := range ratios {
+		y := 0.35 - float64(slices.Index(profiles, r.Name)) - 0.7*(float64(r.Document)+0.5)/float64(len(c.KV))
+		for i, values := range [][]float64{r.Latency, r.Bytes, r.KLD} {
+			for _, value := range values {
+				estimate(f.panels[i].plot, scales[i], y, &value, nil, r.Document)
+			}
+		}
+	}
+	names := each(c.KV, func(k compare.KV) string { return k.Name })
+	for index, label := range m.labels(names, nameWidth) {
+		if !slices.ContainsFunc(ratios, func(r compare.KVRatio) bool { return r.Document == index }) {
+			continue
+		}
+		about := m.shorten(strings.Join(c.KV[index].Models(), ", "), noteStyle, textWidth*2/5)
+		if !slices.ContainsFunc(ratios, func(r compare.KVRatio) bool { return r.Document == index && len(r.KLD) > 0 }) {
+			about += "; no KLD"
+		}
+		f.legend = append(f.legend, key(label+" ("+about+")", index))
+	}
+	unit := base.Profile
+	if unit == kv.Exact {
+		unit += ": 4-bit, all pages"
+	}
+	f.legend = append(f.legend, explain(unit, line(dashed(grey))))
+	f.height = 110 + legendHeight(f.legend) + vg.Length(len(profiles)*max(22, 11*len(c.KV)))
+	f.note(m, "Not a ranking: each document has its own models, prompts and hardware, and even these ratios depend on them.")
+	if slices.ContainsFunc(ratios, func(r compare.KVRatio) bool { return r.Idle > 0 }) {
+		f.note(m, "Some marks are of a profile that was not exercised: the table kv-ratios says which.")
+	}
+	if slices.ContainsFunc(c.KV, compare.KV.HasSharedScores) {
+		f.note(m, "Task scores are left out: in DotCache's published document they came from the uncompressed model's tokens.")
+	}
+	return f
+}
