@@ -47,7 +47,8 @@ func answerOf(cell rows.Cell) (int, error) {
 		}
 	}
 	if number < 0 || number > maxAnswer || number != math.Trunc(number) {
-		return 0, fmt.Errorf("%q is %s, not an integer from 0 to %d; correct it or remove the row", cell.Column, rows.Show(cell.Value), maxAnswer)
+		return 0, fmt.Errorf("%q is %s, not an integer from 0 to %d; correct it or remove the row",
+			cell.Column, rows.Show(cell.Value), maxAnswer)
 	}
 	return int(number), nil
 }

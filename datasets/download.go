@@ -23,8 +23,10 @@ func DownloadAIME2025(ctx context.Context, progress func(file string, done, tota
 	client := hub.New(progress)
 	var first error
 	for _, source := range aime2025Sources {
-		if path, err = source.download(ctx, client); err == nil {
-			if _, err = ReadProblems(path); err == nil {
+		path, err = source.download(ctx, client)
+		if err == nil {
+			_, err = ReadProblems(path)
+			if err == nil {
 				return path, nil
 			}
 		}
@@ -35,7 +37,8 @@ func DownloadAIME2025(ctx context.Context, progress func(file string, done, tota
 			first = err
 		}
 	}
-	return "", fmt.Errorf("cannot download AIME 2025: %w (%s failed too)\nGive your own copy with --data FILE, or use the built-in problems with --data sample",
+	return "", fmt.Errorf("cannot download AIME 2025: %w (%s failed too)\n"+
+		"Give your own copy with --data FILE, or use the built-in problems with --data sample",
 		first, aime2025Sources[1].repository)
 }
 

@@ -31,12 +31,14 @@ func messagesOf(cell rows.Cell) ([]Message, error) {
 	}
 	list, isList := cell.List()
 	if !isList {
-		return nil, fmt.Errorf(`%q must be a JSON list of {"role", "content"}, but is %s`, cell.Column, rows.Show(cell.Value))
+		return nil, fmt.Errorf(`%q must be a JSON list of {"role", "content"}, but is %s`,
+			cell.Column, rows.Show(cell.Value))
 	}
 	messages := make([]Message, len(list))
 	for i, value := range list {
 		var err error
-		if messages[i], err = messageOf(value); err != nil {
+		messages[i], err = messageOf(value)
+		if err != nil {
 			return nil, fmt.Errorf("message %d: %w", i+1, err)
 		}
 	}
@@ -63,7 +65,8 @@ func messageOf(value any) (Message, error) {
 	}
 	for _, column := range []string{"reasoning_content", "reasoning", "thinking"} {
 		if cell, _ := turn.Get(column); message.Reasoning == "" {
-			if message.Reasoning, err = cell.Text(); err != nil {
+			message.Reasoning, err = cell.Text()
+			if err != nil {
 				return Message{}, err
 			}
 		}

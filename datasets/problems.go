@@ -25,10 +25,18 @@ type Problem struct {
 
 // Column names, in order of preference. Beside a column that says it is the truth, "answer" may be a model's.
 var (
-	idColumns        = []string{"id", "problem_id", "question_id", "problem_idx", "unique_id", "uid", "idx", "index", "problem_number"}
-	statementColumns = []string{"problem", "question", "problem_statement", "statement", "problem_text", "question_text", "prompt", "query", "input", "messages", "conversations", "text"}
-	answerColumns    = []string{"expected_answer", "ground_truth", "ground_truth_answer", "gold", "gold_answer", "gt_answer", "correct_answer", "reference_answer", "final_answer", "answer", "answers", "gt", "target", "label"}
-	solutionColumns  = []string{"solution", "reference_solution", "worked_solution", "solutions"}
+	idColumns = []string{
+		"id", "problem_id", "question_id", "problem_idx", "unique_id", "uid", "idx", "index", "problem_number",
+	}
+	statementColumns = []string{
+		"problem", "question", "problem_statement", "statement", "problem_text", "question_text",
+		"prompt", "query", "input", "messages", "conversations", "text",
+	}
+	answerColumns = []string{
+		"expected_answer", "ground_truth", "ground_truth_answer", "gold", "gold_answer", "gt_answer", "correct_answer",
+		"reference_answer", "final_answer", "answer", "answers", "gt", "target", "label",
+	}
+	solutionColumns = []string{"solution", "reference_solution", "worked_solution", "solutions"}
 
 	problemLayout = rows.Layout{
 		Needs: `columns "problem" and "answer"`,
@@ -89,15 +97,18 @@ func problemOf(row rows.Row) (problem Problem, err error) {
 	id, found := row.Get(idColumns...)
 	if !found {
 		// Several nested objects may each have an id, and then none is the problem's.
-		if id, _ = row.Search(idColumns...); id.Err != nil {
+		id, _ = row.Search(idColumns...)
+		if id.Err != nil {
 			id = rows.Cell{}
 		}
 	}
-	if problem.ID, err = id.Label(); err != nil {
+	problem.ID, err = id.Label()
+	if err != nil {
 		return Problem{}, err
 	}
 	statement, _ := row.Search(statementColumns...)
-	if problem.Statement, err = statementOf(statement); err != nil {
+	problem.Statement, err = statementOf(statement)
+	if err != nil {
 		return Problem{}, err
 	}
 	solution, _ := row.Search(solutionColumns...)
@@ -105,7 +116,8 @@ func problemOf(row rows.Row) (problem Problem, err error) {
 	if !found {
 		answer = solution
 	}
-	if problem.Answer, err = answerOf(answer); err != nil {
+	problem.Answer, err = answerOf(answer)
+	if err != nil {
 		return Problem{}, err
 	}
 	problem.Solution, err = workedSolution(solution, problem.Answer)
@@ -115,7 +127,8 @@ func problemOf(row rows.Row) (problem Problem, err error) {
 // workedSolution gives "" for a cell that only repeats the answer, and the first of several solutions.
 func workedSolution(cell rows.Cell, answer int) (string, error) {
 	if list, isList := cell.List(); isList {
-		if cell.Value = nil; len(list) > 0 {
+		cell.Value = nil
+		if len(list) > 0 {
 			cell.Value = list[0]
 		}
 	}
@@ -133,7 +146,8 @@ func workedSolution(cell rows.Cell, answer int) (string, error) {
 
 // boxInstruction matches the sentences that evaluation harnesses add to a problem.
 const boxInstruction = `(?:(?:please reason|let['’]s think|think|reason) step[ -]by[ -]step[,.]?\s+(?:and )?)?` +
-	`(?:please |remember to )?(?:put|output|return|give|write|provide|present) (?:your|the) (?:final )?(?:answer|response) ` +
+	`(?:please |remember to )?(?:put|output|return|give|write|provide|present) ` +
+	`(?:your|the) (?:final )?(?:answer|response) ` +
 	`(?:within|in|inside) \$?\\+boxed ?\{+ ?\}+\$?\.?`
 
 var (
@@ -150,7 +164,8 @@ func statementOf(cell rows.Cell) (string, error) {
 		return "", err
 	}
 	text = instructionAfter.ReplaceAllString(strings.TrimSpace(text), "$1")
-	if text = strings.TrimSpace(instructionBefore.ReplaceAllString(text, "")); text == "" {
+	text = strings.TrimSpace(instructionBefore.ReplaceAllString(text, ""))
+	if text == "" {
 		return "", fmt.Errorf("%q is empty; fill it in or remove the row", cell.Column)
 	}
 	return text, nil

@@ -30,21 +30,24 @@ var officialFiles = []struct {
 
 // Download fetches the official files that have problems in the window, unless they are cached, and returns
 // their paths. progress may be nil.
-func Download(ctx context.Context, window Window, progress func(file string, done, total int64)) (paths []string, err error) {
+func Download(
+	ctx context.Context, window Window, progress func(file string, done, total int64),
+) (paths []string, err error) {
 	client := hub.New(progress)
 	for _, file := range officialFiles {
 		if !slices.ContainsFunc(file.months, window.overlaps) {
 			continue
 		}
 		path, err := client.File(ctx, hub.DatasetKind, Repository, commit, file.name)
-		if errors.Is(err, hub.ErrNotFound) || errors.Is(err, hub.ErrUnreachable) { // a mirror, or a cache, may have only main
+		if errors.Is(err, hub.ErrNotFound) || errors.Is(err, hub.ErrUnreachable) {
 			path, err = client.File(ctx, hub.DatasetKind, Repository, "main", file.name)
 		}
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
 		if err != nil {
-			return nil, fmt.Errorf("cannot download LiveCodeBench: %w\nGive your own copy with --data FILE, or use the built-in problems with --data sample", err)
+			return nil, fmt.Errorf("cannot download LiveCodeBench: %w\n"+
+				"Give your own copy with --data FILE, or use the built-in problems with --data sample", err)
 		}
 		paths = append(paths, path)
 	}

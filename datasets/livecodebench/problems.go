@@ -69,7 +69,7 @@ func (r *Reader) Each(ctx context.Context, path string, visit func(*Problem) err
 
 func (r *Reader) readStream(ctx context.Context, stream *rows.Stream, window Window, visit func(*Problem) error) error {
 	for values, err := range stream.All() {
-		if err = cmp.Or(err, ctx.Err()); err != nil {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
 		problem, err := r.problemOf(values, window, stream.Place(values))
@@ -110,10 +110,12 @@ func (r *Reader) problemOf(values rows.Row, window Window, place string) (*Probl
 	case !window.holds(p.Date):
 		return nil, nil
 	}
-	if p.public, err = shelve(own.public, &r.shelf, place); err != nil {
+	p.public, err = shelve(own.public, &r.shelf, place)
+	if err != nil {
 		return nil, err
 	}
-	if p.hidden, err = shelve(own.hidden, &r.shelf, place); err != nil {
+	p.hidden, err = shelve(own.hidden, &r.shelf, place)
+	if err != nil {
 		return nil, err
 	}
 	if granted, err := p.findExample(r.Memory); err != nil {

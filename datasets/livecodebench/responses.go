@@ -39,7 +39,8 @@ func ReadResponses(file *rows.File) (ids, responses []string, ok bool, err error
 
 func samplesOf(row rows.Row) (id string, samples []string, err error) {
 	cell, _ := row.Get("question_id")
-	if id, err = cell.Label(); err != nil {
+	id, err = cell.Label()
+	if err != nil {
 		return "", nil, err
 	}
 	before, after := "", ""

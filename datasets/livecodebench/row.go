@@ -11,7 +11,8 @@ import (
 )
 
 var problemLayout = rows.Layout{
-	Needs: `"question_id", "question_content", "public_test_cases" and "private_test_cases", as in LiveCodeBench's test.jsonl`,
+	Needs: `"question_id", "question_content", "public_test_cases" and "private_test_cases", ` +
+		`as in LiveCodeBench's test.jsonl`,
 	Fits: func(row rows.Row) bool {
 		for _, name := range []string{"question_id", "question_content", "public_test_cases", "private_test_cases"} {
 			if _, found := row.Get(name); !found {
@@ -38,7 +39,8 @@ func rowOf(values rows.Row) (r *row, err error) {
 	}
 	cell, _ := values.Get("metadata")
 	metadata, isObject := rows.Object(cell.Parsed())
-	if err = cell.Err; !isObject && !cell.Empty() && cell.Value != "null" {
+	err = cell.Err
+	if !isObject && !cell.Empty() && cell.Value != "null" {
 		err = fmt.Errorf(`"metadata" must be a JSON object, but is %s`, rows.Show(cell.Value))
 	}
 	r = &row{

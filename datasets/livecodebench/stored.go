@@ -25,7 +25,8 @@ func shelve(cell rows.Cell, shelf *rows.Shelf, place string) (stored storedTests
 	switch cell.Value.(type) {
 	case string, rows.Text:
 	default:
-		if _, stored.broken = decodeTests(cell); stored.broken != nil {
+		_, stored.broken = decodeTests(cell)
+		if stored.broken != nil {
 			return stored, nil //nolint:nilerr // decode reports it, if these tests are ever needed
 		}
 		list, err := json.Marshal(cell.Value)
@@ -34,7 +35,8 @@ func shelve(cell rows.Cell, shelf *rows.Shelf, place string) (stored storedTests
 		}
 		cell.Value = string(list)
 	}
-	if stored.text, err = cell.Long(); err != nil {
+	stored.text, err = cell.Long()
+	if err != nil {
 		return stored, err
 	}
 	stored.isPacked = true

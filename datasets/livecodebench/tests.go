@@ -42,7 +42,8 @@ func decodeTests(cell rows.Cell) ([]Test, error) {
 	}
 	list, isList := cell.List()
 	if text, _ := cell.Value.(string); !isList && strings.HasPrefix(strings.TrimSpace(text), "[") {
-		return nil, fmt.Errorf("%q is not valid JSON, or is nested too deeply: %s; fetch the file again", cell.Column, rows.Show(text))
+		return nil, fmt.Errorf("%q is not valid JSON, or is nested too deeply: %s; fetch the file again",
+			cell.Column, rows.Show(text))
 	} else if !isList {
 		return nil, fmt.Errorf(neither, cell.Column, errors.New("it is "+rows.Show(cell.Value)))
 	}
@@ -57,7 +58,8 @@ func decodeTests(cell rows.Cell) ([]Test, error) {
 		input, hasInput := text("input")
 		output, hasOutput := text("output")
 		if !hasInput || !hasOutput {
-			return nil, fmt.Errorf(`%q: test %d needs "input" and "output" as texts, but is %s`, cell.Column, i+1, rows.Show(value))
+			return nil, fmt.Errorf(`%q: test %d needs "input" and "output" as texts, but is %s`,
+				cell.Column, i+1, rows.Show(value))
 		}
 		kind, _ := text("testtype")
 		tests[i] = Test{input, output, strings.EqualFold(kind, "functional")}
@@ -70,7 +72,8 @@ func unpack(encoded string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	pickle, err := files.Inflate(func() (io.Reader, error) { return zlib.NewReader(bytes.NewReader(compressed)) }, maxInflated)
+	open := func() (io.Reader, error) { return zlib.NewReader(bytes.NewReader(compressed)) }
+	pickle, err := files.Inflate(open, maxInflated)
 	if errors.Is(err, files.ErrTooLarge) {
 		return nil, fmt.Errorf("it inflates to more than %d MiB", maxInflated>>20)
 	} else if err != nil {

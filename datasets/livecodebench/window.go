@@ -23,7 +23,8 @@ var windowPattern = regexp.MustCompile(`^(\d{4})[.-](0[1-9]|1[0-2])(?:\s*[-–]\
 
 // ParseWindow reads "2024.10-2025.05", one month such as "2025.01", or "all".
 func ParseWindow(text string) (Window, error) {
-	if text = strings.TrimSpace(text); strings.EqualFold(text, "all") {
+	text = strings.TrimSpace(text)
+	if strings.EqualFold(text, "all") {
 		return Window{}, nil
 	}
 	parts := windowPattern.FindStringSubmatch(text)

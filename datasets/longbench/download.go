@@ -24,8 +24,9 @@ var (
 	v2Rows = hubFile{"LongBench-v2", "2b48e494f2c7a2f0af81aae178e05c7e1dde0fe9", "data.json"}
 
 	jiebaPackage = hub.Pin{
-		Address: "https://files.pythonhosted.org/packages/c6/cb/18eeb235f833b726522d7ebed54f2278ce28ba9438e3135ab0278d9792a2/jieba-0.42.1.tar.gz",
-		SHA256:  "055ca12f62674fafed09427f176506079bc135638a14e23e25be909131928db2", Size: 19214172,
+		Address: "https://files.pythonhosted.org/packages/c6/cb/" +
+			"18eeb235f833b726522d7ebed54f2278ce28ba9438e3135ab0278d9792a2/jieba-0.42.1.tar.gz",
+		SHA256: "055ca12f62674fafed09427f176506079bc135638a14e23e25be909131928db2", Size: 19214172,
 	}
 )
 
@@ -49,7 +50,8 @@ func downloadRows(ctx context.Context, client *hub.Client, c choice) (paths []st
 		if ctx.Err() != nil {
 			return nil, "", ctx.Err()
 		} else if err != nil {
-			return nil, "", fmt.Errorf("cannot download LongBench: %w\nGive your own copy with --data FILE, or use the built-in rows with --data sample", err)
+			return nil, "", fmt.Errorf("cannot download LongBench: %w\n"+
+				"Give your own copy with --data FILE, or use the built-in rows with --data sample", err)
 		}
 		paths, sources = append(paths, path), append(sources, source)
 	}
@@ -80,11 +82,14 @@ func Jieba(ctx context.Context, client *hub.Client, folder string) (func(path st
 		if _, err := os.Stat(filepath.Join(folder, "jieba", "dict.txt")); err == nil {
 			folder = filepath.Join(folder, "jieba")
 		}
-		return func(path string) ([]byte, error) { return os.ReadFile(filepath.Join(folder, filepath.FromSlash(path))) }, nil
+		return func(path string) ([]byte, error) {
+			return os.ReadFile(filepath.Join(folder, filepath.FromSlash(path)))
+		}, nil
 	}
 	archive, err := client.Pinned(ctx, jiebaPackage)
 	if err != nil {
-		return nil, fmt.Errorf("cannot download jieba's dictionary, which Chinese scores need: %w\nGive the folder `jieba` of its 0.42.1 source package on PyPI with --jieba DIR", err)
+		return nil, fmt.Errorf("cannot download jieba's dictionary, which Chinese scores need: %w\n"+
+			"Give the folder `jieba` of its 0.42.1 source package on PyPI with --jieba DIR", err)
 	}
 	files, err := unpackJieba(archive)
 	if err != nil {
@@ -112,8 +117,10 @@ func unpackJieba(archive []byte) (map[string][]byte, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if path, inside := strings.CutPrefix(header.Name, "jieba-0.42.1/jieba/"); inside && (path == "dict.txt" || strings.HasPrefix(path, "finalseg/")) {
-			if files[path], err = io.ReadAll(entries); err != nil {
+		path, inside := strings.CutPrefix(header.Name, "jieba-0.42.1/jieba/")
+		if inside && (path == "dict.txt" || strings.HasPrefix(path, "finalseg/")) {
+			files[path], err = io.ReadAll(entries)
+			if err != nil {
 				return nil, err
 			}
 		}

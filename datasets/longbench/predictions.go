@@ -34,7 +34,8 @@ func IsPredictionFile(file *rows.File) bool { return file.Holds(predictionLayout
 func ReadPredictions(file *rows.File, taskName string, limit int) ([]Prediction, error) {
 	fallback, hasFallback := namedByFile(file.Name)
 	if taskName != "" {
-		if fallback, hasFallback = named(taskName); !hasFallback {
+		fallback, hasFallback = named(taskName)
+		if !hasFallback {
 			return nil, unknownTask(taskName)
 		}
 	}
@@ -67,11 +68,13 @@ func ReadPredictions(file *rows.File, taskName string, limit int) ([]Prediction,
 		if task.Edition == V2 { // whose "pred" is the letter that its own script found
 			column = "response"
 		}
+		blame := func(err error) error { return file.At(values, err) }
 		for _, text := range f.predicted(column, listIn[column]) {
-			predictions = append(predictions, Prediction{&row, text, func(err error) error { return file.At(values, err) }})
+			predictions = append(predictions, Prediction{&row, text, blame})
 		}
 		all = append(all, &row)
-		if taken[task]++; f.err != nil {
+		taken[task]++
+		if f.err != nil {
 			return nil, file.At(values, f.err)
 		}
 	}

@@ -23,14 +23,22 @@ type templateFile struct {
 const repositoryFiles = "https://raw.githubusercontent.com/THUDM/LongBench/2e00731f8d0bff23dc4325161044d0ed8af94c1e/"
 
 var (
-	v1Templates = templateFile{"dataset2prompt.json", []string{".", "config", "LongBench/config", "../config", "../LongBench/config"}, hub.Pin{
-		Address: repositoryFiles + "LongBench/config/dataset2prompt.json",
-		SHA256:  "56d22ad4f382169c2b8a11ff4c982a4a1bea096c8152b0f0b85b64686b157c30", Size: 5437,
-	}}
-	v2Template = templateFile{"0shot.txt", []string{".", "prompts", "v2", "../prompts", "../v2", "../../prompts"}, hub.Pin{
-		Address: repositoryFiles + "prompts/0shot.txt",
-		SHA256:  "68a162252bc9ff71d5d7abca3d69bb31aac3c35f832d657a2866f2018b8a6950", Size: 262,
-	}}
+	v1Templates = templateFile{
+		name:    "dataset2prompt.json",
+		folders: []string{".", "config", "LongBench/config", "../config", "../LongBench/config"},
+		pin: hub.Pin{
+			Address: repositoryFiles + "LongBench/config/dataset2prompt.json",
+			SHA256:  "56d22ad4f382169c2b8a11ff4c982a4a1bea096c8152b0f0b85b64686b157c30", Size: 5437,
+		},
+	}
+	v2Template = templateFile{
+		name:    "0shot.txt",
+		folders: []string{".", "prompts", "v2", "../prompts", "../v2", "../../prompts"},
+		pin: hub.Pin{
+			Address: repositoryFiles + "prompts/0shot.txt",
+			SHA256:  "68a162252bc9ff71d5d7abca3d69bb31aac3c35f832d657a2866f2018b8a6950", Size: 262,
+		},
+	}
 )
 
 // Prompt is a filled template, whose context may lie on the disk.
@@ -83,11 +91,13 @@ func Prompts(ctx context.Context, client *hub.Client, folder string, all []*Row)
 		k := key{row.Task.Base(), row.sample}
 		var err error
 		if _, known := templates[k]; !known {
-			if templates[k], err = templateFor(ctx, client, folder, row); err != nil {
+			templates[k], err = templateFor(ctx, client, folder, row)
+			if err != nil {
 				return nil, err
 			}
 		}
-		if prompts[i], err = row.fill(templates[k]); err != nil {
+		prompts[i], err = row.fill(templates[k])
+		if err != nil {
 			return nil, fmt.Errorf("%s: the row %s %w", row.file, row.ID, err)
 		}
 	}
@@ -117,7 +127,8 @@ func templateFor(ctx context.Context, client *hub.Client, folder string, row *Ro
 	}
 	for _, placeholder := range placeholders {
 		if !strings.Contains(template, placeholder) {
-			return "", fmt.Errorf("%s: the template of %s has no %s; mend it, or leave out --prompts", file.Name, row.Task.Base(), placeholder)
+			return "", fmt.Errorf("%s: the template of %s has no %s; mend it, or leave out --prompts",
+				file.Name, row.Task.Base(), placeholder)
 		}
 	}
 	return template, nil
@@ -134,7 +145,8 @@ func (t templateFile) open(ctx context.Context, client *hub.Client, folder strin
 	case folder == "":
 		content, err := client.Pinned(ctx, t.pin)
 		if err != nil {
-			return nil, fmt.Errorf("cannot download LongBench's prompt templates: %w\nGive a checkout of github.com/THUDM/LongBench with --prompts DIR, or use --data sample", err)
+			return nil, fmt.Errorf("cannot download LongBench's prompt templates: %w\n"+
+				"Give a checkout of github.com/THUDM/LongBench with --prompts DIR, or use --data sample", err)
 		}
 		return rows.Read(t.name, bytes.NewReader(content))
 	}
@@ -151,7 +163,8 @@ func (t templateFile) open(ctx context.Context, client *hub.Client, folder strin
 			return rows.Open(path)
 		}
 	}
-	return nil, fmt.Errorf("%s has no %s; give --prompts the folder that holds it, or a checkout of github.com/THUDM/LongBench", folder, t.name)
+	return nil, fmt.Errorf("%s has no %s; give --prompts the folder that holds it, "+
+		"or a checkout of github.com/THUDM/LongBench", folder, t.name)
 }
 
 // fill substitutes in one pass, so that a placeholder inside a context stays as it is.

@@ -42,11 +42,14 @@ func Read(
 	ctx context.Context, client *hub.Client, paths, tasks []string, limit int, memory *budget.Budget,
 ) (all []*Row, source string, err error) {
 	r := reader{limit: limit, memory: memory, seen: map[identity]string{}}
-	if r.choice, err = choose(tasks); err != nil {
+	r.choice, err = choose(tasks)
+	if err != nil {
 		return nil, "", err
 	}
-	if source = strings.Join(paths, ", "); len(paths) == 0 {
-		if paths, source, err = downloadRows(ctx, client, r.choice); err != nil {
+	source = strings.Join(paths, ", ")
+	if len(paths) == 0 {
+		paths, source, err = downloadRows(ctx, client, r.choice)
+		if err != nil {
 			return nil, "", err
 		}
 	}
@@ -108,7 +111,8 @@ func (r *reader) readPath(ctx context.Context, name string) error {
 		if err := rows.CheckSize(unpacked); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
-		return r.readFolder(ctx, name, archive, func(file string) error { return r.readInside(archive, file, name+"/"+file) })
+		read := func(file string) error { return r.readInside(archive, file, name+"/"+file) }
+		return r.readFolder(ctx, name, archive, read)
 	}
 	stream, err := rows.OpenStream(name, problemLayout, r.memory)
 	if err != nil {
@@ -161,7 +165,8 @@ func (r *reader) readFolder(ctx context.Context, name string, files fs.FS, read 
 		return task.Edition == V1
 	})
 	for _, file := range found {
-		if task, known := namedByFile(file); known && (!r.allows(task) || task.Edition == E && hasV1 && len(r.tasks) == 0) {
+		task, known := namedByFile(file)
+		if known && (!r.allows(task) || task.Edition == E && hasV1 && len(r.tasks) == 0) {
 			continue
 		}
 		if err := ctx.Err(); err != nil {
@@ -174,14 +179,16 @@ func (r *reader) readFolder(ctx context.Context, name string, files fs.FS, read 
 	return nil
 }
 
+var dataExtensions = []string{".jsonl", ".ndjson", ".json", ".parquet", ".csv", ".tsv", ".zip"}
+
 // dataFiles lists a folder's files of rows, those named after tasks first and in the benchmark's order.
 func dataFiles(files fs.FS, folder string) (found []string, err error) {
 	entries, err := fs.ReadDir(files, folder)
 	for _, entry := range entries {
 		name := strings.TrimSuffix(strings.ToLower(entry.Name()), ".gz")
 		setting := strings.HasPrefix(name, "dataset2") || strings.HasPrefix(name, "dataset_info")
-		if !entry.IsDir() && !strings.HasPrefix(name, ".") && !setting &&
-			slices.Contains([]string{".jsonl", ".ndjson", ".json", ".parquet", ".csv", ".tsv", ".zip"}, path.Ext(name)) {
+		isData := slices.Contains(dataExtensions, path.Ext(name))
+		if isData && !entry.IsDir() && !strings.HasPrefix(name, ".") && !setting {
 			found = append(found, path.Join(folder, entry.Name()))
 		}
 	}

@@ -106,7 +106,8 @@ func (f *fields) oneOf(name string, values []string) string {
 func (f *fields) list(name string) (texts []string) {
 	cell, _ := f.Get(name)
 	values, _ := cell.List()
-	if f.fail(cell.Err); len(values) == 0 {
+	f.fail(cell.Err)
+	if len(values) == 0 {
 		f.fail(fmt.Errorf(`%q must be a list such as ["a", "b"], but is %s`, name, rows.Show(cell.Value)))
 	}
 	for _, value := range values {
@@ -162,7 +163,8 @@ func (f *fields) gold(task Task) Row {
 	}
 	for _, answer := range row.Answers {
 		if task.Metric == Retrieval && ParagraphNumber(answer) == "" {
-			f.fail(fmt.Errorf(`an answer of %s must be like "Paragraph 3" or "段落3", but is %s`, task.Name, rows.Show(answer)))
+			f.fail(fmt.Errorf(`an answer of %s must be like "Paragraph 3" or "段落3", but is %s`,
+				task.Name, rows.Show(answer)))
 		}
 	}
 	return row
@@ -183,7 +185,8 @@ func (f *fields) problem(task Task) Row {
 		row.input = f.required("question")
 		for i, letter := range "ABCD" {
 			name := "choice_" + string(letter)
-			if row.choices[i] = f.text(name); !f.has(name) {
+			row.choices[i] = f.text(name)
+			if !f.has(name) {
 				f.fail(fmt.Errorf("%q is missing", name))
 			}
 		}
@@ -191,7 +194,8 @@ func (f *fields) problem(task Task) Row {
 		length, err := strconv.ParseFloat(row.Length, 64)
 		switch bands := Bands(E); {
 		case err != nil || !(length >= 0):
-			f.fail(fmt.Errorf(`LongBench-E is reported by "length", which must be a number, but is %s`, rows.Show(row.Length)))
+			f.fail(fmt.Errorf(`LongBench-E is reported by "length", which must be a number, but is %s`,
+				rows.Show(row.Length)))
 		case length < 4000:
 			row.Band = bands[0]
 		case length < 8000:
@@ -230,7 +234,8 @@ func distinguish(all []*Row) {
 	}
 	position := map[Task]int{}
 	for _, row := range all {
-		if position[row.Task]++; row.ID == "" {
+		position[row.Task]++
+		if row.ID == "" {
 			row.ID = strconv.Itoa(position[row.Task])
 		}
 	}

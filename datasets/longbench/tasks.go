@@ -63,7 +63,8 @@ func (t Task) FirstLineOnly() bool { return t.Category == fewShot }
 
 // Tasks lists every task: those of v1, of LongBench-E, and v2.
 var Tasks = func() []Task {
-	const single, multiple, summary, synthetic, code = "single-document QA", "multi-document QA", "summarisation", "synthetic", "code"
+	const single, multiple = "single-document QA", "multi-document QA"
+	const summary, synthetic, code = "summarisation", "synthetic", "code"
 	tasks := []Task{
 		{"narrativeqa", V1, single, English, F1, 128},
 		{"qasper", V1, single, English, F1, 128},
@@ -124,7 +125,8 @@ func unknownTask(name string) error {
 			names = append(names, task.Name)
 		}
 	}
-	return fmt.Errorf("LongBench has no task %q\nIts tasks are %s, most of them also with _e, and v2", name, strings.Join(names, ", "))
+	return fmt.Errorf("LongBench has no task %q\nIts tasks are %s, most of them also with _e, and v2",
+		name, strings.Join(names, ", "))
 }
 
 // choice is the tasks that were asked for.

@@ -86,7 +86,8 @@ func readBounded(content io.Reader) ([]byte, error) {
 }
 
 func inflate(data []byte) ([]byte, error) {
-	inflated, err := files.Inflate(func() (io.Reader, error) { return gzip.NewReader(bytes.NewReader(data)) }, maxBytes)
+	open := func() (io.Reader, error) { return gzip.NewReader(bytes.NewReader(data)) }
+	inflated, err := files.Inflate(open, maxBytes)
 	if errors.Is(err, files.ErrTooLarge) {
 		return nil, tooLarge(maxBytes)
 	} else if err != nil {

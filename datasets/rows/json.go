@@ -95,7 +95,8 @@ func transpose(columns map[string]any) ([]any, bool) {
 
 // parseJSON decodes a text that is one JSON value, and starts on the given line.
 func parseJSON(text string, line int) (value any, err error) {
-	if text, err = tidyJSON(text, line); err != nil {
+	text, err = tidyJSON(text, line)
+	if err != nil {
 		return nil, err
 	}
 	decoder := json.NewDecoder(strings.NewReader(text))
@@ -166,7 +167,8 @@ func tidyJSON(text string, line int) (string, error) {
 			i++
 		case inString:
 		case character == '[' || character == '{':
-			if depth++; depth > maxDepth {
+			depth++
+			if depth > maxDepth {
 				return "", fmt.Errorf("line %d: %w", lineAt(i), errTooDeep)
 			}
 			values++

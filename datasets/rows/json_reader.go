@@ -39,7 +39,8 @@ func dataStart(s *Stream) int {
 	if !s.cut || !strings.HasPrefix(strings.TrimLeft(s.head, jsonSpace), "{") {
 		return 0
 	}
-	if object.scan(strings.TrimLeft(s.head, jsonSpace), false); object.ended {
+	object.scan(strings.TrimLeft(s.head, jsonSpace), false)
+	if object.ended {
 		return 0
 	}
 	decoder, columns := json.NewDecoder(strings.NewReader(s.head)), map[string]any{}
@@ -49,7 +50,8 @@ func dataStart(s *Stream) int {
 	for {
 		key, _ := decoder.Token()
 		name, isKey := key.(string)
-		if columns[name] = nil; !isKey || s.layout.Fits(Row{values: columns}) {
+		columns[name] = nil
+		if !isKey || s.layout.Fits(Row{values: columns}) {
 			return 0
 		}
 		if name == "data" {
@@ -108,7 +110,8 @@ func (r *jsonReader) nextAlone() (Row, error) {
 	}
 	if object, isObject := value.(map[string]any); isObject && r.values == 1 {
 		if list, wraps := unwrap(object, r.stream.layout); wraps {
-			if r.text.skip(jsonSpace); !r.text.more() {
+			r.text.skip(jsonSpace)
+			if !r.text.more() {
 				r.unwrapped = list
 			}
 		}
@@ -120,7 +123,8 @@ func (r *jsonReader) nextInArray() (Row, error) {
 	if r.number > 0 && r.text.more() && !r.text.accept(',') {
 		return Row{}, brokenJSON(r.arrayLine, r.text.line, "a comma or a ] must follow each row")
 	}
-	if r.text.skip(jsonSpace); !r.text.more() {
+	r.text.skip(jsonSpace)
+	if !r.text.more() {
 		if err := r.text.failure(); err != nil {
 			return Row{}, err
 		}

@@ -99,7 +99,8 @@ func (t Text) read(visit func(piece string) bool) error {
 		defer runtime.KeepAlive(t.spool)
 	} else {
 		var err error
-		if file, err = os.Open(t.path); err != nil {
+		file, err = os.Open(t.path)
+		if err != nil {
 			return err
 		}
 		defer func() { _ = file.Close() }()
@@ -126,7 +127,8 @@ func (t Text) read(visit func(piece string) bool) error {
 		}
 		if t.escaped && strings.Contains(piece, `\`) {
 			var err error
-			if piece, err = unescape(piece); err != nil {
+			piece, err = unescape(piece)
+			if err != nil {
 				return err
 			}
 		}

@@ -163,12 +163,14 @@ func (r *parquetReader) next() (_ Row, err error) {
 			if size > maxBytes {
 				return Row{}, tooLarge(maxBytes)
 			}
-			if granted = r.memory.Borrow(wholeRow, 3*size) && granted; granted {
+			granted = r.memory.Borrow(wholeRow, 3*size) && granted
+			if granted {
 				assemble(record, column.path, positions, value)
 			}
 		}
 	}
-	if r.size += size; r.size > maxStreamBytes {
+	r.size += size
+	if r.size > maxStreamBytes {
 		return Row{}, tooLarge(maxStreamBytes)
 	}
 	if !granted {

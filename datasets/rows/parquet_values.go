@@ -124,7 +124,8 @@ func decimalNumber(value parquet.Value, scale int32) json.Number {
 		unscaled.SetInt64(value.Int64())
 	default:
 		stored := value.ByteArray()
-		if unscaled.SetBytes(stored); len(stored) > 0 && stored[0] >= 0x80 {
+		unscaled.SetBytes(stored)
+		if len(stored) > 0 && stored[0] >= 0x80 {
 			unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(stored))))
 		}
 	}

@@ -43,7 +43,8 @@ func (p *printed) takes(mark string) (found bool) {
 }
 
 func (p *printed) value(depth int) (any, bool) {
-	if p.values++; p.values > maxValues {
+	p.values++
+	if p.values > maxValues {
 		return nil, false
 	}
 	switch {
@@ -58,7 +59,8 @@ func (p *printed) value(depth int) (any, bool) {
 	}
 	const longestWord = 64
 	word := pythonWord.FindString(p.rest[:min(len(p.rest), longestWord)])
-	switch p.rest = p.rest[len(word):]; word {
+	p.rest = p.rest[len(word):]
+	switch word {
 	case "None", "nan":
 		return nil, true
 	case "True", "False":
@@ -95,7 +97,8 @@ func (p *printed) dictionary(depth int) (any, bool) {
 		if !ok || !p.takes(":") {
 			break
 		}
-		if object[name], ok = p.value(depth); !ok || !p.takes(",") && !strings.HasPrefix(p.rest, "}") {
+		object[name], ok = p.value(depth)
+		if !ok || !p.takes(",") && !strings.HasPrefix(p.rest, "}") {
 			break
 		}
 	}

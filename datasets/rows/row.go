@@ -153,7 +153,8 @@ func (c Cell) Label() (string, error) {
 // one. Any other value is returned as it is.
 func (c Cell) Parsed() any {
 	text, _ := c.Value.(string)
-	if text = strings.TrimSpace(text); !strings.HasPrefix(text, "[") && !strings.HasPrefix(text, "{") {
+	text = strings.TrimSpace(text)
+	if !strings.HasPrefix(text, "[") && !strings.HasPrefix(text, "{") {
 		return c.Value
 	}
 	if value, err := parseJSON(text, 1); err == nil {

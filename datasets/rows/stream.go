@@ -80,7 +80,8 @@ func (s *Stream) readHead() error {
 		return err
 	}
 	if bytes.HasPrefix(start, []byte("PAR1")) && bytes.IndexByte(start, 0) >= 0 {
-		if s.parquet = s.source.whole; s.parquet == nil || packed {
+		s.parquet = s.source.whole
+		if s.parquet == nil || packed {
 			return s.spoolParquet(content)
 		}
 		return nil
@@ -208,7 +209,8 @@ func (s *Stream) All() iter.Seq2[Row, error] {
 
 func (s *Stream) nextRow() (row Row, err error) {
 	if s.rows == nil {
-		if s.rows, err = s.chooseReader(); err != nil {
+		s.rows, err = s.chooseReader()
+		if err != nil {
 			return Row{}, err
 		}
 	}

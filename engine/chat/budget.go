@@ -35,7 +35,8 @@ func newBudget(messages []Message) *budget {
 }
 
 func (b *budget) spend(bytes float64) {
-	if b.spent += stepBytes + bytes; b.spent > b.allowed || math.IsNaN(b.spent) {
+	b.spent += stepBytes + bytes
+	if b.spent > b.allowed || math.IsNaN(b.spent) {
 		refuse("it does more than %.0f MiB of work, which is the limit for this conversation", b.allowed/(1<<20))
 	}
 }
@@ -72,7 +73,8 @@ func (b *budget) addSize(total float64, value jinja.Value, depth int) float64 {
 func (b *budget) functions() map[string]function {
 	return map[string]function{
 		"step": b.step, "spend": b.spendOn, "touch": b.touch, "bound": b.bound, "times": b.times, "costly": b.costly,
-		"method_append": b.changing(appendItem), "method_insert": b.changing(insertItem), "method_update": b.changing(updateItems),
+		"method_append": b.changing(appendItem), "method_insert": b.changing(insertItem),
+		"method_update":  b.changing(updateItems),
 		"method_replace": b.replace, "method_format": b.format,
 	}
 }

@@ -101,7 +101,8 @@ func (c *Template) chooseEndings(conversation, middle, last string) turnEndings 
 // firstMarker returns the added token with which a text begins, with and without the white space before it.
 func (c *Template) firstMarker(text string) (spaced, marker string) {
 	rest := strings.TrimLeftFunc(text, unicode.IsSpace)
-	if marker = c.tokenizer.LeadingMarker(rest); marker == "" {
+	marker = c.tokenizer.LeadingMarker(rest)
+	if marker == "" {
 		return "", ""
 	}
 	return text[:len(text)-len(rest)] + marker, marker

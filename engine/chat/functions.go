@@ -38,7 +38,8 @@ func functions(b *budget) map[string]jinja.Value {
 	depth := 0
 	for name, change := range map[string]int{"enter": 1, "leave": -1} {
 		define(ownPrefix+name, func([]jinja.Value, keywords) (jinja.Value, error) {
-			if depth += change; depth > maxMacroDepth {
+			depth += change
+			if depth > maxMacroDepth {
 				refuse("a macro calls itself more than %d deep, which is the limit", maxMacroDepth)
 			}
 			return jinja.Undefined(), nil
@@ -129,7 +130,8 @@ func boundedRange(arguments []jinja.Value, _ keywords) (jinja.Value, error) {
 		bounds[i] = bound.AsInt()
 	}
 	var items []jinja.Value
-	for at, stop, step := bounds[0], bounds[1], bounds[2]; (step >= 0 && at < stop) || (step < 0 && at > stop); at += step {
+	start, stop, step := bounds[0], bounds[1], bounds[2]
+	for at := start; (step >= 0 && at < stop) || (step < 0 && at > stop); at += step {
 		if len(items) == maxRange {
 			return jinja.Undefined(), fmt.Errorf("a range has more than %d items", maxRange)
 		}

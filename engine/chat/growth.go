@@ -13,7 +13,9 @@ import (
 // The operations of this file can cost far more than their operands, so they pay before they run.
 
 // replacedMethods are the library's names for the methods that have a metered twin here.
-var replacedMethods = map[string]bool{"str.replace": true, "str.format": true, "list.append": true, "list.insert": true, "dict.update": true}
+var replacedMethods = map[string]bool{
+	"str.replace": true, "str.format": true, "list.append": true, "list.insert": true, "dict.update": true,
+}
 
 // call sums up a filter's input and its other arguments.
 type call struct {
@@ -71,7 +73,8 @@ func (b *budget) times(arguments []jinja.Value, _ keywords) (jinja.Value, error)
 	switch repeated := left.IsString() || left.IsList(); {
 	case repeated && (right.IsInt() || right.IsBool()):
 		count, size := max(asNumber(right), 0), b.size(left)
-		if b.checkSize(count * size); size == 0 {
+		b.checkSize(count * size)
+		if size == 0 {
 			return left, nil
 		} else if left.IsString() {
 			return jinja.NewString(strings.Repeat(left.AsString(), int(count))), nil
@@ -132,7 +135,8 @@ func (b *budget) format(arguments []jinja.Value, named keywords) (jinja.Value, e
 func (b *budget) changing(change func(target jinja.Value, arguments []jinja.Value) bool) function {
 	return func(arguments []jinja.Value, _ keywords) (jinja.Value, error) {
 		if !change(arguments[0], arguments[1:]) {
-			return jinja.Undefined(), errors.New("append takes a list and an item, insert also a position, and update two mappings")
+			return jinja.Undefined(), errors.New(
+				"append takes a list and an item, insert also a position, and update two mappings")
 		}
 		b.spend(b.size(arguments[0]))
 		return jinja.None(), nil

@@ -28,7 +28,8 @@ var (
 	tagOpening = regexp.MustCompile(`\{[{%#][-+]?`)
 	rawOpening = regexp.MustCompile(`^\s*raw\s*(-%\}\s*|%\})`)
 	rawClosing = regexp.MustCompile(`\{%([-+]?)\s*endraw\s*([-+]?)%\}`)
-	wordShape  = regexp.MustCompile(`^(?s:[A-Za-z_]\w*|\d+(\.\d+([eE][-+]?\d+)?)?|\*\*|//|[=!<>]=|[-+*/%~|.,:=<>()\[\]{}]|` +
+	wordShape  = regexp.MustCompile(`^(?s:[A-Za-z_]\w*|\d+(\.\d+([eE][-+]?\d+)?)?|` +
+		`\*\*|//|[=!<>]=|[-+*/%~|.,:=<>()\[\]{}]|` +
 		`'(\\.|[^'\\])*'|"(\\.|[^"\\])*")`)
 	lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 )
@@ -149,7 +150,8 @@ func (l *lexer) words(kind byte) ([]string, error) {
 		if strings.HasPrefix(word, ownPrefix) || strings.HasPrefix(word, libraryPrefix) {
 			return nil, fmt.Errorf("the name %.40s is reserved", word)
 		}
-		if counted++; counted > maxWords {
+		counted++
+		if counted > maxWords {
 			return nil, fmt.Errorf("a tag has more than %d words, which is the limit", maxWords)
 		}
 		l.at += len(word)
@@ -157,7 +159,8 @@ func (l *lexer) words(kind byte) ([]string, error) {
 		case '(', '[', '{':
 			depth++
 		case ')', ']', '}':
-			if depth--; depth < 0 {
+			depth--
+			if depth < 0 {
 				return nil, fmt.Errorf("%s closes no bracket", word)
 			}
 		case ',', ':':

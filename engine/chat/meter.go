@@ -80,7 +80,8 @@ func (m *meter) test() string {
 	if m.at("not") {
 		text += " " + m.take()
 	}
-	if text += " " + m.take(); m.at("(") {
+	text += " " + m.take()
+	if m.at("(") {
 		text += m.bracketed()
 	}
 	return text

@@ -33,7 +33,8 @@ func (c *Template) EncodeWritten(
 
 // encodeMarked gives a text one BOS, and marks the tokens that lie in some spans of it.
 func (c *Template) encodeMarked(text string, spans []tokenizer.Span) (ids []int32, marked []bool, err error) {
-	if ids, marked, err = c.tokenizer.EncodeSpans(text, spans); err != nil {
+	ids, marked, err = c.tokenizer.EncodeSpans(text, spans)
+	if err != nil {
 		return nil, nil, err
 	}
 	// Only the front changes.

@@ -84,7 +84,8 @@ func (c *Template) replyStart(history []Message, reply Message, thinking *bool, 
 		return len(before), nil
 	}
 
-	if strings.TrimSpace(reply.Content+reply.Reasoning) == "" && text == strings.TrimRightFunc(before, unicode.IsSpace) {
+	isEmpty := strings.TrimSpace(reply.Content+reply.Reasoning) == ""
+	if isEmpty && text == strings.TrimRightFunc(before, unicode.IsSpace) {
 		return len(text), nil // an empty reply, for which the template leaves out the space before the content
 	}
 

@@ -67,7 +67,8 @@ func (b *blocks) track(words []string) (opened []string, err error) {
 		opened, b.open = b.open[last], b.open[:last]
 	case slices.Contains([]string{"if", "for", "macro", "call", "filter", "generation"}, words[0]),
 		words[0] == "set" && !slices.Contains(words, "="):
-		if b.open = append(b.open, words); len(b.open) > maxNesting {
+		b.open = append(b.open, words)
+		if len(b.open) > maxNesting {
 			return nil, fmt.Errorf("blocks are nested too deeply: the limit is %d", maxNesting)
 		}
 	}

@@ -66,7 +66,8 @@ func splitter(fromRight bool) stringMethod {
 		case !separator.IsString() || separator.AsString() == "":
 			return jinja.Undefined(), errors.New("this split needs a separator")
 		case fromRight:
-			for _, part := range slices.Backward(strings.SplitN(reversed(text), reversed(separator.AsString()), count)) {
+			backward := strings.SplitN(reversed(text), reversed(separator.AsString()), count)
+			for _, part := range slices.Backward(backward) {
 				parts = append(parts, reversed(part))
 			}
 		default:

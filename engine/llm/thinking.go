@@ -18,7 +18,9 @@ var pairs = [][2]string{
 // frames are the tokens from which gpt-oss, Kimi and Gemma build their marks. In a vocabulary without the first
 // of a set, the others mean something else.
 var frames = [][]string{
-	{"<|channel|>", "<|message|>", "<|start|>", "<|end|>"}, {"<|open|>", "<|close|>", "<|sep|>"}, {"<|channel>", "<channel|>"},
+	{"<|channel|>", "<|message|>", "<|start|>", "<|end|>"},
+	{"<|open|>", "<|close|>", "<|sep|>"},
+	{"<|channel>", "<channel|>"},
 }
 
 // ThinkingOpen reports whether a rendered prompt ends by opening a thinking block. A mark earlier in the text does not

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"net/url"
 	"strconv"
 	"strings"
 )
@@ -23,7 +22,7 @@ func (c *Client) Defaults(ctx context.Context) (map[string]float64, error) {
 		var reply struct {
 			Settings struct{ Params object } `json:"default_generation_settings"`
 		}
-		err = c.call(ctx, request{url: c.root + "/props?model=" + url.QueryEscape(c.model), probe: true}, &reply)
+		err = c.call(ctx, request{url: c.propertiesURL(), probe: true}, &reply)
 		for name, usual := range llamaDefaults {
 			value, given := reply.Settings.Params[name].(float64)
 			if given && float32(value) != float32(usual) {

@@ -39,7 +39,8 @@ func (t *Tokenizer) renderChat(messages []llm.Message, header bool, thinks *bool
 // token right after them.
 func (t *Tokenizer) encodeRendering(rendering llm.Rendering) (ids []int32, scored []bool, err error) {
 	messages := rendering.Messages
-	if ids, err = t.chatIDs(messages, false, rendering.Thinks); err != nil {
+	ids, err = t.chatIDs(messages, false, rendering.Thinks)
+	if err != nil {
 		return nil, nil, err
 	}
 	scored = make([]bool, len(ids))

@@ -36,7 +36,7 @@ const (
 // object is a request's body.
 type object = map[string]any
 
-// Client is one model of one server. It implements lineup.Server.
+// Client is one model of one server. It implements llm.Server.
 type Client struct {
 	Address
 	*transport
@@ -72,11 +72,12 @@ func Open(ctx context.Context, name string, options llm.Options) (*Client, error
 	c.transport = newTransport(c.concurrency, options.Timeout, options.Retries)
 	c.limitKey, c.unsent = "max_tokens", map[string]bool{}
 	c.findKey(address)
-	if err = c.identify(ctx); err == nil {
+	err = c.identify(ctx)
+	if err == nil {
 		c.askOfWeights(ctx)
 		err = c.findTokenizer(ctx)
 	}
-	if err = cmp.Or(ctx.Err(), err); err != nil {
+	if err := cmp.Or(ctx.Err(), err); err != nil {
 		c.http.CloseIdleConnections()
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -137,6 +138,9 @@ func (c *Client) identify(ctx context.Context) error {
 	}
 	return nil
 }
+
+// propertiesURL is llama-server's route for its settings.
+func (c *Client) propertiesURL() string { return c.root + "/props?model=" + url.QueryEscape(c.model) }
 
 // serverInfoURLs are the names of SGLang's route for its settings, the newest first.
 func (c *Client) serverInfoURLs() []string {
@@ -200,7 +204,7 @@ func (c *Client) probe(ctx context.Context) error {
 			} `json:"default_generation_settings"`
 			Slots int `json:"total_slots"`
 		}
-		err := c.call(ctx, request{url: c.root + "/props?model=" + url.QueryEscape(c.model), probe: true, once: c.dialect == ""}, &properties)
+		err := c.call(ctx, request{url: c.propertiesURL(), probe: true, once: c.dialect == ""}, &properties)
 		if err == nil && properties.Settings != nil {
 			c.dialect, c.context = LlamaServer, properties.Settings.Context
 			c.gate.narrow(cmp.Or(max(properties.Slots, 0), c.concurrency)) // more would only wait in its queue
@@ -216,7 +220,8 @@ func (c *Client) probe(ctx context.Context) error {
 			continue
 		}
 		var reply object
-		if c.call(ctx, request{url: c.root + sign.route, probe: true, once: true}, &reply) == nil && reply[sign.key] != nil {
+		err := c.call(ctx, request{url: c.root + sign.route, probe: true, once: true}, &reply)
+		if err == nil && reply[sign.key] != nil {
 			c.dialect = sign.dialect
 		}
 	}

@@ -39,7 +39,8 @@ type content struct {
 }
 
 func (c *content) UnmarshalJSON(data []byte) error {
-	if c.null = string(data) == "null"; c.null {
+	c.null = string(data) == "null"
+	if c.null {
 		return nil
 	}
 	var parts []json.RawMessage

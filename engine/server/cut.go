@@ -52,7 +52,8 @@ func (c *Client) checkWhole(ctx context.Context, r llm.Request, response llm.Res
 	cut, known := c.verdicts.Load(key)
 	if !known {
 		var err error
-		if cut, err = c.wasCut(ctx, r, counted); err != nil {
+		cut, err = c.wasCut(ctx, r, counted)
+		if err != nil {
 			return fmt.Errorf("the server may have cut the prompt, and cannot be asked: %w", err)
 		}
 		c.verdicts.Store(key, cut)

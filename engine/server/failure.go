@@ -143,9 +143,10 @@ func (p problem) status() int {
 
 func parseProblem(body []byte) (p problem, found bool) {
 	_ = json.Unmarshal(body, &p) // a member of another type stays empty
-	if found = p.Object == "error"; p.Error != nil && string(p.Error) != "null" {
-		nested := p.Error
-		if found = true; json.Unmarshal(nested, &p.Message) != nil {
+	found = p.Object == "error"
+	if nested := p.Error; nested != nil && string(nested) != "null" {
+		found = true
+		if json.Unmarshal(nested, &p.Message) != nil {
 			_ = json.Unmarshal(nested, &p)
 		}
 	}

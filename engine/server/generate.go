@@ -9,8 +9,11 @@ import (
 	"github.com/moeval/moeval/engine/llm"
 )
 
-// Generate implements lineup.Generator. The server renders and tokenises each prompt itself.
-func (c *Client) Generate(ctx context.Context, requests []llm.Request, progress func(tokens int), done func(index int, response llm.Response) error) error {
+// Generate implements llm.Generator. The server renders and tokenises each prompt itself.
+func (c *Client) Generate(
+	ctx context.Context, requests []llm.Request, progress func(tokens int),
+	done func(index int, response llm.Response) error,
+) error {
 	if err := c.tokenizer.failed(); err != nil {
 		return err // a prompt may have been made from a text that never came
 	}
@@ -27,7 +30,8 @@ func (c *Client) Generate(ctx context.Context, requests []llm.Request, progress 
 			if changed != nil {
 				return changed
 			}
-			if tokens += response.CompletionTokens; progress != nil {
+			tokens += response.CompletionTokens
+			if progress != nil {
 				progress(tokens)
 			}
 			return done(index, response)
@@ -37,7 +41,9 @@ func (c *Client) Generate(ctx context.Context, requests []llm.Request, progress 
 
 // each does some pieces of work at a time. The functions that they return are called one at a time, and
 // none after the first error or a cancellation.
-func each(ctx context.Context, count, concurrency int, work func(ctx context.Context, index int) (finish func() error)) error {
+func each(
+	ctx context.Context, count, concurrency int, work func(ctx context.Context, index int) (finish func() error),
+) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	var next atomic.Int64

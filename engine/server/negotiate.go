@@ -16,7 +16,7 @@ import (
 // trialTokens is enough to show that a model has begun to think.
 const trialTokens = 8
 
-// Negotiate implements lineup.Server. Servers pass over what they do not know in silence, so a setting beyond
+// Negotiate implements llm.Server. Servers pass over what they do not know in silence, so a setting beyond
 // OpenAI's API counts as heeded only if the dialect is known to have it, or a trial shows that it is read.
 func (c *Client) Negotiate(ctx context.Context, r llm.Request) (ignored []llm.Setting, err error) {
 	chat := len(r.Messages) > 0
@@ -139,10 +139,12 @@ func (c *Client) rendering(ctx context.Context, prompt llm.Prompt) (string, erro
 		text, err = c.renderOllama(ctx, prompt)
 	} else if c.tokenizer != nil {
 		var ids []int32
-		if ids, err = c.tokenizer.render(prompt, true); len(ids) > 0 {
+		ids, err = c.tokenizer.render(prompt, true)
+		if len(ids) > 0 {
 			// The ids tell renderings apart, whatever the server leaves out of their text.
 			text, err = c.detokenize(ctx, ids)
-			if text += fmt.Sprint(ids); hidden(err) {
+			text += fmt.Sprint(ids)
+			if hidden(err) {
 				err = nil
 			}
 		}
@@ -250,7 +252,7 @@ var (
 	number      = regexp.MustCompile(`\d+`)
 )
 
-// LongestResponse implements lineup.Server. A refusal comes at once, and usually names the limit.
+// LongestResponse implements llm.Server. A refusal comes at once, and usually names the limit.
 func (c *Client) LongestResponse(ctx context.Context, wanted int) int {
 	const (
 		least       = 1024

@@ -132,7 +132,8 @@ var (
 
 // readEnding takes no reason that it does not know for a finished response.
 func (c *completion) readEnding(t *transport, reason string) *failure {
-	switch reason = strings.ToLower(reason); {
+	reason = strings.ToLower(reason)
+	switch {
 	case slices.Contains(finishedReasons, reason):
 	case llm.CutsOff(reason):
 		c.Truncated = true

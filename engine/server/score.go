@@ -24,7 +24,7 @@ func (c *Client) longestPrompt() int {
 	return c.context - 1
 }
 
-// Window implements lineup.Server.
+// Window implements llm.Server.
 func (c *Client) Window() int {
 	switch {
 	case c.context == 0:
@@ -35,8 +35,10 @@ func (c *Client) Window() int {
 	return max(c.longestPrompt(), 1)
 }
 
-// Score implements lineup.Server.
-func (c *Client) Score(ctx context.Context, sequences [][]int32, topK int, done func(index int, predictions []llm.Prediction) error) error {
+// Score implements llm.Server.
+func (c *Client) Score(
+	ctx context.Context, sequences [][]int32, topK int, done func(index int, predictions []llm.Prediction) error,
+) error {
 	for _, tokens := range sequences {
 		if c.context > 0 && len(tokens) > c.longestPrompt() {
 			return fmt.Errorf(
@@ -50,10 +52,12 @@ func (c *Client) Score(ctx context.Context, sequences [][]int32, topK int, done 
 	if c.dialect == SGLang {
 		score = c.scoreNative
 	}
-	return each(ctx, len(sequences), min(c.concurrency, scoredAtOnce), func(ctx context.Context, index int) func() error {
+	atOnce := min(c.concurrency, scoredAtOnce)
+	return each(ctx, len(sequences), atOnce, func(ctx context.Context, index int) func() error {
 		predictions, err := score(ctx, sequences[index], topK)
 		for position := 0; position < len(predictions) && err == nil; position++ {
-			if err = settle(&predictions[position], topK); err != nil {
+			err = settle(&predictions[position], topK)
+			if err != nil {
 				err = fmt.Errorf("token %d: %w", position+1, err)
 			}
 		}
@@ -89,7 +93,8 @@ func settle(p *llm.Prediction, topK int) error {
 	case len(p.Top) == 0:
 		return errors.New("the server lists no likeliest tokens")
 	case mass > 1+rounding || p.LogProbability > rounding:
-		return fmt.Errorf("the probabilities add up to %.3g: start the server so that it gives raw log-probabilities", max(mass, math.Exp(p.LogProbability)))
+		return fmt.Errorf("the probabilities add up to %.3g: start the server so that it gives raw log-probabilities",
+			max(mass, math.Exp(p.LogProbability)))
 	}
 	return nil
 }
@@ -111,13 +116,17 @@ func (c *Client) scoreCompletion(ctx context.Context, tokens []int32, topK int) 
 			Positions []map[int32]struct{ Logprob *float64 } `json:"prompt_logprobs"`
 		}
 	}
-	body := object{"model": c.model, "prompt": tokens, "prompt_logprobs": topK, "max_tokens": 1, "temperature": 0, "add_special_tokens": false}
+	body := object{
+		"model": c.model, "prompt": tokens, "prompt_logprobs": topK,
+		"max_tokens": 1, "temperature": 0, "add_special_tokens": false,
+	}
 	err := c.call(ctx, request{url: c.base + completionsRoute, body: body, tokens: 1}, &reply)
 	switch {
 	case absent(err) && c.dialect != VLLM:
 		return nil, fmt.Errorf("%w (%w)", llm.ErrNoPromptLogProbabilities, err)
 	case hasStatus(err, http.StatusBadRequest) && topK > 20:
-		return nil, fmt.Errorf("%w\nvLLM lists 20 tokens at most, unless it is started with --max-logprobs %d", err, topK)
+		return nil, fmt.Errorf("%w\nvLLM lists 20 tokens at most, unless it is started with --max-logprobs %d",
+			err, topK)
 	case err != nil && !refuses(err) && len(tokens) > llm.SafelyScored:
 		return nil, fmt.Errorf(
 			"%w\nvLLM can run out of memory on the logits of %d tokens: give it fewer", err, len(tokens))
@@ -184,14 +193,16 @@ func (c *Client) scoreNative(ctx context.Context, tokens []int32, topK int) ([]l
 	for position := 1; position < len(tokens); position++ {
 		entry, likeliest := own[position-missing], top[position-missing]
 		if entry.id != tokens[position] {
-			return nil, fmt.Errorf("token %d is id %d, but the server scored id %d", position, tokens[position], entry.id)
+			return nil, fmt.Errorf("token %d is id %d, but the server scored id %d",
+				position, tokens[position], entry.id)
 		} else if entry.logProbability == nil {
 			return nil, unscored(position)
 		}
 		prediction := llm.Prediction{LogProbability: *entry.logProbability, Top: make([]llm.Choice, 0, len(likeliest))}
 		for _, choice := range likeliest {
 			if choice.logProbability != nil {
-				prediction.Top = append(prediction.Top, llm.Choice{ID: choice.id, LogProbability: *choice.logProbability})
+				listed := llm.Choice{ID: choice.id, LogProbability: *choice.logProbability}
+				prediction.Top = append(prediction.Top, listed)
 			}
 		}
 		predictions = append(predictions, prediction)

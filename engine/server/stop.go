@@ -16,7 +16,7 @@ const (
 	longestToken = 64 // in bytes, generously
 )
 
-// respond holds a server to the Stop rule of lineup.Request. Servers stop within the thinking and the first token
+// respond holds a server to the Stop rule of llm.Request. Servers stop within the thinking and the first token
 // too, so a chat's response is always cut here. Plain text might never end without its stops, so the server gets
 // them, and a response that may have ended too soon is asked for again without.
 func (c *Client) respond(ctx context.Context, r llm.Request) (llm.Response, error) {

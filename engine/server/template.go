@@ -62,7 +62,7 @@ func (t *Tokenizer) EncodePrompt(prompt llm.Prompt) ([]int32, error) {
 	return t.withBOS(ids), err
 }
 
-// OpensThinking implements lineup.Tokenizer.
+// OpensThinking implements llm.Tokenizer.
 func (t *Tokenizer) OpensThinking(prompt llm.Prompt) bool {
 	if len(prompt.Messages) == 0 {
 		return llm.ThinkingOpen(prompt.Text)

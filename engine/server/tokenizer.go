@@ -14,7 +14,7 @@ import (
 	"github.com/moeval/moeval/engine/llm"
 )
 
-// Tokenizer is a lineup.Tokenizer that asks a server. A method without an error to return keeps its failure,
+// Tokenizer is a llm.Tokenizer that asks a server. A method without an error to return keeps its failure,
 // which every later Encode, and the client's Generate and Close, then return.
 type Tokenizer struct {
 	client      *Client
@@ -86,7 +86,7 @@ func (c *Client) detokenize(ctx context.Context, ids []int32) (string, error) {
 	return cmp.Or(reply.Content, reply.Prompt, reply.Text), err
 }
 
-// Tokenize implements lineup.Server.
+// Tokenize implements llm.Server.
 func (c *Client) Tokenize(ctx context.Context, text string) ([]int32, error) {
 	if c.tokenizer == nil {
 		return nil, fmt.Errorf("%s has no /tokenize: %w", c.name, errors.ErrUnsupported)
@@ -114,7 +114,7 @@ func (t *Tokenizer) checked(ids []int32, err error) ([]int32, error) {
 	return ids, t.failed()
 }
 
-// Encode implements lineup.Tokenizer.
+// Encode implements llm.Tokenizer.
 func (t *Tokenizer) Encode(text string) ([]int32, error) { return t.client.Tokenize(t.ctx, text) }
 
 // EncodePlain fails on the text of a special token, except with llama-server: the others cannot be told to
@@ -123,14 +123,15 @@ func (t *Tokenizer) EncodePlain(text string) ([]int32, error) {
 	if t.client.dialect != LlamaServer {
 		for _, spelling := range specialSpelling.FindAllString(text, -1) {
 			if t.id(spelling) >= 0 {
-				return nil, fmt.Errorf("%s cannot read %s as ordinary text: take it out, or make one of the models a local one", t.client.name, spelling)
+				return nil, fmt.Errorf("%s cannot read %s as ordinary text: "+
+					"take it out, or make one of the models a local one", t.client.name, spelling)
 			}
 		}
 	}
 	return t.checked(t.client.tokenize(t.ctx, text, object{"parse_special": false}))
 }
 
-// Decode implements lineup.Tokenizer.
+// Decode implements llm.Tokenizer.
 func (t *Tokenizer) Decode(ids []int32) string {
 	text, err := t.client.detokenize(t.ctx, ids)
 	t.keep(err)
@@ -138,7 +139,8 @@ func (t *Tokenizer) Decode(ids []int32) string {
 }
 
 // specialSpelling is how special tokens are written. No server says which of its tokens are special.
-var specialSpelling = regexp.MustCompile(`<[|｜][^<>\n]{1,60}[|｜]>|</?s>|<(bos|eos|pad|unk|start_of_turn|end_of_turn)>|\[(/?INST|BOS|EOS|EOT)\]`)
+var specialSpelling = regexp.MustCompile(
+	`<[|｜][^<>\n]{1,60}[|｜]>|</?s>|<(bos|eos|pad|unk|start_of_turn|end_of_turn)>|\[(/?INST|BOS|EOS|EOT)\]`)
 
 // id returns the token that is spelled so, or -1.
 func (t *Tokenizer) id(spelling string) int32 {
@@ -146,7 +148,8 @@ func (t *Tokenizer) id(spelling string) int32 {
 		return id.(int32)
 	}
 	ids, err := t.client.tokenize(t.ctx, spelling, nil)
-	if t.keep(err); len(ids) != 1 {
+	t.keep(err)
+	if len(ids) != 1 {
 		ids = []int32{-1}
 	}
 	t.ids.Store(spelling, ids[0])
@@ -171,10 +174,10 @@ func (t *Tokenizer) DecodePlain(ids []int32) string {
 // Piece costs a request, and has U+FFFD in place of a part of a character.
 func (t *Tokenizer) Piece(id int32) []byte { return []byte(t.Decode([]int32{id})) }
 
-// AsksAServer implements lineup.ServerTokenizer.
+// AsksAServer implements llm.ServerTokenizer.
 func (t *Tokenizer) AsksAServer() {}
 
-// Size implements lineup.Tokenizer.
+// Size implements llm.Tokenizer.
 func (t *Tokenizer) Size() int { return cmp.Or(t.client.vocabulary, math.MaxInt32) }
 
 // BOS knows the token only if the server adds it.

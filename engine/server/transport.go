@@ -204,7 +204,8 @@ func (t *transport) try(ctx context.Context, r request, reply any) *failure {
 		}
 		_ = response.Body.Close() // all that matters has been read
 		if max(response.ContentLength, int64(len(body))) > largestReply {
-			return &failure{status: response.StatusCode, message: fmt.Sprintf("the reply is longer than %d MiB, which is the limit", largestReply>>20)}
+			message := fmt.Sprintf("the reply is longer than %d MiB, which is the limit", largestReply>>20)
+			return &failure{status: response.StatusCode, message: message}
 		}
 	}
 	if err == nil {
@@ -226,7 +227,8 @@ func (t *transport) prepare(ctx context.Context, r request) (*http.Request, erro
 	method, body := http.MethodGet, []byte(nil)
 	if r.body != nil {
 		var err error
-		if body, err = json.Marshal(r.body); err != nil {
+		body, err = json.Marshal(r.body)
+		if err != nil {
 			return nil, err
 		}
 		method = http.MethodPost

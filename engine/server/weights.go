@@ -38,7 +38,7 @@ func (c *Client) sources() []source {
 	case LlamaServer:
 		query := "?model=" + url.QueryEscape(c.model)
 		return append(all,
-			source{[]string{c.root + "/props" + query}, members("model_path", "model_ftype", "chat_template")},
+			source{[]string{c.propertiesURL()}, members("model_path", "model_ftype", "chat_template")},
 			source{[]string{c.root + "/lora-adapters" + query}, readAdapters})
 	case SGLang:
 		return append(all,
@@ -134,7 +134,7 @@ func (c *Client) Fingerprint() string {
 	return fmt.Sprintf("%s-%x", named, sha256.Sum256(text))
 }
 
-// CheckWeights implements lineup.Server. A route that does not answer shows no change.
+// CheckWeights implements llm.Server. A route that does not answer shows no change.
 func (c *Client) CheckWeights(ctx context.Context) error {
 	for _, t := range c.told {
 		var reply any

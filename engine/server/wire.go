@@ -89,7 +89,8 @@ func (w *Wire) roundTrip(ctx context.Context, e *Exchange, body []byte) (reply [
 	}
 	defer func() { _ = response.Body.Close() }() // all that matters has been read
 	e.Status = response.StatusCode
-	if reply, err = io.ReadAll(io.LimitReader(response.Body, largestOnWire)); len(reply) == largestOnWire {
+	reply, err = io.ReadAll(io.LimitReader(response.Body, largestOnWire))
+	if len(reply) == largestOnWire {
 		err = fmt.Errorf("the reply is longer than %d MiB", largestOnWire>>20)
 	}
 	return reply, err

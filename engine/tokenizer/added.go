@@ -73,7 +73,8 @@ func (s *addedSet) longest(text string, control bool) *addedToken {
 	var found *addedToken
 	node := int32(0)
 	for i := range len(text) {
-		if node = s.edges[trieEdge{node, text[i]}]; node == 0 {
+		node = s.edges[trieEdge{node, text[i]}]
+		if node == 0 {
 			break
 		}
 		if token := s.ends[node]; token != nil && (control || !token.control) {

@@ -25,7 +25,8 @@ type configuration struct {
 var specialNames = []string{"bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token"}
 
 func readConfiguration(folder fs.FS) (c configuration, err error) {
-	if c.members, err = readObject(folder, "tokenizer_config.json"); err != nil {
+	c.members, err = readObject(folder, "tokenizer_config.json")
+	if err != nil {
 		return c, err
 	}
 	legacy, err := readObject(folder, "special_tokens_map.json")

@@ -86,7 +86,8 @@ func (e *encoder) word(word string, _ bool) (err error) {
 		return nil
 	}
 	start := len(e.ids)
-	if e.ids, err = e.merger.appendWord(e.ids, word); err != nil {
+	e.ids, err = e.merger.appendWord(e.ids, word)
+	if err != nil {
 		return err
 	}
 	if len(word) <= cachedWordBytes {

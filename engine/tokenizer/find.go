@@ -61,7 +61,8 @@ func findPattern(pattern string) (finder, error) { return findPatternWithin(patt
 
 func findPatternWithin(pattern string, patience time.Duration) (finder, error) {
 	if len(pattern) > maxPatternBytes {
-		return finder{}, fmt.Errorf("pattern %.60q has %d bytes, and the limit is %d", pattern, len(pattern), maxPatternBytes)
+		return finder{}, fmt.Errorf("pattern %.60q has %d bytes, and the limit is %d",
+			pattern, len(pattern), maxPatternBytes)
 	}
 	translated, err := translatePattern(pattern)
 	if err != nil {
@@ -86,7 +87,8 @@ func findPatternWithin(pattern string, patience time.Duration) (finder, error) {
 		allowance += 3 * patience
 		roomy, err := compilePattern(translated, allowance, stackSlots+slotsPerCharacter*len(s.runes))
 		if err == nil && !s.run(roomy, allowance) {
-			err = fmt.Errorf("the tokenizer's pattern %.60q backtracks beyond the limit on a text of %d characters", pattern, len(s.runes))
+			err = fmt.Errorf("the tokenizer's pattern %.60q backtracks beyond the limit on a text of %d characters",
+				pattern, len(s.runes))
 		}
 		return err
 	}

@@ -33,13 +33,16 @@ func FromFolder(folder fs.FS) (*Tokenizer, error) {
 func loadVocabulary(folder fs.FS, config configuration) (*Tokenizer, error) {
 	data, err := readFile(folder, "tokenizer.json")
 	if errors.Is(err, fs.ErrNotExist) {
-		if data, err = readFile(folder, "tiktoken.model"); err == nil {
+		data, err = readFile(folder, "tiktoken.model")
+		if err == nil {
 			return fromTiktoken(folder, data)
 		}
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("tokenizer.json: %w; copy it (for Kimi, tiktoken.model) from the model that this one was made from, "+
-			"or write it with transformers' AutoTokenizer.from_pretrained(folder).save_pretrained(folder)", fs.ErrNotExist)
+		return nil, fmt.Errorf("tokenizer.json: %w; "+
+			"copy it (for Kimi, tiktoken.model) from the model that this one was made from, "+
+			"or write it with transformers' "+
+			"AutoTokenizer.from_pretrained(folder).save_pretrained(folder)", fs.ErrNotExist)
 	}
 	if err != nil {
 		return nil, err
@@ -99,7 +102,8 @@ func (t *Tokenizer) readSettings(folder fs.FS, config configuration) (err error)
 	// post-processor, in transformers or in llama.cpp's converter.
 	t.addBOS = t.addBOS || config.asksFor("add_bos_token") && t.bos != none
 	t.addEOS = t.addEOS || config.asksFor("add_eos_token") && t.eos != none
-	if t.stops, err = readStops(folder); err != nil {
+	t.stops, err = readStops(folder)
+	if err != nil {
 		return err
 	}
 	t.chatTemplate, err = readChatTemplate(folder, config.members["chat_template"])

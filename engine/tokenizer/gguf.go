@@ -23,7 +23,7 @@ const (
 func FromGGUF(metadata map[string]any) (*Tokenizer, error) {
 	keys := &ggufKeys{metadata: metadata}
 	t, err := keys.load()
-	if err = cmp.Or(keys.err, err); err != nil {
+	if err := cmp.Or(keys.err, err); err != nil {
 		return nil, err
 	}
 	return t, nil
@@ -51,7 +51,8 @@ func value[T any](keys *ggufKeys, key string, fallback T) T {
 func (keys *ggufKeys) load() (*Tokenizer, error) {
 	name := value(keys, "tokenizer.ggml.model", "none")
 	if name == "none" || name == "no_vocab" {
-		return nil, errors.New("the file holds no tokenizer (tokenizer.ggml.model); convert the model again with its tokenizer")
+		return nil, errors.New("the file holds no tokenizer (tokenizer.ggml.model); " +
+			"convert the model again with its tokenizer")
 	}
 	if name != "gpt2" && name != "llama" {
 		return nil, fmt.Errorf(`tokenizer.ggml.model %q is not supported, only "gpt2" and "llama"`, name)
@@ -167,7 +168,8 @@ func (keys *ggufKeys) byteLevel(t *Tokenizer) error {
 		return fmt.Errorf("tokenizer.ggml.pre %q is not supported; use the model's Hugging Face folder", name)
 	}
 	var err error
-	if t.stages, err = family.stages(); err != nil {
+	t.stages, err = family.stages()
+	if err != nil {
 		return err
 	}
 	t.addBOS, t.model.wholeWords, t.model.spell = family.addBOS, family.wholeWords, true
@@ -189,7 +191,8 @@ func (keys *ggufKeys) byteLevel(t *Tokenizer) error {
 func (keys *ggufKeys) sentencePiece(t *Tokenizer, count int) error {
 	scores := value(keys, "tokenizer.ggml.scores", make([]float64, count))
 	if len(scores) != count {
-		return fmt.Errorf("tokenizer.ggml.scores has %d entries for %d tokens; convert the model again", len(scores), count)
+		return fmt.Errorf("tokenizer.ggml.scores has %d entries for %d tokens; convert the model again",
+			len(scores), count)
 	}
 	// Equal scores get equal ranks, so that the leftmost pair wins.
 	descending := func(a, b float64) int { return cmp.Compare(b, a) }
@@ -217,7 +220,8 @@ func (keys *ggufKeys) specialTokens(t *Tokenizer, model string, spellings []stri
 		if model == "llama" {
 			id = sentencePieceDefault
 		}
-		if id = value(keys, "tokenizer.ggml."+key, id); id < 0 || id >= int64(len(spellings)) || spellings[id] == "" {
+		id = value(keys, "tokenizer.ggml."+key, id)
+		if id < 0 || id >= int64(len(spellings)) || spellings[id] == "" {
 			return none
 		}
 		t.specialTexts[variable] = spellings[id]
@@ -228,10 +232,12 @@ func (keys *ggufKeys) specialTokens(t *Tokenizer, model string, spellings []stri
 	read("padding_token_id", "pad_token", -1)
 	// llama.cpp would add id 11 here, whatever that token is.
 	if t.addBOS && t.bos == none {
-		return errors.New("the tokenizer adds BOS, but tokenizer.ggml.bos_token_id names no token; convert the model again")
+		return errors.New("the tokenizer adds BOS, but tokenizer.ggml.bos_token_id names no token; " +
+			"convert the model again")
 	}
 	if t.addEOS && t.eos == none {
-		return errors.New("the tokenizer adds EOS, but tokenizer.ggml.eos_token_id names no token; convert the model again")
+		return errors.New("the tokenizer adds EOS, but tokenizer.ggml.eos_token_id names no token; " +
+			"convert the model again")
 	}
 	return nil
 }

@@ -50,11 +50,13 @@ func fromJSON(data []byte, config configuration) (*Tokenizer, error) {
 	file.AddedTokens = config.extend(file.AddedTokens)
 	t := &Tokenizer{bos: none, eos: none}
 	var err error
-	if t.model, err = file.Model.build(); err != nil {
+	t.model, err = file.Model.build()
+	if err != nil {
 		return nil, err
 	}
 	if file.Normalizer != nil {
-		if t.normaliser, err = file.Normalizer.normaliser(); err != nil {
+		t.normaliser, err = file.Normalizer.normaliser()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -62,7 +64,8 @@ func fromJSON(data []byte, config configuration) (*Tokenizer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.vocabulary, err = file.vocabulary(t.model.ids, byteLevel); err != nil {
+	t.vocabulary, err = file.vocabulary(t.model.ids, byteLevel)
+	if err != nil {
 		return nil, err
 	}
 	if err := t.readPostProcessor(file.PostProcessor); err != nil {

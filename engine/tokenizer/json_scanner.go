@@ -20,7 +20,8 @@ func (s *scanner) skip() {
 
 // take consumes the next character if it is the given one.
 func (s *scanner) take(character byte) bool {
-	if s.skip(); s.rest == "" || s.rest[0] != character {
+	s.skip()
+	if s.rest == "" || s.rest[0] != character {
 		return false
 	}
 	s.rest = s.rest[1:]
@@ -28,7 +29,8 @@ func (s *scanner) take(character byte) bool {
 }
 
 func (s *scanner) text() (string, bool) {
-	if s.skip(); !strings.HasPrefix(s.rest, `"`) {
+	s.skip()
+	if !strings.HasPrefix(s.rest, `"`) {
 		return "", false
 	}
 	end, escaped := 1, false

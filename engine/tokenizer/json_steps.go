@@ -115,7 +115,8 @@ func (t *Tokenizer) readPreTokenizer(root *stepJSON) (byteLevel bool, err error)
 		}
 		byteLevel = true
 		// Later steps see the byte alphabet. With none, only words that miss the cache need spelling in it.
-		if t.model.spell = i == len(steps)-1; !t.model.spell {
+		t.model.spell = i == len(steps)-1
+		if !t.model.spell {
 			t.stages = append(t.stages, rewrite(func(text string, _ bool) string { return spellBytes(text) }))
 		}
 	}
@@ -194,10 +195,12 @@ func (t *Tokenizer) readPostProcessor(root *stepJSON) error {
 			return fmt.Errorf("the post-processor adds id %d, which is not in the vocabulary", id)
 		}
 	}
-	if t.addBOS = len(before) == 1; t.addBOS {
+	t.addBOS = len(before) == 1
+	if t.addBOS {
 		t.bos = before[0]
 	}
-	if t.addEOS = len(after) == 1; t.addEOS {
+	t.addEOS = len(after) == 1
+	if t.addEOS {
 		t.eos = after[0]
 	}
 	return nil

@@ -22,7 +22,8 @@ const (
 // checkGrowth stops steps that each multiply the text.
 func checkGrowth(before, after int) error {
 	if after > maxGrowth*before+1024 {
-		return fmt.Errorf("the tokenizer's normalizer makes a text more than %d times as long, which is the limit", maxGrowth)
+		return fmt.Errorf("the tokenizer's normalizer makes a text more than %d times as long, which is the limit",
+			maxGrowth)
 	}
 	return nil
 }

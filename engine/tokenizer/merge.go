@@ -137,8 +137,11 @@ func (m *merger) offer(index int32) {
 	var found bool
 	if m.ranks == nil {
 		pair, found = m.merges[pairKey(left.id, right.id)]
-	} else if pair.id, found = m.ids[m.word[left.start:right.end]]; found {
-		pair.rank = m.ranks[pair.id]
+	} else {
+		pair.id, found = m.ids[m.word[left.start:right.end]]
+		if found {
+			pair.rank = m.ranks[pair.id]
+		}
 	}
 	if found {
 		m.push(candidate{uint64(pair.rank)<<32 | uint64(index), right.end, pair.id})

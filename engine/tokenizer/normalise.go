@@ -29,7 +29,8 @@ func (n normaliser) apply(text string, continues bool) (string, error) {
 			continue
 		}
 		var err error
-		if text, err = step.apply(text); err == nil {
+		text, err = step.apply(text)
+		if err == nil {
 			err = checkGrowth(before, len(text))
 		}
 		if err != nil {
@@ -41,7 +42,8 @@ func (n normaliser) apply(text string, continues bool) (string, error) {
 
 func (n normaliser) carry(at seam) (_ seam, harmless bool) {
 	for _, step := range n {
-		if at, harmless = step.carry(at); !harmless {
+		at, harmless = step.carry(at)
+		if !harmless {
 			return at, false
 		}
 	}
@@ -65,7 +67,8 @@ func replace(search finder, replacement string) normalisingStep {
 		var tooLong error
 		done := 0
 		err := search.find(text, new([]rune), func(start, end int) {
-			if tooLong = cmp.Or(tooLong, checkGrowth(len(text), out.Len()+len(replacement))); tooLong == nil {
+			tooLong = cmp.Or(tooLong, checkGrowth(len(text), out.Len()+len(replacement)))
+			if tooLong == nil {
 				out.WriteString(text[done:start])
 				out.WriteString(replacement)
 				done = end
@@ -82,7 +85,8 @@ func replace(search finder, replacement string) normalisingStep {
 		}
 		known, previous := "", at.before
 		for _, character := range at.after {
-			switch met = search.meet(previous, character); {
+			met = search.meet(previous, character)
+			switch {
 			case met.starts:
 				known += replacement
 			case met.crosses || met.mayStart:
@@ -182,7 +186,8 @@ func toForm(text string, form norm.Form) string {
 		for _, character := range characters {
 			out.WriteRune(character.value)
 		}
-		if text = text[end:]; text == "" {
+		text = text[end:]
+		if text == "" {
 			return out.String()
 		}
 	}
@@ -213,7 +218,8 @@ func decompose(text string, form norm.Form) []classedRune {
 		for end < len(characters) && characters[end].class != 0 {
 			end++
 		}
-		slices.SortStableFunc(characters[start:end], func(a, b classedRune) int { return cmp.Compare(a.class, b.class) })
+		byClass := func(a, b classedRune) int { return cmp.Compare(a.class, b.class) }
+		slices.SortStableFunc(characters[start:end], byClass)
 		start = end
 	}
 	return characters

@@ -136,7 +136,8 @@ func (t *translator) members() error {
 			}
 			return nil
 		case strings.HasPrefix(t.rest, "[:"), strings.HasPrefix(t.rest, "[^"), strings.HasPrefix(t.rest, "[-"),
-			strings.HasPrefix(t.rest, "-["), strings.HasPrefix(t.rest, "]-"), depth > 0 && strings.HasPrefix(t.rest, "-]"):
+			strings.HasPrefix(t.rest, "-["), strings.HasPrefix(t.rest, "]-"),
+			depth > 0 && strings.HasPrefix(t.rest, "-]"):
 			return fmt.Errorf("%q inside a class is not supported", t.rest[:2])
 		case t.take("["):
 			depth++

@@ -45,7 +45,8 @@ func reachOf(node *syntax.RegexNode, before, after rune) reach {
 			whole = whole.then(reach{starts: character == after, ends: character == before})
 		}
 		return whole
-	case syntax.NtConcatenate, syntax.NtCapture, syntax.NtGroup, syntax.NtAtomic, syntax.NtEmpty, syntax.NtUpdateBumpalong:
+	case syntax.NtConcatenate, syntax.NtCapture, syntax.NtGroup, syntax.NtAtomic,
+		syntax.NtEmpty, syntax.NtUpdateBumpalong:
 		whole := reach{empty: true}
 		for _, child := range node.Children {
 			whole = whole.then(reachOf(child, before, after))

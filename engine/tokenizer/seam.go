@@ -58,7 +58,8 @@ func (t *Tokenizer) stagesAllow(at seam) bool {
 	return t.allowed.get(at, func() bool {
 		for _, stage := range t.stages {
 			var said verdict
-			if at, said = stage.judge(at); said != passedOn {
+			at, said = stage.judge(at)
+			if said != passedOn {
 				return said == natural
 			}
 		}
@@ -83,7 +84,8 @@ func (token *addedToken) mayTouch(at seam) bool {
 	switch {
 	case agree(token.text, at.after),
 		token.stripLeft && agree(token.text, strings.TrimLeftFunc(at.after, unicode.IsSpace)),
-		token.stripLeft && unicode.IsSpace(at.next()) && strings.TrimLeftFunc(token.text, unicode.IsSpace) != token.text,
+		token.stripLeft && unicode.IsSpace(at.next()) &&
+			strings.TrimLeftFunc(token.text, unicode.IsSpace) != token.text,
 		token.stripRight && unicode.IsSpace(at.before):
 		return true
 	}

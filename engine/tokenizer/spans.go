@@ -13,7 +13,8 @@ type Span struct{ Start, End int }
 func (t *Tokenizer) EncodeSpans(text string, spans []Span) (ids []int32, inside []bool, err error) {
 	isBoundary := func(at int) bool { return at == len(text) || utf8.RuneStart(text[at]) }
 	for _, span := range spans {
-		if span.Start < 0 || span.Start > span.End || span.End > len(text) || !isBoundary(span.Start) || !isBoundary(span.End) {
+		inText := 0 <= span.Start && span.Start <= span.End && span.End <= len(text)
+		if !inText || !isBoundary(span.Start) || !isBoundary(span.End) {
 			return nil, nil, fmt.Errorf("bytes %d to %d are not whole characters of the text", span.Start, span.End)
 		}
 	}

@@ -48,7 +48,8 @@ func readStops(folder fs.FS) ([]int32, error) {
 func (keys *ggufKeys) stops(t *Tokenizer) []int32 {
 	ids := []int32{t.eos}
 	stated := []int64{
-		value(keys, "tokenizer.ggml.eot_token_id", int64(none)), value(keys, "tokenizer.ggml.eom_token_id", int64(none)),
+		value(keys, "tokenizer.ggml.eot_token_id", int64(none)),
+		value(keys, "tokenizer.ggml.eom_token_id", int64(none)),
 	}
 	for _, id := range append(stated, value[[]int64](keys, "tokenizer.ggml.eos_token_ids", nil)...) {
 		if id >= 0 && id < int64(t.Size()) {

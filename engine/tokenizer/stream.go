@@ -35,7 +35,8 @@ func (s *Stream) LastCut(text string) int {
 			return at
 		}
 		at -= size
-		if characters++; characters > seamCharacters {
+		characters++
+		if characters > seamCharacters {
 			_, size = utf8.DecodeLastRuneInString(text[:end])
 			end -= size
 		}

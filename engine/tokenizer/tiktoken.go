@@ -34,7 +34,8 @@ func fromTiktoken(folder fs.FS, table []byte) (*Tokenizer, error) {
 		return nil, err
 	}
 	if class := tokenText(config["tokenizer_class"]); class != kimiClass {
-		return nil, fmt.Errorf("tokenizer_config.json: tokenizer_class is %q, but tiktoken.model is supported only for Kimi's %s; "+
+		return nil, fmt.Errorf("tokenizer_config.json: tokenizer_class is %q, "+
+			"but tiktoken.model is supported only for Kimi's %s; "+
 			"copy tokenizer_config.json or tokenizer.json from the model that this one was made from", class, kimiClass)
 	}
 	added, err := kimiControls(config["added_tokens_decoder"], len(spellings))
@@ -53,7 +54,8 @@ func fromTiktoken(folder fs.FS, table []byte) (*Tokenizer, error) {
 	kimi, _ := findFamily(kimiFamily)
 	// Moonshot's contractions are blind to case, and so take the long s too, which llama.cpp's do not.
 	kimi.patterns = []string{strings.ReplaceAll(kimi.patterns[0], `'[sS]`, `'[sS\u017F]`)}
-	if t.stages, err = kimi.stages(); err != nil {
+	t.stages, err = kimi.stages()
+	if err != nil {
 		return nil, err
 	}
 	return t, t.indexAddedTokens()
@@ -115,7 +117,8 @@ func kimiControls(decoder json.RawMessage, first int) ([]addedToken, error) {
 	}
 	for id, token := range named {
 		if id < first || id >= first+len(added) || token.Content == "" {
-			return nil, fmt.Errorf("added_tokens_decoder has an empty token or an id outside %d to %d, which follow the ranks of tiktoken.model",
+			return nil, fmt.Errorf("added_tokens_decoder has an empty token or an id outside %d to %d, "+
+				"which follow the ranks of tiktoken.model",
 				first, first+len(added)-1)
 		}
 		added[id-first].text, added[id-first].control = token.Content, isControl(token.Content, token.Special)

@@ -85,7 +85,9 @@ func (t *Tokenizer) WithOneBOS(ids []int32) []int32 {
 		ids = ids[1:]
 	}
 	// Some templates write white space before it.
-	first := slices.IndexFunc(ids, func(id int32) bool { return id == t.bos || strings.TrimSpace(t.vocabulary.piece(id)) != "" })
+	first := slices.IndexFunc(ids, func(id int32) bool {
+		return id == t.bos || strings.TrimSpace(t.vocabulary.piece(id)) != ""
+	})
 	if t.addBOS && (first < 0 || ids[first] != t.bos) {
 		return slices.Insert(ids, 0, t.bos)
 	}
@@ -109,7 +111,8 @@ func (t *Tokenizer) SpecialTexts() map[string]string { return maps.Clone(t.speci
 func (t *Tokenizer) LeadingMarker(text string) string {
 	longest := ""
 	for _, token := range t.vocabulary.added {
-		if len(token.text) > len(longest) && strings.HasPrefix(text, token.text) && strings.TrimSpace(token.text) != "" {
+		if len(token.text) > len(longest) && strings.HasPrefix(text, token.text) &&
+			strings.TrimSpace(token.text) != "" {
 			longest = token.text
 		}
 	}
@@ -123,14 +126,14 @@ func (t *Tokenizer) indexAddedTokens() error {
 		set := &t.raw
 		if token.normalised {
 			set = &t.normalised
-		}
-		if token.normalised {
 			var err error
-			if token.text, err = t.normaliser.apply(token.text, false); err != nil {
+			token.text, err = t.normaliser.apply(token.text, false)
+			if err != nil {
 				return err
 			}
 		}
-		if total += len(token.text); total > maxAddedBytes {
+		total += len(token.text)
+		if total > maxAddedBytes {
 			return fmt.Errorf("the added tokens have more than %d MiB of text, which is the limit", maxAddedBytes>>20)
 		}
 		set.add(token)

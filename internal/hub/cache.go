@@ -76,7 +76,8 @@ func (r repository) cached(revision string) *snapshot {
 	commit := revision
 	if !commitPattern.MatchString(commit) {
 		content, _ := os.ReadFile(r.inCache("refs", revision))
-		if commit = strings.TrimSpace(string(content)); !commitPattern.MatchString(commit) {
+		commit = strings.TrimSpace(string(content))
+		if !commitPattern.MatchString(commit) {
 			return nil
 		}
 	}

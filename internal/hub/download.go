@@ -14,7 +14,8 @@ import (
 	"path/filepath"
 )
 
-var errChecksum = errors.New("the download does not match its checksum and was discarded: try again, and check any mirror or proxy")
+var errChecksum = errors.New("the download does not match its checksum and was discarded: " +
+	"try again, and check any mirror or proxy")
 
 // fetch makes sure that a file is in the snapshot's folder.
 func (s *snapshot) fetch(ctx context.Context, file string) error {
@@ -49,7 +50,8 @@ func (s *snapshot) fetchMissing(ctx context.Context, file string) error {
 		partial = temporaryName(blob)
 		defer func() { _ = os.Remove(partial) }()
 	}
-	if err = s.download(ctx, file, wanted, partial); errors.Is(err, errChecksum) {
+	err = s.download(ctx, file, wanted, partial)
+	if errors.Is(err, errChecksum) {
 		err = s.download(ctx, file, wanted, partial) // the fault may have lain in a part kept from before
 	}
 	if err != nil {

@@ -47,7 +47,9 @@ func (c *Client) Model(ctx context.Context, name Name) (local Local, err error) 
 			}
 		}
 		s.saveRef(revisionOrMain(name.Revision))
-		local = Local{Path: s.path(chosen.main), Commit: s.commit, Files: chosen.files, Version: s.version(chosen.files)}
+		local = Local{
+			Path: s.path(chosen.main), Commit: s.commit, Files: chosen.files, Version: s.version(chosen.files),
+		}
 		return nil
 	})
 	if err != nil {
@@ -133,7 +135,8 @@ func (s *snapshot) completeSelection(quant string) (selection, error) {
 		s.files = s.filesOnDisk()
 	}
 	if s == nil || len(s.files) == 0 {
-		return selection{}, errors.New("the model has not been downloaded; fetch it once with the Hub in reach, or give a local path")
+		return selection{}, errors.New("the model has not been downloaded; " +
+			"fetch it once with the Hub in reach, or give a local path")
 	}
 	missing := func(file string) error {
 		return fmt.Errorf("%s has not been downloaded; fetch the model once with the Hub in reach", file)
@@ -158,7 +161,8 @@ func (s *snapshot) completeSelection(quant string) (selection, error) {
 // File returns the cached path of one file, downloading it if need be. An empty revision is main.
 // When the Hub is out of reach or denies access, the copy last fetched for that revision is used.
 func (c *Client) File(ctx context.Context, kind Kind, repository, revision, file string) (path string, err error) {
-	if path, err = c.file(ctx, kind, repository, revisionOrMain(revision), file); err != nil {
+	path, err = c.file(ctx, kind, repository, revisionOrMain(revision), file)
+	if err != nil {
 		return "", fmt.Errorf("%s: %w", repository, err)
 	}
 	return path, nil

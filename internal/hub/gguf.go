@@ -115,7 +115,9 @@ func LocalGGUFs(names []string) (chosen []string) {
 	}
 	for _, model := range matchGGUFs(findGGUFs(names), "") {
 		// Any shard stands for its model, so that a missing first one is reported by name.
-		own := slices.IndexFunc(names, func(name string) bool { return allShards(files.UncutName(name))[0] == model.file })
+		own := slices.IndexFunc(names, func(name string) bool {
+			return allShards(files.UncutName(name))[0] == model.file
+		})
 		chosen = append(chosen, names[own])
 	}
 	return chosen
@@ -175,7 +177,8 @@ func matchGGUFs(models []gguf, quant string) []gguf {
 			return strings.EqualFold(path.Base(m.file), quant) || strings.EqualFold(path.Base(m.stem), quant)
 		},
 		func(m gguf) bool { // a publisher's own label
-			return labelOf(quant) != quant && strings.Contains(words.Replace("-"+strings.ToUpper(m.stem)+"-"), words.Replace("-"+quant+"-"))
+			name := words.Replace("-" + strings.ToUpper(m.stem) + "-")
+			return labelOf(quant) != quant && strings.Contains(name, words.Replace("-"+quant+"-"))
 		},
 	} {
 		if matches := slices.DeleteFunc(slices.Clone(models), func(m gguf) bool { return !fits(m) }); len(matches) > 0 {

@@ -65,7 +65,8 @@ func (r repository) list(ctx context.Context, revision string, cached bool) (*sn
 		return nil, err
 	}
 	s := &snapshot{repository: r, commit: information.SHA}
-	if s.files = s.readTree(); s.files != nil {
+	s.files = s.readTree()
+	if s.files != nil {
 		return s, nil
 	}
 	s.files, err = r.tree(ctx, s.commit)
@@ -112,7 +113,8 @@ func (r repository) tree(ctx context.Context, commit string) (map[string]entry, 
 		}
 		for _, item := range page {
 			if item.Type == "file" {
-				files[item.Path] = entry{cmp.Or(item.LFS.Size, item.Size), item.OID, item.LFS.OID, item.LFS.Size, item.XetHash}
+				size := cmp.Or(item.LFS.Size, item.Size)
+				files[item.Path] = entry{size, item.OID, item.LFS.OID, item.LFS.Size, item.XetHash}
 			}
 		}
 		// Only the link's query is taken: a mirror's links can point at the Hub that it copies.
@@ -161,7 +163,8 @@ func (r repository) head(ctx context.Context, revision, file string) (commit str
 		found.Size = size
 	}
 	if !found.described() {
-		return "", entry{}, r.client.unreachable(errors.New("it gives no size and checksum for the file: check HF_ENDPOINT and any proxy"))
+		cause := errors.New("it gives no size and checksum for the file: check HF_ENDPOINT and any proxy")
+		return "", entry{}, r.client.unreachable(cause)
 	}
 	return earliest("X-Repo-Commit"), found, nil
 }

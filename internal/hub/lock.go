@@ -16,7 +16,8 @@ func (r repository) lock(ctx context.Context, name, checksum string) (file *os.F
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return nil, false, err
 	}
-	if file, err = os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o666); err != nil {
+	file, err = os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o666)
+	if err != nil {
 		return nil, false, err
 	}
 	for attempt := 0; ; attempt++ {

@@ -56,7 +56,10 @@ type miss struct {
 }
 
 func newPager(bytes int64) *pager {
-	p := &pager{blockBytes: min(max(bytes/64, 256<<10), 8<<20), blocks: map[blockName]*block{}, missed: map[blockName]miss{}, queued: map[blockName]bool{}}
+	p := &pager{
+		blockBytes: min(max(bytes/64, 256<<10), 8<<20),
+		blocks:     map[blockName]*block{}, missed: map[blockName]miss{}, queued: map[blockName]bool{},
+	}
 	p.slots, p.changed.L = max(int(bytes/p.blockBytes), 4), &p.lock
 	return p
 }
@@ -84,7 +87,8 @@ func (f *streamedFile) ReadAt(buffer []byte, offset int64) (done int, err error)
 	for done < len(buffer) && err == nil {
 		position := offset + int64(done)
 		count := int(min(int64(len(buffer)-done), f.blockBytes-position%f.blockBytes))
-		if err = f.readWithin(buffer[done:][:count], position); err == nil {
+		err = f.readWithin(buffer[done:][:count], position)
+		if err == nil {
 			done += count
 		}
 	}
@@ -102,7 +106,8 @@ func (f *streamedFile) readWithin(buffer []byte, offset int64) error {
 	for {
 		b := f.blocks[name]
 		if b == nil {
-			if b = f.begin(name); b != nil {
+			b = f.begin(name)
+			if b != nil {
 				f.complete(b)
 			}
 		}
@@ -165,7 +170,8 @@ func (p *pager) complete(b *block) {
 	start := b.index * p.blockBytes
 	err := b.file.fetch(b.file.ctx, b.data[:min(p.blockBytes, b.file.size-start)], start)
 	p.lock.Lock()
-	if b.err = err; err != nil {
+	b.err = err
+	if err != nil {
 		p.drop(b)
 	} else {
 		b.place = p.used.PushBack(b)
@@ -176,7 +182,8 @@ func (p *pager) complete(b *block) {
 func (p *pager) serve(b *block, bytes int64) {
 	p.used.MoveToBack(b.place)
 	p.markRead(b)
-	if b.served += bytes; b.served-bytes < p.blockBytes/4 && b.served >= p.blockBytes/4 {
+	b.served += bytes
+	if b.served-bytes < p.blockBytes/4 && b.served >= p.blockBytes/4 {
 		for index := b.index + 1; index <= b.index+blocksAhead && index*p.blockBytes < b.file.size; index++ {
 			p.startAhead(blockName{b.file, index})
 		}
@@ -188,7 +195,8 @@ func (p *pager) serve(b *block, bytes int64) {
 func (f *streamedFile) Prefetch(offset, bytes int64) {
 	f.lock.Lock()
 	defer f.lock.Unlock()
-	for index := offset / f.blockBytes; index*f.blockBytes < min(offset+bytes, f.size) && len(f.queue) < mostNoted; index++ {
+	end := min(offset+bytes, f.size)
+	for index := offset / f.blockBytes; index*f.blockBytes < end && len(f.queue) < mostNoted; index++ {
 		if name := (blockName{f, index}); f.blocks[name] == nil && !f.queued[name] {
 			f.queue, f.queued[name] = append(f.queue, name), true
 		}
@@ -196,11 +204,13 @@ func (f *streamedFile) Prefetch(offset, bytes int64) {
 	f.work()
 }
 
-// work starts on the queue. What is ahead takes at most half of the memory, so that it does not push out what is in use.
+// work starts on the queue. What is ahead takes at most half of the memory, so that it does not push out what is
+// in use.
 func (p *pager) work() {
 	for len(p.queue) > 0 && p.fetching < fetchers && p.unread < p.slots/2 {
 		name := p.queue[0]
-		if p.queue = p.queue[1:]; p.queued[name] {
+		p.queue = p.queue[1:]
+		if p.queued[name] {
 			delete(p.queued, name)
 			p.startAhead(name)
 		}

@@ -55,7 +55,8 @@ func (c *Client) retry(ctx context.Context, limit int, attempt func() error) err
 		if passing.wait != nil {
 			wait = *passing.wait
 		}
-		if failures++; failures >= limit || wait > maxWait {
+		failures++
+		if failures >= limit || wait > maxWait {
 			return c.unreachable(passing)
 		}
 		if wait > 0 {
@@ -173,7 +174,8 @@ func withoutAddress(err error) error {
 func noContact(err error) bool {
 	var network *net.OpError
 	var certificate *tls.CertificateVerificationError
-	return errors.As(err, &certificate) || errors.As(err, &network) && (network.Op == "dial" || network.Op == "proxyconnect")
+	return errors.As(err, &certificate) ||
+		errors.As(err, &network) && (network.Op == "dial" || network.Op == "proxyconnect")
 }
 
 // outage remembers a failed first contact, so that a run which needs several things waits for it once.
@@ -198,7 +200,8 @@ func (c *Client) contact(ctx context.Context, cached bool, attempt func() error)
 	return c.retry(ctx, limit, func() error {
 		err := attempt()
 		if passing := (transient{}); errors.As(err, &passing) && passing.noContact && ctx.Err() == nil {
-			if unconnected++; unconnected == 2 {
+			unconnected++
+			if unconnected == 2 {
 				err = c.unreachable(err)
 				c.outage.Store(&outage{err, time.Now().Add(30 * time.Second)})
 			}

@@ -46,9 +46,11 @@ func selectFiles(listing map[string]entry, quant string, read func(file string) 
 	}
 	switch {
 	case len(weights) == 0 && !has(indexFile):
-		return selection{}, errors.New("the repository has no safetensors or GGUF weights; convert the model, or name one that has")
+		return selection{}, errors.New("the repository has no safetensors or GGUF weights; " +
+			"convert the model, or name one that has")
 	case !has("config.json"):
-		return selection{}, errors.New("the repository has no config.json; name a whole Hugging Face model or a GGUF repository")
+		return selection{}, errors.New("the repository has no config.json; " +
+			"name a whole Hugging Face model or a GGUF repository")
 	}
 	files := slices.Clone(supportFiles)
 	if !has("tokenizer.json") {
@@ -61,7 +63,8 @@ func selectFiles(listing map[string]entry, quant string, read func(file string) 
 		if err != nil {
 			return selection{}, err
 		}
-		if indexed, err = indexedShards(content); err != nil {
+		indexed, err = indexedShards(content)
+		if err != nil {
 			return selection{}, err
 		}
 	}

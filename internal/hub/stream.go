@@ -53,12 +53,13 @@ func (s *Streamer) Model(name Name) (Streamed, error) {
 			continue
 		}
 		from := &source{snapshot: v.snapshot, file: file, streamed: true}
-		v.remote[file] = &streamedFile{s.pager, s.ctx, size, func(ctx context.Context, buffer []byte, offset int64) error {
+		fetch := func(ctx context.Context, buffer []byte, offset int64) error {
 			if err := from.fill(ctx, buffer, offset); err != nil {
 				return fmt.Errorf("%s: %w", name, err)
 			}
 			return nil
-		}}
+		}
+		v.remote[file] = &streamedFile{s.pager, s.ctx, size, fetch}
 		s.Outgrown = !s.pager.reserve(size) || s.Outgrown
 	}
 	version := v.snapshot.version(slices.Collect(maps.Keys(v.sizes)))
@@ -72,8 +73,10 @@ type streamedView struct {
 
 func (v streamedView) Open(name string) (fs.File, error) {
 	if file := v.remote[name]; file != nil {
-		return prefetching{&viewFile{io.NewSectionReader(file, 0, file.size), fileInfo{path.Base(name), file.size, 0o444}, nil}, file.Prefetch}, nil
-	} else if _, isFile := v.sizes[name]; isFile {
+		information := fileInfo{path.Base(name), file.size, 0o444}
+		return prefetching{&viewFile{io.NewSectionReader(file, 0, file.size), information, nil}, file.Prefetch}, nil
+	}
+	if _, isFile := v.sizes[name]; isFile {
 		return os.Open(v.snapshot.path(name))
 	}
 	return v.openFolder(name)

@@ -17,7 +17,8 @@ type URI struct {
 
 // A revision's slashes are escaped, except in the Hub's own references.
 var uriPattern = regexp.MustCompile(`^` + scheme +
-	`(?:(model|dataset|space|bucket|kernel)s/)?([^/@]+/[^/@]+)(?:@(refs/pr/\d+|refs/convert/[\w.-]+|[^/]+))?(?:/(.+))?$`)
+	`(?:(model|dataset|space|bucket|kernel)s/)?([^/@]+/[^/@]+)` +
+	`(?:@(refs/pr/\d+|refs/convert/[\w.-]+|[^/]+))?(?:/(.+))?$`)
 
 // IsURI reports whether a name is meant for ParseURI.
 func IsURI(name string) bool { return strings.HasPrefix(name, scheme) }

@@ -24,8 +24,8 @@ var (
 	}
 	// innocentWords come before "key" or "token" in the names of things that are none.
 	innocentWords = []string{
-		"audio", "bos", "cache", "cls", "end", "eos", "eot", "first", "image", "last", "mask", "max", "min", "next", "pad",
-		"per", "public", "sep", "sort", "special", "ssl", "start", "stop", "unk", "video",
+		"audio", "bos", "cache", "cls", "end", "eos", "eot", "first", "image", "last", "mask", "max", "min", "next",
+		"pad", "per", "public", "sep", "sort", "special", "ssl", "start", "stop", "unk", "video",
 	}
 )
 

@@ -28,7 +28,8 @@ func StartLlama(t T, gguf string, arguments ...string) string {
 
 	var log bytes.Buffer
 	command := exec.Command(program, append([]string{
-		"--model", gguf, "--host", "127.0.0.1", "--port", strconv.Itoa(address.Port), "--jinja", "--threads", "1", "--parallel", "1", "--ctx-size", "2048",
+		"--model", gguf, "--host", "127.0.0.1", "--port", strconv.Itoa(address.Port),
+		"--jinja", "--threads", "1", "--parallel", "1", "--ctx-size", "2048",
 	}, arguments...)...)
 	command.Stdout, command.Stderr = &log, &log
 	dieWithParent(command)
@@ -46,7 +47,9 @@ func StartLlama(t T, gguf string, arguments ...string) string {
 	}
 	t.Cleanup(stop)
 
-	root, client, deadline := "http://"+address.String(), http.Client{Timeout: 5 * time.Second}, time.After(2*time.Minute)
+	root := "http://" + address.String()
+	client := http.Client{Timeout: 5 * time.Second}
+	deadline := time.After(2 * time.Minute)
 	defer client.CloseIdleConnections()
 	for {
 		select {
@@ -55,7 +58,8 @@ func StartLlama(t T, gguf string, arguments ...string) string {
 		case <-deadline:
 			stop()
 		case <-time.After(100 * time.Millisecond):
-			if response, err := client.Get(root + "/health"); err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK {
+			response, err := client.Get(root + "/health")
+			if err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK {
 				return root + "/v1"
 			}
 		}

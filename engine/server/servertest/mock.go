@@ -42,7 +42,7 @@ type Config struct {
 	Intercept func(w http.ResponseWriter, call Call) bool
 }
 
-// Tokenizer is the part of lineup.Tokenizer that a mock uses.
+// Tokenizer is the part of llm.Tokenizer that a mock uses.
 type Tokenizer interface {
 	Encode(text string) ([]int32, error)
 	EncodePrompt(prompt llm.Prompt) ([]int32, error)
@@ -136,7 +136,8 @@ func (m *Mock) serve(w http.ResponseWriter, r *http.Request) {
 	call := Call{Request: r, Path: r.URL.Path}
 	var body json.RawMessage
 	if r.Method == http.MethodPost {
-		if err := cmp.Or(json.NewDecoder(r.Body).Decode(&body), json.Unmarshal(body, &call.JSON), json.Unmarshal(body, &call.fields)); err != nil {
+		readErr := json.NewDecoder(r.Body).Decode(&body)
+		if err := cmp.Or(readErr, json.Unmarshal(body, &call.JSON), json.Unmarshal(body, &call.fields)); err != nil {
 			m.refuse(w, http.StatusBadRequest, err.Error())
 			return
 		}
@@ -190,7 +191,9 @@ func write(w http.ResponseWriter, status int, body any) {
 
 func (m *Mock) refuse(w http.ResponseWriter, status int, message string) {
 	if m.config.Dialect == "sglang" {
-		write(w, status, object{"object": "error", "message": message, "type": "BadRequestError", "param": nil, "code": status})
+		write(w, status, object{
+			"object": "error", "message": message, "type": "BadRequestError", "param": nil, "code": status,
+		})
 	} else {
 		Fail(w, status, message)
 	}

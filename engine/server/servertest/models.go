@@ -62,11 +62,11 @@ func (Bytes) Size() int { return 256 }
 // serving lets one mock at a time run a network, which several may share.
 var serving sync.Mutex
 
-// Serving describes a mock with the tokenizer of an open lineup, and the exact distributions of one of its
+// Serving describes a mock with the tokenizer of some open models, and the exact distributions of one of those
 // models, which must be small.
 func Serving(dialect string, l *llm.Group, model int) Config {
 	served := l.Models[model].Model
-	return Config{Dialect: dialect, Tokenizer: l.Tokenizer, LogProbabilities: func(tokens []int32) (distributions [][]float64) {
+	logProbabilities := func(tokens []int32) (distributions [][]float64) {
 		serving.Lock()
 		defer serving.Unlock()
 		sequence, ids := stream.Sequence{Tokens: tokens}, make([]int32, served.Network.Head.Rows)
@@ -76,10 +76,14 @@ func Serving(dialect string, l *llm.Group, model int) Config {
 		for id := range ids {
 			ids[id] = int32(id)
 		}
-		job := stream.Job{Models: []stream.Model{served}, Sequences: []stream.Sequence{sequence}, Threads: 1, Exact: true, Memory: math.MaxInt64}
+		job := stream.Job{
+			Models: []stream.Model{served}, Sequences: []stream.Sequence{sequence},
+			Threads: 1, Exact: true, Memory: math.MaxInt64,
+		}
 		lookup, err := job.PlanLookup(0, len(ids), stream.Size{})
 		if err == nil {
-			err = lookup.Run(context.Background(), func(int) []int32 { return ids }, func(_ int, finding stream.Finding) {
+			all := func(int) []int32 { return ids }
+			err = lookup.Run(context.Background(), all, func(_ int, finding stream.Finding) {
 				distribution := make([]float64, len(ids))
 				for id, choice := range finding.Asked {
 					distribution[id] = choice.LogProbability
@@ -91,5 +95,6 @@ func Serving(dialect string, l *llm.Group, model int) Config {
 			panic(err) // net/http logs it and drops the connection, which fails the test's request
 		}
 		return distributions
-	}}
+	}
+	return Config{Dialect: dialect, Tokenizer: l.Tokenizer, LogProbabilities: logProbabilities}
 }

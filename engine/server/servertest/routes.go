@@ -99,7 +99,8 @@ func (m *Mock) complete(call Call) (reply object, refusal string) {
 	switch {
 	case !slices.Contains(m.config.Models, call.Model):
 		return nil, "no such model"
-	case len(prompt) >= m.config.Context, (dialect == "vllm" || dialect == "sglang") && len(prompt)+call.MaxTokens > m.config.Context:
+	case len(prompt) >= m.config.Context,
+		(dialect == "vllm" || dialect == "sglang") && len(prompt)+call.MaxTokens > m.config.Context:
 		return nil, "this model's maximum context length is " + strconv.Itoa(m.config.Context) + " tokens"
 	case call.PromptLogprobs != nil && dialect == "openai":
 		return nil, "unrecognised request argument: prompt_logprobs"
@@ -110,7 +111,8 @@ func (m *Mock) complete(call Call) (reply object, refusal string) {
 	}
 	text, ids, finish := m.cut(written.Text, min(call.MaxTokens, m.config.Context-len(prompt)), call.Stop)
 	choice := object{"index": 0, "finish_reason": finish, "text": text}
-	reply = object{"choices": []object{choice}, "usage": object{"prompt_tokens": len(prompt), "completion_tokens": len(ids)}}
+	usage := object{"prompt_tokens": len(prompt), "completion_tokens": len(ids)}
+	reply = object{"choices": []object{choice}, "usage": usage}
 	idsKey := "token_ids"
 	if call.Messages != nil {
 		message := object{"role": "assistant", "content": text}
@@ -121,7 +123,8 @@ func (m *Mock) complete(call Call) (reply object, refusal string) {
 			message[cmp.Or(map[string]string{"vllm": "reasoning"}[dialect], "reasoning_content")] = written.Reasoning
 		}
 		delete(choice, "text")
-		if choice["message"] = message; dialect == "sglang" {
+		choice["message"] = message
+		if dialect == "sglang" {
 			idsKey = "response_token_ids"
 		}
 	}
@@ -178,7 +181,8 @@ func (m *Mock) promptLogprobs(prompt []int32, top int) []object {
 		entries := object{}
 		for rank, id := range ranked(distribution) {
 			if rank < top || id == int(prompt[index+1]) {
-				entries[strconv.Itoa(id)] = object{"logprob": float64(float32(distribution[id])), "rank": rank + 1, "decoded_token": ""}
+				rounded := float64(float32(distribution[id]))
+				entries[strconv.Itoa(id)] = object{"logprob": rounded, "rank": rank + 1, "decoded_token": ""}
 			}
 		}
 		positions = append(positions, entries)
@@ -191,7 +195,8 @@ func (m *Mock) scoreNative(call Call) object {
 	if len(prompt) == 0 || len(prompt) >= m.config.Context-6 { // as its scheduler has it
 		return nil
 	}
-	if m.config.LogProbabilities == nil || call.JSON["return_logprob"] != true || call.JSON["logprob_start_len"] != 0.0 {
+	asked := call.JSON["return_logprob"] == true && call.JSON["logprob_start_len"] == 0.0
+	if m.config.LogProbabilities == nil || !asked {
 		return object{"text": "", "meta_info": object{}}
 	}
 	own, top := []any{[]any{nil, prompt[0], nil}}, []any{nil}

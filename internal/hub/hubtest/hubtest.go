@@ -124,7 +124,8 @@ func (s *Server) commit(key, commit string, contents map[string][]byte) string {
 	for _, name := range slices.Sorted(maps.Keys(contents)) {
 		content := contents[name]
 		stored := file{content: content, blobID: gitBlobID(content)}
-		if slices.Contains([]string{".safetensors", ".gguf", ".bin", ".onnx", ".parquet", ".zip"}, strings.ToLower(path.Ext(name))) {
+		large := []string{".safetensors", ".gguf", ".bin", ".onnx", ".parquet", ".zip"}
+		if slices.Contains(large, strings.ToLower(path.Ext(name))) {
 			stored.sha256 = fmt.Sprintf("%x", sha256.Sum256(content))
 			stored.blobID = gitBlobID([]byte(stored.sha256)) // git holds only a pointer
 			s.blobs[stored.sha256] = stored

@@ -26,7 +26,8 @@ var (
 func (s *Server) handler(storage bool, serve http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		s.mutex.Lock()
-		s.requests = append(s.requests, Request{r.Method, r.URL.Path, r.Header.Get("Range"), r.Header.Get("Authorization"), storage})
+		request := Request{r.Method, r.URL.Path, r.Header.Get("Range"), r.Header.Get("Authorization"), storage}
+		s.requests = append(s.requests, request)
 		intercept, throttled := s.intercept, takeOne(&s.throttled)
 		s.mutex.Unlock()
 		switch {
@@ -79,7 +80,8 @@ func (s *Server) find(w http.ResponseWriter, r *http.Request, key, escapedRevisi
 		refuse(w, http.StatusNotFound, "RevisionNotFound")
 		return found{}, false
 	}
-	return found{commit, repository.commits[commit], repository.token == "" || authorization == "Bearer "+repository.token}, true
+	allowed := repository.token == "" || authorization == "Bearer "+repository.token
+	return found{commit, repository.commits[commit], allowed}, true
 }
 
 func (s *Server) serveHub(w http.ResponseWriter, r *http.Request) {
@@ -111,9 +113,11 @@ func serveInformation(w http.ResponseWriter, key string, at found) {
 func (s *Server) serveTree(w http.ResponseWriter, r *http.Request, at found) {
 	names := slices.Sorted(maps.Keys(at.files))
 	cursor, _ := strconv.Atoi(r.URL.Query().Get("cursor"))
-	if names = names[min(max(cursor, 0), len(names)):]; len(names) > pageLength {
+	names = names[min(max(cursor, 0), len(names)):]
+	if len(names) > pageLength {
 		names = names[:pageLength]
-		w.Header().Set("Link", fmt.Sprintf(`<%s%s?recursive=true&cursor=%d>; rel="next"`, s.URL, r.URL.EscapedPath(), cursor+pageLength))
+		next := fmt.Sprintf("%s%s?recursive=true&cursor=%d", s.URL, r.URL.EscapedPath(), cursor+pageLength)
+		w.Header().Set("Link", "<"+next+`>; rel="next"`)
 	}
 	page := []map[string]any{}
 	for _, name := range names {
@@ -181,7 +185,8 @@ type meteredWriter struct {
 func (w *meteredWriter) Write(data []byte) (int, error) {
 	s, dropped := w.server, false
 	s.change(func() {
-		if dropped = w.written+len(data) > s.dropAfter && takeOne(&s.drops); dropped {
+		dropped = w.written+len(data) > s.dropAfter && takeOne(&s.drops)
+		if dropped {
 			data = data[:max(0, s.dropAfter-w.written)]
 		}
 		s.bytesSent += int64(len(data))
