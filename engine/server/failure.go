@@ -31,11 +31,13 @@ func hasStatus(err error, statuses ...int) bool {
 	return ok && slices.Contains(statuses, fault.status)
 }
 
-// absent reports whether a server has no such route, or does not take such a request there.
-func absent(err error) bool {
-	return hasStatus(err, http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed,
-		http.StatusUnprocessableEntity, http.StatusNotImplemented)
+// AbsentStatuses say that a server has no such route, or does not take such a request there.
+var AbsentStatuses = []int{
+	http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusUnprocessableEntity,
+	http.StatusNotImplemented,
 }
+
+func absent(err error) bool { return hasStatus(err, AbsentStatuses...) }
 
 // hidden is absent for a route beyond OpenAI's, which a proxy may well forbid.
 func hidden(err error) bool { return absent(err) || hasStatus(err, http.StatusForbidden) }

@@ -93,7 +93,8 @@ func unpaste(content []byte) []byte {
 	var rows, fences []int
 	for i, line := range lines {
 		// No line of JSON starts with either mark, or ends with a bar.
-		if line = strings.TrimSpace(line); strings.HasPrefix(line, "|") {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "|") {
 			rows = append(rows, i)
 		} else if strings.HasPrefix(line, "```") {
 			fences = append(fences, i)

@@ -37,12 +37,14 @@ func Clean(path string) string {
 func Resolve(path string) (existing, whole string, err error) {
 	existing, rest := Clean(path), ""
 	for {
-		if _, err = os.Lstat(existing); err == nil || existing == filepath.Dir(existing) {
+		_, err = os.Lstat(existing)
+		if err == nil || existing == filepath.Dir(existing) {
 			break
 		}
 		existing, rest = filepath.Dir(existing), filepath.Join(filepath.Base(existing), rest)
 	}
-	if existing, err = filepath.EvalSymlinks(existing); err != nil {
+	existing, err = filepath.EvalSymlinks(existing)
+	if err != nil {
 		return "", "", fmt.Errorf("a link leads nowhere: %w", err)
 	}
 	if !filepath.IsAbs(existing) {

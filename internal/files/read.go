@@ -40,7 +40,8 @@ func ReadFrom(folder fs.FS, name string, limit int64) ([]byte, error) {
 
 func read(file fs.File, name string, limit int64) ([]byte, error) {
 	defer func() { _ = file.Close() }() // nothing was written
-	tooLarge := &fs.PathError{Op: "read", Path: name, Err: fmt.Errorf("%w: the limit for such a file is %d MiB", ErrTooLarge, limit>>20)}
+	cause := fmt.Errorf("%w: the limit for such a file is %d MiB", ErrTooLarge, limit>>20)
+	tooLarge := &fs.PathError{Op: "read", Path: name, Err: cause}
 	var content bytes.Buffer
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 		if info.Size() > limit {

@@ -23,7 +23,10 @@ func Turn(role, content string) Object { return Object{"role": role, "content": 
 
 // Chat sends one.
 func (c *Client) Chat(ctx context.Context, chat Chat) (Reply, error) {
-	body := Object{"messages": chat.Messages, "max_tokens": chat.MaxTokens, "temperature": 0, "seed": 42, "enable_thinking": chat.Thinking}
+	body := Object{
+		"messages": chat.Messages, "max_tokens": chat.MaxTokens, "temperature": 0, "seed": 42,
+		"enable_thinking": chat.Thinking,
+	}
 	if chat.Thinking && c.Dialect == Llaminar {
 		body["thinking_budget_tokens"] = 16
 	}
@@ -36,7 +39,8 @@ func (c *Client) Chat(ctx context.Context, chat Chat) (Reply, error) {
 	if chat.Tools != nil {
 		body["tools"], body["tool_choice"] = chat.Tools, chat.ToolChoice
 	}
-	if body = c.translate(body); !chat.Stream {
+	body = c.translate(body)
+	if !chat.Stream {
 		return c.complete(ctx, body)
 	}
 	body["stream"] = true

@@ -35,7 +35,8 @@ func children() (found []int) {
 		}
 		// The line is: pid (name, which may hold anything) state parent ...
 		line, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		if fields := bytes.Fields(line[bytes.LastIndexByte(line, ')')+1:]); len(fields) > 1 && string(fields[1]) == self {
+		fields := bytes.Fields(line[bytes.LastIndexByte(line, ')')+1:])
+		if len(fields) > 1 && string(fields[1]) == self {
 			found = append(found, pid)
 		}
 	}

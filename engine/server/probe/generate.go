@@ -37,7 +37,8 @@ func (c *Client) Generate(ctx context.Context, original Object, isolation Isolat
 // character.
 func (c *Client) generateOnLlamaServer(ctx context.Context, body Object, isolation Isolation) (Reply, error) {
 	delete(body, "return_token_ids")
-	if body["return_tokens"] = true; isolation.Salt != "" {
+	body["return_tokens"] = true
+	if isolation.Salt != "" {
 		body["id_slot"], body["cache_prompt"] = 0, !isolation.Fresh
 	}
 	prompt, err := c.promptIDs(ctx, body)
@@ -63,7 +64,8 @@ func (c *Client) promptIDs(ctx context.Context, body Object) ([]int32, error) {
 		return nil, err
 	}
 	var encoded struct{ Tokens []int32 }
-	_, err := c.call(ctx, "/tokenize", c.named(Object{"content": rendered.Prompt, "add_special": true, "parse_special": true}), &encoded)
+	text := c.named(Object{"content": rendered.Prompt, "add_special": true, "parse_special": true})
+	_, err := c.call(ctx, "/tokenize", text, &encoded)
 	return encoded.Tokens, err
 }
 
@@ -87,9 +89,11 @@ func (c *Client) completeNatively(ctx context.Context, chat Object, prompt []int
 		return Reply{}, errMalformed
 	}
 	reply := Reply{Content: answer.Content, Prompt: prompt, Completion: answer.Tokens, Seconds: seconds}
-	reply.Finish = cmp.Or(map[string]string{"limit": "length", "eos": "stop", "word": "stop"}[answer.StopType], answer.StopType)
+	reasons := map[string]string{"limit": "length", "eos": "stop", "word": "stop"}
+	reply.Finish = cmp.Or(reasons[answer.StopType], answer.StopType)
 	if answer.Evaluated != nil && answer.Predicted != nil {
-		reply.Usage = &Usage{Prompt: *answer.Evaluated, Completion: *answer.Predicted, Total: *answer.Evaluated + *answer.Predicted}
+		evaluated, predicted := *answer.Evaluated, *answer.Predicted
+		reply.Usage = &Usage{Prompt: evaluated, Completion: predicted, Total: evaluated + predicted}
 	}
 	answer.Timings.addTo(&reply)
 	return reply, nil

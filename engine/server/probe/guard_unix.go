@@ -126,7 +126,8 @@ func (f *family) watch(signals <-chan os.Signal) {
 			// A script that does not pass the signal on dies of it, and its server is then asked in turn.
 			script := asked && f.exit.Signal == terminated
 			if ended.IsZero() {
-				if ended = time.Now(); script {
+				ended = time.Now()
+				if script {
 					f.signal(syscall.SIGTERM)
 				}
 			} else if !script && time.Since(ended) > grace {
@@ -139,7 +140,8 @@ func (f *family) watch(signals <-chan os.Signal) {
 			if !open {
 				return
 			}
-			if asked = true; f.exit == nil { // stopping its helpers is the server's own work
+			asked = true
+			if f.exit == nil { // stopping its helpers is the server's own work
 				_ = syscall.Kill(f.group, syscall.SIGTERM)
 			}
 		case <-signals:

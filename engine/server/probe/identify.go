@@ -25,7 +25,8 @@ func (c *Client) AwaitReady(ctx context.Context, patient bool) error {
 			last, reason = exchange, err
 		}
 		refusal, refused := errors.AsType[*Refusal](err)
-		if err == nil || !patient || refused && (refusal.Status == http.StatusUnauthorized || refusal.Status == http.StatusForbidden) {
+		denied := refused && (refusal.Status == http.StatusUnauthorized || refusal.Status == http.StatusForbidden)
+		if err == nil || !patient || denied {
 			return err
 		}
 		select {
@@ -60,7 +61,8 @@ func (c *Client) Identify(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.Dialect = cmp.Or(c.Dialect, map[string]string{"llamacpp": LlamaServer, "vllm": VLLM, "sglang": SGLang, "llaminar": Llaminar}[owner])
+	byOwner := map[string]string{"llamacpp": LlamaServer, "vllm": VLLM, "sglang": SGLang, "llaminar": Llaminar}
+	c.Dialect = cmp.Or(c.Dialect, byOwner[owner])
 	if c.Dialect == "" || c.Dialect == LlamaServer {
 		var properties struct {
 			Settings *struct {
@@ -117,7 +119,8 @@ func (c *Client) chooseModel(ctx context.Context) (owner string, err error) {
 	case len(names) == 1:
 		c.model = names[0]
 	case len(names) > 1:
-		return "", fmt.Errorf("it serves several models, so name one after # in the URL: %s", Excerpt(strings.Join(names, ", ")))
+		return "", fmt.Errorf("it serves several models, so name one after # in the URL: %s",
+			Excerpt(strings.Join(names, ", ")))
 	case len(listing.Data) > 0:
 		return "", fmt.Errorf("it does not serve the model %q", c.model)
 	}

@@ -148,7 +148,8 @@ func trouble(ctx context.Context, exchange Exchange) error {
 func (c *Client) call(ctx context.Context, route string, body Object, reply any) (seconds float64, err error) {
 	var text []byte
 	if body != nil {
-		if text, err = json.Marshal(body); err != nil {
+		text, err = json.Marshal(body)
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -167,8 +168,7 @@ var errMalformed = errors.New("the reply is not the JSON expected")
 // absent reports whether an error only shows that a server lacks a route.
 func absent(err error) bool {
 	refusal, refused := errors.AsType[*Refusal](err)
-	statuses := []int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusUnprocessableEntity, http.StatusNotImplemented}
-	return refused && slices.Contains(statuses, refusal.Status) || errors.Is(err, errMalformed)
+	return refused && slices.Contains(server.AbsentStatuses, refusal.Status) || errors.Is(err, errMalformed)
 }
 
 // SendBroken posts a text to the chat route as it is. It returns nil if the server takes it.

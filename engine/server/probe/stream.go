@@ -38,9 +38,11 @@ func readStream(text string) (reply Reply, err error) {
 			}
 		}
 		if err := json.Unmarshal([]byte(data), &chunk); err != nil {
-			return reply, fmt.Errorf("event %d of the stream is not the JSON expected: %s", number+1, Excerpt(err.Error()))
+			return reply, fmt.Errorf("event %d of the stream is not the JSON expected: %s",
+				number+1, Excerpt(err.Error()))
 		}
-		if id = cmp.Or(id, chunk.ID); chunk.ID != "" && chunk.ID != id {
+		id = cmp.Or(id, chunk.ID)
+		if chunk.ID != "" && chunk.ID != id {
 			return reply, errors.New("the stream's id changes")
 		}
 		for _, choice := range chunk.Choices {
@@ -66,7 +68,8 @@ func (r *Reply) extend(delta message, texts *joiner) error {
 			r.Calls, texts.calls = append(r.Calls, Call{}), append(texts.calls, &callJoiner{})
 		}
 		call, own := &r.Calls[*part.Index], texts.calls[*part.Index]
-		if call.ID = cmp.Or(call.ID, part.ID); part.ID != "" && part.ID != call.ID {
+		call.ID = cmp.Or(call.ID, part.ID)
+		if part.ID != "" && part.ID != call.ID {
 			return errors.New("a tool call's id changes within the stream")
 		}
 		if part.Function.Name != call.Function.Name { // some servers repeat it

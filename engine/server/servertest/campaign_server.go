@@ -43,7 +43,8 @@ func StartForCampaign(t testing.TB, config CampaignConfig) string {
 }
 
 func newMock(config CampaignConfig) *mock {
-	if config.Window = cmp.Or(config.Window, 4096); config.Encode == nil {
+	config.Window = cmp.Or(config.Window, 4096)
+	if config.Encode == nil {
 		config.Encode = encodeWords
 	}
 	return &mock{CampaignConfig: config, cache: map[string][][]int32{}}

@@ -45,7 +45,8 @@ func (m *mock) chat(w http.ResponseWriter, r request) {
 		m.stream(w, message, finish)
 		return
 	}
-	reply := jsonObject{"choices": []jsonObject{{"message": message, "finish_reason": finish}}, "usage": m.usage(len(prompt), len(words))}
+	choice := jsonObject{"message": message, "finish_reason": finish}
+	reply := jsonObject{"choices": []jsonObject{choice}, "usage": m.usage(len(prompt), len(words))}
 	if r.WantsSummary && m.Dialect == "llaminar" {
 		reply["runtime_summary"] = m.movement()
 	}
@@ -80,9 +81,12 @@ func (m *mock) answer(r request, length int) jsonObject {
 	if r.ToolChoice != nil && r.ToolChoice != "none" {
 		arguments := fmt.Sprintf(`{"parcel": %s, "depot": "Oslo"}`, find(`parcel (\d+)`, r.text())[1])
 		message["content"] = unless(m, "leaves markup", "", "<tool_call>")
-		message["tool_calls"] = []jsonObject{{"id": unless(m, "call without id", "call-1", ""), "type": "function", "function": jsonObject{
-			"name": unless(m, "calls another tool", "find_parcel", "find"), "arguments": unless(m, "broken tool call", arguments, arguments[:12]),
-		}}}
+		function := jsonObject{
+			"name":      unless(m, "calls another tool", "find_parcel", "find"),
+			"arguments": unless(m, "broken tool call", arguments, arguments[:12]),
+		}
+		id := unless(m, "call without id", "call-1", "")
+		message["tool_calls"] = []jsonObject{{"id": id, "type": "function", "function": function}}
 		return message
 	}
 	message["content"] = m.text(r, length)
@@ -142,7 +146,8 @@ func (m *mock) text(r request, length int) string {
 
 func (m *mock) stream(w http.ResponseWriter, message jsonObject, finish string) {
 	event := func(delta jsonObject, finish any) {
-		text, _ := json.Marshal(jsonObject{"id": "chat-1", "choices": []jsonObject{{"delta": delta, "finish_reason": finish}}})
+		choice := jsonObject{"delta": delta, "finish_reason": finish}
+		text, _ := json.Marshal(jsonObject{"id": "chat-1", "choices": []jsonObject{choice}})
 		_, _ = fmt.Fprintf(w, "data: %s\n\n", text)
 	}
 	counting := strings.HasPrefix(message["content"].(string), "1, 2")
@@ -154,10 +159,13 @@ func (m *mock) stream(w http.ResponseWriter, message jsonObject, finish string) 
 	if calls, _ := message["tool_calls"].([]jsonObject); calls != nil {
 		function := calls[0]["function"].(jsonObject)
 		arguments, index := function["arguments"].(string), unless(m, "skips a call's index", 0, 1)
-		event(jsonObject{"tool_calls": []jsonObject{{"index": index, "id": calls[0]["id"], "function": jsonObject{"name": function["name"], "arguments": arguments[:5]}}}}, nil)
-		event(jsonObject{"tool_calls": []jsonObject{{"index": index, "function": jsonObject{"arguments": arguments[5:]}}}}, nil)
+		start := jsonObject{"name": function["name"], "arguments": arguments[:5]}
+		rest := jsonObject{"arguments": arguments[5:]}
+		event(jsonObject{"tool_calls": []jsonObject{{"index": index, "id": calls[0]["id"], "function": start}}}, nil)
+		event(jsonObject{"tool_calls": []jsonObject{{"index": index, "function": rest}}}, nil)
 	}
-	if event(jsonObject{}, finish); !counting || m.Fault != "never says DONE" {
+	event(jsonObject{}, finish)
+	if !counting || m.Fault != "never says DONE" {
 		_, _ = fmt.Fprint(w, "data: [DONE]\n\n")
 	}
 }

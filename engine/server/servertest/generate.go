@@ -18,7 +18,8 @@ func (m *mock) generate(r request, prompt []int32) generation {
 			tokens = append(tokens, (tokens[len(tokens)-1]*31+int32(len(tokens)))%200)
 		}
 	}
-	if g.completion = tokens[len(prompt):]; m.Fault == "changes a token always" || m.Fault == "changed token" && m.requests == 2 {
+	g.completion = tokens[len(prompt):]
+	if m.Fault == "changes a token always" || m.Fault == "changed token" && m.requests == 2 {
 		g.completion[7]++
 	}
 	if m.Speculates && m.Fault != "no drafts" {
@@ -79,15 +80,20 @@ func (m *mock) inDialect(g generation) jsonObject {
 	}
 	switch m.Dialect {
 	case "vllm":
-		if reply["prompt_token_ids"], choice["token_ids"] = g.prompt, g.completion; m.Speculates {
-			reply["metrics"] = jsonObject{"speculative_decoding": jsonObject{"num_draft_tokens": g.drafted, "num_accepted_draft_tokens": g.accepted}}
+		reply["prompt_token_ids"], choice["token_ids"] = g.prompt, g.completion
+		if m.Speculates {
+			counts := jsonObject{"num_draft_tokens": g.drafted, "num_accepted_draft_tokens": g.accepted}
+			reply["metrics"] = jsonObject{"speculative_decoding": counts}
 		}
 	case "sglang":
-		if choice["prompt_token_ids"], choice["response_token_ids"] = g.prompt, g.completion; m.Speculates {
-			reply["sglext"] = jsonObject{"spec_tokens_details": jsonObject{"spec_num_proposed_drafts": g.drafted, "spec_num_correct_drafts": g.accepted}}
+		choice["prompt_token_ids"], choice["response_token_ids"] = g.prompt, g.completion
+		if m.Speculates {
+			counts := jsonObject{"spec_num_proposed_drafts": g.drafted, "spec_num_correct_drafts": g.accepted}
+			reply["sglext"] = jsonObject{"spec_tokens_details": counts}
 		}
 	case "llaminar":
-		reply["token_ids"], reply["runtime_summary"] = jsonObject{"prompt": g.prompt, "completion": g.completion}, m.summary(g)
+		reply["token_ids"] = jsonObject{"prompt": g.prompt, "completion": g.completion}
+		reply["runtime_summary"] = m.summary(g)
 	}
 	return reply
 }
@@ -95,15 +101,19 @@ func (m *mock) inDialect(g generation) jsonObject {
 func (m *mock) summary(g generation) jsonObject {
 	summary := m.movement()
 	summary["mtp"] = jsonObject{
-		"enabled": m.Speculates, "verify_mode": "speculative-sampling", "current_depth": unless(m, "drafts too deep", 2, 9), "min_depth": 1, "max_depth": 4,
-		"draft_steps": g.drafted, "accepted_tokens": g.accepted, "verifier_runs": g.drafted, "verifier_token_count": g.drafted,
+		"enabled": m.Speculates, "verify_mode": "speculative-sampling",
+		"current_depth": unless(m, "drafts too deep", 2, 9), "min_depth": 1, "max_depth": 4,
+		"draft_steps": g.drafted, "accepted_tokens": g.accepted,
+		"verifier_runs": g.drafted, "verifier_token_count": g.drafted,
 		"stochastic_accept_tests": g.drafted, "depth_policy_updates": unless(m, "never adapts its depth", g.drafted, 0),
 	}
 	if g.cached != nil {
 		hit, full := *g.cached > 0, *g.cached == len(g.prompt)
 		summary["prefix_cache"] = jsonObject{
-			"enabled": true, "hit": full, "partial_hit": hit && !full, "requested_tokens": len(g.prompt), "matched_tokens": g.cached,
-			"terminal_logits_restored": full, "terminal_hidden_restored": full && m.Speculates, "mtp_state_restored": hit && m.Speculates,
+			"enabled": true, "hit": full, "partial_hit": hit && !full,
+			"requested_tokens": len(g.prompt), "matched_tokens": g.cached,
+			"terminal_logits_restored": full, "terminal_hidden_restored": full && m.Speculates,
+			"mtp_state_restored":    hit && m.Speculates,
 			"hybrid_state_restored": hit && m.Fault != "forgets recurrent state",
 		}
 	}
@@ -122,8 +132,9 @@ func (m *mock) movement() jsonObject {
 		}
 	}
 	axes := []string{"tier_residency", "participant_placement"}[:unless(m, "leaves out an axis", 1, 2)]
+	economy := jsonObject{"projected_net_benefit_ns": unless(m, "moves for nothing", 900, 0)}
 	return jsonObject{
-		"expert_movement":          jsonObject{"complete": true, "edges": moves, "economy": []jsonObject{{"projected_net_benefit_ns": unless(m, "moves for nothing", 900, 0)}}},
+		"expert_movement":          jsonObject{"complete": true, "edges": moves, "economy": []jsonObject{economy}},
 		"expert_movement_topology": jsonObject{"available_axes": axes},
 	}
 }

@@ -49,7 +49,8 @@ func init() {
 		}
 		return ""
 	}
-	config := CampaignConfig{Dialect: dialect, Fault: value("--fault"), Speculates: slices.Contains(os.Args, "--speculate")}
+	config := CampaignConfig{Dialect: dialect, Fault: value("--fault")}
+	config.Speculates = slices.Contains(os.Args, "--speculate")
 	config.Window, _ = strconv.Atoi(value("--ctx-size", "--context-length", "--max-model-len"))
 	signals := make(chan os.Signal, 1)
 	if config.Fault == "hang" || config.Fault == "ignores SIGTERM" {
@@ -73,13 +74,19 @@ func init() {
 	if config.Fault == "crash at start" {
 		die("no such device")
 	}
-	_, _ = fmt.Println(map[bool]string{false: "INFO", true: "WARN"}[config.Fault == "complains"], "started with", os.Args[1:])
+	level := "INFO"
+	if config.Fault == "complains" {
+		level = "WARN"
+	}
+	_, _ = fmt.Println(level, "started with", os.Args[1:])
 	go func() { die(http.ListenAndServe(value("--host")+":"+value("--port"), newMock(config))) }()
-	if <-signals; config.Fault == "crash at the end" {
+	<-signals
+	if config.Fault == "crash at the end" {
 		die("double free")
 	}
 	if helper.Process != nil && config.Fault != "leaves its helper" {
-		if err := cmp.Or(helper.Process.Signal(syscall.SIGTERM), helper.Wait()); err != nil && helper.ProcessState.Exited() {
+		err := cmp.Or(helper.Process.Signal(syscall.SIGTERM), helper.Wait())
+		if err != nil && helper.ProcessState.Exited() {
 			die(err)
 		}
 	}
