@@ -97,4 +97,4 @@ $(MODELS)/%.gguf: | $(MODELS)/Q8_0.gguf
 	llama-quantize --allow-requantize $(MODELS)/Q8_0.gguf $@ $*
 
 clean:
-	rm -rf bin dist
+	rm -rf bin dist .cache/oracle

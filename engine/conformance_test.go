@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/budget"
@@ -28,7 +29,7 @@ var properties = map[string]func(t *testing.T, pair string){
 }
 
 func TestConformance(t *testing.T) {
-	for _, pair := range evalstest.Pairs(t, filepath.Join("testdata", "oracle")) {
+	for _, pair := range evalstest.Pairs(t, modeltest.Oracles(t)) {
 		for name, property := range properties {
 			t.Run(filepath.Base(pair)+"/"+name, func(t *testing.T) { property(t, pair) })
 		}

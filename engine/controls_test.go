@@ -91,7 +91,7 @@ func TestTheSettingsEffectIsThatOfTheRefsWeights(t *testing.T) {
 }
 
 func TestAConversionChangesNoSetting(t *testing.T) {
-	converted := slices.DeleteFunc(evalstest.Pairs(t, filepath.Join("testdata", "oracle")), func(pair string) bool {
+	converted := slices.DeleteFunc(evalstest.Pairs(t, modeltest.Oracles(t)), func(pair string) bool {
 		_, err := os.Stat(filepath.Join(pair, "ref.gguf"))
 		return err != nil
 	})

@@ -111,7 +111,7 @@ func (s specimen) changed(t *testing.T, place uint16, number int64, more []byte)
 // FuzzSettings takes changed settings and a view's name as far as they are accepted: to a network, to the plan for
 // saving it, and through a forward pass.
 func FuzzSettings(f *testing.F) {
-	oracles := filepath.Join("testdata", "oracle")
+	oracles := modeltest.Oracles(f)
 	folders, _ := filepath.Glob(filepath.Join(oracles, "*", "ref*"))
 	var specimens []specimen
 	for _, path := range append(folders, modeltest.Oracle(f, "kimi_k31", "coder")) {
@@ -178,9 +178,9 @@ func planSaving(source rewrite.Source, network *blocks.Network, experts []int) {
 
 // No count in a file may decide how much is allocated before the tensors have borne it out.
 func TestHugeSettingsCostNothing(t *testing.T) {
-	paths, _ := filepath.Glob(filepath.Join("testdata", "oracle", "*", "ref*"))
+	paths, _ := filepath.Glob(filepath.Join(modeltest.Oracles(t), "*", "ref*"))
 	for _, path := range paths {
-		t.Run(path, func(t *testing.T) {
+		t.Run(filepath.Base(filepath.Dir(path))+"/"+filepath.Base(path), func(t *testing.T) {
 			testenv.Bound(t)
 			s, settings, refused := openSpecimen(t, path), map[string]any{}, 0
 			if json.Unmarshal(s.config, &settings) != nil {

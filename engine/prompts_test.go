@@ -74,7 +74,7 @@ func TestStopTokens(t *testing.T) {
 }
 
 func TestFolderAndGGUFStopAlike(t *testing.T) {
-	for _, pair := range evalstest.Pairs(t, filepath.Join("testdata", "oracle")) {
+	for _, pair := range evalstest.Pairs(t, modeltest.Oracles(t)) {
 		gguf := filepath.Join(pair, "ref.gguf")
 		if _, err := os.Stat(gguf); err != nil {
 			continue

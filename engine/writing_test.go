@@ -57,7 +57,7 @@ func keeping(t *testing.T, ref string, experts ...int) *llm.Group {
 
 // routedOracles lists the oracles' checkpoints that have experts, as family/part.
 func routedOracles(t *testing.T) (names []string) {
-	for _, pair := range evalstest.Pairs(t, "testdata/oracle") {
+	for _, pair := range evalstest.Pairs(t, modeltest.Oracles(t)) {
 		if !bytes.Contains(evalstest.Read(t, filepath.Join(pair, "ref", "config.json")), []byte("num_experts_per_tok")) {
 			continue
 		}
@@ -76,7 +76,9 @@ func routedOracles(t *testing.T) (names []string) {
 
 func TestWrittenOraclesScoreAsTheirViews(t *testing.T) {
 	for _, name := range routedOracles(t) {
-		t.Run(name, func(t *testing.T) { scoresAsItsView(t, filepath.Join("testdata/oracle", name), "prune:6,random") })
+		t.Run(name, func(t *testing.T) {
+			scoresAsItsView(t, filepath.Join(modeltest.Oracles(t), name), "prune:6,random")
+		})
 	}
 	scoresAsItsView(t, "demo", "prune:75%,random+prune:4,random")
 }

@@ -16,7 +16,9 @@ from pathlib import Path
 
 import numpy as np
 
-TINY = Path(__file__).resolve().parent.parent / "engine/testdata/oracle/kimi_k3/ref"
+import oracles
+
+TINY = oracles.unpacked() / "kimi_k3" / "ref"
 VOCAB, HIDDEN, HEADS, HEAD, SHARED_KEY, QUERY_RANK, RANK = 163840, 7168, 96, 128, 64, 1536, 512
 EXPERTS, ACTIVE, WIDTH, LATENT = 896, 16, 3072, 3584
 Shapes = dict[str, tuple[int, ...]]

@@ -3,7 +3,8 @@
 
     check_oracle.py MOEVAL [ARCH...] [--oracle DIR]
 
-DIR is engine/testdata/oracle unless given.
+DIR is a folder of whole pairs. Without it, those of engine/testdata/oracle are unpacked, which needs numpy and
+zstandard.
 """
 
 import argparse
@@ -15,7 +16,6 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-ORACLE = Path(__file__).resolve().parent.parent / "engine" / "testdata" / "oracle"
 RELATIVE = 1e-4
 COSINE = 1e-5
 TWIN_KLD = {"gpt_oss": 0.05}  # GGUF has no key for its YaRN `truncate: false`
@@ -59,8 +59,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("moeval")
     parser.add_argument("arch", nargs="*")
-    parser.add_argument("--oracle", type=Path, default=ORACLE)
+    parser.add_argument("--oracle", type=Path)
     args = parser.parse_args()
+    if args.oracle is None:
+        import oracles  # here, so that --oracle needs no package
+
+        args.oracle = oracles.unpacked()
     names = args.arch or sorted(path.parent.name for path in args.oracle.glob("*/expected.json"))
     if not names:
         parser.error(f"{args.oracle} holds no oracle pairs")

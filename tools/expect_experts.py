@@ -3,7 +3,8 @@
 
     expect_experts.py ORACLES > engine/testdata/experts.json
 
-ORACLES is the folder of oracle pairs. Each ref is calibrated and measured on its pair's data.jsonl.
+ORACLES is the folder that `oracles.py unpack` writes.
+Each ref is calibrated and measured on its pair's data.jsonl.
 """
 
 import copy

@@ -3,8 +3,8 @@
 
     expect_layers.py ORACLES > evals/testdata/layers.json
 
-ORACLES is the folder of oracle pairs. Each coder is its ref as `quant:Q4_0` rounds it; Mixtral's is instead the
-ref with some of its experts, in another order. Each layer of the coder in turn is put into the ref.
+ORACLES is the folder that `oracles.py unpack` writes. Each coder is its ref as `quant:Q4_0` rounds it; Mixtral's is
+instead the ref with some of its experts, in another order. Each layer of the coder in turn is put into the ref.
 """
 
 import copy

@@ -11,7 +11,6 @@ of the two real models. A template's date is the one that moeval fixes.
 import datetime
 import json
 import sys
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -19,7 +18,8 @@ from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import cached_file
 
-ORACLES = Path(__file__).resolve().parent.parent / "engine/testdata/oracle"
+import oracles
+
 REAL = ["HuggingFaceTB/SmolLM2-135M-Instruct", "ibm-granite/granite-3.1-1b-a400m-instruct"]
 TEXT = "def total(values):\n    return sum(value for value in values if value > 0)  # 12, 345"
 CHATS = [
@@ -57,7 +57,7 @@ def render(name: str, chat: str) -> str:
 
 def main() -> None:
     if sys.argv[1:] == ["oracle"]:
-        folders = sorted(path.parent for path in ORACLES.glob("*/ref/tokenizer.json"))
+        folders = sorted(path.parent for path in oracles.unpacked().glob("*/ref/tokenizer.json"))
         models = {folder.parent.name: greedy(str(folder), [TEXT], 40) for folder in folders}
         print(json.dumps({"prompts": [TEXT], "max_tokens": 40, "models": models}))
     elif sys.argv[1:] == ["real"]:

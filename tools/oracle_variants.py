@@ -21,9 +21,10 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM
 
 import expect
+import oracles
 
 Json = dict[str, Any]
-ORACLE = Path(__file__).resolve().parent.parent / "engine" / "testdata" / "oracle"
+ORACLE = oracles.unpacked()
 EMBEDDING = "model.embed_tokens.weight"
 FULL, SLIDING = "full_attention", "sliding_attention"
 

@@ -25,8 +25,10 @@ from torch import Tensor
 from transformers import AttentionInterface, AutoModelForCausalLM
 from transformers.utils import cached_file
 
+import oracles
+
 ROOT = Path(__file__).resolve().parent.parent
-ORACLES = ROOT / "engine/testdata/oracle"
+ORACLES = oracles.unpacked()
 PAGE, GROUP = 16, 32
 CONTEXT, QUESTION, FORCED = 231, 19, 40
 TINY = ["llama", "qwen3", "gpt_oss", "qwen3_next"]

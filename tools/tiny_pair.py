@@ -3,7 +3,8 @@
 
     tiny_pair.py ARCH OUT [--seed N] [--hidden N]     writes OUT/ref and OUT/coder
 
-Every weight, norm and bias is random, so a forward pass that skips one gives other logits.
+Every weight, norm and bias is random, so a forward pass that skips one gives other logits. Draw them with
+torch.randn, whose output oracles.py need not store.
 Needs torch, transformers and tokenizers.
 """
 

@@ -7,8 +7,8 @@ import (
 	"regexp"
 	"testing"
 
+	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
-	"github.com/moeval/moeval/internal/testenv"
 	"github.com/moeval/moeval/results"
 )
 
@@ -20,7 +20,7 @@ func pairArguments(t *testing.T, pair, memory string) []string {
 }
 
 func oraclePairs(t *testing.T) []string {
-	return evalstest.Pairs(t, filepath.Join(testenv.Root(t), "engine", "testdata", "oracle"))
+	return evalstest.Pairs(t, modeltest.Oracles(t))
 }
 
 // ranAlone runs a test in a process of its own, and reports false in that process. A budget counts all that the

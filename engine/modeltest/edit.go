@@ -30,7 +30,9 @@ func (m *Model) Write() string {
 
 // DeleteUnder removes the tensors whose names start with a prefix.
 func (m *Model) DeleteUnder(prefix string) {
-	m.Tensors = slices.DeleteFunc(m.Tensors, func(tensor *Tensor) bool { return strings.HasPrefix(tensor.Name, prefix) })
+	m.Tensors = slices.DeleteFunc(m.Tensors, func(tensor *Tensor) bool {
+		return strings.HasPrefix(tensor.Name, prefix)
+	})
 }
 
 // EncodeMatrices stores every tensor but norms, biases and routers in another type, as llama-quantize would.

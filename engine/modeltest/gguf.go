@@ -17,9 +17,10 @@ const arrayType = 9
 
 // valueTypes holds the Go type of each GGUF value type, by id.
 var valueTypes = []reflect.Type{
-	0: reflect.TypeFor[uint8](), 1: reflect.TypeFor[int8](), 2: reflect.TypeFor[uint16](), 3: reflect.TypeFor[int16](),
-	4: reflect.TypeFor[uint32](), 5: reflect.TypeFor[int32](), 6: reflect.TypeFor[float32](), 7: reflect.TypeFor[bool](),
-	8: reflect.TypeFor[string](), 10: reflect.TypeFor[uint64](), 11: reflect.TypeFor[int64](), 12: reflect.TypeFor[float64](),
+	0: reflect.TypeFor[uint8](), 1: reflect.TypeFor[int8](), 2: reflect.TypeFor[uint16](),
+	3: reflect.TypeFor[int16](), 4: reflect.TypeFor[uint32](), 5: reflect.TypeFor[int32](),
+	6: reflect.TypeFor[float32](), 7: reflect.TypeFor[bool](), 8: reflect.TypeFor[string](),
+	10: reflect.TypeFor[uint64](), 11: reflect.TypeFor[int64](), 12: reflect.TypeFor[float64](),
 }
 
 // plainTypes are the ggml types that are no weight format, with their bytes per element.
@@ -51,7 +52,7 @@ func LoadGGUF(t testing.TB, path string) *Model {
 		} else if plain, ok := plainTypes[id]; ok {
 			tensor.Type, tensor.Data = plain.name, make([]byte, plain.bytes*tensor.weights())
 		} else {
-			t.Fatalf("testmodel: tensor %q has the unknown type %d", tensor.Name, id)
+			t.Fatalf("modeltest: tensor %q has the unknown type %d", tensor.Name, id)
 		}
 		offsets[i] = int(next[uint64](r))
 		m.Tensors = append(m.Tensors, tensor)
@@ -132,7 +133,8 @@ func (m *Model) WriteSplitGGUF(shards int, emptyFirst bool) []string {
 		}
 		metadata["split.no"], metadata["split.count"] = uint16(i), uint16(shards)
 		metadata["split.tensors.count"] = int32(len(m.Tensors))
-		paths = append(paths, m.write(folder, fmt.Sprintf("model-%05d-of-%05d.gguf", i+1, shards), m.gguf(metadata, tensors)))
+		name := fmt.Sprintf("model-%05d-of-%05d.gguf", i+1, shards)
+		paths = append(paths, m.write(folder, name, m.gguf(metadata, tensors)))
 	}
 	return paths
 }
@@ -163,9 +165,8 @@ func (m *Model) append(file []byte, fields ...any) []byte {
 			continue
 		}
 		var err error
-		if file, err = binary.Append(file, binary.LittleEndian, field); err != nil {
-			m.t.Fatalf("testmodel: %v", err)
-		}
+		file, err = binary.Append(file, binary.LittleEndian, field)
+		m.check(err)
 	}
 	return file
 }
@@ -179,9 +180,10 @@ func (m *Model) appendValue(file []byte, key string, value any) []byte {
 	}
 	values := reflect.ValueOf(value)
 	if values.Kind() != reflect.Slice || !slices.Contains(valueTypes, values.Type().Elem()) {
-		m.t.Fatalf("testmodel: key %q is a %T; GGUF needs a sized type such as uint32", key, value)
+		m.t.Fatalf("modeltest: key %q is a %T; GGUF needs a sized type such as uint32", key, value)
 	}
-	file = m.append(file, uint32(arrayType), uint32(slices.Index(valueTypes, values.Type().Elem())), uint64(values.Len()))
+	element := slices.Index(valueTypes, values.Type().Elem())
+	file = m.append(file, uint32(arrayType), uint32(element), uint64(values.Len()))
 	for i := range values.Len() {
 		file = m.append(file, values.Index(i).Interface())
 	}
@@ -199,7 +201,7 @@ func (m *Model) typeID(tensor *Tensor) uint32 {
 	}
 	id, err := strconv.ParseUint(tensor.Type, 10, 32)
 	if err != nil {
-		m.t.Fatalf("testmodel: tensor %q is %s, which GGUF cannot hold", tensor.Name, tensor.Type)
+		m.t.Fatalf("modeltest: tensor %q is %s, which GGUF cannot hold", tensor.Name, tensor.Type)
 	}
 	return uint32(id)
 }

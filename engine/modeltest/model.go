@@ -1,6 +1,6 @@
 // Package modeltest lets a test load a tiny checkpoint into memory, change it, and write it out again:
 //
-//	model := testmodel.LoadFolder(t, testmodel.Oracle(t, "mixtral", "ref"))
+//	model := modeltest.LoadFolder(t, modeltest.Oracle(t, "mixtral", "ref"))
 //	model.Delete("model.norm.weight")
 //	folder := model.WriteFolder(3)
 //
@@ -14,7 +14,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/moeval/moeval/internal/testenv"
 	"github.com/moeval/moeval/kernels/formats"
 )
 
@@ -47,13 +46,6 @@ func New(t testing.TB) *Model {
 	return &Model{Files: map[string][]byte{}, Metadata: map[string]any{}, t: t}
 }
 
-// Oracle returns the path of a part of an oracle pair: "ref", "coder", "ref.gguf", "data.jsonl" or
-// "expected.json".
-func Oracle(t testing.TB, architecture, part string) string {
-	t.Helper()
-	return filepath.Join(testenv.Root(t), "engine", "testdata", "oracle", architecture, part)
-}
-
 // Has reports whether the model has a tensor of that name.
 func (m *Model) Has(name string) bool {
 	return slices.ContainsFunc(m.Tensors, func(tensor *Tensor) bool { return tensor.Name == name })
@@ -67,7 +59,7 @@ func (m *Model) Tensor(name string) *Tensor {
 			return tensor
 		}
 	}
-	m.t.Fatalf("testmodel: no tensor %q", name)
+	m.t.Fatalf("modeltest: no tensor %q", name)
 	return nil
 }
 
@@ -134,7 +126,8 @@ func (m *Model) store(tensor *Tensor, values []float32) {
 	m.t.Helper()
 	format := m.format(tensor)
 	if len(values) != tensor.weights() || len(values)%format.BlockWeights != 0 || !format.CanEncode() {
-		m.t.Fatalf("testmodel: cannot store %d values in tensor %q, %s of shape %v", len(values), tensor.Name, tensor.Type, tensor.Shape)
+		m.t.Fatalf("modeltest: cannot store %d values in tensor %q, %s of shape %v",
+			len(values), tensor.Name, tensor.Type, tensor.Shape)
 	}
 	tensor.Data = make([]byte, format.Bytes(len(values)))
 	format.Encode(tensor.Data, values)
@@ -144,7 +137,7 @@ func (m *Model) format(tensor *Tensor) *formats.Format {
 	m.t.Helper()
 	format, ok := formats.ByName(tensor.Type)
 	if !ok {
-		m.t.Fatalf("testmodel: tensor %q is %s, which is no weight format", tensor.Name, tensor.Type)
+		m.t.Fatalf("modeltest: tensor %q is %s, which is no weight format", tensor.Name, tensor.Type)
 	}
 	return format
 }
@@ -161,7 +154,7 @@ func (t *Tensor) weights() int {
 func (m *Model) divide(shards int) [][]*Tensor {
 	m.t.Helper()
 	if shards < 1 {
-		m.t.Fatalf("testmodel: cannot put tensors in %d shards", shards)
+		m.t.Fatalf("modeltest: cannot put tensors in %d shards", shards)
 	}
 	runs := make([][]*Tensor, shards)
 	for i := range runs {
@@ -173,7 +166,7 @@ func (m *Model) divide(shards int) [][]*Tensor {
 func (m *Model) check(err error) {
 	m.t.Helper()
 	if err != nil {
-		m.t.Fatalf("testmodel: %v", err)
+		m.t.Fatalf("modeltest: %v", err)
 	}
 }
 

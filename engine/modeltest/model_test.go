@@ -9,7 +9,8 @@ import (
 
 func TestFolderSurvivesRewriting(t *testing.T) {
 	model := LoadFolder(t, Oracle(t, "qwen2", "ref"))
-	if model.Config["model_type"] != "qwen2" || len(model.Files["tokenizer.json"]) == 0 || len(model.Tensors) != 3+4*12 {
+	if model.Config["model_type"] != "qwen2" || len(model.Files["tokenizer.json"]) == 0 ||
+		len(model.Tensors) != 3+4*12 {
 		t.Fatalf("loaded %d tensors and the config %v", len(model.Tensors), model.Config)
 	}
 	for _, shards := range []int{1, 3} {
@@ -21,7 +22,8 @@ func TestFolderSurvivesRewriting(t *testing.T) {
 
 func TestGGUFSurvivesRewriting(t *testing.T) {
 	model := LoadGGUF(t, Oracle(t, "qwen2", "ref.gguf"))
-	if _, ok := model.Metadata["tokenizer.ggml.token_type"].([]int32); !ok || model.Metadata["qwen2.block_count"] != uint32(4) {
+	_, ok := model.Metadata["tokenizer.ggml.token_type"].([]int32)
+	if !ok || model.Metadata["qwen2.block_count"] != uint32(4) {
 		t.Error("the metadata lost its types")
 	}
 	twin := LoadFolder(t, Oracle(t, "qwen2", "ref"))

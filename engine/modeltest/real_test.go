@@ -26,7 +26,8 @@ for path in sys.argv[1:]:
 import hashlib, sys, gguf
 for path in sys.argv[1:]:
     for tensor in gguf.GGUFReader(path).tensors:
-        print(tensor.name, tensor.tensor_type.name, *tensor.shape[::-1], hashlib.sha256(tensor.data.tobytes()).hexdigest())
+        digest = hashlib.sha256(tensor.data.tobytes()).hexdigest()
+        print(tensor.name, tensor.tensor_type.name, *tensor.shape[::-1], digest)
 `
 	listKeys = `
 import sys, gguf
@@ -37,10 +38,7 @@ for key, field in gguf.GGUFReader(sys.argv[1]).fields.items():
 
 func python(t *testing.T, library, script string, paths ...string) []string {
 	t.Helper()
-	program := testenv.Program(t, "python3")
-	if exec.Command(program, "-c", "import "+library).Run() != nil {
-		t.Skipf("needs the Python package %s", library)
-	}
+	program := testenv.Python(t, library)
 	output, err := exec.Command(program, append([]string{"-c", script}, paths...)...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v: %s", err, output)

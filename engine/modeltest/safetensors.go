@@ -33,7 +33,8 @@ func LoadFolder(t testing.TB, folder string) *Model {
 		if entry.IsDir() || name == indexName {
 			continue
 		}
-		switch data := m.read(filepath.Join(folder, name)); {
+		data := m.read(filepath.Join(folder, name))
+		switch {
 		case name == "config.json":
 			m.check(json.Unmarshal(data, &m.Config))
 		case strings.HasSuffix(name, ".safetensors"):
@@ -111,8 +112,9 @@ func (m *Model) safetensors(tensors []*Tensor) []byte {
 	header := []byte(`{"__metadata__":{"format":"pt"}`)
 	var data []byte
 	for _, tensor := range tensors {
+		offsets := [2]int{len(data), len(data) + len(tensor.Data)}
 		// A scalar's shape is [], never null.
-		entry := headerEntry{tensor.Type, append([]int{}, tensor.Shape...), [2]int{len(data), len(data) + len(tensor.Data)}}
+		entry := headerEntry{tensor.Type, append([]int{}, tensor.Shape...), offsets}
 		header = fmt.Appendf(header, ",%s:%s", m.json(tensor.Name), m.json(entry))
 		data = append(data, tensor.Data...)
 	}

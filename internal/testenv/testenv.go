@@ -2,6 +2,7 @@
 package testenv
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,6 +36,22 @@ func Shared(t testing.TB, name string) string {
 		t.Skipf("needs ../shared/%s", name)
 	}
 	return path
+}
+
+// Python returns the path of a python3 that has the given packages. One that is installed but broken is no reason
+// to skip, so they are only looked for.
+func Python(t testing.TB, packages ...string) string {
+	t.Helper()
+	const lookFor = "import importlib.util, sys; print(*[p for p in sys.argv[1:] if not importlib.util.find_spec(p)])"
+	python := Program(t, "python3")
+	output, err := exec.Command(python, append([]string{"-c", lookFor}, packages...)...).Output()
+	if err != nil {
+		t.Fatalf("%s: %v", python, err)
+	}
+	if missing := bytes.TrimSpace(output); len(missing) > 0 {
+		t.Skipf("needs Python with %s", missing)
+	}
+	return python
 }
 
 // Program returns the path of a program on PATH.
