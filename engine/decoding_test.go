@@ -10,7 +10,7 @@ import (
 
 	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/engine/blocks"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/engine/stream"
@@ -25,23 +25,23 @@ func openNetwork(t *testing.T, path string) *blocks.Network {
 	return models.Models[0].Network
 }
 
-func newWorkspace(t *testing.T, exact bool) *compute.Workspace {
+func newWorkspace(t *testing.T, exact bool) *device.Workspace {
 	t.Helper()
-	w, err := compute.NewWorkspace(t.Context(), 1, exact, 64<<20)
+	w, err := device.NewWorkspace(t.Context(), 1, exact, 64<<20)
 	evalstest.Must(t, err)
 	t.Cleanup(w.Close)
 	return w
 }
 
 // forward returns the logits after each token of a batch.
-func forward(t *testing.T, w *compute.Workspace, network *blocks.Network, batch *blocks.Batch) [][]float32 {
+func forward(t *testing.T, w *device.Workspace, network *blocks.Network, batch *blocks.Batch) [][]float32 {
 	t.Helper()
 	logits, err := tryForward(w, network, batch)
 	evalstest.Must(t, err)
 	return logits
 }
 
-func tryForward(w *compute.Workspace, network *blocks.Network, batch *blocks.Batch) ([][]float32, error) {
+func tryForward(w *device.Workspace, network *blocks.Network, batch *blocks.Batch) ([][]float32, error) {
 	defer w.Release(w.Mark())
 	count := len(batch.Tokens)
 	state, input := w.Tensor(count, network.StateWidth), w.Tensor(count, network.Hidden)
@@ -57,7 +57,7 @@ func tryForward(w *compute.Workspace, network *blocks.Network, batch *blocks.Bat
 	for row := range rows {
 		rows[row] = int32(row)
 	}
-	w.Logits([]compute.Head{{Weights: network.Head, Scale: network.LogitScale, Hidden: input}}, rows, nil,
+	w.Logits([]device.Head{{Weights: network.Head, Scale: network.LogitScale, Hidden: input}}, rows, nil,
 		func(row, _ int, bands [][]float32) { logits[row] = append(logits[row], bands[0]...) })
 	return logits, w.Err()
 }
@@ -148,8 +148,8 @@ func fitsItsRehearsal(t *testing.T, pair string) {
 
 // checkRehearsal runs two prompts and then a step from each, as a rehearsal and in earnest.
 func checkRehearsal(t *testing.T, path string, exact bool) {
-	network, rehearsal, w := openNetwork(t, path), compute.Rehearsal(1, exact), newWorkspace(t, exact)
-	for _, workspace := range []*compute.Workspace{rehearsal, w} {
+	network, rehearsal, w := openNetwork(t, path), device.Rehearsal(1, exact), newWorkspace(t, exact)
+	for _, workspace := range []*device.Workspace{rehearsal, w} {
 		var prompts, step blocks.Batch
 		for _, length := range []int{150, 9} {
 			step.Add([]int32{7}, prompts.Add(randomTokens(3, length), nil, true), true)
@@ -161,7 +161,7 @@ func checkRehearsal(t *testing.T, path string, exact bool) {
 	if taken, _ := w.Needs(); taken > planned || planned > taken*11/10 {
 		t.Errorf("%s: activations took %d bytes, and %d were planned", path, taken, planned)
 	}
-	w.For(1, func(worker *compute.Worker, _ int) {
+	w.For(1, func(worker *device.Worker, _ int) {
 		if taken := capacity(reflect.ValueOf(worker).Elem()); taken == 0 || taken > plannedForWorker {
 			t.Errorf("%s: the worker took %d bytes, and %d were planned", path, taken, plannedForWorker)
 		}
@@ -177,11 +177,11 @@ func TestDecodingOfVariants(t *testing.T) {
 
 // tally is a source that counts what is asked of it.
 type tally struct {
-	compute.Source
+	device.Source
 	rows, prefetches int
 }
 
-func (c *tally) Load(stage *compute.Stage, firstRow, rows int, integer bool) error {
+func (c *tally) Load(stage *device.Stage, firstRow, rows int, integer bool) error {
 	c.rows += rows
 	return c.Source.Load(stage, firstRow, rows, integer)
 }

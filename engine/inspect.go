@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/engine/blocks"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/hub"
@@ -112,7 +112,7 @@ func (d *Description) addWeights(network *blocks.Network) {
 			row.Experts, row.ActiveExperts = router.Weights.Rows, router.TopK
 			var routed int64
 			for _, matrix := range layer.Weights {
-				if matrix.Role == compute.Expert {
+				if matrix.Role == device.Expert {
 					routed += int64(matrix.Rows) * int64(matrix.Columns)
 				}
 			}
@@ -123,7 +123,7 @@ func (d *Description) addWeights(network *blocks.Network) {
 		}
 		d.Layers = append(d.Layers, row)
 	}
-	eachMatrix(network, func(matrix *compute.Matrix) {
+	eachMatrix(network, func(matrix *device.Matrix) {
 		index := slices.IndexFunc(d.Formats, func(group TensorGroup) bool { return group.Name == matrix.Format })
 		if index < 0 {
 			index, d.Formats = len(d.Formats), append(d.Formats, TensorGroup{Name: matrix.Format})

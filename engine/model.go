@@ -7,8 +7,8 @@ import (
 	"github.com/moeval/moeval/engine/architecture"
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/checkpoint"
-	"github.com/moeval/moeval/engine/compute"
 	"github.com/moeval/moeval/engine/container"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/tokenizer"
 )
 
@@ -64,7 +64,7 @@ func (o opened) tokenizer() (loaded *tokenizer.Tokenizer, err error) {
 }
 
 // eachMatrix visits all of a network's weights.
-func eachMatrix(network *blocks.Network, visit func(*compute.Matrix)) {
+func eachMatrix(network *blocks.Network, visit func(*device.Matrix)) {
 	for _, matrix := range network.Weights {
 		visit(matrix)
 	}
@@ -77,7 +77,7 @@ func eachMatrix(network *blocks.Network, visit func(*compute.Matrix)) {
 
 // measure returns the number of a network's weights and their stored size.
 func measure(network *blocks.Network) (weights, bytes int64) {
-	eachMatrix(network, func(matrix *compute.Matrix) {
+	eachMatrix(network, func(matrix *device.Matrix) {
 		weights, bytes = weights+int64(matrix.Rows)*int64(matrix.Columns), bytes+matrix.Bytes
 	})
 	return weights, bytes

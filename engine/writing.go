@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/engine/blocks"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/rewrite"
 	"github.com/moeval/moeval/engine/view"
 	"github.com/moeval/moeval/internal/files"
@@ -94,7 +94,7 @@ func checkWritten(at place, want *blocks.Network) (err error) {
 	if _, err := files.tokenizer(); err != nil {
 		return err
 	}
-	alike := func(a, b *compute.Matrix) bool {
+	alike := func(a, b *device.Matrix) bool {
 		return a.Rows == b.Rows && a.Columns == b.Columns && a.Format == b.Format
 	}
 	if !slices.EqualFunc(got.Network.Layers, want.Layers, func(a, b blocks.Layer) bool { return slices.EqualFunc(a.Weights, b.Weights, alike) }) {

@@ -9,7 +9,6 @@ import (
 	_ "gonum.org/v1/plot" // registers its fonts
 	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/vg"
-
 )
 
 func TestCanvas(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/checkpoint"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 )
 
 // builder holds what every family shares. A family's function changes what it must, and calls layers.
@@ -19,9 +19,9 @@ type builder struct {
 	residualScale   float32
 	centredNorms    bool // their weights are stored less 1
 	residuals       residuals
-	activation      compute.Activation // of feed-forward networks
-	activationNames []any              // what hidden_act may then be
-	recounted       bool               // a note says that the tensors hold another number of experts than the settings
+	activation      device.Activation // of feed-forward networks
+	activationNames []any             // what hidden_act may then be
+	recounted       bool              // a note says that the tensors hold another number of experts than the settings
 }
 
 // layer is one layer while it is assembled.
@@ -47,12 +47,12 @@ func newBuilder(c *checkpoint.Checkpoint) *builder {
 	vocabulary := c.SizeOr(b.top.Rows(checkpoint.Embedding, 1), "vocab_size")
 	b.network = &blocks.Network{
 		Hidden: b.hidden, StateWidth: b.hidden, ComparedWidth: b.hidden, EmbeddingScale: 1, LogitScale: 1,
-		Embedding: b.top.Matrix(compute.Table, checkpoint.Embedding, vocabulary, b.hidden),
+		Embedding: b.top.Matrix(device.Table, checkpoint.Embedding, vocabulary, b.hidden),
 	}
 	// A head of its own wins over a setting that says it is tied, as in transformers.
 	b.network.Head = b.network.Embedding
 	if tied := c.Flag(false, "tie_word_embeddings"); !tied || b.top.Has(checkpoint.Head) {
-		b.network.Head = b.top.Matrix(compute.Table, checkpoint.Head, vocabulary, b.hidden)
+		b.network.Head = b.top.Matrix(device.Table, checkpoint.Head, vocabulary, b.hidden)
 	}
 	return b
 }

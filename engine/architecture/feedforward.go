@@ -5,11 +5,11 @@ import (
 
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/checkpoint"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 )
 
 func (b *builder) gated(l layer, gate, up, down checkpoint.Name, width int, biased bool) *blocks.Dense {
-	return &blocks.Dense{Activation: b.activation, Gated: compute.Gated{
+	return &blocks.Dense{Activation: b.activation, Gated: device.Gated{
 		Gate: l.Linear(gate, width, b.hidden, biased),
 		Up:   l.Linear(up, width, b.hidden, biased),
 		Down: l.Linear(down, b.hidden, width, biased),
@@ -39,7 +39,7 @@ func (b *builder) declaredExperts() (counts []int) {
 func (b *builder) routed(l layer, shape checkpoint.ExpertShape) *blocks.Mixture {
 	declared, topK := b.declaredExperts(), b.Size("num_experts_per_tok", "num_experts_per_token", "experts_per_token")
 	shape.Count = l.Rows(checkpoint.Router, slices.Max(append(declared, 1)))
-	router := l.Stored(compute.Router, checkpoint.Router, shape.Count, b.hidden).Biased(shape.Biased).All()
+	router := l.Stored(device.Router, checkpoint.Router, shape.Count, b.hidden).Biased(shape.Biased).All()
 	if topK > shape.Count {
 		b.Failf("layer %d has %d experts, fewer than the %d that %s sends each token to", l.index, shape.Count, topK, b.Name("num_experts_per_tok"))
 	}

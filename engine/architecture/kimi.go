@@ -5,7 +5,7 @@ import (
 
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/checkpoint"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 )
 
 var (
@@ -75,8 +75,8 @@ func (k kimiParts) deltaAttention(l layer) *blocks.DeltaNet {
 	maps := l.AttentionProjections(checkpoint.AttentionShape{
 		Heads: heads, KeyValueHeads: heads, KeySize: size, ValueSize: size, Hidden: k.hidden,
 	})
-	convolved := func(linear compute.Linear, letter string) blocks.Convolved {
-		weights := l.Matrix(compute.Vector, checkpoint.Named("self_attn."+letter+"_conv1d", "ssm_conv1d_"+letter), width, taps)
+	convolved := func(linear device.Linear, letter string) blocks.Convolved {
+		weights := l.Matrix(device.Vector, checkpoint.Named("self_attn."+letter+"_conv1d", "ssm_conv1d_"+letter), width, taps)
 		return blocks.Convolved{Linear: linear, Convolution: blocks.Convolution{Taps: weights, Dilation: 1}}
 	}
 	lowRank := func(letter string) blocks.Chain {
@@ -148,10 +148,10 @@ func (k kimiParts) feedForward(l layer) blocks.Block {
 
 // attendOverDepth connects the blocks through the sums of groups of layers.
 func (b *builder) attendOverDepth(layers int) {
-	b.network.StateWidth = (1 + compute.Pieces(b.depth, layers)) * b.hidden
+	b.network.StateWidth = (1 + device.Pieces(b.depth, layers)) * b.hidden
 	site := func(scope *checkpoint.Scope, norm checkpoint.Name, folder, gguf string, layersBegun int) blocks.BlockSums {
 		score := scope.Product(checkpoint.Named(folder+"_res_norm", gguf+"_res_score"), checkpoint.Named(folder+"_res_proj", ""), b.hidden)
-		return blocks.BlockSums{Sum: b.sum(scope, norm), Score: score, Finished: compute.Pieces(layersBegun, layers)}
+		return blocks.BlockSums{Sum: b.sum(scope, norm), Score: score, Finished: device.Pieces(layersBegun, layers)}
 	}
 	b.residuals = residuals{
 		layer: func(l layer) (_, _ blocks.Residual) {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/checkpoint"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 )
 
 var (
@@ -115,7 +115,7 @@ func (q qwen4) nGrams(l layer, residual blocks.Residual) blocks.Residual {
 		KeyNorm: q.streamNorm(l.Scope, named("norm_key")), QueryNorm: q.streamNorm(l.Scope, named("norm_query")),
 
 		ConvolutionNorm: q.streamNorm(l.Scope, named("norm_conv")),
-		Convolution:     blocks.Convolution{Taps: l.Matrix(compute.Vector, named("conv1d"), width, q.SizeOr(4, "ple_conv_kernel_size")), Dilation: length},
+		Convolution:     blocks.Convolution{Taps: l.Matrix(device.Vector, named("conv1d"), width, q.SizeOr(4, "ple_conv_kernel_size")), Dilation: length},
 	}
 	for head := 0; head < heads && !q.Failed(); head++ {
 		if first, count := n.Offsets[head], n.Sizes[head]; first < 0 || count < 1 || count > int64(n.Table.Rows)-first {

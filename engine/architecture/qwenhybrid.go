@@ -5,7 +5,7 @@ import (
 
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/checkpoint"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 )
 
 var (
@@ -23,7 +23,7 @@ type qwenHybrid struct {
 	*attention
 	delta      checkpoint.DeltaShape
 	taps       int
-	outputGate compute.Activation
+	outputGate device.Activation
 	types      []string
 	interval   int // without types, every layer of this many has attention
 }
@@ -66,8 +66,8 @@ func (q *qwenHybrid) mixer(l layer) blocks.Mixer {
 	}
 	d, p := q.delta, l.DeltaProjections(q.delta)
 	keys, values := d.KeyHeads*d.KeySize, d.ValueHeads*d.ValueSize
-	taps := l.Stored(compute.Vector, deltaTaps, 2*keys+values, q.taps)
-	convolved := func(linear compute.Linear, first int) blocks.Convolved {
+	taps := l.Stored(device.Vector, deltaTaps, 2*keys+values, q.taps)
+	convolved := func(linear device.Linear, first int) blocks.Convolved {
 		part := taps.Part(linear.Weights.Rows, checkpoint.From(first))
 		return blocks.Convolved{Linear: linear, Convolution: blocks.Convolution{Taps: part.Weights, Dilation: 1}}
 	}
@@ -86,7 +86,7 @@ func (q *qwenHybrid) experts(l layer) *blocks.Mixture {
 	q.Ignore("intermediate_size")
 	mixture := q.mixture(l, q.Size("moe_intermediate_size"), q.Flag(true, "norm_topk_prob"))
 	mixture.Shared = q.shared(l, q.Size("shared_expert_intermediate_size"))
-	mixture.SharedGate.Weights = l.Matrix(compute.Router, sharedExpertGate, 1, q.hidden)
+	mixture.SharedGate.Weights = l.Matrix(device.Router, sharedExpertGate, 1, q.hidden)
 	return mixture
 }
 

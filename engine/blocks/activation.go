@@ -3,7 +3,7 @@ package blocks
 import (
 	"math"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/vector"
 )
 
@@ -22,17 +22,17 @@ func sigmoid(values []float32, factor float32) {
 	vector.Sigmoid(values, factor)
 }
 
-// SwiGLU is the compute.Activation gate × sigmoid(gate) × value.
+// SwiGLU is the device.Activation gate × sigmoid(gate) × value.
 func SwiGLU(gates, values []float32) { vector.GateSiLU(gates, values) }
 
-// SigmoidGate is the compute.Activation sigmoid(gate) × value.
+// SigmoidGate is the device.Activation sigmoid(gate) × value.
 func SigmoidGate(gates, values []float32) {
 	sigmoid(gates, 1)
 	vector.MultiplyScaled(gates, gates, values, 1)
 }
 
 // SiTU is SwiGLU with the linear factors bounded softly, by tanh. A valueBound of 0 is none.
-func SiTU(gateBound, valueBound float32) compute.Activation {
+func SiTU(gateBound, valueBound float32) device.Activation {
 	return func(gates, values []float32) {
 		if expose(gates); valueBound != 0 {
 			expose(values)
@@ -51,7 +51,7 @@ func SiTU(gateBound, valueBound float32) compute.Activation {
 
 // ClampedSwiGLU is gate × sigmoid(sharpness × gate) × (value + 1), with the gate bounded above and the
 // value on both sides.
-func ClampedSwiGLU(sharpness, limit float32) compute.Activation {
+func ClampedSwiGLU(sharpness, limit float32) device.Activation {
 	return func(gates, values []float32) {
 		expose(gates)
 		expose(values)

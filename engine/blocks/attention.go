@@ -3,13 +3,13 @@ package blocks
 import (
 	"math"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/vector"
 )
 
 // Attention is multi-head or grouped-query attention.
 type Attention struct {
-	Query, Key, Value, Output compute.Linear
+	Query, Key, Value, Output device.Linear
 	// The norms act on each head, or on all heads together if they are that wide.
 	QueryNorm, KeyNorm Norm
 	Clip               float32 // bounds queries, keys and values after the norms; 0 for none
@@ -17,9 +17,9 @@ type Attention struct {
 	Causal
 
 	// All of these are optional.
-	Sinks   *compute.Matrix // [Heads]
+	Sinks   *device.Matrix // [Heads]
 	Indexer *Indexer
-	Gate    compute.Linear // its sigmoid multiplies the heads' outputs
+	Gate    device.Linear // its sigmoid multiplies the heads' outputs
 }
 
 // Kind implements Mixer.
@@ -34,7 +34,7 @@ func (a *Attention) Kind() string {
 }
 
 // Forward implements Block.
-func (a *Attention) Forward(w *compute.Workspace, batch *Batch, input compute.Tensor) compute.Tensor {
+func (a *Attention) Forward(w *device.Workspace, batch *Batch, input device.Tensor) device.Tensor {
 	defer w.Release(w.Mark())
 	queries := w.Tensor(input.Rows, a.Heads*a.KeySize)
 	scratch := w.Mark()
@@ -42,7 +42,7 @@ func (a *Attention) Forward(w *compute.Workspace, batch *Batch, input compute.Te
 	w.Project(input, a.Query.Into(queries), a.Key.Into(keys), a.Value.Into(values))
 
 	normaliseQuery, normaliseKey, turn := a.QueryNorm.load(w), a.KeyNorm.load(w), a.Rope.load(w, batch)
-	w.EachRow(input.Rows, func(_ *compute.Worker, row int) {
+	w.EachRow(input.Rows, func(_ *device.Worker, row int) {
 		query, key := queries.Row(row), keys.Row(row)
 		normaliseQuery(query, query)
 		normaliseKey(key, key)
@@ -76,13 +76,13 @@ func (a *Attention) clip(values []float32) {
 }
 
 // gateHeads multiplies the heads' outputs by the sigmoid of a projection of the input, if there is one.
-func gateHeads(w *compute.Workspace, gate compute.Linear, input, heads compute.Tensor) {
+func gateHeads(w *device.Workspace, gate device.Linear, input, heads device.Tensor) {
 	if gate.Weights == nil {
 		return
 	}
 	defer w.Release(w.Mark())
 	gates := w.Apply(gate, input)
-	w.EachRow(heads.Rows, func(_ *compute.Worker, row int) {
+	w.EachRow(heads.Rows, func(_ *device.Worker, row int) {
 		sigmoid(gates.Row(row), 1)
 		vector.MultiplyScaled(heads.Row(row), heads.Row(row), gates.Row(row), 1)
 	})

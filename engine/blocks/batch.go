@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 )
 
 // Batch is the tokens that pass through one model together, as rows of its activations.
@@ -16,11 +16,11 @@ type Batch struct {
 	Routed func(Routing)
 	// Weighed, if set, is shown the choice after they have run, with the norm of each one's output before its
 	// weight is applied, [tokens, TopK].
-	Weighed func(routing Routing, norms compute.Tensor)
+	Weighed func(routing Routing, norms device.Tensor)
 	// Prior, if set, steers the next mixture's choice.
 	Prior *CachePrior
 	// Mixed, if set, is shown each token mixer's output.
-	Mixed func(compute.Tensor)
+	Mixed func(device.Tensor)
 
 	positions []int32
 }
@@ -36,7 +36,7 @@ type Segment struct {
 func (b *Batch) Add(tokens []int32, past *State, keep bool) *State {
 	segment := Segment{Start: len(b.Tokens), Length: len(tokens), Past: past}
 	if keep {
-		segment.Next = &State{parent: past, length: past.Length() + len(tokens), saved: map[any]compute.Tensor{}}
+		segment.Next = &State{parent: past, length: past.Length() + len(tokens), saved: map[any]device.Tensor{}}
 	}
 	for index := range tokens {
 		b.positions = append(b.positions, int32(past.Length()+index))
@@ -57,8 +57,8 @@ func (b *Batch) Longest() (length int) {
 }
 
 // eachToken visits every token on all workers, by its segment and its offset there.
-func (b *Batch) eachToken(w *compute.Workspace, visit func(worker *compute.Worker, segment Segment, offset int)) {
-	w.EachRow(len(b.Tokens), func(worker *compute.Worker, row int) {
+func (b *Batch) eachToken(w *device.Workspace, visit func(worker *device.Worker, segment Segment, offset int)) {
+	w.EachRow(len(b.Tokens), func(worker *device.Worker, row int) {
 		segment := b.Segments[b.SegmentOf(row)]
 		visit(worker, segment, row-segment.Start)
 	})

@@ -7,14 +7,14 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels"
 )
 
-// literal is a compute.Source for weights in memory.
+// literal is a device.Source for weights in memory.
 type literal []float32
 
-func (l literal) Load(stage *compute.Stage, firstRow, rows int, _ bool) error {
+func (l literal) Load(stage *device.Stage, firstRow, rows int, _ bool) error {
 	for row := range rows {
 		target := stage.Band.Floats(row)
 		copy(target, l[(firstRow+row)*len(target):])
@@ -24,12 +24,12 @@ func (l literal) Load(stage *compute.Stage, firstRow, rows int, _ bool) error {
 
 func (literal) Prefetch() {}
 
-func matrix(columns int, values ...float32) *compute.Matrix {
-	return &compute.Matrix{Rows: len(values) / columns, Columns: columns, Source: literal(values)}
+func matrix(columns int, values ...float32) *device.Matrix {
+	return &device.Matrix{Rows: len(values) / columns, Columns: columns, Source: literal(values)}
 }
 
-func workspace(t *testing.T) *compute.Workspace {
-	w, err := compute.NewWorkspace(t.Context(), 2, true, 1<<20)
+func workspace(t *testing.T) *device.Workspace {
+	w, err := device.NewWorkspace(t.Context(), 2, true, 1<<20)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +54,7 @@ func TestSpotValues(t *testing.T) {
 		SiTU(4, 25)(gates, values)
 		near(t, "SiTU", gates, slices.Repeat([]float64{1.429351, -4.592246, -98.590782}, 25)...)
 
-		w, batch, one := workspace(t), &Batch{}, compute.Tensor{Values: []float32{1}, Rows: 1, Width: 1}
+		w, batch, one := workspace(t), &Batch{}, device.Tensor{Values: []float32{1}, Rows: 1, Width: 1}
 		batch.Add([]int32{0}, nil, false)
 		ones := (&Convolution{Taps: matrix(1, 1), Dilation: 1}).load(w, batch, one)
 		run := deltaRun{
@@ -66,7 +66,7 @@ func TestSpotValues(t *testing.T) {
 		near(t, "the decay", token.decay, 0.446458)
 
 		mixed := w.Tensor(1, 2)
-		BlockSums{Score: matrix(2, 0.5, -0.25), Finished: 1}.Read(w, batch, compute.Tensor{Values: []float32{3, -1, 1, 2}, Rows: 1, Width: 4}, mixed)
+		BlockSums{Score: matrix(2, 0.5, -0.25), Finished: 1}.Read(w, batch, device.Tensor{Values: []float32{3, -1, 1, 2}, Rows: 1, Width: 4}, mixed)
 		near(t, "the mixture of sums", mixed.Values, 2.372490, -0.058735)
 	})
 }
@@ -90,7 +90,7 @@ func TestNthLargestAgreesWithASort(t *testing.T) {
 // Small whole numbers make scores exact, and give many ties, at 0 and elsewhere, and negative scores.
 func TestIndexerAgreesWithAStableSort(t *testing.T) {
 	const tokens, budget = 90, 7
-	random, input := rand.New(rand.NewPCG(3, 4)), compute.Tensor{Rows: tokens, Width: 5} // a key, two queries, two weights
+	random, input := rand.New(rand.NewPCG(3, 4)), device.Tensor{Rows: tokens, Width: 5} // a key, two queries, two weights
 	for range tokens * input.Width {
 		input.Values = append(input.Values, float32(random.IntN(5)-2))
 	}
@@ -98,9 +98,9 @@ func TestIndexerAgreesWithAStableSort(t *testing.T) {
 	batch.Add(make([]int32, tokens), nil, false)
 	for _, pool := range []int{1, 4} {
 		indexer := &Indexer{
-			Heads: 2, Pool: pool, Budget: budget, Key: compute.Linear{Weights: matrix(5, 1, 0, 0, 0, 0)},
-			Query:       compute.Linear{Weights: matrix(5, 0, 1, 0, 0, 0, 0, 0, 1, 0, 0)},
-			HeadWeights: compute.Linear{Weights: matrix(5, 0, 0, 0, 1, 0, 0, 0, 0, 0, 1)},
+			Heads: 2, Pool: pool, Budget: budget, Key: device.Linear{Weights: matrix(5, 1, 0, 0, 0, 0)},
+			Query:       device.Linear{Weights: matrix(5, 0, 1, 0, 0, 0, 0, 0, 1, 0, 0)},
+			HeadWeights: device.Linear{Weights: matrix(5, 0, 0, 0, 1, 0, 0, 0, 0, 0, 1)},
 		}
 		visible := indexer.choose(workspace(t), batch, input, input)
 		for token := range tokens {

@@ -3,7 +3,7 @@ package blocks
 import (
 	"time"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/paging"
 	"github.com/moeval/moeval/kernels/tiles"
 )
@@ -17,7 +17,7 @@ type Cache struct {
 	// Blocks read the present state and fill the other, and then the two swap.
 	states  [2]State
 	present int
-	rows    map[any][]compute.Tensor   // histories, in pages
+	rows    map[any][]device.Tensor    // histories, in pages
 	pages   map[*Causal][][]page       // [key-value head][page]
 	packed  map[*Causal][]*paging.Head // in place of pages: see Page
 	bytes   int
@@ -42,9 +42,9 @@ func (c *Cache) start() {
 	if c.rows != nil {
 		return
 	}
-	c.rows, c.pages, c.packed = map[any][]compute.Tensor{}, map[*Causal][][]page{}, map[*Causal][]*paging.Head{}
+	c.rows, c.pages, c.packed = map[any][]device.Tensor{}, map[*Causal][][]page{}, map[*Causal][]*paging.Head{}
 	for index := range c.states {
-		c.states[index].cache, c.states[index].saved = c, map[any]compute.Tensor{}
+		c.states[index].cache, c.states[index].saved = c, map[any]device.Tensor{}
 	}
 }
 
@@ -62,8 +62,8 @@ func (b *Batch) Extend(tokens []int32, c *Cache) {
 
 func (b *Batch) cached() bool { return b.Segments[0].Next != nil && b.Segments[0].Next.cache != nil }
 
-func (c *Cache) tensor(w *compute.Workspace, rows, width int) compute.Tensor {
-	tensor := compute.Tensor{Rows: rows, Width: width}
+func (c *Cache) tensor(w *device.Workspace, rows, width int) device.Tensor {
+	tensor := device.Tensor{Rows: rows, Width: width}
 	if c.bytes += 4 * rows * width; !w.Idle() {
 		tensor.Values = make([]float32, rows*width)
 	}
@@ -71,7 +71,7 @@ func (c *Cache) tensor(w *compute.Workspace, rows, width int) compute.Tensor {
 }
 
 // growRows makes room for a history of a length.
-func (c *Cache) growRows(w *compute.Workspace, key any, length, width int) {
+func (c *Cache) growRows(w *device.Workspace, key any, length, width int) {
 	for len(c.rows[key])*PagePositions < length {
 		c.rows[key] = append(c.rows[key], c.tensor(w, PagePositions, width))
 	}
@@ -82,7 +82,7 @@ func (c *Cache) row(key any, position int) []float32 {
 }
 
 // growPages makes room for packed keys and values of a length.
-func (c *Cache) growPages(w *compute.Workspace, shape *Causal, length int) {
+func (c *Cache) growPages(w *device.Workspace, shape *Causal, length int) {
 	panel := func(rows, columns int) *tiles.Panel {
 		panel := new(tiles.Panel)
 		if panel.Adopt(c.tensor(w, 1, tiles.PanelWords(tiles.Kind{}, rows, columns)).Values); !w.Idle() {
@@ -101,11 +101,11 @@ func (c *Cache) growPages(w *compute.Workspace, shape *Causal, length int) {
 }
 
 // store packs a batch's keys and values into its sequences' caches.
-func (c *Causal) store(w *compute.Workspace, batch *Batch, keys, values compute.Tensor) {
+func (c *Causal) store(w *device.Workspace, batch *Batch, keys, values device.Tensor) {
 	for _, segment := range batch.Segments {
 		segment.Next.cache.growPages(w, c, segment.Next.length)
 	}
-	batch.eachToken(w, func(_ *compute.Worker, segment Segment, offset int) {
+	batch.eachToken(w, func(_ *device.Worker, segment Segment, offset int) {
 		row, position := segment.Start+offset, segment.Past.Length()+offset
 		for head, pages := range segment.Next.cache.pages[c] {
 			pages[position/PagePositions].keys.SetRow(position%PagePositions, keys.Row(row)[head*c.KeySize:])

@@ -4,7 +4,7 @@ import (
 	"math"
 	"math/bits"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/tiles"
 	"github.com/moeval/moeval/kernels/vector"
 )
@@ -30,7 +30,7 @@ type attended struct {
 }
 
 // attend writes [tokens, Heads × ValueSize] to output, which may be queries if the shapes agree.
-func (c *Causal) attend(w *compute.Workspace, batch *Batch, queries compute.Tensor, seen attended, output compute.Tensor) {
+func (c *Causal) attend(w *device.Workspace, batch *Batch, queries device.Tensor, seen attended, output device.Tensor) {
 	group := c.Heads / c.KeyValueHeads
 	perPosition := max(blockQueries, group)
 	if !seen.paged {
@@ -38,7 +38,7 @@ func (c *Causal) attend(w *compute.Workspace, batch *Batch, queries compute.Tens
 	}
 	w.ExpectWorkerBytes(4 * (batch.Longest() + tiles.RowStep) * perPosition)
 	spans, step := batch.spans(c.KeyValueHeads), max(blockQueries/group, 1)
-	w.For(len(spans), func(worker *compute.Worker, piece int) {
+	w.For(len(spans), func(worker *device.Worker, piece int) {
 		s := spans[piece]
 		var packed packedHead
 		if seen.paged {
@@ -62,7 +62,7 @@ func (c *Causal) firstSeen(position int) int {
 
 // pack fills the worker's panels from position base on: keys as [positions, KeySize], and values as
 // [ValueSize, positions].
-func (c *Causal) pack(worker *compute.Worker, s span, base int, seen *attended) {
+func (c *Causal) pack(worker *device.Worker, s span, base int, seen *attended) {
 	keyPanel, valuePanel, band := &worker.Panels[0], &worker.Panels[1], &worker.Stage.Band
 	keyPanel.Reset(tiles.Kind{}, s.end-base, c.KeySize)
 	valuePanel.Reset(tiles.Kind{}, c.ValueSize, s.end-base)
@@ -85,7 +85,7 @@ func (c *Causal) pack(worker *compute.Worker, s span, base int, seen *attended) 
 	}
 }
 
-func (c *Causal) attendBlock(worker *compute.Worker, s span, packed packedHead, queries compute.Tensor, seen *attended, output compute.Tensor) {
+func (c *Causal) attendBlock(worker *device.Worker, s span, packed packedHead, queries device.Tensor, seen *attended, output device.Tensor) {
 	group, base := c.Heads/c.KeyValueHeads, packed.base
 	count := (s.end - s.first) * group
 	// Queries and outputs are addressed as rows of one head each.
@@ -97,7 +97,7 @@ func (c *Causal) attendBlock(worker *compute.Worker, s span, packed packedHead, 
 	// The block's keys, counted from base. Tiles take whole steps of them; the excess is masked.
 	firstKey := (c.firstSeen(s.first) - base) / tiles.RowStep * tiles.RowStep
 	keys := s.end - base - firstKey
-	padded := compute.Pieces(keys, tiles.RowStep) * tiles.RowStep
+	padded := device.Pieces(keys, tiles.RowStep) * tiles.RowStep
 	stride := padded + 16 // softmax may fill one more vector, and the rows stay out of each other's cache sets
 	scratch := worker.Floats(count * (stride + 1))
 	scores, factors := scratch[:count*stride], scratch[count*stride:]
@@ -165,7 +165,7 @@ func hide(scores []float32, visible []int32) (left bool) {
 // makes the weights, and the sink's, sum to 1.
 func (c *Causal) softmax(scores []float32, first, end int, sink float32) float32 {
 	// Filling up to a whole vector is quicker than a scalar remainder.
-	whole := scores[first:][:compute.Pieces(end-first, 16)*16]
+	whole := scores[first:][:device.Pieces(end-first, 16)*16]
 	for index := end - first; index < len(whole); index++ {
 		whole[index] = nothing
 	}

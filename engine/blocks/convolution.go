@@ -1,28 +1,28 @@
 package blocks
 
 import (
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/vector"
 )
 
 // Convolution is causal and depthwise, and is followed by SiLU.
 type Convolution struct {
-	Taps     *compute.Matrix // [channels, taps]; the last tap is the token's own
-	Dilation int             // tokens from one tap to the next
+	Taps     *device.Matrix // [channels, taps]; the last tap is the token's own
+	Dilation int            // tokens from one tap to the next
 }
 
 // convolver applies a convolution to a batch's rows.
 type convolver struct {
 	recent
-	taps     compute.Tensor // [taps, channels]
+	taps     device.Tensor // [taps, channels]
 	dilation int
 }
 
-func (c *Convolution) load(w *compute.Workspace, batch *Batch, values compute.Tensor) convolver {
+func (c *Convolution) load(w *device.Workspace, batch *Batch, values device.Tensor) convolver {
 	taps := w.Tensor(c.Taps.Columns, c.Taps.Rows)
 	defer w.Release(w.Mark())
 	stored := w.Floats(c.Taps)
-	w.For(taps.Rows, func(_ *compute.Worker, tap int) {
+	w.For(taps.Rows, func(_ *device.Worker, tap int) {
 		for channel := range taps.Width {
 			taps.Row(tap)[channel] = stored[channel*taps.Rows+tap]
 		}

@@ -6,14 +6,14 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/vector"
 	"github.com/moeval/moeval/metrics/divergence"
 )
 
 // Counterpart is one of a coder's matrices, with the ref's that has the same place in the forward pass.
 type Counterpart struct {
-	Coder, Ref *compute.Matrix // Ref is nil if there is none of a fitting shape
+	Coder, Ref *device.Matrix // Ref is nil if there is none of a fitting shape
 	// Rows, if set, cuts the coder's rows into so many equal runs, and gives each one's number among the
 	// ref's runs, or -1. Columns does the same for the values of a row.
 	Rows, Columns []int32
@@ -26,14 +26,14 @@ type Counterpart struct {
 // Counterparts pairs all of a coder's layer with the ref's. experts is MatchExperts' result. Names and order
 // depend on the container, so the pairing goes by the blocks' fields.
 func Counterparts(ref, coder *Layer, experts []int32) []Counterpart {
-	refAt, own := map[string]*compute.Matrix{}, map[*compute.Matrix]*Counterpart{}
-	ref.eachMatrix(func(matrix *compute.Matrix, expert int, place string) { refAt[fmt.Sprint(expert, place)] = matrix })
+	refAt, own := map[string]*device.Matrix{}, map[*device.Matrix]*Counterpart{}
+	ref.eachMatrix(func(matrix *device.Matrix, expert int, place string) { refAt[fmt.Sprint(expert, place)] = matrix })
 	pairs := make([]Counterpart, len(coder.Weights))
 	for index, matrix := range coder.Weights {
 		pairs[index] = Counterpart{Coder: matrix, Expert: -1}
 		own[matrix] = &pairs[index]
 	}
-	coder.eachMatrix(func(matrix *compute.Matrix, expert int, place string) {
+	coder.eachMatrix(func(matrix *device.Matrix, expert int, place string) {
 		pair := own[matrix]
 		if pair == nil {
 			return
@@ -45,7 +45,7 @@ func Counterparts(ref, coder *Layer, experts []int32) []Counterpart {
 			pair.Ref = refAt[fmt.Sprint(experts[expert], place)]
 		}
 	})
-	reorder := func(order []int32, byRow, byColumn []*compute.Matrix) {
+	reorder := func(order []int32, byRow, byColumn []*device.Matrix) {
 		for index := range pairs {
 			if pair := &pairs[index]; slices.Contains(byRow, pair.Coder) {
 				pair.Rows = order
@@ -55,11 +55,11 @@ func Counterparts(ref, coder *Layer, experts []int32) []Counterpart {
 		}
 	}
 	if router := coder.Router(); router != nil && experts != nil {
-		reorder(experts, []*compute.Matrix{router.Weights}, []*compute.Matrix{router.Bias, router.SelectionBias})
+		reorder(experts, []*device.Matrix{router.Weights}, []*device.Matrix{router.Bias, router.SelectionBias})
 	}
 	if d, order := valueHeadOrder(ref.Mixer, coder.Mixer); order != nil {
-		reorder(order, []*compute.Matrix{d.Value.Weights, d.Value.Taps, d.Gate[0].Weights, d.Beta.Weights, d.Decay[0].Weights},
-			[]*compute.Matrix{d.Output.Weights, d.DecayBias, d.DecayRate})
+		reorder(order, []*device.Matrix{d.Value.Weights, d.Value.Taps, d.Gate[0].Weights, d.Beta.Weights, d.Decay[0].Weights},
+			[]*device.Matrix{d.Output.Weights, d.DecayBias, d.DecayRate})
 	}
 	for index := range pairs {
 		if pair := &pairs[index]; pair.Ref != nil &&
@@ -79,13 +79,13 @@ func fits(own, ref int, runs []int32) bool {
 }
 
 // eachMatrix visits the matrices that the layer's blocks hold, each with the path of fields that leads to it.
-func (l *Layer) eachMatrix(visit func(matrix *compute.Matrix, expert int, place string)) {
+func (l *Layer) eachMatrix(visit func(matrix *device.Matrix, expert int, place string)) {
 	var walk func(value reflect.Value, expert int, place string)
 	walk = func(value reflect.Value, expert int, place string) {
 		switch kind := value.Kind(); {
 		case (kind == reflect.Pointer || kind == reflect.Interface) && value.IsNil():
-		case value.Type() == reflect.TypeFor[*compute.Matrix]():
-			visit(value.Interface().(*compute.Matrix), expert, place)
+		case value.Type() == reflect.TypeFor[*device.Matrix]():
+			visit(value.Interface().(*device.Matrix), expert, place)
 		case kind == reflect.Pointer || kind == reflect.Interface:
 			walk(value.Elem(), expert, place)
 		case kind == reflect.Struct:
@@ -94,7 +94,7 @@ func (l *Layer) eachMatrix(visit func(matrix *compute.Matrix, expert int, place 
 					walk(inner, expert, place+"."+field.Name)
 				}
 			}
-		case value.Type() == reflect.TypeFor[[]compute.Gated]():
+		case value.Type() == reflect.TypeFor[[]device.Gated]():
 			for index := range value.Len() {
 				walk(value.Index(index), index, place)
 			}
@@ -131,10 +131,10 @@ const leastLikeness = 0.8
 
 // MatchExperts returns, for each of a coder's experts, the ref's with the same router row, or -1. Rows may
 // have been rounded, so the most alike are paired first. It returns nil while the workspace is idle.
-func MatchExperts(w *compute.Workspace, ref, coder *Router) []int32 {
+func MatchExperts(w *device.Workspace, ref, coder *Router) []int32 {
 	defer w.Release(w.Mark())
-	rows := func(router *Router) compute.Tensor {
-		return compute.Tensor{Values: w.Floats(router.Weights), Rows: router.Weights.Rows, Width: router.Weights.Columns}
+	rows := func(router *Router) device.Tensor {
+		return device.Tensor{Values: w.Floats(router.Weights), Rows: router.Weights.Rows, Width: router.Weights.Columns}
 	}
 	refRows, ownRows := rows(ref), rows(coder)
 	type candidate struct {
@@ -142,7 +142,7 @@ func MatchExperts(w *compute.Workspace, ref, coder *Router) []int32 {
 		likeness float64
 	}
 	candidates := make([][]candidate, ownRows.Rows)
-	w.For(ownRows.Rows, func(_ *compute.Worker, own int) {
+	w.For(ownRows.Rows, func(_ *device.Worker, own int) {
 		for other := range refRows.Rows {
 			if likeness := divergence.Cosine(vector.Products(ownRows.Row(own), refRows.Row(other))); likeness >= leastLikeness {
 				candidates[own] = append(candidates[own], candidate{own, other, likeness})

@@ -3,7 +3,7 @@ package blocks
 import (
 	"math"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/vector"
 )
 
@@ -18,34 +18,34 @@ type DeltaNet struct {
 	KeyHeadOf          []int // for each value head
 
 	Query, Key, Value Convolved
-	Beta              compute.Linear // [value heads, hidden]
+	Beta              device.Linear // [value heads, hidden]
 
 	// Decay gives z; the log of the decay is -Rate × softplus(z + Bias), or with a LowerBound,
 	// LowerBound × sigmoid(Rate × (z + Bias)). Rate has a value for each head.
 	Decay                Chain
-	DecayBias, DecayRate *compute.Matrix
+	DecayBias, DecayRate *device.Matrix
 	LowerBound           float32
 
 	// Each head's output is normalised, and multiplied by the activation of its Gate.
 	Gate       Chain
-	Activation compute.Activation
+	Activation device.Activation
 	Norm       Norm
-	Output     compute.Linear
+	Output     device.Linear
 }
 
 // Convolved is a projection followed by a convolution and SiLU.
 type Convolved struct {
-	compute.Linear
+	device.Linear
 	Convolution
 }
 
 // Chain is linear maps that are applied in turn.
-type Chain []compute.Linear
+type Chain []device.Linear
 
 func (c Chain) width() int { return c[len(c)-1].Weights.Rows }
 
 // finish applies the maps after the first to its output.
-func (c Chain) finish(w *compute.Workspace, values compute.Tensor) compute.Tensor {
+func (c Chain) finish(w *device.Workspace, values device.Tensor) device.Tensor {
 	for _, linear := range c[1:] {
 		values = w.Apply(linear, values)
 	}
@@ -64,13 +64,13 @@ func (d *DeltaNet) Kind() string {
 type deltaRun struct {
 	*DeltaNet
 	queries, keys, values convolver
-	betas, decays, gates  compute.Tensor
+	betas, decays, gates  device.Tensor
 	bias, rates           []float32
 	normalise             func(target, values []float32)
 }
 
 // Forward implements Block.
-func (d *DeltaNet) Forward(w *compute.Workspace, batch *Batch, input compute.Tensor) compute.Tensor {
+func (d *DeltaNet) Forward(w *device.Workspace, batch *Batch, input device.Tensor) device.Tensor {
 	defer w.Release(w.Mark())
 	projected := w.ApplyAll(input, d.Query.Linear, d.Key.Linear, d.Value.Linear, d.Beta, d.Decay[0], d.Gate[0])
 	run := deltaRun{
@@ -86,7 +86,7 @@ func (d *DeltaNet) Forward(w *compute.Workspace, batch *Batch, input compute.Ten
 		}
 	}
 	w.ExpectWorkerBytes(4 * d.scratchValues())
-	w.For(len(batch.Segments)*heads, func(worker *compute.Worker, piece int) {
+	w.For(len(batch.Segments)*heads, func(worker *device.Worker, piece int) {
 		run.head(worker, batch.Segments[piece/heads], piece%heads)
 	})
 	w.Project(run.gates, d.Output.Into(input))
@@ -97,7 +97,7 @@ func (d *DeltaNet) Forward(w *compute.Workspace, batch *Batch, input compute.Ten
 const deltaChunk = 32
 
 func (d *DeltaNet) paddedValueSize() int {
-	return compute.Pieces(d.ValueSize, vector.DeltaWidth) * vector.DeltaWidth
+	return device.Pieces(d.ValueSize, vector.DeltaWidth) * vector.DeltaWidth
 }
 
 func (d *DeltaNet) stateValues() int { return d.KeySize * d.paddedValueSize() }
@@ -114,7 +114,7 @@ type deltaToken struct {
 }
 
 // head runs one value head over a segment, and replaces that head's gates by its gated outputs.
-func (r *deltaRun) head(worker *compute.Worker, segment Segment, head int) {
+func (r *deltaRun) head(worker *device.Worker, segment Segment, head int) {
 	scratch := worker.Floats(r.scratchValues())
 	clear(scratch)
 	carve := func(count int) (part []float32) {

@@ -4,49 +4,49 @@ import (
 	"math"
 	"slices"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 )
 
 // Dense is one gated network for all tokens.
 type Dense struct {
-	compute.Gated
-	Activation compute.Activation
+	device.Gated
+	Activation device.Activation
 }
 
 // Forward implements Block.
-func (d *Dense) Forward(w *compute.Workspace, _ *Batch, input compute.Tensor) compute.Tensor {
+func (d *Dense) Forward(w *device.Workspace, _ *Batch, input device.Tensor) device.Tensor {
 	output := zeros(w, input.Rows, input.Width)
 	d.add(w, output, input, nil)
 	return output
 }
 
 // add adds the network's outputs, times a weight for each token if there are any.
-func (d *Dense) add(w *compute.Workspace, output, input compute.Tensor, weights []float32) {
+func (d *Dense) add(w *device.Workspace, output, input device.Tensor, weights []float32) {
 	defer w.Release(w.Mark())
 	tokens := w.Indices(input.Rows)
 	for token := range tokens {
 		tokens[token] = int32(token)
 	}
-	w.AddGated(output, input, d.Activation, []compute.Share{{Gated: &d.Gated, Tokens: tokens, Weights: weights}})
+	w.AddGated(output, input, d.Activation, []device.Share{{Gated: &d.Gated, Tokens: tokens, Weights: weights}})
 }
 
-func zeros(w *compute.Workspace, rows, width int) compute.Tensor {
+func zeros(w *device.Workspace, rows, width int) device.Tensor {
 	tensor := w.Tensor(rows, width)
-	w.EachRow(rows, func(_ *compute.Worker, row int) { clear(tensor.Row(row)) })
+	w.EachRow(rows, func(_ *device.Worker, row int) { clear(tensor.Row(row)) })
 	return tensor
 }
 
 // Mixture sends each token through the experts that its router chooses.
 type Mixture struct {
 	Router     Router
-	Experts    []compute.Gated
-	Activation compute.Activation
+	Experts    []device.Gated
+	Activation device.Activation
 
 	// Shared, if set, is added for every token, times the sigmoid of SharedGate if there is one.
 	Shared     *Dense
-	SharedGate compute.Linear
+	SharedGate device.Linear
 	// With Down and Up, the routed experts work in a narrower space, and their sum is normalised there.
-	Down, Up   compute.Linear
+	Down, Up   device.Linear
 	LatentNorm Norm
 	// Tiers is the checkpoint's own tier of each expert, from 1; nil if it has none.
 	Tiers []uint8
@@ -57,7 +57,7 @@ type Mixture struct {
 }
 
 // Forward implements Block.
-func (m *Mixture) Forward(w *compute.Workspace, batch *Batch, input compute.Tensor) compute.Tensor {
+func (m *Mixture) Forward(w *device.Workspace, batch *Batch, input device.Tensor) device.Tensor {
 	output := zeros(w, input.Rows, input.Width)
 	defer w.Release(w.Mark())
 	routing := m.Router.route(w, batch, input)
@@ -77,10 +77,10 @@ func (m *Mixture) Forward(w *compute.Workspace, batch *Batch, input compute.Tens
 		w.Project(latent, m.Up.Into(output))
 	}
 	if m.Shared != nil {
-		var gates compute.Tensor
+		var gates device.Tensor
 		if m.SharedGate.Weights != nil {
 			gates = w.Apply(m.SharedGate, input)
-			w.EachRow(gates.Rows, func(_ *compute.Worker, row int) { sigmoid(gates.Row(row), 1) })
+			w.EachRow(gates.Rows, func(_ *device.Worker, row int) { sigmoid(gates.Row(row), 1) })
 		}
 		m.Shared.add(w, output, input, gates.Values)
 	}
@@ -89,8 +89,8 @@ func (m *Mixture) Forward(w *compute.Workspace, batch *Batch, input compute.Tens
 
 // weigh has the shares note the norms of their outputs, which are of a width. It returns a function that
 // shows the whole norms once they have run. order is each share's expert.
-func weigh(w *compute.Workspace, routing Routing, shares []compute.Share, width int, order []int, show func(Routing, compute.Tensor)) func() {
-	tokens, topK, parts := routing.Weights.Rows, routing.Weights.Width, compute.NormParts(width)
+func weigh(w *device.Workspace, routing Routing, shares []device.Share, width int, order []int, show func(Routing, device.Tensor)) func() {
+	tokens, topK, parts := routing.Weights.Rows, routing.Weights.Width, device.NormParts(width)
 	norms, free := w.Tensor(tokens, topK), w.Tensor(tokens*topK, parts).Values
 	for index := range shares {
 		count := len(shares[index].Tokens) * parts
@@ -114,8 +114,8 @@ func weigh(w *compute.Workspace, routing Routing, shares []compute.Share, width 
 }
 
 // shares turns each token's experts into each expert's tokens.
-func (m *Mixture) shares(w *compute.Workspace, routing Routing) []compute.Share {
-	shares := make([]compute.Share, len(m.Experts))
+func (m *Mixture) shares(w *device.Workspace, routing Routing) []device.Share {
+	shares := make([]device.Share, len(m.Experts))
 	for expert := range shares {
 		shares[expert].Gated = &m.Experts[expert]
 	}
@@ -137,7 +137,7 @@ func (m *Mixture) shares(w *compute.Workspace, routing Routing) []compute.Share 
 		share.Tokens = append(share.Tokens, int32(index/m.Router.TopK))
 		share.Weights = append(share.Weights, routing.Weights.Values[index])
 	}
-	ordered := make([]compute.Share, len(shares))
+	ordered := make([]device.Share, len(shares))
 	for index, expert := range order {
 		ordered[index] = shares[expert]
 	}
@@ -147,13 +147,13 @@ func (m *Mixture) shares(w *compute.Workspace, routing Routing) []compute.Share 
 // summingOrder sorts the experts by their router rows, which pruning and renumbering leave alone.
 // Summing by expert number would let a renumbering change the last bit of a sum, and rounding
 // activations to 8 bits would grow that into a divergence that is not there.
-func (m *Mixture) summingOrder(w *compute.Workspace) []int {
+func (m *Mixture) summingOrder(w *device.Workspace) []int {
 	if m.order != nil {
 		return m.order
 	}
 	defer w.Release(w.Mark())
 	router := m.Router.Weights
-	rows := compute.Tensor{Values: w.Floats(router), Rows: router.Rows, Width: router.Columns}
+	rows := device.Tensor{Values: w.Floats(router), Rows: router.Rows, Width: router.Columns}
 	if w.Idle() {
 		return nil
 	}

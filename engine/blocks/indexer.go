@@ -1,7 +1,7 @@
 package blocks
 
 import (
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/tiles"
 	"github.com/moeval/moeval/kernels/vector"
 )
@@ -11,10 +11,10 @@ import (
 // incomplete one that it is in. Ties go to the earlier group.
 type Indexer struct {
 	Heads, Pool, Budget int
-	Query, Key          compute.Linear
-	HeadWeights         compute.Linear // optional; without it, all are 1
-	QueryNorm, KeyNorm  Norm           // a group's key is the norm of its tokens' mean
-	Rope                *Rope          // optional; a group has its first token's position
+	Query, Key          device.Linear
+	HeadWeights         device.Linear // optional; without it, all are 1
+	QueryNorm, KeyNorm  Norm          // a group's key is the norm of its tokens' mean
+	Rope                *Rope         // optional; a group has its first token's position
 }
 
 // visibility has a bit for each position that each token of a batch may see. With none, all are seen.
@@ -26,7 +26,7 @@ type visibility struct {
 func (v visibility) of(token int) []int32 { return v.bits[token*v.words:][:v.words] }
 
 // choose returns what each token may see, in scratch. Keys come from input, and queries from source.
-func (x *Indexer) choose(w *compute.Workspace, batch *Batch, input, source compute.Tensor) visibility {
+func (x *Indexer) choose(w *device.Workspace, batch *Batch, input, source device.Tensor) visibility {
 	if x == nil {
 		return visibility{}
 	}
@@ -34,7 +34,7 @@ func (x *Indexer) choose(w *compute.Workspace, batch *Batch, input, source compu
 	if batch.Longest()/x.Pool <= x.Budget {
 		return visibility{}
 	}
-	visible := visibility{words: compute.Pieces(batch.Longest(), 32)}
+	visible := visibility{words: device.Pieces(batch.Longest(), 32)}
 	visible.bits = w.Indices(input.Rows * visible.words)
 
 	defer w.Release(w.Mark())
@@ -44,7 +44,7 @@ func (x *Indexer) choose(w *compute.Workspace, batch *Batch, input, source compu
 	}
 	x.QueryNorm.apply(w, run.queries)
 	turn := x.Rope.load(w, batch)
-	w.EachRow(input.Rows, func(_ *compute.Worker, row int) {
+	w.EachRow(input.Rows, func(_ *device.Worker, row int) {
 		for head := range x.Heads {
 			turn(run.queries.Row(row)[head*keys.Width:], row)
 		}
@@ -52,20 +52,20 @@ func (x *Indexer) choose(w *compute.Workspace, batch *Batch, input, source compu
 	run.normalise, run.angles = x.KeyNorm.load(w), x.Rope.angles(w)
 	w.ExpectWorkerBytes(4 * (batch.Longest()/x.Pool + tiles.RowStep) * (keys.Width + x.Heads + 2))
 	spans := batch.spans(1)
-	w.For(len(spans), func(worker *compute.Worker, piece int) { run.span(worker, spans[piece]) })
+	w.For(len(spans), func(worker *device.Worker, piece int) { run.span(worker, spans[piece]) })
 	return visible
 }
 
 type indexerRun struct {
 	*Indexer
 	keys             history
-	queries, weights compute.Tensor
+	queries, weights device.Tensor
 	visible          visibility
 	normalise        func(target, values []float32)
 	angles           func(target []float32, position int)
 }
 
-func (r *indexerRun) span(worker *compute.Worker, s span) {
+func (r *indexerRun) span(worker *device.Worker, s span) {
 	if s.end/r.Pool > r.Budget {
 		r.packKeys(worker, s)
 	}
@@ -103,7 +103,7 @@ func (r *indexerRun) span(worker *compute.Worker, s span) {
 }
 
 // packKeys fills the worker's panel with [groups, key size].
-func (r *indexerRun) packKeys(worker *compute.Worker, s span) {
+func (r *indexerRun) packKeys(worker *device.Worker, s span) {
 	groups, panel, band, row := s.end/r.Pool, &worker.Panels[0], &worker.Stage.Band, r.keys.rows(s.segment)
 	panel.Reset(tiles.Kind{}, groups, r.keys.Width)
 	band.Reset(tiles.Kind{}, r.keys.Width)
@@ -126,9 +126,9 @@ func (r *indexerRun) packKeys(worker *compute.Worker, s span) {
 }
 
 // score returns a token's score for each group, and spare scratch of the same length.
-func (r *indexerRun) score(worker *compute.Worker, token, groups int) (scores, spare []float32) {
-	padded := compute.Pieces(groups, tiles.RowStep) * tiles.RowStep
-	scratch := compute.Tensor{Values: worker.Floats((r.Heads + 2) * padded), Width: padded}
+func (r *indexerRun) score(worker *device.Worker, token, groups int) (scores, spare []float32) {
+	padded := device.Pieces(groups, tiles.RowStep) * tiles.RowStep
+	scratch := device.Tensor{Values: worker.Floats((r.Heads + 2) * padded), Width: padded}
 	worker.Panels[0].MultiplyRegion(
 		&tiles.Product{Count: r.Heads, Input: tiles.Input{Floats: r.queries.Row(token), Stride: r.keys.Width}, Output: scratch.Values, Stride: padded},
 		tiles.Region{Rows: padded, Columns: r.keys.Width})

@@ -3,7 +3,7 @@ package blocks
 import (
 	"slices"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 )
 
 // LatentAttention is multi-head latent attention (MLA): keys and values are expanded from one short
@@ -11,26 +11,26 @@ import (
 type LatentAttention struct {
 	Causal // KeySize counts both parts
 
-	QueryDown compute.Linear // before Query, if the queries have a low rank too
+	QueryDown device.Linear // before Query, if the queries have a low rank too
 	QueryNorm Norm
-	Query     compute.Linear
+	Query     device.Linear
 
-	Latent     compute.Linear
+	Latent     device.Linear
 	LatentNorm Norm
-	Key, Value compute.Linear // from the latent
-	SharedKey  compute.Linear
+	Key, Value device.Linear // from the latent
+	SharedKey  device.Linear
 	Rope       *Rope // of the shared part; nil for no positions
 
-	Indexer *Indexer       // may be nil; its queries come from the low-rank ones
-	Gate    compute.Linear // optional: its sigmoid multiplies the heads' outputs
-	Output  compute.Linear
+	Indexer *Indexer      // may be nil; its queries come from the low-rank ones
+	Gate    device.Linear // optional: its sigmoid multiplies the heads' outputs
+	Output  device.Linear
 }
 
 // Kind implements Mixer.
 func (a *LatentAttention) Kind() string { return "MLA" }
 
 // Forward implements Block.
-func (a *LatentAttention) Forward(w *compute.Workspace, batch *Batch, input compute.Tensor) compute.Tensor {
+func (a *LatentAttention) Forward(w *device.Workspace, batch *Batch, input device.Tensor) device.Tensor {
 	defer w.Release(w.Mark())
 	heads := w.Tensor(input.Rows, a.Heads*a.ValueSize)
 	scratch := w.Mark()
@@ -43,7 +43,7 @@ func (a *LatentAttention) Forward(w *compute.Workspace, batch *Batch, input comp
 	latents, shared := projected[0], projected[1]
 	a.LatentNorm.apply(w, latents)
 	turn := a.Rope.load(w, batch)
-	w.EachRow(input.Rows, func(_ *compute.Worker, row int) {
+	w.EachRow(input.Rows, func(_ *device.Worker, row int) {
 		turn(shared.Row(row), row)
 		for head := range a.Heads {
 			turn(queries.Row(row)[(head+1)*a.KeySize-shared.Width:], row)
@@ -68,12 +68,12 @@ func (a *LatentAttention) Forward(w *compute.Workspace, batch *Batch, input comp
 
 // attendToLatents gives the same result without expanding the past: Key moves onto the queries, and
 // Value onto the outputs. That costs more for each pair of tokens, and so serves only continuations.
-func (a *LatentAttention) attendToLatents(w *compute.Workspace, batch *Batch, queries compute.Tensor, seen attended, heads compute.Tensor) {
+func (a *LatentAttention) attendToLatents(w *device.Workspace, batch *Batch, queries device.Tensor, seen attended, heads device.Tensor) {
 	rank, shared := seen.keys.Width, seen.sharedKeys.Width
 	single := Causal{Heads: a.Heads, KeyValueHeads: 1, KeySize: rank + shared, ValueSize: rank, Scale: a.Scale}
 	absorbed, mixed := w.Tensor(queries.Rows, a.Heads*single.KeySize), w.Tensor(queries.Rows, a.Heads*rank)
 	w.ProjectHeads(queries, a.Key.Weights, a.Heads, true, absorbed)
-	w.EachRow(queries.Rows, func(_ *compute.Worker, row int) {
+	w.EachRow(queries.Rows, func(_ *device.Worker, row int) {
 		for head := range a.Heads {
 			copy(absorbed.Row(row)[head*single.KeySize+rank:][:shared], queries.Row(row)[(head+1)*a.KeySize-shared:])
 		}

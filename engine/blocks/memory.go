@@ -3,7 +3,7 @@ package blocks
 import (
 	"slices"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 )
 
 // State is what the blocks remember of a sequence. It holds one segment's part and points to the
@@ -11,14 +11,14 @@ import (
 type State struct {
 	parent *State
 	length int
-	saved  map[any]compute.Tensor // by a pointer into the block that saved it
-	kept   []compute.Tensor       // the same, in the order in which they were made; not of a Cache
+	saved  map[any]device.Tensor // by a pointer into the block that saved it
+	kept   []device.Tensor       // the same, in the order in which they were made; not of a Cache
 	// cache is set for a Cache's two states, which have no parent and are filled again and again.
 	cache *Cache
 }
 
 // room makes the place where a block saves [rows, width] values under a key.
-func (s *State) room(w *compute.Workspace, key any, rows, width int) {
+func (s *State) room(w *device.Workspace, key any, rows, width int) {
 	if s.cache == nil {
 		s.saved[key] = w.Kept(rows, width)
 		s.kept = append(s.kept, s.saved[key])
@@ -29,7 +29,7 @@ func (s *State) room(w *compute.Workspace, key any, rows, width int) {
 }
 
 // Tensors returns all that one segment's state holds; nothing for nil.
-func (s *State) Tensors() []compute.Tensor {
+func (s *State) Tensors() []device.Tensor {
 	if s == nil {
 		return nil
 	}
@@ -46,17 +46,17 @@ func (s *State) Length() int {
 
 // history is a batch's rows of one tensor, together with all earlier rows of their sequences.
 type history struct {
-	compute.Tensor
+	device.Tensor
 	key any
 }
 
 // keep saves the rows of each segment that will be continued.
-func (b *Batch) keep(w *compute.Workspace, key any, values compute.Tensor) history {
+func (b *Batch) keep(w *device.Workspace, key any, values device.Tensor) history {
 	if b.cached() {
 		for _, segment := range b.Segments {
 			segment.Next.cache.growRows(w, key, segment.Next.length, values.Width)
 		}
-		b.eachToken(w, func(_ *compute.Worker, segment Segment, offset int) {
+		b.eachToken(w, func(_ *device.Worker, segment Segment, offset int) {
 			copy(segment.Next.cache.row(key, segment.Past.Length()+offset), values.Row(segment.Start+offset))
 		})
 		return history{values, key}
@@ -66,7 +66,7 @@ func (b *Batch) keep(w *compute.Workspace, key any, values compute.Tensor) histo
 			segment.Next.room(w, key, segment.Length, values.Width)
 		}
 	}
-	w.For(len(b.Segments), func(_ *compute.Worker, index int) {
+	w.For(len(b.Segments), func(_ *device.Worker, index int) {
 		if segment := b.Segments[index]; segment.Next != nil {
 			copy(segment.Next.saved[key].Values, values.Values[segment.Start*values.Width:])
 		}
@@ -79,7 +79,7 @@ func (h history) rows(segment Segment) func(position int) []float32 {
 	if past := segment.Past; past != nil && past.cache != nil {
 		return func(position int) []float32 { return past.cache.row(h.key, position) }
 	}
-	pieces := []compute.Tensor{{Values: h.Values[segment.Start*h.Width:], Rows: segment.Length, Width: h.Width}}
+	pieces := []device.Tensor{{Values: h.Values[segment.Start*h.Width:], Rows: segment.Length, Width: h.Width}}
 	for state := segment.Past; state != nil; state = state.parent {
 		pieces = append(pieces, state.saved[h.key])
 	}
@@ -95,19 +95,19 @@ func (h history) rows(segment Segment) func(position int) []float32 {
 
 // recent is a batch's rows of one tensor, together with the few that came before each segment.
 type recent struct {
-	compute.Tensor
+	device.Tensor
 	key any
 }
 
 // keepRecent saves the last rows of each sequence that will be continued.
-func (b *Batch) keepRecent(w *compute.Workspace, key any, values compute.Tensor, rows int) recent {
+func (b *Batch) keepRecent(w *device.Workspace, key any, values device.Tensor, rows int) recent {
 	r := recent{values, key}
 	for _, segment := range b.Segments {
 		if segment.Next != nil {
 			segment.Next.room(w, key, min(rows, segment.Next.length), values.Width)
 		}
 	}
-	w.For(len(b.Segments), func(_ *compute.Worker, index int) {
+	w.For(len(b.Segments), func(_ *device.Worker, index int) {
 		if segment := b.Segments[index]; segment.Next != nil {
 			kept := segment.Next.saved[key]
 			for row := range kept.Rows {

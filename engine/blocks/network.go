@@ -5,7 +5,7 @@ package blocks
 import (
 	"slices"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/vector"
 )
 
@@ -16,14 +16,14 @@ type Network struct {
 	// ComparedWidth of them are what the layer hands on; the rest is the residual scheme's own.
 	StateWidth, ComparedWidth int
 
-	Embedding      *compute.Matrix // [vocabulary, Hidden]
+	Embedding      *device.Matrix // [vocabulary, Hidden]
 	EmbeddingScale float32
 	Layers         []Layer
-	Final          Residual        // only read
-	Head           *compute.Matrix // [vocabulary, Hidden]
+	Final          Residual       // only read
+	Head           *device.Matrix // [vocabulary, Hidden]
 	LogitScale     float32
 	// Weights lists every matrix and vector outside the layers.
-	Weights []*compute.Matrix
+	Weights []*device.Matrix
 	// Layout has the settings that decided how the blocks were put together, and that no block holds, by their
 	// keys and with their values as config.json has them. It may be nil.
 	Layout map[string]any
@@ -35,13 +35,13 @@ type Layer struct {
 	Mixer                              Mixer
 	FeedForward                        Block
 	// Weights lists every matrix and vector of the layer.
-	Weights []*compute.Matrix
+	Weights []*device.Matrix
 }
 
 // Block maps [tokens, Hidden] to [tokens, Hidden]. The output is either the input's memory or scratch
 // that the caller releases.
 type Block interface {
-	Forward(w *compute.Workspace, batch *Batch, input compute.Tensor) compute.Tensor
+	Forward(w *device.Workspace, batch *Batch, input device.Tensor) device.Tensor
 }
 
 // Mixer is a block that lets tokens see earlier ones.
@@ -54,13 +54,13 @@ type Mixer interface {
 // Residual connects a block to the state, which is [tokens, StateWidth].
 type Residual interface {
 	// Read makes the block's normalised input.
-	Read(w *compute.Workspace, batch *Batch, state, input compute.Tensor)
+	Read(w *device.Workspace, batch *Batch, state, input device.Tensor)
 	// Write merges the block's output into the state.
-	Write(w *compute.Workspace, state, output compute.Tensor)
+	Write(w *device.Workspace, state, output device.Tensor)
 }
 
 // Embed starts the state: each of the compared streams is the token's embedding.
-func (n *Network) Embed(w *compute.Workspace, batch *Batch, state compute.Tensor) {
+func (n *Network) Embed(w *device.Workspace, batch *Batch, state device.Tensor) {
 	if w.Idle() {
 		return
 	}
@@ -70,7 +70,7 @@ func (n *Network) Embed(w *compute.Workspace, batch *Batch, state compute.Tensor
 		rows[row] = int32(row)
 	}
 	slices.SortFunc(rows, func(a, b int32) int { return int(batch.Tokens[a] - batch.Tokens[b]) })
-	w.EachRow(state.Rows, func(worker *compute.Worker, index int) {
+	w.EachRow(state.Rows, func(worker *device.Worker, index int) {
 		row := int(rows[index])
 		values := state.Row(row)
 		w.ReadRows(worker, n.Embedding, int(batch.Tokens[row]), values[:n.Hidden])
@@ -82,7 +82,7 @@ func (n *Network) Embed(w *compute.Workspace, batch *Batch, state compute.Tensor
 }
 
 // Mix runs the layer's token mixer. input is scratch of [tokens, Hidden].
-func (l *Layer) Mix(w *compute.Workspace, batch *Batch, state, input compute.Tensor) {
+func (l *Layer) Mix(w *device.Workspace, batch *Batch, state, input device.Tensor) {
 	defer w.Release(w.Mark())
 	l.MixerResidual.Read(w, batch, state, input)
 	output := l.Mixer.Forward(w, batch, input)
@@ -94,7 +94,7 @@ func (l *Layer) Mix(w *compute.Workspace, batch *Batch, state, input compute.Ten
 
 // Feed runs the layer's feed-forward network. It leaves that network's input in input, and returns
 // its output in scratch that the caller releases.
-func (l *Layer) Feed(w *compute.Workspace, batch *Batch, state, input compute.Tensor) compute.Tensor {
+func (l *Layer) Feed(w *device.Workspace, batch *Batch, state, input device.Tensor) device.Tensor {
 	l.FeedForwardResidual.Read(w, batch, state, input)
 	output := l.FeedForward.Forward(w, batch, input)
 	l.FeedForwardResidual.Write(w, state, output)
@@ -149,7 +149,7 @@ func (l *Layer) ExpertWeights() (weights, bytes []int64) {
 	}
 	weights, bytes = make([]int64, len(mixture.Experts)), make([]int64, len(mixture.Experts))
 	for index, expert := range mixture.Experts {
-		for _, matrix := range []*compute.Matrix{expert.Gate.Weights, expert.Up.Weights, expert.Down.Weights} {
+		for _, matrix := range []*device.Matrix{expert.Gate.Weights, expert.Up.Weights, expert.Down.Weights} {
 			weights[index] += int64(matrix.Rows) * int64(matrix.Columns)
 			bytes[index] += matrix.Bytes
 		}

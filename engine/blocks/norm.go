@@ -3,22 +3,22 @@ package blocks
 import (
 	"cmp"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/vector"
 )
 
 // Norm is RMS normalisation of each run of Size values on its own: a whole vector, every head of one,
 // or every stream. The weights repeat if there are fewer than values. The zero Norm does nothing.
 type Norm struct {
-	Weights *compute.Matrix
+	Weights *device.Matrix
 	Epsilon float64
 	Size    int // 0 for the number of weights
 	// Bias, if set, makes it a LayerNorm: the mean is removed first, and the bias added last.
-	Bias *compute.Matrix
+	Bias *device.Matrix
 }
 
 // load reads the weights into scratch, and returns the function that normalises.
-func (n Norm) load(w *compute.Workspace) func(target, values []float32) {
+func (n Norm) load(w *device.Workspace) func(target, values []float32) {
 	if n.Weights == nil {
 		return func(target, values []float32) { copy(target, values) }
 	}
@@ -48,11 +48,11 @@ func centre(target, values []float32) {
 }
 
 // apply normalises a tensor in place.
-func (n Norm) apply(w *compute.Workspace, values compute.Tensor) { n.into(w, values, values) }
+func (n Norm) apply(w *device.Workspace, values device.Tensor) { n.into(w, values, values) }
 
 // into normalises the start of each row of values into target.
-func (n Norm) into(w *compute.Workspace, target, values compute.Tensor) {
+func (n Norm) into(w *device.Workspace, target, values device.Tensor) {
 	defer w.Release(w.Mark())
 	normalise := n.load(w)
-	w.EachRow(target.Rows, func(_ *compute.Worker, row int) { normalise(target.Row(row), values.Row(row)) })
+	w.EachRow(target.Rows, func(_ *device.Worker, row int) { normalise(target.Row(row), values.Row(row)) })
 }

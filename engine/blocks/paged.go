@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/paging"
 )
 
@@ -55,7 +55,7 @@ func (c *Cache) Copy() *Cache {
 
 // Page moves some layers' keys and values into packed pages. prepare, which may be nil, is shown each head before it
 // is filled.
-func (c *Cache) Page(w *compute.Workspace, network *Network, layers []int, settings *paging.Settings, prepare func(index int, head *paging.Head)) {
+func (c *Cache) Page(w *device.Workspace, network *Network, layers []int, settings *paging.Settings, prepare func(index int, head *paging.Head)) {
 	type move struct {
 		head  *paging.Head
 		shape *Causal
@@ -79,7 +79,7 @@ func (c *Cache) Page(w *compute.Workspace, network *Network, layers []int, setti
 		}
 		delete(c.pages, shape)
 	}
-	w.For(len(moves), func(worker *compute.Worker, index int) {
+	w.For(len(moves), func(worker *device.Worker, index int) {
 		m := moves[index]
 		both := worker.Floats(m.shape.KeySize + m.shape.ValueSize)
 		key, value := both[:m.shape.KeySize], both[m.shape.KeySize:]
@@ -102,7 +102,7 @@ func (c *Cache) Heads(network *Network, layers []int) (heads []*paging.Head) {
 
 // attendCached stores a batch's keys and values in its sequences' caches, and replaces the queries by attention's
 // outputs. Either all of a batch's caches have the layer packed, or none has.
-func (c *Causal) attendCached(w *compute.Workspace, batch *Batch, queries, keys, values compute.Tensor, seen attended) {
+func (c *Causal) attendCached(w *device.Workspace, batch *Batch, queries, keys, values device.Tensor, seen attended) {
 	first, start := batch.Segments[0].Next.cache, time.Now()
 	if first.packed[c] == nil {
 		c.store(w, batch, keys, values)
@@ -116,9 +116,9 @@ func (c *Causal) attendCached(w *compute.Workspace, batch *Batch, queries, keys,
 }
 
 // attendPacked takes one position after another, so that a batch gives what single steps would.
-func (c *Causal) attendPacked(w *compute.Workspace, batch *Batch, queries, keys, values compute.Tensor, sinks []float32) {
+func (c *Causal) attendPacked(w *device.Workspace, batch *Batch, queries, keys, values device.Tensor, sinks []float32) {
 	group := c.Heads / c.KeyValueHeads
-	w.For(len(batch.Segments)*c.KeyValueHeads, func(worker *compute.Worker, piece int) {
+	w.For(len(batch.Segments)*c.KeyValueHeads, func(worker *device.Worker, piece int) {
 		segment, number := batch.Segments[piece/c.KeyValueHeads], piece%c.KeyValueHeads
 		head := segment.Next.cache.packed[c][number]
 		softmax := func(query int, scores []float32, count int) float32 {

@@ -3,7 +3,7 @@ package blocks
 import (
 	"math"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/vector"
 )
 
@@ -14,13 +14,13 @@ type Sum struct {
 }
 
 // Read implements Residual.
-func (s Sum) Read(w *compute.Workspace, _ *Batch, state, input compute.Tensor) {
+func (s Sum) Read(w *device.Workspace, _ *Batch, state, input device.Tensor) {
 	s.Norm.into(w, input, state)
 }
 
 // Write implements Residual.
-func (s Sum) Write(w *compute.Workspace, state, output compute.Tensor) {
-	w.EachRow(state.Rows, func(_ *compute.Worker, row int) {
+func (s Sum) Write(w *device.Workspace, state, output device.Tensor) {
+	w.EachRow(state.Rows, func(_ *device.Worker, row int) {
 		vector.AddScaled(state.Row(row)[:output.Width], output.Row(row), s.Scale)
 	})
 }
@@ -30,17 +30,17 @@ func (s Sum) Write(w *compute.Workspace, state, output compute.Tensor) {
 // the running sum.
 type BlockSums struct {
 	Sum
-	Score    *compute.Matrix // [hidden]; a sum's logit is its product with the sum normalised
-	Finished int             // groups before this site
-	Closes   bool            // once read, the running sum becomes the next finished one, and restarts
+	Score    *device.Matrix // [hidden]; a sum's logit is its product with the sum normalised
+	Finished int            // groups before this site
+	Closes   bool           // once read, the running sum becomes the next finished one, and restarts
 }
 
 // Read implements Residual.
-func (b BlockSums) Read(w *compute.Workspace, _ *Batch, state, input compute.Tensor) {
+func (b BlockSums) Read(w *device.Workspace, _ *Batch, state, input device.Tensor) {
 	defer w.Release(w.Mark())
 	score, normalise := w.Floats(b.Score), b.Norm.load(w)
-	w.EachRow(state.Rows, func(worker *compute.Worker, row int) {
-		sums := compute.Tensor{Values: state.Row(row), Width: input.Width}
+	w.EachRow(state.Rows, func(worker *device.Worker, row int) {
+		sums := device.Tensor{Values: state.Row(row), Width: input.Width}
 		weights, mixed := worker.Floats(b.Finished+1), input.Row(row)
 		for index := range weights {
 			product, squares, _ := vector.Products(sums.Row(index), score)
@@ -65,21 +65,21 @@ func (b BlockSums) Read(w *compute.Workspace, _ *Batch, state, input compute.Ten
 type Streams struct {
 	Count    int
 	Norm     Norm
-	Down, Up compute.Linear
-	Inject   compute.Linear // absent where the state is only read
+	Down, Up device.Linear
+	Inject   device.Linear // absent where the state is only read
 }
 
 // Read implements Residual.
-func (s Streams) Read(w *compute.Workspace, _ *Batch, state, input compute.Tensor) {
+func (s Streams) Read(w *device.Workspace, _ *Batch, state, input device.Tensor) {
 	defer w.Release(w.Mark())
 	normed, share := w.Tensor(state.Rows, s.Count*input.Width), 1/float32(s.Count)
 	s.Norm.into(w, normed, state)
-	linears := []compute.Linear{s.Down}
+	linears := []device.Linear{s.Down}
 	if s.Inject.Weights != nil {
 		linears = append(linears, s.Inject)
 	}
 	projected := w.ApplyAll(normed, linears...)
-	w.EachRow(state.Rows, func(_ *compute.Worker, row int) {
+	w.EachRow(state.Rows, func(_ *device.Worker, row int) {
 		vector.Scale(projected[0].Row(row), share)
 		vector.SiLU(projected[0].Row(row))
 		if len(projected) > 1 {
@@ -89,7 +89,7 @@ func (s Streams) Read(w *compute.Workspace, _ *Batch, state, input compute.Tenso
 		}
 	})
 	gates := w.Apply(s.Up, projected[0])
-	w.EachRow(state.Rows, func(_ *compute.Worker, row int) {
+	w.EachRow(state.Rows, func(_ *device.Worker, row int) {
 		SigmoidGate(gates.Row(row), normed.Row(row))
 		clear(input.Row(row))
 		for stream := range s.Count {
@@ -99,8 +99,8 @@ func (s Streams) Read(w *compute.Workspace, _ *Batch, state, input compute.Tenso
 }
 
 // Write implements Residual.
-func (s Streams) Write(w *compute.Workspace, state, output compute.Tensor) {
-	w.EachRow(state.Rows, func(_ *compute.Worker, row int) {
+func (s Streams) Write(w *device.Workspace, state, output device.Tensor) {
+	w.EachRow(state.Rows, func(_ *device.Worker, row int) {
 		for stream, weight := range state.Row(row)[s.Count*output.Width:] {
 			vector.AddScaled(state.Row(row)[stream*output.Width:][:output.Width], output.Row(row), 2*weight)
 		}

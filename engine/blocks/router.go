@@ -4,45 +4,45 @@ import (
 	"math"
 	"slices"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/vector"
 	"github.com/moeval/moeval/metrics/moe"
 )
 
 // Router scores the experts, and chooses each token's TopK.
 type Router struct {
-	compute.Linear // [experts, hidden]
-	TopK           int
-	Sigmoid        bool    // scores are the logits' sigmoids, not their softmax
-	Renormalise    bool    // the chosen experts' scores are scaled to sum to 1
-	Scale          float32 // then multiplies them
+	device.Linear // [experts, hidden]
+	TopK          int
+	Sigmoid       bool    // scores are the logits' sigmoids, not their softmax
+	Renormalise   bool    // the chosen experts' scores are scaled to sum to 1
+	Scale         float32 // then multiplies them
 
 	// SelectionBias, if set, is added to the scores for choosing, but not for weighting.
-	SelectionBias *compute.Matrix
+	SelectionBias *device.Matrix
 	// With more Groups than KeptGroups, experts come only from the groups whose two best are best.
 	Groups, KeptGroups int
 }
 
 // Routing is a router's choices for a batch.
 type Routing struct {
-	Experts []int32        // [tokens × TopK], each token's best first
-	Weights compute.Tensor // [tokens, TopK]
+	Experts []int32       // [tokens × TopK], each token's best first
+	Weights device.Tensor // [tokens, TopK]
 }
 
 // Of returns one token's experts.
 func (r Routing) Of(token int) []int32 { return r.Experts[token*r.Weights.Width:][:r.Weights.Width] }
 
 // Route returns the choices in scratch. A token whose logits are not finite gets NaN weights.
-func (r *Router) Route(w *compute.Workspace, input compute.Tensor) Routing {
+func (r *Router) Route(w *device.Workspace, input device.Tensor) Routing {
 	return r.route(w, new(Batch), input)
 }
 
 // route is Route under the batch's prior, if it has one.
-func (r *Router) route(w *compute.Workspace, batch *Batch, input compute.Tensor) Routing {
+func (r *Router) route(w *device.Workspace, batch *Batch, input device.Tensor) Routing {
 	routing := Routing{w.Indices(input.Rows * r.TopK), w.Tensor(input.Rows, r.TopK)}
 	defer w.Release(w.Mark())
 	all, bias := w.Apply(r.Linear, input), w.Floats(r.SelectionBias)
-	one := func(worker *compute.Worker, token int, s *steering) {
+	one := func(worker *device.Worker, token int, s *steering) {
 		logits, chosen, weights := all.Row(token), routing.Of(token), routing.Weights.Row(token)
 		top, total := float64(vector.Largest(logits)), 1.0
 		score := func(logit float32) float64 {
@@ -78,11 +78,11 @@ func (r *Router) route(w *compute.Workspace, batch *Batch, input compute.Tensor)
 	}
 	prior := batch.Prior
 	if prior == nil {
-		w.EachRow(input.Rows, func(worker *compute.Worker, token int) { one(worker, token, nil) })
+		w.EachRow(input.Rows, func(worker *device.Worker, token int) { one(worker, token, nil) })
 		return routing
 	}
 	// The cache must advance token by token: against a frozen one, the prior would look free.
-	w.For(len(batch.Segments), func(worker *compute.Worker, index int) {
+	w.For(len(batch.Segments), func(worker *device.Worker, index int) {
 		s, segment := steering{CachePrior: prior, cache: moe.NewLRU(all.Width, prior.Capacity, prior.Warm)}, batch.Segments[index]
 		for offset := range segment.Length {
 			one(worker, segment.Start+offset, &s)
@@ -93,7 +93,7 @@ func (r *Router) route(w *compute.Workspace, batch *Batch, input compute.Tensor)
 }
 
 // adjust returns the scores plus their bias, and -Inf outside the best groups.
-func (r *Router) adjust(worker *compute.Worker, logits, bias []float32, score func(float32) float64) []float32 {
+func (r *Router) adjust(worker *device.Worker, logits, bias []float32, score func(float32) float64) []float32 {
 	scratch := worker.Floats(len(logits) + r.Groups + r.KeptGroups)
 	merits, groupMerits, best := scratch[:len(logits)], scratch[len(logits):][:r.Groups], scratch[len(logits)+r.Groups:]
 	for expert, logit := range logits {

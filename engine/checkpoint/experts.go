@@ -3,7 +3,7 @@ package checkpoint
 import (
 	"fmt"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 )
 
 // ExpertShape describes a layer's routed experts: each has gate and up matrices of [Width, Hidden] and
@@ -16,22 +16,22 @@ type ExpertShape struct {
 }
 
 // Experts returns a layer's routed experts, however they are stored.
-func (s *Scope) Experts(shape ExpertShape) (experts []compute.Gated) {
+func (s *Scope) Experts(shape ExpertShape) (experts []device.Gated) {
 	gate, up, down := s.expertSources(shape)
 	for expert := 0; expert < shape.Count && !s.c.Failed(); expert++ {
-		experts = append(experts, compute.Gated{Gate: gate(expert), Up: up(expert), Down: down(expert)})
+		experts = append(experts, device.Gated{Gate: gate(expert), Up: up(expert), Down: down(expert)})
 	}
 	return experts
 }
 
-type expertSource func(expert int) compute.Linear
+type expertSource func(expert int) device.Linear
 
 func (s *Scope) expertSources(shape ExpertShape) (gate, up, down expertSource) {
 	width, hidden := shape.Width, shape.Hidden
 	if !s.Has(stackedGateUp) && !s.Has(stackedGate) && !s.Has(stackedUp) && !s.Has(stackedDown) && (!s.c.gguf || s.Has(singleDown.numbered(0))) {
 		single := func(name Name, rows, columns int) expertSource {
-			return func(expert int) compute.Linear {
-				return s.Stored(compute.Expert, name.numbered(expert), rows, columns).Biased(shape.Biased).All()
+			return func(expert int) device.Linear {
+				return s.Stored(device.Expert, name.numbered(expert), rows, columns).Biased(shape.Biased).All()
 			}
 		}
 		return single(singleGate, width, hidden), single(singleUp, width, hidden), single(singleDown, hidden, width)
@@ -43,13 +43,13 @@ func (s *Scope) expertSources(shape ExpertShape) (gate, up, down expertSource) {
 	stack := func(name Name, rows, columns int) func(int, Order) expertSource {
 		var whole Stored
 		if s.transposedExperts(width, hidden) {
-			whole = s.transposed(compute.Expert, name, shape.Count, rows, columns)
+			whole = s.transposed(device.Expert, name, shape.Count, rows, columns)
 		} else {
-			whole = s.Stored(compute.Expert, name, shape.Count, rows, columns)
+			whole = s.Stored(device.Expert, name, shape.Count, rows, columns)
 		}
 		whole = whole.Biased(shape.Biased)
 		return func(partRows int, order Order) expertSource {
-			return func(expert int) compute.Linear {
+			return func(expert int) device.Linear {
 				linear := whole.slab(expert*rows, rows, partRows, order)
 				linear.Weights.Name += fmt.Sprintf(" (expert %d)", expert)
 				return linear

@@ -4,15 +4,15 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/moeval/moeval/engine/compute"
 	"github.com/moeval/moeval/engine/container"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/formats"
 )
 
 // Stored is one stored matrix, or a stack of them, from which an architecture takes parts.
 type Stored struct {
 	scope         *Scope
-	role          compute.Role
+	role          device.Role
 	name, stem    string
 	table         table // nil after an error
 	rows, columns int   // of the whole stack
@@ -20,7 +20,7 @@ type Stored struct {
 }
 
 // Stored finds weights of [rows, columns] or [slabs, rows, columns].
-func (s *Scope) Stored(role compute.Role, name Name, shape ...int) Stored {
+func (s *Scope) Stored(role device.Role, name Name, shape ...int) Stored {
 	stem, tensor := s.find(name)
 	stored := Stored{scope: s, role: role, name: stem, stem: stem, rows: elements(shape[:len(shape)-1]), columns: shape[len(shape)-1]}
 	switch {
@@ -63,7 +63,7 @@ func (c *Checkpoint) plain(tensor *container.Tensor, shape []int) *plain {
 }
 
 // transposed is Stored for a stack that is kept as [slabs, columns, rows].
-func (s *Scope) transposed(role compute.Role, name Name, slabs, rows, columns int) Stored {
+func (s *Scope) transposed(role device.Role, name Name, slabs, rows, columns int) Stored {
 	stored := s.Stored(role, name, slabs, columns, rows)
 	if inner, ok := stored.table.(*plain); ok && inner.factors == nil {
 		turned := transposed{inner, columns}
@@ -91,17 +91,17 @@ func (s Stored) Biased(required bool) Stored {
 }
 
 // All returns the whole as one map.
-func (s Stored) All() compute.Linear { return s.Part(s.rows, nil) }
+func (s Stored) All() device.Linear { return s.Part(s.rows, nil) }
 
 // Part returns some of the rows as a map. A nil Order takes the first.
-func (s Stored) Part(rows int, order Order) compute.Linear { return s.slab(0, s.rows, rows, order) }
+func (s Stored) Part(rows int, order Order) device.Linear { return s.slab(0, s.rows, rows, order) }
 
 // slab is Part within the rows first to first+length.
-func (s Stored) slab(first, length, rows int, order Order) compute.Linear {
-	matrix := &compute.Matrix{Name: s.name, Role: s.role, Rows: rows, Columns: s.columns}
+func (s Stored) slab(first, length, rows int, order Order) device.Linear {
+	matrix := &device.Matrix{Name: s.name, Role: s.role, Rows: rows, Columns: s.columns}
 	s.scope.Weights = append(s.scope.Weights, matrix)
 	if s.scope.c.Failed() {
-		return compute.Linear{Weights: matrix}
+		return device.Linear{Weights: matrix}
 	}
 	matrix.Format, matrix.Kind, matrix.Source = s.table.Format(), s.table.Kind(), &rowSource{s.table, first, rows, order}
 	matrix.Bytes = int64(float64(s.table.Bytes())/float64(s.rows)*float64(rows) + 0.5)
@@ -109,30 +109,30 @@ func (s Stored) slab(first, length, rows int, order Order) compute.Linear {
 		matrix.HeldBytes = holder.HeldBytes()
 	}
 	if s.bias == nil {
-		return compute.Linear{Weights: matrix}
+		return device.Linear{Weights: matrix}
 	}
 	bias := s.scope.vector(rows, &vectorSource{tensors: []*container.Tensor{s.bias}, first: first, length: length, order: order})
-	return compute.Linear{Weights: matrix, Bias: bias}
+	return device.Linear{Weights: matrix, Bias: bias}
 }
 
 // Matrix returns [rows, columns] weights.
-func (s *Scope) Matrix(role compute.Role, name Name, rows, columns int) *compute.Matrix {
+func (s *Scope) Matrix(role device.Role, name Name, rows, columns int) *device.Matrix {
 	return s.Stored(role, name, rows, columns).All().Weights
 }
 
 // Projection is Stored for a matrix that every token is multiplied by.
 func (s *Scope) Projection(name Name, rows, columns int, biased bool) Stored {
-	return s.Stored(compute.Projection, name, rows, columns).Biased(biased)
+	return s.Stored(device.Projection, name, rows, columns).Biased(biased)
 }
 
 // Linear returns a projection.
-func (s *Scope) Linear(name Name, rows, columns int, biased bool) compute.Linear {
+func (s *Scope) Linear(name Name, rows, columns int, biased bool) device.Linear {
 	return s.Projection(name, rows, columns, biased).All()
 }
 
 // Adjoining finds two projections of one input, which may be stored as one matrix. It returns what begins
 // with the first one's rows, and the second.
-func (s *Scope) Adjoining(both, first, second Name, firstRows, secondRows, columns int) (Stored, compute.Linear) {
+func (s *Scope) Adjoining(both, first, second Name, firstRows, secondRows, columns int) (Stored, device.Linear) {
 	if !s.Has(both) {
 		return s.Projection(first, firstRows, columns, false), s.Linear(second, secondRows, columns, false)
 	}
@@ -141,14 +141,14 @@ func (s *Scope) Adjoining(both, first, second Name, firstRows, secondRows, colum
 }
 
 // Sharded returns a table of rows of a size that is stored whole, or in parts that are numbered from 0.
-func (s *Scope) Sharded(whole, part Name, size int) *compute.Matrix {
+func (s *Scope) Sharded(whole, part Name, size int) *device.Matrix {
 	if !s.Has(part.numbered(0)) {
-		return s.Matrix(compute.Table, whole, s.Rows(whole, 1), size)
+		return s.Matrix(device.Table, whole, s.Rows(whole, 1), size)
 	}
 	parts := &joined{}
-	all := Stored{scope: s, role: compute.Table, table: parts, columns: size}
+	all := Stored{scope: s, role: device.Table, table: parts, columns: size}
 	for number := 0; s.Has(part.numbered(number)) && !s.c.Failed(); number++ {
-		stored := s.Stored(compute.Table, part.numbered(number), s.Rows(part.numbered(number), 1), size)
+		stored := s.Stored(device.Table, part.numbered(number), s.Rows(part.numbered(number), 1), size)
 		all.name, all.rows = stored.name, all.rows+stored.rows
 		parts.parts, parts.ends = append(parts.parts, stored.table), append(parts.ends, all.rows)
 	}

@@ -1,6 +1,6 @@
 package checkpoint
 
-import "github.com/moeval/moeval/engine/compute"
+import "github.com/moeval/moeval/engine/device"
 
 var (
 	queryKeyValue = Named("", "attn_qkv")
@@ -33,7 +33,7 @@ type AttentionShape struct {
 }
 
 // AttentionProjections are those maps. In a query or a key, rotated pairs are half a head apart.
-type AttentionProjections struct{ Query, Gate, Key, Value compute.Linear }
+type AttentionProjections struct{ Query, Gate, Key, Value device.Linear }
 
 // AttentionProjections returns the maps, which are three matrices, or in GGUF one with all their rows in turn.
 func (s *Scope) AttentionProjections(a AttentionShape) (p AttentionProjections) {
@@ -43,12 +43,12 @@ func (s *Scope) AttentionProjections(a AttentionShape) (p AttentionProjections) 
 		queryRows *= 2
 	}
 	// find returns a way to take parts of one of the three, which starts at first if they are joined.
-	find := func(name Name, first, rows int) func(int, Order) compute.Linear {
+	find := func(name Name, first, rows int) func(int, Order) device.Linear {
 		if !s.Has(queryKeyValue) {
 			return s.Projection(name, rows, a.Hidden, a.Biased).Part
 		}
 		all := s.Projection(queryKeyValue, queryRows+keys+values, a.Hidden, a.Biased)
-		return func(partRows int, order Order) compute.Linear { return all.slab(first, rows, partRows, order) }
+		return func(partRows int, order Order) device.Linear { return all.slab(first, rows, partRows, order) }
 	}
 	var rotated Order
 	if s.c.PairsRotated {
@@ -68,16 +68,16 @@ func (s *Scope) AttentionProjections(a AttentionShape) (p AttentionProjections) 
 
 // LatentExpansion returns latent attention's maps from the latent to each head's key and value. They
 // are stored together, head by head, or in GGUF apart, with each head's keys transposed.
-func (s *Scope) LatentExpansion(heads, keySize, valueSize, rank int) (key, value compute.Linear) {
+func (s *Scope) LatentExpansion(heads, keySize, valueSize, rank int) (key, value device.Linear) {
 	if s.Has(latentKey) {
 		if s.Has(latentKeyValue) { // some converters keep the original too
 			_, tensor := s.find(latentKeyValue)
 			s.c.used[tensor] = true
 		}
-		return s.transposed(compute.Projection, latentKey, heads, keySize, rank).All(),
-			s.Stored(compute.Projection, latentValue, heads, valueSize, rank).All()
+		return s.transposed(device.Projection, latentKey, heads, keySize, rank).All(),
+			s.Stored(device.Projection, latentValue, heads, valueSize, rank).All()
 	}
-	both, period := s.Stored(compute.Projection, latentKeyValue, heads*(keySize+valueSize), rank), keySize+valueSize
+	both, period := s.Stored(device.Projection, latentKeyValue, heads*(keySize+valueSize), rank), keySize+valueSize
 	return both.Part(heads*keySize, Interleaved(0, keySize, period)), both.Part(heads*valueSize, Interleaved(keySize, valueSize, period))
 }
 
@@ -86,7 +86,7 @@ type DeltaShape struct{ KeyHeads, ValueHeads, KeySize, ValueSize, Hidden int }
 
 // DeltaProjections are a Gated DeltaNet layer's maps of its input.
 type DeltaProjections struct {
-	Query, Key, Value, Gate, Beta, Decay compute.Linear
+	Query, Key, Value, Gate, Beta, Decay device.Linear
 	KeyHeadOf                            []int // for each value head
 }
 
@@ -123,7 +123,7 @@ func (s *Scope) DeltaProjections(d DeltaShape) (p DeltaProjections) {
 }
 
 // IndexerProjections returns a sparse-attention indexer's maps to its queries and to its one key.
-func (s *Scope) IndexerProjections(heads, size, queryColumns, keyColumns int) (query, key compute.Linear) {
+func (s *Scope) IndexerProjections(heads, size, queryColumns, keyColumns int) (query, key device.Linear) {
 	if s.Has(indexerQueryKey) && queryColumns == keyColumns {
 		both := s.Projection(indexerQueryKey, (heads+1)*size, keyColumns, false)
 		return both.Part(heads*size, nil), both.Part(size, From(heads*size))

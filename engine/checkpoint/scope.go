@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/engine/compute"
 	"github.com/moeval/moeval/engine/container"
+	"github.com/moeval/moeval/engine/device"
 )
 
 // Scope hands out the tensors of one layer, or those outside the layers.
@@ -14,7 +14,7 @@ type Scope struct {
 	c      *Checkpoint
 	prefix string
 	// Weights lists what has been handed out.
-	Weights []*compute.Matrix
+	Weights []*device.Matrix
 }
 
 // Top is the scope of the embedding, the final norm and the head.

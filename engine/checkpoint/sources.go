@@ -1,8 +1,8 @@
 package checkpoint
 
 import (
-	"github.com/moeval/moeval/engine/compute"
 	"github.com/moeval/moeval/engine/container"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/vector"
 )
 
@@ -29,7 +29,7 @@ func Unpaired(size, rotated int) Order {
 	}
 }
 
-// rowSource is a compute.Source for some rows of a table.
+// rowSource is a device.Source for some rows of a table.
 type rowSource struct {
 	table       table
 	first, rows int
@@ -49,7 +49,7 @@ func (s *rowSource) Prefetch() {
 }
 
 // Load takes each run of neighbouring rows at once.
-func (s *rowSource) Load(stage *compute.Stage, firstRow, rows int, integer bool) error {
+func (s *rowSource) Load(stage *device.Stage, firstRow, rows int, integer bool) error {
 	for done := 0; done < rows; {
 		start, run := s.stored(firstRow+done), 1
 		for done+run < rows && s.stored(firstRow+done+run) == start+run {
@@ -63,7 +63,7 @@ func (s *rowSource) Load(stage *compute.Stage, firstRow, rows int, integer bool)
 	return nil
 }
 
-// vectorSource is a compute.Source for a vector that is made from the values first to first+length of
+// vectorSource is a device.Source for a vector that is made from the values first to first+length of
 // one tensor, or from the product of several.
 type vectorSource struct {
 	tensors       []*container.Tensor
@@ -83,7 +83,7 @@ func (s *vectorSource) Prefetch() {
 	}
 }
 
-func (s *vectorSource) Load(stage *compute.Stage, _, _ int, _ bool) error {
+func (s *vectorSource) Load(stage *device.Stage, _, _ int, _ bool) error {
 	target, stored := stage.Band.Floats(0), stage.Values(s.length)
 	for number, tensor := range s.tensors {
 		offset, bytes := s.extent(tensor)

@@ -5,8 +5,8 @@ import (
 	"math"
 	"sort"
 
-	"github.com/moeval/moeval/engine/compute"
 	"github.com/moeval/moeval/engine/container"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/formats"
 	"github.com/moeval/moeval/kernels/tiles"
 	"github.com/moeval/moeval/kernels/vector"
@@ -18,12 +18,12 @@ type table interface {
 	Kind() tiles.Kind
 	Bytes() int64
 	// Load decodes count rows into the stage's band, from bandRow on.
-	Load(stage *compute.Stage, bandRow, row, count int, integer bool) error
+	Load(stage *device.Stage, bandRow, row, count int, integer bool) error
 	Prefetch(row, count int)
 }
 
 // fetch returns bytes of a file, which last until the stage's next use.
-func fetch(stage *compute.Stage, file *container.File, offset int64, count int) ([]byte, error) {
+func fetch(stage *device.Stage, file *container.File, offset int64, count int) ([]byte, error) {
 	if stage.InPlace {
 		if data := file.View(offset, count); data != nil {
 			return data, nil
@@ -65,7 +65,7 @@ func (p *plain) Prefetch(row, count int) {
 // Weights in place come from main memory, and are asked for prefetchBytes ahead, decodeBytes at a time.
 const decodeBytes, prefetchBytes = 2 << 10, 8 << 10
 
-func (p *plain) Load(stage *compute.Stage, bandRow, row, count int, integer bool) error {
+func (p *plain) Load(stage *device.Stage, bandRow, row, count int, integer bool) error {
 	format, size, factor := p.tensor.Format, p.rowBytes(), float32(1)
 	if p.factors != nil {
 		word := stage.Bytes(4)
@@ -127,7 +127,7 @@ func (t transposed) Prefetch(row, count int) {
 	t.plain.Prefetch(first*t.storedRows, (last+1-first)*t.storedRows)
 }
 
-func (t transposed) Load(stage *compute.Stage, bandRow, row, count int, _ bool) error {
+func (t transposed) Load(stage *device.Stage, bandRow, row, count int, _ bool) error {
 	for index := range count {
 		slab, format, err := t.hold(stage, (row+index)/t.columns)
 		if err != nil {
@@ -148,7 +148,7 @@ func (t transposed) Load(stage *compute.Stage, bandRow, row, count int, _ bool) 
 }
 
 // hold returns a slab in a float format: its own, or F32 in place of blocks.
-func (t transposed) hold(stage *compute.Stage, slab int) ([]byte, *formats.Format, error) {
+func (t transposed) hold(stage *device.Stage, slab int) ([]byte, *formats.Format, error) {
 	type key struct {
 		*plain
 		slab int
@@ -189,7 +189,7 @@ func (j *joined) Bytes() (bytes int64) {
 // Prefetch does nothing: such a table is far too large to be read whole.
 func (*joined) Prefetch(_, _ int) {}
 
-func (j *joined) Load(stage *compute.Stage, bandRow, row, count int, _ bool) error {
+func (j *joined) Load(stage *device.Stage, bandRow, row, count int, _ bool) error {
 	for index := range count {
 		part, within := sort.SearchInts(j.ends, row+index+1), row+index
 		if part > 0 {

@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"math"
 
-	"github.com/moeval/moeval/engine/compute"
 	"github.com/moeval/moeval/engine/container"
+	"github.com/moeval/moeval/engine/device"
 )
 
 // useValues is use for a tensor of floats, whatever its shape.
@@ -29,8 +29,8 @@ func (s *Scope) values(count int, names ...Name) *vectorSource {
 	return source
 }
 
-func (s *Scope) vector(size int, source *vectorSource) *compute.Matrix {
-	matrix := &compute.Matrix{Role: compute.Vector, Rows: 1, Columns: size}
+func (s *Scope) vector(size int, source *vectorSource) *device.Matrix {
+	matrix := &device.Matrix{Role: device.Vector, Rows: 1, Columns: size}
 	if !s.c.Failed() {
 		tensor := source.tensors[0]
 		matrix.Name, matrix.Format, matrix.Bytes, matrix.Source = tensor.Name, tensor.Type, int64(tensor.Format.Bytes(size)), source
@@ -43,12 +43,12 @@ func (s *Scope) vector(size int, source *vectorSource) *compute.Matrix {
 }
 
 // Vector returns size weights.
-func (s *Scope) Vector(name Name, size int) *compute.Matrix {
+func (s *Scope) Vector(name Name, size int) *device.Matrix {
 	return s.vector(size, s.values(size, name))
 }
 
 // CentredVector returns weights that transformers stores less 1, and GGUF as they are used.
-func (s *Scope) CentredVector(name Name, size int) *compute.Matrix {
+func (s *Scope) CentredVector(name Name, size int) *device.Matrix {
 	source := s.values(size, name)
 	if !s.c.gguf {
 		source.transform = func(value float32) float32 { return value + 1 }
@@ -57,7 +57,7 @@ func (s *Scope) CentredVector(name Name, size int) *compute.Matrix {
 }
 
 // Product returns the product of two vectors, which GGUF stores under the first name alone.
-func (s *Scope) Product(first, second Name, size int) *compute.Matrix {
+func (s *Scope) Product(first, second Name, size int) *device.Matrix {
 	if s.c.gguf {
 		return s.Vector(first, size)
 	}
@@ -66,7 +66,7 @@ func (s *Scope) Product(first, second Name, size int) *compute.Matrix {
 
 // Rates returns each head's rate of decay, which transformers stores as a logarithm, at times with
 // padding, and GGUF negated.
-func (s *Scope) Rates(name Name, heads int) *compute.Matrix {
+func (s *Scope) Rates(name Name, heads int) *device.Matrix {
 	stored := heads
 	if _, tensor := s.find(name); tensor != nil {
 		stored = max(elements(tensor.Shape), heads)

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/engine/blocks"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/stream"
 )
@@ -64,7 +64,7 @@ func (s *scheduler) follow(
 	ctx context.Context, p *plan, progress func(int), done func(int, llm.Response) error,
 ) error {
 	e := s.Engine
-	w, err := compute.NewWorkspace(ctx, e.options.Threads, e.options.Exact, p.activationBytes)
+	w, err := device.NewWorkspace(ctx, e.options.Threads, e.options.Exact, p.activationBytes)
 	if err != nil {
 		return err
 	}
@@ -101,7 +101,7 @@ func (s *scheduler) follow(
 type scheduler struct {
 	*Engine
 	plan            *plan
-	w               *compute.Workspace
+	w               *device.Workspace
 	active, waiting []*writer // oldest first
 	outgrown        []*writer // unfinished, and as long as the plan allows
 	generated       int       // tokens
@@ -180,7 +180,7 @@ func (s *scheduler) step() (drawn int, finished []*writer) {
 	s.w.Reset()
 	logits, tokens := stream.Step(s.w, s.model.Model, batch, owners, rows), make([]int32, len(drawing))
 	vocabulary := min(logits.Width, s.tokenizer.Size()) // padding is never drawn
-	s.w.For(len(drawing), func(worker *compute.Worker, index int) {
+	s.w.For(len(drawing), func(worker *device.Worker, index int) {
 		tokens[index] = drawing[index].draw(logits.Row(index)[:vocabulary], worker.Indices(vocabulary))
 	})
 	for index, r := range drawing {

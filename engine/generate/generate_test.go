@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/internal/budget"
@@ -160,11 +160,11 @@ func TestKeepingWeightsPackedChangesNoResponse(t *testing.T) {
 			all := p.packed
 			var want []llm.Response
 			// The last list ends between an expert's gate and its up projection.
-			firstExpert := slices.IndexFunc(all, func(matrix *compute.Matrix) bool { return matrix.Role == compute.Expert })
+			firstExpert := slices.IndexFunc(all, func(matrix *device.Matrix) bool { return matrix.Role == device.Expert })
 			if firstExpert < 0 {
 				t.Fatal("with ample memory, no expert is kept")
 			}
-			for _, p.packed = range [][]*compute.Matrix{nil, all, all[:firstExpert+1]} {
+			for _, p.packed = range [][]*device.Matrix{nil, all, all[:firstExpert+1]} {
 				got := make([]llm.Response, len(requests))
 				err := newScheduler(e, requests).follow(t.Context(), p, nil, func(index int, response llm.Response) error {
 					got[index] = response

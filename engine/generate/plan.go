@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/moeval/moeval/engine/blocks"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/internal/budget"
@@ -22,13 +22,13 @@ type plan struct {
 	// resident says that the weights fit in the budget too, and so can be used where the system caches them.
 	resident bool
 	// packed is the matrices that fit a second time, in the form in which they are multiplied.
-	packed []*compute.Matrix
+	packed []*device.Matrix
 	// cacheBytes is for all caches together. One takes fixedBytes, and pageBytes for each page.
 	cacheBytes, fixedBytes, pageBytes int64
 }
 
 func (p *plan) cacheOf(length int) int64 {
-	return p.fixedBytes + p.pageBytes*int64(compute.Pieces(length, blocks.PagePositions))
+	return p.fixedBytes + p.pageBytes*int64(device.Pieces(length, blocks.PagePositions))
 }
 
 // The sizes of step beyond which little is gained.
@@ -116,9 +116,9 @@ func (e *Engine) plan(requests []llm.Request, longest int) (*plan, error) {
 
 // ChoosePacked returns the matrices to keep packed within a budget, and the bytes that they take. Experts come
 // last, since the other matrices serve every token.
-func ChoosePacked(network *blocks.Network, exact bool, room int64) (packed []*compute.Matrix, bytes int64) {
-	w, matrices := compute.Rehearsal(1, exact), []*compute.Matrix{network.Head}
-	for _, role := range []compute.Role{compute.Router, compute.Projection, compute.Expert} {
+func ChoosePacked(network *blocks.Network, exact bool, room int64) (packed []*device.Matrix, bytes int64) {
+	w, matrices := device.Rehearsal(1, exact), []*device.Matrix{network.Head}
+	for _, role := range []device.Role{device.Router, device.Projection, device.Expert} {
 		for _, layer := range network.Layers {
 			for _, matrix := range layer.Weights {
 				if matrix.Role == role {
@@ -136,7 +136,7 @@ func ChoosePacked(network *blocks.Network, exact bool, room int64) (packed []*co
 }
 
 // rehearse runs a step of segments that have these numbers of earlier and new tokens.
-func (e *Engine) rehearse(w *compute.Workspace, segments ...[2]int) {
+func (e *Engine) rehearse(w *device.Workspace, segments ...[2]int) {
 	var batch blocks.Batch
 	var rows []int32
 	for _, segment := range segments {
@@ -151,7 +151,7 @@ func (e *Engine) rehearse(w *compute.Workspace, segments ...[2]int) {
 
 // rehearseSteps returns the memory of the largest steps: one of prompts, and one of responses.
 func (e *Engine) rehearseSteps(p *plan, longestPrompt, longest int) (activations, workers int) {
-	w := compute.Rehearsal(e.options.Threads, e.options.Exact)
+	w := device.Rehearsal(e.options.Threads, e.options.Exact)
 	prompts, responses := [][2]int{{0, longestPrompt}}, [][2]int{{max(longest-blocks.PagePositions, 1), blocks.PagePositions}}
 	for index := 1; index < p.stepResponses; index++ {
 		prompts = append(prompts, [2]int{0, 1 + min((p.stepTokens-longestPrompt)/(p.stepResponses-1), longestPrompt)})
@@ -164,7 +164,7 @@ func (e *Engine) rehearseSteps(p *plan, longestPrompt, longest int) (activations
 
 // rehearseCache returns the size of a cache of a length.
 func (e *Engine) rehearseCache(length int) int64 {
-	w, cache := compute.Rehearsal(1, e.options.Exact), new(blocks.Cache)
+	w, cache := device.Rehearsal(1, e.options.Exact), new(blocks.Cache)
 	cache.Pretend(length + blocks.PagePositions/2) // past the reach of any convolution
 	for range 2 {                                  // a recurrent state is held twice
 		var batch blocks.Batch

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/moeval/moeval/engine/blocks"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/paging"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/kernels/vector"
@@ -59,7 +59,7 @@ type Score struct {
 // TrialRunner runs trials, one at a time.
 type TrialRunner struct {
 	*TrialPlan
-	w *compute.Workspace
+	w *device.Workspace
 }
 
 // Close frees its memory.
@@ -69,7 +69,7 @@ func (r *TrialRunner) Close() {
 }
 
 // feed takes tokens into a cache, and returns in scratch the logits after the last few, at most forcedTokens.
-func (r *TrialRunner) feed(cache *blocks.Cache, name string, tokens []int32, last int) (logits compute.Tensor) {
+func (r *TrialRunner) feed(cache *blocks.Cache, name string, tokens []int32, last int) (logits device.Tensor) {
 	model := r.model.Model
 	model.Name += name
 	for len(tokens) > 0 && !r.w.Idle() {
@@ -175,7 +175,7 @@ func (r *TrialRunner) force(t Trial, branches []branch) {
 		}
 	}
 	inputs := slices.Concat(t.Question[len(t.Question)-1:], t.Forced[:len(t.Forced)-1])
-	var dense compute.Tensor
+	var dense device.Tensor
 	for first := 0; first < len(inputs); first += forcedTokens {
 		count := min(forcedTokens, len(inputs)-first)
 		for index, b := range branches {
@@ -183,10 +183,10 @@ func (r *TrialRunner) force(t Trial, branches []branch) {
 			if r.w.Idle() {
 				return
 			} else if index == 0 {
-				dense = compute.Tensor{Values: append(dense.Values[:0], logits.Values...), Width: logits.Width}
+				dense = device.Tensor{Values: append(dense.Values[:0], logits.Values...), Width: logits.Width}
 			}
 			b.Scores = append(b.Scores, make([]Score, count)...)
-			r.w.For(count, func(_ *compute.Worker, row int) {
+			r.w.For(count, func(_ *device.Worker, row int) {
 				b.Scores[first+row] = score(dense.Row(row), logits.Row(row), t.Forced[first+row])
 			})
 		}

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/engine/blocks"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/internal/budget"
@@ -77,7 +77,7 @@ func describe(mixer blocks.Mixer) string {
 }
 
 func (p *TrialPlan) fit(profiles int) error {
-	w := compute.Rehearsal(p.options.Threads, p.options.Exact)
+	w := device.Rehearsal(p.options.Threads, p.options.Exact)
 	rehearse := func(earlier, tokens, rows int) *blocks.Cache {
 		var batch blocks.Batch
 		cache := new(blocks.Cache)
@@ -108,7 +108,7 @@ func (p *TrialPlan) fit(profiles int) error {
 
 // Open returns a runner, which must be closed.
 func (p *TrialPlan) Open(ctx context.Context) (*TrialRunner, error) {
-	w, err := compute.NewWorkspace(ctx, p.options.Threads, p.options.Exact, p.activationBytes)
+	w, err := device.NewWorkspace(ctx, p.options.Threads, p.options.Exact, p.activationBytes)
 	if err != nil {
 		return nil, err
 	}

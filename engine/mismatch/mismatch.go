@@ -12,7 +12,7 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/engine/blocks"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 )
 
 // Difference is one setting, with each model's value as text.
@@ -41,7 +41,7 @@ func compareNetworks(ctx context.Context, ref, coder *blocks.Network) (found []D
 	if ref.Hidden != coder.Hidden {
 		return nil, nil, nil
 	}
-	w, err := compute.NewWorkspace(ctx, 1, true, 0)
+	w, err := device.NewWorkspace(ctx, 1, true, 0)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -96,7 +96,7 @@ func merge(found []Difference, changes []change, layers []int) []Difference {
 }
 
 type comparer struct {
-	w       *compute.Workspace
+	w       *device.Workspace
 	turning map[*blocks.Rope][]float64 // see frequencies
 }
 
@@ -125,7 +125,7 @@ func (c *comparer) compareLayer(ref, coder *blocks.Network, index int) (fewest [
 // out layers and experts. The changes come in the order in which they must be applied.
 func (c *comparer) compare(ref, coder reflect.Value) (changes []change) {
 	switch kind := ref.Kind(); {
-	case ref.Type() != coder.Type() || ref.Type() == reflect.TypeFor[*compute.Matrix]():
+	case ref.Type() != coder.Type() || ref.Type() == reflect.TypeFor[*device.Matrix]():
 	case (kind == reflect.Pointer || kind == reflect.Interface) && (ref.IsNil() || coder.IsNil()):
 	case kind == reflect.Pointer:
 		return c.compare(ref.Elem(), coder.Elem())

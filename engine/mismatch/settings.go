@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/engine/blocks"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 )
 
 // names says what users call each setting, by its block's type and field. The keys of config.json are in
@@ -54,8 +54,8 @@ func (c *comparer) differences(name string, ref, coder reflect.Value) []Differen
 	switch own := ref.Interface().(type) {
 	case *blocks.Rope:
 		return c.ropeDifferences(name, own, coder.Interface().(*blocks.Rope))
-	case compute.Activation:
-		return activationDifferences(name, own, coder.Interface().(compute.Activation))
+	case device.Activation:
+		return activationDifferences(name, own, coder.Interface().(device.Activation))
 	}
 	if ref.CanFloat() && alike(ref.Float(), coder.Float()) || reflect.DeepEqual(ref.Interface(), coder.Interface()) {
 		return nil
@@ -121,9 +121,9 @@ func ownSettings(rope, other *blocks.Rope) string {
 }
 
 // activationDifferences compares two functions by their values, from the linear range to far past any bound.
-func activationDifferences(name string, ref, coder compute.Activation) []Difference {
+func activationDifferences(name string, ref, coder device.Activation) []Difference {
 	for _, input := range []float32{1, -1, 4, 16, 64, 1024} {
-		at := func(activation compute.Activation) float64 {
+		at := func(activation device.Activation) float64 {
 			gates := []float32{input}
 			activation(gates, []float32{input})
 			return float64(gates[0])

@@ -57,7 +57,7 @@ func plainFields(declared *ast.TypeSpec) (fields []string) {
 	}
 	for _, field := range block.Fields.List {
 		kind := strings.TrimLeft(types.ExprString(field.Type), "[]*")
-		if types.Universe.Lookup(kind) == nil && kind != "Rope" && kind != "compute.Activation" {
+		if types.Universe.Lookup(kind) == nil && kind != "Rope" && kind != "device.Activation" {
 			continue
 		}
 		for _, name := range field.Names {

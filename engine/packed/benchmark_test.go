@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/kernels/tiles"
 )
@@ -52,7 +52,7 @@ func BenchmarkLoad(b *testing.B) {
 				add(model, stem+p.name, p.kind, data, p.shape...)
 			}
 			weights := open(b, model, parse(b, c.config), stem, rows, columns)
-			var stage compute.Stage
+			var stage device.Stage
 			stage.Band.Reset(weights.Kind(), columns)
 			for b.Loop() {
 				for row := 0; row < rows; row += tiles.StripRows {

@@ -3,8 +3,8 @@ package packed
 import (
 	"encoding/binary"
 
-	"github.com/moeval/moeval/engine/compute"
 	"github.com/moeval/moeval/engine/container"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/formats"
 	"github.com/moeval/moeval/kernels/tiles"
 )
@@ -50,7 +50,7 @@ func (c *coded) setKind(hasZeros, reordered bool) {
 
 func (c *coded) groups() int { return pieces(c.columns, c.group) }
 
-func (c *coded) decode(stage *compute.Stage, bandRow int, row *codedRow, integer bool) {
+func (c *coded) decode(stage *device.Stage, bandRow int, row *codedRow, integer bool) {
 	switch {
 	case c.element == e4m3:
 		formats.DecodeE4M3(stage.Band.Floats(bandRow), row.packed, row.scales, c.group)

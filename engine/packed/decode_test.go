@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/kernels"
 	"github.com/moeval/moeval/kernels/formats"
@@ -224,7 +224,7 @@ func TestLoadAllocatesNothing(t *testing.T) {
 			stem = strataStem
 		}
 		pair := []Weights{open(t, f.model, f.Config, stem, f.shape...), open(t, f.model, f.Config, stem, f.shape...)}
-		var stage compute.Stage
+		var stage device.Stage
 		stage.Band.Reset(pair[0].Kind(), f.shape[len(f.shape)-1])
 		allocations := testing.AllocsPerRun(3, func() {
 			// Changing matrices makes the stage let go of what it holds.

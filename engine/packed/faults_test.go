@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/modeltest"
 )
 
@@ -109,7 +109,7 @@ func TestTensorsThatContradictTheConfig(t *testing.T) {
 func TestLoadRefusesRowsOfTwoExperts(t *testing.T) {
 	f := named(t, "fp8_stack")
 	weights := open(t, f.model, f.Config, "m", f.shape...)
-	var stage compute.Stage
+	var stage device.Stage
 	stage.Band.Reset(weights.Kind(), 64)
 	wantError(t, weights.Load(&stage, 0, 7, 2, false), "rows 7 to 8")
 	wantError(t, weights.Load(&stage, 0, 16, 1, false), "rows 16 to 16")

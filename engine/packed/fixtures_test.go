@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/engine/compute"
 	"github.com/moeval/moeval/engine/container"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/kernels/tiles"
 )
@@ -103,7 +103,7 @@ func open(t testing.TB, model *modeltest.Model, config object, stem string, shap
 
 // decodeAll loads step rows at a time into the end of a band, and returns all the weights.
 func decodeAll(weights Weights, shape []int, step int, integer bool) (values []float32, err error) {
-	var stage compute.Stage
+	var stage device.Stage
 	rows, columns, experts := shape[len(shape)-2], shape[len(shape)-1], 1
 	if len(shape) == 3 {
 		experts = shape[0]

@@ -3,8 +3,8 @@
 package packed
 
 import (
-	"github.com/moeval/moeval/engine/compute"
 	"github.com/moeval/moeval/engine/container"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/tiles"
 )
 
@@ -21,7 +21,7 @@ type Weights interface {
 	Bytes() int64
 	// Load decodes count rows into stage.Band, from bandRow on. For integers, the band must have been
 	// reset for Kind.
-	Load(stage *compute.Stage, bandRow, row, count int, integer bool) error
+	Load(stage *device.Stage, bandRow, row, count int, integer bool) error
 	// Prefetch starts reading rows into the system's cache.
 	Prefetch(row, count int)
 }

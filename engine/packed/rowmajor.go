@@ -3,8 +3,8 @@ package packed
 import (
 	"bytes"
 
-	"github.com/moeval/moeval/engine/compute"
 	"github.com/moeval/moeval/engine/container"
+	"github.com/moeval/moeval/engine/device"
 )
 
 // rowMajor is a matrix whose rows are stored one after another, with a grid of scales beside them:
@@ -48,7 +48,7 @@ func (m *rowMajor) line(row int) int {
 }
 
 // Load implements Weights.
-func (m *rowMajor) Load(stage *compute.Stage, bandRow, row, count int, integer bool) error {
+func (m *rowMajor) Load(stage *device.Stage, bandRow, row, count int, integer bool) error {
 	if err := m.checkRequest(row, count, integer); err != nil {
 		return err
 	}

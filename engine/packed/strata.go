@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/moeval/moeval/engine/compute"
 	"github.com/moeval/moeval/engine/container"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/formats"
 	"github.com/moeval/moeval/kernels/tiles"
 	"github.com/moeval/moeval/kernels/vector"
@@ -119,7 +119,7 @@ func (m *strata) Prefetch(row, count int) {
 }
 
 // Load implements Weights.
-func (m *strata) Load(stage *compute.Stage, bandRow, row, count int, integer bool) error {
+func (m *strata) Load(stage *device.Stage, bandRow, row, count int, integer bool) error {
 	if err := m.checkRequest(row, count, integer); err != nil {
 		return err
 	}
@@ -159,7 +159,7 @@ func (m *strata) Load(stage *compute.Stage, bandRow, row, count int, integer boo
 }
 
 // readFloats fills values from an element of a tensor on.
-func readFloats(stage *compute.Stage, tensor *container.Tensor, values []float32, first int) error {
+func readFloats(stage *device.Stage, tensor *container.Tensor, values []float32, first int) error {
 	data := stage.Bytes(len(values) * scaleBytes(tensor))
 	if err := read(tensor, data, first, scaleBytes(tensor)); err != nil {
 		return err

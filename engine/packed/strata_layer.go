@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/moeval/moeval/engine/compute"
 	"github.com/moeval/moeval/engine/container"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/tiles"
 )
 
@@ -108,7 +108,7 @@ func readTiers(tensor *container.Tensor) ([]uint8, error) {
 
 func (c *codebook) load() error {
 	c.once.Do(func() {
-		var stage compute.Stage
+		var stage device.Stage
 		c.values = make([]float32, c.tile<<c.bits)
 		basis := make([]float32, basisSize*basisSize)
 		if c.err = readFloats(&stage, c.entries, c.values, 0); c.err == nil {

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/moeval/moeval/engine/compute"
 	"github.com/moeval/moeval/engine/container"
+	"github.com/moeval/moeval/engine/device"
 )
 
 // transposed is GPTQ or AWQ. Every line of their tensors runs across all rows:
@@ -109,7 +109,7 @@ func (m *transposed) HeldBytes() int {
 }
 
 // Load implements Weights.
-func (m *transposed) Load(stage *compute.Stage, bandRow, row, count int, integer bool) error {
+func (m *transposed) Load(stage *device.Stage, bandRow, row, count int, integer bool) error {
 	if err := m.checkRequest(row, count, integer); err != nil {
 		return err
 	}
@@ -136,7 +136,7 @@ func (m *transposed) Load(stage *compute.Stage, bandRow, row, count int, integer
 	return nil
 }
 
-func (m *transposed) gather(stage *compute.Stage, target window, first, rows int) error {
+func (m *transposed) gather(stage *device.Stage, target window, first, rows int) error {
 	if m.order != nil {
 		if err := read(m.order, target.order, 0, 0); err != nil {
 			return err
@@ -160,7 +160,7 @@ func (m *transposed) gather(stage *compute.Stage, target window, first, rows int
 }
 
 // eachChunk visits width bytes, from an offset, of all lines of a matrix. In data, lines start stride bytes apart.
-func eachChunk(stage *compute.Stage, tensor *container.Tensor, offset, width int, visit func(first, lines int, data []byte, stride int)) error {
+func eachChunk(stage *device.Stage, tensor *container.Tensor, offset, width int, visit func(first, lines int, data []byte, stride int)) error {
 	lineBytes := int(tensor.Bytes / int64(tensor.Shape[0]))
 	for first := 0; first < tensor.Shape[0]; first += chunkLines {
 		lines := min(chunkLines, tensor.Shape[0]-first)
@@ -184,7 +184,7 @@ func eachChunk(stage *compute.Stage, tensor *container.Tensor, offset, width int
 }
 
 // transpose gathers, for each of some rows, its element of 2 or 4 bytes from every line.
-func transpose(stage *compute.Stage, tensor *container.Tensor, target []byte, firstRow, rows, size int) error {
+func transpose(stage *device.Stage, tensor *container.Tensor, target []byte, firstRow, rows, size int) error {
 	rowBytes := size * tensor.Shape[0]
 	return eachChunk(stage, tensor, firstRow*size, rows*size, func(first, lines int, data []byte, stride int) {
 		// Eight lines at a time stay in the first-level cache even if their stride is a power of two.
@@ -207,7 +207,7 @@ func transpose(stage *compute.Stage, tensor *container.Tensor, target []byte, fi
 }
 
 // gatherAWQ turns squares of 8 × 8 nibbles, each a word from eight lines.
-func (m *transposed) gatherAWQ(stage *compute.Stage, target []byte, firstRow, rows int) error {
+func (m *transposed) gatherAWQ(stage *device.Stage, target []byte, firstRow, rows int) error {
 	rowBytes := m.rowBytes()
 	return eachChunk(stage, m.codes, firstRow/2, rows/2, func(first, lines int, data []byte, stride int) {
 		for row := 0; row < rows; row += 8 {
@@ -243,7 +243,7 @@ func turnNibbles(a, b, c, d, e, f, g, h uint32) [8]uint32 {
 	return [8]uint32{a, b, c, d, e, f, g, h}
 }
 
-func (m *transposed) gatherZeros(stage *compute.Stage, target []byte, firstRow, rows int) error {
+func (m *transposed) gatherZeros(stage *device.Stage, target []byte, firstRow, rows int) error {
 	groups, width, mask := m.groups(), 4*pieces(rows*m.bits, 32), 1<<m.bits-1
 	// Version 1 of GPTQ stores each zero less one. Where whole codes fill a word, GPTQModel subtracts from
 	// the word, so that a zero of 0 borrows from its neighbour; adding to the word undoes that too.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"unsafe"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/saving"
 	"github.com/moeval/moeval/internal/budget"
 )
@@ -117,7 +117,7 @@ func (c *course) run(ctx context.Context, start func(*wave) harvest, work func(*
 	if len(c.waves) == 0 {
 		return c.done.Harvest, nil
 	}
-	w, err := compute.NewWorkspace(ctx, c.job.Threads, c.job.Exact, c.activationBytes)
+	w, err := device.NewWorkspace(ctx, c.job.Threads, c.job.Exact, c.activationBytes)
 	if err != nil {
 		return harvest{}, err
 	}

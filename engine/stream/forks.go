@@ -3,7 +3,7 @@ package stream
 import (
 	"slices"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/metrics/divergence"
 )
 
@@ -11,7 +11,7 @@ import (
 // They lie one after another, so that the ref's layer takes several as one batch.
 type forks struct {
 	*wave
-	states  compute.Tensor // [forks × tokens, state width]
+	states  device.Tensor // [forks × tokens, state width]
 	started []fork
 }
 
@@ -56,12 +56,12 @@ func (f *forks) measurement(coder int) *Measurement {
 }
 
 // add returns the state of a new fork, for the caller to fill.
-func (f *forks) add(coder *pass, kldSums []float64) compute.Tensor {
+func (f *forks) add(coder *pass, kldSums []float64) device.Tensor {
 	f.started = append(f.started, fork{coder, kldSums})
 	return f.statesOf(len(f.started)-1, 1)
 }
 
-func (f *forks) statesOf(first, count int) compute.Tensor {
+func (f *forks) statesOf(first, count int) device.Tensor {
 	tokens, states := f.passes[0].state.Rows, f.states
 	if states.Values != nil {
 		states.Values = states.Values[first*tokens*states.Width:]
@@ -95,9 +95,9 @@ func (f *forks) advance(layer int) {
 }
 
 // finish starts the forks of the coders' heads, and returns every fork's head. It needs the ref's last state.
-func (f *forks) finish() (heads []compute.Head) {
+func (f *forks) finish() (heads []device.Head) {
 	ref := f.passes[0]
-	finish := func(model Model, state compute.Tensor) {
+	finish := func(model Model, state device.Tensor) {
 		heads = append(heads, f.wave.finish(&pass{Model: model, batch: ref.batch, state: state}))
 	}
 	for index := range f.started {
@@ -112,13 +112,13 @@ func (f *forks) finish() (heads []compute.Head) {
 }
 
 // score sums each fork's divergence from the ref.
-func (f *forks) score(ref compute.Head, heads []compute.Head, progress func(float64)) {
+func (f *forks) score(ref device.Head, heads []device.Head, progress func(float64)) {
 	rows, _, tokens := f.scored()
 	var pairs []divergence.Pair // [row, fork]
 	if !f.w.Idle() {
 		pairs = make([]divergence.Pair, len(rows)*len(heads))
 	}
-	f.w.Logits(slices.Concat([]compute.Head{ref}, heads), rows, progress, func(index, firstID int, bands [][]float32) {
+	f.w.Logits(slices.Concat([]device.Head{ref}, heads), rows, progress, func(index, firstID int, bands [][]float32) {
 		for number, fork := range f.started {
 			ref, _ := split(bands[0], firstID, fork.coder.Shared)
 			own, _ := split(bands[1+number], firstID, fork.coder.Shared)

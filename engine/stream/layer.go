@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/moeval/moeval/engine/blocks"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/vector"
 	"github.com/moeval/moeval/metrics/divergence"
 )
@@ -51,7 +51,7 @@ func (v *wave) runLayer(layer int) {
 }
 
 // feedRef is feed for the ref, by way of the cache if there is one.
-func (v *wave) feedRef(layer int) (output compute.Tensor) {
+func (v *wave) feedRef(layer int) (output device.Tensor) {
 	ref := v.passes[0]
 	switch {
 	case layer >= len(ref.Network.Layers):
@@ -73,7 +73,7 @@ func (v *wave) mix(p *pass, layer int) {
 	}
 }
 
-func (v *wave) feed(p *pass, layer int) (output compute.Tensor) {
+func (v *wave) feed(p *pass, layer int) (output device.Tensor) {
 	if start := time.Now(); layer < len(p.Network.Layers) {
 		p.batch.Routed, p.batch.Prior = p.routed, p.Caching.prior(layer, v.first)
 		output = p.Network.Layers[layer].Feed(v.w, &p.batch, p.state, v.inputOf(p))
@@ -86,9 +86,9 @@ func (v *wave) feed(p *pass, layer int) (output compute.Tensor) {
 }
 
 // sumCosines sets each sequence's sum of cosines between the first width values of two tensors' rows.
-func (v *wave) sumCosines(sums []float64, ref, coder compute.Tensor, width int) {
+func (v *wave) sumCosines(sums []float64, ref, coder device.Tensor, width int) {
 	cosines := make([]float64, ref.Rows)
-	v.w.EachRow(ref.Rows, func(_ *compute.Worker, row int) {
+	v.w.EachRow(ref.Rows, func(_ *device.Worker, row int) {
 		cosines[row] = divergence.Cosine(vector.Products(ref.Row(row)[:width], coder.Row(row)))
 	})
 	for index, segment := range v.passes[0].batch.Segments {

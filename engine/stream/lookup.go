@@ -7,7 +7,7 @@ import (
 	"sort"
 	"unsafe"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/saving"
 	"github.com/moeval/moeval/metrics/divergence"
 )
@@ -89,7 +89,7 @@ func (v *wave) lookUp(top int) {
 	rows, _, _ := v.scored()
 	masses := make([]divergence.Mass, len(rows))
 	progress := func(done float64) { v.report(layersShare+(1-layersShare)*done, "output head") }
-	v.w.Logits([]compute.Head{v.finish(p)}, rows, progress, func(index, firstID int, bands [][]float32) {
+	v.w.Logits([]device.Head{v.finish(p)}, rows, progress, func(index, firstID int, bands [][]float32) {
 		masses[index].Add(bands[0])
 		findings[index].add(firstID, bands[0])
 	})

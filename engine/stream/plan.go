@@ -6,7 +6,7 @@ import (
 	"math"
 	"sort"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 )
 
 // Plan is a job cut into waves that fit its memory.
@@ -106,7 +106,7 @@ type planner struct {
 
 func (p *planner) rehearse(s span) needs {
 	if _, ok := p.rehearsed[s]; !ok {
-		w := compute.Rehearsal(p.job.Threads, p.job.Exact)
+		w := device.Rehearsal(p.job.Threads, p.job.Exact)
 		wave := newWave(w, p.job, s.first, s.end)
 		if p.job.surveys {
 			wave.survey()

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/saving"
 )
 
@@ -88,7 +88,7 @@ func (u *cacheUse) serves(s span, uncompared bool) bool {
 }
 
 // blocksOf lists a sequence's part of some tensors. Of the first, only the start of each row is taken.
-func (v *wave) blocksOf(sequence, width int, tensors ...compute.Tensor) (blocks [][]byte) {
+func (v *wave) blocksOf(sequence, width int, tensors ...device.Tensor) (blocks [][]byte) {
 	segment := v.passes[0].batch.Segments[sequence]
 	for row := segment.Start; row < segment.Start+segment.Length; row++ {
 		blocks = append(blocks, saving.Bytes(tensors[0].Row(row)[:width]))
@@ -100,9 +100,9 @@ func (v *wave) blocksOf(sequence, width int, tensors ...compute.Tensor) (blocks 
 }
 
 // recall fills tensors from the cache.
-func (v *wave) recall(layer, width int, tensors ...compute.Tensor) {
+func (v *wave) recall(layer, width int, tensors ...device.Tensor) {
 	u := v.course.cache
-	v.w.For(len(v.sequences), func(_ *compute.Worker, index int) {
+	v.w.For(len(v.sequences), func(_ *device.Worker, index int) {
 		var entry cached
 		path := u.path(v.first+index, layer)
 		err := saving.Read(path, &entry, v.blocksOf(index, width, tensors...)...)
@@ -121,12 +121,12 @@ func (v *wave) recall(layer, width int, tensors ...compute.Tensor) {
 }
 
 // remember saves what the cache lacks. A cache that cannot be written costs the run nothing.
-func (v *wave) remember(layer, width int, tensors ...compute.Tensor) {
+func (v *wave) remember(layer, width int, tensors ...device.Tensor) {
 	if v.w.Idle() || v.cached || v.course == nil || v.course.cache == nil || v.course.cache.ReadOnly || layer != finalLayer && !v.course.cache.Layers {
 		return
 	}
 	u, failures := v.course.cache, make([]error, len(v.sequences))
-	v.w.For(len(v.sequences), func(_ *compute.Worker, index int) {
+	v.w.For(len(v.sequences), func(_ *device.Worker, index int) {
 		sequence := v.first + index
 		entry, path := cached{Key: u.keys[sequence]}, u.path(sequence, layer)
 		if u.layers[sequence] || layer == finalLayer && u.final[sequence] {

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/engine/blocks"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/vector"
 )
 
@@ -37,7 +37,7 @@ func AllowRounding(ctx context.Context, ref, coder *blocks.Network, threads int)
 	if len(ref.Layers) != len(coder.Layers) || ref.Hidden != coder.Hidden {
 		return nil
 	}
-	w, err := compute.NewWorkspace(ctx, threads, true, 0)
+	w, err := device.NewWorkspace(ctx, threads, true, 0)
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func AllowRounding(ctx context.Context, ref, coder *blocks.Network, threads int)
 
 // pairExperts returns the ref's number for each of the coder's experts. If as many were merely renumbered, their
 // rows are unlike, and none is rounded.
-func pairExperts(w *compute.Workspace, ref, coder *blocks.Router) (experts []int32) {
+func pairExperts(w *device.Workspace, ref, coder *blocks.Router) (experts []int32) {
 	if ref == nil || coder == nil {
 		return nil
 	}
@@ -68,18 +68,18 @@ func pairExperts(w *compute.Workspace, ref, coder *blocks.Router) (experts []int
 }
 
 // mostError is the largest that a matrix's format explains.
-func mostError(matrix *compute.Matrix) float64 {
+func mostError(matrix *device.Matrix) float64 {
 	bits := 8 * float64(matrix.Bytes) / float64(matrix.Rows) / float64(matrix.Columns)
 	return mostExcess * math.Exp2(-2*bits)
 }
 
 // coarse reports whether a matrix is worth a look.
-func coarse(matrix *compute.Matrix) bool {
-	return matrix.Kind.Integer() && matrix.Role != compute.Router && mostError(matrix) >= leastError
+func coarse(matrix *device.Matrix) bool {
+	return matrix.Kind.Integer() && matrix.Role != device.Router && mostError(matrix) >= leastError
 }
 
 // judge decides together on the matrices that have one place in a layer's experts and the same formats.
-func judge(w *compute.Workspace, pairs []blocks.Counterpart) {
+func judge(w *device.Workspace, pairs []blocks.Counterpart) {
 	type kind struct{ place, format, refFormat string }
 	numbers := map[kind]int{}
 	var groups [][]blocks.Counterpart
@@ -93,7 +93,7 @@ func judge(w *compute.Workspace, pairs []blocks.Counterpart) {
 		}
 		groups[numbers[own]] = append(groups[numbers[own]], pair)
 	}
-	w.For(len(groups), func(worker *compute.Worker, number int) {
+	w.For(len(groups), func(worker *device.Worker, number int) {
 		allowed := dwarfsRounding(w, worker, groups[number])
 		for _, pair := range groups[number] {
 			pair.Coder.RoundsInput = allowed
@@ -102,7 +102,7 @@ func judge(w *compute.Workspace, pairs []blocks.Counterpart) {
 }
 
 // dwarfsRounding reports whether every sampled row of some matrices has an error that is large enough.
-func dwarfsRounding(w *compute.Workspace, worker *compute.Worker, group []blocks.Counterpart) bool {
+func dwarfsRounding(w *device.Workspace, worker *device.Worker, group []blocks.Counterpart) bool {
 	for sample := range sampledRows {
 		spread := func(count int) int { return (2*sample + 1) * count / (2 * sampledRows) }
 		pair := group[spread(len(group))]

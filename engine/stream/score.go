@@ -1,7 +1,7 @@
 package stream
 
 import (
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/metrics/divergence"
 )
 
@@ -31,7 +31,7 @@ func (v *wave) scored() (rows, targets []int32, tokens []Token) {
 }
 
 // score applies the heads to the rows that predict a scored token.
-func (v *wave) score(heads []compute.Head, progress func(float64)) {
+func (v *wave) score(heads []device.Head, progress func(float64)) {
 	rows, targets, tokens := v.scored()
 	coders := v.passes[1:]
 	var tallies []tally // [row, coder]
@@ -59,7 +59,7 @@ func (v *wave) score(heads []compute.Head, progress func(float64)) {
 }
 
 // record adds one coder's scored tokens to its measurement.
-func (v *wave) record(number int, head compute.Head, rows []int32, tokens []Token, tallyOf func(int) *tally) {
+func (v *wave) record(number int, head device.Head, rows []int32, tokens []Token, tallyOf func(int) *tally) {
 	coder, measurement := v.passes[1+number], &v.Measurements[number]
 	var unranked []int
 	var unrankedRows []int32
@@ -85,7 +85,7 @@ func (v *wave) record(number int, head compute.Head, rows []int32, tokens []Toke
 		}
 	}
 	// The few tokens that the coder ranks far down are worth a second pass over its head.
-	v.w.Logits([]compute.Head{head}, unrankedRows, nil, func(index, firstID int, bands [][]float32) {
+	v.w.Logits([]device.Head{head}, unrankedRows, nil, func(index, firstID int, bands [][]float32) {
 		inside, _ := split(bands[0], firstID, coder.Shared)
 		tokens[unranked[index]].Rank += int32(tallyOf(unranked[index]).Ahead(firstID, inside))
 	})

@@ -3,16 +3,16 @@ package stream
 import (
 	"slices"
 
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/metrics/divergence"
 )
 
 // search lets the wave's searches explore one model. Each step takes all their branches through the
 // layers together, from the states that the prompts left.
-func (v *wave) search(model int, head compute.Head) {
+func (v *wave) search(model int, head device.Head) {
 	p := v.passes[model]
 	// One model's branches make way for the next one's.
-	defer func(input compute.Tensor, scratch, kept int) {
+	defer func(input device.Tensor, scratch, kept int) {
 		v.input = input
 		v.w.Release(scratch)
 		v.w.ReleaseKept(kept)
@@ -64,12 +64,12 @@ func (v *wave) rehearseSearch(prompts *pass, model int) {
 		if len(next.batch.Tokens) == 0 {
 			return
 		}
-		v.w.Logits([]compute.Head{v.advance(next)}, nil, nil, nil)
+		v.w.Logits([]device.Head{v.advance(next)}, nil, nil, nil)
 	}
 }
 
 // advance takes a batch through one model alone.
-func (v *wave) advance(p *pass) compute.Head {
+func (v *wave) advance(p *pass) device.Head {
 	rows := len(p.batch.Tokens)
 	p.state = v.w.Tensor(rows, p.Network.StateWidth)
 	if rows*p.Network.Hidden > v.input.Rows*v.input.Width {
@@ -87,7 +87,7 @@ func (v *wave) advance(p *pass) compute.Head {
 }
 
 // watch returns the log-probabilities of the watched ids after each of some rows.
-func (v *wave) watch(p *pass, head compute.Head, rows []int32) [][]float64 {
+func (v *wave) watch(p *pass, head device.Head, rows []int32) [][]float64 {
 	ids, vocabulary := v.job.Watched, p.Shared
 	for _, coder := range v.job.Models[1:] {
 		if p.Network == v.job.Models[0].Network {
@@ -98,7 +98,7 @@ func (v *wave) watch(p *pass, head compute.Head, rows []int32) [][]float64 {
 	for index := range values {
 		values[index] = make([]float64, len(ids))
 	}
-	v.w.Logits([]compute.Head{head}, rows, nil, func(index, firstID int, bands [][]float32) {
+	v.w.Logits([]device.Head{head}, rows, nil, func(index, firstID int, bands [][]float32) {
 		inside, _ := split(bands[0], firstID, vocabulary)
 		masses[index].Add(inside)
 		at, _ := slices.BinarySearch(ids, int32(firstID))

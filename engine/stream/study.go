@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/engine/blocks"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/vector"
 	"github.com/moeval/moeval/metrics/divergence"
 )
@@ -105,7 +105,7 @@ func (j *Job) checkStudy() error {
 // examiner is a wave's part of a study. It holds what the ref's layer got and computed.
 type examiner struct {
 	*wave
-	entering, mixed, fed compute.Tensor
+	entering, mixed, fed device.Tensor
 	routing              blocks.Routing
 }
 
@@ -126,8 +126,8 @@ func (v *wave) newExaminer() *examiner {
 	return e
 }
 
-func (v *wave) copyRows(target, source compute.Tensor) {
-	v.w.EachRow(source.Rows, func(_ *compute.Worker, row int) { copy(target.Row(row), source.Row(row)) })
+func (v *wave) copyRows(target, source device.Tensor) {
+	v.w.EachRow(source.Rows, func(_ *device.Worker, row int) { copy(target.Row(row), source.Row(row)) })
 }
 
 // detail returns where a coder's figures go; in a rehearsal, a place that nothing is written to.
@@ -148,8 +148,8 @@ func (e *examiner) runLayer(layer int) {
 	ref, coders := e.passes[0], e.passes[1:]
 	e.copyRows(e.entering, ref.state)
 	ref.observer = observer{
-		mixed: func(output compute.Tensor) { e.copyRows(e.mixed, output) },
-		fed:   func(output compute.Tensor) { e.copyRows(e.fed, output) },
+		mixed: func(output device.Tensor) { e.copyRows(e.mixed, output) },
+		fed:   func(output device.Tensor) { e.copyRows(e.fed, output) },
 		routed: func(routing blocks.Routing) {
 			e.routing.Weights.Width = routing.Weights.Width
 			copy(e.routing.Experts, routing.Experts)
@@ -200,8 +200,8 @@ func (e *examiner) isolate(coder *pass, layer int, d *Detail) {
 
 func (e *examiner) comparing(d *Detail, outputs *Outputs) observer {
 	return observer{
-		mixed: func(output compute.Tensor) { e.compare(&outputs.Mixer, e.mixed, output, output.Width) },
-		fed:   func(output compute.Tensor) { e.compare(&outputs.FeedForward, e.fed, output, output.Width) },
+		mixed: func(output device.Tensor) { e.compare(&outputs.Mixer, e.mixed, output, output.Width) },
+		fed:   func(output device.Tensor) { e.compare(&outputs.FeedForward, e.fed, output, output.Width) },
 		routed: func(routing blocks.Routing) {
 			for token := 0; token < routing.Weights.Rows && d.Experts != nil; token++ {
 				for _, expert := range routing.Of(token) {
@@ -215,12 +215,12 @@ func (e *examiner) comparing(d *Detail, outputs *Outputs) observer {
 }
 
 // compare takes the first width values of two tensors' rows.
-func (e *examiner) compare(c *Closeness, ref, coder compute.Tensor, width int) {
+func (e *examiner) compare(c *Closeness, ref, coder device.Tensor, width int) {
 	if e.w.Idle() {
 		return
 	}
 	tokens := make([]struct{ cosine, squaredError, refSquare float64 }, ref.Rows)
-	e.w.EachRow(ref.Rows, func(worker *compute.Worker, row int) {
+	e.w.EachRow(ref.Rows, func(worker *device.Worker, row int) {
 		token, difference := &tokens[row], worker.Floats(width)
 		product, refSquare, coderSquare := vector.Products(ref.Row(row)[:width], coder.Row(row))
 		copy(difference, coder.Row(row))

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/engine/blocks"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 )
 
 // Survey takes one model through a job's sequences, and notes what its routers do at every token, scored or not.
@@ -149,13 +149,13 @@ func (v *wave) newRoutes() harvest {
 func (v *wave) survey() {
 	p := v.passes[0]
 	v.eachLayer(func() {}, func(done float64) float64 { return done }, func(layer int) {
-		p.batch.Weighed = func(routing blocks.Routing, norms compute.Tensor) { v.note(&v.Routes[layer], routing, norms) }
+		p.batch.Weighed = func(routing blocks.Routing, norms device.Tensor) { v.note(&v.Routes[layer], routing, norms) }
 		v.runLayer(layer)
 		v.lookAhead(p, layer)
 	})
 }
 
-func (v *wave) note(routes *Routes, routing blocks.Routing, norms compute.Tensor) {
+func (v *wave) note(routes *Routes, routing blocks.Routing, norms device.Tensor) {
 	p := v.passes[0]
 	predicted := blocks.Routing{Experts: p.predicted, Weights: routing.Weights}
 	for index, segment := range p.batch.Segments {

@@ -6,13 +6,13 @@ import (
 	"unsafe"
 
 	"github.com/moeval/moeval/engine/blocks"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/metrics/divergence"
 )
 
 // wave is consecutive sequences on their way through all models.
 type wave struct {
-	w         *compute.Workspace
+	w         *device.Workspace
 	job       *Job
 	first     int // the number of its first sequence
 	sequences []Sequence
@@ -29,7 +29,7 @@ type wave struct {
 	forks  *forks  // nil unless a study attributes
 	passes []*pass // the ref's, then the coders'
 	// input is each block's input in turn, for all models.
-	input compute.Tensor
+	input device.Tensor
 }
 
 // pass is one model's part of a wave.
@@ -38,7 +38,7 @@ type pass struct {
 	batch blocks.Batch
 	// owners gives, for each segment of the batch, its sequence within the wave.
 	owners []int
-	state  compute.Tensor
+	state  device.Tensor
 	// predicted is the experts that look-ahead expects the next mixture to choose.
 	predicted []int32
 	// The time that the layer in hand has taken.
@@ -48,7 +48,7 @@ type pass struct {
 
 // observer is shown what a layer computes. Any of its functions may be nil.
 type observer struct {
-	mixed, fed func(output compute.Tensor)
+	mixed, fed func(output device.Tensor)
 	routed     func(blocks.Routing)
 }
 
@@ -62,7 +62,7 @@ func mostChoices(network *blocks.Network) (topK int) {
 	return topK
 }
 
-func newWave(w *compute.Workspace, job *Job, first, end int) *wave {
+func newWave(w *device.Workspace, job *Job, first, end int) *wave {
 	v := &wave{w: w, job: job, first: first, sequences: job.Sequences[first:end]}
 	v.report = func(float64, string) {}
 	hidden, tokens := 0, job.tokens(first, end)
@@ -85,7 +85,7 @@ func (v *wave) tableBytes() int {
 	return v.passes[0].state.Rows*(len(v.passes)+v.job.forkCount())*(perToken+int(unsafe.Sizeof(tally{}))) + len(v.sequences)*v.job.usageBytes
 }
 
-func (v *wave) inputOf(p *pass) compute.Tensor {
+func (v *wave) inputOf(p *pass) device.Tensor {
 	return v.input.Reshaped(p.state.Rows, p.Network.Hidden)
 }
 
@@ -112,14 +112,14 @@ func (v *wave) run() {
 	}
 	v.eachLayer(begin, share, func(layer int) { runLayer(layer) })
 	forks := v.forks
-	var forkHeads []compute.Head
+	var forkHeads []device.Head
 	if forks != nil {
 		forkHeads = forks.finish()
 	}
-	heads := make([]compute.Head, len(v.passes))
+	heads := make([]device.Head, len(v.passes))
 	for index, p := range v.passes {
 		if index == 0 && v.cached {
-			heads[0] = compute.Head{Weights: p.Network.Head, Scale: p.Network.LogitScale, Hidden: p.state.Reshaped(p.state.Rows, p.Network.Hidden)}
+			heads[0] = device.Head{Weights: p.Network.Head, Scale: p.Network.LogitScale, Hidden: p.state.Reshaped(p.state.Rows, p.Network.Hidden)}
 			v.recall(finalLayer, p.Network.Hidden, heads[0].Hidden)
 		} else {
 			heads[index] = v.finish(p)
@@ -145,7 +145,7 @@ func (v *wave) run() {
 }
 
 // findBest fills in one model's entry of each Sequence.Best.
-func (v *wave) findBest(model int, head compute.Head) {
+func (v *wave) findBest(model int, head device.Head) {
 	p := v.passes[model]
 	var rows []int32
 	var asked []Sequence
@@ -162,7 +162,7 @@ func (v *wave) findBest(model int, head compute.Head) {
 		vocabulary = slices.MaxFunc(v.job.Models[1:], func(a, b Model) int { return a.Shared - b.Shared }).Shared
 	}
 	masses, largest := make([]divergence.Mass, len(rows)), make([]float32, len(rows))
-	v.w.Logits([]compute.Head{head}, rows, nil, func(index, firstID int, bands [][]float32) {
+	v.w.Logits([]device.Head{head}, rows, nil, func(index, firstID int, bands [][]float32) {
 		inside, _ := split(bands[0], firstID, vocabulary)
 		masses[index].Add(inside)
 		for at, logit := range inside {
@@ -185,10 +185,10 @@ func (v *wave) layersShare() float64 {
 		weights += float64(2 * network.Hidden * v.passes[0].batch.Longest()) // roughly, attention's own products
 		for _, matrix := range layer.Weights {
 			size := float64(matrix.Rows * matrix.Columns)
-			if router := layer.Router(); matrix.Role == compute.Expert {
+			if router := layer.Router(); matrix.Role == device.Expert {
 				size *= float64(router.TopK) / float64(router.Weights.Rows)
 			}
-			if matrix.Role != compute.Table {
+			if matrix.Role != device.Table {
 				weights += size
 			}
 		}
@@ -199,20 +199,20 @@ func (v *wave) layersShare() float64 {
 
 // prefetch asks for the weights of a layer that every token needs.
 func (v *wave) prefetch(layer int) {
-	var matrices []*compute.Matrix
+	var matrices []*device.Matrix
 	for _, p := range v.running() {
 		if layer < len(p.Network.Layers) {
 			matrices = append(matrices, p.Network.Layers[layer].Weights...)
 		}
 	}
-	v.w.Prefetch(slices.DeleteFunc(matrices, func(m *compute.Matrix) bool { return m.Role == compute.Expert || m.Role == compute.Table })...)
+	v.w.Prefetch(slices.DeleteFunc(matrices, func(m *device.Matrix) bool { return m.Role == device.Expert || m.Role == device.Table })...)
 }
 
 // finish replaces a model's state by the input of its output head.
-func (v *wave) finish(p *pass) compute.Head {
+func (v *wave) finish(p *pass) device.Head {
 	input := v.inputOf(p)
 	p.Network.Final.Read(v.w, &p.batch, p.state, input)
 	hidden := p.state.Reshaped(input.Rows, input.Width)
-	v.w.EachRow(input.Rows, func(_ *compute.Worker, row int) { copy(hidden.Row(row), input.Row(row)) })
-	return compute.Head{Weights: p.Network.Head, Scale: p.Network.LogitScale, Hidden: hidden}
+	v.w.EachRow(input.Rows, func(_ *device.Worker, row int) { copy(hidden.Row(row), input.Row(row)) })
+	return device.Head{Weights: p.Network.Head, Scale: p.Network.LogitScale, Hidden: hidden}
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/moeval/moeval/engine/blocks"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/tiles"
 	"github.com/moeval/moeval/kernels/vector"
 )
@@ -37,7 +37,7 @@ func (v *wave) compareWeights(coder *pass, layer int, experts []int32) []TensorE
 	for index, pair := range pairs {
 		pieces = append(pieces, cutPair(index, pair)...)
 	}
-	v.w.For(len(pieces), func(worker *compute.Worker, index int) {
+	v.w.For(len(pieces), func(worker *device.Worker, index int) {
 		pieces[index].compare(v.w, worker, &pairs[pieces[index].pair])
 	})
 
@@ -97,10 +97,10 @@ func orWhole(runs []int32) []int32 {
 	return runs
 }
 
-func (p *weightPiece) compare(w *compute.Workspace, worker *compute.Worker, pair *blocks.Counterpart) {
+func (p *weightPiece) compare(w *device.Workspace, worker *device.Worker, pair *blocks.Counterpart) {
 	count, runs := p.rows*pair.Coder.Columns, orWhole(pair.Columns)
 	both := worker.Floats(count + p.rows*pair.Ref.Columns)
-	own, ref := compute.Tensor{Values: both[:count], Width: pair.Coder.Columns}, compute.Tensor{Values: both[count:], Width: pair.Ref.Columns}
+	own, ref := device.Tensor{Values: both[:count], Width: pair.Coder.Columns}, device.Tensor{Values: both[count:], Width: pair.Ref.Columns}
 	w.ReadRows(worker, pair.Coder, p.row, own.Values)
 	w.ReadRows(worker, pair.Ref, p.refRow, ref.Values)
 	length := own.Width / len(runs)

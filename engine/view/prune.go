@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/engine/blocks"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/tiles"
 	"github.com/moeval/moeval/metrics/moe"
 )
@@ -97,7 +97,7 @@ func checkPlan(router *blocks.Router, keep int) error {
 		return nil
 	}
 	// A group is judged by its two best experts.
-	least := groups * max(2, compute.Pieces(router.TopK, router.KeptGroups))
+	least := groups * max(2, device.Pieces(router.TopK, router.KeptGroups))
 	if keep%groups != 0 || keep < least {
 		return fmt.Errorf("its router has %d equal groups, so keep a multiple of %d, and at least %d", groups, groups, least)
 	}
@@ -118,22 +118,22 @@ func choose(scores []float64, keep, groups int) (kept []int32) {
 
 // prune drops the other experts, with their router rows and biases.
 func prune(layer *blocks.Layer, mixture *blocks.Mixture, kept []int32) {
-	dropped := map[*compute.Matrix]bool{}
+	dropped := map[*device.Matrix]bool{}
 	for index, expert := range mixture.Experts {
 		if _, stays := slices.BinarySearch(kept, int32(index)); !stays {
-			for _, linear := range []compute.Linear{expert.Gate, expert.Up, expert.Down} {
+			for _, linear := range []device.Linear{expert.Gate, expert.Up, expert.Down} {
 				dropped[linear.Weights], dropped[linear.Bias] = true, true
 			}
 		}
 	}
-	layer.Weights = slices.DeleteFunc(layer.Weights, func(matrix *compute.Matrix) bool { return dropped[matrix] })
+	layer.Weights = slices.DeleteFunc(layer.Weights, func(matrix *device.Matrix) bool { return dropped[matrix] })
 	mixture.Origins, mixture.Experts, mixture.Tiers = picked(layer.Origins(), kept), picked(mixture.Experts, kept), picked(mixture.Tiers, kept)
 
 	router := &mixture.Router
 	rows := router.Weights
 	rows.Source, rows.Kind = pickedRows{rows.Source, kept}, tiles.Kind{}
 	rows.Bytes, rows.Rows = rows.Bytes*int64(len(kept))/int64(rows.Rows), len(kept)
-	for _, bias := range []*compute.Matrix{router.Bias, router.SelectionBias} {
+	for _, bias := range []*device.Matrix{router.Bias, router.SelectionBias} {
 		if bias != nil {
 			bias.Source = pickedValues{*bias, kept}
 			bias.Bytes, bias.Columns = bias.Bytes*int64(len(kept))/int64(bias.Columns), len(kept)
@@ -143,12 +143,12 @@ func prune(layer *blocks.Layer, mixture *blocks.Mixture, kept []int32) {
 
 // pickedRows is some rows of a matrix, as floats.
 type pickedRows struct {
-	compute.Source
+	device.Source
 	rows []int32
 }
 
-// Load implements compute.Source. Every row arrives as the band's first, so the last is fetched first.
-func (p pickedRows) Load(stage *compute.Stage, firstRow, rows int, _ bool) error {
+// Load implements device.Source. Every row arrives as the band's first, so the last is fetched first.
+func (p pickedRows) Load(stage *device.Stage, firstRow, rows int, _ bool) error {
 	for row := rows - 1; row >= 0; row-- {
 		if err := p.Source.Load(stage, int(p.rows[firstRow+row]), 1, false); err != nil {
 			return err
@@ -160,12 +160,12 @@ func (p pickedRows) Load(stage *compute.Stage, firstRow, rows int, _ bool) error
 
 // pickedValues is some values of a vector.
 type pickedValues struct {
-	original compute.Matrix
+	original device.Matrix
 	values   []int32
 }
 
-// Load implements compute.Source.
-func (p pickedValues) Load(stage *compute.Stage, _, _ int, _ bool) error {
+// Load implements device.Source.
+func (p pickedValues) Load(stage *device.Stage, _, _ int, _ bool) error {
 	stage.Band.Reset(tiles.Kind{}, p.original.Columns)
 	if err := p.original.Source.Load(stage, 0, 1, false); err != nil {
 		return err
@@ -176,5 +176,5 @@ func (p pickedValues) Load(stage *compute.Stage, _, _ int, _ bool) error {
 	return nil
 }
 
-// Prefetch implements compute.Source.
+// Prefetch implements device.Source.
 func (p pickedValues) Prefetch() { p.original.Source.Prefetch() }

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/engine/blocks"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/formats"
 	"github.com/moeval/moeval/kernels/tiles"
 )
@@ -24,7 +24,7 @@ func parseQuant(arguments string) (View, error) {
 		var r rounding
 		for _, layer := range network.Layers {
 			for _, matrix := range layer.Weights {
-				if matrix.Role == compute.Expert || !expertsOnly && matrix.Role == compute.Projection {
+				if matrix.Role == device.Expert || !expertsOnly && matrix.Role == device.Projection {
 					r.round(matrix, format)
 				}
 			}
@@ -53,7 +53,7 @@ type rounding struct {
 	unfitFormat   *formats.Format
 }
 
-func (r *rounding) round(matrix *compute.Matrix, format *formats.Format) {
+func (r *rounding) round(matrix *device.Matrix, format *formats.Format) {
 	if r.chosen++; matrix.Columns%format.BlockWeights != 0 {
 		r.unfit, r.unfitFormat = r.unfit+1, format
 		return
@@ -78,12 +78,12 @@ func (r *rounding) report() (warnings []string, err error) {
 
 // rounded is a matrix as it would be after a conversion to a format.
 type rounded struct {
-	original compute.Matrix
+	original device.Matrix
 	format   *formats.Format
 }
 
-// Load implements compute.Source.
-func (r rounded) Load(stage *compute.Stage, firstRow, rows int, integer bool) error {
+// Load implements device.Source.
+func (r rounded) Load(stage *device.Stage, firstRow, rows int, integer bool) error {
 	if err := r.original.Source.Load(stage, firstRow, rows, false); err != nil {
 		return err
 	}
@@ -99,5 +99,5 @@ func (r rounded) Load(stage *compute.Stage, firstRow, rows int, integer bool) er
 	return nil
 }
 
-// Prefetch implements compute.Source.
+// Prefetch implements device.Source.
 func (r rounded) Prefetch() { r.original.Source.Prefetch() }

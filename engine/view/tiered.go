@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/engine/blocks"
-	"github.com/moeval/moeval/engine/compute"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/formats"
 	"github.com/moeval/moeval/metrics/moe"
 )
@@ -31,7 +31,7 @@ func parseTiered(arguments string) (View, error) {
 			}
 			mixture.Tiers = assignTiers(evidence, index, network.Layers[index].Origins())
 			for expert, gated := range mixture.Experts {
-				for _, linear := range []compute.Linear{gated.Gate, gated.Up, gated.Down} {
+				for _, linear := range []device.Linear{gated.Gate, gated.Up, gated.Down} {
 					r.round(linear.Weights, chosen[mixture.Tiers[expert]-moe.Hot])
 				}
 			}

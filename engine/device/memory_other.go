@@ -1,6 +1,6 @@
 //go:build !linux
 
-package compute
+package device
 
 func mapMemory(bytes int) ([]byte, error) { return make([]byte, bytes), nil }
 

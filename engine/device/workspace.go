@@ -5,7 +5,7 @@
 // so a forward pass needs no error checks, and the same code that computes also tells how much memory
 // it will need. The one rule is that values are touched only inside For or EachRow, or after a check
 // of Idle that follows the pass's allocations.
-package compute
+package device
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package compute
+package device
 
 // readAhead asks for weights on a goroutine of its own, since asking can block on a busy disk.
 type readAhead struct {
