@@ -14,12 +14,8 @@ import (
 	"github.com/moeval/moeval/engine/stream"
 )
 
-// Options are as in stream.Job.
-type Options struct {
-	Threads          int
-	Exact            bool
-	Memory, Reserved int64
-}
+// Options are the engine's.
+type Options = stream.Options
 
 // Engine is a lineup.Generator. It needs each request's Tokens.
 type Engine struct {
