@@ -14,17 +14,18 @@ import (
 )
 
 // draft is a comparison's findings as plain values, from which results are assembled without the models. A shard
-// saves the exported fields, so those and their own keep their names.
+// saves the exported fields.
 type draft struct {
 	// For each coder. An Input has neither sequences nor what was measured on them.
-	Inputs []assemble.Input
-	Runs   []results.Run
+	Inputs []assemble.Input `json:"Inputs"`
+	Runs   []results.Run    `json:"Runs"`
 	// Controls has the index in measurements of the ref under the coder's settings, or 0.
-	Controls []int
+	Controls []int `json:"Controls"`
 
-	Generated, Served bool
-	Firsts            []int             // for each benchmark, the number by which its first problem was dealt out
-	Shapes            []longbench.Shape // of LongBench's rows
+	Generated bool              `json:"Generated"`
+	Served    bool              `json:"Served"`
+	Firsts    []int             `json:"Firsts"` // the number by which each benchmark's first problem was dealt out
+	Shapes    []longbench.Shape `json:"Shapes"` // of LongBench's rows
 
 	work         task.Work // only its sequences and their domains; none if divergence is not measured
 	measurements []stream.Measurement

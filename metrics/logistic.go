@@ -12,8 +12,10 @@ import (
 
 // Logistic gives the log-odds of a label. Its lists have an entry for each feature.
 type Logistic struct {
-	Means, Scales, Weights []float64
-	Bias                   float64
+	Means   []float64 `saved:"Means"`
+	Scales  []float64 `saved:"Scales"`
+	Weights []float64 `saved:"Weights"`
+	Bias    float64   `saved:"Bias"`
 }
 
 // Logit returns the log-odds for one example.

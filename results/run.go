@@ -61,17 +61,20 @@ type CoderFolder struct {
 
 // Token is a row of tokens.parquet: one scored token. Log-probabilities are natural, and of Token.
 type Token struct {
-	Benchmark    string  `parquet:"benchmark,dict"` // such as AIME2025; may be empty in a run of only one
-	Sequence     int32   `parquet:"sequence"`       // from 0 in each benchmark
-	Position     int32   `parquet:"position"`       // of Token in its sequence, from 0; the models saw what precedes it
-	Domain       string  `parquet:"domain,dict"`
-	Token        int32   `parquet:"token"`
-	KLD          float64 `parquet:"kld"`
-	RefLogProb   float64 `parquet:"logprob_ref"`
-	CoderLogProb float64 `parquet:"logprob_coder"`
-	RefTop1      int32   `parquet:"top1_ref"`
-	CoderTop1    int32   `parquet:"top1_coder"`
-	Rank         int32   `parquet:"ref_top1_rank"` // of RefTop1 among the coder's choices; 1 is first, and 0 beyond a server's list
+	// Benchmark is such as AIME2025. It may be empty in a run of only one.
+	Benchmark string `parquet:"benchmark,dict" saved:"Benchmark"`
+	Sequence  int32  `parquet:"sequence" saved:"Sequence"` // from 0 in each benchmark
+	// Position is that of Token in its sequence, from 0. The models saw what precedes it.
+	Position     int32   `parquet:"position" saved:"Position"`
+	Domain       string  `parquet:"domain,dict" saved:"Domain"`
+	Token        int32   `parquet:"token" saved:"Token"`
+	KLD          float64 `parquet:"kld" saved:"KLD"`
+	RefLogProb   float64 `parquet:"logprob_ref" saved:"RefLogProb"`
+	CoderLogProb float64 `parquet:"logprob_coder" saved:"CoderLogProb"`
+	RefTop1      int32   `parquet:"top1_ref" saved:"RefTop1"`
+	CoderTop1    int32   `parquet:"top1_coder" saved:"CoderTop1"`
+	// Rank is that of RefTop1 among the coder's choices: 1 is first, and 0 is beyond a server's list.
+	Rank int32 `parquet:"ref_top1_rank" saved:"Rank"`
 }
 
 // Folder is the content of one coder's finished run.

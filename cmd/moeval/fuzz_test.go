@@ -69,9 +69,9 @@ func FuzzFlagValues(f *testing.F) {
 }
 
 type savedProgress struct {
-	Layer  int
-	Sums   []float64
-	Labels map[string][]int32
+	Layer  int                `saved:"Layer"`
+	Sums   []float64          `saved:"Sums"`
+	Labels map[string][]int32 `saved:"Labels"`
 }
 
 // FuzzSavedFiles puts its data in the place of one file of a run's folder, or gives it as a file of its own.

@@ -33,27 +33,30 @@ type Trial struct {
 
 // Outcome is what one profile did.
 type Outcome struct {
-	Scores    []Score // for each forced token
-	Generated Generated
+	Scores    []Score   `saved:"Scores"` // for each forced token
+	Generated Generated `saved:"Generated"`
 	// Steps is the time of each decode step, and Attention that of the paged layers' attention within it. The question's
 	// last token is the first step.
-	Steps, Attention []time.Duration
+	Steps     []time.Duration `saved:"Steps"`
+	Attention []time.Duration `saved:"Attention"`
 	// Prefill is the context's time, which all profiles share, and Packing that of this one's copy.
-	Prefill, Packing time.Duration
+	Prefill time.Duration `saved:"Prefill"`
+	Packing time.Duration `saved:"Packing"`
 
 	// These are of the cache after the last generated token but one, when it held Length positions.
-	Length int
-	Bytes  int64       // in the paged layers, for the dense cache too
-	Size   paging.Size // zero for the dense cache
+	Length int         `saved:"Length"`
+	Bytes  int64       `saved:"Bytes"` // in the paged layers, for the dense cache too
+	Size   paging.Size `saved:"Size"`  // zero for the dense cache
 	// Counts covers the packing and the decode steps, except that Mass and Watched are of the forced tokens.
-	Counts paging.Counts
+	Counts paging.Counts `saved:"Counts"`
 }
 
 // Score compares a profile's prediction of one forced token with the dense cache's.
 type Score struct {
-	KLD                                 float64
-	SameTop                             bool
-	LogProbability, DenseLogProbability float64
+	KLD                 float64 `saved:"KLD"`
+	SameTop             bool    `saved:"SameTop"`
+	LogProbability      float64 `saved:"LogProbability"`
+	DenseLogProbability float64 `saved:"DenseLogProbability"`
 }
 
 // TrialRunner runs trials, one at a time.

@@ -177,8 +177,8 @@ type Server interface {
 
 // Prediction is what a model says of one position.
 type Prediction struct {
-	LogProbability float64  // of the token that stands there
-	Top            []Choice // the likeliest first, and of equals the lowest id
+	LogProbability float64  `saved:"LogProbability"` // of the token that stands there
+	Top            []Choice `saved:"Top"`            // the likeliest first, and of equals the lowest id
 }
 
 // Choice is a token and its log-probability.

@@ -6,7 +6,11 @@ import (
 )
 
 // Identity tells whether two runs used the same bytes of weights, as results.Weights describes.
-type Identity struct{ Content, Hub, Files string }
+type Identity struct {
+	Content string `saved:"Content"`
+	Hub     string `saved:"Hub"`
+	Files   string `saved:"Files"`
+}
 
 // Stored is the files of a model's weights. Whatever a pass reads of them counts towards their Content.
 type Stored interface {

@@ -46,14 +46,17 @@ type page struct {
 
 // Counts is what a head has done. Those of several heads add up.
 type Counts struct {
-	Queries                int64 // calls of Attend
-	PagesRead, PagesStored int64 // of keys, over those calls
-	BytesRead              int64
+	Queries int64 `saved:"Queries"` // calls of Attend
+	// PagesRead and PagesStored are of keys, over those calls
+	PagesRead   int64 `saved:"PagesRead"`
+	PagesStored int64 `saved:"PagesStored"`
+	BytesRead   int64 `saved:"BytesRead"`
 	// Mass sums, over the Watched query heads, the share of attention that all the keys would give to what was read.
-	Mass                   float64
-	Watched                int64
-	Selections             int64 // decisions by a selector or the oracle
-	SelectorTime, SealTime time.Duration
+	Mass         float64       `saved:"Mass"`
+	Watched      int64         `saved:"Watched"`
+	Selections   int64         `saved:"Selections"` // decisions by a selector or the oracle
+	SelectorTime time.Duration `saved:"SelectorTime"`
+	SealTime     time.Duration `saved:"SealTime"`
 }
 
 // Add adds others.
@@ -65,9 +68,15 @@ func (c *Counts) Add(other Counts) {
 
 // Size is what heads hold. Those of several heads add up.
 type Size struct {
-	Codes, Scales, Bounds, Tail int64 // bytes
+	// Codes, Scales, Bounds and Tail are bytes.
+	Codes  int64 `saved:"Codes"`
+	Scales int64 `saved:"Scales"`
+	Bounds int64 `saved:"Bounds"`
+	Tail   int64 `saved:"Tail"`
 	// Pages counts the sealed pages of keys, which is also that of values, and the others those that escaped the codec.
-	Pages, EscapedKeys, EscapedValues int64
+	Pages         int64 `saved:"Pages"`
+	EscapedKeys   int64 `saved:"EscapedKeys"`
+	EscapedValues int64 `saved:"EscapedValues"`
 }
 
 // Bytes is the sum of the parts.

@@ -2,6 +2,9 @@
 //
 // A file is a mark, a format version, one value in gob, any number of raw little-endian blocks, and a CRC-32C of
 // all that. In version 2 the value is a Lister, and its lists follow it. A file gets its name only when it is whole.
+//
+// No Go name is part of a file. Each field of a saved struct has a tag, `saved:"Name"` or `saved:"-"`, and the folder
+// layouts declares what each kind of file holds, which tests hold the types against.
 package saving
 
 import (
@@ -60,7 +63,7 @@ func encode(target io.Writer, value any, blocks [][]byte) error {
 		err = encodeWithLists(gob.NewEncoder(buffer), lister)
 	} else {
 		_, _ = buffer.Write(append([]byte(mark), plainVersion))
-		err = gob.NewEncoder(buffer).Encode(value)
+		err = encodeValue(gob.NewEncoder(buffer), value)
 	}
 	if err != nil {
 		return err
@@ -110,7 +113,7 @@ func decode(source *io.SectionReader, value any, blocks [][]byte) error {
 	}
 	buffer := bufio.NewReaderSize(io.NewSectionReader(source, int64(len(head)), length-int64(len(head))), int(min(bufferBytes, length)))
 	decoder := gob.NewDecoder(buffer)
-	err = decoder.Decode(value)
+	err = decodeValue(decoder, value)
 	if lister, hasLists := value.(Lister); hasLists && err == nil && head[len(mark)] > plainVersion {
 		err = decodeLists(decoder, lister, length)
 	}

@@ -26,13 +26,17 @@ func batchLength(list reflect.Type) int {
 func encodeWithLists(encoder *gob.Encoder, value Lister) error {
 	var lists []reflect.Value
 	for _, pointer := range value.Lists() {
-		place := reflect.ValueOf(pointer).Elem()
+		renamed, err := underSavedNames(reflect.ValueOf(pointer))
+		if err != nil {
+			return err
+		}
+		place := renamed.Elem()
 		list := reflect.ValueOf(place.Interface())
 		lists = append(lists, list)
 		place.SetZero()
 		defer place.Set(list)
 	}
-	err := encoder.Encode(value)
+	err := encodeValue(encoder, value)
 	for _, list := range lists {
 		if err == nil {
 			err = encoder.Encode(list.Len())
@@ -52,10 +56,15 @@ func decodeLists(decoder *gob.Decoder, value Lister, size int64) error {
 		if err := decoder.Decode(&length); err != nil {
 			return err
 		}
-		if size -= int64(length); length < 0 || size < 0 { // every element takes a byte
+		size -= int64(length) // every element takes a byte
+		if length < 0 || size < 0 {
 			return errors.New("a list is longer than the file")
 		}
-		list := reflect.ValueOf(pointer).Elem()
+		renamed, err := underSavedNames(reflect.ValueOf(pointer))
+		if err != nil {
+			return err
+		}
+		list := renamed.Elem()
 		list.Grow(length)
 		for list.Len() < length {
 			batch := reflect.New(list.Type())

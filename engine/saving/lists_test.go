@@ -9,10 +9,10 @@ import (
 
 // unlisted is saved in one piece, as version 1 has every value.
 type unlisted struct {
-	Name    string
-	Numbers []float64
-	Rows    [][]int32
-	Empty   []string
+	Name    string    `saved:"Name"`
+	Numbers []float64 `saved:"Numbers"`
+	Rows    [][]int32 `saved:"Rows"`
+	Empty   []string  `saved:"Empty"`
 }
 
 type listed unlisted

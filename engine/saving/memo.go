@@ -3,15 +3,33 @@ package saving
 import (
 	"crypto/sha256"
 	"fmt"
+	"reflect"
 )
 
-// Key names something by all that it depends on.
+// Verbatim is a part of a Key that is hashed as it stands.
+type Verbatim string
+
+// GoString implements fmt.GoStringer.
+func (v Verbatim) GoString() string { return string(v) }
+
+// Key names something by all that it depends on. The parts are numbers, texts and slices of those. Anything else would
+// bring Go's names of types and fields into the key, so it is a bug.
 func Key(parts ...any) string {
 	digest := sha256.New()
 	for _, part := range parts {
+		if kind := reflect.TypeOf(part); !isPlain(kind) {
+			panic(fmt.Sprintf("a key cannot depend on a %v", kind))
+		}
 		fmt.Fprintf(digest, "%#v\n", part)
 	}
 	return fmt.Sprintf("%x", digest.Sum(nil)[:16])
+}
+
+func isPlain(part reflect.Type) bool {
+	if part.Kind() == reflect.Slice {
+		return part.PkgPath() == "" && part.Elem().PkgPath() == "" && isPlain(part.Elem())
+	}
+	return part.Kind() <= reflect.Float64 || part.Kind() == reflect.String
 }
 
 // Memo remembers the results of many separate pieces of work. It is safe for concurrent use.

@@ -12,19 +12,19 @@ import (
 
 // harvest is what a job has found out about consecutive sequences. Each kind of job fills its own part.
 type harvest struct {
-	Measurements []Measurement
-	Routes       []Routes
-	Findings     []Finding
+	Measurements []Measurement `saved:"Measurements"`
+	Routes       []Routes      `saved:"Routes"`
+	Findings     []Finding     `saved:"Findings"`
 }
 
 // finished is the saved state of the sequences that are done, which are the job's first.
 type finished struct {
-	Count      int
-	Harvest    harvest
-	Uncompared bool
-	Misses     [][]int64  // [model][sequence]
-	Best       [][]int32  // [sequence][model]
-	Searches   [][][]byte // [sequence][model]
+	Count      int        `saved:"Count"`
+	Harvest    harvest    `saved:"Harvest"`
+	Uncompared bool       `saved:"Uncompared"`
+	Misses     [][]int64  `saved:"Misses"`   // [model][sequence]
+	Best       [][]int32  `saved:"Best"`     // [sequence][model]
+	Searches   [][][]byte `saved:"Searches"` // [sequence][model]
 }
 
 // Lists implements saving.Lister.

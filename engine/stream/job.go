@@ -29,19 +29,19 @@ type Model struct {
 
 // Sequence is tokens that start from an empty state.
 type Sequence struct {
-	Tokens []int32
+	Tokens []int32 `saved:"Tokens"`
 	// Scored lists the positions whose tokens are predicted, ascending from 1 or more.
-	Scored []int32
+	Scored []int32 `saved:"Scored"`
 	// Searches, if not nil, has an entry for each model, the ref's first.
-	Searches []Search
+	Searches []Search `saved:"-"`
 	// Best, if not nil, has an entry for each model, which Run sets to its most probable token after the
 	// sequence. Ties go to the lower id.
-	Best []int32
+	Best []int32 `saved:"-"`
 	// Group numbers the sequences whose routing is counted together. It never falls from one sequence
 	// to the next.
-	Group int
+	Group int `saved:"Group"`
 	// Uncounted leaves its routing out of its group's Counts.
-	Uncounted bool
+	Uncounted bool `saved:"Uncounted"`
 }
 
 // Search explores one model's continuations of a sequence.
@@ -107,34 +107,41 @@ func PlacesOf(sequences []Sequence) []Place {
 
 // Measurement is what a job found out about one coder.
 type Measurement struct {
-	Tokens []Token // in order of sequence, then position
-	Layers []Layer // nil if the coder's layers do not correspond to the ref's
+	Tokens []Token `saved:"Tokens"` // in order of sequence, then position
+	Layers []Layer `saved:"Layers"` // nil if the coder's layers do not correspond to the ref's
 	// Uncompared says that the layers have no cosines, since the ref's outputs came from a cache without layers.
-	Uncompared bool
+	Uncompared bool `saved:"Uncompared"`
 	// Each sequence's sum of the probabilities that each model gives to ids outside the shared vocabulary.
-	RefExcludedSums, CoderExcludedSums []float64
+	RefExcludedSums   []float64 `saved:"RefExcludedSums"`
+	CoderExcludedSums []float64 `saved:"CoderExcludedSums"`
 	// Each sequence's sum of KLDs when only the embedding, or only the final norm and the head, are the
 	// coder's; nil unless a study attributes.
-	EmbeddingKLDSums, HeadKLDSums []float64
+	EmbeddingKLDSums []float64 `saved:"EmbeddingKLDSums"`
+	HeadKLDSums      []float64 `saved:"HeadKLDSums"`
 }
 
 // Token is one scored token.
 type Token struct {
-	Sequence, Position                     int32
-	KLD                                    float64
-	RefLogProbability, CoderLogProbability float64
-	RefTop, CoderTop                       int32
-	Rank                                   int32 // of RefTop among the coder's choices, from 1
+	Sequence            int32   `saved:"Sequence"`
+	Position            int32   `saved:"Position"`
+	KLD                 float64 `saved:"KLD"`
+	RefLogProbability   float64 `saved:"RefLogProbability"`
+	CoderLogProbability float64 `saved:"CoderLogProbability"`
+	RefTop              int32   `saved:"RefTop"`
+	CoderTop            int32   `saved:"CoderTop"`
+	Rank                int32   `saved:"Rank"` // of RefTop among the coder's choices, from 1
 }
 
 // Layer is one layer of a coder beside the ref's.
 type Layer struct {
 	// The time of both models together, and the feed-forward networks' part of it.
-	Time, FeedForwardTime time.Duration
+	Time            time.Duration `saved:"Time"`
+	FeedForwardTime time.Duration `saved:"FeedForwardTime"`
 	// Each sequence's sum of cosines over its tokens.
-	StateCosineSums, FeedForwardCosineSums []float64
-	Groups                                 []Counts
-	Detail                                 *Detail // nil unless the layer is studied
+	StateCosineSums       []float64 `saved:"StateCosineSums"`
+	FeedForwardCosineSums []float64 `saved:"FeedForwardCosineSums"`
+	Groups                []Counts  `saved:"Groups"`
+	Detail                *Detail   `saved:"Detail"` // nil unless the layer is studied
 }
 
 // Counts is the routing of one group of sequences in one layer.
@@ -142,7 +149,8 @@ type Counts struct {
 	// Selections counts the coder's choices of each expert, in the group's even and odd sequences; Predicted
 	// counts those of them that the router would have made from the previous mixture's input too.
 	// Each is nil where it does not apply.
-	Selections, Predicted [2][]int64
+	Selections [2][]int64 `saved:"Selections"`
+	Predicted  [2][]int64 `saved:"Predicted"`
 }
 
 // Aligned reports whether two networks can be compared layer by layer.

@@ -14,14 +14,14 @@ import (
 
 // Choice is a token and its log-probability over the whole of a model's head.
 type Choice struct {
-	ID             int32
-	LogProbability float64
+	ID             int32   `saved:"ID"`
+	LogProbability float64 `saved:"LogProbability"`
 }
 
 // Finding is what a model says of one scored position.
 type Finding struct {
-	Asked []Choice // by ascending id, without those beyond the head
-	Top   []Choice // the likeliest first, and of equals the lowest id
+	Asked []Choice `saved:"Asked"` // by ascending id, without those beyond the head
+	Top   []Choice `saved:"Top"`   // the likeliest first, and of equals the lowest id
 }
 
 // Lookup takes one model through a job's sequences, for comparison with one that runs elsewhere.

@@ -9,10 +9,12 @@ import (
 
 // paused is the saved state of a wave between two layers. Its file's blocks are those of wave.carried.
 type paused struct {
-	First, End, Layers int
-	Cached             bool // the ref's outputs come from the cache
-	Harvest            harvest
-	Misses             [][]int64
+	First   int       `saved:"First"`
+	End     int       `saved:"End"`
+	Layers  int       `saved:"Layers"`
+	Cached  bool      `saved:"Cached"` // the ref's outputs come from the cache
+	Harvest harvest   `saved:"Harvest"`
+	Misses  [][]int64 `saved:"Misses"`
 }
 
 // eachLayer runs the layers that are still to be done, after begin, which embeds. Those that an earlier attempt

@@ -27,8 +27,8 @@ type RefCache struct {
 // cached is the value in such a file. Its blocks are the input of the head; or the compared part of a layer's
 // state, and then its feed-forward network's output.
 type cached struct {
-	Key    string
-	Search []byte
+	Key    string `saved:"Key"`
+	Search []byte `saved:"Search"`
 }
 
 // cacheUse is what the cache holds of a job's sequences.

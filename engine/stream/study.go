@@ -26,29 +26,36 @@ func (s *Study) Covers(layer int) bool {
 // Detail is what a study finds in one layer of a coder. Lists of sums have an entry for each sequence.
 type Detail struct {
 	// Propagated has each model on its own states, and Isolated the coder's layer on the ref's.
-	Propagated, Isolated Outputs
+	Propagated Outputs `saved:"Propagated"`
+	Isolated   Outputs `saved:"Isolated"`
 	// Experts is the ref's number for each of the coder's experts, or -1; nil unless both layers have some.
-	Experts    []int32
-	RefExperts int
-	Choices    int64 // the ref's, of an expert for a token
+	Experts    []int32 `saved:"Experts"`
+	RefExperts int     `saved:"RefExperts"`
+	Choices    int64   `saved:"Choices"` // the ref's, of an expert for a token
 	// The ref's routing weight, and the part of it that went to experts which the coder lacks.
-	RoutingWeightSums, MissingWeightSums []float64
-	AttributedKLDSums                    []float64 // over scored tokens; nil unless asked for
-	Tensors                              []TensorError
+	RoutingWeightSums []float64     `saved:"RoutingWeightSums"`
+	MissingWeightSums []float64     `saved:"MissingWeightSums"`
+	AttributedKLDSums []float64     `saved:"AttributedKLDSums"` // over scored tokens; nil unless asked for
+	Tensors           []TensorError `saved:"Tensors"`
 }
 
 // Outputs compares what a layer computes.
 type Outputs struct {
-	Mixer, FeedForward, State Closeness
-	SharedChoices             int64 // of the ref's Choices, those that the coder made too
+	Mixer         Closeness `saved:"Mixer"`
+	FeedForward   Closeness `saved:"FeedForward"`
+	State         Closeness `saved:"State"`
+	SharedChoices int64     `saved:"SharedChoices"` // of the ref's Choices, those that the coder made too
 }
 
 // Closeness compares the tokens' vectors at one place.
 type Closeness struct {
-	CosineSums, SquaredErrorSums, RefSquareSums []float64
+	CosineSums       []float64 `saved:"CosineSums"`
+	SquaredErrorSums []float64 `saved:"SquaredErrorSums"`
+	RefSquareSums    []float64 `saved:"RefSquareSums"`
 	// The lowest cosine, and the first token that has it.
-	Worst                        float64
-	WorstSequence, WorstPosition int
+	Worst         float64 `saved:"Worst"`
+	WorstSequence int     `saved:"WorstSequence"`
+	WorstPosition int     `saved:"WorstPosition"`
 }
 
 // newDetail makes room for the figures of one layer.

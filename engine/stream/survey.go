@@ -14,16 +14,17 @@ type Survey struct{ plan *Plan }
 
 // Routes is one layer's routing. A dense layer has the zero Routes.
 type Routes struct {
-	Experts, TopK int
-	Groups        []Usage // for each Sequence.Group
+	Experts int     `saved:"Experts"`
+	TopK    int     `saved:"TopK"`
+	Groups  []Usage `saved:"Groups"` // for each Sequence.Group
 	// Trace, if asked for, is every token's choices, the strongest first: [sequence][token × TopK].
-	Trace [][]int32
+	Trace [][]int32 `saved:"Trace"`
 	// PredictedTrace is what the router would have chosen from the previous mixture's input. It is nil in the first.
-	PredictedTrace [][]int32
+	PredictedTrace [][]int32 `saved:"PredictedTrace"`
 	// Whole is the usage of all sequences. It is summed in their order, so their groups do not change a bit of it.
-	Whole Usage
+	Whole Usage `saved:"Whole"`
 	// Own is each sequence's usage, until Sum takes it.
-	Own []Usage
+	Own []Usage `saved:"Own"`
 }
 
 // TraceBytes is the memory that one choice takes in both traces.
@@ -31,12 +32,12 @@ const TraceBytes = 8
 
 // Usage is what some tokens ask of one layer. Each list has an entry for each expert.
 type Usage struct {
-	Counts []int64
+	Counts []int64 `saved:"Counts"`
 	// Predicted counts the choices that the router would have made from the previous mixture's input too. It is
 	// nil in the first mixture.
-	Predicted []int64
+	Predicted []int64 `saved:"Predicted"`
 	// SaliencySums adds, over an expert's tokens, its applied gate weight times the norm of its output.
-	SaliencySums []float64
+	SaliencySums []float64 `saved:"SaliencySums"`
 }
 
 // Add takes in the routes of other sequences, whose usage has not been summed. places gives their numbers here.

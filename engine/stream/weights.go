@@ -11,13 +11,16 @@ import (
 
 // TensorError is how far one of a coder's matrices is from the ref's.
 type TensorError struct {
-	Name, Format   string
-	RefFormat      string // empty if the ref has no counterpart
-	Weights, Bytes int64
+	Name      string `saved:"Name"`
+	Format    string `saved:"Format"`
+	RefFormat string `saved:"RefFormat"` // empty if the ref has no counterpart
+	Weights   int64  `saved:"Weights"`
+	Bytes     int64  `saved:"Bytes"`
 	// Expert is the routed expert that it belongs to, or -1.
-	Expert int
+	Expert int `saved:"Expert"`
 	// Over the weights that have a counterpart.
-	SquaredError, RefSquare float64
+	SquaredError float64 `saved:"SquaredError"`
+	RefSquare    float64 `saved:"RefSquare"`
 }
 
 // pieceWeights of each model are decoded at a time.

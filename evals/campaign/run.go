@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/moeval/moeval/engine/saving"
@@ -91,14 +92,29 @@ func (p *Plan) Run(ctx context.Context, evidence Evidence, exchanges int, store 
 
 func duration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
 
+// savedBlock is what a finished block leaves for a later attempt.
+type savedBlock struct {
+	Block   *campaigndoc.Block        `json:"Block"`
+	Greedy  *[]campaigndoc.Generation `json:"Greedy"`
+	Pending *[]int                    `json:"Pending"`
+}
+
+// savedName covers the checks that are planned. The text that is hashed is part of the format of saved progress.
+func (t *trial) savedName() string {
+	const format = `campaign.Check{Name:%q, Outcome:%q, Required:%t, Detail:%q, Seconds:0, Exchanges:[]int(nil), ` +
+		`Difference:(*campaign.Difference)(nil)}`
+	var checks []string
+	for _, check := range t.Checks {
+		checks = append(checks, fmt.Sprintf(format, check.Name, check.Outcome, check.Required, check.Detail))
+	}
+	planned := saving.Verbatim("[]campaign.Check{" + strings.Join(checks, ", ") + "}")
+	return "block-" + saving.Key(t.cell.ID, t.Label(), planned)
+}
+
 // runOnce takes over a block that an earlier attempt finished, or runs it and saves it.
 func (t *trial) runOnce(ctx context.Context) {
-	saved := struct {
-		Block   *campaigndoc.Block
-		Greedy  *[]campaigndoc.Generation
-		Pending *[]int
-	}{t.Block, &t.greedy, &t.pending}
-	name, text := "block-"+saving.Key(t.cell.ID, t.Label(), t.Checks), []byte(nil)
+	saved, name := savedBlock{t.Block, &t.greedy, &t.pending}, t.savedName()
+	var text []byte
 	if t.store.Load(name, &text) && json.Unmarshal(text, &saved) == nil {
 		t.done += len(t.steps)
 		t.store.Tellf("the campaign resumes with the %s block of cell %d done", t.Name, t.number)

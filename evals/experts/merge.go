@@ -13,20 +13,24 @@ import (
 	expertsdoc "github.com/moeval/moeval/results/experts"
 )
 
-// savedStudy is a study without its model. A shard saves it, so its fields and theirs keep their names.
+// savedStudy is a study without its model, as a shard saves it.
 type savedStudy struct {
-	Model, Fingerprint string
-	Bytes, OtherBytes  int64
-	Exact              bool // in float32
-	Auto               bool // and that was the choice of the precision auto
-	Data               []results.DataFingerprint
-	Sketch             *expertsdoc.Sketch
-	Lengths, Groups    []int // of every sequence, in all shards
-	Domains            []string
-	Options            expertsdoc.Options
-	Plan               moe.TierPlan
-	Layers             [][3]int // number, experts, top-k
-	Sizes              [][]int64
+	Model       string                    `json:"Model"`
+	Fingerprint string                    `json:"Fingerprint"`
+	Bytes       int64                     `json:"Bytes"`
+	OtherBytes  int64                     `json:"OtherBytes"`
+	Exact       bool                      `json:"Exact"` // in float32
+	Auto        bool                      `json:"Auto"`  // and that was the choice of the precision auto
+	Data        []results.DataFingerprint `json:"Data"`
+	Sketch      *expertsdoc.Sketch        `json:"Sketch"`
+	// Lengths and Groups are of every sequence, in all shards
+	Lengths []int              `json:"Lengths"`
+	Groups  []int              `json:"Groups"`
+	Domains []string           `json:"Domains"`
+	Options expertsdoc.Options `json:"Options"`
+	Plan    moe.TierPlan       `json:"Plan"`
+	Layers  [][3]int           `json:"Layers"` // number, experts, top-k
+	Sizes   [][]int64          `json:"Sizes"`
 }
 
 func (s *study) save(precision string) ([]byte, error) {

@@ -30,7 +30,7 @@ func (s *Study) Run(ctx context.Context) (document kvdoc.Document, err error) {
 		store.Tellf("the measuring resumes with %d prompts done", trials.Len())
 	}
 	selectors, err := s.train(func(settings paging.Settings) (*Selector, error) {
-		key := saving.Key(settings.Keys, settings.Values, settings.Rotate, s.calibration)
+		key := saving.Key(settings.Keys.Name, settings.Values.Name, settings.Rotate, s.calibration)
 		if known, found := fitted.Get(key); found {
 			return known, nil
 		}

@@ -20,25 +20,28 @@ const mostPages = 50_000
 
 // Selector is a paging.Selector.
 type Selector struct {
-	Report SelectorReport
+	Report SelectorReport `saved:"Report"`
 }
 
 // SelectorReport is the fit, and how it does with no bias on the held-out pages. Shares run from 0 to 1.
 type SelectorReport struct {
 	// Model's features are paging.FeatureNames.
-	*metrics.Logistic
-	TrainingPrompts, HeldOutPrompts int
-	TrainingPages, HeldOutPages     int
+	*metrics.Logistic `saved:"Logistic"`
+	TrainingPrompts   int `saved:"TrainingPrompts"`
+	HeldOutPrompts    int `saved:"HeldOutPrompts"`
+	TrainingPages     int `saved:"TrainingPages"`
+	HeldOutPages      int `saved:"HeldOutPages"`
 
-	Accuracy float64
+	Accuracy float64 `saved:"Accuracy"`
 	// MajorityAccuracy is that of always giving the commoner label of the training pages.
-	MajorityAccuracy float64
+	MajorityAccuracy float64 `saved:"MajorityAccuracy"`
 	// UnsafeRate is the share of all pages that it packs although the oracle would not.
-	UnsafeRate float64
+	UnsafeRate float64 `saved:"UnsafeRate"`
 	// The shares of pages that it and the oracle let escape.
-	Escaped, OracleEscaped float64
+	Escaped       float64 `saved:"Escaped"`
+	OracleEscaped float64 `saved:"OracleEscaped"`
 	// ExtraBytes is its bytes over the oracle's, less 1.
-	ExtraBytes float64
+	ExtraBytes float64 `saved:"ExtraBytes"`
 }
 
 // Logit implements paging.Selector.

@@ -51,7 +51,11 @@ type Edition struct {
 func (s *Set) Summarise(scores []*float64) Scores { return Summarise(s.Shapes(), scores) }
 
 // Shape is what a summary needs of a row.
-type Shape struct{ Task, Band, Difficulty string }
+type Shape struct {
+	Task       string `json:"Task"`
+	Band       string `json:"Band"`
+	Difficulty string `json:"Difficulty"`
+}
 
 // Shapes has one for each row.
 func (s *Set) Shapes() (shapes []Shape) {

@@ -37,7 +37,10 @@ func (o Options) StreamBytes(memory int64) int64 {
 }
 
 // Shard is one of Count. The zero Shard is a run that is not cut.
-type Shard struct{ Index, Count int }
+type Shard struct {
+	Index int `saved:"Index"`
+	Count int `saved:"Count"`
+}
 
 const mostShards = 1 << 16
 
@@ -79,24 +82,25 @@ func (s Shard) Share(all stream.Size) stream.Size {
 	return stream.Size{Sequences: share(all.Sequences), Tokens: share(all.Tokens), Scored: share(all.Scored)}
 }
 
-// Part is all that merge needs of a shard, which is neither the models nor the data. It is saved in gob, so its
-// fields and theirs keep their names.
+// Part is all that merge needs of a shard, which is neither the models nor the data.
 type Part struct {
-	Shard Shard
+	Shard Shard `saved:"Shard"`
 	// Numbers orders the shard's sequences among those of all shards.
-	Numbers  []int
-	Seconds  float64
-	Warnings []string
+	Numbers  []int    `saved:"Numbers"`
+	Seconds  float64  `saved:"Seconds"`
+	Warnings []string `saved:"Warnings"`
 
 	// One of these three describes the run, in JSON, which unlike gob keeps a pointer to a zero.
-	Comparison, Sweep, Profiling []byte
+	Comparison []byte `saved:"Comparison"`
+	Sweep      []byte `saved:"Sweep"`
+	Profiling  []byte `saved:"Profiling"`
 
-	Sequences    []stream.Sequence
-	Domains      []string
-	Measurements []stream.Measurement
-	Pieces       map[int32][]byte // the bytes of each token that a comparison may show
-	Passes       [][2]prunedoc.Pass
-	Routes       []stream.Routes
+	Sequences    []stream.Sequence    `saved:"Sequences"`
+	Domains      []string             `saved:"Domains"`
+	Measurements []stream.Measurement `saved:"Measurements"`
+	Pieces       map[int32][]byte     `saved:"Pieces"` // the bytes of each token that a comparison may show
+	Passes       [][2]prunedoc.Pass   `saved:"Passes"`
+	Routes       []stream.Routes      `saved:"Routes"`
 }
 
 // Lists implements saving.Lister.

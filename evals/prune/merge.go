@@ -10,16 +10,16 @@ import (
 	prunedoc "github.com/moeval/moeval/results/prune"
 )
 
-// draft is a sweep's findings as plain values. A shard saves it, so its fields and theirs keep their names.
+// draft is a sweep's findings as plain values. A shard saves it, with the passes apart.
 type draft struct {
-	Shared   prunedoc.Sweep
-	Variants []finding
+	Shared   prunedoc.Sweep `json:"Shared"`
+	Variants []finding      `json:"Variants"`
 }
 
 type finding struct {
 	prunedoc.Measured
-	Steered bool // it has a twin under cache-prior routing
-	Samples []results.Sample
+	Steered bool             `json:"Steered"` // it has a twin under cache-prior routing
+	Samples []results.Sample `json:"Samples"`
 }
 
 func (d draft) result() (result prunedoc.Result) {
@@ -49,9 +49,8 @@ func (d draft) tokens(yield func(prunedoc.Token) bool) {
 }
 
 func (d draft) fill(part *longrun.Part) (err error) {
-	for index := range d.Variants {
-		v := &d.Variants[index]
-		part.Passes, v.Standard, v.Prior = append(part.Passes, [2]prunedoc.Pass{v.Standard, v.Prior}), prunedoc.Pass{}, prunedoc.Pass{}
+	for _, v := range d.Variants {
+		part.Passes = append(part.Passes, [2]prunedoc.Pass{v.Standard, v.Prior})
 	}
 	part.Sweep, err = json.Marshal(d)
 	return err

@@ -1,6 +1,7 @@
 package respond
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -10,11 +11,12 @@ import (
 
 // cachedResponse is the value in a ref cache's file of a response.
 type cachedResponse struct {
-	Key                            string
-	Text                           string
-	Tokens                         []int32
-	PromptTokens, CompletionTokens int
-	Truncated                      bool
+	Key              string  `saved:"Key"`
+	Text             string  `saved:"Text"`
+	Tokens           []int32 `saved:"Tokens"`
+	PromptTokens     int     `saved:"PromptTokens"`
+	CompletionTokens int     `saved:"CompletionTokens"`
+	Truncated        bool    `saved:"Truncated"`
 }
 
 // cacheKey is "" unless a model's responses go through the cache. A server's may change at any time.
@@ -24,8 +26,15 @@ func (r *Runner) cacheKey(model, index int) string {
 		return ""
 	}
 	// The same ids may be other text under another tokenizer, which the stop texts would show.
-	return saving.Key(cache.Identity, cache.Ref, r.options.Exact, own.StopTokens, request.Tokens, r.lineup.Tokenizer.Decode(request.Tokens),
-		request.Sampling, request.Seed, request.MaxTokens, request.Stop)
+	text := r.lineup.Tokenizer.Decode(request.Tokens)
+	return saving.Key(cache.Identity, cache.Ref, r.options.Exact, own.StopTokens, request.Tokens, text,
+		samplingKey(request.Sampling), request.Seed, request.MaxTokens, request.Stop)
+}
+
+// samplingKey covers every setting. Its text is part of the cache's format.
+func samplingKey(s llm.Sampling) saving.Verbatim {
+	const format = "lineup.Sampling{Temperature:%#v, TopP:%#v, TopK:%d, MinP:%#v, RepetitionPenalty:%#v}"
+	return saving.Verbatim(fmt.Sprintf(format, s.Temperature, s.TopP, s.TopK, s.MinP, s.RepetitionPenalty))
 }
 
 func (r *Runner) cachePath(key string) string {

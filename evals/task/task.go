@@ -33,9 +33,10 @@ type Reply struct {
 
 // Verdict is a reply's grade.
 type Verdict struct {
-	Extracted string  // the answer or the code; "" if there is none
-	Score     float64 // from 0 to 1
-	Reason    string  // such as "correct", "wrong answer", "no answer", "time limit", with any detail after a colon
+	Extracted string  `saved:"Extracted"` // the answer or the code; "" if there is none
+	Score     float64 `saved:"Score"`     // from 0 to 1
+	// Reason is such as "correct", "wrong answer", "no answer" or "time limit", with any detail after a colon.
+	Reason string `saved:"Reason"`
 }
 
 // Task is a benchmark's problems.

@@ -23,9 +23,9 @@ type Device struct {
 
 // Experts are a model's routed experts, in all its layers.
 type Experts struct {
-	Layers int // that have experts
-	Count  int
-	Bytes  float64
+	Layers int     `json:"Layers"` // that have experts
+	Count  int     `json:"Count"`
+	Bytes  float64 `json:"Bytes"`
 }
 
 // EachBytes is the mean size of one.

@@ -7,11 +7,11 @@ import (
 
 // TierPlan says how a whole model's experts are shared out.
 type TierPlan struct {
-	Percents [2]float64 // of the experts, that are hot and warm
+	Percents [2]float64 `json:"Percents"` // of the experts, that are hot and warm
 	// Bytes, if set, takes the place of Percents: the room for hot and for warm experts.
-	Bytes *[2]int64
+	Bytes *[2]int64 `json:"Bytes"`
 	// Global ranks all layers' experts together. Otherwise each layer has an equal part of the room.
-	Global bool
+	Global bool `json:"Global"`
 }
 
 // Assign returns the tiers, given counts and sizes in bytes, each [layer][expert]. Ties go to the earlier layer,

@@ -8,54 +8,55 @@ const ProtocolLlamaCpp = "llama.cpp"
 
 // Input is all that was measured for one coder.
 type Input struct {
-	Coder, Ref Model
-	Hardware   string
-	Shards     string // the text of shards_evaluated
-	Protocol   string // "moeval" or ProtocolLlamaCpp
-	Precision  string
-	DataSource string // "sample" for the built-in data
+	Coder      Model  `json:"Coder"`
+	Ref        Model  `json:"Ref"`
+	Hardware   string `json:"Hardware"`
+	Shards     string `json:"Shards"`   // the text of shards_evaluated
+	Protocol   string `json:"Protocol"` // "moeval" or ProtocolLlamaCpp
+	Precision  string `json:"Precision"`
+	DataSource string `json:"DataSource"` // "sample" for the built-in data
 
-	Sequences []Sequence
+	Sequences []Sequence `json:"-"`
 	// Tokens are in order of sequence, then position. Sequence indexes Sequences, and Position its IDs:
 	// IDs[Position] is the token.
-	Tokens []results.Token
-	Layers []Layer
+	Tokens []results.Token `json:"-"`
+	Layers []Layer         `json:"Layers"`
 
 	// DifferingSettings are those of the coder that are not the ref's.
-	DifferingSettings []results.Setting
+	DifferingSettings []results.Setting `json:"DifferingSettings"`
 	// ControlKLDs has, for each of the Tokens, the KLD of the ref's weights under the coder's settings. It is nil
 	// if none differs, or if that could not be measured, as with a server.
-	ControlKLDs []float64
+	ControlKLDs []float64 `json:"-"`
 
 	// Uncompared says that the Layers have routing but no cosines, so the result has tiers and no layers.
-	Uncompared bool
+	Uncompared bool `json:"-"`
 	// Attribution, like a layer's Detail, goes into the result as it is. It may be nil.
-	Attribution *results.Attribution
+	Attribution *results.Attribution `json:"-"`
 
 	// Benchmarks are the document's blocks: one, or two for a suite. Without any, Problems make it that of
 	// aime2025's probe, and without those it is kld's.
-	Benchmarks []Benchmark
-	Problems   []Problem
+	Benchmarks []Benchmark `json:"Benchmarks"`
+	Problems   []Problem   `json:"Problems"`
 
 	// TopK, if not 0, says that a server gave only so many log-probabilities, at least 5. The KLDs are then
 	// lower bounds, a Rank of 0 means beyond the coder's list, and there are no Layers.
-	TopK int
+	TopK int `json:"TopK"`
 
 	// TierPercents are the shares of experts that are hot and warm; nil means 15 and 30.
-	TierPercents *[2]float64
+	TierPercents *[2]float64 `json:"TierPercents"`
 	// ProfiledTiers says that the layers' Tiers come from a profile.
-	ProfiledTiers bool
-	WallSeconds   float64
-	Seed          uint64                   // of the bootstrap
-	Decode        func(ids []int32) string `json:"-"` // must keep leading spaces and special tokens
+	ProfiledTiers bool                     `json:"ProfiledTiers"`
+	WallSeconds   float64                  `json:"-"`
+	Seed          uint64                   `json:"Seed"` // of the bootstrap
+	Decode        func(ids []int32) string `json:"-"`    // must keep leading spaces and special tokens
 }
 
 // Model describes one of the two models.
 type Model struct {
-	Name          string
-	Bytes         int64    // 0 if unknown
-	BitsPerWeight float64  // 0 if unknown
-	ExcludedMass  *float64 // mean probability outside the shared vocabulary; nil if not measured
+	Name          string   `json:"Name"`
+	Bytes         int64    `json:"Bytes"`         // 0 if unknown
+	BitsPerWeight float64  `json:"BitsPerWeight"` // 0 if unknown
+	ExcludedMass  *float64 `json:"ExcludedMass"`  // mean probability outside the shared vocabulary; nil if not measured
 }
 
 // Sequence is one window of tokens.
@@ -70,34 +71,36 @@ type Sequence struct {
 
 // Layer is what was measured in one layer.
 type Layer struct {
-	Kind               string
-	MoE                bool
-	Seconds            float64
-	FeedForwardSeconds float64
+	Kind               string  `json:"Kind"`
+	MoE                bool    `json:"MoE"`
+	Seconds            float64 `json:"-"`
+	FeedForwardSeconds float64 `json:"-"`
 
 	// The sums of the cosines over all of a sequence's tokens, scored or not: [sequence].
-	StateCosineSums, MoECosineSums []float64
+	StateCosineSums, MoECosineSums []float64 `json:"-"`
 
 	// Selections counts how often the coder chose each expert: [sequence number % 2][expert].
-	Selections [2][]int64
+	Selections [2][]int64 `json:"-"`
 	// Predicted counts those among Selections that look-ahead foresaw. It is nil in the first MoE layer.
-	Predicted [2][]int64
+	Predicted [2][]int64 `json:"-"`
 	// Tiers is the checkpoint's own tier of each expert (1 hot, 2 warm, 3 cold), in every MoE layer or in none.
-	Tiers  []uint8
-	Detail *results.LayerDetail
+	Tiers  []uint8              `json:"Tiers"`
+	Detail *results.LayerDetail `json:"-"`
 }
 
 // Problem is one probed AIME problem.
 type Problem struct {
-	ID           string
-	Gold         int
-	Ref, Coder   []Answer // up to three each, most probable first
-	ProbeContext string   // "solution" or "problem"
-	Truncated    bool
+	ID   string `json:"ID"`
+	Gold int    `json:"Gold"`
+	// Ref and Coder have up to three each, most probable first
+	Ref          []Answer `json:"Ref"`
+	Coder        []Answer `json:"Coder"`
+	ProbeContext string   `json:"ProbeContext"` // "solution" or "problem"
+	Truncated    bool     `json:"Truncated"`
 }
 
 // Answer is an integer that a model may give.
 type Answer struct {
-	Value       int
-	Probability float64
+	Value       int     `json:"Value"`
+	Probability float64 `json:"Probability"`
 }

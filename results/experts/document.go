@@ -15,13 +15,13 @@ const (
 // Options are the command's own settings.
 type Options struct {
 	// Budgets, if set, is the bytes of VRAM and of RAM for routed experts, and takes the place of the tiers' shares.
-	Budgets *[2]int64
-	Global  bool // rank all layers' experts together
+	Budgets *[2]int64 `json:"Budgets"`
+	Global  bool      `json:"Global"` // rank all layers' experts together
 	// Format, unless it is "", sizes every expert at BitsPerWeight, scales included.
-	Format        string
-	BitsPerWeight float64
+	Format        string  `json:"Format"`
+	BitsPerWeight float64 `json:"BitsPerWeight"`
 	// CacheExperts is the size of each layer's cache for the headline figures; 0 for as many as are hot or warm.
-	CacheExperts int
+	CacheExperts int `json:"CacheExperts"`
 }
 
 // Plan joins the options to the tiers' shares.

@@ -14,31 +14,38 @@ import (
 
 // Sweep is what all its variants share.
 type Sweep struct {
-	Ref, DataSource, ExpertFormat string
+	Ref          string `json:"Ref"`
+	DataSource   string `json:"DataSource"`
+	ExpertFormat string `json:"ExpertFormat"`
 	// Each sequence's domain, which may be empty, and its tokens, scored or not.
-	Domains           []string
-	Lengths           []int
-	CalibrationTokens int
-	Choices           int // of an expert by one token, in all layers
+	Domains           []string `json:"Domains"`
+	Lengths           []int    `json:"Lengths"`
+	CalibrationTokens int      `json:"CalibrationTokens"`
+	Choices           int      `json:"Choices"` // of an expert by one token, in all layers
 
-	Device         moe.Device
-	DeviceMeasured bool
-	Lambda         float64
-	Protect        int
-	Rubric         string // its version; "" if there is none
+	Device         moe.Device `json:"Device"`
+	DeviceMeasured bool       `json:"DeviceMeasured"`
+	Lambda         float64    `json:"Lambda"`
+	Protect        int        `json:"Protect"`
+	Rubric         string     `json:"Rubric"` // its version; "" if there is none
 }
 
 // Measured is one variant.
 type Measured struct {
-	Coder, Criterion string // empty for the unpruned model
-	Kept             int    // in the layer that has most
-	Experts          moe.Experts
-	Capacity         int // of each layer's cache
+	// Coder and Criterion are empty for the unpruned model
+	Coder     string      `json:"Coder"`
+	Criterion string      `json:"Criterion"`
+	Kept      int         `json:"Kept"` // in the layer that has most
+	Experts   moe.Experts `json:"Experts"`
+	Capacity  int         `json:"Capacity"` // of each layer's cache
 	// ResidentGB is the memory that the caches take, if it is not the device's that sets their size.
-	ResidentGB      *float64
-	Standard, Prior Pass
+	ResidentGB      *float64 `json:"ResidentGB"`
+	Standard, Prior Pass     `json:"-"`
 
-	Tasks, Passed, Stalls, Truncated int
+	Tasks     int `json:"Tasks"`
+	Passed    int `json:"Passed"`
+	Stalls    int `json:"Stalls"`
+	Truncated int `json:"Truncated"`
 }
 
 // Name is such as K24_reap.
@@ -48,8 +55,8 @@ func (m Measured) Name() string {
 
 // Pass is the data's way through a variant under one kind of routing.
 type Pass struct {
-	Tokens []results.Token
-	Misses []int64 // for each sequence
+	Tokens []results.Token `saved:"Tokens"`
+	Misses []int64         `saved:"Misses"` // for each sequence
 }
 
 // sums has a cluster for each sequence.

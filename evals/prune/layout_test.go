@@ -1,0 +1,11 @@
+package prune
+
+import (
+	"testing"
+
+	"github.com/moeval/moeval/internal/testenv"
+)
+
+func TestStoredTypesKeepTheirLayouts(t *testing.T) {
+	testenv.KeepsLayout(t, "shard-prune", "json", new(draft))
+}
