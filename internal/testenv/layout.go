@@ -93,7 +93,9 @@ func (l *layout) addFields(path string, value reflect.Value, enclosing []reflect
 		switch {
 		case name == "" && field.Anonymous && l.tag == "json":
 			l.add(path, value.Field(index), enclosing)
-		case name == "-" || !field.IsExported():
+		case name == "-", !field.IsExported() && l.tag == "json":
+		case !field.IsExported():
+			l.t.Errorf(`%v.%s must be exported, or have the tag saved:"-"`, own, field.Name)
 		case name == "":
 			l.t.Errorf("%v.%s is stored, so it needs a name of its own: %s:%q", own, field.Name, l.tag, field.Name)
 		default:
