@@ -1,6 +1,8 @@
 export CGO_ENABLED := 0
 
 PYTHON ?= python3
+# More flags for go test. With -v it names the tests that it skips.
+TESTFLAGS ?=
 
 .PHONY: build dist test test-tiers test-real test-arm64 fuzz lint generate generate-schemas check-generated bench bench-scaling bench-decode bench-paged clean
 
@@ -15,19 +17,19 @@ dist:
 
 # Needs only Go. Vetting is left to lint. Go's cache of results does not see MOEVAL_KERNELS.
 test:
-	go test -vet=off -count=1 -timeout 30m ./...
+	go test -vet=off -count=1 -timeout 30m $(TESTFLAGS) ./...
 
 # The tests of figures under each slower tier. A tier that the processor lacks falls back to one that it has.
 FIGURES = PyTorch|LlamaCppProtocol|^TestConformance$$/./^matches
 test-tiers:
 	for tier in portable avx2 avx512; do \
-		MOEVAL_KERNELS=$$tier go test -vet=off -count=1 -run '$(FIGURES)' ./engine ./evals ./cmd/moeval || exit; done
+		MOEVAL_KERNELS=$$tier go test -vet=off -count=1 $(TESTFLAGS) -run '$(FIGURES)' ./engine ./evals ./cmd/moeval || exit; done
 
-# Needs ../shared, Hub models, llama.cpp or Python; each test skips, with its reason, when it cannot run.
+# Needs ../shared, Hub models, llama.cpp or Python; a test skips, and says so, only if what it needs is absent.
 REAL = $(sort $(dir $(shell grep -r -l --include='*_test.go' '^func TestReal' .)))
 test-real:
 	go test -vet=off -tags real -run '^TestReal' -p 1 -timeout 20m -v $(REAL) > bin/test-real.log 2>&1; status=$$?; \
-		grep -v -E '^(=== |\?|testing: warning|PASS$$)|no tests to run' bin/test-real.log; exit $$status
+		grep -v -E '^(=== |\?|PASS$$)' bin/test-real.log; exit $$status
 test-real: | bin
 
 bin:
@@ -35,7 +37,7 @@ bin:
 
 # Needs qemu-user.
 test-arm64:
-	GOARCH=arm64 go test -exec qemu-aarch64-static ./kernels/...
+	GOARCH=arm64 go test -exec qemu-aarch64-static -vet=off $(TESTFLAGS) ./kernels/... ./engine/modeltest
 
 # Runs each fuzz target in turn, and all of them even if one fails. `make test` runs only their seeds.
 FUZZTIME ?= 5m

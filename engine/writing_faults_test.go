@@ -12,6 +12,7 @@ import (
 
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/internal/testenv"
 )
 
 func isEmpty(t *testing.T, dir string) {
@@ -63,7 +64,7 @@ func TestWritingStaysClearOfOtherFiles(t *testing.T) {
 	home, links, ref := t.TempDir(), t.TempDir(), modeltest.Folder(t, "mixtral").Write()
 	t.Setenv("HF_HUB_CACHE", filepath.Join(home, "hub"))
 	for name, target := range map[string]string{"ref": ref, "home": home, "nowhere": filepath.Join(ref, "absent")} {
-		evalstest.Must(t, os.Symlink(target, filepath.Join(links, name)))
+		testenv.Symlink(t, target, filepath.Join(links, name))
 	}
 	models, file := openGroup(t, ref, "prune:6,random"), evalstest.File(t, "notes.txt", "mine")
 	for dir, cause := range map[string]string{
@@ -84,7 +85,7 @@ func TestWritingStaysClearOfOtherFiles(t *testing.T) {
 
 func TestParentOfALinkIsItsTargets(t *testing.T) {
 	if runtime.GOOS == "windows" {
-		t.Skip("Windows drops .. before it follows links")
+		t.Skip("needs a system that follows a link before the .. after it")
 	}
 	ref, links := modeltest.GGUF(t, "mixtral").Write(), t.TempDir()
 	home := filepath.Dir(ref)

@@ -5,6 +5,7 @@ package engine_test
 import (
 	"math"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -20,14 +21,14 @@ import (
 func TestRealLlamaCppScoresWrittenFilesAsTheirViews(t *testing.T) {
 	program := testenv.Program(t, "llama-perplexity")
 	text := evalstest.File(t, "text.txt", strings.Repeat(strings.Join(evalstest.Texts(t), " "), 2))
-	perplexity := func(t *testing.T, path string) float64 {
+	perplexity := func(t *testing.T, file string) float64 {
 		var match [][]byte
 		// After so short a run, the program may exit before its logging thread has printed the last lines.
 		for try := 1; match == nil; try++ {
-			output, err := exec.CommandContext(t.Context(), program, "-m", path, "-f", text, "-c", "64", "-b", "64", "--chunks", "2", "-t", "1",
+			output, err := exec.CommandContext(t.Context(), program, "-m", file, "-f", text, "-c", "64", "-b", "64", "--chunks", "2", "-t", "1",
 				"-ctk", "f32", "-ctv", "f32", "-fa", "off").CombinedOutput()
 			if strings.Contains(string(output), "unknown model architecture") {
-				t.Skip("needs a later llama.cpp")
+				t.Skipf("needs a llama.cpp that knows %s", path.Base(t.Name()))
 			}
 			if match = regexp.MustCompile(`Final estimate: PPL = ([\d.]+)`).FindSubmatch(output); err != nil || match == nil && try == 20 {
 				t.Fatalf("%v\n%s", err, output)

@@ -29,3 +29,18 @@ func TestNEONIsAvailableOnArm64(t *testing.T) {
 		t.Errorf("the tiers on %s are %v", runtime.GOARCH, Available())
 	}
 }
+
+// Other tests loop over the tiers that are available. This one names, by a skip, each that they leave out.
+func TestEachTierCanBeChosen(t *testing.T) {
+	tiers := map[string][]Tier{"amd64": {AVX2, AVX512, VNNI}, "arm64": {NEON}}
+	for _, tier := range tiers[runtime.GOARCH] {
+		t.Run(tier.String(), func(t *testing.T) {
+			if !slices.Contains(Available(), tier) || tier == NEON && !HasSDOT() {
+				t.Skipf("needs a processor with %s", tier)
+			}
+			if got, err := choose(tier.String(), Available()); got != tier || err != nil {
+				t.Errorf("got %v, %v", got, err)
+			}
+		})
+	}
+}

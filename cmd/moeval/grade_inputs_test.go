@@ -135,7 +135,8 @@ func TestRowsThatContradictTheDataAreRefused(t *testing.T) {
 }
 
 func TestProgramsInSeveralFilesAndForOtherProblems(t *testing.T) {
-	testenv.Program(t, "python3")
+	testenv.Python(t)
+	testenv.Landlock(t)
 	isolate(t)
 	data := evalstest.File(t, "code.jsonl", `{"question_id": "p", "question_content": "Print one.", `+
 		`"platform": "atcoder", `+

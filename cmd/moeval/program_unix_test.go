@@ -28,16 +28,22 @@ func await(t *testing.T, what string, holds func() bool) {
 
 const asMoeval, fileLimit = "MOEVAL_TEST_AS_PROGRAM", "MOEVAL_TEST_FILE_LIMIT"
 
-// TestAsProgram is moeval itself in the process that asProgram makes.
-func TestAsProgram(t *testing.T) {
+// TestMain is moeval itself in the process that asProgram makes.
+func TestMain(m *testing.M) {
 	text := os.Getenv(asMoeval)
 	if text == "" {
-		t.Skip("runs only in a process of its own")
+		os.Exit(m.Run())
 	}
 	if bytes, err := strconv.ParseUint(os.Getenv(fileLimit), 10, 64); err == nil {
-		evalstest.Must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: bytes, Max: bytes}))
+		if err := syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: bytes, Max: bytes}); err != nil {
+			panic(err)
+		}
 	}
-	os.Args = append([]string{"moeval"}, decode[[]string](t, text)...)
+	var arguments []string
+	if err := json.Unmarshal([]byte(text), &arguments); err != nil {
+		panic(err)
+	}
+	os.Args = append([]string{"moeval"}, arguments...)
 	main()
 }
 
@@ -46,7 +52,7 @@ func asProgram(t *testing.T, arguments ...string) *exec.Cmd {
 	self, err := os.Executable()
 	evalstest.Must(t, err)
 	encoded, _ := json.Marshal(arguments)
-	child := exec.CommandContext(t.Context(), self, "-test.run", "^TestAsProgram$")
+	child := exec.CommandContext(t.Context(), self)
 	child.Env, child.SysProcAttr = append(os.Environ(), asMoeval+"="+string(encoded)), &syscall.SysProcAttr{Setpgid: true}
 	return child
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/internal/testenv"
 	"github.com/moeval/moeval/results"
 	prunedoc "github.com/moeval/moeval/results/prune"
 	"github.com/moeval/moeval/results/schema/schematest"
@@ -165,7 +166,7 @@ func TestFailedWriteKeepsTheSweep(t *testing.T) {
 func TestSweepKeepsItsFolderOutOfALinkedCheckpoint(t *testing.T) {
 	isolate(t)
 	evalstest.Must(t, os.Mkdir("pruned", 0o777))
-	evalstest.Must(t, os.Symlink("pruned", "link"))
+	testenv.Symlink(t, "pruned", "link")
 	evalstest.Contains(t, moeval(t, 2, onSweep("--keep", "8", "--write", "pruned", "--out", "link/run")...).stderr, "folder of its own")
 }
 

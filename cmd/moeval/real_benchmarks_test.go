@@ -44,7 +44,8 @@ func TestRealGradeAIME(t *testing.T) {
 }
 
 func TestRealGradeLiveCodeBench(t *testing.T) {
-	testenv.Program(t, "python3")
+	testenv.Python(t, "numpy")
+	testenv.Landlock(t)
 	shared := func(name string) string { return testenv.Shared(t, "data/livecodebench/"+name) }
 	verdicts, err := csv.NewReader(strings.NewReader(string(evalstest.Read(t, shared("verdicts.csv"))))).ReadAll()
 	evalstest.Must(t, err)
@@ -86,6 +87,10 @@ func runBenchmarks(t *testing.T, ref, coder string, check func(*testing.T, resul
 			continue
 		}
 		t.Run(name, func(t *testing.T) {
+			if name == "livecodebench" {
+				testenv.Python(t)
+				testenv.Landlock(t)
+			}
 			dir := t.TempDir()
 			t.Log(moeval(t, 0, slices.Concat([]string{name, "--ref", ref, "--coder", coder, "--mode", "generate", "--out", dir}, c.data, c.more)...))
 			content, err := results.Read(dir)
@@ -115,10 +120,7 @@ func TestRealBenchmarksWithTheBuiltInEngine(t *testing.T) {
 
 func smolAsQ8(t *testing.T) string {
 	t.Helper()
-	python, gguf := testenv.Program(t, "python3"), filepath.Join(t.TempDir(), "model.gguf")
-	if exec.CommandContext(t.Context(), python, "-c", "import gguf").Run() != nil {
-		t.Skip("needs python3 with the gguf package")
-	}
+	python, gguf := testenv.Python(t, "gguf"), filepath.Join(t.TempDir(), "model.gguf")
 	if output, err := exec.CommandContext(t.Context(), python, filepath.Join(testenv.Root(t), "tools", "to_gguf.py"), download(t, smolLM2), gguf).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}

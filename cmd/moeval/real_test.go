@@ -4,7 +4,6 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math"
 	"os/exec"
@@ -14,7 +13,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/hub"
 	"github.com/moeval/moeval/internal/testenv"
@@ -30,10 +28,7 @@ const (
 func download(t *testing.T, name string) string {
 	id, _ := hub.ParseName(name)
 	local, err := hub.New(nil).Model(t.Context(), id)
-	if errors.Is(err, hub.ErrUnreachable) || errors.Is(err, hub.ErrNotFound) {
-		t.Skipf("needs %s: %v", name, err)
-	}
-	evalstest.Must(t, err)
+	testenv.Need(t, "a download of "+name, err, hub.ErrUnreachable)
 	return local.Path
 }
 
@@ -43,18 +38,8 @@ func runJSON(t *testing.T, arguments ...string) string {
 }
 
 func TestRealOracles(t *testing.T) {
-	own := map[string]bool{}
-	for _, pair := range oraclePairs(t) {
-		own[filepath.Base(pair)] = true
-	}
 	for _, pair := range evalstest.Pairs(t, testenv.Shared(t, "oracle")) {
-		t.Run(filepath.Base(pair), func(t *testing.T) {
-			_, err := engine.Inspect(t.Context(), filepath.Join(pair, "ref"), 1, 64)
-			if !own[filepath.Base(pair)] && regexp.MustCompile(`the architecture ".*" is not supported`).MatchString(fmt.Sprint(err)) {
-				t.Skip("the architecture is not supported")
-			}
-			evalstest.CheckPair(t, pair)
-		})
+		t.Run(filepath.Base(pair), func(t *testing.T) { evalstest.CheckPair(t, pair) })
 	}
 }
 
@@ -136,10 +121,7 @@ func TestRealResultHasThePublishedKeys(t *testing.T) {
 }
 
 func TestRealLlamaPerplexity(t *testing.T) {
-	python, quantize, perplexity := testenv.Program(t, "python3"), testenv.Program(t, "llama-quantize"), testenv.Program(t, "llama-perplexity")
-	if exec.CommandContext(t.Context(), python, "-c", "import gguf").Run() != nil {
-		t.Skip("needs python3 with the gguf package")
-	}
+	python, quantize, perplexity := testenv.Python(t, "gguf"), testenv.Program(t, "llama-quantize"), testenv.Program(t, "llama-perplexity")
 	call := func(program string, arguments ...string) string {
 		output, err := exec.CommandContext(t.Context(), program, arguments...).CombinedOutput()
 		if err != nil {

@@ -39,9 +39,7 @@ func (m realModel) template(t *testing.T) *Template {
 	var folder string
 	for _, file := range []string{"tokenizer.json", "tokenizer_config.json"} {
 		path, err := hub.New(nil).File(t.Context(), hub.ModelKind, m.Repository, m.Revision, file)
-		if err != nil {
-			t.Skipf("needs %s of %s: %v", file, m.Repository, err)
-		}
+		testenv.Need(t, "a download of "+m.Repository, err, hub.ErrUnreachable)
 		folder = filepath.Dir(path)
 	}
 	loaded, err := tokenizer.FromFolder(os.DirFS(folder))

@@ -198,9 +198,7 @@ func TestReadAtNamesTheFile(t *testing.T) {
 	path := smallModel(t).WriteGGUF()
 	set := openPath(t, path)
 	last := set.Tensors["t5"]
-	if err := os.Truncate(path, last.Offset+1); err != nil {
-		t.Skipf("cannot shorten an open file: %v", err)
-	}
+	must(0, os.Truncate(path, last.Offset+1))
 	for _, offset := range []int64{last.Offset, -1, last.File.Size - 1} {
 		_, err := last.File.ReadAt(make([]byte, 2), offset)
 		if err == nil || errors.Is(err, io.EOF) || !strings.HasPrefix(err.Error(), "models/model.gguf: ") {

@@ -97,7 +97,7 @@ func editKeepingTime(path string, offset int64) {
 
 func TestWritesToAnOpenFile(t *testing.T) {
 	if runtime.GOOS == "windows" {
-		t.Skip("Windows has no time of change that a program cannot set")
+		t.Skip("needs a time of change that a program cannot set")
 	}
 	later := time.Now().Add(time.Hour)
 	for name, c := range map[string]struct {

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/moeval/moeval/internal/testenv"
 )
 
 // The kernel's cachestat counts pages whose read has begun, so the test need not wait for the disk.
@@ -19,12 +21,13 @@ func TestRealPrefetchCoversExactlyItsRange(t *testing.T) {
 	must(handle.Write(make([]byte, size)))
 	cached := func(offset, bytes uint64) uint64 {
 		var state unix.Cachestat_t
-		if err := unix.Cachestat(uint(handle.Fd()), &unix.CachestatRange{Off: offset, Len: bytes}, &state, 0); err != nil {
-			t.Skipf("needs the cachestat system call: %v", err)
-		}
+		err := unix.Cachestat(uint(handle.Fd()), &unix.CachestatRange{Off: offset, Len: bytes}, &state, 0)
+		testenv.Need(t, "the cachestat system call", err, unix.ENOSYS, unix.EPERM)
 		return state.Cache
 	}
-	if handle.Sync() != nil || unix.Fadvise(int(handle.Fd()), 0, 0, unix.FADV_DONTNEED) != nil || cached(0, size) != 0 {
+	must(0, handle.Sync())
+	must(0, unix.Fadvise(int(handle.Fd()), 0, 0, unix.FADV_DONTNEED))
+	if cached(0, size) != 0 {
 		t.Skip("needs a file system whose cache can be emptied")
 	}
 	file := must(openFile(os.DirFS(folder), "", "a"))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/hub"
+	"github.com/moeval/moeval/internal/testenv"
 )
 
 func TestRealProfilesEqualPyTorch(t *testing.T) {
@@ -20,9 +21,7 @@ func TestRealProfilesEqualPyTorch(t *testing.T) {
 	}
 	for name, expected := range readRecorded(t, "real.json") {
 		local, err := hub.New(nil).Model(t.Context(), hub.Name{Repository: name})
-		if err != nil {
-			t.Skipf("needs %s from the Hub: %v", name, err)
-		}
+		testenv.Need(t, "a download of "+name, err, hub.ErrUnreachable)
 		expected.check(t, local.Path, texts, 0.01)
 	}
 }

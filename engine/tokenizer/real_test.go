@@ -41,9 +41,7 @@ func (m realModel) download(t testing.TB, files ...string) (folder string) {
 	t.Helper()
 	for _, file := range files {
 		path, err := hub.New(nil).File(t.Context(), hub.ModelKind, m.Repository, m.Revision, file)
-		if err != nil {
-			t.Skipf("needs %s of %s: %v", file, m.Repository, err)
-		}
+		testenv.Need(t, "a download of "+m.Repository, err, hub.ErrUnreachable)
 		folder = filepath.Dir(path)
 	}
 	return folder
@@ -152,11 +150,8 @@ func TestRealOraclesAgreeAcrossContainers(t *testing.T) {
 }
 
 func TestRealGGUFGivesLlamaCppsIDs(t *testing.T) {
-	program, python := testenv.Program(t, "llama-tokenize"), testenv.Program(t, "python3")
+	program, python := testenv.Program(t, "llama-tokenize"), testenv.Python(t, "gguf")
 	converter := testenv.Shared(t, "tools/to_gguf.py")
-	if exec.Command(python, "-c", "import gguf").Run() != nil {
-		t.Skip("needs the Python package gguf")
-	}
 	smolLM := readGolden[[]realModel](t, "real")[0]
 	folder := smolLM.download(t, "tokenizer.json", "tokenizer_config.json", "config.json", "model.safetensors")
 	path := filepath.Join(t.TempDir(), "model.gguf")

@@ -21,16 +21,10 @@ import (
 // smolLM2 returns the model's folder and a GGUF file made from it.
 func smolLM2(t *testing.T) (folder, gguf string) {
 	testenv.Program(t, "llama-server")
-	python := testenv.Program(t, "python3")
-	if exec.CommandContext(t.Context(), python, "-c", "import gguf").Run() != nil {
-		t.Skip("needs python3 with the gguf package")
-	}
+	python := testenv.Python(t, "gguf")
 	id, _ := hub.ParseName("HuggingFaceTB/SmolLM2-135M-Instruct@12fd25f77366fa6b3b4b768ec3050bf629380bac")
 	local, err := hub.New(nil).Model(t.Context(), id)
-	if errors.Is(err, hub.ErrUnreachable) || errors.Is(err, hub.ErrNotFound) {
-		t.Skipf("needs SmolLM2: %v", err)
-	}
-	must(t, err)
+	testenv.Need(t, "a download of SmolLM2", err, hub.ErrUnreachable)
 	gguf = filepath.Join(t.TempDir(), "model.gguf")
 	if output, err := exec.CommandContext(t.Context(), python, filepath.Join(testenv.Root(t), "tools", "to_gguf.py"), local.Path, gguf).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)

@@ -2,14 +2,13 @@ package livecodebench
 
 import (
 	"encoding/json"
-	"errors"
 	"maps"
 	"os"
 	"path/filepath"
 	"testing"
 
-	"github.com/moeval/moeval/evals/sandbox"
 	"github.com/moeval/moeval/evals/task"
+	"github.com/moeval/moeval/internal/testenv"
 )
 
 var _ task.Task = (*Set)(nil)
@@ -59,12 +58,11 @@ func load(t *testing.T, options Options) *Set {
 // prepare skips where there is no Python or no Landlock. A sandbox that fails its self-test is a failure.
 func prepare(t *testing.T, set *Set, execution Execution) *Set {
 	t.Helper()
-	if _, err := sandbox.New(t.Context(), sandbox.Config{Memory: memoryLimit, Unconfined: execution.Unsandboxed}); err != nil {
-		t.Skipf("needs the sandbox: %v", err)
+	testenv.Python(t)
+	if !execution.Unsandboxed {
+		testenv.Landlock(t)
 	}
-	if err := set.Prepare(t.Context(), execution); errors.Is(err, errNoPython) {
-		t.Skip(err)
-	} else if err != nil {
+	if err := set.Prepare(t.Context(), execution); err != nil {
 		t.Fatal(err)
 	}
 	return set

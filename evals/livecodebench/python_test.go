@@ -23,7 +23,7 @@ func TestASolutionIsNotFailedForWantOfNumPy(t *testing.T) {
 
 func TestAnOldPythonIsTakenOnlyByName(t *testing.T) {
 	if runtime.GOOS == "windows" {
-		t.Skip("the stand-in is a shell script")
+		t.Skip("needs /bin/sh, for the stand-in")
 	}
 	dir := t.TempDir()
 	script := "#!/bin/sh\necho '{\"executable\": \"old\", \"version\": [3, 9, 6]}'\n"

@@ -5,7 +5,6 @@ package livecodebench
 import (
 	"encoding/csv"
 	"encoding/json"
-	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -45,6 +44,7 @@ func readShared(t *testing.T, name string) (path string, content []byte) {
 var realModels = []string{"o1-mini", "o1-preview", "qwen2.5-7b", "qwen3-8b"}
 
 func TestRealVerdicts(t *testing.T) {
+	testenv.Python(t, "numpy")
 	set := prepare(t, realSet(t), Execution{})
 	index := map[string]int{}
 	for i, item := range set.Items() {
@@ -75,9 +75,7 @@ func TestRealVerdicts(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			verdict, err := set.Grade(t.Context(), index[row[1]], task.Reply{Text: replies[name]})
-			if errors.Is(err, errNoNumPy) {
-				t.Skip("needs a Python with NumPy")
-			} else if err != nil {
+			if err != nil {
 				t.Fatal(err)
 			}
 			rule, differs := differences[name]

@@ -13,13 +13,13 @@ import (
 
 	data "github.com/moeval/moeval/datasets/longbench"
 	"github.com/moeval/moeval/datasets/rows"
+	"github.com/moeval/moeval/internal/hub"
 	"github.com/moeval/moeval/internal/testenv"
 )
 
 func needJieba(t *testing.T) {
-	if _, err := data.Jieba(t.Context(), data.NewDownloader(nil), ""); err != nil {
-		t.Skip(err)
-	}
+	_, err := data.Jieba(t.Context(), data.NewDownloader(nil), "")
+	testenv.Need(t, "a download of jieba's package from PyPI", err, hub.ErrUnreachable)
 }
 
 func readJSON(t *testing.T, name string, into any) {

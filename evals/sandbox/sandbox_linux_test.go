@@ -15,31 +15,26 @@ import (
 	"time"
 
 	seccomp "github.com/elastic/go-seccomp-bpf"
-	access "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
+
+	"github.com/moeval/moeval/internal/testenv"
 )
 
 func pythonConfig(t *testing.T) Config {
 	t.Helper()
-	output, err := exec.Command("python3", "-c", "import sys; print(sys.executable, sys.prefix, sys.base_prefix, sep='\\n')").Output()
+	const where = "import sys; print(sys.executable, sys.prefix, sys.base_prefix, sep='\\n')"
+	output, err := exec.Command(testenv.Python(t), "-c", where).Output()
 	if err != nil {
-		t.Skipf("needs python3: %v", err)
+		t.Fatal(err)
 	}
 	paths := strings.Split(strings.TrimSpace(string(output)), "\n")
 	return Config{Program: paths[0], Readable: paths[1:], Memory: 4 << 30}
 }
 
-func needLandlock(t *testing.T) {
-	t.Helper()
-	if version, err := access.LandlockGetABIVersion(); err != nil || version < 1 {
-		t.Skipf("needs Landlock: %v", err)
-	}
-}
-
 func open(t *testing.T, config Config) *Sandbox {
 	t.Helper()
 	if !config.Unconfined {
-		needLandlock(t)
+		testenv.Landlock(t)
 	}
 	s, err := New(t.Context(), config)
 	if err != nil {
@@ -268,7 +263,7 @@ func TestProgramDiesWithItsParent(t *testing.T) {
 
 // newWithout calls New on a thread for which a system call fails, as it does on an older kernel or in a container.
 func newWithout(t *testing.T, group seccomp.SyscallGroup) (s *Sandbox, err error) {
-	needLandlock(t)
+	testenv.Landlock(t)
 	group.Action = seccomp.ActionErrno
 	done := make(chan error)
 	go func() {

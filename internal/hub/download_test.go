@@ -255,10 +255,9 @@ func TestCacheFolder(t *testing.T) {
 		t.Setenv(name, "")
 	}
 	t.Setenv("SCRATCH", "/scratch")
-	home, err := os.UserHomeDir()
-	if err != nil {
-		t.Skip("needs a home folder")
-	}
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("USERPROFILE", home)     // for Windows
 	for _, step := range [][3]string{ // each overrides those before it
 		{"XDG_CACHE_HOME", "", filepath.Join(home, ".cache", "huggingface", "hub")},
 		{"XDG_CACHE_HOME", "x", "x/huggingface/hub"},

@@ -8,19 +8,17 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/moeval/moeval/internal/testenv"
 )
 
 func TestRealModelAndItsHeaders(t *testing.T) {
 	name := Name{Repository: "HuggingFaceTB/SmolLM2-135M-Instruct"}
 	local, err := New(nil).Model(t.Context(), name)
-	if err != nil {
-		t.Skipf("needs %s: %v", name, err)
-	}
+	testenv.Need(t, "a download of "+name.Repository, err, ErrUnreachable)
 	t.Setenv("HF_HUB_CACHE", t.TempDir())
 	files, _, err := New(nil).Headers(t.Context(), name)
-	if err != nil {
-		t.Skipf("needs the Hub: %v", err)
-	}
+	testenv.Need(t, "a download of "+name.Repository, err, ErrUnreachable)
 	for _, file := range []string{"config.json", "tokenizer.json", "model.safetensors"} {
 		want, err := os.ReadFile(filepath.Join(local.Path, file))
 		if err != nil {

@@ -134,7 +134,7 @@ func FuzzHiddenJSONIsJSON(f *testing.F) {
 	f.Add(`{"a": ["--api-key", "k", 1, ["x"], {"token": [12345, "true"]}], "env": "A=1"}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		if strings.Contains(strings.ToLower(text), "file") || strings.Contains(strings.ToLower(text), "path") {
-			t.Skip("it could name a file")
+			return // it could name a file
 		}
 		s := &Set{}
 		s.LearnJSON([]byte(text))

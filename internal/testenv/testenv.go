@@ -1,12 +1,18 @@
 // Package testenv finds what tests need outside the repository, skips them when it is missing, and bounds their cost.
+// Nothing else is a reason to skip, and .ci/skips lists the few things that CI may lack.
 package testenv
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"syscall"
 	"testing"
+
+	landlock "github.com/landlock-lsm/go-landlock/landlock/syscall"
 )
 
 // Root returns the module's folder.
@@ -32,34 +38,61 @@ func Root(t testing.TB) string {
 func Shared(t testing.TB, name string) string {
 	t.Helper()
 	path := filepath.Join(Root(t), "..", "shared", filepath.FromSlash(name))
-	if _, err := os.Stat(path); err != nil {
-		t.Skipf("needs ../shared/%s", name)
-	}
+	_, err := os.Stat(path)
+	Need(t, "../shared/"+name, err, os.ErrNotExist)
 	return path
-}
-
-// Python returns the path of a python3 that has the given packages. One that is installed but broken is no reason
-// to skip, so they are only looked for.
-func Python(t testing.TB, packages ...string) string {
-	t.Helper()
-	const lookFor = "import importlib.util, sys; print(*[p for p in sys.argv[1:] if not importlib.util.find_spec(p)])"
-	python := Program(t, "python3")
-	output, err := exec.Command(python, append([]string{"-c", lookFor}, packages...)...).Output()
-	if err != nil {
-		t.Fatalf("%s: %v", python, err)
-	}
-	if missing := bytes.TrimSpace(output); len(missing) > 0 {
-		t.Skipf("needs Python with %s", missing)
-	}
-	return python
 }
 
 // Program returns the path of a program on PATH.
 func Program(t testing.TB, name string) string {
 	t.Helper()
 	path, err := exec.LookPath(name)
-	if err != nil {
-		t.Skipf("needs %s on PATH", name)
-	}
+	Need(t, name, err, exec.ErrNotFound)
 	return path
+}
+
+// Python returns the path of a python3, 3.11 or later, that has the given packages. They are looked for and not
+// imported, since one that is broken is no reason to skip.
+func Python(t testing.TB, packages ...string) string {
+	t.Helper()
+	python := Program(t, "python3")
+	const lookFor = `import importlib.util, sys
+old = ["a version from 3.11 on"] if sys.version_info < (3, 11) else []
+print(*old, *[name for name in sys.argv[1:] if not importlib.util.find_spec(name)])`
+	output, err := exec.Command(python, append([]string{"-c", lookFor}, packages...)...).Output()
+	if err != nil && (runtime.GOOS == "darwin" || runtime.GOOS == "windows") {
+		t.Skipf("needs Python, and %s is only the system's offer to install it: %v", python, err)
+	}
+	Need(t, "Python", err)
+	if missing := bytes.TrimSpace(output); len(missing) > 0 {
+		t.Skipf("needs Python with %s", missing)
+	}
+	return python
+}
+
+// Landlock skips the test unless the kernel has Landlock, and lets this process use it.
+func Landlock(t testing.TB) {
+	t.Helper()
+	_, err := landlock.LandlockGetABIVersion()
+	Need(t, "Landlock", err, syscall.ENOSYS, syscall.EOPNOTSUPP, syscall.EPERM)
+}
+
+// Symlink makes a symbolic link, for which Windows asks a privilege.
+func Symlink(t testing.TB, target, name string) {
+	t.Helper()
+	const privilegeNotHeld = syscall.Errno(1314)
+	Need(t, "symbolic links", os.Symlink(target, name), privilegeNotHeld)
+}
+
+// Need skips the test if err is one of those that mean that the named thing is absent. Any other error fails it.
+func Need(t testing.TB, name string, err error, absent ...error) {
+	t.Helper()
+	for _, reason := range absent {
+		if errors.Is(err, reason) {
+			t.Skipf("needs %s: %v", name, err)
+		}
+	}
+	if err != nil {
+		t.Fatalf("%s: %v", name, err)
+	}
 }

@@ -18,8 +18,9 @@ func FuzzJieba(f *testing.F) {
 			"dict.txt": dictionary, "finalseg/prob_start.py": start, "finalseg/prob_trans.py": transitions, "finalseg/prob_emit.py": emissions,
 		}))
 		if err != nil {
-			t.Skip(err)
-		} else if words := s.Cut(text); utf8.ValidString(text) && strings.Join(words, "") != text {
+			return
+		}
+		if words := s.Cut(text); utf8.ValidString(text) && strings.Join(words, "") != text {
 			t.Errorf("%q is cut into %q", text, words)
 		}
 	})

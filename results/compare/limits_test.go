@@ -50,9 +50,7 @@ func TestRunThatHoldsItself(t *testing.T) {
 	dir := t.TempDir()
 	record := `{"format_version": 1, "moeval_version": "1", "coders": [{"folder": "a"}]}`
 	evalstest.Must(t, os.WriteFile(filepath.Join(dir, "run.json"), []byte(record), 0o600))
-	if err := os.Symlink(dir, filepath.Join(dir, "a")); err != nil {
-		t.Skipf("needs links: %v", err)
-	}
+	testenv.Symlink(t, dir, filepath.Join(dir, "a"))
 	if _, err := compare.Read(dir); err == nil || !strings.Contains(err.Error(), "link back") {
 		t.Errorf("got %v", err)
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/moeval/moeval/internal/testenv"
 	"github.com/moeval/moeval/results"
 )
 
@@ -41,9 +42,7 @@ func unchanged(t *testing.T, dir string, before map[string]string) {
 
 func link(t *testing.T, target, name string) {
 	t.Helper()
-	if err := os.Symlink(target, name); err != nil {
-		t.Skip("no links here:", err)
-	}
+	testenv.Symlink(t, target, name)
 }
 
 // finish leaves a whole run in a folder, with a figure and a report for each coder.

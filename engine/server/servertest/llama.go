@@ -2,6 +2,7 @@ package servertest
 
 import (
 	"bytes"
+	"errors"
 	"net"
 	"net/http"
 	"os/exec"
@@ -14,8 +15,11 @@ import (
 func StartLlama(t T, gguf string, arguments ...string) string {
 	t.Helper()
 	program, err := exec.LookPath("llama-server")
-	if err != nil {
+	if errors.Is(err, exec.ErrNotFound) {
 		t.Skipf("needs llama-server on PATH")
+	}
+	if err != nil {
+		t.Fatalf("%v", err)
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err == nil {
