@@ -63,7 +63,7 @@ func (o *opener) planWrite(model int, dir string) (*rewrite.Plan, error) {
 		}
 	}
 	plan, err := rewrite.New(rewrite.Source{
-		Files: ref.files, Set: ref.set, Architecture: settings.Architecture,
+		Files: ref.files, Set: ref.set, Architecture: settings.Architecture, CountKeys: whole.CountKeys,
 		Groups: settings.Integer(1, "n_group", "num_expert_group"), Depth: len(whole.Network.Layers),
 	}, layers)
 	if err != nil {

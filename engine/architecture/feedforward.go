@@ -27,7 +27,7 @@ func (b *builder) shared(l layer, width int) *blocks.Dense {
 
 // declaredExperts lists the counts that the settings give. Pruning tools often update only one key.
 func (b *builder) declaredExperts() (counts []int) {
-	for _, key := range []string{"num_experts", "num_local_experts", "n_routed_experts"} {
+	for _, key := range countKeys {
 		if count := b.Integer(0, key); count > 0 {
 			counts = append(counts, count)
 		}

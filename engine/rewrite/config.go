@@ -1,7 +1,6 @@
 package rewrite
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -9,14 +8,6 @@ import (
 	"strconv"
 	"strings"
 )
-
-var countKeys = []string{"num_experts", "num_local_experts", "n_routed_experts"}
-
-// usualCountKeys are what transformers reads, by model_type, where that is not num_experts.
-var usualCountKeys = map[string]string{
-	"mixtral": "num_local_experts", "granitemoe": "num_local_experts", "gpt_oss": "num_local_experts", "minimax_m2": "num_local_experts",
-	"deepseek_v3": "n_routed_experts", "kimi_k2": "n_routed_experts", "glm4_moe": "n_routed_experts", "glm4_moe_lite": "n_routed_experts",
-}
 
 func (p *planner) editConfig(d *document, root *node) error {
 	text, objects := root, []*node{root}
@@ -29,12 +20,12 @@ func (p *planner) editConfig(d *document, root *node) error {
 	for _, object := range objects {
 		counted := false
 		for _, child := range object.children {
-			if count, _ := child.value.(float64); count > 0 && slices.Contains(countKeys, child.key) {
+			if count, _ := child.value.(float64); count > 0 && slices.Contains(p.CountKeys, child.key) {
 				d.replace(child.start, child.end, strconv.Itoa(p.after))
 				counted = true
 			}
 		}
-		for _, key := range countKeys {
+		for _, key := range p.CountKeys {
 			if own := object.member("mtp").member(key); own != nil && own.value == float64(p.before) {
 				d.replace(own.start, own.end, strconv.Itoa(p.after))
 			}
@@ -51,7 +42,7 @@ func (p *planner) editConfig(d *document, root *node) error {
 
 // stateCount adds the count to settings that relied on their family's default.
 func (p *planner) stateCount(d *document, settings *node) {
-	key := cmp.Or(usualCountKeys[p.Architecture], countKeys[0])
+	key := p.CountKeys[0]
 	if empty := settings.member(key); empty != nil {
 		d.replace(empty.start, empty.end, strconv.Itoa(p.after))
 		return
@@ -107,7 +98,8 @@ func (p *planner) renameExperts(d *document, parent *node) error {
 		if err != nil {
 			return err
 		}
-		if dropped[index] = !kept; !kept {
+		dropped[index] = !kept
+		if !kept {
 			continue
 		}
 		if renamed != name {

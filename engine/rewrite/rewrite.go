@@ -19,6 +19,8 @@ type Source struct {
 	Set   *container.Set
 	// Architecture is config.json's model_type, or GGUF's general.architecture.
 	Architecture string
+	// CountKeys may give the number of experts in config.json. The first is the one that transformers reads.
+	CountKeys []string
 	// Groups is the number of groups of experts that the settings name, whether or not they limit the router.
 	Groups int
 	Depth  int // layers, less any draft head
