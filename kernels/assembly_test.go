@@ -48,7 +48,8 @@ func forbid(t *testing.T, architecture, pattern string, chosen func(name string)
 // registers, embedded broadcasts, broadcasts from general registers, and some instructions of its own.
 func TestAVX2RoutinesAvoidAVX512(t *testing.T) {
 	const forms = `\b([XY](1[6-9]|[23]\d)|Z\d+|K[0-7])\b|\.BCST|VPBROADCAST[BWDQ]\s+([A-D]X|[SD]I|BP|R\d+),` +
-		`|\bV(PDP|PTERNLOG|PERM[BWIT]2?[BWDQ]?\b|MOVDQ[AU]\d|P(AND|ANDN|OR|XOR)[DQ]\b|SCALEF|RNDSCALE|\w+[FI](32|64)X\d)`
+		`|\bV(PDP|PTERNLOG|PERM[BWIT]2?[BWDQ]?\b|MOVDQ[AU]\d|P(AND|ANDN|OR|XOR)[DQ]\b|` +
+		`SCALEF|RNDSCALE|\w+[FI](32|64)X\d)`
 	forbid(t, "amd64", forms, func(name string) bool { return strings.HasSuffix(name, "AVX2") })
 }
 

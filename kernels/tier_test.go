@@ -8,12 +8,14 @@ import (
 
 func TestChoose(t *testing.T) {
 	amd64 := []Tier{Portable, AVX2, AVX512}
-	for limit, want := range map[string]Tier{"": AVX512, "portable": Portable, "AVX2": AVX2, "vnni": AVX512, "neon": Portable} {
+	for limit, want := range map[string]Tier{"": AVX512, "portable": Portable, "AVX2": AVX2, "vnni": AVX512,
+		"neon": Portable} {
 		if got, err := choose(limit, amd64); got != want || err != nil {
 			t.Errorf("cap %q on amd64 gave %v, %v; want %v", limit, got, err, want)
 		}
 	}
-	for limit, want := range map[string]Tier{"": NEON, "neon": NEON, "portable": Portable, "avx2": Portable, "vnni": Portable} {
+	for limit, want := range map[string]Tier{"": NEON, "neon": NEON, "portable": Portable, "avx2": Portable,
+		"vnni": Portable} {
 		if got, err := choose(limit, []Tier{Portable, NEON}); got != want || err != nil {
 			t.Errorf("cap %q on arm64 gave %v, %v; want %v", limit, got, err, want)
 		}

@@ -21,7 +21,8 @@ func TestEqualModelsAndFewTokens(t *testing.T) {
 	if s.Ratio != (LlamaCppFigure{1, 0}) || s.SameTop != (LlamaCppFigure{1, 0}) || math.Abs(s.Correlation-1) > 1e-14 {
 		t.Errorf("got %+v", s)
 	}
-	if s = LlamaCpp(10, token); !math.IsNaN(s.KLD.Error) || !math.IsNaN(s.Correlation) {
+	s = LlamaCpp(10, token)
+	if !math.IsNaN(s.KLD.Error) || !math.IsNaN(s.Correlation) {
 		t.Errorf("ten tokens have errors: %+v", s)
 	}
 }

@@ -27,7 +27,8 @@ func (m *Logistic) Logit(features []float64) float64 {
 	return logit
 }
 
-// LogisticPenalty is λ in the loss, which is the mean cross-entropy plus λ/2 times the sum of the squared weights and bias.
+// LogisticPenalty is λ in the loss, which is the mean cross-entropy plus λ/2 times the sum of the squared weights and
+// bias.
 // With the bias in it, there is a finite best fit even when all labels are the same.
 const LogisticPenalty = 1e-3
 
@@ -41,7 +42,8 @@ func FitLogistic(examples [][]float64, labels []bool) *Logistic {
 			column[index] = example[feature]
 		}
 		// A constant feature's deviation would be rounding error.
-		if m.Means[feature], m.Scales[feature] = stat.PopMeanStdDev(column, nil); floats.Min(column) == floats.Max(column) {
+		m.Means[feature], m.Scales[feature] = stat.PopMeanStdDev(column, nil)
+		if floats.Min(column) == floats.Max(column) {
 			m.Means[feature], m.Scales[feature] = column[0], 1
 		}
 	}
@@ -70,7 +72,8 @@ func FitLogistic(examples [][]float64, labels []bool) *Logistic {
 		}
 		// Far from the best fit a whole step can overshoot, so its length in the curvature's measure is bounded.
 		length := math.Sqrt(max(mat.Dot(&step, gradient), 0))
-		if weights.AddScaledVec(weights, -1/(1+length), &step); length < 1e-9 {
+		weights.AddScaledVec(weights, -1/(1+length), &step)
+		if length < 1e-9 {
 			break
 		}
 	}

@@ -28,7 +28,8 @@ func TestFitRecoversTheOddsThatDrewTheLabels(t *testing.T) {
 func TestFitOfOneLabelAndOfSeparableLabels(t *testing.T) {
 	examples := [][]float64{{1}, {2}, {3}, {400}}
 	// With one label the weight is 0, and the bias b solves 1 - sigmoid(b) = λb.
-	if b := FitLogistic(examples, slices.Repeat([]bool{true}, 4)).Logit([]float64{7}); !(math.Abs(1/(1+math.Exp(b))-LogisticPenalty*b) < 1e-9) {
+	b := FitLogistic(examples, slices.Repeat([]bool{true}, 4)).Logit([]float64{7})
+	if !(math.Abs(1/(1+math.Exp(b))-LogisticPenalty*b) < 1e-9) {
 		t.Errorf("the logit is %v", b)
 	}
 	model := FitLogistic(examples, []bool{false, false, false, true})

@@ -14,7 +14,8 @@ func TestPassAtKCountsSubsets(t *testing.T) {
 		var hits, all [samples + 1]float64
 		for subset := range uint(1 << samples) {
 			k := bits.OnesCount(subset)
-			if all[k]++; subset&(1<<passed-1) != 0 {
+			all[k]++
+			if subset&(1<<passed-1) != 0 {
 				hits[k]++
 			}
 		}

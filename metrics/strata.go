@@ -57,7 +57,8 @@ func StratifiedShare(strata []Stratum) (float64, *Interval) {
 	zeros, ones, all := 0, 0, 0
 	for _, stratum := range strata {
 		for _, value := range stratum.Values {
-			switch all++; value {
+			all++
+			switch value {
 			case 0:
 				zeros++
 			case 1:

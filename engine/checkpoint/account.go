@@ -41,7 +41,8 @@ var skipRules = []struct {
 func (c *Checkpoint) draftLayers() map[int]bool {
 	drafts := map[int]bool{}
 	for name := range c.tensors {
-		if layer, rest := c.layerOf(name); layer >= 0 && (strings.HasPrefix(rest, "nextn.") || strings.HasPrefix(rest, "eh_proj.")) {
+		layer, rest := c.layerOf(name)
+		if layer >= 0 && (strings.HasPrefix(rest, "nextn.") || strings.HasPrefix(rest, "eh_proj.")) {
 			drafts[layer] = true
 		}
 	}
@@ -112,5 +113,6 @@ func (c *Checkpoint) Finish() ([]Skipped, error) {
 			slices.Min(leftovers), others, c.Architecture)
 	}
 	c.requireZeros(biases)
-	return slices.SortedFunc(maps.Values(counts), func(a, b Skipped) int { return strings.Compare(a.Rule, b.Rule) }), c.err
+	byRule := func(a, b Skipped) int { return strings.Compare(a.Rule, b.Rule) }
+	return slices.SortedFunc(maps.Values(counts), byRule), c.err
 }

@@ -59,7 +59,9 @@ func FromFolder(label string, folder fs.FS, set *container.Set) (*Checkpoint, er
 		return nil, err
 	}
 	var err error
-	if c.packed, err = packed.NewFinder(c.tensors, get[map[string]any](c.Config, nil, "an object", nil, []string{"quantization_config"})); err != nil {
+	quantization := get[map[string]any](c.Config, nil, "an object", nil, []string{"quantization_config"})
+	c.packed, err = packed.NewFinder(c.tensors, quantization)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", label, err)
 	}
 	for _, warning := range c.packed.Warnings() {

@@ -61,7 +61,8 @@ func (c *Config) find(keys []string) (found string, value any) {
 		case value == nil:
 			found, value = key, other
 		case !reflect.DeepEqual(value, other):
-			c.owner.Failf("settings %s = %s and %s = %s contradict each other: keep one", c.Name(found), show(value), c.Name(key), show(other))
+			c.owner.Failf("settings %s = %s and %s = %s contradict each other: keep one", c.Name(found), show(value),
+				c.Name(key), show(other))
 		}
 	}
 	return found, value
@@ -113,7 +114,8 @@ func (c *Config) Number(fallback float64, keys ...string) float64 {
 
 // Positive returns a number above 0. It and its inverse fit the float32 in which models compute.
 func (c *Config) Positive(fallback float64, keys ...string) float64 {
-	return get(c, fallback, "a number from 1e-38 to 1e38", func(value float64) bool { return value >= 1e-38 && value <= 1e38 }, keys)
+	valid := func(value float64) bool { return value >= 1e-38 && value <= 1e38 }
+	return get(c, fallback, "a number from 1e-38 to 1e38", valid, keys)
 }
 
 // Require fails if a setting has no value.
@@ -134,7 +136,8 @@ func (c *Config) Integer(fallback int, keys ...string) int {
 
 // SizeOr returns a whole number from 1.
 func (c *Config) SizeOr(fallback int, keys ...string) int {
-	return int(get(c, float64(max(fallback, 1)), "a whole number above 0", func(value float64) bool { return whole(value) && value > 0 }, keys))
+	valid := func(value float64) bool { return whole(value) && value > 0 }
+	return int(get(c, float64(max(fallback, 1)), "a whole number above 0", valid, keys))
 }
 
 // Size returns a whole number from 1, which must be there.
@@ -200,7 +203,8 @@ func (c *Config) Texts(keys ...string) []string {
 // Object returns nested settings, which are empty if there are none.
 func (c *Config) Object(keys ...string) *Config {
 	key, _ := c.find(keys)
-	if index := slices.IndexFunc(c.children, func(child *Config) bool { return child.path == c.path+key+"." }); index >= 0 {
+	index := slices.IndexFunc(c.children, func(child *Config) bool { return child.path == c.path+key+"." })
+	if index >= 0 {
 		return c.children[index]
 	}
 	child := newConfig(c.owner, c.path+key+".", maps.Clone(get(c, map[string]any{}, "an object", nil, keys)))
@@ -212,7 +216,8 @@ func (c *Config) Object(keys ...string) *Config {
 // Only refuses a setting that has none of the values that are implemented.
 func (c *Config) Only(key string, implemented ...any) {
 	_, value := c.find([]string{key})
-	if value != nil && !slices.ContainsFunc(implemented, func(known any) bool { return reflect.DeepEqual(known, value) }) {
+	matches := func(known any) bool { return reflect.DeepEqual(known, value) }
+	if value != nil && !slices.ContainsFunc(implemented, matches) {
 		c.Refuse(key)
 	}
 }
@@ -226,13 +231,16 @@ func (c *Config) Refuse(key string) {
 // Published configurations carry all sorts of keys. Those that nothing read are sorted by name:
 // known not to touch a forward pass, likely to touch it, or unknown.
 var (
-	harmless = regexp.MustCompile(`^_|dropout|pdrop|_token_(id|index)s?$|_version$|aux|jitter|^output_(router_logits|attentions|hidden_states|scores)$|^unsloth|_penalty$|` +
-		`^(architectures|auto_map|model_type|(torch_)?dtype|initializer_range|init_std|use_cache|pretraining_tp|is_llama_config|` +
-		`transformers\.js_config|attn_implementation|use_flash_attn|ep_size|return_dict|do_sample|temperature|top_k|top_p|` +
-		`max_length|max_new_tokens|min_length|num_beams|num_beam_groups|num_return_sequences|id2label|label2id|typical_p|` +
-		`tokenizer_class|model_name|gradient_checkpointing|cache_implementation|tie_encoder_decoder|finetuned|model_max_length|is_decoder|use_bfloat16|seed)$`)
-	mathematical = regexp.MustCompile(`rope|rotary|alibi|position|window|attn|attention|cap|clip|clamp|scal|multiplier|factor|norm|` +
-		`bias|(^|_)act|expert|moe|rout|gat(e|ing)|topk|layer|head|sink|spars|index|quant|residual|swiglu|logit|eps|causal|qk|pooling|scor|softmax|ffn|mlp|` +
+	harmless = regexp.MustCompile(`^_|dropout|pdrop|_token_(id|index)s?$|_version$|aux|jitter|` +
+		`^output_(router_logits|attentions|hidden_states|scores)$|^unsloth|_penalty$|` +
+		`^(architectures|auto_map|model_type|(torch_)?dtype|initializer_range|init_std|use_cache|pretraining_tp|` +
+		`is_llama_config|transformers\.js_config|attn_implementation|use_flash_attn|ep_size|return_dict|do_sample|` +
+		`temperature|top_k|top_p|max_length|max_new_tokens|min_length|num_beams|num_beam_groups|` +
+		`num_return_sequences|id2label|label2id|typical_p|tokenizer_class|model_name|gradient_checkpointing|` +
+		`cache_implementation|tie_encoder_decoder|finetuned|model_max_length|is_decoder|use_bfloat16|seed)$`)
+	mathematical = regexp.MustCompile(`rope|rotary|alibi|position|window|attn|attention|cap|clip|clamp|scal|` +
+		`multiplier|factor|norm|bias|(^|_)act|expert|moe|rout|gat(e|ing)|topk|layer|head|sink|spars|index|quant|` +
+		`residual|swiglu|logit|eps|causal|qk|pooling|scor|softmax|ffn|mlp|` +
 		`(^|_)(dsa|nsa|moba|swa|mla|nope|yarn|ntk|mup)(_|$)`)
 	// Most settings change nothing when they are false or 0. These switch off what every family does.
 	onByDefault = regexp.MustCompile(`causal|^(use|apply)_(rope|rotary)|^scale_(attn|attention|qk)`)
@@ -243,14 +251,16 @@ func neutral(value any) bool {
 		return true
 	}
 	reflected := reflect.ValueOf(value)
-	return reflected.IsZero() || (reflected.Kind() == reflect.Slice || reflected.Kind() == reflect.Map) && reflected.Len() == 0
+	collection := reflected.Kind() == reflect.Slice || reflected.Kind() == reflect.Map
+	return reflected.IsZero() || collection && reflected.Len() == 0
 }
 
 func (c *Config) checkUnread() {
 	var unknown []string
 	for _, key := range slices.Sorted(maps.Keys(c.values)) {
 		switch value := c.values[key]; {
-		case c.read[key] || harmless.MatchString(key) || neutral(value) && (value == nil || !onByDefault.MatchString(key)):
+		case c.read[key] || harmless.MatchString(key) ||
+			neutral(value) && (value == nil || !onByDefault.MatchString(key)):
 		case c.path != "" || mathematical.MatchString(key):
 			c.Refuse(key)
 		default:

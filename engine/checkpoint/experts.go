@@ -28,7 +28,8 @@ type expertSource func(expert int) device.Linear
 
 func (s *Scope) expertSources(shape ExpertShape) (gate, up, down expertSource) {
 	width, hidden := shape.Width, shape.Hidden
-	if !s.Has(stackedGateUp) && !s.Has(stackedGate) && !s.Has(stackedUp) && !s.Has(stackedDown) && (!s.c.gguf || s.Has(singleDown.numbered(0))) {
+	stacked := s.Has(stackedGateUp) || s.Has(stackedGate) || s.Has(stackedUp) || s.Has(stackedDown)
+	if !stacked && (!s.c.gguf || s.Has(singleDown.numbered(0))) {
 		single := func(name Name, rows, columns int) expertSource {
 			return func(expert int) device.Linear {
 				return s.Stored(device.Expert, name.numbered(expert), rows, columns).Biased(shape.Biased).All()
@@ -37,7 +38,8 @@ func (s *Scope) expertSources(shape ExpertShape) (gate, up, down expertSource) {
 		return single(singleGate, width, hidden), single(singleUp, width, hidden), single(singleDown, hidden, width)
 	}
 	if _, stack := s.find(stackedDown); stack != nil && len(stack.Shape) == 3 && stack.Shape[0] != shape.Count {
-		s.c.Failf("tensor %s holds %d experts, but the layer's router has %d rows", stack.Name, stack.Shape[0], shape.Count)
+		s.c.Failf("tensor %s holds %d experts, but the layer's router has %d rows", stack.Name, stack.Shape[0],
+			shape.Count)
 	}
 	// stack takes a tensor of [experts, rows, columns], and returns a way to take a part of each slab.
 	stack := func(name Name, rows, columns int) func(int, Order) expertSource {
@@ -58,9 +60,11 @@ func (s *Scope) expertSources(shape ExpertShape) (gate, up, down expertSource) {
 	}
 	if s.Has(stackedGate) || s.Has(stackedUp) || s.c.gguf && !s.Has(stackedGateUp) {
 		gate, up = stack(stackedGate, width, hidden)(width, nil), stack(stackedUp, width, hidden)(width, nil)
-	} else if joined := stack(stackedGateUp, 2*width, hidden); shape.Alternating && (!s.c.gguf || s.c.KeepsAlternation) {
+	} else if shape.Alternating && (!s.c.gguf || s.c.KeepsAlternation) {
+		joined := stack(stackedGateUp, 2*width, hidden)
 		gate, up = joined(width, Interleaved(0, 1, 2)), joined(width, Interleaved(1, 1, 2))
 	} else {
+		joined := stack(stackedGateUp, 2*width, hidden)
 		gate, up = joined(width, nil), joined(width, From(width))
 	}
 	return gate, up, stack(stackedDown, hidden, width)(hidden, nil)

@@ -22,7 +22,10 @@ type Stored struct {
 // Stored finds weights of [rows, columns] or [slabs, rows, columns].
 func (s *Scope) Stored(role device.Role, name Name, shape ...int) Stored {
 	stem, tensor := s.find(name)
-	stored := Stored{scope: s, role: role, name: stem, stem: stem, rows: elements(shape[:len(shape)-1]), columns: shape[len(shape)-1]}
+	stored := Stored{
+		scope: s, role: role, name: stem, stem: stem, rows: elements(shape[:len(shape)-1]),
+		columns: shape[len(shape)-1],
+	}
 	switch {
 	case s.c.Failed():
 	case stem == "":
@@ -49,7 +52,8 @@ func (c *Checkpoint) plain(tensor *container.Tensor, shape []int) *plain {
 	if tensor.Type != "NVFP4" {
 		return p
 	}
-	if p.factors = cmp.Or(c.tensors[strings.TrimSuffix(tensor.Name, ".weight")+".scale"], c.tensors[tensor.Name+".scale"]); p.factors == nil {
+	p.factors = cmp.Or(c.tensors[strings.TrimSuffix(tensor.Name, ".weight")+".scale"], c.tensors[tensor.Name+".scale"])
+	if p.factors == nil {
 		return p
 	}
 	c.used[p.factors] = true
@@ -82,7 +86,8 @@ func (s Stored) Biased(required bool) Stored {
 	if s.table == nil || !required && !c.gguf {
 		return s
 	}
-	if s.bias = cmp.Or(c.tensors[s.stem+".bias"], c.tensors[s.stem+"_bias"]); s.bias != nil {
+	s.bias = cmp.Or(c.tensors[s.stem+".bias"], c.tensors[s.stem+"_bias"])
+	if s.bias != nil {
 		c.useValues(s.bias, s.rows)
 	} else if _, own := c.layerOf(s.stem); required || c.InAnyLayer(Named("", own+".bias")) {
 		s.scope.missing(s.stem + ".bias")
@@ -103,7 +108,9 @@ func (s Stored) slab(first, length, rows int, order Order) device.Linear {
 	if s.scope.c.Failed() {
 		return device.Linear{Weights: matrix}
 	}
-	matrix.Format, matrix.Kind, matrix.Source = s.table.Format(), s.table.Kind(), &rowSource{s.table, first, rows, order}
+	matrix.Format = s.table.Format()
+	matrix.Kind = s.table.Kind()
+	matrix.Source = &rowSource{s.table, first, rows, order}
 	matrix.Bytes = int64(float64(s.table.Bytes())/float64(s.rows)*float64(rows) + 0.5)
 	if holder, ok := s.table.(interface{ HeldBytes() int }); ok {
 		matrix.HeldBytes = holder.HeldBytes()
@@ -111,7 +118,9 @@ func (s Stored) slab(first, length, rows int, order Order) device.Linear {
 	if s.bias == nil {
 		return device.Linear{Weights: matrix}
 	}
-	bias := s.scope.vector(rows, &vectorSource{tensors: []*container.Tensor{s.bias}, first: first, length: length, order: order})
+	bias := s.scope.vector(rows, &vectorSource{
+		tensors: []*container.Tensor{s.bias}, first: first, length: length, order: order,
+	})
 	return device.Linear{Weights: matrix, Bias: bias}
 }
 

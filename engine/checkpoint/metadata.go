@@ -95,13 +95,15 @@ func (c *Checkpoint) translateMetadata(metadata map[string]any) error {
 	c.Architecture, _ = metadata["general.architecture"].(string)
 	switch kind, _ := metadata["general.type"].(string); {
 	case c.Architecture == "clip" || kind == "mmproj":
-		return fmt.Errorf("%s is a vision projector (mmproj), not a language model: name the model's own GGUF file", c.label)
+		return fmt.Errorf("%s is a vision projector (mmproj), not a language model: name the model's own GGUF file",
+			c.label)
 	case kind == "adapter" || kind == "imatrix":
 		return fmt.Errorf("%s is an %s file, not a language model: name the model's own GGUF file", c.label, kind)
 	case c.Architecture == "":
 		return fmt.Errorf("%s has no general.architecture, so it is no language model", c.label)
 	case metadata["prism.hadamard.version"] != nil:
-		return fmt.Errorf("%s holds weights under a Hadamard transform (prism.hadamard.version), which is not supported",
+		return fmt.Errorf("%s holds weights under a Hadamard transform (prism.hadamard.version), which is not "+
+			"supported",
 			c.label)
 	}
 

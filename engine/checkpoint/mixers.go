@@ -78,7 +78,8 @@ func (s *Scope) LatentExpansion(heads, keySize, valueSize, rank int) (key, value
 			s.Stored(device.Projection, latentValue, heads, valueSize, rank).All()
 	}
 	both, period := s.Stored(device.Projection, latentKeyValue, heads*(keySize+valueSize), rank), keySize+valueSize
-	return both.Part(heads*keySize, Interleaved(0, keySize, period)), both.Part(heads*valueSize, Interleaved(keySize, valueSize, period))
+	return both.Part(heads*keySize, Interleaved(0, keySize, period)),
+		both.Part(heads*valueSize, Interleaved(keySize, valueSize, period))
 }
 
 // DeltaShape describes a Gated DeltaNet layer.
@@ -94,9 +95,13 @@ type DeltaProjections struct {
 func (s *Scope) DeltaProjections(d DeltaShape) (p DeltaProjections) {
 	keys, values, group := d.KeyHeads*d.KeySize, d.ValueHeads*d.ValueSize, d.ValueHeads/d.KeyHeads
 	if s.Has(deltaInputsGate) {
-		all, period, run := s.Projection(deltaInputsGate, 2*keys+2*values, d.Hidden, false), 2*d.KeySize+2*group*d.ValueSize, group*d.ValueSize
-		p.Query, p.Key = all.Part(keys, Interleaved(0, d.KeySize, period)), all.Part(keys, Interleaved(d.KeySize, d.KeySize, period))
-		p.Value, p.Gate = all.Part(values, Interleaved(2*d.KeySize, run, period)), all.Part(values, Interleaved(2*d.KeySize+run, run, period))
+		all := s.Projection(deltaInputsGate, 2*keys+2*values, d.Hidden, false)
+		period := 2*d.KeySize + 2*group*d.ValueSize
+		run := group * d.ValueSize
+		p.Query = all.Part(keys, Interleaved(0, d.KeySize, period))
+		p.Key = all.Part(keys, Interleaved(d.KeySize, d.KeySize, period))
+		p.Value = all.Part(values, Interleaved(2*d.KeySize, run, period))
+		p.Gate = all.Part(values, Interleaved(2*d.KeySize+run, run, period))
 	} else {
 		var all Stored
 		all, p.Gate = s.Adjoining(deltaInputsThenGate, deltaInputs, deltaGate, 2*keys+values, values, d.Hidden)
@@ -104,7 +109,8 @@ func (s *Scope) DeltaProjections(d DeltaShape) (p DeltaProjections) {
 	}
 	if s.Has(deltaBetaAndDecay) {
 		both := s.Projection(deltaBetaAndDecay, 2*d.ValueHeads, d.Hidden, false)
-		p.Beta, p.Decay = both.Part(d.ValueHeads, Interleaved(0, group, 2*group)), both.Part(d.ValueHeads, Interleaved(group, group, 2*group))
+		p.Beta = both.Part(d.ValueHeads, Interleaved(0, group, 2*group))
+		p.Decay = both.Part(d.ValueHeads, Interleaved(group, group, 2*group))
 	} else {
 		beta, decay := s.Adjoining(deltaBetaThenDecay, deltaBeta, deltaDecay, d.ValueHeads, d.ValueHeads, d.Hidden)
 		p.Beta, p.Decay = beta.Part(d.ValueHeads, nil), decay

@@ -35,25 +35,36 @@ var (
 	Up   = Named("mlp.up_proj", "ffn_up")
 	Down = Named("mlp.down_proj", "ffn_down")
 
-	SharedGate = Named("mlp.shared_expert.gate_proj mlp.shared_experts.gate_proj block_sparse_moe.shared_experts.gate_proj", "ffn_gate_shexp")
-	SharedUp   = Named("mlp.shared_expert.up_proj mlp.shared_experts.up_proj block_sparse_moe.shared_experts.up_proj", "ffn_up_shexp")
-	SharedDown = Named("mlp.shared_expert.down_proj mlp.shared_experts.down_proj block_sparse_moe.shared_experts.down_proj", "ffn_down_shexp")
+	SharedGate = Named("mlp.shared_expert.gate_proj mlp.shared_experts.gate_proj "+
+		"block_sparse_moe.shared_experts.gate_proj", "ffn_gate_shexp")
+	SharedUp = Named("mlp.shared_expert.up_proj mlp.shared_experts.up_proj block_sparse_moe.shared_experts.up_proj",
+		"ffn_up_shexp")
+	SharedDown = Named("mlp.shared_expert.down_proj mlp.shared_experts.down_proj "+
+		"block_sparse_moe.shared_experts.down_proj", "ffn_down_shexp")
 
-	Router        = Named("mlp.gate block_sparse_moe.gate block_sparse_moe.router.layer block_sparse_moe.router mlp.router", "ffn_gate_inp")
+	Router = Named(
+		"mlp.gate block_sparse_moe.gate block_sparse_moe.router.layer block_sparse_moe.router mlp.router",
+		"ffn_gate_inp")
 	SelectionBias = Named("mlp.gate.e_score_correction_bias block_sparse_moe.gate.e_score_correction_bias "+
 		"block_sparse_moe.e_score_correction_bias mlp.e_score_correction_bias", "exp_probs_b.bias exp_probs_b")
 )
 
 // Experts are stored stacked, with or without gate and up joined, or one by one. # is an expert's number.
 var (
-	stackedGateUp = Named("mlp.experts.gate_up_proj block_sparse_moe.experts.gate_up_proj block_sparse_moe.input_linear", "ffn_gate_up_exps")
-	stackedGate   = Named("mlp.experts.gate_proj mlp.switch_mlp.gate_proj", "ffn_gate_exps")
-	stackedUp     = Named("mlp.experts.up_proj mlp.switch_mlp.up_proj", "ffn_up_exps")
-	stackedDown   = Named("mlp.experts.down_proj block_sparse_moe.experts.down_proj block_sparse_moe.output_linear mlp.switch_mlp.down_proj", "ffn_down_exps")
+	stackedGateUp = Named(
+		"mlp.experts.gate_up_proj block_sparse_moe.experts.gate_up_proj block_sparse_moe.input_linear",
+		"ffn_gate_up_exps")
+	stackedGate = Named("mlp.experts.gate_proj mlp.switch_mlp.gate_proj", "ffn_gate_exps")
+	stackedUp   = Named("mlp.experts.up_proj mlp.switch_mlp.up_proj", "ffn_up_exps")
+	stackedDown = Named("mlp.experts.down_proj block_sparse_moe.experts.down_proj block_sparse_moe.output_linear "+
+		"mlp.switch_mlp.down_proj", "ffn_down_exps")
 
-	singleGate = Named("mlp.experts.#.gate_proj block_sparse_moe.experts.#.w1 block_sparse_moe.experts.#.gate_proj", "ffn_gate.#")
-	singleUp   = Named("mlp.experts.#.up_proj block_sparse_moe.experts.#.w3 block_sparse_moe.experts.#.up_proj", "ffn_up.#")
-	singleDown = Named("mlp.experts.#.down_proj block_sparse_moe.experts.#.w2 block_sparse_moe.experts.#.down_proj", "ffn_down.#")
+	singleGate = Named("mlp.experts.#.gate_proj block_sparse_moe.experts.#.w1 block_sparse_moe.experts.#.gate_proj",
+		"ffn_gate.#")
+	singleUp = Named("mlp.experts.#.up_proj block_sparse_moe.experts.#.w3 block_sparse_moe.experts.#.up_proj",
+		"ffn_up.#")
+	singleDown = Named("mlp.experts.#.down_proj block_sparse_moe.experts.#.w2 block_sparse_moe.experts.#.down_proj",
+		"ffn_down.#")
 )
 
 func (n Name) numbered(index int) Name {

@@ -73,7 +73,8 @@ func (c *Checkpoint) InAnyLayer(name Name) bool {
 // fallback, or 1, for a tensor that is missing, or is not packed row by row.
 func (s *Scope) Rows(name Name, fallback int) int {
 	stem, tensor := s.find(name)
-	if tensor = cmp.Or(tensor, s.c.tensors[stem+".weight"], s.c.tensors[stem+".weight_packed"]); tensor != nil && len(tensor.Shape) > 0 {
+	tensor = cmp.Or(tensor, s.c.tensors[stem+".weight"], s.c.tensors[stem+".weight_packed"])
+	if tensor != nil && len(tensor.Shape) > 0 {
 		fallback = tensor.Shape[0]
 	}
 	return max(fallback, 1)

@@ -33,7 +33,10 @@ func (s *Scope) vector(size int, source *vectorSource) *device.Matrix {
 	matrix := &device.Matrix{Role: device.Vector, Rows: 1, Columns: size}
 	if !s.c.Failed() {
 		tensor := source.tensors[0]
-		matrix.Name, matrix.Format, matrix.Bytes, matrix.Source = tensor.Name, tensor.Type, int64(tensor.Format.Bytes(size)), source
+		matrix.Name = tensor.Name
+		matrix.Format = tensor.Type
+		matrix.Bytes = int64(tensor.Format.Bytes(size))
+		matrix.Source = source
 		for _, factor := range source.tensors[1:] {
 			matrix.Name += " × " + factor.Name
 		}
@@ -86,7 +89,8 @@ func (s *Scope) Constants(name Name, count int) (constants []int64) {
 	}
 	if s.c.gguf {
 		s.c.Ignore(name.gguf[0])
-		if constants, _ = s.c.metadata[s.c.Architecture+"."+name.gguf[0]].([]int64); len(constants) != count {
+		constants, _ = s.c.metadata[s.c.Architecture+"."+name.gguf[0]].([]int64)
+		if len(constants) != count {
 			s.c.Failf("setting %s.%s must be a list of %d integers", s.c.Architecture, name.gguf[0], count)
 		}
 		return constants
@@ -96,7 +100,8 @@ func (s *Scope) Constants(name Name, count int) (constants []int64) {
 		s.missing(s.likeliestStem(name))
 		return nil
 	}
-	if s.c.used[tensor] = true; tensor.Type != "I64" || elements(tensor.Shape) != count {
+	s.c.used[tensor] = true
+	if tensor.Type != "I64" || elements(tensor.Shape) != count {
 		s.c.Failf("tensor %s must hold %d values of type I64", tensor.Name, count)
 		return nil
 	}

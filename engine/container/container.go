@@ -76,7 +76,8 @@ func (s *Set) add(tensors []*Tensor) error {
 		case earlier != nil && earlier.File == tensor.File:
 			return tensor.listedTwice()
 		case earlier != nil:
-			return tensor.errorf("is also in %s; keep one copy of each shard, all from the same model", earlier.File.Path)
+			return tensor.errorf("is also in %s; keep one copy of each shard, all from the same model",
+				earlier.File.Path)
 		case len(s.Tensors) == maxTensors:
 			return tensor.File.errorf("the checkpoint has more than %d tensors, which is the limit", maxTensors)
 		}
@@ -107,7 +108,8 @@ func (t *Tensor) setShape(extents []uint64) (weights int64, err error) {
 	bound := uint64(1) // the product without zeros, which must not hide an absurd extent
 	for i, extent := range extents {
 		if extent > maxWeights/bound || uint64(int(extent)) != extent {
-			return 0, t.errorf("has the impossibly large shape %v; the header is damaged, so %s", extents, downloadAgain)
+			return 0, t.errorf("has the impossibly large shape %v; the header is damaged, so %s", extents,
+				downloadAgain)
 		}
 		bound *= max(extent, 1)
 		weights *= int64(extent)

@@ -99,7 +99,8 @@ func wantModel(t *testing.T, set *Set, model *modeltest.Model) {
 	}
 	for _, want := range model.Tensors {
 		got := set.Tensors[want.Name]
-		if got == nil || got.Type != want.Type || !slices.Equal(got.Shape, want.Shape) || !bytes.Equal(stored(got), want.Data) {
+		if got == nil || got.Type != want.Type || !slices.Equal(got.Shape, want.Shape) ||
+			!bytes.Equal(stored(got), want.Data) {
 			t.Fatalf("tensor %q is %+v, want %s %v with the same bytes", want.Name, got, want.Type, want.Shape)
 		}
 	}
@@ -136,11 +137,13 @@ func TestContainersAgreeOnTheOracle(t *testing.T) {
 	if !bytes.Equal(stored(embedding), stored(twin)) {
 		t.Error("the embeddings differ")
 	}
-	experts, last := gguf.Tensors["blk.3.ffn_down_exps.weight"], stored(folder.Tensors["model.layers.3.mlp.experts.7.down_proj.weight"])
+	experts := gguf.Tensors["blk.3.ffn_down_exps.weight"]
+	last := stored(folder.Tensors["model.layers.3.mlp.experts.7.down_proj.weight"])
 	if !slices.Equal(experts.Shape, []int{8, 64, 32}) || !bytes.Equal(stored(experts)[7*len(last):], last) {
 		t.Errorf("the stacked experts, of shape %v, do not end with the last one", experts.Shape)
 	}
-	if tokens, _ := gguf.Metadata["tokenizer.ggml.tokens"].([]string); len(tokens) != 512 || tokens[1] != "<|im_start|>" {
+	if tokens, _ := gguf.Metadata["tokenizer.ggml.tokens"].([]string); len(tokens) != 512 ||
+		tokens[1] != "<|im_start|>" {
 		t.Errorf("%d tokens", len(tokens))
 	}
 	if gguf.Metadata["qwen3moe.expert_count"] != int64(8) || folder.Metadata != nil {
@@ -185,7 +188,8 @@ func TestEveryCutIsNoticed(t *testing.T) {
 			whole = ggufBytes(model)
 		}
 		for size := 1; size < len(whole); size++ {
-			if _, err := (fileSet{name: whole[:size]}).open(opened); err == nil || !strings.Contains(err.Error(), name+": is cut off") {
+			if _, err := (fileSet{name: whole[:size]}).open(opened); err == nil ||
+				!strings.Contains(err.Error(), name+": is cut off") {
 				t.Fatalf("%d of %d bytes: %v", size, len(whole), err)
 			}
 		}
@@ -253,7 +257,9 @@ func TestTerabytesCostAFewReads(t *testing.T) {
 	safetensors := rawSafetensors(header, 0)
 	gguf := rawGGUF(0, nil, rawTensor{"a", []uint64{1 << 19, 1 << 19}, 0, 0}, rawTensor{"b", []uint64{1}, 24, terabyte})
 	for name, start := range map[string][]byte{"a.gguf": gguf, "": safetensors} {
-		folder := &remoteFolder{MapFS: fileSet{"a.gguf": gguf, singleName: safetensors}.folder(), size: int64(len(start)) + terabyte + 1}
+		folder := &remoteFolder{
+			MapFS: fileSet{"a.gguf": gguf, singleName: safetensors}.folder(), size: int64(len(start)) + terabyte + 1,
+		}
 		set := must(openIn(folder, name))
 		if reads := folder.reads.Load(); reads > 2 {
 			t.Errorf("the header took %d reads", reads)
@@ -297,5 +303,6 @@ func TestHalfAMillionTensors(t *testing.T) {
 }
 
 func rawSafetensors(header string, dataBytes int) []byte {
-	return slices.Concat(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), []byte(header), make([]byte, dataBytes))
+	return slices.Concat(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), []byte(header),
+		make([]byte, dataBytes))
 }

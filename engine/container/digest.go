@@ -47,7 +47,9 @@ func Unread(tensors []*Tensor) (bytes int64) {
 // of each one's bytes. It does not depend on paths or on sharding. It reads, on some threads, only the bytes that
 // nothing else has read, and may run beside a pass.
 func Digest(ctx context.Context, tensors []*Tensor, threads int) (string, error) {
-	tensors = slices.SortedFunc(slices.Values(tensors), func(a, b *Tensor) int { return strings.Compare(a.Name, b.Name) })
+	tensors = slices.SortedFunc(slices.Values(tensors), func(a, b *Tensor) int {
+		return strings.Compare(a.Name, b.Name)
+	})
 	failures := make([]error, min(threads, sampleReaders))
 	var readers sync.WaitGroup
 	for reader := range failures {

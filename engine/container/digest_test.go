@@ -51,7 +51,8 @@ func TestDigestIgnoresWhatWasReadBefore(t *testing.T) {
 					random := rand.New(rand.NewPCG(reader, uint64(reads.count)))
 					for range reads.count {
 						offset := random.Int64N(file.Size)
-						must(file.ReadAt(make([]byte, min(int64(random.IntN(reads.longest)), file.Size-offset)), offset))
+						must(file.ReadAt(make([]byte, min(int64(random.IntN(reads.longest)), file.Size-offset)),
+							offset))
 					}
 				})
 			}

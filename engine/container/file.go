@@ -53,7 +53,8 @@ func openFile(folder fs.FS, label, name string) (*File, error) {
 		return nil, file.errorf("cannot be opened: %w", withoutPath(err))
 	}
 	file.close = sync.OnceValue(func() error {
-		if file.mapping.Do(func() {}); file.mapped != nil {
+		file.mapping.Do(func() {})
+		if file.mapped != nil {
 			return errors.Join(unmapFile(file.mapped), handle.Close())
 		}
 		return handle.Close()
@@ -114,7 +115,8 @@ func (f *File) ReadAt(p []byte, offset int64) (int, error) {
 		f.noteRead(p, offset)
 		return n, f.check()
 	case err == nil || errors.Is(err, io.EOF):
-		return n, f.errorf("has shrunk since it was opened, and lacks byte %d of %d; run again once nothing writes to it",
+		return n, f.errorf("has shrunk since it was opened, and lacks byte %d of %d; run again once nothing writes "+
+			"to it",
 			offset+int64(n), f.Size)
 	default:
 		return n, f.errorf("reading %d bytes at offset %d: %w", len(p), offset, withoutPath(err))
@@ -128,7 +130,8 @@ func (f *File) View(offset int64, bytes int) []byte {
 	f.mapping.Do(func() {
 		// Views pass the checksums by, so those are completed first. Whatever fails here fails ReadAt too.
 		if f.system != nil && f.readAll() == nil {
-			_ = f.system.Control(func(descriptor uintptr) { f.mapped = mapFile(descriptor, f.Size) }) // else it stays nil
+			// If this fails, mapped stays nil.
+			_ = f.system.Control(func(descriptor uintptr) { f.mapped = mapFile(descriptor, f.Size) })
 		}
 	})
 	if offset < 0 || int64(bytes) > int64(len(f.mapped))-offset {

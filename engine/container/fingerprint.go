@@ -29,7 +29,9 @@ const sampleReaders = 16
 // It tells at once, even over a network, that two models differ. Only Digest tells that they are the same: a large
 // tensor may change between the samples.
 func (s *Set) Fingerprint() (string, error) {
-	tensors := slices.SortedFunc(maps.Values(s.Tensors), func(a, b *Tensor) int { return strings.Compare(a.Name, b.Name) })
+	tensors := slices.SortedFunc(maps.Values(s.Tensors), func(a, b *Tensor) int {
+		return strings.Compare(a.Name, b.Name)
+	})
 	allowance, reads := s.allowance(), min(max(sampleReads/max(len(tensors), 1), 1), mostReadsOfEach)
 
 	digests := make([][sha256.Size]byte, len(tensors))

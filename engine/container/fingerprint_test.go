@@ -16,7 +16,8 @@ func TestFingerprint(t *testing.T) {
 	}
 	want := fmt.Sprintf("%x", hash.Sum(nil))
 	slices.Reverse(model.Tensors)
-	for _, path := range []string{model.WriteFolder(1), model.WriteFolder(4), model.WriteGGUF(), model.WriteSplitGGUF(3, true)[2]} {
+	for _, path := range []string{model.WriteFolder(1), model.WriteFolder(4), model.WriteGGUF(),
+		model.WriteSplitGGUF(3, true)[2]} {
 		if got := must(openPath(t, path).Fingerprint()); got != want {
 			t.Errorf("%s: %s, want %s", path, got, want)
 		}

@@ -21,7 +21,8 @@ func checkOutcome(t *testing.T, folder fileSet, name string) {
 	used := map[*File]int64{}
 	for _, tensor := range set.Tensors {
 		used[tensor.File] += tensor.Bytes
-		if tensor.Offset < 8 || tensor.Bytes < 0 || tensor.Offset+tensor.Bytes > tensor.File.Size || used[tensor.File] > tensor.File.Size {
+		if tensor.Offset < 8 || tensor.Bytes < 0 || tensor.Offset+tensor.Bytes > tensor.File.Size ||
+			used[tensor.File] > tensor.File.Size {
 			t.Fatalf("%+v does not fit its file", tensor)
 		}
 		weights := 1
@@ -39,14 +40,16 @@ func checkOutcome(t *testing.T, folder fileSet, name string) {
 
 func FuzzGGUF(f *testing.F) {
 	model := smallModel(f)
-	model.Metadata["texts"], model.Metadata["numbers"], model.Metadata["real"] = []string{"a", "b"}, []int32{1}, float32(1)
+	model.Metadata["texts"], model.Metadata["numbers"], model.Metadata["real"] = []string{"a", "b"}, []int32{1},
+		float32(1)
 	for _, name := range model.Names() {
 		model.Encode(name, "Q4_0")
 	}
 	shards := splitFiles(model, 3, true)
 	f.Add(ggufBytes(model))
 	f.Add(shards[shard2])
-	f.Add(rawGGUF(64, [][]any{{"general.alignment", uint32(typeUint32), uint32(8)}}, rawTensor{"a", []uint64{128}, 42, 0}))
+	f.Add(rawGGUF(64, [][]any{{"general.alignment", uint32(typeUint32), uint32(8)}},
+		rawTensor{"a", []uint64{128}, 42, 0}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		testenv.Bound(t)
 		checkOutcome(t, fileSet{"a.gguf": data}, "a.gguf")
@@ -55,7 +58,8 @@ func FuzzGGUF(f *testing.F) {
 }
 
 func FuzzSafetensors(f *testing.F) {
-	f.Add(`{"a":{"dtype":"BF16","shape":[2,2],"data_offsets":[0,8]},"b":{"dtype":"U8","shape":[],"data_offsets":[8,9]}}`, uint8(9))
+	f.Add(`{"a":{"dtype":"BF16","shape":[2,2],"data_offsets":[0,8]},`+
+		`"b":{"dtype":"U8","shape":[],"data_offsets":[8,9]}}`, uint8(9))
 	f.Add(`{"__metadata__":{"format":"pt"},"\u00e9":{"dtype":"F4","shape":[0],"data_offsets":[0,0]}}  `, uint8(0))
 	f.Fuzz(func(t *testing.T, header string, dataBytes uint8) {
 		testenv.Bound(t)

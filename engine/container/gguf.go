@@ -65,7 +65,8 @@ func (d *decoder) preamble() error {
 	case version == 2 || version == 3:
 		return nil
 	case version != 0 && bits.ReverseBytes32(version) <= 3:
-		return d.file.errorf("is a big-endian GGUF file; use the little-endian one, or convert it with gguf-convert-endian")
+		return d.file.errorf(
+			"is a big-endian GGUF file; use the little-endian one, or convert it with gguf-convert-endian")
 	default:
 		return d.file.errorf("is GGUF version %d, and moeval reads versions 2 and 3; convert the model again", version)
 	}
@@ -92,7 +93,8 @@ func (d *decoder) tensor() *Tensor {
 	}
 	tensor.Offset = int64(offset)
 	var weights int64
-	if weights, d.err = tensor.setShape(extents); d.err == nil {
+	weights, d.err = tensor.setShape(extents)
+	if d.err == nil {
 		d.err = tensor.setGGMLType(id, weights)
 	}
 	return tensor
@@ -104,7 +106,8 @@ func (h *ggufHeader) place(headerBytes int64) error {
 	if value, given := h.metadata["general.alignment"]; given {
 		alignment, _ = value.(int64)
 		if alignment <= 0 || alignment > maxAlignment || alignment&(alignment-1) != 0 {
-			return h.file.errorf("general.alignment is not a power of two up to %d; convert the model again", maxAlignment)
+			return h.file.errorf("general.alignment is not a power of two up to %d; convert the model again",
+				maxAlignment)
 		}
 	}
 	start := roundUp(headerBytes, alignment)
@@ -125,7 +128,8 @@ func (h *ggufHeader) place(headerBytes int64) error {
 	// Like llama.cpp, ignore bytes after the last tensor, unless they leave its layout in doubt.
 	last := h.tensors[len(h.tensors)-1]
 	if _, ambiguous := rivalLayouts[last.Type]; ambiguous {
-		return last.errorf("has %d bytes before the file ends, but %s of shape %v takes %d; its layout is not the standard one, "+
+		return last.errorf("has %d bytes before the file ends, but %s of shape %v takes %d; its layout is not the "+
+			"standard one, "+
 			"so convert the model again", h.file.Size-last.Offset, last.Type, last.Shape, last.Bytes)
 	}
 	return nil

@@ -72,7 +72,8 @@ func (d *decoder) take(n uint64, what string, limit uint64) []byte {
 	if uint64(cap(d.scratch)) < n {
 		d.scratch = make([]byte, n)
 	}
-	if _, d.err = io.ReadFull(d.reader, d.scratch[:n]); d.err != nil {
+	_, d.err = io.ReadFull(d.reader, d.scratch[:n])
+	if d.err != nil {
 		return nil
 	}
 	d.position += int64(n)
@@ -122,7 +123,8 @@ func (d *decoder) value(key string) any {
 	case typeString:
 		return readValues(d, isArray, 8, d.text)
 	case typeArray:
-		d.err = d.file.errorf("key %q is an array of arrays, which neither moeval nor llama.cpp reads; remove that key", key)
+		d.err = d.file.errorf("key %q is an array of arrays, which neither moeval nor llama.cpp reads; remove that key",
+			key)
 	default:
 		d.damaged("key %q has the unknown value type %d", key, kind)
 	}

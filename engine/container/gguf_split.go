@@ -46,7 +46,8 @@ func (s *Set) loadGGUF(folder fs.FS, label, name string) error {
 	shard, numbered := parseShardName(files.UncutName(name))
 	if !numbered {
 		if index, count := named.position(); count > 1 {
-			return named.file.errorf("is shard %d of %d; give the shards back their names, so that this one ends in -%05d-of-%05d.gguf",
+			return named.file.errorf(
+				"is shard %d of %d; give the shards back their names, so that this one ends in -%05d-of-%05d.gguf",
 				index+1, count, index+1, count)
 		}
 		return s.join([]*ggufHeader{named})
@@ -58,7 +59,8 @@ func (s *Set) loadGGUF(folder fs.FS, label, name string) error {
 	for number := 1; number <= shard.total; number++ {
 		header := named
 		if number != shard.number {
-			if header, err = open(shard.sibling(number)); errors.Is(err, errMissing) {
+			header, err = open(shard.sibling(number))
+			if errors.Is(err, errMissing) {
 				return missingShard(label, shard.sibling(number), number, shard.total)
 			} else if err != nil {
 				return err
@@ -86,7 +88,8 @@ func (h *ggufHeader) position() (index, count int64) {
 func (h *ggufHeader) checkPosition(number, total int) error {
 	switch index, count := h.position(); {
 	case count == 1 && (number != 1 || total != 1):
-		return h.file.errorf("is named as shard %d of %d but is not part of a split model; replace it with that shard, or rename it",
+		return h.file.errorf(
+			"is named as shard %d of %d but is not part of a split model; replace it with that shard, or rename it",
 			number, total)
 	case index+1 != int64(number) || count != int64(total) || number < 1 || number > total:
 		return h.file.errorf("is named as shard %d of %d but says that it is shard %d of %d; %s",
@@ -105,7 +108,8 @@ func (s *Set) join(headers []*ggufHeader) error {
 		for _, key := range identityKeys {
 			got, want := header.metadata[key], first.metadata[key]
 			if got != nil && want != nil && fmt.Sprint(got) != fmt.Sprint(want) {
-				return header.file.errorf("is from another model than %s: its %s is %.40q, not %.40q; download the shards again",
+				return header.file.errorf(
+					"is from another model than %s: its %s is %.40q, not %.40q; download the shards again",
 					first.file.Path, key, fmt.Sprint(got), fmt.Sprint(want))
 			}
 		}
@@ -113,7 +117,8 @@ func (s *Set) join(headers []*ggufHeader) error {
 			return err
 		}
 	}
-	if total, given := first.metadata[keyTensorTotal].(int64); given && len(headers) > 1 && total != int64(len(s.Tensors)) {
+	total, given := first.metadata[keyTensorTotal].(int64)
+	if given && len(headers) > 1 && total != int64(len(s.Tensors)) {
 		return first.file.errorf("its %d shards hold %d tensors, not the %d that it lists; one is from another split, "+
 			"so download the shards again", len(headers), len(s.Tensors), total)
 	}

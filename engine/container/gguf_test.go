@@ -53,7 +53,8 @@ func TestGGUFMetadata(t *testing.T) {
 	model, want := smallModel(t), map[string]any{"general.architecture": "llama"}
 	for key, pair := range map[string][2]any{
 		"u8": {uint8(200), int64(200)}, "i8": {int8(-3), int64(-3)}, "u16": {uint16(65535), int64(65535)},
-		"i16": {int16(-300), int64(-300)}, "u32": {uint32(math.MaxUint32), int64(math.MaxUint32)}, "i32": {int32(-1), int64(-1)},
+		"i16": {int16(-300), int64(-300)}, "u32": {uint32(math.MaxUint32), int64(math.MaxUint32)},
+		"i32": {int32(-1), int64(-1)},
 		"u64": {uint64(math.MaxUint64), int64(-1)}, "i64": {int64(-1 << 40), int64(-1 << 40)},
 		"f32": {float32(0.25), 0.25}, "f64": {0.1, 0.1}, "bool": {true, true}, "text": {"é\x00\xff", "é\x00\xff"},
 		"integers": {[]int16{-1, 2}, []int64{-1, 2}}, "floats": {[]float32{1.5}, []float64{1.5}},
@@ -99,29 +100,40 @@ func TestGGUFFaults(t *testing.T) {
 		"value type":   {key("k", uint32(13)), []string{`"k"`, "type 13"}},
 		"alignment 0":  {key("general.alignment", uint32(typeUint32), uint32(0)), []string{"general.alignment"}},
 		"alignment 24": {key("general.alignment", uint32(typeUint32), uint32(24)), []string{"general.alignment"}},
-		"doubled key":  {rawGGUF(0, [][]any{{"k", uint32(typeBool), true}, {"k", uint32(typeBool), true}}), []string{`"k"`, "twice"}},
+		"doubled key": {rawGGUF(0, [][]any{{"k", uint32(typeBool), true}, {"k", uint32(typeBool), true}}),
+			[]string{`"k"`, "twice"}},
 
-		"doubled tensor": {rawGGUF(96, nil, rawTensor{"a", row, f32, 0}, rawTensor{"b", row, f32, 32}, rawTensor{"a", row, f32, 64}),
+		"doubled tensor": {rawGGUF(96, nil, rawTensor{"a", row, f32, 0}, rawTensor{"b", row, f32, 32},
+			rawTensor{"a", row, f32, 64}),
 			[]string{`"a"`, "twice"}},
-		"doubled entry": {rawGGUF(32, nil, rawTensor{"a", row, f32, 0}, rawTensor{"a", row, f32, 0}), []string{`"a"`, "twice"}},
-		"overlap":       {rawGGUF(64, nil, rawTensor{"a", []uint64{16}, f32, 0}, rawTensor{"b", row, f32, 32}), []string{`"a" overlaps "b"`}},
-		"gap":           {rawGGUF(96, nil, rawTensor{"a", row, f32, 0}, rawTensor{"b", row, f32, 64}), []string{`"a" has 64 bytes`}},
-		"misaligned":    {rawGGUF(96, nil, rawTensor{"a", []uint64{1}, f32, 0}, rawTensor{"b", row, f32, 4}), []string{`"b" does not start on a multiple of 32`}},
-		"late start":    {rawGGUF(64, nil, rawTensor{"a", row, f32, 32}), []string{`"a" starts 32 bytes`}},
-		"offset":        {rawGGUF(32, nil, rawTensor{"a", row, f32, math.MaxUint64 - 31}), []string{`"a"`, "offset"}},
-		"overflow":      {rawGGUF(0, nil, rawTensor{"a", []uint64{1 << 32, 1 << 32}, f32, 0}), []string{`"a"`, "impossibly large"}},
-		"hidden by 0":   {rawGGUF(0, nil, rawTensor{"a", []uint64{1 << 63, 0}, f32, 0}), []string{`"a"`, "impossibly large"}},
-		"dimensions":    {rawGGUF(0, nil, rawTensor{"a", make([]uint64, 9), f32, 0}), []string{`"a"`, "9 dimensions"}},
-		"partial block": {rawGGUF(144, nil, rawTensor{"a", []uint64{128, 2}, q4K, 0}), []string{`"a"`, "128", "Q4_K", "256"}},
-		"unknown type":  {rawGGUF(32, nil, rawTensor{"a", row, 139, 0}), []string{`"a"`, "type 139", "IQ4_K", "ik_llama.cpp"}},
+		"doubled entry": {rawGGUF(32, nil, rawTensor{"a", row, f32, 0}, rawTensor{"a", row, f32, 0}),
+			[]string{`"a"`, "twice"}},
+		"overlap": {rawGGUF(64, nil, rawTensor{"a", []uint64{16}, f32, 0}, rawTensor{"b", row, f32, 32}),
+			[]string{`"a" overlaps "b"`}},
+		"gap": {rawGGUF(96, nil, rawTensor{"a", row, f32, 0}, rawTensor{"b", row, f32, 64}),
+			[]string{`"a" has 64 bytes`}},
+		"misaligned": {rawGGUF(96, nil, rawTensor{"a", []uint64{1}, f32, 0}, rawTensor{"b", row, f32, 4}),
+			[]string{`"b" does not start on a multiple of 32`}},
+		"late start": {rawGGUF(64, nil, rawTensor{"a", row, f32, 32}), []string{`"a" starts 32 bytes`}},
+		"offset":     {rawGGUF(32, nil, rawTensor{"a", row, f32, math.MaxUint64 - 31}), []string{`"a"`, "offset"}},
+		"overflow": {rawGGUF(0, nil, rawTensor{"a", []uint64{1 << 32, 1 << 32}, f32, 0}),
+			[]string{`"a"`, "impossibly large"}},
+		"hidden by 0": {rawGGUF(0, nil, rawTensor{"a", []uint64{1 << 63, 0}, f32, 0}),
+			[]string{`"a"`, "impossibly large"}},
+		"dimensions": {rawGGUF(0, nil, rawTensor{"a", make([]uint64, 9), f32, 0}), []string{`"a"`, "9 dimensions"}},
+		"partial block": {rawGGUF(144, nil, rawTensor{"a", []uint64{128, 2}, q4K, 0}),
+			[]string{`"a"`, "128", "Q4_K", "256"}},
+		"unknown type": {rawGGUF(32, nil, rawTensor{"a", row, 139, 0}),
+			[]string{`"a"`, "type 139", "IQ4_K", "ik_llama.cpp"}},
 
 		"other type 42": {rawGGUF(1088+32, nil, rawTensor{"a", square, q2, 0}, rawTensor{"b", row, f32, 1088}),
 			[]string{`"a"`, "PrismML", "1088", "1152"}},
 		"other type 42, last": {rawGGUF(1088, nil, rawTensor{"a", square, q2, 0}), []string{`"a"`, "PrismML"}},
 		"other type 43": {rawGGUF(4224+32, nil, rawTensor{"a", square, fp8, 0}, rawTensor{"b", row, f32, 4224}),
 			[]string{`"a"`, "MXFP8", "4224", "4096"}},
-		"other type 43, last":   {rawGGUF(4224, nil, rawTensor{"a", square, fp8, 0}), []string{`"a"`, "MXFP8"}},
-		"unknown type 43, last": {rawGGUF(5000, nil, rawTensor{"a", square, fp8, 0}), []string{`"a"`, "5000", "layout"}},
+		"other type 43, last": {rawGGUF(4224, nil, rawTensor{"a", square, fp8, 0}), []string{`"a"`, "MXFP8"}},
+		"unknown type 43, last": {rawGGUF(5000, nil, rawTensor{"a", square, fp8, 0}),
+			[]string{`"a"`, "5000", "layout"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := fileSet{"a.gguf": test.file}.open("a.gguf")
@@ -133,8 +145,10 @@ func TestGGUFFaults(t *testing.T) {
 		file []byte
 		want string
 	}{
-		"type 42":        {rawGGUF(2*1152, nil, rawTensor{"a", square, q2, 0}, rawTensor{"b", square, q2, 1152}), "Q2_0"},
-		"type 43":        {rawGGUF(2*4096, nil, rawTensor{"b", square, fp8, 4096}, rawTensor{"a", square, fp8, 0}), "F8_E4M3"},
+		"type 42": {rawGGUF(2*1152, nil, rawTensor{"a", square, q2, 0}, rawTensor{"b", square, q2, 1152}),
+			"Q2_0"},
+		"type 43": {rawGGUF(2*4096, nil, rawTensor{"b", square, fp8, 4096}, rawTensor{"a", square, fp8, 0}),
+			"F8_E4M3"},
 		"no padding":     {rawGGUF(4, nil, rawTensor{"a", []uint64{1}, f32, 0}), "F32"},
 		"trailing bytes": {rawGGUF(4096, nil, rawTensor{"a", row, f32, 0}), "F32"},
 	} {
@@ -148,9 +162,10 @@ func TestGGUFFaults(t *testing.T) {
 func TestFalseLengthsAllocateLittle(t *testing.T) {
 	for name, start := range map[string][]byte{
 		"tensors.gguf": fields([]byte("GGUF"), uint32(3), uint64(maxTensors), uint64(0), uint64(1<<30)),
-		"array.gguf":   rawGGUF(0, [][]any{{"k", uint32(typeArray), uint32(typeString), uint64(maxMetadataValues), uint64(1 << 30)}}),
-		singleName:     fields(nil, uint64(3<<30), []byte("{")),
-		indexName:      []byte("{"),
+		"array.gguf": rawGGUF(0,
+			[][]any{{"k", uint32(typeArray), uint32(typeString), uint64(maxMetadataValues), uint64(1 << 30)}}),
+		singleName: fields(nil, uint64(3<<30), []byte("{")),
+		indexName:  []byte("{"),
 	} {
 		folder := &remoteFolder{MapFS: fileSet{name: start}.folder(), size: 1 << 40}
 		if !strings.HasSuffix(name, ".gguf") {
@@ -206,9 +221,15 @@ func TestSplitFaults(t *testing.T) {
 		"whole model":   {func(f fileSet) { f[shard3] = ggufBytes(model) }, []string{shard3, "not part of a split"}},
 		"other count": {func(f fileSet) { f[shard3] = splitFiles(model, 4, true)["model-00003-of-00004.gguf"] },
 			[]string{shard3, "is shard 3 of 4"}},
-		"other model":   {func(f fileSet) { f[shard3] = splitFiles(smaller, 3, true)[shard3] }, []string{shard3 + ": is from another model"}},
-		"other split":   {func(f fileSet) { f[shard3] = splitFiles(model, 3, false)[shard3] }, []string{"hold 5 tensors, not the 6"}},
-		"shared tensor": {func(f fileSet) { f[shard1] = splitFiles(model, 3, false)[shard1] }, []string{shard1, shard2, `"t0"`}},
+		"other model": {func(f fileSet) {
+			f[shard3] = splitFiles(smaller, 3, true)[shard3]
+		}, []string{shard3 + ": is from another model"}},
+		"other split": {func(f fileSet) {
+			f[shard3] = splitFiles(model, 3, false)[shard3]
+		}, []string{"hold 5 tensors, not the 6"}},
+		"shared tensor": {func(f fileSet) {
+			f[shard1] = splitFiles(model, 3, false)[shard1]
+		}, []string{shard1, shard2, `"t0"`}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			changed := maps.Clone(good)

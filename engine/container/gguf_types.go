@@ -79,7 +79,8 @@ func checkRivalLayouts(file *File, tensors []*Tensor, alignment int64) error {
 		fits := func(bytes int64) bool { return room == bytes || room == roundUp(bytes, alignment) }
 		if fits(weights/rival.weights*rival.bytes) && !fits(tensor.Bytes) {
 			return tensor.errorf("has %d bytes where %s takes %d: it is %s, with %d bytes for %d weights; "+
-				"quantise the model with standard llama.cpp", room, tensor.Type, tensor.Bytes, rival.name, rival.bytes, rival.weights)
+				"quantise the model with standard llama.cpp", room, tensor.Type, tensor.Bytes, rival.name, rival.bytes,
+				rival.weights)
 		}
 	}
 	return nil

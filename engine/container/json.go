@@ -49,7 +49,8 @@ func (s *scanner) expect(c byte) {
 // sequence calls item for each of the comma-separated items between two brackets.
 func (s *scanner) sequence(opening, closing byte, item func()) {
 	s.expect(opening)
-	if s.depth++; s.depth > maxNesting {
+	s.depth++
+	if s.depth > maxNesting {
 		s.fail(fmt.Sprintf("at most %d levels of nesting", maxNesting))
 	}
 	if !s.accept(closing) {
@@ -65,7 +66,8 @@ func (s *scanner) sequence(opening, closing byte, item func()) {
 func (s *scanner) object(member func(key []byte)) {
 	s.sequence('{', '}', func() {
 		key := s.text()
-		if s.expect(':'); s.err == nil {
+		s.expect(':')
+		if s.err == nil {
 			member(key)
 		}
 	})
@@ -86,7 +88,8 @@ func (s *scanner) short(text []byte) []byte {
 
 // text reads a string. The result may share memory with the data.
 func (s *scanner) text() []byte {
-	if s.expect('"'); s.err != nil {
+	s.expect('"')
+	if s.err != nil {
 		return nil
 	}
 	escaped := false
@@ -145,7 +148,8 @@ func (s *scanner) skip() {
 		s.text()
 	default:
 		start := s.position
-		for s.position < len(s.data) && s.data[s.position] > ' ' && !strings.ContainsRune(`,:[]{}"`, rune(s.data[s.position])) {
+		for s.position < len(s.data) && s.data[s.position] > ' ' &&
+			!strings.ContainsRune(`,:[]{}"`, rune(s.data[s.position])) {
 			s.position++
 		}
 		if s.position == start {
@@ -156,7 +160,8 @@ func (s *scanner) skip() {
 
 // finish returns the first error, or one for anything that follows the value.
 func (s *scanner) finish() error {
-	if s.peek(); s.position < len(s.data) {
+	s.peek()
+	if s.position < len(s.data) {
 		s.fail("nothing more")
 	}
 	return s.err

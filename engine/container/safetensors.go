@@ -34,7 +34,8 @@ func readSafetensors(file *File) ([]*Tensor, error) {
 			return
 		}
 		tensor := &Tensor{Name: string(s.short(key)), File: file}
-		switch current.scan(s); {
+		current.scan(s)
+		switch {
 		case s.err != nil:
 			invalid = tensor.errorf("has a damaged entry in the header: %w; %s", s.err, downloadAgain)
 		case len(tensors) == maxTensors:
@@ -55,7 +56,8 @@ func readSafetensors(file *File) ([]*Tensor, error) {
 		return nil, err
 	}
 	if end < file.Size {
-		return nil, file.errorf("has %d bytes after its last tensor, as a badly resumed download does; %s", file.Size-end, downloadAgain)
+		return nil, file.errorf("has %d bytes after its last tensor, as a badly resumed download does; %s",
+			file.Size-end, downloadAgain)
 	}
 	return tensors, nil
 }
@@ -73,7 +75,8 @@ func safetensorsHeader(file *File) ([]byte, error) {
 	}
 	length := int64(binary.LittleEndian.Uint64(start))
 	if length > maxHeaderBytes {
-		return nil, file.errorf("the header is damaged: it claims %d bytes, and the limit is %d; %s", length, maxHeaderBytes, downloadAgain)
+		return nil, file.errorf("the header is damaged: it claims %d bytes, and the limit is %d; %s", length,
+			maxHeaderBytes, downloadAgain)
 	}
 	if length > file.Size-8 {
 		return nil, file.cutOffInHeader()
@@ -127,7 +130,8 @@ func (e *entry) describe(tensor *Tensor, start int64) error {
 	}
 	begin, end := e.offsets[0], e.offsets[1]
 	if begin > end || end > maxOffset {
-		return tensor.errorf("has the impossible data_offsets %v; the header is damaged, so %s", e.offsets, downloadAgain)
+		return tensor.errorf("has the impossible data_offsets %v; the header is damaged, so %s", e.offsets,
+			downloadAgain)
 	}
 	tensor.Offset, tensor.Bytes = start+int64(begin), int64(end-begin)
 	if weights*bits%8 != 0 || weights*bits/8 != tensor.Bytes {

@@ -22,7 +22,8 @@ func openIndex(folder fs.FS, label, name string) (*index, error) {
 	}
 	defer func() { _ = file.close() }()
 	if file.Size > maxHeaderBytes {
-		return nil, file.errorf("has %d bytes, and the limit for an index is %d; %s", file.Size, maxHeaderBytes, downloadAgain)
+		return nil, file.errorf("has %d bytes, and the limit for an index is %d; %s", file.Size, maxHeaderBytes,
+			downloadAgain)
 	}
 	data := make([]byte, file.Size)
 	if _, err := file.ReadAt(data, 0); err != nil {
@@ -48,12 +49,15 @@ func scanIndex(file *File, s *scanner) (*index, error) {
 		if !seen {
 			shard = path.Clean(string(written))
 			cleaned[string(written)] = shard
-			if !fs.ValidPath(shard) || shard == "." || bytes.ContainsFunc(written, func(r rune) bool { return r < ' ' }) {
-				invalid = file.errorf("puts tensor %q in %q, which is no file within the folder; correct the index", tensor, written)
+			if !fs.ValidPath(shard) || shard == "." ||
+				bytes.ContainsFunc(written, func(r rune) bool { return r < ' ' }) {
+				invalid = file.errorf("puts tensor %q in %q, which is no file within the folder; correct the index",
+					tensor, written)
 			}
 		}
 		before := len(result.shard)
-		if result.shard[tensor] = shard; len(result.shard) == before {
+		result.shard[tensor] = shard
+		if len(result.shard) == before {
 			invalid = file.errorf("lists tensor %q twice; correct the index", tensor)
 		} else if before == maxTensors {
 			invalid = file.errorf("lists more than %d tensors, which is the limit", maxTensors)

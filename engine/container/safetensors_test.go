@@ -16,7 +16,8 @@ func TestSafetensorsHeader(t *testing.T) {
 		"nibbles": {"dtype": "F4", "shape": [4], "data_offsets": [10, 12]} }   `
 	set := must(fileSet{singleName: rawSafetensors(header, 12)}.open(""))
 	got := set.Tensors["é/"]
-	if len(set.Tensors) != 4 || got.Offset != int64(8+len(header)+4) || got.Bytes != 6 || !slices.Equal(got.Shape, []int{2, 3}) {
+	if len(set.Tensors) != 4 || got.Offset != int64(8+len(header)+4) || got.Bytes != 6 ||
+		!slices.Equal(got.Shape, []int{2, 3}) {
 		t.Errorf("%d tensors, with %+v", len(set.Tensors), got)
 	}
 	if got.Type != "F8_E4M3" || got.Format != nil || set.Tensors["scalar"].Format.Name != "F32" {
@@ -90,7 +91,10 @@ func TestFoldersAsPeopleHaveThem(t *testing.T) {
 			f.rename(part2, "b.safetensors")
 			f.rename(part3, "c.safetensors")
 		},
-		"counted from 0":         func(f fileSet) { f.delete(indexName); f.rename(part3, "model-00000-of-00003.safetensors") },
+		"counted from 0": func(f fileSet) {
+			f.delete(indexName)
+			f.rename(part3, "model-00000-of-00003.safetensors")
+		},
 		"consolidated":           func(f fileSet) { f["consolidated.safetensors"] = single },
 		"consolidated, no index": func(f fileSet) { f.delete(indexName); f["consolidated.safetensors"] = single },
 		"consolidated's index":   func(f fileSet) { f.delete(indexName); f["consolidated"+indexSuffix] = nil },
@@ -125,23 +129,36 @@ func TestFolderFaults(t *testing.T) {
 		change func(fileSet)
 		parts  []string
 	}{
-		"missing":           {func(f fileSet) { f.delete(part2) }, []string{part2, "missing"}},
-		"all missing":       {func(f fileSet) { f.delete(part1, part2, part3) }, []string{part1, "missing"}},
-		"missing, no index": {func(f fileSet) { f.delete(part3, indexName) }, []string{part3, "shard 3 of 3 is missing"}},
-		"doubled":           {func(f fileSet) { f[part3] = f[part1] }, []string{part3, `"t0" is also in`, part1}},
-		"copied, no index":  {func(f fileSet) { f.delete(indexName); f["copy.safetensors"] = f[part1] }, []string{"copy.safetensors", part1}},
+		"missing":     {func(f fileSet) { f.delete(part2) }, []string{part2, "missing"}},
+		"all missing": {func(f fileSet) { f.delete(part1, part2, part3) }, []string{part1, "missing"}},
+		"missing, no index": {func(f fileSet) { f.delete(part3, indexName) },
+			[]string{part3, "shard 3 of 3 is missing"}},
+		"doubled": {func(f fileSet) { f[part3] = f[part1] }, []string{part3, `"t0" is also in`, part1}},
+		"copied, no index": {func(f fileSet) {
+			f.delete(indexName)
+			f["copy.safetensors"] = f[part1]
+		}, []string{"copy.safetensors", part1}},
 		"foreign, no index": {func(f fileSet) { f.delete(indexName); f["model-00002-of-00004.safetensors"] = nil },
 			[]string{"00004.safetensors: is from another split"}},
-		"swapped":         {func(f fileSet) { f[part1], f[part2] = f[part2], f[part1] }, []string{part1, `"t2" belongs in ` + part2}},
+		"swapped": {func(f fileSet) {
+			f[part1], f[part2] = f[part2], f[part1]
+		}, []string{part1, `"t2" belongs in ` + part2}},
 		"unlisted tensor": {func(f fileSet) { f.editIndex(`"t3"`, `"u3"`) }, []string{part2, `"t3" is not listed`}},
 		"unlisted shard": {func(f fileSet) { f.editIndex(`,"t4":"`+part3+`","t5":"`+part3+`"`, "") },
 			[]string{part3, `"t4" is not listed`}},
-		"absent tensor":  {func(f fileSet) { f.editIndex(`"t3"`, `"u":"`+part2+`","t3"`) }, []string{part2, `"u" is missing`}},
-		"listed twice":   {func(f fileSet) { f.editIndex(`"t3"`, `"t2"`) }, []string{indexName, `"t2" twice`}},
-		"outside":        {func(f fileSet) { f.editIndex(part1, "../"+part1) }, []string{indexName, "no file within the folder"}},
-		"index cut off":  {func(f fileSet) { f[indexName] = f[indexName][:100] }, []string{indexName, "cut off"}},
-		"no weight_map":  {func(f fileSet) { f[indexName] = []byte("{}") }, []string{indexName, "weight_map"}},
-		"two indexes":    {func(f fileSet) { f.rename(indexName, "a"+indexSuffix); f["b"+indexSuffix] = nil }, []string{"a" + indexSuffix}},
+		"absent tensor": {func(f fileSet) {
+			f.editIndex(`"t3"`, `"u":"`+part2+`","t3"`)
+		}, []string{part2, `"u" is missing`}},
+		"listed twice": {func(f fileSet) { f.editIndex(`"t3"`, `"t2"`) }, []string{indexName, `"t2" twice`}},
+		"outside": {func(f fileSet) {
+			f.editIndex(part1, "../"+part1)
+		}, []string{indexName, "no file within the folder"}},
+		"index cut off": {func(f fileSet) { f[indexName] = f[indexName][:100] }, []string{indexName, "cut off"}},
+		"no weight_map": {func(f fileSet) { f[indexName] = []byte("{}") }, []string{indexName, "weight_map"}},
+		"two indexes": {func(f fileSet) {
+			f.rename(indexName, "a"+indexSuffix)
+			f["b"+indexSuffix] = nil
+		}, []string{"a" + indexSuffix}},
 		"whole and cut":  {func(f fileSet) { f[singleName] = single }, []string{"both model.safetensors and", part1}},
 		"only a pickle":  {only("pytorch_model.bin"), []string{"models/pytorch_model.bin", "save_pretrained"}},
 		"only a GGUF":    {only("a.gguf"), []string{"such as models/a.gguf"}},

@@ -20,7 +20,8 @@ func (f *File) GGUFEntries() (version uint32, entries []Entry, alignment int64, 
 	for count := d.unsigned(8); count > 0 && d.err == nil; count-- {
 		entry := Entry{Key: d.name()}
 		start := d.position
-		if entry.Value = d.value(entry.Key); d.err == nil {
+		entry.Value = d.value(entry.Key)
+		if d.err == nil {
 			entry.Bytes = make([]byte, d.position-start)
 			_, d.err = f.ReadAt(entry.Bytes, start)
 		}
@@ -50,7 +51,8 @@ func (e *Entry) SetInteger(value int) {
 
 // SetText replaces the value with a string.
 func (e *Entry) SetText(text string) {
-	e.Bytes = append(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint32(nil, typeString), uint64(len(text))), text...)
+	e.Bytes = append(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint32(nil, typeString),
+		uint64(len(text))), text...)
 }
 
 // GGMLType returns the type id of a tensor from a GGUF file.
@@ -72,7 +74,8 @@ func (f *File) SafetensorsMetadata() (metadata []byte, err error) {
 	s := &scanner{data: header}
 	s.object(func(key []byte) {
 		start := s.position
-		if s.skip(); string(key) == "__metadata__" {
+		s.skip()
+		if string(key) == "__metadata__" {
 			metadata = header[start:s.position]
 		}
 	})

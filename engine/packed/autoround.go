@@ -63,7 +63,8 @@ func (s *settings) addAutoRoundScheme(config, part section) {
 		return
 	}
 	dataType, _ := part.values["data_type"].(string)
-	switch dataType = strings.ToLower(dataType); {
+	dataType = strings.ToLower(dataType)
+	switch {
 	case !part.isSet("data_type"), strings.HasPrefix(dataType, "int"):
 		widths := []int{2, 3, 4, 5, 6, 7, 8}
 		if s.method == awq {

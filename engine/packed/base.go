@@ -144,7 +144,8 @@ func integerAt(tensor *container.Tensor, data []byte, index int) int64 {
 	size := len(data) / tensor.Shape[0]
 	copy(wide[:size], data[index*size:])
 	value := int64(binary.LittleEndian.Uint64(wide[:]))
-	if spare := 64 - 8*size; tensor.Type[0] == 'I' {
+	spare := 64 - 8*size
+	if tensor.Type[0] == 'I' {
 		return value << spare >> spare
 	}
 	return value

@@ -22,17 +22,23 @@ func BenchmarkLoad(b *testing.B) {
 		name, config string
 		parts        []part
 	}{
-		{"MXFP4", `null`, []part{{".weight_packed", "U8", []int{rows, columns / 2}}, {".weight_scale", "U8", []int{rows, columns / 32}}}},
-		{"NVFP4", `null`, []part{{".weight", "U8", []int{rows, columns / 2}}, {".weight_scale", "F8_E4M3", []int{rows, columns / 16}},
+		{"MXFP4", `null`, []part{{".weight_packed", "U8", []int{rows, columns / 2}},
+			{".weight_scale", "U8", []int{rows, columns / 32}}}},
+		{"NVFP4", `null`, []part{{".weight", "U8", []int{rows, columns / 2}},
+			{".weight_scale", "F8_E4M3", []int{rows, columns / 16}},
 			{".weight_scale_2", "F32", nil}}},
-		{"FP8", `{"quant_method": "fp8"}`, []part{{".weight", "F8_E4M3", []int{rows, columns}}, {".scale", "F32", []int{rows / 128, columns / 128}}}},
-		{"INT4", `{"quant_method": "compressed-tensors", "config_groups": {"g": {"weights": {"num_bits": 4, "group_size": 32}}}}`,
-			[]part{{".weight_packed", "I32", []int{rows, columns / 8}}, {".weight_scale", "BF16", []int{rows, columns / 32}}}},
+		{"FP8", `{"quant_method": "fp8"}`,
+			[]part{{".weight", "F8_E4M3", []int{rows, columns}}, {".scale", "F32", []int{rows / 128, columns / 128}}}},
+		{"INT4", `{"quant_method": "compressed-tensors",
+			"config_groups": {"g": {"weights": {"num_bits": 4, "group_size": 32}}}}`,
+			[]part{{".weight_packed", "I32", []int{rows, columns / 8}},
+				{".weight_scale", "BF16", []int{rows, columns / 32}}}},
 		{"GPTQ4", `{"quant_method": "gptq", "bits": 4}`, []part{{".qweight", "I32", []int{columns / 8, rows}},
 			{".qzeros", "I32", []int{columns / 128, rows / 8}}, {".scales", "F16", []int{columns / 128, rows}}}},
 		{"AWQ4", `{"quant_method": "awq"}`, []part{{".qweight", "I32", []int{columns, rows / 8}},
 			{".qzeros", "I32", []int{columns / 128, rows / 8}}, {".scales", "F16", []int{columns / 128, rows}}}},
-		{"SC-tier2", `null`, []part{{".idx_packed", "U8", []int{rows, columns / 4 * 9 / 8}}, {".scales", "F8_E4M3", []int{rows, columns / 64}},
+		{"SC-tier2", `null`, []part{{".idx_packed", "U8", []int{rows, columns / 4 * 9 / 8}},
+			{".scales", "F8_E4M3", []int{rows, columns / 64}},
 			{".u_svd", "BF16", []int{rows, 9}}, {".v_svd", "BF16", []int{9, columns}}}},
 	} {
 		b.Run(c.name, func(b *testing.B) {

@@ -21,7 +21,8 @@ func TestDecodesAsTheLibrariesDo(t *testing.T) {
 		t.Run(f.Name, func(t *testing.T) {
 			weights := open(t, f.model, f.Config, "m", f.shape...)
 			if weights.Format() != f.Format || weights.Kind().Group != f.Group {
-				t.Errorf("got %s with %+v, want %s with groups of %d", weights.Format(), weights.Kind(), f.Format, f.Group)
+				t.Errorf("got %s with %+v, want %s with groups of %d", weights.Format(), weights.Kind(),
+					f.Format, f.Group)
 			}
 			// The one inexact case: the library divides by its global scale, and we multiply by the reciprocal.
 			tolerance := 0.0
@@ -33,11 +34,13 @@ func TestDecodesAsTheLibrariesDo(t *testing.T) {
 			var names []string
 			var size int64
 			for _, tensor := range weights.Tensors() {
-				if names = append(names, tensor.Name); tensor.Name != "m.input_scale" {
+				names = append(names, tensor.Name)
+				if tensor.Name != "m.input_scale" {
 					size += tensor.Bytes
 				}
 			}
-			if slices.Sort(names); !slices.Equal(names, f.model.Names()) || weights.Bytes() != size {
+			slices.Sort(names)
+			if !slices.Equal(names, f.model.Names()) || weights.Bytes() != size {
 				t.Errorf("uses %v and %d bytes, want %v and %d", names, weights.Bytes(), f.model.Names(), size)
 			}
 		})
@@ -46,7 +49,8 @@ func TestDecodesAsTheLibrariesDo(t *testing.T) {
 
 // Repeating the rows gives many windows, a short last one, and lines too long to be read whole.
 func TestWideTransposedMatrices(t *testing.T) {
-	for name, copies := range map[string]int{"gptq3": 71, "gptq4": 9, "gptq4_reordered": 35, "gptq4_borrow": 261, "awq": 345} {
+	for name, copies := range map[string]int{"gptq3": 71, "gptq4": 9, "gptq4_reordered": 35, "gptq4_borrow": 261,
+		"awq": 345} {
 		f := named(t, name)
 		for _, tensor := range f.model.Tensors {
 			if len(tensor.Shape) == 2 {
@@ -99,7 +103,8 @@ func TestPartialFP8Blocks(t *testing.T) {
 	var data []byte
 	var want []float32
 	for index := range rows * columns {
-		data, want = append(data, codes[index%7]), append(want, values[index%7]*grid[index/columns/128][index%columns/128])
+		data = append(data, codes[index%7])
+		want = append(want, values[index%7]*grid[index/columns/128][index%columns/128])
 	}
 	for _, name := range []string{"m.weight_scale_inv", "m.weight_scale", "m.scale"} {
 		for kind, scales := range map[string]any{
@@ -117,7 +122,8 @@ func TestPartialFP8Blocks(t *testing.T) {
 
 func TestNVFP4ConventionsAgree(t *testing.T) {
 	e2m1 := []float32{0, 0.5, 1, 1.5, 2, 3, 4, 6, 0, -0.5, -1, -1.5, -2, -3, -4, -6}
-	scaleCodes, scales := []byte{0x7e, 0x38, 0x40, 0x30, 0x76, 0x44, 0x08, 0x01}, []float32{448, 1, 2, 0.5, 224, 3, 1.0 / 64, 1.0 / 512}
+	scaleCodes := []byte{0x7e, 0x38, 0x40, 0x30, 0x76, 0x44, 0x08, 0x01}
+	scales := []float32{448, 1, 2, 0.5, 224, 3, 1.0 / 64, 1.0 / 512}
 	adjacent := bytes.Repeat([]byte{0x10, 0x32, 0x54, 0x76, 0x98, 0xba, 0xdc, 0xfe}, 8)
 	var want []float32
 	for index := range 128 {
@@ -183,7 +189,8 @@ func TestNaNScalesGiveNaNs(t *testing.T) {
 
 func TestOtherSpellingsOfTheSameWeights(t *testing.T) {
 	const mixed = `{"quant_method": "compressed-tensors", "format": "mixed-precision", "config_groups": {
-		"a": {"weights": {"num_bits": 8, "strategy": "channel", "symmetric": false}}, "b": {"weights": {"num_bits": 4, "group_size": 32}},
+		"a": {"weights": {"num_bits": 8, "strategy": "channel", "symmetric": false}},
+		"b": {"weights": {"num_bits": 4, "group_size": 32}},
 		"c": {"weights": {"num_bits": 4, "group_size": 128, "symmetric": false}}, "d": {"weights": null}},
 		"transform_config": {}, "sparsity_config": {"format": "dense", "sparsity_structure": "2:4"}}`
 	for index, c := range []struct {
@@ -198,7 +205,8 @@ func TestOtherSpellingsOfTheSameWeights(t *testing.T) {
 		{"mxfp8", `{"quant_method": "mxfp8", "weight_block_size": [1, 32]}`, nil},
 		{"mxfp8", "null", nil},
 		{"nvfp4_modelopt", `{"quantization": {"quant_algo": "NVFP4"}}`, nil},
-		{"gptq8", `{"quant_method": "gptq", "bits": 4, "dynamic": {"+:m": {"bits": 8, "group_size": 32}, "-:head": {}}}`, nil},
+		{"gptq8", `{"quant_method": "gptq", "bits": 4,
+			"dynamic": {"+:m": {"bits": 8, "group_size": 32}, "-:head": {}}}`, nil},
 		{"gptq4", "", func(m *modeltest.Model) { m.Delete("m.g_idx") }},
 		{"gptq4_v2", `{"quant_method": "gptq", "bits": 4, "group_size": 16, "format": "gptq_v2"}`, nil},
 		{"awq", `{"quant_method": "awq", "w_bit": 4, "q_group_size": 32, "version": "GEMM"}`, nil},

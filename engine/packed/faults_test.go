@@ -29,7 +29,8 @@ func TestMissingTensorsAreNamed(t *testing.T) {
 		for index, tensor := range all {
 			ending := strings.TrimPrefix(tensor.Name, "m")
 			codes := ending == "" || ending == plainEnding || slices.Contains(codeEndings, ending)
-			if codes || ending == ".weight_shape" || ending == ".input_scale" || ending == ".g_idx" && f.Config["desc_act"] == false {
+			if codes || ending == ".weight_shape" || ending == ".input_scale" ||
+				ending == ".g_idx" && f.Config["desc_act"] == false {
 				continue
 			}
 			f.model.Tensors = slices.Delete(slices.Clone(all), index, index+1)
@@ -56,7 +57,8 @@ func TestWrongShapesAndTypesAreNamed(t *testing.T) {
 				tensor.Shape, tensor.Data = []int{0, 0}, nil
 				wantError(t, f.fault(t), `"`+tensor.Name+`"`)
 				*tensor = original
-				if tensor.Type = otherType[tensor.Type]; tensor.Type == "" {
+				tensor.Type = otherType[tensor.Type]
+				if tensor.Type == "" {
 					tensor.Type = "F8_E4M3FNUZ"
 				} else if tensor.Name == "m.weight_shape" && tensor.Type == "U32" {
 					tensor.Type = "F32"
@@ -88,14 +90,20 @@ func TestTensorsThatContradictTheConfig(t *testing.T) {
 		{"fp8_block", "fits no block", func(f *fixture) { f.Config["weight_block_size"] = []any{128.0, 128.0} }},
 		{"fp8_block", "same job", func(f *fixture) { f.model.Add("m.scale", []int{5, 2}, nil) }},
 		{"mxfp4", "same matrix", func(f *fixture) { add(f.model, "m.weight", "U8", []byte{0}, 1) }},
-		{"nvfp4", ".weight_global_scale", func(f *fixture) { f.model.Rename("m.weight_global_scale", "m.weight_scale_2") }},
+		{"nvfp4", ".weight_global_scale", func(f *fixture) {
+			f.model.Rename("m.weight_global_scale", "m.weight_scale_2")
+		}},
 		{"int4", "no quantization_config", func(f *fixture) { f.Config = nil }},
 		{"int4", "fits no number of bits", func(f *fixture) { f.Config = named(t, "int8").Config }},
-		{"int4", "no 4-bit zero point", func(f *fixture) { add(f.model, "m.weight_zero_point", "I8", slices.Repeat([]int8{8}, 54), 18, 3) }},
+		{"int4", "no 4-bit zero point", func(f *fixture) {
+			add(f.model, "m.weight_zero_point", "I8", slices.Repeat([]int8{8}, 54), 18, 3)
+		}},
 		{"int4_reordered", "column 1 in group 3", func(f *fixture) { f.model.Tensor("m.weight_g_idx").Data[4] = 3 }},
 		{"gptq4", "no quantization_config", func(f *fixture) { f.Config = nil }},
 		{"gptq4", "desc_act", func(f *fixture) { f.Config["group_size"] = 48.0 }},
-		{"gptq4", "both 1 × 64 and 1 × 48", func(f *fixture) { f.Config["dynamic"] = object{"x": object{"group_size": 48.0}} }},
+		{"gptq4", "both 1 × 64 and 1 × 48", func(f *fixture) {
+			f.Config["dynamic"] = object{"x": object{"group_size": 48.0}}
+		}},
 		{"gptq4_reordered", "desc_act", func(f *fixture) { f.Config["desc_act"] = false }},
 		{"gptq4_reordered", "column 0 in group 9", func(f *fixture) { f.model.Tensor("m.g_idx").Data[0] = 9 }},
 		{"awq", "m.qweight", func(f *fixture) { f.Config["quant_method"] = "gptq" }},
@@ -131,7 +139,10 @@ func TestSettingsAreRefusedByName(t *testing.T) {
 		`"quant_method": "fp8", "weight_block_size": [128]`:          "weight_block_size is [128]",
 		`"quant_method": "fp8", "weight_scale_semantics": "inverse"`: "weight_scale_semantics",
 		`"quant_algo": "NVFP4_AWQ"`:                                  "NVFP4_AWQ",
-		`"quant_algo": "MIXED_PRECISION", "quantized_layers": {"a": {"quant_algo": "W4A16_AWQ"}}`: "quantized_layers.a.quant_algo",
+
+		`"quant_algo": "MIXED_PRECISION",
+		"quantized_layers": {"a": {"quant_algo": "W4A16_AWQ"}}`: "quantized_layers.a.quant_algo",
+
 		`"quant_method": "gptq"`:                                                              "bits is missing",
 		`"quant_method": "gptq", "bits": 5`:                                                   "bits is 5",
 		`"quant_method": "gptq", "bits": 4, "group_size": 0`:                                  "group_size is 0",
@@ -149,12 +160,13 @@ func TestSettingsAreRefusedByName(t *testing.T) {
 		compressed + `"sparsity_config": {"format": "sparse-24-bitmask"}`:                     "sparsity_config",
 		compressed + `"config_groups": {"W4A16": ["Linear"]}`:                                 "config_groups.W4A16",
 		`"format": "dense", ` + weights(`"num_bits": 8`):                                      "dense",
-		weights(`"num_bits": 6, "type": "float"`):                                             "config_groups.g.weights.num_bits is 6",
-		weights(`"type": "codebook"`):                                                         "codebook",
-		weights(`"type": "float", "symmetric": false`):                                        "symmetric",
-		weights(`"strategy": "group"`):                                                        "group_size is missing",
-		weights(`"strategy": "token"`):                                                        "token",
-		weights(`"dynamic": true`):                                                            "dynamic",
+
+		weights(`"num_bits": 6, "type": "float"`):      "config_groups.g.weights.num_bits is 6",
+		weights(`"type": "codebook"`):                  "codebook",
+		weights(`"type": "float", "symmetric": false`): "symmetric",
+		weights(`"strategy": "group"`):                 "group_size is missing",
+		weights(`"strategy": "token"`):                 "token",
+		weights(`"dynamic": true`):                     "dynamic",
 	} {
 		_, err := NewFinder(nil, parse(t, "{"+members+"}"))
 		wantError(t, err, "quantization_config", want)
@@ -168,8 +180,10 @@ func TestWarnings(t *testing.T) {
 		{`{"quant_algo": "W4A16_NVFP4", "kv_cache_scheme": null}`, "a.weight", ""},
 		{`{"quant_algo": "NVFP4"}`, "a.weight", "activations"},
 		{`{"quant_method": "fp8"}`, "a.weight", "activations"},
-		{`{"quant_method": "compressed-tensors", "config_groups": {"g": {"input_activations": {"num_bits": 8}}}}`, "a.weight", "activations"},
-		{`{"quant_method": "compressed-tensors", "format": "dense", "kv_cache_scheme": {"num_bits": 8}}`, "a.weight", "KV cache"},
+		{`{"quant_method": "compressed-tensors", "config_groups": {"g": {"input_activations": {"num_bits": 8}}}}`,
+			"a.weight", "activations"},
+		{`{"quant_method": "compressed-tensors", "format": "dense", "kv_cache_scheme": {"num_bits": 8}}`, "a.weight",
+			"KV cache"},
 		{`null`, "a.input_scale", "activations"},
 		{`null`, "self_attn.k_scale", "KV cache"},
 	} {

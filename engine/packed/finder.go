@@ -88,13 +88,16 @@ func IsCacheScale(name string) bool { return endingOf(name, cacheEndings) != "" 
 func (f *Finder) Warnings() []string {
 	var warnings []string
 	if f.roundsActivations {
-		warnings = append(warnings, "the checkpoint also quantises activations, which is not reproduced: only its weights are measured")
+		warnings = append(warnings,
+			"the checkpoint also quantises activations, which is not reproduced: only its weights are measured")
 	}
 	if f.roundsCache {
-		warnings = append(warnings, "the checkpoint also quantises the KV cache, which is not reproduced: only its weights are measured")
+		warnings = append(warnings,
+			"the checkpoint also quantises the KV cache, which is not reproduced: only its weights are measured")
 	}
 	if f.refusal != nil {
-		warnings = append(warnings, "quantization_config is not understood and is left aside, since Strata-Coder experts are known by their tensor names")
+		warnings = append(warnings, "quantization_config is not understood and is left aside, since Strata-Coder "+
+			"experts are known by their tensor names")
 	}
 	return warnings
 }
@@ -120,7 +123,8 @@ func (f *Finder) Open(stem string, shape []int) (Weights, error) {
 		return nil, fmt.Errorf("the checkpoint has no quantised matrix %q", stem)
 	}
 	if len(shape) != 2 && len(shape) != 3 || slices.Min(shape) < 1 {
-		return nil, failure(codes, "is quantised, which is supported only for matrices and not for shape %v; save it as BF16", shape)
+		return nil, failure(codes,
+			"is quantised, which is supported only for matrices and not for shape %v; save it as BF16", shape)
 	}
 	o := &opener{Finder: f, codes: codes, stem: codes.Name[:len(stem)], stack: shape[:len(shape)-2]}
 	o.rows, o.columns = shape[len(shape)-2], shape[len(shape)-1]

@@ -35,10 +35,13 @@ func fixtures(t testing.TB) (all []*fixture) {
 		t.Fatal(err)
 	}
 	for _, f := range all {
-		f.model, f.shape, f.expected = modeltest.New(t), whole.Tensor(f.Name+".expected").Shape, whole.Values(f.Name+".expected")
+		f.model = modeltest.New(t)
+		f.shape = whole.Tensor(f.Name + ".expected").Shape
+		f.expected = whole.Values(f.Name + ".expected")
 		for _, tensor := range whole.Tensors {
 			ending, found := strings.CutPrefix(tensor.Name, f.Name)
-			if found && ending != ".expected" && (strings.HasPrefix(ending, ".") || slices.Contains([]string{"", "_blocks", "_scales", "_scale_inv"}, ending)) {
+			if found && ending != ".expected" && (strings.HasPrefix(ending, ".") ||
+				slices.Contains([]string{"", "_blocks", "_scales", "_scale_inv"}, ending)) {
 				add(f.model, "m"+ending, tensor.Type, tensor.Data, tensor.Shape...)
 			}
 		}
@@ -58,7 +61,9 @@ func add(model *modeltest.Model, name, kind string, values any, shape ...int) {
 	if err != nil {
 		panic(err)
 	}
-	model.Tensors = append(model.Tensors, &modeltest.Tensor{Name: name, Type: kind, Shape: append([]int{}, shape...), Data: data})
+	model.Tensors = append(model.Tensors, &modeltest.Tensor{
+		Name: name, Type: kind, Shape: append([]int{}, shape...), Data: data,
+	})
 }
 
 func parse(t testing.TB, text string) (config object) {
@@ -149,8 +154,10 @@ func check(t testing.TB, weights Weights, shape []int, want []float32, tolerance
 			}
 			for index := range want {
 				a, b := float64(got[index]), float64(want[index])
-				if a != b && (!math.IsNaN(a) || !math.IsNaN(b)) && (math.IsInf(b, 0) || !(math.Abs(a-b) <= tolerance*math.Abs(b))) {
-					t.Fatalf("weight %d is %g, want %g (%d rows at a time, integer %t)", index, got[index], want[index], step, integer)
+				if a != b && (!math.IsNaN(a) || !math.IsNaN(b)) &&
+					(math.IsInf(b, 0) || !(math.Abs(a-b) <= tolerance*math.Abs(b))) {
+					t.Fatalf("weight %d is %g, want %g (%d rows at a time, integer %t)", index, got[index], want[index],
+						step, integer)
 				}
 			}
 		}

@@ -52,7 +52,8 @@ func (o *opener) need(endings ...string) (found *container.Tensor) {
 }
 
 func (o *opener) missing(name string) {
-	o.failf(o.codes, "(%s) cannot be decoded without %s, which is missing; quantise the model again", o.codes.Type, name)
+	o.failf(o.codes, "(%s) cannot be decoded without %s, which is missing; quantise the model again",
+		o.codes.Type, name)
 }
 
 // expect checks a tensor's type and shape. A nil tensor passes.
@@ -84,7 +85,9 @@ func (o *opener) refuseStack() {
 }
 
 func (o *opener) base(format string) base {
-	b := base{finder: o.Finder, stem: o.stem, format: format, codes: o.codes, experts: 1, rows: o.rows, columns: o.columns}
+	b := base{
+		finder: o.Finder, stem: o.stem, format: format, codes: o.codes, experts: 1, rows: o.rows, columns: o.columns,
+	}
 	if len(o.stack) > 0 {
 		b.experts = o.stack[0]
 	}
@@ -107,20 +110,24 @@ func (b block) within(rows, columns int) block {
 
 // chooseBlock returns the candidate that gives scales their shape. A block size is never worked out
 // from that shape, which does not tell it when the last block is partial.
-func (o *opener) chooseBlock(scales *container.Tensor, candidates []block, fits func(down, across int) bool) (chosen block) {
+func (o *opener) chooseBlock(
+	scales *container.Tensor, candidates []block, fits func(down, across int) bool,
+) (chosen block) {
 	for _, candidate := range candidates {
 		candidate = candidate.within(o.rows, o.columns)
 		if !fits(pieces(o.rows, candidate.rows), pieces(o.columns, candidate.columns)) {
 			continue
 		}
 		if chosen != (block{}) && chosen != candidate {
-			o.failf(scales, "fits blocks of both %d × %d and %d × %d weights; name only one size in quantization_config",
+			o.failf(scales, "fits blocks of both %d × %d and %d × %d weights; name only one size in "+
+				"quantization_config",
 				chosen.rows, chosen.columns, candidate.rows, candidate.columns)
 		}
 		chosen = candidate
 	}
 	if chosen == (block{}) {
-		o.failf(scales, "has shape %v, which fits no block or group size of quantization_config for weights of shape %v; "+
+		o.failf(scales, "has shape %v, which fits no block or group size of quantization_config for weights of "+
+			"shape %v; "+
 			"check that config.json belongs to them", scales.Shape, o.stacked(o.rows, o.columns))
 		return block{o.rows, o.columns}
 	}
@@ -134,7 +141,8 @@ func (o *opener) chooseBits(words int) (bits int) {
 			continue
 		}
 		if bits != 0 && bits != scheme.bits {
-			o.failf(o.codes, "fits codes of both %d and %d bits; name only one width in quantization_config", bits, scheme.bits)
+			o.failf(o.codes, "fits codes of both %d and %d bits; name only one width in quantization_config", bits,
+				scheme.bits)
 		}
 		bits = scheme.bits
 	}
@@ -159,7 +167,8 @@ func (o *opener) blocks(float bool, bits int) (blocks []block) {
 func (o *opener) demands(bits int, chosen block, has func(scheme) bool) (all bool) {
 	for _, scheme := range o.schemes {
 		if !scheme.float && scheme.bits == bits && scheme.block.within(o.rows, o.columns) == chosen {
-			if all = has(scheme); !all {
+			all = has(scheme)
+			if !all {
 				break
 			}
 		}

@@ -99,7 +99,8 @@ func (m *rowMajor) readScales(scales []float32, expert, line int, scratch []byte
 			return err
 		}
 		m.global.Format.Decode(scales, scratch[:size])
-		if factor = scales[0]; m.divide {
+		factor = scales[0]
+		if m.divide {
 			factor = 1 / factor
 		}
 	}
@@ -135,7 +136,8 @@ func (m *rowMajor) readZeros(zeros []byte, row, line int, scratch []byte) error 
 		}
 		for _, zero := range zeros {
 			if int8(zero<<(8-m.bits))>>(8-m.bits) != int8(zero) {
-				return failure(m.zeros, "holds %d, which is no %d-bit zero point; quantise the model again", int8(zero), m.bits)
+				return failure(m.zeros, "holds %d, which is no %d-bit zero point; quantise the model again",
+					int8(zero), m.bits)
 			}
 		}
 		return nil
@@ -181,8 +183,10 @@ func (m *rowMajor) checkShape(scratch []byte) error {
 	if err := read(m.shape, data, 0, 0); err != nil {
 		return err
 	}
-	if rows, columns := integerAt(m.shape, data, last-1), integerAt(m.shape, data, last); rows != int64(m.rows) || columns != int64(m.columns) {
-		return failure(m.shape, "gives the shape [%d %d], not [%d %d]; check that config.json belongs to these weights", rows, columns, m.rows, m.columns)
+	rows, columns := integerAt(m.shape, data, last-1), integerAt(m.shape, data, last)
+	if rows != int64(m.rows) || columns != int64(m.columns) {
+		return failure(m.shape, "gives the shape [%d %d], not [%d %d]; check that config.json belongs to these weights",
+			rows, columns, m.rows, m.columns)
 	}
 	return nil
 }

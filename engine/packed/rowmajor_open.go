@@ -58,7 +58,8 @@ func (o *opener) rowMajor(ending string) *rowMajor {
 func (o *opener) fp4(m *rowMajor, format string, group int, scaleTypes []string) {
 	m.format, m.element, m.bits, m.group = format, e2m1, 4, group
 	if o.columns%group != 0 {
-		o.failf(o.codes, "is %s, which needs a multiple of %d columns, not %d; check that config.json belongs to it", format, group, o.columns)
+		o.failf(o.codes, "is %s, which needs a multiple of %d columns, not %d; check that config.json belongs to it",
+			format, group, o.columns)
 	}
 	o.expect(m.scales, scaleTypes, o.stacked(o.rows, o.columns/group)...)
 }
@@ -68,7 +69,8 @@ func (o *opener) mxfp4(m *rowMajor) { o.fp4(m, "MXFP4", 32, exponentTypes) }
 // nvfp4 has a second scale for the whole matrix: ModelOpt multiplies by its own, and compressed-tensors divides.
 func (o *opener) nvfp4(m *rowMajor, ending string) {
 	o.fp4(m, "NVFP4", 16, []string{"F8_E4M3"})
-	if m.divide = ending == packedEnding; m.divide {
+	m.divide = ending == packedEnding
+	if m.divide {
 		m.global = o.need(".weight_global_scale")
 	} else {
 		m.global = o.need(".weight_scale_2")
@@ -84,7 +86,8 @@ func (o *opener) fp8(m *rowMajor) {
 	o.expectType(m.scales, slices.Concat(floatTypes, exponentTypes)...)
 	m.format, m.element, m.bits = "FP8", e4m3, 8
 	candidates, micro := o.blocks(true, 8), block{1, 32}
-	if isExponent(m.scales) && !slices.ContainsFunc(candidates, func(b block) bool { return b.rows == 1 && b.columns > 0 }) {
+	isGroup := func(b block) bool { return b.rows == 1 && b.columns > 0 }
+	if isExponent(m.scales) && !slices.ContainsFunc(candidates, isGroup) {
 		candidates = append(candidates, micro)
 	}
 	// One scale for the matrix, or one for each row, can mean nothing else.
@@ -99,7 +102,8 @@ func (o *opener) fp8(m *rowMajor) {
 // integers opens compressed-tensors' codes: packed into words, or one in each byte.
 func (o *opener) integers(m *rowMajor) {
 	if o.method != compressedTensors {
-		o.failf(o.codes, "holds integer codes, but config.json has no quantization_config of compressed-tensors to describe them; restore it")
+		o.failf(o.codes, "holds integer codes, but config.json has no quantization_config of compressed-tensors to "+
+			"describe them; restore it")
 		return
 	}
 	m.element, m.bits = signedByte, 8
@@ -121,7 +125,9 @@ func (o *opener) integers(m *rowMajor) {
 	o.expectType(m.scales, floatTypes...)
 	chosen := o.grid(m, o.blocks(false, m.bits))
 
-	m.zeros, m.order, m.shape = o.optional(".weight_zero_point"), o.optional(".weight_g_idx"), o.optional(".weight_shape")
+	m.zeros = o.optional(".weight_zero_point")
+	m.order = o.optional(".weight_g_idx")
+	m.shape = o.optional(".weight_shape")
 	if m.zeros == nil && o.demands(m.bits, chosen, func(s scheme) bool { return s.asymmetric }) {
 		o.missing(o.stem + ".weight_zero_point")
 	}
@@ -139,7 +145,9 @@ func (o *opener) integers(m *rowMajor) {
 
 // grid finds the block of weights that each scale covers.
 func (o *opener) grid(m *rowMajor, candidates []block) block {
-	chosen := o.chooseBlock(m.scales, candidates, func(down, across int) bool { return o.fitsGrid(m.scales, down, across) })
+	chosen := o.chooseBlock(m.scales, candidates, func(down, across int) bool {
+		return o.fitsGrid(m.scales, down, across)
+	})
 	m.blockRows, m.group = chosen.rows, chosen.columns
 	return chosen
 }

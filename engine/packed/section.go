@@ -88,7 +88,8 @@ func (s section) choice(key, fallback string, allowed ...string) string {
 		value = fallback
 	}
 	text, _ := value.(string)
-	if text = strings.ToLower(text); !slices.Contains(allowed, text) {
+	text = strings.ToLower(text)
+	if !slices.Contains(allowed, text) {
 		s.refuse(key, value, "one of "+strings.Join(allowed, ", "))
 	}
 	return text

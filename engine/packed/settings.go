@@ -35,7 +35,8 @@ type scheme struct {
 }
 
 // changesMaths matches settings under which the stored codes are not simply the weights.
-var changesMaths = regexp.MustCompile(`transform_|transforms|rotat|hadamard|spars|adapter|lora|swizzl|interleav|permut|marlin|semantics|pre_quant|sub_block|scale_block`)
+var changesMaths = regexp.MustCompile(`transform_|transforms|rotat|hadamard|spars|adapter|lora|swizzl|` +
+	`interleav|permut|marlin|semantics|pre_quant|sub_block|scale_block`)
 
 func readSettings(quantization map[string]any) (settings, error) {
 	var s settings
@@ -51,7 +52,8 @@ func readSettings(quantization map[string]any) (settings, error) {
 	case config.isSet("load_in_4bit") || config.isSet("load_in_8bit"):
 		fallback = "bitsandbytes"
 	case config.isSet("bits") && !config.isSet("quant_method"):
-		config.failf("", "has bits but no quant_method, as in MLX, which is not supported; if it is GPTQ or AWQ, set quant_method")
+		config.failf("", "has bits but no quant_method, as in MLX, which is not supported; if it is GPTQ or AWQ, "+
+			"set quant_method")
 	}
 	methods := []string{"fp8", "mxfp8", "fbgemm_fp8", "mxfp4", compressedTensors, "modelopt", gptq, awq}
 	s.method = config.choice("quant_method", fallback, append(methods, autoRoundMethods...)...)
@@ -81,7 +83,8 @@ func refuseChanges(config section) {
 	for _, key := range slices.Sorted(maps.Keys(config.values)) {
 		// Sparse weights that are stored whole need no decoding.
 		object, _ := config.values[key].(map[string]any)
-		if changesMaths.MatchString(key) && config.isSet(key) && (key != "sparsity_config" || object["format"] != "dense") {
+		if changesMaths.MatchString(key) && config.isSet(key) &&
+			(key != "sparsity_config" || object["format"] != "dense") {
 			config.failf(key, "is set, which is not supported; quantise the model without it")
 		}
 	}
@@ -92,19 +95,23 @@ func (s *settings) readCompressedTensors(config section) {
 		"mxfp4-pack-quantized", "nvfp4-pack-quantized", "mxfp8-quantized", "mixed-precision"}
 	format := config.choice("format", "mixed-precision", formats...)
 	for _, group := range config.child("config_groups").children() {
-		s.roundsActivations = s.roundsActivations || group.isSet("input_activations") || group.isSet("output_activations")
+		s.roundsActivations = s.roundsActivations || group.isSet("input_activations") ||
+			group.isSet("output_activations")
 		if !group.isSet("weights") {
 			continue
 		}
 		if group.choice("format", format, formats...) == "dense" {
-			group.failf("", `has format "dense", whose weights are rounded only when they are loaded; save the model compressed`)
+			group.failf("", `has format "dense", whose weights are rounded only when they are loaded; `+
+				`save the model compressed`)
 		}
 		s.add(config, readScheme(group.child("weights")))
 	}
 }
 
 func readScheme(weights section) scheme {
-	s := scheme{float: weights.choice("type", "int", "int", "float") == "float", asymmetric: !weights.flag("symmetric", true)}
+	s := scheme{
+		float: weights.choice("type", "int", "int", "float") == "float", asymmetric: !weights.flag("symmetric", true),
+	}
 	if s.float {
 		s.bits = weights.among("num_bits", 8, 4, 8)
 	} else {
@@ -114,7 +121,8 @@ func readScheme(weights section) scheme {
 		weights.failf("symmetric", "is false, which is not supported for floats")
 	}
 	if weights.isSet("dynamic") {
-		weights.failf("dynamic", "is set, so the weights are rounded only when they are loaded; save the model with fixed scales")
+		weights.failf("dynamic",
+			"is set, so the weights are rounded only when they are loaded; save the model with fixed scales")
 	}
 	implied := "tensor"
 	if weights.isSet("group_size") {
@@ -143,14 +151,16 @@ func (s *settings) readModelOpt(config section) {
 		config = config.child("quantization")
 		s.roundsCache = s.roundsCache || config.isSet("kv_cache_quant_algo")
 	}
-	algorithms := []string{"fp8", "fp8_per_channel_per_token", "fp8_pb_wo", "mxfp8", "nvfp4", "w4a16_nvfp4", "w4a8_nvfp4_fp8",
+	algorithms := []string{"fp8", "fp8_per_channel_per_token", "fp8_pb_wo", "mxfp8", "nvfp4", "w4a16_nvfp4",
+		"w4a8_nvfp4_fp8",
 		"mxfp4", "w4a16_mxfp4", "w4a8_mxfp4_fp8", "mixed_precision"}
 	for _, part := range append(config.child("quantized_layers").children(), config) {
 		if !part.isSet("quant_algo") {
 			continue
 		}
 		algorithm := part.choice("quant_algo", "", algorithms...)
-		weightsOnly := strings.HasPrefix(algorithm, "w4a16") || algorithm == "fp8_pb_wo" || algorithm == "mixed_precision"
+		weightsOnly := strings.HasPrefix(algorithm, "w4a16") || algorithm == "fp8_pb_wo" ||
+			algorithm == "mixed_precision"
 		s.roundsActivations = s.roundsActivations || !weightsOnly
 		if algorithm == "fp8_pb_wo" {
 			s.schemes = []scheme{{float: true, bits: 8, block: block{128, 128}}}

@@ -31,10 +31,13 @@ func (o *opener) strata() *strata {
 	}
 	m.base = o.base(book.format)
 	if o.columns%basisSize != 0 || o.columns%book.tile != 0 {
-		o.failf(o.codes, "needs a multiple of %d and of %d columns, not %d; check that config.json belongs to it", basisSize, book.tile, o.columns)
+		o.failf(o.codes, "needs a multiple of %d and of %d columns, not %d; check that config.json belongs to it",
+			basisSize, book.tile, o.columns)
 	}
-	if rowBytes := pieces(o.columns/book.tile*book.bits, 8); len(o.codes.Shape) == 2 && o.codes.Shape[0] == o.rows && o.codes.Shape[1] != rowBytes {
-		o.failf(o.codes, "has %d bytes in a row, but %d columns of %s take %d; check expert_tiers", o.codes.Shape[1], o.columns, book.format, rowBytes)
+	rowBytes := pieces(o.columns/book.tile*book.bits, 8)
+	if len(o.codes.Shape) == 2 && o.codes.Shape[0] == o.rows && o.codes.Shape[1] != rowBytes {
+		o.failf(o.codes, "has %d bytes in a row, but %d columns of %s take %d; check expert_tiers", o.codes.Shape[1],
+			o.columns, book.format, rowBytes)
 	} else {
 		o.expect(o.codes, []string{"U8"}, o.rows, rowBytes)
 	}
@@ -71,7 +74,8 @@ func (o *opener) codebook() *codebook {
 		o.err = layer.err
 		return nil
 	case expert >= len(layer.tiers):
-		o.failf(layer.tensor, "has %d entries, and none for expert %d; quantise the model again", len(layer.tiers), expert)
+		o.failf(layer.tensor, "has %d entries, and none for expert %d; quantise the model again",
+			len(layer.tiers), expert)
 		return nil
 	}
 	book := &layer.codebooks[layer.tiers[expert]-1]
@@ -86,7 +90,9 @@ func (o *opener) codebook() *codebook {
 	o.expect(book.basis, floatTypes, basisSize, basisSize)
 	o.expectType(book.entries, floatTypes...)
 	if book.bits == 0 {
-		o.failf(book.entries, "has shape %v, but a codebook is [2^bits tile], with 1 to %d bits; quantise the model again", book.entries.Shape, mostIndexBits)
+		o.failf(book.entries,
+			"has shape %v, but a codebook is [2^bits tile], with 1 to %d bits; quantise the model again",
+			book.entries.Shape, mostIndexBits)
 	}
 	return book
 }
@@ -95,7 +101,8 @@ const mostIndexBits = 24
 
 // measure takes the width of an index and of an entry from the codebook's shape, if that is sound.
 func (c *codebook) measure() {
-	if shape := c.entries.Shape; len(shape) == 2 && shape[1] > 0 && bits.OnesCount(uint(shape[0])) == 1 && shape[0] <= 1<<mostIndexBits {
+	shape := c.entries.Shape
+	if len(shape) == 2 && shape[1] > 0 && bits.OnesCount(uint(shape[0])) == 1 && shape[0] <= 1<<mostIndexBits {
 		c.bits, c.tile = bits.TrailingZeros(uint(shape[0])), shape[1]
 	}
 }
@@ -149,7 +156,8 @@ func (m *strata) Load(stage *device.Stage, bandRow, row, count int, integer bool
 		book.lookUp(entries, indices[index*rowBytes:])
 		formats.ScaleRuns(entries, carve(&scales, groups), m.columns/groups)
 		book.panel.Multiply(&tiles.Product{
-			Count: m.columns / basisSize, Input: tiles.Input{Floats: entries, Stride: basisSize}, Output: weights, Stride: basisSize,
+			Count: m.columns / basisSize, Input: tiles.Input{Floats: entries, Stride: basisSize}, Output: weights,
+			Stride: basisSize,
 		})
 		for unit, factor := range carve(&left, rank) {
 			vector.AddScaled(weights, right[unit*m.columns:], factor)

@@ -48,7 +48,8 @@ func (f *Finder) Tiers(prefix string, experts int) (tiers []uint8, name string, 
 	case layer.err != nil:
 		return nil, "", layer.err
 	case len(layer.tiers) != experts:
-		return nil, "", failure(layer.tensor, "has %d entries for %d experts; check that config.json belongs to it", len(layer.tiers), experts)
+		return nil, "", failure(layer.tensor, "has %d entries for %d experts; check that config.json belongs to it",
+			len(layer.tiers), experts)
 	}
 	return slices.Clone(layer.tiers), layer.tensor.Name, nil
 }
@@ -73,7 +74,10 @@ func (f *Finder) layer(prefix string) *strataLayer {
 	for index := range layer.codebooks {
 		book := &layer.codebooks[index]
 		entries, basis := codebookNames(prefix, index+1)
-		book.layer, book.format, book.entries, book.basis = layer, "SC-tier"+strconv.Itoa(index+1), f.tensors[entries], f.tensors[basis]
+		book.layer = layer
+		book.format = "SC-tier" + strconv.Itoa(index+1)
+		book.entries = f.tensors[entries]
+		book.basis = f.tensors[basis]
 		if book.entries != nil {
 			book.measure()
 		}
@@ -85,8 +89,11 @@ func (f *Finder) layer(prefix string) *strataLayer {
 
 func readTiers(tensor *container.Tensor) ([]uint8, error) {
 	const mostExperts = 1 << 20
-	if !slices.Contains(integerTypes, tensor.Type) || len(tensor.Shape) != 1 || tensor.Shape[0] == 0 || tensor.Shape[0] > mostExperts {
-		return nil, failure(tensor, "is %s of shape %v, but must be one integer for each expert; quantise the model again", tensor.Type, tensor.Shape)
+	if !slices.Contains(integerTypes, tensor.Type) || len(tensor.Shape) != 1 || tensor.Shape[0] == 0 ||
+		tensor.Shape[0] > mostExperts {
+		return nil, failure(tensor,
+			"is %s of shape %v, but must be one integer for each expert; quantise the model again", tensor.Type,
+			tensor.Shape)
 	}
 	values, err := readIntegers(tensor)
 	if err != nil {
@@ -99,7 +106,9 @@ func readTiers(tensor *container.Tensor) ([]uint8, error) {
 	tiers := make([]uint8, len(values))
 	for expert, value := range values {
 		if value < lowest || value > lowest+2 {
-			return nil, failure(tensor, "gives expert %d tier %d, but its tiers run from %d to %d; quantise the model again", expert, value, lowest, lowest+2)
+			return nil, failure(tensor,
+				"gives expert %d tier %d, but its tiers run from %d to %d; quantise the model again", expert, value,
+				lowest, lowest+2)
 		}
 		tiers[expert] = uint8(value - lowest + 1)
 	}
@@ -111,7 +120,8 @@ func (c *codebook) load() error {
 		var stage device.Stage
 		c.values = make([]float32, c.tile<<c.bits)
 		basis := make([]float32, basisSize*basisSize)
-		if c.err = readFloats(&stage, c.entries, c.values, 0); c.err == nil {
+		c.err = readFloats(&stage, c.entries, c.values, 0)
+		if c.err == nil {
 			c.err = readFloats(&stage, c.basis, basis, 0)
 		}
 		c.panel.Reset(tiles.Kind{}, basisSize, basisSize)

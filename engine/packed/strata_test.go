@@ -63,8 +63,10 @@ func TestStrataByHand(t *testing.T) {
 				}
 			}
 			check(t, weights, []int{2, 128}, got, 0) // however many rows are loaded at once
-			if weights.Format() != "SC-tier3" || weights.Kind().Integer() || weights.Bytes() != 36+4+8+512 || len(weights.Tensors()) != 9 {
-				t.Errorf("%s, %+v, %d bytes, %d tensors", weights.Format(), weights.Kind(), weights.Bytes(), len(weights.Tensors()))
+			if weights.Format() != "SC-tier3" || weights.Kind().Integer() || weights.Bytes() != 36+4+8+512 ||
+				len(weights.Tensors()) != 9 {
+				t.Errorf("%s, %+v, %d bytes, %d tensors", weights.Format(), weights.Kind(), weights.Bytes(),
+					len(weights.Tensors()))
 			}
 		})
 	}
@@ -159,7 +161,9 @@ func TestStrataFaults(t *testing.T) {
 		}
 		wantError(t, fault(func(m *modeltest.Model) { m.Tensor(name).Shape = append(m.Tensor(name).Shape, 1) }), name)
 	}
-	wantError(t, fault(func(m *modeltest.Model) { m.Tensor("moe.expert_tiers").Data[1] = 2 }), "idx_packed", "check expert_tiers")
+	wantError(t, fault(func(m *modeltest.Model) {
+		m.Tensor("moe.expert_tiers").Data[1] = 2
+	}), "idx_packed", "check expert_tiers")
 	wantError(t, fault(func(m *modeltest.Model) {
 		m.Tensor("moe.expert_tiers").Data, m.Tensor("moe.expert_tiers").Shape = []byte{3}, []int{1}
 	}), "none for expert 1")
@@ -169,7 +173,8 @@ func TestStrataFaults(t *testing.T) {
 	model.Tensors = append(model.Tensors, named(t, "mxfp4").model.Tensors...)
 	finder := finderOf(t, model, object{"quant_method": "strata"})
 	_, err := finder.Open("m", []int{18, 96})
-	if wantError(t, err, `"strata"`); len(finder.Warnings()) != 1 {
+	wantError(t, err, `"strata"`)
+	if len(finder.Warnings()) != 1 {
 		t.Errorf("warnings: %q", finder.Warnings())
 	}
 }

@@ -37,7 +37,8 @@ var awqRows = [8]int{0, 2, 4, 6, 1, 3, 5, 7}
 func (o *opener) transposed() *transposed {
 	o.refuseStack()
 	if o.method != gptq && o.method != awq {
-		o.failf(o.codes, "is GPTQ or AWQ, but config.json has no quantization_config that says which; copy it from quantize_config.json and set quant_method")
+		o.failf(o.codes, "is GPTQ or AWQ, but config.json has no quantization_config that says which; copy it from "+
+			"quantize_config.json and set quant_method")
 	}
 	m := &transposed{coded: coded{base: o.base(""), bits: 4}, scales: o.need(".scales"), zeros: o.need(".qzeros")}
 	if len(o.codes.Shape) != 2 {
@@ -49,7 +50,8 @@ func (o *opener) transposed() *transposed {
 	words := []string{"I32"}
 	if o.method == awq {
 		if o.rows%8 != 0 || o.columns%8 != 0 {
-			o.failf(o.codes, "is AWQ, which needs multiples of 8 rows and columns, not %d and %d; check that config.json belongs to it", o.rows, o.columns)
+			o.failf(o.codes, "is AWQ, which needs multiples of 8 rows and columns, not %d and %d; check that "+
+				"config.json belongs to it", o.rows, o.columns)
 		}
 		m.format = "AWQ4"
 		o.expect(o.codes, words, o.columns, o.rows/8)
@@ -127,7 +129,9 @@ func (m *transposed) Load(stage *device.Stage, bandRow, row, count int, integer 
 		}
 		held := m.window(data, rows)
 		m.scales.Format.Decode(scales, held.scales[own*lineBytes:][:lineBytes])
-		current := codedRow{packed: held.packed[own*rowBytes:][:rowBytes], scales: scales, zeros: held.zeros[own*groups:][:groups]}
+		current := codedRow{
+			packed: held.packed[own*rowBytes:][:rowBytes], scales: scales, zeros: held.zeros[own*groups:][:groups],
+		}
 		if m.reordered {
 			current.order = held.order
 		}
@@ -144,7 +148,8 @@ func (m *transposed) gather(stage *device.Stage, target window, first, rows int)
 		if reordered, err := m.checkOrder(m.order, target.order); err != nil {
 			return err
 		} else if reordered && !m.reordered {
-			return failure(m.order, "reorders the columns, which quantization_config denies; check its desc_act and group_size")
+			return failure(m.order,
+				"reorders the columns, which quantization_config denies; check its desc_act and group_size")
 		}
 	}
 	if err := m.gatherZeros(stage, target.zeros, first, rows); err != nil {
@@ -160,7 +165,10 @@ func (m *transposed) gather(stage *device.Stage, target window, first, rows int)
 }
 
 // eachChunk visits width bytes, from an offset, of all lines of a matrix. In data, lines start stride bytes apart.
-func eachChunk(stage *device.Stage, tensor *container.Tensor, offset, width int, visit func(first, lines int, data []byte, stride int)) error {
+func eachChunk(
+	stage *device.Stage, tensor *container.Tensor, offset, width int,
+	visit func(first, lines int, data []byte, stride int),
+) error {
 	lineBytes := int(tensor.Bytes / int64(tensor.Shape[0]))
 	for first := 0; first < tensor.Shape[0]; first += chunkLines {
 		lines := min(chunkLines, tensor.Shape[0]-first)
@@ -174,7 +182,8 @@ func eachChunk(stage *device.Stage, tensor *container.Tensor, offset, width int,
 		}
 		data := stage.Bytes(lines * width)
 		for line := range lines {
-			if _, err := tensor.File.ReadAt(data[line*width:][:width], tensor.Offset+int64(first+line)*int64(lineBytes)+int64(offset)); err != nil {
+			at := tensor.Offset + int64(first+line)*int64(lineBytes) + int64(offset)
+			if _, err := tensor.File.ReadAt(data[line*width:][:width], at); err != nil {
 				return err
 			}
 		}
@@ -214,7 +223,8 @@ func (m *transposed) gatherAWQ(stage *device.Stage, target []byte, firstRow, row
 			for line := 0; line < lines; line += 8 {
 				from, to := data[line*stride+row/2:], target[row*rowBytes+(first+line)/2:]
 				word := func(index int) uint32 { return binary.LittleEndian.Uint32(from[index*stride:]) }
-				for nibble, turned := range turnNibbles(word(0), word(1), word(2), word(3), word(4), word(5), word(6), word(7)) {
+				words := turnNibbles(word(0), word(1), word(2), word(3), word(4), word(5), word(6), word(7))
+				for nibble, turned := range words {
 					binary.LittleEndian.PutUint32(to[awqRows[nibble]*rowBytes:], turned)
 				}
 			}

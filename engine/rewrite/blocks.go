@@ -20,7 +20,8 @@ const (
 // The patterns' groups are: the block; what stands before a single expert's number, and that number; a stack; a router.
 var (
 	folderPattern = regexp.MustCompile(`^(.*\.(?:mlp|block_sparse_moe)\.)(?:(experts\.)(\d+)\.|` +
-		`(experts\.|switch_mlp\.|input_linear|output_linear)|(gate|router|e_score_correction_bias|expert_tiers)(?:\.|_bias$|_scale|_blocks$|$))`)
+		`(experts\.|switch_mlp\.|input_linear|output_linear)|` +
+		`(gate|router|e_score_correction_bias|expert_tiers)(?:\.|_bias$|_scale|_blocks$|$))`)
 	ggufPattern = regexp.MustCompile(`^(blk\.\d+\.)(?:(ffn_(?:gate|up|down)\.)(\d+)(?:\.|$)|` +
 		`(ffn_(?:gate|up|down|gate_up)_exps)|(ffn_gate_inp|exp_probs_b)(?:\.|_bias$|$))`)
 	digits = regexp.MustCompile(`\d+`)
@@ -54,7 +55,8 @@ func (p *planner) findBlocks() error {
 		}
 		// Where every group is used the engine needs none, but other programs still form them.
 		if p.Groups > 1 && (kept%p.Groups != 0 || kept < 2*p.Groups) {
-			return fmt.Errorf("the settings put the experts in %d equal groups, so other programs need a multiple of %d, and at least %d",
+			return fmt.Errorf("the settings put the experts in %d equal groups, so other programs need a multiple "+
+				"of %d, and at least %d",
 				p.Groups, p.Groups, 2*p.Groups)
 		}
 		p.even = p.even && kept == len(p.layers[0].Kept)
@@ -66,7 +68,8 @@ func (p *planner) findBlocks() error {
 
 func (p *planner) uneven(reason string) error {
 	fewest := slices.MinFunc(p.layers, func(a, b Layer) int { return len(a.Kept) - len(b.Kept) })
-	return fmt.Errorf("its layers keep from %d to %d experts, but %s: keep %d or fewer in each", len(fewest.Kept), p.after, reason, len(fewest.Kept))
+	return fmt.Errorf("its layers keep from %d to %d experts, but %s: keep %d or fewer in each", len(fewest.Kept),
+		p.after, reason, len(fewest.Kept))
 }
 
 // findDrafts adds the draft layers. They share the model's count of experts, so they must shrink with it, but
@@ -95,14 +98,16 @@ func (p *planner) findDrafts() {
 		drafts++
 	}
 	if drafts > 0 {
-		p.Warnings = append(p.Warnings, fmt.Sprintf("the draft head (MTP) is not calibrated, so it keeps its first %d experts; "+
-			"this changes no output of the model, but speculative decoding with it may gain less", p.after))
+		p.Warnings = append(p.Warnings,
+			fmt.Sprintf("the draft head (MTP) is not calibrated, so it keeps its first %d experts; "+
+				"this changes no output of the model, but speculative decoding with it may gain less", p.after))
 	}
 }
 
 // isMatrix reports whether one of a router's tensors holds its weights or their codes.
 func isMatrix(name string) bool {
-	return slices.Contains([]string{"weight", "weight_packed", "qweight", "gate", "router", "layer", "ffn_gate_inp"}, ending(name))
+	return slices.Contains([]string{"weight", "weight_packed", "qweight", "gate", "router", "layer", "ffn_gate_inp"},
+		ending(name))
 }
 
 func ending(name string) string { return name[strings.LastIndex(name, ".")+1:] }

@@ -33,7 +33,9 @@ func (p *planner) editConfig(d *document, root *node) error {
 		if !counted && object == text {
 			p.stateCount(d, text)
 		}
-		if err := errors.Join(p.editCounts(d, object.member("expert_counts")), p.renameExperts(d, object.member("quantization_config"))); err != nil {
+		countsErr := p.editCounts(d, object.member("expert_counts"))
+		namesErr := p.renameExperts(d, object.member("quantization_config"))
+		if err := errors.Join(countsErr, namesErr); err != nil {
 			return err
 		}
 	}
@@ -65,7 +67,8 @@ func (p *planner) editCounts(d *document, counts *node) error {
 			count = counts.children[layer.Index]
 		}
 		if count == nil || count.value != float64(layer.Experts) {
-			return fmt.Errorf("expert_counts does not give layer %d its %d experts, so it cannot be updated: correct or remove it", layer.Index, layer.Experts)
+			return fmt.Errorf("expert_counts does not give layer %d its %d experts, so it cannot be updated: "+
+				"correct or remove it", layer.Index, layer.Experts)
 		}
 		d.replace(count.start, count.end, strconv.Itoa(len(layer.Kept)))
 	}
@@ -120,11 +123,14 @@ func (p *planner) rename(name string) (renamed string, kept bool, err error) {
 	}
 	at := oneExpert.FindStringSubmatchIndex(name)
 	// In a regular expression, "experts.1" and "experts.1.*" are experts 10 to 19 too.
-	if at == nil || mentions > 1 || expression.MatchString(name) && (at[5] == len(name) || strings.HasPrefix(name[at[5]:], ".*")) {
-		return "", false, fmt.Errorf("the pattern %q picks experts by their numbers, which pruning changes: list the modules by name", name)
+	openEnded := at != nil && (at[5] == len(name) || strings.HasPrefix(name[at[5]:], ".*"))
+	if at == nil || mentions > 1 || openEnded && expression.MatchString(name) {
+		return "", false, fmt.Errorf(
+			"the pattern %q picks experts by their numbers, which pruning changes: list the modules by name", name)
 	}
 	for block, layer := range p.blocks {
-		if strings.Contains(block, "layers."+name[at[2]:at[3]]+".") && strings.Contains(block, "mtp.") == strings.Contains(name, "mtp") {
+		if strings.Contains(block, "layers."+name[at[2]:at[3]]+".") &&
+			strings.Contains(block, "mtp.") == strings.Contains(name, "mtp") {
 			number, kept := layer.renumber(name[at[4]:at[5]])
 			return name[:at[4]] + number + name[at[5]:], kept, nil
 		}

@@ -43,7 +43,8 @@ func parse(text []byte) (*document, *node, error) {
 		}
 		n = &node{first: next(), keyEnd: next()}
 		if keyed {
-			if n.value, err = decoder.Token(); err != nil {
+			n.value, err = decoder.Token()
+			if err != nil {
 				return nil, err
 			}
 			n.key, _ = n.value.(string)

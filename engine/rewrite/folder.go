@@ -23,9 +23,12 @@ const (
 
 var (
 	// stale matches other copies of the weights, and files that describe the experts by their old numbers.
-	stale = regexp.MustCompile(`\.(safetensors|gguf|bin|pt|pth|ckpt|h5|msgpack|onnx|onnx_data|npz)(\.index\.json)?$|^params\.json$|tier_profile\.json$`)
+	stale = regexp.MustCompile(`\.(safetensors|gguf|bin|pt|pth|ckpt|h5|msgpack|onnx|onnx_data|npz)` +
+		`(\.index\.json)?$|^params\.json$|tier_profile\.json$`)
 	// These hold what quantization_config does.
-	quantizationFiles = []string{"hf_quant_config.json", "quantize_config.json", "quant_config.json", "quantization_config.json"}
+	quantizationFiles = []string{
+		"hf_quant_config.json", "quantize_config.json", "quant_config.json", "quantization_config.json",
+	}
 )
 
 func (p *planner) addFolder() error {
@@ -41,7 +44,8 @@ func (p *planner) addFolder() error {
 		p.files = append(p.files, file{shard.Name, safetensorsPieces(metadata, p.tensors[shard])})
 	}
 	if len(p.files) > 1 || p.files[0].name != "model.safetensors" {
-		index, err := json.MarshalIndent(map[string]any{"metadata": map[string]int64{"total_size": size}, "weight_map": shardOf}, "", "  ")
+		contents := map[string]any{"metadata": map[string]int64{"total_size": size}, "weight_map": shardOf}
+		index, err := json.MarshalIndent(contents, "", "  ")
 		if err != nil {
 			return err
 		}
@@ -65,7 +69,8 @@ func safetensorsPieces(metadata []byte, tensors []tensor) []piece {
 	pieces, offset := make([]piece, 1, 1+len(tensors)), int64(0)
 	for _, t := range tensors {
 		end, shape := offset+total(t.pieces), strings.ReplaceAll(fmt.Sprint(t.shape), " ", ",")
-		members = append(members, fmt.Appendf(nil, `%s:{"dtype":%q,"shape":%s,"data_offsets":[%d,%d]}`, quoted(t.name), t.origin.Type, shape, offset, end))
+		members = append(members, fmt.Appendf(nil, `%s:{"dtype":%q,"shape":%s,"data_offsets":[%d,%d]}`, quoted(t.name),
+			t.origin.Type, shape, offset, end))
 		pieces, offset = append(pieces, t.pieces...), end
 	}
 	header := fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(",")))
@@ -78,12 +83,15 @@ func safetensorsPieces(metadata []byte, tensors []tensor) []piece {
 func (p *planner) copySmallFiles() error {
 	var left []string
 	err := fs.WalkDir(p.Files, ".", func(name string, entry fs.DirEntry, err error) error {
-		isShard := func(shard *container.File) bool { return shard.Name == name || strings.HasPrefix(shard.Name, name+"/") }
+		isShard := func(shard *container.File) bool {
+			return shard.Name == name || strings.HasPrefix(shard.Name, name+"/")
+		}
 		if err != nil || name == "." || name == templatesName && entry.IsDir() {
 			return err
 		}
 		switch info, err := fs.Stat(p.Files, name); { // which follows a link
-		case strings.HasPrefix(entry.Name(), "."), name == configName, name == indexName, name == "__pycache__", slices.ContainsFunc(p.Set.Files, isShard):
+		case strings.HasPrefix(entry.Name(), "."), name == configName, name == indexName, name == "__pycache__",
+			slices.ContainsFunc(p.Set.Files, isShard):
 		case err != nil || !info.Mode().IsRegular() || info.Size() > smallFileBytes || stale.MatchString(name):
 			left = append(left, name)
 		case slices.Contains(quantizationFiles, name):
@@ -102,7 +110,8 @@ func (p *planner) copySmallFiles() error {
 		left = append(left[:5], fmt.Sprintf("and %d more", more))
 	}
 	if len(left) > 0 {
-		p.Warnings = append(p.Warnings, "the saved checkpoint leaves out what may hold or describe the unpruned weights: "+strings.Join(left, ", "))
+		p.Warnings = append(p.Warnings,
+			"the saved checkpoint leaves out what may hold or describe the unpruned weights: "+strings.Join(left, ", "))
 	}
 	return err
 }

@@ -14,7 +14,8 @@ func (p *planner) addGGUF() error {
 		return p.uneven("GGUF states one number for all")
 	}
 	if p.Set.Metadata[p.Architecture+".expert_count"] == nil {
-		return fmt.Errorf("the ref has no %s.expert_count, so llama.cpp would not load the result: convert it again", p.Architecture)
+		return fmt.Errorf("the ref has no %s.expert_count, so llama.cpp would not load the result: convert it again",
+			p.Architecture)
 	}
 	count := 0
 	for _, tensors := range p.tensors {

@@ -12,7 +12,9 @@ import (
 
 // addTensor copies, renumbers, slices or drops a tensor.
 func (p *planner) addTensor(stored *container.Tensor) error {
-	t := tensor{stored, stored.Name, stored.Shape, []piece{{from: stored.File, offset: stored.Offset, bytes: stored.Bytes}}}
+	t := tensor{
+		stored, stored.Name, stored.Shape, []piece{{from: stored.File, offset: stored.Offset, bytes: stored.Bytes}},
+	}
 	block, kind, from, to := p.classify(stored.Name)
 	layer, pruned := p.blocks[block]
 	switch {
@@ -47,15 +49,20 @@ func (t *tensor) prune(kind role, layer Layer) error {
 	axis := slices.IndexFunc(t.shape, func(size int) bool { return size != 1 })
 	switch {
 	case last == "weight_shape":
-		return t.editIntegers(func(sizes []uint64) []uint64 { return append([]uint64{uint64(len(layer.Kept))}, sizes[1:]...) })
+		return t.editIntegers(func(sizes []uint64) []uint64 {
+			return append([]uint64{uint64(len(layer.Kept))}, sizes[1:]...)
+		})
 	case last == "expert_tiers" && slices.Equal(t.shape, []int{layer.Experts}):
 		return t.editIntegers(func(tiers []uint64) []uint64 { return keptTiers(tiers, layer.Kept) })
 	case last == "qweight", last == "qzeros", kind == router && last == "weight_zero_point" && t.origin.Type == "I32":
-		return fmt.Errorf("tensor %s packs values of several experts together, so it cannot be cut without quantising again", t.name)
+		return fmt.Errorf("tensor %s packs values of several experts together, so it cannot be cut without "+
+			"quantising again", t.name)
 	case axis < 0, last == "weight_g_idx", last == "g_idx", kind == router && axis > 0 && !bias && !isMatrix(t.name):
 		return nil // all experts share it
-	case t.shape[axis] != layer.Experts && (!bias || t.shape[axis]%layer.Experts != 0), t.origin.Bytes%int64(layer.Experts) != 0:
-		return fmt.Errorf("tensor %s of shape %v has no separate part for each of %d experts, so it cannot be cut without quantising again",
+	case t.shape[axis] != layer.Experts && (!bias || t.shape[axis]%layer.Experts != 0),
+		t.origin.Bytes%int64(layer.Experts) != 0:
+		return fmt.Errorf("tensor %s of shape %v has no separate part for each of %d experts, so it cannot be cut "+
+			"without quantising again",
 			t.name, t.shape, layer.Experts)
 	}
 	t.shape = slices.Clone(t.shape)
@@ -66,7 +73,9 @@ func (t *tensor) prune(kind role, layer Layer) error {
 		if index > 0 && layer.Kept[index-1] == expert-1 {
 			t.pieces[len(t.pieces)-1].bytes += size
 		} else {
-			t.pieces = append(t.pieces, piece{from: t.origin.File, offset: t.origin.Offset + int64(expert)*size, bytes: size})
+			t.pieces = append(t.pieces, piece{
+				from: t.origin.File, offset: t.origin.Offset + int64(expert)*size, bytes: size,
+			})
 		}
 	}
 	return nil

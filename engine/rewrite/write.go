@@ -21,7 +21,9 @@ const (
 
 // Write saves the files in a folder that has passed CheckFolder. They get their names only once check has accepted the
 // folder that it is given. After an error, nothing is left. progress may be nil.
-func (p *Plan) Write(ctx context.Context, dir string, progress func(done float64), check func(folder string) error) (err error) {
+func (p *Plan) Write(
+	ctx context.Context, dir string, progress func(done float64), check func(folder string) error,
+) (err error) {
 	existing, target, err := files.Resolve(dir)
 	if err != nil {
 		return err
@@ -113,7 +115,8 @@ func (c *copier) writeFile(ctx context.Context, path string, pieces []piece) (er
 			} else if _, err := p.from.ReadAt(c.buffer[filled:], p.offset+done); err != nil {
 				return err
 			}
-			if done += int64(len(c.buffer) - filled); len(c.buffer) == cap(c.buffer) {
+			done += int64(len(c.buffer) - filled)
+			if len(c.buffer) == cap(c.buffer) {
 				if err := c.flush(ctx, out); err != nil {
 					return err
 				}
@@ -131,7 +134,8 @@ func (c *copier) flush(ctx context.Context, out *os.File) error {
 		return err
 	}
 	written, err := out.Write(c.buffer)
-	if c.buffer, c.done = c.buffer[:0], c.done+int64(written); c.progress != nil {
+	c.buffer, c.done = c.buffer[:0], c.done+int64(written)
+	if c.progress != nil {
 		c.progress(float64(c.done) / float64(c.total))
 	}
 	return err

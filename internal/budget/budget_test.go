@@ -48,7 +48,8 @@ func TestALoanReplacesTheLastForItsUse(t *testing.T) {
 
 func TestTheLargestShortfallIsReported(t *testing.T) {
 	b := withRoom(50)
-	if b.Expect(7 * mebibyte); b.Err() != nil {
+	b.Expect(7 * mebibyte)
+	if b.Err() != nil {
 		t.Errorf("what is only expected was refused: %v", b.Err())
 	}
 	for needs, needed := range map[string]int64{"reading": 200, "the pass": 300, "drawing": 250} {

@@ -29,7 +29,8 @@ func ParseBytes(text string) (int64, error) {
 		shift = 10 * (strings.Index(unitLetters, parts[2]) + 1)
 	}
 	bytes := new(big.Int).Lsh(size.Num(), uint(shift))
-	if bytes.Quo(bytes, size.Denom()); !bytes.IsInt64() {
+	bytes.Quo(bytes, size.Denom())
+	if !bytes.IsInt64() {
 		return 0, fmt.Errorf("%q is too large a size; the limit is just under 8 EiB", text)
 	}
 	return bytes.Int64(), nil

@@ -55,7 +55,8 @@ func parseMount(line string) (mount, bool) {
 	if len(place) < 5 || len(system) < 3 {
 		return mount{}, false
 	}
-	return mount{mountEscapes.Replace(place[3]), mountEscapes.Replace(place[4]), system[0], strings.Split(system[2], ",")}, true
+	return mount{mountEscapes.Replace(place[3]), mountEscapes.Replace(place[4]), system[0],
+		strings.Split(system[2], ",")}, true
 }
 
 // serves reports whether this mounts the hierarchy of the given controllers, which are empty for version 2.

@@ -26,7 +26,8 @@ func parseCPUInfo(text string) string {
 	fields := map[string]string{}
 	for line := range strings.Lines(text) {
 		key, value, _ := strings.Cut(line, ":")
-		if key = strings.TrimSpace(key); fields[key] == "" {
+		key = strings.TrimSpace(key)
+		if fields[key] == "" {
 			fields[key] = strings.TrimSpace(value)
 		}
 	}

@@ -17,7 +17,8 @@ func TestFewCodesCoverAnyBytes(t *testing.T) {
 		_, _ = rand.NewChaCha8([32]byte{}).Read(source)
 		integers := Integers{make([]int8, weights), make([]float32, weights), make([]float32, weights)}
 		format.Unpack(integers, source)
-		if at := slices.IndexFunc(integers.Codes, func(code int8) bool { return !slices.Contains(values[:], code) }); at >= 0 {
+		foreign := func(code int8) bool { return !slices.Contains(values[:], code) }
+		if at := slices.IndexFunc(integers.Codes, foreign); at >= 0 {
 			t.Errorf("%s has the code %d, which is not among %v", format, integers.Codes[at], values)
 		}
 	}

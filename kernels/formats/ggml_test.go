@@ -73,7 +73,8 @@ func TestEncodeKeepsFaultsVisible(t *testing.T) {
 }
 
 func TestF32IsLittleEndian(t *testing.T) {
-	stored, values := []byte{0, 0, 0xc0, 0x3f, 0, 0, 0, 0x80, 1, 0, 0, 0}, []float32{1.5, float32(math.Copysign(0, -1)), 0x1p-149}
+	stored := []byte{0, 0, 0xc0, 0x3f, 0, 0, 0, 0x80, 1, 0, 0, 0}
+	values := []float32{1.5, float32(math.Copysign(0, -1)), 0x1p-149}
 	sameFloats(t, "weights", decoded(F32, stored), values)
 	sameBytes(t, F32, encoded(F32, values), stored)
 }

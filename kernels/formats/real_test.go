@@ -30,7 +30,8 @@ func readOracle(t *testing.T) (tensors map[string]oracleTensor, data []byte) {
 	text := func() string { return string(take(int(load64(take(8))))) }
 	count, keys := load64(take(8)), load64(take(8))
 	for range keys {
-		if key := text(); load32(take(4)) != 8 {
+		key := text()
+		if load32(take(4)) != 8 {
 			t.Fatalf("%s is not a string", key)
 		}
 		text()

@@ -35,7 +35,8 @@ func TestNibbles(t *testing.T) {
 				code = source[index/2] / 16
 			}
 			if float32(floats[index]) != 2*e2m1[code] || integers[index] != int8(code)-8 {
-				t.Fatalf("code %d of %d is %d, and gives %d and %d", index, len(source), code, floats[index], integers[index])
+				t.Fatalf("code %d of %d is %d, and gives %d and %d", index, len(source), code, floats[index],
+					integers[index])
 			}
 		}
 	})
@@ -91,7 +92,8 @@ func TestDecodeE8M0(t *testing.T) {
 	eachLength(func(source []byte) {
 		want := make([]float32, len(source))
 		for index, code := range source {
-			if want[index] = float32(math.Exp2(float64(code) - 128)); code == 255 {
+			want[index] = float32(math.Exp2(float64(code) - 128))
+			if code == 255 {
 				want[index] = float32(math.NaN())
 			}
 		}

@@ -44,7 +44,9 @@ var table = []*Format{
 }
 
 func floatType(name string, id uint32, size int, decode decoder) *Format {
-	return &Format{Name: name, GGMLType: id, BlockWeights: 1, BlockBytes: size, decode: kernel[decoder]{portable: decode}}
+	return &Format{
+		Name: name, GGMLType: id, BlockWeights: 1, BlockBytes: size, decode: kernel[decoder]{portable: decode},
+	}
 }
 
 func integerType(name string, id uint32, size, weights, group int, unpack unpacker) *Format {

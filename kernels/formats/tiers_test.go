@@ -51,7 +51,9 @@ func TestUnpackMatchesPortable(t *testing.T) {
 			if !f.HasMinimum {
 				want.Minimums = nil
 			}
-			codes, scales, minimums := guard[int8](weights, 99), guard[float32](len(want.Scales), 99), guard[float32](len(want.Minimums), 99)
+			codes := guard[int8](weights, 99)
+			scales := guard[float32](len(want.Scales), 99)
+			minimums := guard[float32](len(want.Minimums), 99)
 			f.Unpack(Integers{codes.roomy(), scales.roomy(), minimums.roomy()}, source)
 			if !slices.Equal(codes.checked(t), want.Codes) {
 				t.Fatalf("the codes of %d blocks differ", blocks)

@@ -5,7 +5,8 @@ package formats
 // Each of these gives the assembly what it can take, and says how much that was.
 
 func unpackNibblesWide(codes, packed []byte, values *[16]int8) (done int) {
-	if done = len(codes) &^ 63; done == 0 || !useAssembly() {
+	done = len(codes) &^ 63
+	if done == 0 || !useAssembly() {
 		return 0
 	}
 	unpackNibblesAVX2(codes[:done], packed, values)
@@ -22,7 +23,8 @@ func decodeE4M3Wide(destination []float32, source []byte, scales []float32, run 
 }
 
 func decodeE8M0Wide(destination []float32, source []byte, factor float32) (done int) {
-	if done = len(source) &^ 7; done == 0 || !useAssembly() {
+	done = len(source) &^ 7
+	if done == 0 || !useAssembly() {
 		return 0
 	}
 	decodeE8M0AVX2(destination, source[:done], factor)

@@ -19,7 +19,8 @@ func runTile(t *task, kind Kind) {
 	case !kind.Integer():
 		floatTileAVX512(argument)
 	case kind.Nibbles != nil:
-		if t.values = &kind.Nibbles.values; tier == kernels.VNNI {
+		t.values = &kind.Nibbles.values
+		if tier == kernels.VNNI {
 			t.values = &kind.Nibbles.biased
 		}
 		runNibbleTile(argument, variant{tier, kind.Group, kind.HasMinimum})
@@ -121,10 +122,14 @@ func quantizeWide(records []Record, values []float32) bool {
 // the operations done (two for each multiply-add). It returns 0 for a tier with no such loop.
 func BareLoop(integer bool, rounds int) (operations float64) {
 	tier := kernels.Active()
-	loops := map[kernels.Tier]func(int){kernels.AVX2: floatPeakAVX2, kernels.AVX512: floatPeakAVX512, kernels.VNNI: floatPeakAVX512}
+	loops := map[kernels.Tier]func(int){
+		kernels.AVX2: floatPeakAVX2, kernels.AVX512: floatPeakAVX512, kernels.VNNI: floatPeakAVX512,
+	}
 	lanes := 16
 	if integer {
-		loops = map[kernels.Tier]func(int){kernels.AVX2: integerPeakAVX2, kernels.AVX512: integerPeakAVX512, kernels.VNNI: integerPeakVNNI}
+		loops = map[kernels.Tier]func(int){
+			kernels.AVX2: integerPeakAVX2, kernels.AVX512: integerPeakAVX512, kernels.VNNI: integerPeakVNNI,
+		}
 		lanes = 64
 	}
 	if tier == kernels.Portable {

@@ -112,7 +112,8 @@ func (p *Panel) multiplyBlock(product *Product, region, block Region) {
 
 	p.findInputs(&t.upcoming, product, block, 0)
 	for first := 0; first < product.Count; first += Tokens {
-		if t.cold = 0; p.Cold && first == 0 {
+		t.cold = 0
+		if p.Cold && first == 0 {
 			t.cold = 1
 		}
 		t.tokens, t.inputs = min(Tokens, product.Count-first), t.upcoming

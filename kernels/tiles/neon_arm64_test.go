@@ -35,7 +35,11 @@ func TestNEONBareLoopNeedsSDOTOnlyForIntegers(t *testing.T) {
 	if got := BareLoop(false, 10); got != 1920 {
 		t.Errorf("the float loop did %g operations, want 1920", got)
 	}
-	if got, want := BareLoop(true, 10), map[bool]float64{true: 7680}[kernels.HasSDOT()]; got != want {
+	want := 0.0
+	if kernels.HasSDOT() {
+		want = 7680
+	}
+	if got := BareLoop(true, 10); got != want {
 		t.Errorf("the integer loop did %g operations, want %g", got, want)
 	}
 }

@@ -15,7 +15,8 @@ func portableTile(t *task, kind Kind) {
 			}
 			output := unsafe.Slice((*float32)(t.outputs[token]), t.rows)[first:][:StripRows]
 			for row, sum := range sums {
-				if sum *= t.factors[token]; t.accumulate != 0 {
+				sum *= t.factors[token]
+				if t.accumulate != 0 {
 					sum += output[row]
 				}
 				output[row] = sum
@@ -57,7 +58,8 @@ func integerTile(sums *[StripRows]float32, t *task, kind Kind, token, distance i
 			x := record.codes[part*kind.Group+4*word:][:4]
 			a, b, c, d := int32(x[0]), int32(x[1]), int32(x[2]), int32(x[3])
 			var line *[StripRows][4]int8
-			if at := group*kind.Group/4 + word; kind.Nibbles == nil {
+			at := group*kind.Group/4 + word
+			if kind.Nibbles == nil {
 				line = &codes[at]
 			} else {
 				widened := kind.Nibbles.widen(&codes[at/2], at%2)

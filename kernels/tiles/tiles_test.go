@@ -85,7 +85,8 @@ func TestMultiplyEqualsPlainSums(t *testing.T) {
 			const margin = 70
 			product := Product{
 				Count: count, Input: randomInput(random, kind, count, columns), Stride: rows + margin,
-				Output: normals(random, (count+1)*(rows+margin)), Factors: normals(random, count), Accumulate: trial%2 == 0,
+				Output: normals(random, (count+1)*(rows+margin)), Factors: normals(random, count),
+				Accumulate: trial%2 == 0,
 			}
 			for token, row := range random.Perm(count) {
 				product.InputRows = append(product.InputRows, int32(row))
@@ -104,14 +105,17 @@ func TestMultiplyEqualsPlainSums(t *testing.T) {
 				}
 				var want, size float64
 				for column, weight := range weights[row] {
-					term := weight * float64(product.Input.Floats[int(product.InputRows[token])*columns+column]) * float64(product.Factors[token])
+					term := weight * float64(
+						product.Input.Floats[int(product.InputRows[token])*columns+column]) * float64(
+						product.Factors[token])
 					want, size = want+term, size+math.Abs(term)
 				}
 				if product.Accumulate {
 					want, size = want+float64(before[index]), size+math.Abs(float64(before[index]))
 				}
 				if !(math.Abs(float64(got)-want) <= 1e-6*size) {
-					t.Fatalf("%v %v [%d, %d]: token %d row %d is %g, want %g", tier, kind, rows, columns, token, row, got, want)
+					t.Fatalf("%v %v [%d, %d]: token %d row %d is %g, want %g", tier, kind, rows, columns, token, row,
+						got, want)
 				}
 			}
 		}
@@ -132,7 +136,8 @@ func TestOutputDoesNotDependOnTheBatchOrRegion(t *testing.T) {
 			for token := range count {
 				for first := 0; first < rows; first += RowStep {
 					region := Region{FirstRow: first, Rows: min(RowStep, rows-first), Columns: columns}
-					panel.MultiplyRegion(&Product{Count: 1, Input: input.From(token), Output: alone[token*rows+first:]}, region)
+					panel.MultiplyRegion(&Product{Count: 1, Input: input.From(token), Output: alone[token*rows+first:]},
+						region)
 				}
 			}
 			if !slices.Equal(together, alone) {
@@ -163,7 +168,8 @@ func TestNibblesGiveTheSameBitsAsBytes(t *testing.T) {
 						integers.Codes[column] = nibbles.values[random.IntN(16)]
 					}
 				}
-				if panels[0].Pack(first, &band); !band.Narrow(nibbles, StripRows) {
+				panels[0].Pack(first, &band)
+				if !band.Narrow(nibbles, StripRows) {
 					t.Fatal("codes among the sixteen were refused")
 				}
 				panels[1].Pack(first, &band)
@@ -180,7 +186,8 @@ func TestNibblesGiveTheSameBitsAsBytes(t *testing.T) {
 				}
 			}
 			clear(band.Integers(0).Codes)
-			if band.Integers(0).Codes[columns-1] = 1; band.Narrow(nibbles, 1) {
+			band.Integers(0).Codes[columns-1] = 1
+			if band.Narrow(nibbles, 1) {
 				t.Error("a code outside the sixteen was accepted")
 			}
 		}
@@ -193,7 +200,9 @@ func TestOutliersRecoverWhatRoundingLost(t *testing.T) {
 			const rows, columns, count, perRow = 70, 2240, 9, 2240 / RecordValues
 			random := rand.New(rand.NewPCG(9, 10))
 			panel, weights := randomPanel(random, kind, rows, columns)
-			input := Input{Floats: normals(random, count*columns), Records: make([]Record, count*perRow), Stride: columns}
+			input := Input{
+				Floats: normals(random, count*columns), Records: make([]Record, count*perRow), Stride: columns,
+			}
 			input.Outliers, input.OutlierCounts = make([]Outliers, count), make([]int32, count)
 			for token := range count {
 				values, records := input.Floats[token*columns:][:columns], input.Records[token*perRow:][:perRow]
@@ -214,7 +223,8 @@ func TestOutliersRecoverWhatRoundingLost(t *testing.T) {
 				for row := 0; row < rows; row += 3 { // the rows with random codes
 					var want float64
 					for column, weight := range weights[row] {
-						want, squaredWeights = want+weight*float64(input.Floats[token*columns+column]), squaredWeights+weight*weight
+						want = want + weight*float64(input.Floats[token*columns+column])
+						squaredWeights = squaredWeights + weight*weight
 					}
 					squaredError += math.Pow(float64(together[token*rows+row])-want, 2)
 				}
@@ -250,7 +260,8 @@ func TestQuantize(t *testing.T) {
 			for _, bad := range []float64{math.NaN(), math.Inf(-1)} {
 				block := slices.Clone(values[5*RecordValues:][:RecordValues])
 				block[position] = float32(bad)
-				if Quantize(got[:1], block); got[0].scale-got[0].scale == 0 {
+				Quantize(got[:1], block)
+				if got[0].scale-got[0].scale == 0 {
 					t.Fatalf("%v: %v at %d gave the finite scale %g", tier, bad, position, got[0].scale)
 				}
 			}
@@ -260,7 +271,10 @@ func TestQuantize(t *testing.T) {
 
 func TestLayoutsMatchTheGenerator(t *testing.T) {
 	var call task
-	got := []uintptr{unsafe.Sizeof(Record{}), unsafe.Offsetof(call.factors), unsafe.Offsetof(call.codes), unsafe.Offsetof(call.accumulate)}
+	got := []uintptr{
+		unsafe.Sizeof(Record{}), unsafe.Offsetof(call.factors), unsafe.Offsetof(call.codes),
+		unsafe.Offsetof(call.accumulate),
+	}
 	if want := []uintptr{RecordBytes, 144, 168, 224}; !slices.Equal(got, want) {
 		t.Errorf("sizes and offsets are %v, want %v", got, want)
 	}
@@ -273,7 +287,10 @@ func BenchmarkMultiply(b *testing.B) {
 				const rows, columns, count = 128, 2048, 510
 				random := rand.New(rand.NewPCG(7, 8))
 				panel, _ := randomPanel(random, kind, rows, columns)
-				product := Product{Count: count, Input: randomInput(random, kind, count, columns), Output: make([]float32, count*rows), Stride: rows}
+				product := Product{
+					Count: count, Input: randomInput(random, kind, count, columns), Output: make([]float32, count*rows),
+					Stride: rows,
+				}
 				for b.Loop() {
 					panel.Multiply(&product)
 				}

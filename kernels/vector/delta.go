@@ -26,7 +26,10 @@ func DeltaStep(state, decays, keys, queries, probes []float32, lanes *DeltaLanes
 func deltaStep(state, decays, keys, queries, probes []float32, lanes *DeltaLanes) {
 	lanes.Output, lanes.Recalled = [DeltaWidth]float32{}, [DeltaWidth]float32{}
 	for index, decay := range decays {
-		row, key, query, probe := (*[DeltaWidth]float32)(state[index*DeltaWidth:]), keys[index], queries[index], probes[index]
+		row := (*[DeltaWidth]float32)(state[index*DeltaWidth:])
+		key := keys[index]
+		query := queries[index]
+		probe := probes[index]
 		for lane := range row {
 			row[lane] = decay*row[lane] + key*lanes.Correction[lane]
 			lanes.Output[lane] += query * row[lane]

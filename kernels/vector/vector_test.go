@@ -88,7 +88,9 @@ func TestExponentials(t *testing.T) {
 		aShift, bShift := slices.Max(a), slices.Max(b)
 		var aSum, bSum, weighted float64
 		for i := range a {
-			aSum, bSum, weighted = aSum+math.Exp(a[i]-aShift), bSum+math.Exp(b[i]-bShift), weighted+math.Exp(a[i]-aShift)*(a[i]-b[i])
+			aSum = aSum + math.Exp(a[i]-aShift)
+			bSum = bSum + math.Exp(b[i]-bShift)
+			weighted = weighted + math.Exp(a[i]-aShift)*(a[i]-b[i])
 		}
 		x, y, w := Divergence(t.a, t.b, aShift, bShift)
 		t.near("divergence", math.Abs(x/aSum-1)+math.Abs(y/bSum-1)+math.Abs(w/weighted-1), 0, 1e-12)
@@ -141,7 +143,8 @@ func TestDeltaStep(t *testing.T) {
 		for lane := range DeltaWidth {
 			var output, recalled, size float64
 			for row := range t.a {
-				want := before[row*DeltaWidth+lane]*float64(t.a[row]) + float64(t.b[row])*float64(lanes.Correction[lane])
+				want := before[row*DeltaWidth+lane]*float64(t.a[row]) +
+					float64(t.b[row])*float64(lanes.Correction[lane])
 				t.near("state", float64(state[row*DeltaWidth+lane]), want, 1e-4)
 				output, recalled, size = output+want*float64(t.c[row]), recalled+want*float64(t.d[row]), size+1000
 			}
@@ -163,7 +166,8 @@ func TestNaNIsNeverLost(t *testing.T) {
 			Clamp(gates, -1, 1)
 			Sigmoid(gates, 1)
 			SoftClip(gates, 4)
-			for index, value := range []float64{inRef, inCoder, SumSquares(bad), float64(gates[position]), float64(Exponentiate(bad, 100, 1))} {
+			for index, value := range []float64{inRef, inCoder, SumSquares(bad), float64(gates[position]),
+				float64(Exponentiate(bad, 100, 1))} {
 				if !math.IsNaN(value) {
 					t.Fatalf("function %d turned a NaN at %d into %g", index, position, value)
 				}

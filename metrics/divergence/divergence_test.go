@@ -81,10 +81,13 @@ func TestPairAgainstPlainSums(t *testing.T) {
 					t.Fatalf("%s, trial %d, bands of %d: tops %d and %d and rank %d, want %d, %d and %d",
 						tier, trial, band, gotRef, gotCoder, rank, refTop, coderOrder[0], wantRank)
 				}
-				got := []float64{pair.KLD(), pair.Ref.LogProbability(ref[target]), pair.Coder.LogProbability(coder[target])}
+				got := []float64{
+					pair.KLD(), pair.Ref.LogProbability(ref[target]), pair.Coder.LogProbability(coder[target]),
+				}
 				for index, want := range []float64{want, p[target], q[target]} {
 					if !(math.Abs(got[index]-want) <= 1e-10*(1+math.Abs(want))) || got[0] < 0 {
-						t.Fatalf("%s, trial %d, bands of %d: figure %d is %v, want %v", tier, trial, band, index, got[index], want)
+						t.Fatalf("%s, trial %d, bands of %d: figure %d is %v, want %v", tier, trial, band, index,
+							got[index], want)
 					}
 				}
 				if same, rank := reduce(ref, ref, band); same.KLD() != 0 || rank != 1 {
@@ -107,8 +110,10 @@ func TestFaultStaysWithItsModel(t *testing.T) {
 					logits[side][id] = float32(fault)
 					pair, _ := reduce(logits[0], logits[1], 32)
 					masses := [2]float64{pair.Ref.LogProbability(0), pair.Coder.LogProbability(0)}
-					if kld := pair.KLD(); kld-kld == 0 || masses[side]-masses[side] == 0 || math.Abs(masses[1-side]+math.Log(70)) > 1e-12 {
-						t.Errorf("%s, %v at id %d of model %d: KLD %v, log-probabilities %v", tier, fault, id, side, kld, masses)
+					if kld := pair.KLD(); kld-kld == 0 || masses[side]-masses[side] == 0 ||
+						math.Abs(masses[1-side]+math.Log(70)) > 1e-12 {
+						t.Errorf("%s, %v at id %d of model %d: KLD %v, log-probabilities %v", tier, fault, id, side,
+							kld, masses)
 					}
 				}
 			}
@@ -128,7 +133,8 @@ func TestShare(t *testing.T) {
 }
 
 func TestCosine(t *testing.T) {
-	for _, c := range [][4]float64{{0, 0, 0, 1}, {0, 0, 4, 0}, {0, 4, 0, 0}, {0.1, 0.1, 0.1, 1}, {3, 1, 25, 0.6}, {-6, 4, 9, -1}, {6.0000001, 4, 9, 1}} {
+	for _, c := range [][4]float64{{0, 0, 0, 1}, {0, 0, 4, 0}, {0, 4, 0, 0}, {0.1, 0.1, 0.1, 1}, {3, 1, 25, 0.6},
+		{-6, 4, 9, -1}, {6.0000001, 4, 9, 1}} {
 		if got := Cosine(c[0], c[1], c[2]); got != c[3] {
 			t.Errorf("Cosine%v = %v", c, got)
 		}

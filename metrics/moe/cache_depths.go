@@ -23,7 +23,8 @@ const (
 // experts for each token, the strongest first. ranking lists every expert, and each cache starts with the first of it.
 func (p CachePolicy) Hits(trace []int32, topK int, ranking []int32) []int64 {
 	hits := make([]int64, len(ranking)+1)
-	[CachePolicies]func(byDepth []int64, trace []int32, topK int, ranking []int32){recent, static, optimal}[p](hits[1:], trace, topK, ranking)
+	counters := [CachePolicies]func(byDepth []int64, trace []int32, topK int, ranking []int32){recent, static, optimal}
+	counters[p](hits[1:], trace, topK, ranking)
 	for size := 1; size < len(hits); size++ {
 		hits[size] += hits[size-1]
 	}

@@ -13,7 +13,10 @@ type LRU struct {
 
 // NewLRU returns a cache of some of a layer's experts. It starts with the first of warm, the first of them the newest.
 func NewLRU(experts, capacity int, warm []int32) *LRU {
-	c := &LRU{next: make([]int32, experts+1), previous: make([]int32, experts+1), held: make([]bool, experts), capacity: capacity}
+	c := &LRU{
+		next: make([]int32, experts+1), previous: make([]int32, experts+1), held: make([]bool, experts),
+		capacity: capacity,
+	}
 	c.next[experts], c.previous[experts] = int32(experts), int32(experts)
 	c.Use(warm)
 	return c

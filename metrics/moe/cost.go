@@ -71,7 +71,8 @@ func (d Device) Speeds(e Experts, misses float64) Speeds {
 	}
 	return Speeds{
 		PrefillTokensPerSecond: over(LongPrompt, prefill(LongPrompt)), PrefillFloorSeconds: prefill(ShortText),
-		DecodeOneReader: decode(d.OneReader), DecodeFourReaders: decode(d.FourReaders), DecodeSeconds: over(ShortText, decode(d.FourReaders)),
+		DecodeOneReader: decode(d.OneReader), DecodeFourReaders: decode(d.FourReaders),
+		DecodeSeconds: over(ShortText, decode(d.FourReaders)),
 	}
 }
 

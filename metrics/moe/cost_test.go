@@ -7,7 +7,10 @@ import (
 	"github.com/moeval/moeval/metrics/moe"
 )
 
-var laptop = moe.Device{ResidentGB: 7.5, PrefillTokensPerSecond: new(356.0), ComputeMilliseconds: new(12.0), OneReader: new(3.9), FourReaders: new(6.8)}
+var laptop = moe.Device{
+	ResidentGB: 7.5, PrefillTokensPerSecond: new(356.0), ComputeMilliseconds: new(12.0), OneReader: new(3.9),
+	FourReaders: new(6.8),
+}
 
 // flashNext is Qwen3.8-Flash-Next in Q2_0, with some experts in each layer.
 func flashNext(kept int) moe.Experts {
@@ -30,7 +33,8 @@ func TestWorkedFigures(t *testing.T) {
 		s := laptop.Speeds(experts, c.misses)
 		for index, got := range []float64{
 			experts.Bytes / moe.GB, laptop.NonresidentGB(experts), moe.Misses(480, c.hitRate),
-			*s.PrefillTokensPerSecond, *s.PrefillFloorSeconds, *s.DecodeOneReader, *s.DecodeFourReaders, *s.DecodeSeconds,
+			*s.PrefillTokensPerSecond, *s.PrefillFloorSeconds, *s.DecodeOneReader, *s.DecodeFourReaders,
+			*s.DecodeSeconds,
 		} {
 			if math.Abs(got-c.want[index]) > 0.0005 {
 				t.Errorf("%d experts, figure %d: %v, want %v", c.kept, index, got, c.want[index])
@@ -48,7 +52,8 @@ func TestUnknownConstants(t *testing.T) {
 	if s := diskless.Speeds(flashNext(512), 1); s != (moe.Speeds{}) {
 		t.Errorf("reads of unknown speed give %+v", s)
 	}
-	if s := diskless.Speeds(flashNext(100), 0); math.Abs(*s.PrefillTokensPerSecond-356) > 1e-9 || math.Abs(*s.DecodeSeconds-256*0.012) > 1e-9 {
+	if s := diskless.Speeds(flashNext(100), 0); math.Abs(*s.PrefillTokensPerSecond-356) > 1e-9 ||
+		math.Abs(*s.DecodeSeconds-256*0.012) > 1e-9 {
 		t.Errorf("a model that fits has %v tok/s and %v s", *s.PrefillTokensPerSecond, *s.DecodeSeconds)
 	}
 	if s := (moe.Device{ResidentGB: 100}).Speeds(flashNext(100), 0); s != (moe.Speeds{}) {

@@ -46,7 +46,8 @@ func (s *Segmenter) parseDictionary(content string) error {
 	counts, total, number := make(map[string]uint32, strings.Count(content, "\n")), int64(0), 0
 	for line := range strings.Lines(content) {
 		number++
-		if line = strings.Trim(line, " \t\r\n"); line == "" {
+		line = strings.Trim(line, " \t\r\n")
+		if line == "" {
 			continue
 		}
 		word, rest, _ := strings.Cut(line, " ")
@@ -108,13 +109,15 @@ var (
 func parseEntries(content string) (map[rune]float64, error) {
 	entries := map[rune]float64{}
 	for entry := range strings.SplitSeq(content, ",") {
-		if entry = strings.TrimSpace(entry); entry == "" {
+		entry = strings.TrimSpace(entry)
+		if entry == "" {
 			continue
 		}
 		quoted, number, _ := strings.Cut(entry, ":")
 		key, keyErr := strconv.Unquote(strings.TrimPrefix(quoted, "u"))
 		value, valueErr := strconv.ParseFloat(strings.TrimSpace(number), 64)
-		if keyErr != nil || valueErr != nil || utf8.RuneCountInString(key) != 1 || !(value <= 0) || math.IsInf(value, 0) {
+		if keyErr != nil || valueErr != nil || utf8.RuneCountInString(key) != 1 || !(value <= 0) ||
+			math.IsInf(value, 0) {
 			return nil, fmt.Errorf("%.40q is not a character and its log-probability", entry)
 		}
 		entries[[]rune(key)[0]] = value
@@ -125,7 +128,8 @@ func parseEntries(content string) (map[rune]float64, error) {
 // parseTables reads a dictionary that has a table for each place in a word.
 func parseTables(content string) (tables [places]map[rune]float64, err error) {
 	for _, match := range innerTable.FindAllStringSubmatch(content, -1) {
-		if tables[strings.Index(placeLetters, match[1])], err = parseEntries(match[2]); err != nil {
+		tables[strings.Index(placeLetters, match[1])], err = parseEntries(match[2])
+		if err != nil {
 			return tables, err
 		}
 	}

@@ -36,7 +36,8 @@ type Segmenter struct {
 func isHan(character rune) bool { return character >= 0x4E00 && character <= 0x9FD5 }
 
 func canBeInWord(c rune) bool {
-	return isHan(c) || c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c >= '0' && c <= '9' || strings.ContainsRune("+#&._%-", c)
+	return isHan(c) || c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c >= '0' && c <= '9' ||
+		strings.ContainsRune("+#&._%-", c)
 }
 
 // Cut returns the words, marks and spaces of a text, which together make up all of it.
@@ -86,7 +87,8 @@ func (s *Segmenter) appendLikeliest(words []string, phrase string) []string {
 	singles := 0 // where the present run of one-character words began
 	for i := 0; i < count; i = next[i] {
 		if next[i] > i+1 {
-			words = append(s.appendSingles(words, phrase[offsets[singles]:offsets[i]]), phrase[offsets[i]:offsets[next[i]]])
+			words = append(s.appendSingles(words, phrase[offsets[singles]:offsets[i]]),
+				phrase[offsets[i]:offsets[next[i]]])
 			singles = next[i]
 		}
 	}
@@ -112,7 +114,9 @@ func (s *Segmenter) appendSingles(words []string, run string) []string {
 
 // appendGuessed follows the Viterbi path of the characters' places in their words.
 func (s *Segmenter) appendGuessed(words []string, characters []rune) []string {
-	comesAfter := [places][2]int{begin: {end, single}, end: {begin, middle}, middle: {begin, middle}, single: {end, single}}
+	comesAfter := [places][2]int{
+		begin: {end, single}, end: {begin, middle}, middle: {begin, middle}, single: {end, single},
+	}
 	before := make([][places]int, len(characters))
 	var scores [places]float64
 	for i, character := range characters {

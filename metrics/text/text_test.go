@@ -49,11 +49,13 @@ func TestScoresEqualPythons(t *testing.T) {
 		return score
 	}
 	metrics := map[string]func(prediction, gold string) float64{
-		"qa_f1":          F1,
-		"rouge":          rouge,
-		"count":          Count,
-		"qa_f1_zh":       func(p, g string) float64 { return SegmentedF1(s.Cut(p), s.Cut(g)) },
-		"rouge_zh":       func(p, g string) float64 { return rouge(strings.Join(s.Cut(p), " "), strings.Join(s.Cut(g), " ")) },
+		"qa_f1":    F1,
+		"rouge":    rouge,
+		"count":    Count,
+		"qa_f1_zh": func(p, g string) float64 { return SegmentedF1(s.Cut(p), s.Cut(g)) },
+		"rouge_zh": func(p, g string) float64 {
+			return rouge(strings.Join(s.Cut(p), " "), strings.Join(s.Cut(g), " "))
+		},
 		"code_sim":       func(p, g string) float64 { return Similarity(CodeLine(p), g) },
 		"classification": func(p, g string) float64 { return Classification(p, g, f.Classes) },
 	}
@@ -97,7 +99,8 @@ func TestRougeCountsTheStepsOfItsTrace(t *testing.T) {
 
 // The expected values are from Python's decimal module.
 func TestLogarithm(t *testing.T) {
-	for number, want := range map[int64]float64{1: 0.0, 2: 0.6931471805599453, 3: 1.0986122886681098, 10: 2.302585092994046, 1025: 6.932447891572509, 60101967: 17.91155312775522} {
+	for number, want := range map[int64]float64{1: 0.0, 2: 0.6931471805599453, 3: 1.0986122886681098,
+		10: 2.302585092994046, 1025: 6.932447891572509, 60101967: 17.91155312775522} {
 		if got := logarithm(number); got != want {
 			t.Errorf("logarithm(%d) = %v, want %v", number, got, want)
 		}
@@ -116,7 +119,8 @@ func TestDamagedTablesAreRefused(t *testing.T) {
 		{"finalseg/prob_trans.py", "", "prob_trans.py is missing"},
 	} {
 		files := maps.Clone(f.Files)
-		if files[c.path] = c.content; c.content == "" {
+		files[c.path] = c.content
+		if c.content == "" {
 			delete(files, c.path)
 		}
 		if _, err := NewSegmenter(reader(files)); err == nil || !strings.Contains(err.Error(), c.want) {

@@ -27,7 +27,9 @@ func (j job) decodeRate(models *llm.Group, sequences int) (rate float64, warming
 	model, requests := models.Models[0], make([]llm.Request, sequences)
 	model.StopTokens = nil
 	for index := range requests {
-		requests[index] = llm.Request{Tokens: []int32{int32(100 + index)}, MaxTokens: 1 + decodeTokens, Seed: uint64(index)}
+		requests[index] = llm.Request{
+			Tokens: []int32{int32(100 + index)}, MaxTokens: 1 + decodeTokens, Seed: uint64(index),
+		}
 		requests[index].Temperature = 1 // so that they differ, and choose different experts
 	}
 	warm := llm.Request{MaxTokens: 1}
@@ -35,10 +37,14 @@ func (j job) decodeRate(models *llm.Group, sequences int) (rate float64, warming
 		warm.Tokens = append(warm.Tokens, int32(index*7919%models.Tokenizer.Size()))
 	}
 	requests = append(requests, warm)
-	generator, start := generate.New(model, models.Tokenizer, generate.Options{Threads: j.threads, Exact: j.precision != "fast", Memory: machine.Memory() / 2}), time.Now()
+	generator := generate.New(model, models.Tokenizer, generate.Options{
+		Threads: j.threads, Exact: j.precision != "fast", Memory: machine.Memory() / 2,
+	})
+	start := time.Now()
 	var all time.Duration
 	progress := func(tokens int) {
-		if all = time.Since(start); tokens <= len(requests) {
+		all = time.Since(start)
+		if tokens <= len(requests) {
 			warming = all
 		}
 	}
@@ -72,13 +78,15 @@ func (j job) decode(peer string, rounds int) (err error) {
 			continue
 		}
 		t, err := timed(regexp.MustCompile(`"avg_ts": ([.\d]+)`), peer,
-			"-m", j.coder, "-p", "0", "-n", strconv.Itoa(decodeTokens), "-t", strconv.Itoa(j.threads), "-r", "1", "-o", "json")
+			"-m", j.coder, "-p", "0", "-n", strconv.Itoa(decodeTokens), "-t", strconv.Itoa(j.threads), "-r", "1",
+			"-o", "json")
 		if err != nil {
 			return err
 		}
 		theirs = max(theirs, t.figure)
 	}
-	fmt.Printf("one sequence     %7.1f tokens/s\nthirty sequences %7.1f tokens/s, %.2f times one\n", one, thirty, thirty/one)
+	fmt.Printf("one sequence     %7.1f tokens/s\nthirty sequences %7.1f tokens/s, %.2f times one\n", one, thirty,
+		thirty/one)
 	if peer != "" {
 		fmt.Printf("the peer's one   %7.1f tokens/s; moeval's is %.2f times that\n", theirs, one/theirs)
 	}

@@ -55,7 +55,8 @@ func tileLoop(kind tiles.Kind) func() float64 {
 	var band tiles.Band
 	band.Reset(kind, columns)
 	for row := range tiles.StripRows {
-		if fill(band.Floats(row)); kind.Integer() {
+		fill(band.Floats(row))
+		if kind.Integer() {
 			integers := band.Integers(row)
 			fill(integers.Scales)
 			fill(integers.Minimums)
@@ -69,7 +70,10 @@ func tileLoop(kind tiles.Kind) func() float64 {
 	for row := 0; row < rows; row += tiles.StripRows {
 		panel.Pack(row, &band)
 	}
-	input := tiles.Input{Floats: fill(make([]float32, tokens*columns)), Records: make([]tiles.Record, tokens*columns/tiles.RecordValues), Stride: columns}
+	input := tiles.Input{
+		Floats: fill(make([]float32, tokens*columns)), Records: make([]tiles.Record, tokens*columns/tiles.RecordValues),
+		Stride: columns,
+	}
 	tiles.Quantize(input.Records, input.Floats)
 	product := tiles.Product{Count: tokens, Input: input, Output: make([]float32, tokens*rows), Stride: rows}
 	return func() float64 {
@@ -80,9 +84,9 @@ func tileLoop(kind tiles.Kind) func() float64 {
 
 // reportKernels prints each tile's share of its peak, and returns the 8-bit peak.
 func reportKernels(threads int) float64 {
-	peaks := map[bool]float64{true: barePeak(true, threads), false: barePeak(false, threads)}
+	integerPeak, floatPeak := barePeak(true, threads), barePeak(false, threads)
 	fmt.Printf("%-44s %7s %8s\n", "kernel", "GOP/s", "of peak")
-	fmt.Printf("%-44s %7.0f\n%-44s %7.0f\n", "bare int8 loop", peaks[true]/1e9, "bare float32 loop", peaks[false]/1e9)
+	fmt.Printf("%-44s %7.0f\n%-44s %7.0f\n", "bare int8 loop", integerPeak/1e9, "bare float32 loop", floatPeak/1e9)
 	for _, tile := range []struct {
 		name string
 		kind tiles.Kind
@@ -93,8 +97,12 @@ func reportKernels(threads int) float64 {
 		{"int8, scale per 16 (Q6_K, Q3_K)", tiles.Kind{Group: 16}},
 		{"int8, scale and minimum per 16 (Q2_K)", tiles.Kind{Group: 16, HasMinimum: true}},
 	} {
+		peak := floatPeak
+		if tile.kind.Integer() {
+			peak = integerPeak
+		}
 		measured := rate(threads, func() func() float64 { return tileLoop(tile.kind) })
-		fmt.Printf("%-44s %7.0f %6.1f %%\n", tile.name, measured/1e9, 100*measured/peaks[tile.kind.Integer()])
+		fmt.Printf("%-44s %7.0f %6.1f %%\n", tile.name, measured/1e9, 100*measured/peak)
 	}
-	return peaks[true]
+	return integerPeak
 }

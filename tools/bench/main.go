@@ -32,7 +32,8 @@ func main() {
 	peer := flag.String("peer", "", "a llama-perplexity to compare with")
 	peerFlags := flag.String("peer-flags", "", "more flags for it; separate several sets with ; to keep the fastest")
 	rounds := flag.Int("rounds", 1, "times to run each program; the fastest counts")
-	mode := flag.String("mode", "job", "job; scaling: more tokens, more coders and fewer threads; decode: generation, with a llama-bench as the peer; paged: KV-cache profiles")
+	mode := flag.String("mode", "job", "job; scaling: more tokens, more coders and fewer threads; decode: "+
+		"generation, with a llama-bench as the peer; paged: KV-cache profiles")
 	flag.Parse()
 
 	if err := run(j, *peer, *peerFlags, *rounds, *mode); err != nil {
@@ -42,7 +43,8 @@ func main() {
 }
 
 func run(j job, peer, peerFlags string, rounds int, mode string) (err error) {
-	if j.scratch, err = os.MkdirTemp("", "moeval-bench"); err != nil {
+	j.scratch, err = os.MkdirTemp("", "moeval-bench")
+	if err != nil {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(j.scratch) }() // nothing depends on it
@@ -64,9 +66,11 @@ func run(j job, peer, peerFlags string, rounds int, mode string) (err error) {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("\n%-44s %8s %7s %8s %9s %10s\n", fmt.Sprintf("%d chunks, %.1f TOP", j.chunks, operations/1e12), "seconds", "GOP/s", "of peak", "peak MiB", "mean KLD")
+	fmt.Printf("\n%-44s %8s %7s %8s %9s %10s\n", fmt.Sprintf("%d chunks, %.1f TOP", j.chunks, operations/1e12),
+		"seconds", "GOP/s", "of peak", "peak MiB", "mean KLD")
 	show := func(name string, t timing) {
-		fmt.Printf("%-44s %8.1f %7.0f %6.1f %% %9d %10.6f\n", name, t.seconds, operations/t.seconds/1e9, 100*operations/t.seconds/peak, t.peakBytes>>20, t.figure)
+		fmt.Printf("%-44s %8.1f %7.0f %6.1f %% %9d %10.6f\n", name, t.seconds, operations/t.seconds/1e9,
+			100*operations/t.seconds/peak, t.peakBytes>>20, t.figure)
 	}
 	ours, err := fastest(rounds, j.runMoeval)
 	if err != nil {
@@ -97,7 +101,8 @@ func (j job) scaling(rounds int) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("%-20s %8s %6s %9s\n%-20s %8.1f %6.2f %9d\n", "", "seconds", "ratio", "peak MiB", "the job", base.seconds, 1.0, base.peakBytes>>20)
+	fmt.Printf("%-20s %8s %6s %9s\n%-20s %8.1f %6.2f %9d\n", "", "seconds", "ratio", "peak MiB", "the job",
+		base.seconds, 1.0, base.peakBytes>>20)
 	var single timing
 	longer, alone := j, j
 	longer.chunks, alone.threads = 10*j.chunks, 1
@@ -114,9 +119,11 @@ func (j job) scaling(rounds int) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("%-20s %8.1f %6.2f %9d\n", variation.name, single.seconds, single.seconds/base.seconds, single.peakBytes>>20)
+		fmt.Printf("%-20s %8.1f %6.2f %9d\n", variation.name, single.seconds, single.seconds/base.seconds,
+			single.peakBytes>>20)
 	}
 	gain, bareGain := single.seconds/base.seconds, barePeak(true, j.threads)/barePeak(true, 1)
-	fmt.Printf("\n%d threads speed the job up %.2f times and the bare loop %.2f times: %.0f %% of its gain\n", j.threads, gain, bareGain, 100*(gain-1)/(bareGain-1))
+	fmt.Printf("\n%d threads speed the job up %.2f times and the bare loop %.2f times: %.0f %% of its gain\n",
+		j.threads, gain, bareGain, 100*(gain-1)/(bareGain-1))
 	return nil
 }

@@ -36,7 +36,8 @@ func (j job) paged() (err error) {
 	for index, name := range names {
 		err = errors.Join(err, profiles[index].Apply(name))
 	}
-	plan, planErr := generate.NewTrialPlan(models.Models[0], models.Tokenizer.Size(), generate.Options{Threads: j.threads, Exact: j.precision != "fast", Memory: machine.Memory() / 2}, length+1, len(names))
+	options := generate.Options{Threads: j.threads, Exact: j.precision != "fast", Memory: machine.Memory() / 2}
+	plan, planErr := generate.NewTrialPlan(models.Models[0], models.Tokenizer.Size(), options, length+1, len(names))
 	if err := errors.Join(err, planErr); err != nil {
 		return err
 	}
@@ -45,7 +46,8 @@ func (j job) paged() (err error) {
 		return err
 	}
 	defer runner.Close()
-	outcomes, err := runner.Run(generate.Trial{Context: tokens[:length-steps], Question: tokens[length-steps:][:1], MaxTokens: steps}, profiles)
+	outcomes, err := runner.Run(generate.Trial{Context: tokens[:length-steps], Question: tokens[length-steps:][:1],
+		MaxTokens: steps}, profiles)
 	if err != nil {
 		return err
 	}
@@ -54,8 +56,10 @@ func (j job) paged() (err error) {
 	}
 	for index, name := range append([]string{"dense"}, names...) {
 		o := outcomes[index]
-		fmt.Printf("%-40s step %5.1f ms, attention %5.1f ms (%.2f times as fast as dense), %.3f of float16's bytes\n", name, median(o.Steps),
-			median(o.Attention), median(outcomes[0].Attention)/median(o.Attention), float64(o.Bytes)/float64(plan.HalfBytes*int64(o.Length)))
+		fmt.Printf("%-40s step %5.1f ms, attention %5.1f ms (%.2f times as fast as dense), %.3f of float16's bytes\n",
+			name, median(o.Steps),
+			median(o.Attention), median(outcomes[0].Attention)/median(o.Attention),
+			float64(o.Bytes)/float64(plan.HalfBytes*int64(o.Length)))
 	}
 	return nil
 }

@@ -71,10 +71,12 @@ func warm(paths ...string) error {
 func timed(figure *regexp.Regexp, program string, arguments ...string) (t timing, err error) {
 	command, start := exec.Command(program, arguments...), time.Now()
 	output, err := command.CombinedOutput()
-	if t.seconds = time.Since(start).Seconds(); err != nil {
+	t.seconds = time.Since(start).Seconds()
+	if err != nil {
 		return t, fmt.Errorf("%s: %w\n%s", program, err, bytes.TrimSpace(output[max(len(output)-600, 0):]))
 	}
-	if t.peakBytes = peakBytes(command.ProcessState); figure == nil {
+	t.peakBytes = peakBytes(command.ProcessState)
+	if figure == nil {
 		return t, nil
 	}
 	match := figure.FindSubmatch(output)
@@ -93,14 +95,16 @@ func (j job) runMoevalWith(flags []string) (timing, error) {
 	}
 	return timed(regexp.MustCompile(`"mean_kld": ([-+.e\d]+)`), j.moeval, append([]string{
 		"kld", "--protocol", "llama.cpp", "--ref", j.ref, "--coder", j.coder, "--data", j.text, "--json", "--force",
-		"--limit", strconv.Itoa(j.chunks), "--threads", strconv.Itoa(j.threads), "--out", filepath.Join(j.scratch, "run"),
+		"--limit", strconv.Itoa(j.chunks), "--threads", strconv.Itoa(j.threads),
+		"--out", filepath.Join(j.scratch, "run"),
 		"--precision", j.precision,
 	}, flags...)...)
 }
 
 func (j job) runPeer(peer string, flags []string) (total timing, err error) {
 	flags = append([]string{
-		"-f", j.text, "-c", strconv.Itoa(chunkTokens), "--chunks", strconv.Itoa(j.chunks), "-t", strconv.Itoa(j.threads),
+		"-f", j.text, "-c", strconv.Itoa(chunkTokens), "--chunks", strconv.Itoa(j.chunks),
+		"-t", strconv.Itoa(j.threads),
 		"--kl-divergence-base", filepath.Join(j.scratch, "logits"),
 	}, flags...)
 	for _, pass := range []struct {

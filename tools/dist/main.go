@@ -33,7 +33,8 @@ var epoch = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
 func main() {
 	version := flag.String("version", "", "the release's, such as v0.2.0")
 	out := flag.String("out", "dist", "the folder for the archives")
-	targets := flag.String("targets", "linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64", "systems and processors")
+	targets := flag.String("targets", "linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64",
+		"systems and processors")
 	flag.Parse()
 	if *version == "" {
 		log.Fatal("give -version")
@@ -59,7 +60,8 @@ func release(version, target string) (name string, archive []byte, err error) {
 	system, processor, _ := strings.Cut(target, "/")
 	run := func(arguments ...string) ([]byte, error) {
 		command := exec.Command("go", arguments...)
-		command.Env, command.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+processor), os.Stderr
+		command.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+processor)
+		command.Stderr = os.Stderr
 		return command.Output()
 	}
 	dir, err := os.MkdirTemp("", "moeval-dist")
@@ -71,11 +73,14 @@ func release(version, target string) (name string, archive []byte, err error) {
 	if system == "windows" {
 		program.name, pack, ending = "moeval.exe", packZip, ".zip"
 	}
-	if _, err := run("build", "-trimpath", "-ldflags", "-s -w -X main.version="+version, "-o", filepath.Join(dir, program.name), "./cmd/moeval"); err != nil {
+	built, linking := filepath.Join(dir, program.name), "-s -w -X main.version="+version
+	if _, err := run("build", "-trimpath", "-ldflags", linking, "-o", built, "./cmd/moeval"); err != nil {
 		return "", nil, err
 	}
-	program.content, err = os.ReadFile(filepath.Join(dir, program.name))
-	packages, listErr := run("list", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.Path}}\t{{.Dir}}\t{{$.Dir}}{{end}}{{else}}go\t{{.Root}}\t{{.Root}}{{end}}", "./cmd/moeval")
+	program.content, err = os.ReadFile(built)
+	packages, listErr := run("list", "-deps", "-f",
+		"{{with .Module}}{{if not .Main}}{{.Path}}\t{{.Dir}}\t{{$.Dir}}{{end}}{{else}}go\t{{.Root}}\t{{.Root}}{{end}}",
+		"./cmd/moeval")
 	licences, licencesErr := licencesOf(string(packages))
 	manual, manualErr := ownFiles("README.md", "LICENSE", "NOTICE", "docs")
 	if err := cmp.Or(err, listErr, licencesErr, manualErr); err != nil {
@@ -113,10 +118,16 @@ func licencesOf(packages string) (files []file, err error) {
 			entries, _ := os.ReadDir(fields[i])
 			for _, entry := range entries {
 				upper, path := strings.ToUpper(entry.Name()), filepath.Join(fields[i], entry.Name())
-				own := file{name: "licences/" + fields[0] + filepath.ToSlash(strings.TrimPrefix(path, fields[1])), mode: 0o644}
-				legal := slices.ContainsFunc([]string{"LICEN", "COPYING", "NOTICE"}, func(start string) bool { return strings.HasPrefix(upper, start) })
-				if legal && !entry.IsDir() && !slices.ContainsFunc(files, func(other file) bool { return other.name == own.name }) {
-					if own.content, err = os.ReadFile(path); err != nil {
+				own := file{
+					name: "licences/" + fields[0] + filepath.ToSlash(strings.TrimPrefix(path, fields[1])), mode: 0o644,
+				}
+				legal := slices.ContainsFunc([]string{"LICEN", "COPYING", "NOTICE"}, func(start string) bool {
+					return strings.HasPrefix(upper, start)
+				})
+				listed := slices.ContainsFunc(files, func(other file) bool { return other.name == own.name })
+				if legal && !entry.IsDir() && !listed {
+					own.content, err = os.ReadFile(path)
+					if err != nil {
 						return nil, err
 					}
 					files = append(files, own)
@@ -131,7 +142,8 @@ func packTar(target io.Writer, prefix string, files []file) error {
 	compressed := gzip.NewWriter(target)
 	archive := tar.NewWriter(compressed)
 	for _, f := range files {
-		if err := archive.WriteHeader(&tar.Header{Name: prefix + f.name, Mode: int64(f.mode), Size: int64(len(f.content)), ModTime: epoch}); err != nil {
+		header := tar.Header{Name: prefix + f.name, Mode: int64(f.mode), Size: int64(len(f.content)), ModTime: epoch}
+		if err := archive.WriteHeader(&header); err != nil {
 			return err
 		} else if _, err := archive.Write(f.content); err != nil {
 			return err
@@ -143,7 +155,9 @@ func packTar(target io.Writer, prefix string, files []file) error {
 func packZip(target io.Writer, prefix string, files []file) error {
 	archive := zip.NewWriter(target)
 	for _, f := range files {
-		member, err := archive.CreateHeader(&zip.FileHeader{Name: prefix + f.name, Method: zip.Deflate, Modified: epoch})
+		member, err := archive.CreateHeader(&zip.FileHeader{
+			Name: prefix + f.name, Method: zip.Deflate, Modified: epoch,
+		})
 		if err != nil {
 			return err
 		} else if _, err := member.Write(f.content); err != nil {

@@ -40,7 +40,10 @@ func scaleBytes(bytes, scale vector) []vector {
 
 func expand() {
 	function("expand", "(destination []float32, codes []int8, scales, minimums []float32, group int)", "equals expand.")
-	destination, codes, scales, group := argument("destination_base"), argument("codes_base"), argument("scales_base"), argument("group")
+	destination := argument("destination_base")
+	codes := argument("codes_base")
+	scales := argument("scales_base")
+	group := argument("group")
 	minimums, groups := argument("minimums_base"), argument("scales_len")
 	loop := func(name string, hasMinimum bool) {
 		countDown(name, groups, 1, func() {

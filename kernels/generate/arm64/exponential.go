@@ -23,13 +23,15 @@ const shortLn2 = 0.693359375 // ln 2 to ten bits, so that n times it is exact
 var (
 	// single is right to about one unit in the last place. Below -87.7 it gives 0, and it stops growing at 88.
 	single = precision{
-		lowest: -88, highest: 88, ln2: []float64{shortLn2, math.Ln2 - shortLn2}, degree: 7, mantissaBits: 23, exponentBias: 127,
-		constant: eachSingle, fmax: fmax, fsub: fsub, fmul: fmul, fmla: fmla, fmls: fmls, shl: shl,
+		lowest: -88, highest: 88, ln2: []float64{shortLn2, math.Ln2 - shortLn2}, degree: 7, mantissaBits: 23,
+		exponentBias: 127,
+		constant:     eachSingle, fmax: fmax, fsub: fsub, fmul: fmul, fmla: fmla, fmls: fmls, shl: shl,
 	}
 	// double is for x ≤ 0, to 1e-14 relative. Below -700 it gives exp(-700).
 	double = precision{
 		lowest: -700, ln2: []float64{math.Ln2}, degree: 11, mantissaBits: 52, exponentBias: 1023,
-		constant: eachDouble, fmax: fmaxDouble, fsub: fsubDouble, fmul: fmulDouble, fmla: fmlaDouble, fmls: fmlsDouble, shl: shlDouble,
+		constant: eachDouble, fmax: fmaxDouble, fsub: fsubDouble, fmul: fmulDouble, fmla: fmlaDouble, fmls: fmlsDouble,
+		shl: shlDouble,
 	}
 )
 
@@ -175,7 +177,9 @@ func divergence() {
 	xs, ys, xShift, yShift := argument("xs"), argument("ys"), broadcast("xShift", "D2"), broadcast("yShift", "D2")
 	xSum, ySum, weighted := zeros(2), zeros(2), zeros(2)
 	each(4, []scalar{xs, ys}, func() {
-		x, y, differences := singleToDouble.of(loaded(xs, 0, 1)...), singleToDouble.of(loaded(ys, 0, 1)...), newVectors(2)
+		x := singleToDouble.of(loaded(xs, 0, 1)...)
+		y := singleToDouble.of(loaded(ys, 0, 1)...)
+		differences := newVectors(2)
 		for i := range x {
 			fsubDouble(differences[i], x[i], y[i])
 			fsubDouble(x[i], x[i], xShift)

@@ -61,9 +61,11 @@ type widening [2]func(d, n vector)
 var (
 	halfToSingle   = widening{unary("fcvtl v%d.4s, v%d.4h", 0x0e217800), unary("fcvtl2 v%d.4s, v%d.8h", 0x4e217800)}
 	singleToDouble = widening{unary("fcvtl v%d.2d, v%d.2s", 0x0e617800), unary("fcvtl2 v%d.2d, v%d.4s", 0x4e617800)}
-	brainToSingle  = widening{unary("shll v%d.4s, v%d.4h, #16", 0x2e613800), unary("shll2 v%d.4s, v%d.8h, #16", 0x6e613800)}
-	int8To16       = widening{unary("sxtl v%d.8h, v%d.8b", 0x0f08a400), unary("sxtl2 v%d.8h, v%d.16b", 0x4f08a400)}
-	int16To32      = widening{unary("sxtl v%d.4s, v%d.4h", 0x0f10a400), unary("sxtl2 v%d.4s, v%d.8h", 0x4f10a400)}
+	brainToSingle  = widening{
+		unary("shll v%d.4s, v%d.4h, #16", 0x2e613800), unary("shll2 v%d.4s, v%d.8h, #16", 0x6e613800),
+	}
+	int8To16  = widening{unary("sxtl v%d.8h, v%d.8b", 0x0f08a400), unary("sxtl2 v%d.8h, v%d.16b", 0x4f08a400)}
+	int16To32 = widening{unary("sxtl v%d.4s, v%d.4h", 0x0f10a400), unary("sxtl2 v%d.4s, v%d.8h", 0x4f10a400)}
 )
 
 // of returns two new registers for each source.
@@ -109,7 +111,8 @@ func byLane(format string, bits uint32) func(d, n, m vector, lane int) {
 
 func shiftLeft(lanes string, laneBits int) func(d, n vector, count int) {
 	return func(d, n vector, count int) {
-		word(0x4f005400|uint32(laneBits+count)<<16, fmt.Sprintf("shl v%d.%s, v%d.%[2]s, #%[4]d", d, lanes, n, count), d, n)
+		word(0x4f005400|uint32(laneBits+count)<<16, fmt.Sprintf("shl v%d.%s, v%d.%[2]s, #%[4]d", d, lanes, n, count), d,
+			n)
 	}
 }
 

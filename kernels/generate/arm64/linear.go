@@ -62,7 +62,10 @@ func addScaled() {
 
 func multiplyScaled() {
 	twin("multiplyScaled", "(target, values, weights *float32, count int, factor float32)")
-	target, values, weights, factor := argument("target"), argument("values"), argument("weights"), broadcast("factor", "S4")
+	target := argument("target")
+	values := argument("values")
+	weights := argument("weights")
+	factor := broadcast("factor", "S4")
 	each(16, []scalar{target, values, weights}, func() {
 		results := loaded(values, 0, 4)
 		for index, weight := range loaded(weights, 0, 4) {
@@ -105,7 +108,11 @@ func rotate() {
 	twin("rotate", "(xs, ys, cosines, sines *float32, count int)")
 	xs, ys, cosines, sines := argument("xs"), argument("ys"), argument("cosines"), argument("sines")
 	each(16, []scalar{xs, ys, cosines, sines}, func() {
-		x, y, cosine, sine, turned := loaded(xs, 0, 4), loaded(ys, 0, 4), loaded(cosines, 0, 4), loaded(sines, 0, 4), newVectors(4)
+		x := loaded(xs, 0, 4)
+		y := loaded(ys, 0, 4)
+		cosine := loaded(cosines, 0, 4)
+		sine := loaded(sines, 0, 4)
+		turned := newVectors(4)
 		for i := range turned {
 			fmul(turned[i], x[i], cosine[i])
 			fmls(turned[i], y[i], sine[i])

@@ -32,7 +32,8 @@ func transpose() {
 
 // quantize writes the routine that rounds activations to records.
 func quantize() {
-	function("quantize", "(records *Record, values *float32, count int)", "equals quantize, for a positive multiple of 32 values.")
+	function("quantize", "(records *Record, values *float32, count int)",
+		"equals quantize, for a positive multiple of 32 values.")
 	useConstants()
 	records, values := argument("records"), argument("values")
 	limit, tiny := eachSingle(127).load(), eachSingle(1e-30).load()

@@ -12,7 +12,11 @@ func deltaStep() {
 	columns, lanes, left := argument("state"), argument("lanes"), newScalar()
 	emit("MOVD $%d, %s", stateRowBytes, left)
 	countDown("columns", left, 16*vectors, func() {
-		row, decays, keys, queries, probes := newScalar(), argument("decays"), argument("keys"), argument("queries"), argument("probes")
+		row := newScalar()
+		decays := argument("decays")
+		keys := argument("keys")
+		queries := argument("queries")
+		probes := argument("probes")
 		emit("MOVD %s, %s", columns, row)
 		corrections, outputs, recalled := loaded(lanes, 0, vectors), zeros(vectors), zeros(vectors)
 		countDown("rows", argument("count"), 1, func() {

@@ -16,7 +16,9 @@ func tiles() {
 
 // multiplyLines adds the products of up to four lines of weights to sums[token][vector]. Each line meets
 // one lane of inputs[token]. With 24 sums and 6 inputs, two registers are left for the weights.
-func multiplyLines(sums [][]vector, inputs []vector, weights scalar, first, count int, multiplyAdd func(d, n, m vector, lane int)) {
+func multiplyLines(
+	sums [][]vector, inputs []vector, weights scalar, first, count int, multiplyAdd func(d, n, m vector, lane int),
+) {
 	for lane := range count {
 		for pair := 0; pair < len(sums[0]); pair += 2 {
 			scoped(func() {

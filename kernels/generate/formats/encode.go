@@ -63,7 +63,8 @@ func greatest(vectors []vector) vector {
 // narrow packs four vectors of small integers into 32 signed bytes, in order.
 func narrow(words func(part int) vector) vector {
 	front, back := apply(build.VPACKSSDW, words(1), words(0)), apply(build.VPACKSSDW, words(3), words(2))
-	return apply(build.VPERMD, apply(build.VPACKSSWB, back, front), load(wordsOf(func(j int) int { return j/2 + j%2*4 })))
+	return apply(build.VPERMD, apply(build.VPACKSSWB, back, front),
+		load(wordsOf(func(j int) int { return j/2 + j%2*4 })))
 }
 
 func (w weights) putHalf(scale vector) {

@@ -89,7 +89,9 @@ func kUnpackers() {
 	unpacker(layout{"Q5K", 176, 256, 32, true}, func(b block) {
 		sixBitScales(b)
 		fifth := load(b.source.Offset(16))
-		planes(b.source.Offset(48), 4, func(run int, codes vector) { b.put(run, or(moveBits(fifth, 1, run, 4), codes)) })
+		planes(b.source.Offset(48), 4, func(run int, codes vector) {
+			b.put(run, or(moveBits(fifth, 1, run, 4), codes))
+		})
 	})
 	unpacker(layout{"Q6K", 210, 256, 16, false}, func(b block) {
 		scale := half(b.source.Offset(208))

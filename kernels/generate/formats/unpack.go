@@ -81,7 +81,8 @@ func smallBlockUnpackers() {
 	})
 	unpacker(layout{"Q5_1", 24, 32, 32, true}, func(b block) {
 		halfScaleAndMinimum(b)
-		b.put(0, or(apply(three(build.VPANDN), eachByte(16), clearBits(b.source.Offset(4))), nibbles(b.source.Offset(8))))
+		b.put(0, or(apply(three(build.VPANDN), eachByte(16), clearBits(b.source.Offset(4))),
+			nibbles(b.source.Offset(8))))
 	})
 	unpacker(layout{"IQ4NL", 18, 32, 32, false}, func(b block) {
 		halfScale(b)

@@ -120,8 +120,11 @@ func quantize() {
 }
 
 func prefetch() {
-	simd.Function("prefetchLines", "func(data *byte, count int)", "asks for the cache lines of a positive number of bytes.")
+	simd.Function("prefetchLines", "func(data *byte, count int)",
+		"asks for the cache lines of a positive number of bytes.")
 	data := simd.Argument("data")
-	simd.Loop("lines", simd.Argument("count"), lineBytes, func(offset reg.Register) { build.PREFETCHT1(simd.Indexed(data, offset, 1, 0)) })
+	simd.Loop("lines", simd.Argument("count"), lineBytes, func(offset reg.Register) {
+		build.PREFETCHT1(simd.Indexed(data, offset, 1, 0))
+	})
 	build.RET()
 }

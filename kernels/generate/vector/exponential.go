@@ -131,7 +131,8 @@ func softClip(width simd.Width) {
 }
 
 func divergence(width simd.Width) {
-	function("divergence", width, "func(xs, ys *float32, count int, xShift, yShift float64) (xSum, ySum, weighted float64)")
+	function("divergence", width,
+		"func(xs, ys *float32, count int, xShift, yShift float64) (xSum, ySum, weighted float64)")
 	xs, ys := simd.Argument("xs"), simd.Argument("ys")
 	xShift, yShift := width.BroadcastDouble(simd.Slot("xShift")), width.BroadcastDouble(simd.Slot("yShift"))
 	xSum, ySum, weighted := width.Zero(), width.Zero(), width.Zero()

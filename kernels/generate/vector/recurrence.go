@@ -14,8 +14,12 @@ import (
 const stateRowBytes = 256
 
 func deltaStep(width simd.Width) {
-	simd.Function("deltaStep"+width.Name, "func(state, decays, keys, queries, probes *float32, count int, lanes *float32)", "equals deltaStep.")
-	decays, keys, queries, probes := simd.Argument("decays"), simd.Argument("keys"), simd.Argument("queries"), simd.Argument("probes")
+	simd.Function("deltaStep"+width.Name,
+		"func(state, decays, keys, queries, probes *float32, count int, lanes *float32)", "equals deltaStep.")
+	decays := simd.Argument("decays")
+	keys := simd.Argument("keys")
+	queries := simd.Argument("queries")
+	probes := simd.Argument("probes")
 	lanes, count, vectors := simd.Argument("lanes"), simd.Argument("count"), 2
 	if width == simd.AVX512 {
 		vectors = 4
@@ -28,7 +32,9 @@ func deltaStep(width simd.Width) {
 			outputs, recalled = append(outputs, width.Zero()), append(recalled, width.Zero())
 		}
 		simd.Loop(fmt.Sprintf("rows%d", first), count, 1, func(row reg.Register) {
-			broadcast := func(base reg.Register) reg.VecVirtual { return width.Broadcast(simd.Indexed(base, row, 4, 0)) }
+			broadcast := func(base reg.Register) reg.VecVirtual {
+				return width.Broadcast(simd.Indexed(base, row, 4, 0))
+			}
 			decay, key, query, probe := broadcast(decays), broadcast(keys), broadcast(queries), broadcast(probes)
 			for index := range vectors {
 				value, at := width.Vector(), simd.At(state, first+index*width.Bytes)
