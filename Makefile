@@ -67,7 +67,7 @@ generate: generate-schemas
 check-generated: generate
 	git diff --exit-code --stat -- 'kernels/*/generated_*' docs/schemas
 
-# The benchmark of docs/performance.md. Making its models takes llama-quantize and tools/requirements.txt.
+# The benchmark of docs/reference/performance.md. Making its models takes llama-quantize and tools/requirements.txt.
 MODELS ?= .cache/bench
 TEXT ?= ../shared/data/text/wiki.test.raw
 REF ?= $(MODELS)/Q8_0.gguf

@@ -3,7 +3,7 @@
 //
 // Rows may be JSON Lines, JSON, CSV (with commas, semicolons or tabs) or Parquet. Text may be UTF-8, or
 // UTF-16 with a byte order mark, and any file may be gzipped. The path "-" is standard input. An error names the
-// file, the line or row, and the cause; docs/data.md lists the column names that are understood.
+// file, the line or row, and the cause; docs/reference/data.md lists the column names that are understood.
 package datasets
 
 import (

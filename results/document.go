@@ -1,7 +1,7 @@
 // Package results holds the files of a run's folder as types, and reads them back.
 //
 // The ref is the reference model and the coder the model compared with it. Percentages run from 0 to
-// 100, divergences are in nats, and a nil pointer means "not measured". docs/results.md defines every key.
+// 100, divergences are in nats, and a nil pointer means "not measured". docs/reference/results.md defines every key.
 // The package computes and draws nothing: see the packages metrics and plots.
 package results
 

@@ -2,7 +2,7 @@ package rows
 
 import "fmt"
 
-// The limits of docs/data.md. Tests lower those that are variables.
+// The limits of docs/reference/limits.md. Tests lower those that are variables.
 var (
 	// maxBytes bounds a file that is read whole, as stored and as inflated.
 	maxBytes int64 = 2 << 30

@@ -15,7 +15,7 @@ import (
 )
 
 // differences are the solutions whose verdict is not the official checker's, each with the rule of
-// docs/livecodebench.md that explains it.
+// docs/reference/livecodebench.md that explains it.
 var differences = map[string]string{
 	"o1-preview/abc374_c": "prints from a thread that it does not join",
 	"o1-preview/arc185_c": "prints from a thread that it does not join",

@@ -35,7 +35,7 @@ type Inputs struct {
 	warnings []string
 }
 
-// Read reads files and folders of any kind that docs/compare.md lists.
+// Read reads files and folders of any kind that docs/reference/compare.md lists.
 func Read(paths ...string) (*Inputs, error) {
 	in := &Inputs{}
 	for _, path := range paths {
