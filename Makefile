@@ -35,7 +35,7 @@ test-real: | bin
 bin:
 	mkdir -p bin
 
-# Needs qemu-user.
+# Needs qemu-user. Go fuses multiply-adds there, and the oracles' weights must come out the same.
 test-arm64:
 	GOARCH=arm64 go test -exec qemu-aarch64-static -vet=off $(TESTFLAGS) ./kernels/... ./engine/modeltest
 
@@ -99,4 +99,4 @@ $(MODELS)/%.gguf: | $(MODELS)/Q8_0.gguf
 	llama-quantize --allow-requantize $(MODELS)/Q8_0.gguf $@ $*
 
 clean:
-	rm -rf bin dist .cache/oracle
+	rm -rf bin dist "$$(go env GOCACHE)/moeval-oracles"

@@ -15,6 +15,7 @@ import atexit
 import functools
 import io
 import json
+import re
 import shutil
 import struct
 import tempfile
@@ -32,7 +33,9 @@ READABLE = {"README.md", "config.json", "data.jsonl", "expected.json"}  # stay o
 BLOCK = 16  # torch.randn turns this many uniform values at a time into normal ones
 SMALLEST = 256  # weights; a smaller matrix is cheaper to store than to describe
 SEEDS = 200  # how many are tried
-TURN_ERROR = 1e-3  # rounding to BF16 moves an angle by up to 6e-4 turns
+FP4 = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6])  # the magnitudes of MXFP4's codes, whose fourth bit is the sign
+FP4_EDGES = np.concatenate([[0], (FP4[:-1] + FP4[1:]) / 2, [7]])  # between which a magnitude gets each code
+GROUP = 32  # weights that share an MXFP4 scale
 
 
 @dataclass
@@ -42,7 +45,20 @@ class Run:
     start: int  # in the stream of uniform values
     count: int
     scale: float  # the standard deviation in the ref
-    step: float  # of the grid that the coder is rounded to, or 0 if the coder has the ref's weights
+    step: float = 0  # of the grid that the coder is rounded to, if the coder has other weights than the ref
+    columns: int = 0  # if the GGUF file holds the matrix transposed
+    mxfp4: bool = False  # whether the ref holds it in MXFP4 and not in BF16
+
+
+@dataclass
+class Matrix:
+    """A checkpoint's weights, flat."""
+
+    values: np.ndarray
+    least: np.ndarray  # of the magnitudes that round to each value
+    greatest: np.ndarray
+    columns: int
+    mxfp4: bool
 
 
 def uniform(seed: int, count: int) -> np.ndarray:
@@ -69,95 +85,149 @@ def from_bf16(words: np.ndarray) -> np.ndarray:
     return (words.astype("<u4") << 16).view("<f4").astype(np.float64)
 
 
+def to_mxfp4(values: np.ndarray) -> bytes:
+    """Return the codes and then the scales as safetensors hold them, followed by both as GGUF's blocks."""
+    groups = values.astype("f4").astype(np.float64).reshape(-1, GROUP)
+    exponents = np.frexp(abs(groups).max(axis=1, keepdims=True) / 3.5)[1] - 1
+    codes = np.searchsorted(FP4_EDGES[1:-1], np.ldexp(abs(groups), -exponents)) + 8 * np.signbit(groups)
+    packed = codes[:, 0::2] | codes[:, 1::2] << 4
+    blocks = np.hstack([exponents + 127, codes[:, :GROUP // 2] | codes[:, GROUP // 2:] << 4])
+    return b"".join(part.astype("u1").tobytes() for part in (packed, exponents + 127, blocks))
+
+
 def dictionary(seed: int, runs: list[Run]) -> zstandard.ZstdCompressionDict:
-    """Return each run's BF16 weights, followed by the coder's if those differ."""
+    """Return each run's weights in every form that the pair's files hold them in."""
     stream = uniform(seed, max((run.start + run.count for run in runs), default=0))
     content = bytearray()
     for run in runs:
-        words = to_bf16(normal(stream[run.start:][:run.count]) * run.scale)
+        values = normal(stream[run.start:][:run.count]) * run.scale
+        if run.mxfp4:
+            content += to_mxfp4(values)
+            continue
+        words = to_bf16(values)
         content += words.tobytes()
+        if run.columns:
+            content += words.reshape(-1, run.columns).T.tobytes()
         if run.step:
             content += to_bf16(np.rint(from_bf16(words) / run.step) * run.step).tobytes()
     return zstandard.ZstdCompressionDict(bytes(content), dict_type=zstandard.DICT_TYPE_RAWCONTENT)
 
 
-def read_weights(folder: Path) -> dict[str, np.ndarray]:
-    """Return the whole blocks of a checkpoint's larger BF16 matrices, flat."""
-    weights = {}
+def read_tensors(folder: Path) -> dict[str, np.ndarray]:
+    """Return a checkpoint's BF16 tensors as 16-bit words, and its U8 tensors."""
+    types = {"BF16": "<u2", "U8": "u1"}
+    tensors = {}
     for path in sorted(folder.glob("*.safetensors")):
         blob = path.read_bytes()
         start = 8 + struct.unpack_from("<Q", blob)[0]
         for name, entry in json.loads(blob[8:start]).items():
-            if entry.get("dtype") != "BF16":
-                continue
-            low, high = entry["data_offsets"]
-            words = np.frombuffer(blob[start + low:start + high], "<u2")
+            if entry.get("dtype") in types:
+                low, high = entry["data_offsets"]
+                flat = np.frombuffer(blob[start + low:start + high], types[entry["dtype"]])
+                tensors[name] = flat.reshape(entry["shape"])
+    return tensors
+
+
+def bf16_matrix(words: np.ndarray) -> Matrix:
+    whole = words.ravel()[:words.size // BLOCK * BLOCK]
+    size = np.maximum(whole & 0x7FFF, 1)
+    least = (from_bf16(size) + from_bf16(size - 1)) / 2
+    greatest = (from_bf16(size) + from_bf16(size + 1)) / 2
+    return Matrix(from_bf16(whole), least, greatest, words.shape[-1], mxfp4=False)
+
+
+def mxfp4_matrix(packed: np.ndarray, scales: np.ndarray) -> Matrix:
+    codes = np.stack([packed & 15, packed >> 4], axis=-1).ravel()
+    units = np.repeat(np.ldexp(1.0, scales.astype(int) - 127), GROUP)
+    sizes = codes & 7
+    values = np.where(codes & 8, -units, units) * FP4[sizes]
+    return Matrix(values, units * FP4_EDGES[sizes], units * FP4_EDGES[sizes + 1], 2 * packed.shape[-1], mxfp4=True)
+
+
+def read_matrices(folder: Path) -> dict[str, Matrix]:
+    """Return a checkpoint's larger matrices."""
+    tensors = read_tensors(folder)
+    matrices = {}
+    for name, tensor in tensors.items():
+        if name.endswith(".weight_packed"):
+            matrices[name] = mxfp4_matrix(tensor, tensors[name.removesuffix("packed") + "scale"])
+        elif tensor.itemsize == 2 and tensor.size >= SMALLEST:
             # A stack of experts may be cut from a larger one, such as the gate from a fused gate and up.
-            matrices = words.reshape(entry["shape"][0] if len(entry["shape"]) == 3 else 1, -1)
-            count = matrices.shape[1] // BLOCK * BLOCK
-            if count >= SMALLEST:
-                weights |= {f"{name}/{i}": from_bf16(matrix[:count]) for i, matrix in enumerate(matrices)}
-    return weights
+            parts = tensor if tensor.ndim == 3 else tensor[np.newaxis]
+            matrices |= {f"{name}/{i}": bf16_matrix(part) for i, part in enumerate(parts) if part.size >= SMALLEST}
+    return matrices
 
 
-def find_start(stream: np.ndarray, weights: np.ndarray) -> int | None:
-    """Find a matrix in the stream by its first block's angles, which do not depend on its scale."""
+def quadrants(stream: np.ndarray) -> bytes:
+    """Return a letter for the quarter of the circle that each value would stand for as an angle."""
+    return (stream * 4 + ord("a")).astype("u1").tobytes()
+
+
+def find_start(letters: bytes, matrix: Matrix) -> int | None:
+    """Find a matrix in the stream's quadrants by its first signs, which no scale or rounding changes."""
     half = BLOCK // 2
-    turns = np.arctan2(weights[half:BLOCK], weights[:half]) / (2 * np.pi) % 1
-    starts = np.flatnonzero(abs(stream[half:][:len(stream) - len(weights) + 1] - turns[0]) < TURN_ERROR)
-    for place, turn in enumerate(turns, half):
-        starts = starts[abs(stream[starts + place] - turn) < TURN_ERROR]
-    return int(starts[0]) if len(starts) else None
+    negative = np.signbit(matrix.values[:4 * BLOCK]).reshape(-1, 2, half)
+    cosine, sine = negative[:, 0], negative[:, 1]
+    angles = (ord("a") + 2 * sine + (sine ^ cosine)).astype("u1")
+    radii = b"." * half
+    found = re.search(radii.join(block.tobytes() for block in angles), letters)
+    return found.start() - half if found else None
 
 
-def unrounded(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the least and the greatest magnitudes that round to these BF16 weights, none of which is 0."""
-    size = abs(weights)
-    words = to_bf16(size)
-    return (size + from_bf16(words - 1)) / 2, (size + from_bf16(words + 1)) / 2
-
-
-def fit_scale(noise: np.ndarray, ref: np.ndarray) -> float:
+def fit_scale(noise: np.ndarray, ref: Matrix) -> float:
     """Return the middle of the scales that turn the noise into the ref."""
     clear = abs(noise) > 0.1  # nearer to 0, torch's float32 arithmetic shows
-    least, greatest = unrounded(ref[clear])
     size = abs(noise[clear])
-    return float((least / size).max() + (greatest / size).min()) / 2
+    return float((ref.least[clear] / size).max() + (ref.greatest[clear] / size).min()) / 2
 
 
-def fit_step(ref: np.ndarray, coder: np.ndarray) -> float:
+def fit_step(ref: Matrix, coder: Matrix) -> float:
     """Return the middle of the grid steps that round the ref to the coder."""
-    kept = coder != 0
-    multiples = np.rint(abs(coder[kept]) / abs(coder[kept]).min())
-    least, greatest = unrounded(coder[kept])
-    size = abs(ref[kept])
-    low = max((least / multiples).max(), (size / (multiples + 0.5)).max())
-    high = min((greatest / multiples).min(), (size / (multiples - 0.5)).min())
+    kept = coder.values != 0
+    rounded, size = abs(coder.values[kept]), abs(ref.values[kept])
+    multiples = np.rint(rounded / rounded.min())
+    low = max((coder.least[kept] / multiples).max(), (size / (multiples + 0.5)).max())
+    high = min((coder.greatest[kept] / multiples).min(), (size / (multiples - 0.5)).min())
     return float(low + high) / 2
 
 
 def find_noise(pair: Path) -> tuple[int, list[Run]]:
-    """Return the seed and runs of a pair. There are no runs if torch.randn did not draw it from a seed tried."""
-    ref, coder = read_weights(pair / "ref"), read_weights(pair / "coder")
-    length = 8 * sum(map(len, ref.values()))  # transformers draws a few times over while it builds a model
-    largest = max(ref.values(), key=len)
-    seed = next((seed for seed in range(SEEDS) if find_start(uniform(seed, length), largest) is not None), None)
-    if seed is None:
-        return 0, []
-    stream = uniform(seed, length)
+    """Return the seed and the runs of a pair."""
+    ref, coder = read_matrices(pair / "ref"), read_matrices(pair / "coder")
+    gguf = b"".join(path.read_bytes() for path in pair.glob("*.gguf"))
+    length = 8 * sum(len(matrix.values) for matrix in ref.values())  # building a model draws a few times over
+    largest = max(ref.values(), key=lambda matrix: len(matrix.values))
+    for seed in range(SEEDS):
+        stream = uniform(seed, length)
+        letters = quadrants(stream)
+        if find_start(letters, largest) is not None:
+            break
+    else:
+        raise SystemExit(f"{pair}: torch.randn did not draw these weights from a seed below {SEEDS}")
     runs = []
-    for name, weights in ref.items():
-        start = find_start(stream, weights)
-        if start is None:
+    for name, matrix in ref.items():
+        start, count = find_start(letters, matrix), len(matrix.values)
+        if start is None or start + count > length:
             continue
-        scale = fit_scale(normal(stream[start:][:len(weights)]), weights)
-        rounded = coder.get(name, weights)
-        step = 0 if np.array_equal(rounded, weights) else fit_step(weights, rounded)
-        runs.append(Run(start, len(weights), float(f"{scale:.8g}"), float(f"{step:.8g}")))
+        scale = fit_scale(normal(stream[start:][:count]), matrix)
+        run = Run(start, count, float(f"{scale:.8g}"), mxfp4=matrix.mxfp4)
+        if not matrix.mxfp4 and not np.array_equal(coder.get(name, matrix).values, matrix.values):
+            run.step = float(f"{fit_step(matrix, coder[name]):.8g}")
+        column = to_bf16(matrix.values[::matrix.columns][:BLOCK])
+        if len(column) == BLOCK and count % matrix.columns == 0 and column.tobytes() in gguf:
+            run.columns = matrix.columns
+        runs.append(run)
     return seed, runs
 
 
+def describe(run: Run) -> str:
+    """Return a run as JSON, without the fields that are 0, but for its start."""
+    fields = {key: value for key, value in asdict(run).items() if value or key == "start"}
+    return json.dumps(fields, separators=(",", ":"))
+
+
 def pack(pair: Path, out: Path) -> None:
+    seed, runs = find_noise(pair)
     out.mkdir(parents=True, exist_ok=True)
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:  # uncompressed and without dates
@@ -168,10 +238,11 @@ def pack(pair: Path, out: Path) -> None:
                 shutil.copyfile(path, out / name)
             else:
                 archive.writestr(zipfile.ZipInfo(name.as_posix()), path.read_bytes())
-    seed, runs = find_noise(pair)
-    rows = ",".join("\n" + json.dumps(asdict(run), separators=(",", ":")) for run in runs)
+    rows = ",".join("\n" + describe(run) for run in runs)
     (out / NOISE).write_text(f'{{"seed":{seed},"runs":[{rows}]}}\n')
-    compressor = zstandard.ZstdCompressor(level=19, dict_data=dictionary(seed, runs), write_checksum=True)
+    # The dictionary is out of reach once more than a window has been compressed.
+    parameters = zstandard.ZstdCompressionParameters.from_level(19, window_log=26, write_checksum=True)
+    compressor = zstandard.ZstdCompressor(dict_data=dictionary(seed, runs), compression_params=parameters)
     (out / ARCHIVE).write_bytes(compressor.compress(buffer.getvalue()))
     size = (out / ARCHIVE).stat().st_size
     print(f"{pair.name}: {len(runs)} matrices from seed {seed}, and an archive of {size // 1024} KiB")

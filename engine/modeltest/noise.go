@@ -2,6 +2,7 @@ package modeltest
 
 import (
 	"math"
+	"slices"
 
 	"github.com/moeval/moeval/kernels/formats"
 )
@@ -12,11 +13,13 @@ type noise struct {
 	Runs []struct {
 		Start, Count int     // in the stream of uniform values; Count is a multiple of 16
 		Scale        float64 // the standard deviation in the ref
-		Step         float64 // of the grid that the coder is rounded to, or 0 if the coder has the ref's weights
+		Step         float64 // of the grid that the coder is rounded to, if it has other weights than the ref
+		Columns      int     // if the GGUF file holds the matrix transposed
+		MXFP4        bool    // whether the ref holds it in MXFP4 and not in BF16
 	}
 }
 
-// weights returns each run in BF16, followed by the coder's if that differs. The arithmetic is in float64, whose
+// weights returns each run in every form that the pair's files hold it in. The arithmetic is in float64, whose
 // last bits differ among processors, but lie 45 bits below those that are kept.
 func (n noise) weights() []byte {
 	length := 0
@@ -27,9 +30,18 @@ func (n noise) weights() []byte {
 	var weights []byte
 	for _, run := range n.Runs {
 		values := normal(stream[run.Start:][:run.Count], run.Scale)
+		if run.MXFP4 {
+			weights = append(weights, mxfp4(values)...)
+			continue
+		}
 		stored := make([]byte, formats.BF16.Bytes(run.Count))
 		formats.BF16.Encode(stored, values)
 		weights = append(weights, stored...)
+		for column := range run.Columns {
+			for i := column; i < run.Count; i += run.Columns {
+				weights = append(weights, stored[2*i:][:2]...)
+			}
+		}
 		if run.Step == 0 {
 			continue
 		}
@@ -43,37 +55,58 @@ func (n noise) weights() []byte {
 	return weights
 }
 
+// mxfp4 returns the codes and then the scales as safetensors hold them, followed by both as GGUF's blocks.
+// Unlike ggml, it scales a block's largest magnitude to between 3.5 and 7, and keeps the sign of a zero.
+func mxfp4(values []float32) []byte {
+	midpoints := []float64{0.25, 0.75, 1.25, 1.75, 2.5, 3.5, 5}
+	var packed, scales, blocks []byte
+	for block := range slices.Chunk(values, 32) {
+		exponent := math.Ilogb(float64(max(slices.Max(block), -slices.Min(block))) / 3.5)
+		var codes [32]byte
+		for i, value := range block {
+			code, _ := slices.BinarySearch(midpoints, math.Ldexp(math.Abs(float64(value)), -exponent))
+			codes[i] = byte(code) | byte(math.Float32bits(value)>>31)<<3
+		}
+		scales = append(scales, byte(exponent+127))
+		blocks = append(blocks, byte(exponent+127))
+		for i := range 16 {
+			packed = append(packed, codes[2*i]|codes[2*i+1]<<4)
+			blocks = append(blocks, codes[i]|codes[i+16]<<4)
+		}
+	}
+	return slices.Concat(packed, scales, blocks)
+}
+
 // uniform returns torch.rand(count) after torch.manual_seed(seed): the low 24 bits of each word of MT19937
 // (Matsumoto and Nishimura, 1998).
-func uniform(seed uint32, count int) []float64 {
+func uniform(seed uint32, count int) []float32 {
 	const degree, middle = 624, 397
-	state := make([]uint32, degree+count)
-	state[0] = seed
+	state := [degree]uint32{seed}
 	for i := 1; i < degree; i++ {
 		state[i] = 1812433253*(state[i-1]^state[i-1]>>30) + uint32(i)
 	}
-	values := make([]float64, count)
+	values := make([]float32, count)
 	for i := range values {
-		joined := state[i]&0x80000000 | state[i+1]&0x7fffffff
-		word := state[i+middle] ^ joined>>1 ^ (joined&1)*0x9908b0df
-		state[i+degree] = word
+		joined := state[i%degree]&0x80000000 | state[(i+1)%degree]&0x7fffffff
+		word := state[(i+middle)%degree] ^ joined>>1 ^ (joined&1)*0x9908b0df
+		state[i%degree] = word
 		word ^= word >> 11
 		word ^= word << 7 & 0x9d2c5680
 		word ^= word << 15 & 0xefc60000
 		word ^= word >> 18
-		values[i] = float64(word&0xffffff) / (1 << 24)
+		values[i] = float32(word&0xffffff) / (1 << 24)
 	}
 	return values
 }
 
 // normal applies the Box-Muller transform as torch.randn does: of 16 uniform values, the first 8 give the radii
 // and the others the angles.
-func normal(stream []float64, scale float64) []float32 {
+func normal(stream []float32, scale float64) []float32 {
 	values := make([]float32, len(stream))
 	for block := 0; block < len(stream); block += 16 {
 		for i := block; i < block+8; i++ {
-			radius := math.Sqrt(-2 * math.Log(1-stream[i]))
-			sin, cos := math.Sincos(2 * math.Pi * stream[i+8])
+			radius := math.Sqrt(-2 * math.Log(1-float64(stream[i])))
+			sin, cos := math.Sincos(2 * math.Pi * float64(stream[i+8]))
 			values[i] = float32(radius * cos * scale)
 			values[i+8] = float32(radius * sin * scale)
 		}

@@ -3,6 +3,7 @@ package modeltest
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
@@ -18,6 +19,13 @@ import (
 	"github.com/moeval/moeval/internal/testenv"
 )
 
+// buildCache is the one lasting folder that Go needs to write to, whereas the checkout may be read-only.
+// It is found at the start, before a test changes the environment.
+var buildCache = func() string {
+	user, _ := os.UserCacheDir() // without it Go runs only if GOCACHE is set
+	return cmp.Or(os.Getenv("GOCACHE"), filepath.Join(user, "go-build"))
+}()
+
 var oracles struct {
 	once   sync.Once
 	folder string
@@ -31,7 +39,7 @@ func Oracles(t testing.TB) string {
 	root := testenv.Root(t)
 	oracles.once.Do(func() {
 		packed := filepath.Join(root, "engine", "testdata", "oracle")
-		oracles.folder, oracles.err = unpackCached(packed, filepath.Join(root, ".cache", "oracle"))
+		oracles.folder, oracles.err = unpackCached(packed, filepath.Join(buildCache, "moeval-oracles"))
 	})
 	if oracles.err != nil {
 		t.Fatalf("modeltest: %v", oracles.err)

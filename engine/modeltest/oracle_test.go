@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 )
@@ -19,6 +20,29 @@ func TestUniformIsMT19937(t *testing.T) {
 	const word = 4123659995 // the C++ standard requires it as the 10,000th of std::mt19937, whose seed is 5489
 	if got := uniform(5489, 10000)[9999] * (1 << 24); got != word&0xffffff {
 		t.Errorf("got %v", got)
+	}
+}
+
+// Oracles may find the cache filled by another architecture's test, so this draws the weights here.
+func TestEveryPairUnpacks(t *testing.T) {
+	_, err := unpackCached("../testdata/oracle", t.TempDir())
+	New(t).check(err)
+}
+
+func TestPairsAreSmall(t *testing.T) {
+	m := New(t)
+	archives, _ := filepath.Glob("../testdata/oracle/*/models.zip.zst")
+	if len(archives) < 18 {
+		t.Fatalf("found only %v", archives)
+	}
+	for _, path := range archives {
+		limit := 150_000
+		if strings.Contains(path, "kimi_k3") { // the Strata-Coder experts were fitted, not drawn
+			limit = 750_000
+		}
+		if size := len(m.read(path)); size > limit {
+			t.Errorf("%s has %d bytes, so it holds weights that noise.json should describe", path, size)
+		}
 	}
 }
 
