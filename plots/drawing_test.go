@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/moeval/moeval/results"
 )
 
 // drawing is an SVG, read back.
@@ -51,8 +49,8 @@ func read(t *testing.T, figures []Figure, err error) map[string]drawing {
 		if err != nil {
 			t.Fatalf("%s: %v", figure.Name, err)
 		}
-		if _, twice := drawings[figure.Name]; twice || !results.IsFigure(figure.Name+".svg") || len(figure.Description) < 20 {
-			t.Errorf("%s (%s) has a repeated or unknown name, or no description", figure.Name, figure.Description)
+		if _, twice := drawings[figure.Name]; twice || len(figure.Description) < 20 {
+			t.Errorf("%s (%s) has a repeated name, or no description", figure.Name, figure.Description)
 		}
 		if len(content) > 80_000 || len(d.Others) != 1 || d.Others[0].XMLName.Local != "rect" {
 			t.Errorf("%s has %d bytes, and the elements %v", figure.Name, len(content), d.Others)

@@ -58,7 +58,7 @@ func (f Figure) SVG() ([]byte, error) {
 	return canvas.Bytes(f.Description)
 }
 
-// Save writes each figure as dir/plots/NAME.png and NAME.svg. layout.IsFigure knows every such file.
+// Save writes each figure as dir/plots/NAME.png and NAME.svg.
 func Save(figures []Figure, dir string) error {
 	if len(figures) == 0 {
 		return nil

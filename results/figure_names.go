@@ -1,10 +1,6 @@
 package results
 
-import (
-	"regexp"
-	"strconv"
-	"strings"
-)
+import "strconv"
 
 // The figures of a run, as the names of their files without an extension.
 const (
@@ -64,13 +60,6 @@ func FigureKVBytesAt(context int) string { return kvBytes + strconv.Itoa(context
 // BenchmarkNames are those that FigureOf takes.
 var BenchmarkNames = []string{"kld", "aime2025", "livecodebench", "longbench"}
 
-var figureFile = regexp.MustCompile(`^(set[0-9]+-)?((` + strings.Join(BenchmarkNames, "|") + `)-)?(` + strings.Join([]string{
-	FigureLayerCosines, FigureKLDDistribution, FigureTierShares, FigureTaskScores, FigureFlips, FigureLayerErrors, FigureLayerAttribution, FigureLayerRouting, FigureLayerWeights,
-	FigureKLDSize, FigureMeanKLD, FigureKLDTails, FigurePairedKLD, FigurePairedScores, FigureLayerMap, FigureAttributionMap, FigureGrades, FigurePairedGrades,
-	FigurePruningSpeed, FigurePruningSize, FigurePruningRouting, FigureKVSpeed, FigureKVBackendTruth, FigureKVCompactTask, FigureKVLongBenchMini, FigureCoverage, FigureChecks,
-	FigureExpertMap, FigureHitRates, FigureExpertLayers, FigureKVRatios, FigureKVLatency, FigureKVTasks, FigureKVAnswers, kvBytes + "[0-9]+",
-}, "|") + `)\.(png|svg)$`)
-
 // FigureOf names a benchmark's figure where there are several benchmarks.
 func FigureOf(benchmark, figure string) string { return benchmark + "-" + figure }
 
@@ -81,6 +70,3 @@ func FigureOfSet(number int, figure string) string {
 	}
 	return "set" + strconv.Itoa(number) + "-" + figure
 }
-
-// IsFigure says whether a run or a comparison may leave a file of this name in its folder Plots. Any other is the user's.
-func IsFigure(file string) bool { return figureFile.MatchString(file) }

@@ -1,6 +1,9 @@
 package results
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Run is run.json: what was run, on what, and how.
 type Run struct {
@@ -18,11 +21,35 @@ type Run struct {
 	Fingerprints Fingerprints `json:"fingerprints"`
 	Warnings     []string     `json:"warnings"`
 
+	// ResumedUnder lists the engines, other than its own, under which an unfinished run went on.
+	ResumedUnder []Engine `json:"resumed_under,omitempty"`
+
 	// Coders lists the sub-folders of a run with several coders, and is empty in each of those.
 	Coders []CoderFolder `json:"coders,omitempty"`
 
 	// Files lists what the run wrote in its folder, which is all that a run that replaces it may remove.
 	Files []File `json:"files,omitempty"`
+}
+
+// Engine is what decides the last bits of a run's figures.
+type Engine struct {
+	Version string `json:"moeval_version"`
+	Kernels string `json:"kernel_tier"`
+}
+
+// Engine is the one under which the run began.
+func (r Run) Engine() Engine { return Engine{r.Version, r.Kernels} }
+
+// MixedEngines warns of each of the rest that is not the first. what is such as "the run began".
+func MixedEngines(what string, first Engine, rest ...Engine) (warnings []string) {
+	for _, other := range rest {
+		if other != first {
+			warnings = append(warnings, fmt.Sprintf("%s under moeval %s with %s kernels, and the rest is from %s "+
+				"with %s: its figures may differ slightly from those of either",
+				what, first.Version, first.Kernels, other.Version, other.Kernels))
+		}
+	}
+	return warnings
 }
 
 // File is one that a run wrote.

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/folder"
@@ -86,28 +84,12 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// began is in every warning that a later attempt must repeat.
-const began = "the run began"
-
 // warnOfChanges tells of what no fingerprint shows, and keeps that for the results.
-func (e *execution) warnOfChanges(claimed *folder.Claimed, now results.Run) error {
-	earlier := claimed.Earlier
-	e.changes = slices.DeleteFunc(slices.Clone(earlier.Warnings), func(warning string) bool { return !strings.Contains(warning, began) })
-	e.changes = append(e.changes, otherEngine(earlier, now, began)...)
-	slices.Sort(e.changes)
-	e.changes = slices.Compact(e.changes)
-	if e.warn(e.changes...); len(e.changes) == 0 {
-		return nil
-	} else if cache := e.flags.long.RefCache; cache != nil {
+func (e *execution) warnOfChanges(claimed *folder.Claimed, now results.Run) (err error) {
+	e.changes, err = claimed.ResumeUnder(now.Engine())
+	e.warn(e.changes...)
+	if cache := e.flags.long.RefCache; cache != nil && len(e.changes) > 0 {
 		cache.ReadOnly = true
 	}
-	return claimed.AddWarnings(e.changes)
-}
-
-func otherEngine(first, other results.Run, what string) []string {
-	if first.Version == other.Version && first.Kernels == other.Kernels {
-		return nil
-	}
-	return []string{fmt.Sprintf("%s under moeval %s with %s kernels, and the rest is from %s with %s: its figures may differ slightly from those of either",
-		what, first.Version, first.Kernels, other.Version, other.Kernels)}
+	return err
 }

@@ -113,6 +113,13 @@ func TestForceOnFoldersOfVersion1(t *testing.T) {
 			want[name] = "mine"
 			writeText(t, filepath.Join(dir, name), "mine")
 		}
+		for name, text := range filesIn(t, dir) {
+			if strings.HasPrefix(filepath.Base(name), "grades.") {
+				copied := strings.Replace(name, "grades", "my-grades", 1)
+				want[copied] = text
+				writeText(t, filepath.Join(dir, copied), text)
+			}
+		}
 		moeval(t, 0, shardInto(dir)...)
 		got := filesIn(t, dir)
 		for _, name := range []string{"result.json", "run.json", "shard.bin"} {

@@ -79,7 +79,8 @@ func readParts(shards []folder.Shard) ([]longrun.Part, error) {
 		} else if sum, err := folder.HashFile(path); err != nil || sum != s.Findings {
 			return nil, cmp.Or(err, fmt.Errorf("%s does not belong to the shard in that folder", path))
 		}
-		parts[index].Warnings = append(parts[index].Warnings, otherEngine(shards[0].Run, s.Run, "the first shard ran")...)
+		mixed := results.MixedEngines("the first shard ran", shards[0].Run.Engine(), s.Run.Engine())
+		parts[index].Warnings = append(parts[index].Warnings, mixed...)
 		if slices.ContainsFunc(shards, func(other folder.Shard) bool { return mayHaveOtherWeights(s, other) }) {
 			parts[index].Warnings = append(parts[index].Warnings, "some shards record only samples of their weights, and "+
 				"files were written or copied after a shard began: if they were edited, the figures mix two models")

@@ -213,9 +213,4 @@ func TestFormatVersion1IsRead(t *testing.T) {
 	if len(c.Groups[0].Pairs) == 0 || *c.Groups[0].Entries[1].Rank != 2 || len(c.Pruning[0].Variants[0].Perplexities) == 0 || len(c.KV)+len(c.Campaigns) != 2 {
 		t.Errorf("got %q", c.Verdict)
 	}
-	for _, table := range c.Tables() {
-		if !results.TableFile.MatchString(table.Name + ".csv") {
-			t.Errorf("--force would leave the table %s behind", table.Name)
-		}
-	}
 }

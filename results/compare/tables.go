@@ -10,8 +10,8 @@ import (
 	"github.com/moeval/moeval/results/wording"
 )
 
-// Tables lays the comparison out, section by section, each one's main table first. A table's name is one of
-// layout.TableNames, with a number from its second use on.
+// Tables lays the comparison out, section by section, each one's main table first. A table's name gets a
+// number from its second use on.
 func (c Comparison) Tables() []page.Table {
 	var tables []page.Table
 	for _, group := range c.Groups {

@@ -155,14 +155,25 @@ func (c *Claimed) prepare() error {
 	return c.writeRun(c.work, c.record)
 }
 
-// AddWarnings puts those that are new in the run.json of a resumed run.
-func (c *Claimed) AddWarnings(warnings []string) error {
-	for _, warning := range warnings {
-		if !slices.Contains(c.record.Warnings, warning) {
-			c.record.Warnings = append(c.record.Warnings, warning)
+// ResumeUnder records that a resumed run goes on under an engine. It returns a warning for each engine, this one or
+// an earlier attempt's, that is not the one under which the run began.
+func (c *Claimed) ResumeUnder(engine results.Engine) (warnings []string, err error) {
+	run := &c.record
+	if engine != run.Engine() {
+		run.ResumedUnder = addNew(run.ResumedUnder, engine)
+	}
+	warnings = results.MixedEngines("the run began", run.Engine(), run.ResumedUnder...)
+	run.Warnings = addNew(run.Warnings, warnings...)
+	return warnings, c.writeRun(c.work, c.record)
+}
+
+func addNew[T comparable](list []T, values ...T) []T {
+	for _, value := range values {
+		if !slices.Contains(list, value) {
+			list = append(list, value)
 		}
 	}
-	return c.writeRun(c.work, c.record)
+	return list
 }
 
 // SetWeights puts in the run.json of the unfinished run what has become known of its weights.

@@ -189,3 +189,19 @@ func TestSubFolderNames(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestAResumedRunWarnsOfEveryOtherEngine(t *testing.T) {
+	dir := t.TempDir()
+	first := content(t).Run.Engine()
+	other := results.Engine{Version: "9.9", Kernels: first.Kernels}
+	must(t, claim(t, dir, one, false).Save(responses[0]))
+	for attempt, engine := range []results.Engine{first, other, other, first} {
+		claimed := claim(t, dir, one, false)
+		warnings, err := claimed.ResumeUnder(engine)
+		must(t, err)
+		claimed.Release()
+		if len(warnings) != min(attempt, 1) || attempt > 0 && !strings.Contains(warnings[0], "the rest is from 9.9") {
+			t.Errorf("attempt %d warns %q", attempt, warnings)
+		}
+	}
+}

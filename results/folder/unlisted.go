@@ -7,12 +7,28 @@ import (
 	"path"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/moeval/moeval/internal/files"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/campaign"
+)
+
+// The names that runs without a list of their files gave. They tell a figure from the user's copy of it. Nothing is
+// ever added here.
+var (
+	unlistedFigure = regexp.MustCompile(`^(set\d+-)?((kld|aime2025|livecodebench|longbench)-)?(` +
+		`layer-(cosines|errors|attribution|routing|weights)|kld-(distribution|size|tails)|mean-kld|flips|grades|` +
+		`tier-shares|task-scores|paired-(kld|scores|grades)|(layer|attribution|expert)-heat-map|hit-rates|` +
+		`expert-layers|pruning-(speed|size|routing)|campaign-(coverage|checks)|` +
+		`kv-(speed|backend-truth|compact-task|longbench(-mini)?|ratios|latency|tasks|kld-bytes-\d+))\.svg$`)
+	unlistedTable = regexp.MustCompile(`^(ranking|paired-(kld|scores)|scores|tails|domains|tiers|(costliest-)?layers|` +
+		`grades|pruning(-speed|-routing)?|coverage|checks|cells|campaign-(cells|matrix|checks|rates|agreement)|` +
+		`kv-(backend-truth|compact-task|longbench(-mini)?|ratios|profiles|steps|tasks|selector(-weights)?|settings|` +
+		`divergence|bytes|packing|task-rates))(-\d+)?\.md$`)
+	unlistedLog = regexp.MustCompile(`^\d+-(e2e|runtime|benchmark)\.log$`)
 )
 
 // provenFiles stands in for the list of files, which the first release's run.json lacks. A file counts only if that
@@ -76,7 +92,7 @@ func provenIllustrations(dir string, run results.Run) (names []string) {
 	figures, _ := os.ReadDir(filepath.Join(dir, results.PlotsFolder))
 	for _, entry := range figures {
 		stem, isSVG := strings.CutSuffix(path.Join(results.PlotsFolder, entry.Name()), ".svg")
-		if !isSVG || !results.IsFigure(entry.Name()) {
+		if !isSVG || !unlistedFigure.MatchString(entry.Name()) {
 			continue
 		}
 		drawing := readText(filepath.Join(dir, stem+".svg"))
@@ -94,7 +110,7 @@ func provenIllustrations(dir string, run results.Run) (names []string) {
 	tables, _ := os.ReadDir(filepath.Join(dir, results.TablesFolder))
 	for _, entry := range tables {
 		stem, isMarkdown := strings.CutSuffix(path.Join(results.TablesFolder, entry.Name()), ".md")
-		if !isMarkdown || !results.TableFile.MatchString(entry.Name()) {
+		if !isMarkdown || !unlistedTable.MatchString(entry.Name()) {
 			continue
 		}
 		// A heading, then the table; and in the CSV file, a row for each of its rows.
@@ -120,7 +136,7 @@ func provenLogs(dir string, run results.Run) (names []string) {
 	entries, _ := os.ReadDir(filepath.Join(dir, results.LogsFolder))
 	for _, entry := range entries {
 		name := path.Join(results.LogsFolder, entry.Name())
-		if results.LogFile.MatchString(entry.Name()) && (underWay(dir) || strings.Contains(result, `"`+name+`"`)) {
+		if unlistedLog.MatchString(entry.Name()) && (underWay(dir) || strings.Contains(result, `"`+name+`"`)) {
 			names = append(names, name)
 		}
 	}

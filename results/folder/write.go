@@ -73,11 +73,7 @@ func (c *Claimed) index(coder results.Run) results.Run {
 	weights := c.record.Fingerprints.Weights // of all the coders
 	c.record.Coders, c.record.Fingerprints = c.coders, coder.Fingerprints
 	c.record.Fingerprints.Coder, c.record.Fingerprints.Weights = "", weights
-	for _, warning := range coder.Warnings {
-		if !slices.Contains(c.record.Warnings, warning) {
-			c.record.Warnings = append(c.record.Warnings, warning)
-		}
-	}
+	c.record.Warnings = addNew(c.record.Warnings, coder.Warnings...)
 	return c.record
 }
 

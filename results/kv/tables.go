@@ -12,7 +12,7 @@ import (
 	"github.com/moeval/moeval/results/wording"
 )
 
-// Tables lays out a document that kv wrote, the main tables first. Their names are among layout.TableNames.
+// Tables lays out a document that kv wrote, the main tables first.
 func (d Document) Tables() []page.Table {
 	details := []page.Table{d.divergenceTable(), d.bytesTable(), d.setupTimesTable(), d.rateTable(), d.weightTable()}
 	for i := range details {
