@@ -14,6 +14,11 @@ type Submission struct {
 	Reply Reply
 }
 
+// key is a reply's part in the key of its verdict. Its text is part of the format of saved progress.
+func (r Reply) key() saving.Verbatim {
+	return saving.Verbatim(fmt.Sprintf("task.Reply{Text:%q, Truncated:%t}", r.Text, r.Truncated))
+}
+
 // GradeAll grades on several threads. Equal submissions are graded once, so that they cannot get different
 // verdicts by the luck of a time limit. progress is called one call at a time.
 func GradeAll(ctx context.Context, problems Task, submissions []Submission, threads int, store *saving.Store, progress func(done float64, detail string)) ([]Verdict, error) {
@@ -42,7 +47,7 @@ func GradeAll(ctx context.Context, problems Task, submissions []Submission, thre
 					return
 				}
 				item := items[submission.Item]
-				key := saving.Key(item.Group, item.ID, item.Gold, submission.Reply)
+				key := saving.Key(item.Group, item.ID, item.Gold, submission.Reply.key())
 				verdict, known := memo.Get(key)
 				if !known {
 					var err error
