@@ -16,30 +16,35 @@ import (
 	"github.com/moeval/moeval/results"
 )
 
-func TestFalseCountsInParquetAreRefused(t *testing.T) {
+func TestDamagedParquetIsRefused(t *testing.T) {
 	testenv.Bound(t)
 	dir := t.TempDir()
 	must(t, os.CopyFS(dir, os.DirFS(stored)))
 	path := filepath.Join(dir, "tokens.parquet")
 	whole, err := os.ReadFile(path)
 	must(t, err)
+	mark := whole[:4]
+	footer := func(data []byte, length uint32) []byte {
+		return slices.Concat(mark, binary.LittleEndian.AppendUint32(data, length), mark)
+	}
 	firstPage := func(page format.PageHeader) []byte {
 		header, err := thrift.Marshal(new(thrift.CompactProtocol), &page)
 		must(t, err)
-		return slices.Concat(whole[:4], header, whole[4+len(header):])
+		return slices.Concat(mark, header, whole[len(mark)+len(header):])
 	}
-	footer := func(data []byte) []byte {
-		return slices.Concat(whole[:4], binary.LittleEndian.AppendUint32(data, uint32(len(data))), whole[:4])
-	}
-	for want, file := range map[string][]byte{
-		"more than the file holds": firstPage(format.PageHeader{CompressedPageSize: 1<<31 - 1}),
-		"the limits are":           firstPage(format.PageHeader{UncompressedPageSize: 1<<31 - 1}),
-		"EOF":                      footer([]byte{0x29, 0xFC, 0xFF, 0xFF, 0xFF, 0xFF, 0x07}), // a schema of 2^31 - 1 columns
-		"nested":                   footer(bytes.Repeat([]byte{0x1C}, 99)),
+	blanked := bytes.Clone(whole)
+	clear(blanked[len(mark):64])
+	for name, file := range map[string][]byte{
+		"cut off":          whole[:len(whole)/2],
+		"a blanked page":   blanked,
+		"a footer of 4 GB": footer(nil, 1<<32-1),
+		"2^31 - 1 columns": footer([]byte{0x29, 0xFC, 0xFF, 0xFF, 0xFF, 0xFF, 0x07}, 7),
+		"a page of 64 MB":  firstPage(format.PageHeader{CompressedPageSize: 64 << 20}),
+		"a nested footer":  footer(bytes.Repeat([]byte{0x1C}, 99), 99),
 	} {
 		must(t, os.WriteFile(path, file, 0o600))
-		if _, err := results.Read(dir); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
+		if _, err := results.Read(dir); err == nil || !strings.Contains(err.Error(), "damaged") {
+			t.Errorf("%s: got %v", name, err)
 		}
 	}
 }

@@ -66,7 +66,7 @@ func catch(err *error) {
 
 func newParquetReader(content *io.SectionReader, memory *budget.Budget) (_ *parquetReader, err error) {
 	defer catch(&err)
-	if err := checkFooter(content, memory); err != nil {
+	if err := admitFooter(content, memory); err != nil {
 		return nil, err
 	}
 	file, err := parquet.OpenFile(content, content.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
@@ -77,9 +77,8 @@ func newParquetReader(content *io.SectionReader, memory *budget.Budget) (_ *parq
 	return r, r.addLeaves(file.Root(), nil)
 }
 
-// checkFooter holds the footer's lists to its size. parquet-go makes room for any length that one claims, and no
-// program recovers from that.
-func checkFooter(content *io.SectionReader, memory *budget.Budget) error {
+// admitFooter holds the footer's length to its limit, and finds the memory for it.
+func admitFooter(content *io.SectionReader, memory *budget.Budget) error {
 	trailer := make([]byte, 8) // the footer's length, and the mark
 	end := content.Size() - int64(len(trailer))
 	_, err := content.ReadAt(trailer, end)
@@ -87,34 +86,11 @@ func checkFooter(content *io.SectionReader, memory *budget.Budget) error {
 	if err != nil || string(trailer[4:]) != "PAR1" || length > min(end, files.DocumentLimit) {
 		return damaged("it has no footer")
 	}
-	const copies = 12 // it is decoded twice, into more than it takes in the file
+	const copies = 12 // it is decoded into far more than it takes in the file
 	if !memory.Borrow(parquetFooter, copies*length) {
 		return memory.Err()
 	}
-	footer := make([]byte, length)
-	if _, err := content.ReadAt(footer, end-length); err != nil {
-		return err
-	}
-	reader := shortLists{new(thrift.CompactProtocol).NewReaderFromBytes(footer), length}
-	if err := thrift.NewDecoder(reader).Decode(new(format.FileMetaData)); err != nil {
-		return damaged(err)
-	}
 	return nil
-}
-
-type thriftReader = thrift.Reader
-
-type shortLists struct {
-	thriftReader
-	longest int64
-}
-
-func (r shortLists) ReadList() (thrift.List, error) {
-	list, err := r.thriftReader.ReadList()
-	if int64(list.Size) > r.longest {
-		return thrift.List{}, errors.New("a list is longer than the footer")
-	}
-	return list, err
 }
 
 func (r *parquetReader) addLeaves(group *parquet.Column, above []*parquet.Column) error {
@@ -225,7 +201,8 @@ func (r *parquetReader) nextGroup() error {
 	return nil
 }
 
-// measureGroup returns the memory that reading the next group takes, and the size of all its pages.
+// measureGroup returns the memory that reading the next group takes, and the size of all its pages. Only the
+// pages' own headers give their sizes, and a group can be a thousand times as large as any of them.
 func (r *parquetReader) measureGroup() (needed, bytes int64, err error) {
 	// A page is held as stored, unpacked and decoded, in pooled buffers of rounded sizes, beside the one before it.
 	const copies, forValue = 6, 16
