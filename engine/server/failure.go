@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/moeval/moeval/internal/retry"
 )
 
 // failure is a try that went wrong. Its message is one line, without the key.
@@ -178,9 +180,7 @@ func (t *transport) read(response *http.Response, body []byte, reply any) *failu
 	} else if denied {
 		fault.message = fmt.Sprintf("HTTP %d: the server refuses the API key in %s", status, t.keyName)
 	}
-	if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 31); err == nil {
-		fault.retryAfter = new(time.Duration(seconds) * time.Second)
-	}
+	fault.retryAfter = retry.ParseAfter(response.Header.Get("Retry-After"))
 	return fault
 }
 

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/url"
@@ -16,6 +15,7 @@ import (
 	"time"
 
 	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/internal/retry"
 	"github.com/moeval/moeval/internal/secrets"
 )
 
@@ -83,8 +83,11 @@ type request struct {
 
 // call decodes the server's answer into reply.
 func (t *transport) call(ctx context.Context, r request, reply any) error {
-	retried, timedOutAlone, serverFailed := 0, false, false
-	for tries := 1; ; tries++ {
+	backoff := retry.Backoff{First: t.pause, Longest: longestPause, Jitter: true}
+	var tries, retried int
+	var timedOutAlone, serverFailed bool
+	return retry.Do(ctx, func() error {
+		tries++
 		fault, narrowed := t.tryInTurn(ctx, r, reply, serverFailed)
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -100,19 +103,19 @@ func (t *transport) call(ctx context.Context, r request, reply any) error {
 		if fault.timedOut && !r.probe && !timedOutAlone {
 			t.silences.Add(1)
 		}
-		mayRetry, busy := retried < t.retries && !r.once, fault.status == http.StatusTooManyRequests
+		mayRetry := retried < t.retries && !r.once
+		busy := fault.status == http.StatusTooManyRequests
 		switch {
 		case narrowed:
-			continue // it was our own doing, and costs no retry
+			return retry.Again{} // it was our own doing, and costs no retry
 		case fault.timedOut && mayRetry && !r.probe && !timedOutAlone && t.silences.Load() <= deadAfter:
-			retried, timedOutAlone = retried+1, true
-			continue
-		case fault.transient && mayRetry && (busy || t.failures.Load() < deadAfter):
-			if err := t.wait(ctx, retried, fault); err != nil {
-				return err
-			}
 			retried++
-			continue
+			timedOutAlone = true
+			return retry.Again{}
+		case fault.transient && mayRetry && (busy || t.failures.Load() < deadAfter):
+			pause := backoff.Pause(retried, fault.retryAfter)
+			retried++
+			return retry.Again{Pause: pause}
 		case fault.transient && !r.probe && !busy:
 			t.failures.Add(1)
 		}
@@ -120,22 +123,7 @@ func (t *transport) call(ctx context.Context, r request, reply any) error {
 			fault.message += fmt.Sprintf(" (tried %d times)", tries)
 		}
 		return fault
-	}
-}
-
-// wait pauses before a retry, of which there have been some already.
-func (t *transport) wait(ctx context.Context, retried int, fault *failure) error {
-	pause := min(t.pause<<min(retried, 10), longestPause)
-	pause -= rand.N(pause/4 + 1) // requests that failed together should not come back together
-	if fault.retryAfter != nil {
-		pause = min(*fault.retryAfter, longestPause)
-	}
-	select {
-	case <-time.After(pause):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	})
 }
 
 // tryInTurn also reports whether the try's failure has narrowed the gate. serverFailed says that an earlier try met

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/moeval/moeval/internal/files"
+	"github.com/moeval/moeval/internal/retry"
 )
 
 // lock waits for the lock file that the Python client also takes for a blob. Closing the file, or the end
@@ -20,16 +21,22 @@ func (r repository) lock(ctx context.Context, name, checksum string) (file *os.F
 	if err != nil {
 		return nil, false, err
 	}
-	for attempt := 0; ; attempt++ {
-		if held, busy := files.TryLock(file); !busy {
-			return file, held, nil
+	told := false
+	err = retry.Do(ctx, func() error {
+		var busy bool
+		held, busy = files.TryLock(file)
+		if !busy {
+			return nil
 		}
-		if attempt == 0 {
+		if !told {
 			r.client.notify(ctx, "waiting for another process, which is downloading %s of %s", name, r.name)
+			told = true
 		}
-		if err := sleep(ctx, 50*time.Millisecond); err != nil {
-			_ = file.Close()
-			return nil, false, err
-		}
+		return retry.Again{Pause: 50 * time.Millisecond}
+	})
+	if err != nil {
+		_ = file.Close()
+		return nil, false, err
 	}
+	return file, held, nil
 }

@@ -5,11 +5,14 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/moeval/moeval/internal/retry"
 )
 
 const (
@@ -38,23 +41,19 @@ type transient struct {
 
 // retry calls attempt until it succeeds, fails for good or has failed transiently limit times in a row.
 func (c *Client) retry(ctx context.Context, limit int, attempt func() error) error {
-	for failures := 0; ; {
+	backoff := retry.Backoff{First: c.backOff, Longest: math.MaxInt64}
+	failures := 0
+	return retry.Do(ctx, func() error {
 		err := attempt()
-		if err != nil && ctx.Err() != nil {
-			return ctx.Err()
-		}
-		var passing transient
-		if !errors.As(err, &passing) {
+		passing, isTransient := errors.AsType[transient](err)
+		if !isTransient || ctx.Err() != nil {
 			return err
 		}
 		if passing.progressed {
 			failures = 0
-			continue
+			return retry.Again{}
 		}
-		wait := c.backOff << failures
-		if passing.wait != nil {
-			wait = *passing.wait
-		}
+		wait := backoff.Pause(failures, passing.wait)
 		failures++
 		if failures >= limit || wait > maxWait {
 			return c.unreachable(passing)
@@ -62,10 +61,8 @@ func (c *Client) retry(ctx context.Context, limit int, attempt func() error) err
 		if wait > 0 {
 			c.announce(ctx, wait, "%s: %v; trying again in %v", c.endpoint.Host, passing, wait.Round(time.Second/10))
 		}
-		if err := sleep(ctx, wait); err != nil {
-			return err
-		}
-	}
+		return retry.Again{Pause: wait}
+	})
 }
 
 func (c *Client) unreachable(cause error) error {
@@ -77,15 +74,6 @@ func (c *Client) redact(message string) string {
 		return message
 	}
 	return strings.ReplaceAll(message, c.token, "***")
-}
-
-func sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(duration):
-		return nil
-	}
 }
 
 // checkRedirect keeps the token at the endpoint. net/http alone would pass it to subdomains and other ports.

@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
-	"strconv"
 	"time"
+
+	"github.com/moeval/moeval/internal/retry"
 )
 
 // denial is the Hub's refusal to show a repository. An expired login gets one too, so a cached copy may stand in.
@@ -74,11 +75,5 @@ func askedWait(response *http.Response) *time.Duration {
 	if match != nil && response.StatusCode == http.StatusTooManyRequests {
 		value = match[1]
 	}
-	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
-		return new(time.Duration(seconds) * time.Second)
-	}
-	if date, err := http.ParseTime(value); err == nil {
-		return new(max(0, time.Until(date)))
-	}
-	return nil
+	return retry.ParseAfter(value)
 }

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/moeval/moeval/internal/retry"
 )
 
 // AwaitReady asks for the server's health until it is good or the context ends, and at least once. Only the last
@@ -18,26 +20,28 @@ import (
 func (c *Client) AwaitReady(ctx context.Context, patient bool) error {
 	var last Exchange
 	var reason error
-	defer func() { c.Keep(last) }()
-	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
+	backoff := retry.Backoff{First: 10 * time.Millisecond, Longest: 500 * time.Millisecond}
+	tries := 0
+	final := false
+	_ = retry.Do(ctx, func() error { // reason says more than its error
 		exchange, err := c.health(ctx)
-		if ctx.Err() == nil || reason == nil {
-			last, reason = exchange, err
-		}
 		refusal, refused := errors.AsType[*Refusal](err)
 		denied := refused && (refusal.Status == http.StatusUnauthorized || refusal.Status == http.StatusForbidden)
-		if err == nil || !patient || denied {
-			return err
+		final = err == nil || !patient || denied
+		if final || ctx.Err() == nil || reason == nil {
+			last, reason = exchange, err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			if cause := context.Cause(ctx); !errors.Is(reason, cause) {
-				return fmt.Errorf("%w (%s)", cause, reason.Error())
-			}
-			return reason
+		if final {
+			return nil
 		}
+		tries++
+		return retry.Again{Pause: backoff.Pause(tries-1, nil)}
+	})
+	c.Keep(last)
+	if cause := context.Cause(ctx); !final && !errors.Is(reason, cause) {
+		return fmt.Errorf("%w (%s)", cause, reason.Error())
 	}
+	return reason
 }
 
 func (c *Client) health(ctx context.Context) (Exchange, error) {

@@ -125,7 +125,8 @@ func (m *mock) movement() jsonObject {
 	for device := range unless(m, "leaves a cycle open", 2, 1) {
 		if m.Moves && m.Fault != "moves no expert" {
 			moves = append(moves, jsonObject{
-				"transaction": 1, "cycle_index": 0, "layer": 3, "expert": device + unless(m, "rewrites its moves", 0, m.requests),
+				"transaction": 1, "cycle_index": 0, "layer": 3,
+				"expert":             device + unless(m, "rewrites its moves", 0, m.requests),
 				"source_participant": device, "destination_participant": 1 - device,
 				"movement_axis": "tier_residency", "blocking_inference": m.Fault == "blocks on a move",
 			})
