@@ -1,8 +1,8 @@
 package datasets
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/moeval/moeval/internal/hub"
@@ -23,30 +23,19 @@ func DownloadAIME2025(ctx context.Context, progress func(file string, done, tota
 	client := hub.New(progress)
 	var first error
 	for _, source := range aime2025Sources {
-		path, err = source.download(ctx, client)
+		path, _, err = client.DataFile(ctx, source.commit, source.file, source.repository)
 		if err == nil {
 			_, err = ReadProblems(path)
-			if err == nil {
-				return path, nil
-			}
+		}
+		if err == nil {
+			return path, nil
 		}
 		if ctx.Err() != nil {
 			return "", ctx.Err()
 		}
-		if first == nil {
-			first = err
-		}
+		first = cmp.Or(first, err)
 	}
 	return "", fmt.Errorf("cannot download AIME 2025: %w (%s failed too)\n"+
 		"Give your own copy with --data FILE, or use the built-in problems with --data sample",
 		first, aime2025Sources[1].repository)
-}
-
-// download takes main where the pinned commit is not to be had: on a mirror, or in the cache when offline.
-func (f hubFile) download(ctx context.Context, client *hub.Client) (string, error) {
-	path, err := client.File(ctx, hub.DatasetKind, f.repository, f.commit, f.file)
-	if errors.Is(err, hub.ErrNotFound) || errors.Is(err, hub.ErrUnreachable) {
-		return client.File(ctx, hub.DatasetKind, f.repository, "main", f.file)
-	}
-	return path, err
 }

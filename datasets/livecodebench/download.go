@@ -2,7 +2,6 @@ package livecodebench
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -38,10 +37,7 @@ func Download(
 		if !slices.ContainsFunc(file.months, window.overlaps) {
 			continue
 		}
-		path, err := client.File(ctx, hub.DatasetKind, Repository, commit, file.name)
-		if errors.Is(err, hub.ErrNotFound) || errors.Is(err, hub.ErrUnreachable) {
-			path, err = client.File(ctx, hub.DatasetKind, Repository, "main", file.name)
-		}
+		path, _, err := client.DataFile(ctx, commit, file.name, Repository)
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}

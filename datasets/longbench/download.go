@@ -46,7 +46,8 @@ func downloadRows(ctx context.Context, client *hub.Client, c choice) (paths []st
 	}
 	var sources []string
 	for _, file := range wanted {
-		path, source, err := file.download(ctx, client)
+		names := []string{"THUDM/" + file.repository, "zai-org/" + file.repository} // the owner has been renamed
+		path, source, err := client.DataFile(ctx, file.commit, file.file, names...)
 		if ctx.Err() != nil {
 			return nil, "", ctx.Err()
 		} else if err != nil {
@@ -56,23 +57,6 @@ func downloadRows(ctx context.Context, client *hub.Client, c choice) (paths []st
 		paths, sources = append(paths, path), append(sources, source)
 	}
 	return paths, strings.Join(sources, ", "), nil
-}
-
-// download tries both names that the owner has had, and takes main where the pinned commit is not to be had:
-// on a mirror, or in the cache when offline.
-func (f hubFile) download(ctx context.Context, client *hub.Client) (path, source string, first error) {
-	for _, revision := range []string{f.commit, "main"} {
-		for _, owner := range []string{"THUDM/", "zai-org/"} {
-			path, err := client.File(ctx, hub.DatasetKind, owner+f.repository, revision, f.file)
-			if !errors.Is(err, hub.ErrNotFound) && !errors.Is(err, hub.ErrUnreachable) {
-				return path, fmt.Sprintf("%s%s@%.7s", owner, f.repository, revision), err
-			}
-			if first == nil {
-				first = err
-			}
-		}
-	}
-	return "", "", first
 }
 
 // Jieba returns a reader of the files in jieba's package, by their paths under its folder `jieba`. folder is

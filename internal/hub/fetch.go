@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -166,6 +167,23 @@ func (c *Client) File(ctx context.Context, kind Kind, repository, revision, file
 		return "", fmt.Errorf("%s: %w", repository, err)
 	}
 	return path, nil
+}
+
+// DataFile is File for a data set at a pinned commit, under the first of its names that has it. It takes main where the
+// commit is not to be had: on a mirror, or in the cache when offline. source is the name and revision that it took.
+func (c *Client) DataFile(ctx context.Context, commit, file string, names ...string) (path, source string, err error) {
+	for _, revision := range []string{commit, "main"} {
+		var first error
+		for _, name := range names {
+			path, err := c.File(ctx, DatasetKind, name, revision, file)
+			if !errors.Is(err, ErrNotFound) && !errors.Is(err, ErrUnreachable) {
+				return path, fmt.Sprintf("%s@%.7s", name, revision), err
+			}
+			first = cmp.Or(first, err)
+		}
+		err = first
+	}
+	return "", "", err
 }
 
 func (c *Client) file(ctx context.Context, kind Kind, name, revision, file string) (string, error) {
