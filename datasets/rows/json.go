@@ -141,41 +141,24 @@ func brokenJSON(first, last int, reason string) error {
 func tidyJSON(text string, line int) (string, error) {
 	lineAt := func(offset int) int { return line + strings.Count(text[:offset], "\n") }
 	var tidied strings.Builder
-	copied, inString, depth, values := 0, false, 0, 0
+	var s shape
+	copied := 0
 	replace := func(start int, old, replacement string) {
 		tidied.WriteString(text[copied:start])
 		tidied.WriteString(replacement)
 		copied = start + len(old)
 	}
 	for i := 0; i < len(text); i++ {
-		for inString && i < len(text)-1 && !marksInString[text[i]] {
-			i++
-		}
+		i += s.skipInString(text[i:])
 		switch character := text[i]; {
-		case character == '"':
-			inString = !inString
-		case character == '\n':
-			inString = false
-		case inString && character == '\\':
-			if first := escapedUnit(text[i:]); utf16.IsSurrogate(first) {
-				if utf16.DecodeRune(first, escapedUnit(text[i+6:])) == unicode.ReplacementChar {
-					return "", fmt.Errorf("line %d has half a character (%s); mend or remove it",
-						lineAt(i), text[i:i+6])
-				}
-				i += 6
+		case s.depth > maxDepth:
+			return "", fmt.Errorf("line %d: %w", lineAt(i-1), errTooDeep)
+		case s.inString && !s.escaped && utf16.IsSurrogate(escapedUnit(text[i:])):
+			if utf16.DecodeRune(escapedUnit(text[i:]), escapedUnit(text[i+6:])) == unicode.ReplacementChar {
+				return "", fmt.Errorf("line %d has half a character (%s); mend or remove it", lineAt(i), text[i:i+6])
 			}
-			i++
-		case inString:
-		case character == '[' || character == '{':
-			depth++
-			if depth > maxDepth {
-				return "", fmt.Errorf("line %d: %w", lineAt(i), errTooDeep)
-			}
-			values++
-		case character == ']' || character == '}':
-			depth--
-		case character == ',':
-			values++
+			i += 6
+		case s.inString:
 		case strings.HasPrefix(text[i:], byteOrderMark):
 			replace(i, byteOrderMark, "")
 		case i >= copied && (character == 'N' || character == 'I' || character == '-'):
@@ -185,8 +168,9 @@ func tidyJSON(text string, line int) (string, error) {
 				}
 			}
 		}
+		s.step(text[i])
 	}
-	if err := checkCounts(0, values); err != nil {
+	if err := checkCounts(0, s.values); err != nil {
 		return "", err
 	}
 	if copied == 0 {

@@ -29,20 +29,9 @@ var marksInString = [256]bool{'"': true, '\\': true, '\n': true}
 // quotes at both ends of a cell.
 func (s *shape) scan(text string, atCells bool) int {
 	for at := 0; at < len(text); at++ {
-		if s.inString && !s.escaped {
-			start := at
-			for at < len(text)-1 && !marksInString[text[at]] {
-				at++
-			}
-			s.length += int64(at - start + 1)
-			s.longest = max(s.longest, s.length)
-		}
+		at += s.skipInString(text[at:])
 		wasInCell := s.inCell
-		if s.inString {
-			s.stepInString(text[at])
-		} else {
-			s.step(text[at])
-		}
+		s.step(text[at])
 		if s.ended || atCells && s.inCell != wasInCell {
 			return at + 1
 		}
@@ -50,8 +39,23 @@ func (s *shape) scan(text string, atCells bool) int {
 	return len(text)
 }
 
-func (s *shape) stepInString(character byte) {
+// skipInString passes over the bytes of a string that mean nothing, short of the text's last, and counts them.
+func (s *shape) skipInString(text string) (count int) {
+	if !s.inString || s.escaped {
+		return 0
+	}
+	for count < len(text)-1 && !marksInString[text[count]] {
+		count++
+	}
+	s.length += int64(count + 1)
+	s.longest = max(s.longest, s.length)
+	return count
+}
+
+func (s *shape) step(character byte) {
 	switch {
+	case !s.inString:
+		s.stepOutside(character)
 	case character == '\n':
 		s.ended = true
 	case s.escaped:
@@ -63,14 +67,15 @@ func (s *shape) stepInString(character byte) {
 	}
 }
 
-func (s *shape) step(character byte) {
+func (s *shape) stepOutside(character byte) {
 	switch character {
 	case '"', '{', '[':
 		s.ended = s.depth > 0 && strings.IndexByte("{[,:", s.previous) < 0
 		if character == '"' {
 			s.inString, s.inCell, s.length = true, s.depth == 1 && s.previous == ':', 0
 		} else {
-			s.depth, s.values = s.depth+1, s.values+1
+			s.depth++
+			s.values++
 		}
 	case '}', ']':
 		s.depth--

@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -87,14 +88,14 @@ func (m *modelJSON) build() (*model, error) {
 	case m.Suffix != "":
 		return nil, errors.New("end_of_word_suffix is not supported")
 	}
-	ids, err := scanVocabulary(string(m.Vocabulary))
+	ids, err := readVocabulary(m.Vocabulary)
 	if err != nil {
 		return nil, err
 	}
 	built := newModel(ids, m.ByteFallback)
 	built.wholeWords = m.IgnoreMerges
 	built.merges = make(map[uint64]merge, len(ids))
-	if err := scanMerges(string(m.Merges), built.setMerge); err != nil {
+	if err := readMerges(m.Merges, built.setMerge); err != nil {
 		return nil, err
 	}
 	if m.Unknown != nil {
@@ -153,20 +154,16 @@ func (file *tokenizerJSON) vocabulary(ids map[string]int32, byteLevel bool) (*vo
 	return newVocabulary(spellings, added, byteLevel), nil
 }
 
-func scanVocabulary(source string) (map[string]int32, error) {
+func readVocabulary(source json.RawMessage) (map[string]int32, error) {
 	malformed := errors.New("the model's vocab is not a table of tokens and ids")
-	s := scanner{rest: source}
-	if !s.take('{') {
+	var ids map[string]int32
+	if json.Unmarshal(source, &ids) != nil {
 		return nil, malformed
 	}
-	ids := make(map[string]int32, strings.Count(source, `":`))
-	for !s.take('}') {
-		spelling, isString := s.text()
-		id, isID := s.id()
-		if !isString || !isID {
+	for _, id := range ids {
+		if id < 0 {
 			return nil, malformed
 		}
-		ids[spelling] = id
 	}
 	if len(ids) == 0 {
 		return nil, errors.New("the model's vocab is empty")
@@ -174,30 +171,29 @@ func scanVocabulary(source string) (map[string]int32, error) {
 	return ids, nil
 }
 
-// scanMerges reads both spellings of a merge: "a b" and ["a", "b"].
-func scanMerges(source string, set func(rank int, left, right string) error) error {
-	s := scanner{rest: source}
-	if !s.take('[') {
+// readMerges reads both spellings of a merge: "a b" and ["a", "b"].
+func readMerges(source json.RawMessage, set func(rank int, left, right string) error) error {
+	decoder := json.NewDecoder(bytes.NewReader(source))
+	if opening, _ := decoder.Token(); opening != json.Delim('[') {
 		return errors.New("the model's merges are not a list")
 	}
-	for rank := 0; !s.take(']'); rank++ {
-		isPair := s.take('[')
-		left, ok := s.text()
-		var right string
-		switch {
-		case !ok:
-		case isPair:
-			right, ok = s.text()
-			ok = ok && s.take(']')
-		case strings.HasPrefix(left, "#version"):
-			continue
-		default:
-			left, right, ok = strings.Cut(left, " ")
+	for rank := 0; decoder.More(); rank++ {
+		var pair []string
+		var err error
+		if bytes.HasPrefix(bytes.TrimLeft(source[decoder.InputOffset():], ", \t\r\n"), []byte("[")) {
+			err = decoder.Decode(&pair)
+		} else {
+			var joined string
+			err = decoder.Decode(&joined)
+			if strings.HasPrefix(joined, "#version") {
+				continue
+			}
+			pair = strings.SplitN(joined, " ", 2)
 		}
-		if !ok {
+		if err != nil || len(pair) != 2 {
 			return fmt.Errorf("merge %d is not a pair of tokens", rank)
 		}
-		if err := set(rank, left, right); err != nil {
+		if err := set(rank, pair[0], pair[1]); err != nil {
 			return err
 		}
 	}
