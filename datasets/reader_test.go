@@ -176,7 +176,7 @@ func TestFaultsFarIntoAFileNameTheirLine(t *testing.T) {
 	many := strings.Repeat(`{"text": "`+strings.Repeat("a", 100)+"\"}\n", 12_000)
 	array := strings.ReplaceAll(many, "\n", ",\n") + `{"text": "a"}`
 	for _, c := range []struct{ name, content, want string }{
-		{"a.txt", strings.Repeat("a\n", 1<<20) + "\xe9a", "line 1048577 is not valid UTF-8"},
+		{"a.txt", strings.Repeat("a\n", 1<<20) + "\xe9a", "0xE9 on line 1048577"},
 		{"a.jsonl", many + `{"text": "a"` + "\n" + many, "starts on line 12001 breaks on line 12002"},
 		{"a.jsonl", many + `{"text": "\ud83d` + strings.Repeat("a", 1<<18) + `"}`, "line 12001: a long string"},
 		{"a.json", "[" + array, "breaks on line 12001 (it is cut off)"},

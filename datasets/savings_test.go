@@ -47,12 +47,14 @@ func TestLayoutsOfPandas(t *testing.T) {
 	}
 }
 
-func TestOtherContainersAreNamed(t *testing.T) {
-	for content, want := range map[string]string{
-		"BZh91AY&SY\x00": "bzip2", "7z\xbc\xaf": "7z", "\xff\xff\xff\xff\x00": "Arrow", "\x80\x04\x95\x00": "pickle",
-		gzipped("a.txt" + strings.Repeat("\x00", 252) + "ustar"): "tar archive",
+func TestOtherContainersAreNotText(t *testing.T) {
+	for name, content := range map[string]string{
+		"bzip2": "BZh91AY&SY\x00", "7z": "7z\xbc\xaf", "Arrow": "\xff\xff\xff\xff\x00", "pickle": "\x80\x04\x95\x00",
+		"zstd": "\x28\xb5\x2f\xfd", "PDF": "%PDF-1.7\n%\xe2\xe3\xcf\xd3\n",
+		"UTF-32LE": "\xff\xfe\x00\x00a\x00\x00\x00", "UTF-32BE": "\x00\x00\xfe\xff\x00\x00\x00a",
+		"tar": gzipped("a.txt" + strings.Repeat("\x00", 252) + "ustar"),
 	} {
-		_, err := ReadCorpus(saved(t, "a", content))
-		wantError(t, err, want)
+		_, err := ReadCorpus(saved(t, name, content))
+		wantError(t, err, "is not UTF-8 text")
 	}
 }

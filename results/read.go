@@ -109,7 +109,10 @@ func readJSON(path string, target any) error {
 }
 
 func parseJSON(path string, text []byte, target any) error {
-	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
+	text, err := files.DecodeText(text)
+	if err != nil {
+		return fmt.Errorf("%s is damaged: it %w", path, err)
+	}
 	// The version comes first, since a newer file's other keys may not fit our types.
 	var header struct {
 		Version int `json:"format_version"`
@@ -133,14 +136,11 @@ func readTokens(path string, scored int) (tokens []Token, err error) {
 	if err != nil {
 		return nil, errors.Unwrap(err) // the caller names the path
 	}
-	defer func() { // the Parquet library panics on columns of other types
+	defer func() { // the Parquet library panics on some damage, and on columns of other types
 		if cause := recover(); cause != nil {
 			tokens, err = nil, fmt.Errorf("damaged: %v", cause)
 		}
 	}()
-	if err := checkParquet(text); err != nil {
-		return nil, fmt.Errorf("damaged: %w", err)
-	}
 	file, err := parquet.OpenFile(bytes.NewReader(text), int64(len(text)), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 	if err != nil {
 		return nil, fmt.Errorf("damaged: %w", err)

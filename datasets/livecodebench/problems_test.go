@@ -116,7 +116,7 @@ func TestBadFilesAreNamed(t *testing.T) {
 		gzipped(good + good)[:60]: "cut off",
 		"id,problem\n":            "line 1 is not valid JSON",
 		`{"problem": "1+1"}`:      `line 1: needs "question_id"`,
-		changed("é", "\xe9"):      "line 2 is not valid UTF-8",
+		changed("é", "\xe9"):      "0xE9 on line 2",
 		"PAR1\x00":                "Parquet",
 		"version https://git-lfs.github.com/spec/v1":     "LFS pointer",
 		changed("Hard", "extreme"):                       `line 2: "difficulty" is "extreme"`,

@@ -67,12 +67,11 @@ func Read(name string, content io.Reader) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if stream.parquet == nil {
-		for _, err := range stream.Text() { // so that no reading of it fails on its encoding
-			if err != nil {
-				return nil, err
-			}
-		}
+	for stream.parquet == nil && err == nil { // so that no later reading fails on the encoding
+		_, err = stream.decoder.next()
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return f, nil
 }

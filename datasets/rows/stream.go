@@ -8,6 +8,7 @@ import (
 	"iter"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/moeval/moeval/internal/budget"
 )
@@ -86,11 +87,8 @@ func (s *Stream) readHead() error {
 		}
 		return nil
 	}
-	if err := refuseOtherFormats(start); err != nil {
-		return err
-	}
 	switch {
-	case s.source.path == "" || packed || invalidUTF8(string(start[:wholeCharacters(start)])) >= 0:
+	case s.source.path == "" || packed || !utf8.Valid(start[:wholeCharacters(start)]):
 		s.start = -1
 	case bytes.HasPrefix(start, []byte(byteOrderMark)):
 		s.start = int64(len(byteOrderMark))

@@ -8,8 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/moeval/moeval/internal/files"
 )
 
 const (
@@ -17,37 +16,6 @@ const (
 	// blockBytes is how much is read at a time.
 	blockBytes = 64 << 10
 )
-
-// otherFormats are files that get given by mistake, by their first bytes.
-var otherFormats = []struct{ start, advice string }{
-	{"version https://git-lfs.github.com/spec/", "it is a Git LFS pointer, not the data; run `git lfs pull`"},
-	{"PK\x03\x04", "it is a zip archive or a workbook; unpack it, or save the sheet as CSV UTF-8"},
-	{"\xd0\xcf\x11\xe0", "it is an Office file; save it as CSV UTF-8 or plain text"},
-	{"\x28\xb5\x2f\xfd", "it is compressed with zstd; unpack it first"},
-	{"\xfd7zXZ", "it is compressed with xz; unpack it first"},
-	{"BZh91AY&SY", "it is compressed with bzip2; unpack it first"},
-	{"7z\xbc\xaf", "it is a 7z archive; unpack it first"},
-	{"ARROW1\x00", "it is an Arrow file; save the rows as Parquet or JSON Lines"},
-	{"\xff\xff\xff\xff", "it is an Arrow file; save the rows as Parquet or JSON Lines"},
-	{"\x80\x04\x95", "it is a pickle; save the rows as Parquet or JSON Lines"},
-	{"\x80\x05\x95", "it is a pickle; save the rows as Parquet or JSON Lines"},
-	{"%PDF-", "it is a PDF; extract its text first"},
-	{"\xff\xfe\x00\x00", "it is UTF-32 text; save it as UTF-8"},
-	{"\x00\x00\xfe\xff", "it is UTF-32 text; save it as UTF-8"},
-}
-
-// refuseOtherFormats looks at a file's first bytes.
-func refuseOtherFormats(start []byte) error {
-	for _, format := range otherFormats {
-		if bytes.HasPrefix(start, []byte(format.start)) {
-			return errors.New(format.advice)
-		}
-	}
-	if tarMark := start[min(len(start), 257):]; bytes.HasPrefix(tarMark, []byte("ustar")) && start[256] == 0 {
-		return errors.New("it is a tar archive; unpack it first")
-	}
-	return nil
-}
 
 // decoder gives a text file's content as UTF-8 with no byte order mark, in blocks of whole characters.
 type decoder struct {
@@ -60,10 +28,7 @@ type decoder struct {
 }
 
 func newDecoder(content io.Reader) *decoder {
-	return &decoder{
-		content: transform.NewReader(content, unicode.BOMOverride(transform.Nop)),
-		buffer:  make([]byte, blockBytes), line: 1,
-	}
+	return &decoder{content: files.NewTextReader(content), buffer: make([]byte, blockBytes), line: 1}
 }
 
 // next returns a block that is not empty, or an error, which at the end is io.EOF. No block ends inside a CRLF.
@@ -105,33 +70,15 @@ func wholeCharacters(text []byte) int {
 }
 
 func (d *decoder) check(block string) error {
-	lineOf := func(offset int) int { return d.line + strings.Count(block[:offset], "\n") }
-	if offset := strings.IndexByte(block, 0); offset >= 0 {
-		return fmt.Errorf("it is a binary file, or UTF-16 without a byte order mark (a zero byte on line %d); "+
-			"give Parquet, or text, JSON or CSV saved as UTF-8", lineOf(offset))
+	if err := files.CheckText(block, d.line); err != nil {
+		return fmt.Errorf("it %w", err)
 	}
-	if offset := invalidUTF8(block); offset >= 0 {
-		return fmt.Errorf("line %d is not valid UTF-8 (byte 0x%02X); save the file as UTF-8",
-			lineOf(offset), block[offset])
-	}
-	d.line, d.size = lineOf(len(block)), d.size+int64(len(block))
+	d.line += strings.Count(block, "\n")
+	d.size += int64(len(block))
 	if d.size > maxStreamBytes {
 		return tooLarge(maxStreamBytes)
 	}
 	return nil
-}
-
-// invalidUTF8 returns the offset of the first byte that is part of no character, or -1.
-func invalidUTF8(text string) int {
-	if utf8.ValidString(text) { // far faster than the search
-		return -1
-	}
-	for offset, character := range text {
-		if character == utf8.RuneError && !strings.HasPrefix(text[offset:], "\uFFFD") {
-			return offset
-		}
-	}
-	return -1
 }
 
 // cursor is a place in a text that comes in blocks.

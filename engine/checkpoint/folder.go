@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,17 +11,14 @@ import (
 
 // readConfig reads config.json, and unwraps a multimodal model's text_config.
 func (c *Checkpoint) readConfig(folder fs.FS) error {
-	text, err := files.ReadFrom(folder, "config.json", files.DocumentLimit)
+	text, err := files.ReadTextFrom(folder, "config.json")
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s has no config.json: copy it from the model that these weights came from", c.label)
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", c.label, err)
 	}
 	var outer map[string]any
-	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &outer); err != nil {
-		if bytes.HasPrefix(text, []byte("version https://git-lfs")) {
-			return fmt.Errorf("%s: config.json is a Git LFS pointer: run `git lfs pull`", c.label)
-		}
+	if err := json.Unmarshal(text, &outer); err != nil {
 		return fmt.Errorf("%s: config.json is not a JSON object: %w", c.label, err)
 	}
 	values := outer

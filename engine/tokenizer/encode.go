@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/moeval/moeval/internal/files"
 )
 
 // The word cache of one encoder holds a few megabytes at most.
@@ -24,7 +26,7 @@ type encoder struct {
 
 // withEncoder returns the ids that work gathers. The text is checked first, as every stage counts on valid UTF-8.
 func (t *Tokenizer) withEncoder(text string, work func(e *encoder) error) ([]int32, error) {
-	if at := firstInvalid(text); at >= 0 {
+	if at := files.FirstInvalidUTF8(text); at >= 0 {
 		return nil, fmt.Errorf("the text is not UTF-8 at byte %d (line %d); save it as UTF-8",
 			at, 1+strings.Count(text[:at], "\n"))
 	}

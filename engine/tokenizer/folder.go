@@ -1,7 +1,6 @@
 package tokenizer
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -31,11 +30,11 @@ func FromFolder(folder fs.FS) (*Tokenizer, error) {
 }
 
 func loadVocabulary(folder fs.FS, config configuration) (*Tokenizer, error) {
-	data, err := readFile(folder, "tokenizer.json")
+	data, err := files.ReadTextFrom(folder, "tokenizer.json")
 	if errors.Is(err, fs.ErrNotExist) {
-		data, err = readFile(folder, "tiktoken.model")
+		data, err = files.ReadTextFrom(folder, "tiktoken.model")
 		if err == nil {
-			return fromTiktoken(folder, data)
+			return fromTiktoken(data, config.members)
 		}
 	}
 	if errors.Is(err, fs.ErrNotExist) {
@@ -54,24 +53,13 @@ func loadVocabulary(folder fs.FS, config configuration) (*Tokenizer, error) {
 	return t, nil
 }
 
-func readFile(folder fs.FS, name string) ([]byte, error) {
-	data, err := files.ReadFrom(folder, name, files.DocumentLimit)
-	if err != nil {
-		return nil, err
-	}
-	if bytes.HasPrefix(data, []byte("version https://git-lfs.")) {
-		return nil, fmt.Errorf("%s is a Git LFS pointer, not the file; run `git lfs pull`", name)
-	}
-	return bytes.TrimPrefix(data, []byte("\uFEFF")), nil
-}
-
 // Python writes these, though JSON has no such values.
 var notFinite = regexp.MustCompile(`(":\s*)(-?Infinity|NaN)\b`)
 
 // readObject returns the members of an optional JSON file.
 func readObject(folder fs.FS, name string) (map[string]json.RawMessage, error) {
 	members := map[string]json.RawMessage{}
-	data, err := readFile(folder, name)
+	data, err := files.ReadTextFrom(folder, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return members, nil
 	}
@@ -136,7 +124,7 @@ func tokenText(value json.RawMessage) string {
 }
 
 func readChatTemplate(folder fs.FS, configured json.RawMessage) (string, error) {
-	source, err := readFile(folder, "chat_template.jinja")
+	source, err := files.ReadTextFrom(folder, "chat_template.jinja")
 	if !errors.Is(err, fs.ErrNotExist) {
 		return string(source), err
 	}

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"strconv"
 	"strings"
 	"unicode"
@@ -23,15 +22,11 @@ const (
 	kimiRun    = 25_000
 )
 
-// fromTiktoken loads Kimi's tokenizer, given its tiktoken.model.
-func fromTiktoken(folder fs.FS, table []byte) (*Tokenizer, error) {
+// fromTiktoken loads Kimi's tokenizer, given its tiktoken.model and the members of its tokenizer_config.json.
+func fromTiktoken(table []byte, config map[string]json.RawMessage) (*Tokenizer, error) {
 	spellings, ids, err := readRanks(table)
 	if err != nil {
 		return nil, fmt.Errorf("tiktoken.model: %w; download it again", err)
-	}
-	config, err := readObject(folder, "tokenizer_config.json")
-	if err != nil {
-		return nil, err
 	}
 	if class := tokenText(config["tokenizer_class"]); class != kimiClass {
 		return nil, fmt.Errorf("tokenizer_config.json: tokenizer_class is %q, "+

@@ -3,7 +3,6 @@ package tokenizer
 import (
 	"strconv"
 	"strings"
-	"unicode/utf8"
 )
 
 // spaceMark stands for a space in a SentencePiece-style vocabulary.
@@ -109,17 +108,4 @@ func readSentencePiece(spelling string) string {
 		}
 	}
 	return strings.ReplaceAll(spelling, spaceMark, " ")
-}
-
-// firstInvalid returns the offset of the first byte that is not UTF-8, or -1.
-func firstInvalid(text string) int {
-	if utf8.ValidString(text) {
-		return -1
-	}
-	for offset, character := range text {
-		if character == utf8.RuneError && !strings.HasPrefix(text[offset:], "\uFFFD") {
-			return offset
-		}
-	}
-	return -1
 }

@@ -1,7 +1,6 @@
 package prune
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -14,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/internal/files"
 	"github.com/moeval/moeval/metrics/moe"
 	prunedoc "github.com/moeval/moeval/results/prune"
 )
@@ -59,8 +59,12 @@ func readDevice(path string) (device moe.Device, err error) {
 	if err := errors.Join(err, file.Close()); err != nil {
 		return device, err
 	}
+	text, err = files.DecodeText(text)
+	if err != nil {
+		return device, fmt.Errorf("it %w", err)
+	}
 	var values map[string]any
-	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &values); errors.As(err, new(*json.SyntaxError)) {
+	if err := json.Unmarshal(text, &values); errors.As(err, new(*json.SyntaxError)) {
 		return device, fmt.Errorf("it is no JSON (%w): write an object with the keys %s", err, deviceKeys)
 	} else if err != nil {
 		return device, errors.New("it must be one JSON object, with the keys " + deviceKeys)

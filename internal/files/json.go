@@ -1,47 +1,30 @@
 package files
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // This file reads JSON as people save it.
 
-// ErrBinary is the error for a file that is not text.
-var ErrBinary = errors.New("is no text")
-
-// JSONValues returns the JSON values of a file in UTF-8 or UTF-16, perhaps pasted from a page. Its errors are
+// JSONValues returns the JSON values of a file of text, perhaps pasted from a page. Its errors are
 // predicates, for the file's name to precede.
 func JSONValues(content []byte) ([]json.RawMessage, error) {
-	fallback := unicode.UTF8
-	if len(content) > 1 && content[1] == 0 {
-		fallback = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	} else if len(content) > 1 && content[0] == 0 {
-		fallback = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	}
-	content, _, err := transform.Bytes(unicode.BOMOverride(fallback.NewDecoder()), content)
+	decoded, err := DecodeText(content)
 	if err != nil {
 		return nil, err
 	}
-	if bytes.IndexByte(content, 0) >= 0 {
-		return nil, ErrBinary
-	}
-	content = unpaste(content)
+	text := unpaste(string(decoded))
 	var found []json.RawMessage
-	for decoder := json.NewDecoder(bytes.NewReader(content)); ; {
+	for decoder := json.NewDecoder(strings.NewReader(text)); ; {
 		var value json.RawMessage
 		err := decoder.Decode(&value)
 		if syntax, is := errors.AsType[*json.SyntaxError](err); is {
-			line := 1 + bytes.Count(content[:min(int(syntax.Offset), len(content))], []byte("\n"))
+			line := 1 + strings.Count(text[:min(int(syntax.Offset), len(text))], "\n")
 			return nil, fmt.Errorf("is not JSON at line %d: %w", line, err)
 		}
 		switch {
@@ -57,22 +40,16 @@ func JSONValues(content []byte) ([]json.RawMessage, error) {
 }
 
 // largest keeps a model that is given by mistake from being read whole.
-var largest int64 = 256 << 20
+var largest int64 = DocumentLimit
 
 // ReadJSON returns the one JSON value of a file. Its errors name the file.
 func ReadJSON(path string) (json.RawMessage, error) {
-	file, err := os.Open(path)
+	content, err := Read(path, largest)
 	if err != nil {
-		return nil, err
-	}
-	content, err := io.ReadAll(io.LimitReader(file, largest+1))
-	if err := errors.Join(err, file.Close()); err != nil {
 		return nil, err
 	}
 	found, err := JSONValues(content)
 	switch {
-	case int64(len(content)) > largest && !errors.Is(err, ErrBinary):
-		return nil, fmt.Errorf("%s holds more than %d MiB, too much for this kind of file", path, largest>>20)
 	case err != nil:
 		return nil, fmt.Errorf("%s %w", path, err)
 	case len(found) > 1:
@@ -88,8 +65,8 @@ var (
 
 // unpaste takes JSON out of a table that has one of its lines in each row, or out of a Markdown fence. What
 // stands around it becomes empty lines, so that the lines keep their numbers.
-func unpaste(content []byte) []byte {
-	lines := strings.Split(string(content), "\n")
+func unpaste(text string) string {
+	lines := strings.Split(text, "\n")
 	var rows, fences []int
 	for i, line := range lines {
 		// No line of JSON starts with either mark, or ends with a bar.
@@ -111,7 +88,7 @@ func unpaste(content []byte) []byte {
 	case len(fences) == 2:
 		copy(kept[fences[0]+1:], lines[fences[0]+1:fences[1]])
 	default:
-		return content
+		return text
 	}
-	return []byte(strings.Join(kept, "\n"))
+	return strings.Join(kept, "\n")
 }

@@ -1,9 +1,9 @@
 package files
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 )
 
@@ -16,7 +16,7 @@ func TestTooLargeAFileIsNotReadInPart(t *testing.T) {
 			t.Fatal(err)
 		}
 		got, err := ReadJSON(path)
-		if refused && (err == nil || !strings.Contains(err.Error(), "holds more than")) || !refused && string(got) != content {
+		if errors.Is(err, ErrTooLarge) != refused || !refused && string(got) != content {
 			t.Errorf("%s gives %s, error %v", content, got, err)
 		}
 	}

@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/moeval/moeval/internal/files"
 )
 
 const (
@@ -97,8 +98,11 @@ func indexedShards(content []byte) ([]string, error) {
 	var index struct {
 		WeightMap map[string]string `json:"weight_map"`
 	}
-	content = bytes.TrimPrefix(content, []byte("\ufeff"))
-	if err := json.Unmarshal(content, &index); err != nil || len(index.WeightMap) == 0 {
+	text, err := files.DecodeText(content)
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", indexFile, err)
+	}
+	if json.Unmarshal(text, &index) != nil || len(index.WeightMap) == 0 {
 		return nil, fmt.Errorf("%s is damaged: it has no weight_map from tensors to files", indexFile)
 	}
 	shards := map[string]bool{}

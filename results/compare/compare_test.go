@@ -159,7 +159,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"clean": clean, "BOM and CRLF": "\uFEFF" + strings.ReplaceAll(barred, "\n", "\r\n"), "fenced": "See:\n```json\n" + clean + "\n```\n",
 		"Markdown": "| |\n|---|\n|" + strings.ReplaceAll(strings.ReplaceAll(clean, "|", `\|`), "\n", "|\n|") + "|",
 		"UTF-16LE": must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(barred)),
-		"UTF-16BE": must(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewEncoder().String(clean)),
+		"UTF-16BE": must(unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(clean)),
 	} {
 		in, err := Read(saved(t, content))
 		if err != nil {
@@ -173,7 +173,9 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestBadFilesAreNamedWithTheirFault(t *testing.T) {
 	for content, phrase := range map[string]string{
-		"": "is empty", "GGUF\x03\x00": "is no text", "{\n\"a\": NaN}": "line 2", `{"a": [1`: "ends in the middle", `{"a": 1}`: "none of the documents", "[]": "none of the documents",
+		"": "is empty", "GGUF\x03\x00": "kld measures models",
+		"{\x00}\x00": "save it as UTF-8", "\x00{\x00}": "save it as UTF-8", "{\n\"caf\xe9\": 1}": "0xE9 on line 2",
+		"{\n\"a\": NaN}": "line 2", `{"a": [1`: "ends in the middle", `{"a": 1}`: "none of the documents", "[]": "none of the documents",
 		"[1]": "item, number 1", `{"format_version": 2, "kld_benchmark": 7}`: "update moeval", `{"kld_benchmark": null}`: "no benchmark",
 		`{"kld_benchmark": {"mean_kld": "low"}}`: "mean_kld", `{"kld_benchmark": {}}`: "neither a mean_kld",
 		`{"kld_benchmark": {"mean_kld": 1, "checkpoint_layers": [{"layer": 1}]}}`: "row 1 of checkpoint_layers",

@@ -313,8 +313,8 @@ const notForModels = "compare takes finished runs, and kld measures models"
 
 func values(content []byte) ([]json.RawMessage, error) {
 	found, err := files.JSONValues(content)
-	if errors.Is(err, files.ErrBinary) {
-		err = fmt.Errorf("%w, so it is no result: %s", err, notForModels)
+	if errors.Is(err, files.ErrNotText) {
+		err = fmt.Errorf("%w; %s", err, notForModels)
 	}
 	return found, err
 }

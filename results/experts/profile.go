@@ -1,7 +1,6 @@
 package experts
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -81,11 +80,10 @@ func ReadProfile(path string) (Profile, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		path = filepath.Join(path, ProfileFileName)
 	}
-	text, err := files.Read(path, files.DocumentLimit)
+	text, err := files.ReadText(path)
 	if err != nil {
 		return Profile{}, err
 	}
-	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
 	// These come first, since a newer file's other keys may not fit our types.
 	var header struct {
 		FormatVersion int    `json:"format_version"`
