@@ -9,7 +9,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/moeval/moeval/datasets/rows"
-	"github.com/moeval/moeval/internal/hub/hubtest"
 	"github.com/moeval/moeval/internal/testenv"
 )
 
@@ -123,22 +122,22 @@ func TestDownloadAIME2025(t *testing.T) {
 	good := map[string][]byte{first.file: []byte(twoProblemsParquet(t)), second.file: []byte(twoProblemsJSON)}
 	broken := map[string][]byte{first.file: []byte("broken")}
 	for name, c := range map[string]struct {
-		fill func(*hubtest.Server)
+		fill func(*testenv.Hub)
 		want string
 	}{
-		"pinned": {func(s *hubtest.Server) {
+		"pinned": {func(s *testenv.Hub) {
 			s.AddDatasetAt(first.repository, first.commit, good)
 			s.AddDataset(first.repository, broken)
 		}, first.commit},
-		"main":   {func(s *hubtest.Server) { s.AddDataset(first.repository, good) }, "MathArena"},
-		"second": {func(s *hubtest.Server) { s.AddDataset(second.repository, good) }, "math-ai"},
-		"unreadable first": {func(s *hubtest.Server) {
+		"main":   {func(s *testenv.Hub) { s.AddDataset(first.repository, good) }, "MathArena"},
+		"second": {func(s *testenv.Hub) { s.AddDataset(second.repository, good) }, "math-ai"},
+		"unreadable first": {func(s *testenv.Hub) {
 			s.AddDataset(first.repository, broken)
 			s.AddDataset(second.repository, good)
 		}, "math-ai"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c.fill(hubtest.New(t))
+			c.fill(testenv.NewHub(t))
 			for _, offline := range []string{"0", "1"} {
 				t.Setenv("HF_HUB_OFFLINE", offline)
 				path, err := DownloadAIME2025(t.Context(), nil)
@@ -149,7 +148,7 @@ func TestDownloadAIME2025(t *testing.T) {
 			}
 		})
 	}
-	hubtest.New(t)
+	testenv.NewHub(t)
 	_, err := DownloadAIME2025(t.Context(), nil)
 	wantError(t, err, "MathArena/aime_2025", "math-ai/aime25", "--data FILE", "--data sample")
 }

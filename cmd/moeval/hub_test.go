@@ -8,12 +8,12 @@ import (
 
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
-	"github.com/moeval/moeval/internal/hub/hubtest"
+	"github.com/moeval/moeval/internal/testenv"
 	"github.com/moeval/moeval/results"
 )
 
 func TestModelsFromTheHub(t *testing.T) {
-	server, ref, model := hubtest.New(t), modeltest.Oracle(t, "mixtral", "ref"), modeltest.GGUF(t, "mixtral")
+	server, ref, model := testenv.NewHub(t), modeltest.Oracle(t, "mixtral", "ref"), modeltest.GGUF(t, "mixtral")
 	server.AddModelFolder("org/tiny", ref)
 	other := evalstest.Read(t, model.Write())
 	model.EncodeMatrices("Q4_0")
@@ -57,7 +57,7 @@ func TestModelsFromTheHub(t *testing.T) {
 
 // Each repository holds one model among other files, and is read in every way that a model can be.
 func TestRepositoriesAsTheyArePublished(t *testing.T) {
-	server, ref := hubtest.New(t), modeltest.Oracle(t, "mixtral", "ref")
+	server, ref := testenv.NewHub(t), modeltest.Oracle(t, "mixtral", "ref")
 	whole := evalstest.Read(t, modeltest.Oracle(t, "mixtral", "ref.gguf"))
 	stale := map[string][]byte{
 		"model.safetensors.index.json": []byte(`{"weight_map": {"lm_head.weight": "model-00001-of-00002.safetensors"}}`),
@@ -90,7 +90,7 @@ func TestRepositoriesAsTheyArePublished(t *testing.T) {
 }
 
 func TestDataByItsURI(t *testing.T) {
-	server, rows := hubtest.New(t), modeltest.Oracle(t, "mixtral", "data.jsonl")
+	server, rows := testenv.NewHub(t), modeltest.Oracle(t, "mixtral", "data.jsonl")
 	server.AddDataset("org/texts", map[string][]byte{"en/test.jsonl": evalstest.Read(t, rows)})
 	kld := func(status int, data string) outcome {
 		return moeval(t, status, "kld", "--ref", "demo", "--coder", "quant:Q4_0", "--limit", "1", "--ctx", "48",
@@ -109,7 +109,7 @@ func TestDataByItsURI(t *testing.T) {
 }
 
 func TestProblemsFromTheHub(t *testing.T) {
-	server := hubtest.New(t)
+	server := testenv.NewHub(t)
 	probe := func(status int) outcome {
 		return moeval(t, status, "aime2025", "--ref", "demo", "--coder", "quant:Q8_0", "--ctx", "48", "--json", "--out", t.TempDir())
 	}

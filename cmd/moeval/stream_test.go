@@ -11,14 +11,14 @@ import (
 
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
-	"github.com/moeval/moeval/internal/hub/hubtest"
+	"github.com/moeval/moeval/internal/testenv"
 	"github.com/moeval/moeval/results"
 )
 
 func TestStreamingFromATroubledHub(t *testing.T) {
 	ref, gguf, data := modeltest.Folder(t, "mixtral").WriteFolder(3), modeltest.GGUF(t, "mixtral").WriteGGUF(), modeltest.Oracle(t, "mixtral", "data.jsonl")
 	t.Chdir(t.TempDir())
-	server := hubtest.New(t)
+	server := testenv.NewHub(t)
 	server.AddModelFolder("org/ref", ref)
 	server.AddModel("org/coder", map[string][]byte{"model-Q8_0.gguf": evalstest.Read(t, gguf)})
 	server.Gate("org/ref", "secret")
@@ -43,8 +43,8 @@ func TestStreamingFromATroubledHub(t *testing.T) {
 	if entries, _ := os.ReadDir(server.Cache); len(entries) > 0 || count.Load() < 10 {
 		t.Errorf("after %d requests for ranges the cache holds %v", count.Load(), entries)
 	}
-	if requests := server.Requests(); !slices.ContainsFunc(requests, func(r hubtest.Request) bool { return r.Storage }) ||
-		slices.ContainsFunc(requests, func(r hubtest.Request) bool { return r.Storage && r.Authorization != "" }) {
+	if requests := server.Requests(); !slices.ContainsFunc(requests, func(r testenv.HubRequest) bool { return r.Storage }) ||
+		slices.ContainsFunc(requests, func(r testenv.HubRequest) bool { return r.Storage && r.Authorization != "" }) {
 		t.Error("the token reached the second host, or nothing did")
 	}
 
@@ -59,7 +59,7 @@ func TestStreamingFromATroubledHub(t *testing.T) {
 	}
 	before := len(server.Requests())
 	moeval(t, 0, append(arguments, "--stream")...)
-	if slices.ContainsFunc(server.Requests()[before:], func(r hubtest.Request) bool { return strings.Contains(r.Path, "resolve") || r.Storage }) {
+	if slices.ContainsFunc(server.Requests()[before:], func(r testenv.HubRequest) bool { return strings.Contains(r.Path, "resolve") || r.Storage }) {
 		t.Error("what had been downloaded was streamed")
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/internal/hub"
-	"github.com/moeval/moeval/internal/hub/hubtest"
+	"github.com/moeval/moeval/internal/testenv"
 )
 
 // serve points a pin at a local server that has the given content, and gives the test an empty cache.
@@ -34,7 +34,7 @@ func serve(t *testing.T, pin *hub.Pin, content []byte) {
 }
 
 func TestDownloadRows(t *testing.T) {
-	server := hubtest.New(t)
+	server := testenv.NewHub(t)
 	if _, _, err := Read(t.Context(), NewDownloader(nil), nil, nil, 0, nil); err == nil ||
 		!strings.Contains(err.Error(), "--data FILE") || !strings.Contains(err.Error(), "--data sample") {
 		t.Errorf("a failed download does not name both alternatives: %v", err)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/internal/hub/hubtest"
+	"github.com/moeval/moeval/internal/testenv"
 )
 
 func ids(set *Set) (list []string) {
@@ -89,7 +89,7 @@ func TestOnlyNeededFilesAreDownloaded(t *testing.T) {
 		} {
 			files[name] = []byte(row(fields{"question_id": name, "contest_date": date}))
 		}
-		hubtest.New(t).AddDatasetAt("livecodebench/code_generation_lite", "0fe84c3912ea0c4d4a78037083943e8f0c4dd505", files)
+		testenv.NewHub(t).AddDatasetAt("livecodebench/code_generation_lite", "0fe84c3912ea0c4d4a78037083943e8f0c4dd505", files)
 		var fetched []string
 		set := load(t, Options{Window: window, Download: func(file string, _, _ int64) { fetched = append(fetched, path.Base(file)) }})
 		if got := fmt.Sprint(slices.Compact(fetched), ids(set)); got != want || set.Source() != "livecodebench/code_generation_lite" {

@@ -14,24 +14,24 @@ import (
 	"testing"
 	"time"
 
-	"github.com/moeval/moeval/internal/hub/hubtest"
+	"github.com/moeval/moeval/internal/testenv"
 )
 
 // oneFile starts a Hub whose model is one GGUF of 100,000 bytes.
-func oneFile(t *testing.T) (*hubtest.Server, []byte) {
-	server, content := hubtest.New(t), noise(100_000, 2)
+func oneFile(t *testing.T) (*testenv.Hub, []byte) {
+	server, content := testenv.NewHub(t), noise(100_000, 2)
 	server.AddModel("org/name", map[string][]byte{"model.gguf": content})
 	return server, content
 }
 
 // onStorage has handler answer the requests for weights when it returns true.
-func onStorage(server *hubtest.Server, handler func(http.ResponseWriter, *http.Request) bool) {
+func onStorage(server *testenv.Hub, handler func(http.ResponseWriter, *http.Request) bool) {
 	server.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
 		return r.URL.Query().Has("signature") && handler(w, r)
 	})
 }
 
-func blobs(server *hubtest.Server) []string {
+func blobs(server *testenv.Hub) []string {
 	paths, _ := filepath.Glob(filepath.Join(server.Cache, "*", "blobs", "*"))
 	return paths
 }
@@ -81,7 +81,7 @@ func TestNextRunResumes(t *testing.T) {
 
 func TestWrongChecksumLeavesNothing(t *testing.T) {
 	for _, file := range []string{"large.gguf", "small.json"} {
-		server := hubtest.New(t)
+		server := testenv.NewHub(t)
 		server.AddModel("org/name", named(file))
 		server.Corrupt(2)
 		_, err := quickClient(nil).File(t.Context(), ModelKind, "org/name", "", file)
@@ -234,7 +234,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestFileOfADataset(t *testing.T) {
-	server := hubtest.New(t)
+	server := testenv.NewHub(t)
 	files := named("data/train 0.parquet", "test#1.jsonl")
 	commit := server.AddDataset("org/data", files)
 	for range 2 {
@@ -250,7 +250,7 @@ func TestFileOfADataset(t *testing.T) {
 }
 
 func TestCacheFolder(t *testing.T) {
-	hubtest.New(t)
+	testenv.NewHub(t)
 	for _, name := range []string{"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME"} {
 		t.Setenv(name, "")
 	}

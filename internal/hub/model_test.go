@@ -16,7 +16,7 @@ import (
 	"testing/fstest"
 	"time"
 
-	"github.com/moeval/moeval/internal/hub/hubtest"
+	"github.com/moeval/moeval/internal/testenv"
 )
 
 var testName = Name{Repository: "org/name"}
@@ -100,7 +100,7 @@ func TestParseName(t *testing.T) {
 }
 
 func TestModelFetchesOnlyWhatIsNeeded(t *testing.T) {
-	server, files := hubtest.New(t), shardedModel()
+	server, files := testenv.NewHub(t), shardedModel()
 	commit := server.AddModel("org/name", files)
 	local := mustModel(t, quickClient(nil), testName)
 	root := filepath.Join(server.Cache, "models--org--name")
@@ -126,7 +126,7 @@ func TestModelFetchesOnlyWhatIsNeeded(t *testing.T) {
 }
 
 func TestBlobsAreNamedByTheirChecksums(t *testing.T) {
-	server := hubtest.New(t)
+	server := testenv.NewHub(t)
 	server.AddModel("org/name", map[string][]byte{"config.json": []byte("hello\n"), "model.safetensors": []byte("abc"), "tokenizer.json": {}})
 	local := mustModel(t, quickClient(nil), testName)
 	for file, checksum := range map[string]string{ // from git hash-object and sha256sum
@@ -141,7 +141,7 @@ func TestBlobsAreNamedByTheirChecksums(t *testing.T) {
 }
 
 func TestOneCommitServesAllFiles(t *testing.T) {
-	server := hubtest.New(t)
+	server := testenv.NewHub(t)
 	first := server.AddModel("org/name", named("config.json", "model.safetensors"))
 	server.Tag("org/name", "refs/pr/1", first)
 	local := mustModel(t, quickClient(func(string, int64, int64) {
@@ -155,7 +155,7 @@ func TestOneCommitServesAllFiles(t *testing.T) {
 }
 
 func TestGGUFChoice(t *testing.T) {
-	server := hubtest.New(t)
+	server := testenv.NewHub(t)
 	server.AddModel("org/name", named("config.json", "Qwen3-Q4_K_M.gguf", "qwen3.q4_k_s.gguf", "Qwen3-IQ4_XS.gguf", "mmproj-F16.gguf",
 		"Qwen3-BF16.gguf", "Qwen3-bf16-Q2_K.gguf", "Qwen3-UD-Q4_K_XL.gguf", "Qwen3-IQ1_S.gguf", "Qwen3-UD-IQ1_S.gguf", "imatrix.gguf",
 		"Q8_0/Qwen3-Q8_0-00001-of-00002.gguf", "Q8_0/Qwen3-Q8_0-00002-of-00002.gguf", "Q6_K/model.gguf", "Qwen3-APEX-Mini.gguf",
@@ -183,7 +183,7 @@ func TestGGUFChoice(t *testing.T) {
 }
 
 func TestUnusableRepositories(t *testing.T) {
-	server := hubtest.New(t)
+	server := testenv.NewHub(t)
 	outside := named("config.json", "../../../outside.safetensors")
 	outside[indexFile] = []byte(`{"weight_map": {"a": "../../../outside.safetensors"}}`)
 	for want, files := range map[string]map[string][]byte{
@@ -204,7 +204,7 @@ func TestUnusableRepositories(t *testing.T) {
 func TestCacheStandsInForTheHub(t *testing.T) {
 	for _, cause := range []string{"offline", "unreachable", "no listing"} {
 		t.Run(cause, func(t *testing.T) {
-			server := hubtest.New(t)
+			server := testenv.NewHub(t)
 			server.AddModel("org/name", shardedModel())
 			want := mustModel(t, quickClient(nil), testName)
 			requests := len(server.Requests())
@@ -233,7 +233,7 @@ func TestCacheStandsInForTheHub(t *testing.T) {
 }
 
 func TestMirrorWithoutListings(t *testing.T) {
-	server := hubtest.New(t)
+	server := testenv.NewHub(t)
 	server.AddModel("org/name", shardedModel())
 	server.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
 		if !strings.Contains(r.URL.Path, "/tree/") {
@@ -248,7 +248,7 @@ func TestMirrorWithoutListings(t *testing.T) {
 }
 
 func TestHeadersIsAFileSystem(t *testing.T) {
-	server := hubtest.New(t)
+	server := testenv.NewHub(t)
 	server.AddModel("org/name", shardedModel())
 	for _, cached := range []bool{false, true} {
 		if cached {
@@ -269,7 +269,7 @@ func TestHeadersIsAFileSystem(t *testing.T) {
 }
 
 func TestHeadersReadsLittleAndStoresNothing(t *testing.T) {
-	server, content := hubtest.New(t), noise(2*maxWindow, 1)
+	server, content := testenv.NewHub(t), noise(2*maxWindow, 1)
 	server.AddModel("org/name", map[string][]byte{"Q4_0/model.gguf": content})
 	files, main, err := quickClient(nil).Headers(t.Context(), Name{Repository: "org/name", Quant: "Q4_0"})
 	if err != nil || main != "Q4_0/model.gguf" {

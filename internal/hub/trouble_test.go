@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/moeval/moeval/internal/hub/hubtest"
+	"github.com/moeval/moeval/internal/testenv"
 )
 
 // listen returns a context whose notices, each a line, are added to text.
@@ -161,15 +161,15 @@ func TestRangesAreBounded(t *testing.T) {
 
 // Each wait here would last minutes, and is ended by the notice of it.
 func TestNoWaitIsSilent(t *testing.T) {
-	for want, trouble := range map[string]func(*hubtest.Server, *Client){
-		"or set HF_TOKEN; trying again in 4m50s": func(server *hubtest.Server, _ *Client) {
+	for want, trouble := range map[string]func(*testenv.Hub, *Client){
+		"or set HF_TOKEN; trying again in 4m50s": func(server *testenv.Hub, _ *Client) {
 			server.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
 				w.Header().Set("RateLimit", `"api";r=0;t=290`)
 				w.WriteHeader(http.StatusTooManyRequests)
 				return true
 			})
 		},
-		"HTTP 502; trying again in 2m0s": func(server *hubtest.Server, client *Client) {
+		"HTTP 502; trying again in 2m0s": func(server *testenv.Hub, client *Client) {
 			client.backOff = 2 * time.Minute
 			onStorage(server, func(w http.ResponseWriter, _ *http.Request) bool {
 				w.Header().Set("RateLimit", `"resolvers";r=2999;t=290`)
@@ -177,14 +177,14 @@ func TestNoWaitIsSilent(t *testing.T) {
 				return true
 			})
 		},
-		"is slow to answer": func(server *hubtest.Server, client *Client) {
+		"is slow to answer": func(server *testenv.Hub, client *Client) {
 			client.stall = 1200 * time.Millisecond
 			onStorage(server, func(_ http.ResponseWriter, r *http.Request) bool {
 				<-r.Context().Done()
 				return true
 			})
 		},
-		"waiting for another process, which is downloading model.gguf": func(server *hubtest.Server, client *Client) {
+		"waiting for another process, which is downloading model.gguf": func(server *testenv.Hub, client *Client) {
 			local := mustModel(t, client, testName)
 			blob := blobs(server)[0]
 			lock, _, err := repository{client, ModelKind, "org/name"}.lock(t.Context(), "", filepath.Base(blob))

@@ -1,4 +1,4 @@
-package hubtest
+package testenv
 
 import (
 	"bytes"
@@ -23,13 +23,13 @@ var (
 	fileRoute = regexp.MustCompile(`^/(datasets/)?([^/]+/[^/]+)/resolve/([^/]+)/(.+)$`)
 )
 
-func (s *Server) handler(storage bool, serve http.HandlerFunc) http.HandlerFunc {
+func (h *Hub) handler(storage bool, serve http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		s.mutex.Lock()
-		request := Request{r.Method, r.URL.Path, r.Header.Get("Range"), r.Header.Get("Authorization"), storage}
-		s.requests = append(s.requests, request)
-		intercept, throttled := s.intercept, takeOne(&s.throttled)
-		s.mutex.Unlock()
+		h.mutex.Lock()
+		request := HubRequest{r.Method, r.URL.Path, r.Header.Get("Range"), r.Header.Get("Authorization"), storage}
+		h.requests = append(h.requests, request)
+		intercept, throttled := h.intercept, takeOne(&h.throttled)
+		h.mutex.Unlock()
 		switch {
 		case intercept != nil && intercept(w, r):
 		case throttled:
@@ -62,10 +62,10 @@ type found struct {
 }
 
 // find looks up a revision, and answers the request if there is none.
-func (s *Server) find(w http.ResponseWriter, r *http.Request, key, escapedRevision string) (found, bool) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	repository, authorization := s.repositories[key], r.Header.Get("Authorization")
+func (h *Hub) find(w http.ResponseWriter, r *http.Request, key, escapedRevision string) (found, bool) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	repository, authorization := h.repositories[key], r.Header.Get("Authorization")
 	if repository == nil {
 		status := http.StatusNotFound
 		if authorization == "" {
@@ -84,17 +84,17 @@ func (s *Server) find(w http.ResponseWriter, r *http.Request, key, escapedRevisi
 	return found{commit, repository.commits[commit], allowed}, true
 }
 
-func (s *Server) serveHub(w http.ResponseWriter, r *http.Request) {
+func (h *Hub) serveHub(w http.ResponseWriter, r *http.Request) {
 	if route := apiRoute.FindStringSubmatch(r.URL.EscapedPath()); route != nil {
-		if at, ok := s.find(w, r, route[1], route[3]); ok && route[2] == "tree" {
-			s.serveTree(w, r, at)
+		if at, ok := h.find(w, r, route[1], route[3]); ok && route[2] == "tree" {
+			h.serveTree(w, r, at)
 		} else if ok {
 			serveInformation(w, route[1], at)
 		}
 	} else if route := fileRoute.FindStringSubmatch(r.URL.EscapedPath()); route != nil {
-		if at, ok := s.find(w, r, cmp.Or(route[1], "models/")+route[2], route[3]); ok {
+		if at, ok := h.find(w, r, cmp.Or(route[1], "models/")+route[2], route[3]); ok {
 			name, _ := url.PathUnescape(route[4])
-			s.serveFile(w, r, at, name)
+			h.serveFile(w, r, at, name)
 		}
 	} else {
 		http.NotFound(w, r)
@@ -110,13 +110,13 @@ func serveInformation(w http.ResponseWriter, key string, at found) {
 	_ = json.NewEncoder(w).Encode(map[string]any{"id": name, "sha": at.commit, "siblings": siblings})
 }
 
-func (s *Server) serveTree(w http.ResponseWriter, r *http.Request, at found) {
+func (h *Hub) serveTree(w http.ResponseWriter, r *http.Request, at found) {
 	names := slices.Sorted(maps.Keys(at.files))
 	cursor, _ := strconv.Atoi(r.URL.Query().Get("cursor"))
 	names = names[min(max(cursor, 0), len(names)):]
 	if len(names) > pageLength {
 		names = names[:pageLength]
-		next := fmt.Sprintf("%s%s?recursive=true&cursor=%d", s.URL, r.URL.EscapedPath(), cursor+pageLength)
+		next := fmt.Sprintf("%s%s?recursive=true&cursor=%d", h.URL, r.URL.EscapedPath(), cursor+pageLength)
 		w.Header().Set("Link", "<"+next+`>; rel="next"`)
 	}
 	page := []map[string]any{}
@@ -134,7 +134,7 @@ func (s *Server) serveTree(w http.ResponseWriter, r *http.Request, at found) {
 	_ = json.NewEncoder(w).Encode(page)
 }
 
-func (s *Server) serveFile(w http.ResponseWriter, r *http.Request, at found, name string) {
+func (h *Hub) serveFile(w http.ResponseWriter, r *http.Request, at found, name string) {
 	stored, exists := at.files[name]
 	w.Header().Set("X-Repo-Commit", at.commit)
 	switch {
@@ -147,49 +147,49 @@ func (s *Server) serveFile(w http.ResponseWriter, r *http.Request, at found, nam
 	case stored.sha256 != "":
 		w.Header().Set("X-Linked-Etag", strconv.Quote(stored.sha256))
 		w.Header().Set("X-Linked-Size", strconv.Itoa(len(stored.content)))
-		http.Redirect(w, r, s.storage.URL+"/"+stored.sha256+"?signature=signed", http.StatusFound)
+		http.Redirect(w, r, h.storage.URL+"/"+stored.sha256+"?signature=signed", http.StatusFound)
 	default:
 		w.Header().Set("ETag", strconv.Quote(stored.blobID))
-		s.serveContent(w, r, stored.content)
+		h.serveContent(w, r, stored.content)
 	}
 }
 
-func (s *Server) serveStorage(w http.ResponseWriter, r *http.Request) {
+func (h *Hub) serveStorage(w http.ResponseWriter, r *http.Request) {
 	var stored file
-	s.change(func() { stored = s.blobs[strings.TrimPrefix(r.URL.Path, "/")] })
+	h.change(func() { stored = h.blobs[strings.TrimPrefix(r.URL.Path, "/")] })
 	if stored.sha256 == "" {
 		http.NotFound(w, r)
 		return
 	}
-	s.serveContent(w, r, stored.content)
+	h.serveContent(w, r, stored.content)
 }
 
-func (s *Server) serveContent(w http.ResponseWriter, r *http.Request, content []byte) {
-	s.change(func() {
-		if r.Method == http.MethodGet && len(content) > 0 && takeOne(&s.corruptions) {
+func (h *Hub) serveContent(w http.ResponseWriter, r *http.Request, content []byte) {
+	h.change(func() {
+		if r.Method == http.MethodGet && len(content) > 0 && takeOne(&h.corruptions) {
 			content = bytes.Clone(content)
 			content[len(content)-1] ^= 1
 		}
 	})
 	w.Header().Set("Content-Type", "application/octet-stream")
-	http.ServeContent(&meteredWriter{ResponseWriter: w, server: s}, r, "", time.Time{}, bytes.NewReader(content))
+	http.ServeContent(&meteredWriter{ResponseWriter: w, server: h}, r, "", time.Time{}, bytes.NewReader(content))
 }
 
 // meteredWriter counts the bytes of a download, and cuts it off if Drop asked for that.
 type meteredWriter struct {
 	http.ResponseWriter
-	server  *Server
+	server  *Hub
 	written int
 }
 
 func (w *meteredWriter) Write(data []byte) (int, error) {
-	s, dropped := w.server, false
-	s.change(func() {
-		dropped = w.written+len(data) > s.dropAfter && takeOne(&s.drops)
+	h, dropped := w.server, false
+	h.change(func() {
+		dropped = w.written+len(data) > h.dropAfter && takeOne(&h.drops)
 		if dropped {
-			data = data[:max(0, s.dropAfter-w.written)]
+			data = data[:max(0, h.dropAfter-w.written)]
 		}
-		s.bytesSent += int64(len(data))
+		h.bytesSent += int64(len(data))
 	})
 	count, err := w.ResponseWriter.Write(data)
 	w.written += count
