@@ -1,10 +1,10 @@
 package engine_test
 
 import (
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -90,15 +90,19 @@ func TestTheSettingsEffectIsThatOfTheRefsWeights(t *testing.T) {
 	}
 }
 
-func TestAConversionChangesNoSetting(t *testing.T) {
-	converted := slices.DeleteFunc(evalstest.Pairs(t, modeltest.Oracles(t)), func(pair string) bool {
-		_, err := os.Stat(filepath.Join(pair, "ref.gguf"))
-		return err != nil
-	})
-	if len(converted) == 0 {
-		t.Fatal("no pair has a GGUF file")
+func pairsWithGGUF(t *testing.T) (pairs []string) {
+	files, err := fs.Glob(os.DirFS(modeltest.Oracles(t)), "*/ref.gguf")
+	if err != nil || len(files) < 16 {
+		t.Fatalf("found only %v: %v", files, err)
 	}
-	for _, pair := range converted {
+	for _, file := range files {
+		pairs = append(pairs, filepath.Join(modeltest.Oracles(t), filepath.Dir(file)))
+	}
+	return pairs
+}
+
+func TestAConversionChangesNoSetting(t *testing.T) {
+	for _, pair := range pairsWithGGUF(t) {
 		settings := evalstest.Brief(t, filepath.Join(pair, "ref"), filepath.Join(pair, "ref.gguf"), filepath.Join(pair, "coder"))
 		for _, folder := range evalstest.All(t, settings) {
 			if differing := folder.Document.DifferingSettings; differing != nil {

@@ -226,10 +226,10 @@ func TestTransformedGGUFWeightsAreRefused(t *testing.T) {
 }
 
 func TestZeroBiases(t *testing.T) {
-	eachPacked(t, func(t *testing.T, format string, model, twin *modeltest.Model) {
-		if !strings.HasPrefix(format, "GPTQ") && format != "AWQ4" && format != "INT4" {
-			return
-		}
+	integers := slices.DeleteFunc(packings(), func(c packing) bool {
+		return !strings.HasPrefix(c.format, "GPTQ") && c.format != "AWQ4" && c.format != "INT4"
+	})
+	eachPacked(t, integers, func(t *testing.T, _ string, model, twin *modeltest.Model) {
 		without, last := model.Write(), ""
 		for _, tensor := range twin.Tensors {
 			stem, isMatrix := strings.CutSuffix(tensor.Name, "_proj.weight")

@@ -66,7 +66,8 @@ func tryForward(w *device.Workspace, network *blocks.Network, batch *blocks.Batc
 func randomTokens(seed uint64, count int) []int32 {
 	random, tokens := rand.New(rand.NewPCG(seed, 0)), make([]int32, count)
 	for index := range tokens {
-		if tokens[index] = random.Int32N(512); index%19 == 7 {
+		tokens[index] = random.Int32N(512)
+		if index%19 == 7 {
 			tokens[index] = 2
 		}
 	}
@@ -202,7 +203,8 @@ func TestNGramTableIsReadByRow(t *testing.T) {
 		plan, err := job.Plan()
 		evalstest.Must(t, err)
 		_, err = plan.Run(t.Context())
-		if evalstest.Must(t, err); counted.rows != tokens*heads || counted.prefetches != 0 {
+		evalstest.Must(t, err)
+		if counted.rows != tokens*heads || counted.prefetches != 0 {
 			t.Errorf("%d of %d rows were read, and the table was prefetched %d times", counted.rows, table.Rows, counted.prefetches)
 		}
 		// A token uses 3 of 8 experts, each of three matrices, in 4 layers, and one row of the table for each head.

@@ -65,7 +65,8 @@ func TestHybridDraftLayersInGGUF(t *testing.T) {
 		for _, layer := range folder.Document.KLD.Layers {
 			kinds = append(kinds, layer.Kind)
 		}
-		if evalstest.Zero(t, folder); fmt.Sprint(kinds) != "[GDN GDN GDN GQA]" {
+		evalstest.Zero(t, folder)
+		if fmt.Sprint(kinds) != "[GDN GDN GDN GQA]" {
 			t.Errorf("got the layers %v", kinds)
 		}
 	}

@@ -206,7 +206,8 @@ func TestDraftLayers(t *testing.T) {
 					skips(t, model.Write(), "draft head")
 				}
 				folder := evalstest.KLD(t, evalstest.Brief(t, modeltest.Oracle(t, "qwen3_moe", "ref.gguf"), model.Write()))
-				if evalstest.Zero(t, folder); len(folder.Document.KLD.Layers) != 4 {
+				evalstest.Zero(t, folder)
+				if len(folder.Document.KLD.Layers) != 4 {
 					t.Errorf("got %d layers", len(folder.Document.KLD.Layers))
 				}
 			})

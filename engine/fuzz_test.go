@@ -31,7 +31,8 @@ func openSpecimen(t testing.TB, path string) (s specimen) {
 	var err error
 	if filepath.Ext(path) == ".gguf" {
 		s.set, err = container.OpenGGUF(os.DirFS(filepath.Dir(path)), "model", filepath.Base(path))
-	} else if s.config, err = os.ReadFile(filepath.Join(path, "config.json")); err == nil {
+	} else {
+		s.config = evalstest.Read(t, filepath.Join(path, "config.json"))
 		s.set, err = container.OpenSafetensors(os.DirFS(path), "model")
 	}
 	evalstest.Must(t, err)
@@ -82,7 +83,8 @@ func (s specimen) changed(t *testing.T, place uint16, number int64, more []byte)
 		set := *s.set
 		set.Metadata = maps.Clone(set.Metadata)
 		prefix, _ := set.Metadata["general.architecture"].(string)
-		if all := setters(set.Metadata); place > 0 {
+		if place > 0 {
+			all := setters(set.Metadata)
 			all[int(place)%len(all)](number)
 		}
 		for key, value := range added {
@@ -97,7 +99,8 @@ func (s specimen) changed(t *testing.T, place uint16, number int64, more []byte)
 	if !wrapped {
 		settings = outer
 	}
-	if all := setters(outer); place > 0 {
+	if place > 0 {
+		all := setters(outer)
 		all[int(place)%len(all)](number)
 	}
 	maps.Copy(settings, added)
@@ -171,7 +174,8 @@ func planSaving(source rewrite.Source, network *blocks.Network, experts []int) {
 			layers = append(layers, rewrite.Layer{Index: index, Router: mixture.Router.Weights.Name, Experts: experts[index], Kept: mixture.Origins})
 		}
 	}
-	if source.Depth = len(network.Layers); layers != nil {
+	source.Depth = len(network.Layers)
+	if layers != nil {
 		_, _ = rewrite.New(source, layers)
 	}
 }

@@ -180,8 +180,8 @@ func (p packer) awq() []float32 {
 }
 
 // eachPacked runs a test on oracles in each packed format, and on their twins with the same weights in F32.
-func eachPacked(t *testing.T, test func(t *testing.T, format string, packed, twin *modeltest.Model)) {
-	for _, c := range packings() {
+func eachPacked(t *testing.T, cases []packing, test func(t *testing.T, format string, packed, twin *modeltest.Model)) {
+	for _, c := range cases {
 		t.Run(c.format+" "+c.architecture, func(t *testing.T) {
 			packed, twin := c.models(t)
 			test(t, c.format, packed, twin)
@@ -239,7 +239,7 @@ func (c packing) models(t testing.TB) (packed, twin *modeltest.Model) {
 }
 
 func TestPackedModelsEqualTheirDecodedTwins(t *testing.T) {
-	eachPacked(t, func(t *testing.T, format string, packed, twin *modeltest.Model) {
+	eachPacked(t, packings(), func(t *testing.T, format string, packed, twin *modeltest.Model) {
 		settings := evalstest.Brief(t, twin.Write(), packed.Write(), "quant:Q8_0")
 		evalstest.Contains(t, fmt.Sprint(inspect(t, settings.Coders[0]).Formats), "{"+format+" ")
 		exact := evalstest.All(t, settings)

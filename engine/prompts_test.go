@@ -27,7 +27,8 @@ func openGroup(t *testing.T, ref string, coders ...string) *llm.Group {
 func withFiles(t *testing.T, files map[string]string) string {
 	folder := modeltest.Folder(t, "llama").Write()
 	for name, content := range files {
-		if path := filepath.Join(folder, name); content == "" {
+		path := filepath.Join(folder, name)
+		if content == "" {
 			evalstest.Must(t, os.Remove(path))
 		} else {
 			evalstest.Must(t, os.WriteFile(path, []byte(content), 0o600))
@@ -74,11 +75,8 @@ func TestStopTokens(t *testing.T) {
 }
 
 func TestFolderAndGGUFStopAlike(t *testing.T) {
-	for _, pair := range evalstest.Pairs(t, modeltest.Oracles(t)) {
+	for _, pair := range pairsWithGGUF(t) {
 		gguf := filepath.Join(pair, "ref.gguf")
-		if _, err := os.Stat(gguf); err != nil {
-			continue
-		}
 		got, want := openGroup(t, gguf).Models[0].StopTokens, openGroup(t, filepath.Join(pair, "ref")).Models[0].StopTokens
 		if len(got) == 0 || !slices.Equal(got, want) {
 			t.Errorf("%s stops at %v, and its folder at %v", gguf, got, want)
@@ -123,7 +121,7 @@ func TestPromptHasOneBOS(t *testing.T) {
 	}
 }
 
-func TestLineupsWithServers(t *testing.T) {
+func TestGroupsWithServers(t *testing.T) {
 	folder := modeltest.Oracle(t, "llama", "ref")
 	local := openGroup(t, folder)
 	config := servertest.Serving("vllm", local, 0)

@@ -113,7 +113,8 @@ func TestCachePriorEqualsPyTorch(t *testing.T) {
 	for family, recorded := range readRecordedExperts(t) {
 		for _, want := range recorded.Priors {
 			kld, misses := cached(t, oracleJob(t, family), stream.Caching{Capacity: want.Capacity, Lambda: want.Lambda, Protect: want.Protect})
-			if checked++; !near(kld, want.KLD) || misses != want.Misses {
+			checked++
+			if !near(kld, want.KLD) || misses != want.Misses {
 				t.Errorf("%s: mean KLD %v and %d misses, want %+v", family, kld, misses, want)
 			}
 		}
@@ -139,7 +140,8 @@ func TestCachePriorThatIsOffChangesNothing(t *testing.T) {
 func TestSurveyDoesNotDependOnThreads(t *testing.T) {
 	job := oracleJob(t, "kimi_k3")
 	want := survey(t, job)
-	if job.Threads = 5; !reflect.DeepEqual(survey(t, job), want) {
+	job.Threads = 5
+	if !reflect.DeepEqual(survey(t, job), want) {
 		t.Error("the routes differ")
 	}
 }

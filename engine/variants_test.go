@@ -118,7 +118,8 @@ func interleave(model *modeltest.Model, name string) {
 func addBiases(t *testing.T, twin, folder *modeltest.Model) {
 	const query = "model.layers.0.self_attn.q_proj.weight"
 	original := modeltest.Folder(t, "llama")
-	if interleave(original, query); !bytes.Equal(original.Tensor(query).Data, twin.Tensor("blk.0.attn_q.weight").Data) {
+	interleave(original, query)
+	if !bytes.Equal(original.Tensor(query).Data, twin.Tensor("blk.0.attn_q.weight").Data) {
 		t.Fatal("the test reorders rows unlike the converter")
 	}
 	for layer := range 4 {

@@ -150,7 +150,8 @@ func TestMixedTensorTypes(t *testing.T) {
 			evalstest.Close(t, evalstest.KLD(t, settings), 1e-10)
 			settings.Exact, settings.Fast = false, true
 			folder := evalstest.KLD(t, settings)
-			if evalstest.Close(t, folder, activationNoise); folder.Document.KLD.MeanKLD < 1e-7 {
+			evalstest.Close(t, folder, activationNoise)
+			if folder.Document.KLD.MeanKLD < 1e-7 {
 				t.Errorf("%s: fast did not round the activations", architecture)
 			}
 		}

@@ -111,7 +111,8 @@ func TestFailedWritingLeavesNothing(t *testing.T) {
 				cancel()
 			}
 		})
-		if cancel(); !errors.Is(err, context.Canceled) {
+		cancel()
+		if !errors.Is(err, context.Canceled) {
 			t.Errorf("got %v", err)
 		}
 		isEmpty(t, parent)

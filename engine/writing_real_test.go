@@ -30,7 +30,8 @@ func TestRealLlamaCppScoresWrittenFilesAsTheirViews(t *testing.T) {
 			if strings.Contains(string(output), "unknown model architecture") {
 				t.Skipf("needs a llama.cpp that knows %s", path.Base(t.Name()))
 			}
-			if match = regexp.MustCompile(`Final estimate: PPL = ([\d.]+)`).FindSubmatch(output); err != nil || match == nil && try == 20 {
+			match = regexp.MustCompile(`Final estimate: PPL = ([\d.]+)`).FindSubmatch(output)
+			if err != nil || match == nil && try == 20 {
 				t.Fatalf("%v\n%s", err, output)
 			}
 		}

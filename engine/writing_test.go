@@ -24,7 +24,8 @@ func save(t *testing.T, models *llm.Group) string {
 	dir, done := filepath.Join(t.TempDir(), "pruned"), 0.0
 	evalstest.Must(t, models.CheckWrite(1, dir))
 	path, err := models.Write(t.Context(), 1, dir, func(share float64) { done = share })
-	if evalstest.Must(t, err); done != 1 {
+	evalstest.Must(t, err)
+	if done != 1 {
 		t.Errorf("progress ends at %v", done)
 	}
 	return path
@@ -127,7 +128,7 @@ func TestWrittenLayoutsScoreAsTheirViews(t *testing.T) {
 }
 
 func TestWrittenPackedModelsScoreAsTheirViews(t *testing.T) {
-	eachPacked(t, func(t *testing.T, _ string, packed, _ *modeltest.Model) {
+	eachPacked(t, packings(), func(t *testing.T, _ string, packed, _ *modeltest.Model) {
 		for _, key := range []string{"num_experts_per_tok", "num_experts_per_token"} {
 			if packed.Config[key] != nil {
 				packed.Config[key] = 3
@@ -206,7 +207,8 @@ func TestWrittenFolderKeepsWhatTheEngineSkips(t *testing.T) {
 			!got.Has(prefix+"mlp.experts.3.up_proj.weight") || got.Has(prefix+"mlp.experts.4.up_proj.weight") {
 			t.Errorf("%s does not have its first 4 experts", prefix)
 		}
-		if delete(model.Files, "pytorch_model.bin"); !reflect.DeepEqual(got.Files, model.Files) || !reflect.DeepEqual(got.Tensor(tower.Name), tower) {
+		delete(model.Files, "pytorch_model.bin")
+		if !reflect.DeepEqual(got.Files, model.Files) || !reflect.DeepEqual(got.Tensor(tower.Name), tower) {
 			t.Error("the other files or the vision tower differ")
 		}
 	}
