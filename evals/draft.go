@@ -67,9 +67,8 @@ func (d *draft) input(coder int, measured *stream.Measurement) assemble.Input {
 		row := &input.Layers[index]
 		row.Seconds, row.FeedForwardSeconds = layer.Time.Seconds(), layer.FeedForwardTime.Seconds()
 		row.StateCosineSums, row.MoECosineSums = layer.StateCosineSums, layer.FeedForwardCosineSums
-		row.Selections, row.Predicted = layer.Groups[0].Selections, layer.Groups[0].Predicted
-		for group := range input.Benchmarks {
-			input.Benchmarks[group].Routing = append(input.Benchmarks[group].Routing, assemble.Routing(layer.Groups[group]))
+		for _, counts := range layer.Groups {
+			row.Routing = append(row.Routing, assemble.Routing(counts))
 		}
 	}
 	d.addStudy(&input, measured)

@@ -49,7 +49,7 @@ func pages(t *testing.T) map[string]func(io.Writer, Options) error {
 		Domains: []string{"数学", "a domain whose name is long", "e\u0301"},
 	})
 	awkward.Coder = assemble.Model{Name: strings.Repeat("/long/path", 12) + "/\x1b[31m模型.gguf", ExcludedMass: new(0.002)}
-	awkward.DataSource, awkward.Problems[0].Truncated, awkward.Problems[0].Coder = strings.Repeat("data/", 30)+"a.jsonl", true, nil
+	awkward.DataSource, awkward.Benchmarks[0].Problems[0].Truncated, awkward.Benchmarks[0].Problems[0].Coder = strings.Repeat("data/", 30)+"a.jsonl", true, nil
 	awkward.Decode = func(ids []int32) string { return strings.Repeat("日本\r\n\u202e\xff", len(ids)) }
 
 	var coders []results.Folder

@@ -12,12 +12,6 @@ import (
 // fewSequences is the count below which intervals are still given, with a warning.
 const fewSequences = 8
 
-// Document is Folder's document and warnings.
-func Document(in Input) (results.Document, []string, error) {
-	folder, err := Folder(in)
-	return folder.Document, folder.Run.Warnings, err
-}
-
 // Folder computes the content of a run's folder: the document, the tokens with their benchmarks, the samples,
 // and of the Run only its warnings, about figures that the data support poorly.
 func Folder(in Input) (results.Folder, error) {
@@ -45,11 +39,11 @@ func Folder(in Input) (results.Folder, error) {
 	benchmarks := in.benchmarks()
 	for index, benchmark := range benchmarks {
 		part, share := in.part(index)
-		if err := checkPart(part, benchmark); err != nil {
+		if err := checkPart(part, index); err != nil {
 			return results.Folder{}, err
 		}
 		part.DataSource = cmp.Or(benchmark.DataSource, in.DataSource)
-		block, warnings := measured(part, part.headline(benchmark))
+		block, warnings := measured(part, index)
 		more, err := addBenchmark(&folder, block, part, benchmark)
 		if err != nil {
 			return results.Folder{}, fmt.Errorf("%s: %w", benchmark.Name, err)
@@ -74,9 +68,9 @@ func Folder(in Input) (results.Folder, error) {
 	return folder, nil
 }
 
-// measured makes a block of all that comes from tokens and layers. headline is the part of them that its own figures
-// are of.
-func measured(in, headline Input) (block *results.Block, warnings []string) {
+// measured makes a block of all that comes from a benchmark's tokens and layers.
+func measured(in Input, benchmark int) (block *results.Block, warnings []string) {
+	headline := in.headline(in.benchmarks()[benchmark])
 	block = &results.Block{
 		Mode:           "probe",
 		DataSource:     in.DataSource,
@@ -110,7 +104,7 @@ func measured(in, headline Input) (block *results.Block, warnings []string) {
 		block.LlamaCpp = llamaCpp(in.Tokens)
 	}
 	warnings = slices.Concat(sizeWarnings(len(scored.kld)), addDomains(block, in))
-	warnings = append(warnings, addTiers(block, in, in.countsOnly(headline))...)
+	warnings = append(warnings, addTiers(block, in, benchmark, in.countsOnly(headline))...)
 	if in.Uncompared && len(in.Layers) > 0 {
 		block.Layers, block.MoESeconds, block.MoELayerTokensPerSecond = []results.Layer{}, nil, nil
 		warnings = append(warnings, "layers are not compared, since the ref's cache holds only its final states: --ref-cache-layers keeps its layers too")

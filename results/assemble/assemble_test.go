@@ -89,7 +89,10 @@ func TestBlockMatchesStatsmodels(t *testing.T) {
 	f := fixture.Tokens
 	for i, number := range f.Cluster {
 		if int(number) == len(in.Sequences) {
-			domain := map[bool]string{true: "a", false: "b"}[number < 5]
+			domain := "b"
+			if number < 5 {
+				domain = "a"
+			}
 			in.Sequences = append(in.Sequences, assemble.Sequence{Domain: domain, IDs: []int32{0}})
 		}
 		sequence := &in.Sequences[number]
@@ -124,10 +127,12 @@ func byHand() assemble.Input {
 	for i := range 6 {
 		layer := assemble.Layer{
 			MoE: i > 0, FeedForwardSeconds: 0.5, StateCosineSums: []float64{2, 3.97}, MoECosineSums: []float64{1, 2},
-			Selections: [2][]int64{{4, 3, 2, 1}, {4, 3, 2, 1}}, Predicted: [2][]int64{{4, 0, 1, 0}, {0, 0, 2, 1}},
+			Routing: []assemble.Routing{{
+				Selections: [2][]int64{{4, 3, 2, 1}, {4, 3, 2, 1}}, Predicted: [2][]int64{{4, 0, 1, 0}, {0, 0, 2, 1}},
+			}},
 		}
 		if i == 1 {
-			layer.Selections[1], layer.Predicted = []int64{1, 2, 3, 4}, [2][]int64{}
+			layer.Routing[0].Selections[1], layer.Routing[0].Predicted = []int64{1, 2, 3, 4}, [2][]int64{}
 		}
 		in.Layers = append(in.Layers, layer)
 	}
@@ -153,7 +158,7 @@ func TestLayersTiersAndWorstTokensByHand(t *testing.T) {
 
 	in := byHand()
 	for i := 1; i < 6; i++ {
-		in.Layers[i].Tiers, in.Layers[i].Predicted = []uint8{3, 3, 3, 1}, [2][]int64{}
+		in.Layers[i].Tiers, in.Layers[i].Routing[0].Predicted = []uint8{3, 3, 3, 1}, [2][]int64{}
 	}
 	expect(t, resultstest.Folder(t, in).Document.KLD, `{"strata_tier_source": "expert_tiers", "strata_tier1_hot_vram_pct": 13,
 		"strata_chance_hot_warm_pct": 25, "strata_router_lookahead_effective_hit_pct": null}`)
@@ -161,13 +166,15 @@ func TestLayersTiersAndWorstTokensByHand(t *testing.T) {
 
 func TestProblemsByHand(t *testing.T) {
 	in := byHand()
+	var problems []assemble.Problem
 	for _, pair := range [][2]int{{1, 1}, {1, 2}, {1, 3}, {2, 1}, {2, 3}, {2, 2}} {
-		in.Problems = append(in.Problems, assemble.Problem{
+		problems = append(problems, assemble.Problem{
 			Gold: 1, Ref: []assemble.Answer{{Value: pair[0]}}, Coder: []assemble.Answer{{Value: pair[1], Probability: 0.5}},
 			ProbeContext: "solution",
 		})
 	}
-	in.Problems[2].Coder, in.Problems[2].ProbeContext, in.Problems[2].Truncated = nil, "problem", true
+	in.Benchmarks = []assemble.Benchmark{{Name: results.AIME2025, Problems: problems}}
+	problems[2].Coder, problems[2].ProbeContext, problems[2].Truncated = nil, "problem", true
 	expect(t, resultstest.Folder(t, in).Document, `{
 		"aime2025_benchmark": {"aime2025_accuracy_coder": "2/6 (33.33%)", "aime2025_accuracy_ref": "3/6 (50.0%)",
 			"aime2025_exact_match_agreement_pct": 33.3333333333, "probe_context": "mixed", "aime2025_truncated_problems": 1,
@@ -221,15 +228,15 @@ func TestMeasurementsThatDoNotFitAreRefused(t *testing.T) {
 		"token's domain":                func(in *assemble.Input) { in.Tokens[0].Domain = "" },
 		"layer 2: the cosines":          func(in *assemble.Input) { in.Layers[2].MoECosineSums[1] = math.NaN() },
 		"cosines for 0 of 4":            func(in *assemble.Input) { in.Layers[2].StateCosineSums = nil },
-		"number of experts":             func(in *assemble.Input) { in.Layers[2].Selections[1] = []int64{1} },
-		"more often than":               func(in *assemble.Input) { in.Layers[2].Predicted[1][0] = 1e9 },
+		"number of experts":             func(in *assemble.Input) { in.Layers[2].Routing[0].Selections[1] = []int64{1} },
+		"more often than":               func(in *assemble.Input) { in.Layers[2].Routing[0].Predicted[1][0] = 1e9 },
 		"expert_tiers must":             func(in *assemble.Input) { in.Layers[0].Tiers = make([]uint8, 8) },
 		"add up to 100":                 func(in *assemble.Input) { in.TierPercents = &[2]float64{60, 60} },
 		"ppl_coder: +Inf is not a fini": func(in *assemble.Input) { in.Tokens[0].CoderLogProb = -1e9 },
 	} {
 		in := resultstest.Input(small)
 		spoil(&in)
-		if _, _, err := assemble.Document(in); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
+		if _, err := assemble.Folder(in); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("got %v, want one line with %q", err, want)
 		}
 	}

@@ -12,14 +12,7 @@ type Benchmark struct {
 	Problems     []Problem     `json:"Problems"`
 	CodeProblems []CodeProblem `json:"CodeProblems"`
 	Generation   *Generation   `json:"Generation"`
-
-	// Routing replaces the layers' own counts, and is required where there are several benchmarks and MoE
-	// layers: [layer]. Its halves go by a sequence's number within this benchmark.
-	Routing []Routing `json:"-"`
 }
-
-// Routing is a Layer's Selections and Predicted, on one benchmark's sequences.
-type Routing struct{ Selections, Predicted [2][]int64 }
 
 // CodeProblem is one probed LiveCodeBench problem. Its sequence's domain is its difficulty, in lower case.
 type CodeProblem struct {

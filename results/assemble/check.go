@@ -92,7 +92,6 @@ func check(in Input) error {
 
 func checkBenchmarks(in Input) error {
 	benchmarks := in.benchmarks()
-	routed := slices.ContainsFunc(in.Layers, func(layer Layer) bool { return layer.MoE })
 	for i, b := range benchmarks {
 		answers, code, generates := len(b.Problems) > 0, len(b.CodeProblems) > 0, b.Generation != nil
 		fits := map[string]bool{
@@ -106,8 +105,6 @@ func checkBenchmarks(in Input) error {
 			return fmt.Errorf("the benchmark %q is unknown, or lacks problems of its own kind", b.Name)
 		case slices.ContainsFunc(benchmarks[:i], func(other Benchmark) bool { return other.Name == b.Name }):
 			return fmt.Errorf("the benchmark %s is given twice", b.Name)
-		case len(b.Routing) != len(in.Layers) && (len(b.Routing) > 0 || routed && len(benchmarks) > 1):
-			return fmt.Errorf("%s has routing counts for %d of %d layers", b.Name, len(b.Routing), len(in.Layers))
 		}
 	}
 	for i, sequence := range in.Sequences {
@@ -119,10 +116,11 @@ func checkBenchmarks(in Input) error {
 }
 
 // checkPart checks what can only be seen in one benchmark's share of the measurements.
-func checkPart(in Input, benchmark Benchmark) error {
+func checkPart(in Input, index int) error {
+	benchmark := in.benchmarks()[index]
 	own := slices.ContainsFunc(in.Layers, func(layer Layer) bool { return len(layer.Tiers) > 0 })
 	for i, layer := range in.Layers {
-		if err := checkRouting(layer, own); err != nil {
+		if err := checkRouting(layer, index, own); err != nil {
 			return fmt.Errorf("%s, layer %d: %w", in.Coder.Name, i, err)
 		}
 	}
@@ -178,16 +176,20 @@ func checkCosines(layer Layer, sequences []Sequence) error {
 	return nil
 }
 
-func checkRouting(layer Layer, ownTiers bool) error {
+func checkRouting(layer Layer, benchmark int, ownTiers bool) error {
 	if !layer.MoE {
 		return nil
 	}
-	experts := len(layer.Selections[0])
-	if total(layer.Selections[0])+total(layer.Selections[1]) == 0 {
+	if benchmark >= len(layer.Routing) {
+		return fmt.Errorf("there are routing counts for only %d benchmarks", len(layer.Routing))
+	}
+	routing := layer.Routing[benchmark]
+	experts := len(routing.Selections[0])
+	if total(routing.Selections[0])+total(routing.Selections[1]) == 0 {
 		return errors.New("no expert was counted as chosen")
 	}
-	for half, counts := range layer.Selections {
-		predicted := layer.Predicted[half]
+	for half, counts := range routing.Selections {
+		predicted := routing.Predicted[half]
 		if len(counts) != experts && len(counts) > 0 || len(predicted) != len(counts) && len(predicted) > 0 {
 			return errors.New("the routing counts differ in their number of experts")
 		}

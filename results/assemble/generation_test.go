@@ -204,7 +204,7 @@ func TestBenchmarksThatDoNotFitAreRefused(t *testing.T) {
 		"not the mean": spoilt(one(results.LongBench, attempt("a", "70", "70")), func(in *assemble.Input) {
 			in.Benchmarks[0].Generation.Tasks = []assemble.Reported{{Name: "a", Ref: new(99.0)}}
 		}),
-		"routing counts for 0 of 6": spoilt(resultstest.Suite(small), func(in *assemble.Input) { in.Benchmarks[1].Routing = nil }),
+		"routing counts for only 0": spoilt(resultstest.Suite(small), func(in *assemble.Input) { in.Layers[1].Routing = nil }),
 		"belongs to no benchmark":   spoilt(resultstest.Suite(small), func(in *assemble.Input) { in.Sequences[0].Benchmark = 2 }),
 		"of the prompt was scored":  spoilt(resultstest.Input(small), func(in *assemble.Input) { in.Sequences[0].Prompt = 2 }),
 		"too few for top-5":         spoilt(resultstest.Input(small), func(in *assemble.Input) { in.TopK = 4 }),

@@ -14,7 +14,7 @@ import (
 // withPassage makes byHand's two sequences problems, and adds a code passage of one scored token that strays far.
 func withPassage(uncounted bool) assemble.Input {
 	in := byHand()
-	in.Problems = []assemble.Problem{{ID: "1"}, {ID: "2"}}
+	in.Benchmarks = []assemble.Benchmark{{Name: results.AIME2025, Problems: []assemble.Problem{{ID: "1"}, {ID: "2"}}}}
 	in.Sequences = append(in.Sequences, assemble.Sequence{Domain: "code", IDs: []int32{0, 1}, Uncounted: uncounted})
 	in.Tokens = append(in.Tokens, results.Token{
 		Sequence: 2, Position: 1, Domain: "code", Token: 1, KLD: 9,

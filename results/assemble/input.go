@@ -33,10 +33,8 @@ type Input struct {
 	// Attribution, like a layer's Detail, goes into the result as it is. It may be nil.
 	Attribution *results.Attribution `json:"-"`
 
-	// Benchmarks are the document's blocks: one, or two for a suite. Without any, Problems make it that of
-	// aime2025's probe, and without those it is kld's.
+	// Benchmarks are the document's blocks: one, or two for a suite. Without any, it is kld's.
 	Benchmarks []Benchmark `json:"Benchmarks"`
-	Problems   []Problem   `json:"Problems"`
 
 	// TopK, if not 0, says that a server gave only so many log-probabilities, at least 5. The KLDs are then
 	// lower bounds, a Rank of 0 means beyond the coder's list, and there are no Layers.
@@ -65,7 +63,7 @@ type Sequence struct {
 	IDs       []int32
 	Prompt    int // the tokens at its start that must not be scored, in generate mode
 	Benchmark int // its index in Benchmarks
-	// Uncounted says that its routing is in no layer's Selections, as suits AIME's code passages.
+	// Uncounted says that its routing is in no layer's Routing, as suits AIME's code passages.
 	Uncounted bool
 }
 
@@ -79,13 +77,19 @@ type Layer struct {
 	// The sums of the cosines over all of a sequence's tokens, scored or not: [sequence].
 	StateCosineSums, MoECosineSums []float64 `json:"-"`
 
-	// Selections counts how often the coder chose each expert: [sequence number % 2][expert].
-	Selections [2][]int64 `json:"-"`
-	// Predicted counts those among Selections that look-ahead foresaw. It is nil in the first MoE layer.
-	Predicted [2][]int64 `json:"-"`
+	// Routing has an entry for each benchmark, if the layer is MoE.
+	Routing []Routing `json:"-"`
 	// Tiers is the checkpoint's own tier of each expert (1 hot, 2 warm, 3 cold), in every MoE layer or in none.
 	Tiers  []uint8              `json:"Tiers"`
 	Detail *results.LayerDetail `json:"-"`
+}
+
+// Routing is a layer's choices on one benchmark's sequences.
+type Routing struct {
+	// Selections counts how often the coder chose each expert: [sequence number within the benchmark % 2][expert].
+	Selections [2][]int64
+	// Predicted counts those among Selections that look-ahead foresaw. It is nil in the first MoE layer.
+	Predicted [2][]int64
 }
 
 // Problem is one probed AIME problem.

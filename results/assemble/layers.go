@@ -33,7 +33,7 @@ func layers(in Input) []results.Layer {
 }
 
 // addTiers takes whether the routing was counted on the headline's sequences alone.
-func addTiers(block *results.Block, in Input, ofHeadline bool) (warnings []string) {
+func addTiers(block *results.Block, in Input, benchmark int, ofHeadline bool) (warnings []string) {
 	var routed []int
 	for i, layer := range in.Layers {
 		if layer.MoE {
@@ -48,9 +48,9 @@ func addTiers(block *results.Block, in Input, ofHeadline bool) (warnings []strin
 			"with the problems': run the shards again"}
 	}
 	own := len(in.Layers[routed[0]].Tiers) > 0
-	if !own && slices.ContainsFunc(routed, func(i int) bool {
-		return total(in.Layers[i].Selections[0]) == 0 || total(in.Layers[i].Selections[1]) == 0
-	}) {
+	routing := func(i int) Routing { return in.Layers[i].Routing[benchmark] }
+	lacksHalf := func(i int) bool { return min(total(routing(i).Selections[0]), total(routing(i).Selections[1])) == 0 }
+	if !own && slices.ContainsFunc(routed, lacksHalf) {
 		return []string{"tiers are ranked on one half of the sequences and counted on the other, " +
 			"so one sequence gives none: use more data or a smaller --ctx"}
 	}
@@ -59,19 +59,18 @@ func addTiers(block *results.Block, in Input, ofHeadline bool) (warnings []strin
 		percents = *in.TierPercents
 	}
 	// The first MoE layer has no prediction, so a model with only that one needs none to be measured.
-	lookAhead := len(routed) == 1 || slices.ContainsFunc(routed, func(i int) bool {
-		return len(in.Layers[i].Predicted[0]) > 0
-	})
+	predicts := func(i int) bool { return len(routing(i).Predicted[0]) > 0 }
+	lookAhead := len(routed) == 1 || slices.ContainsFunc(routed, predicts)
 
 	var all, deep moe.TierTally
 	window := routed[max(0, len(routed)-deepLayers):]
 	for _, i := range routed {
-		layer := in.Layers[i]
+		tiers, counts := in.Layers[i].Tiers, routing(i)
 		var tally moe.TierTally
 		if own {
-			tally = moe.CountTiers([2][]uint8{layer.Tiers, layer.Tiers}, layer.Selections, layer.Predicted)
+			tally = moe.CountTiers([2][]uint8{tiers, tiers}, counts.Selections, counts.Predicted)
 		} else {
-			tally = moe.CrossFitTiers(layer.Selections, layer.Predicted, percents[0], percents[1])
+			tally = moe.CrossFitTiers(counts.Selections, counts.Predicted, percents[0], percents[1])
 		}
 		block.Layers[i].Tiers = new(shares(tally, lookAhead))
 		all.Add(tally)

@@ -6,7 +6,7 @@ import (
 	"github.com/moeval/moeval/results"
 )
 
-// Outline returns a document with the keys and nulls that Document will give, and meaningless numbers, so
+// Outline returns a document with the keys and nulls that Folder will give, and meaningless numbers, so
 // that gates can be checked before the long work. It needs Protocol, TopK, Coder, Ref, each layer's MoE and
 // Tiers, the Sequences without their IDs, and the problems without answers or scores. In generate mode, give
 // a sequence for each problem if divergence will be measured. DifferingSettings are taken to get their effect
@@ -15,7 +15,7 @@ func Outline(in Input) (results.Document, error) {
 	// Running the real code on made-up measurements keeps the two from drifting apart.
 	const length = 12 // enough tokens for every standard error and a full list of worst tokens
 	in.Sequences, in.Layers, in.Benchmarks = slices.Clone(in.Sequences), slices.Clone(in.Layers), slices.Clone(in.benchmarks())
-	in.Tokens, in.Problems, in.WallSeconds = nil, nil, 1
+	in.Tokens, in.WallSeconds = nil, 1
 	if in.Benchmarks[0].Name == results.KLD { // which has no rows for its sequences, so a few of each domain will do
 		counts := map[string]int{}
 		in.Sequences = slices.DeleteFunc(in.Sequences, func(sequence Sequence) bool {
@@ -43,25 +43,29 @@ func Outline(in Input) (results.Document, error) {
 	if len(in.DifferingSettings) > 0 && in.TopK == 0 {
 		in.ControlKLDs = make([]float64, len(in.Tokens))
 	}
+	var routing []Routing
+	for i := range in.Benchmarks {
+		counts := [2][]int64{{1}, {int64(min(sequences[i]-1, 1))}}
+		routing = append(routing, Routing{counts, counts})
+	}
 	sums := make([]float64, len(in.Sequences))
 	for i, layer := range in.Layers {
 		in.Layers[i] = Layer{
-			MoE: layer.MoE, FeedForwardSeconds: 1, StateCosineSums: sums, MoECosineSums: sums, Tiers: layer.Tiers[:min(1, len(layer.Tiers))],
-			Detail: layer.Detail,
+			MoE: layer.MoE, FeedForwardSeconds: 1, StateCosineSums: sums, MoECosineSums: sums, Routing: routing,
+			Tiers: layer.Tiers[:min(1, len(layer.Tiers))], Detail: layer.Detail,
 		}
 	}
 	for i := range in.Benchmarks {
 		benchmark := &in.Benchmarks[i]
-		counts := [2][]int64{{1}, {int64(min(sequences[i]-1, 1))}}
-		benchmark.Routing = slices.Repeat([]Routing{{counts, counts}}, len(in.Layers))
 		answers := make([]Answer, 3)
-		benchmark.Problems = slices.Repeat([]Problem{{Ref: answers, Coder: answers, ProbeContext: "problem"}}, len(benchmark.Problems))
+		problem := Problem{Ref: answers, Coder: answers, ProbeContext: "problem"}
+		benchmark.Problems = slices.Repeat([]Problem{problem}, len(benchmark.Problems))
 		if benchmark.Generation != nil {
 			benchmark.Generation = outlineGeneration(*benchmark.Generation)
 		}
 	}
-	document, _, err := Document(in)
-	return document, err
+	folder, err := Folder(in)
+	return folder.Document, err
 }
 
 func outlineGeneration(g Generation) *Generation {

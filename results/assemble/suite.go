@@ -6,13 +6,10 @@ import (
 	"github.com/moeval/moeval/results"
 )
 
-// benchmarks returns the document's blocks, however the Input names them.
+// benchmarks returns the document's blocks.
 func (in Input) benchmarks() []Benchmark {
-	switch {
-	case len(in.Benchmarks) > 0:
+	if len(in.Benchmarks) > 0 {
 		return in.Benchmarks
-	case len(in.Problems) > 0:
-		return []Benchmark{{Name: results.AIME2025, Problems: in.Problems}}
 	}
 	return []Benchmark{{Name: results.KLD}}
 }
@@ -42,7 +39,6 @@ func (in Input) part(index int) (part Input, share float64) {
 			numbers[i], part.Sequences = int32(len(part.Sequences)), append(part.Sequences, sequence)
 		}
 	}
-	part.Tokens = in.Tokens
 	if len(in.benchmarks()) > 1 {
 		part.Tokens, part.ControlKLDs = in.tokensOf(index)
 	}
@@ -70,9 +66,6 @@ func (in Input) part(index int) (part Input, share float64) {
 		layer := &part.Layers[i]
 		layer.Seconds, layer.FeedForwardSeconds = share*layer.Seconds, share*layer.FeedForwardSeconds
 		layer.StateCosineSums, layer.MoECosineSums = chosen(layer.StateCosineSums), chosen(layer.MoECosineSums)
-		if len(benchmark.Routing) > 0 {
-			layer.Selections, layer.Predicted = benchmark.Routing[i].Selections, benchmark.Routing[i].Predicted
-		}
 	}
 	return part, share
 }

@@ -36,8 +36,8 @@ func CodeProbe(shape Shape) assemble.Input {
 // Suite joins Input's probe and CodeProbe's into one pass, whose times are their sums.
 func Suite(shape Shape) assemble.Input {
 	in, code := Input(shape), CodeProbe(shape)
-	in.Benchmarks = []assemble.Benchmark{{Name: results.AIME2025, Problems: in.Problems}, code.Benchmarks[0]}
-	in.Problems, in.WallSeconds = nil, in.WallSeconds+code.WallSeconds
+	in.Benchmarks = append(in.Benchmarks, code.Benchmarks[0])
+	in.WallSeconds += code.WallSeconds
 	for _, token := range code.Tokens {
 		token.Sequence += int32(shape.Sequences)
 		in.Tokens = append(in.Tokens, token)
@@ -47,13 +47,11 @@ func Suite(shape Shape) assemble.Input {
 		in.Sequences = append(in.Sequences, sequence)
 	}
 	for i, other := range code.Layers {
-		for index, layer := range []assemble.Layer{in.Layers[i], other} {
-			in.Benchmarks[index].Routing = append(in.Benchmarks[index].Routing, assemble.Routing{Selections: layer.Selections, Predicted: layer.Predicted})
-		}
 		in.Layers[i] = assemble.Layer{
 			Kind: other.Kind, MoE: other.MoE, Seconds: 2 * other.Seconds, FeedForwardSeconds: 2 * other.FeedForwardSeconds,
 			StateCosineSums: slices.Concat(in.Layers[i].StateCosineSums, other.StateCosineSums),
 			MoECosineSums:   slices.Concat(in.Layers[i].MoECosineSums, other.MoECosineSums),
+			Routing:         slices.Concat(in.Layers[i].Routing, other.Routing),
 		}
 	}
 	return in

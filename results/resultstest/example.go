@@ -46,6 +46,7 @@ func Input(shape Shape) assemble.Input {
 	for range shape.Layers {
 		addLayer(&in, shape, random)
 	}
+	var problems []assemble.Problem
 	for i := range shape.Problems {
 		answers := func(first int) []assemble.Answer {
 			return []assemble.Answer{{Value: first, Probability: 0.6}, {Value: 7, Probability: 0.2}, {Value: 8, Probability: 0.1}}
@@ -58,9 +59,12 @@ func Input(shape Shape) assemble.Input {
 		if i%7 == 2 && shape.Damage > 0 {
 			coder = gold + 2
 		}
-		in.Problems = append(in.Problems, assemble.Problem{
+		problems = append(problems, assemble.Problem{
 			ID: fmt.Sprintf("P%02d", i+1), Gold: gold, Ref: answers(ref), Coder: answers(coder), ProbeContext: "solution",
 		})
+	}
+	if problems != nil {
+		in.Benchmarks = []assemble.Benchmark{{Name: results.AIME2025, Problems: problems}}
 	}
 	return in
 }
@@ -113,12 +117,14 @@ func addLayer(in *assemble.Input, shape Shape, random *rand.Rand) {
 		layer.StateCosineSums = append(layer.StateCosineSums, float64(shape.Length)*(1-0.4*loss*noise))
 		layer.MoECosineSums = append(layer.MoECosineSums, float64(shape.Length)*(1-2*loss*noise))
 	}
+	layer.Routing = make([]assemble.Routing, 1)
+	counts := &layer.Routing[0]
 	for half := 0; half < min(2, shape.Sequences) && layer.MoE; half++ {
 		for expert := range shape.Experts {
 			count := int64(1000 * (1 + random.Float64()) * math.Exp(-3*depth*float64(expert)/float64(shape.Experts)))
-			layer.Selections[half] = append(layer.Selections[half], count)
+			counts.Selections[half] = append(counts.Selections[half], count)
 			if number > 0 {
-				layer.Predicted[half] = append(layer.Predicted[half], count*2/3)
+				counts.Predicted[half] = append(counts.Predicted[half], count*2/3)
 			}
 		}
 	}
