@@ -73,6 +73,7 @@ func (b *budget) addSize(total float64, value jinja.Value, depth int) float64 {
 func (b *budget) functions() map[string]function {
 	return map[string]function{
 		"step": b.step, "spend": b.spendOn, "touch": b.touch, "bound": b.bound, "times": b.times, "costly": b.costly,
+		"item": b.item, "divide": divide,
 		"method_append": b.changing(appendItem), "method_insert": b.changing(insertItem),
 		"method_update":  b.changing(updateItems),
 		"method_replace": b.replace, "method_format": b.format,
@@ -98,7 +99,7 @@ func (b *budget) spendOn(arguments []jinja.Value, _ keywords) (jinja.Value, erro
 	return value, nil
 }
 
-// touch pays for finding an item or a length, which takes time only in a string.
+// touch pays for finding a slice or a length, which takes time only in a string.
 func (b *budget) touch(arguments []jinja.Value, _ keywords) (jinja.Value, error) {
 	if arguments[0].IsString() {
 		b.spend(4 * b.size(arguments[0]))
@@ -106,9 +107,44 @@ func (b *budget) touch(arguments []jinja.Value, _ keywords) (jinja.Value, error)
 	return arguments[0], nil
 }
 
+// item is Python's subscript. The library would take any key of a list or a string for a position.
+func (b *budget) item(arguments []jinja.Value, _ keywords) (jinja.Value, error) {
+	whole, key := arguments[0], argument(arguments, 1)
+	if whole.IsDict() {
+		return whole.AsDict().Data[asText(key)], nil
+	}
+	switch {
+	case !key.IsInt() && !key.IsBool():
+		return jinja.Undefined(), nil
+	case whole.IsString():
+		b.spend(4 * b.size(whole))
+		if character, found := nth([]rune(whole.AsString()), key); found {
+			return jinja.NewString(string(character)), nil
+		}
+		return jinja.Undefined(), nil
+	}
+	value, _ := nth(itemsOf(whole), key)
+	return value, nil
+}
+
+// nth counts a negative position from the end.
+func nth[T any](items []T, position jinja.Value) (item T, found bool) {
+	at := int(asNumber(position))
+	if at < 0 {
+		at += len(items)
+	}
+	if at < 0 || at >= len(items) {
+		return item, false
+	}
+	return items[at], true
+}
+
 // bound pays for the bound of a slice, up to which the library counts however short the sequence is.
 func (b *budget) bound(arguments []jinja.Value, _ keywords) (jinja.Value, error) {
 	value, number := arguments[0], asNumber(arguments[0])
+	if !value.IsInt() && !value.IsBool() {
+		refuse("a slice is supported only between integers")
+	}
 	if math.Abs(number) > b.largest {
 		number = math.Copysign(b.largest, number)
 		value = jinja.NewInt(int64(number))

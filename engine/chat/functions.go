@@ -3,6 +3,8 @@ package chat
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -32,8 +34,14 @@ func functions(b *budget) map[string]jinja.Value {
 	define := func(name string, body function) { variables[name] = jinja.NewCallable(name, body) }
 	define("strftime_now", strftimeNow)
 	define("range", boundedRange)
+	define("dict", newMapping)
+	define("namespace", newMapping)
 	define("raise_exception", func(arguments []jinja.Value, _ keywords) (jinja.Value, error) {
 		return jinja.Undefined(), fmt.Errorf("the conversation is refused: %s", asText(argument(arguments, 0)))
+	})
+	define(ownPrefix+"unsupported", func(arguments []jinja.Value, _ keywords) (jinja.Value, error) {
+		refuse("%s is not supported", asText(arguments[0]))
+		return jinja.Undefined(), nil
 	})
 	depth := 0
 	for name, change := range map[string]int{"enter": 1, "leave": -1} {
@@ -116,6 +124,18 @@ func strftimeNow(arguments []jinja.Value, _ keywords) (jinja.Value, error) {
 		format = rest[size:]
 	}
 	return jinja.NewString(out.String()), nil
+}
+
+// newMapping is Python's dict. The library keeps no order of keywords, so they are sorted.
+func newMapping(arguments []jinja.Value, named keywords) (jinja.Value, error) {
+	mapping := jinja.NewDict()
+	if len(arguments) > 0 && !updateItems(mapping, arguments) {
+		return jinja.Undefined(), errors.New("dict and namespace are supported with one mapping, and keywords")
+	}
+	for _, name := range slices.Sorted(maps.Keys(named)) {
+		mapping.AsDict().Set(name, named[name])
+	}
+	return mapping, nil
 }
 
 func boundedRange(arguments []jinja.Value, _ keywords) (jinja.Value, error) {

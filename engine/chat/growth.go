@@ -2,7 +2,9 @@ package chat
 
 import (
 	"errors"
+	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -90,6 +92,23 @@ func (b *budget) times(arguments []jinja.Value, _ keywords) (jinja.Value, error)
 	return jinja.NewInt(int64(asNumber(left) * asNumber(right))), nil
 }
 
+// divide is Python's // or %, as its third argument says. The library rounds towards 0, and takes a string for 0.
+func divide(arguments []jinja.Value, _ keywords) (jinja.Value, error) {
+	left, right, operator := arguments[0], arguments[1], arguments[2].AsString()
+	isNumeric := func(value jinja.Value) bool { return value.IsInt() || value.IsFloat() || value.IsBool() }
+	if !isNumeric(left) || !isNumeric(right) || asNumber(right) == 0 {
+		return jinja.Undefined(), fmt.Errorf("%s is supported only for a number and another that is not 0", operator)
+	}
+	result := math.Floor(asNumber(left) / asNumber(right))
+	if operator == "%" {
+		result = asNumber(left) - result*asNumber(right)
+	}
+	if left.IsFloat() || right.IsFloat() {
+		return jinja.NewFloat(result), nil
+	}
+	return jinja.NewInt(int64(result)), nil
+}
+
 // replace is both the method and the filter.
 func (b *budget) replace(arguments []jinja.Value, named keywords) (jinja.Value, error) {
 	if len(arguments) < 3 {
@@ -106,28 +125,32 @@ func (b *budget) replace(arguments []jinja.Value, named keywords) (jinja.Value, 
 	return jinja.NewString(strings.Replace(text, old, replacement, count)), nil
 }
 
-// format fills {}, {0} and {name}, and leaves other braces as they are.
+var formatField = regexp.MustCompile(`\{\{|\}\}|\{[^{}]*\}`)
+
+// format fills {}, {0} and {name}.
 func (b *budget) format(arguments []jinja.Value, named keywords) (jinja.Value, error) {
-	var out strings.Builder
-	next := 0
-	for piece := range strings.SplitAfterSeq(asText(arguments[0]), "}") {
-		if open := strings.LastIndexByte(piece, '{'); open >= 0 && strings.HasSuffix(piece, "}") {
-			field := piece[open+1 : len(piece)-1]
-			if field == "" {
-				field, next = strconv.Itoa(next), next+1
-			}
-			value, found := named[field]
-			if index, err := strconv.Atoi(field); err == nil && index >= 0 && index < len(arguments)-1 {
-				value, found = arguments[1+index], true
-			}
-			if found {
-				piece = piece[:open] + asText(value)
-			}
+	next, size := 0, 0
+	return jinja.NewString(formatField.ReplaceAllStringFunc(asText(arguments[0]), func(field string) string {
+		switch field {
+		case "{{", "}}":
+			return field[:1]
+		case "{}":
+			field = strconv.Itoa(next)
+			next++
 		}
-		out.WriteString(piece)
-		b.checkSize(float64(out.Len()))
-	}
-	return jinja.NewString(out.String()), nil
+		field = strings.Trim(field, "{}")
+		value, found := named[field]
+		if index, err := strconv.Atoi(field); err == nil && index >= 0 {
+			value, found = nth(arguments[1:], jinja.NewInt(int64(index)))
+		}
+		if !found {
+			refuse("format has no value for {%.40s}, or does not support it", field)
+		}
+		text := asText(value)
+		size += len(text)
+		b.checkSize(float64(size))
+		return text
+	})), nil
 }
 
 // changing measures a list or a mapping as soon as it has changed. One that holds itself would overflow the stack

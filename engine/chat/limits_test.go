@@ -80,6 +80,12 @@ func TestMeteringKeepsMeanings(t *testing.T) {
 		"{% macro f(a=', ', b=[], c=-1) %}{{ a }}{{ b }}{{ c }}{% endmacro %}{{ f() }}":              ", []-1",
 		"{% macro m(a) %}{{ caller(a) }}{% endmacro %}{% call(b) m(1 + 1) %}<{{ b }}>{% endcall %}":  "<2>",
 		"{% filter indent(2) %}a\n{% filter upper %}b{% endfilter %}{% endfilter %}":                 "a\n  B",
+		"{{ -7 // 2 }} {{ -7 % 3 }} {{ 7 % -3 }} {{ 'a' ~ none ~ 1.0 }}":                             "-4 2 -2 aNone1.0",
+		"{{ 'abc'['x'] }}{{ messages['role'] }}{{ 'éb'[-2] }}{{ 'a'[1] }} {{ messages.0.role }}":     "é user",
+		"{% for (a, b) in [[1, 2]] %}{{ '{{{}}}'.format(a + b) }}{% endfor %}":                       "{3}",
+		"{{ 1 < 2 and 2 < 3 }}{% if false %}{% set a, b = c %}{{ 1 < 2 < 3 }}{% endif %}":            "True",
+		"{% for k, v in [['a', 1], ['b', 0], ['c', 2]] if v and k != 'c' %}{{ k }}{% endfor %}":      "a",
+		"{{ dict(messages[0], content=1) }} {{ messages[0].content }}":                               "{'role': 'user', 'content': 1} Hello",
 		"{% for i in range(5) if i is odd %}{{ i }}{% else %}none{% endfor %}":                       "13",
 	} {
 		if got, err := (goldenTemplate{Source: source}).mustCompile(t, "bytes").Render(exchange, Options{}); got != want || err != nil {

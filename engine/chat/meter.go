@@ -32,6 +32,14 @@ func (m *meter) at(choices ...string) bool {
 	return len(m.words) > 0 && slices.Contains(choices, m.words[0])
 }
 
+// next returns the word after the one in hand, or "".
+func (m *meter) next() string {
+	if len(m.words) < 2 {
+		return ""
+	}
+	return m.words[1]
+}
+
 func (m *meter) take() (word string) {
 	if len(m.words) > 0 {
 		word, m.words = m.words[0], m.words[1:]
@@ -40,27 +48,48 @@ func (m *meter) take() (word string) {
 }
 
 var (
-	comparisons = strings.Fields("+ - ~ == != < > <= >= in")
+	sums        = strings.Fields("+ - ~")
+	comparisons = strings.Fields("== != < > <= >= in")
 	connectives = strings.Fields("and or not if else recursive")
+	operators   = slices.Concat(sums, comparisons)
 )
 
 // sequence reads terms and what joins them, up to one of the given words.
 func (m *meter) sequence(ends ...string) string {
 	var out []string
-	for afterTerm, previous := false, ""; len(m.words) > 0 && !m.at(ends...); previous = out[len(out)-1] {
-		switch word := m.words[0]; {
-		case afterTerm && word == "is":
+	var previous string
+	var afterTerm, compared bool
+	for len(m.words) > 0 && !m.at(ends...) {
+		word, wasAfterTerm := m.words[0], afterTerm
+		afterTerm = false
+		switch {
+		case wasAfterTerm && word == "is":
 			out = append(out, m.test())
-		case afterTerm && word == "not" && len(m.words) > 1 && m.words[1] == "in":
-			out, afterTerm = append(out, m.take(), m.take()), false
-		case afterTerm && (m.at(comparisons...) || m.at(connectives...)),
-			word == "not" && !slices.Contains(comparisons, previous),
-			isName(word) && len(m.words) > 1 && m.words[1] == "=",
-			!beginsTerm(word):
-			out, afterTerm = append(out, m.take()), false
+			afterTerm = true
+		case wasAfterTerm && word == "not" && m.next() == "in", wasAfterTerm && m.at(sums...):
+			out = append(out, m.take())
+			afterTerm = word == "not"
+		case m.at("*", "**") && (previous == "," || previous == ""):
+			out = append(out, ownPrefix+"spread =", unsupported(m.take()+" before an argument"), "or")
+		case wasAfterTerm && m.at(comparisons...):
+			if compared && previous != "not" { // the library would compare the first one's result
+				out = append(out, "==", unsupported("a chain of comparisons"))
+			}
+			out = append(out, m.take())
+			compared = true
+		case wasAfterTerm && m.at(connectives...), word == "not" && !slices.Contains(operators, previous),
+			isName(word) && m.next() == "=", !beginsTerm(word):
+			out = append(out, m.take())
+			compared = false
 		default:
-			out, afterTerm = append(out, m.term()), true
+			term := m.term()
+			if previous == "~" || m.at("~") {
+				term = ownPrefix + "text(" + term + ")"
+			}
+			out = append(out, term)
+			afterTerm = true
 		}
+		previous = out[len(out)-1]
 	}
 	return strings.Join(out, " ")
 }
@@ -94,9 +123,12 @@ func (m *meter) term() string {
 		if operator != "**" && m.at("**") {
 			right += " " + m.take() + " " + m.operand()
 		}
-		if operator == "*" {
+		switch operator {
+		case "*":
 			text = ownPrefix + "times(" + text + ", " + right + ")" + m.spend
-		} else {
+		case "//", "%":
+			text = fmt.Sprintf("%sdivide(%s, %s, %q)", ownPrefix, text, right, operator)
+		default:
 			text += " " + operator + " " + right
 		}
 	}
@@ -116,6 +148,9 @@ func (m *meter) operand() string {
 	}
 	for {
 		switch {
+		case m.at(".") && m.next() != "" && isNumber(m.next()):
+			m.take()
+			text += " | " + ownPrefix + "item(" + m.take() + ")"
 		case m.at("."):
 			if len(m.words) > 2 && m.words[2] == "(" {
 				text += m.spend
@@ -124,7 +159,7 @@ func (m *meter) operand() string {
 		case m.at("("):
 			text += m.bracketed()
 		case m.at("["):
-			text += " | " + ownPrefix + "touch()" + m.subscript()
+			text += m.subscript()
 		case m.at("|"):
 			text += m.filter()
 		default:
@@ -147,16 +182,20 @@ func (m *meter) subscript() string {
 		m.take()
 		parts = append(parts, m.sequence(":", "]"))
 	}
+	m.take()
+	if len(parts) == 1 {
+		return " | " + ownPrefix + "item(" + parts[0] + ")"
+	}
 	each := 1
 	if len(parts) > 2 { // with a step, the library also makes room for all that it counts
 		each = itemBytes
 	}
 	for i, part := range parts {
-		if len(parts) > 1 && part != "" {
+		if part != "" {
 			parts[i] = fmt.Sprintf("( %s ) | %sbound(%d)", part, ownPrefix, each)
 		}
 	}
-	return "[ " + strings.Join(parts, " : ") + " " + m.take()
+	return " | " + ownPrefix + "touch()[ " + strings.Join(parts, " : ") + " ]"
 }
 
 func (m *meter) filter() string {

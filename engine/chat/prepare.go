@@ -17,7 +17,10 @@ const (
 //   - Its trimming reaches past a neighbouring tag, and it keeps the file's last newline. So trimming is done here
 //     and all text becomes string literals, which leaves it nothing to trim.
 //   - A variable set in a loop's body survives into the next pass.
-//   - Several string methods and filters ignore arguments or count bytes. They become filters of ours.
+//   - Several string methods and filters ignore arguments or count bytes, and dict, subscripts, ~, // and % follow
+//     other rules than Python's. They become functions of ours.
+//   - It misreads some forms of set and of comparison, and cannot parse f(*x). They are refused where they are
+//     reached.
 //   - A macro that calls itself for ever would overflow the stack, from which Go cannot recover.
 //   - Nothing bounds a rendering's time or memory. Every operand and statement is made to draw on a budget.
 //

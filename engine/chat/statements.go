@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -21,6 +22,10 @@ func expression(words []string) string { return metered(rewriteWords(words)) }
 func output(words []string) string {
 	return "{{ ( " + expression(words) + " ) | " + ownPrefix + "text }}"
 }
+
+// unsupported is an expression that ends the rendering. It stands where the library would go wrong in silence, and
+// does no harm in a branch that is not taken, such as one for tools.
+func unsupported(what string) string { return ownPrefix + "unsupported(" + quote(what) + ")" }
 
 func tag(words ...string) string { return "{% " + strings.Join(words, " ") + " %}" }
 
@@ -88,15 +93,39 @@ func loop(parts []part) (string, error) {
 	if in < 0 || !onlyNames(words[1:in], ",", "(", ")") {
 		return "", errors.New("a loop needs its variables, and then 'in'")
 	}
+	names := slices.DeleteFunc(slices.Clone(words[1:in]), func(word string) bool { return !isName(word) })
 	var before, after strings.Builder
 	for _, name := range assignedInLoop(parts[1:]) {
-		if isName(name) && !slices.Contains(words[:in], name) {
+		if isName(name) && !slices.Contains(names, name) {
 			saved := fmt.Sprintf("%souter_%d_%s", ownPrefix, len(parts), name)
 			before.WriteString(tag("set", saved, "=", name, "|", ownPrefix+"step"))
 			after.WriteString(tag("set", name, "=", saved, "|", ownPrefix+"step"))
 		}
 	}
-	return before.String() + tag(strings.Join(words[:in+1], " "), expression(words[in+1:])) + step + after.String(), nil
+	opening := tag("for", strings.Join(names, ", "), "in", expression(unpackInCondition(words[in+1:], names)))
+	return before.String() + opening + step + after.String(), nil
+}
+
+// unpackInCondition mends the condition of a loop over pairs, in which the library gives the whole pair to the second
+// name, and nothing to the first.
+func unpackInCondition(words, names []string) (mended []string) {
+	depth, inCondition := 0, false
+	for i, word := range words {
+		switch {
+		case closers[word] != "":
+			depth++
+		case word == ")" || word == "]" || word == "}":
+			depth--
+		case word == "if" && depth == 0:
+			inCondition = len(names) == 2
+		}
+		if at := slices.Index(names, word); inCondition && at >= 0 && words[i-1] != "." {
+			mended = append(mended, names[1], "[", strconv.Itoa(at), "]")
+		} else {
+			mended = append(mended, word)
+		}
+	}
+	return mended
 }
 
 func assignment(words []string) (string, error) {
@@ -110,8 +139,11 @@ func assignment(words []string) (string, error) {
 	}
 	// The library reads "namespace.name" as text, so a dot has no spaces around it.
 	text := step + tag("set", strings.ReplaceAll(strings.Join(target, " "), " . ", "."), value)
-	if equals >= 0 && slices.Contains(target, ".") { // the namespace may now hold itself
+	switch {
+	case equals >= 0 && len(target) == 3 && target[1] == ".": // the namespace may now hold itself
 		text += tag("if", metered(target[:1])) + tag("endif")
+	case len(target) > 1:
+		text = "{{ " + unsupported("set "+strings.Join(target, " ")) + " }}" + text
 	}
 	return text, nil
 }
