@@ -32,15 +32,18 @@ func TestDamagedParquetIsRefused(t *testing.T) {
 		must(t, err)
 		return slices.Concat(mark, header, whole[len(mark)+len(header):])
 	}
+	hollow := bytes.Clone(whole)
+	hollow[bytes.LastIndex(whole, []byte("&\x00\x1c\x15"))+2] ^= 0xF0 // renumbers the last column's metadata
 	blanked := bytes.Clone(whole)
 	clear(blanked[len(mark):64])
 	for name, file := range map[string][]byte{
-		"cut off":          whole[:len(whole)/2],
-		"a blanked page":   blanked,
-		"a footer of 4 GB": footer(nil, 1<<32-1),
-		"2^31 - 1 columns": footer([]byte{0x29, 0xFC, 0xFF, 0xFF, 0xFF, 0xFF, 0x07}, 7),
-		"a page of 64 MB":  firstPage(format.PageHeader{CompressedPageSize: 64 << 20}),
-		"a nested footer":  footer(bytes.Repeat([]byte{0x1C}, 99), 99),
+		"a column without its metadata": hollow,
+		"cut off":                       whole[:len(whole)/2],
+		"a blanked page":                blanked,
+		"a footer of 4 GB":              footer(nil, 1<<32-1),
+		"2^31 - 1 columns":              footer([]byte{0x29, 0xFC, 0xFF, 0xFF, 0xFF, 0xFF, 0x07}, 7),
+		"a page of 64 MB":               firstPage(format.PageHeader{CompressedPageSize: 64 << 20}),
+		"a nested footer":               footer(bytes.Repeat([]byte{0x1C}, 99), 99),
 	} {
 		must(t, os.WriteFile(path, file, 0o600))
 		if _, err := results.Read(dir); err == nil || !strings.Contains(err.Error(), "damaged") {

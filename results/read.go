@@ -158,6 +158,13 @@ func readTokens(path string, scored int) (tokens []Token, err error) {
 	if file.NumRows() != int64(scored) {
 		return nil, fmt.Errorf("has %d rows, but %s counts %d scored tokens: they are from different runs", file.NumRows(), ResultFile, scored)
 	}
+	for _, group := range file.RowGroups() {
+		for _, column := range group.ColumnChunks() {
+			if column.NumValues() < group.NumRows() { // the library would give other values in their place
+				return nil, errors.New("damaged: a column has too few values")
+			}
+		}
+	}
 	reader := parquet.NewGenericReader[Token](file)
 	batch := make([]Token, 4096)
 	tokens = slices.Grow(tokens, min(scored, len(text))) // a damaged count cannot take much
