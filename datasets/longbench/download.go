@@ -30,11 +30,6 @@ var (
 	}
 )
 
-// NewDownloader returns the client that this package's functions download with. progress may be nil.
-func NewDownloader(progress func(file string, done, total int64)) *hub.Client {
-	return hub.New(progress)
-}
-
 // downloadRows fetches the files that hold the chosen tasks: with no choice, v1's.
 func downloadRows(ctx context.Context, client *hub.Client, c choice) (paths []string, source string, err error) {
 	var wanted []hubFile

@@ -35,7 +35,7 @@ func serve(t *testing.T, pin *hub.Pin, content []byte) {
 
 func TestDownloadRows(t *testing.T) {
 	server := testenv.NewHub(t)
-	if _, _, err := Read(t.Context(), NewDownloader(nil), nil, nil, 0, nil); err == nil ||
+	if _, _, err := Read(t.Context(), hub.New(nil), nil, nil, 0, nil); err == nil ||
 		!strings.Contains(err.Error(), "--data FILE") || !strings.Contains(err.Error(), "--data sample") {
 		t.Errorf("a failed download does not name both alternatives: %v", err)
 	}
@@ -46,7 +46,7 @@ func TestDownloadRows(t *testing.T) {
 		{"v2", "v2:q", "zai-org/LongBench-v2@main"},
 		{"v2 hotpotqa_e", "hotpotqa_e:h1 v2:q", "THUDM/LongBench@5e628be, zai-org/LongBench-v2@main"},
 	} {
-		all, source, err := Read(t.Context(), NewDownloader(nil), nil, strings.Fields(c.tasks), 0, nil)
+		all, source, err := Read(t.Context(), hub.New(nil), nil, strings.Fields(c.tasks), 0, nil)
 		if got := listing(all); err != nil || got != c.want || source != c.source {
 			t.Errorf("%q: got %q from %q, %v", c.tasks, got, source, err)
 		}
@@ -59,11 +59,11 @@ func TestDownloadTemplates(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got, err := loaded(Prompts(t.Context(), NewDownloader(nil), "", all)); err != nil || got[0] != "why? text q1" {
+	if got, err := loaded(Prompts(t.Context(), hub.New(nil), "", all)); err != nil || got[0] != "why? text q1" {
 		t.Errorf("got %q, %v", got, err)
 	}
 	v1Templates.pin.SHA256 = strings.Repeat("0", 64)
-	if _, err := Prompts(t.Context(), NewDownloader(nil), "", all); err == nil || !strings.Contains(err.Error(), "--prompts DIR") {
+	if _, err := Prompts(t.Context(), hub.New(nil), "", all); err == nil || !strings.Contains(err.Error(), "--prompts DIR") {
 		t.Errorf("with another checksum: %v", err)
 	}
 }
@@ -78,7 +78,7 @@ func TestJiebaFromItsPackageOrAFolder(t *testing.T) {
 	}
 	serve(t, &jiebaPackage, archive.Bytes())
 	for _, given := range []string{"", folder + "/jieba-0.42.1", folder + "/jieba-0.42.1/jieba"} {
-		read, err := Jieba(t.Context(), NewDownloader(nil), given)
+		read, err := Jieba(t.Context(), hub.New(nil), given)
 		if err != nil {
 			t.Fatal(err)
 		}

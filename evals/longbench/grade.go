@@ -10,6 +10,7 @@ import (
 
 	data "github.com/moeval/moeval/datasets/longbench"
 	"github.com/moeval/moeval/evals/task"
+	"github.com/moeval/moeval/internal/hub"
 	"github.com/moeval/moeval/metrics/text"
 )
 
@@ -29,7 +30,7 @@ func newGrader(ctx context.Context, options Options, rows []*data.Row) (grader, 
 	if !slices.ContainsFunc(rows, func(row *data.Row) bool { return segmented(row.Task) }) {
 		return grader{}, nil
 	}
-	read, err := data.Jieba(ctx, data.NewDownloader(options.Download), options.Jieba)
+	read, err := data.Jieba(ctx, hub.New(options.Download), options.Jieba)
 	if err != nil {
 		return grader{}, err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/budget"
+	"github.com/moeval/moeval/internal/hub"
 )
 
 // Options says which rows to take, and where the benchmark's other data is.
@@ -45,7 +46,7 @@ type Set struct {
 // Load reads or downloads the rows, and the templates and segmenter that they need. The items' prompts
 // are empty until Fit or LoadWhole.
 func Load(ctx context.Context, options Options) (*Set, error) {
-	downloader := data.NewDownloader(options.Download)
+	downloader := hub.New(options.Download)
 	rows, source, err := data.Read(ctx, downloader, options.Paths, options.Tasks, options.Limit, options.Memory)
 	if err != nil {
 		return nil, err

@@ -18,7 +18,7 @@ import (
 )
 
 func needJieba(t *testing.T) {
-	_, err := data.Jieba(t.Context(), data.NewDownloader(nil), "")
+	_, err := data.Jieba(t.Context(), hub.New(nil), "")
 	testenv.Need(t, "a download of jieba's package from PyPI", err, hub.ErrUnreachable)
 }
 
