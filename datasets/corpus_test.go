@@ -49,7 +49,8 @@ func savings(content string) map[string]string {
 	windows := strings.ReplaceAll(content, "\n", "\r\n")
 	return map[string]string{
 		"clean": content, "BOM": "\uFEFF" + content, "CRLF": windows, "gzip": gzipped(content),
-		"UTF-16LE": inUTF16(windows, unicode.LittleEndian, unicode.UseBOM), "UTF-16BE": inUTF16(content, unicode.BigEndian, unicode.UseBOM),
+		"UTF-16LE": inUTF16(windows, unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16BE": inUTF16(content, unicode.BigEndian, unicode.UseBOM),
 	}
 }
 
@@ -110,13 +111,16 @@ func TestTextRows(t *testing.T) {
 	type record struct {
 		Text string `parquet:"text,optional"`
 	}
-	wantCorpus(t, saved(t, "a.parquet", inParquet(t, record{want.Documents[0].Text}, record{}, record{want.Documents[1].Text})), want)
-	wantCorpus(t, saved(t, "a.jsonl", `{"text": "\ufeffa\r\nb\r\n\\ud800"}`+"\r\n"), Corpus{Documents: []Document{{Text: "\uFEFFa\r\nb\r\n\\ud800"}}})
+	wantCorpus(t, saved(t, "a.parquet",
+		inParquet(t, record{want.Documents[0].Text}, record{}, record{want.Documents[1].Text})), want)
+	wantCorpus(t, saved(t, "a.jsonl", `{"text": "\ufeffa\r\nb\r\n\\ud800"}`+"\r\n"),
+		Corpus{Documents: []Document{{Text: "\uFEFFa\r\nb\r\n\\ud800"}}})
 }
 
 func TestStandardInput(t *testing.T) {
 	defer func(original *os.File) { os.Stdin = original }(os.Stdin)
-	for content, want := range map[string]Corpus{"[a] b": plain("[a] b"), gzipped(`{"text": "a"}`): {Documents: []Document{{Text: "a"}}}} {
+	for content, want := range map[string]Corpus{"[a] b": plain("[a] b"),
+		gzipped(`{"text": "a"}`): {Documents: []Document{{Text: "a"}}}} {
 		os.Stdin, _ = os.Open(saved(t, "input", content))
 		wantCorpus(t, "-", want)
 		_ = os.Stdin.Close()
@@ -124,8 +128,10 @@ func TestStandardInput(t *testing.T) {
 }
 
 func TestChats(t *testing.T) {
-	want := Corpus{Documents: []Document{{Messages: []Message{{"system", "S", ""}, {"user", " Q\n", ""}, {"assistant", "A B", "R"}}}}}
-	const turns = `[{"role": "system", "content": "S"}, {"role": "User", "content": " Q\n"}, {"role": "assistant", "content": "A B", "reasoning_content": "R", "tool_calls": null}]`
+	want := Corpus{Documents: []Document{{Messages: []Message{{"system", "S", ""}, {"user", " Q\n", ""},
+		{"assistant", "A B", "R"}}}}}
+	const turns = `[{"role": "system", "content": "S"}, {"role": "User", "content": " Q\n"}, ` +
+		`{"role": "assistant", "content": "A B", "reasoning_content": "R", "tool_calls": null}]`
 	type turn struct {
 		Role      string `parquet:"role"`
 		Content   string `parquet:"content"`
@@ -135,14 +141,19 @@ func TestChats(t *testing.T) {
 		Messages []turn `parquet:"messages,list"`
 	}
 	for name, content := range map[string]string{
-		"a.jsonl":       `{"text": "rendered", "messages": ` + turns + `}`,
-		"sharegpt.json": `[{"system": "S", "conversations": [{"from": "human", "value": " Q\n"}, {"from": "gpt", "value": "A B", "thinking": "R"}]}]`,
-		"parts.jsonl": `{"messages": [{"role": "system", "content": ["S"]}, {"role": "user", "content": [{"type": "text", "text": " Q\n"}]},
-			{"role": "assistant", "content": [{"type": "thinking", "thinking": "R"}, {"type": "text", "text": "A"}, {"text": " B"}]}]}`,
+		"a.jsonl": `{"text": "rendered", "messages": ` + turns + `}`,
+		"sharegpt.json": `[{"system": "S", "conversations": [{"from": "human", "value": " Q\n"}, {"from": "gpt", ` +
+			`"value": "A B", "thinking": "R"}]}]`,
+		"parts.jsonl": `{"messages": [{"role": "system", "content": ["S"]}, {"role": "user", ` +
+			`"content": [{"type": "text", "text": " Q\n"}]},
+			{"role": "assistant", "content": [{"type": "thinking", "thinking": "R"}, {"type": "text", ` +
+			`"text": "A"}, {"text": " B"}]}]}`,
 		"details.jsonl": `{"messages": ` + strings.Replace(turns, `"reasoning_content": "R"`,
-			`"reasoning_details": [{"type": "reasoning.encrypted", "data": "x"}, {"type": "reasoning.text", "text": "R"}]`, 1) + `}`,
-		"a.csv":     "id,messages\n1,\"" + strings.ReplaceAll(turns, `"`, `""`) + "\"\n",
-		"a.parquet": inParquet(t, record{}, record{[]turn{{"system", "S", ""}, {"user", " Q\n", ""}, {"assistant", "A B", "R"}}}),
+			`"reasoning_details": [{"type": "reasoning.encrypted", "data": "x"}, {"type": "reasoning.text", `+
+				`"text": "R"}]`, 1) + `}`,
+		"a.csv": "id,messages\n1,\"" + strings.ReplaceAll(turns, `"`, `""`) + "\"\n",
+		"a.parquet": inParquet(t, record{},
+			record{[]turn{{"system", "S", ""}, {"user", " Q\n", ""}, {"assistant", "A B", "R"}}}),
 	} {
 		wantCorpus(t, saved(t, name, content), want)
 	}

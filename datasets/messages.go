@@ -64,14 +64,16 @@ func messageOf(value any) (Message, error) {
 		return Message{}, fmt.Errorf("unknown role %s; use system, user, assistant or tool", rows.Show(name))
 	}
 	for _, column := range []string{"reasoning_content", "reasoning", "thinking"} {
-		if cell, _ := turn.Get(column); message.Reasoning == "" {
+		cell, _ := turn.Get(column)
+		if message.Reasoning == "" {
 			message.Reasoning, err = cell.Text()
 			if err != nil {
 				return Message{}, err
 			}
 		}
 	}
-	if details, _ := turn.Get("reasoning_details"); message.Reasoning == "" {
+	details, _ := turn.Get("reasoning_details")
+	if message.Reasoning == "" {
 		message.Reasoning = detailedReasoning(details)
 	}
 	if content.Value == nil && message.Reasoning == "" {

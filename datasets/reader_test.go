@@ -120,7 +120,8 @@ func TestAReaderHoldsLittleOfItsFile(t *testing.T) {
 				t.Fatal(err)
 			}
 			for piece := range entry.Text {
-				if read += len(piece); read > size*3/4 && held < 0 {
+				read += len(piece)
+				if read > size*3/4 && held < 0 {
 					held = testenv.LiveBytes() - before
 				}
 			}
@@ -144,7 +145,8 @@ func TestAReaderStopsWhereItIsLeft(t *testing.T) {
 		}
 		read, failure := 0, error(nil)
 		for entry, err := range newReader(stream).Entries() {
-			if failure = err; err != nil {
+			failure = err
+			if err != nil {
 				break
 			}
 			for piece, err := range entry.Text {

@@ -15,7 +15,8 @@ func TestRealAIMEFilesAgree(t *testing.T) {
 	want := []int{70, 588, 16, 117, 279, 504, 821, 77, 62, 81, 259, 510, 204, 60, 735,
 		468, 49, 82, 106, 336, 293, 237, 610, 149, 907, 113, 19, 248, 104, 240}
 	for name, count := range map[string]int{
-		"nemo-skills.jsonl": 30, "qwq.jsonl": 30, "leap.json": 30, "evalchemy.json": 30, "vibethinker.parquet": 30, "omia-part1.csv": 15,
+		"nemo-skills.jsonl": 30, "qwq.jsonl": 30, "leap.json": 30, "evalchemy.json": 30, "vibethinker.parquet": 30,
+		"omia-part1.csv": 15,
 	} {
 		problems, err := ReadProblems(testenv.Shared(t, "data/aime2025/"+name))
 		if err != nil {

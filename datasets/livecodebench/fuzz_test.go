@@ -15,9 +15,11 @@ func FuzzRead(f *testing.F) {
 	maxInflated = 1 << 20
 	const pickle = "\x80\x04\x95\x00\x00\x00\x00\x00\x00\x00\x00\x8c\x1c" + `[{"input":"1","output":"2"}]` + "\x94."
 	for _, seed := range []string{
-		line(1, "1") + "\r\n\uFEFF" + line(2, `}"\`), "[" + line(1, "1") + ", " + line(2, "2") + "]", `{"data": [` + line(1, "1") + "]}", gzipped(line(1, "1")),
+		line(1, "1") + "\r\n\uFEFF" + line(2, `}"\`), "[" + line(1, "1") + ", " + line(2, "2") + "]",
+		`{"data": [` + line(1, "1") + "]}", gzipped(line(1, "1")),
 		strings.Replace(line(1, "1"), `"[]"`, pack(pickle), 1), pickle, `[{"question_id": 1, "output_list": ["a"]}]`,
-		"question_id,question_content,difficulty,public_test_cases,private_test_cases\n1,a,easy,[],\"[{'input': '1', 'output': '2'}]\"",
+		"question_id,question_content,difficulty,public_test_cases,private_test_cases\n1,a,easy,[],\"[{'input': " +
+			"'1', 'output': '2'}]\"",
 	} {
 		f.Add(seed)
 	}

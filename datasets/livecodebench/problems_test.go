@@ -20,8 +20,10 @@ import (
 
 // line is a row whose one hidden test has the given input.
 func line(id int, input string) string {
-	return fmt.Sprintf(`{"question_id": %d, "question_content": "a < é", "difficulty": "Hard", "contest_date": 1728086400000, `+
-		`"metadata": {"func_name": "f"}, "public_test_cases": "[]", "private_test_cases": [{"input": %q, "output": "<"}]}`, id, input)
+	return fmt.Sprintf(`{"question_id": %d, "question_content": "a < é", "difficulty": "Hard", `+
+		`"contest_date": 1728086400000, `+
+		`"metadata": {"func_name": "f"}, "public_test_cases": "[]", "private_test_cases": [{"input": %q, `+
+		`"output": "<"}]}`, id, input)
 }
 
 func write(t *testing.T, content string) string {
@@ -55,8 +57,9 @@ func TestLayoutsReadAlike(t *testing.T) {
 	lines := strings.Join(objects, "\n")
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(lines)
 	for name, content := range map[string]string{
-		"lines": lines, "Windows": "\ufeff" + strings.Join(objects, "\r\n\r\n") + "\r\n", "gzip": gzipped(lines), "UTF-16": wide,
-		"array": "[\n " + strings.Join(objects, " ,\n ") + "\n]\n",
+		"lines": lines, "Windows": "\ufeff" + strings.Join(objects, "\r\n\r\n") + "\r\n", "gzip": gzipped(lines),
+		"UTF-16": wide,
+		"array":  "[\n " + strings.Join(objects, " ,\n ") + "\n]\n",
 	} {
 		problems, err := readAll(t, write(t, content), Window{202410, 202410})
 		if err != nil || len(problems) != 3 {
@@ -67,7 +70,8 @@ func TestLayoutsReadAlike(t *testing.T) {
 			if err != nil || len(public) != 0 || !slices.Equal(hidden, []Test{{Input: inputs[i], Output: "<"}}) {
 				t.Errorf("%s, row %d: %v", name, i, err)
 			}
-			if got := fmt.Sprint(p.ID, p.Statement, p.Difficulty, p.Function, p.Example.Output); got != fmt.Sprint(i, "a < éhardf<") {
+			got := fmt.Sprint(p.ID, p.Statement, p.Difficulty, p.Function, p.Example.Output)
+			if got != fmt.Sprint(i, "a < éhardf<") {
 				t.Errorf("%s: %s", name, got)
 			}
 		}
@@ -135,20 +139,24 @@ func TestBadFilesAreNamed(t *testing.T) {
 
 func TestReadResponses(t *testing.T) {
 	for content, want := range map[string]string{
-		`[{"question_id": "a", "output_list": ["x", "y"], "code_list": ["", ""]}, {"question_id": 7, "output_list": ["z"]}]`: `["a" "a" "7"] ["x" "y" "z"] true`,
-		`[{"question_id": "a", "code_list": ["pass"]}]`:                                                                      "[\"a\"] [\"```python\\npass\\n```\"] true",
-		`{"question_id": "a", "response": "x"}`:                                                                              "[] [] false",
-		"id,response\n":                                                                                                      "[] [] false",
-		"Question ID;Output List\n7.0;['x', 'y']\n":                                                                          `["7" "7"] ["x" "y"] true`,
-		`[{"question_id": "a", "output_list": ["x"]}, {"question_id": "b"}]`:                                                 "row 2: needs",
-		`[{"question_id": "a", "output_list": ["x"]}, {"questi`:                                                              "[] [] false", // for the reader of other responses to report
+		`[{"question_id": "a", "output_list": ["x", "y"], "code_list": ["", ""]}, {"question_id": 7, ` +
+			`"output_list": ["z"]}]`: `["a" "a" "7"] ["x" "y" "z"] true`,
+		`[{"question_id": "a", "code_list": ["pass"]}]`: "[\"a\"] [\"```python\\npass\\n```\"] " +
+			"true",
+		`{"question_id": "a", "response": "x"}`:                              "[] [] false",
+		"id,response\n":                                                      "[] [] false",
+		"Question ID;Output List\n7.0;['x', 'y']\n":                          `["7" "7"] ["x" "y"] true`,
+		`[{"question_id": "a", "output_list": ["x"]}, {"question_id": "b"}]`: "row 2: needs",
+		// for the reader of other responses to report
+		`[{"question_id": "a", "output_list": ["x"]}, {"questi`: "[] [] false",
 	} {
 		file, err := rows.Read("saved", strings.NewReader(content))
 		if err != nil {
 			t.Fatal(err)
 		}
 		ids, responses, ok, err := ReadResponses(file)
-		if got := fmt.Sprintf("%q %q %v %v", ids, responses, ok, err); !strings.Contains(got, want) || (err != nil) != strings.HasPrefix(want, "row") {
+		got := fmt.Sprintf("%q %q %v %v", ids, responses, ok, err)
+		if !strings.Contains(got, want) || (err != nil) != strings.HasPrefix(want, "row") {
 			t.Errorf("%s: got %s, want %s", content, got, want)
 		}
 	}

@@ -31,7 +31,8 @@ func ReadResponses(file *rows.File) (ids, responses []string, ok bool, err error
 			return nil, nil, true, file.At(row, err)
 		}
 		for _, sample := range samples {
-			ids, responses = append(ids, id), append(responses, sample)
+			ids = append(ids, id)
+			responses = append(responses, sample)
 		}
 	}
 	return ids, responses, true, nil

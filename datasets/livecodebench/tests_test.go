@@ -22,9 +22,12 @@ func TestEveryEncodingGivesTheSameTest(t *testing.T) {
 		"protocol 3": `"eJxrYI4wZmBgiK5WyswrKC1RslIyjslT0lHKLy2BcC3B3JLU4pKSyoJUoEBxSUpmnlJtbCGDHgAgihKB"`,
 		"protocol 4": `"eJxrYJlqzgABPcbR1UqZeQWlJUpWSsYxeUo6SvmlJRCuJZhbklpcUlJZkAoUKC5JycxTqo2dogcATioTpQ=="`,
 		"protocol 5": `"eJxrYJ1qzgABPcbR1UqZeQWlJUpWSsYxeUo6SvmlJRCuJZhbklpcUlJZkAoUKC5JycxTqo2dogcATmsTpg=="`,
-		"long":       `"eJztyLEJwlAUQNEIWSAbhFeLTSoziaB2SZHmG8hLISI4hBu4qKIrWJ7T3fuoD69mUx1vMZV5zeijO5XYxmXNX+6/meOSeZ3Hz1hymErczy0AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA8HfP3Rt6qEMl"`,
+		"long": `"eJztyLEJwlAUQNEIWSAbhFeLTSoziaB2SZHmG8hLISI4hBu4qKIrWJ7T3fuoD69mUx1vMZV5zeijO5XYxmXNX+6/` +
+			`meOSeZ3Hz1hymErczy0AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA` +
+			`AAAAAAAA8HfP3Rt6qEMl"`,
 	} {
-		if tests, err := decodeTests(cellOf(t, value)); err != nil || !slices.Equal(tests, []Test{{Input: "3\n", Output: "9\n"}}) {
+		tests, err := decodeTests(cellOf(t, value))
+		if err != nil || !slices.Equal(tests, []Test{{Input: "3\n", Output: "9\n"}}) {
 			t.Errorf("%s: %v, %v", name, tests, err)
 		}
 	}

@@ -49,7 +49,8 @@ func downloadRows(ctx context.Context, client *hub.Client, c choice) (paths []st
 			return nil, "", fmt.Errorf("cannot download LongBench: %w\n"+
 				"Give your own copy with --data FILE, or use the built-in rows with --data sample", err)
 		}
-		paths, sources = append(paths, path), append(sources, source)
+		paths = append(paths, path)
+		sources = append(sources, source)
 	}
 	return paths, strings.Join(sources, ", "), nil
 }

@@ -24,7 +24,9 @@ func serve(t *testing.T, pin *hub.Pin, content []byte) {
 		t.Setenv(name, t.TempDir())
 	}
 	t.Setenv("HF_HUB_OFFLINE", "")
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(content) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = w.Write(content)
+	}))
 	original, digest := *pin, sha256.Sum256(content)
 	*pin = hub.Pin{Address: server.URL + "/file", SHA256: hex.EncodeToString(digest[:]), Size: int64(len(content))}
 	t.Cleanup(func() {
@@ -63,13 +65,16 @@ func TestDownloadTemplates(t *testing.T) {
 		t.Errorf("got %q, %v", got, err)
 	}
 	v1Templates.pin.SHA256 = strings.Repeat("0", 64)
-	if _, err := Prompts(t.Context(), hub.New(nil), "", all); err == nil || !strings.Contains(err.Error(), "--prompts DIR") {
+	_, err = Prompts(t.Context(), hub.New(nil), "", all)
+	if err == nil || !strings.Contains(err.Error(), "--prompts DIR") {
 		t.Errorf("with another checksum: %v", err)
 	}
 }
 
 func TestJiebaFromItsPackageOrAFolder(t *testing.T) {
-	folder := folderWith(t, map[string]string{"jieba-0.42.1/jieba/dict.txt": "words", "jieba-0.42.1/jieba/finalseg/prob_emit.py": "table"})
+	folder := folderWith(t, map[string]string{
+		"jieba-0.42.1/jieba/dict.txt": "words", "jieba-0.42.1/jieba/finalseg/prob_emit.py": "table",
+	})
 	var archive bytes.Buffer
 	compressor := gzip.NewWriter(&archive)
 	writer := tar.NewWriter(compressor)
@@ -84,7 +89,8 @@ func TestJiebaFromItsPackageOrAFolder(t *testing.T) {
 		}
 		words, _ := read("dict.txt")
 		table, _ := read("finalseg/prob_emit.py")
-		if _, err := read("finalseg/prob_start.py"); string(words) != "words" || string(table) != "table" || !errors.Is(err, fs.ErrNotExist) {
+		_, err = read("finalseg/prob_start.py")
+		if string(words) != "words" || string(table) != "table" || !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("from %q: %q, %q, %v", given, words, table, err)
 		}
 	}

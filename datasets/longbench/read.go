@@ -272,6 +272,7 @@ func (r *reader) take(f *fields, task Task, stream *rows.Stream) ([]identity, er
 	}
 	var err error
 	row.context, err = r.shelf.Keep(row.context, stream.Place(f.Row))
-	row.file, r.rows = stream.Name, append(r.rows, &row)
+	row.file = stream.Name
+	r.rows = append(r.rows, &row)
 	return []identity{own}, err
 }

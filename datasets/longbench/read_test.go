@@ -14,11 +14,13 @@ import (
 	"github.com/moeval/moeval/internal/testenv"
 )
 
-const v2Row = `{"_id": "q", "difficulty": "hard", "length": "long", "question": " Why? ", "choice_A": "a", "choice_B": "b", "choice_C": "c", "choice_D": "d\n", "answer": "C", "context": "\nthe set $Q$ "}`
+const v2Row = `{"_id": "q", "difficulty": "hard", "length": "long", "question": " Why? ", "choice_A": "a", ` +
+	`"choice_B": "b", "choice_C": "c", "choice_D": "d\n", "answer": "C", "context": "\nthe set $Q$ "}`
 
 // line is a row of v1 with some more columns.
 func line(id, more string) string {
-	return fmt.Sprintf(`{"_id": %q, "input": "why?", "context": "text %s", "answers": ["yes"], "length": 4000%s}`+"\n", id, id, more)
+	return fmt.Sprintf(`{"_id": %q, "input": "why?", "context": "text %s", "answers": ["yes"], `+
+		`"length": 4000%s}`+"\n", id, id, more)
 }
 
 func folderWith(t *testing.T, files map[string]string) string {
@@ -74,9 +76,10 @@ func loaded(prompts []Prompt, err error) ([]string, error) {
 
 func TestTasksAndIDs(t *testing.T) {
 	folder := folderWith(t, map[string]string{
-		"data.zip":          string(zipped(t, official)),
-		"mine.jsonl":        line("", "") + line("x", "") + line("x", ""),
-		"mixed.jsonl":       line("a", `, "dataset": "lcc"`) + line("b", `, "dataset": "lcc"`) + line("c", `, "dataset": "RepoBench_P"`),
+		"data.zip":   string(zipped(t, official)),
+		"mine.jsonl": line("", "") + line("x", "") + line("x", ""),
+		"mixed.jsonl": line("a", `, "dataset": "lcc"`) + line("b", `, "dataset": "lcc"`) +
+			line("c", `, "dataset": "RepoBench_P"`),
 		"data.json":         "[" + v2Row + "]",
 		"e/qasper_e.jsonl":  line("e", ""),
 		"hub/LongBench.py":  "",
@@ -193,7 +196,8 @@ func TestAnArchiveIsRefusedByItsDeclaredSize(t *testing.T) {
 	var archive bytes.Buffer
 	writer := zip.NewWriter(&archive)
 	for _, name := range []string{"qasper.jsonl", "lcc.jsonl"} {
-		if _, err := writer.CreateRaw(&zip.FileHeader{Name: name, Method: zip.Deflate, UncompressedSize64: 1<<30 + 1}); err != nil {
+		_, err := writer.CreateRaw(&zip.FileHeader{Name: name, Method: zip.Deflate, UncompressedSize64: 1<<30 + 1})
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -208,9 +212,11 @@ func TestAnArchiveIsRefusedByItsDeclaredSize(t *testing.T) {
 }
 
 func TestATableFromPandas(t *testing.T) {
-	folder := folderWith(t, map[string]string{"qasper.csv": ",_id,context,answers,length\n0,7.0,text,['yes' 'no'],4000.0\n"})
+	folder := folderWith(t,
+		map[string]string{"qasper.csv": ",_id,context,answers,length\n0,7.0,text,['yes' 'no'],4000.0\n"})
 	all, _, err := Read(t.Context(), nil, []string{folder}, nil, 0, nil)
-	if err != nil || listing(all) != "qasper:7" || all[0].Length != "4000" || !slices.Equal(all[0].Answers, []string{"yes", "no"}) {
+	if err != nil || listing(all) != "qasper:7" || all[0].Length != "4000" ||
+		!slices.Equal(all[0].Answers, []string{"yes", "no"}) {
 		t.Errorf("got %+v, error %v", all, err)
 	}
 }

@@ -142,7 +142,8 @@ func choose(names []string) (choice, error) {
 		before := len(c.tasks)
 		if task, found := named(name); found {
 			if !slices.Contains(c.required, task) {
-				c.tasks, c.required = append(c.tasks, task), append(c.required, task)
+				c.tasks = append(c.tasks, task)
+				c.required = append(c.required, task)
 			}
 			continue
 		}

@@ -119,7 +119,8 @@ func syntaxError(text string, line int, err error) error {
 	if !errors.Is(err, io.ErrUnexpectedEOF) {
 		// A decoder's offsets leave out some white space; Unmarshal's are exact.
 		if syntax, is := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(any))); is {
-			reason, last = syntax.Error(), line+strings.Count(text[:max(syntax.Offset-1, 0)], "\n")
+			reason = syntax.Error()
+			last = line + strings.Count(text[:max(syntax.Offset-1, 0)], "\n")
 		}
 	}
 	if first, _, _ := strings.Cut(text, "\n"); !strings.HasPrefix(first, "{") && !strings.HasPrefix(first, "[") {

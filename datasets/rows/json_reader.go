@@ -90,7 +90,10 @@ func (r *jsonReader) next() (Row, error) {
 		case !r.text.more():
 			return Row{}, r.text.err
 		case r.text.accept('['):
-			r.values, r.inArray, r.arrayLine, r.number = r.values+1, true, r.text.line, 0
+			r.values++
+			r.inArray = true
+			r.arrayLine = r.text.line
+			r.number = 0
 		default:
 			row, err := r.nextAlone()
 			if err != nil || r.unwrapped == nil {

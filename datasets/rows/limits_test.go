@@ -104,8 +104,10 @@ func TestTooMuchGzipTakesNoMemory(t *testing.T) {
 
 func TestPrintedValues(t *testing.T) {
 	for text, want := range map[string]string{
-		`['a' "b's"]`: `["a","b's"]`, `[None, nan, True, -1.5e-07,]`: `[null,null,true,-1.5e-07]`, `{'a': {}, 'b': ['\U0001f600']}`: `{"a":{},"b":["😀"]}`,
-		"['a' ... 'z']": "", "['a''b']": "", "['a'] b": "", "['a": "", "[x]": "", "{1: 2}": "", strings.Repeat("[", 101) + strings.Repeat("]", 101): "",
+		`['a' "b's"]`: `["a","b's"]`, `[None, nan, True, -1.5e-07,]`: `[null,null,true,-1.5e-07]`,
+		`{'a': {}, 'b': ['\U0001f600']}`: `{"a":{},"b":["😀"]}`,
+		"['a' ... 'z']":                  "", "['a''b']": "", "['a'] b": "", "['a": "", "[x]": "", "{1: 2}": "",
+		strings.Repeat("[", 101) + strings.Repeat("]", 101): "",
 	} {
 		if want == "" {
 			want = Show(text)

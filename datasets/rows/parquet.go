@@ -115,7 +115,8 @@ func (r *parquetReader) next() (_ Row, err error) {
 			return Row{}, err
 		}
 	}
-	r.left, r.count = r.left-1, r.count+1
+	r.left--
+	r.count++
 	record, size, granted := map[string]any{}, int64(0), true
 	for index := range r.columns {
 		column := &r.columns[index]

@@ -38,12 +38,17 @@ type encodedRecord struct {
 func parquetFiles(t testing.TB, count int) (files [][]byte) {
 	records := make([]encodedRecord, count)
 	for i := range records {
-		records[i] = encodedRecord{Text: strings.Repeat("ab", i%7), Label: new("x"), Prefix: strings.Repeat("p", i%5), Values: make([]int64, i%3), Index: int32(i * i)}
+		records[i] = encodedRecord{
+			Text: strings.Repeat("ab", i%7), Label: new("x"), Prefix: strings.Repeat("p", i%5),
+			Values: make([]int64, i%3), Index: int32(i * i),
+		}
 	}
-	for _, codec := range []compress.Codec{&parquet.Uncompressed, &parquet.Snappy, &parquet.Gzip, &parquet.Zstd, &parquet.Lz4Raw, &parquet.Brotli} {
+	for _, codec := range []compress.Codec{&parquet.Uncompressed, &parquet.Snappy, &parquet.Gzip, &parquet.Zstd,
+		&parquet.Lz4Raw, &parquet.Brotli} {
 		for _, version := range []int{1, 2} {
 			var content bytes.Buffer
-			if err := parquet.Write(&content, records, parquet.Compression(codec), parquet.DataPageVersion(version)); err != nil {
+			err := parquet.Write(&content, records, parquet.Compression(codec), parquet.DataPageVersion(version))
+			if err != nil {
 				t.Fatal(err)
 			}
 			files = append(files, content.Bytes())
@@ -58,7 +63,9 @@ func TestEveryCompressionAndEncodingIsRead(t *testing.T) {
 		if err != nil || len(rows) != 300 {
 			t.Fatalf("file %d: %d rows, error %v", i, len(rows), err)
 		}
-		if last := rows[299].values; Show([]any{last["text"], last["prefix"], last["values"], last["index"]}) != `["ababababab","pppp",[0,0],89401]` {
+		last := rows[299].values
+		got := Show([]any{last["text"], last["prefix"], last["values"], last["index"]})
+		if got != `["ababababab","pppp",[0,0],89401]` {
 			t.Errorf("file %d ends in %v", i, last)
 		}
 	}

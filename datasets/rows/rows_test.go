@@ -34,7 +34,8 @@ func TestNestedParquet(t *testing.T) {
 		t.Fatal(rows, err)
 	}
 	for i, want := range []string{
-		`{"bare":[4,5],"group":null,"items":[{"name":"a","values":[1,2.5]},{"name":null,"values":[]},{"name":"c","values":[3]}]}`,
+		`{"bare":[4,5],"group":null,"items":[{"name":"a","values":[1,2.5]},{"name":null,"values":[]},{"name":"c",` +
+			`"values":[3]}]}`,
 		`{"bare":null,"group":{"name":"","values":[]},"items":[]}`,
 	} {
 		if got, _ := json.Marshal(rows[i].values); string(got) != want {

@@ -41,7 +41,8 @@ func (s *scanner) record() ([]string, error) {
 		if _, isLong := s.longs[len(s.cells)]; isLong {
 			s.spool(len(s.cell))
 		}
-		s.cells, s.cell = append(s.cells, string(s.cell)), s.cell[:0]
+		s.cells = append(s.cells, string(s.cell))
+		s.cell = s.cell[:0]
 		switch {
 		case s.err != nil:
 			return nil, s.err
@@ -105,7 +106,8 @@ func (s *scanner) readUntil(one, other byte) {
 }
 
 func (s *scanner) add(piece string) {
-	s.cell, s.size = append(s.cell, piece...), s.size+int64(len(piece))
+	s.cell = append(s.cell, piece...)
+	s.size += int64(len(piece))
 	if s.stream == nil {
 		return
 	}

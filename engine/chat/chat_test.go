@@ -103,7 +103,8 @@ func TestRenderMatchesTransformers(t *testing.T) {
 					all[want.Conversation], Options{AddGenerationPrompt: want.Prompt, Thinking: want.Thinking})
 				if want.Text == nil {
 					if err == nil || !strings.Contains(err.Error(), "Turns must alternate") {
-						t.Errorf("conversation %d: got %q, %v; want the template's refusal", want.Conversation, text, err)
+						t.Errorf("conversation %d: got %q, %v; want the template's refusal", want.Conversation,
+							text, err)
 					}
 				} else if err != nil || text != *want.Text {
 					t.Errorf("conversation %d: %v\n got %q\nwant %q", want.Conversation, err, text, *want.Text)
@@ -120,15 +121,19 @@ func TestEncodeMarksWhatTheAssistantWrote(t *testing.T) {
 			continue
 		}
 		t.Run(golden.Name, func(t *testing.T) {
-			templates := map[string]*Template{"bytes": golden.mustCompile(t, "bytes"), "pieces": golden.mustCompile(t, "pieces")}
+			templates := map[string]*Template{
+				"bytes": golden.mustCompile(t, "bytes"), "pieces": golden.mustCompile(t, "pieces"),
+			}
 			for _, want := range golden.Encodings {
 				template := templates[want.Tokenizer]
 				ids, assistant, err := template.Encode(all[want.Conversation])
 				if err != nil || !slices.Equal(ids, want.IDs) || len(assistant) != len(ids) {
-					t.Fatalf("conversation %d, %s: %v\n got %v\nwant %v", want.Conversation, want.Tokenizer, err, ids, want.IDs)
+					t.Fatalf("conversation %d, %s: %v\n got %v\nwant %v", want.Conversation, want.Tokenizer, err, ids,
+						want.IDs)
 				}
 				got := show(template, ids, func(i int) bool { return assistant[i] })
-				if expected := show(template, ids, func(i int) bool { return want.Assistant[i] == '#' }); got != expected {
+				expected := show(template, ids, func(i int) bool { return want.Assistant[i] == '#' })
+				if got != expected {
 					t.Errorf("conversation %d, %s:\n got %q\nwant %q", want.Conversation, want.Tokenizer, got, expected)
 				}
 			}
@@ -182,22 +187,23 @@ func TestFaultsAreErrors(t *testing.T) {
 		"\n{{ 'open }}":              "line 2: a tag is not closed",
 		"{# open":                    "comment is not closed",
 		"{% %}":                      "tag is empty",
-		"{{ " + strings.Repeat("(", 5000) + " }}":                    "nested too deeply",
-		"{{ 'a' | indent(-1) }}":                                     "cannot be run",
-		"{{ 1 | nonesuch }}":                                         "nonesuch",
-		"{{ [1] | map('round') }}":                                   `map("round")`,
-		"{{ strftime_now('%Q') }}":                                   "%Q",
-		"{{ 3 > 2 > 1 }}":                                            "chain of comparisons",
-		"{{ 'a %s' % 'b' }}":                                         "only for a number",
-		"{{ 'abc'[:none] }}":                                         "only between integers",
-		"{{ '{:>3}'.format('b') }}":                                  "{:>3}",
-		"{% set a, b = [1, 2] %}":                                    "set a , b is not supported",
-		"{% set a | upper %}b{% endset %}":                           "set a | upper is not supported",
-		"{{ dict(a=1, **b) }}":                                       "** before an argument",
-		"{{ range(1000000000) }}":                                    "range has more",
-		"{{ nothing.strip() }}":                                      "not a string",
-		"{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}":            "calls itself",
-		"{{ messages[0].content }}":                                  "message 2 the assistant wrote: the chat template writes its content 0 times",
+		"{{ " + strings.Repeat("(", 5000) + " }}":         "nested too deeply",
+		"{{ 'a' | indent(-1) }}":                          "cannot be run",
+		"{{ 1 | nonesuch }}":                              "nonesuch",
+		"{{ [1] | map('round') }}":                        `map("round")`,
+		"{{ strftime_now('%Q') }}":                        "%Q",
+		"{{ 3 > 2 > 1 }}":                                 "chain of comparisons",
+		"{{ 'a %s' % 'b' }}":                              "only for a number",
+		"{{ 'abc'[:none] }}":                              "only between integers",
+		"{{ '{:>3}'.format('b') }}":                       "{:>3}",
+		"{% set a, b = [1, 2] %}":                         "set a , b is not supported",
+		"{% set a | upper %}b{% endset %}":                "set a | upper is not supported",
+		"{{ dict(a=1, **b) }}":                            "** before an argument",
+		"{{ range(1000000000) }}":                         "range has more",
+		"{{ nothing.strip() }}":                           "not a string",
+		"{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}": "calls itself",
+		"{{ messages[0].content }}": "message 2 the assistant wrote: the chat " +
+			"template writes its content 0 times",
 		loop + "{{ m.content }}{{ m.content }}{% endfor %}":          "2 times",
 		loop + "{{ m.content | length }}{{ m.content }}{% endfor %}": "before it depends",
 		loop + "{{ m.content }}{{ m.content | length }}{% endfor %}": "after it depends",
@@ -224,7 +230,8 @@ func TestEndOfTurn(t *testing.T) {
 		each + ` END{% endfor %}`:                                        "",
 	} {
 		template := goldenTemplate{Source: source, EOS: "</s>"}.mustCompile(t, "bytes")
-		if id, found := template.EndOfTurn(); found != (want != "") || found && string(template.tokenizer.Piece(id)) != want {
+		id, found := template.EndOfTurn()
+		if found != (want != "") || found && string(template.tokenizer.Piece(id)) != want {
 			t.Errorf("%s: got %d, %v", source, id, found)
 		}
 	}

@@ -80,15 +80,17 @@ func TestMeteringKeepsMeanings(t *testing.T) {
 		"{% macro f(a=', ', b=[], c=-1) %}{{ a }}{{ b }}{{ c }}{% endmacro %}{{ f() }}":              ", []-1",
 		"{% macro m(a) %}{{ caller(a) }}{% endmacro %}{% call(b) m(1 + 1) %}<{{ b }}>{% endcall %}":  "<2>",
 		"{% filter indent(2) %}a\n{% filter upper %}b{% endfilter %}{% endfilter %}":                 "a\n  B",
-		"{{ -7 // 2 }} {{ -7 % 3 }} {{ 7 % -3 }} {{ 'a' ~ none ~ 1.0 }}":                             "-4 2 -2 aNone1.0",
 		"{{ 'abc'['x'] }}{{ messages['role'] }}{{ 'éb'[-2] }}{{ 'a'[1] }} {{ messages.0.role }}":     "é user",
 		"{% for (a, b) in [[1, 2]] %}{{ '{{{}}}'.format(a + b) }}{% endfor %}":                       "{3}",
 		"{{ 1 < 2 and 2 < 3 }}{% if false %}{% set a, b = c %}{{ 1 < 2 < 3 }}{% endif %}":            "True",
 		"{% for k, v in [['a', 1], ['b', 0], ['c', 2]] if v and k != 'c' %}{{ k }}{% endfor %}":      "a",
-		"{{ dict(messages[0], content=1) }} {{ messages[0].content }}":                               "{'role': 'user', 'content': 1} Hello",
 		"{% for i in range(5) if i is odd %}{{ i }}{% else %}none{% endfor %}":                       "13",
+
+		"{{ -7 // 2 }} {{ -7 % 3 }} {{ 7 % -3 }} {{ 'a' ~ none ~ 1.0 }}": "-4 2 -2 aNone1.0",
+		"{{ dict(messages[0], content=1) }} {{ messages[0].content }}":   "{'role': 'user', 'content': 1} Hello",
 	} {
-		if got, err := (goldenTemplate{Source: source}).mustCompile(t, "bytes").Render(exchange, Options{}); got != want || err != nil {
+		got, err := (goldenTemplate{Source: source}).mustCompile(t, "bytes").Render(exchange, Options{})
+		if got != want || err != nil {
 			t.Errorf("%s: got %q, %v; want %q", source, got, err, want)
 		}
 	}
@@ -97,12 +99,15 @@ func TestMeteringKeepsMeanings(t *testing.T) {
 func TestLongConversationsAreWithinTheBudget(t *testing.T) {
 	var many []Message
 	for range 200 {
-		many = append(many, Message{Role: "user", Content: strings.Repeat("Why? ", 400)}, Message{Role: "assistant", Content: "So."})
+		many = append(many, Message{Role: "user", Content: strings.Repeat("Why? ", 400)}, Message{
+			Role: "assistant", Content: "So.",
+		})
 	}
 	for _, golden := range readGolden[[]goldenTemplate](t, "templates") {
 		template := golden.mustCompile(t, "bytes")
 		for _, messages := range [][]Message{many, {{Role: "user", Content: strings.Repeat("Why? ", 1<<20)}}} {
-			if _, err := template.Render(messages, Options{}); err != nil && strings.Contains(err.Error(), "the limit") {
+			_, err := template.Render(messages, Options{})
+			if err != nil && strings.Contains(err.Error(), "the limit") {
 				t.Errorf("%s, %d messages: %v", golden.Name, len(messages), err)
 			}
 		}

@@ -34,7 +34,8 @@ func (c *Template) replySpans(messages []Message, first int, thinking *bool, tex
 			return nil, fmt.Errorf("cannot tell which tokens of message %d the assistant wrote: %w; "+
 				"score this conversation as plain text", i+1, err)
 		}
-		spans, done = append(spans, span), span.End
+		spans = append(spans, span)
+		done = span.End
 	}
 	return spans, nil
 }

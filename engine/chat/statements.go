@@ -132,7 +132,8 @@ func assignment(words []string) (string, error) {
 	target, value := words[1:], ""
 	equals := slices.Index(words, "=")
 	if equals >= 0 {
-		target, value = words[1:equals], "= "+expression(words[equals+1:])
+		target = words[1:equals]
+		value = "= " + expression(words[equals+1:])
 	}
 	if !onlyNames(target, ".", ",", "(", ")", "|") {
 		return "", errors.New("set needs the name of a variable")

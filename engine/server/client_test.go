@@ -72,7 +72,9 @@ func completes(c call) bool { return c.Path == "/v1/completions" }
 
 // answering starts a mock whose completions go through a handler first.
 func answering(t *testing.T, handle func(http.ResponseWriter, call) bool) *servertest.Mock {
-	return servertest.Start(t, config{Dialect: VLLM, Intercept: func(w http.ResponseWriter, c call) bool { return completes(c) && handle(w, c) }})
+	return servertest.Start(t, config{Dialect: VLLM, Intercept: func(w http.ResponseWriter, c call) bool {
+		return completes(c) && handle(w, c)
+	}})
 }
 
 func raw(w http.ResponseWriter, status int, body string) bool {
@@ -93,12 +95,15 @@ func TestParse(t *testing.T) {
 		}
 	}
 	for name, phrase := range map[string]string{
-		"http://user:secret@host/v1": "credentials", "http://secret@host/v1": "credentials", "http://user:1#secret@host/v1": "credentials",
-		"http://user:sec/secret@host": "credentials", "http://host/v1?key=secret": "no query", "http://host:secret/v1": "cannot be read",
-		"http://": "cannot be read", "http://localhost/v1": "its port", "http://127.0.0.1/v1": "its port",
+		"http://user:secret@host/v1": "credentials", "http://secret@host/v1": "credentials",
+		"http://user:1#secret@host/v1": "credentials",
+		"http://user:sec/secret@host":  "credentials", "http://host/v1?key=secret": "no query",
+		"http://host:secret/v1": "cannot be read",
+		"http://":               "cannot be read", "http://localhost/v1": "its port", "http://127.0.0.1/v1": "its port",
 	} {
 		_, err := Parse(name)
-		if mentions(t, err, phrase); strings.Contains(fmt.Sprint(err), "secret") {
+		mentions(t, err, phrase)
+		if strings.Contains(fmt.Sprint(err), "secret") {
 			t.Errorf("%v repeats the secret", err)
 		}
 	}
@@ -107,10 +112,13 @@ func TestParse(t *testing.T) {
 func TestDialects(t *testing.T) {
 	for _, dialect := range servertest.Dialects {
 		for _, anonymous := range []bool{false, true} {
-			c := open(t, servertest.Start(t, config{Dialect: dialect, Anonymous: anonymous, Context: 777}).URL, llm.Options{})
+			c := open(t, servertest.Start(t, config{Dialect: dialect, Anonymous: anonymous, Context: 777}).URL,
+				llm.Options{})
 			tells := dialect != OpenAI
-			if c.Dialect() != dialect || c.Model() != "mock" || (c.Context() == 777) != tells || (c.Tokenizer() != nil) != tells {
-				t.Errorf("%s, anonymous %v: got %s, %s, context %d", dialect, anonymous, c.Dialect(), c.Model(), c.Context())
+			if c.Dialect() != dialect || c.Model() != "mock" || (c.Context() == 777) != tells ||
+				(c.Tokenizer() != nil) != tells {
+				t.Errorf("%s, anonymous %v: got %s, %s, context %d", dialect, anonymous, c.Dialect(), c.Model(),
+					c.Context())
 			}
 		}
 	}
@@ -127,7 +135,9 @@ func TestModelName(t *testing.T) {
 		t.Errorf("asked for %v", got)
 	}
 
-	unlisted := servertest.Start(t, config{Intercept: func(w http.ResponseWriter, c call) bool { return c.Path == "/v1/models" && raw(w, 404, "") }})
+	unlisted := servertest.Start(t, config{Intercept: func(w http.ResponseWriter, c call) bool {
+		return c.Path == "/v1/models" && raw(w, 404, "")
+	}})
 	_, err = Open(t.Context(), unlisted.URL, llm.Options{})
 	mentions(t, err, "after #")
 	if got := generate(t, open(t, unlisted.URL+"#mock", llm.Options{}), texts("x")...)[0]; got.Text != "Hello" {
@@ -136,7 +146,8 @@ func TestModelName(t *testing.T) {
 }
 
 func TestOpenFailsOnADeadServer(t *testing.T) {
-	_, err := Open(t.Context(), servertest.Start(t, config{Intercept: func(w http.ResponseWriter, _ call) bool { return servertest.Drop(w) }}).URL, llm.Options{})
+	_, err := Open(t.Context(), servertest.Start(t,
+		config{Intercept: func(w http.ResponseWriter, _ call) bool { return servertest.Drop(w) }}).URL, llm.Options{})
 	mentions(t, err, "connection failed")
 
 	var stopped string
@@ -148,21 +159,25 @@ func TestOpenFailsOnADeadServer(t *testing.T) {
 func TestKey(t *testing.T) {
 	for _, dialect := range servertest.Dialects {
 		t.Run(dialect, func(t *testing.T) {
-			url := servertest.Start(t, config{Dialect: dialect, Key: "right-secret", Intercept: func(w http.ResponseWriter, c call) bool {
-				return c.Prompt == "echo" && servertest.Fail(w, 400, "bad request from "+c.Header.Get("Authorization"))
-			}}).URL
+			url := servertest.Start(t,
+				config{Dialect: dialect, Key: "right-secret", Intercept: func(w http.ResponseWriter, c call) bool {
+					return c.Prompt == "echo" &&
+						servertest.Fail(w, 400, "bad request from "+c.Header.Get("Authorization"))
+				}}).URL
 			_, err := Open(t.Context(), url, llm.Options{})
 			mentions(t, err, "wants an API key")
 
 			t.Setenv("OPENAI_API_KEY", "right-secret\n")
 			got := generate(t, open(t, url, llm.Options{}), texts("x", "echo")...)
-			if mentions(t, got[1].Err, "Bearer [key]"); got[0].Text != "Hello" {
+			mentions(t, got[1].Err, "Bearer [key]")
+			if got[0].Text != "Hello" {
 				t.Errorf("got %+v", got[0])
 			}
 
 			t.Setenv("MOEVAL_API_KEY", "wrong-secret")
 			_, err = Open(t.Context(), url, llm.Options{})
-			if mentions(t, err, "refuses the API key in MOEVAL_API_KEY"); strings.Contains(fmt.Sprint(err), "secret") {
+			mentions(t, err, "refuses the API key in MOEVAL_API_KEY")
+			if strings.Contains(fmt.Sprint(err), "secret") {
 				t.Errorf("%v repeats the key", err)
 			}
 			t.Setenv("MOEVAL_API_KEY", "")
@@ -190,7 +205,8 @@ func TestKeyStaysWithItsHost(t *testing.T) {
 	if sent := other.Calls(nil)[0].Header.Get("Authorization"); sent != "" {
 		t.Errorf("the other server got %q", sent)
 	}
-	if sent := mock.Calls(func(c call) bool { return c.URL.RawQuery == "moved" })[0].Header.Get("Authorization"); sent != "Bearer secret" {
+	sent := mock.Calls(func(c call) bool { return c.URL.RawQuery == "moved" })[0].Header.Get("Authorization")
+	if sent != "Bearer secret" {
 		t.Errorf("the same server got %q", sent)
 	}
 }
@@ -200,10 +216,12 @@ func TestRetries(t *testing.T) {
 		for _, failures := range []int64{2, 100} {
 			var count atomic.Int64
 			mock := answering(t, func(w http.ResponseWriter, _ call) bool {
-				return count.Add(1) <= failures && (status == 0 && servertest.Drop(w) || servertest.Fail(w, status, "trouble"))
+				return count.Add(1) <= failures &&
+					(status == 0 && servertest.Drop(w) || servertest.Fail(w, status, "trouble"))
 			})
 			got := generate(t, open(t, mock.URL, llm.Options{Retries: 2}), texts("x")...)[0]
-			if succeeds := int(failures) < tries; int(count.Load()) != tries || (got.Err == nil) != succeeds || (got.Text == "Hello") != succeeds {
+			succeeds := int(failures) < tries
+			if int(count.Load()) != tries || (got.Err == nil) != succeeds || (got.Text == "Hello") != succeeds {
 				t.Errorf("status %d, %d failures: %d tries gave %+v", status, failures, count.Load(), got)
 			}
 		}
@@ -230,7 +248,11 @@ func TestHungServerIsGivenUp(t *testing.T) {
 	c := open(t, mock.URL, llm.Options{Retries: 4, Concurrency: 1})
 	c.timeout = 10 * time.Millisecond
 	for index, response := range generate(t, c, texts(make([]string, 12)...)...) {
-		mentions(t, response.Err, map[bool]string{true: "no answer within 10ms", false: "not sent"}[index < 8])
+		want := "not sent"
+		if index < 8 {
+			want = "no answer within 10ms"
+		}
+		mentions(t, response.Err, want)
 	}
 	if got := len(mock.Calls(completes)); got > 8+3 { // the first three are tried twice
 		t.Errorf("%d tries", got)
@@ -260,7 +282,8 @@ func TestFaultyReplies(t *testing.T) {
 	} {
 		mock := answering(t, func(w http.ResponseWriter, _ call) bool { return raw(w, c.status, c.body) })
 		got := generate(t, open(t, mock.URL, llm.Options{}), texts("x")...)[0]
-		if mentions(t, got.Err, c.want); got.Text != "" {
+		mentions(t, got.Err, c.want)
+		if got.Text != "" {
 			t.Errorf("got %+v", got)
 		}
 	}
@@ -281,11 +304,13 @@ func TestConcurrency(t *testing.T) {
 		return false
 	})
 	c, tokens, finished := open(t, mock.URL, llm.Options{Concurrency: 3, Timeout: 20 * time.Second}), 0, 0
-	err := c.Generate(t.Context(), texts(make([]string, 30)...), func(count int) { tokens = count }, func(_ int, response llm.Response) error {
-		finished++
-		return response.Err
-	})
-	if release(); err != nil || most.Load() != 3 || finished != 30 || tokens != 30*len("Hello") {
+	err := c.Generate(t.Context(), texts(make([]string, 30)...), func(count int) { tokens = count },
+		func(_ int, response llm.Response) error {
+			finished++
+			return response.Err
+		})
+	release()
+	if err != nil || most.Load() != 3 || finished != 30 || tokens != 30*len("Hello") {
 		t.Errorf("%d at once, %d finished, %d tokens: %v", most.Load(), finished, tokens, err)
 	}
 }
@@ -297,14 +322,16 @@ func TestStoppingEarly(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		calls := 0
 		err := c.Generate(ctx, texts("slow", "quick", "slow", "quick"), nil, func(int, llm.Response) error {
-			if calls++; errors.Is(want, full) {
+			calls++
+			if errors.Is(want, full) {
 				return full
 			}
 			cancel()
 			return nil
 		})
 		// An interrupted request is no failed one.
-		if cancel(); !errors.Is(err, want) || calls != 1 {
+		cancel()
+		if !errors.Is(err, want) || calls != 1 {
 			t.Errorf("got %v after %d responses", err, calls)
 		}
 	}

@@ -164,7 +164,8 @@ func TestAFaultThatPassesLeavesAsManyInFlight(t *testing.T) {
 		var tries atomic.Int64
 		c := simulated(func(r *http.Request) (int, string) {
 			first := tries.Add(1) == 1
-			if work(r, time.Second); first {
+			work(r, time.Second)
+			if first {
 				return 502, "bad gateway"
 			}
 			return 200, hello

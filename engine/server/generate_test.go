@@ -28,30 +28,41 @@ func chat(text string) llm.Request {
 }
 
 func TestChatRequestAndResponse(t *testing.T) {
-	const common = `{"model": "mock", "messages": [{"role": "user", "content": "Why?"}], "max_tokens": 3, "temperature": 0, "top_p": 1,
-		"chat_template_kwargs": {"enable_thinking": false, "thinking": false}, "presence_penalty": 0, "frequency_penalty": 0, "seed": 7`
+	const common = `{"model": "mock", "messages": [{"role": "user", "content": "Why?"}], "max_tokens": 3, ` +
+		`"temperature": 0, "top_p": 1,
+		"chat_template_kwargs": {"enable_thinking": false, "thinking": false}, "presence_penalty": 0, ` +
+		`"frequency_penalty": 0, "seed": 7`
 	for dialect, rest := range map[string]string{
 		OpenAI: `}`,
 		VLLM:   `, "top_k": -1, "min_p": 0, "repetition_penalty": 1, "return_token_ids": true}`,
 		SGLang: `, "top_k": -1, "min_p": 0, "repetition_penalty": 1, "return_token_ids": true}`,
-		LlamaServer: `, "top_k": 0, "min_p": 0, "repeat_penalty": 1, "mirostat": 0, "dynatemp_range": 0, "cache_prompt": false,
+		LlamaServer: `, "top_k": 0, "min_p": 0, "repeat_penalty": 1, "mirostat": 0, "dynatemp_range": 0, ` +
+			`"cache_prompt": false,
 			"samplers": ["temperature", "top_k", "top_p"], "n_probs": 1, "post_sampling_probs": true}`,
 	} {
-		mock := servertest.Start(t, config{Dialect: dialect, Reply: func(call) servertest.Reply { return servertest.Reply{Text: "abcd", Reasoning: "hm"} }})
+		mock := servertest.Start(t, config{Dialect: dialect, Reply: func(call) servertest.Reply {
+			return servertest.Reply{Text: "abcd", Reasoning: "hm"}
+		}})
 		c := open(t, mock.URL, llm.Options{})
 		last := func() object { calls := mock.Calls(call.Generates); return calls[len(calls)-1].JSON }
-		got := generate(t, c, llm.Request{Prompt: llm.Prompt{Messages: question, Thinking: new(false)}, Seed: 7, MaxTokens: 3})[0]
-		want := llm.Response{Text: "abc", Reasoning: "hm", PromptTokens: len("user: Why?\nassistant: "), CompletionTokens: 3, Truncated: true}
+		got := generate(t, c,
+			llm.Request{Prompt: llm.Prompt{Messages: question, Thinking: new(false)}, Seed: 7, MaxTokens: 3})[0]
+		want := llm.Response{
+			Text: "abc", Reasoning: "hm", PromptTokens: len("user: Why?\nassistant: "), CompletionTokens: 3,
+			Truncated: true,
+		}
 		if dialect != OpenAI {
 			want.Tokens = []int32{'a', 'b', 'c'}
 		}
 		var body object
-		if err := json.Unmarshal([]byte(common+rest), &body); err != nil || !reflect.DeepEqual(last(), body) || !reflect.DeepEqual(got, want) {
+		err := json.Unmarshal([]byte(common+rest), &body)
+		if err != nil || !reflect.DeepEqual(last(), body) || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: sent %v and got %+v; %v", dialect, last(), got, err)
 		}
 
 		got = generate(t, c, llm.Request{
-			Prompt: llm.Prompt{Text: "Once"}, Sampling: llm.Sampling{Temperature: 0.6, TopP: 0.95, TopK: 20}, Seed: math.MaxUint64, MaxTokens: 9,
+			Prompt: llm.Prompt{Text: "Once"}, Sampling: llm.Sampling{Temperature: 0.6, TopP: 0.95, TopK: 20},
+			Seed: math.MaxUint64, MaxTokens: 9,
 		})[0]
 		body = last()
 		if body["prompt"] != "Once" || body["temperature"] != 0.6 || body["top_p"] != 0.95 || body["top_k"] != 20.0 ||
@@ -65,7 +76,8 @@ func TestResponseEndsWithTheContext(t *testing.T) {
 	for _, dialect := range servertest.Dialects {
 		c := open(t, servertest.Start(t, config{Dialect: dialect, Context: 14, Reply: says("Hello, and more")}).URL,
 			llm.Options{})
-		got := generate(t, c, llm.Request{Prompt: llm.Prompt{Text: "12345"}, Tokens: make([]int32, 5), MaxTokens: 100})[0]
+		got := generate(t, c,
+			llm.Request{Prompt: llm.Prompt{Text: "12345"}, Tokens: make([]int32, 5), MaxTokens: 100})[0]
 		if !got.Truncated || !strings.HasPrefix(got.Text, "He") {
 			t.Errorf("%s: got %+v", dialect, got)
 		}
@@ -80,7 +92,8 @@ var pieces = []string{".\n", "<s>", "<|im_end|>", "<|begin_of_thought|>"}
 func (marked) Encode(text string) (ids []int32, err error) {
 	for text != "" {
 		id, size := int32(text[0]), 1
-		if index := slices.IndexFunc(pieces, func(piece string) bool { return strings.HasPrefix(text, piece) }); index >= 0 {
+		index := slices.IndexFunc(pieces, func(piece string) bool { return strings.HasPrefix(text, piece) })
+		if index >= 0 {
 			id, size = int32(256+index), len(pieces[index])
 		}
 		ids, text = append(ids, id), text[size:]
@@ -103,7 +116,9 @@ func (marked) BOS() (int32, bool) { return 257, true }
 
 func TestStop(t *testing.T) {
 	for _, dialect := range servertest.Dialects {
-		mock := servertest.Start(t, config{Dialect: dialect, Tokenizer: marked{}, Reply: func(c call) servertest.Reply { return servertest.Reply{Text: c.Prompt} }})
+		mock := servertest.Start(t, config{Dialect: dialect, Tokenizer: marked{}, Reply: func(c call) servertest.Reply {
+			return servertest.Reply{Text: c.Prompt}
+		}})
 		client := open(t, mock.URL, llm.Options{})
 		for _, c := range []struct {
 			written, want    string
@@ -125,7 +140,8 @@ func TestStop(t *testing.T) {
 			if dialect == LlamaServer && c.requests == 1 {
 				ids = 0 // its list is incomplete when it stops at a text itself
 			}
-			if got.Text != c.want || got.Truncated || requests != c.requests || dialect != OpenAI && (len(got.Tokens) != ids || got.CompletionTokens != c.tokens) {
+			if got.Text != c.want || got.Truncated || requests != c.requests ||
+				dialect != OpenAI && (len(got.Tokens) != ids || got.CompletionTokens != c.tokens) {
 				t.Errorf("%s, %q: %d requests gave %+v", dialect, c.written, requests, got)
 			}
 		}
@@ -166,13 +182,15 @@ func TestStopWaitsForTheThinking(t *testing.T) {
 func TestTokenizer(t *testing.T) {
 	for _, dialect := range []string{VLLM, SGLang, LlamaServer} {
 		var broken atomic.Bool
-		c := open(t, servertest.Start(t, config{Dialect: dialect, Tokenizer: marked{}, Intercept: func(w http.ResponseWriter, c call) bool {
-			return broken.Load() && c.Path == "/detokenize" && servertest.Fail(w, 500, "broken")
-		}}).URL, llm.Options{})
+		c := open(t, servertest.Start(t,
+			config{Dialect: dialect, Tokenizer: marked{}, Intercept: func(w http.ResponseWriter, c call) bool {
+				return broken.Load() && c.Path == "/detokenize" && servertest.Fail(w, 500, "broken")
+			}}).URL, llm.Options{})
 		tokenizer := c.Tokenizer()
 		const text = "a<|begin_of_thought|><|b|><|im_end|>"
 		ids, err := tokenizer.Encode(text)
-		if want := []int32{'a', 259, '<', '|', 'b', '|', '>', 258}; err != nil || !slices.Equal(ids, want) || tokenizer.Decode(ids) != text {
+		want := []int32{'a', 259, '<', '|', 'b', '|', '>', 258}
+		if err != nil || !slices.Equal(ids, want) || tokenizer.Decode(ids) != text {
 			t.Errorf("%s: got %v, %v", dialect, ids, err)
 		}
 		if got := tokenizer.DecodePlain(ids); got != "a<|begin_of_thought|><|b|>" {
@@ -182,15 +200,18 @@ func TestTokenizer(t *testing.T) {
 			t.Errorf("%s: special text as plain text gave %v", dialect, err)
 		}
 		for _, text := range []string{"x", "<s>x"} {
-			if ids, err := tokenizer.EncodePrompt(llm.Prompt{Text: text}); err != nil || !slices.Equal(ids, []int32{257, 'x'}) {
+			ids, err := tokenizer.EncodePrompt(llm.Prompt{Text: text})
+			if err != nil || !slices.Equal(ids, []int32{257, 'x'}) {
 				t.Errorf("%s: %q gave %v, %v", dialect, text, ids, err)
 			}
 		}
 		prompt := llm.Prompt{Messages: question, Thinking: new(true)}
 		ids, err = tokenizer.EncodePrompt(prompt)
-		want := map[string]string{VLLM: "user: Why?\nassistant: <think>\n", LlamaServer: "<s>user: Why?\nassistant: <think>\n", SGLang: "<s>Why?\n"}[dialect]
-		if got := tokenizer.Decode(ids); err != nil || got != want || !tokenizer.HasChatTemplate() ||
-			tokenizer.OpensThinking(prompt) != (dialect != SGLang) || tokenizer.OpensThinking(llm.Prompt{Messages: question}) {
+		rendered := map[string]string{VLLM: "user: Why?\nassistant: <think>\n",
+			LlamaServer: "<s>user: Why?\nassistant: <think>\n", SGLang: "<s>Why?\n"}[dialect]
+		if got := tokenizer.Decode(ids); err != nil || got != rendered || !tokenizer.HasChatTemplate() ||
+			tokenizer.OpensThinking(prompt) != (dialect != SGLang) ||
+			tokenizer.OpensThinking(llm.Prompt{Messages: question}) {
 			t.Errorf("%s: got %q, %v", dialect, got, err)
 		}
 
@@ -215,25 +236,31 @@ func TestScoreReplies(t *testing.T) {
 	}{
 		{VLLM, vllm(`[null, {"2": {"logprob": 0.0}, "3": {"logprob": null}}]`), "", certain},
 		{VLLM, vllm(`[null, {"2": {"logprob": -9}, "8": {"logprob": -1}, "7": {"logprob": -1}}]`), "",
-			[]llm.Prediction{{LogProbability: -9, Top: []llm.Choice{{ID: 7, LogProbability: -1}, {ID: 8, LogProbability: -1}}}}},
+			[]llm.Prediction{{LogProbability: -9,
+				Top: []llm.Choice{{ID: 7, LogProbability: -1}, {ID: 8, LogProbability: -1}}}}},
 		{VLLM, vllm(`[null, {"2": {"logprob": null}, "3": {"logprob": -1}}]`), "token 1 has no log-probability", nil},
 		{VLLM, vllm(`[null, {"2": {"logprob": 0}, "3": {"logprob": 0}}]`), "add up to 2", nil},
 		{VLLM, vllm(`[{"2": {"logprob": -1}}]`), "1 entries for 2 tokens", nil},
 		{VLLM, vllm(`null`), "0 entries for 2 tokens", nil},
 		{SGLang, sglang(`[[null, 1, null], [0.0, 2, null]]`, `[null, [[0.0, 2, "b"], [null, 3, null]]]`), "", certain},
 		{SGLang, sglang(`[[0.0, 2, null]]`, `[[[0.0, 2, null]]]`), "", certain},
-		{SGLang, sglang(`[[null, 1, null], [null, 2, null]]`, `[null, [[-1, 3, null]]]`), "token 1 has no log-probability", nil},
+		{SGLang, sglang(`[[null, 1, null], [null, 2, null]]`, `[null, [[-1, 3, null]]]`),
+			"token 1 has no log-probability", nil},
 		{SGLang, sglang(`[[-1, 1, null]]`, `[[[-1, 3, null]]]`), "scored id 1", nil},
 		{SGLang, sglang(`[[null, 1, null], [-1, 2, null]]`, `[null, null]`), "no likeliest", nil},
 		{SGLang, `{"meta_info": {}}`, "0 entries for 2 tokens", nil},
 	} {
-		mock := servertest.Start(t, config{Dialect: c.dialect, Intercept: func(w http.ResponseWriter, asked call) bool { return asked.Scores() && raw(w, 200, c.body) }})
+		mock := servertest.Start(t, config{Dialect: c.dialect, Intercept: func(w http.ResponseWriter, asked call) bool {
+			return asked.Scores() && raw(w, 200, c.body)
+		}})
 		var got []llm.Prediction
-		err := open(t, mock.URL, llm.Options{}).Score(t.Context(), [][]int32{{1, 2}}, 2, func(_ int, predictions []llm.Prediction) error {
-			got = predictions
-			return nil
-		})
-		if !reflect.DeepEqual(got, c.want) || errors.Is(err, llm.ErrNoPromptLogProbabilities) != strings.Contains(c.fault, "entries") {
+		err := open(t, mock.URL, llm.Options{}).Score(t.Context(), [][]int32{{1, 2}}, 2,
+			func(_ int, predictions []llm.Prediction) error {
+				got = predictions
+				return nil
+			})
+		if !reflect.DeepEqual(got, c.want) ||
+			errors.Is(err, llm.ErrNoPromptLogProbabilities) != strings.Contains(c.fault, "entries") {
 			t.Errorf("%s: got %v, %v", c.body, got, err)
 		}
 		if c.fault != "" {

@@ -21,7 +21,8 @@ func TestOpenAIsKeyGoesOnlyWhereItIsMeant(t *testing.T) {
 			t.Fatal(err)
 		}
 		sender := newTransport(1, 0, 0)
-		if sender.findKey(address); sender.key != want {
+		sender.findKey(address)
+		if sender.key != want {
 			t.Errorf("%s gets the key %q", name, sender.key)
 		}
 	}

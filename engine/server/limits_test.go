@@ -15,7 +15,8 @@ func TestHugeReplyIsRefusedUnread(t *testing.T) {
 		w.Header().Set("Content-Length", strconv.Itoa(largestReply+1))
 	}))
 	defer mock.Close()
-	if _, err := Open(t.Context(), mock.URL, llm.Options{}); err == nil || !strings.Contains(err.Error(), "longer than 1024 MiB") {
+	_, err := Open(t.Context(), mock.URL, llm.Options{})
+	if err == nil || !strings.Contains(err.Error(), "longer than 1024 MiB") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -100,7 +100,8 @@ func (c *Client) cut(
 		return found && strings.Contains(answer, text[:end])
 	})
 	if last < len(ids) && !failed {
-		response.Tokens, response.CompletionTokens = ids[:last+1], last+1
+		response.Tokens = ids[:last+1]
+		response.CompletionTokens = last + 1
 	}
 	return response, nil
 }

@@ -9,7 +9,8 @@ func TestContainersAgree(t *testing.T) {
 	fingerprints := map[string]bool{}
 	for _, base := range []string{"bytes", "pieces"} {
 		folder := mustFolder(t, folderWith(t, base, nil))
-		file := mustGGUF(t, metadataWith(t, base, object{"tokenizer.ggml.pre": "qwen2", "tokenizer.ggml.add_bos_token": false}))
+		file := mustGGUF(t, metadataWith(t, base,
+			object{"tokenizer.ggml.pre": "qwen2", "tokenizer.ggml.add_bos_token": false}))
 		const padding = 5
 		want := len(metadataWith(t, base, nil)["tokenizer.ggml.tokens"].([]string)) - padding
 		shared, warnings, err := Compare(folder, file)
@@ -48,7 +49,8 @@ func TestCompare(t *testing.T) {
 		{like(plus("[PAD9]", "[PAD10]"), nil), 9, ""},
 		{like(plus("<tool>", "[PAD10]"), nil), 9, `coder's tokenizer has 1 more at the end, from id 9 ("<tool>")`},
 		{like(func(tokens []string) []string { return tokens[:7] }, nil), 7, "ref's tokenizer has 2 more"},
-		{like(plus(), object{"add_bos_token": true, "bos_token_id": int64(7)}), 9, "no BOS and the coder's adds BOS (id 7)"},
+		{like(plus(), object{"add_bos_token": true, "bos_token_id": int64(7)}), 9,
+			"no BOS and the coder's adds BOS (id 7)"},
 	} {
 		shared, warnings, err := Compare(ref, c.coder)
 		if all := strings.Join(warnings, "\n"); err != nil || shared != c.shared || !strings.Contains(all, c.warning) ||

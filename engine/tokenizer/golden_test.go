@@ -138,7 +138,8 @@ func checkDigests(t *testing.T, encode func(string) ([]int32, error), texts []st
 		checked++
 		listing := strings.ReplaceAll(fmt.Sprint(ids), " ", ", ")
 		if fmt.Sprintf("%04x", uint16(crc32.ChecksumIEEE([]byte(listing)))) != want {
-			if wrong++; wrong == 1 || len(text) < len(shortest) {
+			wrong++
+			if wrong == 1 || len(text) < len(shortest) {
 				shortest = text
 			}
 		}

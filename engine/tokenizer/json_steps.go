@@ -184,7 +184,8 @@ func (t *Tokenizer) readPostProcessor(root *stepJSON) error {
 		if err != nil {
 			return err
 		}
-		before, after = append(opening, before...), append(after, closing...)
+		before = append(opening, before...)
+		after = append(after, closing...)
 	}
 	if len(before) > 1 || len(after) > 1 {
 		return fmt.Errorf("the post-processor puts %d tokens before a text and %d after it; one of each is supported",

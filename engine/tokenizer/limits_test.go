@@ -22,12 +22,14 @@ const doubling = `{"type": "Replace", "pattern": {"String": "a"}, "content": "aa
 
 func TestRunawaysAreRefused(t *testing.T) {
 	testenv.Bound(t)
+	prefix := `{"type": "Prepend", "prepend": "` + strings.Repeat("a", 2000) + `"}`
+	pattern := `{"type": "Replace", "pattern": {"Regex": "` + strings.Repeat("a", maxPatternBytes+1) + `"}}`
 	for members, want := range map[string]string{
 		normalisers(60, doubling):                "32 times as long",
 		normalisers(maxSteps, `{"type": "NFC"}`): "limit is 256",
-		normalisers(1, `{"type": "Prepend", "prepend": "`+strings.Repeat("a", 2000)+`"}`):                         "32 times as long",
-		normalisers(1, `{"type": "Replace", "pattern": {"Regex": "`+strings.Repeat("a", maxPatternBytes+1)+`"}}`): "limit is 16384",
-		`, "added_tokens": [{"content": "` + strings.Repeat("a", maxAddedBytes+1) + `"}]`:                         "4 MiB",
+		normalisers(1, prefix):                   "32 times as long",
+		normalisers(1, pattern):                  "limit is 16384",
+		`, "added_tokens": [{"content": "` + strings.Repeat("a", maxAddedBytes+1) + `"}]`: "4 MiB",
 	} {
 		tokenizer, err := FromFolder(tiny(members))
 		if err == nil {
@@ -51,7 +53,9 @@ func TestSearchResumesAtALongWord(t *testing.T) {
 	find, err := findPattern(`(?:a|ab)+c|x`)
 	var got []int
 	if err == nil {
-		err = find.find("éx"+strings.Repeat("a", stackSlots)+"cx", new([]rune), func(start, end int) { got = append(got, start, end) })
+		err = find.find("éx"+strings.Repeat("a", stackSlots)+"cx", new([]rune), func(start, end int) {
+			got = append(got, start, end)
+		})
 	}
 	if want := []int{2, 3, 3, stackSlots + 4, stackSlots + 4, stackSlots + 5}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v", got, err)
@@ -67,7 +71,8 @@ func ggufMetadata(changes []byte) object {
 	var members map[string]json.RawMessage
 	_ = json.Unmarshal(changes, &members) // anything else changes nothing
 	for key, text := range members {
-		for _, read := range []func([]byte) (any, bool){as[int64], as[bool], as[string], as[[]int64], as[[]float64], as[[]string]} {
+		for _, read := range []func([]byte) (any, bool){as[int64], as[bool], as[string], as[[]int64], as[[]float64],
+			as[[]string]} {
 			if value, fits := read(text); fits {
 				metadata["tokenizer.ggml."+key] = value
 				break
@@ -92,9 +97,12 @@ func FuzzTokenizer(f *testing.F) {
 		f.Add(uint8(1), tiny(", " + string(members[1:len(members)-1]))["tokenizer.json"].Data, text)
 	}
 	f.Add(uint8(1), tiny(normalisers(12, doubling))["tokenizer.json"].Data, text)
-	f.Add(uint8(gguf), []byte(`{"tokens": ["a", "b", "ab", "<s>", "[PAD4]"], "merges": ["a b"], "token_type": [1, 1, 1, 3, 5], "pre": "llama3", "bos_token_id": 3}`), text)
-	f.Add(uint8(gguf), []byte(`{"model": "llama", "scores": [0, 0, 0, -1.5, -2, -3, -4, 0], "add_space_prefix": false, "eot_token_id": 2}`), text)
-	f.Add(uint8(2), []byte(`{"bos_token": {"content": "<s>"}, "eos_token": "ab", "x": NaN, "chat_template": [{"name": "default", "template": "A"}]}`), text)
+	f.Add(uint8(gguf), []byte(`{"tokens": ["a", "b", "ab", "<s>", "[PAD4]"], "merges": ["a b"], `+
+		`"token_type": [1, 1, 1, 3, 5], "pre": "llama3", "bos_token_id": 3}`), text)
+	f.Add(uint8(gguf), []byte(`{"model": "llama", "scores": [0, 0, 0, -1.5, -2, -3, -4, 0], `+
+		`"add_space_prefix": false, "eot_token_id": 2}`), text)
+	f.Add(uint8(2), []byte(`{"bos_token": {"content": "<s>"}, "eos_token": "ab", "x": NaN, `+
+		`"chat_template": [{"name": "default", "template": "A"}]}`), text)
 	f.Add(uint8(3), []byte(`{"eos_token_id": [7, 8], "text_config": {"eos_token_id": 1}}`), text)
 	f.Add(uint8(4), []byte("YWI= 256\nIGFi 257\n"), text)
 	var everyByte []byte
@@ -105,7 +113,8 @@ func FuzzTokenizer(f *testing.F) {
 		testenv.Bound(t)
 		folder, name := tiny(""), places[int(place)%len(places)]
 		if name == "tiktoken.model" {
-			folder = fstest.MapFS{"tokenizer_config.json": {Data: []byte(`{"tokenizer_class": "` + kimiClass + `", "added_tokens_decoder": {}}`)}}
+			folder = fstest.MapFS{"tokenizer_config.json": {Data: []byte(`{"tokenizer_class": "` + kimiClass +
+				`", "added_tokens_decoder": {}}`)}}
 			data = slices.Concat(everyByte, data)
 		}
 		var tokenizer *Tokenizer

@@ -21,7 +21,8 @@ func TestFolderSettings(t *testing.T) {
 		want    string // BOS, EOS, special texts, template
 	}{
 		{"", nil, "-1 false -1 false map[] "},
-		{"", map[string]string{config: "\uFEFF" + `{"bos_token": {"content": "<s>"}, "eos_token": "</s>", "pad_token": null,
+		{"", map[string]string{config: "\uFEFF" +
+			`{"bos_token": {"content": "<s>"}, "eos_token": "</s>", "pad_token": null,
 			"add_bos_token": true, "model_max_length": Infinity, "chat_template": "A"}`},
 			"7 true 8 false map[bos_token:<s> eos_token:</s>] A"},
 		{`, "post_processor": {"type": "ByteLevel"}`,
@@ -37,7 +38,9 @@ func TestFolderSettings(t *testing.T) {
 		{"", map[string]string{legacy: `{"eos_token": "ab"}`, config: `{"eos_token": "</s>",
 			"chat_template": [{"name": "tool_use", "template": "D"}, {"name": "default", "template": "E"}]}`},
 			"-1 false 3 false map[eos_token:ab] E"},
-		{"", map[string]string{legacy: `{"eos_token": "ab"}`, config: `{"eos_token": "</s>", "added_tokens_decoder": {}}`},
+		{"", map[string]string{
+			legacy: `{"eos_token": "ab"}`, config: `{"eos_token": "</s>", "added_tokens_decoder": {}}`,
+		},
 			"-1 false 8 false map[eos_token:</s>] "},
 	} {
 		folder := tiny(c.members)
@@ -47,7 +50,8 @@ func TestFolderSettings(t *testing.T) {
 		tokenizer := mustFolder(t, folder)
 		bos, addBOS := tokenizer.BOS()
 		eos, addEOS := tokenizer.EOS()
-		got := fmt.Sprintf("%d %t %d %t %v %s", bos, addBOS, eos, addEOS, tokenizer.SpecialTexts(), tokenizer.ChatTemplate())
+		got := fmt.Sprintf("%d %t %d %t %v %s", bos, addBOS, eos, addEOS, tokenizer.SpecialTexts(),
+			tokenizer.ChatTemplate())
 		if got != c.want {
 			t.Errorf("%v:\n got %s\nwant %s", c.files, got, c.want)
 		}
@@ -90,28 +94,29 @@ func TestUnknownSettingsAreRefusedByName(t *testing.T) {
 		return fmt.Sprintf(`"pre_tokenizer": {"type": "Split", "pattern": {"Regex": %q}}`, source)
 	}
 	for members, want := range map[string]string{
-		`"model": {"type": "Unigram"}`:                                                                "Unigram",
-		`"model": {"dropout": 0.1}`:                                                                   "dropout",
-		`"model": {"end_of_word_suffix": "</w>"}`:                                                     "end_of_word_suffix",
-		`"model": {"continuing_subword_prefix": "##"}`:                                                "continuing_subword_prefix",
-		`"model": {"merges": ["b a"]}`:                                                                `merge 0 ("b" + "a")`,
-		`"model": {"merges": [["a", "b", "c"]]}`:                                                      "merge 0 is not a pair",
-		`"model": {"vocab": {"a": -1}}`:                                                               "not a table",
-		`"model": {"vocab": {"a": 0, "b": 0}, "merges": []}`:                                          `id 0 is both "a" and "b"`,
-		`"model": {"vocab": {"a": 2000000000}, "merges": []}`:                                         "id 2000000000",
-		`"normalizer": {"type": "Sequence", "normalizers": [{"type": "Precompiled"}]}`:                "Precompiled",
-		`"pre_tokenizer": {"type": "UnicodeScripts"}`:                                                 "UnicodeScripts",
-		`"pre_tokenizer": {"type": "Punctuation", "behavior": "Sideways"}`:                            "Sideways",
+		`"model": {"type": "Unigram"}`:                                                 "Unigram",
+		`"model": {"dropout": 0.1}`:                                                    "dropout",
+		`"model": {"end_of_word_suffix": "</w>"}`:                                      "end_of_word_suffix",
+		`"model": {"continuing_subword_prefix": "##"}`:                                 "continuing_subword_prefix",
+		`"model": {"merges": ["b a"]}`:                                                 `merge 0 ("b" + "a")`,
+		`"model": {"merges": [["a", "b", "c"]]}`:                                       "merge 0 is not a pair",
+		`"model": {"vocab": {"a": -1}}`:                                                "not a table",
+		`"model": {"vocab": {"a": 0, "b": 0}, "merges": []}`:                           `id 0 is both "a" and "b"`,
+		`"model": {"vocab": {"a": 2000000000}, "merges": []}`:                          "id 2000000000",
+		`"normalizer": {"type": "Sequence", "normalizers": [{"type": "Precompiled"}]}`: "Precompiled",
+		`"pre_tokenizer": {"type": "UnicodeScripts"}`:                                  "UnicodeScripts",
+		`"pre_tokenizer": {"type": "Punctuation", "behavior": "Sideways"}`:             "Sideways",
+		`"post_processor": {"type": "Mystery"}`:                                        "Mystery",
+		`"post_processor": ` + strings.Replace(addsBOS, "[7]", "[7, 8]", 1):            "2 tokens before",
+		`"post_processor": ` + strings.Replace(addsBOS, "[7]", "[70]", 1):              "id 70",
+		pattern(`[\p{L}&&\p{Han}]`):                                                    "&&",
+		pattern(`[a[^b]]`):                                                             "inside a class",
+		pattern(`[[:alpha:]]`):                                                         "inside a class",
+		pattern(`\h+`):                                                                 `\h`,
+		pattern(`(?m:.)`):                                                              "(?m:",
+		pattern(`\p{Nonesuch}`):                                                        "Nonesuch",
+
 		`"pre_tokenizer": {"type": "Metaspace", "prepend_scheme": "often", "add_prefix_space": true}`: "often",
-		`"post_processor": {"type": "Mystery"}`:                                                       "Mystery",
-		`"post_processor": ` + strings.Replace(addsBOS, "[7]", "[7, 8]", 1):                           "2 tokens before",
-		`"post_processor": ` + strings.Replace(addsBOS, "[7]", "[70]", 1):                             "id 70",
-		pattern(`[\p{L}&&\p{Han}]`):                                                                   "&&",
-		pattern(`[a[^b]]`):                                                                            "inside a class",
-		pattern(`[[:alpha:]]`):                                                                        "inside a class",
-		pattern(`\h+`):                                                                                `\h`,
-		pattern(`(?m:.)`):                                                                             "(?m:",
-		pattern(`\p{Nonesuch}`):                                                                       "Nonesuch",
 	} {
 		_, err := FromFolder(tiny(", " + members))
 		wantError(t, members, err, "tokenizer.json", want)
@@ -164,7 +169,8 @@ func TestEveryFamilyLoads(t *testing.T) {
 			}
 			seen[name] = true
 		}
-		tokenizer := mustGGUF(t, metadataWith(t, "bytes", object{"tokenizer.ggml.pre": strings.Fields(family.names)[0]}))
+		tokenizer := mustGGUF(t,
+			metadataWith(t, "bytes", object{"tokenizer.ggml.pre": strings.Fields(family.names)[0]}))
 		const text = "It's 12345 東京,\n\n  done."
 		if got := tokenizer.Decode(mustEncode(t, tokenizer, text)); got != text {
 			t.Errorf("%s: got %q", family.names, got)

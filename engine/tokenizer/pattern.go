@@ -50,7 +50,8 @@ func translatePattern(pattern string) (string, error) {
 			}
 			t.copy(len(opening))
 		case t.rest[0] == ')' && len(groups) > 0:
-			atom, groups = groups[len(groups)-1], groups[:len(groups)-1]
+			atom = groups[len(groups)-1]
+			groups = groups[:len(groups)-1]
 			t.copy(1)
 		case count != "":
 			t.rest = t.rest[len(count):]

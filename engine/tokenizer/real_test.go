@@ -97,7 +97,8 @@ func TestRealModelsGiveTheLibrarysIDs(t *testing.T) {
 		t.Run(model.Repository, func(t *testing.T) {
 			tokenizer := openFolder(t, model.download(t, "tokenizer.json"))
 			for name, want := range model.Files {
-				if got := digestOf(mustEncode(t, tokenizer, string(readBytes(t, filepath.Join(texts, name))))); got != want {
+				got := digestOf(mustEncode(t, tokenizer, string(readBytes(t, filepath.Join(texts, name)))))
+				if got != want {
 					t.Errorf("%s: got %v, want %v", name, got, want)
 				}
 			}

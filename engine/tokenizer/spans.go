@@ -27,7 +27,8 @@ func (t *Tokenizer) EncodeSpans(text string, spans []Span) (ids []int32, inside 
 				}
 			}
 			if token != nil {
-				e.ids, inside = append(e.ids, token.id), append(inside, len(overlaps) > 0)
+				e.ids = append(e.ids, token.id)
+				inside = append(inside, len(overlaps) > 0)
 				return nil
 			}
 			begins := startsStretch

@@ -30,7 +30,9 @@ func everyKind(t *testing.T) map[string]*Tokenizer {
 
 // inOnePiece encodes a text without any cut.
 func inOnePiece(tokenizer *Tokenizer, text string, plain bool) ([]int32, error) {
-	return tokenizer.withEncoder(text, func(e *encoder) error { return tokenizer.NewStream(plain).encodeWhole(e, text) })
+	return tokenizer.withEncoder(text, func(e *encoder) error {
+		return tokenizer.NewStream(plain).encodeWhole(e, text)
+	})
 }
 
 // checkParts feeds a text in pieces of 2 to longest characters, cuts each where it may, and returns the number of cuts.
@@ -72,8 +74,10 @@ func checkParts(t *testing.T, tokenizer *Tokenizer, text string, longest int, ra
 
 // awkward are bits of text whose tokens depend on their neighbours.
 var awkward = []string{
-	" ", " ", "  ", "\n", "\r\n", "\t", "\u00a0", "▁", "the", "The", "in", "a", "e", "I", "İ", "'s", "'", "ll", "1", "234", ".", ",",
-	"!?", "/", "<", ">", "\u0301", "\u0323", "é", "ﬁ", "ﬁancé!", "fiance\u0301!", "ᄀ", "ᅡ", "ᆨ", "가", "日本", "。", "か", "\u3099",
+	" ", " ", "  ", "\n", "\r\n", "\t", "\u00a0", "▁", "the", "The", "in", "a", "e", "I", "İ", "'s", "'", "ll", "1",
+	"234", ".", ",",
+	"!?", "/", "<", ">", "\u0301", "\u0323", "é", "ﬁ", "ﬁancé!", "fiance\u0301!", "ᄀ", "ᅡ", "ᆨ", "가", "日本", "。", "か",
+	"\u3099",
 	"😀", "<s>", "</s>", "<|im_start|>", "<think>", ">>", "[left]", "[right]", "[both]", "alone",
 }
 
@@ -106,7 +110,9 @@ func TestPartsGiveTheIDsOfTheWhole(t *testing.T) {
 func TestPartsUnderRandomPatterns(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	atoms := []string{"t", "h", "e", " ", "th", "[te]", `\s`, `\S`, "[^h]", "(?i:th)", "(?:he|t)", "(?>t+)"}
-	assertions := []string{"$", "^", `\b`, `\z`, `\Z`, "(?=h)", "(?!e)", "(?=the)", `(?!\S)`, "(?<=t)", "(?<!th)", "(?=h+$)"}
+	assertions := []string{
+		"$", "^", `\b`, `\z`, `\Z`, "(?=h)", "(?!e)", "(?=the)", `(?!\S)`, "(?<=t)", "(?<!th)", "(?=h+$)",
+	}
 	counts := []string{"", "", "", "+", "*", "?", "{1,2}", "+?"}
 	branch := func() (text string) {
 		for range 1 + random.IntN(3) {
@@ -132,13 +138,15 @@ func TestPartsUnderRandomPatterns(t *testing.T) {
 			t.Fatal(err, searchErr)
 		}
 		own := &Tokenizer{model: tokenizer.model, stages: stages}
-		if own.model.wholeWords = round%2 == 0; round%5 == 0 {
+		own.model.wholeWords = round%2 == 0
+		if round%5 == 0 {
 			own.normaliser = normaliser{replace(search, randomText(random, []string{"t", "h"}, random.IntN(3)))}
 		}
 		t.Run(fmt.Sprint(round), func(t *testing.T) {
 			t.Log(pattern, step.Behavior, step.Invert, replaced)
 			for range 10 {
-				cuts += checkParts(t, own, randomText(random, []string{"t", "h", "e", " ", "the", "T", "\n"}, 16), 4, random)
+				cuts += checkParts(t, own, randomText(random, []string{"t", "h", "e", " ", "the", "T", "\n"}, 16),
+					4, random)
 			}
 		})
 	}

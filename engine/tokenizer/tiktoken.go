@@ -135,9 +135,12 @@ func cutAsKimi() cutter {
 				run, wasSpace = 0, isSpace
 			}
 			if characters == kimiWindow || run == kimiRun {
-				cuts, run, characters = append(cuts, at), 0, characters%kimiWindow
+				cuts = append(cuts, at)
+				run = 0
+				characters %= kimiWindow
 			}
-			characters, run = characters+1, run+1
+			characters++
+			run++
 		}
 		return cuts
 	}

@@ -59,7 +59,8 @@ func TestTiktokenAsPeopleSaveIt(t *testing.T) {
 	lines := strings.Split(golden.Table, "\n")
 	slices.Reverse(lines)
 	clean := mustFolder(t, kimiFolder(golden.Table, string(golden.Config)))
-	if saved := mustFolder(t, kimiFolder("\uFEFF"+strings.Join(lines, "\r\n"), string(golden.Config))); saved.Fingerprint() != clean.Fingerprint() {
+	saved := mustFolder(t, kimiFolder("\uFEFF"+strings.Join(lines, "\r\n"), string(golden.Config)))
+	if saved.Fingerprint() != clean.Fingerprint() {
 		t.Error("a byte-order mark, CRLF or the order of lines changes the vocabulary")
 	}
 }

@@ -21,7 +21,8 @@ func wantError(t *testing.T, label string, err error, parts ...string) {
 // tiny is a byte-level tokenizer small enough to work by hand, with members added or replaced.
 func tiny(members string) fstest.MapFS {
 	return fstest.MapFS{"tokenizer.json": {Data: []byte(`{
-		"model": {"vocab": {"a": 0, "b": 1, "Ġ": 2, "ab": 3, "Ġab": 4, "\u00c3": 5, "©": 6}, "merges": ["a b", ["Ġ", "ab"]]},
+		"model": {"vocab": {"a": 0, "b": 1, "Ġ": 2, "ab": 3, "Ġab": 4, "\u00c3": 5, "©": 6}, ` +
+		`"merges": ["a b", ["Ġ", "ab"]]},
 		"added_tokens": [{"id": 7, "content": "<s>", "special": true}, {"id": 8, "content": "</s>", "special": true}],
 		"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false}` + members + `}`)}}
 }
@@ -48,7 +49,8 @@ func TestDecodeInvertsEncode(t *testing.T) {
 		tokenizer := named(t, name)
 		for _, text := range readGolden[[]string](t, "texts") {
 			// Leave out added tokens, the byte that has no token, and the mark that reads as a space.
-			if text = strings.NewReplacer("<", "", "[", "", "alone", "", "ﬁ", "", "\x04", "", "▁", "").Replace(text); text == "" {
+			text = strings.NewReplacer("<", "", "[", "", "alone", "", "ﬁ", "", "\x04", "", "▁", "").Replace(text)
+			if text == "" {
 				continue
 			}
 			if got := tokenizer.Decode(mustEncode(t, tokenizer, text)); got != prefix+text {

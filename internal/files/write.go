@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"io"
 	"os"
 )
@@ -14,9 +15,7 @@ func WriteWhole(temporary *os.File, path string, durable bool, fill func(io.Writ
 	if err == nil && durable {
 		err = temporary.Sync()
 	}
-	if closing := temporary.Close(); err == nil {
-		err = closing
-	}
+	err = cmp.Or(err, temporary.Close())
 	if err == nil {
 		err = os.Rename(temporary.Name(), path)
 	}

@@ -65,7 +65,8 @@ func TestNextRunResumes(t *testing.T) {
 					cancel()
 				}
 			}).Model(ctx, testName)
-			if !errors.Is(err, context.Canceled) || len(blobs(server)) != 1 || !strings.HasSuffix(blobs(server)[0], ".incomplete") {
+			if !errors.Is(err, context.Canceled) || len(blobs(server)) != 1 ||
+				!strings.HasSuffix(blobs(server)[0], ".incomplete") {
 				t.Fatalf("error %v, blobs %v", err, blobs(server))
 			}
 			if size := map[string]int{"changed": 30_000, "too long": 100_001}[damage]; size > 0 {
@@ -133,7 +134,8 @@ func TestRetriesAreBounded(t *testing.T) {
 			return true
 		})
 		_, err := quickClient(nil).Model(t.Context(), testName)
-		if wantError(t, err, "model.gguf", "503"); calls.Load() != want {
+		wantError(t, err, "model.gguf", "503")
+		if calls.Load() != want {
 			t.Errorf("Retry-After %q: %d attempts; want %d", retryAfter, calls.Load(), want)
 		}
 	}
@@ -172,7 +174,8 @@ func TestClientsShareOneDownload(t *testing.T) {
 			wantContent(t, local.Path, content)
 		})
 	}
-	if group.Wait(); server.BytesSent() != 100_000 {
+	group.Wait()
+	if server.BytesSent() != 100_000 {
 		t.Errorf("%d bytes were sent", server.BytesSent())
 	}
 }
@@ -196,7 +199,8 @@ func TestTokenStaysAtTheEndpoint(t *testing.T) {
 
 	t.Setenv("HF_TOKEN", "hf_wrong")
 	_, err = quickClient(nil).Model(t.Context(), testName)
-	if wantError(t, err, "gated", "no access"); strings.Contains(fmt.Sprint(err), "hf_wrong") {
+	wantError(t, err, "gated", "no access")
+	if strings.Contains(fmt.Sprint(err), "hf_wrong") {
 		t.Errorf("the token is in %v", err)
 	}
 
@@ -215,19 +219,23 @@ func TestRefusals(t *testing.T) {
 	_, unknown := client.Model(t.Context(), Name{Repository: "org/other"})
 	_, revision := client.Model(t.Context(), Name{Repository: "org/name", Revision: "v2"})
 	_, file := client.File(t.Context(), ModelKind, "org/name", "", "absent.json")
-	for want, err := range map[string]error{"org/other: not found": unknown, "org/name@v2: no such revision": revision, "absent.json: no such file": file} {
-		if wantError(t, err, want); !errors.Is(err, ErrNotFound) {
+	for want, err := range map[string]error{"org/other: not found": unknown, "org/name@v2: no such revision": revision,
+		"absent.json: no such file": file} {
+		wantError(t, err, want)
+		if !errors.Is(err, ErrNotFound) {
 			t.Errorf("%v is not ErrNotFound", err)
 		}
 	}
 	t.Setenv("HF_TOKEN", "hf_secret")
-	for status, want := range map[int]string{401: "did not accept your token", 403: "refused access", 200: "does not answer as a Hub"} {
+	for status, want := range map[int]string{401: "did not accept your token", 403: "refused access",
+		200: "does not answer as a Hub"} {
 		server.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
 			http.Error(w, r.Header.Get("Authorization"), status)
 			return true
 		})
 		_, err := quickClient(nil).Model(t.Context(), testName)
-		if wantError(t, err, want); strings.Contains(fmt.Sprint(err), "hf_secret") {
+		wantError(t, err, want)
+		if strings.Contains(fmt.Sprint(err), "hf_secret") {
 			t.Errorf("the token is in %v", err)
 		}
 	}
@@ -266,7 +274,8 @@ func TestCacheFolder(t *testing.T) {
 		{"HF_HUB_CACHE", "c", "c"},
 		{"HF_HUB_CACHE", "${SCRATCH}c/$MOEVAL_UNSET/$", "/scratchc/$MOEVAL_UNSET/$"},
 	} {
-		if t.Setenv(step[0], step[1]); New(nil).cache != step[2] {
+		t.Setenv(step[0], step[1])
+		if New(nil).cache != step[2] {
 			t.Errorf("%s=%s gives %s", step[0], step[1], New(nil).cache)
 		}
 	}

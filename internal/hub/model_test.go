@@ -47,7 +47,8 @@ func shardedModel() map[string][]byte {
 	files := named("config.json", "tokenizer.json", "chat_template.jinja", "model-00001-of-00002.safetensors",
 		"model-00002-of-00002.safetensors", "README.md", "merges.txt", "pytorch_model.bin", "onnx/model.onnx",
 		"original/model.safetensors", "consolidated.safetensors", "model-00001-of-00009.safetensors", "model-Q4_0.gguf")
-	files[indexFile] = []byte(`{"weight_map": {"a": "model-00001-of-00002.safetensors", "b": "model-00002-of-00002.safetensors"}}`)
+	files[indexFile] = []byte(`{"weight_map": {"a": "model-00001-of-00002.safetensors", ` +
+		`"b": "model-00002-of-00002.safetensors"}}`)
 	return files
 }
 
@@ -91,7 +92,8 @@ func TestParseName(t *testing.T) {
 			t.Errorf("%q gives %#v, %v", text, got, ok)
 		}
 	}
-	for _, text := range []string{"", "demo", "quant:Q4_0", "./model", "../model", "/models/a", "folder/", "a/b/c", "~/model",
+	for _, text := range []string{"", "demo", "quant:Q4_0", "./model", "../model", "/models/a", "folder/", "a/b/c",
+		"~/model",
 		"models/a.gguf", "http://host:80/v1", "org/name@", "org/name:", "org/name@../x", "a--b/c", `C:\a/b`} {
 		if got, ok := ParseName(text); ok {
 			t.Errorf("%q is read as %#v", text, got)
@@ -120,21 +122,25 @@ func TestModelFetchesOnlyWhatIsNeeded(t *testing.T) {
 	if len(server.Requests()) != requests {
 		t.Error("a cached commit needed the Hub")
 	}
-	if mustModel(t, quickClient(nil), testName); server.BytesSent() != sent {
+	mustModel(t, quickClient(nil), testName)
+	if server.BytesSent() != sent {
 		t.Error("cached files were fetched again")
 	}
 }
 
 func TestBlobsAreNamedByTheirChecksums(t *testing.T) {
 	server := testenv.NewHub(t)
-	server.AddModel("org/name", map[string][]byte{"config.json": []byte("hello\n"), "model.safetensors": []byte("abc"), "tokenizer.json": {}})
+	server.AddModel("org/name", map[string][]byte{
+		"config.json": []byte("hello\n"), "model.safetensors": []byte("abc"), "tokenizer.json": {},
+	})
 	local := mustModel(t, quickClient(nil), testName)
 	for file, checksum := range map[string]string{ // from git hash-object and sha256sum
 		"config.json":       "ce013625030ba8dba906f756967f9e9ca394464a",
 		"tokenizer.json":    "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391",
 		"model.safetensors": "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad",
 	} {
-		if target, err := os.Readlink(filepath.Join(local.Path, file)); target != filepath.Join("..", "..", "blobs", checksum) {
+		target, err := os.Readlink(filepath.Join(local.Path, file))
+		if target != filepath.Join("..", "..", "blobs", checksum) {
 			t.Errorf("%s links to %q, error %v", file, target, err)
 		}
 	}
@@ -156,24 +162,32 @@ func TestOneCommitServesAllFiles(t *testing.T) {
 
 func TestGGUFChoice(t *testing.T) {
 	server := testenv.NewHub(t)
-	server.AddModel("org/name", named("config.json", "Qwen3-Q4_K_M.gguf", "qwen3.q4_k_s.gguf", "Qwen3-IQ4_XS.gguf", "mmproj-F16.gguf",
-		"Qwen3-BF16.gguf", "Qwen3-bf16-Q2_K.gguf", "Qwen3-UD-Q4_K_XL.gguf", "Qwen3-IQ1_S.gguf", "Qwen3-UD-IQ1_S.gguf", "imatrix.gguf",
-		"Q8_0/Qwen3-Q8_0-00001-of-00002.gguf", "Q8_0/Qwen3-Q8_0-00002-of-00002.gguf", "Q6_K/model.gguf", "Qwen3-APEX-Mini.gguf",
-		"a-Q5_0.gguf", "b-Q5_0.gguf", "Qwen3-Q3_K-00001-of-00002.gguf"))
+	server.AddModel("org/name",
+		named("config.json", "Qwen3-Q4_K_M.gguf", "qwen3.q4_k_s.gguf", "Qwen3-IQ4_XS.gguf", "mmproj-F16.gguf",
+			"Qwen3-BF16.gguf", "Qwen3-bf16-Q2_K.gguf", "Qwen3-UD-Q4_K_XL.gguf", "Qwen3-IQ1_S.gguf",
+			"Qwen3-UD-IQ1_S.gguf", "imatrix.gguf",
+			"Q8_0/Qwen3-Q8_0-00001-of-00002.gguf", "Q8_0/Qwen3-Q8_0-00002-of-00002.gguf", "Q6_K/model.gguf",
+			"Qwen3-APEX-Mini.gguf",
+			"a-Q5_0.gguf", "b-Q5_0.gguf", "Qwen3-Q3_K-00001-of-00002.gguf"))
 	for quant, want := range map[string]string{
-		"Q4_K_M": "Qwen3-Q4_K_M.gguf", "q4_k_m": "Qwen3-Q4_K_M.gguf", "Q4_K_S": "qwen3.q4_k_s.gguf", "BF16": "Qwen3-BF16.gguf",
-		"Q2_K": "Qwen3-bf16-Q2_K.gguf", "Q4_K_XL": "Qwen3-UD-Q4_K_XL.gguf", "IQ1_S": "Qwen3-IQ1_S.gguf", "ud-iq1_s": "Qwen3-UD-IQ1_S.gguf",
-		"Q8_0": "Q8_0/Qwen3-Q8_0-00001-of-00002.gguf", "Q6_K": "Q6_K/model.gguf", "apex-mini": "Qwen3-APEX-Mini.gguf", "b-Q5_0.gguf": "b-Q5_0.gguf",
+		"Q4_K_M": "Qwen3-Q4_K_M.gguf", "q4_k_m": "Qwen3-Q4_K_M.gguf", "Q4_K_S": "qwen3.q4_k_s.gguf",
+		"BF16": "Qwen3-BF16.gguf",
+		"Q2_K": "Qwen3-bf16-Q2_K.gguf", "Q4_K_XL": "Qwen3-UD-Q4_K_XL.gguf", "IQ1_S": "Qwen3-IQ1_S.gguf",
+		"ud-iq1_s": "Qwen3-UD-IQ1_S.gguf",
+		"Q8_0":     "Q8_0/Qwen3-Q8_0-00001-of-00002.gguf", "Q6_K": "Q6_K/model.gguf",
+		"apex-mini": "Qwen3-APEX-Mini.gguf", "b-Q5_0.gguf": "b-Q5_0.gguf",
 	} {
 		local := mustModel(t, quickClient(nil), Name{Repository: "org/name", Quant: quant})
 		wantContent(t, local.Path, []byte(want))
 		if quant == "Q8_0" {
-			wantContent(t, filepath.Join(filepath.Dir(local.Path), "Qwen3-Q8_0-00002-of-00002.gguf"), []byte("Q8_0/Qwen3-Q8_0-00002-of-00002.gguf"))
+			wantContent(t, filepath.Join(filepath.Dir(local.Path), "Qwen3-Q8_0-00002-of-00002.gguf"),
+				[]byte("Q8_0/Qwen3-Q8_0-00002-of-00002.gguf"))
 		}
 	}
 	for quant, want := range map[string][]string{
 		"Q4_K": {"no Q4_K GGUF", ":Q4_K_M", ":UD-Q4_K_XL"}, "F16": {"no F16 GGUF"}, "Q4_XS": {"no Q4_XS GGUF"},
-		"Q5_0": {"several", ":a-Q5_0.gguf, :b-Q5_0.gguf"}, "": {"several", ":Q8_0"}, "Q3_K": {"Qwen3-Q3_K-00002-of-00002.gguf", "missing"},
+		"Q5_0": {"several", ":a-Q5_0.gguf, :b-Q5_0.gguf"}, "": {"several", ":Q8_0"},
+		"Q3_K": {"Qwen3-Q3_K-00002-of-00002.gguf", "missing"},
 	} {
 		_, err := quickClient(nil).Model(t.Context(), Name{Repository: "org/name", Quant: quant})
 		wantError(t, err, want...)
@@ -187,11 +201,12 @@ func TestUnusableRepositories(t *testing.T) {
 	outside := named("config.json", "../../../outside.safetensors")
 	outside[indexFile] = []byte(`{"weight_map": {"a": "../../../outside.safetensors"}}`)
 	for want, files := range map[string]map[string][]byte{
-		"no safetensors or GGUF":                        named("config.json", "pytorch_model.bin", "../../outside.gguf"),
-		"no config.json":                                named("model.safetensors"),
+		"no safetensors or GGUF": named("config.json", "pytorch_model.bin",
+			"../../outside.gguf"),
+		"no config.json": named("model.safetensors"),
 		`"model-00002-of-00002.safetensors" is missing`: named("config.json", "model-00001-of-00002.safetensors"),
-		"is damaged":                                    named("config.json", indexFile),
-		`outside.safetensors" is missing`:               outside,
+		"is damaged":                      named("config.json", indexFile),
+		`outside.safetensors" is missing`: outside,
 	} {
 		server.AddModel("org/name", files)
 		_, err := quickClient(nil).Model(t.Context(), testName)
@@ -222,7 +237,8 @@ func TestCacheStandsInForTheHub(t *testing.T) {
 			_ = os.Remove(filepath.Join(want.Path, "model-00002-of-00002.safetensors"))
 			_, err := quickClient(nil).Model(t.Context(), testName)
 			wantError(t, err, "model-00002-of-00002.safetensors")
-			if _, err = quickClient(nil).Model(t.Context(), Name{Repository: "org/other"}); !errors.Is(err, ErrUnreachable) {
+			_, err = quickClient(nil).Model(t.Context(), Name{Repository: "org/other"})
+			if !errors.Is(err, ErrUnreachable) {
 				t.Errorf("an uncached model gives %v", err)
 			}
 			if len(server.Requests()) != requests {
@@ -242,7 +258,8 @@ func TestMirrorWithoutListings(t *testing.T) {
 		http.NotFound(w, r)
 		return true
 	})
-	if got, _ := fs.Glob(os.DirFS(mustModel(t, quickClient(nil), testName).Path), "*"); !slices.Equal(got, shardedSelection) {
+	got, _ := fs.Glob(os.DirFS(mustModel(t, quickClient(nil), testName).Path), "*")
+	if !slices.Equal(got, shardedSelection) {
 		t.Errorf("the snapshot holds %v", got)
 	}
 }
@@ -285,7 +302,8 @@ func TestHeadersReadsLittleAndStoresNothing(t *testing.T) {
 	server.Drop(2, 1000)
 	read := func(offset, length int) {
 		got := make([]byte, length)
-		if _, err := file.(io.ReaderAt).ReadAt(got, int64(offset)); err != nil || !bytes.Equal(got, content[offset:offset+length]) {
+		_, err := file.(io.ReaderAt).ReadAt(got, int64(offset))
+		if err != nil || !bytes.Equal(got, content[offset:offset+length]) {
 			t.Fatalf("%d bytes at %d are wrong, error %v", length, offset, err)
 		}
 	}

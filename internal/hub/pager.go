@@ -69,7 +69,8 @@ func (p *pager) reserve(bytes int64) bool {
 	p.lock.Lock()
 	defer p.lock.Unlock()
 	for ; bytes > 0 && p.made < p.slots; bytes -= p.blockBytes {
-		p.free, p.made = append(p.free, make([]byte, p.blockBytes)), p.made+1
+		p.free = append(p.free, make([]byte, p.blockBytes))
+		p.made++
 	}
 	return bytes <= 0
 }
@@ -146,7 +147,8 @@ func (p *pager) begin(name blockName) *block {
 		return nil
 	}
 	b := &block{blockName: name, data: p.free[len(p.free)-1]}
-	p.free, p.blocks[name] = p.free[:len(p.free)-1], b
+	p.free = p.free[:len(p.free)-1]
+	p.blocks[name] = b
 	delete(p.missed, name)
 	delete(p.queued, name)
 	return b
@@ -160,7 +162,8 @@ func (p *pager) drop(b *block) {
 
 func (p *pager) markRead(b *block) {
 	if b.unread {
-		b.unread, p.unread = false, p.unread-1
+		b.unread = false
+		p.unread--
 	}
 }
 
@@ -198,7 +201,8 @@ func (f *streamedFile) Prefetch(offset, bytes int64) {
 	end := min(offset+bytes, f.size)
 	for index := offset / f.blockBytes; index*f.blockBytes < end && len(f.queue) < mostNoted; index++ {
 		if name := (blockName{f, index}); f.blocks[name] == nil && !f.queued[name] {
-			f.queue, f.queued[name] = append(f.queue, name), true
+			f.queue = append(f.queue, name)
+			f.queued[name] = true
 		}
 	}
 	f.work()
@@ -225,7 +229,9 @@ func (p *pager) startAhead(name blockName) {
 	if b == nil {
 		return
 	}
-	b.unread, p.unread, p.fetching = true, p.unread+1, p.fetching+1
+	b.unread = true
+	p.unread++
+	p.fetching++
 	go func() {
 		p.lock.Lock()
 		defer p.lock.Unlock()

@@ -47,14 +47,19 @@ func TestThePagerGivesTheRightBytesOrAnError(t *testing.T) {
 				if random.IntN(5) == 0 {
 					file.Prefetch(int64(random.IntN(len(o.content))), int64(random.IntN(2<<20)))
 				}
-				if _, err := file.ReadAt(buffer, int64(offset)); err == nil && right.Add(1) > 0 && !bytes.Equal(buffer, o.content[offset:][:len(buffer)]) {
+				_, err := file.ReadAt(buffer, int64(offset))
+				if err == nil {
+					right.Add(1)
+				}
+				if err == nil && !bytes.Equal(buffer, o.content[offset:][:len(buffer)]) {
 					t.Errorf("wrong bytes at %d", offset)
 				}
 				offset += len(buffer)
 			}
 		})
 	}
-	if readers.Wait(); right.Load() < 2500 || file.made != 4 {
+	readers.Wait()
+	if right.Load() < 2500 || file.made != 4 {
 		t.Errorf("%d reads succeeded, in %d blocks", right.Load(), file.made)
 	}
 }

@@ -35,7 +35,8 @@ func servePinned(t *testing.T, answer func(w http.ResponseWriter, n int32)) (*Cl
 	client := New(nil)
 	client.backOff = time.Millisecond
 	digest := sha256.Sum256([]byte(pinnedContent))
-	return client, Pin{server.URL + "/some/file.txt", hex.EncodeToString(digest[:]), int64(len(pinnedContent))}, requests
+	return client, Pin{server.URL + "/some/file.txt", hex.EncodeToString(digest[:]), int64(len(pinnedContent))},
+		requests
 }
 
 func TestPinnedRetriesAndCaches(t *testing.T) {
@@ -52,7 +53,8 @@ func TestPinnedRetriesAndCaches(t *testing.T) {
 	})
 	expect := func(when string, wantRequests int32) {
 		t.Helper()
-		if content, err := client.Pinned(t.Context(), pin); err != nil || string(content) != pinnedContent || requests.Load() != wantRequests {
+		content, err := client.Pinned(t.Context(), pin)
+		if err != nil || string(content) != pinnedContent || requests.Load() != wantRequests {
 			t.Fatalf("%s: %q, %v, after %d requests", when, content, err, requests.Load())
 		}
 	}
@@ -67,7 +69,8 @@ func TestPinnedRetriesAndCaches(t *testing.T) {
 
 	client.offline = ""
 	folder, _ := os.UserCacheDir()
-	if err := os.WriteFile(filepath.Join(folder, "moeval", pin.SHA256, "file.txt"), []byte("damaged"), 0o666); err != nil {
+	err := os.WriteFile(filepath.Join(folder, "moeval", pin.SHA256, "file.txt"), []byte("damaged"), 0o666)
+	if err != nil {
 		t.Fatal(err)
 	}
 	expect("with a damaged cache", 4)

@@ -74,7 +74,8 @@ func selectFiles(listing map[string]entry, quant string, read func(file string) 
 		// transformers reads this file first. Tools that write it often copy the index of the model that they read.
 		weights = []string{singleFile}
 	case indexed != nil:
-		files, weights = append(files, indexFile), indexed
+		files = append(files, indexFile)
+		weights = indexed
 	default:
 		weights = slices.Compact(slices.Sorted(slices.Values(append(weights, allShards(weights[0])...))))
 	}

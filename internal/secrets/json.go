@@ -127,7 +127,9 @@ func (r *runReader) value(within role, depth int) (ok bool) {
 			r.runs = append(r.runs, run{role: within})
 		}
 		last := &r.runs[len(r.runs)-1]
-		last.values, last.places, r.joined = append(last.values, value), append(last.places, place), true
+		last.values = append(last.values, value)
+		last.places = append(last.places, place)
+		r.joined = true
 		return true
 	}
 	r.joined = false

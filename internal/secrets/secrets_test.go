@@ -89,8 +89,9 @@ func TestJSONKeepsAllButItsSecrets(t *testing.T) {
 	given := fmt.Sprintf(document, "the-long-key", "the-long-key", "1234", "0,1", "t")
 	s := &Set{}
 	s.LearnJSON([]byte(given))
-	if got, want := string(s.HideJSON([]byte(given))),
-		fmt.Sprintf(document, Mask, Mask, `"[key]"`, Mask, Mask); got != want {
+	got := string(s.HideJSON([]byte(given)))
+	want := fmt.Sprintf(document, Mask, Mask, `"[key]"`, Mask, Mask)
+	if got != want {
 		t.Errorf("got %s\nwant %s", got, want)
 	}
 }

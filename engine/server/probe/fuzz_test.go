@@ -17,20 +17,28 @@ import (
 
 // FuzzReplies gives one reply to a campaign's readers, and has a mock answer every request of a client with it.
 func FuzzReplies(f *testing.F) {
-	const listing = `"data": [{"id": "m", "owned_by": %q, "max_model_len": 64}], "tokens": [1, 2], "prompt": "<s>a", "content": "a"`
+	const listing = `"data": [{"id": "m", "owned_by": %q, "max_model_len": 64}], "tokens": [1, 2], ` +
+		`"prompt": "<s>a", "content": "a"`
 	for _, owner := range []string{"vllm", "sglang", "llamacpp", "other"} {
-		f.Add(fmt.Sprintf(`{`+listing+`, "default_generation_settings": {"n_ctx": 64}, "usage": {"prompt_tokens": 2, "completion_tokens": 1},
-			"choices": [{"text": "a", "message": {"content": "b"}, "finish_reason": "stop", "token_ids": [3], "logprobs": {"content": [{"id": 3}]},
+		f.Add(fmt.Sprintf(`{`+listing+`, "default_generation_settings": {"n_ctx": 64}, `+
+			`"usage": {"prompt_tokens": 2, "completion_tokens": 1},
+			"choices": [{"text": "a", "message": {"content": "b"}, "finish_reason": "stop", "token_ids": [3], `+
+			`"logprobs": {"content": [{"id": 3}]},
 			"prompt_logprobs": [null, {"2": {"logprob": -1}}]}], "timings": {"cache_n": 1, "draft_n": 2},
-			"meta_info": {"input_token_logprobs": [[null, 1, null], [-1, 2, null]], "input_top_logprobs": [null, [[-1, 2, null]]]}}`, owner))
+			"meta_info": {"input_token_logprobs": [[null, 1, null], [-1, 2, null]], `+
+			`"input_top_logprobs": [null, [[-1, 2, null]]]}}`, owner))
 	}
 	f.Add(`{"error": {"message": "no", "code": 400}, "detail": [1]}`)
-	f.Add(`{"choices": [{"message": {"content": "a", "tool_calls": [{"id": "1"}]}}], "runtime_summary": {}, "token_ids": {"prompt": [1]}}`)
-	f.Add(`data: {"id": "1", "choices": [{"delta": {"content": "a", "tool_calls": [{"index": 0, "function": {"name": "f", "arguments": "{"}}]}}]}` +
+	f.Add(`{"choices": [{"message": {"content": "a", "tool_calls": [{"id": "1"}]}}], "runtime_summary": {}, ` +
+		`"token_ids": {"prompt": [1]}}`)
+	f.Add(`data: {"id": "1", "choices": [{"delta": {"content": "a", "tool_calls": [{"index": 0, ` +
+		`"function": {"name": "f", "arguments": "{"}}]}}]}` +
 		"\r\n\r\n: alive\n\n" + `data: {"choices": [{"finish_reason": "stop"}]}` + "\n\ndata: [DONE]\n\n")
 
 	var current atomic.Pointer[string]
-	mock := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, *current.Load()) }))
+	mock := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, *current.Load())
+	}))
 	f.Cleanup(mock.Close)
 	f.Fuzz(func(t *testing.T, text string) {
 		testenv.Bound(t)
@@ -60,7 +68,10 @@ func use(t *testing.T, client *server.Client) {
 		}
 		return nil
 	})
-	requests := []llm.Request{{Prompt: llm.Prompt{Messages: chat[:1]}, MaxTokens: 4}, {Prompt: llm.Prompt{Text: "a"}, MaxTokens: 4, Stop: []string{"\n"}}}
+	requests := []llm.Request{
+		{Prompt: llm.Prompt{Messages: chat[:1]}, MaxTokens: 4},
+		{Prompt: llm.Prompt{Text: "a"}, MaxTokens: 4, Stop: []string{"\n"}},
+	}
 	_ = client.Generate(t.Context(), requests, nil, func(int, llm.Response) error { return nil })
 	if tokenizer := client.Tokenizer(); tokenizer != nil {
 		if ids, assistant, err := tokenizer.EncodeChat(chat); err == nil && len(ids) != len(assistant) {
@@ -75,9 +86,12 @@ func TestLongStreamIsJoinedInLinearTime(t *testing.T) {
 	testenv.Bound(t)
 	const events = 5000
 	piece := strings.Repeat("a", 200)
-	event := fmt.Sprintf(`data: {"choices": [{"delta": {"content": %q, "tool_calls": [{"index": 0, "function": {"arguments": %[1]q}}]}}]}`+"\n\n", piece)
-	reply, err := readStream(strings.Repeat(event, events) + `data: {"choices": [{"finish_reason": "stop"}]}` + "\n\ndata: [DONE]")
-	if want := strings.Repeat(piece, events); err != nil || reply.Content != want || reply.Calls[0].Function.Arguments != want {
+	event := fmt.Sprintf(`data: {"choices": [{"delta": {"content": %q, "tool_calls": [{"index": 0, `+
+		`"function": {"arguments": %[1]q}}]}}]}`+"\n\n", piece)
+	reply, err := readStream(strings.Repeat(event, events) + `data: {"choices": [{"finish_reason": "stop"}]}` +
+		"\n\ndata: [DONE]")
+	want := strings.Repeat(piece, events)
+	if err != nil || reply.Content != want || reply.Calls[0].Function.Arguments != want {
 		t.Errorf("got %d bytes, %v", len(reply.Content), err)
 	}
 }

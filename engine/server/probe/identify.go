@@ -116,7 +116,9 @@ func (c *Client) chooseModel(ctx context.Context) (owner string, err error) {
 	var names []string
 	for _, entry := range listing.Data {
 		if entry.ID == c.model || c.model == "" && entry.Parent == nil {
-			names, owner, c.Window = append(names, entry.ID), strings.ToLower(entry.OwnedBy), entry.Window
+			names = append(names, entry.ID)
+			owner = strings.ToLower(entry.OwnedBy)
+			c.Window = entry.Window
 		}
 	}
 	switch {

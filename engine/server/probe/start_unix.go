@@ -28,7 +28,9 @@ func start(command []string, log io.WriteCloser) (*Process, error) {
 		return nil, err
 	}
 	guard := exec.Command(self, command...)
-	guard.Args[0], guard.Env, guard.Stderr = "moeval-guard", append(os.Environ(), guardVariable+"=1"), log
+	guard.Args[0] = "moeval-guard"
+	guard.Env = append(os.Environ(), guardVariable+"=1")
+	guard.Stderr = log
 	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // so that it outlives a signal to moeval's group
 	guard.WaitDelay = grace                                 // for the output of a descendant that could not be found
 	orders, err := guard.StdinPipe()

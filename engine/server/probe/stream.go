@@ -65,7 +65,8 @@ func (r *Reply) extend(delta message, texts *joiner) error {
 		if part.Index == nil || *part.Index < 0 || *part.Index > len(r.Calls) {
 			return errors.New("the indices of the stream's tool calls do not count up from 0")
 		} else if *part.Index == len(r.Calls) {
-			r.Calls, texts.calls = append(r.Calls, Call{}), append(texts.calls, &callJoiner{})
+			r.Calls = append(r.Calls, Call{})
+			texts.calls = append(texts.calls, &callJoiner{})
 		}
 		call, own := &r.Calls[*part.Index], texts.calls[*part.Index]
 		call.ID = cmp.Or(call.ID, part.ID)
@@ -87,7 +88,8 @@ func events(text string) (all []string) {
 		if data, is := strings.CutPrefix(line, "data:"); is {
 			lines = append(lines, strings.TrimPrefix(data, " "))
 		} else if line == "" && lines != nil {
-			all, lines = append(all, strings.Join(lines, "\n")), nil
+			all = append(all, strings.Join(lines, "\n"))
+			lines = nil
 		}
 	}
 	return all

@@ -206,7 +206,8 @@ func (m *Mock) scoreNative(call Call) object {
 		for _, id := range ranked(distribution)[:min(call.TopLogprobsNum, len(distribution))] {
 			likeliest = append(likeliest, entry(id))
 		}
-		own, top = append(own, entry(int(prompt[index+1]))), append(top, likeliest)
+		own = append(own, entry(int(prompt[index+1])))
+		top = append(top, likeliest)
 	}
 	return object{"text": "", "meta_info": object{"input_token_logprobs": own, "input_top_logprobs": top}}
 }
