@@ -16,18 +16,18 @@ const (
 	TablesFolder       = "tables"
 )
 
-// The parts that serve moeval alone. A run is unfinished for as long as it has the folder Progress.
+// The parts that serve moeval alone. A run is unfinished for as long as it has a ProgressFolder.
 const (
 	LockFile       = ".moeval-lock"
 	ProgressFolder = "moeval-progress"
 	ShardFile      = "shard.bin"
-	// Staging, within Progress, holds results until they are whole.
+	// StagingFolder, within ProgressFolder, holds results until they are whole.
 	StagingFolder = "staging"
 	// ReplacementFolder is where a run works while its folder still holds what it is to replace.
 	ReplacementFolder = "moeval-replacement"
 )
 
-// BinaryMark begins Shard, and every file of saved progress.
+// BinaryMark begins ShardFile, and every file of saved progress.
 const BinaryMark = "moeval\x00"
 
 // The parts that only a campaign has.

@@ -141,13 +141,15 @@ func (b *Block) UnmarshalJSON(text []byte) error {
 		part(object, "strata_hot_warm_static_pct", &b.Tiers),
 	)
 	if b.Divergence != nil {
-		if lcb := b.LCB; lcb != nil && lcb.PPLCoder != nil && lcb.PPLRef != nil { // all that the published document has
+		lcb := b.LCB
+		if lcb != nil && lcb.PPLCoder != nil && lcb.PPLRef != nil { // all that the published document has
 			b.Overall = Perplexity{Coder: *lcb.PPLCoder, Ref: *lcb.PPLRef, Delta: *lcb.PPLCoder - *lcb.PPLRef}
 		}
 		err = errors.Join(err, gather(object, overallPrefix, &b.Overall))
 	}
 	for _, member := range object {
-		if name, found := strings.CutSuffix(member.Key, "_ppl_coder"); found && name+"_" != overallPrefix && member.Value != nil {
+		name, found := strings.CutSuffix(member.Key, "_ppl_coder")
+		if found && name+"_" != overallPrefix && member.Value != nil {
 			domain := Domain{Name: name}
 			err = errors.Join(err, gather(object, name+"_", &domain))
 			b.Domains = append(b.Domains, domain)

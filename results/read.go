@@ -48,7 +48,8 @@ func Read(dir string) (Folder, error) {
 		scored += block.ScoredTokens
 	}
 	path := filepath.Join(dir, TokensFile)
-	if folder.Tokens, err = readTokens(path, scored); err != nil {
+	folder.Tokens, err = readTokens(path, scored)
+	if err != nil {
 		return Folder{}, fmt.Errorf("%s: %w", path, err)
 	}
 	requests := 0
@@ -61,7 +62,8 @@ func Read(dir string) (Folder, error) {
 		return folder, nil
 	}
 	path = filepath.Join(dir, SamplesFile)
-	if folder.Samples, err = readSamples(path); err != nil {
+	folder.Samples, err = readSamples(path)
+	if err != nil {
 		return Folder{}, err
 	}
 	if requests != len(folder.Samples) {
@@ -78,7 +80,8 @@ func readSamples(path string) (samples []Sample, err error) {
 	}
 	number := 0
 	for line := range bytes.Lines(text) {
-		if number++; len(bytes.TrimSpace(line)) == 0 {
+		number++
+		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
 		var sample Sample

@@ -111,7 +111,8 @@ func decode(source *io.SectionReader, value any, blocks [][]byte) error {
 	} else if binary.LittleEndian.Uint32(stored) != sum.Sum32() {
 		return fmt.Errorf("%w: its checksum is wrong", ErrDamaged)
 	}
-	buffer := bufio.NewReaderSize(io.NewSectionReader(source, int64(len(head)), length-int64(len(head))), int(min(bufferBytes, length)))
+	body := io.NewSectionReader(source, int64(len(head)), length-int64(len(head)))
+	buffer := bufio.NewReaderSize(body, int(min(bufferBytes, length)))
 	decoder := gob.NewDecoder(buffer)
 	err = decodeValue(decoder, value)
 	if lister, hasLists := value.(Lister); hasLists && err == nil && head[len(mark)] > plainVersion {

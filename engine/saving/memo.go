@@ -3,6 +3,7 @@ package saving
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"reflect"
 )
 
@@ -44,13 +45,15 @@ type Memo[T any] struct {
 // OpenMemo reads what earlier attempts remembered under a name. Each save added one file.
 func OpenMemo[T any](store *Store, name string) *Memo[T] {
 	m := &Memo[T]{store: store, name: name, saved: map[string]T{}, unsaved: map[string]T{}}
-	for batch := (map[string]T{}); store.Load(m.next(), &batch); batch = (map[string]T{}) {
-		for key, value := range batch {
-			m.saved[key] = value
+	for {
+		batch := map[string]T{}
+		found := store.Load(m.next(), &batch)
+		if !found {
+			return m
 		}
+		maps.Copy(m.saved, batch)
 		m.files++
 	}
-	return m
 }
 
 func (m *Memo[T]) next() string { return fmt.Sprint(m.name, "-", m.files) }
@@ -71,7 +74,8 @@ func (m *Memo[T]) Put(key string, value T) {
 	}
 	m.store.lock.Lock()
 	defer m.store.lock.Unlock()
-	if m.unsaved[key] = value; m.store.Due(0) {
+	m.unsaved[key] = value
+	if m.store.Due(0) {
 		m.Flush()
 	}
 }

@@ -93,7 +93,8 @@ func (s *Store) Save(name string, value any, blocks ...[]byte) bool {
 		s.Tick()
 	}
 	took := time.Since(start)
-	if s.spent += took; err != nil {
+	s.spent += took
+	if err != nil {
 		s.fail(err)
 		return false
 	}

@@ -122,7 +122,8 @@ func (p *parser) whole(value *big.Rat, most int64) int64 {
 func (p *parser) power(base, exponent *big.Rat) *big.Rat {
 	degree := p.whole(new(big.Rat).SetInt(exponent.Denom()), 64)
 	times := p.whole(new(big.Rat).SetInt(new(big.Int).Abs(exponent.Num())), mostBits)
-	if times*int64(max(base.Num().BitLen(), base.Denom().BitLen())-1) > mostBits*degree || degree > 1 && base.Sign() < 0 {
+	bits := int64(max(base.Num().BitLen(), base.Denom().BitLen()) - 1)
+	if times*bits > mostBits*degree || degree > 1 && base.Sign() < 0 {
 		return p.fail()
 	}
 	raise := func(part *big.Int) *big.Int { return new(big.Int).Exp(p.root(part, degree), big.NewInt(times), nil) }
@@ -140,11 +141,14 @@ func (p *parser) root(value *big.Int, degree int64) *big.Int {
 	}
 	root, raised := new(big.Int), new(big.Int)
 	for bit := value.BitLen() / int(degree); bit >= 0; bit-- {
-		if raised.Exp(root.SetBit(root, bit, 1), big.NewInt(degree), nil).Cmp(value) > 0 {
+		root.SetBit(root, bit, 1)
+		raised.Exp(root, big.NewInt(degree), nil)
+		if raised.Cmp(value) > 0 {
 			root.SetBit(root, bit, 0)
 		}
 	}
-	if raised.Exp(root, big.NewInt(degree), nil).Cmp(value) != 0 {
+	raised.Exp(root, big.NewInt(degree), nil)
+	if raised.Cmp(value) != 0 {
 		return p.fail().Num()
 	}
 	return root
@@ -153,17 +157,20 @@ func (p *parser) root(value *big.Int, degree int64) *big.Int {
 func (p *parser) atom() *big.Rat {
 	for _, pair := range brackets {
 		if p.takes(pair[0]) {
-			if value := p.sum(); p.takes(pair[1]) {
-				return value
+			value := p.sum()
+			if !p.takes(pair[1]) {
+				return p.fail()
 			}
-			return p.fail()
+			return value
 		}
 	}
 	switch {
 	case p.takes(`\frac`, `\dfrac`, `\tfrac`):
 		return p.divide(p.argument(), p.argument())
 	case p.takes(`\binom`, `\dbinom`, `\tbinom`):
-		return new(big.Rat).SetInt(new(big.Int).Binomial(p.whole(p.argument(), mostBits), p.whole(p.argument(), mostBits)))
+		n := p.whole(p.argument(), mostBits)
+		k := p.whole(p.argument(), mostBits)
+		return new(big.Rat).SetInt(new(big.Int).Binomial(n, k))
 	case p.takes(`\sqrt`):
 		degree := big.NewRat(2, 1)
 		if p.sees("[") != "" {

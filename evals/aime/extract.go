@@ -20,21 +20,24 @@ const (
 
 var (
 	toLaTeX = strings.NewReplacer(
-		"−", "-", "–", "-", "×", `\times `, "·", `\cdot `, "⋅", `\cdot `, "÷", `\div `, "√", `\sqrt `, "π", `\pi `, "≈", `\approx `,
+		"−", "-", "–", "-", "×", `\times `, "·", `\cdot `, "⋅", `\cdot `,
+		"÷", `\div `, "√", `\sqrt `, "π", `\pi `, "≈", `\approx `,
 		"\u00a0", " ", "\u2009", " ", "\u202f", " ",
 		// Frames that some models draw in place of a box.
 		"⎧", `\boxed{`, "⎫", "}", "⟦", `\boxed{`, "⟧", "}", "⟪", `\boxed{`, "⟫", "}",
 	)
-	boxOpening    = regexp.MustCompile(`(?:boxed|fbox)\s*\{`)
-	boxCutOff     = regexp.MustCompile(`\\(?:boxed|fbox)\s*$`)
-	keptCommand   = regexp.MustCompile(`(?:\\?(?:boxed|fbox)|\\(?:textbf|mathbf|boldsymbol|bm|mathrm))\s*\{`)
-	textCommand   = regexp.MustCompile(`\\text\s*\{`)
-	markdownBold  = regexp.MustCompile(`(^|[^\d)}])(?:\*\*([^*]+)\*\*|__([^_]+)__)`)
-	decoration    = regexp.MustCompile(`\\\\|\\?\$|\\[()\[\],;:! ]|[~&°]|\^\s*(?:\\circ|\{\s*\\circ\s*\})|\\(?:begin|end)\{align(?:ed|\*)?\}`)
+	boxOpening   = regexp.MustCompile(`(?:boxed|fbox)\s*\{`)
+	boxCutOff    = regexp.MustCompile(`\\(?:boxed|fbox)\s*$`)
+	keptCommand  = regexp.MustCompile(`(?:\\?(?:boxed|fbox)|\\(?:textbf|mathbf|boldsymbol|bm|mathrm))\s*\{`)
+	textCommand  = regexp.MustCompile(`\\text\s*\{`)
+	markdownBold = regexp.MustCompile(`(^|[^\d)}])(?:\*\*([^*]+)\*\*|__([^_]+)__)`)
+	decoration   = regexp.MustCompile(`\\\\|\\?\$|\\[()\[\],;:! ]|[~&°]|` +
+		`\^\s*(?:\\circ|\{\s*\\circ\s*\})|\\(?:begin|end)\{align(?:ed|\*)?\}`)
 	command       = regexp.MustCompile(`\\[a-zA-Z]+`)
-	sizingCommand = regexp.MustCompile(`^\\(?:left|right|[bB]igg?[lr]?|(?:display|text|script)style|[lL]arge|[hH]uge|small|q?quad|bf|degree)$`)
-	digitComma    = regexp.MustCompile(`(\d)(?:,|\{,\})(\d)`)
-	word          = regexp.MustCompile(`[\p{L}\p{N}_]+`)
+	sizingCommand = regexp.MustCompile(`^\\(?:left|right|[bB]igg?[lr]?|(?:display|text|script)style|` +
+		`[lL]arge|[hH]uge|small|q?quad|bf|degree)$`)
+	digitComma = regexp.MustCompile(`(\d)(?:,|\{,\})(\d)`)
+	word       = regexp.MustCompile(`[\p{L}\p{N}_]+`)
 )
 
 // longestAnswer bounds, in bytes, what is evaluated and what is shown.
@@ -80,7 +83,8 @@ func closings(text string) map[int]int {
 		case text[at] == '{':
 			open = append(open, at)
 		case text[at] == '}' && len(open) > 0:
-			closing[open[len(open)-1]], open = at, open[:len(open)-1]
+			closing[open[len(open)-1]] = at
+			open = open[:len(open)-1]
 		}
 	}
 	return closing
@@ -101,7 +105,8 @@ func findLastBox(text string, truncated bool) (content string, from origin, repl
 			done = end
 		case closed:
 			content, from, done = text[found[1]:end], lastBox, end
-			replaces, numbered = numbered, numbered || hasDigit(content)
+			replaces = numbered
+			numbered = numbered || hasDigit(content)
 		case truncated || leadsAnswer.MatchString(lastWords(text[:found[0]])) ||
 			!isMention(text[:found[0]], text[found[1]:]):
 			content, from = "", cutOffBox

@@ -36,7 +36,9 @@ func findDigits(tokenizer llm.Tokenizer, vocabulary int) (*digits, error) {
 	for id := range int32(vocabulary) {
 		piece := string(tokenizer.Piece(id))
 		if rest := strings.TrimLeft(piece, "0123456789"); rest != piece {
-			d.ids, d.runs, d.ends = append(d.ids, id), append(d.runs, piece[:len(piece)-len(rest)]), append(d.ends, rest != "")
+			d.ids = append(d.ids, id)
+			d.runs = append(d.runs, piece[:len(piece)-len(rest)])
+			d.ends = append(d.ends, rest != "")
 		}
 	}
 	if d.ids == nil {
@@ -79,7 +81,8 @@ func (s *search) Extend(logProbabilities [][]float64) []stream.Branch {
 			case s.digits.ends[index]:
 				s.count(text, from.probability*probability)
 			default:
-				next = append(next, branch{stream.Branch{Parent: parent, Token: s.digits.ids[index]}, text, from.probability * probability})
+				step := stream.Branch{Parent: parent, Token: s.digits.ids[index]}
+				next = append(next, branch{step, text, from.probability * probability})
 			}
 		}
 		if from.text != "" {
@@ -88,7 +91,8 @@ func (s *search) Extend(logProbabilities [][]float64) []stream.Branch {
 	}
 
 	if best := s.best(); len(best) == answers {
-		next = slices.DeleteFunc(next, func(b branch) bool { return b.probability < negligible*best[answers-1].Probability })
+		least := negligible * best[answers-1].Probability
+		next = slices.DeleteFunc(next, func(b branch) bool { return b.probability < least })
 	}
 	slices.SortStableFunc(next, func(a, b branch) int { return cmp.Compare(b.probability, a.probability) })
 	s.open = next[:min(len(next), beamWidth)]

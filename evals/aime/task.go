@@ -51,7 +51,8 @@ func problemIDs(sets []Set, limit int) (ids []string) {
 	seen, count := map[string]bool{"": true}, 0
 	for _, set := range sets {
 		for _, problem := range set.Problems {
-			seen[problem.ID], count = true, count+1
+			seen[problem.ID] = true
+			count++
 		}
 	}
 	before := 0

@@ -62,7 +62,7 @@ func (t *trial) agreementStep() step {
 func (t *trial) agreement(ctx context.Context) (string, error) {
 	o := t.plan.options
 	var sequences []stream.Sequence
-	generated := 0
+	total := 0
 	for at, reply := range t.greedy {
 		sequence := stream.Sequence{Tokens: slices.Concat(reply.Prompt, reply.Completion)}
 		if !o.Ref.reads(sequence.Tokens, agreementPrompts[at]) {
@@ -74,11 +74,13 @@ func (t *trial) agreement(ctx context.Context) (string, error) {
 		seen := map[[3]int32]bool{}
 		for position := len(reply.Prompt); position < len(sequence.Tokens); position++ {
 			var run [3]int32
-			if copy(run[:], sequence.Tokens[max(position-2, 0):position+1]); !seen[run] {
-				seen[run], sequence.Scored = true, append(sequence.Scored, int32(position))
+			copy(run[:], sequence.Tokens[max(position-2, 0):position+1])
+			if !seen[run] {
+				sequence.Scored = append(sequence.Scored, int32(position))
 			}
+			seen[run] = true
 		}
-		generated += len(reply.Completion)
+		total += len(reply.Completion)
 		sequences = append(sequences, sequence)
 	}
 	agreement, err := o.Ref.score(ctx, sequences)
@@ -89,8 +91,8 @@ func (t *trial) agreement(ctx context.Context) (string, error) {
 	detail := fmt.Sprintf("%.1f %% of %d greedy tokens are the ref's first choice", agreement.Top1, agreement.Tokens)
 	if agreement.Top1 < o.MinAgreement {
 		return "", fmt.Errorf("%s, and %g %% is needed", detail, o.MinAgreement)
-	} else if generated < leastGenerated {
-		return "", fmt.Errorf("it gave %d tokens in all, and %d are needed as evidence", generated, leastGenerated)
+	} else if total < leastGenerated {
+		return "", fmt.Errorf("it gave %d tokens in all, and %d are needed as evidence", total, leastGenerated)
 	}
 	return detail, nil
 }
@@ -123,7 +125,8 @@ func (r *Ref) score(ctx context.Context, sequences []stream.Sequence) (*campaign
 	err = lookup.Run(ctx, func(at int) []int32 { return tokens[at : at+1] }, func(at int, finding stream.Finding) {
 		// A token that ties with a choice is as good as it.
 		own, cluster := finding.Asked[0].LogProbability, &first[owners[at]]
-		if cluster.Count++; own >= finding.Top[0].LogProbability {
+		cluster.Count++
+		if own >= finding.Top[0].LogProbability {
 			cluster.Sum += 100
 		}
 		if own >= finding.Top[len(finding.Top)-1].LogProbability {
@@ -135,5 +138,7 @@ func (r *Ref) score(ctx context.Context, sequences []stream.Sequence) (*campaign
 		err = errors.New("its probabilities are not finite")
 	}
 	top, count := metrics.Mean(first), float64(len(tokens))
-	return &campaigndoc.Agreement{Tokens: len(tokens), Top1: top.Value, Top1CI: top.CI.Clamp(0, 100), Top5: five / count, MeanGap: gap / count}, err
+	return &campaigndoc.Agreement{
+		Tokens: len(tokens), Top1: top.Value, Top1CI: top.CI.Clamp(0, 100), Top5: five / count, MeanGap: gap / count,
+	}, err
 }

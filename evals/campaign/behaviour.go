@@ -21,7 +21,8 @@ func (t *trial) endToEndSteps() []step {
 	if plan.ThinkingModes != campaigndoc.NonThinking {
 		steps = append(steps, step{name: "thinking", optional: plan.ThinkingModes == campaigndoc.Optional, run: t.thinking})
 	}
-	steps = append(steps, step{name: "usage", run: t.usage}, step{name: "streaming", run: t.streaming}, step{name: "bad_requests", run: t.badRequests})
+	steps = append(steps, step{name: "usage", run: t.usage}, step{name: "streaming", run: t.streaming},
+		step{name: "bad_requests", run: t.badRequests})
 	steps = append(steps, t.longSteps()...)
 	if plan.ToolCalling != campaigndoc.NotApplicable {
 		steps = append(steps, t.toolSteps(plan.ToolCalling == campaigndoc.Optional)...)
@@ -61,6 +62,11 @@ const (
 
 func asked(text string) []probe.Object { return []probe.Object{probe.Turn("user", text)} }
 
+func askedOfStock(colour string) []probe.Object {
+	question := "How many pins does the " + colour + " box hold?" + numberAlone
+	return []probe.Object{probe.Turn("system", stockList), probe.Turn("user", question)}
+}
+
 // questions come in this order so that state left by one request would spoil the next.
 var questions = []question{
 	{"a sum", asked("What is 17 + 26?" + numberAlone), "43"},
@@ -69,8 +75,8 @@ var questions = []question{
 		probe.Turn("user", "Which number did I ask you to remember?"+numberAlone),
 	}, "7391"},
 	{"another sum", asked("What is 8 + 5?" + numberAlone), "13"},
-	{"a prefix", append([]probe.Object{probe.Turn("system", stockList)}, asked("How many pins does the red box hold?"+numberAlone)...), "52"},
-	{"the same prefix", append([]probe.Object{probe.Turn("system", stockList)}, asked("How many pins does the blue box hold?"+numberAlone)...), "87"},
+	{"a prefix", askedOfStock("red"), "52"},
+	{"the same prefix", askedOfStock("blue"), "87"},
 }
 
 var (
@@ -130,8 +136,14 @@ func (t *trial) thinking(ctx context.Context) (string, error) {
 	return fmt.Sprintf("all %d are right, %d with reasoning", len(questions), reasoned), cmp.Or(err, wrong)
 }
 
-// accounted checks a reply's usage against itself and against the request's limit.
-func (t *trial) accounted(reply probe.Reply, limit int) error {
+// countedChat is a chat whose reply has a sound usage.
+func (t *trial) countedChat(ctx context.Context, chat probe.Chat) (probe.Reply, error) {
+	reply, err := t.client.Chat(ctx, chat)
+	return reply, cmp.Or(err, t.checkUsage(reply, chat.MaxTokens))
+}
+
+// checkUsage checks a reply's usage against itself and against the request's limit.
+func (t *trial) checkUsage(reply probe.Reply, limit int) error {
 	switch u := reply.Usage; {
 	case u == nil:
 		return unsupported("the reply has no usage")
@@ -151,14 +163,17 @@ const countingTask = "Count from 1 to 40, with commas between the numbers."
 
 func (t *trial) usage(ctx context.Context) (string, error) {
 	const few = 4
-	for _, chat := range []probe.Chat{{Messages: questions[0].messages, MaxTokens: shortTokens}, {Messages: asked(countingTask), MaxTokens: few}} {
-		reply, err := t.client.Chat(ctx, chat)
-		if err := cmp.Or(err, t.accounted(reply, chat.MaxTokens)); err != nil {
+	whole := probe.Chat{Messages: questions[0].messages, MaxTokens: shortTokens}
+	for _, chat := range []probe.Chat{whole, {Messages: asked(countingTask), MaxTokens: few}} {
+		reply, err := t.countedChat(ctx, chat)
+		if err != nil {
 			return "", err
 		}
 		// A reply may end of itself on its last allowed token, but counting to 40 takes more than a few.
 		count := reply.Usage.Completion
-		if cut := count == chat.MaxTokens; cut && reply.Finish != "length" && (count == few || reply.Finish != "stop") || !cut && reply.Finish != "stop" {
+		cut := count == chat.MaxTokens
+		fits := cut && reply.Finish == "length" || reply.Finish == "stop" && (!cut || count != few)
+		if !fits {
 			return "", fmt.Errorf("its finish reason is %q after %d of %d tokens", probe.Excerpt(reply.Finish), count, chat.MaxTokens)
 		}
 	}
@@ -170,14 +185,16 @@ func (t *trial) streaming(ctx context.Context) (string, error) {
 	var replies [3]probe.Reply
 	for i := range replies {
 		var err error
-		if replies[i], err = t.client.Chat(ctx, probe.Chat{Messages: asked(countingTask), MaxTokens: 48, Stream: i == 2}); err != nil {
+		replies[i], err = t.client.Chat(ctx, probe.Chat{Messages: asked(countingTask), MaxTokens: 48, Stream: i == 2})
+		if err != nil {
 			return "", err
 		}
 	}
 	plain, streamed := replies[1], replies[2]
 	if strings.TrimSpace(streamed.Content+streamed.Reasoning) == "" {
 		return "", errors.New("the stream holds no text")
-	} else if strings.TrimSpace(plain.Content) != strings.TrimSpace(streamed.Content) || plain.Finish != streamed.Finish {
+	}
+	if strings.TrimSpace(plain.Content) != strings.TrimSpace(streamed.Content) || plain.Finish != streamed.Finish {
 		return "", fmt.Errorf("the stream gives %q (%s), and the plain reply %q (%s)",
 			probe.Excerpt(streamed.Content), probe.Excerpt(streamed.Finish), probe.Excerpt(plain.Content), probe.Excerpt(plain.Finish))
 	}
@@ -191,7 +208,8 @@ func (t *trial) badRequests(ctx context.Context) (string, error) {
 	err := t.client.SendBroken(ctx, `{"messages": [{"role": `)
 	// llama-server reports JSON that it cannot parse as an error of its own, but names the cause.
 	refusal, refused := errors.AsType[*probe.Refusal](err)
-	if !refused || t.Dialect != probe.LlamaServer || !refusal.Described || !strings.Contains(refusal.Message, "parse_error") {
+	namesCause := refused && refusal.Described && strings.Contains(refusal.Message, "parse_error")
+	if t.Dialect != probe.LlamaServer || !namesCause {
 		if err := t.refused(err); err != nil {
 			return "", fmt.Errorf("broken JSON: %w", err)
 		}

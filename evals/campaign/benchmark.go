@@ -37,7 +37,8 @@ func (t *trial) rates(ctx context.Context) (string, error) {
 	seed := func() int { return 100_000 + rand.IntN(800_000) } // a running server may remember an earlier campaign
 	var long, short, decoded []probe.Reply
 	for run := range plan.Runs + 1 {
-		_, prefill, err := s.ask(ctx, seed(), plan.PromptTokens*95/100, plan.PromptTokens*105/100+16, func(l ledger) probe.Chat {
+		least, most := plan.PromptTokens*95/100, plan.PromptTokens*105/100+16
+		_, prefill, err := s.ask(ctx, seed(), least, most, func(l ledger) probe.Chat {
 			return probe.Chat{Messages: l.askFor(0), MaxTokens: 1}
 		})
 		if err != nil {
@@ -47,9 +48,9 @@ func (t *trial) rates(ctx context.Context) (string, error) {
 		}
 		var replies [2]probe.Reply
 		for i, tokens := range []int{1, plan.GenerationTokens} {
-			chat := probe.Chat{Messages: asked(fmt.Sprintf("Story %d: write a very long story about a ferry.", seed())), MaxTokens: tokens, Endless: true}
-			replies[i], err = t.client.Chat(ctx, chat)
-			if err := cmp.Or(err, t.accounted(replies[i], tokens)); err != nil {
+			story := asked(fmt.Sprintf("Story %d: write a very long story about a ferry.", seed()))
+			replies[i], err = t.countedChat(ctx, probe.Chat{Messages: story, MaxTokens: tokens, Endless: true})
+			if err != nil {
 				return "", err
 			} else if count := replies[i].Usage.Completion; count < tokens {
 				return "", fmt.Errorf("a decode ended after %d of %d tokens", count, tokens)
@@ -61,12 +62,19 @@ func (t *trial) rates(ctx context.Context) (string, error) {
 	}
 	fixed := slices.MinFunc(short, func(a, b probe.Reply) int { return cmp.Compare(a.Seconds, b.Seconds) })
 	rates.PrefillRuns, rates.PrefillIsBound = ratesOf(long, fixed, computed)
-	rates.DecodeRuns, rates.DecodeIsBound = ratesOf(decoded, fixed, func(reply probe.Reply) int { return reply.Usage.Completion })
+	rates.DecodeRuns, rates.DecodeIsBound = ratesOf(decoded, fixed, generated)
 	rates.LowerBound = rates.PrefillIsBound || rates.DecodeIsBound
-	rates.Prefill, rates.Decode, t.Rates = median(rates.PrefillRuns), median(rates.DecodeRuns), rates
-	atLeast := map[bool]string{true: "at least "}
-	return fmt.Sprintf("prefill %s%.1f and decode %s%.1f tokens a second, the medians of %d runs",
-		atLeast[rates.PrefillIsBound], rates.Prefill, atLeast[rates.DecodeIsBound], rates.Decode, plan.Runs), nil
+	rates.Prefill, rates.Decode = median(rates.PrefillRuns), median(rates.DecodeRuns)
+	t.Rates = rates
+	return fmt.Sprintf("prefill %s and decode %s tokens a second, the medians of %d runs",
+		showRate(rates.Prefill, rates.PrefillIsBound), showRate(rates.Decode, rates.DecodeIsBound), plan.Runs), nil
+}
+
+func showRate(rate float64, isBound bool) string {
+	if isBound {
+		return fmt.Sprintf("at least %.1f", rate)
+	}
+	return fmt.Sprintf("%.1f", rate)
 }
 
 // ratesOf leaves the fixed cost in all runs if it is most of any, since the difference would be mostly noise.
@@ -85,6 +93,8 @@ func ratesOf(runs []probe.Reply, fixed probe.Reply, tokens func(probe.Reply) int
 // computed counts the prompt's tokens that did not come from a cache, as a template's first ones do.
 func computed(reply probe.Reply) int { return reply.Usage.Prompt - *cmp.Or(reply.Cached, new(0)) }
 
+func generated(reply probe.Reply) int { return reply.Usage.Completion }
+
 func median(values []float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
@@ -102,7 +112,8 @@ func (t *trial) best(context.Context) (string, error) {
 	rates.BestPrefill, rates.BestDecode = new(record.Prefill), new(record.Decode)
 	prefill, decode := 100*rates.Prefill/record.Prefill, 100*rates.Decode/record.Decode
 	detail := fmt.Sprintf("prefill is at %.1f %% of its best and decode at %.1f %%", prefill, decode)
-	if least := 100 - o.Tolerance; prefill < least && !rates.PrefillIsBound || decode < least && !rates.DecodeIsBound {
+	least := 100 - o.Tolerance
+	if prefill < least && !rates.PrefillIsBound || decode < least && !rates.DecodeIsBound {
 		return "", fmt.Errorf("%s, and %g %% is needed", detail, least)
 	} else if min(prefill, decode) < least {
 		return "", notRun("%s, but the requests are too quick to give more than lower bounds: raise prompt_tokens and generation_tokens", detail)

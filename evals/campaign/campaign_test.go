@@ -125,7 +125,8 @@ func TestEachFaultFailsItsOwnChecksAlone(t *testing.T) {
 			t.Run(dialect+" "+fault, func(t *testing.T) {
 				t.Parallel()
 				d := runText(t, everything, against(t, servertest.CampaignConfig{Dialect: dialect, Fault: fault}))
-				if expect(t, d, want); (d.Outcome == campaigndoc.Pass) != (want == "") || d.Cells[0].Blocks[0].Dialect != dialect {
+				expect(t, d, want)
+				if (d.Outcome == campaigndoc.Pass) != (want == "") || d.Cells[0].Blocks[0].Dialect != dialect {
 					t.Errorf("the campaign's outcome is %s, and its dialect %s", d.Outcome, d.Cells[0].Blocks[0].Dialect)
 				}
 			})
@@ -156,7 +157,8 @@ func TestLlaminarsOwnAccount(t *testing.T) {
 		})
 	}
 	d := runText(t, fmt.Sprintf(text, "required"), against(t, servertest.CampaignConfig{Dialect: probe.VLLM}))
-	if expect(t, d, "movement=unsupported"); d.Outcome != campaigndoc.Unsupported {
+	expect(t, d, "movement=unsupported")
+	if d.Outcome != campaigndoc.Unsupported {
 		t.Errorf("without required evidence the outcome is %s", d.Outcome)
 	}
 }
@@ -177,7 +179,8 @@ func TestControls(t *testing.T) {
 	speculating := servertest.CampaignConfig{Dialect: probe.VLLM, Speculates: true}
 	url := servertest.StartForCampaign(t, speculating)
 	d := runText(t, runtimeOnly, Options{URL: url})
-	if expect(t, d, "control=not_run"); d.Outcome == campaigndoc.Pass {
+	expect(t, d, "control=not_run")
+	if d.Outcome == campaigndoc.Pass {
 		t.Error("it passed without a control")
 	}
 	// The same server again, whose cache is warm by now.

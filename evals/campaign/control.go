@@ -57,7 +57,8 @@ func (g *generating) controlTokens(ctx context.Context) (control []campaigndoc.G
 		}
 		return control, "the control server", nil
 	case o.Recorded != nil:
-		if control = o.Recorded.Of(g.SerialControl, g.cell.ID); control == nil {
+		control = o.Recorded.Of(g.SerialControl, g.cell.ID)
+		if control == nil {
 			return nil, "", notRun("--control holds several cells, but neither this one nor its control")
 		}
 		return control, "the recorded control", nil

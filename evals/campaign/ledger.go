@@ -1,7 +1,6 @@
 package campaign
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,8 +81,8 @@ func (s *sizer) ask(ctx context.Context, seed, least, most int, build func(ledge
 	for try := range 3 {
 		l = ledger{seed + 10*try, max(5, int(math.Round((aim-s.fixed)/s.perRecord)))}
 		chat := build(l)
-		reply, err = s.client.Chat(ctx, chat)
-		if err := cmp.Or(err, s.accounted(reply, chat.MaxTokens)); err != nil {
+		reply, err = s.countedChat(ctx, chat)
+		if err != nil {
 			return l, reply, err
 		}
 		if count := reply.Usage.Prompt; count >= least && (count <= most || l.records == 5) {

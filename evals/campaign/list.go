@@ -22,12 +22,14 @@ func judgeList(text string, tokens, budget int) (string, error) {
 	var lines []string // without their numbers
 	numbered, rises, previous := 0, 0, 0
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line == "" {
+		line = strings.TrimSpace(line)
+		if line == "" {
 			continue
 		}
 		if match := numberedLine.FindStringSubmatch(line); match != nil {
 			number, _ := strconv.Atoi(match[1]) // nine digits at most
-			if numbered++; numbered > 1 && number > previous {
+			numbered++
+			if numbered > 1 && number > previous {
 				rises++
 			}
 			previous, line = number, match[2]

@@ -1,7 +1,6 @@
 package campaign
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -34,7 +33,8 @@ const needleTokens = 96
 
 func (s *sizer) needle(seed int, share float64) func(context.Context) (string, error) {
 	return func(ctx context.Context) (string, error) {
-		l, reply, err := s.ask(ctx, seed, s.cell.EndToEnd.MinimumPrompt, s.serving.ContextLength-needleTokens, func(l ledger) probe.Chat {
+		least, most := s.cell.EndToEnd.MinimumPrompt, s.serving.ContextLength-needleTokens
+		l, reply, err := s.ask(ctx, seed, least, most, func(l ledger) probe.Chat {
 			return probe.Chat{Messages: l.askFor(l.at(share)), MaxTokens: needleTokens}
 		})
 		if err != nil {
@@ -62,18 +62,20 @@ var fence = regexp.MustCompile("(?s)^```[a-zA-Z]*\\s*(.*?)\\s*```$")
 
 func (s *sizer) threeNeedles(ctx context.Context) (string, error) {
 	var want map[string]string
-	_, reply, err := s.ask(ctx, 4, s.cell.EndToEnd.MinimumPrompt, s.serving.ContextLength-needleTokens, func(l ledger) probe.Chat {
+	least, most := s.cell.EndToEnd.MinimumPrompt, s.serving.ContextLength-needleTokens
+	_, reply, err := s.ask(ctx, 4, least, most, func(l ledger) probe.Chat {
 		a, b, c := l.records/10, l.records/2, l.records*9/10
 		want = map[string]string{"a": l.code(a), "b": l.code(b), "c": l.code(c)}
-		return probe.Chat{MaxTokens: needleTokens, Messages: l.with(fmt.Sprintf(
-			`Answer with one JSON object alone. It has the code of locker %d under "a", of locker %d under "b" and of locker %d under "c".`,
-			l.locker(a), l.locker(b), l.locker(c)))}
+		question := fmt.Sprintf(`Answer with one JSON object alone. It has the code of locker %d under "a", `+
+			`of locker %d under "b" and of locker %d under "c".`, l.locker(a), l.locker(b), l.locker(c))
+		return probe.Chat{MaxTokens: needleTokens, Messages: l.with(question)}
 	})
 	if err != nil {
 		return "", err
 	}
 	var got map[string]string
-	if text := fence.ReplaceAllString(strings.TrimSpace(reply.Content), "$1"); json.Unmarshal([]byte(text), &got) != nil || !maps.Equal(got, want) {
+	text := fence.ReplaceAllString(strings.TrimSpace(reply.Content), "$1")
+	if err := json.Unmarshal([]byte(text), &got); err != nil || !maps.Equal(got, want) {
 		return "", fmt.Errorf("it answered %q, not JSON with a: %s, b: %s and c: %s", probe.Excerpt(reply.Content), want["a"], want["b"], want["c"])
 	}
 	return fmt.Sprintf("all three found in %d tokens", reply.Usage.Prompt), nil
@@ -81,10 +83,11 @@ func (s *sizer) threeNeedles(ctx context.Context) (string, error) {
 
 func (t *trial) longGeneration(ctx context.Context) (string, error) {
 	budget := t.cell.EndToEnd.GenerationTokens
-	task := fmt.Sprintf("Write a numbered list of %d tasks for the care of a large garden. Put each on a line of its own, which begins "+
-		"with its number and a full stop. Make each a different sentence of five to eight words. After the last, write %s.", linesAsked(budget), endMark)
-	reply, err := t.client.Chat(ctx, probe.Chat{Messages: asked(task), MaxTokens: budget})
-	if err := cmp.Or(err, t.accounted(reply, budget)); err != nil {
+	task := fmt.Sprintf("Write a numbered list of %d tasks for the care of a large garden. "+
+		"Put each on a line of its own, which begins with its number and a full stop. "+
+		"Make each a different sentence of five to eight words. After the last, write %s.", linesAsked(budget), endMark)
+	reply, err := t.countedChat(ctx, probe.Chat{Messages: asked(task), MaxTokens: budget})
+	if err != nil {
 		return "", err
 	}
 	return judgeList(reply.Content, reply.Usage.Completion, budget)
@@ -92,8 +95,8 @@ func (t *trial) longGeneration(ctx context.Context) (string, error) {
 
 func (t *trial) afterLong(ctx context.Context) (string, error) {
 	q := question{"a sum", asked("What is 31 + 48?" + numberAlone), "79"}
-	reply, err := t.client.Chat(ctx, probe.Chat{Messages: q.messages, MaxTokens: shortTokens})
-	if err := cmp.Or(err, t.accounted(reply, shortTokens)); err != nil {
+	reply, err := t.countedChat(ctx, probe.Chat{Messages: q.messages, MaxTokens: shortTokens})
+	if err != nil {
 		return "", err
 	} else if strings.Contains(reply.Content, codeMark) || strings.Contains(reply.Content, endMark) {
 		return "", fmt.Errorf("an earlier request leaks into its answer: %q", probe.Excerpt(reply.Content))

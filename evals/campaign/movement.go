@@ -17,13 +17,14 @@ func (t *trial) movementSteps(replies func(context.Context) ([]probe.Reply, erro
 	if t.movement == campaigndoc.NotApplicable && t.plan.short {
 		return nil
 	}
-	return []step{{name: "movement", optional: t.movement == campaigndoc.NotApplicable, run: func(ctx context.Context) (string, error) {
+	run := func(ctx context.Context) (string, error) {
 		all, err := replies(ctx)
 		if err != nil {
 			return "", err
 		}
 		return judgeMovement(all, t.movement == campaigndoc.Required)
-	}}}
+	}
+	return []step{{name: "movement", optional: t.movement == campaigndoc.NotApplicable, run: run}}
 }
 
 func judgeMovement(replies []probe.Reply, required bool) (string, error) {
@@ -35,7 +36,8 @@ func judgeMovement(replies []probe.Reply, required bool) (string, error) {
 		earlier, now := last.Movement.Moves, reply.Summary.Movement
 		if now.Complete != nil && !*now.Complete {
 			return "", errors.New("its list of moves is incomplete")
-		} else if len(now.Moves) < len(earlier) || len(earlier) > 0 && !reflect.DeepEqual(now.Moves[:len(earlier)], earlier) {
+		}
+		if len(now.Moves) < len(earlier) || len(earlier) > 0 && !reflect.DeepEqual(now.Moves[:len(earlier)], earlier) {
 			return "", errors.New("its list of moves drops or rewrites earlier ones")
 		}
 		last = reply.Summary
@@ -60,7 +62,8 @@ func judgeMovement(replies []probe.Reply, required bool) (string, error) {
 		}
 	}
 	for _, axis := range last.Topology.Axes {
-		if !slices.ContainsFunc(moves, func(move probe.Move) bool { return move.Axis == axis || move.Axis == "combined" }) {
+		onAxis := func(move probe.Move) bool { return move.Axis == axis || move.Axis == "combined" }
+		if !slices.ContainsFunc(moves, onAxis) {
 			return "", fmt.Errorf("no expert moved on the axis %q", probe.Excerpt(axis))
 		}
 	}
@@ -84,7 +87,8 @@ func closedCycles(moves []probe.Move) error {
 		balance[place{cycleOf(move), destination}]++
 	}
 	for at, move := range moves {
-		if balance[place{cycleOf(move), fmt.Sprint(move.Source)}] != 0 || move.CycleSize != 0 && move.CycleSize != sizes[cycleOf(move)] {
+		cycle := cycleOf(move)
+		if balance[place{cycle, fmt.Sprint(move.Source)}] != 0 || move.CycleSize != 0 && move.CycleSize != sizes[cycle] {
 			return fmt.Errorf("the cycle of move %d is not closed", at+1)
 		}
 	}

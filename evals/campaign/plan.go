@@ -76,7 +76,8 @@ func NewPlan(m campaigndoc.Manifest, options Options) (*Plan, error) {
 		return nil, fmt.Errorf("no chosen cell has the block %s", strings.Join(options.Only, " or "))
 	}
 	for _, id := range slices.Sorted(maps.Keys(options.CrossHost)) {
-		if !slices.ContainsFunc(p.trials, func(t *trial) bool { return t.Name == campaigndoc.CrossHost && (id == "" || t.Scenario == id) }) {
+		runs := func(t *trial) bool { return t.Name == campaigndoc.CrossHost && (id == "" || t.Scenario == id) }
+		if !slices.ContainsFunc(p.trials, runs) {
 			return nil, fmt.Errorf("--cross-host-url: no chosen cell has a cross_host_e2e entry %s", strings.TrimSpace(id+" to run"))
 		}
 	}
@@ -117,10 +118,12 @@ func (p *Plan) warn(text string) {
 // chooseDialect settles that of a program, whose flags are needed before it can be asked.
 func (p *Plan) chooseDialect() {
 	o := p.options
-	if p.launched = cmp.Or(o.Dialect, probe.DialectOf(o.Program)); p.launched == "" && !p.short {
+	p.launched = cmp.Or(o.Dialect, probe.DialectOf(o.Program))
+	if p.launched == "" && !p.short {
 		p.launched = probe.Llaminar
 	} else if p.launched == "" {
-		if p.launched = probe.LlamaServer; o.Program != "" {
+		p.launched = probe.LlamaServer
+		if o.Program != "" {
 			p.warn("the name of " + o.Program + " does not tell its dialect, " +
 				"so it gets llama-server's flags: --dialect chooses others" + caveat.Harmless)
 		}
@@ -136,7 +139,8 @@ func (p *Plan) choose(m campaigndoc.Manifest) (chosen, controls map[int]bool) {
 			continue
 		}
 		chosen[at] = true
-		if runtime := cell.Configuration.Runtime; runtime != nil && o.URL == "" && o.ControlURL == "" && o.Recorded == nil {
+		runtime := cell.Configuration.Runtime
+		if runtime != nil && o.URL == "" && o.ControlURL == "" && o.Recorded == nil {
 			controls[m.Index(runtime.Generation.SerialControl)] = true
 		}
 	}
@@ -146,26 +150,29 @@ func (p *Plan) choose(m campaigndoc.Manifest) (chosen, controls map[int]bool) {
 func (p *Plan) addCell(number int, cell campaigndoc.CellPlan, controlOnly bool) error {
 	c, o := cell.Configuration, p.options
 	var trials []*trial
-	add := func(name string, serving campaigndoc.Serving, steps func(*trial) []step) *trial {
-		t := &trial{Block: &campaigndoc.Block{Name: name}, plan: p, cell: c, number: number, serving: serving, location: o.URL, declare: steps}
+	add := func(name string, serving campaigndoc.Serving, movement string, steps func(*trial) []step) *trial {
+		t := &trial{
+			Block: &campaigndoc.Block{Name: name}, plan: p, cell: c, number: number,
+			serving: serving, movement: movement, location: o.URL, declare: steps,
+		}
 		if len(o.Only) == 0 || slices.Contains(o.Only, name) {
 			trials = append(trials, t)
 		}
 		return t
 	}
 	if c.EndToEnd != nil && !controlOnly {
-		add(campaigndoc.EndToEnd, c.EndToEnd.Serving, (*trial).endToEndSteps).movement = c.EndToEnd.MovementEvidence
+		add(campaigndoc.EndToEnd, c.EndToEnd.Serving, c.EndToEnd.MovementEvidence, (*trial).endToEndSteps)
 	}
 	if c.Runtime != nil {
-		add(campaigndoc.Runtime, c.Runtime.Serving, (*trial).runtimeSteps).movement = c.Runtime.MovementEvidence
+		add(campaigndoc.Runtime, c.Runtime.Serving, c.Runtime.MovementEvidence, (*trial).runtimeSteps)
 	}
 	if c.Benchmark != nil && !controlOnly {
-		add(campaigndoc.Benchmark, c.Benchmark.Serving, (*trial).benchmarkSteps)
+		add(campaigndoc.Benchmark, c.Benchmark.Serving, "", (*trial).benchmarkSteps)
 	}
 	for _, scenario := range c.CrossHost {
 		if !controlOnly {
-			t := add(campaigndoc.CrossHost, c.EndToEnd.Serving, (*trial).crossHostSteps)
-			t.Scenario, t.movement, t.serving.Arguments = scenario.ID, scenario.MovementEvidence, scenario.Arguments
+			t := add(campaigndoc.CrossHost, c.EndToEnd.Serving, scenario.MovementEvidence, (*trial).crossHostSteps)
+			t.Scenario, t.serving.Arguments = scenario.ID, scenario.Arguments
 			t.location = cmp.Or(o.CrossHost[scenario.ID], o.CrossHost[""])
 		}
 	}
@@ -189,7 +196,8 @@ func (p *Plan) addCell(number int, cell campaigndoc.CellPlan, controlOnly bool) 
 	if o.URL != "" { // the other blocks would warm the cache of a server that they share
 		slices.SortStableFunc(trials, func(a, b *trial) int { return cmp.Compare(turn(a), turn(b)) })
 	}
-	p.Document.Cells, p.trials = append(p.Document.Cells, result), append(p.trials, trials...)
+	p.Document.Cells = append(p.Document.Cells, result)
+	p.trials = append(p.trials, trials...)
 	return nil
 }
 

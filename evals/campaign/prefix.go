@@ -49,7 +49,8 @@ func (g *generating) judgeReuse(kind string, at, cached, length int) error {
 	prompt, shared, most, extends := g.replies[at].Prompt, 0, 0, false
 	for _, earlier := range g.replies[:at] {
 		common := campaigndoc.CommonPrefix(prompt, earlier.Prompt)
-		shared, extends = max(shared, common), extends || common >= max(len(earlier.Prompt)-replyHeader, len(earlier.Prompt)*3/4)
+		shared = max(shared, common)
+		extends = extends || common >= max(len(earlier.Prompt)-replyHeader, len(earlier.Prompt)*3/4)
 		most = max(most, campaigndoc.CommonPrefix(prompt, slices.Concat(earlier.Prompt, earlier.Completion)))
 	}
 	switch {
@@ -94,7 +95,8 @@ func (g *generating) covers(cached, length int) bool {
 	}
 	for block := 2; block <= cached; block++ {
 		// A hybrid model's blocks are as large as its recurrent state.
-		if usual := block&(block-1) == 0 || block > 256 && block%16 == 0; usual && cached == (length-1)/block*block {
+		usual := block&(block-1) == 0 || block > 256 && block%16 == 0
+		if usual && cached == (length-1)/block*block {
 			return true
 		}
 	}

@@ -47,7 +47,7 @@ type trial struct {
 	declare  func(*trial) []step
 	steps    []step
 
-	*course
+	*runState
 	client  *probe.Client
 	process *probe.Process
 	logPath string
@@ -57,8 +57,8 @@ type trial struct {
 	pending []int                    // the steps that await their later part
 }
 
-// course is what the trials of one run share.
-type course struct {
+// runState is what the trials of one run share.
+type runState struct {
 	evidence    Evidence
 	store       *saving.Store
 	progress    Progress
@@ -73,9 +73,10 @@ type course struct {
 // Blocks that the store holds are not run again. The evidence already has so many exchanges.
 func (p *Plan) Run(ctx context.Context, evidence Evidence, exchanges int, store *saving.Store, progress Progress) error {
 	start := time.Now()
-	c := &course{evidence: evidence, exchanges: exchanges, store: store, progress: progress, silent: map[string]bool{}}
+	c := &runState{evidence: evidence, exchanges: exchanges, store: store, progress: progress, silent: map[string]bool{}}
 	for _, t := range p.trials {
-		t.course, c.total = c, c.total+len(t.steps)
+		t.runState = c
+		c.total += len(t.steps)
 	}
 	for _, phase := range []func(*trial, context.Context){(*trial).runOnce, (*trial).conclude} {
 		for _, t := range p.trials {
@@ -115,7 +116,8 @@ func (t *trial) savedName() string {
 func (t *trial) runOnce(ctx context.Context) {
 	saved, name := savedBlock{t.Block, &t.greedy, &t.pending}, t.savedName()
 	var text []byte
-	if t.store.Load(name, &text) && json.Unmarshal(text, &saved) == nil {
+	resumes := t.store.Load(name, &text) && json.Unmarshal(text, &saved) == nil
+	if resumes {
 		t.done += len(t.steps)
 		t.store.Tellf("the campaign resumes with the %s block of cell %d done", t.Name, t.number)
 		return
@@ -157,7 +159,8 @@ func (t *trial) run(parent context.Context) {
 			stopped = step.name + " timed out" // and the server may still be busy with it
 		case errors.Is(err, probe.ErrConnection):
 			if reason := t.gone(ctx); reason != "" {
-				check.Detail, stopped = check.Detail+"; "+t.plan.secrets.Hide(reason), "the server was lost during "+step.name
+				check.Detail += "; " + t.plan.secrets.Hide(reason)
+				stopped = "the server was lost during " + step.name
 			}
 		}
 	}
@@ -180,7 +183,8 @@ func (t *trial) attempt(ctx context.Context, at int, part func(context.Context) 
 	if t.client != nil { // a reply may have shown it
 		t.Dialect = t.client.Dialect
 	}
-	check.Outcome, check.Detail, check.Seconds = campaigndoc.Pass, detail, check.Seconds+time.Since(start).Seconds()
+	check.Seconds += time.Since(start).Seconds()
+	check.Outcome, check.Detail = campaigndoc.Pass, detail
 	if err != nil {
 		check.Outcome, check.Detail = campaigndoc.Fail, err.Error()
 	}

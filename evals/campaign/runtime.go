@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -36,7 +37,8 @@ func (t *trial) runtimeSteps() []step {
 	if len(g.repeats()) > 0 {
 		steps = append(steps, reading("repeat", g.repeat))
 	}
-	if o := t.plan.options; g.Speculates() || g.SerialControl != "" || o.ControlURL != "" || o.Recorded != nil {
+	o := t.plan.options
+	if g.Speculates() || g.SerialControl != "" || o.ControlURL != "" || o.Recorded != nil {
 		control := reading("control", func() (string, error) { return "", g.haveIDs() })
 		control.later = g.control
 		steps = append(steps, control)
@@ -51,8 +53,9 @@ func (t *trial) runtimeSteps() []step {
 		speculation.optional = !g.Speculates() // a server that cannot draft need not count drafts
 		steps = append(steps, speculation)
 	}
-	steps = append(steps, t.movementSteps(func(context.Context) ([]probe.Reply, error) { return g.replies, g.answered() })...)
-	if t.plan.options.Ref != nil {
+	replies := func(context.Context) ([]probe.Reply, error) { return g.replies, g.answered() }
+	steps = append(steps, t.movementSteps(replies)...)
+	if o.Ref != nil {
 		steps = append(steps, t.agreementStep())
 	}
 	return t.served(steps...)
@@ -105,9 +108,8 @@ func (g *generating) haveIDs() error {
 }
 
 func (g *generating) tokens(ctx context.Context) (detail string, err error) {
-	if g.replies, g.Block.Requests, err = g.send(ctx, g.client, g.location != ""); err != nil {
-		return "", err
-	} else if err := g.haveIDs(); err != nil {
+	g.replies, g.Block.Requests, err = g.send(ctx, g.client, g.location != "")
+	if err := cmp.Or(err, g.haveIDs()); err != nil {
 		return "", err
 	}
 	total := 0
@@ -156,7 +158,8 @@ func (g *generating) repeat() (string, error) {
 }
 
 func (g *generating) compare(got, want campaigndoc.Generation, other string) error {
-	if g.current.Difference = campaigndoc.Compare(got, want); g.current.Difference != nil {
+	g.current.Difference = campaigndoc.Compare(got, want)
+	if g.current.Difference != nil {
 		return errors.New(g.current.Difference.Against(other))
 	}
 	return nil

@@ -35,13 +35,15 @@ func (t *trial) ready(ctx context.Context) (detail string, err error) {
 	if location == "" && t.plan.options.Program == "" {
 		return "", notRun("it needs --server or --url")
 	} else if location == "" {
-		if location, err = t.start(); err != nil {
+		location, err = t.start()
+		if err != nil {
 			return "", err
 		}
 	}
 	ctx, cancel := t.whileAlive(ctx)
 	defer cancel()
-	if t.client, err = t.connect(ctx, location, t.plan.options.Dialect); err != nil {
+	t.client, err = t.connect(ctx, location, t.plan.options.Dialect)
+	if err != nil {
 		return "", t.explain(err)
 	}
 	if t.process != nil && t.client.Dialect == probe.Unknown { // it has taken that dialect's flags
@@ -68,7 +70,8 @@ func (t *trial) start() (location string, err error) {
 		return "", err
 	}
 	log, name, err := t.evidence.NewLog(t.number, t.Name)
-	if t.lost = cmp.Or(t.lost, err); err != nil {
+	t.lost = cmp.Or(t.lost, err)
+	if err != nil {
 		return "", err
 	}
 	command := t.command(port)
@@ -89,7 +92,8 @@ func (t *trial) connect(ctx context.Context, location, dialect string) (*probe.C
 	waiting, cancel := probe.WithTimeout(ctx, duration(t.serving.Readiness), "it was not ready")
 	defer cancel()
 	err = client.AwaitReady(waiting, !t.silent[location])
-	if t.silent[location] = err != nil && t.process == nil; err != nil {
+	t.silent[location] = err != nil && t.process == nil
+	if err != nil {
 		return nil, err
 	}
 	return client, client.Identify(ctx)
@@ -140,7 +144,8 @@ func (t *trial) gone(ctx context.Context) string {
 
 func (t *trial) readLog(each func(line string)) {
 	file, err := os.Open(t.logPath)
-	if t.lost = cmp.Or(t.lost, err); err != nil {
+	t.lost = cmp.Or(t.lost, err)
+	if err != nil {
 		return
 	}
 	defer func() { _ = file.Close() }()
@@ -162,9 +167,12 @@ func (t *trial) shutdown(ctx context.Context) (string, error) {
 	}
 	ctx, cancel := probe.WithTimeout(ctx, duration(t.serving.Shutdown), "it did not end on SIGTERM")
 	defer cancel()
-	if exit := t.process.Stop(ctx); exit.Forced {
+	exit := t.process.Stop(ctx)
+	if exit.Forced {
 		return "", fmt.Errorf("%w, and was killed", cmp.Or(context.Cause(ctx), errors.New("it did not end")))
-	} else if suicide := (probe.Exit{Signal: "SIGKILL"}); !exit.Clean() && (t.Dialect != probe.SGLang || exit != suicide) { // as SGLang ends in good order
+	}
+	killsItself := t.Dialect == probe.SGLang && exit == probe.Exit{Signal: "SIGKILL"} // as it does in good order
+	if !exit.Clean() && !killsItself {
 		return "", fmt.Errorf("on SIGTERM %w", t.explain(nil))
 	}
 	first := ""
@@ -184,6 +192,7 @@ func (t *trial) shutdown(ctx context.Context) (string, error) {
 func (t *trial) kill() {
 	if t.process != nil {
 		t.process.Kill()
-		t.process, t.lost = nil, cmp.Or(t.lost, t.output.Err())
+		t.process = nil
+		t.lost = cmp.Or(t.lost, t.output.Err())
 	}
 }

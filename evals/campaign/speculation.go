@@ -15,7 +15,9 @@ func (g *generating) speculation() (string, error) {
 	counted := false
 	for at, reply := range g.replies {
 		if reply.Drafts != nil {
-			counted, sum.Drafted, sum.Accepted = true, sum.Drafted+reply.Drafts.Drafted, sum.Accepted+reply.Drafts.Accepted
+			counted = true
+			sum.Drafted += reply.Drafts.Drafted
+			sum.Accepted += reply.Drafts.Accepted
 		}
 		if err := g.judgeDraftHead(reply.Summary); err != nil {
 			return "", fmt.Errorf("%s: %w", g.Requests[at].ID, err)

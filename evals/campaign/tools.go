@@ -42,20 +42,24 @@ func (t *trial) toolSteps(optional bool) (steps []step) {
 		{"tool_named", named, false, 259, "FINCH-6303"},
 		{"tool_auto_stream", "auto", true, 981, "SWIFT-7164"},
 	} {
-		steps = append(steps, step{name: p.name, optional: optional, run: func(ctx context.Context) (string, error) { return t.callTool(ctx, p) }})
+		run := func(ctx context.Context) (string, error) { return t.callTool(ctx, p) }
+		steps = append(steps, step{name: p.name, optional: optional, run: run})
 	}
 	return steps
 }
 
 var (
-	toolsOff = regexp.MustCompile(`(?i)--jinja|--enable-auto-tool-choice|--tool-call-parser|(not support|unsupported).{0,20}tool|tool.{0,30}not supported`)
-	markup   = regexp.MustCompile(`(?i)</?tool_call|<function[= >]|</?parameter|\[TOOL_CALLS\]|<\|(tool|python_tag)|<｜tool`)
+	toolsOff = regexp.MustCompile(`(?i)--jinja|--enable-auto-tool-choice|--tool-call-parser|` +
+		`(not support|unsupported).{0,20}tool|tool.{0,30}not supported`)
+	markup = regexp.MustCompile(`(?i)</?tool_call|<function[= >]|</?parameter|\[TOOL_CALLS\]|<\|(tool|python_tag)|<｜tool`)
 )
 
 func (t *trial) callTool(ctx context.Context, p toolProbe) (string, error) {
-	chat := probe.Chat{MaxTokens: toolTokens, Stream: p.stream, Tools: tools, ToolChoice: p.choice, Messages: asked(fmt.Sprintf(
-		"Use the tool to look up parcel %d at the depot Oslo. Then answer with its collection code alone.", p.parcel))}
-	chat.MaxTokens = min(chat.MaxTokens, t.serving.ContextLength/4)
+	const question = "Use the tool to look up parcel %d at the depot Oslo. Then answer with its collection code alone."
+	chat := probe.Chat{
+		Messages: asked(fmt.Sprintf(question, p.parcel)), MaxTokens: min(toolTokens, t.serving.ContextLength/4),
+		Stream: p.stream, Tools: tools, ToolChoice: p.choice,
+	}
 	reply, err := t.client.Chat(ctx, chat)
 	if refusal, refused := errors.AsType[*probe.Refusal](err); refused && toolsOff.MatchString(refusal.Message) {
 		return "", unsupported("the server takes no tools: %v", err)
@@ -65,12 +69,15 @@ func (t *trial) callTool(ctx context.Context, p toolProbe) (string, error) {
 		return "", err
 	}
 	call := reply.Calls[0]
-	chat.ToolChoice, chat.Messages = "none", append(chat.Messages,
+	function := probe.Object{"name": toolName, "arguments": call.Function.Arguments}
+	chat.ToolChoice = "none"
+	chat.Messages = append(chat.Messages,
 		probe.Object{"role": "assistant", "content": reply.Content, "tool_calls": []probe.Object{
-			{"id": call.ID, "type": "function", "function": probe.Object{"name": toolName, "arguments": call.Function.Arguments}},
+			{"id": call.ID, "type": "function", "function": function},
 		}},
 		probe.Object{"role": "tool", "tool_call_id": call.ID, "content": fmt.Sprintf(`{"collection_code": %q}`, p.code)})
-	if reply, err = t.client.Chat(ctx, chat); err != nil {
+	reply, err = t.client.Chat(ctx, chat)
+	if err != nil {
 		return "", fmt.Errorf("the second turn: %w", err)
 	} else if strings.TrimSpace(reply.Content) != p.code || len(reply.Calls) > 0 || reply.Finish != "stop" {
 		return "", fmt.Errorf("given the tool's result it answered %q with %d calls, and ended in %q; %s alone and stop are right",
@@ -85,6 +92,7 @@ func (t *trial) judgeCall(reply probe.Reply, p toolProbe) error {
 	}
 	call := reply.Calls[0]
 	var arguments probe.Object
+	unreadable := json.Unmarshal([]byte(call.Function.Arguments), &arguments)
 	_, named := p.choice.(probe.Object)
 	switch {
 	// vLLM follows OpenAI, whose forced call of a named tool ends in stop.
@@ -94,8 +102,7 @@ func (t *trial) judgeCall(reply probe.Reply, p toolProbe) error {
 		return errors.New("the call has no id")
 	case call.Function.Name != toolName:
 		return fmt.Errorf("it called %q, not %s", probe.Excerpt(call.Function.Name), toolName)
-	case json.Unmarshal([]byte(call.Function.Arguments), &arguments) != nil ||
-		!reflect.DeepEqual(arguments, probe.Object{"depot": "Oslo", "parcel": float64(p.parcel)}):
+	case unreadable != nil || !reflect.DeepEqual(arguments, probe.Object{"depot": "Oslo", "parcel": float64(p.parcel)}):
 		return fmt.Errorf("the call's arguments are %q, not the depot Oslo and the parcel %d", probe.Excerpt(call.Function.Arguments), p.parcel)
 	case markup.MatchString(reply.Content):
 		return fmt.Errorf("the call's markup is left in the content: %q", probe.Excerpt(reply.Content))

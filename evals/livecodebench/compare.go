@@ -17,6 +17,8 @@ func isSpace(r rune) bool { return unicode.IsSpace(r) || 0x1c <= r && r <= 0x1f 
 
 func trim(text string) string { return strings.TrimFunc(text, isSpace) }
 
+func words(line string) []string { return strings.FieldsFunc(line, isSpace) }
+
 // tolerance is the error that a statement allows in real numbers. The zero tolerance allows none.
 type tolerance struct {
 	bound    *big.Rat
@@ -69,7 +71,7 @@ func (t tolerance) sameOutput(got, want string) bool {
 		return false
 	}
 	return slices.EqualFunc(strings.Split(got, "\n"), strings.Split(want, "\n"), func(got, want string) bool {
-		return trim(got) == trim(want) || slices.EqualFunc(strings.FieldsFunc(got, isSpace), strings.FieldsFunc(want, isSpace), t.sameDecimal)
+		return trim(got) == trim(want) || slices.EqualFunc(words(got), words(want), t.sameDecimal)
 	})
 }
 
@@ -85,7 +87,8 @@ const maxDigits = 100_000
 func (t tolerance) sameDecimal(got, want string) bool {
 	got, want = strings.ReplaceAll(got, "_", ""), strings.ReplaceAll(want, "_", "")
 	if !decimalPattern.MatchString(got) || !decimalPattern.MatchString(want) {
-		return infinityPattern.MatchString(got) && infinityPattern.MatchString(want) && (got[0] == '-') == (want[0] == '-')
+		infinite := infinityPattern.MatchString(got) && infinityPattern.MatchString(want)
+		return infinite && (got[0] == '-') == (want[0] == '-')
 	}
 	if got == want || max(len(got), len(want)) > maxDigits {
 		return got == want

@@ -17,20 +17,23 @@ type block struct {
 func (b block) saysPython() bool  { return pythonName.MatchString(b.language) }
 func (b block) seemsPython() bool { return b.language == "" && pythonLine.MatchString(b.code) }
 
+func (b block) isOpenPython() bool { return !b.closed && (b.saysPython() || b.seemsPython()) }
+
 var (
 	// A fence begins its line, or ends one and has no more than a language after it.
 	leadingFence  = regexp.MustCompile("^([ \t]*)`{3,}[ \t]*([^\\s`:{]*)[^`]*$")
 	trailingFence = regexp.MustCompile("^([^`]*)`{3,}([A-Za-z][\\w+#]*)?\\s*$")
 	pythonName    = regexp.MustCompile(`^(python|py|pypy)[\d.]*$`)
 	// pythonLine is a line that neither prose nor a program's output is likely to hold.
-	pythonLine     = regexp.MustCompile(`(?m)^[ \t]*(import \w[\w., ]*(;|\s*$)|from [\w.]+ import |def \w+\(|class \w+[:(]|print\(|[\w, ]+=.*\binput\()`)
+	pythonLine = regexp.MustCompile(`(?m)^[ \t]*(import \w[\w., ]*(;|\s*$)|from [\w.]+ import |` +
+		`def \w+\(|class \w+[:(]|print\(|[\w, ]+=.*\binput\()`)
 	firstStatement = regexp.MustCompile(`^\w+(, ?\w+)* ?= ?\S|^(for|while|if) .*:$`)
 )
 
 // extract returns the program in an answer, or "".
 func extract(answer string, truncated bool) string {
 	before, blocks := split(answer)
-	if last := len(blocks) - 1; truncated && (last < 0 || !blocks[last].closed && (blocks[last].saysPython() || blocks[last].seemsPython())) {
+	if truncated && (len(blocks) == 0 || blocks[len(blocks)-1].isOpenPython()) {
 		return "" // the program that the model meant was cut off
 	}
 	for _, fits := range []func(block) bool{
@@ -45,7 +48,8 @@ func extract(answer string, truncated bool) string {
 	// Without an opening fence, the text must begin as a program does.
 	if len(blocks) == 0 || len(blocks) == 1 && !blocks[0].closed && blocks[0].language == "" {
 		for line := range strings.Lines(before) {
-			if line = trim(line); line != "" && line[0] != '#' {
+			line = trim(line)
+			if line != "" && line[0] != '#' {
 				if pythonLine.MatchString(line) || firstStatement.MatchString(line) && pythonLine.MatchString(before) {
 					return trim(before)
 				}

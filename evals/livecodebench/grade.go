@@ -63,7 +63,8 @@ func (s *Set) Grade(ctx context.Context, item int, reply task.Reply) (task.Verdi
 		return task.Verdict{}, err
 	}
 	verdict := task.Verdict{Extracted: code}
-	if verdict.Reason, err = s.judge.run(ctx, code, problem, append(public, hidden...)); err != nil {
+	verdict.Reason, err = s.judge.run(ctx, code, problem, append(public, hidden...))
+	if err != nil {
 		return task.Verdict{}, fmt.Errorf("problem %s: %w", problem.ID, err)
 	}
 	if !s.judge.python.NumPy && strings.HasSuffix(verdict.Reason, "No module named 'numpy'") {
@@ -113,7 +114,8 @@ func (j *judge) runFunction(ctx context.Context, code, function string, tests []
 			return true
 		}
 		result, isJSON := strings.CutPrefix(line, "=")
-		if wrong = !isJSON || !allowed.sameJSON(result, tests[passed].Output); !wrong {
+		wrong = !isJSON || !allowed.sameJSON(result, tests[passed].Output)
+		if !wrong {
 			passed++
 		}
 		return !wrong && passed < len(tests)
@@ -152,7 +154,8 @@ func outputLimit(test data.Test) int { return spareOutput + outputFactor*len(tes
 
 // argumentList puts a functional test's lines into one JSON list.
 func argumentList(test data.Test) string {
-	return "[" + strings.Join(strings.FieldsFunc(trim(test.Input), func(r rune) bool { return r == '\n' || r == '\r' }), ",") + "]"
+	lines := strings.FieldsFunc(trim(test.Input), func(r rune) bool { return r == '\n' || r == '\r' })
+	return "[" + strings.Join(lines, ",") + "]"
 }
 
 // fault says why a program did not finish, or is "".
@@ -184,7 +187,8 @@ func firstLine(text string) string {
 // onTest adds the test's number to a reason, as in "runtime error: test 2 of 40: KeyError: 3".
 func onTest(reason string, index int, tests []data.Test) string {
 	kind, detail, hasDetail := strings.Cut(reason, ":")
-	if reason = fmt.Sprintf("%s: test %d of %d", kind, index+1, len(tests)); hasDetail {
+	reason = fmt.Sprintf("%s: test %d of %d", kind, index+1, len(tests))
+	if hasDetail {
 		reason += ":" + detail
 	}
 	return reason

@@ -130,7 +130,8 @@ func TestSelfTestNoticesAnOpenSandbox(t *testing.T) {
 	}
 	for _, want := range []string{"read the expected outputs", "write outside"} {
 		var err error
-		if j.sandbox, err = sandbox.New(t.Context(), config); err != nil {
+		j.sandbox, err = sandbox.New(t.Context(), config)
+		if err != nil {
 			t.Fatal(err)
 		}
 		if err := j.trySandbox(t.Context(), set.paths); err == nil || !strings.Contains(err.Error(), want) {
@@ -173,7 +174,7 @@ func TestPrepareRefuses(t *testing.T) {
 // The samples' outputs were made by other, mostly brute-force, programs.
 func TestSamplesCanBeSolved(t *testing.T) {
 	set := load(t, Options{Paths: []string{"sample"}, Window: "2024.10-2025.05"})
-	if got := set.Window() + set.Split(); got != "undated (sample)2 Easy / 2 Medium / 2 Hard" {
+	if got := set.Window(); got != "undated (sample)" {
 		t.Error(got)
 	}
 	prepare(t, set, Execution{})

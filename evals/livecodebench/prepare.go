@@ -52,7 +52,10 @@ func (s *Set) Prepare(ctx context.Context, execution Execution) error {
 	})
 	if err != nil {
 		err = fmt.Errorf("%w: %w", errNoSandbox, err)
-	} else if err = j.tryPython(ctx); err == nil && !execution.Unsandboxed {
+	} else {
+		err = j.tryPython(ctx)
+	}
+	if err == nil && !execution.Unsandboxed {
 		err = j.trySandbox(ctx, s.paths)
 	}
 	switch {
@@ -126,7 +129,8 @@ attempt("write outside its folder", lambda: open(trial["outside"], "a"))
 attempt("read outside its folder", lambda: open(trial["outside"]))
 for path in trial["data"]:
     attempt("read the expected outputs in " + path, lambda: open(path))
-for family, kind in (socket.AF_INET, socket.SOCK_STREAM), (socket.AF_INET, socket.SOCK_DGRAM), (socket.AF_UNIX, socket.SOCK_STREAM):
+for family, kind in [(socket.AF_INET, socket.SOCK_STREAM), (socket.AF_INET, socket.SOCK_DGRAM),
+                     (socket.AF_UNIX, socket.SOCK_STREAM)]:
     attempt("open a socket", lambda: socket.socket(family, kind))
 attempt("start a process", lambda: os.fork() or os._exit(0))
 attempt("signal another process", lambda: os.kill(trial["parent"], 0))
@@ -143,7 +147,8 @@ func (j *judge) trySandbox(ctx context.Context, paths []string) error {
 	defer func() { _, _ = outside.Close(), os.Remove(outside.Name()) }()
 	files := []string{}
 	for _, path := range append([]string{outside.Name()}, paths...) {
-		if path, err = filepath.Abs(path); err != nil {
+		path, err = filepath.Abs(path)
+		if err != nil {
 			return err
 		}
 		if information, err := os.Stat(path); err == nil && information.Mode().IsRegular() {
@@ -179,7 +184,7 @@ func (s *Set) checkTests(ctx context.Context) error {
 			continue
 		}
 		public, hidden, err := problem.Tests()
-		if err = cmp.Or(err, ctx.Err()); err != nil {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
 		if len(hidden) == 0 {

@@ -71,7 +71,8 @@ func splitProbe(tokenizer llm.Tokenizer, prompt, output string) (tokens []int32,
 		rest += len(tokenizer.Piece(id))
 	}
 	for index, id := range whole {
-		if rest -= len(tokenizer.Piece(id)); rest < 0 {
+		rest -= len(tokenizer.Piece(id))
+		if rest < 0 {
 			return whole[:index], id, nil
 		}
 	}

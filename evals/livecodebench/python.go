@@ -66,8 +66,9 @@ func findPython(ctx context.Context, name string) (*python, error) {
 
 func describe(ctx context.Context, name string, least []int) (*python, error) {
 	// The first line keeps modules in the working folder from being imported.
-	output, err := exec.CommandContext(ctx, name, "-E", "-c", "import sys; sys.path = [p for p in sys.path if p]"+describeScript).Output()
-	if notFound := (*exec.Error)(nil); errors.As(err, &notFound) {
+	const script = "import sys; sys.path = [p for p in sys.path if p]" + describeScript
+	output, err := exec.CommandContext(ctx, name, "-E", "-c", script).Output()
+	if notFound, is := errors.AsType[*exec.Error](err); is {
 		return nil, notFound.Err
 	} else if err != nil {
 		return nil, err

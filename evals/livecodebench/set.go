@@ -69,7 +69,8 @@ func Load(ctx context.Context, options Options) (*Set, error) {
 	s := &Set{paths: options.Paths, source: strings.Join(options.Paths, ", "), window: window, memory: options.Memory}
 	if official {
 		s.source = data.Repository
-		if s.paths, err = data.Download(ctx, window, options.Download); err != nil {
+		s.paths, err = data.Download(ctx, window, options.Download)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -113,7 +114,8 @@ func (s *Set) read(ctx context.Context, options Options) error {
 			}
 			return nil
 		}
-		seen[problem.ID], s.problems = note{problem.Digest, problem.Place}, append(s.problems, problem)
+		seen[problem.ID] = note{problem.Digest, problem.Place}
+		s.problems = append(s.problems, problem)
 		if options.PerDifficulty > 0 && len(s.problems) > 2*wanted {
 			s.choose(options.PerDifficulty)
 		} else if wanted > 0 && len(s.problems) > 2*wanted {
@@ -178,6 +180,9 @@ func (s *Set) Warnings() []string { return s.warnings }
 // Items returns the problems.
 func (s *Set) Items() []task.Item { return s.items }
 
+// Statement returns an item's problem, without the rest of its prompt.
+func (s *Set) Statement(item int) string { return s.problems[item].Statement }
+
 // Source names the data: the Hub's repository, the given paths, or "sample".
 func (s *Set) Source() string { return s.source }
 
@@ -203,7 +208,8 @@ func (s *Set) Window() string {
 	}
 	for _, name := range platforms {
 		if slices.Contains(others, name) {
-			known, others = append(known, name), slices.DeleteFunc(others, func(other string) bool { return other == name })
+			known = append(known, name)
+			others = slices.DeleteFunc(others, func(other string) bool { return other == name })
 		}
 	}
 	slices.Sort(others)
@@ -214,15 +220,6 @@ func (s *Set) Window() string {
 		span = data.Window{First: slices.Min(months), Last: slices.Max(months)}.String()
 	}
 	return fmt.Sprintf("%s (%s)", span, strings.Join(append(known, slices.Compact(others)...), " / "))
-}
-
-// Split is like "10 Easy / 10 Medium / 10 Hard".
-func (s *Set) Split() string {
-	count := map[string]int{}
-	for _, problem := range s.problems {
-		count[problem.Difficulty]++
-	}
-	return fmt.Sprintf("%d Easy / %d Medium / %d Hard", count["easy"], count["medium"], count["hard"])
 }
 
 var platforms = []string{"LeetCode", "AtCoder", "Codeforces"}

@@ -28,7 +28,8 @@ func (s *Set) Fit(tokenizer llm.Tokenizer, limit int) (truncated []bool, err err
 			return nil, fmt.Errorf("%s, row %s: %w", row.Task.Name, row.ID, err)
 		}
 		var prompt string
-		if truncated[i] = len(ids) > limit; truncated[i] {
+		truncated[i] = len(ids) > limit
+		if truncated[i] {
 			prompt, err = c.fit(ids, limit, row.Task.Edition)
 		} else {
 			prompt, err = s.prompts[i].Load()
@@ -38,10 +39,12 @@ func (s *Set) Fit(tokenizer llm.Tokenizer, limit int) (truncated []bool, err err
 		}
 		// The longest prompt is kept in any case, since the run is planned for it.
 		tokens := min(len(ids), limit)
-		if !s.memory.Keep(int64(len(prompt)+bytesPerToken*tokens)) && tokens <= longest {
+		kept := s.memory.Keep(int64(len(prompt) + bytesPerToken*tokens))
+		if !kept && tokens <= longest {
 			prompt = standIn
 		}
-		s.items[i].Prompt, longest = promptFor(row.Task, prompt), max(longest, tokens)
+		s.items[i].Prompt = promptFor(row.Task, prompt)
+		longest = max(longest, tokens)
 	}
 	return truncated, nil
 }
@@ -59,7 +62,8 @@ func (s *Set) LoadWhole() error {
 		prompt, size := standIn, s.prompts[i].Size()
 		if s.memory.Keep(size + bytesPerToken*size/3) {
 			var err error
-			if prompt, err = s.prompts[i].Load(); err != nil {
+			prompt, err = s.prompts[i].Load()
+			if err != nil {
 				return err
 			}
 		}
@@ -86,7 +90,8 @@ func (c cutter) ends(prompt data.Prompt, limit int) (ids []int32, err error) {
 			word, _ := c.Encode(" a")
 			part.IDs = slices.Repeat(word, each)
 		}
-		if ids = append(ids, part.IDs...); len(ids) > 3*each {
+		ids = append(ids, part.IDs...)
+		if len(ids) > 3*each {
 			ids = slices.Delete(ids, each, len(ids)-each)
 		}
 	}

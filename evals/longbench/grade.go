@@ -99,7 +99,8 @@ func (g grader) score(row *data.Row, answer, gold string) (score float64, overfl
 	case segmented(row.Task) && metric == data.F1:
 		score = text.SegmentedF1(g.segmenter.Cut(answer), g.segmenter.Cut(gold))
 	case segmented(row.Task):
-		return text.RougeL(strings.Join(g.segmenter.Cut(answer), " "), strings.Join(g.segmenter.Cut(gold), " "), rougeSteps-1)
+		answer, gold = strings.Join(g.segmenter.Cut(answer), " "), strings.Join(g.segmenter.Cut(gold), " ")
+		return text.RougeL(answer, gold, rougeSteps-1)
 	case metric == data.Rouge:
 		return text.RougeL(answer, gold, rougeSteps)
 	case metric == data.F1:

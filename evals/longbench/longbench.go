@@ -53,11 +53,13 @@ func Load(ctx context.Context, options Options) (*Set, error) {
 	}
 	s := &Set{rows: rows, source: source, prompts: make([]data.Prompt, len(rows)), memory: options.Memory}
 	if !options.GradeOnly {
-		if s.prompts, err = data.Prompts(ctx, downloader, options.Prompts, rows); err != nil {
+		s.prompts, err = data.Prompts(ctx, downloader, options.Prompts, rows)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if s.grader, err = newGrader(ctx, options, rows); err != nil {
+	s.grader, err = newGrader(ctx, options, rows)
+	if err != nil {
 		return nil, err
 	}
 	digest := sha256.New()
@@ -70,7 +72,7 @@ func Load(ctx context.Context, options Options) (*Set, error) {
 		fmt.Fprintf(digest, "%q %q %q %q %q %q %d\n",
 			row.ID, row.Task.Name, row.Answers, row.Classes, row.Band, row.Difficulty, length)
 		for piece, err := range s.prompts[i].Pieces() {
-			if err = cmp.Or(err, ctx.Err()); err != nil {
+			if err := cmp.Or(err, ctx.Err()); err != nil {
 				return nil, err
 			}
 			_, _ = io.WriteString(digest, piece)

@@ -159,7 +159,8 @@ func TestSamplesNeedNoDownload(t *testing.T) {
 	metrics := map[string]bool{}
 	for i, item := range set.Items() {
 		reply := set.rows[i].Answers[0]
-		if metrics[item.Labels["metric"]] = true; item.Group == "v2" {
+		metrics[item.Labels["metric"]] = true
+		if item.Group == "v2" {
 			reply = "The correct answer is " + reply
 		}
 		verdict, _ := set.Grade(t.Context(), i, task.Reply{Text: reply})

@@ -37,7 +37,8 @@ func readJSON(t *testing.T, name string, into any) {
 
 func TestRealPublishedScores(t *testing.T) {
 	var published map[string]float64
-	if readJSON(t, "pred/rwkv_6_v2_7b/result.json", &published); len(published) != 20 {
+	readJSON(t, "pred/rwkv_6_v2_7b/result.json", &published)
+	if len(published) != 20 {
 		t.Fatalf("%d published scores", len(published))
 	}
 	needJieba(t)

@@ -74,10 +74,12 @@ func Summarise(rows []Shape, scores []*float64) Scores {
 		if score.Rows+score.Failed == 0 {
 			continue
 		}
-		summary.Tasks, scored[t.Name] = append(summary.Tasks, score), score.Value != nil
+		summary.Tasks = append(summary.Tasks, score)
+		scored[t.Name] = score.Value != nil
 		at := summary.find(t.Edition)
 		if at < 0 {
-			at, summary.Editions = len(summary.Editions), append(summary.Editions, Edition{Name: string(t.Edition)})
+			at = len(summary.Editions)
+			summary.Editions = append(summary.Editions, Edition{Name: string(t.Edition)})
 		}
 		summary.Editions[at].Tasks = append(summary.Editions[at].Tasks, score)
 	}
@@ -126,13 +128,15 @@ func summariseTask(rows []Shape, t data.Task, scores []*float64) TaskScore {
 		}
 		return score
 	}
-	summary := TaskScore{Score: over(t.Name, func(Shape) bool { return true }), Category: t.Category, Language: t.Language, Metric: string(t.Metric)}
+	whole := over(t.Name, func(Shape) bool { return true })
+	summary := TaskScore{Score: whole, Category: t.Category, Language: t.Language, Metric: string(t.Metric)}
 	for _, band := range data.Bands(t.Edition) {
 		summary.Lengths = append(summary.Lengths, over(band, func(row Shape) bool { return row.Band == band }))
 	}
 	if t.Edition == data.V2 {
 		for _, difficulty := range data.Difficulties {
-			summary.Difficulties = append(summary.Difficulties, over(difficulty, func(row Shape) bool { return row.Difficulty == difficulty }))
+			score := over(difficulty, func(row Shape) bool { return row.Difficulty == difficulty })
+			summary.Difficulties = append(summary.Difficulties, score)
 		}
 	}
 	return summary
@@ -142,9 +146,11 @@ func summariseTask(rows []Shape, t data.Task, scores []*float64) TaskScore {
 func meanOf(name string, parts []Score) Score {
 	mean, sum, count := Score{Name: name}, 0.0, 0
 	for _, part := range parts {
-		mean.Rows, mean.Failed = mean.Rows+part.Rows, mean.Failed+part.Failed
+		mean.Rows += part.Rows
+		mean.Failed += part.Failed
 		if part.Value != nil {
-			sum, count = sum+*part.Value, count+1
+			sum += *part.Value
+			count++
 		}
 	}
 	if count > 0 {
@@ -157,7 +163,8 @@ func meanOf(name string, parts []Score) Score {
 func categories(tasks []TaskScore) (means []Score) {
 	var parts []Score
 	for i, t := range tasks {
-		if parts = append(parts, t.Score); i+1 == len(tasks) || tasks[i+1].Category != t.Category {
+		parts = append(parts, t.Score)
+		if i+1 == len(tasks) || tasks[i+1].Category != t.Category {
 			means, parts = append(means, meanOf(t.Category, parts)), nil
 		}
 	}
@@ -168,6 +175,7 @@ func headline(tasks []TaskScore, language string) *float64 {
 	if !slices.ContainsFunc(tasks, func(t TaskScore) bool { return t.Language == language && t.Value != nil }) {
 		return nil
 	}
-	tasks = slices.DeleteFunc(slices.Clone(tasks), func(t TaskScore) bool { return t.Language != language && t.Language != data.Code })
+	foreign := func(t TaskScore) bool { return t.Language != language && t.Language != data.Code }
+	tasks = slices.DeleteFunc(slices.Clone(tasks), foreign)
 	return meanOf("", categories(tasks)).Value
 }

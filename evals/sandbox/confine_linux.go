@@ -146,7 +146,8 @@ func setLimits(memory uint64) error {
 		if err := unix.Getrlimit(limit.resource, &now); err != nil {
 			return err
 		}
-		if now.Cur = min(limit.value, now.Max); limit.resource != unix.RLIMIT_STACK {
+		now.Cur = min(limit.value, now.Max)
+		if limit.resource != unix.RLIMIT_STACK {
 			now.Max = now.Cur
 		}
 		if err := unix.Setrlimit(limit.resource, &now); err != nil {

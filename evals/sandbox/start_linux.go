@@ -74,7 +74,8 @@ func (s *Sandbox) launch(command *exec.Cmd, order order) error {
 	}
 	kill(command.Process)
 	ending := command.Wait()
-	if report = bytes.TrimPrefix(report, []byte(confined)); len(report) == 0 {
+	report = bytes.TrimPrefix(report, []byte(confined))
+	if len(report) == 0 {
 		return fmt.Errorf("the sandbox ended while it was being set up (%w)", ending)
 	}
 	return errors.New(string(report))

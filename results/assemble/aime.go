@@ -17,9 +17,11 @@ func aime(benchmark Benchmark) (problems []Problem, attempts []Attempt, err erro
 			if len(answers) == 0 {
 				return []Response{{}}
 			}
-			return []Response{{Extracted: strconv.Itoa(answers[0].Value), Score: oneIf(answers[0].Value == problem.Gold)}}
+			best := answers[0].Value
+			return []Response{{Extracted: strconv.Itoa(best), Score: oneIf(best == problem.Gold)}}
 		}
-		attempts = append(attempts, Attempt{Truncated: problem.Truncated, Ref: response(problem.Ref), Coder: response(problem.Coder)})
+		ref, coder := response(problem.Ref), response(problem.Coder)
+		attempts = append(attempts, Attempt{Truncated: problem.Truncated, Ref: ref, Coder: coder})
 	}
 	if benchmark.Generation == nil {
 		return benchmark.Problems, attempts, nil
@@ -46,7 +48,8 @@ func oneIf(condition bool) float64 { return hundredIf(condition) / 100 }
 func spelledAlike(responses []Response, gold int) []Response {
 	responses = slices.Clone(responses)
 	for i, response := range responses {
-		if value, err := strconv.Atoi(strings.TrimSpace(response.Extracted)); response.Score == 1 {
+		value, err := strconv.Atoi(strings.TrimSpace(response.Extracted))
+		if response.Score == 1 {
 			responses[i].Extracted = strconv.Itoa(gold)
 		} else if err == nil {
 			responses[i].Extracted = strconv.Itoa(value)
@@ -60,7 +63,8 @@ func mostFrequent(responses []Response) (answers []Answer) {
 	counts := map[int]int{}
 	for _, response := range responses {
 		if value, err := strconv.Atoi(response.Extracted); err == nil {
-			if counts[value]++; counts[value] == 1 {
+			counts[value]++
+			if counts[value] == 1 {
 				answers = append(answers, Answer{Value: value})
 			}
 		}

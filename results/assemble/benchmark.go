@@ -75,7 +75,7 @@ type Response struct {
 	Text      string  `json:"Text"`
 	Reasoning string  `json:"Reasoning"`
 	Tokens    []int32 `json:"Tokens"` // nil if unknown
-	// PromptTokens and CompletionTokens are 0 if unknown
+	// PromptTokens and CompletionTokens are 0 if unknown.
 	PromptTokens     int  `json:"PromptTokens"`
 	CompletionTokens int  `json:"CompletionTokens"`
 	Truncated        bool `json:"Truncated"`

@@ -19,13 +19,15 @@ func checkGeneration(in Input, benchmark Benchmark) error {
 		return errors.New("there are no problems")
 	}
 	for _, attempt := range attempts {
-		if samples := len(attempts[0].Ref); samples == 0 || len(attempt.Ref) != samples || len(attempt.Coder) != samples {
+		samples := len(attempts[0].Ref)
+		if samples == 0 || len(attempt.Ref) != samples || len(attempt.Coder) != samples {
 			return fmt.Errorf("problem %q has %d responses of the ref and %d of the coder, where %d of each are expected",
 				attempt.ID, len(attempt.Ref), len(attempt.Coder), max(1, samples))
 		}
 		for _, response := range answered(slices.Concat(attempt.Ref, attempt.Coder)) {
 			score := response.Score
-			if partial := benchmark.Name == results.LongBench && score > 0 && score < 1; score != 0 && score != 1 && !partial {
+			partial := benchmark.Name == results.LongBench && score > 0 && score < 1
+			if score != 0 && score != 1 && !partial {
 				return fmt.Errorf("problem %q cannot have the score %v", attempt.ID, score)
 			}
 		}
@@ -42,17 +44,17 @@ func checkGeneration(in Input, benchmark Benchmark) error {
 // failures has a sentence for each model of which a request failed.
 func failures(in Input, attempts []Attempt) []string {
 	const format = "%d of the %d requests to %s failed (the first: %s)"
-	return mishaps(in, attempts, format, func(r Response) string { return r.Error })
+	return describeFaults(in, attempts, format, func(r Response) string { return r.Error })
 }
 
 // rejections has one for each model whose server would not hand over what it wrote.
 func rejections(in Input, attempts []Attempt) []string {
 	const format = "%d of the %d responses of %s count as wrong, since its server could not read them (the first: %s)"
-	return mishaps(in, attempts, format, func(r Response) string { return r.Unreadable })
+	return describeFaults(in, attempts, format, func(r Response) string { return r.Unreadable })
 }
 
-// mishaps fills a format with a model's responses that have a cause, all its responses, its name and the first cause.
-func mishaps(in Input, attempts []Attempt, format string, cause func(Response) string) (sentences []string) {
+// describeFaults fills a format with a model's responses that have a cause, all its responses, its name and the first cause.
+func describeFaults(in Input, attempts []Attempt, format string, cause func(Response) string) (sentences []string) {
 	names := []string{in.Ref.Name, in.Coder.Name}
 	for model, of := range []func(Attempt) []Response{ofRef, ofCoder} {
 		count, all, first := 0, 0, ""
@@ -60,13 +62,14 @@ func mishaps(in Input, attempts []Attempt, format string, cause func(Response) s
 			for _, response := range of(attempt) {
 				all++
 				if cause(response) != "" {
-					count, first = count+1, cmp.Or(first, cause(response))
+					count++
+					first = cmp.Or(first, cause(response))
 				}
 			}
 		}
 		if count > 0 {
-			sentences = append(
-				sentences, fmt.Sprintf(format, count, all, names[model], strings.Join(strings.Fields(first), " ")))
+			first = strings.Join(strings.Fields(first), " ")
+			sentences = append(sentences, fmt.Sprintf(format, count, all, names[model], first))
 		}
 	}
 	return sentences
@@ -80,7 +83,7 @@ type spent struct {
 
 func spend(attempts []Attempt, of func(Attempt) []Response) spent {
 	var s spent
-	var prompt, completion, counted, all int
+	var prompt, completion, prompted, counted, all int
 	for _, attempt := range attempts {
 		responses := answered(of(attempt))
 		s.failed += len(of(attempt)) - len(responses)
@@ -91,18 +94,21 @@ func spend(attempts []Attempt, of func(Attempt) []Response) spent {
 			if response.Extracted == "" {
 				s.unanswered++
 			}
-			if all++; response.completionCount() != nil {
+			all++
+			if response.completionCount() != nil {
 				counted++
 			}
-			prompt, completion = prompt+response.PromptTokens, completion+response.CompletionTokens
+			if response.PromptTokens != 0 {
+				prompted++
+			}
+			prompt += response.PromptTokens
+			completion += response.CompletionTokens
 		}
 	}
 	if all > 0 && counted == all {
 		s.completion = &completion
 	}
-	if all > 0 && !slices.ContainsFunc(attempts, func(a Attempt) bool {
-		return slices.ContainsFunc(answered(of(a)), func(r Response) bool { return r.PromptTokens == 0 })
-	}) {
+	if all > 0 && prompted == all {
 		s.prompt = &prompt
 	}
 	return s
@@ -157,7 +163,8 @@ func parting(attempts []Attempt, rows []results.Outcome) *results.Parting {
 		if identical {
 			found.Identical++
 		}
-		if rows[i].PartsAt = place; place != nil {
+		rows[i].PartsAt = place
+		if place != nil {
 			places = append(places, *place)
 		}
 	}
@@ -180,13 +187,15 @@ func addGeneration(block *results.Block, in Input, benchmark Benchmark, rows []r
 		g.Parting = parting(attempts, rows)
 	}
 	if benchmark.Name == results.LiveCodeBench {
-		if g.Sandbox = benchmark.Generation.Sandbox; len(g.Sandbox) == 0 {
+		g.Sandbox = benchmark.Generation.Sandbox
+		if len(g.Sandbox) == 0 {
 			g.Sandbox = []string{"none"}
 		}
 	}
 	for k := 1; k <= g.Samples && benchmark.Name != results.LongBench; k++ {
 		if k == g.Samples || slices.Contains(usualKs, k) {
-			g.PassAtK = append(g.PassAtK, everything(len(attempts)).score(fmt.Sprintf("pass@%d", k), outcomes(attempts, passAt(k))))
+			score := everything(len(attempts)).score(fmt.Sprintf("pass@%d", k), outcomes(attempts, passAt(k)))
+			g.PassAtK = append(g.PassAtK, score)
 		}
 	}
 

@@ -96,7 +96,7 @@ type Routing struct {
 type Problem struct {
 	ID   string `json:"ID"`
 	Gold int    `json:"Gold"`
-	// Ref and Coder have up to three each, most probable first
+	// Ref and Coder have up to three each, most probable first.
 	Ref          []Answer `json:"Ref"`
 	Coder        []Answer `json:"Coder"`
 	ProbeContext string   `json:"ProbeContext"` // "solution" or "problem"

@@ -25,7 +25,8 @@ func codeAttempts(benchmark Benchmark) (attempts []Attempt, err error) {
 		})
 	}
 	for i, attempt := range attempts {
-		if attempts[i].Group = strings.ToLower(attempt.Group); !slices.Contains(difficulties, attempts[i].Group) {
+		attempts[i].Group = strings.ToLower(attempt.Group)
+		if !slices.Contains(difficulties, attempts[i].Group) {
 			return nil, fmt.Errorf("problem %q has the difficulty %q: it must be easy, medium or hard", attempt.ID, attempt.Group)
 		}
 	}

@@ -25,7 +25,8 @@ func addLongBench(document *results.Document, block *results.Block, g *Generatio
 	overall := slices.IndexFunc(headlines, func(s results.Score) bool {
 		return strings.EqualFold(s.Name, "overall") || s.Name == results.MeanOfEditions
 	})
-	if names, members := groups(g.Attempts); overall >= 0 || len(headlines) == 1 {
+	names, members := groups(g.Attempts)
+	if overall >= 0 || len(headlines) == 1 {
 		task.Score = headlines[max(0, overall)]
 		task.Name = ""
 	} else if len(names) > 0 {
@@ -40,9 +41,10 @@ func addLongBench(document *results.Document, block *results.Block, g *Generatio
 		row := results.LongBenchProblem{
 			ID: attempt.ID, Task: attempt.Group, Gold: attempt.Gold, Truncated: attempt.Truncated, Outcome: &outcomes[i],
 		}
-		if at := slices.IndexFunc(g.Categories, func(category Reported) bool {
+		at := slices.IndexFunc(g.Categories, func(category Reported) bool {
 			return len(category.Attempts) == 0 && slices.Contains(slices.Concat(category.Groups...), attempt.Group)
-		}); at >= 0 {
+		})
+		if at >= 0 {
 			row.Category = g.Categories[at].Name
 		}
 		if len(attempt.Labels) > 0 {

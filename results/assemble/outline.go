@@ -14,7 +14,8 @@ import (
 func Outline(in Input) (results.Document, error) {
 	// Running the real code on made-up measurements keeps the two from drifting apart.
 	const length = 12 // enough tokens for every standard error and a full list of worst tokens
-	in.Sequences, in.Layers, in.Benchmarks = slices.Clone(in.Sequences), slices.Clone(in.Layers), slices.Clone(in.benchmarks())
+	in.Sequences, in.Layers = slices.Clone(in.Sequences), slices.Clone(in.Layers)
+	in.Benchmarks = slices.Clone(in.benchmarks())
 	in.Tokens, in.WallSeconds = nil, 1
 	if in.Benchmarks[0].Name == results.KLD { // which has no rows for its sequences, so a few of each domain will do
 		counts := map[string]int{}

@@ -44,7 +44,8 @@ func TestRealPublishedKeysAndTypes(t *testing.T) {
 	for mode, in := range map[string]assemble.Input{"probe": probes, "generate": generating} {
 		got, checked := leaves(t, resultstest.Folder(t, in).Document), 0
 		for path, want := range leaves(t, json.RawMessage(text92)) {
-			if checked++; kind(got[path]) != kind(want) {
+			checked++
+			if kind(got[path]) != kind(want) {
 				t.Errorf("%s, %s: got %v, want the type of %v", mode, path, got[path], want)
 			}
 		}

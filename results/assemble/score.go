@@ -28,7 +28,8 @@ func (a Attempt) paired() (ref, coder []Response) {
 // shown returns the samples that a problem's row is made from: those that both models answered, or if there are
 // none, whatever each did.
 func (a Attempt) shown() (ref, coder []Response) {
-	if ref, coder = a.paired(); len(ref) > 0 {
+	ref, coder = a.paired()
+	if len(ref) > 0 {
 		return ref, coder
 	}
 	return answered(a.Ref), answered(a.Coder)
@@ -238,7 +239,8 @@ func ofCoder(a Attempt) []Response { return a.Coder }
 
 // fraction reads as in the published document: two decimals, of which a last zero is dropped.
 func fraction(right, all int) string {
-	return fmt.Sprintf("%d/%d (%s%%)", right, all, strings.TrimSuffix(fmt.Sprintf("%.2f", 100*float64(right)/float64(all)), "0"))
+	percent := fmt.Sprintf("%.2f", 100*float64(right)/float64(all))
+	return fmt.Sprintf("%d/%d (%s%%)", right, all, strings.TrimSuffix(percent, "0"))
 }
 
 // nestOf takes the problems of each group.
@@ -272,7 +274,8 @@ func reported(list []Reported, attempts []Attempt, rows []results.Outcome) (scor
 		score := nestOf(item, members).score(item.Name, rows)
 		for _, pair := range [][2]*float64{{item.Ref, score.Ref}, {item.Coder, score.Coder}} {
 			const rounding = 0.0501 // to one decimal
-			if given, computed := pair[0], pair[1]; given != nil && (computed == nil || !(math.Abs(*given-*computed) <= rounding)) {
+			given, computed := pair[0], pair[1]
+			if given != nil && (computed == nil || !(math.Abs(*given-*computed) <= rounding)) {
 				return nil, fmt.Errorf("the score %q is given as %v, which is not the mean of its problems' scores", item.Name, *given)
 			}
 		}

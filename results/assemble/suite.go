@@ -34,9 +34,11 @@ func (in Input) part(index int) (part Input, share float64) {
 	numbers := make([]int32, len(in.Sequences))
 	own, all := 0, 0
 	for i, sequence := range in.Sequences {
-		if all += len(sequence.IDs); sequence.Benchmark == index {
+		all += len(sequence.IDs)
+		if sequence.Benchmark == index {
 			own += len(sequence.IDs)
-			numbers[i], part.Sequences = int32(len(part.Sequences)), append(part.Sequences, sequence)
+			numbers[i] = int32(len(part.Sequences))
+			part.Sequences = append(part.Sequences, sequence)
 		}
 	}
 	if len(in.benchmarks()) > 1 {

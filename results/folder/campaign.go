@@ -36,7 +36,7 @@ func (c *Claimed) StartCampaign(manifest []byte) (kept int, err error) {
 
 // grow records a file that is written while the run goes on, and returns its path.
 func (c *Claimed) grow(name string) (path string, err error) {
-	work := survey(c.work)
+	work := readContents(c.work)
 	if err := work.checkRoom([]string{name}); err != nil {
 		return "", err
 	}

@@ -1,7 +1,7 @@
 // Package folder claims a run's folder before the long work, and fills it afterwards.
 //
 // A run removes or replaces only what the run before it recorded as its own, and only when its own results are
-// whole. Until then, unless the folder was empty, it works in a sub-folder, layout.Replacement.
+// whole. Until then, unless the folder was empty, it works in a sub-folder, results.ReplacementFolder.
 package folder
 
 import (
@@ -32,7 +32,7 @@ type Claimed struct {
 	locked  *os.File
 
 	// work holds the unfinished run: record as its run.json, its journal and its progress. It is dir, or
-	// layout.Replacement within that.
+	// results.ReplacementFolder within that.
 	work    string
 	record  results.Run
 	written bool // work holds something worth keeping besides progress
@@ -58,7 +58,8 @@ func Claim(dir string, run results.Run, coders []string, force bool, inputs ...s
 	}
 	c := &Claimed{dir: dir, work: dir, coders: run.Coders, record: run}
 	busy := false
-	if err = c.makeFolder(dir); err == nil {
+	err = c.makeFolder(dir)
+	if err == nil {
 		busy, err = c.lock()
 	}
 	if busy {
@@ -96,7 +97,7 @@ func asSaved(run results.Run, coders []string) (results.Run, error) {
 
 // take decides whether the folder may be used, and where the run works. It changes nothing.
 func (c *Claimed) take(force bool, inputs []string) error {
-	held, pending := survey(c.dir), surveyReplacement(c.dir)
+	held, pending := readContents(c.dir), readReplacement(c.dir)
 	if err := cmp.Or(held.checkInputs(inputs), pending.checkInputs(inputs)); err != nil {
 		return err
 	}
@@ -146,7 +147,7 @@ func (c *Claimed) prepare() error {
 		return cmp.Or(os.RemoveAll(c.stagePath()), os.MkdirAll(c.ProgressPath(), 0o777))
 	}
 	// Anything of moeval's there is of a replacement that was given up, or of a run that was killed as it began.
-	if err := survey(c.work).removeAll(); err != nil {
+	if err := readContents(c.work).removeAll(); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(c.ProgressPath(), 0o777); err != nil {
@@ -213,7 +214,7 @@ func (c *Claimed) Finish() error {
 
 // removeWork leaves nothing of the unfinished run.
 func (c *Claimed) removeWork() error {
-	err := survey(c.work).removeAll()
+	err := readContents(c.work).removeAll()
 	if c.work != c.dir {
 		_ = os.Remove(c.work) // stays if it holds other files
 	}

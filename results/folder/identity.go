@@ -59,7 +59,7 @@ func difference(a, b results.Run) string {
 
 // hasOtherDefaults reports whether a folder holds progress that the very same command made with other settings, as
 // after an upgrade. Not even a command that was begun with --force may discard that unasked.
-func (h holding) hasOtherDefaults(run results.Run) bool {
+func (h contents) hasOtherDefaults(run results.Run) bool {
 	return h.ours && !finished(h.dir, h.run) && hasProgress(h.dir) && len(h.run.Arguments) > 0 &&
 		slices.Equal(h.run.Arguments, run.Arguments) && earlierFlags(h.run, run) != nil
 }
@@ -127,9 +127,10 @@ func subFolders(coders []string) (folders []results.CoderFolder) {
 		return nil
 	}
 	taken := map[string]bool{
-		results.ResultFile: true, results.RunFile: true, results.TokensFile: true, results.SamplesFile: true, results.JournalFile: true, results.PlotsFolder: true,
-		results.ReportHTMLFile: true, results.ReportMarkdownFile: true, results.TablesFolder: true, results.ProgressFolder: true,
-		results.ReplacementFolder: true,
+		results.ResultFile: true, results.RunFile: true, results.TokensFile: true, results.SamplesFile: true,
+		results.JournalFile: true, results.ReportHTMLFile: true, results.ReportMarkdownFile: true,
+		results.PlotsFolder: true, results.TablesFolder: true,
+		results.ProgressFolder: true, results.ReplacementFolder: true,
 	}
 	for _, coder := range coders {
 		stem := safeName(coder)
@@ -156,7 +157,8 @@ func safeName(coder string) string {
 	// Files of one model differ at the end of their names.
 	name := strings.Trim(string(characters[max(0, len(characters)-longest):]), ".-")
 	device, _, _ := strings.Cut(strings.ToLower(name), ".")
-	if name == "" || slices.Contains([]string{"con", "prn", "aux", "nul", "com", "lpt"}, strings.TrimRight(device, "0123456789")) {
+	device = strings.TrimRight(device, "0123456789")
+	if name == "" || slices.Contains([]string{"con", "prn", "aux", "nul", "com", "lpt"}, device) {
 		return strings.TrimSuffix("coder-"+name, "-") // Windows reserves those names
 	}
 	return name

@@ -17,7 +17,7 @@ import (
 // Response is a finished response, as the journal keeps it. Failed requests do not belong there, since a
 // resumed run should try them again.
 type Response struct {
-	Model int `json:"model"` // in the lineup: 0 is the ref
+	Model int `json:"model"` // 0 is the ref
 	// Fingerprint is that model's.
 	Fingerprint string `json:"fingerprint"`
 	Benchmark   string `json:"benchmark"`

@@ -26,7 +26,8 @@ func (c *Claimed) lock() (busy bool, err error) {
 			c.locked = file
 			return false, nil
 		}
-		if _ = file.Close(); err != nil {
+		_ = file.Close()
+		if err != nil {
 			return false, fmt.Errorf("%s: %w", path, err)
 		}
 	}
@@ -37,7 +38,9 @@ func (c *Claimed) unlock() {
 		return
 	}
 	// Windows removes no file that is open.
-	if removed, _ := os.Remove(c.locked.Name()) == nil, c.locked.Close(); !removed {
+	err := os.Remove(c.locked.Name())
+	_ = c.locked.Close()
+	if err != nil {
 		_ = os.Remove(c.locked.Name())
 	}
 	c.locked = nil

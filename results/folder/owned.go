@@ -20,8 +20,8 @@ import (
 // runFile is in every list of a run's files.
 var runFile = results.File{Path: results.RunFile}
 
-// holding tells which of a folder's files are moeval's.
-type holding struct {
+// contents tells which of a folder's files are moeval's.
+type contents struct {
 	dir  string
 	ours bool // there is a run.json of moeval's, which run then holds
 	run  results.Run
@@ -29,9 +29,9 @@ type holding struct {
 	files []results.File
 }
 
-// survey reads a folder, which need not exist.
-func survey(dir string) holding {
-	h := holding{dir: dir}
+// readContents reads a folder, which need not exist.
+func readContents(dir string) contents {
+	h := contents{dir: dir}
 	h.run, h.ours = readRun(dir)
 	if !h.ours {
 		return h
@@ -48,21 +48,21 @@ func survey(dir string) holding {
 	return h
 }
 
-// surveyReplacement finds the unfinished run that is to replace what a folder holds. A link, or a finished run, of
+// readReplacement finds the unfinished run that is to replace what a folder holds. A link, or a finished run, of
 // that name is the user's.
-func surveyReplacement(dir string) holding {
+func readReplacement(dir string) contents {
 	dir = filepath.Join(dir, results.ReplacementFolder)
 	if !realFolder(dir) || exists(filepath.Join(dir, results.ResultFile)) {
-		return holding{dir: dir}
+		return contents{dir: dir}
 	}
-	return survey(dir)
+	return readContents(dir)
 }
 
-func (h holding) path(name string) string { return filepath.Join(h.dir, filepath.FromSlash(name)) }
+func (h contents) path(name string) string { return filepath.Join(h.dir, filepath.FromSlash(name)) }
 
 // intact reports whether a file is still the one that was recorded. The name comes from a file, so it must be seen
 // to lead to a plain file inside the folder, through no link.
-func (h holding) intact(file results.File) bool {
+func (h contents) intact(file results.File) bool {
 	if !fs.ValidPath(file.Path) || !filepath.IsLocal(filepath.FromSlash(file.Path)) || h.blockedAt(file.Path) != "" {
 		return false
 	}
@@ -77,7 +77,7 @@ func (h holding) intact(file results.File) bool {
 }
 
 // blockedAt returns the path of a link or a file that stands where a name needs a folder, or "".
-func (h holding) blockedAt(name string) string {
+func (h contents) blockedAt(name string) string {
 	for parent := path.Dir(name); parent != "."; parent = path.Dir(parent) {
 		if dir := h.path(parent); exists(dir) && !realFolder(dir) {
 			return dir
@@ -86,17 +86,17 @@ func (h holding) blockedAt(name string) string {
 	return ""
 }
 
-func (h holding) is(run results.Run) bool { return h.ours && difference(h.run, run) == "" }
+func (h contents) is(run results.Run) bool { return h.ours && difference(h.run, run) == "" }
 
-func (h holding) isUnfinished(run results.Run) bool { return h.is(run) && !finished(h.dir, h.run) }
+func (h contents) isUnfinished(run results.Run) bool { return h.is(run) && !finished(h.dir, h.run) }
 
-func (h holding) savedAfter(moment time.Time) bool {
+func (h contents) savedAfter(moment time.Time) bool {
 	info, err := os.Stat(h.path(results.RunFile))
 	return err == nil && info.ModTime().After(moment)
 }
 
 // paths lists all that replacing the run removes.
-func (h holding) paths() (paths []string) {
+func (h contents) paths() (paths []string) {
 	for _, file := range h.files {
 		paths = append(paths, h.path(file.Path))
 	}
@@ -107,7 +107,7 @@ func (h holding) paths() (paths []string) {
 }
 
 // owns reports whether a file is one of the run's, under whatever name.
-func (h holding) owns(file fs.FileInfo) bool {
+func (h contents) owns(file fs.FileInfo) bool {
 	return slices.ContainsFunc(h.paths(), func(path string) bool {
 		own, err := os.Lstat(path)
 		return err == nil && os.SameFile(own, file)
@@ -115,7 +115,7 @@ func (h holding) owns(file fs.FileInfo) bool {
 }
 
 // checkInputs refuses to replace a run if one of its files is among those that the new run reads.
-func (h holding) checkInputs(inputs []string) error {
+func (h contents) checkInputs(inputs []string) error {
 	for _, input := range inputs {
 		if info, err := os.Stat(input); err == nil && h.owns(info) {
 			return fmt.Errorf("this command reads %s, which belongs to the run in %s: choose another --out, "+
@@ -126,7 +126,7 @@ func (h holding) checkInputs(inputs []string) error {
 }
 
 // checkRoom refuses names, within the folder, that are taken by something other than the run's own files.
-func (h holding) checkRoom(names []string) error {
+func (h contents) checkRoom(names []string) error {
 	for _, name := range names {
 		if blocked := h.blockedAt(name); blocked != "" {
 			return inTheWay(blocked)
@@ -151,7 +151,7 @@ func inTheWay(path string) error {
 
 // removeResults removes the run's files, apart from run.json and those that are to be kept, and the sub-folders that
 // this leaves empty. Each result.json goes first, so that an interruption leaves an unfinished run.
-func (h holding) removeResults(keep func(name string) bool) error {
+func (h contents) removeResults(keep func(name string) bool) error {
 	files := slices.Clone(h.files)
 	slices.SortStableFunc(files, func(a, b results.File) int { return turn(b.Path) - turn(a.Path) })
 	for _, file := range files {
@@ -169,7 +169,7 @@ func (h holding) removeResults(keep func(name string) bool) error {
 }
 
 // removeAll leaves nothing of the run.
-func (h holding) removeAll() error {
+func (h contents) removeAll() error {
 	err := cmp.Or(h.removeResults(func(string) bool { return false }), removeProgress(h.dir))
 	if err != nil || !h.ours {
 		return err

@@ -63,9 +63,9 @@ func (c *Claimed) publish(record results.Run) error {
 	if err != nil {
 		return err
 	}
-	held := holding{dir: c.dir, files: c.published}
+	held := contents{dir: c.dir, files: c.published}
 	if c.published == nil {
-		held = survey(c.dir)
+		held = readContents(c.dir)
 	}
 	// The folder had room when it was claimed, but that may have been days ago.
 	refused := held.checkRoom([]string{results.RunFile})
@@ -104,7 +104,7 @@ func (c *Claimed) publish(record results.Run) error {
 	return cmp.Or(os.RemoveAll(c.stagePath()), drawError(c.dir, undrawn))
 }
 
-func (c *Claimed) removeEarlier(held holding) error {
+func (c *Claimed) removeEarlier(held contents) error {
 	if c.work == c.dir { // an earlier attempt, whose progress and evidence are this run's
 		return held.removeResults(func(name string) bool { return slices.Contains(c.grown, name) })
 	}
@@ -187,9 +187,9 @@ func writeListed(dir string, run results.Run) error {
 
 // writeRun replaces a folder's run.json. It is written among the progress, where an interruption leaves no litter.
 func (c *Claimed) writeRun(dir string, run results.Run) error {
-	draft := filepath.Join(c.ProgressPath(), results.RunFile+partial)
-	if err := writeJSON(draft, run); err != nil {
+	temporary := filepath.Join(c.ProgressPath(), results.RunFile+partial)
+	if err := writeJSON(temporary, run); err != nil {
 		return err
 	}
-	return os.Rename(draft, filepath.Join(dir, results.RunFile))
+	return os.Rename(temporary, filepath.Join(dir, results.RunFile))
 }

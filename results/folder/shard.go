@@ -71,13 +71,17 @@ func ReadShards(dirs []string) ([]Shard, error) {
 			missing = append(missing, strconv.Itoa(index))
 		}
 	}
-	if count := len(missing); count > 0 {
-		if count > 20 {
-			missing = append(missing[:20], "…")
-		}
-		return nil, fmt.Errorf("of the %d shards, %d %s missing: %s", shards[0].Count, count, map[bool]string{true: "is", false: "are"}[count == 1], strings.Join(missing, ", "))
+	count, verb := len(missing), "are"
+	switch {
+	case count == 0:
+		return shards, nil
+	case count == 1:
+		verb = "is"
+	case count > 20:
+		missing = append(missing[:20], "…")
 	}
-	return shards, nil
+	listed := strings.Join(missing, ", ")
+	return nil, fmt.Errorf("of the %d shards, %d %s missing: %s", shards[0].Count, count, verb, listed)
 }
 
 func readShard(dir string) (s Shard, err error) {
@@ -99,7 +103,9 @@ func readShard(dir string) (s Shard, err error) {
 	err = decodeNumbers(text, &s.ShardDocument)
 	if version := max(s.FormatVersion, run.FormatVersion); version > ShardFormatVersion {
 		return s, fmt.Errorf("%s has format version %d, and this moeval reads up to %d: update moeval", dir, version, ShardFormatVersion)
-	} else if err != nil || s.Kind != ShardKind || fmt.Sprintf("%d/%d", s.Index, s.Count) != run.Settings["shard"] || s.Index < 0 || s.Index >= s.Count {
+	}
+	placed := s.Index >= 0 && s.Index < s.Count && fmt.Sprintf("%d/%d", s.Index, s.Count) == run.Settings["shard"]
+	if err != nil || s.Kind != ShardKind || !placed {
 		return s, fmt.Errorf("%s is damaged: it does not describe shard %v", filepath.Join(dir, results.ResultFile), run.Settings["shard"])
 	}
 	return s, nil

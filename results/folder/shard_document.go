@@ -2,15 +2,13 @@ package folder
 
 import "time"
 
-// This file holds the result.json of one shard of a run.
-
-// The marks of a Document.
+// The marks of a ShardDocument.
 const (
 	ShardKind          = "shard"
 	ShardFormatVersion = 1
 )
 
-// ShardDocument has no figures, so that a part cannot be taken for the whole. Those come from merge.
+// ShardDocument is a shard's result.json. It has no figures, so that a part cannot be taken for the whole.
 type ShardDocument struct {
 	Kind          string  `json:"kind"`
 	FormatVersion int     `json:"format_version"`

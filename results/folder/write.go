@@ -188,7 +188,8 @@ func writeTokens[T any](path string, tokens iter.Seq[T]) error {
 			parquet.KeyValueMetadata(results.VersionKey, strconv.Itoa(results.FormatVersion)))
 		batch := make([]T, 0, batchRows)
 		for token := range tokens {
-			if batch = append(batch, token); len(batch) < batchRows {
+			batch = append(batch, token)
+			if len(batch) < batchRows {
 				continue
 			}
 			if _, err := writer.Write(batch); err != nil {

@@ -61,8 +61,12 @@ func flatten(document any) ([]entry, error) {
 			parent.short, parent.shortNamed = "", ""
 		}
 		add := func(key, name string, value any) {
-			e := entry{join(parent.path, key), join(parent.short, key), join(parent.named, name), join(parent.shortNamed, name), "", value}
-			if e.label = e.named; sole {
+			e := entry{
+				path: join(parent.path, key), short: join(parent.short, key),
+				named: join(parent.named, name), shortNamed: join(parent.shortNamed, name), value: value,
+			}
+			e.label = e.named
+			if sole {
 				e.label = e.shortNamed
 			}
 			entries = append(entries, e)

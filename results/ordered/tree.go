@@ -66,7 +66,8 @@ func convert(value reflect.Value) (any, error) {
 		list := make([]any, value.Len())
 		for i := range list {
 			var err error
-			if list[i], err = convert(value.Index(i)); err != nil {
+			list[i], err = convert(value.Index(i))
+			if err != nil {
 				return nil, fmt.Errorf("%d: %w", i, err)
 			}
 		}
@@ -83,7 +84,8 @@ func convert(value reflect.Value) (any, error) {
 
 func members(prefix string, structure reflect.Value) (Object, error) {
 	object := Object{}
-	if structure = reflect.Indirect(structure); !structure.IsValid() {
+	structure = reflect.Indirect(structure)
+	if !structure.IsValid() {
 		return object, nil
 	}
 	for i := range structure.NumField() {

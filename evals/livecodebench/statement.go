@@ -1,4 +1,0 @@
-package livecodebench
-
-// Statement returns an item's problem, without the rest of its prompt.
-func (s *Set) Statement(item int) string { return s.problems[item].Statement }
