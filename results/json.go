@@ -69,8 +69,8 @@ func (b Block) MarshalJSON() ([]byte, error) {
 		}
 	}
 	tiers, err := b.tierMembers()
-	spread := slices.Concat(divergence, members("", b.AIME), members("", b.LCB), members("", b.Task), members("", b.Generation),
-		members("", index), domains, overall, tiers)
+	spread := slices.Concat(divergence, members("", b.AIME), members("", b.LCB), members("", b.Task),
+		members("", b.Generation), members("", index), domains, overall, tiers)
 	own := members("", plainBlock(b))
 	if err := cmp.Or(failure, err); err != nil {
 		return nil, err

@@ -27,7 +27,8 @@ func Read(dir string) (Folder, error) {
 		return Folder{}, err
 	}
 	if shard := folder.Run.Settings["shard"]; shard != nil {
-		return Folder{}, fmt.Errorf("%s holds only shard %v of a run: join all its shards with moeval merge", dir, shard)
+		return Folder{}, fmt.Errorf("%s holds only shard %v of a run: join all its shards with moeval merge",
+			dir, shard)
 	}
 	if coders := folder.Run.Coders; len(coders) > 0 {
 		return Folder{}, fmt.Errorf("%s holds %d coders: name one of their folders, such as %s",
@@ -98,7 +99,8 @@ func checkVersion(version int) error {
 	case version < 1:
 		return errors.New("has no format version, so moeval did not write it")
 	case version > FormatVersion:
-		return fmt.Errorf("has format version %d, and this moeval reads up to %d: update moeval", version, FormatVersion)
+		return fmt.Errorf("has format version %d, and this moeval reads up to %d: update moeval", version,
+			FormatVersion)
 	}
 	return nil
 }
@@ -144,7 +146,8 @@ func readTokens(path string, scored int) (tokens []Token, err error) {
 			tokens, err = nil, fmt.Errorf("damaged: %v", cause)
 		}
 	}()
-	file, err := parquet.OpenFile(bytes.NewReader(text), int64(len(text)), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	file, err := parquet.OpenFile(bytes.NewReader(text), int64(len(text)), parquet.SkipPageIndex(true),
+		parquet.SkipBloomFilters(true))
 	if err != nil {
 		return nil, fmt.Errorf("damaged: %w", err)
 	}
@@ -159,7 +162,8 @@ func readTokens(path string, scored int) (tokens []Token, err error) {
 		}
 	}
 	if file.NumRows() != int64(scored) {
-		return nil, fmt.Errorf("has %d rows, but %s counts %d scored tokens: they are from different runs", file.NumRows(), ResultFile, scored)
+		return nil, fmt.Errorf("has %d rows, but %s counts %d scored tokens: they are from different runs",
+			file.NumRows(), ResultFile, scored)
 	}
 	for _, group := range file.RowGroups() {
 		for _, column := range group.ColumnChunks() {

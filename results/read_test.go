@@ -31,10 +31,14 @@ func must(t *testing.T, err error) {
 
 func TestRoundTrip(t *testing.T) {
 	inputs := []assemble.Input{
-		resultstest.Suite(resultstest.Shape{Layers: 2, Experts: 8, Sequences: 4, Length: 6, Domains: []string{"math", "code"}, Problems: 3, Damage: 0.1}),
-		resultstest.Generated(resultstest.Run{Benchmark: results.AIME2025, Problems: 9, Samples: 2, Damage: 0.1, Failures: 0.6, Server: true}),
-		resultstest.Generated(resultstest.Run{Benchmark: results.LiveCodeBench, Problems: 9, Samples: 1, Damage: 0.1, Failures: 0.3}),
-		resultstest.Generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 5, Problems: 15, Samples: 1, Damage: 0.1, Server: true, TopK: 5}),
+		resultstest.Suite(resultstest.Shape{Layers: 2, Experts: 8, Sequences: 4, Length: 6,
+			Domains: []string{"math", "code"}, Problems: 3, Damage: 0.1}),
+		resultstest.Generated(resultstest.Run{Benchmark: results.AIME2025, Problems: 9, Samples: 2, Damage: 0.1,
+			Failures: 0.6, Server: true}),
+		resultstest.Generated(resultstest.Run{Benchmark: results.LiveCodeBench, Problems: 9, Samples: 1, Damage: 0.1,
+			Failures: 0.3}),
+		resultstest.Generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 5, Problems: 15, Samples: 1,
+			Damage: 0.1, Server: true, TopK: 5}),
 	}
 	for _, shape := range []resultstest.Shape{
 		{Layers: 2, Experts: 8, Sequences: 4, Length: 6, Domains: []string{"math", "code"}, Problems: 3, Damage: 0.1},
@@ -52,13 +56,15 @@ func TestRoundTrip(t *testing.T) {
 		must(t, claimed.Write(0, want, nil))
 		got, err := results.Read(dir)
 		must(t, err)
-		if !reflect.DeepEqual(got.Document, want.Document) || !reflect.DeepEqual(got.Tokens, want.Tokens) || !reflect.DeepEqual(got.Samples, want.Samples) {
+		if !reflect.DeepEqual(got.Document, want.Document) || !reflect.DeepEqual(got.Tokens, want.Tokens) ||
+			!reflect.DeepEqual(got.Samples, want.Samples) {
 			t.Errorf("input %d: got %+v, want %+v", index, got.Document.Blocks()[0], want.Document.Blocks()[0])
 		}
 		for name, value := range map[string]any{"result.json": got.Document, "run.json": got.Run} {
 			text, err := folder.JSON(value)
 			must(t, err)
-			if saved, _ := os.ReadFile(filepath.Join(dir, name)); !bytes.Equal(text, saved) || bytes.Contains(text, []byte(`\u003c`)) {
+			if saved, _ := os.ReadFile(filepath.Join(dir, name)); !bytes.Equal(text, saved) ||
+				bytes.Contains(text, []byte(`\u003c`)) {
 				t.Errorf("%s changed, or is escaped: %s", name, text)
 			}
 		}
@@ -84,12 +90,14 @@ func TestStoredGenerateRunOpensAndLosesNoKey(t *testing.T) {
 			failed++
 		}
 	}
-	if len(got.Samples) != 12 || failed == 0 || failed != block.Generation.FailedCoder+block.Generation.FailedRef || !block.LowerBound {
+	if len(got.Samples) != 12 || failed == 0 || failed != block.Generation.FailedCoder+block.Generation.FailedRef ||
+		!block.LowerBound {
 		t.Errorf("got %d samples, of which %d failed, and %+v", len(got.Samples), failed, block.Generation)
 	}
 
 	for text, want := range map[string]string{
-		`{"format_version": 1}`: "different runs", "\n" + `{"format_version": 2}`: "line 2, has format version 2", `{"id`: "damaged",
+		`{"format_version": 1}`: "different runs", "\n" + `{"format_version": 2}`: "line 2, has format version 2",
+		`{"id`: "damaged",
 	} {
 		dir := t.TempDir()
 		must(t, os.CopyFS(dir, os.DirFS(storedGenerate)))

@@ -111,7 +111,8 @@ func (s *Store) fail(err error) {
 	if failure, is := errors.AsType[*fs.PathError](err); is {
 		err = failure.Err
 	}
-	s.Tellf("progress cannot be saved in %s (%v): the run goes on, but if it is stopped it resumes from further back", s.dir, err)
+	s.Tellf("progress cannot be saved in %s (%v): the run goes on, but if it is stopped it resumes from further back",
+		s.dir, err)
 }
 
 // Tick notes how long the run has taken so far. It follows whatever is saved.

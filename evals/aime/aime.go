@@ -89,7 +89,9 @@ func prompt(problem datasets.Problem) (text, context string) {
 func Record(w *task.Work, sets []Set) string {
 	var sources []string
 	for _, set := range sets {
-		w.Data = append(w.Data, results.DataFingerprint{Domain: set.Domain, Source: set.Path, Fingerprint: set.fingerprint})
+		w.Data = append(w.Data, results.DataFingerprint{
+			Domain: set.Domain, Source: set.Path, Fingerprint: set.fingerprint,
+		})
 		if !slices.Contains(sources, set.Path) {
 			sources = append(sources, set.Path)
 		}
@@ -111,7 +113,8 @@ func Probe(w *task.Work, request task.Request, sets []Set) error {
 	ids, truncated := problemIDs(sets, request.Limit), 0
 	for _, set := range sets {
 		if set.Domain == passages {
-			return fmt.Errorf("the domain %s is that of the built-in passages: give %s another name", passages, set.Path)
+			return fmt.Errorf("the domain %s is that of the built-in passages: give %s another name", passages,
+				set.Path)
 		}
 		for index, problem := range set.first(request.Limit) {
 			text, context := prompt(problem)
@@ -124,7 +127,9 @@ func Probe(w *task.Work, request task.Request, sets []Set) error {
 				truncated++
 			}
 			w.Add(set.Domain, tokens, task.Everything)
-			rows = append(rows, assemble.Problem{ID: ids[len(rows)], Gold: problem.Answer, ProbeContext: context, Truncated: cut})
+			rows = append(rows, assemble.Problem{
+				ID: ids[len(rows)], Gold: problem.Answer, ProbeContext: context, Truncated: cut,
+			})
 			searches = append(searches, attachSearches(&w.Sequences[len(w.Sequences)-1], digits, request.Models))
 		}
 	}

@@ -21,7 +21,9 @@ func (p pieces) Piece(id int32) []byte { return []byte(p.texts[id]) }
 type distribution map[string]map[string]float64
 
 func (d distribution) search(t *testing.T) []assemble.Answer {
-	vocabulary := pieces{texts: []string{"}", " 7", "x1", "0", "1", "2", "7", "9", "17", "70", "117", "2025", "9}", "42.", "1000"}}
+	vocabulary := pieces{texts: []string{
+		"}", " 7", "x1", "0", "1", "2", "7", "9", "17", "70", "117", "2025", "9}", "42.", "1000",
+	}}
 	digits, err := findDigits(vocabulary, vocabulary.Size())
 	if err != nil {
 		t.Fatal(err)
@@ -65,7 +67,10 @@ func TestSearch(t *testing.T) {
 			[3]int{70, 9, 7}, [3]float64{0.4, 0.3, 0.225},
 		},
 		"four digits are no answer": {
-			distribution{"": {"2025": 0.4, "1000": 0.1, "117": 0.3, "70": 0.1, "2": 0.05}, "117": {"0": 0.8, "9}": 0.1}, "70": {"17": 0.2}},
+			distribution{
+				"": {"2025": 0.4, "1000": 0.1, "117": 0.3, "70": 0.1, "2": 0.05}, "117": {"0": 0.8, "9}": 0.1},
+				"70": {"17": 0.2},
+			},
 			[3]int{70, 2, 117}, [3]float64{0.08, 0.05, 0.03},
 		},
 		"a token can end the integer": {
@@ -79,7 +84,8 @@ func TestSearch(t *testing.T) {
 	} {
 		got := c.search(t)
 		for index := range answers {
-			if len(got) != answers || got[index].Value != c.values[index] || math.Abs(got[index].Probability-c.probabilities[index]) > 1e-12 {
+			if len(got) != answers || got[index].Value != c.values[index] ||
+				math.Abs(got[index].Probability-c.probabilities[index]) > 1e-12 {
 				t.Errorf("%s: got %v, want %v with %v", name, got, c.values, c.probabilities)
 				break
 			}

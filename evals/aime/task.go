@@ -20,7 +20,8 @@ const (
 	temperature = 0.6
 	topP        = 0.95
 
-	instruction = "Solve the problem below. The answer is an integer from 0 to 999; put your final answer in \\boxed{}.\n\n"
+	instruction = "Solve the problem below. The answer is an integer from 0 to 999; " +
+		"put your final answer in \\boxed{}.\n\n"
 )
 
 // Task is problems to be answered in full.
@@ -31,9 +32,10 @@ func NewTask(sets []Set, limit int) *Task {
 	t, ids := &Task{}, problemIDs(sets, limit)
 	for _, set := range sets {
 		for _, problem := range set.first(limit) {
+			question := llm.Message{Role: "user", Content: instruction + problem.Statement}
 			t.items = append(t.items, task.Item{
 				ID: ids[len(t.items)], Group: set.Domain, Gold: strconv.Itoa(problem.Answer),
-				Prompt:    llm.Prompt{Messages: []llm.Message{{Role: "user", Content: instruction + problem.Statement}}},
+				Prompt:    llm.Prompt{Messages: []llm.Message{question}},
 				MaxTokens: maxTokens, Sampling: llm.Sampling{Temperature: temperature, TopP: topP}, Open: true,
 			})
 		}

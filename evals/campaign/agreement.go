@@ -43,7 +43,10 @@ func (t *trial) agreementStep() step {
 		name: "agreement",
 		run: func(ctx context.Context) (string, error) {
 			for _, prompt := range agreementPrompts {
-				body := probe.Object{"messages": asked(prompt), "max_tokens": agreementTokens, "temperature": 0, "enable_thinking": false}
+				body := probe.Object{
+					"messages": asked(prompt), "max_tokens": agreementTokens, "temperature": 0,
+					"enable_thinking": false,
+				}
 				reply, err := t.client.Generate(ctx, body, probe.Isolation{})
 				if err != nil {
 					return "", err
@@ -66,9 +69,11 @@ func (t *trial) agreement(ctx context.Context) (string, error) {
 	for at, reply := range t.greedy {
 		sequence := stream.Sequence{Tokens: slices.Concat(reply.Prompt, reply.Completion)}
 		if !o.Ref.reads(sequence.Tokens, agreementPrompts[at]) {
-			return "", notRun("the ref's tokenizer does not read the server's ids as the prompt that was sent: --ref is another model")
+			return "", notRun("the ref's tokenizer does not read the server's ids as the prompt that was sent: " +
+				"--ref is another model")
 		} else if o.Ref.Context > 0 && len(sequence.Tokens) > o.Ref.Context {
-			return "", notRun("a reply and its prompt have %d tokens, and the ref takes %d", len(sequence.Tokens), o.Ref.Context)
+			return "", notRun("a reply and its prompt have %d tokens, and the ref takes %d", len(sequence.Tokens),
+				o.Ref.Context)
 		}
 		// Any model carries on a loop that it is shown, so repeats would hide a server that is stuck.
 		seen := map[[3]int32]bool{}

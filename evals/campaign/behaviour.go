@@ -19,7 +19,9 @@ func (t *trial) endToEndSteps() []step {
 	plan := t.cell.EndToEnd
 	steps := []step{{name: "short_answers", run: t.shortAnswers}}
 	if plan.ThinkingModes != campaigndoc.NonThinking {
-		steps = append(steps, step{name: "thinking", optional: plan.ThinkingModes == campaigndoc.Optional, run: t.thinking})
+		steps = append(steps, step{
+			name: "thinking", optional: plan.ThinkingModes == campaigndoc.Optional, run: t.thinking,
+		})
 	}
 	steps = append(steps, step{name: "usage", run: t.usage}, step{name: "streaming", run: t.streaming},
 		step{name: "bad_requests", run: t.badRequests})
@@ -28,7 +30,9 @@ func (t *trial) endToEndSteps() []step {
 		steps = append(steps, t.toolSteps(plan.ToolCalling == campaigndoc.Optional)...)
 	}
 	steps = append(steps, t.movementSteps(func(ctx context.Context) ([]probe.Reply, error) {
-		reply, err := t.client.Chat(ctx, probe.Chat{Messages: questions[0].messages, MaxTokens: shortTokens, Summary: true})
+		reply, err := t.client.Chat(ctx, probe.Chat{
+			Messages: questions[0].messages, MaxTokens: shortTokens, Summary: true,
+		})
 		return []probe.Reply{reply}, err
 	})...)
 	if plan.Planning.Strategy != "" {
@@ -56,8 +60,9 @@ type question struct {
 
 const (
 	numberAlone = " Answer with the number alone."
-	stockList   = "You answer questions about a workshop's stock. The red box holds 52 pins. The blue box holds 87 pins. " +
-		"The green box is empty. The boxes stand on the second shelf, and are counted every morning."
+	stockList   = "You answer questions about a workshop's stock. The red box holds 52 pins. " +
+		"The blue box holds 87 pins. The green box is empty. " +
+		"The boxes stand on the second shelf, and are counted every morning."
 )
 
 func asked(text string) []probe.Object { return []probe.Object{probe.Turn("user", text)} }
@@ -148,13 +153,15 @@ func (t *trial) checkUsage(reply probe.Reply, limit int) error {
 	case u == nil:
 		return unsupported("the reply has no usage")
 	case u.Prompt <= 0 || u.Completion <= 0 || u.Total != u.Prompt+u.Completion:
-		return fmt.Errorf("its usage does not add up: %d prompt and %d completion tokens, %d in all", u.Prompt, u.Completion, u.Total)
+		return fmt.Errorf("its usage does not add up: %d prompt and %d completion tokens, %d in all", u.Prompt,
+			u.Completion, u.Total)
 	case u.Completion > limit:
 		return fmt.Errorf("it gave %d tokens where %d were allowed", u.Completion, limit)
 	case t.Dialect == probe.Llaminar && (u.Window == nil || u.Used == nil):
 		return errors.New("its usage lacks context_window or context_used")
 	case u.Used != nil && u.Window != nil && (*u.Used < u.Prompt || *u.Used > *u.Window):
-		return fmt.Errorf("its context_used is %d, with %d prompt tokens and a window of %d", *u.Used, u.Prompt, *u.Window)
+		return fmt.Errorf("its context_used is %d, with %d prompt tokens and a window of %d", *u.Used, u.Prompt,
+			*u.Window)
 	}
 	return nil
 }
@@ -174,7 +181,8 @@ func (t *trial) usage(ctx context.Context) (string, error) {
 		cut := count == chat.MaxTokens
 		fits := cut && reply.Finish == "length" || reply.Finish == "stop" && (!cut || count != few)
 		if !fits {
-			return "", fmt.Errorf("its finish reason is %q after %d of %d tokens", probe.Excerpt(reply.Finish), count, chat.MaxTokens)
+			return "", fmt.Errorf("its finish reason is %q after %d of %d tokens", probe.Excerpt(reply.Finish), count,
+				chat.MaxTokens)
 		}
 	}
 	return "the counts add up, and the finish reasons fit them", nil
@@ -196,7 +204,8 @@ func (t *trial) streaming(ctx context.Context) (string, error) {
 	}
 	if strings.TrimSpace(plain.Content) != strings.TrimSpace(streamed.Content) || plain.Finish != streamed.Finish {
 		return "", fmt.Errorf("the stream gives %q (%s), and the plain reply %q (%s)",
-			probe.Excerpt(streamed.Content), probe.Excerpt(streamed.Finish), probe.Excerpt(plain.Content), probe.Excerpt(plain.Finish))
+			probe.Excerpt(streamed.Content), probe.Excerpt(streamed.Finish), probe.Excerpt(plain.Content),
+			probe.Excerpt(plain.Finish))
 	}
 	return "the stream is well formed, and equals the plain reply", nil
 }

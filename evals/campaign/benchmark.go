@@ -44,7 +44,8 @@ func (t *trial) rates(ctx context.Context) (string, error) {
 		if err != nil {
 			return "", err
 		} else if prefill.Cached != nil && *prefill.Cached > prefill.Usage.Prompt/2 {
-			return "", fmt.Errorf("it took %d tokens of a new prompt of %d from its cache", *prefill.Cached, prefill.Usage.Prompt)
+			return "", fmt.Errorf("it took %d tokens of a new prompt of %d from its cache", *prefill.Cached,
+				prefill.Usage.Prompt)
 		}
 		var replies [2]probe.Reply
 		for i, tokens := range []int{1, plan.GenerationTokens} {
@@ -79,7 +80,9 @@ func showRate(rate float64, isBound bool) string {
 
 // ratesOf leaves the fixed cost in all runs if it is most of any, since the difference would be mostly noise.
 func ratesOf(runs []probe.Reply, fixed probe.Reply, tokens func(probe.Reply) int) (rates []float64, lowerBounds bool) {
-	lowerBounds = slices.ContainsFunc(runs, func(run probe.Reply) bool { return run.Seconds < 1.5*fixed.Seconds || tokens(run) <= tokens(fixed) })
+	lowerBounds = slices.ContainsFunc(runs, func(run probe.Reply) bool {
+		return run.Seconds < 1.5*fixed.Seconds || tokens(run) <= tokens(fixed)
+	})
 	for _, run := range runs {
 		if lowerBounds {
 			rates = append(rates, float64(tokens(run))/run.Seconds)
@@ -116,7 +119,8 @@ func (t *trial) best(context.Context) (string, error) {
 	if prefill < least && !rates.PrefillIsBound || decode < least && !rates.DecodeIsBound {
 		return "", fmt.Errorf("%s, and %g %% is needed", detail, least)
 	} else if min(prefill, decode) < least {
-		return "", notRun("%s, but the requests are too quick to give more than lower bounds: raise prompt_tokens and generation_tokens", detail)
+		return "", notRun("%s, but the requests are too quick to give more than lower bounds: raise prompt_tokens "+
+			"and generation_tokens", detail)
 	}
 	return detail, nil
 }

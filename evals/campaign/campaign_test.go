@@ -69,7 +69,8 @@ func expect(t *testing.T, d campaigndoc.Document, want string) string {
 }
 
 const (
-	everything = `{"id": "cell", "context_length": 1024, "e2e": {"thinking_modes": "both"}, "runtime": {"speculation": true, "max_tokens": 16},
+	everything = `{"id": "cell", "context_length": 1024, "e2e": {"thinking_modes": "both"},
+		"runtime": {"speculation": true, "max_tokens": 16},
 		"benchmark": {"generation_tokens": 16}}`
 	allTools   = "tool_required tool_required_stream tool_named tool_auto_stream"
 	allNeedles = "needle_start needle_middle needle_end"
@@ -77,7 +78,10 @@ const (
 
 func against(t *testing.T, config servertest.CampaignConfig) Options {
 	config.Speculates, config.Window = true, 1024
-	return Options{URL: servertest.StartForCampaign(t, config), ControlURL: servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: config.Dialect})}
+	return Options{
+		URL:        servertest.StartForCampaign(t, config),
+		ControlURL: servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: config.Dialect}),
+	}
 }
 
 func TestEachFaultFailsItsOwnChecksAlone(t *testing.T) {
@@ -127,7 +131,8 @@ func TestEachFaultFailsItsOwnChecksAlone(t *testing.T) {
 				d := runText(t, everything, against(t, servertest.CampaignConfig{Dialect: dialect, Fault: fault}))
 				expect(t, d, want)
 				if (d.Outcome == campaigndoc.Pass) != (want == "") || d.Cells[0].Blocks[0].Dialect != dialect {
-					t.Errorf("the campaign's outcome is %s, and its dialect %s", d.Outcome, d.Cells[0].Blocks[0].Dialect)
+					t.Errorf("the campaign's outcome is %s, and its dialect %s", d.Outcome,
+						d.Cells[0].Blocks[0].Dialect)
 				}
 			})
 		}
@@ -135,7 +140,8 @@ func TestEachFaultFailsItsOwnChecksAlone(t *testing.T) {
 }
 
 func TestLlaminarsOwnAccount(t *testing.T) {
-	const text = `{"cells": [{"configuration": {"id": "cell", "runtime": {"movement_evidence": "%s", "generation": {"max_tokens": 16,
+	const text = `{"cells": [{"configuration": {"id": "cell", "runtime": {"movement_evidence": "%s",
+		"generation": {"max_tokens": 16,
 		"mtp_policy": "dynamic", "mtp_verify_mode": "speculative-sampling", "prefix_state": "hybrid_recurrent"}}}}]}`
 	for _, c := range []struct{ evidence, fault, want string }{
 		{"required", "", ""},
@@ -153,7 +159,8 @@ func TestLlaminarsOwnAccount(t *testing.T) {
 		{"forbidden", "moves no expert", ""},
 	} {
 		t.Run(c.evidence+" "+c.fault, func(t *testing.T) {
-			expect(t, runText(t, fmt.Sprintf(text, c.evidence), against(t, servertest.CampaignConfig{Dialect: probe.Llaminar, Fault: c.fault, Moves: true})), c.want)
+			expect(t, runText(t, fmt.Sprintf(text, c.evidence),
+				against(t, servertest.CampaignConfig{Dialect: probe.Llaminar, Fault: c.fault, Moves: true})), c.want)
 		})
 	}
 	d := runText(t, fmt.Sprintf(text, "required"), against(t, servertest.CampaignConfig{Dialect: probe.VLLM}))
@@ -166,10 +173,12 @@ func TestLlaminarsOwnAccount(t *testing.T) {
 const runtimeOnly = `{"id": "cell", "runtime": {"speculation": true, "max_tokens": 16}}`
 
 func TestADifferenceHasItsPosition(t *testing.T) {
-	d := runText(t, runtimeOnly, against(t, servertest.CampaignConfig{Dialect: probe.LlamaServer, Fault: "changed token"}))
+	d := runText(t, runtimeOnly,
+		against(t, servertest.CampaignConfig{Dialect: probe.LlamaServer, Fault: "changed token"}))
 	for _, name := range []string{"repeat", "control"} {
 		got := d.Cells[0].Blocks[0].Check(name).Difference
-		if got == nil || got.Request != "fresh_again" || got.Phase != "completion" || got.Position != 7 || *got.Got != *got.Want+1 {
+		if got == nil || got.Request != "fresh_again" || got.Phase != "completion" || got.Position != 7 ||
+			*got.Got != *got.Want+1 {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}
@@ -184,15 +193,19 @@ func TestControls(t *testing.T) {
 		t.Error("it passed without a control")
 	}
 	// The same server again, whose cache is warm by now.
-	if details := expect(t, runText(t, runtimeOnly, Options{URL: url, ControlURL: servertest.StartForCampaign(t, speculating)}), "control"); !strings.Contains(details, "no serial control") {
+	d = runText(t, runtimeOnly, Options{URL: url, ControlURL: servertest.StartForCampaign(t, speculating)})
+	if details := expect(t, d, "control"); !strings.Contains(details, "no serial control") {
 		t.Error(details)
 	}
-	serial := runText(t, `{"id": "serial", "runtime": {"max_tokens": 16}}`, Options{URL: servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: probe.VLLM})})
+	serial := runText(t, `{"id": "serial", "runtime": {"max_tokens": 16}}`,
+		Options{URL: servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: probe.VLLM})})
 	recorded := campaigndoc.Recorded{"serial": serial.Cells[0].Blocks[0].Requests}
 	expect(t, runText(t, runtimeOnly, Options{URL: url, Recorded: recorded}), "")
-	expect(t, runText(t, strings.Replace(runtimeOnly, "16", "17", 1), Options{URL: url, Recorded: recorded}), "control=not_run")
+	expect(t, runText(t, strings.Replace(runtimeOnly, "16", "17", 1), Options{URL: url, Recorded: recorded}),
+		"control=not_run")
 	recorded["serial"][3].Prompt[2]++
-	if details := expect(t, runText(t, runtimeOnly, Options{URL: url, Recorded: recorded}), "control"); !strings.Contains(details, "prompt position 2") {
+	d = runText(t, runtimeOnly, Options{URL: url, Recorded: recorded})
+	if details := expect(t, d, "control"); !strings.Contains(details, "prompt position 2") {
 		t.Error(details)
 	}
 	expect(t, runText(t, `{"id": "cell", "runtime": {"speculation": false}}`, Options{URL: url}), "speculation")
@@ -200,11 +213,15 @@ func TestControls(t *testing.T) {
 
 func TestRatesAgainstTheirBest(t *testing.T) {
 	const text = `{"id": "cell", "benchmark": {"generation_tokens": 16}}`
-	options := Options{URL: servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: probe.SGLang}), Best: campaigndoc.NewBest(), Tolerance: 10}
+	options := Options{
+		URL:  servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: probe.SGLang}),
+		Best: campaigndoc.NewBest(), Tolerance: 10,
+	}
 	d := runText(t, text, options)
 	expect(t, d, "best=not_run")
 	rates := d.Cells[0].Blocks[0].Rates
-	if len(rates.DecodeRuns) != 3 || rates.Decode != slices.Sorted(slices.Values(rates.DecodeRuns))[1] || rates.Prefill != slices.Sorted(slices.Values(rates.PrefillRuns))[1] {
+	if len(rates.DecodeRuns) != 3 || rates.Decode != slices.Sorted(slices.Values(rates.DecodeRuns))[1] ||
+		rates.Prefill != slices.Sorted(slices.Values(rates.PrefillRuns))[1] {
 		t.Fatalf("got %+v", rates)
 	}
 	for _, c := range []struct {
@@ -213,7 +230,8 @@ func TestRatesAgainstTheirBest(t *testing.T) {
 	}{{100, 10, true}, {90.1, 9.01, true}, {89.9, 20, false}, {200, 8.99, false}} {
 		options.Best.Records = []campaigndoc.Record{{Workload: rates.Workload, Prefill: 100, Decode: 10}}
 		rates.Prefill, rates.Decode, rates.PrefillIsBound, rates.DecodeIsBound = c.prefill, c.decode, false, false
-		if _, err := (&trial{Block: &campaigndoc.Block{Rates: rates}, plan: &Plan{options: options}}).best(t.Context()); (err == nil) != c.passes {
+		measured := &trial{Block: &campaigndoc.Block{Rates: rates}, plan: &Plan{options: options}}
+		if _, err := measured.best(t.Context()); (err == nil) != c.passes {
 			t.Errorf("%+v: got %v", c, err)
 		}
 	}
@@ -221,16 +239,19 @@ func TestRatesAgainstTheirBest(t *testing.T) {
 
 func TestAnotherWindowIsNamed(t *testing.T) {
 	url := servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: probe.LlamaServer, Window: 8192})
-	if details := expect(t, runText(t, `{"id": "cell", "e2e": true}`, Options{URL: url}), "near_limit over_limit"); !strings.Contains(details, "context is 8192") {
+	d := runText(t, `{"id": "cell", "e2e": true}`, Options{URL: url})
+	if details := expect(t, d, "near_limit over_limit"); !strings.Contains(details, "context is 8192") {
 		t.Error(details)
 	}
 }
 
 func TestCrossHostNeedsAURL(t *testing.T) {
-	const text = `{"id": "cell", "e2e": true, "cross_host_e2e": [{"id": "near", "movement_evidence": "required"}, {"id": "far"}]}`
+	const text = `{"id": "cell", "e2e": true, "cross_host_e2e": [{"id": "near", "movement_evidence": "required"},
+		{"id": "far"}]}`
 	url := servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: probe.Llaminar, Moves: true})
 	d := runText(t, text, Options{Only: []string{campaigndoc.CrossHost}, CrossHost: map[string]string{"near": url}})
-	if blocks := d.Cells[0].Blocks; blocks[0].Outcome != campaigndoc.Pass || blocks[0].Check("movement") == nil || blocks[1].Outcome != campaigndoc.NotRun || d.Outcome != campaigndoc.NotRun {
+	if blocks := d.Cells[0].Blocks; blocks[0].Outcome != campaigndoc.Pass || blocks[0].Check("movement") == nil ||
+		blocks[1].Outcome != campaigndoc.NotRun || d.Outcome != campaigndoc.NotRun {
 		t.Errorf("got %+v", blocks)
 	}
 }
@@ -263,7 +284,8 @@ func TestLongLists(t *testing.T) {
 		{list(120, func(n int) string { return fmt.Sprintf("%d. Row %d", n, n%80) }), 2048, "40 of its 120"},
 		{good + strings.Repeat("a b c d e f g h ", 30), 2048, "one phrase"},
 	} {
-		if _, err := judgeList(c.text, c.tokens, 2048); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+		if _, err := judgeList(c.text, c.tokens, 2048); (err == nil) != (c.want == "") ||
+			err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("want %q, got %v", c.want, err)
 		}
 	}
@@ -273,14 +295,19 @@ func TestALowerBoundIsNoSlowdown(t *testing.T) {
 	reply := func(tokens int, seconds float64) probe.Reply {
 		return probe.Reply{Usage: &probe.Usage{Prompt: tokens}, Seconds: seconds}
 	}
-	if rates, bound := ratesOf([]probe.Reply{reply(110, 3), reply(110, 5)}, reply(10, 1), computed); bound || !slices.Equal(rates, []float64{50, 25}) {
+	if rates, bound := ratesOf([]probe.Reply{reply(110, 3), reply(110, 5)}, reply(10, 1), computed); bound ||
+		!slices.Equal(rates, []float64{50, 25}) {
 		t.Errorf("got %v", rates)
 	}
-	if rates, bound := ratesOf([]probe.Reply{reply(110, 1.25), reply(110, 5)}, reply(10, 1), computed); !bound || !slices.Equal(rates, []float64{88, 22}) {
+	if rates, bound := ratesOf([]probe.Reply{reply(110, 1.25), reply(110, 5)}, reply(10, 1), computed); !bound ||
+		!slices.Equal(rates, []float64{88, 22}) {
 		t.Errorf("got %v", rates)
 	}
 	best := &campaigndoc.Best{Records: []campaigndoc.Record{{Prefill: 100, Decode: 10}}}
-	own := &trial{Block: &campaigndoc.Block{Rates: &campaigndoc.Rates{Prefill: 50, Decode: 10, PrefillIsBound: true}}, plan: &Plan{options: Options{Best: best}}}
+	own := &trial{
+		Block: &campaigndoc.Block{Rates: &campaigndoc.Rates{Prefill: 50, Decode: 10, PrefillIsBound: true}},
+		plan:  &Plan{options: Options{Best: best}},
+	}
 	if _, err := own.best(t.Context()); !errors.As(err, new(*shortfall)) {
 		t.Errorf("got %v", err)
 	}
@@ -288,10 +315,15 @@ func TestALowerBoundIsNoSlowdown(t *testing.T) {
 
 func TestEvidenceThatShowsNothing(t *testing.T) {
 	const unrelated = `{"id": "cell", "runtime": {"max_tokens": 4, "requests": [
-		{"id": "a", "prefix": "fresh", "body": {"messages": [{"role": "user", "content": "one two three four five six"}]}},
+		{"id": "a", "prefix": "fresh", "body": {"messages": [{"role": "user",
+		"content": "one two three four five six"}]}},
 		{"id": "b", "prefix": "partial", "body": {"messages": [{"role": "user", "content": "one two seven eight"}]}}]}}`
-	expect(t, runText(t, unrelated, Options{URL: servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: probe.LlamaServer})}), "prefix_partial=not_run")
-	d := runText(t, `{"id": "cell", "e2e": true}`, Options{URL: servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: probe.VLLM, Fault: "refuses everything"})})
+	expect(t, runText(t, unrelated,
+		Options{URL: servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: probe.LlamaServer})}),
+		"prefix_partial=not_run")
+	d := runText(t, `{"id": "cell", "e2e": true}`,
+		Options{URL: servertest.StartForCampaign(t,
+			servertest.CampaignConfig{Dialect: probe.VLLM, Fault: "refuses everything"})})
 	if d.CheckCounts.Pass != 1 {
 		t.Errorf("%d checks pass, and only ready should", d.CheckCounts.Pass)
 	}

@@ -72,5 +72,6 @@ func (g *generating) controlTokens(ctx context.Context) (control []campaigndoc.G
 			return t.Requests, "the cell " + t.cell.ID, nil
 		}
 	}
-	return nil, "", notRun("there is no serial control: give --control-url or --control, or with --server name a cell of the manifest")
+	return nil, "", notRun(
+		"there is no serial control: give --control-url or --control, or with --server name a cell of the manifest")
 }

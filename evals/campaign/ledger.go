@@ -64,7 +64,8 @@ func (s *sizer) calibrate(ctx context.Context) error {
 		counts = append(counts, float64(reply.Usage.Prompt))
 	}
 	if counts[1]-counts[0] < float64(sizes[1]-sizes[0]) {
-		return fmt.Errorf("its usage counts %.0f prompt tokens for %d records, and %.0f for %d", counts[0], sizes[0], counts[1], sizes[1])
+		return fmt.Errorf("its usage counts %.0f prompt tokens for %d records, and %.0f for %d", counts[0], sizes[0],
+			counts[1], sizes[1])
 	}
 	s.perRecord = (counts[1] - counts[0]) / float64(sizes[1]-sizes[0])
 	s.fixed = counts[0] - s.perRecord
@@ -73,7 +74,9 @@ func (s *sizer) calibrate(ctx context.Context) error {
 
 // ask sends a chat about a ledger of least to most prompt tokens. It is sent again only if its length is outside
 // those, never for its answer.
-func (s *sizer) ask(ctx context.Context, seed, least, most int, build func(ledger) probe.Chat) (l ledger, reply probe.Reply, err error) {
+func (s *sizer) ask(
+	ctx context.Context, seed, least, most int, build func(ledger) probe.Chat,
+) (l ledger, reply probe.Reply, err error) {
 	if err := s.calibrate(ctx); err != nil {
 		return l, reply, err
 	}
@@ -98,5 +101,6 @@ func (s *sizer) ask(ctx context.Context, seed, least, most int, build func(ledge
 		}
 		s.perRecord = seen
 	}
-	return l, reply, fmt.Errorf("it counts %d tokens in a prompt that was sized for %d to %d", reply.Usage.Prompt, least, most)
+	return l, reply, fmt.Errorf("it counts %d tokens in a prompt that was sized for %d to %d", reply.Usage.Prompt,
+		least, most)
 }

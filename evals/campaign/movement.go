@@ -77,7 +77,8 @@ func closedCycles(moves []probe.Move) error {
 	cycleOf := func(m probe.Move) string { return fmt.Sprintln(m.Authority, m.Transaction, m.Epoch, m.Cycle) }
 	for at, move := range moves {
 		source, destination := fmt.Sprint(move.Source), fmt.Sprint(move.Destination)
-		if move.Layer == nil || move.Expert == nil || move.Source == nil || move.Destination == nil || source == destination {
+		if move.Layer == nil || move.Expert == nil || move.Source == nil || move.Destination == nil ||
+			source == destination {
 			return fmt.Errorf("move %d does not name a layer, an expert and two devices", at+1)
 		} else if move.Blocking {
 			return fmt.Errorf("move %d blocked inference", at+1)
@@ -88,7 +89,8 @@ func closedCycles(moves []probe.Move) error {
 	}
 	for at, move := range moves {
 		cycle := cycleOf(move)
-		if balance[place{cycle, fmt.Sprint(move.Source)}] != 0 || move.CycleSize != 0 && move.CycleSize != sizes[cycle] {
+		if balance[place{cycle, fmt.Sprint(move.Source)}] != 0 ||
+			move.CycleSize != 0 && move.CycleSize != sizes[cycle] {
 			return fmt.Errorf("the cycle of move %d is not closed", at+1)
 		}
 	}

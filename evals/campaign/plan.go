@@ -59,7 +59,9 @@ const portPlaceholder = "PORT"
 // NewPlan chooses a manifest's cells. It starts and sends nothing.
 func NewPlan(m campaigndoc.Manifest, options Options) (*Plan, error) {
 	p := &Plan{options: options, secrets: m.Secrets, short: m.Short, Warnings: slices.Clone(m.Warnings)}
-	p.Document = campaigndoc.Document{Kind: campaigndoc.Kind, FormatVersion: campaigndoc.FormatVersion, Revision: m.Revision, ISA: options.ISA}
+	p.Document = campaigndoc.Document{
+		Kind: campaigndoc.Kind, FormatVersion: campaigndoc.FormatVersion, Revision: m.Revision, ISA: options.ISA,
+	}
 	p.chooseDialect()
 	chosen, controls := p.choose(m)
 	for at, cell := range m.Cells {
@@ -78,15 +80,18 @@ func NewPlan(m campaigndoc.Manifest, options Options) (*Plan, error) {
 	for _, id := range slices.Sorted(maps.Keys(options.CrossHost)) {
 		runs := func(t *trial) bool { return t.Name == campaigndoc.CrossHost && (id == "" || t.Scenario == id) }
 		if !slices.ContainsFunc(p.trials, runs) {
-			return nil, fmt.Errorf("--cross-host-url: no chosen cell has a cross_host_e2e entry %s", strings.TrimSpace(id+" to run"))
+			return nil, fmt.Errorf("--cross-host-url: no chosen cell has a cross_host_e2e entry %s",
+				strings.TrimSpace(id+" to run"))
 		}
 	}
 	if !slices.ContainsFunc(p.trials, func(t *trial) bool { return t.Name == campaigndoc.Runtime }) &&
 		(options.Ref != nil || options.ControlURL != "" || options.Recorded != nil) {
-		return nil, errors.New("--ref, --control and --control-url are for the runtime block, which no chosen cell runs")
+		return nil, errors.New(
+			"--ref, --control and --control-url are for the runtime block, which no chosen cell runs")
 	}
 	if cells := len(p.Document.Cells); options.URL != "" && cells > 1 {
-		p.warn(fmt.Sprintf("all %d cells are put to the one server at --url, whatever their models and arguments: choose one with --cell", cells))
+		p.warn(fmt.Sprintf("all %d cells are put to the one server at --url, whatever their models and arguments: "+
+			"choose one with --cell", cells))
 	}
 	p.Document.Judge()
 	return p, nil
@@ -135,7 +140,8 @@ func (p *Plan) choose(m campaigndoc.Manifest) (chosen, controls map[int]bool) {
 	o := p.options
 	chosen, controls = map[int]bool{}, map[int]bool{}
 	for at, cell := range m.Cells {
-		if o.Cell != nil && !o.Cell.MatchString(cell.Configuration.ID) || o.Backend != nil && !o.Backend.MatchString(cell.Backends) {
+		if o.Cell != nil && !o.Cell.MatchString(cell.Configuration.ID) ||
+			o.Backend != nil && !o.Backend.MatchString(cell.Backends) {
 			continue
 		}
 		chosen[at] = true
@@ -220,7 +226,9 @@ func (t *trial) outline() error {
 	o := t.plan.options
 	seconds, listed := t.serving.Whole.For(o.ISA)
 	if !listed {
-		t.plan.warn(fmt.Sprintf("the manifest has no time-out for the instruction set %s, so its longest is used: --isa chooses one", o.ISA))
+		t.plan.warn(fmt.Sprintf(
+			"the manifest has no time-out for the instruction set %s, so its longest is used: --isa chooses one",
+			o.ISA))
 	}
 	t.TimeoutSeconds, t.Arguments = seconds, t.plan.secrets.HideArguments(t.serving.Arguments)
 	if t.location != "" {
@@ -231,18 +239,22 @@ func (t *trial) outline() error {
 		t.URL = t.plan.secrets.Hide(client.Root())
 	} else if t.Name != campaigndoc.CrossHost {
 		if t.cell.Model == "" && o.Program != "" {
-			return fmt.Errorf("cell %q names no model, so no server can be started for it: add \"model\", or give --url", t.cell.ID)
+			return fmt.Errorf("cell %q names no model, so no server can be started for it: add \"model\", or give "+
+				"--url", t.cell.ID)
 		}
 		t.Dialect, t.Command = t.plan.launched, t.plan.secrets.HideArguments(t.command(portPlaceholder))
 	}
 	t.steps = t.declare(t)
 	for _, step := range t.steps {
-		t.Checks = append(t.Checks, campaigndoc.Check{Name: step.name, Outcome: campaigndoc.NotRun, Required: !step.optional, Detail: "planned"})
+		t.Checks = append(t.Checks, campaigndoc.Check{
+			Name: step.name, Outcome: campaigndoc.NotRun, Required: !step.optional, Detail: "planned",
+		})
 	}
 	return nil
 }
 
 // command holds the secrets, so it is only for starting the server.
 func (t *trial) command(port string) []string {
-	return probe.Command(t.plan.launched, cmp.Or(t.plan.options.Program, "SERVER"), cmp.Or(t.cell.Model, "MODEL"), t.serving.Arguments, t.serving.ContextLength, port)
+	return probe.Command(t.plan.launched, cmp.Or(t.plan.options.Program, "SERVER"), cmp.Or(t.cell.Model, "MODEL"),
+		t.serving.Arguments, t.serving.ContextLength, port)
 }

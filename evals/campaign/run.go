@@ -71,9 +71,13 @@ type runState struct {
 // Run fills in the plan's document. A check that fails is no error: those are an interruption, and evidence
 // that cannot be saved. No server is left, however it returns.
 // Blocks that the store holds are not run again. The evidence already has so many exchanges.
-func (p *Plan) Run(ctx context.Context, evidence Evidence, exchanges int, store *saving.Store, progress Progress) error {
+func (p *Plan) Run(
+	ctx context.Context, evidence Evidence, exchanges int, store *saving.Store, progress Progress,
+) error {
 	start := time.Now()
-	c := &runState{evidence: evidence, exchanges: exchanges, store: store, progress: progress, silent: map[string]bool{}}
+	c := &runState{
+		evidence: evidence, exchanges: exchanges, store: store, progress: progress, silent: map[string]bool{},
+	}
 	for _, t := range p.trials {
 		t.runState = c
 		c.total += len(t.steps)
@@ -200,8 +204,9 @@ func (t *trial) attempt(ctx context.Context, at int, part func(context.Context) 
 func (t *trial) keep(exchange probe.Exchange) {
 	t.exchanges++
 	row := campaigndoc.Exchange{
-		FormatVersion: campaigndoc.FormatVersion, Number: t.exchanges, Cell: t.cell.ID, Block: t.Label(), Check: t.current.Name,
-		Method: exchange.Method, URL: exchange.URL, Request: exchange.Request, Reply: exchange.Reply, Seconds: exchange.Seconds,
+		FormatVersion: campaigndoc.FormatVersion, Number: t.exchanges, Cell: t.cell.ID, Block: t.Label(),
+		Check: t.current.Name, Method: exchange.Method, URL: exchange.URL,
+		Request: exchange.Request, Reply: exchange.Reply, Seconds: exchange.Seconds,
 	}
 	if exchange.Status != 0 {
 		row.Status = &exchange.Status

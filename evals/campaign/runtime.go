@@ -75,7 +75,9 @@ func fingerprint(request campaigndoc.Request) string {
 }
 
 // send puts the requests to a server in order. One that moeval did not start may have seen them before.
-func (g *generating) send(ctx context.Context, client *probe.Client, running bool) (replies []probe.Reply, generations []campaigndoc.Generation, err error) {
+func (g *generating) send(
+	ctx context.Context, client *probe.Client, running bool,
+) (replies []probe.Reply, generations []campaigndoc.Generation, err error) {
 	var isolation probe.Isolation
 	if running {
 		isolation.Salt = rand.Text()
@@ -120,9 +122,11 @@ func (g *generating) tokens(ctx context.Context) (detail string, err error) {
 		case usage == nil || len(reply.Prompt) == 0:
 			return "", unsupported("the reply to %s lacks its usage or its prompt's token ids", request.ID)
 		case usage.Prompt != len(reply.Prompt) || usage.Completion != count:
-			return "", fmt.Errorf("%s has %d prompt and %d completion ids, but its usage counts %d and %d", request.ID, len(reply.Prompt), count, usage.Prompt, usage.Completion)
+			return "", fmt.Errorf("%s has %d prompt and %d completion ids, but its usage counts %d and %d", request.ID,
+				len(reply.Prompt), count, usage.Prompt, usage.Completion)
 		case count < g.MinimumTokens:
-			return "", fmt.Errorf("%s ended after %d tokens, and %d are needed as evidence", request.ID, count, g.MinimumTokens)
+			return "", fmt.Errorf("%s ended after %d tokens, and %d are needed as evidence", request.ID, count,
+				g.MinimumTokens)
 		case int64(count) > limit:
 			return "", fmt.Errorf("%s has %d tokens where %d were allowed", request.ID, count, limit)
 		}

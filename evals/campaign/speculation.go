@@ -59,7 +59,8 @@ func (g *generating) judgeDraftHead(summary *probe.Summary) error {
 		return errors.New("speculation is off or bypassed")
 	case g.VerifyMode != "" && s.VerifyMode != "" && s.VerifyMode != g.VerifyMode:
 		return fmt.Errorf("its verify_mode is %q, not %s", probe.Excerpt(s.VerifyMode), g.VerifyMode)
-	case s.Depth != nil && (s.LeastDepth != nil && *s.Depth < *s.LeastDepth || s.MostDepth != nil && *s.Depth > *s.MostDepth):
+	case s.Depth != nil &&
+		(s.LeastDepth != nil && *s.Depth < *s.LeastDepth || s.MostDepth != nil && *s.Depth > *s.MostDepth):
 		return fmt.Errorf("its depth, %d, is outside its own bounds", *s.Depth)
 	case err == nil && s.Depth == nil:
 		return unsupported("it does not give its depth")

@@ -51,7 +51,8 @@ func (t *trial) toolSteps(optional bool) (steps []step) {
 var (
 	toolsOff = regexp.MustCompile(`(?i)--jinja|--enable-auto-tool-choice|--tool-call-parser|` +
 		`(not support|unsupported).{0,20}tool|tool.{0,30}not supported`)
-	markup = regexp.MustCompile(`(?i)</?tool_call|<function[= >]|</?parameter|\[TOOL_CALLS\]|<\|(tool|python_tag)|<｜tool`)
+	markup = regexp.MustCompile(
+		`(?i)</?tool_call|<function[= >]|</?parameter|\[TOOL_CALLS\]|<\|(tool|python_tag)|<｜tool`)
 )
 
 func (t *trial) callTool(ctx context.Context, p toolProbe) (string, error) {
@@ -75,12 +76,15 @@ func (t *trial) callTool(ctx context.Context, p toolProbe) (string, error) {
 		probe.Object{"role": "assistant", "content": reply.Content, "tool_calls": []probe.Object{
 			{"id": call.ID, "type": "function", "function": function},
 		}},
-		probe.Object{"role": "tool", "tool_call_id": call.ID, "content": fmt.Sprintf(`{"collection_code": %q}`, p.code)})
+		probe.Object{
+			"role": "tool", "tool_call_id": call.ID, "content": fmt.Sprintf(`{"collection_code": %q}`, p.code),
+		})
 	reply, err = t.client.Chat(ctx, chat)
 	if err != nil {
 		return "", fmt.Errorf("the second turn: %w", err)
 	} else if strings.TrimSpace(reply.Content) != p.code || len(reply.Calls) > 0 || reply.Finish != "stop" {
-		return "", fmt.Errorf("given the tool's result it answered %q with %d calls, and ended in %q; %s alone and stop are right",
+		return "", fmt.Errorf(
+			"given the tool's result it answered %q with %d calls, and ended in %q; %s alone and stop are right",
 			probe.Excerpt(reply.Content), len(reply.Calls), probe.Excerpt(reply.Finish), p.code)
 	}
 	return "one right call, and its result is used", nil
@@ -103,7 +107,8 @@ func (t *trial) judgeCall(reply probe.Reply, p toolProbe) error {
 	case call.Function.Name != toolName:
 		return fmt.Errorf("it called %q, not %s", probe.Excerpt(call.Function.Name), toolName)
 	case unreadable != nil || !reflect.DeepEqual(arguments, probe.Object{"depot": "Oslo", "parcel": float64(p.parcel)}):
-		return fmt.Errorf("the call's arguments are %q, not the depot Oslo and the parcel %d", probe.Excerpt(call.Function.Arguments), p.parcel)
+		return fmt.Errorf("the call's arguments are %q, not the depot Oslo and the parcel %d",
+			probe.Excerpt(call.Function.Arguments), p.parcel)
 	case markup.MatchString(reply.Content):
 		return fmt.Errorf("the call's markup is left in the content: %q", probe.Excerpt(reply.Content))
 	}

@@ -29,7 +29,8 @@ var (
 	sentenceEnd = regexp.MustCompile(`[.!?]\s|\n\s*\n`)
 	errorWords  = regexp.MustCompile(`(?i)\b(errors?|within|tolerance|precision|accura\w+|absolute|relative)\b`)
 	// 10^{-6}, 10^-6, 10**(-6), 1e-6 or 0.000001
-	smallNumber = regexp.MustCompile(`\b(?:10\s*(?:\^|\*\*)\s*[{(]?\s*|1(?:\.0)?[eE])[-−]\s*0?([1-9]\d?)\b|\b0\.(00+1)\b`)
+	smallNumber = regexp.MustCompile(
+		`\b(?:10\s*(?:\^|\*\*)\s*[{(]?\s*|1(?:\.0)?[eE])[-−]\s*0?([1-9]\d?)\b|\b0\.(00+1)\b`)
 )
 
 // statedTolerance finds a sentence that speaks of an error and has a negative power of ten.

@@ -23,7 +23,8 @@ func FuzzCode(f *testing.F) {
 		if !exact.sameOutput(text, text) {
 			t.Error("an output differs from itself")
 		}
-		if exact.sameOutput(text, other) && !loose.sameOutput(text, other) || exact.sameJSON(text, other) != exact.sameJSON(other, text) {
+		if exact.sameOutput(text, other) && !loose.sameOutput(text, other) ||
+			exact.sameJSON(text, other) != exact.sameJSON(other, text) {
 			t.Error("the verdict depends on the order, or is stricter with a tolerance")
 		}
 		if loose.sameJSON(text, other) && !loose.sameJSON(other, other) {

@@ -99,7 +99,9 @@ func (j *judge) run(ctx context.Context, code string, problem *data.Problem, tes
 }
 
 // runFunction uses one process and one instance for all tests, as the official checker does.
-func (j *judge) runFunction(ctx context.Context, code, function string, tests []data.Test, allowed tolerance) (string, error) {
+func (j *judge) runFunction(
+	ctx context.Context, code, function string, tests []data.Test, allowed tolerance,
+) (string, error) {
 	job := j.job(code, function)
 	var calls strings.Builder
 	for _, test := range tests {

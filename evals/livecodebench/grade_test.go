@@ -19,7 +19,8 @@ import (
 func expect(t *testing.T, set *Set, id, code, want string) {
 	t.Helper()
 	verdict, err := set.Grade(t.Context(), slices.Index(ids(set), id), task.Reply{Text: fenced(code)})
-	if err != nil || !strings.HasPrefix(verdict.Reason, want) || (verdict.Score == 1) != (want == correct) || verdict.Extracted != code {
+	if err != nil || !strings.HasPrefix(verdict.Reason, want) || (verdict.Score == 1) != (want == correct) ||
+		verdict.Extracted != code {
 		t.Errorf("%s\ngot %q, %v; want %s", code, verdict.Reason, err, want)
 	}
 }
@@ -28,7 +29,8 @@ func TestPrograms(t *testing.T) {
 	set := prepare(t, load(t, Options{Paths: write(t,
 		row(fields{"question_id": "minus", "public_test_cases": tests("9\n4\n", "5\n")})+
 			row(fields{"question_id": "hidden", "private_test_cases": tests("2\n", "4\n", "4\n", "16\n")})+
-			row(fields{"question_id": "ratio", "question_content": allowsError, "public_test_cases": tests("", "0.285714285714")}),
+			row(fields{"question_id": "ratio", "question_content": allowsError,
+				"public_test_cases": tests("", "0.285714285714")}),
 	)}), Execution{})
 	for code, want := range map[string]string{
 		"import sys; r = sys.stdin.buffer.readline; print(int(r()) - int(r()))":                       correct,
@@ -54,7 +56,8 @@ func TestPrograms(t *testing.T) {
 		"<think>" + fenced("print(4)") + "</think>print(5)\n```": correct,
 		fenced("print(5)") + "It prints:\n```\n5\n```":           correct,
 	} {
-		if verdict, err := set.Grade(t.Context(), slices.Index(ids(set), "minus"), task.Reply{Text: text}); err != nil || verdict.Reason != want {
+		verdict, err := set.Grade(t.Context(), slices.Index(ids(set), "minus"), task.Reply{Text: text})
+		if err != nil || verdict.Reason != want {
 			t.Errorf("%q: %+v, %v", text, verdict, err)
 		}
 	}
@@ -62,7 +65,8 @@ func TestPrograms(t *testing.T) {
 
 func TestFunctions(t *testing.T) {
 	paths := write(t, row(fields{
-		"metadata": `{"func_name": "f"}`, "public_test_cases": tests("1\n[2]", "[1, [2]]"), "private_test_cases": tests("2\n[]\n", "[2, []]"),
+		"metadata": `{"func_name": "f"}`, "public_test_cases": tests("1\n[2]", "[1, [2]]"),
+		"private_test_cases": tests("2\n[]\n", "[2, []]"),
 	}))
 	for _, unsandboxed := range []bool{true, false} {
 		set := prepare(t, load(t, Options{Paths: paths}), Execution{Unsandboxed: unsandboxed})
@@ -73,12 +77,13 @@ func TestFunctions(t *testing.T) {
 			"def f(a: int, b: List[int]): print('=[0]'); return a, b":                                       correct,
 			"class Solution:\n n = 0\n def f(self, a, b): self.n += 1; return [self.n, b]":                  correct,
 			"from fractions import *\ndef f(a, b): return [Fraction(a), b]\nif __name__ == '__main__': 1/0": correct,
-			"def f(a, b): return [a, tuple(b)]":                                                             "wrong answer: test 1 of 2",
-			"def f(a, b): return [1, b]":                                                                    "wrong answer: test 2 of 2",
-			"def f(a, b): return [nan, b]":                                                                  "wrong answer: test 1 of 2",
-			"def f(a, b): return [a, [b[0]]]":                                                               "runtime error: test 2 of 2: IndexError",
-			"def f(a, b): return [a, b] if b else exit()":                                                   "runtime error: test 2 of 2: it exited",
-			"def g(a, b): pass":                                                                             "runtime error: test 1 of 2: AttributeError",
+
+			"def f(a, b): return [a, tuple(b)]":           "wrong answer: test 1 of 2",
+			"def f(a, b): return [1, b]":                  "wrong answer: test 2 of 2",
+			"def f(a, b): return [nan, b]":                "wrong answer: test 1 of 2",
+			"def f(a, b): return [a, [b[0]]]":             "runtime error: test 2 of 2: IndexError",
+			"def f(a, b): return [a, b] if b else exit()": "runtime error: test 2 of 2: it exited",
+			"def g(a, b): pass":                           "runtime error: test 1 of 2: AttributeError",
 		} {
 			expect(t, set, "abc1_a", code, want)
 		}
@@ -88,7 +93,8 @@ func TestFunctions(t *testing.T) {
 func TestHostileSolutions(t *testing.T) {
 	outside, scratch := t.TempDir(), t.TempDir()
 	paths := write(t, row(fields{"public_test_cases": tests(slices.Repeat([]string{"3", "9"}, 40)...)})+
-		row(fields{"question_id": "call", "metadata": `{"func_name": "f"}`, "public_test_cases": tests("3", "9", "2", "4")}))
+		row(fields{"question_id": "call", "metadata": `{"func_name": "f"}`,
+			"public_test_cases": tests("3", "9", "2", "4")}))
 	t.Setenv("TMPDIR", scratch)
 	set := prepare(t, load(t, Options{Paths: paths}), Execution{Timeout: 500 * time.Millisecond})
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
@@ -104,7 +110,8 @@ func TestHostileSolutions(t *testing.T) {
 		"import os\nfor _ in range(3): os.fork()":                   refused,
 		fmt.Sprintf("open(%q, 'w')", filepath.Join(outside, "new")): refused,
 		fmt.Sprintf("open(%q)", paths[0]):                           refused,
-		fmt.Sprintf("import socket; socket.socket().connect(('127.0.0.1', %d))", listener.Addr().(*net.TCPAddr).Port): refused,
+		fmt.Sprintf("import socket; socket.socket().connect(('127.0.0.1', %d))",
+			listener.Addr().(*net.TCPAddr).Port): refused,
 	} {
 		expect(t, set, "abc1_a", code, want)
 	}
@@ -126,7 +133,8 @@ func TestSelfTestNoticesAnOpenSandbox(t *testing.T) {
 	set := prepare(t, load(t, Options{Paths: write(t, row(nil))}), Execution{})
 	j := set.judge
 	config := sandbox.Config{
-		Program: j.python.Executable, Environment: environment(), Readable: slices.Concat(j.python.Files, set.paths), Memory: memoryLimit,
+		Program: j.python.Executable, Environment: environment(), Readable: slices.Concat(j.python.Files, set.paths),
+		Memory: memoryLimit,
 	}
 	for _, want := range []string{"read the expected outputs", "write outside"} {
 		var err error
@@ -143,13 +151,15 @@ func TestSelfTestNoticesAnOpenSandbox(t *testing.T) {
 
 func TestPrepareRefuses(t *testing.T) {
 	set := load(t, Options{Paths: write(t, row(nil))})
-	if err := set.Prepare(t.Context(), Execution{Python: filepath.Join(t.TempDir(), "python")}); err == nil || !strings.Contains(err.Error(), "--python") {
+	if err := set.Prepare(t.Context(), Execution{Python: filepath.Join(t.TempDir(), "python")}); err == nil ||
+		!strings.Contains(err.Error(), "--python") {
 		t.Error(err)
 	}
 	if _, err := set.Grade(t.Context(), 0, task.Reply{Text: fenced("print(9)")}); err == nil {
 		t.Error("a reply was graded after Prepare failed")
 	}
-	if warnings := prepare(t, set, Execution{Unsandboxed: true}).Warnings(); !strings.Contains(fmt.Sprint(warnings), "no hidden tests") {
+	warnings := prepare(t, set, Execution{Unsandboxed: true}).Warnings()
+	if !strings.Contains(fmt.Sprint(warnings), "no hidden tests") {
 		t.Error(warnings)
 	}
 	for want, changes := range map[string]fields{
@@ -165,7 +175,8 @@ func TestPrepareRefuses(t *testing.T) {
 	}
 	if runtime.GOOS != "windows" { // with no temporary folder, no sandbox can be had
 		t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "absent"))
-		if err := set.Prepare(t.Context(), Execution{}); err == nil || !strings.Contains(err.Error(), "--no-sandbox") || set.Layers() != nil {
+		if err := set.Prepare(t.Context(), Execution{}); err == nil || !strings.Contains(err.Error(), "--no-sandbox") ||
+			set.Layers() != nil {
 			t.Error(err)
 		}
 	}
@@ -188,7 +199,8 @@ func TestSamplesCanBeSolved(t *testing.T) {
 		"beads": "n, k = map(int, input().split()); runs = [1] + [0] * k\n" +
 			"for _ in range(n): runs = [sum(runs)] + runs[:-1]\nprint(sum(runs) % 1000)",
 		"shelves": "def lightestLoad(w, k):\n @lru_cache(None)\n def best(i, k):\n" +
-			"  return sum(w[i:]) if k == 1 else min(max(sum(w[i:j]), best(j, k - 1)) for j in range(i, len(w) + 1))\n return best(0, k)",
+			"  return sum(w[i:]) if k == 1 else min(max(sum(w[i:j]), best(j, k - 1)) for j in range(i, len(w) + " +
+			"1))\n return best(0, k)",
 	} {
 		expect(t, set, id, code, correct)
 	}

@@ -47,8 +47,9 @@ func (s *Set) Prepare(ctx context.Context, execution Execution) error {
 	}
 	j := &judge{python: interpreter, timeout: trialTimeout, slots: newSlots(runtime.GOMAXPROCS(0))}
 	j.sandbox, err = sandbox.New(ctx, sandbox.Config{
-		Program: interpreter.Executable, Environment: environment(), Readable: slices.Concat(interpreter.Files, interpreter.Packages),
-		Memory: memoryLimit, Unconfined: execution.Unsandboxed,
+		Program: interpreter.Executable, Environment: environment(),
+		Readable: slices.Concat(interpreter.Files, interpreter.Packages),
+		Memory:   memoryLimit, Unconfined: execution.Unsandboxed,
 	})
 	if err != nil {
 		err = fmt.Errorf("%w: %w", errNoSandbox, err)
@@ -62,7 +63,8 @@ func (s *Set) Prepare(ctx context.Context, execution Execution) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case err != nil && !execution.Unsandboxed:
-		return fmt.Errorf("%w\nTo run the programs with all your own rights, on a machine that you can afford to lose, add --no-sandbox", err)
+		return fmt.Errorf("%w\nTo run the programs with all your own rights, on a machine that you can afford to "+
+			"lose, add --no-sandbox", err)
 	case err != nil:
 		return err
 	}
@@ -109,7 +111,8 @@ func (j *judge) tryPython(ctx context.Context) error {
 			return err
 		}
 		if reason != correct {
-			return fmt.Errorf("%s fails a correct program (%s); name another with --python", j.python.Executable, reason)
+			return fmt.Errorf("%s fails a correct program (%s); name another with --python",
+				j.python.Executable, reason)
 		}
 	}
 	return nil
@@ -158,7 +161,9 @@ func (j *judge) trySandbox(ctx context.Context, paths []string) error {
 	if len(files) == 0 {
 		return fmt.Errorf("%s has vanished", outside.Name())
 	}
-	input, err := json.Marshal(map[string]any{"outside": files[0], "data": files[1:], "parent": os.Getpid(), "memory": memoryLimit})
+	input, err := json.Marshal(map[string]any{
+		"outside": files[0], "data": files[1:], "parent": os.Getpid(), "memory": memoryLimit,
+	})
 	if err != nil {
 		return err
 	}
@@ -192,12 +197,14 @@ func (s *Set) checkTests(ctx context.Context) error {
 		}
 		for i, test := range append(public, hidden...) {
 			if problem.Function != "" && (!json.Valid([]byte(argumentList(test))) || !json.Valid([]byte(test.Output))) {
-				return fmt.Errorf("%s: test %d is for the function %s, but is not JSON; mend it", problem.Place, i+1, problem.Function)
+				return fmt.Errorf("%s: test %d is for the function %s, but is not JSON; mend it", problem.Place, i+1,
+					problem.Function)
 			}
 		}
 	}
 	if withoutHidden > 0 {
-		s.warnf("%d of the %d problems have no hidden tests, so some wrong programs will pass", withoutHidden, len(s.problems))
+		s.warnf("%d of the %d problems have no hidden tests, so some wrong programs will pass", withoutHidden,
+			len(s.problems))
 	}
 	return nil
 }

@@ -39,10 +39,13 @@ func Probe(w *task.Work, request task.Request, set *Set) error {
 		}
 		golds, best = append(golds, gold), append(best, make([]int32, request.Models))
 		w.Sequences[len(w.Sequences)-1].Best = best[index]
-		rows = append(rows, assemble.CodeProblem{ID: item.ID, Difficulty: item.Group, Platform: item.Labels["platform"], Gold: text(gold), Truncated: cut})
+		rows = append(rows, assemble.CodeProblem{
+			ID: item.ID, Difficulty: item.Group, Platform: item.Labels["platform"], Gold: text(gold), Truncated: cut,
+		})
 	}
 	if truncated > 0 {
-		w.Warnf("%d of LiveCodeBench's %d prompts are longer than %d tokens, and lost their middle", truncated, len(rows), limit)
+		w.Warnf("%d of LiveCodeBench's %d prompts are longer than %d tokens, and lost their middle", truncated,
+			len(rows), limit)
 	}
 	w.Benchmarks = append(w.Benchmarks, func(coder int) assemble.Benchmark {
 		graded := slices.Clone(rows)
@@ -50,7 +53,9 @@ func Probe(w *task.Work, request task.Request, set *Set) error {
 			guess := func(id int32) assemble.Guess { return assemble.Guess{Text: text(id), Pass: id == golds[index]} }
 			graded[index].Ref, graded[index].Coder = guess(best[index][0]), guess(best[index][coder])
 		}
-		return assemble.Benchmark{Name: results.LiveCodeBench, DataSource: set.Source(), Window: set.Window(), CodeProblems: graded}
+		return assemble.Benchmark{
+			Name: results.LiveCodeBench, DataSource: set.Source(), Window: set.Window(), CodeProblems: graded,
+		}
 	})
 	return nil
 }

@@ -90,7 +90,9 @@ func (p *python) version() string {
 
 // environment makes runs repeatable and single-threaded. It inherits only what an interpreter may need to start.
 func environment() []string {
-	variables := []string{"PYTHONHASHSEED=0", "PYTHONUTF8=1", "OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", "MKL_NUM_THREADS=1"}
+	variables := []string{
+		"PYTHONHASHSEED=0", "PYTHONUTF8=1", "OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", "MKL_NUM_THREADS=1",
+	}
 	for _, name := range []string{"LD_LIBRARY_PATH", "SYSTEMROOT"} {
 		if value := os.Getenv(name); value != "" {
 			variables = append(variables, name+"="+value)

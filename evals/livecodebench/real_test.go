@@ -27,7 +27,8 @@ const doubledFences = "doubled fences, between the last two of which there is no
 func realSet(t *testing.T) *Set {
 	t.Helper()
 	return load(t, Options{Paths: []string{
-		testenv.Shared(t, "data/livecodebench/full-tests.jsonl"), testenv.Shared(t, "data/livecodebench/partial-tests.jsonl"),
+		testenv.Shared(t, "data/livecodebench/full-tests.jsonl"),
+		testenv.Shared(t, "data/livecodebench/partial-tests.jsonl"),
 	}})
 }
 

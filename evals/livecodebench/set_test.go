@@ -19,21 +19,23 @@ func ids(set *Set) (list []string) {
 
 func TestWindowIsWholeMonths(t *testing.T) {
 	paths := write(t, row(fields{"question_id": "d", "contest_date": "2025-06-01T00:00:00"})+
-		row(fields{"question_id": "c", "contest_date": "2025-05-31T19:30:00", "platform": "leetcode", "difficulty": "hard"})+
+		row(fields{"question_id": "c", "contest_date": "2025-05-31T19:30:00", "platform": "leetcode",
+			"difficulty": "hard"})+
 		row(fields{"question_id": "b", "contest_date": "2024-10-01T00:00:00"})+
 		row(fields{"question_id": "a", "contest_date": "2024-09-30T23:59:59", "platform": "codeforces"}))
 	for window, want := range map[string]string{
-		"2024.10-2025.05":   "[b c] 2024.10 - 2025.05 (LeetCode / AtCoder); 1 Easy / 0 Medium / 1 Hard",
-		"2024.10 - 2025.04": "[b] 2024.10 - 2025.04 (AtCoder); 1 Easy / 0 Medium / 0 Hard",
-		"2025-06":           "[d] 2025.06 - 2025.06 (AtCoder); 1 Easy / 0 Medium / 0 Hard",
-		"":                  "[a b c d] 2024.09 - 2025.06 (LeetCode / AtCoder / Codeforces); 3 Easy / 0 Medium / 1 Hard",
+		"2024.10-2025.05":   "[b c] 2024.10 - 2025.05 (LeetCode / AtCoder)",
+		"2024.10 - 2025.04": "[b] 2024.10 - 2025.04 (AtCoder)",
+		"2025-06":           "[d] 2025.06 - 2025.06 (AtCoder)",
+		"":                  "[a b c d] 2024.09 - 2025.06 (LeetCode / AtCoder / Codeforces)",
 	} {
 		set := load(t, Options{Paths: paths, Window: window})
-		if got := fmt.Sprintf("%s %s; %s", ids(set), set.Window(), set.Split()); got != want {
+		if got := fmt.Sprintf("%s %s", ids(set), set.Window()); got != want {
 			t.Errorf("%q: %s", window, got)
 		}
 	}
-	if _, err := Load(t.Context(), Options{Paths: paths, Window: "2020.01"}); err == nil || !strings.Contains(err.Error(), "no problems in 2020.01") {
+	if _, err := Load(t.Context(), Options{Paths: paths, Window: "2020.01"}); err == nil ||
+		!strings.Contains(err.Error(), "no problems in 2020.01") {
 		t.Error(err)
 	}
 	for _, bad := range []string{"2024", "2024.13-2025.01", "2025.05-2024.10", "2024.1-2025.05", "recent"} {
@@ -71,7 +73,8 @@ func TestOtherTestsMakeAnotherProblem(t *testing.T) {
 	if load(t, Options{Paths: first}).Fingerprint() == load(t, Options{Paths: second}).Fingerprint() {
 		t.Error("the fingerprint ignores the hidden tests")
 	}
-	if _, err := Load(t.Context(), Options{Paths: slices.Concat(first, second)}); err == nil || !strings.Contains(err.Error(), "another problem") {
+	if _, err := Load(t.Context(), Options{Paths: slices.Concat(first, second)}); err == nil ||
+		!strings.Contains(err.Error(), "another problem") {
 		t.Error(err)
 	}
 }
@@ -89,20 +92,26 @@ func TestOnlyNeededFilesAreDownloaded(t *testing.T) {
 		} {
 			files[name] = []byte(row(fields{"question_id": name, "contest_date": date}))
 		}
-		testenv.NewHub(t).AddDatasetAt("livecodebench/code_generation_lite", "0fe84c3912ea0c4d4a78037083943e8f0c4dd505", files)
+		testenv.NewHub(t).AddDatasetAt("livecodebench/code_generation_lite", "0fe84c3912ea0c4d4a78037083943e8f0c4dd505",
+			files)
 		var fetched []string
-		set := load(t, Options{Window: window, Download: func(file string, _, _ int64) { fetched = append(fetched, path.Base(file)) }})
-		if got := fmt.Sprint(slices.Compact(fetched), ids(set)); got != want || set.Source() != "livecodebench/code_generation_lite" {
+		set := load(t, Options{Window: window, Download: func(file string, _, _ int64) {
+			fetched = append(fetched, path.Base(file))
+		}})
+		if got := fmt.Sprint(slices.Compact(fetched), ids(set)); got != want ||
+			set.Source() != "livecodebench/code_generation_lite" {
 			t.Errorf("%q: %s from %s", window, got, set.Source())
 		}
 	}
-	if _, err := Load(t.Context(), Options{Window: "2025.05"}); err == nil || !strings.Contains(err.Error(), "2023.05-2025.04") {
+	if _, err := Load(t.Context(), Options{Window: "2025.05"}); err == nil ||
+		!strings.Contains(err.Error(), "2023.05-2025.04") {
 		t.Error(err)
 	}
 }
 
 func TestPrompts(t *testing.T) {
-	set := load(t, Options{Paths: write(t, row(nil)+row(fields{"question_id": "f", "starter_code": "def f(x):\n    "}))})
+	set := load(t, Options{Paths: write(t,
+		row(nil)+row(fields{"question_id": "f", "starter_code": "def f(x):\n    "}))})
 	for i, want := range []string{
 		"Print the square.\n\nInput:\n3\n\nOutput:\n",
 		"Print the square.\n\n```python\ndef f(x):\n```\n\nInput:\n3\n\nOutput:\n",
@@ -113,7 +122,8 @@ func TestPrompts(t *testing.T) {
 	}
 	for i, want := range []string{"standard input", "```python\ndef f(x):\n    \n```"} {
 		user := set.Items()[i].Prompt.Messages[1].Content
-		if !strings.HasPrefix(user, "### Question:\nPrint the square.\n\n### Format: ") || !strings.Contains(user, want) || !strings.Contains(user, "```\n\n### Answer:") {
+		if !strings.HasPrefix(user, "### Question:\nPrint the square.\n\n### Format: ") ||
+			!strings.Contains(user, want) || !strings.Contains(user, "```\n\n### Answer:") {
 			t.Errorf("%q", user)
 		}
 	}

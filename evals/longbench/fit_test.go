@@ -65,14 +65,16 @@ func TestFit(t *testing.T) {
 		set := setOf(t, "{context}", c.row)
 		whole := set.Items()[0].Prompt.Messages[0].Content
 		truncated, err := set.Fit(byteTokens{prefix: c.prefix}, c.limit)
-		if got := set.Items()[0].Prompt.Messages[0].Content; err != nil || got != c.want || truncated[0] != (got != whole) {
+		if got := set.Items()[0].Prompt.Messages[0].Content; err != nil || got != c.want ||
+			truncated[0] != (got != whole) {
 			t.Errorf("%s: got %q, %v, %v; want %q", c.name, got, truncated, err, c.want)
 		}
 		if _, err := set.Fit(byteTokens{}, 100); err != nil || set.Items()[0].Prompt.Messages[0].Content != whole {
 			t.Errorf("%s: a larger limit does not bring the prompt back (%v)", c.name, err)
 		}
 	}
-	if _, err := setOf(t, "{context}", plain("abc")).Fit(byteTokens{}, -5); err == nil || !strings.Contains(err.Error(), "--ctx") {
+	if _, err := setOf(t, "{context}", plain("abc")).Fit(byteTokens{}, -5); err == nil ||
+		!strings.Contains(err.Error(), "--ctx") {
 		t.Errorf("with no room: %v", err)
 	}
 }

@@ -36,7 +36,8 @@ func newGrader(ctx context.Context, options Options, rows []*data.Row) (grader, 
 	}
 	segmenter, err := text.NewSegmenter(read)
 	if err != nil {
-		return grader{}, fmt.Errorf("%s: %w; give --jieba the folder `jieba` of its 0.42.1 source package on PyPI", cmp.Or(options.Jieba, "jieba"), err)
+		return grader{}, fmt.Errorf("%s: %w; give --jieba the folder `jieba` of its 0.42.1 source package on PyPI",
+			cmp.Or(options.Jieba, "jieba"), err)
 	}
 	return grader{segmenter}, nil
 }

@@ -22,10 +22,11 @@ import (
 
 // Options says which rows to take, and where the benchmark's other data is.
 type Options struct {
-	Paths          []string // files, folders, the official data.zip, or "sample"; none downloads the official data
-	Tasks          []string // chooses tasks, and names the task where a file's rows and stem do not; may be "v1", "e" or "v2"
-	Limit          int      // rows of each task in each file; 0 is all
-	Prompts, Jieba string   // local folders; "" downloads when needed
+	Paths []string // files, folders, the official data.zip, or "sample"; none downloads the official data
+	// Tasks chooses tasks, and names the task where a file's rows and stem  do not; it may be "v1", "e" or "v2".
+	Tasks          []string
+	Limit          int    // rows of each task in each file; 0 is all
+	Prompts, Jieba string // local folders; "" downloads when needed
 	Download       func(file string, done, total int64)
 	// GradeOnly leaves the items without prompts, so that no templates are needed.
 	GradeOnly bool

@@ -51,9 +51,12 @@ func setOf(t *testing.T, template string, rows ...any) *Set {
 	write(t, folder, "dict.txt", "山水 5", "画家 5", "河流 5")
 	write(t, folder, "finalseg/prob_start.py", "P={'B': -1, 'S': -1}")
 	for _, name := range []string{"trans", "emit"} {
-		write(t, folder, "finalseg/prob_"+name+".py", "P={'B': {'E': -1}, 'E': {'S': -1}, 'M': {'E': -1}, 'S': {'S': -1}}")
+		write(t, folder, "finalseg/prob_"+name+".py",
+			"P={'B': {'E': -1}, 'E': {'S': -1}, 'M': {'E': -1}, 'S': {'S': -1}}")
 	}
-	set, err := Load(t.Context(), Options{Paths: []string{write(t, folder, "rows.jsonl", rows...)}, Prompts: folder, Jieba: folder})
+	set, err := Load(t.Context(), Options{
+		Paths: []string{write(t, folder, "rows.jsonl", rows...)}, Prompts: folder, Jieba: folder,
+	})
 	if err == nil {
 		err = set.LoadWhole()
 	}
@@ -64,11 +67,17 @@ func setOf(t *testing.T, template string, rows ...any) *Set {
 }
 
 func v1(name string, answers ...string) row {
-	return row{"dataset": name, "context": "text", "input": "why?", "answers": answers, "all_classes": []string{"City", "Date"}, "length": 1}
+	return row{
+		"dataset": name, "context": "text", "input": "why?", "answers": answers,
+		"all_classes": []string{"City", "Date"}, "length": 1,
+	}
 }
 
 func v2(context, question string) row {
-	return row{"context": context, "question": question, "choice_A": "", "choice_B": "", "choice_C": "", "choice_D": "", "answer": "B"}
+	return row{
+		"context": context, "question": question, "choice_A": "", "choice_B": "", "choice_C": "", "choice_D": "",
+		"answer": "B",
+	}
 }
 
 func with(r row, name string, value any) row {
@@ -83,16 +92,21 @@ func TestGrade(t *testing.T) {
 		reply, reason string
 		want          float64
 	}{
-		{"code is scored by insertions and deletions, not by difflib", v1("lcc", "return count / total"), "return total / count", "partly correct: Levenshtein similarity 0.700", 0.7},
-		{"unrelated summaries score nothing", v1("gov_report", "dogs fetch sticks"), "cats chase mice", "wrong answer", 0},
+		{"code is scored by insertions and deletions, not by difflib", v1("lcc", "return count / total"),
+			"return total / count", "partly correct: Levenshtein similarity 0.700", 0.7},
+		{"unrelated summaries score nothing", v1("gov_report", "dogs fetch sticks"), "cats chase mice",
+			"wrong answer", 0},
 		{"ROUGE counts distinct words", v1("gov_report", "the cat ran"), "the cat saw the cat", "partly", 2.0 / 3},
-		{"the longest sentence that ROUGE can trace", v1("qmsum", "cat"), "cat" + strings.Repeat(" and", rougeSteps-1), "partly", 2.0 / 3},
-		{"a longer one", v1("qmsum", "cat"), "cat" + strings.Repeat(" and", rougeSteps), "wrong answer: a sentence is too long", 0},
+		{"the longest sentence that ROUGE can trace", v1("qmsum", "cat"), "cat" + strings.Repeat(" and", rougeSteps-1),
+			"partly", 2.0 / 3},
+		{"a longer one", v1("qmsum", "cat"), "cat" + strings.Repeat(" and", rougeSteps),
+			"wrong answer: a sentence is too long", 0},
 		{"the best answer counts", v1("hotpotqa", "a lake", "Lake Merrin", "no"), "The lake Merrin.", "correct", 1},
 		{"every line counts", v1("hotpotqa", "yes"), "yes\nQuestion: why", "partly", 0.5},
 		{"only the first line counts", v1("triviaqa_e", "yes"), "\nyes\nQuestion: why", "correct", 1},
 		{"two classes", v1("lsht", "City"), "City or Date", "partly", 0.5},
-		{"fences and comments are passed over", v1("repobench-p", "  x = 1"), "```python\n# set x\n  x = 1\ny", "correct", 1},
+		{"fences and comments are passed over", v1("repobench-p", "  x = 1"), "```python\n# set x\n  x = 1\ny",
+			"correct", 1},
 		{"count", v1("passage_count", "7"), "7 of 17", "partly", 0.5},
 		{"retrieval", v1("passage_retrieval_zh", "段落12"), "12", "correct", 1},
 		{"Chinese F1 is over words", v1("multifieldqa_zh", "山水画家"), "山水，河流。", "partly", 0.5},
@@ -100,7 +114,8 @@ func TestGrade(t *testing.T) {
 		{"thinking is passed over", v1("trec", "City"), "<think>\nDate?\n</think>\n\nCity", "correct", 1},
 		{"unfinished thinking", v1("trec", "City"), "<think>City", "no answer: ", 0},
 		{"nothing", v1("qasper", "yes"), " \n", "no answer", 0},
-		{"brackets come first", v2("", "?"), "The correct answer is A? The correct answer is **(B)**. The correct answer is (C)", "correct", 1},
+		{"brackets come first", v2("", "?"),
+			"The correct answer is A? The correct answer is **(B)**. The correct answer is (C)", "correct", 1},
 		{"no brackets", v2("", "?"), "The correct answer is C", "wrong answer", 0},
 		{"no sentence", v2("", "?"), "the correct answer is (B)", "no answer", 0},
 	} {
@@ -114,15 +129,18 @@ func TestGrade(t *testing.T) {
 func TestRequests(t *testing.T) {
 	const want = "Text:\na {input} b\nQ: why?"
 	items := setOf(t, "Text:\n{context}\nQ: {input}",
-		with(v1("qasper", "x"), "context", "a {input} b"), with(v1("samsum_e", "x"), "context", "a {input} b"), v2("a ", " b")).Items()
+		with(v1("qasper", "x"), "context", "a {input} b"), with(v1("samsum_e", "x"), "context", "a {input} b"),
+		v2("a ", " b")).Items()
 	if got := items[0]; !slices.Equal(got.Prompt.Messages, []llm.Message{{Role: "user", Content: want}}) ||
 		got.Sampling != (llm.Sampling{}) || got.MaxTokens != 128 || got.Stop != nil || got.Group != "qasper" {
 		t.Errorf("a greedy chat: %+v", got)
 	}
-	if got := items[1]; got.Prompt.Text != want || got.Prompt.Messages != nil || !slices.Equal(got.Stop, []string{"\n"}) {
+	if got := items[1]; got.Prompt.Text != want || got.Prompt.Messages != nil ||
+		!slices.Equal(got.Stop, []string{"\n"}) {
 		t.Errorf("plain text up to a line break: %+v", got)
 	}
-	if got := items[2]; got.Prompt.Messages[0].Content != "ab" || got.Sampling.Temperature != 0.1 || got.MaxTokens != 128 || got.Gold != "B" {
+	if got := items[2]; got.Prompt.Messages[0].Content != "ab" || got.Sampling.Temperature != 0.1 ||
+		got.MaxTokens != 128 || got.Gold != "B" {
 		t.Errorf("v2: %+v", got)
 	}
 }
@@ -180,7 +198,9 @@ func TestOnlyWhatIsNeededIsFetched(t *testing.T) {
 		gradeOnly bool
 		want      string
 	}{{"lsht", true, "<nil>"}, {"lsht", false, "--prompts DIR"}, {"dureader", true, "--jieba DIR"}} {
-		_, err := Load(t.Context(), Options{Paths: []string{write(t, t.TempDir(), "rows.jsonl", v1(c.task, "x"))}, GradeOnly: c.gradeOnly})
+		_, err := Load(t.Context(), Options{
+			Paths: []string{write(t, t.TempDir(), "rows.jsonl", v1(c.task, "x"))}, GradeOnly: c.gradeOnly,
+		})
 		if !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%+v: got %v", c, err)
 		}
@@ -190,7 +210,11 @@ func TestOnlyWhatIsNeededIsFetched(t *testing.T) {
 func TestPredictionFiles(t *testing.T) {
 	offline(t)
 	folder := t.TempDir()
-	answered := []any{row{"pred": "yes\nno", "answers": []string{"yes"}, "all_classes": nil}, row{"pred": "", "answers": []string{"yes"}}}
+	answered := []any{
+		row{"pred": "yes\nno", "answers": []string{"yes"}, "all_classes": nil}, row{
+			"pred": "", "answers": []string{"yes"},
+		},
+	}
 	chosen := row{"_id": "q", "answer": "B", "response": "The correct answer is (B)", "pred": nil, "judge": false}
 	for _, c := range []struct{ path, task, want string }{
 		{write(t, folder, "triviaqa.jsonl", answered...), "", "triviaqa 1=1.00 2=0.00"},
@@ -198,7 +222,8 @@ func TestPredictionFiles(t *testing.T) {
 		{write(t, folder, "model.jsonl", answered...), "", "nothing names its task"},
 		{write(t, folder, "model-v2.jsonl", chosen), "", "v2 q=1.00"},
 		{write(t, folder, "model-v2.jsonl", chosen), "lcc", "no rows of the task lcc"},
-		{write(t, folder, "lcc.jsonl", row{"pred": nil, "answers": []string{"x"}}), "", "line 1: its prediction is null"},
+		{write(t, folder, "lcc.jsonl", row{"pred": nil, "answers": []string{"x"}}), "",
+			"line 1: its prediction is null"},
 	} {
 		graded, summary, err := GradePredictionFiles(t.Context(), []*rows.File{opened(t, c.path)}, c.task, Options{})
 		got := ""

@@ -36,7 +36,8 @@ func headlines(s Scores) string {
 }
 
 func TestHeadlinesAreMeansOfCategories(t *testing.T) {
-	set := setOf(t, "{context}", v1("lcc", "x"), v1("qasper", "x"), v1("qasper", "x"), v1("qasper", "x"), v1("narrativeqa", "x"),
+	set := setOf(t, "{context}", v1("lcc", "x"), v1("qasper", "x"), v1("qasper", "x"), v1("qasper", "x"),
+		v1("narrativeqa", "x"),
 		v1("multifieldqa_zh", "x"), v1("trec", "x"), v1("lcc_e", "x"), v2("", "?"))
 	got := set.Summarise([]*float64{new(0.8), new(1.0), new(0.0), nil, new(0.1), new(0.6), nil, new(0.0), new(0.3)})
 	expect(
@@ -65,13 +66,18 @@ func TestCompleteNeedsEveryTask(t *testing.T) {
 
 func TestBands(t *testing.T) {
 	long := func(length int) row { return with(v1("lcc_e", "x"), "length", length) }
-	got := setOf(t, "{context}", long(3999), long(4000), long(7999), long(8000)).Summarise([]*float64{new(0.1), new(0.2), new(0.4), nil})
+	got := setOf(t, "{context}", long(3999), long(4000), long(7999), long(8000)).Summarise([]*float64{
+		new(0.1), new(0.2), new(0.4), nil,
+	})
 	expect(t, showAll(got.Tasks[0].Lengths...), "0-4k 10 (1, 0); 4-8k 30 (2, 0); 8k+ none (0, 1)")
 
 	question := func(difficulty, length string) row {
 		return with(with(v2("", "?"), "difficulty", difficulty), "length", length)
 	}
-	got = setOf(t, "", question("easy", "short"), question("hard", "short"), question("hard", "long")).Summarise([]*float64{new(1.0), new(0.0), new(1.0)})
+	got = setOf(t, "", question("easy", "short"), question("hard", "short"),
+		question("hard", "long")).Summarise([]*float64{
+		new(1.0), new(0.0), new(1.0),
+	})
 	expect(t, showAll(got.Tasks[0].Lengths...), "short 50 (2, 0); medium none (0, 0); long 100 (1, 0)")
 	expect(t, showAll(got.Tasks[0].Difficulties...), "easy 100 (1, 0); hard 50 (2, 0)")
 	expect(t, headlines(got), "v2 none none 66.67 true\n")

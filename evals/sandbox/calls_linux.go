@@ -30,7 +30,9 @@ const allowedCalls = `
 func refusals() map[string]seccomp.ArgumentConditions {
 	unless := func(argument uint32, values ...uint64) (conditions seccomp.ArgumentConditions) {
 		for _, value := range values {
-			conditions = append(conditions, seccomp.Condition{Argument: argument, Operation: seccomp.NotEqual, Value: value})
+			conditions = append(conditions, seccomp.Condition{
+				Argument: argument, Operation: seccomp.NotEqual, Value: value,
+			})
 		}
 		return conditions
 	}
@@ -73,9 +75,9 @@ func restrictCalls() error {
 	var policies []seccomp.Policy
 	for name, conditions := range refusals() {
 		if !absent(name) {
-			policies = append(policies, seccomp.Policy{DefaultAction: seccomp.ActionAllow, Syscalls: []seccomp.SyscallGroup{
-				{Action: seccomp.ActionErrno, NamesWithCondtions: []seccomp.NameWithConditions{{Name: name, Conditions: conditions}}},
-			}})
+			calls := []seccomp.NameWithConditions{{Name: name, Conditions: conditions}}
+			refused := []seccomp.SyscallGroup{{Action: seccomp.ActionErrno, NamesWithCondtions: calls}}
+			policies = append(policies, seccomp.Policy{DefaultAction: seccomp.ActionAllow, Syscalls: refused})
 		}
 	}
 	// The list comes last, as it forbids further filters. It also refuses the calls of any other architecture.

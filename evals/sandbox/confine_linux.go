@@ -104,7 +104,9 @@ func dropPrivileges() error {
 }
 
 // libraries are where a dynamically linked program finds its loader and the system's libraries.
-var libraries = []string{"/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache", "/dev/urandom"}
+var libraries = []string{
+	"/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache", "/dev/urandom",
+}
 
 func restrictFiles(o order) error {
 	const (

@@ -109,7 +109,9 @@ func (s *Sandbox) Run(ctx context.Context, job Job) (outcome Outcome, err error)
 	// The kernel kills the program when the thread that started it ends, so that thread must outlive it.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	command := &exec.Cmd{Dir: folder, Env: append([]string{}, s.config.Environment...), Stdin: input, WaitDelay: s.waitDelay()}
+	command := &exec.Cmd{
+		Dir: folder, Env: append([]string{}, s.config.Environment...), Stdin: input, WaitDelay: s.waitDelay(),
+	}
 	watcher := watch(command, job)
 	if err := s.start(command, job); err != nil {
 		return Outcome{}, fmt.Errorf("cannot start %s: %w", s.config.Program, err)

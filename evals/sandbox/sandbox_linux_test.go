@@ -44,7 +44,9 @@ func open(t *testing.T, config Config) *Sandbox {
 }
 
 func script(code string) Job {
-	return Job{Arguments: []string{"-S", "-c", "import os, sys, time\n" + code}, Time: 20 * time.Second, Output: 1 << 20}
+	return Job{
+		Arguments: []string{"-S", "-c", "import os, sys, time\n" + code}, Time: 20 * time.Second, Output: 1 << 20,
+	}
 }
 
 // scratch makes the test's jobs use a folder of its own, and checks that they leave no file or process there.
@@ -115,7 +117,8 @@ func TestForbiddenActions(t *testing.T) {
 	}
 	defer func() { _ = packets.Close() }()
 	names := fmt.Sprintf("outside, secret, library, parent, tcp, udp = %q, %q, %q, %d, %d, %d\n",
-		outside, secret, library, os.Getpid(), listener.Addr().(*net.TCPAddr).Port, packets.LocalAddr().(*net.UDPAddr).Port)
+		outside, secret, library, os.Getpid(), listener.Addr().(*net.TCPAddr).Port,
+		packets.LocalAddr().(*net.UDPAddr).Port)
 
 	for name, action := range map[string]string{
 		"read":           "open(secret).read()",
@@ -138,7 +141,8 @@ func TestForbiddenActions(t *testing.T) {
 		"parent's state": "open(f'/proc/{parent}/status')",
 	} {
 		t.Run(name, func(t *testing.T) {
-			if err := errors.Join(os.WriteFile(secret, []byte("42"), 0o600), os.WriteFile(library, []byte("42"), 0o600)); err != nil {
+			err := errors.Join(os.WriteFile(secret, []byte("42"), 0o600), os.WriteFile(library, []byte("42"), 0o600))
+			if err != nil {
 				t.Fatal(err)
 			}
 			for _, s := range []*Sandbox{confined, &floor} {
@@ -207,7 +211,8 @@ func TestLimits(t *testing.T) {
 				job.Time = 400 * time.Millisecond
 			}
 			outcome := run(t, s, job)
-			if outcome.Exceeded != c.limit || !strings.Contains(outcome.Errors, c.errors) || len(outcome.Errors) > tailBytes {
+			if outcome.Exceeded != c.limit || !strings.Contains(outcome.Errors, c.errors) ||
+				len(outcome.Errors) > tailBytes {
 				t.Errorf("%q, %q, %q", outcome.Exceeded, outcome.Failure, outcome.Errors)
 			}
 		})
@@ -282,7 +287,8 @@ func newWithout(t *testing.T, group seccomp.SyscallGroup) (s *Sandbox, err error
 
 func TestFailsClosed(t *testing.T) {
 	for call, want := range map[string]string{"landlock_create_ruleset": "no Landlock", "seccomp": "no seccomp"} {
-		if _, err := newWithout(t, seccomp.SyscallGroup{Names: []string{call}}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := newWithout(t, seccomp.SyscallGroup{Names: []string{call}}); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("without %s: %v", call, err)
 		}
 	}
@@ -290,7 +296,8 @@ func TestFailsClosed(t *testing.T) {
 
 func TestNamespacesAreOptional(t *testing.T) {
 	s, err := newWithout(t, seccomp.SyscallGroup{NamesWithCondtions: []seccomp.NameWithConditions{
-		{Name: "clone", Conditions: seccomp.ArgumentConditions{{Operation: seccomp.BitsSet, Value: unix.CLONE_NEWUSER}}},
+		{Name: "clone", Conditions: seccomp.ArgumentConditions{{Operation: seccomp.BitsSet,
+			Value: unix.CLONE_NEWUSER}}},
 	}})
 	if err != nil || strings.Join(s.Layers(), " ") != "landlock seccomp rlimits" {
 		t.Error(s, err)

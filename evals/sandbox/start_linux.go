@@ -60,8 +60,9 @@ func (s *Sandbox) launch(command *exec.Cmd, order order) error {
 	command.SysProcAttr.Pdeathsig = syscall.SIGKILL
 	if s.namespaces {
 		command.SysProcAttr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC
-		command.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
-		command.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
+		user, group := os.Geteuid(), os.Getegid()
+		command.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{ContainerID: user, HostID: user, Size: 1}}
+		command.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{ContainerID: group, HostID: group, Size: 1}}
 	}
 	err = command.Start()
 	_ = writer.Close()

@@ -76,7 +76,10 @@ func mostFrequent(responses []Response) (answers []Answer) {
 	return answers[:min(3, len(answers))]
 }
 
-func addAIME(document *results.Document, block *results.Block, problems []Problem, attempts []Attempt, outcomes []results.Outcome) {
+func addAIME(
+	document *results.Document, block *results.Block, problems []Problem, attempts []Attempt,
+	outcomes []results.Outcome,
+) {
 	task := block.Task
 	s := &results.AIMEScore{
 		ProbeContext: problems[0].ProbeContext, Problems: len(problems), Truncated: task.CutPrompts,
@@ -91,7 +94,8 @@ func addAIME(document *results.Document, block *results.Block, problems []Proble
 			s.ProbeContext = "mixed"
 		}
 		row := results.AIMEProblem{
-			ID: problem.ID, Gold: problem.Gold, ProbeContext: problem.ProbeContext, Truncated: problem.Truncated, Outcome: &outcomes[i],
+			ID: problem.ID, Gold: problem.Gold, ProbeContext: problem.ProbeContext, Truncated: problem.Truncated,
+			Outcome: &outcomes[i],
 		}
 		row.PredCoder, row.Top3, row.Top3Probs = split(problem.Coder)
 		row.PredRef, row.Top3Ref, row.Top3ProbsRef = split(problem.Ref)

@@ -89,7 +89,8 @@ func measured(in Input, benchmark int) (block *results.Block, warnings []string)
 	}
 	addSpeeds(block)
 	block.Divergence = &results.Divergence{
-		LowerBound: in.TopK > 0, TopK: in.TopK, ExcludedMassCoder: in.Coder.ExcludedMass, ExcludedMassRef: in.Ref.ExcludedMass,
+		LowerBound: in.TopK > 0, TopK: in.TopK,
+		ExcludedMassCoder: in.Coder.ExcludedMass, ExcludedMassRef: in.Ref.ExcludedMass,
 	}
 	scored := sum(headline.Tokens, everyToken)
 	addDivergence(block, headline, scored)
@@ -107,13 +108,16 @@ func measured(in Input, benchmark int) (block *results.Block, warnings []string)
 	warnings = append(warnings, addTiers(block, in, benchmark, in.countsOnly(headline))...)
 	if in.Uncompared && len(in.Layers) > 0 {
 		block.Layers, block.MoESeconds, block.MoELayerTokensPerSecond = []results.Layer{}, nil, nil
-		warnings = append(warnings, "layers are not compared, since the ref's cache holds only its final states: --ref-cache-layers keeps its layers too")
+		warnings = append(warnings, "layers are not compared, since the ref's cache holds only its final states: "+
+			"--ref-cache-layers keeps its layers too")
 	}
 	return block, warnings
 }
 
 // addBenchmark adds the problems to a block, and the block and its samples to the folder.
-func addBenchmark(folder *results.Folder, block *results.Block, in Input, benchmark Benchmark) (warnings []string, err error) {
+func addBenchmark(
+	folder *results.Folder, block *results.Block, in Input, benchmark Benchmark,
+) (warnings []string, err error) {
 	var problems []Problem
 	var attempts []Attempt
 	switch benchmark.Name {

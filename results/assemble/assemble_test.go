@@ -15,7 +15,9 @@ import (
 	"github.com/moeval/moeval/results/resultstest"
 )
 
-var small = resultstest.Shape{Layers: 6, Experts: 8, Sequences: 4, Length: 30, Domains: []string{"math", "code"}, Problems: 3, Damage: 0.1}
+var small = resultstest.Shape{
+	Layers: 6, Experts: 8, Sequences: 4, Length: 30, Domains: []string{"math", "code"}, Problems: 3, Damage: 0.1,
+}
 
 // leaves maps the dotted path of each plain value in a JSON text to the value. Numbers are json.Number.
 func leaves(t *testing.T, value any) map[string]any {
@@ -144,14 +146,16 @@ func TestLayersTiersAndWorstTokensByHand(t *testing.T) {
 	// The state cosine is 5.97/6, and its standard error sqrt(2 × 2 × 0.01²)/6, times t = 12.7062047362.
 	block := resultstest.Folder(t, byHand()).Document.KLD
 	expect(t, block, `{
-		"total_tokens": 6, "scored_tokens": 3, "moe_gpu_sec": 3, "moe_layer_tokens_per_sec": 10, "end_to_end_tokens_per_sec": 1.5,
+		"total_tokens": 6, "scored_tokens": 3, "moe_gpu_sec": 3, "moe_layer_tokens_per_sec": 10,
+		"end_to_end_tokens_per_sec": 1.5,
 		"strata_tier_source": "cross-fitted", "strata_tier1_hot_vram_pct": 34, "strata_tier2_warm_ram_pct": 28,
 		"strata_tier3_cold_disk_pct": 38, "strata_hot_warm_static_pct": 62, "strata_chance_hot_warm_pct": 50,
 		"strata_deep_layers_2_5_hot_warm_pct": 70, "strata_router_lookahead_effective_hit_pct": 78,
 		"checkpoint_layers": [
 			{"layer": 0, "moe_cos": 0.5, "state_cos": 0.995, "state_cos_ci95": [0.952645984213, 1]},
 			{"layer": 1, "tiers": {"strata_hot_warm_static_pct": 30}}],
-		"worst_tokens": [{"kld": 2, "context": "cde", "token": "f", "top1_ref": "g", "top1_coder": "<0xE4>"}, {"context": "a"}]}`)
+		"worst_tokens": [{"kld": 2, "context": "cde", "token": "f", "top1_ref": "g", "top1_coder": "<0xE4>"},
+		{"context": "a"}]}`)
 	if len(block.WorstTokens) != 2 || block.Layers[0].Tiers != nil {
 		t.Errorf("listed a token without error, or tiers for a dense layer: %+v", block)
 	}
@@ -160,7 +164,8 @@ func TestLayersTiersAndWorstTokensByHand(t *testing.T) {
 	for i := 1; i < 6; i++ {
 		in.Layers[i].Tiers, in.Layers[i].Routing[0].Predicted = []uint8{3, 3, 3, 1}, [2][]int64{}
 	}
-	expect(t, resultstest.Folder(t, in).Document.KLD, `{"strata_tier_source": "expert_tiers", "strata_tier1_hot_vram_pct": 13,
+	expect(t, resultstest.Folder(t, in).Document.KLD,
+		`{"strata_tier_source": "expert_tiers", "strata_tier1_hot_vram_pct": 13,
 		"strata_chance_hot_warm_pct": 25, "strata_router_lookahead_effective_hit_pct": null}`)
 }
 
@@ -169,7 +174,8 @@ func TestProblemsByHand(t *testing.T) {
 	var problems []assemble.Problem
 	for _, pair := range [][2]int{{1, 1}, {1, 2}, {1, 3}, {2, 1}, {2, 3}, {2, 2}} {
 		problems = append(problems, assemble.Problem{
-			Gold: 1, Ref: []assemble.Answer{{Value: pair[0]}}, Coder: []assemble.Answer{{Value: pair[1], Probability: 0.5}},
+			Gold: 1, Ref: []assemble.Answer{{Value: pair[0]}},
+			Coder:        []assemble.Answer{{Value: pair[1], Probability: 0.5}},
 			ProbeContext: "solution",
 		})
 	}
@@ -177,7 +183,8 @@ func TestProblemsByHand(t *testing.T) {
 	problems[2].Coder, problems[2].ProbeContext, problems[2].Truncated = nil, "problem", true
 	expect(t, resultstest.Folder(t, in).Document, `{
 		"aime2025_benchmark": {"aime2025_accuracy_coder": "2/6 (33.33%)", "aime2025_accuracy_ref": "3/6 (50.0%)",
-			"aime2025_exact_match_agreement_pct": 33.3333333333, "probe_context": "mixed", "aime2025_truncated_problems": 1,
+			"aime2025_exact_match_agreement_pct": 33.3333333333, "probe_context": "mixed",
+			"aime2025_truncated_problems": 1,
 			"flips": {"right_to_wrong": 2, "wrong_to_right": 1, "wrong_to_other_wrong": 1, "pct": 50, "mcnemar_p": 1}},
 		"aime2025_problems": [{"correct": true}, {"pred_ref": 1, "pred_coder": 2, "correct": false, "correct_ref": true,
 			"top3": [2], "top3_probs": [0.5]}, {"pred_coder": null}]}`)
@@ -185,7 +192,8 @@ func TestProblemsByHand(t *testing.T) {
 
 func TestWhatCannotBeMeasuredIsNull(t *testing.T) {
 	alone := resultstest.Folder(t, resultstest.Input(resultstest.Shape{Layers: 2, Experts: 4, Sequences: 1, Length: 9}))
-	expect(t, alone.Document.KLD, `{"mean_kld": 0, "mean_kld_ci95": null, "overall_delta_ppl": 0, "top1_agreement_pct": 100,
+	expect(t, alone.Document.KLD,
+		`{"mean_kld": 0, "mean_kld_ci95": null, "overall_delta_ppl": 0, "top1_agreement_pct": 100,
 		"strata_tier_source": null, "strata_hot_warm_static_pct": null, "strata_deep_layers_0_1_hot_warm_pct": null}`)
 	for _, want := range []string{"no intervals", "one sequence gives none"} {
 		if !strings.Contains(strings.Join(alone.Run.Warnings, "\n"), want) {
@@ -194,7 +202,8 @@ func TestWhatCannotBeMeasuredIsNull(t *testing.T) {
 	}
 	dense := resultstest.Folder(t, resultstest.Input(resultstest.Shape{Layers: 5, Sequences: 10, Length: 1001}))
 	expect(t, dense.Document.KLD, `{"mean_kld_ci95": [0, 0], "overall_delta_ppl_ci95": [0, 0], "p999_kld_ci95": [0, 0],
-		"moe_layer_tokens_per_sec": null, "strata_tier1_hot_vram_pct": null, "strata_deep_layers_1_4_hot_warm_pct": null}`)
+		"moe_layer_tokens_per_sec": null, "strata_tier1_hot_vram_pct": null,
+		"strata_deep_layers_1_4_hot_warm_pct": null}`)
 	if len(dense.Run.Warnings) > 0 {
 		t.Errorf("warned of %q", dense.Run.Warnings)
 	}
@@ -202,7 +211,8 @@ func TestWhatCannotBeMeasuredIsNull(t *testing.T) {
 
 func TestOutlineHasTheSameKeysAndNulls(t *testing.T) {
 	for _, shape := range []resultstest.Shape{
-		small, {Layers: 2, Experts: 4, Sequences: 1, Length: 30, Damage: 0.1}, {Layers: 2, Sequences: 3, Length: 30, Damage: 0.1},
+		small, {Layers: 2, Experts: 4, Sequences: 1, Length: 30, Damage: 0.1},
+		{Layers: 2, Sequences: 3, Length: 30, Damage: 0.1},
 	} {
 		in := resultstest.Input(shape)
 		in.Protocol = assemble.ProtocolLlamaCpp
@@ -219,16 +229,18 @@ func TestOutlineHasTheSameKeysAndNulls(t *testing.T) {
 
 func TestMeasurementsThatDoNotFitAreRefused(t *testing.T) {
 	for want, spoil := range map[string]func(*assemble.Input){
-		"no token was scored":           func(in *assemble.Input) { in.Tokens = nil },
-		"position 4: the KLD is NaN":    func(in *assemble.Input) { in.Tokens[3].KLD = math.NaN() },
-		"out of order":                  func(in *assemble.Input) { in.Tokens[1] = in.Tokens[0] },
-		"no such sequence":              func(in *assemble.Input) { in.Tokens[0].Sequence = 9 },
-		"has no token 99":               func(in *assemble.Input) { in.Tokens[0].Token = 99 },
-		"rank 0":                        func(in *assemble.Input) { in.Tokens[0].Rank = 0 },
-		"token's domain":                func(in *assemble.Input) { in.Tokens[0].Domain = "" },
-		"layer 2: the cosines":          func(in *assemble.Input) { in.Layers[2].MoECosineSums[1] = math.NaN() },
-		"cosines for 0 of 4":            func(in *assemble.Input) { in.Layers[2].StateCosineSums = nil },
-		"number of experts":             func(in *assemble.Input) { in.Layers[2].Routing[0].Selections[1] = []int64{1} },
+		"no token was scored":        func(in *assemble.Input) { in.Tokens = nil },
+		"position 4: the KLD is NaN": func(in *assemble.Input) { in.Tokens[3].KLD = math.NaN() },
+		"out of order":               func(in *assemble.Input) { in.Tokens[1] = in.Tokens[0] },
+		"no such sequence":           func(in *assemble.Input) { in.Tokens[0].Sequence = 9 },
+		"has no token 99":            func(in *assemble.Input) { in.Tokens[0].Token = 99 },
+		"rank 0":                     func(in *assemble.Input) { in.Tokens[0].Rank = 0 },
+		"token's domain":             func(in *assemble.Input) { in.Tokens[0].Domain = "" },
+		"layer 2: the cosines":       func(in *assemble.Input) { in.Layers[2].MoECosineSums[1] = math.NaN() },
+		"cosines for 0 of 4":         func(in *assemble.Input) { in.Layers[2].StateCosineSums = nil },
+		"number of experts": func(in *assemble.Input) {
+			in.Layers[2].Routing[0].Selections[1] = []int64{1}
+		},
 		"more often than":               func(in *assemble.Input) { in.Layers[2].Routing[0].Predicted[1][0] = 1e9 },
 		"expert_tiers must":             func(in *assemble.Input) { in.Layers[0].Tiers = make([]uint8, 8) },
 		"add up to 100":                 func(in *assemble.Input) { in.TierPercents = &[2]float64{60, 60} },
@@ -236,7 +248,8 @@ func TestMeasurementsThatDoNotFitAreRefused(t *testing.T) {
 	} {
 		in := resultstest.Input(small)
 		spoil(&in)
-		if _, err := assemble.Folder(in); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
+		if _, err := assemble.Folder(in); err == nil || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "\n") {
 			t.Errorf("got %v, want one line with %q", err, want)
 		}
 	}

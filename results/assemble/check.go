@@ -32,7 +32,8 @@ func CheckDomains(names []string) error {
 // CheckTiers refuses shares of hot and warm experts that cannot be. Nil stands for the usual ones.
 func CheckTiers(percents *[2]float64) error {
 	if p := percents; p != nil && !(p[0] >= 0 && p[1] >= 0 && p[0]+p[1] <= 100) {
-		return fmt.Errorf("tiers of %v and %v %% are impossible: give two shares that add up to 100 or less", p[0], p[1])
+		return fmt.Errorf("tiers of %v and %v %% are impossible: give two shares that add up to 100 or less",
+			p[0], p[1])
 	}
 	return nil
 }
@@ -64,7 +65,8 @@ func check(in Input) error {
 	case in.Decode == nil && len(in.Tokens) > 0:
 		return errors.New("the measurements came without a way to decode tokens")
 	case in.TopK != 0 && in.TopK < 5:
-		return fmt.Errorf("%d log-probabilities a token are too few for top-5 agreement: let the server give at least 5", in.TopK)
+		return fmt.Errorf("%d log-probabilities a token are too few for top-5 agreement: "+
+			"let the server give at least 5", in.TopK)
 	case in.TopK != 0 && len(in.Layers) > 0:
 		return errors.New("a server's log-probabilities cannot come with layers")
 	}

@@ -21,8 +21,8 @@ func checkGeneration(in Input, benchmark Benchmark) error {
 	for _, attempt := range attempts {
 		samples := len(attempts[0].Ref)
 		if samples == 0 || len(attempt.Ref) != samples || len(attempt.Coder) != samples {
-			return fmt.Errorf("problem %q has %d responses of the ref and %d of the coder, where %d of each are expected",
-				attempt.ID, len(attempt.Ref), len(attempt.Coder), max(1, samples))
+			return fmt.Errorf("problem %q has %d responses of the ref and %d of the coder, "+
+				"where %d of each are expected", attempt.ID, len(attempt.Ref), len(attempt.Coder), max(1, samples))
 		}
 		for _, response := range answered(slices.Concat(attempt.Ref, attempt.Coder)) {
 			score := response.Score
@@ -35,8 +35,8 @@ func checkGeneration(in Input, benchmark Benchmark) error {
 		compared = compared || len(ref) > 0
 	}
 	if !compared {
-		return fmt.Errorf("no problem was answered by both models, so there is nothing to compare; check the server:\n%s",
-			strings.Join(failures(in, attempts), "; "))
+		return fmt.Errorf("no problem was answered by both models, so there is nothing to compare; "+
+			"check the server:\n%s", strings.Join(failures(in, attempts), "; "))
 	}
 	return nil
 }
@@ -53,7 +53,7 @@ func rejections(in Input, attempts []Attempt) []string {
 	return describeFaults(in, attempts, format, func(r Response) string { return r.Unreadable })
 }
 
-// describeFaults fills a format with a model's responses that have a cause, all its responses, its name and the first cause.
+// describeFaults fills a format with a model's responses that have a cause, all of them, its name and the first cause.
 func describeFaults(in Input, attempts []Attempt, format string, cause func(Response) string) (sentences []string) {
 	names := []string{in.Ref.Name, in.Coder.Name}
 	for model, of := range []func(Attempt) []Response{ofRef, ofCoder} {
@@ -178,7 +178,9 @@ func parting(attempts []Attempt, rows []results.Outcome) *results.Parting {
 // addGeneration completes the block and the rows with what only generate mode has.
 func addGeneration(block *results.Block, in Input, benchmark Benchmark, rows []results.Outcome) (warnings []string) {
 	attempts := benchmark.Generation.Attempts
-	g := &results.Generation{Samples: len(attempts[0].Ref), Sampling: benchmark.Generation.Sampling, Effort: effort(attempts...)}
+	g := &results.Generation{
+		Samples: len(attempts[0].Ref), Sampling: benchmark.Generation.Sampling, Effort: effort(attempts...),
+	}
 	block.Mode, block.Generation = "generate", g
 	for i := range rows {
 		rows[i].Responses = &results.Responses{Effort: effort(attempts[i])}
@@ -224,8 +226,11 @@ func samples(benchmark Benchmark) (rows []results.Sample) {
 					row.Reason, row.Error = "failed request", &response.Error
 				} else {
 					row.Response, row.Reasoning, row.Truncated = &response.Text, response.Reasoning, response.Truncated
-					row.Extracted, row.Score, row.Reason = unlessZero(response.Extracted), &response.Score, response.Reason
-					row.PromptTokens, row.CompletionTokens = unlessZero(response.PromptTokens), response.completionCount()
+					row.Extracted = unlessZero(response.Extracted)
+					row.Score = &response.Score
+					row.Reason = response.Reason
+					row.PromptTokens = unlessZero(response.PromptTokens)
+					row.CompletionTokens = response.completionCount()
 				}
 				rows = append(rows, row)
 			}

@@ -27,7 +27,8 @@ func codeAttempts(benchmark Benchmark) (attempts []Attempt, err error) {
 	for i, attempt := range attempts {
 		attempts[i].Group = strings.ToLower(attempt.Group)
 		if !slices.Contains(difficulties, attempts[i].Group) {
-			return nil, fmt.Errorf("problem %q has the difficulty %q: it must be easy, medium or hard", attempt.ID, attempt.Group)
+			return nil, fmt.Errorf("problem %q has the difficulty %q: it must be easy, medium or hard", attempt.ID,
+				attempt.Group)
 		}
 	}
 	return attempts, nil
@@ -43,7 +44,9 @@ func firstAnswer(responses []Response) (extracted *string, right *bool) {
 	return &responses[0].Extracted, new(responses[0].Score == 1)
 }
 
-func addLCB(document *results.Document, block *results.Block, window string, attempts []Attempt, outcomes []results.Outcome) {
+func addLCB(
+	document *results.Document, block *results.Block, window string, attempts []Attempt, outcomes []results.Outcome,
+) {
 	slices.SortFunc(block.Task.Groups, func(a, b results.Score) int {
 		return slices.Index(difficulties, a.Name) - slices.Index(difficulties, b.Name)
 	})

@@ -39,7 +39,8 @@ func addLongBench(document *results.Document, block *results.Block, g *Generatio
 
 	for i, attempt := range g.Attempts {
 		row := results.LongBenchProblem{
-			ID: attempt.ID, Task: attempt.Group, Gold: attempt.Gold, Truncated: attempt.Truncated, Outcome: &outcomes[i],
+			ID: attempt.ID, Task: attempt.Group, Gold: attempt.Gold, Truncated: attempt.Truncated,
+			Outcome: &outcomes[i],
 		}
 		at := slices.IndexFunc(g.Categories, func(category Reported) bool {
 			return len(category.Attempts) == 0 && slices.Contains(slices.Concat(category.Groups...), attempt.Group)

@@ -74,7 +74,10 @@ func outlineGeneration(g Generation) *Generation {
 	for i, attempt := range g.Attempts {
 		responses := func(token int32) (list []Response) {
 			for sample := range max(1, g.Samples, len(attempt.Ref)) {
-				list = append(list, Response{Extracted: string(rune('0' + sample%3)), Tokens: []int32{token}, PromptTokens: 1, CompletionTokens: 1})
+				answer := string(rune('0' + sample%3))
+				list = append(list, Response{
+					Extracted: answer, Tokens: []int32{token}, PromptTokens: 1, CompletionTokens: 1,
+				})
 			}
 			return list
 		}

@@ -27,16 +27,20 @@ func TestRealPublishedKeysAndTypes(t *testing.T) {
 		return fmt.Sprintf("%T", value)
 	}
 	// The document's two deep windows end in different layers. Without damage many floats are whole numbers.
-	shape := resultstest.Shape{Layers: 92, Experts: 8, Sequences: 4, Length: 9, Domains: []string{"math", "code"}, Problems: 30}
+	shape := resultstest.Shape{
+		Layers: 92, Experts: 8, Sequences: 4, Length: 9, Domains: []string{"math", "code"}, Problems: 30,
+	}
 	text92 := strings.Replace(string(text), "deep_layers_88_92", "deep_layers_88_91", 1)
 	probes := resultstest.Suite(shape)
 	generating := resultstest.Suite(shape)
 	for i := range generating.Benchmarks {
 		benchmark := &generating.Benchmarks[i]
-		g := resultstest.Generated(resultstest.Run{Benchmark: benchmark.Name, Problems: 30, Samples: 3}).Benchmarks[0].Generation
+		g := resultstest.Generated(resultstest.Run{Benchmark: benchmark.Name, Problems: 30,
+			Samples: 3}).Benchmarks[0].Generation
 		for _, attempt := range g.Attempts { // three different answers fill top3
 			for sample, answer := range []string{"1", "2", "3"} {
-				attempt.Coder[sample], attempt.Ref[sample] = assemble.Response{Extracted: answer}, assemble.Response{Extracted: answer}
+				attempt.Coder[sample], attempt.Ref[sample] = assemble.Response{Extracted: answer},
+					assemble.Response{Extracted: answer}
 			}
 		}
 		benchmark.Problems, benchmark.CodeProblems, benchmark.Generation = nil, nil, g
@@ -58,10 +62,12 @@ func TestRealPublishedKeysAndTypes(t *testing.T) {
 	if err := json.Unmarshal(text, &published); err != nil {
 		t.Fatal(err)
 	}
-	if b := published.AIME; len(b.Domains) != 2 || b.Domains[1].Ref != 1.5594 || b.Tiers.Deep != 66.28 || b.AIME.CorrectRef != 29 {
+	if b := published.AIME; len(b.Domains) != 2 || b.Domains[1].Ref != 1.5594 || b.Tiers.Deep != 66.28 ||
+		b.AIME.CorrectRef != 29 {
 		t.Errorf("read the published document as %+v", b)
 	}
-	if b := published.LCB; b.Overall.Ref != 2.6911 || *b.LCB.PassEasyRef != "9/10 (90.0%)" || b.Tiers.Deep != 61.56 || *published.LCBProblems[9].Pass {
+	if b := published.LCB; b.Overall.Ref != 2.6911 || *b.LCB.PassEasyRef != "9/10 (90.0%)" || b.Tiers.Deep != 61.56 ||
+		*published.LCBProblems[9].Pass {
 		t.Errorf("read the published document as %+v", b)
 	}
 }

@@ -276,7 +276,8 @@ func reported(list []Reported, attempts []Attempt, rows []results.Outcome) (scor
 			const rounding = 0.0501 // to one decimal
 			given, computed := pair[0], pair[1]
 			if given != nil && (computed == nil || !(math.Abs(*given-*computed) <= rounding)) {
-				return nil, fmt.Errorf("the score %q is given as %v, which is not the mean of its problems' scores", item.Name, *given)
+				return nil, fmt.Errorf("the score %q is given as %v, which is not the mean of its problems' scores",
+					item.Name, *given)
 			}
 		}
 		score.Ref, score.Coder = cmp.Or(item.Ref, score.Ref), cmp.Or(item.Coder, score.Coder)

@@ -27,7 +27,8 @@ func TestTheEffectOfSettingsByHand(t *testing.T) {
 		t.Errorf("identical weights have a share of %v", share)
 	}
 	in.ControlKLDs = nil
-	if document := resultstest.Folder(t, in).Document; document.KLD.SettingsEffect != nil || document.DifferingSettings == nil {
+	if document := resultstest.Folder(t, in).Document; document.KLD.SettingsEffect != nil ||
+		document.DifferingSettings == nil {
 		t.Errorf("without a control, got %+v", document.KLD.SettingsEffect)
 	}
 }
@@ -50,7 +51,8 @@ func TestEachBlockOfASuiteHasItsOwnEffect(t *testing.T) {
 }
 
 func TestAControlThatDoesNotFitIsRefused(t *testing.T) {
-	for want, klds := range map[string][]float64{"2 of 3 tokens": {1, 1}, "sequence 1, position 2": {1, math.NaN(), 1}} {
+	for want, klds := range map[string][]float64{"2 of 3 tokens": {1, 1},
+		"sequence 1, position 2": {1, math.NaN(), 1}} {
 		in := byHand()
 		in.DifferingSettings, in.ControlKLDs = groupsDiffer, klds
 		if _, err := assemble.Folder(in); err == nil || !strings.Contains(err.Error(), want) {

@@ -128,7 +128,8 @@ func addDomains(block *results.Block, in Input) (warnings []string) {
 		block.Domains = append(block.Domains, domain)
 	}
 	if len(lone) > 2 {
-		return append(warnings, fmt.Sprintf("%q and %d more domains are one sequence each, so they have no intervals", lone[0], len(lone)-1))
+		return append(warnings, fmt.Sprintf("%q and %d more domains are one sequence each, so they have no intervals",
+			lone[0], len(lone)-1))
 	}
 	for _, name := range lone {
 		warnings = append(warnings, fmt.Sprintf("the domain %q is one sequence, so it has no intervals", name))
@@ -139,7 +140,9 @@ func addDomains(block *results.Block, in Input) (warnings []string) {
 func llamaCpp(tokens []results.Token) *results.LlamaCpp {
 	row := func(i int) metrics.LlamaCppToken {
 		t := &tokens[i]
-		return metrics.LlamaCppToken{CoderLoss: -t.CoderLogProb, RefLoss: -t.RefLogProb, KLD: t.KLD, SameTop: t.Rank == 1}
+		return metrics.LlamaCppToken{
+			CoderLoss: -t.CoderLogProb, RefLoss: -t.RefLogProb, KLD: t.KLD, SameTop: t.Rank == 1,
+		}
 	}
 	known := func(value float64) *float64 {
 		if !finite(value) {

@@ -30,12 +30,13 @@ func worstTokens(in Input) []results.WorstToken {
 	text := func(ids ...int32) string { return showBytes(in.Decode(ids)) }
 	listed := make([]results.WorstToken, len(worst))
 	for i, token := range worst {
+		before := in.Sequences[token.Sequence].IDs[:token.Position]
 		listed[i] = results.WorstToken{
 			Sequence:     int(token.Sequence),
 			Position:     int(token.Position),
 			Domain:       token.Domain,
 			KLD:          token.KLD,
-			Context:      text(in.Sequences[token.Sequence].IDs[max(0, token.Position-contextTokens):token.Position]...),
+			Context:      text(before[max(0, len(before)-contextTokens):]...),
 			Token:        text(token.Token),
 			RefTop1:      text(token.RefTop1),
 			CoderTop1:    text(token.CoderTop1),

@@ -57,7 +57,8 @@ func (c *Claimed) Save(response Response) error {
 		err = appendLine(c.journalPath(), text)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot save a response in %s (%w): the same command resumes the run", c.journalPath(), cause(err))
+		return fmt.Errorf("cannot save a response in %s (%w): the same command resumes the run", c.journalPath(),
+			cause(err))
 	}
 	return nil
 }

@@ -12,8 +12,10 @@ import (
 )
 
 var responses = []Response{
-	{Model: 0, Fingerprint: "aa", ID: "1", Text: "two\nlines and half a character \xe6\x95", Tokens: []int32{1, 2}, Truncated: true},
-	{Model: 2, Fingerprint: "cc", ID: "1", Sample: 3, Reasoning: "so", Text: "70", PromptTokens: 5, CompletionTokens: 2},
+	{Model: 0, Fingerprint: "aa", ID: "1", Text: "two\nlines and half a character \xe6\x95", Tokens: []int32{1, 2},
+		Truncated: true},
+	{Model: 2, Fingerprint: "cc", ID: "1", Sample: 3, Reasoning: "so", Text: "70", PromptTokens: 5,
+		CompletionTokens: 2},
 	{Model: 1, ID: "long", Text: strings.Repeat("x", 1<<17)},
 }
 

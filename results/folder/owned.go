@@ -136,7 +136,8 @@ func (h contents) checkRoom(names []string) error {
 			continue
 		}
 		if slices.ContainsFunc(h.run.Files, func(file results.File) bool { return file.Path == name }) {
-			return fmt.Errorf("%s has been changed since moeval wrote it, so it is not replaced: %s", h.path(name), makeRoom)
+			return fmt.Errorf("%s has been changed since moeval wrote it, so it is not replaced: %s", h.path(name),
+				makeRoom)
 		}
 		return inTheWay(h.path(name))
 	}

@@ -24,7 +24,8 @@ func progressEntries(dir string) (own []string, others int) {
 	entries, _ := os.ReadDir(dir) // what cannot be listed is left alone
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		if entry.Name() == results.StagingFolder || strings.HasSuffix(path, partial) || beginsLike(path, results.BinaryMark) {
+		if entry.Name() == results.StagingFolder || strings.HasSuffix(path, partial) ||
+			beginsLike(path, results.BinaryMark) {
 			own = append(own, path)
 		} else {
 			others++

@@ -48,7 +48,8 @@ func ReadShards(dirs []string) ([]Shard, error) {
 		if len(shards) > 0 {
 			first := shards[0]
 			if s.Count != first.Count {
-				return nil, fmt.Errorf("%s is one of %d shards, and %s one of %d: they are not of one run", dir, s.Count, first.Dir, first.Count)
+				return nil, fmt.Errorf("%s is one of %d shards, and %s one of %d: they are not of one run", dir,
+					s.Count, first.Dir, first.Count)
 			}
 			// A shard of the first release lists no weights, and cannot vouch for two that do.
 			listing := slices.IndexFunc(shards, func(other Shard) bool { return other.Run.Fingerprints.Weights != nil })
@@ -102,11 +103,13 @@ func readShard(dir string) (s Shard, err error) {
 	}
 	err = decodeNumbers(text, &s.ShardDocument)
 	if version := max(s.FormatVersion, run.FormatVersion); version > ShardFormatVersion {
-		return s, fmt.Errorf("%s has format version %d, and this moeval reads up to %d: update moeval", dir, version, ShardFormatVersion)
+		return s, fmt.Errorf("%s has format version %d, and this moeval reads up to %d: update moeval", dir, version,
+			ShardFormatVersion)
 	}
 	placed := s.Index >= 0 && s.Index < s.Count && fmt.Sprintf("%d/%d", s.Index, s.Count) == run.Settings["shard"]
 	if err != nil || s.Kind != ShardKind || !placed {
-		return s, fmt.Errorf("%s is damaged: it does not describe shard %v", filepath.Join(dir, results.ResultFile), run.Settings["shard"])
+		return s, fmt.Errorf("%s is damaged: it does not describe shard %v", filepath.Join(dir, results.ResultFile),
+			run.Settings["shard"])
 	}
 	return s, nil
 }
@@ -115,7 +118,8 @@ func readShard(dir string) (s Shard, err error) {
 // each machine and whose content other settings or the fingerprints cover.
 func portable(run results.Run) results.Run {
 	run.Settings, run.Fingerprints.Data = maps.Clone(run.Settings), slices.Clone(run.Fingerprints.Data)
-	for _, name := range []string{"shard", "ref", "coder", "data", "calibration", "profile", "python", "rubric", "device"} {
+	local := []string{"shard", "ref", "coder", "data", "calibration", "profile", "python", "rubric", "device"}
+	for _, name := range local {
 		delete(run.Settings, name)
 	}
 	for index := range run.Fingerprints.Data {

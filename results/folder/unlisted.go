@@ -59,7 +59,8 @@ func provenFiles(dir string, run results.Run) []results.File {
 func provenResults(dir string, run results.Run) []string {
 	// What each file begins with.
 	marks := map[string]string{
-		results.TokensFile: "PAR1", results.ShardFile: results.BinaryMark, results.SamplesFile: rowMark, results.ExchangesFile: rowMark,
+		results.TokensFile: "PAR1", results.ShardFile: results.BinaryMark, results.SamplesFile: rowMark,
+		results.ExchangesFile: rowMark,
 	}
 	// What each file holds somewhere. A sweep's result is the only document without a version.
 	words := map[string][]string{

@@ -153,7 +153,8 @@ func WriteTables(dir string, tables []page.Table) error {
 	}
 	for _, t := range tables {
 		stem := filepath.Join(dir, t.Name)
-		if err := cmp.Or(writeBytes(stem+".csv", page.CSV(t)), writeBytes(stem+".md", []byte(t.Markdown(2)))); err != nil {
+		err := cmp.Or(writeBytes(stem+".csv", page.CSV(t)), writeBytes(stem+".md", []byte(t.Markdown(2))))
+		if err != nil {
 			return err
 		}
 	}
@@ -162,7 +163,8 @@ func WriteTables(dir string, tables []page.Table) error {
 
 // WriteReport saves a report's two pages in dir.
 func WriteReport(dir string, html, markdown []byte) error {
-	return cmp.Or(writeBytes(filepath.Join(dir, results.ReportHTMLFile), html), writeBytes(filepath.Join(dir, results.ReportMarkdownFile), markdown))
+	return cmp.Or(writeBytes(filepath.Join(dir, results.ReportHTMLFile), html),
+		writeBytes(filepath.Join(dir, results.ReportMarkdownFile), markdown))
 }
 
 func writeJSON(path string, value any) error {
@@ -184,7 +186,8 @@ func writeTokens[T any](path string, tokens iter.Seq[T]) error {
 	// The library holds a row group in memory until it is whole.
 	const groupRows, batchRows = 1 << 16, 1 << 10
 	return writeFile(path, func(w io.Writer) error {
-		writer := parquet.NewGenericWriter[T](w, parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(groupRows),
+		writer := parquet.NewGenericWriter[T](w, parquet.Compression(&parquet.Zstd),
+			parquet.MaxRowsPerRowGroup(groupRows),
 			parquet.KeyValueMetadata(results.VersionKey, strconv.Itoa(results.FormatVersion)))
 		batch := make([]T, 0, batchRows)
 		for token := range tokens {

@@ -18,8 +18,9 @@ type Gate struct {
 
 var syntax = regexp.MustCompile(`^\s*([^<>=!]*[^<>=!\s])\s*(>=|<=|==|!=|>|<)\s*([^<>=!\s]+)\s*$`)
 
-// Parse reads KEY OPERATOR NUMBER. The key is one of the document or of each of its Scoped parts that has it, or a dotted
-// path such as checkpoint_layers.3.state_cos or groups.easy.delta_score, in which * stands for every item of a list.
+// Parse reads KEY OPERATOR NUMBER. The key is one of the document or of each of its Scoped parts that has it, or a
+// dotted path such as checkpoint_layers.3.state_cos or groups.easy.delta_score, in which * stands for every item of a
+// list.
 func Parse(text string) (Gate, error) {
 	parts := syntax.FindStringSubmatch(text)
 	if parts == nil {

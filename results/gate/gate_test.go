@@ -9,11 +9,13 @@ import (
 )
 
 var document = results.Document{LayersEvaluated: 2, AIME: &results.Block{
-	Divergence: &results.Divergence{MeanKLD: 0.06, MeanKLDCI: &metrics.Interval{0.04, 0.08}, Top1: 95, Top5: 99.99999999},
-	AIME:       &results.AIMEScore{CorrectCoder: 28},
-	Flips:      &results.Flips{RightToWrong: 1},
-	Domains:    []results.Domain{{Name: "wiki.test", MeanKLD: 0.2}},
-	Layers:     []results.Layer{{StateCos: 0.99}, {Layer: 1, StateCos: 0.8}},
+	Divergence: &results.Divergence{
+		MeanKLD: 0.06, MeanKLDCI: &metrics.Interval{0.04, 0.08}, Top1: 95, Top5: 99.99999999,
+	},
+	AIME:    &results.AIMEScore{CorrectCoder: 28},
+	Flips:   &results.Flips{RightToWrong: 1},
+	Domains: []results.Domain{{Name: "wiki.test", MeanKLD: 0.2}},
+	Layers:  []results.Layer{{StateCos: 0.99}, {Layer: 1, StateCos: 0.8}},
 }}
 
 func evaluate(text string) (string, error) {
@@ -45,8 +47,9 @@ func TestWhatIsNoNumberNeverPasses(t *testing.T) {
 		"mean_kld>nan": "plain number", "top1_agreement_pct<95%": "plain number",
 		"mean_kdl>1": "nearest numbers are mean_kld", "top1<1": "are top1_agreement_pct",
 		"state_cos<1": "are checkpoint_layers.*.state_cos", "checkpoint_layers.2.state_cos<1": "no key",
-		"kld_benchmark.mean_kld>1": "no key", "strata_hot_warm_static_pct<1": "is null", "top1_agreement_pct_ci95.0<1": "is null",
-		"aime2025_accuracy_coder<1": "aime2025_correct_coder", "mean_kld_ci95>1": "mean_kld_ci95.0",
+		"kld_benchmark.mean_kld>1": "no key", "strata_hot_warm_static_pct<1": "is null",
+		"top1_agreement_pct_ci95.0<1": "is null",
+		"aime2025_accuracy_coder<1":   "aime2025_correct_coder", "mean_kld_ci95>1": "mean_kld_ci95.0",
 	} {
 		if _, err := evaluate(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
@@ -57,7 +60,8 @@ func TestWhatIsNoNumberNeverPasses(t *testing.T) {
 func TestSeveralBlocksAndNamedItems(t *testing.T) {
 	document := results.Document{AIME: document.AIME, LCB: &results.Block{
 		Divergence: &results.Divergence{MeanKLD: 0.3},
-		Task:       &results.Task{Groups: []results.Score{{Name: "easy", Delta: new(-10.0)}, {Name: "hard", Delta: new(-1.0)}}},
+		Task: &results.Task{Groups: []results.Score{{Name: "easy", Delta: new(-10.0)},
+			{Name: "hard", Delta: new(-1.0)}}},
 	}, LongBench: &results.Block{}}
 	for text, want := range map[string]string{
 		"livecodebench_rolling_window.mean_kld>0.1": "livecodebench_rolling_window.mean_kld is 0.3",

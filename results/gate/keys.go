@@ -142,7 +142,9 @@ func whyNoNumber(e entry, entries []entry) string {
 	if e.value == nil {
 		return e.label + " is null, since this run cannot measure it: gate on another key"
 	}
-	inside := slices.DeleteFunc(slices.Clone(entries), func(other entry) bool { return !strings.HasPrefix(other.path, e.path+".") })
+	inside := slices.DeleteFunc(slices.Clone(entries), func(other entry) bool {
+		return !strings.HasPrefix(other.path, e.path+".")
+	})
 	if len(inside) > 0 {
 		entries = inside
 	}

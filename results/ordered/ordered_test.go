@@ -13,7 +13,11 @@ func TestMarshal(t *testing.T) {
 		Null   *float64       `json:"null"`
 		Empty  []int          `json:"empty"`
 		Map    map[string]any `json:"map"`
-	}{Z: []float64{100, math.Copysign(0, -1), 1.0 / 3, 1e-7, 2e20}, Map: map[string]any{"b": uint64(1 << 63), "a": "<&>\n"}}
+	}{
+		Z: []float64{100, math.Copysign(0, -1), 1.0 / 3, 1e-7, 2e20}, Map: map[string]any{
+			"b": uint64(1 << 63), "a": "<&>\n",
+		},
+	}
 	want := `{
   "z": [100.0, 0.0, 0.3333333333333333, 1e-07, 2e+20],
   "null": null,
