@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine/modeltest"
-	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/kernels"
 	"github.com/moeval/moeval/results"
@@ -48,10 +48,10 @@ func matchesPyTorch(t *testing.T, pair string) {
 
 // bothPaths compares two coders under fast: the pair's goes through the float tiles, and the rounded one
 // through the integer tiles.
-func bothPaths(t *testing.T, pair string) evals.Settings {
+func bothPaths(t *testing.T, pair string) task.Settings {
 	settings := evalstest.PairSettings(t, pair)
 	settings.Coders = append(settings.Coders, "quant:Q4_0")
-	settings.Exact, settings.Fast = false, true
+	settings.Precision = task.Fast
 	return settings
 }
 
@@ -65,8 +65,8 @@ func allIdentical(t *testing.T, what string, got, want []results.Folder) {
 func isZeroAgainstItself(t *testing.T, pair string) {
 	settings := evalstest.PairSettings(t, pair)
 	settings.Coders = []string{settings.Ref}
-	for threads, exact := range map[int]bool{1: true, 3: false} {
-		settings.Threads, settings.Exact, settings.Fast = threads, exact, !exact
+	for threads, precision := range map[int]string{1: task.Exact, 3: task.Fast} {
+		settings.Threads, settings.Precision = threads, precision
 		evalstest.Zero(t, evalstest.KLD(t, settings))
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/results"
 )
 
@@ -79,11 +80,11 @@ func TestTheSettingsEffectIsThatOfTheRefsWeights(t *testing.T) {
 	}
 
 	// A control takes no part in the search for an answer.
-	settings.Data, settings.Context = []evals.Data{{Path: "sample"}}, 0
+	settings.Data, settings.Context = []task.Source{{Path: "sample"}}, 0
 	probe, err := evals.AIME2025(t.Context(), settings)
 	evalstest.Must(t, err)
 	defer func() { evalstest.Must(t, probe.Close()) }()
-	folders, err = probe.Run(t.Context())
+	folders, err = probe.Run(t.Context(), task.Storage{})
 	evalstest.Must(t, err)
 	if share := folders[2].Document.AIME.SettingsEffect.Share; math.Abs(share-100) > 1e-6 {
 		t.Errorf("in a probe the share is %v", share)

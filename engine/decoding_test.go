@@ -198,7 +198,7 @@ func TestNGramTableIsReadByRow(t *testing.T) {
 		table.Source = counted
 		job := stream.Job{
 			Models:    []stream.Model{{Network: network, Shared: 512}, {Network: openNetwork(t, path), Shared: 512}},
-			Sequences: []stream.Sequence{{Tokens: randomTokens(1, tokens), Scored: []int32{1}}}, Threads: 1, Memory: 1 << 30,
+			Sequences: []stream.Sequence{{Tokens: randomTokens(1, tokens), Scored: []int32{1}}}, Options: stream.Options{Threads: 1, Memory: 1 << 30},
 		}
 		plan, err := job.Plan()
 		evalstest.Must(t, err)

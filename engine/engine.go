@@ -25,8 +25,6 @@ import (
 )
 
 // Open opens a ref and its coders, and checks that token ids mean the same to all local ones.
-//
-// The result's type is internal: it serves moeval's evaluations, and its members may change.
 func Open(ctx context.Context, ref string, coders []string, options llm.Options) (*llm.Group, error) {
 	views, err := checkNames(ref, coders)
 	if err != nil {
@@ -37,8 +35,8 @@ func Open(ctx context.Context, ref string, coders []string, options llm.Options)
 	o.views, o.evidence = map[int][]view.View{}, view.Evidence{TierPercents: options.TierPercents, Seed: options.Seed}
 	o.Close, o.Rank, o.CheckWrite, o.Write = o.close, o.rank, o.checkWrite, o.write
 	o.View, o.Advice = o.view, o.advice
-	if options.StreamBytes > 0 {
-		o.streamer = o.client.NewStreamer(ctx, options.StreamBytes)
+	if options.Stream {
+		o.streamer = o.client.NewStreamer(ctx, min(max(options.Memory/8, 1), 16<<30))
 	}
 	// A server that is down should not wait for a download.
 	for _, name := range names {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/task"
 )
 
 const hidden = 64
@@ -102,7 +103,7 @@ func TestExpertLayouts(t *testing.T) {
 
 			// Blocks run along a matrix's rows, however it is stored.
 			settings := evalstest.Brief(t, single, "quant:Q4_0")
-			settings.Exact, settings.Fast = false, true
+			settings.Precision = task.Fast
 			want := evalstest.KLD(t, settings)
 			settings.Ref = transposed
 			evalstest.Identical(t, "rounding transposed experts", evalstest.KLD(t, settings), want)
@@ -127,8 +128,7 @@ func TestRenumberedExperts(t *testing.T) {
 				keepExperts(model, layer, 5, 2, 7, 0, 3, 6, 1, 4)
 			}
 			settings := evalstest.Settings(t, ref, model.Write(), ref)
-			for _, settings.Exact = range []bool{false, true} {
-				settings.Fast = !settings.Exact
+			for _, settings.Precision = range []string{task.Fast, task.Exact} {
 				folders := evalstest.All(t, settings)
 				evalstest.Close(t, folders[0], 1e-8)
 				// Only a tie between two experts' counts lets their numbers decide a tier.

@@ -142,7 +142,7 @@ func leastMemory(network *blocks.Network, threads, window int, reserved int64) (
 	}
 	job := stream.Job{
 		Models: []stream.Model{model, model}, Sequences: []stream.Sequence{sequence},
-		Threads: threads, Memory: math.MaxInt64, Reserved: reserved,
+		Options: stream.Options{Threads: threads, Memory: math.MaxInt64, Reserved: reserved},
 	}
 	plan, err := job.Plan()
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/task"
 )
 
 // packer makes one matrix of random codes, with weights of about the oracles' size. Each of its methods adds
@@ -245,7 +246,7 @@ func TestPackedModelsEqualTheirDecodedTwins(t *testing.T) {
 		exact := evalstest.All(t, settings)
 		evalstest.Close(t, exact[0], 1e-10)
 		// Rounding activations to 8 bits costs about as much as rounding the weights so.
-		settings.Exact, settings.Fast, settings.Coders = false, true, settings.Coders[:1]
+		settings.Precision, settings.Coders = task.Fast, settings.Coders[:1]
 		evalstest.Close(t, evalstest.KLD(t, settings), 3*exact[1].Document.KLD.MeanKLD)
 	})
 }
@@ -264,7 +265,7 @@ func TestCheckpointsOwnTiers(t *testing.T) {
 
 	settings := evalstest.Brief(t, modeltest.Oracle(t, "kimi_k3", "ref"), modeltest.Oracle(t, "kimi_k3", "coder"))
 	exact := evalstest.KLD(t, settings).Document.KLD
-	settings.Exact, settings.Fast = false, true
+	settings.Precision = task.Fast
 	if fast := evalstest.KLD(t, settings).Document.KLD; exact.Tiers.Source != "expert_tiers" || math.Abs(fast.MeanKLD/exact.MeanKLD-1) > 0.1 {
 		t.Errorf("the tiers come from %q, and the mean KLD is %v under exact and %v under fast", exact.Tiers.Source, exact.MeanKLD, fast.MeanKLD)
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/engine/stream"
-	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/metrics/moe"
 )
 
@@ -44,7 +44,7 @@ func oracleJob(t *testing.T, family string) stream.Job {
 	models, err := engine.Open(t.Context(), modeltest.Oracle(t, family, "ref"), nil, llm.Options{})
 	evalstest.Must(t, err)
 	t.Cleanup(func() { _ = models.Close() })
-	job := stream.Job{Models: []stream.Model{models.Models[0].Model}, Threads: 2, Exact: true, Memory: 1 << 30}
+	job := stream.Job{Models: []stream.Model{models.Models[0].Model}, Options: stream.Options{Threads: 2, Exact: true, Memory: 1 << 30}}
 	job.Models[0].Shared = job.Models[0].Network.Head.Rows
 	for _, text := range evalstest.Texts(t) {
 		var sequence stream.Sequence
@@ -220,7 +220,7 @@ func TestProfileRanksAsItsTextDoes(t *testing.T) {
 		return evalstest.File(t, "profile.json", "\uFEFF"+string(text))
 	}
 	settings := evalstest.Settings(t, modeltest.Oracle(t, "mixtral", "ref"), "prune:6", modeltest.Oracle(t, "mixtral", "coder"))
-	settings.Calibration = evals.Calibration{Profile: save(1, layers)}
+	settings.Calibration = task.Calibration{Profile: save(1, layers)}
 	folders := evalstest.All(t, settings)
 	if got := folders[0].Document.KLD.MeanKLD; !near(got, recorded.KLDs["prune:6,reap"]) {
 		t.Errorf("mean KLD %v, want %v", got, recorded.KLDs["prune:6,reap"])
@@ -232,7 +232,7 @@ func TestProfileRanksAsItsTextDoes(t *testing.T) {
 
 	// Which matrices are rounded changes once the experts are ranked.
 	settings = evalstest.Settings(t, modeltest.Oracle(t, "mixtral", "ref"), "prune:6+tiered:Q8_0,Q8_0,Q2_0")
-	settings.Calibration, settings.TierPercents = evals.Calibration{Profile: save(1, layers)}, &[2]float64{50, 10}
+	settings.Calibration, settings.TierPercents = task.Calibration{Profile: save(1, layers)}, [2]float64{50, 10}
 	chained := evalstest.All(t, settings)[0]
 	evalstest.Warned(t, chained, "--tiers is not used")
 	if said := strings.Join(chained.Run.Warnings, "\n"); strings.Count(said, "are left as they are") != 1 {

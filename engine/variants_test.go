@@ -11,6 +11,7 @@ import (
 
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/kernels"
 )
 
@@ -96,7 +97,7 @@ func TestFastIsNearPyTorch(t *testing.T) {
 	}
 	evalstest.Must(t, json.Unmarshal(v.Expected, &want))
 	settings := evalstest.Settings(t, modeltest.Oracle(t, v.Base, "ref"), v.View)
-	settings.Exact, settings.Fast = false, true
+	settings.Precision = task.Fast
 	kernels.Each(func(tier kernels.Tier) {
 		if gap := evalstest.KLD(t, settings).Document.KLD.MeanKLD/want.KLD - 1; max(gap, -gap) > 0.03 || max(gap, -gap) < 1e-5 {
 			t.Errorf("%s: the mean KLD is %+.4f %% from PyTorch's", tier, 100*gap)

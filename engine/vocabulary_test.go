@@ -11,6 +11,7 @@ import (
 	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/task"
 )
 
 // pad grows the vocabulary to a size. The head's new rows repeat its old ones, so that they take a known
@@ -52,7 +53,7 @@ func TestPaddedVocabulary(t *testing.T) {
 		for _, sizes := range [][2]int{{512, 1024}, {1024, 512}, {515, 1024}, {1024, 577}} {
 			t.Run(fmt.Sprint(name, sizes), func(t *testing.T) {
 				settings := evalstest.Brief(t, pad(load(), sizes[0]), pad(load(), sizes[1]))
-				settings.Exact, settings.Fast = false, true
+				settings.Precision = task.Fast
 				folder := evalstest.KLD(t, settings)
 				evalstest.Close(t, folder, 1e-8)
 				block := folder.Document.KLD

@@ -10,6 +10,7 @@ import (
 
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/kernels"
 )
 
@@ -56,10 +57,10 @@ func TestNaNAndInfinityAreTraced(t *testing.T) {
 				copy(model.Tensor(name).Data, original)
 				t.Run(fmt.Sprint(format, " ", stem, " ", value), func(t *testing.T) {
 					// The damaged model is the coder under one precision, and the ref under the other.
-					for _, exact := range []bool{false, true} {
+					for _, precision := range []string{task.Fast, task.Exact} {
 						settings := evalstest.Brief(t, sound, damaged)
-						settings.Exact, settings.Fast, settings.Context = exact, !exact, 12
-						if exact == (value > 0) {
+						settings.Precision, settings.Context = precision, 12
+						if (precision == task.Exact) == (value > 0) {
 							settings.Ref, settings.Coders[0] = damaged, sound
 						}
 						evalstest.Refused(t, settings, append(phrases, damaged+": NaN or infinity")...)
@@ -78,7 +79,7 @@ func TestNaNIsTracedUnderEveryTier(t *testing.T) {
 				model.EncodeMatrices(format)
 				poison(model, name, value)
 				settings := evalstest.Brief(t, modeltest.Oracle(t, "qwen2", "ref"), model.Write())
-				settings.Exact, settings.Fast, settings.Context = false, true, 12
+				settings.Precision, settings.Context = task.Fast, 12
 				kernels.Each(func(tier kernels.Tier) {
 					t.Run(fmt.Sprint(tier, " ", format, " ", name, " ", value), func(t *testing.T) { evalstest.Refused(t, settings, name) })
 				})
@@ -112,7 +113,7 @@ func TestLargeActivationsStayFinite(t *testing.T) {
 	model.SetValues("token_embd.weight", slices.Repeat([]float32{1}, 512*hidden))
 	model.SetValues("blk.0.attn_norm.weight", slices.Repeat([]float32{3000}, hidden))
 	settings := evalstest.Brief(t, model.Write(), "quant:Q8_0")
-	settings.Exact, settings.Fast = false, true
+	settings.Precision = task.Fast
 	kernels.Each(func(kernels.Tier) { evalstest.Close(t, evalstest.KLD(t, settings), 0.01) })
 }
 
@@ -148,7 +149,7 @@ func TestMixedTensorTypes(t *testing.T) {
 			mixed := model.Write()
 			settings := evalstest.Settings(t, decoded(model), mixed)
 			evalstest.Close(t, evalstest.KLD(t, settings), 1e-10)
-			settings.Exact, settings.Fast = false, true
+			settings.Precision = task.Fast
 			folder := evalstest.KLD(t, settings)
 			evalstest.Close(t, folder, activationNoise)
 			if folder.Document.KLD.MeanKLD < 1e-7 {
@@ -194,7 +195,7 @@ func TestNVFP4Scales(t *testing.T) {
 	packed.Add("blk.0.attn_q.input_scale", []int{1}, []float32{9})
 	settings := evalstest.Settings(t, plain.Write(), packed.Write())
 	evalstest.Close(t, evalstest.KLD(t, settings), 1e-10)
-	settings.Exact, settings.Fast = false, true
+	settings.Precision = task.Fast
 	evalstest.Close(t, evalstest.KLD(t, settings), activationNoise)
 
 	packed.Pick("blk.0.ffn_gate_exps.scale", []int{0, 1, 2})
@@ -213,8 +214,7 @@ func TestQuantViewEqualsTheFileThatItStandsFor(t *testing.T) {
 			}
 		}
 		settings := evalstest.Brief(t, modeltest.Oracle(t, "granitemoe", "ref.gguf"), view, model.Write())
-		for _, settings.Exact = range []bool{false, true} {
-			settings.Fast = !settings.Exact
+		for _, settings.Precision = range []string{task.Fast, task.Exact} {
 			folders := evalstest.All(t, settings)
 			evalstest.Identical(t, view, folders[0], folders[1])
 			if got, want := folders[0].Document.ModelBytes, folders[1].Document.ModelBytes; got != want {

@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine/modeltest"
-	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/testenv"
 )
 
@@ -52,7 +52,7 @@ func TestRealLlamaCppScoresWrittenFilesAsTheirViews(t *testing.T) {
 			const coder = "prune:6,random"
 			ref := model.WriteSplitGGUF(2, false)[0]
 			settings := evalstest.Settings(t, ref, coder)
-			settings.Data, settings.Context, settings.Limit = []evals.Data{{Path: text}}, 64, 2
+			settings.Data, settings.Context, settings.Limit = []task.Source{{Path: text}}, 64, 2
 			folders, err := evalstest.Try(t, settings, "llama.cpp")
 			evalstest.Must(t, err)
 			view, got := folders[0].Document.KLD.LlamaCpp, perplexity(t, save(t, openGroup(t, ref, coder)))

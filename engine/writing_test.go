@@ -16,6 +16,7 @@ import (
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/task"
 )
 
 // save writes a view, and returns its path.
@@ -35,7 +36,7 @@ func save(t *testing.T, models *llm.Group) string {
 func scoresAsItsView(t *testing.T, ref, coder string) string {
 	t.Helper()
 	settings := evalstest.Brief(t, ref, coder, save(t, openGroup(t, ref, coder)))
-	settings.Context, settings.Exact, settings.Fast = 32, false, true
+	settings.Context, settings.Precision = 32, task.Fast
 	folders := evalstest.All(t, settings)
 	if !slices.Equal(folders[0].Tokens, folders[1].Tokens) || folders[0].Document.KLD.MeanKLD == 0 {
 		t.Errorf("the view has a KLD of %v, and its checkpoint of %v", folders[0].Document.KLD.MeanKLD, folders[1].Document.KLD.MeanKLD)

@@ -16,25 +16,26 @@ import (
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/testenv"
 	"github.com/moeval/moeval/results"
 )
 
 func demoPath(t *testing.T, name string) string {
-	return filepath.Join(testenv.Root(t), "engine", "internal", "demo", name)
+	return filepath.Join(testenv.Root(t), "engine", "demo", name)
 }
 
-func demo(t *testing.T, coders ...string) evals.Settings {
+func demo(t *testing.T, coders ...string) task.Settings {
 	settings := evalstest.Settings(t, "demo", coders...)
-	settings.Data = []evals.Data{{Path: "sample"}}
+	settings.Data = []task.Source{{Path: "sample"}}
 	return settings
 }
 
-func probe(t *testing.T, settings evals.Settings) []results.Folder {
+func probe(t *testing.T, settings task.Settings) []results.Folder {
 	t.Helper()
 	comparison, err := evals.AIME2025(t.Context(), settings)
 	evalstest.Must(t, err)
-	folders, err := comparison.Run(t.Context())
+	folders, err := comparison.Run(t.Context(), task.Storage{})
 	evalstest.Must(t, err)
 	evalstest.Must(t, comparison.Close())
 	return folders
@@ -96,7 +97,7 @@ func TestDemoMatchesPyTorch(t *testing.T) {
 
 func TestProbeIgnoresThreadsAndOtherCoders(t *testing.T) {
 	settings := demo(t, "quant:Q2_0,experts", "demo")
-	settings.Limit, settings.Exact, settings.Fast, settings.Threads = 4, false, true, 5
+	settings.Limit, settings.Precision, settings.Threads = 4, task.Fast, 5
 	together := probe(t, settings)
 	for _, problem := range together[1].Document.AIMEProblems {
 		if !slices.Equal(problem.Top3Probs, problem.Top3ProbsRef) {
@@ -180,12 +181,12 @@ func TestTheProbesHeadlineIsThatOfItsProblemsAsText(t *testing.T) {
 	save := func(domain, content string) {
 		path := filepath.Join(t.TempDir(), "data.jsonl")
 		evalstest.Must(t, os.WriteFile(path, []byte(content), 0o600))
-		settings.Data = []evals.Data{{Domain: domain, Path: path}}
+		settings.Data = []task.Source{{Domain: domain, Path: path}}
 	}
 	save("", texts)
-	comparison, err := evals.KLD(t.Context(), settings, "")
+	comparison, err := evals.KLD(t.Context(), settings)
 	evalstest.Must(t, err)
-	folders, err := comparison.Run(t.Context())
+	folders, err := comparison.Run(t.Context(), task.Storage{})
 	evalstest.Must(t, errors.Join(err, comparison.Close()))
 	want := folders[0].Document.KLD
 

@@ -11,6 +11,7 @@ import (
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/task"
 )
 
 // Templates in the manner of several families. A turn is its role's initial, a colon, its text and <|im_end|>.
@@ -160,7 +161,7 @@ func TestATemplatesOwnTextIsNoOverlap(t *testing.T) {
 		`and answer in few words and in plain English. ` +
 		`{% for m in messages %}<|im_start|>This is the turn of the {{ m.role }}: {{ m.content }}<|im_end|>{% endfor %}`
 	settings := evalstest.Settings(t, ref.Write(), "prune:75%")
-	chats := func(first int, answered bool) []evals.Data {
+	chats := func(first int, answered bool) []task.Source {
 		var rows []map[string]any
 		for number := first; number < first+4; number++ {
 			question, answer := fmt.Sprint(number*7919), "yes"
@@ -171,12 +172,12 @@ func TestATemplatesOwnTextIsNoOverlap(t *testing.T) {
 		}
 		return evalstest.Rows(t, rows...)
 	}
-	overlap := func(calibration, data []evals.Data) string {
+	overlap := func(calibration, data []task.Source) string {
 		settings.Calibration.Data, settings.Data = calibration, data
-		comparison, err := evals.KLD(t.Context(), settings, "")
+		comparison, err := evals.KLD(t.Context(), settings)
 		evalstest.Must(t, err)
 		evalstest.Must(t, comparison.Close())
-		for _, warning := range comparison.Outlines[0].Run.Warnings {
+		for _, warning := range comparison.Record.Warnings {
 			if share, _, found := strings.Cut(warning, " of the data is the same"); found {
 				return share
 			}

@@ -11,7 +11,7 @@ import (
 // controls returns the models that measure the effect of coders' settings, which a job takes after the coders. places
 // has, for each coder, the index of its control among the job's measurements, or 0 if it has none.
 func (c *Comparison) controls() (controls []*stream.Model, places []int) {
-	coders := c.lineup.Models[1:]
+	coders := c.Models.Models[1:]
 	places = make([]int, len(coders))
 	for index, coder := range coders {
 		if coder.Control == nil || c.served() {
@@ -37,12 +37,12 @@ func differingSettings(coder llm.Model) (settings []results.Setting) {
 
 // controlKLDs has an entry for each of a coder's tokens. It is nil if the coder has no control, or if some shards
 // are of a release that measured none.
-func (d *draft) controlKLDs(coder int) []float64 {
-	if d.Controls == nil || d.Controls[coder] == 0 {
+func (f *findings) controlKLDs(coder int) []float64 {
+	if f.Controls == nil || f.Controls[coder] == 0 {
 		return nil
 	}
-	tokens := d.measurements[d.Controls[coder]].Tokens
-	if len(tokens) != len(d.measurements[coder].Tokens) {
+	tokens := f.measurements[f.Controls[coder]].Tokens
+	if len(tokens) != len(f.measurements[coder].Tokens) {
 		return nil
 	}
 	klds := make([]float64, len(tokens))

@@ -2,47 +2,34 @@ package evals
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
 
 	"github.com/moeval/moeval/datasets/rows"
-	"github.com/moeval/moeval/evals/longrun"
+	"github.com/moeval/moeval/evals/longbench"
 	"github.com/moeval/moeval/evals/respond"
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/results"
 )
 
-// GradeSettings say what Grade scores. Benchmark, Responses and Threads are required.
-type GradeSettings struct {
+// GradeOptions say what Grade scores.
+type GradeOptions struct {
 	Benchmark string // results.AIME2025, results.LiveCodeBench or results.LongBench
-	// Responses is a file of rows {"id", "response"}, a run's samples.jsonl, or the benchmark's own output.
-	Responses string
-	// MoreResponses are further such files, which are graded together with it.
-	MoreResponses []string
-	// Data has the problems. Without it they are the official ones, unless the responses hold their answers.
-	Data      []Data
+	// Responses are files of rows {"id", "response"}, runs' samples.jsonl, or the benchmark's own output.
+	Responses []string
 	Code      CodeOptions
-	LongBench LongBenchOptions
-	Threads   int
-
-	// These may be nil, as in Settings.
-	Download func(file string, done, total int64)
-	Progress func(done float64, stage string)
-	// Long is as in Settings.
-	Long longrun.Options
+	LongBench longbench.Options
 }
 
-// Grading is saved responses that have been matched with their problems.
+// Grading is saved responses that have been matched with their problems. Run may add to its Record's warnings.
 type Grading struct {
-	// Outline has the keys that the result will have. Its numbers mean nothing.
-	Outline  results.Grades
-	Data     []results.DataFingerprint // of the answers alone, if the responses hold them
-	Warnings []string                  // Run may add to them
+	task.Prepared
 
-	settings  GradeSettings
+	settings  task.Settings
+	options   GradeOptions
+	grades    results.Grades    // an outline, unless task is nil
 	task      task.Task         // nil for LongBench's prediction files, which are graded as they are read
 	problems  []respond.Problem // the task's items, as rows are checked against them
 	responses []respond.SavedResponse
@@ -50,23 +37,18 @@ type Grading struct {
 	refAlone  bool  // the responses are all a run's ref's
 }
 
-// Grade prepares to score saved responses, with no model.
-func Grade(ctx context.Context, settings GradeSettings) (g *Grading, err error) {
-	if settings.Responses == "" || settings.Threads < 1 {
-		return nil, errors.New("grading needs a file of responses, and at least one thread")
-	}
-	if settings.Progress == nil {
-		settings.Progress = func(float64, string) {}
-	}
-	g = &Grading{settings: settings}
+// Grade prepares to score saved responses, with no model. The settings' Data has the problems. Without it they are
+// the official ones, unless the responses hold their answers.
+func Grade(ctx context.Context, settings task.Settings, options GradeOptions) (g *Grading, err error) {
+	g = &Grading{settings: settings, options: options}
 	load, known := map[string]func(context.Context, []*rows.File) error{
 		results.AIME2025: g.loadAIME, results.LiveCodeBench: g.loadCode, results.LongBench: g.loadLongBench,
-	}[settings.Benchmark]
+	}[options.Benchmark]
 	if !known {
-		return nil, fmt.Errorf("there is no benchmark %q: use aime2025, livecodebench or longbench", settings.Benchmark)
+		return nil, fmt.Errorf("there is no benchmark %q: use aime2025, livecodebench or longbench", options.Benchmark)
 	}
 	var files []*rows.File
-	for _, path := range settings.files() {
+	for _, path := range options.Responses {
 		file, err := rows.Open(path) // once, since it may be a pipe
 		if err != nil {
 			return nil, err
@@ -76,23 +58,28 @@ func Grade(ctx context.Context, settings GradeSettings) (g *Grading, err error) 
 	if err := load(ctx, files); err != nil {
 		return nil, err
 	}
-	if g.task == nil {
-		return g, nil
+	if g.task != nil {
+		err = g.match()
 	}
-	if g.items, err = respond.MatchSaved(g.responses, g.problems); err != nil {
-		return nil, err
-	}
-	if err := g.countResponses(); err != nil {
-		return nil, err
-	}
-	for source := range files {
-		g.markUnclosed(source)
-	}
-	g.Outline = g.document(make([]task.Verdict, len(g.responses)))
-	return g, nil
+	g.Outlines = []any{g.grades}
+	return g, err
 }
 
-func (s GradeSettings) files() []string { return append([]string{s.Responses}, s.MoreResponses...) }
+// match finds each response's problem.
+func (g *Grading) match() (err error) {
+	g.items, err = respond.MatchSaved(g.responses, g.problems)
+	if err != nil {
+		return err
+	}
+	if err := g.countResponses(); err != nil {
+		return err
+	}
+	for source := range g.options.Responses {
+		g.markUnclosed(source)
+	}
+	g.grades = g.document(make([]task.Verdict, len(g.responses)))
+	return nil
+}
 
 // countResponses warns of what is in no score.
 func (g *Grading) countResponses() error {
@@ -107,13 +94,13 @@ func (g *Grading) countResponses() error {
 	}
 	if scored == 0 {
 		return fmt.Errorf("%s has no response to score: they are null, as those of failed requests are",
-			strings.Join(g.settings.files(), ", "))
+			strings.Join(g.options.Responses, ", "))
 	}
 	if failed > 0 {
-		g.Warnings = append(g.Warnings, fmt.Sprintf("%d of the %d rows have no response, and are in no score", failed, len(g.responses)))
+		g.Record.Warnings = append(g.Record.Warnings, fmt.Sprintf("%d of the %d rows have no response, and are in no score", failed, len(g.responses)))
 	}
 	if total := len(g.task.Items()); len(asked) < total {
-		g.Warnings = append(g.Warnings, fmt.Sprintf("the responses are to %d of the data's %d problems, and the score is over those alone", len(asked), total))
+		g.Record.Warnings = append(g.Record.Warnings, fmt.Sprintf("the responses are to %d of the data's %d problems, and the score is over those alone", len(asked), total))
 	}
 	return nil
 }
@@ -140,16 +127,16 @@ func (g *Grading) markUnclosed(source int) {
 		}
 	}
 	if doubtful > 0 {
-		g.Warnings = append(g.Warnings, fmt.Sprintf(
+		g.Record.Warnings = append(g.Record.Warnings, fmt.Sprintf(
 			`%d of the %d responses lack the tag with which most close their thinking, and are graded whole: if they were cut off, give them "truncated": true`,
 			doubtful, len(replies)))
 	}
 }
 
 // Run grades the responses.
-func (g *Grading) Run(ctx context.Context) (results.Grades, error) {
+func (g *Grading) Run(ctx context.Context, storage task.Storage) (results.Grades, error) {
 	if g.task == nil {
-		return g.Outline, nil
+		return g.grades, nil
 	}
 	var submissions []task.Submission
 	var places []int
@@ -158,7 +145,8 @@ func (g *Grading) Run(ctx context.Context) (results.Grades, error) {
 			submissions, places = append(submissions, task.Submission{Item: g.items[index], Reply: response.Reply}), append(places, index)
 		}
 	}
-	found, err := task.GradeAll(ctx, g.task, submissions, g.settings.Threads, g.settings.Long.Store, g.settings.Progress)
+	g.settings.Phase("grading")
+	found, err := task.GradeAll(ctx, g.task, submissions, g.settings.Threads, storage.Store, g.settings.Progress)
 	if err != nil {
 		return results.Grades{}, err
 	}
@@ -180,7 +168,7 @@ func (g *Grading) warnOfChanges(verdicts []task.Verdict) {
 		}
 	}
 	if changed > 0 {
-		g.Warnings = append(g.Warnings, fmt.Sprintf("%d of the %d responses now score otherwise than in their run: check that --data is the run's",
+		g.Record.Warnings = append(g.Record.Warnings, fmt.Sprintf("%d of the %d responses now score otherwise than in their run: check that --data is the run's",
 			changed, len(g.responses)))
 	}
 }

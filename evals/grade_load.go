@@ -22,7 +22,7 @@ import (
 // readResponses takes every file through a reader.
 func (g *Grading) readResponses(files []*rows.File, read func(*rows.File, string) ([]respond.SavedResponse, error)) error {
 	for source, file := range files {
-		responses, err := read(file, g.settings.Benchmark)
+		responses, err := read(file, g.options.Benchmark)
 		if err != nil {
 			return err
 		}
@@ -65,14 +65,14 @@ func (g *Grading) problemsOfAIME(ctx context.Context) ([]aime.Set, error) {
 			set.Problems = append(set.Problems, datasets.Problem{ID: id, Answer: golds[index]})
 		}
 		if ids != nil {
-			g.Data = respond.Answers(ids, golds)
+			g.Record.Fingerprints.Data = respond.Answers(ids, golds)
 			return []aime.Set{set}, nil
 		}
 	}
-	sets, err := Settings{Download: g.settings.Download}.readAIME(ctx, g.settings.Data)
+	sets, err := readAIME(ctx, g.settings, g.settings.Data)
 	var record task.Work
 	aime.Record(&record, sets)
-	g.Data = record.Data
+	g.Record.Fingerprints.Data = record.Data
 	return sets, err
 }
 
@@ -80,9 +80,9 @@ func (g *Grading) loadCode(ctx context.Context, files []*rows.File) error {
 	if err := g.readResponses(files, readCodeResponses); err != nil {
 		return err
 	}
-	set, err := g.settings.Code.load(ctx, g.settings.Data, Settings{Download: g.settings.Download})
+	set, err := g.options.Code.load(ctx, g.settings, g.settings.Data)
 	if err == nil {
-		err = g.settings.Code.prepare(ctx, set)
+		err = set.Prepare(ctx, g.options.Code.Execution)
 	}
 	if err != nil {
 		return err
@@ -90,13 +90,13 @@ func (g *Grading) loadCode(ctx context.Context, files []*rows.File) error {
 	for index, item := range set.Items() {
 		g.problems = append(g.problems, respond.Problem{ID: item.ID, Statement: set.Statement(index)})
 	}
-	g.task, g.Warnings = set, slices.Clone(set.Warnings())
-	g.Data = []results.DataFingerprint{{Domain: results.LiveCodeBench,
+	g.task, g.Record.Warnings = set, slices.Clone(set.Warnings())
+	g.Record.Fingerprints.Data = []results.DataFingerprint{{Domain: results.LiveCodeBench,
 		Source: set.Source(), Fingerprint: set.Fingerprint()}}
 	return nil
 }
 
-// readCodeResponses is saved.Read that also takes the benchmark's own output files.
+// readCodeResponses is respond.ReadSaved that also takes the benchmark's own output files.
 func readCodeResponses(file *rows.File, benchmark string) (responses []respond.SavedResponse, err error) {
 	ids, texts, own, err := livecodebench.ReadResponses(file)
 	if err != nil {
@@ -121,7 +121,7 @@ func readCodeResponses(file *rows.File, benchmark string) (responses []respond.S
 }
 
 func (g *Grading) loadLongBench(ctx context.Context, files []*rows.File) error {
-	options := g.settings.LongBench.with(g.settings.Data, 0, g.settings.Download)
+	options := g.options.LongBench.With(g.settings)
 	options.GradeOnly = true
 	var predictions, others []*rows.File
 	for _, file := range files {
@@ -145,7 +145,7 @@ func (g *Grading) loadLongBench(ctx context.Context, files []*rows.File) error {
 		return err
 	}
 	g.task, g.problems = set, problemsOfLongBench(set)
-	g.Data = []results.DataFingerprint{{Domain: results.LongBench, Source: set.Source(), Fingerprint: set.Fingerprint()}}
+	g.Record.Fingerprints.Data = []results.DataFingerprint{{Domain: results.LongBench, Source: set.Source(), Fingerprint: set.Fingerprint()}}
 	return nil
 }
 
@@ -171,21 +171,21 @@ func (g *Grading) gradePredictions(ctx context.Context, files []*rows.File, opti
 			return err
 		}
 	}
-	g.Outline = results.Grades{FormatVersion: results.FormatVersion, Task: summary.Tasks[0].Name, Score: *summary.Overall}
+	g.grades = results.Grades{FormatVersion: results.FormatVersion, Task: summary.Tasks[0].Name, Score: *summary.Overall}
 	if len(summary.Tasks) > 1 {
-		g.Outline.Task, g.Outline.Parts = results.LongBench, map[string]float64{}
+		g.grades.Task, g.grades.Parts = results.LongBench, map[string]float64{}
 		for _, own := range summary.Tasks {
-			g.Outline.Parts[own.Name] = *own.Value
+			g.grades.Parts[own.Name] = *own.Value
 		}
-		addEditions(g.Outline.Parts, summary)
+		addEditions(g.grades.Parts, summary)
 	}
 	var ids []string
 	var answers [][]string
 	for _, prediction := range predictions {
 		ids, answers = append(ids, prediction.ID), append(answers, prediction.Answers)
-		g.Outline.Samples = append(g.Outline.Samples, graded(prediction.ID, prediction.Verdict))
+		g.grades.Samples = append(g.grades.Samples, graded(prediction.ID, prediction.Verdict))
 	}
-	g.Data = respond.Answers(ids, answers)
+	g.Record.Fingerprints.Data = respond.Answers(ids, answers)
 	return nil
 }
 

@@ -30,7 +30,7 @@ func (g *Grading) counts(response respond.SavedResponse) bool {
 }
 
 func (g *Grading) document(verdicts []task.Verdict) results.Grades {
-	document := results.Grades{FormatVersion: results.FormatVersion, Task: g.settings.Benchmark, Parts: map[string]float64{}}
+	document := results.Grades{FormatVersion: results.FormatVersion, Task: g.options.Benchmark, Parts: map[string]float64{}}
 	for index, response := range g.responses {
 		grade := graded(response.ID, verdicts[index])
 		if response.Failure != "" {
@@ -51,7 +51,7 @@ func (g *Grading) document(verdicts []task.Verdict) results.Grades {
 	for name, group := range scores.groups {
 		if len(scores.groups) > 1 {
 			document.Parts[name] = group.percent()
-		} else if g.settings.Benchmark == results.LongBench {
+		} else if g.options.Benchmark == results.LongBench {
 			document.Task = name
 		}
 	}

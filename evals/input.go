@@ -3,48 +3,44 @@ package evals
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/results/assemble"
 )
 
-// draft has all that is known without a measurement.
-func (c *Comparison) draft() *draft {
-	d := &draft{Generated: c.runner != nil, Served: c.served(), Shapes: c.shapes, warnings: c.warnings()}
-	_, d.Controls = c.controls()
-	for coder := range c.lineup.Models[1:] {
-		d.Inputs = append(d.Inputs, c.input(coder+1))
+// findings has all that is known without a measurement.
+func (c *Comparison) findings() *findings {
+	f := &findings{Runs: c.runs, Generated: c.runner != nil, Served: c.served(), Shapes: c.shapes, warnings: c.warnings()}
+	_, f.Controls = c.controls()
+	for coder := range c.Models.Models[1:] {
+		f.Inputs = append(f.Inputs, c.input(coder+1))
 	}
-	for _, outline := range c.Outlines {
-		d.Runs = append(d.Runs, outline.Run)
-	}
-	for group := range c.work.Benchmarks {
+	for group := range c.Work.Benchmarks {
 		// A probe's problems are its benchmark's first sequences.
-		d.Firsts = append(d.Firsts, max(0, slices.IndexFunc(c.work.Sequences, func(s stream.Sequence) bool { return s.Group == group })))
+		f.Firsts = append(f.Firsts, max(0, slices.IndexFunc(c.Work.Sequences, func(s stream.Sequence) bool { return s.Group == group })))
 	}
 	if !c.unmeasured {
-		d.work.Sequences, d.work.Domains, d.decode = c.work.Sequences, c.work.Domains, c.lineup.Tokenizer.Decode
+		f.work.Sequences, f.work.Domains, f.decode = c.Work.Sequences, c.Work.Domains, c.Models.Tokenizer.Decode
 	}
-	return d
+	return f
 }
 
 func (c *Comparison) input(coder int) assemble.Input {
-	ref, own := c.lineup.Models[0], c.lineup.Models[coder]
+	ref, own := c.Models.Models[0], c.Models.Models[coder]
 	input := assemble.Input{
 		Ref: describe(ref), Coder: describe(own), Shards: fmt.Sprintf("%d/%d", own.Files, own.Files),
-		Protocol: c.work.Protocol, Precision: c.settings.precision(), DataSource: c.dataSource(),
-		TierPercents: c.settings.TierPercents, Seed: c.settings.Seed, DifferingSettings: differingSettings(own),
+		Protocol: c.Settings.Protocol, Precision: c.Settings.Precision, DataSource: c.Work.DataSource(),
+		TierPercents: &c.Settings.TierPercents, Seed: c.Settings.Seed, DifferingSettings: differingSettings(own),
 	}
 	if own.Server != nil && ref.Server != nil {
 		input.Precision = "server"
 	}
-	for _, benchmark := range c.work.Benchmarks {
+	for _, benchmark := range c.Work.Benchmarks {
 		input.Benchmarks = append(input.Benchmarks, benchmark(coder))
 	}
 	if c.served() {
-		input.TopK = c.settings.Servers.TopLogProbabilities
+		input.TopK = c.Settings.TopLogProbabilities
 	} else if stream.Aligned(ref.Network, own.Network) {
 		for index, layer := range own.Network.Layers {
 			tiers, profiled := c.tiersOf(coder, index)
@@ -60,14 +56,4 @@ func describe(model llm.Model) assemble.Model {
 		return assemble.Model{Name: model.Name}
 	}
 	return assemble.Model{Name: model.Name, Bytes: model.Bytes, BitsPerWeight: 8 * float64(model.Bytes) / float64(model.Weights)}
-}
-
-func (c *Comparison) dataSource() string {
-	var sources []string
-	for _, data := range c.work.Data {
-		if !slices.Contains(sources, data.Source) {
-			sources = append(sources, data.Source)
-		}
-	}
-	return strings.Join(sources, ", ")
 }

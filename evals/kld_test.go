@@ -14,6 +14,7 @@ import (
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/results"
 )
 
@@ -73,8 +74,8 @@ func model(t *testing.T, addBOS bool, changes ...any) string {
 	return gguf.Write()
 }
 
-func plain(t *testing.T, text string) []evals.Data {
-	return []evals.Data{{Path: evalstest.File(t, "text.txt", text)}}
+func plain(t *testing.T, text string) []task.Source {
+	return []task.Source{{Path: evalstest.File(t, "text.txt", text)}}
 }
 
 func chat(contents ...string) map[string]any {
@@ -90,7 +91,7 @@ func TestWindows(t *testing.T) {
 		bos            bool
 		protocol       string
 		context, limit int
-		data           []evals.Data
+		data           []task.Source
 		want           string
 		total          int
 	}{
@@ -159,7 +160,7 @@ func TestLlamaCppProtocol(t *testing.T) {
 	}
 	for _, c := range []struct {
 		context int
-		data    []evals.Data
+		data    []task.Source
 		phrase  string
 	}{
 		{4, plain(t, "0123456\n"), "two chunks"},
@@ -174,10 +175,10 @@ func TestLlamaCppProtocol(t *testing.T) {
 
 func TestDefaultWindow(t *testing.T) {
 	for limit, want := range map[uint32]int{4096: 2048, 100: 100, 0: 2048} {
-		comparison, err := evals.KLD(t.Context(), evalstest.Settings(t, model(t, false, "llama.context_length", limit), "quant:Q8_0"), "")
+		comparison, err := evals.KLD(t.Context(), evalstest.Settings(t, model(t, false, "llama.context_length", limit), "quant:Q8_0"))
 		evalstest.Must(t, err)
-		if evalstest.Must(t, comparison.Close()); comparison.Context != want {
-			t.Errorf("a limit of %d gives windows of %d, want %d", limit, comparison.Context, want)
+		if evalstest.Must(t, comparison.Close()); comparison.Work.Context != want {
+			t.Errorf("a limit of %d gives windows of %d, want %d", limit, comparison.Work.Context, want)
 		}
 	}
 	settings := evalstest.Settings(t, model(t, true, "llama.context_length", uint32(1)), "quant:Q8_0")
@@ -185,7 +186,7 @@ func TestDefaultWindow(t *testing.T) {
 	settings.Context = 8
 	evalstest.Warned(t, evalstest.KLD(t, settings), "8 tokens are longer than the 1")
 
-	settings.Context, settings.Data = 0, []evals.Data{{Path: "sample"}}
+	settings.Context, settings.Data = 0, []task.Source{{Path: "sample"}}
 	_, err := evals.AIME2025(t.Context(), settings)
 	evalstest.Contains(t, fmt.Sprint(err), "context length of 1")
 }
@@ -229,14 +230,14 @@ func TestChats(t *testing.T) {
 
 func TestDomains(t *testing.T) {
 	settings, texts := evalstest.Settings(t, model(t, false), "quant:Q4_0"), evalstest.Texts(t)
-	parts := []evals.Data{evalstest.Rows(t, texts[0])[0], evalstest.Rows(t, texts[1])[0], evalstest.Rows(t, texts[2])[0], plain(t, "0123")[0]}
+	parts := []task.Source{evalstest.Rows(t, texts[0])[0], evalstest.Rows(t, texts[1])[0], evalstest.Rows(t, texts[2])[0], plain(t, "0123")[0]}
 	parts[0].Domain, parts[1].Domain, parts[2].Domain = "words", "code", "words"
 	settings.Data = parts
 	block := evalstest.KLD(t, settings).Document.KLD
 	if len(block.Domains) != 2 || block.Domains[0].ScoredTokens+block.Domains[1].ScoredTokens+3 != block.ScoredTokens {
 		t.Fatalf("got the domains %+v", block.Domains)
 	}
-	for index, data := range [][]evals.Data{{parts[0], parts[2]}, {parts[1]}} {
+	for index, data := range [][]task.Source{{parts[0], parts[2]}, {parts[1]}} {
 		settings.Data = data
 		alone := evalstest.KLD(t, settings).Document.KLD
 		if got := block.Domains[index]; got.Name != data[0].Domain || got.MeanKLD != alone.MeanKLD || !reflect.DeepEqual(got.Perplexity, alone.Overall) {
@@ -265,11 +266,11 @@ func TestSample(t *testing.T) {
 }
 
 func TestSettingsAreCheckedFirst(t *testing.T) {
-	for phrase, change := range map[string]func(*evals.Settings){
-		"needs a ref": func(s *evals.Settings) { s.Coders = nil },
-		"threads":     func(s *evals.Settings) { s.Threads = 0 },
-		"at least 3":  func(s *evals.Settings) { s.Context = -1 },
-		"tiers":       func(s *evals.Settings) { s.TierPercents = &[2]float64{80, 80} },
+	for phrase, change := range map[string]func(*task.Settings){
+		"needs a ref": func(s *task.Settings) { s.Coders = nil },
+		"threads":     func(s *task.Settings) { s.Threads = 0 },
+		"at least 3":  func(s *task.Settings) { s.Context = -1 },
+		"tiers":       func(s *task.Settings) { s.TierPercents = [2]float64{80, 80} },
 	} {
 		settings := evalstest.Settings(t, "demo", "demo")
 		settings.Data = nil
@@ -297,9 +298,9 @@ func TestProgressAndCancellation(t *testing.T) {
 				cancel()
 			}
 		}
-		comparison, err := evals.KLD(ctx, settings, "")
+		comparison, err := evals.KLD(ctx, settings)
 		evalstest.Must(t, err)
-		if folders, err := comparison.Run(ctx); !errors.Is(err, context.Canceled) || folders != nil {
+		if folders, err := comparison.Run(ctx, task.Storage{}); !errors.Is(err, context.Canceled) || folders != nil {
 			t.Errorf("cancelled at step %d: got %v", stop, err)
 		}
 		cancel()

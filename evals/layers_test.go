@@ -13,20 +13,21 @@ import (
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/results"
 )
 
-func tryLayers(t *testing.T, settings evals.Settings, layers []int, attribute bool) ([]results.Folder, error) {
+func tryLayers(t *testing.T, settings task.Settings, layers []int, attribute bool) ([]results.Folder, error) {
 	comparison, err := evals.Layers(t.Context(), settings, layers, attribute)
 	if err != nil {
 		return nil, err
 	}
-	folders, err := comparison.Run(t.Context())
+	folders, err := comparison.Run(t.Context(), task.Storage{})
 	return folders, errors.Join(err, comparison.Close())
 }
 
 // studied attributes to all layers, for the first coder.
-func studied(t *testing.T, settings evals.Settings) results.Folder {
+func studied(t *testing.T, settings task.Settings) results.Folder {
 	t.Helper()
 	folders, err := tryLayers(t, settings, nil, true)
 	evalstest.Must(t, err)
@@ -186,7 +187,7 @@ func TestExpertsAreMatchedByRouterRow(t *testing.T) {
 
 func TestLayersDoNotDependOnThreadsWavesOrCompany(t *testing.T) {
 	settings := evalstest.Settings(t, modeltest.Oracle(t, "qwen3_next", "ref"), "quant:Q4_0")
-	settings.Exact, settings.Fast, settings.Context, settings.Limit = false, true, 40, 6
+	settings.Precision, settings.Context, settings.Limit = task.Fast, 40, 6
 	want := studied(t, settings)
 	plain := evalstest.KLD(t, settings)
 	if !slices.Equal(plain.Tokens, want.Tokens) {

@@ -1,7 +1,6 @@
 package evals
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -9,50 +8,34 @@ import (
 
 	"github.com/moeval/moeval/evals/longbench"
 	"github.com/moeval/moeval/evals/task"
-	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/assemble"
 )
 
-// LongBenchOptions choose LongBench's tasks, and say where its other data are.
-type LongBenchOptions struct {
-	Tasks []string // names of tasks, or "v1", "e" or "v2"
-	// Prompts is a folder of the official templates, and Jieba that of jieba's dictionary. Each is
-	// downloaded if it is needed and "".
-	Prompts, Jieba string
-}
-
-func (o LongBenchOptions) with(data []Data, limit int, download func(string, int64, int64)) longbench.Options {
-	return longbench.Options{Paths: paths(data), Tasks: o.Tasks, Limit: limit, Prompts: o.Prompts, Jieba: o.Jieba, Download: download}
-}
-
 // LongBench prepares to evaluate the rows in Data; without any, the official ones from the Hub. It has no
 // probe, so the models always generate.
-func LongBench(ctx context.Context, settings Settings, options LongBenchOptions) (*Comparison, error) {
-	settings.Generation = cmp.Or(settings.Generation, &Generation{})
-	if err := settings.check(); err != nil {
+func LongBench(ctx context.Context, settings task.Settings, options longbench.Options) (*Comparison, error) {
+	settings.Mode = task.Generate
+	if err := Begin(&settings); err != nil {
 		return nil, err
 	}
-	settings.budget = budget.New(settings.Memory)
-	chosen := options.with(settings.Data, settings.Limit, settings.Download)
-	chosen.Memory = settings.budget
-	set, err := longbench.Load(ctx, chosen)
+	set, err := longbench.Load(ctx, options.With(settings))
 	if err != nil {
 		return nil, err
 	}
-	return prepare(ctx, settings, func(c *Comparison, _ task.Request) error {
-		c.work.Data = []results.DataFingerprint{{Domain: results.LongBench, Source: set.Source(), Fingerprint: set.Fingerprint()}}
+	return Prepare(ctx, settings, func(c *Comparison, _ task.Request) error {
+		c.Work.Data = []results.DataFingerprint{{Domain: results.LongBench, Source: set.Source(), Fingerprint: set.Fingerprint()}}
 		c.warnOfNames(results.LongBench, "tasks")
 		outline := set.Summarise(slices.Repeat([]*float64{new(0.0)}, len(set.Items())))
 		if !outline.Complete && len(outline.Tasks) > 1 {
-			c.work.Warnf("not all of LongBench's tasks are run, so the means over tasks cannot be set beside published ones")
+			c.Work.Warnf("not all of LongBench's tasks are run, so the means over tasks cannot be set beside published ones")
 		}
 		var names []string
 		for _, own := range outline.Tasks {
 			names = append(names, own.Name)
 		}
-		c.resolved["task"], c.shapes = names, set.Shapes()
-		return c.generate(ctx, assemble.Benchmark{Name: results.LongBench, DataSource: set.Source()}, set, 1, nil)
+		c.Record.Settings["task"], c.shapes = names, set.Shapes()
+		return c.Generate(ctx, assemble.Benchmark{Name: results.LongBench, DataSource: set.Source()}, set, 1, nil)
 	})
 }
 

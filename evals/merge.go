@@ -1,60 +1,51 @@
 package evals
 
 import (
-	"context"
 	"encoding/json"
 	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/stream"
-	"github.com/moeval/moeval/evals/experts"
-	"github.com/moeval/moeval/evals/longrun"
-	"github.com/moeval/moeval/evals/prune"
+	"github.com/moeval/moeval/evals/task"
+	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/assemble"
 )
 
-// fill makes a shard's part of a comparison.
-func (c *Comparison) fill(part *longrun.Part, d *draft, numbers []int) (err error) {
-	*part = longrun.Part{
-		Shard: c.settings.Long.Shard, Numbers: numbers, Seconds: d.seconds, Warnings: d.warnings,
-		Domains: d.work.Domains, Measurements: d.measurements, Pieces: map[int32][]byte{},
+// part is what a shard saves of its findings.
+func (f *findings) part(shard task.Shard, tokenizer llm.Tokenizer) (part *task.Part, err error) {
+	part = &task.Part{
+		Shard: shard, Numbers: f.numbers, Seconds: f.seconds, Warnings: f.warnings,
+		Domains: f.work.Domains, Measurements: f.measurements, Pieces: map[int32][]byte{},
 	}
 	note := func(ids ...int32) {
 		for _, id := range ids {
 			if _, known := part.Pieces[id]; !known {
-				part.Pieces[id] = c.lineup.Tokenizer.Piece(id)
+				part.Pieces[id] = tokenizer.Piece(id)
 			}
 		}
 	}
-	for _, sequence := range d.work.Sequences {
+	for _, sequence := range f.work.Sequences {
 		part.Sequences = append(part.Sequences, stream.Sequence{
 			Tokens: sequence.Tokens, Scored: sequence.Scored, Group: sequence.Group, Uncounted: sequence.Uncounted,
 		})
 		note(sequence.Tokens...)
 	}
-	for _, measurement := range d.measurements {
+	for _, measurement := range f.measurements {
 		for _, token := range measurement.Tokens {
 			note(token.RefTop, token.CoderTop)
 		}
 	}
-	part.Comparison, err = json.Marshal(d)
-	return err
+	part.Comparison, err = json.Marshal(f)
+	return part, err
 }
 
-// Merge joins all the shards of one run, in their order, which the caller has checked.
-//
-// Its types are internal: they serve moeval's command, and their members may change.
-func Merge(ctx context.Context, parts []longrun.Part, threads int) (merged longrun.Merged, err error) {
+// Merge joins a comparison's shards into what its Run would have returned.
+func Merge(parts task.Parts) ([]results.Folder, error) {
 	parts = unlessAllMeasured(parts)
 	var numbers []int
-	seconds := 0.0
 	for _, part := range parts {
-		numbers, seconds = append(numbers, part.Numbers...), seconds+part.Seconds
-		for _, warning := range part.Warnings {
-			if !slices.Contains(merged.Warnings, warning) {
-				merged.Warnings = append(merged.Warnings, warning)
-			}
-		}
+		numbers = append(numbers, part.Numbers...)
 	}
 	// A problem to which the ref wrote nothing has a number and no sequence.
 	slices.Sort(numbers)
@@ -63,29 +54,17 @@ func Merge(ctx context.Context, parts []longrun.Part, threads int) (merged longr
 			part.Numbers[index], _ = slices.BinarySearch(numbers, number)
 		}
 	}
-	switch {
-	case parts[0].Sweep != nil:
-		if merged.Sweep, err = prune.Merge(parts); err == nil {
-			merged.Sweep.Warnings = merged.Warnings
-		}
-	case parts[0].Profiling != nil:
-		if merged.Routing, merged.Profile, err = experts.Merge(ctx, parts, threads); err == nil {
-			merged.Routing.WallSeconds = seconds
-		}
-	default:
-		var d *draft
-		if d, err = joinDrafts(parts, len(numbers)); err == nil {
-			d.seconds, d.warnings = seconds, merged.Warnings
-			merged.Folders, err = d.assemble()
-		}
+	whole, err := join(parts, len(numbers))
+	if err != nil {
+		return nil, err
 	}
-	return merged, err
+	return whole.assemble()
 }
 
 // unlessAllMeasured takes the divergence out of every shard if one could not measure its own, which that one's
 // warning says. The scores stay.
-func unlessAllMeasured(parts []longrun.Part) []longrun.Part {
-	failed := func(part longrun.Part) bool { return slices.ContainsFunc(part.Warnings, saysUnmeasured) }
+func unlessAllMeasured(parts task.Parts) task.Parts {
+	failed := func(part task.Part) bool { return slices.ContainsFunc(part.Warnings, saysUnmeasured) }
 	if !slices.ContainsFunc(parts, failed) {
 		return parts
 	}
@@ -97,15 +76,15 @@ func unlessAllMeasured(parts []longrun.Part) []longrun.Part {
 	return parts
 }
 
-func joinDrafts(parts []longrun.Part, sequences int) (*draft, error) {
-	whole, pieces := new(draft), map[int32][]byte{}
+func join(parts task.Parts, sequences int) (*findings, error) {
+	whole, pieces := &findings{seconds: parts.Seconds(), warnings: parts.Warnings()}, map[int32][]byte{}
 	if err := json.Unmarshal(parts[0].Comparison, whole); err != nil {
 		return nil, err
 	}
 	whole.measurements = make([]stream.Measurement, len(parts[0].Measurements))
 	whole.work.Sequences, whole.work.Domains = make([]stream.Sequence, sequences), make([]string, sequences)
 	for _, part := range parts {
-		var own draft
+		var own findings
 		if err := json.Unmarshal(part.Comparison, &own); err != nil {
 			return nil, err
 		}

@@ -7,14 +7,14 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine/stream"
-	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/task"
 )
 
 func TestAutoIsExactOnFewTokens(t *testing.T) {
 	settings := evalstest.Brief(t, "demo", "quant:Q8_0", "quant:Q2_0")
 	want := evalstest.All(t, settings)
-	settings.Exact = false
+	settings.Precision = task.Auto
 	for index, got := range evalstest.All(t, settings) {
 		if got.Document.Precision != "auto" || !slices.Equal(got.Tokens, want[index].Tokens) {
 			t.Errorf("%s under %s differs from exact", got.Document.Model, got.Document.Precision)
@@ -26,10 +26,10 @@ func TestAutoRoundsOnlyWhereTheWeightsAreCoarse(t *testing.T) {
 	const context = 64
 	settings := evalstest.Settings(t, "demo", "quant:Q4_0", "quant:Q2_0")
 	text := strings.Repeat(strings.Join(evalstest.Texts(t), "\n"), 1000)
-	settings.Data = []evals.Data{{Path: evalstest.File(t, "text.txt", text)}}
+	settings.Data = []task.Source{{Path: evalstest.File(t, "text.txt", text)}}
 	settings.Context, settings.Limit = context, stream.LeastTokensToRound/(context-1)+1
 	exact := evalstest.All(t, settings)
-	settings.Exact = false
+	settings.Precision = task.Auto
 	auto := evalstest.All(t, settings)
 	if !slices.Equal(auto[0].Tokens, exact[0].Tokens) {
 		t.Error("a coder of 4.5 bits, or the ref, was rounded")

@@ -16,10 +16,11 @@ import (
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/results"
 )
 
-type preparer func(context.Context, evals.Settings) (*evals.Comparison, error)
+type preparer func(context.Context, task.Settings) (*evals.Comparison, error)
 
 func flatten(t *testing.T, folders []results.Folder) (lines []string) {
 	t.Helper()
@@ -35,13 +36,13 @@ func flatten(t *testing.T, folders []results.Folder) (lines []string) {
 }
 
 // attempt runs until a stage of which stop is true, and returns what the store told.
-func attempt(t *testing.T, prepare preparer, settings evals.Settings, dir string, stop func(stage string) bool) (folders []results.Folder, told string) {
+func attempt(t *testing.T, prepare preparer, settings task.Settings, dir string, stop func(stage string) bool) (folders []results.Folder, told string) {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	settings.Long.Store = &saving.Store{Share: 1, Tell: func(text string) { told += text + "\n" }}
+	store := &saving.Store{Share: 1, Tell: func(text string) { told += text + "\n" }}
 	if dir != "" {
-		settings.Long.Store.Open(dir)
+		store.Open(dir)
 	}
 	settings.Progress = func(_ float64, stage string) {
 		if stop != nil && stop(stage) {
@@ -51,21 +52,17 @@ func attempt(t *testing.T, prepare preparer, settings evals.Settings, dir string
 	comparison, err := prepare(ctx, settings)
 	evalstest.Must(t, err)
 	defer func() { evalstest.Must(t, comparison.Close()) }()
-	if folders, err = comparison.Run(ctx); err != nil && !errors.Is(err, context.Canceled) {
+	if folders, err = comparison.Run(ctx, task.Storage{Store: store}); err != nil && !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
 	}
 	return folders, told
 }
 
-func plainKLD(ctx context.Context, s evals.Settings) (*evals.Comparison, error) {
-	return evals.KLD(ctx, s, "")
-}
-
-func attributed(ctx context.Context, s evals.Settings) (*evals.Comparison, error) {
+func attributed(ctx context.Context, s task.Settings) (*evals.Comparison, error) {
 	return evals.Layers(ctx, s, nil, true)
 }
 
-func bothProbes(ctx context.Context, s evals.Settings) (*evals.Comparison, error) {
+func bothProbes(ctx context.Context, s task.Settings) (*evals.Comparison, error) {
 	return evals.Suite(ctx, s, evals.CodeOptions{})
 }
 
@@ -77,7 +74,7 @@ func TestEveryArchitectureResumesAfterEveryLayer(t *testing.T) {
 				t.Parallel()
 				settings := evalstest.PairSettings(t, pair)
 				if settings.Limit, settings.Context = 2, 16; name == "probes" {
-					settings.Data, settings.Limit = []evals.Data{{Path: "sample"}}, 1
+					settings.Data, settings.Limit = []task.Source{{Path: "sample"}}, 1
 				}
 				want, _ := attempt(t, prepare, settings, "", nil)
 				dir, depth := t.TempDir(), want[0].Document.LayersEvaluated
@@ -103,7 +100,7 @@ func TestEveryArchitectureResumesAfterEveryLayer(t *testing.T) {
 	}
 }
 
-func inWaves(t *testing.T) evals.Settings {
+func inWaves(t *testing.T) task.Settings {
 	settings := evalstest.Settings(t, "demo", "quant:Q4_0", "prune:4")
 	var texts []map[string]string
 	for number := range 90 {
@@ -115,29 +112,29 @@ func inWaves(t *testing.T) evals.Settings {
 
 func TestResumingAcrossWavesAndBudgets(t *testing.T) {
 	settings := inWaves(t)
-	want, _ := attempt(t, plainKLD, settings, "", nil)
+	want, _ := attempt(t, evals.KLD, settings, "", nil)
 	stopAt := func(prefix string) func(string) bool {
 		return func(stage string) bool { return strings.HasPrefix(stage, "wave 2/") && strings.Contains(stage, prefix) }
 	}
 	dir := t.TempDir()
-	if got, _ := attempt(t, plainKLD, settings, dir, stopAt("layer 2/")); got != nil {
+	if got, _ := attempt(t, evals.KLD, settings, dir, stopAt("layer 2/")); got != nil {
 		t.Fatal("there was only one wave")
 	}
-	got, told := attempt(t, plainKLD, settings, dir, nil)
+	got, told := attempt(t, evals.KLD, settings, dir, nil)
 	evalstest.SameLines(t, "the same budget", flatten(t, got), flatten(t, want))
 	evalstest.Contains(t, told, "the calibration resumes with", "the comparison resumes after layer 1 ")
 
 	dir = t.TempDir()
-	attempt(t, plainKLD, settings, dir, stopAt("layer 2/"))
+	attempt(t, evals.KLD, settings, dir, stopAt("layer 2/"))
 	waves, _ := filepath.Glob(filepath.Join(dir, "*-wave"))
 	text := evalstest.Read(t, waves[0])
 	text[len(text)/2] ^= 1
 	evalstest.Must(t, os.WriteFile(waves[0], text, 0o600))
-	got, told = attempt(t, plainKLD, settings, dir, nil)
+	got, told = attempt(t, evals.KLD, settings, dir, nil)
 	evalstest.SameLines(t, "a damaged file", flatten(t, got), flatten(t, want))
 	evalstest.Contains(t, told, "its checksum is wrong", "the comparison resumes with")
 
-	got, told = attempt(t, plainKLD, settings, filepath.Join(dir, "no such folder"), nil)
+	got, told = attempt(t, evals.KLD, settings, filepath.Join(dir, "no such folder"), nil)
 	evalstest.SameLines(t, "nowhere to save", flatten(t, got), flatten(t, want))
 	evalstest.Contains(t, told, "progress cannot be saved")
 }
@@ -149,16 +146,16 @@ func withoutLayers(lines []string) []string {
 }
 
 func TestTheRefsCache(t *testing.T) {
-	for name, prepare := range map[string]preparer{"kld": plainKLD, "probes": bothProbes} {
+	for name, prepare := range map[string]preparer{"kld": evals.KLD, "probes": bothProbes} {
 		t.Run(name, func(t *testing.T) {
 			settings := evalstest.Settings(t, "demo", "quant:Q4_0")
-			settings.Data, settings.Limit = []evals.Data{{Path: "sample"}}, 3
+			settings.Data, settings.Limit = []task.Source{{Path: "sample"}}, 3
 			want, _ := attempt(t, prepare, settings, "", nil)
 			cache := &stream.RefCache{Dir: filepath.Join(t.TempDir(), "cache")}
 			cached := func(coder string, wantsRead bool) []results.Folder {
 				t.Helper()
 				own := settings
-				own.Coders, own.Long.RefCache = []string{coder}, cache
+				own.Coders, own.RefCache = []string{coder}, cache
 				got, told := attempt(t, prepare, own, t.TempDir(), nil)
 				if strings.Contains(told, "are read from") != wantsRead {
 					t.Fatalf("it told %q", told)
@@ -177,9 +174,9 @@ func TestTheRefsCache(t *testing.T) {
 			cache.Layers = false
 			evalstest.SameLines(t, "with layers", flatten(t, cached("quant:Q4_0", true)), flatten(t, want))
 
-			settings.Exact = false // auto has the same ref
+			settings.Precision = task.Auto // auto has the same ref
 			cached("quant:Q4_0", true)
-			settings.Fast = true
+			settings.Precision = task.Fast
 			cached("quant:Q4_0", false)
 			settings.Ref = modeltest.Oracle(t, "mixtral", "ref")
 			cached(settings.Ref, false)
@@ -189,12 +186,12 @@ func TestTheRefsCache(t *testing.T) {
 
 func TestARunThatFilledTheCacheResumesWithItsLayers(t *testing.T) {
 	settings := evalstest.Settings(t, "demo", "quant:Q4_0")
-	settings.Data, settings.Limit = []evals.Data{{Path: "sample"}}, 3
-	want, _ := attempt(t, plainKLD, settings, "", nil)
-	settings.Long.RefCache = &stream.RefCache{Dir: t.TempDir()}
+	settings.Data, settings.Limit = []task.Source{{Path: "sample"}}, 3
+	want, _ := attempt(t, evals.KLD, settings, "", nil)
+	settings.RefCache = &stream.RefCache{Dir: t.TempDir()}
 	dir := t.TempDir()
-	attempt(t, plainKLD, settings, dir, func(string) bool { return true })
-	attempt(t, plainKLD, settings, t.TempDir(), nil)
-	got, _ := attempt(t, plainKLD, settings, dir, nil)
+	attempt(t, evals.KLD, settings, dir, func(string) bool { return true })
+	attempt(t, evals.KLD, settings, t.TempDir(), nil)
+	got, _ := attempt(t, evals.KLD, settings, dir, nil)
 	evalstest.SameLines(t, "the resumed run", flatten(t, got), flatten(t, want))
 }

@@ -6,58 +6,27 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/evals/kld"
 	"github.com/moeval/moeval/internal/caveat"
 )
 
-const (
-	leastTopLogProbabilities   = 5  // for top-5 agreement
-	defaultTopLogProbabilities = 20 // the most that vLLM gives unless it is told otherwise
-
-	raiseScoredContext = "raise --logprobs-ctx if the servers have memory to spare for the logits"
-)
-
-func (s Servers) check() error {
-	switch {
-	case s.Concurrency < 0 || s.Timeout < 0 || s.Retries < 0:
-		return errors.New("concurrency, the time-out and retries must not be below 0")
-	case s.ScoredContext != 0 && s.ScoredContext < leastContext:
-		return fmt.Errorf("a server must be given at least %d tokens to score", leastContext)
-	case s.TopLogProbabilities != 0 && s.TopLogProbabilities < leastTopLogProbabilities:
-		return fmt.Errorf("top-5 agreement needs at least %d log-probabilities a token", leastTopLogProbabilities)
-	}
-	return nil
-}
-
-func (s Servers) withDefaults() Servers {
-	s.TopLogProbabilities = cmp.Or(s.TopLogProbabilities, defaultTopLogProbabilities)
-	s.ScoredContext = cmp.Or(s.ScoredContext, llm.SafelyScored)
-	return s
-}
-
-// HasServer reports whether any of the models is named by a server's URL.
-func (s Settings) HasServer() bool {
-	return slices.ContainsFunc(slices.Concat(s.Coders, []string{s.Ref}), func(name string) bool {
-		return strings.HasPrefix(strings.ToLower(name), "http://") || strings.HasPrefix(strings.ToLower(name), "https://")
-	})
-}
+const raiseScoredContext = "raise --logprobs-ctx if the servers have memory to spare for the logits"
 
 func (c *Comparison) served() bool {
-	return slices.ContainsFunc(c.lineup.Models, func(model llm.Model) bool { return model.Server != nil })
+	return slices.ContainsFunc(c.Models.Models, func(model llm.Model) bool { return model.Server != nil })
 }
 
 // checkServers makes sure that divergence can be measured through them, with as many log-probabilities as
 // are to be asked for.
 func (c *Comparison) checkServers(ctx context.Context) error {
-	topK := c.settings.Servers.TopLogProbabilities
-	c.resolved["top-logprobs"] = topK
-	if err := kld.CheckServers(ctx, c.lineup); err != nil {
+	topK := c.Settings.TopLogProbabilities
+	c.Record.Settings["top-logprobs"] = topK
+	if err := kld.CheckServers(ctx, c.Models); err != nil {
 		return err
 	}
-	for _, model := range c.lineup.Models {
+	for _, model := range c.Models.Models {
 		if model.Server != nil {
 			if err := model.Server.Score(ctx, [][]int32{{4, 5}}, topK, func(int, []llm.Prediction) error { return nil }); err != nil {
 				return err
@@ -69,7 +38,7 @@ func (c *Comparison) checkServers(ctx context.Context) error {
 
 // window lowers a number of tokens to what every server can score. Either may be 0, for no limit.
 func (c *Comparison) window(tokens int) int {
-	for _, model := range c.lineup.Models {
+	for _, model := range c.Models.Models {
 		if model.Server != nil && model.Server.Window() > 0 {
 			tokens = min(cmp.Or(tokens, model.Server.Window()), model.Server.Window())
 		}
@@ -82,15 +51,15 @@ func (c *Comparison) scoredContext() int {
 	if !c.served() {
 		return 0
 	}
-	return c.window(c.settings.Servers.ScoredContext)
+	return c.window(c.Settings.ScoredContext)
 }
 
 // planServedDivergence finds out whether, and on which problems, a benchmark's divergence can be measured.
 func (c *Comparison) planServedDivergence(ctx context.Context) error {
-	c.resolved["logprobs-ctx"] = c.scoredContext()
+	c.Record.Settings["logprobs-ctx"] = c.scoredContext()
 	err := c.checkServers(ctx)
 	obstructed := errors.Is(err, llm.ErrNoPromptLogProbabilities) || errors.As(err, new(kld.ServerObstacle))
-	if err != nil && ctx.Err() == nil && (obstructed || c.lineup.Tokenizer == nil) {
+	if err != nil && ctx.Err() == nil && (obstructed || c.Models.Tokenizer == nil) {
 		c.leaveUnmeasured(err)
 		return nil
 	}
@@ -102,7 +71,7 @@ func (c *Comparison) planServedDivergence(ctx context.Context) error {
 	case all:
 		c.leaveUnmeasured(fmt.Errorf("every prompt has %d tokens or more: %s", c.scoredContext(), raiseScoredContext))
 	default:
-		c.work.Warnf("divergence leaves out the %d of the %d prompts that have %d tokens or more: %s",
+		c.Work.Warnf("divergence leaves out the %d of the %d prompts that have %d tokens or more: %s",
 			overlong, all, c.scoredContext(), raiseScoredContext)
 	}
 	return nil
@@ -110,12 +79,12 @@ func (c *Comparison) planServedDivergence(ctx context.Context) error {
 
 // warnOfOtherWeights ends a run. Each reply has been checked already, so no figure is affected.
 func (c *Comparison) warnOfOtherWeights(ctx context.Context) {
-	for _, model := range c.lineup.Models {
+	for _, model := range c.Models.Models {
 		if model.Server == nil {
 			continue
 		}
 		if err := model.Server.CheckWeights(ctx); err != nil {
-			c.work.Warnf("%v; the figures are all from the first weights"+caveat.Harmless, err)
+			c.Work.Warnf("%v; the figures are all from the first weights"+caveat.Harmless, err)
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/experts"
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/results"
@@ -23,12 +24,12 @@ import (
 )
 
 // outlined plans kld without running it.
-func outlined(t *testing.T, settings evals.Settings) results.Run {
+func outlined(t *testing.T, settings task.Settings) results.Run {
 	t.Helper()
-	comparison, err := evals.KLD(t.Context(), settings, "")
+	comparison, err := evals.KLD(t.Context(), settings)
 	evalstest.Must(t, err)
 	evalstest.Must(t, comparison.Close())
-	return comparison.Outlines[0].Run
+	return comparison.Record
 }
 
 func TestATextInPartsHasTheIDsOfTheWhole(t *testing.T) {
@@ -72,7 +73,7 @@ func TestReadingStopsAtTheLimit(t *testing.T) {
 		"a.csv":   "text\n" + rows("%s\n") + `"never closed`,
 	} {
 		settings := evalstest.Settings(t, model(t, false), "quant:Q8_0")
-		settings.Data, settings.Context, settings.Limit = []evals.Data{{Path: evalstest.File(t, name, content)}}, 5, 2
+		settings.Data, settings.Context, settings.Limit = []task.Source{{Path: evalstest.File(t, name, content)}}, 5, 2
 		if got := scored(evalstest.KLD(t, settings)); got != "123? 123?" {
 			t.Errorf("%s: scored %q", name, got)
 		}
@@ -86,7 +87,7 @@ func TestTheFingerprintIsOfWhatWasRead(t *testing.T) {
 	texts := []string{"12 \"é\"\n34", "56 78", "90 12"}
 	fingerprint := func(name, content string, limit int) string {
 		settings := evalstest.Settings(t, model(t, false), "quant:Q8_0")
-		settings.Data, settings.Limit = []evals.Data{{Path: evalstest.File(t, name, content)}}, limit
+		settings.Data, settings.Limit = []task.Source{{Path: evalstest.File(t, name, content)}}, limit
 		return outlined(t, settings).Fingerprints.Data[0].Fingerprint
 	}
 	var lines []string
@@ -114,8 +115,11 @@ func TestAProfileKnowsItsDataUnderAnotherLimit(t *testing.T) {
 	settings := evalstest.Settings(t, modeltest.Oracle(t, "mixtral", "ref"))
 	text, other := strings.Repeat("0123456789", 8), strings.Repeat("9876543210", 8)
 	settings.Data, settings.Context, settings.Limit = plain(t, text), 16, 2
-	_, made := profileExperts(t, settings, expertsdoc.Options{})
-	saved, err := json.Marshal(made)
+	profiling, err := experts.Prepare(t.Context(), settings, expertsdoc.Options{})
+	evalstest.Must(t, err)
+	made, err := profiling.Run(t.Context(), task.Storage{})
+	evalstest.Must(t, errors.Join(err, profiling.Close()))
+	saved, err := json.Marshal(made.Profile)
 	evalstest.Must(t, err)
 	settings.Coders, settings.Limit = []string{"prune:75%"}, 3
 	settings.Calibration.Profile = evalstest.File(t, "profile.json", string(saved))
@@ -136,7 +140,7 @@ func TestTheResultsOfScoredTokensAreBudgeted(t *testing.T) {
 	const tokens = 600_000 // more than a reader keeps without room, so some are only counted
 	settings := evalstest.Settings(t, model(t, false), "quant:Q8_0", "quant:Q4_0")
 	settings.Data, settings.Context, settings.Memory = plain(t, strings.Repeat("012 ", tokens/4)), 250, 1<<20
-	_, err := evals.KLD(t.Context(), settings, "")
+	_, err := evals.KLD(t.Context(), settings)
 	refusal, refused := errors.AsType[*budget.Error](err)
 	if !refused || refusal.Needed < 2*tokens*rowBytes {
 		t.Fatalf("got %v, want room for two coders' rows", err)

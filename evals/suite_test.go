@@ -11,6 +11,7 @@ import (
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/evals/livecodebench"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/results"
 )
 
@@ -18,7 +19,7 @@ func finish(t *testing.T) func(*evals.Comparison, error) results.Folder {
 	return func(comparison *evals.Comparison, err error) results.Folder {
 		t.Helper()
 		evalstest.Must(t, err)
-		folders, err := comparison.Run(t.Context())
+		folders, err := comparison.Run(t.Context(), task.Storage{})
 		evalstest.Must(t, err)
 		evalstest.Must(t, comparison.Close())
 		return folders[0]

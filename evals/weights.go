@@ -7,33 +7,20 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/saving"
 	"github.com/moeval/moeval/results"
 	expertsdoc "github.com/moeval/moeval/results/experts"
 )
 
-// open opens the ref and the coders.
-func (s Settings) open(ctx context.Context) (*llm.Group, error) {
-	models, err := engine.Open(ctx, s.Ref, s.Coders, llm.Options{
-		Download: s.Download, StreamBytes: s.Long.StreamBytes(s.Memory), TierPercents: s.tierPercents(), Seed: s.Seed,
-		Concurrency: s.Servers.Concurrency, Timeout: s.Servers.Timeout, Retries: s.Servers.Retries,
-	})
-	if err == nil && s.Long.Opened != nil {
-		s.Long.Opened(models)
-	}
-	return models, err
-}
-
 // recordWeights follows the models' last use. It fails if one has been written to meanwhile.
 func (c *Comparison) recordWeights(ctx context.Context) error {
-	all, err := c.lineup.Identify(ctx, c.settings.Threads, math.MaxInt64)
+	all, err := c.Models.Identify(ctx, c.Settings.Threads, math.MaxInt64)
 	if err != nil {
 		return err
 	}
-	for coder := range c.Outlines {
-		c.Outlines[coder].Run.Fingerprints.Weights = []results.Weights{results.Weights(all[0]), results.Weights(all[coder+1])}
+	for coder := range c.runs {
+		c.runs[coder].Fingerprints.Weights = []results.Weights{results.Weights(all[0]), results.Weights(all[coder+1])}
 	}
 	return nil
 }
@@ -48,7 +35,7 @@ func (c *Comparison) isProfiled(ctx context.Context, saved expertsdoc.Profile, m
 		if saved.Weights == nil || saved.Weights.Content == "" {
 			return true, nil
 		}
-		identity, err := model.Stored.Complete(ctx, c.settings.Threads, llm.Identity(*saved.Weights))
+		identity, err := model.Stored.Complete(ctx, c.Settings.Threads, llm.Identity(*saved.Weights))
 		if err != nil {
 			return false, err
 		}
@@ -62,11 +49,11 @@ func (c *Comparison) isProfiled(ctx context.Context, saved expertsdoc.Profile, m
 // bindRefCache ties what the cache holds to every byte of the ref's weights. That takes their checksum before the
 // pass, so the cache also keeps it, for as long as nothing touches the files.
 func (c *Comparison) bindRefCache(ctx context.Context) error {
-	cache, ref := c.settings.Long.RefCache, c.lineup.Models[0]
+	cache, ref := c.Settings.RefCache, c.Models.Models[0]
 	if cache == nil || ref.Stored == nil {
 		return nil
 	}
-	identity, err := ref.Stored.Identify(ctx, c.settings.Threads, 0)
+	identity, err := ref.Stored.Identify(ctx, c.Settings.Threads, 0)
 	if err == nil && identity.Hub == "" && identity.Content == "" {
 		identity, err = c.checksumRef(ctx, filepath.Join(cache.Dir, saving.Key(identity.Files, ref.Fingerprint)+".weights"))
 	}
@@ -83,7 +70,7 @@ func (c *Comparison) checksumRef(ctx context.Context, path string) (llm.Identity
 	if saving.Read(path, &saved) != nil {
 		saved = llm.Identity{}
 	}
-	identity, err := c.lineup.Models[0].Stored.Complete(ctx, c.settings.Threads, saved)
+	identity, err := c.Models.Models[0].Stored.Complete(ctx, c.Settings.Threads, saved)
 	if err == nil && identity != saved && os.MkdirAll(filepath.Dir(path), 0o777) == nil {
 		_ = saving.Write(path, false, identity) // the pass tells of a cache that cannot be written
 	}

@@ -9,14 +9,16 @@ import (
 
 	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/engine/llm"
-	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/task"
 )
 
 // BenchmarkIdentity bounds the cost of checksums from above: it reads both models for that alone, which a run does not.
 func BenchmarkIdentity(b *testing.B) {
 	ref, coder := cmp.Or(os.Getenv("MOEVAL_BENCH_REF"), "demo"), cmp.Or(os.Getenv("MOEVAL_BENCH_CODER"), "demo")
-	settings := evals.Settings{Ref: ref, Coders: []string{coder}, Threads: 2, Memory: 8 << 30}
+	settings := task.Defaults()
+	settings.Ref, settings.Coders = ref, []string{coder}
+	settings.Threads, settings.Memory = 2, 8<<30
 	var running, summing time.Duration
 	for b.Loop() {
 		start := time.Now()

@@ -2,18 +2,19 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/moeval/moeval/engine"
-	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/saving"
 	"github.com/moeval/moeval/evals/campaign"
-	"github.com/moeval/moeval/internal/budget"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/plots"
 	"github.com/moeval/moeval/plots/report"
 	"github.com/moeval/moeval/plots/summary"
@@ -23,10 +24,9 @@ import (
 	"github.com/moeval/moeval/results/gate"
 )
 
-func newCampaign(arguments []string) *cobra.Command {
-	f := &campaignFlags{runFlags: runFlags{arguments: arguments}}
-	command := &cobra.Command{
-		Use:   "campaign MANIFEST (--server PROGRAM | --url URL | --list | --dry-run)",
+func defineCampaign(f *flags) (cobra.Command, preparer) {
+	help := cobra.Command{
+		Use:   "MANIFEST (--server PROGRAM | --url URL | --list | --dry-run)",
 		Short: "Check that a server keeps its answers under speculation, prefix caching and long context",
 		Long: `Run a manifest's cells, each a model and its server's arguments, against your own inference server.
 
@@ -38,158 +38,125 @@ The least manifest is {"model": "model.gguf"}. The exit status is 3 unless every
   moeval campaign plan.json --cell mine --url http://localhost:8080 --control-url http://localhost:8081
   moeval campaign plan.json --server vllm --only runtime --ref org/model`,
 		Args: cobra.ExactArgs(1),
-		RunE: work(func(command *cobra.Command, arguments []string) error { return f.runCampaign(command, arguments[0]) }),
 	}
-	f.register(command)
-	return command
+	c := &campaigning{Options: campaign.Options{Tolerance: 10, MinAgreement: 80}}
+	c.addServers(f)
+	c.addChoice(f)
+	c.addControls(f)
+	c.addRef(f)
+	f.addOutput("COMMAND", "'decode_tok_s<20' holds")
+	return help, c.prepare
 }
 
-func (f *campaignFlags) runCampaign(command *cobra.Command, path string) (err error) {
-	e := newExecution(command, &f.runFlags)
-	defer e.progress.Clear()
-	gates, gatesErr := parseGates(f.failIf)
-	record, err := e.newRecord()
-	if err := cmp.Or(f.check(command), gatesErr, err); err != nil {
-		return err
-	}
-	options, err := f.options(record)
+func (c *campaigning) prepare(ctx context.Context, d *driver) (*plan, error) {
+	path := d.arguments[0]
+	c.Processor = d.record.CPU
+	manifest, err := campaigndoc.ReadManifest(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	planned, err := campaigndoc.ReadManifest(path)
+	if d.Ref != "" {
+		c.Ref = new(campaign.Ref)
+	}
+	checks, err := campaign.NewPlan(manifest, c.Options)
 	if err != nil {
-		return err
+		return nil, usageError{err}
 	}
-	e.inputs = []string{path}
-	if f.ref != "" {
-		options.Ref = &campaign.Ref{}
+	checks.Document.Manifest, checks.Document.Ref, checks.Document.DryRun = path, d.Ref, c.plans()
+	p := &plan{inputs: []string{path}, unsaved: c.plans() && d.out == ""}
+	p.Outlines = []any{checks.Outline()}
+	p.Record = results.Run{Settings: map[string]any{"manifest": path}, Warnings: checks.Warnings}
+	p.Record.Fingerprints.Data = []results.DataFingerprint{
+		{Source: path, Fingerprint: saving.Key(manifest.Text, c.plans())},
 	}
-	plan, err := campaign.NewPlan(planned, options)
-	if err != nil {
-		return usageError{err}
-	} else if err := checkGates(plan.Outline(), gates); err != nil {
-		return err
-	}
-	document := &plan.Document
-	document.Manifest, document.Ref, document.DryRun, record.Warnings = path, f.ref, f.plans(), plan.Warnings
-	if f.ref != "" && !f.plans() {
-		if *options.Ref, err = f.openRef(e); err != nil {
-			return err
+	p.run = func(ctx context.Context, storage task.Storage) (findings, error) {
+		present := func(record results.Run) output { return c.output(d, checks.Document, record) }
+		if p.unsaved {
+			return findings{present: present}, nil
 		}
-		defer func() { err = errors.Join(err, options.Ref.Close()) }()
-		defer budget.LimitHeap(options.Ref.Memory)()
-		record.Warnings, record.Fingerprints.Ref = slices.Concat(record.Warnings, options.Ref.Warnings), options.Ref.Models[0].Fingerprint
+		return findings{present: present}, c.run(ctx, d, checks, manifest.Text, storage)
 	}
-	e.warn(record.Warnings...)
-	document.Caveats = e.caveats(record)
-	if !f.plans() || f.out != "" {
-		record.Settings = f.resolved(path, options)
-		record.Fingerprints.Data = []results.DataFingerprint{{Source: path, Fingerprint: saving.Key(planned.Text, f.plans())}}
-		if err := f.runInFolder(e, plan, planned, record); err != nil {
-			return err
-		}
+	if d.Ref == "" || c.plans() {
+		return p, nil
 	}
-	e.progress.Clear()
-	err = f.print(command, *document)
-	if f.plans() {
+	return p, c.openRef(ctx, d.Settings, p)
+}
+
+func (c *campaigning) openRef(ctx context.Context, settings task.Settings, p *plan) (err error) {
+	if settings.HasServer() {
+		return usagef("--ref is run by the built-in engine, so it cannot be a server: --control-url compares two servers")
+	}
+	if err := settings.Resolve(); err != nil {
 		return err
 	}
-	return cmp.Or(err, f.storeBest(e, *document), judgeCampaign(*document, gates))
-}
-
-func (f *campaignFlags) openRef(e *execution) (campaign.Ref, error) {
-	settings, err := f.settings(e.command)
-	if err != nil {
-		return campaign.Ref{}, err
-	} else if settings.HasServer() {
-		return campaign.Ref{}, usagef("--ref is run by the built-in engine, so it cannot be a server: --control-url compares two servers")
-	}
-	defer budget.LimitHeap(settings.Memory)()
-	opened, err := engine.Open(e.command.Context(), f.ref, nil, llm.Options{Download: e.download, StreamBytes: settings.Long.StreamBytes(settings.Memory)})
-	e.weights.models = opened
-	return campaign.Ref{Group: opened, Threads: settings.Threads, Exact: !settings.Fast, Memory: settings.Memory}, err
-}
-
-func (f *campaignFlags) resolved(path string, o campaign.Options) map[string]any {
-	resolved := map[string]any{
-		"manifest": path, "server": unlessZero(o.Program), "url": unlessZero(o.URL), "dialect": unlessZero(o.Dialect),
-		"models": unlessZero(o.Models), "cell": unlessZero(f.cell), "backend": unlessZero(f.backend), "only": o.Only, "isa": o.ISA,
-		"control-url": unlessZero(o.ControlURL), "control": unlessZero(f.control), "cross-host-url": f.crossHost, "fail-if": f.failIf,
-	}
-	if f.best != "" {
-		resolved["best"], resolved["tolerance"] = f.best, o.Tolerance
-	}
-	if f.ref != "" {
-		resolved["ref"], resolved["min-agreement"], resolved["precision"] = f.ref, o.MinAgreement, f.precision
-	}
-	return resolved
-}
-
-func (f *campaignFlags) runInFolder(e *execution, plan *campaign.Plan, planned campaigndoc.Manifest, record results.Run) error {
-	claimed, err := e.claim(record)
+	p.Models, err = engine.Open(ctx, settings.Ref, nil, settings.Options)
 	if err != nil {
 		return err
 	}
-	defer e.release(claimed)
-	plan.Document.Caveats = e.caveats(record) // a resumed run may have more
-	exchanges, err := claimed.StartCampaign(planned.Text)
-	if err != nil {
-		return err
-	}
-	if !f.plans() {
-		err := plan.Run(e.command.Context(), claimed, exchanges, f.long.Store, func(done, total int, detail string) {
-			e.progress.Update("checking", float64(done)/float64(total), detail)
-		})
-		if err != nil {
-			e.warn("the requests and replies so far, and the servers' logs, are in " + claimed.WorkPath())
-			return err
-		}
-	}
-	if err := e.settleWeights(&record); err != nil {
-		return err
-	}
-	err = e.unlessUndrawn(claimed.WriteCampaign(plan.Document, func(dir string) error {
-		tables := folder.WriteTables(dir, plan.Document.Tables())
-		return cmp.Or(tables, present(plan.Document, dir,
-			func(campaigndoc.Document) ([]plots.Figure, error) { return nil, nil },
-			func(d campaigndoc.Document, _ []plots.Figure) ([]byte, []byte, error) {
-				return report.OfCampaign(d, record)
-			}))
-	}))
-	if err != nil {
-		return err
-	}
-	return claimed.Finish()
+	*c.Ref = campaign.Ref{Group: p.Models, Engine: settings.Engine(0)}
+	c.Ref.Engine.Progress = nil // which is the checks' own
+	p.Record.Warnings = slices.Concat(p.Record.Warnings, p.Models.Warnings)
+	p.Record.Fingerprints.Ref = p.Models.Models[0].Fingerprint
+	return nil
 }
 
-func (f *campaignFlags) print(command *cobra.Command, document campaigndoc.Document) error {
-	stdout := command.OutOrStdout()
-	switch {
-	case f.json:
-		return printJSON(command, document)
-	case f.list:
-		return summary.WriteCells(stdout, document)
-	case f.dryRun:
-		return summary.WriteCommands(stdout, document)
+func (c *campaigning) run(ctx context.Context, d *driver, checks *campaign.Plan, manifest []byte, storage task.Storage) error {
+	exchanges, err := d.claimed.StartCampaign(manifest)
+	if err != nil || c.plans() {
+		return err
 	}
-	return summary.WriteCampaign(stdout, document, summary.Options{Colour: wantsColour(stdout), Path: f.out})
+	err = checks.Run(ctx, d.claimed, exchanges, storage.Store, func(done, total int, detail string) {
+		d.progress.Update("checking", float64(done)/float64(total), detail)
+	})
+	if err != nil {
+		d.warn("the requests and replies so far, and the servers' logs, are in " + d.claimed.WorkPath())
+	}
+	return err
+}
+
+func (c *campaigning) output(d *driver, document campaigndoc.Document, record results.Run) output {
+	document.Caveats = caveats(record, "")
+	return output{
+		document: document,
+		draw: func(dir string) error {
+			return cmp.Or(folder.WriteTables(dir, document.Tables()), present(dir, nil, nil, func([]plots.Figure) ([]byte, []byte, error) { return report.OfCampaign(document, record) }))
+		},
+		summary: func(w io.Writer, o summary.Options) error {
+			switch {
+			case c.list:
+				return summary.WriteCells(w, document)
+			case c.dryRun:
+				return summary.WriteCommands(w, document)
+			}
+			return summary.WriteCampaign(w, document, o)
+		},
+		save: func(claimed *folder.Claimed, draw func(string) error) error {
+			return claimed.WriteCampaign(document, draw)
+		},
+		conclude: func(gates []gate.Gate) error {
+			if c.plans() {
+				return nil
+			}
+			return cmp.Or(c.storeBest(d, document), judgeCampaign(document, gates))
+		},
+	}
 }
 
 // storeBest reads the file again, since another campaign may have raised it meanwhile.
-func (f *campaignFlags) storeBest(e *execution, document campaigndoc.Document) (err error) {
-	if !f.updateBest {
+func (c *campaigning) storeBest(d *driver, document campaigndoc.Document) (err error) {
+	if !c.NewBest {
 		return nil
 	}
 	best := campaigndoc.NewBest()
-	if exists(f.best) {
-		if best, err = campaigndoc.ReadBest(f.best); err != nil {
+	if exists(c.bestFile) {
+		if best, err = campaigndoc.ReadBest(c.bestFile); err != nil {
 			return err
 		}
 	}
 	if refused := best.Update(document); len(refused) > 0 {
-		e.warn("the rates of a cell that failed a check are not stored: " + strings.Join(refused, ", "))
+		d.warn("the rates of a cell that failed a check are not stored: " + strings.Join(refused, ", "))
 	}
-	return folder.WriteBest(f.best, best)
+	return folder.WriteBest(c.bestFile, best)
 }
 
 func judgeCampaign(document campaigndoc.Document, gates []gate.Gate) error {

@@ -1,95 +1,101 @@
 package main
 
 import (
-	"os"
+	"cmp"
+	"context"
 	"slices"
 
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/folder"
 )
 
-// claim takes the run's folder, and has progress saved there. Its caller defers release.
-func (e *execution) claim(record results.Run) (*folder.Claimed, error) {
-	f, coders := e.flags, e.flags.coders
-	f.long.addSettings(record.Settings)
-	if len(coders) > 1 || record.Coders != nil && f.long.Shard.Cut() {
-		record.Fingerprints.Coder = ""
-	}
-	if f.long.Shard.Cut() { // whose findings for all coders are in one file
-		for _, coder := range record.Coders {
-			record.Fingerprints.Coder += coder.Fingerprint
-		}
-		coders = nil
-	}
-	if e.weights.models != nil {
-		if err := e.weights.begin(e.command.Context(), &record, e.resumable(record, coders)); err != nil {
-			return nil, err
-		}
-	}
-	claimed, err := e.claimFolder(record, coders)
-	if err != nil {
-		return nil, err
-	}
-	if err := e.weights.follow(claimed, record); err != nil {
-		claimed.Release()
-		return nil, err
-	}
-	f.out = claimed.Dir()
-	e.record, e.record.Coders = record, nil
-	f.long.Store.Open(claimed.ProgressPath())
-	if claimed.Resumed && claimed.HasProgress() {
-		e.note(f.out + " holds this run, unfinished, so it resumes")
-		if err := e.warnOfChanges(claimed, record); err != nil {
-			claimed.Release()
-			return nil, err
-		}
-	} else if claimed.Resumed {
-		e.note(f.out + " holds this run, unfinished; it starts again from the beginning")
-	}
-	return claimed, nil
-}
-
 // defaultParent holds the folders of runs without --out.
 const defaultParent = "runs"
 
+// claim takes the run's folder, and has progress saved there.
+func (d *driver) claim(ctx context.Context, p *plan) (err error) {
+	coders := d.recordCoders(p.Record.Coders)
+	defer func() { d.record.Coders = nil }() // which only the folder's own run.json lists
+	d.weights.models, d.weights.threads = p.Models, d.Threads
+	if p.Models != nil {
+		if err := d.weights.begin(ctx, &d.record, d.resumable(coders)); err != nil {
+			return err
+		}
+	}
+	if d.out == "" {
+		d.claimed, err = folder.ClaimUnder(defaultParent, d.record, coders)
+	} else {
+		d.claimed, err = folder.Claim(d.out, d.record, coders, d.force, slices.Concat(d.inputFiles(), p.inputs)...)
+	}
+	if err != nil {
+		return err
+	}
+	if err := d.takeOver(); err != nil {
+		d.claimed.Release()
+		return err
+	}
+	return nil
+}
+
+// recordCoders returns the names of the coders whose results are saved apart. A shard has those of all in one file.
+func (d *driver) recordCoders(coders []results.CoderFolder) (names []string) {
+	fingerprint := ""
+	for _, coder := range coders {
+		names, fingerprint = append(names, coder.Model), fingerprint+coder.Fingerprint
+	}
+	if d.Shard.Cut() || len(coders) == 1 {
+		d.record.Fingerprints.Coder = cmp.Or(fingerprint, d.record.Fingerprints.Coder) // which a merge has already
+		return nil
+	}
+	d.record.Coders, d.record.Fingerprints.Coder = coders, ""
+	if len(coders) > 1 {
+		d.record.Warnings = nil // each coder's join the folder's as its results are saved
+	}
+	return names
+}
+
 // resumable returns the unfinished runs that a claim could take up, if their weights prove to be the same.
-func (e *execution) resumable(record results.Run, coders []string) []results.Run {
-	if e.flags.out == "" {
-		return folder.ResumableUnder(defaultParent, record, coders)
+func (d *driver) resumable(coders []string) []results.Run {
+	if d.out == "" {
+		return folder.ResumableUnder(defaultParent, d.record, coders)
 	}
-	return folder.Resumable(e.flags.out, record, coders)
+	return folder.Resumable(d.out, d.record, coders)
 }
 
-func (e *execution) claimFolder(record results.Run, coders []string) (*folder.Claimed, error) {
-	f := e.flags
-	if f.out == "" {
-		return folder.ClaimUnder(defaultParent, record, coders)
+// takeOver goes on from whatever the claimed folder holds of this run.
+func (d *driver) takeOver() error {
+	if err := d.weights.follow(d.claimed, d.record); err != nil {
+		return err
 	}
-	record.Settings["out"] = f.out
-	return folder.Claim(f.out, record, coders, f.force, slices.Concat(inputFiles(e.command), e.inputs)...)
+	d.out = d.claimed.Dir()
+	d.store.Open(d.claimed.ProgressPath())
+	if !d.claimed.Resumed {
+		return nil
+	}
+	if !d.claimed.HasProgress() {
+		d.note(d.out + " holds this run, unfinished; it starts again from the beginning")
+		return nil
+	}
+	d.note(d.out + " holds this run, unfinished, so it resumes")
+	return d.warnOfChanges()
 }
 
-func (e *execution) release(claimed *folder.Claimed) {
-	if claimed.KeepsEarlier() {
-		e.note("the run that " + e.flags.out + " held is still there, whole")
+func (d *driver) release() {
+	if d.claimed.KeepsEarlier() {
+		d.note("the run that " + d.out + " held is still there, whole")
 	}
-	if claimed.HasProgress() {
-		e.note("progress is saved: the same command resumes the run in " + e.flags.out)
+	if d.claimed.HasProgress() {
+		d.note("progress is saved: the same command resumes the run in " + d.out)
 	}
-	claimed.Release()
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
+	d.claimed.Release()
 }
 
 // warnOfChanges tells of what no fingerprint shows, and keeps that for the results.
-func (e *execution) warnOfChanges(claimed *folder.Claimed, now results.Run) (err error) {
-	e.changes, err = claimed.ResumeUnder(now.Engine())
-	e.warn(e.changes...)
-	if cache := e.flags.long.RefCache; cache != nil && len(e.changes) > 0 {
-		cache.ReadOnly = true
+func (d *driver) warnOfChanges() (err error) {
+	d.changes, err = d.claimed.ResumeUnder(d.record.Engine())
+	d.warn(d.changes...)
+	if d.RefCache != nil && len(d.changes) > 0 {
+		d.RefCache.ReadOnly = true
 	}
 	return err
 }

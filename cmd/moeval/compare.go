@@ -1,7 +1,7 @@
 package main
 
 import (
-	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -13,22 +13,19 @@ import (
 	"github.com/moeval/moeval/plots/summary"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/compare"
+	"github.com/moeval/moeval/results/gate"
 	"github.com/moeval/moeval/results/page"
 )
 
-// compareFlags are compare's own, with the few of a run's that it takes.
-type compareFlags struct {
-	runFlags
+// comparing is compare's own options.
+type comparing struct {
 	format string
 	tables []string
 }
 
-var compareFormats = []string{"text", "json", "markdown", "csv"}
-
-func newCompare(arguments []string) *cobra.Command {
-	f := &compareFlags{runFlags: runFlags{arguments: arguments}}
-	command := &cobra.Command{
-		Use:   "compare RUN...",
+func defineCompare(f *flags) (cobra.Command, preparer) {
+	help := cobra.Command{
+		Use:   "RUN...",
 		Short: "Rank runs, and say which differences are real; tabulate and plot saved documents",
 		Long: `Compare saved results. A RUN is a run's folder, a folder of runs, or a file: a result, the array that
 --json prints, a pruning sweep, KV-cache profiles or a campaign's manifest.
@@ -39,78 +36,55 @@ Runs on other data, refs, protocols or precisions are flagged, and not ranked to
   moeval compare runs/* --format csv --table ranking > ranking.csv
   moeval compare runs/old runs/new --fail-if 'groups.0.runs.new.gguf.beaten_by>0'`,
 		Args: cobra.MinimumNArgs(1),
-		RunE: work(f.compare),
 	}
-	flags := command.Flags()
-	flags.SortFlags = false
-	flags.StringVar(&f.format, "format", "text", "`name` of what to print: "+strings.Join(compareFormats, ", "))
-	flags.BoolVar(&f.json, "json", false, "print result.json in place of the summary")
-	flags.StringSliceVar(&f.tables, "table", nil, "print only the table of this `name`, such as ranking or layers; repeatable")
-	flags.StringVar(&f.out, "out", "", "`folder` for the tables, plots and report (default runs/compare-TIMESTAMP)")
-	flags.BoolVar(&f.force, "force", false, "replace the run that --out already holds")
-	flags.StringArrayVar(&f.failIf, "fail-if", nil, "exit with status 3 if a `condition` such as 'mean_kld>0.05' holds for any row; repeatable")
-	offer(command, "format", compareFormats...)
-	return command
+	c := &comparing{format: "text"}
+	names := []string{"text", "json", "markdown", "csv"}
+	f.add(&c.format, "format", "`name` of what to print: "+strings.Join(names, ", ")).
+		oneOf(names...).unrecorded().
+		then(func() error {
+			if f.json && c.format != "json" {
+				return usagef("give --json or --format %s, not both", c.format)
+			}
+			f.json = c.format == "json"
+			return nil
+		})
+	f.add(commas{&c.tables}, "table", "print only the table of this `name`, such as ranking or layers; repeatable").
+		must(func() bool { return !f.json }, "does not go with JSON, which holds the whole comparison").unrecorded()
+	f.addOutput("compare", "'mean_kld>0.05' holds for any row")
+	f.reword("out", "`folder` for the tables, plots and report (default runs/compare-TIMESTAMP)")
+	return help, c.prepare
 }
 
-func (f *compareFlags) check(command *cobra.Command) error {
-	switch {
-	case !slices.Contains(compareFormats, f.format):
-		return usagef("--format is one of %s, not %q", strings.Join(compareFormats, ", "), f.format)
-	case f.json && f.format != "json" && command.Flags().Changed("format"):
-		return usagef("give --json or --format %s, not both", f.format)
-	}
-	if f.json = f.json || f.format == "json"; f.json {
-		return refuse(command, "does not go with JSON, which holds the whole comparison", "table")
-	}
-	return nil
-}
-
-func (f *compareFlags) compare(command *cobra.Command, paths []string) error {
-	e := newExecution(command, &f.runFlags)
-	gates, gatesErr := parseGates(f.failIf)
-	record, err := e.newRecord()
-	if err := cmp.Or(f.check(command), gatesErr, err); err != nil {
-		return err
-	}
-	inputs, err := compare.Read(paths...)
+func (c *comparing) prepare(_ context.Context, d *driver) (*plan, error) {
+	inputs, err := compare.Read(d.arguments...)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if f.out != "" && inputs.Within(f.out) {
-		return usagef("--out %s holds one of the inputs, which the comparison would replace: choose another folder", f.out)
-	}
-	for _, source := range inputs.Sources() {
-		e.inputs = append(e.inputs, source, filepath.Join(source, results.ResultFile))
+	if d.out != "" && inputs.Within(d.out) {
+		return nil, usagef("--out %s holds one of the inputs, which the comparison would replace: choose another folder", d.out)
 	}
 	whole := inputs.Compare()
-	e.warn(whole.Warnings...)
-	tables, err := f.choose(whole.Tables())
-	if err := cmp.Or(err, checkGates(whole, gates)); err != nil {
-		return err
-	}
-
-	sources := slices.Clone(inputs.Sources())
-	for i, source := range sources {
-		if sources[i], err = filepath.Abs(source); err != nil {
-			return err
-		}
-	}
-	record.Settings, record.Warnings = map[string]any{compare.SettingInputs: sources, "fail-if": f.failIf}, whole.Warnings
-	claimed, err := e.claim(record)
+	tables, err := c.choose(whole.Tables())
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer e.release(claimed)
-	if err := e.unlessUndrawn(claimed.WriteResult(whole, presentComparison(whole))); err != nil {
-		return err
+	p := finished(findings{present: func(results.Run) output { return c.output(d, whole, tables) }}, whole)
+	var sources []string
+	for _, source := range inputs.Sources() {
+		absolute, err := filepath.Abs(source)
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, absolute)
+		p.inputs = append(p.inputs, source, filepath.Join(source, results.ResultFile))
 	}
-	return cmp.Or(claimed.Finish(), f.print(e, whole, tables), applyGates(gates, gated{document: whole}))
+	p.Record.Settings, p.Record.Warnings = map[string]any{compare.SettingInputs: sources}, whole.Warnings
+	return p, nil
 }
 
 // choose returns the tables that --table names, or all. One that is asked for is never left out as a detail.
-func (f *compareFlags) choose(all []page.Table) ([]page.Table, error) {
-	if len(f.tables) == 0 {
+func (c *comparing) choose(all []page.Table) ([]page.Table, error) {
+	if len(c.tables) == 0 {
 		return all, nil
 	}
 	var names []string
@@ -118,7 +92,7 @@ func (f *compareFlags) choose(all []page.Table) ([]page.Table, error) {
 		names = append(names, t.Name)
 	}
 	var chosen []page.Table
-	for _, name := range f.tables {
+	for _, name := range c.tables {
 		at := slices.Index(names, name)
 		if at < 0 {
 			return nil, usagef("--table %q is none of this comparison's: %s", name, strings.Join(names, ", "))
@@ -129,23 +103,31 @@ func (f *compareFlags) choose(all []page.Table) ([]page.Table, error) {
 	return chosen, nil
 }
 
-func (f *compareFlags) print(e *execution, whole compare.Comparison, tables []page.Table) (err error) {
-	command := e.command
-	stdout := command.OutOrStdout()
-	if len(f.tables) > 0 {
-		whole.Verdict = nil
+func (c *comparing) output(d *driver, whole compare.Comparison, tables []page.Table) output {
+	shown := whole
+	if len(c.tables) > 0 {
+		shown.Verdict = nil
 	}
-	switch {
-	case f.json:
-		err = printJSON(command, whole)
-	case f.format == "csv":
-		e.warn(whole.Caveats...) // a table has no place for them
-		_, err = stdout.Write(page.CSV(tables...))
-	case f.format == "markdown":
-		_, err = io.WriteString(stdout, whole.Markdown(tables))
-	default:
-		return summary.WriteComparison(stdout, whole, tables, summary.Options{Colour: wantsColour(stdout), Path: f.out})
+	return output{
+		document: whole,
+		draw:     drawComparison(whole),
+		summary: func(w io.Writer, o summary.Options) (err error) {
+			switch c.format {
+			case "csv":
+				d.warn(whole.Caveats...) // a table has no place for them
+				_, err = w.Write(page.CSV(tables...))
+			case "markdown":
+				_, err = io.WriteString(w, shown.Markdown(tables))
+			default:
+				err = summary.WriteComparison(w, shown, tables, o)
+			}
+			return err
+		},
+		conclude: func(gates []gate.Gate) error {
+			if d.json || c.format != "text" {
+				fmt.Fprintln(d.stderr, "saved in", printable(d.out))
+			}
+			return applyGates(gates, gated{document: whole})
+		},
 	}
-	fmt.Fprintln(command.ErrOrStderr(), "saved in", printable(f.out))
-	return err
 }

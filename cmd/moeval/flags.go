@@ -1,207 +1,308 @@
 package main
 
 import (
-	"cmp"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/stream"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/machine"
+	"github.com/moeval/moeval/kernels"
+	"github.com/moeval/moeval/kernels/formats"
+	"github.com/moeval/moeval/results/assemble"
+	"github.com/moeval/moeval/results/gate"
 )
 
-// runFlags are the flags that every run takes.
-type runFlags struct {
-	arguments []string // as typed
+// flags are one command's options, and the settings that they write into.
+type flags struct {
+	task.Settings
+	command   string
+	arguments []string // those that are no flags
+	options   []*option
 
-	ref                    string
-	coders, data, failIf   []string
-	context, limit         int
-	precision, memory, out string
-	threads                int
-	tiers                  []float64
-	seed                   uint64
-	json, force            bool
-	calibration            []string
-	calibrationLimit       int
-	profile                string
-	long                   longFlags
-
-	// These count only if the command registers them.
-	generation generationFlags
-	servers    serverFlags
+	out         string
+	force, json bool
+	gates       []gate.Gate
 }
 
-// register adds the flags. A command with a default ref and coder does not require them.
-func (f *runFlags) register(command *cobra.Command, dataUsage string) {
-	flags := command.Flags()
-	flags.SortFlags = false
-	flags.StringArrayVar(&f.coders, "coder", f.coders, "the `model` to measure: a file, a folder, org/name[@rev][:QUANT], a server's URL, quant:Q4_0[,experts], prune:K[,CRITERION] or tiered:HOT,WARM,COLD; repeatable")
-	flags.StringVar(&f.ref, "ref", f.ref, "the `model` that it was made from: a GGUF file, a Hugging Face folder, org/name[@rev][:QUANT], a server's URL, or demo")
-	flags.StringArrayVar(&f.data, "data", f.data, dataUsage)
-	flags.IntVar(&f.context, "ctx", 0, "`tokens` in a window (default: 2048 for text, 512 under --protocol llama.cpp, else the model's limit)")
-	flags.IntVar(&f.limit, "limit", 0, "take the first `N` sequences or problems of each --data")
-	flags.StringVar(&f.precision, "precision", "auto",
-		"`auto`: mean KLD within 2 % of exact's; exact: float32; fast: 8-bit activations, which overstates good coders")
-	flags.Float64SliceVar(&f.tiers, "tiers", nil, "`percentages` of experts that are hot and warm (default 15,30)")
-	flags.Lookup("tiers").DefValue = "" // or the help would add the empty list
-	flags.StringArrayVar(&f.calibration, "calibration", nil, "`FILE` of text or chats on which prune: and tiered: rank the experts; repeatable (default: sample)")
-	flags.IntVar(&f.calibrationLimit, "calibration-limit", 0, "take the first `N` sequences of each --calibration")
-	flags.StringVar(&f.profile, "profile", "", "`FILE` from 'moeval experts', which ranks the experts and gives their tiers")
-	flags.IntVar(&f.threads, "threads", 0, "`number` of threads (default: the cores that the process may use)")
-	flags.StringVar(&f.memory, "memory", "", "`size` to stay within, such as 8G (default: half of what the process may use)")
-	flags.StringVar(&f.out, "out", "", "`folder` for the results (default runs/COMMAND-TIMESTAMP)")
-	flags.BoolVar(&f.force, "force", false, "replace the run that --out already holds")
-	flags.BoolVar(&f.json, "json", false, "print result.json in place of the summary")
-	flags.Uint64Var(&f.seed, "seed", 0, "`number` that seeds sampling, random pruning, and the resampling behind the intervals of KLD percentiles")
-	flags.StringArrayVar(&f.failIf, "fail-if", nil, "exit with status 3 if a `condition` such as 'mean_kld>0.05' holds; repeatable")
+const (
+	mostThreads = 4096
+	mostSamples = 10000
+	mostTokens  = 1 << 24
 
-	f.long.register(command)
+	textUsage = "`[NAME=]FILE` of text or chats, reported as domain NAME; repeatable (default: sample, the built-in set)"
+)
 
-	offer(command, "precision", "auto", "exact", "fast")
-	if err := command.MarkFlagDirname("out"); err != nil {
-		panic(err) // the flag was added just above
-	}
+// add declares an option. By default run.json records its variable, under its name.
+func (f *flags) add(target any, name, usage string) *option {
+	o := newOption(target, name, usage)
+	f.options = append(f.options, o)
+	return o
 }
 
-// registerWithout is register for a command that has no use for some of the flags, such as "coder".
-func (f *runFlags) registerWithout(command *cobra.Command, dataUsage string, omitted ...string) {
-	all := &cobra.Command{}
-	f.register(all, dataUsage)
-	command.Flags().SortFlags = false
-	all.Flags().VisitAll(func(flag *pflag.Flag) {
-		if !slices.Contains(omitted, flag.Name) {
-			command.Flags().AddFlag(flag)
-		}
-	})
+// drop takes back options that a command has no use for.
+func (f *flags) drop(names ...string) {
+	f.options = slices.DeleteFunc(f.options, func(o *option) bool { return slices.Contains(names, o.Name) })
 }
 
-// offered is the annotation that holds a flag's values for the shell.
-const offered = "moeval_offered"
-
-// offer lets the shell complete a flag's values.
-func offer(command *cobra.Command, flag string, values ...string) {
-	if err := command.Flags().SetAnnotation(flag, offered, values); err != nil {
-		panic(err) // no such flag
-	}
+// option finds one that has been declared.
+func (f *flags) option(name string) *option {
+	return f.options[slices.IndexFunc(f.options, func(o *option) bool { return o.Name == name })]
 }
 
-// registerOffers is only for the shell's requests: cobra keeps what is registered until the process ends.
-func registerOffers(root *cobra.Command) {
-	for _, command := range root.Commands() {
-		command.Flags().VisitAll(func(flag *pflag.Flag) {
-			if values := flag.Annotations[offered]; values != nil {
-				complete := cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
-				_ = command.RegisterFlagCompletionFunc(flag.Name, complete) // fails only if it has one already
+// reword gives an option a command's own usage.
+func (f *flags) reword(name, usage string) *option {
+	o := f.option(name)
+	o.Usage = usage
+	return o
+}
+
+// resolve takes every option's steps, in the order of their declaration.
+func (f *flags) resolve() error {
+	for _, o := range f.options {
+		for _, step := range o.steps {
+			if err := step(); err != nil {
+				return err
 			}
-		})
-	}
-}
-
-// settings checks the flags and resolves their defaults.
-func (f *runFlags) settings(command *cobra.Command) (s evals.Settings, err error) {
-	given, paired := command.Flags().Changed, command.Flags().Lookup("coder") != nil
-	switch {
-	case !paired && f.ref == "":
-		return s, usagef("name the model with --ref")
-	case paired && (f.ref == "" || len(f.coders) == 0 || slices.Contains(f.coders, "")):
-		return s, usagef("name both models: --coder is the one to measure, and --ref the one that it was made from")
-	case !slices.Contains([]string{"auto", "exact", "fast"}, f.precision):
-		return s, usagef("--precision is auto, exact or fast, not %q", f.precision)
-	case given("ctx") && f.context < 3:
-		return s, usagef("--ctx must be at least 3")
-	case given("limit") && f.limit < 1:
-		return s, usagef("--limit must be at least 1")
-	case given("calibration-limit") && f.calibrationLimit < 1:
-		return s, usagef("--calibration-limit must be at least 1")
-	case given("profile") && (f.profile == "" || given("calibration") || given("calibration-limit")):
-		return s, usagef("--profile names a file, and takes the place of --calibration")
-	case given("threads") && (f.threads < 1 || f.threads > mostThreads):
-		return s, usagef("--threads must be from 1 to %d", mostThreads)
-	case given("tiers") && (len(f.tiers) != 2 || !(f.tiers[0] >= 0 && f.tiers[1] >= 0 && f.tiers[0]+f.tiers[1] <= 100)):
-		return s, usagef("--tiers takes two percentages that sum to at most 100, such as 15,30")
-	}
-	s = evals.Settings{
-		Ref: f.ref, Coders: f.coders, Context: f.context, Limit: f.limit, Seed: f.seed,
-		Exact: f.precision == "exact", Fast: f.precision == "fast",
-		Threads: cmp.Or(f.threads, machine.Cores()), Memory: machine.Memory() / 2, TierPercents: &[2]float64{15, 30},
-	}
-	if s.Long, err = f.long.options(command); err != nil {
-		return s, err
-	}
-	if given("tiers") {
-		s.TierPercents = (*[2]float64)(f.tiers)
-	}
-	if given("memory") {
-		if s.Memory, err = machine.ParseBytes(f.memory); err != nil {
-			return s, usagef("--memory: %w", err)
-		} else if s.Memory == 0 {
-			return s, usagef("--memory must be above 0")
 		}
-	}
-	if s.Data, err = parseAllData(f.data); err != nil {
-		return s, err
-	}
-	s.Calibration = evals.Calibration{Limit: f.calibrationLimit, Profile: f.profile}
-	if s.Calibration.Data, err = parseAllData(f.calibration); err != nil {
-		return s, err
-	}
-	if s.Generation, err = f.generation.settings(command, s.HasServer()); err != nil {
-		return s, err
-	}
-	s.Servers, err = f.servers.settings(command, s.HasServer())
-	return s, err
-}
-
-// refuse returns a usage error if any of some flags was given.
-func refuse(command *cobra.Command, why string, flags ...string) error {
-	if at := slices.IndexFunc(flags, command.Flags().Changed); at >= 0 {
-		return usagef("--%s %s", flags[at], why)
 	}
 	return nil
 }
 
-func parseAllData(texts []string) (all []evals.Data, err error) {
-	for _, text := range texts {
-		data := parseData(text)
-		if data.Path == "" {
-			return nil, usagef("%q names no file of data", text)
+// recorded gives run.json's settings.
+func (f *flags) recorded() map[string]any {
+	settings := map[string]any{}
+	for _, o := range f.options {
+		if o.recorded() {
+			settings[o.Name] = o.value()
 		}
-		all = append(all, data)
 	}
-	return all, nil
+	return settings
 }
 
-const mostThreads = 4096
+// addComparison declares the options of a run on a ref and its coders. data is the default of --data.
+func (f *flags) addComparison(dataUsage string, data ...string) {
+	f.add(&f.Coders, "coder", "the `model` to measure: a file, a folder, org/name[@rev][:QUANT], a server's URL, "+
+		"quant:Q4_0[,experts], prune:K[,CRITERION] or tiered:HOT,WARM,COLD; repeatable").
+		naming(namesFile | namesServer).
+		always(func() error {
+			if f.Ref == "" || len(f.Coders) == 0 {
+				return usagef("name both models: --coder is the one to measure, and --ref the one that it was made from")
+			}
+			return nil
+		})
+	f.addRef("the `model` that it was made from: " +
+		"a GGUF file, a Hugging Face folder, org/name[@rev][:QUANT], a server's URL, or demo")
+	f.addRun(dataUsage, data...)
+	f.addRefCache()
+	f.addStream()
+}
 
-// parseData reads [NAME=]FILE. A file whose own name holds "=" is taken whole.
-func parseData(text string) evals.Data {
+// addOneModel declares the options of a run on the ref alone.
+func (f *flags) addOneModel(role, dataUsage string) {
+	f.addRef("the `model`" + role + ": a GGUF file, a Hugging Face folder, org/name[@rev][:QUANT], or demo").
+		always(func() error {
+			if f.Ref == "" {
+				return usagef("name the model with --ref")
+			}
+			return nil
+		})
+	f.addRun(dataUsage)
+	f.addStream()
+}
+
+func (f *flags) addRef(usage string) *option {
+	return f.add(&f.Ref, "ref", usage).naming(namesFile | namesServer)
+}
+
+func (f *flags) addRun(dataUsage string, data ...string) {
+	f.addSources(&f.Data, "data", dataUsage, data...)
+	f.add(&f.Context, "ctx",
+		"`tokens` in a window (default: 2048 for text, 512 under --protocol llama.cpp, else the model's limit)").
+		atLeast(task.LeastContext)
+	f.add(&f.Limit, "limit", "take the first `N` sequences or problems of each --data").atLeast(1).orNull()
+	f.addPrecision()
+	f.addTiers()
+	f.addSources(&f.Calibration.Data, "calibration",
+		"`FILE` of text or chats on which prune: and tiered: rank the experts; repeatable (default: sample)").
+		unrecorded()
+	f.add(&f.Calibration.Limit, "calibration-limit", "take the first `N` sequences of each --calibration").
+		atLeast(1).orNull().unrecorded()
+	uncalibrated := func() bool { return f.Calibration.Data == nil && f.Calibration.Limit == 0 }
+	f.add(&f.Calibration.Profile, "profile",
+		"`FILE` from 'moeval experts', which ranks the experts and gives their tiers").
+		naming(namesFolder).must(uncalibrated, "names a file, and takes the place of --calibration").ifSet()
+	f.addThreads("`number` of threads")
+	f.addMemory()
+	f.add(&f.Seed, "seed",
+		"`number` that seeds sampling, random pruning, and the resampling behind the intervals of KLD percentiles")
+	f.addOutput("COMMAND", "'mean_kld>0.05' holds")
+	f.addShard()
+}
+
+// addSources declares a list of [NAME=]FILE, which run.json has as it was typed.
+func (f *flags) addSources(target *[]task.Source, name, usage string, texts ...string) *option {
+	return f.add(&texts, name, usage).naming(namesFolder | namesRows | namesDomain).always(func() error {
+		for _, text := range texts {
+			source := parseSource(text)
+			if source.Path == "" {
+				return usagef("%q names no file of data", text)
+			}
+			*target = append(*target, source)
+		}
+		return nil
+	})
+}
+
+// parseSource reads [NAME=]FILE. A file whose own name holds "=" is taken whole.
+func parseSource(text string) task.Source {
 	domain, path, named := strings.Cut(text, "=")
 	if _, err := os.Stat(text); !named || err == nil || strings.ContainsAny(domain, `/\`) {
-		return evals.Data{Path: text}
+		return task.Source{Path: text}
 	}
-	return evals.Data{Domain: domain, Path: path}
+	return task.Source{Domain: domain, Path: path}
 }
 
-func unlessZero[T comparable](value T) any {
-	if value == *new(T) {
+func (f *flags) addPrecision() *option {
+	return f.add(&f.Precision, "precision",
+		"`auto`: mean KLD within 2 % of exact's; exact: float32; fast: 8-bit activations, which overstates good coders").
+		oneOf(task.Auto, task.Exact, task.Fast)
+}
+
+func (f *flags) addTiers() {
+	tiers := f.TierPercents[:]
+	possible := func() bool { return len(tiers) == 2 && assemble.CheckTiers((*[2]float64)(tiers)) == nil }
+	f.add(&tiers, "tiers", "`percentages` of experts that are hot and warm (default 15,30)").
+		showing("").
+		must(possible, "takes two percentages that sum to at most 100, such as 15,30").
+		then(func() error {
+			f.TierPercents = [2]float64(tiers)
+			return nil
+		})
+}
+
+func (f *flags) addThreads(usage string) *option {
+	usage += " (default: the cores that the process may use)"
+	return f.add(&f.Threads, "threads", usage).showing("0").within(1, mostThreads)
+}
+
+func (f *flags) addMemory() *option {
+	return f.addSize(&f.Memory, "memory", "`size` to stay within, such as 8G (default: half of what the process may use)").
+		must(func() bool { return f.Memory > 0 }, "must be above 0")
+}
+
+// addSize declares a number of bytes, which may have a unit.
+func (f *flags) addSize(target *int64, name, usage string) *option {
+	return addParsed(f, target, name, usage, machine.ParseBytes)
+}
+
+// addParsed declares an option whose text is read by a function.
+func addParsed[T any](f *flags, target *T, name, usage string, parse func(string) (T, error)) *option {
+	var text string
+	return f.add(&text, name, usage).recordedAs(func() any { return *target }).then(func() (err error) {
+		*target, err = parse(text)
+		if err != nil {
+			return usagef("--%s: %w", name, err)
+		}
 		return nil
-	}
-	return value
+	})
 }
 
-// resolved lists the settings for run.json, by their flags' names.
-func (f *runFlags) resolved(s evals.Settings, context int) map[string]any {
-	resolved := map[string]any{
-		"ref": s.Ref, "coder": s.Coders, "data": f.data, "ctx": unlessZero(context), "limit": unlessZero(s.Limit),
-		"precision": f.precision, "tiers": s.TierPercents[:], "seed": s.Seed, "threads": s.Threads, "memory": s.Memory,
-		"fail-if": f.failIf,
+// addOutput declares the options that the driver itself reads. example ends the usage of --fail-if.
+func (f *flags) addOutput(command, example string) {
+	out := f.add(&f.out, "out", "`folder` for the results (default runs/"+command+"-TIMESTAMP)").ifSet()
+	out.Annotations = map[string][]string{cobra.BashCompSubdirsInDir: {}}
+	f.add(&f.force, "force", "replace the run that --out already holds").unrecorded()
+	f.add(&f.json, "json", "print result.json in place of the summary").unrecorded()
+	var conditions []string
+	f.add(&conditions, "fail-if", gateUsage(example)).then(func() (err error) {
+		f.gates, err = parseGates(conditions)
+		return err
+	})
+}
+
+func gateUsage(example string) string {
+	return "exit with status 3 if a `condition` such as " + example + "; repeatable"
+}
+
+func (f *flags) addShard() {
+	isCut := func() bool { return f.Shard.Cut() }
+	addParsed(f, &f.Shard, "shard",
+		"do only part `I/N` of the work, where I counts from 0; 'moeval merge' joins the parts", task.ParseShard).
+		recordedAs(func() any { return f.Shard.String() }).
+		recordedIf(isCut).
+		then(func() error {
+			if f.gates != nil {
+				return usagef("--fail-if needs the whole run's figures, so give it to 'moeval merge'")
+			}
+			return nil
+		})
+}
+
+func (f *flags) addRefCache() {
+	cache := new(stream.RefCache)
+	f.add(&cache.Dir, "ref-cache",
+		"`folder` that keeps the ref's final states and responses, so that later runs on the same data need not compute them").
+		ifSet().
+		then(func() error {
+			if exists(cache.Dir) && !isFolder(cache.Dir) {
+				return usagef("--ref-cache: %s is no folder", cache.Dir)
+			}
+			cache.Identity = currentVersion() + " " + kernels.Active().String() + " "
+			cache.Compare = slices.ContainsFunc(f.option("fail-if").given(), func(condition string) bool {
+				return strings.Contains(condition, "layer") || strings.Contains(condition, "moe_")
+			})
+			f.RefCache = cache
+			return nil
+		})
+	f.add(&cache.Layers, "ref-cache-layers",
+		"keep the outputs of the ref's layers there too, without which a later run has no cosines").
+		onlyIf(func() bool { return cache.Dir != "" }, "needs --ref-cache DIR")
+}
+
+func (f *flags) addStream() *option {
+	return f.add(&f.Stream, "stream", "read the weights of the Hub's models as the layers need them, and store none").
+		ifSet()
+}
+
+// addServers declares how servers are asked.
+func (f *flags) addServers() {
+	timeout := llm.DefaultTimeout
+	f.addForServers(&f.Concurrency, "concurrency", "the most `requests` in flight to each server").within(1, mostThreads)
+	f.addForServers(&timeout, "request-timeout", "`time` that a server may go without answering, such as 90s or 10m; "+
+		"the default counts for each 16384 tokens of a response").
+		then(func() error {
+			f.Timeout = timeout // only the default grows with a response's limit
+			return nil
+		})
+	f.addForServers(&f.Retries, "retries", "further `tries` of a request that may yet succeed").
+		must(func() bool { return f.Retries >= 0 }, "must not be below 0")
+	f.addForServers(&f.TopLogProbabilities, "top-logprobs",
+		"`tokens` that a server lists at each position, over which the KLD is bounded (default 20)").
+		showing("0").unrecorded().
+		must(func() bool { return f.TopLogProbabilities >= 5 }, "must be at least 5, for top-5 agreement")
+}
+
+func (f *flags) addForServers(target any, name, usage string) *option {
+	return f.add(target, name, usage).onlyIf(f.HasServer, "is for a server, and no model is named by a URL")
+}
+
+// addExpertFormat declares --expert-format, which gives a format's own name and its bits for a weight.
+func (f *flags) addExpertFormat(name *string, bits *float64, usage string) {
+	var names []string
+	for _, format := range formats.All() {
+		names = append(names, format.Name)
 	}
-	if f.generation.modes != nil {
-		resolved["mode"] = f.generation.mode
-	}
-	return resolved
+	f.add(name, "expert-format", usage).offer(names...).orNull().then(func() error {
+		format, known := formats.ByName(*name)
+		if !known {
+			return usagef("--expert-format %q is no ggml format of one size: use one of %s", *name, strings.Join(names, ", "))
+		}
+		*name, *bits = format.Name, format.Bits()
+		return nil
+	})
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/moeval/moeval/engine/server"
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/evals/kv"
-	"github.com/moeval/moeval/evals/longrun"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/hub"
 	"github.com/moeval/moeval/internal/machine"
 	"github.com/moeval/moeval/internal/testenv"
@@ -47,7 +47,7 @@ func FuzzFlagValues(f *testing.F) {
 		if size, err := machine.ParseBytes(text); err == nil && size < 0 {
 			t.Errorf("the size is %d", size)
 		}
-		if shard, err := longrun.ParseShard(text); err == nil && (!shard.Cut() || !shard.Owns(shard.Index)) {
+		if shard, err := task.ParseShard(text); err == nil && (!shard.Cut() || !shard.Owns(shard.Index)) {
 			t.Errorf("the shard is %v", shard)
 		}
 		if layers, err := parseLayers(text); err == nil && (len(layers) == 0 || !slices.IsSorted(layers)) {
@@ -91,7 +91,7 @@ func FuzzSavedFiles(f *testing.F) {
 	}
 	evalstest.Must(f, os.CopyFS(dir, os.DirFS(stored)))
 	documents, _ := filepath.Glob(filepath.Join("testdata", "documents", "*"))
-	for _, path := range append(documents, filepath.Join(root, "internal", "results", "compare", "testdata", "comparison-1.json")) {
+	for _, path := range append(documents, filepath.Join(root, "results", "compare", "testdata", "comparison-1.json")) {
 		add(document, path)
 	}
 	for _, text := range []string{

@@ -19,11 +19,13 @@ func parseGates(texts []string) (gates []gate.Gate, err error) {
 	return gates, nil
 }
 
-// checkGates refuses, as wrong usage, a condition whose key is no number of a document or of its outline.
-func checkGates(document any, gates []gate.Gate) error {
-	for _, condition := range gates {
-		if err := condition.Check(document); err != nil {
-			return usageError{err}
+// checkGates refuses, as wrong usage, a condition whose key is no number of one of some documents or outlines.
+func checkGates(gates []gate.Gate, documents []any) error {
+	for _, document := range documents {
+		for _, condition := range gates {
+			if err := condition.Check(document); err != nil {
+				return usageError{err}
+			}
 		}
 	}
 	return nil

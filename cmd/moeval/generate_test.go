@@ -91,7 +91,7 @@ func TestGreedyResponsesAreTheRefsTopTokens(t *testing.T) {
 
 func TestATemplateThatOpensTheThinking(t *testing.T) {
 	model := filepath.Join(t.TempDir(), "model")
-	evalstest.Must(t, os.CopyFS(model, os.DirFS(filepath.Join(testenv.Root(t), "engine", "internal", "demo", "model"))))
+	evalstest.Must(t, os.CopyFS(model, os.DirFS(filepath.Join(testenv.Root(t), "engine", "demo", "model"))))
 	template := "{{ messages[0].content }}{% if enable_thinking %}<think>\n{% endif %}"
 	evalstest.Must(t, os.WriteFile(filepath.Join(model, "chat_template.jinja"), []byte(template), 0o644))
 	isolate(t)

@@ -31,11 +31,9 @@ No weights are read, and a model on the Hub is not downloaded.`,
 			if err != nil {
 				return err
 			}
-			for _, warning := range description.Warnings {
-				fmt.Fprintf(command.ErrOrStderr(), "warning: %s\n", printable(warning))
-			}
+			newConsole(command.ErrOrStderr()).warn(description.Warnings...)
 			if asJSON {
-				return printJSON(command, description)
+				return printJSON(command.OutOrStdout(), description)
 			}
 			return describe(command.OutOrStdout(), description)
 		}),

@@ -12,10 +12,9 @@ import (
 	"github.com/moeval/moeval/evals"
 )
 
-func newLayers(arguments []string) *cobra.Command {
-	flags, list, attribute := &runFlags{arguments: arguments}, &texts{}, false
-	command := &cobra.Command{
-		Use:   "layers --coder MODEL --ref MODEL",
+func defineLayers(f *flags) (cobra.Command, preparer) {
+	help := cobra.Command{
+		Use:   "--coder MODEL --ref MODEL",
 		Short: "Find the layers in which the error arises",
 		Long: `Do what kld does, and in each layer also feed the coder the ref's input, which separates the layer's
 own error from what it inherits. Routing and each tensor's weights are compared too.
@@ -25,26 +24,22 @@ takes about L/4 times as long as kld, so try it with a small --limit or a few --
 		Example: `  moeval layers --coder q4.gguf --ref bf16.gguf --data wiki.test.raw --limit 8
   moeval layers --coder quant:Q4_0 --ref demo --attribute
   moeval layers --coder q3.gguf --coder q4.gguf --ref bf16.gguf --layers 0-3,15`,
-		Args: cobra.NoArgs,
-		RunE: work(func(command *cobra.Command, _ []string) (err error) {
-			own := map[string]any{"protocol": "moeval", "layers": nil, "attribute": attribute}
-			var layers []int
-			if command.Flags().Changed("layers") {
-				if layers, err = parseLayers(list.String()); err != nil {
-					return err
-				}
-				own["layers"] = layers
-			}
-			return execute(command, flags, own, func(ctx context.Context, settings evals.Settings) (*evals.Comparison, error) {
-				return evals.Layers(ctx, settings, layers, attribute)
-			})
-		}),
 	}
-	flags.registerWithout(command, "`[NAME=]FILE` of text or chats, reported as domain NAME; repeatable (default: sample, the built-in set)", refCacheFlags...)
-	command.Flags().Var(list, "layers",
-		"`numbers` of the layers to study, from 0, such as 1,3,15 or 0-3; repeatable (default: all)")
-	command.Flags().BoolVar(&attribute, "attribute", false, "measure the KLD when only one layer is the coder's, for each layer")
-	return command
+	var list texts
+	var layers []int
+	var attribute bool
+	f.addComparison(textUsage)
+	f.drop("ref-cache", "ref-cache-layers")
+	f.add(&list, "layers", "`numbers` of the layers to study, from 0, such as 1,3,15 or 0-3; repeatable (default: all)").
+		recordedAs(func() any { return layers }).orNull().
+		then(func() (err error) {
+			layers, err = parseLayers(list.String())
+			return err
+		})
+	f.add(&attribute, "attribute", "measure the KLD when only one layer is the coder's, for each layer")
+	return help, func(ctx context.Context, d *driver) (*plan, error) {
+		return d.planComparison(evals.Layers(ctx, f.Settings, layers, attribute))
+	}
 }
 
 // parseLayers reads numbers and ranges, and returns them ascending.

@@ -2,7 +2,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +13,9 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/moeval/moeval/evals/task"
+	"github.com/moeval/moeval/internal/secrets"
 )
 
 // Exit statuses.
@@ -50,6 +52,14 @@ func usagef(format string, arguments ...any) error {
 	return usageError{fmt.Errorf(format, arguments...)}
 }
 
+// asUsage leaves nil as it is.
+func asUsage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return usageError{err}
+}
+
 // work adapts a command's body to cobra, and gives its errors their exit status.
 func work(body func(command *cobra.Command, arguments []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, arguments []string) error {
@@ -70,7 +80,9 @@ func run(ctx context.Context, arguments []string, stdout, stderr io.Writer) int 
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	command, err := root.ExecuteContextC(withHubNotices(ctx, stderr))
-	err = secretsOf(arguments).HideError(err)
+	known := secrets.FromEnvironment()
+	known.Learn(arguments) // any that the command line holds by mistake
+	err = known.HideError(err)
 	var failed failure
 	switch {
 	case err == nil:
@@ -100,17 +112,15 @@ text, layer by layer, and says how far they differ and where. Neither has to fit
 		SilenceUsage:  true,
 
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
-			err := cmp.Or(refuseLostValues(command, arguments), refuseKeysInURLs(command), refuseSharedPipes(command))
-			if err != nil {
-				return err
-			}
-			return work(fetchHubFiles)(command, nil)
+			return refuseLostValues(command, arguments)
 		},
 	}
 	root.SetVersionTemplate("moeval {{.Version}}\n")
-	root.AddCommand(newDemo(arguments), newKLD(arguments), newAIME(arguments), newLiveCodeBench(arguments), newSuite(arguments),
-		newLongBench(arguments), newGrade(arguments), newLayers(arguments), newExperts(arguments), newPrune(arguments), newKV(arguments),
-		newCampaign(arguments), newMerge(arguments), newCompare(arguments), newInspect())
+	defaults := task.Defaults()
+	for _, e := range evaluations() {
+		root.AddCommand(e.command(defaults, arguments))
+	}
+	root.AddCommand(newInspect())
 	return root
 }
 

@@ -205,7 +205,7 @@ func TestDataNames(t *testing.T) {
 	for text, want := range map[string][2]string{
 		"wiki=w.txt": {"wiki", "w.txt"}, "w.txt": {"", "w.txt"}, "a=b.txt": {"", "a=b.txt"}, "x=a=b.txt": {"x", "a=b.txt"}, "split/k=1.txt": {"", "split/k=1.txt"},
 	} {
-		if got := parseData(text); got.Domain != want[0] || got.Path != want[1] {
+		if got := parseSource(text); got.Domain != want[0] || got.Path != want[1] {
 			t.Errorf("%s: got %+v", text, got)
 		}
 	}

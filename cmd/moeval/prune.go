@@ -2,17 +2,20 @@ package main
 
 import (
 	"cmp"
-	"errors"
+	"context"
 	"fmt"
-	"maps"
+	"io"
 	"path/filepath"
-	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/moeval/moeval/evals"
-	"github.com/moeval/moeval/internal/budget"
+	"github.com/moeval/moeval/evals/prune"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/caveat"
+	"github.com/moeval/moeval/internal/files"
+	"github.com/moeval/moeval/internal/machine"
+	"github.com/moeval/moeval/metrics/moe"
 	"github.com/moeval/moeval/plots"
 	"github.com/moeval/moeval/plots/report"
 	"github.com/moeval/moeval/plots/summary"
@@ -22,10 +25,9 @@ import (
 	prunedoc "github.com/moeval/moeval/results/prune"
 )
 
-func newPrune(arguments []string) *cobra.Command {
-	f := &pruneFlags{runFlags: runFlags{arguments: arguments}}
-	command := &cobra.Command{
-		Use:   "prune --ref MODEL --keep K,...",
+func definePrune(f *flags) (cobra.Command, preparer) {
+	help := cobra.Command{
+		Use:   "--ref MODEL --keep K,...",
 		Short: "Measure ways to prune a model's experts before any exists; save one",
 		Long: `Rank the ref's experts on --calibration, then measure every --keep by every --criterion in one pass
 over --data: sizes, KLD, top-1 and perplexity, the hit rate of a cache of experts without and with
@@ -36,69 +38,102 @@ Speeds are modelled from the hit rates and the constants of --device. They are n
   moeval prune --ref org/model --keep 75%,50% --calibration train.jsonl --data chat=chats.jsonl
   moeval prune --ref model.gguf --keep 320,256 --device m5_air --expert-format Q2_0 --rubric none
   moeval prune --ref org/model --keep 24 --calibration train.jsonl --write pruned`,
-		Args: cobra.NoArgs,
-		RunE: work(f.prune),
 	}
-	f.register(command)
-	return command
+	options := prune.Options{Keep: []string{"75%", "50%"}, Criteria: []string{moe.ByMean}, Lambda: 0.09, Protect: 3}
+	f.addPrune(&options)
+	f.addOneModel(" to prune", textUsage)
+	f.drop("tiers")
+	f.reword("calibration", "`FILE` of text or chats on which the experts are ranked; repeatable (default: sample)")
+	return help, func(ctx context.Context, d *driver) (*plan, error) {
+		if err := options.Check(); err != nil {
+			return nil, usageError{err}
+		}
+		sweep, err := prune.Prepare(ctx, f.Settings, options)
+		if err != nil {
+			return nil, err
+		}
+		present := func(result prunedoc.Result) findings {
+			if options.Write == "" {
+				return pruneFindings(result, nil)
+			}
+			return pruneFindings(result, func(ctx context.Context) error { return d.writePruned(ctx, sweep, result.Rows[1].Name) })
+		}
+		return &plan{Prepared: sweep.Prepared, run: presenting(sweep.Run, present), runShard: sweep.RunShard}, nil
+	}
 }
 
-func (f *pruneFlags) prune(command *cobra.Command, _ []string) (err error) {
-	e := newExecution(command, &f.runFlags)
-	defer e.progress.Clear()
-	settings, settingsErr := f.settings(command)
-	gates, gatesErr := parseGates(f.failIf)
-	record, err := e.newRecord()
-	if err := cmp.Or(settingsErr, gatesErr, err, f.check(command)); err != nil {
-		return err
-	}
-	defer budget.LimitHeap(settings.Memory)()
-	e.follow(&settings)
-	sweep, err := evals.Prune(command.Context(), settings, f.Options)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, sweep.Close()) }()
-	e.warn(sweep.Warnings()...)
-	if err := checkGates(sweep.Outline(), gates); err != nil {
-		return err
-	}
+func (f *flags) addPrune(o *prune.Options) {
+	f.add(commas{&o.Keep}, "keep", "`numbers` of experts to keep in each layer, or shares of them")
+	f.add(commas{&o.Criteria}, "criterion", "`names` of ways to rank experts: "+strings.Join(moe.Criteria, ", ")).
+		offer(moe.Criteria...)
+	f.addExpertFormat(&o.ExpertFormat, &o.ExpertBits,
+		"give sizes and modelled speeds as if the experts had this ggml `format`, such as Q2_0; no weight changes")
+	device := prune.Here
+	f.add(&device, "device", "`name` of the machine to model: here (timed now), m5_air, or a JSON file").
+		naming(namesFile).
+		always(func() error {
+			err := o.SetDevice(device, machine.Memory())
+			if !exists(device) {
+				return asUsage(err)
+			}
+			return err
+		})
+	f.add(&o.CacheExperts, "cache-experts",
+		"`number` of experts in each layer's cache (default: what the device's memory holds)").
+		atLeast(1).orNull()
+	f.add(&o.Lambda, "lambda", "`strength` with which cache-prior routing favours cached experts; 0 is standard routing")
+	f.add(&o.Protect, "protect", "`number` of a token's best experts that cache-prior routing never replaces")
+	f.add(&o.Rubric, "rubric", "`FILE` of tasks that each variant answers, or none (default: 20 built-in tasks)").
+		naming(namesFile | namesRows)
+	f.add(&o.MaxTokens, "max-tokens", "most `tokens` in a response to the rubric (default: each task's own)").
+		must(func() bool { return o.MaxTokens >= 1 && o.Rubric != "none" }, "must be at least 1, and needs a rubric").
+		orNull()
+	f.add(&o.Write, "write", "save the one variant as a checkpoint in this new or empty `folder`").
+		orNull().
+		must(func() bool { return !f.option("shard").Changed }, "saves one checkpoint, so leave it out of a shard").
+		then(func() error {
+			if f.out != "" && encloses(o.Write, f.out) {
+				return usagef("--out must not be --write or lie inside it: the checkpoint needs a folder of its own")
+			}
+			return nil
+		})
+}
 
-	record.Settings, record.Fingerprints = f.resolved(settings, sweep.Work.Context), sweep.Record.Fingerprints
-	maps.Copy(record.Settings, sweep.Record.Settings)
-	claimed, err := e.claim(record)
-	if err != nil {
-		return err
-	}
-	defer e.release(claimed)
-	result, err := sweep.Run(command.Context(), claimed)
-	if err == nil {
-		err = e.settleWeights(&record)
-	}
-	if err != nil {
-		return err
-	} else if settings.Long.Shard.Cut() {
-		return e.saveShard(claimed)
-	}
-	record.Warnings = slices.Concat(result.Warnings, e.changes)
-	e.warn(record.Warnings...)
-	if err := e.saveSweep(claimed, result, record); err != nil {
-		return err
-	}
+// encloses reports whether a path is a folder, or lies inside it.
+func encloses(dir, path string) bool {
+	_, dir, dirErr := files.Resolve(dir)
+	_, path, pathErr := files.Resolve(path)
+	relative, err := filepath.Rel(dir, path)
+	return cmp.Or(dirErr, pathErr, err) == nil && filepath.IsLocal(relative)
+}
 
-	if f.Write != "" {
-		path, err := sweep.WriteCheckpoint(command.Context())
-		if e.warn(sweep.Warnings()...); err != nil {
-			return fmt.Errorf("the sweep's results are saved in %s, but %w", f.out, err)
+func mergePrune(_ context.Context, _ *driver, parts task.Parts) (*plan, error) {
+	result, err := prune.Merge(parts)
+	return finished(pruneFindings(result, nil), result.Rows), err
+}
+
+// pruneFindings takes the writing of a checkpoint, or nil.
+func pruneFindings(result prunedoc.Result, write func(context.Context) error) findings {
+	return findings{result.Warnings, func(record results.Run) output {
+		shareCaveats(result.Rows, caveats(record, ""))
+		var inputs compare.Inputs
+		inputs.AddSweep(result.Rows, filepath.Base(result.Rows[0].Ref)) // which heads the tables and figures
+		whole := inputs.Compare()
+		return output{
+			document: result.Rows,
+			draw: func(dir string) error {
+				drawn, err := plots.OfComparison(whole)
+				return cmp.Or(folder.WriteTables(dir, whole.Tables()), present(dir, drawn, err, func(drawn []plots.Figure) ([]byte, []byte, error) {
+					return report.OfSweep(result, record, whole, drawn)
+				}))
+			},
+			summary: func(w io.Writer, o summary.Options) error { return summary.WriteSweep(w, result.Rows, whole, o) },
+			save: func(claimed *folder.Claimed, draw func(string) error) error {
+				return folder.WriteWithRows(claimed, result.Rows, result.Tokens, result.Samples, record, draw)
+			},
+			remaining: write,
 		}
-		e.progress.Clear()
-		note := command.OutOrStdout()
-		if f.json {
-			note = command.ErrOrStderr()
-		}
-		fmt.Fprintf(note, "Wrote %s as %s\n", result.Rows[1].Name, printable(path))
-	}
-	return cmp.Or(claimed.Finish(), applyGates(gates, gated{document: result.Rows}))
+	}}
 }
 
 // shareCaveats gives each variant those that are not about another.
@@ -112,23 +147,17 @@ func shareCaveats(rows []prunedoc.Row, caveats []string) {
 	}
 }
 
-// saveSweep fills the folder, and prints the result.
-func (e *execution) saveSweep(claimed *folder.Claimed, result prunedoc.Result, record results.Run) error {
-	shareCaveats(result.Rows, e.caveats(record))
-	var inputs compare.Inputs
-	inputs.AddSweep(result.Rows, filepath.Base(result.Rows[0].Ref)) // which heads the tables and figures
-	whole := inputs.Compare()
-	pages := func(whole compare.Comparison, drawn []plots.Figure) ([]byte, []byte, error) {
-		return report.OfSweep(result, record, whole, drawn)
+func (d *driver) writePruned(ctx context.Context, sweep *prune.Sweep, variant string) error {
+	path, err := sweep.WriteCheckpoint(ctx)
+	d.warn(sweep.Warnings()...)
+	if err != nil {
+		return fmt.Errorf("the sweep's results are saved in %s, but %w", d.out, err)
 	}
-	err := e.unlessUndrawn(claimed.WriteSweep(result, record, func(dir string) error {
-		return cmp.Or(folder.WriteTables(dir, whole.Tables()), present(whole, dir, plots.OfComparison, pages))
-	}))
-	if e.progress.Clear(); err != nil {
-		return err
-	} else if e.flags.json {
-		return printJSON(e.command, result.Rows)
+	d.progress.Clear()
+	w := d.stdout
+	if d.json {
+		w = d.stderr
 	}
-	stdout := e.command.OutOrStdout()
-	return summary.WriteSweep(stdout, result.Rows, whole, summary.Options{Colour: wantsColour(stdout), Path: e.flags.out})
+	fmt.Fprintf(w, "Wrote %s as %s\n", variant, printable(path))
+	return nil
 }

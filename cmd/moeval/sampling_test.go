@@ -16,7 +16,7 @@ import (
 // demoWith copies the demo model, with some files replaced.
 func demoWith(t *testing.T, files map[string]string) string {
 	model := filepath.Join(t.TempDir(), "model")
-	evalstest.Must(t, os.CopyFS(model, os.DirFS(filepath.Join(testenv.Root(t), "engine", "internal", "demo", "model"))))
+	evalstest.Must(t, os.CopyFS(model, os.DirFS(filepath.Join(testenv.Root(t), "engine", "demo", "model"))))
 	for name, text := range files {
 		evalstest.Must(t, os.WriteFile(filepath.Join(model, name), []byte(text), 0o644))
 	}
@@ -74,7 +74,7 @@ func TestAIMEsResponsesMayFillTheContext(t *testing.T) {
 		return
 	}
 	config := string(
-		evalstest.Read(t, filepath.Join(testenv.Root(t), "engine", "internal", "demo", "model", "config.json")))
+		evalstest.Read(t, filepath.Join(testenv.Root(t), "engine", "demo", "model", "config.json")))
 	long := demoWith(
 		t,
 		map[string]string{

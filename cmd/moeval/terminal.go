@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"fmt"
 	"io"
 	"os"
 	"strconv"
@@ -8,6 +10,9 @@ import (
 	"unicode"
 
 	"golang.org/x/term"
+
+	"github.com/moeval/moeval/internal/hub"
+	"github.com/moeval/moeval/internal/machine"
 )
 
 func isTerminal(output io.Writer) bool {
@@ -29,4 +34,45 @@ func printable(text string) string {
 		}
 	}
 	return safe.String()
+}
+
+// console is standard error, which shows progress, notes and warnings.
+type console struct {
+	stderr   io.Writer
+	progress *progressReporter
+	warned   map[string]bool
+}
+
+func newConsole(stderr io.Writer) *console {
+	return &console{stderr, newProgressReporter(stderr, isTerminal(stderr)), map[string]bool{}}
+}
+
+func (c *console) note(text string) {
+	c.progress.Clear()
+	fmt.Fprintf(c.stderr, "note: %s\n", printable(text))
+}
+
+// warn gives each warning once.
+func (c *console) warn(warnings ...string) {
+	for _, warning := range warnings {
+		if !c.warned[warning] {
+			c.progress.Clear()
+			fmt.Fprintf(c.stderr, "warning: %s\n", printable(warning))
+			c.warned[warning] = true
+		}
+	}
+}
+
+func (c *console) showDownload(file string, done, total int64) {
+	c.progress.Update("downloading "+printable(file), float64(done)/float64(max(total, 1)), machine.FormatBytes(total))
+}
+
+// withHubNotices has the Hub's notices printed. They come from any goroutine, so they cannot use a console: on a
+// terminal they overwrite its bar, which its next update draws again.
+func withHubNotices(ctx context.Context, stderr io.Writer) context.Context {
+	clearLine := ""
+	if isTerminal(stderr) {
+		clearLine = "\r\x1b[K"
+	}
+	return hub.WithNotices(ctx, func(text string) { fmt.Fprintf(stderr, "%snote: %s\n", clearLine, printable(text)) })
 }

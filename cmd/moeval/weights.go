@@ -34,7 +34,7 @@ type weightsLog struct {
 
 // identify returns an entry for the ref and for each coder.
 func (w *weightsLog) identify(ctx context.Context, mostBytes int64) (all []results.Weights, err error) {
-	identities, err := w.models.Identify(ctx, max(w.threads, 1), mostBytes)
+	identities, err := w.models.Identify(ctx, w.threads, mostBytes)
 	for _, identity := range identities {
 		all = append(all, results.Weights(identity))
 	}
@@ -50,7 +50,7 @@ func (w *weightsLog) begin(ctx context.Context, record *results.Run, unfinished 
 				continue
 			}
 			stored := w.models.Models[index].Stored
-			if _, err := stored.Complete(ctx, max(w.threads, 1), llm.Identity(earlier)); err != nil {
+			if _, err := stored.Complete(ctx, w.threads, llm.Identity(earlier)); err != nil {
 				return err
 			}
 		}
@@ -89,20 +89,18 @@ func (w *weightsLog) update(ctx context.Context) {
 	w.updated = time.Now()
 }
 
-// settleWeights comes between a run's work and its results. It fails if a model has been written to meanwhile.
-func (e *execution) settleWeights(record *results.Run) error {
-	w := &e.weights
+// settle comes between a run's work and its results. It fails if a model has been written to meanwhile.
+func (w *weightsLog) settle(ctx context.Context, record *results.Run) (err error) {
 	if w.models == nil {
 		return nil
 	}
-	all, err := w.identify(e.command.Context(), math.MaxInt64)
+	record.Fingerprints.Weights, err = w.identify(ctx, math.MaxInt64)
 	if err != nil {
 		return err
 	}
-	record.Fingerprints.Weights, e.record.Fingerprints.Weights = all, all
 	claimed := w.claimed
 	w.claimed = nil // whose run.json now belongs to the results
-	return claimed.SetWeights(all)
+	return claimed.SetWeights(record.Fingerprints.Weights)
 }
 
 // lastChanged is the latest time at which a model's files were written or moved into place. With onlySampled,

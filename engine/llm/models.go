@@ -13,13 +13,15 @@ import (
 	"github.com/moeval/moeval/internal/caveat"
 )
 
-// Options say how models are reached.
+// Options say how models are reached, and how the engine runs them.
 type Options struct {
+	stream.Options
+
 	// Download, which may be nil, is told of files as they arrive from the Hub.
 	Download func(file string, done, total int64)
 
-	// StreamBytes, unless 0, is the memory through which the Hub's weights are read, in place of downloading them.
-	StreamBytes int64
+	// Stream reads the Hub's weights through a part of Memory, in place of downloading them.
+	Stream bool
 
 	// For the coders prune: and tiered:.
 	TierPercents [2]float64

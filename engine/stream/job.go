@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/moeval/moeval/engine/blocks"
-	"github.com/moeval/moeval/engine/saving"
 )
 
 // Model is a network and its name in messages.
@@ -71,16 +70,7 @@ type Job struct {
 	// Places, if the sequences are some of a larger run's, says where each stands in that.
 	Places []Place
 
-	// These may be nil. A job with a Study, or whose ref has Caching, cannot use a RefCache.
-	Store    *saving.Store
-	RefCache *RefCache
-
-	Threads int
-	Exact   bool
-	// Memory is the budget in bytes, of which the process has already used Reserved.
-	Memory, Reserved int64
-	// Progress, if set, is told the share of the work that is done, and what comes next.
-	Progress func(done float64, stage string)
+	Options
 
 	// See PlanSurvey. usageBytes is the size of a sequence's usage of all layers.
 	surveys, traces bool

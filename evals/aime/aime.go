@@ -130,7 +130,7 @@ func Probe(w *task.Work, request task.Request, sets []Set) error {
 			rows = append(rows, assemble.Problem{
 				ID: ids[len(rows)], Gold: problem.Answer, ProbeContext: context, Truncated: cut,
 			})
-			searches = append(searches, attachSearches(&w.Sequences[len(w.Sequences)-1], digits, request.Models))
+			searches = append(searches, attachSearches(&w.Sequences[len(w.Sequences)-1], digits, 1+len(request.Coders)))
 		}
 	}
 	if truncated > 0 {

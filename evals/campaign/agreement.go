@@ -19,9 +19,7 @@ import (
 // Ref is the model that scores a server's tokens in the built-in engine.
 type Ref struct {
 	*llm.Group
-	Threads int
-	Exact   bool
-	Memory  int64
+	Engine stream.Options
 }
 
 const (
@@ -120,8 +118,9 @@ func (r *Ref) score(ctx context.Context, sequences []stream.Sequence) (*campaign
 	}
 	job := stream.Job{
 		Models: []stream.Model{r.Models[0].Model}, Sequences: sequences,
-		Threads: r.Threads, Exact: r.Exact, Memory: r.Memory, Reserved: budget.Process(),
+		Options: r.Engine,
 	}
+	job.Reserved = budget.Process()
 	lookup, err := job.PlanLookup(5, 1, stream.Size{})
 	if err != nil {
 		return nil, err

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/results"
 )
 
@@ -78,10 +78,10 @@ func Pairs(t testing.TB, folder string) []string {
 }
 
 // PairSettings compares the coder of an oracle pair with its ref.
-func PairSettings(t testing.TB, pair string) evals.Settings {
+func PairSettings(t testing.TB, pair string) task.Settings {
 	t.Helper()
 	settings := Settings(t, filepath.Join(pair, "ref"), filepath.Join(pair, "coder"))
-	settings.Data = []evals.Data{{Path: filepath.Join(pair, "data.jsonl")}}
+	settings.Data = []task.Source{{Path: filepath.Join(pair, "data.jsonl")}}
 	return settings
 }
 

@@ -2,6 +2,7 @@
 package evalstest
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"os"
@@ -13,20 +14,22 @@ import (
 
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/results"
 )
 
 // Settings compares models in float32 on the rows that the oracle pairs share.
-func Settings(t testing.TB, ref string, coders ...string) evals.Settings {
+func Settings(t testing.TB, ref string, coders ...string) task.Settings {
 	t.Helper()
-	return evals.Settings{
-		Ref: ref, Coders: coders, Data: []evals.Data{{Path: modeltest.Oracle(t, "llama", "data.jsonl")}},
-		Exact: true, Threads: 2, Memory: 1 << 30,
-	}
+	settings := task.Defaults()
+	settings.Ref, settings.Coders = ref, coders
+	settings.Data = []task.Source{{Path: modeltest.Oracle(t, "llama", "data.jsonl")}}
+	settings.Precision, settings.Threads, settings.Memory = task.Exact, 2, 1<<30
+	return settings
 }
 
 // Brief is Settings on the first 48 tokens alone, and on one thread.
-func Brief(t testing.TB, ref string, coders ...string) evals.Settings {
+func Brief(t testing.TB, ref string, coders ...string) task.Settings {
 	t.Helper()
 	settings := Settings(t, ref, coders...)
 	settings.Context, settings.Limit, settings.Threads = 48, 1, 1
@@ -34,17 +37,18 @@ func Brief(t testing.TB, ref string, coders ...string) evals.Settings {
 }
 
 // Try runs kld under a protocol, which may be "".
-func Try(t testing.TB, settings evals.Settings, protocol string) ([]results.Folder, error) {
-	comparison, err := evals.KLD(t.Context(), settings, protocol)
+func Try(t testing.TB, settings task.Settings, protocol string) ([]results.Folder, error) {
+	settings.Protocol = cmp.Or(protocol, task.OwnProtocol)
+	comparison, err := evals.KLD(t.Context(), settings)
 	if err != nil {
 		return nil, err
 	}
-	folders, err := comparison.Run(t.Context())
+	folders, err := comparison.Run(t.Context(), task.Storage{})
 	return folders, errors.Join(err, comparison.Close())
 }
 
 // All runs kld, which must succeed, and returns each coder's results.
-func All(t testing.TB, settings evals.Settings) []results.Folder {
+func All(t testing.TB, settings task.Settings) []results.Folder {
 	t.Helper()
 	folders, err := Try(t, settings, "")
 	Must(t, err)
@@ -52,13 +56,13 @@ func All(t testing.TB, settings evals.Settings) []results.Folder {
 }
 
 // KLD is All for one coder.
-func KLD(t testing.TB, settings evals.Settings) results.Folder {
+func KLD(t testing.TB, settings task.Settings) results.Folder {
 	t.Helper()
 	return All(t, settings)[0]
 }
 
 // Refused checks that kld ends in an error of one or two lines that holds all the phrases.
-func Refused(t testing.TB, settings evals.Settings, phrases ...string) {
+func Refused(t testing.TB, settings task.Settings, phrases ...string) {
 	t.Helper()
 	folders, err := Try(t, settings, "")
 	if err == nil {
@@ -165,7 +169,7 @@ func File(t testing.TB, name, content string) string {
 }
 
 // Rows writes a JSON Lines file. A string becomes the row {"text": ...}.
-func Rows[T any](t testing.TB, rows ...T) []evals.Data {
+func Rows[T any](t testing.TB, rows ...T) []task.Source {
 	t.Helper()
 	var lines strings.Builder
 	for _, row := range rows {
@@ -175,7 +179,7 @@ func Rows[T any](t testing.TB, rows ...T) []evals.Data {
 		}
 		Must(t, json.NewEncoder(&lines).Encode(value))
 	}
-	return []evals.Data{{Path: File(t, "rows.jsonl", lines.String())}}
+	return []task.Source{{Path: File(t, "rows.jsonl", lines.String())}}
 }
 
 // Texts returns the rows that Settings compares on.

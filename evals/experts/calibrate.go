@@ -8,6 +8,7 @@ import (
 
 	"github.com/moeval/moeval/datasets"
 	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/saving"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/results"
@@ -26,13 +27,13 @@ type Calibration struct {
 
 	text   *task.Work         // nil for a profile
 	sketch *expertsdoc.Sketch // a profile's, if it has one
-	survey *stream.Survey
+	job    stream.Job
 }
 
 // Calibrate plans to take a text through a job's first model. With a budget's error it still returns the Calibration.
 func Calibrate(text *task.Work, job stream.Job) (c *Calibration, err error) {
 	job.Models, job.Sequences = job.Models[:1], text.Sequences
-	c = &Calibration{Data: text.Data, text: text}
+	c = &Calibration{Data: text.Data, text: text, job: job}
 	digest := sha256.New()
 	for _, sequence := range text.Sequences {
 		c.Tokens += len(sequence.Tokens)
@@ -40,7 +41,7 @@ func Calibrate(text *task.Work, job stream.Job) (c *Calibration, err error) {
 	}
 	fmt.Fprint(digest, job.Exact)
 	c.Fingerprint = fmt.Sprintf("%x", digest.Sum(nil))
-	c.survey, err = job.PlanSurvey(false, text.Omitted)
+	_, err = job.PlanSurvey(false, text.Omitted)
 	return c, err
 }
 
@@ -73,8 +74,13 @@ func SavedCalibration(p expertsdoc.Profile, model stream.Model) (*Calibration, e
 }
 
 // Run fills in Usage.
-func (c *Calibration) Run(ctx context.Context) error {
-	routes, err := c.survey.Run(ctx)
+func (c *Calibration) Run(ctx context.Context, store *saving.Store) error {
+	c.job.Store = store
+	pass, err := c.job.PlanSurvey(false, c.text.Omitted)
+	if err != nil {
+		return err
+	}
+	routes, err := pass.Run(ctx)
 	if err != nil {
 		return err
 	}

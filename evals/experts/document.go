@@ -2,7 +2,6 @@ package experts
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/metrics/moe"
@@ -10,17 +9,17 @@ import (
 )
 
 // outline has the keys that the result will have, and is null where that is sure to be. Its numbers mean nothing.
-func (s *study) outline() expertsdoc.Document {
+func (p *profiler) outline() expertsdoc.Document {
 	var u usage
 	var counts [][]int64
-	for _, layer := range s.layers {
+	for _, layer := range p.layers {
 		counts = append(counts, slices.Repeat([]int64{1}, layer.experts))
 		u.total = append(u.total, stream.Usage{Counts: counts[len(counts)-1]})
 	}
-	u.groups = slices.Repeat([][]stream.Usage{u.total}, len(s.domains))
-	r := s.newReplay(u, [2][][]int64{counts, counts})
+	u.groups = slices.Repeat([][]stream.Usage{u.total}, len(p.domains))
+	r := p.newReplay(u, [2][][]int64{counts, counts})
 	anyCold := slices.Contains(slices.Concat(r.saved...), moe.Cold)
-	for layer := range s.layers {
+	for layer := range p.layers {
 		t := tally{ranked: 1}
 		if layer > 0 {
 			if t[foreseeable] = 1; anyCold {
@@ -34,15 +33,9 @@ func (s *study) outline() expertsdoc.Document {
 
 // document leaves the precision, the hardware and the time to the caller.
 func (r *replay) document(u usage) expertsdoc.Document {
-	var sources []string
-	for _, data := range r.text.Data {
-		if !slices.Contains(sources, data.Source) {
-			sources = append(sources, data.Source)
-		}
-	}
 	all := r.domain(everyGroup, u.total)
 	d := expertsdoc.Document{
-		FormatVersion: expertsdoc.FormatVersion, Kind: expertsdoc.Kind, Model: r.model.Name, ModelBytes: r.model.Bytes, DataSource: strings.Join(sources, ", "),
+		FormatVersion: expertsdoc.FormatVersion, Kind: expertsdoc.Kind, Model: r.model.Name, ModelBytes: r.model.Bytes, DataSource: r.text.DataSource(),
 		Sequences: all.Sequences, Tokens: all.Tokens, CacheExperts: r.headline, Figures: all.Figures, Curve: all.Curve,
 		Tiers: r.describeTiers(), Overlaps: r.overlaps(u),
 	}
@@ -96,10 +89,10 @@ func (r *replay) domain(group int, layers []stream.Usage) expertsdoc.Domain {
 
 // chance is the percentage of random selections, in the layers from first to before end, that would land on some
 // number of each layer's experts.
-func (s *study) chance(first, end int, experts func(layer int) float64) *float64 {
+func (p *profiler) chance(first, end int, experts func(layer int) float64) *float64 {
 	var landed, all float64
 	for index := first; index < end; index++ {
-		layer := s.layers[index]
+		layer := p.layers[index]
 		landed, all = landed+float64(float64(layer.topK)*min(1, experts(index)/float64(layer.experts))), all+float64(layer.topK)
 	}
 	return new(100 * landed / all)

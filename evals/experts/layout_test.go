@@ -7,5 +7,5 @@ import (
 )
 
 func TestStoredTypesKeepTheirLayouts(t *testing.T) {
-	testenv.KeepsLayout(t, "shard-experts", "json", new(savedStudy))
+	testenv.KeepsLayout(t, "shard-experts", "json", new(savedProfiler))
 }

@@ -6,15 +6,14 @@ import (
 
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/stream"
-	"github.com/moeval/moeval/evals/longrun"
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/metrics/moe"
 	"github.com/moeval/moeval/results"
 	expertsdoc "github.com/moeval/moeval/results/experts"
 )
 
-// savedStudy is a study without its model, as a shard saves it.
-type savedStudy struct {
+// savedProfiler is a profiler without its model, as a shard saves it.
+type savedProfiler struct {
 	Model       string                    `json:"Model"`
 	Fingerprint string                    `json:"Fingerprint"`
 	Bytes       int64                     `json:"Bytes"`
@@ -33,37 +32,37 @@ type savedStudy struct {
 	Sizes   [][]int64          `json:"Sizes"`
 }
 
-func (s *study) save(precision string) ([]byte, error) {
-	saved := savedStudy{
-		Model: s.model.Name, Fingerprint: s.model.Fingerprint, Bytes: s.model.Bytes, OtherBytes: s.otherBytes,
-		Exact: precision != "fast", Auto: precision == "auto",
-		Data: s.text.Data, Sketch: s.sketch, Domains: s.domains, Options: s.options, Plan: s.plan, Sizes: s.sizes,
+func (p *profiler) save(precision string) ([]byte, error) {
+	saved := savedProfiler{
+		Model: p.model.Name, Fingerprint: p.model.Fingerprint, Bytes: p.model.Bytes, OtherBytes: p.otherBytes,
+		Exact: precision != task.Fast, Auto: precision == task.Auto,
+		Data: p.text.Data, Sketch: p.sketch, Domains: p.domains, Options: p.options, Plan: p.plan, Sizes: p.sizes,
 	}
-	for _, sequence := range s.text.Sequences {
+	for _, sequence := range p.text.Sequences {
 		saved.Lengths, saved.Groups = append(saved.Lengths, len(sequence.Tokens)), append(saved.Groups, sequence.Group)
 	}
-	for _, layer := range s.layers {
+	for _, layer := range p.layers {
 		saved.Layers = append(saved.Layers, [3]int{layer.number, layer.experts, layer.topK})
 	}
 	return json.Marshal(saved)
 }
 
 // Merge joins the routes of a profile's shards, and only then ranks the experts.
-func Merge(ctx context.Context, parts []longrun.Part, threads int) (*expertsdoc.Document, expertsdoc.Profile, error) {
-	var saved savedStudy
+func Merge(ctx context.Context, parts task.Parts, threads int) (Result, error) {
+	var saved savedProfiler
 	if err := json.Unmarshal(parts[0].Profiling, &saved); err != nil {
-		return nil, expertsdoc.Profile{}, err
+		return Result{}, err
 	}
-	s := &study{
+	p := &profiler{
 		model: llm.Model{Model: stream.Model{Name: saved.Model}, Fingerprint: saved.Fingerprint, Bytes: saved.Bytes},
 		text:  &task.Work{Data: saved.Data}, sketch: saved.Sketch,
 		options: saved.Options, plan: saved.Plan, sizes: saved.Sizes, otherBytes: saved.OtherBytes, domains: saved.Domains,
 	}
 	for index, length := range saved.Lengths {
-		s.text.Sequences = append(s.text.Sequences, stream.Sequence{Tokens: make([]int32, length), Group: saved.Groups[index]})
+		p.text.Sequences = append(p.text.Sequences, stream.Sequence{Tokens: make([]int32, length), Group: saved.Groups[index]})
 	}
 	for _, own := range saved.Layers {
-		s.layers = append(s.layers, layer{own[0], own[1], own[2]})
+		p.layers = append(p.layers, layer{own[0], own[1], own[2]})
 	}
 	routes := make([]stream.Routes, len(parts[0].Routes))
 	for _, part := range parts {
@@ -71,14 +70,15 @@ func Merge(ctx context.Context, parts []longrun.Part, threads int) (*expertsdoc.
 			routes[index].Add(own, part.Numbers)
 		}
 	}
-	document, ranked, err := s.conclude(ctx, routes, threads, func(float64, string) {})
+	result, err := p.conclude(ctx, routes, threads, func(float64, string) {})
+	result.Document.WallSeconds = parts.Seconds()
 	switch {
 	case saved.Auto:
-		document.Precision = "auto"
+		result.Document.Precision = task.Auto
 	case saved.Exact:
-		document.Precision = "exact"
+		result.Document.Precision = task.Exact
 	default:
-		document.Precision = "fast"
+		result.Document.Precision = task.Fast
 	}
-	return &document, ranked, err
+	return result, err
 }

@@ -6,10 +6,10 @@ import (
 	expertsdoc "github.com/moeval/moeval/results/experts"
 )
 
-func (s *study) overlaps(u usage) (overlaps []expertsdoc.Overlap) {
-	for first, name := range s.domains {
-		for second := first + 1; second < len(s.domains); second++ {
-			if other := s.domains[second]; name != "" && other != "" {
+func (p *profiler) overlaps(u usage) (overlaps []expertsdoc.Overlap) {
+	for first, name := range p.domains {
+		for second := first + 1; second < len(p.domains); second++ {
+			if other := p.domains[second]; name != "" && other != "" {
 				shared, chance := overlap(u.groups[first], u.groups[second])
 				overlaps = append(overlaps, expertsdoc.Overlap{Domains: [2]string{name, other}, Shared: shared, Chance: chance})
 			}

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/moeval/moeval/datasets"
-	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/engine/stream"
-	"github.com/moeval/moeval/evals/longrun"
+	"github.com/moeval/moeval/evals/kld"
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/results"
@@ -21,69 +21,102 @@ import (
 
 // Profiling is a model that is open and a text that is tokenised.
 type Profiling struct {
-	// Outline has the keys that the result will have. Its numbers mean nothing.
-	Outline      expertsdoc.Document
-	Context      int // as resolved
-	Fingerprints results.Fingerprints
-	Precision    string // the name of the job's, for the result
-	Warnings     []string
-	Close        func() error
+	task.Prepared
 
-	study   *study
-	job     stream.Job
-	survey  *stream.Survey
-	long    longrun.Options
-	numbers []int // of the sequences that this shard takes
+	settings task.Settings
+	profiler *profiler
+	job      stream.Job
+	numbers  []int // of the sequences that this shard takes
 }
 
-// Plan checks that a job's one model can be profiled on a text. The job's Progress must be set.
-func Plan(
-	models *llm.Group, text *task.Work, job stream.Job, options expertsdoc.Options, percents [2]float64,
-	long longrun.Options, memory *budget.Budget,
-) (*Profiling, error) {
-	s := newStudy(models.Models[0], text, options, percents)
-	s.sketch = task.Sketch(text.Passages())
-	all := stream.SizeOf(text.Sequences...)
-	all.Add(text.Omitted)
-	job.Sequences, job.Reserved = text.Sequences, job.Reserved+s.resultBytes(job.Threads, all.Sequences)
-	numbers := long.Shard.Keep(&job)
-	survey, err := job.PlanSurvey(true, long.Shard.Share(text.Omitted))
-	if errors.As(err, new(*budget.Error)) {
-		_, _, selections := s.shape()
-		return nil, fmt.Errorf("%w\nthe routes of all %s take %s of that: a lower --limit needs less",
-			cmp.Or(memory.Defer(err), memory.Err()), wording.Count(int(all.Tokens), "token"),
-			wording.Size(stream.TraceBytes*int64(selections)*all.Tokens))
-	} else if err := cmp.Or(err, memory.Err()); err != nil {
+// Prepare checks that the ref's routing can be profiled on text or chats; without Data, on the built-in sample.
+func Prepare(ctx context.Context, settings task.Settings, options expertsdoc.Options) (*Profiling, error) {
+	if settings.HasServer() {
+		return nil, errors.New("a server does not show its routing: name the model's files as --ref")
+	}
+	if err := settings.Resolve(); err != nil {
 		return nil, err
 	}
-	p := &Profiling{
-		Outline: s.outline(), Context: text.Context, Fingerprints: results.Fingerprints{Ref: s.model.Fingerprint, Data: text.Data},
-		Close: models.Close, study: s, job: job, survey: survey, long: long, numbers: numbers,
+	settings.Data = task.OrSample(settings.Data)
+	if err := kld.Check(settings.Data, settings.Protocol, settings.Limit); err != nil {
+		return nil, err
 	}
-	s.warn(p.Outline, models.Context)
-	p.Warnings = slices.Concat(models.Warnings, text.Warnings)
+	models, err := engine.Open(ctx, settings.Ref, nil, settings.Options)
+	if err != nil {
+		return nil, err
+	}
+	settings.Budget = budget.New(settings.Memory)
+	p := &Profiling{Prepared: task.Prepared{Models: models}, settings: settings}
+	if err := p.plan(ctx, options); err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
 	return p, nil
 }
 
-// resultBytes estimates the memory that is needed besides the traces: for the tallies, and to write the profile.
-func (s *study) resultBytes(threads int, sequences int64) int64 {
-	const forExpert, forSequence, forSequenceInLayer = 700, 1024, 256
-	experts, _, _ := s.shape()
-	return int64(forExpert*experts*(len(s.domains)+1)) + sequences*int64(forSequence+forSequenceInLayer*min(threads, len(s.layers)))
+func (p *Profiling) plan(ctx context.Context, options expertsdoc.Options) error {
+	limit := p.Models.Context
+	if p.settings.Context == 0 && limit > 0 && limit < task.LeastContext {
+		return fmt.Errorf("the model's settings give a context length of %d, too short for a window: correct them, or give --ctx", limit)
+	}
+	text := new(task.Work)
+	request := task.Request{Settings: p.settings, Tokenizer: p.Models.Tokenizer, ModelContext: limit, Words: true}
+	if err := kld.Prepare(ctx, request, text); err != nil {
+		return err
+	}
+	ref := p.Models.Models[0]
+	p.job = stream.Job{Models: []stream.Model{ref.Model}, Options: p.settings.Engine(p.settings.Budget.Reserved())}
+	p.profiler = newProfiler(ref, text, options, p.settings.TierPercents)
+	if err := p.planPass(); err != nil {
+		return err
+	}
+	outline := p.profiler.outline()
+	p.profiler.warn(outline, limit)
+	p.Outlines = []any{outline}
+	p.Record = results.Run{
+		Settings:     map[string]any{"ctx": text.Context},
+		Fingerprints: results.Fingerprints{Ref: ref.Fingerprint, Data: text.Data, TokenIDs: text.TokenFingerprint()},
+		Warnings:     slices.Concat(p.Models.Warnings, text.Warnings),
+	}
+	return nil
 }
 
-func (s *study) warn(outline expertsdoc.Document, modelContext int) {
+// planPass gives the job this shard's sequences, and checks that their routes fit in memory.
+func (p *Profiling) planPass() error {
+	text, memory := p.profiler.text, p.settings.Budget
+	all := stream.SizeOf(text.Sequences...)
+	all.Add(text.Omitted)
+	p.job.Sequences = text.Sequences
+	p.job.Reserved += p.profiler.resultBytes(p.job.Threads, all.Sequences)
+	p.numbers = p.settings.Shard.Keep(&p.job)
+	_, err := p.job.PlanSurvey(true, p.settings.Shard.Share(text.Omitted))
+	if errors.As(err, new(*budget.Error)) {
+		_, _, selections := p.profiler.shape()
+		return fmt.Errorf("%w\nthe routes of all %s take %s of that: a lower --limit needs less",
+			cmp.Or(memory.Defer(err), memory.Err()), wording.Count(int(all.Tokens), "token"),
+			wording.Size(stream.TraceBytes*int64(selections)*all.Tokens))
+	}
+	return cmp.Or(err, memory.Err())
+}
+
+// resultBytes estimates the memory that is needed besides the traces: for the tallies, and to write the profile.
+func (p *profiler) resultBytes(threads int, sequences int64) int64 {
+	const forExpert, forSequence, forSequenceInLayer = 700, 1024, 256
+	experts, _, _ := p.shape()
+	return int64(forExpert*experts*(len(p.domains)+1)) + sequences*int64(forSequence+forSequenceInLayer*min(threads, len(p.layers)))
+}
+
+func (p *profiler) warn(outline expertsdoc.Document, modelContext int) {
 	const fewSequences, fewSelections = 8, 20
-	w := s.text
+	w := p.text
 	if slices.ContainsFunc(w.Data, func(data results.DataFingerprint) bool { return data.Source == datasets.Sample }) {
 		w.Warnf("experts are profiled on the built-in sample: give a text like your users' as --data")
 	}
-	if !s.crossFits() {
+	if !p.crossFits() {
 		w.Warnf("one sequence leaves nothing out of sample, so tier shares and hit rates are null: give more text, or a shorter --ctx")
 	} else if outline.Sequences < fewSequences {
 		w.Warnf("with only %d sequences the intervals are rough: give more text, or a shorter --ctx", outline.Sequences)
 	}
-	if experts, _, selections := s.shape(); outline.Tokens*selections < fewSelections*experts {
+	if experts, _, selections := p.shape(); outline.Tokens*selections < fewSelections*experts {
 		w.Warnf("an expert is chosen %s times on average, too few to rank them or to call one dead: give more text",
 			wording.Three(float64(outline.Tokens*selections)/float64(experts)))
 	}
@@ -91,46 +124,70 @@ func (s *study) warn(outline expertsdoc.Document, modelContext int) {
 		w.Warnf("windows of %d tokens are longer than the %d that the model was made for", w.Context, modelContext)
 	}
 	for tier, flag := range []string{"--vram", "--ram"} {
-		if budgets := s.plan.Bytes; budgets != nil && budgets[tier] > 0 && outline.Tiers.Experts[tier] == 0 && outline.Tiers.Experts[2] > 0 {
-			w.Warnf("%s is too small to hold an expert: one takes %s, and there are %d layers of them", flag, wording.Size(s.sizes[0][0]), len(s.layers))
+		if budgets := p.plan.Bytes; budgets != nil && budgets[tier] > 0 && outline.Tiers.Experts[tier] == 0 && outline.Tiers.Experts[2] > 0 {
+			w.Warnf("%s is too small to hold an expert: one takes %s, and there are %d layers of them", flag, wording.Size(p.sizes[0][0]), len(p.layers))
 		}
 	}
-	if s.options.CacheExperts > outline.CacheExperts {
+	if p.options.CacheExperts > outline.CacheExperts {
 		w.Warnf("--cache-experts is more than the %d experts of a layer, so the cache holds them all", outline.CacheExperts)
 	}
-	if s.model.Network.Layers[s.layers[0].number].Tiers() != nil {
+	if p.model.Network.Layers[p.layers[0].number].Tiers() != nil {
 		w.Warnf("the checkpoint has tiers of its own, which are not used here: these are ranked on the text")
 	}
 }
 
-// Run does the long work. phase is told when a part of it starts. The document's hardware is the caller's to describe.
-func (p *Profiling) Run(ctx context.Context, phase func(name string)) (document expertsdoc.Document, ranked expertsdoc.Profile, err error) {
+// Result is the content of a profiling's folder. The document's hardware is the caller's to describe.
+type Result struct {
+	Document expertsdoc.Document
+	Profile  expertsdoc.Profile
+}
+
+// Run does the long work.
+func (p *Profiling) Run(ctx context.Context, storage task.Storage) (Result, error) {
 	start := time.Now()
-	phase("profiling")
-	routes, err := p.survey.Unsummed(ctx)
+	routes, err := p.trace(ctx, storage)
 	if err != nil {
-		return document, ranked, err
+		return Result{}, err
 	}
-	if part := p.long.Part; p.long.Shard.Cut() {
-		*part = longrun.Part{Shard: p.long.Shard, Numbers: p.numbers, Seconds: p.long.Store.Seconds(start), Warnings: p.Warnings, Routes: routes}
-		part.Profiling, err = p.study.save(p.Precision)
-		return document, ranked, err
+	p.settings.Phase("simulating")
+	result, err := p.profiler.conclude(ctx, routes, p.job.Threads, p.job.Progress)
+	result.Document.Precision, result.Document.WallSeconds = p.settings.Precision, storage.Store.Seconds(start)
+	return result, err
+}
+
+// RunShard takes the place of Run if the settings name a shard.
+func (p *Profiling) RunShard(ctx context.Context, storage task.Storage) (*task.Part, error) {
+	start := time.Now()
+	routes, err := p.trace(ctx, storage)
+	if err != nil {
+		return nil, err
 	}
-	phase("simulating")
-	document, ranked, err = p.study.conclude(ctx, routes, p.job.Threads, p.job.Progress)
-	document.Precision, document.WallSeconds = p.Precision, p.long.Store.Seconds(start)
-	return document, ranked, err
+	saved, err := p.profiler.save(p.settings.Precision)
+	return &task.Part{
+		Shard: p.settings.Shard, Numbers: p.numbers, Seconds: storage.Store.Seconds(start),
+		Warnings: p.Record.Warnings, Routes: routes, Profiling: saved,
+	}, err
+}
+
+func (p *Profiling) trace(ctx context.Context, storage task.Storage) ([]stream.Routes, error) {
+	p.settings.Phase("profiling")
+	p.job.Store = storage.Store
+	pass, err := p.job.PlanSurvey(true, p.settings.Shard.Share(p.profiler.text.Omitted))
+	if err != nil {
+		return nil, err
+	}
+	return pass.Unsummed(ctx)
 }
 
 // conclude takes every sequence's routes, not yet summed.
-func (s *study) conclude(ctx context.Context, routes []stream.Routes, threads int, progress func(float64, string)) (expertsdoc.Document, expertsdoc.Profile, error) {
+func (p *profiler) conclude(ctx context.Context, routes []stream.Routes, threads int, progress func(float64, string)) (Result, error) {
 	for index := range routes {
-		routes[index].Sum(s.text.Sequences)
+		routes[index].Sum(p.text.Sequences)
 	}
-	u := s.usageOf(routes)
-	r := s.newReplay(u, s.countHalves(routes))
+	u := p.usageOf(routes)
+	r := p.newReplay(u, p.countHalves(routes))
 	if err := r.run(ctx, routes, threads, progress); err != nil {
-		return expertsdoc.Document{}, expertsdoc.Profile{}, err
+		return Result{}, err
 	}
-	return r.document(u), r.profile(u), nil
+	return Result{r.document(u), r.profile(u)}, nil
 }

@@ -12,7 +12,7 @@ import (
 
 // replay is what the traces show, token by token.
 type replay struct {
-	*study
+	*profiler
 	cacheSizes []int
 	headline   int          // one of cacheSizes
 	saved      [][]uint8    // the tiers that all the text gives, [layer][expert]
@@ -26,12 +26,12 @@ type replay struct {
 }
 
 // newReplay takes the counts of the even and of the odd sequences.
-func (s *study) newReplay(u usage, halves [2][][]int64) *replay {
-	r := &replay{study: s, saved: s.assign(u.total), counts: [2][][]int64{halves[1], halves[0]}}
-	r.cacheSizes, r.headline = s.cacheSizes(r.saved)
-	r.tallies, r.byLayer = make([]tally, len(s.text.Sequences)), make([]expertsdoc.Figures, len(s.layers))
+func (p *profiler) newReplay(u usage, halves [2][][]int64) *replay {
+	r := &replay{profiler: p, saved: p.assign(u.total), counts: [2][][]int64{halves[1], halves[0]}}
+	r.cacheSizes, r.headline = p.cacheSizes(r.saved)
+	r.tallies, r.byLayer = make([]tally, len(p.text.Sequences)), make([]expertsdoc.Figures, len(p.layers))
 	for half, counts := range r.counts {
-		r.assigned[half] = s.plan.Assign(counts, s.sizes)
+		r.assigned[half] = p.plan.Assign(counts, p.sizes)
 	}
 	for range r.tallies {
 		r.curves = append(r.curves, make([]hits, len(r.cacheSizes)))
@@ -39,8 +39,8 @@ func (s *study) newReplay(u usage, halves [2][][]int64) *replay {
 	return r
 }
 
-func (s *study) countHalves(routes []stream.Routes) (halves [2][][]int64) {
-	for index, layer := range s.layers {
+func (p *profiler) countHalves(routes []stream.Routes) (halves [2][][]int64) {
+	for index, layer := range p.layers {
 		for half := range halves {
 			halves[half] = append(halves[half], make([]int64, layer.experts))
 		}

@@ -34,7 +34,7 @@ func chatBytes(messages []datasets.Message) (size int) {
 
 // addChat scores replies only as far as the window goes. A further window would lack what they answer.
 func (c *cutter) addChat(read []datasets.Message) error {
-	if size := int64(chatBytes(read)); !c.Memory.Borrow(longChat, bytesPerChatByte*size) {
+	if size := int64(chatBytes(read)); !c.Budget.Borrow(longChat, bytesPerChatByte*size) {
 		return c.addUnread(1, min(size, int64(len(read)*c.work.Context)))
 	}
 	messages := make([]llm.Message, len(read))

@@ -16,9 +16,6 @@ import (
 	"github.com/moeval/moeval/results/assemble"
 )
 
-// Protocol is moeval's own way to cut and score text.
-const Protocol = "moeval"
-
 const (
 	defaultContext      = 2048
 	defaultLlamaContext = 512
@@ -78,29 +75,29 @@ func open(path, protocol string, memory *budget.Budget) (*datasets.Reader, error
 	return reader, err
 }
 
-// Prepare reads the sources as far as the limit, tokenises them and cuts them into windows. What the budget has no
-// room for is counted in the work's Omitted.
-func Prepare(ctx context.Context, request task.Request, sources []task.Source, protocol string) (*task.Work, error) {
+// Prepare reads the request's data as far as its limit, tokenises them and adds their windows to a work. What the
+// budget has no room for is counted in the work's Omitted.
+func Prepare(ctx context.Context, request task.Request, w *task.Work) error {
 	usual := defaultContext
-	if protocol == assemble.ProtocolLlamaCpp {
+	if request.Protocol == assemble.ProtocolLlamaCpp {
 		usual = defaultLlamaContext
 	}
-	w := &task.Work{Protocol: protocol, Context: cmp.Or(request.Context, min(usual, cmp.Or(request.ModelContext, usual)))}
-	for _, source := range sources {
+	w.Context = cmp.Or(request.Context, min(usual, cmp.Or(request.ModelContext, usual)))
+	for _, source := range request.Data {
 		c := &cutter{Request: request, ctx: ctx, work: w, prefix: task.Prefix(request.Tokenizer)}
 		add := c.addFile
 		if source.Path == datasets.Sample {
 			add = c.addSample
 		}
 		if err := add(source); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return w, nil
+	return nil
 }
 
 func (c *cutter) addFile(source task.Source) error {
-	reader, err := open(source.Path, c.work.Protocol, c.Memory)
+	reader, err := open(source.Path, c.Protocol, c.Budget)
 	if err != nil {
 		return err
 	}
@@ -122,7 +119,7 @@ func (c *cutter) addSample(source task.Source) error {
 		switch {
 		case err != nil:
 			return err
-		case c.work.Protocol == assemble.ProtocolLlamaCpp:
+		case c.Protocol == assemble.ProtocolLlamaCpp:
 			for _, document := range corpus.Documents {
 				if document.Text != "" {
 					joined += document.Text + "\n\n"
@@ -218,12 +215,12 @@ func (c *cutter) addEntries(source task.Source, entries iter.Seq2[datasets.Entry
 func (c *cutter) addEntry(entry datasets.Entry) error {
 	switch {
 	case entry.Unread != nil:
-		c.Memory.Borrow(longChat, bytesPerChatByte*entry.Unread.ChatBytes)
+		c.Budget.Borrow(longChat, bytesPerChatByte*entry.Unread.ChatBytes)
 		return c.addUnread(entry.Unread.Documents, entry.Unread.Bytes)
 	case entry.Messages != nil:
 		c.fingerprint.addChat(entry.Messages)
 		return c.addChat(entry.Messages)
-	case c.work.Protocol == assemble.ProtocolLlamaCpp:
+	case c.Protocol == assemble.ProtocolLlamaCpp:
 		return c.addChunks(c.fingerprint.addText(marked(entry.Text)))
 	}
 	return c.addText(c.fingerprint.addText(marked(entry.Text)))

@@ -15,7 +15,7 @@ func (c *cutter) addChunks(text iter.Seq2[string, error]) error {
 	size := c.work.Context
 	secondHalf := func(position int) bool { return position > size/2 }
 	ids, total := slices.Clone(c.prefix), len(c.prefix)
-	for part, err := range task.Encode(c.Tokenizer, withoutLastLineEnd(text), true, c.Memory) {
+	for part, err := range task.Encode(c.Tokenizer, withoutLastLineEnd(text), true, c.Budget) {
 		if err == nil && part.Unread > 0 {
 			total, err = total+2*size, c.addUnread(1, part.Unread)
 		}

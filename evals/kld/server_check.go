@@ -19,8 +19,8 @@ type ServerObstacle struct{ error }
 
 func (o ServerObstacle) Unwrap() error { return o.error }
 
-// CheckServers makes sure that every server of a lineup scores prompts, and that ids mean to it what they mean to the
-// lineup's tokenizer. Where that cannot be asked, it adds a warning to the lineup.
+// CheckServers makes sure that every server of a group scores prompts, and that ids mean to it what they mean to the
+// group's tokenizer. Where that cannot be asked, it adds a warning to the group.
 func CheckServers(ctx context.Context, l *llm.Group) error {
 	for _, model := range l.Models {
 		if model.Server == nil {
@@ -69,7 +69,7 @@ func probeText(tokenizer llm.Tokenizer) string {
 	return text
 }
 
-// compareTokenizers reads the server's ids with the lineup's tokenizer. The two may split a text differently,
+// compareTokenizers reads the server's ids with the group's tokenizer. The two may split a text differently,
 // as a folder and its GGUF do: that is harmless, since every model gets the same ids.
 func compareTokenizers(ctx context.Context, tokenizer llm.Tokenizer, model llm.Model, text string) error {
 	own, err := tokenizer.Encode(text)

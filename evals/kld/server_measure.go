@@ -13,7 +13,7 @@ import (
 	"github.com/moeval/moeval/internal/budget"
 )
 
-// This file measures divergence in a lineup with servers, which list only their likeliest tokens. Every KLD that it
+// This file measures divergence in a group with servers, which list only their likeliest tokens. Every KLD that it
 // gives is a lower bound.
 
 // MeasureOnServers compares each coder with the ref at a job's scored positions. It fills in the job's models itself.

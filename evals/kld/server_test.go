@@ -57,7 +57,7 @@ func newPair(t *testing.T) (p pair) {
 	p.local = openPair(t, p.ref, p.coder)
 	p.refURL = servertest.Start(t, servertest.Serving("vllm", p.local, 0)).URL
 	p.coderURL = servertest.Start(t, servertest.Serving("sglang", p.local, 1)).URL
-	p.job = stream.Job{Threads: 2, Exact: true, Memory: 1 << 32}
+	p.job = stream.Job{Options: stream.Options{Threads: 2, Exact: true, Memory: 1 << 32}}
 	data, err := os.ReadFile(filepath.Join(p.ref, "..", "data.jsonl"))
 	must(t, err)
 	for line := range strings.Lines(string(data)) {

@@ -29,7 +29,7 @@ func (c *cutter) full() bool { return c.Limit > 0 && c.count >= c.Limit }
 func (c *cutter) addText(text iter.Seq2[string, error]) error {
 	room := c.work.Context - len(c.prefix)
 	var ids []int32
-	for part, err := range task.Encode(c.Tokenizer, text, false, c.Memory) {
+	for part, err := range task.Encode(c.Tokenizer, text, false, c.Budget) {
 		if err == nil && part.Unread > 0 {
 			err = c.addUnread(1, part.Unread)
 		}
@@ -56,7 +56,7 @@ func (c *cutter) add(tokens []int32, scored func(position int) bool, words []int
 	c.count++
 	c.fingerprint.addSequence(tokens)
 	// The pass is planned for the sequence that takes most, so that one is kept in any case.
-	if c.Memory.Keep(task.HeldBytes(sequence)+4*int64(len(words))) || c.work.Outdoes(sequence) {
+	if c.Budget.Keep(task.HeldBytes(sequence)+4*int64(len(words))) || c.work.Outdoes(sequence) {
 		c.work.Append(c.domain, sequence, words)
 		return c.ctx.Err()
 	}
@@ -79,7 +79,7 @@ func (c *cutter) addUnread(documents, bytes int64) error {
 		tokens, least = min(tokens, sequences*window), min(least, sequences)
 	}
 	c.work.Omitted.Add(stream.Size{Sequences: sequences, Tokens: tokens, Scored: tokens})
-	c.Memory.Drop(task.SequenceBytes*sequences + 4*tokens)
+	c.Budget.Drop(task.SequenceBytes*sequences + 4*tokens)
 	if standIn := c.work.Sequence(make([]int32, min(window, tokens+1)), task.Everything); c.work.Outdoes(standIn) {
 		c.work.Append(c.domain, standIn, nil)
 	}

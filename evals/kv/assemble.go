@@ -13,34 +13,34 @@ import (
 )
 
 // assemble makes the document from the outcomes of each batch's prompts, which it asks for in order.
-func (s *Study) assemble(run func(b batch, index int) ([]generate.Outcome, error)) (d kvdoc.Document, err error) {
-	d = kvdoc.Document{Setup: s.setup, CompactTask: kvdoc.Section{}, LongBenchMini: kvdoc.Section{}}
+func (e *Evaluation) assemble(run func(b batch, index int) ([]generate.Outcome, error)) (d kvdoc.Document, err error) {
+	d = kvdoc.Document{Setup: e.setup, CompactTask: kvdoc.Section{}, LongBenchMini: kvdoc.Section{}}
 	tasks := map[int][]kvdoc.Task{}
-	for _, b := range s.batches {
-		outcomes := make([][]generate.Outcome, len(s.outcomeOf)) // [profile][prompt]
+	for _, b := range e.batches {
+		outcomes := make([][]generate.Outcome, len(e.outcomeOf)) // [profile][prompt]
 		for index := range b.prompts {
 			distinct, err := run(b, index)
 			if err != nil {
 				return d, err
 			}
-			for profile, at := range s.outcomeOf {
+			for profile, at := range e.outcomeOf {
 				outcomes[profile] = append(outcomes[profile], distinct[at])
 			}
 		}
 		switch b.section {
 		case kvdoc.BackendTruth:
-			d.BackendTruth.Put(d.Model, b.context, s.truth(outcomes))
+			d.BackendTruth.Put(d.Model, b.context, e.truth(outcomes))
 		case kvdoc.CompactTask:
-			tasks[b.context] = append(tasks[b.context], d.Task(b.name, s.instances(b, outcomes)))
+			tasks[b.context] = append(tasks[b.context], d.Task(b.name, e.instances(b, outcomes)))
 			d.CompactTask.Put(d.Model, b.context, d.Tasks(tasks[b.context]))
 		default:
-			d.LongBenchMini.Put(d.Model, b.context, d.LongBench(s.instances(b, outcomes)))
+			d.LongBenchMini.Put(d.Model, b.context, d.LongBench(e.instances(b, outcomes)))
 		}
 	}
 	return d, nil
 }
 
-func (s *Study) instances(b batch, outcomes [][]generate.Outcome) (all []kvdoc.Instance) {
+func (e *Evaluation) instances(b batch, outcomes [][]generate.Outcome) (all []kvdoc.Instance) {
 	for index, prompt := range b.prompts {
 		instance := kvdoc.Instance{
 			PromptID: prompt.ID, Tokens: len(prompt.Tokens), Truncated: prompt.Cut, Expected: prompt.Expected, Profiles: map[string]kvdoc.Answer{},
@@ -51,8 +51,8 @@ func (s *Study) instances(b batch, outcomes [][]generate.Outcome) (all []kvdoc.I
 		} else {
 			instance.Dataset, instance.RowIndex = prompt.Group, new(prompt.Row)
 		}
-		for profile, definition := range s.setup.Profiles {
-			instance.Profiles[definition.Name] = s.answer(prompt, isTask, outcomes[profile][index], outcomes[0][index].Generated)
+		for profile, definition := range e.setup.Profiles {
+			instance.Profiles[definition.Name] = e.answer(prompt, isTask, outcomes[profile][index], outcomes[0][index].Generated)
 		}
 		all = append(all, instance)
 	}
@@ -60,13 +60,13 @@ func (s *Study) instances(b batch, outcomes [][]generate.Outcome) (all []kvdoc.I
 }
 
 // answer grades the tokens that a profile itself generated. The dense ones only say where the two part.
-func (s *Study) answer(prompt Prompt, isTask bool, own generate.Outcome, dense generate.Generated) kvdoc.Answer {
+func (e *Evaluation) answer(prompt Prompt, isTask bool, own generate.Outcome, dense generate.Generated) kvdoc.Answer {
 	written := own.Generated
-	if s.endsTurn(written) {
+	if e.endsTurn(written) {
 		written = written[:len(written)-1]
 	}
 	a := kvdoc.Answer{
-		Text: strings.TrimSpace(s.in.Group.Tokenizer.DecodePlain(written)), TokenCount: len(own.Generated), FirstDifference: firstDifference(own.Generated, dense),
+		Text: strings.TrimSpace(e.Models.Tokenizer.DecodePlain(written)), TokenCount: len(own.Generated), FirstDifference: firstDifference(own.Generated, dense),
 		LatencyMilliseconds: milliseconds(own.Steps, median), ResidentBytes: new(own.Bytes), PagesRead: share(own.Counts.PagesRead, own.Counts.PagesStored),
 	}
 	if strict, lenient := prompt.Grade(a.Text); isTask {
@@ -110,12 +110,12 @@ func milliseconds(times []time.Duration, fraction float64) *float64 {
 	return new(quantile(values, fraction))
 }
 
-func (s *Study) truth(outcomes [][]generate.Outcome) kvdoc.Case {
+func (e *Evaluation) truth(outcomes [][]generate.Outcome) kvdoc.Case {
 	dense, profiles := outcomes[0], map[string]kvdoc.Profile{}
-	exact := slices.IndexFunc(s.setup.Profiles, func(d kvdoc.Definition) bool { return d.Name == kvdoc.Exact })
-	for index, definition := range s.setup.Profiles {
+	exact := slices.IndexFunc(e.setup.Profiles, func(d kvdoc.Definition) bool { return d.Name == kvdoc.Exact })
+	for index, definition := range e.setup.Profiles {
 		own := outcomes[index]
-		p := kvdoc.Profile{Text: new(s.in.Group.Tokenizer.Decode(own[0].Generated)), TokenCount: new(len(own[0].Generated))}
+		p := kvdoc.Profile{Text: new(e.Models.Tokenizer.Decode(own[0].Generated)), TokenCount: new(len(own[0].Generated))}
 		for prompt := range own {
 			if at := firstDifference(own[prompt].Generated, dense[prompt].Generated); at != nil && (p.FirstDifference == nil || *at < *p.FirstDifference) {
 				p.FirstDifference = at
@@ -128,11 +128,11 @@ func (s *Study) truth(outcomes [][]generate.Outcome) kvdoc.Case {
 			})
 			p.ExtraKLD, p.ExtraKLDCI = &extra.Value, extra.CI
 		}
-		addTimes(&p, own, index > 0, !s.in.Always)
-		addBytes(&p, own, index > 0, s.plan.HalfBytes)
+		addTimes(&p, own, index > 0, e.options.Compress == Decode)
+		addBytes(&p, own, index > 0, e.plan.HalfBytes)
 		profiles[definition.Name] = p
 	}
-	return s.setup.Truth(len(dense), len(dense)*len(dense[0].Scores), profiles)
+	return e.setup.Truth(len(dense), len(dense)*len(dense[0].Scores), profiles)
 }
 
 // mean is over the forced tokens, with an interval clustered by prompt.

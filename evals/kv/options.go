@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/engine/paging"
+	"github.com/moeval/moeval/evals/longbench"
 	kvdoc "github.com/moeval/moeval/results/kv"
 )
 
@@ -25,15 +26,21 @@ const (
 // Parts lists them.
 var Parts = []string{Instruction, Arithmetic, Passkey, LongBench}
 
+// When a profile's cache is first read.
+const (
+	Decode = "decode" // after a dense prefill
+	Always = "always" // by the whole prompt
+)
+
 // DefaultLimit is the number of instances of each task, and of rows of each of LongBench's.
 const DefaultLimit = 3
 
 // Options are an evaluation's own.
 type Options struct {
-	Contexts []int     // tokens in a prompt; nil for 1024 and 2048, as far as the model allows
-	Profiles []Profile // besides the dense one
-	// Always has the whole prompt read the profile's cache, in place of a dense prefill.
-	Always bool
+	Contexts []int             // tokens in a prompt; nil for 1024 and 2048, as far as the model allows
+	Profiles []Profile         // besides the dense one
+	Compress string            // Decode or Always
+	Rows     longbench.Options // of which the settings give the paths and the limit
 
 	Text string // a file for backend_truth; "" for the built-in text
 	// Sequences are taken from the text for each context. Of each, Scored tokens are forced, and MaxTokens generated.

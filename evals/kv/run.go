@@ -9,6 +9,7 @@ import (
 	"github.com/moeval/moeval/engine/generate"
 	"github.com/moeval/moeval/engine/paging"
 	"github.com/moeval/moeval/engine/saving"
+	"github.com/moeval/moeval/evals/task"
 	kvdoc "github.com/moeval/moeval/results/kv"
 )
 
@@ -16,27 +17,27 @@ import (
 const outcomeVersion = 2
 
 // Run does the long work. The document's hardware is the caller's to describe.
-func (s *Study) Run(ctx context.Context) (document kvdoc.Document, err error) {
+func (e *Evaluation) Run(ctx context.Context, storage task.Storage) (document kvdoc.Document, err error) {
 	start := time.Now()
-	runner, err := s.plan.Open(ctx)
+	runner, err := e.plan.Open(ctx)
 	if err != nil {
 		return document, err
 	}
 	defer runner.Close()
-	store := s.in.Store
+	store := storage.Store
 	fitted, trials := saving.OpenMemo[*Selector](store, "selectors"), saving.OpenMemo[[]generate.Outcome](store, "trials")
 	defer trials.Flush()
 	if trials.Len() > 0 {
 		store.Tellf("the measuring resumes with %d prompts done", trials.Len())
 	}
-	selectors, err := s.train(func(settings paging.Settings) (*Selector, error) {
-		key := saving.Key(settings.Keys.Name, settings.Values.Name, settings.Rotate, s.calibration)
+	selectors, err := e.train(func(settings paging.Settings) (*Selector, error) {
+		key := saving.Key(settings.Keys.Name, settings.Values.Name, settings.Rotate, e.calibration)
 		if known, found := fitted.Get(key); found {
 			return known, nil
 		}
-		s.in.Phase("training the selector")
-		s.in.Progress(0, fmt.Sprintf("%d prompts", len(s.calibration)))
-		trained, err := TrainSelector(runner, s.calibration, settings)
+		e.settings.Phase("training the selector")
+		e.settings.Progress(0, fmt.Sprintf("%d prompts", len(e.calibration)))
+		trained, err := TrainSelector(runner, e.calibration, settings)
 		if err == nil {
 			fitted.Put(key, trained)
 			fitted.Flush()
@@ -47,21 +48,21 @@ func (s *Study) Run(ctx context.Context) (document kvdoc.Document, err error) {
 		return document, err
 	}
 
-	s.in.Phase("measuring")
+	e.settings.Phase("measuring")
 	done, total := 0, 0
-	for _, b := range s.batches {
+	for _, b := range e.batches {
 		for _, prompt := range b.prompts {
-			total += s.effort(b, prompt)
+			total += e.effort(b, prompt)
 		}
 	}
-	document, err = s.assemble(func(b batch, index int) ([]generate.Outcome, error) {
-		s.in.Progress(float64(done)/float64(total), fmt.Sprintf("%s %d/%d at %d tokens", b.name, index+1, len(b.prompts), b.context))
-		done += s.effort(b, b.prompts[index])
-		key := saving.Key(outcomeVersion, b.name, b.context, index, b.prompts[index].Tokens, s.in.Group.StopTokens())
+	document, err = e.assemble(func(b batch, index int) ([]generate.Outcome, error) {
+		e.settings.Progress(float64(done)/float64(total), fmt.Sprintf("%s %d/%d at %d tokens", b.name, index+1, len(b.prompts), b.context))
+		done += e.effort(b, b.prompts[index])
+		key := saving.Key(outcomeVersion, b.name, b.context, index, b.prompts[index].Tokens, e.Models.StopTokens())
 		if known, found := trials.Get(key); found {
 			return known, nil
 		}
-		outcomes, err := runner.Run(s.trialOf(b, b.prompts[index]), s.settings)
+		outcomes, err := runner.Run(e.trialOf(b, b.prompts[index]), e.caches)
 		if err == nil {
 			trials.Put(key, outcomes)
 		}
@@ -72,38 +73,38 @@ func (s *Study) Run(ctx context.Context) (document kvdoc.Document, err error) {
 }
 
 // effort guesses a prompt's time, in prefilled tokens.
-func (s *Study) effort(b batch, prompt Prompt) int {
+func (e *Evaluation) effort(b batch, prompt Prompt) int {
 	const step, usualAnswer = 16, 16
-	t := s.trialOf(b, prompt)
+	t := e.trialOf(b, prompt)
 	if t.Finished != nil {
 		t.MaxTokens = min(t.MaxTokens, usualAnswer)
 	}
-	return len(t.Context) + (1+len(s.settings))*(2*(len(t.Question)+len(t.Forced))+step*t.MaxTokens)
+	return len(t.Context) + (1+len(e.caches))*(2*(len(t.Question)+len(t.Forced))+step*t.MaxTokens)
 }
 
 // trialOf lets an answer end with its turn. A text goes on for all its tokens, so that every cache is as long.
-func (s *Study) trialOf(b batch, prompt Prompt) generate.Trial {
+func (e *Evaluation) trialOf(b batch, prompt Prompt) generate.Trial {
 	split := len(prompt.Tokens) - prompt.Question
-	if s.in.Always {
+	if e.options.Compress == Always {
 		split = 0
 	}
 	t := generate.Trial{Context: prompt.Tokens[:split], Question: prompt.Tokens[split:], Forced: prompt.Forced, MaxTokens: prompt.MaxTokens}
 	if b.section != kvdoc.BackendTruth {
-		t.Finished = s.endsTurn
+		t.Finished = e.endsTurn
 	}
 	return t
 }
 
-func (s *Study) endsTurn(tokens generate.Generated) bool {
-	return len(tokens) > 0 && slices.Contains(s.in.Group.Models[0].StopTokens, tokens[len(tokens)-1])
+func (e *Evaluation) endsTurn(tokens generate.Generated) bool {
+	return len(tokens) > 0 && slices.Contains(e.Models.Models[0].StopTokens, tokens[len(tokens)-1])
 }
 
 // train gives each learned profile its selector. Profiles that pack pages alike share one.
-func (s *Study) train(fit func(paging.Settings) (*Selector, error)) (reports []kvdoc.Selector, err error) {
+func (e *Evaluation) train(fit func(paging.Settings) (*Selector, error)) (reports []kvdoc.Selector, err error) {
 	var packings []paging.Settings
 	var selectors []*Selector
-	for index, definition := range s.setup.Profiles[1:] {
-		settings := &s.settings[s.outcomeOf[1+index]-1]
+	for index, definition := range e.setup.Profiles[1:] {
+		settings := &e.caches[e.outcomeOf[1+index]-1]
 		if !learns(*settings) {
 			continue
 		}
@@ -137,13 +138,13 @@ func describe(r SelectorReport) kvdoc.Selector {
 }
 
 // outline assembles a document from placeholders, against which gates can be checked.
-func (s *Study) outline() kvdoc.Document {
-	document, _ := s.assemble(func(b batch, index int) ([]generate.Outcome, error) { // which cannot fail
+func (e *Evaluation) outline() kvdoc.Document {
+	document, _ := e.assemble(func(b batch, index int) ([]generate.Outcome, error) { // which cannot fail
 		outcomes := slices.Repeat([]generate.Outcome{{
 			Scores: make([]generate.Score, min(len(b.prompts[index].Forced), 1)), Generated: generate.Generated{0},
 			Steps: []time.Duration{1}, Attention: []time.Duration{1}, Length: 1, Bytes: 1,
-		}}, 1+len(s.settings))
-		for at, settings := range s.settings {
+		}}, 1+len(e.caches))
+		for at, settings := range e.caches {
 			o := &outcomes[1+at]
 			if o.Size.Pages, o.Counts.PagesStored = 1, 1; settings.Read.Policy != paging.All {
 				o.Counts.Watched = 1
@@ -151,6 +152,6 @@ func (s *Study) outline() kvdoc.Document {
 		}
 		return outcomes, nil
 	})
-	document.Selectors, _ = s.train(func(paging.Settings) (*Selector, error) { return new(Selector), nil })
+	document.Selectors, _ = e.train(func(paging.Settings) (*Selector, error) { return new(Selector), nil })
 	return document
 }

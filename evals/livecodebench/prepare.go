@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	defaultTimeout = 6 * time.Second
+	// DefaultTimeout is the benchmark's own.
+	DefaultTimeout = 6 * time.Second
 	// trialTimeout is for moeval's own programs, which must not fail by a short Execution.Timeout.
 	trialTimeout = 20 * time.Second
 )
@@ -77,7 +78,7 @@ func (s *Set) Prepare(ctx context.Context, execution Execution) error {
 	if slices.Compare(interpreter.Version, officialVersion) < 0 {
 		s.warnf("solutions run on Python %s, and may need the official checker's 3.11", interpreter.version())
 	}
-	j.timeout = cmp.Or(execution.Timeout, defaultTimeout)
+	j.timeout = cmp.Or(execution.Timeout, DefaultTimeout)
 	s.judge = j
 	return nil
 }

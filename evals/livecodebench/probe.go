@@ -37,7 +37,7 @@ func Probe(w *task.Work, request task.Request, set *Set) error {
 		if !w.Add(item.Group, tokens, task.Everything) {
 			return fmt.Errorf("%s: problem %s is too short to score", set.Source(), item.ID)
 		}
-		golds, best = append(golds, gold), append(best, make([]int32, request.Models))
+		golds, best = append(golds, gold), append(best, make([]int32, 1+len(request.Coders)))
 		w.Sequences[len(w.Sequences)-1].Best = best[index]
 		rows = append(rows, assemble.CodeProblem{
 			ID: item.ID, Difficulty: item.Group, Platform: item.Labels["platform"], Gold: text(gold), Truncated: cut,

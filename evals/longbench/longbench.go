@@ -33,6 +33,13 @@ type Options struct {
 	Memory    *budget.Budget // may be nil
 }
 
+// With adds what the settings of every evaluation give.
+func (o Options) With(settings task.Settings) Options {
+	o.Paths, o.Limit = task.Paths(settings.Data), settings.Limit
+	o.Download, o.Memory = settings.Download, settings.Budget
+	return o
+}
+
 // Set is the chosen rows with all that is needed to grade them.
 type Set struct {
 	grader

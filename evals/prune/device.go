@@ -49,6 +49,17 @@ func (o *Options) SetDevice(name string, memory int64) (err error) {
 	return nil
 }
 
+// deviceConstants is what run.json records of a device that is not measured, so that shards can be held to it.
+func (o *Options) deviceConstants() any {
+	if o.Measured {
+		return nil
+	}
+	constants := o.Device
+	constants.Name = "" // which may be its file's
+	text, _ := json.Marshal(constants)
+	return string(text)
+}
+
 func readDevice(path string) (device moe.Device, err error) {
 	file, err := os.Open(path)
 	if err != nil {

@@ -7,5 +7,5 @@ import (
 )
 
 func TestStoredTypesKeepTheirLayouts(t *testing.T) {
-	testenv.KeepsLayout(t, "shard-prune", "json", new(draft))
+	testenv.KeepsLayout(t, "shard-prune", "json", new(findings))
 }

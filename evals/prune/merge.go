@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/moeval/moeval/evals/longrun"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/results"
 	prunedoc "github.com/moeval/moeval/results/prune"
 )
 
-// draft is a sweep's findings as plain values. A shard saves it, with the passes apart.
-type draft struct {
+// findings are a sweep's as plain values. A shard saves them, with the passes apart.
+type findings struct {
 	Shared   prunedoc.Sweep `json:"Shared"`
 	Variants []finding      `json:"Variants"`
 }
@@ -22,17 +22,17 @@ type finding struct {
 	Samples []results.Sample `json:"Samples"`
 }
 
-func (d draft) result() (result prunedoc.Result) {
-	for _, v := range d.Variants {
-		result.Rows, result.Samples = append(result.Rows, d.Shared.Row(v.Measured)), append(result.Samples, v.Samples...)
+func (f findings) result(warnings []string) (result prunedoc.Result) {
+	for _, v := range f.Variants {
+		result.Rows, result.Samples = append(result.Rows, f.Shared.Row(v.Measured)), append(result.Samples, v.Samples...)
 	}
-	result.Tokens = d.tokens
+	result.Tokens, result.Warnings = f.tokens, warnings
 	return result
 }
 
 // tokens yields the rows of every pass, so that they are not all held a second time.
-func (d draft) tokens(yield func(prunedoc.Token) bool) {
-	for _, v := range d.Variants {
+func (f findings) tokens(yield func(prunedoc.Token) bool) {
+	for _, v := range f.Variants {
 		name, passes := v.Name(), []prunedoc.Pass{v.Standard}
 		if v.Steered {
 			passes = append(passes, v.Prior)
@@ -48,30 +48,22 @@ func (d draft) tokens(yield func(prunedoc.Token) bool) {
 	}
 }
 
-func (d draft) fill(part *longrun.Part) (err error) {
-	for _, v := range d.Variants {
-		part.Passes = append(part.Passes, [2]prunedoc.Pass{v.Standard, v.Prior})
-	}
-	part.Sweep, err = json.Marshal(d)
-	return err
-}
-
 // Merge joins a sweep's shards, each of which has some sequences of every variant, and the rubric of some variants.
 // The device is the first shard's.
-func Merge(parts []longrun.Part) (*prunedoc.Result, error) {
-	var whole draft
+func Merge(parts task.Parts) (prunedoc.Result, error) {
+	var whole findings
 	if err := json.Unmarshal(parts[0].Sweep, &whole); err != nil {
-		return nil, err
+		return prunedoc.Result{}, err
 	}
 	for _, part := range parts {
-		var own draft
+		var own findings
 		if err := json.Unmarshal(part.Sweep, &own); err != nil {
-			return nil, err
+			return prunedoc.Result{}, err
 		}
 		for index, v := range own.Variants {
 			joined := &whole.Variants[index]
 			if v.Capacity != joined.Capacity {
-				return nil, fmt.Errorf("the caches of %s hold %d experts in shard %v and %d in the first, whose machines differ: give all shards one --device or --cache-experts",
+				return prunedoc.Result{}, fmt.Errorf("the caches of %s hold %d experts in shard %v and %d in the first, whose machines differ: give all shards one --device or --cache-experts",
 					v.Name(), v.Capacity, part.Shard, joined.Capacity)
 			}
 			if part.Shard.Owns(index) {
@@ -87,10 +79,10 @@ func Merge(parts []longrun.Part) (*prunedoc.Result, error) {
 			slices.SortStableFunc(pass.Tokens, func(a, b results.Token) int { return int(a.Sequence - b.Sequence) })
 		}
 	}
-	return new(whole.result()), nil
+	return whole.result(parts.Warnings()), nil
 }
 
-func addPass(whole *prunedoc.Pass, part prunedoc.Pass, numbers []int, sequences int) {
+func addPass(whole *prunedoc.Pass, part task.Pass, numbers []int, sequences int) {
 	if whole.Misses == nil {
 		whole.Misses = make([]int64, sequences)
 	}

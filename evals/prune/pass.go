@@ -27,20 +27,20 @@ func (v *variant) fits() bool { return v.Capacity >= v.Kept }
 
 func (s *Sweep) planPass() (err error) {
 	topK := 0
-	for _, layer := range s.Group.Models[0].Network.Layers {
+	for _, layer := range s.Models.Models[0].Network.Layers {
 		if router := layer.Router(); router != nil {
 			topK, s.shared.Choices = max(topK, router.TopK), s.shared.Choices+router.TopK
 		}
 	}
-	s.Job.Models, s.numbers = nil, s.Long.Shard.Keep(&s.Job)
+	s.job.Models, s.numbers = nil, s.settings.Shard.Keep(&s.job)
 	for index, wanted := range slices.Insert(s.Variants(), 0, Variant{}) {
-		v := &variant{model: &s.Group.Models[index]}
+		v := &variant{model: &s.Models.Models[index]}
 		if index > 0 {
 			v.Coder, v.Criterion = wanted.Coder(), wanted.Criterion
 		}
 		s.size(v)
 		if at := slices.IndexFunc(s.variants, func(other *variant) bool { return other.Name() == v.Name() }); at >= 0 {
-			s.Work.Warnf("%s keeps as many experts as %s, and is left out"+caveat.Harmless,
+			s.work.Warnf("%s keeps as many experts as %s, and is left out"+caveat.Harmless,
 				v.Coder, s.variants[at].Coder)
 			continue
 		}
@@ -52,20 +52,20 @@ func (s *Sweep) planPass() (err error) {
 		}
 	}
 	if whole := s.variants[0]; whole.Capacity < topK {
-		s.Work.Warnf("each layer's cache holds %d experts, fewer than the %d that one token needs", whole.Capacity, topK)
+		s.work.Warnf("each layer's cache holds %d experts, fewer than the %d that one token needs", whole.Capacity, topK)
 	} else if s.Lambda > 0 && s.Protect >= topK && !whole.fits() {
-		s.Work.Warnf("--protect %d covers all %d of a token's experts, so cache-prior routing changes nothing: lower it", s.Protect, topK)
+		s.work.Warnf("--protect %d covers all %d of a token's experts, so cache-prior routing changes nothing: lower it", s.Protect, topK)
 	}
 	// The ref has rows of its own.
-	s.Job.Reserved += stream.RowBytes * s.ownSize().Scored
-	s.plan, err = s.Job.PlanWith(s.Long.Shard.Share(s.Work.Omitted))
-	return s.Memory.Defer(err)
+	s.job.Reserved += stream.RowBytes * s.ownSize().Scored
+	s.plan, err = s.job.PlanWith(s.settings.Shard.Share(s.work.Omitted))
+	return s.settings.Budget.Defer(err)
 }
 
 // ownSize is that of this shard's sequences, kept or not.
 func (s *Sweep) ownSize() stream.Size {
-	size := stream.SizeOf(s.Job.Sequences...)
-	size.Add(s.Long.Shard.Share(s.Work.Omitted))
+	size := stream.SizeOf(s.job.Sequences...)
+	size.Add(s.settings.Shard.Share(s.work.Omitted))
 	return size
 }
 
@@ -73,9 +73,9 @@ func (s *Sweep) ownSize() stream.Size {
 func (s *Sweep) addModel(v *variant, name string, lambda float64) int {
 	model := v.model.Model
 	model.Name, model.Shared = name, model.Network.Head.Rows
-	model.Caching = &stream.Caching{Capacity: v.Capacity, Lambda: lambda, Protect: s.Protect, Misses: make([]int64, len(s.Job.Sequences))}
-	s.Job.Models = append(s.Job.Models, model)
-	return len(s.Job.Models) - 1
+	model.Caching = &stream.Caching{Capacity: v.Capacity, Lambda: lambda, Protect: s.Protect, Misses: make([]int64, len(s.job.Sequences))}
+	s.job.Models = append(s.job.Models, model)
+	return len(s.job.Models) - 1
 }
 
 // warm lists, for each layer, those of a variant's experts that the calibration chose most.
@@ -83,7 +83,7 @@ func (s *Sweep) warm(v *variant) (warm [][]int32) {
 	for index, layer := range v.model.Network.Layers {
 		var counts []int64
 		for _, origin := range layer.Origins() {
-			counts = append(counts, s.Calibration.Usage[index].Counts[origin])
+			counts = append(counts, s.calibration.Usage[index].Counts[origin])
 		}
 		warm = append(warm, moe.Ranking(counts)[:min(v.Capacity, len(counts))])
 	}
@@ -91,7 +91,7 @@ func (s *Sweep) warm(v *variant) (warm [][]int32) {
 }
 
 func (s *Sweep) runPass(ctx context.Context) error {
-	models := s.Job.Models
+	models := s.job.Models
 	for _, v := range s.variants {
 		s.size(v)
 		warm := s.warm(v)
@@ -99,12 +99,12 @@ func (s *Sweep) runPass(ctx context.Context) error {
 			models[model].Caching.Capacity, models[model].Caching.Warm = v.Capacity, warm
 		}
 	}
-	s.Phase("comparing")
+	s.settings.Phase("comparing")
 	measurements, err := s.plan.Run(ctx)
 	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
-	s.Job.Progress(1, "done")
+	s.job.Progress(1, "done")
 	pass := func(model int) prunedoc.Pass {
 		measured := &measurements[max(model-1, 0)]
 		budget.MakeRoom(stream.RowBytes * int64(len(measured.Tokens)))
@@ -114,7 +114,7 @@ func (s *Sweep) runPass(ctx context.Context) error {
 				token.KLD, token.CoderLogProbability, token.CoderTop, token.Rank = 0, token.RefLogProbability, token.RefTop, 1
 			}
 			token.Sequence = int32(s.numbers[token.Sequence])
-			own.Tokens = append(own.Tokens, s.Work.Token(token))
+			own.Tokens = append(own.Tokens, s.work.Token(token))
 		}
 		if model > 0 { // the ref comes first
 			measured.Tokens = nil

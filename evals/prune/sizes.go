@@ -13,7 +13,7 @@ func (s *Sweep) format() string {
 		return prunedoc.KeyPart(s.ExpertFormat)
 	}
 	var formats []string
-	for _, layer := range s.Group.Models[0].Network.Layers {
+	for _, layer := range s.Models.Models[0].Network.Layers {
 		formats = append(formats, layer.ExpertFormats()...)
 	}
 	if formats = slices.Compact(formats); len(formats) != 1 {
@@ -73,7 +73,7 @@ func (s *Sweep) capacity(v *variant, eachBytes float64) int {
 func (s *Sweep) steers(v *variant) bool {
 	sizes := []float64{v.Experts.EachBytes()}
 	if v.model.Ranked {
-		for _, layer := range s.Group.Models[0].Network.Layers {
+		for _, layer := range s.Models.Models[0].Network.Layers {
 			sizes = append(sizes, s.expertBytes(layer.ExpertWeights())...)
 		}
 	}

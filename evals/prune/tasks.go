@@ -9,7 +9,7 @@ import (
 	"github.com/moeval/moeval/engine/generate"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/stream"
-	"github.com/moeval/moeval/evals/respond"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/folder"
 )
@@ -18,31 +18,31 @@ import (
 const benchmark = "rubric"
 
 func (s *Sweep) taskCount() int {
-	if s.Tasks == nil {
+	if s.rubric == nil {
 		return 0
 	}
-	return len(s.Tasks.Tasks)
+	return len(s.rubric.Tasks)
 }
 
 func (s *Sweep) planRubric() (err error) {
-	if s.Tasks == nil {
+	if s.rubric == nil {
 		return nil
 	}
-	s.Group.WarnOfGeneration()
-	s.Record.Settings["stop-tokens"] = s.Group.Models[0].StopTokens
-	s.shared.Rubric, s.Record.Settings["rubric-version"] = s.Tasks.Version, s.Tasks.Version
-	if s.requests, err = s.Tasks.Requests(s.Group.Tokenizer, s.MaxTokens); err != nil {
+	s.Models.WarnOfGeneration()
+	s.Record.Settings["stop-tokens"] = s.Models.Models[0].StopTokens
+	s.shared.Rubric, s.Record.Settings["rubric-version"] = s.rubric.Version, s.rubric.Version
+	if s.requests, err = s.rubric.Requests(s.Models.Tokenizer, s.MaxTokens); err != nil {
 		return err
 	}
-	if !s.Group.Tokenizer.HasChatTemplate() {
-		s.Work.Warnf("the ref has no chat template, so the rubric's tasks are asked as plain text, which a base model may fail: --rubric none leaves them out")
+	if !s.Models.Tokenizer.HasChatTemplate() {
+		s.work.Warnf("the ref has no chat template, so the rubric's tasks are asked as plain text, which a base model may fail: --rubric none leaves them out")
 	}
 	for index := range s.requests {
 		request := &s.requests[index]
-		if room := s.Group.Context - len(request.Tokens); s.Group.Context > 0 && room < 1 {
+		if room := s.Models.Context - len(request.Tokens); s.Models.Context > 0 && room < 1 {
 			return fmt.Errorf("the rubric's task %q has %d tokens, and the model takes %d: give shorter tasks, or --rubric none",
-				s.Tasks.Tasks[index].ID, len(request.Tokens), s.Group.Context)
-		} else if s.Group.Context > 0 {
+				s.rubric.Tasks[index].ID, len(request.Tokens), s.Models.Context)
+		} else if s.Models.Context > 0 {
 			request.MaxTokens = min(request.MaxTokens, room)
 		}
 	}
@@ -50,24 +50,25 @@ func (s *Sweep) planRubric() (err error) {
 	const forSequence = 256
 	size := s.ownSize()
 	s.writing = s.generation()
-	s.writing.Reserved += (stream.RowBytes*size.Scored + forSequence*size.Sequences) * int64(len(s.Job.Models)) * 9 / 8
-	return s.Memory.Defer(generate.New(s.Group.Models[0], s.Group.Tokenizer, s.writing).Check(s.requests))
+	s.writing.Reserved += (stream.RowBytes*size.Scored + forSequence*size.Sequences) * int64(len(s.job.Models)) * 9 / 8
+	return s.settings.Budget.Defer(generate.New(s.Models.Models[0], s.Models.Tokenizer, s.writing).Check(s.requests))
 }
 
 // runRubric has one variant after another answer the tasks, under standard routing. Shards take whole variants,
 // since a step reads the weights once for all tasks.
-func (s *Sweep) runRubric(ctx context.Context, journal respond.Journal) error {
-	if s.Tasks == nil {
+func (s *Sweep) runRubric(ctx context.Context, journal task.Journal) error {
+	if s.rubric == nil {
 		return nil
 	}
 	saved, err := journal.Saved()
 	if err != nil {
 		return err
-	} else if len(saved) > 0 {
-		s.Long.Store.Tellf("the rubric resumes with %d responses saved", len(saved))
+	}
+	if len(saved) > 0 {
+		s.job.Store.Tellf("the rubric resumes with %d responses saved", len(saved))
 	}
 	for number, v := range s.variants {
-		if !s.Long.Shard.Owns(number) {
+		if !s.settings.Shard.Owns(number) {
 			continue
 		}
 		lines, err := s.answer(ctx, number, saved, journal)
@@ -82,12 +83,12 @@ func (s *Sweep) runRubric(ctx context.Context, journal respond.Journal) error {
 }
 
 // answer returns a variant's response to each task.
-func (s *Sweep) answer(ctx context.Context, number int, saved []folder.Response, journal respond.Journal) (lines []folder.Response, err error) {
+func (s *Sweep) answer(ctx context.Context, number int, saved []folder.Response, journal task.Journal) (lines []folder.Response, err error) {
 	v, budget := s.variants[number], 0
 	var owed []int
 	var requests []llm.Request
 	for index, request := range s.requests {
-		line := folder.Response{Model: number, Fingerprint: v.model.Fingerprint, Benchmark: benchmark, Group: v.Name(), ID: s.Tasks.Tasks[index].ID}
+		line := folder.Response{Model: number, Fingerprint: v.model.Fingerprint, Benchmark: benchmark, Group: v.Name(), ID: s.rubric.Tasks[index].ID}
 		if at := slices.IndexFunc(saved, func(other folder.Response) bool {
 			return other.Fingerprint == line.Fingerprint && other.Benchmark == benchmark && other.Group == line.Group && other.ID == line.ID
 		}); at >= 0 {
@@ -100,14 +101,14 @@ func (s *Sweep) answer(ctx context.Context, number int, saved []folder.Response,
 	if owed == nil {
 		return lines, nil
 	}
-	s.Phase("rubric")
+	s.settings.Phase("rubric")
 	unused := 0 // what finished responses left of their limits
 	report := func(tokens int) {
 		done := (float64(number) + min(float64(tokens+unused)/float64(budget), 1)) / float64(len(s.variants))
-		s.Job.Progress(done, fmt.Sprintf("%s (%d/%d)", v.Name(), number+1, len(s.variants)))
+		s.job.Progress(done, fmt.Sprintf("%s (%d/%d)", v.Name(), number+1, len(s.variants)))
 	}
 	report(0)
-	err = generate.New(*v.model, s.Group.Tokenizer, s.writing).Generate(ctx, requests, report, func(index int, response llm.Response) error {
+	err = generate.New(*v.model, s.Models.Tokenizer, s.writing).Generate(ctx, requests, report, func(index int, response llm.Response) error {
 		line := &lines[owed[index]]
 		line.Text, line.Tokens, line.Truncated = response.Text, response.Tokens, response.Truncated
 		line.PromptTokens, line.CompletionTokens = response.PromptTokens, response.CompletionTokens
@@ -119,7 +120,7 @@ func (s *Sweep) answer(ctx context.Context, number int, saved []folder.Response,
 
 // grade adds a response to the variant's counts.
 func (s *Sweep) grade(v *variant, index int, line folder.Response) results.Sample {
-	verdict := s.Tasks.Grade(index, llm.Response{
+	verdict := s.rubric.Grade(index, llm.Response{
 		Text: line.Text, Tokens: line.Tokens, PromptTokens: line.PromptTokens, CompletionTokens: line.CompletionTokens, Truncated: line.Truncated,
 	})
 	sample := results.Sample{

@@ -33,7 +33,7 @@ func (r *Runner) checkTemplate() error {
 // checkSwitch renders a short chat with the value that was chosen, and with others.
 func (r *Runner) checkSwitch(setting llm.Setting) error {
 	chosen := r.prompt(task.Item{Prompt: llm.Prompt{Messages: []llm.Message{{Role: "user", Content: "Hello"}}}})
-	own, err := r.lineup.Tokenizer.EncodePrompt(chosen)
+	own, err := r.models.Tokenizer.EncodePrompt(chosen)
 	if err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func (r *Runner) checkSwitch(setting llm.Setting) error {
 	other := chosen
 	other.Thinking = new(!*chosen.Thinking)
 	// A template that refuses a value has read it.
-	if ids, err := r.lineup.Tokenizer.EncodePrompt(other); err == nil && slices.Equal(ids, own) {
+	if ids, err := r.models.Tokenizer.EncodePrompt(other); err == nil && slices.Equal(ids, own) {
 		return fmt.Errorf("the chat template ignores --%s: leave it out", setting)
 	}
 	return nil
@@ -53,8 +53,8 @@ func (r *Runner) checkEffort(chosen llm.Prompt) error {
 	applies, err := llm.AppliesEffort(chosen.Effort, func(level string) (text string, _ error) {
 		other := chosen
 		other.Effort = level
-		if ids, refusal := r.lineup.Tokenizer.EncodePrompt(other); refusal == nil {
-			text = r.lineup.Tokenizer.Decode(ids)
+		if ids, refusal := r.models.Tokenizer.EncodePrompt(other); refusal == nil {
+			text = r.models.Tokenizer.Decode(ids)
 		}
 		return text, nil
 	})
@@ -71,7 +71,7 @@ func (r *Runner) negotiate(ctx context.Context) error {
 	// Dropping one setting can bring others into play, as when decoding can no longer be greedy.
 	for before := -1; before < len(r.dropped); {
 		before = len(r.dropped)
-		for _, model := range r.lineup.Models {
+		for _, model := range r.models.Models {
 			if model.Server == nil {
 				continue
 			}
@@ -130,7 +130,7 @@ func (r *Runner) drop(setting llm.Setting, server string, item task.Item) error 
 
 // warnOfOllama is for one whose own routes are hidden, and whose samplers can then not even be switched off.
 func (r *Runner) warnOfOllama(ctx context.Context) error {
-	for _, model := range r.lineup.Models {
+	for _, model := range r.models.Models {
 		if model.Server == nil || model.Server.Dialect() != "ollama" || r.Sampling().Temperature == 0 {
 			continue
 		}

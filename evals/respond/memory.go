@@ -12,7 +12,7 @@ import (
 // loadWhole has a task whose prompts lie on the disk read them whole, if it is not going to be asked to Fit them.
 func (r *Runner) loadWhole() error {
 	own, isLazy := r.task.(interface{ LoadWhole() error })
-	if isLazy && (r.lineup.Tokenizer == nil || r.options.Context == 0) {
+	if isLazy && (r.models.Tokenizer == nil || r.settings.Context == 0) {
 		return own.LoadWhole()
 	}
 	return nil
@@ -42,7 +42,7 @@ func (r *Runner) MostResponses(window int, more int64) (size stream.Size) {
 	size.Add(stream.Size{Sequences: more, Tokens: more * longest.Tokens, Scored: more * longest.Scored})
 	written += more * longest.Scored
 	// The sequences are copies of the prompts.
-	r.options.Budget.Expect(bytesPerToken*written*int64(r.options.Samples*len(r.lineup.Models)) + 8*size.Tokens)
+	r.settings.Budget.Expect(bytesPerToken*written*int64(r.settings.Samples*len(r.models.Models)) + 8*size.Tokens)
 	return size
 }
 
@@ -51,7 +51,7 @@ func (r *Runner) hold(response *assemble.Response) error {
 	const forResponse = 256
 	bytes := int64(forResponse + len(response.Text) + len(response.Reasoning) + 4*len(response.Tokens))
 	r.held.responses, r.held.bytes = r.held.responses+1, r.held.bytes+bytes
-	if r.options.Budget.Keep(bytes) {
+	if r.settings.Budget.Keep(bytes) {
 		return nil
 	}
 	owed := int64(0)
@@ -63,8 +63,8 @@ func (r *Runner) hold(response *assemble.Response) error {
 		}
 	}
 	// The rest may be half as long again, and the collector takes as much as they do.
-	r.options.Budget.Expect(3*owed*r.held.bytes/r.held.responses + r.held.bytes/2)
-	refusal, _ := errors.AsType[*budget.Error](r.options.Budget.Err())
+	r.settings.Budget.Expect(3*owed*r.held.bytes/r.held.responses + r.held.bytes/2)
+	refusal, _ := errors.AsType[*budget.Error](r.settings.Budget.Err())
 	refusal.Needs = fmt.Sprintf("%d more responses like those so far need", owed)
 	refusal.Advice = "cut the run with --shard"
 	return refusal

@@ -36,7 +36,7 @@ const (
 
 // usable is the tokens of a context that a prompt and its response may have together.
 func (r *Runner) usable(context int) int {
-	if slices.ContainsFunc(r.lineup.Models, func(model llm.Model) bool { return model.Server != nil }) {
+	if slices.ContainsFunc(r.models.Models, func(model llm.Model) bool { return model.Server != nil }) {
 		return context - min(serverMargin, max(context/16, leastServerMargin))
 	}
 	return context
@@ -45,14 +45,14 @@ func (r *Runner) usable(context int) int {
 // promptLimit is the longest prompt that is left whole: one that leaves a reply all its tokens, or half
 // of the context.
 func (r *Runner) promptLimit(reply int) int {
-	return r.usable(r.options.Context) - min(reply, r.options.Context/2)
+	return r.usable(r.settings.Context) - min(reply, r.settings.Context/2)
 }
 
 func (r *Runner) makePrompts() error {
-	tokenizer := r.lineup.Tokenizer
-	mayNotFit := func(item task.Item) bool { return mostTokens(item.Prompt) > r.usable(r.options.Context) }
-	if tokenizer == nil && r.options.Context > 0 && slices.ContainsFunc(r.items, mayNotFit) {
-		r.warnf("no model can count tokens, so prompts are sent whole, even if they are longer than %d", r.options.Context)
+	tokenizer := r.models.Tokenizer
+	mayNotFit := func(item task.Item) bool { return mostTokens(item.Prompt) > r.usable(r.settings.Context) }
+	if tokenizer == nil && r.settings.Context > 0 && slices.ContainsFunc(r.items, mayNotFit) {
+		r.warnf("no model can count tokens, so prompts are sent whole, even if they are longer than %d", r.settings.Context)
 	}
 	fitted, err := r.fit()
 	if err != nil {
@@ -87,10 +87,10 @@ func (r *Runner) makePrompts() error {
 		r.warnf("the ref's server cannot show its chat template, so lengths and any divergence are measured on the prompts without it")
 	}
 	if cut > 0 {
-		r.warnf("%d of the %d prompts are too long for a context of %d tokens, and lost their middle", cut, len(r.items), r.options.Context)
+		r.warnf("%d of the %d prompts are too long for a context of %d tokens, and lost their middle", cut, len(r.items), r.settings.Context)
 	}
 	if shortened > 0 {
-		r.warnf("on %d of the %d problems a response ends with the context of %d tokens, before --max-tokens", shortened, len(r.items), r.options.Context)
+		r.warnf("on %d of the %d problems a response ends with the context of %d tokens, before --max-tokens", shortened, len(r.items), r.settings.Context)
 	}
 	return nil
 }
@@ -98,10 +98,10 @@ func (r *Runner) makePrompts() error {
 // prompt is an item's, with the user's switches, or as plain text if there is no template.
 func (r *Runner) prompt(item task.Item) llm.Prompt {
 	p := item.Prompt
-	if r.lineup.Tokenizer != nil && p.Messages != nil && !r.templated() {
+	if r.models.Tokenizer != nil && p.Messages != nil && !r.templated() {
 		return plain(p.Messages)
 	}
-	p.Thinking, p.Effort = cmp.Or(r.options.Thinking, p.Thinking), r.options.Effort
+	p.Thinking, p.Effort = cmp.Or(r.settings.Thinking, p.Thinking), r.settings.Effort
 	return p
 }
 
@@ -129,17 +129,17 @@ func (r *Runner) elasticRoom(p prompt) int {
 
 // runsHere reports whether any model is the built-in engine's.
 func (r *Runner) runsHere() bool {
-	return slices.ContainsFunc(r.lineup.Models, func(model llm.Model) bool { return model.Server == nil })
+	return slices.ContainsFunc(r.models.Models, func(model llm.Model) bool { return model.Server == nil })
 }
 
 // templated reports whether conversations can be rendered. Servers alone are taken to have a template.
-func (r *Runner) templated() bool { return r.lineup.Tokenizer.HasChatTemplate() || !r.runsHere() }
+func (r *Runner) templated() bool { return r.models.Tokenizer.HasChatTemplate() || !r.runsHere() }
 
 // fit applies the task's own rule, if it has one.
 func (r *Runner) fit() ([]bool, error) {
 	own, has := r.task.(fitter)
-	tokenizer := r.lineup.Tokenizer
-	if !has || tokenizer == nil || r.options.Context == 0 {
+	tokenizer := r.models.Tokenizer
+	if !has || tokenizer == nil || r.settings.Context == 0 {
 		return nil, nil
 	}
 	limit := r.promptLimit(r.maxTokens(task.Item{MaxTokens: fitterReply})) - seam
@@ -159,7 +159,7 @@ func (r *Runner) fit() ([]bool, error) {
 
 func (r *Runner) noRoom() error {
 	return fmt.Errorf("a context of %d tokens has no room for a prompt beside the chat template and the reply: give a longer --ctx, or fewer --max-tokens",
-		r.options.Context)
+		r.settings.Context)
 }
 
 func plain(messages []llm.Message) (p llm.Prompt) {
@@ -172,12 +172,12 @@ func plain(messages []llm.Message) (p llm.Prompt) {
 // encode tokenises a prompt, and if need be takes the middle out of its longest part. It cuts the text and
 // not the ids, so that the template stays whole and a server is sent the same.
 func (r *Runner) encode(p *prompt) (err error) {
-	tokenizer := r.lineup.Tokenizer
+	tokenizer := r.models.Tokenizer
 	if p.tokens, err = tokenizer.EncodePrompt(p.Prompt); err != nil {
 		return err
 	}
 	p.opensThinking = tokenizer.OpensThinking(p.Prompt)
-	if r.options.Context == 0 {
+	if r.settings.Context == 0 {
 		return nil
 	}
 	for limit := r.promptLimit(p.room); len(p.tokens) > limit; p.cut = true {
@@ -208,6 +208,6 @@ func (r *Runner) encode(p *prompt) (err error) {
 			return err
 		}
 	}
-	p.room = min(p.room, r.usable(r.options.Context)-len(p.tokens))
+	p.room = min(p.room, r.usable(r.settings.Context)-len(p.tokens))
 	return nil
 }

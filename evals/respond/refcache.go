@@ -21,13 +21,13 @@ type cachedResponse struct {
 
 // cacheKey is "" unless a model's responses go through the cache. A server's may change at any time.
 func (r *Runner) cacheKey(model, index int) string {
-	cache, own, request := r.options.Long.RefCache, r.lineup.Models[model], r.requests[index]
+	cache, own, request := r.settings.RefCache, r.models.Models[model], r.requests[index]
 	if cache == nil || model > 0 || own.Server != nil {
 		return ""
 	}
 	// The same ids may be other text under another tokenizer, which the stop texts would show.
-	text := r.lineup.Tokenizer.Decode(request.Tokens)
-	return saving.Key(cache.Identity, cache.Ref, r.options.Exact, own.StopTokens, request.Tokens, text,
+	text := r.models.Tokenizer.Decode(request.Tokens)
+	return saving.Key(cache.Identity, cache.Ref, r.settings.Exact, own.StopTokens, request.Tokens, text,
 		samplingKey(request.Sampling), request.Seed, request.MaxTokens, request.Stop)
 }
 
@@ -38,7 +38,7 @@ func samplingKey(s llm.Sampling) saving.Verbatim {
 }
 
 func (r *Runner) cachePath(key string) string {
-	return filepath.Join(r.options.Long.RefCache.Dir, key+".response")
+	return filepath.Join(r.settings.RefCache.Dir, key+".response")
 }
 
 func (r *Runner) recall(model, index int) (response llm.Response, found bool) {
@@ -46,7 +46,7 @@ func (r *Runner) recall(model, index int) (response llm.Response, found bool) {
 	if key := r.cacheKey(model, index); key == "" || saving.Read(r.cachePath(key), &c) != nil || c.Key != key {
 		return response, false
 	}
-	r.options.Long.Store.Tellf("the ref's responses are read from %s", r.options.Long.RefCache.Dir)
+	r.settings.Store.Tellf("the ref's responses are read from %s", r.settings.RefCache.Dir)
 	return llm.Response{Text: c.Text, Tokens: c.Tokens, PromptTokens: c.PromptTokens, CompletionTokens: c.CompletionTokens, Truncated: c.Truncated}, true
 }
 
@@ -55,9 +55,9 @@ func (r *Runner) remember(model, index int, response llm.Response) {
 	if key == "" || response.Err != nil {
 		return
 	}
-	dir := r.options.Long.RefCache.Dir
+	dir := r.settings.RefCache.Dir
 	c := cachedResponse{key, response.Text, response.Tokens, response.PromptTokens, response.CompletionTokens, response.Truncated}
 	if os.MkdirAll(dir, 0o777) != nil || saving.Write(r.cachePath(key), false, c) != nil {
-		r.options.Long.Store.Tellf("the ref's responses cannot all be saved in %s", dir)
+		r.settings.Store.Tellf("the ref's responses cannot all be saved in %s", dir)
 	}
 }

@@ -13,34 +13,9 @@ import (
 
 	"github.com/moeval/moeval/engine/generate"
 	"github.com/moeval/moeval/engine/llm"
-	"github.com/moeval/moeval/evals/longrun"
 	"github.com/moeval/moeval/evals/task"
-	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/results/assemble"
 )
-
-// Options say how responses are drawn. What is 0 or nil is left to the ref or to each item.
-type Options struct {
-	Samples, MaxTokens      int
-	UsualSamples            int // the benchmark's own number, unless decoding is greedy; required
-	Temperature, TopP       *float64
-	TopK                    *int
-	MinP, RepetitionPenalty *float64
-	Stop                    []string // besides the item's own
-	Thinking                *bool
-	Effort                  string
-	Seed                    uint64
-	Context                 int // tokens of prompt and response together; 0 for no limit
-
-	Threads int
-	Exact   bool
-	Memory  int64
-	Budget  *budget.Budget // of that Memory; it takes any shortfall of the plans, and may be nil
-	Long    longrun.Options
-	// Phase is told when a model starts to generate and when grading starts, and Progress how far that is.
-	Phase    func(name string)
-	Progress func(done float64, detail string)
-}
 
 // Runner holds one benchmark's requests, and then their responses.
 type Runner struct {
@@ -49,8 +24,8 @@ type Runner struct {
 	benchmark string
 	task      task.Task
 	items     []task.Item
-	lineup    *llm.Group
-	options   Options
+	models    *llm.Group
+	settings  task.Settings
 
 	advice  llm.Advice           // the ref's, if the benchmark follows it
 	dropped map[llm.Setting]bool // defaults that a server would not apply
@@ -61,17 +36,20 @@ type Runner struct {
 	generators []llm.Generator
 	// responses are [model][item × sample], and nil until they have come.
 	responses [][]*assemble.Response
-	journal   Journal
+	journal   task.Journal
 	held      struct{ responses, bytes int64 } // that have come
 }
 
-// New prepares the requests, and checks that every model can take them.
-func New(ctx context.Context, benchmark string, problems task.Task, models *llm.Group, options Options) (*Runner, error) {
+// New prepares the requests, and checks that every model can take them. samples is the benchmark's own number, and
+// the settings' Context holds a prompt and its response together.
+func New(
+	ctx context.Context, settings task.Settings, models *llm.Group, benchmark string, problems task.Task, samples int,
+) (*Runner, error) {
 	r := &Runner{
-		benchmark: benchmark, task: problems, items: problems.Items(), lineup: models, options: options,
+		benchmark: benchmark, task: problems, items: problems.Items(), models: models, settings: settings,
 		dropped: map[llm.Setting]bool{},
 	}
-	if err := r.settle(ctx); err != nil {
+	if err := r.settle(ctx, samples); err != nil {
 		return nil, err
 	}
 	if err := r.loadWhole(); err != nil {
@@ -86,19 +64,17 @@ func New(ctx context.Context, benchmark string, problems task.Task, models *llm.
 			Prompt: p.Prompt, Tokens: p.tokens, Sampling: r.sampling(item),
 			MaxTokens: p.room, Elastic: r.elastic(item), Stop: r.stops(item), OpensThinking: p.opensThinking,
 		}
-		for sample := range r.options.Samples {
-			request.Seed = seed(options.Seed, item.ID, sample)
+		for sample := range r.settings.Samples {
+			request.Seed = seed(settings.Seed, item.ID, sample)
 			r.requests = append(r.requests, request)
 		}
 	}
-	reserved := options.Budget.Reserved()
+	reserved := settings.Budget.Reserved()
 	for _, model := range models.Models {
 		var generator llm.Generator = model.Server
 		if model.Server == nil {
-			engine := generate.New(model, models.Tokenizer, generate.Options{
-				Threads: options.Threads, Exact: options.Exact, Memory: options.Memory, Reserved: reserved,
-			})
-			if err := options.Budget.Defer(engine.Check(r.requests)); err != nil {
+			engine := generate.New(model, models.Tokenizer, settings.Engine(reserved))
+			if err := settings.Budget.Defer(engine.Check(r.requests)); err != nil {
 				return nil, err
 			}
 			generator = engine
@@ -109,7 +85,7 @@ func New(ctx context.Context, benchmark string, problems task.Task, models *llm.
 }
 
 // settle decides how responses are drawn.
-func (r *Runner) settle(ctx context.Context) error {
+func (r *Runner) settle(ctx context.Context, usualSamples int) error {
 	if len(r.items) == 0 {
 		return errors.New("there are no problems to answer")
 	}
@@ -125,17 +101,17 @@ func (r *Runner) settle(ctx context.Context) error {
 	r.findCeiling(ctx)
 	greedy := r.Sampling().Temperature == 0
 	switch {
-	case r.options.Samples == 0 && greedy:
-		r.options.Samples = 1 // more would be the same
-	case r.options.Samples == 0:
-		r.options.Samples = r.options.UsualSamples
-	case r.options.Samples > 1 && greedy:
-		r.warnf("at temperature 0 the %d samples of a problem are the same: give --samples 1", r.options.Samples)
+	case r.settings.Samples == 0 && greedy:
+		r.settings.Samples = 1 // more would be the same
+	case r.settings.Samples == 0:
+		r.settings.Samples = usualSamples
+	case r.settings.Samples > 1 && greedy:
+		r.warnf("at temperature 0 the %d samples of a problem are the same: give --samples 1", r.settings.Samples)
 	}
 	return ctx.Err()
 }
 
-func (r *Runner) stops(item task.Item) []string { return slices.Concat(item.Stop, r.options.Stop) }
+func (r *Runner) stops(item task.Item) []string { return slices.Concat(item.Stop, r.settings.Stop) }
 
 func (r *Runner) warnf(format string, arguments ...any) {
 	r.Warnings = append(r.Warnings, fmt.Sprintf(format, arguments...))
@@ -153,7 +129,7 @@ func (r *Runner) Attempts(coder int) []assemble.Attempt {
 	attempts := make([]assemble.Attempt, len(r.items))
 	for index, item := range r.items {
 		of := func(model int) (responses []assemble.Response) {
-			for _, response := range r.responses[model][index*r.options.Samples:][:r.options.Samples] {
+			for _, response := range r.responses[model][index*r.settings.Samples:][:r.settings.Samples] {
 				responses = append(responses, *cmp.Or(response, &assemble.Response{}))
 			}
 			return responses

@@ -15,31 +15,24 @@ import (
 
 const openThinking, closeThinking = "<think>", "</think>"
 
-// Journal keeps finished responses.
-type Journal interface {
-	Save(response folder.Response) error
-	Saved() ([]folder.Response, error)
-}
-
-// Resume takes over what a journal holds of this run, and has Run save the rest there. It returns how many
-// responses it found, and how many all models give together.
-func (r *Runner) Resume(journal Journal) (found, total int, err error) {
-	saved, err := journal.Saved()
+// resume takes over what the journal holds of this run.
+func (r *Runner) resume() error {
+	saved, err := r.journal.Saved()
 	if err != nil {
-		return 0, 0, err
+		return err
 	}
-	r.journal = journal
+	found, total := 0, 0
 	items := map[[2]string]int{}
 	for index, item := range r.items {
 		items[[2]string{item.Group, item.ID}] = index
 	}
 	for _, line := range saved {
 		item, known := items[[2]string{line.Group, line.ID}]
-		if !known || line.Benchmark != r.benchmark || line.Sample < 0 || line.Sample >= r.options.Samples ||
-			line.Model < 0 || line.Model >= len(r.responses) || line.Fingerprint != r.lineup.Models[line.Model].Fingerprint {
+		if !known || line.Benchmark != r.benchmark || line.Sample < 0 || line.Sample >= r.settings.Samples ||
+			line.Model < 0 || line.Model >= len(r.responses) || line.Fingerprint != r.models.Models[line.Model].Fingerprint {
 			continue
 		}
-		if response := &r.responses[line.Model][item*r.options.Samples+line.Sample]; *response == nil {
+		if response := &r.responses[line.Model][item*r.settings.Samples+line.Sample]; *response == nil {
 			*response, found = fromJournal(line), found+1
 		}
 	}
@@ -48,11 +41,14 @@ func (r *Runner) Resume(journal Journal) (found, total int, err error) {
 			total += len(r.responses)
 		}
 	}
-	return found, total, nil
+	if found > 0 {
+		r.settings.Store.Tellf("the generation resumes with %d of its %d responses saved", found, total)
+	}
+	return nil
 }
 
 // owns reports whether a request is this shard's. A problem's samples stay together.
-func (r *Runner) owns(index int) bool { return r.options.Long.Shard.Owns(index / r.options.Samples) }
+func (r *Runner) owns(index int) bool { return r.settings.Shard.Owns(index / r.settings.Samples) }
 
 func fromJournal(line folder.Response) *assemble.Response {
 	return &assemble.Response{
@@ -63,17 +59,21 @@ func fromJournal(line folder.Response) *assemble.Response {
 }
 
 // Run has one model after another write the responses that it still owes, and grades them all.
-func (r *Runner) Run(ctx context.Context) error {
-	r.options.Budget.Reserved() // now with any responses that were resumed
+func (r *Runner) Run(ctx context.Context, storage task.Storage) error {
+	r.settings.Store, r.journal = storage.Store, storage
+	if err := r.resume(); err != nil {
+		return err
+	}
+	r.settings.Budget.Reserved() // now with any responses that were resumed
 	for model := range r.generators {
 		if err := r.generate(ctx, model); err != nil {
 			return err
 		}
 		own := slices.DeleteFunc(slices.Clone(r.responses[model]), func(response *assemble.Response) bool { return response == nil })
 		if len(own) > 0 && !slices.ContainsFunc(own, func(response *assemble.Response) bool { return response.Error == "" }) {
-			return fmt.Errorf("all %d requests to %s failed; the first: %s", len(own), r.lineup.Models[model].Name, own[0].Error)
+			return fmt.Errorf("all %d requests to %s failed; the first: %s", len(own), r.models.Models[model].Name, own[0].Error)
 		}
-		if r.lineup.Models[model].Server != nil {
+		if r.models.Models[model].Server != nil {
 			r.markUnclosed(model)
 		}
 		if err := r.checkThinking(model); err != nil {
@@ -100,19 +100,19 @@ func (r *Runner) generate(ctx context.Context, model int) error {
 	if owed == nil {
 		return nil
 	}
-	r.options.Phase(fmt.Sprintf("generating (model %d/%d)", model+1, len(r.generators)))
+	r.settings.Phase(fmt.Sprintf("generating (model %d/%d)", model+1, len(r.generators)))
 	// The share done counts what a finished response left of its limit, so the ETA errs on the long side.
 	finished, generated, unused := 0, 0, 0
 	report := func(tokens int) {
 		generated = tokens
-		r.options.Progress(min(float64(generated+unused)/float64(budget), 1), fmt.Sprintf("%d/%d responses, %d tokens", finished, len(owed), generated))
+		r.settings.Progress(min(float64(generated+unused)/float64(budget), 1), fmt.Sprintf("%d/%d responses, %d tokens", finished, len(owed), generated))
 	}
 	report(0)
 	err := r.generators[model].Generate(ctx, requests, report, func(index int, response llm.Response) error {
 		finished, unused = finished+1, unused+max(requests[index].MaxTokens-response.CompletionTokens, 0)
 		report(generated)
 		r.remember(model, owed[index], response)
-		r.options.Long.Store.Tick()
+		r.settings.Store.Tick()
 		return r.keep(model, owed[index], response)
 	})
 	if errors.Is(err, llm.ErrOtherWeights) {
@@ -129,13 +129,13 @@ func (r *Runner) keep(model, index int, response llm.Response) error {
 		r.responses[model][index] = &assemble.Response{Error: response.Err.Error()}
 		return nil //nolint:nilerr // a failed request is counted, and the run goes on
 	}
-	item, own := index/r.options.Samples, r.lineup.Models[model]
+	item, own := index/r.settings.Samples, r.models.Models[model]
 	if r.prompts[item].opensThinking && beginsInThinking(response, own.Server != nil) {
 		response.Text = openThinking + response.Text
 	}
 	line := folder.Response{
 		Model: model, Fingerprint: own.Fingerprint, Benchmark: r.benchmark, Group: r.items[item].Group, ID: r.items[item].ID,
-		Sample: index % r.options.Samples, Text: response.Text, Reasoning: response.Reasoning, Tokens: response.Tokens,
+		Sample: index % r.settings.Samples, Text: response.Text, Reasoning: response.Reasoning, Tokens: response.Tokens,
 		PromptTokens: response.PromptTokens, CompletionTokens: response.CompletionTokens, Truncated: response.Truncated,
 		Unreadable: response.Unreadable,
 	}
@@ -143,10 +143,8 @@ func (r *Runner) keep(model, index int, response llm.Response) error {
 	if err := r.checkRoomToThink(model, index, r.responses[model][index]); err != nil {
 		return err
 	}
-	if r.journal != nil {
-		if err := r.journal.Save(line); err != nil {
-			return err
-		}
+	if err := r.journal.Save(line); err != nil {
+		return err
 	}
 	return r.hold(r.responses[model][index])
 }
@@ -171,7 +169,7 @@ func (r *Runner) markUnclosed(model int) {
 	var replies []task.Reply
 	var responses []*assemble.Response
 	for index, response := range r.responses[model] {
-		if readable(response) && response.Reasoning == "" && r.prompts[index/r.options.Samples].Messages != nil {
+		if readable(response) && response.Reasoning == "" && r.prompts[index/r.settings.Samples].Messages != nil {
 			replies, responses = append(replies, task.Reply{Text: response.Text, Truncated: response.Truncated}), append(responses, response)
 		}
 	}
@@ -190,13 +188,13 @@ func (r *Runner) grade(ctx context.Context) error {
 			if response != nil && response.Unreadable != "" {
 				response.Reason = "no answer: the server rejected what the model wrote: " + response.Unreadable
 			} else if readable(response) {
-				replies = append(replies, task.Submission{Item: index / r.options.Samples, Reply: task.Reply{Text: response.Text, Truncated: response.Truncated}})
+				replies = append(replies, task.Submission{Item: index / r.settings.Samples, Reply: task.Reply{Text: response.Text, Truncated: response.Truncated}})
 				responses = append(responses, response)
 			}
 		}
 	}
-	r.options.Phase("grading")
-	verdicts, err := task.GradeAll(ctx, r.task, replies, r.options.Threads, r.options.Long.Store, r.options.Progress)
+	r.settings.Phase("grading")
+	verdicts, err := task.GradeAll(ctx, r.task, replies, r.settings.Threads, r.settings.Store, r.settings.Progress)
 	for index, verdict := range verdicts {
 		responses[index].Extracted, responses[index].Score, responses[index].Reason = verdict.Extracted, verdict.Score, verdict.Reason
 	}

@@ -17,17 +17,17 @@ func (r *Runner) takeAdvice(ctx context.Context) (err error) {
 	if !r.items[0].Open {
 		return nil
 	}
-	if r.advice, err = r.lineup.Advice(ctx); err != nil {
+	if r.advice, err = r.models.Advice(ctx); err != nil {
 		return err
 	}
 	if len(r.advice.Unused) > 0 {
 		r.warnf("the ref's %s also sets %s, which moeval cannot apply", r.advice.Source,
 			strings.Join(r.advice.Unused, ", "))
 	}
-	if r.options.Temperature != nil {
+	if r.settings.Temperature != nil {
 		return nil
 	}
-	if r.advice.Temperature == nil && r.lineup.Models[0].Server != nil {
+	if r.advice.Temperature == nil && r.models.Models[0].Server != nil {
 		r.warnf("the ref's server does not tell the temperature that its model is meant for, so it is %v: "+
 			"give --temperature if the model's card says otherwise", r.items[0].Sampling.Temperature)
 	}
@@ -43,7 +43,7 @@ func (r *Runner) takeAdvice(ctx context.Context) (err error) {
 
 // given reports whether the user chose a setting.
 func (r *Runner) given(setting llm.Setting) bool {
-	o := r.options
+	o := r.settings
 	return map[llm.Setting]bool{
 		llm.Temperature: o.Temperature != nil, llm.TopP: o.TopP != nil, llm.TopK: o.TopK != nil,
 		llm.MinP: o.MinP != nil, llm.RepetitionPenalty: o.RepetitionPenalty != nil,
@@ -55,7 +55,7 @@ func (r *Runner) given(setting llm.Setting) bool {
 func (r *Runner) sampling(item task.Item) llm.Sampling { return r.advised(item, r.advice) }
 
 func (r *Runner) advised(item task.Item, advice llm.Advice) llm.Sampling {
-	o, own := r.options, item.Sampling
+	o, own := r.settings, item.Sampling
 	s := llm.Sampling{Temperature: *cmp.Or(o.Temperature, advice.Temperature, &own.Temperature)}
 	if r.dropped[llm.Temperature] {
 		s.Temperature = 1
@@ -84,7 +84,7 @@ func (r *Runner) Sampling() results.Sampling {
 	resolved := results.Sampling{
 		Temperature: first.Temperature, TopP: first.TopP, TopK: first.TopK, MinP: first.MinP,
 		RepetitionPenalty: first.RepetitionPenalty, MaxTokens: r.maxTokens(r.items[0]),
-		Thinking: r.options.Thinking, ReasoningEffort: r.options.Effort, Seed: r.options.Seed,
+		Thinking: r.settings.Thinking, ReasoningEffort: r.settings.Effort, Seed: r.settings.Seed,
 	}
 	if first != r.advised(r.items[0], llm.Advice{}) {
 		resolved.Source = r.advice.Source
@@ -104,16 +104,16 @@ func (r *Runner) Sampling() results.Sampling {
 }
 
 // Samples is the number of responses to each problem.
-func (r *Runner) Samples() int { return r.options.Samples }
+func (r *Runner) Samples() int { return r.settings.Samples }
 
 // elastic reports whether an item's responses may be as long as the context allows.
-func (r *Runner) elastic(item task.Item) bool { return item.Open && r.options.MaxTokens == 0 }
+func (r *Runner) elastic(item task.Item) bool { return item.Open && r.settings.MaxTokens == 0 }
 
 func (r *Runner) maxTokens(item task.Item) int {
 	if r.elastic(item) && r.ceiling > 0 {
 		return min(item.MaxTokens, r.ceiling)
 	}
-	return cmp.Or(r.options.MaxTokens, item.MaxTokens)
+	return cmp.Or(r.settings.MaxTokens, item.MaxTokens)
 }
 
 // findCeiling holds all models to the shortest context among them, so that none may write more than another.
@@ -121,8 +121,8 @@ func (r *Runner) findCeiling(ctx context.Context) {
 	if !r.elastic(r.items[0]) {
 		return
 	}
-	r.ceiling = r.options.Context
-	for _, model := range r.lineup.Models {
+	r.ceiling = r.settings.Context
+	for _, model := range r.models.Models {
 		if model.Server == nil {
 			continue
 		}

@@ -52,7 +52,7 @@ func (r *Runner) Overlong(window int) (overlong, all int) {
 func (r *Runner) Responses(window int) (sequences []stream.Sequence, places []stream.Place, shortened bool, err error) {
 	var w task.Work
 	for item, p := range r.prompts {
-		for _, response := range r.responses[0][item*r.options.Samples:][:r.options.Samples] {
+		for _, response := range r.responses[0][item*r.settings.Samples:][:r.settings.Samples] {
 			if !readable(response) || window > 0 && len(p.tokens) >= window {
 				continue
 			}
@@ -90,5 +90,5 @@ func (r *Runner) responseTokens(p prompt, response *assemble.Response) ([]int32,
 	if p.opensThinking {
 		text = strings.TrimPrefix(text, openThinking)
 	}
-	return r.lineup.Tokenizer.Encode(text)
+	return r.models.Tokenizer.Encode(text)
 }

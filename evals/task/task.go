@@ -1,5 +1,5 @@
-// Package task is what an evaluation gives the paired runner: sequences to score, or prompts and a way to grade
-// responses.
+// Package task is what all evaluations share: their settings, their shards, and what they give the paired runner,
+// which is sequences to score, or prompts and a way to grade responses.
 package task
 
 import (

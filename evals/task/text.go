@@ -7,8 +7,8 @@ import (
 	"github.com/moeval/moeval/internal/budget"
 )
 
-// Part is the ids of the next part of a text, or the size of a part that there was no memory to encode.
-type Part struct {
+// Piece is the ids of the next part of a text, or the size of a part that there was no memory to encode.
+type Piece struct {
 	IDs    []int32
 	Unread int64 // bytes
 }
@@ -37,12 +37,12 @@ func (u uncut) Encode(text string) ([]int32, error) { return u(text) }
 // plain, the text of a special token is ordinary text. memory may be nil.
 func Encode(
 	tokenizer llm.Tokenizer, text iter.Seq2[string, error], plain bool, memory *budget.Budget,
-) iter.Seq2[Part, error] {
+) iter.Seq2[Piece, error] {
 	// Encoding takes so many bytes for each byte of a part that has no cut: to match and merge it, or to send it.
 	const toMerge, toSend = 160, 40
 	// A text up to this size is not worth cutting.
 	const shortText = 16 << 10
-	return func(yield func(Part, error) bool) {
+	return func(yield func(Piece, error) bool) {
 		var stream llm.TextStream = uncut(tokenizer.Encode)
 		use, cost := wholeText, int64(toSend)
 		if streamer, streams := tokenizer.(llm.Streamer); streams {
@@ -54,14 +54,14 @@ func Encode(
 		var unread int64 // in place of pending, once that has outgrown the memory
 		flush := func(end string) bool {
 			if unread > 0 {
-				return yield(Part{Unread: unread + int64(len(end))}, nil)
+				return yield(Piece{Unread: unread + int64(len(end))}, nil)
 			}
 			ids, err := stream.Encode(string(pending) + end)
-			return yield(Part{IDs: ids}, err) && err == nil
+			return yield(Piece{IDs: ids}, err) && err == nil
 		}
 		for piece, err := range text {
 			if err != nil {
-				yield(Part{}, err)
+				yield(Piece{}, err)
 				return
 			}
 			size, cut := unread+int64(len(pending)+len(piece)), 0

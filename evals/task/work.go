@@ -3,34 +3,29 @@ package task
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/stream"
-	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/assemble"
 )
 
 // This file is what an evaluation hands to the paired runner.
 
-// Source is a file of data, or datasets.Sample, with the domain under which it is reported.
-type Source struct{ Domain, Path string }
-
 // Request is what an evaluation needs in order to make its sequences.
 type Request struct {
+	Settings
 	Tokenizer llm.Tokenizer
-	Models    int // the ref and the coders
 	// Vocabulary is the number of ids that every model can read and write.
-	Vocabulary int
-	// Context is the length that the user asked for, and ModelContext the models' limit; 0 if none.
-	Context, ModelContext int
-	Limit                 int // sequences or problems of each source; 0 for all
+	Vocabulary   int
+	ModelContext int // the models' limit; 0 if none
 	// Words asks for the Passages of chats, which serve to find overlap with a calibration text.
-	Words  bool
-	Memory *budget.Budget // may be nil
+	Words bool
 }
 
 // Work is the sequences of an evaluation, and what the result says about them.
@@ -42,9 +37,8 @@ type Work struct {
 	// Omitted is what the budget had no room for. Unless it is nothing, the work is only for planning.
 	Omitted stream.Size
 
-	Protocol string
-	Context  int // as resolved
-	Data     []results.DataFingerprint
+	Context int // as resolved
+	Data    []results.DataFingerprint
 
 	Warnings []string
 
@@ -167,6 +161,32 @@ func (w *Work) Record(source Source, content any) {
 	digest := sha256.New()
 	fmt.Fprintf(digest, "%q", content)
 	w.Data = append(w.Data, results.DataFingerprint{Domain: source.Domain, Source: source.Path, Fingerprint: fmt.Sprintf("%x", digest.Sum(nil))})
+}
+
+// DataSource names each source once.
+func (w *Work) DataSource() string {
+	var sources []string
+	for _, data := range w.Data {
+		if !slices.Contains(sources, data.Source) {
+			sources = append(sources, data.Source)
+		}
+	}
+	return strings.Join(sources, ", ")
+}
+
+// TokenFingerprint covers the ids, where sequences end, and which tokens are scored.
+func (w *Work) TokenFingerprint() string {
+	digest := sha256.New()
+	for _, sequence := range w.Sequences {
+		for _, list := range [][]int32{sequence.Tokens, sequence.Scored} {
+			bytes := binary.LittleEndian.AppendUint32(nil, uint32(len(list)))
+			for _, value := range list {
+				bytes = binary.LittleEndian.AppendUint32(bytes, uint32(value))
+			}
+			digest.Write(bytes)
+		}
+	}
+	return fmt.Sprintf("%x", digest.Sum(nil))
 }
 
 // Warnf adds a warning.

@@ -168,6 +168,11 @@ func (c *Claimed) ResumeUnder(engine results.Engine) (warnings []string, err err
 	return warnings, c.writeRun(c.work, c.record)
 }
 
+// AddWarnings gives the run.json that WriteResult saves those that it lacks.
+func (c *Claimed) AddWarnings(warnings []string) {
+	c.record.Warnings = addNew(c.record.Warnings, warnings...)
+}
+
 func addNew[T comparable](list []T, values ...T) []T {
 	for _, value := range values {
 		if !slices.Contains(list, value) {

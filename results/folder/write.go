@@ -22,7 +22,6 @@ import (
 	"github.com/moeval/moeval/results/experts"
 	"github.com/moeval/moeval/results/ordered"
 	"github.com/moeval/moeval/results/page"
-	"github.com/moeval/moeval/results/prune"
 )
 
 // partial ends the name of a file until it is whole.
@@ -95,16 +94,18 @@ func (c *Claimed) writeResult(document any, record results.Run, draw func(dir st
 	return cmp.Or(c.publish(record), drawError(c.dir, undrawn))
 }
 
-// WriteSweep is WriteResult for a pruning sweep, with its tokens and samples.
-func (c *Claimed) WriteSweep(sweep prune.Result, run results.Run, draw func(dir string) error) error {
+// WriteWithRows is WriteResult for a document that comes with its own kind of tokens, with samples, and with a record.
+func WriteWithRows[T any](
+	c *Claimed, document any, tokens iter.Seq[T], samples []results.Sample, run results.Run, draw func(dir string) error,
+) error {
 	stage, err := c.stage()
 	if err != nil {
 		return err
 	}
-	if err := writeRows(stage, sweep.Tokens, sweep.Samples); err != nil {
+	if err := writeRows(stage, tokens, samples); err != nil {
 		return err
 	}
-	return c.writeResult(sweep.Rows, run, draw)
+	return c.writeResult(document, run, draw)
 }
 
 // WriteProfile adds a profile of experts to the results. WriteResult must follow, to save them.

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/evals/kv"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/testenv"
 	"github.com/moeval/moeval/results/ordered"
 )
@@ -42,10 +42,13 @@ func measured(t *testing.T) []byte {
 	profiles, err := kv.ParseProfiles([]string{"default"})
 	evalstest.Must(t, err)
 	options := kv.Options{Contexts: []int{256}, Profiles: profiles, Sequences: 1, Scored: 4, MaxTokens: 4}
-	study, err := evals.KV(t.Context(), evals.Settings{Ref: "demo", Limit: 1, Threads: 1, Memory: 1 << 30}, options, evals.LongBenchOptions{})
+	options.Compress, options.Text = kv.Decode, "sample"
+	settings := evalstest.Brief(t, "demo")
+	settings.Data, settings.Precision = nil, task.Auto
+	evaluation, err := kv.Prepare(t.Context(), settings, options)
 	evalstest.Must(t, err)
-	defer func() { evalstest.Must(t, study.Close()) }()
-	document, err := study.Run(t.Context())
+	defer func() { evalstest.Must(t, evaluation.Close()) }()
+	document, err := evaluation.Run(t.Context(), task.Storage{})
 	evalstest.Must(t, err)
 	text, err := ordered.Marshal(document)
 	evalstest.Must(t, err)

@@ -78,7 +78,7 @@ func Serving(dialect string, l *llm.Group, model int) Config {
 		}
 		job := stream.Job{
 			Models: []stream.Model{served}, Sequences: []stream.Sequence{sequence},
-			Threads: 1, Exact: true, Memory: math.MaxInt64,
+			Options: stream.Options{Threads: 1, Exact: true, Memory: math.MaxInt64},
 		}
 		lookup, err := job.PlanLookup(0, len(ids), stream.Size{})
 		if err == nil {

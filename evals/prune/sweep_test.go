@@ -1,4 +1,4 @@
-package evals_test
+package prune_test
 
 import (
 	"errors"
@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine/modeltest"
-	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/evals/prune"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/metrics/moe"
 	"github.com/moeval/moeval/results/folder"
 	prunedoc "github.com/moeval/moeval/results/prune"
@@ -32,6 +32,14 @@ func (j *smallJournal) Save(line folder.Response) error {
 	return nil
 }
 
+// brief measures one window of the sample, and calibrates on some.
+func brief(t *testing.T, ref string, context, calibrated int) task.Settings {
+	settings := evalstest.Brief(t, ref)
+	settings.Data, settings.Precision = nil, task.Auto
+	settings.Context, settings.Calibration.Limit = context, calibrated
+	return settings
+}
+
 // The tiered Kimi keeps its larger experts, so a variant's cache holds fewer than the ref's.
 func TestCachesHoldAVariantsOwnSizes(t *testing.T) {
 	const layers, resident = 6, 184_000
@@ -39,13 +47,11 @@ func TestCachesHoldAVariantsOwnSizes(t *testing.T) {
 		Keep: []string{"6"}, Criteria: []string{"reap"}, Rubric: "none", Lambda: 0.5, Protect: 1,
 		Device: moe.Device{Name: "small", ResidentGB: resident / moe.GB},
 	}
-	settings := evals.Settings{
-		Ref: modeltest.Oracle(t, "kimi_k3", "coder"), Context: 64, Limit: 1, Calibration: evals.Calibration{Limit: 2}, Threads: 1, Memory: 1 << 30,
-	}
-	sweep, err := evals.Prune(t.Context(), settings, options)
+	settings := brief(t, modeltest.Oracle(t, "kimi_k3", "coder"), 64, 2)
+	sweep, err := prune.Prepare(t.Context(), settings, options)
 	evalstest.Must(t, err)
 	defer func() { evalstest.Must(t, sweep.Close()) }()
-	result, err := sweep.Run(t.Context(), &smallJournal{})
+	result, err := sweep.Run(t.Context(), task.Storage{})
 	evalstest.Must(t, err)
 	for _, row := range result.Rows {
 		if want := int(resident / layers / row.ExpertBytes); *row.CacheExperts != want || *row.NonresidentGB == 0 || *row.HitRate == 1 || *row.HitRateGain <= 0 {
@@ -57,13 +63,13 @@ func TestCachesHoldAVariantsOwnSizes(t *testing.T) {
 func TestSweepResumesItsRubric(t *testing.T) {
 	options := prune.Options{Keep: []string{"8"}, Criteria: []string{"reap"}, MaxTokens: 1}
 	evalstest.Must(t, options.SetDevice(prune.M5Air, 0))
-	settings := evals.Settings{Ref: "demo", Context: 16, Limit: 1, Calibration: evals.Calibration{Limit: 1}, Threads: 1, Memory: 1 << 30}
+	settings := brief(t, "demo", 16, 1)
 	journal := &smallJournal{room: 25}
 	run := func() (prunedoc.Result, error) {
-		sweep, err := evals.Prune(t.Context(), settings, options)
+		sweep, err := prune.Prepare(t.Context(), settings, options)
 		evalstest.Must(t, err)
 		defer func() { evalstest.Must(t, sweep.Close()) }()
-		return sweep.Run(t.Context(), journal)
+		return sweep.Run(t.Context(), task.Storage{Journal: journal})
 	}
 	if _, err := run(); !errors.Is(err, errJournalFull) {
 		t.Fatal(err)

@@ -15,8 +15,8 @@ import (
 	expertsdoc "github.com/moeval/moeval/results/experts"
 )
 
-// study is what is known before the run. Its lists by layer have only the layers with experts.
-type study struct {
+// profiler is what is known before the run. Its lists by layer have only the layers with experts.
+type profiler struct {
 	model   llm.Model
 	text    *task.Work
 	sketch  *expertsdoc.Sketch // of the text
@@ -31,27 +31,28 @@ type study struct {
 
 type layer struct{ number, experts, topK int }
 
-// newStudy also sets each sequence's Group.
-func newStudy(model llm.Model, text *task.Work, options expertsdoc.Options, percents [2]float64) *study {
-	s := &study{model: model, text: text, options: options, plan: options.Plan(percents), otherBytes: model.Bytes}
+// newProfiler also sets each sequence's Group.
+func newProfiler(model llm.Model, text *task.Work, options expertsdoc.Options, percents [2]float64) *profiler {
+	p := &profiler{model: model, text: text, options: options, plan: options.Plan(percents), otherBytes: model.Bytes}
+	p.sketch = task.Sketch(text.Passages())
 	for number, own := range model.Network.Layers {
 		if own.Router() == nil {
 			continue
 		}
 		weights, bytes := own.ExpertWeights()
-		s.otherBytes -= sum(bytes)
+		p.otherBytes -= sum(bytes)
 		for expert := 0; expert < len(bytes) && options.Format != ""; expert++ {
 			bytes[expert] = int64(math.Ceil(float64(weights[expert]) * options.BitsPerWeight / 8))
 		}
-		s.layers, s.sizes = append(s.layers, layer{number, len(bytes), own.Router().TopK}), append(s.sizes, bytes)
+		p.layers, p.sizes = append(p.layers, layer{number, len(bytes), own.Router().TopK}), append(p.sizes, bytes)
 	}
 	for index, domain := range text.Domains {
-		if !slices.Contains(s.domains, domain) {
-			s.domains = append(s.domains, domain)
+		if !slices.Contains(p.domains, domain) {
+			p.domains = append(p.domains, domain)
 		}
-		text.Sequences[index].Group = slices.Index(s.domains, domain)
+		text.Sequences[index].Group = slices.Index(p.domains, domain)
 	}
-	return s
+	return p
 }
 
 func sum(values []int64) (total int64) {
@@ -61,14 +62,14 @@ func sum(values []int64) (total int64) {
 	return total
 }
 
-func (s *study) crossFits() bool { return len(s.text.Sequences) > 1 }
+func (p *profiler) crossFits() bool { return len(p.text.Sequences) > 1 }
 
 // everyGroup stands for all the sequences, where a group is asked for.
 const everyGroup = -1
 
 // members returns the numbers of a group's sequences, and their number of tokens.
-func (s *study) members(group int) (sequences []int, tokens int) {
-	for index, sequence := range s.text.Sequences {
+func (p *profiler) members(group int) (sequences []int, tokens int) {
+	for index, sequence := range p.text.Sequences {
 		if group == everyGroup || sequence.Group == group {
 			sequences, tokens = append(sequences, index), tokens+len(sequence.Tokens)
 		}
@@ -77,8 +78,8 @@ func (s *study) members(group int) (sequences []int, tokens int) {
 }
 
 // shape returns the number of experts in all layers and in the widest, and of one token's selections.
-func (s *study) shape() (all, widest, selections int) {
-	for _, layer := range s.layers {
+func (p *profiler) shape() (all, widest, selections int) {
+	for _, layer := range p.layers {
 		all, widest, selections = all+layer.experts, max(widest, layer.experts), selections+layer.topK
 	}
 	return all, widest, selections
@@ -90,9 +91,9 @@ type usage struct {
 	groups [][]stream.Usage // [group][layer]
 }
 
-func (s *study) usageOf(routes []stream.Routes) usage {
-	u := usage{groups: make([][]stream.Usage, len(s.domains))}
-	for _, layer := range s.layers {
+func (p *profiler) usageOf(routes []stream.Routes) usage {
+	u := usage{groups: make([][]stream.Usage, len(p.domains))}
+	for _, layer := range p.layers {
 		u.total = append(u.total, routes[layer.number].Whole)
 		for group, own := range routes[layer.number].Groups {
 			u.groups[group] = append(u.groups[group], own)
@@ -101,12 +102,12 @@ func (s *study) usageOf(routes []stream.Routes) usage {
 	return u
 }
 
-func (s *study) assign(total []stream.Usage) [][]uint8 {
+func (p *profiler) assign(total []stream.Usage) [][]uint8 {
 	var counts [][]int64
 	for _, layer := range total {
 		counts = append(counts, layer.Counts)
 	}
-	return s.plan.Assign(counts, s.sizes)
+	return p.plan.Assign(counts, p.sizes)
 }
 
 func tierCounts(assigned []uint8) (counts [3]int) {
@@ -117,12 +118,12 @@ func tierCounts(assigned []uint8) (counts [3]int) {
 }
 
 // cacheSizes returns the sizes on the curves, ascending, and the headline's, which is among them.
-func (s *study) cacheSizes(assigned [][]uint8) (sizes []int, headline int) {
+func (p *profiler) cacheSizes(assigned [][]uint8) (sizes []int, headline int) {
 	const steps = 32
-	_, widest, _ := s.shape()
-	if headline = min(s.options.CacheExperts, widest); headline == 0 {
+	_, widest, _ := p.shape()
+	if headline = min(p.options.CacheExperts, widest); headline == 0 {
 		counts := tierCounts(slices.Concat(assigned...))
-		headline = (counts[0] + counts[1]) / len(s.layers)
+		headline = (counts[0] + counts[1]) / len(p.layers)
 	}
 	sizes = []int{headline}
 	for step := 1; step <= steps; step++ {
@@ -132,8 +133,8 @@ func (s *study) cacheSizes(assigned [][]uint8) (sizes []int, headline int) {
 	return slices.Compact(sizes), headline
 }
 
-func (s *study) cacheBytes(size int) (bytes int64) {
-	for _, layer := range s.sizes {
+func (p *profiler) cacheBytes(size int) (bytes int64) {
+	for _, layer := range p.sizes {
 		bytes += sum(layer) * int64(min(size, len(layer))) / int64(len(layer))
 	}
 	return bytes

@@ -1,40 +1,14 @@
-// Package longrun holds what lets an evaluation outlast one process, one machine and one disk.
-package longrun
+package task
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/moeval/moeval/engine/llm"
-	"github.com/moeval/moeval/engine/saving"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/results"
-	expertsdoc "github.com/moeval/moeval/results/experts"
-	prunedoc "github.com/moeval/moeval/results/prune"
 )
-
-// Options are all off in the zero value.
-type Options struct {
-	Store *saving.Store // which may be opened after the evaluation has been prepared
-	// RefCache's Ref is set by the evaluation.
-	RefCache *stream.RefCache
-	Stream   bool // the Hub's weights are read where they are
-	// Opened is shown the models as soon as they are open, so that it can keep track of their weights.
-	Opened func(*llm.Group)
-
-	Shard Shard
-	// Part is what a shard's run fills, in place of giving results.
-	Part *Part
-}
-
-// StreamBytes is the part of a run's memory that holds streamed weights.
-func (o Options) StreamBytes(memory int64) int64 {
-	if !o.Stream {
-		return 0
-	}
-	return min(max(memory/8, 1), 16<<30)
-}
 
 // Shard is one of Count. The zero Shard is a run that is not cut.
 type Shard struct {
@@ -99,7 +73,7 @@ type Part struct {
 	Domains      []string             `saved:"Domains"`
 	Measurements []stream.Measurement `saved:"Measurements"`
 	Pieces       map[int32][]byte     `saved:"Pieces"` // the bytes of each token that a comparison may show
-	Passes       [][2]prunedoc.Pass   `saved:"Passes"`
+	Passes       [][2]Pass            `saved:"Passes"`
 	Routes       []stream.Routes      `saved:"Routes"`
 }
 
@@ -118,11 +92,31 @@ func (p *Part) Lists() []any {
 	return lists
 }
 
-// Merged is the result of the run that was cut. It has Folders, a Sweep, or a Routing and its Profile.
-type Merged struct {
-	Folders  []results.Folder
-	Sweep    *prunedoc.Result
-	Routing  *expertsdoc.Document
-	Profile  expertsdoc.Profile
-	Warnings []string
+// Pass is one model's scored tokens, with the misses of its cache of experts in each sequence.
+type Pass struct {
+	Tokens []results.Token `saved:"Tokens"`
+	Misses []int64         `saved:"Misses"`
+}
+
+// Parts are all the shards of one run, in their order.
+type Parts []Part
+
+// Seconds is the time that they took together.
+func (parts Parts) Seconds() (seconds float64) {
+	for _, part := range parts {
+		seconds += part.Seconds
+	}
+	return seconds
+}
+
+// Warnings has each one once.
+func (parts Parts) Warnings() (warnings []string) {
+	for _, part := range parts {
+		for _, warning := range part.Warnings {
+			if !slices.Contains(warnings, warning) {
+				warnings = append(warnings, warning)
+			}
+		}
+	}
+	return warnings
 }

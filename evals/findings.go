@@ -13,9 +13,9 @@ import (
 	"github.com/moeval/moeval/results/assemble"
 )
 
-// draft is a comparison's findings as plain values, from which results are assembled without the models. A shard
+// findings are a comparison's as plain values, from which results are assembled without the models. A shard
 // saves the exported fields.
-type draft struct {
+type findings struct {
 	// For each coder. An Input has neither sequences nor what was measured on them.
 	Inputs []assemble.Input `json:"Inputs"`
 	Runs   []results.Run    `json:"Runs"`
@@ -28,6 +28,7 @@ type draft struct {
 	Shapes    []longbench.Shape `json:"Shapes"` // of LongBench's rows
 
 	work         task.Work // only its sequences and their domains; none if divergence is not measured
+	numbers      []int     // of those sequences, among all shards'
 	measurements []stream.Measurement
 	decode       func([]int32) string
 	warnings     []string
@@ -35,22 +36,22 @@ type draft struct {
 }
 
 // input is what a coder's document is made from. Without a measurement, it is enough for an outline.
-func (d *draft) input(coder int, measured *stream.Measurement) assemble.Input {
-	input := d.Inputs[coder]
-	if d.Shapes != nil {
-		report(input.Benchmarks[0].Generation, d.Shapes)
+func (f *findings) input(coder int, measured *stream.Measurement) assemble.Input {
+	input := f.Inputs[coder]
+	if f.Shapes != nil {
+		report(input.Benchmarks[0].Generation, f.Shapes)
 	}
-	if input.WallSeconds = d.seconds; len(d.work.Sequences) == 0 {
+	if input.WallSeconds = f.seconds; len(f.work.Sequences) == 0 {
 		input.Layers, input.TopK, input.ProfiledTiers = nil, 0, false
 		return input
 	}
-	input.Decode = d.decode
-	for index, sequence := range d.work.Sequences {
+	input.Decode = f.decode
+	for index, sequence := range f.work.Sequences {
 		input.Sequences = append(input.Sequences, assemble.Sequence{
-			Domain: d.work.Domains[index], IDs: sequence.Tokens, Benchmark: sequence.Group,
+			Domain: f.work.Domains[index], IDs: sequence.Tokens, Benchmark: sequence.Group,
 			Uncounted: sequence.Uncounted,
 		})
-		if d.Generated {
+		if f.Generated {
 			input.Sequences[index].Prompt = int(sequence.Scored[0])
 		}
 	}
@@ -58,7 +59,7 @@ func (d *draft) input(coder int, measured *stream.Measurement) assemble.Input {
 		return input
 	}
 
-	if !d.Served {
+	if !f.Served {
 		ref, coder := measured.Excluded()
 		input.Ref.ExcludedMass, input.Coder.ExcludedMass = &ref, &coder
 	}
@@ -71,47 +72,47 @@ func (d *draft) input(coder int, measured *stream.Measurement) assemble.Input {
 			row.Routing = append(row.Routing, assemble.Routing(counts))
 		}
 	}
-	d.addStudy(&input, measured)
-	input.Tokens, input.ControlKLDs = d.rows(measured.Tokens), d.controlKLDs(coder)
+	f.addStudy(&input, measured)
+	input.Tokens, input.ControlKLDs = f.rows(measured.Tokens), f.controlKLDs(coder)
 	return input
 }
 
-func (d *draft) rows(tokens []stream.Token) []results.Token {
+func (f *findings) rows(tokens []stream.Token) []results.Token {
 	budget.MakeRoom(stream.RowBytes * int64(len(tokens)))
 	rows := make([]results.Token, len(tokens))
 	for index, token := range tokens {
-		rows[index] = d.work.Token(token)
+		rows[index] = f.work.Token(token)
 	}
 	return rows
 }
 
-func (d *draft) addStudy(input *assemble.Input, measured *stream.Measurement) {
-	input.Attribution = layers.Attribute(measured, d.work.Sequences)
+func (f *findings) addStudy(input *assemble.Input, measured *stream.Measurement) {
+	input.Attribution = layers.Attribute(measured, f.work.Sequences)
 	for index, layer := range measured.Layers {
 		if layer.Detail != nil {
-			input.Layers[index].Detail = layers.Describe(layer.Detail, d.work.Sequences)
+			input.Layers[index].Detail = layers.Describe(layer.Detail, f.work.Sequences)
 		}
 	}
 }
 
 // assemble may be called once.
-func (d *draft) assemble() (folders []results.Folder, err error) {
-	folders = make([]results.Folder, len(d.Inputs))
+func (f *findings) assemble() (folders []results.Folder, err error) {
+	folders = make([]results.Folder, len(f.Inputs))
 	var names []string
-	for _, input := range d.Inputs {
+	for _, input := range f.Inputs {
 		names = append(names, input.Coder.Name)
 	}
-	for coder, run := range d.Runs {
-		measured := &d.measurements[coder]
-		input := d.input(coder, measured)
+	for coder, run := range f.Runs {
+		measured := &f.measurements[coder]
+		input := f.input(coder, measured)
 		measured.Tokens = nil // whose room the statistics take
 		budget.MakeRoom(stream.RowBytes * int64(len(input.Tokens)))
 		if folders[coder], err = assemble.Folder(input); err != nil {
 			return nil, err
 		}
-		own := caveat.OfCoder(d.warnings, input.Ref.Name, input.Coder.Name, names)
+		own := caveat.OfCoder(f.warnings, input.Ref.Name, input.Coder.Name, names)
 		run.Warnings = slices.Concat(own, layers.Warnings(input.Coder.Name, measured), folders[coder].Run.Warnings)
-		if len(d.work.Sequences) == 0 && !slices.ContainsFunc(d.warnings, saysUnmeasured) {
+		if len(f.work.Sequences) == 0 && !slices.ContainsFunc(f.warnings, saysUnmeasured) {
 			run.Warnings = append(run.Warnings, unmeasured+"the ref's responses are all empty")
 		}
 		folders[coder].Run, folders[coder].Document.Caveats = run, caveat.Among(run.Warnings)

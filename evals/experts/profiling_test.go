@@ -1,4 +1,4 @@
-package evals_test
+package experts_test
 
 import (
 	"encoding/json"
@@ -13,21 +13,22 @@ import (
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/engine/stream"
-	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/experts"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/metrics/moe"
 	expertsdoc "github.com/moeval/moeval/results/experts"
 )
 
-func profileExperts(t *testing.T, settings evals.Settings, options expertsdoc.Options) (expertsdoc.Document, expertsdoc.Profile) {
+func profileExperts(t *testing.T, settings task.Settings, options expertsdoc.Options) (expertsdoc.Document, expertsdoc.Profile) {
 	t.Helper()
-	profiling, err := evals.Experts(t.Context(), settings, options)
+	profiling, err := experts.Prepare(t.Context(), settings, options)
 	evalstest.Must(t, err)
-	document, saved, err := profiling.Run(t.Context(), func(string) {})
+	result, err := profiling.Run(t.Context(), task.Storage{})
 	evalstest.Must(t, err)
 	evalstest.Must(t, profiling.Close())
-	document.WallSeconds = 0
-	return document, saved
+	result.Document.WallSeconds = 0
+	return result.Document, result.Profile
 }
 
 func TestProfileEqualsPyTorch(t *testing.T) {
@@ -35,7 +36,7 @@ func TestProfileEqualsPyTorch(t *testing.T) {
 		Counts map[int][]int64
 		Sums   map[int][]float64 `json:"saliency_sums"`
 	}
-	evalstest.Must(t, json.Unmarshal(evalstest.Read(t, "../engine/testdata/experts.json"), &families))
+	evalstest.Must(t, json.Unmarshal(evalstest.Read(t, "../../engine/testdata/experts.json"), &families))
 	if len(families) < 2 {
 		t.Fatalf("only %d families are recorded", len(families))
 	}
@@ -65,7 +66,7 @@ func TestHitRatesAreOutOfSample(t *testing.T) {
 	const size = 3
 	ref, texts := modeltest.Oracle(t, "mixtral", "ref"), evalstest.Texts(t)[:2]
 	settings := evalstest.Settings(t, ref)
-	settings.Data = []evals.Data{{Domain: "even", Path: evalstest.Rows(t, texts[0])[0].Path}, {Domain: "odd", Path: evalstest.Rows(t, texts[1])[0].Path}}
+	settings.Data = []task.Source{{Domain: "even", Path: evalstest.Rows(t, texts[0])[0].Path}, {Domain: "odd", Path: evalstest.Rows(t, texts[1])[0].Path}}
 	document, saved := profileExperts(t, settings, expertsdoc.Options{CacheExperts: size})
 	models, err := engine.Open(t.Context(), ref, nil, llm.Options{})
 	evalstest.Must(t, err)
@@ -84,7 +85,7 @@ func TestHitRatesAreOutOfSample(t *testing.T) {
 		}
 		tokens, err := models.Tokenizer.Encode(texts[half])
 		evalstest.Must(t, err)
-		job := stream.Job{Models: []stream.Model{models.Models[0].Model}, Sequences: []stream.Sequence{{Tokens: tokens}}, Threads: 1, Exact: true, Memory: 1 << 30}
+		job := stream.Job{Models: []stream.Model{models.Models[0].Model}, Sequences: []stream.Sequence{{Tokens: tokens}}, Options: stream.Options{Threads: 1, Exact: true, Memory: 1 << 30}}
 		job.Models[0].Caching = &caching
 		survey, err := job.PlanSurvey(false, stream.Size{})
 		evalstest.Must(t, err)
@@ -120,16 +121,16 @@ func TestTierSharesEqualThoseOfKLD(t *testing.T) {
 
 func TestProfileIsTheSameWhateverTheThreadsMemoryAndDomains(t *testing.T) {
 	settings, options := evalstest.Settings(t, "demo"), expertsdoc.Options{Global: true}
-	settings.Exact, settings.Fast, settings.Context, settings.Threads = false, true, 96, 3
+	settings.Precision, settings.Context, settings.Threads = task.Fast, 96, 3
 	path := settings.Data[0].Path
-	settings.Limit, settings.Data = 3, []evals.Data{{Domain: "a", Path: path}, {Domain: "b", Path: "sample"}, {Path: path}, {Domain: "a", Path: path}}
+	settings.Limit, settings.Data = 3, []task.Source{{Domain: "a", Path: path}, {Domain: "b", Path: "sample"}, {Path: path}, {Domain: "a", Path: path}}
 	want, wantProfile := profileExperts(t, settings, options)
 	if len(want.Domains) != 2 || want.Domains[0].Sequences != 6 || len(want.Overlaps) != 1 {
 		t.Errorf("domains %+v", want.Domains)
 	}
 
 	settings.Threads, settings.Memory = 1, 1
-	_, err := evals.Experts(t.Context(), settings, options)
+	_, err := experts.Prepare(t.Context(), settings, options)
 	evalstest.Contains(t, err.Error(), "too little", "--limit")
 	mebibytes, err := strconv.ParseInt(regexp.MustCompile(`--memory (\d+)M`).FindStringSubmatch(err.Error())[1], 10, 64)
 	evalstest.Must(t, err)

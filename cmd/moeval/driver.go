@@ -1,0 +1,292 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/moeval/moeval/engine/saving"
+	"github.com/moeval/moeval/evals/task"
+	"github.com/moeval/moeval/internal/budget"
+	"github.com/moeval/moeval/internal/caveat"
+	"github.com/moeval/moeval/internal/machine"
+	"github.com/moeval/moeval/kernels"
+	"github.com/moeval/moeval/plots"
+	"github.com/moeval/moeval/plots/summary"
+	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/folder"
+	"github.com/moeval/moeval/results/gate"
+)
+
+// preparer checks all that can be checked of an evaluation whose flags have been resolved, and writes nothing.
+type preparer func(context.Context, *driver) (*plan, error)
+
+// plan is an evaluation that is ready for its long work.
+type plan struct {
+	task.Prepared
+	run      func(context.Context, task.Storage) (findings, error)
+	runShard func(context.Context, task.Storage) (*task.Part, error) // in place of run, under --shard
+	inputs   []string                                                // files that it reads, and that no flag names
+	unsaved  bool                                                    // it only prints
+}
+
+// findings are what a run has found.
+type findings struct {
+	warnings []string // all of the run's; nil if they are still the plan's
+	// present makes the output, once the run's record is complete.
+	present func(record results.Run) output
+}
+
+// output is a result in all its forms.
+type output struct {
+	document any // result.json, which --json prints and the gates test
+	draw     func(dir string) error
+	summary  func(io.Writer, summary.Options) error
+
+	// These may be nil.
+
+	// save takes the place of Claimed.WriteResult, for a result that has more files.
+	save func(claimed *folder.Claimed, draw func(dir string) error) error
+	// remaining is work that follows the summary. The run can be resumed until that is done.
+	remaining func(context.Context) error
+	// conclude takes the place of applying the gates to the document.
+	conclude func([]gate.Gate) error
+}
+
+// driver takes one command from its flags to its exit status.
+type driver struct {
+	*flags
+	*console
+	stdout io.Writer
+
+	record  results.Run
+	claimed *folder.Claimed // nil until the folder is claimed, and for an unsaved plan
+	store   *saving.Store
+	weights weightsLog
+	changes []string // warnings of what has changed since a resumed run began
+}
+
+// newDriver takes the command line as it was typed.
+func newDriver(command *cobra.Command, f *flags, typed []string) *driver {
+	d := &driver{flags: f, console: newConsole(command.ErrOrStderr()), stdout: command.OutOrStdout()}
+	d.store = &saving.Store{Tell: d.note}
+	d.record = results.Run{
+		Version: currentVersion(), Command: f.command, Arguments: typed, Started: time.Now(),
+		CPU: machine.Processor(), Kernels: kernels.Active().String(),
+	}
+	return d
+}
+
+// drive is the way of every evaluation: prepare, check the gates, claim the folder, run, save, print.
+func (d *driver) drive(ctx context.Context, prepare preparer) (err error) {
+	defer d.progress.Clear()
+	if err := d.begin(ctx); err != nil {
+		return err
+	}
+	if d.Ref != "" {
+		defer budget.LimitHeap(d.Memory)()
+	}
+	p, err := prepare(ctx, d)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, p.Close()) }()
+	d.recordPlan(p)
+	if err := checkGates(d.gates, p.Outlines); err != nil {
+		return err
+	}
+	if !p.unsaved {
+		if err := d.claim(ctx, p); err != nil {
+			return err
+		}
+		defer d.release()
+	}
+	out, err := d.run(ctx, p)
+	if err != nil {
+		return err
+	}
+	if err := d.save(out); err != nil {
+		return err
+	}
+	return d.finish(ctx, out)
+}
+
+// begin resolves the flags and the environment, and has the evaluation's progress shown.
+func (d *driver) begin(ctx context.Context) (err error) {
+	var phase string
+	d.Download = d.showDownload
+	d.Phase = func(name string) { phase = name }
+	d.Progress = func(done float64, stage string) {
+		d.progress.Update(phase, done, stage)
+		d.weights.update(ctx)
+	}
+	if err := cmp.Or(d.refuseKeysInURLs(), d.refuseSharedPipes()); err != nil {
+		return err
+	}
+	if err := d.fetchHubFiles(ctx); err != nil {
+		return err
+	}
+	if err := d.resolve(); err != nil {
+		return err
+	}
+	if err := kernels.Check(); err != nil {
+		return usageError{err}
+	}
+	d.store.Share, err = saveShare()
+	return err
+}
+
+// saveVariable holds the percentage of a run's time that saving its progress may take.
+const saveVariable = "MOEVAL_SAVE_PERCENT"
+
+func saveShare() (float64, error) {
+	text := cmp.Or(os.Getenv(saveVariable), "2")
+	percent, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(percent >= 0 && percent <= 100) {
+		return 0, usagef("%s is a percentage from 0 to 100, not %q", saveVariable, text)
+	}
+	return percent / 100, nil
+}
+
+// recordPlan adds the flags, and then what the evaluation has settled, to the run's record.
+func (d *driver) recordPlan(p *plan) {
+	d.record.Settings = d.recorded()
+	maps.Copy(d.record.Settings, p.Record.Settings)
+	d.record.Fingerprints, d.record.Warnings = p.Record.Fingerprints, p.Record.Warnings
+	d.warn(d.record.Warnings...)
+}
+
+// run does the long work, and completes the record.
+func (d *driver) run(ctx context.Context, p *plan) (output, error) {
+	var storage task.Storage
+	if d.claimed != nil {
+		storage = task.Storage{Store: d.store, Journal: d.claimed}
+	}
+	run := p.run
+	if d.Shard.Cut() {
+		run = presenting(p.runShard, d.shardFindings)
+	}
+	found, err := run(ctx, storage)
+	if err != nil {
+		return output{}, err
+	}
+	if err := d.weights.settle(ctx, &d.record); err != nil {
+		return output{}, err
+	}
+	if found.warnings != nil {
+		d.record.Warnings = found.warnings
+	}
+	d.record.Warnings = slices.Concat(d.record.Warnings, d.changes)
+	d.warn(d.record.Warnings...)
+	return found.present(d.record), nil
+}
+
+// presenting makes a plan's run from an evaluation's own, and from the function that presents its result.
+func presenting[T any](
+	run func(context.Context, task.Storage) (T, error), present func(T) findings,
+) func(context.Context, task.Storage) (findings, error) {
+	return func(ctx context.Context, storage task.Storage) (findings, error) {
+		result, err := run(ctx, storage)
+		if err != nil {
+			return findings{}, err
+		}
+		return present(result), nil
+	}
+}
+
+// finished is the plan of a command that has no long work, and whose documents are known.
+func finished(found findings, documents ...any) *plan {
+	return &plan{
+		Prepared: task.Prepared{Outlines: documents},
+		run:      func(context.Context, task.Storage) (findings, error) { return found, nil },
+	}
+}
+
+func (d *driver) save(out output) error {
+	if d.claimed == nil {
+		return nil
+	}
+	d.claimed.AddWarnings(d.record.Warnings)
+	if out.save != nil {
+		return d.unlessUndrawn(out.save(d.claimed, out.draw))
+	}
+	return d.unlessUndrawn(d.claimed.WriteResult(out.document, out.draw))
+}
+
+// unlessUndrawn turns into a warning the error of results that were saved without all their figures and pages.
+func (d *driver) unlessUndrawn(err error) error {
+	if errors.As(err, new(*folder.DrawError)) {
+		d.warn(err.Error())
+		return nil
+	}
+	return err
+}
+
+// finish prints a saved result, and applies the gates. Unless work remains, the folder is finished first, since a
+// closed pipe ends the process.
+func (d *driver) finish(ctx context.Context, out output) (err error) {
+	if out.remaining != nil {
+		if err := d.print(out); err != nil {
+			return err
+		}
+		if err := out.remaining(ctx); err != nil {
+			return err
+		}
+	}
+	if d.claimed != nil {
+		err = d.claimed.Finish()
+	}
+	if out.remaining == nil {
+		err = cmp.Or(err, d.print(out))
+	}
+	if out.conclude != nil {
+		return cmp.Or(err, out.conclude(d.gates))
+	}
+	return cmp.Or(err, applyGates(d.gates, gated{document: out.document}))
+}
+
+func (d *driver) print(out output) error {
+	d.progress.Clear()
+	if d.json {
+		return printJSON(d.stdout, out.document)
+	}
+	return out.summary(d.stdout, summary.Options{Colour: wantsColour(d.stdout), Path: d.out})
+}
+
+func printJSON(stdout io.Writer, value any) error {
+	text, err := folder.JSON(value)
+	if err == nil {
+		_, err = stdout.Write(text)
+	}
+	return err
+}
+
+func hardware(record results.Run) string {
+	return fmt.Sprintf("%s (%v threads, %s kernels)", record.CPU, record.Settings["threads"], record.Kernels)
+}
+
+// caveats are those among a run's warnings, and those of its settings. coder may be "".
+func caveats(record results.Run, coder string) []string {
+	return caveat.Among(slices.Concat(record.Warnings, caveat.OfSettings(record.Settings, coder)))
+}
+
+// present saves figures and the report that shows them. One part's failure does not stop the others.
+func present(dir string, drawn []plots.Figure, undrawn error, write func([]plots.Figure) ([]byte, []byte, error)) error {
+	if len(drawn) > 0 {
+		undrawn = cmp.Or(undrawn, plots.Save(drawn, dir))
+	}
+	html, markdown, err := write(drawn)
+	if err == nil {
+		err = folder.WriteReport(dir, html, markdown)
+	}
+	return cmp.Or(undrawn, err)
+}
