@@ -11,6 +11,7 @@ import (
 	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/device"
+	"github.com/moeval/moeval/engine/device/cpu"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/engine/stream"
@@ -25,23 +26,23 @@ func openNetwork(t *testing.T, path string) *blocks.Network {
 	return models.Models[0].Network
 }
 
-func newWorkspace(t *testing.T, exact bool) *device.Workspace {
+func openDevice(t *testing.T, exact bool) device.Device {
 	t.Helper()
-	w, err := device.NewWorkspace(t.Context(), 1, exact, 64<<20)
+	w, err := cpu.Backend{}.Open(t.Context(), device.Settings{Threads: 1, Exact: exact}, 64<<20)
 	evalstest.Must(t, err)
 	t.Cleanup(w.Close)
 	return w
 }
 
 // forward returns the logits after each token of a batch.
-func forward(t *testing.T, w *device.Workspace, network *blocks.Network, batch *blocks.Batch) [][]float32 {
+func forward(t *testing.T, w device.Device, network *blocks.Network, batch *blocks.Batch) [][]float32 {
 	t.Helper()
 	logits, err := tryForward(w, network, batch)
 	evalstest.Must(t, err)
 	return logits
 }
 
-func tryForward(w *device.Workspace, network *blocks.Network, batch *blocks.Batch) ([][]float32, error) {
+func tryForward(w device.Device, network *blocks.Network, batch *blocks.Batch) ([][]float32, error) {
 	defer w.Release(w.Mark())
 	count := len(batch.Tokens)
 	state, input := w.Tensor(count, network.StateWidth), w.Tensor(count, network.Hidden)
@@ -53,12 +54,11 @@ func tryForward(w *device.Workspace, network *blocks.Network, batch *blocks.Batc
 		w.Release(mark)
 	}
 	network.Final.Read(w, batch, state, input)
-	logits, rows := make([][]float32, count), make([]int32, count)
-	for row := range rows {
-		rows[row] = int32(row)
-	}
-	w.Logits([]device.Head{{Weights: network.Head, Scale: network.LogitScale, Hidden: input}}, rows, nil,
-		func(row, _ int, bands [][]float32) { logits[row] = append(logits[row], bands[0]...) })
+	head := device.Head{Weights: network.Head, Scale: network.LogitScale, Hidden: input, Vocabulary: network.Head.Rows}
+	w.Summarise(head, []int32{0}, 1, [][]int32{nil}, nil) // as scoring does, for its memory
+	output := device.Linear{Weights: network.Head}.Apply(w, input)
+	w.Map(output, device.Identity, network.LogitScale)
+	logits := slices.Collect(slices.Chunk(slices.Clone(w.Download(output)), output.Width))
 	return logits, w.Err()
 }
 
@@ -82,7 +82,7 @@ func decodesFromSavedState(t *testing.T, pair string) {
 // indexer budget, and they fork from one state.
 func checkDecoding(t *testing.T, path string) {
 	const length, fork, tolerance = 48, 38, 1e-4
-	network, w := openNetwork(t, path), newWorkspace(t, true)
+	network, w := openNetwork(t, path), openDevice(t, true)
 	sequences := [2][]int32{randomTokens(1, length)}
 	sequences[1] = slices.Concat(sequences[0][:fork], randomTokens(2, length-fork))
 	var want [2][][]float32
@@ -107,7 +107,7 @@ func checkDecoding(t *testing.T, path string) {
 		for row, logits := range forward(t, w, network, &batch) {
 			for id, logit := range expected[row] {
 				if !(math.Abs(float64(logits[id]-logit)) <= tolerance) {
-					t.Fatalf("row %d, at position %d: logit %d is %v, and %v in one pass", row, batch.Position(row), id, logits[id], logit)
+					t.Fatalf("row %d, at position %d: logit %d is %v, and %v in one pass", row, batch.Positions[row], id, logits[id], logit)
 				}
 			}
 		}
@@ -149,24 +149,24 @@ func fitsItsRehearsal(t *testing.T, pair string) {
 
 // checkRehearsal runs two prompts and then a step from each, as a rehearsal and in earnest.
 func checkRehearsal(t *testing.T, path string, exact bool) {
-	network, rehearsal, w := openNetwork(t, path), device.Rehearsal(1, exact), newWorkspace(t, exact)
-	for _, workspace := range []*device.Workspace{rehearsal, w} {
+	network, w := openNetwork(t, path), openDevice(t, exact)
+	rehearsal := cpu.Backend{}.Rehearsal(device.Settings{Threads: 1, Exact: exact})
+	for _, dev := range []device.Device{rehearsal, w} {
 		var prompts, step blocks.Batch
 		for _, length := range []int{150, 9} {
 			step.Add([]int32{7}, prompts.Add(randomTokens(3, length), nil, true), true)
 		}
-		forward(t, workspace, network, &prompts)
-		forward(t, workspace, network, &step)
+		forward(t, dev, network, &prompts)
+		forward(t, dev, network, &step)
 	}
 	planned, plannedForWorker := rehearsal.Needs()
 	if taken, _ := w.Needs(); taken > planned || planned > taken*11/10 {
 		t.Errorf("%s: activations took %d bytes, and %d were planned", path, taken, planned)
 	}
-	w.For(1, func(worker *device.Worker, _ int) {
-		if taken := capacity(reflect.ValueOf(worker).Elem()); taken == 0 || taken > plannedForWorker {
-			t.Errorf("%s: the worker took %d bytes, and %d were planned", path, taken, plannedForWorker)
-		}
-	})
+	worker := reflect.ValueOf(w).Elem().FieldByName("workers").Index(0).Elem()
+	if taken := capacity(worker); taken == 0 || taken > plannedForWorker {
+		t.Errorf("%s: the worker took %d bytes, and %d were planned", path, taken, plannedForWorker)
+	}
 }
 
 func TestDecodingOfVariants(t *testing.T) {

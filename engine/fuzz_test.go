@@ -160,7 +160,7 @@ func FuzzSettings(f *testing.F) {
 		var batch blocks.Batch
 		batch.Add([]int32{1, 2, 3}, nil, false)
 		// Settings that contradict a tensor's contents, such as g_idx, are refused only when it is read.
-		if logits, err := tryForward(newWorkspace(t, true), network, &batch); err == nil && len(logits[2]) != network.Head.Rows {
+		if logits, err := tryForward(openDevice(t, true), network, &batch); err == nil && len(logits[2]) != network.Head.Rows {
 			t.Errorf("got %d logits from a head of %d rows", len(logits[2]), network.Head.Rows)
 		}
 	})

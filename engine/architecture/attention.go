@@ -6,13 +6,14 @@ import (
 
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/checkpoint"
+	"github.com/moeval/moeval/engine/device"
 )
 
 // attention is the settings of a family's attention layers.
 type attention struct {
 	*builder
-	blocks.Causal
-	rope                  *blocks.Rope
+	device.Causal
+	rope                  *device.Rope
 	inputBias, outputBias bool
 	gated                 bool  // each head's query is followed by its output gate
 	windows               []int // for each layer, or nil
@@ -26,7 +27,7 @@ func (b *builder) attention() *attention { return b.partlyRotatedAttention(0) }
 func (b *builder) partlyRotatedAttention(share float64) *attention {
 	heads := b.Size("num_attention_heads")
 	size := b.SizeOr(b.hidden/heads, "head_dim")
-	a := &attention{builder: b, Causal: blocks.Causal{
+	a := &attention{builder: b, Causal: device.Causal{
 		Heads: heads, KeyValueHeads: b.SizeOr(heads, "num_key_value_heads"),
 		KeySize: size, ValueSize: size, Scale: float32(1 / math.Sqrt(float64(size))),
 	}}

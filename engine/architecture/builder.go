@@ -34,7 +34,7 @@ func newBuilder(c *checkpoint.Checkpoint) *builder {
 	b := &builder{
 		Checkpoint: c, top: c.Top(), hidden: c.Size("hidden_size"), depth: c.Depth(),
 		epsilon: c.Positive(1e-6, "rms_norm_eps"), residualScale: 1,
-		activation: blocks.SwiGLU, activationNames: []any{"silu", "swish"},
+		activation: device.Activation{Kind: device.SwiGLU}, activationNames: []any{"silu", "swish"},
 	}
 	b.residuals = residuals{
 		layer: func(l layer) (_, _ blocks.Residual) {
@@ -57,11 +57,11 @@ func newBuilder(c *checkpoint.Checkpoint) *builder {
 	return b
 }
 
-func (b *builder) norm(scope *checkpoint.Scope, name checkpoint.Name, size int) blocks.Norm {
+func (b *builder) norm(scope *checkpoint.Scope, name checkpoint.Name, size int) device.Norm {
 	if b.centredNorms {
-		return blocks.Norm{Weights: scope.CentredVector(name, size), Epsilon: b.epsilon}
+		return device.Norm{Weights: scope.CentredVector(name, size), Epsilon: b.epsilon}
 	}
-	return blocks.Norm{Weights: scope.Vector(name, size), Epsilon: b.epsilon}
+	return device.Norm{Weights: scope.Vector(name, size), Epsilon: b.epsilon}
 }
 
 // sum is the usual residual connection.

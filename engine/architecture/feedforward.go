@@ -39,7 +39,7 @@ func (b *builder) declaredExperts() (counts []int) {
 func (b *builder) routed(l layer, shape checkpoint.ExpertShape) *blocks.Mixture {
 	declared, topK := b.declaredExperts(), b.Size("num_experts_per_tok", "num_experts_per_token", "experts_per_token")
 	shape.Count = l.Rows(checkpoint.Router, slices.Max(append(declared, 1)))
-	router := l.Stored(device.Router, checkpoint.Router, shape.Count, b.hidden).Biased(shape.Biased).All()
+	router := l.Stored(device.RouterWeights, checkpoint.Router, shape.Count, b.hidden).Biased(shape.Biased).All()
 	if topK > shape.Count {
 		b.Failf("layer %d has %d experts, fewer than the %d that %s sends each token to", l.index, shape.Count, topK, b.Name("num_experts_per_tok"))
 	}
@@ -49,7 +49,7 @@ func (b *builder) routed(l layer, shape checkpoint.ExpertShape) *blocks.Mixture 
 		b.recounted = true
 	}
 	return &blocks.Mixture{
-		Router:  blocks.Router{Linear: router, TopK: topK, Scale: 1},
+		Router:  device.Router{Linear: router, TopK: topK, Scale: 1},
 		Experts: l.Experts(shape), Activation: b.activation, Tiers: l.Tiers(shape.Count),
 	}
 }

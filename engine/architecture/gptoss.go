@@ -3,6 +3,7 @@ package architecture
 import (
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/checkpoint"
+	"github.com/moeval/moeval/engine/device"
 )
 
 var sinks = checkpoint.Named("self_attn.sinks", "attn_sinks")
@@ -18,7 +19,8 @@ func gptOSS(b *builder) {
 			attention.windows[index] = 0
 		}
 	}
-	b.activation = blocks.ClampedSwiGLU(1.702, float32(b.Positive(7, "swiglu_limit")))
+	limit := float32(b.Positive(7, "swiglu_limit"))
+	b.activation = device.Activation{Kind: device.ClampedSwiGLU, Sharpness: 1.702, GateBound: limit, ValueBound: limit}
 	b.Ignore("initial_context_length") // which the rotary settings repeat
 	b.layers(func(l layer) (blocks.Mixer, blocks.Block) {
 		mixer := attention.block(l)

@@ -34,7 +34,11 @@ func kimi(b *builder) {
 	b.Only("use_grouped_topk", true)
 	if b.Text("", "hidden_act") == "situ" {
 		b.activationNames = []any{"situ"}
-		b.activation = blocks.SiTU(float32(b.Positive(1, "activation_situ_beta")), float32(b.Positive(0, "activation_situ_linear_beta")))
+		b.activation = device.Activation{
+			Kind:       device.SiTU,
+			GateBound:  float32(b.Positive(1, "activation_situ_beta")),
+			ValueBound: float32(b.Positive(0, "activation_situ_linear_beta")),
+		}
 	}
 	if b.Has("attn_res_block_size") {
 		layers := b.Size("attn_res_block_size")
@@ -77,7 +81,7 @@ func (k kimiParts) deltaAttention(l layer) *blocks.DeltaNet {
 	})
 	convolved := func(linear device.Linear, letter string) blocks.Convolved {
 		weights := l.Matrix(device.Vector, checkpoint.Named("self_attn."+letter+"_conv1d", "ssm_conv1d_"+letter), width, taps)
-		return blocks.Convolved{Linear: linear, Convolution: blocks.Convolution{Taps: weights, Dilation: 1}}
+		return blocks.Convolved{Linear: linear, Convolution: device.Convolution{Taps: weights, Dilation: 1}}
 	}
 	lowRank := func(letter string) blocks.Chain {
 		return blocks.Chain{
@@ -90,7 +94,7 @@ func (k kimiParts) deltaAttention(l layer) *blocks.DeltaNet {
 		Query: convolved(maps.Query, "q"), Key: convolved(maps.Key, "k"), Value: convolved(maps.Value, "v"),
 		Decay: lowRank("f"), DecayBias: l.Vector(deltaBias, width), DecayRate: l.Rates(deltaRates, heads),
 		LowerBound: float32(k.linear.Number(0, "gate_lower_bound")),
-		Activation: blocks.SigmoidGate, Norm: k.norm(l.Scope, deltaNorm, size), Output: l.Linear(checkpoint.Output, k.hidden, width, false),
+		Activation: device.Activation{Kind: device.SigmoidGate}, Norm: k.norm(l.Scope, deltaNorm, size), Output: l.Linear(checkpoint.Output, k.hidden, width, false),
 	}
 	if k.linear.Has("gate_lower_bound") && d.LowerBound >= 0 {
 		k.linear.Refuse("gate_lower_bound")
@@ -124,7 +128,7 @@ func (k kimiParts) attention(l layer) *blocks.LatentAttention {
 	heads, size := k.sparse.Size("index_num_heads"), k.sparse.Size("index_head_dim")
 	block.Indexer = &blocks.Indexer{
 		Heads: heads, Pool: 1, Budget: k.sparse.Size("index_topk"), HeadWeights: l.Linear(indexerWeights, heads, k.hidden, false),
-		KeyNorm: blocks.Norm{Weights: l.Vector(indexerKeyNorm, size), Bias: l.Vector(indexerKeyBias, size), Epsilon: 1e-5},
+		KeyNorm: device.Norm{Weights: l.Vector(indexerKeyNorm, size), Bias: l.Vector(indexerKeyBias, size), Epsilon: 1e-5},
 	}
 	block.Indexer.Query, block.Indexer.Key = l.IndexerProjections(heads, size, k.Size("q_lora_rank"), k.hidden)
 	return block

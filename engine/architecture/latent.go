@@ -5,6 +5,7 @@ import (
 
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/checkpoint"
+	"github.com/moeval/moeval/engine/device"
 )
 
 var (
@@ -18,9 +19,9 @@ var (
 // latent is the settings of a family's latent attention.
 type latent struct {
 	*builder
-	blocks.Causal
+	device.Causal
 	rank, queryRank, sharedSize int
-	rope                        *blocks.Rope
+	rope                        *device.Rope
 	pairsRotated                bool // neighbours turn together in the shared part
 }
 
@@ -32,7 +33,7 @@ func (b *builder) latent() *latent {
 	b.Ignore("head_dim") // which transformers sets to the rotated size
 	return &latent{
 		builder: b, rank: b.Size("kv_lora_rank"), queryRank: b.Integer(0, "q_lora_rank"), sharedSize: shared,
-		Causal: blocks.Causal{
+		Causal: device.Causal{
 			Heads: heads, KeyValueHeads: heads, KeySize: own + shared, ValueSize: b.Size("v_head_dim"),
 			Scale: float32(1 / math.Sqrt(float64(own+shared))),
 		},
@@ -41,8 +42,8 @@ func (b *builder) latent() *latent {
 
 func (a *latent) block(l layer) *blocks.LatentAttention {
 	// These two norms keep their own epsilon, whatever the model's.
-	norm := func(name checkpoint.Name, size int) blocks.Norm {
-		return blocks.Norm{Weights: l.Vector(name, size), Epsilon: 1e-6}
+	norm := func(name checkpoint.Name, size int) device.Norm {
+		return device.Norm{Weights: l.Vector(name, size), Epsilon: 1e-6}
 	}
 	queryOrder, keyOrder := checkpoint.From(0), checkpoint.From(a.rank)
 	if a.pairsRotated {

@@ -52,7 +52,7 @@ type qwen4 struct {
 }
 
 // streamNorm normalises each stream on its own.
-func (q qwen4) streamNorm(scope *checkpoint.Scope, name checkpoint.Name) blocks.Norm {
+func (q qwen4) streamNorm(scope *checkpoint.Scope, name checkpoint.Name) device.Norm {
 	norm := q.norm(scope, name, q.streams*q.hidden)
 	norm.Size = q.hidden
 	return norm
@@ -115,7 +115,7 @@ func (q qwen4) nGrams(l layer, residual blocks.Residual) blocks.Residual {
 		KeyNorm: q.streamNorm(l.Scope, named("norm_key")), QueryNorm: q.streamNorm(l.Scope, named("norm_query")),
 
 		ConvolutionNorm: q.streamNorm(l.Scope, named("norm_conv")),
-		Convolution:     blocks.Convolution{Taps: l.Matrix(device.Vector, named("conv1d"), width, q.SizeOr(4, "ple_conv_kernel_size")), Dilation: length},
+		Convolution:     device.Convolution{Taps: l.Matrix(device.Vector, named("conv1d"), width, q.SizeOr(4, "ple_conv_kernel_size")), Dilation: length},
 	}
 	for head := 0; head < heads && !q.Failed(); head++ {
 		if first, count := n.Offsets[head], n.Sizes[head]; first < 0 || count < 1 || count > int64(n.Table.Rows)-first {

@@ -35,7 +35,7 @@ func (b *builder) qwenHybrid(attentionKinds ...string) *qwenHybrid {
 	b.Ignore("mamba_ssm_dtype", "mtp_use_dedicated_embeddings")
 	b.Only("attn_output_gate", true)
 	q := &qwenHybrid{
-		attention: b.partlyRotatedAttention(0.25), taps: b.Size("linear_conv_kernel_dim"), outputGate: blocks.SwiGLU,
+		attention: b.partlyRotatedAttention(0.25), taps: b.Size("linear_conv_kernel_dim"), outputGate: device.Activation{Kind: device.SwiGLU},
 		types:    b.perLayer("layer_types", append(attentionKinds, "full_attention", "linear_attention")...),
 		interval: b.SizeOr(4, "full_attention_interval"),
 		delta: checkpoint.DeltaShape{
@@ -45,7 +45,7 @@ func (b *builder) qwenHybrid(attentionKinds ...string) *qwenHybrid {
 	}
 	q.gated = true
 	if b.Only("output_gate_type", "silu", "swish", "sigmoid"); b.Text("", "output_gate_type") == "sigmoid" {
-		q.outputGate = blocks.SigmoidGate
+		q.outputGate = device.Activation{Kind: device.SigmoidGate}
 	}
 	if q.delta.ValueHeads%q.delta.KeyHeads != 0 {
 		b.Failf("%d value heads of linear attention cannot share %d key heads evenly", q.delta.ValueHeads, q.delta.KeyHeads)
@@ -69,14 +69,14 @@ func (q *qwenHybrid) mixer(l layer) blocks.Mixer {
 	taps := l.Stored(device.Vector, deltaTaps, 2*keys+values, q.taps)
 	convolved := func(linear device.Linear, first int) blocks.Convolved {
 		part := taps.Part(linear.Weights.Rows, checkpoint.From(first))
-		return blocks.Convolved{Linear: linear, Convolution: blocks.Convolution{Taps: part.Weights, Dilation: 1}}
+		return blocks.Convolved{Linear: linear, Convolution: device.Convolution{Taps: part.Weights, Dilation: 1}}
 	}
 	return &blocks.DeltaNet{
 		KeySize: d.KeySize, ValueSize: d.ValueSize, KeyHeadOf: p.KeyHeadOf,
 		Query: convolved(p.Query, 0), Key: convolved(p.Key, keys), Value: convolved(p.Value, 2*keys), Beta: p.Beta,
 		Decay: blocks.Chain{p.Decay}, DecayBias: l.Vector(deltaBias, d.ValueHeads), DecayRate: l.Rates(deltaRates, d.ValueHeads),
 		Gate: blocks.Chain{p.Gate}, Activation: q.outputGate,
-		Norm:   blocks.Norm{Weights: l.Vector(deltaNorm, d.ValueSize), Epsilon: q.epsilon},
+		Norm:   device.Norm{Weights: l.Vector(deltaNorm, d.ValueSize), Epsilon: q.epsilon},
 		Output: l.Linear(deltaOutput, q.hidden, values, false),
 	}
 }
@@ -86,7 +86,7 @@ func (q *qwenHybrid) experts(l layer) *blocks.Mixture {
 	q.Ignore("intermediate_size")
 	mixture := q.mixture(l, q.Size("moe_intermediate_size"), q.Flag(true, "norm_topk_prob"))
 	mixture.Shared = q.shared(l, q.Size("shared_expert_intermediate_size"))
-	mixture.SharedGate.Weights = l.Matrix(device.Router, sharedExpertGate, 1, q.hidden)
+	mixture.SharedGate.Weights = l.Matrix(device.RouterWeights, sharedExpertGate, 1, q.hidden)
 	return mixture
 }
 

@@ -5,8 +5,8 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/checkpoint"
+	"github.com/moeval/moeval/engine/device"
 )
 
 // largestHead is far above any real head size, and bounds what a faulty setting can allocate.
@@ -37,7 +37,7 @@ func (b *builder) rotated(size int, usualShare float64) int {
 }
 
 // rope reads the rotary embedding of size values, from the old keys or the new.
-func (b *builder) rope(size int) *blocks.Rope {
+func (b *builder) rope(size int) *device.Rope {
 	parameters := b.ropeParameters()
 	if size%2 != 0 || size == 0 || size > largestHead {
 		b.Failf("heads of %d values cannot take a rotary embedding", size)
@@ -45,7 +45,7 @@ func (b *builder) rope(size int) *blocks.Rope {
 	}
 
 	theta := parameters.Positive(b.Positive(10000, "rope_theta"), "rope_theta")
-	rope := &blocks.Rope{Frequencies: make([]float64, size/2), Magnitude: 1}
+	rope := &device.Rope{Frequencies: make([]float64, size/2), Magnitude: 1}
 	note(rope, "rotary_dim", size)
 	note(rope, "rope_theta", theta)
 	for pair := range rope.Frequencies {
@@ -92,7 +92,7 @@ func (b *builder) rope(size int) *blocks.Rope {
 }
 
 // note adds to a rope's Settings.
-func note(rope *blocks.Rope, key string, value any) {
+func note(rope *device.Rope, key string, value any) {
 	if number, is := value.(float64); is {
 		value = strconv.FormatFloat(number, 'f', -1, 32) // GGUF keeps no more digits
 	}
@@ -100,7 +100,7 @@ func note(rope *blocks.Rope, key string, value any) {
 }
 
 // slowDown divides the share of each frequency that share gives by a factor.
-func slowDown(rope *blocks.Rope, factor float64, share func(pair int) float64) {
+func slowDown(rope *device.Rope, factor float64, share func(pair int) float64) {
 	note(rope, "factor", factor)
 	for pair := range rope.Frequencies {
 		slowed := share(pair)
@@ -117,7 +117,7 @@ func ramp(value, start, end float64) float64 {
 }
 
 // yarn slows the pairs that turn few times within the original context, and sharpens attention to match.
-func yarn(rope *blocks.Rope, parameters *checkpoint.Config, theta, original, factor float64) {
+func yarn(rope *device.Rope, parameters *checkpoint.Config, theta, original, factor float64) {
 	size := 2 * float64(len(rope.Frequencies))
 	pairTurning := func(turns float64) float64 {
 		return size * math.Log(original/(turns*2*math.Pi)) / (2 * math.Log(theta))

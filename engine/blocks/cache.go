@@ -1,15 +1,12 @@
 package blocks
 
 import (
+	"slices"
 	"time"
 
 	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/paging"
-	"github.com/moeval/moeval/kernels/tiles"
 )
-
-// PagePositions is the number of positions by which a Cache grows.
-const PagePositions = 256
 
 // Cache is the state of one sequence that goes on for long. Unlike a State it grows in place, so it
 // branches only by Copy, and attention finds its keys and values already packed. The zero Cache is empty.
@@ -17,17 +14,14 @@ type Cache struct {
 	// Blocks read the present state and fill the other, and then the two swap.
 	states  [2]State
 	present int
-	rows    map[any][]device.Tensor    // histories, in pages
-	pages   map[*Causal][][]page       // [key-value head][page]
-	packed  map[*Causal][]*paging.Head // in place of pages: see Page
+	rows    map[any][]device.Tensor // histories, in pages
+	dense   map[*device.Causal]device.KVCache
+	paged   map[*device.Causal][]*paging.Head // in place of dense: see Page
 	bytes   int
 
 	// Timed, if set, is told how long each layer took to store and attend, in a batch that begins with this cache.
-	Timed func(*Causal, time.Duration)
+	Timed func(*device.Causal, time.Duration)
 }
-
-// page is packed keys, [positions, KeySize], and values, [ValueSize, positions].
-type page struct{ keys, values *tiles.Panel }
 
 // Length is the number of tokens seen.
 func (c *Cache) Length() int { return c.states[c.present].length }
@@ -42,74 +36,91 @@ func (c *Cache) start() {
 	if c.rows != nil {
 		return
 	}
-	c.rows, c.pages, c.packed = map[any][]device.Tensor{}, map[*Causal][][]page{}, map[*Causal][]*paging.Head{}
+	c.rows = map[any][]device.Tensor{}
+	c.dense = map[*device.Causal]device.KVCache{}
+	c.paged = map[*device.Causal][]*paging.Head{}
 	for index := range c.states {
 		c.states[index].cache, c.states[index].saved = c, map[any]device.Tensor{}
 	}
 }
 
-// Extend appends a segment that continues a cache. A batch takes either these or those of Add.
-func (b *Batch) Extend(tokens []int32, c *Cache) {
-	c.start()
-	past, next := &c.states[c.present], &c.states[1-c.present]
-	next.length, c.present = past.length+len(tokens), 1-c.present
-	if past.length == 0 {
-		past = nil
+// appendRows grows a history, and adds to a list the transfers that put rows there from a position on.
+func (c *Cache) appendRows(
+	dev device.Device, transfers []device.Transfer, key any, position int, rows device.Tensor,
+) []device.Transfer {
+	for len(c.rows[key])*device.PagePositions < position+rows.Rows {
+		c.rows[key] = append(c.rows[key], dev.Owned(device.PagePositions, rows.Width))
+		c.bytes += 4 * device.PagePositions * rows.Width
 	}
-	b.Add(tokens, past, false)
-	b.Segments[len(b.Segments)-1].Next = next
-}
-
-func (b *Batch) cached() bool { return b.Segments[0].Next != nil && b.Segments[0].Next.cache != nil }
-
-func (c *Cache) tensor(w *device.Workspace, rows, width int) device.Tensor {
-	tensor := device.Tensor{Rows: rows, Width: width}
-	if c.bytes += 4 * rows * width; !w.Idle() {
-		tensor.Values = make([]float32, rows*width)
+	for done := 0; done < rows.Rows; {
+		page, within := c.rows[key][(position+done)/device.PagePositions], (position+done)%device.PagePositions
+		count := min(rows.Rows-done, page.Rows-within)
+		transfers = append(transfers, device.Transfer{Target: page.Slice(within, count), Source: rows.Slice(done, count)})
+		done += count
 	}
-	return tensor
+	return transfers
 }
 
-// growRows makes room for a history of a length.
-func (c *Cache) growRows(w *device.Workspace, key any, length, width int) {
-	for len(c.rows[key])*PagePositions < length {
-		c.rows[key] = append(c.rows[key], c.tensor(w, PagePositions, width))
+// keysAndValues returns one layer's dense cache.
+func (c *Cache) keysAndValues(dev device.Device, shape *device.Causal) device.KVCache {
+	if c.dense[shape] == nil {
+		c.dense[shape] = dev.NewKVCache(shape)
 	}
+	return c.dense[shape]
 }
 
-func (c *Cache) row(key any, position int) []float32 {
-	return c.rows[key][position/PagePositions].Row(position % PagePositions)
-}
-
-// growPages makes room for packed keys and values of a length.
-func (c *Cache) growPages(w *device.Workspace, shape *Causal, length int) {
-	panel := func(rows, columns int) *tiles.Panel {
-		panel := new(tiles.Panel)
-		if panel.Adopt(c.tensor(w, 1, tiles.PanelWords(tiles.Kind{}, rows, columns)).Values); !w.Idle() {
-			panel.Reset(tiles.Kind{}, rows, columns)
+// attendCached adds a batch's keys and values to its sequences' caches, and replaces the queries by attention's
+// outputs. Either all of a batch's caches have the layer paged, or none has.
+func (b *Batch) attendCached(dev device.Device, attention device.Attention) {
+	first, shape, start := b.Next[0].cache, attention.Causal, time.Now()
+	if first.paged[shape] == nil {
+		attention.Caches = make([]device.KVCache, len(b.Next))
+		for index, next := range b.Next {
+			attention.Caches[index] = next.cache.keysAndValues(dev, shape)
+			next.cache.bytes += attention.Caches[index].Grow(next.length)
 		}
-		return panel
-	}
-	if c.pages[shape] == nil {
-		c.pages[shape] = make([][]page, shape.KeyValueHeads)
-	}
-	for heads := c.pages[shape]; len(heads[0])*PagePositions < length; {
-		for head := range heads {
-			heads[head] = append(heads[head], page{panel(PagePositions, shape.KeySize), panel(shape.ValueSize, PagePositions)})
+		dev.Attend(attention.Queries, &b.Batch, attention)
+	} else {
+		heads := make([][]*paging.Head, len(b.Next))
+		for index, next := range b.Next {
+			heads[index] = next.cache.paged[shape]
 		}
+		dev.AttendPaged(&b.Batch, attention, heads)
+	}
+	if first.Timed != nil {
+		first.Timed(shape, time.Since(start))
 	}
 }
 
-// store packs a batch's keys and values into its sequences' caches.
-func (c *Causal) store(w *device.Workspace, batch *Batch, keys, values device.Tensor) {
-	for _, segment := range batch.Segments {
-		segment.Next.cache.growPages(w, c, segment.Next.length)
+// Copy returns a cache that goes its own way from here. They share their full pages, which never change.
+func (c *Cache) Copy(dev device.Device) *Cache {
+	clone := func(source device.Tensor) device.Tensor {
+		target := dev.Owned(source.Rows, source.Width)
+		dev.Copy(device.Transfer{Target: target, Source: source})
+		return target
 	}
-	batch.eachToken(w, func(_ *device.Worker, segment Segment, offset int) {
-		row, position := segment.Start+offset, segment.Past.Length()+offset
-		for head, pages := range segment.Next.cache.pages[c] {
-			pages[position/PagePositions].keys.SetRow(position%PagePositions, keys.Row(row)[head*c.KeySize:])
-			pages[position/PagePositions].values.SetColumn(position%PagePositions, values.Row(row)[head*c.ValueSize:])
+	other := &Cache{present: c.present, bytes: c.bytes}
+	other.start()
+	for index := range c.states {
+		other.states[index].length = c.states[index].length
+		for key, tensor := range c.states[index].saved {
+			other.states[index].saved[key] = clone(tensor)
 		}
-	})
+	}
+	open := c.Length() / device.PagePositions
+	for key, pages := range c.rows {
+		other.rows[key] = slices.Clone(pages)
+		if open < len(pages) {
+			other.rows[key][open] = clone(pages[open])
+		}
+	}
+	for shape, dense := range c.dense {
+		other.dense[shape] = dense.Copy(c.Length())
+	}
+	for shape, heads := range c.paged {
+		for _, head := range heads {
+			other.paged[shape] = append(other.paged[shape], head.Copy())
+		}
+	}
+	return other
 }

@@ -7,8 +7,6 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/engine/device"
-	"github.com/moeval/moeval/kernels/vector"
-	"github.com/moeval/moeval/metrics/divergence"
 )
 
 // Counterpart is one of a coder's matrices, with the ref's that has the same place in the forward pass.
@@ -58,12 +56,13 @@ func Counterparts(ref, coder *Layer, experts []int32) []Counterpart {
 		reorder(experts, []*device.Matrix{router.Weights}, []*device.Matrix{router.Bias, router.SelectionBias})
 	}
 	if d, order := valueHeadOrder(ref.Mixer, coder.Mixer); order != nil {
-		reorder(order, []*device.Matrix{d.Value.Weights, d.Value.Taps, d.Gate[0].Weights, d.Beta.Weights, d.Decay[0].Weights},
-			[]*device.Matrix{d.Output.Weights, d.DecayBias, d.DecayRate})
+		byRow := []*device.Matrix{d.Value.Weights, d.Value.Taps, d.Gate[0].Weights, d.Beta.Weights, d.Decay[0].Weights}
+		reorder(order, byRow, []*device.Matrix{d.Output.Weights, d.DecayBias, d.DecayRate})
 	}
 	for index := range pairs {
-		if pair := &pairs[index]; pair.Ref != nil &&
-			(!fits(pair.Coder.Rows, pair.Ref.Rows, pair.Rows) || !fits(pair.Coder.Columns, pair.Ref.Columns, pair.Columns)) {
+		pair := &pairs[index]
+		own, ref := pair.Coder, pair.Ref
+		if ref != nil && (!fits(own.Rows, ref.Rows, pair.Rows) || !fits(own.Columns, ref.Columns, pair.Columns)) {
 			pair.Ref = nil
 		}
 	}
@@ -111,14 +110,18 @@ func (l *Layer) eachMatrix(visit func(matrix *device.Matrix, expert int, place s
 func valueHeadOrder(refMixer, coderMixer Mixer) (coder *DeltaNet, order []int32) {
 	ref, refIs := refMixer.(*DeltaNet)
 	coder, coderIs := coderMixer.(*DeltaNet)
-	if !refIs || !coderIs || len(ref.KeyHeadOf) != len(coder.KeyHeadOf) || slices.Equal(ref.KeyHeadOf, coder.KeyHeadOf) {
+	if !refIs || !coderIs {
+		return nil, nil
+	}
+	if len(ref.KeyHeadOf) != len(coder.KeyHeadOf) || slices.Equal(ref.KeyHeadOf, coder.KeyHeadOf) {
 		return nil, nil
 	}
 	// Both keep the order of the value heads that share a key head.
 	left := slices.Clone(ref.KeyHeadOf)
 	for _, keyHead := range coder.KeyHeadOf {
 		head := slices.Index(left, keyHead)
-		if order = append(order, int32(head)); head >= 0 {
+		order = append(order, int32(head))
+		if head >= 0 {
 			left[head] = -1
 		}
 	}
@@ -130,29 +133,25 @@ func valueHeadOrder(refMixer, coderMixer Mixer) (coder *DeltaNet, order []int32)
 const leastLikeness = 0.8
 
 // MatchExperts returns, for each of a coder's experts, the ref's with the same router row, or -1. Rows may
-// have been rounded, so the most alike are paired first. It returns nil while the workspace is idle.
-func MatchExperts(w *device.Workspace, ref, coder *Router) []int32 {
-	defer w.Release(w.Mark())
-	rows := func(router *Router) device.Tensor {
-		return device.Tensor{Values: w.Floats(router.Weights), Rows: router.Weights.Rows, Width: router.Weights.Columns}
-	}
-	refRows, ownRows := rows(ref), rows(coder)
+// have been rounded, so the most alike are paired first. It returns nil while the device is idle.
+func MatchExperts(dev device.Device, ref, coder *device.Router) []int32 {
+	defer dev.Release(dev.Mark())
+	refRows, ownRows := ref.Weights.Decode(dev), coder.Weights.Decode(dev)
 	type candidate struct {
 		own, ref int
 		likeness float64
 	}
-	candidates := make([][]candidate, ownRows.Rows)
-	w.For(ownRows.Rows, func(_ *device.Worker, own int) {
-		for other := range refRows.Rows {
-			if likeness := divergence.Cosine(vector.Products(ownRows.Row(own), refRows.Row(other))); likeness >= leastLikeness {
-				candidates[own] = append(candidates[own], candidate{own, other, likeness})
+	var all []candidate
+	for own := range ownRows.Rows {
+		for other, comparison := range dev.CompareRows(refRows, ownRows.Repeated(own, refRows.Rows), false) {
+			if likeness := comparison.Cosine(); likeness >= leastLikeness {
+				all = append(all, candidate{own, other, likeness})
 			}
 		}
-	})
-	if w.Idle() {
+	}
+	if dev.Idle() {
 		return nil
 	}
-	all := slices.Concat(candidates...)
 	slices.SortStableFunc(all, func(a, b candidate) int { return cmp.Compare(b.likeness, a.likeness) })
 	matches, taken := slices.Repeat([]int32{-1}, ownRows.Rows), make([]bool, refRows.Rows)
 	for _, c := range all {

@@ -1,11 +1,6 @@
 package blocks
 
-import (
-	"math"
-
-	"github.com/moeval/moeval/engine/device"
-	"github.com/moeval/moeval/kernels/vector"
-)
+import "github.com/moeval/moeval/engine/device"
 
 // DeltaNet is linear attention by the gated delta rule. Each value head has a state S of
 // [KeySize, ValueSize], which every token decays, corrects and reads:
@@ -29,14 +24,14 @@ type DeltaNet struct {
 	// Each head's output is normalised, and multiplied by the activation of its Gate.
 	Gate       Chain
 	Activation device.Activation
-	Norm       Norm
+	Norm       device.Norm
 	Output     device.Linear
 }
 
 // Convolved is a projection followed by a convolution and SiLU.
 type Convolved struct {
 	device.Linear
-	Convolution
+	device.Convolution
 }
 
 // Chain is linear maps that are applied in turn.
@@ -45,9 +40,9 @@ type Chain []device.Linear
 func (c Chain) width() int { return c[len(c)-1].Weights.Rows }
 
 // finish applies the maps after the first to its output.
-func (c Chain) finish(w *device.Workspace, values device.Tensor) device.Tensor {
+func (c Chain) finish(dev device.Device, values device.Tensor) device.Tensor {
 	for _, linear := range c[1:] {
-		values = w.Apply(linear, values)
+		values = linear.Apply(dev, values)
 	}
 	return values
 }
@@ -60,138 +55,30 @@ func (d *DeltaNet) Kind() string {
 	return "GDN"
 }
 
-// deltaRun is one pass's inputs to the recurrence.
-type deltaRun struct {
-	*DeltaNet
-	queries, keys, values convolver
-	betas, decays, gates  device.Tensor
-	bias, rates           []float32
-	normalise             func(target, values []float32)
-}
-
 // Forward implements Block.
-func (d *DeltaNet) Forward(w *device.Workspace, batch *Batch, input device.Tensor) device.Tensor {
-	defer w.Release(w.Mark())
-	projected := w.ApplyAll(input, d.Query.Linear, d.Key.Linear, d.Value.Linear, d.Beta, d.Decay[0], d.Gate[0])
-	run := deltaRun{
-		DeltaNet: d,
-		queries:  d.Query.load(w, batch, projected[0]), keys: d.Key.load(w, batch, projected[1]), values: d.Value.load(w, batch, projected[2]),
-		betas: projected[3], decays: d.Decay.finish(w, projected[4]), gates: d.Gate.finish(w, projected[5]),
-		bias: w.Floats(d.DecayBias), rates: w.Floats(d.DecayRate), normalise: d.Norm.load(w),
+func (d *DeltaNet) Forward(dev device.Device, batch *Batch, input device.Tensor) device.Tensor {
+	defer dev.Release(dev.Mark())
+	projected := device.ApplyAll(dev, input, d.Query.Linear, d.Key.Linear, d.Value.Linear, d.Beta, d.Decay[0], d.Gate[0])
+	rule := device.DeltaRule{
+		KeySize: d.KeySize, ValueSize: d.ValueSize, KeyHeadOf: d.KeyHeadOf,
+		DecayBias: d.DecayBias, DecayRate: d.DecayRate, LowerBound: d.LowerBound,
+		Activation: d.Activation, Norm: d.Norm,
+
+		Queries: batch.convolved(dev, &d.Query.Convolution, projected[0]),
+		Keys:    batch.convolved(dev, &d.Key.Convolution, projected[1]),
+		Values:  batch.convolved(dev, &d.Value.Convolution, projected[2]),
+		Betas:   projected[3],
+		Decays:  d.Decay.finish(dev, projected[4]),
+		Gates:   d.Gate.finish(dev, projected[5]),
+		Before:  batch.earlier(d),
+		After:   make([]device.Tensor, len(batch.Next)),
 	}
-	heads := len(d.KeyHeadOf)
-	for _, segment := range batch.Segments {
-		if segment.Next != nil {
-			segment.Next.room(w, d, heads, d.stateValues())
+	for index, next := range batch.Next {
+		if next != nil {
+			rule.After[index] = next.room(dev, d, len(d.KeyHeadOf), rule.StateSize())
 		}
 	}
-	w.ExpectWorkerBytes(4 * d.scratchValues())
-	w.For(len(batch.Segments)*heads, func(worker *device.Worker, piece int) {
-		run.head(worker, batch.Segments[piece/heads], piece%heads)
-	})
-	w.Project(run.gates, d.Output.Into(input))
+	dev.Recur(&batch.Batch, rule)
+	dev.Project(rule.Gates, d.Output.Into(input))
 	return input
-}
-
-// deltaChunk tokens are prepared at a time, and then taken through each block of the state's columns.
-const deltaChunk = 32
-
-func (d *DeltaNet) paddedValueSize() int {
-	return device.Pieces(d.ValueSize, vector.DeltaWidth) * vector.DeltaWidth
-}
-
-func (d *DeltaNet) stateValues() int { return d.KeySize * d.paddedValueSize() }
-
-func (d *DeltaNet) scratchValues() int {
-	return d.stateValues() + deltaChunk*(4*d.KeySize+d.paddedValueSize())
-}
-
-// deltaToken is one token's vectors for one head.
-type deltaToken struct {
-	query, key, decay, probe []float32 // [KeySize]; probe is key × decay
-	value                    []float32 // padded; replaced by the output
-	beta                     float32
-}
-
-// head runs one value head over a segment, and replaces that head's gates by its gated outputs.
-func (r *deltaRun) head(worker *device.Worker, segment Segment, head int) {
-	scratch := worker.Floats(r.scratchValues())
-	clear(scratch)
-	carve := func(count int) (part []float32) {
-		part, scratch = scratch[:count], scratch[count:]
-		return part
-	}
-	state := carve(r.stateValues())
-	if segment.Past != nil {
-		copy(state, segment.Past.saved[r.DeltaNet].Row(head))
-	}
-	var tokens [deltaChunk]deltaToken
-	for index := range tokens {
-		tokens[index] = deltaToken{carve(r.KeySize), carve(r.KeySize), carve(r.KeySize), carve(r.KeySize), carve(r.paddedValueSize()), 0}
-	}
-
-	for first := 0; first < segment.Length; first += deltaChunk {
-		chunk := tokens[:min(deltaChunk, segment.Length-first)]
-		for index := range chunk {
-			r.prepare(&chunk[index], segment, first+index, head)
-		}
-		for column := 0; column < r.ValueSize; column += vector.DeltaWidth {
-			advance(state[column*r.KeySize:][:vector.DeltaWidth*r.KeySize], chunk, column)
-		}
-		for index := range chunk {
-			output := chunk[index].value[:r.ValueSize]
-			r.normalise(output, output)
-			r.Activation(r.gates.Row(segment.Start + first + index)[head*r.ValueSize:][:r.ValueSize], output)
-		}
-	}
-	if segment.Next != nil {
-		copy(segment.Next.saved[r.DeltaNet].Row(head), state)
-	}
-}
-
-func (r *deltaRun) prepare(token *deltaToken, segment Segment, offset, head int) {
-	row, keyChannel := segment.Start+offset, r.KeyHeadOf[head]*r.KeySize
-	r.queries.apply(token.query, segment, offset, keyChannel)
-	r.keys.apply(token.key, segment, offset, keyChannel)
-	r.values.apply(token.value[:r.ValueSize], segment, offset, head*r.ValueSize)
-	const epsilon = 1e-6
-	vector.Scale(token.query, float32(1/math.Sqrt((vector.SumSquares(token.query)+epsilon)*float64(r.KeySize))))
-	vector.Scale(token.key, float32(1/math.Sqrt(vector.SumSquares(token.key)+epsilon)))
-	beta := r.betas.Row(row)[head]
-	token.beta = float32(1/(1+math.Exp(-float64(beta)))) + 0*beta // NaN for an infinity
-
-	channels := r.decays.Width / len(r.KeyHeadOf)
-	decay := token.decay[:channels]
-	copy(decay, r.decays.Row(row)[head*channels:])
-	vector.AddScaled(decay, r.bias[head*channels:], 1)
-	if expose(decay); r.LowerBound != 0 {
-		vector.Sigmoid(decay, r.rates[head])
-		vector.Exponentiate(decay, 0, r.LowerBound)
-	} else {
-		for index, z := range decay {
-			decay[index] = max(z, 0) + float32(math.Log1p(math.Exp(-math.Abs(float64(z)))))
-		}
-		vector.Exponentiate(decay, 0, -r.rates[head])
-	}
-	for filled := channels; filled < r.KeySize; filled *= 2 {
-		copy(token.decay[filled:], token.decay[:filled])
-	}
-	vector.MultiplyScaled(token.probe, token.key, token.decay, 1)
-}
-
-// advance takes tokens through one block of a state's columns, and replaces their values by the outputs.
-func advance(state []float32, tokens []deltaToken, column int) {
-	var lanes vector.DeltaLanes
-	for index, probe := range tokens[0].probe {
-		vector.AddScaled(lanes.Recalled[:], state[index*vector.DeltaWidth:], probe)
-	}
-	for index := range tokens {
-		token := &tokens[index]
-		value := (*[vector.DeltaWidth]float32)(token.value[column:])
-		lanes.Correction = *value
-		vector.AddScaled(lanes.Correction[:], lanes.Recalled[:], -1)
-		vector.Scale(lanes.Correction[:], token.beta)
-		vector.DeltaStep(state, token.decay, token.key, token.query, tokens[min(index+1, len(tokens)-1)].probe, &lanes)
-		*value = lanes.Output
-	}
 }

@@ -1,25 +1,21 @@
 package blocks
 
-import (
-	"slices"
-
-	"github.com/moeval/moeval/engine/device"
-)
+import "github.com/moeval/moeval/engine/device"
 
 // LatentAttention is multi-head latent attention (MLA): keys and values are expanded from one short
 // vector for each token. A head's key is its own part followed by a part that all heads share.
 type LatentAttention struct {
-	Causal // KeySize counts both parts
+	device.Causal // KeySize counts both parts
 
 	QueryDown device.Linear // before Query, if the queries have a low rank too
-	QueryNorm Norm
+	QueryNorm device.Norm
 	Query     device.Linear
 
 	Latent     device.Linear
-	LatentNorm Norm
+	LatentNorm device.Norm
 	Key, Value device.Linear // from the latent
 	SharedKey  device.Linear
-	Rope       *Rope // of the shared part; nil for no positions
+	Rope       *device.Rope // of the shared part; nil for no positions
 
 	Indexer *Indexer      // may be nil; its queries come from the low-rank ones
 	Gate    device.Linear // optional: its sigmoid multiplies the heads' outputs
@@ -30,55 +26,58 @@ type LatentAttention struct {
 func (a *LatentAttention) Kind() string { return "MLA" }
 
 // Forward implements Block.
-func (a *LatentAttention) Forward(w *device.Workspace, batch *Batch, input device.Tensor) device.Tensor {
-	defer w.Release(w.Mark())
-	heads := w.Tensor(input.Rows, a.Heads*a.ValueSize)
-	scratch := w.Mark()
+func (a *LatentAttention) Forward(dev device.Device, batch *Batch, input device.Tensor) device.Tensor {
+	defer dev.Release(dev.Mark())
+	heads := dev.Tensor(input.Rows, a.Heads*a.ValueSize)
+	scratch := dev.Mark()
 	source := input
 	if a.QueryDown.Weights != nil {
-		source = w.Apply(a.QueryDown, input)
-		a.QueryNorm.apply(w, source)
+		source = a.QueryDown.Apply(dev, input)
+		dev.Normalise(source, source, a.QueryNorm)
 	}
-	queries, projected := w.Apply(a.Query, source), w.ApplyAll(input, a.Latent, a.SharedKey)
+	queries := a.Query.Apply(dev, source)
+	projected := device.ApplyAll(dev, input, a.Latent, a.SharedKey)
 	latents, shared := projected[0], projected[1]
-	a.LatentNorm.apply(w, latents)
-	turn := a.Rope.load(w, batch)
-	w.EachRow(input.Rows, func(_ *device.Worker, row int) {
-		turn(shared.Row(row), row)
-		for head := range a.Heads {
-			turn(queries.Row(row)[(head+1)*a.KeySize-shared.Width:], row)
-		}
-	})
+	dev.Normalise(latents, latents, a.LatentNorm)
+	dev.PrepareHeads(&batch.Batch, a.Rope,
+		device.Heads{Values: shared, Size: shared.Width},
+		device.Heads{Values: queries, Size: a.KeySize, TurnFrom: a.KeySize - shared.Width})
 
 	// Only the latents are remembered.
-	seen := attended{keys: batch.keep(w, &a.Latent, latents), sharedKeys: batch.keep(w, &a.SharedKey, shared)}
-	seen.visible = a.Indexer.choose(w, batch, input, source)
-	if slices.ContainsFunc(batch.Segments, func(s Segment) bool { return s.Past != nil }) {
-		a.attendToLatents(w, batch, queries, seen, heads)
+	attention := device.Attention{Causal: &a.Causal, Queries: queries}
+	attention.Keys = batch.keep(dev, &a.Latent, latents)
+	attention.SharedKeys = batch.keep(dev, &a.SharedKey, shared)
+	attention.Visible = a.Indexer.choose(dev, batch, input, source)
+	if batch.continues() {
+		a.attendToLatents(dev, batch, attention, heads)
 	} else {
-		expanded := w.ApplyAll(latents, a.Key, a.Value)
-		seen.keys, seen.values = history{Tensor: expanded[0]}, history{Tensor: expanded[1]}
-		a.attend(w, batch, queries, seen, heads)
+		expanded := device.ApplyAll(dev, latents, a.Key, a.Value)
+		attention.Keys, attention.Values = device.History{Tensor: expanded[0]}, device.History{Tensor: expanded[1]}
+		dev.Attend(heads, &batch.Batch, attention)
 	}
-	w.Release(scratch)
-	gateHeads(w, a.Gate, input, heads)
-	w.Project(heads, a.Output.Into(input))
+	dev.Release(scratch)
+	gateHeads(dev, a.Gate, input, heads)
+	dev.Project(heads, a.Output.Into(input))
 	return input
 }
 
 // attendToLatents gives the same result without expanding the past: Key moves onto the queries, and
 // Value onto the outputs. That costs more for each pair of tokens, and so serves only continuations.
-func (a *LatentAttention) attendToLatents(w *device.Workspace, batch *Batch, queries device.Tensor, seen attended, heads device.Tensor) {
-	rank, shared := seen.keys.Width, seen.sharedKeys.Width
-	single := Causal{Heads: a.Heads, KeyValueHeads: 1, KeySize: rank + shared, ValueSize: rank, Scale: a.Scale}
-	absorbed, mixed := w.Tensor(queries.Rows, a.Heads*single.KeySize), w.Tensor(queries.Rows, a.Heads*rank)
-	w.ProjectHeads(queries, a.Key.Weights, a.Heads, true, absorbed)
-	w.EachRow(queries.Rows, func(_ *device.Worker, row int) {
-		for head := range a.Heads {
-			copy(absorbed.Row(row)[head*single.KeySize+rank:][:shared], queries.Row(row)[(head+1)*a.KeySize-shared:])
-		}
+func (a *LatentAttention) attendToLatents(
+	dev device.Device, batch *Batch, attention device.Attention, heads device.Tensor,
+) {
+	queries, rank, shared := attention.Queries, attention.Keys.Width, attention.SharedKeys.Width
+	absorbed := dev.Tensor(queries.Rows, a.Heads*(rank+shared))
+	mixed := dev.Tensor(queries.Rows, a.Heads*rank)
+	dev.ProjectHeads(absorbed, queries, a.Key.Weights, a.Heads, true)
+	dev.Copy(device.Transfer{
+		Target: absorbed.Reshaped(queries.Rows*a.Heads, rank+shared).Columns(rank, shared),
+		Source: queries.Reshaped(queries.Rows*a.Heads, a.KeySize).Columns(a.KeySize-shared, shared),
 	})
-	seen.values = seen.keys
-	single.attend(w, batch, absorbed, seen, mixed)
-	w.ProjectHeads(mixed, a.Value.Weights, a.Heads, false, heads)
+	attention.Causal = &device.Causal{
+		Heads: a.Heads, KeyValueHeads: 1, KeySize: rank + shared, ValueSize: rank, Scale: a.Scale,
+	}
+	attention.Queries, attention.Values = absorbed, attention.Keys
+	dev.Attend(mixed, &batch.Batch, attention)
+	dev.ProjectHeads(heads, mixed, a.Value.Weights, a.Heads, false)
 }

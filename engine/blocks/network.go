@@ -1,13 +1,9 @@
 // Package blocks holds the parts from which architectures are assembled: token mixers, feed-forward
-// networks, routers and residual schemes. A block knows nothing of containers or tensor names.
+// networks, routers and residual schemes. A block knows nothing of containers or tensor names,
+// and computes only by calling a device.
 package blocks
 
-import (
-	"slices"
-
-	"github.com/moeval/moeval/engine/device"
-	"github.com/moeval/moeval/kernels/vector"
-)
+import "github.com/moeval/moeval/engine/device"
 
 // Network is a language model, none of whose weights are in memory.
 type Network struct {
@@ -41,7 +37,7 @@ type Layer struct {
 // Block maps [tokens, Hidden] to [tokens, Hidden]. The output is either the input's memory or scratch
 // that the caller releases.
 type Block interface {
-	Forward(w *device.Workspace, batch *Batch, input device.Tensor) device.Tensor
+	Forward(dev device.Device, batch *Batch, input device.Tensor) device.Tensor
 }
 
 // Mixer is a block that lets tokens see earlier ones.
@@ -54,55 +50,38 @@ type Mixer interface {
 // Residual connects a block to the state, which is [tokens, StateWidth].
 type Residual interface {
 	// Read makes the block's normalised input.
-	Read(w *device.Workspace, batch *Batch, state, input device.Tensor)
+	Read(dev device.Device, batch *Batch, state, input device.Tensor)
 	// Write merges the block's output into the state.
-	Write(w *device.Workspace, state, output device.Tensor)
+	Write(dev device.Device, state, output device.Tensor)
 }
 
 // Embed starts the state: each of the compared streams is the token's embedding.
-func (n *Network) Embed(w *device.Workspace, batch *Batch, state device.Tensor) {
-	if w.Idle() {
-		return
-	}
-	// In the order of their ids, the table is read from its start to its end.
-	rows := make([]int32, state.Rows)
-	for row := range rows {
-		rows[row] = int32(row)
-	}
-	slices.SortFunc(rows, func(a, b int32) int { return int(batch.Tokens[a] - batch.Tokens[b]) })
-	w.EachRow(state.Rows, func(worker *device.Worker, index int) {
-		row := int(rows[index])
-		values := state.Row(row)
-		w.ReadRows(worker, n.Embedding, int(batch.Tokens[row]), values[:n.Hidden])
-		vector.Scale(values[:n.Hidden], n.EmbeddingScale)
-		for start := n.Hidden; start < n.ComparedWidth; start += n.Hidden {
-			copy(values[start:], values[:n.Hidden])
-		}
-	})
+func (n *Network) Embed(dev device.Device, batch *Batch, state device.Tensor) {
+	dev.Embed(state.Columns(0, n.ComparedWidth), n.Embedding, batch.Tokens, n.EmbeddingScale)
 }
 
 // Mix runs the layer's token mixer. input is scratch of [tokens, Hidden].
-func (l *Layer) Mix(w *device.Workspace, batch *Batch, state, input device.Tensor) {
-	defer w.Release(w.Mark())
-	l.MixerResidual.Read(w, batch, state, input)
-	output := l.Mixer.Forward(w, batch, input)
+func (l *Layer) Mix(dev device.Device, batch *Batch, state, input device.Tensor) {
+	defer dev.Release(dev.Mark())
+	l.MixerResidual.Read(dev, batch, state, input)
+	output := l.Mixer.Forward(dev, batch, input)
 	if batch.Mixed != nil {
 		batch.Mixed(output)
 	}
-	l.MixerResidual.Write(w, state, output)
+	l.MixerResidual.Write(dev, state, output)
 }
 
 // Feed runs the layer's feed-forward network. It leaves that network's input in input, and returns
 // its output in scratch that the caller releases.
-func (l *Layer) Feed(w *device.Workspace, batch *Batch, state, input device.Tensor) device.Tensor {
-	l.FeedForwardResidual.Read(w, batch, state, input)
-	output := l.FeedForward.Forward(w, batch, input)
-	l.FeedForwardResidual.Write(w, state, output)
+func (l *Layer) Feed(dev device.Device, batch *Batch, state, input device.Tensor) device.Tensor {
+	l.FeedForwardResidual.Read(dev, batch, state, input)
+	output := l.FeedForward.Forward(dev, batch, input)
+	l.FeedForwardResidual.Write(dev, state, output)
 	return output
 }
 
 // Router returns the layer's router, or nil if it is dense.
-func (l *Layer) Router() *Router {
+func (l *Layer) Router() *device.Router {
 	if mixture, ok := l.FeedForward.(*Mixture); ok {
 		return &mixture.Router
 	}

@@ -1,28 +1,21 @@
 package blocks
 
-import (
-	"math"
-
-	"github.com/moeval/moeval/engine/device"
-	"github.com/moeval/moeval/kernels/vector"
-)
+import "github.com/moeval/moeval/engine/device"
 
 // Sum is the usual residual connection: state += Scale × block(Norm(state)).
 type Sum struct {
-	Norm  Norm
+	Norm  device.Norm
 	Scale float32
 }
 
 // Read implements Residual.
-func (s Sum) Read(w *device.Workspace, _ *Batch, state, input device.Tensor) {
-	s.Norm.into(w, input, state)
+func (s Sum) Read(dev device.Device, _ *Batch, state, input device.Tensor) {
+	dev.Normalise(input, state, s.Norm)
 }
 
 // Write implements Residual.
-func (s Sum) Write(w *device.Workspace, state, output device.Tensor) {
-	w.EachRow(state.Rows, func(_ *device.Worker, row int) {
-		vector.AddScaled(state.Row(row)[:output.Width], output.Row(row), s.Scale)
-	})
+func (s Sum) Write(dev device.Device, state, output device.Tensor) {
+	dev.AddScaled(state.Columns(0, output.Width), output, s.Scale)
 }
 
 // BlockSums is attention over depth. A token's state is the running sum of the present group of layers,
@@ -36,27 +29,14 @@ type BlockSums struct {
 }
 
 // Read implements Residual.
-func (b BlockSums) Read(w *device.Workspace, _ *Batch, state, input device.Tensor) {
-	defer w.Release(w.Mark())
-	score, normalise := w.Floats(b.Score), b.Norm.load(w)
-	w.EachRow(state.Rows, func(worker *device.Worker, row int) {
-		sums := device.Tensor{Values: state.Row(row), Width: input.Width}
-		weights, mixed := worker.Floats(b.Finished+1), input.Row(row)
-		for index := range weights {
-			product, squares, _ := vector.Products(sums.Row(index), score)
-			weights[index] = float32(product / math.Sqrt(squares/float64(input.Width)+b.Norm.Epsilon))
-		}
-		total := vector.Exponentiate(weights, vector.Largest(weights), 1)
-		clear(mixed)
-		for index, weight := range weights {
-			vector.AddScaled(mixed, sums.Row(index), weight/total)
-		}
-		normalise(mixed, mixed)
-		if b.Closes {
-			copy(sums.Row(b.Finished+1), sums.Row(0))
-			clear(sums.Row(0))
-		}
-	})
+func (b BlockSums) Read(dev device.Device, _ *Batch, state, input device.Tensor) {
+	sums := state.Columns(0, (b.Finished+1)*input.Width)
+	dev.MixDepth(input, sums, b.Score, b.Norm)
+	if b.Closes {
+		running := state.Columns(0, input.Width)
+		dev.Copy(device.Transfer{Target: state.Columns(sums.Width, input.Width), Source: running})
+		dev.Zero(running)
+	}
 }
 
 // Streams is a hyper-connection. A token's state is Count residual streams, followed by the weights with
@@ -64,45 +44,30 @@ func (b BlockSums) Read(w *device.Workspace, _ *Batch, state, input device.Tenso
 // each value gated by a low-rank network.
 type Streams struct {
 	Count    int
-	Norm     Norm
+	Norm     device.Norm
 	Down, Up device.Linear
 	Inject   device.Linear // absent where the state is only read
 }
 
 // Read implements Residual.
-func (s Streams) Read(w *device.Workspace, _ *Batch, state, input device.Tensor) {
-	defer w.Release(w.Mark())
-	normed, share := w.Tensor(state.Rows, s.Count*input.Width), 1/float32(s.Count)
-	s.Norm.into(w, normed, state)
+func (s Streams) Read(dev device.Device, _ *Batch, state, input device.Tensor) {
+	defer dev.Release(dev.Mark())
+	normed, share := dev.Tensor(state.Rows, s.Count*input.Width), 1/float32(s.Count)
+	dev.Normalise(normed, state, s.Norm)
 	linears := []device.Linear{s.Down}
 	if s.Inject.Weights != nil {
 		linears = append(linears, s.Inject)
 	}
-	projected := w.ApplyAll(normed, linears...)
-	w.EachRow(state.Rows, func(_ *device.Worker, row int) {
-		vector.Scale(projected[0].Row(row), share)
-		vector.SiLU(projected[0].Row(row))
-		if len(projected) > 1 {
-			weights := state.Row(row)[normed.Width:]
-			copy(weights, projected[1].Row(row))
-			sigmoid(weights, share)
-		}
-	})
-	gates := w.Apply(s.Up, projected[0])
-	w.EachRow(state.Rows, func(_ *device.Worker, row int) {
-		SigmoidGate(gates.Row(row), normed.Row(row))
-		clear(input.Row(row))
-		for stream := range s.Count {
-			vector.AddScaled(input.Row(row), gates.Row(row)[stream*input.Width:], share)
-		}
-	})
+	projected := device.ApplyAll(dev, normed, linears...)
+	dev.Map(projected[0], device.SiLU, share)
+	if len(projected) > 1 {
+		dev.Map(projected[1], device.Sigmoid, share)
+		dev.Copy(device.Transfer{Target: state.Columns(normed.Width, s.Count), Source: projected[1]})
+	}
+	dev.MixStreams(input, normed, s.Up.Apply(dev, projected[0]))
 }
 
 // Write implements Residual.
-func (s Streams) Write(w *device.Workspace, state, output device.Tensor) {
-	w.EachRow(state.Rows, func(_ *device.Worker, row int) {
-		for stream, weight := range state.Row(row)[s.Count*output.Width:] {
-			vector.AddScaled(state.Row(row)[stream*output.Width:][:output.Width], output.Row(row), 2*weight)
-		}
-	})
+func (s Streams) Write(dev device.Device, state, output device.Tensor) {
+	dev.AddToStreams(state, output, s.Count)
 }

@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"github.com/moeval/moeval/engine/container"
 	"github.com/moeval/moeval/engine/device"
+	"github.com/moeval/moeval/kernels/formats"
 	"github.com/moeval/moeval/kernels/vector"
 )
 
@@ -61,6 +62,17 @@ func (s *rowSource) Load(stage *device.Stage, firstRow, rows int, integer bool) 
 		done += run
 	}
 	return nil
+}
+
+// Stored implements device.StoredSource.
+func (s *rowSource) Stored(stage *device.Stage, firstRow, rows int) ([]byte, *formats.Format, error) {
+	p, isPlain := s.table.(*plain)
+	if !isPlain || p.factors != nil || s.order != nil {
+		return nil, nil, nil
+	}
+	offset := p.tensor.Offset + int64(s.first+firstRow)*int64(p.rowBytes())
+	data, err := fetch(stage, p.tensor.File, offset, rows*p.rowBytes())
+	return data, p.tensor.Format, err
 }
 
 // vectorSource is a device.Source for a vector that is made from the values first to first+length of

@@ -1,8 +1,6 @@
 package device
 
 import (
-	"fmt"
-
 	"github.com/moeval/moeval/kernels/formats"
 	"github.com/moeval/moeval/kernels/tiles"
 )
@@ -12,11 +10,11 @@ type Role int
 
 // The roles.
 const (
-	Projection Role = iota // multiplies every token
-	Expert                 // multiplies the tokens routed to it
-	Router                 // always multiplied in float32
-	Vector                 // norms, biases and the like
-	Table                  // read by row, or the output head
+	Projection    Role = iota // multiplies every token
+	Expert                    // multiplies the tokens routed to it
+	RouterWeights             // always multiplied in float32
+	Vector                    // norms, biases and the like
+	Table                     // read by row, or the output head
 )
 
 // Matrix is [Rows, Columns] weights that stay in their file until they are needed. A vector is one row.
@@ -29,8 +27,15 @@ type Matrix struct {
 	Bytes         int64      // stored size
 	Source        Source
 	HeldBytes     int // what the source keeps in a Stage beyond a band: see Stage.Hold
-	// RoundsInput has it multiplied in integer form, by activations of 8 bits, even in an exact workspace.
+	// RoundsInput has it multiplied in integer form, by activations of 8 bits, even under Exact settings.
 	RoundsInput bool
+}
+
+// Decode returns a small matrix in new scratch.
+func (m *Matrix) Decode(dev Device) Tensor {
+	values := dev.Tensor(m.Rows, m.Columns)
+	dev.Decode(values, m, 0)
+	return values
 }
 
 // Source reads a matrix's weights. It is safe for concurrent use.
@@ -40,6 +45,14 @@ type Source interface {
 	Load(stage *Stage, firstRow, rows int, integer bool) error
 	// Prefetch starts reading the weights into the system's cache.
 	Prefetch()
+}
+
+// StoredSource is a Source that may hold its rows in one of the block formats. A device with a decoder of its own for
+// that format takes them as they are, and falls back on Load otherwise.
+type StoredSource interface {
+	// Stored returns any number of rows end to end, which last until the stage's next use. The format is nil if the
+	// source has to rearrange or convert its weights.
+	Stored(stage *Stage, firstRow, rows int) (data []byte, format *formats.Format, err error)
 }
 
 // Stage is where a Source works.
@@ -94,52 +107,9 @@ func (s *Stage) HoldPart(key any, part, count int, fill func([]byte) error) ([]b
 	return s.held, nil
 }
 
-// kind is the form in which a matrix is multiplied.
-func (w *Workspace) kind(matrix *Matrix) tiles.Kind {
-	if w.exact && !matrix.RoundsInput || matrix.Role == Router {
-		return tiles.Kind{}
+func grow[T any](buffer []T, count int) []T {
+	if cap(buffer) < count {
+		return make([]T, count)
 	}
-	return matrix.Kind
-}
-
-// pack reads rows of a matrix into a panel, from panelRow on.
-func (w *Workspace) pack(stage *Stage, panel *tiles.Panel, panelRow int, matrix *Matrix, firstRow, rows int) {
-	stage.Band.Reset(matrix.Kind, matrix.Columns)
-	for done := 0; done < rows; done += tiles.StripRows {
-		count := min(tiles.StripRows, rows-done)
-		if err := matrix.Source.Load(stage, firstRow+done, count, w.kind(matrix).Integer()); err != nil {
-			w.Fail(err)
-			return
-		}
-		if nibbles := panel.Kind().Nibbles; nibbles != nil && !stage.Band.Narrow(nibbles, count) {
-			w.Fail(fmt.Errorf("tensor %s has codes that its format, %s, does not allow", matrix.Name, matrix.Format))
-			return
-		}
-		panel.Pack(panelRow+done, &stage.Band)
-	}
-}
-
-// ReadRows decodes consecutive rows of a matrix into target, which sets their number.
-func (w *Workspace) ReadRows(worker *Worker, matrix *Matrix, firstRow int, target []float32) {
-	worker.Stage.Band.Reset(matrix.Kind, matrix.Columns)
-	for done, rows := 0, len(target)/matrix.Columns; done < rows; done += tiles.StripRows {
-		count := min(tiles.StripRows, rows-done)
-		if err := matrix.Source.Load(&worker.Stage, firstRow+done, count, false); err != nil {
-			w.Fail(err)
-			return
-		}
-		for row := range count {
-			copy(target[(done+row)*matrix.Columns:], worker.Stage.Band.Floats(row))
-		}
-	}
-}
-
-// Floats decodes a small matrix into scratch. It returns nil for nil.
-func (w *Workspace) Floats(matrix *Matrix) []float32 {
-	if matrix == nil {
-		return nil
-	}
-	values := w.Tensor(matrix.Rows, matrix.Columns).Values
-	w.For(1, func(worker *Worker, _ int) { w.ReadRows(worker, matrix, 0, values) })
-	return values
+	return buffer[:count]
 }

@@ -60,24 +60,23 @@ func (s *scheduler) follow(
 	ctx context.Context, p *plan, progress func(int), done func(int, llm.Response) error,
 ) error {
 	e := s.Engine
-	w, err := device.NewWorkspace(ctx, e.options.Threads, e.options.Exact, p.activationBytes)
+	dev, err := e.options.OpenDevice(ctx, p.activationBytes)
 	if err != nil {
 		return err
 	}
-	defer w.Close()
+	defer dev.Close()
 	if p.resident {
-		w.UseWeightsInPlace()
 		defer e.model.DropViews()
+		if err := dev.KeepResident(p.packed); err != nil {
+			return err
+		}
 	}
-	if err := w.KeepPacked(p.packed); err != nil {
-		return err
-	}
-	s.plan, s.w = p, w
+	s.plan, s.dev = p, dev
 	for len(s.active)+len(s.waiting) > 0 {
 		s.balance()
 		drawn, finished := s.step()
-		if w.Err() != nil {
-			return w.Err()
+		if dev.Err() != nil {
+			return dev.Err()
 		}
 		for _, r := range finished {
 			if err := done(r.index, r.response(e.tokenizer)); err != nil {
@@ -97,15 +96,16 @@ func (s *scheduler) follow(
 type scheduler struct {
 	*Engine
 	plan            *plan
-	w               *device.Workspace
+	dev             device.Device
 	active, waiting []*writer // oldest first
 	outgrown        []*writer // unfinished, and as long as the plan allows
+	candidates      [][]int32 // each worker's scratch for sampling
 	generated       int       // tokens
 	previousCaches  uint64    // their caches' bytes at the previous step
 }
 
 func newScheduler(e *Engine, requests []llm.Request) *scheduler {
-	s := &scheduler{Engine: e}
+	s := &scheduler{Engine: e, candidates: make([][]int32, e.options.Threads)}
 	for index := range requests {
 		s.waiting = append(s.waiting, newWriter(index, &requests[index]))
 	}
@@ -157,7 +157,7 @@ func (s *scheduler) step() (drawn int, finished []*writer) {
 	starting := slices.ContainsFunc(s.active, func(r *writer) bool { return r.cache.Length() == 0 })
 	room := s.plan.stepTokens
 	if !starting {
-		room = blocks.PagePositions + s.plan.stepResponses - 1
+		room = device.PagePositions + s.plan.stepResponses - 1
 	}
 	var batch blocks.Batch
 	var owners []int
@@ -173,12 +173,8 @@ func (s *scheduler) step() (drawn int, finished []*writer) {
 		}
 	}
 
-	s.w.Reset()
-	logits, tokens := stream.Step(s.w, s.model.Model, batch, owners, rows), make([]int32, len(drawing))
-	vocabulary := min(logits.Width, s.tokenizer.Size()) // padding is never drawn
-	s.w.For(len(drawing), func(worker *device.Worker, index int) {
-		tokens[index] = drawing[index].draw(logits.Row(index)[:vocabulary], worker.Indices(vocabulary))
-	})
+	s.dev.Rewind(device.Mark{})
+	tokens := s.draw(drawing, stream.Step(s.dev, s.model.Model, batch, owners, rows))
 	for index, r := range drawing {
 		if r.accept(tokens[index], s.Engine) {
 			r.cache, finished = nil, append(finished, r)
@@ -188,4 +184,20 @@ func (s *scheduler) step() (drawn int, finished []*writer) {
 	}
 	s.active = slices.DeleteFunc(s.active, func(r *writer) bool { return r.cache == nil })
 	return len(drawing), finished
+}
+
+// draw returns each response's next token, from its row of the logits.
+func (s *scheduler) draw(drawing []*writer, logits device.Tensor) []int32 {
+	tokens := make([]int32, len(drawing))
+	if s.dev.Idle() {
+		return tokens
+	}
+	values, vocabulary := s.dev.Download(logits), min(logits.Width, s.tokenizer.Size()) // padding is never drawn
+	s.options.InParallel(len(drawing), func(worker, index int) {
+		if s.candidates[worker] == nil {
+			s.candidates[worker] = make([]int32, vocabulary)
+		}
+		tokens[index] = drawing[index].draw(values[index*logits.Width:][:vocabulary], s.candidates[worker])
+	})
+	return tokens
 }

@@ -177,7 +177,7 @@ func TestKeepingWeightsPackedChangesNoResponse(t *testing.T) {
 					t.Errorf("with %d of %d matrices kept, the responses changed: %v", len(p.packed), len(all), err)
 				}
 			}
-			if _, bytes := ChoosePacked(e.model.Network, false, 10_000); bytes == 0 || bytes > 10_000 {
+			if _, bytes := choosePacked(ample.Rehearsal(), e.model.Network, 10_000); bytes == 0 || bytes > 10_000 {
 				t.Errorf("a budget of 10,000 bytes kept %d", bytes)
 			}
 		})

@@ -28,7 +28,7 @@ type plan struct {
 }
 
 func (p *plan) cacheOf(length int) int64 {
-	return p.fixedBytes + p.pageBytes*int64(device.Pieces(length, blocks.PagePositions))
+	return p.fixedBytes + p.pageBytes*int64(device.Pieces(length, device.PagePositions))
 }
 
 // The sizes of step beyond which little is gained.
@@ -41,11 +41,11 @@ const (
 // then plans for less, so that the many short responses are neither refused nor slowed for the sake of a long one.
 // reached is the length to which the previous plan has brought the responses, or 0.
 func (e *Engine) planStage(requests []llm.Request, reached int) (*plan, error) {
-	whole, least := 1, reached+blocks.PagePositions
+	whole, least := 1, reached+device.PagePositions
 	for _, request := range requests {
 		whole = max(whole, len(request.Tokens)+request.MaxTokens)
 		if request.Elastic {
-			least = max(least, len(request.Tokens)+blocks.PagePositions)
+			least = max(least, len(request.Tokens)+device.PagePositions)
 		} else {
 			least = max(least, len(request.Tokens)+request.MaxTokens)
 		}
@@ -84,11 +84,11 @@ func (e *Engine) plan(requests []llm.Request, longest int) (*plan, error) {
 	}
 
 	p := &plan{longest: longest}
-	one, two := e.rehearseCache(1), e.rehearseCache(blocks.PagePositions+1)
+	one, two := e.rehearseCache(1), e.rehearseCache(device.PagePositions+1)
 	p.pageBytes = two - one
 	p.fixedBytes = one - p.pageBytes
 
-	least := max(longestPrompt, blocks.PagePositions)
+	least := max(longestPrompt, device.PagePositions)
 	p.stepTokens, p.stepResponses = max(least, usualStepTokens), min(max(len(requests), 1), usualStepResponses)
 	for {
 		activations, workers := e.rehearseSteps(p, longestPrompt, longest)
@@ -105,7 +105,7 @@ func (e *Engine) plan(requests []llm.Request, longest int) (*plan, error) {
 			p.roomy = p.cacheOf(longest) <= free/2
 			spare := min(free/2, free-p.cacheOf(longest)) - e.model.FileBytes
 			if p.resident = spare >= 0; p.resident {
-				packed, bytes := ChoosePacked(e.model.Network, e.options.Exact, spare)
+				packed, bytes := choosePacked(e.options.Rehearsal(), e.model.Network, spare)
 				p.packed, p.cacheBytes = packed, p.cacheBytes-e.model.FileBytes-bytes
 			}
 			return p, nil
@@ -114,11 +114,11 @@ func (e *Engine) plan(requests []llm.Request, longest int) (*plan, error) {
 	}
 }
 
-// ChoosePacked returns the matrices to keep packed within a budget, and the bytes that they take. Experts come
+// choosePacked returns the matrices to keep packed within a budget, and the bytes that they take. Experts come
 // last, since the other matrices serve every token.
-func ChoosePacked(network *blocks.Network, exact bool, room int64) (packed []*device.Matrix, bytes int64) {
-	w, matrices := device.Rehearsal(1, exact), []*device.Matrix{network.Head}
-	for _, role := range []device.Role{device.Router, device.Projection, device.Expert} {
+func choosePacked(dev device.Device, network *blocks.Network, room int64) (packed []*device.Matrix, bytes int64) {
+	matrices := []*device.Matrix{network.Head}
+	for _, role := range []device.Role{device.RouterWeights, device.Projection, device.Expert} {
 		for _, layer := range network.Layers {
 			for _, matrix := range layer.Weights {
 				if matrix.Role == role {
@@ -128,7 +128,7 @@ func ChoosePacked(network *blocks.Network, exact bool, room int64) (packed []*de
 		}
 	}
 	for _, matrix := range matrices {
-		if more := int64(w.PackedBytes(matrix)); more > 0 && bytes+more <= room {
+		if more := int64(dev.ResidentBytes(matrix)); more > 0 && bytes+more <= room {
 			packed, bytes = append(packed, matrix), bytes+more
 		}
 	}
@@ -136,7 +136,7 @@ func ChoosePacked(network *blocks.Network, exact bool, room int64) (packed []*de
 }
 
 // rehearse runs a step of segments that have these numbers of earlier and new tokens.
-func (e *Engine) rehearse(w *device.Workspace, segments ...[2]int) {
+func (e *Engine) rehearse(dev device.Device, segments ...[2]int) {
 	var batch blocks.Batch
 	var rows []int32
 	for _, segment := range segments {
@@ -145,31 +145,31 @@ func (e *Engine) rehearse(w *device.Workspace, segments ...[2]int) {
 		batch.Extend(make([]int32, segment[1]), cache)
 		rows = append(rows, int32(len(batch.Tokens)-1))
 	}
-	stream.Step(w, e.model.Model, batch, nil, rows)
-	w.Reset()
+	stream.Step(dev, e.model.Model, batch, nil, rows)
+	dev.Rewind(device.Mark{})
 }
 
 // rehearseSteps returns the memory of the largest steps: one of prompts, and one of responses.
 func (e *Engine) rehearseSteps(p *plan, longestPrompt, longest int) (activations, workers int) {
-	w := device.Rehearsal(e.options.Threads, e.options.Exact)
-	prompts, responses := [][2]int{{0, longestPrompt}}, [][2]int{{max(longest-blocks.PagePositions, 1), blocks.PagePositions}}
+	dev := e.options.Rehearsal()
+	prompts, responses := [][2]int{{0, longestPrompt}}, [][2]int{{max(longest-device.PagePositions, 1), device.PagePositions}}
 	for index := 1; index < p.stepResponses; index++ {
 		prompts = append(prompts, [2]int{0, 1 + min((p.stepTokens-longestPrompt)/(p.stepResponses-1), longestPrompt)})
 		responses = append(responses, [2]int{1, 1})
 	}
-	e.rehearse(w, prompts...)
-	e.rehearse(w, responses...)
-	return w.Needs()
+	e.rehearse(dev, prompts...)
+	e.rehearse(dev, responses...)
+	return dev.Needs()
 }
 
 // rehearseCache returns the size of a cache of a length.
 func (e *Engine) rehearseCache(length int) int64 {
-	w, cache := device.Rehearsal(1, e.options.Exact), new(blocks.Cache)
-	cache.Pretend(length + blocks.PagePositions/2) // past the reach of any convolution
+	dev, cache := e.options.Rehearsal(), new(blocks.Cache)
+	cache.Pretend(length + device.PagePositions/2) // past the reach of any convolution
 	for range 2 {                                  // a recurrent state is held twice
 		var batch blocks.Batch
 		batch.Extend([]int32{0}, cache)
-		stream.Step(w, e.model.Model, batch, nil, nil)
+		stream.Step(dev, e.model.Model, batch, nil, nil)
 	}
 	return int64(cache.Bytes())
 }

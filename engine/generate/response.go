@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/engine/blocks"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/llm"
 )
 
@@ -55,7 +56,7 @@ func (r *writer) pending() []int32 {
 		return r.Tokens
 	}
 	rest := r.tokens[r.cache.Length()-len(r.Tokens):]
-	return rest[:min(len(rest), blocks.PagePositions)]
+	return rest[:min(len(rest), device.PagePositions)]
 }
 
 // accept adds a token, and reports whether the response is finished.

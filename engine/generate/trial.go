@@ -62,12 +62,12 @@ type Score struct {
 // TrialRunner runs trials, one at a time.
 type TrialRunner struct {
 	*TrialPlan
-	w *device.Workspace
+	dev device.Device
 }
 
 // Close frees its memory.
 func (r *TrialRunner) Close() {
-	r.w.Close()
+	r.dev.Close()
 	r.model.DropViews()
 }
 
@@ -75,7 +75,7 @@ func (r *TrialRunner) Close() {
 func (r *TrialRunner) feed(cache *blocks.Cache, name string, tokens []int32, last int) (logits device.Tensor) {
 	model := r.model.Model
 	model.Name += name
-	for len(tokens) > 0 && !r.w.Idle() {
+	for len(tokens) > 0 && !r.dev.Idle() {
 		var batch blocks.Batch
 		var rows []int32
 		count := (len(tokens)-1)%stepTokens + 1 // so that the last step is whole
@@ -83,8 +83,8 @@ func (r *TrialRunner) feed(cache *blocks.Cache, name string, tokens []int32, las
 			rows = append(rows, int32(row))
 		}
 		batch.Extend(tokens[:count], cache)
-		r.w.Reset()
-		logits, tokens = stream.Step(r.w, model, batch, []int{0}, rows), tokens[count:]
+		r.dev.Rewind(device.Mark{})
+		logits, tokens = stream.Step(r.dev, model, batch, []int{0}, rows), tokens[count:]
 	}
 	return logits
 }
@@ -109,11 +109,12 @@ func (r *TrialRunner) Examples(tokens []int32, settings paging.Settings) ([]pagi
 	r.feed(cache, "", tokens, 0)
 	settings.Storage, settings.Read = paging.Storage{Policy: paging.Uniform}, paging.Read{Policy: paging.All}
 	var byHead [][]paging.Example
-	cache.Page(r.w, r.model.Network, r.Paged, &settings, func(index int, head *paging.Head) {
+	cache.Page(r.dev, r.model.Network, r.Paged, &settings, func(head *paging.Head) {
+		index := len(byHead)
 		byHead = append(byHead, nil)
 		head.Learn = func(example paging.Example) { byHead[index] = append(byHead[index], example) }
 	})
-	return slices.Concat(byHead...), r.w.Err()
+	return slices.Concat(byHead...), r.dev.Err()
 }
 
 // branch is one profile's way through a trial.
@@ -139,10 +140,10 @@ func (r *TrialRunner) Run(t Trial, profiles []paging.Settings) ([]Outcome, error
 
 	outcomes, branches := make([]Outcome, 1+len(profiles)), make([]branch, 1+len(profiles))
 	for index := range branches {
-		b, start := branch{Outcome: &outcomes[index], cache: prefilled.Copy()}, time.Now()
+		b, start := branch{Outcome: &outcomes[index], cache: prefilled.Copy(r.dev)}, time.Now()
 		if b.Prefill = prefill; index > 0 {
 			settings := &profiles[index-1]
-			b.cache.Page(r.w, r.model.Network, r.Paged, settings, nil)
+			b.cache.Page(r.dev, r.model.Network, r.Paged, settings, nil)
 			b.name, b.heads, b.Packing = " with "+settings.String(), b.cache.Heads(r.model.Network, r.Paged), time.Since(start)
 			b.reads = settings.Read.Policy != paging.All
 		}
@@ -162,7 +163,7 @@ func (r *TrialRunner) Run(t Trial, profiles []paging.Settings) ([]Outcome, error
 		b.Length, b.Bytes = b.cache.Length(), b.Size.Bytes()
 	}
 	outcomes[0].Bytes = 2 * r.HalfBytes * int64(outcomes[0].Length) // float32, without its room to grow
-	return outcomes, r.w.Err()
+	return outcomes, r.dev.Err()
 }
 
 // force scores the forced tokens on copies of the caches, a few at a time.
@@ -172,25 +173,27 @@ func (r *TrialRunner) force(t Trial, branches []branch) {
 	}
 	copies := make([]*blocks.Cache, len(branches))
 	for index, b := range branches {
-		copies[index] = b.cache.Copy()
+		copies[index] = b.cache.Copy(r.dev)
 		for _, head := range copies[index].Heads(r.model.Network, r.Paged) {
 			head.Watch = b.reads
 		}
 	}
 	inputs := slices.Concat(t.Question[len(t.Question)-1:], t.Forced[:len(t.Forced)-1])
-	var dense device.Tensor
+	var dense []float32
 	for first := 0; first < len(inputs); first += forcedTokens {
 		count := min(forcedTokens, len(inputs)-first)
 		for index, b := range branches {
 			logits := r.feed(copies[index], b.name, inputs[first:][:count], count)
-			if r.w.Idle() {
+			if r.dev.Idle() {
 				return
-			} else if index == 0 {
-				dense = device.Tensor{Values: append(dense.Values[:0], logits.Values...), Width: logits.Width}
+			}
+			own, ids := r.dev.Download(logits), logits.Width
+			if index == 0 {
+				dense = append(dense[:0], own...)
 			}
 			b.Scores = append(b.Scores, make([]Score, count)...)
-			r.w.For(count, func(_ *device.Worker, row int) {
-				b.Scores[first+row] = score(dense.Row(row), logits.Row(row), t.Forced[first+row])
+			r.options.InParallel(count, func(_, row int) {
+				b.Scores[first+row] = score(dense[row*ids:][:ids], own[row*ids:][:ids], t.Forced[first+row])
 			})
 		}
 	}
@@ -210,7 +213,7 @@ func score(dense, own []float32, token int32) Score {
 
 // generate has the profiles take their steps in turn, so that a change in the machine's speed falls on all alike.
 func (r *TrialRunner) generate(t Trial, branches []branch) {
-	paged := map[*blocks.Causal]bool{}
+	paged := map[*device.Causal]bool{}
 	for _, layer := range r.Paged {
 		paged[&r.model.Network.Layers[layer].Mixer.(*blocks.Attention).Causal] = true
 	}
@@ -218,7 +221,7 @@ func (r *TrialRunner) generate(t Trial, branches []branch) {
 	for step := 0; step < t.MaxTokens && len(going) > 0; step++ {
 		for _, b := range going {
 			var attention time.Duration
-			b.cache.Timed = func(layer *blocks.Causal, spent time.Duration) {
+			b.cache.Timed = func(layer *device.Causal, spent time.Duration) {
 				if paged[layer] {
 					attention += spent
 				}
@@ -228,10 +231,10 @@ func (r *TrialRunner) generate(t Trial, branches []branch) {
 				token = b.Generated[step-1]
 			}
 			logits := r.feed(b.cache, b.name, []int32{token}, 1)
-			if r.w.Idle() {
+			if r.dev.Idle() {
 				return
 			}
-			drawable := logits.Row(0)[:r.vocabulary] // padding is never drawn
+			drawable := r.dev.Download(logits)[:r.vocabulary] // padding is never drawn
 			b.Generated = append(b.Generated, int32(slices.Index(drawable, vector.Largest(drawable))))
 			b.Steps, b.Attention = append(b.Steps, time.Since(start)), append(b.Attention, attention)
 		}

@@ -77,21 +77,21 @@ func describe(mixer blocks.Mixer) string {
 }
 
 func (p *TrialPlan) fit(profiles int) error {
-	w := device.Rehearsal(p.options.Threads, p.options.Exact)
+	dev := p.options.Rehearsal()
 	rehearse := func(earlier, tokens, rows int) *blocks.Cache {
 		var batch blocks.Batch
 		cache := new(blocks.Cache)
 		cache.Pretend(earlier)
 		batch.Extend(make([]int32, tokens), cache)
-		stream.Step(w, p.model.Model, batch, nil, make([]int32, rows))
-		w.Reset()
+		stream.Step(dev, p.model.Model, batch, nil, make([]int32, rows))
+		dev.Rewind(device.Mark{})
 		return cache
 	}
 	step := min(stepTokens, p.longest)
 	rehearse(0, step, min(step, forcedTokens))
 	dense := int64(rehearse(p.longest-step, step, min(step, forcedTokens)).Bytes())
 	own := int64(rehearse(0, 1, 0).Bytes()) // what no copy shares: its states, and its open pages
-	activations, workers := w.Needs()
+	activations, workers := dev.Needs()
 
 	// A profile is counted as float16 with bounds, one of them as float32, and the collector takes a quarter more.
 	caches := dense + int64(profiles+2)*(2*own+p.HalfBytes*int64(p.longest)*9/8)
@@ -108,15 +108,14 @@ func (p *TrialPlan) fit(profiles int) error {
 
 // Open returns a runner, which must be closed.
 func (p *TrialPlan) Open(ctx context.Context) (*TrialRunner, error) {
-	w, err := device.NewWorkspace(ctx, p.options.Threads, p.options.Exact, p.activationBytes)
+	dev, err := p.options.OpenDevice(ctx, p.activationBytes)
 	if err != nil {
 		return nil, err
 	}
-	r := &TrialRunner{TrialPlan: p, w: w}
+	r := &TrialRunner{TrialPlan: p, dev: dev}
 	if spare := p.spare - p.model.FileBytes; spare >= 0 {
-		w.UseWeightsInPlace()
-		packed, _ := ChoosePacked(p.model.Network, p.options.Exact, spare)
-		if err := w.KeepPacked(packed); err != nil {
+		packed, _ := choosePacked(dev, p.model.Network, spare)
+		if err := dev.KeepResident(packed); err != nil {
 			r.Close()
 			return nil, err
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/device"
+	"github.com/moeval/moeval/engine/device/cpu"
 )
 
 // Difference is one setting, with each model's value as text.
@@ -41,12 +42,12 @@ func compareNetworks(ctx context.Context, ref, coder *blocks.Network) (found []D
 	if ref.Hidden != coder.Hidden {
 		return nil, nil, nil
 	}
-	w, err := device.NewWorkspace(ctx, 1, true, 0)
+	dev, err := cpu.Backend{}.Open(ctx, device.Settings{Threads: 1, Exact: true}, 0)
 	if err != nil {
 		return nil, nil, err
 	}
-	defer w.Close()
-	c := &comparer{w: w, turning: map[*blocks.Rope][]float64{}}
+	defer dev.Close()
+	c := &comparer{dev: dev, turning: map[*device.Rope][]float64{}}
 	changes = c.compare(reflect.ValueOf(ref), reflect.ValueOf(coder))
 	found = merge(layoutDifferences(ref, coder), changes, nil)
 	for index := range ref.Layers {
@@ -54,7 +55,7 @@ func compareNetworks(ctx context.Context, ref, coder *blocks.Network) (found []D
 		found = merge(found, own, []int{index})
 		changes = append(changes, own...)
 	}
-	return found, changes, w.Err()
+	return found, changes, dev.Err()
 }
 
 func layoutDifferences(ref, coder *blocks.Network) (found []Difference) {
@@ -96,8 +97,8 @@ func merge(found []Difference, changes []change, layers []int) []Difference {
 }
 
 type comparer struct {
-	w       *device.Workspace
-	turning map[*blocks.Rope][]float64 // see frequencies
+	dev     device.Device
+	turning map[*device.Rope][]float64 // see frequencies
 }
 
 // compareLayer takes the coder's layer of the same number. If the coder has lost layers, it takes the one of the same
@@ -159,8 +160,8 @@ func (c *comparer) compareSetting(name string, ref, coder reflect.Value) []chang
 // sameShape reports whether the settings of one block can mean anything to another of its type.
 func sameShape(ref, coder any) bool {
 	switch own := ref.(type) {
-	case blocks.Norm:
-		return own.Weights != nil && coder.(blocks.Norm).Weights != nil
+	case device.Norm:
+		return own.Weights != nil && coder.(device.Norm).Weights != nil
 	case blocks.Attention:
 		return own.KeySize == coder.(blocks.Attention).KeySize
 	case blocks.LatentAttention:

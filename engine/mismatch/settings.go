@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/device"
+	"github.com/moeval/moeval/engine/device/cpu"
 )
 
 // names says what users call each setting, by its block's type and field. The keys of config.json are in
@@ -52,8 +52,8 @@ func alike(a, b float64) bool {
 // differences compares the two models' values of one setting.
 func (c *comparer) differences(name string, ref, coder reflect.Value) []Difference {
 	switch own := ref.Interface().(type) {
-	case *blocks.Rope:
-		return c.ropeDifferences(name, own, coder.Interface().(*blocks.Rope))
+	case *device.Rope:
+		return c.ropeDifferences(name, own, coder.Interface().(*device.Rope))
 	case device.Activation:
 		return activationDifferences(name, own, coder.Interface().(device.Activation))
 	}
@@ -75,7 +75,7 @@ func describe(value reflect.Value) string {
 
 func number(value float64) string { return fmt.Sprintf("%.6g", value) }
 
-func (c *comparer) ropeDifferences(name string, ref, coder *blocks.Rope) (found []Difference) {
+func (c *comparer) ropeDifferences(name string, ref, coder *device.Rope) (found []Difference) {
 	switch {
 	case ref == nil && coder == nil:
 		return nil
@@ -96,20 +96,22 @@ func (c *comparer) ropeDifferences(name string, ref, coder *blocks.Rope) (found 
 }
 
 // frequencies are those that the model turns by, whether its scaling is a setting or a tensor.
-func (c *comparer) frequencies(rope *blocks.Rope) []float64 {
+func (c *comparer) frequencies(rope *device.Rope) []float64 {
 	if known, has := c.turning[rope]; has {
 		return known
 	}
 	frequencies := slices.Clone(rope.Frequencies)
-	for pair, divisor := range c.w.Floats(rope.Divisors) {
-		frequencies[pair] /= float64(divisor)
+	if rope.Divisors != nil {
+		for pair, divisor := range c.dev.Download(rope.Divisors.Decode(c.dev)) {
+			frequencies[pair] /= float64(divisor)
+		}
 	}
 	c.turning[rope] = frequencies
 	return frequencies
 }
 
 // ownSettings lists those from which a rope's frequencies come, and the other's do not.
-func ownSettings(rope, other *blocks.Rope) string {
+func ownSettings(rope, other *device.Rope) string {
 	own := slices.DeleteFunc(slices.Clone(rope.Settings), func(setting string) bool { return slices.Contains(other.Settings, setting) })
 	if rope.Divisors != nil {
 		own = append(own, "scaled by its tensor "+rope.Divisors.Name)
@@ -125,7 +127,7 @@ func activationDifferences(name string, ref, coder device.Activation) []Differen
 	for _, input := range []float32{1, -1, 4, 16, 64, 1024} {
 		at := func(activation device.Activation) float64 {
 			gates := []float32{input}
-			activation(gates, []float32{input})
+			cpu.Activate(activation, gates, []float32{input})
 			return float64(gates[0])
 		}
 		if own, theirs := at(ref), at(coder); !alike(own, theirs) {

@@ -18,14 +18,14 @@ var shapes = strings.Fields(`
 	DeltaNet.KeySize DeltaNet.ValueSize DeltaNet.KeyHeadOf Indexer.Heads Mixture.Tiers Mixture.Origins
 	NGrams.Sizes NGrams.Offsets Norm.Size Streams.Count BlockSums.Finished BlockSums.Closes`)
 
-// ofARun are the types that are no part of a network. A Rope is compared whole.
-var ofARun = []string{"Batch", "Segment", "Cache", "State", "Counterpart", "CachePrior", "Routing", "Rope"}
+// ofARun are the types that are no part of a network. A Rope or an Activation is compared whole.
+var ofARun = []string{"Batch", "Cache", "State", "Counterpart", "Rope", "Activation"}
 
 // A new block's setting would else differ unnoticed.
 func TestEverySettingOfABlockHasAName(t *testing.T) {
 	paths, _ := filepath.Glob("../blocks/*.go")
 	seen := 0
-	for _, path := range paths {
+	for _, path := range append(paths, "../device/settings.go") {
 		file, err := parser.ParseFile(token.NewFileSet(), path, nil, 0)
 		if err != nil {
 			t.Fatal(err)
@@ -57,7 +57,7 @@ func plainFields(declared *ast.TypeSpec) (fields []string) {
 	}
 	for _, field := range block.Fields.List {
 		kind := strings.TrimLeft(types.ExprString(field.Type), "[]*")
-		if types.Universe.Lookup(kind) == nil && kind != "Rope" && kind != "device.Activation" {
+		if types.Universe.Lookup(kind) == nil && kind != "device.Rope" && kind != "device.Activation" {
 			continue
 		}
 		for _, name := range field.Names {

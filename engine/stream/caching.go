@@ -1,8 +1,8 @@
 package stream
 
-import "github.com/moeval/moeval/engine/blocks"
+import "github.com/moeval/moeval/engine/device"
 
-// Caching gives each of a model's mixtures a cache of experts, as blocks.CachePrior describes. With a Lambda
+// Caching gives each of a model's mixtures a cache of experts, as device.CachePrior describes. With a Lambda
 // of 0 it changes no choice, and only counts.
 type Caching struct {
 	Capacity int
@@ -15,11 +15,11 @@ type Caching struct {
 }
 
 // prior returns one layer's cache for a wave that starts at a sequence. Nil gives nil.
-func (c *Caching) prior(layer, firstSequence int) *blocks.CachePrior {
+func (c *Caching) prior(layer, firstSequence int) *device.CachePrior {
 	if c == nil {
 		return nil
 	}
-	prior := &blocks.CachePrior{Capacity: c.Capacity, Lambda: c.Lambda, Protect: c.Protect, Misses: c.Misses[firstSequence:]}
+	prior := &device.CachePrior{Capacity: c.Capacity, Lambda: c.Lambda, Protect: c.Protect, Misses: c.Misses[firstSequence:]}
 	if c.Warm != nil { // a rehearsal comes before the calibration
 		prior.Warm = c.Warm[layer]
 	}

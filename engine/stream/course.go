@@ -117,23 +117,23 @@ func (c *course) run(ctx context.Context, start func(*wave) harvest, work func(*
 	if len(c.waves) == 0 {
 		return c.done.Harvest, nil
 	}
-	w, err := device.NewWorkspace(ctx, c.job.Threads, c.job.Exact, c.activationBytes)
+	dev, err := c.job.OpenDevice(ctx, c.activationBytes)
 	if err != nil {
 		return harvest{}, err
 	}
-	defer w.Close()
+	defer dev.Close()
 	defer c.saveUnsaved() // whatever ends the loop
 	for index, span := range c.waves {
-		w.Reset()
-		v := newWave(w, c.job, span.first, span.end)
+		dev.Rewind(device.Mark{})
+		v := newWave(dev, c.job, span.first, span.end)
 		v.course, v.places, v.report, v.uncompared = c, c.places[span.first:span.end], c.reporter(index), c.done.Uncompared
 		if v.resumed, c.resumed = c.resumed, nil; v.resumed != nil {
 			v.harvest, v.cached = v.resumed.Harvest, v.resumed.Cached
 		} else {
 			v.harvest, v.cached = start(v), c.cache.serves(span, v.uncompared)
 		}
-		if work(v); w.Err() != nil {
-			return harvest{}, w.Err()
+		if work(v); dev.Err() != nil {
+			return harvest{}, dev.Err()
 		}
 		places := make([]int, len(v.sequences))
 		for index := range places {

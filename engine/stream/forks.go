@@ -1,11 +1,6 @@
 package stream
 
-import (
-	"slices"
-
-	"github.com/moeval/moeval/engine/device"
-	"github.com/moeval/moeval/metrics/divergence"
-)
+import "github.com/moeval/moeval/engine/device"
 
 // forks are copies of a wave that have each been through one part of a coder, and go on through the ref.
 // They lie one after another, so that the ref's layer takes several as one batch.
@@ -41,7 +36,7 @@ func (j *Job) forkCount() int {
 // newForks starts those of the coders' embeddings.
 func (v *wave) newForks() *forks {
 	ref := v.passes[0].state
-	f := &forks{wave: v, states: v.w.Tensor(v.job.forkCount()*ref.Rows, ref.Width)}
+	f := &forks{wave: v, states: v.dev.Tensor(v.job.forkCount()*ref.Rows, ref.Width)}
 	for index, coder := range v.passes[1:] {
 		v.copyRows(f.add(coder, f.measurement(index).EmbeddingKLDSums), coder.state)
 	}
@@ -62,11 +57,8 @@ func (f *forks) add(coder *pass, kldSums []float64) device.Tensor {
 }
 
 func (f *forks) statesOf(first, count int) device.Tensor {
-	tokens, states := f.passes[0].state.Rows, f.states
-	if states.Values != nil {
-		states.Values = states.Values[first*tokens*states.Width:]
-	}
-	return states.Reshaped(count*tokens, states.Width)
+	tokens := f.passes[0].state.Rows
+	return f.states.Slice(first*tokens, count*tokens)
 }
 
 // advance takes every fork so far through one of the ref's layers. Nil has none.
@@ -86,11 +78,11 @@ func (f *forks) advance(layer int) {
 				p.owners = append(p.owners, index)
 			}
 		}
-		mark := f.w.Mark()
-		v := &wave{w: f.w, first: f.first, places: f.places, input: f.w.Tensor(p.state.Rows, ref.Network.Hidden)}
+		mark := f.dev.Mark()
+		v := &wave{dev: f.dev, first: f.first, places: f.places, input: f.dev.Tensor(p.state.Rows, ref.Network.Hidden)}
 		v.mix(p, layer)
 		v.feed(p, layer)
-		f.w.Release(mark)
+		f.dev.Release(mark)
 	}
 }
 
@@ -114,21 +106,15 @@ func (f *forks) finish() (heads []device.Head) {
 // score sums each fork's divergence from the ref.
 func (f *forks) score(ref device.Head, heads []device.Head, progress func(float64)) {
 	rows, _, tokens := f.scored()
-	var pairs []divergence.Pair // [row, fork]
-	if !f.w.Idle() {
-		pairs = make([]divergence.Pair, len(rows)*len(heads))
+	for number, fork := range f.started {
+		heads[number].Vocabulary = fork.coder.Shared
 	}
-	f.w.Logits(slices.Concat([]device.Head{ref}, heads), rows, progress, func(index, firstID int, bands [][]float32) {
+	tallies := f.dev.CompareHeads(ref, heads, rows, nil, progress)
+	for index := 0; index < len(rows) && !f.dev.Idle(); index++ {
 		for number, fork := range f.started {
-			ref, _ := split(bands[0], firstID, fork.coder.Shared)
-			own, _ := split(bands[1+number], firstID, fork.coder.Shared)
-			pairs[index*len(heads)+number].Add(firstID, ref, own)
-		}
-	})
-	for index := 0; index < len(rows) && !f.w.Idle(); index++ {
-		for number, fork := range f.started {
-			kld := pairs[index*len(heads)+number].KLD()
-			if fork.kldSums[tokens[index].Sequence] += kld; !finite(kld) {
+			kld := tallies[index*len(heads)+number].KLD()
+			fork.kldSums[tokens[index].Sequence] += kld
+			if !finite(kld) {
 				f.failHead(fork.coder, int(rows[index]))
 				return
 			}

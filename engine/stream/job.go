@@ -214,3 +214,11 @@ func (p *Plan) Run(ctx context.Context) ([]Measurement, error) {
 func (j *Job) tokens(first, end int) int { return int(SizeOf(j.Sequences[first:end]...).Tokens) }
 
 func (j *Job) scoredTokens(first, end int) int { return int(SizeOf(j.Sequences[first:end]...).Scored) }
+
+// refVocabulary is the number of the ref's ids that some coder shares. The ref's padding does not count either.
+func (j *Job) refVocabulary() (ids int) {
+	for _, coder := range j.Models[1:] {
+		ids = max(ids, coder.Shared)
+	}
+	return ids
+}

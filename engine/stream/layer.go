@@ -6,8 +6,6 @@ import (
 
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/device"
-	"github.com/moeval/moeval/kernels/vector"
-	"github.com/moeval/moeval/metrics/divergence"
 )
 
 // runLayer runs all mixers before any feed-forward network, so that the ref's feed-forward output,
@@ -18,34 +16,34 @@ func (v *wave) runLayer(layer int) {
 	}
 	v.prefetch(layer + 1)
 
-	defer v.w.Release(v.w.Mark())
+	defer v.dev.Release(v.dev.Mark())
 	ref := v.passes[0]
 	refOutput := v.feedRef(layer)
 	for index, coder := range v.passes[1:] {
-		mark := v.w.Mark()
+		mark := v.dev.Mark()
 		if !Aligned(ref.Network, coder.Network) {
 			v.feed(coder, layer)
-			v.w.Release(mark)
+			v.dev.Release(mark)
 			continue
 		}
 		observed := coder.routed
-		coder.routed = func(routing blocks.Routing) {
+		coder.routed = func(routing device.Routing) {
 			if v.countRouting(coder, routing, &v.Measurements[index].Layers[layer]); observed != nil {
 				observed(routing)
 			}
 		}
 		output := v.feed(coder, layer)
 		coder.routed = observed
-		if !v.w.Idle() {
+		if !v.dev.Idle() {
 			row := &v.Measurements[index].Layers[layer]
 			row.Time += ref.mixTime + ref.feedTime + coder.mixTime + coder.feedTime
 			row.FeedForwardTime += ref.feedTime + coder.feedTime
 			if !v.uncompared {
-				v.sumCosines(row.StateCosineSums, ref.state, coder.state, ref.Network.ComparedWidth)
-				v.sumCosines(row.FeedForwardCosineSums, refOutput, output, output.Width)
+				v.sumCosines(row.StateCosineSums, ref.compared(), coder.compared())
+				v.sumCosines(row.FeedForwardCosineSums, refOutput, output)
 			}
 		}
-		v.w.Release(mark)
+		v.dev.Release(mark)
 		v.lookAhead(coder, layer)
 	}
 }
@@ -57,10 +55,10 @@ func (v *wave) feedRef(layer int) (output device.Tensor) {
 	case layer >= len(ref.Network.Layers):
 	case !v.cached:
 		output = v.feed(ref, layer)
-		v.remember(layer, ref.Network.ComparedWidth, ref.state, output)
+		v.writeCache(layer, ref.Network.ComparedWidth, ref.state, output)
 	case !v.uncompared:
-		output = v.w.Tensor(ref.state.Rows, ref.Network.Hidden)
-		v.recall(layer, ref.Network.ComparedWidth, ref.state, output)
+		output = v.dev.Tensor(ref.state.Rows, ref.Network.Hidden)
+		v.readCache(layer, ref.Network.ComparedWidth, ref.state, output)
 	}
 	return output
 }
@@ -68,7 +66,7 @@ func (v *wave) feedRef(layer int) (output device.Tensor) {
 func (v *wave) mix(p *pass, layer int) {
 	if start := time.Now(); layer < len(p.Network.Layers) {
 		p.batch.Mixed = p.mixed
-		p.Network.Layers[layer].Mix(v.w, &p.batch, p.state, v.inputOf(p))
+		p.Network.Layers[layer].Mix(v.dev, &p.batch, p.state, v.inputOf(p))
 		p.mixTime = time.Since(start)
 	}
 }
@@ -76,7 +74,7 @@ func (v *wave) mix(p *pass, layer int) {
 func (v *wave) feed(p *pass, layer int) (output device.Tensor) {
 	if start := time.Now(); layer < len(p.Network.Layers) {
 		p.batch.Routed, p.batch.Prior = p.routed, p.Caching.prior(layer, v.first)
-		output = p.Network.Layers[layer].Feed(v.w, &p.batch, p.state, v.inputOf(p))
+		output = p.Network.Layers[layer].Feed(v.dev, &p.batch, p.state, v.inputOf(p))
 		p.feedTime = time.Since(start)
 		if v.checkLayer(p, layer); p.fed != nil {
 			p.fed(output)
@@ -85,16 +83,10 @@ func (v *wave) feed(p *pass, layer int) (output device.Tensor) {
 	return output
 }
 
-// sumCosines sets each sequence's sum of cosines between the first width values of two tensors' rows.
-func (v *wave) sumCosines(sums []float64, ref, coder device.Tensor, width int) {
-	cosines := make([]float64, ref.Rows)
-	v.w.EachRow(ref.Rows, func(_ *device.Worker, row int) {
-		cosines[row] = divergence.Cosine(vector.Products(ref.Row(row)[:width], coder.Row(row)))
-	})
-	for index, segment := range v.passes[0].batch.Segments {
-		for _, cosine := range cosines[segment.Start:][:segment.Length] {
-			sums[index] += cosine
-		}
+// sumCosines sets each sequence's sum of the cosines between two tensors' rows.
+func (v *wave) sumCosines(sums []float64, ref, coder device.Tensor) {
+	for row, comparison := range v.dev.CompareRows(ref, coder, false) {
+		sums[v.passes[0].batch.SegmentOf(row)] += comparison.Cosine()
 	}
 }
 
@@ -103,17 +95,17 @@ func (v *wave) lookAhead(p *pass, layer int) {
 	if p.Network.Layers[layer].Router() == nil {
 		return
 	}
-	defer v.w.Release(v.w.Mark())
+	defer v.dev.Release(v.dev.Mark())
 	for _, later := range p.Network.Layers[layer+1:] {
 		if router := later.Router(); router != nil {
-			copy(p.predicted, router.Route(v.w, v.inputOf(p)).Experts)
+			copy(p.predicted, blocks.Route(v.dev, router, &p.batch, v.inputOf(p), nil).Experts)
 			return
 		}
 	}
 }
 
-func (v *wave) countRouting(p *pass, routing blocks.Routing, row *Layer) {
-	predicted := blocks.Routing{Experts: p.predicted, Weights: routing.Weights}
+func (v *wave) countRouting(p *pass, routing device.Routing, row *Layer) {
+	predicted := device.Routing{Experts: p.predicted, Weights: routing.Weights}
 	for index, segment := range p.batch.Segments {
 		if v.sequences[index].Uncounted {
 			continue

@@ -2,14 +2,11 @@ package stream
 
 import (
 	"context"
-	"math"
 	"slices"
-	"sort"
 	"unsafe"
 
 	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/saving"
-	"github.com/moeval/moeval/metrics/divergence"
 )
 
 // Choice is a token and its log-probability over the whole of a model's head.
@@ -83,44 +80,36 @@ func (l *Lookup) newFinding(ids []int32) Finding {
 func (v *wave) lookUp(top int) {
 	p, findings, layersShare := v.passes[0], v.Findings, v.layersShare()
 	v.eachLayer(func() {}, func(done float64) float64 { return layersShare * done }, v.runLayer)
-	for index := range findings {
-		findings[index].Top = make([]Choice, 0, top)
-	}
 	rows, _, _ := v.scored()
-	masses := make([]divergence.Mass, len(rows))
-	progress := func(done float64) { v.report(layersShare+(1-layersShare)*done, "output head") }
-	v.w.Logits([]device.Head{v.finish(p)}, rows, progress, func(index, firstID int, bands [][]float32) {
-		masses[index].Add(bands[0])
-		findings[index].add(firstID, bands[0])
-	})
-	for index := 0; index < len(rows) && !v.w.Idle(); index++ {
-		sum := masses[index].LogProbability(0)
-		for _, list := range [][]Choice{findings[index].Asked, findings[index].Top} {
-			for at := range list {
-				list[at].LogProbability = masses[index].LogProbability(float32(list[at].LogProbability))
-				sum += list[at].LogProbability
-			}
+	asked := make([][]int32, len(rows))
+	for index, finding := range findings {
+		for _, choice := range finding.Asked {
+			asked[index] = append(asked[index], choice.ID)
 		}
-		if !finite(sum) {
+	}
+	head := v.finish(p)
+	head.Vocabulary = head.Weights.Rows
+	progress := func(done float64) { v.report(layersShare+(1-layersShare)*done, "output head") }
+	summaries := v.summarise(p, head, rows, top, asked, progress)
+	for index := 0; index < len(rows) && !v.dev.Idle(); index++ {
+		if !findings[index].fill(summaries[index]) {
 			v.failHead(p, int(rows[index]))
 		}
+		summaries[index] = device.Summary{} // so that both forms are not held whole
 	}
 }
 
-// add takes in a band. Until the last one, the choices hold logits.
-func (f *Finding) add(firstID int, band []float32) {
-	at := sort.Search(len(f.Asked), func(index int) bool { return int(f.Asked[index].ID) >= firstID })
-	for ; at < len(f.Asked) && int(f.Asked[at].ID) < firstID+len(band); at++ {
-		f.Asked[at].LogProbability = float64(band[int(f.Asked[at].ID)-firstID])
+// fill turns a summary's logits into log-probabilities, and reports whether all are finite.
+func (f *Finding) fill(summary device.Summary) bool {
+	var sum float64
+	for at, logit := range summary.Asked {
+		f.Asked[at].LogProbability = summary.Mass.LogProbability(logit)
+		sum += f.Asked[at].LogProbability
 	}
-	floor := math.Inf(-1)
-	for offset, value := range band {
-		if count := len(f.Top); count > 0 && count == cap(f.Top) {
-			floor = f.Top[count-1].LogProbability
-		}
-		if logit := float64(value); logit > floor && cap(f.Top) > 0 {
-			slot := sort.Search(len(f.Top), func(index int) bool { return f.Top[index].LogProbability < logit })
-			f.Top = slices.Insert(f.Top[:min(len(f.Top), cap(f.Top)-1)], slot, Choice{int32(firstID + offset), logit})
-		}
+	f.Top = make([]Choice, len(summary.Top))
+	for at, logit := range summary.Top {
+		f.Top[at] = Choice{logit.ID, summary.Mass.LogProbability(logit.Value)}
+		sum += f.Top[at].LogProbability
 	}
+	return finite(sum)
 }

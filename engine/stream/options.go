@@ -1,9 +1,18 @@
 package stream
 
-import "github.com/moeval/moeval/engine/saving"
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/moeval/moeval/engine/device"
+	"github.com/moeval/moeval/engine/device/cpu"
+	"github.com/moeval/moeval/engine/saving"
+)
 
 // Options say how the engine runs, whether it scores or generates.
 type Options struct {
+	Backend device.Backend // nil for the CPU
 	Threads int
 	// Exact multiplies weights of every format in float32, apart from those that AllowRounding has chosen.
 	Exact bool
@@ -18,4 +27,37 @@ type Options struct {
 	Store *saving.Store
 	// RefCache cannot serve a job that analyses layers, or whose ref has Caching.
 	RefCache *RefCache
+}
+
+func (o Options) backend() device.Backend {
+	if o.Backend == nil {
+		return cpu.Backend{}
+	}
+	return o.Backend
+}
+
+// OpenDevice returns a device with room for so many bytes of activations. It must be closed.
+func (o Options) OpenDevice(ctx context.Context, bytes int) (device.Device, error) {
+	return o.backend().Open(ctx, device.Settings{Threads: o.Threads, Exact: o.Exact}, bytes)
+}
+
+// Rehearsal returns a device that computes nothing, and counts the memory that OpenDevice's would take.
+func (o Options) Rehearsal() device.Device {
+	return o.backend().Rehearsal(device.Settings{Threads: o.Threads, Exact: o.Exact})
+}
+
+// InParallel shares out the host's work on index 0 to count-1. worker is below Threads.
+func (o Options) InParallel(count int, run func(worker, index int)) {
+	var next atomic.Int64
+	work := func(worker int) {
+		for index := next.Add(1) - 1; index < int64(count); index = next.Add(1) - 1 {
+			run(worker, int(index))
+		}
+	}
+	var helpers sync.WaitGroup
+	for worker := 1; worker < min(o.Threads, count); worker++ {
+		helpers.Go(func() { work(worker) })
+	}
+	work(0)
+	helpers.Wait()
 }

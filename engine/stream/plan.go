@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"math"
 	"sort"
-
-	"github.com/moeval/moeval/engine/device"
 )
 
 // Plan is a job cut into waves that fit its memory.
@@ -106,14 +104,14 @@ type planner struct {
 
 func (p *planner) rehearse(s span) needs {
 	if _, ok := p.rehearsed[s]; !ok {
-		w := device.Rehearsal(p.job.Threads, p.job.Exact)
-		wave := newWave(w, p.job, s.first, s.end)
+		dev := p.job.Rehearsal()
+		wave := newWave(dev, p.job, s.first, s.end)
 		if p.job.surveys {
 			wave.survey()
 		} else {
 			wave.run()
 		}
-		activations, workers := w.Needs()
+		activations, workers := dev.Needs()
 		p.rehearsed = map[span]needs{s: {activations, workers, wave.tableBytes()}}
 	}
 	return p.rehearsed[s]

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -43,7 +44,7 @@ func (j *Job) surveyCache() *cacheUse {
 		return nil
 	}
 	u := &cacheUse{RefCache: j.RefCache}
-	vocabulary := slices.MaxFunc(j.Models[1:], func(a, b Model) int { return a.Shared - b.Shared }).Shared
+	vocabulary := j.refVocabulary()
 	for index, sequence := range j.Sequences {
 		key := saving.Key(u.Identity, u.Ref, j.Exact, sequence.Tokens)
 		if sequence.Searches != nil {
@@ -87,46 +88,68 @@ func (u *cacheUse) serves(s span, uncompared bool) bool {
 	return !slices.Contains(u.layers[s.first:s.end], false)
 }
 
-// blocksOf lists a sequence's part of some tensors. Of the first, only the start of each row is taken.
-func (v *wave) blocksOf(sequence, width int, tensors ...device.Tensor) (blocks [][]byte) {
-	segment := v.passes[0].batch.Segments[sequence]
-	for row := segment.Start; row < segment.Start+segment.Length; row++ {
-		blocks = append(blocks, saving.Bytes(tensors[0].Row(row)[:width]))
+// eachSequence downloads tensors, and shows each sequence's part as the blocks of its file. Of the first tensor, only
+// width values of each row are taken. It returns a function that uploads the tensors again.
+func (v *wave) eachSequence(width int, tensors []device.Tensor, visit func(index int, blocks [][]byte)) (upload func()) {
+	values := make([][]float32, len(tensors))
+	for index, tensor := range tensors {
+		values[index] = v.dev.Download(tensor)
 	}
-	for _, tensor := range tensors[1:] {
-		blocks = append(blocks, saving.Bytes(tensor.Values[segment.Start*tensor.Width:][:segment.Length*tensor.Width]))
+	v.job.InParallel(len(v.sequences), func(_, index int) {
+		if v.dev.Idle() {
+			return
+		}
+		var blocks [][]byte
+		segment := v.passes[0].batch.Segments[index]
+		for row := segment.Start; row < segment.Start+segment.Length; row++ {
+			blocks = append(blocks, saving.Bytes(values[0][row*tensors[0].Width:][:width]))
+		}
+		for number, tensor := range tensors[1:] {
+			rows := values[1+number][segment.Start*tensor.Width:][:segment.Length*tensor.Width]
+			blocks = append(blocks, saving.Bytes(rows))
+		}
+		visit(index, blocks)
+	})
+	return func() {
+		for index, tensor := range tensors {
+			v.dev.Upload(tensor, values[index])
+		}
 	}
-	return blocks
 }
 
-// recall fills tensors from the cache.
-func (v *wave) recall(layer, width int, tensors ...device.Tensor) {
+// readCache fills tensors with the ref's outputs of a layer.
+func (v *wave) readCache(layer, width int, tensors ...device.Tensor) {
 	u := v.course.cache
-	v.w.For(len(v.sequences), func(_ *device.Worker, index int) {
+	upload := v.eachSequence(width, tensors, func(index int, blocks [][]byte) {
 		var entry cached
-		path := u.path(v.first+index, layer)
-		err := saving.Read(path, &entry, v.blocksOf(index, width, tensors...)...)
+		path, searches := u.path(v.first+index, layer), v.sequences[index].Searches
+		err := saving.Read(path, &entry, blocks...)
 		if err == nil && entry.Key != saving.Key(u.keys[v.first+index], layer) && layer != finalLayer {
 			err = fmt.Errorf("%s %w: it belongs under another name", path, saving.ErrDamaged)
-		} else if searches := v.sequences[index].Searches; err == nil && layer == finalLayer && searches != nil {
+		} else if err == nil && layer == finalLayer && searches != nil {
 			err = searches[0].Restore(entry.Search)
 		}
 		if errors.Is(err, saving.ErrDamaged) && os.Remove(path) == nil {
 			err = fmt.Errorf("%w; it is removed, so the same command resumes and computes it again", err)
 		}
 		if err != nil {
-			v.w.Fail(fmt.Errorf("--ref-cache: %w", err))
+			v.dev.Fail(fmt.Errorf("--ref-cache: %w", err))
 		}
 	})
+	upload()
 }
 
-// remember saves what the cache lacks. A cache that cannot be written costs the run nothing.
-func (v *wave) remember(layer, width int, tensors ...device.Tensor) {
-	if v.w.Idle() || v.cached || v.course == nil || v.course.cache == nil || v.course.cache.ReadOnly || layer != finalLayer && !v.course.cache.Layers {
+// writeCache saves what the cache lacks. A cache that cannot be written costs the run nothing.
+func (v *wave) writeCache(layer, width int, tensors ...device.Tensor) {
+	if v.dev.Idle() || v.cached {
 		return
 	}
-	u, failures := v.course.cache, make([]error, len(v.sequences))
-	v.w.For(len(v.sequences), func(_ *device.Worker, index int) {
+	u := v.course.cache
+	if u == nil || u.ReadOnly || layer != finalLayer && !u.Layers {
+		return
+	}
+	failures := make([]error, len(v.sequences))
+	v.eachSequence(width, tensors, func(index int, blocks [][]byte) {
 		sequence := v.first + index
 		entry, path := cached{Key: u.keys[sequence]}, u.path(sequence, layer)
 		if u.layers[sequence] || layer == finalLayer && u.final[sequence] {
@@ -136,11 +159,12 @@ func (v *wave) remember(layer, width int, tensors ...device.Tensor) {
 		} else if searches := v.sequences[index].Searches; searches != nil {
 			entry.Search = searches[0].Result()
 		}
-		if failures[index] = os.MkdirAll(filepath.Dir(path), 0o777); failures[index] == nil {
-			failures[index] = saving.Write(path, false, entry, v.blocksOf(index, width, tensors...)...)
+		failures[index] = os.MkdirAll(filepath.Dir(path), 0o777)
+		if failures[index] == nil {
+			failures[index] = saving.Write(path, false, entry, blocks...)
 		}
 	})
-	if at := slices.IndexFunc(failures, func(err error) bool { return err != nil }); at >= 0 {
-		v.job.Store.Tellf("the ref's outputs cannot all be saved in %s (%v)", u.Dir, errors.Unwrap(failures[at]))
+	if err := cmp.Or(failures...); err != nil {
+		v.job.Store.Tellf("the ref's outputs cannot all be saved in %s (%v)", u.Dir, errors.Unwrap(err))
 	}
 }

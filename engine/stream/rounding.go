@@ -7,13 +7,13 @@ import (
 
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/device"
-	"github.com/moeval/moeval/kernels/vector"
 )
 
 // This file chooses where the precision auto rounds a coder's activations to 8 bits: only where the error of that
 // cannot show beside the error of the weights. The ref's are never rounded.
 //
 // The choice depends on the ref and on that coder alone, so other coders, threads and shards change no figure.
+// It is made on the CPU whatever the device.
 
 // LeastTokensToRound must be scored for any rounding to be allowed. Beside its bias, rounding reshuffles a router's close
 // choices, which moves a token's KLD by up to 0.7 of the mean, at random. Over so many that averages to 0.3 %.
@@ -37,29 +37,29 @@ func AllowRounding(ctx context.Context, ref, coder *blocks.Network, threads int)
 	if len(ref.Layers) != len(coder.Layers) || ref.Hidden != coder.Hidden {
 		return nil
 	}
-	w, err := device.NewWorkspace(ctx, threads, true, 0)
+	dev, err := Options{Threads: threads, Exact: true}.OpenDevice(ctx, 0)
 	if err != nil {
 		return err
 	}
-	defer w.Close()
-	judge(w, []blocks.Counterpart{{Coder: coder.Head, Ref: ref.Head}})
+	defer dev.Close()
+	judge(dev, []blocks.Counterpart{{Coder: coder.Head, Ref: ref.Head}})
 	for index := range coder.Layers {
 		own, theirs := &coder.Layers[index], &ref.Layers[index]
 		if slices.ContainsFunc(own.Weights, coarse) {
-			judge(w, blocks.Counterparts(theirs, own, pairExperts(w, theirs.Router(), own.Router())))
+			judge(dev, blocks.Counterparts(theirs, own, pairExperts(dev, theirs.Router(), own.Router())))
 		}
 	}
-	return w.Err()
+	return dev.Err()
 }
 
 // pairExperts returns the ref's number for each of the coder's experts. If as many were merely renumbered, their
 // rows are unlike, and none is rounded.
-func pairExperts(w *device.Workspace, ref, coder *blocks.Router) (experts []int32) {
+func pairExperts(dev device.Device, ref, coder *device.Router) (experts []int32) {
 	if ref == nil || coder == nil {
 		return nil
 	}
 	if ref.Weights.Rows != coder.Weights.Rows {
-		return blocks.MatchExperts(w, ref, coder)
+		return blocks.MatchExperts(dev, ref, coder)
 	}
 	for expert := range int32(coder.Weights.Rows) {
 		experts = append(experts, expert)
@@ -75,11 +75,11 @@ func mostError(matrix *device.Matrix) float64 {
 
 // coarse reports whether a matrix is worth a look.
 func coarse(matrix *device.Matrix) bool {
-	return matrix.Kind.Integer() && matrix.Role != device.Router && mostError(matrix) >= leastError
+	return matrix.Kind.Integer() && matrix.Role != device.RouterWeights && mostError(matrix) >= leastError
 }
 
 // judge decides together on the matrices that have one place in a layer's experts and the same formats.
-func judge(w *device.Workspace, pairs []blocks.Counterpart) {
+func judge(dev device.Device, pairs []blocks.Counterpart) {
 	type kind struct{ place, format, refFormat string }
 	numbers := map[kind]int{}
 	var groups [][]blocks.Counterpart
@@ -93,26 +93,30 @@ func judge(w *device.Workspace, pairs []blocks.Counterpart) {
 		}
 		groups[numbers[own]] = append(groups[numbers[own]], pair)
 	}
-	w.For(len(groups), func(worker *device.Worker, number int) {
-		allowed := dwarfsRounding(w, worker, groups[number])
-		for _, pair := range groups[number] {
+	for _, group := range groups {
+		allowed := dwarfsRounding(dev, group)
+		for _, pair := range group {
 			pair.Coder.RoundsInput = allowed
 		}
-	})
+	}
 }
 
 // dwarfsRounding reports whether every sampled row of some matrices has an error that is large enough.
-func dwarfsRounding(w *device.Workspace, worker *device.Worker, group []blocks.Counterpart) bool {
+func dwarfsRounding(dev device.Device, group []blocks.Counterpart) bool {
+	defer dev.Release(dev.Mark())
 	for sample := range sampledRows {
 		spread := func(count int) int { return (2*sample + 1) * count / (2 * sampledRows) }
 		pair := group[spread(len(group))]
 		row, columns := spread(min(pair.Coder.Rows, pair.Ref.Rows)), pair.Coder.Columns
-		values := worker.Floats(2 * columns)
-		w.ReadRows(worker, pair.Coder, row, values[:columns])
-		w.ReadRows(worker, pair.Ref, row, values[columns:])
+		own, ref := dev.Tensor(1, columns), dev.Tensor(1, columns)
+		dev.Decode(own, pair.Coder, row)
+		dev.Decode(ref, pair.Ref, row)
+		sums := dev.CompareRows(ref, own, false)
+		if sums == nil {
+			return false
+		}
 		// 1 - cos² leaves out an error of the whole row's scale, which a norm may undo. Zeros give a NaN.
-		product, ownSquares, refSquares := vector.Products(values[:columns], values[columns:])
-		relative := 1 - product*product/(ownSquares*refSquares)
+		relative := 1 - sums[0].Product*sums[0].Product/(sums[0].CoderSquare*sums[0].RefSquare)
 		if !(relative >= leastError && relative <= mostError(pair.Coder)) {
 			return false
 		}

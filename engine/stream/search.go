@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/engine/device"
-	"github.com/moeval/moeval/metrics/divergence"
 )
 
 // search lets the wave's searches explore one model. Each step takes all their branches through the
@@ -12,32 +11,29 @@ import (
 func (v *wave) search(model int, head device.Head) {
 	p := v.passes[model]
 	// One model's branches make way for the next one's.
-	defer func(input device.Tensor, scratch, kept int) {
-		v.input = input
-		v.w.Release(scratch)
-		v.w.ReleaseKept(kept)
-	}(v.input, v.w.Mark(), v.w.MarkKept())
+	defer func(input device.Tensor) { v.input = input }(v.input)
+	defer v.dev.Rewind(v.dev.Mark())
 	if v.course == nil {
 		v.rehearseSearch(p, model)
 	}
-	for !v.w.Idle() {
+	for !v.dev.Idle() {
 		var open []int // the segments that a search waits for
 		var rows []int32
 		for index, segment := range p.batch.Segments {
-			if segment.Next != nil {
+			if p.batch.Next[index] != nil {
 				open, rows = append(open, index), append(rows, int32(segment.Start+segment.Length-1))
 			}
 		}
 		watched := v.watch(p, head, rows)
 
 		next := &pass{Model: p.Model}
-		for start, end := 0, 0; start < len(open) && !v.w.Idle(); start = end {
+		for start, end := 0, 0; start < len(open) && !v.dev.Idle(); start = end {
 			owner := p.owners[open[start]]
 			for end < len(open) && p.owners[open[end]] == owner {
 				end++
 			}
 			for _, branch := range v.sequences[owner].Searches[model].Extend(watched[start:end]) {
-				next.batch.Add([]int32{branch.Token}, p.batch.Segments[open[start+branch.Parent]].Next, true)
+				next.batch.Add([]int32{branch.Token}, p.batch.Next[open[start+branch.Parent]], true)
 				next.owners = append(next.owners, owner)
 			}
 		}
@@ -58,60 +54,44 @@ func (v *wave) rehearseSearch(prompts *pass, model int) {
 				continue
 			}
 			for width, depth := sequence.Searches[model].Bounds(); width > 0 && step < depth; width-- {
-				next.batch.Add([]int32{0}, prompts.batch.Segments[index].Next, true)
+				next.batch.Add([]int32{0}, prompts.batch.Next[index], true)
 			}
 		}
 		if len(next.batch.Tokens) == 0 {
 			return
 		}
-		v.w.Logits([]device.Head{v.advance(next)}, nil, nil, nil)
+		v.dev.Summarise(v.advance(next), nil, 0, nil, nil)
 	}
 }
 
 // advance takes a batch through one model alone.
 func (v *wave) advance(p *pass) device.Head {
 	rows := len(p.batch.Tokens)
-	p.state = v.w.Tensor(rows, p.Network.StateWidth)
+	p.state = v.dev.Tensor(rows, p.Network.StateWidth)
 	if rows*p.Network.Hidden > v.input.Rows*v.input.Width {
-		v.input = v.w.Tensor(rows, p.Network.Hidden)
+		v.input = v.dev.Tensor(rows, p.Network.Hidden)
 	}
-	p.Network.Embed(v.w, &p.batch, p.state)
+	p.Network.Embed(v.dev, &p.batch, p.state)
 	v.checkEmbedding(p)
 	for layer := range p.Network.Layers {
-		mark := v.w.Mark()
+		mark := v.dev.Mark()
 		v.mix(p, layer)
 		v.feed(p, layer)
-		v.w.Release(mark)
+		v.dev.Release(mark)
 	}
 	return v.finish(p)
 }
 
 // watch returns the log-probabilities of the watched ids after each of some rows.
 func (v *wave) watch(p *pass, head device.Head, rows []int32) [][]float64 {
-	ids, vocabulary := v.job.Watched, p.Shared
-	for _, coder := range v.job.Models[1:] {
-		if p.Network == v.job.Models[0].Network {
-			vocabulary = max(vocabulary, coder.Shared) // the ref's padding does not count either
-		}
+	if p.Network == v.job.Models[0].Network {
+		head.Vocabulary = max(head.Vocabulary, v.job.refVocabulary())
 	}
-	masses, values := make([]divergence.Mass, len(rows)), make([][]float64, len(rows))
-	for index := range values {
-		values[index] = make([]float64, len(ids))
-	}
-	v.w.Logits([]device.Head{head}, rows, nil, func(index, firstID int, bands [][]float32) {
-		inside, _ := split(bands[0], firstID, vocabulary)
-		masses[index].Add(inside)
-		at, _ := slices.BinarySearch(ids, int32(firstID))
-		for ; at < len(ids) && int(ids[at]) < firstID+len(bands[0]); at++ {
-			values[index][at] = float64(bands[0][int(ids[at])-firstID])
-		}
-	})
-	for index, mass := range masses {
-		if !v.w.Idle() && !finite(mass.LogProbability(0)) {
-			v.failHead(p, int(rows[index]))
-		}
-		for at, logit := range values[index] {
-			values[index][at] = mass.LogProbability(float32(logit))
+	values, asked := make([][]float64, len(rows)), slices.Repeat([][]int32{v.job.Watched}, len(rows))
+	for index, summary := range v.summarise(p, head, rows, 0, asked, nil) {
+		values[index] = make([]float64, len(summary.Asked))
+		for at, logit := range summary.Asked {
+			values[index][at] = summary.Mass.LogProbability(logit)
 		}
 	}
 	return values

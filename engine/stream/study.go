@@ -7,8 +7,6 @@ import (
 
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/device"
-	"github.com/moeval/moeval/kernels/vector"
-	"github.com/moeval/moeval/metrics/divergence"
 )
 
 // Study asks where the error arises.
@@ -113,7 +111,7 @@ func (j *Job) checkStudy() error {
 type examiner struct {
 	*wave
 	entering, mixed, fed device.Tensor
-	routing              blocks.Routing
+	routing              device.Routing
 }
 
 // newExaminer follows the embedding. It returns nil if there is no study.
@@ -124,8 +122,8 @@ func (v *wave) newExaminer() *examiner {
 	ref := v.passes[0]
 	tokens, hidden, topK := ref.state.Rows, ref.Network.Hidden, mostChoices(ref.Network)
 	e := &examiner{
-		wave: v, entering: v.w.Tensor(tokens, ref.state.Width), mixed: v.w.Tensor(tokens, hidden), fed: v.w.Tensor(tokens, hidden),
-		routing: blocks.Routing{Experts: v.w.Indices(tokens * topK), Weights: v.w.Tensor(tokens, topK)},
+		wave: v, entering: v.dev.Tensor(tokens, ref.state.Width), mixed: v.dev.Tensor(tokens, hidden), fed: v.dev.Tensor(tokens, hidden),
+		routing: device.Routing{Experts: v.dev.Indices(tokens * topK), Weights: v.dev.Tensor(tokens, topK)},
 	}
 	if v.job.Study.Attribute {
 		e.forks = v.newForks()
@@ -134,7 +132,7 @@ func (v *wave) newExaminer() *examiner {
 }
 
 func (v *wave) copyRows(target, source device.Tensor) {
-	v.w.EachRow(source.Rows, func(_ *device.Worker, row int) { copy(target.Row(row), source.Row(row)) })
+	v.dev.Copy(device.Transfer{Target: target, Source: source})
 }
 
 // detail returns where a coder's figures go; in a rehearsal, a place that nothing is written to.
@@ -157,18 +155,18 @@ func (e *examiner) runLayer(layer int) {
 	ref.observer = observer{
 		mixed: func(output device.Tensor) { e.copyRows(e.mixed, output) },
 		fed:   func(output device.Tensor) { e.copyRows(e.fed, output) },
-		routed: func(routing blocks.Routing) {
-			e.routing.Weights.Width = routing.Weights.Width
+		routed: func(routing device.Routing) {
+			e.routing.Weights = e.routing.Weights.Reshaped(routing.Weights.Rows, routing.Weights.Width)
 			copy(e.routing.Experts, routing.Experts)
-			copy(e.routing.Weights.Values, routing.Weights.Values)
+			e.copyRows(e.routing.Weights, routing.Weights)
 		},
 	}
 	for index, coder := range coders {
 		d, refRouter, router := e.detail(index, layer), ref.Network.Layers[layer].Router(), coder.Network.Layers[layer].Router()
-		if e.first > 0 && !e.w.Idle() {
+		if e.first > 0 && !e.dev.Idle() {
 			d.Experts = e.course.done.Harvest.Measurements[index].Layers[layer].Detail.Experts
 		} else if e.first == 0 && refRouter != nil && router != nil {
-			if experts := blocks.MatchExperts(e.w, refRouter, router); !e.w.Idle() {
+			if experts := blocks.MatchExperts(e.dev, refRouter, router); !e.dev.Idle() {
 				d.Experts = experts
 			}
 		}
@@ -181,7 +179,7 @@ func (e *examiner) runLayer(layer int) {
 	e.forks.advance(layer)
 	for index, coder := range coders {
 		d := e.detail(index, layer)
-		e.compare(&d.Propagated.State, ref.state, coder.state, ref.Network.ComparedWidth)
+		e.compare(&d.Propagated.State, ref.compared(), coder.compared())
 		e.weighRouting(d)
 		e.isolate(coder, layer, d)
 		if e.first == 0 {
@@ -192,24 +190,24 @@ func (e *examiner) runLayer(layer int) {
 
 // isolate takes the ref's input through a coder's layer. The result is where that layer's fork starts.
 func (e *examiner) isolate(coder *pass, layer int, d *Detail) {
-	defer e.w.Release(e.w.Mark())
+	defer e.dev.Release(e.dev.Mark())
 	p := &pass{Model: coder.Model, batch: coder.batch, owners: coder.owners, observer: e.comparing(d, &d.Isolated)}
 	if p.Name += " (fed the ref's input)"; e.forks != nil {
 		p.state = e.forks.add(coder, d.AttributedKLDSums)
 	} else {
-		p.state = e.w.Tensor(e.entering.Rows, e.entering.Width)
+		p.state = e.dev.Tensor(e.entering.Rows, e.entering.Width)
 	}
 	e.copyRows(p.state, e.entering)
 	e.mix(p, layer)
 	e.feed(p, layer)
-	e.compare(&d.Isolated.State, e.passes[0].state, p.state, p.Network.ComparedWidth)
+	e.compare(&d.Isolated.State, e.passes[0].compared(), p.compared())
 }
 
 func (e *examiner) comparing(d *Detail, outputs *Outputs) observer {
 	return observer{
-		mixed: func(output device.Tensor) { e.compare(&outputs.Mixer, e.mixed, output, output.Width) },
-		fed:   func(output device.Tensor) { e.compare(&outputs.FeedForward, e.fed, output, output.Width) },
-		routed: func(routing blocks.Routing) {
+		mixed: func(output device.Tensor) { e.compare(&outputs.Mixer, e.mixed, output) },
+		fed:   func(output device.Tensor) { e.compare(&outputs.FeedForward, e.fed, output) },
+		routed: func(routing device.Routing) {
 			for token := 0; token < routing.Weights.Rows && d.Experts != nil; token++ {
 				for _, expert := range routing.Of(token) {
 					if slices.Contains(e.routing.Of(token), d.Experts[expert]) {
@@ -221,36 +219,25 @@ func (e *examiner) comparing(d *Detail, outputs *Outputs) observer {
 	}
 }
 
-// compare takes the first width values of two tensors' rows.
-func (e *examiner) compare(c *Closeness, ref, coder device.Tensor, width int) {
-	if e.w.Idle() {
-		return
-	}
-	tokens := make([]struct{ cosine, squaredError, refSquare float64 }, ref.Rows)
-	e.w.EachRow(ref.Rows, func(worker *device.Worker, row int) {
-		token, difference := &tokens[row], worker.Floats(width)
-		product, refSquare, coderSquare := vector.Products(ref.Row(row)[:width], coder.Row(row))
-		copy(difference, coder.Row(row))
-		vector.AddScaled(difference, ref.Row(row), -1)
-		token.cosine, token.squaredError, token.refSquare = divergence.Cosine(product, refSquare, coderSquare), vector.SumSquares(difference), refSquare
-	})
-	for sequence, segment := range e.passes[0].batch.Segments {
-		for position, token := range tokens[segment.Start:][:segment.Length] {
-			c.CosineSums[sequence] += token.cosine
-			c.SquaredErrorSums[sequence] += token.squaredError
-			c.RefSquareSums[sequence] += token.refSquare
-			if token.cosine < c.Worst {
-				c.Worst, c.WorstSequence, c.WorstPosition = token.cosine, sequence, position
-			}
+// compare adds the comparison of two tensors' rows to their sequences' sums.
+func (e *examiner) compare(c *Closeness, ref, coder device.Tensor) {
+	batch := &e.passes[0].batch
+	for row, token := range e.dev.CompareRows(ref, coder, true) {
+		sequence, cosine := batch.SegmentOf(row), token.Cosine()
+		c.CosineSums[sequence] += cosine
+		c.SquaredErrorSums[sequence] += token.SquaredError
+		c.RefSquareSums[sequence] += token.RefSquare
+		if cosine < c.Worst {
+			c.Worst, c.WorstSequence, c.WorstPosition = cosine, sequence, int(batch.Positions[row])
 		}
 	}
 }
 
 func (e *examiner) weighRouting(d *Detail) {
-	if e.w.Idle() || d.Experts == nil {
+	if e.dev.Idle() || d.Experts == nil {
 		return
 	}
-	kept := make([]bool, d.RefExperts)
+	kept, weights := make([]bool, d.RefExperts), e.dev.Download(e.routing.Weights)
 	for _, expert := range d.Experts {
 		if expert >= 0 {
 			kept[expert] = true
@@ -259,7 +246,7 @@ func (e *examiner) weighRouting(d *Detail) {
 	for index, segment := range e.passes[0].batch.Segments {
 		for token := segment.Start; token < segment.Start+segment.Length; token++ {
 			for slot, expert := range e.routing.Of(token) {
-				weight := float64(e.routing.Weights.Row(token)[slot])
+				weight := float64(weights[token*e.routing.Weights.Width+slot])
 				d.Choices++
 				if d.RoutingWeightSums[index] += weight; !kept[expert] {
 					d.MissingWeightSums[index] += weight

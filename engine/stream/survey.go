@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/device"
 )
 
@@ -150,22 +149,24 @@ func (v *wave) newRoutes() harvest {
 func (v *wave) survey() {
 	p := v.passes[0]
 	v.eachLayer(func() {}, func(done float64) float64 { return done }, func(layer int) {
-		p.batch.Weighed = func(routing blocks.Routing, norms device.Tensor) { v.note(&v.Routes[layer], routing, norms) }
+		p.batch.Weighed = func(routing device.Routing, norms device.Tensor) { v.note(&v.Routes[layer], routing, norms) }
 		v.runLayer(layer)
 		v.lookAhead(p, layer)
 	})
 }
 
-func (v *wave) note(routes *Routes, routing blocks.Routing, norms device.Tensor) {
+func (v *wave) note(routes *Routes, routing device.Routing, outputNorms device.Tensor) {
 	p := v.passes[0]
-	predicted := blocks.Routing{Experts: p.predicted, Weights: routing.Weights}
+	weights, norms := v.dev.Download(routing.Weights), v.dev.Download(outputNorms)
+	predicted := device.Routing{Experts: p.predicted, Weights: routing.Weights}
 	for index, segment := range p.batch.Segments {
 		usage := routes.Own[index]
 		for token := segment.Start; token < segment.Start+segment.Length; token++ {
 			for slot, expert := range routing.Of(token) {
+				choice := token*routes.TopK + slot
 				usage.Counts[expert]++
 				// The conversion forbids a fused multiply-add, which only some processors would use.
-				usage.SaliencySums[expert] += float64(float64(routing.Weights.Row(token)[slot]) * float64(norms.Row(token)[slot]))
+				usage.SaliencySums[expert] += float64(float64(weights[choice]) * float64(norms[choice]))
 				if usage.Predicted != nil && slices.Contains(predicted.Of(token), expert) {
 					usage.Predicted[expert]++
 				}

@@ -7,12 +7,11 @@ import (
 
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/device"
-	"github.com/moeval/moeval/metrics/divergence"
 )
 
 // wave is consecutive sequences on their way through all models.
 type wave struct {
-	w         *device.Workspace
+	dev       device.Device
 	job       *Job
 	first     int // the number of its first sequence
 	sequences []Sequence
@@ -46,10 +45,19 @@ type pass struct {
 	observer
 }
 
+// compared returns the part of the state that a layer hands on.
+func (p *pass) compared() device.Tensor { return p.state.Columns(0, p.Network.ComparedWidth) }
+
+// head returns the output head, whose input takes the place of the state after the last layer.
+func (p *pass) head() device.Head {
+	hidden := p.state.Reshaped(p.state.Rows, p.Network.Hidden)
+	return device.Head{Weights: p.Network.Head, Scale: p.Network.LogitScale, Hidden: hidden, Vocabulary: p.Shared}
+}
+
 // observer is shown what a layer computes. Any of its functions may be nil.
 type observer struct {
 	mixed, fed func(output device.Tensor)
-	routed     func(blocks.Routing)
+	routed     func(device.Routing)
 }
 
 // mostChoices is the largest number of experts that a layer sends a token to.
@@ -62,27 +70,27 @@ func mostChoices(network *blocks.Network) (topK int) {
 	return topK
 }
 
-func newWave(w *device.Workspace, job *Job, first, end int) *wave {
-	v := &wave{w: w, job: job, first: first, sequences: job.Sequences[first:end]}
+func newWave(dev device.Device, job *Job, first, end int) *wave {
+	v := &wave{dev: dev, job: job, first: first, sequences: job.Sequences[first:end]}
 	v.report = func(float64, string) {}
 	hidden, tokens := 0, job.tokens(first, end)
 	for _, model := range job.Models {
-		p := &pass{Model: model, state: w.Tensor(tokens, model.Network.StateWidth)}
+		p := &pass{Model: model, state: dev.Tensor(tokens, model.Network.StateWidth)}
 		for index, sequence := range v.sequences {
 			p.batch.Add(sequence.Tokens, nil, sequence.Searches != nil && !model.IsControl)
 			p.owners = append(p.owners, index)
 		}
-		p.predicted = w.Indices(tokens * mostChoices(model.Network))
+		p.predicted = dev.Indices(tokens * mostChoices(model.Network))
 		v.passes, hidden = append(v.passes, p), max(hidden, model.Network.Hidden)
 	}
-	v.input = w.Tensor(tokens, hidden)
+	v.input = dev.Tensor(tokens, hidden)
 	return v
 }
 
 // tableBytes is the wave's memory outside the workspace.
 func (v *wave) tableBytes() int {
 	const perToken = 64 // ids, positions and cosines
-	return v.passes[0].state.Rows*(len(v.passes)+v.job.forkCount())*(perToken+int(unsafe.Sizeof(tally{}))) + len(v.sequences)*v.job.usageBytes
+	return v.passes[0].state.Rows*(len(v.passes)+v.job.forkCount())*(perToken+int(unsafe.Sizeof(device.Tally{}))) + len(v.sequences)*v.job.usageBytes
 }
 
 func (v *wave) inputOf(p *pass) device.Tensor {
@@ -119,8 +127,8 @@ func (v *wave) run() {
 	heads := make([]device.Head, len(v.passes))
 	for index, p := range v.passes {
 		if index == 0 && v.cached {
-			heads[0] = device.Head{Weights: p.Network.Head, Scale: p.Network.LogitScale, Hidden: p.state.Reshaped(p.state.Rows, p.Network.Hidden)}
-			v.recall(finalLayer, p.Network.Hidden, heads[0].Hidden)
+			heads[0] = p.head()
+			v.readCache(finalLayer, p.Network.Hidden, heads[0].Hidden)
 		} else {
 			heads[index] = v.finish(p)
 		}
@@ -140,7 +148,7 @@ func (v *wave) run() {
 			v.search(index, heads[index])
 		}
 	}
-	v.remember(finalLayer, heads[0].Hidden.Width, heads[0].Hidden)
+	v.writeCache(finalLayer, heads[0].Hidden.Width, heads[0].Hidden)
 	v.report(1, "output head")
 }
 
@@ -157,23 +165,12 @@ func (v *wave) findBest(model int, head device.Head) {
 	if rows == nil {
 		return
 	}
-	vocabulary := p.Shared
-	if model == 0 { // the ref's padding does not count either
-		vocabulary = slices.MaxFunc(v.job.Models[1:], func(a, b Model) int { return a.Shared - b.Shared }).Shared
+	if model == 0 {
+		head.Vocabulary = v.job.refVocabulary()
 	}
-	masses, largest := make([]divergence.Mass, len(rows)), make([]float32, len(rows))
-	v.w.Logits([]device.Head{head}, rows, nil, func(index, firstID int, bands [][]float32) {
-		inside, _ := split(bands[0], firstID, vocabulary)
-		masses[index].Add(inside)
-		for at, logit := range inside {
-			if firstID+at == 0 || logit > largest[index] {
-				largest[index], asked[index].Best[model] = logit, int32(firstID+at)
-			}
-		}
-	})
-	for index, mass := range masses {
-		if !v.w.Idle() && !finite(mass.LogProbability(0)) {
-			v.failHead(p, int(rows[index]))
+	for index, summary := range v.summarise(p, head, rows, 1, make([][]int32, len(rows)), nil) {
+		for _, best := range summary.Top {
+			asked[index].Best[model] = best.ID
 		}
 	}
 }
@@ -205,14 +202,13 @@ func (v *wave) prefetch(layer int) {
 			matrices = append(matrices, p.Network.Layers[layer].Weights...)
 		}
 	}
-	v.w.Prefetch(slices.DeleteFunc(matrices, func(m *device.Matrix) bool { return m.Role == device.Expert || m.Role == device.Table })...)
+	v.dev.Prefetch(slices.DeleteFunc(matrices, func(m *device.Matrix) bool { return m.Role == device.Expert || m.Role == device.Table })...)
 }
 
 // finish replaces a model's state by the input of its output head.
 func (v *wave) finish(p *pass) device.Head {
 	input := v.inputOf(p)
-	p.Network.Final.Read(v.w, &p.batch, p.state, input)
-	hidden := p.state.Reshaped(input.Rows, input.Width)
-	v.w.EachRow(input.Rows, func(_ *device.Worker, row int) { copy(hidden.Row(row), input.Row(row)) })
-	return device.Head{Weights: p.Network.Head, Scale: p.Network.LogitScale, Hidden: hidden}
+	p.Network.Final.Read(v.dev, &p.batch, p.state, input)
+	v.copyRows(p.head().Hidden, input)
+	return p.head()
 }

@@ -5,8 +5,6 @@ import (
 
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/device"
-	"github.com/moeval/moeval/kernels/tiles"
-	"github.com/moeval/moeval/kernels/vector"
 )
 
 // TensorError is how far one of a coder's matrices is from the ref's.
@@ -23,36 +21,39 @@ type TensorError struct {
 	RefSquare    float64 `saved:"RefSquare"`
 }
 
-// pieceWeights of each model are decoded at a time.
-const pieceWeights = 1 << 20
+// Each model's weights are decoded about pieceWeights at a time, in a multiple of rowStep rows. That sets the order
+// of the sums.
+const pieceWeights, rowStep = 1 << 20, 16
+
+func pieceRows(matrix *device.Matrix) int {
+	return max(pieceWeights/matrix.Columns/rowStep, 1) * rowStep
+}
 
 // compareWeights decodes both models' layer. experts is as in Detail.
 func (v *wave) compareWeights(coder *pass, layer int, experts []int32) []TensorError {
 	own := &coder.Network.Layers[layer]
-	for _, matrix := range own.Weights {
-		v.w.ExpectWorkerBytes(8*max(pieceWeights, tiles.StripRows*matrix.Columns) + matrix.HeldBytes)
-	}
-	if v.w.Idle() {
+	var pieces []device.WeightPiece
+	if v.dev.Idle() { // pairing is slow, and the memory follows from the largest pieces
+		for _, matrix := range own.Weights {
+			pieces = append(pieces, device.WeightPiece{Coder: matrix, Ref: matrix, Rows: pieceRows(matrix)})
+		}
+		v.dev.CompareWeights(pieces)
 		return nil
 	}
 	pairs := blocks.Counterparts(&v.passes[0].Network.Layers[layer], own, experts)
-	var pieces []weightPiece
+	tensors, tensorOf := listTensors(pairs), map[*device.Matrix]*TensorError{}
 	for index, pair := range pairs {
-		pieces = append(pieces, cutPair(index, pair)...)
+		pieces = append(pieces, cutPair(pair, pieceRows(pair.Coder))...)
+		tensorOf[pair.Coder] = &tensors[index]
 	}
-	v.w.For(len(pieces), func(worker *device.Worker, index int) {
-		pieces[index].compare(v.w, worker, &pairs[pieces[index].pair])
-	})
-
-	tensors := listTensors(pairs)
-	for _, piece := range pieces {
-		tensor, pair := &tensors[piece.pair], pairs[piece.pair]
-		tensor.SquaredError, tensor.RefSquare = tensor.SquaredError+piece.squaredError, tensor.RefSquare+piece.refSquare
-		if model, matrix := coder, pair.Coder; !finite(piece.squaredError) {
-			if !finite(piece.refSquare) {
-				model, matrix = v.passes[0], pair.Ref
-			}
-			v.w.Fail(fmt.Errorf("%s: tensor %s holds a NaN or an infinity: the checkpoint is damaged, or its quantisation overflowed", model.Name, matrix.Name))
+	for index, sums := range v.dev.CompareWeights(pieces) {
+		piece := pieces[index]
+		tensorOf[piece.Coder].SquaredError += sums.SquaredError
+		tensorOf[piece.Coder].RefSquare += sums.RefSquare
+		if !finite(sums.RefSquare) {
+			v.dev.Fail(fmt.Errorf("%s: %s", v.passes[0].Name, damagedTensor(piece.Ref)))
+		} else if !finite(sums.SquaredError) {
+			v.dev.Fail(fmt.Errorf("%s: %s", coder.Name, damagedTensor(piece.Coder)))
 		}
 	}
 	return tensors
@@ -72,21 +73,19 @@ func listTensors(pairs []blocks.Counterpart) []TensorError {
 	return tensors
 }
 
-// weightPiece is rows that lie together in both matrices of a pair.
-type weightPiece struct {
-	pair, row, refRow, rows int
-	squaredError, refSquare float64
-}
-
-func cutPair(index int, pair blocks.Counterpart) (pieces []weightPiece) {
+// cutPair cuts the rows that have a counterpart into pieces of at most step.
+func cutPair(pair blocks.Counterpart, step int) (pieces []device.WeightPiece) {
 	if pair.Ref == nil {
 		return nil
 	}
-	runs := orWhole(pair.Rows)
-	length, step := pair.Coder.Rows/len(runs), max(pieceWeights/pair.Coder.Columns/tiles.StripRows, 1)*tiles.StripRows
+	runs, columns := orWhole(pair.Rows), orWhole(pair.Columns)
+	length := pair.Coder.Rows / len(runs)
 	for run, refRun := range runs {
 		for done := 0; done < length && refRun >= 0; done += step {
-			pieces = append(pieces, weightPiece{pair: index, row: run*length + done, refRow: int(refRun)*length + done, rows: min(step, length-done)})
+			pieces = append(pieces, device.WeightPiece{
+				Coder: pair.Coder, Ref: pair.Ref, Columns: columns,
+				Row: run*length + done, RefRow: int(refRun)*length + done, Rows: min(step, length-done),
+			})
 		}
 	}
 	return pieces
@@ -98,23 +97,4 @@ func orWhole(runs []int32) []int32 {
 		return []int32{0}
 	}
 	return runs
-}
-
-func (p *weightPiece) compare(w *device.Workspace, worker *device.Worker, pair *blocks.Counterpart) {
-	count, runs := p.rows*pair.Coder.Columns, orWhole(pair.Columns)
-	both := worker.Floats(count + p.rows*pair.Ref.Columns)
-	own, ref := device.Tensor{Values: both[:count], Width: pair.Coder.Columns}, device.Tensor{Values: both[count:], Width: pair.Ref.Columns}
-	w.ReadRows(worker, pair.Coder, p.row, own.Values)
-	w.ReadRows(worker, pair.Ref, p.refRow, ref.Values)
-	length := own.Width / len(runs)
-	for row := range p.rows {
-		for run, refRun := range runs {
-			if refRun >= 0 {
-				difference, original := own.Row(row)[run*length:][:length], ref.Row(row)[int(refRun)*length:][:length]
-				vector.AddScaled(difference, original, -1)
-				p.squaredError += vector.SumSquares(difference)
-				p.refSquare += vector.SumSquares(original)
-			}
-		}
-	}
 }

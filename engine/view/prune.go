@@ -82,14 +82,14 @@ func (p pruning) apply(network *blocks.Network, evidence Evidence) ([]string, er
 }
 
 // groupsOf is the number of groups that limit a router's choice; 1 if none do.
-func groupsOf(router *blocks.Router) int {
+func groupsOf(router *device.Router) int {
 	if router.Groups > router.KeptGroups {
 		return router.Groups
 	}
 	return 1
 }
 
-func checkPlan(router *blocks.Router, keep int) error {
+func checkPlan(router *device.Router, keep int) error {
 	groups := groupsOf(router)
 	if keep < router.TopK {
 		return fmt.Errorf("each token needs %d", router.TopK)

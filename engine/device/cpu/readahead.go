@@ -1,14 +1,16 @@
-package device
+package cpu
+
+import "github.com/moeval/moeval/engine/device"
 
 // readAhead asks for weights on a goroutine of its own, since asking can block on a busy disk.
 type readAhead struct {
-	queue    chan []*Matrix
+	queue    chan []*device.Matrix
 	stopping chan struct{}
 	stopped  chan struct{}
 }
 
 func startReadAhead() *readAhead {
-	r := &readAhead{make(chan []*Matrix, 16), make(chan struct{}), make(chan struct{})}
+	r := &readAhead{make(chan []*device.Matrix, 16), make(chan struct{}), make(chan struct{})}
 	go func() {
 		defer close(r.stopped)
 		for matrices := range r.queue {
@@ -31,16 +33,7 @@ func (r *readAhead) stop() {
 	<-r.stopped
 }
 
-// UseWeightsInPlace is for weights that fit in memory and are used many times. They are then neither
-// copied nor read ahead.
-func (w *Workspace) UseWeightsInPlace() {
-	for _, worker := range w.workers {
-		worker.Stage.InPlace = true
-	}
-}
-
-// Prefetch starts reading weights that will be multiplied soon.
-func (w *Workspace) Prefetch(matrices ...*Matrix) {
+func (w *workspace) Prefetch(matrices ...*device.Matrix) {
 	if w.Idle() || w.workers[0].Stage.InPlace {
 		return
 	}

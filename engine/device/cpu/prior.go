@@ -1,28 +1,16 @@
-package blocks
+package cpu
 
 import (
 	"cmp"
 	"slices"
 
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/metrics/moe"
 )
 
-// CachePrior puts a cache of experts behind a router, and lets the router favour what it holds (Skliar et al.,
-// "Mixture of Cache-Conditional Experts"). Each segment starts afresh, so it is for whole sequences.
-type CachePrior struct {
-	Capacity int
-	Warm     []int32 // what a sequence finds in the cache, the newest first
-	// A cached expert's merit rises by Lambda times the mean range of the merits, over the sequence's tokens up to
-	// this one. The Protect best experts are chosen whatever the cache holds.
-	Lambda  float64
-	Protect int
-	// Misses has an entry for each segment, to which its choices that the cache lacked are added.
-	Misses []int64
-}
-
 // steering is one sequence's way through a CachePrior.
 type steering struct {
-	*CachePrior
+	*device.CachePrior
 	cache          *moe.LRU
 	ranges, tokens float64
 	misses         int64
@@ -38,7 +26,8 @@ func (s *steering) steer(chosen []int32, merits []float32) {
 			lowest = min(lowest, merit)
 		}
 	}
-	s.ranges, s.tokens = s.ranges+float64(merits[chosen[0]])-float64(lowest), s.tokens+1
+	s.ranges = s.ranges + float64(merits[chosen[0]]) - float64(lowest)
+	s.tokens++
 	bonus, protected := s.Lambda*s.ranges/s.tokens, min(s.Protect, len(chosen))
 	raised := func(expert int32) float64 {
 		if s.cache.Has(expert) {
@@ -48,8 +37,9 @@ func (s *steering) steer(chosen []int32, merits []float32) {
 	}
 	// Only a cached expert can displace one of the usual choices.
 	s.others = append(s.others[:0], chosen[protected:]...)
+	weakest := float64(merits[chosen[len(chosen)-1]])
 	for expert := range int32(len(merits)) {
-		if s.cache.Has(expert) && raised(expert) >= float64(merits[chosen[len(chosen)-1]]) && !slices.Contains(chosen, expert) {
+		if s.cache.Has(expert) && raised(expert) >= weakest && !slices.Contains(chosen, expert) {
 			s.others = append(s.others, expert)
 		}
 	}

@@ -1,4 +1,4 @@
-package blocks
+package cpu
 
 import (
 	"math"
@@ -9,41 +9,13 @@ import (
 	"github.com/moeval/moeval/metrics/moe"
 )
 
-// Router scores the experts, and chooses each token's TopK.
-type Router struct {
-	device.Linear // [experts, hidden]
-	TopK          int
-	Sigmoid       bool    // scores are the logits' sigmoids, not their softmax
-	Renormalise   bool    // the chosen experts' scores are scaled to sum to 1
-	Scale         float32 // then multiplies them
-
-	// SelectionBias, if set, is added to the scores for choosing, but not for weighting.
-	SelectionBias *device.Matrix
-	// With more Groups than KeptGroups, experts come only from the groups whose two best are best.
-	Groups, KeptGroups int
-}
-
-// Routing is a router's choices for a batch.
-type Routing struct {
-	Experts []int32       // [tokens × TopK], each token's best first
-	Weights device.Tensor // [tokens, TopK]
-}
-
-// Of returns one token's experts.
-func (r Routing) Of(token int) []int32 { return r.Experts[token*r.Weights.Width:][:r.Weights.Width] }
-
-// Route returns the choices in scratch. A token whose logits are not finite gets NaN weights.
-func (r *Router) Route(w *device.Workspace, input device.Tensor) Routing {
-	return r.route(w, new(Batch), input)
-}
-
-// route is Route under the batch's prior, if it has one.
-func (r *Router) route(w *device.Workspace, batch *Batch, input device.Tensor) Routing {
-	routing := Routing{w.Indices(input.Rows * r.TopK), w.Tensor(input.Rows, r.TopK)}
+func (w *workspace) Route(
+	routing device.Routing, all device.Tensor, r *device.Router, batch *device.Batch, prior *device.CachePrior,
+) {
 	defer w.Release(w.Mark())
-	all, bias := w.Apply(r.Linear, input), w.Floats(r.SelectionBias)
-	one := func(worker *device.Worker, token int, s *steering) {
-		logits, chosen, weights := all.Row(token), routing.Of(token), routing.Weights.Row(token)
+	bias := w.decoded(r.SelectionBias)
+	one := func(worker *thread, token int, s *steering) {
+		logits, chosen, weights := rowOf(all, token), routing.Of(token), rowOf(routing.Weights, token)
 		top, total := float64(vector.Largest(logits)), 1.0
 		score := func(logit float32) float64 {
 			if r.Sigmoid {
@@ -59,9 +31,10 @@ func (r *Router) route(w *device.Workspace, batch *Batch, input device.Tensor) R
 		// Both kinds of score keep the logits' order.
 		merits := logits
 		if adjusted {
-			merits = r.adjust(worker, logits, bias, score)
+			merits = adjust(r, worker, logits, bias, score)
 		}
-		if chooseLargest(chosen, weights, merits); s != nil {
+		chooseLargest(chosen, weights, merits)
+		if s != nil {
 			s.steer(chosen, merits)
 		}
 		divisor := 1 + 0*vector.SumSquares(logits) + 0*vector.SumSquares(bias) // 1, or NaN
@@ -76,26 +49,26 @@ func (r *Router) route(w *device.Workspace, batch *Batch, input device.Tensor) R
 			weights[index] = float32(score(logits[expert])/divisor) * r.Scale
 		}
 	}
-	prior := batch.Prior
 	if prior == nil {
-		w.EachRow(input.Rows, func(worker *device.Worker, token int) { one(worker, token, nil) })
-		return routing
+		w.eachRow(all.Rows, func(worker *thread, token int) { one(worker, token, nil) })
+		return
 	}
 	// The cache must advance token by token: against a frozen one, the prior would look free.
-	w.For(len(batch.Segments), func(worker *device.Worker, index int) {
-		s, segment := steering{CachePrior: prior, cache: moe.NewLRU(all.Width, prior.Capacity, prior.Warm)}, batch.Segments[index]
+	w.each(len(batch.Segments), func(worker *thread, index int) {
+		s := steering{CachePrior: prior, cache: moe.NewLRU(all.Width, prior.Capacity, prior.Warm)}
+		segment := batch.Segments[index]
 		for offset := range segment.Length {
 			one(worker, segment.Start+offset, &s)
 		}
 		prior.Misses[index] += s.misses
 	})
-	return routing
 }
 
 // adjust returns the scores plus their bias, and -Inf outside the best groups.
-func (r *Router) adjust(worker *device.Worker, logits, bias []float32, score func(float32) float64) []float32 {
-	scratch := worker.Floats(len(logits) + r.Groups + r.KeptGroups)
-	merits, groupMerits, best := scratch[:len(logits)], scratch[len(logits):][:r.Groups], scratch[len(logits)+r.Groups:]
+func adjust(r *device.Router, worker *thread, logits, bias []float32, score func(float32) float64) []float32 {
+	scratch := worker.scratch(len(logits) + r.Groups + r.KeptGroups)
+	merits, rest := scratch[:len(logits)], scratch[len(logits):]
+	groupMerits, best := rest[:r.Groups], rest[r.Groups:]
 	for expert, logit := range logits {
 		merits[expert] = float32(score(logit))
 	}
@@ -105,7 +78,7 @@ func (r *Router) adjust(worker *device.Worker, logits, bias []float32, score fun
 	if r.Groups <= r.KeptGroups {
 		return merits
 	}
-	size, kept := len(merits)/r.Groups, worker.Indices(r.KeptGroups)
+	size, kept := len(merits)/r.Groups, worker.integers(r.KeptGroups)
 	for group := range groupMerits {
 		var experts [2]int32
 		var two [2]float32

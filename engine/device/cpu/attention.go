@@ -1,4 +1,4 @@
-package blocks
+package cpu
 
 import (
 	"math"
@@ -9,51 +9,44 @@ import (
 	"github.com/moeval/moeval/kernels/vector"
 )
 
-// Causal is softmax(Scale × queries·keys) × values over the positions up to each query's own.
-type Causal struct {
-	Heads, KeyValueHeads int
-	KeySize, ValueSize   int // of one head
-	Scale                float32
-	Window               int // positions seen, the query's own included; 0 for all
-}
-
 // blockQueries, counting each head of a group, have their scores in memory together.
 const blockQueries = 8 * tiles.Tokens
 
-// attended is what queries attend to.
-type attended struct {
-	keys, values history
-	paged        bool    // they are in the sequences' caches instead
-	sharedKeys   history // optional: the end of every head's key
-	visible      visibility
-	sinks        []float32 // optional: for each head, a logit that takes weight and gives nothing
+// attention is one call of Attend.
+type attention struct {
+	device.Attention
+	output device.Tensor
+	sinks  []float32
 }
 
-// attend writes [tokens, Heads × ValueSize] to output, which may be queries if the shapes agree.
-func (c *Causal) attend(w *device.Workspace, batch *Batch, queries device.Tensor, seen attended, output device.Tensor) {
+func (w *workspace) Attend(output device.Tensor, batch *device.Batch, arguments device.Attention) {
+	defer w.Release(w.Mark())
+	c := &attention{arguments, output, w.decoded(arguments.Sinks)}
 	group := c.Heads / c.KeyValueHeads
 	perPosition := max(blockQueries, group)
-	if !seen.paged {
+	if c.Caches == nil {
 		perPosition += c.KeySize + c.ValueSize + tiles.RowStep
+	} else {
+		w.store(batch, c)
 	}
-	w.ExpectWorkerBytes(4 * (batch.Longest() + tiles.RowStep) * perPosition)
-	spans, step := batch.spans(c.KeyValueHeads), max(blockQueries/group, 1)
-	w.For(len(spans), func(worker *device.Worker, piece int) {
+	w.expectWorkerBytes(4 * (batch.Longest() + tiles.RowStep) * perPosition)
+	spans, step := spansOf(batch, c.KeyValueHeads), max(blockQueries/group, 1)
+	w.each(len(spans), func(worker *thread, piece int) {
 		s := spans[piece]
 		var packed packedHead
-		if seen.paged {
-			packed = packedHead{s.segment.Next.cache.pages[c][s.head], 0, PagePositions}
+		if c.Caches != nil {
+			packed = packedHead{c.Caches[s.number].(*kvCache).heads[s.head], 0, device.PagePositions}
 		} else {
 			packed = packedHead{[]page{{&worker.Panels[0], &worker.Panels[1]}}, c.firstSeen(s.first), math.MaxInt32}
-			c.pack(worker, s, packed.base, &seen)
+			c.pack(worker, s, packed.base)
 		}
 		for first := s.first; first < s.end; first += step {
-			c.attendBlock(worker, span{s.segment, s.head, first, min(first+step, s.end)}, packed, queries, &seen, output)
+			c.attendBlock(worker, span{s.segment, s.head, first, min(first+step, s.end)}, packed)
 		}
 	})
 }
 
-func (c *Causal) firstSeen(position int) int {
+func (c *attention) firstSeen(position int) int {
 	if c.Window == 0 {
 		return 0
 	}
@@ -62,20 +55,17 @@ func (c *Causal) firstSeen(position int) int {
 
 // pack fills the worker's panels from position base on: keys as [positions, KeySize], and values as
 // [ValueSize, positions].
-func (c *Causal) pack(worker *device.Worker, s span, base int, seen *attended) {
+func (c *attention) pack(worker *thread, s span, base int) {
 	keyPanel, valuePanel, band := &worker.Panels[0], &worker.Panels[1], &worker.Stage.Band
 	keyPanel.Reset(tiles.Kind{}, s.end-base, c.KeySize)
 	valuePanel.Reset(tiles.Kind{}, c.ValueSize, s.end-base)
 	band.Reset(tiles.Kind{}, c.KeySize)
-	key, value, own := seen.keys.rows(s.segment), seen.values.rows(s.segment), c.KeySize-seen.sharedKeys.Width
-	var shared func(int) []float32
-	if own < c.KeySize {
-		shared = seen.sharedKeys.rows(s.segment)
-	}
+	key, value, shared := s.rows(&c.Keys), s.rows(&c.Values), s.rows(&c.SharedKeys)
+	own := c.KeySize - c.SharedKeys.Width
 	for position := base; position < s.end; position++ {
 		inStrip := (position - base) % tiles.StripRows
 		copy(band.Floats(inStrip)[:own], key(position)[s.head*own:])
-		if shared != nil {
+		if own < c.KeySize {
 			copy(band.Floats(inStrip)[own:], shared(position))
 		}
 		if inStrip == tiles.StripRows-1 || position == s.end-1 {
@@ -85,13 +75,13 @@ func (c *Causal) pack(worker *device.Worker, s span, base int, seen *attended) {
 	}
 }
 
-func (c *Causal) attendBlock(worker *device.Worker, s span, packed packedHead, queries device.Tensor, seen *attended, output device.Tensor) {
+func (c *attention) attendBlock(worker *thread, s span, packed packedHead) {
 	group, base := c.Heads/c.KeyValueHeads, packed.base
 	count := (s.end - s.first) * group
 	// Queries and outputs are addressed as rows of one head each.
-	rows := worker.Indices(count)
+	rows := worker.integers(count)
 	for index := range rows {
-		token := s.segment.Start + s.first + index/group - s.segment.Past.Length()
+		token := s.Start + s.first + index/group - s.Earlier
 		rows[index] = int32(token*c.Heads + s.head*group + index%group)
 	}
 	// The block's keys, counted from base. Tiles take whole steps of them; the excess is masked.
@@ -99,32 +89,31 @@ func (c *Causal) attendBlock(worker *device.Worker, s span, packed packedHead, q
 	keys := s.end - base - firstKey
 	padded := device.Pieces(keys, tiles.RowStep) * tiles.RowStep
 	stride := padded + 16 // softmax may fill one more vector, and the rows stay out of each other's cache sets
-	scratch := worker.Floats(count * (stride + 1))
+	scratch := worker.scratch(count * (stride + 1))
 	scores, factors := scratch[:count*stride], scratch[count*stride:]
 
 	packed.each(firstKey, padded, func(p page, first, count, done int) {
-		p.keys.MultiplyRegion(
-			&tiles.Product{Count: len(rows), Input: tiles.Input{Floats: queries.Values, Stride: c.KeySize}, InputRows: rows, Output: scores[done:], Stride: stride},
-			tiles.Region{FirstRow: first, Rows: count, Columns: c.KeySize})
+		product := tiles.Product{
+			Count: len(rows), Input: tiles.Input{Floats: floats(c.Queries), Stride: c.KeySize}, InputRows: rows,
+			Output: scores[done:], Stride: stride,
+		}
+		p.keys.MultiplyRegion(&product, tiles.Region{FirstRow: first, Rows: count, Columns: c.KeySize})
 	})
 	for index, row := range rows {
-		position, own, sink := s.first+index/group, scores[index*stride:][:stride], float32(nothing)
-		if seen.sinks != nil {
-			sink = seen.sinks[int(row)%c.Heads]
-		}
+		position, own := s.first+index/group, part(scores, index, stride)
+		sink := c.sink(int(row) % c.Heads)
 		// No model has both an indexer and a window, so the scores start at position 0.
-		if seen.visible.bits != nil && !hide(own[:position+1], seen.visible.of(int(row)/c.Heads)) {
+		if c.Visible.Rows > 0 && !hide(own[:position+1], bitsOf(c.Visible, int(row)/c.Heads)) {
 			sink = float32(math.NaN())
 		}
 		factors[index] = c.softmax(own, c.firstSeen(position)-base-firstKey, position+1-base-firstKey, sink)
 	}
 	packed.each(firstKey, keys, func(p page, first, count, done int) {
-		p.values.MultiplyRegion(
-			&tiles.Product{
-				Count: len(rows), Input: tiles.Input{Floats: scores[done:], Stride: stride}, Factors: factors,
-				Output: output.Values, OutputRows: rows, Stride: c.ValueSize, Accumulate: done > 0,
-			},
-			tiles.Region{Rows: c.ValueSize, FirstColumn: first, Columns: count})
+		product := tiles.Product{
+			Count: len(rows), Input: tiles.Input{Floats: scores[done:], Stride: stride}, Factors: factors,
+			Output: floats(c.output), OutputRows: rows, Stride: c.ValueSize, Accumulate: done > 0,
+		}
+		p.values.MultiplyRegion(&product, tiles.Region{Rows: c.ValueSize, FirstColumn: first, Columns: count})
 	})
 }
 
@@ -148,6 +137,13 @@ func (h packedHead) each(first, count int, visit func(p page, first, count, done
 // nothing is a score that gets no weight.
 const nothing = -math.MaxFloat32
 
+func (c *attention) sink(head int) float32 {
+	if c.sinks == nil {
+		return nothing
+	}
+	return c.sinks[head]
+}
+
 // hide takes the weight from the positions whose bits are clear. It reports whether any are left.
 func hide(scores []float32, visible []int32) (left bool) {
 	for word := 0; 32*word < len(scores); word++ {
@@ -163,7 +159,7 @@ func hide(scores []float32, visible []int32) (left bool) {
 
 // softmax turns scores[first:end] into weights and the rest into zeros. It returns the factor that
 // makes the weights, and the sink's, sum to 1.
-func (c *Causal) softmax(scores []float32, first, end int, sink float32) float32 {
+func (c *attention) softmax(scores []float32, first, end int, sink float32) float32 {
 	// Filling up to a whole vector is quicker than a scalar remainder.
 	whole := scores[first:][:device.Pieces(end-first, 16)*16]
 	for index := end - first; index < len(whole); index++ {

@@ -1,6 +1,6 @@
 //go:build !linux
 
-package device
+package cpu
 
 func mapMemory(bytes int) ([]byte, error) { return make([]byte, bytes), nil }
 

@@ -1,13 +1,13 @@
-package device
+package cpu
 
 import (
 	"math/rand/v2"
 	"slices"
 	"testing"
 
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/formats"
 	"github.com/moeval/moeval/kernels/tiles"
-	"github.com/moeval/moeval/kernels/vector"
 )
 
 // repeated is a matrix whose rows are all one row, so that only the arithmetic is timed.
@@ -16,7 +16,7 @@ type repeated struct {
 	row    []byte
 }
 
-func (r repeated) Load(stage *Stage, _, rows int, integer bool) error {
+func (r repeated) Load(stage *device.Stage, _, rows int, integer bool) error {
 	for row := range rows {
 		if integer {
 			r.format.Unpack(stage.Band.Integers(row), r.row)
@@ -29,27 +29,30 @@ func (r repeated) Load(stage *Stage, _, rows int, integer bool) error {
 
 func (repeated) Prefetch() {}
 
-func benchmarkLinear(format *formats.Format, rows, columns int) Linear {
+func benchmarkLinear(format *formats.Format, rows, columns int) device.Linear {
 	row := make([]byte, format.Bytes(columns))
 	for index := range row {
 		row[index] = byte(0x20 + rand.IntN(16)) // small and finite, as a code or as a scale
 	}
 	kind := tiles.Kind{Group: format.Group, HasMinimum: format.HasMinimum}
-	return Linear{Weights: &Matrix{Rows: rows, Columns: columns, Kind: kind, Source: repeated{format, row}}}
+	return device.Linear{Weights: &device.Matrix{Rows: rows, Columns: columns, Kind: kind, Source: repeated{format, row}}}
 }
 
 // The shapes are those of Qwen3-30B-A3B.
 const benchmarkTokens, benchmarkHidden = 8192, 2048
 
-func eachFormat(b *testing.B, run func(b *testing.B, w *Workspace, input Tensor, format *formats.Format) (weightsPerToken int)) {
-	w, err := NewWorkspace(b.Context(), 2, false, 400<<20)
+// benchmark returns the number of weights that a token is multiplied by.
+type benchmark func(b *testing.B, w device.Device, input device.Tensor, format *formats.Format) int
+
+func eachFormat(b *testing.B, run benchmark) {
+	w, err := Backend{}.Open(b.Context(), device.Settings{Threads: 2}, 400<<20)
 	if err != nil {
 		b.Fatal(err)
 	}
 	defer w.Close()
 	input := w.Tensor(benchmarkTokens, benchmarkHidden)
-	for index := range input.Values {
-		input.Values[index] = float32(rand.NormFloat64())
+	for index := range floats(input) {
+		floats(input)[index] = float32(rand.NormFloat64())
 	}
 	for _, name := range []string{"Q8_0", "Q4_K", "BF16"} {
 		format, _ := formats.ByName(name)
@@ -62,10 +65,10 @@ func eachFormat(b *testing.B, run func(b *testing.B, w *Workspace, input Tensor,
 }
 
 func BenchmarkProject(b *testing.B) {
-	eachFormat(b, func(b *testing.B, w *Workspace, input Tensor, format *formats.Format) int {
+	eachFormat(b, func(b *testing.B, w device.Device, input device.Tensor, format *formats.Format) int {
 		const rows = 4096
 		target := benchmarkLinear(format, rows, benchmarkHidden).Into(w.Tensor(benchmarkTokens, rows))
-		clear(target.Output.Values)
+		w.Zero(target.Output)
 		for b.Loop() {
 			w.Project(input, target)
 		}
@@ -74,19 +77,21 @@ func BenchmarkProject(b *testing.B) {
 }
 
 func BenchmarkExperts(b *testing.B) {
-	eachFormat(b, func(b *testing.B, w *Workspace, input Tensor, format *formats.Format) int {
+	eachFormat(b, func(b *testing.B, w device.Device, input device.Tensor, format *formats.Format) int {
 		const experts, chosen, width = 128, 8, 768
 		up := benchmarkLinear(format, width, benchmarkHidden)
-		shares := slices.Repeat([]Share{{Gated: &Gated{up, up, benchmarkLinear(format, benchmarkHidden, width)}}}, experts)
-		for token := range int32(benchmarkTokens) {
+		network := device.Gated{Gate: up, Up: up, Down: benchmarkLinear(format, benchmarkHidden, width)}
+		all := device.Experts{Networks: slices.Repeat([]device.Gated{network}, experts), Order: rand.Perm(experts)}
+		all.Routing.Weights = input.Reshaped(benchmarkTokens, chosen)
+		for range benchmarkTokens {
 			for _, expert := range rand.Perm(experts)[:chosen] {
-				shares[expert].Tokens = append(shares[expert].Tokens, token)
+				all.Routing.Experts = append(all.Routing.Experts, int32(expert))
 			}
 		}
 		output := w.Tensor(benchmarkTokens, benchmarkHidden)
-		clear(output.Values)
+		w.Zero(output)
 		for b.Loop() {
-			w.AddGated(output, input, vector.GateSiLU, shares)
+			w.AddExperts(output, input, all)
 		}
 		return 3 * chosen * width * benchmarkHidden
 	})

@@ -1,4 +1,4 @@
-package device
+package cpu
 
 import (
 	"golang.org/x/sys/unix"

@@ -1,10 +1,11 @@
-package device
+package cpu
 
 import (
 	"fmt"
 	"sync"
 	"unsafe"
 
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/formats"
 	"github.com/moeval/moeval/kernels/tiles"
 )
@@ -28,7 +29,7 @@ var nibbles = sync.OnceValue(func() map[string]*tiles.Nibbles {
 })
 
 // packedKind is the smallest form in which a matrix can be multiplied.
-func (w *Workspace) packedKind(matrix *Matrix) tiles.Kind {
+func (w *workspace) packedKind(matrix *device.Matrix) tiles.Kind {
 	kind := w.kind(matrix)
 	if kind.Integer() && tiles.HasNibbleTiles() {
 		kind.Nibbles = nibbles()[matrix.Format]
@@ -36,34 +37,37 @@ func (w *Workspace) packedKind(matrix *Matrix) tiles.Kind {
 	return kind
 }
 
-// PackedBytes is the memory that KeepPacked takes for a matrix. It is 0 for one that is not worth
-// keeping: as float32, weights that are stored narrower take longer to fetch than to decode.
-func (w *Workspace) PackedBytes(matrix *Matrix) int {
+// ResidentBytes leaves out floats: as float32, weights that are stored narrower take longer to fetch than to decode.
+func (w *workspace) ResidentBytes(matrix *device.Matrix) int {
 	kind := w.packedKind(matrix)
-	if !kind.Integer() && matrix.Role != Router {
+	if !kind.Integer() && matrix.Role != device.RouterWeights {
 		return 0
 	}
 	return alignUp(4 * tiles.PanelWords(kind, matrix.Rows, matrix.Columns))
 }
 
-// KeepPacked is for matrices that multiply a few tokens many times, where unpacking would take longer
-// than multiplying. They are unpacked once and held until Close. No result changes. It may be called once.
-func (w *Workspace) KeepPacked(matrices []*Matrix) (err error) {
+// KeepResident also has all other weights used where the system caches them, neither copied nor read ahead.
+func (w *workspace) KeepResident(matrices []*device.Matrix) (err error) {
+	for _, worker := range w.workers {
+		worker.Stage.InPlace = true
+	}
 	total := 0
 	for _, matrix := range matrices {
-		total += w.PackedBytes(matrix)
+		total += w.ResidentBytes(matrix)
 	}
 	if total == 0 {
 		return nil
 	}
-	if w.packedMemory, err = mapMemory(total); err != nil {
+	w.packedMemory, err = mapMemory(total)
+	if err != nil {
 		return fmt.Errorf("cannot reserve %d MiB for weights: %w; lower --memory", total>>20, err)
 	}
-	w.packed = make(map[*Matrix]*packedMatrix, len(matrices))
+	w.packed = make(map[*device.Matrix]*packedMatrix, len(matrices))
 	free := w.packedMemory
 	for _, matrix := range matrices {
-		if bytes := w.PackedBytes(matrix); bytes > 0 {
-			packed := &packedMatrix{panel: tiles.Panel{Cold: true}, steps: make([]sync.Once, Pieces(matrix.Rows, tiles.RowStep))}
+		if bytes := w.ResidentBytes(matrix); bytes > 0 {
+			steps := device.Pieces(matrix.Rows, tiles.RowStep)
+			packed := &packedMatrix{panel: tiles.Panel{Cold: true}, steps: make([]sync.Once, steps)}
 			packed.panel.Adopt(unsafe.Slice((*float32)(unsafe.Pointer(&free[0])), bytes/4))
 			packed.panel.Reset(w.packedKind(matrix), matrix.Rows, matrix.Columns)
 			w.packed[matrix], free = packed, free[bytes:]
@@ -74,7 +78,7 @@ func (w *Workspace) KeepPacked(matrices []*Matrix) (err error) {
 
 // panel returns rows of a matrix, from a multiple of tiles.RowStep on, ready to multiply: those that are
 // kept, or else packed into scratch.
-func (w *Workspace) panel(stage *Stage, scratch *tiles.Panel, matrix *Matrix, firstRow, rows int) tiles.Panel {
+func (w *workspace) panel(stage *device.Stage, scratch *tiles.Panel, matrix *device.Matrix, firstRow, rows int) tiles.Panel {
 	packed := w.packed[matrix]
 	if packed == nil {
 		scratch.Reset(w.kind(matrix), rows, matrix.Columns)

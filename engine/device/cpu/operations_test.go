@@ -1,4 +1,4 @@
-package blocks
+package cpu
 
 import (
 	"cmp"
@@ -28,13 +28,17 @@ func matrix(columns int, values ...float32) *device.Matrix {
 	return &device.Matrix{Rows: len(values) / columns, Columns: columns, Source: literal(values)}
 }
 
-func workspace(t *testing.T) *device.Workspace {
-	w, err := device.NewWorkspace(t.Context(), 2, true, 1<<20)
+func tensor(width int, values ...float32) device.Tensor {
+	return device.Tensor{Rows: len(values) / width, Width: width, Stride: width, Buffer: &buffer{values}}
+}
+
+func open(t *testing.T) *workspace {
+	dev, err := Backend{}.Open(t.Context(), device.Settings{Threads: 2, Exact: true}, 1<<20)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(w.Close)
-	return w
+	t.Cleanup(dev.Close)
+	return dev.(*workspace)
 }
 
 func near(t *testing.T, what string, got []float32, want ...float64) {
@@ -51,23 +55,24 @@ func TestSpotValues(t *testing.T) {
 	kernels.Each(func(kernels.Tier) {
 		// Enough values for whole vectors and a remainder.
 		gates, values := slices.Repeat([]float32{1, -2, 10}, 25), slices.Repeat([]float32{2, 30, -100}, 25)
-		SiTU(4, 25)(gates, values)
+		Activate(device.Activation{Kind: device.SiTU, GateBound: 4, ValueBound: 25}, gates, values)
 		near(t, "SiTU", gates, slices.Repeat([]float64{1.429351, -4.592246, -98.590782}, 25)...)
 
-		w, batch, one := workspace(t), &Batch{}, device.Tensor{Values: []float32{1}, Rows: 1, Width: 1}
-		batch.Add([]int32{0}, nil, false)
-		ones := (&Convolution{Taps: matrix(1, 1), Dilation: 1}).load(w, batch, one)
-		run := deltaRun{
-			DeltaNet: &DeltaNet{KeySize: 1, ValueSize: 1, KeyHeadOf: []int{0}, LowerBound: -5}, queries: ones, keys: ones, values: ones,
-			betas: one, decays: one, bias: []float32{-2}, rates: []float32{float32(math.Exp(0.5))},
+		w, one := open(t), tensor(1, 1)
+		ones := device.Convolved{
+			Convolution: device.Convolution{Taps: matrix(1, 1), Dilation: 1}, Input: device.Recent{Tensor: one},
 		}
+		run := w.newDeltaRun(device.DeltaRule{
+			KeySize: 1, ValueSize: 1, KeyHeadOf: []int{0}, LowerBound: -5, Queries: ones, Keys: ones, Values: ones,
+			Betas: one, Decays: one, DecayBias: matrix(1, -2), DecayRate: matrix(1, float32(math.Exp(0.5))),
+		})
 		token := deltaToken{[]float32{0}, []float32{0}, []float32{0}, []float32{0}, []float32{0}, 0}
-		run.prepare(&token, batch.Segments[0], 0, 0)
+		run.prepare(&token, segment{}, 0, 0)
 		near(t, "the decay", token.decay, 0.446458)
 
 		mixed := w.Tensor(1, 2)
-		BlockSums{Score: matrix(2, 0.5, -0.25), Finished: 1}.Read(w, batch, device.Tensor{Values: []float32{3, -1, 1, 2}, Rows: 1, Width: 4}, mixed)
-		near(t, "the mixture of sums", mixed.Values, 2.372490, -0.058735)
+		w.MixDepth(mixed, tensor(4, 3, -1, 1, 2), matrix(2, 0.5, -0.25), device.Norm{})
+		near(t, "the mixture of sums", floats(mixed), 2.372490, -0.058735)
 	})
 }
 
@@ -90,33 +95,31 @@ func TestNthLargestAgreesWithASort(t *testing.T) {
 // Small whole numbers make scores exact, and give many ties, at 0 and elsewhere, and negative scores.
 func TestIndexerAgreesWithAStableSort(t *testing.T) {
 	const tokens, budget = 90, 7
-	random, input := rand.New(rand.NewPCG(3, 4)), device.Tensor{Rows: tokens, Width: 5} // a key, two queries, two weights
-	for range tokens * input.Width {
-		input.Values = append(input.Values, float32(random.IntN(5)-2))
+	random, w := rand.New(rand.NewPCG(3, 4)), open(t)
+	input := w.Tensor(tokens, 5) // a key, two queries, two weights
+	for index := range floats(input) {
+		floats(input)[index] = float32(random.IntN(5) - 2)
 	}
-	batch := &Batch{}
-	batch.Add(make([]int32, tokens), nil, false)
+	batch, visible := &device.Batch{Segments: []device.Segment{{Length: tokens}}}, w.Tensor(tokens, 3)
 	for _, pool := range []int{1, 4} {
-		indexer := &Indexer{
-			Heads: 2, Pool: pool, Budget: budget, Key: device.Linear{Weights: matrix(5, 1, 0, 0, 0, 0)},
-			Query:       device.Linear{Weights: matrix(5, 0, 1, 0, 0, 0, 0, 0, 1, 0, 0)},
-			HeadWeights: device.Linear{Weights: matrix(5, 0, 0, 0, 1, 0, 0, 0, 0, 0, 1)},
-		}
-		visible := indexer.choose(workspace(t), batch, input, input)
+		w.Select(visible, batch, device.Selection{
+			Heads: 2, Pool: pool, Budget: budget,
+			Keys: device.History{Tensor: input.Columns(0, 1)}, Queries: input.Columns(1, 2), Weights: input.Columns(3, 2),
+		})
 		for token := range tokens {
-			own, groups := input.Row(token), (token+1)/pool
+			own, groups := rowOf(input, token), (token+1)/pool
 			scores, order := make([]float32, groups), make([]int, groups)
 			for group := range groups {
 				var key float32
 				for member := range pool {
-					key += input.Row(group*pool + member)[0]
+					key += rowOf(input, group*pool+member)[0]
 				}
 				order[group], scores[group] = group, own[3]*max(0, own[1]*key)+own[4]*max(0, own[2]*key)
 			}
 			slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(scores[b], scores[a]) })
 			for position := range token + 1 {
 				want := position/pool == groups || slices.Contains(order[:min(budget, groups)], position/pool)
-				if got := visible.of(token)[position/32]>>(position%32)&1 == 1; got != want {
+				if got := bitsOf(visible, token)[position/32]>>(position%32)&1 == 1; got != want {
 					t.Fatalf("in groups of %d, token %d sees position %d: %v, want %v", pool, token, position, got, want)
 				}
 			}

@@ -1,4 +1,4 @@
-package device
+package cpu
 
 import (
 	"sync/atomic"
@@ -16,7 +16,7 @@ type pool struct {
 
 type loop struct {
 	count      int64
-	run        func(*Worker, int)
+	run        func(*thread, int)
 	next, done atomic.Int64
 	finished   chan struct{}
 }
@@ -36,7 +36,7 @@ func spin(ready func() bool) bool {
 	return false
 }
 
-func startPool(helpers []*Worker) *pool {
+func startPool(helpers []*thread) *pool {
 	p := &pool{wake: make(chan struct{}, len(helpers))}
 	for _, worker := range helpers {
 		go p.help(worker)
@@ -46,7 +46,7 @@ func startPool(helpers []*Worker) *pool {
 
 func (p *pool) stop() { close(p.wake) }
 
-func (p *pool) help(worker *Worker) {
+func (p *pool) help(worker *thread) {
 	var last *loop
 	fresh := func() bool { return p.current.Load() != last }
 	for {
@@ -56,17 +56,19 @@ func (p *pool) help(worker *Worker) {
 			if !fresh() {
 				_, open = <-p.wake
 			}
-			if p.sleeping.Add(-1); !open {
+			p.sleeping.Add(-1)
+			if !open {
 				return
 			}
 		}
-		if last = p.current.Load(); last != nil {
+		last = p.current.Load()
+		if last != nil {
 			last.work(worker)
 		}
 	}
 }
 
-func (l *loop) work(worker *Worker) {
+func (l *loop) work(worker *thread) {
 	for piece := l.next.Add(1) - 1; piece < l.count; piece = l.next.Add(1) - 1 {
 		l.run(worker, int(piece))
 		if l.done.Add(1) == l.count {
@@ -75,7 +77,7 @@ func (l *loop) work(worker *Worker) {
 	}
 }
 
-func (p *pool) run(own *Worker, count int, run func(*Worker, int)) {
+func (p *pool) run(own *thread, count int, run func(*thread, int)) {
 	l := &loop{count: int64(count), run: run, finished: make(chan struct{})}
 	p.current.Store(l)
 	for range min(int(p.sleeping.Load()), count-1) {

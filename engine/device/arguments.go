@@ -1,0 +1,189 @@
+package device
+
+import "github.com/moeval/moeval/metrics/divergence"
+
+// Function is what Map applies.
+type Function int
+
+// The functions.
+const (
+	Identity Function = iota
+	Sigmoid
+	SiLU
+)
+
+// Target is a linear map and where its outputs go.
+type Target struct {
+	Linear
+	Output Tensor
+}
+
+// Into pairs a map with its output.
+func (l Linear) Into(output Tensor) Target { return Target{l, output} }
+
+// Apply returns the map's outputs in new scratch.
+func (l Linear) Apply(dev Device, input Tensor) Tensor { return ApplyAll(dev, input, l)[0] }
+
+// ApplyAll returns the outputs of several linear maps of one input, in new scratch.
+func ApplyAll(dev Device, input Tensor, linears ...Linear) []Tensor {
+	outputs, targets := make([]Tensor, len(linears)), make([]Target, len(linears))
+	for index, linear := range linears {
+		outputs[index] = dev.Tensor(input.Rows, linear.Weights.Rows)
+		targets[index] = linear.Into(outputs[index])
+	}
+	dev.Project(input, targets...)
+	return outputs
+}
+
+// Routing is a router's choices for a batch.
+type Routing struct {
+	Experts []int32 // [tokens × TopK], each token's best first
+	Weights Tensor  // [tokens, TopK]
+}
+
+// Of returns one token's experts.
+func (r Routing) Of(token int) []int32 { return r.Experts[token*r.Weights.Width:][:r.Weights.Width] }
+
+// CachePrior puts a cache of experts behind a router, and lets the router favour what it holds (Skliar et al.,
+// "Mixture of Cache-Conditional Experts"). Each segment starts afresh, so it is for whole sequences.
+type CachePrior struct {
+	Capacity int
+	Warm     []int32 // what a sequence finds in the cache, the newest first
+	// A cached expert's merit rises by Lambda times the mean range of the merits, over the sequence's tokens up to
+	// this one. The Protect best experts are chosen whatever the cache holds.
+	Lambda  float64
+	Protect int
+	// Misses has an entry for each segment, to which its choices that the cache lacked are added.
+	Misses []int64
+}
+
+// Experts is networks of one shape, and the tokens' choices among them.
+type Experts struct {
+	Networks   []Gated
+	Activation Activation
+	Routing    Routing
+	Order      []int // of the networks, in which a token's terms are added
+	// Norms, if set, gets the norm of each choice's output before its weight is applied: [tokens, TopK].
+	Norms Tensor
+}
+
+// Heads is queries, keys or values on their way to attention.
+type Heads struct {
+	Values Tensor
+	Norm   Norm
+	Clip   float32 // a bound on both sides; 0 for none
+	// Each head of Size values is turned from its value TurnFrom on. With a Size of 0, none is.
+	Size, TurnFrom int
+}
+
+// Selection scores groups of Pool earlier tokens as Σ over heads of weight × max(0, query·key). A token sees the
+// best Budget groups, and the incomplete one that it is in. Ties go to the earlier group.
+type Selection struct {
+	Heads, Pool, Budget int
+	Queries             Tensor
+	Weights             Tensor // [tokens, Heads]; if none, all are 1
+	// A group's key is the KeyNorm of its tokens' mean, turned by any Rope to its first token's position.
+	Keys    History
+	KeyNorm Norm
+	Rope    *Rope
+}
+
+// Attention is what attends, and to what.
+type Attention struct {
+	*Causal
+	Queries      Tensor
+	Keys, Values History
+
+	// The rest is optional.
+
+	SharedKeys History // the end of every head's key
+	// Caches has each segment's earlier keys and values, in place of the histories. The batch's are added to them.
+	Caches  []KVCache
+	Visible Tensor  // from Select
+	Sinks   *Matrix // for each head, a logit that takes weight and gives nothing
+}
+
+// Convolved is a convolution with its input.
+type Convolved struct {
+	Convolution
+	Input Recent
+}
+
+// DeltaRule is the recurrence of blocks.DeltaNet, which gives the formulas, with one batch's inputs.
+type DeltaRule struct {
+	KeySize, ValueSize    int
+	KeyHeadOf             []int
+	Queries, Keys, Values Convolved
+	Betas, Decays, Gates  Tensor
+	DecayBias, DecayRate  *Matrix
+	LowerBound            float32
+	Activation            Activation
+	Norm                  Norm
+	// These are states of [value heads, StateSize]. Before has one for each segment with earlier tokens, and After
+	// one for each segment, or the zero Tensor where none is wanted.
+	Before, After []Tensor
+}
+
+// StateStep is the multiple to which the columns of a delta rule's state are padded.
+const StateStep = 64
+
+// StateSize is the number of values in one head's state. Their order is the device's own.
+func (r *DeltaRule) StateSize() int { return r.KeySize * Pieces(r.ValueSize, StateStep) * StateStep }
+
+// NGramTable is the table of blocks.NGrams, which describes the fields.
+type NGramTable struct {
+	Table                       *Matrix
+	Multipliers, Sizes, Offsets []int64
+	Separator                   int32
+}
+
+// Match gates Values, for each stream, by the sigmoid of the signed square root of key·query / √width. The query is
+// the QueryNorm of the stream, and the key the KeyNorm of its part of Keys. Keys is replaced by the OutputNorm of
+// the gated values.
+type Match struct {
+	Keys, Values                   Tensor // [tokens, streams × width] and [tokens, width]
+	KeyNorm, QueryNorm, OutputNorm Norm
+}
+
+// Comparison is sums over the values of two vectors.
+type Comparison struct{ Product, RefSquare, CoderSquare, SquaredError float64 }
+
+// Cosine is that of the two vectors.
+func (c Comparison) Cosine() float64 { return divergence.Cosine(c.Product, c.RefSquare, c.CoderSquare) }
+
+// WeightPiece is rows that lie together in both of two matrices.
+type WeightPiece struct {
+	Coder, Ref        *Matrix
+	Row, RefRow, Rows int
+	// Columns cuts a coder's row into so many equal runs, and gives each one's number among the ref's runs, or -1.
+	Columns []int32
+}
+
+// Head is an output head with the final hidden states that it applies to.
+type Head struct {
+	Weights *Matrix // [ids, hidden]
+	Scale   float32 // of the logits
+	Hidden  Tensor
+	// Vocabulary is the number of ids that count. In a comparison, the coder's holds for the ref too.
+	Vocabulary int
+}
+
+// Tally is what the ref and one coder predict at one position.
+type Tally struct {
+	divergence.Pair
+	RefTarget, CoderTarget     float32         // the true token's logits
+	RefExcluded, CoderExcluded divergence.Mass // of the ids beyond the vocabulary
+}
+
+// Summary is what one model predicts at one position.
+type Summary struct {
+	Mass  divergence.Mass
+	Top   []Logit   // the likeliest first, and of equals the lowest id
+	Asked []float32 // even beyond the vocabulary; 0 beyond the head
+}
+
+// Logit is one token's.
+type Logit struct {
+	ID    int32
+	Value float32
+}

@@ -1,0 +1,326 @@
+package cpu
+
+import (
+	"math"
+	"slices"
+
+	"github.com/moeval/moeval/engine/device"
+	"github.com/moeval/moeval/kernels/tiles"
+	"github.com/moeval/moeval/kernels/vector"
+)
+
+// assignment is a network with the tokens that it works on.
+type assignment struct {
+	*device.Gated
+	Tokens  []int32   // rows of the input, ascending
+	Weights []float32 // one for each token, or nil for 1
+	// Norms, if set, gets the norms of the parts of each token's output before its weight is applied:
+	// [tokens, normParts]. It needs Weights.
+	Norms []float32
+}
+
+// normParts is the number of parts in which outputs of a width are computed.
+func normParts(width int) int { return device.Pieces(width, pieceRows) }
+
+const (
+	// A group of networks holds this many token rows, or the whole input's if that is more. Its
+	// hidden activations then stay in the last-level cache.
+	groupRows = 4096
+	// groupBytes bounds a group's weights, and with that how far reading runs ahead.
+	groupBytes = 128 << 20
+)
+
+// gatedRun is one call of addAssigned.
+type gatedRun struct {
+	*workspace
+	activation device.Activation
+	input      tiles.Input
+	output     device.Tensor
+}
+
+// member is an assignment within a group: its hidden activations, and its biases if it has any.
+type member struct {
+	assignment
+	hidden         tiles.Input
+	gate, up, down []float32
+}
+
+func (w *workspace) AddGated(sums, input device.Tensor, network *device.Gated, activation device.Activation, weights device.Tensor) {
+	defer w.Release(w.Mark())
+	tokens := w.Indices(input.Rows)
+	for token := range tokens {
+		tokens[token] = int32(token)
+	}
+	w.addAssigned(sums, input, activation, []assignment{{Gated: network, Tokens: tokens, Weights: floats(weights)}})
+}
+
+func (w *workspace) AddExperts(sums, input device.Tensor, experts device.Experts) {
+	defer w.Release(w.Mark())
+	assignments, parts := w.assign(experts), normParts(sums.Width)
+	if experts.Norms.Rows == 0 {
+		w.addAssigned(sums, input, experts.Activation, assignments)
+		return
+	}
+	free := take[float32](&w.arena, experts.Norms.Rows*experts.Norms.Width*parts)
+	for index := range assignments {
+		count := len(assignments[index].Tokens) * parts
+		assignments[index].Norms, free = free[:count], free[count:]
+	}
+	w.addAssigned(sums, input, experts.Activation, assignments)
+	if w.Idle() {
+		return
+	}
+	for index, a := range assignments {
+		for row, token := range a.Tokens {
+			var squares float64
+			for _, norm := range part(a.Norms, row, parts) {
+				squares += float64(norm) * float64(norm)
+			}
+			slot := slices.Index(experts.Routing.Of(int(token)), int32(experts.Order[index]))
+			rowOf(experts.Norms, int(token))[slot] = float32(math.Sqrt(squares))
+		}
+	}
+}
+
+// assign turns each token's experts into each expert's tokens, in the order of summing.
+func (w *workspace) assign(experts device.Experts) []assignment {
+	byExpert, routing := make([]assignment, len(experts.Networks)), experts.Routing
+	for expert := range byExpert {
+		byExpert[expert].Gated = &experts.Networks[expert]
+	}
+	topK, chosenWeights := routing.Weights.Width, floats(routing.Weights)
+	tokens := w.Indices(routing.Weights.Rows * topK)
+	weights := take[float32](&w.arena, routing.Weights.Rows*topK)
+	if w.Idle() {
+		return byExpert
+	}
+	counts := make([]int, len(byExpert))
+	for _, expert := range routing.Experts {
+		counts[expert]++
+	}
+	for expert, count := range counts {
+		byExpert[expert].Tokens, byExpert[expert].Weights = tokens[:0], weights[:0]
+		tokens, weights = tokens[count:], weights[count:]
+	}
+	for index, expert := range routing.Experts {
+		a := &byExpert[expert]
+		a.Tokens = append(a.Tokens, int32(index/topK))
+		a.Weights = append(a.Weights, chosenWeights[index])
+	}
+	ordered := make([]assignment, len(byExpert))
+	for index, expert := range experts.Order {
+		ordered[index] = byExpert[expert]
+	}
+	return ordered
+}
+
+// addAssigned adds each network's weighted outputs to its tokens' rows of output. A token's terms are
+// added in the order of assignments, whatever the threads. All networks have the same shape.
+//
+// Each network is unpacked once, for all its tokens. Networks are taken in groups, and one pool of
+// pieces holds a group's Down products and the next group's Gate and Up products.
+func (w *workspace) addAssigned(output, values device.Tensor, activation device.Activation, assignments []assignment) {
+	defer w.Release(w.Mark())
+	var first, second []*device.Matrix
+	for _, a := range assignments {
+		first = append(first, a.Gate.Weights, a.Up.Weights)
+		second = append(second, a.Down.Weights)
+	}
+	run := gatedRun{w, activation, w.input(values, first...), output}
+	w.expectWorkerBytes(4 * chunkTokens * pieceRows)
+
+	capacity, width := values.Rows, first[0].Rows
+	buffers := make([]tiles.Input, min(len(assignments), 2))
+	if len(assignments) > 1 {
+		capacity = min(max(capacity, groupRows), len(assignments)*values.Rows)
+	}
+	float, integer := w.forms(second)
+	for index := range buffers {
+		buffers[index].Stride = width
+		if float {
+			buffers[index].Floats = take[float32](&w.arena, capacity*width)
+		}
+		if integer {
+			buffers[index].Records = take[tiles.Record](&w.arena, capacity*width/tiles.RecordValues)
+		}
+	}
+	if w.Idle() {
+		return
+	}
+
+	groups := append(inGroups(assignments, capacity), nil)
+	w.Prefetch(weightsOf(groups[0])...)
+	var previous []member
+	for index, group := range groups {
+		if index+1 < len(groups) {
+			w.Prefetch(weightsOf(groups[index+1])...)
+		}
+		current := run.members(group, buffers[index%len(buffers)])
+		run.step(previous, current)
+		previous = current
+	}
+}
+
+// inGroups drops the assignments with no tokens and cuts the rest into groups.
+func inGroups(assignments []assignment, capacity int) (groups [][]assignment) {
+	var rows int
+	var bytes int64
+	for _, a := range assignments {
+		if len(a.Tokens) == 0 {
+			continue
+		}
+		if len(groups) == 0 || rows+len(a.Tokens) > capacity || bytes >= groupBytes {
+			groups, rows, bytes = append(groups, nil), 0, 0
+		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], a)
+		rows += len(a.Tokens)
+		bytes += a.Gate.Weights.Bytes + a.Up.Weights.Bytes + a.Down.Weights.Bytes
+	}
+	return groups
+}
+
+func weightsOf(group []assignment) (matrices []*device.Matrix) {
+	for _, a := range group {
+		if a.Gate.Weights.Role == device.Expert { // the others were asked for with their layer
+			matrices = append(matrices, a.Gate.Weights, a.Up.Weights, a.Down.Weights)
+		}
+	}
+	return matrices
+}
+
+func (r *gatedRun) members(group []assignment, hidden tiles.Input) (members []member) {
+	bias := func(linear device.Linear) []float32 {
+		if linear.Bias == nil {
+			return nil
+		}
+		values := make([]float32, linear.Bias.Columns)
+		r.readRows(r.workers[0], linear.Bias, 0, values)
+		return values
+	}
+	for _, a := range group {
+		members = append(members, member{a, hidden, bias(a.Gate), bias(a.Up), bias(a.Down)})
+		hidden = hidden.From(len(a.Tokens))
+	}
+	return members
+}
+
+// step finishes one group and starts the next. The long pieces go first, so that the short ones
+// even out the workers.
+func (r *gatedRun) step(finishing, starting []member) {
+	var downPieces, downParts, upPieces, upParts int
+	if len(finishing) > 0 {
+		downPieces = device.Pieces(r.output.Width, pieceRows)
+		downParts = r.tokenParts(downPieces, len(finishing[0].Tokens))
+	}
+	if len(starting) > 0 {
+		upPieces = device.Pieces(starting[0].Gate.Weights.Rows, tiles.RowStep)
+		upParts = r.tokenParts(upPieces*len(starting), len(starting[0].Tokens))
+	}
+	r.each(downPieces*downParts+len(starting)*upPieces*upParts, func(worker *thread, piece int) {
+		if piece < downPieces*downParts {
+			first, end := evenPart(r.output.Rows, piece%downParts, downParts)
+			r.down(worker, finishing, piece/downParts*pieceRows, first, end)
+			return
+		}
+		piece -= downPieces * downParts
+		m := &starting[piece/upParts/upPieces]
+		first, end := evenPart(len(m.Tokens), piece%upParts, upParts)
+		r.gateAndUp(worker, m, piece/upParts%upPieces*tiles.RowStep, first, end)
+	})
+}
+
+// gateAndUp computes up to tiles.RowStep hidden values for the member's tokens first to end.
+func (r *gatedRun) gateAndUp(worker *thread, m *member, firstRow, first, end int) {
+	gate, up := m.Gate.Weights, m.Up.Weights
+	rows := min(tiles.RowStep, gate.Rows-firstRow)
+	// In one panel, the two take a single pass over the input.
+	fused := r.kind(gate) == r.kind(up) && r.packed[gate] == nil
+	var panels [2]tiles.Panel
+	if fused {
+		worker.Panels[0].Reset(r.kind(gate), tiles.RowStep+rows, gate.Columns)
+		r.pack(&worker.Stage, &worker.Panels[0], 0, gate, firstRow, rows)
+		r.pack(&worker.Stage, &worker.Panels[0], tiles.RowStep, up, firstRow, rows)
+		panels[0] = worker.Panels[0]
+	} else {
+		panels[0] = r.panel(&worker.Stage, &worker.Panels[0], gate, firstRow, rows)
+		panels[1] = r.panel(&worker.Stage, &worker.Panels[1], up, firstRow, rows)
+	}
+
+	products, integer := worker.scratch(chunkTokens*pieceRows), r.kind(m.Down.Weights).Integer()
+	for ; first < end; first += chunkTokens {
+		tokens := m.Tokens[first:min(first+chunkTokens, end)]
+		product := tiles.Product{Count: len(tokens), Input: r.input, InputRows: tokens, Output: products, Stride: pieceRows}
+		panels[0].Multiply(&product)
+		if !fused {
+			product.Output = products[tiles.RowStep:]
+			panels[1].Multiply(&product)
+		}
+		for token := range tokens {
+			gates, values := products[token*pieceRows:][:rows], products[token*pieceRows+tiles.RowStep:][:rows]
+			addBias(gates, m.gate, firstRow, 1)
+			addBias(values, m.up, firstRow, 1)
+			Activate(r.activation, gates, values)
+			at := (first+token)*m.hidden.Stride + firstRow
+			if integer {
+				tiles.Quantize(m.hidden.Records[at/tiles.RecordValues:][:rows/tiles.RecordValues], gates)
+			} else {
+				copy(m.hidden.Floats[at:], gates)
+			}
+		}
+	}
+}
+
+// down adds up to pieceRows outputs of every member to the rows firstToken to endToken. No other piece
+// touches those values, so they need no lock and get their terms in order.
+func (r *gatedRun) down(worker *thread, members []member, firstRow, firstToken, endToken int) {
+	rows := min(pieceRows, r.output.Width-firstRow)
+	for index := range members {
+		m := &members[index]
+		first, _ := slices.BinarySearch(m.Tokens, int32(firstToken))
+		end, _ := slices.BinarySearch(m.Tokens, int32(endToken))
+		if first == end {
+			continue
+		}
+		panel := r.panel(&worker.Stage, &worker.Panels[0], m.Down.Weights, firstRow, rows)
+		if m.Norms != nil {
+			r.downWithNorms(worker, &panel, m, firstRow, first, end)
+			continue
+		}
+		product := tiles.Product{
+			Count: end - first, Input: m.hidden.From(first), Accumulate: true,
+			Output: floats(r.output)[firstRow:], Stride: r.output.Width, OutputRows: m.Tokens[first:end],
+		}
+		if m.Weights != nil {
+			product.Factors = m.Weights[first:end]
+		}
+		panel.Multiply(&product)
+		for token := first; token < end && m.down != nil; token++ {
+			factor := float32(1)
+			if m.Weights != nil {
+				factor = m.Weights[token]
+			}
+			addBias(rowOf(r.output, int(m.Tokens[token]))[firstRow:][:rows], m.down, firstRow, factor)
+		}
+	}
+}
+
+// downWithNorms is down for one member's tokens first to end, by way of scratch.
+func (r *gatedRun) downWithNorms(worker *thread, panel *tiles.Panel, m *member, firstRow, first, end int) {
+	rows, products := min(pieceRows, r.output.Width-firstRow), worker.scratch(chunkTokens*pieceRows)
+	for ; first < end; first += chunkTokens {
+		count := min(chunkTokens, end-first)
+		panel.Multiply(&tiles.Product{Count: count, Input: m.hidden.From(first), Output: products, Stride: pieceRows})
+		for index := range count {
+			token, values := first+index, products[index*pieceRows:][:rows]
+			addBias(values, m.down, firstRow, 1)
+			m.Norms[token*normParts(r.output.Width)+firstRow/pieceRows] = float32(math.Sqrt(vector.SumSquares(values)))
+			vector.AddScaled(rowOf(r.output, int(m.Tokens[token]))[firstRow:][:rows], values, m.Weights[token])
+		}
+	}
+}
+
+func addBias(values, bias []float32, first int, factor float32) {
+	if bias != nil {
+		vector.AddScaled(values, bias[first:], factor)
+	}
+}
