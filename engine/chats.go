@@ -7,7 +7,7 @@ import (
 	"github.com/moeval/moeval/engine/llm"
 )
 
-// EncodeReplies implements lineup.Tokenizer.
+// EncodeReplies implements llm.Tokenizer.
 func (t text) EncodeReplies(messages []llm.Message) iter.Seq2[llm.Chat, error] {
 	return t.replies.Encode(messages, t.encodeRendering)
 }

@@ -85,7 +85,7 @@ func checkNames(ref string, coders []string) (views [][]view.View, err error) {
 	return views, err
 }
 
-// opener builds a lineup. The first model added is the ref.
+// opener builds a group of models. The first model added is the ref.
 type opener struct {
 	llm.Group
 	client      *hub.Client
@@ -150,7 +150,8 @@ func (o *opener) addCheckpoint(ctx context.Context, name string) error {
 		return err
 	}
 	model := llm.Model{Model: stream.Model{Name: name, Network: built.Network, Remote: at.remote}, Files: len(files.set.Files), Paths: files.set.LocalPaths()}
-	if model.Fingerprint, err = files.set.Fingerprint(); err != nil {
+	model.Fingerprint, err = files.set.Fingerprint()
+	if err != nil {
 		return err
 	}
 	model.Stored = newStored(files, checkpoint.Used())
@@ -204,7 +205,8 @@ func (o *opener) compareWithFirst(coder *llm.Model, own *tokenizer.Tokenizer) er
 	// Heads of one size are compared whole, as PyTorch and llama.cpp would. Otherwise one has padding
 	// that the other lacks, and only real tokens count.
 	refRows, rows := ref.Network.Head.Rows, coder.Network.Head.Rows
-	if coder.Shared = min(shared, refRows, rows); refRows == rows && o.firstTokenizer.Size() == own.Size() {
+	coder.Shared = min(shared, refRows, rows)
+	if refRows == rows && o.firstTokenizer.Size() == own.Size() {
 		coder.Shared = rows
 	}
 	if rows < min(shared, refRows) {

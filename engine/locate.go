@@ -44,7 +44,8 @@ func checkName(name string) (id hub.Name, onHub bool, err error) {
 	if view.Is(name) {
 		return id, false, fmt.Errorf("%s is a view of a ref, so it can only be a --coder", name)
 	}
-	if id, onHub = hub.ParseName(name); onHub {
+	id, onHub = hub.ParseName(name)
+	if onHub {
 		return id, true, nil
 	}
 	if hub.IsURI(name) {

@@ -19,7 +19,8 @@ type opened struct {
 }
 
 func open(at place) (o opened, err error) {
-	if o.place = at; at.gguf != "" {
+	o.place = at
+	if at.gguf != "" {
 		o.set, err = container.OpenGGUF(at.files, at.label, at.gguf)
 	} else {
 		o.set, err = container.OpenSafetensors(at.files, at.label)

@@ -10,7 +10,7 @@ import (
 	"github.com/moeval/moeval/engine/llm"
 )
 
-// stored implements lineup.Stored.
+// stored implements llm.Stored.
 type stored struct {
 	set      *container.Set
 	used     []*container.Tensor // without those that no figure depends on, such as a vision tower's
@@ -40,7 +40,8 @@ func editedInCache(set *container.Set) bool {
 
 func (s *stored) Identify(ctx context.Context, threads int, mostBytes int64) (identity llm.Identity, err error) {
 	if s.identity.Content == "" && !s.remote && (s.identity.Files == "" || container.Unread(s.used) <= mostBytes) {
-		if s.identity.Content, err = container.Digest(ctx, s.used, threads); err != nil {
+		s.identity.Content, err = container.Digest(ctx, s.used, threads)
+		if err != nil {
 			return identity, err
 		}
 	}

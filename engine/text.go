@@ -22,7 +22,7 @@ func newText(t *tokenizer.Tokenizer) text {
 	return own
 }
 
-// NewStream implements lineup.Streamer.
+// NewStream implements llm.Streamer.
 func (t text) NewStream(plain bool) llm.TextStream { return t.Tokenizer.NewStream(plain) }
 
 func (t text) HasChatTemplate() bool { return t.ChatTemplate() != "" }

@@ -48,7 +48,8 @@ func (o *opener) buildView(name string, views []view.View) (model llm.Model, war
 		for _, note := range notes {
 			warnings = append(warnings, name+": "+note)
 		}
-		if model.Ranked = model.Ranked || own.Ranks; own.Seeded {
+		model.Ranked = model.Ranked || own.Ranks
+		if own.Seeded {
 			model.Fingerprint = digest(model.Fingerprint, fmt.Sprint(o.evidence.Seed))
 		}
 	}

@@ -130,7 +130,8 @@ func (c *Comparison) useProfile(ctx context.Context, saved expertsdoc.Profile, n
 		if err != nil {
 			return fmt.Errorf("the profile %s is another model's: %w", path, err)
 		}
-		if c.profiled[index] = fitted.Usage; index == 0 || c.Calibration == nil {
+		c.profiled[index] = fitted.Usage
+		if index == 0 || c.Calibration == nil {
 			c.Calibration = fitted
 		}
 		same, err := c.isProfiled(ctx, saved, ref, numbered)

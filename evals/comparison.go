@@ -270,14 +270,21 @@ func (c *Comparison) measure(ctx context.Context, job *stream.Job) (measurements
 		return make([]stream.Measurement, len(job.Models)-1), nil
 	}
 	c.Settings.Phase("comparing")
-	var plan *stream.Plan
 	if c.served() {
 		measurements, err = kld.MeasureOnServers(ctx, c.Models, *job, c.Settings.TopLogProbabilities)
-	} else if plan, err = job.Plan(); err == nil {
-		measurements, err = plan.Run(ctx)
+	} else {
+		measurements, err = runJob(ctx, job)
 	}
 	if err == nil {
 		c.Settings.Progress(1, "done")
 	}
 	return measurements, cmp.Or(err, ctx.Err())
+}
+
+func runJob(ctx context.Context, job *stream.Job) ([]stream.Measurement, error) {
+	plan, err := job.Plan()
+	if err != nil {
+		return nil, err
+	}
+	return plan.Run(ctx)
 }

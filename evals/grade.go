@@ -86,7 +86,8 @@ func (g *Grading) countResponses() error {
 	g.refAlone = !slices.ContainsFunc(g.responses, func(response respond.SavedResponse) bool { return response.Model != "ref" })
 	failed, scored, asked := 0, 0, map[int]bool{}
 	for index, response := range g.responses {
-		if asked[g.items[index]] = true; response.Failure != "" {
+		asked[g.items[index]] = true
+		if response.Failure != "" {
 			failed++
 		} else if g.counts(response) {
 			scored++

@@ -177,7 +177,8 @@ func TestDefaultWindow(t *testing.T) {
 	for limit, want := range map[uint32]int{4096: 2048, 100: 100, 0: 2048} {
 		comparison, err := evals.KLD(t.Context(), evalstest.Settings(t, model(t, false, "llama.context_length", limit), "quant:Q8_0"))
 		evalstest.Must(t, err)
-		if evalstest.Must(t, comparison.Close()); comparison.Work.Context != want {
+		evalstest.Must(t, comparison.Close())
+		if comparison.Work.Context != want {
 			t.Errorf("a limit of %d gives windows of %d, want %d", limit, comparison.Work.Context, want)
 		}
 	}
@@ -198,7 +199,11 @@ func TestOppositeBOS(t *testing.T) {
 		folder := evalstest.KLD(t, settings)
 		evalstest.Zero(t, folder)
 		evalstest.Warned(t, folder, "no BOS", "BOS (id 0)", "the ref's ids")
-		if got, want := scored(folder), map[bool]string{false: "123", true: "0123"}[bos]; got != want {
+		want := "123"
+		if bos {
+			want = "0123"
+		}
+		if got := scored(folder); got != want {
 			t.Errorf("scored %q, want %q", got, want)
 		}
 	}
@@ -294,7 +299,8 @@ func TestProgressAndCancellation(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		calls := 0
 		settings.Progress = func(float64, string) {
-			if calls++; calls > stop {
+			calls++
+			if calls > stop {
 				cancel()
 			}
 		}

@@ -49,7 +49,8 @@ func TestLayersEqualPyTorch(t *testing.T) {
 	for name, want := range expected {
 		t.Run(name, func(t *testing.T) {
 			settings := evalstest.PairSettings(t, filepath.Dir(modeltest.Oracle(t, name, "ref")))
-			if settings.Coders = []string{"quant:Q4_0"}; name == "mixtral" {
+			settings.Coders = []string{"quant:Q4_0"}
+			if name == "mixtral" {
 				model := modeltest.GGUF(t, name)
 				for _, tensor := range model.Names() {
 					if strings.Contains(tensor, "_exps") || strings.Contains(tensor, "gate_inp") {
@@ -208,7 +209,8 @@ func TestLayersDoNotDependOnThreadsWavesOrCompany(t *testing.T) {
 	waves := false
 	settings.Progress = func(_ float64, stage string) { waves = waves || strings.Contains(stage, "wave") }
 	tight := studied(t, settings)
-	if settings.Memory = 4 << 30; !waves {
+	settings.Memory = 4 << 30
+	if !waves {
 		t.Error("the least memory took one wave")
 	}
 	evalstest.Identical(t, "in waves", tight, studied(t, settings))

@@ -52,7 +52,8 @@ func attempt(t *testing.T, prepare preparer, settings task.Settings, dir string,
 	comparison, err := prepare(ctx, settings)
 	evalstest.Must(t, err)
 	defer func() { evalstest.Must(t, comparison.Close()) }()
-	if folders, err = comparison.Run(ctx, task.Storage{Store: store}); err != nil && !errors.Is(err, context.Canceled) {
+	folders, err = comparison.Run(ctx, task.Storage{Store: store})
+	if err != nil && !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
 	}
 	return folders, told
@@ -73,7 +74,8 @@ func TestEveryArchitectureResumesAfterEveryLayer(t *testing.T) {
 			t.Run(filepath.Base(pair)+" "+name, func(t *testing.T) {
 				t.Parallel()
 				settings := evalstest.PairSettings(t, pair)
-				if settings.Limit, settings.Context = 2, 16; name == "probes" {
+				settings.Limit, settings.Context = 2, 16
+				if name == "probes" {
 					settings.Data, settings.Limit = []task.Source{{Path: "sample"}}, 1
 				}
 				want, _ := attempt(t, prepare, settings, "", nil)
@@ -165,7 +167,8 @@ func TestTheRefsCache(t *testing.T) {
 			cached("quant:Q8_0", false)
 			got := cached("quant:Q4_0", true)
 			evalstest.SameLines(t, "final states", withoutLayers(flatten(t, got)), withoutLayers(flatten(t, want)))
-			if evalstest.Warned(t, got[0], "layers are not compared"); len(got[0].Document.Blocks()[0].Layers) != 0 {
+			evalstest.Warned(t, got[0], "layers are not compared")
+			if len(got[0].Document.Blocks()[0].Layers) != 0 {
 				t.Error("it has layers")
 			}
 

@@ -44,9 +44,11 @@ func TestATextInPartsHasTheIDsOfTheWhole(t *testing.T) {
 			}
 		}
 	}
-	for plain, encode := range map[bool]func(string) ([]int32, error){
-		false: models.Tokenizer.Encode, true: models.Tokenizer.EncodePlain,
-	} {
+	for _, plain := range []bool{false, true} {
+		encode := models.Tokenizer.Encode
+		if plain {
+			encode = models.Tokenizer.EncodePlain
+		}
 		want, err := encode(text)
 		evalstest.Must(t, err)
 		var got []int32
@@ -149,7 +151,8 @@ func TestTheResultsOfScoredTokensAreBudgeted(t *testing.T) {
 
 	settings.Memory = refusal.Needed + 8<<20 // as the message rounds it
 	granted := outlined(t, settings).Fingerprints.TokenIDs
-	if settings.Memory = 1 << 30; granted != outlined(t, settings).Fingerprints.TokenIDs {
+	settings.Memory = 1 << 30
+	if granted != outlined(t, settings).Fingerprints.TokenIDs {
 		t.Error("the tokens depend on the memory")
 	}
 }

@@ -55,7 +55,7 @@ const (
 // Request asks for one response.
 type Request struct {
 	Prompt
-	// Tokens is the prompt as the lineup's tokenizer encodes it; nil only if there is no tokenizer.
+	// Tokens is the prompt as the group's tokenizer encodes it; nil only if there is no tokenizer.
 	Tokens []int32
 	Sampling
 	Seed      uint64

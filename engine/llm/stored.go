@@ -32,7 +32,8 @@ func (g *Group) Identify(ctx context.Context, threads int, mostBytes int64) (all
 		if model.Stored == nil {
 			continue
 		}
-		if all[index], err = model.Stored.Identify(ctx, threads, mostBytes); err != nil {
+		all[index], err = model.Stored.Identify(ctx, threads, mostBytes)
+		if err != nil {
 			return nil, err
 		}
 	}

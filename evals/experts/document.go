@@ -22,7 +22,8 @@ func (p *profiler) outline() expertsdoc.Document {
 	for layer := range p.layers {
 		t := tally{ranked: 1}
 		if layer > 0 {
-			if t[foreseeable] = 1; anyCold {
+			t[foreseeable] = 1
+			if anyCold {
 				t[coldForeseeable], t[prefetched] = 1, 1
 			}
 		}
@@ -79,7 +80,8 @@ func (r *replay) domain(group int, layers []stream.Usage) expertsdoc.Domain {
 		size := r.cacheSizes[index]
 		rates := hitRates(sequences, r.tallies, func(sequence int) hits { return r.curves[sequence][index] })
 		rates.ChanceHit = r.chance(0, len(r.layers), func(int) float64 { return float64(size) })
-		if d.Curve = append(d.Curve, expertsdoc.Point{Experts: size, Bytes: r.cacheBytes(size), HitRates: rates}); size == r.headline {
+		d.Curve = append(d.Curve, expertsdoc.Point{Experts: size, Bytes: r.cacheBytes(size), HitRates: rates})
+		if size == r.headline {
 			d.HitRates = rates
 		}
 	}

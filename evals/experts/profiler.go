@@ -121,7 +121,8 @@ func tierCounts(assigned []uint8) (counts [3]int) {
 func (p *profiler) cacheSizes(assigned [][]uint8) (sizes []int, headline int) {
 	const steps = 32
 	_, widest, _ := p.shape()
-	if headline = min(p.options.CacheExperts, widest); headline == 0 {
+	headline = min(p.options.CacheExperts, widest)
+	if headline == 0 {
 		counts := tierCounts(slices.Concat(assigned...))
 		headline = (counts[0] + counts[1]) / len(p.layers)
 	}

@@ -78,7 +78,8 @@ func TestHitRatesAreOutOfSample(t *testing.T) {
 			ranking := moe.Ranking(saved.Domains[1-half].Layers[index].Counts)
 			caching.Warm = append(caching.Warm, ranking)
 			for place, expert := range ranking {
-				if all += layer.Counts[expert]; place < size {
+				all += layer.Counts[expert]
+				if place < size {
 					hits += layer.Counts[expert]
 				}
 			}

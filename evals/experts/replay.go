@@ -98,7 +98,8 @@ func (r *replay) addLayer(layer int, measure func(sequence int, curve []hits) ta
 	sequences, tokens := r.members(everyGroup)
 	tallies, headlines, curve := make([]tally, len(sequences)), make([]hits, len(sequences)), make([]hits, len(r.cacheSizes))
 	for _, sequence := range sequences {
-		if tallies[sequence] = measure(sequence, curve); !r.crossFits() {
+		tallies[sequence] = measure(sequence, curve)
+		if !r.crossFits() {
 			clear(tallies[sequence][ranked:])
 		}
 		headlines[sequence] = curve[slices.Index(r.cacheSizes, r.headline)]
@@ -133,7 +134,8 @@ func count(trace, predicted []int32, topK int, assigned []uint8) (t tally) {
 			t[prefetched]++
 		}
 		if slices.Contains(trace[index-index%topK:][:topK], expert) {
-			if t[foreseen]++; isCold {
+			t[foreseen]++
+			if isCold {
 				t[coldForeseen]++
 			}
 		}

@@ -80,7 +80,8 @@ func (c *cutter) wordsOf(messages []llm.Message) ([]int32, error) {
 			continue
 		}
 		for _, text := range []string{message.Reasoning, message.Content} {
-			if text = strings.TrimSpace(text); text == "" || len(words) >= c.work.Context {
+			text = strings.TrimSpace(text)
+			if text == "" || len(words) >= c.work.Context {
 				continue
 			}
 			ids, err := c.Tokenizer.Encode(text)

@@ -24,7 +24,8 @@ type fingerprint struct {
 func newFingerprint() *fingerprint { return &fingerprint{documents: sha256.New(), ids: sha256.New()} }
 
 func (f *fingerprint) begin() {
-	if f.count++; f.count == 1 {
+	f.count++
+	if f.count == 1 {
 		fmt.Fprint(f.documents, "[")
 	} else {
 		fmt.Fprint(f.documents, " ")

@@ -54,12 +54,14 @@ func checkStart(path, protocol string, limit int) error {
 		}
 		if entry.Text != nil {
 			for piece, err := range entry.Text {
-				if size += len(piece); err != nil || size >= mostBytes {
+				size += len(piece)
+				if err != nil || size >= mostBytes {
 					return err
 				}
 			}
 		}
-		if count, size = count+1, size+chatBytes(entry.Messages); count == limit || size >= mostBytes {
+		count, size = count+1, size+chatBytes(entry.Messages)
+		if count == limit || size >= mostBytes {
 			break
 		}
 	}

@@ -42,7 +42,8 @@ func withoutLastLineEnd(text iter.Seq2[string, error]) iter.Seq2[string, error] 
 		for piece, err := range text {
 			piece = held + piece
 			body := strings.TrimSuffix(piece, "\n")
-			if held = piece[len(body):]; !yield(body, err) {
+			held = piece[len(body):]
+			if !yield(body, err) {
 				return
 			}
 		}

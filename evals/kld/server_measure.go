@@ -46,12 +46,14 @@ func MeasureOnServers(ctx context.Context, l *llm.Group, job stream.Job, topK in
 			if local != (model.Server == nil) {
 				continue
 			}
-			if r.knowledge[number] = make([]knowledge, len(r.tokens)); local {
+			r.knowledge[number] = make([]knowledge, len(r.tokens))
+			if local {
 				err = r.lookUp(ctx, number, lookups[number])
 			} else if err = r.score(ctx, number); err != nil {
 				err = ServerObstacle{err}
 			}
-			if r.finished++; err != nil {
+			r.finished++
+			if err != nil {
 				return nil, err
 			}
 		}

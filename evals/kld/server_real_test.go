@@ -95,7 +95,8 @@ func TestRealLlamaServer(t *testing.T) {
 		if r := got[4]; r.Text != "\nThursday" || r.Truncated || local.Decode(r.Tokens) != "\nThursday\n" {
 			t.Errorf("got %+v", r)
 		}
-		if mentions(t, got[5].Err, "HTTP 400"); !got[6].Truncated {
+		mentions(t, got[5].Err, "HTTP 400")
+		if !got[6].Truncated {
 			t.Errorf("at the end of the context, got %+v", got[6])
 		}
 	})

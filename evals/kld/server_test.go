@@ -107,7 +107,8 @@ func TestBoundAgainstTheFullKLD(t *testing.T) {
 				}
 				for index, token := range got.Tokens {
 					want := full[0].Tokens[index]
-					if mean += token.KLD / float64(len(got.Tokens)); int(want.Rank) > topK {
+					mean += token.KLD / float64(len(got.Tokens))
+					if int(want.Rank) > topK {
 						want.Rank = 0
 					}
 					const float32s = 2e-6 // what a server's rounding does to a log-probability
@@ -151,7 +152,8 @@ func TestIgnoresOtherCodersThreadsAndWaves(t *testing.T) {
 	var got []stream.Measurement
 	waves, last := false, 0.0
 	p.job.Progress = func(done float64, stage string) {
-		if waves = waves || strings.Contains(stage, "wave 2/"); done < last || done > 1 {
+		waves = waves || strings.Contains(stage, "wave 2/")
+		if done < last || done > 1 {
 			t.Errorf("progress went from %v to %v", last, done)
 		}
 		last = done
@@ -159,7 +161,8 @@ func TestIgnoresOtherCodersThreadsAndWaves(t *testing.T) {
 	for p.job.Memory = 1 << 20; got == nil && p.job.Memory < 1<<30; p.job.Memory += 1 << 16 {
 		got, err = MeasureOnServers(t.Context(), l, p.job, 5)
 	}
-	if must(t, err); !waves || !reflect.DeepEqual(got, want) {
+	must(t, err)
+	if !waves || !reflect.DeepEqual(got, want) {
 		t.Errorf("the measurements differ, or there was only one wave (%v)", !waves)
 	}
 }
@@ -212,7 +215,8 @@ func TestCheck(t *testing.T) {
 		url := servertest.Start(t, servertest.Config{Dialect: dialect}).URL
 		for _, l := range []*llm.Group{openPair(t, p.ref, url), openPair(t, url, url)} {
 			err := CheckServers(t.Context(), l)
-			if mentions(t, err, url+" gives no log-probabilities"); !errors.Is(err, ErrNoPromptLogProbabilities) {
+			mentions(t, err, url+" gives no log-probabilities")
+			if !errors.Is(err, ErrNoPromptLogProbabilities) {
 				t.Errorf("%s: got %v", dialect, err)
 			}
 		}
@@ -275,7 +279,8 @@ func TestScoringThroughAServerResumes(t *testing.T) {
 			}
 		}
 		got, err := MeasureOnServers(ctx, openPair(t, p.ref, p.coderURL), job, 5)
-		if cancel(); (err == nil) != (stopAt == "never") || err == nil && !reflect.DeepEqual(got, want) {
+		cancel()
+		if (err == nil) != (stopAt == "never") || err == nil && !reflect.DeepEqual(got, want) {
 			t.Fatalf("stopped at %s: %v, or the measurements differ", stopAt, err)
 		}
 	}

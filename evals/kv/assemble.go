@@ -69,7 +69,8 @@ func (e *Evaluation) answer(prompt Prompt, isTask bool, own generate.Outcome, de
 		Text: strings.TrimSpace(e.Models.Tokenizer.DecodePlain(written)), TokenCount: len(own.Generated), FirstDifference: firstDifference(own.Generated, dense),
 		LatencyMilliseconds: milliseconds(own.Steps, median), ResidentBytes: new(own.Bytes), PagesRead: share(own.Counts.PagesRead, own.Counts.PagesStored),
 	}
-	if strict, lenient := prompt.Grade(a.Text); isTask {
+	strict, lenient := prompt.Grade(a.Text)
+	if isTask {
 		a.Strict, a.Success = new(strict == 1), new(lenient == 1)
 	} else {
 		a.F1 = new(lenient)

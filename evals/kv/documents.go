@@ -34,7 +34,8 @@ func paragraph(text iter.Seq2[string, error]) iter.Seq2[string, error] {
 func (m *PromptMaker) Read(paths []string, wanted int) (tokens []int32, err error) {
 	for _, path := range paths {
 		if len(tokens) < wanted {
-			if tokens, err = m.readFile(tokens, path, wanted); err != nil {
+			tokens, err = m.readFile(tokens, path, wanted)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -63,7 +64,8 @@ func (m *PromptMaker) readFile(tokens []int32, path string, wanted int) ([]int32
 			if part.Unread > 0 {
 				return filled(), nil
 			}
-			if tokens = append(tokens, part.IDs...); err != nil || len(tokens) >= wanted {
+			tokens = append(tokens, part.IDs...)
+			if err != nil || len(tokens) >= wanted {
 				return tokens, err
 			}
 		}

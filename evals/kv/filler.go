@@ -48,7 +48,8 @@ func (m *PromptMaker) filler(random *rand.Rand, count int, insertions ...inserti
 		for len(insertions) > 0 && (filled+len(next) == count || float64(filled+len(next)/2) >= insertions[0].depth*float64(count)) {
 			tokens, insertions = append(tokens, insertions[0].tokens...), insertions[1:]
 		}
-		if tokens, filled = append(tokens, next...), filled+len(next); filled == count || len(next) == 0 {
+		tokens, filled = append(tokens, next...), filled+len(next)
+		if filled == count || len(next) == 0 {
 			return tokens
 		}
 	}

@@ -91,7 +91,8 @@ var (
 func ParseProfiles(items []string) (profiles []Profile, err error) {
 	var expanded []string
 	for _, item := range items {
-		if item = strings.TrimSpace(item); item == "default" {
+		item = strings.TrimSpace(item)
+		if item == "default" {
 			expanded = append(expanded, Presets()[:defaultPresets]...)
 		} else if !strings.EqualFold(item, kvdoc.Dense) {
 			expanded = append(expanded, item)
@@ -131,7 +132,8 @@ func parseProfile(item string) (p Profile, err error) {
 		if at < 0 {
 			return p, fmt.Errorf("%q is no preset: name one of %s, or settings such as codec=q8_0", base, strings.Join(Presets(), ", "))
 		}
-		if settings = presets[at].settings; changed {
+		settings = presets[at].settings
+		if changed {
 			settings += "+" + more
 		} else {
 			p.Label = presets[at].label

@@ -70,7 +70,8 @@ func (e *Evaluation) promptBytes() int64 {
 
 func (e *Evaluation) chooseContexts() {
 	limit := e.Models.Context
-	if e.contexts = slices.Clone(e.options.Contexts); e.contexts == nil {
+	e.contexts = slices.Clone(e.options.Contexts)
+	if e.contexts == nil {
 		for _, context := range []int{1024, 2048} {
 			e.contexts = append(e.contexts, max(min(context, cmp.Or(limit, context)), 2*paging.Tokens))
 		}
@@ -101,7 +102,8 @@ func (e *Evaluation) define() {
 	e.outcomeOf = []int{0}
 	for _, profile := range e.options.Profiles {
 		settings := profile.Settings
-		if settings.Seed = e.settings.Seed; !slices.Contains(e.caches, settings) {
+		settings.Seed = e.settings.Seed
+		if !slices.Contains(e.caches, settings) {
 			e.caches = append(e.caches, settings)
 		}
 		e.outcomeOf = append(e.outcomeOf, 1+slices.Index(e.caches, settings))
@@ -115,7 +117,8 @@ func (e *Evaluation) addTexts(maker *PromptMaker) (err error) {
 	var passages []Passage
 	longest := slices.Max(e.contexts)
 	if e.texts == nil {
-		if passages, err = maker.BuiltInPassages(e.options.Sequences, longest, e.options.Scored); err != nil {
+		passages, err = maker.BuiltInPassages(e.options.Sequences, longest, e.options.Scored)
+		if err != nil {
 			return err
 		}
 		e.notes.Warnf("divergence is measured on the built-in sample, whose short documents need little of the old context: give a long text as --text")
@@ -123,10 +126,12 @@ func (e *Evaluation) addTexts(maker *PromptMaker) (err error) {
 			e.notes.Warnf("the sample is too short for a context of %d tokens, so about the first %d are generated sentences", longest, filler)
 		}
 	} else {
-		if e.text, err = maker.Read(e.texts, e.options.Sequences*(longest+e.options.Scored)); err != nil {
+		e.text, err = maker.Read(e.texts, e.options.Sequences*(longest+e.options.Scored))
+		if err != nil {
 			return err
 		}
-		if passages, err = maker.Passages(e.text, e.options.Sequences, longest, e.options.Scored); err != nil {
+		passages, err = maker.Passages(e.text, e.options.Sequences, longest, e.options.Scored)
+		if err != nil {
 			return fmt.Errorf("%s: %w", e.options.Text, err)
 		}
 	}

@@ -31,7 +31,8 @@ func (m *PromptMaker) Rows(ctx context.Context, set *longbench.Set, size int, pa
 	}
 	seen := map[string]int{}
 	for index, item := range set.Items() {
-		if seen[item.Group]++; !IsQuestion(item) {
+		seen[item.Group]++
+		if !IsQuestion(item) {
 			continue
 		}
 		text := item.Prompt.Text

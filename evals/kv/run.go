@@ -146,7 +146,8 @@ func (e *Evaluation) outline() kvdoc.Document {
 		}}, 1+len(e.caches))
 		for at, settings := range e.caches {
 			o := &outcomes[1+at]
-			if o.Size.Pages, o.Counts.PagesStored = 1, 1; settings.Read.Policy != paging.All {
+			o.Size.Pages, o.Counts.PagesStored = 1, 1
+			if settings.Read.Policy != paging.All {
 				o.Counts.Watched = 1
 			}
 		}

@@ -55,7 +55,8 @@ func TrainSelector(runner *generate.TrialRunner, prompts [][]int32, settings pag
 	pages := make([][]paging.Example, len(prompts))
 	for index, prompt := range prompts {
 		var err error
-		if pages[index], err = runner.Examples(prompt, settings); err != nil {
+		pages[index], err = runner.Examples(prompt, settings)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -80,7 +81,9 @@ func fit(prompts [][]paging.Example) (*Selector, error) {
 	unsafe := 0
 	// Keys and values alternate, so the step is odd.
 	for index, step := 0, ((len(training)-1)/mostPages+1)|1; index < len(training); index += step {
-		if features, labels = append(features, training[index].Features[:]), append(labels, training[index].Unsafe); training[index].Unsafe {
+		features = append(features, training[index].Features[:])
+		labels = append(labels, training[index].Unsafe)
+		if training[index].Unsafe {
 			unsafe++
 		}
 	}

@@ -117,9 +117,14 @@ func (m *PromptMaker) Instance(t Task, index, context int) (Prompt, error) {
 		ID: fmt.Sprintf("%s-%d", t.Part, index), Tokens: slices.Concat(m.opening, m.filler(random, context-fixed, insertions...), question),
 		Question: len(question), MaxTokens: min(len(m.encode(p.expected))+spare, TaskTokens), Group: t.Name, Expected: []string{p.expected}, Depth: depth,
 		Grade: func(answer string) (strict, lenient float64) {
-			score := map[bool]float64{true: 1}
 			exactly, roughly := p.grade(answer)
-			return score[exactly], score[roughly]
+			if exactly {
+				strict = 1
+			}
+			if roughly {
+				lenient = 1
+			}
+			return strict, lenient
 		},
 	}, m.Err
 }

@@ -55,7 +55,8 @@ func (m *PromptMaker) BuiltInPassages(count, longest, scored int) (passages []Pa
 	}
 	for index, last := range documents {
 		// The blank line after a document is not scored, and neither is its start, which nothing predicts.
-		if last = last[:max(len(last)-2, 0)]; len(passages) == count || len(last) < scored+paging.Tokens {
+		last = last[:max(len(last)-2, 0)]
+		if len(passages) == count || len(last) < scored+paging.Tokens {
 			continue
 		}
 		random, others := m.random("text", index), slices.Delete(slices.Clone(documents), index, index+1)

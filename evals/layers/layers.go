@@ -1,4 +1,4 @@
-// Package layers turns what a study of the layers has summed into the figures of a result.
+// Package layers turns what an analysis of the layers has summed into the figures of a result.
 package layers
 
 import (
@@ -45,7 +45,7 @@ func Describe(d *stream.Detail, sequences []stream.Sequence) *results.LayerDetai
 	return row
 }
 
-// Attribute returns the parts outside the layers, and the sum of all; nil if the study did not attribute.
+// Attribute returns the parts outside the layers, and the sum of all; nil if the analysis did not attribute.
 func Attribute(measured *stream.Measurement, sequences []stream.Sequence) *results.Attribution {
 	if measured.HeadKLDSums == nil {
 		return nil

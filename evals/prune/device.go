@@ -32,7 +32,8 @@ const deviceKeys = "name, resident_gb, prefill_tok_s, compute_ms_per_token, read
 // SetDevice takes Here, M5Air or a file. memory is the bytes that this process may use, of which Here gives
 // half to experts.
 func (o *Options) SetDevice(name string, memory int64) (err error) {
-	switch o.Measured = name == Here; name {
+	o.Measured = name == Here
+	switch name {
 	case Here:
 		o.Device = moe.Device{Name: Here, ResidentGB: float64(memory) / 2 / moe.GB}
 	case M5Air:
@@ -40,7 +41,8 @@ func (o *Options) SetDevice(name string, memory int64) (err error) {
 			Name: M5Air, ResidentGB: 7.5, PrefillTokensPerSecond: new(356.0), ComputeMilliseconds: new(12.0), OneReader: new(3.9), FourReaders: new(6.8),
 		}
 	default:
-		if o.Device, err = readDevice(name); errors.Is(err, fs.ErrNotExist) {
+		o.Device, err = readDevice(name)
+		if errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("--device is %s, %s or a JSON file, and there is no file %q", Here, M5Air, name)
 		} else if err != nil {
 			return fmt.Errorf("the device %s: %w", name, err)
@@ -97,7 +99,8 @@ func deviceOf(values map[string]any, stem string) (device moe.Device, err error)
 		number, _ := values[key].(float64)
 		switch {
 		case key == "name":
-			if device.Name, _ = values[key].(string); prunedoc.KeyPart(device.Name) == "" {
+			device.Name, _ = values[key].(string)
+			if prunedoc.KeyPart(device.Name) == "" {
 				return device, errors.New("its name must be a text with a letter from a to z or a digit, for the result's keys")
 			}
 		case numbers[key] == nil:

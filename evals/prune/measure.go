@@ -108,7 +108,8 @@ func bandwidth(ctx context.Context, file *os.File, size, length int64, readers i
 		group.Go(func() {
 			for counts[reader] == 0 || counts[reader] < mostReads && time.Since(start) < duration {
 				_, err := file.ReadAt(buffer, sector*rand.Int64N((size-length)/sector+1))
-				if counts[reader]++; err != nil || ctx.Err() != nil {
+				counts[reader]++
+				if err != nil || ctx.Err() != nil {
 					failures[reader] = errors.Join(err, ctx.Err())
 					return
 				}

@@ -47,7 +47,8 @@ func (s *Sweep) planPass() (err error) {
 		s.variants = append(s.variants, v)
 		v.Tasks = s.taskCount()
 		v.standard = s.addModel(v, v.model.Name, 0)
-		if v.prior = v.standard; s.Lambda > 0 && s.Protect < topK && s.steers(v) {
+		v.prior = v.standard
+		if s.Lambda > 0 && s.Protect < topK && s.steers(v) {
 			v.prior = s.addModel(v, v.model.Name+" under cache-prior routing", s.Lambda)
 		}
 	}
@@ -123,7 +124,8 @@ func (s *Sweep) runPass(ctx context.Context) error {
 	}
 	for _, v := range s.variants {
 		v.Standard = pass(v.standard)
-		if v.Prior = v.Standard; v.prior != v.standard {
+		v.Prior = v.Standard
+		if v.prior != v.standard {
 			v.Prior = pass(v.prior)
 		}
 	}

@@ -111,7 +111,8 @@ func readTask(row rows.Row, index int) (task RubricTask, err error) {
 		match: pattern("match"), reject: pattern("reject"), contains: text("contains"),
 	}
 	if limit := strings.TrimSpace(text("max_tokens")); limit != "" {
-		if task.MaxTokens, _ = strconv.Atoi(strings.TrimSuffix(limit, ".0")); task.MaxTokens < 1 {
+		task.MaxTokens, _ = strconv.Atoi(strings.TrimSuffix(limit, ".0"))
+		if task.MaxTokens < 1 {
 			err = cmp.Or(err, fmt.Errorf(`"max_tokens" must be a whole number above 0, not %q`, limit))
 		}
 	}
@@ -121,7 +122,8 @@ func readTask(row rows.Row, index int) (task RubricTask, err error) {
 		if own, isText := value.(string); isText {
 			encoded = []byte(own) // as a table holds it
 		}
-		if task.value = new(any); json.Unmarshal(encoded, task.value) != nil {
+		task.value = new(any)
+		if json.Unmarshal(encoded, task.value) != nil {
 			err = cmp.Or(err, errors.New(`"json" holds no JSON`))
 		}
 	}
@@ -145,7 +147,8 @@ func (r *Rubric) Requests(tokenizer llm.Tokenizer, maxTokens int) (requests []ll
 		} else { // a base model would go on to further questions
 			request.Text, request.Stop = "Question: "+task.Prompt+"\nAnswer:", []string{"\nQuestion:"}
 		}
-		if request.Tokens, err = tokenizer.EncodePrompt(request.Prompt); err != nil {
+		request.Tokens, err = tokenizer.EncodePrompt(request.Prompt)
+		if err != nil {
 			return nil, fmt.Errorf("the rubric's task %s: %w", task.ID, err)
 		}
 		requests = append(requests, request)

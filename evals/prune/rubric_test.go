@@ -60,7 +60,8 @@ func TestStallsAndTruncations(t *testing.T) {
 		{llm.Response{Text: "<think>Canberra"}, Verdict{}},
 	} {
 		got := r.Grade(0, c.response)
-		if got.Reason = ""; got != c.want {
+		got.Reason = ""
+		if got != c.want {
 			t.Errorf("%+v gives %+v", c.response, got)
 		}
 	}

@@ -16,7 +16,8 @@ func (s *Sweep) format() string {
 	for _, layer := range s.Models.Models[0].Network.Layers {
 		formats = append(formats, layer.ExpertFormats()...)
 	}
-	if formats = slices.Compact(formats); len(formats) != 1 {
+	formats = slices.Compact(formats)
+	if len(formats) != 1 {
 		return "mixed"
 	}
 	return prunedoc.KeyPart(formats[0])

@@ -31,7 +31,8 @@ func (s *Sweep) planRubric() (err error) {
 	s.Models.WarnOfGeneration()
 	s.Record.Settings["stop-tokens"] = s.Models.Models[0].StopTokens
 	s.shared.Rubric, s.Record.Settings["rubric-version"] = s.rubric.Version, s.rubric.Version
-	if s.requests, err = s.rubric.Requests(s.Models.Tokenizer, s.MaxTokens); err != nil {
+	s.requests, err = s.rubric.Requests(s.Models.Tokenizer, s.MaxTokens)
+	if err != nil {
 		return err
 	}
 	if !s.Models.Tokenizer.HasChatTemplate() {

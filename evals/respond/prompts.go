@@ -173,7 +173,8 @@ func plain(messages []llm.Message) (p llm.Prompt) {
 // not the ids, so that the template stays whole and a server is sent the same.
 func (r *Runner) encode(p *prompt) (err error) {
 	tokenizer := r.models.Tokenizer
-	if p.tokens, err = tokenizer.EncodePrompt(p.Prompt); err != nil {
+	p.tokens, err = tokenizer.EncodePrompt(p.Prompt)
+	if err != nil {
 		return err
 	}
 	p.opensThinking = tokenizer.OpensThinking(p.Prompt)
@@ -204,7 +205,8 @@ func (r *Runner) encode(p *prompt) (err error) {
 			return r.noRoom()
 		}
 		*longest = shorter
-		if p.tokens, err = tokenizer.EncodePrompt(p.Prompt); err != nil {
+		p.tokens, err = tokenizer.EncodePrompt(p.Prompt)
+		if err != nil {
 			return err
 		}
 	}

@@ -17,7 +17,8 @@ func (r *Runner) takeAdvice(ctx context.Context) (err error) {
 	if !r.items[0].Open {
 		return nil
 	}
-	if r.advice, err = r.models.Advice(ctx); err != nil {
+	r.advice, err = r.models.Advice(ctx)
+	if err != nil {
 		return err
 	}
 	if len(r.advice.Unused) > 0 {

@@ -82,7 +82,8 @@ func responsesOf(row rows.Row, listIn rows.ListReader, benchmark string, blame f
 	var err error
 	response := SavedResponse{Blame: blame}
 	id, _ := row.Get(idColumns...)
-	if response.ID, err = id.Label(); err != nil {
+	response.ID, err = id.Label()
+	if err != nil {
 		return nil, err
 	}
 	place, _ := row.Get(placeColumn)
@@ -90,7 +91,8 @@ func responsesOf(row rows.Row, listIn rows.ListReader, benchmark string, blame f
 	if gold := number(note("gold")); wholeNumber.MatchString(gold) {
 		response.Gold = gold
 	}
-	if response.Claim, err = claimOf(row, benchmark); err != nil {
+	response.Claim, err = claimOf(row, benchmark)
+	if err != nil {
 		return nil, err
 	}
 	ofRun := note("format_version") != "" && note("benchmark") != ""
@@ -122,7 +124,8 @@ func responsesOf(row rows.Row, listIn rows.ListReader, benchmark string, blame f
 	var responses []SavedResponse
 	for index, value := range values {
 		own := response
-		if own.Reply.Text, err = (rows.Cell{Column: cell.Column, Value: value, Err: cell.Err}).Text(); err != nil {
+		own.Reply.Text, err = (rows.Cell{Column: cell.Column, Value: value, Err: cell.Err}).Text()
+		if err != nil {
 			return nil, err
 		}
 		if value == nil {

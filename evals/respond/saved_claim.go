@@ -64,7 +64,8 @@ func claimOf(row rows.Row, benchmark string) (claim Claim, err error) {
 		if benchmark == results.AIME2025 {
 			text = integerIn(text)
 		}
-		if text = strings.TrimSpace(text); text != "" {
+		text = strings.TrimSpace(text)
+		if text != "" {
 			claim.Answers, claim.answerColumn = append(claim.Answers, text), answer.Column
 		}
 	}
@@ -138,10 +139,12 @@ func Claims(file *rows.File, benchmark string) (claims []SavedResponse, err erro
 	for _, row := range all {
 		response := SavedResponse{Blame: func(err error) error { return file.At(row, err) }}
 		id, _ := row.Get(ownIDColumns...)
-		if response.ID, err = id.Label(); err != nil {
+		response.ID, err = id.Label()
+		if err != nil {
 			return nil, response.Blame(err)
 		}
-		if response.Claim, err = claimOf(row, benchmark); err != nil {
+		response.Claim, err = claimOf(row, benchmark)
+		if err != nil {
 			return nil, response.Blame(err)
 		}
 		if response.ID != "" {

@@ -83,7 +83,8 @@ func (r *Runner) responseTokens(p prompt, response *assemble.Response) ([]int32,
 	}
 	text := response.Text
 	if response.Reasoning != "" {
-		if text = openThinking + response.Reasoning; response.Text != "" || !response.Truncated {
+		text = openThinking + response.Reasoning
+		if response.Text != "" || !response.Truncated {
 			text += closeThinking + response.Text
 		}
 	}

@@ -26,7 +26,8 @@ func GradeAll(ctx context.Context, problems Task, submissions []Submission, thre
 	defer stop(nil)
 	queue, places := make(chan Submission, len(submissions)), map[Submission][]int{}
 	for index, submission := range submissions {
-		if places[submission] = append(places[submission], index); len(places[submission]) == 1 {
+		places[submission] = append(places[submission], index)
+		if len(places[submission]) == 1 {
 			queue <- submission
 		}
 	}
@@ -51,7 +52,8 @@ func GradeAll(ctx context.Context, problems Task, submissions []Submission, thre
 				verdict, known := memo.Get(key)
 				if !known {
 					var err error
-					if verdict, err = problems.Grade(ctx, submission.Item, submission.Reply); err != nil {
+					verdict, err = problems.Grade(ctx, submission.Item, submission.Reply)
+					if err != nil {
 						stop(fmt.Errorf("grading problem %s: %w", item.ID, err))
 						return
 					} else if ctx.Err() == nil { // a solution that was interrupted has not failed
