@@ -75,7 +75,8 @@ func checkNames(ref string, coders []string) (views [][]view.View, err error) {
 		case server.Is(name):
 			_, err = server.Parse(name)
 		case view.Is(name) && server.Is(ref):
-			err = fmt.Errorf("%s is a view of the ref's weights, which a server does not show: name the ref's files", name)
+			err = fmt.Errorf("%s is a view of the ref's weights, which a server does not show: name the ref's files",
+				name)
 		case view.Is(name):
 			views[index], err = view.Parse(name)
 		default:
@@ -128,7 +129,8 @@ func (o *opener) locate(ctx context.Context, name string) (place, error) {
 	}
 	model, err := o.streamer.Model(id)
 	o.Outgrown = o.streamer.Outgrown
-	return place{files: model.Files, label: id.Repository, gguf: model.Main, version: model.Version, remote: model.Remote}, err
+	return place{files: model.Files, label: id.Repository, gguf: model.Main, version: model.Version,
+		remote: model.Remote}, err
 }
 
 func (o *opener) addCheckpoint(ctx context.Context, name string) error {
@@ -149,7 +151,10 @@ func (o *opener) addCheckpoint(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	model := llm.Model{Model: stream.Model{Name: name, Network: built.Network, Remote: at.remote}, Files: len(files.set.Files), Paths: files.set.LocalPaths()}
+	model := llm.Model{
+		Model: stream.Model{Name: name, Network: built.Network, Remote: at.remote}, Files: len(files.set.Files),
+		Paths: files.set.LocalPaths(),
+	}
 	model.Fingerprint, err = files.set.Fingerprint()
 	if err != nil {
 		return err
@@ -210,7 +215,8 @@ func (o *opener) compareWithFirst(coder *llm.Model, own *tokenizer.Tokenizer) er
 		coder.Shared = rows
 	}
 	if rows < min(shared, refRows) {
-		o.warn(fmt.Sprintf("%s: its head has only %d of the %d tokens, and the models are compared over those", coder.Name, rows, shared))
+		o.warn(fmt.Sprintf("%s: its head has only %d of the %d tokens, and the models are compared over those",
+			coder.Name, rows, shared))
 	}
 	if len(o.servers) == 0 && !stream.Aligned(ref.Network, coder.Network) {
 		o.warn(fmt.Sprintf("%s: it has %d layers of width %d and the ref %d of width %d, "+

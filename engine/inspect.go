@@ -81,8 +81,9 @@ func Inspect(ctx context.Context, name string, threads, window int) (d Descripti
 	d = Description{
 		Name: name, Container: "safetensors", Files: len(files.set.Files),
 		Architecture: checkpoint.Architecture, Wrapper: checkpoint.Wrapper,
-		Hidden: network.Hidden, Context: built.Context, Vocabulary: network.Head.Rows, TiedHead: network.Head == network.Embedding,
-		Skipped: []TensorGroup{}, Warnings: append([]string{}, checkpoint.Notes...),
+		Hidden: network.Hidden, Context: built.Context, Vocabulary: network.Head.Rows,
+		TiedHead: network.Head == network.Embedding,
+		Skipped:  []TensorGroup{}, Warnings: append([]string{}, checkpoint.Notes...),
 	}
 	if at.gguf != "" {
 		d.Container = "GGUF"

@@ -36,7 +36,8 @@ func checkName(name string) (id hub.Name, onHub bool, err error) {
 		return id, false, nil
 	}
 	if server.Is(name) {
-		return id, false, errors.New("a URL names a server, which shows no files: give a GGUF file, a folder, or org/name for the Hub")
+		return id, false, errors.New(
+			"a URL names a server, which shows no files: give a GGUF file, a folder, or org/name for the Hub")
 	}
 	if _, err = os.Stat(name); err == nil {
 		return id, false, nil
@@ -52,7 +53,8 @@ func checkName(name string) (id hub.Name, onHub bool, err error) {
 		return id, false, fmt.Errorf("%s names no model: write hf://org/name[@revision][/file.gguf]", name)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("%s: no such file or folder\na model is a GGUF file, a Hugging Face folder, org/name on the Hub, or demo", name)
+		err = fmt.Errorf("%s: no such file or folder\na model is a GGUF file, a Hugging Face folder, org/name on "+
+			"the Hub, or demo", name)
 	}
 	return id, false, err
 }
@@ -76,7 +78,8 @@ func locate(ctx context.Context, name string, client *hub.Client, headersOnly bo
 		return place{}, err
 	}
 	if slices.Contains(local.Files, "config.json") {
-		return place{files: chosenWeights{os.DirFS(local.Path), local.Files}, label: local.Path, version: local.Version}, nil
+		return place{files: chosenWeights{os.DirFS(local.Path), local.Files}, label: local.Path,
+			version: local.Version}, nil
 	}
 	found, err := onDisk(local.Path)
 	found.version = local.Version
@@ -96,7 +99,8 @@ func onDisk(path string) (place, error) {
 			return place{files: os.DirFS(folder), label: folder}, nil
 		}
 		if strings.HasSuffix(file, ".safetensors") {
-			return place{}, fmt.Errorf("%s holds weights alone: name its folder, which has config.json and the tokenizer too", path)
+			return place{}, fmt.Errorf(
+				"%s holds weights alone: name its folder, which has config.json and the tokenizer too", path)
 		}
 		return place{files: os.DirFS(folder), label: folder, gguf: file}, nil
 	}
@@ -128,6 +132,7 @@ type chosenWeights struct {
 func (c chosenWeights) ReadDir(folder string) ([]fs.DirEntry, error) {
 	entries, err := fs.ReadDir(c.FS, folder)
 	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
-		return folder == "." && strings.Contains(entry.Name(), ".safetensors") && !slices.Contains(c.files, entry.Name())
+		return folder == "." && strings.Contains(entry.Name(), ".safetensors") &&
+			!slices.Contains(c.files, entry.Name())
 	}), err
 }

@@ -54,7 +54,9 @@ func (t text) OpensThinking(prompt llm.Prompt) bool {
 
 func (t text) DecodePlain(ids []int32) string {
 	return t.Decode(slices.DeleteFunc(slices.Clone(ids), func(id int32) bool {
-		return t.IsControl(id) && !llm.IsThinkingMarker(string(t.Piece(id)), func(marker string) bool { return t.LeadingMarker(marker) == marker })
+		return t.IsControl(id) && !llm.IsThinkingMarker(string(t.Piece(id)), func(marker string) bool {
+			return t.LeadingMarker(marker) == marker
+		})
 	}))
 }
 

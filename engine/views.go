@@ -70,7 +70,9 @@ func (o *opener) rank(usage []llm.Usage) error {
 			return err
 		}
 		// What was said of the view before its experts were ranked may no longer hold.
-		o.Warnings = slices.DeleteFunc(o.Warnings, func(warning string) bool { return strings.HasPrefix(warning, model.Name+": ") })
+		o.Warnings = slices.DeleteFunc(o.Warnings, func(warning string) bool {
+			return strings.HasPrefix(warning, model.Name+": ")
+		})
 		o.warn(warnings...)
 		*model.Network, model.Weights, model.Bytes = *ranked.Network, ranked.Weights, ranked.Bytes
 	}

@@ -32,7 +32,8 @@ func (o *opener) write(ctx context.Context, model int, dir string, progress func
 		return "", fmt.Errorf("cannot save %s before its experts are ranked", pruned.Name)
 	}
 	err = plan.Write(ctx, dir, progress, func(folder string) error {
-		if err := checkWritten(place{files: os.DirFS(folder), label: folder, gguf: plan.GGUF}, pruned.Network); err != nil {
+		written := place{files: os.DirFS(folder), label: folder, gguf: plan.GGUF}
+		if err := checkWritten(written, pruned.Network); err != nil {
 			return fmt.Errorf("the result does not read back: %w", err)
 		}
 		return nil
@@ -48,7 +49,8 @@ func (o *opener) planWrite(model int, dir string) (*rewrite.Plan, error) {
 	if len(views) == 0 {
 		return nil, fmt.Errorf("cannot save %s: only a prune: coder can be saved", name)
 	} else if slices.ContainsFunc(views, func(own view.View) bool { return !own.Prunes }) {
-		return nil, fmt.Errorf("cannot save %s: it rounds weights, and saving only copies them\nsave the prune: part alone, and quantise the result", name)
+		return nil, fmt.Errorf("cannot save %s: it rounds weights, and saving only copies them\nsave the prune: "+
+			"part alone, and quantise the result", name)
 	}
 	ref := o.checkpoints[0]
 	whole, settings, err := ref.assemble()
@@ -59,7 +61,9 @@ func (o *opener) planWrite(model int, dir string) (*rewrite.Plan, error) {
 	for index, layer := range whole.Network.Layers {
 		if mixture, routed := layer.FeedForward.(*blocks.Mixture); routed {
 			kept := o.Models[model].Network.Layers[index].Origins()
-			layers = append(layers, rewrite.Layer{Index: index, Router: mixture.Router.Weights.Name, Experts: len(mixture.Experts), Kept: kept})
+			layers = append(layers, rewrite.Layer{
+				Index: index, Router: mixture.Router.Weights.Name, Experts: len(mixture.Experts), Kept: kept,
+			})
 		}
 	}
 	plan, err := rewrite.New(rewrite.Source{
@@ -97,7 +101,8 @@ func checkWritten(at place, want *blocks.Network) (err error) {
 	alike := func(a, b *device.Matrix) bool {
 		return a.Rows == b.Rows && a.Columns == b.Columns && a.Format == b.Format
 	}
-	if !slices.EqualFunc(got.Network.Layers, want.Layers, func(a, b blocks.Layer) bool { return slices.EqualFunc(a.Weights, b.Weights, alike) }) {
+	layersAlike := func(a, b blocks.Layer) bool { return slices.EqualFunc(a.Weights, b.Weights, alike) }
+	if !slices.EqualFunc(got.Network.Layers, want.Layers, layersAlike) {
 		return errors.New("its layers differ from the view's in shape or format")
 	}
 	return nil

@@ -57,15 +57,17 @@ func TestDemoMatchesPyTorch(t *testing.T) {
 	evalstest.Must(t, json.Unmarshal(evalstest.Read(t, demoPath(t, "testdata/expected.json")), &want))
 	document := probe(t, demo(t, "quant:Q4_0"))[0].Document
 	block := document.AIME
-	if len(document.AIMEProblems) != 30 || block.AIME.CorrectRef != want.Correct.Ref || block.AIME.CorrectCoder != want.Correct.Coder ||
+	if len(document.AIMEProblems) != 30 || block.AIME.CorrectRef != want.Correct.Ref ||
+		block.AIME.CorrectCoder != want.Correct.Coder ||
 		block.DataSource != "sample" || block.AIME.ProbeContext != "solution" || len(block.Domains) != 2 {
 		t.Fatalf("got %d problems, %+v, from %q", len(document.AIMEProblems), block.AIME, block.DataSource)
 	}
 	for index, name := range []string{"probe_prompts", "code"} {
 		domain := block.Domains[index]
 		got := map[string]float64{
-			"scored_tokens": float64(domain.ScoredTokens), "mean_kld": domain.MeanKLD, "top1_agreement_pct": domain.Top1,
-			"ppl_ref": domain.Ref, "ppl_coder": domain.Coder,
+			"scored_tokens": float64(domain.ScoredTokens), "mean_kld": domain.MeanKLD,
+			"top1_agreement_pct": domain.Top1,
+			"ppl_ref":            domain.Ref, "ppl_coder": domain.Coder,
 		}
 		// PyTorch's figures are given for each way of settling a router's near ties, which rounding decides.
 		matches := func(outcome map[string]float64) bool {
@@ -81,7 +83,9 @@ func TestDemoMatchesPyTorch(t *testing.T) {
 		check := func(model string, values []int, probabilities []float64, want []answer) {
 			for index, answer := range want {
 				// Both searches give up on improbable spellings: PyTorch's at 1 % of the third answer, ours at 10 %.
-				gap, rounding, third := probabilities[index]-answer.Probability, 1e-4*answer.Probability, want[2].Probability
+				gap := probabilities[index] - answer.Probability
+				rounding := 1e-4 * answer.Probability
+				third := want[2].Probability
 				if values[index] != answer.Integer || gap < -0.1*third-rounding || gap > 0.01*third+rounding {
 					t.Errorf("%s, %s: got %v with %v, want %v", problem.ID, model, values, probabilities, want)
 				}
@@ -89,7 +93,8 @@ func TestDemoMatchesPyTorch(t *testing.T) {
 		}
 		check("ref", problem.Top3Ref, problem.Top3ProbsRef, expected.Ref)
 		check("coder", problem.Top3, problem.Top3Probs, expected.Coder)
-		if problem.Gold != expected.Answer || *problem.PredRef != expected.Ref[0].Integer || *problem.PredCoder != expected.Coder[0].Integer {
+		if problem.Gold != expected.Answer || *problem.PredRef != expected.Ref[0].Integer ||
+			*problem.PredCoder != expected.Coder[0].Integer {
 			t.Errorf("got %+v, want %+v", problem, expected)
 		}
 	}
@@ -141,7 +146,9 @@ func TestPrompts(t *testing.T) {
 	for _, problem := range folder.Document.AIMEProblems {
 		got = append(got, fmt.Sprint(problem.ID, " ", problem.ProbeContext, " ", problem.Truncated))
 	}
-	if want := "[AIME25_P01 problem false AIME25_P02 solution false AIME25_P03 solution false AIME25_P04 problem true]"; fmt.Sprint(got) != want {
+	const want = "[AIME25_P01 problem false AIME25_P02 solution false " +
+		"AIME25_P03 solution false AIME25_P04 problem true]"
+	if fmt.Sprint(got) != want {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	evalstest.Warned(t, folder, "1 of the 4 prompts", "lost their middle")

@@ -41,7 +41,8 @@ func AIME2025(ctx context.Context, settings task.Settings) (*Comparison, error) 
 
 func beginBenchmark(settings *task.Settings) error {
 	if settings.Mode != task.Generate && settings.HasServer() {
-		return errors.New("a probe needs the weights, and cannot go through a server: use --mode generate, or name the models' files")
+		return errors.New("a probe needs the weights, and cannot go through a server: use --mode generate, or name " +
+			"the models' files")
 	}
 	return Begin(settings)
 }
@@ -98,7 +99,7 @@ func (o CodeOptions) load(ctx context.Context, s task.Settings, data []task.Sour
 }
 
 func (c *Comparison) recordCode(set *livecodebench.Set) {
-	c.Work.Data = append(c.Work.Data, results.DataFingerprint{Domain: results.LiveCodeBench, Source: set.Source(), Fingerprint: set.Fingerprint()})
+	c.Work.Data = append(c.Work.Data, task.DataOf(results.LiveCodeBench, set))
 	c.Work.Warnings = append(c.Work.Warnings, set.Warnings()...)
 	c.Record.Settings["window"] = set.Window()
 }
@@ -118,7 +119,8 @@ func (c *Comparison) warnOfNames(benchmark, domains string) {
 // benchmark without any takes its official problems.
 func Suite(ctx context.Context, settings task.Settings, options CodeOptions) (*Comparison, error) {
 	if settings.Mode == task.Generate || settings.HasServer() {
-		return nil, errors.New("the suite is two probes, which need the weights: to generate, or to use a server, run aime2025 and livecodebench apart")
+		return nil, errors.New("the suite is two probes, which need the weights: to generate, or to use a server, " +
+			"run aime2025 and livecodebench apart")
 	}
 	if err := Begin(&settings); err != nil {
 		return nil, err
@@ -126,7 +128,8 @@ func Suite(ctx context.Context, settings task.Settings, options CodeOptions) (*C
 	named, sample := map[string][]task.Source{}, task.Source{Path: datasets.Sample}
 	for _, data := range settings.Data {
 		if data.Domain != results.AIME2025 && data.Domain != results.LiveCodeBench && data != sample {
-			return nil, fmt.Errorf("say which benchmark %[1]s is for: --data aime2025=%[1]s or --data livecodebench=%[1]s", data.Path)
+			return nil, fmt.Errorf(
+				"say which benchmark %[1]s is for: --data aime2025=%[1]s or --data livecodebench=%[1]s", data.Path)
 		}
 		named[data.Domain] = append(named[data.Domain], data)
 	}

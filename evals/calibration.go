@@ -34,7 +34,9 @@ func (c *Comparison) calibrates() bool {
 }
 
 // planCalibration follows the evaluation's own preparation.
-func (c *Comparison) planCalibration(ctx context.Context, profile *expertsdoc.Profile, request task.Request) (err error) {
+func (c *Comparison) planCalibration(
+	ctx context.Context, profile *expertsdoc.Profile, request task.Request,
+) (err error) {
 	needed := c.calibrates()
 	switch own := c.Settings.Calibration; {
 	case profile != nil:
@@ -53,7 +55,8 @@ func (c *Comparison) planCalibration(ctx context.Context, profile *expertsdoc.Pr
 	}
 	for index := range c.Models.Models {
 		if model := &c.Models.Models[index]; model.Ranked {
-			model.Fingerprint = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, model.Fingerprint, c.Calibration.Fingerprint, c.Settings.TierPercents)))
+			model.Fingerprint = fmt.Sprintf("%x",
+				sha256.Sum256(fmt.Append(nil, model.Fingerprint, c.Calibration.Fingerprint, c.Settings.TierPercents)))
 		}
 	}
 	return nil
@@ -139,7 +142,8 @@ func (c *Comparison) useProfile(ctx context.Context, saved expertsdoc.Profile, n
 			return err
 		}
 		if !same {
-			c.Work.Warnf("the profile %s was made from other files (%s): its rankings mean nothing unless that is the same model", path, saved.Model)
+			c.Work.Warnf("the profile %s was made from other files (%s): its rankings mean nothing unless that is "+
+				"the same model", path, saved.Model)
 		}
 	}
 	return c.Models.Rank(c.profiled[0])

@@ -140,7 +140,8 @@ func TestNoReplyIsScoredWithoutItsPrompt(t *testing.T) {
 	const bare = `{% for m in messages %}{{ m.content }}<|im_end|>{% endfor %}`
 	settings := evalstest.Settings(t, model(t, false, "tokenizer.chat_template", bare), "quant:Q8_0")
 	settings.Context = 8
-	settings.Data = evalstest.Rows(t, chat("11", "0123456789", "1", "23"), chat("111111111", "45"), chat("1", "67", "1"))
+	settings.Data = evalstest.Rows(t, chat("11", "0123456789", "1", "23"), chat("111111111", "45"),
+		chat("1", "67", "1"))
 	folder := evalstest.KLD(t, settings)
 	if got := scored(folder); got != "01234 67$" {
 		t.Errorf("scored %q", got)

@@ -34,7 +34,7 @@ type Comparison struct {
 	shapes     []longbench.Shape   // nil unless it is LongBench
 	profiled   map[int][]llm.Usage // a profile's, by model
 	runs       []results.Run       // each coder's fingerprints
-	reserved   int64               // the memory beside a job, measured once, so that a budget which passed the check holds
+	reserved   int64               // memory beside a job, measured once, so that a budget which passed the check holds
 	unmeasured bool                // there are to be no figures of divergence
 	ownPass    bool                // see ForOwnPass
 	started    bool
@@ -92,7 +92,8 @@ func prepare(ctx context.Context, c *Comparison, fill Fill) (*Comparison, error)
 // plan does all that follows the opening of the models.
 func (c *Comparison) plan(ctx context.Context, request task.Request, profile *expertsdoc.Profile, fill Fill) error {
 	if limit := c.Models.Context; c.Settings.Context == 0 && limit > 0 && limit < task.LeastContext {
-		return fmt.Errorf("a model's settings give a context length of %d, too short for a window: correct them, or give --ctx", limit)
+		return fmt.Errorf("a model's settings give a context length of %d, too short for a window: correct them, or "+
+			"give --ctx", limit)
 	}
 	if err := c.bindRefCache(ctx); err != nil {
 		return err
@@ -168,7 +169,9 @@ func (c *Comparison) record() {
 	for _, coder := range c.Models.Models[1:] {
 		fingerprints.Coder = coder.Fingerprint
 		c.runs = append(c.runs, results.Run{Fingerprints: fingerprints, Settings: c.Record.Settings})
-		c.Record.Coders = append(c.Record.Coders, results.CoderFolder{Model: coder.Name, Fingerprint: coder.Fingerprint})
+		c.Record.Coders = append(c.Record.Coders, results.CoderFolder{
+			Model: coder.Name, Fingerprint: coder.Fingerprint,
+		})
 	}
 }
 

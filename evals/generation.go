@@ -47,7 +47,8 @@ func (c *Comparison) Generate(
 	maps.Copy(c.Record.Settings, map[string]any{
 		"stop-tokens": c.Models.StopTokens(), "samples": c.runner.Samples(), "temperature": sampling.Temperature,
 		"top-p": cmp.Or(sampling.TopP, 1), "top-k": sampling.TopK, "min-p": task.UnlessZero(sampling.MinP),
-		"max-tokens": task.UnlessZero(sampling.MaxTokens), "repetition-penalty": task.UnlessZero(sampling.RepetitionPenalty),
+		"max-tokens":         task.UnlessZero(sampling.MaxTokens),
+		"repetition-penalty": task.UnlessZero(sampling.RepetitionPenalty),
 	})
 	return nil
 }

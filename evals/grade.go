@@ -81,9 +81,15 @@ func (g *Grading) match() (err error) {
 	return nil
 }
 
+func (g *Grading) warnf(format string, arguments ...any) {
+	g.Record.Warnings = append(g.Record.Warnings, fmt.Sprintf(format, arguments...))
+}
+
 // countResponses warns of what is in no score.
 func (g *Grading) countResponses() error {
-	g.refAlone = !slices.ContainsFunc(g.responses, func(response respond.SavedResponse) bool { return response.Model != "ref" })
+	g.refAlone = !slices.ContainsFunc(g.responses, func(response respond.SavedResponse) bool {
+		return response.Model != "ref"
+	})
 	failed, scored, asked := 0, 0, map[int]bool{}
 	for index, response := range g.responses {
 		asked[g.items[index]] = true
@@ -98,10 +104,11 @@ func (g *Grading) countResponses() error {
 			strings.Join(g.options.Responses, ", "))
 	}
 	if failed > 0 {
-		g.Record.Warnings = append(g.Record.Warnings, fmt.Sprintf("%d of the %d rows have no response, and are in no score", failed, len(g.responses)))
+		g.warnf("%d of the %d rows have no response, and are in no score", failed, len(g.responses))
 	}
 	if total := len(g.task.Items()); len(asked) < total {
-		g.Record.Warnings = append(g.Record.Warnings, fmt.Sprintf("the responses are to %d of the data's %d problems, and the score is over those alone", len(asked), total))
+		g.warnf("the responses are to %d of the data's %d problems, and the score is over those alone",
+			len(asked), total)
 	}
 	return nil
 }
@@ -128,9 +135,9 @@ func (g *Grading) markUnclosed(source int) {
 		}
 	}
 	if doubtful > 0 {
-		g.Record.Warnings = append(g.Record.Warnings, fmt.Sprintf(
-			`%d of the %d responses lack the tag with which most close their thinking, and are graded whole: if they were cut off, give them "truncated": true`,
-			doubtful, len(replies)))
+		g.warnf(`%d of the %d responses lack the tag with which most close their thinking, and are graded whole: `+
+			`if they were cut off, give them "truncated": true`,
+			doubtful, len(replies))
 	}
 }
 
@@ -143,7 +150,8 @@ func (g *Grading) Run(ctx context.Context, storage task.Storage) (results.Grades
 	var places []int
 	for index, response := range g.responses {
 		if response.Failure == "" {
-			submissions, places = append(submissions, task.Submission{Item: g.items[index], Reply: response.Reply}), append(places, index)
+			submissions = append(submissions, task.Submission{Item: g.items[index], Reply: response.Reply})
+			places = append(places, index)
 		}
 	}
 	g.settings.Phase("grading")
@@ -164,12 +172,13 @@ func (g *Grading) warnOfChanges(verdicts []task.Verdict) {
 	const rounding = 1e-6 // of a tool that saved the rows again
 	changed := 0
 	for index, response := range g.responses {
-		if response.Failure == "" && response.Score != nil && math.Abs(*response.Score-verdicts[index].Score) > rounding {
+		if response.Failure == "" && response.Score != nil &&
+			math.Abs(*response.Score-verdicts[index].Score) > rounding {
 			changed++
 		}
 	}
 	if changed > 0 {
-		g.Record.Warnings = append(g.Record.Warnings, fmt.Sprintf("%d of the %d responses now score otherwise than in their run: check that --data is the run's",
-			changed, len(g.responses)))
+		g.warnf("%d of the %d responses now score otherwise than in their run: check that --data is the run's",
+			changed, len(g.responses))
 	}
 }

@@ -20,7 +20,9 @@ import (
 // Each benchmark's loader reads a Grading's responses, and then its problems.
 
 // readResponses takes every file through a reader.
-func (g *Grading) readResponses(files []*rows.File, read func(*rows.File, string) ([]respond.SavedResponse, error)) error {
+func (g *Grading) readResponses(
+	files []*rows.File, read func(*rows.File, string) ([]respond.SavedResponse, error),
+) error {
 	for source, file := range files {
 		responses, err := read(file, g.options.Benchmark)
 		if err != nil {
@@ -91,8 +93,7 @@ func (g *Grading) loadCode(ctx context.Context, files []*rows.File) error {
 		g.problems = append(g.problems, respond.Problem{ID: item.ID, Statement: set.Statement(index)})
 	}
 	g.task, g.Record.Warnings = set, slices.Clone(set.Warnings())
-	g.Record.Fingerprints.Data = []results.DataFingerprint{{Domain: results.LiveCodeBench,
-		Source: set.Source(), Fingerprint: set.Fingerprint()}}
+	g.Record.Fingerprints.Data = []results.DataFingerprint{task.DataOf(results.LiveCodeBench, set)}
 	return nil
 }
 
@@ -145,13 +146,15 @@ func (g *Grading) loadLongBench(ctx context.Context, files []*rows.File) error {
 		return err
 	}
 	g.task, g.problems = set, problemsOfLongBench(set)
-	g.Record.Fingerprints.Data = []results.DataFingerprint{{Domain: results.LongBench, Source: set.Source(), Fingerprint: set.Fingerprint()}}
+	g.Record.Fingerprints.Data = []results.DataFingerprint{task.DataOf(results.LongBench, set)}
 	return nil
 }
 
 func problemsOfLongBench(set *longbench.Set) (problems []respond.Problem) {
 	for index, item := range set.Items() {
-		problems = append(problems, respond.Problem{ID: item.ID, Answers: set.Answers(index), Statement: set.Question(index)})
+		problems = append(problems, respond.Problem{
+			ID: item.ID, Answers: set.Answers(index), Statement: set.Question(index),
+		})
 	}
 	return problems
 }
@@ -171,7 +174,9 @@ func (g *Grading) gradePredictions(ctx context.Context, files []*rows.File, opti
 			return err
 		}
 	}
-	g.grades = results.Grades{FormatVersion: results.FormatVersion, Task: summary.Tasks[0].Name, Score: *summary.Overall}
+	g.grades = results.Grades{
+		FormatVersion: results.FormatVersion, Task: summary.Tasks[0].Name, Score: *summary.Overall,
+	}
 	if len(summary.Tasks) > 1 {
 		g.grades.Task, g.grades.Parts = results.LongBench, map[string]float64{}
 		for _, own := range summary.Tasks {

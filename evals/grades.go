@@ -30,7 +30,9 @@ func (g *Grading) counts(response respond.SavedResponse) bool {
 }
 
 func (g *Grading) document(verdicts []task.Verdict) results.Grades {
-	document := results.Grades{FormatVersion: results.FormatVersion, Task: g.options.Benchmark, Parts: map[string]float64{}}
+	document := results.Grades{
+		FormatVersion: results.FormatVersion, Task: g.options.Benchmark, Parts: map[string]float64{},
+	}
 	for index, response := range g.responses {
 		grade := graded(response.ID, verdicts[index])
 		if response.Failure != "" {
@@ -40,7 +42,10 @@ func (g *Grading) document(verdicts []task.Verdict) results.Grades {
 		document.Samples = append(document.Samples, grade)
 	}
 	for _, model := range []string{"ref", "coder"} {
-		if scores := g.tally(verdicts, func(response respond.SavedResponse) bool { return response.Model == model }); scores.all.count > 0 {
+		isOwn := func(response respond.SavedResponse) bool {
+			return response.Model == model
+		}
+		if scores := g.tally(verdicts, isOwn); scores.all.count > 0 {
 			document.Parts[model] = g.overall(scores)
 		}
 	}

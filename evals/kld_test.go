@@ -81,7 +81,9 @@ func plain(t *testing.T, text string) []task.Source {
 func chat(contents ...string) map[string]any {
 	var messages []map[string]string
 	for index, content := range contents {
-		messages = append(messages, map[string]string{"role": []string{"user", "assistant"}[index%2], "content": content})
+		messages = append(messages, map[string]string{
+			"role": []string{"user", "assistant"}[index%2], "content": content,
+		})
 	}
 	return map[string]any{"messages": messages}
 }
@@ -115,7 +117,8 @@ func TestWindows(t *testing.T) {
 			folders, err := evalstest.Try(t, settings, c.protocol)
 			evalstest.Must(t, err)
 			block := folders[0].Document.KLD
-			if got := scored(folders[0]); got != c.want || block.TotalTokens != c.total || (block.LlamaCpp != nil) != (c.protocol != "") {
+			if got := scored(folders[0]); got != c.want || block.TotalTokens != c.total ||
+				(block.LlamaCpp != nil) != (c.protocol != "") {
 				t.Errorf("scored %q of %d tokens, want %q of %d", got, block.TotalTokens, c.want, c.total)
 			}
 		})
@@ -138,7 +141,9 @@ func TestWindowsStartAfresh(t *testing.T) {
 	alone := evalstest.KLD(t, settings)
 
 	settings.Ref, settings.Context, settings.Data = model(t, true), 6, plain(t, "012345678901")
-	if got, want := logProbabilities(evalstest.KLD(t, settings), 1, 1), logProbabilities(alone, 0, 1); !slices.Equal(got, want) {
+	got := logProbabilities(evalstest.KLD(t, settings), 1, 1)
+	want := logProbabilities(alone, 0, 1)
+	if !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	// llama.cpp puts BOS in place of the chunk's first token, the 5.
@@ -155,8 +160,10 @@ func TestLlamaCppProtocol(t *testing.T) {
 	folders, err := evalstest.Try(t, settings, "llama.cpp")
 	evalstest.Must(t, err)
 	block := folders[0].Document.KLD
-	if strings.Contains(scored(folders[0]), "$") || block.ScoredTokens != 255*block.TotalSequences || block.TotalTokens != 512*block.TotalSequences {
-		t.Errorf("%d sequences have %d tokens, and %.20s... are scored", block.TotalSequences, block.TotalTokens, scored(folders[0]))
+	if strings.Contains(scored(folders[0]), "$") || block.ScoredTokens != 255*block.TotalSequences ||
+		block.TotalTokens != 512*block.TotalSequences {
+		t.Errorf("%d sequences have %d tokens, and %.20s... are scored", block.TotalSequences, block.TotalTokens,
+			scored(folders[0]))
 	}
 	for _, c := range []struct {
 		context int
@@ -175,7 +182,8 @@ func TestLlamaCppProtocol(t *testing.T) {
 
 func TestDefaultWindow(t *testing.T) {
 	for limit, want := range map[uint32]int{4096: 2048, 100: 100, 0: 2048} {
-		comparison, err := evals.KLD(t.Context(), evalstest.Settings(t, model(t, false, "llama.context_length", limit), "quant:Q8_0"))
+		comparison, err := evals.KLD(t.Context(),
+			evalstest.Settings(t, model(t, false, "llama.context_length", limit), "quant:Q8_0"))
 		evalstest.Must(t, err)
 		evalstest.Must(t, comparison.Close())
 		if comparison.Work.Context != want {
@@ -222,7 +230,8 @@ func TestChats(t *testing.T) {
 	template := "{{ bos_token }}" + string(evalstest.Read(t, modeltest.Oracle(t, "llama", "ref/chat_template.jinja")))
 	for _, bos := range []bool{false, true} {
 		settings.Ref = model(t, bos, "tokenizer.chat_template", template)
-		if got := evalstest.KLD(t, settings); scored(got) != scored(folder) || got.Tokens[0].Position != folder.Tokens[0].Position+1 {
+		if got := evalstest.KLD(t, settings); scored(got) != scored(folder) ||
+			got.Tokens[0].Position != folder.Tokens[0].Position+1 {
 			t.Errorf("add BOS %v: scored %q from position %d", bos, scored(got), got.Tokens[0].Position)
 		}
 	}
@@ -235,7 +244,10 @@ func TestChats(t *testing.T) {
 
 func TestDomains(t *testing.T) {
 	settings, texts := evalstest.Settings(t, model(t, false), "quant:Q4_0"), evalstest.Texts(t)
-	parts := []task.Source{evalstest.Rows(t, texts[0])[0], evalstest.Rows(t, texts[1])[0], evalstest.Rows(t, texts[2])[0], plain(t, "0123")[0]}
+	parts := []task.Source{
+		evalstest.Rows(t, texts[0])[0], evalstest.Rows(t, texts[1])[0], evalstest.Rows(t, texts[2])[0],
+		plain(t, "0123")[0],
+	}
 	parts[0].Domain, parts[1].Domain, parts[2].Domain = "words", "code", "words"
 	settings.Data = parts
 	block := evalstest.KLD(t, settings).Document.KLD
@@ -245,7 +257,8 @@ func TestDomains(t *testing.T) {
 	for index, data := range [][]task.Source{{parts[0], parts[2]}, {parts[1]}} {
 		settings.Data = data
 		alone := evalstest.KLD(t, settings).Document.KLD
-		if got := block.Domains[index]; got.Name != data[0].Domain || got.MeanKLD != alone.MeanKLD || !reflect.DeepEqual(got.Perplexity, alone.Overall) {
+		if got := block.Domains[index]; got.Name != data[0].Domain || got.MeanKLD != alone.MeanKLD ||
+			!reflect.DeepEqual(got.Perplexity, alone.Overall) {
 			t.Errorf("got %+v, and alone %v and %+v", got, alone.MeanKLD, alone.Overall)
 		}
 	}
@@ -255,7 +268,8 @@ func TestDomains(t *testing.T) {
 
 func TestSample(t *testing.T) {
 	settings := evalstest.Settings(t, "demo", "quant:Q8_0")
-	for limit, want := range map[int]string{0: "sample 26 [prose 8 code 10 chat 8]", 2: "sample 2 [prose 2]", 9: "sample 9 [prose 8 code 1]"} {
+	for limit, want := range map[int]string{0: "sample 26 [prose 8 code 10 chat 8]", 2: "sample 2 [prose 2]",
+		9: "sample 9 [prose 8 code 1]"} {
 		settings.Data, settings.Limit = nil, limit
 		block := evalstest.KLD(t, settings).Document.KLD
 		var domains []any

@@ -70,16 +70,18 @@ func TestLayersEqualPyTorch(t *testing.T) {
 				for _, tensor := range layer.Tensors {
 					got[strings.TrimPrefix(tensor.Name, fmt.Sprintf("model.layers.%d.", index))] = *tensor.Error
 				}
-				got["self_attn.o_proj.weight"] = *layer.Tensors[slices.IndexFunc(layer.Tensors, func(tensor results.Tensor) bool {
-					return strings.Contains(tensor.Name, "o_proj") || strings.Contains(tensor.Name, "attn_output")
-				})].Error
+				got["self_attn.o_proj.weight"] = *layer.Tensors[slices.IndexFunc(layer.Tensors,
+					func(tensor results.Tensor) bool {
+						return strings.Contains(tensor.Name, "o_proj") || strings.Contains(tensor.Name, "attn_output")
+					})].Error
 				for key, value := range want[index]["tensors"].(map[string]any) {
 					want[index][key] = value
 				}
 				delete(want[index], "tensors")
 				for key, value := range want[index] {
 					number, present := got[key].(float64)
-					if allowed := 1e-4*math.Abs(value.(float64)) + 1e-6; !present || !(math.Abs(number-value.(float64)) <= allowed) {
+					if allowed := 1e-4*math.Abs(value.(float64)) + 1e-6; !present ||
+						!(math.Abs(number-value.(float64)) <= allowed) {
 						t.Errorf("layer %d: %s is %v, want %v", index, key, got[key], value)
 					}
 				}
@@ -100,13 +102,17 @@ func TestAPlantedFaultIsFoundInItsLayerAlone(t *testing.T) {
 	} {
 		model := modeltest.Folder(t, c.architecture)
 		names := model.Names()
-		name := names[slices.IndexFunc(names, func(name string) bool { return strings.HasSuffix(name, fmt.Sprintf("layers.%d.%s", c.layer, c.tensor)) })]
+		name := names[slices.IndexFunc(names, func(name string) bool {
+			return strings.HasSuffix(name, fmt.Sprintf("layers.%d.%s", c.layer, c.tensor))
+		})]
 		scaleTensor(model, name)
 		block := studied(t, evalstest.Brief(t, modeltest.Oracle(t, c.architecture, "ref"), model.Write())).Document.KLD
 		for index, layer := range block.Layers {
 			faulty := index == c.layer
-			if faulty != (layer.IsolatedStateCos < 1) || faulty != (*layer.AttributedKLD > 0) || (index >= c.layer) != (layer.StateCos < 1) {
-				t.Errorf("%s, layer %d: cosine %v, isolated %v, KLD %v", c.architecture, index, layer.StateCos, layer.IsolatedStateCos, *layer.AttributedKLD)
+			if faulty != (layer.IsolatedStateCos < 1) || faulty != (*layer.AttributedKLD > 0) ||
+				(index >= c.layer) != (layer.StateCos < 1) {
+				t.Errorf("%s, layer %d: cosine %v, isolated %v, KLD %v", c.architecture, index, layer.StateCos,
+					layer.IsolatedStateCos, *layer.AttributedKLD)
 			}
 			for _, tensor := range layer.Tensors {
 				if (tensor.Name == strings.Replace(name, "experts.2", "experts.*", 1)) != (*tensor.Error > 0) {
@@ -166,7 +172,9 @@ func TestEveryTensorFindsItsCounterpartAcrossContainers(t *testing.T) {
 }
 
 func TestExpertsAreMatchedByRouterRow(t *testing.T) {
-	ref, rounded, foreign := modeltest.Oracle(t, "mixtral", "ref.gguf"), modeltest.GGUF(t, "mixtral"), modeltest.GGUF(t, "mixtral")
+	ref := modeltest.Oracle(t, "mixtral", "ref.gguf")
+	rounded := modeltest.GGUF(t, "mixtral")
+	foreign := modeltest.GGUF(t, "mixtral")
 	const router = "blk.1.ffn_gate_inp.weight"
 	for _, name := range []string{"gate_inp", "gate_exps", "up_exps", "down_exps"} {
 		rounded.Pick("blk.1.ffn_"+name+".weight", []int{7, 6, 5, 4, 3, 2, 1, 0})
@@ -177,10 +185,12 @@ func TestExpertsAreMatchedByRouterRow(t *testing.T) {
 	foreign.SetValues(router, values)
 	folders, err := tryLayers(t, evalstest.Brief(t, ref, rounded.Write(), foreign.Write()), []int{1}, false)
 	evalstest.Must(t, err)
-	if layer := folders[0].Document.KLD.Layers[1]; *layer.ExpertsMatched != 8 || *layer.RoutingOverlap < 80 || *layer.MissingExpertWeight != 0 {
+	if layer := folders[0].Document.KLD.Layers[1]; *layer.ExpertsMatched != 8 || *layer.RoutingOverlap < 80 ||
+		*layer.MissingExpertWeight != 0 {
 		t.Errorf("renumbered and rounded: %d match, and overlap by %v", *layer.ExpertsMatched, *layer.RoutingOverlap)
 	}
-	if layer := folders[1].Document.KLD.Layers[1]; *layer.ExpertsMatched != 7 || layer.RoutingOverlap != nil || layer.MissingExpertWeight != nil {
+	if layer := folders[1].Document.KLD.Layers[1]; *layer.ExpertsMatched != 7 || layer.RoutingOverlap != nil ||
+		layer.MissingExpertWeight != nil {
 		t.Errorf("with a foreign row: %+v", layer.LayerDetail)
 	}
 	evalstest.Warned(t, folders[1], "layer 1", "router rows")

@@ -24,11 +24,12 @@ func LongBench(ctx context.Context, settings task.Settings, options longbench.Op
 		return nil, err
 	}
 	return Prepare(ctx, settings, func(c *Comparison, _ task.Request) error {
-		c.Work.Data = []results.DataFingerprint{{Domain: results.LongBench, Source: set.Source(), Fingerprint: set.Fingerprint()}}
+		c.Work.Data = []results.DataFingerprint{task.DataOf(results.LongBench, set)}
 		c.warnOfNames(results.LongBench, "tasks")
 		outline := set.Summarise(slices.Repeat([]*float64{new(0.0)}, len(set.Items())))
 		if !outline.Complete && len(outline.Tasks) > 1 {
-			c.Work.Warnf("not all of LongBench's tasks are run, so the means over tasks cannot be set beside published ones")
+			c.Work.Warnf("not all of LongBench's tasks are run, so the means over tasks cannot be set beside " +
+				"published ones")
 		}
 		var names []string
 		for _, own := range outline.Tasks {
@@ -62,7 +63,9 @@ func report(generation *assemble.Generation, shapes []longbench.Shape) {
 	difficulty := func(labels map[string]string) string { return labels["difficulty"] }
 	for index, own := range ref.Tasks {
 		other := coder.Tasks[index]
-		generation.Tasks = append(generation.Tasks, assemble.Reported{Name: own.Name, Ref: own.Value, Coder: other.Value})
+		generation.Tasks = append(generation.Tasks, assemble.Reported{
+			Name: own.Name, Ref: own.Value, Coder: other.Value,
+		})
 		generation.Categories = slices.Concat(generation.Categories,
 			parts(generation.Attempts, own.Name, own.Lengths, other.Lengths, band),
 			parts(generation.Attempts, own.Name, own.Difficulties, other.Difficulties, difficulty))
@@ -111,7 +114,10 @@ func byCategory(edition longbench.Edition, language string) (lists [][]string) {
 }
 
 // parts reports a task's scores by length or difficulty. nameOf says to which part a row belongs.
-func parts(attempts []assemble.Attempt, group string, ref, coder []longbench.Score, nameOf func(labels map[string]string) string) (all []assemble.Reported) {
+func parts(
+	attempts []assemble.Attempt, group string, ref, coder []longbench.Score,
+	nameOf func(labels map[string]string) string,
+) (all []assemble.Reported) {
 	for index, own := range ref {
 		part := assemble.Reported{Name: group + " " + own.Name, Ref: own.Value, Coder: coder[index].Value}
 		for at, attempt := range attempts {

@@ -19,7 +19,8 @@ import (
 
 // FuzzReaders takes its input for LongBench's rows or predictions, saved responses, a rubric, and a JSON document.
 func FuzzReaders(f *testing.F) {
-	const question = `{"_id": 1.0, "dataset": "trec_e", "context": "c", "input": "q", "answers": ["a"], "all_classes": ["a"], "length": 5, "pred": "a"}`
+	const question = `{"_id": 1.0, "dataset": "trec_e", "context": "c", "input": "q", "answers": ["a"], ` +
+		`"all_classes": ["a"], "length": 5, "pred": "a"}`
 	var archive bytes.Buffer
 	writer := zip.NewWriter(&archive)
 	entry, _ := writer.Create("data/trec_e.jsonl")
@@ -27,8 +28,10 @@ func FuzzReaders(f *testing.F) {
 	_ = writer.Close()
 	for _, seed := range []string{
 		question + "\n" + question, archive.String(), "task;context;answers;pred\npassage_retrieval_zh;c;['段落3'];3\n",
-		`[{"context": "c", "question": "q", "choice_A": 1, "choice_B": 2, "choice_C": 3, "choice_D": 4, "answer": "b", "length": "long", "response": "B"}]`,
-		`{"problem_idx": 1, "responses": ["a", "b"], "gold": "070", "truncated": 1, "format_version": 1, "benchmark": "aime2025", "score": 1}`,
+		`[{"context": "c", "question": "q", "choice_A": 1, "choice_B": 2, "choice_C": 3, "choice_D": 4, ` +
+			`"answer": "b", "length": "long", "response": "B"}]`,
+		`{"problem_idx": 1, "responses": ["a", "b"], "gold": "070", "truncated": 1, ` +
+			`"format_version": 1, "benchmark": "aime2025", "score": 1}`,
 		`{"prompt": "p", "match": "^a{2}", "reject": "b", "contains": "c", "json": {"a": [1]}, "max_tokens": 3.0}`,
 		"Title\n```json\n{\"a\": 1}\n```\n", "| {\"a\": |\n|---|\n| \"\\|\"} |\n", "\xff\xfe[\x00]\x00",
 	} {

@@ -36,7 +36,9 @@ func flatten(t *testing.T, folders []results.Folder) (lines []string) {
 }
 
 // attempt runs until a stage of which stop is true, and returns what the store told.
-func attempt(t *testing.T, prepare preparer, settings task.Settings, dir string, stop func(stage string) bool) (folders []results.Folder, told string) {
+func attempt(
+	t *testing.T, prepare preparer, settings task.Settings, dir string, stop func(stage string) bool,
+) (folders []results.Folder, told string) {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -106,7 +108,8 @@ func inWaves(t *testing.T) task.Settings {
 	settings := evalstest.Settings(t, "demo", "quant:Q4_0", "prune:4")
 	var texts []map[string]string
 	for number := range 90 {
-		texts = append(texts, map[string]string{"text": strings.Repeat(fmt.Sprintf("The ferry %d leaves at %d. ", number, 7*number), 20)})
+		texts = append(texts,
+			map[string]string{"text": strings.Repeat(fmt.Sprintf("The ferry %d leaves at %d. ", number, 7*number), 20)})
 	}
 	settings.Data, settings.Context, settings.Calibration.Limit = evalstest.Rows(t, texts...), 256, 2
 	return settings

@@ -27,10 +27,12 @@ func (c *Comparison) checkServers(ctx context.Context) error {
 		return err
 	}
 	for _, model := range c.Models.Models {
-		if model.Server != nil {
-			if err := model.Server.Score(ctx, [][]int32{{4, 5}}, topK, func(int, []llm.Prediction) error { return nil }); err != nil {
-				return err
-			}
+		if model.Server == nil {
+			continue
+		}
+		err := model.Server.Score(ctx, [][]int32{{4, 5}}, topK, func(int, []llm.Prediction) error { return nil })
+		if err != nil {
+			return err
 		}
 	}
 	return nil

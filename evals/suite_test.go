@@ -40,7 +40,8 @@ func TestSuiteEqualsItsPartsRunAlone(t *testing.T) {
 	suite := finish(t)(evals.Suite(t.Context(), settings, evals.CodeOptions{})).Document
 	aime := finish(t)(evals.AIME2025(t.Context(), settings)).Document
 	code := finish(t)(evals.LiveCodeBench(t.Context(), settings, evals.CodeOptions{})).Document
-	got, want := untimed(t, suite.AIME, suite.AIMEProblems, suite.LCB, suite.LCBProblems), untimed(t, aime.AIME, aime.AIMEProblems, code.LCB, code.LCBProblems)
+	got := untimed(t, suite.AIME, suite.AIMEProblems, suite.LCB, suite.LCBProblems)
+	want := untimed(t, aime.AIME, aime.AIMEProblems, code.LCB, code.LCBProblems)
 	if got != want || len(suite.LCBProblems) != 3 || suite.LCB.Tiers == nil {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -70,12 +71,17 @@ func TestCodeProbeAgreesWithScoring(t *testing.T) {
 				last = token.Position
 			}
 		}
-		next := scored[slices.IndexFunc(scored, func(token results.Token) bool { return int(token.Sequence) == index && token.Position == last+1 })]
+		next := scored[slices.IndexFunc(scored, func(token results.Token) bool {
+			return int(token.Sequence) == index && token.Position == last+1
+		})]
 		text := func(id int32) string { return models.Tokenizer.Decode([]int32{id}) }
 		_, output := set.Probe(index)
-		if *problem.PredRef != text(next.RefTop1) || *problem.PredCoder != text(next.CoderTop1) || problem.Gold != text(next.Token) ||
-			problem.Gold != output[:len(problem.Gold)] || *problem.Pass != (next.CoderTop1 == next.Token) || *problem.PassRef != (next.RefTop1 == next.Token) {
-			t.Errorf("%s: guessed %q and %q for %q, but scoring has %+v", problem.ID, *problem.PredRef, *problem.PredCoder, problem.Gold, next)
+		if *problem.PredRef != text(next.RefTop1) || *problem.PredCoder != text(next.CoderTop1) ||
+			problem.Gold != text(next.Token) ||
+			problem.Gold != output[:len(problem.Gold)] || *problem.Pass != (next.CoderTop1 == next.Token) ||
+			*problem.PassRef != (next.RefTop1 == next.Token) {
+			t.Errorf("%s: guessed %q and %q for %q, but scoring has %+v", problem.ID, *problem.PredRef,
+				*problem.PredCoder, problem.Gold, next)
 		}
 	}
 }

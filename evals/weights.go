@@ -55,7 +55,8 @@ func (c *Comparison) bindRefCache(ctx context.Context) error {
 	}
 	identity, err := ref.Stored.Identify(ctx, c.Settings.Threads, 0)
 	if err == nil && identity.Hub == "" && identity.Content == "" {
-		identity, err = c.checksumRef(ctx, filepath.Join(cache.Dir, saving.Key(identity.Files, ref.Fingerprint)+".weights"))
+		identity, err = c.checksumRef(ctx,
+			filepath.Join(cache.Dir, saving.Key(identity.Files, ref.Fingerprint)+".weights"))
 	}
 	if err != nil {
 		return err

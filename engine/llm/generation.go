@@ -96,5 +96,6 @@ type Generator interface {
 	// Generate calls done once for each request, one call at a time, in any order, as soon as it is
 	// finished. An error from done stops the rest. progress, which may be nil, is told the tokens
 	// generated so far, and is never called at the same time as done.
-	Generate(ctx context.Context, requests []Request, progress func(tokens int), done func(index int, response Response) error) error
+	Generate(ctx context.Context, requests []Request, progress func(tokens int),
+		done func(index int, response Response) error) error
 }

@@ -171,7 +171,8 @@ type Server interface {
 	CheckWeights(ctx context.Context) error
 	// Score calls done for each sequence, one call at a time, in any order, with a prediction for each
 	// token but the first. A request that finally fails, or an error from done, stops the rest.
-	Score(ctx context.Context, sequences [][]int32, topK int, done func(index int, predictions []Prediction) error) error
+	Score(ctx context.Context, sequences [][]int32, topK int,
+		done func(index int, predictions []Prediction) error) error
 	// Tokenize returns the server's own ids for a text, without BOS. The error wraps
 	// errors.ErrUnsupported if it cannot be asked.
 	Tokenize(ctx context.Context, text string) ([]int32, error)

@@ -44,7 +44,8 @@ func Matches(t testing.TB, block *results.Block, expected []byte, tolerance Tole
 			allowed = 100 * (tolerance.Tokens + 0.01) / float64(block.ScoredTokens)
 		}
 		ownNumber, ownNumeric := own.(float64)
-		if numeric && (!ownNumeric || math.Abs(ownNumber-number) > allowed) || value == nil && (own != nil || !present) {
+		if numeric && (!ownNumeric || math.Abs(ownNumber-number) > allowed) ||
+			value == nil && (own != nil || !present) {
 			t.Errorf("%s is %v, want %v", key, own, value)
 		}
 	}
@@ -58,8 +59,10 @@ func Matches(t testing.TB, block *results.Block, expected []byte, tolerance Tole
 	}
 	for index, row := range layers.Rows {
 		own := block.Layers[index]
-		if own.Layer != row.Layer || !(max(math.Abs(own.MoECos-row.MoECos), math.Abs(own.StateCos-row.StateCos)) <= tolerance.Cosine) {
-			t.Errorf("layer %d has the cosines %v and %v, want %v and %v", own.Layer, own.MoECos, own.StateCos, row.MoECos, row.StateCos)
+		if own.Layer != row.Layer ||
+			!(max(math.Abs(own.MoECos-row.MoECos), math.Abs(own.StateCos-row.StateCos)) <= tolerance.Cosine) {
+			t.Errorf("layer %d has the cosines %v and %v, want %v and %v", own.Layer, own.MoECos, own.StateCos,
+				row.MoECos, row.StateCos)
 		}
 	}
 }

@@ -88,9 +88,10 @@ func Contains(t testing.TB, text string, phrases ...string) {
 // Warned checks that one warning holds all the phrases.
 func Warned(t testing.TB, folder results.Folder, phrases ...string) {
 	t.Helper()
-	if !slices.ContainsFunc(folder.Run.Warnings, func(warning string) bool {
+	holdsAll := func(warning string) bool {
 		return !slices.ContainsFunc(phrases, func(phrase string) bool { return !strings.Contains(warning, phrase) })
-	}) {
+	}
+	if !slices.ContainsFunc(folder.Run.Warnings, holdsAll) {
 		t.Errorf("want a warning with %q in %q", phrases, folder.Run.Warnings)
 	}
 }
@@ -99,8 +100,10 @@ func Warned(t testing.TB, folder results.Folder, phrases ...string) {
 func Zero(t testing.TB, folder results.Folder) {
 	t.Helper()
 	block, name := folder.Document.KLD, folder.Document.Model
-	if block.MeanKLD != 0 || block.MaxKLD != 0 || block.Top1 != 100 || block.Overall.Delta != 0 || block.RMSDeltaP != 0 {
-		t.Errorf("%s: mean KLD %v, maximum %v, top-1 %v, perplexity %+v", name, block.MeanKLD, block.MaxKLD, block.Top1, block.Overall.Delta)
+	if block.MeanKLD != 0 || block.MaxKLD != 0 || block.Top1 != 100 || block.Overall.Delta != 0 ||
+		block.RMSDeltaP != 0 {
+		t.Errorf("%s: mean KLD %v, maximum %v, top-1 %v, perplexity %+v", name, block.MeanKLD, block.MaxKLD, block.Top1,
+			block.Overall.Delta)
 	}
 	for _, layer := range block.Layers {
 		if layer.StateCos != 1 || layer.MoECos != 1 {
@@ -113,7 +116,8 @@ func Zero(t testing.TB, folder results.Folder) {
 func Close(t testing.TB, folder results.Folder, limit float64) {
 	t.Helper()
 	if got := folder.Document.KLD.MeanKLD; !(got >= 0 && got <= limit) {
-		t.Errorf("%s against %s: mean KLD %v, want at most %v", folder.Document.Model, folder.Document.BaseModel, got, limit)
+		t.Errorf("%s against %s: mean KLD %v, want at most %v", folder.Document.Model, folder.Document.BaseModel,
+			got, limit)
 	}
 }
 

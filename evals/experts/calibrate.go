@@ -67,7 +67,8 @@ func SavedCalibration(p expertsdoc.Profile, model stream.Model) (*Calibration, e
 	}
 	for _, layer := range p.Layers {
 		if own := layers[layer.Layer].Router().TopK; layer.TopK != own {
-			return nil, fmt.Errorf("a token chooses %d experts in its layer %d, and %d in that of %s", layer.TopK, layer.Layer, own, model.Name)
+			return nil, fmt.Errorf("a token chooses %d experts in its layer %d, and %d in that of %s", layer.TopK,
+				layer.Layer, own, model.Name)
 		}
 	}
 	return c, nil
@@ -93,7 +94,8 @@ func (c *Calibration) Run(ctx context.Context, store *saving.Store) error {
 
 // Overlap returns a warning if the models are to be measured on the text that chose their experts, or "".
 func (c *Calibration) Overlap(measured *task.Work) string {
-	const advice = "so the experts that it needs are favoured, and the figures look better than they would on other text"
+	const advice = "so the experts that it needs are favoured, " +
+		"and the figures look better than they would on other text"
 	if c.sketch != nil {
 		if share := task.OverlapWithSketch(measured.Passages(), *c.sketch); share > task.ChanceOverlap {
 			return fmt.Sprintf("the profile was made from the same data, about %.0f %% of it, %s", 100*share, advice)

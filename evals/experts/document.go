@@ -36,8 +36,9 @@ func (p *profiler) outline() expertsdoc.Document {
 func (r *replay) document(u usage) expertsdoc.Document {
 	all := r.domain(everyGroup, u.total)
 	d := expertsdoc.Document{
-		FormatVersion: expertsdoc.FormatVersion, Kind: expertsdoc.Kind, Model: r.model.Name, ModelBytes: r.model.Bytes, DataSource: r.text.DataSource(),
-		Sequences: all.Sequences, Tokens: all.Tokens, CacheExperts: r.headline, Figures: all.Figures, Curve: all.Curve,
+		FormatVersion: expertsdoc.FormatVersion, Kind: expertsdoc.Kind, Model: r.model.Name, ModelBytes: r.model.Bytes,
+		DataSource: r.text.DataSource(),
+		Sequences:  all.Sequences, Tokens: all.Tokens, CacheExperts: r.headline, Figures: all.Figures, Curve: all.Curve,
 		Tiers: r.describeTiers(), Overlaps: r.overlaps(u),
 	}
 	d.Experts, _, _ = r.shape()
@@ -95,7 +96,8 @@ func (p *profiler) chance(first, end int, experts func(layer int) float64) *floa
 	var landed, all float64
 	for index := first; index < end; index++ {
 		layer := p.layers[index]
-		landed, all = landed+float64(float64(layer.topK)*min(1, experts(index)/float64(layer.experts))), all+float64(layer.topK)
+		landed += float64(float64(layer.topK) * min(1, experts(index)/float64(layer.experts)))
+		all += float64(layer.topK)
 	}
 	return new(100 * landed / all)
 }

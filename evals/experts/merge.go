@@ -56,10 +56,13 @@ func Merge(ctx context.Context, parts task.Parts, threads int) (Result, error) {
 	p := &profiler{
 		model: llm.Model{Model: stream.Model{Name: saved.Model}, Fingerprint: saved.Fingerprint, Bytes: saved.Bytes},
 		text:  &task.Work{Data: saved.Data}, sketch: saved.Sketch,
-		options: saved.Options, plan: saved.Plan, sizes: saved.Sizes, otherBytes: saved.OtherBytes, domains: saved.Domains,
+		options: saved.Options, plan: saved.Plan, sizes: saved.Sizes, otherBytes: saved.OtherBytes,
+		domains: saved.Domains,
 	}
 	for index, length := range saved.Lengths {
-		p.text.Sequences = append(p.text.Sequences, stream.Sequence{Tokens: make([]int32, length), Group: saved.Groups[index]})
+		p.text.Sequences = append(p.text.Sequences, stream.Sequence{
+			Tokens: make([]int32, length), Group: saved.Groups[index],
+		})
 	}
 	for _, own := range saved.Layers {
 		p.layers = append(p.layers, layer{own[0], own[1], own[2]})

@@ -11,7 +11,9 @@ func (p *profiler) overlaps(u usage) (overlaps []expertsdoc.Overlap) {
 		for second := first + 1; second < len(p.domains); second++ {
 			if other := p.domains[second]; name != "" && other != "" {
 				shared, chance := overlap(u.groups[first], u.groups[second])
-				overlaps = append(overlaps, expertsdoc.Overlap{Domains: [2]string{name, other}, Shared: shared, Chance: chance})
+				overlaps = append(overlaps, expertsdoc.Overlap{
+					Domains: [2]string{name, other}, Shared: shared, Chance: chance,
+				})
 			}
 		}
 	}

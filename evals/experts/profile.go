@@ -7,12 +7,16 @@ import (
 )
 
 func (r *replay) profile(u usage) expertsdoc.Profile {
-	p := expertsdoc.Profile{FormatVersion: expertsdoc.ProfileFormatVersion, Kind: expertsdoc.ProfileKind, Model: r.model.Name, Fingerprint: r.model.Fingerprint, Data: r.text.Data}
+	p := expertsdoc.Profile{
+		FormatVersion: expertsdoc.ProfileFormatVersion, Kind: expertsdoc.ProfileKind, Model: r.model.Name,
+		Fingerprint: r.model.Fingerprint, Data: r.text.Data,
+	}
 	p.Sketch = r.sketch
 	_, p.Tokens = r.members(everyGroup)
 	for index, own := range u.total {
 		layer := expertsdoc.ProfileLayer{
-			Layer: r.layers[index].number, TopK: r.layers[index].topK, Counts: own.Counts, SaliencySums: own.SaliencySums, Saliency: scores(own),
+			Layer: r.layers[index].number, TopK: r.layers[index].topK, Counts: own.Counts,
+			SaliencySums: own.SaliencySums, Saliency: scores(own),
 		}
 		for _, tier := range r.saved[index] {
 			layer.Tiers = append(layer.Tiers, int(tier))
@@ -26,7 +30,9 @@ func (r *replay) profile(u usage) expertsdoc.Profile {
 		domain := expertsdoc.ProfileDomain{Name: name}
 		_, domain.Tokens = r.members(group)
 		for index, own := range u.groups[group] {
-			domain.Layers = append(domain.Layers, expertsdoc.DomainLayer{Layer: r.layers[index].number, Counts: own.Counts, Saliency: scores(own)})
+			domain.Layers = append(domain.Layers, expertsdoc.DomainLayer{
+				Layer: r.layers[index].number, Counts: own.Counts, Saliency: scores(own),
+			})
 		}
 		p.Domains = append(p.Domains, domain)
 	}

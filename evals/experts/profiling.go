@@ -56,7 +56,8 @@ func Prepare(ctx context.Context, settings task.Settings, options expertsdoc.Opt
 func (p *Profiling) plan(ctx context.Context, options expertsdoc.Options) error {
 	limit := p.Models.Context
 	if p.settings.Context == 0 && limit > 0 && limit < task.LeastContext {
-		return fmt.Errorf("the model's settings give a context length of %d, too short for a window: correct them, or give --ctx", limit)
+		return fmt.Errorf("the model's settings give a context length of %d, too short for a window: correct them, "+
+			"or give --ctx", limit)
 	}
 	text := new(task.Work)
 	request := task.Request{Settings: p.settings, Tokenizer: p.Models.Tokenizer, ModelContext: limit, Words: true}
@@ -102,7 +103,8 @@ func (p *Profiling) planPass() error {
 func (p *profiler) resultBytes(threads int, sequences int64) int64 {
 	const forExpert, forSequence, forSequenceInLayer = 700, 1024, 256
 	experts, _, _ := p.shape()
-	return int64(forExpert*experts*(len(p.domains)+1)) + sequences*int64(forSequence+forSequenceInLayer*min(threads, len(p.layers)))
+	return int64(forExpert*experts*(len(p.domains)+1)) +
+		sequences*int64(forSequence+forSequenceInLayer*min(threads, len(p.layers)))
 }
 
 func (p *profiler) warn(outline expertsdoc.Document, modelContext int) {
@@ -112,7 +114,8 @@ func (p *profiler) warn(outline expertsdoc.Document, modelContext int) {
 		w.Warnf("experts are profiled on the built-in sample: give a text like your users' as --data")
 	}
 	if !p.crossFits() {
-		w.Warnf("one sequence leaves nothing out of sample, so tier shares and hit rates are null: give more text, or a shorter --ctx")
+		w.Warnf("one sequence leaves nothing out of sample, so tier shares and hit rates are null: give more text, " +
+			"or a shorter --ctx")
 	} else if outline.Sequences < fewSequences {
 		w.Warnf("with only %d sequences the intervals are rough: give more text, or a shorter --ctx", outline.Sequences)
 	}
@@ -120,16 +123,22 @@ func (p *profiler) warn(outline expertsdoc.Document, modelContext int) {
 		w.Warnf("an expert is chosen %s times on average, too few to rank them or to call one dead: give more text",
 			wording.Three(float64(outline.Tokens*selections)/float64(experts)))
 	}
-	if modelContext > 0 && slices.ContainsFunc(w.Sequences, func(sequence stream.Sequence) bool { return len(sequence.Tokens) > modelContext }) {
+	tooLong := func(sequence stream.Sequence) bool {
+		return len(sequence.Tokens) > modelContext
+	}
+	if modelContext > 0 && slices.ContainsFunc(w.Sequences, tooLong) {
 		w.Warnf("windows of %d tokens are longer than the %d that the model was made for", w.Context, modelContext)
 	}
 	for tier, flag := range []string{"--vram", "--ram"} {
-		if budgets := p.plan.Bytes; budgets != nil && budgets[tier] > 0 && outline.Tiers.Experts[tier] == 0 && outline.Tiers.Experts[2] > 0 {
-			w.Warnf("%s is too small to hold an expert: one takes %s, and there are %d layers of them", flag, wording.Size(p.sizes[0][0]), len(p.layers))
+		budgeted := p.plan.Bytes != nil && p.plan.Bytes[tier] > 0
+		if budgeted && outline.Tiers.Experts[tier] == 0 && outline.Tiers.Experts[2] > 0 {
+			w.Warnf("%s is too small to hold an expert: one takes %s, and there are %d layers of them", flag,
+				wording.Size(p.sizes[0][0]), len(p.layers))
 		}
 	}
 	if p.options.CacheExperts > outline.CacheExperts {
-		w.Warnf("--cache-experts is more than the %d experts of a layer, so the cache holds them all", outline.CacheExperts)
+		w.Warnf("--cache-experts is more than the %d experts of a layer, so the cache holds them all",
+			outline.CacheExperts)
 	}
 	if p.model.Network.Layers[p.layers[0].number].Tiers() != nil {
 		w.Warnf("the checkpoint has tiers of its own, which are not used here: these are ranked on the text")
@@ -180,7 +189,9 @@ func (p *Profiling) trace(ctx context.Context, storage task.Storage) ([]stream.R
 }
 
 // conclude takes every sequence's routes, not yet summed.
-func (p *profiler) conclude(ctx context.Context, routes []stream.Routes, threads int, progress func(float64, string)) (Result, error) {
+func (p *profiler) conclude(
+	ctx context.Context, routes []stream.Routes, threads int, progress func(float64, string),
+) (Result, error) {
 	for index := range routes {
 		routes[index].Sum(p.text.Sequences)
 	}

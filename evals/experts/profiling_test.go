@@ -20,7 +20,9 @@ import (
 	expertsdoc "github.com/moeval/moeval/results/experts"
 )
 
-func profileExperts(t *testing.T, settings task.Settings, options expertsdoc.Options) (expertsdoc.Document, expertsdoc.Profile) {
+func profileExperts(
+	t *testing.T, settings task.Settings, options expertsdoc.Options,
+) (expertsdoc.Document, expertsdoc.Profile) {
 	t.Helper()
 	profiling, err := experts.Prepare(t.Context(), settings, options)
 	evalstest.Must(t, err)
@@ -41,32 +43,41 @@ func TestProfileEqualsPyTorch(t *testing.T) {
 		t.Fatalf("only %d families are recorded", len(families))
 	}
 	for family, want := range families {
-		document, saved := profileExperts(t, evalstest.Settings(t, modeltest.Oracle(t, family, "ref")), expertsdoc.Options{})
+		document, saved := profileExperts(t, evalstest.Settings(t, modeltest.Oracle(t, family, "ref")),
+			expertsdoc.Options{})
 		if len(saved.Layers) != len(want.Counts) {
 			t.Fatalf("%s: %d layers, want %d", family, len(saved.Layers), len(want.Counts))
 		}
 		for index, layer := range saved.Layers {
 			for expert, count := range want.Counts[layer.Layer] {
 				sum := want.Sums[layer.Layer][expert]
-				for criterion, score := range map[string]float64{"frequency": float64(count), "reap_l2_sum": sum, "reap": sum / float64(max(count, 1))} {
-					if got := layer.Saliency[criterion][expert]; math.Abs(got-score) > 1e-4*score || layer.Counts[expert] != count {
-						t.Errorf("%s, layer %d, expert %d: %s is %v, want %v", family, layer.Layer, expert, criterion, got, score)
+				for criterion, score := range map[string]float64{"frequency": float64(count), "reap_l2_sum": sum,
+					"reap": sum / float64(max(count, 1))} {
+					if got := layer.Saliency[criterion][expert]; math.Abs(got-score) > 1e-4*score ||
+						layer.Counts[expert] != count {
+						t.Errorf("%s, layer %d, expert %d: %s is %v, want %v", family, layer.Layer, expert, criterion,
+							got, score)
 					}
 				}
 				if slices.Contains(document.Layers[index].DeadIDs, expert) != (count == 0) {
-					t.Errorf("%s, layer %d: %v are dead, and expert %d has %d tokens", family, layer.Layer, document.Layers[index].DeadIDs, expert, count)
+					t.Errorf("%s, layer %d: %v are dead, and expert %d has %d tokens", family, layer.Layer,
+						document.Layers[index].DeadIDs, expert, count)
 				}
 			}
 		}
 	}
 }
 
-// Each of two sequences is a domain, so the profile has each half's counts. The LRU is checked against the engine's own.
+// Each of two sequences is a domain, so the profile has each half's counts. The LRU is checked against the engine's
+// own.
 func TestHitRatesAreOutOfSample(t *testing.T) {
 	const size = 3
 	ref, texts := modeltest.Oracle(t, "mixtral", "ref"), evalstest.Texts(t)[:2]
 	settings := evalstest.Settings(t, ref)
-	settings.Data = []task.Source{{Domain: "even", Path: evalstest.Rows(t, texts[0])[0].Path}, {Domain: "odd", Path: evalstest.Rows(t, texts[1])[0].Path}}
+	settings.Data = []task.Source{
+		{Domain: "even", Path: evalstest.Rows(t, texts[0])[0].Path},
+		{Domain: "odd", Path: evalstest.Rows(t, texts[1])[0].Path},
+	}
 	document, saved := profileExperts(t, settings, expertsdoc.Options{CacheExperts: size})
 	models, err := engine.Open(t.Context(), ref, nil, llm.Options{})
 	evalstest.Must(t, err)
@@ -86,7 +97,12 @@ func TestHitRatesAreOutOfSample(t *testing.T) {
 		}
 		tokens, err := models.Tokenizer.Encode(texts[half])
 		evalstest.Must(t, err)
-		job := stream.Job{Models: []stream.Model{models.Models[0].Model}, Sequences: []stream.Sequence{{Tokens: tokens}}, Options: stream.Options{Threads: 1, Exact: true, Memory: 1 << 30}}
+		job := stream.Job{
+			Models: []stream.Model{models.Models[0].Model}, Sequences: []stream.Sequence{{Tokens: tokens}},
+			Options: stream.Options{
+				Threads: 1, Exact: true, Memory: 1 << 30,
+			},
+		}
 		job.Models[0].Caching = &caching
 		survey, err := job.PlanSurvey(false, stream.Size{})
 		evalstest.Must(t, err)
@@ -94,7 +110,8 @@ func TestHitRatesAreOutOfSample(t *testing.T) {
 		evalstest.Must(t, err)
 		static, lru := 100*float64(hits)/float64(all), 100*float64(all-caching.Misses[0])/float64(all)
 		if *domain.Static != static || *domain.LRU != lru || *domain.ChanceHit != 100*size/8. {
-			t.Errorf("%s: static %v, LRU %v and chance %v, want %v and %v", domain.Name, *domain.Static, *domain.LRU, *domain.ChanceHit, static, lru)
+			t.Errorf("%s: static %v, LRU %v and chance %v, want %v and %v", domain.Name, *domain.Static, *domain.LRU,
+				*domain.ChanceHit, static, lru)
 		}
 	}
 	if len(document.Domains) != 2 || len(document.Curve) != 8 || *document.Curve[7].LRU != 100 {
@@ -110,8 +127,10 @@ func TestTierSharesEqualThoseOfKLD(t *testing.T) {
 	var want map[string]any
 	evalstest.Must(t, json.Unmarshal(text, &want))
 	for key, value := range map[string]*float64{
-		"strata_tier1_hot_vram_pct": got.Hot, "strata_tier2_warm_ram_pct": got.Warm, "strata_tier3_cold_disk_pct": got.Cold,
-		"strata_hot_warm_static_pct": got.Static, "strata_chance_hot_pct": got.ChanceHot, "strata_chance_hot_warm_pct": got.ChanceHotWarm,
+		"strata_tier1_hot_vram_pct": got.Hot, "strata_tier2_warm_ram_pct": got.Warm,
+		"strata_tier3_cold_disk_pct": got.Cold,
+		"strata_hot_warm_static_pct": got.Static, "strata_chance_hot_pct": got.ChanceHot,
+		"strata_chance_hot_warm_pct":                got.ChanceHotWarm,
 		"strata_router_lookahead_effective_hit_pct": got.Effective,
 	} {
 		if math.Abs(*value-want[key].(float64)) > 1e-9 {
@@ -124,7 +143,10 @@ func TestProfileIsTheSameWhateverTheThreadsMemoryAndDomains(t *testing.T) {
 	settings, options := evalstest.Settings(t, "demo"), expertsdoc.Options{Global: true}
 	settings.Precision, settings.Context, settings.Threads = task.Fast, 96, 3
 	path := settings.Data[0].Path
-	settings.Limit, settings.Data = 3, []task.Source{{Domain: "a", Path: path}, {Domain: "b", Path: "sample"}, {Path: path}, {Domain: "a", Path: path}}
+	settings.Limit = 3
+	settings.Data = []task.Source{
+		{Domain: "a", Path: path}, {Domain: "b", Path: "sample"}, {Path: path}, {Domain: "a", Path: path},
+	}
 	want, wantProfile := profileExperts(t, settings, options)
 	if len(want.Domains) != 2 || want.Domains[0].Sequences != 6 || len(want.Overlaps) != 1 {
 		t.Errorf("domains %+v", want.Domains)
@@ -136,7 +158,8 @@ func TestProfileIsTheSameWhateverTheThreadsMemoryAndDomains(t *testing.T) {
 	mebibytes, err := strconv.ParseInt(regexp.MustCompile(`--memory (\d+)M`).FindStringSubmatch(err.Error())[1], 10, 64)
 	evalstest.Must(t, err)
 	settings.Memory = mebibytes << 20
-	if got, saved := profileExperts(t, settings, options); !reflect.DeepEqual(got, want) || !reflect.DeepEqual(saved, wantProfile) {
+	if got, saved := profileExperts(t, settings, options); !reflect.DeepEqual(got, want) ||
+		!reflect.DeepEqual(saved, wantProfile) {
 		t.Error("one thread and the least memory give another result")
 	}
 

@@ -54,7 +54,9 @@ func (p *profiler) countHalves(routes []stream.Routes) (halves [2][][]int64) {
 }
 
 // run replays so many layers at once.
-func (r *replay) run(ctx context.Context, routes []stream.Routes, threads int, progress func(done float64, stage string)) error {
+func (r *replay) run(
+	ctx context.Context, routes []stream.Routes, threads int, progress func(done float64, stage string),
+) error {
 	var workers sync.WaitGroup
 	done := 0
 	for first := range min(threads, len(r.layers)) {
@@ -96,7 +98,9 @@ func (r *replay) runLayer(ctx context.Context, layer int, routes stream.Routes) 
 // addLayer adds each sequence's tally, and the hits that measure puts in its curve.
 func (r *replay) addLayer(layer int, measure func(sequence int, curve []hits) tally) {
 	sequences, tokens := r.members(everyGroup)
-	tallies, headlines, curve := make([]tally, len(sequences)), make([]hits, len(sequences)), make([]hits, len(r.cacheSizes))
+	tallies := make([]tally, len(sequences))
+	headlines := make([]hits, len(sequences))
+	curve := make([]hits, len(r.cacheSizes))
 	for _, sequence := range sequences {
 		tallies[sequence] = measure(sequence, curve)
 		if !r.crossFits() {

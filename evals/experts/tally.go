@@ -72,7 +72,9 @@ func measured(sequences []int, tokens int, tallies []tally) (f expertsdoc.Figure
 
 func hitRates(sequences []int, tallies []tally, of func(sequence int) hits) (r expertsdoc.HitRates) {
 	rate := func(policy moe.CachePolicy) (*float64, *metrics.Interval) {
-		return share(sequences, func(sequence int) (part, whole int64) { return of(sequence)[policy], tallies[sequence][ranked] })
+		return share(sequences, func(sequence int) (part, whole int64) {
+			return of(sequence)[policy], tallies[sequence][ranked]
+		})
 	}
 	r.LRU, r.LRUCI = rate(moe.Recent)
 	r.Static, r.StaticCI = rate(moe.Static)

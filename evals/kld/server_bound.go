@@ -25,7 +25,9 @@ func newKnowledge(top []stream.Choice, known ...[]stream.Choice) knowledge {
 }
 
 func (k knowledge) of(id int32) (logProbability float64, found bool) {
-	index, found := slices.BinarySearchFunc(k.known, id, func(choice stream.Choice, id int32) int { return cmp.Compare(choice.ID, id) })
+	index, found := slices.BinarySearchFunc(k.known, id, func(choice stream.Choice, id int32) int {
+		return cmp.Compare(choice.ID, id)
+	})
 	if !found {
 		return math.NaN(), false
 	}

@@ -104,7 +104,8 @@ func (r *run) mostKnown(number int) int {
 func (r *run) plan(omitted stream.Size) ([]*stream.Lookup, error) {
 	each, longest := 0, 0 // bytes for a scored position, and tokens
 	for number := range r.models {
-		each += int(unsafe.Sizeof(knowledge{})+2*unsafe.Sizeof(stream.Token{})) + 4*r.topK + r.mostKnown(number)*int(unsafe.Sizeof(stream.Choice{}))
+		each += int(unsafe.Sizeof(knowledge{})+2*unsafe.Sizeof(stream.Token{})) + 4*r.topK +
+			r.mostKnown(number)*int(unsafe.Sizeof(stream.Choice{}))
 	}
 	for _, sequence := range r.job.Sequences {
 		longest = max(longest, len(sequence.Tokens))
@@ -206,7 +207,10 @@ func (r *run) lookUp(ctx context.Context, number int, lookup *stream.Lookup) err
 }
 
 func (r *run) compare(ref, coder []knowledge) stream.Measurement {
-	m := stream.Measurement{Tokens: slices.Clone(r.tokens), RefExcludedSums: make([]float64, len(r.starts)), CoderExcludedSums: make([]float64, len(r.starts))}
+	m := stream.Measurement{
+		Tokens: slices.Clone(r.tokens), RefExcludedSums: make([]float64, len(r.starts)),
+		CoderExcludedSums: make([]float64, len(r.starts)),
+	}
 	for index := range m.Tokens {
 		token, p, q := &m.Tokens[index], ref[index], coder[index]
 		kld, refRest, coderRest := bound(p, q)

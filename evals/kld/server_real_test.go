@@ -26,7 +26,9 @@ func smolLM2(t *testing.T) (folder, gguf string) {
 	local, err := hub.New(nil).Model(t.Context(), id)
 	testenv.Need(t, "a download of SmolLM2", err, hub.ErrUnreachable)
 	gguf = filepath.Join(t.TempDir(), "model.gguf")
-	if output, err := exec.CommandContext(t.Context(), python, filepath.Join(testenv.Root(t), "tools", "to_gguf.py"), local.Path, gguf).CombinedOutput(); err != nil {
+	script := filepath.Join(testenv.Root(t), "tools", "to_gguf.py")
+	output, err := exec.CommandContext(t.Context(), python, script, local.Path, gguf).CombinedOutput()
+	if err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	return local.Path, gguf
@@ -45,7 +47,8 @@ func TestRealLlamaServer(t *testing.T) {
 		t.Errorf("got %s, a context of %d and %d tokens", server.Dialect(), mixed.Context, alone.Tokenizer.Size())
 	}
 	// generation_config.json has this id alone.
-	if want := []int32{2}; !slices.Equal(mixed.Models[0].StopTokens, want) || !slices.Equal(mixed.Models[2].StopTokens, want) {
+	if want := []int32{2}; !slices.Equal(mixed.Models[0].StopTokens, want) ||
+		!slices.Equal(mixed.Models[2].StopTokens, want) {
 		t.Errorf("the folder stops at %v and the GGUF at %v", mixed.Models[0].StopTokens, mixed.Models[2].StopTokens)
 	}
 	chat := llm.Prompt{Messages: []llm.Message{{Role: "user", Content: "What is the capital of France?"}}}
@@ -58,7 +61,10 @@ func TestRealLlamaServer(t *testing.T) {
 			plain, second := tokenizer.EncodePlain(text)
 			prompt, third := tokenizer.EncodePrompt(chat)
 			must(t, errors.Join(first, second, third))
-			got[index] = []any{ids, plain, prompt, tokenizer.Decode(ids), tokenizer.DecodePlain(ids), tokenizer.OpensThinking(chat), tokenizer.Piece(1000)}
+			got[index] = []any{
+				ids, plain, prompt, tokenizer.Decode(ids), tokenizer.DecodePlain(ids), tokenizer.OpensThinking(chat),
+				tokenizer.Piece(1000),
+			}
 		}
 		if !reflect.DeepEqual(got[0], got[1]) {
 			t.Errorf("the folder gives %v\nthe server gives %v", got[0], got[1])
@@ -89,7 +95,8 @@ func TestRealLlamaServer(t *testing.T) {
 			r.CompletionTokens != len(r.Tokens) || local.Decode(r.Tokens) != r.Text+"<|im_end|>" {
 			t.Errorf("got %+v", r)
 		}
-		if r := got[1]; !r.Truncated || len(r.Tokens) != 12 || local.Decode(r.Tokens) != r.Text || got[2].Text != r.Text || got[3].Text == r.Text {
+		if r := got[1]; !r.Truncated || len(r.Tokens) != 12 || local.Decode(r.Tokens) != r.Text ||
+			got[2].Text != r.Text || got[3].Text == r.Text {
 			t.Errorf("got %+v", got[1:4])
 		}
 		if r := got[4]; r.Text != "\nThursday" || r.Truncated || local.Decode(r.Tokens) != "\nThursday\n" {

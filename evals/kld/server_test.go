@@ -97,7 +97,8 @@ func TestBoundAgainstTheFullKLD(t *testing.T) {
 	expected, err := os.ReadFile(filepath.Join(p.ref, "..", "expected.json"))
 	must(t, errors.Join(err, json.Unmarshal(expected, &pyTorch)))
 
-	for name, models := range map[string][]string{"server ref": {p.refURL, p.coderURL, p.coder}, "local ref": {p.ref, p.coderURL, p.coder}} {
+	for name, models := range map[string][]string{"server ref": {p.refURL, p.coderURL, p.coder},
+		"local ref": {p.ref, p.coderURL, p.coder}} {
 		earlier := make([]float64, 2)
 		for _, topK := range []int{1, 20, 512} {
 			for coder, got := range p.measure(t, topK, models[0], models[1:]...) {
@@ -113,7 +114,8 @@ func TestBoundAgainstTheFullKLD(t *testing.T) {
 					}
 					const float32s = 2e-6 // what a server's rounding does to a log-probability
 					if token.KLD < 0 || token.KLD > want.KLD+float32s || topK == 512 && token.KLD < want.KLD-float32s ||
-						math.Abs(token.RefLogProbability-want.RefLogProbability)+math.Abs(token.CoderLogProbability-want.CoderLogProbability) > 2*float32s ||
+						math.Abs(token.RefLogProbability-want.RefLogProbability)+
+							math.Abs(token.CoderLogProbability-want.CoderLogProbability) > 2*float32s ||
 						token.Sequence != want.Sequence || token.Position != want.Position ||
 						token.RefTop != want.RefTop || token.CoderTop != want.CoderTop || token.Rank != want.Rank {
 						t.Fatalf("%s: got %+v, want %+v", what, token, want)
@@ -121,8 +123,10 @@ func TestBoundAgainstTheFullKLD(t *testing.T) {
 				}
 				whole := topK == 512
 				refRest, coderRest := got.Excluded()
-				if mean <= earlier[coder] || (math.Abs(mean/pyTorch.KLD-1) < 1e-4) != whole || (refRest+coderRest < 1e-6) != whole {
-					t.Errorf("%s: mean %v after %v, of PyTorch's %v; rests %v and %v", what, mean, earlier[coder], pyTorch.KLD, refRest, coderRest)
+				if mean <= earlier[coder] || (math.Abs(mean/pyTorch.KLD-1) < 1e-4) != whole ||
+					(refRest+coderRest < 1e-6) != whole {
+					t.Errorf("%s: mean %v after %v, of PyTorch's %v; rests %v and %v", what, mean, earlier[coder],
+						pyTorch.KLD, refRest, coderRest)
 				}
 				earlier[coder] = mean
 			}
@@ -170,13 +174,16 @@ func TestIgnoresOtherCodersThreadsAndWaves(t *testing.T) {
 func knowing(probabilities []float64, ids ...int) knowledge {
 	var known []stream.Choice
 	for _, id := range ids {
-		known = append(known, stream.Choice{ID: int32(id), LogProbability: float64(float32(math.Log(probabilities[id])))})
+		known = append(known, stream.Choice{
+			ID: int32(id), LogProbability: float64(float32(math.Log(probabilities[id]))),
+		})
 	}
 	return newKnowledge(nil, known)
 }
 
 func TestBoundByHand(t *testing.T) {
-	kld, refRest, coderRest := bound(knowing([]float64{0.5, 0.3, 0.1, 0.1}, 0, 1), knowing([]float64{0.25, 0.05, 0.6, 0.1}, 2, 0))
+	kld, refRest, coderRest := bound(knowing([]float64{0.5, 0.3, 0.1, 0.1}, 0, 1),
+		knowing([]float64{0.25, 0.05, 0.6, 0.1}, 2, 0))
 	// Only token 0 is known to both: 0.5 ln(0.5/0.25) + 0.5 ln(0.5/0.75).
 	if math.Abs(kld-0.143841) > 1e-5 || math.Abs(refRest-0.5) > 1e-7 || math.Abs(coderRest-0.75) > 1e-7 {
 		t.Errorf("got %v, %v, %v", kld, refRest, coderRest)
@@ -203,7 +210,8 @@ func TestBoundSurvivesRounding(t *testing.T) {
 			full += p * math.Log(p/sides[1][id])
 		}
 		ids := random.Perm(8)[:1+random.IntN(8)]
-		if got, _, _ := bound(knowing(sides[0], ids...), knowing(sides[1], ids...)); !(got >= 0 && got <= full*(1+1e-6)+1e-9) {
+		if got, _, _ := bound(knowing(sides[0], ids...), knowing(sides[1], ids...)); !(got >= 0 &&
+			got <= full*(1+1e-6)+1e-9) {
 			t.Fatalf("%v over %v: got %v, and the full KLD is %v", sides, ids, got, full)
 		}
 	}

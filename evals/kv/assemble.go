@@ -43,7 +43,8 @@ func (e *Evaluation) assemble(run func(b batch, index int) ([]generate.Outcome, 
 func (e *Evaluation) instances(b batch, outcomes [][]generate.Outcome) (all []kvdoc.Instance) {
 	for index, prompt := range b.prompts {
 		instance := kvdoc.Instance{
-			PromptID: prompt.ID, Tokens: len(prompt.Tokens), Truncated: prompt.Cut, Expected: prompt.Expected, Profiles: map[string]kvdoc.Answer{},
+			PromptID: prompt.ID, Tokens: len(prompt.Tokens), Truncated: prompt.Cut, Expected: prompt.Expected,
+			Profiles: map[string]kvdoc.Answer{},
 		}
 		isTask := b.section == kvdoc.CompactTask
 		if isTask {
@@ -52,7 +53,8 @@ func (e *Evaluation) instances(b batch, outcomes [][]generate.Outcome) (all []kv
 			instance.Dataset, instance.RowIndex = prompt.Group, new(prompt.Row)
 		}
 		for profile, definition := range e.setup.Profiles {
-			instance.Profiles[definition.Name] = e.answer(prompt, isTask, outcomes[profile][index], outcomes[0][index].Generated)
+			instance.Profiles[definition.Name] = e.answer(prompt, isTask, outcomes[profile][index],
+				outcomes[0][index].Generated)
 		}
 		all = append(all, instance)
 	}
@@ -66,8 +68,10 @@ func (e *Evaluation) answer(prompt Prompt, isTask bool, own generate.Outcome, de
 		written = written[:len(written)-1]
 	}
 	a := kvdoc.Answer{
-		Text: strings.TrimSpace(e.Models.Tokenizer.DecodePlain(written)), TokenCount: len(own.Generated), FirstDifference: firstDifference(own.Generated, dense),
-		LatencyMilliseconds: milliseconds(own.Steps, median), ResidentBytes: new(own.Bytes), PagesRead: share(own.Counts.PagesRead, own.Counts.PagesStored),
+		Text: strings.TrimSpace(e.Models.Tokenizer.DecodePlain(written)), TokenCount: len(own.Generated),
+		FirstDifference:     firstDifference(own.Generated, dense),
+		LatencyMilliseconds: milliseconds(own.Steps, median), ResidentBytes: new(own.Bytes),
+		PagesRead: share(own.Counts.PagesRead, own.Counts.PagesStored),
 	}
 	strict, lenient := prompt.Grade(a.Text)
 	if isTask {
@@ -116,9 +120,12 @@ func (e *Evaluation) truth(outcomes [][]generate.Outcome) kvdoc.Case {
 	exact := slices.IndexFunc(e.setup.Profiles, func(d kvdoc.Definition) bool { return d.Name == kvdoc.Exact })
 	for index, definition := range e.setup.Profiles {
 		own := outcomes[index]
-		p := kvdoc.Profile{Text: new(e.Models.Tokenizer.Decode(own[0].Generated)), TokenCount: new(len(own[0].Generated))}
+		p := kvdoc.Profile{
+			Text: new(e.Models.Tokenizer.Decode(own[0].Generated)), TokenCount: new(len(own[0].Generated)),
+		}
 		for prompt := range own {
-			if at := firstDifference(own[prompt].Generated, dense[prompt].Generated); at != nil && (p.FirstDifference == nil || *at < *p.FirstDifference) {
+			at := firstDifference(own[prompt].Generated, dense[prompt].Generated)
+			if at != nil && (p.FirstDifference == nil || *at < *p.FirstDifference) {
 				p.FirstDifference = at
 			}
 		}
@@ -165,7 +172,10 @@ func addDivergence(p *kvdoc.Profile, own []generate.Outcome) {
 	change := mean(own, func(prompt, token int) float64 {
 		return own[prompt].Scores[token].LogProbability - own[prompt].Scores[token].DenseLogProbability
 	})
-	p.MeanKLD, p.MeanKLDCI, p.P99KLD, p.MaxKLD = &kld.Value, kld.CI.Clamp(0, math.Inf(1)), new(quantile(all, 0.99)), new(slices.Max(all))
+	p.MeanKLD = &kld.Value
+	p.MeanKLDCI = kld.CI.Clamp(0, math.Inf(1))
+	p.P99KLD = new(quantile(all, 0.99))
+	p.MaxKLD = new(slices.Max(all))
 	p.Top1, p.Top1CI, p.LogLikelihood, p.LogLikelihoodCI = &top.Value, top.CI.Clamp(0, 100), &change.Value, change.CI
 }
 
@@ -177,7 +187,9 @@ func addTimes(p *kvdoc.Profile, own []generate.Outcome, paged, prefilled bool) {
 		prefills, packings = append(prefills, o.Prefill), append(packings, o.Packing)
 		counts.Add(o.Counts)
 	}
-	p.LatencyMilliseconds, p.P95Milliseconds, p.AttentionMilliseconds = milliseconds(steps, median), milliseconds(steps, 0.95), milliseconds(attention, median)
+	p.LatencyMilliseconds = milliseconds(steps, median)
+	p.P95Milliseconds = milliseconds(steps, 0.95)
+	p.AttentionMilliseconds = milliseconds(attention, median)
 	if prefilled {
 		p.PrefillMilliseconds = milliseconds(prefills, median)
 	}
@@ -194,14 +206,23 @@ func addBytes(p *kvdoc.Profile, own []generate.Outcome, paged bool, halfBytes in
 	var counts paging.Counts
 	prompts, steps, length := int64(len(own)), int64(len(own[0].Steps)), int64(own[0].Length)
 	for _, o := range own {
-		size.Codes, size.Scales, size.Bounds, size.Tail = size.Codes+o.Size.Codes, size.Scales+o.Size.Scales, size.Bounds+o.Size.Bounds, size.Tail+o.Size.Tail
-		size.Pages, size.EscapedKeys, size.EscapedValues = size.Pages+o.Size.Pages, size.EscapedKeys+o.Size.EscapedKeys, size.EscapedValues+o.Size.EscapedValues
+		size.Codes += o.Size.Codes
+		size.Scales += o.Size.Scales
+		size.Bounds += o.Size.Bounds
+		size.Tail += o.Size.Tail
+		size.Pages += o.Size.Pages
+		size.EscapedKeys += o.Size.EscapedKeys
+		size.EscapedValues += o.Size.EscapedValues
 		counts.Add(o.Counts)
 	}
 	p.HalfBytes, p.M3Fraction = new(halfBytes*length), share(size.EscapedKeys+size.EscapedValues, max(2*size.Pages, 1))
 	if paged {
-		p.Parts = &kvdoc.Parts{Codes: size.Codes / prompts, Scales: size.Scales / prompts, Bounds: size.Bounds / prompts, Tail: size.Tail / prompts}
-		p.ResidentBytes, p.BytesRead = new(p.Parts.Codes+p.Parts.Scales+p.Parts.Bounds+p.Parts.Tail), share(counts.BytesRead, prompts*steps)
+		p.Parts = &kvdoc.Parts{
+			Codes: size.Codes / prompts, Scales: size.Scales / prompts, Bounds: size.Bounds / prompts,
+			Tail: size.Tail / prompts,
+		}
+		p.ResidentBytes = new(p.Parts.Codes + p.Parts.Scales + p.Parts.Bounds + p.Parts.Tail)
+		p.BytesRead = share(counts.BytesRead, prompts*steps)
 		p.EscapedKeys, p.EscapedValues = share(size.EscapedKeys, size.Pages), share(size.EscapedValues, size.Pages)
 		p.PagesRead, p.AttentionMass = share(counts.PagesRead, counts.PagesStored), share(counts.Mass, counts.Watched)
 	} else {

@@ -95,7 +95,8 @@ func (e *Evaluation) longestContinuation() int {
 // define lists the profiles. Those with the same settings are run once.
 func (e *Evaluation) define() {
 	e.setup = kvdoc.Setup{
-		FormatVersion: kvdoc.FormatVersion, Kind: kvdoc.Kind, Model: e.Models.Models[0].Name, Precision: e.settings.Precision, Applies: e.options.Compress,
+		FormatVersion: kvdoc.FormatVersion, Kind: kvdoc.Kind, Model: e.Models.Models[0].Name,
+		Precision: e.settings.Precision, Applies: e.options.Compress,
 		DataSource: cmp.Or(e.options.Text, datasets.Sample), PageTokens: paging.Tokens,
 		Profiles: []kvdoc.Definition{{Name: kvdoc.Dense, Description: "float32, not paged"}},
 	}
@@ -108,7 +109,8 @@ func (e *Evaluation) define() {
 		}
 		e.outcomeOf = append(e.outcomeOf, 1+slices.Index(e.caches, settings))
 		e.setup.Profiles = append(e.setup.Profiles, kvdoc.Definition{
-			Name: profile.Name, Description: cmp.Or(profile.Label, "custom"), Settings: settings.String(), SkipsPages: settings.Read.Policy != paging.All,
+			Name: profile.Name, Description: cmp.Or(profile.Label, "custom"), Settings: settings.String(),
+			SkipsPages: settings.Read.Policy != paging.All,
 		})
 	}
 }
@@ -121,9 +123,11 @@ func (e *Evaluation) addTexts(maker *PromptMaker) (err error) {
 		if err != nil {
 			return err
 		}
-		e.notes.Warnf("divergence is measured on the built-in sample, whose short documents need little of the old context: give a long text as --text")
+		e.notes.Warnf("divergence is measured on the built-in sample, whose short documents need little of the old " +
+			"context: give a long text as --text")
 		if filler := passages[0].Filler; filler > 0 {
-			e.notes.Warnf("the sample is too short for a context of %d tokens, so about the first %d are generated sentences", longest, filler)
+			e.notes.Warnf("the sample is too short for a context of %d tokens, so about the first %d are generated "+
+				"sentences", longest, filler)
 		}
 	} else {
 		e.text, err = maker.Read(e.texts, e.options.Sequences*(longest+e.options.Scored))
@@ -136,7 +140,8 @@ func (e *Evaluation) addTexts(maker *PromptMaker) (err error) {
 		}
 	}
 	if len(passages) < e.options.Sequences {
-		e.notes.Warnf("the text has room for %d of the %d sequences: give a longer --text", len(passages), e.options.Sequences)
+		e.notes.Warnf("the text has room for %d of the %d sequences: give a longer --text", len(passages),
+			e.options.Sequences)
 	}
 	for _, context := range e.contexts {
 		b := batch{context: context, section: kvdoc.BackendTruth, name: "text"}
@@ -145,7 +150,8 @@ func (e *Evaluation) addTexts(maker *PromptMaker) (err error) {
 		}
 		e.batches = append(e.batches, b)
 	}
-	e.notes.Record(task.Source{Domain: "text", Path: e.setup.DataSource}, fmt.Sprint(e.batches[len(e.batches)-1].prompts))
+	e.notes.Record(task.Source{Domain: "text", Path: e.setup.DataSource},
+		fmt.Sprint(e.batches[len(e.batches)-1].prompts))
 	return nil
 }
 
@@ -185,7 +191,7 @@ func (e *Evaluation) addRows(ctx context.Context, maker *PromptMaker) error {
 		return nil
 	}
 	e.setup.LongBenchSource = set.Source()
-	e.notes.Data = append(e.notes.Data, results.DataFingerprint{Domain: results.LongBench, Source: set.Source(), Fingerprint: set.Fingerprint()})
+	e.notes.Data = append(e.notes.Data, task.DataOf(results.LongBench, set))
 	builtIn := set.Source() == datasets.Sample
 	for _, context := range e.contexts {
 		prompts, err := maker.Rows(ctx, set, context, builtIn)
@@ -196,10 +202,12 @@ func (e *Evaluation) addRows(ctx context.Context, maker *PromptMaker) error {
 		case prompts == nil:
 			continue
 		case cut > 0:
-			e.notes.Warnf("%d of LongBench's %d rows are too long for a context of %d tokens, and lost their middle", cut, len(prompts), context)
+			e.notes.Warnf("%d of LongBench's %d rows are too long for a context of %d tokens, and lost their middle",
+				cut, len(prompts), context)
 		}
 		if builtIn {
-			e.notes.Warnf("longbench_mini has built-in samples amid filler, which are not LongBench's own rows: give those as --data")
+			e.notes.Warnf("longbench_mini has built-in samples amid filler, which are not LongBench's own rows: " +
+				"give those as --data")
 		} else if others := len(set.Items()) - len(prompts); others > 0 {
 			e.notes.Warnf("%d rows of %s are not scored by qa_f1, and are left out", others, set.Source())
 		}
@@ -229,7 +237,8 @@ func (e *Evaluation) addCalibration(maker *PromptMaker) (err error) {
 	}
 	learnt, measured := slices.Values([][]int32{tokens}), slices.Values([][]int32{e.text})
 	if max(task.Overlap(learnt, measured), task.Overlap(measured, learnt)) > task.ChanceOverlap {
-		e.notes.Warnf("the selector learns from the text that is measured, which flatters it: give another as --calibration")
+		e.notes.Warnf("the selector learns from the text that is measured, which flatters it: give another as " +
+			"--calibration")
 	}
 	e.calibration, err = maker.Calibration(tokens, count, longest)
 	e.Record.Fingerprints.Calibration = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, e.calibration)))
@@ -239,16 +248,20 @@ func (e *Evaluation) addCalibration(maker *PromptMaker) (err error) {
 func (e *Evaluation) warn(maker *PromptMaker) {
 	for _, context := range e.contexts {
 		if limit := e.Models.Context; limit > 0 && context > limit {
-			e.notes.Warnf("a context of %d tokens is longer than the %d that the model was made for, so even dense may fail there", context, limit)
+			e.notes.Warnf("a context of %d tokens is longer than the %d that the model was made for, so even dense "+
+				"may fail there", context, limit)
 		} else if limit > 0 && context+e.longestContinuation() > limit {
-			e.notes.Warnf("after a context of %d tokens, the answers can pass the %d that the model was made for", context, limit)
+			e.notes.Warnf("after a context of %d tokens, the answers can pass the %d that the model was made for",
+				context, limit)
 		}
 	}
 	if len(e.batches[0].prompts) == 1 {
 		e.notes.Warnf("one sequence gives no intervals")
 	}
-	if !e.plan.Rotates && slices.ContainsFunc(e.caches, func(settings paging.Settings) bool { return settings.Rotate }) {
-		e.notes.Warnf("rotate=on leaves this model's keys as they are: as in llama.cpp, it needs heads whose size is a multiple of 64")
+	if !e.plan.Rotates &&
+		slices.ContainsFunc(e.caches, func(settings paging.Settings) bool { return settings.Rotate }) {
+		e.notes.Warnf("rotate=on leaves this model's keys as they are: as in llama.cpp, it needs heads whose size " +
+			"is a multiple of 64")
 	}
 	if asks := len(e.batches) > len(e.contexts); asks && !e.Models.Tokenizer.HasChatTemplate() {
 		e.notes.Warnf("the model has no chat template, so the tasks are given as plain text")

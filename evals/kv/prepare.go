@@ -31,7 +31,8 @@ type Evaluation struct {
 
 	notes task.Work // for its warnings and its records of data
 	plan  *generate.TrialPlan
-	// caches are the distinct ones. outcomeOf gives each profile's place among a trial's outcomes, the dense one's first.
+	// caches are the distinct ones. outcomeOf gives each profile's place among a trial's outcomes, the dense one's
+	// first.
 	caches      []paging.Settings
 	outcomeOf   []int
 	contexts    []int // as resolved
@@ -49,7 +50,8 @@ func Prepare(ctx context.Context, settings task.Settings, options Options) (e *E
 		return nil, errors.New("a server does not show its cache: name the model's files as --ref")
 	}
 	if limit := settings.Calibration.Limit; limit != 0 && limit < LeastPrompts {
-		return nil, fmt.Errorf("--calibration-limit must be at least %d, since every fourth prompt is held out", LeastPrompts)
+		return nil, fmt.Errorf("--calibration-limit must be at least %d, since every fourth prompt is held out",
+			LeastPrompts)
 	}
 	if err := cmp.Or(settings.Resolve(), options.Check()); err != nil {
 		return nil, err
@@ -88,7 +90,8 @@ func (e *Evaluation) read(ctx context.Context) (err error) {
 		return err
 	}
 	if !slices.ContainsFunc(e.rows.Items(), IsQuestion) {
-		return fmt.Errorf("%s has no rows that LongBench scores by qa_f1, as it does hotpotqa and qasper: give such --data, or --skip longbench", e.rows.Source())
+		return fmt.Errorf("%s has no rows that LongBench scores by qa_f1, as it does hotpotqa and qasper: give such "+
+			"--data, or --skip longbench", e.rows.Source())
 	}
 	return nil
 }

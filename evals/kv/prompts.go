@@ -37,7 +37,8 @@ type Prompt struct {
 // ErrTooShort is wrapped by the error of a context that has no room for a task or a row.
 var ErrTooShort = errors.New("too short")
 
-// PromptMaker makes prompts for one tokenizer. After an error from the tokenizer, Err is set and its prompts mean nothing.
+// PromptMaker makes prompts for one tokenizer. After an error from the tokenizer, Err is set and its prompts mean
+// nothing.
 type PromptMaker struct {
 	Err error
 	// Memory is what files are read within. It may be nil.

@@ -23,7 +23,8 @@ func (m *PromptMaker) Rows(ctx context.Context, set *longbench.Set, size int, pa
 	const leastRoom = 32
 	room := size - len(m.opening) - len(m.closing)
 	if room < leastRoom {
-		return nil, fmt.Errorf("%w for LongBench's rows, which take at least %d tokens", ErrTooShort, size-room+leastRoom)
+		return nil, fmt.Errorf("%w for LongBench's rows, which take at least %d tokens", ErrTooShort,
+			size-room+leastRoom)
 	}
 	cut, err := set.Fit(m.tokenizer, room)
 	if err != nil {
@@ -45,7 +46,8 @@ func (m *PromptMaker) Rows(ctx context.Context, set *longbench.Set, size int, pa
 			passage, asked := m.encode("\n\n"+text[:at]+"\n\n"), m.encode(text[at:])
 			if missing := room - len(passage) - len(asked); missing >= 0 {
 				const depth = 0.3
-				body, question = append(m.filler(m.random(item.ID), missing, insertion{depth, passage}), asked...), len(asked)
+				body = append(m.filler(m.random(item.ID), missing, insertion{depth, passage}), asked...)
+				question = len(asked)
 			}
 		}
 		if excess := len(body) - room; excess > 0 { // the text of a special token is longer as plain text
@@ -53,10 +55,12 @@ func (m *PromptMaker) Rows(ctx context.Context, set *longbench.Set, size int, pa
 			question = min(question, room/2)
 		}
 		prompts = append(prompts, Prompt{
-			ID: item.ID, Tokens: slices.Concat(m.opening, body, m.closing), Question: max(question+len(m.closing), 1), MaxTokens: item.MaxTokens,
-			Group: item.Group, Row: seen[item.Group] - 1, Expected: set.Answers(index), Cut: cut[index],
+			ID: item.ID, Tokens: slices.Concat(m.opening, body, m.closing), Question: max(question+len(m.closing), 1),
+			MaxTokens: item.MaxTokens,
+			Group:     item.Group, Row: seen[item.Group] - 1, Expected: set.Answers(index), Cut: cut[index],
 			Grade: func(answer string) (strict, lenient float64) {
-				verdict, _ := set.Grade(ctx, index, task.Reply{Text: answer}) // LongBench's grader has no faults to report
+				// LongBench's grader has no faults to report
+				verdict, _ := set.Grade(ctx, index, task.Reply{Text: answer})
 				return verdict.Score, verdict.Score
 			},
 		})

@@ -25,7 +25,8 @@ func (e *Evaluation) Run(ctx context.Context, storage task.Storage) (document kv
 	}
 	defer runner.Close()
 	store := storage.Store
-	fitted, trials := saving.OpenMemo[*Selector](store, "selectors"), saving.OpenMemo[[]generate.Outcome](store, "trials")
+	fitted := saving.OpenMemo[*Selector](store, "selectors")
+	trials := saving.OpenMemo[[]generate.Outcome](store, "trials")
 	defer trials.Flush()
 	if trials.Len() > 0 {
 		store.Tellf("the measuring resumes with %d prompts done", trials.Len())
@@ -56,7 +57,8 @@ func (e *Evaluation) Run(ctx context.Context, storage task.Storage) (document kv
 		}
 	}
 	document, err = e.assemble(func(b batch, index int) ([]generate.Outcome, error) {
-		e.settings.Progress(float64(done)/float64(total), fmt.Sprintf("%s %d/%d at %d tokens", b.name, index+1, len(b.prompts), b.context))
+		e.settings.Progress(float64(done)/float64(total),
+			fmt.Sprintf("%s %d/%d at %d tokens", b.name, index+1, len(b.prompts), b.context))
 		done += e.effort(b, b.prompts[index])
 		key := saving.Key(outcomeVersion, b.name, b.context, index, b.prompts[index].Tokens, e.Models.StopTokens())
 		if known, found := trials.Get(key); found {
@@ -88,7 +90,10 @@ func (e *Evaluation) trialOf(b batch, prompt Prompt) generate.Trial {
 	if e.options.Compress == Always {
 		split = 0
 	}
-	t := generate.Trial{Context: prompt.Tokens[:split], Question: prompt.Tokens[split:], Forced: prompt.Forced, MaxTokens: prompt.MaxTokens}
+	t := generate.Trial{
+		Context: prompt.Tokens[:split], Question: prompt.Tokens[split:], Forced: prompt.Forced,
+		MaxTokens: prompt.MaxTokens,
+	}
 	if b.section != kvdoc.BackendTruth {
 		t.Finished = e.endsTurn
 	}
@@ -114,7 +119,9 @@ func (e *Evaluation) train(fit func(paging.Settings) (*Selector, error)) (report
 			if err != nil {
 				return nil, err
 			}
-			packings, selectors, reports = append(packings, packing), append(selectors, fitted), append(reports, describe(fitted.Report))
+			packings = append(packings, packing)
+			selectors = append(selectors, fitted)
+			reports = append(reports, describe(fitted.Report))
 		}
 		at := slices.Index(packings, packing)
 		settings.Selector, reports[at].Profiles = selectors[at], append(reports[at].Profiles, definition.Name)
@@ -124,14 +131,17 @@ func (e *Evaluation) train(fit func(paging.Settings) (*Selector, error)) (report
 
 func describe(r SelectorReport) kvdoc.Selector {
 	described := kvdoc.Selector{
-		TrainingPrompts: r.TrainingPrompts, HeldOutPrompts: r.HeldOutPrompts, TrainingPages: r.TrainingPages, HeldOutPages: r.HeldOutPages,
-		Accuracy: r.Accuracy, MajorityAccuracy: r.MajorityAccuracy, UnsafeRate: r.UnsafeRate,
+		TrainingPrompts: r.TrainingPrompts, HeldOutPrompts: r.HeldOutPrompts, TrainingPages: r.TrainingPages,
+		HeldOutPages: r.HeldOutPages,
+		Accuracy:     r.Accuracy, MajorityAccuracy: r.MajorityAccuracy, UnsafeRate: r.UnsafeRate,
 		Escaped: r.Escaped, OracleEscaped: r.OracleEscaped, ExtraBytes: r.ExtraBytes,
 	}
 	if r.Logistic != nil {
 		described.Bias = r.Bias
 		for index, name := range paging.FeatureNames {
-			described.Weights = append(described.Weights, kvdoc.Weight{Feature: name, Weight: r.Weights[index], Mean: r.Means[index], Scale: r.Scales[index]})
+			described.Weights = append(described.Weights, kvdoc.Weight{
+				Feature: name, Weight: r.Weights[index], Mean: r.Means[index], Scale: r.Scales[index],
+			})
 		}
 	}
 	return described

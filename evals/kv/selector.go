@@ -47,7 +47,8 @@ type SelectorReport struct {
 // Logit implements paging.Selector.
 func (s *Selector) Logit(features *paging.Features) float64 { return s.Report.Logit(features[:]) }
 
-// TrainSelector labels the prompts' pages by the oracle's rule, for the codecs of settings, and fits a selector to them.
+// TrainSelector labels the prompts' pages by the oracle's rule, for the codecs of settings, and fits a selector to
+// them.
 func TrainSelector(runner *generate.TrialRunner, prompts [][]int32, settings paging.Settings) (*Selector, error) {
 	if len(prompts) < LeastPrompts {
 		return nil, fmt.Errorf("the selector needs %d prompts to learn from, and has %d", LeastPrompts, len(prompts))
@@ -99,7 +100,9 @@ func fit(prompts [][]paging.Example) (*Selector, error) {
 		return float64(count) / float64(len(heldOut))
 	}
 	r.Accuracy = share(func(page paging.Example, escapes bool) bool { return escapes == page.Unsafe })
-	r.MajorityAccuracy = share(func(page paging.Example, _ bool) bool { return page.Unsafe == (2*unsafe > len(labels)) })
+	r.MajorityAccuracy = share(func(page paging.Example, _ bool) bool {
+		return page.Unsafe == (2*unsafe > len(labels))
+	})
 	r.UnsafeRate = share(func(page paging.Example, escapes bool) bool { return page.Unsafe && !escapes })
 	r.Escaped = share(func(_ paging.Example, escapes bool) bool { return escapes })
 	r.OracleEscaped = share(func(page paging.Example, _ bool) bool { return page.Unsafe })

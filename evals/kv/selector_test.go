@@ -21,7 +21,8 @@ func TestTheReportIsOfHeldOutPrompts(t *testing.T) {
 	got, own, oracle := s.Report, 2*5+3*16.0, 3*5+2*16.0
 	want := SelectorReport{
 		Logistic: got.Logistic, TrainingPrompts: 4, HeldOutPrompts: 1, TrainingPages: 12, HeldOutPages: 5,
-		Accuracy: 0.4, MajorityAccuracy: 0.6, UnsafeRate: 0.2, Escaped: 0.6, OracleEscaped: 0.4, ExtraBytes: own/oracle - 1,
+		Accuracy: 0.4, MajorityAccuracy: 0.6, UnsafeRate: 0.2, Escaped: 0.6, OracleEscaped: 0.4,
+		ExtraBytes: own/oracle - 1,
 	}
 	if got != want || s.Logit(&heldOut[1].Features) <= 0 {
 		t.Errorf("got %+v, want %+v", got, want)

@@ -65,7 +65,8 @@ func arithmetic(random *rand.Rand) problem {
 	return problem{
 		fact:        fmt.Sprintf("Mara has %d coins and wins %d more coins.", first, second),
 		distractors: []string{fmt.Sprintf("Tom has %d stamps.", 60+random.IntN(40))},
-		question:    "How many coins has Mara now?", cue: "Mara now has", expected: sum, grade: numberGrader(sum, "coins"),
+		question:    "How many coins has Mara now?", cue: "Mara now has", expected: sum,
+		grade: numberGrader(sum, "coins"),
 	}
 }
 
@@ -75,9 +76,12 @@ func passkey(random *rand.Rand) problem {
 	number := func(index int) string { return fmt.Sprintf("%d%04d", 1+leads[index], random.IntN(10000)) }
 	key := number(0)
 	return problem{
-		fact:        fmt.Sprintf("The pass key is the number %s. Remember it.", key),
-		distractors: []string{"The bus ticket is the number " + number(1) + ".", "The invoice is the number " + number(2) + "."},
-		question:    "What is the pass key?", cue: "The pass key is the number", expected: key, grade: numberGrader(key, ""),
+		fact: fmt.Sprintf("The pass key is the number %s. Remember it.", key),
+		distractors: []string{
+			"The bus ticket is the number " + number(1) + ".", "The invoice is the number " + number(2) + ".",
+		},
+		question: "What is the pass key?", cue: "The pass key is the number", expected: key,
+		grade: numberGrader(key, ""),
 	}
 }
 
@@ -114,8 +118,10 @@ func (m *PromptMaker) Instance(t Task, index, context int) (Prompt, error) {
 	}
 	const spare = 8 // tokens, for an answer that is wordier than the expected one
 	return Prompt{
-		ID: fmt.Sprintf("%s-%d", t.Part, index), Tokens: slices.Concat(m.opening, m.filler(random, context-fixed, insertions...), question),
-		Question: len(question), MaxTokens: min(len(m.encode(p.expected))+spare, TaskTokens), Group: t.Name, Expected: []string{p.expected}, Depth: depth,
+		ID:       fmt.Sprintf("%s-%d", t.Part, index),
+		Tokens:   slices.Concat(m.opening, m.filler(random, context-fixed, insertions...), question),
+		Question: len(question), MaxTokens: min(len(m.encode(p.expected))+spare, TaskTokens), Group: t.Name,
+		Expected: []string{p.expected}, Depth: depth,
 		Grade: func(answer string) (strict, lenient float64) {
 			exactly, roughly := p.grade(answer)
 			if exactly {

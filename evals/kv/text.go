@@ -34,7 +34,8 @@ func (m *PromptMaker) BuiltInCalibration(wanted int) (tokens []int32, err error)
 func (m *PromptMaker) Passages(tokens []int32, count, longest, scored int) (passages []Passage, err error) {
 	size := longest + scored
 	if m.Err == nil && len(tokens) < size {
-		return nil, fmt.Errorf("it has %d tokens, and a context of %d with %d scored takes %d: give a longer text", len(tokens), longest, scored, size)
+		return nil, fmt.Errorf("it has %d tokens, and a context of %d with %d scored takes %d: give a longer text",
+			len(tokens), longest, scored, size)
 	}
 	for index := range min(count, len(tokens)/size) {
 		passages = append(passages, Passage{tokens: tokens[index*size:][:size], scored: scored})
@@ -66,7 +67,8 @@ func (m *PromptMaker) BuiltInPassages(count, longest, scored int) (passages []Pa
 		passages = append(passages, Passage{slices.Concat(m.filler(random, missing), natural), scored, missing})
 	}
 	if passages == nil && m.Err == nil {
-		return nil, fmt.Errorf("no built-in document is long enough to score %d tokens: lower --scored, or give --text", scored)
+		return nil, fmt.Errorf("no built-in document is long enough to score %d tokens: lower --scored, or give --text",
+			scored)
 	}
 	return passages, m.Err
 }
@@ -74,7 +76,10 @@ func (m *PromptMaker) BuiltInPassages(count, longest, scored int) (passages []Pa
 // Continuation returns the prompt of exactly context tokens that leads up to a passage's scored tokens.
 func (m *PromptMaker) Continuation(p Passage, context, maxTokens int) Prompt {
 	prefix, end := task.Prefix(m.tokenizer), len(p.tokens)-p.scored
-	return Prompt{Tokens: slices.Concat(prefix, p.tokens[end-context+len(prefix):end]), Question: 1, MaxTokens: maxTokens, Forced: p.tokens[end:]}
+	return Prompt{
+		Tokens: slices.Concat(prefix, p.tokens[end-context+len(prefix):end]), Question: 1, MaxTokens: maxTokens,
+		Forced: p.tokens[end:],
+	}
 }
 
 // Calibration cuts some tokens into count prompts of equal length, at most longest tokens, that do not overlap.
@@ -82,7 +87,9 @@ func (m *PromptMaker) Calibration(tokens []int32, count, longest int) (prompts [
 	prefix := task.Prefix(m.tokenizer)
 	size := min(longest-len(prefix), len(tokens)/count)
 	if m.Err == nil && size < paging.Tokens {
-		return nil, fmt.Errorf("the calibration text has %d tokens, too few for %d prompts of a page each: give a longer --calibration", len(tokens), count)
+		return nil, fmt.Errorf(
+			"the calibration text has %d tokens, too few for %d prompts of a page each: give a longer --calibration",
+			len(tokens), count)
 	}
 	for index := range count {
 		prompts = append(prompts, slices.Concat(prefix, tokens[index*size:][:size]))

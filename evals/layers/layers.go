@@ -20,9 +20,10 @@ func Describe(d *stream.Detail, sequences []stream.Sequence) *results.LayerDetai
 	own, isolated := d.Propagated, d.Isolated
 	row := &results.LayerDetail{
 		StateError: distance(own.State), MoEError: distance(own.FeedForward), MixerError: distance(own.Mixer),
-		IsolatedStateError: distance(isolated.State), IsolatedMoEError: distance(isolated.FeedForward), IsolatedMixerError: distance(isolated.Mixer),
-		WorstTokenCos: min(own.State.Worst, 1), WorstTokenSequence: own.State.WorstSequence, WorstTokenPosition: own.State.WorstPosition,
-		IsolatedWorstTokenCos: min(isolated.State.Worst, 1),
+		IsolatedStateError: distance(isolated.State), IsolatedMoEError: distance(isolated.FeedForward),
+		IsolatedMixerError: distance(isolated.Mixer),
+		WorstTokenCos:      min(own.State.Worst, 1), WorstTokenSequence: own.State.WorstSequence,
+		WorstTokenPosition: own.State.WorstPosition, IsolatedWorstTokenCos: min(isolated.State.Worst, 1),
 	}
 	row.MixerCos, row.MixerCosCI = cosine(own.Mixer)
 	row.IsolatedMixerCos, row.IsolatedMixerCosCI = cosine(isolated.Mixer)
@@ -36,7 +37,9 @@ func Describe(d *stream.Detail, sequences []stream.Sequence) *results.LayerDetai
 	if d.Experts == nil {
 		return row
 	}
-	row.ExpertsRef, row.ExpertsCoder, row.ExpertsMatched = new(d.RefExperts), new(len(d.Experts)), new(len(d.Experts)-unmatched(d))
+	row.ExpertsRef = new(d.RefExperts)
+	row.ExpertsCoder = new(len(d.Experts))
+	row.ExpertsMatched = new(len(d.Experts) - unmatched(d))
 	if unmatched(d) == 0 {
 		row.RoutingOverlap = percent(float64(own.SharedChoices), float64(d.Choices))
 		row.IsolatedRoutingOverlap = percent(float64(isolated.SharedChoices), float64(d.Choices))
@@ -74,8 +77,9 @@ func Warnings(coder string, measured *stream.Measurement) []string {
 	if affected == nil {
 		return nil
 	}
-	return []string{fmt.Sprintf("%s: in %d of its layers, first in layer %d, some router rows resemble none of the ref's, "+
-		"so routing is not compared there, nor are those experts' weights", coder, len(affected), affected[0])}
+	return []string{fmt.Sprintf(
+		"%s: in %d of its layers, first in layer %d, some router rows resemble none of the ref's, "+
+			"so routing is not compared there, nor are those experts' weights", coder, len(affected), affected[0])}
 }
 
 func unmatched(d *stream.Detail) int {
@@ -86,7 +90,9 @@ func meanKLD(sums []float64, sequences []stream.Sequence) (float64, *metrics.Int
 	return mean(sums, sequences, func(s stream.Sequence) int { return len(s.Scored) }, 0, math.MaxFloat64)
 }
 
-func mean(sums []float64, sequences []stream.Sequence, count func(stream.Sequence) int, low, high float64) (float64, *metrics.Interval) {
+func mean(
+	sums []float64, sequences []stream.Sequence, count func(stream.Sequence) int, low, high float64,
+) (float64, *metrics.Interval) {
 	clusters := make([]metrics.Cluster, len(sums))
 	for index, sum := range sums {
 		clusters[index] = metrics.Cluster{Sum: sum, Count: count(sequences[index])}

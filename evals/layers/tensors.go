@@ -33,7 +33,8 @@ func tensors(matrices []stream.TensorError) (list []results.Tensor, bits float64
 	}
 	for _, sum := range joined {
 		tensor := results.Tensor{
-			Name: sum.Name, Format: sum.Format, RefFormat: sum.RefFormat, Weights: sum.Weights, BitsPerWeight: bitsPerWeight(sum.Bytes, sum.Weights),
+			Name: sum.Name, Format: sum.Format, RefFormat: sum.RefFormat, Weights: sum.Weights,
+			BitsPerWeight: bitsPerWeight(sum.Bytes, sum.Weights),
 		}
 		if sum.RefFormat != "" {
 			tensor.Error = relative(sum.SquaredError, sum.RefSquare)
@@ -45,7 +46,8 @@ func tensors(matrices []stream.TensorError) (list []results.Tensor, bits float64
 
 // sharedName is a matrix's name without its expert's number.
 func sharedName(matrix stream.TensorError) string {
-	if name, stacked := strings.CutSuffix(matrix.Name, fmt.Sprintf(" (expert %d)", matrix.Expert)); stacked || matrix.Expert < 0 {
+	name, stacked := strings.CutSuffix(matrix.Name, fmt.Sprintf(" (expert %d)", matrix.Expert))
+	if stacked || matrix.Expert < 0 {
 		return name
 	}
 	// The layer's number comes earlier in the name than the expert's. A bias may lie in a stack, with neither.

@@ -38,7 +38,8 @@ func (o *Options) SetDevice(name string, memory int64) (err error) {
 		o.Device = moe.Device{Name: Here, ResidentGB: float64(memory) / 2 / moe.GB}
 	case M5Air:
 		o.Device = moe.Device{
-			Name: M5Air, ResidentGB: 7.5, PrefillTokensPerSecond: new(356.0), ComputeMilliseconds: new(12.0), OneReader: new(3.9), FourReaders: new(6.8),
+			Name: M5Air, ResidentGB: 7.5, PrefillTokensPerSecond: new(356.0), ComputeMilliseconds: new(12.0),
+			OneReader: new(3.9), FourReaders: new(6.8),
 		}
 	default:
 		o.Device, err = readDevice(name)
@@ -83,7 +84,8 @@ func readDevice(path string) (device moe.Device, err error) {
 		return device, errors.New("it must be one JSON object, with the keys " + deviceKeys)
 	}
 	if version, _ := values["format_version"].(float64); version > DeviceFormatVersion {
-		return device, fmt.Errorf("it has format version %v, and this moeval reads up to %d: update moeval", version, DeviceFormatVersion)
+		return device, fmt.Errorf("it has format version %v, and this moeval reads up to %d: update moeval", version,
+			DeviceFormatVersion)
 	}
 	return deviceOf(values, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
 }
@@ -92,7 +94,8 @@ func deviceOf(values map[string]any, stem string) (device moe.Device, err error)
 	var resident, version *float64
 	numbers := map[string]**float64{
 		"format_version": &version, "resident_gb": &resident, "prefill_tok_s": &device.PrefillTokensPerSecond,
-		"compute_ms_per_token": &device.ComputeMilliseconds, "read_gb_s_1th": &device.OneReader, "read_gb_s_4th": &device.FourReaders,
+		"compute_ms_per_token": &device.ComputeMilliseconds, "read_gb_s_1th": &device.OneReader,
+		"read_gb_s_4th": &device.FourReaders,
 	}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		const least, most = 1e-9, 1e12 // so that no product or quotient overflows
@@ -101,7 +104,8 @@ func deviceOf(values map[string]any, stem string) (device moe.Device, err error)
 		case key == "name":
 			device.Name, _ = values[key].(string)
 			if prunedoc.KeyPart(device.Name) == "" {
-				return device, errors.New("its name must be a text with a letter from a to z or a digit, for the result's keys")
+				return device, errors.New(
+					"its name must be a text with a letter from a to z or a digit, for the result's keys")
 			}
 		case numbers[key] == nil:
 			return device, fmt.Errorf("%q is none of its keys, which are %s", key, deviceKeys)

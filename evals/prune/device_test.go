@@ -23,7 +23,8 @@ func deviceFrom(t *testing.T, text string) (moe.Device, error) {
 func TestDeviceOfTheFirstVersion(t *testing.T) {
 	d, err := deviceFrom(t, `{"format_version": 1, "name": "M4 Pro", "resident_gb": 20, "prefill_tok_s": 500,
 		"compute_ms_per_token": 9.5, "read_gb_s_1th": 3, "read_gb_s_4th": 6}`)
-	if err != nil || d.Name != "m4_pro" || d.ResidentGB != 20 || *d.PrefillTokensPerSecond != 500 || *d.ComputeMilliseconds != 9.5 ||
+	if err != nil || d.Name != "m4_pro" || d.ResidentGB != 20 || *d.PrefillTokensPerSecond != 500 ||
+		*d.ComputeMilliseconds != 9.5 ||
 		*d.OneReader != 3 || *d.FourReaders != 6 {
 		t.Errorf("%+v, %v", d, err)
 	}
@@ -44,7 +45,8 @@ func TestBadDevices(t *testing.T) {
 		`{"resident_gb": 8, "name": "--"}`:       "its name",
 		`{"format_version": 2, "new": 1}`:        "update moeval",
 	} {
-		if _, err := deviceFrom(t, text); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "My Box.json") {
+		if _, err := deviceFrom(t, text); err == nil || !strings.Contains(err.Error(), want) ||
+			!strings.Contains(err.Error(), "My Box.json") {
 			t.Errorf("%s: %v, want %q", text, err, want)
 		}
 	}

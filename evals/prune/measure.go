@@ -26,12 +26,15 @@ const (
 // TimeCompute times moeval's engine on a prompt, made of some tokens, and on the steps that follow it. It uses
 // the ref pruned as far as its routers allow, which computes as much for a token as the whole model, and is
 // small enough to stay in memory: a first trial brings it there, and the second is timed.
-func TimeCompute(ctx context.Context, device *moe.Device, models *llm.Group, tokens []int32, options generate.Options) error {
+func TimeCompute(
+	ctx context.Context, device *moe.Device, models *llm.Group, tokens []int32, options generate.Options,
+) error {
 	model, err := smallest(models)
 	if err != nil {
 		return err
 	} else if model.Bytes > options.Memory {
-		return fmt.Errorf("the weights that one token needs, %.1f GB, exceed --memory, so reads would be timed too", float64(model.Bytes)/moe.GB)
+		return fmt.Errorf("the weights that one token needs, %.1f GB, exceed --memory, so reads would be timed too",
+			float64(model.Bytes)/moe.GB)
 	}
 	model.FileBytes, model.StopTokens = model.Bytes, nil
 	length := max(1, min(promptTokens, cmp.Or(models.Context, 2*promptTokens)-decodeSteps-1))

@@ -24,7 +24,8 @@ type finding struct {
 
 func (f findings) result(warnings []string) (result prunedoc.Result) {
 	for _, v := range f.Variants {
-		result.Rows, result.Samples = append(result.Rows, f.Shared.Row(v.Measured)), append(result.Samples, v.Samples...)
+		result.Rows = append(result.Rows, f.Shared.Row(v.Measured))
+		result.Samples = append(result.Samples, v.Samples...)
 	}
 	result.Tokens, result.Warnings = f.tokens, warnings
 	return result
@@ -63,11 +64,15 @@ func Merge(parts task.Parts) (prunedoc.Result, error) {
 		for index, v := range own.Variants {
 			joined := &whole.Variants[index]
 			if v.Capacity != joined.Capacity {
-				return prunedoc.Result{}, fmt.Errorf("the caches of %s hold %d experts in shard %v and %d in the first, whose machines differ: give all shards one --device or --cache-experts",
+				return prunedoc.Result{}, fmt.Errorf("the caches of %s hold %d experts in shard %v and %d in the "+
+					"first, whose machines differ: give all shards one --device or --cache-experts",
 					v.Name(), v.Capacity, part.Shard, joined.Capacity)
 			}
 			if part.Shard.Owns(index) {
-				joined.Passed, joined.Stalls, joined.Truncated, joined.Samples = v.Passed, v.Stalls, v.Truncated, v.Samples
+				joined.Passed = v.Passed
+				joined.Stalls = v.Stalls
+				joined.Truncated = v.Truncated
+				joined.Samples = v.Samples
 			}
 			for kind, pass := range []*prunedoc.Pass{&joined.Standard, &joined.Prior} {
 				addPass(pass, part.Passes[index][kind], part.Numbers, len(whole.Shared.Lengths))

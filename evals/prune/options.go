@@ -45,7 +45,8 @@ func (v Variant) Coder() string { return "prune:" + v.Keep + "," + v.Criterion }
 func (o Options) Variants() (variants []Variant) {
 	for _, keep := range o.Keep {
 		for _, criterion := range o.Criteria {
-			if variant := (Variant{strings.TrimSpace(keep), strings.ToLower(strings.TrimSpace(criterion))}); !slices.Contains(variants, variant) {
+			variant := Variant{strings.TrimSpace(keep), strings.ToLower(strings.TrimSpace(criterion))}
+			if !slices.Contains(variants, variant) {
 				variants = append(variants, variant)
 			}
 		}
@@ -58,9 +59,11 @@ func (o Options) Check() error {
 	variants := o.Variants()
 	for _, variant := range variants {
 		if !isAmount(variant.Keep) {
-			return fmt.Errorf("--keep takes numbers of experts in each layer or shares, such as 24,16 or 75%%,50%%, not %q", variant.Keep)
+			return fmt.Errorf("--keep takes numbers of experts in each layer or shares, such as 24,16 or 75%%,50%%, "+
+				"not %q", variant.Keep)
 		} else if !slices.Contains(moe.Criteria, variant.Criterion) {
-			return fmt.Errorf("--criterion takes some of %s, not %q", strings.Join(moe.Criteria, ", "), variant.Criterion)
+			return fmt.Errorf("--criterion takes some of %s, not %q", strings.Join(moe.Criteria, ", "),
+				variant.Criterion)
 		}
 	}
 	switch {
@@ -71,7 +74,8 @@ func (o Options) Check() error {
 	case o.Protect < 0 || o.CacheExperts < 0 || o.MaxTokens < 0:
 		return errors.New("--protect, --cache-experts and --max-tokens must not be below 0")
 	case o.Write != "" && len(variants) > 1:
-		return fmt.Errorf("--write saves one variant, and this sweep has %d: give one --keep and one --criterion", len(variants))
+		return fmt.Errorf("--write saves one variant, and this sweep has %d: give one --keep and one --criterion",
+			len(variants))
 	}
 	return nil
 }

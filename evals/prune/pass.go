@@ -53,9 +53,11 @@ func (s *Sweep) planPass() (err error) {
 		}
 	}
 	if whole := s.variants[0]; whole.Capacity < topK {
-		s.work.Warnf("each layer's cache holds %d experts, fewer than the %d that one token needs", whole.Capacity, topK)
+		s.work.Warnf("each layer's cache holds %d experts, fewer than the %d that one token needs",
+			whole.Capacity, topK)
 	} else if s.Lambda > 0 && s.Protect >= topK && !whole.fits() {
-		s.work.Warnf("--protect %d covers all %d of a token's experts, so cache-prior routing changes nothing: lower it", s.Protect, topK)
+		s.work.Warnf("--protect %d covers all %d of a token's experts, so cache-prior routing changes nothing: "+
+			"lower it", s.Protect, topK)
 	}
 	// The ref has rows of its own.
 	s.job.Reserved += stream.RowBytes * s.ownSize().Scored
@@ -74,7 +76,9 @@ func (s *Sweep) ownSize() stream.Size {
 func (s *Sweep) addModel(v *variant, name string, lambda float64) int {
 	model := v.model.Model
 	model.Name, model.Shared = name, model.Network.Head.Rows
-	model.Caching = &stream.Caching{Capacity: v.Capacity, Lambda: lambda, Protect: s.Protect, Misses: make([]int64, len(s.job.Sequences))}
+	model.Caching = &stream.Caching{
+		Capacity: v.Capacity, Lambda: lambda, Protect: s.Protect, Misses: make([]int64, len(s.job.Sequences)),
+	}
 	s.job.Models = append(s.job.Models, model)
 	return len(s.job.Models) - 1
 }
@@ -109,10 +113,15 @@ func (s *Sweep) runPass(ctx context.Context) error {
 	pass := func(model int) prunedoc.Pass {
 		measured := &measurements[max(model-1, 0)]
 		budget.MakeRoom(stream.RowBytes * int64(len(measured.Tokens)))
-		own := prunedoc.Pass{Tokens: make([]results.Token, 0, len(measured.Tokens)), Misses: models[model].Caching.Misses}
+		own := prunedoc.Pass{
+			Tokens: make([]results.Token, 0, len(measured.Tokens)), Misses: models[model].Caching.Misses,
+		}
 		for _, token := range measured.Tokens {
 			if model == 0 { // the ref beside itself
-				token.KLD, token.CoderLogProbability, token.CoderTop, token.Rank = 0, token.RefLogProbability, token.RefTop, 1
+				token.KLD = 0
+				token.CoderLogProbability = token.RefLogProbability
+				token.CoderTop = token.RefTop
+				token.Rank = 1
 			}
 			token.Sequence = int32(s.numbers[token.Sequence])
 			own.Tokens = append(own.Tokens, s.work.Token(token))

@@ -26,7 +26,8 @@ func TestCachesStartWithTheMostChosenSurvivors(t *testing.T) {
 	}
 	s := &Sweep{calibration: &experts.Calibration{Usage: usage}}
 	for model, want := range [][]int32{{0, 12, 5}, {3, 1, 2}} {
-		if got := s.warm(&variant{Measured: prunedoc.Measured{Capacity: 3}, model: &models.Models[model]}); !slices.Equal(got[4], want) {
+		got := s.warm(&variant{Measured: prunedoc.Measured{Capacity: 3}, model: &models.Models[model]})
+		if !slices.Equal(got[4], want) {
 			t.Errorf("model %d starts with %v, want %v", model, got[4], want)
 		}
 	}

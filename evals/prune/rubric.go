@@ -79,7 +79,8 @@ func LoadRubric(name string) (*Rubric, error) {
 		}
 		r.Tasks, used[task.ID] = append(r.Tasks, task), true
 		value, _ := json.Marshal(task.value) // it came from JSON
-		fmt.Fprintf(digest, "%q %d %v %v %q %s\n", task.Prompt, task.MaxTokens, task.match, task.reject, task.contains, value)
+		fmt.Fprintf(digest, "%q %d %v %v %q %s\n", task.Prompt, task.MaxTokens, task.match, task.reject,
+			task.contains, value)
 	}
 	if name != "" {
 		r.Version = fmt.Sprintf("file-%x", digest.Sum(nil)[:6])

@@ -23,7 +23,8 @@ func (r *Rubric) Grade(index int, response llm.Response) Verdict {
 	own := r.Tasks[index]
 	answer, finished := task.Answer(task.Reply{Text: response.Text})
 	answer = strings.TrimSpace(answer)
-	v := Verdict{Truncated: response.Truncated, Stalled: finished && answer == "" || response.Truncated && loops(response.Tokens)}
+	stalled := finished && answer == "" || response.Truncated && loops(response.Tokens)
+	v := Verdict{Truncated: response.Truncated, Stalled: stalled}
 	switch {
 	case v.Stalled:
 		v.Reason = "stalled: it wrote nothing, or went round in a loop"

@@ -80,8 +80,10 @@ func Prepare(ctx context.Context, settings task.Settings, options Options) (*Swe
 
 func (s *Sweep) planAll(ctx context.Context) error {
 	s.shared = prunedoc.Sweep{
-		Ref: s.Models.Models[0].Name, DataSource: s.work.DataSource(), ExpertFormat: s.format(), Domains: s.work.Domains,
-		CalibrationTokens: s.calibration.Tokens, Device: s.Device, DeviceMeasured: s.Measured, Lambda: s.Lambda, Protect: s.Protect,
+		Ref: s.Models.Models[0].Name, DataSource: s.work.DataSource(), ExpertFormat: s.format(),
+		Domains:           s.work.Domains,
+		CalibrationTokens: s.calibration.Tokens, Device: s.Device, DeviceMeasured: s.Measured, Lambda: s.Lambda,
+		Protect: s.Protect,
 	}
 	for _, sequence := range s.work.Sequences {
 		s.shared.Lengths = append(s.shared.Lengths, len(sequence.Tokens))
@@ -128,7 +130,8 @@ func (s *Sweep) measureDevice(ctx context.Context) {
 	const advice = "so the modelled speeds that need it are null: give --device a file"
 	s.settings.Phase("measuring this machine")
 	s.job.Progress(0, "reads")
-	if err := TimeReads(ctx, &s.shared.Device, s.Models.Models[0].Paths, s.variants[0].Experts.EachBytes()); err != nil && !s.variants[0].fits() {
+	err := TimeReads(ctx, &s.shared.Device, s.Models.Models[0].Paths, s.variants[0].Experts.EachBytes())
+	if err != nil && !s.variants[0].fits() {
 		s.work.Warnf("the disk's speed is not measured (%v), %s", err, advice)
 	}
 	s.job.Progress(0, "compute")
@@ -150,7 +153,8 @@ func (s *Sweep) outline() (rows []prunedoc.Row) {
 		if !v.fits() {
 			misses[0] = 1
 		}
-		measured.Standard, measured.Prior = prunedoc.Pass{Tokens: tokens, Misses: misses}, prunedoc.Pass{Tokens: tokens, Misses: misses}
+		measured.Standard = prunedoc.Pass{Tokens: tokens, Misses: misses}
+		measured.Prior = prunedoc.Pass{Tokens: tokens, Misses: misses}
 		rows = append(rows, s.shared.Row(measured))
 	}
 	return rows

@@ -36,12 +36,14 @@ func (s *Sweep) planRubric() (err error) {
 		return err
 	}
 	if !s.Models.Tokenizer.HasChatTemplate() {
-		s.work.Warnf("the ref has no chat template, so the rubric's tasks are asked as plain text, which a base model may fail: --rubric none leaves them out")
+		s.work.Warnf("the ref has no chat template, so the rubric's tasks are asked as plain text, which a base " +
+			"model may fail: --rubric none leaves them out")
 	}
 	for index := range s.requests {
 		request := &s.requests[index]
 		if room := s.Models.Context - len(request.Tokens); s.Models.Context > 0 && room < 1 {
-			return fmt.Errorf("the rubric's task %q has %d tokens, and the model takes %d: give shorter tasks, or --rubric none",
+			return fmt.Errorf("the rubric's task %q has %d tokens, and the model takes %d: give shorter tasks, or "+
+				"--rubric none",
 				s.rubric.Tasks[index].ID, len(request.Tokens), s.Models.Context)
 		} else if s.Models.Context > 0 {
 			request.MaxTokens = min(request.MaxTokens, room)
@@ -84,15 +86,22 @@ func (s *Sweep) runRubric(ctx context.Context, journal task.Journal) error {
 }
 
 // answer returns a variant's response to each task.
-func (s *Sweep) answer(ctx context.Context, number int, saved []folder.Response, journal task.Journal) (lines []folder.Response, err error) {
+func (s *Sweep) answer(
+	ctx context.Context, number int, saved []folder.Response, journal task.Journal,
+) (lines []folder.Response, err error) {
 	v, budget := s.variants[number], 0
 	var owed []int
 	var requests []llm.Request
 	for index, request := range s.requests {
-		line := folder.Response{Model: number, Fingerprint: v.model.Fingerprint, Benchmark: benchmark, Group: v.Name(), ID: s.rubric.Tasks[index].ID}
-		if at := slices.IndexFunc(saved, func(other folder.Response) bool {
-			return other.Fingerprint == line.Fingerprint && other.Benchmark == benchmark && other.Group == line.Group && other.ID == line.ID
-		}); at >= 0 {
+		line := folder.Response{
+			Model: number, Fingerprint: v.model.Fingerprint, Benchmark: benchmark, Group: v.Name(),
+			ID: s.rubric.Tasks[index].ID,
+		}
+		isSame := func(other folder.Response) bool {
+			return other.Fingerprint == line.Fingerprint && other.Benchmark == benchmark && other.Group == line.Group &&
+				other.ID == line.ID
+		}
+		if at := slices.IndexFunc(saved, isSame); at >= 0 {
 			line = saved[at]
 		} else {
 			owed, requests, budget = append(owed, index), append(requests, request), budget+request.MaxTokens
@@ -109,23 +118,26 @@ func (s *Sweep) answer(ctx context.Context, number int, saved []folder.Response,
 		s.job.Progress(done, fmt.Sprintf("%s (%d/%d)", v.Name(), number+1, len(s.variants)))
 	}
 	report(0)
-	err = generate.New(*v.model, s.Models.Tokenizer, s.writing).Generate(ctx, requests, report, func(index int, response llm.Response) error {
-		line := &lines[owed[index]]
-		line.Text, line.Tokens, line.Truncated = response.Text, response.Tokens, response.Truncated
-		line.PromptTokens, line.CompletionTokens = response.PromptTokens, response.CompletionTokens
-		unused += requests[index].MaxTokens - response.CompletionTokens
-		return journal.Save(*line)
-	})
+	err = generate.New(*v.model, s.Models.Tokenizer, s.writing).Generate(ctx, requests, report,
+		func(index int, response llm.Response) error {
+			line := &lines[owed[index]]
+			line.Text, line.Tokens, line.Truncated = response.Text, response.Tokens, response.Truncated
+			line.PromptTokens, line.CompletionTokens = response.PromptTokens, response.CompletionTokens
+			unused += requests[index].MaxTokens - response.CompletionTokens
+			return journal.Save(*line)
+		})
 	return lines, cmp.Or(err, ctx.Err())
 }
 
 // grade adds a response to the variant's counts.
 func (s *Sweep) grade(v *variant, index int, line folder.Response) results.Sample {
 	verdict := s.rubric.Grade(index, llm.Response{
-		Text: line.Text, Tokens: line.Tokens, PromptTokens: line.PromptTokens, CompletionTokens: line.CompletionTokens, Truncated: line.Truncated,
+		Text: line.Text, Tokens: line.Tokens, PromptTokens: line.PromptTokens, CompletionTokens: line.CompletionTokens,
+		Truncated: line.Truncated,
 	})
 	sample := results.Sample{
-		Benchmark: benchmark, ID: line.ID, Group: line.Group, Model: "coder", Response: &line.Text, Score: new(0.0), Reason: verdict.Reason,
+		Benchmark: benchmark, ID: line.ID, Group: line.Group, Model: "coder", Response: &line.Text, Score: new(0.0),
+		Reason:       verdict.Reason,
 		PromptTokens: &line.PromptTokens, CompletionTokens: &line.CompletionTokens, Truncated: verdict.Truncated,
 	}
 	if v.Coder == "" {

@@ -47,7 +47,8 @@ func (r *Runner) recall(model, index int) (response llm.Response, found bool) {
 		return response, false
 	}
 	r.settings.Store.Tellf("the ref's responses are read from %s", r.settings.RefCache.Dir)
-	return llm.Response{Text: c.Text, Tokens: c.Tokens, PromptTokens: c.PromptTokens, CompletionTokens: c.CompletionTokens, Truncated: c.Truncated}, true
+	return llm.Response{Text: c.Text, Tokens: c.Tokens, PromptTokens: c.PromptTokens,
+		CompletionTokens: c.CompletionTokens, Truncated: c.Truncated}, true
 }
 
 func (r *Runner) remember(model, index int, response llm.Response) {
@@ -56,7 +57,9 @@ func (r *Runner) remember(model, index int, response llm.Response) {
 		return
 	}
 	dir := r.settings.RefCache.Dir
-	c := cachedResponse{key, response.Text, response.Tokens, response.PromptTokens, response.CompletionTokens, response.Truncated}
+	c := cachedResponse{
+		key, response.Text, response.Tokens, response.PromptTokens, response.CompletionTokens, response.Truncated,
+	}
 	if os.MkdirAll(dir, 0o777) != nil || saving.Write(r.cachePath(key), false, c) != nil {
 		r.settings.Store.Tellf("the ref's responses cannot all be saved in %s", dir)
 	}

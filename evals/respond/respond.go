@@ -79,7 +79,8 @@ func New(
 			}
 			generator = engine
 		}
-		r.generators, r.responses = append(r.generators, generator), append(r.responses, make([]*assemble.Response, len(r.requests)))
+		r.generators = append(r.generators, generator)
+		r.responses = append(r.responses, make([]*assemble.Response, len(r.requests)))
 	}
 	return r, nil
 }
@@ -135,7 +136,8 @@ func (r *Runner) Attempts(coder int) []assemble.Attempt {
 			return responses
 		}
 		attempts[index] = assemble.Attempt{
-			ID: item.ID, Group: item.Group, Gold: item.Gold, Labels: item.Labels, Truncated: r.prompts[index].cut, Ref: of(0), Coder: of(coder),
+			ID: item.ID, Group: item.Group, Gold: item.Gold, Labels: item.Labels, Truncated: r.prompts[index].cut,
+			Ref: of(0), Coder: of(coder),
 		}
 	}
 	return attempts

@@ -29,7 +29,8 @@ func (r *Runner) resume() error {
 	for _, line := range saved {
 		item, known := items[[2]string{line.Group, line.ID}]
 		if !known || line.Benchmark != r.benchmark || line.Sample < 0 || line.Sample >= r.settings.Samples ||
-			line.Model < 0 || line.Model >= len(r.responses) || line.Fingerprint != r.models.Models[line.Model].Fingerprint {
+			line.Model < 0 || line.Model >= len(r.responses) ||
+			line.Fingerprint != r.models.Models[line.Model].Fingerprint {
 			continue
 		}
 		if response := &r.responses[line.Model][item*r.settings.Samples+line.Sample]; *response == nil {
@@ -69,9 +70,12 @@ func (r *Runner) Run(ctx context.Context, storage task.Storage) error {
 		if err := r.generate(ctx, model); err != nil {
 			return err
 		}
-		own := slices.DeleteFunc(slices.Clone(r.responses[model]), func(response *assemble.Response) bool { return response == nil })
-		if len(own) > 0 && !slices.ContainsFunc(own, func(response *assemble.Response) bool { return response.Error == "" }) {
-			return fmt.Errorf("all %d requests to %s failed; the first: %s", len(own), r.models.Models[model].Name, own[0].Error)
+		owed := func(response *assemble.Response) bool { return response == nil }
+		succeeded := func(response *assemble.Response) bool { return response.Error == "" }
+		own := slices.DeleteFunc(slices.Clone(r.responses[model]), owed)
+		if len(own) > 0 && !slices.ContainsFunc(own, succeeded) {
+			return fmt.Errorf("all %d requests to %s failed; the first: %s", len(own), r.models.Models[model].Name,
+				own[0].Error)
 		}
 		if r.models.Models[model].Server != nil {
 			r.markUnclosed(model)
@@ -92,7 +96,9 @@ func (r *Runner) generate(ctx context.Context, model int) error {
 			continue
 		}
 		if cached, found := r.recall(model, index); !found {
-			owed, requests, budget = append(owed, index), append(requests, r.requests[index]), budget+r.requests[index].MaxTokens
+			owed = append(owed, index)
+			requests = append(requests, r.requests[index])
+			budget += r.requests[index].MaxTokens
 		} else if err := r.keep(model, index, cached); err != nil {
 			return err
 		}
@@ -105,7 +111,8 @@ func (r *Runner) generate(ctx context.Context, model int) error {
 	finished, generated, unused := 0, 0, 0
 	report := func(tokens int) {
 		generated = tokens
-		r.settings.Progress(min(float64(generated+unused)/float64(budget), 1), fmt.Sprintf("%d/%d responses, %d tokens", finished, len(owed), generated))
+		r.settings.Progress(min(float64(generated+unused)/float64(budget), 1),
+			fmt.Sprintf("%d/%d responses, %d tokens", finished, len(owed), generated))
 	}
 	report(0)
 	err := r.generators[model].Generate(ctx, requests, report, func(index int, response llm.Response) error {
@@ -134,7 +141,8 @@ func (r *Runner) keep(model, index int, response llm.Response) error {
 		response.Text = openThinking + response.Text
 	}
 	line := folder.Response{
-		Model: model, Fingerprint: own.Fingerprint, Benchmark: r.benchmark, Group: r.items[item].Group, ID: r.items[item].ID,
+		Model: model, Fingerprint: own.Fingerprint, Benchmark: r.benchmark, Group: r.items[item].Group,
+		ID:     r.items[item].ID,
 		Sample: index % r.settings.Samples, Text: response.Text, Reasoning: response.Reasoning, Tokens: response.Tokens,
 		PromptTokens: response.PromptTokens, CompletionTokens: response.CompletionTokens, Truncated: response.Truncated,
 		Unreadable: response.Unreadable,
@@ -170,7 +178,8 @@ func (r *Runner) markUnclosed(model int) {
 	var responses []*assemble.Response
 	for index, response := range r.responses[model] {
 		if readable(response) && response.Reasoning == "" && r.prompts[index/r.settings.Samples].Messages != nil {
-			replies, responses = append(replies, task.Reply{Text: response.Text, Truncated: response.Truncated}), append(responses, response)
+			replies = append(replies, task.Reply{Text: response.Text, Truncated: response.Truncated})
+			responses = append(responses, response)
 		}
 	}
 	for _, place := range task.Unclosed(replies) {
@@ -188,7 +197,8 @@ func (r *Runner) grade(ctx context.Context) error {
 			if response != nil && response.Unreadable != "" {
 				response.Reason = "no answer: the server rejected what the model wrote: " + response.Unreadable
 			} else if readable(response) {
-				replies = append(replies, task.Submission{Item: index / r.settings.Samples, Reply: task.Reply{Text: response.Text, Truncated: response.Truncated}})
+				reply := task.Reply{Text: response.Text, Truncated: response.Truncated}
+				replies = append(replies, task.Submission{Item: index / r.settings.Samples, Reply: reply})
 				responses = append(responses, response)
 			}
 		}
@@ -196,7 +206,8 @@ func (r *Runner) grade(ctx context.Context) error {
 	r.settings.Phase("grading")
 	verdicts, err := task.GradeAll(ctx, r.task, replies, r.settings.Threads, r.settings.Store, r.settings.Progress)
 	for index, verdict := range verdicts {
-		responses[index].Extracted, responses[index].Score, responses[index].Reason = verdict.Extracted, verdict.Score, verdict.Reason
+		own := responses[index]
+		own.Extracted, own.Score, own.Reason = verdict.Extracted, verdict.Score, verdict.Reason
 	}
 	return err
 }

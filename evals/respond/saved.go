@@ -39,7 +39,9 @@ const placeColumn = "problem_idx"
 
 var (
 	idColumns       = []string{"id", "_id", "problem_id", "question_id", "unique_id", placeColumn, "idx", "index"}
-	responseColumns = []string{"response", "responses", "completion", "generation", "model_output", "output", "pred", "prediction"}
+	responseColumns = []string{
+		"response", "responses", "completion", "generation", "model_output", "output", "pred", "prediction",
+	}
 
 	layout = rows.Layout{
 		Needs: `columns "id" and "response"`,
@@ -69,7 +71,9 @@ func ReadSaved(file *rows.File, benchmark string) (responses []SavedResponse, er
 	return responses, nil
 }
 
-func responsesOf(row rows.Row, listIn rows.ListReader, benchmark string, blame func(error) error) ([]SavedResponse, error) {
+func responsesOf(
+	row rows.Row, listIn rows.ListReader, benchmark string, blame func(error) error,
+) ([]SavedResponse, error) {
 	if !layout.Fits(row) {
 		return nil, layout.Missing(row)
 	}
@@ -155,7 +159,8 @@ var wholeNumber = regexp.MustCompile(`^0*(\d+)(\.0+)?$`)
 // number spells a whole number in one way, and leaves any other text as it is.
 func number(text string) string { return wholeNumber.ReplaceAllString(strings.TrimSpace(text), "$1") }
 
-// MatchSaved returns the index of each response's problem, which must not contradict what the response's row says of it.
+// MatchSaved returns the index of each response's problem, which must not contradict what the response's row says of
+// it.
 func MatchSaved(responses []SavedResponse, problems []Problem) ([]int, error) {
 	const ambiguous = -1
 	exact, numeric := map[string]int{}, map[string]int{}
@@ -179,10 +184,13 @@ func MatchSaved(responses []SavedResponse, problems []Problem) ([]int, error) {
 		if response.Numbered && len(response.Claim.Answers) > 0 && place >= 1 && place <= len(problems) {
 			candidates = append(candidates, place-1)
 		}
-		chosen := slices.IndexFunc(candidates, func(index int) bool { return response.Claim.Check(problems[index]) == nil })
+		chosen := slices.IndexFunc(candidates, func(index int) bool {
+			return response.Claim.Check(problems[index]) == nil
+		})
 		switch {
 		case candidates == nil:
-			return nil, response.Blame(fmt.Errorf("no problem has the id %q; those of the data run from %q to %q: give the --data that the responses answer",
+			return nil, response.Blame(fmt.Errorf("no problem has the id %q; those of the data run from %q to %q: "+
+				"give the --data that the responses answer",
 				response.ID, problems[0].ID, problems[len(problems)-1].ID))
 		case chosen < 0:
 			return nil, response.Blame(response.Claim.Check(problems[candidates[0]]))
@@ -195,13 +203,17 @@ func MatchSaved(responses []SavedResponse, problems []Problem) ([]int, error) {
 // Golds returns the problems that the responses themselves describe, or nil unless each has a gold.
 func Golds(responses []SavedResponse) (ids []string, golds []int, err error) {
 	seen := map[string]string{}
-	if slices.ContainsFunc(responses, func(response SavedResponse) bool { return response.Gold == "" || response.ID == "" }) {
+	lacksGold := func(response SavedResponse) bool {
+		return response.Gold == "" || response.ID == ""
+	}
+	if slices.ContainsFunc(responses, lacksGold) {
 		return nil, nil, nil
 	}
 	for _, response := range responses {
 		gold, err := strconv.Atoi(response.Gold)
 		if err != nil || cmp.Or(seen[response.ID], response.Gold) != response.Gold {
-			return nil, nil, response.Blame(errors.New("its gold is too large, or differs from an earlier row's with the same id: correct it"))
+			return nil, nil, response.Blame(
+				errors.New("its gold is too large, or differs from an earlier row's with the same id: correct it"))
 		}
 		if seen[response.ID] == "" {
 			ids, golds, seen[response.ID] = append(ids, response.ID), append(golds, gold), response.Gold

@@ -20,5 +20,6 @@ func Answers[T any](ids []string, answers []T) []results.DataFingerprint {
 	for _, id := range slices.Sorted(maps.Keys(byID)) {
 		fmt.Fprintf(digest, "%q %#v\n", id, byID[id])
 	}
-	return []results.DataFingerprint{{Domain: results.FigureOwnAnswers, Source: "the responses' own answers", Fingerprint: fmt.Sprintf("%x", digest.Sum(nil))}}
+	return []results.DataFingerprint{{Domain: results.FigureOwnAnswers, Source: "the responses' own answers",
+		Fingerprint: fmt.Sprintf("%x", digest.Sum(nil))}}
 }

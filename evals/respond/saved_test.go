@@ -11,7 +11,8 @@ import (
 func TestSavingsReadAlike(t *testing.T) {
 	const want = `1 "a" true true ""; 1 "b" true true ""; 2 "" true false "timeout"; `
 	for _, content := range []string{
-		`{"problem_idx": 1, "responses": ["a", "b"], "truncated": true} {"problem_idx": 2, "responses": null, "error": "timeout"}`,
+		`{"problem_idx": 1, "responses": ["a", "b"], "truncated": true} ` +
+			`{"problem_idx": 2, "responses": null, "error": "timeout"}`,
 		"Problem Idx,Responses,Truncated,Error\n1.0,\"['a', 'b']\",1.0,\n2.0,,,timeout\n",
 		"problem_idx,response,truncated,error\n1,\"('a', 'b')\",\"(True, True)\",\n2,,,timeout\n",
 		"problem_idx,responses,truncated,error\n1,\"('a', 'b')\",1,\n2,,,timeout\n",

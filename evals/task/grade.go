@@ -21,7 +21,10 @@ func (r Reply) key() saving.Verbatim {
 
 // GradeAll grades on several threads. Equal submissions are graded once, so that they cannot get different
 // verdicts by the luck of a time limit. progress is called one call at a time.
-func GradeAll(ctx context.Context, problems Task, submissions []Submission, threads int, store *saving.Store, progress func(done float64, detail string)) ([]Verdict, error) {
+func GradeAll(
+	ctx context.Context, problems Task, submissions []Submission, threads int, store *saving.Store,
+	progress func(done float64, detail string),
+) ([]Verdict, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	queue, places := make(chan Submission, len(submissions)), map[Submission][]int{}

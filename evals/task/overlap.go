@@ -55,7 +55,9 @@ func Sketch(passages iter.Seq[[]int32]) *expertsdoc.Sketch {
 // OverlapWithSketch estimates Overlap from the runs that the sketch would have kept.
 func OverlapWithSketch(passages iter.Seq[[]int32], sketch expertsdoc.Sketch) float64 {
 	own, zeros := sample(passages, 1<<16)
-	maps.DeleteFunc(own, func(hash uint64, _ bool) bool { return bits.TrailingZeros64(hash) < max(zeros, sketch.Zeros) })
+	maps.DeleteFunc(own, func(hash uint64, _ bool) bool {
+		return bits.TrailingZeros64(hash) < max(zeros, sketch.Zeros)
+	})
 	count := 0
 	for word := range strings.FieldsSeq(sketch.Hashes) {
 		hash, err := strconv.ParseUint(word, 16, 64)

@@ -24,7 +24,8 @@ func ParseShard(text string) (Shard, error) {
 	index, indexErr := strconv.Atoi(before)
 	count, countErr := strconv.Atoi(after)
 	if indexErr != nil || countErr != nil || index < 0 || index >= count || count > mostShards {
-		return Shard{}, errors.New("a shard is I/N, where I counts from 0 to N-1, such as 0/3, and N is at most " + strconv.Itoa(mostShards))
+		return Shard{}, errors.New("a shard is I/N, where I counts from 0 to N-1, such as 0/3, and N is at most " +
+			strconv.Itoa(mostShards))
 	}
 	return Shard{index, count}, nil
 }
@@ -43,7 +44,9 @@ func (s Shard) Keep(job *stream.Job) (numbers []int) {
 	job.Sequences, job.Places = nil, nil
 	for number, place := range stream.PlacesOf(all) {
 		if s.Owns(number) {
-			job.Sequences, job.Places, numbers = append(job.Sequences, all[number]), append(job.Places, place), append(numbers, number)
+			job.Sequences = append(job.Sequences, all[number])
+			job.Places = append(job.Places, place)
+			numbers = append(numbers, number)
 		}
 	}
 	return numbers

@@ -9,7 +9,9 @@ func Unclosed(replies []Reply) (places []int) {
 	closedAlone, others := 0, 0
 	for place, reply := range replies {
 		has := func(side int) bool {
-			return slices.ContainsFunc(thinkingTags, func(tags [2]string) bool { return lastTag(reply.Text, tags[side]) >= 0 })
+			return slices.ContainsFunc(thinkingTags, func(tags [2]string) bool {
+				return lastTag(reply.Text, tags[side]) >= 0
+			})
 		}
 		switch {
 		case has(0):
@@ -17,7 +19,8 @@ func Unclosed(replies []Reply) (places []int) {
 		case has(1):
 			closedAlone++
 		default:
-			if places = append(places, place); !reply.Truncated { // one that was cut off shows nothing
+			places = append(places, place)
+			if !reply.Truncated { // one that was cut off shows nothing
 				others++
 			}
 		}

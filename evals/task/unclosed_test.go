@@ -6,7 +6,10 @@ import (
 )
 
 func TestUnclosed(t *testing.T) {
-	closed, whole, bare, cut := Reply{Text: "5</think>6"}, Reply{Text: "<think>5</think>6"}, Reply{Text: "6"}, Reply{Text: "5", Truncated: true}
+	closed := Reply{Text: "5</think>6"}
+	whole := Reply{Text: "<think>5</think>6"}
+	bare := Reply{Text: "6"}
+	cut := Reply{Text: "5", Truncated: true}
 	for name, c := range map[string]struct {
 		replies []Reply
 		want    []int

@@ -160,7 +160,20 @@ func Everything(int) bool { return true }
 func (w *Work) Record(source Source, content any) {
 	digest := sha256.New()
 	fmt.Fprintf(digest, "%q", content)
-	w.Data = append(w.Data, results.DataFingerprint{Domain: source.Domain, Source: source.Path, Fingerprint: fmt.Sprintf("%x", digest.Sum(nil))})
+	w.Data = append(w.Data, results.DataFingerprint{
+		Domain: source.Domain, Source: source.Path, Fingerprint: fmt.Sprintf("%x", digest.Sum(nil)),
+	})
+}
+
+// Set is a benchmark's problems, as they were loaded.
+type Set interface {
+	Source() string
+	Fingerprint() string
+}
+
+// DataOf identifies a benchmark's problems.
+func DataOf(benchmark string, set Set) results.DataFingerprint {
+	return results.DataFingerprint{Domain: benchmark, Source: set.Source(), Fingerprint: set.Fingerprint()}
 }
 
 // DataSource names each source once.
