@@ -59,7 +59,7 @@ func oracleJob(t *testing.T, family string) stream.Job {
 }
 
 func survey(t *testing.T, job stream.Job) []stream.Routes {
-	planned, err := job.PlanSurvey(true, stream.Size{})
+	planned, err := job.PlanProfile(true, stream.Size{})
 	evalstest.Must(t, err)
 	routes, err := planned.Run(t.Context())
 	evalstest.Must(t, err)

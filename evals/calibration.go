@@ -84,7 +84,7 @@ func (c *Comparison) planOnText(ctx context.Context, request task.Request) (err 
 		return fmt.Errorf("the calibration text: %w", err)
 	}
 	job := c.Job(nil)
-	job.Study, job.Watched = nil, nil
+	job.Analysis, job.Watched = nil, nil
 	c.Calibration, err = experts.Calibrate(text, *job)
 	if err := c.Settings.Budget.Defer(err); err != nil {
 		return err

@@ -112,7 +112,7 @@ func (c *Comparison) plan(ctx context.Context, request task.Request, profile *ex
 
 // Job takes some sequences through the ref, the coders and their controls.
 func (c *Comparison) Job(sequences []stream.Sequence) *stream.Job {
-	job := &stream.Job{Sequences: sequences, Watched: c.Work.Watched, Study: c.Work.Study}
+	job := &stream.Job{Sequences: sequences, Watched: c.Work.Watched, Analysis: c.Work.Analysis}
 	job.Options = c.Settings.Engine(c.Settings.Budget.Reserved())
 	if c.served() {
 		job.RefCache = nil
@@ -140,12 +140,12 @@ func (c *Comparison) outline() error {
 	c.record()
 	found := c.findings()
 	var analysed []stream.Measurement
-	if c.Work.Study != nil {
+	if c.Work.Analysis != nil {
 		analysed = c.Job(sequences).Outline()
 	}
 	for coder := range c.runs {
 		input := found.input(coder, nil)
-		if c.Work.Study != nil {
+		if c.Work.Analysis != nil {
 			found.addStudy(&input, &analysed[coder])
 		}
 		document, err := assemble.Outline(input)

@@ -24,7 +24,7 @@ func Layers(ctx context.Context, settings task.Settings, layers []int, attribute
 	if settings.HasServer() {
 		return nil, errors.New("a server does not show its layers: name the models' files, or use kld")
 	}
-	return onText(ctx, &Comparison{Settings: settings}, &stream.Study{Layers: layers, Attribute: attribute})
+	return onText(ctx, &Comparison{Settings: settings}, &stream.Analysis{Layers: layers, Attribute: attribute})
 }
 
 // ForOwnPass is KLD for an evaluation that makes its own pass from the comparison's Job, in place of Run. The experts
@@ -33,7 +33,7 @@ func ForOwnPass(ctx context.Context, settings task.Settings) (*Comparison, error
 	return onText(ctx, &Comparison{Settings: settings, ownPass: true}, nil)
 }
 
-func onText(ctx context.Context, c *Comparison, analysis *stream.Study) (*Comparison, error) {
+func onText(ctx context.Context, c *Comparison, analysis *stream.Analysis) (*Comparison, error) {
 	settings := &c.Settings
 	if err := Begin(settings); err != nil {
 		return nil, err
@@ -48,7 +48,7 @@ func onText(ctx context.Context, c *Comparison, analysis *stream.Study) (*Compar
 				return err
 			}
 		}
-		c.Work.Study = analysis
+		c.Work.Analysis = analysis
 		if !c.ownPass {
 			c.Record.Settings["protocol"] = settings.Protocol
 		}

@@ -12,50 +12,50 @@ import (
 
 func finite(value float64) bool { return !math.IsNaN(value) && !math.IsInf(value, 0) }
 
-func (v *wave) checkEmbedding(p *pass) {
-	if row, count := v.dev.FaultyRows(p.state.Columns(0, p.Network.Hidden)); count > 0 {
-		v.fail(p, "the embedding", row, count, []*device.Matrix{p.Network.Embedding})
+func (w *wave) checkEmbedding(p *pass) {
+	if row, count := w.dev.FaultyRows(p.state.Columns(0, p.Network.Hidden)); count > 0 {
+		w.fail(p, "the embedding", row, count, []*device.Matrix{p.Network.Embedding})
 	}
 }
 
-// checkLayer follows a feed-forward network, whose input is still in v.input.
-func (v *wave) checkLayer(p *pass, layer int) {
-	row, count := v.dev.FaultyRows(p.compared())
+// checkLayer follows a feed-forward network, whose input is still in w.input.
+func (w *wave) checkLayer(p *pass, layer int) {
+	row, count := w.dev.FaultyRows(p.compared())
 	if count == 0 {
 		return
 	}
 	place := fmt.Sprintf("the feed-forward block of layer %d", layer)
-	if _, earlier := v.dev.FaultyRows(v.inputOf(p)); earlier > 0 {
+	if _, earlier := w.dev.FaultyRows(w.inputOf(p)); earlier > 0 {
 		place = fmt.Sprintf("layer %d, before its feed-forward block", layer)
 	}
-	v.fail(p, place, row, count, slices.DeleteFunc(slices.Clone(p.Network.Layers[layer].Weights),
+	w.fail(p, place, row, count, slices.DeleteFunc(slices.Clone(p.Network.Layers[layer].Weights),
 		func(matrix *device.Matrix) bool { return matrix.Role == device.Table }))
 }
 
-func (v *wave) failHead(p *pass, row int) {
-	v.fail(p, "the final norm or the output head", row, 0, slices.DeleteFunc(slices.Clone(p.Network.Weights),
+func (w *wave) failHead(p *pass, row int) {
+	w.fail(p, "the final norm or the output head", row, 0, slices.DeleteFunc(slices.Clone(p.Network.Weights),
 		func(matrix *device.Matrix) bool { return matrix.Role == device.Table && matrix != p.Network.Head }))
 }
 
 // fail ends the run, naming the weights at fault if they are among the suspects.
-func (v *wave) fail(p *pass, place string, row, count int, suspects []*device.Matrix) {
+func (w *wave) fail(p *pass, place string, row, count int, suspects []*device.Matrix) {
 	sequence := p.owners[p.batch.SegmentOf(row)]
-	if v.places != nil {
-		sequence = v.places[sequence].Number
+	if w.places != nil {
+		sequence = w.places[sequence].Number
 	}
 	message := fmt.Sprintf("%s: NaN or infinity in %s, first at token %d of sequence %d", p.Name, place, p.batch.Positions[row], sequence)
 	if count > 0 {
 		message += fmt.Sprintf(" (%d of %d tokens)", count, len(p.batch.Tokens))
 	}
-	if index := slices.IndexFunc(suspects, v.damaged); index >= 0 {
+	if index := slices.IndexFunc(suspects, w.damaged); index >= 0 {
 		message += "\n" + damagedTensor(suspects[index])
 	}
-	v.dev.Fail(errors.New(message))
+	w.dev.Fail(errors.New(message))
 }
 
 // damaged reports whether a matrix holds a NaN or an infinity.
-func (v *wave) damaged(matrix *device.Matrix) bool {
-	sums := v.dev.CompareWeights(cutPair(blocks.Counterpart{Coder: matrix, Ref: matrix}, rowStep))
+func (w *wave) damaged(matrix *device.Matrix) bool {
+	sums := w.dev.CompareWeights(cutPair(blocks.Counterpart{Coder: matrix, Ref: matrix}, rowStep))
 	return slices.ContainsFunc(sums, func(sum device.Comparison) bool { return !finite(sum.RefSquare) })
 }
 

@@ -18,15 +18,15 @@ type fork struct {
 // forkTokens go through a layer together. More gain nothing, and their scratch would set the least memory.
 const forkTokens = 32768
 
-// forkCount is the number of forks that a job ends with: for each coder, its embedding, its studied layers
+// forkCount is the number of forks that a job ends with: for each coder, its embedding, its analysed layers
 // and its head.
 func (j *Job) forkCount() int {
-	if j.Study == nil || !j.Study.Attribute {
+	if j.Analysis == nil || !j.Analysis.Attribute {
 		return 0
 	}
 	parts := 2
 	for layer := range j.Models[0].Network.Layers {
-		if j.Study.Covers(layer) {
+		if j.Analysis.Covers(layer) {
 			parts++
 		}
 	}
@@ -34,11 +34,11 @@ func (j *Job) forkCount() int {
 }
 
 // newForks starts those of the coders' embeddings.
-func (v *wave) newForks() *forks {
-	ref := v.passes[0].state
-	f := &forks{wave: v, states: v.dev.Tensor(v.job.forkCount()*ref.Rows, ref.Width)}
-	for index, coder := range v.passes[1:] {
-		v.copyRows(f.add(coder, f.measurement(index).EmbeddingKLDSums), coder.state)
+func (w *wave) newForks() *forks {
+	ref := w.passes[0].state
+	f := &forks{wave: w, states: w.dev.Tensor(w.job.forkCount()*ref.Rows, ref.Width)}
+	for index, coder := range w.passes[1:] {
+		w.copyRows(f.add(coder, f.measurement(index).EmbeddingKLDSums), coder.state)
 	}
 	return f
 }
@@ -79,9 +79,9 @@ func (f *forks) advance(layer int) {
 			}
 		}
 		mark := f.dev.Mark()
-		v := &wave{dev: f.dev, first: f.first, places: f.places, input: f.dev.Tensor(p.state.Rows, ref.Network.Hidden)}
-		v.mix(p, layer)
-		v.feed(p, layer)
+		w := &wave{dev: f.dev, first: f.first, places: f.places, input: f.dev.Tensor(p.state.Rows, ref.Network.Hidden)}
+		w.mix(p, layer)
+		w.feed(p, layer)
 		f.dev.Release(mark)
 	}
 }

@@ -65,16 +65,16 @@ type Branch struct {
 type Job struct {
 	Models    []Model // the ref, then the coders
 	Sequences []Sequence
-	Watched   []int32 // the token ids that searches ask about, ascending
-	Study     *Study  // may be nil
+	Watched   []int32   // the token ids that searches ask about, ascending
+	Analysis  *Analysis // may be nil
 	// Places, if the sequences are some of a larger run's, says where each stands in that.
 	Places []Place
 
 	Options
 
-	// See PlanSurvey. usageBytes is the size of a sequence's usage of all layers.
-	surveys, traces bool
-	usageBytes      int
+	// See PlanProfile. usageBytes is the size of a sequence's usage of all layers.
+	profiles, traces bool
+	usageBytes       int
 }
 
 // Place is where a sequence stands in a whole run.
@@ -105,7 +105,7 @@ type Measurement struct {
 	RefExcludedSums   []float64 `saved:"RefExcludedSums"`
 	CoderExcludedSums []float64 `saved:"CoderExcludedSums"`
 	// Each sequence's sum of KLDs when only the embedding, or only the final norm and the head, are the
-	// coder's; nil unless a study attributes.
+	// coder's; nil unless an analysis attributes.
 	EmbeddingKLDSums []float64 `saved:"EmbeddingKLDSums"`
 	HeadKLDSums      []float64 `saved:"HeadKLDSums"`
 }
@@ -131,7 +131,7 @@ type Layer struct {
 	StateCosineSums       []float64 `saved:"StateCosineSums"`
 	FeedForwardCosineSums []float64 `saved:"FeedForwardCosineSums"`
 	Groups                []Counts  `saved:"Groups"`
-	Detail                *Detail   `saved:"Detail"` // nil unless the layer is studied
+	Detail                *Detail   `saved:"Detail"` // nil unless the layer is analysed
 }
 
 // Counts is the routing of one group of sequences in one layer.
@@ -169,7 +169,7 @@ func (j *Job) newMeasurements(count int) []Measurement {
 				}
 				routed = true
 			}
-			if j.Study.Covers(number) {
+			if j.Analysis.Covers(number) {
 				row.Detail = j.newDetail(&j.Models[0].Network.Layers[number], &layer, count)
 			}
 			measurements[index].Layers = append(measurements[index].Layers, row)
@@ -191,19 +191,19 @@ func newCounts(experts int, predicted bool) (counts Counts) {
 // Run does the job, and returns a measurement for each coder.
 func (p *Plan) Run(ctx context.Context) ([]Measurement, error) {
 	j := p.job
-	c := p.newCourse("comparison")
-	if c.done.Harvest.Measurements == nil {
-		c.done.Harvest.Measurements = make([]Measurement, len(j.Models)-1)
+	r := p.newRunner("comparison")
+	if r.done.Accumulator.Measurements == nil {
+		r.done.Accumulator.Measurements = make([]Measurement, len(j.Models)-1)
 	}
-	for index := range c.done.Harvest.Measurements {
-		whole := &c.done.Harvest.Measurements[index]
-		whole.Tokens, whole.Uncompared = slices.Grow(whole.Tokens, j.scoredTokens(c.done.Count, len(j.Sequences))), c.done.Uncompared
+	for index := range r.done.Accumulator.Measurements {
+		whole := &r.done.Accumulator.Measurements[index]
+		whole.Tokens, whole.Uncompared = slices.Grow(whole.Tokens, j.scoredTokens(r.done.Count, len(j.Sequences))), r.done.Uncompared
 	}
-	if c.cache.serves(span{0, len(j.Sequences)}, c.done.Uncompared) {
-		j.Store.Tellf("the ref's outputs are read from %s", c.cache.Dir)
+	if r.cache.serves(span{0, len(j.Sequences)}, r.done.Uncompared) {
+		j.Store.Tellf("the ref's outputs are read from %s", r.cache.Dir)
 	}
-	start := func(v *wave) harvest { return harvest{Measurements: j.newMeasurements(len(v.sequences))} }
-	whole, err := c.run(ctx, start, (*wave).run, func(whole *harvest, part harvest, places []int) {
+	start := func(w *wave) accumulator { return accumulator{Measurements: j.newMeasurements(len(w.sequences))} }
+	whole, err := r.run(ctx, start, (*wave).run, func(whole *accumulator, part accumulator, places []int) {
 		for index, measurement := range part.Measurements {
 			whole.Measurements[index].Add(measurement, places)
 		}

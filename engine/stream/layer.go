@@ -10,73 +10,73 @@ import (
 
 // runLayer runs all mixers before any feed-forward network, so that the ref's feed-forward output,
 // which the coders' are compared with, need not be held beside a mixer's scratch.
-func (v *wave) runLayer(layer int) {
-	for _, p := range v.running() {
-		v.mix(p, layer)
+func (w *wave) runLayer(layer int) {
+	for _, p := range w.running() {
+		w.mix(p, layer)
 	}
-	v.prefetch(layer + 1)
+	w.prefetch(layer + 1)
 
-	defer v.dev.Release(v.dev.Mark())
-	ref := v.passes[0]
-	refOutput := v.feedRef(layer)
-	for index, coder := range v.passes[1:] {
-		mark := v.dev.Mark()
+	defer w.dev.Release(w.dev.Mark())
+	ref := w.passes[0]
+	refOutput := w.feedRef(layer)
+	for index, coder := range w.passes[1:] {
+		mark := w.dev.Mark()
 		if !Aligned(ref.Network, coder.Network) {
-			v.feed(coder, layer)
-			v.dev.Release(mark)
+			w.feed(coder, layer)
+			w.dev.Release(mark)
 			continue
 		}
 		observed := coder.routed
 		coder.routed = func(routing device.Routing) {
-			if v.countRouting(coder, routing, &v.Measurements[index].Layers[layer]); observed != nil {
+			if w.countRouting(coder, routing, &w.Measurements[index].Layers[layer]); observed != nil {
 				observed(routing)
 			}
 		}
-		output := v.feed(coder, layer)
+		output := w.feed(coder, layer)
 		coder.routed = observed
-		if !v.dev.Idle() {
-			row := &v.Measurements[index].Layers[layer]
+		if !w.dev.Idle() {
+			row := &w.Measurements[index].Layers[layer]
 			row.Time += ref.mixTime + ref.feedTime + coder.mixTime + coder.feedTime
 			row.FeedForwardTime += ref.feedTime + coder.feedTime
-			if !v.uncompared {
-				v.sumCosines(row.StateCosineSums, ref.compared(), coder.compared())
-				v.sumCosines(row.FeedForwardCosineSums, refOutput, output)
+			if !w.uncompared {
+				w.sumCosines(row.StateCosineSums, ref.compared(), coder.compared())
+				w.sumCosines(row.FeedForwardCosineSums, refOutput, output)
 			}
 		}
-		v.dev.Release(mark)
-		v.lookAhead(coder, layer)
+		w.dev.Release(mark)
+		w.lookAhead(coder, layer)
 	}
 }
 
 // feedRef is feed for the ref, by way of the cache if there is one.
-func (v *wave) feedRef(layer int) (output device.Tensor) {
-	ref := v.passes[0]
+func (w *wave) feedRef(layer int) (output device.Tensor) {
+	ref := w.passes[0]
 	switch {
 	case layer >= len(ref.Network.Layers):
-	case !v.cached:
-		output = v.feed(ref, layer)
-		v.writeCache(layer, ref.Network.ComparedWidth, ref.state, output)
-	case !v.uncompared:
-		output = v.dev.Tensor(ref.state.Rows, ref.Network.Hidden)
-		v.readCache(layer, ref.Network.ComparedWidth, ref.state, output)
+	case !w.cached:
+		output = w.feed(ref, layer)
+		w.writeCache(layer, ref.Network.ComparedWidth, ref.state, output)
+	case !w.uncompared:
+		output = w.dev.Tensor(ref.state.Rows, ref.Network.Hidden)
+		w.readCache(layer, ref.Network.ComparedWidth, ref.state, output)
 	}
 	return output
 }
 
-func (v *wave) mix(p *pass, layer int) {
+func (w *wave) mix(p *pass, layer int) {
 	if start := time.Now(); layer < len(p.Network.Layers) {
 		p.batch.Mixed = p.mixed
-		p.Network.Layers[layer].Mix(v.dev, &p.batch, p.state, v.inputOf(p))
+		p.Network.Layers[layer].Mix(w.dev, &p.batch, p.state, w.inputOf(p))
 		p.mixTime = time.Since(start)
 	}
 }
 
-func (v *wave) feed(p *pass, layer int) (output device.Tensor) {
+func (w *wave) feed(p *pass, layer int) (output device.Tensor) {
 	if start := time.Now(); layer < len(p.Network.Layers) {
-		p.batch.Routed, p.batch.Prior = p.routed, p.Caching.prior(layer, v.first)
-		output = p.Network.Layers[layer].Feed(v.dev, &p.batch, p.state, v.inputOf(p))
+		p.batch.Routed, p.batch.Prior = p.routed, p.Caching.prior(layer, w.first)
+		output = p.Network.Layers[layer].Feed(w.dev, &p.batch, p.state, w.inputOf(p))
 		p.feedTime = time.Since(start)
-		if v.checkLayer(p, layer); p.fed != nil {
+		if w.checkLayer(p, layer); p.fed != nil {
 			p.fed(output)
 		}
 	}
@@ -84,33 +84,33 @@ func (v *wave) feed(p *pass, layer int) (output device.Tensor) {
 }
 
 // sumCosines sets each sequence's sum of the cosines between two tensors' rows.
-func (v *wave) sumCosines(sums []float64, ref, coder device.Tensor) {
-	for row, comparison := range v.dev.CompareRows(ref, coder, false) {
-		sums[v.passes[0].batch.SegmentOf(row)] += comparison.Cosine()
+func (w *wave) sumCosines(sums []float64, ref, coder device.Tensor) {
+	for row, comparison := range w.dev.CompareRows(ref, coder, false) {
+		sums[w.passes[0].batch.SegmentOf(row)] += comparison.Cosine()
 	}
 }
 
-// lookAhead applies the next mixture's router to this mixture's input, which is still in v.input.
-func (v *wave) lookAhead(p *pass, layer int) {
+// lookAhead applies the next mixture's router to this mixture's input, which is still in w.input.
+func (w *wave) lookAhead(p *pass, layer int) {
 	if p.Network.Layers[layer].Router() == nil {
 		return
 	}
-	defer v.dev.Release(v.dev.Mark())
+	defer w.dev.Release(w.dev.Mark())
 	for _, later := range p.Network.Layers[layer+1:] {
 		if router := later.Router(); router != nil {
-			copy(p.predicted, blocks.Route(v.dev, router, &p.batch, v.inputOf(p), nil).Experts)
+			copy(p.predicted, blocks.Route(w.dev, router, &p.batch, w.inputOf(p), nil).Experts)
 			return
 		}
 	}
 }
 
-func (v *wave) countRouting(p *pass, routing device.Routing, row *Layer) {
+func (w *wave) countRouting(p *pass, routing device.Routing, row *Layer) {
 	predicted := device.Routing{Experts: p.predicted, Weights: routing.Weights}
 	for index, segment := range p.batch.Segments {
-		if v.sequences[index].Uncounted {
+		if w.sequences[index].Uncounted {
 			continue
 		}
-		counts, parity := row.Groups[v.sequences[index].Group], v.places[index].Parity
+		counts, parity := row.Groups[w.sequences[index].Group], w.places[index].Parity
 		for token := segment.Start; token < segment.Start+segment.Length; token++ {
 			for _, expert := range routing.Of(token) {
 				counts.Selections[parity][expert]++

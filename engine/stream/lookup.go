@@ -15,8 +15,8 @@ type Choice struct {
 	LogProbability float64 `saved:"LogProbability"`
 }
 
-// Finding is what a model says of one scored position.
-type Finding struct {
+// Prediction is what a model says of one scored position.
+type Prediction struct {
 	Asked []Choice `saved:"Asked"` // by ascending id, without those beyond the head
 	Top   []Choice `saved:"Top"`   // the likeliest first, and of equals the lowest id
 }
@@ -32,7 +32,7 @@ type Lookup struct {
 func (j *Job) PlanLookup(top, asked int, omitted Size) (*Lookup, error) {
 	rows := j.Models[0].Network.Head.Rows
 	top, asked = min(top, rows), min(asked, rows)
-	each := int(unsafe.Sizeof(Finding{})) + (top+asked)*int(unsafe.Sizeof(Choice{}))
+	each := int(unsafe.Sizeof(Prediction{})) + (top+asked)*int(unsafe.Sizeof(Choice{}))
 	job := *j
 	// The collector takes as much again.
 	job.Reserved += 2 * int64(each) * (SizeOf(j.Sequences...).Scored + omitted.Scored)
@@ -45,71 +45,73 @@ func (j *Job) PlanLookup(top, asked int, omitted Size) (*Lookup, error) {
 
 // Run calls ask for the ids wanted at each scored position, and later found. Positions are numbered from 0,
 // in order of sequence.
-func (l *Lookup) Run(ctx context.Context, ask func(index int) []int32, found func(index int, finding Finding)) error {
+func (l *Lookup) Run(ctx context.Context, ask func(index int) []int32, found func(index int, prediction Prediction)) error {
 	j, asked := l.plan.job, ""
 	for index, count := 0, j.scoredTokens(0, len(j.Sequences)); j.Store != nil && index < count; index++ {
 		asked = saving.Key(asked, ask(index))
 	}
-	start := func(v *wave) harvest {
-		findings, done := make([]Finding, j.scoredTokens(v.first, v.first+len(v.sequences))), j.scoredTokens(0, v.first)
-		for index := range findings {
-			findings[index] = l.newFinding(ask(done + index))
+	start := func(w *wave) accumulator {
+		predictions, done := make([]Prediction, j.scoredTokens(w.first, w.first+len(w.sequences))), j.scoredTokens(0, w.first)
+		for index := range predictions {
+			predictions[index] = l.newPrediction(ask(done + index))
 		}
-		return harvest{Findings: findings}
+		return accumulator{Predictions: predictions}
 	}
-	whole, err := l.plan.newCourse("scoring", l.top, asked).run(ctx, start, func(v *wave) { v.lookUp(l.top) },
-		func(whole *harvest, part harvest, _ []int) { whole.Findings = append(whole.Findings, part.Findings...) })
-	for index, finding := range whole.Findings {
-		found(index, finding)
+	whole, err := l.plan.newRunner("scoring", l.top, asked).run(ctx, start, func(w *wave) { w.lookUp(l.top) },
+		func(whole *accumulator, part accumulator, _ []int) {
+			whole.Predictions = append(whole.Predictions, part.Predictions...)
+		})
+	for index, prediction := range whole.Predictions {
+		found(index, prediction)
 	}
 	return err
 }
 
-func (l *Lookup) newFinding(ids []int32) Finding {
+func (l *Lookup) newPrediction(ids []int32) Prediction {
 	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
-	finding := Finding{Asked: make([]Choice, 0, len(ids))}
+	prediction := Prediction{Asked: make([]Choice, 0, len(ids))}
 	for _, id := range ids {
 		if id >= 0 && int(id) < l.plan.job.Models[0].Network.Head.Rows {
-			finding.Asked = append(finding.Asked, Choice{ID: id})
+			prediction.Asked = append(prediction.Asked, Choice{ID: id})
 		}
 	}
-	return finding
+	return prediction
 }
 
 // lookUp needs no more of the workspace than run, which the plan rehearsed.
-func (v *wave) lookUp(top int) {
-	p, findings, layersShare := v.passes[0], v.Findings, v.layersShare()
-	v.eachLayer(func() {}, func(done float64) float64 { return layersShare * done }, v.runLayer)
-	rows, _, _ := v.scored()
+func (w *wave) lookUp(top int) {
+	p, predictions, layersShare := w.passes[0], w.Predictions, w.layersShare()
+	w.eachLayer(func() {}, func(done float64) float64 { return layersShare * done }, w.runLayer)
+	rows, _, _ := w.scored()
 	asked := make([][]int32, len(rows))
-	for index, finding := range findings {
-		for _, choice := range finding.Asked {
+	for index, prediction := range predictions {
+		for _, choice := range prediction.Asked {
 			asked[index] = append(asked[index], choice.ID)
 		}
 	}
-	head := v.finish(p)
+	head := w.finish(p)
 	head.Vocabulary = head.Weights.Rows
-	progress := func(done float64) { v.report(layersShare+(1-layersShare)*done, "output head") }
-	summaries := v.summarise(p, head, rows, top, asked, progress)
-	for index := 0; index < len(rows) && !v.dev.Idle(); index++ {
-		if !findings[index].fill(summaries[index]) {
-			v.failHead(p, int(rows[index]))
+	progress := func(done float64) { w.report(layersShare+(1-layersShare)*done, "output head") }
+	summaries := w.summarise(p, head, rows, top, asked, progress)
+	for index := 0; index < len(rows) && !w.dev.Idle(); index++ {
+		if !predictions[index].fill(summaries[index]) {
+			w.failHead(p, int(rows[index]))
 		}
 		summaries[index] = device.Summary{} // so that both forms are not held whole
 	}
 }
 
 // fill turns a summary's logits into log-probabilities, and reports whether all are finite.
-func (f *Finding) fill(summary device.Summary) bool {
+func (p *Prediction) fill(summary device.Summary) bool {
 	var sum float64
 	for at, logit := range summary.Asked {
-		f.Asked[at].LogProbability = summary.Mass.LogProbability(logit)
-		sum += f.Asked[at].LogProbability
+		p.Asked[at].LogProbability = summary.Mass.LogProbability(logit)
+		sum += p.Asked[at].LogProbability
 	}
-	f.Top = make([]Choice, len(summary.Top))
+	p.Top = make([]Choice, len(summary.Top))
 	for at, logit := range summary.Top {
-		f.Top[at] = Choice{logit.ID, summary.Mass.LogProbability(logit.Value)}
-		sum += f.Top[at].LogProbability
+		p.Top[at] = Choice{logit.ID, summary.Mass.LogProbability(logit.Value)}
+		sum += p.Top[at].LogProbability
 	}
 	return finite(sum)
 }

@@ -38,15 +38,15 @@ const (
 // growth is the memory that grows with the data, during the pass and while its results are assembled and drawn.
 func (j *Job) growth(size Size) (during, after int64) {
 	// A sequence has its place and its keys, and at the end its sums. For each coder it has sums in each layer, in
-	// lists that grow and are copied; those of a study are also saved in one piece.
-	const forSequence, forCoder, forLayer, forStudiedLayer = 640, 128, 2 * 8 * 3, 21 * 8 * 5
+	// lists that grow and are copied; those of an analysis are also saved in one piece.
+	const forSequence, forCoder, forLayer, forAnalysedLayer = 640, 128, 2 * 8 * 3, 21 * 8 * 5
 	each := int64(forSequence)
 	for _, coder := range j.Models[1:] {
 		each += forCoder
 		for layer := range coder.Network.Layers {
 			each += forLayer
-			if j.Study.Covers(layer) {
-				each += forStudiedLayer
+			if j.Analysis.Covers(layer) {
+				each += forAnalysedLayer
 			}
 		}
 	}

@@ -25,7 +25,7 @@ func (j *Job) Plan() (*Plan, error) { return j.PlanWith(Size{}) }
 
 // PlanWith is Plan for a job that lacks some of its sequences, since there was no memory to keep them.
 func (j *Job) PlanWith(omitted Size) (*Plan, error) {
-	if err := cmp.Or(j.checkTokens(), j.checkStudy()); err != nil {
+	if err := cmp.Or(j.checkTokens(), j.checkAnalysis()); err != nil {
 		return nil, err
 	}
 	if len(j.Sequences) == 0 { // as in one of more shards than there are sequences
@@ -106,8 +106,8 @@ func (p *planner) rehearse(s span) needs {
 	if _, ok := p.rehearsed[s]; !ok {
 		dev := p.job.Rehearsal()
 		wave := newWave(dev, p.job, s.first, s.end)
-		if p.job.surveys {
-			wave.survey()
+		if p.job.profiles {
+			wave.profile()
 		} else {
 			wave.run()
 		}

@@ -32,75 +32,75 @@ type cached struct {
 	Search []byte `saved:"Search"`
 }
 
-// cacheUse is what the cache holds of a job's sequences.
-type cacheUse struct {
+// cacheIndex is what the cache holds of a job's sequences.
+type cacheIndex struct {
 	*RefCache
 	keys          []string
 	final, layers []bool
 }
 
-func (j *Job) surveyCache() *cacheUse {
+func (j *Job) indexCache() *cacheIndex {
 	if j.RefCache == nil {
 		return nil
 	}
-	u := &cacheUse{RefCache: j.RefCache}
+	c := &cacheIndex{RefCache: j.RefCache}
 	vocabulary := j.refVocabulary()
 	for index, sequence := range j.Sequences {
-		key := saving.Key(u.Identity, u.Ref, j.Exact, sequence.Tokens)
+		key := saving.Key(c.Identity, c.Ref, j.Exact, sequence.Tokens)
 		if sequence.Searches != nil {
 			key = saving.Key(key, j.Watched, vocabulary)
 		}
-		u.keys = append(u.keys, key)
+		c.keys = append(c.keys, key)
 		var entry cached
-		final := saving.Read(u.path(index, finalLayer), &entry) == nil && entry.Key == key
+		final := saving.Read(c.path(index, finalLayer), &entry) == nil && entry.Key == key
 		layers := final
 		for layer := 0; layers && layer < len(j.Models[0].Network.Layers); layer++ {
-			_, err := os.Stat(u.path(index, layer))
+			_, err := os.Stat(c.path(index, layer))
 			layers = err == nil
 		}
-		u.final, u.layers = append(u.final, final), append(u.layers, layers)
+		c.final, c.layers = append(c.final, final), append(c.layers, layers)
 	}
-	return u
+	return c
 }
 
 const finalLayer = -1
 
-func (u *cacheUse) path(sequence, layer int) string {
-	key := u.keys[sequence]
+func (c *cacheIndex) path(sequence, layer int) string {
+	key := c.keys[sequence]
 	if layer == finalLayer {
-		return filepath.Join(u.Dir, key+".final")
+		return filepath.Join(c.Dir, key+".final")
 	}
-	return filepath.Join(u.Dir, key+".layers", fmt.Sprint(layer))
+	return filepath.Join(c.Dir, key+".layers", fmt.Sprint(layer))
 }
 
 // onlyFinal reports whether the job can do without the ref, at the price of the layers' cosines. It is all or
 // nothing, since those are means over every sequence.
-func (u *cacheUse) onlyFinal() bool {
-	return !u.Layers && !u.Compare && !slices.Contains(u.final, false) && slices.Contains(u.layers, false)
+func (c *cacheIndex) onlyFinal() bool {
+	return !c.Layers && !c.Compare && !slices.Contains(c.final, false) && slices.Contains(c.layers, false)
 }
 
-func (u *cacheUse) serves(s span, uncompared bool) bool {
-	if u == nil {
+func (c *cacheIndex) serves(s span, uncompared bool) bool {
+	if c == nil {
 		return false
 	} else if uncompared {
-		return !slices.Contains(u.final[s.first:s.end], false)
+		return !slices.Contains(c.final[s.first:s.end], false)
 	}
-	return !slices.Contains(u.layers[s.first:s.end], false)
+	return !slices.Contains(c.layers[s.first:s.end], false)
 }
 
 // eachSequence downloads tensors, and shows each sequence's part as the blocks of its file. Of the first tensor, only
 // width values of each row are taken. It returns a function that uploads the tensors again.
-func (v *wave) eachSequence(width int, tensors []device.Tensor, visit func(index int, blocks [][]byte)) (upload func()) {
+func (w *wave) eachSequence(width int, tensors []device.Tensor, visit func(index int, blocks [][]byte)) (upload func()) {
 	values := make([][]float32, len(tensors))
 	for index, tensor := range tensors {
-		values[index] = v.dev.Download(tensor)
+		values[index] = w.dev.Download(tensor)
 	}
-	v.job.InParallel(len(v.sequences), func(_, index int) {
-		if v.dev.Idle() {
+	w.job.InParallel(len(w.sequences), func(_, index int) {
+		if w.dev.Idle() {
 			return
 		}
 		var blocks [][]byte
-		segment := v.passes[0].batch.Segments[index]
+		segment := w.passes[0].batch.Segments[index]
 		for row := segment.Start; row < segment.Start+segment.Length; row++ {
 			blocks = append(blocks, saving.Bytes(values[0][row*tensors[0].Width:][:width]))
 		}
@@ -112,19 +112,19 @@ func (v *wave) eachSequence(width int, tensors []device.Tensor, visit func(index
 	})
 	return func() {
 		for index, tensor := range tensors {
-			v.dev.Upload(tensor, values[index])
+			w.dev.Upload(tensor, values[index])
 		}
 	}
 }
 
 // readCache fills tensors with the ref's outputs of a layer.
-func (v *wave) readCache(layer, width int, tensors ...device.Tensor) {
-	u := v.course.cache
-	upload := v.eachSequence(width, tensors, func(index int, blocks [][]byte) {
+func (w *wave) readCache(layer, width int, tensors ...device.Tensor) {
+	c := w.runner.cache
+	upload := w.eachSequence(width, tensors, func(index int, blocks [][]byte) {
 		var entry cached
-		path, searches := u.path(v.first+index, layer), v.sequences[index].Searches
+		path, searches := c.path(w.first+index, layer), w.sequences[index].Searches
 		err := saving.Read(path, &entry, blocks...)
-		if err == nil && entry.Key != saving.Key(u.keys[v.first+index], layer) && layer != finalLayer {
+		if err == nil && entry.Key != saving.Key(c.keys[w.first+index], layer) && layer != finalLayer {
 			err = fmt.Errorf("%s %w: it belongs under another name", path, saving.ErrDamaged)
 		} else if err == nil && layer == finalLayer && searches != nil {
 			err = searches[0].Restore(entry.Search)
@@ -133,30 +133,30 @@ func (v *wave) readCache(layer, width int, tensors ...device.Tensor) {
 			err = fmt.Errorf("%w; it is removed, so the same command resumes and computes it again", err)
 		}
 		if err != nil {
-			v.dev.Fail(fmt.Errorf("--ref-cache: %w", err))
+			w.dev.Fail(fmt.Errorf("--ref-cache: %w", err))
 		}
 	})
 	upload()
 }
 
 // writeCache saves what the cache lacks. A cache that cannot be written costs the run nothing.
-func (v *wave) writeCache(layer, width int, tensors ...device.Tensor) {
-	if v.dev.Idle() || v.cached {
+func (w *wave) writeCache(layer, width int, tensors ...device.Tensor) {
+	if w.dev.Idle() || w.cached {
 		return
 	}
-	u := v.course.cache
-	if u == nil || u.ReadOnly || layer != finalLayer && !u.Layers {
+	c := w.runner.cache
+	if c == nil || c.ReadOnly || layer != finalLayer && !c.Layers {
 		return
 	}
-	failures := make([]error, len(v.sequences))
-	v.eachSequence(width, tensors, func(index int, blocks [][]byte) {
-		sequence := v.first + index
-		entry, path := cached{Key: u.keys[sequence]}, u.path(sequence, layer)
-		if u.layers[sequence] || layer == finalLayer && u.final[sequence] {
+	failures := make([]error, len(w.sequences))
+	w.eachSequence(width, tensors, func(index int, blocks [][]byte) {
+		sequence := w.first + index
+		entry, path := cached{Key: c.keys[sequence]}, c.path(sequence, layer)
+		if c.layers[sequence] || layer == finalLayer && c.final[sequence] {
 			return
 		} else if layer != finalLayer {
 			entry.Key = saving.Key(entry.Key, layer)
-		} else if searches := v.sequences[index].Searches; searches != nil {
+		} else if searches := w.sequences[index].Searches; searches != nil {
 			entry.Search = searches[0].Result()
 		}
 		failures[index] = os.MkdirAll(filepath.Dir(path), 0o777)
@@ -165,6 +165,6 @@ func (v *wave) writeCache(layer, width int, tensors ...device.Tensor) {
 		}
 	})
 	if err := cmp.Or(failures...); err != nil {
-		v.job.Store.Tellf("the ref's outputs cannot all be saved in %s (%v)", u.Dir, errors.Unwrap(err))
+		w.job.Store.Tellf("the ref's outputs cannot all be saved in %s (%v)", c.Dir, errors.Unwrap(err))
 	}
 }

@@ -42,11 +42,11 @@ func AllowRounding(ctx context.Context, ref, coder *blocks.Network, threads int)
 		return err
 	}
 	defer dev.Close()
-	judge(dev, []blocks.Counterpart{{Coder: coder.Head, Ref: ref.Head}})
+	decide(dev, []blocks.Counterpart{{Coder: coder.Head, Ref: ref.Head}})
 	for index := range coder.Layers {
 		own, theirs := &coder.Layers[index], &ref.Layers[index]
 		if slices.ContainsFunc(own.Weights, coarse) {
-			judge(dev, blocks.Counterparts(theirs, own, pairExperts(dev, theirs.Router(), own.Router())))
+			decide(dev, blocks.Counterparts(theirs, own, pairExperts(dev, theirs.Router(), own.Router())))
 		}
 	}
 	return dev.Err()
@@ -78,8 +78,8 @@ func coarse(matrix *device.Matrix) bool {
 	return matrix.Kind.Integer() && matrix.Role != device.RouterWeights && mostError(matrix) >= leastError
 }
 
-// judge decides together on the matrices that have one place in a layer's experts and the same formats.
-func judge(dev device.Device, pairs []blocks.Counterpart) {
+// decide decides together on the matrices that have one place in a layer's experts and the same formats.
+func decide(dev device.Device, pairs []blocks.Counterpart) {
 	type kind struct{ place, format, refFormat string }
 	numbers := map[kind]int{}
 	var groups [][]blocks.Counterpart

@@ -3,10 +3,10 @@ package stream
 import "github.com/moeval/moeval/engine/device"
 
 // scored lists the rows that predict a scored token, those tokens' ids, and their places.
-func (v *wave) scored() (rows, targets []int32, tokens []Token) {
-	for index, sequence := range v.sequences {
+func (w *wave) scored() (rows, targets []int32, tokens []Token) {
+	for index, sequence := range w.sequences {
 		for _, position := range sequence.Scored {
-			rows = append(rows, int32(v.passes[0].batch.Segments[index].Start)+position-1)
+			rows = append(rows, int32(w.passes[0].batch.Segments[index].Start)+position-1)
 			targets = append(targets, sequence.Tokens[position])
 			tokens = append(tokens, Token{Sequence: int32(index), Position: position})
 		}
@@ -15,19 +15,19 @@ func (v *wave) scored() (rows, targets []int32, tokens []Token) {
 }
 
 // score applies the heads to the rows that predict a scored token.
-func (v *wave) score(heads []device.Head, progress func(float64)) {
-	rows, targets, tokens := v.scored()
+func (w *wave) score(heads []device.Head, progress func(float64)) {
+	rows, targets, tokens := w.scored()
 	coders := heads[1:]
-	tallies := v.dev.CompareHeads(heads[0], coders, rows, targets, progress)
-	for number := 0; number < len(coders) && !v.dev.Idle(); number++ {
+	tallies := w.dev.CompareHeads(heads[0], coders, rows, targets, progress)
+	for number := 0; number < len(coders) && !w.dev.Idle(); number++ {
 		tallyOf := func(index int) *device.Tally { return &tallies[index*len(coders)+number] }
-		v.record(number, coders[number], rows, tokens, tallyOf)
+		w.record(number, coders[number], rows, tokens, tallyOf)
 	}
 }
 
 // record adds one coder's scored tokens to its measurement.
-func (v *wave) record(number int, head device.Head, rows []int32, tokens []Token, tallyOf func(int) *device.Tally) {
-	coder, measurement := v.passes[1+number], &v.Measurements[number]
+func (w *wave) record(number int, head device.Head, rows []int32, tokens []Token, tallyOf func(int) *device.Tally) {
+	coder, measurement := w.passes[1+number], &w.Measurements[number]
 	var unranked []int
 	var unrankedRows []int32
 	var unrankedTallies []*device.Tally
@@ -41,9 +41,9 @@ func (v *wave) record(number int, head device.Head, rows []int32, tokens []Token
 		if !finite(token.KLD + refExcluded + coderExcluded) {
 			faulty := coder
 			if !finite(token.RefLogProbability + refExcluded) {
-				faulty = v.passes[0]
+				faulty = w.passes[0]
 			}
-			v.failHead(faulty, int(rows[index]))
+			w.failHead(faulty, int(rows[index]))
 			return
 		}
 		measurement.RefExcludedSums[token.Sequence] += refExcluded
@@ -57,20 +57,20 @@ func (v *wave) record(number int, head device.Head, rows []int32, tokens []Token
 		}
 	}
 	// The few tokens that the coder ranks far down are worth a second pass over its head.
-	for at, ahead := range v.dev.CountAhead(head, unrankedRows, unrankedTallies) {
+	for at, ahead := range w.dev.CountAhead(head, unrankedRows, unrankedTallies) {
 		tokens[unranked[at]].Rank = int32(1 + ahead)
 	}
 	measurement.Tokens = append(measurement.Tokens, tokens...)
 }
 
 // summarise is the device's Summarise, with a check that every row's logits are finite.
-func (v *wave) summarise(
+func (w *wave) summarise(
 	p *pass, head device.Head, rows []int32, top int, asked [][]int32, progress func(float64),
 ) []device.Summary {
-	summaries := v.dev.Summarise(head, rows, top, asked, progress)
-	for index := 0; index < len(summaries) && !v.dev.Idle(); index++ {
+	summaries := w.dev.Summarise(head, rows, top, asked, progress)
+	for index := 0; index < len(summaries) && !w.dev.Idle(); index++ {
 		if !finite(summaries[index].Mass.LogProbability(0)) {
-			v.failHead(p, int(rows[index]))
+			w.failHead(p, int(rows[index]))
 		}
 	}
 	return summaries

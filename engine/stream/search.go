@@ -8,15 +8,15 @@ import (
 
 // search lets the wave's searches explore one model. Each step takes all their branches through the
 // layers together, from the states that the prompts left.
-func (v *wave) search(model int, head device.Head) {
-	p := v.passes[model]
+func (w *wave) search(model int, head device.Head) {
+	p := w.passes[model]
 	// One model's branches make way for the next one's.
-	defer func(input device.Tensor) { v.input = input }(v.input)
-	defer v.dev.Rewind(v.dev.Mark())
-	if v.course == nil {
-		v.rehearseSearch(p, model)
+	defer func(input device.Tensor) { w.input = input }(w.input)
+	defer w.dev.Rewind(w.dev.Mark())
+	if w.runner == nil {
+		w.rehearseSearch(p, model)
 	}
-	for !v.dev.Idle() {
+	for !w.dev.Idle() {
 		var open []int // the segments that a search waits for
 		var rows []int32
 		for index, segment := range p.batch.Segments {
@@ -24,15 +24,15 @@ func (v *wave) search(model int, head device.Head) {
 				open, rows = append(open, index), append(rows, int32(segment.Start+segment.Length-1))
 			}
 		}
-		watched := v.watch(p, head, rows)
+		watched := w.watch(p, head, rows)
 
 		next := &pass{Model: p.Model}
-		for start, end := 0, 0; start < len(open) && !v.dev.Idle(); start = end {
+		for start, end := 0, 0; start < len(open) && !w.dev.Idle(); start = end {
 			owner := p.owners[open[start]]
 			for end < len(open) && p.owners[open[end]] == owner {
 				end++
 			}
-			for _, branch := range v.sequences[owner].Searches[model].Extend(watched[start:end]) {
+			for _, branch := range w.sequences[owner].Searches[model].Extend(watched[start:end]) {
 				next.batch.Add([]int32{branch.Token}, p.batch.Next[open[start+branch.Parent]], true)
 				next.owners = append(next.owners, owner)
 			}
@@ -40,16 +40,16 @@ func (v *wave) search(model int, head device.Head) {
 		if len(next.owners) == 0 {
 			return
 		}
-		v.report(1, "answers")
-		p, head = next, v.advance(next)
+		w.report(1, "answers")
+		p, head = next, w.advance(next)
 	}
 }
 
 // rehearseSearch takes the most branches that the searches could ask for.
-func (v *wave) rehearseSearch(prompts *pass, model int) {
+func (w *wave) rehearseSearch(prompts *pass, model int) {
 	for step := 0; ; step++ {
 		next := &pass{Model: prompts.Model}
-		for index, sequence := range v.sequences {
+		for index, sequence := range w.sequences {
 			if sequence.Searches == nil {
 				continue
 			}
@@ -60,35 +60,35 @@ func (v *wave) rehearseSearch(prompts *pass, model int) {
 		if len(next.batch.Tokens) == 0 {
 			return
 		}
-		v.dev.Summarise(v.advance(next), nil, 0, nil, nil)
+		w.dev.Summarise(w.advance(next), nil, 0, nil, nil)
 	}
 }
 
 // advance takes a batch through one model alone.
-func (v *wave) advance(p *pass) device.Head {
+func (w *wave) advance(p *pass) device.Head {
 	rows := len(p.batch.Tokens)
-	p.state = v.dev.Tensor(rows, p.Network.StateWidth)
-	if rows*p.Network.Hidden > v.input.Rows*v.input.Width {
-		v.input = v.dev.Tensor(rows, p.Network.Hidden)
+	p.state = w.dev.Tensor(rows, p.Network.StateWidth)
+	if rows*p.Network.Hidden > w.input.Rows*w.input.Width {
+		w.input = w.dev.Tensor(rows, p.Network.Hidden)
 	}
-	p.Network.Embed(v.dev, &p.batch, p.state)
-	v.checkEmbedding(p)
+	p.Network.Embed(w.dev, &p.batch, p.state)
+	w.checkEmbedding(p)
 	for layer := range p.Network.Layers {
-		mark := v.dev.Mark()
-		v.mix(p, layer)
-		v.feed(p, layer)
-		v.dev.Release(mark)
+		mark := w.dev.Mark()
+		w.mix(p, layer)
+		w.feed(p, layer)
+		w.dev.Release(mark)
 	}
-	return v.finish(p)
+	return w.finish(p)
 }
 
 // watch returns the log-probabilities of the watched ids after each of some rows.
-func (v *wave) watch(p *pass, head device.Head, rows []int32) [][]float64 {
-	if p.Network == v.job.Models[0].Network {
-		head.Vocabulary = max(head.Vocabulary, v.job.refVocabulary())
+func (w *wave) watch(p *pass, head device.Head, rows []int32) [][]float64 {
+	if p.Network == w.job.Models[0].Network {
+		head.Vocabulary = max(head.Vocabulary, w.job.refVocabulary())
 	}
-	values, asked := make([][]float64, len(rows)), slices.Repeat([][]int32{v.job.Watched}, len(rows))
-	for index, summary := range v.summarise(p, head, rows, 0, asked, nil) {
+	values, asked := make([][]float64, len(rows)), slices.Repeat([][]int32{w.job.Watched}, len(rows))
+	for index, summary := range w.summarise(p, head, rows, 0, asked, nil) {
 		values[index] = make([]float64, len(summary.Asked))
 		for at, logit := range summary.Asked {
 			values[index][at] = summary.Mass.LogProbability(logit)

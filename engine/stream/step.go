@@ -9,12 +9,12 @@ import (
 // owners numbers each segment's sequence, for messages.
 func Step(dev device.Device, model Model, batch blocks.Batch, owners []int, rows []int32) device.Tensor {
 	p := &pass{Model: model, batch: batch, owners: owners}
-	v := &wave{dev: dev, input: dev.Tensor(len(batch.Tokens), model.Network.Hidden)}
-	head := v.advance(p)
+	w := &wave{dev: dev, input: dev.Tensor(len(batch.Tokens), model.Network.Hidden)}
+	head := w.advance(p)
 	if len(rows) == 0 {
 		return device.Tensor{}
 	}
-	hidden := v.input.Reshaped(len(rows), head.Hidden.Width)
+	hidden := w.input.Reshaped(len(rows), head.Hidden.Width)
 	transfers := make([]device.Transfer, len(rows))
 	for index, row := range rows {
 		transfers[index] = device.Transfer{Target: hidden.Slice(index, 1), Source: head.Hidden.Slice(int(row), 1)}
@@ -25,7 +25,7 @@ func Step(dev device.Device, model Model, batch blocks.Batch, owners []int, rows
 		dev.Map(logits, device.Identity, head.Scale)
 	}
 	if index, count := dev.FaultyRows(logits); count > 0 {
-		v.failHead(p, int(rows[index]))
+		w.failHead(p, int(rows[index]))
 	}
 	return logits
 }

@@ -17,15 +17,15 @@ type wave struct {
 	sequences []Sequence
 	report    func(done float64, stage string)
 
-	// These are zero in a rehearsal. The harvest numbers sequences from the wave's first.
-	course *course
+	// These are zero in a rehearsal. The accumulator numbers sequences from the wave's first.
+	runner *runner
 	places []Place
-	harvest
+	accumulator
 	resumed *paused // until its layers have been gone through
 	// cached says that the ref's outputs come from the cache, and uncompared that those of its layers are not needed.
 	cached, uncompared bool
 
-	forks  *forks  // nil unless a study attributes
+	forks  *forks  // nil unless an analysis attributes
 	passes []*pass // the ref's, then the coders'
 	// input is each block's input in turn, for all models.
 	input device.Tensor
@@ -71,104 +71,104 @@ func mostChoices(network *blocks.Network) (topK int) {
 }
 
 func newWave(dev device.Device, job *Job, first, end int) *wave {
-	v := &wave{dev: dev, job: job, first: first, sequences: job.Sequences[first:end]}
-	v.report = func(float64, string) {}
+	w := &wave{dev: dev, job: job, first: first, sequences: job.Sequences[first:end]}
+	w.report = func(float64, string) {}
 	hidden, tokens := 0, job.tokens(first, end)
 	for _, model := range job.Models {
 		p := &pass{Model: model, state: dev.Tensor(tokens, model.Network.StateWidth)}
-		for index, sequence := range v.sequences {
+		for index, sequence := range w.sequences {
 			p.batch.Add(sequence.Tokens, nil, sequence.Searches != nil && !model.IsControl)
 			p.owners = append(p.owners, index)
 		}
 		p.predicted = dev.Indices(tokens * mostChoices(model.Network))
-		v.passes, hidden = append(v.passes, p), max(hidden, model.Network.Hidden)
+		w.passes, hidden = append(w.passes, p), max(hidden, model.Network.Hidden)
 	}
-	v.input = dev.Tensor(tokens, hidden)
-	return v
+	w.input = dev.Tensor(tokens, hidden)
+	return w
 }
 
 // tableBytes is the wave's memory outside the workspace.
-func (v *wave) tableBytes() int {
+func (w *wave) tableBytes() int {
 	const perToken = 64 // ids, positions and cosines
-	return v.passes[0].state.Rows*(len(v.passes)+v.job.forkCount())*(perToken+int(unsafe.Sizeof(device.Tally{}))) + len(v.sequences)*v.job.usageBytes
+	return w.passes[0].state.Rows*(len(w.passes)+w.job.forkCount())*(perToken+int(unsafe.Sizeof(device.Tally{}))) + len(w.sequences)*w.job.usageBytes
 }
 
-func (v *wave) inputOf(p *pass) device.Tensor {
-	return v.input.Reshaped(p.state.Rows, p.Network.Hidden)
+func (w *wave) inputOf(p *pass) device.Tensor {
+	return w.input.Reshaped(p.state.Rows, p.Network.Hidden)
 }
 
 // running returns the passes that are computed.
-func (v *wave) running() []*pass {
-	if v.cached {
-		return v.passes[1:]
+func (w *wave) running() []*pass {
+	if w.cached {
+		return w.passes[1:]
 	}
-	return v.passes
+	return w.passes
 }
 
-func (v *wave) run() {
-	layersShare, runLayer := v.layersShare(), v.runLayer
+func (w *wave) run() {
+	layersShare, runLayer := w.layersShare(), w.runLayer
 	begin := func() {
-		if e := v.newExaminer(); e != nil {
-			runLayer = e.runLayer
+		if analyser := w.newAnalyser(); analyser != nil {
+			runLayer = analyser.runLayer
 		}
 	}
 	share := func(done float64) float64 {
-		if v.forks != nil {
+		if w.forks != nil {
 			done *= done // each layer has more forks to take than the last
 		}
 		return layersShare * done
 	}
-	v.eachLayer(begin, share, func(layer int) { runLayer(layer) })
-	forks := v.forks
+	w.eachLayer(begin, share, func(layer int) { runLayer(layer) })
+	forks := w.forks
 	var forkHeads []device.Head
 	if forks != nil {
 		forkHeads = forks.finish()
 	}
-	heads := make([]device.Head, len(v.passes))
-	for index, p := range v.passes {
-		if index == 0 && v.cached {
+	heads := make([]device.Head, len(w.passes))
+	for index, p := range w.passes {
+		if index == 0 && w.cached {
 			heads[0] = p.head()
-			v.readCache(finalLayer, p.Network.Hidden, heads[0].Hidden)
+			w.readCache(finalLayer, p.Network.Hidden, heads[0].Hidden)
 		} else {
-			heads[index] = v.finish(p)
+			heads[index] = w.finish(p)
 		}
 	}
 	ownShare := float64(len(heads)) / float64(len(heads)+len(forkHeads))
-	progress := func(done float64) { v.report(layersShare+(1-layersShare)*done, "output head") }
-	v.score(heads, func(done float64) { progress(ownShare * done) })
+	progress := func(done float64) { w.report(layersShare+(1-layersShare)*done, "output head") }
+	w.score(heads, func(done float64) { progress(ownShare * done) })
 	if forks != nil {
 		forks.score(heads[0], forkHeads, func(done float64) { progress(ownShare + (1-ownShare)*done) })
 	}
-	for index, p := range v.passes {
+	for index, p := range w.passes {
 		if p.IsControl {
 			continue
 		}
-		v.findBest(index, heads[index])
-		if index > 0 || !v.cached {
-			v.search(index, heads[index])
+		w.findBest(index, heads[index])
+		if index > 0 || !w.cached {
+			w.search(index, heads[index])
 		}
 	}
-	v.writeCache(finalLayer, heads[0].Hidden.Width, heads[0].Hidden)
-	v.report(1, "output head")
+	w.writeCache(finalLayer, heads[0].Hidden.Width, heads[0].Hidden)
+	w.report(1, "output head")
 }
 
 // findBest fills in one model's entry of each Sequence.Best.
-func (v *wave) findBest(model int, head device.Head) {
-	p := v.passes[model]
+func (w *wave) findBest(model int, head device.Head) {
+	p := w.passes[model]
 	var rows []int32
 	var asked []Sequence
 	for index, segment := range p.batch.Segments {
-		if v.sequences[index].Best != nil {
-			rows, asked = append(rows, int32(segment.Start+segment.Length-1)), append(asked, v.sequences[index])
+		if w.sequences[index].Best != nil {
+			rows, asked = append(rows, int32(segment.Start+segment.Length-1)), append(asked, w.sequences[index])
 		}
 	}
 	if rows == nil {
 		return
 	}
 	if model == 0 {
-		head.Vocabulary = v.job.refVocabulary()
+		head.Vocabulary = w.job.refVocabulary()
 	}
-	for index, summary := range v.summarise(p, head, rows, 1, make([][]int32, len(rows)), nil) {
+	for index, summary := range w.summarise(p, head, rows, 1, make([][]int32, len(rows)), nil) {
 		for _, best := range summary.Top {
 			asked[index].Best[model] = best.ID
 		}
@@ -176,10 +176,10 @@ func (v *wave) findBest(model int, head device.Head) {
 }
 
 // layersShare estimates the share of the wave's work that comes before the output head.
-func (v *wave) layersShare() float64 {
-	network, weights := v.passes[0].Network, 0.0
+func (w *wave) layersShare() float64 {
+	network, weights := w.passes[0].Network, 0.0
 	for _, layer := range network.Layers {
-		weights += float64(2 * network.Hidden * v.passes[0].batch.Longest()) // roughly, attention's own products
+		weights += float64(2 * network.Hidden * w.passes[0].batch.Longest()) // roughly, attention's own products
 		for _, matrix := range layer.Weights {
 			size := float64(matrix.Rows * matrix.Columns)
 			if router := layer.Router(); matrix.Role == device.Expert {
@@ -190,25 +190,25 @@ func (v *wave) layersShare() float64 {
 			}
 		}
 	}
-	layers := weights * float64(v.input.Rows)
-	return layers / (layers + float64(network.Head.Rows*network.Head.Columns*v.job.scoredTokens(v.first, v.first+len(v.sequences))))
+	layers := weights * float64(w.input.Rows)
+	return layers / (layers + float64(network.Head.Rows*network.Head.Columns*w.job.scoredTokens(w.first, w.first+len(w.sequences))))
 }
 
 // prefetch asks for the weights of a layer that every token needs.
-func (v *wave) prefetch(layer int) {
+func (w *wave) prefetch(layer int) {
 	var matrices []*device.Matrix
-	for _, p := range v.running() {
+	for _, p := range w.running() {
 		if layer < len(p.Network.Layers) {
 			matrices = append(matrices, p.Network.Layers[layer].Weights...)
 		}
 	}
-	v.dev.Prefetch(slices.DeleteFunc(matrices, func(m *device.Matrix) bool { return m.Role == device.Expert || m.Role == device.Table })...)
+	w.dev.Prefetch(slices.DeleteFunc(matrices, func(m *device.Matrix) bool { return m.Role == device.Expert || m.Role == device.Table })...)
 }
 
 // finish replaces a model's state by the input of its output head.
-func (v *wave) finish(p *pass) device.Head {
-	input := v.inputOf(p)
-	p.Network.Final.Read(v.dev, &p.batch, p.state, input)
-	v.copyRows(p.head().Hidden, input)
+func (w *wave) finish(p *pass) device.Head {
+	input := w.inputOf(p)
+	p.Network.Final.Read(w.dev, &p.batch, p.state, input)
+	w.copyRows(p.head().Hidden, input)
 	return p.head()
 }

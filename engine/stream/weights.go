@@ -30,30 +30,30 @@ func pieceRows(matrix *device.Matrix) int {
 }
 
 // compareWeights decodes both models' layer. experts is as in Detail.
-func (v *wave) compareWeights(coder *pass, layer int, experts []int32) []TensorError {
+func (w *wave) compareWeights(coder *pass, layer int, experts []int32) []TensorError {
 	own := &coder.Network.Layers[layer]
 	var pieces []device.WeightPiece
-	if v.dev.Idle() { // pairing is slow, and the memory follows from the largest pieces
+	if w.dev.Idle() { // pairing is slow, and the memory follows from the largest pieces
 		for _, matrix := range own.Weights {
 			pieces = append(pieces, device.WeightPiece{Coder: matrix, Ref: matrix, Rows: pieceRows(matrix)})
 		}
-		v.dev.CompareWeights(pieces)
+		w.dev.CompareWeights(pieces)
 		return nil
 	}
-	pairs := blocks.Counterparts(&v.passes[0].Network.Layers[layer], own, experts)
+	pairs := blocks.Counterparts(&w.passes[0].Network.Layers[layer], own, experts)
 	tensors, tensorOf := listTensors(pairs), map[*device.Matrix]*TensorError{}
 	for index, pair := range pairs {
 		pieces = append(pieces, cutPair(pair, pieceRows(pair.Coder))...)
 		tensorOf[pair.Coder] = &tensors[index]
 	}
-	for index, sums := range v.dev.CompareWeights(pieces) {
+	for index, sums := range w.dev.CompareWeights(pieces) {
 		piece := pieces[index]
 		tensorOf[piece.Coder].SquaredError += sums.SquaredError
 		tensorOf[piece.Coder].RefSquare += sums.RefSquare
 		if !finite(sums.RefSquare) {
-			v.dev.Fail(fmt.Errorf("%s: %s", v.passes[0].Name, damagedTensor(piece.Ref)))
+			w.dev.Fail(fmt.Errorf("%s: %s", w.passes[0].Name, damagedTensor(piece.Ref)))
 		} else if !finite(sums.SquaredError) {
-			v.dev.Fail(fmt.Errorf("%s: %s", coder.Name, damagedTensor(piece.Coder)))
+			w.dev.Fail(fmt.Errorf("%s: %s", coder.Name, damagedTensor(piece.Coder)))
 		}
 	}
 	return tensors

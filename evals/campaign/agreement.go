@@ -126,7 +126,7 @@ func (r *Ref) score(ctx context.Context, sequences []stream.Sequence) (*campaign
 		return nil, err
 	}
 	first, five, gap := make([]metrics.Cluster, len(sequences)), 0.0, 0.0
-	err = lookup.Run(ctx, func(at int) []int32 { return tokens[at : at+1] }, func(at int, finding stream.Finding) {
+	err = lookup.Run(ctx, func(at int) []int32 { return tokens[at : at+1] }, func(at int, finding stream.Prediction) {
 		// A token that ties with a choice is as good as it.
 		own, cluster := finding.Asked[0].LogProbability, &first[owners[at]]
 		cluster.Count++

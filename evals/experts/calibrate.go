@@ -41,7 +41,7 @@ func Calibrate(text *task.Work, job stream.Job) (c *Calibration, err error) {
 	}
 	fmt.Fprint(digest, job.Exact)
 	c.Fingerprint = fmt.Sprintf("%x", digest.Sum(nil))
-	_, err = job.PlanSurvey(false, text.Omitted)
+	_, err = job.PlanProfile(false, text.Omitted)
 	return c, err
 }
 
@@ -77,7 +77,7 @@ func SavedCalibration(p expertsdoc.Profile, model stream.Model) (*Calibration, e
 // Run fills in Usage.
 func (c *Calibration) Run(ctx context.Context, store *saving.Store) error {
 	c.job.Store = store
-	pass, err := c.job.PlanSurvey(false, c.text.Omitted)
+	pass, err := c.job.PlanProfile(false, c.text.Omitted)
 	if err != nil {
 		return err
 	}

@@ -89,7 +89,7 @@ func (p *Profiling) planPass() error {
 	p.job.Sequences = text.Sequences
 	p.job.Reserved += p.profiler.resultBytes(p.job.Threads, all.Sequences)
 	p.numbers = p.settings.Shard.Keep(&p.job)
-	_, err := p.job.PlanSurvey(true, p.settings.Shard.Share(text.Omitted))
+	_, err := p.job.PlanProfile(true, p.settings.Shard.Share(text.Omitted))
 	if errors.As(err, new(*budget.Error)) {
 		_, _, selections := p.profiler.shape()
 		return fmt.Errorf("%w\nthe routes of all %s take %s of that: a lower --limit needs less",
@@ -181,7 +181,7 @@ func (p *Profiling) RunShard(ctx context.Context, storage task.Storage) (*task.P
 func (p *Profiling) trace(ctx context.Context, storage task.Storage) ([]stream.Routes, error) {
 	p.settings.Phase("profiling")
 	p.job.Store = storage.Store
-	pass, err := p.job.PlanSurvey(true, p.settings.Shard.Share(p.profiler.text.Omitted))
+	pass, err := p.job.PlanProfile(true, p.settings.Shard.Share(p.profiler.text.Omitted))
 	if err != nil {
 		return nil, err
 	}

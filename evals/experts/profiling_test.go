@@ -104,7 +104,7 @@ func TestHitRatesAreOutOfSample(t *testing.T) {
 			},
 		}
 		job.Models[0].Caching = &caching
-		survey, err := job.PlanSurvey(false, stream.Size{})
+		survey, err := job.PlanProfile(false, stream.Size{})
 		evalstest.Must(t, err)
 		_, err = survey.Run(t.Context())
 		evalstest.Must(t, err)

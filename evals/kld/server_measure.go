@@ -196,7 +196,7 @@ func (r *run) lookUp(ctx context.Context, number int, lookup *stream.Lookup) err
 		}
 		return ids
 	}
-	return lookup.Run(ctx, ask, func(index int, finding stream.Finding) {
+	return lookup.Run(ctx, ask, func(index int, finding stream.Prediction) {
 		known := [][]stream.Choice{finding.Asked}
 		// A local coder's own choices stay out: the ref may know some of them only because of another coder.
 		if number == 0 {

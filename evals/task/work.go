@@ -33,7 +33,7 @@ type Work struct {
 	Sequences []stream.Sequence
 	Domains   []string // of each sequence
 	Watched   []int32  // see stream.Job
-	Study     *stream.Study
+	Analysis  *stream.Analysis
 	// Omitted is what the budget had no room for. Unless it is nothing, the work is only for planning.
 	Omitted stream.Size
 

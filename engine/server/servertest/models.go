@@ -83,7 +83,7 @@ func Serving(dialect string, l *llm.Group, model int) Config {
 		lookup, err := job.PlanLookup(0, len(ids), stream.Size{})
 		if err == nil {
 			all := func(int) []int32 { return ids }
-			err = lookup.Run(context.Background(), all, func(_ int, finding stream.Finding) {
+			err = lookup.Run(context.Background(), all, func(_ int, finding stream.Prediction) {
 				distribution := make([]float64, len(ids))
 				for id, choice := range finding.Asked {
 					distribution[id] = choice.LogProbability

@@ -9,19 +9,19 @@ import (
 	"github.com/moeval/moeval/engine/device"
 )
 
-// Study asks where the error arises.
-type Study struct {
+// Analysis asks where the error arises.
+type Analysis struct {
 	Layers []int // ascending; nil for all
 	// Attribute also takes the ref to its end with each of those layers, alone, from each coder.
 	Attribute bool
 }
 
-// Covers reports whether a layer is studied.
-func (s *Study) Covers(layer int) bool {
+// Covers reports whether a layer is analysed.
+func (s *Analysis) Covers(layer int) bool {
 	return s != nil && (s.Layers == nil || slices.Contains(s.Layers, layer))
 }
 
-// Detail is what a study finds in one layer of a coder. Lists of sums have an entry for each sequence.
+// Detail is what an analysis finds in one layer of a coder. Lists of sums have an entry for each sequence.
 type Detail struct {
 	// Propagated has each model on its own states, and Isolated the coder's layer on the ref's.
 	Propagated Outputs `saved:"Propagated"`
@@ -68,7 +68,7 @@ func (j *Job) newDetail(ref, coder *blocks.Layer, sequences int) *Detail {
 	if ref.Router() != nil && coder.Router() != nil {
 		d.RefExperts, d.Experts = ref.Router().Weights.Rows, make([]int32, coder.Router().Weights.Rows)
 	}
-	if j.Study.Attribute {
+	if j.Analysis.Attribute {
 		d.AttributedKLDSums = sums()
 	}
 	return d
@@ -88,12 +88,12 @@ func (j *Job) Outline() []Measurement {
 	return measurements
 }
 
-func (j *Job) checkStudy() error {
-	if j.Study == nil {
+func (j *Job) checkAnalysis() error {
+	if j.Analysis == nil {
 		return nil
 	}
 	ref := j.Models[0].Network
-	for _, layer := range j.Study.Layers {
+	for _, layer := range j.Analysis.Layers {
 		if layer < 0 || layer >= len(ref.Layers) {
 			return fmt.Errorf("there is no layer %d: the ref's are 0 to %d", layer, len(ref.Layers)-1)
 		}
@@ -107,110 +107,110 @@ func (j *Job) checkStudy() error {
 	return nil
 }
 
-// examiner is a wave's part of a study. It holds what the ref's layer got and computed.
-type examiner struct {
+// analyser is a wave's part of an analysis. It holds what the ref's layer got and computed.
+type analyser struct {
 	*wave
 	entering, mixed, fed device.Tensor
 	routing              device.Routing
 }
 
-// newExaminer follows the embedding. It returns nil if there is no study.
-func (v *wave) newExaminer() *examiner {
-	if v.job.Study == nil {
+// newAnalyser follows the embedding. It returns nil if there is no analysis.
+func (w *wave) newAnalyser() *analyser {
+	if w.job.Analysis == nil {
 		return nil
 	}
-	ref := v.passes[0]
+	ref := w.passes[0]
 	tokens, hidden, topK := ref.state.Rows, ref.Network.Hidden, mostChoices(ref.Network)
-	e := &examiner{
-		wave: v, entering: v.dev.Tensor(tokens, ref.state.Width), mixed: v.dev.Tensor(tokens, hidden), fed: v.dev.Tensor(tokens, hidden),
-		routing: device.Routing{Experts: v.dev.Indices(tokens * topK), Weights: v.dev.Tensor(tokens, topK)},
+	a := &analyser{
+		wave: w, entering: w.dev.Tensor(tokens, ref.state.Width), mixed: w.dev.Tensor(tokens, hidden), fed: w.dev.Tensor(tokens, hidden),
+		routing: device.Routing{Experts: w.dev.Indices(tokens * topK), Weights: w.dev.Tensor(tokens, topK)},
 	}
-	if v.job.Study.Attribute {
-		e.forks = v.newForks()
+	if w.job.Analysis.Attribute {
+		a.forks = w.newForks()
 	}
-	return e
+	return a
 }
 
-func (v *wave) copyRows(target, source device.Tensor) {
-	v.dev.Copy(device.Transfer{Target: target, Source: source})
+func (w *wave) copyRows(target, source device.Tensor) {
+	w.dev.Copy(device.Transfer{Target: target, Source: source})
 }
 
 // detail returns where a coder's figures go; in a rehearsal, a place that nothing is written to.
-func (e *examiner) detail(coder, layer int) *Detail {
-	if e.Measurements == nil {
+func (a *analyser) detail(coder, layer int) *Detail {
+	if a.Measurements == nil {
 		return new(Detail)
 	}
-	return e.Measurements[coder].Layers[layer].Detail
+	return a.Measurements[coder].Layers[layer].Detail
 }
 
-// runLayer is the wave's, with the study's own work around it.
-func (e *examiner) runLayer(layer int) {
-	if !e.job.Study.Covers(layer) {
-		e.wave.runLayer(layer)
-		e.forks.advance(layer)
+// runLayer is the wave's, with the analysis's own work around it.
+func (a *analyser) runLayer(layer int) {
+	if !a.job.Analysis.Covers(layer) {
+		a.wave.runLayer(layer)
+		a.forks.advance(layer)
 		return
 	}
-	ref, coders := e.passes[0], e.passes[1:]
-	e.copyRows(e.entering, ref.state)
+	ref, coders := a.passes[0], a.passes[1:]
+	a.copyRows(a.entering, ref.state)
 	ref.observer = observer{
-		mixed: func(output device.Tensor) { e.copyRows(e.mixed, output) },
-		fed:   func(output device.Tensor) { e.copyRows(e.fed, output) },
+		mixed: func(output device.Tensor) { a.copyRows(a.mixed, output) },
+		fed:   func(output device.Tensor) { a.copyRows(a.fed, output) },
 		routed: func(routing device.Routing) {
-			e.routing.Weights = e.routing.Weights.Reshaped(routing.Weights.Rows, routing.Weights.Width)
-			copy(e.routing.Experts, routing.Experts)
-			e.copyRows(e.routing.Weights, routing.Weights)
+			a.routing.Weights = a.routing.Weights.Reshaped(routing.Weights.Rows, routing.Weights.Width)
+			copy(a.routing.Experts, routing.Experts)
+			a.copyRows(a.routing.Weights, routing.Weights)
 		},
 	}
 	for index, coder := range coders {
-		d, refRouter, router := e.detail(index, layer), ref.Network.Layers[layer].Router(), coder.Network.Layers[layer].Router()
-		if e.first > 0 && !e.dev.Idle() {
-			d.Experts = e.course.done.Harvest.Measurements[index].Layers[layer].Detail.Experts
-		} else if e.first == 0 && refRouter != nil && router != nil {
-			if experts := blocks.MatchExperts(e.dev, refRouter, router); !e.dev.Idle() {
+		d, refRouter, router := a.detail(index, layer), ref.Network.Layers[layer].Router(), coder.Network.Layers[layer].Router()
+		if a.first > 0 && !a.dev.Idle() {
+			d.Experts = a.runner.done.Accumulator.Measurements[index].Layers[layer].Detail.Experts
+		} else if a.first == 0 && refRouter != nil && router != nil {
+			if experts := blocks.MatchExperts(a.dev, refRouter, router); !a.dev.Idle() {
 				d.Experts = experts
 			}
 		}
-		coder.observer = e.comparing(d, &d.Propagated)
+		coder.observer = a.comparing(d, &d.Propagated)
 	}
-	e.wave.runLayer(layer)
-	for _, p := range e.passes {
+	a.wave.runLayer(layer)
+	for _, p := range a.passes {
 		p.observer = observer{}
 	}
-	e.forks.advance(layer)
+	a.forks.advance(layer)
 	for index, coder := range coders {
-		d := e.detail(index, layer)
-		e.compare(&d.Propagated.State, ref.compared(), coder.compared())
-		e.weighRouting(d)
-		e.isolate(coder, layer, d)
-		if e.first == 0 {
-			d.Tensors = append(d.Tensors, e.compareWeights(coder, layer, d.Experts)...)
+		d := a.detail(index, layer)
+		a.compare(&d.Propagated.State, ref.compared(), coder.compared())
+		a.weighRouting(d)
+		a.isolate(coder, layer, d)
+		if a.first == 0 {
+			d.Tensors = append(d.Tensors, a.compareWeights(coder, layer, d.Experts)...)
 		}
 	}
 }
 
 // isolate takes the ref's input through a coder's layer. The result is where that layer's fork starts.
-func (e *examiner) isolate(coder *pass, layer int, d *Detail) {
-	defer e.dev.Release(e.dev.Mark())
-	p := &pass{Model: coder.Model, batch: coder.batch, owners: coder.owners, observer: e.comparing(d, &d.Isolated)}
-	if p.Name += " (fed the ref's input)"; e.forks != nil {
-		p.state = e.forks.add(coder, d.AttributedKLDSums)
+func (a *analyser) isolate(coder *pass, layer int, d *Detail) {
+	defer a.dev.Release(a.dev.Mark())
+	p := &pass{Model: coder.Model, batch: coder.batch, owners: coder.owners, observer: a.comparing(d, &d.Isolated)}
+	if p.Name += " (fed the ref's input)"; a.forks != nil {
+		p.state = a.forks.add(coder, d.AttributedKLDSums)
 	} else {
-		p.state = e.dev.Tensor(e.entering.Rows, e.entering.Width)
+		p.state = a.dev.Tensor(a.entering.Rows, a.entering.Width)
 	}
-	e.copyRows(p.state, e.entering)
-	e.mix(p, layer)
-	e.feed(p, layer)
-	e.compare(&d.Isolated.State, e.passes[0].compared(), p.compared())
+	a.copyRows(p.state, a.entering)
+	a.mix(p, layer)
+	a.feed(p, layer)
+	a.compare(&d.Isolated.State, a.passes[0].compared(), p.compared())
 }
 
-func (e *examiner) comparing(d *Detail, outputs *Outputs) observer {
+func (a *analyser) comparing(d *Detail, outputs *Outputs) observer {
 	return observer{
-		mixed: func(output device.Tensor) { e.compare(&outputs.Mixer, e.mixed, output) },
-		fed:   func(output device.Tensor) { e.compare(&outputs.FeedForward, e.fed, output) },
+		mixed: func(output device.Tensor) { a.compare(&outputs.Mixer, a.mixed, output) },
+		fed:   func(output device.Tensor) { a.compare(&outputs.FeedForward, a.fed, output) },
 		routed: func(routing device.Routing) {
 			for token := 0; token < routing.Weights.Rows && d.Experts != nil; token++ {
 				for _, expert := range routing.Of(token) {
-					if slices.Contains(e.routing.Of(token), d.Experts[expert]) {
+					if slices.Contains(a.routing.Of(token), d.Experts[expert]) {
 						outputs.SharedChoices++
 					}
 				}
@@ -220,9 +220,9 @@ func (e *examiner) comparing(d *Detail, outputs *Outputs) observer {
 }
 
 // compare adds the comparison of two tensors' rows to their sequences' sums.
-func (e *examiner) compare(c *Closeness, ref, coder device.Tensor) {
-	batch := &e.passes[0].batch
-	for row, token := range e.dev.CompareRows(ref, coder, true) {
+func (a *analyser) compare(c *Closeness, ref, coder device.Tensor) {
+	batch := &a.passes[0].batch
+	for row, token := range a.dev.CompareRows(ref, coder, true) {
 		sequence, cosine := batch.SegmentOf(row), token.Cosine()
 		c.CosineSums[sequence] += cosine
 		c.SquaredErrorSums[sequence] += token.SquaredError
@@ -233,20 +233,20 @@ func (e *examiner) compare(c *Closeness, ref, coder device.Tensor) {
 	}
 }
 
-func (e *examiner) weighRouting(d *Detail) {
-	if e.dev.Idle() || d.Experts == nil {
+func (a *analyser) weighRouting(d *Detail) {
+	if a.dev.Idle() || d.Experts == nil {
 		return
 	}
-	kept, weights := make([]bool, d.RefExperts), e.dev.Download(e.routing.Weights)
+	kept, weights := make([]bool, d.RefExperts), a.dev.Download(a.routing.Weights)
 	for _, expert := range d.Experts {
 		if expert >= 0 {
 			kept[expert] = true
 		}
 	}
-	for index, segment := range e.passes[0].batch.Segments {
+	for index, segment := range a.passes[0].batch.Segments {
 		for token := segment.Start; token < segment.Start+segment.Length; token++ {
-			for slot, expert := range e.routing.Of(token) {
-				weight := float64(weights[token*e.routing.Weights.Width+slot])
+			for slot, expert := range a.routing.Of(token) {
+				weight := float64(weights[token*a.routing.Weights.Width+slot])
 				d.Choices++
 				if d.RoutingWeightSums[index] += weight; !kept[expert] {
 					d.MissingWeightSums[index] += weight

@@ -8,8 +8,8 @@ import (
 	"github.com/moeval/moeval/engine/device"
 )
 
-// Survey takes one model through a job's sequences, and notes what its routers do at every token, scored or not.
-type Survey struct{ plan *Plan }
+// Profiler takes one model through a job's sequences, and notes what its routers do at every token, scored or not.
+type Profiler struct{ plan *Plan }
 
 // Routes is one layer's routing. A dense layer has the zero Routes.
 type Routes struct {
@@ -70,11 +70,11 @@ func newUsage(experts int, predicted bool) Usage {
 	return usage
 }
 
-// PlanSurvey plans for a job of one model and no searches. Its sequences' groups may come in any order. omitted is as
+// PlanProfile plans for a job of one model and no searches. Its sequences' groups may come in any order. omitted is as
 // for PlanWith.
-func (j *Job) PlanSurvey(trace bool, omitted Size) (*Survey, error) {
+func (j *Job) PlanProfile(trace bool, omitted Size) (*Profiler, error) {
 	job, experts := *j, 0
-	job.surveys, job.traces, job.RefCache = true, trace, nil
+	job.profiles, job.traces, job.RefCache = true, trace, nil
 	if job.choices() == 0 {
 		return nil, fmt.Errorf("%s is a dense model: it has no experts", j.Models[0].Name)
 	}
@@ -93,7 +93,7 @@ func (j *Job) PlanSurvey(trace bool, omitted Size) (*Survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Survey{plan}, nil
+	return &Profiler{plan}, nil
 }
 
 // choices is the number of experts that the first model sends a token to, in all layers.
@@ -107,21 +107,21 @@ func (j *Job) choices() (choices int) {
 }
 
 // Run returns the routes of each layer.
-func (s *Survey) Run(ctx context.Context) ([]Routes, error) {
-	routes, err := s.Unsummed(ctx)
+func (p *Profiler) Run(ctx context.Context) ([]Routes, error) {
+	routes, err := p.Unsummed(ctx)
 	for index := range routes {
-		routes[index].Sum(s.plan.job.Sequences)
+		routes[index].Sum(p.plan.job.Sequences)
 	}
 	return routes, err
 }
 
-// Unsummed is Run without Routes.Sum, for a survey with traces of which other shards do a part.
-func (s *Survey) Unsummed(ctx context.Context) ([]Routes, error) {
-	j, label := s.plan.job, "calibration"
+// Unsummed is Run without Routes.Sum, for a profile with traces of which other shards do a part.
+func (p *Profiler) Unsummed(ctx context.Context) ([]Routes, error) {
+	j, label := p.plan.job, "calibration"
 	if j.traces {
 		label = "profile"
 	}
-	whole, err := s.plan.newCourse(label).run(ctx, (*wave).newRoutes, (*wave).survey, func(whole *harvest, part harvest, places []int) {
+	whole, err := p.plan.newRunner(label).run(ctx, (*wave).newRoutes, (*wave).profile, func(whole *accumulator, part accumulator, places []int) {
 		for index, routes := range part.Routes {
 			if at(&whole.Routes, index).Add(routes, places); !j.traces { // so that memory does not grow with the text
 				whole.Routes[index].Sum(j.Sequences)
@@ -131,33 +131,33 @@ func (s *Survey) Unsummed(ctx context.Context) ([]Routes, error) {
 	return whole.Routes, err
 }
 
-func (v *wave) newRoutes() harvest {
-	routes, routed := make([]Routes, len(v.passes[0].Network.Layers)), false
-	for index, layer := range v.passes[0].Network.Layers {
+func (w *wave) newRoutes() accumulator {
+	routes, routed := make([]Routes, len(w.passes[0].Network.Layers)), false
+	for index, layer := range w.passes[0].Network.Layers {
 		if router := layer.Router(); router != nil {
 			routes[index] = Routes{Experts: router.Weights.Rows, TopK: router.TopK}
-			for range v.sequences {
+			for range w.sequences {
 				routes[index].Own = append(routes[index].Own, newUsage(router.Weights.Rows, routed))
 			}
 			routed = true
 		}
 	}
-	return harvest{Routes: routes}
+	return accumulator{Routes: routes}
 }
 
-// survey stops after the last layer: routing needs no head.
-func (v *wave) survey() {
-	p := v.passes[0]
-	v.eachLayer(func() {}, func(done float64) float64 { return done }, func(layer int) {
-		p.batch.Weighed = func(routing device.Routing, norms device.Tensor) { v.note(&v.Routes[layer], routing, norms) }
-		v.runLayer(layer)
-		v.lookAhead(p, layer)
+// profile stops after the last layer: routing needs no head.
+func (w *wave) profile() {
+	p := w.passes[0]
+	w.eachLayer(func() {}, func(done float64) float64 { return done }, func(layer int) {
+		p.batch.Weighed = func(routing device.Routing, norms device.Tensor) { w.addUsage(&w.Routes[layer], routing, norms) }
+		w.runLayer(layer)
+		w.lookAhead(p, layer)
 	})
 }
 
-func (v *wave) note(routes *Routes, routing device.Routing, outputNorms device.Tensor) {
-	p := v.passes[0]
-	weights, norms := v.dev.Download(routing.Weights), v.dev.Download(outputNorms)
+func (w *wave) addUsage(routes *Routes, routing device.Routing, outputNorms device.Tensor) {
+	p := w.passes[0]
+	weights, norms := w.dev.Download(routing.Weights), w.dev.Download(outputNorms)
 	predicted := device.Routing{Experts: p.predicted, Weights: routing.Weights}
 	for index, segment := range p.batch.Segments {
 		usage := routes.Own[index]
@@ -172,7 +172,7 @@ func (v *wave) note(routes *Routes, routing device.Routing, outputNorms device.T
 				}
 			}
 		}
-		if v.job.traces {
+		if w.job.traces {
 			first, end := segment.Start*routes.TopK, (segment.Start+segment.Length)*routes.TopK
 			routes.Trace = append(routes.Trace, slices.Clone(routing.Experts[first:end]))
 			if usage.Predicted != nil {

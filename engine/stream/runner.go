@@ -1,0 +1,215 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"unsafe"
+
+	"github.com/moeval/moeval/engine/device"
+	"github.com/moeval/moeval/engine/saving"
+	"github.com/moeval/moeval/internal/budget"
+)
+
+// accumulator is what a job has found out about consecutive sequences. Each kind of job fills its own part.
+type accumulator struct {
+	Measurements []Measurement `saved:"Measurements"`
+	Routes       []Routes      `saved:"Routes"`
+	Predictions  []Prediction  `saved:"Findings"`
+}
+
+// finished is the saved state of the sequences that are done, which are the job's first.
+type finished struct {
+	Count       int         `saved:"Count"`
+	Accumulator accumulator `saved:"Harvest"`
+	Uncompared  bool        `saved:"Uncompared"`
+	Misses      [][]int64   `saved:"Misses"`   // [model][sequence]
+	Best        [][]int32   `saved:"Best"`     // [sequence][model]
+	Searches    [][][]byte  `saved:"Searches"` // [sequence][model]
+}
+
+// Lists implements saving.Lister.
+func (f *finished) Lists() []any {
+	lists := []any{&f.Accumulator.Predictions, &f.Best, &f.Searches}
+	for index := range f.Accumulator.Measurements {
+		lists = append(lists, f.Accumulator.Measurements[index].Lists()...)
+	}
+	for index := range f.Accumulator.Routes {
+		lists = append(lists, f.Accumulator.Routes[index].Lists()...)
+	}
+	return lists
+}
+
+// runner takes a plan through its waves, and saves what a later attempt needs in order to carry on.
+type runner struct {
+	*Plan
+	name  string
+	label string // for the user
+	done  finished
+	saved int // of the sequences that are done
+	// resumed is the wave that an earlier attempt left, until it is taken up.
+	resumed *paused
+	cache   *cacheIndex // nil if there is none
+}
+
+// newRunner takes up what the store holds. identity is anything else on which the accumulator depends.
+func (p *Plan) newRunner(label string, identity ...any) *runner {
+	j := p.job
+	for _, model := range j.Models {
+		if identity = append(identity, model.Name); model.Caching != nil {
+			identity = append(identity, model.Caching.Capacity, model.Caching.Warm)
+		}
+	}
+	for index := 0; index < len(j.Sequences) && j.Store != nil; index++ {
+		identity = append(identity, saving.Key(j.Sequences[index].Tokens, j.Sequences[index].Scored))
+	}
+	r := &runner{Plan: p, name: label + "-" + saving.Key(identity...), label: label}
+	var done finished
+	known := j.Store.Load(r.name, &done) && j.restore(done) == nil
+	if known {
+		r.done, r.saved = done, done.Count
+		r.makeRoom()
+	}
+	if r.cache = j.indexCache(); r.cache != nil && !known {
+		// Whether layers are compared must not change because this run has filled the cache.
+		r.done.Uncompared = r.cache.onlyFinal()
+		r.saveFinished()
+	}
+	if wave := new(paused); j.Store.Load(r.waveName(), wave) && wave.First == r.done.Count &&
+		(!wave.Cached || r.cache.serves(span{wave.First, wave.End}, r.done.Uncompared)) {
+		r.resumed = wave
+	}
+	r.replan()
+	return r
+}
+
+// makeRoom lengthens the saved lists of tokens for the rest of the job, with only one of them in memory twice.
+func (r *runner) makeRoom() {
+	rest := r.job.scoredTokens(r.done.Count, len(r.job.Sequences))
+	for index := range r.done.Accumulator.Measurements {
+		tokens := &r.done.Accumulator.Measurements[index].Tokens
+		*tokens = append(make([]Token, 0, len(*tokens)+rest), *tokens...)
+		budget.MakeRoom(measuredBytes * int64(len(*tokens)))
+	}
+}
+
+func (r *runner) waveName() string { return r.name + "-wave" }
+
+// replan cuts the rest anew, since the memory may have changed.
+func (r *runner) replan() {
+	j, first := r.job, r.done.Count
+	if r.resumed != nil {
+		if plan := j.planFrom(first, r.resumed.End); plan.Bytes <= j.Memory {
+			r.Plan = plan
+			j.Store.Tellf("the %s resumes after layer %d of sequences %d to %d, of %d", r.label, r.resumed.Layers, first+1, r.resumed.End, len(j.Sequences))
+			return
+		}
+		j.Store.Tellf("the sequences that were under way do not fit in --memory now, so they start again")
+		r.resumed = nil
+	}
+	if first > 0 {
+		r.Plan = j.planFrom(first, first)
+		j.Store.Tellf("the %s resumes with %d of its %d sequences done", r.label, first, len(j.Sequences))
+	}
+}
+
+// run gives each wave an accumulator from start, has work fill it, and gather add it to the whole.
+func (r *runner) run(ctx context.Context, start func(*wave) accumulator, work func(*wave), gather func(whole *accumulator, part accumulator, places []int)) (accumulator, error) {
+	if len(r.waves) == 0 {
+		return r.done.Accumulator, nil
+	}
+	dev, err := r.job.OpenDevice(ctx, r.activationBytes)
+	if err != nil {
+		return accumulator{}, err
+	}
+	defer dev.Close()
+	defer r.saveUnsaved() // whatever ends the loop
+	for index, span := range r.waves {
+		dev.Rewind(device.Mark{})
+		w := newWave(dev, r.job, span.first, span.end)
+		w.runner, w.places, w.report, w.uncompared = r, r.places[span.first:span.end], r.reporter(index), r.done.Uncompared
+		if w.resumed, r.resumed = r.resumed, nil; w.resumed != nil {
+			w.accumulator, w.cached = w.resumed.Accumulator, w.resumed.Cached
+		} else {
+			w.accumulator, w.cached = start(w), r.cache.serves(span, w.uncompared)
+		}
+		if work(w); dev.Err() != nil {
+			return accumulator{}, dev.Err()
+		}
+		places := make([]int, len(w.sequences))
+		for index := range places {
+			places[index] = span.first + index
+		}
+		gather(&r.done.Accumulator, w.accumulator, places)
+		if r.done.Count = span.end; r.job.Store.Due(r.finishedBytes()) {
+			r.saveUnsaved()
+		}
+	}
+	return r.done.Accumulator, nil
+}
+
+// finishedBytes estimates what saveUnsaved would write.
+func (r *runner) finishedBytes() int64 {
+	if r.saved == r.done.Count {
+		return 0
+	}
+	perToken := len(r.job.Models) * int(unsafe.Sizeof(Token{}))
+	if r.job.traces {
+		perToken = TraceBytes * r.job.choices()
+	}
+	return int64(perToken) * int64(r.job.tokens(0, r.done.Count))
+}
+
+func (r *runner) saveUnsaved() {
+	if r.saved < r.done.Count && r.saveFinished() {
+		r.job.Store.Remove(r.waveName())
+	}
+}
+
+func (r *runner) saveFinished() bool {
+	j, done := r.job, r.done
+	if !j.Store.Active() {
+		return false
+	}
+	done.Misses, done.Best, done.Searches = j.misses(0, done.Count), make([][]int32, done.Count), make([][][]byte, done.Count)
+	for index, sequence := range j.Sequences[:done.Count] {
+		done.Best[index] = sequence.Best
+		for _, search := range sequence.Searches {
+			done.Searches[index] = append(done.Searches[index], search.Result())
+		}
+	}
+	if !j.Store.Save(r.name, &done) {
+		return false
+	}
+	r.saved = done.Count
+	return true
+}
+
+// restore puts back what finished sequences left outside the accumulator.
+func (j *Job) restore(done finished) (err error) {
+	for index, sequence := range j.Sequences[:done.Count] {
+		copy(sequence.Best, done.Best[index])
+		for model, search := range sequence.Searches {
+			err = errors.Join(err, search.Restore(done.Searches[index][model]))
+		}
+	}
+	j.restoreMisses(0, done.Misses)
+	return err
+}
+
+func (j *Job) misses(first, end int) [][]int64 {
+	misses := make([][]int64, len(j.Models))
+	for index, model := range j.Models {
+		if model.Caching != nil {
+			misses[index] = model.Caching.Misses[first:end]
+		}
+	}
+	return misses
+}
+
+func (j *Job) restoreMisses(first int, misses [][]int64) {
+	for index, model := range j.Models {
+		if model.Caching != nil {
+			copy(model.Caching.Misses[first:], misses[index])
+		}
+	}
+}
