@@ -156,7 +156,7 @@ func FuzzSettings(f *testing.F) {
 				return
 			}
 		}
-		planSaving(rewrite.Source{Files: files, Set: s.set, Architecture: c.Architecture, Groups: c.Integer(1, "n_group", "num_expert_group")}, network, experts)
+		planSaving(rewrite.Source{Files: files, Set: s.set, Architecture: c.Architecture, CountKeys: built.CountKeys, Groups: c.Integer(1, "n_group", "num_expert_group")}, network, experts)
 		var batch blocks.Batch
 		batch.Add([]int32{1, 2, 3}, nil, false)
 		// Settings that contradict a tensor's contents, such as g_idx, are refused only when it is read.
