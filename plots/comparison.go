@@ -9,6 +9,8 @@ import (
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/compare"
 	"github.com/moeval/moeval/results/kv"
+	"github.com/moeval/moeval/results/page"
+	"github.com/moeval/moeval/results/prune"
 )
 
 // OfComparison returns the figures for which a comparison has the data, in the order in which to show them.
@@ -25,9 +27,10 @@ func OfComparison(c compare.Comparison) ([]Figure, error) {
 		number := seen[kind]
 		return func(name string, compose func(medium) *sheet) {
 			if benchmark != "" {
-				name = results.FigureOf(benchmark, name)
+				name = benchmark + "-" + name
 			}
-			figures.add(results.FigureOfSet(number, name), func(m medium) string { return m.shorten(subtitle, noteStyle, textWidth) }, func(m medium) *sheet {
+			name = page.If(number > 1, fmt.Sprint("set", number, "-")) + name
+			figures.add(name, func(m medium) string { return m.shorten(subtitle, noteStyle, textWidth) }, func(m medium) *sheet {
 				f := compose(m)
 				if f != nil && len(apart) > 0 {
 					f.note(m, "Not comparable with the first set: "+strings.Join(apart, "; "))
@@ -36,10 +39,11 @@ func OfComparison(c compare.Comparison) ([]Figure, error) {
 			})
 		}
 	}
+	benchmarks := []string{results.KLD, results.AIME2025, results.LiveCodeBench, results.LongBench}
 	mixed := slices.ContainsFunc(c.Groups, func(group compare.Group) bool { return group.Benchmark != c.Groups[0].Benchmark })
 	for _, group := range c.Groups {
 		benchmark := ""
-		if mixed && slices.Contains(results.BenchmarkNames, group.Benchmark) { // a file's name takes no text from a document
+		if mixed && slices.Contains(benchmarks, group.Benchmark) { // a file's name takes no text from a document
 			benchmark = group.Benchmark
 		}
 		subtitle := group.Title
@@ -47,37 +51,38 @@ func OfComparison(c compare.Comparison) ([]Figure, error) {
 			subtitle += "  ·  against ref " + group.Ref
 		}
 		add := section("runs of "+benchmark, benchmark, subtitle, group.Apart)
-		add(results.FigureKLDSize, func(m medium) *sheet { return kldAgainstSize(m, group) })
-		add(results.FigureTaskScores, func(m medium) *sheet { return runScores(m, group) })
-		add(results.FigurePairedScores, func(m medium) *sheet { return pairedScores(m, group) })
-		add(results.FigureMeanKLD, func(m medium) *sheet { return meanKLDs(m, group) })
-		add(results.FigurePairedKLD, func(m medium) *sheet { return pairedDifferences(m, group.Pairs, compare.MeanKLD) })
-		add(results.FigureKLDTails, func(m medium) *sheet { return kldTails(m, group) })
-		add(results.FigureAttributionMap, func(m medium) *sheet { return attributionMap(m, group) })
-		add(results.FigureLayerMap, func(m medium) *sheet { return errorMap(m, group) })
-		add(results.FigureLayerCosines, func(m medium) *sheet { return runCosines(m, group) })
-		add(results.FigureTierShares, func(m medium) *sheet { return runTiers(m, group) })
+		add("kld-size", func(m medium) *sheet { return kldAgainstSize(m, group) })
+		add("task-scores", func(m medium) *sheet { return runScores(m, group) })
+		add("paired-scores", func(m medium) *sheet { return pairedScores(m, group) })
+		add("mean-kld", func(m medium) *sheet { return meanKLDs(m, group) })
+		add("paired-kld", func(m medium) *sheet { return pairedDifferences(m, group.Pairs, compare.MeanKLD) })
+		add("kld-tails", func(m medium) *sheet { return kldTails(m, group) })
+		add("attribution-heat-map", func(m medium) *sheet { return attributionMap(m, group) })
+		add("layer-heat-map", func(m medium) *sheet { return errorMap(m, group) })
+		add("layer-cosines", func(m medium) *sheet { return runCosines(m, group) })
+		add("tier-shares", func(m medium) *sheet { return runTiers(m, group) })
 	}
 	for _, grades := range c.Grades {
 		add := section("grades", "", grades.Title, grades.Apart)
-		add(results.FigureGrades, func(m medium) *sheet { return gradeScores(m, grades) })
-		add(results.FigurePairedGrades, func(m medium) *sheet { return pairedDifferences(m, grades.Pairs, compare.Score) })
+		add("grades", func(m medium) *sheet { return gradeScores(m, grades) })
+		add("paired-grades", func(m medium) *sheet { return pairedDifferences(m, grades.Pairs, compare.Score) })
 	}
-	for _, sweep := range c.Pruning {
+	for _, sweep := range listed[prune.Listing](c.Pruning) {
 		add := section("pruning", "", sweep.Name, nil)
-		add(results.FigurePruningSpeed, func(m medium) *sheet { return pruningSpeed(m, sweep) })
-		add(results.FigurePruningSize, func(m medium) *sheet { return pruningSize(m, sweep) })
-		add(results.FigurePruningRouting, func(m medium) *sheet { return pruningRouting(m, sweep) })
+		add("pruning-speed", func(m medium) *sheet { return pruningSpeed(m, sweep) })
+		add("pruning-size", func(m medium) *sheet { return pruningSize(m, sweep) })
+		add("pruning-routing", func(m medium) *sheet { return pruningRouting(m, sweep) })
 	}
-	figures.add(results.FigureKVRatios, func(medium) string { return "A mark for each model and context" }, func(m medium) *sheet { return kvRatios(m, c) })
-	profiles := distinct(slices.Concat(each(c.KV, func(document compare.KV) []kv.Row { return document.Rows })...), profileName)
-	for _, document := range c.KV {
+	documents := listed[kv.Listing](c.KV)
+	figures.add("kv-ratios", func(medium) string { return "A mark for each model and context" }, func(m medium) *sheet { return kvRatios(m, documents) })
+	profiles := distinct(slices.Concat(each(documents, func(document kv.Compared) []kv.Row { return document.Rows })...), profileName)
+	for _, document := range documents {
 		subtitle := document.Name
 		if document.Hardware != "" {
 			subtitle += "  ·  " + document.Hardware
 		}
 		add := section("kv", "", subtitle, nil)
-		add(results.FigureKVSpeed, func(m medium) *sheet { return kvSpeed(m, document.Rows, profiles).doubt(m, document, document.Rows) })
+		add("kv-speed", func(m medium) *sheet { return kvSpeed(m, document.Rows, profiles).doubt(m, document, document.Rows) })
 		for _, part := range kvSections {
 			rows := sectionOf(document.Rows, part.name)
 			add(part.figure, func(m medium) *sheet { return kvCases(m, rows, part.name, profiles).doubt(m, document, rows) })
@@ -85,10 +90,23 @@ func OfComparison(c compare.Comparison) ([]Figure, error) {
 	}
 	for _, campaign := range c.Campaigns {
 		add := section("campaign", "", campaign.Name, nil)
-		add(results.FigureCoverage, func(m medium) *sheet { return coverage(m, campaign) })
-		add(results.FigureChecks, func(m medium) *sheet { return plannedChecks(m, campaign) })
+		add("campaign-coverage", func(m medium) *sheet { return coverage(m, campaign) })
+		add("campaign-checks", func(m medium) *sheet { return plannedChecks(m, campaign) })
 	}
 	return figures, nil
+}
+
+// OfSweep returns the figures of a run of the command prune.
+func OfSweep(result prune.Result) ([]Figure, error) {
+	return OfComparison(compare.Comparison{Pruning: compare.Listed{Listing: &prune.Listing{result.Pruning()}}})
+}
+
+// listed returns the documents of a comparison's listing, of which it may have none.
+func listed[Documents any](l compare.Listed) (none Documents) {
+	if documents, has := any(l.Listing).(*Documents); has {
+		return *documents
+	}
+	return none
 }
 
 // runsWith returns the runs that have a figure, with their labels, which are the same in all of a group's figures.

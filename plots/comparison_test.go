@@ -147,16 +147,16 @@ func TestDocumentsCompared(t *testing.T) {
 	}
 	drawn := compared(t, compare.Comparison{
 		Grades: []compare.Grades{{Entries: []compare.Graded{{Name: "a", Score: 50, ScoreCI: &metrics.Interval{30, 70}, Failed: 2}}}},
-		Pruning: []compare.Pruning{{Front: []string{"whole", "half"}, Variants: []prune.Variant{
+		Pruning: compare.Listed{Listing: &prune.Listing{{Front: []string{"whole", "half"}, Variants: []prune.Variant{
 			{Name: "whole", MeanKLD: new(0.0), DecodeTokensPerSecond: new(20.0), ExpertGB: new(8.0)},
 			{Name: "half", MeanKLD: new(0.3), DecodeTokensPerSecond: new(30.0), ExpertGB: new(4.0)},
 			{Name: "untimed", MeanKLD: new(0.4), ExpertGB: new(4.0)},
-		}}},
-		KV: []compare.KV{{Rows: []kv.Row{
+		}}}},
+		KV: compare.Listed{Listing: &kv.Listing{{Rows: []kv.Row{
 			row(kv.CompactTask, "exact", kv.Profile{LatencyMilliseconds: new(90.0), Success: new(true)}),
 			row(kv.CompactTask, "fast", kv.Profile{LatencyMilliseconds: new(30.0), Success: new(false)}),
 			row(kv.LongBenchMini, "exact", kv.Profile{}),
-		}}},
+		}}}},
 		Campaigns: []compare.Campaign{{Models: []string{"m"}, Backends: []string{"CPU", "CPU+CUDA"}, Coverage: [][]int{{1, 0}},
 			Cells: []compare.Cell{{Model: "m", Backends: "CPU", Checks: []string{"e2e"}}}}},
 	})
@@ -174,7 +174,7 @@ func TestDocumentsCompared(t *testing.T) {
 
 func TestEmptyAndBrokenComparisons(t *testing.T) {
 	empty := compare.Comparison{Groups: []compare.Group{{Entries: make([]compare.Entry, 2)}}, Grades: make([]compare.Grades, 1),
-		Pruning: make([]compare.Pruning, 1), KV: make([]compare.KV, 1), Campaigns: make([]compare.Campaign, 1)}
+		Pruning: compare.Listed{Listing: &prune.Listing{{}}}, KV: compare.Listed{Listing: &kv.Listing{{}}}, Campaigns: make([]compare.Campaign, 1)}
 	if drawn := compared(t, empty); len(drawn) > 0 {
 		t.Errorf("drew %v from nothing", slices.Sorted(maps.Keys(drawn)))
 	}

@@ -35,7 +35,7 @@ func read(t *testing.T, figures []Figure, err error) map[string]drawing {
 		t.Fatal(err)
 	}
 	if keep := os.Getenv("MOEVAL_PLOTS"); keep != "" {
-		if err := Save(figures, filepath.Join(keep, t.Name())); err != nil {
+		if err := saveFigures(filepath.Join(keep, t.Name()), figures); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -12,9 +12,8 @@ import (
 	"gonum.org/v1/plot/vg"
 
 	"github.com/moeval/moeval/metrics"
-	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/experts"
-	"github.com/moeval/moeval/results/wording"
+	"github.com/moeval/moeval/results/page"
 )
 
 // OfExperts returns the figures of a run of the command experts.
@@ -25,15 +24,15 @@ func OfExperts(d experts.Document, saved experts.Profile) []Figure {
 			data = m.shorten(filepath.Base(d.DataSource), noteStyle, 110)
 		}
 		if len(d.Domains) > 1 && d.DataSource != "sample" {
-			data = wording.Count(len(d.Domains), "domain")
+			data = page.Count(len(d.Domains), "domain")
 		}
-		facts := fmt.Sprintf("  ·  %s, %s in %s", data, wording.Count(d.Tokens, "token"), wording.Count(d.Sequences, "sequence"))
+		facts := fmt.Sprintf("  ·  %s, %s in %s", data, page.Count(d.Tokens, "token"), page.Count(d.Sequences, "sequence"))
 		return m.shorten(d.Model, noteStyle, textWidth-noteStyle.Width(facts)) + facts
 	}
 	var figures gallery
-	figures.add(results.FigureExpertMap, subtitle, func(medium) *sheet { return expertMap(saved.Layers) })
-	figures.add(results.FigureHitRates, subtitle, func(m medium) *sheet { return hitRates(m, d) })
-	figures.add(results.FigureExpertLayers, subtitle, func(medium) *sheet { return expertLayers(d) })
+	figures.add("expert-heat-map", subtitle, func(medium) *sheet { return expertMap(saved.Layers) })
+	figures.add("hit-rates", subtitle, func(m medium) *sheet { return hitRates(m, d) })
+	figures.add("expert-layers", subtitle, func(medium) *sheet { return expertLayers(d) })
 	return figures
 }
 
@@ -108,7 +107,7 @@ func hitRates(m medium, d experts.Document) *sheet {
 		return nil
 	}
 	whole := d.Curve[len(d.Curve)-1]
-	x := linearAxis(fmt.Sprintf("experts cached in each layer (all %d take %s)", whole.Experts, wording.Size(whole.Bytes)), 0, float64(max(whole.Experts, 6)))
+	x := linearAxis(fmt.Sprintf("experts cached in each layer (all %d take %s)", whole.Experts, page.Size(whole.Bytes)), 0, float64(max(whole.Experts, 6)))
 	x.high = float64(whole.Experts)
 	x.ticks = slices.DeleteFunc(x.ticks, func(tick plot.Tick) bool { return tick.Value > x.high })
 	view := func(label string) panel {

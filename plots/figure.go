@@ -4,15 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"image/png"
-	"os"
-	"path/filepath"
 
 	"gonum.org/v1/plot/vg/vgimg"
-
-	"github.com/moeval/moeval/results"
 )
-
-// This file draws runs and comparisons, in one style, as PNG and SVG.
 
 // Figure is a picture that is drawn when it is asked for.
 type Figure struct {
@@ -56,32 +50,6 @@ func (f Figure) SVG() ([]byte, error) {
 	canvas := newSVGCanvas(figureWidth, sheet.height)
 	sheet.draw(canvas)
 	return canvas.Bytes(f.Description)
-}
-
-// Save writes each figure as dir/plots/NAME.png and NAME.svg.
-func Save(figures []Figure, dir string) error {
-	if len(figures) == 0 {
-		return nil
-	}
-	dir = filepath.Join(dir, results.PlotsFolder)
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
-	}
-	// One at a time: each canvas takes megabytes, and a run's --memory allows for one.
-	var failure error
-	for _, figure := range figures {
-		path := filepath.Join(dir, figure.Name)
-		failure = cmp.Or(failure, write(path+".png", figure.PNG), write(path+".svg", figure.SVG))
-	}
-	return failure
-}
-
-func write(path string, render func() ([]byte, error)) error {
-	content, err := render()
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, content, 0o666)
 }
 
 func each[From, To any](items []From, convert func(From) To) []To {

@@ -9,9 +9,8 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
-	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/kv"
-	"github.com/moeval/moeval/results/wording"
+	"github.com/moeval/moeval/results/page"
 )
 
 // OfKV returns the figures of a run of the command kv.
@@ -25,12 +24,12 @@ func OfKV(d kv.Document) []Figure {
 	var figures gallery
 	for _, context := range d.Contexts(d.BackendTruth) {
 		item := d.At(d.BackendTruth, context)
-		facts := wording.Count(item.ScoredTokens, "teacher-forced token") + " after " + wording.Count(item.Prompts, "prompt")
-		figures.add(results.FigureKVBytesAt(context), subtitle(facts), func(m medium) *sheet { return kldAgainstBytes(m, d, context) })
+		facts := page.Count(item.ScoredTokens, "teacher-forced token") + " after " + page.Count(item.Prompts, "prompt")
+		figures.add(fmt.Sprint("kv-kld-bytes-", context), subtitle(facts), func(m medium) *sheet { return kldAgainstBytes(m, d, context) })
 	}
-	figures.add(results.FigureKVLatency, subtitle(d.Hardware), func(m medium) *sheet { return latencyAgainstContext(m, d) })
-	figures.add(results.FigureKVTasks, subtitle("from each profile's own tokens"), func(m medium) *sheet { return taskSuccess(m, d) })
-	figures.add(results.FigureKVAnswers, subtitle("from each profile's own tokens"), func(m medium) *sheet { return answerScores(m, d) })
+	figures.add("kv-latency", subtitle(d.Hardware), func(m medium) *sheet { return latencyAgainstContext(m, d) })
+	figures.add("kv-tasks", subtitle("from each profile's own tokens"), func(m medium) *sheet { return taskSuccess(m, d) })
+	figures.add("kv-longbench", subtitle("from each profile's own tokens"), func(m medium) *sheet { return answerScores(m, d) })
 	return figures
 }
 
@@ -77,8 +76,8 @@ func kldAgainstBytes(m medium, d kv.Document, context int) *sheet {
 	border := [2]plotter.XY{{X: 1, Y: y.low}, {X: 1, Y: y.high}}
 	p.Add(beyond, curve{dashed(grey), border[:]})
 	f := &sheet{
-		title:  fmt.Sprintf("Divergence from dense against bytes at %s tokens (lower left is better)", wording.Thousands(context)),
-		about:  "Each profile's mean KL divergence from the dense cache against the bytes that it holds, at " + wording.Thousands(context) + " tokens",
+		title:  fmt.Sprintf("Divergence from dense against bytes at %s tokens (lower left is better)", page.Thousands(context)),
+		about:  "Each profile's mean KL divergence from the dense cache against the bytes that it holds, at " + page.Thousands(context) + " tokens",
 		panels: []panel{{plot: p, share: 1}},
 	}
 	tagged := tags{lines: [][2]plotter.XY{border}}
@@ -99,7 +98,7 @@ func kldAgainstBytes(m medium, d kv.Document, context int) *sheet {
 	if slices.ContainsFunc(options, func(o option) bool { return o.interval != nil }) {
 		f.legend = append(f.legend, explain("95 % interval", line(solid(grey))))
 	}
-	f.legend = append(f.legend, explain("dense fp16: "+wording.Size(*d.At(d.BackendTruth, context).Profiles[kv.Dense].HalfBytes), line(dashed(grey))),
+	f.legend = append(f.legend, explain("dense fp16: "+page.Size(*d.At(d.BackendTruth, context).Profiles[kv.Dense].HalfBytes), line(dashed(grey))),
 		explain(kv.NoSaving, beyond))
 	f.height = figureHeight + legendHeight(f.legend) + 20
 	return f
@@ -115,7 +114,7 @@ func latencyAgainstContext(m medium, d kv.Document) *sheet {
 	for _, context := range contexts {
 		tick := plot.Tick{Value: float64(context)}
 		if tick.Value-labelled > x.high/9 {
-			tick.Label, labelled = wording.Thousands(context), tick.Value
+			tick.Label, labelled = page.Thousands(context), tick.Value
 		}
 		x.ticks = append(x.ticks, tick)
 	}
@@ -154,7 +153,7 @@ func latencyAgainstContext(m medium, d kv.Document) *sheet {
 func byProfile(m medium, d kv.Document, section kv.Section, axes []axis) *sheet {
 	labels, _ := profileLooks(m, d)
 	rows := each(d.Lines(section), func(l kv.Line) string {
-		return labels[l.Name] + ", " + wording.Thousands(l.Context) + " tokens"
+		return labels[l.Name] + ", " + page.Thousands(l.Context) + " tokens"
 	})
 	return &sheet{
 		panels: ruledPanels(rows, slices.Repeat([]int{len(d.Profiles)}, len(d.Contexts(section))), axes),
@@ -205,7 +204,7 @@ func answerScores(m medium, d kv.Document) *sheet {
 	if !slices.ContainsFunc(lines, func(l kv.Line) bool { return !l.Has(kv.Uninformative) }) {
 		return nil
 	}
-	f := byProfile(m, d, d.LongBenchMini, []axis{linearAxis("mean F1 over "+wording.Count(len(lines[0].Case.Rows), "row")+" (0 to 1)", 0, 1).padded()})
+	f := byProfile(m, d, d.LongBenchMini, []axis{linearAxis("mean F1 over "+page.Count(len(lines[0].Case.Rows), "row")+" (0 to 1)", 0, 1).padded()})
 	f.title, f.about = "LongBench answers (further right is better)", "Each profile's mean F1 on the LongBench rows, by context"
 	_, looks := profileLooks(m, d)
 	for row, l := range lines {

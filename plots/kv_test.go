@@ -1,14 +1,16 @@
 package plots
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results/compare"
 	"github.com/moeval/moeval/results/kv"
-	"github.com/moeval/moeval/results/resultstest"
 )
 
 func (d drawing) count(wanted string) (count int) {
@@ -31,8 +33,16 @@ func wantPhrases(t *testing.T, drawings map[string]drawing, phrases map[string][
 	}
 }
 
+// exampleKV is a made-up run at 1,024 and 2,048 tokens. shortlist_base reads every page of the shorter context and
+// loses two passkeys of the longer, systems saves nothing, and no profile can do arithmetic.
+func exampleKV(t *testing.T, model string) (d kv.Document) {
+	text := strings.ReplaceAll(string(evalstest.Read(t, "testdata/kv.json")), `"m"`, strconv.Quote(model))
+	evalstest.Must(t, json.Unmarshal([]byte(text), &d))
+	return d
+}
+
 func TestKVFigures(t *testing.T) {
-	drawings := read(t, OfKV(resultstest.KV("<b>"+strings.Repeat("organisation/", 20))), nil)
+	drawings := read(t, OfKV(exampleKV(t, "<b>"+strings.Repeat("organisation/", 20))), nil)
 	wantPhrases(t, drawings, map[string][]string{
 		"kv-kld-bytes-1024": {"shortlist_base (not exercised)", "no saving", "dense fp16: 1.02 MB", "<b>"},
 		"kv-latency":        {"a made-up CPU", "attention in the paged layers"},
@@ -51,7 +61,7 @@ func TestKVFigures(t *testing.T) {
 }
 
 func TestKVIntervalThatReachesZeroSaysSo(t *testing.T) {
-	d := resultstest.KV("m")
+	d := exampleKV(t, "m")
 	d.At(d.BackendTruth, 2048).Profiles["q8_0"].MeanKLDCI[0] = 0
 	if drawings := read(t, OfKV(d), nil); drawings["kv-kld-bytes-2048"].count("0") != drawings["kv-kld-bytes-1024"].count("0")+1 {
 		t.Error("the log scale has no tick for 0")
@@ -59,7 +69,7 @@ func TestKVIntervalThatReachesZeroSaysSo(t *testing.T) {
 }
 
 func TestKVScoresThatSayNothingAreNotDrawn(t *testing.T) {
-	d := resultstest.KV("m")
+	d := exampleKV(t, "m")
 	for _, context := range []int{1024, 2048} {
 		d.CompactTask.Put("m", context, d.Tasks(d.At(d.CompactTask, context).Tasks[1:2]))
 		rows := d.At(d.LongBenchMini, context).Rows
@@ -71,7 +81,7 @@ func TestKVScoresThatSayNothingAreNotDrawn(t *testing.T) {
 }
 
 func TestKVRunIsDrawnBesideAPublishedDocument(t *testing.T) {
-	rows, err := resultstest.KV("small").Rows()
+	rows, err := exampleKV(t, "small").Rows()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -79,10 +89,10 @@ func TestKVRunIsDrawnBesideAPublishedDocument(t *testing.T) {
 		profile := kv.Profile{LatencyMilliseconds: &latency, ResidentBytes: &bytes, Success: new(true)}
 		return kv.Row{Section: kv.CompactTask, Model: "big", Context: 1024, Name: name, Profile: profile}
 	}
-	drawn, err := OfComparison(compare.Comparison{KV: []compare.KV{
+	drawn, err := OfComparison(compare.Comparison{KV: compare.Listed{Listing: &kv.Listing{
 		{Name: "ours", Own: true, Hardware: "a made-up CPU", Rows: rows},
 		{Name: "theirs", Rows: []kv.Row{row("exact", 400, 4e7), row("systems", 100, 1e8)}},
-	}})
+	}}})
 	drawings := read(t, drawn, err)
 	wantPhrases(t, drawings, map[string][]string{
 		"kv-ratios":            {"ours (small)", "theirs (big; no KLD)", "own models, prompts and hardware", "uncompressed model's tokens", "exact: 4-bit", "dense (bytes as fp16)"},

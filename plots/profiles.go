@@ -8,15 +8,13 @@ import (
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
 
-	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/compare"
 	"github.com/moeval/moeval/results/kv"
 )
 
 var kvSections = []struct{ name, figure string }{
-	{kv.BackendTruth, results.FigureKVBackendTruth},
-	{kv.CompactTask, results.FigureKVCompactTask},
-	{kv.LongBenchMini, results.FigureKVLongBenchMini},
+	{kv.BackendTruth, "kv-backend-truth"},
+	{kv.CompactTask, "kv-compact-task"},
+	{kv.LongBenchMini, "kv-longbench-mini"},
 }
 
 // measure is one figure of the rows of a section, on its axis.
@@ -98,12 +96,12 @@ func profileKeys(m medium, all, shown []string) (legend []entry) {
 }
 
 // doubt says what the marks of some of a document's rows do not show. The sheet may be nil.
-func (f *sheet) doubt(m medium, document compare.KV, rows []kv.Row) *sheet {
+func (f *sheet) doubt(m medium, document kv.Compared, rows []kv.Row) *sheet {
 	if f == nil {
 		return nil
 	}
 	if document.HasSharedScores() && slices.ContainsFunc(rows, func(row kv.Row) bool { return row.Success != nil || row.F1 != nil }) {
-		f.note(m, compare.SharedScores)
+		f.note(m, kv.SharedScores)
 	}
 	if document.Own && slices.ContainsFunc(rows, func(row kv.Row) bool { return row.Success != nil && !row.Has(kv.Uninformative) }) {
 		f.note(m, "Solved means every instance of one task. The run's own report has the rates of all tasks.")

@@ -30,19 +30,19 @@ func OfRun(folder results.Folder) ([]Figure, error) {
 		}
 		add := func(name string, ofTask bool, compose func(medium) *sheet) {
 			if len(blocks) > 1 {
-				name = results.FigureOf(benchmark, name)
+				name = benchmark + "-" + name
 			}
 			figures.add(name, func(m medium) string { return subtitle(m, document, block, ofTask) }, compose)
 		}
-		add(results.FigureTaskScores, true, func(m medium) *sheet { return taskScores(m, block) })
-		add(results.FigureFlips, true, func(m medium) *sheet { return flips(m, document, block) })
-		add(results.FigureLayerAttribution, false, func(medium) *sheet { return layerAttribution(block) })
-		add(results.FigureLayerErrors, false, func(medium) *sheet { return layerErrors(block) })
-		add(results.FigureLayerRouting, false, func(medium) *sheet { return layerRouting(block) })
-		add(results.FigureLayerWeights, false, func(medium) *sheet { return layerWeights(block) })
-		add(results.FigureKLDDistribution, false, func(m medium) *sheet { return kldDistribution(m, block, tokens) })
-		add(results.FigureLayerCosines, false, func(medium) *sheet { return layerCosines(block) })
-		add(results.FigureTierShares, false, func(m medium) *sheet { return tierShares(m, block) })
+		add("task-scores", true, func(m medium) *sheet { return taskScores(m, block) })
+		add("flips", true, func(m medium) *sheet { return flips(m, document, block) })
+		add("layer-attribution", false, func(medium) *sheet { return layerAttribution(block) })
+		add("layer-errors", false, func(medium) *sheet { return layerErrors(block) })
+		add("layer-routing", false, func(medium) *sheet { return layerRouting(block) })
+		add("layer-weights", false, func(medium) *sheet { return layerWeights(block) })
+		add("kld-distribution", false, func(m medium) *sheet { return kldDistribution(m, block, tokens) })
+		add("layer-cosines", false, func(medium) *sheet { return layerCosines(block) })
+		add("tier-shares", false, func(m medium) *sheet { return tierShares(m, block) })
 	}
 	return figures, nil
 }

@@ -210,5 +210,5 @@ func save(folder results.Folder, dir string) error {
 	if err != nil {
 		return err
 	}
-	return Save(figures, dir)
+	return saveFigures(dir, figures)
 }

@@ -13,7 +13,6 @@ import (
 	"unicode"
 
 	xfont "golang.org/x/image/font"
-	"golang.org/x/text/width"
 	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/vg"
 )
@@ -138,10 +137,10 @@ func fontHas(face font.Face, character rune) bool {
 func svgTextWidth(face font.Face, text string) vg.Length {
 	var ems vg.Length
 	known := strings.Map(func(character rune) rune {
-		switch kind := width.LookupRune(character).Kind(); {
+		switch {
 		case fontHas(face, character):
 			return character
-		case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
+		case isWide(character):
 			ems++
 		case !unicode.Is(unicode.Mn, character):
 			ems += 0.6

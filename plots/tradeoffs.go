@@ -26,7 +26,7 @@ func kldAgainstSize(m medium, group compare.Group) *sheet {
 	return f.qualify(m, group, runs)
 }
 
-func variantScatter(m medium, sweep compare.Pruning, label string, front []string, read func(prune.Variant) *float64) *sheet {
+func variantScatter(m medium, sweep prune.Pruning, label string, front []string, read func(prune.Variant) *float64) *sheet {
 	var options []option
 	for i, name := range m.labels(each(sweep.Variants, func(variant prune.Variant) string { return variant.Name }), nameWidth) {
 		if variant := sweep.Variants[i]; read(variant) != nil && variant.MeanKLD != nil {
@@ -39,7 +39,7 @@ func variantScatter(m medium, sweep compare.Pruning, label string, front []strin
 	return scatter(options, label, true).partial(m, len(options), len(sweep.Variants))
 }
 
-func pruningSpeed(m medium, sweep compare.Pruning) *sheet {
+func pruningSpeed(m medium, sweep prune.Pruning) *sheet {
 	sweep.Variants = slices.Clone(sweep.Variants)
 	for i := range sweep.Variants {
 		variant := &sweep.Variants[i]
@@ -53,7 +53,7 @@ func pruningSpeed(m medium, sweep compare.Pruning) *sheet {
 	return f
 }
 
-func pruningSize(m medium, sweep compare.Pruning) *sheet {
+func pruningSize(m medium, sweep prune.Pruning) *sheet {
 	f := variantScatter(m, sweep, "size of the experts (GB)", nil, func(variant prune.Variant) *float64 { return variant.ExpertGB })
 	if f != nil {
 		f.title, f.about = "Pruning: quality against size (lower left is better)", "Each variant's mean KL divergence against the size of its experts"
@@ -62,7 +62,7 @@ func pruningSize(m medium, sweep compare.Pruning) *sheet {
 }
 
 // pruningRouting has a linear scale, since a cost can be below 0. Its marks are numbered as in the sweep's other figures.
-func pruningRouting(m medium, sweep compare.Pruning) *sheet {
+func pruningRouting(m medium, sweep prune.Pruning) *sheet {
 	var options []option
 	changes := false
 	for i, name := range m.labels(each(sweep.Variants, func(variant prune.Variant) string { return variant.Name }), nameWidth) {

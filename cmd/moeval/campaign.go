@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -15,9 +14,6 @@ import (
 	"github.com/moeval/moeval/engine/saving"
 	"github.com/moeval/moeval/evals/campaign"
 	"github.com/moeval/moeval/evals/task"
-	"github.com/moeval/moeval/plots"
-	"github.com/moeval/moeval/plots/report"
-	"github.com/moeval/moeval/plots/summary"
 	"github.com/moeval/moeval/results"
 	campaigndoc "github.com/moeval/moeval/results/campaign"
 	"github.com/moeval/moeval/results/folder"
@@ -116,20 +112,17 @@ func (c *campaigning) run(ctx context.Context, d *driver, checks *campaign.Plan,
 
 func (c *campaigning) output(d *driver, document campaigndoc.Document, record results.Run) output {
 	document.Caveats = caveats(record, "")
+	shown := document.Page(record)
+	printed := shown
+	if c.list {
+		printed = document.CellsPage()
+	} else if c.dryRun {
+		printed = document.CommandsPage()
+	}
 	return output{
 		document: document,
-		draw: func(dir string) error {
-			return cmp.Or(folder.WriteTables(dir, document.Tables()), present(dir, nil, nil, func([]plots.Figure) ([]byte, []byte, error) { return report.OfCampaign(document, record) }))
-		},
-		summary: func(w io.Writer, o summary.Options) error {
-			switch {
-			case c.list:
-				return summary.WriteCells(w, document)
-			case c.dryRun:
-				return summary.WriteCommands(w, document)
-			}
-			return summary.WriteCampaign(w, document, o)
-		},
+		page:     shown,
+		print:    func() error { return d.show(printed) },
 		save: func(claimed *folder.Claimed, draw func(string) error) error {
 			return claimed.WriteCampaign(document, draw)
 		},

@@ -10,11 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/moeval/moeval/plots/summary"
+	"github.com/moeval/moeval/plots"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/compare"
 	"github.com/moeval/moeval/results/gate"
+	kvdoc "github.com/moeval/moeval/results/kv"
 	"github.com/moeval/moeval/results/page"
+	prunedoc "github.com/moeval/moeval/results/prune"
 )
 
 // comparing is compare's own options.
@@ -56,7 +58,7 @@ Runs on other data, refs, protocols or precisions are flagged, and not ranked to
 }
 
 func (c *comparing) prepare(_ context.Context, d *driver) (*plan, error) {
-	inputs, err := compare.Read(d.arguments...)
+	inputs, err := compare.Read(newListings(), d.arguments...)
 	if err != nil {
 		return nil, err
 	}
@@ -110,16 +112,17 @@ func (c *comparing) output(d *driver, whole compare.Comparison, tables []page.Ta
 	}
 	return output{
 		document: whole,
-		draw:     drawComparison(whole),
-		summary: func(w io.Writer, o summary.Options) (err error) {
+		page:     whole.Page(),
+		figures:  func() ([]plots.Figure, error) { return plots.OfComparison(whole) },
+		print: func() (err error) {
 			switch c.format {
 			case "csv":
 				d.warn(whole.Caveats...) // a table has no place for them
-				_, err = w.Write(page.CSV(tables...))
+				_, err = d.stdout.Write(page.CSV(tables...))
 			case "markdown":
-				_, err = io.WriteString(w, shown.Markdown(tables))
+				_, err = io.WriteString(d.stdout, plots.Markdown(shown.Selection(tables)))
 			default:
-				err = summary.WriteComparison(w, shown, tables, o)
+				err = d.show(shown.Selection(tables))
 			}
 			return err
 		},
@@ -130,4 +133,9 @@ func (c *comparing) output(d *driver, whole compare.Comparison, tables []page.Ta
 			return applyGates(gates, gated{document: whole})
 		},
 	}
+}
+
+// newListings has one for each evaluation whose documents a comparison shows without ranking them.
+func newListings() compare.Listings {
+	return compare.Listings{Pruning: new(prunedoc.Listing), KV: new(kvdoc.Listing)}
 }

@@ -1,17 +1,13 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/plots"
-	"github.com/moeval/moeval/plots/report"
-	"github.com/moeval/moeval/plots/summary"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/compare"
 	"github.com/moeval/moeval/results/folder"
@@ -57,19 +53,19 @@ func (d *driver) comparisonFindings(folders []results.Folder) findings {
 			documents, subjects = append(documents, *document), append(subjects, gated{document.Model, *document})
 		}
 
-		var groups []compare.Group
+		var whole compare.Comparison
 		out := output{
 			document: documents,
-			summary:  func(w io.Writer, o summary.Options) error { return summary.WriteRanking(w, folders, groups, o) },
+			print:    func() error { return d.show(whole.RankingPage(folders)) },
 			conclude: func(gates []gate.Gate) error { return applyGates(gates, subjects...) },
 		}
 		out.save = func(claimed *folder.Claimed, _ func(string) error) (err error) {
-			groups, err = d.saveCoders(claimed, folders)
+			whole, err = d.saveCoders(claimed, folders)
 			return err
 		}
 		if len(folders) == 1 {
 			out.document = documents[0]
-			out.summary = func(w io.Writer, o summary.Options) error { return summary.Write(w, folders[0], o) }
+			out.print = func() error { return d.show(folders[0].Page()) }
 		}
 		return out
 	}}
@@ -77,24 +73,24 @@ func (d *driver) comparisonFindings(folders []results.Folder) findings {
 
 func isServed(content results.Folder) bool { return task.IsServer(content.Document.Model) }
 
-// saveCoders saves each coder's results, and then the comparison of several, whose groups it returns.
-func (d *driver) saveCoders(claimed *folder.Claimed, folders []results.Folder) ([]compare.Group, error) {
+// saveCoders saves each coder's results, and then the comparison of several, which it returns.
+func (d *driver) saveCoders(claimed *folder.Claimed, folders []results.Folder) (whole compare.Comparison, err error) {
 	for index, content := range folders {
 		if err := d.unlessUndrawn(claimed.Write(index, content, drawRun)); err != nil {
-			return nil, err
+			return whole, err
 		}
 	}
 	if len(folders) == 1 {
-		return nil, nil
+		return whole, nil
 	}
-	groups, err := d.compareCoders(claimed, folders)
+	whole, err = d.compareCoders(claimed, folders)
 	if err != nil {
 		d.warn(fmt.Sprintf("the coders' results are saved, but not their comparison (%v): try moeval compare %s", err, d.out))
 	}
-	return groups, nil
+	return whole, nil
 }
 
-func (d *driver) compareCoders(claimed *folder.Claimed, folders []results.Folder) (groups []compare.Group, err error) {
+func (d *driver) compareCoders(claimed *folder.Claimed, folders []results.Folder) (whole compare.Comparison, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("a fault in moeval: %v", cause)
@@ -103,21 +99,14 @@ func (d *driver) compareCoders(claimed *folder.Claimed, folders []results.Folder
 	var inputs compare.Inputs
 	for index, content := range folders {
 		if err := inputs.Add(content, claimed.Path(index)); err != nil {
-			return nil, err
+			return whole, err
 		}
 	}
-	whole := inputs.Compare()
-	return whole.Groups, d.unlessUndrawn(claimed.WriteResult(whole, drawComparison(whole)))
+	whole = inputs.Compare()
+	out := output{page: whole.Page(), figures: func() ([]plots.Figure, error) { return plots.OfComparison(whole) }}
+	return whole, d.unlessUndrawn(claimed.WriteResult(whole, out.draw))
 }
 
 func drawRun(content results.Folder, dir string) error {
-	drawn, err := plots.OfRun(content)
-	return present(dir, drawn, err, func(drawn []plots.Figure) ([]byte, []byte, error) { return report.OfRun(content, drawn) })
-}
-
-func drawComparison(whole compare.Comparison) func(dir string) error {
-	return func(dir string) error {
-		drawn, err := plots.OfComparison(whole)
-		return cmp.Or(folder.WriteTables(dir, whole.Tables()), present(dir, drawn, err, func(drawn []plots.Figure) ([]byte, []byte, error) { return report.OfComparison(whole, drawn) }))
-	}
+	return output{page: content.Page(), figures: func() ([]plots.Figure, error) { return plots.OfRun(content) }}.draw(dir)
 }

@@ -21,10 +21,10 @@ import (
 	"github.com/moeval/moeval/internal/machine"
 	"github.com/moeval/moeval/kernels"
 	"github.com/moeval/moeval/plots"
-	"github.com/moeval/moeval/plots/summary"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/folder"
 	"github.com/moeval/moeval/results/gate"
+	"github.com/moeval/moeval/results/page"
 )
 
 // preparer checks all that can be checked of an evaluation whose flags have been resolved, and writes nothing.
@@ -49,11 +49,13 @@ type findings struct {
 // output is a result in all its forms.
 type output struct {
 	document any // result.json, which --json prints and the gates test
-	draw     func(dir string) error
-	summary  func(io.Writer, summary.Options) error
+	page     page.Page
 
 	// These may be nil.
 
+	figures func() ([]plots.Figure, error)
+	// print takes the place of printing the page's summary.
+	print func() error
 	// save takes the place of Claimed.WriteResult, for a result that has more files.
 	save func(claimed *folder.Claimed, draw func(dir string) error) error
 	// remaining is work that follows the summary. The run can be resumed until that is done.
@@ -259,7 +261,16 @@ func (d *driver) print(out output) error {
 	if d.json {
 		return printJSON(d.stdout, out.document)
 	}
-	return out.summary(d.stdout, summary.Options{Colour: wantsColour(d.stdout), Path: d.out})
+	if out.print != nil {
+		return out.print()
+	}
+	return d.show(out.page)
+}
+
+func (d *driver) show(p page.Page) error {
+	terminal := plots.Terminal{Colour: wantsColour(d.stdout), Width: widthOf(d.stdout), Path: d.out}
+	_, err := io.WriteString(d.stdout, plots.Text(p, terminal))
+	return err
 }
 
 func printJSON(stdout io.Writer, value any) error {
@@ -279,14 +290,11 @@ func caveats(record results.Run, coder string) []string {
 	return caveat.Among(slices.Concat(record.Warnings, caveat.OfSettings(record.Settings, coder)))
 }
 
-// present saves figures and the report that shows them. One part's failure does not stop the others.
-func present(dir string, drawn []plots.Figure, undrawn error, write func([]plots.Figure) ([]byte, []byte, error)) error {
-	if len(drawn) > 0 {
-		undrawn = cmp.Or(undrawn, plots.Save(drawn, dir))
+// draw saves the figures, the tables and the reports. One part's failure does not stop the others.
+func (out output) draw(dir string) (err error) {
+	var figures []plots.Figure
+	if out.figures != nil {
+		figures, err = out.figures()
 	}
-	html, markdown, err := write(drawn)
-	if err == nil {
-		err = folder.WriteReport(dir, html, markdown)
-	}
-	return cmp.Or(undrawn, err)
+	return cmp.Or(err, plots.Save(dir, out.page, figures))
 }

@@ -2,15 +2,12 @@ package main
 
 import (
 	"context"
-	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/moeval/moeval/evals/experts"
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/plots"
-	"github.com/moeval/moeval/plots/report"
-	"github.com/moeval/moeval/plots/summary"
 	"github.com/moeval/moeval/results"
 	expertsdoc "github.com/moeval/moeval/results/experts"
 	"github.com/moeval/moeval/results/folder"
@@ -89,10 +86,8 @@ func expertsFindings(result experts.Result) findings {
 		}
 		return output{
 			document: document,
-			draw: func(dir string) error {
-				return present(dir, plots.OfExperts(document, profile), nil, func(drawn []plots.Figure) ([]byte, []byte, error) { return report.OfExperts(document, record, drawn) })
-			},
-			summary: func(w io.Writer, o summary.Options) error { return summary.WriteExperts(w, document, o) },
+			page:     document.Page(record),
+			figures:  func() ([]plots.Figure, error) { return plots.OfExperts(document, profile), nil },
 			save: func(claimed *folder.Claimed, draw func(string) error) error {
 				if err := claimed.WriteProfile(profile); err != nil {
 					return err

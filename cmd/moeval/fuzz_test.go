@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/binary"
 	"hash/crc32"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,8 +18,6 @@ import (
 	"github.com/moeval/moeval/internal/machine"
 	"github.com/moeval/moeval/internal/testenv"
 	"github.com/moeval/moeval/plots"
-	"github.com/moeval/moeval/plots/report"
-	"github.com/moeval/moeval/plots/summary"
 	"github.com/moeval/moeval/results"
 	campaigndoc "github.com/moeval/moeval/results/campaign"
 	"github.com/moeval/moeval/results/compare"
@@ -133,15 +130,15 @@ func FuzzSavedFiles(f *testing.F) {
 
 // compareAndShow does what compare does, short of painting the figures.
 func compareAndShow(t *testing.T, paths ...string) error {
-	inputs, err := compare.Read(paths...)
+	inputs, err := compare.Read(newListings(), paths...)
 	if err != nil {
 		return err
 	}
 	whole := inputs.Compare()
-	tables := whole.Tables()
-	evalstest.Must(t, summary.WriteComparison(io.Discard, whole, tables, summary.Options{}))
+	plots.Text(whole.Selection(whole.Tables()), plots.Terminal{})
+	plots.Markdown(whole.Page())
 	_, _ = plots.OfComparison(whole) // what cannot be drawn is only a warning
-	_, _, err = report.OfComparison(whole, nil)
+	_, err = plots.HTML(whole.Page(), nil)
 	evalstest.Must(t, err)
 	return nil
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -10,9 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/moeval/moeval/evals"
-	"github.com/moeval/moeval/plots"
-	"github.com/moeval/moeval/plots/report"
-	"github.com/moeval/moeval/plots/summary"
 	"github.com/moeval/moeval/results"
 )
 
@@ -93,10 +89,7 @@ func gradeFindings(grades results.Grades, warnings []string) findings {
 		grades.Caveats = caveats(record, "")
 		return output{
 			document: grades,
-			draw: func(dir string) error {
-				return present(dir, nil, nil, func([]plots.Figure) ([]byte, []byte, error) { return report.OfGrades(grades, record) })
-			},
-			summary: func(w io.Writer, o summary.Options) error { return summary.WriteGrades(w, grades, o) },
+			page:     grades.Page(record),
 		}
 	}}
 }

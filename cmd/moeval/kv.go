@@ -1,10 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -13,10 +11,7 @@ import (
 	"github.com/moeval/moeval/datasets"
 	"github.com/moeval/moeval/evals/kv"
 	"github.com/moeval/moeval/plots"
-	"github.com/moeval/moeval/plots/report"
-	"github.com/moeval/moeval/plots/summary"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/folder"
 	kvdoc "github.com/moeval/moeval/results/kv"
 )
 
@@ -101,10 +96,8 @@ func kvFindings(document kvdoc.Document) findings {
 		document.Hardware, document.Caveats = hardware(record), caveats(record, "")
 		return output{
 			document: document,
-			draw: func(dir string) error {
-				return cmp.Or(folder.WriteTables(dir, document.Tables()), present(dir, plots.OfKV(document), nil, func(drawn []plots.Figure) ([]byte, []byte, error) { return report.OfKV(document, record, drawn) }))
-			},
-			summary: func(w io.Writer, o summary.Options) error { return summary.WriteKV(w, document, o) },
+			page:     document.Page(record),
+			figures:  func() ([]plots.Figure, error) { return plots.OfKV(document), nil },
 		}
 	}}
 }

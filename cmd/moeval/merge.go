@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -14,10 +13,9 @@ import (
 
 	"github.com/moeval/moeval/engine/saving"
 	"github.com/moeval/moeval/evals/task"
-	"github.com/moeval/moeval/plots/summary"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/folder"
-	"github.com/moeval/moeval/results/wording"
+	"github.com/moeval/moeval/results/page"
 )
 
 func defineMerge(f *flags) (cobra.Command, preparer) {
@@ -118,9 +116,9 @@ func (d *driver) shardFindings(part *task.Part) findings {
 			save: func(claimed *folder.Claimed, _ func(string) error) error {
 				return claimed.WriteShard(document, record, write)
 			},
-			summary: func(w io.Writer, _ summary.Options) error {
-				_, err := fmt.Fprintf(w, "Shard %v, of %s, is saved in %s. 'moeval merge' gives the figures, from all %d.\n",
-					part.Shard, wording.Count(document.Sequences, "sequence"), printable(d.out), part.Shard.Count)
+			print: func() error {
+				_, err := fmt.Fprintf(d.stdout, "Shard %v, of %s, is saved in %s. 'moeval merge' gives the figures, from all %d.\n",
+					part.Shard, page.Count(document.Sequences, "sequence"), printable(d.out), part.Shard.Count)
 				return err
 			},
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"path/filepath"
 	"strings"
 
@@ -17,10 +16,7 @@ import (
 	"github.com/moeval/moeval/internal/machine"
 	"github.com/moeval/moeval/metrics/moe"
 	"github.com/moeval/moeval/plots"
-	"github.com/moeval/moeval/plots/report"
-	"github.com/moeval/moeval/plots/summary"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/compare"
 	"github.com/moeval/moeval/results/folder"
 	prunedoc "github.com/moeval/moeval/results/prune"
 )
@@ -116,18 +112,10 @@ func mergePrune(_ context.Context, _ *driver, parts task.Parts) (*plan, error) {
 func pruneFindings(result prunedoc.Result, write func(context.Context) error) findings {
 	return findings{result.Warnings, func(record results.Run) output {
 		shareCaveats(result.Rows, caveats(record, ""))
-		var inputs compare.Inputs
-		inputs.AddSweep(result.Rows, filepath.Base(result.Rows[0].Ref)) // which heads the tables and figures
-		whole := inputs.Compare()
 		return output{
 			document: result.Rows,
-			draw: func(dir string) error {
-				drawn, err := plots.OfComparison(whole)
-				return cmp.Or(folder.WriteTables(dir, whole.Tables()), present(dir, drawn, err, func(drawn []plots.Figure) ([]byte, []byte, error) {
-					return report.OfSweep(result, record, whole, drawn)
-				}))
-			},
-			summary: func(w io.Writer, o summary.Options) error { return summary.WriteSweep(w, result.Rows, whole, o) },
+			page:     result.Page(record),
+			figures:  func() ([]plots.Figure, error) { return plots.OfSweep(result) },
 			save: func(claimed *folder.Claimed, draw func(string) error) error {
 				return folder.WriteWithRows(claimed, result.Rows, result.Tokens, result.Samples, record, draw)
 			},

@@ -89,7 +89,7 @@ func TestSweepEqualsItsCodersOneByOne(t *testing.T) {
 	evalstest.Contains(t, string(card), "demo: pruning, size and quality")
 	page, err := os.ReadFile("sweep/report.html")
 	evalstest.Must(t, err)
-	evalstest.Contains(t, string(page), fmt.Sprintf(">%.3f [", rows[0]["oos_hit_rate_moce"]))
+	evalstest.Contains(t, string(page), fmt.Sprintf(`>%.3f<small class="under">[`, rows[0]["oos_hit_rate_moce"]))
 	for _, name := range []string{"report.html", "report.md", "plots/pruning-routing.png", "plots/pruning-speed.png", "tables/pruning.csv"} {
 		if !exists(filepath.Join("sweep", name)) {
 			t.Errorf("no %s", name)

@@ -76,3 +76,11 @@ func withHubNotices(ctx context.Context, stderr io.Writer) context.Context {
 	}
 	return hub.WithNotices(ctx, func(text string) { fmt.Fprintf(stderr, "%snote: %s\n", clearLine, printable(text)) })
 }
+
+// widthOf is the number of a terminal's columns, and 0 for any other output.
+func widthOf(output io.Writer) (width int) {
+	if file, isFile := output.(*os.File); isFile {
+		width, _, _ = term.GetSize(int(file.Fd()))
+	}
+	return max(width, 0)
+}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/moeval/moeval/engine/server/probe"
 	campaigndoc "github.com/moeval/moeval/results/campaign"
-	"github.com/moeval/moeval/results/wording"
+	"github.com/moeval/moeval/results/page"
 )
 
 // movementSteps is the check of experts' moves between devices, unless a manifest has not thought of them.
@@ -45,7 +45,7 @@ func judgeMovement(replies []probe.Reply, required bool) (string, error) {
 	moves := last.Movement.Moves
 	switch {
 	case !required && len(moves) > 0:
-		return "", fmt.Errorf("it made %s where none may be", wording.Count(len(moves), "move"))
+		return "", fmt.Errorf("it made %s where none may be", page.Count(len(moves), "move"))
 	case !required:
 		return "no expert moved", nil
 	case len(moves) == 0:
@@ -67,7 +67,7 @@ func judgeMovement(replies []probe.Reply, required bool) (string, error) {
 			return "", fmt.Errorf("no expert moved on the axis %q", probe.Excerpt(axis))
 		}
 	}
-	return wording.Count(len(moves), "move") + " in closed cycles", nil
+	return page.Count(len(moves), "move") + " in closed cycles", nil
 }
 
 // closedCycles checks that in each cycle every device gains as many experts as it loses.

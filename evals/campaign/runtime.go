@@ -13,7 +13,7 @@ import (
 
 	"github.com/moeval/moeval/engine/server/probe"
 	campaigndoc "github.com/moeval/moeval/results/campaign"
-	"github.com/moeval/moeval/results/wording"
+	"github.com/moeval/moeval/results/page"
 )
 
 // generating is a runtime block. Its first check sends the requests, and the others read the same replies.
@@ -132,7 +132,7 @@ func (g *generating) tokens(ctx context.Context) (detail string, err error) {
 		}
 		total += len(reply.Completion)
 	}
-	return fmt.Sprintf("%s gave %s", wording.Count(len(g.replies), "request"), wording.Count(total, "token")), nil
+	return fmt.Sprintf("%s gave %s", page.Count(len(g.replies), "request"), page.Count(total, "token")), nil
 }
 
 // repeats pairs each request with the first that has the same body.
@@ -158,7 +158,7 @@ func (g *generating) repeat() (string, error) {
 			return "", err
 		}
 	}
-	return "the same tokens in " + wording.Count(len(g.repeats()), "repeat"), nil
+	return "the same tokens in " + page.Count(len(g.repeats()), "repeat"), nil
 }
 
 func (g *generating) compare(got, want campaigndoc.Generation, other string) error {

@@ -16,7 +16,7 @@ import (
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/results"
 	expertsdoc "github.com/moeval/moeval/results/experts"
-	"github.com/moeval/moeval/results/wording"
+	"github.com/moeval/moeval/results/page"
 )
 
 // Profiling is a model that is open and a text that is tokenised.
@@ -93,8 +93,8 @@ func (p *Profiling) planPass() error {
 	if errors.As(err, new(*budget.Error)) {
 		_, _, selections := p.profiler.shape()
 		return fmt.Errorf("%w\nthe routes of all %s take %s of that: a lower --limit needs less",
-			cmp.Or(memory.Defer(err), memory.Err()), wording.Count(int(all.Tokens), "token"),
-			wording.Size(stream.TraceBytes*int64(selections)*all.Tokens))
+			cmp.Or(memory.Defer(err), memory.Err()), page.Count(int(all.Tokens), "token"),
+			page.Size(stream.TraceBytes*int64(selections)*all.Tokens))
 	}
 	return cmp.Or(err, memory.Err())
 }
@@ -121,7 +121,7 @@ func (p *profiler) warn(outline expertsdoc.Document, modelContext int) {
 	}
 	if experts, _, selections := p.shape(); outline.Tokens*selections < fewSelections*experts {
 		w.Warnf("an expert is chosen %s times on average, too few to rank them or to call one dead: give more text",
-			wording.Three(float64(outline.Tokens*selections)/float64(experts)))
+			page.ThreeDigits(float64(outline.Tokens*selections)/float64(experts)))
 	}
 	tooLong := func(sequence stream.Sequence) bool {
 		return len(sequence.Tokens) > modelContext
@@ -133,7 +133,7 @@ func (p *profiler) warn(outline expertsdoc.Document, modelContext int) {
 		budgeted := p.plan.Bytes != nil && p.plan.Bytes[tier] > 0
 		if budgeted && outline.Tiers.Experts[tier] == 0 && outline.Tiers.Experts[2] > 0 {
 			w.Warnf("%s is too small to hold an expert: one takes %s, and there are %d layers of them", flag,
-				wording.Size(p.sizes[0][0]), len(p.layers))
+				page.Size(p.sizes[0][0]), len(p.layers))
 		}
 	}
 	if p.options.CacheExperts > outline.CacheExperts {

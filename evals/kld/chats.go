@@ -8,7 +8,7 @@ import (
 	"github.com/moeval/moeval/datasets"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/internal/budget"
-	"github.com/moeval/moeval/results/wording"
+	"github.com/moeval/moeval/results/page"
 )
 
 var longChat = budget.Use{Needs: "rendering the longest chat needs", Advice: "leave that chat out"}
@@ -110,7 +110,7 @@ func (c *cutter) warnOfOverlong(path string) {
 	if o := c.overlong; o.chats > 0 {
 		c.work.Warnf("%s: a window of %d tokens cuts %s short, so %s of the replies' %s are left out: "+
 			"--ctx %d takes them all",
-			path, c.work.Context, wording.Count(o.chats, "chat"), wording.Thousands(o.tokens),
-			wording.Count(o.tokens+o.scored, "token"), o.longest)
+			path, c.work.Context, page.Count(o.chats, "chat"), page.Thousands(o.tokens),
+			page.Count(o.tokens+o.scored, "token"), o.longest)
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 // coverage says what a manifest plans.
 func coverage(plan campaign.Manifest, source string) Campaign {
-	covered := Campaign{Name: shortName(source), Source: source, Revision: plan.Revision}
+	covered := Campaign{Name: ShortName(source), Source: source, Revision: plan.Revision}
 	known := secrets.FromEnvironment() // a model's URL may end in a token
 	for _, planned := range plan.Cells {
 		cell := summarise(planned)

@@ -24,27 +24,13 @@ func carriedCaveats(c Comparison) []string {
 	var lists []caveat.List
 	var sources []string
 	known := map[[2]string]bool{} // a suite's result is in two groups
-	add := func(name, source string, caveats []string) {
-		if !known[[2]string{name, source}] {
-			lists, sources = append(lists, caveat.List{Name: name, Caveats: caveats}), append(sources, source)
+	for _, item := range c.items() {
+		key := [2]string{*item.Name, item.Source}
+		if !known[key] {
+			lists = append(lists, caveat.List{Name: *item.Name, Caveats: item.Caveats})
+			sources = append(sources, item.Source)
 		}
-		known[[2]string{name, source}] = true
-	}
-	for _, group := range c.Groups {
-		for _, entry := range group.Entries {
-			add(entry.Name, entry.Source, entry.Caveats)
-		}
-	}
-	for _, grades := range c.Grades {
-		for _, entry := range grades.Entries {
-			add(entry.Name, entry.Source, entry.Caveats)
-		}
-	}
-	for _, sweep := range c.Pruning {
-		add(sweep.Name, sweep.Source, sweep.Caveats)
-	}
-	for _, document := range c.KV {
-		add(document.Name, document.Source, document.Caveats)
+		known[key] = true
 	}
 	distinct(len(lists), func(i int) (*string, string) { return &lists[i].Name, sources[i] })
 	return caveat.Join(lists)

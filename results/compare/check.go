@@ -8,19 +8,19 @@ import (
 
 // Check finds in a comparison that was read from a file what those who show it take for granted.
 func (c Comparison) Check() error {
-	if len(c.Groups)+len(c.Grades)+len(c.Pruning)+len(c.KV)+len(c.Campaigns) == 0 {
+	if len(c.Groups)+len(c.Grades)+len(c.Pruning.saved)+len(c.KV.saved)+len(c.Campaigns) == 0 {
 		return errors.New("it compares nothing")
 	}
 	for _, group := range c.Groups {
-		if len(group.Entries) == 0 || slices.ContainsFunc(group.Entries, func(e Entry) bool {
-			return group.RankedBy == MeanKLD && e.MeanKLD == nil || group.RankedBy == Score && len(e.Scores) == 0 || e.Pareto != nil && e.Bytes == nil
-		}) {
+		incomplete := func(e Entry) bool {
+			unranked := group.RankedBy == MeanKLD && e.MeanKLD == nil || group.RankedBy == Score && len(e.Scores) == 0
+			return unranked || e.Pareto != nil && e.Bytes == nil
+		}
+		if len(group.Entries) == 0 || group.has(incomplete) {
 			return fmt.Errorf("%q lacks runs, or the figures that rank them", group.Title)
 		}
 	}
-	if slices.ContainsFunc(c.Grades, func(g Grades) bool { return len(g.Entries) == 0 }) ||
-		slices.ContainsFunc(c.Pruning, func(p Pruning) bool { return len(p.Variants) == 0 }) ||
-		slices.ContainsFunc(c.KV, func(k KV) bool { return len(k.Rows) == 0 }) {
+	if slices.ContainsFunc(c.Grades, func(g Grades) bool { return len(g.Entries) == 0 }) {
 		return errors.New("one of its sections has no rows")
 	}
 	for _, campaign := range c.Campaigns {

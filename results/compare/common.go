@@ -6,7 +6,7 @@ import (
 
 	"github.com/moeval/moeval/metrics"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/wording"
+	"github.com/moeval/moeval/results/page"
 )
 
 // Runs are set side by side only on the problems on which all were scored, so their figures are made again from
@@ -85,7 +85,7 @@ func (in *Inputs) levelScores(title string, set []*run) bool {
 	}
 	if count < len(common) {
 		in.warnf("%s: requests FAILED, so every score covers only the %s, of %d, on which every model was scored",
-			title, wording.Count(count, "problem"), len(common))
+			title, page.Count(count, "problem"), len(common))
 	}
 	for _, r := range set {
 		r.level(common, count)
@@ -217,7 +217,7 @@ func (in *Inputs) levelGrades(title string, set []*grading) bool {
 		return false
 	}
 	in.warnf("%s: requests FAILED, so every score is the mean over the %s, of %d, that all the results cover",
-		title, wording.Count(count, "problem"), len(common))
+		title, page.Count(count, "problem"), len(common))
 	for _, g := range set {
 		g.entry.Problems, g.problems = count, scoredOnly(g.problems, common)
 		values := weighting(byProblem).stratify(g.problems, func(index int) *float64 { return g.problems[index].coder })

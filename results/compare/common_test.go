@@ -50,7 +50,7 @@ func TestPairsOfGradesCoverTheProblemsThatAreRanked(t *testing.T) {
 		return saved(t, string(must(json.Marshal(grades))))
 	}
 	right, wrong := new(1.0), new(0.0)
-	in := must(Read(file(right, right, right), file(wrong, right, right), file(nil, right, right)))
+	in := must(Read(Listings{}, file(right, right, right), file(wrong, right, right), file(nil, right, right)))
 	pairs := in.Compare().Grades[0].Pairs
 	if len(pairs) != 3 {
 		t.Errorf("got %d pairs", len(pairs))

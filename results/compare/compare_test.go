@@ -9,11 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/text/encoding/unicode"
-
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/assemble"
 	"github.com/moeval/moeval/results/ordered"
+	"github.com/moeval/moeval/results/page"
 	"github.com/moeval/moeval/results/resultstest"
 )
 
@@ -30,6 +29,13 @@ func saved(t *testing.T, content string) string {
 		t.Fatal(err)
 	}
 	return path
+}
+
+func cells(t page.Table) (text string) {
+	for _, cell := range slices.Concat(t.Rows...) {
+		text += cell.Text + "|"
+	}
+	return text
 }
 
 func compared(t *testing.T, folders ...results.Folder) Comparison {
@@ -89,14 +95,14 @@ func TestLowerBoundsAreNeverRanked(t *testing.T) {
 	a, b := text(t, "a", 1), text(t, "b", 2)
 	a.Document.KLD.LowerBound, b.Document.KLD.LowerBound = true, true
 	c := compared(t, a, b)
-	if group := c.Groups[0]; group.RankedBy != "" || group.Pairs != nil || group.Apart == nil || !strings.Contains(c.Tables()[0].Markdown(0), "≥ 0.0") {
+	if group := c.Groups[0]; group.RankedBy != "" || group.Pairs != nil || group.Apart == nil || !strings.Contains(cells(c.Tables()[0]), "≥ 0.0") {
 		t.Errorf("got %q", c.Verdict)
 	}
 }
 
 func TestAPrintedArrayIsRankedButNotPaired(t *testing.T) {
 	array := must(ordered.Marshal([]results.Document{text(t, "same", 2).Document, text(t, "same", 1).Document}))
-	c := must(Read(saved(t, string(array)))).Compare()
+	c := must(Read(Listings{}, saved(t, string(array)))).Compare()
 	if group := c.Groups[0]; len(c.Groups) != 1 || group.Entries[0].Name != "same (2)" || group.Pairs != nil || group.Entries[0].BeatenBy != nil ||
 		!strings.Contains(c.Verdict[0], "could not be tested") || !strings.Contains(c.Warnings[0], "tokens.parquet") {
 		t.Errorf("got %q, %q", c.Verdict, c.Warnings)
@@ -145,74 +151,9 @@ func TestGrades(t *testing.T) {
 		}
 		return saved(t, string(must(json.Marshal(grades))))
 	}
-	c := must(Read(file("abcdefgh", "10000000"), file("hgfedcba", "01111111"), file("abc", "111"))).Compare()
+	c := must(Read(Listings{}, file("abcdefgh", "10000000"), file("hgfedcba", "01111111"), file("abc", "111"))).Compare()
 	pair := c.Grades[0].Pairs[0] // six problems are lost, and none gained
 	if len(c.Grades) != 2 || c.Grades[1].Apart == nil || pair.Difference != -75 || !near(*pair.P, 2.0/64) || pair.First == pair.Second {
 		t.Errorf("got %+v, %q", pair, c.Verdict)
-	}
-}
-
-func TestFilesAsPeopleSaveThem(t *testing.T) {
-	clean := "{\n\"backend_truth\": {\"m|n\": {\"64\": {\"profiles\": {\n\"p\": {\"latency_ms\": 1.5,\n\"text\": \"a | 日本 |\"\n}}}}}\n}"
-	barred := "Spaces:\nPaused\n| " + strings.ReplaceAll(clean, "\n", " | |\n| ") + " | |"
-	for name, content := range map[string]string{
-		"clean": clean, "BOM and CRLF": "\uFEFF" + strings.ReplaceAll(barred, "\n", "\r\n"), "fenced": "See:\n```json\n" + clean + "\n```\n",
-		"Markdown": "| |\n|---|\n|" + strings.ReplaceAll(strings.ReplaceAll(clean, "|", `\|`), "\n", "|\n|") + "|",
-		"UTF-16LE": must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(barred)),
-		"UTF-16BE": must(unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(clean)),
-	} {
-		in, err := Read(saved(t, content))
-		if err != nil {
-			t.Fatalf("%s: %v", name, err)
-		}
-		if row := in.kv[0].Rows[0]; row.Model != "m|n" || row.Context != 64 || *row.LatencyMilliseconds != 1.5 || *row.Text != "a | 日本 |" {
-			t.Errorf("%s: got %+v", name, row)
-		}
-	}
-}
-
-func TestBadFilesAreNamedWithTheirFault(t *testing.T) {
-	for content, phrase := range map[string]string{
-		"": "is empty", "GGUF\x03\x00": "kld measures models",
-		"{\x00}\x00": "save it as UTF-8", "\x00{\x00}": "save it as UTF-8", "{\n\"caf\xe9\": 1}": "0xE9 on line 2",
-		"{\n\"a\": NaN}": "line 2", `{"a": [1`: "ends in the middle", `{"a": 1}`: "none of the documents", "[]": "none of the documents",
-		"[1]": "item, number 1", `{"format_version": 2, "kld_benchmark": 7}`: "update moeval", `{"kld_benchmark": null}`: "no benchmark",
-		`{"kld_benchmark": {"mean_kld": "low"}}`: "mean_kld", `{"kld_benchmark": {}}`: "neither a mean_kld",
-		`{"kld_benchmark": {"mean_kld": 1, "checkpoint_layers": [{"layer": 1}]}}`: "row 1 of checkpoint_layers",
-		`[{"variant": "a"}, {"k_experts": 1}]`:                                    "row, number 2", `[{"variant": "a", "tier1_ppl_x": "high"}]`: "tier1_ppl_x",
-		`{"backend_truth": {"m": {"long": {}}}}`: `"long"`, `{"backend_truth": {}}`: "no KV-cache profile",
-		`{"schema": 2, "cells": []}`: "schema 2", `{"schema": 1, "cells": []}`: "without cells", `{"schema": 1, "cells": [{}]}`: "cell 1",
-		`{"task": "t", "score": 1, "samples": []}`: "no graded response", `{"kind": "comparison", "groups": [{}]}`: "lacks runs",
-	} {
-		path := saved(t, content)
-		if _, err := Read(path); err == nil || !strings.Contains(err.Error(), phrase) || !strings.HasPrefix(err.Error(), path) {
-			t.Errorf("%s: got %v, want %q", content, err, phrase)
-		}
-	}
-}
-
-func TestPruningTakesPlainAndBuiltKeys(t *testing.T) {
-	in := must(Read(saved(t, `[{"variant": "built", "total_expert_gb_mxfp4": 2, "here_decode_tok_s_4th_moce": 3, "oos_hit_rate_lru_moce02": 0.5},
-		{"variant": "plain", "total_expert_gb": 2, "decode_tok_s": 3, "oos_hit_rate_moce": 0.5, "tier1_ppl_a_b": 4, "tier1_ppl_a_b_ci95": [3, 5]}]`)))
-	for i, v := range in.pruning[0].Variants {
-		if *v.ExpertGB != 2 || *v.DecodeTokensPerSecond != 3 || *v.HitRatePrior != 0.5 || v.MeanKLD != nil || len(v.Perplexities) != i {
-			t.Errorf("got %+v", v)
-		}
-	}
-}
-
-func TestFrontPaysForTheRoutingThatGivesItsSpeed(t *testing.T) {
-	in := must(Read(saved(t, `[{"variant": "slow", "tier1_mean_kld": 0, "oos_mean_kld_moce": 0.9, "decode_tok_s": 3},
-		{"variant": "fast", "tier1_mean_kld": 0.2, "oos_mean_kld_moce": 0.3, "decode_tok_s": 4}]`)))
-	if got := in.pruning[0].Front; len(got) != 1 || got[0] != "fast" {
-		t.Errorf("got the front %v", got)
-	}
-}
-
-// The sample was written by the first release of the format, and is never to be rewritten.
-func TestFormatVersion1IsRead(t *testing.T) {
-	c := must(Read(filepath.Join("testdata", "comparison-1.json"))).Compare()
-	if len(c.Groups[0].Pairs) == 0 || *c.Groups[0].Entries[1].Rank != 2 || len(c.Pruning[0].Variants[0].Perplexities) == 0 || len(c.KV)+len(c.Campaigns) != 2 {
-		t.Errorf("got %q", c.Verdict)
 	}
 }

@@ -1,14 +1,6 @@
 package compare
 
-import (
-	"github.com/moeval/moeval/metrics"
-	"github.com/moeval/moeval/results/kv"
-	"github.com/moeval/moeval/results/prune"
-)
-
-// This file holds the document of the command compare, and lays it out as tables.
-//
-// Texts are raw: whoever shows them escapes them. A nil pointer means "not measured" or "not known".
+import "github.com/moeval/moeval/metrics"
 
 // FormatVersion is the version of the document. Keys may be added within a version.
 const FormatVersion = 1
@@ -17,6 +9,7 @@ const FormatVersion = 1
 const Kind = "comparison"
 
 // Comparison is result.json of a comparison. Any of its sections may be empty.
+// Texts are raw, and a nil pointer means "not measured" or "not known".
 type Comparison struct {
 	FormatVersion int      `json:"format_version"`
 	Kind          string   `json:"kind"`
@@ -28,8 +21,8 @@ type Comparison struct {
 
 	Groups    []Group    `json:"groups"`
 	Grades    []Grades   `json:"grades"`
-	Pruning   []Pruning  `json:"pruning"`
-	KV        []KV       `json:"kv"`
+	Pruning   Listed     `json:"pruning"`
+	KV        Listed     `json:"kv"`
 	Campaigns []Campaign `json:"campaigns"`
 }
 
@@ -52,28 +45,6 @@ type Graded struct {
 	Problems int               `json:"scored_problems"`
 	Failed   int               `json:"failed_requests"`
 	Caveats  []string          `json:"caveats,omitempty"`
-}
-
-// Pruning is one sweep. Variants of different sweeps are not ranked together.
-type Pruning struct {
-	Name     string          `json:"name"`
-	Source   string          `json:"source"`
-	Variants []prune.Variant `json:"variants"`
-	// Front names the variants that no other beats on both KLD and decode speed.
-	Front   []string `json:"pareto_front"`
-	Caveats []string `json:"caveats,omitempty"`
-}
-
-// KV is one document of KV-cache profiles.
-type KV struct {
-	Name   string `json:"name"`
-	Source string `json:"source"`
-	// Own says that the command kv wrote it, on Hardware: its output_match is against dense, and its task scores are
-	// from each profile's own tokens.
-	Own      bool     `json:"written_by_moeval,omitempty"`
-	Hardware string   `json:"hardware,omitempty"`
-	Rows     []kv.Row `json:"rows"`
-	Caveats  []string `json:"caveats,omitempty"`
 }
 
 // Campaign is what one manifest plans to cover. It holds no outcomes.

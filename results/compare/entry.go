@@ -22,7 +22,7 @@ func (k keys) interval(name string) *metrics.Interval {
 func (r *run) fillEntry(k keys, source string) error {
 	block := r.block
 	r.entry = Entry{
-		Model: cmp.Or(r.document.Model, shortName(source)), Source: source,
+		Model: cmp.Or(r.document.Model, ShortName(source)), Source: source,
 		Sequences: valueOf[int](k, "total_sequences"), Tokens: valueOf[int](k, "total_tokens"), ScoredTokens: valueOf[int](k, "scored_tokens"),
 		LowerBound: block.Divergence != nil && block.LowerBound,
 		MeanKLD:    k.number("mean_kld"), MeanKLDCI: k.interval("mean_kld"),
@@ -65,25 +65,22 @@ func (r *run) fillEntry(k keys, source string) error {
 			MoECos: layer.MoECos, MoECosCI: layer.MoECosCI, LayerDetail: layer.LayerDetail,
 		})
 	}
-	e.CostliestLayers, e.LayersRankedBy = rankLayers(e.Layers)
+	e.CostliestLayers, e.LayersRankedBy = rankLayers(block.Layers)
 	return nil
 }
 
-func rankLayers(all []Layer) (numbers []int, by string) {
-	layers := slices.DeleteFunc(slices.Clone(all), func(layer Layer) bool { return layer.LayerDetail == nil })
-	if len(layers) == 0 {
+func rankLayers(layers []results.Layer) (numbers []int, by string) {
+	if !slices.ContainsFunc(layers, func(layer results.Layer) bool { return layer.LayerDetail != nil }) {
 		return nil, ""
 	}
-	by, cost := "attributed_kld", func(layer Layer) float64 { return *layer.AttributedKLD }
-	if slices.ContainsFunc(layers, func(layer Layer) bool { return layer.AttributedKLD == nil }) {
-		by, cost = "isolated_state_cos", func(layer Layer) float64 { return 1 - layer.IsolatedStateCos }
-	}
-	layers = slices.DeleteFunc(layers, func(layer Layer) bool { return cost(layer) <= 0 })
-	slices.SortStableFunc(layers, func(a, b Layer) int { return cmp.Compare(cost(b), cost(a)) })
-	for _, layer := range layers {
+	ranked, byKLD := results.RankLayers(layers)
+	for _, layer := range ranked {
 		numbers = append(numbers, layer.Layer)
 	}
-	return numbers, by
+	if byKLD {
+		return numbers, "attributed_kld"
+	}
+	return numbers, "isolated_state_cos"
 }
 
 var difficulties = []string{"easy", "medium", "hard"}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/moeval/moeval/metrics"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/wording"
+	"github.com/moeval/moeval/results/page"
 )
 
 // grading is one result of the command grade.
@@ -24,7 +24,7 @@ func (in *Inputs) addGrades(value json.RawMessage, source string, record *result
 	if err := decode(value, &grades); err != nil {
 		return err
 	}
-	g := &grading{task: grades.Task, entry: Graded{Name: shortName(source), Source: source, Score: grades.Score}}
+	g := &grading{task: grades.Task, entry: Graded{Name: ShortName(source), Source: source, Score: grades.Score}}
 	g.entry.Caveats = caveatsOf(keysOf(value), record, "")
 	if record != nil {
 		g.data = record.Fingerprints.Data
@@ -109,7 +109,7 @@ func (in *Inputs) rankGrades(group *Grades, set []*grading) {
 	for i, first := range set {
 		entry := first.entry
 		if entry.Failed > 0 {
-			in.warnf("%s: %s of %s FAILED", group.Title, wording.Count(entry.Failed, "request"), entry.Name)
+			in.warnf("%s: %s of %s FAILED", group.Title, page.Count(entry.Failed, "request"), entry.Name)
 		}
 		if ranked {
 			entry.Rank = new(1 + slices.IndexFunc(set, func(other *grading) bool { return other.entry.Score == entry.Score }))

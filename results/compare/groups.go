@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/results/wording"
+	"github.com/moeval/moeval/results/page"
 )
 
 // fewSequences is the number below which a clustered interval is not to be trusted.
@@ -32,7 +32,7 @@ func partition[T any](items []T, alike func(item, member T) bool) (sets [][]T) {
 // distinct adds its source to each name that others have too, and then a number if that is not enough.
 func distinct(count int, item func(int) (name *string, source string)) {
 	for _, mark := range []func(i int, source string) string{
-		func(_ int, source string) string { return shortName(source) },
+		func(_ int, source string) string { return ShortName(source) },
 		func(_ int, source string) string { return source },
 		func(i int, _ string) string { return fmt.Sprint(i + 1) },
 	} {
@@ -81,7 +81,7 @@ func names(set []*run) string {
 	for _, r := range set {
 		all = append(all, r.entry.Name)
 	}
-	return list(all)
+	return page.Enumerate(all)
 }
 
 // apart says and warns why a set stands apart from the earlier ones.
@@ -154,23 +154,23 @@ func (in *Inputs) rank(group *Group, set []*run) {
 	hasFront := group.RankedBy == MeanKLD || !slices.ContainsFunc(set, func(r *run) bool {
 		return r.entry.MeanKLD == nil || r.entry.LowerBound || r.tokens == "" || r.tokens != set[0].tokens
 	})
-	points := make([]*point, len(set))
+	points := make([]*Costs, len(set))
 	for i, r := range set {
 		entry := r.entry
 		if cost != nil {
 			entry.Rank = new(1 + slices.IndexFunc(set, func(other *run) bool { return cost(other) == cost(r) }))
 			entry.BeatenBy = beatenBy(entry.Name, group.RankedBy, group.Pairs, len(set))
 			if hasFront && entry.Bytes != nil {
-				points[i] = &point{float64(*entry.Bytes), *entry.MeanKLD}
+				points[i] = &Costs{float64(*entry.Bytes), *entry.MeanKLD}
 			}
 		}
 		if g := r.block.Generation; g != nil && g.FailedCoder > 0 {
-			in.warnf("%s: %s of %s FAILED", group.Title, wording.Count(g.FailedCoder, "request"), entry.Name)
+			in.warnf("%s: %s of %s FAILED", group.Title, page.Count(g.FailedCoder, "request"), entry.Name)
 		}
 		group.Entries = append(group.Entries, entry)
 	}
 	in.checkTiers(group.Title, set)
-	for i, on := range front(points) {
+	for i, on := range Front(points) {
 		group.Entries[i].Pareto = on
 	}
 }
@@ -229,7 +229,7 @@ func (in *Inputs) pairs(title string, set []*run) (pairs []Pair) {
 				in.warnf("%s: the ref gave other responses in some runs, so their KLDs are on other tokens: they are not paired, and not comparable", title)
 			default:
 				if add(pairKLD(first.sequences, second.sequences)); len(first.sequences) < fewSequences {
-					in.warnf("%s: paired intervals are rough with %s: they need %d", title, wording.Count(len(first.sequences), "sequence"), fewSequences)
+					in.warnf("%s: paired intervals are rough with %s: they need %d", title, page.Count(len(first.sequences), "sequence"), fewSequences)
 				}
 			}
 			if slices.EqualFunc(first.problems, second.problems, func(a, b problem) bool { return a.id == b.id && a.gold == b.gold }) {

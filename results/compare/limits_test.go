@@ -24,7 +24,7 @@ func TestDocumentsBeyondTheLimits(t *testing.T) {
 		"inherit more than":  `{"model": "a", "e2e": {"arguments": ["` + strings.Repeat("a", 9000) + `"]}, ` + cells(9000),
 	} {
 		evalstest.Must(t, os.WriteFile(path, []byte(text), 0o600))
-		if _, err := compare.Read(path); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := compare.Read(compare.Listings{}, path); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %.300v, want %q", err, want)
 		}
 	}
@@ -35,8 +35,8 @@ func TestHugeFilesAreNotRead(t *testing.T) {
 	path := filepath.Join(dir, "run.json")
 	evalstest.Must(t, os.WriteFile(path, nil, 0o600))
 	evalstest.Must(t, os.Truncate(path, files.DocumentLimit+1))
-	_, asFile := compare.Read(path)
-	_, asFolder := compare.Read(dir)
+	_, asFile := compare.Read(compare.Listings{}, path)
+	_, asFolder := compare.Read(compare.Listings{}, dir)
 	_, asRun := results.Read(dir)
 	_, asProfile := experts.ReadProfile(path)
 	for _, err := range []error{asFile, asFolder, asRun, asProfile} {
@@ -51,7 +51,7 @@ func TestRunThatHoldsItself(t *testing.T) {
 	record := `{"format_version": 1, "moeval_version": "1", "coders": [{"folder": "a"}]}`
 	evalstest.Must(t, os.WriteFile(filepath.Join(dir, "run.json"), []byte(record), 0o600))
 	testenv.Symlink(t, dir, filepath.Join(dir, "a"))
-	if _, err := compare.Read(dir); err == nil || !strings.Contains(err.Error(), "link back") {
+	if _, err := compare.Read(compare.Listings{}, dir); err == nil || !strings.Contains(err.Error(), "link back") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/wording"
+	"github.com/moeval/moeval/results/page"
 )
 
 const lowerBounds = "a KLD over a server's top tokens is only a lower bound"
@@ -113,7 +113,7 @@ func (r *run) setting(name string) string {
 // sampling leaves out the seed: another one gives other draws of the same experiment.
 func (r *run) sampling() string {
 	settings := r.block.Generation.Sampling
-	text := wording.Count(r.block.Generation.Samples, "sample") + fmt.Sprintf(", temperature %v", settings.Temperature)
+	text := page.Count(r.block.Generation.Samples, "sample") + fmt.Sprintf(", temperature %v", settings.Temperature)
 	if settings.Temperature > 0 {
 		text += fmt.Sprintf(", top-p %v, top-k %d", settings.TopP, settings.TopK)
 	}
@@ -128,7 +128,7 @@ func (r *run) sampling() string {
 		settings.MaxTokens = min(settings.MaxTokens, context)
 	}
 	if settings.MaxTokens > 0 {
-		text += ", up to " + wording.Count(settings.MaxTokens, "token")
+		text += ", up to " + page.Count(settings.MaxTokens, "token")
 	}
 	if settings.ReasoningEffort != "" {
 		text += ", reasoning effort " + settings.ReasoningEffort
@@ -172,7 +172,7 @@ func (r *run) otherTokens(earlier *run) string {
 	case own != theirs && own != "" && theirs != "":
 		return fmt.Sprintf("other tokens (--ctx %s, not %s)", own, theirs)
 	case r.block.ScoredTokens != earlier.block.ScoredTokens:
-		return fmt.Sprintf("other data (%s, not %s)", wording.Count(r.block.ScoredTokens, "scored token"), wording.Thousands(earlier.block.ScoredTokens))
+		return fmt.Sprintf("other data (%s, not %s)", page.Count(r.block.ScoredTokens, "scored token"), page.Thousands(earlier.block.ScoredTokens))
 	}
 	return "other data (other tokens under the name " + r.block.DataSource + ")"
 }
@@ -180,7 +180,7 @@ func (r *run) otherTokens(earlier *run) string {
 func (r *run) otherProblems(earlier *run) []string {
 	switch {
 	case len(r.problems) != len(earlier.problems):
-		return []string{fmt.Sprintf("other data (%s, not %d)", wording.Count(len(r.problems), "problem"), len(earlier.problems))}
+		return []string{fmt.Sprintf("other data (%s, not %d)", page.Count(len(r.problems), "problem"), len(earlier.problems))}
 	case otherData(r.fingerprints().Data, earlier.fingerprints().Data) && len(r.document.Blocks()) == len(earlier.document.Blocks()),
 		!slices.EqualFunc(r.problems, earlier.problems, func(a, b problem) bool { return a.id == b.id && a.gold == b.gold && a.task == b.task }):
 		return []string{"other data (other problems)"}

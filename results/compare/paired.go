@@ -175,15 +175,15 @@ func (w weighting) pair(first, second []problem) (Pair, bool) {
 	return pairScores(differences), true
 }
 
-// point is two costs, each better when lower.
-type point [2]float64
+// Costs is two costs, each better when lower.
+type Costs [2]float64
 
-// front says of each point whether no other is as low in both costs and lower in one. Nil stays nil.
-func front(points []*point) []*bool {
+// Front says of each point whether no other is as low in both costs and lower in one. Nil stays nil.
+func Front(points []*Costs) []*bool {
 	on := make([]*bool, len(points))
 	for i, own := range points {
 		if own != nil {
-			on[i] = new(!slices.ContainsFunc(points, func(other *point) bool {
+			on[i] = new(!slices.ContainsFunc(points, func(other *Costs) bool {
 				return other != nil && other[0] <= own[0] && other[1] <= own[1] && *other != *own
 			}))
 		}

@@ -162,7 +162,7 @@ func TestHolm(t *testing.T) {
 }
 
 func TestFront(t *testing.T) {
-	on := front([]*point{{1, 5}, {2, 5}, {2, 3}, {2, 3}, {3, 4}, {4, 1}, nil})
+	on := Front([]*Costs{{1, 5}, {2, 5}, {2, 3}, {2, 3}, {3, 4}, {4, 1}, nil})
 	for i, want := range []bool{true, false, true, true, false, true} {
 		if *on[i] != want || on[6] != nil {
 			t.Errorf("point %d: %v", i, *on[i])

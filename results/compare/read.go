@@ -2,6 +2,7 @@
 package compare
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,8 +24,7 @@ const SettingInputs = "inputs"
 type Inputs struct {
 	runs      []*run
 	grades    []*grading
-	pruning   []Pruning
-	kv        []KV
+	listings  Listings
 	campaigns []Campaign
 	saved     []Comparison // earlier comparisons that stand as they are
 
@@ -36,8 +36,8 @@ type Inputs struct {
 }
 
 // Read reads files and folders of any kind that docs/reference/compare.md lists.
-func Read(paths ...string) (*Inputs, error) {
-	in := &Inputs{}
+func Read(listings Listings, paths ...string) (*Inputs, error) {
+	in := &Inputs{listings: listings}
 	for _, path := range paths {
 		if err := in.read(path, len(paths) == 1); err != nil {
 			return nil, err
@@ -298,7 +298,7 @@ func (in *Inputs) addComparison(value json.RawMessage, source string, record *re
 		}
 		in.saved = append(in.saved, saved)
 		in.addSource(source)
-		return nil
+		return cmp.Or(saved.Pruning.restore(in.listings.Pruning), saved.KV.restore(in.listings.KV))
 	}
 	in.warnf("%s is a comparison: its inputs were read again, as they are now"+caveat.Harmless, source)
 	for _, path := range paths {

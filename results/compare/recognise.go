@@ -9,13 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/campaign"
 	"github.com/moeval/moeval/results/experts"
 	"github.com/moeval/moeval/results/folder"
-	"github.com/moeval/moeval/results/kv"
-	"github.com/moeval/moeval/results/prune"
 )
 
 // keys is a JSON object whose values are not yet read.
@@ -99,17 +96,18 @@ func (in *Inputs) add(value json.RawMessage, source string, record *results.Run,
 			"Read its report.html, or compare its manifest.json to see what it covers")
 	case k["task"] != nil && k["score"] != nil && k["samples"] != nil:
 		return in.addGrades(value, source, record)
-	case k.hasAny(kv.BackendTruth, kv.CompactTask, kv.LongBenchMini):
-		return in.addKV(value, source, record)
-	case k["cells"] != nil && k.hasAny("schema", "scope", "source_revision", "model"):
+	}
+	for _, listing := range in.listings.all() {
+		if taken, err := listing.Add(Input{value, source, record}); taken {
+			return err
+		}
+	}
+	if k["cells"] != nil && k.hasAny("schema", "scope", "source_revision", "model") {
 		return in.addManifest(value, source)
 	}
 	var items []json.RawMessage
 	if json.Unmarshal(value, &items) != nil || len(items) == 0 {
 		return errUnknown
-	}
-	if keysOf(items[0])["variant"] != nil {
-		return in.addPruning(items, source, record)
 	}
 	for i, item := range items {
 		if err := in.add(item, source, nil, depth+1); err != nil {
@@ -160,55 +158,8 @@ func (in *Inputs) addManifest(value json.RawMessage, source string) error {
 	return nil
 }
 
-func (in *Inputs) addPruning(rows []json.RawMessage, source string, record *results.Run) error {
-	sweep := Pruning{Name: shortName(source), Source: source, Variants: make([]prune.Variant, len(rows))}
-	for i, row := range rows {
-		err := checkVersion(keysOf(row), "format_version", prune.FormatVersion)
-		if err == nil {
-			err = decode(row, &sweep.Variants[i])
-		}
-		if err == nil && sweep.Variants[i].Name == "" {
-			err = errors.New("names no variant")
-		}
-		if err != nil {
-			return fmt.Errorf("has a row, number %d, that %w", i+1, err)
-		}
-		sweep.Caveats = append(sweep.Caveats, caveatsOf(keysOf(row), record, "")...)
-	}
-	in.addSweep(sweep)
-	return nil
-}
-
-// AddSweep takes the rows of a sweep that is to be saved in the folder source.
-func (in *Inputs) AddSweep(rows []prune.Row, source string) {
-	sweep := Pruning{Name: shortName(source), Source: source}
-	for _, row := range rows {
-		sweep.Variants = append(sweep.Variants, row.Variant)
-		sweep.Caveats = append(sweep.Caveats, row.Caveats...)
-	}
-	in.addSweep(sweep)
-}
-
-func (in *Inputs) addSweep(sweep Pruning) {
-	sweep.Caveats = caveat.Among(sweep.Caveats) // its rows repeat them
-	var points []*point
-	for _, variant := range sweep.Variants {
-		var place *point
-		if kld, _ := variant.KLDAtSpeed(); kld != nil && variant.DecodeTokensPerSecond != nil {
-			place = &point{*kld, -*variant.DecodeTokensPerSecond}
-		}
-		points = append(points, place)
-	}
-	for i, on := range front(points) {
-		if on != nil && *on {
-			sweep.Front = append(sweep.Front, sweep.Variants[i].Name)
-		}
-	}
-	in.pruning = append(in.pruning, sweep)
-}
-
-// shortName is a file's name, or its folder's if it is a run's result.
-func shortName(source string) string {
+// ShortName is a file's name, or its folder's if it is a run's result.
+func ShortName(source string) string {
 	if absolute, err := filepath.Abs(source); err == nil {
 		source = absolute
 	}

@@ -5,169 +5,149 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
-	"github.com/moeval/moeval/metrics"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/page"
-	"github.com/moeval/moeval/results/wording"
 )
 
-// Tables lays one group out. Those for which it has no figures have only the columns that name their rows.
-func (g Group) Tables() []page.Table {
-	pairs := []page.Table{pairTable(g.Title, MeanKLD, g.Pairs, len(g.Entries)), pairTable(g.Title, Score, g.Pairs, len(g.Entries))}
+// A published document has rounded its figures already, and they are shown as it gives them.
+var (
+	showKLD     = page.AsGiven(page.ThreeDigits)
+	showPercent = page.AsGiven(page.Percent)
+	showCosine  = page.AsGiven(page.Cosine)
+)
+
+const boundNote = "≥ marks a lower bound from a server's top tokens, not comparable with a full KLD."
+
+// tables lays one group out. Those for which it has no figures have only the columns that name their rows.
+func (g Group) tables() []page.Table {
+	klds := pairTable(g.Title, MeanKLD, g.Pairs, len(g.Entries))
+	scores := pairTable(g.Title, Score, g.Pairs, len(g.Entries))
+	tables := []page.Table{g.ranking(), klds}
 	if g.RankedBy == Score {
-		slices.Reverse(pairs)
-	} else if pairs[1].Note += " These scores are a probe's, which is not accuracy."; !slices.ContainsFunc(g.Pairs, func(p Pair) bool {
-		return p.Figure == Score && p.Verdict != Identical
-	}) {
-		pairs = pairs[:1]
+		tables = slices.Insert(tables, 1, scores)
+	} else if slices.ContainsFunc(g.Pairs, func(p Pair) bool { return p.Figure == Score && p.Verdict != Identical }) {
+		scores.Note += " These scores are a probe's, which is not accuracy."
+		tables = append(tables, scores)
 	}
-	return slices.Concat([]page.Table{g.ranking()}, pairs,
-		[]page.Table{g.scores(), g.tails(), g.domains(), g.tiers(), g.Costliest(), g.layers()})
+	return append(tables, g.scores(), g.tails(), g.domains(), g.tiers(), g.costliest(), g.layers())
 }
 
-var runName = naming(textCell("run", "run", func(e Entry) string { return e.Name }))
+func (g Group) has(test func(Entry) bool) bool { return slices.ContainsFunc(g.Entries, test) }
 
-// kld shows a KLD, marked if it is a lower bound.
-func kld[T any](title, key string, of func(T) (Entry, *float64)) page.Field[T] {
-	return page.Field[T]{Column: page.Column{Title: title, Key: key, Kind: page.Numbers}, Cell: func(item T) page.Cell {
-		entry, value := of(item)
-		cell := page.Number(value, ShowKLD)
-		if value != nil && entry.LowerBound {
-			cell.Text = "≥ " + cell.Text
-		}
-		return cell
-	}}
-}
+func (g Group) bounded() bool { return g.has(func(e Entry) bool { return e.LowerBound }) }
 
-func (g Group) ranking() page.Table {
-	var facts, notes []string
-	for _, fact := range [][2]string{{"ref", g.Ref}, {"protocol", g.Protocol}, {"precision", g.Precision}} {
-		if fact[1] != "" {
-			facts = append(facts, fact[0]+" "+fact[1])
-		}
-	}
-	if facts != nil {
-		notes = append(notes, "With "+strings.Join(facts, ", ")+".")
-	}
-	if g.DataSource == "sample" && g.Benchmark != results.KLD {
-		notes = append(notes, "The built-in sample is not the real benchmark.")
-	}
-	if g.leavesOutPassages() {
-		notes = append(notes, "The figures are of the problems, without the built-in code passages.")
-	}
-	bounded := slices.ContainsFunc(g.Entries, func(e Entry) bool { return e.LowerBound })
-	if bounded {
-		notes = append(notes, "≥ marks a lower bound from a server's top tokens, not comparable with a full KLD.")
-	}
-	if slices.ContainsFunc(g.Entries, func(e Entry) bool { return e.Pareto != nil }) {
-		notes = append(notes, "A run is on the Pareto front unless another is as low in both size and KLD, and lower in one.")
-	}
-	if slices.ContainsFunc(g.Entries, func(e Entry) bool { return e.SettingsEffect != nil }) {
-		notes = append(notes, "The settings' KLD is that of the ref's own weights under a run's settings.")
-	}
-	score := func(e Entry) results.Score {
-		if g.Mode != "generate" || len(e.Scores) == 0 {
-			return results.Score{}
-		}
-		return e.Scores[0]
-	}
-	return page.Of("ranking", g.Title, strings.TrimSpace(apartNote(g.Apart)+" "+strings.Join(notes, " ")), g.Entries,
-		naming(integer("rank", "rank", func(e Entry) *int { return e.Rank })), runName,
-		numberCell("size", "model_size_bytes", func(bytes float64) string { return wording.Size(int64(bytes)) }, func(e Entry) *float64 { return float(e.Bytes) }),
-		numberCell("bits", "model_bits_per_weight", hundredths, func(e Entry) *float64 { return e.BitsPerWeight }),
-		numberCell("score", "score_coder", hundredths, func(e Entry) *float64 { return score(e).Coder }),
-		interval("score_coder", wording.Tenth, func(e Entry) *metrics.Interval { return score(e).CoderCI }),
-		kld("mean KLD", "mean_kld", func(e Entry) (Entry, *float64) { return e, e.MeanKLD }),
-		interval("mean_kld", wording.Three, func(e Entry) *metrics.Interval { return e.MeanKLDCI }),
-		numberCell("settings' KLD", "settings_mean_kld", ShowKLD, func(e Entry) *float64 {
-			if e.SettingsEffect == nil {
-				return nil
-			}
-			return &e.SettingsEffect.MeanKLD
-		}),
-		answer("lower bound", "kld_is_lower_bound", func(e Entry) *bool { return map[bool]*bool{true: &e.LowerBound}[bounded && e.MeanKLD != nil] }),
-		answer("Pareto", "pareto", func(e Entry) *bool { return e.Pareto }),
-		numberCell("top-1 %", "top1_agreement_pct", percent, func(e Entry) *float64 { return e.Top1 }),
-		numberCell("top-5 %", "top5_agreement_pct", percent, func(e Entry) *float64 { return e.Top5 }))
-}
-
-// part is a row about one part of a run.
-type part[T any] struct {
-	entry Entry
-	own   T
-}
-
-func parts[T any](entries []Entry, of func(Entry) []T) (rows []part[T]) {
-	for _, entry := range entries {
-		for _, own := range of(entry) {
-			rows = append(rows, part[T]{entry, own})
-		}
-	}
-	return rows
-}
-
-func partRun[T any]() page.Field[part[T]] {
-	return naming(textCell("run", "run", func(p part[T]) string { return p.entry.Name }))
-}
-
-func (g Group) scores() page.Table {
-	type row = part[results.Score]
-	note := map[string]string{
-		"generate": "From 0 to 100. The change is the coder's score minus the ref's, paired by problem.",
-		"probe":    "A probe: one teacher-forced answer per problem. It is not accuracy.",
-		"":         "From 0 to 100. The document does not say whether the models generated their answers.",
-	}[g.Mode]
-	return detail(page.Of("scores", g.Title+": scores", note, parts(g.Entries, func(e Entry) []results.Score { return e.Scores }),
-		partRun[results.Score](), naming(textCell("part", "part", func(r row) string { return r.own.Name })),
-		integer("problems", "scored_problems_coder", func(r row) *int { return &r.own.AnsweredCoder }),
-		numberCell("coder", "score_coder", hundredths, func(r row) *float64 { return r.own.Coder }),
-		numberCell("ref", "score_ref", hundredths, func(r row) *float64 { return r.own.Ref }),
-		numberCell("change", "delta_score", wording.Points, func(r row) *float64 { return r.own.Delta }),
-		interval("delta_score", wording.SignedTenth, func(r row) *metrics.Interval { return r.own.DeltaCI }),
-		numberCell("same answer %", "exact_match_agreement_pct", hundredths, func(r row) *float64 {
-			return map[bool]*float64{true: r.entry.Agreement}[r.own.Name == r.entry.Scores[0].Name]
-		})))
-}
-
-func (g Group) tails() page.Table {
-	at := func(title, key string, percent float64) page.Field[Entry] {
-		return kld(title, key, func(e Entry) (Entry, *float64) {
-			if i := slices.IndexFunc(e.Tail, func(point TailPoint) bool { return point.Percent == percent }); i >= 0 {
-				return e, &e.Tail[i].KLD
-			}
-			return e, nil
-		})
-	}
-	return page.Of("tails", g.Title+": KLD tails", "The KLD, in nats, below which that share of tokens lies.", g.Entries, runName,
-		at("median", "median_kld", 50), at("90 %", "p90_kld", 90), at("99 %", "p99_kld", 99), at("99.9 %", "p999_kld", 99.9), at("maximum", "max_kld", 100))
+func (g Group) probes() bool {
+	return g.Mode == "probe" && g.has(func(e Entry) bool { return len(e.Scores) > 0 })
 }
 
 // leavesOutPassages reports whether the ranking is of AIME's problems, without the built-in code passages.
 func (g Group) leavesOutPassages() bool {
-	return slices.ContainsFunc(g.Entries, func(e Entry) bool { return e.Headline != nil })
+	return g.has(func(e Entry) bool { return e.Headline != nil })
+}
+
+func (e Entry) showKLD() page.Format { return page.AtLeast(e.LowerBound, showKLD) }
+
+func (e Entry) fillModel(t *page.Grid) {
+	t.Number("rank", page.Grouped, page.Float(e.Rank)).Naming().Label("run", e.Name)
+	t.Number("size", page.Bytes, page.Float(e.Bytes)).Key("model_size_bytes")
+	t.Number("bits", page.TwoDecimals, e.BitsPerWeight).Key("model_bits_per_weight")
+}
+
+func (e Entry) fillKLD(t *page.Grid) {
+	t.Number("mean KLD", e.showKLD(), e.MeanKLD).Key("mean_kld").Interval(page.ThreeDigits, e.MeanKLDCI)
+}
+
+func (g Group) ranking() page.Table {
+	basis := page.Join(", ", page.If(g.Ref != "", "ref "+g.Ref), page.If(g.Protocol != "", "protocol "+g.Protocol),
+		page.If(g.Precision != "", "precision "+g.Precision))
+	t := page.NewGrid(g.Title, page.Join(" ",
+		apartNote(g.Apart),
+		page.If(basis != "", "With "+basis+"."),
+		page.If(g.DataSource == "sample" && g.Benchmark != results.KLD, "The built-in sample is not the real benchmark."),
+		page.If(g.leavesOutPassages(), "The figures are of the problems, without the built-in code passages."),
+		page.If(g.bounded(), boundNote),
+		page.If(g.has(func(e Entry) bool { return e.Pareto != nil }),
+			"A run is on the Pareto front unless another is as low in both size and KLD, and lower in one."),
+		page.If(g.has(func(e Entry) bool { return e.SettingsEffect != nil }),
+			"The settings' KLD is that of the ref's own weights under a run's settings.")))
+	for _, e := range g.Entries {
+		var score results.Score
+		var ofSettings *float64
+		var bounded *bool
+		if g.Mode == "generate" && len(e.Scores) > 0 {
+			score = e.Scores[0]
+		}
+		if e.SettingsEffect != nil {
+			ofSettings = &e.SettingsEffect.MeanKLD
+		}
+		if g.bounded() && e.MeanKLD != nil {
+			bounded = &e.LowerBound
+		}
+		e.fillModel(t.Row())
+		t.Number("score", page.TwoDecimals, score.Coder).Key("score_coder").Interval(page.OneDecimal, score.CoderCI)
+		e.fillKLD(t)
+		t.Number("settings' KLD", showKLD, ofSettings).Key("settings_mean_kld")
+		t.YesOrNo("lower bound", bounded).Key("kld_is_lower_bound")
+		t.YesOrNo("Pareto", e.Pareto).Key("pareto")
+		t.Number("top-1 %", showPercent, e.Top1).Key("top1_agreement_pct")
+		t.Number("top-5 %", showPercent, e.Top5).Key("top5_agreement_pct")
+	}
+	return t.Table().Named("ranking")
+}
+
+func (g Group) scores() page.Table {
+	notes := map[string]string{
+		"generate": "From 0 to 100. The change is the coder's score minus the ref's, paired by problem.",
+		"probe":    "A probe: one teacher-forced answer per problem. It is not accuracy.",
+		"":         "From 0 to 100. The document does not say whether the models generated their answers.",
+	}
+	t := page.NewGrid(g.Title+": scores", notes[g.Mode])
+	for _, e := range g.Entries {
+		for _, s := range e.Scores {
+			t.Row().Label("run", e.Name).Label("part", s.Name)
+			t.Count("problems", s.AnsweredCoder).Key("scored_problems_coder")
+			t.Number("coder", page.TwoDecimals, s.Coder).Key("score_coder")
+			t.Number("ref", page.TwoDecimals, s.Ref).Key("score_ref")
+			t.Number("change", page.Points, s.Delta).Key("delta_score").Interval(page.SignedDecimal, s.DeltaCI)
+			if s.Name == e.Scores[0].Name {
+				t.Number("same answer %", page.TwoDecimals, e.Agreement).Key("exact_match_agreement_pct")
+			}
+		}
+	}
+	return t.Table().Named("scores").AsDetail()
+}
+
+func (g Group) tails() page.Table {
+	t := page.NewGrid(g.Title+": KLD tails", "The KLD, in nats, below which that share of tokens lies.")
+	for _, e := range g.Entries {
+		tail := map[float64]*float64{}
+		for _, point := range e.Tail {
+			tail[point.Percent] = &point.KLD
+		}
+		t.Row().Label("run", e.Name)
+		t.Number("median", e.showKLD(), tail[50]).Key("median_kld")
+		t.Number("90 %", e.showKLD(), tail[90]).Key("p90_kld")
+		t.Number("99 %", e.showKLD(), tail[99]).Key("p99_kld")
+		t.Number("99.9 %", e.showKLD(), tail[99.9]).Key("p999_kld")
+		t.Number("maximum", e.showKLD(), tail[100]).Key("max_kld")
+	}
+	return t.Table().Named("tails")
 }
 
 func (g Group) domains() page.Table {
-	type row = part[Domain]
-	rows := parts(g.Entries, func(e Entry) []Domain {
-		if len(e.Domains) == 2 && e.Domains[0].sameAs(e.Domains[1]) { // its one domain is the whole
-			return e.Domains[:1]
+	note := page.If(g.leavesOutPassages(), "overall includes the built-in code passages, which the ranking leaves out.")
+	t := page.NewGrid(g.Title+": domains", note)
+	for _, e := range g.Entries {
+		domains := e.Domains
+		if len(domains) == 2 && domains[0].sameAs(domains[1]) { // its one domain is the whole
+			domains = domains[:1]
 		}
-		return e.Domains
-	})
-	note := ""
-	if g.leavesOutPassages() {
-		note = "overall includes the built-in code passages, which the ranking leaves out."
+		for _, domain := range domains {
+			results.DomainFigures(domain).Fill(t.Row().Label("run", e.Name), e.LowerBound)
+		}
 	}
-	return detail(page.Of("domains", g.Title+": domains", note, rows,
-		partRun[Domain](), naming(textCell("domain", "domain", func(r row) string { return r.own.Name })),
-		kld("mean KLD", "mean_kld", func(r row) (Entry, *float64) { return r.entry, r.own.MeanKLD }),
-		interval("mean_kld", wording.Three, func(r row) *metrics.Interval { return r.own.MeanKLDCI }),
-		numberCell("ppl coder", "ppl_coder", five, func(r row) *float64 { return r.own.PerplexityCoder }),
-		numberCell("ppl ref", "ppl_ref", five, func(r row) *float64 { return r.own.PerplexityRef }),
-		numberCell("Δ ppl", "delta_ppl", signed, func(r row) *float64 { return r.own.PerplexityDelta })))
+	return t.Table().Named("domains").AsDetail()
 }
 
 func (d Domain) sameAs(other Domain) bool {
@@ -175,69 +155,58 @@ func (d Domain) sameAs(other Domain) bool {
 }
 
 func (g Group) tiers() page.Table {
-	share := func(title, key string, of func(*Tiers) *float64) page.Field[Entry] {
-		return numberCell(title, "strata_"+key+"_pct", percent, func(e Entry) *float64 { return of(cmp.Or(e.Tiers, &Tiers{})) })
+	t := page.NewGrid(g.Title+": expert tiers", "Percentages of the coder's routing selections.")
+	for _, e := range g.Entries {
+		results.TierFigures(*cmp.Or(e.Tiers, &Tiers{})).Fill(t.Row().Label("run", e.Name), showPercent, "deep layers")
 	}
-	return page.Of("tiers", g.Title+": expert tiers", "Percentages of the coder's routing selections.", g.Entries, runName,
-		share("hot", "tier1_hot_vram", func(t *Tiers) *float64 { return t.Hot }),
-		share("warm", "tier2_warm_ram", func(t *Tiers) *float64 { return t.Warm }),
-		share("cold", "tier3_cold_disk", func(t *Tiers) *float64 { return t.Cold }),
-		share("hot + warm", "hot_warm_static", func(t *Tiers) *float64 { return t.HotWarm }),
-		share("by chance", "chance_hot_warm", func(t *Tiers) *float64 { return t.ChanceHotWarm }),
-		share("deep layers", "deep_layers_hot_warm", func(t *Tiers) *float64 { return t.Deep }),
-		share("look-ahead", "router_lookahead_effective_hit", func(t *Tiers) *float64 { return t.LookAhead }))
+	return t.Table().Named("tiers")
 }
 
-// Costliest ranks the layers of each run that has their details.
-func (g Group) Costliest() page.Table {
-	const shown = 3
-	entries := slices.DeleteFunc(slices.Clone(g.Entries), func(e Entry) bool { return len(e.CostliestLayers) == 0 })
-	fields := []page.Field[Entry]{runName, textCell("by", "layers_ranked_by", func(e Entry) string {
-		return map[string]string{"attributed_kld": "own KLD", "isolated_state_cos": "own cosine"}[e.LayersRankedBy]
-	})}
-	for place := range shown {
-		fields = append(fields, textCell([]string{"worst layer", "second", "third"}[place], fmt.Sprint("costliest_", place+1), func(e Entry) string {
-			at := slices.IndexFunc(e.Layers, func(l Layer) bool {
-				return place < len(e.CostliestLayers) && l.Layer == e.CostliestLayers[place] && l.LayerDetail != nil
-			})
+// costliest ranks the layers of each run that has their details.
+func (g Group) costliest() page.Table {
+	t := page.NewGrid(g.Title+": the layers that cost most", "A layer's own KLD is the ref's with that layer alone "+
+		"taken from the coder. Its own cosine is measured on the ref's input.")
+	titles := []string{"worst layer", "second", "third"}
+	measures := map[string]string{"attributed_kld": "own KLD", "isolated_state_cos": "own cosine"}
+	for _, e := range g.Entries {
+		if len(e.CostliestLayers) == 0 {
+			continue
+		}
+		t.Row().Label("run", e.Name).Text("by", measures[e.LayersRankedBy]).Key("layers_ranked_by")
+		for place, number := range e.CostliestLayers[:min(len(e.CostliestLayers), len(titles))] {
+			at := slices.IndexFunc(e.Layers, func(l Layer) bool { return l.Layer == number && l.LayerDetail != nil })
 			if at < 0 {
-				return ""
+				continue
 			}
-			layer := e.Layers[at]
+			cost := page.Cosine(e.Layers[at].IsolatedStateCos)
 			if e.LayersRankedBy == "attributed_kld" {
-				return fmt.Sprintf("%d (%s)", layer.Layer, wording.OrDash(layer.AttributedKLD, wording.Three))
+				cost = page.OrDash(e.Layers[at].AttributedKLD, page.ThreeDigits)
 			}
-			return fmt.Sprintf("%d (%s)", layer.Layer, wording.Cosine(layer.IsolatedStateCos))
-		}))
+			t.Text(titles[place], fmt.Sprintf("%d (%s)", number, cost)).Key(fmt.Sprint("costliest_", place+1))
+		}
 	}
-	return page.Of("costliest-layers", g.Title+": the layers that cost most",
-		"A layer's own KLD is the ref's with that layer alone taken from the coder. Its own cosine is measured on the ref's input.", entries, fields...)
+	return t.Table().Named("costliest-layers")
 }
 
 func (g Group) layers() page.Table {
-	type row = part[Layer]
-	own := func(title, key string, show func(float64) string, of func(row) *float64) page.Field[row] {
-		return numberCell(title, key, show, func(r row) *float64 {
-			if r.own.LayerDetail == nil {
-				return nil
+	t := page.NewGrid(g.Title+": layers", "")
+	for _, e := range g.Entries {
+		for _, l := range e.Layers {
+			t.Row().Label("run", e.Name).Count("layer", l.Layer).Naming().Text("kind", l.Kind)
+			t.Number("state cosine", showCosine, &l.StateCos).Key("state_cos")
+			t.Number("feed-forward cosine", showCosine, &l.MoECos).Key("moe_cos")
+			if l.LayerDetail == nil {
+				continue
 			}
-			return of(r)
-		})
+			if place := slices.Index(e.CostliestLayers, l.Layer); place >= 0 {
+				t.Count("cost rank", place+1).Key("cost_rank")
+			}
+			t.Number("own state cosine", showCosine, &l.IsolatedStateCos).Key("isolated_state_cos")
+			t.Number("own feed-forward cosine", showCosine, &l.IsolatedMoECos).Key("isolated_moe_cos")
+			t.Number("own KLD", showKLD, l.AttributedKLD).Key("attributed_kld")
+			t.Number("routing overlap %", showPercent, l.RoutingOverlap).Key("routing_overlap_pct")
+			t.Number("bits", page.TwoDecimals, &l.BitsPerWeight).Key("bits_per_weight")
+		}
 	}
-	return detail(page.Of("layers", g.Title+": layers", "", parts(g.Entries, func(e Entry) []Layer { return e.Layers }),
-		partRun[Layer](), naming(integer("layer", "layer", func(r row) *int { return &r.own.Layer })),
-		textCell("kind", "kind", func(r row) string { return r.own.Kind }),
-		numberCell("state cosine", "state_cos", cosine, func(r row) *float64 { return &r.own.StateCos }),
-		numberCell("feed-forward cosine", "moe_cos", cosine, func(r row) *float64 { return &r.own.MoECos }),
-		own("cost rank", "cost_rank", wording.Whole, func(r row) *float64 {
-			if place := slices.Index(r.entry.CostliestLayers, r.own.Layer); place >= 0 {
-				return new(float64(1 + place))
-			}
-			return nil
-		}),
-		own("own state cosine", "isolated_state_cos", cosine, func(r row) *float64 { return &r.own.IsolatedStateCos }),
-		own("own feed-forward cosine", "isolated_moe_cos", cosine, func(r row) *float64 { return &r.own.IsolatedMoECos }),
-		own("own KLD", "attributed_kld", three, func(r row) *float64 { return r.own.AttributedKLD }),
-		own("routing overlap %", "routing_overlap_pct", percent, func(r row) *float64 { return r.own.RoutingOverlap }),
-		own("bits", "bits_per_weight", hundredths, func(r row) *float64 { return &r.own.BitsPerWeight })))
+	return t.Table().Named("layers").AsDetail()
 }

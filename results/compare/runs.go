@@ -87,36 +87,13 @@ type TailPoint struct {
 }
 
 // Domain is a named part of the data.
-type Domain struct {
-	Name            string            `json:"name"`
-	MeanKLD         *float64          `json:"mean_kld"`
-	MeanKLDCI       *metrics.Interval `json:"mean_kld_ci95"`
-	PerplexityCoder *float64          `json:"ppl_coder"`
-	PerplexityRef   *float64          `json:"ppl_ref"`
-	PerplexityDelta *float64          `json:"delta_ppl"`
-}
+type Domain results.DomainFigures
 
-// Flipped is a problem on which the coder and the ref score differently, from 0 to 1.
-type Flipped struct {
-	ID         string  `json:"id"`
-	Gold       string  `json:"gold"`
-	PredRef    string  `json:"pred_ref"`
-	PredCoder  string  `json:"pred_coder"`
-	ScoreRef   float64 `json:"score_ref"`
-	ScoreCoder float64 `json:"score_coder"`
-}
+// Flipped is a problem on which the coder and the ref score differently.
+type Flipped results.Flipped
 
-// Tiers are percentages of the coder's routing selections, as in results.Tiers.
-type Tiers struct {
-	Hot           *float64 `json:"strata_tier1_hot_vram_pct"`
-	Warm          *float64 `json:"strata_tier2_warm_ram_pct"`
-	Cold          *float64 `json:"strata_tier3_cold_disk_pct"`
-	HotWarm       *float64 `json:"strata_hot_warm_static_pct"`
-	ChanceHot     *float64 `json:"strata_chance_hot_pct"`
-	ChanceHotWarm *float64 `json:"strata_chance_hot_warm_pct"`
-	LookAhead     *float64 `json:"strata_router_lookahead_effective_hit_pct"`
-	Deep          *float64 `json:"strata_deep_layers_hot_warm_pct"`
-}
+// Tiers are percentages of the coder's routing selections.
+type Tiers results.TierFigures
 
 // Layer is as results.Layer. Its detail is nil unless the command layers measured it.
 type Layer struct {

@@ -16,7 +16,7 @@ func TestDifferingSettingsLeadTheVerdict(t *testing.T) {
 	if !strings.HasPrefix(c.Verdict[0], want) || strings.Contains(c.Verdict[1], "settings") {
 		t.Errorf("got %q", c.Verdict)
 	}
-	if ranking := c.Tables()[0].Markdown(0); !strings.Contains(ranking, "0.0625") {
+	if ranking := cells(c.Tables()[0]); !strings.Contains(ranking, "0.0625") {
 		t.Errorf("the ranking lacks the settings' KLD:\n%s", ranking)
 	}
 }

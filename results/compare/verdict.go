@@ -1,28 +1,15 @@
 package compare
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/prune"
-	"github.com/moeval/moeval/results/wording"
+	"github.com/moeval/moeval/results/page"
 )
 
-// list joins names as a sentence does, and counts those beyond the sixth.
-func list(names []string) string {
-	const most = 6
-	if len(names) > most+1 {
-		names = append(names[:most:most], fmt.Sprint(len(names)-most, " more"))
-	}
-	if len(names) < 2 {
-		return strings.Join(names, "")
-	}
-	return strings.Join(names[:len(names)-1], ", ") + " and " + names[len(names)-1]
-}
-
+// verdict gives the sentences on the runs and the grades.
 func verdict(c Comparison) (sentences []string) {
 	for _, group := range c.Groups {
 		sentences = append(sentences, ofSettings(group, len(c.Groups) > 1)...)
@@ -32,21 +19,12 @@ func verdict(c Comparison) (sentences []string) {
 	}
 	for _, grades := range c.Grades {
 		best := grades.Entries[0]
-		if score := wording.Tenth(best.Score); best.Rank == nil {
+		if score := page.OneDecimal(best.Score); best.Rank == nil {
 			sentences = append(sentences, fmt.Sprintf("%s: %s scores %s.", grades.Title, best.Name, score))
 		} else {
 			sentences = append(sentences, fmt.Sprintf("%s: the highest score of %d is %s, by %s. %s",
 				grades.Title, len(grades.Entries), score, best.Name, lead(best.Name, Score, grades.Pairs, len(grades.Entries))))
 		}
-	}
-	for _, sweep := range c.Pruning {
-		sentences = append(sentences, ofPruning(sweep))
-	}
-	for _, document := range c.KV {
-		sentences = append(sentences, ofKV(document))
-	}
-	for _, campaign := range c.Campaigns {
-		sentences = append(sentences, ofCampaign(campaign))
 	}
 	return sentences
 }
@@ -57,11 +35,8 @@ func ofSettings(group Group, titled bool) (sentences []string) {
 		if len(entry.DifferingSettings) == 0 {
 			continue
 		}
-		text := wording.DifferingSettings(entry.Name, entry.DifferingSettings)
-		if titled {
-			text = group.Title + ": " + text
-		}
-		sentences = append(sentences, text+" "+wording.SettingsEffect(entry.SettingsEffect))
+		text := results.DescribeSettings(entry.Name, entry.DifferingSettings, entry.SettingsEffect)
+		sentences = append(sentences, page.If(titled, group.Title+": ")+text)
 	}
 	return sentences
 }
@@ -71,7 +46,7 @@ func ofGroup(group Group) (sentences []string) {
 	var text string
 	switch {
 	case group.RankedBy == MeanKLD:
-		text = fmt.Sprintf("of %d runs, %s is closest to the ref, with a mean KLD of %s.", count, best.Name, ShowKLD(*best.MeanKLD))
+		text = fmt.Sprintf("of %d runs, %s is closest to the ref, with a mean KLD of %s.", count, best.Name, showKLD(*best.MeanKLD))
 	case group.RankedBy == Score:
 		text = fmt.Sprintf("of %d runs, %s ranks first, with %s.", count, best.Name, scoreAgainstRef(best.Scores[0]))
 	case count > 1:
@@ -79,9 +54,9 @@ func ofGroup(group Group) (sentences []string) {
 	case group.Mode == "generate" && len(best.Scores) > 0:
 		text = fmt.Sprintf("%s has %s.", best.Name, scoreAgainstRef(best.Scores[0]))
 	case best.LowerBound:
-		text = fmt.Sprintf("%s has a mean KLD of at least %s.", best.Name, wording.OrDash(best.MeanKLD, ShowKLD))
+		text = fmt.Sprintf("%s has a mean KLD of at least %s.", best.Name, page.OrDash(best.MeanKLD, showKLD))
 	default:
-		text = fmt.Sprintf("%s has a mean KLD of %s.", best.Name, wording.OrDash(best.MeanKLD, ShowKLD))
+		text = fmt.Sprintf("%s has a mean KLD of %s.", best.Name, page.OrDash(best.MeanKLD, showKLD))
 	}
 	if group.RankedBy != "" {
 		text += " " + lead(best.Name, group.RankedBy, group.Pairs, count)
@@ -96,7 +71,7 @@ func ofGroup(group Group) (sentences []string) {
 	var on, off, costliest []string
 	for _, entry := range group.Entries {
 		if entry.Pareto != nil && *entry.Pareto {
-			on = append(on, entry.Name+" ("+wording.Size(*entry.Bytes)+")")
+			on = append(on, entry.Name+" ("+page.Size(*entry.Bytes)+")")
 		} else if entry.Pareto != nil {
 			off = append(off, entry.Name)
 		}
@@ -105,18 +80,18 @@ func ofGroup(group Group) (sentences []string) {
 		}
 	}
 	if len(off) > 0 {
-		sentences = append(sentences, "The closest to the ref for their size: "+list(on)+". Off that Pareto front: "+list(off)+".")
+		sentences = append(sentences, "The closest to the ref for their size: "+page.Enumerate(on)+". Off that Pareto front: "+page.Enumerate(off)+".")
 	} else if len(on) > 1 {
-		sentences = append(sentences, "Each is the closest to the ref for its size: "+list(on)+".")
+		sentences = append(sentences, "Each is the closest to the ref for its size: "+page.Enumerate(on)+".")
 	}
 	if len(costliest) > 0 {
-		sentences = append(sentences, "Of the layers studied, the one that costs most is "+list(costliest)+".")
+		sentences = append(sentences, "Of the layers studied, the one that costs most is "+page.Enumerate(costliest)+".")
 	}
 	return sentences
 }
 
 func scoreAgainstRef(score results.Score) string {
-	return fmt.Sprintf("a score of %s against the ref's %s", wording.OrDash(score.Coder, wording.Tenth), wording.OrDash(score.Ref, wording.Tenth))
+	return fmt.Sprintf("a score of %s against the ref's %s", page.OrDash(score.Coder, page.OneDecimal), page.OrDash(score.Ref, page.OneDecimal))
 }
 
 // lead says how the first of some runs stands to the others.
@@ -142,40 +117,13 @@ func lead(best, figure string, pairs []Pair, runs int) string {
 		{Real, "Its lead over %s is real."}, {reversed, "On the problems that both answered, it is really behind %s."},
 	} {
 		if names := rivals[phrase[0]]; names != nil {
-			parts = append(parts, fmt.Sprintf(phrase[1], list(names)))
+			parts = append(parts, fmt.Sprintf(phrase[1], page.Enumerate(names)))
 		}
 	}
 	if untested := runs - 1 - tested; untested > 0 {
-		parts = append(parts, "Its difference from "+wording.Count(untested, "run")+" could not be tested.")
+		parts = append(parts, "Its difference from "+page.Count(untested, "run")+" could not be tested.")
 	}
 	return strings.Join(parts, " ")
-}
-
-func ofPruning(sweep Pruning) string {
-	text := fmt.Sprintf("%s: a pruning sweep of %s.", sweep.Name, wording.Count(len(sweep.Variants), "variant"))
-	whole := sweep.Variants[0]
-	pruned := slices.DeleteFunc(slices.Clone(sweep.Variants), func(v prune.Variant) bool {
-		return v.MeanKLD == nil || v.Experts == nil || whole.Experts == nil || *v.Experts >= *whole.Experts
-	})
-	if len(pruned) > 0 {
-		closest := slices.MinFunc(pruned, func(a, b prune.Variant) int { return cmp.Compare(*a.MeanKLD, *b.MeanKLD) })
-		text += fmt.Sprintf(" Of those with fewer experts than %s, %s has the lowest mean KLD, %s.", whole.Name, closest.Name, ShowKLD(*closest.MeanKLD))
-	}
-	if len(sweep.Front) > 0 {
-		text += " The best for their modelled decode speed: " + list(sweep.Front) + "."
-	}
-	var fitting []string
-	for _, variant := range sweep.Variants {
-		if variant.Fits() {
-			fitting = append(fitting, variant.Name)
-		}
-	}
-	if len(fitting) == len(sweep.Variants) {
-		text += " Every variant fits in the cache whole, so it hits 100 % and cache-prior routing changes nothing."
-	} else if len(fitting) > 0 {
-		text += " The cache holds the whole of " + list(fitting) + ", for a hit rate of 100 %."
-	}
-	return text + " The differences between variants are not tested."
 }
 
 func ofCampaign(campaign Campaign) string {
@@ -189,10 +137,10 @@ func ofCampaign(campaign Campaign) string {
 		}
 	}
 	text := fmt.Sprintf("%s: a campaign's plan, with no results. With %s it covers %d of the %d pairings of %s and %s.",
-		campaign.Name, wording.Count(len(campaign.Cells), "cell"), covered, len(campaign.Models)*len(campaign.Backends),
-		wording.Count(len(campaign.Models), "model"), wording.Count(len(campaign.Backends), "back-end set"))
+		campaign.Name, page.Count(len(campaign.Cells), "cell"), covered, len(campaign.Models)*len(campaign.Backends),
+		page.Count(len(campaign.Models), "model"), page.Count(len(campaign.Backends), "back-end set"))
 	if uncontrolled > 0 {
-		text += " It lacks the serial control of " + wording.Count(uncontrolled, "cell") + "."
+		text += " It lacks the serial control of " + page.Count(uncontrolled, "cell") + "."
 	}
 	return text
 }

@@ -53,7 +53,8 @@ func finish(t *testing.T, dir string, coders []string, force bool) {
 		must(t, claimed.Write(coder, content(t), func(_ results.Folder, stage string) error {
 			must(t, os.Mkdir(filepath.Join(stage, "plots"), 0o777))
 			must(t, os.WriteFile(filepath.Join(stage, "plots", "flips.png"), []byte("figure"), 0o666))
-			return WriteReport(stage, []byte("page"), []byte("card"))
+			must(t, os.WriteFile(filepath.Join(stage, results.ReportHTMLFile), []byte("page"), 0o666))
+			return os.WriteFile(filepath.Join(stage, results.ReportMarkdownFile), []byte("card"), 0o666)
 		}))
 	}
 	must(t, claimed.Finish())

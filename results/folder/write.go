@@ -21,7 +21,6 @@ import (
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/experts"
 	"github.com/moeval/moeval/results/ordered"
-	"github.com/moeval/moeval/results/page"
 )
 
 // partial ends the name of a file until it is whole.
@@ -144,28 +143,6 @@ func attempt(draw func() error) (err error) {
 		}
 	}()
 	return draw()
-}
-
-// WriteTables saves each table as CSV and as Markdown, in the folder of tables inside dir.
-func WriteTables(dir string, tables []page.Table) error {
-	dir = filepath.Join(dir, results.TablesFolder)
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
-	}
-	for _, t := range tables {
-		stem := filepath.Join(dir, t.Name)
-		err := cmp.Or(writeBytes(stem+".csv", page.CSV(t)), writeBytes(stem+".md", []byte(t.Markdown(2))))
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// WriteReport saves a report's two pages in dir.
-func WriteReport(dir string, html, markdown []byte) error {
-	return cmp.Or(writeBytes(filepath.Join(dir, results.ReportHTMLFile), html),
-		writeBytes(filepath.Join(dir, results.ReportMarkdownFile), markdown))
 }
 
 func writeJSON(path string, value any) error {

@@ -8,12 +8,11 @@ import (
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results/kv"
 	"github.com/moeval/moeval/results/ordered"
-	"github.com/moeval/moeval/results/resultstest"
 	"github.com/moeval/moeval/results/schema/schematest"
 )
 
 func TestDocumentFitsItsSchema(t *testing.T) {
-	d := resultstest.KV("m")
+	d := example("m")
 	text, err := ordered.Marshal(d)
 	evalstest.Must(t, err)
 	schematest.Check(t, "kv", text)

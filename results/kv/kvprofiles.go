@@ -2,8 +2,7 @@
 // The command kv writes it. A published one has only the three sections, and in them only the first keys of each type.
 //
 // To write one, fill a Setup and Put into each Section the cases that Truth, Tasks and LongBench return. Those work
-// out the verdicts, the rates and the published keys from what was measured. To show one there are Verdict, Cautions,
-// Basis and Tables, on which figures.OfKV, report.OfKV and summary.WriteKV build; the command's presentKV saves all.
+// out the verdicts, the rates and the published keys from what was measured.
 package kv
 
 import (

@@ -1,224 +1,181 @@
 package kv
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/moeval/moeval/metrics"
 	"github.com/moeval/moeval/results/page"
-	"github.com/moeval/moeval/results/wording"
 )
 
-// Tables lays out a document that kv wrote, the main tables first.
+// Tables lays out a document that kv wrote, the main tables first. None is empty.
 func (d Document) Tables() []page.Table {
-	details := []page.Table{d.divergenceTable(), d.bytesTable(), d.setupTimesTable(), d.rateTable(), d.weightTable()}
-	for i := range details {
-		details[i].Detail = true
+	tables := []page.Table{
+		d.mainTable().Named("kv-profiles"),
+		d.speedTable().Named("kv-steps"),
+		d.taskTable().Named("kv-tasks"),
+		d.longBenchTable().Named("kv-longbench"),
+		d.selectorTable().Named("kv-selector"),
+		d.definitionTable().Named("kv-settings"),
+		d.divergenceTable().Named("kv-divergence").AsDetail(),
+		d.bytesTable().Named("kv-bytes").AsDetail(),
+		d.setupTimesTable().Named("kv-packing").AsDetail(),
+		d.rateTable().Named("kv-task-rates").AsDetail(),
+		d.weightTable().Named("kv-selector-weights").AsDetail(),
 	}
-	main := []page.Table{d.mainTable(), d.speedTable(), d.taskTable(), d.longBenchTable(), d.selectorTable(), d.definitionTable()}
-	return slices.DeleteFunc(append(main, details...), func(t page.Table) bool { return len(t.Rows) == 0 })
+	return slices.DeleteFunc(tables, func(t page.Table) bool { return len(t.Rows) == 0 })
 }
 
-func showF1(value float64) string { return strconv.FormatFloat(value, 'f', 3, 64) }
+func showShare(share float64) string { return page.Percent(100*share) + " %" }
 
-func showShare(share float64) string { return wording.Percent(100*share) + " %" }
-
-func showCount(value float64) string { return wording.Thousands(int(value)) }
-
-func showBytes(value float64) string { return cmp.Or(wording.Size(int64(value)), "0") }
-
-func float[N int | int64](value *N) *float64 {
-	if value == nil {
-		return nil
-	}
-	return new(float64(*value))
-}
-
-func words[T any](title, key string, of func(T) string) page.Field[T] {
-	return page.Field[T]{Column: page.Column{Title: title, Key: key}, Cell: func(item T) page.Cell { return page.Text(of(item)) }}
-}
-
-func figure[T any](title, key string, show func(float64) string, of func(T) *float64) page.Field[T] {
-	return page.Field[T]{Column: page.Column{Title: title, Key: key, Kind: page.Numbers}, Cell: func(item T) page.Cell { return page.Number(of(item), show) }}
-}
-
-func span[T any](key string, show func(float64) string, of func(T) *metrics.Interval) page.Field[T] {
-	column := page.Column{Title: "95 % interval", Key: key + "_ci95", Kind: page.Intervals}
-	return page.Field[T]{Column: column, Cell: func(item T) page.Cell { return page.Interval(of(item), show) }}
-}
-
-func naming[T any](fields ...page.Field[T]) []page.Field[T] {
-	for i := range fields {
-		fields[i].Names = true
-	}
-	return fields
+func fillVerdicts(g *page.Grid, verdicts []string) {
+	g.Text("verdict", strings.Join(verdicts, ", ")).Key("verdicts")
 }
 
 // byLine is a table with a row for each context and profile of a section.
-func (d Document) byLine(section Section, name, title, note string, fields ...page.Field[Line]) page.Table {
-	return page.Of(name, title, note, d.Lines(section), append(naming(
-		figure("context", "context", showCount, func(l Line) *float64 { return float(&l.Context) }),
-		words("profile", "profile", func(l Line) string { return l.Name })), fields...)...)
+func (d Document) byLine(section Section, title, note string, fill func(*page.Grid, Line)) page.Table {
+	g := page.NewGrid(title, note)
+	for _, line := range d.Lines(section) {
+		fill(g.Row().Count("context", line.Context).Naming().Label("profile", line.Name), line)
+	}
+	return g.Table()
 }
-
-var verdictColumn = words("verdict", "verdicts", func(l Line) string { return strings.Join(l.Verdicts, ", ") })
 
 func (d Document) mainTable() page.Table {
 	var sizes []string
 	for _, context := range d.Contexts(d.BackendTruth) {
 		item := d.At(d.BackendTruth, context)
-		sizes = append(sizes, wording.Count(item.ScoredTokens, "token")+" after "+wording.Count(item.Prompts, "prompt"))
+		sizes = append(sizes, page.Count(item.ScoredTokens, "token")+" after "+page.Count(item.Prompts, "prompt"))
 	}
 	note := "Teacher-forced against dense, on " + strings.Join(slices.Compact(sizes), "; ") + " at each context. " +
 		"× fp16 is the bytes held over those of a dense float16 cache; dense itself holds float32."
-	return d.byLine(d.BackendTruth, "kv-profiles", "What each profile saves and costs", note,
-		figure("× fp16", "ratio_to_dense_fp16", wording.Three, func(l Line) *float64 { return l.HalfRatio }),
-		figure("mean KLD", "mean_kld", wording.Three, func(l Line) *float64 { return l.MeanKLD }),
-		span("mean_kld", wording.Three, func(l Line) *metrics.Interval { return l.MeanKLDCI }),
-		figure("top-1 %", "top1_agreement_pct", wording.Percent, func(l Line) *float64 { return l.Top1 }),
-		verdictColumn)
+	return d.byLine(d.BackendTruth, "What each profile saves and costs", note, func(g *page.Grid, l Line) {
+		g.Number("× fp16", page.ThreeDigits, l.HalfRatio).Key("ratio_to_dense_fp16")
+		g.Number("mean KLD", page.ThreeDigits, l.MeanKLD).Key("mean_kld").Interval(page.ThreeDigits, l.MeanKLDCI)
+		g.Number("top-1 %", page.Percent, l.Top1).Key("top1_agreement_pct")
+		fillVerdicts(g, l.Verdicts)
+	})
 }
 
 func (d Document) speedTable() page.Table {
-	return d.byLine(d.BackendTruth, "kv-steps", "A decode step", "Times are medians. Mass is the share of attention that falls on what was read.",
-		figure("ms", "latency_ms", wording.Three, func(l Line) *float64 { return l.LatencyMilliseconds }),
-		figure("p95", "p95_latency_ms", wording.Three, func(l Line) *float64 { return l.P95Milliseconds }),
-		figure("attention ms", "attention_ms", wording.Three, func(l Line) *float64 { return l.AttentionMilliseconds }),
-		figure("read", "bytes_read_per_step", showBytes, func(l Line) *float64 { return l.BytesRead }),
-		figure("pages read", "pages_read_share", showShare, func(l Line) *float64 { return l.PagesRead }),
-		figure("mass", "attention_mass_read", showShare, func(l Line) *float64 { return l.AttentionMass }))
+	const note = "Times are medians. Mass is the share of attention that falls on what was read."
+	return d.byLine(d.BackendTruth, "A decode step", note, func(g *page.Grid, l Line) {
+		g.Number("ms", page.ThreeDigits, l.LatencyMilliseconds).Key("latency_ms")
+		g.Number("p95", page.ThreeDigits, l.P95Milliseconds).Key("p95_latency_ms")
+		g.Number("attention ms", page.ThreeDigits, l.AttentionMilliseconds).Key("attention_ms")
+		g.Number("read", page.Bytes, l.BytesRead).Key("bytes_read_per_step")
+		g.Number("pages read", showShare, l.PagesRead).Key("pages_read_share")
+		g.Number("mass", showShare, l.AttentionMass).Key("attention_mass_read")
+	})
 }
 
 func (d Document) divergenceTable() page.Table {
-	note := "The change in log-likelihood is in nats a token. Texts part after so many tokens that they share with dense's."
-	return d.byLine(d.BackendTruth, "kv-divergence", "Divergence from dense", note,
-		figure("p99 KLD", "p99_kld", wording.Three, func(l Line) *float64 { return l.P99KLD }),
-		figure("max KLD", "max_kld", wording.Three, func(l Line) *float64 { return l.MaxKLD }),
-		figure("top-1 %", "top1_agreement_pct", wording.Percent, func(l Line) *float64 { return l.Top1 }),
-		span("top1_agreement_pct", wording.Tenth, func(l Line) *metrics.Interval { return l.Top1CI }),
-		figure("Δ log-likelihood", "delta_log_likelihood", wording.Signed, func(l Line) *float64 { return l.LogLikelihood }),
-		span("delta_log_likelihood", wording.Signed, func(l Line) *metrics.Interval { return l.LogLikelihoodCI }),
-		words("same text", "output_match", func(l Line) string {
-			if match := l.Case.OutputMatch[l.Name]; match != nil {
-				return map[bool]string{true: "yes", false: "no"}[*match]
-			}
-			return ""
-		}),
-		figure("parts after", "first_divergent_token", showCount, func(l Line) *float64 { return float(l.FirstDifference) }))
+	const note = "The change in log-likelihood is in nats a token. " +
+		"Texts part after so many tokens that they share with dense's."
+	return d.byLine(d.BackendTruth, "Divergence from dense", note, func(g *page.Grid, l Line) {
+		g.Number("p99 KLD", page.ThreeDigits, l.P99KLD).Key("p99_kld")
+		g.Number("max KLD", page.ThreeDigits, l.MaxKLD).Key("max_kld")
+		g.Number("top-1 %", page.Percent, l.Top1).Key("top1_agreement_pct").Interval(page.OneDecimal, l.Top1CI)
+		g.Number("Δ log-likelihood", page.Signed, l.LogLikelihood).Key("delta_log_likelihood")
+		g.Interval(page.Signed, l.LogLikelihoodCI)
+		g.YesOrNo("same text", l.Case.OutputMatch[l.Name]).Key("output_match")
+		g.Number("parts after", page.Grouped, page.Float(l.FirstDifference)).Key("first_divergent_token")
+	})
 }
 
 func (d Document) bytesTable() page.Table {
-	part := func(name string, of func(*Parts) int64) page.Field[Line] {
-		return figure(name, name+"_bytes", showBytes, func(l Line) *float64 {
-			if l.Parts == nil {
-				return nil
-			}
-			return new(float64(of(l.Parts)))
-		})
-	}
-	return d.byLine(d.BackendTruth, "kv-bytes", "Bytes held in the paged layers", "M3 is the share of pages that escaped the codec, and stay in float16.",
-		figure("resident", "resident_bytes", showBytes, func(l Line) *float64 { return float(l.ResidentBytes) }),
-		figure("dense fp16", "dense_fp16_bytes", showBytes, func(l Line) *float64 { return float(l.HalfBytes) }),
-		figure("bits a value", "bits_per_value", wording.Three, func(l Line) *float64 { return l.BitsPerValue }),
-		part("codes", func(p *Parts) int64 { return p.Codes }), part("scales", func(p *Parts) int64 { return p.Scales }),
-		part("bounds", func(p *Parts) int64 { return p.Bounds }), part("tail", func(p *Parts) int64 { return p.Tail }),
-		figure("M3 keys", "m3_fraction_keys", showShare, func(l Line) *float64 { return l.EscapedKeys }),
-		figure("M3 values", "m3_fraction_values", showShare, func(l Line) *float64 { return l.EscapedValues }))
+	const note = "M3 is the share of pages that escaped the codec, and stay in float16."
+	return d.byLine(d.BackendTruth, "Bytes held in the paged layers", note, func(g *page.Grid, l Line) {
+		g.Number("resident", page.Bytes, page.Float(l.ResidentBytes)).Key("resident_bytes")
+		g.Number("dense fp16", page.Bytes, page.Float(l.HalfBytes)).Key("dense_fp16_bytes")
+		g.Number("bits a value", page.ThreeDigits, l.BitsPerValue).Key("bits_per_value")
+		if p := l.Parts; p != nil {
+			g.Number("codes", page.Bytes, page.Float(&p.Codes)).Key("codes_bytes")
+			g.Number("scales", page.Bytes, page.Float(&p.Scales)).Key("scales_bytes")
+			g.Number("bounds", page.Bytes, page.Float(&p.Bounds)).Key("bounds_bytes")
+			g.Number("tail", page.Bytes, page.Float(&p.Tail)).Key("tail_bytes")
+		}
+		g.Number("M3 keys", showShare, l.EscapedKeys).Key("m3_fraction_keys")
+		g.Number("M3 values", showShare, l.EscapedValues).Key("m3_fraction_values")
+	})
 }
 
 func (d Document) setupTimesTable() page.Table {
-	return d.byLine(d.BackendTruth, "kv-packing", "Before the first step", "The selector's time is for one page.",
-		figure("prefill ms", "prefill_ms", wording.Three, func(l Line) *float64 { return l.PrefillMilliseconds }),
-		figure("packing ms", "packing_ms", wording.Three, func(l Line) *float64 { return l.PackingMilliseconds }),
-		figure("selector µs", "selector_us", wording.Three, func(l Line) *float64 { return l.SelectorMicroseconds }))
+	const note = "The selector's time is for one page."
+	return d.byLine(d.BackendTruth, "Before the first step", note, func(g *page.Grid, l Line) {
+		g.Number("prefill ms", page.ThreeDigits, l.PrefillMilliseconds).Key("prefill_ms")
+		g.Number("packing ms", page.ThreeDigits, l.PackingMilliseconds).Key("packing_ms")
+		g.Number("selector µs", page.ThreeDigits, l.SelectorMicroseconds).Key("selector_us")
+	})
 }
 
 // taskTable has a column for each task.
 func (d Document) taskTable() page.Table {
-	var fields []page.Field[Line]
-	for _, line := range d.TaskLines() {
-		name := line.Task.Name
-		if slices.ContainsFunc(fields, func(field page.Field[Line]) bool { return field.Key == name }) {
-			continue
-		}
-		fields = append(fields, words(TaskLabel(name), name, func(l Line) string {
-			at := slices.IndexFunc(l.Case.Tasks, func(task Task) bool { return task.Name == name })
-			if at < 0 {
-				return ""
-			}
-			task := l.Case.Tasks[at]
+	const note = "A text solves an instance if it holds the answer, and strictly if it holds nothing else."
+	return d.byLine(d.CompactTask, "Instances solved, from each profile's own tokens", note, func(g *page.Grid, l Line) {
+		for _, task := range l.Case.Tasks {
 			rate := task.Profiles[l.Name]
-			text := fmt.Sprintf("%d/%d", rate.Solved, len(task.Instances))
-			if verdicts := slices.Concat(task.Verdicts, rate.Verdicts); len(verdicts) > 0 {
-				return text + " " + verdicts[0]
-			}
-			return fmt.Sprintf("%s (%d strictly)", text, rate.StrictSolved)
-		}))
-	}
-	return d.byLine(d.CompactTask, "kv-tasks", "Instances solved, from each profile's own tokens",
-		"A text solves an instance if it holds the answer, and strictly if it holds nothing else.", fields...)
+			remarks := slices.Concat(task.Verdicts, rate.Verdicts, []string{fmt.Sprintf("(%d strictly)", rate.StrictSolved)})
+			g.Text(TaskLabel(task.Name), fmt.Sprintf("%d/%d %s", rate.Solved, len(task.Instances), remarks[0])).Key(task.Name)
+		}
+	})
 }
 
 func (d Document) rateTable() page.Table {
-	type line = TaskLine
-	return page.Of("kv-task-rates", "Task success, with Wilson's intervals", "Lost counts the instances that dense solves and the profile does not.", d.TaskLines(),
-		append(naming(
-			figure("context", "context", showCount, func(l line) *float64 { return float(&l.Context) }),
-			words("profile", "profile", func(l line) string { return l.Name }),
-			words("task", "task", func(l line) string { return TaskLabel(l.Task.Name) })),
-			figure("n", "instances", showCount, func(l line) *float64 { return new(float64(len(l.Task.Instances))) }),
-			figure("lenient %", "success_pct", wording.Tenth, func(l line) *float64 { return &l.Rate.Success }),
-			span("success_pct", wording.Tenth, func(l line) *metrics.Interval { return l.Rate.SuccessCI }),
-			figure("strict %", "strict_success_pct", wording.Tenth, func(l line) *float64 { return &l.Rate.Strict }),
-			span("strict_success_pct", wording.Tenth, func(l line) *metrics.Interval { return l.Rate.StrictCI }),
-			figure("lost", "lost", showCount, func(l line) *float64 { return float(&l.Rate.Lost) }),
-			words("verdict", "verdicts", func(l line) string { return strings.Join(slices.Concat(l.Rate.Verdicts, l.Task.Verdicts), ", ") }))...)
+	g := page.NewGrid("Task success, with Wilson's intervals",
+		"Lost counts the instances that dense solves and the profile does not.")
+	for _, l := range d.TaskLines() {
+		g.Row().Count("context", l.Context).Naming().Label("profile", l.Name).Label("task", TaskLabel(l.Task.Name))
+		g.Count("n", len(l.Task.Instances)).Key("instances")
+		g.Number("lenient %", page.OneDecimal, &l.Rate.Success).Key("success_pct")
+		g.Interval(page.OneDecimal, l.Rate.SuccessCI)
+		g.Number("strict %", page.OneDecimal, &l.Rate.Strict).Key("strict_success_pct")
+		g.Interval(page.OneDecimal, l.Rate.StrictCI).Count("lost", l.Rate.Lost)
+		fillVerdicts(g, slices.Concat(l.Rate.Verdicts, l.Task.Verdicts))
+	}
+	return g.Table()
 }
 
 func (d Document) longBenchTable() page.Table {
-	return d.byLine(d.LongBenchMini, "kv-longbench", "LongBench, from each profile's own tokens", "",
-		figure("rows", "rows", showCount, func(l Line) *float64 { return new(float64(len(l.Case.Rows))) }),
-		figure("F1", "qa_f1", showF1, func(l Line) *float64 { return l.F1 }),
-		span("qa_f1", showF1, func(l Line) *metrics.Interval { return l.F1CI }),
-		verdictColumn)
+	return d.byLine(d.LongBenchMini, "LongBench, from each profile's own tokens", "", func(g *page.Grid, l Line) {
+		g.Count("rows", len(l.Case.Rows))
+		g.Number("F1", page.ThreeDecimals, l.F1).Key("qa_f1").Interval(page.ThreeDecimals, l.F1CI)
+		fillVerdicts(g, l.Verdicts)
+	})
 }
 
-func (s Selector) users() string { return strings.Join(s.Profiles, ", ") }
-
 func (d Document) selectorTable() page.Table {
-	note := "With no bias. Majority is the accuracy of always giving the commoner label. An unsafe page is packed, though the oracle would let it escape."
-	return page.Of("kv-selector", "The selector against the oracle, on held-out prompts", note, d.Selectors, append(naming(words("profiles", "profiles", Selector.users)),
-		figure("pages", "held_out_pages", showCount, func(s Selector) *float64 { return float(&s.HeldOutPages) }),
-		figure("accuracy", "held_out_accuracy", showShare, func(s Selector) *float64 { return &s.Accuracy }),
-		figure("majority", "majority_accuracy", showShare, func(s Selector) *float64 { return &s.MajorityAccuracy }),
-		figure("unsafe", "unsafe_rate", showShare, func(s Selector) *float64 { return &s.UnsafeRate }),
-		figure("M3", "m3_fraction", showShare, func(s Selector) *float64 { return &s.Escaped }),
-		figure("extra bytes", "extra_bytes_share", func(share float64) string { return wording.SignedTenth(100*share) + " %" },
-			func(s Selector) *float64 { return &s.ExtraBytes }))...)
+	const note = "With no bias. Majority is the accuracy of always giving the commoner label. " +
+		"An unsafe page is packed, though the oracle would let it escape."
+	showExtra := func(share float64) string { return page.SignedDecimal(100*share) + " %" }
+	g := page.NewGrid("The selector against the oracle, on held-out prompts", note)
+	for _, s := range d.Selectors {
+		g.Row().Label("profiles", strings.Join(s.Profiles, ", ")).Count("pages", s.HeldOutPages).Key("held_out_pages")
+		g.Number("accuracy", showShare, &s.Accuracy).Key("held_out_accuracy")
+		g.Number("majority", showShare, &s.MajorityAccuracy).Key("majority_accuracy")
+		g.Number("unsafe", showShare, &s.UnsafeRate).Key("unsafe_rate")
+		g.Number("M3", showShare, &s.Escaped).Key("m3_fraction")
+		g.Number("extra bytes", showExtra, &s.ExtraBytes).Key("extra_bytes_share")
+	}
+	return g.Table()
 }
 
 func (d Document) weightTable() page.Table {
-	type row struct {
-		profiles, feature string
-		weight            float64
-	}
-	var rows []row
-	for _, selector := range d.Selectors {
-		rows = append(rows, row{selector.users(), "(bias)", selector.Bias})
-		for _, weight := range selector.Weights {
-			rows = append(rows, row{selector.users(), weight.Feature, weight.Weight})
+	g := page.NewGrid("The selector's weights",
+		"Each is the change in the log-odds of escaping for one standard deviation of its feature.")
+	for _, s := range d.Selectors {
+		for _, w := range append([]Weight{{Feature: "(bias)", Weight: s.Bias}}, s.Weights...) {
+			g.Row().Label("profiles", strings.Join(s.Profiles, ", ")).Label("feature", w.Feature)
+			g.Number("weight", page.Signed, &w.Weight)
 		}
 	}
-	return page.Of("kv-selector-weights", "The selector's weights", "Each is the change in the log-odds of escaping for one standard deviation of its feature.", rows,
-		append(naming(words("profiles", "profiles", func(r row) string { return r.profiles }), words("feature", "feature", func(r row) string { return r.feature })),
-			figure("weight", "weight", wording.Signed, func(r row) *float64 { return &r.weight }))...)
+	return g.Table()
 }
 
 func (d Document) definitionTable() page.Table {
-	return page.Of("kv-settings", "The profiles", "", d.Profiles, append(naming(words("profile", "profile", func(p Definition) string { return p.Name })),
-		words("is", "description", func(p Definition) string { return p.Description }),
-		words("settings", "settings", func(p Definition) string { return p.Settings }))...)
+	g := page.NewGrid("The profiles", "")
+	for _, p := range d.Profiles {
+		g.Row().Label("profile", p.Name).Text("is", p.Description).Key("description").Text("settings", p.Settings)
+	}
+	return g.Table()
 }

@@ -4,13 +4,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/moeval/moeval/results/resultstest"
 )
 
 func TestTables(t *testing.T) {
 	rows := map[string][]string{}
-	for _, table := range resultstest.KV("m").Tables() {
+	for _, table := range example("m").Tables() {
 		if rows[table.Name] != nil {
 			t.Errorf("%s is a repeated name, or one that --force would leave behind", table.Name)
 		}
@@ -41,7 +39,7 @@ func TestTables(t *testing.T) {
 }
 
 func TestSkippedPartsHaveNoTables(t *testing.T) {
-	d := resultstest.KV("m")
+	d := example("m")
 	d.CompactTask, d.LongBenchMini, d.Selectors = nil, nil, nil
 	var names []string
 	for _, table := range d.Tables() {

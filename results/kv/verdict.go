@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/moeval/moeval/results/wording"
+	"github.com/moeval/moeval/results/page"
 )
 
 // Verdict gives the main figures in sentences. It leaves out what was not exercised or is uninformative, as Cautions says.
@@ -42,13 +42,13 @@ func ofMemory(context int, lines []Line) string {
 	lines = slices.DeleteFunc(slices.Clone(lines), func(l Line) bool {
 		return l.Name == Dense || l.Has(NoSaving) || l.MeanKLD == nil || l.HalfRatio == nil
 	})
-	at := "At " + wording.Thousands(context) + " tokens"
+	at := "At " + page.Thousands(context) + " tokens"
 	if len(lines) == 0 {
 		return at + " no profile that was exercised holds fewer bytes than dense fp16."
 	}
 	cost := func(l Line) string {
-		return fmt.Sprintf("%s: %s× the bytes of dense fp16, a mean KLD of %s and %s %% top-1 agreement.", l.Name, wording.Three(*l.HalfRatio),
-			strings.TrimSpace(wording.Three(*l.MeanKLD)+" "+wording.Span(l.MeanKLDCI, wording.Three)), wording.OrDash(l.Top1, wording.Percent))
+		return fmt.Sprintf("%s: %s× the bytes of dense fp16, a mean KLD of %s and %s %% top-1 agreement.", l.Name, page.ThreeDigits(*l.HalfRatio),
+			strings.TrimSpace(page.ThreeDigits(*l.MeanKLD)+" "+page.Span(l.MeanKLDCI, page.ThreeDigits)), page.OrDash(l.Top1, page.Percent))
 	}
 	bySize := func(a, b Line) int { return cmp.Compare(*a.HalfRatio, *b.HalfRatio) }
 	byKLD := func(a, b Line) int { return cmp.Compare(*a.MeanKLD, *b.MeanKLD) }
@@ -67,12 +67,12 @@ func ofSpeed(lines []Line) string {
 		return ""
 	}
 	dense, fastest := lines[0], slices.MinFunc(lines, func(a, b Line) int { return cmp.Compare(*a.AttentionMilliseconds, *b.AttentionMilliseconds) })
-	text := fmt.Sprintf("At that length a step of dense takes %s ms, %s of them in attention.", wording.Three(*dense.LatencyMilliseconds), wording.Three(*dense.AttentionMilliseconds))
+	text := fmt.Sprintf("At that length a step of dense takes %s ms, %s of them in attention.", page.ThreeDigits(*dense.LatencyMilliseconds), page.ThreeDigits(*dense.AttentionMilliseconds))
 	if fastest.Name == Dense {
 		return text + " No profile that was exercised has faster attention."
 	}
 	return text + fmt.Sprintf(" The fastest attention is %s's, %s ms in a step of %s, at a mean KLD of %s.", fastest.Name,
-		wording.Three(*fastest.AttentionMilliseconds), wording.Three(*fastest.LatencyMilliseconds), wording.OrDash(fastest.MeanKLD, wording.Three))
+		page.ThreeDigits(*fastest.AttentionMilliseconds), page.ThreeDigits(*fastest.LatencyMilliseconds), page.OrDash(fastest.MeanKLD, page.ThreeDigits))
 }
 
 func (d Document) ofTasks() string {
@@ -98,7 +98,7 @@ func (d Document) ofTasks() string {
 			gains = append(gains, fmt.Sprintf("%s solves %d", profile.Name, gained))
 		}
 	}
-	text := fmt.Sprintf("Of the informative tasks' %s, dense solves %d. Of those, %s.", wording.Count(instances, "instance"), solved[Dense],
+	text := fmt.Sprintf("Of the informative tasks' %s, dense solves %d. Of those, %s.", page.Count(instances, "instance"), solved[Dense],
 		cmp.Or(strings.Join(losses, ", "), "no profile loses any"))
 	if len(gains) > 0 { // losses alone would make a profile that merely differs look worse
 		text += fmt.Sprintf(" Of the other %d, %s.", instances-solved[Dense], strings.Join(gains, ", "))
@@ -116,9 +116,9 @@ func (d Document) ofLongBench() string {
 			}
 		}
 		if len(scores) > 0 && !slices.Contains(item.Verdicts, Uninformative) {
-			span := slices.Compact([]string{showF1(slices.Min(scores)), showF1(slices.Max(scores))})
+			span := slices.Compact([]string{page.ThreeDecimals(slices.Min(scores)), page.ThreeDecimals(slices.Max(scores))})
 			return fmt.Sprintf("On %s of up to %s tokens dense has an F1 of %s, and the other profiles %s.",
-				wording.Count(len(item.Rows), "LongBench row"), wording.Thousands(context), showF1(*item.Profiles[Dense].F1), strings.Join(span, " to "))
+				page.Count(len(item.Rows), "LongBench row"), page.Thousands(context), page.ThreeDecimals(*item.Profiles[Dense].F1), strings.Join(span, " to "))
 		}
 	}
 	return ""
@@ -140,7 +140,7 @@ func (p *places) add(holds bool, name string, context int) {
 	if p.contexts[name] == nil {
 		p.names = append(p.names, name)
 	}
-	p.contexts[name] = append(p.contexts[name], wording.Thousands(context))
+	p.contexts[name] = append(p.contexts[name], page.Thousands(context))
 }
 
 // sentence has one verb, for the list.

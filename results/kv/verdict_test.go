@@ -8,7 +8,6 @@ import (
 
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results/kv"
-	"github.com/moeval/moeval/results/resultstest"
 )
 
 func setup(skipsPages bool) kv.Setup {
@@ -103,7 +102,7 @@ func TestOneSkippedPageExercisesATask(t *testing.T) {
 }
 
 func TestSentences(t *testing.T) {
-	d := resultstest.KV("m")
+	d := example("m")
 	// systems is closer than q8_0, but saves nothing.
 	evalstest.Contains(t, strings.Join(d.Verdict(), " "), "At 2,048 tokens the smallest profile is exact: 0.320×", "saves memory is q8_0: 0.540×",
 		"dense takes 14.0 ms, 4.00 of them", "fastest attention is shortlist_base's, 2.21 ms", "16 instances, dense solves 14. Of those, shortlist_base loses 2.",
@@ -115,7 +114,7 @@ func TestSentences(t *testing.T) {
 }
 
 func TestWhatWasNotExercisedWinsNothing(t *testing.T) {
-	d := resultstest.KV("m")
+	d := example("m")
 	delete(d.BackendTruth["m"], "2048")
 	d.CompactTask, d.LongBenchMini = nil, nil
 	idle := d.At(d.BackendTruth, 1024).Profiles["shortlist_base"]

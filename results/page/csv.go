@@ -62,7 +62,7 @@ func CSV(tables ...Table) []byte {
 }
 
 func (c Column) suffixes() []string {
-	if c.Kind == Intervals {
+	if c.Kind == IntervalColumn {
 		return []string{"_low", "_high"}
 	}
 	return []string{""}
@@ -82,16 +82,8 @@ func (c Cell) exact(end int) string {
 // inert puts an apostrophe before a text that a spreadsheet would run as a formula, and spells out the
 // control characters other than line feeds, which a terminal would obey.
 func inert(text string) string {
-	var out strings.Builder
 	if trimmed := strings.TrimSpace(text); trimmed != "" && strings.ContainsRune("=+-@＝＋－＠", []rune(trimmed)[0]) {
-		out.WriteByte('\'')
+		text = "'" + text
 	}
-	for _, character := range text {
-		if unicode.IsControl(character) && character != '\n' {
-			out.WriteString(strings.Trim(strconv.QuoteRune(character), "'"))
-		} else {
-			out.WriteRune(character)
-		}
-	}
-	return out.String()
+	return spellOut(text, func(character rune) bool { return unicode.IsControl(character) && character != '\n' })
 }

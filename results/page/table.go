@@ -1,18 +1,22 @@
-// Package page holds tables apart from their presentation, and writes them as Markdown and CSV.
-//
-// Cells hold raw text. Each writer escapes it for its own medium.
 package page
 
-import "github.com/moeval/moeval/metrics"
+import (
+	"fmt"
+	"slices"
+
+	"github.com/moeval/moeval/metrics"
+)
 
 // Table is a titled grid. Every row has a cell for each column.
 type Table struct {
-	Name        string // safe as a file's stem, such as "ranking-2"
+	Name        string // if it is saved: the stem of its files, such as "ranking-2"
 	Title, Note string
-	// Detail marks a table that grows with layers, domains or tasks, which a short view may leave out.
-	Detail  bool
-	Columns []Column
-	Rows    [][]Cell
+	Detail      bool // it grows with layers, domains or tasks, so a brief form may leave it out
+	Uncut       bool // its texts are to be copied, so a terminal shows them whole, however wide
+	Bare        bool // its rows speak for themselves, so a terminal leaves out the columns' titles
+	Most        int  // unless it is 0, a terminal shows about so many rows, and counts the rest
+	Columns     []Column
+	Rows        [][]Cell
 }
 
 // Kind says what a column's cells hold.
@@ -20,9 +24,9 @@ type Kind int
 
 // The kinds. Numbers are set flush right. CSV gives an interval two columns.
 const (
-	Texts Kind = iota
-	Numbers
-	Intervals
+	TextColumn Kind = iota
+	NumberColumn
+	IntervalColumn
 )
 
 // Column has a heading for people and a key for programs.
@@ -31,6 +35,7 @@ type Column struct {
 	Key   string // heads it in CSV; Title does if it is empty
 	Kind  Kind
 	Names bool // it says which row this is, so it is repeated if the table is cut into parts
+	Extra bool // a terminal leaves it out
 }
 
 // Cell is a text, with the exact value that it shows, if any. The zero Cell is "not measured".
@@ -38,48 +43,87 @@ type Cell struct {
 	Text     string
 	Number   *float64
 	Interval *metrics.Interval
+	Tone     Tone
 }
 
-// Text returns a cell of text.
-func Text(text string) Cell { return Cell{Text: text} }
+// Tone is how a terminal with colours sets a text off.
+type Tone int
 
-// Number returns a cell that shows a value in the given way, or an empty one for nil.
-func Number(value *float64, show func(float64) string) Cell {
-	if value == nil {
-		return Cell{}
+// The tones.
+const (
+	Plain Tone = iota
+	Strong
+	Faint
+	Accent
+	Alert
+)
+
+// mostRows bounds a table that grows with the number of problems, and with that the size of a report.
+const mostRows = 200
+
+// FirstRows returns as many items as a table may list, and a note for it if there are more.
+func FirstRows[T any](items []T) (first []T, note string) {
+	if len(items) <= mostRows {
+		return items, ""
 	}
-	return Cell{Text: show(*value), Number: value}
+	return items[:mostRows], fmt.Sprintf("The first %d of %s. result.json has them all.", mostRows, Thousands(len(items)))
 }
 
-// Interval returns a cell such as "[0.1, 0.2]", or an empty one for nil.
-func Interval(interval *metrics.Interval, show func(float64) string) Cell {
-	if interval == nil {
-		return Cell{}
+// OfHeadlines lays them out as rows.
+func OfHeadlines(title, note string, headlines []Headline) Table {
+	g := NewGrid(title, note)
+	for _, h := range headlines {
+		g.Row().Label("figure", h.Label).Numeral("value", h.Value).In(Strong).Interval(h.Show, h.Interval)
+		g.Text("", h.Remark).In(Faint)
 	}
-	return Cell{Text: "[" + show(interval[0]) + ", " + show(interval[1]) + "]", Interval: interval}
+	return g.Table().AsBare()
 }
 
-// Field is a column, with the way to fill it from an item.
-type Field[T any] struct {
-	Column
-	Cell func(T) Cell
+// Named returns the table with the name under which it is saved.
+func (t Table) Named(name string) Table {
+	t.Name = name
+	return t
 }
 
-// Of returns a table with a row for each item. It leaves out the columns in which every cell is empty.
-func Of[T any](name, title, note string, items []T, fields ...Field[T]) Table {
-	t := Table{Name: name, Title: title, Note: note, Rows: make([][]Cell, len(items))}
-	for _, field := range fields {
-		cells, filled := make([]Cell, len(items)), false
-		for i, item := range items {
-			cells[i] = field.Cell(item)
-			filled = filled || cells[i].Text != ""
-		}
-		if !filled {
+// AsDetail returns the table marked as a Detail.
+func (t Table) AsDetail() Table {
+	t.Detail = true
+	return t
+}
+
+// AsBare returns the table marked as Bare.
+func (t Table) AsBare() Table {
+	t.Bare = true
+	return t
+}
+
+// Keep returns a copy with some of the columns.
+func (t Table) Keep(wanted func(column int) bool) Table {
+	all := t
+	t.Columns, t.Rows = nil, make([][]Cell, len(all.Rows))
+	for at, column := range all.Columns {
+		if !wanted(at) {
 			continue
 		}
-		t.Columns = append(t.Columns, field.Column)
-		for i, cell := range cells {
-			t.Rows[i] = append(t.Rows[i], cell)
+		t.Columns = append(t.Columns, column)
+		for i, row := range all.Rows {
+			t.Rows[i] = append(t.Rows[i], row[at])
+		}
+	}
+	return t
+}
+
+// Reworded returns a copy in which a function has changed every text.
+func (t Table) Reworded(change func(string) string) Table {
+	t.Title, t.Note = change(t.Title), change(t.Note)
+	t.Columns, t.Rows = slices.Clone(t.Columns), slices.Clone(t.Rows)
+	for i := range t.Columns {
+		t.Columns[i].Title = change(t.Columns[i].Title)
+	}
+	for i := range t.Rows {
+		t.Rows[i] = slices.Clone(t.Rows[i])
+		for j := range t.Rows[i] {
+			t.Rows[i][j].Text = change(t.Rows[i][j].Text)
 		}
 	}
 	return t

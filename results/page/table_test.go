@@ -3,15 +3,8 @@ package page
 import (
 	"bytes"
 	"encoding/csv"
-	"html"
-	"regexp"
 	"slices"
-	"strings"
 	"testing"
-
-	"github.com/yuin/goldmark"
-	"github.com/yuin/goldmark/extension"
-	markdownhtml "github.com/yuin/goldmark/renderer/html"
 
 	"github.com/moeval/moeval/metrics"
 )
@@ -22,32 +15,11 @@ var awkward = []string{
 }
 
 func ofTexts(texts ...string) Table {
-	return Of("names", texts[0], texts[0], texts, Field[string]{Column{Title: texts[0]}, Text},
-		Field[string]{Column{Title: "n", Kind: Numbers}, func(string) Cell { return Cell{Text: "-0.1", Number: new(-0.125)} }})
-}
-
-// An independent parser must find each text whole, in the heading, the header, the cell and the note, and no other markup.
-func TestMarkdownKeepsTextAsText(t *testing.T) {
-	parser := goldmark.New(goldmark.WithExtensions(extension.Table, extension.Strikethrough), goldmark.WithRendererOptions(markdownhtml.WithUnsafe()))
-	tags := regexp.MustCompile(`</?(h2|table|thead|tbody|tr|th|td|p)( [^>]*)?>`)
-	for _, text := range awkward {
-		var page bytes.Buffer
-		if err := parser.Convert([]byte(ofTexts(text).Markdown(2)), &page); err != nil {
-			t.Fatal(err)
-		}
-		var got []string
-		for _, piece := range tags.Split(page.String(), -1) {
-			if strings.Contains(piece, "<") {
-				t.Errorf("%q became markup: %s", text, piece)
-			} else if piece = strings.Trim(piece, "\n"); piece != "" {
-				got = append(got, html.UnescapeString(piece))
-			}
-		}
-		shown := strings.NewReplacer("\n", `\n`, "\r", `\r`, "\t", `\t`, "\x1b", `\x1b`).Replace(text)
-		if want := []string{shown, shown, "n", shown, "-0.1", shown}; !slices.Equal(got, want) {
-			t.Errorf("got %q, want %q", got, want)
-		}
+	g := NewGrid(texts[0], texts[0])
+	for _, text := range texts {
+		g.Row().Text(texts[0], text).Number("n", OneDecimal, new(-0.125))
 	}
+	return g.Table().Named("names")
 }
 
 func parse(t *testing.T, text []byte) [][]string {
@@ -75,14 +47,24 @@ func TestCSVKeepsTextAsText(t *testing.T) {
 }
 
 func TestStackedTablesAreOneRectangle(t *testing.T) {
-	other := Table{Name: "other", Columns: []Column{{Title: "n"}, {Title: "table"}, {Title: "95 %", Key: "ci", Kind: Intervals}}, Rows: [][]Cell{
-		{Text("x"), Text("y"), Interval(&metrics.Interval{-1, 2.5}, func(float64) string { return "?" })}, {{}, {}, {}},
+	other := Table{Name: "other", Columns: []Column{{Title: "n"}, {Title: "table"}, {Title: "95 %", Key: "ci", Kind: IntervalColumn}}, Rows: [][]Cell{
+		{{Text: "x"}, {Text: "y"}, {Text: "?", Interval: &metrics.Interval{-1, 2.5}}}, {{}, {}, {}},
 	}}
 	want := [][]string{
 		{"table", "a", "n", "table", "ci_low", "ci_high"}, {"names", "a", "-0.125", "", "", ""},
 		{"other", "", "x", "y", "-1", "2.5"}, {"other", "", "", "", "", ""},
 	}
 	if got := parse(t, CSV(ofTexts("a"), other)); !slices.EqualFunc(got, want, slices.Equal) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestARowMayPassOverColumns(t *testing.T) {
+	g := NewGrid("", "")
+	g.Row().Label("name", "a").Count("last", 1).Interval(NoDecimals, &metrics.Interval{0, 2}).Text("empty", "")
+	g.Row().Label("name", "b").Count("first", 5).Interval(NoDecimals, &metrics.Interval{4, 6}).Count("last", 3)
+	want := "name,first,first_ci95_low,first_ci95_high,last,last_ci95_low,last_ci95_high\na,,,,1,0,2\nb,5,4,6,3,,\n"
+	if got := string(CSV(g.Table())); got != want {
 		t.Errorf("got %q", got)
 	}
 }

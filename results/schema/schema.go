@@ -40,6 +40,9 @@ var Documents = []Document{
 	{"best", "The best rates that moeval campaign has stored", campaign.FormatVersion, reflect.TypeFor[campaign.Best]()},
 }
 
+// listings has the type of each of a comparison's keys that is a compare.Listed.
+var listings = map[string]reflect.Type{"pruning": reflect.TypeFor[prune.Listing](), "kv": reflect.TypeFor[kv.Listing]()}
+
 // addedLater lists, for each struct, the keys that are always written today but that earlier files of the same
 // format version lack. The tests of the stored samples fail until such a key is listed.
 var addedLater = map[reflect.Type][]string{

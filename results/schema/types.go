@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/moeval/moeval/results/compare"
 	"github.com/moeval/moeval/results/ordered"
 )
 
@@ -153,6 +154,9 @@ func (g *generator) shapeOf(t reflect.Type) *shape {
 			s.properties = append(s.properties, object(cmp.Or(name, field.Name), g.of(field.Type.Elem()))...)
 		default:
 			name = cmp.Or(name, field.Name)
+			if field.Type == reflect.TypeFor[compare.Listed]() {
+				field.Type = listings[name]
+			}
 			s.properties = append(s.properties, object(name, g.of(field.Type))...)
 			if option != "omitempty" {
 				s.required = append(s.required, name)

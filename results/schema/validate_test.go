@@ -51,8 +51,8 @@ func TestEveryKindOfResult(t *testing.T) {
 func TestComparisonOfDocuments(t *testing.T) {
 	text := marshal(t, compare.Comparison{
 		FormatVersion: compare.FormatVersion, Kind: compare.Kind,
-		Pruning:   []compare.Pruning{{Variants: []prune.Variant{{Perplexities: []prune.Perplexity{{Domain: "chat", Value: 6.5}}}}}},
-		KV:        []compare.KV{{Rows: []kv.Row{{}}}},
+		Pruning:   compare.Listed{Listing: &prune.Listing{{Variants: []prune.Variant{{Perplexities: []prune.Perplexity{{Domain: "chat", Value: 6.5}}}}}}},
+		KV:        compare.Listed{Listing: &kv.Listing{{Rows: []kv.Row{{}}}}},
 		Campaigns: []compare.Campaign{{Cells: []compare.Cell{{}}, Coverage: [][]int{{1}}}},
 	})
 	schematest.Check(t, "comparison", text)

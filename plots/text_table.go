@@ -1,0 +1,135 @@
+package plots
+
+import (
+	"math"
+	"slices"
+
+	"github.com/moeval/moeval/results/page"
+)
+
+const (
+	leastWidth = 22 // as short as a text in a table is ever cut
+	columnGap  = "  "
+)
+
+// textColumn is a table's column as a terminal shows it.
+type textColumn struct {
+	page.Column
+	cells []page.Cell // escaped: its title, then a cell for each row
+	width int         // without the gap before it
+}
+
+// table writes one that is too wide in parts, each with the columns that name the rows.
+func (s *screen) table(t page.Table) {
+	note := s.heading(t.Title, t.Note)
+	t = t.Keep(func(column int) bool { return !t.Columns[column].Extra })
+	more := len(t.Rows) - t.Most
+	if t.Most > 0 && more > 1 {
+		t.Rows = t.Rows[:t.Most]
+		note = page.Join(" ", "And "+page.Thousands(more)+" more, in result.json.", note)
+	}
+	names, others, room := fitColumns(t, s.width)
+	for len(others) > 0 {
+		fit := 1
+		for fit < len(others) && totalWidth(others[:fit+1]) <= room {
+			fit++
+		}
+		if fit > 1 && fit < len(others) && others[fit].Kind == page.IntervalColumn { // it stays with its figure
+			fit--
+		}
+		s.rows(slices.Concat(names, others[:fit]), t.Bare)
+		others = others[fit:]
+		if len(others) > 0 {
+			s.gap()
+		}
+	}
+	s.paragraph(page.Faint, note)
+}
+
+// fitColumns shortens the names a little if the table then fits whole. Else they get up to half of each part.
+func fitColumns(t page.Table, width int) (names, others []textColumn, room int) {
+	if t.Uncut {
+		return layOut(t, math.MaxInt32, math.MaxInt32)
+	}
+	for limit := width; limit >= leastWidth; limit -= 2 {
+		names, others, room = layOut(t, limit, width)
+		if totalWidth(others) <= room {
+			return names, others, room
+		}
+	}
+	texts := slices.DeleteFunc(names, func(column textColumn) bool { return column.Kind != page.TextColumn })
+	return layOut(t, width/2/max(1, len(texts)), width)
+}
+
+// layOut returns the columns that name rows, each within a limit, the others, and the room that is left for those.
+func layOut(t page.Table, limit, width int) (names, others []textColumn, room int) {
+	for index, column := range t.Columns {
+		if column.Names {
+			names = append(names, newTextColumn(t, index, limit))
+		}
+	}
+	room = width - totalWidth(names)
+	for index, column := range t.Columns {
+		if !column.Names {
+			others = append(others, newTextColumn(t, index, room-len(columnGap)))
+		}
+	}
+	return names, others, room
+}
+
+func totalWidth(columns []textColumn) (width int) {
+	for _, column := range columns {
+		width += len(columnGap) + column.width
+	}
+	return width
+}
+
+// newTextColumn cuts the start off texts that exceed the room, unless two that differ would then look the same.
+func newTextColumn(t page.Table, index, room int) textColumn {
+	kinds := func(room int) int {
+		shown := each(t.Rows, func(row []page.Cell) string { return keepEnd(row[index].Text, room) })
+		slices.Sort(shown)
+		return len(slices.Compact(shown))
+	}
+	room = max(room, leastWidth)
+	for all := kinds(math.MaxInt32); kinds(room) < all; {
+		room += 4
+	}
+	column := textColumn{Column: t.Columns[index]}
+	for _, row := range t.Rows {
+		cell := row[index]
+		cell.Text = keepEnd(cell.Text, room)
+		if cell.Text == "" && column.Kind == page.NumberColumn {
+			cell.Text = "-"
+		}
+		column.cells = append(column.cells, cell)
+		column.width = max(column.width, widthOf(cell.Text))
+	}
+	title := keepEnd(column.Title, room)
+	if t.Bare {
+		title = ""
+	} else if column.Kind == page.IntervalColumn && widthOf(title) > column.width {
+		title = "95 %"
+	}
+	column.cells = slices.Insert(column.cells, 0, page.Cell{Text: title, Tone: page.Faint})
+	column.width = max(column.width, widthOf(title))
+	return column
+}
+
+func (s *screen) rows(columns []textColumn, bare bool) {
+	for row := range columns[0].cells {
+		line := ""
+		for _, column := range columns {
+			cell := column.cells[row]
+			text, spaces := s.paint(cell.Tone, cell.Text), padding(cell.Text, column.width)
+			if column.Kind == page.NumberColumn {
+				line += columnGap + spaces + text
+			} else {
+				line += columnGap + text + spaces
+			}
+		}
+		if row > 0 || !bare {
+			s.line(line)
+		}
+	}
+}
