@@ -6,6 +6,8 @@ import (
 	"maps"
 	"path"
 	"slices"
+
+	"github.com/moeval/moeval/internal/files"
 )
 
 // index is a model.safetensors.index.json: the file that holds each tensor.
@@ -29,9 +31,13 @@ func openIndex(folder fs.FS, label, name string) (*index, error) {
 	if _, err := file.ReadAt(data, 0); err != nil {
 		return nil, err
 	}
-	s := &scanner{data: bytes.TrimPrefix(data, byteOrderMark)}
+	text, err := files.DecodeText(data)
+	s := &scanner{data: text}
 	if s.peek() != '{' {
 		return nil, file.impostor(data[:min(len(data), 512)], "an index in JSON")
+	}
+	if err != nil {
+		return nil, file.errorf("%v", err)
 	}
 	return scanIndex(file, s)
 }

@@ -21,7 +21,7 @@ func textDecoder() transform.Transformer { return unicode.BOMOverride(transform.
 // NewTextReader reads a file as UTF-8 with no byte order mark. Whether it is text at all is for CheckText to say.
 func NewTextReader(content io.Reader) io.Reader { return transform.NewReader(content, textDecoder()) }
 
-// DecodeText decodes and checks a file that is held whole. Its errors are those of CheckText.
+// DecodeText decodes and checks a file that is held whole. It returns the bytes beside any error of CheckText.
 func DecodeText(content []byte) ([]byte, error) {
 	text, _, _ := transform.Bytes(textDecoder(), content) // this decoder refuses nothing
 	return text, CheckText(string(text), 1)

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/moeval/moeval/internal/files"
 )
 
 // NewSegmenter reads jieba's dictionary and tables. read is given paths within the folder `jieba` of its
@@ -32,8 +34,12 @@ func NewSegmenter(read func(path string) ([]byte, error)) (*Segmenter, error) {
 		content, err := read(file.path)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("%s is missing", file.path)
-		} else if err == nil {
-			err = file.parse(strings.TrimPrefix(string(content), "\uFEFF"))
+		}
+		if err == nil {
+			content, err = files.DecodeText(content)
+		}
+		if err == nil {
+			err = file.parse(string(content))
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", file.path, err)
