@@ -46,7 +46,8 @@ def differences(moeval: str, folder: Path) -> list[str]:
             f"layer {want['layer']} {key} {row[key]}, expected {want[key]}" for key in ("moe_cos", "state_cos")
             if not math.isclose(row[key], want[key], abs_tol=COSINE)
         ]
-    if (twin := folder / "ref.gguf").exists():
+    twin = folder / "ref.gguf"
+    if twin.exists():
         # Each container is the reference once, so both tokenizers are exercised.
         for coder, ref in ((twin, folder / "ref"), (folder / "ref", twin)):
             apart = kld(moeval, coder, ref, folder / "data.jsonl")["mean_kld"]

@@ -26,7 +26,8 @@ def first(output: Any) -> torch.Tensor:
 
 def rounded(weight: torch.Tensor, ggml_type: str) -> torch.Tensor:
     """Return a matrix as it reads after ggml, built with fused multiply-add, has quantised it."""
-    if offset := {"Q4_0": 8, "Q5_0": 16}.get(ggml_type):
+    offset = {"Q4_0": 8, "Q5_0": 16}.get(ggml_type)
+    if offset:
         # The gguf package rounds the product below in some versions and not in others, which moves ties.
         blocks = weight.reshape(-1, 32)
         scale = blocks.gather(1, blocks.abs().argmax(1, keepdim=True)) / -offset

@@ -37,8 +37,10 @@ def digest(values: list[int]) -> dict[str, Any]:
 
 def reply_ranges(text: str, header: str, ending: str) -> list[range]:
     ranges: list[range] = []
-    while (start := text.find(header, ranges[-1].stop if ranges else 0)) >= 0:
+    start = text.find(header)
+    while start >= 0:
         ranges.append(range(start + len(header), text.index(ending, start) + len(ending)))
+        start = text.find(header, ranges[-1].stop)
     return ranges
 
 
