@@ -38,7 +38,8 @@ func TestConformance(t *testing.T) {
 
 func matchesPyTorch(t *testing.T, pair string) {
 	// Slower tiers take only a few pairs, which between them use every kernel.
-	best, everyTier := kernels.Active(), slices.Contains([]string{"llama", "gpt_oss", "qwen4_exp_text", "kimi_k31"}, filepath.Base(pair))
+	best := kernels.Active()
+	everyTier := slices.Contains([]string{"llama", "gpt_oss", "qwen4_exp_text", "kimi_k31"}, filepath.Base(pair))
 	kernels.Each(func(tier kernels.Tier) {
 		if tier == best || everyTier {
 			t.Run(tier.String(), func(t *testing.T) { evalstest.CheckPair(t, pair) })
@@ -75,7 +76,8 @@ func ignoresThreads(t *testing.T, pair string) {
 	settings := bothPaths(t, pair)
 	settings.Threads = 1
 	want := evalstest.All(t, settings)
-	for _, settings.Threads = range []int{2, 7} {
+	for _, threads := range []int{2, 7} {
+		settings.Threads = threads
 		allIdentical(t, fmt.Sprint(settings.Threads, " threads"), evalstest.All(t, settings), want)
 	}
 }
@@ -103,11 +105,11 @@ func ignoresWaves(t *testing.T, pair string) {
 
 	settings.Memory = 1
 	_, err := evalstest.Try(t, settings, "")
-	refusal, ok := errors.AsType[*budget.Error](err)
+	tooSmall, ok := errors.AsType[*budget.Error](err)
 	if !ok {
 		t.Fatalf("one byte of memory gave %v", err)
 	}
-	settings.Memory = refusal.Needed + 1<<20
+	settings.Memory = tooSmall.Needed + 1<<20
 	got, many := count()
 	if few != 1 || many < 3 {
 		t.Errorf("the runs took %d and %d waves", few, many)

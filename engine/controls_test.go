@@ -55,10 +55,11 @@ func TestSettingsThatDifferAreNamedAndMeasured(t *testing.T) {
 			} else {
 				coder.Config[key] = c.value
 			}
-			got := evalstest.KLD(t, evalstest.Brief(t, modeltest.Oracle(t, c.pair, "ref"), coder.Write()))
+			got := briefKLD(t, modeltest.Oracle(t, c.pair, "ref"), coder.Write())
 			evalstest.Contains(t, strings.Join(settingNames(got), ", "), c.named)
 			block := got.Document.KLD
-			if effect := block.SettingsEffect; effect == nil || !(block.MeanKLD > 0 && math.Abs(effect.Share-100) < 1e-6) {
+			effect := block.SettingsEffect
+			if effect == nil || !(block.MeanKLD > 0 && math.Abs(effect.Share-100) < 1e-6) {
 				t.Errorf("the mean KLD is %v, and the settings' effect %+v", block.MeanKLD, effect)
 			}
 		})
@@ -66,7 +67,8 @@ func TestSettingsThatDifferAreNamedAndMeasured(t *testing.T) {
 }
 
 func TestTheSettingsEffectIsThatOfTheRefsWeights(t *testing.T) {
-	ref, quantised := modeltest.Folder(t, "qwen3_moe"), modeltest.LoadFolder(t, modeltest.Oracle(t, "qwen3_moe", "coder"))
+	ref := modeltest.Folder(t, "qwen3_moe")
+	quantised := modeltest.LoadFolder(t, modeltest.Oracle(t, "qwen3_moe", "coder"))
 	sound := quantised.Write()
 	ref.Config["norm_topk_prob"], quantised.Config["norm_topk_prob"] = false, false
 	settings := evalstest.Brief(t, modeltest.Oracle(t, "qwen3_moe", "ref"), sound, quantised.Write(), ref.Write())
@@ -104,8 +106,8 @@ func pairsWithGGUF(t *testing.T) (pairs []string) {
 
 func TestAConversionChangesNoSetting(t *testing.T) {
 	for _, pair := range pairsWithGGUF(t) {
-		settings := evalstest.Brief(t, filepath.Join(pair, "ref"), filepath.Join(pair, "ref.gguf"), filepath.Join(pair, "coder"))
-		for _, folder := range evalstest.All(t, settings) {
+		ref := filepath.Join(pair, "ref")
+		for _, folder := range briefAll(t, ref, ref+".gguf", filepath.Join(pair, "coder")) {
 			if differing := folder.Document.DifferingSettings; differing != nil {
 				t.Errorf("%s: %+v", folder.Document.Model, differing)
 			}

@@ -20,7 +20,8 @@ var qwenNames = strings.NewReplacer(strings.Fields(`
 	input_layernorm attn_norm  post_attention_layernorm post_attention_norm
 	model.hyper_connection_mixer. output_hc_  attn_hyper_connection. hc_attn_  mlp_hyper_connection. hc_ffn_
 	hc_norm norm  input_mix_weight_ ~  block_inject_weight inject
-	linear_attn.A_log ssm_a  linear_attn.dt_bias ssm_dt.bias  linear_attn.in_proj_qkv attn_qkv  linear_attn.in_proj_z attn_gate
+	linear_attn.A_log ssm_a  linear_attn.dt_bias ssm_dt.bias
+	linear_attn.in_proj_qkv attn_qkv  linear_attn.in_proj_z attn_gate
 	linear_attn.in_proj_a ssm_alpha  linear_attn.in_proj_b ssm_beta  linear_attn.out_proj ssm_out  linear_attn. ssm_
 	self_attn.indexer. indexer.  _layernorm _norm  self_attn.o_proj attn_output  self_attn. attn_
 	mlp.gate. ffn_gate_inp.  mlp.shared_expert_gate ffn_gate_inp_shexp  mlp.shared_expert.gate_proj ffn_gate_shexp
@@ -53,7 +54,8 @@ func mergeSharedInputs(model *modeltest.Model) {
 		name := func(stem string) string { return fmt.Sprintf("blk.%d.%s.weight", layer, stem) }
 		for merged, parts := range map[string][2]string{
 			"attn_qkv_gate": {"attn_qkv", "attn_gate"}, "ssm_beta_alpha": {"ssm_beta", "ssm_alpha"},
-			"hc_attn_down_inject": {"hc_attn_down", "hc_attn_inject"}, "hc_ffn_down_inject": {"hc_ffn_down", "hc_ffn_inject"},
+			"hc_attn_down_inject": {"hc_attn_down", "hc_attn_inject"},
+			"hc_ffn_down_inject":  {"hc_ffn_down", "hc_ffn_inject"},
 		} {
 			if model.Has(name(parts[0])) {
 				join(model, name(merged), name(parts[0]), name(parts[1]))
@@ -65,7 +67,9 @@ func mergeSharedInputs(model *modeltest.Model) {
 // convertQwen does to a tiny Qwen3.5 MoE or Qwen4-Exp what llama.cpp's converter is written to do. Their
 // sizes and tokenizer are the same.
 func convertQwen(t *testing.T, architecture string, merged bool) *modeltest.Model {
-	folder, model, constants := modeltest.Folder(t, architecture), modeltest.GGUF(t, "qwen3_5_moe_text"), map[string][]uint64{}
+	folder := modeltest.Folder(t, architecture)
+	model := modeltest.GGUF(t, "qwen3_5_moe_text")
+	constants := map[string][]uint64{}
 	model.Tensors = nil
 	for _, tensor := range folder.Tensors {
 		name := strings.ReplaceAll(qwenNames.Replace(tensor.Name), "~", "")
@@ -117,14 +121,22 @@ func convertQwen(t *testing.T, architecture string, merged bool) *modeltest.Mode
 		return model
 	}
 
-	join(model, "per_layer_token_embd.weight", "blk.1.ple.ngram_embedding.shard_0.weight", "blk.1.ple.ngram_embedding.shard_1.weight")
+	join(model, "per_layer_token_embd.weight", "blk.1.ple.ngram_embedding.shard_0.weight",
+		"blk.1.ple.ngram_embedding.shard_1.weight")
 	settings := map[string]any{
-		"hyper_connection.count": uint32(4), "hyper_connection.low_rank": uint32(16), "attention.compress_ratios": []int32{0, 0, 0, 4},
-		"attention.indexer.head_count": uint32(8), "attention.indexer.key_length": uint32(32), "attention.indexer.top_k": uint32(32),
-		"ple.layers": []int32{1}, "ple.ngram_size": uint32(3), "ple.heads_per_ngram": uint32(2), "ple.conv_kernel": uint32(4),
-		"ple.eos_token_id": uint32(2), "ple.image_token_id": uint32(9), "embedding_length_per_layer_input": uint32(16),
-		"ple.layer_multipliers": constants["ple.layer_multipliers"], "ple.head_offsets": constants["ple.ngram_heads_offsets"],
-		"ple.head_vocab_sizes": constants["ple.ngram_heads_vocab_sizes"],
+		"hyper_connection.count":           uint32(4),
+		"hyper_connection.low_rank":        uint32(16),
+		"attention.compress_ratios":        []int32{0, 0, 0, 4},
+		"attention.indexer.head_count":     uint32(8),
+		"attention.indexer.key_length":     uint32(32),
+		"attention.indexer.top_k":          uint32(32),
+		"embedding_length_per_layer_input": uint32(16),
+
+		"ple.layers": []int32{1}, "ple.ngram_size": uint32(3), "ple.heads_per_ngram": uint32(2),
+		"ple.conv_kernel": uint32(4), "ple.eos_token_id": uint32(2), "ple.image_token_id": uint32(9),
+		"ple.layer_multipliers": constants["ple.layer_multipliers"],
+		"ple.head_offsets":      constants["ple.ngram_heads_offsets"],
+		"ple.head_vocab_sizes":  constants["ple.ngram_heads_vocab_sizes"],
 	}
 	for key, value := range model.Metadata {
 		if own, ok := strings.CutPrefix(key, "qwen35moe."); ok {
@@ -144,8 +156,9 @@ func TestConvertQwenAgreesWithTheConverter(t *testing.T) {
 	if len(own.Tensors) != len(theirs.Tensors) {
 		t.Fatalf("got %d tensors, want %d", len(own.Tensors), len(theirs.Tensors))
 	}
+	alike := func(a, b float32) bool { return max(a-b, b-a) < 1e-5 }
 	for _, name := range theirs.Names() {
-		if !slices.EqualFunc(own.Values(name), theirs.Values(name), func(a, b float32) bool { return max(a-b, b-a) < 1e-5 }) {
+		if !slices.EqualFunc(own.Values(name), theirs.Values(name), alike) {
 			t.Errorf("tensor %s differs", name)
 		}
 	}
@@ -157,10 +170,12 @@ func TestQwen4ExpAsGGUF(t *testing.T) {
 	addLayer(drafted, "blk.3.", "blk.4.")
 	drafted.Add("blk.4.nextn.eh_proj.weight", []int{64, 128}, nil)
 	maps.Copy(drafted.Metadata, map[string]any{
-		"qwen4exp.block_count": uint32(5), "qwen4exp.nextn_predict_layers": uint32(1), "qwen4exp.attention.compress_ratios": []int32{0, 0, 0, 4, 4},
+		"qwen4exp.block_count": uint32(5), "qwen4exp.nextn_predict_layers": uint32(1),
+		"qwen4exp.attention.compress_ratios":  []int32{0, 0, 0, 4, 4},
 		"qwen4exp.attention.recurrent_layers": []bool{true, true, true, false, false},
 	})
-	for _, folder := range evalstest.All(t, evalstest.Settings(t, ref, convertQwen(t, "qwen4_exp_text", false).Write(), drafted.Write())) {
+	plain := convertQwen(t, "qwen4_exp_text", false)
+	for _, folder := range evalstest.All(t, evalstest.Settings(t, ref, plain.Write(), drafted.Write())) {
 		evalstest.Close(t, folder, 1e-9)
 	}
 	if warnings := inspect(t, drafted.Write()).Warnings; len(warnings) > 0 {
@@ -187,7 +202,8 @@ func TestForgottenTilingShowsInTheFirstLayer(t *testing.T) {
 	values := model.Values("blk.0.ssm_out.weight")
 	tile(values, 32)
 	model.SetValues("blk.0.ssm_out.weight", values)
-	if first := evalstest.KLD(t, evalstest.Brief(t, modeltest.Oracle(t, "qwen3_5_text", "ref"), model.Write())).Document.KLD.Layers[0]; first.StateCos > 0.95 {
+	first := briefKLD(t, modeltest.Oracle(t, "qwen3_5_text", "ref"), model.Write()).Document.KLD.Layers[0]
+	if first.StateCos > 0.95 {
 		t.Errorf("layer 0 has a state cosine of %v", first.StateCos)
 	}
 }
@@ -200,23 +216,24 @@ func TestQuantisedLatentExpansion(t *testing.T) {
 		model.Encode(fmt.Sprintf("blk.%d.attn_v_b.weight", layer), format)
 	}
 	rounded := model.Write()
-	evalstest.Close(t, evalstest.KLD(t, evalstest.Brief(t, decoded(model), rounded)), 1e-10)
+	evalstest.Close(t, briefKLD(t, decoded(model), rounded), 1e-10)
 	checkDecoding(t, rounded)
 }
 
 func TestOlderLatentAttentionFiles(t *testing.T) {
 	folder, model := modeltest.Folder(t, "deepseek_v3"), modeltest.GGUF(t, "deepseek_v3")
 	for layer := range 4 {
-		model.Add(fmt.Sprintf("blk.%d.attn_kv_b.weight", layer), []int{256, 32}, folder.Values(fmt.Sprintf("model.layers.%d.self_attn.kv_b_proj.weight", layer)))
+		values := folder.Values(fmt.Sprintf("model.layers.%d.self_attn.kv_b_proj.weight", layer))
+		model.Add(fmt.Sprintf("blk.%d.attn_kv_b.weight", layer), []int{256, 32}, values)
 	}
 	both := model.Write()
 	for layer := range 4 {
 		model.Delete(fmt.Sprintf("blk.%d.attn_k_b.weight", layer), fmt.Sprintf("blk.%d.attn_v_b.weight", layer))
 	}
-	for _, key := range []string{"attention.key_length_mla", "attention.value_length_mla", "rope.scaling.yarn_beta_fast", "rope.scaling.yarn_beta_slow"} {
-		delete(model.Metadata, "deepseek2."+key)
-	}
-	model.Metadata["deepseek2.attention.head_count_kv"] = uint32(4)
+	setKeys(model, map[string]any{
+		"attention.key_length_mla": nil, "attention.value_length_mla": nil, "attention.head_count_kv": uint32(4),
+		"rope.scaling.yarn_beta_fast": nil, "rope.scaling.yarn_beta_slow": nil,
+	})
 	allZero(t, modeltest.Oracle(t, "deepseek_v3", "ref.gguf"), both, model.Write())
 }
 
@@ -238,11 +255,13 @@ func TestAmbiguousGGMLTypes(t *testing.T) {
 		phrase string
 	}{{"42", 1088, "PrismML"}, {"43", 4224, "MXFP8"}, {"43", 4096, "F8_E4M3"}} {
 		model := modeltest.GGUF(t, "qwen2")
-		*model.Tensor(name) = modeltest.Tensor{Name: name, Shape: []int{32, 128}, Type: c.id, Data: make([]byte, c.bytes)}
+		*model.Tensor(name) = modeltest.Tensor{
+			Name: name, Shape: []int{32, 128}, Type: c.id, Data: make([]byte, c.bytes),
+		}
 		evalstest.Refused(t, evalstest.Brief(t, ref, model.Write()), name, c.phrase)
 	}
 	model := modeltest.GGUF(t, "qwen2")
 	model.Encode(name, "Q2_0")
 	standard := model.Write()
-	evalstest.Close(t, evalstest.KLD(t, evalstest.Brief(t, decoded(model), standard)), 1e-10)
+	evalstest.Close(t, briefKLD(t, decoded(model), standard), 1e-10)
 }

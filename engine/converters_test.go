@@ -106,7 +106,7 @@ func TestOllamasKeysThatChangeTheModel(t *testing.T) {
 	}
 	setKeys(grouped, map[string]any{"ssm.v_head_reordered": false})
 	ref := modeltest.Oracle(t, "qwen3_5_moe_text", "ref")
-	evalstest.Close(t, evalstest.KLD(t, evalstest.Brief(t, ref, grouped.Write())), evalstest.TwinKLD)
+	evalstest.Close(t, briefKLD(t, ref, grouped.Write()), evalstest.TwinKLD)
 
 	unnormalised := modeltest.GGUF(t, "qwen3_moe")
 	setKeys(unnormalised, map[string]any{"norm_top_k_prob": false})
@@ -196,7 +196,7 @@ func TestYaRNKeysThatNoEngineReads(t *testing.T) {
 		"rope.scaling.yarn_attn_factor":        float32(0.878), "rope.scaling.yarn_ext_factor": float32(1),
 	})
 	folder := configured(t, "qwen3", yarn+`, "attn_factor": 0.878, "extrapolation_factor": 1}`)
-	for _, result := range evalstest.All(t, evalstest.Brief(t, configured(t, "qwen3", yarn+"}"), folder, model.Write())) {
+	for _, result := range briefAll(t, configured(t, "qwen3", yarn+"}"), folder, model.Write()) {
 		evalstest.Close(t, result, evalstest.TwinKLD)
 	}
 }
@@ -211,7 +211,7 @@ func TestSmolLM3sPatternOfRotatedLayers(t *testing.T) {
 	setKeys(model, map[string]any{
 		"rope.freq_base": float32(2e6), "attention.rope_pattern": []bool{true, false, true, true},
 	})
-	evalstest.Close(t, evalstest.KLD(t, evalstest.Brief(t, folder.Write(), model.Write())), evalstest.TwinKLD)
+	evalstest.Close(t, briefKLD(t, folder.Write(), model.Write()), evalstest.TwinKLD)
 }
 
 func TestLaterNameForSparseAttention(t *testing.T) {

@@ -107,7 +107,9 @@ func checkDecoding(t *testing.T, path string) {
 		for row, logits := range forward(t, w, network, &batch) {
 			for id, logit := range expected[row] {
 				if !(math.Abs(float64(logits[id]-logit)) <= tolerance) {
-					t.Fatalf("row %d, at position %d: logit %d is %v, and %v in one pass", row, batch.Positions[row], id, logits[id], logit)
+					t.Fatalf("row %d, at position %d: logit %d is %v, and %v in one pass", row,
+						batch.Positions[row], id,
+						logits[id], logit)
 				}
 			}
 		}
@@ -191,21 +193,26 @@ func (c *tally) Prefetch() { c.prefetches++ }
 
 func TestNGramTableIsReadByRow(t *testing.T) {
 	const tokens, heads = 20, 4
-	for _, path := range []string{modeltest.Oracle(t, "qwen4_exp_text", "ref"), convertQwen(t, "qwen4_exp_text", false).Write()} {
+	gguf := convertQwen(t, "qwen4_exp_text", false).Write()
+	for _, path := range []string{modeltest.Oracle(t, "qwen4_exp_text", "ref"), gguf} {
 		network := openNetwork(t, path)
 		table := network.Layers[1].MixerResidual.(*blocks.NGrams).Table
 		counted := &tally{Source: table.Source}
 		table.Source = counted
 		job := stream.Job{
 			Models:    []stream.Model{{Network: network, Shared: 512}, {Network: openNetwork(t, path), Shared: 512}},
-			Sequences: []stream.Sequence{{Tokens: randomTokens(1, tokens), Scored: []int32{1}}}, Options: stream.Options{Threads: 1, Memory: 1 << 30},
+			Sequences: []stream.Sequence{{Tokens: randomTokens(1, tokens), Scored: []int32{1}}},
+			Options: stream.Options{
+				Threads: 1, Memory: 1 << 30,
+			},
 		}
 		plan, err := job.Plan()
 		evalstest.Must(t, err)
 		_, err = plan.Run(t.Context())
 		evalstest.Must(t, err)
 		if counted.rows != tokens*heads || counted.prefetches != 0 {
-			t.Errorf("%d of %d rows were read, and the table was prefetched %d times", counted.rows, table.Rows, counted.prefetches)
+			t.Errorf("%d of %d rows were read, and the table was prefetched %d times", counted.rows, table.Rows,
+				counted.prefetches)
 		}
 		// A token uses 3 of 8 experts, each of three matrices, in 4 layers, and one row of the table for each head.
 		d := inspect(t, path)

@@ -25,7 +25,9 @@ func TestDemoIsOneSmallModelFolder(t *testing.T) {
 		names = append(names, entry.Name())
 		total += info.Size()
 	}
-	want := []string{"chat_template.jinja", "config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"}
+	want := []string{
+		"chat_template.jinja", "config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json",
+	}
 	if !slices.Equal(names, want) {
 		t.Errorf("files are %q, want %q", names, want)
 	}

@@ -27,7 +27,8 @@ func expertsOf(source *modeltest.Model, layer, width int, kind string) (experts 
 	for expert := range 8 {
 		var values []float32
 		for offset := range 2 {
-			values = append(values, source.Values(fmt.Sprintf("model.layers.%d.mlp.experts.%d.%s_proj.weight", (layer+offset)%4, expert, kind))...)
+			name := fmt.Sprintf("model.layers.%d.mlp.experts.%d.%s_proj.weight", (layer+offset)%4, expert, kind)
+			values = append(values, source.Values(name)...)
 		}
 		experts = append(experts, values[:width*hidden])
 	}
@@ -53,7 +54,8 @@ func layOut(t *testing.T, layout string, width int) string {
 		}
 		if layout == "fused" || layout == "transposed" || layout == "GGUF joined" {
 			for expert := range 8 {
-				matrices["gate_up"] = append(matrices["gate_up"], slices.Concat(matrices["gate"][expert], matrices["up"][expert]))
+				fused := slices.Concat(matrices["gate"][expert], matrices["up"][expert])
+				matrices["gate_up"] = append(matrices["gate_up"], fused)
 			}
 			delete(matrices, "gate")
 			delete(matrices, "up")
@@ -99,7 +101,7 @@ func TestExpertLayouts(t *testing.T) {
 			transposed, gguf := layOut(t, "transposed", width), layOut(t, "GGUF stacked", width)
 			allZero(t, single, layOut(t, "stacked", width), layOut(t, "fused", width), transposed)
 			allZero(t, gguf, layOut(t, "GGUF joined", width), layOut(t, "GGUF single", width))
-			evalstest.Close(t, evalstest.KLD(t, evalstest.Brief(t, single, gguf)), 1e-8)
+			evalstest.Close(t, briefKLD(t, single, gguf), 1e-8)
 
 			// Blocks run along a matrix's rows, however it is stored.
 			settings := evalstest.Brief(t, single, "quant:Q4_0")
@@ -128,7 +130,8 @@ func TestRenumberedExperts(t *testing.T) {
 				keepExperts(model, layer, 5, 2, 7, 0, 3, 6, 1, 4)
 			}
 			settings := evalstest.Settings(t, ref, model.Write(), ref)
-			for _, settings.Precision = range []string{task.Fast, task.Exact} {
+			for _, precision := range []string{task.Fast, task.Exact} {
+				settings.Precision = precision
 				folders := evalstest.All(t, settings)
 				evalstest.Close(t, folders[0], 1e-8)
 				// Only a tie between two experts' counts lets their numbers decide a tier.
@@ -157,7 +160,8 @@ func TestExpertCountsByLayer(t *testing.T) {
 	evalstest.Warned(t, block, "say 8 experts", "layer 1 has 5")
 	layers := block.Document.KLD.Layers
 	// Of 5 experts, 1 is hot and 2 are warm; of 3, none is hot and 1 is warm.
-	if layers[0].MoECos < 1-1e-9 || layers[1].MoECos > 0.9 || layers[1].Tiers.ChanceHotWarm != 60 || layers[2].Tiers.HotWarm != 100.0/3 {
+	if layers[0].MoECos < 1-1e-9 || layers[1].MoECos > 0.9 || layers[1].Tiers.ChanceHotWarm != 60 ||
+		layers[2].Tiers.HotWarm != 100.0/3 {
 		t.Errorf("got the layers %+v", layers)
 	}
 
@@ -168,7 +172,8 @@ func TestExpertCountsByLayer(t *testing.T) {
 	allZero(t, masked.Write(), pruned.Write())
 
 	pruned.Metadata["llama.expert_used_count"] = uint32(4)
-	evalstest.Refused(t, evalstest.Brief(t, pruned.Write(), "quant:Q8_0"), "layer 2 has 3 experts", "llama.expert_used_count")
+	evalstest.Refused(t, evalstest.Brief(t, pruned.Write(), "quant:Q8_0"), "layer 2 has 3 experts",
+		"llama.expert_used_count")
 	for _, name := range []string{"gate_inp", "gate_exps", "down_exps"} {
 		model := modeltest.GGUF(t, "mixtral")
 		model.Pick("blk.1.ffn_"+name+".weight", []int{0, 1, 2, 3, 4})

@@ -13,7 +13,7 @@ import (
 	"github.com/moeval/moeval/evals/evalstest"
 )
 
-// The layout of the published Qwen3.5 MoE: a vision wrapper, fused experts, and a draft head whose experts are not fused.
+// The layout of the published Qwen3.5 MoE: a vision wrapper, fused experts, and a draft head of unfused ones.
 func TestHybridWithVisionAndDraftHead(t *testing.T) {
 	var coders []string
 	for _, prefix := range []string{"model.language_model.", "language_model.model."} {
@@ -38,9 +38,14 @@ func TestHybridWithVisionAndDraftHead(t *testing.T) {
 		model.Add("model.visual.blocks.0.norm1.weight", []int{8}, nil)
 		model.Config["mtp_num_hidden_layers"] = 1
 		delete(model.Config, "tie_word_embeddings")
-		model.Config = map[string]any{"model_type": "qwen3_5_moe", "text_config": model.Config, "vision_config": map[string]any{"depth": 1}, "tie_word_embeddings": false}
+		model.Config = map[string]any{
+			"model_type": "qwen3_5_moe", "text_config": model.Config, "vision_config": map[string]any{"depth": 1},
+			"tie_word_embeddings": false,
+		}
 		coders = append(coders, model.Write())
-		if d := inspect(t, coders[len(coders)-1]); len(d.Skipped) != 2 || d.Skipped[0].Name != "draft head" || d.Skipped[1].Name != "vision" || len(d.Warnings) > 0 {
+		d := inspect(t, coders[len(coders)-1])
+		if len(d.Skipped) != 2 || d.Skipped[0].Name != "draft head" || d.Skipped[1].Name != "vision" ||
+			len(d.Warnings) > 0 {
 			t.Errorf("skipped %+v, with the warnings %q", d.Skipped, d.Warnings)
 		}
 	}
@@ -60,7 +65,7 @@ func TestHybridDraftLayersInGGUF(t *testing.T) {
 		model.Add("blk.4.nextn.eh_proj.weight", []int{64, 128}, nil)
 		coders = append(coders, model.Write())
 	}
-	for _, folder := range evalstest.All(t, evalstest.Brief(t, modeltest.Oracle(t, "qwen3_5_text", "ref.gguf"), coders...)) {
+	for _, folder := range briefAll(t, modeltest.Oracle(t, "qwen3_5_text", "ref.gguf"), coders...) {
 		var kinds []string
 		for _, layer := range folder.Document.KLD.Layers {
 			kinds = append(kinds, layer.Kind)
@@ -75,15 +80,20 @@ func TestHybridDraftLayersInGGUF(t *testing.T) {
 func TestPartsThatMustNotBeMissing(t *testing.T) {
 	const kimi = "language_model.model.layers.3."
 	for _, c := range []struct{ architecture, prefix string }{
-		{"qwen3_5_moe_text", "model.layers.2.mlp.shared_expert."}, {"qwen3_next", "model.layers.2.mlp.shared_expert_gate."},
+		{"qwen3_5_moe_text", "model.layers.2.mlp.shared_expert."},
+		{"qwen3_next", "model.layers.2.mlp.shared_expert_gate."},
 		{"qwen4_exp_text", "model.layers.0.mlp.shared_expert"}, {"deepseek_v3", "model.layers.2.mlp.shared_experts."},
 		{"glm4_moe", "model.layers.2.mlp.shared_experts."}, {"kimi_k3", kimi + "block_sparse_moe.shared_experts."},
-		{"deepseek_v3", "model.layers.2.mlp.gate.e_score_correction_bias"}, {"gpt_oss", "model.layers.1.self_attn.sinks"},
-		{"kimi_k3", kimi + "self_attn.g_proj"}, {"kimi_k3", kimi + "block_sparse_moe.routed_expert_norm"}, {"kimi_k31", kimi + "self_attn.indexer."},
+		{"deepseek_v3", "model.layers.2.mlp.gate.e_score_correction_bias"},
+		{"gpt_oss", "model.layers.1.self_attn.sinks"},
+		{"kimi_k3", kimi + "self_attn.g_proj"}, {"kimi_k3", kimi + "block_sparse_moe.routed_expert_norm"},
+		{"kimi_k31", kimi + "self_attn.indexer."},
 		{"qwen4_exp_text", "model.layers.1.ple.ple_embedding.ngram_embedding.shard_1"},
-		{"deepseek_v3", "blk.2.ffn_gate_shexp"}, {"qwen3_5_moe_text", "blk.2.ffn_gate_inp_shexp"}, {"gpt_oss", "blk.1.attn_output.bias"},
+		{"deepseek_v3", "blk.2.ffn_gate_shexp"}, {"qwen3_5_moe_text", "blk.2.ffn_gate_inp_shexp"},
+		{"gpt_oss", "blk.1.attn_output.bias"},
 		// GGUF has no settings for these, but a model has them in every layer or in none.
-		{"kimi_k3", "blk.3.attn_gate"}, {"kimi_k3", "blk.6.attn_gate"}, {"kimi_k3", "blk.1.ffn_routed_norm"}, {"kimi_k3", "blk.5.ffn_routed_norm"},
+		{"kimi_k3", "blk.3.attn_gate"}, {"kimi_k3", "blk.6.attn_gate"}, {"kimi_k3", "blk.1.ffn_routed_norm"},
+		{"kimi_k3", "blk.5.ffn_routed_norm"},
 		{"glm4_moe", "blk.2.attn_?_norm"}, {"glm4_moe", "blk.2.attn_?.bias"},
 	} {
 		t.Run(c.architecture+" "+c.prefix, func(t *testing.T) {
@@ -114,7 +124,8 @@ func TestPrunedGroupedRouters(t *testing.T) {
 	masked.SetValues("blk.2.exp_probs_b.bias", bias)
 	allZero(t, masked.Write(), prune(0, 2, 3, 4, 5, 6).Write(), prune(6, 4, 5, 3, 0, 2).Write())
 
-	evalstest.Refused(t, evalstest.Brief(t, prune(0, 1, 2, 3, 4, 5, 6).Write(), "quant:Q8_0"), "layer 2's 7 experts", "prune every group alike")
+	evalstest.Refused(t, evalstest.Brief(t, prune(0, 1, 2, 3, 4, 5, 6).Write(), "quant:Q8_0"), "layer 2's 7 experts",
+		"prune every group alike")
 	evalstest.Refused(t, evalstest.Brief(t, prune(0, 1, 4, 5).Write(), "quant:Q8_0"), "layer 2's 4 experts", "supply 3")
 	keepExperts(masked, 2, 0, 2, 3, 4, 5, 6)
 	evalstest.Refused(t, evalstest.Brief(t, masked.Write(), "quant:Q8_0"), "blk.2.exp_probs_b.bias", "[8]", "[6]")
@@ -128,7 +139,8 @@ func TestNaNAndInfinityInEveryKindOfTensor(t *testing.T) {
 		"deepseek_v3":      `layers\.1\.(self_attn\.(q_|kv_)|mlp\.gate\.)`,
 		"gpt_oss":          `layers\.0\.(self_attn\.sinks|mlp)`,
 		"kimi_linear":      `layers\.0\.self_attn\.(A_log|dt_bias|[fg]_[ab])`,
-		"kimi_k31":         `layers\.0\.(self_attn\.([Adfbg]|k_conv)|mlp\.(gate|up))|layers\.3\.(self_attn\.(g_|indexer)|mlp_res|.*routed_expert)|output_attn`,
+		"kimi_k31": `layers\.0\.(self_attn\.([Adfbg]|k_conv)|mlp\.(gate|up))|` +
+			`layers\.3\.(self_attn\.(g_|indexer)|mlp_res|.*routed_expert)|output_attn`,
 	} {
 		model, pattern := modeltest.Folder(t, architecture), regexp.MustCompile(kinds)
 		path := model.Write()

@@ -12,6 +12,7 @@ import (
 	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/results"
 )
 
 func TestMain(m *testing.M) {
@@ -29,10 +30,26 @@ func inspect(t *testing.T, path string) engine.Description {
 	return description
 }
 
+// refusal returns the error that inspecting a model gives.
+func refusal(t *testing.T, path string) error {
+	_, err := engine.Inspect(t.Context(), path, 1, 64)
+	return err
+}
+
+func briefAll(t *testing.T, ref string, coders ...string) []results.Folder {
+	t.Helper()
+	return evalstest.All(t, evalstest.Brief(t, ref, coders...))
+}
+
+func briefKLD(t *testing.T, ref, coder string) results.Folder {
+	t.Helper()
+	return evalstest.KLD(t, evalstest.Brief(t, ref, coder))
+}
+
 // allZero checks that every coder is the ref in another form.
 func allZero(t *testing.T, ref string, coders ...string) {
 	t.Helper()
-	for _, folder := range evalstest.All(t, evalstest.Brief(t, ref, coders...)) {
+	for _, folder := range briefAll(t, ref, coders...) {
 		evalstest.Zero(t, folder)
 	}
 }
@@ -48,8 +65,14 @@ func TestDamagedCheckpoints(t *testing.T) {
 	const pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 741368\n"
 	folder := func() *modeltest.Model { return modeltest.Folder(t, "mixtral") }
 	gguf := func() *modeltest.Model { return modeltest.GGUF(t, "mixtral") }
-	edited := func(model *modeltest.Model, edit func(*modeltest.Model)) string { edit(model); return model.Write() }
-	without := func(model *modeltest.Model, prefix string) string { model.DeleteUnder(prefix); return model.Write() }
+	edited := func(model *modeltest.Model, edit func(*modeltest.Model)) string {
+		edit(model)
+		return model.Write()
+	}
+	without := func(model *modeltest.Model, prefix string) string {
+		model.DeleteUnder(prefix)
+		return model.Write()
+	}
 	with := func(model *modeltest.Model, name string) string {
 		model.Add(name, []int{64}, slices.Repeat([]float32{1}, 64))
 		return model.Write()
@@ -63,12 +86,16 @@ func TestDamagedCheckpoints(t *testing.T) {
 		content := evalstest.Read(t, filepath.Join(path, file))
 		return replaced(path, file, string(content[:len(content)-40]))
 	}
-	removed := func(path, file string) string { evalstest.Must(t, os.Remove(filepath.Join(path, file))); return path }
+	removed := func(path, file string) string {
+		evalstest.Must(t, os.Remove(filepath.Join(path, file)))
+		return path
+	}
 	split := func(damage func(second string)) string {
 		shards := gguf().WriteSplitGGUF(3, true)
 		damage(shards[1])
 		return shards[0]
 	}
+	headless := removed(gguf().WriteSplitGGUF(3, true)[0], "")
 	const secondShard = "model-00002-of-00003"
 
 	for name, c := range map[string]struct{ path, phrases string }{
@@ -89,30 +116,47 @@ func TestDamagedCheckpoints(t *testing.T) {
 		"foreign GGUF shard": {split(func(path string) {
 			evalstest.Must(t, os.Rename(modeltest.GGUF(t, "olmoe").WriteSplitGGUF(3, true)[1], path))
 		}), secondShard},
-		"missing first shard":   {filepath.Dir(func() string { s := gguf().WriteSplitGGUF(3, true); removed(s[0], ""); return s[1] }()), "model-00001-of-00003"},
-		"missing norm":          {without(folder(), "model.norm."), "model.norm.weight is missing"},
-		"missing head":          {without(folder(), "lm_head."), "lm_head.weight is missing"},
-		"missing embedding":     {without(folder(), "model.embed_tokens."), "embed_tokens.weight is missing"},
-		"missing expert":        {without(folder(), "model.layers.2.block_sparse_moe.experts.5."), "layers.2.block_sparse_moe.experts.5.w1.weight is missing"},
-		"missing router":        {without(folder(), "model.layers.1.block_sparse_moe.gate."), "layers.1.block_sparse_moe.gate.weight is missing"},
-		"missing last layer":    {without(gguf(), "blk.3."), "blk.3.|missing"},
-		"missing stack":         {without(gguf(), "blk.1.ffn_up_exps."), "blk.1.ffn_up_exps.weight is missing"},
-		"missing bias":          {without(modeltest.GGUF(t, "qwen2"), "blk.1.attn_k.bias"), "blk.1.attn_k.bias is missing"},
-		"leftover scale":        {with(folder(), "model.layers.0.self_attn.q_proj.weight_scale_inv"), "weight_scale_inv is left over"},
-		"leftover bias":         {with(folder(), "model.layers.0.self_attn.q_proj.bias"), "q_proj.bias is left over"},
-		"leftover GGUF scale":   {with(gguf(), "blk.0.attn_q.scale"), "blk.0.attn_q.scale is left over"},
-		"leftover layer":        {with(gguf(), "blk.4.attn_norm.weight"), "blk.4.attn_norm.weight is left over"},
-		"leftover expert":       {with(folder(), "model.layers.0.block_sparse_moe.experts.8.w1.weight"), "experts.8.w1.weight is left over"},
+		"missing first shard": {filepath.Dir(headless), "model-00001-of-00003"},
+		"missing norm":        {without(folder(), "model.norm."), "model.norm.weight is missing"},
+		"missing head":        {without(folder(), "lm_head."), "lm_head.weight is missing"},
+		"missing embedding":   {without(folder(), "model.embed_tokens."), "embed_tokens.weight is missing"},
+		"missing expert": {without(folder(), "model.layers.2.block_sparse_moe.experts.5."),
+			"layers.2.block_sparse_moe.experts.5.w1.weight is missing"},
+		"missing router": {without(folder(), "model.layers.1.block_sparse_moe.gate."),
+			"layers.1.block_sparse_moe.gate.weight is missing"},
+		"missing last layer": {without(gguf(), "blk.3."), "blk.3.|missing"},
+		"missing stack":      {without(gguf(), "blk.1.ffn_up_exps."), "blk.1.ffn_up_exps.weight is missing"},
+		"missing bias": {without(modeltest.GGUF(t, "qwen2"), "blk.1.attn_k.bias"),
+			"blk.1.attn_k.bias is missing"},
+		"leftover scale": {with(folder(), "model.layers.0.self_attn.q_proj.weight_scale_inv"),
+			"weight_scale_inv is left over"},
+		"leftover bias":       {with(folder(), "model.layers.0.self_attn.q_proj.bias"), "q_proj.bias is left over"},
+		"leftover GGUF scale": {with(gguf(), "blk.0.attn_q.scale"), "blk.0.attn_q.scale is left over"},
+		"leftover layer":      {with(gguf(), "blk.4.attn_norm.weight"), "blk.4.attn_norm.weight is left over"},
+		"leftover expert": {with(folder(), "model.layers.0.block_sparse_moe.experts.8.w1.weight"),
+			"experts.8.w1.weight is left over"},
 		"leftover shared block": {with(gguf(), "blk.0.ffn_up_shexp.weight"), "ffn_up_shexp.weight is left over"},
-		"misshapen":             {edited(gguf(), func(m *modeltest.Model) { m.Tensor("blk.0.attn_k.weight").Shape = []int{64, 32} }), "blk.0.attn_k.weight|[64 32]|[32 64]"},
-		"integer weights":       {edited(folder(), func(m *modeltest.Model) { m.Tensor("lm_head.weight").Type = "I16" }), "lm_head.weight|I16"},
-		"unknown type":          {edited(gguf(), func(m *modeltest.Model) { m.Tensor("output.weight").Type = "139" }), "output.weight|139"},
-		"unknown model_type":    {edited(folder(), func(m *modeltest.Model) { m.Config["model_type"] = "wombat" }), `"wombat" is not supported|qwen3_moe`},
-		"unknown architecture":  {edited(gguf(), func(m *modeltest.Model) { m.Metadata["general.architecture"] = "wombat" }), `"wombat" is not supported|qwen3moe`},
-		"mmproj":                {edited(gguf(), func(m *modeltest.Model) { m.Metadata["general.architecture"] = "clip" }), "vision projector"},
-		"weights alone":         {filepath.Join(folder().Write(), "model.safetensors"), "name its folder"},
-		"empty folder":          {t.TempDir(), "no .safetensors"},
-		"no such file":          {filepath.Join(t.TempDir(), "typo.gguf"), "no such file"},
+		"misshapen": {edited(gguf(), func(m *modeltest.Model) {
+			m.Tensor("blk.0.attn_k.weight").Shape = []int{64, 32}
+		}), "blk.0.attn_k.weight|[64 32]|[32 64]"},
+		"integer weights": {edited(folder(), func(m *modeltest.Model) {
+			m.Tensor("lm_head.weight").Type = "I16"
+		}), "lm_head.weight|I16"},
+		"unknown type": {edited(gguf(), func(m *modeltest.Model) {
+			m.Tensor("output.weight").Type = "139"
+		}), "output.weight|139"},
+		"unknown model_type": {edited(folder(), func(m *modeltest.Model) {
+			m.Config["model_type"] = "wombat"
+		}), `"wombat" is not supported|qwen3_moe`},
+		"unknown architecture": {edited(gguf(), func(m *modeltest.Model) {
+			m.Metadata["general.architecture"] = "wombat"
+		}), `"wombat" is not supported|qwen3moe`},
+		"mmproj": {edited(gguf(), func(m *modeltest.Model) {
+			m.Metadata["general.architecture"] = "clip"
+		}), "vision projector"},
+		"weights alone": {filepath.Join(folder().Write(), "model.safetensors"), "name its folder"},
+		"empty folder":  {t.TempDir(), "no .safetensors"},
+		"no such file":  {filepath.Join(t.TempDir(), "typo.gguf"), "no such file"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			sound, phrases := modeltest.Oracle(t, "mixtral", "ref"), strings.Split(c.phrases, "|")
@@ -129,11 +173,13 @@ func TestEveryWayToNameAModel(t *testing.T) {
 
 	sharded := modeltest.Folder(t, "qwen3_moe").WriteFolder(5)
 	allZero(t, modeltest.Oracle(t, "qwen3_moe", "ref"),
-		sharded, sharded+"/", filepath.Join(sharded, "config.json"), filepath.Join(sharded, "model.safetensors.index.json"))
+		sharded, sharded+"/", filepath.Join(sharded, "config.json"),
+		filepath.Join(sharded, "model.safetensors.index.json"))
 
 	several := filepath.Dir(shards[0])
 	evalstest.Must(t, os.Rename(modeltest.GGUF(t, "llama").Write(), filepath.Join(several, "other.gguf")))
-	evalstest.Refused(t, evalstest.Brief(t, several, "quant:Q4_0"), "several GGUF models", "other.gguf", "model-00001-of-00003.gguf")
+	evalstest.Refused(t, evalstest.Brief(t, several, "quant:Q4_0"), "several GGUF models", "other.gguf",
+		"model-00001-of-00003.gguf")
 }
 
 func TestWrappers(t *testing.T) {
@@ -154,7 +200,9 @@ func TestWrappers(t *testing.T) {
 			model.Add("model.visual.blocks.0.norm.weight", []int{8}, nil)
 			model.Add(prefix+"visual.merger.norm.weight", []int{8}, nil)
 			if nested {
-				model.Config = map[string]any{"model_type": "wrapper", "text_config": model.Config, "vision_config": map[string]any{"depth": 1}}
+				model.Config = map[string]any{
+					"model_type": "wrapper", "text_config": model.Config, "vision_config": map[string]any{"depth": 1},
+				}
 			}
 			coders = append(coders, model.Write())
 			skips(t, coders[len(coders)-1], "vision")
@@ -177,7 +225,8 @@ func TestOtherPartsAtAnyDepth(t *testing.T) {
 		skips(t, model.Write(), rule)
 	}
 	// What lies inside a layer, or only resembles a tower, may be part of the text model.
-	for _, name := range []string{"model.layers.0.visual.weight", "model.visual_gate.weight", "model.other.mtp.weight"} {
+	names := []string{"model.layers.0.visual.weight", "model.visual_gate.weight", "model.other.mtp.weight"}
+	for _, name := range names {
 		model := modeltest.Folder(t, "qwen3")
 		model.Add(name, []int{8}, nil)
 		evalstest.Refused(t, evalstest.Brief(t, model.Write(), "quant:Q8_0"), name, "left over")
@@ -193,6 +242,12 @@ func addLayer(model *modeltest.Model, last, prefix string) {
 	}
 }
 
+// draftMarkers has, for each prefix that a draft layer may have, a tensor that only such a layer has.
+var draftMarkers = map[string]string{
+	"model.layers.4.": "model.layers.4.eh_proj.weight",
+	"mtp.layers.0.":   "mtp.fc.weight",
+}
+
 func TestDraftLayers(t *testing.T) {
 	declared := map[string]any{"qwen3moe.block_count": uint32(5), "qwen3moe.nextn_predict_layers": uint32(1)}
 	for _, metadata := range []map[string]any{nil, declared, {"qwen3moe.nextn_predict_layers": uint32(1)}} {
@@ -205,7 +260,7 @@ func TestDraftLayers(t *testing.T) {
 					model.Add("blk.4.nextn.eh_proj.weight", []int{64, 128}, nil)
 					skips(t, model.Write(), "draft head")
 				}
-				folder := evalstest.KLD(t, evalstest.Brief(t, modeltest.Oracle(t, "qwen3_moe", "ref.gguf"), model.Write()))
+				folder := briefKLD(t, modeltest.Oracle(t, "qwen3_moe", "ref.gguf"), model.Write())
 				evalstest.Zero(t, folder)
 				if len(folder.Document.KLD.Layers) != 4 {
 					t.Errorf("got %d layers", len(folder.Document.KLD.Layers))
@@ -220,7 +275,7 @@ func TestDraftLayers(t *testing.T) {
 	addLayer(unmarked, "blk.3.", "blk.4.")
 	evalstest.Contains(t, fmt.Sprint(inspect(t, unmarked.Write()).Warnings), "nextn_predict_layers", "layer 4")
 
-	for prefix, marker := range map[string]string{"model.layers.4.": "model.layers.4.eh_proj.weight", "mtp.layers.0.": "mtp.fc.weight"} {
+	for prefix, marker := range draftMarkers {
 		model := modeltest.Folder(t, "qwen3_moe")
 		model.Config["num_nextn_predict_layers"] = 1
 		addLayer(model, "model.layers.3.", prefix)
@@ -243,8 +298,10 @@ func TestCoderWithFewerLayers(t *testing.T) {
 		t.Errorf("got %d layers, tiers %v and a KLD of %v", len(block.Layers), block.Tiers, block.MeanKLD)
 	}
 	// Each model's perplexity is its own, whichever side it is on and whatever is beside it.
-	reverse, alone := evalstest.KLD(t, evalstest.Settings(t, short, whole)).Document.KLD, evalstest.KLD(t, evalstest.Settings(t, short, short)).Document.KLD
-	if block.Overall.Coder != alone.Overall.Ref || reverse.Overall.Ref != alone.Overall.Ref || reverse.Overall.Coder != block.Overall.Ref {
+	reverse := evalstest.KLD(t, evalstest.Settings(t, short, whole)).Document.KLD
+	alone := evalstest.KLD(t, evalstest.Settings(t, short, short)).Document.KLD
+	if block.Overall.Coder != alone.Overall.Ref || reverse.Overall.Ref != alone.Overall.Ref ||
+		reverse.Overall.Coder != block.Overall.Ref {
 		t.Errorf("perplexities %+v, reversed %+v, alone %v", block.Overall, reverse.Overall, alone.Overall.Ref)
 	}
 }

@@ -58,7 +58,9 @@ func setters(tree any) (all []func(any)) {
 // asMetadata gives a JSON value a type that GGUF has.
 func asMetadata(value any) any {
 	text, _ := json.Marshal(value) // it came from JSON
-	for _, read := range []func([]byte) (any, bool){as[int64], as[float64], as[bool], as[[]int64], as[[]float64], as[[]bool], as[[]string]} {
+	for _, read := range []func([]byte) (any, bool){
+		as[int64], as[float64], as[bool], as[[]int64], as[[]float64], as[[]bool], as[[]string],
+	} {
 		if typed, fits := read(text); fits {
 			return typed
 		}
@@ -76,7 +78,9 @@ func as[T any](text []byte) (any, bool) {
 }
 
 // changed replaces one of the settings with a number, and adds those of a JSON object.
-func (s specimen) changed(t *testing.T, place uint16, number int64, more []byte) (*checkpoint.Checkpoint, fs.FS, error) {
+func (s specimen) changed(
+	t *testing.T, place uint16, number int64, more []byte,
+) (*checkpoint.Checkpoint, fs.FS, error) {
 	var added map[string]any
 	_ = json.Unmarshal(more, &added) // anything else adds nothing
 	if s.config == nil {
@@ -128,7 +132,8 @@ func FuzzSettings(f *testing.F) {
 	names := []string{"", "prune:4,random", "quant:Q4_0,experts", "prune:75%+tiered:Q8_0,Q4_0,Q2_0"}
 	extras := []string{
 		`{}`, `{"rope_scaling": {"rope_type": "yarn", "factor": 4, "original_max_position_embeddings": 64}}`,
-		`{"sliding_window": 2147483647, "max_position_embeddings": 0}`, `{"attention.head_count_kv": [1, 0, 2, 1]}`, `{"n_group": 2, "topk_group": 1}`,
+		`{"sliding_window": 2147483647, "max_position_embeddings": 0}`, `{"attention.head_count_kv": [1, 0, 2, 1]}`,
+		`{"n_group": 2, "topk_group": 1}`,
 	}
 	for index := range specimens {
 		f.Add(uint8(index), uint16(0), int64(0), []byte(extras[index%len(extras)]), names[index%len(names)])
@@ -156,11 +161,15 @@ func FuzzSettings(f *testing.F) {
 				return
 			}
 		}
-		planSaving(rewrite.Source{Files: files, Set: s.set, Architecture: c.Architecture, CountKeys: built.CountKeys, Groups: c.Integer(1, "n_group", "num_expert_group")}, network, experts)
+		planSaving(rewrite.Source{
+			Files: files, Set: s.set, Architecture: c.Architecture, CountKeys: built.CountKeys,
+			Groups: c.Integer(1, "n_group", "num_expert_group"),
+		}, network, experts)
 		var batch blocks.Batch
 		batch.Add([]int32{1, 2, 3}, nil, false)
 		// Settings that contradict a tensor's contents, such as g_idx, are refused only when it is read.
-		if logits, err := tryForward(openDevice(t, true), network, &batch); err == nil && len(logits[2]) != network.Head.Rows {
+		logits, err := tryForward(openDevice(t, true), network, &batch)
+		if err == nil && len(logits[2]) != network.Head.Rows {
 			t.Errorf("got %d logits from a head of %d rows", len(logits[2]), network.Head.Rows)
 		}
 	})
@@ -171,7 +180,9 @@ func planSaving(source rewrite.Source, network *blocks.Network, experts []int) {
 	var layers []rewrite.Layer
 	for index, layer := range network.Layers {
 		if mixture, routed := layer.FeedForward.(*blocks.Mixture); routed && mixture.Origins != nil {
-			layers = append(layers, rewrite.Layer{Index: index, Router: mixture.Router.Weights.Name, Experts: experts[index], Kept: mixture.Origins})
+			layers = append(layers, rewrite.Layer{
+				Index: index, Router: mixture.Router.Weights.Name, Experts: experts[index], Kept: mixture.Origins,
+			})
 		}
 	}
 	source.Depth = len(network.Layers)

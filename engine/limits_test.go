@@ -35,7 +35,8 @@ func TestTooManySchemes(t *testing.T) {
 
 func TestDeepSettingsAreNotRewritten(t *testing.T) {
 	folder := modeltest.Folder(t, "mixtral").Write()
-	evalstest.Must(t, os.WriteFile(filepath.Join(folder, "hf_quant_config.json"), []byte(strings.Repeat("[", 99)), 0o600))
+	nested := []byte(strings.Repeat("[", 99))
+	evalstest.Must(t, os.WriteFile(filepath.Join(folder, "hf_quant_config.json"), nested, 0o600))
 	err := openGroup(t, folder, "prune:4,random").CheckWrite(1, filepath.Join(t.TempDir(), "saved"))
 	evalstest.Contains(t, fmt.Sprint(err), "nested more than 64 deep")
 }

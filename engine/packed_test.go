@@ -82,7 +82,9 @@ func (p packer) fp8Codes() []byte {
 func (p packer) fp8() []float32 {
 	across := (p.columns + 47) / 48
 	codes, scales := p.fp8Codes(), p.scales(".weight_scale_inv", 0.12, (p.rows+23)/24, across)
-	return p.weights(func(index, row, column int) float32 { return e4m3(codes[index]) * scales[row/24*across+column/48] })
+	return p.weights(func(index, row, column int) float32 {
+		return e4m3(codes[index]) * scales[row/24*across+column/48]
+	})
 }
 
 // shared gives all shards of a table one scale.
@@ -144,14 +146,17 @@ func (p packer) nvfp4Divided() []float32 {
 func (p packer) int4() []float32 {
 	codes, scales := p.draw(p.rows*p.columns, 1, 16), p.scales(".weight_scale", 0.03, p.rows, p.columns/32)
 	p.raw(".weight_packed", "I32", nibbles(codes), p.rows, p.columns/8)
-	p.raw(".weight_shape", "I32", binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(nil, uint32(p.rows)), uint32(p.columns)), 2)
+	rows := binary.LittleEndian.AppendUint32(nil, uint32(p.rows))
+	p.raw(".weight_shape", "I32", binary.LittleEndian.AppendUint32(rows, uint32(p.columns)), 2)
 	return p.weights(func(index, _, _ int) float32 { return (float32(codes[index]) - 8) * scales[index/32] })
 }
 
 // gptq is version 1, which stores each zero point less 1, with its columns' groups in no order.
 func (p packer) gptq() []float32 {
 	groups, order := p.columns/32, p.Perm(p.columns)
-	codes, zeros, scales := p.draw(p.rows*p.columns, 0, 16), p.draw(groups*p.rows, 6, 9), p.scales(".scales", 0.03, groups, p.rows)
+	codes := p.draw(p.rows*p.columns, 0, 16)
+	zeros := p.draw(groups*p.rows, 6, 9)
+	scales := p.scales(".scales", 0.03, groups, p.rows)
 	var words, groupOf []byte
 	for column := range p.columns {
 		groupOf = append(groupOf, byte(order[column]/32), 0, 0, 0)
@@ -171,7 +176,9 @@ func (p packer) gptq() []float32 {
 // awq packs eight rows into a word, the even ones first.
 func (p packer) awq() []float32 {
 	groups := p.columns / 32
-	codes, zeros, scales := p.draw(p.rows*p.columns, 0, 16), p.draw(groups*p.rows, 7, 9), p.scales(".scales", 0.03, groups, p.rows)
+	codes := p.draw(p.rows*p.columns, 0, 16)
+	zeros := p.draw(groups*p.rows, 7, 9)
+	scales := p.scales(".scales", 0.03, groups, p.rows)
 	p.raw(".qweight", "I32", nibbles(codes), p.columns, p.rows/8)
 	p.raw(".qzeros", "I32", nibbles(zeros), groups, p.rows/8)
 	return p.weights(func(_, row, column int) float32 {
@@ -196,11 +203,14 @@ type packing struct {
 }
 
 func packings() []packing {
-	const fp8, modelOpt = `"quant_method": "fp8", "weight_block_size": [24, 48]`, `"quant_method": "modelopt", "quant_algo": "NVFP4"`
+	const fp8 = `"quant_method": "fp8", "weight_block_size": [24, 48]`
+	const modelOpt = `"quant_method": "modelopt", "quant_algo": "NVFP4"`
+	const gptq = `"quant_method": "gptq", "bits": 4, "group_size": 32, "desc_act": true`
 	const autoRound = `"quant_method": "auto-round", "packing_format": "auto_round:auto_awq", "bits": 4, ` +
 		`"group_size": 32, "extra_config": {".*mlp\\.gate$": {"bits": 16, "data_type": "float"}}`
 	compressed := func(format, weights string) string {
-		return fmt.Sprintf(`"quant_method": "compressed-tensors", "format": %q, "config_groups": {"group_0": {"weights": {"num_bits": 4, %s}}}`, format, weights)
+		return fmt.Sprintf(`"quant_method": "compressed-tensors", "format": %q,
+			"config_groups": {"group_0": {"weights": {"num_bits": 4, %s}}}`, format, weights)
 	}
 	return []packing{
 		{"FP8", "qwen3_5_moe_text", `_proj\.|_qkv|_z`, fp8, packer.fp8},
@@ -208,25 +218,31 @@ func packings() []packing {
 		{"FP8", "qwen4_exp_text", `shard_`, fp8, packer.fp8Table},
 		{"NVFP4", "qwen4_exp_text", `shard_`, modelOpt, packer.nvfp4Multiplied},
 		{"MXFP4", "gpt_oss", `experts.*_proj$`, `"quant_method": "mxfp4"`, packer.mxfp4Stack},
-		{"MXFP4", "kimi_linear", `\.experts\.`, compressed("mxfp4-pack-quantized", `"type": "float", "group_size": 32`), packer.mxfp4},
+		{"MXFP4", "kimi_linear", `\.experts\.`, compressed("mxfp4-pack-quantized", `"type": "float", "group_size": 32`),
+			packer.mxfp4},
 		{"NVFP4", "minimax_m2", `\.experts\.`, modelOpt, packer.nvfp4Multiplied},
-		{"NVFP4", "qwen3_next", `[^a]_proj\.|_qkvz`, compressed("nvfp4-pack-quantized", `"type": "float", "group_size": 16`), packer.nvfp4Divided},
-		{"INT4", "deepseek_v3", `\.experts\.|layers\.2\.self_attn`, compressed("pack-quantized", `"group_size": 32`), packer.int4},
-		{"GPTQ4", "qwen2", `_proj`, `"quant_method": "gptq", "bits": 4, "group_size": 32, "desc_act": true`, packer.gptq},
-		{"GPTQ4", "qwen3_5_text", `_proj\.|_qkv`, `"quant_method": "gptq", "bits": 4, "group_size": 32, "desc_act": true`, packer.gptq},
+		{"NVFP4", "qwen3_next", `[^a]_proj\.|_qkvz`,
+			compressed("nvfp4-pack-quantized", `"type": "float", "group_size": 16`), packer.nvfp4Divided},
+		{"INT4", "deepseek_v3", `\.experts\.|layers\.2\.self_attn`, compressed("pack-quantized", `"group_size": 32`),
+			packer.int4},
+		{"GPTQ4", "qwen2", `_proj`, gptq, packer.gptq},
+		{"GPTQ4", "qwen3_5_text", `_proj\.|_qkv`, gptq, packer.gptq},
 		{"AWQ4", "qwen3_moe", `_proj`, autoRound, packer.awq},
-		{"AWQ4", "glm4_moe", `_proj`, `"quant_method": "awq", "bits": 4, "group_size": 32, "version": "gemm"`, packer.awq},
+		{"AWQ4", "glm4_moe", `_proj`, `"quant_method": "awq", "bits": 4, "group_size": 32, "version": "gemm"`,
+			packer.awq},
 	}
 }
 
 func (c packing) models(t testing.TB) (packed, twin *modeltest.Model) {
-	packed, twin, random := modeltest.Folder(t, c.architecture), modeltest.Folder(t, c.architecture), rand.New(rand.NewPCG(1, 2))
+	packed, twin = modeltest.Folder(t, c.architecture), modeltest.Folder(t, c.architecture)
+	random := rand.New(rand.NewPCG(1, 2))
 	modules := regexp.MustCompile(c.modules)
 	for _, tensor := range twin.Tensors {
 		if shape := tensor.Shape; len(shape) > 1 && modules.MatchString(tensor.Name) {
 			packed.Delete(tensor.Name)
 			tensor.Type = "F32"
-			twin.SetValues(tensor.Name, c.pack(packer{packed, random, strings.TrimSuffix(tensor.Name, ".weight"), shape[len(shape)-2], shape[len(shape)-1]}))
+			stem := strings.TrimSuffix(tensor.Name, ".weight")
+			twin.SetValues(tensor.Name, c.pack(packer{packed, random, stem, shape[len(shape)-2], shape[len(shape)-1]}))
 		}
 	}
 	// Routers are left no choice that rounding could tip.
@@ -254,20 +270,25 @@ func TestPackedModelsEqualTheirDecodedTwins(t *testing.T) {
 func TestCheckpointsOwnTiers(t *testing.T) {
 	// In layer 1 every expert is cold, so that every selection is, whatever the router does.
 	model := modeltest.Folder(t, "qwen3_moe")
-	for layer, tiers := range [][]byte{{1, 1, 1, 1, 1, 1, 1, 1}, {3, 3, 3, 3, 3, 3, 3, 3}, {2, 2, 2, 2, 2, 2, 2, 2}, {0, 0, 1, 2, 2, 2, 2, 2}} {
+	for layer, tiers := range [][]byte{
+		{1, 1, 1, 1, 1, 1, 1, 1}, {3, 3, 3, 3, 3, 3, 3, 3}, {2, 2, 2, 2, 2, 2, 2, 2}, {0, 0, 1, 2, 2, 2, 2, 2},
+	} {
 		packer{Model: model, stem: fmt.Sprintf("model.layers.%d.mlp.", layer)}.raw("expert_tiers", "U8", tiers, 8)
 	}
-	block := evalstest.KLD(t, evalstest.Brief(t, modeltest.Oracle(t, "qwen3_moe", "ref"), model.Write())).Document.KLD
+	block := briefKLD(t, modeltest.Oracle(t, "qwen3_moe", "ref"), model.Write()).Document.KLD
 	if layers := block.Layers; block.Tiers.Source != "expert_tiers" ||
-		layers[0].Tiers.Hot != 100 || layers[1].Tiers.Cold != 100 || layers[2].Tiers.Warm != 100 || layers[3].Tiers.ChanceHotWarm != 37.5 {
+		layers[0].Tiers.Hot != 100 || layers[1].Tiers.Cold != 100 || layers[2].Tiers.Warm != 100 ||
+		layers[3].Tiers.ChanceHotWarm != 37.5 {
 		t.Errorf("got the tiers %+v", block.Tiers)
 	}
 
 	settings := evalstest.Brief(t, modeltest.Oracle(t, "kimi_k3", "ref"), modeltest.Oracle(t, "kimi_k3", "coder"))
 	exact := evalstest.KLD(t, settings).Document.KLD
 	settings.Precision = task.Fast
-	if fast := evalstest.KLD(t, settings).Document.KLD; exact.Tiers.Source != "expert_tiers" || math.Abs(fast.MeanKLD/exact.MeanKLD-1) > 0.1 {
-		t.Errorf("the tiers come from %q, and the mean KLD is %v under exact and %v under fast", exact.Tiers.Source, exact.MeanKLD, fast.MeanKLD)
+	fast := evalstest.KLD(t, settings).Document.KLD
+	if exact.Tiers.Source != "expert_tiers" || math.Abs(fast.MeanKLD/exact.MeanKLD-1) > 0.1 {
+		t.Errorf("the tiers come from %q, and the mean KLD is %v under exact and %v under fast", exact.Tiers.Source,
+			exact.MeanKLD, fast.MeanKLD)
 	}
 }
 
@@ -277,14 +298,16 @@ func TestTransposedExpertsFitTheirRehearsal(t *testing.T) {
 	model := modeltest.Folder(t, "gpt_oss")
 	model.Tensors = nil
 	maps.Copy(model.Config, map[string]any{
-		"num_hidden_layers": 1, "layer_types": nil, "hidden_size": size, "intermediate_size": size, "num_experts_per_tok": 1,
-		"attention_bias": false, "tie_word_embeddings": true,
+		"num_hidden_layers": 1, "layer_types": nil, "hidden_size": size, "intermediate_size": size,
+		"num_experts_per_tok": 1,
+		"attention_bias":      false, "tie_word_embeddings": true,
 	})
 	model.Add("model.embed_tokens.weight", []int{512, size}, nil)
 	model.Add("model.norm.weight", []int{size}, nil)
 	for name, shape := range map[string][]int{
 		"input_layernorm.weight": {size}, "post_attention_layernorm.weight": {size}, "self_attn.sinks": {4},
-		"self_attn.q_proj.weight": {128, size}, "self_attn.k_proj.weight": {64, size}, "self_attn.v_proj.weight": {64, size},
+		"self_attn.q_proj.weight": {128, size}, "self_attn.k_proj.weight": {64, size},
+		"self_attn.v_proj.weight": {64, size},
 		"self_attn.o_proj.weight": {size, 128}, "mlp.router.weight": {1, size}, "mlp.router.bias": {1},
 		"mlp.experts.gate_up_proj": {1, size, 2 * size}, "mlp.experts.gate_up_proj_bias": {1, 2 * size},
 		"mlp.experts.down_proj": {1, size, size}, "mlp.experts.down_proj_bias": {1, size},

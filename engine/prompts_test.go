@@ -38,7 +38,9 @@ func withFiles(t *testing.T, files map[string]string) string {
 }
 
 func TestStopTokens(t *testing.T) {
-	endOfText := `{"eos_token": "<|endoftext|>"}`
+	type files = map[string]string
+	const generation, tokenizer, template = "generation_config.json", "tokenizer_config.json", "chat_template.jinja"
+	const endOfText, zero = `{"eos_token": "<|endoftext|>"}`, `{"eos_token_id": 0}`
 	gguf := func(metadata map[string]any) string {
 		model := modeltest.GGUF(t, "llama")
 		for key, value := range metadata {
@@ -50,17 +52,19 @@ func TestStopTokens(t *testing.T) {
 		path string
 		want []int32
 	}{
-		"a list":             {withFiles(t, map[string]string{"generation_config.json": `{"eos_token_id": [9, 2, 7]}`}), []int32{2, 7, 9}},
-		"a stale config":     {withFiles(t, map[string]string{"generation_config.json": `{"eos_token_id": 0}`, "tokenizer_config.json": endOfText, "chat_template.jinja": ""}), []int32{0}},
-		"config.json":        {withFiles(t, map[string]string{"generation_config.json": "", "tokenizer_config.json": endOfText, "chat_template.jinja": ""}), []int32{2}},
-		"the template's end": {withFiles(t, map[string]string{"generation_config.json": `{"eos_token_id": 0}`, "tokenizer_config.json": endOfText}), []int32{0, 2}},
-		"GGUF's keys":        {gguf(map[string]any{"eot_token_id": uint32(7), "eom_token_id": uint32(9)}), []int32{2, 7, 9}},
+		"a list":         {withFiles(t, files{generation: `{"eos_token_id": [9, 2, 7]}`}), []int32{2, 7, 9}},
+		"a stale config": {withFiles(t, files{generation: zero, tokenizer: endOfText, template: ""}), []int32{0}},
+		"config.json":    {withFiles(t, files{generation: "", tokenizer: endOfText, template: ""}), []int32{2}},
+
+		"the template's end": {withFiles(t, files{generation: zero, tokenizer: endOfText}), []int32{0, 2}},
+		"GGUF's keys": {gguf(map[string]any{"eot_token_id": uint32(7), "eom_token_id": uint32(9)}),
+			[]int32{2, 7, 9}},
 	} {
 		if got := openGroup(t, c.path).Models[0].StopTokens; !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}
-	listing := withFiles(t, map[string]string{"generation_config.json": `{"eos_token_id": [2, 0]}`})
+	listing := withFiles(t, files{generation: `{"eos_token_id": [2, 0]}`})
 	for _, model := range openGroup(t, listing, gguf(nil), "quant:Q8_0").Models {
 		if !slices.Equal(model.StopTokens, []int32{0, 2}) {
 			t.Errorf("beside its folder, %s stops at %v", model.Name, model.StopTokens)
@@ -70,14 +74,15 @@ func TestStopTokens(t *testing.T) {
 	if got := openGroup(t, gguf(nil), listing).Models[0].StopTokens; !slices.Equal(got, alone) {
 		t.Errorf("a coder changes the ref's stop tokens from %v to %v", alone, got)
 	}
-	_, err := engine.Open(t.Context(), withFiles(t, map[string]string{"generation_config.json": `{"eos_token_id": "x"}`}), nil, llm.Options{})
+	_, err := engine.Open(t.Context(), withFiles(t, files{generation: `{"eos_token_id": "x"}`}), nil, llm.Options{})
 	evalstest.Contains(t, fmt.Sprint(err), "generation_config.json", "eos_token_id")
 }
 
 func TestFolderAndGGUFStopAlike(t *testing.T) {
 	for _, pair := range pairsWithGGUF(t) {
 		gguf := filepath.Join(pair, "ref.gguf")
-		got, want := openGroup(t, gguf).Models[0].StopTokens, openGroup(t, filepath.Join(pair, "ref")).Models[0].StopTokens
+		got := openGroup(t, gguf).Models[0].StopTokens
+		want := openGroup(t, filepath.Join(pair, "ref")).Models[0].StopTokens
 		if len(got) == 0 || !slices.Equal(got, want) {
 			t.Errorf("%s stops at %v, and its folder at %v", gguf, got, want)
 		}
@@ -85,21 +90,27 @@ func TestFolderAndGGUFStopAlike(t *testing.T) {
 }
 
 func TestPrompts(t *testing.T) {
-	tokenizer := openGroup(t, withFiles(t, map[string]string{"chat_template.jinja": `{% for m in messages %}<|im_start|>{{ m.content }}<|im_end|>{% endfor %}` +
-		`{% if add_generation_prompt %}<|im_start|><think>{{ "\n" }}{% if enable_thinking is false %}</think>{% endif %}{% endif %}`})).Tokenizer
+	const template = `{% for m in messages %}<|im_start|>{{ m.content }}<|im_end|>{% endfor %}` +
+		`{% if add_generation_prompt %}<|im_start|><think>{{ "\n" }}` +
+		`{% if enable_thinking is false %}</think>{% endif %}{% endif %}`
+	tokenizer := openGroup(t, withFiles(t, map[string]string{"chat_template.jinja": template})).Tokenizer
 	messages := []llm.Message{{Role: "user", Content: "Is <think> a tag?"}}
 	for _, c := range []struct {
 		prompt      llm.Prompt
 		text, plain string
 		opens       bool
 	}{
-		{llm.Prompt{Messages: messages}, "<|im_start|>Is <think> a tag?<|im_end|><|im_start|><think>\n", "Is <think> a tag?<think>\n", true},
-		{llm.Prompt{Messages: messages, Thinking: new(false)}, "<|im_start|>Is <think> a tag?<|im_end|><|im_start|><think>\n</think>", "Is <think> a tag?<think>\n</think>", false},
+		{llm.Prompt{Messages: messages}, "<|im_start|>Is <think> a tag?<|im_end|><|im_start|><think>\n",
+			"Is <think> a tag?<think>\n", true},
+		{llm.Prompt{Messages: messages, Thinking: new(false)},
+			"<|im_start|>Is <think> a tag?<|im_end|><|im_start|><think>\n</think>",
+			"Is <think> a tag?<think>\n</think>", false},
 		{llm.Prompt{Text: "Is <think> a tag?"}, "Is <think> a tag?", "Is <think> a tag?", false},
 	} {
 		ids, err := tokenizer.EncodePrompt(c.prompt)
 		evalstest.Must(t, err)
-		if text, plain := tokenizer.Decode(ids), tokenizer.DecodePlain(ids); text != c.text || plain != c.plain || tokenizer.OpensThinking(c.prompt) != c.opens {
+		text, plain := tokenizer.Decode(ids), tokenizer.DecodePlain(ids)
+		if text != c.text || plain != c.plain || tokenizer.OpensThinking(c.prompt) != c.opens {
 			t.Errorf("%+v: got %q and %q", c.prompt, text, plain)
 		}
 	}
@@ -112,8 +123,10 @@ func TestPromptHasOneBOS(t *testing.T) {
 		model.Metadata["tokenizer.chat_template"] = template + "{{ messages[0].content }}"
 		tokenizer := openGroup(t, model.Write()).Tokenizer
 		for _, text := range []string{"Hi", "<|endoftext|>Hi"} {
-			for _, prompt := range []llm.Prompt{{Text: text}, {Messages: []llm.Message{{Role: "user", Content: text}}}} {
-				if ids, err := tokenizer.EncodePrompt(prompt); err != nil || tokenizer.Decode(ids) != "<|endoftext|>Hi" {
+			messages := []llm.Message{{Role: "user", Content: text}}
+			for _, prompt := range []llm.Prompt{{Text: text}, {Messages: messages}} {
+				ids, err := tokenizer.EncodePrompt(prompt)
+				if err != nil || tokenizer.Decode(ids) != "<|endoftext|>Hi" {
 					t.Errorf("%q, %+v: got %v, %v", template, prompt, ids, err)
 				}
 			}
@@ -130,7 +143,9 @@ func TestGroupsWithServers(t *testing.T) {
 
 	l := openGroup(t, plain, vllm, folder, modeltest.Oracle(t, "llama", "coder"))
 	for index, model := range l.Models {
-		if served := index < 2; (model.Server != nil) != served || (model.Network == nil) != served || index > 0 && model.Shared != 512 || model.Fingerprint == "" {
+		served := index < 2
+		if (model.Server != nil) != served || (model.Network == nil) != served || index > 0 && model.Shared != 512 ||
+			model.Fingerprint == "" {
 			t.Errorf("got %+v", model)
 		}
 	}
@@ -138,10 +153,14 @@ func TestGroupsWithServers(t *testing.T) {
 		t.Errorf("got a context of %d, or the wrong tokenizer", l.Context)
 	}
 
-	chat := []llm.Message{{Role: "user", Content: "Hi"}, {Role: "assistant", Content: "Hello."}, {Role: "user", Content: "Hello."}, {Role: "assistant", Content: "Bye"}}
+	chat := []llm.Message{
+		{Role: "user", Content: "Hi"}, {Role: "assistant", Content: "Hello."}, {Role: "user", Content: "Hello."},
+		{Role: "assistant", Content: "Bye"},
+	}
 	wantIDs, wantMarks, err := local.Tokenizer.EncodeChat(chat)
 	evalstest.Must(t, err)
-	if ids, marks, err := openGroup(t, vllm, plain).Tokenizer.EncodeChat(chat); err != nil || !slices.Equal(ids, wantIDs) || !slices.Equal(marks, wantMarks) {
+	ids, marks, err := openGroup(t, vllm, plain).Tokenizer.EncodeChat(chat)
+	if err != nil || !slices.Equal(ids, wantIDs) || !slices.Equal(marks, wantMarks) {
 		t.Errorf("got %v and %v, want %v and %v; %v", ids, marks, wantIDs, wantMarks, err)
 	}
 

@@ -44,7 +44,11 @@ func oracleJob(t *testing.T, family string) stream.Job {
 	models, err := engine.Open(t.Context(), modeltest.Oracle(t, family, "ref"), nil, llm.Options{})
 	evalstest.Must(t, err)
 	t.Cleanup(func() { _ = models.Close() })
-	job := stream.Job{Models: []stream.Model{models.Models[0].Model}, Options: stream.Options{Threads: 2, Exact: true, Memory: 1 << 30}}
+	job := stream.Job{
+		Models: []stream.Model{models.Models[0].Model}, Options: stream.Options{
+			Threads: 2, Exact: true, Memory: 1 << 30,
+		},
+	}
 	job.Models[0].Shared = job.Models[0].Network.Head.Rows
 	for _, text := range evalstest.Texts(t) {
 		var sequence stream.Sequence
@@ -90,8 +94,11 @@ func cached(t *testing.T, job stream.Job, caching stream.Caching) (kld float64, 
 func TestSalienciesAndPrunedModelsEqualPyTorch(t *testing.T) {
 	for family, want := range readRecordedExperts(t) {
 		for index, layer := range survey(t, oracleJob(t, family)) {
-			if got := layer.Whole; !slices.Equal(got.Counts, want.Counts[index]) || !slices.EqualFunc(got.SaliencySums, want.SaliencySums[index], near) {
-				t.Errorf("%s, layer %d: got %v, want %v and %v", family, index, got, want.Counts[index], want.SaliencySums[index])
+			got := layer.Whole
+			if !slices.Equal(got.Counts, want.Counts[index]) ||
+				!slices.EqualFunc(got.SaliencySums, want.SaliencySums[index], near) {
+				t.Errorf("%s, layer %d: got %v, want %v and %v", family, index, got, want.Counts[index],
+					want.SaliencySums[index])
 			}
 		}
 		settings := evalstest.PairSettings(t, filepath.Dir(modeltest.Oracle(t, family, "ref")))
@@ -112,7 +119,8 @@ func TestCachePriorEqualsPyTorch(t *testing.T) {
 	checked := 0
 	for family, recorded := range readRecordedExperts(t) {
 		for _, want := range recorded.Priors {
-			kld, misses := cached(t, oracleJob(t, family), stream.Caching{Capacity: want.Capacity, Lambda: want.Lambda, Protect: want.Protect})
+			caching := stream.Caching{Capacity: want.Capacity, Lambda: want.Lambda, Protect: want.Protect}
+			kld, misses := cached(t, oracleJob(t, family), caching)
 			checked++
 			if !near(kld, want.KLD) || misses != want.Misses {
 				t.Errorf("%s: mean KLD %v and %d misses, want %+v", family, kld, misses, want)
@@ -132,7 +140,8 @@ func TestCachePriorThatIsOffChangesNothing(t *testing.T) {
 		protected, misses := cached(t, job, stream.Caching{Capacity: 4, Lambda: 5, Protect: 8})
 		on, fewer := cached(t, job, stream.Caching{Capacity: 4, Lambda: 5})
 		if off != 0 || protected != 0 || misses != plain || on == 0 || fewer >= plain {
-			t.Errorf("%s: KLD and misses are %v, %d at λ = 0; %v, %d with all protected; %v, %d with none", family, off, plain, protected, misses, on, fewer)
+			t.Errorf("%s: KLD and misses are %v, %d at λ = 0; %v, %d with all protected; %v, %d with none", family, off,
+				plain, protected, misses, on, fewer)
 		}
 	}
 }
@@ -148,7 +157,7 @@ func TestSurveyDoesNotDependOnThreads(t *testing.T) {
 
 func TestViewsThatChangeNothing(t *testing.T) {
 	for _, family := range []string{"gpt_oss", "deepseek_v3", "kimi_k31"} {
-		for _, folder := range evalstest.All(t, evalstest.Brief(t, modeltest.Oracle(t, family, "ref"), "prune:100%", "prune:100%,random")) {
+		for _, folder := range briefAll(t, modeltest.Oracle(t, family, "ref"), "prune:100%", "prune:100%,random") {
 			evalstest.Zero(t, folder)
 		}
 	}
@@ -156,15 +165,19 @@ func TestViewsThatChangeNothing(t *testing.T) {
 
 func TestChainedViews(t *testing.T) {
 	settings := evalstest.Brief(t, modeltest.Oracle(t, "gpt_oss", "ref"),
-		"prune:5", "prune:7+prune:5", "prune:4,random", "prune:6,random+prune:4,random", "prune:75%+quant:Q4_0,experts", "tiered:Q4_0,Q4_0,Q4_0+prune:6")
+		"prune:5", "prune:7+prune:5", "prune:4,random", "prune:6,random+prune:4,random", "prune:75%+quant:Q4_0,experts",
+		"tiered:Q4_0,Q4_0,Q4_0+prune:6")
 	folders := evalstest.All(t, settings)
 	for index := 0; index < len(folders); index += 2 {
-		if a, b := folders[index], folders[index+1]; !slices.Equal(a.Tokens, b.Tokens) || a.Document.ModelBytes != b.Document.ModelBytes {
+		a, b := folders[index], folders[index+1]
+		if !slices.Equal(a.Tokens, b.Tokens) || a.Document.ModelBytes != b.Document.ModelBytes {
 			t.Errorf("%s and %s differ", a.Document.Model, b.Document.Model)
 		}
 	}
 	settings.Seed, settings.Coders = 1, []string{"prune:4,random"}
-	if other := evalstest.KLD(t, settings); slices.Equal(other.Tokens, folders[2].Tokens) || other.Run.Fingerprints.Coder == folders[2].Run.Fingerprints.Coder {
+	other := evalstest.KLD(t, settings)
+	if slices.Equal(other.Tokens, folders[2].Tokens) ||
+		other.Run.Fingerprints.Coder == folders[2].Run.Fingerprints.Coder {
 		t.Error("another seed gave the same model, or the same fingerprint")
 	}
 }
@@ -185,7 +198,8 @@ func TestTieredEqualsTheFileThatItStandsFor(t *testing.T) {
 	settings.Calibration.Data = settings.Data
 	folders := evalstest.All(t, settings)
 	if !slices.Equal(folders[0].Tokens, folders[1].Tokens) || folders[0].Document.KLD.Tiers.Source != "expert_tiers" {
-		t.Errorf("the view's KLD is %v, and the file's %v", folders[0].Document.KLD.MeanKLD, folders[1].Document.KLD.MeanKLD)
+		t.Errorf("the view's KLD is %v, and the file's %v", folders[0].Document.KLD.MeanKLD,
+			folders[1].Document.KLD.MeanKLD)
 	}
 }
 
@@ -211,21 +225,26 @@ func TestProfileRanksAsItsTextDoes(t *testing.T) {
 	recorded := readRecordedExperts(t)["mixtral"]
 	for layer := range 4 {
 		layers = append(layers, map[string]any{
-			"layer": layer, "top_k": 3, "counts": recorded.Counts[layer], "saliency_sums": recorded.SaliencySums[layer], "tiers": []int{1, 1, 1, 1, 2, 2, 3, 3},
+			"layer": layer, "top_k": 3, "counts": recorded.Counts[layer], "saliency_sums": recorded.SaliencySums[layer],
+			"tiers": []int{1, 1, 1, 1, 2, 2, 3, 3},
 		})
 	}
 	save := func(version int, layers any) string {
-		text, err := json.Marshal(map[string]any{"format_version": version, "kind": "expert_profile", "model": "other", "layers": layers})
+		text, err := json.Marshal(map[string]any{
+			"format_version": version, "kind": "expert_profile", "model": "other", "layers": layers,
+		})
 		evalstest.Must(t, err)
 		return evalstest.File(t, "profile.json", "\uFEFF"+string(text))
 	}
-	settings := evalstest.Settings(t, modeltest.Oracle(t, "mixtral", "ref"), "prune:6", modeltest.Oracle(t, "mixtral", "coder"))
+	settings := evalstest.Settings(t, modeltest.Oracle(t, "mixtral", "ref"), "prune:6",
+		modeltest.Oracle(t, "mixtral", "coder"))
 	settings.Calibration = task.Calibration{Profile: save(1, layers)}
 	folders := evalstest.All(t, settings)
 	if got := folders[0].Document.KLD.MeanKLD; !near(got, recorded.KLDs["prune:6,reap"]) {
 		t.Errorf("mean KLD %v, want %v", got, recorded.KLDs["prune:6,reap"])
 	}
-	if tiers := folders[1].Document.KLD.Tiers; tiers.Source != "profile" || tiers.ChanceHot != 50 || tiers.ChanceHotWarm != 75 {
+	tiers := folders[1].Document.KLD.Tiers
+	if tiers.Source != "profile" || tiers.ChanceHot != 50 || tiers.ChanceHotWarm != 75 {
 		t.Errorf("the tiers are %+v", tiers)
 	}
 	evalstest.Warned(t, folders[0], "made from other files")
@@ -242,9 +261,11 @@ func TestProfileRanksAsItsTextDoes(t *testing.T) {
 	otherTopK := maps.Clone(layers[0])
 	otherTopK["top_k"] = 2
 	for want, path := range map[string]string{
-		"0 experts in layer 3": save(1, layers[:3]), "update moeval": save(2, layers), "out of order": save(1, []any{layers[1], layers[0]}),
+		"0 experts in layer 3": save(1, layers[:3]), "update moeval": save(2, layers),
+		"out of order":      save(1, []any{layers[1], layers[0]}),
 		"chooses 2 experts": save(1, append([]map[string]any{otherTopK}, layers[1:]...)),
-		"is no profile":     evalstest.File(t, "result.json", "[]"), "is damaged": evalstest.File(t, "profile.json", `{"format_version": 1,`),
+		"is no profile":     evalstest.File(t, "result.json", "[]"),
+		"is damaged":        evalstest.File(t, "profile.json", `{"format_version": 1,`),
 	} {
 		settings.Calibration.Profile = path
 		evalstest.Refused(t, settings, want)

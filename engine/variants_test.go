@@ -99,7 +99,8 @@ func TestFastIsNearPyTorch(t *testing.T) {
 	settings := evalstest.Settings(t, modeltest.Oracle(t, v.Base, "ref"), v.View)
 	settings.Precision = task.Fast
 	kernels.Each(func(tier kernels.Tier) {
-		if gap := evalstest.KLD(t, settings).Document.KLD.MeanKLD/want.KLD - 1; max(gap, -gap) > 0.03 || max(gap, -gap) < 1e-5 {
+		gap := evalstest.KLD(t, settings).Document.KLD.MeanKLD/want.KLD - 1
+		if max(gap, -gap) > 0.03 || max(gap, -gap) < 1e-5 {
 			t.Errorf("%s: the mean KLD is %+.4f %% from PyTorch's", tier, 100*gap)
 		}
 	})
@@ -140,11 +141,13 @@ func addBiases(t *testing.T, twin, folder *modeltest.Model) {
 func TestVariantsAsGGUF(t *testing.T) {
 	variants := readVariants(t)
 	for name, metadata := range map[string]map[string]any{
-		"llama_biases":         {},
-		"linear_rope":          {"qwen2.rope.freq_base": float32(5e3), "qwen2.rope.scaling.type": "linear", "qwen2.rope.scaling.factor": float32(3)},
+		"llama_biases": {},
+		"linear_rope": {"qwen2.rope.freq_base": float32(5e3), "qwen2.rope.scaling.type": "linear",
+			"qwen2.rope.scaling.factor": float32(3)},
 		"linear_rope_old_keys": {"qwen2.rope.freq_base": float32(5e3), "qwen2.rope.scale_linear": float32(3)},
 		"yarn": {
-			"qwen2.rope.freq_base": float32(5e3), "qwen2.rope.scaling.type": "yarn", "qwen2.rope.scaling.factor": float32(4),
+			"qwen2.rope.freq_base": float32(5e3), "qwen2.rope.scaling.type": "yarn",
+			"qwen2.rope.scaling.factor":                  float32(4),
 			"qwen2.rope.scaling.original_context_length": uint32(1024),
 		},
 		// llama.cpp multiplies YaRN's own magnitude by attn_factor, and the variant replaces it by 0.9.
@@ -186,7 +189,8 @@ func TestForgottenPermutationShowsInTheFirstLayer(t *testing.T) {
 				folder.Tensor(fmt.Sprintf("model.layers.%d.self_attn.%s_proj.weight", layer, name)).Data
 		}
 	}
-	if first := evalstest.KLD(t, evalstest.Settings(t, folder.Write(), twin.Write())).Document.KLD.Layers[0]; first.StateCos > 0.95 {
+	first := evalstest.KLD(t, evalstest.Settings(t, folder.Write(), twin.Write())).Document.KLD.Layers[0]
+	if first.StateCos > 0.95 {
 		t.Errorf("layer 0 has a state cosine of %v", first.StateCos)
 	}
 }

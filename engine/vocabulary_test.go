@@ -30,7 +30,8 @@ func pad(model *modeltest.Model, size int) string {
 		model.Config["vocab_size"] = size
 		return model.Write()
 	}
-	tokens, types := model.Metadata["tokenizer.ggml.tokens"].([]string), model.Metadata["tokenizer.ggml.token_type"].([]int32)
+	tokens := model.Metadata["tokenizer.ggml.tokens"].([]string)
+	types := model.Metadata["tokenizer.ggml.token_type"].([]int32)
 	for id := len(tokens); id < size; id++ {
 		const unused = 5
 		tokens, types = append(tokens, fmt.Sprintf("[PAD%d]", id)), append(types, unused)
@@ -58,7 +59,8 @@ func TestPaddedVocabulary(t *testing.T) {
 				evalstest.Close(t, folder, 1e-8)
 				block := folder.Document.KLD
 				for side, mass := range []float64{*block.ExcludedMassRef, *block.ExcludedMassCoder} {
-					if want, known := map[int]float64{512: 0, 1024: 0.5}[sizes[side]]; known && math.Abs(mass-want) > 1e-9 {
+					want, known := map[int]float64{512: 0, 1024: 0.5}[sizes[side]]
+					if known && math.Abs(mass-want) > 1e-9 {
 						t.Errorf("%d rows exclude %v of the probability, want %v", sizes[side], mass, want)
 					}
 				}
@@ -83,7 +85,8 @@ func TestAnotherTokenizer(t *testing.T) {
 
 func TestTokenBeyondTheEmbedding(t *testing.T) {
 	short := pad(modeltest.Folder(t, "qwen2"), 300)
-	evalstest.Refused(t, evalstest.Brief(t, modeltest.Oracle(t, "qwen2", "ref"), short), short, "outside the vocabulary")
+	evalstest.Refused(t, evalstest.Brief(t, modeltest.Oracle(t, "qwen2", "ref"), short), short,
+		"outside the vocabulary")
 	evalstest.Refused(t, evalstest.Brief(t, short, "quant:Q8_0"), short, "outside the vocabulary")
 }
 

@@ -44,8 +44,9 @@ func TestNaNAndInfinityAreTraced(t *testing.T) {
 		sound := model.Write()
 		for stem, place := range map[string]string{
 			"token_embd": "the embedding", "output_norm": "the final norm", "output": "the output head",
-			"blk.1.attn_norm": mixer, "blk.1.attn_q": mixer, "blk.1.attn_k": mixer, "blk.1.attn_v": mixer, "blk.1.attn_output": mixer,
-			"blk.1.attn_q_norm": mixer, "blk.1.attn_k_norm": mixer, "blk.1.ffn_norm": "layer 1", "blk.1.ffn_gate_inp": feedForward,
+			"blk.1.attn_norm": mixer, "blk.1.attn_q": mixer, "blk.1.attn_k": mixer, "blk.1.attn_v": mixer,
+			"blk.1.attn_output": mixer, "blk.1.attn_q_norm": mixer, "blk.1.attn_k_norm": mixer,
+			"blk.1.ffn_norm": "layer 1", "blk.1.ffn_gate_inp": feedForward,
 			"blk.1.ffn_gate_exps": feedForward, "blk.1.ffn_up_exps": feedForward, "blk.1.ffn_down_exps": feedForward,
 		} {
 			name := stem + ".weight"
@@ -72,7 +73,8 @@ func TestNaNAndInfinityAreTraced(t *testing.T) {
 }
 
 func TestNaNIsTracedUnderEveryTier(t *testing.T) {
-	for _, name := range []string{"blk.2.attn_k.weight", "blk.2.attn_v.weight", "blk.2.ffn_gate.weight", "output.weight"} {
+	names := []string{"blk.2.attn_k.weight", "blk.2.attn_v.weight", "blk.2.ffn_gate.weight", "output.weight"}
+	for _, name := range names {
 		for _, value := range []float64{math.NaN(), math.Inf(-1)} {
 			for _, format := range []string{"BF16", "Q8_0"} {
 				model := modeltest.GGUF(t, "qwen2")
@@ -81,7 +83,9 @@ func TestNaNIsTracedUnderEveryTier(t *testing.T) {
 				settings := evalstest.Brief(t, modeltest.Oracle(t, "qwen2", "ref"), model.Write())
 				settings.Precision, settings.Context = task.Fast, 12
 				kernels.Each(func(tier kernels.Tier) {
-					t.Run(fmt.Sprint(tier, " ", format, " ", name, " ", value), func(t *testing.T) { evalstest.Refused(t, settings, name) })
+					t.Run(fmt.Sprint(tier, " ", format, " ", name, " ", value), func(t *testing.T) {
+						evalstest.Refused(t, settings, name)
+					})
 				})
 			}
 		}
@@ -166,7 +170,8 @@ func TestNVFP4Scales(t *testing.T) {
 	useAllExperts(plain)
 	for name, scale := range map[string]string{
 		"blk.0.attn_q.weight": "blk.0.attn_q.scale", "blk.1.attn_v.weight": "blk.1.attn_v.weight.scale",
-		"blk.0.ffn_gate_exps.weight": "blk.0.ffn_gate_exps.scale", "blk.2.ffn_up_exps.weight": "blk.2.ffn_up_exps.scale",
+		"blk.0.ffn_gate_exps.weight": "blk.0.ffn_gate_exps.scale",
+		"blk.2.ffn_up_exps.weight":   "blk.2.ffn_up_exps.scale",
 	} {
 		// Every block has four E4M3 scales of 1.0, and random E2M1 codes.
 		tensor, values := packed.Tensor(name), packed.Values(name)
@@ -199,22 +204,27 @@ func TestNVFP4Scales(t *testing.T) {
 	evalstest.Close(t, evalstest.KLD(t, settings), activationNoise)
 
 	packed.Pick("blk.0.ffn_gate_exps.scale", []int{0, 1, 2})
-	evalstest.Refused(t, evalstest.Brief(t, packed.Write(), "quant:Q8_0"), "blk.0.ffn_gate_exps.scale", "one for each expert")
+	evalstest.Refused(t, evalstest.Brief(t, packed.Write(), "quant:Q8_0"), "blk.0.ffn_gate_exps.scale",
+		"one for each expert")
 }
 
 func TestQuantViewEqualsTheFileThatItStandsFor(t *testing.T) {
-	for view, chosen := range map[string]string{"quant:Q5_0": "blk.", "QUANT:mxfp4, experts": "_exps", "quant:Q8_0+quant:Q4_0": "blk."} {
+	for view, chosen := range map[string]string{
+		"quant:Q5_0": "blk.", "QUANT:mxfp4, experts": "_exps", "quant:Q8_0+quant:Q4_0": "blk.",
+	} {
 		model := modeltest.GGUF(t, "granitemoe")
 		for step := range strings.SplitSeq(view, "+") {
 			format, _, _ := strings.Cut(strings.ToUpper(step)[len("quant:"):], ",")
 			for _, tensor := range model.Tensors {
-				if strings.Contains(tensor.Name, chosen) && len(tensor.Shape) > 1 && !strings.Contains(tensor.Name, "gate_inp") {
+				if strings.Contains(tensor.Name, chosen) && len(tensor.Shape) > 1 &&
+					!strings.Contains(tensor.Name, "gate_inp") {
 					model.Encode(tensor.Name, format)
 				}
 			}
 		}
 		settings := evalstest.Brief(t, modeltest.Oracle(t, "granitemoe", "ref.gguf"), view, model.Write())
-		for _, settings.Precision = range []string{task.Fast, task.Exact} {
+		for _, precision := range []string{task.Fast, task.Exact} {
+			settings.Precision = precision
 			folders := evalstest.All(t, settings)
 			evalstest.Identical(t, view, folders[0], folders[1])
 			if got, want := folders[0].Document.ModelBytes, folders[1].Document.ModelBytes; got != want {
@@ -227,15 +237,16 @@ func TestQuantViewEqualsTheFileThatItStandsFor(t *testing.T) {
 func TestQuantViewFaults(t *testing.T) {
 	dense, mixture := modeltest.Oracle(t, "llama", "ref"), modeltest.Oracle(t, "mixtral", "ref")
 	for view, phrase := range map[string]string{
-		"quant:Q4_K": "llama-quantize", "quant:": "Q4_0", "quant:Q4_0,heads": "experts", "quant:Q4_0,experts": "no routed experts",
-		"quant:Q4_0+": "no view", "prune:4": "dense model",
+		"quant:Q4_K": "llama-quantize", "quant:": "Q4_0", "quant:Q4_0,heads": "experts",
+		"quant:Q4_0,experts": "no routed experts",
+		"quant:Q4_0+":        "no view", "prune:4": "dense model",
 	} {
 		evalstest.Refused(t, evalstest.Brief(t, dense, view), view, phrase)
 	}
 	evalstest.Refused(t, evalstest.Brief(t, "quant:Q4_0", dense), "only be a --coder")
 
 	// Each of the 32 experts has a down matrix with rows of 32, where Q2_0's block is 64.
-	evalstest.Warned(t, evalstest.KLD(t, evalstest.Brief(t, mixture, "quant:Q2_0,experts")), "32 of 96 matrices are left")
+	evalstest.Warned(t, briefKLD(t, mixture, "quant:Q2_0,experts"), "32 of 96 matrices are left")
 
 	narrow := modeltest.Folder(t, "llama")
 	narrow.Config["hidden_size"], narrow.Config["intermediate_size"], narrow.Config["head_dim"] = 32, 32, 8

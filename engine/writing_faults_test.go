@@ -68,9 +68,17 @@ func TestWritingStaysClearOfOtherFiles(t *testing.T) {
 	}
 	models, file := openGroup(t, ref, "prune:6,random"), evalstest.File(t, "notes.txt", "mine")
 	for dir, cause := range map[string]string{
-		ref: "is the ref", ref + "/a/b": "lies in the ref", filepath.Dir(ref): "holds the", links + "/ref/a": "lies in the ref",
-		home: "holds the Hub cache", links + "/home/hub/a": "lies in the Hub cache", links + "/nowhere": "leads nowhere",
-		links + "/ref/../" + filepath.Base(ref) + "/a": "lies in the ref", links + "/absent/../ref/a": "lies in the ref",
+		ref:                        "is the ref",
+		ref + "/a/b":               "lies in the ref",
+		filepath.Dir(ref):          "holds the",
+		links + "/ref/a":           "lies in the ref",
+		links + "/absent/../ref/a": "lies in the ref",
+		home:                       "holds the Hub cache",
+		links + "/home/hub/a":      "lies in the Hub cache",
+		links + "/nowhere":         "leads nowhere",
+
+		links + "/ref/../" + filepath.Base(ref) + "/a": "lies in the ref",
+
 		file: "is a file", file + "/a": "is a file", filepath.Dir(file): "holds notes.txt", "": "name a folder",
 	} {
 		_, err := models.Write(t.Context(), 1, dir, nil)

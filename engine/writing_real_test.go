@@ -25,8 +25,8 @@ func TestRealLlamaCppScoresWrittenFilesAsTheirViews(t *testing.T) {
 		var match [][]byte
 		// After so short a run, the program may exit before its logging thread has printed the last lines.
 		for try := 1; match == nil; try++ {
-			output, err := exec.CommandContext(t.Context(), program, "-m", file, "-f", text, "-c", "64", "-b", "64", "--chunks", "2", "-t", "1",
-				"-ctk", "f32", "-ctv", "f32", "-fa", "off").CombinedOutput()
+			output, err := exec.CommandContext(t.Context(), program, "-m", file, "-f", text, "-c", "64", "-b", "64",
+				"--chunks", "2", "-t", "1", "-ctk", "f32", "-ctv", "f32", "-fa", "off").CombinedOutput()
 			if strings.Contains(string(output), "unknown model architecture") {
 				t.Skipf("needs a llama.cpp that knows %s", path.Base(t.Name()))
 			}

@@ -39,7 +39,8 @@ func scoresAsItsView(t *testing.T, ref, coder string) string {
 	settings.Context, settings.Precision = 32, task.Fast
 	folders := evalstest.All(t, settings)
 	if !slices.Equal(folders[0].Tokens, folders[1].Tokens) || folders[0].Document.KLD.MeanKLD == 0 {
-		t.Errorf("the view has a KLD of %v, and its checkpoint of %v", folders[0].Document.KLD.MeanKLD, folders[1].Document.KLD.MeanKLD)
+		t.Errorf("the view has a KLD of %v, and its checkpoint of %v", folders[0].Document.KLD.MeanKLD,
+			folders[1].Document.KLD.MeanKLD)
 	}
 	if warnings := fmt.Sprint(inspect(t, settings.Coders[1]).Warnings); strings.Contains(warnings, "the settings say") {
 		t.Error(warnings)
@@ -53,19 +54,22 @@ func keeping(t *testing.T, ref string, experts ...int) *llm.Group {
 	for _, expert := range experts {
 		counts[expert] = 1
 	}
-	evalstest.Must(t, models.Rank(slices.Repeat([]llm.Usage{{Counts: counts, SaliencySums: make([]float64, 8)}}, len(models.Models[0].Network.Layers))))
+	usage := []llm.Usage{{Counts: counts, SaliencySums: make([]float64, 8)}}
+	evalstest.Must(t, models.Rank(slices.Repeat(usage, len(models.Models[0].Network.Layers))))
 	return models
 }
 
 // routedOracles lists the oracles' checkpoints that have experts, as family/part.
 func routedOracles(t *testing.T) (names []string) {
 	for _, pair := range evalstest.Pairs(t, modeltest.Oracles(t)) {
-		if !bytes.Contains(evalstest.Read(t, filepath.Join(pair, "ref", "config.json")), []byte("num_experts_per_tok")) {
+		config := evalstest.Read(t, filepath.Join(pair, "ref", "config.json"))
+		if !bytes.Contains(config, []byte("num_experts_per_tok")) {
 			continue
 		}
 		for _, part := range []string{"ref", "ref.gguf", "coder"} {
 			// Kimi's coders are in the Strata-Coder format.
-			if _, err := os.Stat(filepath.Join(pair, part)); err == nil && (part != "coder" || strings.Contains(pair, "kimi_k3")) {
+			_, err := os.Stat(filepath.Join(pair, part))
+			if err == nil && (part != "coder" || strings.Contains(pair, "kimi_k3")) {
 				names = append(names, filepath.Base(pair)+"/"+part)
 			}
 		}
@@ -90,7 +94,8 @@ func TestWrittenLayoutsScoreAsTheirViews(t *testing.T) {
 		t.Run(layout, func(t *testing.T) { scoresAsItsView(t, layOut(t, layout, 32), "prune:5,random") })
 	}
 	t.Run("shards", func(t *testing.T) {
-		scoresAsItsView(t, modeltest.LoadGGUF(t, layOut(t, "GGUF single", 32)).WriteSplitGGUF(3, true)[1], "prune:5,random")
+		scoresAsItsView(t, modeltest.LoadGGUF(t, layOut(t, "GGUF single", 32)).WriteSplitGGUF(3, true)[1],
+			"prune:5,random")
 		scoresAsItsView(t, modeltest.Folder(t, "mixtral").WriteFolder(60), "prune:3,random") // which empties some
 	})
 	t.Run("NVFP4 with scales", func(t *testing.T) {
@@ -112,17 +117,20 @@ func TestWrittenLayoutsScoreAsTheirViews(t *testing.T) {
 	})
 	t.Run("INT4 stack and router", func(t *testing.T) {
 		model := modeltest.LoadFolder(t, layOut(t, "stacked", 32))
-		model.Config["quantization_config"] = json.RawMessage(`{"quant_method": "compressed-tensors", "config_groups": {"a": {"weights": {"num_bits": 4, "group_size": 32}}}}`)
+		model.Config["quantization_config"] = json.RawMessage(`{"quant_method": "compressed-tensors",
+			"config_groups": {"a": {"weights": {"num_bits": 4, "group_size": 32}}}}`)
 		p := packer{model, rand.New(rand.NewPCG(1, 2)), "model.layers.1.mlp.gate", 8, 64}
 		model.Delete(p.stem+".weight", "model.layers.1.mlp.experts.up_proj")
 		p.int4()
 		p.stem, p.rows = "model.layers.1.mlp.experts.up_proj", 8*32
 		p.int4()
-		model.Tensor(p.stem+".weight_packed").Shape, model.Tensor(p.stem+".weight_scale").Shape = []int{8, 32, 8}, []int{8, 32, 2}
+		model.Tensor(p.stem + ".weight_packed").Shape = []int{8, 32, 8}
+		model.Tensor(p.stem + ".weight_scale").Shape = []int{8, 32, 2}
 		shape := model.Tensor(p.stem + ".weight_shape")
 		shape.Shape, shape.Data = []int{3}, []byte{8, 0, 0, 0, 32, 0, 0, 0, 64, 0, 0, 0}
 		written := modeltest.LoadFolder(t, scoresAsItsView(t, model.Write(), "prune:5,random"))
-		if got := written.Tensor(shape.Name).Data; binary.LittleEndian.Uint32(got) != 5 || !bytes.Equal(got[4:], shape.Data[4:]) {
+		got := written.Tensor(shape.Name).Data
+		if binary.LittleEndian.Uint32(got) != 5 || !bytes.Equal(got[4:], shape.Data[4:]) {
 			t.Errorf("weight_shape is %v", got)
 		}
 	})
@@ -172,30 +180,37 @@ func withConfig(t *testing.T, edit func(members string) string) string {
 }
 
 func TestWrittenConfigKeepsItsSpelling(t *testing.T) {
-	const listed = `{REST, "num_experts": %d, "quantization_config": {"quant_method": "fp8", "ignore": [%s], "per_module": {%s}}}`
+	const windows = "\ufeff{\r\n \"z\": 1E-06, \"num_experts\" : %d,REST, \"num_local_experts\":%s}\r\n"
+	const wrapped = `{"num_experts": %d, "vision_config": {"num_experts": 8}, ` +
+		`"text_config": {"num_experts": %[1]d, "expert_counts": [%[1]d, %[1]d, %[1]d, %[1]d], REST}}`
+	const listed = `{REST, "num_experts": %d, ` +
+		`"quantization_config": {"quant_method": "fp8", "ignore": [%s], "per_module": {%s}}}`
+	const patterns = `"re:.*experts\\.[0-9]+\\.w<1>", "re:.*layers\\.1\\.mlp\\.experts\\.%d\\..*"`
 	expert := func(number int) string { return fmt.Sprintf(`"model.layers.2.mlp.experts.%d.up_proj"`, number) }
-	for before, after := range map[string]string{
-		"\ufeff{\r\n \"z\": 1E-06, \"num_experts\" : 8,REST, \"num_local_experts\":8.0}\r\n": "\ufeff{\r\n \"z\": 1E-06, \"num_experts\" : 4,REST, \"num_local_experts\":4}\r\n",
-
-		`{"num_experts": 8, "vision_config": {"num_experts": 8}, "text_config": {"num_experts": 8, "expert_counts": [8, 8, 8, 8], REST}}`: `{"num_experts": 4, "vision_config": {"num_experts": 8}, "text_config": {"num_experts": 4, "expert_counts": [4, 4, 4, 4], REST}}`,
-
-		"{\n  REST}": "{\n  \"num_experts\": 4,\n  REST}",
-
-		fmt.Sprintf(listed, 8, expert(0)+", "+expert(5)+`, "re:.*experts\\.[0-9]+\\.w<1>", "re:.*layers\\.1\\.mlp\\.experts\\.7\\..*", `+expert(3)+", "+expert(4), expert(6)+`: {"a": 1}, `+expert(1)+": 2"): fmt.Sprintf(
-			listed, 4, expert(2)+`, "re:.*experts\\.[0-9]+\\.w<1>", "re:.*layers\\.1\\.mlp\\.experts\\.3\\..*"`, expert(0)+": 2"),
+	ignored := strings.Join([]string{expert(0), expert(5), fmt.Sprintf(patterns, 7), expert(3), expert(4)}, ", ")
+	for _, texts := range [][2]string{
+		{fmt.Sprintf(windows, 8, "8.0"), fmt.Sprintf(windows, 4, "4")},
+		{fmt.Sprintf(wrapped, 8), fmt.Sprintf(wrapped, 4)},
+		{"{\n  REST}", "{\n  \"num_experts\": 4,\n  REST}"},
+		{
+			fmt.Sprintf(listed, 8, ignored, expert(6)+`: {"a": 1}, `+expert(1)+": 2"),
+			fmt.Sprintf(listed, 4, expert(2)+", "+fmt.Sprintf(patterns, 3), expert(0)+": 2"),
+		},
 	} {
+		before, after := texts[0], texts[1]
 		ref := withConfig(t, func(members string) string {
 			after = strings.Replace(after, "REST", members, 1)
 			return strings.Replace(before, "REST", members, 1)
 		})
-		if got := string(evalstest.Read(t, filepath.Join(save(t, keeping(t, ref, 1, 2, 5, 7)), "config.json"))); got != after {
+		got := string(evalstest.Read(t, filepath.Join(save(t, keeping(t, ref, 1, 2, 5, 7)), "config.json")))
+		if got != after {
 			t.Errorf("got  %s\nwant %s", got, after)
 		}
 	}
 }
 
 func TestWrittenFolderKeepsWhatTheEngineSkips(t *testing.T) {
-	for prefix, marker := range map[string]string{"model.layers.4.": "model.layers.4.eh_proj.weight", "mtp.layers.0.": "mtp.fc.weight"} {
+	for prefix, marker := range draftMarkers {
 		model := modeltest.Folder(t, "qwen3_moe")
 		addLayer(model, "model.layers.3.", prefix)
 		model.Add(marker, []int{64, 128}, nil)
@@ -218,7 +233,8 @@ func TestWrittenFolderKeepsWhatTheEngineSkips(t *testing.T) {
 func TestWrittenTiersKeepTheirMeaning(t *testing.T) {
 	model := modeltest.Folder(t, "qwen3_moe")
 	for layer := range 4 {
-		packer{Model: model, stem: fmt.Sprintf("model.layers.%d.mlp.", layer)}.raw("expert_tiers", "U8", []byte{0, 0, 1, 1, 1, 2, 2, 2}, 8)
+		packer{Model: model, stem: fmt.Sprintf("model.layers.%d.mlp.", layer)}.raw("expert_tiers", "U8",
+			[]byte{0, 0, 1, 1, 1, 2, 2, 2}, 8)
 	}
 	for want, kept := range map[string][]int{"\x00\x01\x02": {1, 2, 7}, "\x02\x02\x03": {2, 3, 7}} {
 		written := modeltest.LoadFolder(t, save(t, keeping(t, model.Write(), kept...)))
