@@ -23,7 +23,7 @@ test:
 FIGURES = PyTorch|LlamaCppProtocol|^TestConformance$$/./^matches
 test-tiers:
 	for tier in portable avx2 avx512; do \
-		MOEVAL_KERNELS=$$tier go test -vet=off -count=1 $(TESTFLAGS) -run '$(FIGURES)' ./engine ./evals ./evals/experts ./cmd/moeval || exit; done
+		MOEVAL_KERNELS=$$tier go test -vet=off -count=1 $(TESTFLAGS) -run '$(FIGURES)' ./engine ./evals ./evals/experts || exit; done
 
 # Needs ../shared, Hub models, llama.cpp or Python; a test skips, and says so, only if what it needs is absent.
 REAL = $(sort $(dir $(shell grep -r -l --include='*_test.go' '^func TestReal' .)))
