@@ -9,14 +9,12 @@ package saving
 
 import (
 	"bufio"
-	"crypto/rand"
 	"encoding/binary"
 	"encoding/gob"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
-	"io/fs"
 	"os"
 	"unsafe"
 
@@ -27,7 +25,6 @@ const (
 	mark          = "moeval\x00"
 	plainVersion  = 1
 	formatVersion = 2
-	partial       = ".partial"
 	bufferBytes   = 256 << 10
 )
 
@@ -43,15 +40,7 @@ func Bytes[T float32 | int32](values []T) []byte {
 
 // Write saves a file. If durable, it returns once the file would survive a loss of power.
 func Write(path string, durable bool, value any, blocks ...[]byte) error {
-	// Several processes may write one file of a cache.
-	file, err := os.OpenFile(path+"."+rand.Text()[:8]+partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err == nil {
-		err = files.WriteWhole(file, path, durable, func(w io.Writer) error { return encode(w, value, blocks) })
-	}
-	if failure, is := errors.AsType[*fs.PathError](err); is {
-		failure.Op, failure.Path = "write", path
-	}
-	return err
+	return files.Replace(path, durable, func(w io.Writer) error { return encode(w, value, blocks) })
 }
 
 func encode(target io.Writer, value any, blocks [][]byte) error {

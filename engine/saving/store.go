@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/moeval/moeval/internal/files"
 )
 
 // Store holds one run's progress. Nil, or one that has not been opened, saves and finds nothing.
@@ -40,7 +42,7 @@ func (s *Store) Open(dir string) {
 	s.dir, s.opened, s.latency, s.perByte = dir, time.Now(), 5*time.Millisecond, 1/500e6
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), partial) {
+		if strings.HasSuffix(entry.Name(), files.Partial) {
 			s.Remove(entry.Name())
 		}
 	}

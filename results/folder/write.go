@@ -4,11 +4,9 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
-	"io/fs"
 	"iter"
 	"os"
 	"path/filepath"
@@ -23,8 +21,7 @@ import (
 	"github.com/moeval/moeval/results/ordered"
 )
 
-// partial ends the name of a file until it is whole.
-const partial = ".partial"
+const partial = files.Partial
 
 // JSON returns a document, a slice of documents or a run as the files hold them, with a final newline.
 func JSON(value any) ([]byte, error) { return ordered.Marshal(value) }
@@ -212,18 +209,8 @@ func writeBytes(path string, text []byte) error {
 
 // writeFile gives a file its name only once all of it is on the disk.
 func writeFile(path string, fill func(io.Writer) error) error {
-	file, err := os.OpenFile(path+"."+rand.Text()[:8]+partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err == nil {
-		err = files.WriteWhole(file, path, true, func(w io.Writer) error {
-			buffer := bufio.NewWriter(w)
-			if err := fill(buffer); err != nil {
-				return err
-			}
-			return buffer.Flush()
-		})
-	}
-	if err != nil {
-		return &fs.PathError{Op: "write", Path: path, Err: cause(err)}
-	}
-	return nil
+	return files.Replace(path, true, func(w io.Writer) error {
+		buffer := bufio.NewWriter(w)
+		return cmp.Or(fill(buffer), buffer.Flush())
+	})
 }
