@@ -32,6 +32,7 @@ type findings struct {
 	measurements []stream.Measurement
 	decode       func([]int32) string
 	warnings     []string
+	unmeasured   bool // and a warning says why
 	seconds      float64
 }
 
@@ -112,7 +113,7 @@ func (f *findings) assemble() (folders []results.Folder, err error) {
 		}
 		own := caveat.OfCoder(f.warnings, input.Ref.Name, input.Coder.Name, names)
 		run.Warnings = slices.Concat(own, layers.Warnings(input.Coder.Name, measured), folders[coder].Run.Warnings)
-		if len(f.work.Sequences) == 0 && !slices.ContainsFunc(f.warnings, saysUnmeasured) {
+		if len(f.work.Sequences) == 0 && !f.unmeasured {
 			run.Warnings = append(run.Warnings, unmeasured+"the ref's responses are all empty")
 		}
 		folders[coder].Run, folders[coder].Document.Caveats = run, caveat.Among(run.Warnings)

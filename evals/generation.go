@@ -87,5 +87,3 @@ func (c *Comparison) leaveUnmeasured(reason error) {
 }
 
 const unmeasured = "divergence is not measured, and its keys are null: "
-
-func saysUnmeasured(warning string) bool { return strings.HasPrefix(warning, unmeasured) }

@@ -8,9 +8,10 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/datasets"
+	codedata "github.com/moeval/moeval/datasets/livecodebench"
+	longdata "github.com/moeval/moeval/datasets/longbench"
 	"github.com/moeval/moeval/datasets/rows"
 	"github.com/moeval/moeval/evals/aime"
-	"github.com/moeval/moeval/evals/livecodebench"
 	"github.com/moeval/moeval/evals/longbench"
 	"github.com/moeval/moeval/evals/respond"
 	"github.com/moeval/moeval/evals/task"
@@ -99,7 +100,7 @@ func (g *Grading) loadCode(ctx context.Context, files []*rows.File) error {
 
 // readCodeResponses is respond.ReadSaved that also takes the benchmark's own output files.
 func readCodeResponses(file *rows.File, benchmark string) (responses []respond.SavedResponse, err error) {
-	ids, texts, own, err := livecodebench.ReadResponses(file)
+	ids, texts, own, err := codedata.ReadResponses(file)
 	if err != nil {
 		return nil, err
 	} else if !own {
@@ -126,7 +127,7 @@ func (g *Grading) loadLongBench(ctx context.Context, files []*rows.File) error {
 	options.GradeOnly = true
 	var predictions, others []*rows.File
 	for _, file := range files {
-		if longbench.IsPredictionFile(file) {
+		if longdata.IsPredictionFile(file) {
 			predictions = append(predictions, file)
 		} else {
 			others = append(others, file)

@@ -20,6 +20,7 @@ func (c *Comparison) findings() *findings {
 		// A probe's problems are its benchmark's first sequences.
 		f.Firsts = append(f.Firsts, max(0, slices.IndexFunc(c.Work.Sequences, func(s stream.Sequence) bool { return s.Group == group })))
 	}
+	f.unmeasured = c.unmeasured
 	if !c.unmeasured {
 		f.work.Sequences, f.work.Domains, f.decode = c.Work.Sequences, c.Work.Domains, c.Models.Tokenizer.Decode
 	}

@@ -15,7 +15,7 @@ import (
 // part is what a shard saves of its findings.
 func (f *findings) part(shard task.Shard, tokenizer llm.Tokenizer) (part *task.Part, err error) {
 	part = &task.Part{
-		Shard: shard, Numbers: f.numbers, Seconds: f.seconds, Warnings: f.warnings,
+		Shard: shard, Numbers: f.numbers, Seconds: f.seconds, Warnings: f.warnings, Unmeasured: f.unmeasured,
 		Domains: f.work.Domains, Measurements: f.measurements, Pieces: map[int32][]byte{},
 	}
 	note := func(ids ...int32) {
@@ -42,7 +42,10 @@ func (f *findings) part(shard task.Shard, tokenizer llm.Tokenizer) (part *task.P
 
 // Merge joins a comparison's shards into what its Run would have returned.
 func Merge(parts task.Parts) ([]results.Folder, error) {
-	parts = unlessAllMeasured(parts)
+	unmeasured := slices.ContainsFunc(parts, isUnmeasured)
+	if unmeasured {
+		parts = withoutDivergence(parts)
+	}
 	var numbers []int
 	for _, part := range parts {
 		numbers = append(numbers, part.Numbers...)
@@ -58,16 +61,19 @@ func Merge(parts task.Parts) ([]results.Folder, error) {
 	if err != nil {
 		return nil, err
 	}
+	whole.unmeasured = unmeasured
 	return whole.assemble()
 }
 
-// unlessAllMeasured takes the divergence out of every shard if one could not measure its own, which that one's
-// warning says. The scores stay.
-func unlessAllMeasured(parts task.Parts) task.Parts {
-	failed := func(part task.Part) bool { return slices.ContainsFunc(part.Warnings, saysUnmeasured) }
-	if !slices.ContainsFunc(parts, failed) {
-		return parts
-	}
+// isUnmeasured also knows the shards of earlier releases, which say so only in a warning.
+func isUnmeasured(part task.Part) bool {
+	return part.Unmeasured || slices.ContainsFunc(part.Warnings, func(warning string) bool {
+		return strings.HasPrefix(warning, "divergence is not measured, and its keys are null: ")
+	})
+}
+
+// withoutDivergence leaves the shards only their scores.
+func withoutDivergence(parts task.Parts) task.Parts {
 	parts = slices.Clone(parts)
 	for index := range parts {
 		parts[index].Numbers = nil

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	data "github.com/moeval/moeval/datasets/livecodebench"
 	"github.com/moeval/moeval/datasets/rows"
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/testenv"
@@ -58,7 +59,7 @@ func TestRealVerdicts(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		ids, responses, ok, err := ReadResponses(file)
+		ids, responses, ok, err := data.ReadResponses(file)
 		if !ok || err != nil {
 			t.Fatal(ok, err)
 		}

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	data "github.com/moeval/moeval/datasets/livecodebench"
-	"github.com/moeval/moeval/datasets/rows"
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/budget"
 )
@@ -231,10 +230,4 @@ func platformName(problem *data.Problem) string {
 		}
 	}
 	return cmp.Or(problem.Platform, "unknown")
-}
-
-// ReadResponses reads the benchmark's own output files, graded or not. A problem's id comes once for each
-// of its samples. ok is false if the file is of another kind.
-func ReadResponses(file *rows.File) (ids, responses []string, ok bool, err error) {
-	return data.ReadResponses(file)
 }

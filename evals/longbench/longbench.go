@@ -13,7 +13,6 @@ import (
 	"unicode/utf8"
 
 	data "github.com/moeval/moeval/datasets/longbench"
-	"github.com/moeval/moeval/datasets/rows"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/budget"
@@ -135,6 +134,3 @@ func (s *Set) Source() string { return s.source }
 
 // Fingerprint identifies the rows and templates, whatever files they came from. Fit does not change it.
 func (s *Set) Fingerprint() string { return s.fingerprint }
-
-// IsPredictionFile reports whether a file is one of the benchmark's own, with predictions and their answers.
-func IsPredictionFile(file *rows.File) bool { return data.IsPredictionFile(file) }

@@ -233,12 +233,12 @@ func TestPredictionFiles(t *testing.T) {
 		for _, own := range graded {
 			got += fmt.Sprintf(" %s=%.2f", own.ID, own.Verdict.Score)
 		}
-		if !IsPredictionFile(opened(t, c.path)) || got != c.want && !strings.Contains(fmt.Sprint(err), c.want) {
+		if !data.IsPredictionFile(opened(t, c.path)) || got != c.want && !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s as %q: got %q, %v; want %q", c.path, c.task, got, err, c.want)
 		}
 	}
 	for _, other := range []row{{"id": "1", "response": "yes"}, v1("qasper", "x"), v2("a", "b")} {
-		if IsPredictionFile(opened(t, write(t, folder, "other.jsonl", other))) {
+		if data.IsPredictionFile(opened(t, write(t, folder, "other.jsonl", other))) {
 			t.Errorf("%v was taken for a prediction", other)
 		}
 	}

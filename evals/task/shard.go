@@ -66,6 +66,8 @@ type Part struct {
 	Numbers  []int    `saved:"Numbers"`
 	Seconds  float64  `saved:"Seconds"`
 	Warnings []string `saved:"Warnings"`
+	// Unmeasured says that a comparison had to go without its figures of divergence.
+	Unmeasured bool `saved:"Unmeasured"`
 
 	// One of these three describes the run, in JSON, which unlike gob keeps a pointer to a zero.
 	Comparison []byte `saved:"Comparison"`
