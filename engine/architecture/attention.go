@@ -57,14 +57,16 @@ func (a *attention) slide(window, first int) {
 
 // slideAll gives one window to every layer, for the families that take no notice of layer_types.
 func (a *attention) slideAll(window int) {
-	if a.slide(window, 0); slices.ContainsFunc(a.windows, func(own int) bool { return own != window }) {
+	a.slide(window, 0)
+	if slices.ContainsFunc(a.windows, func(own int) bool { return own != window }) {
 		a.Refuse("layer_types")
 	}
 }
 
 // optionalWindow is the sliding window that use_sliding_window switches on.
 func (a *attention) optionalWindow() int {
-	if window := a.Integer(4096, "sliding_window"); a.Flag(false, "use_sliding_window") && !a.Null("sliding_window") {
+	window := a.Integer(4096, "sliding_window")
+	if a.Flag(false, "use_sliding_window") && !a.Null("sliding_window") {
 		return window
 	}
 	return 0
@@ -89,6 +91,7 @@ func (a *attention) block(l layer) *blocks.Attention {
 func (a *attention) normed(l layer, querySize, keySize int) *blocks.Attention {
 	a.Only("use_qk_norm", true)
 	block := a.block(l)
-	block.QueryNorm, block.KeyNorm = a.norm(l.Scope, checkpoint.QueryNorm, querySize), a.norm(l.Scope, checkpoint.KeyNorm, keySize)
+	block.QueryNorm = a.norm(l.Scope, checkpoint.QueryNorm, querySize)
+	block.KeyNorm = a.norm(l.Scope, checkpoint.KeyNorm, keySize)
 	return block
 }

@@ -41,11 +41,13 @@ func (b *builder) routed(l layer, shape checkpoint.ExpertShape) *blocks.Mixture 
 	shape.Count = l.Rows(checkpoint.Router, slices.Max(append(declared, 1)))
 	router := l.Stored(device.RouterWeights, checkpoint.Router, shape.Count, b.hidden).Biased(shape.Biased).All()
 	if topK > shape.Count {
-		b.Failf("layer %d has %d experts, fewer than the %d that %s sends each token to", l.index, shape.Count, topK, b.Name("num_experts_per_tok"))
+		b.Failf("layer %d has %d experts, fewer than the %d that %s sends each token to", l.index, shape.Count, topK,
+			b.Name("num_experts_per_tok"))
 	}
 	b.Ignore("expert_counts")
 	if len(declared) > 0 && !slices.Contains(declared, shape.Count) && !b.recounted {
-		b.Notef("the settings say %d experts, but layer %d has %d; each layer's tensors decide", declared[0], l.index, shape.Count)
+		b.Notef("the settings say %d experts, but layer %d has %d; each layer's tensors decide", declared[0], l.index,
+			shape.Count)
 		b.recounted = true
 	}
 	return &blocks.Mixture{
@@ -70,10 +72,13 @@ func (b *builder) biasedMixture(l layer, width, size, usuallyShared int) *blocks
 	mixture := b.routed(l, checkpoint.ExpertShape{Width: width, Hidden: size})
 	router, count := &mixture.Router, mixture.Router.Weights.Rows
 	router.Sigmoid, router.SelectionBias = true, l.Vector(checkpoint.SelectionBias, count)
-	router.Renormalise, router.Scale = b.Flag(true, "norm_topk_prob", "moe_renormalize"), float32(b.Positive(1, "routed_scaling_factor"))
+	router.Renormalise = b.Flag(true, "norm_topk_prob", "moe_renormalize")
+	router.Scale = float32(b.Positive(1, "routed_scaling_factor"))
 	if groups, kept := b.Integer(1, "n_group", "num_expert_group"), b.Integer(1, "topk_group"); groups > max(kept, 1) {
-		if router.Groups, router.KeptGroups = groups, kept; count%groups != 0 || count/groups < 2 || kept*(count/groups) < router.TopK {
-			b.Failf("layer %d's %d experts cannot form %d equal groups, %d of which supply %d experts: prune every group alike",
+		router.Groups, router.KeptGroups = groups, kept
+		if count%groups != 0 || count/groups < 2 || kept*(count/groups) < router.TopK {
+			b.Failf("layer %d's %d experts cannot form %d equal groups, %d of which supply %d experts: prune every "+
+				"group alike",
 				l.index, count, groups, kept, router.TopK)
 		}
 	}

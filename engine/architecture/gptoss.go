@@ -14,7 +14,8 @@ func gptOSS(b *builder) {
 	attention := b.attention()
 	attention.inputBias = b.Flag(true, "attention_bias")
 	attention.outputBias = attention.inputBias
-	if attention.slide(b.Size("sliding_window"), 0); !b.Has("layer_types") {
+	attention.slide(b.Size("sliding_window"), 0)
+	if !b.Has("layer_types") {
 		for index := 1; index < len(attention.windows); index += 2 {
 			attention.windows[index] = 0
 		}

@@ -65,8 +65,10 @@ func (k kimiParts) recurrent(l layer) bool {
 	if types != nil && !lists {
 		recurrent = types[l.index] == "linear_attention"
 	}
-	if full := k.linear.Integers("full_attn_layers"); types == nil && !lists ||
-		full != nil && slices.Contains(full, l.index+1) == recurrent || types != nil && (types[l.index] == "linear_attention") != recurrent {
+	full := k.linear.Integers("full_attn_layers")
+	if types == nil && !lists ||
+		full != nil && slices.Contains(full, l.index+1) == recurrent ||
+		types != nil && (types[l.index] == "linear_attention") != recurrent {
 		k.Failf("layer_types and linear_attn_config do not agree on the kind of layer %d", l.index)
 	}
 	return recurrent
@@ -80,7 +82,8 @@ func (k kimiParts) deltaAttention(l layer) *blocks.DeltaNet {
 		Heads: heads, KeyValueHeads: heads, KeySize: size, ValueSize: size, Hidden: k.hidden,
 	})
 	convolved := func(linear device.Linear, letter string) blocks.Convolved {
-		weights := l.Matrix(device.Vector, checkpoint.Named("self_attn."+letter+"_conv1d", "ssm_conv1d_"+letter), width, taps)
+		weights := l.Matrix(device.Vector, checkpoint.Named("self_attn."+letter+"_conv1d", "ssm_conv1d_"+letter),
+			width, taps)
 		return blocks.Convolved{Linear: linear, Convolution: device.Convolution{Taps: weights, Dilation: 1}}
 	}
 	lowRank := func(letter string) blocks.Chain {
@@ -94,7 +97,8 @@ func (k kimiParts) deltaAttention(l layer) *blocks.DeltaNet {
 		Query: convolved(maps.Query, "q"), Key: convolved(maps.Key, "k"), Value: convolved(maps.Value, "v"),
 		Decay: lowRank("f"), DecayBias: l.Vector(deltaBias, width), DecayRate: l.Rates(deltaRates, heads),
 		LowerBound: float32(k.linear.Number(0, "gate_lower_bound")),
-		Activation: device.Activation{Kind: device.SigmoidGate}, Norm: k.norm(l.Scope, deltaNorm, size), Output: l.Linear(checkpoint.Output, k.hidden, width, false),
+		Activation: device.Activation{Kind: device.SigmoidGate}, Norm: k.norm(l.Scope, deltaNorm, size),
+		Output: l.Linear(checkpoint.Output, k.hidden, width, false),
 	}
 	if k.linear.Has("gate_lower_bound") && d.LowerBound >= 0 {
 		k.linear.Refuse("gate_lower_bound")
@@ -127,8 +131,11 @@ func (k kimiParts) attention(l layer) *blocks.LatentAttention {
 	}
 	heads, size := k.sparse.Size("index_num_heads"), k.sparse.Size("index_head_dim")
 	block.Indexer = &blocks.Indexer{
-		Heads: heads, Pool: 1, Budget: k.sparse.Size("index_topk"), HeadWeights: l.Linear(indexerWeights, heads, k.hidden, false),
-		KeyNorm: device.Norm{Weights: l.Vector(indexerKeyNorm, size), Bias: l.Vector(indexerKeyBias, size), Epsilon: 1e-5},
+		Heads: heads, Pool: 1, Budget: k.sparse.Size("index_topk"),
+		HeadWeights: l.Linear(indexerWeights, heads, k.hidden, false),
+		KeyNorm: device.Norm{
+			Weights: l.Vector(indexerKeyNorm, size), Bias: l.Vector(indexerKeyBias, size), Epsilon: 1e-5,
+		},
 	}
 	block.Indexer.Query, block.Indexer.Key = l.IndexerProjections(heads, size, k.Size("q_lora_rank"), k.hidden)
 	return block
@@ -142,7 +149,8 @@ func (k kimiParts) feedForward(l layer) blocks.Block {
 	mixture := k.biasedMixture(l, k.Size("moe_intermediate_size"), size, 1)
 	mixture.Router.Renormalise = mixture.Router.Renormalise && mixture.Router.TopK > 1
 	if k.Has("routed_expert_hidden_size") {
-		mixture.Down, mixture.Up = l.Linear(expertsDown, size, k.hidden, false), l.Linear(expertsUp, k.hidden, size, false)
+		mixture.Down = l.Linear(expertsDown, size, k.hidden, false)
+		mixture.Up = l.Linear(expertsUp, k.hidden, size, false)
 		if k.Flag(l.Has(expertsNorm), "latent_moe_use_norm") {
 			mixture.LatentNorm = k.norm(l.Scope, expertsNorm, size)
 		}
@@ -154,7 +162,8 @@ func (k kimiParts) feedForward(l layer) blocks.Block {
 func (b *builder) attendOverDepth(layers int) {
 	b.network.StateWidth = (1 + device.Pieces(b.depth, layers)) * b.hidden
 	site := func(scope *checkpoint.Scope, norm checkpoint.Name, folder, gguf string, layersBegun int) blocks.BlockSums {
-		score := scope.Product(checkpoint.Named(folder+"_res_norm", gguf+"_res_score"), checkpoint.Named(folder+"_res_proj", ""), b.hidden)
+		score := scope.Product(checkpoint.Named(folder+"_res_norm", gguf+"_res_score"),
+			checkpoint.Named(folder+"_res_proj", ""), b.hidden)
 		return blocks.BlockSums{Sum: b.sum(scope, norm), Score: score, Finished: device.Pieces(layersBegun, layers)}
 	}
 	b.residuals = residuals{
@@ -170,11 +179,17 @@ func (b *builder) attendOverDepth(layers int) {
 func kimiFromGGUF(c *checkpoint.Checkpoint) {
 	var types []any
 	for _, heads := range c.Integers("num_key_value_heads") {
-		types = append(types, map[bool]string{true: "linear_attention", false: "full_attention"}[heads == 0])
+		kind := "full_attention"
+		if heads == 0 {
+			kind = "linear_attention"
+		}
+		types = append(types, kind)
 	}
 	c.Set("layer_types", types)
 	c.Set("mla_use_nope", true)
-	c.SetDefaults(settings{"mla_use_output_gate": c.InAnyLayer(attentionGate), "latent_moe_use_norm": c.InAnyLayer(expertsNorm)})
+	c.SetDefaults(settings{
+		"mla_use_output_gate": c.InAnyLayer(attentionGate), "latent_moe_use_norm": c.InAnyLayer(expertsNorm),
+	})
 	if c.Has("activation_situ_beta") {
 		c.Set("hidden_act", "situ")
 	}

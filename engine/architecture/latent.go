@@ -48,20 +48,23 @@ func (a *latent) block(l layer) *blocks.LatentAttention {
 	queryOrder, keyOrder := checkpoint.From(0), checkpoint.From(a.rank)
 	if a.pairsRotated {
 		unpaired := checkpoint.Unpaired(a.sharedSize, a.sharedSize)
-		queryOrder, keyOrder = checkpoint.Unpaired(a.KeySize, a.sharedSize), func(row int) int { return a.rank + unpaired(row) }
+		queryOrder = checkpoint.Unpaired(a.KeySize, a.sharedSize)
+		keyOrder = func(row int) int { return a.rank + unpaired(row) }
 	}
 	down, queries := l.Projection(keyValueDown, a.rank+a.sharedSize, a.hidden, false), a.Heads*a.KeySize
 	block := &blocks.LatentAttention{
 		Causal: a.Causal, Rope: a.rope,
-		Latent: down.Part(a.rank, nil), LatentNorm: norm(keyValueNorm, a.rank), SharedKey: down.Part(a.sharedSize, keyOrder),
-		Output: l.Linear(checkpoint.Output, a.hidden, a.Heads*a.ValueSize, false),
+		Latent: down.Part(a.rank, nil), LatentNorm: norm(keyValueNorm, a.rank),
+		SharedKey: down.Part(a.sharedSize, keyOrder),
+		Output:    l.Linear(checkpoint.Output, a.hidden, a.Heads*a.ValueSize, false),
 	}
 	block.Key, block.Value = l.LatentExpansion(a.Heads, a.KeySize-a.sharedSize, a.ValueSize, a.rank)
 	if a.queryRank == 0 {
 		block.Query = l.Projection(checkpoint.Query, queries, a.hidden, false).Part(queries, queryOrder)
 		return block
 	}
-	block.QueryDown, block.QueryNorm = l.Linear(queryDown, a.queryRank, a.hidden, false), norm(queryDownNorm, a.queryRank)
+	block.QueryDown = l.Linear(queryDown, a.queryRank, a.hidden, false)
+	block.QueryNorm = norm(queryDownNorm, a.queryRank)
 	block.Query = l.Projection(queryUp, queries, a.queryRank, false).Part(queries, queryOrder)
 	return block
 }

@@ -12,8 +12,8 @@ func miniMaxM2(b *builder) {
 	b.Only("qk_norm_type", "per_layer")
 	b.Only("use_routing_bias", true)
 	// The published settings keep these from MiniMax M1, with values that do nothing.
-	for _, key := range []string{"layernorm_full_attention_beta", "layernorm_linear_attention_beta", "layernorm_mlp_beta"} {
-		b.Only(key, 1.0)
+	for _, kind := range []string{"full_attention", "linear_attention", "mlp"} {
+		b.Only("layernorm_"+kind+"_beta", 1.0)
 	}
 	if slices.ContainsFunc(b.Integers("attn_type_list"), func(kind int) bool { return kind != 1 }) {
 		b.Refuse("attn_type_list")

@@ -24,13 +24,15 @@ func qwen4Exp(b *builder) {
 	q := qwen4{b.qwenHybrid("qwen_sparse_attention", "indexed_attention"), b.Size("hc_count")}
 	b.network.ComparedWidth, b.network.StateWidth = q.streams*b.hidden, q.streams*(b.hidden+1)
 	// The checkpoint holds the hashing constants that these would give.
-	b.Ignore("ngram_vocab_size_base", "make_ngram_vocab_size_divisible_by", "split_ngram_parts", "number_of_conv_states")
+	b.Ignore("ngram_vocab_size_base", "make_ngram_vocab_size_divisible_by", "split_ngram_parts",
+		"number_of_conv_states")
 	b.Ignore("mtp") // the draft head's own settings
 	b.Ignore("ngram_size", "heads_per_ngram", "ple_embed_dim", "ple_conv_kernel_size")
 	withNGrams := b.Integers("ple_layer_ids") // counted from 1
 	b.residuals = residuals{
 		layer: func(l layer) (mixer, feedForward blocks.Residual) {
-			if mixer = q.connection(l.Scope, "attn_hyper_connection", "hc_attn", true); slices.Contains(withNGrams, l.index+1) {
+			mixer = q.connection(l.Scope, "attn_hyper_connection", "hc_attn", true)
+			if slices.Contains(withNGrams, l.index+1) {
 				mixer = q.nGrams(l, mixer)
 			}
 			return mixer, q.connection(l.Scope, "mlp_hyper_connection", "hc_ffn", true)
@@ -70,7 +72,8 @@ func (q qwen4) connection(scope *checkpoint.Scope, folder, gguf string, written 
 		streams.Down = scope.Linear(down, rank, width, false)
 		return streams
 	}
-	first, inject := scope.Adjoining(checkpoint.Named("", gguf+"_down_inject"), down, named("block_inject_weight", "inject"), rank, q.streams, width)
+	first, inject := scope.Adjoining(checkpoint.Named("", gguf+"_down_inject"), down,
+		named("block_inject_weight", "inject"), rank, q.streams, width)
 	streams.Down, streams.Inject = first.Part(rank, nil), inject
 	return streams
 }
@@ -79,7 +82,9 @@ func (q qwen4) indexer(l layer) *blocks.Indexer {
 	q.Only("indexer_kv_heads", 1.0)
 	heads, size, pool := q.Size("indexer_n_heads"), q.Size("indexer_head_dim"), q.Size("indexer_compress_ratio")
 	// GGUF gives each layer a ratio, and means full attention by 0.
-	if ratios := q.Integers(compressRatios); q.Has(compressRatios) && (l.index >= len(ratios) || ratios[l.index] != pool) {
+	ratios := q.Integers(compressRatios)
+	if q.Has(compressRatios) &&
+		(l.index >= len(ratios) || ratios[l.index] != pool) {
 		q.Refuse(compressRatios)
 	}
 	indexer := &blocks.Indexer{
@@ -105,7 +110,8 @@ func (q qwen4) nGrams(l layer, residual blocks.Residual) blocks.Residual {
 		return residual
 	}
 	n := &blocks.NGrams{
-		Residual: residual, Table: l.Sharded(nGramTable, nGramShard, size/heads), Separator: int32(q.FirstInteger("eos_token_id")),
+		Residual: residual, Table: l.Sharded(nGramTable, nGramShard, size/heads),
+		Separator:   int32(q.FirstInteger("eos_token_id")),
 		Multipliers: constants("layer_multipliers", "layer_multipliers", length),
 		Sizes:       constants("ngram_heads_vocab_sizes", "head_vocab_sizes", heads),
 		Offsets:     constants("ngram_heads_offsets", "head_offsets", heads),
@@ -115,11 +121,15 @@ func (q qwen4) nGrams(l layer, residual blocks.Residual) blocks.Residual {
 		KeyNorm: q.streamNorm(l.Scope, named("norm_key")), QueryNorm: q.streamNorm(l.Scope, named("norm_query")),
 
 		ConvolutionNorm: q.streamNorm(l.Scope, named("norm_conv")),
-		Convolution:     device.Convolution{Taps: l.Matrix(device.Vector, named("conv1d"), width, q.SizeOr(4, "ple_conv_kernel_size")), Dilation: length},
+		Convolution: device.Convolution{
+			Taps:     l.Matrix(device.Vector, named("conv1d"), width, q.SizeOr(4, "ple_conv_kernel_size")),
+			Dilation: length,
+		},
 	}
 	for head := 0; head < heads && !q.Failed(); head++ {
 		if first, count := n.Offsets[head], n.Sizes[head]; first < 0 || count < 1 || count > int64(n.Table.Rows)-first {
-			q.Failf("tensor %s has %d rows, but n-gram head %d needs %d from row %d: a shard may be missing", n.Table.Name, n.Table.Rows, head, count, first)
+			q.Failf("tensor %s has %d rows, but n-gram head %d needs %d from row %d: a shard may be missing",
+				n.Table.Name, n.Table.Rows, head, count, first)
 		}
 	}
 	return n

@@ -35,20 +35,23 @@ func (b *builder) qwenHybrid(attentionKinds ...string) *qwenHybrid {
 	b.Ignore("mamba_ssm_dtype", "mtp_use_dedicated_embeddings")
 	b.Only("attn_output_gate", true)
 	q := &qwenHybrid{
-		attention: b.partlyRotatedAttention(0.25), taps: b.Size("linear_conv_kernel_dim"), outputGate: device.Activation{Kind: device.SwiGLU},
-		types:    b.perLayer("layer_types", append(attentionKinds, "full_attention", "linear_attention")...),
-		interval: b.SizeOr(4, "full_attention_interval"),
+		attention: b.partlyRotatedAttention(0.25), taps: b.Size("linear_conv_kernel_dim"),
+		outputGate: device.Activation{Kind: device.SwiGLU},
+		types:      b.perLayer("layer_types", append(attentionKinds, "full_attention", "linear_attention")...),
+		interval:   b.SizeOr(4, "full_attention_interval"),
 		delta: checkpoint.DeltaShape{
 			KeyHeads: b.Size("linear_num_key_heads"), ValueHeads: b.Size("linear_num_value_heads"),
 			KeySize: b.Size("linear_key_head_dim"), ValueSize: b.Size("linear_value_head_dim"), Hidden: b.hidden,
 		},
 	}
 	q.gated = true
-	if b.Only("output_gate_type", "silu", "swish", "sigmoid"); b.Text("", "output_gate_type") == "sigmoid" {
+	b.Only("output_gate_type", "silu", "swish", "sigmoid")
+	if b.Text("", "output_gate_type") == "sigmoid" {
 		q.outputGate = device.Activation{Kind: device.SigmoidGate}
 	}
 	if q.delta.ValueHeads%q.delta.KeyHeads != 0 {
-		b.Failf("%d value heads of linear attention cannot share %d key heads evenly", q.delta.ValueHeads, q.delta.KeyHeads)
+		b.Failf("%d value heads of linear attention cannot share %d key heads evenly", q.delta.ValueHeads,
+			q.delta.KeyHeads)
 	}
 	return q
 }
@@ -74,8 +77,9 @@ func (q *qwenHybrid) mixer(l layer) blocks.Mixer {
 	return &blocks.DeltaNet{
 		KeySize: d.KeySize, ValueSize: d.ValueSize, KeyHeadOf: p.KeyHeadOf,
 		Query: convolved(p.Query, 0), Key: convolved(p.Key, keys), Value: convolved(p.Value, 2*keys), Beta: p.Beta,
-		Decay: blocks.Chain{p.Decay}, DecayBias: l.Vector(deltaBias, d.ValueHeads), DecayRate: l.Rates(deltaRates, d.ValueHeads),
-		Gate: blocks.Chain{p.Gate}, Activation: q.outputGate,
+		Decay: blocks.Chain{p.Decay}, DecayBias: l.Vector(deltaBias, d.ValueHeads),
+		DecayRate: l.Rates(deltaRates, d.ValueHeads),
+		Gate:      blocks.Chain{p.Gate}, Activation: q.outputGate,
 		Norm:   device.Norm{Weights: l.Vector(deltaNorm, d.ValueSize), Epsilon: q.epsilon},
 		Output: l.Linear(deltaOutput, q.hidden, values, false),
 	}

@@ -30,7 +30,8 @@ func (b *builder) rotated(size int, usualShare float64) int {
 	if b.Has(key) || parameters.Has(key) {
 		b.Only("rotary_dim", float64(count))
 	}
-	if count = b.Integer(count, "rotary_dim"); count > size {
+	count = b.Integer(count, "rotary_dim")
+	if count > size {
 		b.Failf("heads of %d values cannot have %d of them rotated", size, count)
 	}
 	return count
@@ -131,7 +132,8 @@ func yarn(rope *device.Rope, parameters *checkpoint.Config, theta, original, fac
 	if truncate {
 		first, last = math.Floor(first), math.Ceil(last)
 	}
-	if first, last = max(first, 0), min(last, size-1); first == last {
+	first, last = max(first, 0), min(last, size-1)
+	if first == last {
 		last += 0.001
 	}
 	slowDown(rope, factor, func(pair int) float64 { return ramp(float64(pair), first, last) })

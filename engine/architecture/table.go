@@ -56,25 +56,43 @@ var families = map[string]family{
 		ggufDefaults: settings{"norm_topk_prob": true},
 	},
 
-	"olmoe":      {build: olMoE, gguf: "olmoe", defaults: settings{"rms_norm_eps": 1e-5}},
-	"granitemoe": {build: graniteMoE, countKey: localExperts, gguf: "granitemoe", conversion: pairsRotated, defaults: settings{"attention_multiplier": 1.0}},
+	"olmoe": {build: olMoE, gguf: "olmoe", defaults: settings{"rms_norm_eps": 1e-5}},
+	"granitemoe": {
+		build: graniteMoE, countKey: localExperts, gguf: "granitemoe", conversion: pairsRotated,
+		defaults: settings{"attention_multiplier": 1.0},
+	},
 
-	"qwen3_next":       {build: qwen3Next, gguf: "qwen3next", fromGGUF: qwenHybridFromGGUF},
-	"qwen3_5_text":     {build: qwen35, gguf: "qwen35", conversion: tilesValueHeads, fromGGUF: qwenHybridFromGGUF},
-	"qwen3_5_moe_text": {build: qwen35MoE, gguf: "qwen35moe", conversion: tilesValueHeads, fromGGUF: qwenHybridFromGGUF},
-	"qwen4_exp_text":   {build: qwen4Exp, gguf: "qwen4exp", conversion: tilesValueHeads, fromGGUF: qwen4ExpFromGGUF},
+	"qwen3_next":   {build: qwen3Next, gguf: "qwen3next", fromGGUF: qwenHybridFromGGUF},
+	"qwen3_5_text": {build: qwen35, gguf: "qwen35", conversion: tilesValueHeads, fromGGUF: qwenHybridFromGGUF},
+	"qwen3_5_moe_text": {
+		build: qwen35MoE, gguf: "qwen35moe", conversion: tilesValueHeads,
+		fromGGUF: qwenHybridFromGGUF,
+	},
+	"qwen4_exp_text": {build: qwen4Exp, gguf: "qwen4exp", conversion: tilesValueHeads, fromGGUF: qwen4ExpFromGGUF},
 
 	"deepseek_v3": {
 		build: deepSeekV3, countKey: routedExperts, gguf: "deepseek2", fromGGUF: deepSeekFromGGUF,
-		defaults:     settings{"q_lora_rank": 1536.0, "first_k_dense_replace": 3.0, "n_group": 8.0, "topk_group": 4.0, "routed_scaling_factor": 2.5},
+		defaults: settings{
+			"q_lora_rank": 1536.0, "first_k_dense_replace": 3.0, "n_group": 8.0, "topk_group": 4.0,
+			"routed_scaling_factor": 2.5,
+		},
 		ggufDefaults: settings{"norm_topk_prob": false},
 	},
-	"glm4_moe_lite": {build: deepSeekV3, countKey: routedExperts, defaults: settings{"q_lora_rank": 768.0, "first_k_dense_replace": 1.0, "routed_scaling_factor": 1.8, "rms_norm_eps": 1e-5}},
+	"glm4_moe_lite": {
+		build: deepSeekV3, countKey: routedExperts,
+		defaults: settings{
+			"q_lora_rank": 768.0, "first_k_dense_replace": 1.0, "routed_scaling_factor": 1.8, "rms_norm_eps": 1e-5,
+		},
+	},
 	"glm4_moe": {
 		build: glm4MoE, countKey: routedExperts, gguf: "glm4moe",
-		defaults: settings{"first_k_dense_replace": 1.0, "rms_norm_eps": 1e-5}, ggufDefaults: settings{"norm_topk_prob": false},
+		defaults:     settings{"first_k_dense_replace": 1.0, "rms_norm_eps": 1e-5},
+		ggufDefaults: settings{"norm_topk_prob": false},
 	},
-	"minimax_m2": {build: miniMaxM2, countKey: localExperts, gguf: "minimax-m2", defaults: settings{"head_dim": 128.0, "rope_theta": 5e6}},
+	"minimax_m2": {
+		build: miniMaxM2, countKey: localExperts, gguf: "minimax-m2",
+		defaults: settings{"head_dim": 128.0, "rope_theta": 5e6},
+	},
 	"gpt_oss": {
 		build: gptOSS, countKey: localExperts, gguf: "gpt-oss", fromGGUF: gptOSSFromGGUF,
 		defaults: settings{"head_dim": 64.0, "rope_theta": 150000.0, "rms_norm_eps": 1e-5, "sliding_window": 128.0},
@@ -134,12 +152,14 @@ func choose(c *checkpoint.Checkpoint) (family, bool) {
 		row, ok = known[aliases[c.Architecture]]
 	}
 	if !ok {
-		c.Failf("the architecture %q is not supported\nsupported: %s", c.Architecture, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+		c.Failf("the architecture %q is not supported\nsupported: %s", c.Architecture,
+			strings.Join(slices.Sorted(maps.Keys(known)), ", "))
 		return row, false
 	}
 	c.SetDefaults(row.defaults)
 	if c.GGUF() {
-		if c.Conversion = row.conversion; row.fromGGUF != nil {
+		c.Conversion = row.conversion
+		if row.fromGGUF != nil {
 			row.fromGGUF(c)
 		}
 	}

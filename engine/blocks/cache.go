@@ -55,7 +55,8 @@ func (c *Cache) appendRows(
 	for done := 0; done < rows.Rows; {
 		page, within := c.rows[key][(position+done)/device.PagePositions], (position+done)%device.PagePositions
 		count := min(rows.Rows-done, page.Rows-within)
-		transfers = append(transfers, device.Transfer{Target: page.Slice(within, count), Source: rows.Slice(done, count)})
+		transfer := device.Transfer{Target: page.Slice(within, count), Source: rows.Slice(done, count)}
+		transfers = append(transfers, transfer)
 		done += count
 	}
 	return transfers

@@ -58,7 +58,8 @@ func (d *DeltaNet) Kind() string {
 // Forward implements Block.
 func (d *DeltaNet) Forward(dev device.Device, batch *Batch, input device.Tensor) device.Tensor {
 	defer dev.Release(dev.Mark())
-	projected := device.ApplyAll(dev, input, d.Query.Linear, d.Key.Linear, d.Value.Linear, d.Beta, d.Decay[0], d.Gate[0])
+	projected := device.ApplyAll(dev, input,
+		d.Query.Linear, d.Key.Linear, d.Value.Linear, d.Beta, d.Decay[0], d.Gate[0])
 	rule := device.DeltaRule{
 		KeySize: d.KeySize, ValueSize: d.ValueSize, KeyHeadOf: d.KeyHeadOf,
 		DecayBias: d.DecayBias, DecayRate: d.DecayRate, LowerBound: d.LowerBound,

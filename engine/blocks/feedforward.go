@@ -49,7 +49,9 @@ func (m *Mixture) Forward(dev device.Device, batch *Batch, input device.Tensor) 
 	if batch.Routed != nil && !dev.Idle() {
 		batch.Routed(routing)
 	}
-	experts := device.Experts{Networks: m.Experts, Activation: m.Activation, Routing: routing, Order: m.summingOrder(dev)}
+	experts := device.Experts{
+		Networks: m.Experts, Activation: m.Activation, Routing: routing, Order: m.summingOrder(dev),
+	}
 	if batch.Weighed != nil {
 		experts.Norms = dev.Tensor(input.Rows, m.Router.TopK)
 	}
@@ -79,7 +81,9 @@ func (m *Mixture) Forward(dev device.Device, batch *Batch, input device.Tensor) 
 func Route(
 	dev device.Device, router *device.Router, batch *Batch, input device.Tensor, prior *device.CachePrior,
 ) device.Routing {
-	routing := device.Routing{Experts: dev.Indices(input.Rows * router.TopK), Weights: dev.Tensor(input.Rows, router.TopK)}
+	routing := device.Routing{
+		Experts: dev.Indices(input.Rows * router.TopK), Weights: dev.Tensor(input.Rows, router.TopK),
+	}
 	defer dev.Release(dev.Mark())
 	dev.Route(routing, router.Apply(dev, input), router, &batch.Batch, prior)
 	return routing

@@ -17,7 +17,7 @@ import (
 // Options are the engine's.
 type Options = stream.Options
 
-// Engine is a lineup.Generator. It needs each request's Tokens.
+// Engine is an llm.Generator. It needs each request's Tokens.
 type Engine struct {
 	model     llm.Model
 	tokenizer llm.Tokenizer
@@ -36,8 +36,10 @@ func (e *Engine) Check(requests []llm.Request) error {
 	return err
 }
 
-// Generate implements lineup.Generator. Responses that outgrow a plan go on, together, under the next.
-func (e *Engine) Generate(ctx context.Context, requests []llm.Request, progress func(tokens int), done func(int, llm.Response) error) error {
+// Generate implements llm.Generator. Responses that outgrow a plan go on, together, under the next.
+func (e *Engine) Generate(
+	ctx context.Context, requests []llm.Request, progress func(tokens int), done func(int, llm.Response) error,
+) error {
 	s := newScheduler(e, requests)
 	for reached := 0; len(s.waiting) > 0; reached = s.plan.longest {
 		var unfinished []llm.Request
@@ -168,7 +170,8 @@ func (s *scheduler) step() (drawn int, finished []*writer) {
 			continue
 		}
 		batch.Extend(r.pending(), r.cache)
-		if owners = append(owners, r.index); r.cache.Length() == r.length() {
+		owners = append(owners, r.index)
+		if r.cache.Length() == r.length() {
 			rows, drawing = append(rows, int32(len(batch.Tokens)-1)), append(drawing, r)
 		}
 	}

@@ -41,7 +41,7 @@ func request(t testing.TB, models *llm.Group, prompt llm.Prompt, maxTokens int) 
 
 var ample = Options{Threads: 2, Memory: 8 << 30}
 
-// write generates with the lineup's last model.
+// write generates with the last of the models.
 func write(t testing.TB, models *llm.Group, options Options, requests ...llm.Request) []llm.Response {
 	t.Helper()
 	responses := make([]llm.Response, len(requests))
@@ -83,8 +83,11 @@ func (r recorded) check(t *testing.T, name string, models *llm.Group, prompt fun
 	options := ample
 	options.Exact = true
 	for index, got := range write(t, models, options, requests...) {
-		if want := r.Models[name][index]; got.PromptTokens != want.PromptTokens || !slices.Equal(got.Tokens, want.Tokens) {
-			t.Errorf("prompt %d of %d tokens gave\n%v; transformers, from %d tokens, gave\n%v", index, got.PromptTokens, got.Tokens, want.PromptTokens, want.Tokens)
+		want := r.Models[name][index]
+		if got.PromptTokens != want.PromptTokens ||
+			!slices.Equal(got.Tokens, want.Tokens) {
+			t.Errorf("prompt %d of %d tokens gave\n%v; transformers, from %d tokens, gave\n%v", index, got.PromptTokens,
+				got.Tokens, want.PromptTokens, want.Tokens)
 		}
 	}
 }
@@ -93,7 +96,9 @@ func TestGreedyEqualsTransformers(t *testing.T) {
 	expected := readRecorded(t, "oracle.json")
 	for name := range expected.Models {
 		t.Run(name, func(t *testing.T) {
-			expected.check(t, name, open(t, modeltest.Oracle(t, name, "ref")), func(text string) llm.Prompt { return llm.Prompt{Text: text} })
+			expected.check(t, name, open(t, modeltest.Oracle(t, name, "ref")), func(text string) llm.Prompt {
+				return llm.Prompt{Text: text}
+			})
 		})
 	}
 }
@@ -117,11 +122,14 @@ func TestResponsesDependOnlyOnTheirRequest(t *testing.T) {
 			models := open(t, modeltest.Oracle(t, name, "ref"), "quant:Q4_0")
 			requests := sampled(t, models)
 			together := write(t, models, ample, requests...)
-			if alone := write(t, models, Options{Threads: 3, Memory: 1 << 30}, requests[3]); !reflect.DeepEqual(alone[0], together[3]) {
+			alone := write(t, models, Options{Threads: 3, Memory: 1 << 30},
+				requests[3])
+			if !reflect.DeepEqual(alone[0], together[3]) {
 				t.Errorf("alone it wrote %v, and together %v", alone[0].Tokens, together[3].Tokens)
 			}
 			other := requests[3]
-			if other.Seed = 99; slices.Equal(write(t, models, ample, other)[0].Tokens, together[3].Tokens) {
+			other.Seed = 99
+			if slices.Equal(write(t, models, ample, other)[0].Tokens, together[3].Tokens) {
 				t.Error("another seed gave the same response")
 			}
 
@@ -133,14 +141,16 @@ func TestResponsesDependOnlyOnTheirRequest(t *testing.T) {
 			}
 			roomy, interrupted, carriedOn := p.cacheBytes, false, make([]llm.Response, len(requests))
 			progress := func(tokens int) {
-				if p.cacheBytes = roomy; tokens >= 100 && !interrupted {
+				p.cacheBytes = roomy
+				if tokens >= 100 && !interrupted {
 					p.cacheBytes, interrupted = 1, true
 				}
 			}
-			err = newScheduler(e, requests).follow(t.Context(), p, progress, func(index int, response llm.Response) error {
-				carriedOn[index] = response
-				return nil
-			})
+			err = newScheduler(e, requests).follow(t.Context(), p, progress,
+				func(index int, response llm.Response) error {
+					carriedOn[index] = response
+					return nil
+				})
 			if err != nil || !interrupted || !reflect.DeepEqual(carriedOn, together) {
 				t.Errorf("set aside (%v), the responses changed: %v", interrupted, err)
 			}
@@ -160,16 +170,19 @@ func TestKeepingWeightsPackedChangesNoResponse(t *testing.T) {
 			all := p.packed
 			var want []llm.Response
 			// The last list ends between an expert's gate and its up projection.
-			firstExpert := slices.IndexFunc(all, func(matrix *device.Matrix) bool { return matrix.Role == device.Expert })
+			firstExpert := slices.IndexFunc(all, func(matrix *device.Matrix) bool {
+				return matrix.Role == device.Expert
+			})
 			if firstExpert < 0 {
 				t.Fatal("with ample memory, no expert is kept")
 			}
 			for _, p.packed = range [][]*device.Matrix{nil, all, all[:firstExpert+1]} {
 				got := make([]llm.Response, len(requests))
-				err := newScheduler(e, requests).follow(t.Context(), p, nil, func(index int, response llm.Response) error {
-					got[index] = response
-					return nil
-				})
+				err := newScheduler(e, requests).follow(t.Context(), p, nil,
+					func(index int, response llm.Response) error {
+						got[index] = response
+						return nil
+					})
 				if want == nil {
 					want = got
 				}
@@ -219,7 +232,9 @@ func TestEndings(t *testing.T) {
 
 	r.Stop, models.Models[0].StopTokens = nil, whole.Tokens[9:10]
 	end := slices.Index(whole.Tokens, whole.Tokens[9])
-	if got := write(t, models, ample, r)[0]; got.Truncated || !slices.Equal(got.Tokens, whole.Tokens[:end+1]) || got.Text != models.Tokenizer.DecodePlain(whole.Tokens[:end]) {
+	got := write(t, models, ample, r)[0]
+	if got.Truncated || !slices.Equal(got.Tokens, whole.Tokens[:end+1]) ||
+		got.Text != models.Tokenizer.DecodePlain(whole.Tokens[:end]) {
 		t.Errorf("a token that ends the turn gave %+v", got)
 	}
 }

@@ -77,7 +77,8 @@ func (e *Engine) plan(requests []llm.Request, longest int) (*plan, error) {
 		}
 		for _, token := range request.Tokens {
 			if int(token) >= e.model.Network.Embedding.Rows {
-				return nil, fmt.Errorf("prompt %d has token id %d, which is outside the vocabulary of %s", index, token, e.model.Name)
+				return nil, fmt.Errorf("prompt %d has token id %d, which is outside the vocabulary of %s", index, token,
+					e.model.Name)
 			}
 		}
 		longestPrompt = max(longestPrompt, len(request.Tokens))
@@ -104,7 +105,8 @@ func (e *Engine) plan(requests []llm.Request, longest int) (*plan, error) {
 			p.activationBytes, p.cacheBytes = activations, free
 			p.roomy = p.cacheOf(longest) <= free/2
 			spare := min(free/2, free-p.cacheOf(longest)) - e.model.FileBytes
-			if p.resident = spare >= 0; p.resident {
+			p.resident = spare >= 0
+			if p.resident {
 				packed, bytes := choosePacked(e.options.Rehearsal(), e.model.Network, spare)
 				p.packed, p.cacheBytes = packed, p.cacheBytes-e.model.FileBytes-bytes
 			}
@@ -152,7 +154,8 @@ func (e *Engine) rehearse(dev device.Device, segments ...[2]int) {
 // rehearseSteps returns the memory of the largest steps: one of prompts, and one of responses.
 func (e *Engine) rehearseSteps(p *plan, longestPrompt, longest int) (activations, workers int) {
 	dev := e.options.Rehearsal()
-	prompts, responses := [][2]int{{0, longestPrompt}}, [][2]int{{max(longest-device.PagePositions, 1), device.PagePositions}}
+	prompts := [][2]int{{0, longestPrompt}}
+	responses := [][2]int{{max(longest-device.PagePositions, 1), device.PagePositions}}
 	for index := 1; index < p.stepResponses; index++ {
 		prompts = append(prompts, [2]int{0, 1 + min((p.stepTokens-longestPrompt)/(p.stepResponses-1), longestPrompt)})
 		responses = append(responses, [2]int{1, 1})

@@ -97,6 +97,7 @@ func (r *writer) response(tokenizer llm.Tokenizer) llm.Response {
 		}
 	}
 	return llm.Response{
-		Text: text, Tokens: r.tokens, PromptTokens: len(r.Tokens), CompletionTokens: len(r.tokens), Truncated: !r.ended && !r.stopped,
+		Text: text, Tokens: r.tokens, PromptTokens: len(r.Tokens), CompletionTokens: len(r.tokens),
+		Truncated: !r.ended && !r.stopped,
 	}
 }

@@ -24,7 +24,8 @@ func sample(logits []float32, candidates []int32, settings llm.Sampling, uniform
 	}
 	left := uniform * sum(logits, candidates)
 	for _, id := range candidates {
-		if left -= float64(logits[id]); left < 0 {
+		left -= float64(logits[id])
+		if left < 0 {
 			return id
 		}
 	}
@@ -88,7 +89,8 @@ func qualify(weights []float32, ids []int32, settings llm.Sampling) []int32 {
 		total = sum(weights, ids)
 	}
 	for count, left := 0, settings.TopP*total; nucleus && count < len(ids); count++ {
-		if left -= float64(weights[ids[count]]); left <= 0 {
+		left -= float64(weights[ids[count]])
+		if left <= 0 {
 			ids = ids[:count+1]
 		}
 	}

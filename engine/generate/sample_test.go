@@ -60,7 +60,9 @@ func TestQualifyEqualsAFullSort(t *testing.T) {
 			weights[id], order[id] = float32(math.Exp(-spread*random.Float64())), int32(id)
 		}
 		weights[random.IntN(len(weights))] = 1
-		settings := llm.Sampling{TopK: random.IntN(2) * random.IntN(500), TopP: float64(random.IntN(2)) * random.Float64()}
+		settings := llm.Sampling{
+			TopK: random.IntN(2) * random.IntN(500), TopP: float64(random.IntN(2)) * random.Float64(),
+		}
 
 		slices.SortStableFunc(order, func(a, b int32) int { return cmp.Compare(weights[b], weights[a]) })
 		if settings.TopK > 0 {

@@ -22,7 +22,8 @@ type Generated []int32
 
 // Trial is one prompt.
 type Trial struct {
-	// Context is prefilled densely, and may be empty. Question, of one token or more, follows through each profile's cache.
+	// Context is prefilled densely, and may be empty. Question, of one token or more, follows through each profile's
+	// cache.
 	Context, Question []int32
 	// Forced, which may be empty, follows the question, and each of its tokens is scored.
 	Forced Forced
@@ -35,8 +36,8 @@ type Trial struct {
 type Outcome struct {
 	Scores    []Score   `saved:"Scores"` // for each forced token
 	Generated Generated `saved:"Generated"`
-	// Steps is the time of each decode step, and Attention that of the paged layers' attention within it. The question's
-	// last token is the first step.
+	// Steps is the time of each decode step, and Attention that of the paged layers' attention within it. The
+	// question's last token is the first step.
 	Steps     []time.Duration `saved:"Steps"`
 	Attention []time.Duration `saved:"Attention"`
 	// Prefill is the context's time, which all profiles share, and Packing that of this one's copy.
@@ -131,7 +132,9 @@ func (r *TrialRunner) Run(t Trial, profiles []paging.Settings) ([]Outcome, error
 	if len(t.Question) == 0 {
 		return nil, errors.New("a trial needs a question")
 	}
-	if err := errors.Join(r.check(t.Context, t.Question, t.Forced), r.check(t.Context, t.Question, make([]int32, t.MaxTokens))); err != nil {
+	forcedErr := r.check(t.Context, t.Question, t.Forced)
+	generatedErr := r.check(t.Context, t.Question, make([]int32, t.MaxTokens))
+	if err := errors.Join(forcedErr, generatedErr); err != nil {
 		return nil, err
 	}
 	prefilled, start := new(blocks.Cache), time.Now()
@@ -141,10 +144,13 @@ func (r *TrialRunner) Run(t Trial, profiles []paging.Settings) ([]Outcome, error
 	outcomes, branches := make([]Outcome, 1+len(profiles)), make([]branch, 1+len(profiles))
 	for index := range branches {
 		b, start := branch{Outcome: &outcomes[index], cache: prefilled.Copy(r.dev)}, time.Now()
-		if b.Prefill = prefill; index > 0 {
+		b.Prefill = prefill
+		if index > 0 {
 			settings := &profiles[index-1]
 			b.cache.Page(r.dev, r.model.Network, r.Paged, settings, nil)
-			b.name, b.heads, b.Packing = " with "+settings.String(), b.cache.Heads(r.model.Network, r.Paged), time.Since(start)
+			b.name = " with " + settings.String()
+			b.heads = b.cache.Heads(r.model.Network, r.Paged)
+			b.Packing = time.Since(start)
 			b.reads = settings.Read.Policy != paging.All
 		}
 		r.feed(b.cache, b.name, t.Question[:len(t.Question)-1], 0)
@@ -208,7 +214,9 @@ func score(dense, own []float32, token int32) Score {
 	var pair divergence.Pair
 	pair.Add(0, dense, own)
 	denseTop, top := pair.Tops()
-	return Score{pair.KLD(), denseTop == top, pair.Coder.LogProbability(own[token]), pair.Ref.LogProbability(dense[token])}
+	return Score{
+		pair.KLD(), denseTop == top, pair.Coder.LogProbability(own[token]), pair.Ref.LogProbability(dense[token]),
+	}
 }
 
 // generate has the profiles take their steps in turn, so that a change in the machine's speed falls on all alike.

@@ -43,7 +43,10 @@ const stepTokens, forcedTokens = 1024, 32
 
 // NewTrialPlan plans for trials of up to longest tokens in all, under a number of profiles besides the dense one.
 func NewTrialPlan(model llm.Model, vocabulary int, options Options, longest, profiles int) (*TrialPlan, error) {
-	p := &TrialPlan{model: model, vocabulary: min(vocabulary, model.Network.Head.Rows), options: options, longest: longest, Unpaged: map[string][]int{}}
+	p := &TrialPlan{
+		model: model, vocabulary: min(vocabulary, model.Network.Head.Rows), options: options, longest: longest,
+		Unpaged: map[string][]int{},
+	}
 	var kinds []string
 	for index := range model.Network.Layers {
 		layer := &model.Network.Layers[index]
@@ -53,12 +56,14 @@ func NewTrialPlan(model llm.Model, vocabulary int, options Options, longest, pro
 			continue
 		}
 		kind := describe(layer.Mixer)
-		if p.Unpaged[kind] = append(p.Unpaged[kind], index); !slices.Contains(kinds, kind) {
+		p.Unpaged[kind] = append(p.Unpaged[kind], index)
+		if !slices.Contains(kinds, kind) {
 			kinds = append(kinds, kind)
 		}
 	}
 	if p.Paged == nil {
-		return nil, fmt.Errorf("the cache of %s cannot be paged at %d tokens: no layer keeps and reads a key and a value for each position and head; it has %s",
+		return nil, fmt.Errorf("the cache of %s cannot be paged at %d tokens: no layer keeps and reads a key and a "+
+			"value for each position and head; it has %s",
 			model.Name, longest, strings.Join(kinds, ", and "))
 	}
 	return p, p.fit(profiles)

@@ -53,10 +53,12 @@ func (r recorded) check(t *testing.T, path string, texts []string, rounding floa
 		}
 		kld, escaped := meanKLD(got), float64(got.Size.EscapedKeys+got.Size.EscapedValues)
 		near := func(a, b, limit, spread float64) bool { return math.Abs(a-b) <= limit+4*spread }
-		if !near(kld, want.KLD, share*want.KLD, want.Spread.KLD) || !near(escaped, want.Escaped, 0, want.Spread.Escaped) ||
+		if !near(kld, want.KLD, share*want.KLD, want.Spread.KLD) ||
+			!near(escaped, want.Escaped, 0, want.Spread.Escaped) ||
 			!near(logProbability, want.LogProbability, share*math.Sqrt(want.KLD), want.Spread.LogProbability) ||
 			!near(mass, want.Mass, share/10, want.Spread.Mass) {
-			t.Errorf("%s, %s: got {%v %v %v %v}, want %+v", path, profiles[index], kld, mass, escaped, logProbability, want)
+			t.Errorf("%s, %s: got {%v %v %v %v}, want %+v", path, profiles[index], kld, mass, escaped,
+				logProbability, want)
 		}
 	}
 }

@@ -25,7 +25,9 @@ func open(t testing.TB, name string) *llm.Group {
 	return models
 }
 
-func run(t testing.TB, models *llm.Group, options generate.Options, task generate.Trial, texts ...string) []generate.Outcome {
+func run(
+	t testing.TB, models *llm.Group, options generate.Options, task generate.Trial, texts ...string,
+) []generate.Outcome {
 	t.Helper()
 	var profiles []paging.Settings
 	for _, text := range texts {
@@ -66,10 +68,14 @@ func TestFloat32PagesReadWholeEqualDense(t *testing.T) {
 	for _, family := range []string{"llama", "olmoe", "gpt_oss", "qwen3_next"} {
 		models := open(t, modeltest.Oracle(t, family, "ref"))
 		for _, options := range []generate.Options{ample, {Threads: 3, Memory: 1 << 30}} {
-			outcomes := run(t, models, options, crossing(t, models), "codec=f32", "read=envelope:0:1:19", "read=window:300:1", "codec=affine2", "read=window:0:16")
+			outcomes := run(t, models, options, crossing(t, models), "codec=f32", "read=envelope:0:1:19",
+				"read=window:300:1", "codec=affine2", "read=window:0:16")
 			for index, got := range outcomes[1:] {
-				if same := slices.Equal(got.Scores, outcomes[0].Scores) && slices.Equal(got.Generated, outcomes[0].Generated); same != (index < 3) {
-					t.Errorf("%s, profile %d: mean KLD %v, and it wrote %v where dense wrote %v", family, index, meanKLD(got), got.Generated, outcomes[0].Generated)
+				dense := outcomes[0]
+				same := slices.Equal(got.Scores, dense.Scores) && slices.Equal(got.Generated, dense.Generated)
+				if same != (index < 3) {
+					t.Errorf("%s, profile %d: mean KLD %v, and it wrote %v where dense wrote %v", family, index,
+						meanKLD(got), got.Generated, outcomes[0].Generated)
 				}
 			}
 		}
@@ -84,7 +90,8 @@ func TestDenseEqualsTheRestOfTheEngine(t *testing.T) {
 		dense, prompt := run(t, models, ample, task, "codec=affine2")[0], slices.Concat(task.Context, task.Question)
 		model := models.Models[0]
 		model.StopTokens = nil
-		evalstest.Must(t, generate.New(model, models.Tokenizer, ample).Generate(t.Context(), []llm.Request{{Tokens: prompt, MaxTokens: task.MaxTokens}}, nil,
+		evalstest.Must(t, generate.New(model, models.Tokenizer, ample).Generate(t.Context(),
+			[]llm.Request{{Tokens: prompt, MaxTokens: task.MaxTokens}}, nil,
 			func(_ int, response llm.Response) error {
 				if !slices.Equal(response.Tokens, dense.Generated) {
 					t.Errorf("%s wrote %v, and the generator %v", family, dense.Generated, response.Tokens)
@@ -92,10 +99,13 @@ func TestDenseEqualsTheRestOfTheEngine(t *testing.T) {
 				return nil
 			}))
 		settings := evalstest.Settings(t, model.Name, model.Name)
-		settings.Data, settings.Context, settings.Limit = evalstest.Rows(t, strings.Join(evalstest.Texts(t), " ")), 290, 1
+		settings.Data = evalstest.Rows(t, strings.Join(evalstest.Texts(t), " "))
+		settings.Context = 290
+		settings.Limit = 1
 		for index, token := range evalstest.KLD(t, settings).Tokens[len(prompt)-1:] {
 			if got := dense.Scores[index].LogProbability; !(math.Abs(got-token.RefLogProb) < 1e-4) {
-				t.Errorf("%s: forced token %d has the log-probability %v, want %v", family, index, got, token.RefLogProb)
+				t.Errorf("%s: forced token %d has the log-probability %v, want %v", family, index, got,
+					token.RefLogProb)
 			}
 		}
 	}
@@ -125,18 +135,24 @@ func TestAWindowSeesOnlyItsPages(t *testing.T) {
 func TestProfilesDoNotDependOnBatchesThreadsOrEachOther(t *testing.T) {
 	models := open(t, modeltest.Oracle(t, "qwen3_next", "ref"))
 	task := crossing(t, models)
-	profiles := []string{"codec=affine4+read=envelope:16:32:2", "keys=affine2-channel+values=q4_0+storage=recent:40", "codec=q8_0+storage=random:0.5+read=random:0:16:3"}
+	profiles := []string{
+		"codec=affine4+read=envelope:16:32:2", "keys=affine2-channel+values=q4_0+storage=recent:40",
+		"codec=q8_0+storage=random:0.5+read=random:0:16:3",
+	}
 	together := run(t, models, ample, task, profiles...)
 	for index, profile := range profiles {
 		own, options := task, ample
 		own.Forced, options.Threads = generate.Forced(together[1+index].Generated), 1
 		alone := run(t, models, options, task, profile)[1]
-		if !slices.Equal(alone.Scores, together[1+index].Scores) || !slices.Equal(alone.Generated, together[1+index].Generated) || alone.Size != together[1+index].Size {
+		if !slices.Equal(alone.Scores, together[1+index].Scores) ||
+			!slices.Equal(alone.Generated, together[1+index].Generated) || alone.Size != together[1+index].Size {
 			t.Errorf("%s differs alone", profile)
 		}
 		stepped := own
 		stepped.Question, stepped.Forced = slices.Concat(own.Question, own.Forced[:9]), own.Forced[9:10]
-		if batched, single := run(t, models, options, own, profile)[1].Scores[9], run(t, models, options, stepped, profile)[1].Scores[0]; math.Abs(batched.LogProbability-single.LogProbability) > 1e-4 {
+		batched := run(t, models, options, own, profile)[1].Scores[9]
+		single := run(t, models, options, stepped, profile)[1].Scores[0]
+		if math.Abs(batched.LogProbability-single.LogProbability) > 1e-4 {
 			t.Errorf("%s: %+v in a batch, and %+v alone", profile, batched, single)
 		}
 	}
@@ -144,7 +160,8 @@ func TestProfilesDoNotDependOnBatchesThreadsOrEachOther(t *testing.T) {
 
 func TestOnlyFullAttentionIsPaged(t *testing.T) {
 	for family, want := range map[string]any{
-		"qwen3_next": []int{3}, "gpt_oss": []int{1, 3}, "deepseek_v3": "latent attention", "kimi_linear": "recurrent state", "qwen4_exp_text": "indexer",
+		"qwen3_next": []int{3}, "gpt_oss": []int{1, 3}, "deepseek_v3": "latent attention",
+		"kimi_linear": "recurrent state", "qwen4_exp_text": "indexer",
 	} {
 		plan, err := generate.NewTrialPlan(open(t, modeltest.Oracle(t, family, "ref")).Models[0], 512, ample, 1024, 3)
 		if phrase, refused := want.(string); refused {
@@ -153,6 +170,7 @@ func TestOnlyFullAttentionIsPaged(t *testing.T) {
 			t.Errorf("%s: %+v, %v", family, plan, err)
 		}
 	}
-	_, err := generate.NewTrialPlan(open(t, "demo").Models[0], 512, generate.Options{Threads: 1, Memory: 1 << 20}, 1024, 3)
+	tight := generate.Options{Threads: 1, Memory: 1 << 20}
+	_, err := generate.NewTrialPlan(open(t, "demo").Models[0], 512, tight, 1024, 3)
 	evalstest.Contains(t, fmt.Sprint(err), "need --memory")
 }

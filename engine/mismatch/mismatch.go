@@ -38,7 +38,9 @@ func Adopt(ctx context.Context, ref, coder *blocks.Network) (runs bool, err erro
 	return canRoute(ref), err
 }
 
-func compareNetworks(ctx context.Context, ref, coder *blocks.Network) (found []Difference, changes []change, err error) {
+func compareNetworks(
+	ctx context.Context, ref, coder *blocks.Network,
+) (found []Difference, changes []change, err error) {
 	if ref.Hidden != coder.Hidden {
 		return nil, nil, nil
 	}
@@ -111,7 +113,8 @@ func (c *comparer) compareLayer(ref, coder *blocks.Network, index int) (fewest [
 	first := true
 	for number := range candidates {
 		other := &candidates[number]
-		if reflect.TypeOf(own.Mixer) != reflect.TypeOf(other.Mixer) || reflect.TypeOf(own.FeedForward) != reflect.TypeOf(other.FeedForward) {
+		if reflect.TypeOf(own.Mixer) != reflect.TypeOf(other.Mixer) ||
+			reflect.TypeOf(own.FeedForward) != reflect.TypeOf(other.FeedForward) {
 			continue
 		}
 		changes := c.compare(reflect.ValueOf(own), reflect.ValueOf(other))

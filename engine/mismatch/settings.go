@@ -85,11 +85,14 @@ func (c *comparer) ropeDifferences(name string, ref, coder *device.Rope) (found 
 		return []Difference{{Name: name + " embedding", Ref: "present", Coder: "none"}}
 	}
 	if !slices.EqualFunc(c.frequencies(ref), c.frequencies(coder), alike) {
-		found = append(found, Difference{Name: name + " frequencies", Ref: ownSettings(ref, coder), Coder: ownSettings(coder, ref)})
+		found = append(found, Difference{
+			Name: name + " frequencies", Ref: ownSettings(ref, coder), Coder: ownSettings(coder, ref),
+		})
 	}
 	if !alike(ref.Magnitude, coder.Magnitude) {
 		found = append(found, Difference{
-			Name: name + " magnitude (YaRN's attention_factor)", Ref: number(ref.Magnitude), Coder: number(coder.Magnitude),
+			Name: name + " magnitude (YaRN's attention_factor)", Ref: number(ref.Magnitude),
+			Coder: number(coder.Magnitude),
 		})
 	}
 	return found
@@ -112,7 +115,9 @@ func (c *comparer) frequencies(rope *device.Rope) []float64 {
 
 // ownSettings lists those from which a rope's frequencies come, and the other's do not.
 func ownSettings(rope, other *device.Rope) string {
-	own := slices.DeleteFunc(slices.Clone(rope.Settings), func(setting string) bool { return slices.Contains(other.Settings, setting) })
+	own := slices.DeleteFunc(slices.Clone(rope.Settings), func(setting string) bool {
+		return slices.Contains(other.Settings, setting)
+	})
 	if rope.Divisors != nil {
 		own = append(own, "scaled by its tensor "+rope.Divisors.Name)
 	}

@@ -68,7 +68,8 @@ func (c *column) prefetch(pages []int, index int) {
 
 // decoded returns a page, or the tail, as it is stored.
 func (c *column) decoded(number int, s *Scratch) []float32 {
-	switch s.page = grow(s.page, len(c.tail)); {
+	s.page = grow(s.page, len(c.tail))
+	switch {
 	case number < len(c.pages):
 		c.pages[number].codec.decode(s.page, c.pages[number].data, s)
 	case c.packedTail == nil:
@@ -88,14 +89,18 @@ func (h *Head) weigh(pages []int, softmax Softmax, s *Scratch) (factors []float3
 	for first := 0; first < len(pages); first += tiles.RowStep / Tokens {
 		s.panel.Reset(tiles.Kind{}, tiles.RowStep, h.keys.width)
 		for slot, number := range pages[first:min(first+tiles.RowStep/Tokens, len(pages))] {
-			if h.keys.prefetch(pages, first+slot); number < len(h.keys.pages) && h.keys.pages[number].codec.byChannel {
+			h.keys.prefetch(pages, first+slot)
+			if number < len(h.keys.pages) && h.keys.pages[number].codec.byChannel {
 				h.keys.pages[number].codec.decode(s.panel.Strip(slot*Tokens), h.keys.pages[number].data, s)
 			} else {
 				s.panel.PackFloats(slot*Tokens, h.keys.decoded(number, s))
 			}
 		}
 		s.panel.MultiplyRegion(
-			&tiles.Product{Count: group, Input: tiles.Input{Floats: s.queries, Stride: h.keys.size}, Output: s.scores[first*Tokens:], Stride: stride},
+			&tiles.Product{
+				Count: group, Input: tiles.Input{Floats: s.queries, Stride: h.keys.size},
+				Output: s.scores[first*Tokens:], Stride: stride,
+			},
 			tiles.Region{Rows: tiles.RowStep, Columns: h.keys.size})
 	}
 	factors = s.scores[group*stride:]
@@ -140,7 +145,8 @@ func (h *Head) choose(masses []float32, s *Scratch) []int {
 		return pages
 	}
 	merits := masses
-	switch s.merits = grow(s.merits, end); read.Policy {
+	s.merits = grow(s.merits, end)
+	switch read.Policy {
 	case Envelope:
 		merits = h.envelopeScores(first, s)
 	case Random:
@@ -153,7 +159,9 @@ func (h *Head) choose(masses []float32, s *Scratch) []int {
 	best := s.others[:0] // descending by merit
 	for number := first; number < end && read.Best > 0; number++ {
 		if len(best) < read.Best || cmp.Less(merits[best[len(best)-1]], merits[number]) {
-			at, _ := slices.BinarySearchFunc(best, merits[number], func(held int, merit float32) int { return cmp.Or(cmp.Compare(merit, merits[held]), -1) })
+			at, _ := slices.BinarySearchFunc(best, merits[number], func(held int, merit float32) int {
+				return cmp.Or(cmp.Compare(merit, merits[held]), -1)
+			})
 			best = slices.Insert(best[:min(len(best), read.Best-1)], at, number)
 		}
 	}

@@ -41,7 +41,8 @@ func ggmlCodec(name string) *Codec {
 func codecNamed(name string) (*Codec, error) {
 	var names []string
 	for _, codec := range codecs {
-		if names = append(names, codec.Name); codec.Name == name {
+		names = append(names, codec.Name)
+		if codec.Name == name {
 			return codec, nil
 		}
 	}
@@ -99,7 +100,8 @@ func (c *Codec) encode(values []float32) []byte {
 		scale := storeHalf(data[codes+2*group:], (slices.Max(own)-lowest)/float32(top))
 		offset := -storeHalf(data[codes+scales/2+2*group:], -lowest)
 		for index := 0; index < size && scale > 0; index++ {
-			code, bit := min(max(math.RoundToEven(float64((own[index]-offset)/scale)), 0), top), (group*size+index)*c.bits
+			code := min(max(math.RoundToEven(float64((own[index]-offset)/scale)), 0), top)
+			bit := (group*size + index) * c.bits
 			data[bit/8] |= byte(code) << (bit % 8)
 		}
 	}
@@ -154,7 +156,8 @@ func (c *Codec) decode(target []float32, data []byte, s *Scratch) {
 
 // decodeByToken is decode in the order of encode's input, whatever the codec.
 func (c *Codec) decodeByToken(target []float32, data []byte, s *Scratch) {
-	if c.decode(target, data, s); c.byChannel {
+	c.decode(target, data, s)
+	if c.byChannel {
 		copy(target, transposed(target, Tokens))
 	}
 }

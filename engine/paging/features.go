@@ -64,12 +64,19 @@ func (p rawPage) features(place Place, s *Scratch) Features {
 			}
 		}
 	}
-	flag := map[bool]float64{true: 1}
 	return Features{
-		flag[p.decode], flag[p.key], float64(place.Layer) / float64(max(place.Layers-1, 1)), float64(place.Head) / float64(max(place.Heads-1, 1)),
+		flag(p.decode), flag(p.key),
+		float64(place.Layer) / float64(max(place.Layers-1, 1)), float64(place.Head) / float64(max(place.Heads-1, 1)),
 		math.Log1p(float64(p.first)), math.Log1p(float64(p.age)), Tokens, float64(p.size),
 		rms, math.Log1p(largest), ranges / float64(p.size), outliers / float64(Tokens*p.size), float64(p.age) / Tokens,
 	}
+}
+
+func flag(set bool) float64 {
+	if set {
+		return 1
+	}
+	return 0
 }
 
 // safe is the oracle's rule: with r the page's root mean square, the codec errs by at most 0.1 r on average, by r at

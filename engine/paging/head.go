@@ -61,9 +61,15 @@ type Counts struct {
 
 // Add adds others.
 func (c *Counts) Add(other Counts) {
-	c.Queries, c.PagesRead, c.PagesStored = c.Queries+other.Queries, c.PagesRead+other.PagesRead, c.PagesStored+other.PagesStored
-	c.BytesRead, c.Mass, c.Watched = c.BytesRead+other.BytesRead, c.Mass+other.Mass, c.Watched+other.Watched
-	c.Selections, c.SelectorTime, c.SealTime = c.Selections+other.Selections, c.SelectorTime+other.SelectorTime, c.SealTime+other.SealTime
+	c.Queries += other.Queries
+	c.PagesRead += other.PagesRead
+	c.PagesStored += other.PagesStored
+	c.BytesRead += other.BytesRead
+	c.Mass += other.Mass
+	c.Watched += other.Watched
+	c.Selections += other.Selections
+	c.SelectorTime += other.SelectorTime
+	c.SealTime += other.SealTime
 }
 
 // Size is what heads hold. Those of several heads add up.
@@ -91,7 +97,8 @@ func NewHead(settings *Settings, place Place, prefilled int) *Head {
 	keyRotation, valueRotation := settings.rotations(place.KeySize, place.ValueSize)
 	return &Head{
 		settings: settings, place: place, prefilled: prefilled,
-		keys: newColumn(settings.Keys, place.KeySize, keyRotation), values: newColumn(settings.Values, place.ValueSize, valueRotation),
+		keys:   newColumn(settings.Keys, place.KeySize, keyRotation),
+		values: newColumn(settings.Values, place.ValueSize, valueRotation),
 	}
 }
 
@@ -131,7 +138,8 @@ func (h *Head) Append(key, value []float32, s *Scratch) {
 	pack := h.settings.PackTail && h.length >= h.prefilled/Tokens*Tokens // earlier tails are never read
 	h.keys.put(h.length%Tokens, key, pack)
 	h.values.put(h.length%Tokens, value, pack)
-	if h.length++; h.length%Tokens != 0 {
+	h.length++
+	if h.length%Tokens != 0 {
 		return
 	}
 	start := time.Now()

@@ -53,10 +53,13 @@ func softmax(_ int, scores []float32, count int) float32 {
 
 func TestAttentionEqualsPlainSums(t *testing.T) {
 	kernels.Each(func(tier kernels.Tier) {
-		// The limits are a few times each codec's rounding step, over the root of the positions that share the attention.
+		// The limits are a few times each codec's rounding step, over the root of the positions that share the
+		// attention.
 		for text, limit := range map[string]float64{
-			"codec=f32": 1e-6, "rotate=on": 1e-6, "codec=f16": 2e-4, "codec=q8_0+rotate=on": 3e-3, "codec=affine8": 3e-3, "codec=q5_0": 0.02,
-			"codec=q8_0+tail=packed": 3e-3, "codec=affine4": 0.04, "keys=affine4-channel+values=f32": 0.03, "keys=affine4-channel+storage=random:0.5": 0.03,
+			"codec=f32": 1e-6, "rotate=on": 1e-6, "codec=f16": 2e-4, "codec=q8_0+rotate=on": 3e-3,
+			"codec=affine8": 3e-3, "codec=q5_0": 0.02,
+			"codec=q8_0+tail=packed": 3e-3, "codec=affine4": 0.04, "keys=affine4-channel+values=f32": 0.03,
+			"keys=affine4-channel+storage=random:0.5": 0.03,
 		} {
 			for _, size := range []int{40, 128} {
 				h, keys, values := filled(t, text, size, 300, 0)
@@ -91,7 +94,8 @@ func TestAffineErrsByHalfAStep(t *testing.T) {
 			group := values[index/codec.group()*codec.group():][:codec.group()]
 			low, high := float64(slices.Min(group)), float64(slices.Max(group))
 			// A float16 is within 2⁻¹¹ of its value, which counts once for the offset and once for the scale.
-			if limit := (high-low)/float64(int(1)<<codec.bits-1)/2 + (high-low+math.Abs(low))/2048; !(math.Abs(float64(got[index]-value)) <= limit) {
+			limit := (high-low)/float64(int(1)<<codec.bits-1)/2 + (high-low+math.Abs(low))/2048
+			if !(math.Abs(float64(got[index]-value)) <= limit) {
 				t.Fatalf("%s: %v became %v, in a group from %v to %v", codec.Name, value, got[index], low, high)
 			}
 		}
@@ -100,7 +104,8 @@ func TestAffineErrsByHalfAStep(t *testing.T) {
 	values, got := make([]float32, Tokens*32), make([]float32, Tokens*32)
 	copy(values, []float32{15, 0.5, 1.5, 2.5, 7.4})
 	codec, _ := codecNamed("affine4")
-	if codec.decode(got, codec.encode(values), new(Scratch)); !slices.Equal(got[:5], []float32{15, 0, 2, 2, 7}) {
+	codec.decode(got, codec.encode(values), new(Scratch))
+	if !slices.Equal(got[:5], []float32{15, 0, 2, 2, 7}) {
 		t.Errorf("got %v", got[:5])
 	}
 }
@@ -114,7 +119,8 @@ func TestEnvelopeBoundsEveryProduct(t *testing.T) {
 		// From below float16's smallest value to near its largest. Equal keys leave the bound no slack.
 		scale, keys := math.Pow(10, 13*random.Float64()-9), [][]float32{}
 		for position := range Tokens {
-			if keys = append(keys, normals(random, size, scale)); trial%2 == 0 {
+			keys = append(keys, normals(random, size, scale))
+			if trial%2 == 0 {
 				keys[position] = keys[0]
 			}
 			h.Append(keys[position], keys[position], s)
@@ -140,7 +146,8 @@ func TestEnvelopeBoundsTheKeysAsTheyAreRead(t *testing.T) {
 	const size, pages = 40, 6
 	for _, codec := range codecs {
 		for _, storage := range []string{"uniform", "recent:32", "random:0.5"} {
-			h, keys, _ := filled(t, "read=envelope:0:1:1+keys="+codec.Name+"+storage="+storage, size, pages*Tokens, 2*Tokens)
+			h, keys, _ := filled(t, "read=envelope:0:1:1+keys="+codec.Name+"+storage="+storage, size, pages*Tokens,
+				2*Tokens)
 			read, bounds := make([]float32, len(h.keys.tail)), make([]float32, 2*size)
 			for number, p := range h.keys.pages {
 				p.codec.decodeByToken(read, p.data, new(Scratch))
@@ -151,8 +158,10 @@ func TestEnvelopeBoundsTheKeysAsTheyAreRead(t *testing.T) {
 						both = append(both, read[token*h.keys.width+channel], keys[number*Tokens+token][channel])
 					}
 					// These are below 8, where float16s are at most 2⁻⁸ apart.
-					if below, above := slices.Min(both)-bounds[channel], bounds[size+channel]-slices.Max(both); !(min(below, above) >= 0 && max(below, above) <= 1.0/256) {
-						t.Fatalf("%s, %s, page %d: the bounds of %v are %v and %v", codec.Name, storage, number, both, bounds[channel], bounds[size+channel])
+					below, above := slices.Min(both)-bounds[channel], bounds[size+channel]-slices.Max(both)
+					if !(min(below, above) >= 0 && max(below, above) <= 1.0/256) {
+						t.Fatalf("%s, %s, page %d: the bounds of %v are %v and %v", codec.Name, storage, number, both,
+							bounds[channel], bounds[size+channel])
 					}
 				}
 			}
@@ -164,7 +173,8 @@ func TestReadPolicies(t *testing.T) {
 	const size, needle = 32, 100
 	for text, want := range map[string][]int{
 		"read=window:17:20": {0, 1, 11, 12}, "read=window:0:1": {12}, "read=envelope:16:8:1": {0, needle / Tokens, 12},
-		"read=oracle:0:9:1": {needle / Tokens, 11, 12}, "read=envelope:0:1:12": {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12},
+		"read=oracle:0:9:1":    {needle / Tokens, 11, 12},
+		"read=envelope:0:1:12": {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12},
 	} {
 		h, keys, _ := filled(t, text, size, needle, 0)
 		s, query := new(Scratch), normals(rand.New(rand.NewPCG(9, 9)), size, 0.2)
@@ -181,7 +191,8 @@ func TestReadPolicies(t *testing.T) {
 			t.Errorf("%s reads %v, want %v", text, got, want)
 		}
 		h.Watch = true
-		if h.Attend(query, make([]float32, size), softmax, s); (h.Counts.Mass > 0.99) != slices.Contains(want, needle/Tokens) ||
+		h.Attend(query, make([]float32, size), softmax, s)
+		if (h.Counts.Mass > 0.99) != slices.Contains(want, needle/Tokens) ||
 			h.Counts.PagesRead != int64(len(want)-1) || h.Counts.PagesStored != 12 {
 			t.Errorf("%s counts %+v", text, h.Counts)
 		}
@@ -217,7 +228,8 @@ func TestCountedBytesAreThoseOfThePositionsHeld(t *testing.T) {
 
 func TestCountedBytesEqualTheBuffersOfWholePages(t *testing.T) {
 	for _, codec := range codecs {
-		for _, policies := range []string{"storage=uniform", "storage=recent:40+read=envelope:0:1:1", "storage=oracle"} {
+		all := []string{"storage=uniform", "storage=recent:40+read=envelope:0:1:1", "storage=oracle"}
+		for _, policies := range all {
 			h, _, _ := filled(t, "keys="+codec.Name+"+values=affine4+"+policies, 64, 192, 100)
 			var size Size
 			h.AddSize(&size)
@@ -263,25 +275,36 @@ func TestSelectorsAndTheOracle(t *testing.T) {
 			h.Append(key, value, s)
 		}
 		var size Size
-		if h.AddSize(&size); size.EscapedKeys != c.keys || size.EscapedValues != c.values || h.Counts.Selections != 2 {
+		h.AddSize(&size)
+		if size.EscapedKeys != c.keys || size.EscapedValues != c.values || h.Counts.Selections != 2 {
 			t.Errorf("%+v: %+v", c.storage, size)
 		}
 	}
-	want := Example{Features{0, 0, 0.25, 1, 0, math.Log(33), 16, 32, math.Sqrt((30*169 + 360000) / 32.0), math.Log(601), 0, 1.0 / 32, 2}, true, 320, 1024}
-	if got := examples[1]; !got.Unsafe || got.Bytes(false) != want.PackedBytes || got.Bytes(true) != want.EscapedBytes || examples[0].Unsafe || !slices.EqualFunc(got.Features[:], want.Features[:], func(a, b float64) bool { return math.Abs(a-b) < 1e-9 }) {
+	want := Example{
+		Features{0, 0, 0.25, 1, 0, math.Log(33), 16, 32, math.Sqrt((30*169 + 360000) / 32.0), math.Log(601), 0,
+			1.0 / 32, 2}, true, 320, 1024,
+	}
+	got, near := examples[1], func(a, b float64) bool { return math.Abs(a-b) < 1e-9 }
+	sameSizes := got.Bytes(false) == want.PackedBytes && got.Bytes(true) == want.EscapedBytes
+	if !got.Unsafe || examples[0].Unsafe || !sameSizes || !slices.EqualFunc(got.Features[:], want.Features[:], near) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
 
 func TestSettingsAsText(t *testing.T) {
-	for _, text := range []string{"codec=q4_0+rotate=on+tail=packed+storage=learned:-1.5+read=window:0:64", "keys=affine2-channel+values=f16+storage=oracle+read=envelope:256:1024:4"} {
+	for _, text := range []string{
+		"codec=q4_0+rotate=on+tail=packed+storage=learned:-1.5+read=window:0:64",
+		"keys=affine2-channel+values=f16+storage=oracle+read=envelope:256:1024:4",
+	} {
 		if settings := Plain(); settings.Apply(text) != nil || settings.String() != text {
 			t.Errorf("%s reads as %s", text, settings)
 		}
 	}
 	for text, want := range map[string]string{
-		"codec=q3": "the codecs are", "codec=affine4-channel": "keys only", "read=window:4": "read policies", "read=window:4:0": "at least 1",
-		"storage=random:2": "from 0 to 1", "storage=recent:nan": "no number", "bits=4": "the settings are", "rotate=yes": "rotate=on|off",
+		"codec=q3": "the codecs are", "codec=affine4-channel": "keys only", "read=window:4": "read policies",
+		"read=window:4:0":  "at least 1",
+		"storage=random:2": "from 0 to 1", "storage=recent:nan": "no number", "bits=4": "the settings are",
+		"rotate=yes":                       "rotate=on|off",
 		"keys=affine4-channel+tail=packed": "needs tail=f32",
 	} {
 		if settings := Plain(); !strings.Contains(fmt.Sprint(settings.Apply(text)), want) {

@@ -79,10 +79,12 @@ func (s Settings) String() string {
 	if s.PackTail {
 		text += "+tail=packed"
 	}
-	if text += "+storage=" + s.Storage.Policy; s.Storage.Policy != Uniform && s.Storage.Policy != Oracle {
+	text += "+storage=" + s.Storage.Policy
+	if s.Storage.Policy != Uniform && s.Storage.Policy != Oracle {
 		text += fmt.Sprintf(":%g", s.Storage.Amount)
 	}
-	if text += "+read=" + s.Read.Policy; s.Read.Policy != All {
+	text += "+read=" + s.Read.Policy
+	if s.Read.Policy != All {
 		text += fmt.Sprintf(":%d:%d", s.Read.Sink, s.Read.Recent)
 	}
 	if s.Read.Policy != All && s.Read.Policy != Window {
@@ -93,7 +95,9 @@ func (s Settings) String() string {
 
 // Plain returns the settings of float32 pages that are all read, which change nothing.
 func Plain() Settings {
-	return Settings{Keys: float32Codec, Values: float32Codec, Storage: Storage{Policy: Uniform}, Read: Read{Policy: All}}
+	return Settings{
+		Keys: float32Codec, Values: float32Codec, Storage: Storage{Policy: Uniform}, Read: Read{Policy: All},
+	}
 }
 
 // Apply changes settings by a text such as "codec=q8_0+storage=recent:128+read=envelope:256:1024:4".
@@ -155,16 +159,19 @@ func newStorage(policy string, numbers []float64) (Storage, error) {
 	switch one := len(numbers) == 1; {
 	case numbers == nil && (policy == Uniform || policy == Oracle || policy == Learned):
 		return Storage{Policy: policy}, nil
-	case one && (policy == Learned || policy == Recent && !notCount(numbers[0]) || policy == Random && numbers[0] >= 0 && numbers[0] <= 1):
+	case one && (policy == Learned || policy == Recent && !notCount(numbers[0]) ||
+		policy == Random && numbers[0] >= 0 && numbers[0] <= 1):
 		return Storage{policy, numbers[0]}, nil
 	}
-	return Storage{}, errors.New("the storage policies are uniform, recent:TOKENS, oracle, learned[:BIAS] and random:SHARE, with a share from 0 to 1")
+	return Storage{}, errors.New("the storage policies are uniform, recent:TOKENS, oracle, learned[:BIAS] and " +
+		"random:SHARE, with a share from 0 to 1")
 }
 
 func newRead(policy string, numbers []float64) (Read, error) {
 	wanted, known := map[string]int{All: 0, Window: 2, Envelope: 3, Random: 3, Oracle: 3}[policy]
 	if !known || len(numbers) != wanted || slices.ContainsFunc(numbers, notCount) || wanted > 0 && numbers[1] < 1 {
-		return Read{}, errors.New("the read policies are all, window:SINK:RECENT, and envelope, random or oracle with :SINK:RECENT:PAGES; RECENT is at least 1")
+		return Read{}, errors.New("the read policies are all, window:SINK:RECENT, and envelope, random or oracle " +
+			"with :SINK:RECENT:PAGES; RECENT is at least 1")
 	}
 	numbers = append(numbers, 0, 0, 0)
 	return Read{policy, int(numbers[0]), int(numbers[1]), int(numbers[2])}, nil

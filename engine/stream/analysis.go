@@ -9,7 +9,7 @@ import (
 	"github.com/moeval/moeval/engine/device"
 )
 
-// Analysis asks where the error arises.
+// Analysis asks in which layers a coder's error arises.
 type Analysis struct {
 	Layers []int // ascending; nil for all
 	// Attribute also takes the ref to its end with each of those layers, alone, from each coder.
@@ -62,7 +62,9 @@ func (j *Job) newDetail(ref, coder *blocks.Layer, sequences int) *Detail {
 	d := &Detail{RoutingWeightSums: sums(), MissingWeightSums: sums()}
 	for _, outputs := range []*Outputs{&d.Propagated, &d.Isolated} {
 		for _, closeness := range []*Closeness{&outputs.Mixer, &outputs.FeedForward, &outputs.State} {
-			*closeness = Closeness{CosineSums: sums(), SquaredErrorSums: sums(), RefSquareSums: sums(), Worst: math.Inf(1)}
+			*closeness = Closeness{
+				CosineSums: sums(), SquaredErrorSums: sums(), RefSquareSums: sums(), Worst: math.Inf(1),
+			}
 		}
 	}
 	if ref.Router() != nil && coder.Router() != nil {
@@ -100,21 +102,24 @@ func (j *Job) checkAnalysis() error {
 	}
 	for _, coder := range j.Models[1:] {
 		if !Aligned(ref, coder.Network) || ref.StateWidth != coder.Network.StateWidth {
-			return fmt.Errorf("the layers of %s cannot stand in for the ref's: it has %d of width %d, and the ref %d of width %d; use kld",
+			return fmt.Errorf("the layers of %s cannot stand in for the ref's: it has %d of width %d, and the ref "+
+				"%d of width %d; use kld",
 				coder.Name, len(coder.Network.Layers), coder.Network.StateWidth, len(ref.Layers), ref.StateWidth)
 		}
 	}
 	return nil
 }
 
-// analyser is a wave's part of an analysis. It holds what the ref's layer got and computed.
+// analyser runs a wave's layers for an Analysis. It keeps the activations of the ref's layer, with which each coder's
+// are compared.
 type analyser struct {
 	*wave
+	// The state before the layer, and the outputs of its token mixer and its feed-forward network.
 	entering, mixed, fed device.Tensor
 	routing              device.Routing
 }
 
-// newAnalyser follows the embedding. It returns nil if there is no analysis.
+// newAnalyser is called once the tokens are embedded. It returns nil if there is no analysis.
 func (w *wave) newAnalyser() *analyser {
 	if w.job.Analysis == nil {
 		return nil
@@ -122,7 +127,8 @@ func (w *wave) newAnalyser() *analyser {
 	ref := w.passes[0]
 	tokens, hidden, topK := ref.state.Rows, ref.Network.Hidden, mostChoices(ref.Network)
 	a := &analyser{
-		wave: w, entering: w.dev.Tensor(tokens, ref.state.Width), mixed: w.dev.Tensor(tokens, hidden), fed: w.dev.Tensor(tokens, hidden),
+		wave: w, entering: w.dev.Tensor(tokens, ref.state.Width), mixed: w.dev.Tensor(tokens, hidden),
+		fed:     w.dev.Tensor(tokens, hidden),
 		routing: device.Routing{Experts: w.dev.Indices(tokens * topK), Weights: w.dev.Tensor(tokens, topK)},
 	}
 	if w.job.Analysis.Attribute {
@@ -143,7 +149,8 @@ func (a *analyser) detail(coder, layer int) *Detail {
 	return a.Measurements[coder].Layers[layer].Detail
 }
 
-// runLayer is the wave's, with the analysis's own work around it.
+// runLayer runs a layer as the wave does. If the layer is analysed, it also compares the outputs of each of its blocks,
+// the coders' layers on the ref's input, and the weights.
 func (a *analyser) runLayer(layer int) {
 	if !a.job.Analysis.Covers(layer) {
 		a.wave.runLayer(layer)
@@ -162,11 +169,13 @@ func (a *analyser) runLayer(layer int) {
 		},
 	}
 	for index, coder := range coders {
-		d, refRouter, router := a.detail(index, layer), ref.Network.Layers[layer].Router(), coder.Network.Layers[layer].Router()
+		d := a.detail(index, layer)
+		refRouter, router := ref.Network.Layers[layer].Router(), coder.Network.Layers[layer].Router()
 		if a.first > 0 && !a.dev.Idle() {
 			d.Experts = a.runner.done.Accumulator.Measurements[index].Layers[layer].Detail.Experts
 		} else if a.first == 0 && refRouter != nil && router != nil {
-			if experts := blocks.MatchExperts(a.dev, refRouter, router); !a.dev.Idle() {
+			experts := blocks.MatchExperts(a.dev, refRouter, router)
+			if !a.dev.Idle() {
 				d.Experts = experts
 			}
 		}
@@ -192,7 +201,8 @@ func (a *analyser) runLayer(layer int) {
 func (a *analyser) isolate(coder *pass, layer int, d *Detail) {
 	defer a.dev.Release(a.dev.Mark())
 	p := &pass{Model: coder.Model, batch: coder.batch, owners: coder.owners, observer: a.comparing(d, &d.Isolated)}
-	if p.Name += " (fed the ref's input)"; a.forks != nil {
+	p.Name += " (fed the ref's input)"
+	if a.forks != nil {
 		p.state = a.forks.add(coder, d.AttributedKLDSums)
 	} else {
 		p.state = a.dev.Tensor(a.entering.Rows, a.entering.Width)
@@ -203,6 +213,7 @@ func (a *analyser) isolate(coder *pass, layer int, d *Detail) {
 	a.compare(&d.Isolated.State, a.passes[0].compared(), p.compared())
 }
 
+// comparing returns an observer that compares a coder's layer with the ref's.
 func (a *analyser) comparing(d *Detail, outputs *Outputs) observer {
 	return observer{
 		mixed: func(output device.Tensor) { a.compare(&outputs.Mixer, a.mixed, output) },
@@ -233,6 +244,7 @@ func (a *analyser) compare(c *Closeness, ref, coder device.Tensor) {
 	}
 }
 
+// weighRouting sums the ref's routing weights, and those of them that go to experts which a coder lacks.
 func (a *analyser) weighRouting(d *Detail) {
 	if a.dev.Idle() || d.Experts == nil {
 		return
@@ -248,7 +260,8 @@ func (a *analyser) weighRouting(d *Detail) {
 			for slot, expert := range a.routing.Of(token) {
 				weight := float64(weights[token*a.routing.Weights.Width+slot])
 				d.Choices++
-				if d.RoutingWeightSums[index] += weight; !kept[expert] {
+				d.RoutingWeightSums[index] += weight
+				if !kept[expert] {
 					d.MissingWeightSums[index] += weight
 				}
 			}

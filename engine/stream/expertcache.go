@@ -19,7 +19,9 @@ func (c *Caching) prior(layer, firstSequence int) *device.CachePrior {
 	if c == nil {
 		return nil
 	}
-	prior := &device.CachePrior{Capacity: c.Capacity, Lambda: c.Lambda, Protect: c.Protect, Misses: c.Misses[firstSequence:]}
+	prior := &device.CachePrior{
+		Capacity: c.Capacity, Lambda: c.Lambda, Protect: c.Protect, Misses: c.Misses[firstSequence:],
+	}
 	if c.Warm != nil { // a rehearsal comes before the calibration
 		prior.Warm = c.Warm[layer]
 	}

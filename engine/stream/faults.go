@@ -43,7 +43,8 @@ func (w *wave) fail(p *pass, place string, row, count int, suspects []*device.Ma
 	if w.places != nil {
 		sequence = w.places[sequence].Number
 	}
-	message := fmt.Sprintf("%s: NaN or infinity in %s, first at token %d of sequence %d", p.Name, place, p.batch.Positions[row], sequence)
+	message := fmt.Sprintf("%s: NaN or infinity in %s, first at token %d of sequence %d", p.Name, place,
+		p.batch.Positions[row], sequence)
 	if count > 0 {
 		message += fmt.Sprintf(" (%d of %d tokens)", count, len(p.batch.Tokens))
 	}

@@ -2,7 +2,8 @@ package stream
 
 import "github.com/moeval/moeval/engine/device"
 
-// forks are copies of a wave that have each been through one part of a coder, and go on through the ref.
+// forks attribute a coder's divergence to its parts, by activation patching. Each is a copy of the wave that has been
+// through one part of a coder (its embedding, one layer, or its head), and through the ref for all the rest.
 // They lie one after another, so that the ref's layer takes several as one batch.
 type forks struct {
 	*wave
@@ -33,7 +34,7 @@ func (j *Job) forkCount() int {
 	return parts * (len(j.Models) - 1)
 }
 
-// newForks starts those of the coders' embeddings.
+// newForks starts a fork from each coder's embedding.
 func (w *wave) newForks() *forks {
 	ref := w.passes[0].state
 	f := &forks{wave: w, states: w.dev.Tensor(w.job.forkCount()*ref.Rows, ref.Width)}
@@ -79,7 +80,8 @@ func (f *forks) advance(layer int) {
 			}
 		}
 		mark := f.dev.Mark()
-		w := &wave{dev: f.dev, first: f.first, places: f.places, input: f.dev.Tensor(p.state.Rows, ref.Network.Hidden)}
+		w := &wave{dev: f.dev, first: f.first, places: f.places}
+		w.input = f.dev.Tensor(p.state.Rows, ref.Network.Hidden)
 		w.mix(p, layer)
 		w.feed(p, layer)
 		f.dev.Release(mark)

@@ -1,8 +1,17 @@
-// Package stream runs a ref and its coders side by side: layers outside, tokens inside.
+// Package stream runs a ref and its coders side by side: layers outside, tokens inside. Memory holds activations and a
+// few bands of weights, never a model.
 //
-// Memory holds activations and a few bands of weights, never a model. Sequences that do not fit
-// together go through in waves. Every figure is summed in an order that depends on its own sequence
-// alone, so threads and waves do not change a bit of it.
+// A Job lists models and sequences. Its Plan cuts the sequences into waves: batches whose activations fit in memory
+// together. A runner takes the waves in turn. Within a wave each model has a forward pass, and the passes advance a
+// layer at a time, so that each layer's outputs can be compared. After the last layer the output heads score the
+// tokens. A wave's figures go into an accumulator, which the runner adds to the job's, and saves so that an
+// interrupted job can resume.
+//
+// There are three kinds of job. Plan.Run compares coders with the ref, and with an Analysis also finds the layers
+// where the error arises. Profiler.Run records one model's routing. Lookup.Run returns one model's predictions.
+//
+// Every figure is summed in an order that depends on its own sequence alone, so threads and waves do not change a bit
+// of it.
 package stream
 
 import (
@@ -145,19 +154,21 @@ type Counts struct {
 
 // Aligned reports whether two networks can be compared layer by layer.
 func Aligned(ref, coder *blocks.Network) bool {
-	return len(ref.Layers) == len(coder.Layers) && ref.Hidden == coder.Hidden && ref.ComparedWidth == coder.ComparedWidth
+	return len(ref.Layers) == len(coder.Layers) && ref.Hidden == coder.Hidden &&
+		ref.ComparedWidth == coder.ComparedWidth
 }
 
 // newMeasurements makes room for each coder's figures on a number of sequences.
 func (j *Job) newMeasurements(count int) []Measurement {
 	measurements := make([]Measurement, len(j.Models)-1)
 	for index, coder := range j.Models[1:] {
-		measurements[index].RefExcludedSums, measurements[index].CoderExcludedSums = make([]float64, count), make([]float64, count)
+		m := &measurements[index]
+		m.RefExcludedSums, m.CoderExcludedSums = make([]float64, count), make([]float64, count)
 		if !Aligned(j.Models[0].Network, coder.Network) {
 			continue
 		}
 		if j.forkCount() > 0 {
-			measurements[index].EmbeddingKLDSums, measurements[index].HeadKLDSums = make([]float64, count), make([]float64, count)
+			m.EmbeddingKLDSums, m.HeadKLDSums = make([]float64, count), make([]float64, count)
 		}
 		routed := false
 		for number, layer := range coder.Network.Layers {
@@ -172,7 +183,7 @@ func (j *Job) newMeasurements(count int) []Measurement {
 			if j.Analysis.Covers(number) {
 				row.Detail = j.newDetail(&j.Models[0].Network.Layers[number], &layer, count)
 			}
-			measurements[index].Layers = append(measurements[index].Layers, row)
+			m.Layers = append(m.Layers, row)
 		}
 	}
 	return measurements
@@ -197,7 +208,8 @@ func (p *Plan) Run(ctx context.Context) ([]Measurement, error) {
 	}
 	for index := range r.done.Accumulator.Measurements {
 		whole := &r.done.Accumulator.Measurements[index]
-		whole.Tokens, whole.Uncompared = slices.Grow(whole.Tokens, j.scoredTokens(r.done.Count, len(j.Sequences))), r.done.Uncompared
+		whole.Tokens = slices.Grow(whole.Tokens, j.scoredTokens(r.done.Count, len(j.Sequences)))
+		whole.Uncompared = r.done.Uncompared
 	}
 	if r.cache.serves(span{0, len(j.Sequences)}, r.done.Uncompared) {
 		j.Store.Tellf("the ref's outputs are read from %s", r.cache.Dir)

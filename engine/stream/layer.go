@@ -28,7 +28,8 @@ func (w *wave) runLayer(layer int) {
 		}
 		observed := coder.routed
 		coder.routed = func(routing device.Routing) {
-			if w.countRouting(coder, routing, &w.Measurements[index].Layers[layer]); observed != nil {
+			w.countRouting(coder, routing, &w.Measurements[index].Layers[layer])
+			if observed != nil {
 				observed(routing)
 			}
 		}
@@ -63,20 +64,25 @@ func (w *wave) feedRef(layer int) (output device.Tensor) {
 	return output
 }
 
+// mix runs a layer's token mixer, if the model has that layer.
 func (w *wave) mix(p *pass, layer int) {
-	if start := time.Now(); layer < len(p.Network.Layers) {
+	if layer < len(p.Network.Layers) {
+		start := time.Now()
 		p.batch.Mixed = p.mixed
 		p.Network.Layers[layer].Mix(w.dev, &p.batch, p.state, w.inputOf(p))
 		p.mixTime = time.Since(start)
 	}
 }
 
+// feed runs a layer's feed-forward network likewise, and returns its output in scratch.
 func (w *wave) feed(p *pass, layer int) (output device.Tensor) {
-	if start := time.Now(); layer < len(p.Network.Layers) {
+	if layer < len(p.Network.Layers) {
+		start := time.Now()
 		p.batch.Routed, p.batch.Prior = p.routed, p.Caching.prior(layer, w.first)
 		output = p.Network.Layers[layer].Feed(w.dev, &p.batch, p.state, w.inputOf(p))
 		p.feedTime = time.Since(start)
-		if w.checkLayer(p, layer); p.fed != nil {
+		w.checkLayer(p, layer)
+		if p.fed != nil {
 			p.fed(output)
 		}
 	}

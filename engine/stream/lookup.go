@@ -45,22 +45,24 @@ func (j *Job) PlanLookup(top, asked int, omitted Size) (*Lookup, error) {
 
 // Run calls ask for the ids wanted at each scored position, and later found. Positions are numbered from 0,
 // in order of sequence.
-func (l *Lookup) Run(ctx context.Context, ask func(index int) []int32, found func(index int, prediction Prediction)) error {
+func (l *Lookup) Run(
+	ctx context.Context, ask func(index int) []int32, found func(index int, prediction Prediction),
+) error {
 	j, asked := l.plan.job, ""
 	for index, count := 0, j.scoredTokens(0, len(j.Sequences)); j.Store != nil && index < count; index++ {
 		asked = saving.Key(asked, ask(index))
 	}
 	start := func(w *wave) accumulator {
-		predictions, done := make([]Prediction, j.scoredTokens(w.first, w.first+len(w.sequences))), j.scoredTokens(0, w.first)
+		predictions, done := make([]Prediction, j.scoredTokens(w.first, w.end())), j.scoredTokens(0, w.first)
 		for index := range predictions {
 			predictions[index] = l.newPrediction(ask(done + index))
 		}
 		return accumulator{Predictions: predictions}
 	}
-	whole, err := l.plan.newRunner("scoring", l.top, asked).run(ctx, start, func(w *wave) { w.lookUp(l.top) },
-		func(whole *accumulator, part accumulator, _ []int) {
-			whole.Predictions = append(whole.Predictions, part.Predictions...)
-		})
+	merge := func(whole *accumulator, part accumulator, _ []int) {
+		whole.Predictions = append(whole.Predictions, part.Predictions...)
+	}
+	whole, err := l.plan.newRunner("scoring", l.top, asked).run(ctx, start, func(w *wave) { w.lookUp(l.top) }, merge)
 	for index, prediction := range whole.Predictions {
 		found(index, prediction)
 	}
@@ -78,7 +80,7 @@ func (l *Lookup) newPrediction(ids []int32) Prediction {
 	return prediction
 }
 
-// lookUp needs no more of the workspace than run, which the plan rehearsed.
+// lookUp needs no more of the device's memory than run, which the plan rehearsed.
 func (w *wave) lookUp(top int) {
 	p, predictions, layersShare := w.passes[0], w.Predictions, w.layersShare()
 	w.eachLayer(func() {}, func(done float64) float64 { return layersShare * done }, w.runLayer)

@@ -35,7 +35,9 @@ func (m *Measurement) Lists() []any {
 
 // Sort puts the tokens in order of sequence.
 func (m *Measurement) Sort() {
-	slices.SortFunc(m.Tokens, func(a, b Token) int { return cmp.Or(int(a.Sequence-b.Sequence), int(a.Position-b.Position)) })
+	slices.SortFunc(m.Tokens, func(a, b Token) int {
+		return cmp.Or(int(a.Sequence-b.Sequence), int(a.Position-b.Position))
+	})
 }
 
 // Excluded returns the mean probability that each model gives to ids outside the shared vocabulary.
@@ -47,7 +49,7 @@ func (m *Measurement) Excluded() (ref, coder float64) {
 	return ref / count, coder / count
 }
 
-// at lengthens a list if it must.
+// at returns an entry of a list, which it lengthens if it must.
 func at[T any](list *[]T, index int) *T {
 	if missing := index + 1 - len(*list); missing > 0 {
 		*list = append(*list, make([]T, missing)...)
@@ -55,6 +57,7 @@ func at[T any](list *[]T, index int) *T {
 	return &(*list)[index]
 }
 
+// place puts each value of part at its index in places.
 func place[T any](list *[]T, part []T, places []int) {
 	for index, value := range part {
 		*at(list, places[index]) = value
@@ -80,7 +83,9 @@ func (l *Layer) add(part Layer, places []int) {
 	if part.Detail == nil {
 		return
 	} else if l.Detail == nil { // every job's first wave compares the weights
-		l.Detail = &Detail{Experts: part.Detail.Experts, RefExperts: part.Detail.RefExperts, Tensors: part.Detail.Tensors}
+		l.Detail = &Detail{
+			Experts: part.Detail.Experts, RefExperts: part.Detail.RefExperts, Tensors: part.Detail.Tensors,
+		}
 	}
 	l.Detail.add(part.Detail, places)
 }
@@ -102,7 +107,8 @@ func (o *Outputs) add(part Outputs, places []int) {
 }
 
 func (c *Closeness) add(part Closeness, places []int) {
-	if sequence := places[part.WorstSequence]; c.CosineSums == nil || part.Worst < c.Worst || part.Worst == c.Worst && sequence < c.WorstSequence {
+	sequence := places[part.WorstSequence]
+	if c.CosineSums == nil || part.Worst < c.Worst || part.Worst == c.Worst && sequence < c.WorstSequence {
 		c.Worst, c.WorstSequence, c.WorstPosition = part.Worst, sequence, part.WorstPosition
 	}
 	place(&c.CosineSums, part.CosineSums, places)

@@ -18,8 +18,9 @@ type paused struct {
 	Misses      [][]int64   `saved:"Misses"`
 }
 
-// eachLayer runs the layers that are still to be done, after begin, which embeds. Those that an earlier attempt
-// did are gone through idle, as in a rehearsal, which makes room for all that they left.
+// eachLayer embeds the tokens, calls begin, and runs each layer. share turns the share of the layers that is done into
+// that of the wave's work. The layers that an earlier attempt finished are run with the device idle, as in a
+// rehearsal: that allocates the tensors into which their saved results are then read.
 func (w *wave) eachLayer(begin func(), share func(done float64) float64, run func(layer int)) {
 	depth := 0
 	for _, p := range w.passes {
@@ -36,7 +37,8 @@ func (w *wave) eachLayer(begin func(), share func(done float64) float64, run fun
 		if w.resumed == nil {
 			w.report(share(float64(layer)/float64(depth)), fmt.Sprintf("layer %d/%d", layer+1, depth))
 		}
-		if run(layer); w.resumed == nil {
+		run(layer)
+		if w.resumed == nil {
 			w.pause(layer + 1)
 		} else if w.resumed.Layers == layer+1 {
 			w.resume()
@@ -99,9 +101,9 @@ func (w *wave) pause(layers int) {
 	}
 	r.saveUnsaved()
 	if r.saved == w.first {
-		end := w.first + len(w.sequences)
+		state := paused{w.first, w.end(), layers, w.cached, w.accumulator, w.job.misses(w.first, w.end())}
 		blocks, _ := w.download(carried)
-		w.job.Store.Save(r.waveName(), paused{w.first, end, layers, w.cached, w.accumulator, w.job.misses(w.first, end)}, blocks...)
+		w.job.Store.Save(r.waveName(), state, blocks...)
 	}
 }
 

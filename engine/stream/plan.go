@@ -68,12 +68,14 @@ func (j *Job) planFrom(start, settled int) *Plan {
 	for first := settled; first < len(j.Sequences); {
 		end := first + 1
 		for tokens := len(j.Sequences[first].Tokens); end < len(j.Sequences); end++ {
-			if tokens += len(j.Sequences[end].Tokens); tokens > preferred {
+			tokens += len(j.Sequences[end].Tokens)
+			if tokens > preferred {
 				break
 			}
 		}
 		if !planner.fits(span{first, end}) {
-			end = first + 1 + sort.Search(end-first-1, func(more int) bool { return !planner.fits(span{first, first + 2 + more}) })
+			overflows := func(more int) bool { return !planner.fits(span{first, first + 2 + more}) }
+			end = first + 1 + sort.Search(end-first-1, overflows)
 		}
 		plan.waves = append(plan.waves, span{first, end})
 		planner.accept(span{first, end})
@@ -138,7 +140,8 @@ func (j *Job) preferredTokens() int {
 				bytes += matrix.Bytes
 			}
 		}
-		if largest = max(largest, bytes); model.Remote {
+		largest = max(largest, bytes)
+		if model.Remote {
 			return math.MaxInt32
 		}
 	}
@@ -152,8 +155,9 @@ func (j *Job) checkTokens() error {
 	for index, sequence := range j.Sequences {
 		for position, token := range sequence.Tokens {
 			for number, model := range j.Models {
-				if rows := model.Network.Embedding.Rows; int(token) >= rows || number > 0 && int(token) >= model.Shared {
-					return fmt.Errorf("sequence %d has token id %d at position %d, which is outside the vocabulary of %s",
+				if int(token) >= model.Network.Embedding.Rows || number > 0 && int(token) >= model.Shared {
+					return fmt.Errorf(
+						"sequence %d has token id %d at position %d, which is outside the vocabulary of %s",
 						index, token, position, model.Name)
 				}
 			}

@@ -81,7 +81,8 @@ func (j *Job) PlanProfile(trace bool, omitted Size) (*Profiler, error) {
 	for _, layer := range j.Models[0].Network.Layers {
 		experts += len(layer.Origins())
 	}
-	if job.usageBytes = 3 * 8 * experts; trace {
+	job.usageBytes = 3 * 8 * experts
+	if trace {
 		const forLists = 256 // the headers of a sequence's five lists in one layer, with their room to grow
 		size := SizeOf(j.Sequences...)
 		size.Add(omitted)
@@ -121,13 +122,15 @@ func (p *Profiler) Unsummed(ctx context.Context) ([]Routes, error) {
 	if j.traces {
 		label = "profile"
 	}
-	whole, err := p.plan.newRunner(label).run(ctx, (*wave).newRoutes, (*wave).profile, func(whole *accumulator, part accumulator, places []int) {
+	merge := func(whole *accumulator, part accumulator, places []int) {
 		for index, routes := range part.Routes {
-			if at(&whole.Routes, index).Add(routes, places); !j.traces { // so that memory does not grow with the text
+			at(&whole.Routes, index).Add(routes, places)
+			if !j.traces { // so that memory does not grow with the text
 				whole.Routes[index].Sum(j.Sequences)
 			}
 		}
-	})
+	}
+	whole, err := p.plan.newRunner(label).run(ctx, (*wave).newRoutes, (*wave).profile, merge)
 	return whole.Routes, err
 }
 
@@ -149,7 +152,9 @@ func (w *wave) newRoutes() accumulator {
 func (w *wave) profile() {
 	p := w.passes[0]
 	w.eachLayer(func() {}, func(done float64) float64 { return done }, func(layer int) {
-		p.batch.Weighed = func(routing device.Routing, norms device.Tensor) { w.addUsage(&w.Routes[layer], routing, norms) }
+		p.batch.Weighed = func(routing device.Routing, norms device.Tensor) {
+			w.addUsage(&w.Routes[layer], routing, norms)
+		}
 		w.runLayer(layer)
 		w.lookAhead(p, layer)
 	})

@@ -32,7 +32,7 @@ type cached struct {
 	Search []byte `saved:"Search"`
 }
 
-// cacheIndex is what the cache holds of a job's sequences.
+// cacheIndex says, for each of a job's sequences, whether the cache holds its final state, and all its layers too.
 type cacheIndex struct {
 	*RefCache
 	keys          []string
@@ -79,6 +79,7 @@ func (c *cacheIndex) onlyFinal() bool {
 	return !c.Layers && !c.Compare && !slices.Contains(c.final, false) && slices.Contains(c.layers, false)
 }
 
+// serves reports whether the cache can stand in for the ref on some sequences. A nil index never can.
 func (c *cacheIndex) serves(s span, uncompared bool) bool {
 	if c == nil {
 		return false
@@ -90,7 +91,9 @@ func (c *cacheIndex) serves(s span, uncompared bool) bool {
 
 // eachSequence downloads tensors, and shows each sequence's part as the blocks of its file. Of the first tensor, only
 // width values of each row are taken. It returns a function that uploads the tensors again.
-func (w *wave) eachSequence(width int, tensors []device.Tensor, visit func(index int, blocks [][]byte)) (upload func()) {
+func (w *wave) eachSequence(
+	width int, tensors []device.Tensor, visit func(index int, blocks [][]byte),
+) (upload func()) {
 	values := make([][]float32, len(tensors))
 	for index, tensor := range tensors {
 		values[index] = w.dev.Download(tensor)

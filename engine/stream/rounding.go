@@ -15,8 +15,8 @@ import (
 // The choice depends on the ref and on that coder alone, so other coders, threads and shards change no figure.
 // It is made on the CPU whatever the device.
 
-// LeastTokensToRound must be scored for any rounding to be allowed. Beside its bias, rounding reshuffles a router's close
-// choices, which moves a token's KLD by up to 0.7 of the mean, at random. Over so many that averages to 0.3 %.
+// LeastTokensToRound must be scored for any rounding to be allowed. Beside its bias, rounding reshuffles a router's
+// close choices, which moves a token's KLD by up to 0.7 of the mean, at random. Over so many that averages to 0.3 %.
 const LeastTokensToRound = 1 << 16
 
 const (

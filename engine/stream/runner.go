@@ -10,7 +10,7 @@ import (
 	"github.com/moeval/moeval/internal/budget"
 )
 
-// accumulator is what a job has found out about consecutive sequences. Each kind of job fills its own part.
+// accumulator holds the figures of consecutive sequences. Each kind of job fills its own field.
 type accumulator struct {
 	Measurements []Measurement `saved:"Measurements"`
 	Routes       []Routes      `saved:"Routes"`
@@ -42,20 +42,22 @@ func (f *finished) Lists() []any {
 // runner takes a plan through its waves, and saves what a later attempt needs in order to carry on.
 type runner struct {
 	*Plan
-	name  string
+	name  string // of the saved state in the store
 	label string // for the user
 	done  finished
-	saved int // of the sequences that are done
-	// resumed is the wave that an earlier attempt left, until it is taken up.
+	saved int // how many of the finished sequences are in the store
+	// resumed is the wave that an earlier attempt left half done, until run takes it up.
 	resumed *paused
 	cache   *cacheIndex // nil if there is none
 }
 
-// newRunner takes up what the store holds. identity is anything else on which the accumulator depends.
+// newRunner loads any progress that an earlier attempt saved. identity is whatever the figures depend on besides the
+// models and the sequences.
 func (p *Plan) newRunner(label string, identity ...any) *runner {
 	j := p.job
 	for _, model := range j.Models {
-		if identity = append(identity, model.Name); model.Caching != nil {
+		identity = append(identity, model.Name)
+		if model.Caching != nil {
 			identity = append(identity, model.Caching.Capacity, model.Caching.Warm)
 		}
 	}
@@ -69,13 +71,15 @@ func (p *Plan) newRunner(label string, identity ...any) *runner {
 		r.done, r.saved = done, done.Count
 		r.makeRoom()
 	}
-	if r.cache = j.indexCache(); r.cache != nil && !known {
+	r.cache = j.indexCache()
+	if r.cache != nil && !known {
 		// Whether layers are compared must not change because this run has filled the cache.
 		r.done.Uncompared = r.cache.onlyFinal()
 		r.saveFinished()
 	}
-	if wave := new(paused); j.Store.Load(r.waveName(), wave) && wave.First == r.done.Count &&
-		(!wave.Cached || r.cache.serves(span{wave.First, wave.End}, r.done.Uncompared)) {
+	wave := new(paused)
+	isNext := j.Store.Load(r.waveName(), wave) && wave.First == r.done.Count
+	if isNext && (!wave.Cached || r.cache.serves(span{wave.First, wave.End}, r.done.Uncompared)) {
 		r.resumed = wave
 	}
 	r.replan()
@@ -94,13 +98,14 @@ func (r *runner) makeRoom() {
 
 func (r *runner) waveName() string { return r.name + "-wave" }
 
-// replan cuts the rest anew, since the memory may have changed.
+// replan cuts the remaining sequences into waves again, since the memory budget may have changed.
 func (r *runner) replan() {
 	j, first := r.job, r.done.Count
 	if r.resumed != nil {
 		if plan := j.planFrom(first, r.resumed.End); plan.Bytes <= j.Memory {
 			r.Plan = plan
-			j.Store.Tellf("the %s resumes after layer %d of sequences %d to %d, of %d", r.label, r.resumed.Layers, first+1, r.resumed.End, len(j.Sequences))
+			j.Store.Tellf("the %s resumes after layer %d of sequences %d to %d, of %d", r.label, r.resumed.Layers,
+				first+1, r.resumed.End, len(j.Sequences))
 			return
 		}
 		j.Store.Tellf("the sequences that were under way do not fit in --memory now, so they start again")
@@ -112,8 +117,13 @@ func (r *runner) replan() {
 	}
 }
 
-// run gives each wave an accumulator from start, has work fill it, and gather add it to the whole.
-func (r *runner) run(ctx context.Context, start func(*wave) accumulator, work func(*wave), gather func(whole *accumulator, part accumulator, places []int)) (accumulator, error) {
+// run computes the remaining waves, and returns the whole job's figures. For each wave, start makes an empty
+// accumulator, compute fills it, and merge adds it to the job's, given the job's number for each of the wave's
+// sequences.
+func (r *runner) run(
+	ctx context.Context, start func(*wave) accumulator, compute func(*wave),
+	merge func(whole *accumulator, part accumulator, places []int),
+) (accumulator, error) {
 	if len(r.waves) == 0 {
 		return r.done.Accumulator, nil
 	}
@@ -126,21 +136,25 @@ func (r *runner) run(ctx context.Context, start func(*wave) accumulator, work fu
 	for index, span := range r.waves {
 		dev.Rewind(device.Mark{})
 		w := newWave(dev, r.job, span.first, span.end)
-		w.runner, w.places, w.report, w.uncompared = r, r.places[span.first:span.end], r.reporter(index), r.done.Uncompared
-		if w.resumed, r.resumed = r.resumed, nil; w.resumed != nil {
+		w.runner, w.report = r, r.reporter(index)
+		w.places, w.uncompared = r.places[span.first:span.end], r.done.Uncompared
+		w.resumed, r.resumed = r.resumed, nil
+		if w.resumed != nil {
 			w.accumulator, w.cached = w.resumed.Accumulator, w.resumed.Cached
 		} else {
 			w.accumulator, w.cached = start(w), r.cache.serves(span, w.uncompared)
 		}
-		if work(w); dev.Err() != nil {
+		compute(w)
+		if dev.Err() != nil {
 			return accumulator{}, dev.Err()
 		}
 		places := make([]int, len(w.sequences))
 		for index := range places {
 			places[index] = span.first + index
 		}
-		gather(&r.done.Accumulator, w.accumulator, places)
-		if r.done.Count = span.end; r.job.Store.Due(r.finishedBytes()) {
+		merge(&r.done.Accumulator, w.accumulator, places)
+		r.done.Count = span.end
+		if r.job.Store.Due(r.finishedBytes()) {
 			r.saveUnsaved()
 		}
 	}
@@ -170,7 +184,9 @@ func (r *runner) saveFinished() bool {
 	if !j.Store.Active() {
 		return false
 	}
-	done.Misses, done.Best, done.Searches = j.misses(0, done.Count), make([][]int32, done.Count), make([][][]byte, done.Count)
+	done.Misses = j.misses(0, done.Count)
+	done.Best = make([][]int32, done.Count)
+	done.Searches = make([][][]byte, done.Count)
 	for index, sequence := range j.Sequences[:done.Count] {
 		done.Best[index] = sequence.Best
 		for _, search := range sequence.Searches {
@@ -184,7 +200,7 @@ func (r *runner) saveFinished() bool {
 	return true
 }
 
-// restore puts back what finished sequences left outside the accumulator.
+// restore puts back the results that a job writes into its own sequences and models: Best, Searches and Misses.
 func (j *Job) restore(done finished) (err error) {
 	for index, sequence := range j.Sequences[:done.Count] {
 		copy(sequence.Best, done.Best[index])

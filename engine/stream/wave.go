@@ -9,7 +9,7 @@ import (
 	"github.com/moeval/moeval/engine/device"
 )
 
-// wave is consecutive sequences on their way through all models.
+// wave is a batch of consecutive sequences on its way through all models.
 type wave struct {
 	dev       device.Device
 	job       *Job
@@ -31,13 +31,13 @@ type wave struct {
 	input device.Tensor
 }
 
-// pass is one model's part of a wave.
+// pass is one model's forward pass over a wave.
 type pass struct {
 	Model
 	batch blocks.Batch
 	// owners gives, for each segment of the batch, its sequence within the wave.
 	owners []int
-	state  device.Tensor
+	state  device.Tensor // the activations between layers: [tokens, StateWidth]
 	// predicted is the experts that look-ahead expects the next mixture to choose.
 	predicted []int32
 	// The time that the layer in hand has taken.
@@ -87,10 +87,14 @@ func newWave(dev device.Device, job *Job, first, end int) *wave {
 	return w
 }
 
-// tableBytes is the wave's memory outside the workspace.
+// end is the number of the sequence after its last.
+func (w *wave) end() int { return w.first + len(w.sequences) }
+
+// tableBytes is the wave's memory outside the device.
 func (w *wave) tableBytes() int {
 	const perToken = 64 // ids, positions and cosines
-	return w.passes[0].state.Rows*(len(w.passes)+w.job.forkCount())*(perToken+int(unsafe.Sizeof(device.Tally{}))) + len(w.sequences)*w.job.usageBytes
+	tokens := w.passes[0].state.Rows * (len(w.passes) + w.job.forkCount())
+	return tokens*(perToken+int(unsafe.Sizeof(device.Tally{}))) + len(w.sequences)*w.job.usageBytes
 }
 
 func (w *wave) inputOf(p *pass) device.Tensor {
@@ -105,6 +109,7 @@ func (w *wave) running() []*pass {
 	return w.passes
 }
 
+// run compares the coders with the ref: through the layers, then the output heads, then any searches.
 func (w *wave) run() {
 	layersShare, runLayer := w.layersShare(), w.runLayer
 	begin := func() {
@@ -182,7 +187,8 @@ func (w *wave) layersShare() float64 {
 		weights += float64(2 * network.Hidden * w.passes[0].batch.Longest()) // roughly, attention's own products
 		for _, matrix := range layer.Weights {
 			size := float64(matrix.Rows * matrix.Columns)
-			if router := layer.Router(); matrix.Role == device.Expert {
+			if matrix.Role == device.Expert {
+				router := layer.Router()
 				size *= float64(router.TopK) / float64(router.Weights.Rows)
 			}
 			if matrix.Role != device.Table {
@@ -191,7 +197,8 @@ func (w *wave) layersShare() float64 {
 		}
 	}
 	layers := weights * float64(w.input.Rows)
-	return layers / (layers + float64(network.Head.Rows*network.Head.Columns*w.job.scoredTokens(w.first, w.first+len(w.sequences))))
+	scored := w.job.scoredTokens(w.first, w.end())
+	return layers / (layers + float64(network.Head.Rows*network.Head.Columns*scored))
 }
 
 // prefetch asks for the weights of a layer that every token needs.
@@ -202,7 +209,8 @@ func (w *wave) prefetch(layer int) {
 			matrices = append(matrices, p.Network.Layers[layer].Weights...)
 		}
 	}
-	w.dev.Prefetch(slices.DeleteFunc(matrices, func(m *device.Matrix) bool { return m.Role == device.Expert || m.Role == device.Table })...)
+	sparse := func(m *device.Matrix) bool { return m.Role == device.Expert || m.Role == device.Table }
+	w.dev.Prefetch(slices.DeleteFunc(matrices, sparse)...)
 }
 
 // finish replaces a model's state by the input of its output head.

@@ -64,7 +64,8 @@ func listTensors(pairs []blocks.Counterpart) []TensorError {
 	for index, pair := range pairs {
 		matrix := pair.Coder
 		tensors[index] = TensorError{
-			Name: matrix.Name, Format: matrix.Format, Weights: int64(matrix.Rows) * int64(matrix.Columns), Bytes: matrix.Bytes, Expert: pair.Expert,
+			Name: matrix.Name, Format: matrix.Format, Weights: int64(matrix.Rows) * int64(matrix.Columns),
+			Bytes: matrix.Bytes, Expert: pair.Expert,
 		}
 		if pair.Ref != nil {
 			tensors[index].RefFormat = pair.Ref.Format

@@ -36,9 +36,11 @@ func parsePrune(arguments string) (View, error) {
 		p.count, err = strconv.Atoi(amount)
 	}
 	if err != nil || p.count < 1 && !(p.percent > 0 && p.percent <= 100) {
-		return View{}, fmt.Errorf("cannot keep %q experts: give their number in each layer, such as 24, or a share, such as 75%%", amount)
+		return View{}, fmt.Errorf(
+			"cannot keep %q experts: give their number in each layer, such as 24, or a share, such as 75%%", amount)
 	}
-	return View{Apply: p.apply, Prunes: true, Ranks: p.criterion != moe.ByRandom, Seeded: p.criterion == moe.ByRandom}, nil
+	random := p.criterion == moe.ByRandom
+	return View{Apply: p.apply, Prunes: true, Ranks: !random, Seeded: random}, nil
 }
 
 func (p pruning) apply(network *blocks.Network, evidence Evidence) ([]string, error) {
@@ -51,7 +53,8 @@ func (p pruning) apply(network *blocks.Network, evidence Evidence) ([]string, er
 		}
 		experts, origins := len(mixture.Experts), layer.Origins()
 		keep := min(p.count, experts)
-		if most = max(most, experts); p.count == 0 {
+		most = max(most, experts)
+		if p.count == 0 {
 			keep = int(math.RoundToEven(p.percent * float64(experts) / 100))
 		}
 		if err := checkPlan(&mixture.Router, keep); err != nil {
@@ -76,7 +79,8 @@ func (p pruning) apply(network *blocks.Network, evidence Evidence) ([]string, er
 	case p.count > most:
 		return nil, fmt.Errorf("cannot keep %d experts: no layer has more than %d", p.count, most)
 	case unseen > 0 && evidence.Usage != nil:
-		return []string{fmt.Sprintf("in %d layers the calibration text chose fewer experts than are kept, so their numbers decide: use more text", unseen)}, nil
+		return []string{fmt.Sprintf("in %d layers the calibration text chose fewer experts than are kept, so their "+
+			"numbers decide: use more text", unseen)}, nil
 	}
 	return nil, nil
 }
@@ -99,7 +103,8 @@ func checkPlan(router *device.Router, keep int) error {
 	// A group is judged by its two best experts.
 	least := groups * max(2, device.Pieces(router.TopK, router.KeptGroups))
 	if keep%groups != 0 || keep < least {
-		return fmt.Errorf("its router has %d equal groups, so keep a multiple of %d, and at least %d", groups, groups, least)
+		return fmt.Errorf("its router has %d equal groups, so keep a multiple of %d, and at least %d", groups,
+			groups, least)
 	}
 	return nil
 }
@@ -127,7 +132,9 @@ func prune(layer *blocks.Layer, mixture *blocks.Mixture, kept []int32) {
 		}
 	}
 	layer.Weights = slices.DeleteFunc(layer.Weights, func(matrix *device.Matrix) bool { return dropped[matrix] })
-	mixture.Origins, mixture.Experts, mixture.Tiers = picked(layer.Origins(), kept), picked(mixture.Experts, kept), picked(mixture.Tiers, kept)
+	mixture.Origins = picked(layer.Origins(), kept)
+	mixture.Experts = picked(mixture.Experts, kept)
+	mixture.Tiers = picked(mixture.Tiers, kept)
 
 	router := &mixture.Router
 	rows := router.Weights

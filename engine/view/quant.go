@@ -43,7 +43,8 @@ func parseFormat(name string) (*formats.Format, error) {
 			known = append(known, format.Name)
 		}
 	}
-	return nil, fmt.Errorf("cannot round to %q: use one of %s\nfor other formats, make a file with llama-quantize and name that",
+	return nil, fmt.Errorf(
+		"cannot round to %q: use one of %s\nfor other formats, make a file with llama-quantize and name that",
 		name, strings.Join(known, ", "))
 }
 
@@ -54,7 +55,8 @@ type rounding struct {
 }
 
 func (r *rounding) round(matrix *device.Matrix, format *formats.Format) {
-	if r.chosen++; matrix.Columns%format.BlockWeights != 0 {
+	r.chosen++
+	if matrix.Columns%format.BlockWeights != 0 {
 		r.unfit, r.unfitFormat = r.unfit+1, format
 		return
 	}
@@ -68,9 +70,11 @@ func (r *rounding) report() (warnings []string, err error) {
 	case r.chosen == 0:
 		return nil, errors.New("the ref has no routed experts to round")
 	case r.unfit == r.chosen:
-		return nil, fmt.Errorf("no matrix can be rounded: none has rows that are a multiple of %s's block of %d", format.Name, format.BlockWeights)
+		return nil, fmt.Errorf("no matrix can be rounded: none has rows that are a multiple of %s's block of %d",
+			format.Name, format.BlockWeights)
 	case r.unfit > 0:
-		return []string{fmt.Sprintf("%d of %d matrices are left as they are, since their rows are no multiple of %s's block of %d",
+		return []string{fmt.Sprintf(
+			"%d of %d matrices are left as they are, since their rows are no multiple of %s's block of %d",
 			r.unfit, r.chosen, format.Name, format.BlockWeights)}, nil
 	}
 	return nil, nil

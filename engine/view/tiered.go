@@ -20,7 +20,9 @@ func parseTiered(arguments string) (View, error) {
 		chosen = append(chosen, format)
 	}
 	if len(chosen) != 3 {
-		return View{}, fmt.Errorf("%d formats are named: give those of the hot, the warm and the cold experts, as in tiered:Q8_0,Q4_0,Q2_0", len(chosen))
+		return View{}, fmt.Errorf(
+			"%d formats are named: give those of the hot, the warm and the cold experts, as in tiered:Q8_0,Q4_0,Q2_0",
+			len(chosen))
 	}
 	return View{Ranks: true, Apply: func(network *blocks.Network, evidence Evidence) ([]string, error) {
 		var r rounding

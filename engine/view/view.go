@@ -28,7 +28,9 @@ type Evidence struct {
 	Seed         uint64
 }
 
-var parsers = map[string]func(arguments string) (View, error){"quant": parseQuant, "prune": parsePrune, "tiered": parseTiered}
+var parsers = map[string]func(arguments string) (View, error){
+	"quant": parseQuant, "prune": parsePrune, "tiered": parseTiered,
+}
 
 // Is reports whether a model's name is a view's.
 func Is(name string) bool {

@@ -35,7 +35,9 @@ func benchmarkLinear(format *formats.Format, rows, columns int) device.Linear {
 		row[index] = byte(0x20 + rand.IntN(16)) // small and finite, as a code or as a scale
 	}
 	kind := tiles.Kind{Group: format.Group, HasMinimum: format.HasMinimum}
-	return device.Linear{Weights: &device.Matrix{Rows: rows, Columns: columns, Kind: kind, Source: repeated{format, row}}}
+	return device.Linear{Weights: &device.Matrix{
+		Rows: rows, Columns: columns, Kind: kind, Source: repeated{format, row},
+	}}
 }
 
 // The shapes are those of Qwen3-30B-A3B.

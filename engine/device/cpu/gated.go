@@ -45,7 +45,9 @@ type member struct {
 	gate, up, down []float32
 }
 
-func (w *workspace) AddGated(sums, input device.Tensor, network *device.Gated, activation device.Activation, weights device.Tensor) {
+func (w *workspace) AddGated(
+	sums, input device.Tensor, network *device.Gated, activation device.Activation, weights device.Tensor,
+) {
 	defer w.Release(w.Mark())
 	tokens := w.Indices(input.Rows)
 	for token := range tokens {
@@ -249,7 +251,9 @@ func (r *gatedRun) gateAndUp(worker *thread, m *member, firstRow, first, end int
 	products, integer := worker.scratch(chunkTokens*pieceRows), r.kind(m.Down.Weights).Integer()
 	for ; first < end; first += chunkTokens {
 		tokens := m.Tokens[first:min(first+chunkTokens, end)]
-		product := tiles.Product{Count: len(tokens), Input: r.input, InputRows: tokens, Output: products, Stride: pieceRows}
+		product := tiles.Product{
+			Count: len(tokens), Input: r.input, InputRows: tokens, Output: products, Stride: pieceRows,
+		}
 		panels[0].Multiply(&product)
 		if !fused {
 			product.Output = products[tiles.RowStep:]

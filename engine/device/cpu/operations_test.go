@@ -104,7 +104,8 @@ func TestIndexerAgreesWithAStableSort(t *testing.T) {
 	for _, pool := range []int{1, 4} {
 		w.Select(visible, batch, device.Selection{
 			Heads: 2, Pool: pool, Budget: budget,
-			Keys: device.History{Tensor: input.Columns(0, 1)}, Queries: input.Columns(1, 2), Weights: input.Columns(3, 2),
+			Keys: device.History{Tensor: input.Columns(0, 1)}, Queries: input.Columns(1, 2),
+			Weights: input.Columns(3, 2),
 		})
 		for token := range tokens {
 			own, groups := rowOf(input, token), (token+1)/pool
@@ -120,7 +121,8 @@ func TestIndexerAgreesWithAStableSort(t *testing.T) {
 			for position := range token + 1 {
 				want := position/pool == groups || slices.Contains(order[:min(budget, groups)], position/pool)
 				if got := bitsOf(visible, token)[position/32]>>(position%32)&1 == 1; got != want {
-					t.Fatalf("in groups of %d, token %d sees position %d: %v, want %v", pool, token, position, got, want)
+					t.Fatalf("in groups of %d, token %d sees position %d: %v, want %v", pool, token, position,
+						got, want)
 				}
 			}
 		}

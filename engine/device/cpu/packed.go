@@ -78,7 +78,9 @@ func (w *workspace) KeepResident(matrices []*device.Matrix) (err error) {
 
 // panel returns rows of a matrix, from a multiple of tiles.RowStep on, ready to multiply: those that are
 // kept, or else packed into scratch.
-func (w *workspace) panel(stage *device.Stage, scratch *tiles.Panel, matrix *device.Matrix, firstRow, rows int) tiles.Panel {
+func (w *workspace) panel(
+	stage *device.Stage, scratch *tiles.Panel, matrix *device.Matrix, firstRow, rows int,
+) tiles.Panel {
 	packed := w.packed[matrix]
 	if packed == nil {
 		scratch.Reset(w.kind(matrix), rows, matrix.Columns)

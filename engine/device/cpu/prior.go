@@ -43,8 +43,12 @@ func (s *steering) steer(chosen []int32, merits []float32) {
 			s.others = append(s.others, expert)
 		}
 	}
-	slices.SortFunc(s.others, func(a, b int32) int { return cmp.Or(cmp.Compare(raised(b), raised(a)), cmp.Compare(a, b)) })
+	slices.SortFunc(s.others, func(a, b int32) int {
+		return cmp.Or(cmp.Compare(raised(b), raised(a)), cmp.Compare(a, b))
+	})
 	copy(chosen[protected:], s.others)
-	slices.SortFunc(chosen, func(a, b int32) int { return cmp.Or(cmp.Compare(merits[b], merits[a]), cmp.Compare(a, b)) })
+	slices.SortFunc(chosen, func(a, b int32) int {
+		return cmp.Or(cmp.Compare(merits[b], merits[a]), cmp.Compare(a, b))
+	})
 	s.misses += int64(s.cache.Use(chosen))
 }

@@ -18,7 +18,9 @@ func (w *workspace) kind(matrix *device.Matrix) tiles.Kind {
 }
 
 // pack reads rows of a matrix into a panel, from panelRow on.
-func (w *workspace) pack(stage *device.Stage, panel *tiles.Panel, panelRow int, matrix *device.Matrix, firstRow, rows int) {
+func (w *workspace) pack(
+	stage *device.Stage, panel *tiles.Panel, panelRow int, matrix *device.Matrix, firstRow, rows int,
+) {
 	stage.Band.Reset(matrix.Kind, matrix.Columns)
 	for done := 0; done < rows; done += tiles.StripRows {
 		count := min(tiles.StripRows, rows-done)
