@@ -28,12 +28,7 @@ test-tiers:
 # Needs ../shared, Hub models, llama.cpp or Python; a test skips, and says so, only if what it needs is absent.
 REAL = $(sort $(dir $(shell grep -r -l --include='*_test.go' '^func TestReal' .)))
 test-real:
-	go test -vet=off -tags real -run '^TestReal' -p 1 -timeout 20m -v $(REAL) > bin/test-real.log 2>&1; status=$$?; \
-		grep -v -E '^(=== |\?|PASS$$)' bin/test-real.log; exit $$status
-test-real: | bin
-
-bin:
-	mkdir -p bin
+	go test -vet=off -count=1 -tags real -run '^TestReal' -p 1 -timeout 20m -v $(REAL)
 
 # Needs qemu-user. Go fuses multiply-adds there, and the oracles' weights must come out the same.
 test-arm64:

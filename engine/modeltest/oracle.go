@@ -66,7 +66,7 @@ func unpackCached(packed, cache string) (string, error) {
 		return folder, nil
 	}
 	partial := folder + "." + rand.Text()
-	defer os.RemoveAll(partial)
+	defer func() { _ = os.RemoveAll(partial) }() // a leftover only takes room
 	if err := os.CopyFS(partial, os.DirFS(packed)); err != nil {
 		return "", err
 	}
