@@ -113,6 +113,7 @@ func TestAnUnfinishedRunIsGuarded(t *testing.T) {
 	}
 }
 
+// Each resumes under another version of moeval, of which all its results must warn.
 func TestTheOtherLongCommandsResume(t *testing.T) {
 	for _, c := range []struct{ line, file, phrase string }{
 		{"experts", "profile-*", "the profile resumes"},
@@ -123,9 +124,16 @@ func TestTheOtherLongCommandsResume(t *testing.T) {
 			arguments := append(strings.Fields(c.line), "--ref", "demo")
 			moeval(t, 0, append(arguments, "--out", "whole")...)
 			killWhen(t, "run", c.file, func() {}, append(arguments, "--out", "run")...)
-			evalstest.Contains(t, moeval(t, 0, append(arguments, "--out", "run")...).stderr, c.phrase)
+			rewriteJSON(t, "run/run.json", func(record map[string]any) { record["moeval_version"] = "v0.0.1" })
+			resumed := moeval(t, 0, append(arguments, "--out", "run")...)
+			const warning = "the run began under moeval v0.0.1"
+			evalstest.Contains(t, resumed.stderr, c.phrase, warning)
+			evalstest.Contains(t, readText(t, "run", "run.json"), warning)
+			carries(t, "run", resumed.stdout, warning)
 			notTimes := func(dir string) []string {
-				return slices.DeleteFunc(measured(t, dir), func(line string) bool { return strings.Contains(line, "speed") || strings.Contains(line, "latency") })
+				return slices.DeleteFunc(measured(t, dir), func(line string) bool {
+					return strings.Contains(line, "speed") || strings.Contains(line, "latency") || strings.Contains(line, warning)
+				})
 			}
 			evalstest.SameLines(t, "the resumed run", notTimes("run"), notTimes("whole"))
 		})
