@@ -48,7 +48,8 @@ func TestCampaignAgainstARunningServer(t *testing.T) {
 	url := servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: "vllm", Fault: "changed token"})
 	plan := writePlan(t, "\uFEFF{\"id\": \"<b>mine</b>|\\u001b[2J\",\r\n\"model\": \"/private/place/m.gguf\"}\r\n")
 	printed := moeval(t, statusGate, "campaign", plan, "--url", url, "--out", "run")
-	evalstest.Contains(t, strings.Join(strings.Fields(printed.stdout), " "), "0 of 1 cell passed", "runtime repeat FAIL", "e2e needle_end pass", "completion position 7")
+	evalstest.Contains(t, strings.Join(strings.Fields(printed.stdout), " "), "0 of 1 cell passed",
+		"runtime repeat FAIL", "e2e needle_end pass", "completion position 7")
 	d := decode[campaigndoc.Document](t, readText(t, "run", "result.json"))
 	var numbers []int
 	for _, block := range d.Cells[0].Blocks {
@@ -56,7 +57,8 @@ func TestCampaignAgainstARunningServer(t *testing.T) {
 			numbers = append(numbers, check.Exchanges...)
 		}
 	}
-	if slices.Sort(numbers); len(numbers) != checkCampaignFiles(t, "run") || numbers[len(numbers)-1] != len(numbers) {
+	slices.Sort(numbers)
+	if len(numbers) != checkCampaignFiles(t, "run") || numbers[len(numbers)-1] != len(numbers) {
 		t.Errorf("the checks name the exchanges %v", numbers)
 	}
 	var junit struct {
@@ -73,7 +75,8 @@ func TestCampaignAgainstARunningServer(t *testing.T) {
 	}
 	page := readText(t, "run", "report.html")
 	evalstest.Contains(t, page, "Checks by cell", "&lt;b&gt;mine", "completion position 7")
-	if len(junit.Cases) < 25 || strings.Contains(page, "<b>mine") || strings.Contains(page, "/private/place") || strings.Contains(printed.stdout, "\x1b") {
+	if len(junit.Cases) < 25 || strings.Contains(page, "<b>mine") || strings.Contains(page, "/private/place") ||
+		strings.Contains(printed.stdout, "\x1b") {
 		t.Errorf("%d cases; the id or the model's folder may have got through", len(junit.Cases))
 	}
 }
@@ -89,16 +92,20 @@ func TestCampaignKeepsBestRatesAndRecordedTokens(t *testing.T) {
 	best := decode[campaigndoc.Best](t, readText(t, "best.json"))
 	raised := strings.Replace(readText(t, "best.json"), `"decode_tok_s": `, `"decode_tok_s": 99999999`, 1)
 	evalstest.Must(t, os.WriteFile("best.json", []byte(raised), 0o600))
-	evalstest.Contains(t, moeval(t, statusGate, "campaign", plan, "--url", serial, "--best", "best.json", "--json").stdout, "of its best")
+	evalstest.Contains(t, moeval(t, statusGate, "campaign", plan, "--url", serial, "--best", "best.json",
+		"--json").stdout, "of its best")
 	wrong := servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: "sglang", Fault: "changed token"})
-	evalstest.Contains(t, moeval(t, statusGate, "campaign", plan, "--url", wrong, "--best", "best.json", "--update-best").stderr, "are not stored")
-	if after := decode[campaigndoc.Best](t, readText(t, "best.json")); len(after.Records) != 1 || after.Records[0].Prefill != best.Records[0].Prefill {
+	evalstest.Contains(t, moeval(t, statusGate, "campaign", plan, "--url", wrong, "--best", "best.json",
+		"--update-best").stderr, "are not stored")
+	if after := decode[campaigndoc.Best](t, readText(t, "best.json")); len(after.Records) != 1 ||
+		after.Records[0].Prefill != best.Records[0].Prefill {
 		t.Errorf("got %+v", after)
 	}
 
 	plan = writePlan(t, `{"id": "b", "runtime": {"speculation": true}}`)
 	for fault, status := range map[string]int{"": 0, "changes a token always": statusGate} {
-		moeval(t, status, "campaign", plan, "--control", "serial", "--url", servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: "sglang", Speculates: true, Fault: fault}))
+		moeval(t, status, "campaign", plan, "--control", "serial", "--url", servertest.StartForCampaign(t,
+			servertest.CampaignConfig{Dialect: "sglang", Speculates: true, Fault: fault}))
 	}
 }
 
@@ -121,10 +128,16 @@ func TestAFluentButWrongServerLosesAgreement(t *testing.T) {
 			return int32(slices.Index(all[len(all)-1], pick(all[len(all)-1])))
 		}
 	}
-	arguments := []string{"campaign", writePlan(t, `{"id": "a", "runtime": {"max_tokens": 1}}`), "--ref", "demo", "--precision", "exact", "--json", "--url"}
+	arguments := []string{
+		"campaign", writePlan(t, `{"id": "a", "runtime": {"max_tokens": 1}}`), "--ref", "demo", "--precision", "exact",
+		"--json", "--url",
+	}
 	score := func(status int, next func([]int32) int32) *campaigndoc.Agreement {
-		url := servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: "llama-server", Encode: encode, Next: next})
-		return decode[campaigndoc.Document](t, moeval(t, status, append(arguments, url)...).stdout).Cells[0].Blocks[0].Agreement
+		url := servertest.StartForCampaign(t, servertest.CampaignConfig{
+			Dialect: "llama-server", Encode: encode, Next: next,
+		})
+		return decode[campaigndoc.Document](t,
+			moeval(t, status, append(arguments, url)...).stdout).Cells[0].Blocks[0].Agreement
 	}
 	if got := score(0, choose(slices.Max)); got.Top1 != 100 || got.MeanGap != 0 {
 		t.Errorf("the ref's own choices get %+v", got)
@@ -142,15 +155,18 @@ func TestAFluentButWrongServerLosesAgreement(t *testing.T) {
 func TestCampaignPlansRunNothing(t *testing.T) {
 	example := filepath.Join(testenv.Root(t), "docs", "llama-server.json")
 	isolate(t)
-	evalstest.Contains(t, moeval(t, 0, "campaign", example, "--list", "--cell", "^spec", "--backend", "cpu").stdout, "speculative", "(as a control)", "2 cells")
-	plan := writePlan(t, `{"model": "/far/m.gguf", "server_args": ["--alias", "a b; $(c)", "-x", "\u001b'"], "runtime": true}`)
+	evalstest.Contains(t, moeval(t, 0, "campaign", example, "--list", "--cell", "^spec", "--backend", "cpu").stdout,
+		"speculative", "(as a control)", "2 cells")
+	plan := writePlan(t,
+		`{"model": "/far/m.gguf", "server_args": ["--alias", "a b; $(c)", "-x", "\u001b'"], "runtime": true}`)
 	for dialect, want := range map[string]string{
 		"llaminar":     "run serve -m here/m.gguf %s --context-length",
 		"llama-server": "run --model here/m.gguf %s --ctx-size",
 		"vllm":         "run serve here/m.gguf %s --max-model-len",
 		"sglang":       "run serve --model-path here/m.gguf %s --context-length",
 	} {
-		evalstest.Contains(t, moeval(t, 0, "campaign", plan, "--dry-run", "--server", "run", "--dialect", dialect, "--models", "here").stdout,
+		evalstest.Contains(t, moeval(t, 0, "campaign", plan, "--dry-run", "--server", "run", "--dialect", dialect,
+			"--models", "here").stdout,
 			"\n"+fmt.Sprintf(want, `--alias 'a b; $(c)' -x $'\033\047'`)+" 4096 --host 127.0.0.1 --port PORT\n")
 	}
 	nothingWritten(t)
@@ -158,7 +174,8 @@ func TestCampaignPlansRunNothing(t *testing.T) {
 
 func TestCampaignRefusals(t *testing.T) {
 	isolate(t)
-	plan, url := writePlan(t, `{"id": "a", "backends": "CPU+CUDA"}`), servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: "vllm"})
+	plan := writePlan(t, `{"id": "a", "backends": "CPU+CUDA"}`)
+	url := servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: "vllm"})
 	moeval(t, 0, "campaign", plan, "--list", "--backend", "CPU+CUDA")
 	for want, arguments := range map[string][]string{
 		"name the server":      {},

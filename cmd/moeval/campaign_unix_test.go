@@ -36,12 +36,16 @@ func TestCampaignStartsServersInEveryDialect(t *testing.T) {
 	for _, dialect := range probe.Dialects {
 		t.Run(dialect, func(t *testing.T) {
 			isolate(t)
-			plan := writePlan(t, `{"model": "org/name", "server_args": ["--processes", "ids", "$(touch made)"], "cells": [
-				{"id": "quick", "server_args": ["--speculate"], "e2e": true, "benchmark": true, "runtime": {"speculation": true, "control": "serial"}},
+			plan := writePlan(t,
+				`{"model": "org/name", "server_args": ["--processes", "ids", "$(touch made)"], "cells": [
+				{"id": "quick", "server_args": ["--speculate"], "e2e": true, "benchmark": true,
+					"runtime": {"speculation": true, "control": "serial"}},
 				{"id": "serial"}]}`)
-			printed := moeval(t, 0, "campaign", plan, "--server", servertest.Program(t, dialect), "--cell", "quick", "--out", "run", "--json")
+			printed := moeval(t, 0, "campaign", plan, "--server", servertest.Program(t, dialect), "--cell", "quick",
+				"--out", "run", "--json")
 			d := decode[campaigndoc.Document](t, printed.stdout)
-			if d.CheckCounts != (campaigndoc.Counts{Pass: 19 + 9 + 3 + 7}) || !d.Cells[1].ControlOnly || living(t, "ids") != nil || exists("made") {
+			if d.CheckCounts != (campaigndoc.Counts{Pass: 19 + 9 + 3 + 7}) || !d.Cells[1].ControlOnly ||
+				living(t, "ids") != nil || exists("made") {
 				t.Errorf("got %+v", d.CheckCounts)
 			}
 			block := d.Cells[0].Blocks[0]
@@ -80,13 +84,16 @@ func TestAFailedServerIsStoppedAndTheNextCellRuns(t *testing.T) {
 			encoded, _ := json.Marshal(arguments)
 			plan := writePlan(t, `{"model": "m", "cells": [{"id": "bad", %s "e2e": true, "server_args": %s},
 				{"id": "good", "runtime": true, "server_args": ["--processes", %q]}]}`, limit, encoded, ids)
-			printed := moeval(t, statusGate, "campaign", plan, "--server", servertest.Program(t, "llaminar"), "--out", t.TempDir(), "--json")
+			printed := moeval(t, statusGate, "campaign", plan, "--server", servertest.Program(t, "llaminar"), "--out",
+				t.TempDir(), "--json")
 			d := decode[campaigndoc.Document](t, printed.stdout)
 			first := d.Cells[0].Findings()[0]
-			if c.check != "" && first.Checks[0] != c.check || d.Cells[0].Outcome != c.outcome || !strings.Contains(first.Detail, c.detail) {
+			if c.check != "" && first.Checks[0] != c.check || d.Cells[0].Outcome != c.outcome ||
+				!strings.Contains(first.Detail, c.detail) {
 				t.Errorf("got %v", d.Cells[0].Findings())
 			}
-			if d.CheckCounts.Fail+d.CheckCounts.Timeout != 1 || d.Cells[1].Outcome != campaigndoc.Pass || living(t, ids) != nil {
+			if d.CheckCounts.Fail+d.CheckCounts.Timeout != 1 || d.Cells[1].Outcome != campaigndoc.Pass ||
+				living(t, ids) != nil {
 				t.Errorf("got %+v, and %v are alive", d.CheckCounts, living(t, ids))
 			}
 		})
@@ -95,16 +102,19 @@ func TestAFailedServerIsStoppedAndTheNextCellRuns(t *testing.T) {
 
 func TestAServerBehindAScript(t *testing.T) {
 	isolate(t)
-	evalstest.Must(t, os.WriteFile("start", []byte("#!/bin/sh\n"+servertest.Program(t, "llama-server")+` "$@"`+"\nexit 9\n"), 0o700))
+	evalstest.Must(t, os.WriteFile("start",
+		[]byte("#!/bin/sh\n"+servertest.Program(t, "llama-server")+` "$@"`+"\nexit 9\n"), 0o700))
 	plan := writePlan(t, `{"model": "m", "runtime": true, "server_args": ["--processes", "ids"]}`)
-	if evalstest.Contains(t, moeval(t, 0, "campaign", plan, "--server", "./start").stderr, "does not tell its dialect"); living(t, "ids") != nil {
+	evalstest.Contains(t, moeval(t, 0, "campaign", plan, "--server", "./start").stderr, "does not tell its dialect")
+	if living(t, "ids") != nil {
 		t.Error("the server is alive")
 	}
 }
 
 func TestACampaignInWhichNothingRanIsNoSuccess(t *testing.T) {
 	isolate(t)
-	printed := moeval(t, statusGate, "campaign", writePlan(t, `{"model": "absent.gguf"}`), "--server", servertest.Program(t, "vllm"), "--out", "run")
+	printed := moeval(t, statusGate, "campaign", writePlan(t, `{"model": "absent.gguf"}`), "--server",
+		servertest.Program(t, "vllm"), "--out", "run")
 	evalstest.Contains(t, printed.stdout, "Nothing ran", "there is no model at absent.gguf")
 	evalstest.Contains(t, readText(t, "run", "junit.xml"), `failures="1"`)
 }
@@ -120,7 +130,8 @@ func TestNoServerOutlivesMoeval(t *testing.T) {
 				t.Fatal("the server and its helper are not running")
 			}
 			evalstest.Must(t, syscall.Kill(-child.Process.Pid, signal)) // to the group, as a terminal sends it
-			if _ = child.Wait(); signal == syscall.SIGKILL {
+			_ = child.Wait()
+			if signal == syscall.SIGKILL {
 				await(t, "the server's end", func() bool { return living(t, "ids") == nil })
 			} else if status := child.ProcessState.ExitCode(); status != statusInterrupted || living(t, "ids") != nil {
 				t.Errorf("status %d, and %v are alive", status, living(t, "ids"))

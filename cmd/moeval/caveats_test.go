@@ -99,7 +99,8 @@ func TestACaveatGoesWithItsOwnCoder(t *testing.T) {
 	if got := caveatsIn(t, dir(1)); got == nil || len(got) > 0 {
 		t.Errorf("the plain coder has %q", got)
 	}
-	evalstest.Contains(t, strings.Join(caveatsIn(t, dir(2)), "\n"), "prune:50%: experts are ranked on the built-in sample")
+	evalstest.Contains(t, strings.Join(caveatsIn(t, dir(2)), "\n"),
+		"prune:50%: experts are ranked on the built-in sample")
 
 	// The first release has no key, and every coder's warnings in each one's run.json.
 	for index := range 2 {

@@ -18,7 +18,8 @@ import (
 func TestAFullDiskLosesNothing(t *testing.T) {
 	isolate(t)
 	t.Setenv(saveVariable, "100")
-	arguments := onDemo("aime2025", "quant:Q4_0", "--mode", "generate", "--samples", "1", "--max-tokens", "8", "--limit", "12")
+	arguments := onDemo("aime2025", "quant:Q4_0", "--mode", "generate", "--samples", "1", "--max-tokens", "8",
+		"--limit", "12")
 	moeval(t, 0, append(arguments, "--out", "whole")...)
 	for _, c := range []struct {
 		bytes   string
@@ -32,7 +33,8 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 		child := asProgram(t, append(arguments, "--out", "run")...)
 		child.Stderr = &stderr
 		_ = child.Run()
-		if evalstest.Contains(t, stderr.String(), c.phrases...); child.ProcessState.ExitCode() != statusError || exists("run/result.json") {
+		evalstest.Contains(t, stderr.String(), c.phrases...)
+		if child.ProcessState.ExitCode() != statusError || exists("run/result.json") {
 			t.Fatalf("%v\n%s", child.ProcessState, &stderr)
 		}
 	}
@@ -45,16 +47,20 @@ func TestTheSlurmScript(t *testing.T) {
 	bash, script := testenv.Program(t, "bash"), filepath.Join(testenv.Root(t), "docs", "cluster", "slurm.sh")
 	isolate(t)
 	for name, text := range map[string]string{
-		"moeval": `printf '[%s]' "$@" >>calls; echo >>calls; until [ "$1" = --out ]; do shift; done; mkdir -p "$2"; touch "$2/result.json"`,
-		"sbatch": `tasks=0; while [[ $1 = --* ]]; do [[ $1 = --array=* ]] && tasks=${1##*-}; [[ $1 = --dep* ]] && echo $1 >>calls; shift; done
-			for ((task = 0; task <= tasks; task++)); do SLURM_CPUS_ON_NODE=4 SLURM_MEM_PER_NODE=1000 SLURM_ARRAY_TASK_ID=$task bash "$@"; done; echo '7;cluster'`,
+		"moeval": `printf '[%s]' "$@" >>calls; echo >>calls; until [ "$1" = --out ]; do shift; done
+			mkdir -p "$2"; touch "$2/result.json"`,
+		"sbatch": `tasks=0; while [[ $1 = --* ]]; do [[ $1 = --array=* ]] && tasks=${1##*-}
+			[[ $1 = --dep* ]] && echo $1 >>calls; shift; done
+			for ((task = 0; task <= tasks; task++)); do SLURM_CPUS_ON_NODE=4 SLURM_MEM_PER_NODE=1000 \
+			SLURM_ARRAY_TASK_ID=$task bash "$@"; done; echo '7;cluster'`,
 	} {
 		evalstest.Must(t, os.WriteFile(name, []byte("#!"+bash+"\n"+text+"\n"), 0o700))
 	}
 	here, _ := os.Getwd()
 	t.Setenv("PATH", here+":"+os.Getenv("PATH"))
 	submit := func(data string, more ...string) error {
-		return exec.CommandContext(t.Context(), bash, append([]string{script, "2", "my run", "kld", "--data", data}, more...)...).Run()
+		return exec.CommandContext(t.Context(), bash,
+			append([]string{script, "2", "my run", "kld", "--data", data}, more...)...).Run()
 	}
 	evalstest.Must(t, submit("a $(b).txt", "--fail-if", "mean_kld>1"))
 	if submit("a $(b).txt") == nil {

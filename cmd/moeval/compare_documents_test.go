@@ -77,7 +77,10 @@ func (d tabled) equals(want any, key string, where ...string) {
 	case float64:
 		want = strconv.FormatFloat(value, 'f', -1, 64)
 	case bool:
-		want = map[bool]string{true: "yes", false: "no"}[value]
+		want = "no"
+		if value {
+			want = "yes"
+		}
 	}
 	if got := d.cell(key, where...); got != fmt.Sprint(want) {
 		d.Errorf("%s where %q is %s, want %v", key, where, got, want)
@@ -87,7 +90,8 @@ func (d tabled) equals(want any, key string, where ...string) {
 // checkDocuments reads the four documents of a folder by itself, and finds their figures in compare's tables.
 func checkDocuments(t *testing.T, dir string) {
 	for name, check := range map[string]func(*testing.T, string, string){
-		"coder-vs-ref.json": checkRunDocument, "prune-sweep.json": checkSweep, "kv-profiles.txt": checkProfiles, "campaign-manifest.json": checkManifest,
+		"coder-vs-ref.json": checkRunDocument, "prune-sweep.json": checkSweep, "kv-profiles.txt": checkProfiles,
+		"campaign-manifest.json": checkManifest,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -97,8 +101,10 @@ func checkDocuments(t *testing.T, dir string) {
 }
 
 func checkRunDocument(t *testing.T, file, text string) {
-	d, document := tabulate(t, file, "aime2025-layer-cosines", "aime2025-tier-shares", "livecodebench-task-scores"), decode[object](t, text)
-	perplexity, score := regexp.MustCompile(`^(?:lcb_ppl_(\w+)|(\w+)_ppl)_(coder|ref)$`), regexp.MustCompile(`^(?:aime2025_accuracy|lcb_pass1_(\w+))_(coder|ref)$`)
+	d := tabulate(t, file, "aime2025-layer-cosines", "aime2025-tier-shares", "livecodebench-task-scores")
+	document := decode[object](t, text)
+	perplexity := regexp.MustCompile(`^(?:lcb_ppl_(\w+)|(\w+)_ppl)_(coder|ref)$`)
+	score := regexp.MustCompile(`^(?:aime2025_accuracy|lcb_pass1_(\w+))_(coder|ref)$`)
 	for suffix, name := range map[string]string{"": "aime2025_benchmark", "-2": "livecodebench_rolling_window"} {
 		block := document[name].(object)
 		for _, key := range []string{"mean_kld", "top1_agreement_pct", "top5_agreement_pct"} {
@@ -108,7 +114,8 @@ func checkRunDocument(t *testing.T, file, text string) {
 			if parts := perplexity.FindStringSubmatch(key); parts != nil {
 				d.equals(value, "ppl_"+parts[3], "table", "domains"+suffix, "domain", parts[1]+parts[2])
 			} else if parts := score.FindStringSubmatch(key); parts != nil {
-				got, _ := strconv.ParseFloat(d.cell("score_"+parts[2], "table", "scores"+suffix, "part", cmp.Or(parts[1], "overall")), 64)
+				got, _ := strconv.ParseFloat(d.cell("score_"+parts[2], "table", "scores"+suffix, "part",
+					cmp.Or(parts[1], "overall")), 64)
 				want, _ := strconv.ParseFloat(strings.Trim(strings.Fields(value.(string))[1], "(%)"), 64)
 				if want == 0 || math.Abs(got-want) > 0.005 {
 					t.Errorf("%s is %v, want %v", key, got, value)
@@ -120,13 +127,15 @@ func checkRunDocument(t *testing.T, file, text string) {
 		layers, _ := block["checkpoint_layers"].([]any)
 		for _, layer := range layers {
 			for _, key := range []string{"kind", "state_cos", "moe_cos"} {
-				d.equals(layer.(object)[key], key, "table", "layers"+suffix, "layer", fmt.Sprint(layer.(object)["layer"]))
+				d.equals(layer.(object)[key], key, "table", "layers"+suffix, "layer",
+					fmt.Sprint(layer.(object)["layer"]))
 			}
 		}
 	}
-	if slices.ContainsFunc(d.rows, func(row map[string]string) bool {
+	invents := func(row map[string]string) bool {
 		return row["median_kld"]+row["strata_chance_hot_warm_pct"]+row["rank"] != ""
-	}) {
+	}
+	if slices.ContainsFunc(d.rows, invents) {
 		t.Error("a figure that the document lacks is in a table")
 	}
 }
@@ -136,11 +145,13 @@ func checkSweep(t *testing.T, file, text string) {
 	for _, variant := range decode[[]object](t, text) {
 		for key, value := range variant {
 			for built, plain := range map[string]string{
-				`expert_gb_.*`: "expert_gb", `lru_moce\d+`: "moce", `.*_decode_tok_s_1th_moce`: "decode_tok_s_1th", `.*_decode_tok_s_4th_moce`: "decode_tok_s",
+				`expert_gb_.*`: "expert_gb", `lru_moce\d+`: "moce", `.*_decode_tok_s_1th_moce`: "decode_tok_s_1th",
+				`.*_decode_tok_s_4th_moce`: "decode_tok_s",
 			} {
 				key = regexp.MustCompile(built).ReplaceAllString(key, plain)
 			}
-			if _, figure := value.(float64); figure && key != "oos_lambda_moce" && key != "oos_protect_top_j" || key == "tier2_pass_str" {
+			if _, figure := value.(float64); figure && key != "oos_lambda_moce" && key != "oos_protect_top_j" ||
+				key == "tier2_pass_str" {
 				d.equals(value, key, "variant", variant["variant"].(string))
 			}
 		}
@@ -156,8 +167,12 @@ func checkProfiles(t *testing.T, file, text string) {
 			for context, item := range contexts {
 				for name, profile := range item["profiles"].(object) {
 					rows++
-					where := []string{"table", "kv-" + strings.ReplaceAll(section, "_", "-"), "model", model, "context", context, "profile", name}
-					for _, key := range []string{"latency_ms", "resident_bytes", "m3_fraction", "selector_us", "success", "qa_f1"} {
+					where := []string{
+						"table", "kv-" + strings.ReplaceAll(section, "_", "-"), "model", model, "context", context,
+						"profile", name,
+					}
+					for _, key := range []string{"latency_ms", "resident_bytes", "m3_fraction", "selector_us",
+						"success", "qa_f1"} {
 						d.equals(profile.(object)[key], key, where...)
 					}
 					matches, _ := item["output_match"].(object)
@@ -193,12 +208,17 @@ func TestDocumentsGiveTablesAndPlots(t *testing.T) {
 func TestMixedDocumentsKeepNamesAsText(t *testing.T) {
 	out := t.TempDir()
 	twin := evalstest.File(t, "twin.json", string(evalstest.Read(t, "testdata/documents/coder-vs-ref.json")))
-	printed := moeval(t, 3, "compare", "testdata/documents", twin, "--format", "markdown", "--out", out, "--fail-if", "tier1_mean_kld>0.4")
-	evalstest.Contains(t, printed.stderr, "cannot be shown to have the same tokens", "pruning.prune-sweep.json.variants.K8_reap.tier1_mean_kld is 0.4567")
-	evalstest.Contains(t, printed.stdout, "| =1+1 &lt;script&gt;\\|\\`x\\` (twin.json) | 0.04321 |", "| 11.654321 |", "| 1,234,567 |", "covers 2 of the 4")
-	evalstest.Contains(t, string(evalstest.Read(t, filepath.Join(out, "tables", "ranking.csv"))), "\n'=1+1 <script>|`x`")
+	printed := moeval(t, 3, "compare", "testdata/documents", twin, "--format", "markdown", "--out", out, "--fail-if",
+		"tier1_mean_kld>0.4")
+	evalstest.Contains(t, printed.stderr, "cannot be shown to have the same tokens",
+		"pruning.prune-sweep.json.variants.K8_reap.tier1_mean_kld is 0.4567")
+	evalstest.Contains(t, printed.stdout, "| =1+1 &lt;script&gt;\\|\\`x\\` (twin.json) | 0.04321 |", "| 11.654321 |",
+		"| 1,234,567 |", "covers 2 of the 4")
+	evalstest.Contains(t, string(evalstest.Read(t, filepath.Join(out, "tables", "ranking.csv"))),
+		"\n'=1+1 <script>|`x`")
 	for _, name := range []string{"report.html", "report.md", "tables/ranking.md"} {
-		if page, err := os.ReadFile(filepath.Join(out, name)); err != nil || strings.Contains(string(page), "<script>") {
+		if page, err := os.ReadFile(filepath.Join(out, name)); err != nil ||
+			strings.Contains(string(page), "<script>") {
 			t.Errorf("%s has the name as markup, or %v", name, err)
 		}
 	}

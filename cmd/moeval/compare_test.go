@@ -28,7 +28,8 @@ func TestSeveralCodersLeaveTheirComparison(t *testing.T) {
 	printed := moeval(t, 0, "compare", "both/quant-Q2_0/result.json", "both", "--json", "--out", "again")
 	evalstest.Contains(t, printed.stderr, "counts once")
 	again := decode[compare.Comparison](t, printed.stdout).Groups[0]
-	if printed.stdout != string(evalstest.Read(t, "again/result.json")) || *again.Pairs[0].CI != *own.Pairs[0].CI || again.Entries[0].Name != "quant:Q8_0" ||
+	if printed.stdout != string(evalstest.Read(t, "again/result.json")) || *again.Pairs[0].CI != *own.Pairs[0].CI ||
+		again.Entries[0].Name != "quant:Q8_0" ||
 		*again.Entries[1].MeanKLD != coder.Document.KLD.MeanKLD {
 		t.Errorf("from the files %+v, but from memory %+v", again.Pairs, own.Pairs)
 	}
@@ -40,9 +41,11 @@ func TestSeveralCodersLeaveTheirComparison(t *testing.T) {
 	evalstest.Contains(t, printed.stdout, "of 3 runs", "1 run could not be tested")
 
 	for phrase, wrong := range map[string][]string{
-		"holds one of the inputs": {"both/quant-Q8_0", "--out", "both", "--force"}, "nearest numbers are mean_kld": {"both", "--fail-if", "mean_kdl>1"},
-		"is null": {"more", "--fail-if", "beaten_by>0"}, "ranking, paired-kld": {"both", "--table", "x"},
-		"--format is one of": {"both", "--format", "xml"}, "not both": {"both", "--json", "--format", "csv"},
+		"holds one of the inputs":      {"both/quant-Q8_0", "--out", "both", "--force"},
+		"nearest numbers are mean_kld": {"both", "--fail-if", "mean_kdl>1"},
+		"is null":                      {"more", "--fail-if", "beaten_by>0"},
+		"ranking, paired-kld":          {"both", "--table", "x"},
+		"--format is one of":           {"both", "--format", "xml"}, "not both": {"both", "--json", "--format", "csv"},
 	} {
 		evalstest.Contains(t, moeval(t, 2, append([]string{"compare"}, wrong...)...).stderr, phrase)
 	}
@@ -58,15 +61,18 @@ func TestSeveralCodersLeaveTheirComparison(t *testing.T) {
 	evalstest.Must(t, os.RemoveAll("both/tables"))
 	evalstest.Must(t, os.WriteFile("both/tables", nil, 0o600))
 	printed = moeval(t, 0, append(arguments, "--json")...)
-	if evalstest.Contains(t, printed.stderr, "unfinished", "warning: the results are saved in both"); len(decode[[]results.Document](t, printed.stdout)) != 2 {
+	evalstest.Contains(t, printed.stderr, "unfinished", "warning: the results are saved in both")
+	if len(decode[[]results.Document](t, printed.stdout)) != 2 {
 		t.Error(printed.stdout)
 	}
 
 	// --force removes what is ours alone.
 	evalstest.Must(t, os.WriteFile("again/tables/mine.csv", nil, 0o600))
-	moeval(t, 0, "compare", evalstest.File(t, "grades.json", `{"task": "t", "score": 100, "samples": [{"id": "a", "score": 1}]}`), "--out", "again", "--force")
+	moeval(t, 0, "compare", evalstest.File(t, "grades.json",
+		`{"task": "t", "score": 100, "samples": [{"id": "a", "score": 1}]}`), "--out", "again", "--force")
 	left, _ := filepath.Glob("again/*/*")
-	if got := strings.Join(left, " "); got != "again/plots/grades.png again/plots/grades.svg again/tables/grades.csv again/tables/grades.md again/tables/mine.csv" {
+	if got := strings.Join(left, " "); got != "again/plots/grades.png again/plots/grades.svg "+
+		"again/tables/grades.csv again/tables/grades.md again/tables/mine.csv" {
 		t.Errorf("found %s", got)
 	}
 }

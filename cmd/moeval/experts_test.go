@@ -22,22 +22,26 @@ func TestSavedProfileServesOtherRuns(t *testing.T) {
 	printed := moeval(t, 0, expertsOfDemo("--out", "profiled", "--tiers", "25,25")...)
 	evalstest.Contains(t, printed.stdout, "50.0 % by chance", "routed experts", "profile.json")
 	evalstest.Contains(t, string(evalstest.Read(t, "profiled/report.md")), "Hit rate by experts")
-	evalstest.Contains(t, string(evalstest.Read(t, "profiled/report.html")), "How often each expert is chosen", "Hit rate against cache size")
+	evalstest.Contains(t, string(evalstest.Read(t, "profiled/report.html")), "How often each expert is chosen",
+		"Hit rate against cache size")
 	saved, err := expertsdoc.ReadProfile("profiled")
 	evalstest.Must(t, err)
 
 	measure := func(coder string, more ...string) results.Document {
-		return decode[results.Document](t, moeval(t, 0, append(onDemo("kld", coder, "--ctx", "48", "--limit", "4", "--json"), more...)...).stdout)
+		return decode[results.Document](t,
+			moeval(t, 0, append(onDemo("kld", coder, "--ctx", "48", "--limit", "4", "--json"), more...)...).stdout)
 	}
 	const views = "tiered:Q8_0,Q4_0,Q2_0+prune:6"
-	got, want := measure(views, "--profile", "profiled"), measure(views, "--calibration", "sample", "--calibration-limit", "4", "--tiers", "25,25")
+	got := measure(views, "--profile", "profiled")
+	want := measure(views, "--calibration", "sample", "--calibration-limit", "4", "--tiers", "25,25")
 	if got.KLD.MeanKLD != want.KLD.MeanKLD || got.KLD.MeanKLD == 0 || got.ModelBytes != want.ModelBytes {
 		t.Errorf("KLD %v by the profile, and %v by its text", got.KLD.MeanKLD, want.KLD.MeanKLD)
 	}
 	var hot, all int64
 	for _, layer := range saved.Layers {
 		for expert, count := range layer.Counts {
-			if all += count; layer.Tiers[expert] == 1 {
+			all += count
+			if layer.Tiers[expert] == 1 {
 				hot += count
 			}
 		}
@@ -45,7 +49,8 @@ func TestSavedProfileServesOtherRuns(t *testing.T) {
 	text, err := measure("demo", "--profile", "profiled").KLD.MarshalJSON()
 	evalstest.Must(t, err)
 	keys := decode[map[string]any](t, string(text))
-	if share := keys["strata_tier1_hot_vram_pct"].(float64); keys["strata_tier_source"] != "profile" || math.Abs(share-100*float64(hot)/float64(all)) > 1e-9 {
+	if share := keys["strata_tier1_hot_vram_pct"].(float64); keys["strata_tier_source"] != "profile" ||
+		math.Abs(share-100*float64(hot)/float64(all)) > 1e-9 {
 		t.Errorf("%v %% are hot by %v, want %d of %d", share, keys["strata_tier_source"], hot, all)
 	}
 
@@ -54,11 +59,13 @@ func TestSavedProfileServesOtherRuns(t *testing.T) {
 	}
 	evalstest.Contains(t, moeval(t, 1, expertsOfDemo("--out", "profiled")...).stderr, "finished run")
 	moeval(t, 0, onDemo("kld", "demo", "--ctx", "8", "--limit", "1", "--out", "profiled", "--force")...)
-	if left, _ := filepath.Glob("profiled/plots/expert*"); exists("profiled/profile.json") || exists("profiled/plots/hit-rates.png") || len(left) > 0 {
+	if left, _ := filepath.Glob("profiled/plots/expert*"); exists("profiled/profile.json") ||
+		exists("profiled/plots/hit-rates.png") || len(left) > 0 {
 		t.Error("--force left the profile or its figures")
 	}
 	evalstest.Must(t, os.WriteFile("profiled/profile.json", nil, 0o666))
-	if moeval(t, 0, onDemo("kld", "demo", "--ctx", "8", "--limit", "1", "--out", "profiled", "--force")...); !exists("profiled/profile.json") {
+	moeval(t, 0, onDemo("kld", "demo", "--ctx", "8", "--limit", "1", "--out", "profiled", "--force")...)
+	if !exists("profiled/profile.json") {
 		t.Error("--force removed a profile that no run wrote")
 	}
 }
@@ -70,7 +77,8 @@ func TestExpertsInBudgets(t *testing.T) {
 	perLayer := decode[expertsdoc.Document](t, moeval(t, 0, budgets...).stdout)
 	printed := moeval(t, 3, append(budgets, "--ranking", "global", "--fail-if", "domains.prose.lru_hit_pct<100")...)
 	global := decode[expertsdoc.Document](t, printed.stdout)
-	if perLayer.Tiers.Experts != [3]int{10, 25, 45} || global.Tiers.Experts != [3]int{14, 29, 37} || global.Tiers.Bytes[0] != 14*6912 ||
+	if perLayer.Tiers.Experts != [3]int{10, 25, 45} || global.Tiers.Experts != [3]int{14, 29, 37} ||
+		global.Tiers.Bytes[0] != 14*6912 ||
 		math.Abs(*global.ChanceHot-100*14./80) > 1e-9 || global.CacheExperts != 8 {
 		t.Errorf("in each layer %+v, and globally %+v", perLayer.Tiers, global.Tiers)
 	}
@@ -81,8 +89,12 @@ func TestExpertsOnOneSequence(t *testing.T) {
 	printed := moeval(t, 0, expertsOfDemo("--limit", "1", "--vram", "1K", "--json", "--out", "one")...)
 	evalstest.Contains(t, printed.stderr, "one sequence", "too few", "--vram is too small")
 	d := decode[expertsdoc.Document](t, printed.stdout)
-	unmeasured := []*float64{d.Hot, d.ChanceHot, d.LRU, d.Static, d.Optimal, d.Effective, d.ColdRecall, d.Wasted, d.WastedPerToken, d.Layers[1].LRU, d.Domains[0].LRU}
-	if slices.ContainsFunc(unmeasured, func(value *float64) bool { return value != nil }) || len(d.Curve) > 0 || d.Recall == nil || d.RecallCI != nil {
+	unmeasured := []*float64{
+		d.Hot, d.ChanceHot, d.LRU, d.Static, d.Optimal, d.Effective, d.ColdRecall, d.Wasted, d.WastedPerToken,
+		d.Layers[1].LRU, d.Domains[0].LRU,
+	}
+	if slices.ContainsFunc(unmeasured, func(value *float64) bool { return value != nil }) || len(d.Curve) > 0 ||
+		d.Recall == nil || d.RecallCI != nil {
 		t.Errorf("got %s", printed.stdout)
 	}
 	_, err := expertsdoc.ReadProfile("one")

@@ -47,17 +47,24 @@ func TestGenerateWithTheBuiltInEngine(t *testing.T) {
 	usual := []string{"--mode", "generate", "--max-tokens", "20", "--samples", "2", "--temperature", "1.5"}
 	content, printed := saved(t, onDemo("aime2025", "demo", append(usual, "--limit", "3")...)...)
 	block, texts := content.Document.AIME, textsOf(content, "ref")
-	if len(texts) != 6 || !slices.Equal(texts, textsOf(content, "coder")) || texts[0] == texts[1] || block.Mode != "generate" || block.MeanKLD != 0 {
-		t.Errorf("a model against itself wrote %q and %q, with a KLD of %v", texts, textsOf(content, "coder"), block.MeanKLD)
+	if len(texts) != 6 || !slices.Equal(texts, textsOf(content, "coder")) || texts[0] == texts[1] ||
+		block.Mode != "generate" || block.MeanKLD != 0 {
+		t.Errorf("a model against itself wrote %q and %q, with a KLD of %v", texts, textsOf(content, "coder"),
+			block.MeanKLD)
 	}
 	evalstest.Contains(t, printed.stdout, "generate")
-	evalstest.Contains(t, asJSON(t, content.Run.Settings), `"mode":"generate"`, `"samples":2`, `"max-tokens":20`, `"temperature":1.5`, `"top-p":0.95`, `"ctx":1024`)
+	evalstest.Contains(t, asJSON(t, content.Run.Settings), `"mode":"generate"`, `"samples":2`, `"max-tokens":20`,
+		`"temperature":1.5`, `"top-p":0.95`, `"ctx":1024`)
 
 	// Exactly the tokens of each problem's first response are scored.
 	var want, got [][2]int
 	for _, sample := range content.Samples {
-		for position := 0; sample.Model == "ref" && sample.Sample == 0 && position < *sample.CompletionTokens; position++ {
-			want = append(want, [2]int{slices.IndexFunc(content.Document.AIMEProblems, func(p results.AIMEProblem) bool { return p.ID == sample.ID }), *sample.PromptTokens + position})
+		for position := 0; sample.Model == "ref" && sample.Sample == 0 &&
+			position < *sample.CompletionTokens; position++ {
+			want = append(want, [2]int{
+				slices.IndexFunc(content.Document.AIMEProblems,
+					func(p results.AIMEProblem) bool { return p.ID == sample.ID }), *sample.PromptTokens + position,
+			})
 		}
 	}
 	for _, token := range content.Tokens {
@@ -69,17 +76,22 @@ func TestGenerateWithTheBuiltInEngine(t *testing.T) {
 
 	fewer, _ := saved(t, onDemo("aime2025", "quant:Q2_0", append(usual, "--limit", "1", "--threads", "1")...)...)
 	if !slices.Equal(textsOf(fewer, "ref"), texts[:2]) || fewer.Document.AIME.MeanKLD <= 0 {
-		t.Errorf("alone, the first problem has %q, with a KLD of %v", textsOf(fewer, "ref"), fewer.Document.AIME.MeanKLD)
+		t.Errorf("alone, the first problem has %q, with a KLD of %v", textsOf(fewer, "ref"),
+			fewer.Document.AIME.MeanKLD)
 	}
-	if reseeded, _ := saved(t, onDemo("aime2025", "demo", append(usual, "--limit", "1", "--seed", "1")...)...); slices.Equal(textsOf(reseeded, "ref"), texts[:2]) {
+	reseeded, _ := saved(t, onDemo("aime2025", "demo",
+		append(usual, "--limit", "1", "--seed", "1")...)...)
+	if slices.Equal(textsOf(reseeded, "ref"), texts[:2]) {
 		t.Error("--seed changes nothing")
 	}
 }
 
 func TestGreedyResponsesAreTheRefsTopTokens(t *testing.T) {
 	isolate(t)
-	content, _ := saved(t, onDemo("aime2025", "quant:Q4_0", "--mode", "generate", "--max-tokens", "16", "--temperature", "0", "--limit", "2", "--precision", "exact")...)
-	if generation := content.Document.AIME.Generation; generation.Samples != 1 || generation.Parting == nil || len(content.Tokens) == 0 {
+	content, _ := saved(t, onDemo("aime2025", "quant:Q4_0", "--mode", "generate", "--max-tokens", "16", "--temperature",
+		"0", "--limit", "2", "--precision", "exact")...)
+	if generation := content.Document.AIME.Generation; generation.Samples != 1 || generation.Parting == nil ||
+		len(content.Tokens) == 0 {
 		t.Errorf("got %+v", generation)
 	}
 	for _, token := range content.Tokens {
@@ -98,7 +110,8 @@ func TestATemplateThatOpensTheThinking(t *testing.T) {
 	for _, thinking := range []string{"on", "off"} {
 		content, _ := saved(t, "aime2025", "--ref", model, "--coder", "quant:Q8_0", "--data", "sample", "--limit", "1",
 			"--mode", "generate", "--samples", "1", "--max-tokens", "8", "--thinking", thinking)
-		if got := content.Samples[0]; strings.HasPrefix(*got.Response, "<think>") != (thinking == "on") || strings.Contains(got.Reason, "thinking") != (thinking == "on") {
+		if got := content.Samples[0]; strings.HasPrefix(*got.Response, "<think>") != (thinking == "on") ||
+			strings.Contains(got.Reason, "thinking") != (thinking == "on") {
 			t.Errorf("with thinking %s: %s", thinking, asJSON(t, got))
 		}
 	}
@@ -108,7 +121,8 @@ func TestLongBenchOnTheSample(t *testing.T) {
 	isolate(t)
 	content, printed := saved(t, onDemo("longbench", "quant:Q4_0", "--max-tokens", "6", "--ctx", "100")...)
 	block := content.Document.LongBench
-	if block.Task.CutPrompts == 0 || len(block.Task.Groups) < 2 || len(block.Task.Headlines) == 0 || block.ScoredTokens == 0 {
+	if block.Task.CutPrompts == 0 || len(block.Task.Groups) < 2 || len(block.Task.Headlines) == 0 ||
+		block.ScoredTokens == 0 {
 		t.Errorf("got %+v", block.Task)
 	}
 	for _, sample := range content.Samples {
@@ -152,14 +166,16 @@ func TestWrongUsageOfBenchmarks(t *testing.T) {
 	}
 	evalstest.Contains(t, moeval(t, 1, generate("--memory", "1M")...).stderr, "--memory")
 	evalstest.Contains(t, moeval(t, 1, generate("--ctx", "12")...).stderr, "no room")
-	evalstest.Contains(t, moeval(t, 1, onDemo("livecodebench", "demo", "--mode", "generate", "--python", "./no-such-python")...).stderr, "moeval: ")
+	evalstest.Contains(t, moeval(t, 1,
+		onDemo("livecodebench", "demo", "--mode", "generate", "--python", "./no-such-python")...).stderr, "moeval: ")
 	nothingWritten(t)
 }
 
 func TestTheRefsResponsesComeFromItsCache(t *testing.T) {
 	isolate(t)
 	with := func(coder string, more ...string) []string {
-		return onDemo("aime2025", coder, append(more, "--mode", "generate", "--samples", "2", "--max-tokens", "8", "--limit", "3")...)
+		return onDemo("aime2025", coder,
+			append(more, "--mode", "generate", "--samples", "2", "--max-tokens", "8", "--limit", "3")...)
 	}
 	moeval(t, 0, with("quant:Q4_0", "--out", "plain")...)
 	moeval(t, 0, with("quant:Q8_0", "--ref-cache", "cache", "--ref-cache-layers")...)
@@ -174,7 +190,8 @@ func TestTheRefsResponsesComeFromItsCache(t *testing.T) {
 	moeval(t, 0, again...)
 	evalstest.SameLines(t, "after a damaged file", measured(t, "again"), measured(t, "plain"))
 
-	if told := moeval(t, 0, with("quant:Q4_0", "--ref-cache", "cache", "--seed", "1")...).stderr; strings.Contains(told, "responses are read") {
+	if told := moeval(t, 0, with("quant:Q4_0", "--ref-cache", "cache", "--seed", "1")...).stderr; strings.Contains(told,
+		"responses are read") {
 		t.Error(told)
 	}
 }

@@ -36,14 +36,19 @@ func TestAListInATablesCellIsSeveralResponses(t *testing.T) {
 	}{
 		{aime, csvFile(t, "r.csv", []string{"id", "output"}, []string{"1", `['\\boxed{1}', '\\boxed{9}', None]`},
 			[]string{"2", `["2", "2", "8"]`}), 6, 60},
-		{aime, csvFile(t, "r.csv", []string{"id", "response"}, []string{"1", "[1, 9]"}, []string{"2", "[2, 9]"}), 4, 50},
+		{aime, csvFile(t, "r.csv", []string{"id", "response"}, []string{"1", "[1, 9]"}, []string{"2", "[2, 9]"}), 4,
+			50},
 		// Among texts, a list of numbers is a text, and so is any string of JSON.
-		{aime, csvFile(t, "r.csv", []string{"id", "response"}, []string{"1", "[0, 1]"}, []string{"2", "It is 2."}), 2, 100},
+		{aime, csvFile(t, "r.csv", []string{"id", "response"}, []string{"1", "[0, 1]"}, []string{"2", "It is 2."}), 2,
+			100},
 		{aime, evalstest.File(t, "r.jsonl", `{"id": "1", "response": "['9', '1']"}`), 1, 100},
 		// The second response was cut off within its thinking.
 		{aime, csvFile(t, "r.csv", []string{"id", "response", "finish_reason"},
-			[]string{"1", `['a</think>1', '1', 'b</think>1', 'c</think>1']`, `['stop', 'length', 'stop', 'stop']`}), 4, 75},
-		{longBench, csvFile(t, "r.csv", []string{"id", "response"}, []string{"a", `['fox', 'owl']`}, []string{"b", "hen"},
+			[]string{"1", `['a</think>1', '1', 'b</think>1', 'c</think>1']`, `['stop', 'length', 'stop', 'stop']`}), 4,
+			75},
+		{longBench, csvFile(t, "r.csv", []string{"id", "response"}, []string{"a", `['fox', 'owl']`}, []string{
+			"b", "hen",
+		},
 			[]string{"b", "hen"}), 4, 75},
 		{longBench[:1], csvFile(t, "qasper.csv", []string{"pred", "answers"},
 			[]string{`['fox', 'owl']`, `['fox']`}), 2, 50},
@@ -64,18 +69,21 @@ func TestSeveralFilesOfResponsesAreAllGraded(t *testing.T) {
 	if got := graded(t, "aime2025", "--data", sums(t), "--responses", first, "--responses", second); got.Score != 75 {
 		t.Errorf("got %s", asJSON(t, got))
 	}
-	evalstest.Contains(t, moeval(t, statusUsage, "grade", "aime2025", "--responses", first, "--responses", first).stderr,
+	evalstest.Contains(t,
+		moeval(t, statusUsage, "grade", "aime2025", "--responses", first, "--responses", first).stderr,
 		"same file")
 
 	// Single-document QA is 50, over two files, and multi-document QA 100.
 	right, wrong := `{"pred": "fox", "answers": ["fox"]}`, `{"pred": "owl", "answers": ["fox"]}`
 	got := graded(t, "longbench", "--responses", evalstest.File(t, "qasper.jsonl", right),
-		"--responses", evalstest.File(t, "hotpotqa.jsonl", right), "--responses", evalstest.File(t, "qasper.jsonl", wrong))
+		"--responses", evalstest.File(t, "hotpotqa.jsonl", right), "--responses",
+		evalstest.File(t, "qasper.jsonl", wrong))
 	if got.Score != 75 || !maps.Equal(got.Parts, map[string]float64{"qasper": 50, "hotpotqa": 100}) ||
 		got.Samples[1].ID != "hotpotqa/1" {
 		t.Errorf("got %s", asJSON(t, got))
 	}
-	v2 := evalstest.File(t, "v2.jsonl", `{"_id": "a", "response": "The correct answer is (B)", "answer": "B", "judge": true}`)
+	v2 := evalstest.File(t, "v2.jsonl",
+		`{"_id": "a", "response": "The correct answer is (B)", "answer": "B", "judge": true}`)
 	got = graded(t, "longbench", "--responses", evalstest.File(t, "qasper.jsonl", wrong), "--responses", v2)
 	if v1, found := got.Parts["v1"]; !found || v1 != 0 || got.Parts["v2"] != 100 {
 		t.Errorf("got %s", asJSON(t, got))
@@ -127,7 +135,8 @@ func TestRowsThatContradictTheDataAreRefused(t *testing.T) {
 				graded(t, benchmark, "--data", data, "--responses", file)
 				continue
 			}
-			evalstest.Contains(t, moeval(t, statusError, "grade", benchmark, "--data", data, "--responses", file).stderr,
+			evalstest.Contains(t,
+				moeval(t, statusError, "grade", benchmark, "--data", data, "--responses", file).stderr,
 				"rows.jsonl: line 1", phrase)
 		}
 	}

@@ -60,7 +60,8 @@ func TestRepositoriesAsTheyArePublished(t *testing.T) {
 	server, ref := testenv.NewHub(t), modeltest.Oracle(t, "mixtral", "ref")
 	whole := evalstest.Read(t, modeltest.Oracle(t, "mixtral", "ref.gguf"))
 	stale := map[string][]byte{
-		"model.safetensors.index.json": []byte(`{"weight_map": {"lm_head.weight": "model-00001-of-00002.safetensors"}}`),
+		"model.safetensors.index.json": []byte(
+			`{"weight_map": {"lm_head.weight": "model-00001-of-00002.safetensors"}}`),
 	}
 	for _, name := range []string{"config.json", "tokenizer.json", "model.safetensors"} {
 		stale[name] = evalstest.Read(t, filepath.Join(ref, name))
@@ -111,14 +112,17 @@ func TestDataByItsURI(t *testing.T) {
 func TestProblemsFromTheHub(t *testing.T) {
 	server := testenv.NewHub(t)
 	probe := func(status int) outcome {
-		return moeval(t, status, "aime2025", "--ref", "demo", "--coder", "quant:Q8_0", "--ctx", "48", "--json", "--out", t.TempDir())
+		return moeval(t, status, "aime2025", "--ref", "demo", "--coder", "quant:Q8_0", "--ctx", "48", "--json", "--out",
+			t.TempDir())
 	}
 	evalstest.Contains(t, probe(statusError).stderr, "cannot download", "--data FILE", "--data sample")
 
 	server.AddDataset("math-ai/aime25", map[string][]byte{"test.jsonl": []byte(
-		`{"id": "0", "problem": "Find 2 + 3.", "answer": "5"}` + "\n" + `{"id": "1", "problem": "Find 6 times 7.", "answer": "042"}` + "\n")})
+		`{"id": "0", "problem": "Find 2 + 3.", "answer": "5"}` + "\n" +
+			`{"id": "1", "problem": "Find 6 times 7.", "answer": "042"}` + "\n")})
 	document := decode[results.Document](t, probe(0).stdout)
-	if problems := document.AIMEProblems; len(problems) != 2 || problems[1].Gold != 42 || document.AIME.DataSource != "official" || document.AIME.TotalSequences != 12 {
+	if problems := document.AIMEProblems; len(problems) != 2 || problems[1].Gold != 42 ||
+		document.AIME.DataSource != "official" || document.AIME.TotalSequences != 12 {
 		t.Errorf("got %+v from %q", problems, document.AIME.DataSource)
 	}
 }

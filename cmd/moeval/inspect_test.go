@@ -26,10 +26,12 @@ func TestInspect(t *testing.T) {
 		t.Errorf("got %+v, want %d weights in %d bytes", d, weights, bytes)
 	}
 	evalstest.Contains(t, moeval(t, 0, "inspect", path).stdout,
-		"llama", "GGUF, 2 files", "4 of width 64 (GQA)", "8 in each of 4 layers, 3 for a token", "Q8_0", "F32", "vision: 1 tensor, 1 KiB", "4096 tokens")
+		"llama", "GGUF, 2 files", "4 of width 64 (GQA)", "8 in each of 4 layers, 3 for a token", "Q8_0", "F32",
+		"vision: 1 tensor, 1 KiB", "4096 tokens")
 
 	// The memory that it names is enough, but for what the process's own heap varies.
-	moeval(t, 0, "kld", "--ref", path, "--coder", path, "--data", evalstest.File(t, "digits.txt", strings.Repeat("7", 400)),
+	moeval(t, 0, "kld", "--ref", path, "--coder", path, "--data",
+		evalstest.File(t, "digits.txt", strings.Repeat("7", 400)),
 		"--memory", fmt.Sprint(d.MemoryBytes+2<<20), "--out", t.TempDir())
 }
 
@@ -39,6 +41,7 @@ func TestInspectDenseModelWithWindows(t *testing.T) {
 	delete(model.Config, "layer_types")
 	delete(model.Files, "tokenizer.json")
 	got := moeval(t, 0, "inspect", model.Write())
-	evalstest.Contains(t, got.stdout, "safetensors, 1 file\n", "3 GQA, 1 SWA", "a dense model", "16.00 bits per weight", "nothing")
+	evalstest.Contains(t, got.stdout, "safetensors, 1 file\n", "3 GQA, 1 SWA", "a dense model", "16.00 bits per weight",
+		"nothing")
 	evalstest.Contains(t, got.stderr, "warning: ", "tokenizer.json")
 }

@@ -46,7 +46,8 @@ exit 1`, received))
 	keys := evalstest.File(t, "keys", "Zq7-in-a-file\n")
 	t.Setenv("KEYS", keys)
 	short := writePlan(t, `{"model": "https://me:Zq7-login@example.invalid/m?token=Zq7-query", "benchmark": true,
-		"description": "uses Zq7-first-key", "server_args": ["--api-key", "Zq7-first-key", "Zq7b", "--hf-token=Zq7-second",
+		"description": "uses Zq7-first-key",
+		"server_args": ["--api-key", "Zq7-first-key", "Zq7b", "--hf-token=Zq7-second",
 		"--api-key-file", %q, "-hft"], "cells": [{"server_args": ["Zq7c"]}]}`, keys)
 	published := writePlan(t, `{"schema": 1, "cells": [{"configuration": {"id": "a",
 		 "model": "https://example.invalid/m?token=Zq7-query",

@@ -26,13 +26,15 @@ func TestKVProfiles(t *testing.T) {
 		"--profiles", "f32,exact,shortlist_base,quality,blind=codec=f16+read=window:0:16")
 	truth := d.BackendTruth["demo"]["256"]
 	for _, name := range []string{"dense", "f32"} {
-		if p := truth.Profiles[name]; *p.MaxKLD != 0 || *p.Top1 != 100 || p.FirstDifference != nil || !*truth.OutputMatch[name] {
+		if p := truth.Profiles[name]; *p.MaxKLD != 0 || *p.Top1 != 100 || p.FirstDifference != nil ||
+			!*truth.OutputMatch[name] {
 			t.Errorf("%s differs from dense: %+v", name, p)
 		}
 	}
 	// 272 positions of 5 layers, 2 heads, a key and a value of 32 channels. A packed value takes 5 bits.
 	const values = 272 * 5 * 2 * 2 * 32
-	if p := truth.Profiles["exact"]; *p.HalfBytes != 2*values || p.Parts.Codes+p.Parts.Scales != values*5/8 || *p.MeanKLD <= 0 || p.Verdicts != nil {
+	if p := truth.Profiles["exact"]; *p.HalfBytes != 2*values || p.Parts.Codes+p.Parts.Scales != values*5/8 ||
+		*p.MeanKLD <= 0 || p.Verdicts != nil {
 		t.Errorf("exact: %+v, %+v", p, p.Parts)
 	}
 	for _, name := range []string{"dense", "f32"} {
@@ -40,19 +42,23 @@ func TestKVProfiles(t *testing.T) {
 			t.Errorf("%s holds %d bytes, want %d", name, *p.ResidentBytes, 4*values)
 		}
 	}
-	for name, want := range map[string]string{"f32": "no saving", "shortlist_base": "not exercised", "blind": "no saving"} {
+	for name, want := range map[string]string{"f32": "no saving", "shortlist_base": "not exercised",
+		"blind": "no saving"} {
 		if got := strings.Join(truth.Profiles[name].Verdicts, ", "); got != want {
 			t.Errorf("%s: got %q, want %q", name, got, want)
 		}
 	}
-	if p := truth.Profiles["quality"]; *p.SelectorMicroseconds <= 0 || len(d.Selectors) != 1 || d.Selectors[0].HeldOutPages == 0 {
+	if p := truth.Profiles["quality"]; *p.SelectorMicroseconds <= 0 || len(d.Selectors) != 1 ||
+		d.Selectors[0].HeldOutPages == 0 {
 		t.Errorf("quality: %+v, %+v", p, d.Selectors)
 	}
 
-	// A profile that reads only the last page or two cannot write what dense writes, unless it is handed dense's tokens.
+	// A profile that reads only the last page or two cannot write what dense writes, unless it is handed dense's
+	// tokens.
 	instances := d.LongBenchMini["demo"]["256"].Rows
 	for _, task := range d.CompactTask["demo"]["256"].Tasks {
-		if instances = append(instances, task.Instances...); !slices.Contains(task.Verdicts, "uninformative") {
+		instances = append(instances, task.Instances...)
+		if !slices.Contains(task.Verdicts, "uninformative") {
 			t.Errorf("%s: the demo's model cannot do it, yet the verdicts are %v", task.Name, task.Verdicts)
 		}
 	}
@@ -74,7 +80,8 @@ func TestKVProfiles(t *testing.T) {
 func TestKVDoesNotDependOnThreadsOrCompany(t *testing.T) {
 	isolate(t)
 	scores := func(arguments ...string) []any {
-		d := profilesOf(t, slices.Concat([]string{"--ref", "demo", "--contexts", "128", "--max-tokens", "4", noTasks}, arguments)...)
+		d := profilesOf(t, slices.Concat([]string{"--ref", "demo", "--contexts", "128", "--max-tokens", "4", noTasks},
+			arguments)...)
 		p := d.BackendTruth["demo"]["128"].Profiles["mine"]
 		return []any{*p.MeanKLD, *p.MaxKLD, *p.Text, *p.ResidentBytes, *p.AttentionMass}
 	}
@@ -94,17 +101,22 @@ func TestKVPagesOnlyAttention(t *testing.T) {
 	evalstest.Contains(t, moeval(t, 1, "kv", "--ref", latent).stderr, "cannot be paged", "latent attention")
 	nothingWritten(t)
 	d := profilesOf(t, "--ref", hybrid, "--contexts", "64", "--max-tokens", "1", "--profiles", "exact", noTasks)
-	if got := *d.BackendTruth[d.Model]["64"].Profiles["exact"].HalfBytes; got != 64*2*2*32*2 || !slices.Equal(d.Paged, []int{3}) || len(d.Unpaged) != 1 {
+	if got := *d.BackendTruth[d.Model]["64"].Profiles["exact"].HalfBytes; got != 64*2*2*32*2 ||
+		!slices.Equal(d.Paged, []int{3}) || len(d.Unpaged) != 1 {
 		t.Errorf("%d bytes as fp16 in the layers %v, and not in %v", got, d.Paged, d.Unpaged)
 	}
 }
 
 func TestKVGates(t *testing.T) {
 	isolate(t)
-	usual := []string{"kv", "--ref", "demo", "--contexts", "64", "--sequences", "2", "--scored", "8", "--max-tokens", "2", "--profiles", "q8_0,codec=affine2", noTasks}
+	usual := []string{
+		"kv", "--ref", "demo", "--contexts", "64", "--sequences", "2", "--scored", "8", "--max-tokens", "2",
+		"--profiles", "q8_0,codec=affine2", noTasks,
+	}
 	got := moeval(t, 3, append(usual, "--fail-if", "mean_kld>0.01", "--out", "gated")...)
 	_, verdict, _ := strings.Cut(got.stderr, "moeval: ")
-	if evalstest.Contains(t, verdict, "affine2"); strings.Contains(verdict, "q8_0") {
+	evalstest.Contains(t, verdict, "affine2")
+	if strings.Contains(verdict, "q8_0") {
 		t.Errorf("the profile that passed is blamed: %s", verdict)
 	}
 	if plots, _ := filepath.Glob("gated/plots/*.png"); len(plots) < 2 {
@@ -117,7 +129,8 @@ func TestKVRefusals(t *testing.T) {
 	short := evalstest.File(t, "short.txt", "A few words.")
 	isolate(t)
 	for phrase, arguments := range map[string][]string{
-		"--contexts": {"--contexts", "8"}, "no preset": {"--profiles", "exat"}, "--compress": {"--compress", "never"}, "--skip": {"--skip", "x"},
+		"--contexts": {"--contexts", "8"}, "no preset": {"--profiles", "exat"}, "--compress": {"--compress", "never"},
+		"--skip":   {"--skip", "x"},
 		"--scored": {"--scored", "0"}, "--data": {noTasks, "--data", "x"}, "unknown flag": {"--coder", "demo"},
 	} {
 		evalstest.Contains(t, moeval(t, 2, overriding([]string{"kv", "--ref", "demo"}, arguments...)...).stderr, phrase)

@@ -17,7 +17,8 @@ func TestLayers(t *testing.T) {
 	moeval(t, statusUsage, layers("--fail-if", "checkpoint_layers.0.attributed_kld>0")...)
 	nothingWritten(t)
 
-	printed := moeval(t, statusGate, layers("--layers", "3, 0-1", "--attribute", "--out", "run", "--fail-if", "checkpoint_layers.3.attributed_kld>0")...)
+	printed := moeval(t, statusGate, layers("--layers", "3, 0-1", "--attribute", "--out", "run", "--fail-if",
+		"checkpoint_layers.3.attributed_kld>0")...)
 	evalstest.Contains(t, printed.stdout, "Costliest layers", "KLD alone", "experts.*.")
 	folder, err := results.Read("run")
 	evalstest.Must(t, err)

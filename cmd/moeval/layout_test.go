@@ -80,7 +80,8 @@ func TestImports(t *testing.T) {
 			case !ours || other == own:
 			case !slices.Contains(mayImport[own], other):
 				t.Errorf("%s may not import %s", importer, imported)
-			case own == "evals" && other == "engine" && !isTestSupport(importer) && !slices.Contains(engineFront, imported):
+			case own == "evals" && other == "engine" && !isTestSupport(importer) &&
+				!slices.Contains(engineFront, imported):
 				t.Errorf("%s sees too much of the engine: %s", importer, imported)
 			}
 		}
@@ -88,7 +89,9 @@ func TestImports(t *testing.T) {
 }
 
 func TestTopLevel(t *testing.T) {
-	fixed := []string{"cmd", "datasets", "docs", "engine", "evals", "internal", "kernels", "metrics", "plots", "results", "tools"}
+	fixed := []string{
+		"cmd", "datasets", "docs", "engine", "evals", "internal", "kernels", "metrics", "plots", "results", "tools",
+	}
 	entries, err := os.ReadDir(testenv.Root(t))
 	if err != nil {
 		t.Fatal(err)

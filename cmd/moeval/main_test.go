@@ -98,7 +98,8 @@ func TestWrongUsage(t *testing.T) {
 		"from 3 to":        {"inspect", "demo", "--ctx", "0"},
 	} {
 		got := moeval(t, 2, arguments...)
-		if evalstest.Contains(t, got.stderr, phrase, "--help"); got.stdout != "" {
+		evalstest.Contains(t, got.stderr, phrase, "--help")
+		if got.stdout != "" {
 			t.Errorf("%v printed %q", arguments, got.stdout)
 		}
 	}
@@ -120,7 +121,8 @@ func TestErrors(t *testing.T) {
 		`a\x1b[2J`:                {"inspect", "a\x1b[2J"},
 	} {
 		got := moeval(t, 1, arguments...)
-		if evalstest.Contains(t, got.stderr, "moeval: ", phrase); got.stdout != "" || strings.Count(got.stderr, "\n") > 2 {
+		evalstest.Contains(t, got.stderr, "moeval: ", phrase)
+		if got.stdout != "" || strings.Count(got.stderr, "\n") > 2 {
 			t.Errorf("%v printed %q and %q", arguments, got.stdout, got.stderr)
 		}
 	}
@@ -132,7 +134,8 @@ func TestInterrupt(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	var stdout, stderr bytes.Buffer
-	if status := run(ctx, short(), &stdout, &stderr); status != 130 || stdout.Len() > 0 || stderr.String() != "moeval: interrupted\n" {
+	if status := run(ctx, short(), &stdout, &stderr); status != 130 || stdout.Len() > 0 ||
+		stderr.String() != "moeval: interrupted\n" {
 		t.Errorf("status %d, output %q and %q", status, &stdout, &stderr)
 	}
 	nothingWritten(t)
@@ -140,16 +143,19 @@ func TestInterrupt(t *testing.T) {
 
 func TestGates(t *testing.T) {
 	short := isolate(t)
-	moeval(t, 0, short("--fail-if", "mean_kld>9", "--fail-if", "checkpoint_layers.*.state_cos<0.5", "--fail-if", "strata_hot_warm_static_pct>100")...)
+	moeval(t, 0, short("--fail-if", "mean_kld>9", "--fail-if", "checkpoint_layers.*.state_cos<0.5", "--fail-if",
+		"strata_hot_warm_static_pct>100")...)
 	got := moeval(t, 3, short("--coder", "quant:Q8_0", "--fail-if", "mean_kld>0.1", "--out", "gated", "--json")...)
 	_, verdict, _ := strings.Cut(got.stderr, "moeval: ")
-	if evalstest.Contains(t, verdict, "coder: ", "mean_kld"); strings.Contains(verdict, "Q8_0") {
+	evalstest.Contains(t, verdict, "coder: ", "mean_kld")
+	if strings.Contains(verdict, "Q8_0") {
 		t.Errorf("the coder that passed is blamed: %s", verdict)
 	}
 	// A failed gate still leaves the results.
 	documents := decode[[]results.Document](t, got.stdout)
 	saved, err := results.Read(filepath.Join("gated", "quant-Q8_0"))
-	if err != nil || len(documents) != 2 || documents[1].Model != "quant:Q8_0" || documents[1].KLD.MeanKLD != saved.Document.KLD.MeanKLD {
+	if err != nil || len(documents) != 2 || documents[1].Model != "quant:Q8_0" ||
+		documents[1].KLD.MeanKLD != saved.Document.KLD.MeanKLD {
 		t.Errorf("got %d documents, %v", len(documents), err)
 	}
 }
@@ -165,8 +171,10 @@ func TestOutAndForce(t *testing.T) {
 	evalstest.Must(t, err)
 	settings, err := json.Marshal(saved.Run.Settings)
 	evalstest.Must(t, err)
-	evalstest.Contains(t, string(settings), `"ctx":24`, `"limit":2`, `"threads":3`, `"seed":7`, `"precision":"auto"`, `"protocol":"moeval"`)
-	if prints := saved.Run.Fingerprints; len(saved.Tokens) != 46 || prints.Ref == "" || prints.Ref == prints.Coder || prints.TokenIDs == "" || len(prints.Data) != 1 {
+	evalstest.Contains(t, string(settings), `"ctx":24`, `"limit":2`, `"threads":3`, `"seed":7`, `"precision":"auto"`,
+		`"protocol":"moeval"`)
+	if prints := saved.Run.Fingerprints; len(saved.Tokens) != 46 || prints.Ref == "" || prints.Ref == prints.Coder ||
+		prints.TokenIDs == "" || len(prints.Data) != 1 {
 		t.Errorf("saved %d tokens and %+v", len(saved.Tokens), prints)
 	}
 
@@ -203,7 +211,8 @@ func TestDataNames(t *testing.T) {
 	isolate(t)
 	evalstest.Must(t, os.WriteFile("a=b.txt", nil, 0o644))
 	for text, want := range map[string][2]string{
-		"wiki=w.txt": {"wiki", "w.txt"}, "w.txt": {"", "w.txt"}, "a=b.txt": {"", "a=b.txt"}, "x=a=b.txt": {"x", "a=b.txt"}, "split/k=1.txt": {"", "split/k=1.txt"},
+		"wiki=w.txt": {"wiki", "w.txt"}, "w.txt": {"", "w.txt"}, "a=b.txt": {"", "a=b.txt"},
+		"x=a=b.txt": {"x", "a=b.txt"}, "split/k=1.txt": {"", "split/k=1.txt"},
 	} {
 		if got := parseSource(text); got.Domain != want[0] || got.Path != want[1] {
 			t.Errorf("%s: got %+v", text, got)

@@ -14,7 +14,8 @@ import (
 
 func pairArguments(t *testing.T, pair, memory string) []string {
 	return []string{
-		"kld", "--ref", filepath.Join(pair, "ref"), "--coder", filepath.Join(pair, "coder"), "--data", filepath.Join(pair, "data.jsonl"),
+		"kld", "--ref", filepath.Join(pair, "ref"), "--coder", filepath.Join(pair, "coder"), "--data",
+		filepath.Join(pair, "data.jsonl"),
 		"--precision", "exact", "--threads", "4", "--memory", memory, "--json", "--out", t.TempDir(),
 	}
 }

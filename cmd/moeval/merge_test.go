@@ -19,11 +19,13 @@ func measured(t *testing.T, dir string) (lines []string) {
 	t.Helper()
 	evalstest.Must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		name, _ := filepath.Rel(dir, path)
-		switch lines = append(lines, name); {
+		lines = append(lines, name)
+		switch {
 		case err != nil:
 		case entry.Name() == "result.json" || entry.Name() == "profile.json":
 			// A comparison of several coders names their folders.
-			lines = append(lines, evalstest.Timeless(t, []byte(strings.ReplaceAll(readText(t, path), `"`+dir+"/", `"`)))...)
+			lines = append(lines,
+				evalstest.Timeless(t, []byte(strings.ReplaceAll(readText(t, path), `"`+dir+"/", `"`)))...)
 		case entry.Name() == "samples.jsonl":
 			for line := range strings.Lines(readText(t, path)) {
 				lines = append(lines, evalstest.Timeless(t, []byte(line))...)
@@ -40,7 +42,8 @@ func runShards(t *testing.T, stem string, count int, arguments ...string) (dirs 
 	t.Helper()
 	for index := range count {
 		dirs = append(dirs, fmt.Sprint(stem, "-", index))
-		moeval(t, 0, slices.Concat(arguments, []string{"--shard", fmt.Sprint(index, "/", count), "--out", dirs[index], "--threads", fmt.Sprint(1 + index%2)})...)
+		moeval(t, 0, slices.Concat(arguments, []string{"--shard", fmt.Sprint(index, "/", count), "--out", dirs[index],
+			"--threads", fmt.Sprint(1 + index%2)})...)
 	}
 	return dirs
 }
@@ -54,8 +57,9 @@ func TestMergedShardsEqualTheWholeRun(t *testing.T) {
 		"suite":     "suite --coder quant:Q4_0 --data sample --limit 4",
 		"generate":  "aime2025 --coder quant:Q4_0 --data sample --limit 5 --mode generate --samples 2 --max-tokens 12",
 		"longbench": "longbench --coder quant:Q4_0 --data sample --limit 1 --ctx 256 --max-tokens 4",
-		"prune":     "prune --keep 6,4 --device m5_air --cache-experts 3 --protect 1 --limit 5 --calibration-limit 2 --max-tokens 2",
-		"experts":   "experts --limit 10",
+		"prune": "prune --keep 6,4 --device m5_air --cache-experts 3 --protect 1 --limit 5 --calibration-limit " +
+			"2 --max-tokens 2",
+		"experts": "experts --limit 10",
 	} {
 		t.Run(name, func(t *testing.T) {
 			isolate(t)
@@ -65,7 +69,9 @@ func TestMergedShardsEqualTheWholeRun(t *testing.T) {
 			moeval(t, 0, "merge", dirs[2], dirs[0], dirs[1], "--out", "merged")
 			evalstest.SameLines(t, "the merged run", measured(t, "merged"), measured(t, "whole"))
 			schematest.Check(t, "shard", []byte(readText(t, dirs[1], "result.json")))
-			warnings := func(dir string) any { return decode[map[string]any](t, readText(t, dir, "run.json"))["warnings"] }
+			warnings := func(dir string) any {
+				return decode[map[string]any](t, readText(t, dir, "run.json"))["warnings"]
+			}
 			if got, want := fmt.Sprint(warnings("merged")), fmt.Sprint(warnings("whole")); got != want {
 				t.Errorf("the warnings are %s, not %s", got, want)
 			}
@@ -107,11 +113,13 @@ func TestMergeRefusals(t *testing.T) {
 		"a-0 swapped":    "does not belong",
 		"a-0 absent":     "absent: no such",
 	} {
-		evalstest.Contains(t, moeval(t, statusError, append([]string{"merge", "--out", "out"}, strings.Fields(dirs)...)...).stderr, want)
+		evalstest.Contains(t,
+			moeval(t, statusError, append([]string{"merge", "--out", "out"}, strings.Fields(dirs)...)...).stderr, want)
 	}
 	evalstest.Contains(t, moeval(t, statusError, "compare", "a-0", "whole").stderr, "moeval merge")
 	moeval(t, statusUsage, "merge", "a-0", "a-1", "--out", "a-1", "--force")
-	for _, more := range [][]string{{"--shard", "2/2"}, {"--shard", "1"}, {"--shard", ""}, {"--shard", "0/2", "--fail-if", "mean_kld>1"}} {
+	for _, more := range [][]string{{"--shard", "2/2"}, {"--shard", "1"}, {"--shard", ""},
+		{"--shard", "0/2", "--fail-if", "mean_kld>1"}} {
 		moeval(t, statusUsage, short(more...)...)
 	}
 	if exists("out") {
@@ -128,8 +136,12 @@ func TestShardsWithOtherStopTokensDoNotMerge(t *testing.T) {
 		return m.Write()
 	}
 	for index := range 2 {
-		shard := []string{"--coder", "quant:Q4_0", "--data", "sample", "--limit", "2", "--ctx", "96", "--shard", fmt.Sprint(index, "/2")}
-		moeval(t, 0, append([]string{"kld", "--ref", endsWith(hybrid, 2+index), "--out", fmt.Sprint("grams-", index)}, shard...)...)
+		shard := []string{
+			"--coder", "quant:Q4_0", "--data", "sample", "--limit", "2", "--ctx", "96", "--shard",
+			fmt.Sprint(index, "/2"),
+		}
+		moeval(t, 0, append([]string{"kld", "--ref", endsWith(hybrid, 2+index), "--out", fmt.Sprint("grams-", index)},
+			shard...)...)
 		moeval(t, 0, append([]string{"aime2025", "--mode", "generate", "--samples", "1", "--max-tokens", "2",
 			"--ref", endsWith(model, 40+index), "--out", fmt.Sprint("stops-", index)}, shard...)...)
 	}

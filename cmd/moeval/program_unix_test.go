@@ -53,7 +53,8 @@ func asProgram(t *testing.T, arguments ...string) *exec.Cmd {
 	evalstest.Must(t, err)
 	encoded, _ := json.Marshal(arguments)
 	child := exec.CommandContext(t.Context(), self)
-	child.Env, child.SysProcAttr = append(os.Environ(), asMoeval+"="+string(encoded)), &syscall.SysProcAttr{Setpgid: true}
+	child.Env = append(os.Environ(), asMoeval+"="+string(encoded))
+	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	return child
 }
 

@@ -27,7 +27,8 @@ func TestPlainLines(t *testing.T) {
 	at(40, "comparing", 0.2)
 	at(100, "comparing", 1)
 	reporter.Clear()
-	want := " 75% downloading: detail, ETA 10s\n  0% comparing: detail\n 20% comparing: detail, ETA 1m20s\n100% comparing: detail\n"
+	want := " 75% downloading: detail, ETA 10s\n  0% comparing: detail\n 20% comparing: detail, ETA 1m20s\n100% " +
+		"comparing: detail\n"
 	if output.String() != want {
 		t.Errorf("got\n%swant\n%s", output, want)
 	}

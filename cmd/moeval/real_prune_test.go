@@ -21,12 +21,15 @@ func publishedSweep(t *testing.T) string {
 	return string(text)
 }
 
-// The document's model has 48 layers, chooses 10 experts in each, and has three 2560 x 640 matrices of Q2_0 in an expert.
+// The document's model has 48 layers, chooses 10 experts in each, and has three 2560 x 640 matrices of Q2_0 in an
+// expert.
 func TestRealCostModelGivesThePublishedFigures(t *testing.T) {
 	var options prune.Options
 	evalstest.Must(t, options.SetDevice(prune.M5Air, 0))
 	for _, row := range decode[[]prunedoc.Variant](t, publishedSweep(t)) {
-		experts := moe.Experts{Layers: 48, Count: 48 * *row.Experts, Bytes: float64(48**row.Experts) * 3 * 2560 * 640 * 18 / 64}
+		experts := moe.Experts{
+			Layers: 48, Count: 48 * *row.Experts, Bytes: float64(48**row.Experts) * 3 * 2560 * 640 * 18 / 64,
+		}
 		misses := moe.Misses(48*10, *row.HitRatePrior)
 		speeds := options.Device.Speeds(experts, misses)
 		for name, c := range map[string][3]float64{

@@ -11,7 +11,8 @@ import (
 
 func TestRealComparisonOfDocumentsFitsItsSchema(t *testing.T) {
 	arguments := []string{"compare", "--json", "--out", t.TempDir()}
-	for _, name := range []string{"coder-vs-ref.json", "prune-sweep.json", "kv-profiles.txt", "campaign-manifest.json"} {
+	for _, name := range []string{"coder-vs-ref.json", "prune-sweep.json", "kv-profiles.txt",
+		"campaign-manifest.json"} {
 		arguments = append(arguments, testenv.Shared(t, "documents/"+name))
 	}
 	schematest.Check(t, "comparison", []byte(moeval(t, 0, arguments...).stdout))

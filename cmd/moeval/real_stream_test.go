@@ -15,7 +15,8 @@ func TestRealStreamingGivesTheLocalResult(t *testing.T) {
 	local, empty := runJSON(t, arguments...), t.TempDir()
 	t.Setenv("HF_HUB_CACHE", empty)
 	streamed := runJSON(t, append(arguments, "--stream", "--memory", "1G")...)
-	evalstest.SameLines(t, "the streamed run", evalstest.Timeless(t, []byte(streamed)), evalstest.Timeless(t, []byte(local)))
+	evalstest.SameLines(t, "the streamed run", evalstest.Timeless(t, []byte(streamed)),
+		evalstest.Timeless(t, []byte(local)))
 	if entries, _ := os.ReadDir(empty); len(entries) > 0 {
 		t.Errorf("it stored %v", entries)
 	}

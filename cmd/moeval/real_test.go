@@ -46,29 +46,38 @@ func TestRealOracles(t *testing.T) {
 func TestRealWeights(t *testing.T) {
 	for name, model := range map[string]string{"smollm2": smolLM2, "granite": granite} {
 		t.Run(name, func(t *testing.T) {
-			expected, data := testenv.Shared(t, "oracle/real/"+name+".json"), testenv.Shared(t, "oracle/real/data.jsonl")
+			expected := testenv.Shared(t, "oracle/real/"+name+".json")
+			data := testenv.Shared(t, "oracle/real/data.jsonl")
 			download(t, model)
-			document := decode[results.Document](t, runJSON(t, "kld", "--ref", model, "--coder", "quant:Q4_0", "--data", data, "--precision", "exact"))
-			evalstest.Matches(t, document.KLD, evalstest.Read(t, expected), evalstest.Tolerance{Relative: 1e-3, Cosine: 1e-4, Tokens: 2})
+			document := decode[results.Document](t,
+				runJSON(t, "kld", "--ref", model, "--coder", "quant:Q4_0", "--data", data, "--precision", "exact"))
+			evalstest.Matches(t, document.KLD, evalstest.Read(t, expected), evalstest.Tolerance{
+				Relative: 1e-3, Cosine: 1e-4, Tokens: 2,
+			})
 		})
 	}
 }
 
 func TestRealAIMEFiles(t *testing.T) {
 	for file, count := range map[string]int{
-		"evalchemy.json": 30, "leap.json": 30, "nemo-skills.jsonl": 30, "omia-part1.csv": 15, "qwq.jsonl": 30, "vibethinker.parquet": 30,
+		"evalchemy.json": 30, "leap.json": 30, "nemo-skills.jsonl": 30, "omia-part1.csv": 15, "qwq.jsonl": 30,
+		"vibethinker.parquet": 30,
 	} {
 		t.Run(file, func(t *testing.T) {
-			document := decode[results.Document](t, runJSON(t, "aime2025", "--ref", "demo", "--coder", "quant:Q4_0", "--data", testenv.Shared(t, "data/aime2025/"+file)))
+			document := decode[results.Document](t, runJSON(t, "aime2025", "--ref", "demo", "--coder", "quant:Q4_0",
+				"--data", testenv.Shared(t, "data/aime2025/"+file)))
 			golds := map[int]bool{}
 			for _, problem := range document.AIMEProblems {
-				if golds[problem.Gold] = true; len(problem.Top3) != 3 || problem.PredRef == nil {
+				golds[problem.Gold] = true
+				if len(problem.Top3) != 3 || problem.PredRef == nil {
 					t.Errorf("got %+v", problem)
 				}
 			}
 			// These are the answers to the first two problems of AIME I.
-			if block := document.AIME; len(document.AIMEProblems) != count || block.TotalSequences != count+10 || !golds[70] || !golds[588] || block.DataSource == "sample" {
-				t.Errorf("got %d problems from %s, with the answers %v", len(document.AIMEProblems), block.DataSource, golds)
+			if block := document.AIME; len(document.AIMEProblems) != count || block.TotalSequences != count+10 ||
+				!golds[70] || !golds[588] || block.DataSource == "sample" {
+				t.Errorf("got %d problems from %s, with the answers %v", len(document.AIMEProblems),
+					block.DataSource, golds)
 			}
 		})
 	}
@@ -79,7 +88,10 @@ func shape(types map[string]map[string]bool, path string, value any) {
 	kind := fmt.Sprintf("%T", value)
 	switch typed := value.(type) {
 	case json.Number:
-		kind = map[bool]string{false: "integer", true: "float"}[strings.ContainsAny(typed.String(), ".eE")]
+		kind = "integer"
+		if strings.ContainsAny(typed.String(), ".eE") {
+			kind = "float"
+		}
 	case []any:
 		for _, item := range typed {
 			shape(types, path+"[]", item)
@@ -111,7 +123,8 @@ func TestRealResultHasThePublishedKeys(t *testing.T) {
 		"--data", "livecodebench="+testenv.Shared(t, "data/livecodebench/partial-tests.jsonl")))
 	checked := 0
 	for path, want := range published {
-		if checked++; fmt.Sprint(got[path]) != fmt.Sprint(want) {
+		checked++
+		if fmt.Sprint(got[path]) != fmt.Sprint(want) {
 			t.Errorf("%s is %v, want %v", path, got[path], want)
 		}
 	}
@@ -121,7 +134,9 @@ func TestRealResultHasThePublishedKeys(t *testing.T) {
 }
 
 func TestRealLlamaPerplexity(t *testing.T) {
-	python, quantize, perplexity := testenv.Python(t, "gguf"), testenv.Program(t, "llama-quantize"), testenv.Program(t, "llama-perplexity")
+	python := testenv.Python(t, "gguf")
+	quantize := testenv.Program(t, "llama-quantize")
+	perplexity := testenv.Program(t, "llama-perplexity")
 	call := func(program string, arguments ...string) string {
 		output, err := exec.CommandContext(t.Context(), program, arguments...).CombinedOutput()
 		if err != nil {
@@ -130,13 +145,16 @@ func TestRealLlamaPerplexity(t *testing.T) {
 		return string(output)
 	}
 	text, scratch := testenv.Shared(t, "data/text/wiki.test.raw"), t.TempDir()
-	ref, coder, logits := filepath.Join(scratch, "ref.gguf"), filepath.Join(scratch, "coder.gguf"), filepath.Join(scratch, "logits")
+	ref := filepath.Join(scratch, "ref.gguf")
+	coder := filepath.Join(scratch, "coder.gguf")
+	logits := filepath.Join(scratch, "logits")
 	call(python, filepath.Join(testenv.Root(t), "tools", "to_gguf.py"), download(t, smolLM2), ref)
 	call(quantize, ref, coder, "Q4_K_M")
 	first := call(perplexity, "-m", ref, "-f", text, "--chunks", "8", "--kl-divergence-base", logits)
 	second := call(perplexity, "-m", coder, "--kl-divergence-base", logits, "--kl-divergence")
 
-	got := decode[results.Document](t, runJSON(t, "kld", "--ref", ref, "--coder", coder, "--data", text, "--protocol", "llama.cpp", "--limit", "8")).KLD
+	got := decode[results.Document](t, runJSON(t, "kld", "--ref", ref, "--coder", coder, "--data", text, "--protocol",
+		"llama.cpp", "--limit", "8")).KLD
 	if got.ScoredTokens != 8*255 {
 		t.Errorf("scored %d tokens", got.ScoredTokens)
 	}
@@ -154,7 +172,8 @@ func TestRealLlamaPerplexity(t *testing.T) {
 		}
 		want, err := strconv.ParseFloat(match[1], 64)
 		evalstest.Must(t, err)
-		if t.Logf("%s; moeval has %v", match[0], c.got); !(math.Abs(c.got/want-1) <= c.tolerance) {
+		t.Logf("%s; moeval has %v", match[0], c.got)
+		if !(math.Abs(c.got/want-1) <= c.tolerance) {
 			t.Errorf("that is more than %v %% apart", 100*c.tolerance)
 		}
 	}

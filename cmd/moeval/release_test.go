@@ -21,11 +21,14 @@ import (
 
 // surface lists what programs may rely on: commands, flags, exit statuses and JSON keys.
 func surface(t *testing.T) (lines []string) {
-	lines = append(lines, fmt.Sprintf("status done %d, error %d, usage %d, gate %d, interrupted %d", statusDone, statusError, statusUsage, statusGate, statusInterrupted))
+	lines = append(lines, fmt.Sprintf("status done %d, error %d, usage %d, gate %d, interrupted %d", statusDone,
+		statusError, statusUsage, statusGate, statusInterrupted))
 	for _, command := range newRoot(nil).Commands() {
 		lines = append(lines, "command "+command.Name())
 		command.Flags().VisitAll(func(flag *pflag.Flag) {
-			lines = append(lines, strings.TrimSpace(fmt.Sprintf("flag %s --%s %s %s", command.Name(), flag.Name, flag.Value.Type(), flag.DefValue)))
+			lines = append(lines,
+				strings.TrimSpace(fmt.Sprintf("flag %s --%s %s %s", command.Name(), flag.Name, flag.Value.Type(),
+					flag.DefValue)))
 		})
 	}
 	for _, document := range schema.Documents {
@@ -89,7 +92,8 @@ func TestWhatWasReleasedIsKept(t *testing.T) {
 	}
 	added := slices.DeleteFunc(now, func(line string) bool { return slices.Contains(pinned, line) })
 	if os.Getenv("MOEVAL_PIN") != "" {
-		evalstest.Must(t, os.WriteFile(path, []byte(strings.Join(slices.Sorted(slices.Values(append(pinned, added...))), "\n")+"\n"), 0o600))
+		evalstest.Must(t, os.WriteFile(path,
+			[]byte(strings.Join(slices.Sorted(slices.Values(append(pinned, added...))), "\n")+"\n"), 0o600))
 	} else if len(added) > 0 {
 		t.Errorf("if these are meant as promises, run this test with MOEVAL_PIN=1:\n%s", strings.Join(added, "\n"))
 	}
@@ -135,7 +139,8 @@ func mergesStoredShards(t *testing.T, version string) {
 		for key, want := range releasedFigures(t, dir+"/whole.json") {
 			// Another processor may round the statistics otherwise.
 			a, _ := strconv.ParseFloat(values[key], 64)
-			if b, err := strconv.ParseFloat(want, 64); values[key] != want && (err != nil || values[key] == "" || math.Abs(a-b) > 1e-9*math.Abs(b)) {
+			if b, err := strconv.ParseFloat(want, 64); values[key] != want &&
+				(err != nil || values[key] == "" || math.Abs(a-b) > 1e-9*math.Abs(b)) {
 				t.Errorf("%s: %s is %q, not %q", name, key, values[key], want)
 			}
 		}
@@ -154,7 +159,8 @@ func resumesStoredRun(t *testing.T, version, told string) {
 	arguments := decode[results.Run](t, readText(t, "run", "run.json")).Arguments
 	resumed := moeval(t, 0, arguments...)
 	evalstest.Contains(t, resumed.stderr, "the calibration resumes with", told)
-	got, want := decode[results.Document](t, resumed.stdout).KLD, decode[results.Document](t, moeval(t, 0, append(arguments, "--force")...).stdout).KLD
+	got := decode[results.Document](t, resumed.stdout).KLD
+	want := decode[results.Document](t, moeval(t, 0, append(arguments, "--force")...).stdout).KLD
 	if math.Abs(got.MeanKLD/want.MeanKLD-1) > 1e-4 { // the sample may be from another instruction set
 		t.Errorf("got %v, want %v", got.MeanKLD, want.MeanKLD)
 	}

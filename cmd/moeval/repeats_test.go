@@ -44,7 +44,8 @@ func TestNoFlagDropsAValue(t *testing.T) {
 		list, isList := flag.Value.(pflag.SliceValue)
 		if !isList {
 			singles++
-			evalstest.Contains(t, moeval(t, statusUsage, with(name+"="+a, name+"="+b)...).stderr, name+" takes one value")
+			evalstest.Contains(t, moeval(t, statusUsage, with(name+"="+a, name+"="+b)...).stderr,
+				name+" takes one value")
 			return
 		}
 		lists++

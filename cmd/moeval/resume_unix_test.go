@@ -46,7 +46,8 @@ func TestFiftyKills(t *testing.T) {
 					go func() { ended <- child.Wait() }()
 					await(t, "the folder", func() bool { return exists("run/"+results.LockFile) || len(ended) > 0 })
 					time.Sleep(time.Duration(random.Float64() * float64(whole) / 3))
-					_ = child.Process.Signal([]os.Signal{syscall.SIGKILL, syscall.SIGKILL, syscall.SIGINT}[random.IntN(3)])
+					_ = child.Process.Signal([]os.Signal{syscall.SIGKILL, syscall.SIGKILL,
+						syscall.SIGINT}[random.IntN(3)])
 					<-ended
 					if status := child.ProcessState.ExitCode(); status > 0 && status != statusInterrupted {
 						t.Fatalf("an attempt ended with status %d", status)
@@ -85,7 +86,9 @@ func killWhen(t *testing.T, dir, pattern string, meanwhile func(), arguments ...
 func TestAnUnfinishedRunIsGuarded(t *testing.T) {
 	coder, short := modeltest.LoadFolder(t, modeltest.Oracle(t, "mixtral", "coder")), isolate(t)
 	path, text := coder.Write(), evalstest.File(t, "text.txt", strings.Repeat("The ferry leaves at nine. ", 300))
-	arguments := []string{"kld", "--ref", short()[2], "--coder", path, "--coder", "quant:Q8_0", "--data", text, "--ctx", "64"}
+	arguments := []string{
+		"kld", "--ref", short()[2], "--coder", path, "--coder", "quant:Q8_0", "--data", text, "--ctx", "64",
+	}
 	killWhen(t, "runs/*", "comparison-*", func() {
 		dirs, _ := filepath.Glob("runs/*")
 		named := append(slices.Clone(arguments), "--out", dirs[0])
@@ -107,8 +110,10 @@ func TestAnUnfinishedRunIsGuarded(t *testing.T) {
 	coder.SetValues("model.norm.weight", norm)
 	coder.Rewrite(path, "model.norm.weight")
 
-	evalstest.Contains(t, moeval(t, 0, append(arguments, "--threads", "1", "--json")...).stderr, "the comparison resumes")
-	if after, _ := filepath.Glob("runs/*"); len(after) != 1 || exists(filepath.Join(dirs[0], results.ProgressFolder)) || exists(filepath.Join(dirs[0], results.LockFile)) {
+	evalstest.Contains(t, moeval(t, 0, append(arguments, "--threads", "1", "--json")...).stderr,
+		"the comparison resumes")
+	if after, _ := filepath.Glob("runs/*"); len(after) != 1 || exists(filepath.Join(dirs[0], results.ProgressFolder)) ||
+		exists(filepath.Join(dirs[0], results.LockFile)) {
 		t.Errorf("there are the folders %v", after)
 	}
 }
@@ -117,14 +122,15 @@ func TestAnUnfinishedRunIsGuarded(t *testing.T) {
 func TestTheOtherLongCommandsResume(t *testing.T) {
 	for _, c := range []struct{ line, file, phrase string }{
 		{"experts", "profile-*", "the profile resumes"},
-		{"kv --contexts 256 --sequences 2 --limit 1 --max-tokens 2 --scored 4 --profiles exact,learned=exact+storage=learned --skip longbench", "trials-*", "the measuring resumes"},
+		{"kv --contexts 256 --sequences 2 --limit 1 --max-tokens 2 --scored 4 --profiles " +
+			"exact,learned=exact+storage=learned --skip longbench", "trials-*", "the measuring resumes"},
 	} {
 		t.Run(c.file, func(t *testing.T) {
 			isolate(t)
 			arguments := append(strings.Fields(c.line), "--ref", "demo")
 			moeval(t, 0, append(arguments, "--out", "whole")...)
 			killWhen(t, "run", c.file, func() {}, append(arguments, "--out", "run")...)
-			rewriteJSON(t, "run/run.json", func(record map[string]any) { record["moeval_version"] = "v0.0.1" })
+			writeText(t, "run/run.json", strings.Replace(readText(t, "run", "run.json"), currentVersion(), "v0.0.1", 1))
 			resumed := moeval(t, 0, append(arguments, "--out", "run")...)
 			const warning = "the run began under moeval v0.0.1"
 			evalstest.Contains(t, resumed.stderr, c.phrase, warning)
@@ -132,7 +138,8 @@ func TestTheOtherLongCommandsResume(t *testing.T) {
 			carries(t, "run", resumed.stdout, warning)
 			notTimes := func(dir string) []string {
 				return slices.DeleteFunc(measured(t, dir), func(line string) bool {
-					return strings.Contains(line, "speed") || strings.Contains(line, "latency") || strings.Contains(line, warning)
+					return strings.Contains(line, "speed") || strings.Contains(line, "latency") ||
+						strings.Contains(line, warning)
 				})
 			}
 			evalstest.SameLines(t, "the resumed run", notTimes("run"), notTimes("whole"))
@@ -144,13 +151,15 @@ func TestACampaignResumesWithItsFinishedBlocks(t *testing.T) {
 	isolate(t)
 	plan := writePlan(t, `{"model": "m", "server_args": ["--processes", "ids"], "cells": [
 		{"id": "quick", "server_args": ["--speculate"], "runtime": {"speculation": true, "control": "serial"}},
-		{"id": "slow", "server_args": ["--fault", "never ready"], "e2e": true, "readiness_timeout_seconds": 1}, {"id": "serial", "runtime": true}]}`)
+		{"id": "slow", "server_args": ["--fault", "never ready"], "e2e": true, "readiness_timeout_seconds": 1},
+		{"id": "serial", "runtime": true}]}`)
 	arguments := []string{"campaign", plan, "--server", servertest.Program(t, "vllm"), "--out", "run", "--json"}
 	killWhen(t, "run", "block-*", func() {}, arguments...)
 	printed := moeval(t, statusGate, arguments...)
 	evalstest.Contains(t, printed.stderr, "the runtime block of cell 1 done")
 	d := decode[campaigndoc.Document](t, printed.stdout)
-	if checkCampaignFiles(t, "run"); d.CellCounts != (campaigndoc.Counts{Pass: 2, Timeout: 1}) || d.Cells[0].Blocks[0].Check("control").Detail == "" {
+	checkCampaignFiles(t, "run")
+	if d.CellCounts != (campaigndoc.Counts{Pass: 2, Timeout: 1}) || d.Cells[0].Blocks[0].Check("control").Detail == "" {
 		t.Errorf("got %+v", d.CellCounts)
 	}
 }
@@ -161,10 +170,12 @@ func TestAWriteThatWasKilledIsCleared(t *testing.T) {
 	lock, err := os.Create("pruned/.partial/.moeval-lock")
 	evalstest.Must(t, err)
 	files.TryLock(lock)
-	arguments := strings.Fields("prune --ref demo --keep 8 --device m5_air --rubric none --limit 1 --ctx 16 --calibration-limit 1 --write pruned")
+	arguments := strings.Fields("prune --ref demo --keep 8 --device m5_air --rubric none --limit 1 --ctx 16 " +
+		"--calibration-limit 1 --write pruned")
 	evalstest.Contains(t, moeval(t, statusError, arguments...).stderr, "still running")
 	evalstest.Must(t, lock.Close())
-	if moeval(t, 0, arguments...); exists("pruned/.partial") || !exists("pruned/config.json") {
+	moeval(t, 0, arguments...)
+	if exists("pruned/.partial") || !exists("pruned/config.json") {
 		t.Error("the checkpoint is not in its place")
 	}
 }

@@ -27,7 +27,8 @@ func TestEveryCommandsFilesFitTheirSchemas(t *testing.T) {
 		{"code", "result", onDemo("livecodebench", "quant:Q4_0", brief...)},
 		{"aime", "result", onDemo("aime2025", "quant:Q4_0", generate...)},
 		{"longbench", "result", onDemo("longbench", "quant:Q4_0", generate[2:]...)},
-		{"grade", "grades", []string{"grade", "aime2025", "--data", "sample", "--responses", filepath.Join("aime", "samples.jsonl")}},
+		{"grade", "grades", []string{"grade", "aime2025", "--data", "sample", "--responses",
+			filepath.Join("aime", "samples.jsonl")}},
 		{"several", "comparison", short("--coder", "quant:Q8_0")},
 		{"compared", "comparison", []string{"compare", "kld", "layers", "suite", "aime", "longbench", "grade"}},
 	} {

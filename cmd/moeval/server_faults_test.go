@@ -264,13 +264,14 @@ func TestSeveralEditionsOfLongBench(t *testing.T) {
 
 func TestALimitThatEndsWithinTheThinkingGivesNoScore(t *testing.T) {
 	isolate(t)
-	thinker := servertest.Start(t, servertest.Config{Dialect: "vllm", Intercept: func(w http.ResponseWriter, call servertest.Call) bool {
-		if !strings.HasSuffix(call.URL.Path, "/chat/completions") {
-			return false
-		}
-		_, err := fmt.Fprint(w, `{"choices": [{"message": {"content": "<think>Well"}, "finish_reason": "length"}]}`)
-		return err == nil
-	}}).URL
+	thinker := servertest.Start(t,
+		servertest.Config{Dialect: "vllm", Intercept: func(w http.ResponseWriter, call servertest.Call) bool {
+			if !strings.HasSuffix(call.URL.Path, "/chat/completions") {
+				return false
+			}
+			_, err := fmt.Fprint(w, `{"choices": [{"message": {"content": "<think>Well"}, "finish_reason": "length"}]}`)
+			return err == nil
+		}}).URL
 	arguments := []string{"longbench", "--ref", thinker, "--coder", thinker, "--data", "sample", "--task", "hotpotqa"}
 	evalstest.Contains(t, moeval(t, statusError, arguments...).stderr, "no room for that", "--thinking off")
 	content, _ := saved(t, append(arguments, "--max-tokens", "8")...)

@@ -16,7 +16,9 @@ import (
 )
 
 func TestStreamingFromATroubledHub(t *testing.T) {
-	ref, gguf, data := modeltest.Folder(t, "mixtral").WriteFolder(3), modeltest.GGUF(t, "mixtral").WriteGGUF(), modeltest.Oracle(t, "mixtral", "data.jsonl")
+	ref := modeltest.Folder(t, "mixtral").WriteFolder(3)
+	gguf := modeltest.GGUF(t, "mixtral").WriteGGUF()
+	data := modeltest.Oracle(t, "mixtral", "data.jsonl")
 	t.Chdir(t.TempDir())
 	server := testenv.NewHub(t)
 	server.AddModelFolder("org/ref", ref)
@@ -38,19 +40,24 @@ func TestStreamingFromATroubledHub(t *testing.T) {
 		}
 		return false
 	})
-	arguments := []string{"kld", "--ref", "org/ref", "--coder", "org/coder:Q8_0", "--coder", "quant:Q4_0", "--data", data, "--ctx", "32", "--json"}
+	arguments := []string{
+		"kld", "--ref", "org/ref", "--coder", "org/coder:Q8_0", "--coder", "quant:Q4_0", "--data", data, "--ctx", "32",
+		"--json",
+	}
 	streamed := moeval(t, 0, append(arguments, "--stream", "--out", "streamed")...)
 	if entries, _ := os.ReadDir(server.Cache); len(entries) > 0 || count.Load() < 10 {
 		t.Errorf("after %d requests for ranges the cache holds %v", count.Load(), entries)
 	}
-	if requests := server.Requests(); !slices.ContainsFunc(requests, func(r testenv.HubRequest) bool { return r.Storage }) ||
+	if requests := server.Requests(); !slices.ContainsFunc(requests,
+		func(r testenv.HubRequest) bool { return r.Storage }) ||
 		slices.ContainsFunc(requests, func(r testenv.HubRequest) bool { return r.Storage && r.Authorization != "" }) {
 		t.Error("the token reached the second host, or nothing did")
 	}
 
 	server.Intercept(nil)
 	local := moeval(t, 0, append(arguments, "--out", "local")...)
-	evalstest.SameLines(t, "the streamed run", evalstest.Timeless(t, []byte(streamed.stdout)), evalstest.Timeless(t, []byte(local.stdout)))
+	evalstest.SameLines(t, "the streamed run", evalstest.Timeless(t, []byte(streamed.stdout)),
+		evalstest.Timeless(t, []byte(local.stdout)))
 	fingerprint := func(dir string) string {
 		return decode[results.Run](t, readText(t, filepath.Join(dir, "run.json"))).Fingerprints.Ref
 	}
@@ -59,7 +66,10 @@ func TestStreamingFromATroubledHub(t *testing.T) {
 	}
 	before := len(server.Requests())
 	moeval(t, 0, append(arguments, "--stream")...)
-	if slices.ContainsFunc(server.Requests()[before:], func(r testenv.HubRequest) bool { return strings.Contains(r.Path, "resolve") || r.Storage }) {
+	readsWeights := func(r testenv.HubRequest) bool {
+		return strings.Contains(r.Path, "resolve") || r.Storage
+	}
+	if slices.ContainsFunc(server.Requests()[before:], readsWeights) {
 		t.Error("what had been downloaded was streamed")
 	}
 }

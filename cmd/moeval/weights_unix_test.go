@@ -55,7 +55,8 @@ func (m *twin) become(version int) {
 }
 
 func onTwin(more ...string) []string {
-	return overriding([]string{"kld", "--ref", "model", "--coder", "quant:Q4_0", "--limit", "2", "--ctx", "16"}, more...)
+	return overriding([]string{"kld", "--ref", "model", "--coder", "quant:Q4_0", "--limit", "2", "--ctx", "16"},
+		more...)
 }
 
 func TestOneChangedRowSplitsAComparison(t *testing.T) {
