@@ -51,7 +51,7 @@ lint:
 	cd tools && ruff check . && mypy .
 
 generate-schemas:
-	go run ./tools/schemas
+	MOEVAL_PIN=1 go test -count=1 -run '^TestPublishedSchemasAreCurrent$$' ./cmd/moeval
 
 generate: generate-schemas
 	cd kernels/generate && go run ./formats && go run ./arm64

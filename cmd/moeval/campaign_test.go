@@ -15,7 +15,7 @@ import (
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/testenv"
 	campaigndoc "github.com/moeval/moeval/results/campaign"
-	"github.com/moeval/moeval/results/schema/schematest"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 func writePlan(t *testing.T, format string, values ...any) string {
@@ -34,10 +34,10 @@ func readText(t *testing.T, path ...string) string {
 
 func checkCampaignFiles(t *testing.T, dir string) (exchanges int) {
 	t.Helper()
-	documents := schematest.Documents(t, dir, "campaign")
+	documents := resultstest.Documents(t, dir, "campaign")
 	for name, texts := range documents {
 		for _, text := range texts {
-			schematest.Check(t, name, text)
+			resultstest.CheckSchema(t, schemaNamed(t, name), text)
 		}
 	}
 	return len(documents["exchange"])
@@ -86,7 +86,7 @@ func TestCampaignKeepsBestRatesAndRecordedTokens(t *testing.T) {
 	serial := servertest.StartForCampaign(t, servertest.CampaignConfig{Dialect: "sglang"})
 	plan := writePlan(t, `{"id": "a", "runtime": true, "benchmark": true}`)
 	moeval(t, 0, "campaign", plan, "--url", serial, "--best", "best.json", "--update-best", "--out", "serial")
-	schematest.Check(t, "best", []byte(readText(t, "best.json")))
+	resultstest.CheckSchema(t, schemaNamed(t, "best"), []byte(readText(t, "best.json")))
 	moeval(t, statusGate, "campaign", plan, "--url", serial, "--fail-if", "decode_tok_s>0")
 
 	best := decode[campaigndoc.Best](t, readText(t, "best.json"))

@@ -9,7 +9,7 @@ import (
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/compare"
-	"github.com/moeval/moeval/results/schema/schematest"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 func TestSeveralCodersLeaveTheirComparison(t *testing.T) {
@@ -17,7 +17,7 @@ func TestSeveralCodersLeaveTheirComparison(t *testing.T) {
 	arguments := onDemo("kld", "quant:Q2_0", "--coder", "quant:Q8_0", "--ctx", "24", "--limit", "8", "--out", "both")
 	evalstest.Contains(t, moeval(t, 0, arguments...).stdout, "every difference between neighbours is real")
 	text := evalstest.Read(t, "both/result.json")
-	schematest.Check(t, "comparison", text)
+	resultstest.CheckSchema(t, schemaNamed(t, "comparison"), text)
 	own := decode[compare.Comparison](t, string(text)).Groups[0]
 
 	coder, err := results.Read("both/quant-Q2_0")

@@ -8,6 +8,12 @@ import (
 
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/results"
+	campaigndoc "github.com/moeval/moeval/results/campaign"
+	"github.com/moeval/moeval/results/compare"
+	expertsdoc "github.com/moeval/moeval/results/experts"
+	kvdoc "github.com/moeval/moeval/results/kv"
+	prunedoc "github.com/moeval/moeval/results/prune"
+	"github.com/moeval/moeval/results/schema"
 )
 
 // evaluation is a command that the driver runs.
@@ -17,25 +23,28 @@ type evaluation struct {
 	define func(*flags) (cobra.Command, preparer)
 	// merge joins its shards. It is nil if the command takes no --shard.
 	merge func(context.Context, *driver, task.Parts) (*plan, error)
+	// schemas describe the files that only it writes. docs/schemas is generated from them.
+	schemas []schema.Document
 }
 
 // evaluations is the one table of them.
 func evaluations() []evaluation {
+	type schemas = []schema.Document
 	return []evaluation{
-		{"demo", defineDemo, mergeComparison},
-		{results.KLD, defineKLD, mergeComparison},
-		{"layers", defineLayers, mergeComparison},
-		{results.AIME2025, defineAIME, mergeComparison},
-		{results.LiveCodeBench, defineLiveCodeBench, mergeComparison},
-		{"suite", defineSuite, mergeComparison},
-		{results.LongBench, defineLongBench, mergeComparison},
-		{"grade", defineGrade, nil},
-		{"experts", defineExperts, mergeExperts},
-		{"prune", definePrune, mergePrune},
-		{"kv", defineKV, nil},
-		{"campaign", defineCampaign, nil},
-		{"merge", defineMerge, nil},
-		{"compare", defineCompare, nil},
+		{"demo", defineDemo, mergeComparison, nil},
+		{results.KLD, defineKLD, mergeComparison, nil},
+		{"layers", defineLayers, mergeComparison, nil},
+		{results.AIME2025, defineAIME, mergeComparison, nil},
+		{results.LiveCodeBench, defineLiveCodeBench, mergeComparison, nil},
+		{"suite", defineSuite, mergeComparison, nil},
+		{results.LongBench, defineLongBench, mergeComparison, nil},
+		{"grade", defineGrade, nil, schemas{schema.Grades}},
+		{"experts", defineExperts, mergeExperts, schemas{expertsdoc.Schema, expertsdoc.ProfileSchema}},
+		{"prune", definePrune, mergePrune, schemas{prunedoc.Schema}},
+		{"kv", defineKV, nil, schemas{kvdoc.Schema}},
+		{"campaign", defineCampaign, nil, schemas{campaigndoc.Schema, campaigndoc.ExchangeSchema, campaigndoc.BestSchema}},
+		{"merge", defineMerge, nil, nil},
+		{"compare", defineCompare, nil, schemas{compare.Schema[prunedoc.Listing, kvdoc.Listing]()}},
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
-	"github.com/moeval/moeval/results/schema/schematest"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 // measured lists all that a run's folder holds, except its times and how it was started.
@@ -68,7 +68,7 @@ func TestMergedShardsEqualTheWholeRun(t *testing.T) {
 			dirs := runShards(t, "part", 3, arguments...)
 			moeval(t, 0, "merge", dirs[2], dirs[0], dirs[1], "--out", "merged")
 			evalstest.SameLines(t, "the merged run", measured(t, "merged"), measured(t, "whole"))
-			schematest.Check(t, "shard", []byte(readText(t, dirs[1], "result.json")))
+			resultstest.CheckSchema(t, schemaNamed(t, "shard"), []byte(readText(t, dirs[1], "result.json")))
 			warnings := func(dir string) any {
 				return decode[map[string]any](t, readText(t, dir, "run.json"))["warnings"]
 			}

@@ -16,7 +16,7 @@ import (
 	"github.com/moeval/moeval/internal/testenv"
 	"github.com/moeval/moeval/results"
 	prunedoc "github.com/moeval/moeval/results/prune"
-	"github.com/moeval/moeval/results/schema/schematest"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 type sweepRow = map[string]any
@@ -35,7 +35,7 @@ func onSweep(more ...string) []string {
 func sweepOf(t *testing.T, more ...string) []sweepRow {
 	t.Helper()
 	text := moeval(t, 0, onSweep(append(more, "--json")...)...).stdout
-	schematest.Check(t, "pruning", []byte(text))
+	resultstest.CheckSchema(t, schemaNamed(t, "pruning"), []byte(text))
 	return decode[[]sweepRow](t, text)
 }
 
@@ -131,11 +131,11 @@ func TestSweepOnDevices(t *testing.T) {
 func TestSweepAnswersTheRubricAndWrites(t *testing.T) {
 	isolate(t)
 	rows := sweepOf(t, "--keep", "8", "--max-tokens", "1", "--write", "pruned", "--out", "sweep")
-	documents := schematest.Documents(t, "sweep", "pruning")
-	schematest.Check(t, "run", documents["run"][0])
+	documents := resultstest.Documents(t, "sweep", "pruning")
+	resultstest.CheckSchema(t, schemaNamed(t, "run"), documents["run"][0])
 	truncated := 0.0
 	for _, text := range documents["sample"] {
-		schematest.Check(t, "sample", text)
+		resultstest.CheckSchema(t, schemaNamed(t, "sample"), text)
 		if sample := decode[results.Sample](t, string(text)); sample.Truncated && sample.Group == "K8_reap" {
 			truncated++
 		}
@@ -206,8 +206,8 @@ func TestSweepOfAnEarlierRelease(t *testing.T) {
 	evalstest.Must(t, err)
 	text, err := os.ReadFile(path)
 	evalstest.Must(t, err)
-	evalstest.Must(t, schematest.Validate(t, "pruning", false, text))
-	if schematest.Validate(t, "pruning", false, []byte(strings.Replace(string(text), `"tier1_ppl_prose": `, `"tier1_ppl_prose": "3", "x": `, 1))) == nil {
+	evalstest.Must(t, resultstest.Validate(t, schemaNamed(t, "pruning"), false, text))
+	if resultstest.Validate(t, schemaNamed(t, "pruning"), false, []byte(strings.Replace(string(text), `"tier1_ppl_prose": `, `"tier1_ppl_prose": "3", "x": `, 1))) == nil {
 		t.Error("a perplexity may be text")
 	}
 	isolate(t)

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/internal/testenv"
-	"github.com/moeval/moeval/results/schema/schematest"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 func TestRealComparisonOfDocumentsFitsItsSchema(t *testing.T) {
@@ -15,5 +15,5 @@ func TestRealComparisonOfDocumentsFitsItsSchema(t *testing.T) {
 		"campaign-manifest.json"} {
 		arguments = append(arguments, testenv.Shared(t, "documents/"+name))
 	}
-	schematest.Check(t, "comparison", []byte(moeval(t, 0, arguments...).stdout))
+	resultstest.CheckSchema(t, schemaNamed(t, "comparison"), []byte(moeval(t, 0, arguments...).stdout))
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/plots"
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/schema"
 )
 
 // surface lists what programs may rely on: commands, flags, exit statuses and JSON keys.
@@ -31,7 +30,7 @@ func surface(t *testing.T) (lines []string) {
 					flag.DefValue)))
 		})
 	}
-	for _, document := range schema.Documents {
+	for _, document := range schemas() {
 		text, err := document.Published()
 		evalstest.Must(t, err)
 		root := decode[map[string]any](t, string(text))

@@ -9,17 +9,23 @@ import (
 
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results/campaign"
-	"github.com/moeval/moeval/results/schema/schematest"
+	"github.com/moeval/moeval/results/resultstest"
+	"github.com/moeval/moeval/results/schema"
 )
 
 // The samples are released files, so each of their keys must stay. Never rewrite them.
 func TestVersion1KeepsItsKeys(t *testing.T) {
 	for _, sample := range []struct {
-		file, schema string
-		target       any
-	}{{"version-1", "campaign", &campaign.Document{}}, {"best-1", "best", &campaign.Best{}}, {"exchange-1", "exchange", &campaign.Exchange{}}} {
+		file   string
+		schema schema.Document
+		target any
+	}{
+		{"version-1", campaign.Schema, &campaign.Document{}},
+		{"best-1", campaign.BestSchema, &campaign.Best{}},
+		{"exchange-1", campaign.ExchangeSchema, &campaign.Exchange{}},
+	} {
 		text := evalstest.Read(t, "testdata/"+sample.file+".json")
-		evalstest.Must(t, schematest.Validate(t, sample.schema, false, text))
+		evalstest.Must(t, resultstest.Validate(t, sample.schema, false, text))
 		decoder := json.NewDecoder(bytes.NewReader(text))
 		decoder.DisallowUnknownFields()
 		evalstest.Must(t, decoder.Decode(sample.target))

@@ -7,13 +7,13 @@ import (
 
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results/experts"
-	"github.com/moeval/moeval/results/schema/schematest"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 // The sample is a released file, so each of its keys must stay. Never rewrite it.
 func TestVersion1KeepsItsKeys(t *testing.T) {
 	text := evalstest.Read(t, "testdata/version1.json")
-	evalstest.Must(t, schematest.Validate(t, "experts", false, text))
+	evalstest.Must(t, resultstest.Validate(t, experts.Schema, false, text))
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	var document experts.Document

@@ -7,7 +7,7 @@ import (
 
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results/experts"
-	"github.com/moeval/moeval/results/schema/schematest"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 // The sample is a released file. Never rewrite it.
@@ -15,7 +15,7 @@ const sample = "testdata/profile-version1.json"
 
 func TestVersion1StaysReadable(t *testing.T) {
 	text := evalstest.Read(t, sample)
-	evalstest.Must(t, schematest.Validate(t, "profile", false, text))
+	evalstest.Must(t, resultstest.Validate(t, experts.ProfileSchema, false, text))
 	for _, path := range []string{sample, evalstest.File(t, "saved.json", "\uFEFF"+strings.ReplaceAll(string(text), "\n", "\r\n"))} {
 		p, err := experts.ReadProfile(path)
 		evalstest.Must(t, err)

@@ -1,6 +1,10 @@
 package folder
 
-import "time"
+import (
+	"time"
+
+	"github.com/moeval/moeval/results/schema"
+)
 
 // The marks of a ShardDocument.
 const (
@@ -22,3 +26,6 @@ type ShardDocument struct {
 	// Findings identifies the file that belongs to it.
 	Findings string `json:"findings_sha256"`
 }
+
+// ShardSchema describes a ShardDocument.
+var ShardSchema = schema.Of[ShardDocument]("shard", "The result of one shard of a run", ShardFormatVersion)

@@ -11,8 +11,8 @@ import (
 	"github.com/moeval/moeval/results/compare"
 	"github.com/moeval/moeval/results/kv"
 	"github.com/moeval/moeval/results/ordered"
-	"github.com/moeval/moeval/results/schema/schematest"
 	"github.com/moeval/moeval/results/page"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 // foreignKV has the published shape: no dense and no KLD, and one profile that only the tasks have.
@@ -33,7 +33,7 @@ func comparedKV(t *testing.T, documents ...any) compare.Comparison {
 		paths = append(paths, evalstest.File(t, "any.name", string(must(json.Marshal(document)))))
 	}
 	c := must(compare.Read(compare.Listings{KV: new(kv.Listing)}, paths...)).Compare()
-	schematest.Check(t, "comparison", must(ordered.Marshal(c)))
+	resultstest.CheckSchema(t, compare.Schema[[]any, kv.Listing](), must(ordered.Marshal(c)))
 	return c
 }
 

@@ -4,16 +4,14 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/moeval/moeval/metrics"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/ordered"
-	"github.com/moeval/moeval/results/prune"
 )
 
 const deepPattern = "^strata_deep_layers_[0-9]+_[0-9]+_hot_warm_pct$"
 
 // addComputed adds what a type's MarshalJSON writes beyond its tags, and reports whether it knows the type.
-func (g *generator) addComputed(t reflect.Type, s *shape) bool {
+func (g *generator) addComputed(t reflect.Type, s *Shape) bool {
 	switch t {
 	case reflect.TypeFor[results.Document]():
 	case reflect.TypeFor[results.AIMEProblem]():
@@ -22,35 +20,36 @@ func (g *generator) addComputed(t reflect.Type, s *shape) bool {
 		}
 	case reflect.TypeFor[results.Block]():
 		g.addBlock(s)
-	case reflect.TypeFor[prune.Variant]():
-		s.patterns = object("^tier1_ppl_", object("type", "number"))
-	case reflect.TypeFor[prune.Row]():
-		g.addSweepRow(s)
 	default:
-		return false
+		computed, is := reflect.Zero(t).Interface().(Computed)
+		if is {
+			computed.DescribeKeys(s)
+		}
+		return is
 	}
 	return true
 }
 
-func (g *generator) addSweepRow(s *shape) {
-	for _, key := range []string{"tier2_rubric_version", "tier2_pass_str"} {
-		s.properties[s.properties.Index(key)].Value, s.required = nullable(object("type", "string")), append(s.required, key)
-	}
-	const domain = "^tier1_(ppl|kld|top1_pct)_"
-	number, anything := object("type", "number"), ordered.Object{}
-	s.patterns = object(
-		"^(total|nonresident)_expert_gb_", number,
-		"^oos_(hit_rate|misses_per_tok)_lru_moce[0-9]+$", number,
-		"_decode_tok_s_[14]th_moce$", nullable(number),
-		domain+".+_ci95$", g.of(reflect.TypeFor[*metrics.Interval]()),
-		domain, anything)
-	s.rules = append(s.rules, object(
-		"$comment", "The keys that start with tier1_ are numbers, but for intervals and the note.",
-		"patternProperties", object("^([^t]|t[^i]|ti[^e]|tie[^r]|tier[^1])|_ci95$|th_moce$|^tier1_kld_routing_note$", anything),
-		"additionalProperties", number))
+// AddPattern describes the keys that match a regular expression, by the type of their values.
+func AddPattern[T any](s *Shape, pattern string) {
+	s.patterns = append(s.patterns, object(pattern, s.generator.of(reflect.TypeFor[T]()))...)
 }
 
-func (g *generator) addBlock(s *shape) {
+// Require says that a key, which its tag lets be left out, is always there, and may be null.
+func (s *Shape) Require(key string) {
+	member := &s.properties[s.properties.Index(key)]
+	member.Value, s.required = nullable(member.Value.(ordered.Object)), append(s.required, key)
+}
+
+// NumbersUnless says that every key is a number, unless it matches a regular expression.
+func (s *Shape) NumbersUnless(pattern, comment string) {
+	s.rules = append(s.rules, object(
+		"$comment", comment,
+		"patternProperties", object(pattern, ordered.Object{}),
+		"additionalProperties", object("type", "number")))
+}
+
+func (g *generator) addBlock(s *Shape) {
 	perplexity := g.shapeOf(reflect.TypeFor[results.Perplexity]())
 	divergence := g.shapeOf(reflect.TypeFor[results.Divergence]())
 	divergence.spread("overall_", perplexity)
@@ -60,7 +59,7 @@ func (g *generator) addBlock(s *shape) {
 		s.spreadOptional(g.shapeOf(reflect.TypeOf(part)))
 	}
 
-	s.spread("", &shape{properties: object("domains", g.of(reflect.TypeFor[[]string]())), required: []string{"domains"}})
+	s.spread("", &Shape{properties: object("domains", g.of(reflect.TypeFor[[]string]())), required: []string{"domains"}})
 	for _, member := range g.shapeOf(reflect.TypeFor[results.Domain]()).properties {
 		schema := member.Value.(ordered.Object)
 		if perplexity.properties.Index(member.Key) >= 0 { // overall's and AIME's are there even if not measured
@@ -76,7 +75,7 @@ func (g *generator) addBlock(s *shape) {
 }
 
 // spreadNullable adds keys that are always there, and null if the key that marks them is.
-func (s *shape) spreadNullable(mark string, other *shape) {
+func (s *Shape) spreadNullable(mark string, other *Shape) {
 	measured := slices.Clone(other.properties)
 	for i, member := range other.properties {
 		other.properties[i].Value = nullable(member.Value.(ordered.Object))

@@ -6,13 +6,7 @@ import (
 	"reflect"
 
 	"github.com/moeval/moeval/results"
-	"github.com/moeval/moeval/results/campaign"
-	"github.com/moeval/moeval/results/compare"
-	"github.com/moeval/moeval/results/experts"
-	"github.com/moeval/moeval/results/folder"
-	"github.com/moeval/moeval/results/kv"
 	"github.com/moeval/moeval/results/ordered"
-	"github.com/moeval/moeval/results/prune"
 )
 
 // Document is one kind of JSON that moeval writes.
@@ -21,43 +15,35 @@ type Document struct {
 	Title   string
 	Version int // its format_version
 	Type    reflect.Type
+	// Hidden gives the types of those of its keys whose fields do not show them.
+	Hidden map[string]reflect.Type
 }
 
-// Documents has a row for each schema in docs/schemas.
-var Documents = []Document{
-	{"result", "result.json of a run of moeval", results.FormatVersion, reflect.TypeFor[results.Document]()},
-	{"run", "run.json of a run of moeval", results.FormatVersion, reflect.TypeFor[results.Run]()},
-	{"sample", "A row of moeval's samples.jsonl", results.FormatVersion, reflect.TypeFor[results.Sample]()},
-	{"grades", "The result of moeval grade", results.FormatVersion, reflect.TypeFor[results.Grades]()},
-	{"comparison", "The result of a comparison by moeval", compare.FormatVersion, reflect.TypeFor[compare.Comparison]()},
-	{"experts", "The result of moeval experts", experts.FormatVersion, reflect.TypeFor[experts.Document]()},
-	{"profile", "profile.json of moeval experts", experts.ProfileFormatVersion, reflect.TypeFor[experts.Profile]()},
-	{"kv", "The result of moeval kv", kv.FormatVersion, reflect.TypeFor[kv.Document]()},
-	{"pruning", "The result of moeval prune", prune.FormatVersion, reflect.TypeFor[[]prune.Row]()},
-	{"shard", "The result of one shard of a run", folder.ShardFormatVersion, reflect.TypeFor[folder.ShardDocument]()},
-	{"campaign", "The result of moeval campaign", campaign.FormatVersion, reflect.TypeFor[campaign.Document]()},
-	{"exchange", "A row of moeval's exchanges.jsonl", campaign.FormatVersion, reflect.TypeFor[campaign.Exchange]()},
-	{"best", "The best rates that moeval campaign has stored", campaign.FormatVersion, reflect.TypeFor[campaign.Best]()},
+// Of describes the document that a type is written as.
+func Of[T any](name, title string, version int) Document {
+	return Document{Name: name, Title: title, Version: version, Type: reflect.TypeFor[T]()}
 }
 
-// listings has the type of each of a comparison's keys that is a compare.Listed.
-var listings = map[string]reflect.Type{"pruning": reflect.TypeFor[prune.Listing](), "kv": reflect.TypeFor[kv.Listing]()}
+// The documents of package results. Every other package of documents declares its own.
+var (
+	Result = Of[results.Document]("result", "result.json of a run of moeval", results.FormatVersion)
+	Run    = Of[results.Run]("run", "run.json of a run of moeval", results.FormatVersion)
+	Sample = Of[results.Sample]("sample", "A row of moeval's samples.jsonl", results.FormatVersion)
+	Grades = Of[results.Grades]("grades", "The result of moeval grade", results.FormatVersion)
+)
 
-// addedLater lists, for each struct, the keys that are always written today but that earlier files of the same
-// format version lack. The tests of the stored samples fail until such a key is listed.
+// Extended is a struct with keys that are always written today, but that earlier files of the same format version
+// lack. The tests of the stored samples fail until such a key is listed.
+type Extended interface{ AddedLater() []string }
+
+// Computed is a struct whose MarshalJSON writes more than its tags say.
+type Computed interface{ DescribeKeys(*Shape) }
+
+// addedLater stands in for Extended among the types of package results.
 var addedLater = map[reflect.Type][]string{
 	reflect.TypeFor[results.Document]():   {"caveats"},
 	reflect.TypeFor[results.Grades]():     {"caveats"},
-	reflect.TypeFor[experts.Document]():   {"caveats"},
-	reflect.TypeFor[kv.Setup]():           {"caveats"},
-	reflect.TypeFor[campaign.Document]():  {"caveats"},
-	reflect.TypeFor[prune.Details]():      {"caveats"},
-	reflect.TypeFor[compare.Comparison](): {"caveats"},
 	reflect.TypeFor[results.Divergence](): {"kld_is_lower_bound"},
-	reflect.TypeFor[prune.Variant](): {
-		"oos_cache_experts", "oos_hit_rate_gain_moce", "oos_hit_rate_gain_moce_ci95", "oos_mean_kld_moce", "oos_mean_kld_moce_ci95",
-		"oos_kld_cost_moce", "oos_kld_cost_moce_ci95", "oos_top1_cost_pct_moce", "oos_top1_cost_pct_moce_ci95",
-	},
 }
 
 // File is the name of the published schema.
@@ -71,7 +57,7 @@ func (d Document) Published() ([]byte, error) { return d.generate(false) }
 func (d Document) Strict() ([]byte, error) { return d.generate(true) }
 
 func (d Document) generate(strict bool) ([]byte, error) {
-	g := &generator{strict: strict, names: map[reflect.Type]string{}}
+	g := &generator{strict: strict, document: d, names: map[reflect.Type]string{}}
 	row := d.Type // a list carries its version in each row
 	if row.Kind() == reflect.Slice {
 		row = row.Elem()

@@ -11,20 +11,21 @@ import (
 	"strings"
 	"time"
 
-	"github.com/moeval/moeval/results/compare"
 	"github.com/moeval/moeval/results/ordered"
 )
 
 // generator describes types as the package ordered writes them: a nil slice or map is empty, never null.
 type generator struct {
+	document    Document
 	strict      bool
 	names       map[reflect.Type]string
 	definitions ordered.Object
 	err         error
 }
 
-// shape is the schema of an object, while it is being put together.
-type shape struct {
+// Shape is the schema of an object, while it is being put together.
+type Shape struct {
+	generator            *generator
 	properties, patterns ordered.Object
 	required             []string
 	dependent            ordered.Object
@@ -43,7 +44,7 @@ func object(pairs ...any) (made ordered.Object) {
 	return made
 }
 
-func (s *shape) schema(strict bool) ordered.Object {
+func (s *Shape) schema(strict bool) ordered.Object {
 	schema := object("type", "object", "properties", s.properties)
 	add := func(wanted bool, key string, value any) {
 		if wanted {
@@ -59,7 +60,7 @@ func (s *shape) schema(strict bool) ordered.Object {
 }
 
 // spread adds another shape's keys, behind a prefix.
-func (s *shape) spread(prefix string, other *shape) {
+func (s *Shape) spread(prefix string, other *Shape) {
 	for _, member := range other.properties {
 		s.properties = append(s.properties, object(prefix+member.Key, member.Value)...)
 	}
@@ -70,8 +71,8 @@ func (s *shape) spread(prefix string, other *shape) {
 }
 
 // spreadOptional adds keys that come together or not at all. The first stands for the group.
-func (s *shape) spreadOptional(other *shape) {
-	s.spread("", &shape{properties: other.properties, dependent: other.dependent})
+func (s *Shape) spreadOptional(other *Shape) {
+	s.spread("", &Shape{properties: other.properties, dependent: other.dependent})
 	if keys := other.required; len(keys) > 1 {
 		s.dependent = append(s.dependent, object(keys[0], keys[1:], keys[1], keys[:1])...)
 	}
@@ -140,8 +141,8 @@ func (g *generator) define(t reflect.Type) string {
 	return name
 }
 
-func (g *generator) shapeOf(t reflect.Type) *shape {
-	s := &shape{properties: ordered.Object{}}
+func (g *generator) shapeOf(t reflect.Type) *Shape {
+	s := &Shape{generator: g, properties: ordered.Object{}}
 	for field := range t.Fields() {
 		name, option, _ := strings.Cut(field.Tag.Get("json"), ",")
 		switch pointer := field.Type.Kind() == reflect.Pointer; {
@@ -154,8 +155,8 @@ func (g *generator) shapeOf(t reflect.Type) *shape {
 			s.properties = append(s.properties, object(cmp.Or(name, field.Name), g.of(field.Type.Elem()))...)
 		default:
 			name = cmp.Or(name, field.Name)
-			if field.Type == reflect.TypeFor[compare.Listed]() {
-				field.Type = listings[name]
+			if hidden := g.document.Hidden[name]; hidden != nil && t == g.document.Type {
+				field.Type = hidden
 			}
 			s.properties = append(s.properties, object(name, g.of(field.Type))...)
 			if option != "omitempty" {
@@ -164,10 +165,14 @@ func (g *generator) shapeOf(t reflect.Type) *shape {
 		}
 	}
 	if !g.addComputed(t, s) && writesItself(t) {
-		g.err = cmp.Or(g.err, fmt.Errorf("%v writes its own JSON, which addComputed must describe", t))
+		g.err = cmp.Or(g.err, fmt.Errorf("%v writes its own JSON, which its DescribeKeys must describe", t))
+	}
+	later := addedLater[t]
+	if extended, is := reflect.Zero(t).Interface().(Extended); is {
+		later = extended.AddedLater()
 	}
 	if !g.strict {
-		s.required = slices.DeleteFunc(s.required, func(key string) bool { return slices.Contains(addedLater[t], key) })
+		s.required = slices.DeleteFunc(s.required, func(key string) bool { return slices.Contains(later, key) })
 	}
 	return s
 }

@@ -3,7 +3,6 @@ package schema_test
 import (
 	"bytes"
 	"encoding/json"
-	"os"
 	"path/filepath"
 	"regexp"
 	"testing"
@@ -11,12 +10,9 @@ import (
 	"github.com/moeval/moeval/internal/testenv"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/assemble"
-	"github.com/moeval/moeval/results/compare"
-	"github.com/moeval/moeval/results/kv"
 	"github.com/moeval/moeval/results/ordered"
-	"github.com/moeval/moeval/results/prune"
 	"github.com/moeval/moeval/results/resultstest"
-	"github.com/moeval/moeval/results/schema/schematest"
+	"github.com/moeval/moeval/results/schema"
 )
 
 var shape = resultstest.Shape{Layers: 2, Experts: 8, Sequences: 4, Length: 6, Domains: []string{"math", "<数学>"}, Problems: 3, Damage: 0.1}
@@ -40,32 +36,20 @@ func TestEveryKindOfResult(t *testing.T) {
 		resultstest.Generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 5, Problems: 15, Samples: 1, Damage: 0.1, Server: true, TopK: 5}),
 	} {
 		folder := resultstest.Folder(t, in)
-		schematest.Check(t, "result", marshal(t, folder.Document))
-		schematest.Check(t, "run", marshal(t, folder.Run))
+		resultstest.CheckSchema(t, schema.Result, marshal(t, folder.Document))
+		resultstest.CheckSchema(t, schema.Run, marshal(t, folder.Run))
 		for _, sample := range folder.Samples {
-			schematest.Check(t, "sample", marshal(t, sample))
+			resultstest.CheckSchema(t, schema.Sample, marshal(t, sample))
 		}
 	}
 }
 
-func TestComparisonOfDocuments(t *testing.T) {
-	text := marshal(t, compare.Comparison{
-		FormatVersion: compare.FormatVersion, Kind: compare.Kind,
-		Pruning:   compare.Listed{Listing: &prune.Listing{{Variants: []prune.Variant{{Perplexities: []prune.Perplexity{{Domain: "chat", Value: 6.5}}}}}}},
-		KV:        compare.Listed{Listing: &kv.Listing{{Rows: []kv.Row{{}}}}},
-		Campaigns: []compare.Campaign{{Cells: []compare.Cell{{}}, Coverage: [][]int{{1}}}},
-	})
-	schematest.Check(t, "comparison", text)
-	if schematest.Validate(t, "comparison", false, bytes.Replace(text, []byte("6.5"), []byte(`"6.5"`), 1)) == nil {
-		t.Error("a perplexity may be text")
-	}
-}
-
 func TestFilesOfEarlierReleases(t *testing.T) {
+	documents := map[string]schema.Document{"result": schema.Result, "run": schema.Run, "sample": schema.Sample}
 	for _, stored := range []string{"version-1", "version-1-generate"} {
-		for name, texts := range schematest.Documents(t, filepath.Join(testenv.Root(t), "results", "testdata", stored), "result") {
+		for name, texts := range resultstest.Documents(t, filepath.Join(testenv.Root(t), "results", "testdata", stored), "result") {
 			for _, text := range texts {
-				if err := schematest.Validate(t, name, false, text); err != nil {
+				if err := resultstest.Validate(t, documents[name], false, text); err != nil {
 					t.Errorf("%s: %v\nIf a key is new, list it in addedLater.", stored, err)
 				}
 			}
@@ -80,7 +64,7 @@ func TestFaultsAreFound(t *testing.T) {
 	if err := json.Compact(&compact, marshal(t, document)); err != nil {
 		t.Fatal(err)
 	}
-	schematest.Check(t, "result", compact.Bytes())
+	resultstest.CheckSchema(t, schema.Result, compact.Bytes())
 	for _, c := range []struct {
 		fault, pattern, replacement string
 		published                   bool // whether that schema accepts it
@@ -102,21 +86,11 @@ func TestFaultsAreFound(t *testing.T) {
 		{"a new key in every object", `\{"`, `{"new_key":[1],"`, true},
 	} {
 		text := regexp.MustCompile(c.pattern).ReplaceAll(compact.Bytes(), []byte(c.replacement))
-		if schematest.Validate(t, "result", true, text) == nil {
+		if resultstest.Validate(t, schema.Result, true, text) == nil {
 			t.Errorf("the strict schema accepts %s", c.fault)
 		}
-		if err := schematest.Validate(t, "result", false, text); (err == nil) != c.published {
+		if err := resultstest.Validate(t, schema.Result, false, text); (err == nil) != c.published {
 			t.Errorf("%s: the published schema says %v", c.fault, err)
 		}
-	}
-}
-
-func TestComparisonOfAnEarlierRelease(t *testing.T) {
-	text, err := os.ReadFile("../compare/testdata/comparison-1.json")
-	if err == nil {
-		err = schematest.Validate(t, "comparison", false, text)
-	}
-	if err != nil {
-		t.Errorf("%v\nIf a key is new, list it in addedLater.", err)
 	}
 }
