@@ -92,7 +92,8 @@ func (c *Claimed) writeResult(document any, record results.Run, draw func(dir st
 
 // WriteWithRows is WriteResult for a document that comes with its own kind of tokens, with samples, and with a record.
 func WriteWithRows[T any](
-	c *Claimed, document any, tokens iter.Seq[T], samples []results.Sample, run results.Run, draw func(dir string) error,
+	c *Claimed, document any, tokens iter.Seq[T], samples []results.Sample,
+	run results.Run, draw func(dir string) error,
 ) error {
 	stage, err := c.stage()
 	if err != nil {
