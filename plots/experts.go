@@ -150,7 +150,8 @@ func addRates(p *plot.Plot, name string, look int, points []experts.Point, read 
 	for _, point := range points {
 		x := float64(point.Experts)
 		rate, interval := read(point)
-		if middle = append(middle, plotter.XY{X: x, Y: *rate}); interval != nil {
+		middle = append(middle, plotter.XY{X: x, Y: *rate})
+		if interval != nil {
 			band = slices.Concat(plotter.XYs{{X: x, Y: interval[0]}}, band, plotter.XYs{{X: x, Y: interval[1]}})
 		}
 	}

@@ -133,7 +133,8 @@ func (g *grid) draw(canvas draw.Canvas) {
 			canvas.Fill(vg.Rectangle{Min: corner.Add(vg.Point{Y: -side}), Max: corner.Add(vg.Point{X: side})}.Path())
 			if g.side >= numberedAt {
 				style := centred(noteStyle)
-				if style.Color = ink; fate == lost || fate == gained || fate == failed {
+				style.Color = ink
+				if fate == lost || fate == gained || fate == failed {
 					style.Color = color.White
 				}
 				canvas.FillText(style, corner.Add(vg.Point{X: side / 2, Y: -side / 2}), strconv.Itoa(s.numbers[i]))

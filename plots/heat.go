@@ -77,7 +77,8 @@ func (h heat) sheet(title, about string) *sheet {
 			boxes[step] = append(boxes[step], box(x-half, x+half, y-0.47, y+0.47, shade(step)))
 			if len(row) <= 10 || h.digits < 0 && len(row) <= 24 {
 				style := centred(noteStyle)
-				if style.Color = ink; step > shades*3/5 {
+				style.Color = ink
+				if step > shades*3/5 {
 					style.Color = color.White
 				}
 				numbers = append(numbers, caption{x, y, strings.Replace(strconv.FormatFloat(*amount, 'g', h.digits, 64), "e-0", "e-", 1), style})

@@ -23,9 +23,10 @@ func TestMarkdownKeepsTextAsText(t *testing.T) {
 		p.Add("").Table(page.Card, page.NewGrid(text, text).Row().Text(text, text).Numeral("n", "-0.1").Table())
 		var got []string
 		for _, piece := range tags.Split(string(render(t, Markdown(p))), -1) {
+			piece = strings.Trim(piece, "\n")
 			if strings.Contains(piece, "<") {
 				t.Errorf("%q became markup: %s", text, piece)
-			} else if piece = strings.Trim(piece, "\n"); piece != "" {
+			} else if piece != "" {
 				got = append(got, html.UnescapeString(piece))
 			}
 		}

@@ -63,7 +63,8 @@ func errorMap(m medium, group compare.Group) *sheet {
 	})
 	if len(runs) == 0 {
 		title, kind = "The error after each layer in each checkpoint, with what it inherits", "propagated"
-		if h, runs = layerTable(m, group, func(layer compare.Layer) *float64 { return new(max(0, 1-layer.StateCos)) }); len(runs) < 2 {
+		h, runs = layerTable(m, group, func(layer compare.Layer) *float64 { return new(max(0, 1-layer.StateCos)) })
+		if len(runs) < 2 {
 			return nil
 		}
 	}

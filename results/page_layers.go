@@ -13,7 +13,7 @@ import (
 // RankLayers orders the layers that add an error of their own, the costliest first: by attributed KLD if all those
 // with a detail have one, else by their isolated cosine.
 func RankLayers(layers []Layer) (ranked []Layer, byKLD bool) {
-	ranked = examined(layers)
+	ranked = detailed(layers)
 	byKLD = !slices.ContainsFunc(ranked, func(l Layer) bool { return l.AttributedKLD == nil })
 	cost := func(l Layer) float64 {
 		if byKLD {
@@ -26,13 +26,13 @@ func RankLayers(layers []Layer) (ranked []Layer, byKLD bool) {
 	return ranked, byKLD
 }
 
-func examined(layers []Layer) []Layer {
+func detailed(layers []Layer) []Layer {
 	return slices.DeleteFunc(slices.Clone(layers), func(l Layer) bool { return l.LayerDetail == nil })
 }
 
 func layerVerdict(layers []Layer) string {
 	ranked, byKLD := RankLayers(layers)
-	count := len(examined(layers))
+	count := len(detailed(layers))
 	among := "Of the " + page.Count(count, "layer") + " examined"
 	if len(ranked) == 0 {
 		return page.If(count > 0, among+", none adds an error of its own.")
@@ -59,7 +59,7 @@ func (b benchmark) layers(s *page.Section) {
 		return
 	}
 	s.Table(page.Terminal, sparklines(b.Layers))
-	layers := examined(b.Layers)
+	layers := detailed(b.Layers)
 	b.costliest(s, len(layers))
 	s.Table(page.Screens, worstWeights(layers))
 	each := s
@@ -129,9 +129,9 @@ func sparkline(values []float64, perBar int) string {
 	return out.String()
 }
 
-func (b benchmark) costliest(s *page.Section, examined int) {
+func (b benchmark) costliest(s *page.Section, count int) {
 	ranked, byKLD := RankLayers(b.Layers)
-	exact := examined - len(ranked)
+	exact := count - len(ranked)
 	ranked = ranked[:min(len(ranked), mostCostly)]
 	note := "Ranked by the state's cosine. "
 	if byKLD {
@@ -157,7 +157,7 @@ func (b benchmark) costliest(s *page.Section, examined int) {
 	s.Table(page.Everywhere, g.Table())
 	if exact > 0 {
 		s.Say(page.Everywhere, fmt.Sprintf("%d of the %s examined add no error of their own.",
-			exact, page.Count(examined, "layer")))
+			exact, page.Count(count, "layer")))
 	}
 	if a := b.Attribution; a != nil && b.Divergence != nil {
 		s.Note(page.Everywhere, fmt.Sprintf("The embedding alone gives %s nats%s, and the head %s%s. "+
@@ -171,9 +171,9 @@ func (b benchmark) costliest(s *page.Section, examined int) {
 func (l Layer) lacksExperts() bool { return l.MissingExpertWeight != nil && *l.MissingExpertWeight > 0 }
 
 // worstWeights lists the tensors that are furthest from the ref's.
-func worstWeights(examined []Layer) page.Table {
+func worstWeights(layers []Layer) page.Table {
 	var tensors []Tensor
-	for _, layer := range examined {
+	for _, layer := range layers {
 		tensors = append(tensors, layer.Tensors...)
 	}
 	tensors = slices.DeleteFunc(tensors, func(t Tensor) bool { return t.Error == nil || *t.Error == 0 })

@@ -68,7 +68,8 @@ func (b *Best) Update(d Document) (refused []string) {
 		if block == nil || block.Rates == nil {
 			continue
 		}
-		if rates := block.Rates; cell.Outcome == Fail || cell.Outcome == Timeout {
+		rates := block.Rates
+		if cell.Outcome == Fail || cell.Outcome == Timeout {
 			refused = append(refused, cell.ID)
 		} else if record := b.Find(rates.Workload); record != nil {
 			record.Prefill, record.Decode = max(record.Prefill, rates.Prefill), max(record.Decode, rates.Decode)

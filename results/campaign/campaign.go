@@ -199,7 +199,8 @@ func (d *Document) Judge() {
 		for j := range cell.Blocks {
 			var checks []Outcome
 			for _, check := range cell.Blocks[j].Checks {
-				if d.CheckCounts.add(check.Outcome); check.Outcome == Pass || check.Weighs() {
+				d.CheckCounts.add(check.Outcome)
+				if check.Outcome == Pass || check.Weighs() {
 					checks = append(checks, check.Outcome)
 				}
 			}
@@ -224,7 +225,10 @@ func worst(outcomes []Outcome) Outcome {
 }
 
 func (c *Counts) add(outcome Outcome) {
-	*map[Outcome]*int{Pass: &c.Pass, Fail: &c.Fail, Timeout: &c.Timeout, Unsupported: &c.Unsupported, NotRun: &c.NotRun}[outcome]++
+	counts := map[Outcome]*int{
+		Pass: &c.Pass, Fail: &c.Fail, Timeout: &c.Timeout, Unsupported: &c.Unsupported, NotRun: &c.NotRun,
+	}
+	*counts[outcome]++
 }
 
 // GateScopes lets a bare key, such as decode_tok_s, stand for that of every block that has it.

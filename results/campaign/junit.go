@@ -67,7 +67,8 @@ func (c Cell) suite() junitSuite {
 				suite.Errors++
 			case Unsupported, NotRun:
 				test.Skipped = &junitMessage{Message: check.Outcome.Words() + ": " + check.Detail}
-				if suite.Skipped++; check.Required {
+				suite.Skipped++
+				if check.Required {
 					missing = append(missing, test.Name)
 				}
 			}

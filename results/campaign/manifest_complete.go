@@ -205,7 +205,8 @@ func (m *Manifest) checkControl(c Configuration) error {
 }
 
 func within(key string, value *int, fallback, least, most int) error {
-	if *value = cmp.Or(*value, fallback); *value < least || *value > most {
+	*value = cmp.Or(*value, fallback)
+	if *value < least || *value > most {
 		return fmt.Errorf("%s must be from %d to %d, not %d", key, least, most, *value)
 	}
 	return nil
@@ -213,7 +214,8 @@ func within(key string, value *int, fallback, least, most int) error {
 
 // oneOf takes the first choice as the default.
 func oneOf(key string, value *string, choices ...string) error {
-	if *value = cmp.Or(*value, choices[0]); !slices.Contains(choices, *value) {
+	*value = cmp.Or(*value, choices[0])
+	if !slices.Contains(choices, *value) {
 		return fmt.Errorf("%s is one of %s, not %q", key, strings.Join(choices, ", "), *value)
 	}
 	return nil

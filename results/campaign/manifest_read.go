@@ -83,7 +83,8 @@ func parse(text []byte) (m Manifest, err error) {
 		return m, fmt.Errorf("its schema is %d, and this moeval reads up to %d: update moeval", head.Schema, ManifestSchema)
 	}
 	var cells []struct{}
-	if _ = json.Unmarshal(head.Cells, &cells); len(cells) > mostCells { // other faults are named below
+	_ = json.Unmarshal(head.Cells, &cells) // other faults are named below
+	if len(cells) > mostCells {
 		return m, fmt.Errorf("it has %d cells, and the limit is %d", len(cells), mostCells)
 	}
 	if IsShortManifest(text) {
@@ -96,7 +97,8 @@ func parse(text []byte) (m Manifest, err error) {
 
 func decode(text []byte, target any, strict bool) error {
 	decoder := json.NewDecoder(bytes.NewReader(text))
-	if decoder.UseNumber(); strict {
+	decoder.UseNumber()
+	if strict {
 		decoder.DisallowUnknownFields()
 	}
 	err := decoder.Decode(target)

@@ -51,7 +51,8 @@ func expand(text []byte) (Manifest, error) {
 	}
 	m := Manifest{Schema: ManifestSchema, Short: true}
 	var outline keys
-	if _ = json.Unmarshal(text, &outline); outline["cells"] == nil && outline["model"] == nil && outline["id"] == nil {
+	_ = json.Unmarshal(text, &outline)
+	if outline["cells"] == nil && outline["model"] == nil && outline["id"] == nil {
 		return m, errors.New("it is no manifest: it has neither cells nor a model")
 	} else if outline["cells"] != nil && strings.Join(strings.Fields(string(outline["cells"])), "") == "[]" {
 		return m, nil
@@ -108,14 +109,16 @@ func merge(top, own shortCell) (CellPlan, error) {
 		// The more particular place wins, except that arguments add up.
 		var serving Serving
 		for level, text := range []json.RawMessage{block.top, block.own} {
-			if *block.serving = (Serving{}); text != nil && string(text) != "true" && !switchedOff(string(text)) {
+			*block.serving = Serving{}
+			if text != nil && string(text) != "true" && !switchedOff(string(text)) {
 				if err := decode(text, block.target, true); err != nil {
 					return CellPlan{}, fmt.Errorf("%s: %w", block.name, err)
 				}
 			}
 			serving = block.serving.over([]shortCell{top, own}[level].over(serving))
 		}
-		if *block.serving = serving; !switchedOff(said[i]) && (said[i] != "" || !anyWanted) {
+		*block.serving = serving
+		if !switchedOff(said[i]) && (said[i] != "" || !anyWanted) {
 			block.use()
 		}
 	}
@@ -138,7 +141,10 @@ func (s Serving) over(base Serving) Serving {
 func (r shortRuntime) expand() *RuntimePlan {
 	generation := GenerationPlan{MaxTokens: r.MaxTokens, MinimumTokens: r.MinimumTokens, SerialControl: r.Control, Requests: r.Requests}
 	if r.Speculation != nil {
-		generation.Speculation = map[bool]string{false: Off, true: "on"}[*r.Speculation]
+		generation.Speculation = Off
+		if *r.Speculation {
+			generation.Speculation = "on"
+		}
 	}
 	return &RuntimePlan{Serving: r.Serving, Generation: generation, MovementEvidence: r.MovementEvidence}
 }

@@ -46,7 +46,9 @@ func (in *Inputs) addGrades(value json.RawMessage, source string, record *result
 			g.entry.Failed++
 			continue
 		}
-		if own.Sum, own.Count = own.Sum+*grade.Score, own.Count+1; own.Count == 1 {
+		own.Sum += *grade.Score
+		own.Count++
+		if own.Count == 1 {
 			g.entry.Problems++
 		}
 		g.problems[len(g.problems)-1].coder = new(own.Sum / float64(own.Count))

@@ -98,7 +98,8 @@ func (in *Inputs) apart(set []*run, earlier [][]*run) (reasons []string) {
 			}
 		}
 		// With many sets, every pair of them would bury the other warnings.
-		if rivals++; rivals <= 3 {
+		rivals++
+		if rivals <= 3 {
 			in.warnf("%s: %s cannot be ranked with %s: %s", first.benchmark, names(set), names(other), strings.Join(why, "; "))
 		}
 		if reasons == nil {
@@ -188,7 +189,8 @@ func beatenBy(name, figure string, pairs []Pair, runs int) *int {
 	tested, better := 0, 0
 	for _, pair := range pairs {
 		if pair.Figure == figure && pair.Verdict != Untested && (pair.First == name || pair.Second == name) {
-			if tested++; pair.Verdict == Real && pair.Better() != name {
+			tested++
+			if pair.Verdict == Real && pair.Better() != name {
 				better++
 			}
 		}
@@ -228,7 +230,8 @@ func (in *Inputs) pairs(title string, set []*run) (pairs []Pair) {
 			case first.tokens != second.tokens:
 				in.warnf("%s: the ref gave other responses in some runs, so their KLDs are on other tokens: they are not paired, and not comparable", title)
 			default:
-				if add(pairKLD(first.sequences, second.sequences)); len(first.sequences) < fewSequences {
+				add(pairKLD(first.sequences, second.sequences))
+				if len(first.sequences) < fewSequences {
 					in.warnf("%s: paired intervals are rough with %s: they need %d", title, page.Count(len(first.sequences), "sequence"), fewSequences)
 				}
 			}

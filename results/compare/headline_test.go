@@ -13,7 +13,10 @@ func probed(t *testing.T, name string, problems, passages float64, mixed bool, d
 	in := resultstest.Input(resultstest.Shape{Layers: 2, Experts: 8, Sequences: 12, Length: 5, Problems: 6, Domains: domains})
 	in.Coder.Name = name
 	for i, token := range in.Tokens {
-		in.Tokens[i].KLD = map[bool]float64{true: passages, false: problems}[token.Sequence >= 6]
+		in.Tokens[i].KLD = problems
+		if token.Sequence >= 6 {
+			in.Tokens[i].KLD = passages
+		}
 	}
 	content := resultstest.Folder(t, in)
 	if mixed {

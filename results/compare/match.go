@@ -54,7 +54,8 @@ func (r *run) mismatches(earlier *run) (reasons []string) {
 		differ("time limit in seconds", r.setting("time-limit"), earlier.setting("time-limit"))
 	} else {
 		var same bool
-		if same, dataKnown = r.sameTokens(earlier); dataKnown && !same {
+		same, dataKnown = r.sameTokens(earlier)
+		if dataKnown && !same {
 			reasons = append(reasons, r.otherTokens(earlier))
 		}
 		if r.entry.LowerBound != earlier.entry.LowerBound {

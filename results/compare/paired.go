@@ -99,7 +99,8 @@ func judge(pairs []Pair) {
 		adjusted := 0.0
 		for place, pair := range family {
 			adjusted = min(1, max(adjusted, float64(len(family)-place)**pair.P))
-			if pair.AdjustedP = new(adjusted); adjusted < level {
+			pair.AdjustedP = new(adjusted)
+			if adjusted < level {
 				pair.Verdict = Real
 			}
 			pair.Verdict = cmp.Or(pair.Verdict, WithinNoise)

@@ -70,7 +70,8 @@ func checkCoverage(t *testing.T, what string, trials int, trial func() bool) {
 		}
 	}
 	percent := 100 * float64(covered) / float64(trials)
-	if t.Logf("%s: %.1f %%", what, percent); percent < 93 || percent > 97 {
+	t.Logf("%s: %.1f %%", what, percent)
+	if percent < 93 || percent > 97 {
 		t.Errorf("%s: the intervals cover the truth %.1f %% of the time", what, percent)
 	}
 }
@@ -116,7 +117,8 @@ func TestManyEqualRunsAreRarelyToldApart(t *testing.T) {
 			uncorrected++
 		}
 	}
-	if t.Logf("%d and %d of %d", alarms, uncorrected, trials); alarms > trials/20 || uncorrected < trials/4 {
+	t.Logf("%d and %d of %d", alarms, uncorrected, trials)
+	if alarms > trials/20 || uncorrected < trials/4 {
 		t.Errorf("%d false alarms in %d trials, and %d without the correction", alarms, trials, uncorrected)
 	}
 }
@@ -134,7 +136,8 @@ func TestPairedTestOnPublishedData(t *testing.T) {
 		t.Errorf("got %v %v, p %v", pair.Difference, pair.CI, *pair.P)
 	}
 	pairs := []Pair{pairKLD(first[:1], second[:1]), pairKLD(first, first)}
-	if judge(pairs); pairs[0].Verdict != Untested || pairs[0].CI != nil || pairs[1].Verdict != Identical {
+	judge(pairs)
+	if pairs[0].Verdict != Untested || pairs[0].CI != nil || pairs[1].Verdict != Identical {
 		t.Errorf("got %+v", pairs)
 	}
 }

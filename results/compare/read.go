@@ -73,7 +73,8 @@ func (in *Inputs) read(path string, alone bool) error {
 	}
 	dir := path
 	if !info.IsDir() {
-		if dir = filepath.Dir(path); filepath.Base(path) != results.ResultFile {
+		dir = filepath.Dir(path)
+		if filepath.Base(path) != results.ResultFile {
 			return in.readFile(path, path, nil, alone)
 		}
 	}
@@ -264,7 +265,8 @@ func (in *Inputs) remember(path string) {
 		}
 	}
 	note(&in.files, path)
-	if dir := filepath.Dir(path); filepath.Base(path) == results.ResultFile {
+	dir := filepath.Dir(path)
+	if filepath.Base(path) == results.ResultFile {
 		note(&in.folders, dir)
 		if record, _ := readRecord(filepath.Join(dir, "..")); record != nil && len(record.Coders) > 0 {
 			note(&in.folders, filepath.Join(dir, ".."))

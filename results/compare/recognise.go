@@ -144,7 +144,8 @@ func (in *Inputs) addManifest(value json.RawMessage, source string) error {
 	}
 	if len(plan.Cells) > 0 && campaign.IsShortManifest(value) {
 		var err error
-		if plan, err = campaign.ParseManifest(value); err != nil {
+		plan, err = campaign.ParseManifest(value)
+		if err != nil {
 			return fmt.Errorf("is damaged: %w", err)
 		}
 	}

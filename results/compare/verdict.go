@@ -19,7 +19,8 @@ func verdict(c Comparison) (sentences []string) {
 	}
 	for _, grades := range c.Grades {
 		best := grades.Entries[0]
-		if score := page.OneDecimal(best.Score); best.Rank == nil {
+		score := page.OneDecimal(best.Score)
+		if best.Rank == nil {
 			sentences = append(sentences, fmt.Sprintf("%s: %s scores %s.", grades.Title, best.Name, score))
 		} else {
 			sentences = append(sentences, fmt.Sprintf("%s: the highest score of %d is %s, by %s. %s",
@@ -103,7 +104,8 @@ func lead(best, figure string, pairs []Pair, runs int) string {
 		if pair.First != best || pair.Figure != figure || pair.Verdict == Untested {
 			continue
 		}
-		if tested++; pair.Verdict == Real && pair.Better() != best {
+		tested++
+		if pair.Verdict == Real && pair.Better() != best {
 			pair.Verdict = reversed
 		}
 		rivals[pair.Verdict] = append(rivals[pair.Verdict], pair.Second)

@@ -27,7 +27,8 @@ func (s Setup) Truth(prompts, scoredTokens int, profiles map[string]Profile) Cas
 		p := profiles[definition.Name]
 		p.HalfRatio = new(float64(*p.ResidentBytes) / float64(*p.HalfBytes))
 		p.Verdicts = slices.Concat(verdict(definition.idle(p.PagesRead), NotExercised), verdict(definition.Name != Dense && *p.HalfRatio >= 1, NoSaving))
-		if item.Profiles[definition.Name] = p; p.Text != nil {
+		item.Profiles[definition.Name] = p
+		if p.Text != nil {
 			item.OutputMatch[definition.Name] = new(p.FirstDifference == nil)
 		}
 	}
@@ -105,11 +106,13 @@ func (d Definition) over(instances []Instance) Profile {
 		if answer.LatencyMilliseconds != nil {
 			latencies = append(latencies, *answer.LatencyMilliseconds)
 		}
-		if p.ResidentBytes = cmp.Or(p.ResidentBytes, answer.ResidentBytes); answer.ResidentBytes != nil && *answer.ResidentBytes > *p.ResidentBytes {
+		p.ResidentBytes = cmp.Or(p.ResidentBytes, answer.ResidentBytes)
+		if answer.ResidentBytes != nil && *answer.ResidentBytes > *p.ResidentBytes {
 			p.ResidentBytes = answer.ResidentBytes
 		}
 	}
-	if slices.Sort(latencies); len(latencies) > 0 {
+	slices.Sort(latencies)
+	if len(latencies) > 0 {
 		p.LatencyMilliseconds = new((latencies[(len(latencies)-1)/2] + latencies[len(latencies)/2]) / 2)
 	}
 	return p

@@ -82,7 +82,8 @@ func (d Document) ofTasks() string {
 			continue
 		}
 		solved[line.Name] += line.Rate.Solved
-		if lost[line.Name] += line.Rate.Lost; line.Name == Dense {
+		lost[line.Name] += line.Rate.Lost
+		if line.Name == Dense {
 			instances += len(line.Task.Instances)
 		}
 	}

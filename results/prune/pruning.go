@@ -132,7 +132,8 @@ func (v *Variant) UnmarshalJSON(text []byte) error {
 			v.Perplexities = append(v.Perplexities, Perplexity{domain, value})
 		}
 	}
-	if text, err = ordered.Marshal(object); err != nil {
+	text, err = ordered.Marshal(object)
+	if err != nil {
 		return err
 	}
 	return json.Unmarshal(text, (*plainVariant)(v))

@@ -135,7 +135,8 @@ func Generated(run Run) assemble.Input {
 	}
 	if run.Server {
 		in.Coder, in.Ref.ExcludedMass = assemble.Model{Name: "http://localhost:8000/v1#tiny-moe"}, nil
-		if in.Layers, in.TopK = nil, run.TopK; run.TopK == 0 {
+		in.Layers, in.TopK = nil, run.TopK
+		if run.TopK == 0 {
 			in.Sequences, in.Tokens = nil, nil
 		}
 	}
