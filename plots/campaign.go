@@ -24,7 +24,9 @@ func countMap(m medium, campaign compare.Campaign, label string, columns []strin
 	// A set of backends, such as CPU+CUDA, takes a line for each.
 	width := (textWidth-nameWidth)/vg.Length(min(24, len(columns))) - 2
 	h.columns = columnAxis(label, each(columns, func(column string) string {
-		return strings.Join(each(strings.SplitAfterN(column, "+", 4), func(part string) string { return m.shorten(part, noteStyle, width) }), "\n")
+		return strings.Join(each(strings.SplitAfterN(column, "+", 4), func(part string) string {
+			return m.shorten(part, noteStyle, width)
+		}), "\n")
 	}))
 	h.colours = scale{axis: linearAxis("planned cells", 0, slices.Max(append(amountsOf(h.cells), 4)))}
 	return h
@@ -35,7 +37,8 @@ func coverage(m medium, campaign compare.Campaign) *sheet {
 		return nil
 	}
 	return countMap(m, campaign, "backends", campaign.Backends, campaign.Coverage).
-		sheet(fmt.Sprintf("What the campaign's %d cells cover (a plan, not outcomes)", len(campaign.Cells)), "The number of planned cells for each model on each set of backends")
+		sheet(fmt.Sprintf("What the campaign's %d cells cover (a plan, not outcomes)", len(campaign.Cells)),
+			"The number of planned cells for each model on each set of backends")
 }
 
 func plannedChecks(m medium, campaign compare.Campaign) *sheet {
@@ -53,5 +56,6 @@ func plannedChecks(m medium, campaign compare.Campaign) *sheet {
 		})
 	})
 	return countMap(m, campaign, "check", compare.Checks, counts).
-		sheet("Which checks the campaign plans for each model", "The number of cells that plan each kind of check, by model")
+		sheet("Which checks the campaign plans for each model",
+			"The number of cells that plan each kind of check, by model")
 }

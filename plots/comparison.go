@@ -30,7 +30,8 @@ func OfComparison(c compare.Comparison) ([]Figure, error) {
 				name = benchmark + "-" + name
 			}
 			name = page.If(number > 1, fmt.Sprint("set", number, "-")) + name
-			figures.add(name, func(m medium) string { return m.shorten(subtitle, noteStyle, textWidth) }, func(m medium) *sheet {
+			shortened := func(m medium) string { return m.shorten(subtitle, noteStyle, textWidth) }
+			figures.add(name, shortened, func(m medium) *sheet {
 				f := compose(m)
 				if f != nil && len(apart) > 0 {
 					f.note(m, "Not comparable with the first set: "+strings.Join(apart, "; "))
@@ -40,7 +41,9 @@ func OfComparison(c compare.Comparison) ([]Figure, error) {
 		}
 	}
 	benchmarks := []string{results.KLD, results.AIME2025, results.LiveCodeBench, results.LongBench}
-	mixed := slices.ContainsFunc(c.Groups, func(group compare.Group) bool { return group.Benchmark != c.Groups[0].Benchmark })
+	mixed := slices.ContainsFunc(c.Groups, func(group compare.Group) bool {
+		return group.Benchmark != c.Groups[0].Benchmark
+	})
 	for _, group := range c.Groups {
 		benchmark := ""
 		if mixed && slices.Contains(benchmarks, group.Benchmark) { // a file's name takes no text from a document
@@ -74,18 +77,24 @@ func OfComparison(c compare.Comparison) ([]Figure, error) {
 		add("pruning-routing", func(m medium) *sheet { return pruningRouting(m, sweep) })
 	}
 	documents := listed[kv.Listing](c.KV)
-	figures.add("kv-ratios", func(medium) string { return "A mark for each model and context" }, func(m medium) *sheet { return kvRatios(m, documents) })
-	profiles := distinct(slices.Concat(each(documents, func(document kv.Compared) []kv.Row { return document.Rows })...), profileName)
+	marks := func(medium) string { return "A mark for each model and context" }
+	figures.add("kv-ratios", marks, func(m medium) *sheet { return kvRatios(m, documents) })
+	allRows := slices.Concat(each(documents, func(document kv.Compared) []kv.Row { return document.Rows })...)
+	profiles := distinct(allRows, profileName)
 	for _, document := range documents {
 		subtitle := document.Name
 		if document.Hardware != "" {
 			subtitle += "  ·  " + document.Hardware
 		}
 		add := section("kv", "", subtitle, nil)
-		add("kv-speed", func(m medium) *sheet { return kvSpeed(m, document.Rows, profiles).doubt(m, document, document.Rows) })
+		add("kv-speed", func(m medium) *sheet {
+			return kvSpeed(m, document.Rows, profiles).doubt(m, document, document.Rows)
+		})
 		for _, part := range kvSections {
 			rows := sectionOf(document.Rows, part.name)
-			add(part.figure, func(m medium) *sheet { return kvCases(m, rows, part.name, profiles).doubt(m, document, rows) })
+			add(part.figure, func(m medium) *sheet {
+				return kvCases(m, rows, part.name, profiles).doubt(m, document, rows)
+			})
 		}
 	}
 	for _, campaign := range c.Campaigns {

@@ -17,7 +17,9 @@ import (
 
 // ranked makes up a group of runs, each worse than the one before, and most of them smaller.
 func ranked(runs, layers int, damage float64, name string) compare.Group {
-	group := compare.Group{Title: "kld on wiki.txt", Benchmark: results.KLD, Ref: "example/ref", RankedBy: compare.MeanKLD}
+	group := compare.Group{
+		Title: "kld on wiki.txt", Benchmark: results.KLD, Ref: "example/ref", RankedBy: compare.MeanKLD,
+	}
 	for i := range runs {
 		worse := damage * math.Pow(20, float64(i)/float64(runs))
 		kld, size := 50*worse*worse, 8e9*math.Pow(0.3, float64(i)/float64(runs))
@@ -25,21 +27,29 @@ func ranked(runs, layers int, damage float64, name string) compare.Group {
 			size *= 1.4
 		}
 		run := compare.Entry{
-			Name: fmt.Sprintf(name, i), Bytes: new(int64(size)), Pareto: new(i%4 != 3), MeanKLD: &kld, MeanKLDCI: within(kld, 0.2), Top1: new(100 - 300*worse),
-			Scores: []results.Score{{Ref: new(80.0), RefCI: within(80, 0.1), Coder: new(80 - 300*worse), Delta: new(-300 * worse)}},
-			Tiers:  &compare.Tiers{Hot: new(20.0), Warm: new(35.0), Cold: new(45.0), ChanceHotWarm: new(45.0), LookAhead: new(90.0)},
+			Name: fmt.Sprintf(name, i), Bytes: new(int64(size)), Pareto: new(i%4 != 3), MeanKLD: &kld,
+			MeanKLDCI: within(kld, 0.2), Top1: new(100 - 300*worse),
+			Scores: []results.Score{{Ref: new(80.0), RefCI: within(80, 0.1), Coder: new(80 - 300*worse),
+				Delta: new(-300 * worse)}},
+			Tiers: &compare.Tiers{
+				Hot: new(20.0), Warm: new(35.0), Cold: new(45.0), ChanceHotWarm: new(45.0), LookAhead: new(90.0),
+			},
 		}
 		for step, percent := range []float64{50, 90, 99, 99.9, 100} {
 			at := kld * math.Pow(3, float64(step-1))
 			run.Tail = append(run.Tail, compare.TailPoint{Percent: percent, KLD: at, CI: within(at, 0.3)})
 		}
 		for _, layer := range faultyLayers(layers, worse) {
-			run.Layers = append(run.Layers, compare.Layer{Layer: layer.Layer, StateCos: layer.StateCos, MoECos: layer.MoECos, LayerDetail: layer.LayerDetail})
+			run.Layers = append(run.Layers, compare.Layer{
+				Layer: layer.Layer, StateCos: layer.StateCos, MoECos: layer.MoECos, LayerDetail: layer.LayerDetail,
+			})
 		}
 		if i > 0 {
 			difference := kld - *group.Entries[i-1].MeanKLD
-			group.Pairs = append(group.Pairs, compare.Pair{First: group.Entries[i-1].Name, Second: run.Name, Neighbours: true, Figure: compare.MeanKLD,
-				Difference: difference, CI: within(difference, 1.2-float64(i%2)), Verdict: []string{compare.WithinNoise, compare.Real}[i%2]})
+			group.Pairs = append(group.Pairs, compare.Pair{First: group.Entries[i-1].Name, Second: run.Name,
+				Neighbours: true, Figure: compare.MeanKLD,
+				Difference: difference, CI: within(difference, 1.2-float64(i%2)),
+				Verdict: []string{compare.WithinNoise, compare.Real}[i%2]})
 		}
 		group.Entries = append(group.Entries, run)
 	}
@@ -61,7 +71,8 @@ func TestRunsCompared(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			drawn := compared(t, compare.Comparison{Groups: []compare.Group{group}})
-			want := "[attribution-heat-map kld-size kld-tails layer-cosines layer-heat-map mean-kld paired-kld task-scores tier-shares]"
+			want := "[attribution-heat-map kld-size kld-tails layer-cosines layer-heat-map mean-kld paired-kld " +
+				"task-scores tier-shares]"
 			if name == "one" {
 				want = strings.Replace(want, " paired-kld", "", 1)
 			}
@@ -132,7 +143,8 @@ func TestWhatIsNotComparableIsDrawnApart(t *testing.T) {
 	drawn := compared(t, compare.Comparison{Groups: []compare.Group{ranked(2, 4, 0.003, "main %d"), other}})
 	for name, d := range drawn {
 		second := strings.HasPrefix(name, "set2-")
-		if d.has("other 1") != second || d.has("main 1") == second || d.has("Not comparable with the first set: other data") != second {
+		if d.has("other 1") != second || d.has("main 1") == second ||
+			d.has("Not comparable with the first set: other data") != second {
 			t.Errorf("%s says %v", name, d.Texts)
 		}
 	}
@@ -146,7 +158,8 @@ func TestDocumentsCompared(t *testing.T) {
 		return kv.Row{Section: section, Model: "tiny", Context: 1024, Name: name, Profile: profile}
 	}
 	drawn := compared(t, compare.Comparison{
-		Grades: []compare.Grades{{Entries: []compare.Graded{{Name: "a", Score: 50, ScoreCI: &metrics.Interval{30, 70}, Failed: 2}}}},
+		Grades: []compare.Grades{{Entries: []compare.Graded{{Name: "a", Score: 50, ScoreCI: &metrics.Interval{30, 70},
+			Failed: 2}}}},
 		Pruning: compare.Listed{Listing: &prune.Listing{{Front: []string{"whole", "half"}, Variants: []prune.Variant{
 			{Name: "whole", MeanKLD: new(0.0), DecodeTokensPerSecond: new(20.0), ExpertGB: new(8.0)},
 			{Name: "half", MeanKLD: new(0.3), DecodeTokensPerSecond: new(30.0), ExpertGB: new(4.0)},
@@ -157,10 +170,12 @@ func TestDocumentsCompared(t *testing.T) {
 			row(kv.CompactTask, "fast", kv.Profile{LatencyMilliseconds: new(30.0), Success: new(false)}),
 			row(kv.LongBenchMini, "exact", kv.Profile{}),
 		}}}},
-		Campaigns: []compare.Campaign{{Models: []string{"m"}, Backends: []string{"CPU", "CPU+CUDA"}, Coverage: [][]int{{1, 0}},
-			Cells: []compare.Cell{{Model: "m", Backends: "CPU", Checks: []string{"e2e"}}}}},
+		Campaigns: []compare.Campaign{{Models: []string{"m"}, Backends: []string{"CPU", "CPU+CUDA"},
+			Coverage: [][]int{{1, 0}},
+			Cells:    []compare.Cell{{Model: "m", Backends: "CPU", Checks: []string{"e2e"}}}}},
 	})
-	want := map[string]string{"grades": "a (2 FAILED)", "pruning-speed": "modelled decode speed", "pruning-size": "untimed", "kv-speed": "task solved",
+	want := map[string]string{"grades": "a (2 FAILED)", "pruning-speed": "modelled decode speed",
+		"pruning-size": "untimed", "kv-speed": "task solved",
 		"kv-compact-task": "tiny, 1024 tokens", "campaign-coverage": "none planned", "campaign-checks": "e2e"}
 	for name, text := range want {
 		if !drawn[name].has(text) {
@@ -173,8 +188,10 @@ func TestDocumentsCompared(t *testing.T) {
 }
 
 func TestEmptyAndBrokenComparisons(t *testing.T) {
-	empty := compare.Comparison{Groups: []compare.Group{{Entries: make([]compare.Entry, 2)}}, Grades: make([]compare.Grades, 1),
-		Pruning: compare.Listed{Listing: &prune.Listing{{}}}, KV: compare.Listed{Listing: &kv.Listing{{}}}, Campaigns: make([]compare.Campaign, 1)}
+	empty := compare.Comparison{Groups: []compare.Group{{Entries: make([]compare.Entry, 2)}},
+		Grades:  make([]compare.Grades, 1),
+		Pruning: compare.Listed{Listing: &prune.Listing{{}}}, KV: compare.Listed{Listing: &kv.Listing{{}}},
+		Campaigns: make([]compare.Campaign, 1)}
 	if drawn := compared(t, empty); len(drawn) > 0 {
 		t.Errorf("drew %v from nothing", slices.Sorted(maps.Keys(drawn)))
 	}

@@ -25,7 +25,8 @@ func (s *series) add(layer int, value float64, interval *metrics.Interval) {
 	x := float64(layer)
 	s.values = append(s.values, plotter.XY{X: x, Y: value})
 	if interval != nil {
-		s.low, s.upper = append(s.low, plotter.XY{X: x, Y: interval[0]}), append(s.upper, plotter.XY{X: x, Y: interval[1]})
+		s.low = append(s.low, plotter.XY{X: x, Y: interval[0]})
+		s.upper = append(s.upper, plotter.XY{X: x, Y: interval[1]})
 	}
 }
 

@@ -86,7 +86,8 @@ func histogram(block *results.Block, logs []float64, x axis) panel {
 		name  string
 		value float64
 		style draw.LineStyle
-	}{{"median", block.MedianKLD, dashed(ink)}, {"mean", block.MeanKLD, solid(ink)}, {"p99", block.P99KLD, dashed(vermilion)}} {
+	}{{"median", block.MedianKLD, dashed(ink)}, {"mean", block.MeanKLD, solid(ink)},
+		{"p99", block.P99KLD, dashed(vermilion)}} {
 		at := math.Log10(mark.value)
 		upright := line(mark.style, plotter.XY{X: at}, plotter.XY{X: at, Y: y.high})
 		if at >= x.low && at <= x.high {
@@ -129,7 +130,8 @@ func tails(m medium, block *results.Block, tokens []results.Token, logs []float6
 	})
 	if len(domains) > len(palette) {
 		slices.SortStableFunc(domains, func(a, b results.Domain) int { return cmp.Compare(b.MeanKLD, a.MeanKLD) })
-		domains, overall = domains[:len(palette)], fmt.Sprintf("all %d domains (the worst %d are shown)", len(domains), len(palette))
+		overall = fmt.Sprintf("all %d domains (the worst %d are shown)", len(domains), len(palette))
+		domains = domains[:len(palette)]
 	}
 	if len(domains) == 0 || domains[0].ScoredTokens >= len(tokens) {
 		add(overall, solid(blue), logs)

@@ -26,7 +26,8 @@ func OfExperts(d experts.Document, saved experts.Profile) []Figure {
 		if len(d.Domains) > 1 && d.DataSource != "sample" {
 			data = page.Count(len(d.Domains), "domain")
 		}
-		facts := fmt.Sprintf("  ·  %s, %s in %s", data, page.Count(d.Tokens, "token"), page.Count(d.Sequences, "sequence"))
+		facts := fmt.Sprintf("  ·  %s, %s in %s", data, page.Count(d.Tokens, "token"),
+			page.Count(d.Sequences, "sequence"))
 		return m.shorten(d.Model, noteStyle, textWidth-noteStyle.Width(facts)) + facts
 	}
 	var figures gallery
@@ -40,7 +41,8 @@ func OfExperts(d experts.Document, saved experts.Profile) []Figure {
 const mostByID = 128
 
 func expertMap(layers []experts.ProfileLayer) *sheet {
-	widest := len(slices.MaxFunc(layers, func(a, b experts.ProfileLayer) int { return len(a.Counts) - len(b.Counts) }).Counts)
+	byExperts := func(a, b experts.ProfileLayer) int { return len(a.Counts) - len(b.Counts) }
+	widest := len(slices.MaxFunc(layers, byExperts).Counts)
 	x := columnAxis("expert", nil)
 	if widest > mostByID {
 		x.label = "each layer's experts, from the most chosen to the least"
@@ -69,7 +71,8 @@ func expertMap(layers []experts.ProfileLayer) *sheet {
 			}
 			// Boxes overlap a little, or their edges would show as pale lines.
 			across, up := float64(widest)/2000, 0.5+float64(len(layers))/1000
-			boxes[steps[start]] = append(boxes[steps[start]], box(float64(start)-0.5-across, float64(end)-0.5+across, row-up, row+up, colour))
+			boxes[steps[start]] = append(boxes[steps[start]],
+				box(float64(start)-0.5-across, float64(end)-0.5+across, row-up, row+up, colour))
 		}
 	}
 	table := newPlot(x, y)
@@ -107,7 +110,8 @@ func hitRates(m medium, d experts.Document) *sheet {
 		return nil
 	}
 	whole := d.Curve[len(d.Curve)-1]
-	x := linearAxis(fmt.Sprintf("experts cached in each layer (all %d take %s)", whole.Experts, page.Size(whole.Bytes)), 0, float64(max(whole.Experts, 6)))
+	x := linearAxis(fmt.Sprintf("experts cached in each layer (all %d take %s)", whole.Experts, page.Size(whole.Bytes)),
+		0, float64(max(whole.Experts, 6)))
 	x.high = float64(whole.Experts)
 	x.ticks = slices.DeleteFunc(x.ticks, func(tick plot.Tick) bool { return tick.Value > x.high })
 	view := func(label string) panel {
@@ -117,16 +121,27 @@ func hitRates(m medium, d experts.Document) *sheet {
 	}
 	policies := view("hit rate (%)")
 	policies.legend = []entry{
-		addRates(policies.plot, "optimal", 2, d.Curve, func(p experts.Point) (*float64, *metrics.Interval) { return p.Optimal, p.OptimalCI }),
-		addRates(policies.plot, "LRU", 0, d.Curve, func(p experts.Point) (*float64, *metrics.Interval) { return p.LRU, p.LRUCI }),
-		addRates(policies.plot, "static", 1, d.Curve, func(p experts.Point) (*float64, *metrics.Interval) { return p.Static, p.StaticCI }),
+		addRates(policies.plot, "optimal", 2, d.Curve, func(p experts.Point) (*float64, *metrics.Interval) {
+			return p.Optimal, p.OptimalCI
+		}),
+		addRates(policies.plot, "LRU", 0, d.Curve,
+			func(p experts.Point) (*float64, *metrics.Interval) { return p.LRU, p.LRUCI }),
+		addRates(policies.plot, "static", 1, d.Curve,
+			func(p experts.Point) (*float64, *metrics.Interval) { return p.Static, p.StaticCI }),
 		explain("chance", line(dashed(grey))),
 	}
-	policies.plot.Add(curve{dashed(grey), append(plotter.XYs{{}}, each(d.Curve, func(p experts.Point) plotter.XY { return plotter.XY{X: float64(p.Experts), Y: *p.ChanceHit} })...)})
+	chance := each(d.Curve, func(p experts.Point) plotter.XY {
+		return plotter.XY{X: float64(p.Experts), Y: *p.ChanceHit}
+	})
+	policies.plot.Add(curve{dashed(grey), append(plotter.XYs{{}}, chance...)})
 	f := &sheet{
-		title: "Hit rate against cache size, out of sample", about: "The hit rates of LRU, a static cache and the optimal policy, by experts cached in each layer",
+		title:  "Hit rate against cache size, out of sample",
+		about:  "The hit rates of LRU, a static cache and the optimal policy, by experts cached in each layer",
 		panels: []panel{policies},
-		legend: []entry{explain("95 % interval", area{colour: faint(grey)}), explain(fmt.Sprintf("the size of the headline figures, %d", d.CacheExperts), line(dotted(ink)))},
+		legend: []entry{
+			explain("95 % interval", area{colour: faint(grey)}),
+			explain(fmt.Sprintf("the size of the headline figures, %d", d.CacheExperts), line(dotted(ink))),
+		},
 	}
 	if len(d.Domains) > 1 {
 		shown, domains := d.Domains[:min(len(d.Domains), len(palette))], view("LRU's hit rate by domain (%)")
@@ -144,7 +159,9 @@ func hitRates(m medium, d experts.Document) *sheet {
 }
 
 // addRates draws a curve over the band of its intervals.
-func addRates(p *plot.Plot, name string, look int, points []experts.Point, read func(experts.Point) (*float64, *metrics.Interval)) entry {
+func addRates(
+	p *plot.Plot, name string, look int, points []experts.Point, read func(experts.Point) (*float64, *metrics.Interval),
+) entry {
 	colour, shape := lookOf(look)
 	var middle, band plotter.XYs
 	for _, point := range points {
@@ -165,20 +182,25 @@ func addRates(p *plot.Plot, name string, look int, points []experts.Point, read 
 
 func expertLayers(d experts.Document) *sheet {
 	of := func(name string, look int, read func(experts.Layer) *float64) trace {
-		return traceOf(name, look, d.Layers, func(layer experts.Layer) (int, *float64) { return layer.Layer, read(layer) })
+		return traceOf(name, look, d.Layers, func(layer experts.Layer) (int, *float64) {
+			return layer.Layer, read(layer)
+		})
 	}
 	traces := []trace{
 		of("hot or warm", 1, func(layer experts.Layer) *float64 { return layer.HotWarm }),
-		of(fmt.Sprintf("hits of an LRU of %d", d.CacheExperts), 0, func(layer experts.Layer) *float64 { return layer.LRU }),
+		of(fmt.Sprintf("hits of an LRU of %d", d.CacheExperts), 0,
+			func(layer experts.Layer) *float64 { return layer.LRU }),
 		of("predicted by look-ahead", 2, func(layer experts.Layer) *float64 { return layer.Recall }),
 		of("hot or warm by chance", plain, func(layer experts.Layer) *float64 { return layer.ChanceHotWarm }),
 	}
 	if len(valuesOf(traces...)) == 0 {
 		return nil
 	}
-	x, y := layerAxis(d.Layers[0].Layer, d.Layers[len(d.Layers)-1].Layer), scale{axis: linearAxis("share of the layer's selections (%)", 0, 100).padded()}
+	x := layerAxis(d.Layers[0].Layer, d.Layers[len(d.Layers)-1].Layer)
+	y := scale{axis: linearAxis("share of the layer's selections (%)", 0, 100).padded()}
 	return &sheet{
-		title: "Tiers, cache and look-ahead by layer", about: "Each layer's share of selections that are hot or warm, cached, and predicted",
+		title:  "Tiers, cache and look-ahead by layer",
+		about:  "Each layer's share of selections that are hot or warm, cached, and predicted",
 		panels: []panel{tracePanel(x, y, 1, traces...)},
 	}
 }

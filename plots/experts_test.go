@@ -21,12 +21,15 @@ func madeUpRouting() (d experts.Document, saved experts.Profile) {
 			layer.Counts = append(layer.Counts, int64(100*math.Exp(random.NormFloat64()*(0.4+float64(number)/40))))
 		}
 		saved.Layers = append(saved.Layers, layer)
-		d.Layers = append(d.Layers, experts.Layer{Layer: number, Figures: experts.Figures{HotWarm: new(55 + float64(number)/3), ChanceHotWarm: new(45.0)}})
+		d.Layers = append(d.Layers, experts.Layer{
+			Layer: number, Figures: experts.Figures{HotWarm: new(55 + float64(number)/3), ChanceHotWarm: new(45.0)},
+		})
 	}
 	for size := 28; size <= 896; size += 28 {
 		rate := func(power float64) *float64 { return new(100 * math.Pow(float64(size)/896, power)) }
 		d.Curve = append(d.Curve, experts.Point{Experts: size, Bytes: int64(size) * 1.6e9, HitRates: experts.HitRates{
-			LRU: rate(0.4), LRUCI: &metrics.Interval{*rate(0.43), *rate(0.37)}, Static: rate(0.5), Optimal: rate(0.2), ChanceHit: rate(1),
+			LRU: rate(0.4), LRUCI: &metrics.Interval{*rate(0.43), *rate(0.37)}, Static: rate(0.5), Optimal: rate(0.2),
+			ChanceHit: rate(1),
 		}})
 	}
 	return d, saved

@@ -22,7 +22,9 @@ const (
 	fates
 )
 
-var fateColours = [fates]color.NRGBA{vermilion, blue, {160, 166, 175, 255}, {200, 204, 211, 255}, {236, 238, 241, 255}, ink}
+var fateColours = [fates]color.NRGBA{
+	vermilion, blue, {160, 166, 175, 255}, {200, 204, 211, 255}, {236, 238, 241, 255}, ink,
+}
 
 func fate(outcome *results.Outcome) int {
 	switch {
@@ -125,9 +127,12 @@ func (g *grid) draw(canvas draw.Canvas) {
 	for _, s := range g.strips {
 		middle := top - max(10, g.side)/2
 		canvas.FillText(name, vg.Point{X: canvas.Min.X, Y: middle}, s.name)
-		canvas.FillText(note, vg.Point{X: countsAt, Y: middle}, fmt.Sprintf("%d %s, %d %s", s.counts[lost], g.down, s.counts[gained], g.up))
+		canvas.FillText(note, vg.Point{X: countsAt, Y: middle},
+			fmt.Sprintf("%d %s, %d %s", s.counts[lost], g.down, s.counts[gained], g.up))
 		for i, fate := range s.fates {
-			corner := vg.Point{X: canvas.Min.X + g.names + g.side*vg.Length(i%g.perRow), Y: top - g.side*vg.Length(i/g.perRow)}
+			corner := vg.Point{
+				X: canvas.Min.X + g.names + g.side*vg.Length(i%g.perRow), Y: top - g.side*vg.Length(i/g.perRow),
+			}
 			side := g.side - max(0.72, g.side/12)
 			canvas.SetColor(fateColours[fate])
 			canvas.Fill(vg.Rectangle{Min: corner.Add(vg.Point{Y: -side}), Max: corner.Add(vg.Point{X: side})}.Path())
@@ -149,7 +154,8 @@ func flips(m medium, document results.Document, block *results.Block) *sheet {
 	if block.Task == nil || block.Flips == nil || len(g.strips) == 0 {
 		return nil
 	}
-	names, test := [fates]string{"lost", "gained", "both right", "same partial score", "both wrong", "FAILED request"}, "McNemar"
+	names := [fates]string{"lost", "gained", "both right", "same partial score", "both wrong", "FAILED request"}
+	test := "McNemar"
 	if block == document.LongBench || block.Generation != nil && block.Generation.Samples > 1 {
 		g.down, g.up, test = "lower", "higher", "sign test"
 		names[lost], names[gained] = "coder lower", "coder higher"
@@ -158,9 +164,13 @@ func flips(m medium, document results.Document, block *results.Block) *sheet {
 		g.strips[i].name = label
 	}
 	g.fit()
-	f := &sheet{title: fmt.Sprintf("Flips, with a square for each problem (%s p = %.2g)", test, block.Flips.McNemarP), body: g.draw}
+	f := &sheet{
+		title: fmt.Sprintf("Flips, with a square for each problem (%s p = %.2g)", test, block.Flips.McNemarP),
+		body:  g.draw,
+	}
 	if block.Generation == nil {
-		f.title = fmt.Sprintf("Flips of the probe, which is not accuracy, by problem (%s p = %.2g)", test, block.Flips.McNemarP)
+		f.title = fmt.Sprintf("Flips of the probe, which is not accuracy, by problem (%s p = %.2g)", test,
+			block.Flips.McNemarP)
 	}
 	for fate, name := range names {
 		count := 0

@@ -58,7 +58,8 @@ func (h heat) sheet(title, about string) *sheet {
 	rows.low, rows.high = rows.low+0.1, rows.high-0.1
 	table := newPlot(h.columns, rows)
 	f := &sheet{title: title, about: about, height: max(190, 150+20*vg.Length(len(h.rows)))}
-	f.height += slices.Max(each(h.columns.ticks, func(tick plot.Tick) vg.Length { return noteStyle.Height(tick.Label) })) - 10
+	heights := each(h.columns.ticks, func(tick plot.Tick) vg.Length { return noteStyle.Height(tick.Label) })
+	f.height += slices.Max(heights) - 10
 
 	// Cells are drawn shade by shade, which lets an SVG name each colour once.
 	var boxes [shades + 1][]plot.Plotter
@@ -81,7 +82,8 @@ func (h heat) sheet(title, about string) *sheet {
 				if step > shades*3/5 {
 					style.Color = color.White
 				}
-				numbers = append(numbers, caption{x, y, strings.Replace(strconv.FormatFloat(*amount, 'g', h.digits, 64), "e-0", "e-", 1), style})
+				text := strings.Replace(strconv.FormatFloat(*amount, 'g', h.digits, 64), "e-0", "e-", 1)
+				numbers = append(numbers, caption{x, y, text, style})
 			}
 		}
 	}
@@ -106,7 +108,9 @@ func overBar(table *plot.Plot, colours scale) func(draw.Canvas) {
 	bar.Y.Width = 0
 	for step, width := 0, (colours.high-colours.low)/shades; step < shades; step++ {
 		left := colours.low + float64(step)*width
-		bar.Add(area{plotter.XYs{{X: left}, {X: left + 1.1*width}, {X: left + 1.1*width, Y: 1}, {X: left, Y: 1}}, shade(step)})
+		bar.Add(area{
+			plotter.XYs{{X: left}, {X: left + 1.1*width}, {X: left + 1.1*width, Y: 1}, {X: left, Y: 1}}, shade(step),
+		})
 	}
 	return func(canvas draw.Canvas) {
 		table.Draw(draw.Crop(canvas, 0, 0, barHeight+8, -4))

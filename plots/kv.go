@@ -25,11 +25,14 @@ func OfKV(d kv.Document) []Figure {
 	for _, context := range d.Contexts(d.BackendTruth) {
 		item := d.At(d.BackendTruth, context)
 		facts := page.Count(item.ScoredTokens, "teacher-forced token") + " after " + page.Count(item.Prompts, "prompt")
-		figures.add(fmt.Sprint("kv-kld-bytes-", context), subtitle(facts), func(m medium) *sheet { return kldAgainstBytes(m, d, context) })
+		figures.add(fmt.Sprint("kv-kld-bytes-", context), subtitle(facts), func(m medium) *sheet {
+			return kldAgainstBytes(m, d, context)
+		})
 	}
 	figures.add("kv-latency", subtitle(d.Hardware), func(m medium) *sheet { return latencyAgainstContext(m, d) })
-	figures.add("kv-tasks", subtitle("from each profile's own tokens"), func(m medium) *sheet { return taskSuccess(m, d) })
-	figures.add("kv-longbench", subtitle("from each profile's own tokens"), func(m medium) *sheet { return answerScores(m, d) })
+	ownTokens := subtitle("from each profile's own tokens")
+	figures.add("kv-tasks", ownTokens, func(m medium) *sheet { return taskSuccess(m, d) })
+	figures.add("kv-longbench", ownTokens, func(m medium) *sheet { return answerScores(m, d) })
 	return figures
 }
 
@@ -57,7 +60,8 @@ func kldAgainstBytes(m medium, d kv.Document, context int) *sheet {
 		if line.Has(kv.NotExercised) {
 			o.label += " (" + kv.NotExercised + ")"
 		}
-		if twin := slices.IndexFunc(options, func(other option) bool { return other.x == o.x && other.kld == o.kld }); twin >= 0 {
+		coincides := func(other option) bool { return other.x == o.x && other.kld == o.kld }
+		if twin := slices.IndexFunc(options, coincides); twin >= 0 {
 			options[twin].label = m.shorten(options[twin].label+" = "+o.label, noteStyle, textWidth*4/5)
 		} else {
 			options, names, widest = append(options, o), append(names, line.Name), max(widest, o.x)
@@ -76,8 +80,10 @@ func kldAgainstBytes(m medium, d kv.Document, context int) *sheet {
 	border := [2]plotter.XY{{X: 1, Y: y.low}, {X: 1, Y: y.high}}
 	p.Add(beyond, curve{dashed(grey), border[:]})
 	f := &sheet{
-		title:  fmt.Sprintf("Divergence from dense against bytes at %s tokens (lower left is better)", page.Thousands(context)),
-		about:  "Each profile's mean KL divergence from the dense cache against the bytes that it holds, at " + page.Thousands(context) + " tokens",
+		title: fmt.Sprintf("Divergence from dense against bytes at %s tokens (lower left is better)",
+			page.Thousands(context)),
+		about: "Each profile's mean KL divergence from the dense cache against the bytes that it holds, at " +
+			page.Thousands(context) + " tokens",
 		panels: []panel{{plot: p, share: 1}},
 	}
 	tagged := tags{lines: [][2]plotter.XY{border}}
@@ -88,7 +94,8 @@ func kldAgainstBytes(m medium, d kv.Document, context int) *sheet {
 			tagged.lines = append(tagged.lines, bar)
 			p.Add(curve{solid(colour), bar[:]})
 		}
-		tagged.points, tagged.texts = append(tagged.points, plotter.XY{X: o.x, Y: y.at(o.kld)}), append(tagged.texts, labels[names[i]])
+		tagged.points = append(tagged.points, plotter.XY{X: o.x, Y: y.at(o.kld)})
+		tagged.texts = append(tagged.texts, labels[names[i]])
 		p.Add(steady{dots(tagged.points[i:i+1], colour, shape)})
 		f.legend = append(f.legend, key(o.label, looks[names[i]]))
 	}
@@ -98,7 +105,9 @@ func kldAgainstBytes(m medium, d kv.Document, context int) *sheet {
 	if slices.ContainsFunc(options, func(o option) bool { return o.interval != nil }) {
 		f.legend = append(f.legend, explain("95 % interval", line(solid(grey))))
 	}
-	f.legend = append(f.legend, explain("dense fp16: "+page.Size(*d.At(d.BackendTruth, context).Profiles[kv.Dense].HalfBytes), line(dashed(grey))),
+	f.legend = append(f.legend,
+		explain("dense fp16: "+page.Size(*d.At(d.BackendTruth, context).Profiles[kv.Dense].HalfBytes),
+			line(dashed(grey))),
 		explain(kv.NoSaving, beyond))
 	f.height = figureHeight + legendHeight(f.legend) + 20
 	return f
@@ -109,7 +118,9 @@ func latencyAgainstContext(m medium, d kv.Document) *sheet {
 	if !slices.ContainsFunc(lines, func(l kv.Line) bool { return l.LatencyMilliseconds != nil }) {
 		return nil
 	}
-	x := axis{label: "context (tokens)", high: 1.06 * float64(contexts[len(contexts)-1]), ticks: []plot.Tick{{Label: "0"}}}
+	x := axis{
+		label: "context (tokens)", high: 1.06 * float64(contexts[len(contexts)-1]), ticks: []plot.Tick{{Label: "0"}},
+	}
 	labelled := 0.0
 	for _, context := range contexts {
 		tick := plot.Tick{Value: float64(context)}
@@ -119,13 +130,18 @@ func latencyAgainstContext(m medium, d kv.Document) *sheet {
 		x.ticks = append(x.ticks, tick)
 	}
 	labels, looks := profileLooks(m, d)
-	f := &sheet{title: "Latency against context (lower is better)", about: "Each profile's median time for a decode step, and for the paged layers' attention within it, by context"}
+	f := &sheet{
+		title: "Latency against context (lower is better)",
+		about: "Each profile's median time for a decode step, and for the paged layers' attention within it, by " +
+			"context",
+	}
 	view := func(label string, read func(kv.Line) *float64) panel {
 		var times []float64
 		points := map[string]plotter.XYs{}
 		for _, l := range lines {
 			if time := read(l); time != nil {
-				times, points[l.Name] = append(times, *time), append(points[l.Name], plotter.XY{X: float64(l.Context), Y: *time})
+				times = append(times, *time)
+				points[l.Name] = append(points[l.Name], plotter.XY{X: float64(l.Context), Y: *time})
 			}
 		}
 		p := newPlot(x, fromZero(label, "ms", slices.Max(append(times, 0))).axis)
@@ -180,11 +196,13 @@ func taskSuccess(m medium, d kv.Document) *sheet {
 			tasks, axes = append(tasks, l.Task.Name), append(axes, x.padded())
 		}
 	}
-	if !slices.ContainsFunc(d.TaskLines(), func(l kv.TaskLine) bool { return !slices.Contains(l.Task.Verdicts, kv.Uninformative) }) {
+	informative := func(l kv.TaskLine) bool { return !slices.Contains(l.Task.Verdicts, kv.Uninformative) }
+	if !slices.ContainsFunc(d.TaskLines(), informative) {
 		return nil
 	}
 	f := byProfile(m, d, d.CompactTask, axes)
-	f.title, f.about = "Task success (further right is better)", "Each profile's lenient and strict success on each task, by context, with Wilson's intervals"
+	f.title = "Task success (further right is better)"
+	f.about = "Each profile's lenient and strict success on each task, by context, with Wilson's intervals"
 	f.legend = append(f.legend, key("solved", plain), explain("solved strictly", dots(nil, ink, draw.CrossGlyph{})))
 	_, looks := profileLooks(m, d)
 	for row, l := range d.Lines(d.CompactTask) {
@@ -204,8 +222,10 @@ func answerScores(m medium, d kv.Document) *sheet {
 	if !slices.ContainsFunc(lines, func(l kv.Line) bool { return !l.Has(kv.Uninformative) }) {
 		return nil
 	}
-	f := byProfile(m, d, d.LongBenchMini, []axis{linearAxis("mean F1 over "+page.Count(len(lines[0].Case.Rows), "row")+" (0 to 1)", 0, 1).padded()})
-	f.title, f.about = "LongBench answers (further right is better)", "Each profile's mean F1 on the LongBench rows, by context"
+	f := byProfile(m, d, d.LongBenchMini,
+		[]axis{linearAxis("mean F1 over "+page.Count(len(lines[0].Case.Rows), "row")+" (0 to 1)", 0, 1).padded()})
+	f.title = "LongBench answers (further right is better)"
+	f.about = "Each profile's mean F1 on the LongBench rows, by context"
 	_, looks := profileLooks(m, d)
 	for row, l := range lines {
 		if p := f.panels[0].plot; !withheld(p, row, l.Verdicts) {

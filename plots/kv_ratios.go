@@ -25,14 +25,18 @@ func kvRatios(m medium, documents kv.Listing) *sheet {
 	for _, r := range ratios {
 		times, sizes, klds = append(times, r.Latency...), append(sizes, r.Bytes...), append(klds, r.KLD...)
 	}
-	scales := []scale{scaleFor("latency", "× "+base.Profile, append(times, 1)), scaleFor("bytes", "× "+base.Bytes, append(sizes, 1))}
+	scales := []scale{
+		scaleFor("latency", "× "+base.Profile, append(times, 1)), scaleFor("bytes", "× "+base.Bytes, append(sizes, 1)),
+	}
 	if len(klds) > 0 {
 		scales = append(scales, scaleFor("mean KLD", "nats", klds))
 	}
 	f := &sheet{
-		title:  "KV profiles against each document's own " + base.Profile + " (left is better)",
-		about:  "Each profile's latency and bytes as multiples of those of " + base.Profile + " in the same document, and its KLD, with a mark for each case",
-		panels: ruledPanels(labels, slices.Repeat([]int{1}, len(profiles)), each(scales, func(s scale) axis { return s.axis })),
+		title: "KV profiles against each document's own " + base.Profile + " (left is better)",
+		about: "Each profile's latency and bytes as multiples of those of " + base.Profile +
+			" in the same document, and its KLD, with a mark for each case",
+		panels: ruledPanels(labels, slices.Repeat([]int{1}, len(profiles)),
+			each(scales, func(s scale) axis { return s.axis })),
 	}
 	for i, x := range scales[:2] {
 		p := f.panels[i].plot
@@ -63,12 +67,14 @@ func kvRatios(m medium, documents kv.Listing) *sheet {
 	}
 	f.legend = append(f.legend, explain(unit, line(dashed(grey))))
 	f.height = 110 + legendHeight(f.legend) + vg.Length(len(profiles)*max(22, 11*len(documents)))
-	f.note(m, "Not a ranking: each document has its own models, prompts and hardware, and even these ratios depend on them.")
+	f.note(m, "Not a ranking: each document has its own models, prompts and hardware, and even these ratios depend "+
+		"on them.")
 	if slices.ContainsFunc(ratios, func(r kv.Ratio) bool { return r.Idle > 0 }) {
 		f.note(m, "Some marks are of a profile that was not exercised: the table kv-ratios says which.")
 	}
 	if slices.ContainsFunc(documents, kv.Compared.HasSharedScores) {
-		f.note(m, "Task scores are left out: in DotCache's published document they came from the uncompressed model's tokens.")
+		f.note(m, "Task scores are left out: in DotCache's published document they came from the uncompressed "+
+			"model's tokens.")
 	}
 	return f
 }

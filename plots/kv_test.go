@@ -49,13 +49,15 @@ func TestKVFigures(t *testing.T) {
 		"kv-longbench":      {"own tokens", "mean F1 over 4 rows"},
 	})
 	// Arithmetic is withheld for five profiles at two contexts, and the shortlist's other two tasks at one.
-	if tasks := drawings["kv-tasks"]; tasks.count("uninformative") != 10 || tasks.count("not exercised") != 2 || drawings["kv-longbench"].count("not exercised") != 1 {
+	if tasks := drawings["kv-tasks"]; tasks.count("uninformative") != 10 || tasks.count("not exercised") != 2 ||
+		drawings["kv-longbench"].count("not exercised") != 1 {
 		t.Errorf("the tasks' texts are %v", tasks.Texts)
 	}
 	scatter := drawings["kv-kld-bytes-2048"]
 	exactX, exactY := scatter.middle(t, "exact")
 	eightX, eightY := scatter.middle(t, "q8_0")
-	if systemsX, systemsY := scatter.middle(t, "systems"); exactX >= eightX || eightX >= systemsX || exactY >= eightY || eightY >= systemsY || scatter.has("not exercised") {
+	if systemsX, systemsY := scatter.middle(t, "systems"); exactX >= eightX || eightX >= systemsX || exactY >= eightY ||
+		eightY >= systemsY || scatter.has("not exercised") {
 		t.Errorf("larger and closer profiles do not lie to the right and below: %v", scatter.Texts)
 	}
 }
@@ -63,7 +65,8 @@ func TestKVFigures(t *testing.T) {
 func TestKVIntervalThatReachesZeroSaysSo(t *testing.T) {
 	d := exampleKV(t, "m")
 	d.At(d.BackendTruth, 2048).Profiles["q8_0"].MeanKLDCI[0] = 0
-	if drawings := read(t, OfKV(d), nil); drawings["kv-kld-bytes-2048"].count("0") != drawings["kv-kld-bytes-1024"].count("0")+1 {
+	drawings := read(t, OfKV(d), nil)
+	if drawings["kv-kld-bytes-2048"].count("0") != drawings["kv-kld-bytes-1024"].count("0")+1 {
 		t.Error("the log scale has no tick for 0")
 	}
 }
@@ -75,7 +78,8 @@ func TestKVScoresThatSayNothingAreNotDrawn(t *testing.T) {
 		rows := d.At(d.LongBenchMini, context).Rows
 		d.LongBenchMini.Put("m", context, d.LongBench(rows[3:]))
 	}
-	if names := slices.Sorted(maps.Keys(read(t, OfKV(d), nil))); !slices.Equal(names, []string{"kv-kld-bytes-1024", "kv-kld-bytes-2048", "kv-latency"}) {
+	names := slices.Sorted(maps.Keys(read(t, OfKV(d), nil)))
+	if !slices.Equal(names, []string{"kv-kld-bytes-1024", "kv-kld-bytes-2048", "kv-latency"}) {
 		t.Errorf("got %q", names)
 	}
 }
@@ -95,7 +99,8 @@ func TestKVRunIsDrawnBesideAPublishedDocument(t *testing.T) {
 	}}})
 	drawings := read(t, drawn, err)
 	wantPhrases(t, drawings, map[string][]string{
-		"kv-ratios":            {"ours (small)", "theirs (big; no KLD)", "own models, prompts and hardware", "uncompressed model's tokens", "exact: 4-bit", "dense (bytes as fp16)"},
+		"kv-ratios": {"ours (small)", "theirs (big; no KLD)", "own models, prompts and hardware",
+			"uncompressed model's tokens", "exact: 4-bit", "dense (bytes as fp16)"},
 		"kv-compact-task":      {"a made-up CPU", "every instance", "not exercised"},
 		"set2-kv-compact-task": {"uncompressed model's tokens"},
 		"set2-kv-speed":        {"uncompressed model's tokens"},

@@ -17,7 +17,9 @@ import (
 type details []results.Layer
 
 func detailsOf(block *results.Block) details {
-	return slices.DeleteFunc(slices.Clone(block.Layers), func(layer results.Layer) bool { return layer.LayerDetail == nil })
+	return slices.DeleteFunc(slices.Clone(block.Layers), func(layer results.Layer) bool {
+		return layer.LayerDetail == nil
+	})
 }
 
 func (d details) axis() axis { return layerAxis(d[0].Layer, d[len(d)-1].Layer) }
@@ -42,19 +44,30 @@ func highest(points plotter.XYs) plotter.XY {
 
 func layerErrors(block *results.Block) *sheet {
 	d := detailsOf(block)
-	own := d.trace("isolated: fed the ref's input", 1, func(l results.Layer) *float64 { return percent(l.IsolatedStateError) })
-	all := d.trace("propagated: on the coder's own states", 0, func(l results.Layer) *float64 { return percent(l.StateError) })
-	mixer := d.trace("token mixer, isolated", 2, func(l results.Layer) *float64 { return percent(l.IsolatedMixerError) })
-	output := d.trace("feed-forward or MoE block, isolated", 3, func(l results.Layer) *float64 { return percent(l.IsolatedMoEError) })
+	own := d.trace("isolated: fed the ref's input", 1, func(l results.Layer) *float64 {
+		return percent(l.IsolatedStateError)
+	})
+	all := d.trace("propagated: on the coder's own states", 0, func(l results.Layer) *float64 {
+		return percent(l.StateError)
+	})
+	mixer := d.trace("token mixer, isolated", 2, func(l results.Layer) *float64 {
+		return percent(l.IsolatedMixerError)
+	})
+	output := d.trace("feed-forward or MoE block, isolated", 3, func(l results.Layer) *float64 {
+		return percent(l.IsolatedMoEError)
+	})
 	if len(own.points) == 0 {
 		return nil
 	}
 	f := &sheet{
 		title: "Each layer's own error, apart from what it inherits",
-		about: "The relative error of the hidden state by layer, isolated and propagated, beside that of each layer's two blocks",
+		about: "The relative error of the hidden state by layer, isolated and propagated, beside that of each " +
+			"layer's two blocks",
 		panels: []panel{
-			tracePanel(d.halfAxis(), scaleFor("hidden state's relative L2 error", "%", valuesOf(own, all)), 0.5, own, all),
-			tracePanel(d.halfAxis(), scaleFor("block's relative L2 error", "%", valuesOf(mixer, output)), 0.5, mixer, output),
+			tracePanel(d.halfAxis(), scaleFor("hidden state's relative L2 error", "%", valuesOf(own, all)), 0.5,
+				own, all),
+			tracePanel(d.halfAxis(), scaleFor("block's relative L2 error", "%", valuesOf(mixer, output)), 0.5,
+				mixer, output),
 		},
 	}
 	if worst := highest(own.points); worst.Y > 0 {
@@ -76,20 +89,26 @@ func layerAttribution(block *results.Block) *sheet {
 	}
 	var parts []part
 	for i, layer := range d {
-		parts = append(parts, part{fmt.Sprint("layer ", layer.Layer), float64(i), *layer.AttributedKLD, layer.AttributedKLDCI, sky})
+		parts = append(parts, part{
+			fmt.Sprint("layer ", layer.Layer), float64(i), *layer.AttributedKLD, layer.AttributedKLDCI, sky,
+		})
 	}
 	// The bars stand side by side: a gap for a layer that was not measured would read as 0.
 	x := columnAxis("layer", each(d, func(layer results.Layer) string { return fmt.Sprint(layer.Layer) })).padded()
 	f := &sheet{
-		title:  "The KL divergence when only one part is the coder's",
-		about:  "Bars of the mean KL divergence of the ref with a single layer taken from the coder, with 95 % intervals",
+		title: "The KL divergence when only one part is the coder's",
+		about: "Bars of the mean KL divergence of the ref with a single layer taken from the coder, with 95 % " +
+			"intervals",
 		legend: []entry{explain("layer", area{colour: sky})},
 	}
 	if outer := block.Attribution; outer != nil {
 		room := max(0.6, (x.high-x.low)/18)
 		first, last := x.low-room, x.high+room
-		parts = append(parts, part{"embedding", first, outer.Embedding, outer.EmbeddingCI, orange}, part{"head", last, outer.Head, outer.HeadCI, orange})
-		x.low, x.high, x.ticks = first-room, last+room, append(x.ticks, plot.Tick{Value: first, Label: "embedding"}, plot.Tick{Value: last, Label: "head"})
+		parts = append(parts, part{"embedding", first, outer.Embedding, outer.EmbeddingCI, orange},
+			part{"head", last, outer.Head, outer.HeadCI, orange})
+		x.low = first - room
+		x.high = last + room
+		x.ticks = append(x.ticks, plot.Tick{Value: first, Label: "embedding"}, plot.Tick{Value: last, Label: "head"})
 		f.legend = append(f.legend, explain("embedding and head", area{colour: orange}))
 	}
 	worst := slices.MaxFunc(parts, func(a, b part) int { return cmp.Compare(a.kld, b.kld) })
@@ -121,7 +140,8 @@ func layerAttribution(block *results.Block) *sheet {
 		p.Add(caption{(x.low + x.high) / 2, y.high / 2, "It is 0 for every part.", centred(labelStyle)})
 	}
 	if block.Attribution != nil && block.Divergence != nil && worst.kld > 0 {
-		f.legend = append(f.legend, explain(fmt.Sprintf("sum of these: %.3g; the whole coder: %.3g", block.Attribution.Sum, block.MeanKLD)))
+		f.legend = append(f.legend,
+			explain(fmt.Sprintf("sum of these: %.3g; the whole coder: %.3g", block.Attribution.Sum, block.MeanKLD)))
 	}
 	f.panels = []panel{{plot: p, share: 1}}
 	return f
@@ -131,14 +151,18 @@ func layerRouting(block *results.Block) *sheet {
 	d := detailsOf(block)
 	own := d.trace("isolated", 1, func(l results.Layer) *float64 { return l.IsolatedRoutingOverlap })
 	all := d.trace("propagated", 0, func(l results.Layer) *float64 { return l.RoutingOverlap })
-	missing := d.trace("sent to experts that the coder lacks", 2, func(l results.Layer) *float64 { return l.MissingExpertWeight })
+	missing := d.trace("sent to experts that the coder lacks", 2, func(l results.Layer) *float64 {
+		return l.MissingExpertWeight
+	})
 	if len(valuesOf(own, all)) == 0 {
 		return nil
 	}
-	overlap := scale{axis: linearAxis("ref's choices that the coder makes too (%)", min(99, slices.Min(valuesOf(own, all))), 100).padded()}
+	overlap := scale{axis: linearAxis("ref's choices that the coder makes too (%)",
+		min(99, slices.Min(valuesOf(own, all))), 100).padded()}
 	f := &sheet{
 		title: "Whether the coder chooses the ref's experts",
-		about: "The overlap of the two models' chosen experts by layer, and the ref's routing weight on experts that the coder lacks",
+		about: "The overlap of the two models' chosen experts by layer, and the ref's routing weight on experts " +
+			"that the coder lacks",
 	}
 	if len(missing.points) > 0 && highest(missing.points).Y > 0 {
 		f.panels = []panel{
@@ -149,7 +173,8 @@ func layerRouting(block *results.Block) *sheet {
 	}
 	f.panels = []panel{tracePanel(d.axis(), overlap, 1, own, all)}
 	if len(missing.points) > 0 {
-		f.panels[0].legend = append(f.panels[0].legend, explain("no routing weight goes to experts that the coder lacks"))
+		f.panels[0].legend = append(f.panels[0].legend,
+			explain("no routing weight goes to experts that the coder lacks"))
 	}
 	return f
 }
@@ -160,8 +185,14 @@ func layerWeights(block *results.Block) *sheet {
 		return nil
 	}
 	bits := d.trace("the coder's whole layer", 0, func(l results.Layer) *float64 { return &l.BitsPerWeight })
-	mean := d.trace("mean, by tensor size", 0, func(l results.Layer) *float64 { mean, _ := weightErrors(l.Tensors); return mean })
-	worst := d.trace("worst tensor", 1, func(l results.Layer) *float64 { _, worst := weightErrors(l.Tensors); return worst })
+	mean := d.trace("mean, by tensor size", 0, func(l results.Layer) *float64 {
+		mean, _ := weightErrors(l.Tensors)
+		return mean
+	})
+	worst := d.trace("worst tensor", 1, func(l results.Layer) *float64 {
+		_, worst := weightErrors(l.Tensors)
+		return worst
+	})
 	f := &sheet{
 		title:  "How each layer is stored, and how far its weights are from the ref's",
 		about:  "The coder's bits per weight by layer, beside the relative error of its tensors",
@@ -170,7 +201,8 @@ func layerWeights(block *results.Block) *sheet {
 	if len(mean.points) > 0 {
 		f.panels = []panel{
 			tracePanel(d.halfAxis(), fromZero("size", "bits per weight", highest(bits.points).Y), 0.5, bits),
-			tracePanel(d.halfAxis(), scaleFor("weights' relative L2 error", "%", valuesOf(mean, worst)), 0.5, mean, worst),
+			tracePanel(d.halfAxis(), scaleFor("weights' relative L2 error", "%", valuesOf(mean, worst)), 0.5,
+				mean, worst),
 		}
 	}
 	return f
@@ -181,7 +213,9 @@ func weightErrors(tensors []results.Tensor) (mean, worst *float64) {
 	var sum, weights, largest float64
 	for _, tensor := range tensors {
 		if tensor.Error != nil {
-			sum, weights, largest = sum+*tensor.Error*float64(tensor.Weights), weights+float64(tensor.Weights), max(largest, *tensor.Error)
+			sum += *tensor.Error * float64(tensor.Weights)
+			weights += float64(tensor.Weights)
+			largest = max(largest, *tensor.Error)
 		}
 	}
 	if weights == 0 {

@@ -24,12 +24,18 @@ func faultyLayers(count int, damage float64) (layers []results.Layer) {
 			own *= 4
 		}
 		inherited = math.Hypot(0.9*inherited, own)
-		layers = append(layers, results.Layer{Layer: number, MoE: true, StateCos: 1 - inherited*inherited/2, MoECos: 1 - inherited*inherited, LayerDetail: &results.LayerDetail{
-			IsolatedStateCos: 1 - own*own/2, StateError: new(inherited), IsolatedStateError: &own, IsolatedMixerError: new(2 * own), IsolatedMoEError: new(3 * own),
-			RoutingOverlap: new(100 - 90*inherited), IsolatedRoutingOverlap: new(100 - 90*own), MissingExpertWeight: new(50 * own),
-			AttributedKLD: new(own * own), AttributedKLDCI: within(own*own, 0.2), BitsPerWeight: 4.5 + float64(number%2),
-			Tensors: []results.Tensor{{Weights: 300, Error: &own}, {Weights: 100, Error: new(3 * own)}, {Weights: 7}},
-		}})
+		layers = append(layers, results.Layer{Layer: number, MoE: true, StateCos: 1 - inherited*inherited/2,
+			MoECos: 1 - inherited*inherited, LayerDetail: &results.LayerDetail{
+				IsolatedStateCos: 1 - own*own/2, StateError: new(inherited), IsolatedStateError: &own,
+				IsolatedMixerError: new(2 * own), IsolatedMoEError: new(3 * own),
+				RoutingOverlap: new(100 - 90*inherited), IsolatedRoutingOverlap: new(100 - 90*own),
+				MissingExpertWeight: new(50 * own),
+				AttributedKLD:       new(own * own), AttributedKLDCI: within(own*own, 0.2),
+				BitsPerWeight: 4.5 + float64(number%2),
+				Tensors: []results.Tensor{
+					{Weights: 300, Error: &own}, {Weights: 100, Error: new(3 * own)}, {Weights: 7},
+				},
+			}})
 	}
 	return layers
 }
@@ -41,17 +47,23 @@ func TestLayerFigures(t *testing.T) {
 			some[number].LayerDetail = nil
 		}
 	}
-	for name, layers := range map[string][]results.Layer{"4": faultyLayers(4, 0.02), "93": faultyLayers(93, 0.02), "some": some, "same": faultyLayers(4, 0)} {
+	for name, layers := range map[string][]results.Layer{"4": faultyLayers(4, 0.02), "93": faultyLayers(93, 0.02),
+		"some": some, "same": faultyLayers(4, 0)} {
 		t.Run(name, func(t *testing.T) {
 			own := *layers[1].AttributedKLD
-			block := &results.Block{DataSource: "sample", Layers: layers, Attribution: &results.Attribution{Embedding: own, Head: 2 * own}}
-			figures, err := OfRun(results.Folder{Document: results.Document{Model: "量子化<script>", BaseModel: "ref", KLD: block}})
+			block := &results.Block{
+				DataSource: "sample", Layers: layers, Attribution: &results.Attribution{Embedding: own, Head: 2 * own},
+			}
+			figures, err := OfRun(results.Folder{Document: results.Document{Model: "量子化<script>", BaseModel: "ref",
+				KLD: block}})
 			drawn := read(t, figures, err)
-			if got := fmt.Sprint(slices.Sorted(maps.Keys(drawn))); got != "[layer-attribution layer-cosines layer-errors layer-routing layer-weights]" {
+			got := fmt.Sprint(slices.Sorted(maps.Keys(drawn)))
+			if got != "[layer-attribution layer-cosines layer-errors layer-routing layer-weights]" {
 				t.Errorf("drew %s", got)
 			}
 			for _, figure := range []string{"layer-attribution", "layer-errors"} {
-				if d := drawn[figure]; d.has("largest: layer 2") != (name != "same") || !d.has("coder 量子化<script> against") {
+				if d := drawn[figure]; d.has("largest: layer 2") != (name != "same") ||
+					!d.has("coder 量子化<script> against") {
 					t.Errorf("%s says %v", figure, d.Texts)
 				}
 			}
@@ -60,7 +72,9 @@ func TestLayerFigures(t *testing.T) {
 }
 
 func TestWeightErrorIsWeightedBySize(t *testing.T) {
-	mean, worst := weightErrors([]results.Tensor{{Weights: 300, Error: new(0.25)}, {Weights: 100, Error: new(0.75)}, {Weights: 999}})
+	mean, worst := weightErrors([]results.Tensor{
+		{Weights: 300, Error: new(0.25)}, {Weights: 100, Error: new(0.75)}, {Weights: 999},
+	})
 	if *mean != 37.5 || *worst != 75 {
 		t.Errorf("got %v and %v", *mean, *worst)
 	}

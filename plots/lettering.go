@@ -56,7 +56,8 @@ func (m medium) labels(names []string, width vg.Length) []string {
 		return labels, len(slices.Compact(slices.Sorted(slices.Values(labels)))) == len(labels)
 	}
 	labels, distinct := fitted(names)
-	if len(names) > 1 && (!distinct || slices.ContainsFunc(names, func(name string) bool { return noteStyle.Width(m.legible(name)) > width })) {
+	tooWide := func(name string) bool { return noteStyle.Width(m.legible(name)) > width }
+	if len(names) > 1 && (!distinct || slices.ContainsFunc(names, tooWide)) {
 		if cores, distinct := fitted(withoutShared(names, `/\`)); distinct { // whole folders first
 			return cores
 		}
@@ -81,7 +82,8 @@ func withoutShared(names []string, separators string) []string {
 	for range 2 {
 		first, cut := words[0], 0
 		for at, character := range first {
-			if slices.ContainsFunc(words, func(word []rune) bool { return at+1 >= len(word) || word[at] != character }) {
+			differs := func(word []rune) bool { return at+1 >= len(word) || word[at] != character }
+			if slices.ContainsFunc(words, differs) {
 				break
 			}
 			if strings.ContainsRune(separators, character) || character > unicode.MaxLatin1 {

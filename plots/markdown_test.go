@@ -11,11 +11,14 @@ import (
 )
 
 var markup = []string{
-	"<script>alert(1)</script>", "a|b", `a\|b`, "`code`", "=1+1", "+1", "-1", "@SUM(A1)", " =1", "\t=1", "two\nlines", "a\r\nb", `"quoted", comma`,
-	"**bold** _it_ ~~out~~", "Q4_K_M", "[link](x) ![i](x)", "&amp;", "# head", "- item", "1. item", "---", "    code", "> quote", "日本語", `end\`, "\x1b[31m",
+	"<script>alert(1)</script>", "a|b", `a\|b`, "`code`", "=1+1", "+1", "-1", "@SUM(A1)", " =1", "\t=1", "two\nlines",
+	"a\r\nb", `"quoted", comma`,
+	"**bold** _it_ ~~out~~", "Q4_K_M", "[link](x) ![i](x)", "&amp;", "# head", "- item", "1. item", "---", "    code",
+	"> quote", "日本語", `end\`, "\x1b[31m",
 }
 
-// An independent parser must find each text whole, in the heading, the header, the cell and the note, and no other markup.
+// An independent parser must find each text whole, in the heading, the header, the cell and the note, and no other
+// markup.
 func TestMarkdownKeepsTextAsText(t *testing.T) {
 	tags := regexp.MustCompile(`</?(h2|table|thead|tbody|tr|th|td|p)( [^>]*)?>`)
 	for _, text := range markup {

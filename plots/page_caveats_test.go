@@ -21,7 +21,8 @@ func TestTheCardsCaveatsNameNoPlace(t *testing.T) {
 		{"left out: secret/runs/broken has no result.json", "left out: broken has no result.json"},
 		{`the profile "secret/gone.json" is old`, `the profile "gone.json" is old`},
 		{"http://secret:8000/v1#small: it has no /tokenize", "small on a server: it has no /tokenize"},
-		{"2 requests failed (the first: secret (500)); they are in no score", "2 requests failed; they are in no score"},
+		{"2 requests failed (the first: secret (500)); they are in no score",
+			"2 requests failed; they are in no score"},
 		{"dial tcp 10.1.2.3:8000: lookup secret failed", "dial tcp its address: lookup its address failed"},
 		{"org/name and prune:16 differ in 1/2 of 3.5 %", "org/name and prune:16 differ in 1/2 of 3.5 %"},
 	} {

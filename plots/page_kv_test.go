@@ -17,14 +17,18 @@ func TestKV(t *testing.T) {
 	page, markdown := reports(t, d.Page(results.Run{}), OfKV(d)...)
 	page.only(t, pageTags)
 	for _, verdict := range []parsed{page.section(t, "Verdict"), markdown} {
-		verdict.says(t, "smallest profile is exact", "not exercised", "no saving", "uninformative", "Paged layers: 1-3, 7")
+		verdict.says(t, "smallest profile is exact", "not exercised", "no saving", "uninformative",
+			"Paged layers: 1-3, 7")
 	}
 	if len(page.all("img")) != 5 {
 		t.Errorf("%d figures", len(page.all("img")))
 	}
 	texts := page.section(t, "Texts").all("details")
-	at := slices.IndexFunc(texts, func(p parsed) bool { return p.texts("summary")[0] == "The passkey task at 2,048 tokens" })
-	texts[at].all("article")[0].says(t, "Instance 2", "dense, exact, systems, q8_0 rightKEY-1", "shortlist_base wrong<b>no idea</b>")
+	at := slices.IndexFunc(texts, func(p parsed) bool {
+		return p.texts("summary")[0] == "The passkey task at 2,048 tokens"
+	})
+	texts[at].all("article")[0].says(t, "Instance 2", "dense, exact, systems, q8_0 rightKEY-1",
+		"shortlist_base wrong<b>no idea</b>")
 	markdown.omits(t, "no idea")
 }
 

@@ -105,7 +105,8 @@ func (p parsed) only(t *testing.T, tags string) {
 			t.Errorf("found the element %s", node.Data)
 		}
 		for _, a := range node.Attr {
-			if strings.HasPrefix(a.Key, "on") || a.Key == "src" && !strings.HasPrefix(a.Val, "data:image/") || a.Key == "href" && !strings.HasPrefix(a.Val, "#section-") {
+			if strings.HasPrefix(a.Key, "on") || a.Key == "src" && !strings.HasPrefix(a.Val, "data:image/") ||
+				a.Key == "href" && !strings.HasPrefix(a.Val, "#section-") {
 				t.Errorf("found %s=%.40q", a.Key, a.Val)
 			}
 		}
@@ -114,6 +115,7 @@ func (p parsed) only(t *testing.T, tags string) {
 
 const (
 	markdownTags = "html head body h2 h3 h4 p blockquote table thead tbody tr th td strong ul li"
-	pageTags     = markdownTags + " meta title style header main footer nav a h1 section article div span dl dt dd b small" +
+	pageTags     = markdownTags +
+		" meta title style header main footer nav a h1 section article div span dl dt dd b small" +
 		" pre code bdi mark figure figcaption label input img details summary"
 )

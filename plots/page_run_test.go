@@ -22,23 +22,28 @@ func TestEveryKindOfRun(t *testing.T) {
 		in          assemble.Input
 		says, omits []string
 	}{
-		"kld":       {resultstest.Input(small), []string{"50 scored tokens in 10 sequences", "built-in sample", "810 MB"}, []string{"probe", "≥", "FAILED"}},
+		"kld": {resultstest.Input(small), []string{"50 scored tokens in 10 sequences", "built-in sample",
+			"810 MB"}, []string{"probe", "≥", "FAILED"}},
 		"identical": {resultstest.Input(same), []string{"identical on all 50 scored tokens"}, []string{"noise"}},
 		"one sequence": {
 			resultstest.Input(one), []string{"there are no intervals"},
 			[]string{"95 %", "within noise", "more than noise"},
 		},
-		"llama.cpp":  {llamaCpp, []string{"llama.cpp protocol", "Mean ln(PPL(Q)/PPL(base))"}, nil},
-		"AIME probe": {resultstest.Input(probe), []string{"not accuracy", "not the real benchmark", "probe score is 70.0 and the ref's 80.0"}, nil},
+		"llama.cpp": {llamaCpp, []string{"llama.cpp protocol", "Mean ln(PPL(Q)/PPL(base))"}, nil},
+		"AIME probe": {resultstest.Input(probe),
+			[]string{"not accuracy", "not the real benchmark", "probe score is 70.0 and the ref's 80.0"}, nil},
 		"code probe": {resultstest.CodeProbe(probe), []string{"LiveCodeBench, probe mode", "not accuracy"}, nil},
 		"suite":      {resultstest.Suite(probe), []string{"AIME 2025: verdict", "LiveCodeBench: verdict"}, nil},
 		"no divergence": {
-			resultstest.Generated(resultstest.Run{Benchmark: results.AIME2025, Problems: 9, Samples: 2, Damage: 0.1, Failures: 0.6, Server: true}),
+			resultstest.Generated(resultstest.Run{Benchmark: results.AIME2025, Problems: 9, Samples: 2, Damage: 0.1,
+				Failures: 0.6, Server: true}),
 			[]string{"Divergence was not measured", "FAILED", "avg@2"}, []string{"KLD", "not accuracy"},
 		},
 		"lower bound": {
-			resultstest.Generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 5, Problems: 15, Samples: 1, Damage: 0.1, Server: true, TopK: 5}),
-			[]string{"at least", "≥", "top 5 tokens", "Not every task has a score", "Single-document", "1 prompt lost the middle"}, nil,
+			resultstest.Generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 5, Problems: 15, Samples: 1,
+				Damage: 0.1, Server: true, TopK: 5}),
+			[]string{"at least", "≥", "top 5 tokens", "Not every task has a score", "Single-document",
+				"1 prompt lost the middle"}, nil,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -70,7 +75,9 @@ func TestFlipsShowTheSampleThatDiffers(t *testing.T) {
 		attempts[i].Ref, attempts[i].Coder = []assemble.Response{right, right}, []assemble.Response{right, right}
 		if i > 0 {
 			attempts[i].Ref[1].Text = "the ref's <b>work</b>"
-			attempts[i].Coder[1] = assemble.Response{Text: "start " + strings.Repeat("語", 9000) + " end", Extracted: "8", Reason: "wrong answer"}
+			attempts[i].Coder[1] = assemble.Response{
+				Text: "start " + strings.Repeat("語", 9000) + " end", Extracted: "8", Reason: "wrong answer",
+			}
 		}
 	}
 	p := resultstest.Folder(t, in).Page()
@@ -78,7 +85,8 @@ func TestFlipsShowTheSampleThatDiffers(t *testing.T) {
 	flips := page.section(t, "Flipped problems")
 	flips.says(t, "299 problems", "287 more", "The first 200 of 287")
 	flips.omits(t, "P01", "both agree")
-	flips.all("article")[0].says(t, "P02", "lost", "sample 1", "the ref's <b>work</b>", "start 語", "語 end", "6,610 characters left out", "wrong answer")
+	flips.all("article")[0].says(t, "P02", "lost", "sample 1", "the ref's <b>work</b>", "start 語", "語 end",
+		"6,610 characters left out", "wrong answer")
 	html, _ := HTML(p, nil)
 	if markdown := Markdown(p); len(html) > 200_000 || len(markdown) > 3000 {
 		t.Errorf("the reports take %d and %d bytes", len(html), len(markdown))
@@ -89,7 +97,9 @@ func TestLayersAreRanked(t *testing.T) {
 	folder := resultstest.Folder(t, resultstest.Input(small))
 	layers := folder.Document.KLD.Layers
 	for i, cosine := range []float64{0.999, 0.9, 0.99} {
-		layers[i+1].LayerDetail = &results.LayerDetail{IsolatedStateCos: cosine, Tensors: []results.Tensor{{Name: "ffn_up", Format: "Q2_0", Error: new(0.25)}}}
+		layers[i+1].LayerDetail = &results.LayerDetail{
+			IsolatedStateCos: cosine, Tensors: []results.Tensor{{Name: "ffn_up", Format: "Q2_0", Error: new(0.25)}},
+		}
 	}
 	check := func(verdict string, order ...string) {
 		t.Helper()
@@ -110,13 +120,15 @@ func TestLayersAreRanked(t *testing.T) {
 		layers[i+1].AttributedKLD = &kld
 	}
 	check("layer 3 costs most: with it alone taken from the coder, the KLD is 0.0300", "3", "1", "2")
-	layers[3].AttributedKLDCI, layers[1].AttributedKLDCI = &metrics.Interval{0.022, 0.038}, &metrics.Interval{0.017, 0.023}
+	layers[3].AttributedKLDCI = &metrics.Interval{0.022, 0.038}
+	layers[1].AttributedKLDCI = &metrics.Interval{0.017, 0.023}
 	check("overlaps layer 1's", "3", "1", "2")
 }
 
 func TestGrades(t *testing.T) {
 	page, markdown := reports(t, results.Grades{Task: "aime2025", Score: 50, Samples: []results.Grade{
-		{ID: "solved", Score: new(1.0), Reason: "correct"}, {ID: "missed", Score: new(0.0), Reason: "wrong answer: 3"}, {ID: "failed"},
+		{ID: "solved", Score: new(1.0), Reason: "correct"}, {ID: "missed", Score: new(0.0), Reason: "wrong answer: 3"},
+		{ID: "failed"},
 	}}.Page(results.Run{Arguments: []string{"grade", "it's; here"}}))
 	markdown.says(t, "50.00 out of 100, on 2 responses", "1 request FAILED")
 	page.says(t, "missed", "wrong answer: 3", `moeval grade 'it'\''s; here'`)

@@ -10,11 +10,16 @@ import (
 	"github.com/moeval/moeval/results/resultstest"
 )
 
-var awkward = []string{"<script>", "a|b", "|", "=1+1", "[x](y)", "![x](y)", "数学のトークン", "*a* _b_ `c` ~~d~~", `"><img src=x onerror=y>`, "&amp;", "# 1. x", "{{.}} %d"}
+var awkward = []string{
+	"<script>", "a|b", "|", "=1+1", "[x](y)", "![x](y)", "数学のトークン", "*a* _b_ `c` ~~d~~", `"><img src=x onerror=y>`,
+	"&amp;", "# 1. x", "{{.}} %d",
+}
 
 func TestUsersTextStaysText(t *testing.T) {
 	for _, text := range awkward {
-		folder := resultstest.Folder(t, resultstest.Input(resultstest.Shape{Layers: 2, Sequences: 2, Length: 4, Damage: 0.1, Domains: []string{text, "other"}}))
+		folder := resultstest.Folder(t,
+			resultstest.Input(resultstest.Shape{Layers: 2, Sequences: 2, Length: 4, Damage: 0.1,
+				Domains: []string{text, "other"}}))
 		folder.Document.Model, folder.Run.Warnings, folder.Run.Settings[text] = text, []string{text}, text
 		folder.Document.Caveats = []string{text, "second"}
 		worst := &folder.Document.KLD.WorstTokens[0]
@@ -28,14 +33,17 @@ func TestUsersTextStaysText(t *testing.T) {
 			}
 		}
 		title := text + " against example/tiny-moe"
-		if page.texts("h1")[0] != title || markdown.texts("h2")[0] != title || page.texts("mark")[0] != text || page.texts("code")[0] != text {
+		if page.texts("h1")[0] != title || markdown.texts("h2")[0] != title || page.texts("mark")[0] != text ||
+			page.texts("code")[0] != text {
 			t.Errorf("%s became %q, %q and %q", text, page.texts("h1"), markdown.texts("h2"), page.texts("mark")[0])
 		}
 
 		comparedPage, compared := reports(t, compare.Comparison{
-			Verdict: []string{text}, Groups: []compare.Group{{Title: text, Entries: []compare.Entry{{Name: text, MeanKLD: new(0.1)}}}},
+			Verdict: []string{text},
+			Groups:  []compare.Group{{Title: text, Entries: []compare.Entry{{Name: text, MeanKLD: new(0.1)}}}},
 		}.Page())
-		gradedPage, graded := reports(t, results.Grades{Task: text, Parts: map[string]float64{text: 1}}.Page(results.Run{}))
+		gradedPage, graded := reports(t,
+			results.Grades{Task: text, Parts: map[string]float64{text: 1}}.Page(results.Run{}))
 		comparedPage.only(t, pageTags)
 		gradedPage.only(t, pageTags)
 		compared.only(t, markdownTags)
@@ -49,7 +57,8 @@ func TestUsersTextStaysText(t *testing.T) {
 }
 
 func TestFiguresAreEmbedded(t *testing.T) {
-	folder := resultstest.Folder(t, resultstest.Input(resultstest.Shape{Layers: 2, Sequences: 2, Length: 4, Damage: 0.1}))
+	folder := resultstest.Folder(t,
+		resultstest.Input(resultstest.Shape{Layers: 2, Sequences: 2, Length: 4, Damage: 0.1}))
 	drawn, err := OfRun(folder)
 	if err != nil {
 		t.Fatal(err)
@@ -67,15 +76,19 @@ func TestFiguresAreEmbedded(t *testing.T) {
 func TestHiddenCharactersAreSpelledOut(t *testing.T) {
 	const text = "a\n\t\x00\u202e\u200b\u00a0\u3000\ufe0f\\n 語"
 	token := parse(t, []byte(visible(text, asToken)))
-	if want := []string{`\n`, `\t`, `\x00`, `\u202e`, `\u200b`, `\u00a0`, `\u3000`, `\ufe0f`, " "}; !slices.Equal(token.texts("span"), want) {
+	want := []string{`\n`, `\t`, `\x00`, `\u202e`, `\u200b`, `\u00a0`, `\u3000`, `\ufe0f`, " "}
+	if !slices.Equal(token.texts("span"), want) {
 		t.Errorf("marked %q, want %q", token.texts("span"), want)
 	}
 	parse(t, []byte(visible(text, asPassage))).says(t, "a\n\t"+`\x00\u202e`, `\n 語`)
 }
 
 func TestMarkdownNamesNoPlace(t *testing.T) {
-	folder := resultstest.Folder(t, resultstest.Generated(resultstest.Run{Benchmark: results.AIME2025, Problems: 9, Samples: 1, Damage: 0.1, Failures: 0.4, Server: true}))
-	folder.Document.BaseModel, folder.Document.AIME.DataSource = "/home/secret user/ref.gguf", "secret/a.jsonl, /secret/b.jsonl"
+	folder := resultstest.Folder(t,
+		resultstest.Generated(resultstest.Run{Benchmark: results.AIME2025, Problems: 9, Samples: 1, Damage: 0.1,
+			Failures: 0.4, Server: true}))
+	folder.Document.BaseModel = "/home/secret user/ref.gguf"
+	folder.Document.AIME.DataSource = "secret/a.jsonl, /secret/b.jsonl"
 	folder.Run.Warnings, folder.Run.Arguments = []string{"secret:8000 is slow"}, []string{"--out", "/secret/run"}
 	page, markdown := reports(t, folder.Page())
 	page.says(t, "/home/secret user/ref.gguf", "localhost:8000", "secret:8000 is slow")
@@ -85,13 +98,17 @@ func TestMarkdownNamesNoPlace(t *testing.T) {
 
 	first, second := "/secret/a/model.gguf", "secret/b b/model.gguf"
 	_, markdown = reports(t, compare.Comparison{
-		Verdict:  []string{first + " is closer than " + second + ".", "See /secret/other/file.json, or http://secret:1/v1."},
+		Verdict: []string{
+			first + " is closer than " + second + ".", "See /secret/other/file.json, or http://secret:1/v1.",
+		},
 		Warnings: []string{"secret"},
-		Groups: []compare.Group{{Title: "kld on secret/wiki.txt", Ref: "~/secret/ref", DataSource: "secret/wiki.txt", Entries: []compare.Entry{
-			{Name: first, Model: first, MeanKLD: new(0.1)}, {Name: second, Model: second, MeanKLD: new(0.2)},
-			{Name: "org/name (secret/run)", Model: "org/name", Source: "secret/run", MeanKLD: new(0.3)},
-		}}},
+		Groups: []compare.Group{{Title: "kld on secret/wiki.txt", Ref: "~/secret/ref", DataSource: "secret/wiki.txt",
+			Entries: []compare.Entry{
+				{Name: first, Model: first, MeanKLD: new(0.1)}, {Name: second, Model: second, MeanKLD: new(0.2)},
+				{Name: "org/name (secret/run)", Model: "org/name", Source: "secret/run", MeanKLD: new(0.3)},
+			}}},
 	}.Page())
-	markdown.says(t, "model.gguf is closer than model.gguf (2).", "See file.json, or a server.", "kld on wiki.txt", "org/name (run)")
+	markdown.says(t, "model.gguf is closer than model.gguf (2).", "See file.json, or a server.", "kld on wiki.txt",
+		"org/name (run)")
 	markdown.omits(t, "secret")
 }

@@ -50,7 +50,8 @@ func memory(rows []kv.Row) measure {
 // quality returns the most telling measure of quality that the rows have; if they have none, it reads nothing.
 func quality(rows []kv.Row) measure {
 	yesOrNo := func(label string, read func(kv.Row) *bool) measure {
-		return measure{scale{axis: axis{label, -0.3, 1.3, []plot.Tick{{Value: 0, Label: "no"}, {Value: 1, Label: "yes"}}}}, func(row kv.Row) *float64 {
+		ticks := []plot.Tick{{Value: 0, Label: "no"}, {Value: 1, Label: "yes"}}
+		return measure{scale{axis: axis{label, -0.3, 1.3, ticks}}, func(row kv.Row) *float64 {
 			switch answer := read(row); {
 			case answer == nil:
 				return nil
@@ -100,10 +101,12 @@ func (f *sheet) doubt(m medium, document kv.Compared, rows []kv.Row) *sheet {
 	if f == nil {
 		return nil
 	}
-	if document.HasSharedScores() && slices.ContainsFunc(rows, func(row kv.Row) bool { return row.Success != nil || row.F1 != nil }) {
+	scored := func(row kv.Row) bool { return row.Success != nil || row.F1 != nil }
+	if document.HasSharedScores() && slices.ContainsFunc(rows, scored) {
 		f.note(m, kv.SharedScores)
 	}
-	if document.Own && slices.ContainsFunc(rows, func(row kv.Row) bool { return row.Success != nil && !row.Has(kv.Uninformative) }) {
+	informative := func(row kv.Row) bool { return row.Success != nil && !row.Has(kv.Uninformative) }
+	if document.Own && slices.ContainsFunc(rows, informative) {
 		f.note(m, "Solved means every instance of one task. The run's own report has the rates of all tasks.")
 	}
 	if slices.ContainsFunc(rows, func(row kv.Row) bool { return row.Has(kv.NotExercised) }) {
@@ -149,7 +152,8 @@ func kvSpeed(m medium, all []kv.Row, profiles []string) *sheet {
 
 // kvCases sets the profiles side by side on each case, since only there do they share a model and a prompt.
 func kvCases(m medium, rows []kv.Row, section string, profiles []string) *sheet {
-	measures := slices.DeleteFunc([]measure{latency(rows), memory(rows), quality(rows)}, func(s measure) bool { return len(s.of(rows)) == 0 })
+	measures := slices.DeleteFunc([]measure{latency(rows), memory(rows), quality(rows)},
+		func(s measure) bool { return len(s.of(rows)) == 0 })
 	if len(measures) == 0 {
 		return nil
 	}
@@ -163,14 +167,17 @@ func kvCases(m medium, rows []kv.Row, section string, profiles []string) *sheet 
 	}
 	cases, shown := slices.Compact(each(rows, caseOf)), distinct(rows, profileName)
 	f := &sheet{
-		title:  "KV profiles case by case: " + section,
-		about:  "The latency, memory and quality of each KV-cache profile, by model and context, in the section " + section,
-		panels: ruledPanels(cases, slices.Repeat([]int{1}, len(cases)), each(measures, func(s measure) axis { return s.axis })),
+		title: "KV profiles case by case: " + section,
+		about: "The latency, memory and quality of each KV-cache profile, by model and context, in the section " +
+			section,
+		panels: ruledPanels(cases, slices.Repeat([]int{1}, len(cases)),
+			each(measures, func(s measure) axis { return s.axis })),
 		legend: profileKeys(m, profiles, shown),
 	}
 	f.height = 110 + legendHeight(f.legend) + vg.Length(len(cases)*max(18, 8*len(shown)))
 	for _, row := range rows {
-		y := 0.35 - float64(slices.Index(cases, caseOf(row))) - 0.7*(float64(slices.Index(shown, row.Name))+0.5)/float64(len(shown))
+		line, place := float64(slices.Index(cases, caseOf(row))), float64(slices.Index(shown, row.Name))
+		y := 0.35 - line - 0.7*(place+0.5)/float64(len(shown))
 		for i, s := range measures {
 			estimate(f.panels[i].plot, s.scale, y, s.read(row), nil, slices.Index(profiles, row.Name))
 		}

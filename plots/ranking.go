@@ -26,7 +26,8 @@ func meanKLDs(m medium, group compare.Group) *sheet {
 		title:  "How far each coder is from the ref",
 		about:  "Each run's mean KL divergence and top-1 agreement with the ref",
 		height: rowsHeight(len(runs)),
-		panels: rowPanels(labels, x.axis, linearAxis("same most probable token (%)", min(99, slices.Min(agreements)), 100).padded()),
+		panels: rowPanels(labels, x.axis,
+			linearAxis("same most probable token (%)", min(99, slices.Min(agreements)), 100).padded()),
 	}
 	for i, run := range runs {
 		estimate(f.panels[0].plot, x, -float64(i), run.MeanKLD, run.MeanKLDCI, 0)
@@ -85,7 +86,8 @@ func runScores(m medium, group compare.Group) *sheet {
 	scores := each(runs, func(run compare.Entry) results.Score { return run.Scores[0] })
 	if len(runs) == 1 && len(runs[0].Scores) > 1 { // there is room for its groups
 		scores = runs[0].Scores
-		labels = append(labels, m.labels(each(scores[1:], func(score results.Score) string { return score.Name }), nameWidth)...)
+		labels = append(labels,
+			m.labels(each(scores[1:], func(score results.Score) string { return score.Name }), nameWidth)...)
 	}
 	f := scoreSheet(scores, labels, nil, "not known")
 	f.title, f.about = "Each coder's score beside the ref's", "Each run's score and the ref's, beside their difference"
@@ -154,11 +156,15 @@ func pairedDifferences(m medium, all []compare.Pair, figure string) *sheet {
 	}
 	x := around("paired difference in "+what+" ("+unit+")", ends).thinned(6)
 	f := &sheet{
-		title:  "Whether the differences in " + what + " are real",
-		about:  "Paired differences in " + what + " between runs, with 95 % intervals and whether each is real or within noise",
+		title: "Whether the differences in " + what + " are real",
+		about: "Paired differences in " + what +
+			" between runs, with 95 % intervals and whether each is real or within noise",
 		height: rowsHeight(len(pairs)),
 		panels: rowPanels(labels, x),
-		legend: []entry{key("real", 1), key("not shown to be real", 0), explain("95 % interval of the pair alone; verdicts allow for all pairs", line(solid(grey)))},
+		legend: []entry{
+			key("real", 1), key("not shown to be real", 0),
+			explain("95 % interval of the pair alone; verdicts allow for all pairs", line(solid(grey))),
+		},
 		margin: 112,
 	}
 	p, verdict := f.panels[0].plot, noteStyle

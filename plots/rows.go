@@ -45,7 +45,8 @@ func ruledPanels(labels []string, sections []int, axes []axis) []panel {
 func rowPlot(x, rows axis, sections []int) *plot.Plot {
 	p := newPlot(x, rows)
 	for _, tick := range x.ticks {
-		p.Add(line(draw.LineStyle{Color: rule, Width: 0.6}, plotter.XY{X: tick.Value, Y: rows.low}, plotter.XY{X: tick.Value, Y: rows.high}))
+		p.Add(line(draw.LineStyle{Color: rule, Width: 0.6}, plotter.XY{X: tick.Value, Y: rows.low},
+			plotter.XY{X: tick.Value, Y: rows.high}))
 	}
 	y := 0.5
 	for i := 1; i < len(sections); i++ {

@@ -23,7 +23,9 @@ func OfRun(folder results.Folder) ([]Figure, error) {
 	for _, block := range blocks {
 		benchmark, tokens := document.Benchmark(block), folder.Tokens
 		if len(blocks) > 1 {
-			tokens = slices.DeleteFunc(slices.Clone(tokens), func(token results.Token) bool { return token.Benchmark != benchmark })
+			tokens = slices.DeleteFunc(slices.Clone(tokens), func(token results.Token) bool {
+				return token.Benchmark != benchmark
+			})
 		}
 		if block.Headline != nil {
 			tokens = tokens[:min(len(tokens), block.Headline.ScoredTokens)]

@@ -21,8 +21,9 @@ import (
 )
 
 var shapes = map[string]resultstest.Shape{
-	"small":  {Layers: 4, Experts: 8, Sequences: 12, Length: 60, Domains: []string{"math", "code"}, Damage: 0.2},
-	"medium": {Layers: 24, Experts: 32, Sequences: 40, Length: 400, Domains: []string{"math", "code", "prose"}, Damage: 0.03},
+	"small": {Layers: 4, Experts: 8, Sequences: 12, Length: 60, Domains: []string{"math", "code"}, Damage: 0.2},
+	"medium": {Layers: 24, Experts: 32, Sequences: 40, Length: 400, Domains: []string{"math", "code", "prose"},
+		Damage: 0.03},
 	"large": {Layers: 93, Experts: 896, Sequences: 27, Length: 300, Damage: 2e-6,
 		Domains: []string{"a domain with a name that goes on and on", "数学", "c", "d", "e", "f", "g", "h", "i"}},
 	"same":  {Layers: 4, Experts: 8, Sequences: 4, Length: 30},
@@ -65,18 +66,25 @@ func TestDraw(t *testing.T) {
 }
 
 func TestDrawBenchmarks(t *testing.T) {
-	probe := resultstest.Shape{Layers: 4, Experts: 8, Sequences: 40, Length: 20, Domains: []string{"math", "code"}, Problems: 30, Damage: 0.1}
+	probe := resultstest.Shape{
+		Layers: 4, Experts: 8, Sequences: 40, Length: 20, Domains: []string{"math", "code"}, Problems: 30, Damage: 0.1,
+	}
 	const task, all = "flips task-scores", "flips kld-distribution layer-cosines task-scores tier-shares"
 	for name, c := range map[string]struct {
 		in   assemble.Input
 		want string
 	}{
-		"suite": {resultstest.Suite(probe), "aime2025-" + strings.ReplaceAll(all, " ", " aime2025-") + " livecodebench-" + strings.ReplaceAll(all, " ", " livecodebench-")},
-		"aime":  {resultstest.Generated(resultstest.Run{Benchmark: results.AIME2025, Problems: 30, Samples: 8, Damage: 0.1, Failures: 0.1, Server: true}), task},
-		"code": {resultstest.Generated(resultstest.Run{Benchmark: results.LiveCodeBench, Problems: 400, Samples: 1, Damage: 0.1, Failures: 0.05, Server: true, TopK: 20}),
+		"suite": {resultstest.Suite(probe), "aime2025-" + strings.ReplaceAll(all, " ", " aime2025-") +
+			" livecodebench-" + strings.ReplaceAll(all, " ", " livecodebench-")},
+		"aime": {resultstest.Generated(resultstest.Run{Benchmark: results.AIME2025, Problems: 30, Samples: 8,
+			Damage: 0.1, Failures: 0.1, Server: true}), task},
+		"code": {resultstest.Generated(resultstest.Run{Benchmark: results.LiveCodeBench, Problems: 400, Samples: 1,
+			Damage: 0.1, Failures: 0.05, Server: true, TopK: 20}),
 			"flips kld-distribution task-scores"},
-		"one-task":  {resultstest.Generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 1, Problems: 30, Samples: 1, Damage: 0.1, Server: true}), task},
-		"all-tasks": {resultstest.Generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 21, Problems: 630, Samples: 1, Damage: 0.1, Failures: 0.01, Server: true}), task},
+		"one-task": {resultstest.Generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 1, Problems: 30,
+			Samples: 1, Damage: 0.1, Server: true}), task},
+		"all-tasks": {resultstest.Generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 21, Problems: 630,
+			Samples: 1, Damage: 0.1, Failures: 0.01, Server: true}), task},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -94,7 +102,8 @@ func TestDrawBenchmarks(t *testing.T) {
 					continue
 				}
 				names = append(names, strings.TrimSuffix(entry.Name(), ".png"))
-				if strings.Contains(task, names[len(names)-1]) && !dataAreaHas(t, filepath.Join(dir, "plots", entry.Name()), vermilion) {
+				if strings.Contains(task, names[len(names)-1]) &&
+					!dataAreaHas(t, filepath.Join(dir, "plots", entry.Name()), vermilion) {
 					t.Errorf("%s shows no data", entry.Name())
 				}
 			}
@@ -106,18 +115,24 @@ func TestDrawBenchmarks(t *testing.T) {
 }
 
 func TestFiguresOfAServerSayWhatTheyAre(t *testing.T) {
-	in := resultstest.Generated(resultstest.Run{Benchmark: results.LiveCodeBench, Problems: 6, Samples: 1, Damage: 0.1, Server: true, TopK: 20})
+	in := resultstest.Generated(resultstest.Run{
+		Benchmark: results.LiveCodeBench, Problems: 6, Samples: 1, Damage: 0.1, Server: true, TopK: 20,
+	})
 	right, wrong, broken := assemble.Response{Score: 1}, assemble.Response{}, assemble.Response{Error: "timed out"}
-	for i, pair := range [][2]assemble.Response{{right, wrong}, {right, wrong}, {wrong, right}, {right, right}, {right, broken}, {broken, wrong}} {
+	for i, pair := range [][2]assemble.Response{{right, wrong}, {right, wrong}, {wrong, right}, {right, right},
+		{right, broken}, {broken, wrong}} {
 		attempt := in.Benchmarks[0].Generation.Attempts[i]
 		attempt.Ref[0], attempt.Coder[0] = pair[0], pair[1]
 	}
 	folder := resultstest.Folder(t, in)
 	block := folder.Document.LCB
-	says(t, []*sheet{flips(pixels, folder.Document, block), taskScores(pixels, block), kldDistribution(pixels, block, folder.Tokens)},
+	says(t, []*sheet{
+		flips(pixels, folder.Document, block), taskScores(pixels, block), kldDistribution(pixels, block, folder.Tokens),
+	},
 		"lost: 2", "gained: 1", "both right: 1", "FAILED request: 2", "2 lost, 0 gained", "medium (2)",
 		"hard (0)", "requests failed", // no hard problem was scored for both models
-		"FAILED requests, in no score: ref 1, coder 1, of 6 each", "A lower bound on the KL divergence, from a server's top 20 tokens")
+		"FAILED requests, in no score: ref 1, coder 1, of 6 each",
+		"A lower bound on the KL divergence, from a server's top 20 tokens")
 }
 
 func dataAreaHas(t *testing.T, path string, colour color.NRGBA) bool {
@@ -144,7 +159,8 @@ func dataAreaHas(t *testing.T, path string, colour color.NRGBA) bool {
 func TestFiguresStateTheResult(t *testing.T) {
 	block := &results.Block{
 		Layers: []results.Layer{{Layer: 0, StateCos: 0.99, MoECos: 0.5}, {Layer: 1, StateCos: 0.97, MoECos: 0.9}},
-		Tiers:  &results.Tiers{TierShares: results.TierShares{Hot: 20, Warm: 35, Cold: 45, ChanceHot: 12.5, ChanceHotWarm: 37.5}},
+		Tiers: &results.Tiers{TierShares: results.TierShares{Hot: 20, Warm: 35, Cold: 45, ChanceHot: 12.5,
+			ChanceHotWarm: 37.5}},
 	}
 	says(t, []*sheet{layerCosines(block), tierShares(pixels, block)},
 		"hidden state (lowest: 0.970, layer 1)", "feed-forward output (lowest: 0.500, layer 0)",

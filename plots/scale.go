@@ -27,7 +27,10 @@ func scaleFor(quantity, unit string, amounts []float64) scale {
 	}
 	high := int(math.Ceil(math.Log10(largest)))
 	low := max(int(math.Floor(math.Log10(smallest))), high-mostDecades)
-	s := scale{axis: logAxis(quantity+" ("+unit+", log scale)", low, high), log: true, least: math.Pow10(low), floor: float64(low)}
+	s := scale{
+		axis: logAxis(quantity+" ("+unit+", log scale)", low, high), log: true, least: math.Pow10(low),
+		floor: float64(low),
+	}
 	if slices.Min(amounts) < s.least {
 		s.floor -= float64(high-low) / 7
 		tick := plot.Tick{Value: s.floor, Label: "0"}

@@ -60,7 +60,8 @@ func scatterOn(y scale, options []option, label string, moreIsBetter bool) *shee
 	for i, at := range front {
 		if i > 0 {
 			steps = append(steps, plotter.XY{X: at.X, Y: front[i-1].Y})
-			names.lines = append(names.lines, [2]plotter.XY{front[i-1], steps[len(steps)-1]}, [2]plotter.XY{steps[len(steps)-1], at})
+			corner := steps[len(steps)-1]
+			names.lines = append(names.lines, [2]plotter.XY{front[i-1], corner}, [2]plotter.XY{corner, at})
 		}
 		steps = append(steps, at)
 	}
@@ -79,7 +80,8 @@ func scatterOn(y scale, options []option, label string, moreIsBetter bool) *shee
 		if o.interval != nil {
 			bar := [2]plotter.XY{{X: o.x, Y: y.at(o.interval[0])}, {X: o.x, Y: y.at(o.interval[1])}}
 			names.lines = append(names.lines, bar)
-			p.Add(curve{draw.LineStyle{Color: ink, Width: 0.8}, bar[:]}, steady{dots(bar[:], ink, polygon{-1.5, 0.15, -1.5, -0.15, 1.5, -0.15, 1.5, 0.15})})
+			p.Add(curve{draw.LineStyle{Color: ink, Width: 0.8}, bar[:]},
+				steady{dots(bar[:], ink, polygon{-1.5, 0.15, -1.5, -0.15, 1.5, -0.15, 1.5, 0.15})})
 		}
 		p.Add(steady{dots(names.points[i:i+1], colour, shape)})
 	}
@@ -126,7 +128,8 @@ func (t tags) Plot(canvas draw.Canvas, p *plot.Plot) {
 func freeSpot(within vg.Rectangle, taken []vg.Rectangle, from, half vg.Point) (best vg.Rectangle) {
 	least := vg.Length(math.Inf(1))
 	for distance := vg.Length(5); distance < 100; distance += 11 {
-		for _, way := range []vg.Point{{X: 1, Y: 0}, {X: 1, Y: 1}, {X: -1, Y: 0}, {X: -1, Y: -1}, {X: 0, Y: 1}, {X: 0, Y: -1}, {X: 1, Y: -1}, {X: -1, Y: 1}} {
+		for _, way := range []vg.Point{{X: 1, Y: 0}, {X: 1, Y: 1}, {X: -1, Y: 0}, {X: -1, Y: -1}, {X: 0, Y: 1},
+			{X: 0, Y: -1}, {X: 1, Y: -1}, {X: -1, Y: 1}} {
 			slant := 1 - 0.4*max(way.X*way.Y, -way.X*way.Y)
 			centre := from.Add(vg.Point{X: way.X * (slant*distance + half.X), Y: way.Y * (slant*distance + half.Y)})
 			spot := vg.Rectangle{Min: centre.Sub(half), Max: centre.Add(half)}

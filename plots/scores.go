@@ -51,7 +51,8 @@ func taskScores(m medium, block *results.Block) *sheet {
 	labels := each(scores, func(s results.Score) string {
 		return fmt.Sprintf("%s (%d)", m.shorten(s.Name, noteStyle, 110), min(s.AnsweredRef, s.AnsweredCoder))
 	})
-	f := scoreSheet(scores, labels, each(sections, func(section []results.Score) int { return len(section) }), "requests failed")
+	f := scoreSheet(scores, labels, each(sections, func(section []results.Score) int { return len(section) }),
+		"requests failed")
 	f.title = "Both models' scores, with 95 % intervals over problems"
 	f.about = "The ref's and the coder's scores by group of problems, beside their paired difference"
 	if g := block.Generation; g == nil {
@@ -66,7 +67,8 @@ func taskScores(m medium, block *results.Block) *sheet {
 }
 
 func failedRequests(g *results.Generation) string {
-	return fmt.Sprintf("FAILED requests, in no score: ref %d, coder %d, of %d each", g.FailedRef, g.FailedCoder, g.Requests)
+	return fmt.Sprintf("FAILED requests, in no score: ref %d, coder %d, of %d each", g.FailedRef, g.FailedCoder,
+		g.Requests)
 }
 
 // scoreSheet shows both models' scores beside their difference; sections are as in rowPlot.

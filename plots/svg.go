@@ -47,9 +47,10 @@ func newSVGCanvas(width, height vg.Length) *svgCanvas {
 // Bytes returns the drawing as one svg element, with a description for screen readers.
 func (c *svgCanvas) Bytes(description string) ([]byte, error) {
 	c.closePath()
-	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="800" height="%.0f" viewBox="0 0 %s %s" role="img" aria-label="%s" `+
-		`font-family="'Liberation Sans',Arial,Helvetica,sans-serif" stroke-linejoin="round">`+
-		`<rect width="100%%" height="100%%" fill="#fff"/>%s</svg>`+"\n",
+	return fmt.Appendf(nil,
+		`<svg xmlns="http://www.w3.org/2000/svg" width="800" height="%.0f" viewBox="0 0 %s %s" `+
+			`role="img" aria-label="%s" font-family="'Liberation Sans',Arial,Helvetica,sans-serif" `+
+			`stroke-linejoin="round"><rect width="100%%" height="100%%" fill="#fff"/>%s</svg>`+"\n",
 		800*c.height/c.width, number(c.width), number(c.height), escape(description), c.body.Bytes()), c.err
 }
 
@@ -122,7 +123,8 @@ func (c *svgCanvas) FillString(face font.Face, at vg.Point, text string) {
 		c.body.WriteString(` xml:space="preserve"`)
 	}
 	if c.turn != 1 {
-		fmt.Fprintf(&c.body, ` transform="rotate(%s %s %s)"`, number(-cmplx.Phase(c.turn)*180/math.Pi), number(x), number(y))
+		fmt.Fprintf(&c.body, ` transform="rotate(%s %s %s)"`, number(-cmplx.Phase(c.turn)*180/math.Pi), number(x),
+			number(y))
 	}
 	fmt.Fprintf(&c.body, ">%s</text>", escape(text))
 }

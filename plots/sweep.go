@@ -48,7 +48,8 @@ func attributionMap(m medium, group compare.Group) *sheet {
 		return nil
 	}
 	h.colours = scaleFor("mean KLD with only that layer the coder's", "nats", amountsOf(h.cells))
-	return h.sheet("What each layer costs in each checkpoint", "A heat map of the attributed KL divergence, by layer and checkpoint").
+	return h.sheet("What each layer costs in each checkpoint",
+		"A heat map of the attributed KL divergence, by layer and checkpoint").
 		partial(m, len(runs), len(group.Entries))
 }
 
@@ -69,7 +70,8 @@ func errorMap(m medium, group compare.Group) *sheet {
 		}
 	}
 	h.colours = scaleFor("hidden state's "+kind+" error", "1 − cosine", amountsOf(h.cells))
-	return h.sheet(title, "A heat map of the hidden state's "+kind+" error, by layer and checkpoint").partial(m, len(runs), len(group.Entries))
+	return h.sheet(title, "A heat map of the hidden state's "+kind+" error, by layer and checkpoint").
+		partial(m, len(runs), len(group.Entries))
 }
 
 func runCosines(m medium, group compare.Group) *sheet {
@@ -82,8 +84,10 @@ func runCosines(m medium, group compare.Group) *sheet {
 	first, last := runs[0].Layers[0].Layer, 0
 	for look := range shown {
 		i := look * (len(runs) - 1) / max(1, shown-1)
-		states = append(states, traceOf(labels[i], look, runs[i].Layers, func(l compare.Layer) (int, *float64) { return l.Layer, &l.StateCos }))
-		outputs = append(outputs, traceOf(labels[i], look, runs[i].Layers, func(l compare.Layer) (int, *float64) { return l.Layer, &l.MoECos }))
+		states = append(states, traceOf(labels[i], look, runs[i].Layers,
+			func(l compare.Layer) (int, *float64) { return l.Layer, &l.StateCos }))
+		outputs = append(outputs, traceOf(labels[i], look, runs[i].Layers,
+			func(l compare.Layer) (int, *float64) { return l.Layer, &l.MoECos }))
 		for _, layer := range runs[i].Layers {
 			first, last = min(first, layer.Layer), max(last, layer.Layer)
 		}
@@ -93,12 +97,15 @@ func runCosines(m medium, group compare.Group) *sheet {
 		if low > 1-1e-8 {
 			low = 0.99
 		}
-		return tracePanel(layerAxis(first, last).thinned(10), scale{axis: linearAxis(label, low, 1).padded()}, 0.5, traces...)
+		return tracePanel(layerAxis(first, last).thinned(10), scale{axis: linearAxis(label, low, 1).padded()}, 0.5,
+			traces...)
 	}
 	f := &sheet{
-		title:  "How closely each layer follows the ref (1 = same direction)",
-		about:  "Each run's mean cosine with the ref by layer, of the hidden state and of the feed-forward output",
-		panels: []panel{view("hidden state's mean cosine", states), view("feed-forward or MoE output's mean cosine", outputs)},
+		title: "How closely each layer follows the ref (1 = same direction)",
+		about: "Each run's mean cosine with the ref by layer, of the hidden state and of the feed-forward output",
+		panels: []panel{
+			view("hidden state's mean cosine", states), view("feed-forward or MoE output's mean cosine", outputs),
+		},
 	}
 	f.legend, f.panels[0].legend, f.panels[1].legend = f.panels[0].legend, nil, nil
 	f.height = figureHeight + legendHeight(f.legend) - 14

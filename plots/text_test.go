@@ -21,7 +21,9 @@ var update = flag.Bool("update", false, "rewrite the golden files, which pin the
 
 var colourCode = regexp.MustCompile("\x1b\\[[0-9;]*m")
 
-var probe = resultstest.Shape{Layers: 24, Experts: 32, Sequences: 40, Length: 300, Domains: []string{"math", "code"}, Problems: 30, Damage: 0.03}
+var probe = resultstest.Shape{
+	Layers: 24, Experts: 32, Sequences: 40, Length: 300, Domains: []string{"math", "code"}, Problems: 30, Damage: 0.03,
+}
 
 func comparedRuns(t *testing.T, folders ...results.Folder) compare.Comparison {
 	var inputs compare.Inputs
@@ -50,8 +52,12 @@ func pages(t *testing.T) map[string]page.Page {
 		Layers: 93, Experts: 64, Sequences: 9, Length: 50, Problems: 60, Damage: 3e-6,
 		Domains: []string{"数学", "a domain whose name is long", "e\u0301"},
 	})
-	awkward.Coder = assemble.Model{Name: strings.Repeat("/long/path", 12) + "/\x1b[31m模型.gguf", ExcludedMass: new(0.002)}
-	awkward.DataSource, awkward.Benchmarks[0].Problems[0].Truncated, awkward.Benchmarks[0].Problems[0].Coder = strings.Repeat("data/", 30)+"a.jsonl", true, nil
+	awkward.Coder = assemble.Model{
+		Name: strings.Repeat("/long/path", 12) + "/\x1b[31m模型.gguf", ExcludedMass: new(0.002),
+	}
+	awkward.DataSource = strings.Repeat("data/", 30) + "a.jsonl"
+	first := &awkward.Benchmarks[0].Problems[0]
+	first.Truncated, first.Coder = true, nil
 	awkward.Decode = func(ids []int32) string { return strings.Repeat("日本\r\n\u202e\xff", len(ids)) }
 
 	var coders []results.Folder
@@ -75,16 +81,20 @@ func pages(t *testing.T) map[string]page.Page {
 	served.Server, served.TopK, served.Damage, served.Failures = true, 20, 0.02, 0.1
 	silent.Server, silent.Damage, same.Damage = true, 0.3, 0
 
-	code := resultstest.Generated(resultstest.Run{Benchmark: results.LiveCodeBench, Problems: 400, Samples: 1, Damage: 0.1, Failures: 0.05, Server: true})
+	code := resultstest.Generated(resultstest.Run{
+		Benchmark: results.LiveCodeBench, Problems: 400, Samples: 1, Damage: 0.1, Failures: 0.05, Server: true,
+	})
 	code.DataSource, code.Benchmarks[0].Generation.Sandbox = "official", nil
 	for _, attempt := range code.Benchmarks[0].Generation.Attempts {
 		if attempt.Group == "hard" {
 			attempt.Coder[0].Error = "\x1b[31mtimed\r\nout"
 		}
 	}
-	grades := results.Grades{Task: "livecodebench", Score: 100.0 / 3, Parts: map[string]float64{"easy": 50, "hard": 0}, Samples: []results.Grade{
-		{Score: new(1.0), Reason: "correct"}, {Score: new(0.0), Reason: "wrong answer: test 3"}, {Score: new(0.0), Reason: "wrong answer: test 1"}, {},
-	}}
+	grades := results.Grades{Task: "livecodebench", Score: 100.0 / 3, Parts: map[string]float64{"easy": 50, "hard": 0},
+		Samples: []results.Grade{
+			{Score: new(1.0), Reason: "correct"}, {Score: new(0.0), Reason: "wrong answer: test 3"},
+			{Score: new(0.0), Reason: "wrong answer: test 1"}, {},
+		}}
 	whole := comparedRuns(t, append(coders, resultstest.Folder(t, awkward))...)
 	return map[string]page.Page{
 		"settings":         single(resultstest.WithSettings(resultstest.Input(probe), 1)),
@@ -92,18 +102,21 @@ func pages(t *testing.T) map[string]page.Page {
 		"suite":            single(resultstest.Suite(probe)),
 		"suite-ranking":    ranking(resultstest.Suite(probe), resultstest.Suite(same)),
 		"generate":         generated(aime),
-		"generate-ranking": ranking(resultstest.Generated(aime), resultstest.Generated(silent), resultstest.Generated(served)),
-		"code":             generated(resultstest.Run{Benchmark: results.LiveCodeBench, Problems: 30, Samples: 1, Damage: 0.1}),
-		"code-failures":    single(code),
-		"longbench":        generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 21, Problems: 420, Samples: 1, Damage: 0.1, Failures: 0.01, Server: true, TopK: 20}),
-		"longbench-one":    generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 1, Problems: 1, Samples: 1}),
-		"grades":           grades.Page(results.Run{}),
-		"probe":            single(resultstest.Input(probe)),
-		"llama-cpp":        single(llama),
-		"awkward":          single(awkward),
-		"same":             single(resultstest.Input(resultstest.Shape{Layers: 2, Experts: 8, Sequences: 1, Length: 5})),
-		"comparison":       whole.Selection(whole.Tables()),
-		"ranking":          comparedRuns(t, coders...).RankingPage(coders),
+		"generate-ranking": ranking(resultstest.Generated(aime), resultstest.Generated(silent),
+			resultstest.Generated(served)),
+		"code": generated(resultstest.Run{Benchmark: results.LiveCodeBench, Problems: 30, Samples: 1,
+			Damage: 0.1}),
+		"code-failures": single(code),
+		"longbench": generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 21, Problems: 420, Samples: 1,
+			Damage: 0.1, Failures: 0.01, Server: true, TopK: 20}),
+		"longbench-one": generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 1, Problems: 1, Samples: 1}),
+		"grades":        grades.Page(results.Run{}),
+		"probe":         single(resultstest.Input(probe)),
+		"llama-cpp":     single(llama),
+		"awkward":       single(awkward),
+		"same":          single(resultstest.Input(resultstest.Shape{Layers: 2, Experts: 8, Sequences: 1, Length: 5})),
+		"comparison":    whole.Selection(whole.Tables()),
+		"ranking":       comparedRuns(t, coders...).RankingPage(coders),
 	}
 }
 

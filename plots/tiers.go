@@ -49,9 +49,11 @@ func tierShares(m medium, block *results.Block) *sheet {
 	}
 	y := linearAxis("share of routing selections (%)", 0, 100)
 	y.high = 102
-	overall := newPlot(axis{"all layers", -0.55, 1.55, []plot.Tick{{Value: 0, Label: "measured"}, {Value: 1, Label: "chance"}}}, y)
+	overall := newPlot(axis{"all layers", -0.55, 1.55,
+		[]plot.Tick{{Value: 0, Label: "measured"}, {Value: 1, Label: "chance"}}}, y)
 	stack(overall, 0, 0.8, [3]float64{tiers.Hot, tiers.Warm, tiers.Cold}, true)
-	stack(overall, 1, 0.8, [3]float64{tiers.ChanceHot, tiers.ChanceHotWarm - tiers.ChanceHot, 100 - tiers.ChanceHotWarm}, true)
+	stack(overall, 1, 0.8,
+		[3]float64{tiers.ChanceHot, tiers.ChanceHotWarm - tiers.ChanceHot, 100 - tiers.ChanceHotWarm}, true)
 	f := &sheet{title: "Where the coder's routing lands, against chance", panels: []panel{{plot: overall, share: 1}}}
 	f.about = "Stacked shares of routing selections on hot, warm and cold experts, overall and by layer"
 	if tiers.Source != "" {
@@ -78,7 +80,8 @@ func tierShares(m medium, block *results.Block) *sheet {
 	for _, layer := range routed {
 		x, shares := float64(layer.Layer), layer.Tiers
 		stack(p, x, width, [3]float64{shares.Hot, shares.Warm, shares.Cold}, false)
-		chance = append(chance, plotter.XY{X: x - 0.5, Y: shares.ChanceHotWarm}, plotter.XY{X: x + 0.5, Y: shares.ChanceHotWarm})
+		chance = append(chance, plotter.XY{X: x - 0.5, Y: shares.ChanceHotWarm},
+			plotter.XY{X: x + 0.5, Y: shares.ChanceHotWarm})
 		if shares.LookAhead != nil {
 			hits = append(hits, plotter.XY{X: x, Y: *shares.LookAhead})
 		}

@@ -19,18 +19,29 @@ func kldAgainstSize(m medium, group compare.Group) *sheet {
 	}
 	options := make([]option, len(runs))
 	for i, run := range runs {
-		options[i] = option{labels[i], float64(*run.Bytes) / unit, *run.MeanKLD, run.MeanKLDCI, run.Pareto != nil && *run.Pareto}
+		options[i] = option{
+			labels[i], float64(*run.Bytes) / unit, *run.MeanKLD, run.MeanKLDCI, run.Pareto != nil && *run.Pareto,
+		}
 	}
 	f := scatter(options, label, false)
-	f.title, f.about = "KL divergence against size (lower left is better)", "Each run's mean KL divergence against its size, with 95 % intervals and the Pareto front"
+	f.title = "KL divergence against size (lower left is better)"
+	f.about = "Each run's mean KL divergence against its size, with 95 % intervals and the Pareto front"
 	return f.qualify(m, group, runs)
 }
 
-func variantScatter(m medium, sweep prune.Pruning, label string, front []string, read func(prune.Variant) *float64) *sheet {
+func variantLabels(m medium, sweep prune.Pruning) []string {
+	return m.labels(each(sweep.Variants, func(variant prune.Variant) string { return variant.Name }), nameWidth)
+}
+
+func variantScatter(
+	m medium, sweep prune.Pruning, label string, front []string, read func(prune.Variant) *float64,
+) *sheet {
 	var options []option
-	for i, name := range m.labels(each(sweep.Variants, func(variant prune.Variant) string { return variant.Name }), nameWidth) {
+	for i, name := range variantLabels(m, sweep) {
 		if variant := sweep.Variants[i]; read(variant) != nil && variant.MeanKLD != nil {
-			options = append(options, option{name, *read(variant), *variant.MeanKLD, variant.MeanKLDCI, slices.Contains(front, variant.Name)})
+			options = append(options, option{
+				name, *read(variant), *variant.MeanKLD, variant.MeanKLDCI, slices.Contains(front, variant.Name),
+			})
 		}
 	}
 	if len(options) == 0 {
@@ -48,34 +59,43 @@ func pruningSpeed(m medium, sweep prune.Pruning) *sheet {
 	f := variantScatter(m, sweep, "modelled decode speed, with four readers (tokens/s)", sweep.Front,
 		func(variant prune.Variant) *float64 { return variant.DecodeTokensPerSecond })
 	if f != nil {
-		f.title, f.about = "Pruning: quality against modelled speed (lower right is better)", "Each variant's mean KL divergence, under cache-prior routing if that was measured, against its modelled decode speed, with the Pareto front"
+		f.title = "Pruning: quality against modelled speed (lower right is better)"
+		f.about = "Each variant's mean KL divergence, under cache-prior routing if that was measured, against its " +
+			"modelled decode speed, with the Pareto front"
 	}
 	return f
 }
 
 func pruningSize(m medium, sweep prune.Pruning) *sheet {
-	f := variantScatter(m, sweep, "size of the experts (GB)", nil, func(variant prune.Variant) *float64 { return variant.ExpertGB })
+	f := variantScatter(m, sweep, "size of the experts (GB)", nil,
+		func(variant prune.Variant) *float64 { return variant.ExpertGB })
 	if f != nil {
-		f.title, f.about = "Pruning: quality against size (lower left is better)", "Each variant's mean KL divergence against the size of its experts"
+		f.title = "Pruning: quality against size (lower left is better)"
+		f.about = "Each variant's mean KL divergence against the size of its experts"
 	}
 	return f
 }
 
-// pruningRouting has a linear scale, since a cost can be below 0. Its marks are numbered as in the sweep's other figures.
+// pruningRouting has a linear scale, since a cost can be below 0. Its marks are numbered as in the sweep's other
+// figures.
 func pruningRouting(m medium, sweep prune.Pruning) *sheet {
 	var options []option
 	changes := false
-	for i, name := range m.labels(each(sweep.Variants, func(variant prune.Variant) string { return variant.Name }), nameWidth) {
+	for i, name := range variantLabels(m, sweep) {
 		if variant := sweep.Variants[i]; variant.HitRateGain != nil && variant.KLDCost != nil {
-			options = append(options, option{label: name, x: 100 * *variant.HitRateGain, kld: *variant.KLDCost, interval: variant.KLDCostCI})
+			options = append(options, option{
+				label: name, x: 100 * *variant.HitRateGain, kld: *variant.KLDCost, interval: variant.KLDCostCI,
+			})
 			changes = changes || *variant.HitRateGain != 0 || *variant.KLDCost != 0
 		}
 	}
 	if !changes {
 		return nil
 	}
-	f := scatterOn(scale{axis: around("mean KL divergence added (nats)", append(kldsOf(options), 0))}, options, "hit rate gained (percentage points)", true)
+	f := scatterOn(scale{axis: around("mean KL divergence added (nats)", append(kldsOf(options), 0))}, options,
+		"hit rate gained (percentage points)", true)
 	f.title = "Cache-prior routing: what it gains and costs (lower right is better)"
-	f.about = "The mean KL divergence that cache-prior routing adds to each variant against the hit rate that it gains, with paired 95 % intervals"
+	f.about = "The mean KL divergence that cache-prior routing adds to each variant against the hit rate that it " +
+		"gains, with paired 95 % intervals"
 	return f.partial(m, len(options), len(sweep.Variants))
 }

@@ -22,7 +22,8 @@ type benchmark struct {
 func (f Folder) Page() page.Page {
 	d := f.Document
 	subtitle := fmt.Sprintf("The coder, %s, is compared with the ref, %s.",
-		Sized(d.Model, d.ModelBytes, d.ModelBitsPerWeight), Sized(d.BaseModel, d.BaseModelBytes, d.BaseModelBitsPerWeight))
+		Sized(d.Model, d.ModelBytes, d.ModelBitsPerWeight),
+		Sized(d.BaseModel, d.BaseModelBytes, d.BaseModelBitsPerWeight))
 	p := f.Run.NewPage(d.Model+" against "+d.BaseModel, subtitle)
 	p.Names.AddDistinct(d.Model, d.BaseModel)
 	p.Lead = f.Lead()
@@ -129,7 +130,8 @@ func (f Folder) Lead() page.Facts {
 		answers := page.Count(g.Samples, "answer")
 		lead.Add("", "each model wrote "+answers+" of its own to every problem, and was graded on that")
 	}
-	lead.Add("", page.If(len(blocks) > 1, "one pass served both benchmarks; result.json shares its times out by their tokens"))
+	lead.Add("", page.If(len(blocks) > 1,
+		"one pass served both benchmarks; result.json shares its times out by their tokens"))
 	return lead
 }
 

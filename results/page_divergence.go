@@ -25,7 +25,8 @@ func (b benchmark) divergenceFigures() []page.Headline {
 	return []page.Headline{
 		figure("Mean KLD", b.showKLD()(b.MeanKLD)+" nats", b.MeanKLDCI, page.ThreeDigits, ""),
 		figure("Top-1 agreement", page.Percent(b.Top1)+" %", b.Top1CI, page.Percent, ""),
-		figure("Top-5 agreement", page.Percent(b.Top5)+" %", b.Top5CI, page.Percent, "ref's choice among the coder's five"),
+		figure("Top-5 agreement", page.Percent(b.Top5)+" %", b.Top5CI, page.Percent,
+			"ref's choice among the coder's five"),
 		figure("Perplexity change", page.Signed(overall.Delta), overall.DeltaCI, page.Signed, change),
 		figure("RMS change Δp", page.ThreeDigits(b.RMSDeltaP)+" %", b.RMSDeltaPCI, page.ThreeDigits,
 			"in the true token's probability"),
@@ -52,7 +53,8 @@ func (b benchmark) divergence(s *page.Section) {
 	g := page.NewGrid("KLD per token, and both perplexities, with their intervals", "")
 	var tail []string
 	point := func(name string, value float64, interval *metrics.Interval) {
-		g.Row().Label("figure", name+" KLD, nats").Number("value", b.showKLD(), &value).Interval(page.ThreeDigits, interval)
+		g.Row().Label("figure", name+" KLD, nats").Number("value", b.showKLD(), &value)
+		g.Interval(page.ThreeDigits, interval)
 		tail = append(tail, name+" "+b.showKLD()(value))
 	}
 	point("median", b.MedianKLD, b.MedianKLDCI)
@@ -227,7 +229,8 @@ func (b benchmark) llamaCpp(s *page.Section) {
 		g = page.NewGrid("", "").Row().Label("", "KLD")
 		for _, point := range points {
 			kld := " " // that tool has none at some points, and an empty cell would show a dash
-			if i := slices.IndexFunc(stats.KLDPoints, func(k Point) bool { return k.Percent == point.Percent }); i >= 0 {
+			same := func(k Point) bool { return k.Percent == point.Percent }
+			if i := slices.IndexFunc(stats.KLDPoints, same); i >= 0 {
 				kld = fixed(stats.KLDPoints[i].Value, 6)
 			}
 			g.Numeral(title(point), kld)

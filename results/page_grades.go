@@ -31,7 +31,9 @@ func (d Grades) Page(run Run) page.Page {
 	verdict := p.AddVerdict(fmt.Sprintf("The score is %.2f out of 100, on %s.", d.Score, responses))
 	failures := page.Count(failed, "request") + " FAILED. A failed request is in no score."
 	verdict.Caution(page.Everywhere, page.If(failed > 0, failures))
-	sample := slices.ContainsFunc(run.Fingerprints.Data, func(data DataFingerprint) bool { return data.Source == "sample" })
+	sample := slices.ContainsFunc(run.Fingerprints.Data, func(data DataFingerprint) bool {
+		return data.Source == "sample"
+	})
 	verdict.Caution(page.Everywhere, page.If(sample, sampleProblems))
 	g := page.NewGrid("", "")
 	for _, name := range slices.Sorted(maps.Keys(d.Parts)) {

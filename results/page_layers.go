@@ -39,7 +39,8 @@ func layerVerdict(layers []Layer) string {
 	}
 	first, second := ranked[0], ranked[min(1, len(ranked)-1)]
 	ofFirst, ofSecond := first.IsolatedStateCosCI, second.IsolatedStateCosCI
-	text := fmt.Sprintf("%s, layer %d has the largest error of its own: fed the ref's input, its state's cosine is %s%s.",
+	text := fmt.Sprintf(
+		"%s, layer %d has the largest error of its own: fed the ref's input, its state's cosine is %s%s.",
 		among, first.Layer, page.Cosine(first.IsolatedStateCos), page.Within(ofFirst, page.Cosine))
 	if byKLD {
 		ofFirst, ofSecond = first.AttributedKLDCI, second.AttributedKLDCI
@@ -69,7 +70,8 @@ func (b benchmark) layers(s *page.Section) {
 	for _, layer := range layers {
 		layer.show(each)
 	}
-	g := page.NewGrid("Cosines of every layer", "Each model runs on its own states, so a layer inherits the errors before it.")
+	g := page.NewGrid("Cosines of every layer",
+		"Each model runs on its own states, so a layer inherits the errors before it.")
 	for _, l := range b.Layers {
 		g.Row().Count("layer", l.Layer).Text("mixer", l.Kind)
 		g.Number("state cosine", page.Cosine, &l.StateCos).Interval(page.Cosine, l.StateCosCI)
@@ -191,7 +193,8 @@ func (l Layer) show(s *page.Section) {
 	tensors := page.NewGrid("", "")
 	for _, t := range l.Tensors {
 		formats = append(formats, t.Format)
-		tensors.Row().Label("tensor", t.Name).Text("format", t.Format).Number("relative L2 error", page.ThreeDigits, t.Error)
+		tensors.Row().Label("tensor", t.Name).Text("format", t.Format)
+		tensors.Number("relative L2 error", page.ThreeDigits, t.Error)
 		tensors.Text("ref's format", t.RefFormat).Count("weights", int(t.Weights))
 		tensors.Number("bits per weight", page.TwoDecimals, &t.BitsPerWeight)
 	}
@@ -199,8 +202,10 @@ func (l Layer) show(s *page.Section) {
 
 	outputs := page.NewGrid("", "")
 	output := func(name string, cosine, isolated float64, distance, isolatedDistance *float64) {
-		outputs.Row().Label("output", name).Number("cosine", page.Cosine, &cosine).Number("isolated", page.Cosine, &isolated)
-		outputs.Number("relative L2 error", page.ThreeDigits, distance).Number("isolated", page.ThreeDigits, isolatedDistance)
+		outputs.Row().Label("output", name).Number("cosine", page.Cosine, &cosine)
+		outputs.Number("isolated", page.Cosine, &isolated)
+		outputs.Number("relative L2 error", page.ThreeDigits, distance)
+		outputs.Number("isolated", page.ThreeDigits, isolatedDistance)
 	}
 	output("state", l.StateCos, l.IsolatedStateCos, l.StateError, l.IsolatedStateError)
 	output("token mixer", l.MixerCos, l.IsolatedMixerCos, l.MixerError, l.IsolatedMixerError)
@@ -216,7 +221,8 @@ func (l Layer) show(s *page.Section) {
 		facts.Add("Routing overlap", page.Percent(*own)+" %; isolated, "+page.Percent(*isolated)+" %")
 	}
 	if l.ExpertsRef != nil && l.ExpertsCoder != nil && l.ExpertsMatched != nil {
-		facts.Add("Experts", fmt.Sprintf("ref %d, coder %d, matched %d", *l.ExpertsRef, *l.ExpertsCoder, *l.ExpertsMatched))
+		facts.Add("Experts",
+			fmt.Sprintf("ref %d, coder %d, matched %d", *l.ExpertsRef, *l.ExpertsCoder, *l.ExpertsMatched))
 	}
 	if l.MissingExpertWeight != nil {
 		facts.Add("Missing experts", page.ThreeDigits(*l.MissingExpertWeight)+" % of the ref's routing weight")

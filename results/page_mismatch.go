@@ -44,7 +44,7 @@ func (effect *SettingsEffect) words() string {
 	case effect.MeanKLD == 0:
 		return "None of the KLD is these settings' doing: on this text they leave the ref's predictions as they are."
 	}
-	measured := strings.TrimSpace(page.ThreeDigits(effect.MeanKLD) + " nats " + page.Span(effect.MeanKLDCI, page.ThreeDigits))
+	measured := page.Join(" ", page.ThreeDigits(effect.MeanKLD), "nats", page.Span(effect.MeanKLDCI, page.ThreeDigits))
 	evidence := "under them the ref's own weights have a mean KLD of " + measured + "."
 	switch share := math.Round(effect.Share); {
 	case effect.Share == 0 || share > 100: // the share is 0 if the coder has no KLD

@@ -81,7 +81,8 @@ func (b benchmark) changes() (facts page.Facts) {
 		if b.name == LongBench || g != nil && g.Samples > 1 {
 			format = "the coder scores lower on %s and higher on %s (sign test p = %.2g)"
 		}
-		facts.Add("Flips", fmt.Sprintf(format, page.Thousands(f.RightToWrong), page.Thousands(f.WrongToRight), f.McNemarP))
+		facts.Add("Flips", fmt.Sprintf(format, page.Thousands(f.RightToWrong), page.Thousands(f.WrongToRight),
+			f.McNemarP))
 	}
 	facts.Add("Same answer", page.Percent(b.Task.Agreement)+" %"+page.Within(b.Task.AgreementCI, page.OneDecimal))
 	if g != nil && g.Parting != nil {
@@ -119,7 +120,8 @@ func differingAnswers(problems []AIMEProblem) page.Table {
 	g := page.NewGrid("Answers that differ", note)
 	for _, p := range problems {
 		g.Row().Label("problem", p.ID).Numeral("gold", integerText(&p.Gold))
-		g.Numeral("ref", cmp.Or(integerText(p.PredRef), "none")).Numeral("coder", cmp.Or(integerText(p.PredCoder), "none"))
+		g.Numeral("ref", cmp.Or(integerText(p.PredRef), "none"))
+		g.Numeral("coder", cmp.Or(integerText(p.PredCoder), "none"))
 		switch {
 		case p.CorrectRef:
 			g.Text("", "lost").In(page.Alert)

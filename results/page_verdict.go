@@ -34,7 +34,8 @@ func (b benchmark) divergenceVerdict(s *page.Section) {
 	overall := b.Measured()
 	switch {
 	case b.Divergence == nil:
-		s.Say(page.Everywhere, "Divergence was not measured: it needs both models' log-probabilities of the ref's responses.")
+		s.Say(page.Everywhere,
+			"Divergence was not measured: it needs both models' log-probabilities of the ref's responses.")
 		return
 	case b.MaxKLD == 0 && b.LowerBound:
 		s.Say(page.Everywhere, "The models' predictions are identical as far as the server shows them.")
@@ -87,7 +88,8 @@ func (b benchmark) scoreVerdict(s *page.Section) {
 	task := b.Task
 	if task == nil {
 		if a := b.AIME; a != nil {
-			s.Say(page.Everywhere, "In the probe the coder is right on "+a.AccuracyCoder+" and the ref on "+a.AccuracyRef+".")
+			s.Say(page.Everywhere, "In the probe the coder is right on "+a.AccuracyCoder+" and the ref on "+
+				a.AccuracyRef+".")
 		}
 		return
 	}
@@ -132,7 +134,8 @@ func (b benchmark) headlines() []page.Headline {
 		scores = []page.Headline{
 			{Label: "Coder's " + b.scoreName(), Value: showScore(t.Coder), Interval: t.CoderCI, Show: page.OneDecimal},
 			{Label: "Ref's " + b.scoreName(), Value: showScore(t.Ref), Interval: t.RefCI, Show: page.OneDecimal},
-			{Label: "Paired change", Value: page.OrDash(t.Delta, page.Points), Interval: t.DeltaCI, Show: page.SignedDecimal},
+			{Label: "Paired change", Value: page.OrDash(t.Delta, page.Points), Interval: t.DeltaCI,
+				Show: page.SignedDecimal},
 		}
 	}
 	if b.Divergence != nil {
@@ -174,7 +177,8 @@ func (b benchmark) cautions(s *page.Section) {
 	}
 	if g := b.Generation; g != nil {
 		add(page.Everywhere, g.FailedCoder+g.FailedRef > 0,
-			"Requests FAILED: %d of the coder's %d and %d of the ref's. Both scores cover only what both models answered.",
+			"Requests FAILED: %d of the coder's %d and %d of the ref's. Both scores cover only what both models "+
+				"answered.",
 			g.FailedCoder, g.Requests, g.FailedRef)
 		add(page.Files, g.TruncatedCoder+g.TruncatedRef > 0,
 			"Of %s each, %d of the coder's and %d of the ref's reached the token limit, and were scored as they stood.",
@@ -209,5 +213,6 @@ const sampleProblems = "These are built-in sample problems, not the real benchma
 
 // ShowUnconfined adds a caution if code ran without a sandbox.
 func (g *Generation) ShowUnconfined(s *page.Section) {
-	s.Caution(page.Everywhere, page.If(slices.Equal(g.Sandbox, []string{"none"}), "The solutions ran without a sandbox."))
+	s.Caution(page.Everywhere,
+		page.If(slices.Equal(g.Sandbox, []string{"none"}), "The solutions ran without a sandbox."))
 }

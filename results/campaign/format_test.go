@@ -34,7 +34,8 @@ func TestVersion1KeepsItsKeys(t *testing.T) {
 	evalstest.Must(t, err)
 	best, err := campaign.ReadBest("testdata/best-1.json")
 	evalstest.Must(t, err)
-	if requests := recorded.Of("other"); len(requests) != 4 || len(requests[3].Completion) != 4 || best.Records[0].PromptTokens != 192 {
+	if requests := recorded.Of("other"); len(requests) != 4 || len(requests[3].Completion) != 4 ||
+		best.Records[0].PromptTokens != 192 {
 		t.Errorf("got %+v and %+v", requests, best)
 	}
 }

@@ -44,7 +44,9 @@ func (d Document) JUnit() ([]byte, error) {
 	}{junitTotals: junitTotals{Name: "moeval campaign", Time: junitTime(d.WallSeconds)}}
 	for _, cell := range d.Cells {
 		suite := cell.suite()
-		root.Tests, root.Failures, root.Errors = root.Tests+suite.Tests, root.Failures+suite.Failures, root.Errors+suite.Errors
+		root.Tests += suite.Tests
+		root.Failures += suite.Failures
+		root.Errors += suite.Errors
 		root.Suites = append(root.Suites, suite)
 	}
 	text, err := xml.MarshalIndent(root, "", "  ")
@@ -78,7 +80,9 @@ func (c Cell) suite() junitSuite {
 	// CI systems show skipped cases as green, and this cell has not passed.
 	if c.Outcome == Unsupported || c.Outcome == NotRun {
 		failure := &junitMessage{"required evidence is missing: " + strings.Join(missing, ", "), string(c.Outcome)}
-		suite.Cases = append(suite.Cases, junitCase{Name: "required evidence", Class: c.ID, Time: junitTime(0), Failure: failure})
+		suite.Cases = append(suite.Cases, junitCase{
+			Name: "required evidence", Class: c.ID, Time: junitTime(0), Failure: failure,
+		})
 		suite.Failures++
 	}
 	suite.Tests, suite.Time = len(suite.Cases), junitTime(seconds)

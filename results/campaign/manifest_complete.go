@@ -83,7 +83,8 @@ func (c *Configuration) complete() error {
 	}
 	for i := range c.CrossHost {
 		scenario := &c.CrossHost[i]
-		if scenario.ID == "" || slices.ContainsFunc(c.CrossHost[:i], func(other CrossHostPlan) bool { return other.ID == scenario.ID }) {
+		sameID := func(other CrossHostPlan) bool { return other.ID == scenario.ID }
+		if scenario.ID == "" || slices.ContainsFunc(c.CrossHost[:i], sameID) {
 			return fmt.Errorf("cross_host_e2e: entry %d needs an id of its own", i+1)
 		}
 		scenario.MovementEvidence = cmp.Or(scenario.MovementEvidence, c.EndToEnd.MovementEvidence)
@@ -132,7 +133,8 @@ func (r *RuntimePlan) complete(defaults Serving) error {
 	if err := r.Serving.complete(defaults); err != nil {
 		return err
 	}
-	err := cmp.Or(within("max_tokens", &g.MaxTokens, min(384, r.ContextLength/4), 1, r.ContextLength), movement(&r.MovementEvidence))
+	err := cmp.Or(within("max_tokens", &g.MaxTokens, min(384, r.ContextLength/4), 1, r.ContextLength),
+		movement(&r.MovementEvidence))
 	if err != nil {
 		return err
 	} else if !policies.MatchString(g.Speculation) {
@@ -147,7 +149,9 @@ func (r *RuntimePlan) complete(defaults Serving) error {
 	for i, request := range g.Requests {
 		if messages, _ := request.Body["messages"].([]any); len(messages) == 0 {
 			return fmt.Errorf("request %d has no body with messages", i+1)
-		} else if request.ID == "" || slices.ContainsFunc(g.Requests[:i], func(other Request) bool { return other.ID == request.ID }) {
+		}
+		sameID := func(other Request) bool { return other.ID == request.ID }
+		if request.ID == "" || slices.ContainsFunc(g.Requests[:i], sameID) {
 			return fmt.Errorf("request %d needs an id of its own", i+1)
 		} else if !slices.Contains([]string{Fresh, Full, Partial}, request.Prefix) {
 			return fmt.Errorf("request %q: prefix is fresh, full or partial, not %q", request.ID, request.Prefix)

@@ -36,7 +36,9 @@ func ReadManifest(path string) (Manifest, error) {
 func IsShortManifest(text []byte) bool {
 	var outline struct{ Cells []keys }
 	_ = json.Unmarshal(text, &outline) // Parse says what is wrong
-	return !slices.ContainsFunc(outline.Cells, func(cell keys) bool { return cell["configuration"] != nil || cell["model_files"] != nil })
+	return !slices.ContainsFunc(outline.Cells, func(cell keys) bool {
+		return cell["configuration"] != nil || cell["model_files"] != nil
+	})
 }
 
 // ParseManifest is Read for the JSON itself.
@@ -80,7 +82,8 @@ func parse(text []byte) (m Manifest, err error) {
 	} else if err := decode(text, &head, false); err != nil {
 		return m, err
 	} else if head.Schema > ManifestSchema {
-		return m, fmt.Errorf("its schema is %d, and this moeval reads up to %d: update moeval", head.Schema, ManifestSchema)
+		return m, fmt.Errorf("its schema is %d, and this moeval reads up to %d: update moeval", head.Schema,
+			ManifestSchema)
 	}
 	var cells []struct{}
 	_ = json.Unmarshal(head.Cells, &cells) // other faults are named below
@@ -112,7 +115,8 @@ func decode(text []byte, target any, strict bool) error {
 		return fmt.Errorf("it cannot be a JSON %s", mismatch.Value)
 	}
 	// encoding/json has no type for this error.
-	if key, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown && slices.Contains(programKeys, strings.Trim(key, `"`)) {
+	key, unknown := strings.CutPrefix(err.Error(), "json: unknown field ")
+	if unknown && slices.Contains(programKeys, strings.Trim(key, `"`)) {
 		return fmt.Errorf("the key %s is refused: %s", key, noProgram)
 	} else if unknown {
 		return fmt.Errorf("the key %s is unknown there", key)

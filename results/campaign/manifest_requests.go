@@ -15,7 +15,8 @@ const (
 		"sentences. Give no title, no list and no summary, and say nothing about these rules. Go on from one day " +
 		"to the next for as long as there is room, and never bring the logbook to an end."
 	logbookTask  = "Write the logbook for the first weeks of autumn."
-	logbookStart = "On the first day, at six in the morning, the wind was light and from the west. The sky was clear and " +
+	logbookStart = "On the first day, at six in the morning, the wind was light and from the west. " +
+		"The sky was clear and " +
 		"the sea was calm. On the second day, at six in the morning, the wind was strong and from the north. The " +
 		"sky was grey and the sea was rough. On the third day,"
 )
@@ -32,5 +33,8 @@ func builtInRequests(tokens int) []Request {
 		}
 	}
 	start := turn("assistant", logbookStart)
-	return []Request{{"fresh", Fresh, body()}, {"fresh_again", Full, body()}, {"extended", Partial, body(start)}, {"extended_again", Full, body(start)}}
+	return []Request{
+		{"fresh", Fresh, body()}, {"fresh_again", Full, body()}, {"extended", Partial, body(start)},
+		{"extended_again", Full, body(start)},
+	}
 }

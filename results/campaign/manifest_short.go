@@ -64,7 +64,8 @@ func expand(text []byte) (Manifest, error) {
 		top.Cells = []json.RawMessage{json.RawMessage("{}")}
 	}
 	if shared := len(text) - len(outline["cells"]); shared*len(top.Cells) > mostExpanded {
-		return m, fmt.Errorf("its %d cells inherit more than %d MiB in all, which is the limit", len(top.Cells), mostExpanded>>20)
+		return m, fmt.Errorf("its %d cells inherit more than %d MiB in all, which is the limit", len(top.Cells),
+			mostExpanded>>20)
 	}
 	for number, text := range top.Cells {
 		var own shortCell
@@ -82,7 +83,10 @@ func expand(text []byte) (Manifest, error) {
 }
 
 func merge(top, own shortCell) (CellPlan, error) {
-	c := Configuration{ID: cmp.Or(own.ID, top.ID), Model: cmp.Or(own.Model, top.Model), CrossHost: slices.Concat(top.CrossHost, own.CrossHost)}
+	c := Configuration{
+		ID: cmp.Or(own.ID, top.ID), Model: cmp.Or(own.Model, top.Model),
+		CrossHost: slices.Concat(top.CrossHost, own.CrossHost),
+	}
 	if c.ID == "" && c.Model != "" {
 		c.ID = strings.TrimSuffix(BaseName(c.Model), ".gguf")
 	}
@@ -98,7 +102,8 @@ func merge(top, own shortCell) (CellPlan, error) {
 	}{
 		{"e2e", top.EndToEnd, own.EndToEnd, &endToEnd, &endToEnd.Serving, func() { c.EndToEnd = &endToEnd }},
 		{"runtime", top.Runtime, own.Runtime, &runtime, &runtime.Serving, func() { c.Runtime = runtime.expand() }},
-		{"benchmark", top.Benchmark, own.Benchmark, &benchmark, &benchmark.Serving, func() { c.Benchmark = &benchmark }},
+		{"benchmark", top.Benchmark, own.Benchmark, &benchmark, &benchmark.Serving,
+			func() { c.Benchmark = &benchmark }},
 	}
 	said, anyWanted := make([]string, len(blocks)), false
 	for i, block := range blocks {
@@ -133,13 +138,17 @@ func (s Serving) over(base Serving) Serving {
 		s.Whole = maps.Clone(base.Whole)
 	}
 	return Serving{
-		Arguments: slices.Concat(base.Arguments, s.Arguments), ContextLength: cmp.Or(s.ContextLength, base.ContextLength), Whole: s.Whole,
-		Readiness: cmp.Or(s.Readiness, base.Readiness), Request: cmp.Or(s.Request, base.Request), Shutdown: cmp.Or(s.Shutdown, base.Shutdown),
+		Arguments:     slices.Concat(base.Arguments, s.Arguments),
+		ContextLength: cmp.Or(s.ContextLength, base.ContextLength), Whole: s.Whole,
+		Readiness: cmp.Or(s.Readiness, base.Readiness), Request: cmp.Or(s.Request, base.Request),
+		Shutdown: cmp.Or(s.Shutdown, base.Shutdown),
 	}
 }
 
 func (r shortRuntime) expand() *RuntimePlan {
-	generation := GenerationPlan{MaxTokens: r.MaxTokens, MinimumTokens: r.MinimumTokens, SerialControl: r.Control, Requests: r.Requests}
+	generation := GenerationPlan{
+		MaxTokens: r.MaxTokens, MinimumTokens: r.MinimumTokens, SerialControl: r.Control, Requests: r.Requests,
+	}
 	if r.Speculation != nil {
 		generation.Speculation = Off
 		if *r.Speculation {

@@ -28,7 +28,8 @@ func (d Document) Verdict() string {
 	case d.CheckCounts.Pass+d.CheckCounts.Fail+d.CheckCounts.Timeout == 0:
 		return "Nothing ran, so nothing passed."
 	}
-	return fmt.Sprintf("%d of %s passed%s. Of the checks, %d passed%s.", d.CellCounts.Pass, cells, d.CellCounts.others(), d.CheckCounts.Pass, d.CheckCounts.others())
+	return fmt.Sprintf("%d of %s passed%s. Of the checks, %d passed%s.", d.CellCounts.Pass, cells,
+		d.CellCounts.others(), d.CheckCounts.Pass, d.CheckCounts.others())
 }
 
 func (c Counts) others() (text string) {
@@ -78,7 +79,8 @@ func (f Finding) String() string {
 
 // Page lays out a campaign that was run.
 func (d Document) Page(run results.Run) page.Page {
-	const subtitle = "Each cell is a model and its server's arguments. It passes only if every check that it requires does."
+	const subtitle = "Each cell is a model and its server's arguments. " +
+		"It passes only if every check that it requires does."
 	p := run.NewPage("Campaign "+d.Manifest, subtitle, d.Manifest, d.Ref)
 	p.Saved, p.Tables = "result.json, junit.xml, exchanges.jsonl, report.html, report.md, tables/", d.tables()
 	p.AddVerdict(d.Verdict()).Remarks(d.Caveats, run.Warnings)
@@ -140,7 +142,8 @@ func (d Document) CommandsPage() (p page.Page) {
 	}
 	for _, cell := range d.Cells {
 		for _, block := range cell.Blocks {
-			heading := fmt.Sprintf("# %d %s: %s, within %g s", cell.Number, cell.ID, block.Label(), block.TimeoutSeconds)
+			heading := fmt.Sprintf("# %d %s: %s, within %g s", cell.Number, cell.ID, block.Label(),
+				block.TimeoutSeconds)
 			lines = append(lines, "", heading)
 			switch {
 			case block.Command != nil:
@@ -181,7 +184,8 @@ func (d Document) tables() []page.Table {
 			}
 			if a := block.Agreement; a != nil {
 				row(agreement).Count("Tokens", a.Tokens).Key("scored_tokens")
-				agreement.Number("Top-1", page.Percent, &a.Top1).Key("top1_agreement_pct").Interval(page.OneDecimal, a.Top1CI)
+				agreement.Number("Top-1", page.Percent, &a.Top1).Key("top1_agreement_pct")
+				agreement.Interval(page.OneDecimal, a.Top1CI)
 				agreement.Number("Top-5", page.Percent, &a.Top5).Key("top5_agreement_pct")
 				agreement.Number("Mean gap", page.ThreeDigits, &a.MeanGap).Key("mean_logprob_gap")
 			}
@@ -202,7 +206,9 @@ func (d Document) tables() []page.Table {
 func (d Document) matrix() page.Table {
 	t := page.Table{
 		Name: "campaign-matrix", Title: "Checks by cell",
-		Columns: []page.Column{{Title: "Block", Key: "block", Names: true}, {Title: "Check", Key: "check", Names: true}},
+		Columns: []page.Column{
+			{Title: "Block", Key: "block", Names: true}, {Title: "Check", Key: "check", Names: true},
+		},
 	}
 	for _, cell := range d.Cells {
 		t.Columns = append(t.Columns, page.Column{Title: "#" + strconv.Itoa(cell.Number), Key: cell.ID})
@@ -225,7 +231,8 @@ func (d Document) matrix() page.Table {
 					if found := slices.IndexFunc(t.Rows, same); found >= 0 {
 						at = found
 					} else {
-						row := append([]page.Cell{{Text: label}, {Text: check.Name}}, make([]page.Cell, len(d.Cells))...)
+						row := append([]page.Cell{{Text: label}, {Text: check.Name}},
+							make([]page.Cell, len(d.Cells))...)
 						t.Rows = slices.Insert(t.Rows, at, row)
 					}
 					t.Rows[at][2+column].Text = check.Outcome.Words()

@@ -35,7 +35,8 @@ func ReadRecorded(path string) (Recorded, error) {
 		}
 	}
 	if len(recorded) == 0 {
-		return nil, fmt.Errorf(`%s holds no recorded tokens: give a campaign that ran a runtime block, or {"requests": [{"id", "prompt", "completion"}]}`, path)
+		return nil, fmt.Errorf("%s holds no recorded tokens: give a campaign that ran a runtime block, "+
+			`or {"requests": [{"id", "prompt", "completion"}]}`, path)
 	}
 	return recorded, nil
 }
@@ -64,7 +65,8 @@ func read(path string, target any, version *int) error {
 	// A newer format may have other types, so its version is told first.
 	err = json.Unmarshal(text, target)
 	if *version > FormatVersion {
-		return fmt.Errorf("%s has format version %d, and this moeval reads up to %d: update moeval", path, *version, FormatVersion)
+		return fmt.Errorf("%s has format version %d, and this moeval reads up to %d: update moeval", path, *version,
+			FormatVersion)
 	} else if err != nil {
 		return fmt.Errorf("%s is damaged: %w", path, err)
 	}

@@ -44,21 +44,24 @@ func coverage(plan campaign.Manifest, source string) Campaign {
 func summarise(planned campaign.CellPlan) Cell {
 	const unnamed = "unnamed"
 	configuration := planned.Configuration
-	endToEnd, runtime := cmp.Or(configuration.EndToEnd, &campaign.EndToEndPlan{}), cmp.Or(configuration.Runtime, &campaign.RuntimePlan{})
+	endToEnd := cmp.Or(configuration.EndToEnd, &campaign.EndToEndPlan{})
+	runtime := cmp.Or(configuration.Runtime, &campaign.RuntimePlan{})
 	var devices []string
 	for _, name := range slices.Sorted(maps.Keys(endToEnd.Planning.DeviceCounts)) {
 		devices = append(devices, fmt.Sprint(endToEnd.Planning.DeviceCounts[name], " ", name))
 	}
 	cell := Cell{
 		ID: configuration.ID, Model: path.Base(strings.ReplaceAll(cmp.Or(configuration.Model, unnamed), `\`, "/")),
-		Backends: cmp.Or(planned.Backends, unnamed), Strategy: endToEnd.Planning.Strategy, Devices: strings.Join(devices, ", "),
-		Ranks: endToEnd.Planning.Ranks,
+		Backends: cmp.Or(planned.Backends, unnamed), Strategy: endToEnd.Planning.Strategy,
+		Devices: strings.Join(devices, ", "),
+		Ranks:   endToEnd.Planning.Ranks,
 	}
 	if endToEnd.ContextLength != 0 {
 		cell.Context = &endToEnd.ContextLength
 	}
 	plans := map[string]bool{
-		"e2e": configuration.EndToEnd != nil, "tools": endToEnd.ToolCalling == "required", "runtime": configuration.Runtime != nil,
+		"e2e": configuration.EndToEnd != nil, "tools": endToEnd.ToolCalling == "required",
+		"runtime":     configuration.Runtime != nil,
 		"speculation": cmp.Or(runtime.Generation.Speculation, "off") != "off",
 		"movement":    endToEnd.MovementEvidence == "required" || runtime.MovementEvidence == "required",
 		"benchmark":   configuration.Benchmark != nil, "cross-host": len(configuration.CrossHost) > 0,

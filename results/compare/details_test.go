@@ -12,18 +12,22 @@ import (
 
 func TestALayerWithoutErrorIsNotRanked(t *testing.T) {
 	for name, detail := range map[string]func(cost float64) *results.LayerDetail{
-		"isolated":   func(cost float64) *results.LayerDetail { return &results.LayerDetail{IsolatedStateCos: 1 - cost} },
+		"isolated": func(cost float64) *results.LayerDetail {
+			return &results.LayerDetail{IsolatedStateCos: 1 - cost}
+		},
 		"attributed": func(cost float64) *results.LayerDetail { return &results.LayerDetail{AttributedKLD: &cost} },
 	} {
 		exact, faulty := text(t, "exact", 1), text(t, "faulty", 2)
 		for layer, cost := range []float64{0, 0.25} {
-			exact.Document.KLD.Layers[layer].LayerDetail, faulty.Document.KLD.Layers[layer].LayerDetail = detail(0), detail(cost)
+			exact.Document.KLD.Layers[layer].LayerDetail = detail(0)
+			faulty.Document.KLD.Layers[layer].LayerDetail = detail(cost)
 		}
 		c := compared(t, exact, faulty)
 		entries := c.Groups[0].Entries
 		if len(entries[0].CostliestLayers) > 0 || !slices.Equal(entries[1].CostliestLayers, []int{1}) ||
 			!strings.HasSuffix(c.Verdict[len(c.Verdict)-1], "costs most is 1 in faulty.") {
-			t.Errorf("%s: got %v and %v, and %q", name, entries[0].CostliestLayers, entries[1].CostliestLayers, c.Verdict)
+			t.Errorf("%s: got %v and %v, and %q", name, entries[0].CostliestLayers, entries[1].CostliestLayers,
+				c.Verdict)
 		}
 		tables := c.Tables()
 		layers := tables[slices.IndexFunc(tables, func(t page.Table) bool { return t.Name == "layers" })]

@@ -23,10 +23,12 @@ func (r *run) fillEntry(k keys, source string) error {
 	block := r.block
 	r.entry = Entry{
 		Model: cmp.Or(r.document.Model, ShortName(source)), Source: source,
-		Sequences: valueOf[int](k, "total_sequences"), Tokens: valueOf[int](k, "total_tokens"), ScoredTokens: valueOf[int](k, "scored_tokens"),
-		LowerBound: block.Divergence != nil && block.LowerBound,
-		MeanKLD:    k.number("mean_kld"), MeanKLDCI: k.interval("mean_kld"),
-		Top1: k.number("top1_agreement_pct"), Top1CI: k.interval("top1_agreement_pct"), Top5: k.number("top5_agreement_pct"),
+		Sequences: valueOf[int](k, "total_sequences"), Tokens: valueOf[int](k, "total_tokens"),
+		ScoredTokens: valueOf[int](k, "scored_tokens"),
+		LowerBound:   block.Divergence != nil && block.LowerBound,
+		MeanKLD:      k.number("mean_kld"), MeanKLDCI: k.interval("mean_kld"),
+		Top1: k.number("top1_agreement_pct"), Top1CI: k.interval("top1_agreement_pct"),
+		Top5:    k.number("top5_agreement_pct"),
 		Domains: domainsOf(block, k), Scores: scoresOf(block, k), Flips: block.Flips, Tiers: tiersOf(block, k),
 		Agreement: cmp.Or(k.number("exact_match_agreement_pct"), k.number("aime2025_exact_match_agreement_pct"),
 			k.number("lcb_exact_match_agreement_pct")),
@@ -46,7 +48,9 @@ func (r *run) fillEntry(k keys, source string) error {
 	}
 	for i, name := range []string{"median_kld", "p90_kld", "p99_kld", "p999_kld", "max_kld"} {
 		if value := k.number(name); value != nil {
-			e.Tail = append(e.Tail, TailPoint{Percent: []float64{50, 90, 99, 99.9, 100}[i], KLD: *value, CI: k.interval(name)})
+			e.Tail = append(e.Tail, TailPoint{
+				Percent: []float64{50, 90, 99, 99.9, 100}[i], KLD: *value, CI: k.interval(name),
+			})
 		}
 	}
 	for _, p := range r.problems {
@@ -99,7 +103,8 @@ func domainsOf(block *results.Block, k keys) (domains []Domain) {
 			kld = "mean_kld"
 		}
 		domain := Domain{
-			Name: name, MeanKLD: k.number(kld), MeanKLDCI: k.interval(kld), PerplexityDelta: k.number(name + "_delta_ppl"),
+			Name: name, MeanKLD: k.number(kld), MeanKLDCI: k.interval(kld),
+			PerplexityDelta: k.number(name + "_delta_ppl"),
 			PerplexityCoder: cmp.Or(k.number(name+"_ppl_coder"), k.number("lcb_ppl_"+name+"_coder")),
 			PerplexityRef:   cmp.Or(k.number(name+"_ppl_ref"), k.number("lcb_ppl_"+name+"_ref")),
 		}
@@ -154,9 +159,12 @@ func tiersOf(block *results.Block, k keys) *Tiers {
 		return nil
 	}
 	return &Tiers{
-		Hot: k.number("strata_tier1_hot_vram_pct"), Warm: k.number("strata_tier2_warm_ram_pct"), Cold: k.number("strata_tier3_cold_disk_pct"),
-		HotWarm: k.number("strata_hot_warm_static_pct"), LookAhead: k.number("strata_router_lookahead_effective_hit_pct"),
+		Hot: k.number("strata_tier1_hot_vram_pct"), Warm: k.number("strata_tier2_warm_ram_pct"),
+		Cold:      k.number("strata_tier3_cold_disk_pct"),
+		HotWarm:   k.number("strata_hot_warm_static_pct"),
+		LookAhead: k.number("strata_router_lookahead_effective_hit_pct"),
 		ChanceHot: k.number("strata_chance_hot_pct"), ChanceHotWarm: k.number("strata_chance_hot_warm_pct"),
-		Deep: k.number(fmt.Sprintf("strata_deep_layers_%d_%d_hot_warm_pct", block.Tiers.DeepFirst, block.Tiers.DeepLast)),
+		Deep: k.number(fmt.Sprintf("strata_deep_layers_%d_%d_hot_warm_pct", block.Tiers.DeepFirst,
+			block.Tiers.DeepLast)),
 	}
 }

@@ -31,7 +31,8 @@ func (in *Inputs) addGrades(value json.RawMessage, source string, record *result
 	}
 	// The score of a run's samples is the coder's.
 	if slices.ContainsFunc(grades.Samples, func(grade results.Grade) bool { return grade.Model != "ref" }) {
-		grades.Samples = slices.DeleteFunc(grades.Samples, func(grade results.Grade) bool { return grade.Model == "ref" })
+		grades.Samples = slices.DeleteFunc(grades.Samples,
+			func(grade results.Grade) bool { return grade.Model == "ref" })
 	}
 	// In the order of their scores, equal samples give equal sums.
 	slices.SortStableFunc(grades.Samples, func(a, b results.Grade) int {
@@ -66,7 +67,8 @@ func (g *grading) interval() *metrics.Interval {
 	if weighting(byProblem).miss(&g.entry.Score, g.problems) > rounding {
 		return nil
 	}
-	_, interval := metrics.StratifiedShare(weighting(byProblem).stratify(g.problems, func(i int) *float64 { return g.problems[i].coder }))
+	strata := weighting(byProblem).stratify(g.problems, func(i int) *float64 { return g.problems[i].coder })
+	_, interval := metrics.StratifiedShare(strata)
 	return interval
 }
 
@@ -88,13 +90,16 @@ func (g *grading) mismatch(earlier *grading) string {
 }
 
 func (in *Inputs) gradeGroups() (groups []Grades) {
-	distinct(len(in.grades), func(i int) (*string, string) { return &in.grades[i].entry.Name, in.grades[i].entry.Source })
+	distinct(len(in.grades), func(i int) (*string, string) {
+		return &in.grades[i].entry.Name, in.grades[i].entry.Source
+	})
 	sets := partition(in.grades, func(g, member *grading) bool { return g.mismatch(member) == "" })
 	for index, set := range sets {
 		group := Grades{Title: "grades of " + set[0].task, Task: set[0].task}
 		if index > 0 {
 			// The first set of the same task, else the first of all.
-			rivals := sets[max(0, slices.IndexFunc(sets[:index], func(other []*grading) bool { return other[0].task == set[0].task }))]
+			sameTask := func(other []*grading) bool { return other[0].task == set[0].task }
+			rivals := sets[max(0, slices.IndexFunc(sets[:index], sameTask))]
 			at := slices.IndexFunc(rivals, func(rival *grading) bool { return set[0].mismatch(rival) != "" })
 			group.Apart = []string{set[0].mismatch(rivals[at])}
 			in.warnf("%s cannot be ranked with %s: %s", set[0].entry.Name, rivals[at].entry.Name, group.Apart[0])
@@ -114,9 +119,11 @@ func (in *Inputs) rankGrades(group *Grades, set []*grading) {
 			in.warnf("%s: %s of %s FAILED", group.Title, page.Count(entry.Failed, "request"), entry.Name)
 		}
 		if ranked {
-			entry.Rank = new(1 + slices.IndexFunc(set, func(other *grading) bool { return other.entry.Score == entry.Score }))
+			ties := func(other *grading) bool { return other.entry.Score == entry.Score }
+			entry.Rank = new(1 + slices.IndexFunc(set, ties))
 			if first.data == nil || first.byAnswers() != set[0].byAnswers() {
-				in.warnf("%s: some results have no fingerprint of their data, so problems are matched by their ids alone", group.Title)
+				in.warnf("%s: some results have no fingerprint of their data, so problems are matched by their ids "+
+					"alone", group.Title)
 			}
 			if entry.ScoreCI == nil && entry.Problems > 1 {
 				in.warnf("%s: %s", group.Title, otherWeights)

@@ -52,7 +52,9 @@ func distinct(count int, item func(int) (name *string, source string)) {
 }
 
 func (in *Inputs) groups() (groups []Group) {
-	sets := partition(in.runs, func(r, member *run) bool { return r.benchmark == member.benchmark && r.mismatches(member) == nil })
+	sets := partition(in.runs, func(r, member *run) bool {
+		return r.benchmark == member.benchmark && r.mismatches(member) == nil
+	})
 	// Names differ across a benchmark's groups too, since the warnings set them side by side.
 	for _, set := range partition(in.runs, func(r, member *run) bool { return r.benchmark == member.benchmark }) {
 		for _, r := range set {
@@ -63,8 +65,9 @@ func (in *Inputs) groups() (groups []Group) {
 	for index, set := range sets {
 		first := set[0]
 		group := Group{
-			Title: first.benchmark, Benchmark: first.benchmark, Ref: first.document.BaseModel, DataSource: first.block.DataSource,
-			Mode: first.block.Mode, Protocol: first.document.Protocol, Precision: first.document.Precision,
+			Title: first.benchmark, Benchmark: first.benchmark, Ref: first.document.BaseModel,
+			DataSource: first.block.DataSource,
+			Mode:       first.block.Mode, Protocol: first.document.Protocol, Precision: first.document.Precision,
 			Apart: in.apart(set, sets[:index]),
 		}
 		if group.DataSource != "" {
@@ -100,7 +103,8 @@ func (in *Inputs) apart(set []*run, earlier [][]*run) (reasons []string) {
 		// With many sets, every pair of them would bury the other warnings.
 		rivals++
 		if rivals <= 3 {
-			in.warnf("%s: %s cannot be ranked with %s: %s", first.benchmark, names(set), names(other), strings.Join(why, "; "))
+			in.warnf("%s: %s cannot be ranked with %s: %s", first.benchmark, names(set), names(other),
+				strings.Join(why, "; "))
 		}
 		if reasons == nil {
 			reasons = why
@@ -134,7 +138,8 @@ func costOf(set []*run) (figure string, cost func(*run) float64) {
 			if byChange {
 				score = r.entry.Scores[0].Delta
 			}
-			return -math.Round(1e9 * *cmp.Or(score, new(-100.0))) // so that equal scores tie, whatever the order of their sums
+			// It is rounded so that equal scores tie, whatever the order of their sums
+			return -math.Round(1e9 * *cmp.Or(score, new(-100.0)))
 		}
 	case slices.ContainsFunc(set, func(r *run) bool { return r.entry.LowerBound || r.entry.MeanKLD == nil }):
 		return "", nil
@@ -178,9 +183,13 @@ func (in *Inputs) rank(group *Group, set []*run) {
 
 // checkTiers warns of shares that stand in one table but count tiers of other sizes.
 func (in *Inputs) checkTiers(title string, set []*run) {
-	tiered := slices.DeleteFunc(slices.Clone(set), func(r *run) bool { return r.entry.Tiers == nil || r.setting("tiers") == "" })
-	if sizes := partition(tiered, func(r, member *run) bool { return r.setting("tiers") == member.setting("tiers") }); len(sizes) > 1 {
-		in.warnf("%s: --tiers differs between %s and %s, so their tier shares are not comparable", title, sizes[0][0].entry.Name, sizes[1][0].entry.Name)
+	tiered := slices.DeleteFunc(slices.Clone(set), func(r *run) bool {
+		return r.entry.Tiers == nil || r.setting("tiers") == ""
+	})
+	sameSizes := func(r, member *run) bool { return r.setting("tiers") == member.setting("tiers") }
+	if sizes := partition(tiered, sameSizes); len(sizes) > 1 {
+		in.warnf("%s: --tiers differs between %s and %s, so their tier shares are not comparable", title,
+			sizes[0][0].entry.Name, sizes[1][0].entry.Name)
 	}
 }
 
@@ -218,7 +227,8 @@ func (in *Inputs) pairs(title string, set []*run) (pairs []Pair) {
 	}
 	for i, first := range set {
 		if first.tokens == "" && first.entry.MeanKLD != nil {
-			in.warnf("%s: the KLD of %s is not paired, for that takes its run's folder with tokens.parquet", title, first.entry.Name)
+			in.warnf("%s: the KLD of %s is not paired, for that takes its run's folder with tokens.parquet", title,
+				first.entry.Name)
 		}
 		for j, second := range set[i+1:] {
 			add := func(pair Pair) {
@@ -228,14 +238,17 @@ func (in *Inputs) pairs(title string, set []*run) (pairs []Pair) {
 			switch {
 			case first.tokens == "" || second.tokens == "" || first.entry.LowerBound || second.entry.LowerBound:
 			case first.tokens != second.tokens:
-				in.warnf("%s: the ref gave other responses in some runs, so their KLDs are on other tokens: they are not paired, and not comparable", title)
+				in.warnf("%s: the ref gave other responses in some runs, so their KLDs are on other tokens: they "+
+					"are not paired, and not comparable", title)
 			default:
 				add(pairKLD(first.sequences, second.sequences))
 				if len(first.sequences) < fewSequences {
-					in.warnf("%s: paired intervals are rough with %s: they need %d", title, page.Count(len(first.sequences), "sequence"), fewSequences)
+					in.warnf("%s: paired intervals are rough with %s: they need %d", title,
+						page.Count(len(first.sequences), "sequence"), fewSequences)
 				}
 			}
-			if slices.EqualFunc(first.problems, second.problems, func(a, b problem) bool { return a.id == b.id && a.gold == b.gold }) {
+			sameProblem := func(a, b problem) bool { return a.id == b.id && a.gold == b.gold }
+			if slices.EqualFunc(first.problems, second.problems, sameProblem) {
 				if pair, found := weights.pair(first.problems, second.problems); found {
 					add(pair)
 				}

@@ -10,7 +10,9 @@ import (
 // probed returns a probe of six problems and six passages, in which each kind has one KLD throughout. If mixed, it is
 // as the first release wrote it, with the mean of both for its own.
 func probed(t *testing.T, name string, problems, passages float64, mixed bool, domains ...string) results.Folder {
-	in := resultstest.Input(resultstest.Shape{Layers: 2, Experts: 8, Sequences: 12, Length: 5, Problems: 6, Domains: domains})
+	in := resultstest.Input(resultstest.Shape{
+		Layers: 2, Experts: 8, Sequences: 12, Length: 5, Problems: 6, Domains: domains,
+	})
 	in.Coder.Name = name
 	for i, token := range in.Tokens {
 		in.Tokens[i].KLD = problems

@@ -21,7 +21,8 @@ func TestDocumentsBeyondTheLimits(t *testing.T) {
 	for want, text := range map[string]string{
 		"more than 8 arrays": strings.Repeat("[", 9000) + strings.Repeat("]", 9000),
 		"limit is 10000":     `{"model": "a", ` + cells(10_001),
-		"inherit more than":  `{"model": "a", "e2e": {"arguments": ["` + strings.Repeat("a", 9000) + `"]}, ` + cells(9000),
+		"inherit more than": `{"model": "a", "e2e": {"arguments": ["` + strings.Repeat("a", 9000) + `"]}, ` +
+			cells(9000),
 	} {
 		evalstest.Must(t, os.WriteFile(path, []byte(text), 0o600))
 		if _, err := compare.Read(compare.Listings{}, path); err == nil || !strings.Contains(err.Error(), want) {

@@ -28,7 +28,8 @@ func (r *run) mismatches(earlier *run) (reasons []string) {
 	}
 	if r.document.FormatVersion == 0 || earlier.document.FormatVersion == 0 {
 		differ("ref", r.document.BaseModel, earlier.document.BaseModel)
-		return append(reasons, "a document that moeval did not write cannot be shown to have the same tokens, protocol and precision")
+		return append(reasons,
+			"a document that moeval did not write cannot be shown to have the same tokens, protocol and precision")
 	}
 	if r.generates() != earlier.generates() {
 		return reasons
@@ -65,7 +66,8 @@ func (r *run) mismatches(earlier *run) (reasons []string) {
 	if reasons == nil && (!refKnown || !dataKnown) && !r.sameRefFigures(earlier) {
 		differ("ref", r.document.BaseModel, earlier.document.BaseModel)
 		differ("data source", r.block.DataSource, earlier.block.DataSource)
-		reasons = append(reasons, "the ref's own figures differ, so without the runs' whole folders ref and data cannot be shown to be the same")
+		reasons = append(reasons, "the ref's own figures differ, so without the runs' whole folders ref and data "+
+			"cannot be shown to be the same")
 	}
 	return reasons
 }
@@ -84,7 +86,8 @@ func (r *run) otherRefWeights(other *run) bool {
 	}
 	sameTokens, _ := r.sameTokens(other)
 	sameArithmetic := inFloat32(r.document.Precision) == inFloat32(other.document.Precision)
-	if !sameTokens || !sameArithmetic || r.entry.LowerBound || r.block.Divergence == nil || other.block.Divergence == nil {
+	if !sameTokens || !sameArithmetic || r.entry.LowerBound || r.block.Divergence == nil ||
+		other.block.Divergence == nil {
 		return false
 	}
 	// Other kernels move a perplexity, above all where they tip a router's choice or an activation's rounding.
@@ -173,7 +176,8 @@ func (r *run) otherTokens(earlier *run) string {
 	case own != theirs && own != "" && theirs != "":
 		return fmt.Sprintf("other tokens (--ctx %s, not %s)", own, theirs)
 	case r.block.ScoredTokens != earlier.block.ScoredTokens:
-		return fmt.Sprintf("other data (%s, not %s)", page.Count(r.block.ScoredTokens, "scored token"), page.Thousands(earlier.block.ScoredTokens))
+		return fmt.Sprintf("other data (%s, not %s)", page.Count(r.block.ScoredTokens, "scored token"),
+			page.Thousands(earlier.block.ScoredTokens))
 	}
 	return "other data (other tokens under the name " + r.block.DataSource + ")"
 }
@@ -181,12 +185,17 @@ func (r *run) otherTokens(earlier *run) string {
 func (r *run) otherProblems(earlier *run) []string {
 	switch {
 	case len(r.problems) != len(earlier.problems):
-		return []string{fmt.Sprintf("other data (%s, not %d)", page.Count(len(r.problems), "problem"), len(earlier.problems))}
-	case otherData(r.fingerprints().Data, earlier.fingerprints().Data) && len(r.document.Blocks()) == len(earlier.document.Blocks()),
-		!slices.EqualFunc(r.problems, earlier.problems, func(a, b problem) bool { return a.id == b.id && a.gold == b.gold && a.task == b.task }):
+		return []string{fmt.Sprintf("other data (%s, not %d)", page.Count(len(r.problems), "problem"),
+			len(earlier.problems))}
+	case otherData(r.fingerprints().Data, earlier.fingerprints().Data) &&
+		len(r.document.Blocks()) == len(earlier.document.Blocks()),
+		!slices.EqualFunc(r.problems, earlier.problems, func(a, b problem) bool {
+			return a.id == b.id && a.gold == b.gold && a.task == b.task
+		}):
 		return []string{"other data (other problems)"}
 	case !slices.EqualFunc(r.problems, earlier.problems, func(a, b problem) bool {
-		return a.truncated == b.truncated && (!a.truncated || r.record == nil || earlier.record == nil || r.setting("ctx") == earlier.setting("ctx"))
+		return a.truncated == b.truncated &&
+			(!a.truncated || r.record == nil || earlier.record == nil || r.setting("ctx") == earlier.setting("ctx"))
 	}):
 		return []string{"prompts cut to another length"}
 	}
@@ -195,7 +204,9 @@ func (r *run) otherProblems(earlier *run) []string {
 
 // otherData goes by content, whatever the files were called. It is false if either list is unknown.
 func otherData(a, b []results.DataFingerprint) bool {
-	return len(a) > 0 && len(b) > 0 && !slices.EqualFunc(a, b, func(a, b results.DataFingerprint) bool { return a.Fingerprint == b.Fingerprint })
+	return len(a) > 0 && len(b) > 0 && !slices.EqualFunc(a, b, func(a, b results.DataFingerprint) bool {
+		return a.Fingerprint == b.Fingerprint
+	})
 }
 
 // sameRefFigures stands in for fingerprints. Another ref or other tokens would change an unrounded perplexity.

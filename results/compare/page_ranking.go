@@ -17,7 +17,9 @@ func (c Comparison) RankingPage(folders []results.Folder) page.Page {
 		for _, entry := range group.Entries {
 			document := folders[slices.Index(c.Inputs, entry.Source)].Document
 			blocks := document.Blocks()
-			at := slices.IndexFunc(blocks, func(b *results.Block) bool { return document.Benchmark(b) == group.Benchmark })
+			at := slices.IndexFunc(blocks, func(b *results.Block) bool {
+				return document.Benchmark(b) == group.Benchmark
+			})
 			coders = append(coders, coder{entry, blocks[at], document.ScoreName(blocks[at])})
 		}
 		s := p.Add("")

@@ -73,7 +73,9 @@ func pairScores(differences []metrics.Stratum) Pair {
 		// which adds half a problem to each of the four outcomes.
 		down, up, all := float64(lost)+0.5, float64(gained)+0.5, float64(pair.Units)+2
 		half := distuv.UnitNormal.Quantile(1-level/2) * math.Sqrt(up+down-(up-down)*(up-down)/all) / all
-		estimate.CI = &metrics.Interval{min(estimate.Value, (up-down)/all-half), max(estimate.Value, (up-down)/all+half)}
+		estimate.CI = &metrics.Interval{
+			min(estimate.Value, (up-down)/all-half), max(estimate.Value, (up-down)/all+half),
+		}
 		pair.P = new(metrics.McNemar(lost, gained))
 	default:
 		// However alike they are, k changes all go the same way by chance twice in 2^k times.

@@ -14,7 +14,8 @@ import (
 // madeUp is a run with only what pairing needs.
 func madeUp(name string, tokens []results.Token, scores []float64) *run {
 	r := &run{
-		benchmark: results.KLD, document: results.Document{FormatVersion: 1}, block: &results.Block{Divergence: &results.Divergence{}},
+		benchmark: results.KLD, document: results.Document{FormatVersion: 1},
+		block:  &results.Block{Divergence: &results.Divergence{}},
 		record: &results.Run{Fingerprints: results.Fingerprints{Ref: "ref", TokenIDs: "ids"}},
 	}
 	r.document.KLD = r.block
@@ -42,8 +43,11 @@ func simulate(random *rand.Rand, sequences int, means ...float64) *Inputs {
 		for position := range 15 + random.Int32N(30) {
 			state = memory*state + math.Sqrt(1-memory*memory)*random.NormFloat64()
 			for i, mean := range means {
-				exponent := levels[i] + walk*state + noise*random.NormFloat64() - (shared*shared+own*own+walk*walk+noise*noise)/2
-				tokens[i] = append(tokens[i], results.Token{Sequence: sequence, Position: position, KLD: mean * math.Exp(exponent)})
+				exponent := levels[i] + walk*state +
+					noise*random.NormFloat64() - (shared*shared+own*own+walk*walk+noise*noise)/2
+				tokens[i] = append(tokens[i], results.Token{
+					Sequence: sequence, Position: position, KLD: mean * math.Exp(exponent),
+				})
 			}
 		}
 	}
@@ -130,9 +134,12 @@ func TestPairedTestOnPublishedData(t *testing.T) {
 	var first, second []metrics.Cluster
 	for i, value := range []float64{0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0, 2} {
 		first = append(first, metrics.Cluster{Sum: value, Count: 1})
-		second = append(second, metrics.Cluster{Sum: []float64{1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4}[i], Count: 1})
+		second = append(second, metrics.Cluster{
+			Sum: []float64{1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4}[i], Count: 1,
+		})
 	}
-	if pair := pairKLD(first, second); !near(pair.Difference, 1.58) || !near(pair.CI[0], 0.7001) || !near(pair.CI[1], 2.4599) || !near(100**pair.P, 0.2833) {
+	if pair := pairKLD(first, second); !near(pair.Difference, 1.58) || !near(pair.CI[0], 0.7001) ||
+		!near(pair.CI[1], 2.4599) || !near(100**pair.P, 0.2833) {
 		t.Errorf("got %v %v, p %v", pair.Difference, pair.CI, *pair.P)
 	}
 	pairs := []Pair{pairKLD(first[:1], second[:1]), pairKLD(first, first)}
@@ -144,7 +151,8 @@ func TestPairedTestOnPublishedData(t *testing.T) {
 
 func TestAFewChangesAreNoise(t *testing.T) {
 	for _, change := range []float64{-1, -0.25} { // a t test would give 0.043; four coins fall alike one time in eight
-		pair := pairScores([]metrics.Stratum{{Weight: 1, Values: append(make([]float64, 26), change, change, change, change)}})
+		pair := pairScores([]metrics.Stratum{{Weight: 1,
+			Values: append(make([]float64, 26), change, change, change, change)}})
 		if !near(*pair.P, 0.125) || !near(pair.Difference, 400*change/30) {
 			t.Errorf("got %v, p %v", pair.Difference, *pair.P)
 		}

@@ -123,7 +123,8 @@ func (in *Inputs) readRun(dir, path string, record *results.Run, alone bool) err
 	}
 	for _, coder := range record.Coders {
 		if !filepath.IsLocal(coder.Folder) || filepath.Clean(coder.Folder) == "." {
-			return fmt.Errorf("%s is damaged: %q is no folder inside it", filepath.Join(dir, results.RunFile), coder.Folder)
+			return fmt.Errorf("%s is damaged: %q is no folder inside it", filepath.Join(dir, results.RunFile),
+				coder.Folder)
 		}
 		if err := in.read(filepath.Join(dir, coder.Folder), false); err != nil {
 			return err
@@ -253,7 +254,8 @@ func (in *Inputs) addSource(source string) {
 func readDocument(path string) ([]byte, error) {
 	content, err := files.Read(path, files.DocumentLimit)
 	if errors.Is(err, files.ErrTooLarge) {
-		return nil, fmt.Errorf("%s is too large for a result, which has %d MiB at most: %s", path, files.DocumentLimit>>20, notForModels)
+		return nil, fmt.Errorf("%s is too large for a result, which has %d MiB at most: %s", path,
+			files.DocumentLimit>>20, notForModels)
 	}
 	return content, err
 }
@@ -296,7 +298,8 @@ func (in *Inputs) addComparison(value json.RawMessage, source string, record *re
 	}
 	if alone || len(paths) == 0 || slices.ContainsFunc(paths, func(path string) bool { return !exists(path) }) {
 		if !alone {
-			in.warnf("the inputs of the comparison %s were not found, so its tables are repeated, and not ranked with the others", source)
+			in.warnf("the inputs of the comparison %s were not found, so its tables are repeated, and not ranked "+
+				"with the others", source)
 		}
 		in.saved = append(in.saved, saved)
 		in.addSource(source)

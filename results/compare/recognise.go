@@ -44,7 +44,8 @@ func isComparison(k keys) bool {
 //nolint:unparam // each kind of document has a version of its own, though all are 1 so far
 func checkVersion(k keys, name string, newest int) error {
 	if version := valueOf[int](k, name); version != nil && *version > newest {
-		return fmt.Errorf("has %s %d, and this moeval reads up to %d: update moeval", strings.ReplaceAll(name, "_", " "), *version, newest)
+		return fmt.Errorf("has %s %d, and this moeval reads up to %d: update moeval",
+			strings.ReplaceAll(name, "_", " "), *version, newest)
 	}
 	return nil
 }
@@ -65,8 +66,9 @@ var blockKeys = map[string]string{
 	results.LiveCodeBench: "livecodebench_rolling_window", results.LongBench: "longbench_benchmark",
 }
 
-var errUnknown = errors.New("is none of the documents that compare reads: a run's or grade's result, a pruning sweep, " +
-	"KV-cache profiles, a campaign's manifest or a comparison")
+var errUnknown = errors.New(
+	"is none of the documents that compare reads: a run's or grade's result, a pruning sweep, " +
+		"KV-cache profiles, a campaign's manifest or a comparison")
 
 var errRouting = errors.New("is from `moeval experts`: it describes one model's routing, and has no coder to rank. " +
 	"Read its report.html, or give it to a run as --profile")
@@ -152,7 +154,8 @@ func (in *Inputs) addManifest(value json.RawMessage, source string) error {
 	if len(plan.Cells) == 0 {
 		return errors.New("is a manifest without cells")
 	}
-	if at := slices.IndexFunc(plan.Cells, func(cell campaign.CellPlan) bool { return cell.Configuration.ID == "" }); at >= 0 {
+	unnamed := func(cell campaign.CellPlan) bool { return cell.Configuration.ID == "" }
+	if at := slices.IndexFunc(plan.Cells, unnamed); at >= 0 {
 		return fmt.Errorf("is damaged: cell %d has no configuration.id", at+1)
 	}
 	in.campaigns = append(in.campaigns, coverage(plan, source))

@@ -57,7 +57,9 @@ func (in *Inputs) addRuns(content results.Folder, document keys, source string, 
 		return errors.New("holds no benchmark's results")
 	}
 	for _, block := range blocks {
-		r := &run{benchmark: content.Document.Benchmark(block), document: content.Document, block: block, record: record}
+		r := &run{
+			benchmark: content.Document.Benchmark(block), document: content.Document, block: block, record: record,
+		}
 		r.problems = problemsOf(r.document, r.benchmark)
 		r.countAgreement(content.Samples)
 		if err := r.fillEntry(keysOf(document[blockKeys[r.benchmark]]), source); err != nil {
@@ -114,7 +116,8 @@ func problemsOf(document results.Document, benchmark string) (problems []problem
 	case results.AIME2025:
 		for _, row := range document.AIMEProblems {
 			add(problem{
-				id: row.ID, gold: integer(&row.Gold), predRef: integer(row.PredRef), predCoder: integer(row.PredCoder), truncated: row.Truncated,
+				id: row.ID, gold: integer(&row.Gold), predRef: integer(row.PredRef), predCoder: integer(row.PredCoder),
+				truncated: row.Truncated,
 			}, row.Outcome)
 		}
 	case results.LiveCodeBench:

@@ -64,7 +64,8 @@ func (g Group) ranking() page.Table {
 	t := page.NewGrid(g.Title, page.Join(" ",
 		apartNote(g.Apart),
 		page.If(basis != "", "With "+basis+"."),
-		page.If(g.DataSource == "sample" && g.Benchmark != results.KLD, "The built-in sample is not the real benchmark."),
+		page.If(g.DataSource == "sample" && g.Benchmark != results.KLD,
+			"The built-in sample is not the real benchmark."),
 		page.If(g.leavesOutPassages(), "The figures are of the problems, without the built-in code passages."),
 		page.If(g.bounded(), boundNote),
 		page.If(g.has(func(e Entry) bool { return e.Pareto != nil }),
@@ -151,7 +152,8 @@ func (g Group) domains() page.Table {
 }
 
 func (d Domain) sameAs(other Domain) bool {
-	return d.PerplexityRef != nil && other.PerplexityRef != nil && math.Abs(*d.PerplexityRef-*other.PerplexityRef) < 1e-9
+	return d.PerplexityRef != nil && other.PerplexityRef != nil &&
+		math.Abs(*d.PerplexityRef-*other.PerplexityRef) < 1e-9
 }
 
 func (g Group) tiers() page.Table {

@@ -94,7 +94,8 @@ func (c Campaign) tables() []page.Table {
 	}
 	cells := page.NewGrid(c.Name+": cells", "")
 	for i, cell := range c.Cells {
-		cells.Row().Count("cell", i+1).Naming().Text("model", cell.Model).Text("back ends", cell.Backends).Key("backends")
+		cells.Row().Count("cell", i+1).Naming().Text("model", cell.Model)
+		cells.Text("back ends", cell.Backends).Key("backends")
 		cells.Text("strategy", cell.Strategy).Text("devices", cell.Devices)
 		cells.Number("ranks", page.Grouped, page.Float(cell.Ranks)).Key("mpi_ranks")
 		cells.Number("context", page.NoDecimals, page.Float(cell.Context)).Key("context_length")

@@ -24,7 +24,8 @@ func verdict(c Comparison) (sentences []string) {
 			sentences = append(sentences, fmt.Sprintf("%s: %s scores %s.", grades.Title, best.Name, score))
 		} else {
 			sentences = append(sentences, fmt.Sprintf("%s: the highest score of %d is %s, by %s. %s",
-				grades.Title, len(grades.Entries), score, best.Name, lead(best.Name, Score, grades.Pairs, len(grades.Entries))))
+				grades.Title, len(grades.Entries), score, best.Name,
+				lead(best.Name, Score, grades.Pairs, len(grades.Entries))))
 		}
 	}
 	return sentences
@@ -47,7 +48,8 @@ func ofGroup(group Group) (sentences []string) {
 	var text string
 	switch {
 	case group.RankedBy == MeanKLD:
-		text = fmt.Sprintf("of %d runs, %s is closest to the ref, with a mean KLD of %s.", count, best.Name, showKLD(*best.MeanKLD))
+		text = fmt.Sprintf("of %d runs, %s is closest to the ref, with a mean KLD of %s.", count, best.Name,
+			showKLD(*best.MeanKLD))
 	case group.RankedBy == Score:
 		text = fmt.Sprintf("of %d runs, %s ranks first, with %s.", count, best.Name, scoreAgainstRef(best.Scores[0]))
 	case count > 1:
@@ -81,18 +83,21 @@ func ofGroup(group Group) (sentences []string) {
 		}
 	}
 	if len(off) > 0 {
-		sentences = append(sentences, "The closest to the ref for their size: "+page.Enumerate(on)+". Off that Pareto front: "+page.Enumerate(off)+".")
+		sentences = append(sentences, "The closest to the ref for their size: "+page.Enumerate(on)+
+			". Off that Pareto front: "+page.Enumerate(off)+".")
 	} else if len(on) > 1 {
 		sentences = append(sentences, "Each is the closest to the ref for its size: "+page.Enumerate(on)+".")
 	}
 	if len(costliest) > 0 {
-		sentences = append(sentences, "Of the layers studied, the one that costs most is "+page.Enumerate(costliest)+".")
+		sentences = append(sentences,
+			"Of the layers studied, the one that costs most is "+page.Enumerate(costliest)+".")
 	}
 	return sentences
 }
 
 func scoreAgainstRef(score results.Score) string {
-	return fmt.Sprintf("a score of %s against the ref's %s", page.OrDash(score.Coder, page.OneDecimal), page.OrDash(score.Ref, page.OneDecimal))
+	return fmt.Sprintf("a score of %s against the ref's %s", page.OrDash(score.Coder, page.OneDecimal),
+		page.OrDash(score.Ref, page.OneDecimal))
 }
 
 // lead says how the first of some runs stands to the others.

@@ -96,7 +96,8 @@ func ReadProfile(path string) (Profile, error) {
 	case header.Kind != ProfileKind || header.FormatVersion < 1:
 		return p, fmt.Errorf("%s is no profile: name the %s that `moeval experts` writes", path, ProfileFileName)
 	case header.FormatVersion > ProfileFormatVersion:
-		return p, fmt.Errorf("%s has format version %d, and this moeval reads up to %d: update moeval", path, header.FormatVersion, ProfileFormatVersion)
+		return p, fmt.Errorf("%s has format version %d, and this moeval reads up to %d: update moeval", path,
+			header.FormatVersion, ProfileFormatVersion)
 	}
 	if err = json.Unmarshal(text, &p); err == nil {
 		err = p.check()

@@ -20,8 +20,10 @@ func TestVersion1StaysReadable(t *testing.T) {
 		p, err := experts.ReadProfile(path)
 		evalstest.Must(t, err)
 		last := p.Layers[3]
-		if p.Tokens != 22 || p.Domains[0].Name != "prose" || last.TopK != 3 || last.SaliencySums[0] != 10.366667760972863 ||
-			!slices.Equal(last.Counts, []int64{8, 12, 5, 10, 0, 17, 10, 4}) || !slices.Equal(last.Tiers, []int{3, 2, 3, 2, 3, 1, 3, 3}) {
+		if p.Tokens != 22 || p.Domains[0].Name != "prose" || last.TopK != 3 ||
+			last.SaliencySums[0] != 10.366667760972863 ||
+			!slices.Equal(last.Counts, []int64{8, 12, 5, 10, 0, 17, 10, 4}) ||
+			!slices.Equal(last.Tiers, []int{3, 2, 3, 2, 3, 1, 3, 3}) {
 			t.Errorf("%s reads as %+v", path, p)
 		}
 	}
@@ -36,7 +38,8 @@ func TestDamagedProfilesAreRefused(t *testing.T) {
 		"not 1, 2 or 3":   {`"tiers": [1, `, `"tiers": [4, `},
 		"out of order":    {`"layer": 1,`, `"layer": 0,`},
 	} {
-		_, err := experts.ReadProfile(evalstest.File(t, "profile.json", strings.Replace(string(evalstest.Read(t, sample)), change[0], change[1], 1)))
+		_, err := experts.ReadProfile(evalstest.File(t, "profile.json",
+			strings.Replace(string(evalstest.Read(t, sample)), change[0], change[1], 1)))
 		if err == nil || !strings.Contains(err.Error(), phrase) {
 			t.Errorf("%v: got %v, want %q", change, err, phrase)
 		}

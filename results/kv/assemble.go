@@ -22,11 +22,14 @@ func verdict(holds bool, phrase string) []string {
 // Truth completes a case of backend_truth. To each profile, which must have its bytes, it adds HalfRatio, OutputMatch
 // and the verdicts. PagesRead must be set for every paged profile that sealed a page, and for no other.
 func (s Setup) Truth(prompts, scoredTokens int, profiles map[string]Profile) Case {
-	item := Case{Prompts: prompts, ScoredTokens: scoredTokens, Profiles: map[string]Profile{}, OutputMatch: map[string]*bool{}}
+	item := Case{
+		Prompts: prompts, ScoredTokens: scoredTokens, Profiles: map[string]Profile{}, OutputMatch: map[string]*bool{},
+	}
 	for _, definition := range s.Profiles {
 		p := profiles[definition.Name]
 		p.HalfRatio = new(float64(*p.ResidentBytes) / float64(*p.HalfBytes))
-		p.Verdicts = slices.Concat(verdict(definition.idle(p.PagesRead), NotExercised), verdict(definition.Name != Dense && *p.HalfRatio >= 1, NoSaving))
+		p.Verdicts = slices.Concat(verdict(definition.idle(p.PagesRead), NotExercised),
+			verdict(definition.Name != Dense && *p.HalfRatio >= 1, NoSaving))
 		item.Profiles[definition.Name] = p
 		if p.Text != nil {
 			item.OutputMatch[definition.Name] = new(p.FirstDifference == nil)
@@ -60,11 +63,13 @@ func (s Setup) Task(name string, instances []Instance) Task {
 }
 
 func percent(successes, trials int) (float64, *metrics.Interval) {
-	return 100 * float64(successes) / float64(trials), metrics.Wilson(successes, trials).Map(func(share float64) float64 { return 100 * share })
+	return 100 * float64(successes) / float64(trials),
+		metrics.Wilson(successes, trials).Map(func(share float64) float64 { return 100 * share })
 }
 
 func (d Definition) verdictsOn(instances []Instance) []string {
-	return verdict(!slices.ContainsFunc(instances, func(i Instance) bool { return !d.idle(i.Profiles[d.Name].PagesRead) }), NotExercised)
+	exercised := func(i Instance) bool { return !d.idle(i.Profiles[d.Name].PagesRead) }
+	return verdict(!slices.ContainsFunc(instances, exercised), NotExercised)
 }
 
 // Tasks makes a case of compact_task from one or more results of Task. The published keys have room for one task:
@@ -82,7 +87,10 @@ func (s Setup) Tasks(tasks []Task) Case {
 
 // LongBench makes a case of longbench_mini from one or more rows. Each has an answer of every profile, with its F1.
 func (s Setup) LongBench(rows []Instance) Case {
-	item := Case{Dataset: rows[0].Dataset, PromptID: rows[0].PromptID, RowIndex: rows[0].RowIndex, Rows: rows, Profiles: map[string]Profile{}}
+	item := Case{
+		Dataset: rows[0].Dataset, PromptID: rows[0].PromptID, RowIndex: rows[0].RowIndex, Rows: rows,
+		Profiles: map[string]Profile{},
+	}
 	for _, definition := range s.Profiles {
 		var scores []float64
 		for _, row := range rows {

@@ -34,7 +34,8 @@ func TestVersion1KeepsItsKeys(t *testing.T) {
 	var document kv.Document
 	evalstest.Must(t, decoder.Decode(&document))
 	evalstest.Contains(t, document.Verdict()[0], "At 256 tokens")
-	evalstest.Contains(t, document.Cautions()[0], "not exercised, since every page was read: shortlist_base at 256 tokens")
+	evalstest.Contains(t, document.Cautions()[0],
+		"not exercised, since every page was read: shortlist_base at 256 tokens")
 	if tables := document.Tables(); len(tables) != 11 {
 		t.Errorf("it gives %d tables", len(tables))
 	}

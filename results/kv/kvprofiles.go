@@ -63,7 +63,8 @@ type Setup struct {
 	// DataSource is where the text of backend_truth came from, and LongBenchSource the rows; "sample" is built in.
 	DataSource      string `json:"data_source"`
 	LongBenchSource string `json:"longbench_source,omitempty"`
-	// Applies is "decode" if the context is prefilled densely and then packed, and "always" if it too is read from pages.
+	// Applies is "decode" if the context is prefilled densely and then packed, and "always" if it too is read from
+	// pages.
 	Applies    string `json:"compression_applies"`
 	PageTokens int    `json:"page_tokens"`
 	Paged      []int  `json:"paged_layers"`

@@ -155,7 +155,8 @@ func fastest(rows []Row) string {
 	for _, name := range slices.Sorted(maps.Keys(wins)) {
 		winners = append(winners, fmt.Sprintf("%s in %d", name, wins[name]))
 	}
-	return page.If(len(best) > 0, "Of "+page.Count(len(best), "timed case")+", the fastest is "+page.Enumerate(winners)+".")
+	return page.If(len(best) > 0, "Of "+page.Count(len(best), "timed case")+", the fastest is "+
+		page.Enumerate(winners)+".")
 }
 
 // SharedScores is the doubt that HasSharedScores raises.
@@ -186,7 +187,8 @@ func (d Compared) note(section string) string {
 	case section == BackendTruth && d.Own:
 		return "KLD, top-1 and match are against dense. Times are those of " + d.Hardware + "."
 	case section == BackendTruth:
-		return "In DotCache's published document, match is taken to be against exact, which is a 4-bit cache and not dense."
+		return "In DotCache's published document, match is taken to be against exact, which is a 4-bit cache and " +
+			"not dense."
 	case !d.Own:
 		return page.If(d.HasSharedScores(), SharedScores)
 	case section == CompactTask:

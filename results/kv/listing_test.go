@@ -17,8 +17,10 @@ import (
 
 // foreignKV has the published shape: no dense and no KLD, and one profile that only the tasks have.
 const foreignKV = `{"hardware": ["not ours to read"],
-	"backend_truth": {"big": {"1024": {"profiles": {"exact": {"latency_ms": 400, "resident_bytes": 100}, "shortlist_base": {"latency_ms": 300, "resident_bytes": 100}}}}},
-	"compact_task": {"big": {"1024": {"profiles": {"exact": {"latency_ms": 200, "resident_bytes": 80, "success": true}, "systems": {"latency_ms": 50, "resident_bytes": 200, "success": true}}}}}}`
+	"backend_truth": {"big": {"1024": {"profiles": {"exact": {"latency_ms": 400, "resident_bytes": 100},
+		"shortlist_base": {"latency_ms": 300, "resident_bytes": 100}}}}},
+	"compact_task": {"big": {"1024": {"profiles": {"exact": {"latency_ms": 200, "resident_bytes": 80, "success": true},
+		"systems": {"latency_ms": 50, "resident_bytes": 200, "success": true}}}}}}`
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -41,8 +43,10 @@ func wantRatios(t *testing.T, c compare.Comparison, document int, name string, l
 	t.Helper()
 	ratios := listing(c).Ratios()
 	at := slices.IndexFunc(ratios, func(r kv.Ratio) bool { return r.Document == document && r.Name == name })
-	if at < 0 || !slices.EqualFunc(slices.Concat(ratios[at].Latency, ratios[at].Bytes), slices.Concat(latencies, bytes), func(a, b float64) bool { return math.Abs(a-b) < 1e-9 }) {
-		t.Errorf("%s of document %d should have the latencies %v and the bytes %v among %+v", name, document, latencies, bytes, ratios)
+	if at < 0 || !slices.EqualFunc(slices.Concat(ratios[at].Latency, ratios[at].Bytes), slices.Concat(latencies, bytes),
+		func(a, b float64) bool { return math.Abs(a-b) < 1e-9 }) {
+		t.Errorf("%s of document %d should have the latencies %v and the bytes %v among %+v", name, document, latencies,
+			bytes, ratios)
 	}
 }
 
@@ -55,11 +59,13 @@ func TestKVRunStandsBesideAPublishedDocument(t *testing.T) {
 	evalstest.Contains(t, c.Verdict[0], "the smallest profile is exact")
 	evalstest.Contains(t, c.Verdict[1], "It has no KLD", "uncompressed model's tokens")
 	evalstest.Contains(t, strings.Join(c.Warnings, " "), "not ranked together", "model, prompts and hardware")
-	evalstest.Contains(t, tableText(c), "against each document's own exact", "not exercised in 1 case", "no saving", "a made-up CPU", "From each profile's own tokens")
+	evalstest.Contains(t, tableText(c), "against each document's own exact", "not exercised in 1 case", "no saving",
+		"a made-up CPU", "From each profile's own tokens")
 }
 
 func TestKVRunsAreSetAgainstDense(t *testing.T) {
-	wantRatios(t, comparedKV(t, example("a"), example("b")), 1, "exact", []float64{11.6 / 12, 13.2 / 14}, []float64{0.32, 0.32})
+	wantRatios(t, comparedKV(t, example("a"), example("b")), 1, "exact", []float64{11.6 / 12, 13.2 / 14},
+		[]float64{0.32, 0.32})
 	if ratios := listing(comparedKV(t, example("a"))).Ratios(); ratios != nil {
 		t.Errorf("a run stands beside itself: %+v", ratios)
 	}
@@ -73,7 +79,8 @@ func TestKVRunWithoutExactIsWarnedOf(t *testing.T) {
 		}
 	}
 	c := comparedKV(t, d, json.RawMessage(foreignKV))
-	evalstest.Contains(t, strings.Join(c.Warnings, " "), "any.name is not set beside the others", "needs the profile exact")
+	evalstest.Contains(t, strings.Join(c.Warnings, " "), "any.name is not set beside the others",
+		"needs the profile exact")
 	if listing(c).Ratios() != nil {
 		t.Error("there are ratios")
 	}
@@ -90,7 +97,8 @@ func TestOnlyEqualScoresOfOthersAreDoubted(t *testing.T) {
 }
 
 func TestKVOfVersion1(t *testing.T) {
-	document := (*listing(must(compare.Read(compare.Listings{KV: new(kv.Listing)}, "testdata/version1.json")).Compare()))[0]
+	in := must(compare.Read(compare.Listings{KV: new(kv.Listing)}, "testdata/version1.json"))
+	document := (*listing(in.Compare()))[0]
 	if !document.Own || len(document.Rows) != 3*4 || document.Rows[1].MeanKLD == nil {
 		t.Errorf("got %+v", document)
 	}

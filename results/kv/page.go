@@ -11,7 +11,8 @@ import (
 
 // Page lays out a document that kv wrote.
 func (d Document) Page(run results.Run) page.Page {
-	const subtitle = "Each profile packs or skips pages of the cache, and is compared with the same model's dense cache."
+	const subtitle = "Each profile packs or skips pages of the cache, " +
+		"and is compared with the same model's dense cache."
 	p := run.NewPage("KV-cache profiles of "+d.Model, subtitle, d.Model)
 	p.Saved, p.Tables = "result.json, report.html, report.md, tables/, plots/", d.Tables()
 	verdict := p.AddVerdict(d.Verdict()...)

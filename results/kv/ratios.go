@@ -52,12 +52,15 @@ func against(base string, rows []Row) (all []Ratio) {
 		if !found || row.Name == Dense && base == Dense || inTruth[row.Name] && row.Section != BackendTruth {
 			continue
 		}
-		at, known := slices.BinarySearchFunc(all, row.Name, func(r Ratio, name string) int { return cmp.Compare(r.Name, name) })
+		at, known := slices.BinarySearchFunc(all, row.Name, func(r Ratio, name string) int {
+			return cmp.Compare(r.Name, name)
+		})
 		if !known {
 			all = slices.Insert(all, at, Ratio{Name: row.Name})
 		}
 		r := &all[at]
-		r.Latency, r.Bytes = over(r.Latency, row.LatencyMilliseconds, unit.LatencyMilliseconds), over(r.Bytes, page.Float(row.ResidentBytes), page.Float(unit.ResidentBytes))
+		r.Latency = over(r.Latency, row.LatencyMilliseconds, unit.LatencyMilliseconds)
+		r.Bytes = over(r.Bytes, page.Float(row.ResidentBytes), page.Float(unit.ResidentBytes))
 		if row.MeanKLD != nil {
 			r.KLD = append(r.KLD, *row.MeanKLD)
 		}
@@ -103,7 +106,8 @@ func (l *Listing) ratioTable() page.Table {
 		"or of the other sections for a profile that is not there. " +
 		"Latency is a multiple of that of " + base.Profile + ", and bytes of those of " + base.Bytes + ". " +
 		"Dense's bytes are counted as fp16, and KLD is from dense. " +
-		"Profiles are matched by name, and every figure depends on its document's models, prompts, hardware and kernels."
+		"Profiles are matched by name, and every figure depends on its document's models, prompts, hardware and " +
+		"kernels."
 	g := page.NewGrid("KV-cache profiles against each document's own "+base.Profile, note)
 	extremes := func(title, key string, values []float64) {
 		var least, most *float64

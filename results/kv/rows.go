@@ -31,12 +31,16 @@ func (d Document) Rows() ([]Row, error) {
 			for _, key := range slices.Sorted(maps.Keys(contexts)) {
 				context, err := strconv.Atoi(key)
 				if err != nil || context < 1 {
-					return nil, fmt.Errorf("%s.%s has the context %q, which is no number of tokens", section.name, model, key)
+					return nil, fmt.Errorf("%s.%s has the context %q, which is no number of tokens", section.name,
+						model, key)
 				}
 				item := contexts[key]
 				for name, profile := range item.Profiles {
 					profile.Verdicts = slices.Concat(profile.Verdicts, item.Verdicts)
-					rows = append(rows, Row{section.name, model, context, name, cmp.Or(item.Task, item.Dataset), item.OutputMatch[name], profile})
+					rows = append(rows, Row{
+						section.name, model, context, name, cmp.Or(item.Task, item.Dataset),
+						item.OutputMatch[name], profile,
+					})
 				}
 			}
 		}
@@ -107,5 +111,6 @@ func (d Document) TaskLines() (lines []TaskLine) {
 
 // TaskLabel is a task's name in one word.
 func TaskLabel(name string) string {
-	return cmp.Or(map[string]string{Instruction: "instruction", Arithmetic: "arithmetic", Passkey: "passkey"}[name], name)
+	labels := map[string]string{Instruction: "instruction", Arithmetic: "arithmetic", Passkey: "passkey"}
+	return cmp.Or(labels[name], name)
 }

@@ -112,11 +112,16 @@ func (d Document) setupTimesTable() page.Table {
 // taskTable has a column for each task.
 func (d Document) taskTable() page.Table {
 	const note = "A text solves an instance if it holds the answer, and strictly if it holds nothing else."
-	return d.byLine(d.CompactTask, "Instances solved, from each profile's own tokens", note, func(g *page.Grid, l Line) {
+	const title = "Instances solved, from each profile's own tokens"
+	return d.byLine(d.CompactTask, title, note, func(g *page.Grid, l Line) {
 		for _, task := range l.Case.Tasks {
 			rate := task.Profiles[l.Name]
-			remarks := slices.Concat(task.Verdicts, rate.Verdicts, []string{fmt.Sprintf("(%d strictly)", rate.StrictSolved)})
-			g.Text(TaskLabel(task.Name), fmt.Sprintf("%d/%d %s", rate.Solved, len(task.Instances), remarks[0])).Key(task.Name)
+			remark := fmt.Sprintf("(%d strictly)", rate.StrictSolved)
+			if verdicts := slices.Concat(task.Verdicts, rate.Verdicts); len(verdicts) > 0 {
+				remark = verdicts[0]
+			}
+			g.Text(TaskLabel(task.Name), fmt.Sprintf("%d/%d %s", rate.Solved, len(task.Instances), remark))
+			g.Key(task.Name)
 		}
 	})
 }

@@ -45,7 +45,8 @@ func TestSkippedPartsHaveNoTables(t *testing.T) {
 	for _, table := range d.Tables() {
 		names = append(names, table.Name)
 	}
-	if want := []string{"kv-profiles", "kv-steps", "kv-settings", "kv-divergence", "kv-bytes", "kv-packing"}; !slices.Equal(names, want) {
+	want := []string{"kv-profiles", "kv-steps", "kv-settings", "kv-divergence", "kv-bytes", "kv-packing"}
+	if !slices.Equal(names, want) {
 		t.Errorf("got %q", names)
 	}
 }

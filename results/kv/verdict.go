@@ -11,12 +11,13 @@ import (
 	"github.com/moeval/moeval/results/page"
 )
 
-// Verdict gives the main figures in sentences. It leaves out what was not exercised or is uninformative, as Cautions says.
+// Verdict gives the main figures in sentences. It leaves out what was not exercised or is uninformative, as Cautions
+// says.
 func (d Document) Verdict() []string {
 	var sentences []string
 	if contexts := d.Contexts(d.BackendTruth); len(contexts) > 0 {
 		longest := contexts[len(contexts)-1]
-		lines := slices.DeleteFunc(d.Lines(d.BackendTruth), func(l Line) bool { return l.Context != longest || l.Has(NotExercised) })
+		lines := exercisedAt(longest, d.Lines(d.BackendTruth))
 		sentences = append(sentences, ofMemory(longest, lines), ofSpeed(lines))
 	}
 	sentences = append(sentences, d.ofTasks(), d.ofLongBench())
@@ -35,7 +36,11 @@ func Memory(rows []Row) string {
 		return ""
 	}
 	longest := lines[len(lines)-1].Context
-	return ofMemory(longest, slices.DeleteFunc(lines, func(l Line) bool { return l.Context != longest || l.Has(NotExercised) }))
+	return ofMemory(longest, exercisedAt(longest, lines))
+}
+
+func exercisedAt(context int, lines []Line) []Line {
+	return slices.DeleteFunc(lines, func(l Line) bool { return l.Context != context || l.Has(NotExercised) })
 }
 
 func ofMemory(context int, lines []Line) string {
@@ -47,13 +52,19 @@ func ofMemory(context int, lines []Line) string {
 		return at + " no profile that was exercised holds fewer bytes than dense fp16."
 	}
 	cost := func(l Line) string {
-		return fmt.Sprintf("%s: %s× the bytes of dense fp16, a mean KLD of %s and %s %% top-1 agreement.", l.Name, page.ThreeDigits(*l.HalfRatio),
-			strings.TrimSpace(page.ThreeDigits(*l.MeanKLD)+" "+page.Span(l.MeanKLDCI, page.ThreeDigits)), page.OrDash(l.Top1, page.Percent))
+		return fmt.Sprintf("%s: %s× the bytes of dense fp16, a mean KLD of %s and %s %% top-1 agreement.", l.Name,
+			page.ThreeDigits(*l.HalfRatio),
+			strings.TrimSpace(page.ThreeDigits(*l.MeanKLD)+" "+page.Span(l.MeanKLDCI, page.ThreeDigits)),
+			page.OrDash(l.Top1, page.Percent))
 	}
 	bySize := func(a, b Line) int { return cmp.Compare(*a.HalfRatio, *b.HalfRatio) }
 	byKLD := func(a, b Line) int { return cmp.Compare(*a.MeanKLD, *b.MeanKLD) }
-	smallest := slices.MinFunc(lines, func(a, b Line) int { return cmp.Or(bySize(a, b), byKLD(a, b), cmp.Compare(a.Name, b.Name)) })
-	closest := slices.MinFunc(lines, func(a, b Line) int { return cmp.Or(byKLD(a, b), bySize(a, b), cmp.Compare(a.Name, b.Name)) })
+	smallest := slices.MinFunc(lines, func(a, b Line) int {
+		return cmp.Or(bySize(a, b), byKLD(a, b), cmp.Compare(a.Name, b.Name))
+	})
+	closest := slices.MinFunc(lines, func(a, b Line) int {
+		return cmp.Or(byKLD(a, b), bySize(a, b), cmp.Compare(a.Name, b.Name))
+	})
 	text := at + " the smallest profile is " + cost(smallest)
 	if *closest.MeanKLD < *smallest.MeanKLD {
 		text += " The closest to dense that saves memory is " + cost(closest)
@@ -62,17 +73,25 @@ func ofMemory(context int, lines []Line) string {
 }
 
 func ofSpeed(lines []Line) string {
-	lines = slices.DeleteFunc(slices.Clone(lines), func(l Line) bool { return l.AttentionMilliseconds == nil || l.LatencyMilliseconds == nil })
+	lines = slices.DeleteFunc(slices.Clone(lines), func(l Line) bool {
+		return l.AttentionMilliseconds == nil || l.LatencyMilliseconds == nil
+	})
 	if len(lines) < 2 || lines[0].Name != Dense {
 		return ""
 	}
-	dense, fastest := lines[0], slices.MinFunc(lines, func(a, b Line) int { return cmp.Compare(*a.AttentionMilliseconds, *b.AttentionMilliseconds) })
-	text := fmt.Sprintf("At that length a step of dense takes %s ms, %s of them in attention.", page.ThreeDigits(*dense.LatencyMilliseconds), page.ThreeDigits(*dense.AttentionMilliseconds))
+	dense := lines[0]
+	fastest := slices.MinFunc(lines, func(a, b Line) int {
+		return cmp.Compare(*a.AttentionMilliseconds, *b.AttentionMilliseconds)
+	})
+	text := fmt.Sprintf("At that length a step of dense takes %s ms, %s of them in attention.",
+		page.ThreeDigits(*dense.LatencyMilliseconds), page.ThreeDigits(*dense.AttentionMilliseconds))
 	if fastest.Name == Dense {
 		return text + " No profile that was exercised has faster attention."
 	}
-	return text + fmt.Sprintf(" The fastest attention is %s's, %s ms in a step of %s, at a mean KLD of %s.", fastest.Name,
-		page.ThreeDigits(*fastest.AttentionMilliseconds), page.ThreeDigits(*fastest.LatencyMilliseconds), page.OrDash(fastest.MeanKLD, page.ThreeDigits))
+	return text + fmt.Sprintf(" The fastest attention is %s's, %s ms in a step of %s, at a mean KLD of %s.",
+		fastest.Name,
+		page.ThreeDigits(*fastest.AttentionMilliseconds), page.ThreeDigits(*fastest.LatencyMilliseconds),
+		page.OrDash(fastest.MeanKLD, page.ThreeDigits))
 }
 
 func (d Document) ofTasks() string {
@@ -99,7 +118,8 @@ func (d Document) ofTasks() string {
 			gains = append(gains, fmt.Sprintf("%s solves %d", profile.Name, gained))
 		}
 	}
-	text := fmt.Sprintf("Of the informative tasks' %s, dense solves %d. Of those, %s.", page.Count(instances, "instance"), solved[Dense],
+	text := fmt.Sprintf("Of the informative tasks' %s, dense solves %d. Of those, %s.",
+		page.Count(instances, "instance"), solved[Dense],
 		cmp.Or(strings.Join(losses, ", "), "no profile loses any"))
 	if len(gains) > 0 { // losses alone would make a profile that merely differs look worse
 		text += fmt.Sprintf(" Of the other %d, %s.", instances-solved[Dense], strings.Join(gains, ", "))
@@ -117,9 +137,10 @@ func (d Document) ofLongBench() string {
 			}
 		}
 		if len(scores) > 0 && !slices.Contains(item.Verdicts, Uninformative) {
-			span := slices.Compact([]string{page.ThreeDecimals(slices.Min(scores)), page.ThreeDecimals(slices.Max(scores))})
+			least, most := page.ThreeDecimals(slices.Min(scores)), page.ThreeDecimals(slices.Max(scores))
 			return fmt.Sprintf("On %s of up to %s tokens dense has an F1 of %s, and the other profiles %s.",
-				page.Count(len(item.Rows), "LongBench row"), page.Thousands(context), page.ThreeDecimals(*item.Profiles[Dense].F1), strings.Join(span, " to "))
+				page.Count(len(item.Rows), "LongBench row"), page.Thousands(context),
+				page.ThreeDecimals(*item.Profiles[Dense].F1), least+page.If(most != least, " to "+most))
 		}
 	}
 	return ""
@@ -162,13 +183,15 @@ func (d Document) Cautions() []string {
 		large.add(line.Has(NoSaving), line.Name, line.Context)
 	}
 	for _, line := range d.TaskLines() {
-		failed.add(line.Name == Dense && slices.Contains(line.Task.Verdicts, Uninformative), TaskLabel(line.Task.Name), line.Context)
+		failed.add(line.Name == Dense && slices.Contains(line.Task.Verdicts, Uninformative), TaskLabel(line.Task.Name),
+			line.Context)
 	}
 	for _, line := range d.Lines(d.LongBenchMini) {
 		failed.add(line.Name == Dense && line.Has(Uninformative), "LongBench", line.Context)
 	}
 	return slices.Concat(
-		whole.sentence("Skipping was "+NotExercised+", since every page was read: %s. Use a longer context or smaller windows."),
+		whole.sentence("Skipping was "+NotExercised+
+			", since every page was read: %s. Use a longer context or smaller windows."),
 		unsealed.sentence("Packing was "+NotExercised+", since no page was filled: %s."),
 		large.sentence("There is "+NoSaving+", since the bytes reach those of dense fp16: %s."),
 		failed.sentence("These tasks are "+Uninformative+", since dense itself fails every instance: %s."))
@@ -184,10 +207,15 @@ func (d Document) Basis() []string {
 	if d.Applies == "always" {
 		applies = "Every token reads the pages, those of the context too."
 	}
-	sentences := []string{layers + " " + applies, "Each profile generates its own texts. Times are those of " + d.Hardware + ", and say nothing about a GPU."}
+	sentences := []string{
+		layers + " " + applies,
+		"Each profile generates its own texts. Times are those of " + d.Hardware + ", and say nothing about a GPU.",
+	}
 	if d.DataSource == "sample" || d.LongBenchSource == "sample" {
-		used := slices.Concat(verdict(d.DataSource == "sample", "teacher-forced text"), verdict(d.LongBenchSource == "sample", "LongBench rows"))
-		sentences = append(sentences, "The built-in samples gave the "+strings.Join(used, " and the ")+"; they are not a benchmark.")
+		used := slices.Concat(verdict(d.DataSource == "sample", "teacher-forced text"),
+			verdict(d.LongBenchSource == "sample", "LongBench rows"))
+		sentences = append(sentences, "The built-in samples gave the "+strings.Join(used, " and the ")+
+			"; they are not a benchmark.")
 	}
 	return sentences
 }
@@ -199,7 +227,8 @@ func runs(numbers []int) string {
 		for last = first; last+1 < len(numbers) && numbers[last+1] == numbers[last]+1; {
 			last++
 		}
-		parts = append(parts, strings.Join(slices.Compact([]string{strconv.Itoa(numbers[first]), strconv.Itoa(numbers[last])}), "-"))
+		parts = append(parts,
+			strings.Join(slices.Compact([]string{strconv.Itoa(numbers[first]), strconv.Itoa(numbers[last])}), "-"))
 	}
 	return strings.Join(parts, ", ")
 }

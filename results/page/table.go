@@ -66,7 +66,8 @@ func FirstRows[T any](items []T) (first []T, note string) {
 	if len(items) <= mostRows {
 		return items, ""
 	}
-	return items[:mostRows], fmt.Sprintf("The first %d of %s. result.json has them all.", mostRows, Thousands(len(items)))
+	return items[:mostRows],
+		fmt.Sprintf("The first %d of %s. result.json has them all.", mostRows, Thousands(len(items)))
 }
 
 // OfHeadlines lays them out as rows.

@@ -10,8 +10,10 @@ import (
 )
 
 var awkward = []string{
-	"<script>alert(1)</script>", "a|b", `a\|b`, "`code`", "=1+1", "+1", "-1", "@SUM(A1)", " =1", "\t=1", "two\nlines", "a\r\nb", `"quoted", comma`,
-	"**bold** _it_ ~~out~~", "Q4_K_M", "[link](x) ![i](x)", "&amp;", "# head", "- item", "1. item", "---", "    code", "> quote", "日本語", `end\`, "\x1b[31m",
+	"<script>alert(1)</script>", "a|b", `a\|b`, "`code`", "=1+1", "+1", "-1", "@SUM(A1)", " =1", "\t=1", "two\nlines",
+	"a\r\nb", `"quoted", comma`,
+	"**bold** _it_ ~~out~~", "Q4_K_M", "[link](x) ![i](x)", "&amp;", "# head", "- item", "1. item", "---", "    code",
+	"> quote", "日本語", `end\`, "\x1b[31m",
 }
 
 func ofTexts(texts ...string) Table {
@@ -32,7 +34,8 @@ func parse(t *testing.T, text []byte) [][]string {
 
 func TestCSVKeepsTextAsText(t *testing.T) {
 	changed := map[string]string{
-		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", " =1": "' =1", "\t=1": `'\t=1`, "- item": "'- item", "---": "'---",
+		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", " =1": "' =1", "\t=1": `'\t=1`,
+		"- item": "'- item", "---": "'---",
 		"a\r\nb": "a\\r\nb", "\x1b[31m": `\x1b[31m`,
 	}
 	for _, text := range awkward {
@@ -40,14 +43,16 @@ func TestCSVKeepsTextAsText(t *testing.T) {
 		if !found {
 			want = text
 		}
-		if got := parse(t, CSV(ofTexts(text))); !slices.EqualFunc(got, [][]string{{want, "n"}, {want, "-0.125"}}, slices.Equal) {
+		if got := parse(t, CSV(ofTexts(text))); !slices.EqualFunc(got, [][]string{{want, "n"}, {want, "-0.125"}},
+			slices.Equal) {
 			t.Errorf("%q gave %q", text, got)
 		}
 	}
 }
 
 func TestStackedTablesAreOneRectangle(t *testing.T) {
-	other := Table{Name: "other", Columns: []Column{{Title: "n"}, {Title: "table"}, {Title: "95 %", Key: "ci", Kind: IntervalColumn}}, Rows: [][]Cell{
+	other := Table{Name: "other", Columns: []Column{{Title: "n"}, {Title: "table"},
+		{Title: "95 %", Key: "ci", Kind: IntervalColumn}}, Rows: [][]Cell{
 		{{Text: "x"}, {Text: "y"}, {Text: "?", Interval: &metrics.Interval{-1, 2.5}}}, {{}, {}, {}},
 	}}
 	want := [][]string{

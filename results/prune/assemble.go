@@ -82,7 +82,9 @@ func (s Sweep) sum(pass Pass, domain string) sums {
 		add(all.loss, -token.CoderLogProb)
 	}
 	for sequence, length := range s.Lengths {
-		all.hits[sequence] = metrics.Cluster{Sum: float64(int64(length*s.Choices) - pass.Misses[sequence]), Count: length * s.Choices}
+		all.hits[sequence] = metrics.Cluster{
+			Sum: float64(int64(length*s.Choices) - pass.Misses[sequence]), Count: length * s.Choices,
+		}
 	}
 	return all
 }
@@ -111,12 +113,15 @@ func (s Sweep) Row(m Measured) Row {
 		Variant: Variant{
 			Name: m.Name(), Experts: &m.Kept, ExpertFormat: s.ExpertFormat, Device: s.Device.Name,
 			Policy: "lru", Lambda: &s.Lambda, Protect: &s.Protect, CacheExperts: new(min(m.Capacity, m.Kept)),
-			Note: fmt.Sprintf("Tier-1 and Tier-2 figures are under standard routing. Decode speeds assume cache-prior routing "+
-				"at lambda=%v, whose measured cost is oos_kld_cost_moce.", s.Lambda),
+			Note: fmt.Sprintf("Tier-1 and Tier-2 figures are under standard routing. "+
+				"Decode speeds assume cache-prior routing at lambda=%v, whose measured cost is oos_kld_cost_moce.",
+				s.Lambda),
 		},
 		Details: Details{
-			FormatVersion: FormatVersion, Ref: s.Ref, DataSource: s.DataSource, Sequences: len(s.Lengths), ScoredTokens: len(m.Standard.Tokens),
-			CalibrationTokens: s.CalibrationTokens, Layers: m.Experts.Layers, Choices: s.Choices, ExpertBytes: m.Experts.EachBytes(),
+			FormatVersion: FormatVersion, Ref: s.Ref, DataSource: s.DataSource, Sequences: len(s.Lengths),
+			ScoredTokens:      len(m.Standard.Tokens),
+			CalibrationTokens: s.CalibrationTokens, Layers: m.Experts.Layers, Choices: s.Choices,
+			ExpertBytes: m.Experts.EachBytes(),
 			SpeedSource: Modelled, DeviceMeasured: s.DeviceMeasured, DeviceConstants: s.Device,
 		},
 	}
@@ -131,8 +136,12 @@ func (s Sweep) Row(m Measured) Row {
 	s.addCosts(&r, m)
 	if s.Rubric != "" {
 		percent := 100 * float64(m.Passed) / float64(m.Tasks)
-		r.Rubric, r.Passed, r.Stalls, r.Truncated = s.Rubric, fmt.Sprintf("%d/%d (%.0f%%)", m.Passed, m.Tasks, percent), &m.Stalls, &m.Truncated
-		r.PassedPercent, r.PassedPercentCI = &percent, metrics.Wilson(m.Passed, m.Tasks).Map(func(share float64) float64 { return 100 * share })
+		r.Rubric = s.Rubric
+		r.Passed = fmt.Sprintf("%d/%d (%.0f%%)", m.Passed, m.Tasks, percent)
+		r.Stalls = &m.Stalls
+		r.Truncated = &m.Truncated
+		r.PassedPercent = &percent
+		r.PassedPercentCI = metrics.Wilson(m.Passed, m.Tasks).Map(func(share float64) float64 { return 100 * share })
 	}
 	return r
 }
@@ -144,7 +153,8 @@ func (s Sweep) addQuality(r *Row, m Measured) {
 		}
 		own := s.sum(m.Standard, name)
 		domain := Domain{name, metrics.Perplexity(own.loss), within(own.kld, math.MaxFloat64), within(own.top1, 100)}
-		r.Domains, r.Perplexities = append(r.Domains, domain), append(r.Perplexities, Perplexity{name, domain.Perplexity.Value})
+		r.Domains = append(r.Domains, domain)
+		r.Perplexities = append(r.Perplexities, Perplexity{name, domain.Perplexity.Value})
 	}
 	overall := r.Domains[len(r.Domains)-1]
 	r.MeanKLD, r.MeanKLDCI = split(overall.KLD)
@@ -158,7 +168,10 @@ func (s Sweep) addRouting(r *Row, m Measured) {
 	r.StandardMisses, r.MissesPerToken = moe.Misses(s.Choices, *r.HitRate), new(moe.Misses(s.Choices, *r.HitRatePrior))
 	r.PriorKLD, r.PriorKLDCI = split(within(prior.kld, math.MaxFloat64))
 	top1, perplexity := within(prior.top1, 100), metrics.Perplexity(prior.loss)
-	r.PriorTop1, r.PriorTop1CI, r.PriorPerplexity, r.PriorPerplexityCI = top1.Value, top1.CI, perplexity.Value, perplexity.CI
+	r.PriorTop1 = top1.Value
+	r.PriorTop1CI = top1.CI
+	r.PriorPerplexity = perplexity.Value
+	r.PriorPerplexityCI = perplexity.CI
 	r.HitRateGain, r.HitRateGainCI = split(difference(prior.hits, standard.hits))
 	r.KLDCost, r.KLDCostCI = split(difference(prior.kld, standard.kld))
 	r.Top1Cost, r.Top1CostCI = split(difference(standard.top1, prior.top1))
@@ -170,7 +183,9 @@ func (s Sweep) addCosts(r *Row, m Measured) {
 	speeds := device.Speeds(m.Experts, *r.MissesPerToken)
 	r.ExpertGB, r.NonresidentGB = new(m.Experts.Bytes/moe.GB), new(device.NonresidentGB(m.Experts))
 	r.PrefillTokensPerSecond, r.PrefillFloorSeconds = speeds.PrefillTokensPerSecond, speeds.PrefillFloorSeconds
-	r.DecodeOneReader, r.DecodeTokensPerSecond, r.DecodeSeconds = speeds.DecodeOneReader, speeds.DecodeFourReaders, speeds.DecodeSeconds
+	r.DecodeOneReader = speeds.DecodeOneReader
+	r.DecodeTokensPerSecond = speeds.DecodeFourReaders
+	r.DecodeSeconds = speeds.DecodeSeconds
 }
 
 // Result is the content of a sweep's folder.

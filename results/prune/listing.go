@@ -212,7 +212,8 @@ func (p Pruning) routingTable() page.Table {
 	g := page.NewGrid(p.Name+": pruning, what cache-prior routing gains and costs",
 		"Differences from the same variant under standard routing, paired by sequence.")
 	for _, v := range p.Variants {
-		g.Row().Label("variant", v.Name).Number("cache", page.Grouped, page.Float(v.CacheExperts)).Key("oos_cache_experts")
+		g.Row().Label("variant", v.Name)
+		g.Number("cache", page.Grouped, page.Float(v.CacheExperts)).Key("oos_cache_experts")
 		g.Number("hit rate gained", signed, v.HitRateGain).Key("oos_hit_rate_gain_moce")
 		g.Number("KLD added", signed, v.KLDCost).Key("oos_kld_cost_moce").Interval(page.Signed, v.KLDCostCI)
 		g.Number("top-1 lost", signed, v.Top1Cost).Key("oos_top1_cost_pct_moce")

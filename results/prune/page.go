@@ -45,14 +45,16 @@ func (r Result) Page(run results.Run) page.Page {
 			domains.Row().Label("variant", row.Name).Label("domain", d.Name)
 			domains.Number("mean KLD", page.ThreeDigits, &d.KLD.Value).Interval(page.ThreeDigits, d.KLD.CI)
 			domains.Number("top-1 %", page.Percent, &d.Top1.Value).Interval(page.OneDecimal, d.Top1.CI)
-			domains.Number("perplexity", page.FiveDigits, &d.Perplexity.Value).Interval(page.ThreeDigits, d.Perplexity.CI)
+			domains.Number("perplexity", page.FiveDigits, &d.Perplexity.Value)
+			domains.Interval(page.ThreeDigits, d.Perplexity.CI)
 		}
 	}
 	passed := func(s results.Sample) bool { return *s.Score == 1 }
 	failed, note := page.FirstRows(slices.DeleteFunc(slices.Clone(r.Samples), passed))
 	tasks := page.NewGrid("The rubric's failed tasks", note)
 	for _, s := range failed {
-		tasks.Row().Label("variant", s.Group).Label("task", s.ID).Text("reason", page.Shorten(s.Reason, page.MostOfCell))
+		tasks.Row().Label("variant", s.Group).Label("task", s.ID)
+		tasks.Text("reason", page.Shorten(s.Reason, page.MostOfCell))
 		tasks.Text("response", page.Shorten(*s.Response, page.MostOfAnswer))
 	}
 	details := p.Add("Details")

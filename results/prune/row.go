@@ -122,7 +122,8 @@ func (r Row) MarshalJSON() ([]byte, error) {
 		object = append(object, member)
 	}
 	if r.Rubric == "" {
-		object = slices.Insert(object, object.Index("tier2_stalls"), ordered.Member{Key: "tier2_rubric_version"}, ordered.Member{Key: "tier2_pass_str"})
+		object = slices.Insert(object, object.Index("tier2_stalls"), ordered.Member{Key: "tier2_rubric_version"},
+			ordered.Member{Key: "tier2_pass_str"})
 	}
 	domains, err := r.domainMembers()
 	if err != nil {
@@ -141,7 +142,8 @@ func (r Row) MarshalJSON() ([]byte, error) {
 
 func (r Row) domainMembers() (object ordered.Object, err error) {
 	for _, domain := range r.Domains {
-		keys, estimates := []string{perplexityPrefix, "tier1_kld_", "tier1_top1_pct_"}, []metrics.Estimate{domain.Perplexity, domain.KLD, domain.Top1}
+		keys := []string{perplexityPrefix, "tier1_kld_", "tier1_top1_pct_"}
+		estimates := []metrics.Estimate{domain.Perplexity, domain.KLD, domain.Top1}
 		if domain.Name == Overall { // its KLD and top-1 are the tier1_mean keys
 			keys = keys[:1]
 		}

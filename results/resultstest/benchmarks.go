@@ -48,10 +48,11 @@ func Suite(shape Shape) assemble.Input {
 	}
 	for i, other := range code.Layers {
 		in.Layers[i] = assemble.Layer{
-			Kind: other.Kind, MoE: other.MoE, Seconds: 2 * other.Seconds, FeedForwardSeconds: 2 * other.FeedForwardSeconds,
-			StateCosineSums: slices.Concat(in.Layers[i].StateCosineSums, other.StateCosineSums),
-			MoECosineSums:   slices.Concat(in.Layers[i].MoECosineSums, other.MoECosineSums),
-			Routing:         slices.Concat(in.Layers[i].Routing, other.Routing),
+			Kind: other.Kind, MoE: other.MoE, Seconds: 2 * other.Seconds,
+			FeedForwardSeconds: 2 * other.FeedForwardSeconds,
+			StateCosineSums:    slices.Concat(in.Layers[i].StateCosineSums, other.StateCosineSums),
+			MoECosineSums:      slices.Concat(in.Layers[i].MoECosineSums, other.MoECosineSums),
+			Routing:            slices.Concat(in.Layers[i].Routing, other.Routing),
 		}
 	}
 	return in
@@ -99,9 +100,13 @@ func longBench(g *assemble.Generation, count int) (tasks []string) {
 func Generated(run Run) assemble.Input {
 	g := &assemble.Generation{Sampling: results.Sampling{MaxTokens: 2000}}
 	if run.Samples > 1 {
-		g.Sampling = results.Sampling{Temperature: 0.6, TopP: 0.95, TopK: 20, MaxTokens: 32000, Thinking: new(true), Seed: 1}
+		g.Sampling = results.Sampling{
+			Temperature: 0.6, TopP: 0.95, TopK: 20, MaxTokens: 32000, Thinking: new(true), Seed: 1,
+		}
 	}
-	shape := Shape{Layers: 4, Experts: 8, Sequences: run.Problems, Length: 6, Damage: run.Damage, Domains: []string{"math"}}
+	shape := Shape{
+		Layers: 4, Experts: 8, Sequences: run.Problems, Length: 6, Damage: run.Damage, Domains: []string{"math"},
+	}
 	switch run.Benchmark {
 	case results.LiveCodeBench:
 		shape.Domains, g.Sandbox = difficulties, []string{"landlock", "seccomp", "limits"}
@@ -109,9 +114,12 @@ func Generated(run Run) assemble.Input {
 		shape.Domains, g.Sampling.MaxTokens = longBench(g, run.Tasks), 0
 	}
 	in, random := Input(shape), rand.New(rand.NewPCG(3, 4))
-	in.Benchmarks = []assemble.Benchmark{{Name: run.Benchmark, Window: "2024.10 - 2025.05 (LeetCode / AtCoder)", Generation: g}}
+	in.Benchmarks = []assemble.Benchmark{{Name: run.Benchmark, Window: "2024.10 - 2025.05 (LeetCode / AtCoder)",
+		Generation: g}}
 	for i, sequence := range in.Sequences {
-		attempt := assemble.Attempt{ID: fmt.Sprintf("P%02d", i+1), Gold: strconv.Itoa(100 + i), Platform: "AtCoder-abc1_a", Truncated: i == 11}
+		attempt := assemble.Attempt{
+			ID: fmt.Sprintf("P%02d", i+1), Gold: strconv.Itoa(100 + i), Platform: "AtCoder-abc1_a", Truncated: i == 11,
+		}
 		if run.Benchmark != results.AIME2025 {
 			attempt.Group = sequence.Domain
 		}
@@ -144,7 +152,9 @@ func Generated(run Run) assemble.Input {
 }
 
 func respond(run Run, gold string, ease float64, random *rand.Rand) assemble.Response {
-	r := assemble.Response{Extracted: gold, Score: 1, Reason: "correct", PromptTokens: 120, CompletionTokens: 20 + random.IntN(900)}
+	r := assemble.Response{
+		Extracted: gold, Score: 1, Reason: "correct", PromptTokens: 120, CompletionTokens: 20 + random.IntN(900),
+	}
 	switch luck := random.Float64(); {
 	case luck > 0.96:
 		r.Extracted, r.Score, r.Reason, r.Truncated = "", 0, "no answer", true
@@ -153,6 +163,7 @@ func respond(run Run, gold string, ease float64, random *rand.Rand) assemble.Res
 	case run.Benchmark == results.LongBench && luck > 0.2:
 		r.Extracted, r.Score, r.Reason = fmt.Sprint("about ", gold, luck), random.Float64(), "partly correct"
 	}
-	r.Text, r.Tokens = "So x < 1000, and the answer is\n"+r.Extracted, append(make([]int32, random.IntN(60)), random.Int32N(1000))
+	r.Text = "So x < 1000, and the answer is\n" + r.Extracted
+	r.Tokens = append(make([]int32, random.IntN(60)), random.Int32N(1000))
 	return r
 }

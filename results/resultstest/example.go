@@ -22,14 +22,18 @@ type Shape struct {
 	Damage            float64 // about the mean KLD; 0 is a model against itself
 }
 
-var words = []string{" the", " sum", " of", " 12", " is", " and", " x", " =", "\n", " return", "(", ")", ".", " 数学", " so", "\t"}
+var words = []string{
+	" the", " sum", " of", " 12", " is", " and", " x", " =", "\n", " return", "(", ")", ".", " 数学", " so", "\t",
+}
 
 // Input returns the same measurements for the same shape.
 func Input(shape Shape) assemble.Input {
 	random := rand.New(rand.NewPCG(1, 2))
 	in := assemble.Input{
-		Coder:    assemble.Model{Name: "quant:Q4_0", Bytes: 810_000_000, BitsPerWeight: 4.85, ExcludedMass: new(0.0)},
-		Ref:      assemble.Model{Name: "example/tiny-moe", Bytes: 2_670_000_000, BitsPerWeight: 16, ExcludedMass: new(0.0)},
+		Coder: assemble.Model{Name: "quant:Q4_0", Bytes: 810_000_000, BitsPerWeight: 4.85, ExcludedMass: new(0.0)},
+		Ref: assemble.Model{
+			Name: "example/tiny-moe", Bytes: 2_670_000_000, BitsPerWeight: 16, ExcludedMass: new(0.0),
+		},
 		Hardware: "a CPU <2 threads>", Shards: "1/1", Protocol: "moeval", Precision: "fast", DataSource: "sample",
 		WallSeconds: 12,
 		Decode: func(ids []int32) string {
@@ -49,7 +53,9 @@ func Input(shape Shape) assemble.Input {
 	var problems []assemble.Problem
 	for i := range shape.Problems {
 		answers := func(first int) []assemble.Answer {
-			return []assemble.Answer{{Value: first, Probability: 0.6}, {Value: 7, Probability: 0.2}, {Value: 8, Probability: 0.1}}
+			return []assemble.Answer{
+				{Value: first, Probability: 0.6}, {Value: 7, Probability: 0.2}, {Value: 8, Probability: 0.1},
+			}
 		}
 		gold := 100 + 13*i
 		ref, coder := gold, gold
@@ -60,7 +66,8 @@ func Input(shape Shape) assemble.Input {
 			coder = gold + 2
 		}
 		problems = append(problems, assemble.Problem{
-			ID: fmt.Sprintf("P%02d", i+1), Gold: gold, Ref: answers(ref), Coder: answers(coder), ProbeContext: "solution",
+			ID: fmt.Sprintf("P%02d", i+1), Gold: gold, Ref: answers(ref), Coder: answers(coder),
+			ProbeContext: "solution",
 		})
 	}
 	if problems != nil {
@@ -139,11 +146,13 @@ func Folder(t testing.TB, in assemble.Input) results.Folder {
 		t.Fatal(err)
 	}
 	folder.Run = results.Run{
-		FormatVersion: results.FormatVersion, Version: "0.1.0", Command: "kld", Arguments: []string{"kld", "--ref", "demo"},
-		Started: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), Settings: map[string]any{"ctx": 2048, "threads": 2},
+		FormatVersion: results.FormatVersion, Version: "0.1.0", Command: "kld",
+		Arguments: []string{"kld", "--ref", "demo"},
+		Started:   time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), Settings: map[string]any{"ctx": 2048, "threads": 2},
 		CPU: "a CPU", Kernels: "avx2", Warnings: folder.Run.Warnings,
 		Fingerprints: results.Fingerprints{
-			Ref: "aa", Coder: "bb", TokenIDs: "cc", Data: []results.DataFingerprint{{Source: "sample", Fingerprint: "dd"}},
+			Ref: "aa", Coder: "bb", TokenIDs: "cc",
+			Data: []results.DataFingerprint{{Source: "sample", Fingerprint: "dd"}},
 		},
 	}
 	return folder
