@@ -141,7 +141,7 @@ func (s *screen) part(part page.Part, inVerdict bool) {
 
 func (s *screen) paragraph(tone page.Tone, text string) {
 	const hanging = "  "
-	for i, line := range wrap(text, s.width-len(s.indent+hanging)) {
+	for i, line := range wrap(text, s.width-len(s.indent), len(hanging)) {
 		s.line(s.indent + strings.Repeat(hanging, min(i, 1)) + s.paint(tone, line))
 	}
 }
@@ -172,7 +172,7 @@ func (s *screen) facts(facts []page.Fact) {
 			label = ""
 		}
 		if fact.Remark == "" {
-			for _, line := range wrap(fact.Value, room) {
+			for _, line := range wrap(fact.Value, room, 0) {
 				write(line)
 			}
 			continue

@@ -108,8 +108,8 @@ func newTextColumn(t page.Table, index, room int) textColumn {
 	title := keepEnd(column.Title, room)
 	if t.Bare {
 		title = ""
-	} else if column.Kind == page.IntervalColumn && widthOf(title) > column.width {
-		title = "95 %"
+	} else if column.Kind == page.IntervalColumn && widthOf(title) > column.width+2 {
+		title = "interval"
 	}
 	column.cells = slices.Insert(column.cells, 0, page.Cell{Text: title, Tone: page.Faint})
 	column.width = max(column.width, widthOf(title))

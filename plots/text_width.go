@@ -57,14 +57,15 @@ func keepStart(text string, room int) string {
 	return page.Escape(string(characters)) + "…"
 }
 
-// wrap escapes a text and breaks it into lines at its spaces. A word that is longer than a line loses its start.
-func wrap(text string, room int) (lines []string) {
+// wrap escapes a text and breaks it into lines at its spaces. Those after the first leave room for a hanging
+// indent. A word that is longer than a line loses its start.
+func wrap(text string, room, hanging int) (lines []string) {
 	if text == "" {
 		return nil
 	}
 	for word := range strings.SplitSeq(text, " ") {
-		word = keepEnd(word, room)
-		if last := len(lines) - 1; last >= 0 && widthOf(lines[last])+1+widthOf(word) <= room {
+		word = keepEnd(word, room-hanging)
+		if last := len(lines) - 1; last >= 0 && widthOf(lines[last])+1+widthOf(word) <= room-min(last, 1)*hanging {
 			lines[last] += " " + word
 		} else {
 			lines = append(lines, word)

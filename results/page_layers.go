@@ -135,11 +135,11 @@ func (b benchmark) costliest(s *page.Section, count int) {
 	ranked, byKLD := RankLayers(b.Layers)
 	exact := count - len(ranked)
 	ranked = ranked[:min(len(ranked), mostCostly)]
-	note := "Ranked by the state's cosine. "
+	note := "Ranked by the cosine of each layer's state. "
 	if byKLD {
 		note = "Ranked by the KLD, in nats, of the ref with that layer alone taken from the coder. "
 	}
-	note += "Cosines and routing overlap are isolated: the coder's layer is fed the ref's input, and inherits no error."
+	note += "Its outputs' cosines and its routing overlap are isolated: it is fed the ref's input."
 	g := page.NewGrid("Costliest layers", note)
 	for _, l := range ranked {
 		g.Row().Count("layer", l.Layer).Naming()

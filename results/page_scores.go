@@ -47,7 +47,7 @@ func (b benchmark) scores(s *page.Section) {
 	}
 	title, note := "Scores", "0 to 100; 95 % intervals over problems in brackets; the change is paired"
 	if g == nil {
-		title, note = "Probe", "one teacher-forced answer per problem, 0 to 100; a probe is not accuracy"
+		title, note = "Probe", "one teacher-forced answer per problem, with 95 % intervals; a probe is not accuracy"
 	} else if len(g.PassAtK) > 1 {
 		rows = append(rows, g.PassAtK...)
 	}
