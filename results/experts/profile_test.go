@@ -16,7 +16,8 @@ const sample = "testdata/profile-version1.json"
 func TestVersion1StaysReadable(t *testing.T) {
 	text := evalstest.Read(t, sample)
 	evalstest.Must(t, resultstest.Validate(t, experts.ProfileSchema, false, text))
-	for _, path := range []string{sample, evalstest.File(t, "saved.json", "\uFEFF"+strings.ReplaceAll(string(text), "\n", "\r\n"))} {
+	for _, path := range []string{sample,
+		evalstest.File(t, "saved.json", "\uFEFF"+strings.ReplaceAll(string(text), "\n", "\r\n"))} {
 		p, err := experts.ReadProfile(path)
 		evalstest.Must(t, err)
 		last := p.Layers[3]

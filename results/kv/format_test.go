@@ -16,7 +16,8 @@ func TestDocumentFitsItsSchema(t *testing.T) {
 	text, err := ordered.Marshal(d)
 	evalstest.Must(t, err)
 	resultstest.CheckSchema(t, kv.Schema, text)
-	if resultstest.Validate(t, kv.Schema, false, bytes.Replace(text, []byte(`"token_count": 8`), []byte(`"token_count": "8"`), 1)) == nil {
+	if resultstest.Validate(t, kv.Schema, false,
+		bytes.Replace(text, []byte(`"token_count": 8`), []byte(`"token_count": "8"`), 1)) == nil {
 		t.Error("a profile's count may be text")
 	}
 	d.CompactTask, d.LongBenchMini = nil, nil
