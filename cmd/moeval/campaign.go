@@ -18,6 +18,7 @@ import (
 	campaigndoc "github.com/moeval/moeval/results/campaign"
 	"github.com/moeval/moeval/results/folder"
 	"github.com/moeval/moeval/results/gate"
+	"github.com/moeval/moeval/results/page"
 )
 
 func defineCampaign(f *flags) (cobra.Command, preparer) {
@@ -112,17 +113,18 @@ func (c *campaigning) run(ctx context.Context, d *driver, checks *campaign.Plan,
 
 func (c *campaigning) output(d *driver, document campaigndoc.Document, record results.Run) output {
 	document.Caveats = caveats(record, "")
-	shown := document.Page(record)
-	printed := shown
-	if c.list {
-		printed = document.CellsPage()
-	} else if c.dryRun {
-		printed = document.CommandsPage()
-	}
 	return output{
 		document: document,
-		page:     shown,
-		print:    func() error { return d.show(printed) },
+		page:     func() page.Page { return document.Page(record) },
+		print: func() error {
+			switch {
+			case c.list:
+				return d.show(document.CellsPage())
+			case c.dryRun:
+				return d.show(document.CommandsPage())
+			}
+			return d.show(document.Page(record))
+		},
 		save: func(claimed *folder.Claimed, draw func(string) error) error {
 			return claimed.WriteCampaign(document, draw)
 		},
@@ -142,7 +144,8 @@ func (c *campaigning) storeBest(d *driver, document campaigndoc.Document) (err e
 	}
 	best := campaigndoc.NewBest()
 	if exists(c.bestFile) {
-		if best, err = campaigndoc.ReadBest(c.bestFile); err != nil {
+		best, err = campaigndoc.ReadBest(c.bestFile)
+		if err != nil {
 			return err
 		}
 	}
@@ -154,7 +157,8 @@ func (c *campaigning) storeBest(d *driver, document campaigndoc.Document) (err e
 
 func judgeCampaign(document campaigndoc.Document, gates []gate.Gate) error {
 	err := applyGates(gates, gated{document: document})
-	if cells := len(document.Cells); document.Outcome != campaigndoc.Pass {
+	cells := len(document.Cells)
+	if document.Outcome != campaigndoc.Pass {
 		return failure{errors.Join(fmt.Errorf("%d of %d cells did not pass", cells-document.CellCounts.Pass, cells), err), statusGate}
 	}
 	return err

@@ -112,7 +112,7 @@ func (c *comparing) output(d *driver, whole compare.Comparison, tables []page.Ta
 	}
 	return output{
 		document: whole,
-		page:     whole.Page(),
+		page:     whole.Page,
 		figures:  func() ([]plots.Figure, error) { return plots.OfComparison(whole) },
 		print: func() (err error) {
 			switch c.format {

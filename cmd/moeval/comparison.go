@@ -12,6 +12,7 @@ import (
 	"github.com/moeval/moeval/results/compare"
 	"github.com/moeval/moeval/results/folder"
 	"github.com/moeval/moeval/results/gate"
+	"github.com/moeval/moeval/results/page"
 )
 
 // planComparison takes what one of the paired runner's evaluations returns.
@@ -41,22 +42,14 @@ func (d *driver) comparisonFindings(folders []results.Folder) findings {
 		var documents []results.Document
 		var subjects []gated
 		for index := range folders {
-			content := &folders[index]
-			record.Fingerprints, record.Warnings = content.Run.Fingerprints, slices.Concat(content.Run.Warnings, d.changes)
-			d.warn(record.Warnings...)
-			content.Run = record
-			document := &content.Document
-			document.Caveats, document.Hardware = caveats(record, document.Model), hardware(record)
-			if task.IsServer(document.BaseModel) || slices.ContainsFunc(folders, isServed) {
-				document.Hardware += ", and a server whose hardware is unknown"
-			}
-			documents, subjects = append(documents, *document), append(subjects, gated{document.Model, *document})
+			document := d.recordCoder(&folders[index], record, slices.ContainsFunc(folders, isServed))
+			documents = append(documents, document)
+			subjects = append(subjects, gated{document.Model, document})
 		}
-
 		var whole compare.Comparison
 		out := output{
 			document: documents,
-			print:    func() error { return d.show(whole.RankingPage(folders)) },
+			page:     func() page.Page { return whole.RankingPage(folders) },
 			conclude: func(gates []gate.Gate) error { return applyGates(gates, subjects...) },
 		}
 		out.save = func(claimed *folder.Claimed, _ func(string) error) (err error) {
@@ -64,14 +57,28 @@ func (d *driver) comparisonFindings(folders []results.Folder) findings {
 			return err
 		}
 		if len(folders) == 1 {
-			out.document = documents[0]
-			out.print = func() error { return d.show(folders[0].Page()) }
+			out.document, out.page = documents[0], folders[0].Page
 		}
 		return out
 	}}
 }
 
-func isServed(content results.Folder) bool { return task.IsServer(content.Document.Model) }
+func isServed(content results.Folder) bool {
+	return task.IsServer(content.Document.BaseModel) || task.IsServer(content.Document.Model)
+}
+
+// recordCoder gives a coder's results the run's record, with their own fingerprints and warnings.
+func (d *driver) recordCoder(content *results.Folder, record results.Run, served bool) results.Document {
+	record.Fingerprints, record.Warnings = content.Run.Fingerprints, slices.Concat(content.Run.Warnings, d.changes)
+	d.warn(record.Warnings...)
+	content.Run = record
+	document := &content.Document
+	document.Caveats, document.Hardware = caveats(record, document.Model), hardware(record)
+	if served {
+		document.Hardware += ", and a server whose hardware is unknown"
+	}
+	return *document
+}
 
 // saveCoders saves each coder's results, and then the comparison of several, which it returns.
 func (d *driver) saveCoders(claimed *folder.Claimed, folders []results.Folder) (whole compare.Comparison, err error) {
@@ -103,10 +110,11 @@ func (d *driver) compareCoders(claimed *folder.Claimed, folders []results.Folder
 		}
 	}
 	whole = inputs.Compare()
-	out := output{page: whole.Page(), figures: func() ([]plots.Figure, error) { return plots.OfComparison(whole) }}
+	out := output{page: whole.Page, figures: func() ([]plots.Figure, error) { return plots.OfComparison(whole) }}
 	return whole, d.unlessUndrawn(claimed.WriteResult(whole, out.draw))
 }
 
 func drawRun(content results.Folder, dir string) error {
-	return output{page: content.Page(), figures: func() ([]plots.Figure, error) { return plots.OfRun(content) }}.draw(dir)
+	figures := func() ([]plots.Figure, error) { return plots.OfRun(content) }
+	return output{page: content.Page, figures: figures}.draw(dir)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/moeval/moeval/results"
 	expertsdoc "github.com/moeval/moeval/results/experts"
 	"github.com/moeval/moeval/results/folder"
+	"github.com/moeval/moeval/results/page"
 )
 
 func defineExperts(f *flags) (cobra.Command, preparer) {
@@ -86,7 +87,7 @@ func expertsFindings(result experts.Result) findings {
 		}
 		return output{
 			document: document,
-			page:     document.Page(record),
+			page:     func() page.Page { return document.Page(record) },
 			figures:  func() ([]plots.Figure, error) { return plots.OfExperts(document, profile), nil },
 			save: func(claimed *folder.Claimed, draw func(string) error) error {
 				if err := claimed.WriteProfile(profile); err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/page"
 )
 
 func defineGrade(f *flags) (cobra.Command, preparer) {
@@ -89,7 +90,7 @@ func gradeFindings(grades results.Grades, warnings []string) findings {
 		grades.Caveats = caveats(record, "")
 		return output{
 			document: grades,
-			page:     grades.Page(record),
+			page:     func() page.Page { return grades.Page(record) },
 		}
 	}}
 }

@@ -94,7 +94,8 @@ func mixerKinds(layers []engine.LayerDescription) string {
 	var kinds []string
 	counts := map[string]int{}
 	for _, layer := range layers {
-		if counts[layer.Kind]++; counts[layer.Kind] == 1 {
+		counts[layer.Kind]++
+		if counts[layer.Kind] == 1 {
 			kinds = append(kinds, layer.Kind)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/moeval/moeval/plots"
 	"github.com/moeval/moeval/results"
 	kvdoc "github.com/moeval/moeval/results/kv"
+	"github.com/moeval/moeval/results/page"
 )
 
 func defineKV(f *flags) (cobra.Command, preparer) {
@@ -96,7 +97,7 @@ func kvFindings(document kvdoc.Document) findings {
 		document.Hardware, document.Caveats = hardware(record), caveats(record, "")
 		return output{
 			document: document,
-			page:     document.Page(record),
+			page:     func() page.Page { return document.Page(record) },
 			figures:  func() ([]plots.Figure, error) { return plots.OfKV(document), nil },
 		}
 	}}

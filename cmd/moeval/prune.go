@@ -18,6 +18,7 @@ import (
 	"github.com/moeval/moeval/plots"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/folder"
+	"github.com/moeval/moeval/results/page"
 	prunedoc "github.com/moeval/moeval/results/prune"
 )
 
@@ -52,7 +53,8 @@ Speeds are modelled from the hit rates and the constants of --device. They are n
 			if options.Write == "" {
 				return pruneFindings(result, nil)
 			}
-			return pruneFindings(result, func(ctx context.Context) error { return d.writePruned(ctx, sweep, result.Rows[1].Name) })
+			write := func(ctx context.Context) error { return d.writePruned(ctx, sweep, result.Rows[1].Name) }
+			return pruneFindings(result, write)
 		}
 		return &plan{Prepared: sweep.Prepared, run: presenting(sweep.Run, present), runShard: sweep.RunShard}, nil
 	}
@@ -114,7 +116,7 @@ func pruneFindings(result prunedoc.Result, write func(context.Context) error) fi
 		shareCaveats(result.Rows, caveats(record, ""))
 		return output{
 			document: result.Rows,
-			page:     result.Page(record),
+			page:     func() page.Page { return result.Page(record) },
 			figures:  func() ([]plots.Figure, error) { return plots.OfSweep(result) },
 			save: func(claimed *folder.Claimed, draw func(string) error) error {
 				return folder.WriteWithRows(claimed, result.Rows, result.Tokens, result.Samples, record, draw)
