@@ -146,7 +146,7 @@ func (c *Comparison) outline() error {
 	for coder := range c.runs {
 		input := found.input(coder, nil)
 		if c.Work.Analysis != nil {
-			found.addStudy(&input, &analysed[coder])
+			found.addAnalysis(&input, &analysed[coder])
 		}
 		document, err := assemble.Outline(input)
 		if err != nil {

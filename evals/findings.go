@@ -42,7 +42,8 @@ func (f *findings) input(coder int, measured *stream.Measurement) assemble.Input
 	if f.Shapes != nil {
 		report(input.Benchmarks[0].Generation, f.Shapes)
 	}
-	if input.WallSeconds = f.seconds; len(f.work.Sequences) == 0 {
+	input.WallSeconds = f.seconds
+	if len(f.work.Sequences) == 0 {
 		input.Layers, input.TopK, input.ProfiledTiers = nil, 0, false
 		return input
 	}
@@ -73,7 +74,7 @@ func (f *findings) input(coder int, measured *stream.Measurement) assemble.Input
 			row.Routing = append(row.Routing, assemble.Routing(counts))
 		}
 	}
-	f.addStudy(&input, measured)
+	f.addAnalysis(&input, measured)
 	input.Tokens, input.ControlKLDs = f.rows(measured.Tokens), f.controlKLDs(coder)
 	return input
 }
@@ -87,7 +88,7 @@ func (f *findings) rows(tokens []stream.Token) []results.Token {
 	return rows
 }
 
-func (f *findings) addStudy(input *assemble.Input, measured *stream.Measurement) {
+func (f *findings) addAnalysis(input *assemble.Input, measured *stream.Measurement) {
 	input.Attribution = layers.Attribute(measured, f.work.Sequences)
 	for index, layer := range measured.Layers {
 		if layer.Detail != nil {
@@ -108,7 +109,8 @@ func (f *findings) assemble() (folders []results.Folder, err error) {
 		input := f.input(coder, measured)
 		measured.Tokens = nil // whose room the statistics take
 		budget.MakeRoom(stream.RowBytes * int64(len(input.Tokens)))
-		if folders[coder], err = assemble.Folder(input); err != nil {
+		folders[coder], err = assemble.Folder(input)
+		if err != nil {
 			return nil, err
 		}
 		own := caveat.OfCoder(f.warnings, input.Ref.Name, input.Coder.Name, names)

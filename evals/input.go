@@ -11,14 +11,17 @@ import (
 
 // findings has all that is known without a measurement.
 func (c *Comparison) findings() *findings {
-	f := &findings{Runs: c.runs, Generated: c.runner != nil, Served: c.served(), Shapes: c.shapes, warnings: c.warnings()}
+	f := &findings{
+		Runs: c.runs, Generated: c.runner != nil, Served: c.served(), Shapes: c.shapes, warnings: c.warnings(),
+	}
 	_, f.Controls = c.controls()
 	for coder := range c.Models.Models[1:] {
 		f.Inputs = append(f.Inputs, c.input(coder+1))
 	}
 	for group := range c.Work.Benchmarks {
 		// A probe's problems are its benchmark's first sequences.
-		f.Firsts = append(f.Firsts, max(0, slices.IndexFunc(c.Work.Sequences, func(s stream.Sequence) bool { return s.Group == group })))
+		first := slices.IndexFunc(c.Work.Sequences, func(s stream.Sequence) bool { return s.Group == group })
+		f.Firsts = append(f.Firsts, max(0, first))
 	}
 	f.unmeasured = c.unmeasured
 	if !c.unmeasured {
@@ -46,7 +49,9 @@ func (c *Comparison) input(coder int) assemble.Input {
 		for index, layer := range own.Network.Layers {
 			tiers, profiled := c.tiersOf(coder, index)
 			input.ProfiledTiers = input.ProfiledTiers || profiled
-			input.Layers = append(input.Layers, assemble.Layer{Kind: layer.Mixer.Kind(), MoE: layer.Router() != nil, Tiers: tiers})
+			input.Layers = append(input.Layers, assemble.Layer{
+				Kind: layer.Mixer.Kind(), MoE: layer.Router() != nil, Tiers: tiers,
+			})
 		}
 	}
 	return input
@@ -56,5 +61,7 @@ func describe(model llm.Model) assemble.Model {
 	if model.Server != nil {
 		return assemble.Model{Name: model.Name}
 	}
-	return assemble.Model{Name: model.Name, Bytes: model.Bytes, BitsPerWeight: 8 * float64(model.Bytes) / float64(model.Weights)}
+	return assemble.Model{
+		Name: model.Name, Bytes: model.Bytes, BitsPerWeight: 8 * float64(model.Bytes) / float64(model.Weights),
+	}
 }

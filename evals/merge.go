@@ -105,7 +105,8 @@ func join(parts task.Parts, sequences int) (*findings, error) {
 				whole.Inputs[coder].DifferingSettings = input.DifferingSettings
 			}
 			for group, benchmark := range input.Benchmarks {
-				takeProblems(&whole.Inputs[coder].Benchmarks[group], benchmark, func(problem int) bool { return part.Shard.Owns(own.Firsts[group] + problem) })
+				owns := func(problem int) bool { return part.Shard.Owns(own.Firsts[group] + problem) }
+				takeProblems(&whole.Inputs[coder].Benchmarks[group], benchmark, owns)
 			}
 		}
 		for id, piece := range part.Pieces {
@@ -131,7 +132,9 @@ func takeProblems(whole *assemble.Benchmark, part assemble.Benchmark, owns func(
 	take(whole.CodeProblems, part.CodeProblems, owns)
 	if g := whole.Generation; g != nil {
 		take(g.Attempts, part.Generation.Attempts, owns)
-		g.Sandbox = slices.DeleteFunc(g.Sandbox, func(layer string) bool { return !slices.Contains(part.Generation.Sandbox, layer) })
+		g.Sandbox = slices.DeleteFunc(g.Sandbox, func(layer string) bool {
+			return !slices.Contains(part.Generation.Sandbox, layer)
+		})
 	}
 }
 

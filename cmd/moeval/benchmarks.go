@@ -114,7 +114,7 @@ write one result with both blocks.
 
 A probe shows whether the coder still answers as the ref does. It is not accuracy.`,
 		Example: `  moeval suite --coder quant:Q4_0 --ref demo --data sample
-  moeval suite --coder q4.gguf --ref bf16.gguf --data aime2025=aime25.jsonl --data livecodebench=test6.jsonl --per-difficulty 10`,
+  moeval suite --coder q4.gguf --ref bf16.gguf --data aime2025=aime25.jsonl --data livecodebench=test6.jsonl`,
 	}
 	var options evals.CodeOptions
 	f.addComparison("`NAME=FILE` of problems for aime2025 or livecodebench, or sample; repeatable " +
@@ -125,7 +125,8 @@ A probe shows whether the coder still answers as the ref does. It is not accurac
 		for _, text := range f.option("data").given() {
 			name := parseSource(text).Domain
 			if name != results.AIME2025 && name != results.LiveCodeBench && text != datasets.Sample {
-				return nil, usagef("--data %s does not name its benchmark: give aime2025=FILE, livecodebench=FILE or sample", text)
+				return nil, usagef("--data %s does not name its benchmark: give aime2025=FILE, livecodebench=FILE "+
+					"or sample", text)
 			}
 		}
 		return d.planComparison(evals.Suite(ctx, f.Settings, options))
@@ -136,8 +137,8 @@ func defineLongBench(f *flags) (cobra.Command, preparer) {
 	help := cobra.Command{
 		Use:   "--coder MODEL --ref MODEL",
 		Short: "Compare the models' own answers on LongBench v1, LongBench-E or v2",
-		Long: `Have each model answer LongBench's rows, and score the answers by each task's own metric. By default there
-is one response to a row, greedy (in v2, at temperature 0.1), within the task's own number of tokens.
+		Long: `Have each model answer LongBench's rows, and score the answers by each task's own metric. By default
+there is one response to a row, greedy (in v2, at temperature 0.1), within the task's own number of tokens.
 A prompt that is too long for --ctx loses its middle. Divergence is measured on the ref's responses.`,
 		Example: `  moeval longbench --coder q4.gguf --ref bf16.gguf --task qasper,lcc --limit 20 --ctx 8192
   moeval longbench --coder http://localhost:8001/v1 --ref http://localhost:8000/v1 --task v2 --thinking off`,
@@ -159,7 +160,8 @@ A prompt that is too long for --ctx loses its middle. Divergence is measured on 
 func (f *flags) addLongBench(o *longbench.Options) []*option {
 	return []*option{
 		f.add(commas{&o.Tasks}, "task", "`names` of LongBench's tasks, or v1, e or v2; repeatable"),
-		f.add(&o.Jieba, "jieba", "the `folder` jieba of its 0.42.1 source package, for Chinese scores (default: downloaded)").
+		f.add(&o.Jieba, "jieba",
+			"the `folder` jieba of its 0.42.1 source package, for Chinese scores (default: downloaded)").
 			naming(namesFile),
 	}
 }

@@ -81,7 +81,8 @@ func (c *campaigning) prepare(ctx context.Context, d *driver) (*plan, error) {
 
 func (c *campaigning) openRef(ctx context.Context, settings task.Settings, p *plan) (err error) {
 	if settings.HasServer() {
-		return usagef("--ref is run by the built-in engine, so it cannot be a server: --control-url compares two servers")
+		return usagef("--ref is run by the built-in engine, so it cannot be a server: " +
+			"--control-url compares two servers")
 	}
 	if err := settings.Resolve(); err != nil {
 		return err
@@ -97,7 +98,9 @@ func (c *campaigning) openRef(ctx context.Context, settings task.Settings, p *pl
 	return nil
 }
 
-func (c *campaigning) run(ctx context.Context, d *driver, checks *campaign.Plan, manifest []byte, storage task.Storage) error {
+func (c *campaigning) run(
+	ctx context.Context, d *driver, checks *campaign.Plan, manifest []byte, storage task.Storage,
+) error {
 	exchanges, err := d.claimed.StartCampaign(manifest)
 	if err != nil || c.plans() {
 		return err
@@ -159,7 +162,8 @@ func judgeCampaign(document campaigndoc.Document, gates []gate.Gate) error {
 	err := applyGates(gates, gated{document: document})
 	cells := len(document.Cells)
 	if document.Outcome != campaigndoc.Pass {
-		return failure{errors.Join(fmt.Errorf("%d of %d cells did not pass", cells-document.CellCounts.Pass, cells), err), statusGate}
+		failed := fmt.Errorf("%d of %d cells did not pass", cells-document.CellCounts.Pass, cells)
+		return failure{errors.Join(failed, err), statusGate}
 	}
 	return err
 }

@@ -30,7 +30,8 @@ func (c *campaigning) addServers(f *flags) {
 	f.add(&c.URL, "url", "`URL` of a server that is already running, in place of --server").
 		naming(namesServer).orNull().
 		then(func() error { return checkURL("url", c.URL) })
-	f.add(&c.Dialect, "dialect", "`name` of the server's kind: "+strings.Join(probe.Dialects, ", ")+" (default: detected)").
+	f.add(&c.Dialect, "dialect", "`name` of the server's kind: "+strings.Join(probe.Dialects, ", ")+
+		" (default: detected)").
 		oneOf(probe.Dialects...).orNull()
 	f.add(&c.Models, "models", "`folder` in which the manifest's models are looked for, by their file names").
 		orNull().
@@ -41,7 +42,8 @@ func (c *campaigning) addServers(f *flags) {
 			return nil
 		})
 	var entries []string
-	f.add(&entries, "cross-host-url", "`[ID=]URL` of the running server of a cross_host_e2e entry, or of all; repeatable").
+	f.add(&entries, "cross-host-url",
+		"`[ID=]URL` of the running server of a cross_host_e2e entry, or of all; repeatable").
 		naming(namesServer).
 		always(func() error { return c.setCrossHost(entries) })
 	f.add(&c.list, "list", "list the chosen cells, and run nothing").unrecorded()
@@ -53,7 +55,8 @@ func (c *campaigning) checkServer(crossHost bool) error {
 	case c.Program != "" && c.URL != "":
 		return usagef("give --server to start a server or --url for a running one, not both")
 	case c.Program == "" && c.URL == "" && !crossHost && !c.plans():
-		return usagef("name the server: --server PROGRAM starts one for each cell, and --url uses a running one; --list and --dry-run need none")
+		return usagef("name the server: --server PROGRAM starts one for each cell, and --url uses a running one; " +
+			"--list and --dry-run need none")
 	case c.list && c.dryRun:
 		return usagef("give --list or --dry-run, not both")
 	case c.Program == "" || c.plans():
@@ -108,7 +111,8 @@ func (c *campaigning) addChoice(f *flags) {
 			}
 			return nil
 		})
-	f.add(&c.ISA, "isa", "the instruction `set` whose time-outs hold, such as AVX2 or AVX512 (default: this machine's)").
+	f.add(&c.ISA, "isa",
+		"the instruction `set` whose time-outs hold, such as AVX2 or AVX512 (default: this machine's)").
 		offer("AVX2", "AVX512").
 		always(func() error {
 			here := kernels.Active().String()

@@ -92,12 +92,15 @@ func (d *driver) saveCoders(claimed *folder.Claimed, folders []results.Folder) (
 	}
 	whole, err = d.compareCoders(claimed, folders)
 	if err != nil {
-		d.warn(fmt.Sprintf("the coders' results are saved, but not their comparison (%v): try moeval compare %s", err, d.out))
+		d.warn(fmt.Sprintf("the coders' results are saved, but not their comparison (%v): try moeval compare %s",
+			err, d.out))
 	}
 	return whole, nil
 }
 
-func (d *driver) compareCoders(claimed *folder.Claimed, folders []results.Folder) (whole compare.Comparison, err error) {
+func (d *driver) compareCoders(
+	claimed *folder.Claimed, folders []results.Folder,
+) (whole compare.Comparison, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("a fault in moeval: %v", cause)

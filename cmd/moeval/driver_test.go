@@ -16,13 +16,13 @@ import (
 	"github.com/moeval/moeval/results/page"
 )
 
-type count struct {
+type flock struct {
 	Sheep int `json:"sheep"`
 }
 
 // defineCount is a whole evaluation, whose page has a fault.
 func defineCount(f *flags) (cobra.Command, preparer) {
-	var document count
+	var document flock
 	f.add(&document.Sheep, "sheep", "`number` to count").atLeast(1)
 	f.addOutput("count", "'sheep>1' holds")
 	present := func(results.Run) output {
@@ -46,7 +46,7 @@ func TestARowIsAllThatTheDriverNeeds(t *testing.T) {
 		t.Fatalf("got %v, want the gate to hold", err)
 	}
 	evalstest.Contains(t, stderr.String(), "warning: one strayed", "the results are saved in run", "no page")
-	if saved := readText(t, "run", "result.json"); saved != stdout.String() || decode[count](t, saved).Sheep != 3 {
+	if saved := readText(t, "run", "result.json"); saved != stdout.String() || decode[flock](t, saved).Sheep != 3 {
 		t.Errorf("saved %s, and printed %s", saved, &stdout)
 	}
 	record := decode[results.Run](t, readText(t, "run", "run.json"))

@@ -42,7 +42,8 @@ func evaluations() []evaluation {
 		{"experts", defineExperts, mergeExperts, schemas{expertsdoc.Schema, expertsdoc.ProfileSchema}},
 		{"prune", definePrune, mergePrune, schemas{prunedoc.Schema}},
 		{"kv", defineKV, nil, schemas{kvdoc.Schema}},
-		{"campaign", defineCampaign, nil, schemas{campaigndoc.Schema, campaigndoc.ExchangeSchema, campaigndoc.BestSchema}},
+		{"campaign", defineCampaign, nil,
+			schemas{campaigndoc.Schema, campaigndoc.ExchangeSchema, campaigndoc.BestSchema}},
 		{"merge", defineMerge, nil, nil},
 		{"compare", defineCompare, nil, schemas{compare.Schema[prunedoc.Listing, kvdoc.Listing]()}},
 	}

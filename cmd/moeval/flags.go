@@ -34,7 +34,8 @@ const (
 	mostSamples = 10000
 	mostTokens  = 1 << 24
 
-	textUsage = "`[NAME=]FILE` of text or chats, reported as domain NAME; repeatable (default: sample, the built-in set)"
+	textUsage = "`[NAME=]FILE` of text or chats, reported as domain NAME; repeatable " +
+		"(default: sample, the built-in set)"
 )
 
 // add declares an option. By default run.json records its variable, under its name.
@@ -91,7 +92,8 @@ func (f *flags) addComparison(dataUsage string, data ...string) {
 		naming(namesFile | namesServer).
 		always(func() error {
 			if f.Ref == "" || len(f.Coders) == 0 {
-				return usagef("name both models: --coder is the one to measure, and --ref the one that it was made from")
+				return usagef("name both models: --coder is the one to measure, " +
+					"and --ref the one that it was made from")
 			}
 			return nil
 		})
@@ -168,8 +170,8 @@ func parseSource(text string) task.Source {
 }
 
 func (f *flags) addPrecision() *option {
-	return f.add(&f.Precision, "precision",
-		"`auto`: mean KLD within 2 % of exact's; exact: float32; fast: 8-bit activations, which overstates good coders").
+	return f.add(&f.Precision, "precision", "`auto`: mean KLD within 2 % of exact's; exact: float32; "+
+		"fast: 8-bit activations, which overstates good coders").
 		oneOf(task.Auto, task.Exact, task.Fast)
 }
 
@@ -191,7 +193,8 @@ func (f *flags) addThreads(usage string) *option {
 }
 
 func (f *flags) addMemory() *option {
-	return f.addSize(&f.Memory, "memory", "`size` to stay within, such as 8G (default: half of what the process may use)").
+	return f.addSize(&f.Memory, "memory",
+		"`size` to stay within, such as 8G (default: half of what the process may use)").
 		must(func() bool { return f.Memory > 0 }, "must be above 0")
 }
 
@@ -246,7 +249,8 @@ func (f *flags) addShard() {
 func (f *flags) addRefCache() {
 	cache := new(stream.RefCache)
 	f.add(&cache.Dir, "ref-cache",
-		"`folder` that keeps the ref's final states and responses, so that later runs on the same data need not compute them").
+		"`folder` that keeps the ref's final states and responses, so that later runs on the same data need not "+
+			"compute them").
 		ifSet().
 		then(func() error {
 			if exists(cache.Dir) && !isFolder(cache.Dir) {
@@ -272,7 +276,8 @@ func (f *flags) addStream() *option {
 // addServers declares how servers are asked.
 func (f *flags) addServers() {
 	timeout := llm.DefaultTimeout
-	f.addForServers(&f.Concurrency, "concurrency", "the most `requests` in flight to each server").within(1, mostThreads)
+	f.addForServers(&f.Concurrency, "concurrency", "the most `requests` in flight to each server").
+		within(1, mostThreads)
 	f.addForServers(&timeout, "request-timeout", "`time` that a server may go without answering, such as 90s or 10m; "+
 		"the default counts for each 16384 tokens of a response").
 		then(func() error {
@@ -300,7 +305,8 @@ func (f *flags) addExpertFormat(name *string, bits *float64, usage string) {
 	f.add(name, "expert-format", usage).offer(names...).orNull().then(func() error {
 		format, known := formats.ByName(*name)
 		if !known {
-			return usagef("--expert-format %q is no ggml format of one size: use one of %s", *name, strings.Join(names, ", "))
+			return usagef("--expert-format %q is no ggml format of one size: use one of %s", *name,
+				strings.Join(names, ", "))
 		}
 		*name, *bits = format.Name, format.Bits()
 		return nil

@@ -28,7 +28,8 @@ import (
 // FuzzFlagValues gives one text to every parser of a flag's value. None of them opens a connection.
 func FuzzFlagValues(f *testing.F) {
 	for _, text := range []string{
-		"mean_kld>0.05", "layers.*.kld <= 1e-3", "1.5GiB", "2/3", "0-3,15", "org/name@refs/pr/1:Q4_K_M", "http://[::1]:8000/v1/completions#model",
+		"mean_kld>0.05", "layers.*.kld <= 1e-3", "1.5GiB", "2/3", "0-3,15", "org/name@refs/pr/1:Q4_K_M",
+		"http://[::1]:8000/v1/completions#model",
 		"default", "mine=exact+read=envelope:256:1024:4", "codec=q4_0+rotate=on+tail=packed+storage=learned:2",
 	} {
 		f.Add(text)
@@ -50,7 +51,8 @@ func FuzzFlagValues(f *testing.F) {
 		if layers, err := parseLayers(text); err == nil && (len(layers) == 0 || !slices.IsSorted(layers)) {
 			t.Errorf("the layers are %v", layers)
 		}
-		if name, ok := hub.ParseName(text); ok && (name.String() != text || !filepath.IsLocal(filepath.Join(name.Repository, name.Revision))) {
+		if name, ok := hub.ParseName(text); ok &&
+			(name.String() != text || !filepath.IsLocal(filepath.Join(name.Repository, name.Revision))) {
 			t.Errorf("the name is %+v", name)
 		}
 		if _, err := server.Parse(text); err == nil && strings.Contains(strings.Split(text, "#")[0], "@") {
@@ -58,7 +60,8 @@ func FuzzFlagValues(f *testing.F) {
 		}
 		profiles, _ := kv.ParseProfiles(strings.Split(text, ","))
 		for _, own := range profiles {
-			if again, err := kv.ParseProfiles([]string{own.Settings.String()}); err != nil || again[0].Settings != own.Settings {
+			if again, err := kv.ParseProfiles([]string{own.Settings.String()}); err != nil ||
+				again[0].Settings != own.Settings {
 				t.Errorf("%s does not read back: %v, %v", own.Settings, again, err)
 			}
 		}
@@ -92,12 +95,15 @@ func FuzzSavedFiles(f *testing.F) {
 		add(document, path)
 	}
 	for _, text := range []string{
-		`{"model": "a.gguf", "context_length": 512, "cells": [{"id": "a", "e2e": true, "runtime": {"max_tokens": 8}}, {"id": "b", "benchmark": {}}]}`,
-		`{"format_version": 1, "kind": "expert_profile", "layers": [{"layer": 0, "top_k": 1, "counts": [1], "saliency_sums": [1], "tiers": [1]}]}`,
+		`{"model": "a.gguf", "context_length": 512, "cells": [{"id": "a", "e2e": true, "runtime": {"max_tokens": 8}},
+			{"id": "b", "benchmark": {}}]}`,
+		`{"format_version": 1, "kind": "expert_profile",
+			"layers": [{"layer": 0, "top_k": 1, "counts": [1], "saliency_sums": [1], "tiers": [1]}]}`,
 	} {
 		f.Add(uint8(slices.Index(names, document)), []byte(text))
 	}
-	evalstest.Must(f, saving.Write(filepath.Join(dir, progress), false, savedProgress{1, []float64{2}, map[string][]int32{"a": {3}}}, []byte("data")))
+	evalstest.Must(f, saving.Write(filepath.Join(dir, progress), false,
+		savedProgress{1, []float64{2}, map[string][]int32{"a": {3}}}, []byte("data")))
 	add(progress, filepath.Join(dir, progress))
 
 	f.Fuzz(func(t *testing.T, place uint8, data []byte) {
@@ -105,7 +111,8 @@ func FuzzSavedFiles(f *testing.F) {
 		name := names[int(place)%len(names)]
 		path := filepath.Join(dir, name)
 		if end := len(data) - crc32.Size; name == progress && end > 0 { // or nothing would get past the checksum
-			data = binary.LittleEndian.AppendUint32(data[:end:end], crc32.Checksum(data[:end], crc32.MakeTable(crc32.Castagnoli)))
+			data = binary.LittleEndian.AppendUint32(data[:end:end],
+				crc32.Checksum(data[:end], crc32.MakeTable(crc32.Castagnoli)))
 		}
 		evalstest.Must(t, os.WriteFile(path, data, 0o600))
 		defer func() { evalstest.Must(t, os.WriteFile(path, originals[name], 0o600)) }()

@@ -48,8 +48,9 @@ func (f *flags) addGeneration(length, sampling string) {
 	add(&f.Samples, "samples", "`number` of responses to each problem (default: the benchmark's own)").
 		within(1, mostSamples)
 	add(&f.MaxTokens, "max-tokens", "the most `tokens` in a response"+length).within(1, mostTokens)
+	finite := func() bool { return *f.Temperature >= 0 && *f.Temperature <= math.MaxFloat32 }
 	add(&f.Temperature, "temperature", "`number` that divides the logits; 0 is greedy"+sampling).
-		must(func() bool { return *f.Temperature >= 0 && *f.Temperature <= math.MaxFloat32 }, "must be a number from 0 up")
+		must(finite, "must be a number from 0 up")
 	add(&f.TopK, "top-k", "draw among the `N` likeliest tokens; 0 is all"+sampling).
 		must(func() bool { return *f.TopK >= 0 }, "must not be below 0, which is no limit")
 	add(&f.TopP, "top-p", "draw among the likeliest tokens that hold this `probability`"+sampling).

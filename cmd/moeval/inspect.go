@@ -53,7 +53,8 @@ func describe(output io.Writer, d engine.Description) error {
 	row("Container", "%s, %d file%s", d.Container, d.Files, when(d.Files > 1, "s"))
 	row("Layers", "%d of width %d (%s)", len(d.Layers), d.Hidden, mixerKinds(d.Layers))
 	row("Experts", "%s", expertCounts(d.Layers))
-	row("Vocabulary", "%d%s%s%s", d.Vocabulary, when(d.Tokens > 0 && d.Tokens < d.Vocabulary, fmt.Sprintf(" (%d without padding)", d.Tokens)),
+	row("Vocabulary", "%d%s%s%s", d.Vocabulary,
+		when(d.Tokens > 0 && d.Tokens < d.Vocabulary, fmt.Sprintf(" (%d without padding)", d.Tokens)),
 		when(d.TiedHead, ", head tied to the embedding"), when(d.ChatTemplate, ", with a chat template"))
 	if d.Context > 0 {
 		row("Context", "%d tokens", d.Context)
@@ -61,15 +62,18 @@ func describe(output io.Writer, d engine.Description) error {
 	row("Weights", "%s%s", count(d.Weights), when(d.ActiveWeights < d.Weights, ", "+count(d.ActiveWeights)+" active"))
 	row("Size", "%s, %.2f bits per weight", machine.FormatBytes(d.Bytes), 8*float64(d.Bytes)/float64(d.Weights))
 	for index, group := range d.Formats {
-		row(when(index == 0, "Formats"), "%-8s %9s  %5.1f %% of weights", group.Name, machine.FormatBytes(group.Bytes), 100*float64(group.Weights)/float64(d.Weights))
+		row(when(index == 0, "Formats"), "%-8s %9s  %5.1f %% of weights", group.Name, machine.FormatBytes(group.Bytes),
+			100*float64(group.Weights)/float64(d.Weights))
 	}
 	if len(d.Skipped) == 0 {
 		row("Skipped", "nothing")
 	}
 	for index, group := range d.Skipped {
-		row(when(index == 0, "Skipped"), "%s: %d tensor%s, %s", group.Name, group.Tensors, when(group.Tensors > 1, "s"), machine.FormatBytes(group.Bytes))
+		row(when(index == 0, "Skipped"), "%s: %d tensor%s, %s", group.Name, group.Tensors, when(group.Tensors > 1, "s"),
+			machine.FormatBytes(group.Bytes))
 	}
-	row("Memory needed", "%s for a ref and a coder, on windows of %d tokens", machine.FormatBytes(d.MemoryBytes), d.MemoryTokens)
+	row("Memory needed", "%s for a ref and a coder, on windows of %d tokens", machine.FormatBytes(d.MemoryBytes),
+		d.MemoryTokens)
 	return table.Flush()
 }
 
@@ -117,5 +121,6 @@ func expertCounts(layers []engine.LayerDescription) string {
 		return "none: a dense model"
 	}
 	fewest, most := slices.Min(counts), slices.Max(counts)
-	return fmt.Sprintf("%d%s in each of %d layers, %d for a token", fewest, when(most > fewest, fmt.Sprintf(" to %d", most)), len(counts), active)
+	return fmt.Sprintf("%d%s in each of %d layers, %d for a token", fewest,
+		when(most > fewest, fmt.Sprintf(" to %d", most)), len(counts), active)
 }

@@ -20,11 +20,12 @@ func defineKV(f *flags) (cobra.Command, preparer) {
 	help := cobra.Command{
 		Use:   "--ref MODEL",
 		Short: "Measure what compressing or skipping the KV cache costs",
-		Long: `Run one model with its KV cache stored and read in several ways, beside the dense cache. Each profile gets
-its divergence from dense, its bytes and its time for a token, and scores on tasks from its own tokens.
+		Long: `Run one model with its KV cache stored and read in several ways, beside the dense cache. Each profile
+gets its divergence from dense, its bytes and its time for a token, and scores on tasks from its own tokens.
 
 A profile is [NAME=][PRESET+]SETTING+..., or a preset alone. The settings are:
-  codec=, keys=, values=  f32, f16, q8_0, q5_0, q4_0, affine8, affine4, affine2; for keys affine4-channel, affine2-channel
+  codec=, keys=, values=  f32, f16, q8_0, q5_0, q4_0, affine8, affine4, affine2;
+                          for keys affine4-channel, affine2-channel
   rotate=                 on or off
   tail=                   f32, or packed to read the newest positions through the codec too
   storage=                uniform, recent:TOKENS, oracle, learned[:BIAS], random:SHARE
@@ -40,9 +41,11 @@ default stands for all but the last three. exact is 4-bit pages, all read. dense
 	f.addOneModel("", "`FILE` or folder of LongBench's rows, of which those scored by F1 are run; repeatable "+
 		"(default: sample, the built-in set)")
 	f.drop("ctx", "tiers", "profile", "shard")
-	f.reword("limit", fmt.Sprintf("`N` instances of each task, and the first N rows of each of LongBench's (default %d)", kv.DefaultLimit))
+	f.reword("limit", fmt.Sprintf(
+		"`N` instances of each task, and the first N rows of each of LongBench's (default %d)", kv.DefaultLimit))
 	always := func() bool { return true }
-	f.reword("calibration", "`FILE` of text or chats from which the selector learns; repeatable (default: the sample's problems)").
+	f.reword("calibration",
+		"`FILE` of text or chats from which the selector learns; repeatable (default: the sample's problems)").
 		recordedIf(always)
 	f.reword("calibration-limit", "`N` prompts for the selector, of which every fourth is held out (default 4)").
 		recordedIf(always)
@@ -62,7 +65,8 @@ default stands for all but the last three. exact is 4-bit pages, all read. dense
 }
 
 func (f *flags) addKV(o *kv.Options) {
-	f.add(&o.Contexts, "contexts", "`lengths` of the prompts, in tokens (default: 1024,2048, or the model's limit if lower)")
+	f.add(&o.Contexts, "contexts",
+		"`lengths` of the prompts, in tokens (default: 1024,2048, or the model's limit if lower)")
 	profiles := []string{"default"}
 	f.add(commas{&profiles}, "profiles", "the `profiles` to measure; repeatable").
 		offer(kv.Presets()...).
@@ -76,10 +80,12 @@ func (f *flags) addKV(o *kv.Options) {
 	f.add(&o.Compress, "compress",
 		"`decode`: prefill densely, then pack; always: the prompt too reads the packed cache, as in llama.cpp").
 		oneOf(kv.Decode, kv.Always)
-	f.add(&o.Text, "text", "`FILE` of long text on which divergence and speed are measured").naming(namesFile | namesRows)
+	f.add(&o.Text, "text", "`FILE` of long text on which divergence and speed are measured").
+		naming(namesFile | namesRows)
 	f.add(&o.Sequences, "sequences", "`number` of prompts from the text at each context")
 	f.add(&o.Scored, "scored", "`tokens` after each of those on which divergence is measured")
-	f.add(&o.MaxTokens, "max-tokens", "`tokens` that each profile generates after each of those, and on which it is timed")
+	f.add(&o.MaxTokens, "max-tokens",
+		"`tokens` that each profile generates after each of those, and on which it is timed")
 	f.add(commas{&o.Skip}, "skip", "`parts` to leave out, of "+strings.Join(kv.Parts, ", ")).offer(kv.Parts...)
 	f.addLongBench(&o.Rows)
 	f.option("jieba").orNull()

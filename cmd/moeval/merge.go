@@ -22,8 +22,8 @@ func defineMerge(f *flags) (cobra.Command, preparer) {
 	help := cobra.Command{
 		Use:   "RUN...",
 		Short: "Join the shards of a run into its result",
-		Long: `Join the folders that --shard 0/N to N-1/N wrote. The result is that of the same run without --shard, apart
-from its times. Neither the models nor the data are needed.`,
+		Long: `Join the folders that --shard 0/N to N-1/N wrote. The result is that of the same run without --shard,
+apart from its times. Neither the models nor the data are needed.`,
 		Example: `  moeval kld --ref demo --coder quant:Q4_0 --shard 0/2 --out part-0
   moeval kld --ref demo --coder quant:Q4_0 --shard 1/2 --out part-1
   moeval merge part-0 part-1 --out whole`,
@@ -82,8 +82,9 @@ func readParts(shards []folder.Shard) (task.Parts, error) {
 		mixed := results.MixedEngines("the first shard ran", shards[0].Run.Engine(), s.Run.Engine())
 		parts[index].Warnings = append(parts[index].Warnings, mixed...)
 		if slices.ContainsFunc(shards, func(other folder.Shard) bool { return mayHaveOtherWeights(s, other) }) {
-			parts[index].Warnings = append(parts[index].Warnings, "some shards record only samples of their weights, and "+
-				"files were written or copied after a shard began: if they were edited, the figures mix two models")
+			parts[index].Warnings = append(parts[index].Warnings,
+				"some shards record only samples of their weights, and "+
+					"files were written or copied after a shard began: if they were edited, the figures mix two models")
 		}
 	}
 	return parts, nil
@@ -117,7 +118,8 @@ func (d *driver) shardFindings(part *task.Part) findings {
 				return claimed.WriteShard(document, record, write)
 			},
 			print: func() error {
-				_, err := fmt.Fprintf(d.stdout, "Shard %v, of %s, is saved in %s. 'moeval merge' gives the figures, from all %d.\n",
+				_, err := fmt.Fprintf(d.stdout,
+					"Shard %v, of %s, is saved in %s. 'moeval merge' gives the figures, from all %d.\n",
 					part.Shard, page.Count(document.Sequences, "sequence"), printable(d.out), part.Shard.Count)
 				return err
 			},

@@ -79,7 +79,8 @@ func (f *flags) addPrune(o *prune.Options) {
 	f.add(&o.CacheExperts, "cache-experts",
 		"`number` of experts in each layer's cache (default: what the device's memory holds)").
 		atLeast(1).orNull()
-	f.add(&o.Lambda, "lambda", "`strength` with which cache-prior routing favours cached experts; 0 is standard routing")
+	f.add(&o.Lambda, "lambda",
+		"`strength` with which cache-prior routing favours cached experts; 0 is standard routing")
 	f.add(&o.Protect, "protect", "`number` of a token's best experts that cache-prior routing never replaces")
 	f.add(&o.Rubric, "rubric", "`FILE` of tasks that each variant answers, or none (default: 20 built-in tasks)").
 		naming(namesFile | namesRows)

@@ -45,7 +45,9 @@ func hasEmptyItem(flag *pflag.Flag, value string) bool {
 		return value == ""
 	}
 	items, _ := csv.NewReader(strings.NewReader(value)).Read()
-	return len(items) == 0 || slices.ContainsFunc(items, func(item string) bool { return strings.TrimSpace(item) == "" })
+	return len(items) == 0 || slices.ContainsFunc(items, func(item string) bool {
+		return strings.TrimSpace(item) == ""
+	})
 }
 
 // texts is a flag that keeps each value that it is given. Unlike pflag's own lists, it has a plain string's type and

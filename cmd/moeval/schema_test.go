@@ -57,15 +57,17 @@ func TestPublishedSchemasAreCurrent(t *testing.T) {
 }
 
 func TestComparisonOfDocuments(t *testing.T) {
+	variant := prunedoc.Variant{Perplexities: []prunedoc.Perplexity{{Domain: "chat", Value: 6.5}}}
 	text, err := folder.JSON(compare.Comparison{
 		FormatVersion: compare.FormatVersion, Kind: compare.Kind,
-		Pruning:   compare.Listed{Listing: &prunedoc.Listing{{Variants: []prunedoc.Variant{{Perplexities: []prunedoc.Perplexity{{Domain: "chat", Value: 6.5}}}}}}},
+		Pruning:   compare.Listed{Listing: &prunedoc.Listing{{Variants: []prunedoc.Variant{variant}}}},
 		KV:        compare.Listed{Listing: &kvdoc.Listing{{Rows: []kvdoc.Row{{}}}}},
 		Campaigns: []compare.Campaign{{Cells: []compare.Cell{{}}, Coverage: [][]int{{1}}}},
 	})
 	evalstest.Must(t, err)
 	resultstest.CheckSchema(t, schemaNamed(t, "comparison"), text)
-	if resultstest.Validate(t, schemaNamed(t, "comparison"), false, bytes.Replace(text, []byte("6.5"), []byte(`"6.5"`), 1)) == nil {
+	if resultstest.Validate(t, schemaNamed(t, "comparison"), false,
+		bytes.Replace(text, []byte("6.5"), []byte(`"6.5"`), 1)) == nil {
 		t.Error("a perplexity may be text")
 	}
 }

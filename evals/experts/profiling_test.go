@@ -104,9 +104,9 @@ func TestHitRatesAreOutOfSample(t *testing.T) {
 			},
 		}
 		job.Models[0].Caching = &caching
-		survey, err := job.PlanProfile(false, stream.Size{})
+		pass, err := job.PlanProfile(false, stream.Size{})
 		evalstest.Must(t, err)
-		_, err = survey.Run(t.Context())
+		_, err = pass.Run(t.Context())
 		evalstest.Must(t, err)
 		static, lru := 100*float64(hits)/float64(all), 100*float64(all-caching.Misses[0])/float64(all)
 		if *domain.Static != static || *domain.LRU != lru || *domain.ChanceHit != 100*size/8. {

@@ -59,7 +59,9 @@ func (g *generator) addBlock(s *Shape) {
 		s.spreadOptional(g.shapeOf(reflect.TypeOf(part)))
 	}
 
-	s.spread("", &Shape{properties: object("domains", g.of(reflect.TypeFor[[]string]())), required: []string{"domains"}})
+	s.spread("", &Shape{
+		properties: object("domains", g.of(reflect.TypeFor[[]string]())), required: []string{"domains"},
+	})
 	for _, member := range g.shapeOf(reflect.TypeFor[results.Domain]()).properties {
 		schema := member.Value.(ordered.Object)
 		if perplexity.properties.Index(member.Key) >= 0 { // overall's and AIME's are there even if not measured

@@ -15,7 +15,9 @@ import (
 	"github.com/moeval/moeval/results/schema"
 )
 
-var shape = resultstest.Shape{Layers: 2, Experts: 8, Sequences: 4, Length: 6, Domains: []string{"math", "<数学>"}, Problems: 3, Damage: 0.1}
+var shape = resultstest.Shape{
+	Layers: 2, Experts: 8, Sequences: 4, Length: 6, Domains: []string{"math", "<数学>"}, Problems: 3, Damage: 0.1,
+}
 
 func marshal(t *testing.T, value any) []byte {
 	t.Helper()
@@ -31,9 +33,12 @@ func TestEveryKindOfResult(t *testing.T) {
 	llamaCpp.Protocol = assemble.ProtocolLlamaCpp
 	for _, in := range []assemble.Input{
 		llamaCpp, resultstest.Suite(shape),
-		resultstest.Generated(resultstest.Run{Benchmark: results.AIME2025, Problems: 9, Samples: 2, Damage: 0.1, Failures: 0.6, Server: true}),
-		resultstest.Generated(resultstest.Run{Benchmark: results.LiveCodeBench, Problems: 9, Samples: 1, Damage: 0.1, Failures: 0.3}),
-		resultstest.Generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 5, Problems: 15, Samples: 1, Damage: 0.1, Server: true, TopK: 5}),
+		resultstest.Generated(resultstest.Run{Benchmark: results.AIME2025, Problems: 9, Samples: 2, Damage: 0.1,
+			Failures: 0.6, Server: true}),
+		resultstest.Generated(resultstest.Run{Benchmark: results.LiveCodeBench, Problems: 9, Samples: 1, Damage: 0.1,
+			Failures: 0.3}),
+		resultstest.Generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 5, Problems: 15, Samples: 1,
+			Damage: 0.1, Server: true, TopK: 5}),
 	} {
 		folder := resultstest.Folder(t, in)
 		resultstest.CheckSchema(t, schema.Result, marshal(t, folder.Document))
@@ -47,7 +52,8 @@ func TestEveryKindOfResult(t *testing.T) {
 func TestFilesOfEarlierReleases(t *testing.T) {
 	documents := map[string]schema.Document{"result": schema.Result, "run": schema.Run, "sample": schema.Sample}
 	for _, stored := range []string{"version-1", "version-1-generate"} {
-		for name, texts := range resultstest.Documents(t, filepath.Join(testenv.Root(t), "results", "testdata", stored), "result") {
+		for name, texts := range resultstest.Documents(t, filepath.Join(testenv.Root(t), "results", "testdata", stored),
+			"result") {
 			for _, text := range texts {
 				if err := resultstest.Validate(t, documents[name], false, text); err != nil {
 					t.Errorf("%s: %v\nIf a key is new, list it in addedLater.", stored, err)
