@@ -86,8 +86,8 @@ func choose(limit string, available []Tier) (Tier, error) {
 	}
 	index := slices.Index(names, strings.ToLower(limit))
 	if index < 0 {
-		return best, fmt.Errorf("%s=%s names no instruction set: use one of %s", Variable, limit,
-			strings.Join(names, ", "))
+		return best, fmt.Errorf("%s=%s names no instruction set: use one of %s",
+			Variable, limit, strings.Join(names, ", "))
 	}
 	for _, tier := range slices.Backward(available) {
 		if tier <= Tier(index) && (tier == NEON) == (Tier(index) == NEON) {

@@ -108,9 +108,9 @@ func (c *Checkpoint) Finish() ([]Skipped, error) {
 		if len(leftovers) > 1 {
 			others = fmt.Sprintf(" (and %d more)", len(leftovers)-1)
 		}
-		c.Failf("tensor %s%s is left over: a %s model with these settings has no use for it\n"+
-			"leaving it out could give wrong numbers; check that the settings belong to these weights",
-			slices.Min(leftovers), others, c.Architecture)
+		c.Failf("tensor %s%s is left over: a %s model with these settings has no use for it\nleaving it out could "+
+			"give wrong numbers; check that the settings belong to these weights", slices.Min(leftovers), others,
+			c.Architecture)
 	}
 	c.requireZeros(biases)
 	byRule := func(a, b Skipped) int { return strings.Compare(a.Rule, b.Rule) }

@@ -40,9 +40,8 @@ func (c *Checkpoint) requireZeros(biases []*container.Tensor) {
 			if failures[index] != nil {
 				c.Failf("%v", failures[index])
 			} else if !zero[index] {
-				c.Failf("tensor %s is left over: it is not all zero, "+
-					"and a %s model with these settings has no such bias\n"+
-					"leaving it out would give wrong numbers; check that the settings belong to these weights",
+				c.Failf("tensor %s is left over: it is not all zero, and a %s model with these settings has no such "+
+					"bias\nleaving it out would give wrong numbers; check that the settings belong to these weights",
 					bias.Name, c.Architecture)
 			}
 		}

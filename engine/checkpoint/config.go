@@ -61,8 +61,8 @@ func (c *Config) find(keys []string) (found string, value any) {
 		case value == nil:
 			found, value = key, other
 		case !reflect.DeepEqual(value, other):
-			c.owner.Failf("settings %s = %s and %s = %s contradict each other: keep one", c.Name(found), show(value),
-				c.Name(key), show(other))
+			c.owner.Failf("settings %s = %s and %s = %s contradict each other: keep one",
+				c.Name(found), show(value), c.Name(key), show(other))
 		}
 	}
 	return found, value

@@ -38,8 +38,8 @@ func (s *Scope) expertSources(shape ExpertShape) (gate, up, down expertSource) {
 		return single(singleGate, width, hidden), single(singleUp, width, hidden), single(singleDown, hidden, width)
 	}
 	if _, stack := s.find(stackedDown); stack != nil && len(stack.Shape) == 3 && stack.Shape[0] != shape.Count {
-		s.c.Failf("tensor %s holds %d experts, but the layer's router has %d rows", stack.Name, stack.Shape[0],
-			shape.Count)
+		s.c.Failf("tensor %s holds %d experts, but the layer's router has %d rows",
+			stack.Name, stack.Shape[0], shape.Count)
 	}
 	// stack takes a tensor of [experts, rows, columns], and returns a way to take a part of each slab.
 	stack := func(name Name, rows, columns int) func(int, Order) expertSource {

@@ -102,9 +102,8 @@ func (c *Checkpoint) translateMetadata(metadata map[string]any) error {
 	case c.Architecture == "":
 		return fmt.Errorf("%s has no general.architecture, so it is no language model", c.label)
 	case metadata["prism.hadamard.version"] != nil:
-		return fmt.Errorf("%s holds weights under a Hadamard transform (prism.hadamard.version), which is not "+
-			"supported",
-			c.label)
+		return fmt.Errorf(
+			"%s holds weights under a Hadamard transform (prism.hadamard.version), which is not supported", c.label)
 	}
 
 	c.Config = newConfig(c, "", map[string]any{})

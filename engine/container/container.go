@@ -108,8 +108,8 @@ func (t *Tensor) setShape(extents []uint64) (weights int64, err error) {
 	bound := uint64(1) // the product without zeros, which must not hide an absurd extent
 	for i, extent := range extents {
 		if extent > maxWeights/bound || uint64(int(extent)) != extent {
-			return 0, t.errorf("has the impossibly large shape %v; the header is damaged, so %s", extents,
-				downloadAgain)
+			return 0, t.errorf("has the impossibly large shape %v; the header is damaged, so %s",
+				extents, downloadAgain)
 		}
 		bound *= max(extent, 1)
 		weights *= int64(extent)

@@ -115,9 +115,8 @@ func (f *File) ReadAt(p []byte, offset int64) (int, error) {
 		f.noteRead(p, offset)
 		return n, f.check()
 	case err == nil || errors.Is(err, io.EOF):
-		return n, f.errorf("has shrunk since it was opened, and lacks byte %d of %d; run again once nothing writes "+
-			"to it",
-			offset+int64(n), f.Size)
+		return n, f.errorf("has shrunk since it was opened, and lacks byte %d of %d; "+
+			"run again once nothing writes to it", offset+int64(n), f.Size)
 	default:
 		return n, f.errorf("reading %d bytes at offset %d: %w", len(p), offset, withoutPath(err))
 	}

@@ -129,8 +129,7 @@ func (h *ggufHeader) place(headerBytes int64) error {
 	last := h.tensors[len(h.tensors)-1]
 	if _, ambiguous := rivalLayouts[last.Type]; ambiguous {
 		return last.errorf("has %d bytes before the file ends, but %s of shape %v takes %d; its layout is not the "+
-			"standard one, "+
-			"so convert the model again", h.file.Size-last.Offset, last.Type, last.Shape, last.Bytes)
+			"standard one, so convert the model again", h.file.Size-last.Offset, last.Type, last.Shape, last.Bytes)
 	}
 	return nil
 }

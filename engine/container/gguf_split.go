@@ -46,9 +46,8 @@ func (s *Set) loadGGUF(folder fs.FS, label, name string) error {
 	shard, numbered := parseShardName(files.UncutName(name))
 	if !numbered {
 		if index, count := named.position(); count > 1 {
-			return named.file.errorf(
-				"is shard %d of %d; give the shards back their names, so that this one ends in -%05d-of-%05d.gguf",
-				index+1, count, index+1, count)
+			return named.file.errorf("is shard %d of %d; give the shards back their names, "+
+				"so that this one ends in -%05d-of-%05d.gguf", index+1, count, index+1, count)
 		}
 		return s.join([]*ggufHeader{named})
 	}
@@ -88,9 +87,8 @@ func (h *ggufHeader) position() (index, count int64) {
 func (h *ggufHeader) checkPosition(number, total int) error {
 	switch index, count := h.position(); {
 	case count == 1 && (number != 1 || total != 1):
-		return h.file.errorf(
-			"is named as shard %d of %d but is not part of a split model; replace it with that shard, or rename it",
-			number, total)
+		return h.file.errorf("is named as shard %d of %d but is not part of a split model; "+
+			"replace it with that shard, or rename it", number, total)
 	case index+1 != int64(number) || count != int64(total) || number < 1 || number > total:
 		return h.file.errorf("is named as shard %d of %d but says that it is shard %d of %d; %s",
 			number, total, index+1, count, downloadAgain)
@@ -108,9 +106,8 @@ func (s *Set) join(headers []*ggufHeader) error {
 		for _, key := range identityKeys {
 			got, want := header.metadata[key], first.metadata[key]
 			if got != nil && want != nil && fmt.Sprint(got) != fmt.Sprint(want) {
-				return header.file.errorf(
-					"is from another model than %s: its %s is %.40q, not %.40q; download the shards again",
-					first.file.Path, key, fmt.Sprint(got), fmt.Sprint(want))
+				return header.file.errorf("is from another model than %s: its %s is %.40q, not %.40q; "+
+					"download the shards again", first.file.Path, key, fmt.Sprint(got), fmt.Sprint(want))
 			}
 		}
 		if err := s.add(header.tensors); err != nil {
@@ -119,8 +116,8 @@ func (s *Set) join(headers []*ggufHeader) error {
 	}
 	total, given := first.metadata[keyTensorTotal].(int64)
 	if given && len(headers) > 1 && total != int64(len(s.Tensors)) {
-		return first.file.errorf("its %d shards hold %d tensors, not the %d that it lists; one is from another split, "+
-			"so download the shards again", len(headers), len(s.Tensors), total)
+		return first.file.errorf("its %d shards hold %d tensors, not the %d that it lists; "+
+			"one is from another split, so download the shards again", len(headers), len(s.Tensors), total)
 	}
 	s.Metadata = first.metadata
 	for _, key := range []string{keyShardIndex, keyShardCount, keyTensorTotal} {

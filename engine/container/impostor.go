@@ -28,14 +28,13 @@ func (f *File) impostor(start []byte, wanted string) error {
 	case len(start) == 0:
 		return f.errorf("is empty; %s", downloadAgain)
 	case begins("version https://git-lfs", "version https://hawser"):
-		return f.errorf("is a Git LFS pointer, not the file itself; run `git lfs pull`, or download it with `hf " +
-			"download`")
+		return f.errorf(
+			"is a Git LFS pointer, not the file itself; run `git lfs pull`, or download it with `hf download`")
 	case begins("# xet version"):
 		return f.errorf("is a Xet pointer, not the file itself; download it with `hf download`")
 	case begins("<!doctype", "<html", "<head", "<?xml", "<!--"):
-		return f.errorf("is an HTML or XML page, not %s; download it from the /resolve/ address, with a token if "+
-			"the model is gated",
-			wanted)
+		return f.errorf("is an HTML or XML page, not %s; "+
+			"download it from the /resolve/ address, with a token if the model is gated", wanted)
 	case len(bytes.Trim(start, "\x00")) == 0:
 		return f.errorf("starts with nothing but zeros, as an unfinished download does; finish it, or %s",
 			downloadAgain)
@@ -48,8 +47,8 @@ func (f *File) impostor(start []byte, wanted string) error {
 	case begins("pk\x03\x04"):
 		return f.errorf("is a zip archive or a PyTorch pickle, not %s; unpack or convert it", wanted)
 	default:
-		return f.errorf("is not %s: it starts with %q; check the path, or %s", wanted, start[:min(len(start), 40)],
-			downloadAgain)
+		return f.errorf("is not %s: it starts with %q; check the path, or %s",
+			wanted, start[:min(len(start), 40)], downloadAgain)
 	}
 }
 

@@ -27,23 +27,21 @@ func checkLayout(file *File, tensors []*Tensor, start, alignment int64) (end int
 		case tensor.Name == next.Name:
 			return 0, tensor.listedTwice()
 		case gap < tensor.Bytes:
-			return 0, tensor.errorf(
-				"overlaps %q: %s of shape %v takes %d bytes, and they are %d apart; convert the model again",
-				next.Name, tensor.Type, tensor.Shape, tensor.Bytes, gap)
+			return 0, tensor.errorf("overlaps %q: %s of shape %v takes %d bytes, and they are %d apart; "+
+				"convert the model again", next.Name, tensor.Type, tensor.Shape, tensor.Bytes, gap)
 		case gap%alignment != 0:
 			return 0, next.errorf("does not start on a multiple of %d bytes; convert the model again", alignment)
 		case gap != roundUp(tensor.Bytes, alignment):
-			return 0, tensor.errorf(
-				"has %d bytes before %q, but %s of shape %v takes %d; its layout is not the standard one, "+
-					"so convert the model again", gap, next.Name, tensor.Type, tensor.Shape, tensor.Bytes)
+			return 0, tensor.errorf("has %d bytes before %q, but %s of shape %v takes %d; its layout is not the "+
+				"standard one, so convert the model again", gap, next.Name, tensor.Type, tensor.Shape, tensor.Bytes)
 		}
 	}
 	last := tensors[len(tensors)-1]
 	end = last.Offset + last.Bytes
 	for _, tensor := range tensors {
 		if tensor.Offset+tensor.Bytes > file.Size {
-			return 0, file.errorf("is cut off in tensor %q: it has %d of %d bytes; %s", tensor.Name, file.Size, end,
-				downloadAgain)
+			return 0, file.errorf("is cut off in tensor %q: it has %d of %d bytes; %s",
+				tensor.Name, file.Size, end, downloadAgain)
 		}
 	}
 	return end, nil

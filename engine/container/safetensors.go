@@ -75,8 +75,8 @@ func safetensorsHeader(file *File) ([]byte, error) {
 	}
 	length := int64(binary.LittleEndian.Uint64(start))
 	if length > maxHeaderBytes {
-		return nil, file.errorf("the header is damaged: it claims %d bytes, and the limit is %d; %s", length,
-			maxHeaderBytes, downloadAgain)
+		return nil, file.errorf("the header is damaged: it claims %d bytes, and the limit is %d; %s",
+			length, maxHeaderBytes, downloadAgain)
 	}
 	if length > file.Size-8 {
 		return nil, file.cutOffInHeader()
@@ -130,8 +130,8 @@ func (e *entry) describe(tensor *Tensor, start int64) error {
 	}
 	begin, end := e.offsets[0], e.offsets[1]
 	if begin > end || end > maxOffset {
-		return tensor.errorf("has the impossible data_offsets %v; the header is damaged, so %s", e.offsets,
-			downloadAgain)
+		return tensor.errorf("has the impossible data_offsets %v; the header is damaged, so %s",
+			e.offsets, downloadAgain)
 	}
 	tensor.Offset, tensor.Bytes = start+int64(begin), int64(end-begin)
 	if weights*bits%8 != 0 || weights*bits/8 != tensor.Bytes {

@@ -78,8 +78,8 @@ func chooseFiles(folder fs.FS, label string) ([]string, *index, error) {
 	case slices.Contains(indexes, indexName):
 		indexes = []string{indexName}
 	case len(indexes) > 1:
-		return nil, nil, fmt.Errorf("%s: holds the indexes %s and %s; keep one checkpoint in each folder", label,
-			indexes[0], indexes[1])
+		return nil, nil, fmt.Errorf("%s: holds the indexes %s and %s; keep one checkpoint in each folder",
+			label, indexes[0], indexes[1])
 	case len(indexes) == 0 && len(weights) == len(matching(weights, "adapter_model", "")):
 		return nil, nil, noWeights(label, all)
 	case len(indexes) == 0:
@@ -93,9 +93,8 @@ func chooseFiles(folder fs.FS, label string) ([]string, *index, error) {
 	if slices.Contains(weights, singleName) && !slices.Contains(listing.shards, singleName) {
 		for _, shard := range listing.shards {
 			if _, present := slices.BinarySearch(weights, shard); present {
-				return nil, nil, fmt.Errorf(
-					"%s: holds both %s and shards such as %s; remove the copy that is out of date",
-					label, singleName, shard)
+				return nil, nil, fmt.Errorf("%s: holds both %s and shards such as %s; "+
+					"remove the copy that is out of date", label, singleName, shard)
 			}
 		}
 		// Tools that save a model as one file often copy the index of the model that they started from.
@@ -182,8 +181,8 @@ func checkSeries(label string, names []string) error {
 // noWeights explains a folder that holds no safetensors checkpoint.
 func noWeights(label string, names []string) error {
 	if found := matching(names, "", ".gguf"); len(found) > 0 {
-		return fmt.Errorf("%s: holds GGUF files and no safetensors; name the file itself, such as %s", label,
-			displayPath(label, found[0]))
+		return fmt.Errorf("%s: holds GGUF files and no safetensors; name the file itself, such as %s",
+			label, displayPath(label, found[0]))
 	}
 	if found := matching(names, "adapter_model", ""); len(found) > 0 {
 		return fmt.Errorf("%s: is an adapter, not a whole model; merge it into its base model first",
@@ -192,10 +191,9 @@ func noWeights(label string, names []string) error {
 	pickles := slices.Concat(matching(names, "pytorch_model", ".bin"), matching(names, "", ".pth"),
 		matching(names, "", ".pt"))
 	if len(pickles) > 0 {
-		return fmt.Errorf("%s: is a PyTorch pickle, which moeval does not read; save the model as safetensors with "+
-			"save_pretrained",
-			displayPath(label, pickles[0]))
+		return fmt.Errorf("%s: is a PyTorch pickle, which moeval does not read; "+
+			"save the model as safetensors with save_pretrained", displayPath(label, pickles[0]))
 	}
-	return fmt.Errorf("%s: holds no .safetensors file; name the folder with the model's weights, or finish "+
-		"downloading them", label)
+	return fmt.Errorf(
+		"%s: holds no .safetensors file; name the folder with the model's weights, or finish downloading them", label)
 }

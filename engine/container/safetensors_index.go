@@ -24,8 +24,8 @@ func openIndex(folder fs.FS, label, name string) (*index, error) {
 	}
 	defer func() { _ = file.close() }()
 	if file.Size > maxHeaderBytes {
-		return nil, file.errorf("has %d bytes, and the limit for an index is %d; %s", file.Size, maxHeaderBytes,
-			downloadAgain)
+		return nil, file.errorf("has %d bytes, and the limit for an index is %d; %s",
+			file.Size, maxHeaderBytes, downloadAgain)
 	}
 	data := make([]byte, file.Size)
 	if _, err := file.ReadAt(data, 0); err != nil {

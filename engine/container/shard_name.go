@@ -40,6 +40,6 @@ func (s shardName) sibling(number int) string {
 }
 
 func missingShard(label, name string, number, total int) error {
-	return fmt.Errorf("%s: shard %d of %d is missing; download it into the same folder", displayPath(label, name),
-		number, total)
+	return fmt.Errorf("%s: shard %d of %d is missing; download it into the same folder",
+		displayPath(label, name), number, total)
 }

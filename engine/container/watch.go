@@ -47,8 +47,8 @@ func (f *File) check() error {
 		if err != nil {
 			return f.errorf("can no longer be read: %w", withoutPath(err))
 		} else if !same {
-			return f.errorf("was written to during the run, whose figures would mix two models; run again once " +
-				"nothing writes to it")
+			return f.errorf("was written to during the run, whose figures would mix two models; " +
+				"run again once nothing writes to it")
 		}
 	}
 	return nil

@@ -167,9 +167,8 @@ func (c *coded) checkOrder(tensor *container.Tensor, order []byte) (reordered bo
 		for column := natural * c.group; column < min((natural+1)*c.group, c.columns); column++ {
 			group := int(int32(binary.LittleEndian.Uint32(order[4*column:])))
 			if group < 0 || group >= groups {
-				return false, failure(tensor,
-					"puts column %d in group %d, but there are %d groups; quantise the model again", column,
-					group, groups)
+				return false, failure(tensor, "puts column %d in group %d, but there are %d groups; "+
+					"quantise the model again", column, group, groups)
 			}
 			reordered = reordered || group != natural
 		}

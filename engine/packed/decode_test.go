@@ -21,8 +21,8 @@ func TestDecodesAsTheLibrariesDo(t *testing.T) {
 		t.Run(f.Name, func(t *testing.T) {
 			weights := open(t, f.model, f.Config, "m", f.shape...)
 			if weights.Format() != f.Format || weights.Kind().Group != f.Group {
-				t.Errorf("got %s with %+v, want %s with groups of %d", weights.Format(), weights.Kind(),
-					f.Format, f.Group)
+				t.Errorf("got %s with %+v, want %s with groups of %d",
+					weights.Format(), weights.Kind(), f.Format, f.Group)
 			}
 			// The one inexact case: the library divides by its global scale, and we multiply by the reciprocal.
 			tolerance := 0.0

@@ -156,8 +156,8 @@ func check(t testing.TB, weights Weights, shape []int, want []float32, tolerance
 				a, b := float64(got[index]), float64(want[index])
 				if a != b && (!math.IsNaN(a) || !math.IsNaN(b)) &&
 					(math.IsInf(b, 0) || !(math.Abs(a-b) <= tolerance*math.Abs(b))) {
-					t.Fatalf("weight %d is %g, want %g (%d rows at a time, integer %t)", index, got[index], want[index],
-						step, integer)
+					t.Fatalf("weight %d is %g, want %g (%d rows at a time, integer %t)",
+						index, got[index], want[index], step, integer)
 				}
 			}
 		}

@@ -120,15 +120,13 @@ func (o *opener) chooseBlock(
 		}
 		if chosen != (block{}) && chosen != candidate {
 			o.failf(scales, "fits blocks of both %d × %d and %d × %d weights; name only one size in "+
-				"quantization_config",
-				chosen.rows, chosen.columns, candidate.rows, candidate.columns)
+				"quantization_config", chosen.rows, chosen.columns, candidate.rows, candidate.columns)
 		}
 		chosen = candidate
 	}
 	if chosen == (block{}) {
-		o.failf(scales, "has shape %v, which fits no block or group size of quantization_config for weights of "+
-			"shape %v; "+
-			"check that config.json belongs to them", scales.Shape, o.stacked(o.rows, o.columns))
+		o.failf(scales, "has shape %v, which fits no block or group size of quantization_config for weights of shape "+
+			"%v; check that config.json belongs to them", scales.Shape, o.stacked(o.rows, o.columns))
 		return block{o.rows, o.columns}
 	}
 	return chosen
@@ -141,8 +139,8 @@ func (o *opener) chooseBits(words int) (bits int) {
 			continue
 		}
 		if bits != 0 && bits != scheme.bits {
-			o.failf(o.codes, "fits codes of both %d and %d bits; name only one width in quantization_config", bits,
-				scheme.bits)
+			o.failf(o.codes, "fits codes of both %d and %d bits; name only one width in quantization_config",
+				bits, scheme.bits)
 		}
 		bits = scheme.bits
 	}

@@ -102,8 +102,8 @@ func (o *opener) fp8(m *rowMajor) {
 // integers opens compressed-tensors' codes: packed into words, or one in each byte.
 func (o *opener) integers(m *rowMajor) {
 	if o.method != compressedTensors {
-		o.failf(o.codes, "holds integer codes, but config.json has no quantization_config of compressed-tensors to "+
-			"describe them; restore it")
+		o.failf(o.codes, "holds integer codes, "+
+			"but config.json has no quantization_config of compressed-tensors to describe them; restore it")
 		return
 	}
 	m.element, m.bits = signedByte, 8

@@ -52,8 +52,8 @@ func readSettings(quantization map[string]any) (settings, error) {
 	case config.isSet("load_in_4bit") || config.isSet("load_in_8bit"):
 		fallback = "bitsandbytes"
 	case config.isSet("bits") && !config.isSet("quant_method"):
-		config.failf("", "has bits but no quant_method, as in MLX, which is not supported; if it is GPTQ or AWQ, "+
-			"set quant_method")
+		config.failf("",
+			"has bits but no quant_method, as in MLX, which is not supported; if it is GPTQ or AWQ, set quant_method")
 	}
 	methods := []string{"fp8", "mxfp8", "fbgemm_fp8", "mxfp4", compressedTensors, "modelopt", gptq, awq}
 	s.method = config.choice("quant_method", fallback, append(methods, autoRoundMethods...)...)

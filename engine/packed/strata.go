@@ -36,8 +36,8 @@ func (o *opener) strata() *strata {
 	}
 	rowBytes := pieces(o.columns/book.tile*book.bits, 8)
 	if len(o.codes.Shape) == 2 && o.codes.Shape[0] == o.rows && o.codes.Shape[1] != rowBytes {
-		o.failf(o.codes, "has %d bytes in a row, but %d columns of %s take %d; check expert_tiers", o.codes.Shape[1],
-			o.columns, book.format, rowBytes)
+		o.failf(o.codes, "has %d bytes in a row, but %d columns of %s take %d; check expert_tiers",
+			o.codes.Shape[1], o.columns, book.format, rowBytes)
 	} else {
 		o.expect(o.codes, []string{"U8"}, o.rows, rowBytes)
 	}
@@ -90,9 +90,8 @@ func (o *opener) codebook() *codebook {
 	o.expect(book.basis, floatTypes, basisSize, basisSize)
 	o.expectType(book.entries, floatTypes...)
 	if book.bits == 0 {
-		o.failf(book.entries,
-			"has shape %v, but a codebook is [2^bits tile], with 1 to %d bits; quantise the model again",
-			book.entries.Shape, mostIndexBits)
+		o.failf(book.entries, "has shape %v, but a codebook is [2^bits tile], with 1 to %d bits; "+
+			"quantise the model again", book.entries.Shape, mostIndexBits)
 	}
 	return book
 }

@@ -91,9 +91,8 @@ func readTiers(tensor *container.Tensor) ([]uint8, error) {
 	const mostExperts = 1 << 20
 	if !slices.Contains(integerTypes, tensor.Type) || len(tensor.Shape) != 1 || tensor.Shape[0] == 0 ||
 		tensor.Shape[0] > mostExperts {
-		return nil, failure(tensor,
-			"is %s of shape %v, but must be one integer for each expert; quantise the model again", tensor.Type,
-			tensor.Shape)
+		return nil, failure(tensor, "is %s of shape %v, but must be one integer for each expert; "+
+			"quantise the model again", tensor.Type, tensor.Shape)
 	}
 	values, err := readIntegers(tensor)
 	if err != nil {
@@ -106,9 +105,8 @@ func readTiers(tensor *container.Tensor) ([]uint8, error) {
 	tiers := make([]uint8, len(values))
 	for expert, value := range values {
 		if value < lowest || value > lowest+2 {
-			return nil, failure(tensor,
-				"gives expert %d tier %d, but its tiers run from %d to %d; quantise the model again", expert, value,
-				lowest, lowest+2)
+			return nil, failure(tensor, "gives expert %d tier %d, but its tiers run from %d to %d; "+
+				"quantise the model again", expert, value, lowest, lowest+2)
 		}
 		tiers[expert] = uint8(value - lowest + 1)
 	}

@@ -65,8 +65,8 @@ func TestStrataByHand(t *testing.T) {
 			check(t, weights, []int{2, 128}, got, 0) // however many rows are loaded at once
 			if weights.Format() != "SC-tier3" || weights.Kind().Integer() || weights.Bytes() != 36+4+8+512 ||
 				len(weights.Tensors()) != 9 {
-				t.Errorf("%s, %+v, %d bytes, %d tensors", weights.Format(), weights.Kind(), weights.Bytes(),
-					len(weights.Tensors()))
+				t.Errorf("%s, %+v, %d bytes, %d tensors",
+					weights.Format(), weights.Kind(), weights.Bytes(), len(weights.Tensors()))
 			}
 		})
 	}

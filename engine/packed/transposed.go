@@ -37,8 +37,8 @@ var awqRows = [8]int{0, 2, 4, 6, 1, 3, 5, 7}
 func (o *opener) transposed() *transposed {
 	o.refuseStack()
 	if o.method != gptq && o.method != awq {
-		o.failf(o.codes, "is GPTQ or AWQ, but config.json has no quantization_config that says which; copy it from "+
-			"quantize_config.json and set quant_method")
+		o.failf(o.codes, "is GPTQ or AWQ, but config.json has no quantization_config that says which; "+
+			"copy it from quantize_config.json and set quant_method")
 	}
 	m := &transposed{coded: coded{base: o.base(""), bits: 4}, scales: o.need(".scales"), zeros: o.need(".qzeros")}
 	if len(o.codes.Shape) != 2 {
@@ -50,8 +50,8 @@ func (o *opener) transposed() *transposed {
 	words := []string{"I32"}
 	if o.method == awq {
 		if o.rows%8 != 0 || o.columns%8 != 0 {
-			o.failf(o.codes, "is AWQ, which needs multiples of 8 rows and columns, not %d and %d; check that "+
-				"config.json belongs to it", o.rows, o.columns)
+			o.failf(o.codes, "is AWQ, which needs multiples of 8 rows and columns, not %d and %d; "+
+				"check that config.json belongs to it", o.rows, o.columns)
 		}
 		m.format = "AWQ4"
 		o.expect(o.codes, words, o.columns, o.rows/8)

@@ -55,9 +55,8 @@ func (p *planner) findBlocks() error {
 		}
 		// Where every group is used the engine needs none, but other programs still form them.
 		if p.Groups > 1 && (kept%p.Groups != 0 || kept < 2*p.Groups) {
-			return fmt.Errorf("the settings put the experts in %d equal groups, so other programs need a multiple "+
-				"of %d, and at least %d",
-				p.Groups, p.Groups, 2*p.Groups)
+			return fmt.Errorf("the settings put the experts in %d equal groups, "+
+				"so other programs need a multiple of %d, and at least %d", p.Groups, p.Groups, 2*p.Groups)
 		}
 		p.even = p.even && kept == len(p.layers[0].Kept)
 		p.blocks[block], p.before, p.after = layer, max(p.before, layer.Experts), max(p.after, kept)
@@ -68,8 +67,8 @@ func (p *planner) findBlocks() error {
 
 func (p *planner) uneven(reason string) error {
 	fewest := slices.MinFunc(p.layers, func(a, b Layer) int { return len(a.Kept) - len(b.Kept) })
-	return fmt.Errorf("its layers keep from %d to %d experts, but %s: keep %d or fewer in each", len(fewest.Kept),
-		p.after, reason, len(fewest.Kept))
+	return fmt.Errorf("its layers keep from %d to %d experts, but %s: keep %d or fewer in each",
+		len(fewest.Kept), p.after, reason, len(fewest.Kept))
 }
 
 // findDrafts adds the draft layers. They share the model's count of experts, so they must shrink with it, but

@@ -47,8 +47,8 @@ func (p *Plan) CheckFolder(dir string, protected []Protected) error {
 		return err
 	case len(entries) == 1 && entries[0].Name() == stagingName:
 		if !clearAbandoned(filepath.Join(target, stagingName)) {
-			return fmt.Errorf("%s is left from a write that was killed or is still running: remove it, or name "+
-				"another folder", filepath.Join(files.Clean(dir), stagingName))
+			return fmt.Errorf("%s is left from a write that was killed or is still running: "+
+				"remove it, or name another folder", filepath.Join(files.Clean(dir), stagingName))
 		}
 	case len(entries) > 0:
 		return fmt.Errorf("%s is not empty (it holds %s): name a new or empty folder", dir, entries[0].Name())
@@ -57,8 +57,8 @@ func (p *Plan) CheckFolder(dir string, protected []Protected) error {
 	if err != nil {
 		return fmt.Errorf("cannot write to %s: %w", dir, err)
 	} else if free >= 0 && free < p.Bytes() {
-		return fmt.Errorf("the checkpoint takes %.2f GB, but %s has %.2f GB free", float64(p.Bytes())/1e9, existing,
-			float64(free)/1e9)
+		return fmt.Errorf("the checkpoint takes %.2f GB, but %s has %.2f GB free",
+			float64(p.Bytes())/1e9, existing, float64(free)/1e9)
 	}
 	return nil
 }

@@ -55,15 +55,14 @@ func (t *tensor) prune(kind role, layer Layer) error {
 	case last == "expert_tiers" && slices.Equal(t.shape, []int{layer.Experts}):
 		return t.editIntegers(func(tiers []uint64) []uint64 { return keptTiers(tiers, layer.Kept) })
 	case last == "qweight", last == "qzeros", kind == router && last == "weight_zero_point" && t.origin.Type == "I32":
-		return fmt.Errorf("tensor %s packs values of several experts together, so it cannot be cut without "+
-			"quantising again", t.name)
+		return fmt.Errorf(
+			"tensor %s packs values of several experts together, so it cannot be cut without quantising again", t.name)
 	case axis < 0, last == "weight_g_idx", last == "g_idx", kind == router && axis > 0 && !bias && !isMatrix(t.name):
 		return nil // all experts share it
 	case t.shape[axis] != layer.Experts && (!bias || t.shape[axis]%layer.Experts != 0),
 		t.origin.Bytes%int64(layer.Experts) != 0:
-		return fmt.Errorf("tensor %s of shape %v has no separate part for each of %d experts, so it cannot be cut "+
-			"without quantising again",
-			t.name, t.shape, layer.Experts)
+		return fmt.Errorf("tensor %s of shape %v has no separate part for each of %d experts, "+
+			"so it cannot be cut without quantising again", t.name, t.shape, layer.Experts)
 	}
 	t.shape = slices.Clone(t.shape)
 	t.shape[axis] = t.shape[axis] / layer.Experts * len(layer.Kept)

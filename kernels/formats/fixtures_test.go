@@ -69,8 +69,8 @@ func sameFloats(t *testing.T, what string, got, want []float32) {
 	}
 	for i := range want {
 		if canonical(got[i]) != canonical(want[i]) {
-			t.Fatalf("%s[%d] = %g (%#x), want %g (%#x)", what, i, got[i], canonical(got[i]), want[i],
-				canonical(want[i]))
+			t.Fatalf("%s[%d] = %g (%#x), want %g (%#x)",
+				what, i, got[i], canonical(got[i]), want[i], canonical(want[i]))
 		}
 	}
 }

@@ -35,8 +35,8 @@ func TestNibbles(t *testing.T) {
 				code = source[index/2] / 16
 			}
 			if float32(floats[index]) != 2*e2m1[code] || integers[index] != int8(code)-8 {
-				t.Fatalf("code %d of %d is %d, and gives %d and %d", index, len(source), code, floats[index],
-					integers[index])
+				t.Fatalf("code %d of %d is %d, and gives %d and %d",
+					index, len(source), code, floats[index], integers[index])
 			}
 		}
 	})

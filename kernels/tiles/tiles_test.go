@@ -114,8 +114,8 @@ func TestMultiplyEqualsPlainSums(t *testing.T) {
 					want, size = want+float64(before[index]), size+math.Abs(float64(before[index]))
 				}
 				if !(math.Abs(float64(got)-want) <= 1e-6*size) {
-					t.Fatalf("%v %v [%d, %d]: token %d row %d is %g, want %g", tier, kind, rows, columns, token, row,
-						got, want)
+					t.Fatalf("%v %v [%d, %d]: token %d row %d is %g, want %g",
+						tier, kind, rows, columns, token, row, got, want)
 				}
 			}
 		}

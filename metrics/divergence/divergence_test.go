@@ -86,8 +86,8 @@ func TestPairAgainstPlainSums(t *testing.T) {
 				}
 				for index, want := range []float64{want, p[target], q[target]} {
 					if !(math.Abs(got[index]-want) <= 1e-10*(1+math.Abs(want))) || got[0] < 0 {
-						t.Fatalf("%s, trial %d, bands of %d: figure %d is %v, want %v", tier, trial, band, index,
-							got[index], want)
+						t.Fatalf("%s, trial %d, bands of %d: figure %d is %v, want %v",
+							tier, trial, band, index, got[index], want)
 					}
 				}
 				if same, rank := reduce(ref, ref, band); same.KLD() != 0 || rank != 1 {
@@ -112,8 +112,8 @@ func TestFaultStaysWithItsModel(t *testing.T) {
 					masses := [2]float64{pair.Ref.LogProbability(0), pair.Coder.LogProbability(0)}
 					if kld := pair.KLD(); kld-kld == 0 || masses[side]-masses[side] == 0 ||
 						math.Abs(masses[1-side]+math.Log(70)) > 1e-12 {
-						t.Errorf("%s, %v at id %d of model %d: KLD %v, log-probabilities %v", tier, fault, id, side,
-							kld, masses)
+						t.Errorf("%s, %v at id %d of model %d: KLD %v, log-probabilities %v",
+							tier, fault, id, side, kld, masses)
 					}
 				}
 			}

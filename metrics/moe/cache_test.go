@@ -69,8 +69,8 @@ func TestSimulatorsEqualNaiveOnes(t *testing.T) {
 		for policy := range moe.CachePolicies {
 			for size, got := range policy.Hits(e.trace, e.topK, e.ranking) {
 				if want := naive(policy, e, size); got != want || got > best[size] {
-					t.Fatalf("policy %d, size %d: %d hits, want %d, and at most %d, on %+v", policy, size, got, want,
-						best[size], e)
+					t.Fatalf("policy %d, size %d: %d hits, want %d, and at most %d, on %+v",
+						policy, size, got, want, best[size], e)
 				}
 			}
 		}

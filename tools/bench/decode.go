@@ -85,8 +85,8 @@ func (j job) decode(peer string, rounds int) (err error) {
 		}
 		theirs = max(theirs, t.figure)
 	}
-	fmt.Printf("one sequence     %7.1f tokens/s\nthirty sequences %7.1f tokens/s, %.2f times one\n", one, thirty,
-		thirty/one)
+	fmt.Printf("one sequence     %7.1f tokens/s\nthirty sequences %7.1f tokens/s, %.2f times one\n",
+		one, thirty, thirty/one)
 	if peer != "" {
 		fmt.Printf("the peer's one   %7.1f tokens/s; moeval's is %.2f times that\n", theirs, one/theirs)
 	}

@@ -69,8 +69,8 @@ func run(j job, peer, peerFlags string, rounds int, mode string) (err error) {
 	fmt.Printf("\n%-44s %8s %7s %8s %9s %10s\n", fmt.Sprintf("%d chunks, %.1f TOP", j.chunks, operations/1e12),
 		"seconds", "GOP/s", "of peak", "peak MiB", "mean KLD")
 	show := func(name string, t timing) {
-		fmt.Printf("%-44s %8.1f %7.0f %6.1f %% %9d %10.6f\n", name, t.seconds, operations/t.seconds/1e9,
-			100*operations/t.seconds/peak, t.peakBytes>>20, t.figure)
+		fmt.Printf("%-44s %8.1f %7.0f %6.1f %% %9d %10.6f\n",
+			name, t.seconds, operations/t.seconds/1e9, 100*operations/t.seconds/peak, t.peakBytes>>20, t.figure)
 	}
 	ours, err := fastest(rounds, j.runMoeval)
 	if err != nil {
@@ -101,8 +101,8 @@ func (j job) scaling(rounds int) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("%-20s %8s %6s %9s\n%-20s %8.1f %6.2f %9d\n", "", "seconds", "ratio", "peak MiB", "the job",
-		base.seconds, 1.0, base.peakBytes>>20)
+	fmt.Printf("%-20s %8s %6s %9s\n%-20s %8.1f %6.2f %9d\n",
+		"", "seconds", "ratio", "peak MiB", "the job", base.seconds, 1.0, base.peakBytes>>20)
 	var single timing
 	longer, alone := j, j
 	longer.chunks, alone.threads = 10*j.chunks, 1
@@ -119,8 +119,8 @@ func (j job) scaling(rounds int) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("%-20s %8.1f %6.2f %9d\n", variation.name, single.seconds, single.seconds/base.seconds,
-			single.peakBytes>>20)
+		fmt.Printf("%-20s %8.1f %6.2f %9d\n",
+			variation.name, single.seconds, single.seconds/base.seconds, single.peakBytes>>20)
 	}
 	gain, bareGain := single.seconds/base.seconds, barePeak(true, j.threads)/barePeak(true, 1)
 	fmt.Printf("\n%d threads speed the job up %.2f times and the bare loop %.2f times: %.0f %% of its gain\n",

@@ -57,8 +57,7 @@ func (j job) paged() (err error) {
 	for index, name := range append([]string{"dense"}, names...) {
 		o := outcomes[index]
 		fmt.Printf("%-40s step %5.1f ms, attention %5.1f ms (%.2f times as fast as dense), %.3f of float16's bytes\n",
-			name, median(o.Steps),
-			median(o.Attention), median(outcomes[0].Attention)/median(o.Attention),
+			name, median(o.Steps), median(o.Attention), median(outcomes[0].Attention)/median(o.Attention),
 			float64(o.Bytes)/float64(plan.HalfBytes*int64(o.Length)))
 	}
 	return nil

@@ -30,8 +30,8 @@ func (o *output) save(folder string) error {
 	text := header + "#include \"go_asm.h\"\n#include \"textflag.h\"\n" + o.text.String() + "\n"
 	for index, words := range o.constants {
 		for half := range 2 {
-			text += fmt.Sprintf("DATA constants<>+%d(SB)/8, $0x%08x%08x\n", 16*index+8*half, words[2*half+1],
-				words[2*half])
+			text += fmt.Sprintf("DATA constants<>+%d(SB)/8, $0x%08x%08x\n",
+				16*index+8*half, words[2*half+1], words[2*half])
 		}
 	}
 	text += fmt.Sprintf("GLOBL constants<>(SB), RODATA|NOPTR, $%d\n", 16*len(o.constants))
