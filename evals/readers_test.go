@@ -10,14 +10,13 @@ import (
 
 	"github.com/moeval/moeval/datasets/longbench"
 	"github.com/moeval/moeval/datasets/rows"
-	"github.com/moeval/moeval/evals/prune"
 	"github.com/moeval/moeval/evals/respond"
 	"github.com/moeval/moeval/internal/files"
 	"github.com/moeval/moeval/internal/testenv"
 	"github.com/moeval/moeval/results"
 )
 
-// FuzzReaders takes its input for LongBench's rows or predictions, saved responses, a rubric, and a JSON document.
+// FuzzReaders takes its input for LongBench's rows or predictions, saved responses, and a JSON document.
 func FuzzReaders(f *testing.F) {
 	const question = `{"_id": 1.0, "dataset": "trec_e", "context": "c", "input": "q", "answers": ["a"], ` +
 		`"all_classes": ["a"], "length": 5, "pred": "a"}`
@@ -32,7 +31,6 @@ func FuzzReaders(f *testing.F) {
 			`"answer": "b", "length": "long", "response": "B"}]`,
 		`{"problem_idx": 1, "responses": ["a", "b"], "gold": "070", "truncated": 1, ` +
 			`"format_version": 1, "benchmark": "aime2025", "score": 1}`,
-		`{"prompt": "p", "match": "^a{2}", "reject": "b", "contains": "c", "json": {"a": [1]}, "max_tokens": 3.0}`,
 		"Title\n```json\n{\"a\": 1}\n```\n", "| {\"a\": |\n|---|\n| \"\\|\"} |\n", "\xff\xfe[\x00]\x00",
 	} {
 		f.Add([]byte(seed))
@@ -46,7 +44,6 @@ func FuzzReaders(f *testing.F) {
 		if err := os.WriteFile(path, content, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		// Go's own limit on one regular expression is 128 MiB.
 		testenv.AllocatesAtMost(t, 256<<20+4000*len(content), func() {
 			checkReaders(t, path)
 			values, _ := files.JSONValues(content)
@@ -74,13 +71,6 @@ func checkReaders(t *testing.T, path string) {
 	for _, problem := range problems {
 		if problem.ID == "" || problem.Task.Name == "" || len(problem.Answers) == 0 {
 			t.Errorf("row %+v", problem)
-		}
-	}
-	if own, err := prune.LoadRubric(path); err == nil {
-		for _, task := range own.Tasks {
-			if task.ID == "" || task.Prompt == "" || task.MaxTokens < 1 {
-				t.Errorf("task %+v", task)
-			}
 		}
 	}
 }

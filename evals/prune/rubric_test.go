@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/internal/testenv"
 )
 
 func load(t *testing.T, name, content string) (*Rubric, error) {
@@ -101,4 +102,24 @@ func TestFiles(t *testing.T) {
 	if r, err := LoadRubric(NoRubric); r != nil || err != nil {
 		t.Errorf("none gives %v, %v", r, err)
 	}
+}
+
+func FuzzRubric(f *testing.F) {
+	f.Add(`{"prompt": "p", "match": "^a{2}", "reject": "b", "contains": "c", "json": {"a": [1]}, "max_tokens": 3.0}`)
+	f.Add("prompt;contains\np;c\n")
+	f.Fuzz(func(t *testing.T, content string) {
+		testenv.Bound(t)
+		// Go's own limit on one regular expression is 128 MiB.
+		testenv.AllocatesAtMost(t, 256<<20+4000*len(content), func() {
+			rubric, err := load(t, "data", content)
+			if err != nil {
+				return
+			}
+			for _, own := range rubric.Tasks {
+				if own.ID == "" || own.Prompt == "" || own.MaxTokens < 1 {
+					t.Errorf("task %+v", own)
+				}
+			}
+		})
+	})
 }
