@@ -246,3 +246,52 @@ type WorstToken struct {
 	RefLogProb   float64 `json:"logprob_ref"` // of Token
 	CoderLogProb float64 `json:"logprob_coder"`
 }
+
+// Setting is one in which the coder's network differs from the ref's, such as its rotary frequencies.
+type Setting struct {
+	Name   string `json:"name"`
+	Ref    string `json:"ref"`
+	Coder  string `json:"coder"`
+	Layers []int  `json:"layers"` // the ref's that have it; empty if it is outside the layers
+}
+
+// SettingsEffect is the divergence from the ref of its own weights under the coder's settings, on the same tokens as
+// the coder's.
+type SettingsEffect struct {
+	MeanKLD   float64           `json:"mean_kld"`
+	MeanKLDCI *metrics.Interval `json:"mean_kld_ci95"`
+	// Share is MeanKLD in per cent of the coder's. Errors do not add up exactly, so it can pass 100. It is 0 if
+	// the coder has no KLD.
+	Share float64 `json:"share_pct"`
+}
+
+// LlamaCpp holds the statistics that llama-perplexity prints, computed as that tool computes them.
+type LlamaCpp struct {
+	PPLCoder      StandardError `json:"ppl_coder"`
+	PPLRef        StandardError `json:"ppl_ref"`
+	Correlation   *float64      `json:"log_ppl_correlation_pct"` // nil if either loss does not vary
+	LogPPLRatio   StandardError `json:"log_ppl_ratio"`
+	PPLRatio      StandardError `json:"ppl_ratio"`
+	PPLDifference StandardError `json:"ppl_difference"`
+	MeanKLD       StandardError `json:"mean_kld"`
+	MeanDeltaP    StandardError `json:"mean_delta_p_pct"`
+	RMSDeltaP     StandardError `json:"rms_delta_p_pct"`
+	SameTop       StandardError `json:"same_top_p_pct"`
+
+	// The points run from the maximum down to the minimum.
+	KLDPoints    []Point `json:"kld_points"`
+	DeltaPPoints []Point `json:"delta_p_pct_points"`
+}
+
+// StandardError is a value with one standard error, tokens being taken as independent. That error is too
+// small for real text, and is nil for ten tokens or fewer.
+type StandardError struct {
+	Value float64  `json:"value"`
+	Error *float64 `json:"stderr"`
+}
+
+// Point is the value below which the given percentage of tokens lies.
+type Point struct {
+	Percent float64 `json:"pct"`
+	Value   float64 `json:"value"`
+}

@@ -135,6 +135,24 @@ func checkPart(in Input, index int) error {
 	return nil
 }
 
+func checkControl(in Input) error {
+	switch {
+	case len(in.ControlKLDs) == 0:
+		return nil
+	case len(in.DifferingSettings) == 0:
+		return errors.New("the effect of its settings was measured, but none differs")
+	case len(in.ControlKLDs) != len(in.Tokens):
+		return fmt.Errorf("the effect of its settings was measured on %d of %d tokens",
+			len(in.ControlKLDs), len(in.Tokens))
+	}
+	at := slices.IndexFunc(in.ControlKLDs, func(kld float64) bool { return !finite(kld) })
+	if at >= 0 {
+		return fmt.Errorf("at sequence %d, position %d, the ref's weights under its settings have a KLD of %v",
+			in.Tokens[at].Sequence, in.Tokens[at].Position, in.ControlKLDs[at])
+	}
+	return nil
+}
+
 func checkToken(in Input, index int) error {
 	token := in.Tokens[index]
 	if token.Sequence < 0 || int(token.Sequence) >= len(in.Sequences) {

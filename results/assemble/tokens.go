@@ -175,3 +175,26 @@ func llamaCpp(tokens []results.Token) *results.LlamaCpp {
 		DeltaPPoints:  points(metrics.DeltaPPercents, s.DeltaPPoints, 100),
 	}
 }
+
+// settingsEffect is nil if the ref's weights did not run under the coder's settings. coderKLD is the coder's mean
+// over the same tokens.
+func settingsEffect(in Input, coderKLD float64) *results.SettingsEffect {
+	if len(in.ControlKLDs) == 0 {
+		return nil
+	}
+	var clusters []metrics.Cluster
+	for i, token := range in.Tokens {
+		if i == 0 || token.Sequence != in.Tokens[i-1].Sequence {
+			clusters = append(clusters, metrics.Cluster{})
+		}
+		sequence := &clusters[len(clusters)-1]
+		sequence.Sum += in.ControlKLDs[i]
+		sequence.Count++
+	}
+	effect := &results.SettingsEffect{}
+	effect.MeanKLD, effect.MeanKLDCI = mean(clusters, 0, math.MaxFloat64)
+	if coderKLD > 0 {
+		effect.Share = 100 * (effect.MeanKLD / coderKLD)
+	}
+	return effect
+}
