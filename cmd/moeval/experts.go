@@ -90,10 +90,7 @@ func expertsFindings(result experts.Result) findings {
 			page:     func() page.Page { return document.Page(record) },
 			figures:  func() ([]plots.Figure, error) { return plots.OfExperts(document, profile), nil },
 			save: func(claimed *folder.Claimed, draw func(string) error) error {
-				if err := claimed.WriteProfile(profile); err != nil {
-					return err
-				}
-				return claimed.WriteResult(document, draw)
+				return claimed.WriteProfile(document, profile, draw)
 			},
 		}
 	}}

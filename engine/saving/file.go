@@ -88,8 +88,8 @@ func decode(source *io.SectionReader, value any, blocks [][]byte) error {
 	if _, err := io.ReadFull(source, head); err != nil || string(head[:len(mark)]) != mark {
 		return fmt.Errorf("%w: it does not begin as moeval's files do", ErrDamaged)
 	} else if version := head[len(mark)]; version > formatVersion {
-		return fmt.Errorf("has format version %d, and this moeval reads up to %d: update moeval", version,
-			formatVersion)
+		return fmt.Errorf("has format version %d, and this moeval reads up to %d: update moeval",
+			version, formatVersion)
 	}
 	sum, stored := crc32.New(castagnoli), make([]byte, crc32.Size)
 	_, err := io.CopyBuffer(sum, io.NewSectionReader(source, 0, length), make([]byte, min(bufferBytes, source.Size())))

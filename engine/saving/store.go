@@ -97,7 +97,8 @@ func (s *Store) Save(name string, value any, blocks ...[]byte) bool {
 	took := time.Since(start)
 	s.spent += took
 	if err != nil {
-		s.fail(err)
+		s.Tellf("progress cannot be saved in %s (%v): the run goes on, but if it is stopped it resumes from further "+
+			"back", s.dir, files.Cause(err))
 		return false
 	}
 	const large = 4 << 20
@@ -107,14 +108,6 @@ func (s *Store) Save(name string, value any, blocks ...[]byte) bool {
 		s.latency = took
 	}
 	return true
-}
-
-func (s *Store) fail(err error) {
-	if failure, is := errors.AsType[*fs.PathError](err); is {
-		err = failure.Err
-	}
-	s.Tellf("progress cannot be saved in %s (%v): the run goes on, but if it is stopped it resumes from further back",
-		s.dir, err)
 }
 
 // Tick notes how long the run has taken so far. It follows whatever is saved.

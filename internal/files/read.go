@@ -57,6 +57,14 @@ func read(file fs.File, name string, limit int64) ([]byte, error) {
 	return content.Bytes(), nil
 }
 
+// Cause drops the operation and the path from an error of the file system, for a message that names the path itself.
+func Cause(err error) error {
+	if failure, is := errors.AsType[*fs.PathError](err); is {
+		return failure.Err
+	}
+	return err
+}
+
 // Inflate returns all that a decompressor gives, or ErrTooLarge. It opens that twice, and measures the content
 // before it keeps any, so that too much of it costs no memory.
 func Inflate(open func() (io.Reader, error), limit int64) ([]byte, error) {

@@ -40,9 +40,7 @@ func (c *Claimed) grow(name string) (path string, err error) {
 	if err := work.checkRoom([]string{name}); err != nil {
 		return "", err
 	}
-	if !slices.Contains(c.grown, name) {
-		c.grown = append(c.grown, name)
-	}
+	c.grown = addNew(c.grown, name)
 	c.record.Files = slices.DeleteFunc(c.record.Files, func(file results.File) bool { return file.Path == name })
 	c.record.Files = append(c.record.Files, results.File{Path: name})
 	return work.path(name), c.writeRun(c.work, c.record)
@@ -53,11 +51,10 @@ func (c *Claimed) Keep(exchange campaign.Exchange) error {
 	var line bytes.Buffer
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(exchange)
-	if err == nil {
-		err = appendLine(filepath.Join(c.work, results.ExchangesFile), bytes.TrimSuffix(line.Bytes(), []byte("\n")))
+	if err := encoder.Encode(exchange); err != nil {
+		return err
 	}
-	return err
+	return appendLine(filepath.Join(c.work, results.ExchangesFile), bytes.TrimSuffix(line.Bytes(), []byte("\n")))
 }
 
 // NewLog creates the file for a server's output, and gives its name within the run's folder.
@@ -76,24 +73,15 @@ func (c *Claimed) NewLog(cell int, block string) (file *os.File, name string, er
 
 // WriteCampaign is WriteResult, with junit.xml unless nothing was to be run.
 func (c *Claimed) WriteCampaign(document campaign.Document, draw func(dir string) error) error {
-	if !document.DryRun {
-		if err := c.stageJUnit(document); err != nil {
-			return err
-		}
+	if document.DryRun {
+		return c.WriteResult(document, draw)
 	}
-	return c.WriteResult(document, draw)
-}
-
-func (c *Claimed) stageJUnit(document campaign.Document) error {
 	text, err := document.JUnit()
 	if err != nil {
 		return err
 	}
-	stage, err := c.stage()
-	if err != nil {
-		return err
-	}
-	return writeBytes(filepath.Join(stage, results.JUnitFile), text)
+	add := func(dir string) error { return writeBytes(filepath.Join(dir, results.JUnitFile), text) }
+	return c.writeResult(document, c.record, add, draw)
 }
 
 // WriteBest replaces a file of best rates, whole or not at all.

@@ -54,16 +54,15 @@ func Claim(dir string, run results.Run, coders []string, force bool, inputs ...s
 		return nil, fmt.Errorf("%s: %w", filepath.Join(dir, results.RunFile), err)
 	}
 	if _, err := os.ReadDir(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("cannot use %s as a folder (%w): choose another with --out", dir, cause(err))
+		return nil, fmt.Errorf("cannot use %s as a folder (%w): choose another with --out", dir, files.Cause(err))
 	}
 	c := &Claimed{dir: dir, work: dir, coders: run.Coders, record: run}
-	busy := false
-	err = c.makeFolder(dir)
+	err = c.makeFolder()
 	if err == nil {
-		busy, err = c.lock()
+		err = c.lock()
 	}
-	if busy {
-		return nil, fmt.Errorf("%s %w", dir, errBusy)
+	if errors.Is(err, errBusy) {
+		return nil, fmt.Errorf("%s %w", dir, err)
 	}
 	if err == nil {
 		if err := c.take(force, inputs); err != nil {
@@ -80,7 +79,7 @@ func Claim(dir string, run results.Run, coders []string, force bool, inputs ...s
 }
 
 func unwritable(dir string, err error) error {
-	return fmt.Errorf("cannot write to the folder %s (%w): choose another with --out", dir, cause(err))
+	return fmt.Errorf("cannot write to the folder %s (%w): choose another with --out", dir, files.Cause(err))
 }
 
 // asSaved returns a run as it is read back from its run.json, so that two runs' settings have the same Go types.
@@ -226,16 +225,14 @@ func (c *Claimed) removeWork() error {
 	return err
 }
 
-func (c *Claimed) makeFolder(dir string) error {
-	var missing []string
-	for path := filepath.Clean(dir); path != filepath.Dir(path); path = filepath.Dir(path) {
+func (c *Claimed) makeFolder() error {
+	for path := filepath.Clean(c.dir); path != filepath.Dir(path); path = filepath.Dir(path) {
 		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
-		missing = append(missing, path)
+		c.created = append(c.created, path)
 	}
-	c.created = append(missing, c.created...)
-	return os.MkdirAll(dir, 0o777)
+	return os.MkdirAll(c.dir, 0o777)
 }
 
 // Path returns the folder of the given coder: dir itself if there is only one.
@@ -289,12 +286,4 @@ func parseRun(text []byte) (run results.Run, ours bool) {
 	}
 	_ = decodeNumbers(text, &run) // a newer format fills what it can, and then differs in its version
 	return run, true
-}
-
-// cause drops the operation and path from a file error, for messages that name the path themselves.
-func cause(err error) error {
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return failure.Err
-	}
-	return err
 }

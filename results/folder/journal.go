@@ -5,12 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"unicode/utf8"
 
+	"github.com/moeval/moeval/internal/files"
 	"github.com/moeval/moeval/results"
 )
 
@@ -57,8 +58,8 @@ func (c *Claimed) Save(response Response) error {
 		err = appendLine(c.journalPath(), text)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot save a response in %s (%w): the same command resumes the run", c.journalPath(),
-			cause(err))
+		return fmt.Errorf("cannot save a response in %s (%w): the same command resumes the run",
+			c.journalPath(), files.Cause(err))
 	}
 	return nil
 }
@@ -101,20 +102,16 @@ func (c *Claimed) Saved() (responses []Response, err error) {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
-	for reader := bufio.NewReader(file); ; {
-		text, err := reader.ReadBytes('\n')
+	lines := bufio.NewScanner(file)
+	lines.Buffer(nil, math.MaxInt)
+	for lines.Scan() {
 		var line journalLine
-		if json.Unmarshal(text, &line) == nil && line.FormatVersion == results.FormatVersion {
+		if json.Unmarshal(lines.Bytes(), &line) == nil && line.FormatVersion == results.FormatVersion {
 			if line.TextBytes != nil {
 				line.Text = string(line.TextBytes)
 			}
 			responses = append(responses, line.Response)
 		}
-		if errors.Is(err, io.EOF) {
-			return responses, nil
-		}
-		if err != nil {
-			return nil, err
-		}
 	}
+	return responses, lines.Err()
 }

@@ -9,26 +9,27 @@ import (
 	"github.com/moeval/moeval/results"
 )
 
-// lock keeps every other run out of the folder until unlock.
-func (c *Claimed) lock() (busy bool, err error) {
+// lock keeps every other run out of the folder until unlock. It returns errBusy if another holds it.
+func (c *Claimed) lock() error {
 	path := filepath.Join(c.dir, results.LockFile)
 	for {
 		file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o666)
 		if err != nil {
-			return false, err
+			return err
 		}
 		if _, busy := files.TryLock(file); busy {
-			return true, file.Close()
+			_ = file.Close()
+			return errBusy
 		}
 		// The last holder removes the file, perhaps after it was opened here.
 		opened, err := file.Stat()
 		if named, _ := os.Stat(path); err == nil && os.SameFile(opened, named) {
 			c.locked = file
-			return false, nil
+			return nil
 		}
 		_ = file.Close()
 		if err != nil {
-			return false, fmt.Errorf("%s: %w", path, err)
+			return fmt.Errorf("%s: %w", path, err)
 		}
 	}
 }

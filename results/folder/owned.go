@@ -14,6 +14,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/moeval/moeval/internal/files"
 	"github.com/moeval/moeval/results"
 )
 
@@ -38,7 +39,9 @@ func readContents(dir string) contents {
 	}
 	listed := h.run.Files
 	if len(listed) == 0 {
-		listed = provenFiles(dir, h.run)
+		for _, name := range provenFiles(dir, h.run) {
+			listed = append(listed, results.File{Path: name})
+		}
 	}
 	for _, file := range listed {
 		if h.intact(file) {
@@ -63,10 +66,8 @@ func (h contents) path(name string) string { return filepath.Join(h.dir, filepat
 // intact reports whether a file is still the one that was recorded. The name comes from a file, so it must be seen
 // to lead to a plain file inside the folder, through no link.
 func (h contents) intact(file results.File) bool {
-	if !fs.ValidPath(file.Path) || !filepath.IsLocal(filepath.FromSlash(file.Path)) || h.blockedAt(file.Path) != "" {
-		return false
-	}
-	if !plainFile(h.path(file.Path)) {
+	inside := fs.ValidPath(file.Path) && filepath.IsLocal(filepath.FromSlash(file.Path))
+	if !inside || h.blockedAt(file.Path) != "" || !plainFile(h.path(file.Path)) {
 		return false
 	}
 	if file.SHA256 == "" {
@@ -95,31 +96,22 @@ func (h contents) savedAfter(moment time.Time) bool {
 	return err == nil && info.ModTime().After(moment)
 }
 
-// paths lists all that replacing the run removes.
-func (h contents) paths() (paths []string) {
-	for _, file := range h.files {
-		paths = append(paths, h.path(file.Path))
-	}
-	if h.ours {
-		paths = append(paths, progressFiles(h.dir)...)
-	}
-	return paths
-}
-
-// owns reports whether a file is one of the run's, under whatever name.
+// owns reports whether a file, under whatever name, is among those that replacing the run removes.
 func (h contents) owns(file fs.FileInfo) bool {
-	return slices.ContainsFunc(h.paths(), func(path string) bool {
+	same := func(path string) bool {
 		own, err := os.Lstat(path)
 		return err == nil && os.SameFile(own, file)
-	})
+	}
+	listed := slices.ContainsFunc(h.files, func(own results.File) bool { return same(h.path(own.Path)) })
+	return listed || h.ours && slices.ContainsFunc(progressFiles(h.dir), same)
 }
 
 // checkInputs refuses to replace a run if one of its files is among those that the new run reads.
 func (h contents) checkInputs(inputs []string) error {
 	for _, input := range inputs {
 		if info, err := os.Stat(input); err == nil && h.owns(info) {
-			return fmt.Errorf("this command reads %s, which belongs to the run in %s: choose another --out, "+
-				"since not even --force replaces an input", input, h.dir)
+			return fmt.Errorf("this command reads %s, which belongs to the run in %s: "+
+				"choose another --out, since not even --force replaces an input", input, h.dir)
 		}
 	}
 	return nil
@@ -136,8 +128,8 @@ func (h contents) checkRoom(names []string) error {
 			continue
 		}
 		if slices.ContainsFunc(h.run.Files, func(file results.File) bool { return file.Path == name }) {
-			return fmt.Errorf("%s has been changed since moeval wrote it, so it is not replaced: %s", h.path(name),
-				makeRoom)
+			return fmt.Errorf("%s has been changed since moeval wrote it, so it is not replaced: %s",
+				h.path(name), makeRoom)
 		}
 		return inTheWay(h.path(name))
 	}
@@ -152,11 +144,11 @@ func inTheWay(path string) error {
 
 // removeResults removes the run's files, apart from run.json and those that are to be kept, and the sub-folders that
 // this leaves empty. Each result.json goes first, so that an interruption leaves an unfinished run.
-func (h contents) removeResults(keep func(name string) bool) error {
+func (h contents) removeResults(keep ...string) error {
 	files := slices.Clone(h.files)
 	slices.SortStableFunc(files, func(a, b results.File) int { return turn(b.Path) - turn(a.Path) })
 	for _, file := range files {
-		if file.Path == results.RunFile || keep(file.Path) {
+		if file.Path == results.RunFile || slices.Contains(keep, file.Path) {
 			continue
 		}
 		if err := remove(h.path(file.Path)); err != nil {
@@ -171,7 +163,7 @@ func (h contents) removeResults(keep func(name string) bool) error {
 
 // removeAll leaves nothing of the run.
 func (h contents) removeAll() error {
-	err := cmp.Or(h.removeResults(func(string) bool { return false }), removeProgress(h.dir))
+	err := cmp.Or(h.removeResults(), removeProgress(h.dir))
 	if err != nil || !h.ours {
 		return err
 	}
@@ -184,7 +176,7 @@ func vacant(dir string) bool {
 	if err != nil {
 		return false
 	}
-	ignorable := []string{results.RunFile + partial, results.LockFile, ".DS_Store", "lost+found"}
+	ignorable := []string{results.RunFile + files.Partial, results.LockFile, ".DS_Store", "lost+found"}
 	return !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
 		if entry.Name() == results.ProgressFolder { // of a run that was killed before it had a run.json
 			_, others := progressEntries(dir)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/internal/files"
 	"github.com/moeval/moeval/results"
 )
 
@@ -24,7 +25,7 @@ func progressEntries(dir string) (own []string, others int) {
 	entries, _ := os.ReadDir(dir) // what cannot be listed is left alone
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		if entry.Name() == results.StagingFolder || strings.HasSuffix(path, partial) ||
+		if entry.Name() == results.StagingFolder || strings.HasSuffix(path, files.Partial) ||
 			beginsLike(path, results.BinaryMark) {
 			own = append(own, path)
 		} else {
@@ -53,7 +54,7 @@ func progressFiles(dir string) []string {
 func hasProgress(dir string) bool {
 	return slices.ContainsFunc(progressFiles(dir), func(path string) bool {
 		info, err := os.Stat(path)
-		return err == nil && !info.IsDir() && info.Size() > 0 && !strings.HasSuffix(path, partial)
+		return err == nil && !info.IsDir() && info.Size() > 0 && !strings.HasSuffix(path, files.Partial)
 	})
 }
 

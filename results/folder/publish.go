@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/moeval/moeval/internal/files"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/campaign"
 )
@@ -43,10 +44,11 @@ func resultsOf(run results.Run) []string {
 
 func (c *Claimed) stagePath() string { return filepath.Join(c.ProgressPath(), results.StagingFolder) }
 
-// stage returns the folder in which results are written, for publish to move.
-func (c *Claimed) stage() (string, error) {
+// stage returns the folder in which results are written, for publish to move. subFolder is a coder's, or "".
+func (c *Claimed) stage(subFolder string) (string, error) {
 	c.written = true
-	return c.stagePath(), os.MkdirAll(c.stagePath(), 0o777)
+	dir := filepath.Join(c.stagePath(), subFolder)
+	return dir, os.MkdirAll(dir, 0o777)
 }
 
 // move is a whole file on its way into the run's folder.
@@ -106,12 +108,12 @@ func (c *Claimed) publish(record results.Run) error {
 
 func (c *Claimed) removeEarlier(held contents) error {
 	if c.work == c.dir { // an earlier attempt, whose progress and evidence are this run's
-		return held.removeResults(func(name string) bool { return slices.Contains(c.grown, name) })
+		return held.removeResults(c.grown...)
 	}
 	if !held.ours {
 		return nil
 	}
-	return cmp.Or(held.removeResults(func(string) bool { return false }), removeProgress(c.dir))
+	return cmp.Or(held.removeResults(), removeProgress(c.dir))
 }
 
 // staged lists the files to publish, in their order.
@@ -163,16 +165,16 @@ func place(from, to string) error {
 }
 
 // listFiles gives every whole file under a folder.
-func listFiles(dir string) (files []results.File, err error) {
+func listFiles(dir string) (listed []results.File, err error) {
 	err = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || strings.HasSuffix(name, partial) {
+		if err != nil || entry.IsDir() || strings.HasSuffix(name, files.Partial) {
 			return err
 		}
 		sum, err := HashFile(filepath.Join(dir, filepath.FromSlash(name)))
-		files = append(files, results.File{Path: name, SHA256: sum})
+		listed = append(listed, results.File{Path: name, SHA256: sum})
 		return err
 	})
-	return files, err
+	return listed, err
 }
 
 // writeListed gives a folder that is being staged a run.json, which lists what the folder holds.
@@ -187,7 +189,7 @@ func writeListed(dir string, run results.Run) error {
 
 // writeRun replaces a folder's run.json. It is written among the progress, where an interruption leaves no litter.
 func (c *Claimed) writeRun(dir string, run results.Run) error {
-	temporary := filepath.Join(c.ProgressPath(), results.RunFile+partial)
+	temporary := filepath.Join(c.ProgressPath(), results.RunFile+files.Partial)
 	if err := writeJSON(temporary, run); err != nil {
 		return err
 	}

@@ -19,17 +19,8 @@ import (
 
 // WriteShard has save write a shard's findings at a path, and then finishes its folder.
 func (c *Claimed) WriteShard(document *ShardDocument, run results.Run, save func(path string) error) error {
-	stage, err := c.stage()
-	if err != nil {
-		return err
-	}
-	if err := save(filepath.Join(stage, results.ShardFile)); err != nil {
-		return err
-	}
-	if err := writeJSON(filepath.Join(stage, results.ResultFile), document); err != nil {
-		return err
-	}
-	return c.publish(run)
+	add := func(dir string) error { return save(filepath.Join(dir, results.ShardFile)) }
+	return c.writeResult(document, run, add, nothing)
 }
 
 // Shard is a finished shard's folder.
@@ -50,8 +41,8 @@ func ReadShards(dirs []string) ([]Shard, error) {
 		if len(shards) > 0 {
 			first := shards[0]
 			if s.Count != first.Count {
-				return nil, fmt.Errorf("%s is one of %d shards, and %s one of %d: they are not of one run", dir,
-					s.Count, first.Dir, first.Count)
+				return nil, fmt.Errorf("%s is one of %d shards, and %s one of %d: they are not of one run",
+					dir, s.Count, first.Dir, first.Count)
 			}
 			// A shard of the first release lists no weights, and cannot vouch for two that do.
 			listing := slices.IndexFunc(shards, func(other Shard) bool { return other.Run.Fingerprints.Weights != nil })
@@ -90,7 +81,7 @@ func ReadShards(dirs []string) ([]Shard, error) {
 func readShard(dir string) (s Shard, err error) {
 	run, ours := readRun(dir)
 	if _, err := os.Stat(dir); err != nil {
-		return s, fmt.Errorf("%s: %w", dir, cause(err))
+		return s, fmt.Errorf("%s: %w", dir, files.Cause(err))
 	} else if !ours {
 		return s, fmt.Errorf("%s is no folder of a run: merge takes those that --shard wrote", dir)
 	} else if run.Settings["shard"] == nil {
@@ -105,13 +96,13 @@ func readShard(dir string) (s Shard, err error) {
 	}
 	err = decodeNumbers(text, &s.ShardDocument)
 	if version := max(s.FormatVersion, run.FormatVersion); version > ShardFormatVersion {
-		return s, fmt.Errorf("%s has format version %d, and this moeval reads up to %d: update moeval", dir, version,
-			ShardFormatVersion)
+		return s, fmt.Errorf("%s has format version %d, and this moeval reads up to %d: update moeval",
+			dir, version, ShardFormatVersion)
 	}
 	placed := s.Index >= 0 && s.Index < s.Count && fmt.Sprintf("%d/%d", s.Index, s.Count) == run.Settings["shard"]
 	if err != nil || s.Kind != ShardKind || !placed {
-		return s, fmt.Errorf("%s is damaged: it does not describe shard %v", filepath.Join(dir, results.ResultFile),
-			run.Settings["shard"])
+		return s, fmt.Errorf("%s is damaged: it does not describe shard %v",
+			filepath.Join(dir, results.ResultFile), run.Settings["shard"])
 	}
 	return s, nil
 }

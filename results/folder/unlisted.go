@@ -33,7 +33,7 @@ var (
 
 // provenFiles stands in for the list of files, which the first release's run.json lacks. A file counts only if that
 // command with those settings wrote one of its name, and its content shows that it is moeval's.
-func provenFiles(dir string, run results.Run) []results.File {
+func provenFiles(dir string, run results.Run) []string {
 	names := append(provenResults(dir, run), provenIllustrations(dir, run)...)
 	names = append(names, provenLogs(dir, run)...)
 	for _, coder := range run.Coders {
@@ -44,15 +44,11 @@ func provenFiles(dir string, run results.Run) []results.File {
 			!reflect.DeepEqual(own.Settings["coder"], run.Settings["coder"]) {
 			continue
 		}
-		for _, file := range provenFiles(inner, own) {
-			names = append(names, coder.Folder+"/"+file.Path)
+		for _, name := range provenFiles(inner, own) {
+			names = append(names, coder.Folder+"/"+name)
 		}
 	}
-	var files []results.File
-	for _, name := range names {
-		files = append(files, results.File{Path: name})
-	}
-	return files
+	return names
 }
 
 // provenResults looks at the files that lie directly in a run's folder.

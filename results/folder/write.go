@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -21,8 +20,6 @@ import (
 	"github.com/moeval/moeval/results/ordered"
 )
 
-const partial = files.Partial
-
 // JSON returns a document, a slice of documents or a run as the files hold them, with a final newline.
 func JSON(value any) ([]byte, error) { return ordered.Marshal(value) }
 
@@ -30,15 +27,13 @@ func JSON(value any) ([]byte, error) { return ordered.Marshal(value) }
 // reports to the folder that it is given. If only draw fails, the results are still saved, and the error is a
 // *DrawError.
 func (c *Claimed) Write(coder int, content results.Folder, draw func(results.Folder, string) error) error {
-	stage, err := c.stage()
+	subFolder := ""
+	if len(c.coders) > 0 {
+		subFolder = c.coders[coder].Folder
+	}
+	stage, err := c.stage(subFolder)
 	if err != nil {
 		return err
-	}
-	if len(c.coders) > 0 {
-		stage = filepath.Join(stage, c.coders[coder].Folder)
-		if err := os.MkdirAll(stage, 0o777); err != nil {
-			return err
-		}
 	}
 	content.Document.FormatVersion, content.Run.FormatVersion = results.FormatVersion, results.FormatVersion
 	content.Run.Coders = nil
@@ -75,12 +70,31 @@ func (c *Claimed) index(coder results.Run) results.Run {
 // WriteResult saves the result of a run that has no coder's measurements, or the comparison of a run's several
 // coders: the document, and what draw adds to the folder that it is given. A failure of draw alone is a *DrawError.
 func (c *Claimed) WriteResult(document any, draw func(dir string) error) error {
-	return c.writeResult(document, c.record, draw)
+	return c.writeResult(document, c.record, nothing, draw)
 }
 
-func (c *Claimed) writeResult(document any, record results.Run, draw func(dir string) error) error {
-	stage, err := c.stage()
+// WriteProfile is WriteResult for a document that comes with a profile of experts.
+func (c *Claimed) WriteProfile(document any, profile experts.Profile, draw func(dir string) error) error {
+	add := func(dir string) error { return writeJSON(filepath.Join(dir, results.ProfileFile), profile) }
+	return c.writeResult(document, c.record, add, draw)
+}
+
+// WriteWithRows is WriteResult for a document that comes with its own kind of tokens, with samples, and with a record.
+func WriteWithRows[T any](
+	c *Claimed, document any, tokens iter.Seq[T], samples []results.Sample,
+	run results.Run, draw func(dir string) error,
+) error {
+	add := func(dir string) error { return writeRows(dir, tokens, samples) }
+	return c.writeResult(document, run, add, draw)
+}
+
+// writeResult has add write the files without which a result is not saved, and draw those that it can do without.
+func (c *Claimed) writeResult(document any, record results.Run, add, draw func(dir string) error) error {
+	stage, err := c.stage("")
 	if err != nil {
+		return err
+	}
+	if err := add(stage); err != nil {
 		return err
 	}
 	undrawn := attempt(func() error { return draw(stage) })
@@ -90,29 +104,7 @@ func (c *Claimed) writeResult(document any, record results.Run, draw func(dir st
 	return cmp.Or(c.publish(record), drawError(c.dir, undrawn))
 }
 
-// WriteWithRows is WriteResult for a document that comes with its own kind of tokens, with samples, and with a record.
-func WriteWithRows[T any](
-	c *Claimed, document any, tokens iter.Seq[T], samples []results.Sample,
-	run results.Run, draw func(dir string) error,
-) error {
-	stage, err := c.stage()
-	if err != nil {
-		return err
-	}
-	if err := writeRows(stage, tokens, samples); err != nil {
-		return err
-	}
-	return c.writeResult(document, run, draw)
-}
-
-// WriteProfile adds a profile of experts to the results. WriteResult must follow, to save them.
-func (c *Claimed) WriteProfile(content experts.Profile) error {
-	stage, err := c.stage()
-	if err != nil {
-		return err
-	}
-	return writeJSON(filepath.Join(stage, results.ProfileFile), content)
-}
+func nothing(string) error { return nil }
 
 // DrawError says that a run's results were saved without all their figures, tables and reports.
 type DrawError struct {
