@@ -10,6 +10,8 @@ import (
 	"time"
 	"unicode"
 
+	"golang.org/x/sync/semaphore"
+
 	data "github.com/moeval/moeval/datasets/livecodebench"
 	"github.com/moeval/moeval/evals/sandbox"
 	"github.com/moeval/moeval/evals/task"
@@ -34,7 +36,11 @@ type judge struct {
 	python  *python
 	sandbox *sandbox.Sandbox
 	timeout time.Duration
-	slots   *slots
+
+	// free bounds the running solutions, and the memory of their tests. A problem with large tests takes several of
+	// the slots, each of which stands for slotBytes.
+	free             *semaphore.Weighted
+	slots, slotBytes int64
 }
 
 // Grade runs the reply's program on the public tests and then the hidden ones, until one fails.
@@ -52,11 +58,11 @@ func (s *Set) Grade(ctx context.Context, item int, reply task.Reply) (task.Verdi
 	} else if code == "" {
 		return task.Verdict{Reason: "no code"}, nil
 	}
-	release, err := s.judge.slots.take(ctx, s.testsBytes[item])
-	if err != nil {
+	slots := min(1+s.testsBytes[item]/s.judge.slotBytes, s.judge.slots)
+	if err := s.judge.free.Acquire(ctx, slots); err != nil {
 		return task.Verdict{}, err
 	}
-	defer release()
+	defer s.judge.free.Release(slots)
 	problem := s.problems[item]
 	public, hidden, err := problem.Tests()
 	if err != nil {

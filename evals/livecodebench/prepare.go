@@ -6,11 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	data "github.com/moeval/moeval/datasets/livecodebench"
 	"github.com/moeval/moeval/evals/sandbox"
@@ -46,7 +49,8 @@ func (s *Set) Prepare(ctx context.Context, execution Execution) error {
 	if err != nil {
 		return err
 	}
-	j := &judge{python: interpreter, timeout: trialTimeout, slots: newSlots(runtime.GOMAXPROCS(0))}
+	j := &judge{python: interpreter, timeout: trialTimeout, slots: int64(runtime.GOMAXPROCS(0))}
+	j.free, j.slotBytes = semaphore.NewWeighted(j.slots), math.MaxInt64
 	j.sandbox, err = sandbox.New(ctx, sandbox.Config{
 		Program: interpreter.Executable, Environment: environment(),
 		Readable: slices.Concat(interpreter.Files, interpreter.Packages),
@@ -64,8 +68,8 @@ func (s *Set) Prepare(ctx context.Context, execution Execution) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case err != nil && !execution.Unsandboxed:
-		return fmt.Errorf("%w\nTo run the programs with all your own rights, on a machine that you can afford to "+
-			"lose, add --no-sandbox", err)
+		return fmt.Errorf("%w\nTo run the programs with all your own rights, "+
+			"on a machine that you can afford to lose, add --no-sandbox", err)
 	case err != nil:
 		return err
 	}
@@ -89,7 +93,8 @@ func (s *Set) ShareMemory(limit int64) {
 	largest, reserved := slices.Max(s.testsBytes), s.memory.Reserved()
 	s.memory.Borrow(data.TestsUse, largest)
 	// Half of what is spare is left to the responses.
-	s.judge.slots.share(largest + max(limit-reserved-largest, 0)/2)
+	shared := largest + max(limit-reserved-largest, 0)/2
+	s.judge.slotBytes = max(shared/s.judge.slots, 1)
 }
 
 // Layers lists the mechanisms that confine solutions, of "landlock", "seccomp", "rlimits" and "namespaces".
@@ -198,14 +203,14 @@ func (s *Set) checkTests(ctx context.Context) error {
 		}
 		for i, test := range append(public, hidden...) {
 			if problem.Function != "" && (!json.Valid([]byte(argumentList(test))) || !json.Valid([]byte(test.Output))) {
-				return fmt.Errorf("%s: test %d is for the function %s, but is not JSON; mend it", problem.Place, i+1,
-					problem.Function)
+				return fmt.Errorf("%s: test %d is for the function %s, but is not JSON; mend it",
+					problem.Place, i+1, problem.Function)
 			}
 		}
 	}
 	if withoutHidden > 0 {
-		s.warnf("%d of the %d problems have no hidden tests, so some wrong programs will pass", withoutHidden,
-			len(s.problems))
+		s.warnf("%d of the %d problems have no hidden tests, so some wrong programs will pass",
+			withoutHidden, len(s.problems))
 	}
 	return nil
 }

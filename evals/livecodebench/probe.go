@@ -44,8 +44,8 @@ func Probe(w *task.Work, request task.Request, set *Set) error {
 		})
 	}
 	if truncated > 0 {
-		w.Warnf("%d of LiveCodeBench's %d prompts are longer than %d tokens, and lost their middle", truncated,
-			len(rows), limit)
+		w.Warnf("%d of LiveCodeBench's %d prompts are longer than %d tokens, and lost their middle",
+			truncated, len(rows), limit)
 	}
 	w.Benchmarks = append(w.Benchmarks, func(coder int) assemble.Benchmark {
 		graded := slices.Clone(rows)

@@ -76,8 +76,13 @@ func Load(ctx context.Context, options Options) (*Set, error) {
 	if err := s.read(ctx, options); err != nil {
 		return nil, err
 	}
-	if options.PerDifficulty > 0 {
-		s.warnOfFew(s.choose(options.PerDifficulty), options.PerDifficulty)
+	if count := options.PerDifficulty; count > 0 {
+		seen := s.choose(count)
+		for _, difficulty := range data.Difficulties {
+			if seen[difficulty] < count {
+				s.warnf("%d %s problems were asked for, but the data has %d", count, difficulty, seen[difficulty])
+			}
+		}
 	}
 	s.keepFirst(options.Limit)
 	for _, problem := range s.problems {
@@ -156,14 +161,6 @@ func (s *Set) keepFirst(limit int) {
 	slices.SortFunc(s.problems, func(a, b *data.Problem) int { return strings.Compare(a.ID, b.ID) })
 	if limit > 0 && len(s.problems) > limit {
 		s.problems = slices.Delete(s.problems, limit, len(s.problems))
-	}
-}
-
-func (s *Set) warnOfFew(seen map[string]int, count int) {
-	for _, difficulty := range data.Difficulties {
-		if seen[difficulty] < count {
-			s.warnf("%d %s problems were asked for, but the data has %d", count, difficulty, seen[difficulty])
-		}
 	}
 }
 
