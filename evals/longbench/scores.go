@@ -8,10 +8,8 @@ import (
 
 // Score is the mean of some rows or tasks.
 type Score struct {
-	Name   string
-	Value  *float64 // from 0 to 100; nil if no row was graded
-	Rows   int      // those graded
-	Failed int      // those whose request failed, which are in no mean
+	Name  string
+	Value *float64 // from 0 to 100; nil if no row was graded. A failed request is in no mean.
 }
 
 // TaskScore is one task's score.
@@ -19,7 +17,6 @@ type TaskScore struct {
 	Score
 	Category string // "" for v2
 	Language string // "en", "zh", or "code", which counts towards both
-	Metric   string
 	// Lengths has the bands "0-4k", "4-8k" and "8k+" for a task of LongBench-E, and "short", "medium" and
 	// "long" for v2.
 	Lengths      []Score
@@ -70,10 +67,10 @@ func Summarise(rows []Shape, scores []*float64) Scores {
 	var summary Scores
 	scored := map[string]bool{}
 	for _, t := range data.Tasks {
-		score := summariseTask(rows, t, scores)
-		if score.Rows+score.Failed == 0 {
+		if !slices.ContainsFunc(rows, func(row Shape) bool { return row.Task == t.Name }) {
 			continue
 		}
+		score := summariseTask(rows, t, scores)
 		summary.Tasks = append(summary.Tasks, score)
 		scored[t.Name] = score.Value != nil
 		at := summary.find(t.Edition)
@@ -86,12 +83,12 @@ func Summarise(rows []Shape, scores []*float64) Scores {
 	summary.Complete = len(summary.Tasks) > 0 && !slices.ContainsFunc(data.Tasks, func(t data.Task) bool {
 		return summary.find(t.Edition) >= 0 && !scored[t.Name]
 	})
-	var overalls []Score
+	var overalls []*float64
 	for index := range summary.Editions {
 		summary.Editions[index].addHeadlines()
-		overalls = append(overalls, Score{Value: summary.Editions[index].Overall})
+		overalls = append(overalls, summary.Editions[index].Overall)
 	}
-	summary.Overall = meanOf("", overalls).Value
+	summary.Overall = mean(1, overalls)
 	return summary
 }
 
@@ -106,30 +103,22 @@ func (e *Edition) addHeadlines() {
 		return
 	}
 	e.Categories = categories(e.Tasks)
-	e.Overall = meanOf("", e.Categories).Value
+	e.Overall = overall(e.Categories)
 	e.English, e.Chinese = headline(e.Tasks, data.English), headline(e.Tasks, data.Chinese)
 }
 
 func summariseTask(rows []Shape, t data.Task, scores []*float64) TaskScore {
 	over := func(name string, counts func(Shape) bool) Score {
-		score, sum := Score{Name: name}, 0.0
+		var own []*float64
 		for i, row := range rows {
-			switch {
-			case row.Task != t.Name || !counts(row):
-			case i >= len(scores) || scores[i] == nil:
-				score.Failed++
-			default:
-				score.Rows++
-				sum += *scores[i]
+			if row.Task == t.Name && counts(row) && i < len(scores) {
+				own = append(own, scores[i])
 			}
 		}
-		if score.Rows > 0 {
-			score.Value = new(100 * sum / float64(score.Rows))
-		}
-		return score
+		return Score{name, mean(100, own)}
 	}
 	whole := over(t.Name, func(Shape) bool { return true })
-	summary := TaskScore{Score: whole, Category: t.Category, Language: t.Language, Metric: string(t.Metric)}
+	summary := TaskScore{Score: whole, Category: t.Category, Language: t.Language}
 	for _, band := range data.Bands(t.Edition) {
 		summary.Lengths = append(summary.Lengths, over(band, func(row Shape) bool { return row.Band == band }))
 	}
@@ -142,30 +131,37 @@ func summariseTask(rows []Shape, t data.Task, scores []*float64) TaskScore {
 	return summary
 }
 
-// meanOf weighs its parts equally, whatever their numbers of rows.
-func meanOf(name string, parts []Score) Score {
-	mean, sum, count := Score{Name: name}, 0.0, 0
-	for _, part := range parts {
-		mean.Rows += part.Rows
-		mean.Failed += part.Failed
-		if part.Value != nil {
-			sum += *part.Value
+// mean is a multiple of the mean of the values that there are, and nil if there are none.
+func mean(factor float64, values []*float64) *float64 {
+	sum, count := 0.0, 0
+	for _, value := range values {
+		if value != nil {
+			sum += *value
 			count++
 		}
 	}
-	if count > 0 {
-		mean.Value = new(sum / float64(count))
+	if count == 0 {
+		return nil
 	}
-	return mean
+	return new(factor * sum / float64(count))
+}
+
+// overall weighs categories equally, whatever their numbers of tasks and rows.
+func overall(categories []Score) *float64 {
+	var values []*float64
+	for _, category := range categories {
+		values = append(values, category.Value)
+	}
+	return mean(1, values)
 }
 
 // categories takes tasks in the benchmark's order, in which those of a category are neighbours.
 func categories(tasks []TaskScore) (means []Score) {
-	var parts []Score
+	var parts []*float64
 	for i, t := range tasks {
-		parts = append(parts, t.Score)
+		parts = append(parts, t.Value)
 		if i+1 == len(tasks) || tasks[i+1].Category != t.Category {
-			means, parts = append(means, meanOf(t.Category, parts)), nil
+			means, parts = append(means, Score{t.Category, mean(1, parts)}), nil
 		}
 	}
 	return means
@@ -177,5 +173,5 @@ func headline(tasks []TaskScore, language string) *float64 {
 	}
 	foreign := func(t TaskScore) bool { return t.Language != language && t.Language != data.Code }
 	tasks = slices.DeleteFunc(slices.Clone(tasks), foreign)
-	return meanOf("", categories(tasks)).Value
+	return overall(categories(tasks))
 }

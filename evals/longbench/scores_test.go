@@ -18,7 +18,7 @@ func show(value *float64) string {
 func showAll(scores ...Score) string {
 	var parts []string
 	for _, score := range scores {
-		parts = append(parts, fmt.Sprintf("%s %s (%d, %d)", score.Name, show(score.Value), score.Rows, score.Failed))
+		parts = append(parts, score.Name+" "+show(score.Value))
 	}
 	return strings.Join(parts, "; ")
 }
@@ -40,11 +40,10 @@ func TestHeadlinesAreMeansOfCategories(t *testing.T) {
 		v1("narrativeqa", "x"),
 		v1("multifieldqa_zh", "x"), v1("trec", "x"), v1("lcc_e", "x"), v2("", "?"))
 	got := set.Summarise([]*float64{new(0.8), new(1.0), new(0.0), nil, new(0.1), new(0.6), nil, new(0.0), new(0.3)})
-	expect(
-		t, showAll(got.Editions[0].Categories...), "single-document QA 40 (4, 1); few-shot none (0, 1); code 80 (1, 0)")
+	expect(t, showAll(got.Editions[0].Categories...), "single-document QA 40; few-shot none; code 80")
 	// English is ((50 + 10)/2 + 80)/2, Chinese (60 + 80)/2, and both (40 + 80)/2.
 	expect(t, headlines(got), "v1 55 70 60 false\n")
-	expect(t, showAll(got.Tasks[1].Score, got.Tasks[5].Score), "qasper 50 (2, 1); lcc_e 0 (1, 0)")
+	expect(t, showAll(got.Tasks[1].Score, got.Tasks[5].Score), "qasper 50; lcc_e 0")
 	// Each edition has its own score, and the whole is (60 + 0 + 30)/3.
 	expect(
 		t, fmt.Sprintln(show(got.Editions[1].Overall), show(got.Editions[2].Overall), show(got.Overall)), "0 30 30\n")
@@ -69,7 +68,7 @@ func TestBands(t *testing.T) {
 	got := setOf(t, "{context}", long(3999), long(4000), long(7999), long(8000)).Summarise([]*float64{
 		new(0.1), new(0.2), new(0.4), nil,
 	})
-	expect(t, showAll(got.Tasks[0].Lengths...), "0-4k 10 (1, 0); 4-8k 30 (2, 0); 8k+ none (0, 1)")
+	expect(t, showAll(got.Tasks[0].Lengths...), "0-4k 10; 4-8k 30; 8k+ none")
 
 	question := func(difficulty, length string) row {
 		return with(with(v2("", "?"), "difficulty", difficulty), "length", length)
@@ -78,7 +77,7 @@ func TestBands(t *testing.T) {
 		question("hard", "long")).Summarise([]*float64{
 		new(1.0), new(0.0), new(1.0),
 	})
-	expect(t, showAll(got.Tasks[0].Lengths...), "short 50 (2, 0); medium none (0, 0); long 100 (1, 0)")
-	expect(t, showAll(got.Tasks[0].Difficulties...), "easy 100 (1, 0); hard 50 (2, 0)")
+	expect(t, showAll(got.Tasks[0].Lengths...), "short 50; medium none; long 100")
+	expect(t, showAll(got.Tasks[0].Difficulties...), "easy 100; hard 50")
 	expect(t, headlines(got), "v2 none none 66.67 true\n")
 }
