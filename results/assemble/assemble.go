@@ -15,6 +15,9 @@ const fewSequences = 8
 // Folder computes the content of a run's folder: the document, the tokens with their benchmarks, the samples,
 // and of the Run only its warnings, about figures that the data support poorly.
 func Folder(in Input) (results.Folder, error) {
+	if len(in.Benchmarks) == 0 {
+		in.Benchmarks = []Benchmark{{Name: results.KLD}}
+	}
 	if err := check(in); err != nil {
 		return results.Folder{}, err
 	}
@@ -36,20 +39,18 @@ func Folder(in Input) (results.Folder, error) {
 	if in.Uncompared {
 		folder.Document.LayersEvaluated = 0
 	}
-	benchmarks := in.benchmarks()
-	for index, benchmark := range benchmarks {
+	for index, benchmark := range in.Benchmarks {
 		part, share := in.part(index)
 		if err := checkPart(part, index); err != nil {
 			return results.Folder{}, err
 		}
-		part.DataSource = cmp.Or(benchmark.DataSource, in.DataSource)
 		block, warnings := measured(part, index)
 		more, err := addBenchmark(&folder, block, part, benchmark)
 		if err != nil {
 			return results.Folder{}, fmt.Errorf("%s: %w", benchmark.Name, err)
 		}
 		prefix := ""
-		if len(benchmarks) > 1 {
+		if len(in.Benchmarks) > 1 {
 			prefix, block.TimeShare = benchmark.Name+": ", &share
 		}
 		for _, warning := range slices.Concat(more, warnings) {
@@ -70,10 +71,10 @@ func Folder(in Input) (results.Folder, error) {
 
 // measured makes a block of all that comes from a benchmark's tokens and layers.
 func measured(in Input, benchmark int) (block *results.Block, warnings []string) {
-	headline := in.headline(in.benchmarks()[benchmark])
+	headline := in.headline(in.Benchmarks[benchmark])
 	block = &results.Block{
 		Mode:           "probe",
-		DataSource:     in.DataSource,
+		DataSource:     cmp.Or(in.Benchmarks[benchmark].DataSource, in.DataSource),
 		TotalSequences: len(in.Sequences),
 		ScoredTokens:   len(in.Tokens),
 		WallSeconds:    in.WallSeconds,
@@ -88,12 +89,10 @@ func measured(in Input, benchmark int) (block *results.Block, warnings []string)
 		return block, nil
 	}
 	addSpeeds(block)
-	block.Divergence = &results.Divergence{
-		LowerBound: in.TopK > 0, TopK: in.TopK,
-		ExcludedMassCoder: in.Coder.ExcludedMass, ExcludedMassRef: in.Ref.ExcludedMass,
-	}
 	scored := sum(headline.Tokens, everyToken)
-	addDivergence(block, headline, scored)
+	block.Divergence = scored.divergence(in.Seed)
+	block.LowerBound, block.TopK = in.TopK > 0, in.TopK
+	block.ExcludedMassCoder, block.ExcludedMassRef = in.Coder.ExcludedMass, in.Ref.ExcludedMass
 	if len(headline.Sequences) < len(in.Sequences) {
 		block.Headline = &results.Headline{
 			Sequences: len(headline.Sequences), ScoredTokens: len(headline.Tokens), Perplexity: block.Overall,
@@ -105,7 +104,7 @@ func measured(in Input, benchmark int) (block *results.Block, warnings []string)
 		block.LlamaCpp = llamaCpp(in.Tokens)
 	}
 	warnings = slices.Concat(sizeWarnings(len(scored.kld)), addDomains(block, in))
-	warnings = append(warnings, addTiers(block, in, benchmark, in.countsOnly(headline))...)
+	warnings = append(warnings, addTiers(block, in, benchmark, len(headline.Sequences))...)
 	if in.Uncompared && len(in.Layers) > 0 {
 		block.Layers, block.MoESeconds, block.MoELayerTokensPerSecond = []results.Layer{}, nil, nil
 		warnings = append(warnings, "layers are not compared, since the ref's cache holds only its final states: "+
@@ -169,14 +168,13 @@ func addSpeeds(block *results.Block) {
 	}
 }
 
-func sizeWarnings(sequences int) (warnings []string) {
+func sizeWarnings(sequences int) []string {
 	switch {
 	case sequences == 1:
-		warnings = append(warnings,
-			"all scored tokens come from one sequence, so there are no intervals: use more data")
+		return []string{"all scored tokens come from one sequence, so there are no intervals: use more data"}
 	case sequences < fewSequences:
-		warnings = append(warnings, fmt.Sprintf(
-			"the intervals rest on only %d sequences, so they are rough: use more data", sequences))
+		const format = "the intervals rest on only %d sequences, so they are rough: use more data"
+		return []string{fmt.Sprintf(format, sequences)}
 	}
-	return warnings
+	return nil
 }

@@ -65,8 +65,8 @@ func check(in Input) error {
 	case in.Decode == nil && len(in.Tokens) > 0:
 		return errors.New("the measurements came without a way to decode tokens")
 	case in.TopK != 0 && in.TopK < 5:
-		return fmt.Errorf("%d log-probabilities a token are too few for top-5 agreement: "+
-			"let the server give at least 5", in.TopK)
+		return fmt.Errorf(
+			"%d log-probabilities a token are too few for top-5 agreement: let the server give at least 5", in.TopK)
 	case in.TopK != 0 && len(in.Layers) > 0:
 		return errors.New("a server's log-probabilities cannot come with layers")
 	}
@@ -93,8 +93,7 @@ func check(in Input) error {
 }
 
 func checkBenchmarks(in Input) error {
-	benchmarks := in.benchmarks()
-	for i, b := range benchmarks {
+	for i, b := range in.Benchmarks {
 		answers, code, generates := len(b.Problems) > 0, len(b.CodeProblems) > 0, b.Generation != nil
 		fits := map[string]bool{
 			results.KLD:           !answers && !code && !generates,
@@ -105,12 +104,12 @@ func checkBenchmarks(in Input) error {
 		switch {
 		case !fits[b.Name]:
 			return fmt.Errorf("the benchmark %q is unknown, or lacks problems of its own kind", b.Name)
-		case slices.ContainsFunc(benchmarks[:i], func(other Benchmark) bool { return other.Name == b.Name }):
+		case slices.ContainsFunc(in.Benchmarks[:i], func(other Benchmark) bool { return other.Name == b.Name }):
 			return fmt.Errorf("the benchmark %s is given twice", b.Name)
 		}
 	}
 	for i, sequence := range in.Sequences {
-		if sequence.Benchmark < 0 || sequence.Benchmark >= len(benchmarks) {
+		if sequence.Benchmark < 0 || sequence.Benchmark >= len(in.Benchmarks) {
 			return fmt.Errorf("sequence %d belongs to no benchmark", i)
 		}
 	}
@@ -119,7 +118,7 @@ func checkBenchmarks(in Input) error {
 
 // checkPart checks what can only be seen in one benchmark's share of the measurements.
 func checkPart(in Input, index int) error {
-	benchmark := in.benchmarks()[index]
+	benchmark := in.Benchmarks[index]
 	own := slices.ContainsFunc(in.Layers, func(layer Layer) bool { return len(layer.Tiers) > 0 })
 	for i, layer := range in.Layers {
 		if err := checkRouting(layer, index, own); err != nil {

@@ -1,7 +1,6 @@
 package assemble
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -47,29 +46,15 @@ func failures(in Input, attempts []Attempt) []string {
 	return describeFaults(in, attempts, format, func(r Response) string { return r.Error })
 }
 
-// rejections has one for each model whose server would not hand over what it wrote.
-func rejections(in Input, attempts []Attempt) []string {
-	const format = "%d of the %d responses of %s count as wrong, since its server could not read them (the first: %s)"
-	return describeFaults(in, attempts, format, func(r Response) string { return r.Unreadable })
-}
-
 // describeFaults fills a format with a model's responses that have a cause, all of them, its name and the first cause.
 func describeFaults(in Input, attempts []Attempt, format string, cause func(Response) string) (sentences []string) {
 	names := []string{in.Ref.Name, in.Coder.Name}
 	for model, of := range []func(Attempt) []Response{ofRef, ofCoder} {
-		count, all, first := 0, 0, ""
-		for _, attempt := range attempts {
-			for _, response := range of(attempt) {
-				all++
-				if cause(response) != "" {
-					count++
-					first = cmp.Or(first, cause(response))
-				}
-			}
-		}
-		if count > 0 {
-			first = strings.Join(strings.Fields(first), " ")
-			sentences = append(sentences, fmt.Sprintf(format, count, all, names[model], first))
+		all := responsesOf(attempts, of)
+		faulty := slices.DeleteFunc(slices.Clone(all), func(r Response) bool { return cause(r) == "" })
+		if len(faulty) > 0 {
+			first := strings.Join(strings.Fields(cause(faulty[0])), " ")
+			sentences = append(sentences, fmt.Sprintf(format, len(faulty), len(all), names[model], first))
 		}
 	}
 	return sentences
@@ -81,34 +66,34 @@ type spent struct {
 	prompt, completion            *int
 }
 
-func spend(attempts []Attempt, of func(Attempt) []Response) spent {
-	var s spent
-	var prompt, completion, prompted, counted, all int
+func responsesOf(attempts []Attempt, of func(Attempt) []Response) (all []Response) {
 	for _, attempt := range attempts {
-		responses := answered(of(attempt))
-		s.failed += len(of(attempt)) - len(responses)
-		for _, response := range responses {
-			if response.Truncated {
-				s.truncated++
-			}
-			if response.Extracted == "" {
-				s.unanswered++
-			}
-			all++
-			if response.completionCount() != nil {
-				counted++
-			}
-			if response.PromptTokens != 0 {
-				prompted++
-			}
-			prompt += response.PromptTokens
-			completion += response.CompletionTokens
-		}
+		all = append(all, of(attempt)...)
 	}
-	if all > 0 && counted == all {
+	return all
+}
+
+func spend(all []Response) spent {
+	responses := answered(all)
+	s := spent{failed: len(all) - len(responses)}
+	prompt, completion := 0, 0
+	prompted, counted := len(responses) > 0, len(responses) > 0 // every response has that count
+	for _, response := range responses {
+		if response.Truncated {
+			s.truncated++
+		}
+		if response.Extracted == "" {
+			s.unanswered++
+		}
+		prompt += response.PromptTokens
+		completion += response.CompletionTokens
+		prompted = prompted && response.PromptTokens != 0
+		counted = counted && response.completionCount() != nil
+	}
+	if counted {
 		s.completion = &completion
 	}
-	if all > 0 && prompted == all {
+	if prompted {
 		s.prompt = &prompt
 	}
 	return s
@@ -123,7 +108,7 @@ func (r Response) completionCount() *int {
 }
 
 func effort(attempts ...Attempt) results.Effort {
-	ref, coder := spend(attempts, ofRef), spend(attempts, ofCoder)
+	ref, coder := spend(responsesOf(attempts, ofRef)), spend(responsesOf(attempts, ofCoder))
 	return results.Effort{
 		Requests:    len(attempts) * len(attempts[0].Ref),
 		FailedCoder: coder.failed, TruncatedCoder: coder.truncated, NoAnswerCoder: coder.unanswered,
@@ -204,7 +189,9 @@ func addGeneration(block *results.Block, in Input, benchmark Benchmark, rows []r
 	for _, sentence := range failures(in, attempts) {
 		warnings = append(warnings, sentence+"; they are in no score, nor are the other model's responses to them")
 	}
-	warnings = append(warnings, rejections(in, attempts)...)
+	const format = "%d of the %d responses of %s count as wrong, since its server could not read them (the first: %s)"
+	rejections := describeFaults(in, attempts, format, func(r Response) string { return r.Unreadable })
+	warnings = append(warnings, rejections...)
 	// LongBench's limits are part of its rules, and most responses reach them.
 	if g.TruncatedRef+g.TruncatedCoder > 0 && benchmark.Name != results.LongBench {
 		warnings = append(warnings, fmt.Sprintf("%d responses of the ref and %d of %s, out of %d each, were cut off: "+

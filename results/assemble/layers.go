@@ -32,8 +32,8 @@ func layers(in Input) []results.Layer {
 	return rows
 }
 
-// addTiers takes whether the routing was counted on the headline's sequences alone.
-func addTiers(block *results.Block, in Input, benchmark int, ofHeadline bool) (warnings []string) {
+// addTiers takes the number of the headline's sequences, on which alone the routing must have been counted.
+func addTiers(block *results.Block, in Input, benchmark, headline int) (warnings []string) {
 	var routed []int
 	for i, layer := range in.Layers {
 		if layer.MoE {
@@ -43,7 +43,7 @@ func addTiers(block *results.Block, in Input, benchmark int, ofHeadline bool) (w
 	if len(routed) == 0 {
 		return nil
 	}
-	if !ofHeadline {
+	if slices.ContainsFunc(in.Sequences[headline:], func(sequence Sequence) bool { return !sequence.Uncounted }) {
 		return []string{"tiers are left out, since an earlier moeval counted the code passages' routing " +
 			"with the problems': run the shards again"}
 	}
@@ -111,9 +111,9 @@ func shares(tally moe.TierTally, lookAhead bool) results.TierShares {
 	return found
 }
 
-func total(counts []int64) (sum int64) {
-	for _, count := range counts {
-		sum += count
+func total[N int64 | float64](values []N) (sum N) {
+	for _, value := range values {
+		sum += value
 	}
 	return sum
 }

@@ -27,8 +27,8 @@ func codeAttempts(benchmark Benchmark) (attempts []Attempt, err error) {
 	for i, attempt := range attempts {
 		attempts[i].Group = strings.ToLower(attempt.Group)
 		if !slices.Contains(difficulties, attempts[i].Group) {
-			return nil, fmt.Errorf("problem %q has the difficulty %q: it must be easy, medium or hard", attempt.ID,
-				attempt.Group)
+			return nil, fmt.Errorf("problem %q has the difficulty %q: it must be easy, medium or hard",
+				attempt.ID, attempt.Group)
 		}
 	}
 	return attempts, nil

@@ -15,9 +15,9 @@ func Outline(in Input) (results.Document, error) {
 	// Running the real code on made-up measurements keeps the two from drifting apart.
 	const length = 12 // enough tokens for every standard error and a full list of worst tokens
 	in.Sequences, in.Layers = slices.Clone(in.Sequences), slices.Clone(in.Layers)
-	in.Benchmarks = slices.Clone(in.benchmarks())
+	in.Benchmarks = slices.Clone(in.Benchmarks)
 	in.Tokens, in.WallSeconds = nil, 1
-	if in.Benchmarks[0].Name == results.KLD { // which has no rows for its sequences, so a few of each domain will do
+	if len(in.Benchmarks) == 0 { // as for kld, which has no rows for its sequences, so a few of each domain will do
 		counts := map[string]int{}
 		in.Sequences = slices.DeleteFunc(in.Sequences, func(sequence Sequence) bool {
 			counts[sequence.Domain]++
@@ -45,7 +45,7 @@ func Outline(in Input) (results.Document, error) {
 		in.ControlKLDs = make([]float64, len(in.Tokens))
 	}
 	var routing []Routing
-	for i := range in.Benchmarks {
+	for i := range max(1, len(in.Benchmarks)) {
 		counts := [2][]int64{{1}, {int64(min(sequences[i]-1, 1))}}
 		routing = append(routing, Routing{counts, counts})
 	}

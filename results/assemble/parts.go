@@ -6,14 +6,6 @@ import (
 	"github.com/moeval/moeval/results"
 )
 
-// benchmarks returns the document's blocks.
-func (in Input) benchmarks() []Benchmark {
-	if len(in.Benchmarks) > 0 {
-		return in.Benchmarks
-	}
-	return []Benchmark{{Name: results.KLD}}
-}
-
 // tokensOf returns copies of one benchmark's tokens and of their ControlKLDs.
 func (in Input) tokensOf(benchmark int) (tokens []results.Token, controls []float64) {
 	isOther := func(token results.Token) bool { return in.Sequences[token.Sequence].Benchmark != benchmark }
@@ -28,7 +20,7 @@ func (in Input) tokensOf(benchmark int) (tokens []results.Token, controls []floa
 // part returns one benchmark's measurements as a run of it alone would give them, and its share of the pass's
 // tokens, by which the times are multiplied. An only benchmark keeps the Input's own tokens, which get its name.
 func (in Input) part(index int) (part Input, share float64) {
-	benchmark := in.benchmarks()[index]
+	benchmark := in.Benchmarks[index]
 	part = in
 	part.Sequences, part.Layers = nil, slices.Clone(in.Layers)
 	numbers := make([]int32, len(in.Sequences))
@@ -41,14 +33,14 @@ func (in Input) part(index int) (part Input, share float64) {
 			part.Sequences = append(part.Sequences, sequence)
 		}
 	}
-	if len(in.benchmarks()) > 1 {
+	if len(in.Benchmarks) > 1 {
 		part.Tokens, part.ControlKLDs = in.tokensOf(index)
 	}
 	for i := range part.Tokens {
 		token := &part.Tokens[i]
 		token.Benchmark, token.Sequence = benchmark.Name, numbers[token.Sequence]
 	}
-	share = 1 / float64(len(in.benchmarks()))
+	share = 1 / float64(len(in.Benchmarks))
 	if all > 0 {
 		share = float64(own) / float64(all)
 	}
@@ -101,15 +93,7 @@ func FirstSequences(tokens []results.Token, count int) []results.Token {
 
 // Divergence computes what a block says of some tokens, which must not be none. seed is the bootstrap's.
 func Divergence(tokens []results.Token, seed uint64) *results.Divergence {
-	block := results.Block{Divergence: &results.Divergence{}}
-	addDivergence(&block, Input{Tokens: tokens, Seed: seed}, sum(tokens, everyToken))
-	return block.Divergence
+	return sum(tokens, everyToken).divergence(seed)
 }
 
 func everyToken(results.Token) bool { return true }
-
-// countsOnly reports whether the routing counts leave out every sequence beyond the headline's.
-func (in Input) countsOnly(headline Input) bool {
-	isCounted := func(sequence Sequence) bool { return !sequence.Uncounted }
-	return !slices.ContainsFunc(in.Sequences[len(headline.Sequences):], isCounted)
-}

@@ -35,15 +35,7 @@ func (a Attempt) shown() (ref, coder []Response) {
 	return answered(a.Ref), answered(a.Coder)
 }
 
-// sameAnswer is false for two responses without an answer: failing alike is no agreement.
-func sameAnswer(ref, coder Response) bool {
-	return ref.Extracted != "" && ref.Extracted == coder.Extracted
-}
-
-// changesAnswer reports whether the models' answers to any sample differ, or only one of them gives any.
-func changesAnswer(ref, coder []Response) bool {
-	return !slices.EqualFunc(ref, coder, func(a, b Response) bool { return a.Extracted == b.Extracted })
-}
+func sameExtract(a, b Response) bool { return a.Extracted == b.Extracted }
 
 // measure scores one model's answered samples of a problem, from 0 to 1. It is nil if they are too few.
 type measure func([]Response) *float64
@@ -58,11 +50,7 @@ func average(responses []Response) *float64 {
 		scores[i] = response.Score
 	}
 	slices.Sort(scores)
-	sum := 0.0
-	for _, score := range scores {
-		sum += score
-	}
-	return new(sum / float64(len(scores)))
+	return new(total(scores) / float64(len(scores)))
 }
 
 func passed(responses []Response) (count int) {
@@ -94,7 +82,8 @@ func outcomes(attempts []Attempt, of measure) []results.Outcome {
 		}
 		same := 0
 		for sample := range ref {
-			if sameAnswer(ref[sample], coder[sample]) {
+			// Failing alike to give an answer is no agreement.
+			if ref[sample].Extracted != "" && sameExtract(ref[sample], coder[sample]) {
 				same++
 			}
 		}
@@ -212,7 +201,7 @@ func addTask(block *results.Block, attempts []Attempt) []results.Outcome {
 			flips.RightToWrong++
 		case *row.Delta > 0:
 			flips.WrongToRight++
-		case changesAnswer(ref, coder) && passed(ref) == 0:
+		case !slices.EqualFunc(ref, coder, sameExtract) && passed(ref) == 0:
 			flips.WrongToWrong++
 		}
 	}

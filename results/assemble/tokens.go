@@ -14,13 +14,12 @@ type sums struct {
 	tokens                                             int
 
 	all   []results.Token
-	keep  func(results.Token) bool
 	slots map[int32]int // of each sequence among the clusters
 }
 
 func sum(tokens []results.Token, keep func(results.Token) bool) sums {
 	slots := map[int32]int{}
-	s := sums{all: tokens, keep: keep, slots: slots}
+	s := sums{all: tokens, slots: slots}
 	for _, token := range tokens {
 		if !keep(token) {
 			continue
@@ -49,17 +48,15 @@ func sum(tokens []results.Token, keep func(results.Token) bool) sums {
 	return s
 }
 
-// values returns the KLDs of the tokens that were summed, by sequence.
-func (s sums) values() [][]float64 {
+// klds returns those of the tokens by sequence, if all were summed.
+func (s sums) klds() [][]float64 {
 	values := make([][]float64, len(s.kld))
 	for slot, cluster := range s.kld {
 		values[slot] = make([]float64, 0, cluster.Count)
 	}
 	for _, token := range s.all {
-		if s.keep(token) {
-			slot := s.slots[token.Sequence]
-			values[slot] = append(values[slot], token.KLD)
-		}
+		slot := s.slots[token.Sequence]
+		values[slot] = append(values[slot], token.KLD)
 	}
 	return values
 }
@@ -85,25 +82,27 @@ func (s sums) perplexity() results.Perplexity {
 	}
 }
 
-func addDivergence(block *results.Block, in Input, s sums) {
-	block.MeanKLD, block.MeanKLDCI = mean(s.kld, 0, math.MaxFloat64)
-	block.Top1, block.Top1CI = mean(s.top1, 0, 100)
-	block.Top5, block.Top5CI = mean(s.top5, 0, 100)
-	block.Overall = s.perplexity()
+// divergence needs sums over every token. seed is the bootstrap's.
+func (s sums) divergence(seed uint64) *results.Divergence {
+	d := &results.Divergence{Overall: s.perplexity()}
+	d.MeanKLD, d.MeanKLDCI = mean(s.kld, 0, math.MaxFloat64)
+	d.Top1, d.Top1CI = mean(s.top1, 0, 100)
+	d.Top5, d.Top5CI = mean(s.top5, 0, 100)
 
 	root := func(square float64) float64 { return 100 * math.Sqrt(square) }
 	square, interval := mean(s.squaredDeltaP, 0, 1)
-	block.RMSDeltaP, block.RMSDeltaPCI = root(square), interval.Map(root)
+	d.RMSDeltaP, d.RMSDeltaPCI = root(square), interval.Map(root)
 
-	points := metrics.Quantiles(s.values(), []float64{0.5, 0.9, 0.99, 0.999}, in.Seed)
-	block.MedianKLD, block.MedianKLDCI = points[0].Value, points[0].CI
-	block.P90KLD, block.P90KLDCI = points[1].Value, points[1].CI
-	block.P99KLD, block.P99KLDCI = points[2].Value, points[2].CI
-	block.P999KLD, block.P999KLDCI = points[3].Value, points[3].CI
-	block.MaxKLD = in.Tokens[0].KLD
-	for _, token := range in.Tokens {
-		block.MaxKLD = max(block.MaxKLD, token.KLD)
+	points := metrics.Quantiles(s.klds(), []float64{0.5, 0.9, 0.99, 0.999}, seed)
+	d.MedianKLD, d.MedianKLDCI = points[0].Value, points[0].CI
+	d.P90KLD, d.P90KLDCI = points[1].Value, points[1].CI
+	d.P99KLD, d.P99KLDCI = points[2].Value, points[2].CI
+	d.P999KLD, d.P999KLDCI = points[3].Value, points[3].CI
+	d.MaxKLD = s.all[0].KLD
+	for _, token := range s.all {
+		d.MaxKLD = max(d.MaxKLD, token.KLD)
 	}
+	return d
 }
 
 func addDomains(block *results.Block, in Input) (warnings []string) {
