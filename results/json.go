@@ -68,9 +68,15 @@ func (b Block) MarshalJSON() ([]byte, error) {
 			domains = append(domains, nulls(members(name+"_", Perplexity{}))...)
 		}
 	}
-	tiers, err := b.tierMembers()
+	tiers := cmp.Or(b.Tiers, b.absentTiers())
+	shares := members("", tiers)
+	deep, err := ordered.Tree(tiers.Deep)
+	shares = append(shares, ordered.Member{Key: fmt.Sprintf(deepKey, tiers.DeepFirst, tiers.DeepLast), Value: deep})
+	if b.Tiers == nil {
+		shares = nulls(shares)
+	}
 	spread := slices.Concat(divergence, members("", b.AIME), members("", b.LCB), members("", b.Task),
-		members("", b.Generation), members("", index), domains, overall, tiers)
+		members("", b.Generation), members("", index), domains, overall, shares)
 	own := members("", plainBlock(b))
 	if err := cmp.Or(failure, err); err != nil {
 		return nil, err
@@ -90,35 +96,16 @@ func nulls(object ordered.Object) ordered.Object {
 	return object
 }
 
-func (b Block) tierMembers() (ordered.Object, error) {
-	var tiers Tiers
-	if b.Tiers != nil {
-		tiers = *b.Tiers
-	} else {
-		tiers.DeepFirst, tiers.DeepLast = b.deepWindow()
-	}
-	object, err := ordered.Members("", tiers)
-	if err != nil {
-		return nil, err
-	}
-	deep, err := ordered.Tree(tiers.Deep)
-	object = append(object, ordered.Member{Key: fmt.Sprintf(deepKey, tiers.DeepFirst, tiers.DeepLast), Value: deep})
-	if b.Tiers == nil {
-		object = nulls(object)
-	}
-	return object, err
-}
-
-// deepWindow names the null key of a block without tiers: by its last MoE layers, else by its last layers.
-func (b Block) deepWindow() (first, last int) {
+// absentTiers names the null key of a block without tiers: by its last MoE layers, else by its last layers.
+func (b Block) absentTiers() *Tiers {
 	layers := slices.DeleteFunc(slices.Clone(b.Layers), func(layer Layer) bool { return !layer.MoE })
 	if len(layers) == 0 {
 		layers = b.Layers
 	}
 	if len(layers) == 0 {
-		return 0, 0
+		return &Tiers{}
 	}
-	return layers[max(0, len(layers)-deepLayers)].Layer, layers[len(layers)-1].Layer
+	return &Tiers{DeepFirst: layers[max(0, len(layers)-deepLayers)].Layer, DeepLast: layers[len(layers)-1].Layer}
 }
 
 // UnmarshalJSON is the reverse of MarshalJSON. It finds the domains by their keys.

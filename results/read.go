@@ -44,20 +44,17 @@ func Read(dir string) (Folder, error) {
 	if folder.Document.Caveats == nil {
 		folder.Document.Caveats = caveat.Stored(folder.Run.Warnings, folder.Run.Settings, folder.Document.Model)
 	}
-	scored := 0
+	scored, requests := 0, 0
 	for _, block := range folder.Document.Blocks() {
 		scored += block.ScoredTokens
+		if block.Generation != nil {
+			requests += 2 * block.Generation.Requests
+		}
 	}
 	path := filepath.Join(dir, TokensFile)
 	folder.Tokens, err = readTokens(path, scored)
 	if err != nil {
 		return Folder{}, fmt.Errorf("%s: %w", path, err)
-	}
-	requests := 0
-	for _, block := range folder.Document.Blocks() {
-		if block.Generation != nil {
-			requests += 2 * block.Generation.Requests
-		}
 	}
 	if requests == 0 {
 		return folder, nil
@@ -99,8 +96,8 @@ func checkVersion(version int) error {
 	case version < 1:
 		return errors.New("has no format version, so moeval did not write it")
 	case version > FormatVersion:
-		return fmt.Errorf("has format version %d, and this moeval reads up to %d: update moeval", version,
-			FormatVersion)
+		return fmt.Errorf("has format version %d, and this moeval reads up to %d: update moeval",
+			version, FormatVersion)
 	}
 	return nil
 }

@@ -44,9 +44,9 @@ func (r Run) Engine() Engine { return Engine{r.Version, r.Kernels} }
 func MixedEngines(what string, first Engine, rest ...Engine) (warnings []string) {
 	for _, other := range rest {
 		if other != first {
-			warnings = append(warnings, fmt.Sprintf("%s under moeval %s with %s kernels, and the rest is from %s "+
-				"with %s: its figures may differ slightly from those of either",
-				what, first.Version, first.Kernels, other.Version, other.Kernels))
+			warnings = append(warnings, fmt.Sprintf("%s under moeval %s with %s kernels, "+
+				"and the rest is from %s with %s: its figures may differ slightly from those of either", what,
+				first.Version, first.Kernels, other.Version, other.Kernels))
 		}
 	}
 	return warnings

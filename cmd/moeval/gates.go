@@ -23,7 +23,7 @@ func parseGates(texts []string) (gates []gate.Gate, err error) {
 func checkGates(gates []gate.Gate, documents []any) error {
 	for _, document := range documents {
 		for _, condition := range gates {
-			if err := condition.Check(document); err != nil {
+			if _, err := condition.Evaluate(document); err != nil {
 				return usageError{err}
 			}
 		}

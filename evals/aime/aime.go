@@ -113,8 +113,8 @@ func Probe(w *task.Work, request task.Request, sets []Set) error {
 	ids, truncated := problemIDs(sets, request.Limit), 0
 	for _, set := range sets {
 		if set.Domain == passages {
-			return fmt.Errorf("the domain %s is that of the built-in passages: give %s another name", passages,
-				set.Path)
+			return fmt.Errorf("the domain %s is that of the built-in passages: give %s another name",
+				passages, set.Path)
 		}
 		for index, problem := range set.first(request.Limit) {
 			text, context := prompt(problem)

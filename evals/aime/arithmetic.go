@@ -191,7 +191,8 @@ func (p *parser) atom() *big.Rat {
 
 // argument is a group, or a single digit as in \frac12.
 func (p *parser) argument() *big.Rat {
-	if digit := p.sees(digitTexts...); p.takes(digit) {
+	if digit := p.sees(digitTexts...); digit != "" {
+		p.takes(digit)
 		return big.NewRat(int64(digit[0]-'0'), 1)
 	}
 	return p.atom()

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 )
 
 // origin says where an answer was found.
@@ -162,7 +161,7 @@ func bare(content string) string {
 	if exact, _, found := strings.Cut(content, `\approx`); found {
 		content = exact
 	}
-	return strings.TrimFunc(strings.TrimSuffix(strings.TrimSpace(content), "."), unicode.IsSpace)
+	return strings.TrimSpace(strings.TrimSuffix(strings.TrimSpace(content), "."))
 }
 
 func canonical(content string) string {

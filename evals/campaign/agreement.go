@@ -36,28 +36,21 @@ var agreementPrompts = []string{
 	"Give advice to someone who is learning to bake bread.",
 }
 
-func (t *trial) agreementStep() step {
-	return step{
-		name: "agreement",
-		run: func(ctx context.Context) (string, error) {
-			for _, prompt := range agreementPrompts {
-				body := probe.Object{
-					"messages": asked(prompt), "max_tokens": agreementTokens, "temperature": 0,
-					"enable_thinking": false,
-				}
-				reply, err := t.client.Generate(ctx, body, probe.Isolation{})
-				if err != nil {
-					return "", err
-				} else if len(reply.Prompt) == 0 || len(reply.Completion) == 0 {
-					return "", unsupported("the server does not give the token ids of both prompt and reply")
-				}
-				t.greedy = append(t.greedy, campaigndoc.Generation{Prompt: reply.Prompt, Completion: reply.Completion})
-			}
-			return "", nil
-		},
-		// The server's memory is free by then.
-		later: t.agreement,
+// generateGreedily is the first part of the check. The ref scores the replies once the server's memory is free.
+func (t *trial) generateGreedily(ctx context.Context) (string, error) {
+	for _, prompt := range agreementPrompts {
+		body := probe.Object{
+			"messages": asked(prompt), "max_tokens": agreementTokens, "temperature": 0, "enable_thinking": false,
+		}
+		reply, err := t.client.Generate(ctx, body, probe.Isolation{})
+		if err != nil {
+			return "", err
+		} else if len(reply.Prompt) == 0 || len(reply.Completion) == 0 {
+			return "", unsupported("the server does not give the token ids of both prompt and reply")
+		}
+		t.greedy = append(t.greedy, campaigndoc.Generation{Prompt: reply.Prompt, Completion: reply.Completion})
 	}
+	return "", nil
 }
 
 func (t *trial) agreement(ctx context.Context) (string, error) {
@@ -116,10 +109,7 @@ func (r *Ref) score(ctx context.Context, sequences []stream.Sequence) (*campaign
 			tokens, owners = append(tokens, sequence.Tokens[position]), append(owners, at)
 		}
 	}
-	job := stream.Job{
-		Models: []stream.Model{r.Models[0].Model}, Sequences: sequences,
-		Options: r.Engine,
-	}
+	job := stream.Job{Models: []stream.Model{r.Models[0].Model}, Sequences: sequences, Options: r.Engine}
 	job.Reserved = budget.Process()
 	lookup, err := job.PlanLookup(5, 1, stream.Size{})
 	if err != nil {

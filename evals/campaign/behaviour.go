@@ -19,9 +19,8 @@ func (t *trial) endToEndSteps() []step {
 	plan := t.cell.EndToEnd
 	steps := []step{{name: "short_answers", run: t.shortAnswers}}
 	if plan.ThinkingModes != campaigndoc.NonThinking {
-		steps = append(steps, step{
-			name: "thinking", optional: plan.ThinkingModes == campaigndoc.Optional, run: t.thinking,
-		})
+		optional := plan.ThinkingModes == campaigndoc.Optional
+		steps = append(steps, step{name: "thinking", optional: optional, run: t.thinking})
 	}
 	steps = append(steps, step{name: "usage", run: t.usage}, step{name: "streaming", run: t.streaming},
 		step{name: "bad_requests", run: t.badRequests})
@@ -30,9 +29,8 @@ func (t *trial) endToEndSteps() []step {
 		steps = append(steps, t.toolSteps(plan.ToolCalling == campaigndoc.Optional)...)
 	}
 	steps = append(steps, t.movementSteps(func(ctx context.Context) ([]probe.Reply, error) {
-		reply, err := t.client.Chat(ctx, probe.Chat{
-			Messages: questions[0].messages, MaxTokens: shortTokens, Summary: true,
-		})
+		chat := probe.Chat{Messages: questions[0].messages, MaxTokens: shortTokens, Summary: true}
+		reply, err := t.client.Chat(ctx, chat)
 		return []probe.Reply{reply}, err
 	})...)
 	if plan.Planning.Strategy != "" {
@@ -153,15 +151,15 @@ func (t *trial) checkUsage(reply probe.Reply, limit int) error {
 	case u == nil:
 		return unsupported("the reply has no usage")
 	case u.Prompt <= 0 || u.Completion <= 0 || u.Total != u.Prompt+u.Completion:
-		return fmt.Errorf("its usage does not add up: %d prompt and %d completion tokens, %d in all", u.Prompt,
-			u.Completion, u.Total)
+		return fmt.Errorf("its usage does not add up: %d prompt and %d completion tokens, %d in all",
+			u.Prompt, u.Completion, u.Total)
 	case u.Completion > limit:
 		return fmt.Errorf("it gave %d tokens where %d were allowed", u.Completion, limit)
 	case t.Dialect == probe.Llaminar && (u.Window == nil || u.Used == nil):
 		return errors.New("its usage lacks context_window or context_used")
 	case u.Used != nil && u.Window != nil && (*u.Used < u.Prompt || *u.Used > *u.Window):
-		return fmt.Errorf("its context_used is %d, with %d prompt tokens and a window of %d", *u.Used, u.Prompt,
-			*u.Window)
+		return fmt.Errorf("its context_used is %d, with %d prompt tokens and a window of %d",
+			*u.Used, u.Prompt, *u.Window)
 	}
 	return nil
 }
@@ -181,8 +179,8 @@ func (t *trial) usage(ctx context.Context) (string, error) {
 		cut := count == chat.MaxTokens
 		fits := cut && reply.Finish == "length" || reply.Finish == "stop" && (!cut || count != few)
 		if !fits {
-			return "", fmt.Errorf("its finish reason is %q after %d of %d tokens", probe.Excerpt(reply.Finish), count,
-				chat.MaxTokens)
+			return "", fmt.Errorf("its finish reason is %q after %d of %d tokens",
+				probe.Excerpt(reply.Finish), count, chat.MaxTokens)
 		}
 	}
 	return "the counts add up, and the finish reasons fit them", nil
@@ -203,9 +201,8 @@ func (t *trial) streaming(ctx context.Context) (string, error) {
 		return "", errors.New("the stream holds no text")
 	}
 	if strings.TrimSpace(plain.Content) != strings.TrimSpace(streamed.Content) || plain.Finish != streamed.Finish {
-		return "", fmt.Errorf("the stream gives %q (%s), and the plain reply %q (%s)",
-			probe.Excerpt(streamed.Content), probe.Excerpt(streamed.Finish), probe.Excerpt(plain.Content),
-			probe.Excerpt(plain.Finish))
+		return "", fmt.Errorf("the stream gives %q (%s), and the plain reply %q (%s)", probe.Excerpt(streamed.Content),
+			probe.Excerpt(streamed.Finish), probe.Excerpt(plain.Content), probe.Excerpt(plain.Finish))
 	}
 	return "the stream is well formed, and equals the plain reply", nil
 }

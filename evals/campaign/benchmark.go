@@ -44,8 +44,8 @@ func (t *trial) rates(ctx context.Context) (string, error) {
 		if err != nil {
 			return "", err
 		} else if prefill.Cached != nil && *prefill.Cached > prefill.Usage.Prompt/2 {
-			return "", fmt.Errorf("it took %d tokens of a new prompt of %d from its cache", *prefill.Cached,
-				prefill.Usage.Prompt)
+			return "", fmt.Errorf("it took %d tokens of a new prompt of %d from its cache",
+				*prefill.Cached, prefill.Usage.Prompt)
 		}
 		var replies [2]probe.Reply
 		for i, tokens := range []int{1, plan.GenerationTokens} {

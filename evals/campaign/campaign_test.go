@@ -131,8 +131,8 @@ func TestEachFaultFailsItsOwnChecksAlone(t *testing.T) {
 				d := runText(t, everything, against(t, servertest.CampaignConfig{Dialect: dialect, Fault: fault}))
 				expect(t, d, want)
 				if (d.Outcome == campaigndoc.Pass) != (want == "") || d.Cells[0].Blocks[0].Dialect != dialect {
-					t.Errorf("the campaign's outcome is %s, and its dialect %s", d.Outcome,
-						d.Cells[0].Blocks[0].Dialect)
+					t.Errorf("the campaign's outcome is %s, and its dialect %s",
+						d.Outcome, d.Cells[0].Blocks[0].Dialect)
 				}
 			})
 		}

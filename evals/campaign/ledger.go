@@ -64,8 +64,8 @@ func (s *sizer) calibrate(ctx context.Context) error {
 		counts = append(counts, float64(reply.Usage.Prompt))
 	}
 	if counts[1]-counts[0] < float64(sizes[1]-sizes[0]) {
-		return fmt.Errorf("its usage counts %.0f prompt tokens for %d records, and %.0f for %d", counts[0], sizes[0],
-			counts[1], sizes[1])
+		return fmt.Errorf("its usage counts %.0f prompt tokens for %d records, and %.0f for %d",
+			counts[0], sizes[0], counts[1], sizes[1])
 	}
 	s.perRecord = (counts[1] - counts[0]) / float64(sizes[1]-sizes[0])
 	s.fixed = counts[0] - s.perRecord
@@ -101,6 +101,6 @@ func (s *sizer) ask(
 		}
 		s.perRecord = seen
 	}
-	return l, reply, fmt.Errorf("it counts %d tokens in a prompt that was sized for %d to %d", reply.Usage.Prompt,
-		least, most)
+	return l, reply, fmt.Errorf("it counts %d tokens in a prompt that was sized for %d to %d",
+		reply.Usage.Prompt, least, most)
 }

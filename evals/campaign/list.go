@@ -41,8 +41,8 @@ func judgeList(text string, tokens, budget int) (string, error) {
 	case strings.ContainsRune(text, unicode.ReplacementChar):
 		return "", errors.New("the text holds a broken character, U+FFFD")
 	case numbered < linesNeeded(budget):
-		return "", fmt.Errorf("it wrote %d numbered lines in %d tokens, and %d are needed", numbered, tokens,
-			linesNeeded(budget))
+		return "", fmt.Errorf("it wrote %d numbered lines in %d tokens, and %d are needed",
+			numbered, tokens, linesNeeded(budget))
 	case rises*4 < steps*3 || steps-rises > max(2, numbered/10):
 		return "", fmt.Errorf("the numbers rise in only %d of %d steps", rises, steps)
 	case tokens < budget*65/100 && !strings.Contains(text, endMark):

@@ -48,8 +48,8 @@ func (s *sizer) needle(seed int, share float64) func(context.Context) (string, e
 func (l ledger) found(at int, reply probe.Reply) (string, error) {
 	holds := func(at int) bool { return strings.Contains(reply.Content, strings.TrimPrefix(l.code(at), codeMark)) }
 	if !holds(at) {
-		return "", fmt.Errorf("in %d tokens it answered %q, not %s", reply.Usage.Prompt, probe.Excerpt(reply.Content),
-			l.code(at))
+		return "", fmt.Errorf("in %d tokens it answered %q, not %s",
+			reply.Usage.Prompt, probe.Excerpt(reply.Content), l.code(at))
 	}
 	for _, other := range []int{at - 2, at - 1, at + 1, at + 2} {
 		if holds(other) {
@@ -77,8 +77,8 @@ func (s *sizer) threeNeedles(ctx context.Context) (string, error) {
 	var got map[string]string
 	text := fence.ReplaceAllString(strings.TrimSpace(reply.Content), "$1")
 	if err := json.Unmarshal([]byte(text), &got); err != nil || !maps.Equal(got, want) {
-		return "", fmt.Errorf("it answered %q, not JSON with a: %s, b: %s and c: %s", probe.Excerpt(reply.Content),
-			want["a"], want["b"], want["c"])
+		return "", fmt.Errorf("it answered %q, not JSON with a: %s, b: %s and c: %s",
+			probe.Excerpt(reply.Content), want["a"], want["b"], want["c"])
 	}
 	return fmt.Sprintf("all three found in %d tokens", reply.Usage.Prompt), nil
 }
@@ -124,9 +124,8 @@ func (s *sizer) nearLimit(ctx context.Context) (string, error) {
 		return "", err
 	}
 	_, reply, err := s.ask(ctx, 5, window*82/100, window-tokens-1, func(l ledger) probe.Chat {
-		return probe.Chat{
-			Messages: l.with("Leave the ledger aside, and answer with this word alone: " + word), MaxTokens: tokens,
-		}
+		messages := l.with("Leave the ledger aside, and answer with this word alone: " + word)
+		return probe.Chat{Messages: messages, MaxTokens: tokens}
 	})
 	if err == nil && reply.Usage.Window != nil {
 		err = s.sameWindow(*reply.Usage.Window)

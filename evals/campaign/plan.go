@@ -84,8 +84,8 @@ func NewPlan(m campaigndoc.Manifest, options Options) (*Plan, error) {
 				strings.TrimSpace(id+" to run"))
 		}
 	}
-	if !slices.ContainsFunc(p.trials, func(t *trial) bool { return t.Name == campaigndoc.Runtime }) &&
-		(options.Ref != nil || options.ControlURL != "" || options.Recorded != nil) {
+	needsRuntime := options.Ref != nil || options.ControlURL != "" || options.Recorded != nil
+	if !slices.ContainsFunc(p.trials, isRuntime) && needsRuntime {
 		return nil, errors.New(
 			"--ref, --control and --control-url are for the runtime block, which no chosen cell runs")
 	}
@@ -200,19 +200,16 @@ func (p *Plan) addCell(number int, cell campaigndoc.CellPlan, controlOnly bool) 
 		}
 	}
 	if o.URL != "" { // the other blocks would warm the cache of a server that they share
-		slices.SortStableFunc(trials, func(a, b *trial) int { return cmp.Compare(turn(a), turn(b)) })
+		if at := slices.IndexFunc(trials, isRuntime); at > 0 {
+			trials = slices.Concat(trials[at:at+1], trials[:at], trials[at+1:])
+		}
 	}
 	p.Document.Cells = append(p.Document.Cells, result)
 	p.trials = append(p.trials, trials...)
 	return nil
 }
 
-func turn(t *trial) int {
-	if t.Name == campaigndoc.Runtime {
-		return 0
-	}
-	return 1
-}
+func isRuntime(t *trial) bool { return t.Name == campaigndoc.Runtime }
 
 func (p *Plan) locate(model string) string {
 	if p.options.Models == "" || model == "" {
@@ -226,9 +223,8 @@ func (t *trial) outline() error {
 	o := t.plan.options
 	seconds, listed := t.serving.Whole.For(o.ISA)
 	if !listed {
-		t.plan.warn(fmt.Sprintf(
-			"the manifest has no time-out for the instruction set %s, so its longest is used: --isa chooses one",
-			o.ISA))
+		t.plan.warn(fmt.Sprintf("the manifest has no time-out for the instruction set %s, so its longest is used: "+
+			"--isa chooses one", o.ISA))
 	}
 	t.TimeoutSeconds, t.Arguments = seconds, t.plan.secrets.HideArguments(t.serving.Arguments)
 	if t.location != "" {
@@ -239,8 +235,8 @@ func (t *trial) outline() error {
 		t.URL = t.plan.secrets.Hide(client.Root())
 	} else if t.Name != campaigndoc.CrossHost {
 		if t.cell.Model == "" && o.Program != "" {
-			return fmt.Errorf("cell %q names no model, so no server can be started for it: add \"model\", or give "+
-				"--url", t.cell.ID)
+			return fmt.Errorf(
+				"cell %q names no model, so no server can be started for it: add \"model\", or give --url", t.cell.ID)
 		}
 		t.Dialect, t.Command = t.plan.launched, t.plan.secrets.HideArguments(t.command(portPlaceholder))
 	}

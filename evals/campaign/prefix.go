@@ -63,8 +63,8 @@ func (g *generating) judgeReuse(kind string, at, cached, length int) error {
 	case kind == campaigndoc.Partial && len(prompt) > 0 && !extends:
 		return notRun("its prompt does not begin with an earlier request's, so it shows nothing")
 	case cached <= 0 && (g.Dialect == probe.VLLM || g.Dialect == probe.SGLang):
-		return errors.New("the cache was not used; if its blocks are longer than the prompt, as a hybrid model's " +
-			"may be, give longer requests")
+		return errors.New("the cache was not used; " +
+			"if its blocks are longer than the prompt, as a hybrid model's may be, give longer requests")
 	case cached <= 0:
 		return errors.New("the cache was not used")
 	case cached > length:

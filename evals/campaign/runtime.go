@@ -56,7 +56,7 @@ func (t *trial) runtimeSteps() []step {
 	replies := func(context.Context) ([]probe.Reply, error) { return g.replies, g.answered() }
 	steps = append(steps, t.movementSteps(replies)...)
 	if o.Ref != nil {
-		steps = append(steps, t.agreementStep())
+		steps = append(steps, step{name: "agreement", run: t.generateGreedily, later: t.agreement})
 	}
 	return t.served(steps...)
 }
@@ -122,11 +122,11 @@ func (g *generating) tokens(ctx context.Context) (detail string, err error) {
 		case usage == nil || len(reply.Prompt) == 0:
 			return "", unsupported("the reply to %s lacks its usage or its prompt's token ids", request.ID)
 		case usage.Prompt != len(reply.Prompt) || usage.Completion != count:
-			return "", fmt.Errorf("%s has %d prompt and %d completion ids, but its usage counts %d and %d", request.ID,
-				len(reply.Prompt), count, usage.Prompt, usage.Completion)
+			return "", fmt.Errorf("%s has %d prompt and %d completion ids, but its usage counts %d and %d",
+				request.ID, len(reply.Prompt), count, usage.Prompt, usage.Completion)
 		case count < g.MinimumTokens:
-			return "", fmt.Errorf("%s ended after %d tokens, and %d are needed as evidence", request.ID, count,
-				g.MinimumTokens)
+			return "", fmt.Errorf("%s ended after %d tokens, and %d are needed as evidence",
+				request.ID, count, g.MinimumTokens)
 		case int64(count) > limit:
 			return "", fmt.Errorf("%s has %d tokens where %d were allowed", request.ID, count, limit)
 		}

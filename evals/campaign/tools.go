@@ -83,9 +83,8 @@ func (t *trial) callTool(ctx context.Context, p toolProbe) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("the second turn: %w", err)
 	} else if strings.TrimSpace(reply.Content) != p.code || len(reply.Calls) > 0 || reply.Finish != "stop" {
-		return "", fmt.Errorf(
-			"given the tool's result it answered %q with %d calls, and ended in %q; %s alone and stop are right",
-			probe.Excerpt(reply.Content), len(reply.Calls), probe.Excerpt(reply.Finish), p.code)
+		return "", fmt.Errorf("given the tool's result it answered %q with %d calls, and ended in %q; %s alone and "+
+			"stop are right", probe.Excerpt(reply.Content), len(reply.Calls), probe.Excerpt(reply.Finish), p.code)
 	}
 	return "one right call, and its result is used", nil
 }

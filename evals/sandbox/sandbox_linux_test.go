@@ -116,9 +116,8 @@ func TestForbiddenActions(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = packets.Close() }()
-	names := fmt.Sprintf("outside, secret, library, parent, tcp, udp = %q, %q, %q, %d, %d, %d\n",
-		outside, secret, library, os.Getpid(), listener.Addr().(*net.TCPAddr).Port,
-		packets.LocalAddr().(*net.UDPAddr).Port)
+	names := fmt.Sprintf("outside, secret, library, parent, tcp, udp = %q, %q, %q, %d, %d, %d\n", outside, secret,
+		library, os.Getpid(), listener.Addr().(*net.TCPAddr).Port, packets.LocalAddr().(*net.UDPAddr).Port)
 
 	for name, action := range map[string]string{
 		"read":           "open(secret).read()",

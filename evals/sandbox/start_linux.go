@@ -25,7 +25,8 @@ func (s *Sandbox) chooseLayers(ctx context.Context) (err error) {
 	}
 	for _, s.namespaces = range []bool{true, false} {
 		command := &exec.Cmd{Dir: "/", Env: []string{}}
-		if err = s.launch(command, order{Config: s.config, Trial: true}); err == nil {
+		err = s.launch(command, order{Config: s.config, Trial: true})
+		if err == nil {
 			err = command.Wait()
 		}
 		if err == nil {

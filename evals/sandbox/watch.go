@@ -58,10 +58,10 @@ func (w *watcher) wait(ctx context.Context) (Outcome, error) {
 			if command.WaitDelay > 0 { // it could have started others
 				kill(command.Process)
 			}
-			if exit := (*exec.ExitError)(nil); errors.As(err, &exit) || errors.Is(err, exec.ErrWaitDelay) {
+			if errors.As(err, new(*exec.ExitError)) || errors.Is(err, exec.ErrWaitDelay) {
 				err = nil
 			}
-			if err = errors.Join(err, ctx.Err()); err != nil {
+			if err := errors.Join(err, ctx.Err()); err != nil {
 				return Outcome{}, err
 			}
 			return w.outcome(command.ProcessState), nil

@@ -34,17 +34,9 @@ func Parse(text string) (Gate, error) {
 	return Gate{text: strings.TrimSpace(text), key: parts[1], operator: parts[2], limit: limit}, nil
 }
 
-// String returns the condition as it was written.
-func (g Gate) String() string { return g.text }
-
-// Check reports whether the key names a number in the document, which may be assemble.Outline's.
-func (g Gate) Check(document any) error {
-	_, err := g.Evaluate(document)
-	return err
-}
-
 // Evaluate returns a sentence that says why the run fails, or "" if the condition does not hold. If the
-// key names several numbers, one is enough to fail. The document is anything that can be written as JSON.
+// key names several numbers, one is enough to fail. The document is anything that can be written as JSON,
+// and may be an outline, to see that the key names a number.
 func (g Gate) Evaluate(document any) (failure string, err error) {
 	entries, err := flatten(document)
 	var found []entry

@@ -161,21 +161,18 @@ func suggest(entries []entry, key string) string {
 	var names []string
 	for _, e := range entries {
 		name := index.ReplaceAllString(e.shortNamed, ".*.")
-		if _, known := costs[name]; known {
+		_, known := costs[name]
+		_, numeric := e.value.(json.Number)
+		// An interval's ends would crowd out the other figures.
+		if known || !numeric || strings.Contains(name, "_ci95") && !strings.Contains(key, "_ci") {
 			continue
 		}
-		if _, numeric := e.value.(json.Number); numeric {
-			lower := strings.ToLower(name)
-			costs[name] = distance(key, lower)
-			if !strings.Contains(lower, key) {
-				costs[name] += 1000
-			}
-			// An interval's ends would crowd out the other figures.
-			if strings.Contains(name, "_ci95") && !strings.Contains(key, "_ci") {
-				continue
-			}
-			names = append(names, name)
+		lower := strings.ToLower(name)
+		costs[name] = distance(key, lower)
+		if !strings.Contains(lower, key) {
+			costs[name] += 1000
 		}
+		names = append(names, name)
 	}
 	if len(names) == 0 {
 		return ""
