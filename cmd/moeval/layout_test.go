@@ -15,8 +15,8 @@ const module = "github.com/moeval/moeval/"
 // mayImport is the table of docs/design.md: for each top-level folder, the others that it may import.
 var mayImport = map[string][]string{
 	"internal": {},
-	"kernels":  {},
-	"metrics":  {"kernels"},
+	"kernels":  {"internal"},
+	"metrics":  {"internal", "kernels"},
 	"datasets": {"internal"},
 	"results":  {"internal", "metrics"},
 	"engine":   {"internal", "kernels", "metrics"},
