@@ -8,7 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
+	"regexp"
 	"syscall"
 	"testing"
 
@@ -51,6 +51,9 @@ func Program(t testing.TB, name string) string {
 	return path
 }
 
+// offerToInstall matches what macOS and Windows print from the python3 that they have in place of Python.
+var offerToInstall = regexp.MustCompile(`xcode-select|Microsoft Store`)
+
 // Python returns the path of a python3, 3.11 or later, that has the given packages. They are looked for and not
 // imported, since one that is broken is no reason to skip.
 func Python(t testing.TB, packages ...string) string {
@@ -60,7 +63,7 @@ func Python(t testing.TB, packages ...string) string {
 old = ["a version from 3.11 on"] if sys.version_info < (3, 11) else []
 print(*old, *[name for name in sys.argv[1:] if not importlib.util.find_spec(name)])`
 	output, err := exec.Command(python, append([]string{"-c", lookFor}, packages...)...).Output()
-	if err != nil && (runtime.GOOS == "darwin" || runtime.GOOS == "windows") {
+	if failed, is := errors.AsType[*exec.ExitError](err); is && offerToInstall.Match(failed.Stderr) {
 		t.Skipf("needs Python, and %s is only the system's offer to install it: %v", python, err)
 	}
 	Need(t, "Python", err)
