@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/mathext/prng"
+
 	"github.com/moeval/moeval/kernels/formats"
 )
 
@@ -77,24 +79,13 @@ func mxfp4(values []float32) []byte {
 	return slices.Concat(packed, scales, blocks)
 }
 
-// uniform returns torch.rand(count) after torch.manual_seed(seed): the low 24 bits of each word of MT19937
-// (Matsumoto and Nishimura, 1998).
+// uniform returns torch.rand(count) after torch.manual_seed(seed): the low 24 bits of each word of MT19937.
 func uniform(seed uint32, count int) []float32 {
-	const degree, middle = 624, 397
-	state := [degree]uint32{seed}
-	for i := 1; i < degree; i++ {
-		state[i] = 1812433253*(state[i-1]^state[i-1]>>30) + uint32(i)
-	}
+	generator := prng.NewMT19937()
+	generator.Seed(uint64(seed))
 	values := make([]float32, count)
 	for i := range values {
-		joined := state[i%degree]&0x80000000 | state[(i+1)%degree]&0x7fffffff
-		word := state[(i+middle)%degree] ^ joined>>1 ^ (joined&1)*0x9908b0df
-		state[i%degree] = word
-		word ^= word >> 11
-		word ^= word << 7 & 0x9d2c5680
-		word ^= word << 15 & 0xefc60000
-		word ^= word >> 18
-		values[i] = float32(word&0xffffff) / (1 << 24)
+		values[i] = float32(generator.Uint32()&0xffffff) / (1 << 24)
 	}
 	return values
 }
