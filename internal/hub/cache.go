@@ -3,6 +3,7 @@ package hub
 import (
 	"bytes"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/moeval/moeval/internal/files"
@@ -160,9 +162,29 @@ func writeAtomically(path string, content io.Reader) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	file, err := os.Create(temporaryName(path))
-	if err != nil {
+	return files.Replace(path, false, func(w io.Writer) error {
+		_, err := io.Copy(w, content)
 		return err
+	})
+}
+
+// version stands for the bytes of the weights among some files, by the Hub's own checksums. A commit that
+// changes only other files, such as the model card, leaves it as it is, unless the Hub lists no checksums.
+func (s *snapshot) version(files []string) string {
+	var checksums []string
+	for _, file := range files {
+		if !strings.HasSuffix(file, ".safetensors") && !strings.Contains(strings.ToLower(file), ".gguf") {
+			continue
+		}
+		blob, _ := os.Readlink(s.path(file)) // which is named by its checksum
+		if known := s.files[file]; known.described() {
+			checksums = append(checksums, known.checksum())
+		} else if checksumPattern.MatchString(filepath.Base(blob)) {
+			checksums = append(checksums, filepath.Base(blob))
+		} else {
+			checksums = append(checksums, s.name+"@"+s.commit+"/"+file)
+		}
 	}
-	return files.WriteWhole(file, path, false, func(w io.Writer) error { _, err := io.Copy(w, content); return err })
+	slices.Sort(checksums)
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(checksums, "\n"))))
 }

@@ -3,6 +3,7 @@
 package hub
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"net/http"
@@ -168,19 +169,13 @@ func token() string {
 	if value := variable("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"); value != "" {
 		return value
 	}
-	path := expand(variable("HF_TOKEN_PATH"))
-	if path == "" {
-		path = inHome("token")
-	}
+	path := cmp.Or(expand(variable("HF_TOKEN_PATH")), inHome("token"))
 	content, _ := os.ReadFile(path) // no file means no token
 	return strings.TrimSpace(string(content))
 }
 
 func endpoint() (*url.URL, error) {
-	address := variable("HF_ENDPOINT")
-	if address == "" {
-		address = "https://huggingface.co"
-	}
+	address := cmp.Or(variable("HF_ENDPOINT"), "https://huggingface.co")
 	parsed, err := url.Parse(strings.TrimRight(address, "/"))
 	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 		return nil, errors.New("HF_ENDPOINT is not an address such as https://huggingface.co")

@@ -12,10 +12,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
+
+	"github.com/moeval/moeval/internal/files"
+	"github.com/moeval/moeval/internal/retry"
 )
 
-var errChecksum = errors.New("the download does not match its checksum and was discarded: " +
-	"try again, and check any mirror or proxy")
+var errChecksum = errors.New(
+	"the download does not match its checksum and was discarded: try again, and check any mirror or proxy")
 
 // fetch makes sure that a file is in the snapshot's folder.
 func (s *snapshot) fetch(ctx context.Context, file string) error {
@@ -23,7 +27,7 @@ func (s *snapshot) fetch(ctx context.Context, file string) error {
 		return nil
 	}
 	err := s.fetchMissing(ctx, file)
-	if disk := (*fs.PathError)(nil); errors.As(err, &disk) {
+	if _, onDisk := errors.AsType[*fs.PathError](err); onDisk {
 		return fmt.Errorf("%s: %w; set HF_HOME to a writable folder with enough room", file, err)
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", file, err)
@@ -120,4 +124,35 @@ func (w *progressWriter) Write(data []byte) (int, error) {
 	w.done += int64(len(data))
 	w.report(w.file, w.done, w.total)
 	return len(data), nil
+}
+
+// lock waits for the lock file that the Python client also takes for a blob. Closing the file, or the end
+// of the process, releases it. held is false on a file system that has no locks.
+func (r repository) lock(ctx context.Context, name, checksum string) (file *os.File, held bool, err error) {
+	path := filepath.Join(r.client.cache, ".locks", r.folderName(), checksum+".lock")
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return nil, false, err
+	}
+	file, err = os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o666)
+	if err != nil {
+		return nil, false, err
+	}
+	told := false
+	err = retry.Do(ctx, func() error {
+		var busy bool
+		held, busy = files.TryLock(file)
+		if !busy {
+			return nil
+		}
+		if !told {
+			r.client.notify(ctx, "waiting for another process, which is downloading %s of %s", name, r.name)
+			told = true
+		}
+		return retry.Again{Pause: 50 * time.Millisecond}
+	})
+	if err != nil {
+		_ = file.Close()
+		return nil, false, err
+	}
+	return file, held, nil
 }

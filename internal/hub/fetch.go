@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 
 	"github.com/moeval/moeval/internal/files"
@@ -62,28 +61,23 @@ func (c *Client) Model(ctx context.Context, name Name) (local Local, err error) 
 // Headers returns the files that Model would download, without downloading them: what is not cached is
 // read by range requests under ctx, and nothing is stored. The files implement io.ReaderAt and io.Seeker,
 // and folders can be listed. main is the path of a GGUF's first file, or "" for a Hugging Face folder.
-func (c *Client) Headers(ctx context.Context, name Name) (files fs.FS, main string, err error) {
+func (c *Client) Headers(ctx context.Context, name Name) (headers fs.FS, main string, err error) {
 	read := func(s *snapshot, file string) ([]byte, error) {
 		view, err := s.view(ctx, []string{file})
 		if err != nil {
 			return nil, err
 		}
-		opened, err := view.Open(file)
-		if err != nil {
-			return nil, err
-		}
-		defer func() { _ = opened.Close() }()
-		return io.ReadAll(io.LimitReader(opened, maxAnswerBytes))
+		return files.ReadFrom(view, file, maxAnswerBytes)
 	}
 	err = c.choose(ctx, name, read, func(s *snapshot, chosen selection) (err error) {
 		main = chosen.main
-		files, err = s.view(ctx, chosen.files)
+		headers, err = s.view(ctx, chosen.files)
 		return err
 	})
 	if err != nil {
 		return nil, "", fmt.Errorf("%s: %w", name, err)
 	}
-	return files, main, nil
+	return headers, main, nil
 }
 
 // choose pins a name to a snapshot, picks its files, and has them used. read gives the content of a small file.
@@ -136,8 +130,8 @@ func (s *snapshot) completeSelection(quant string) (selection, error) {
 		s.files = s.filesOnDisk()
 	}
 	if s == nil || len(s.files) == 0 {
-		return selection{}, errors.New("the model has not been downloaded; " +
-			"fetch it once with the Hub in reach, or give a local path")
+		return selection{}, errors.New(
+			"the model has not been downloaded; fetch it once with the Hub in reach, or give a local path")
 	}
 	missing := func(file string) error {
 		return fmt.Errorf("%s has not been downloaded; fetch the model once with the Hub in reach", file)

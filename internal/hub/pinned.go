@@ -63,12 +63,7 @@ func (c *Client) Pinned(ctx context.Context, pin Pin) ([]byte, error) {
 
 // copyWhole writes what is at the client's endpoint to output, up to the expected size.
 func (c *Client) copyWhole(ctx context.Context, output io.Writer, name string, size int64) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.endpoint.String(), nil)
-	if err != nil {
-		return err
-	}
-	request.Header.Set("User-Agent", "moeval")
-	response, err := c.do(request)
+	response, err := c.do(ctx, http.MethodGet, c.endpoint.String(), "", "")
 	if err != nil {
 		return err
 	}

@@ -115,6 +115,16 @@ func (c *Client) send(ctx context.Context, method, path, byteRange string) (*htt
 }
 
 func (c *Client) sendTo(ctx context.Context, method, address, token, byteRange string) (*http.Response, error) {
+	response, err := c.do(ctx, method, address, token, byteRange)
+	if err == nil && response.StatusCode >= 400 {
+		_ = response.Body.Close()
+		return nil, c.statusError(response)
+	}
+	return response, err
+}
+
+// do makes a request under a watchdog, which also follows the reads of the response's body.
+func (c *Client) do(ctx context.Context, method, address, token, byteRange string) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, address, nil)
 	if err != nil {
 		return nil, withoutAddress(err)
@@ -127,20 +137,7 @@ func (c *Client) sendTo(ctx context.Context, method, address, token, byteRange s
 	if byteRange != "" {
 		request.Header.Set("Range", byteRange)
 	}
-	response, err := c.do(request)
-	if err != nil {
-		return nil, err
-	}
-	if response.StatusCode >= 400 {
-		_ = response.Body.Close()
-		return nil, c.statusError(response)
-	}
-	return response, nil
-}
-
-// do makes a request under a watchdog, which also follows the reads of the response's body.
-func (c *Client) do(request *http.Request) (*http.Response, error) {
-	ctx, watchdog := c.watch(request.Context(), request.URL.Host)
+	ctx, watchdog := c.watch(ctx, request.URL.Host)
 	response, err := c.http.Do(request.WithContext(ctx))
 	if err != nil {
 		watchdog.release()
@@ -153,7 +150,7 @@ func (c *Client) do(request *http.Request) (*http.Response, error) {
 
 // withoutAddress drops the URL from an error: a storage server's is long and carries a signature.
 func withoutAddress(err error) error {
-	if addressed := (*url.Error)(nil); errors.As(err, &addressed) {
+	if addressed, is := errors.AsType[*url.Error](err); is {
 		return addressed.Err
 	}
 	return err
@@ -187,7 +184,7 @@ func (c *Client) contact(ctx context.Context, cached bool, attempt func() error)
 	}
 	return c.retry(ctx, limit, func() error {
 		err := attempt()
-		if passing := (transient{}); errors.As(err, &passing) && passing.noContact && ctx.Err() == nil {
+		if passing, is := errors.AsType[transient](err); is && passing.noContact && ctx.Err() == nil {
 			unconnected++
 			if unconnected == 2 {
 				err = c.unreachable(err)

@@ -47,11 +47,11 @@ func selectFiles(listing map[string]entry, quant string, read func(file string) 
 	}
 	switch {
 	case len(weights) == 0 && !has(indexFile):
-		return selection{}, errors.New("the repository has no safetensors or GGUF weights; " +
-			"convert the model, or name one that has")
+		return selection{}, errors.New(
+			"the repository has no safetensors or GGUF weights; convert the model, or name one that has")
 	case !has("config.json"):
-		return selection{}, errors.New("the repository has no config.json; " +
-			"name a whole Hugging Face model or a GGUF repository")
+		return selection{}, errors.New(
+			"the repository has no config.json; name a whole Hugging Face model or a GGUF repository")
 	}
 	files := slices.Clone(supportFiles)
 	if !has("tokenizer.json") {

@@ -28,7 +28,10 @@ const mostSkipped = 64 << 20
 // fill reads len(buffer) bytes from an offset.
 func (s *source) fill(ctx context.Context, buffer []byte, offset int64) error {
 	// Exactly len(buffer) bytes are written, so the bytes.Buffer never moves out of buffer.
-	return s.copyRange(ctx, bytes.NewBuffer(buffer[:0]), offset, offset+int64(len(buffer)))
+	if err := s.copyRange(ctx, bytes.NewBuffer(buffer[:0]), offset, offset+int64(len(buffer))); err != nil {
+		return fmt.Errorf("%s: %s: %w", s.snapshot.name, s.file, err)
+	}
+	return nil
 }
 
 // copyRange writes bytes [start, end) to output, each once, carrying on after a lost connection.

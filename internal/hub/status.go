@@ -58,8 +58,8 @@ func (c *Client) explainDenial(status int, gated bool) error {
 		advice := "check the name; a private repository needs " + token
 		return failure{fmt.Sprintf("not found on the Hub (HTTP %d): %s", status, advice), ErrNotFound}
 	case status == http.StatusUnauthorized:
-		return errors.New("the Hub did not accept your token (HTTP 401): check the name and HF_TOKEN, " +
-			"or renew an expired login with `hf auth login`")
+		return errors.New("the Hub did not accept your token (HTTP 401): " +
+			"check the name and HF_TOKEN, or renew an expired login with `hf auth login`")
 	}
 	return fmt.Errorf("%s refused access (HTTP 403): check the name, and that HF_TOKEN may read this repository",
 		c.endpoint.Host)

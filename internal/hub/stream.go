@@ -2,12 +2,8 @@ package hub
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"io/fs"
 	"maps"
-	"os"
-	"path"
 	"slices"
 )
 
@@ -47,44 +43,15 @@ func (s *Streamer) Model(name Name) (Streamed, error) {
 	if err != nil {
 		return Streamed{}, err
 	}
-	v := streamedView{headers.(*view), map[string]*streamedFile{}}
-	for file, size := range v.sizes {
+	v := headers.(*view)
+	for file, information := range v.files {
 		if v.snapshot.has(file) {
 			continue
 		}
 		from := &source{snapshot: v.snapshot, file: file, streamed: true}
-		fetch := func(ctx context.Context, buffer []byte, offset int64) error {
-			if err := from.fill(ctx, buffer, offset); err != nil {
-				return fmt.Errorf("%s: %w", name, err)
-			}
-			return nil
-		}
-		v.remote[file] = &streamedFile{s.pager, s.ctx, size, fetch}
-		s.Outgrown = !s.pager.reserve(size) || s.Outgrown
+		v.streamed[file] = &streamedFile{s.pager, s.ctx, information.Size(), from.fill}
+		s.Outgrown = !s.pager.reserve(information.Size()) || s.Outgrown
 	}
-	version := v.snapshot.version(slices.Collect(maps.Keys(v.sizes)))
-	return Streamed{Files: v, Main: main, Version: version, Remote: len(v.remote) > 0}, nil
+	version := v.snapshot.version(slices.Collect(maps.Keys(v.files)))
+	return Streamed{Files: v, Main: main, Version: version, Remote: len(v.streamed) > 0}, nil
 }
-
-type streamedView struct {
-	*view
-	remote map[string]*streamedFile
-}
-
-func (v streamedView) Open(name string) (fs.File, error) {
-	if file := v.remote[name]; file != nil {
-		information := fileInfo{path.Base(name), file.size, 0o444}
-		return prefetching{&viewFile{io.NewSectionReader(file, 0, file.size), information, nil}, file.Prefetch}, nil
-	}
-	if _, isFile := v.sizes[name]; isFile {
-		return os.Open(v.snapshot.path(name))
-	}
-	return v.openFolder(name)
-}
-
-type prefetching struct {
-	*viewFile
-	prefetch func(offset, bytes int64)
-}
-
-func (p prefetching) Prefetch(offset, bytes int64) { p.prefetch(offset, bytes) }

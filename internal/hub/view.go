@@ -1,56 +1,54 @@
 package hub
 
 import (
+	"archive/tar"
 	"context"
 	"fmt"
 	"io"
 	"io/fs"
 	"maps"
 	"os"
-	"path"
 	"slices"
 	"strings"
-	"time"
+	"sync"
 )
 
 // view shows some files of a snapshot, cached or not, as a file system.
 type view struct {
 	ctx      context.Context
 	snapshot *snapshot
-	sizes    map[string]int64
+	files    map[string]fs.FileInfo
+	streamed map[string]*streamedFile // those that are read through a pager
 }
 
 func (s *snapshot) view(ctx context.Context, files []string) (*view, error) {
-	sizes := map[string]int64{}
+	v := &view{ctx, s, map[string]fs.FileInfo{}, map[string]*streamedFile{}}
 	for _, file := range files {
 		if information, err := os.Stat(s.path(file)); err == nil && s.has(file) {
-			sizes[file] = information.Size()
+			v.files[file] = information
 			continue
 		}
 		found, err := s.describe(ctx, file)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", file, err)
 		}
-		sizes[file] = found.Size
+		v.files[file] = (&tar.Header{Name: file, Size: found.Size, Mode: 0o444}).FileInfo()
 	}
-	return &view{ctx, s, sizes}, nil
+	return v, nil
 }
 
 func (v *view) Open(name string) (fs.File, error) {
-	size, isFile := v.sizes[name]
-	if !isFile {
+	information, streamed := v.files[name], v.streamed[name]
+	switch {
+	case information == nil:
 		return v.openFolder(name)
+	case streamed != nil:
+		return remoteFile{io.NewSectionReader(streamed, 0, streamed.size), information, streamed}, nil
+	case v.snapshot.has(name):
+		return os.Open(v.snapshot.path(name))
 	}
-	information := fileInfo{path.Base(name), size, 0o444}
-	if !v.snapshot.has(name) {
-		remote := &rangeReader{ctx: v.ctx, source: &source{snapshot: v.snapshot, file: name}, size: size}
-		return &viewFile{io.NewSectionReader(remote, 0, size), information, nil}, nil
-	}
-	local, err := os.Open(v.snapshot.path(name))
-	if err != nil {
-		return nil, err
-	}
-	return &viewFile{io.NewSectionReader(local, 0, size), information, local}, nil
+	ranges := &rangeReader{ctx: v.ctx, source: &source{snapshot: v.snapshot, file: name}, size: information.Size()}
+	return remoteFile{io.NewSectionReader(ranges, 0, ranges.size), information, nil}, nil
 }
 
 func (v *view) openFolder(name string) (fs.File, error) {
@@ -58,43 +56,48 @@ func (v *view) openFolder(name string) (fs.File, error) {
 	if name == "." {
 		prefix = ""
 	}
-	children := map[string]fileInfo{}
-	for file, size := range v.sizes {
+	children := map[string]fs.FileInfo{}
+	for file, information := range v.files {
 		if rest, inside := strings.CutPrefix(file, prefix); inside {
 			child, _, isFolder := strings.Cut(rest, "/")
-			children[child] = fileInfo{child, size, 0o444}
 			if isFolder {
-				children[child] = folderInfo(child)
+				information = folderInfo(child)
 			}
+			children[child] = information
 		}
 	}
 	if len(children) == 0 {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
 	}
-	folder := &viewFolder{information: folderInfo(path.Base(name))}
+	folder := &viewFolder{information: folderInfo(name)}
 	for _, child := range slices.Sorted(maps.Keys(children)) {
 		folder.entries = append(folder.entries, fs.FileInfoToDirEntry(children[child]))
 	}
 	return folder, nil
 }
 
-type viewFile struct {
-	*io.SectionReader
-	information fileInfo
-	local       *os.File // nil if the file is read from the Hub
+func folderInfo(name string) fs.FileInfo {
+	return (&tar.Header{Typeflag: tar.TypeDir, Name: name, Mode: 0o555}).FileInfo()
 }
 
-func (f *viewFile) Stat() (fs.FileInfo, error) { return f.information, nil }
+// remoteFile is a file of a view that is not in the cache.
+type remoteFile struct {
+	*io.SectionReader
+	information fs.FileInfo
+	streamed    *streamedFile // nil if only its header is wanted
+}
 
-func (f *viewFile) Close() error {
-	if f.local == nil {
-		return nil
+func (f remoteFile) Stat() (fs.FileInfo, error) { return f.information, nil }
+func (f remoteFile) Close() error               { return nil }
+
+func (f remoteFile) Prefetch(offset, bytes int64) {
+	if f.streamed != nil {
+		f.streamed.Prefetch(offset, bytes)
 	}
-	return f.local.Close()
 }
 
 type viewFolder struct {
-	information fileInfo
+	information fs.FileInfo
 	entries     []fs.DirEntry // those not yet read
 }
 
@@ -102,7 +105,7 @@ func (f *viewFolder) Stat() (fs.FileInfo, error) { return f.information, nil }
 func (f *viewFolder) Close() error               { return nil }
 
 func (f *viewFolder) Read([]byte) (int, error) {
-	return 0, &fs.PathError{Op: "read", Path: f.information.name, Err: fs.ErrInvalid}
+	return 0, &fs.PathError{Op: "read", Path: f.information.Name(), Err: fs.ErrInvalid}
 }
 
 func (f *viewFolder) ReadDir(count int) ([]fs.DirEntry, error) {
@@ -117,17 +120,48 @@ func (f *viewFolder) ReadDir(count int) ([]fs.DirEntry, error) {
 	return entries, nil
 }
 
-type fileInfo struct {
-	name string
-	size int64
-	mode fs.FileMode
+// Bounds, in bytes, on how much a short read fetches.
+const (
+	minWindow = 32 << 10
+	maxWindow = 4 << 20
+)
+
+// rangeReader reads a file on the Hub. A header is parsed in many short reads, so it keeps a window of the
+// file, which doubles while the reads run on from it.
+type rangeReader struct {
+	ctx    context.Context
+	source *source
+	size   int64
+
+	mutex  sync.Mutex
+	start  int64 // the window's offset in the file
+	window []byte
 }
 
-func folderInfo(name string) fileInfo { return fileInfo{name, 0, fs.ModeDir | 0o555} }
-
-func (i fileInfo) Name() string       { return i.name }
-func (i fileInfo) Size() int64        { return i.size }
-func (i fileInfo) Mode() fs.FileMode  { return i.mode }
-func (i fileInfo) ModTime() time.Time { return time.Time{} }
-func (i fileInfo) IsDir() bool        { return i.mode.IsDir() }
-func (i fileInfo) Sys() any           { return nil }
+// ReadAt fills buffer. It sits behind an io.SectionReader, which keeps reads inside the file.
+func (r *rangeReader) ReadAt(buffer []byte, offset int64) (int, error) {
+	if len(buffer) >= maxWindow {
+		if err := r.source.fill(r.ctx, buffer, offset); err != nil {
+			return 0, err
+		}
+		return len(buffer), nil
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	for done := 0; done < len(buffer); {
+		position, end := offset+int64(done), r.start+int64(len(r.window))
+		if position < r.start || position >= end {
+			length := max(minWindow, len(buffer)-done)
+			if position == end {
+				length = max(length, min(2*len(r.window), maxWindow))
+			}
+			window := make([]byte, min(int64(length), r.size-position))
+			if err := r.source.fill(r.ctx, window, position); err != nil {
+				return done, err
+			}
+			r.start, r.window = position, window
+		}
+		done += copy(buffer[done:], r.window[position-r.start:])
+	}
+	return len(buffer), nil
+}
