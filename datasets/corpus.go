@@ -26,11 +26,8 @@ var (
 
 	corpusLayout = rows.Layout{
 		Needs: `a column "text" or "messages"`,
-		Fits: func(row rows.Row) bool {
-			_, found := row.Get(slices.Concat(textColumns, chatColumns)...)
-			return found
-		},
-		Long: textColumns,
+		Fits:  func(row rows.Row) bool { return row.Has(textColumns...) || row.Has(chatColumns...) },
+		Long:  textColumns,
 	}
 )
 
@@ -97,11 +94,9 @@ func entryOf(row rows.Row) (Entry, error) {
 		return Entry{Messages: messages}, err
 	}
 	cell, _ := row.Get(textColumns...)
-	if _, isText := row.Get("text"); !isText && !cell.Empty() {
-		if role, isMessage := row.Get("role"); isMessage {
-			return Entry{}, fmt.Errorf(`this is one message (it has %q); put each chat in a row {"messages": [...]}`,
-				role.Column)
-		}
+	if role, isMessage := row.Get("role"); isMessage && !row.Has("text") && !cell.Empty() {
+		return Entry{}, fmt.Errorf(`this is one message (it has %q); put each chat in a row {"messages": [...]}`,
+			role.Column)
 	}
 	text, err := cell.Long()
 	if err != nil || text.Size() == 0 {

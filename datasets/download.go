@@ -35,7 +35,6 @@ func DownloadAIME2025(ctx context.Context, progress func(file string, done, tota
 		}
 		first = cmp.Or(first, err)
 	}
-	return "", fmt.Errorf("cannot download AIME 2025: %w (%s failed too)\n"+
-		"Give your own copy with --data FILE, or use the built-in problems with --data sample",
-		first, aime2025Sources[1].repository)
+	return "", fmt.Errorf("cannot download AIME 2025: %w (%s failed too)\nGive your own copy with --data FILE, "+
+		"or use the built-in problems with --data sample", first, aime2025Sources[1].repository)
 }

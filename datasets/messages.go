@@ -17,6 +17,8 @@ type Message struct {
 	Reasoning string
 }
 
+var roleColumns = []string{"role", "from", "speaker"}
+
 var roles = map[string]string{
 	"system": "system", "developer": "developer",
 	"user": "user", "human": "user", "prompter": "user",
@@ -46,30 +48,23 @@ func messagesOf(cell rows.Cell) ([]Message, error) {
 }
 
 func messageOf(value any) (Message, error) {
-	turn, _ := rows.Object(value)
+	object, _ := rows.Object(value)
+	turn := rows.Fields{Row: object}
 	if calls, _ := turn.Get("tool_calls", "function_call"); !calls.Empty() {
 		return Message{}, errors.New("tool calls cannot be scored; write them into the content, or remove the chat")
 	}
-	role, hasRole := turn.Get("role", "from", "speaker")
 	content, hasContent := turn.Get("content", "value", "text", "parts")
-	if !hasRole || !hasContent {
+	if !turn.Has(roleColumns...) || !hasContent {
 		return Message{}, fmt.Errorf(`needs "role" and "content", but is %s`, rows.Show(value))
 	}
-	name, err := role.Text()
-	if err != nil {
-		return Message{}, err
-	}
-	message := Message{Role: roles[strings.ToLower(strings.TrimSpace(name))]}
+	role := turn.Text(roleColumns...)
+	message := Message{Role: roles[strings.ToLower(strings.TrimSpace(role))]}
 	if message.Role == "" {
-		return Message{}, fmt.Errorf("unknown role %s; use system, user, assistant or tool", rows.Show(name))
+		turn.Fail(fmt.Errorf("unknown role %s; use system, user, assistant or tool", rows.Show(role)))
 	}
 	for _, column := range []string{"reasoning_content", "reasoning", "thinking"} {
-		cell, _ := turn.Get(column)
 		if message.Reasoning == "" {
-			message.Reasoning, err = cell.Text()
-			if err != nil {
-				return Message{}, err
-			}
+			message.Reasoning = turn.Text(column)
 		}
 	}
 	details, _ := turn.Get("reasoning_details")
@@ -77,14 +72,14 @@ func messageOf(value any) (Message, error) {
 		message.Reasoning = detailedReasoning(details)
 	}
 	if content.Value == nil && message.Reasoning == "" {
-		return Message{}, fmt.Errorf("%q is null; fill it in or remove the chat", content.Column)
+		turn.Fail(fmt.Errorf("%q is null; fill it in or remove the chat", content.Column))
 	}
 	if parts, isList := content.Value.([]any); isList {
-		err = message.addParts(parts)
+		turn.Fail(message.addParts(parts))
 	} else {
-		message.Content, err = content.Text()
+		message.Content = turn.Text(content.Column)
 	}
-	return message, err
+	return message, turn.Err
 }
 
 // detailedReasoning joins the texts in OpenRouter's list. Its summaries and encrypted parts are not what the model

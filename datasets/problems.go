@@ -91,9 +91,6 @@ func eachProblem(stream *rows.Stream, visit func(Problem)) error {
 }
 
 func problemOf(row rows.Row) (problem Problem, err error) {
-	if !problemLayout.Fits(row) {
-		return Problem{}, problemLayout.Missing(row)
-	}
 	id, found := row.Get(idColumns...)
 	if !found {
 		// Several nested objects may each have an id, and then none is the problem's.

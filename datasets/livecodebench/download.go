@@ -42,8 +42,8 @@ func Download(
 			return nil, ctx.Err()
 		}
 		if err != nil {
-			return nil, fmt.Errorf("cannot download LiveCodeBench: %w\n"+
-				"Give your own copy with --data FILE, or use the built-in problems with --data sample", err)
+			return nil, fmt.Errorf("cannot download LiveCodeBench: "+
+				"%w\nGive your own copy with --data FILE, or use the built-in problems with --data sample", err)
 		}
 		paths = append(paths, path)
 	}

@@ -10,8 +10,10 @@ import (
 	_ "embed" // for the samples
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/moeval/moeval/datasets/rows"
@@ -88,33 +90,35 @@ func (r *Reader) readStream(ctx context.Context, stream *rows.Stream, window Win
 
 // problemOf returns nil for a row outside the window, and for one that there is no memory for.
 func (r *Reader) problemOf(values rows.Row, window Window, place string) (*Problem, error) {
-	if !problemLayout.Fits(values) {
-		return nil, problemLayout.Missing(values)
-	}
-	own, err := rowOf(values)
-	if err != nil {
-		return nil, err
-	}
+	function, err := functionOf(values)
+	f := rows.Fields{Row: values, Err: err}
+	date := f.Label("contest_date")
 	p := &Problem{
-		ID: own.id, Platform: own.platform, Difficulty: own.difficulty, Statement: own.statement, Starter: own.starter,
-		Function: own.function, Date: parseDate(own.date), Place: place,
+		ID: f.Label("question_id"), Platform: f.Label("platform"), Difficulty: strings.ToLower(f.Label("difficulty")),
+		Statement: f.Text("question_content"), Starter: f.Text("starter_code"),
+		Function: function, Date: parseDate(date), Place: place,
 	}
+	public, _ := values.Get("public_test_cases")
+	hidden, _ := values.Get("private_test_cases")
+	f.Fail(cmp.Or(public.Err, hidden.Err))
 	switch {
+	case f.Err != nil:
+		return nil, f.Err
 	case p.ID == "" || p.Statement == "":
 		return nil, errors.New(`"question_id" or "question_content" is empty; fill it in or remove the row`)
 	case !slices.Contains(Difficulties, p.Difficulty):
-		return nil, fmt.Errorf(`"difficulty" is %q, not easy, medium or hard`, own.difficulty)
+		return nil, fmt.Errorf(`"difficulty" is %q, not easy, medium or hard`, p.Difficulty)
 	case p.Date.IsZero() && window != Window{}:
 		return nil, fmt.Errorf(`"contest_date" is %q, not a date such as 2024-10-05; mend it, or use --window all`,
-			own.date)
+			date)
 	case !window.holds(p.Date):
 		return nil, nil
 	}
-	p.public, err = shelve(own.public, &r.shelf, place)
+	p.public, err = shelve(public, &r.shelf, place)
 	if err != nil {
 		return nil, err
 	}
-	p.hidden, err = shelve(own.hidden, &r.shelf, place)
+	p.hidden, err = shelve(hidden, &r.shelf, place)
 	if err != nil {
 		return nil, err
 	}
@@ -183,4 +187,60 @@ func (p *Problem) Tests() (public, hidden []Test, err error) {
 		err = fmt.Errorf("%s: %w", p.Place, err)
 	}
 	return public, hidden, err
+}
+
+var problemLayout = rows.Layout{
+	Needs: `"question_id", "question_content", "public_test_cases" and "private_test_cases", ` +
+		`as in LiveCodeBench's test.jsonl`,
+	Fits: func(row rows.Row) bool {
+		return row.Has("question_id") && row.Has("question_content") &&
+			row.Has("public_test_cases") && row.Has("private_test_cases")
+	},
+	Long: []string{"public_test_cases", "private_test_cases"},
+}
+
+// functionOf returns the name that a row's metadata gives, or "".
+func functionOf(row rows.Row) (string, error) {
+	cell, _ := row.Get("metadata")
+	metadata, isObject := rows.Object(cell.Parsed())
+	if !isObject && !cell.Empty() && cell.Value != "null" {
+		return "", fmt.Errorf(`"metadata" must be a JSON object, but is %s`, rows.Show(cell.Value))
+	}
+	name, _ := metadata.Get("func_name")
+	function, err := name.Text()
+	return function, cmp.Or(cell.Err, err)
+}
+
+// digest covers all that a prompt or a verdict depends on, however the file spells it. Packed tests count as they
+// are stored, since a probe has no other reason to inflate gigabytes of them.
+func (p *Problem) digest() (sum [sha256.Size]byte, err error) {
+	hash := sha256.New()
+	write := func(fields ...string) {
+		for _, field := range fields {
+			fmt.Fprintf(hash, "%d:", len(field))
+			_, _ = io.WriteString(hash, field)
+		}
+		fmt.Fprintln(hash)
+	}
+	write(p.ID, p.Statement, p.Starter, p.Difficulty, p.Function)
+	for _, stored := range []storedTests{p.public, p.hidden} {
+		if stored.isPacked {
+			packed, length := rows.Trimmed(stored.text.Pieces()), 0
+			for piece := range packed {
+				length += len(piece)
+			}
+			fmt.Fprintf(hash, "%d:", length)
+			if err := rows.Copy(hash, packed); err != nil {
+				return sum, err
+			}
+			fmt.Fprintln(hash)
+		} else {
+			tests, _ := stored.decode() // Tests reports the error
+			for _, test := range tests {
+				write(test.Input, test.Output, fmt.Sprint(test.functional))
+			}
+		}
+		write()
+	}
+	return [sha256.Size]byte(hash.Sum(nil)), nil
 }

@@ -8,11 +8,7 @@ import (
 
 var responseLayout = rows.Layout{
 	Needs: `"question_id", and a list of texts in "output_list" or "code_list"`,
-	Fits: func(row rows.Row) bool {
-		_, hasID := row.Get("question_id")
-		_, hasList := row.Get("output_list", "code_list")
-		return hasID && hasList
-	},
+	Fits:  func(row rows.Row) bool { return row.Has("question_id") && row.Has("output_list", "code_list") },
 }
 
 // ReadResponses reads a file that the benchmark's runner wrote, graded or not, and gives an id for each

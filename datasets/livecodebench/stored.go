@@ -1,11 +1,8 @@
 package livecodebench
 
 import (
-	"compress/zlib"
-	"encoding/base64"
 	"encoding/json"
 	"io"
-	"strings"
 
 	"github.com/moeval/moeval/datasets/rows"
 )
@@ -44,7 +41,7 @@ func shelve(cell rows.Cell, shelf *rows.Shelf, place string) (stored storedTests
 		if err != nil {
 			return stored, err
 		}
-		stored.isPacked = !strings.HasPrefix(start, "[")
+		stored.isPacked = !opensList(start)
 		break
 	}
 	stored.text, err = shelf.Keep(stored.text, place)
@@ -71,10 +68,6 @@ func (s storedTests) decodingBytes() int64 {
 	packed, writer := io.Pipe()
 	defer func() { _ = packed.Close() }()
 	go func() { _ = writer.CloseWithError(rows.Copy(writer, rows.Trimmed(s.text.Pieces()))) }()
-	inflated, err := zlib.NewReader(base64.NewDecoder(base64.StdEncoding, packed))
-	size := int64(0)
-	if err == nil { // decode reports any damage
-		size, _ = io.Copy(io.Discard, io.LimitReader(inflated, maxInflated))
-	}
+	size, _ := inflate(io.Discard, packed) // decode reports any damage
 	return 2*s.text.Size() + copies*size
 }

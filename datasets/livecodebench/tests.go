@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/datasets/rows"
-	"github.com/moeval/moeval/internal/files"
 )
 
 // maxInflated bounds one problem's hidden tests, in bytes.
@@ -23,25 +22,20 @@ type Test struct {
 	functional    bool
 }
 
-// packedTests returns the text of a cell that holds no list.
-func packedTests(cell rows.Cell) (string, bool) {
-	text, isText := cell.Value.(string)
-	text = strings.TrimSpace(text)
-	return text, isText && !strings.HasPrefix(text, "[")
-}
+func opensList(text string) bool { return strings.HasPrefix(strings.TrimSpace(text), "[") }
 
 // decodeTests reads a JSON list of tests, which may be pickled, compressed and in base64.
 func decodeTests(cell rows.Cell) ([]Test, error) {
 	const neither = "%q is neither a JSON list nor base64 of a compressed, pickled one (%w); fetch the file again"
-	if packed, isPacked := packedTests(cell); isPacked {
-		text, err := unpack(packed)
+	if packed, isText := cell.Value.(string); isText && !opensList(packed) {
+		text, err := unpack(strings.TrimSpace(packed))
 		if err != nil {
 			return nil, fmt.Errorf(neither, cell.Column, err)
 		}
 		cell.Value = string(text)
 	}
 	list, isList := cell.List()
-	if text, _ := cell.Value.(string); !isList && strings.HasPrefix(strings.TrimSpace(text), "[") {
+	if text, _ := cell.Value.(string); !isList && opensList(text) {
 		return nil, fmt.Errorf("%q is not valid JSON, or is nested too deeply: %s; fetch the file again",
 			cell.Column, rows.Show(text))
 	} else if !isList {
@@ -67,19 +61,28 @@ func decodeTests(cell rows.Cell) ([]Test, error) {
 	return tests, nil
 }
 
-func unpack(encoded string) ([]byte, error) {
-	compressed, err := base64.StdEncoding.DecodeString(encoded)
+// inflate copies what some base64 holds in compressed form, up to one byte beyond the limit.
+func inflate(target io.Writer, encoded io.Reader) (size int64, err error) {
+	content, err := zlib.NewReader(base64.NewDecoder(base64.StdEncoding, encoded))
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	open := func() (io.Reader, error) { return zlib.NewReader(bytes.NewReader(compressed)) }
-	pickle, err := files.Inflate(open, maxInflated)
-	if errors.Is(err, files.ErrTooLarge) {
+	return io.Copy(target, io.LimitReader(content, maxInflated+1))
+}
+
+// unpack measures the content before it keeps any, so that too much of it costs no memory.
+func unpack(encoded string) ([]byte, error) {
+	size, err := inflate(io.Discard, strings.NewReader(encoded))
+	if size > maxInflated {
 		return nil, fmt.Errorf("it inflates to more than %d MiB", maxInflated>>20)
 	} else if err != nil {
 		return nil, err
 	}
-	return pickledString(pickle)
+	pickle := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	if _, err := inflate(pickle, strings.NewReader(encoded)); err != nil {
+		return nil, err
+	}
+	return pickledString(pickle.Bytes())
 }
 
 // The opcodes with which Python pickles a string, in protocols 2 to 5.

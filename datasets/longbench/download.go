@@ -46,8 +46,8 @@ func downloadRows(ctx context.Context, client *hub.Client, c choice) (paths []st
 		if ctx.Err() != nil {
 			return nil, "", ctx.Err()
 		} else if err != nil {
-			return nil, "", fmt.Errorf("cannot download LongBench: %w\n"+
-				"Give your own copy with --data FILE, or use the built-in rows with --data sample", err)
+			return nil, "", fmt.Errorf("cannot download LongBench: "+
+				"%w\nGive your own copy with --data FILE, or use the built-in rows with --data sample", err)
 		}
 		paths = append(paths, path)
 		sources = append(sources, source)
@@ -68,8 +68,8 @@ func Jieba(ctx context.Context, client *hub.Client, folder string) (func(path st
 	}
 	archive, err := client.Pinned(ctx, jiebaPackage)
 	if err != nil {
-		return nil, fmt.Errorf("cannot download jieba's dictionary, which Chinese scores need: %w\n"+
-			"Give the folder `jieba` of its 0.42.1 source package on PyPI with --jieba DIR", err)
+		return nil, fmt.Errorf("cannot download jieba's dictionary, which Chinese scores need: "+
+			"%w\nGive the folder `jieba` of its 0.42.1 source package on PyPI with --jieba DIR", err)
 	}
 	files, err := unpackJieba(archive)
 	if err != nil {

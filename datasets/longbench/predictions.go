@@ -19,8 +19,8 @@ type Prediction struct {
 
 var predictionLayout = rows.Layout{
 	Fits: func(row rows.Row) bool {
-		f := fields{Row: row}
-		return f.has("pred") && f.has("answers") || f.has("response") && f.has("answer") && f.has("choice_A", "judge")
+		return row.Has("pred") && row.Has("answers") ||
+			row.Has("response") && row.Has("answer") && row.Has("choice_A", "judge")
 	},
 	Needs: `the columns "pred" and "answers", or for v2 "response", "answer" and "judge"`,
 }
@@ -32,12 +32,11 @@ func IsPredictionFile(file *rows.File) bool { return file.Holds(predictionLayout
 // the file's name. If taskName is not "", rows of other tasks are left out. limit, unless 0, keeps the first
 // rows of each task.
 func ReadPredictions(file *rows.File, taskName string, limit int) ([]Prediction, error) {
-	fallback, hasFallback := namedByFile(file.Name)
-	if taskName != "" {
-		fallback, hasFallback = named(taskName)
-		if !hasFallback {
-			return nil, unknownTask(taskName)
-		}
+	fallback, known := named(taskName)
+	if taskName == "" {
+		fallback, _ = namedByFile(file.Name)
+	} else if !known {
+		return nil, unknownTask(taskName)
 	}
 	raw, err := file.Rows(predictionLayout)
 	if err != nil {
@@ -54,12 +53,10 @@ func ReadPredictions(file *rows.File, taskName string, limit int) ([]Prediction,
 		if !predictionLayout.Fits(values) {
 			return nil, file.At(values, predictionLayout.Missing(values))
 		}
-		f := fields{Row: values}
-		task, known := f.task(fallback)
-		if !known && !hasFallback {
-			return nil, file.At(values, f.unnamed())
-		} else if !known {
-			task = fallback
+		f := fieldsOf(values)
+		task, err := f.task(fallback)
+		if err != nil {
+			return nil, file.At(values, err)
 		}
 		if taskName != "" && task != fallback || limit > 0 && taken[task] >= limit {
 			continue
@@ -74,8 +71,8 @@ func ReadPredictions(file *rows.File, taskName string, limit int) ([]Prediction,
 		}
 		all = append(all, &row)
 		taken[task]++
-		if f.err != nil {
-			return nil, file.At(values, f.err)
+		if f.Err != nil {
+			return nil, file.At(values, f.Err)
 		}
 	}
 	if len(all) == 0 {
@@ -93,15 +90,12 @@ func (f *fields) predicted(column string, listIn rows.ListReader) (texts []strin
 		values = []any{cell.Value}
 	}
 	if len(values) == 0 || slices.Contains(values, nil) {
-		f.fail(errors.New("its prediction is null; remove the row, or generate it again"))
+		f.Fail(errors.New("its prediction is null; remove the row, or generate it again"))
 	}
 	for _, value := range values {
 		text, err := rows.Cell{Column: cell.Column, Value: value, Err: cell.Err}.Text()
-		f.fail(err)
+		f.Fail(err)
 		texts = append(texts, text)
 	}
 	return texts
 }
-
-// Question is what the row asks about its context. It is empty for a prediction, and in tasks that ask nothing.
-func (r *Row) Question() string { return r.input }

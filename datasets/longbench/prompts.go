@@ -114,7 +114,7 @@ func templateFor(ctx context.Context, client *hub.Client, folder string, row *Ro
 		return "", err
 	}
 	layout := rows.Layout{
-		Fits:  func(values rows.Row) bool { return (&fields{Row: values}).has(row.Task.Base()) },
+		Fits:  func(values rows.Row) bool { return values.Has(row.Task.Base()) },
 		Needs: fmt.Sprintf("a template for %q", row.Task.Base()),
 	}
 	template, isText := file.PlainText(layout)
@@ -123,7 +123,7 @@ func templateFor(ctx context.Context, client *hub.Client, folder string, row *Ro
 		if err != nil {
 			return "", err
 		}
-		template = (&fields{Row: found[0]}).text(row.Task.Base())
+		template = fieldsOf(found[0]).Text(row.Task.Base())
 	}
 	for _, placeholder := range placeholders {
 		if !strings.Contains(template, placeholder) {
@@ -145,8 +145,8 @@ func (t templateFile) open(ctx context.Context, client *hub.Client, folder strin
 	case folder == "":
 		content, err := client.Pinned(ctx, t.pin)
 		if err != nil {
-			return nil, fmt.Errorf("cannot download LongBench's prompt templates: %w\n"+
-				"Give a checkout of github.com/THUDM/LongBench with --prompts DIR, or use --data sample", err)
+			return nil, fmt.Errorf("cannot download LongBench's prompt templates: "+
+				"%w\nGive a checkout of github.com/THUDM/LongBench with --prompts DIR, or use --data sample", err)
 		}
 		return rows.Read(t.name, bytes.NewReader(content))
 	}
@@ -163,8 +163,8 @@ func (t templateFile) open(ctx context.Context, client *hub.Client, folder strin
 			return rows.Open(path)
 		}
 	}
-	return nil, fmt.Errorf("%s has no %s; give --prompts the folder that holds it, "+
-		"or a checkout of github.com/THUDM/LongBench", folder, t.name)
+	return nil, fmt.Errorf("%s has no %s; "+
+		"give --prompts the folder that holds it, or a checkout of github.com/THUDM/LongBench", folder, t.name)
 }
 
 // fill substitutes in one pass, so that a placeholder inside a context stays as it is.

@@ -7,6 +7,7 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"maps"
 	"math"
 	"os"
 	"path"
@@ -28,8 +29,7 @@ var samples embed.FS
 
 var problemLayout = rows.Layout{
 	Fits: func(row rows.Row) bool {
-		f := fields{Row: row}
-		return f.has("context") && (f.has("answers") || f.has("answer") && f.has("choice_A"))
+		return row.Has("context") && (row.Has("answers") || row.Has("answer") && row.Has("choice_A"))
 	},
 	Needs: `the columns "context" and "answers", or those of LongBench v2`,
 	Long:  []string{"context"},
@@ -206,43 +206,34 @@ func dataFiles(files fs.FS, folder string) (found []string, err error) {
 func (r *reader) readStream(stream *rows.Stream) error {
 	defer func() { _ = stream.Close() }()
 	fallback, isNamed := namedByFile(stream.Name)
-	hasFallback := isNamed
-	if !hasFallback && len(r.tasks) == 1 {
-		fallback, hasFallback = r.tasks[0], true
+	if !isNamed && len(r.tasks) == 1 {
+		fallback = r.tasks[0]
 	}
-	counts := map[Task]int{} // of the file's rows so far
-	var identities []identity
+	counts := map[Task]int{}      // of the file's rows so far
+	seen := map[identity]string{} // a file may repeat its own rows
 	for values, err := range stream.All() {
 		if err != nil {
 			return err
-		} else if !problemLayout.Fits(values) {
-			return stream.At(values, problemLayout.Missing(values))
 		}
-		f := fields{Row: values}
-		task, known := f.task(fallback)
-		if !known && !hasFallback {
-			return stream.At(values, f.unnamed())
-		} else if !known {
-			task = fallback
+		f := fieldsOf(values)
+		task, err := f.task(fallback)
+		if err != nil {
+			return stream.At(values, err)
 		}
 		counts[task]++
 		if !r.allows(task) || r.limit > 0 && counts[task] > r.limit {
 			continue
 		}
-		own, err := r.take(&f, task, stream)
-		if err != nil {
+		if err := r.take(f, task, stream, seen); err != nil {
 			return stream.At(values, err)
 		}
-		identities = append(identities, own...)
 		// Files of JSON Lines are often joined, so only its name can say that one holds a single task.
 		single := len(counts) == 1 && (isNamed && task == fallback || task.Edition == V2 && !stream.IsJSONLines())
 		if r.limit > 0 && counts[task] == r.limit && (single || r.allFull(counts)) {
 			break
 		}
 	}
-	for _, own := range identities {
-		r.seen[own] = stream.Name
-	}
+	maps.Copy(r.seen, seen)
 	return nil
 }
 
@@ -251,28 +242,29 @@ func (r *reader) allFull(counts map[Task]int) bool {
 	return len(r.tasks) > 0 && !slices.ContainsFunc(r.tasks, func(task Task) bool { return counts[task] < r.limit })
 }
 
-// take keeps a row if there is memory for it, and then returns its identity.
-func (r *reader) take(f *fields, task Task, stream *rows.Stream) ([]identity, error) {
+// take keeps a row if there is memory for it, and then adds it to seen.
+func (r *reader) take(f *fields, task Task, stream *rows.Stream, seen map[identity]string) error {
 	row := f.problem(task)
-	if f.err != nil {
-		return nil, f.err
+	if f.Err != nil {
+		return f.Err
 	}
 	if !r.memory.Keep(row.heldBytes()) {
 		r.memory.Omit(1, row.context.Size())
-		return nil, nil
+		return nil
 	}
 	digest := sha256.New()
 	fmt.Fprintf(digest, "%q %q %q\n", task.Name, row.ID, row.input)
 	if err := rows.Copy(digest, row.context.Pieces()); err != nil {
-		return nil, err
+		return err
 	}
 	own := identity(digest.Sum(nil))
 	if earlier, repeated := r.seen[own]; repeated {
-		return nil, fmt.Errorf("the row was already read from %s; give it once", earlier)
+		return fmt.Errorf("the row was already read from %s; give it once", earlier)
 	}
+	seen[own] = stream.Name
 	var err error
 	row.context, err = r.shelf.Keep(row.context, stream.Place(f.Row))
 	row.file = stream.Name
 	r.rows = append(r.rows, &row)
-	return []identity{own}, err
+	return err
 }

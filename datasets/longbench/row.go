@@ -1,6 +1,7 @@
 package longbench
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -32,6 +33,9 @@ type Row struct {
 	file     string
 }
 
+// Question is what the row asks about its context. It is empty for a prediction, and in tasks that ask nothing.
+func (r *Row) Question() string { return r.input }
+
 // Bands returns the ranges of lengths by which an edition is reported.
 func Bands(edition Edition) []string {
 	return map[Edition][]string{E: {"0-4k", "4-8k", "8k+"}, V2: {"short", "medium", "long"}}[edition]
@@ -50,55 +54,28 @@ func ParagraphNumber(gold string) string {
 	return ""
 }
 
-// fields reads a row's cells, and keeps the first fault.
-type fields struct {
-	rows.Row
-	err error
-}
+// fields reads the cells that LongBench's rows have.
+type fields struct{ rows.Fields }
 
-func (f *fields) fail(err error) {
-	if f.err == nil {
-		f.err = err
-	}
-}
-
-func (f *fields) has(names ...string) bool {
-	_, found := f.Get(names...)
-	return found
-}
-
-// text is "" for a cell that is absent or null.
-func (f *fields) text(names ...string) string {
-	cell, _ := f.Get(names...)
-	text, err := cell.Text()
-	f.fail(err)
-	return text
-}
-
-func (f *fields) label(name string) string {
-	cell, _ := f.Get(name)
-	text, err := cell.Label()
-	f.fail(err)
-	return text
-}
+func fieldsOf(row rows.Row) *fields { return &fields{rows.Fields{Row: row}} }
 
 func (f *fields) required(name string) string {
-	text := f.text(name)
+	text := f.Text(name)
 	if text == "" {
-		f.fail(fmt.Errorf("%q is missing or empty", name))
+		f.Fail(fmt.Errorf("%q is missing or empty", name))
 	}
 	return text
 }
 
 // oneOf reads a cell that is empty or has one of a few values, in any case.
 func (f *fields) oneOf(name string, values []string) string {
-	text := strings.TrimSpace(f.text(name))
+	text := strings.TrimSpace(f.Text(name))
 	index := slices.IndexFunc(values, func(value string) bool { return strings.EqualFold(value, text) })
 	if index >= 0 {
 		return values[index]
 	}
 	if text != "" {
-		f.fail(fmt.Errorf("%q must be one of %s, but is %s", name, strings.Join(values, ", "), rows.Show(text)))
+		f.Fail(fmt.Errorf("%q must be one of %s, but is %s", name, strings.Join(values, ", "), rows.Show(text)))
 	}
 	return ""
 }
@@ -106,64 +83,58 @@ func (f *fields) oneOf(name string, values []string) string {
 func (f *fields) list(name string) (texts []string) {
 	cell, _ := f.Get(name)
 	values, _ := cell.List()
-	f.fail(cell.Err)
+	f.Fail(cell.Err)
 	if len(values) == 0 {
-		f.fail(fmt.Errorf(`%q must be a list such as ["a", "b"], but is %s`, name, rows.Show(cell.Value)))
+		f.Fail(fmt.Errorf(`%q must be a list such as ["a", "b"], but is %s`, name, rows.Show(cell.Value)))
 	}
 	for _, value := range values {
 		if value == nil {
-			f.fail(fmt.Errorf("%q has a null in it", name))
+			f.Fail(fmt.Errorf("%q has a null in it", name))
 		}
 		text, err := rows.Cell{Column: cell.Column, Value: value}.Text()
 		texts = append(texts, text)
-		f.fail(err)
+		f.Fail(err)
 	}
 	return texts
 }
 
-func (f *fields) isV2() bool { return f.has("answer") && !f.has("answers") }
-
-// task is the one that the row itself names. fromFile, the task of the file's name, settles the edition,
-// since copies of LongBench-E may leave "_e" out of their rows.
-func (f *fields) task(fromFile Task) (Task, bool) {
-	if f.isV2() {
-		return named(string(V2))
+// task is the one that the row itself names, or else fallback, unless that is the zero Task. fallback also settles the
+// edition, since copies of LongBench-E may leave "_e" out of their rows.
+func (f *fields) task(fallback Task) (Task, error) {
+	name := string(V2)
+	if f.Has("answers") || !f.Has("answer") {
+		name = f.Text("dataset", "task")
 	}
-	name := f.text("dataset", "task")
 	task, found := named(name)
-	if found && task.Name == fromFile.Base() {
-		return fromFile, true
+	switch {
+	case found && task.Name != fallback.Base():
+		return task, nil
+	case fallback != Task{}:
+		return fallback, nil
+	case name != "":
+		return Task{}, unknownTask(name)
 	}
-	return task, found
-}
-
-// unnamed is the error for a row whose task is not known.
-func (f *fields) unnamed() error {
-	if name := f.text("dataset", "task"); name != "" {
-		return unknownTask(name)
-	} else if f.err != nil {
-		return f.err
-	}
-	return errors.New("nothing names its task; give one --task, or name the file after it, as in hotpotqa.jsonl")
+	return Task{}, cmp.Or(f.Err,
+		errors.New("nothing names its task; give one --task, or name the file after it, as in hotpotqa.jsonl"))
 }
 
 // gold reads what grading needs, which prediction files have too.
 func (f *fields) gold(task Task) Row {
-	row := Row{ID: f.label("_id"), Task: task}
+	row := Row{ID: f.Label("_id"), Task: task}
 	if task.Edition == V2 {
 		f.required("answer")
 		row.Answers = []string{f.oneOf("answer", []string{"A", "B", "C", "D"})}
 		row.Band, row.Difficulty = f.oneOf("length", Bands(V2)), f.oneOf("difficulty", Difficulties)
-		row.Length, row.Domain, row.SubDomain = row.Band, f.text("domain"), f.text("sub_domain")
+		row.Length, row.Domain, row.SubDomain = row.Band, f.Text("domain"), f.Text("sub_domain")
 		return row
 	}
-	row.Answers, row.Length = f.list("answers"), f.label("length")
+	row.Answers, row.Length = f.list("answers"), f.Label("length")
 	if task.Metric == Classification {
 		row.Classes = f.list("all_classes")
 	}
 	for _, answer := range row.Answers {
 		if task.Metric == Retrieval && ParagraphNumber(answer) == "" {
-			f.fail(fmt.Errorf(`an answer of %s must be like "Paragraph 3" or "段落3", but is %s`,
+			f.Fail(fmt.Errorf(`an answer of %s must be like "Paragraph 3" or "段落3", but is %s`,
 				task.Name, rows.Show(answer)))
 		}
 	}
@@ -175,26 +146,26 @@ func (f *fields) problem(task Task) Row {
 	row := f.gold(task)
 	cell, _ := f.Get("context")
 	context, err := cell.Long()
-	f.fail(err)
-	row.context, row.input, row.hasInput = context, f.text("input", "question"), f.has("input", "question")
+	f.Fail(err)
+	row.context, row.input, row.hasInput = context, f.Text("input", "question"), f.Has("input", "question")
 	if cell.Value == nil {
-		f.fail(errors.New(`"context" is null; fill it in or remove the row`))
+		f.Fail(errors.New(`"context" is null; fill it in or remove the row`))
 	}
 	switch task.Edition {
 	case V2:
 		row.input = f.required("question")
 		for i, letter := range "ABCD" {
 			name := "choice_" + string(letter)
-			row.choices[i] = f.text(name)
-			if !f.has(name) {
-				f.fail(fmt.Errorf("%q is missing", name))
+			row.choices[i] = f.Text(name)
+			if !f.Has(name) {
+				f.Fail(fmt.Errorf("%q is missing", name))
 			}
 		}
 	case E:
 		length, err := strconv.ParseFloat(row.Length, 64)
 		switch bands := Bands(E); {
 		case err != nil || !(length >= 0):
-			f.fail(fmt.Errorf(`LongBench-E is reported by "length", which must be a number, but is %s`,
+			f.Fail(fmt.Errorf(`LongBench-E is reported by "length", which must be a number, but is %s`,
 				rows.Show(row.Length)))
 		case length < 4000:
 			row.Band = bands[0]

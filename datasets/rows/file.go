@@ -6,13 +6,11 @@ package rows
 
 import (
 	"bytes"
-	"compress/gzip"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
-
-	"github.com/moeval/moeval/internal/files"
 )
 
 // Layout describes the rows that a reader wants, so that they can be told from titles, wrappers and prose.
@@ -37,7 +35,7 @@ func (l Layout) isLong(column string) bool {
 // File is the content of a data file.
 type File struct {
 	Name    string // for messages
-	content []byte // unpacked
+	content []byte // as stored
 }
 
 // Open reads the file at path; "-" is standard input.
@@ -55,9 +53,9 @@ func Open(path string) (*File, error) {
 
 // Read is Open for content that comes from elsewhere. name's extension counts as a file's would.
 func Read(name string, content io.Reader) (*File, error) {
-	data, err := readBounded(content)
-	if err == nil && bytes.HasPrefix(data, []byte(gzipMark)) {
-		data, err = inflate(data)
+	data, err := io.ReadAll(io.LimitReader(content, maxBytes+1))
+	if err == nil {
+		err = checkUnpackedSize(data)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -76,23 +74,13 @@ func Read(name string, content io.Reader) (*File, error) {
 	return f, nil
 }
 
-func readBounded(content io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(content, maxBytes+1))
-	if int64(len(data)) > maxBytes {
-		return nil, tooLarge(maxBytes)
+func checkUnpackedSize(stored []byte) error {
+	content, _, err := unpacked(bytes.NewReader(stored))
+	if err != nil {
+		return err
 	}
-	return data, err
-}
-
-func inflate(data []byte) ([]byte, error) {
-	open := func() (io.Reader, error) { return gzip.NewReader(bytes.NewReader(data)) }
-	inflated, err := files.Inflate(open, maxBytes)
-	if errors.Is(err, files.ErrTooLarge) {
-		return nil, tooLarge(maxBytes)
-	} else if err != nil {
-		return nil, badGzip(err)
-	}
-	return inflated, nil
+	size, err := io.Copy(io.Discard, io.LimitReader(content, maxBytes+1))
+	return cmp.Or(CheckSize(uint64(max(size, int64(len(stored))))), err)
 }
 
 // stream needs no closing.
@@ -133,13 +121,17 @@ func (f *File) Rows(layout Layout) (rows []Row, err error) {
 // Holds reports whether the file is meant as rows of the layout, to choose between readers. A table is, by its
 // header, even if a row below that is broken.
 func (f *File) Holds(layout Layout) bool {
-	stream, err := f.stream(layout)
-	if err == nil && stream.parquet == nil && !stream.isJSON() {
+	if stream, isTable := f.table(layout); isTable {
 		header, _ := findHeader(cursorOn(stream.head), layout)
 		return header != nil
 	}
-	_, err = f.Rows(layout)
+	_, err := f.Rows(layout)
 	return err == nil
+}
+
+func (f *File) table(layout Layout) (stream *Stream, isTable bool) {
+	stream, err := f.stream(layout)
+	return stream, err == nil && stream.parquet == nil && !stream.isJSON()
 }
 
 // PlainText returns the file's text, and false if the file is meant as rows, even as broken ones.

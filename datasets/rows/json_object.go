@@ -113,7 +113,8 @@ type object struct {
 
 // readObject reads the object at the cursor.
 func readObject(s *Stream, source *cursor, place string) (map[string]any, error) {
-	o, line := object{stream: s, text: []byte{}, cellStart: -1}, source.line
+	o := object{stream: s, text: []byte{}, cellStart: -1, longs: map[string]Text{}}
+	line := source.line
 	s.scratch.size = 0
 	for !o.ended && source.more() {
 		wasInCell := o.inCell
@@ -208,9 +209,6 @@ func (o *object) leaveOnDisk(end int64) error {
 		long = Text{path: o.stream.source.path, offset: o.stream.start + end - int64(len(content))}
 	}
 	long.escaped, o.long = true, &long
-	if o.longs == nil {
-		o.longs = map[string]Text{}
-	}
 	return long.extend(content)
 }
 
@@ -219,9 +217,9 @@ var jsonKey = regexp.MustCompile(`[{,]\s*"([^"\\]{1,64})"\s*:`)
 // keysIn gives the first keys in a piece of JSON that cannot be parsed, at any depth, as a row of nil values.
 func keysIn(text string) Row {
 	const most = 1000
-	columns := map[string]any{}
+	var columns []string
 	for _, match := range jsonKey.FindAllStringSubmatch(text, most) {
-		columns[strings.Clone(match[1])] = nil
+		columns = append(columns, strings.Clone(match[1]))
 	}
-	return Row{values: columns}
+	return headerOf(columns)
 }

@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -128,10 +129,7 @@ func (r *jsonReader) nextInArray() (Row, error) {
 	}
 	r.text.skip(jsonSpace)
 	if !r.text.more() {
-		if err := r.text.failure(); err != nil {
-			return Row{}, err
-		}
-		return Row{}, brokenJSON(r.arrayLine, r.text.line, cutOff)
+		return Row{}, cmp.Or(r.text.failure(), brokenJSON(r.arrayLine, r.text.line, cutOff))
 	}
 	r.number++
 	place := fmt.Sprintf("row %d", r.number)

@@ -21,7 +21,7 @@ const maxDepth = 100
 
 var errTooDeep = fmt.Errorf("it nests lists or objects more than %d deep; flatten it", maxDepth)
 
-// CheckSize refuses an archive by the size that it declares for its content, before anything is unpacked.
+// CheckSize refuses content that is to be read whole, such as an archive by the size that it declares.
 func CheckSize(unpacked uint64) error {
 	if unpacked > uint64(maxBytes) {
 		return tooLarge(maxBytes)

@@ -12,11 +12,7 @@ type ListReader func(Cell) ([]any, bool)
 // which. A table has only text, so there a cell that spells a list of texts is one. A list of numbers, such as
 // [1, 2], may well be a text, and counts only if the whole column is lists.
 func (f *File) Lists(layout Layout, all []Row, names ...string) ListReader {
-	return listReader(f.isTable(layout), all, names)
-}
-
-func listReader(isTable bool, all []Row, names []string) ListReader {
-	if !isTable {
+	if _, isTable := f.table(layout); !isTable {
 		return func(cell Cell) ([]any, bool) {
 			list, isList := cell.Value.([]any)
 			return list, isList
@@ -36,8 +32,8 @@ func listReader(isTable bool, all []Row, names []string) ListReader {
 // ResponseLists is Lists for whole responses, which are never a mere literal as a short answer or a line of code may
 // be. So a table's cell that spells a tuple of texts is a list too, and so is a string that is a JSON list of texts.
 func (f *File) ResponseLists(layout Layout, all []Row, names ...string) ListReader {
-	isTable := f.isTable(layout)
-	listIn := listReader(isTable, all, names)
+	_, isTable := f.table(layout)
+	listIn := f.Lists(layout, all, names...)
 	return func(cell Cell) ([]any, bool) {
 		list, isList := listIn(cell)
 		if isList {
@@ -60,9 +56,4 @@ func allTexts(list []any) bool {
 		_, isText := item.(string)
 		return !isText && item != nil
 	})
-}
-
-func (f *File) isTable(layout Layout) bool {
-	stream, err := f.stream(layout)
-	return err == nil && stream.parquet == nil && !stream.isJSON()
 }

@@ -92,13 +92,12 @@ func (t Text) Pieces() Pieces {
 	}
 }
 
-func (t Text) read(visit func(piece string) bool) error {
+func (t Text) read(visit func(piece string) bool) (err error) {
 	var file *os.File
 	if t.spool != nil {
 		file = t.spool.file
 		defer runtime.KeepAlive(t.spool)
 	} else {
-		var err error
 		file, err = os.Open(t.path)
 		if err != nil {
 			return err
@@ -126,7 +125,6 @@ func (t Text) read(visit func(piece string) bool) error {
 			return ErrChanged
 		}
 		if t.escaped && strings.Contains(piece, `\`) {
-			var err error
 			piece, err = unescape(piece)
 			if err != nil {
 				return err

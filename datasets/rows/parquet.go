@@ -36,6 +36,7 @@ type parquetReader struct {
 	content *io.SectionReader
 	file    *parquet.File
 	memory  *budget.Budget
+	header  Row
 	columns []parquetColumn
 
 	groups int   // that have been begun
@@ -73,7 +74,10 @@ func newParquetReader(content *io.SectionReader, memory *budget.Budget) (_ *parq
 	if err != nil {
 		return nil, damaged(err)
 	}
-	r := &parquetReader{content: content, file: file, memory: memory}
+	r := &parquetReader{content: content, file: file, memory: memory, header: headerOf(nil)}
+	for _, column := range file.Root().Columns() {
+		r.header.values[column.Name()] = nil
+	}
 	return r, r.addLeaves(file.Root(), nil)
 }
 
@@ -151,18 +155,10 @@ func (r *parquetReader) next() (_ Row, err error) {
 		return Row{}, tooLarge(maxStreamBytes)
 	}
 	if !granted {
-		return Row{}, &Skipped{Rows: 1, Bytes: size, RowBytes: size, Columns: r.names()}
+		return Row{}, &Skipped{Rows: 1, Bytes: size, RowBytes: size, Columns: r.header}
 	}
 	simplifyFields(r.file.Root(), record)
 	return Row{place: fmt.Sprintf("row %d", r.count), values: record}, nil
-}
-
-func (r *parquetReader) names() Row {
-	names := map[string]any{}
-	for _, column := range r.columns {
-		names[column.path[0].Name()] = nil
-	}
-	return Row{values: names}
 }
 
 func (r *parquetReader) nextGroup() error {
@@ -193,7 +189,7 @@ func (r *parquetReader) nextGroup() error {
 	if !r.memory.Borrow(parquetPages, needed) {
 		r.count += group.NumRows()
 		rowBytes := min(bytes, 16*bytes/max(group.NumRows(), 1))
-		return &Skipped{Rows: group.NumRows(), Bytes: bytes, RowBytes: rowBytes, Columns: r.names()}
+		return &Skipped{Rows: group.NumRows(), Bytes: bytes, RowBytes: rowBytes, Columns: r.header}
 	}
 	for index, chunk := range group.ColumnChunks() {
 		r.columns[index].reader, r.columns[index].left = parquet.NewColumnChunkValueReader(chunk), chunk.NumValues()

@@ -90,10 +90,8 @@ func scalar(column *parquet.Column, value parquet.Value) any {
 	switch value.Kind() {
 	case parquet.Boolean:
 		return value.Boolean()
-	case parquet.Int32:
-		return json.Number(strconv.Itoa(int(value.Int32())))
-	case parquet.Int64:
-		return json.Number(strconv.FormatInt(value.Int64(), 10))
+	case parquet.Int32, parquet.Int64:
+		return decimalNumber(value, 0)
 	case parquet.Float:
 		return floatNumber(float64(value.Float()), 32)
 	case parquet.Double:

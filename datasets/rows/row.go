@@ -26,6 +26,15 @@ func Object(value any) (Row, bool) {
 	return Row{values: values}, isObject
 }
 
+// headerOf returns a row of nil values, which has only the names of its columns.
+func headerOf(columns []string) Row {
+	header := Row{values: map[string]any{}}
+	for _, column := range columns {
+		header.values[column] = nil
+	}
+	return header
+}
+
 // Cell is a value and its column, named as in the file.
 type Cell struct {
 	Column string
@@ -36,7 +45,41 @@ type Cell struct {
 
 // Get returns the cell of the first of names that the row has, even if that is null or empty. Letter case,
 // spaces, hyphens and underscores in names do not count.
-func (r Row) Get(names ...string) (Cell, bool) { return find(r.values, names) }
+func (r Row) Get(names ...string) (Cell, bool) {
+	for _, name := range names {
+		wanted := columnKey(name)
+		if cell, found := match(r.values, func(key string) bool { return key == wanted }); found {
+			return cell, true
+		}
+	}
+	return Cell{}, false
+}
+
+// Has reports whether Get finds a cell.
+func (r Row) Has(names ...string) bool {
+	_, found := r.Get(names...)
+	return found
+}
+
+// Fields reads several cells of a row, and keeps the first fault.
+type Fields struct {
+	Row
+	Err error
+}
+
+// Fail notes an error, unless it is nil or there is one already.
+func (f *Fields) Fail(err error) { f.Err = cmp.Or(f.Err, err) }
+
+// Text is the Text of the cell that Get finds, or "".
+func (f *Fields) Text(names ...string) string {
+	cell, _ := f.Get(names...)
+	text, err := cell.Text()
+	f.Fail(err)
+	return text
+}
+
+// Label is the Label of that cell.
+func (f *Fields) Label(name string) string { return asLabel(f.Text(name)) }
 
 // Search is Get that goes on, if the row has none of the names, to look inside its objects and at the last
 // part of flattened names such as "reward_model.ground_truth".
@@ -64,16 +107,6 @@ func flatten(into map[string]any, prefix string, values map[string]any, depth in
 			into[prefix+column] = value
 		}
 	}
-}
-
-func find(values map[string]any, names []string) (Cell, bool) {
-	for _, name := range names {
-		wanted := columnKey(name)
-		if cell, found := match(values, func(key string) bool { return key == wanted }); found {
-			return cell, true
-		}
-	}
-	return Cell{}, false
 }
 
 func match(values map[string]any, fits func(key string) bool) (Cell, bool) {
@@ -146,8 +179,10 @@ var floatLabel = regexp.MustCompile(`^(\d+)\.0$`)
 // Label is Text for a name or a count, in which surrounding space and the ".0" of 7.0 mean nothing.
 func (c Cell) Label() (string, error) {
 	text, err := c.Text()
-	return floatLabel.ReplaceAllString(strings.TrimSpace(text), "$1"), err
+	return asLabel(text), err
 }
+
+func asLabel(text string) string { return floatLabel.ReplaceAllString(strings.TrimSpace(text), "$1") }
 
 // Parsed returns the list or object that a string holds as JSON or as Python prints it, which is how tables store
 // one. Any other value is returned as it is.

@@ -67,6 +67,20 @@ func TestInflatedSizeIsBounded(t *testing.T) {
 	}
 }
 
+func TestGzippedParquetIsReadWhole(t *testing.T) {
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	_, _ = writer.Write(parquetFiles(t, 3)[0])
+	_ = writer.Close()
+	file, err := Read("a.parquet.gz", &packed)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if rows, err := file.Rows(anyRows); err != nil || len(rows) != 3 || rows[2].values["text"] != "abab" {
+		t.Errorf("got %v, error %v", rows, err)
+	}
+}
+
 // emptyPageFile is the column a = [["x", "y"], [], ["z"]] as pyarrow 27 writes it with
 // data_page_version="2.0", data_page_size=1 and write_batch_size=1. Its third data page holds nothing.
 const emptyPageFile = `

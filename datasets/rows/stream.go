@@ -2,6 +2,7 @@ package rows
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -133,15 +134,6 @@ func (s *Stream) Close() error {
 	return s.source.close()
 }
 
-// lines returns the text with its line ends converted.
-func (s *Stream) lines() *cursor {
-	ends := lineEnds{allCRLF: func() bool { return !s.cut || s.source.allCRLF() }}
-	return newCursor(ends.convert(s.head), func() (string, error) {
-		block, err := s.decoder.next()
-		return ends.convert(block), err
-	})
-}
-
 // Text reads a file that IsPlain, once.
 func (s *Stream) Text() Pieces {
 	return func(yield func(string, error) bool) {
@@ -169,20 +161,17 @@ func (s *Stream) Next() (Row, error) {
 		return Row{}, err
 	}
 	s.count++
-	if err == nil {
-		err = checkCounts(s.count, 0)
-	}
-	switch {
-	case err != nil:
+	if err := cmp.Or(err, checkCounts(s.count, 0)); err != nil {
 		return Row{}, fmt.Errorf("%s: %w", s.Name, err)
-	case s.count == 1 && !s.layout.Fits(row):
+	}
+	if s.count == 1 && !s.layout.Fits(row) {
 		return Row{}, s.At(row, s.layout.Missing(row))
 	}
 	return row, nil
 }
 
-// All yields what Next returns. It tells the budget of the rows that were Skipped, and passes over them; if those are
-// all that there are, the error is the budget's.
+// All yields what Next returns, and holds every row to the layout. It tells the budget of the rows that were Skipped,
+// and passes over them; if those are all that there are, the error is the budget's.
 func (s *Stream) All() iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
 		for found := false; ; {
@@ -196,6 +185,9 @@ func (s *Stream) All() iter.Seq2[Row, error] {
 				return
 			case errors.Is(err, io.EOF):
 				err = s.memory.Err()
+			}
+			if err == nil && !s.layout.Fits(row) {
+				err = s.At(row, s.layout.Missing(row))
 			}
 			found = true
 			if !yield(row, err) || err != nil {

@@ -31,8 +31,7 @@ func newTableReader(stream *Stream) (*tableReader, error) {
 		first, _, _ := strings.Cut(strings.TrimSpace(stream.head), "\n")
 		if len(first) >= maxHeaderBytes {
 			return nil, fmt.Errorf("needs JSON rows or a header line of at most %d KiB, "+
-				"but starts with a longer line: %s",
-				maxHeaderBytes>>10, Show(first))
+				"but starts with a longer line: %s", maxHeaderBytes>>10, Show(first))
 		}
 		return nil, fmt.Errorf("needs JSON rows or a header line with %s, but starts with %s",
 			stream.layout.Needs, Show(strings.TrimSuffix(first, "\r")))
@@ -55,11 +54,7 @@ func newTableReader(stream *Stream) (*tableReader, error) {
 // findHeader looks at the first block of a text. It returns the header, or nil, and a scanner of the records below it.
 func findHeader(text *cursor, layout Layout) ([]string, *scanner) {
 	if hasMacintoshLineEnds(text.rest) {
-		blocks := text.blocks
-		text = newCursor(strings.ReplaceAll(text.rest, "\r", "\n"), func() (string, error) {
-			block, err := blocks()
-			return strings.ReplaceAll(block, "\r", "\n"), err
-		})
+		text = text.converted(strings.NewReplacer("\r", "\n").Replace)
 	}
 	for line := range strings.Lines(text.rest) {
 		if text.line > maxTitleLines+1 {
@@ -92,11 +87,7 @@ func splitHeader(line string, layout Layout) (header []string, delimiter byte) {
 		if err != nil || len(cells) <= len(header) {
 			continue
 		}
-		names := map[string]any{}
-		for _, cell := range cells {
-			names[cell] = nil
-		}
-		if layout.Fits(Row{values: names}) {
+		if layout.Fits(headerOf(cells)) {
 			header, delimiter = cells, candidate
 		}
 	}
@@ -104,12 +95,13 @@ func splitHeader(line string, layout Layout) (header []string, delimiter byte) {
 }
 
 func (r *tableReader) next() (Row, error) {
+	const quoteIt = "put text that contains %q in double quotes"
 	sameName := func(a, b string) bool { return len(a) <= maxHeaderBytes && columnKey(a) == columnKey(b) }
 	for r.text.more() {
 		place := fmt.Sprintf("line %d", r.text.line)
 		cells, err := r.record()
 		if skipped, is := errors.AsType[*Skipped](err); is {
-			skipped.Columns = r.rowOf(make([]string, len(r.header)), place)
+			skipped.Columns = headerOf(r.columns)
 		}
 		switch {
 		case r.text.failure() != nil:
@@ -121,13 +113,10 @@ func (r *tableReader) next() (Row, error) {
 		case len(r.header) > 1 && slices.EqualFunc(cells, r.header, sameName): // joined files repeat the header
 			continue
 		case len(cells) > len(r.header) && !blank(cells[len(r.header):]):
-			return Row{}, fmt.Errorf("%s has %d cells where the header has %d; "+
-				"put text that contains %q in double quotes",
+			return Row{}, fmt.Errorf("%s has %d cells where the header has %d; "+quoteIt,
 				place, len(cells), len(r.header), rune(r.delimiter))
 		case len(cells) > r.named && !blank(cells[r.named:]):
-			return Row{}, fmt.Errorf("%s has a cell beyond the last named column; "+
-				"put text that contains %q in double quotes",
-				place, rune(r.delimiter))
+			return Row{}, fmt.Errorf("%s has a cell beyond the last named column; "+quoteIt, place, rune(r.delimiter))
 		}
 		return r.rowOf(cells, place), nil
 	}

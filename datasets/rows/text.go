@@ -140,21 +140,27 @@ func (c *cursor) accept(character byte) bool {
 	return found
 }
 
-// lineEnds turns CRLF into LF in a text of which every line ends so. In a mixed text, line ends are content.
-type lineEnds struct {
-	decided, windows bool
-	// allCRLF looks through the whole text, and is asked only if the blocks so far leave it open.
-	allCRLF func() bool
+// converted gives the text, of which nothing has been taken, with each block passed through convert.
+func (c *cursor) converted(convert func(block string) string) *cursor {
+	return newCursor(convert(c.rest), func() (string, error) {
+		block, err := c.blocks()
+		return convert(block), err
+	})
 }
 
-func (l *lineEnds) convert(block string) string {
-	if !l.decided && strings.Contains(block, "\n") {
-		l.decided, l.windows = true, !hasBareLF(block) && l.allCRLF()
-	}
-	if l.windows {
-		return strings.ReplaceAll(block, "\r\n", "\n")
-	}
-	return block
+// lines returns the text, with LF for CRLF if every line ends so. In a mixed text, line ends are content.
+func (s *Stream) lines() *cursor {
+	var decided, windows bool
+	return newCursor(s.head, s.decoder.next).converted(func(block string) string {
+		if !decided && strings.Contains(block, "\n") {
+			decided = true
+			windows = !hasBareLF(block) && (!s.cut || s.source.allCRLF())
+		}
+		if windows {
+			return strings.ReplaceAll(block, "\r\n", "\n")
+		}
+		return block
+	})
 }
 
 func hasBareLF(text string) bool { return strings.Count(text, "\r\n") != strings.Count(text, "\n") }

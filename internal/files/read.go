@@ -64,24 +64,3 @@ func Cause(err error) error {
 	}
 	return err
 }
-
-// Inflate returns all that a decompressor gives, or ErrTooLarge. It opens that twice, and measures the content
-// before it keeps any, so that too much of it costs no memory.
-func Inflate(open func() (io.Reader, error), limit int64) ([]byte, error) {
-	reader, err := open()
-	if err != nil {
-		return nil, err
-	}
-	size, err := io.Copy(io.Discard, io.LimitReader(reader, limit+1))
-	if size > limit {
-		return nil, ErrTooLarge
-	} else if err == nil {
-		reader, err = open()
-	}
-	if err != nil {
-		return nil, err
-	}
-	content := make([]byte, size)
-	_, err = io.ReadFull(reader, content)
-	return content, err
-}
