@@ -1,5 +1,7 @@
 package vector
 
+import "github.com/moeval/moeval/kernels"
+
 // DeltaWidth is the number of a delta-rule state's value columns that are advanced together. Columns
 // are independent, and this many stay in the first-level cache.
 const DeltaWidth = 64
@@ -18,7 +20,16 @@ type DeltaLanes struct {
 // With the next token's keys times its decays as probes, Recalled is what its correction needs.
 func DeltaStep(state, decays, keys, queries, probes []float32, lanes *DeltaLanes) {
 	rows := len(decays)
-	if !deltaStepWide(state[:rows*DeltaWidth], decays, keys[:rows], queries[:rows], probes[:rows], lanes) {
+	state, keys, queries, probes = state[:rows*DeltaWidth], keys[:rows], queries[:rows], probes[:rows]
+	_, tier := wide(len(state))
+	switch tier {
+	case kernels.AVX512:
+		deltaStepAVX512(&state[0], &decays[0], &keys[0], &queries[0], &probes[0], rows, &lanes.Correction[0])
+	case kernels.AVX2:
+		deltaStepAVX2(&state[0], &decays[0], &keys[0], &queries[0], &probes[0], rows, &lanes.Correction[0])
+	case kernels.NEON:
+		deltaStepNEON(&state[0], &decays[0], &keys[0], &queries[0], &probes[0], rows, &lanes.Correction[0])
+	default:
 		deltaStep(state, decays, keys, queries, probes, lanes)
 	}
 }
@@ -27,9 +38,7 @@ func deltaStep(state, decays, keys, queries, probes []float32, lanes *DeltaLanes
 	lanes.Output, lanes.Recalled = [DeltaWidth]float32{}, [DeltaWidth]float32{}
 	for index, decay := range decays {
 		row := (*[DeltaWidth]float32)(state[index*DeltaWidth:])
-		key := keys[index]
-		query := queries[index]
-		probe := probes[index]
+		key, query, probe := keys[index], queries[index], probes[index]
 		for lane := range row {
 			row[lane] = decay*row[lane] + key*lanes.Correction[lane]
 			lanes.Output[lane] += query * row[lane]
