@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/moeval/moeval/internal/files"
 	"github.com/moeval/moeval/internal/hub"
 )
 
@@ -63,7 +64,7 @@ func Jieba(ctx context.Context, client *hub.Client, folder string) (func(path st
 			folder = filepath.Join(folder, "jieba")
 		}
 		return func(path string) ([]byte, error) {
-			return os.ReadFile(filepath.Join(folder, filepath.FromSlash(path)))
+			return files.ReadText(filepath.Join(folder, filepath.FromSlash(path)))
 		}, nil
 	}
 	archive, err := client.Pinned(ctx, jiebaPackage)
@@ -71,12 +72,12 @@ func Jieba(ctx context.Context, client *hub.Client, folder string) (func(path st
 		return nil, fmt.Errorf("cannot download jieba's dictionary, which Chinese scores need: "+
 			"%w\nGive the folder `jieba` of its 0.42.1 source package on PyPI with --jieba DIR", err)
 	}
-	files, err := unpackJieba(archive)
+	unpacked, err := unpackJieba(archive)
 	if err != nil {
 		return nil, fmt.Errorf("jieba's source package: %w", err)
 	}
 	return func(path string) ([]byte, error) {
-		if content, found := files[path]; found {
+		if content, found := unpacked[path]; found {
 			return content, nil
 		}
 		return nil, fs.ErrNotExist
@@ -89,17 +90,17 @@ func unpackJieba(archive []byte) (map[string][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	files := map[string][]byte{}
+	unpacked := map[string][]byte{}
 	for entries := tar.NewReader(inflated); ; {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
-			return files, nil
+			return unpacked, nil
 		} else if err != nil {
 			return nil, err
 		}
 		path, inside := strings.CutPrefix(header.Name, "jieba-0.42.1/jieba/")
 		if inside && (path == "dict.txt" || strings.HasPrefix(path, "finalseg/")) {
-			files[path], err = io.ReadAll(entries)
+			unpacked[path], err = io.ReadAll(files.NewTextReader(entries))
 			if err != nil {
 				return nil, err
 			}

@@ -10,12 +10,10 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/moeval/moeval/internal/files"
 )
 
-// NewSegmenter reads jieba's dictionary and tables. read is given paths within the folder `jieba` of its
-// source package. The tables are Python files that hold one literal each; they are parsed, never run.
+// NewSegmenter reads jieba's dictionary and tables. read gives the text, as UTF-8, of paths within the folder
+// `jieba` of its source package. The tables are Python files that hold one literal each; they are parsed, never run.
 func NewSegmenter(read func(path string) ([]byte, error)) (*Segmenter, error) {
 	s := &Segmenter{}
 	for place := range places {
@@ -34,9 +32,6 @@ func NewSegmenter(read func(path string) ([]byte, error)) (*Segmenter, error) {
 		content, err := read(file.path)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("%s is missing", file.path)
-		}
-		if err == nil {
-			content, err = files.DecodeText(content)
 		}
 		if err == nil {
 			err = file.parse(string(content))
