@@ -180,7 +180,7 @@ func withConfig(t *testing.T, edit func(members string) string) string {
 }
 
 func TestWrittenConfigKeepsItsSpelling(t *testing.T) {
-	const windows = "\ufeff{\r\n \"z\": 1E-06, \"num_experts\" : %d,REST, \"num_local_experts\":%s}\r\n"
+	const windows = "{\r\n \"z\": 1E-06, \"num_experts\" : %d,REST, \"num_local_experts\":%s}\r\n"
 	const wrapped = `{"num_experts": %d, "vision_config": {"num_experts": 8}, ` +
 		`"text_config": {"num_experts": %[1]d, "expert_counts": [%[1]d, %[1]d, %[1]d, %[1]d], REST}}`
 	const listed = `{REST, "num_experts": %d, ` +
@@ -189,7 +189,7 @@ func TestWrittenConfigKeepsItsSpelling(t *testing.T) {
 	expert := func(number int) string { return fmt.Sprintf(`"model.layers.2.mlp.experts.%d.up_proj"`, number) }
 	ignored := strings.Join([]string{expert(0), expert(5), fmt.Sprintf(patterns, 7), expert(3), expert(4)}, ", ")
 	for _, texts := range [][2]string{
-		{fmt.Sprintf(windows, 8, "8.0"), fmt.Sprintf(windows, 4, "4")},
+		{"\ufeff" + fmt.Sprintf(windows, 8, "8.0"), fmt.Sprintf(windows, 4, "4")},
 		{fmt.Sprintf(wrapped, 8), fmt.Sprintf(wrapped, 4)},
 		{"{\n  REST}", "{\n  \"num_experts\": 4,\n  REST}"},
 		{

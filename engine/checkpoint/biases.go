@@ -1,6 +1,8 @@
 package checkpoint
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -29,42 +31,35 @@ func (c *Checkpoint) requireZeros(biases []*container.Tensor) {
 	const readers = 8
 	slices.SortFunc(biases, func(a, b *container.Tensor) int { return strings.Compare(a.Name, b.Name) })
 	for batch := range slices.Chunk(biases, readers) {
-		var zero [readers]bool
 		var failures [readers]error
 		var group sync.WaitGroup
 		for index, bias := range batch {
-			group.Go(func() { zero[index], failures[index] = allZero(bias) })
+			group.Go(func() { failures[index] = c.checkZero(bias) })
 		}
 		group.Wait()
-		for index, bias := range batch {
-			if failures[index] != nil {
-				c.Failf("%v", failures[index])
-			} else if !zero[index] {
-				c.Failf("tensor %s is left over: it is not all zero, and a %s model with these settings has no such "+
-					"bias\nleaving it out would give wrong numbers; check that the settings belong to these weights",
-					bias.Name, c.Architecture)
-			}
-		}
-		if c.Failed() {
+		if err := cmp.Or(failures[:]...); err != nil {
+			c.Failf("%v", err)
 			return
 		}
 	}
 }
 
-// allZero reads a tensor of floats, a piece at a time.
-func allZero(tensor *container.Tensor) (bool, error) {
+// checkZero reads a bias, a piece at a time.
+func (c *Checkpoint) checkZero(bias *container.Tensor) error {
 	const pieceValues = 1 << 16
-	count := elements(tensor.Shape)
+	count := elements(bias.Shape)
 	for first := 0; first < count; first += pieceValues {
 		values := make([]float32, min(pieceValues, count-first))
-		data := make([]byte, tensor.Format.Bytes(len(values)))
-		if _, err := tensor.File.ReadAt(data, tensor.Offset+int64(tensor.Format.Bytes(first))); err != nil {
-			return false, err
+		data := make([]byte, bias.Format.Bytes(len(values)))
+		if err := bias.ReadLines(data, first, bias.Format.BlockBytes); err != nil {
+			return err
 		}
-		tensor.Format.Decode(values, data)
+		bias.Format.Decode(values, data)
 		if slices.ContainsFunc(values, func(value float32) bool { return value != 0 }) {
-			return false, nil
+			return fmt.Errorf("tensor %s is left over: it is not all zero, and a %s model with these settings has no "+
+				"such bias\nleaving it out would give wrong numbers; check that the settings belong to these weights",
+				bias.Name, c.Architecture)
 		}
 	}
-	return true, nil
+	return nil
 }

@@ -58,16 +58,15 @@ func FromFolder(label string, folder fs.FS, set *container.Set) (*Checkpoint, er
 	if err := c.readConfig(folder); err != nil {
 		return nil, err
 	}
-	var err error
 	quantization := get[map[string]any](c.Config, nil, "an object", nil, []string{"quantization_config"})
-	c.packed, err = packed.NewFinder(c.tensors, quantization)
+	finder, err := packed.NewFinder(c.tensors, quantization)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", label, err)
 	}
-	for _, warning := range c.packed.Warnings() {
+	for _, warning := range finder.Warnings() {
 		c.Notef("%s", warning)
 	}
-	c.prefix = textPrefix(c.tensors)
+	c.packed, c.prefix = finder, textPrefix(c.tensors)
 	return c, nil
 }
 

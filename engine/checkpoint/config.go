@@ -162,7 +162,7 @@ func list[T any](c *Config, expected string, valid func(T) bool, keys []string) 
 		typed = []T{}
 		for _, item := range items {
 			value, ok := item.(T)
-			if !ok || !valid(value) {
+			if !ok || valid != nil && !valid(value) {
 				typed = nil
 				return false
 			}
@@ -192,12 +192,12 @@ func (c *Config) FirstInteger(key string) int {
 
 // Flags returns a list of true and false, or nil.
 func (c *Config) Flags(keys ...string) []bool {
-	return list(c, "a list of true and false", func(bool) bool { return true }, keys)
+	return list[bool](c, "a list of true and false", nil, keys)
 }
 
 // Texts returns a list of strings, or nil.
 func (c *Config) Texts(keys ...string) []string {
-	return list(c, "a list of strings", func(string) bool { return true }, keys)
+	return list[string](c, "a list of strings", nil, keys)
 }
 
 // Object returns nested settings, which are empty if there are none.

@@ -22,10 +22,8 @@ type Stored struct {
 // Stored finds weights of [rows, columns] or [slabs, rows, columns].
 func (s *Scope) Stored(role device.Role, name Name, shape ...int) Stored {
 	stem, tensor := s.find(name)
-	stored := Stored{
-		scope: s, role: role, name: stem, stem: stem, rows: elements(shape[:len(shape)-1]),
-		columns: shape[len(shape)-1],
-	}
+	rows, columns := elements(shape[:len(shape)-1]), shape[len(shape)-1]
+	stored := Stored{scope: s, role: role, name: stem, stem: stem, rows: rows, columns: columns}
 	switch {
 	case s.c.Failed():
 	case stem == "":
@@ -70,8 +68,7 @@ func (c *Checkpoint) plain(tensor *container.Tensor, shape []int) *plain {
 func (s *Scope) transposed(role device.Role, name Name, slabs, rows, columns int) Stored {
 	stored := s.Stored(role, name, slabs, columns, rows)
 	if inner, ok := stored.table.(*plain); ok && inner.factors == nil {
-		turned := transposed{inner, columns}
-		stored.table = turned
+		stored.table = transposed{inner, columns}
 	} else if stored.table != nil {
 		s.c.Failf("tensor %s is transposed and has separate scales, which is not supported", stored.name)
 	}
@@ -118,10 +115,8 @@ func (s Stored) slab(first, length, rows int, order Order) device.Linear {
 	if s.bias == nil {
 		return device.Linear{Weights: matrix}
 	}
-	bias := s.scope.vector(rows, &vectorSource{
-		tensors: []*container.Tensor{s.bias}, first: first, length: length, order: order,
-	})
-	return device.Linear{Weights: matrix, Bias: bias}
+	bias := &vectorSource{tensors: []*container.Tensor{s.bias}, first: first, length: length, order: order}
+	return device.Linear{Weights: matrix, Bias: s.scope.vector(rows, bias)}
 }
 
 // Matrix returns [rows, columns] weights.

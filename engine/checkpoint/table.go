@@ -53,11 +53,6 @@ func (p *plain) Bytes() int64 { return p.tensor.Bytes }
 
 func (p *plain) rowBytes() int { return p.tensor.Format.Bytes(p.columns) }
 
-func (p *plain) read(data []byte, row int) error {
-	_, err := p.tensor.File.ReadAt(data, p.tensor.Offset+int64(row)*int64(p.rowBytes()))
-	return err
-}
-
 func (p *plain) Prefetch(row, count int) {
 	p.tensor.File.Prefetch(p.tensor.Offset+int64(row)*int64(p.rowBytes()), int64(count)*int64(p.rowBytes()))
 }
@@ -69,7 +64,7 @@ func (p *plain) Load(stage *device.Stage, bandRow, row, count int, integer bool)
 	format, size, factor := p.tensor.Format, p.rowBytes(), float32(1)
 	if p.factors != nil {
 		word := stage.Bytes(4)
-		if _, err := p.factors.File.ReadAt(word, p.factors.Offset+4*int64(row/p.slabRows)); err != nil {
+		if err := p.factors.ReadLines(word, row/p.slabRows, 4); err != nil {
 			return err
 		}
 		factor = math.Float32frombits(binary.LittleEndian.Uint32(word))
@@ -158,7 +153,7 @@ func (t transposed) hold(stage *device.Stage, slab int) ([]byte, *formats.Format
 		held = formats.F32
 	}
 	data, err := stage.Hold(key{t.plain, slab}, held.Bytes(weights), func(data []byte) error {
-		err := t.read(data[:own.Bytes(weights)], slab*t.storedRows)
+		err := t.tensor.ReadLines(data[:own.Bytes(weights)], slab*t.storedRows, t.rowBytes())
 		if err == nil && own != held {
 			values := stage.Values(weights)
 			own.Decode(values, data[:own.Bytes(weights)])

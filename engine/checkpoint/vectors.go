@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"encoding/binary"
 	"math"
 
 	"github.com/moeval/moeval/engine/container"
@@ -105,12 +104,9 @@ func (s *Scope) Constants(name Name, count int) (constants []int64) {
 		s.c.Failf("tensor %s must hold %d values of type I64", tensor.Name, count)
 		return nil
 	}
-	data := make([]byte, tensor.Bytes)
-	if _, err := tensor.File.ReadAt(data, tensor.Offset); err != nil {
+	constants, err := tensor.Integers()
+	if err != nil {
 		s.c.Failf("%v", err)
-	}
-	for ; len(data) > 0; data = data[8:] {
-		constants = append(constants, int64(binary.LittleEndian.Uint64(data)))
 	}
 	return constants
 }

@@ -7,7 +7,7 @@ package container
 
 import (
 	"cmp"
-	"errors"
+	"encoding/binary"
 	"fmt"
 	"slices"
 
@@ -58,13 +58,7 @@ type Set struct {
 }
 
 // Close closes every file.
-func (s *Set) Close() error {
-	var failures []error
-	for _, file := range s.Files {
-		failures = append(failures, file.close())
-	}
-	return errors.Join(failures...)
-}
+func (s *Set) Close() error { return parts(s.Files).close() }
 
 // add takes in the tensors of one file.
 func (s *Set) add(tensors []*Tensor) error {
@@ -76,7 +70,7 @@ func (s *Set) add(tensors []*Tensor) error {
 		case earlier != nil && earlier.File == tensor.File:
 			return tensor.listedTwice()
 		case earlier != nil:
-			return tensor.errorf("is also in %s; keep one copy of each shard, all from the same model",
+			return tensor.Errorf("is also in %s; keep one copy of each shard, all from the same model",
 				earlier.File.Path)
 		case len(s.Tensors) == maxTensors:
 			return tensor.File.errorf("the checkpoint has more than %d tensors, which is the limit", maxTensors)
@@ -92,28 +86,59 @@ func (s *Set) add(tensors []*Tensor) error {
 	return nil
 }
 
-// errorf returns an error that starts with the tensor's file and name.
-func (t *Tensor) errorf(format string, arguments ...any) error {
+// Errorf returns an error that starts with the tensor's file and name.
+func (t *Tensor) Errorf(format string, arguments ...any) error {
 	return t.File.errorf("tensor %q %w", t.Name, fmt.Errorf(format, arguments...))
 }
 
-func (t *Tensor) listedTwice() error {
-	return t.errorf("is listed twice; convert the model again")
-}
+func (t *Tensor) listedTwice() error { return t.Errorf("is listed twice; convert the model again") }
 
-// setShape checks the extents that a header gives, outermost first, and returns their product.
-func (t *Tensor) setShape(extents []uint64) (weights int64, err error) {
+// setShape checks the extents that a header gives, outermost first.
+func (t *Tensor) setShape(extents []uint64) error {
 	t.Shape = make([]int, len(extents))
-	weights = 1
 	bound := uint64(1) // the product without zeros, which must not hide an absurd extent
 	for i, extent := range extents {
 		if extent > maxWeights/bound || uint64(int(extent)) != extent {
-			return 0, t.errorf("has the impossibly large shape %v; the header is damaged, so %s",
-				extents, downloadAgain)
+			return t.Errorf("has the impossibly large shape %v; the header is damaged, so %s", extents, downloadAgain)
 		}
 		bound *= max(extent, 1)
-		weights *= int64(extent)
 		t.Shape[i] = int(extent)
 	}
-	return weights, nil
+	return nil
+}
+
+func (t *Tensor) weights() int64 {
+	count := int64(1)
+	for _, extent := range t.Shape {
+		count *= int64(extent)
+	}
+	return count
+}
+
+// ReadLines fills data from the start of one of the tensor's lines, which are lineBytes long.
+func (t *Tensor) ReadLines(data []byte, line, lineBytes int) error {
+	_, err := t.File.ReadAt(data, t.Offset+int64(line)*int64(lineBytes))
+	return err
+}
+
+// Integers reads all of a small tensor of any integer type.
+func (t *Tensor) Integers() ([]int64, error) {
+	data, values := make([]byte, t.Bytes), make([]int64, t.weights())
+	err := t.ReadLines(data, 0, 0)
+	for index := range values {
+		values[index] = t.IntegerAt(data, index)
+	}
+	return values, err
+}
+
+// IntegerAt returns one element of such a tensor, given all its bytes.
+func (t *Tensor) IntegerAt(data []byte, index int) int64 {
+	var wide [8]byte
+	size := len(data) / int(t.weights())
+	copy(wide[:size], data[index*size:])
+	value, spare := int64(binary.LittleEndian.Uint64(wide[:])), 64-8*size
+	if t.Type[0] == 'I' {
+		return value << spare >> spare
+	}
+	return value
 }

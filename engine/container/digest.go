@@ -47,21 +47,8 @@ func Unread(tensors []*Tensor) (bytes int64) {
 // of each one's bytes. It does not depend on paths or on sharding. It reads, on some threads, only the bytes that
 // nothing else has read, and may run beside a pass.
 func Digest(ctx context.Context, tensors []*Tensor, threads int) (string, error) {
-	tensors = slices.SortedFunc(slices.Values(tensors), func(a, b *Tensor) int {
-		return strings.Compare(a.Name, b.Name)
-	})
-	failures := make([]error, min(threads, sampleReaders))
-	var readers sync.WaitGroup
-	for reader := range failures {
-		readers.Go(func() {
-			buffer := make([]byte, sweepBytes)
-			for index := reader; index < len(tensors) && failures[reader] == nil; index += len(failures) {
-				failures[reader] = tensors[index].readRest(ctx, buffer)
-			}
-		})
-	}
-	readers.Wait()
-	if err := cmp.Or(failures...); err != nil {
+	tensors = slices.SortedFunc(slices.Values(tensors), byName)
+	if err := completeChecksums(ctx, tensors, min(threads, sampleReaders)); err != nil {
 		return "", err
 	}
 	hash := sha256.New()
@@ -73,6 +60,30 @@ func Digest(ctx context.Context, tensors []*Tensor, threads int) (string, error)
 		fmt.Fprintf(hash, "%q %s %v %08x\n", tensor.Name, tensor.Type, tensor.Shape, sum)
 	}
 	return hex.EncodeToString(hash.Sum(nil)), nil
+}
+
+func byName(a, b *Tensor) int { return strings.Compare(a.Name, b.Name) }
+
+// readEach shares the indices below count out among some readers. Each has a buffer, and stops at its first error.
+func readEach(count, readers, bufferBytes int, read func(index int, buffer []byte) error) error {
+	failures := make([]error, readers)
+	var group sync.WaitGroup
+	for reader := range min(readers, count) {
+		group.Go(func() {
+			buffer := make([]byte, bufferBytes)
+			for index := reader; index < count && failures[reader] == nil; index += readers {
+				failures[reader] = read(index, buffer)
+			}
+		})
+	}
+	group.Wait()
+	return cmp.Or(failures...)
+}
+
+func completeChecksums(ctx context.Context, tensors []*Tensor, readers int) error {
+	return readEach(len(tensors), readers, sweepBytes, func(index int, buffer []byte) error {
+		return tensors[index].readRest(ctx, buffer)
+	})
 }
 
 // readRest leaves the tensor's checksum in one piece.
@@ -97,17 +108,6 @@ func (f *File) readGap(ctx context.Context, gap extent, buffer []byte) error {
 			return err
 		}
 		if _, err := f.ReadAt(buffer[:min(int64(len(buffer)), gap.end-gap.start)], gap.start); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// readAll completes the checksums of all the file's tensors.
-func (f *File) readAll() error {
-	buffer := make([]byte, sweepBytes)
-	for _, tensor := range f.tensors {
-		if err := tensor.readRest(context.Background(), buffer); err != nil {
 			return err
 		}
 	}

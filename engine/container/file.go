@@ -1,6 +1,7 @@
 package container
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -128,7 +129,7 @@ func (f *File) ReadAt(p []byte, offset int64) (int, error) {
 func (f *File) View(offset int64, bytes int) []byte {
 	f.mapping.Do(func() {
 		// Views pass the checksums by, so those are completed first. Whatever fails here fails ReadAt too.
-		if f.system != nil && f.readAll() == nil {
+		if f.system != nil && completeChecksums(context.Background(), f.tensors, 1) == nil {
 			// If this fails, mapped stays nil.
 			_ = f.system.Control(func(descriptor uintptr) { f.mapped = mapFile(descriptor, f.Size) })
 		}

@@ -1,14 +1,11 @@
 package container
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
-	"sync"
 )
 
 // Saved runs hold fingerprints, so changing how tensors are sampled makes every model look new.
@@ -29,24 +26,14 @@ const sampleReaders = 16
 // It tells at once, even over a network, that two models differ. Only Digest tells that they are the same: a large
 // tensor may change between the samples.
 func (s *Set) Fingerprint() (string, error) {
-	tensors := slices.SortedFunc(maps.Values(s.Tensors), func(a, b *Tensor) int {
-		return strings.Compare(a.Name, b.Name)
-	})
-	allowance, reads := s.allowance(), min(max(sampleReads/max(len(tensors), 1), 1), mostReadsOfEach)
-
+	tensors := slices.SortedFunc(maps.Values(s.Tensors), byName)
+	reads := min(max(sampleReads/max(len(tensors), 1), 1), mostReadsOfEach)
 	digests := make([][sha256.Size]byte, len(tensors))
-	failures := make([]error, sampleReaders)
-	var readers sync.WaitGroup
-	for reader := range min(sampleReaders, len(tensors)) {
-		readers.Go(func() {
-			sample := make([]byte, allowance)
-			for i := reader; i < len(tensors) && failures[reader] == nil; i += sampleReaders {
-				digests[i], failures[reader] = tensors[i].digest(sample, reads)
-			}
-		})
-	}
-	readers.Wait()
-	if err := cmp.Or(failures...); err != nil {
+	err := readEach(len(tensors), sampleReaders, s.allowance(), func(index int, sample []byte) (err error) {
+		digests[index], err = tensors[index].digest(sample, reads)
+		return err
+	})
+	if err != nil {
 		return "", err
 	}
 	hash := sha256.New()

@@ -92,10 +92,9 @@ func (d *decoder) tensor() *Tensor {
 		return nil
 	}
 	tensor.Offset = int64(offset)
-	var weights int64
-	weights, d.err = tensor.setShape(extents)
+	d.err = tensor.setShape(extents)
 	if d.err == nil {
-		d.err = tensor.setGGMLType(id, weights)
+		d.err = tensor.setGGMLType(id)
 	}
 	return tensor
 }
@@ -128,7 +127,7 @@ func (h *ggufHeader) place(headerBytes int64) error {
 	// Like llama.cpp, ignore bytes after the last tensor, unless they leave its layout in doubt.
 	last := h.tensors[len(h.tensors)-1]
 	if _, ambiguous := rivalLayouts[last.Type]; ambiguous {
-		return last.errorf("has %d bytes before the file ends, but %s of shape %v takes %d; its layout is not the "+
+		return last.Errorf("has %d bytes before the file ends, but %s of shape %v takes %d; its layout is not the "+
 			"standard one, so convert the model again", h.file.Size-last.Offset, last.Type, last.Shape, last.Bytes)
 	}
 	return nil

@@ -29,21 +29,21 @@ var rivalLayouts = map[string]block{
 }
 
 // setGGMLType fills in the type and size of a tensor whose shape is known.
-func (t *Tensor) setGGMLType(id uint32, weights int64) error {
+func (t *Tensor) setGGMLType(id uint32) error {
 	packing, known := plainTypes[id]
 	if format, ok := formats.ByGGMLType(id); ok {
 		t.Format, known = format, true
 		packing = block{format.Name, int64(format.BlockWeights), int64(format.BlockBytes)}
 	}
 	if !known {
-		return t.errorf("has ggml %s, which moeval cannot read; quantise the model to a type of standard llama.cpp",
+		return t.Errorf("has ggml %s, which moeval cannot read; quantise the model to a type of standard llama.cpp",
 			formats.DescribeUnknown(id))
 	}
 	if t.rowLength()%packing.weights != 0 {
-		return t.errorf("has rows of %d weights, which is no multiple of %s's block of %d; quantise the model again",
+		return t.Errorf("has rows of %d weights, which is no multiple of %s's block of %d; quantise the model again",
 			t.rowLength(), packing.name, packing.weights)
 	}
-	t.Type, t.Bytes = packing.name, weights/packing.weights*packing.bytes
+	t.Type, t.Bytes = packing.name, t.weights()/packing.weights*packing.bytes
 	return nil
 }
 
@@ -71,14 +71,10 @@ func checkRivalLayouts(file *File, tensors []*Tensor, alignment int64) error {
 		if next, _ := slices.BinarySearch(starts, tensor.Offset+1); next < len(starts) {
 			room = starts[next] - tensor.Offset
 		}
-		weights := int64(1)
-		for _, extent := range tensor.Shape {
-			weights *= int64(extent)
-		}
 		// Some writers pad the last tensor and some do not.
 		fits := func(bytes int64) bool { return room == bytes || room == roundUp(bytes, alignment) }
-		if fits(weights/rival.weights*rival.bytes) && !fits(tensor.Bytes) {
-			return tensor.errorf("has %d bytes where %s takes %d: it is %s, with %d bytes for %d weights; "+
+		if fits(tensor.weights()/rival.weights*rival.bytes) && !fits(tensor.Bytes) {
+			return tensor.Errorf("has %d bytes where %s takes %d: it is %s, with %d bytes for %d weights; "+
 				"quantise the model with standard llama.cpp", room, tensor.Type, tensor.Bytes, rival.name, rival.bytes,
 				rival.weights)
 		}

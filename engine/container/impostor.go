@@ -3,7 +3,10 @@ package container
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 	"strings"
+
+	"github.com/moeval/moeval/internal/files"
 )
 
 // start returns the file's first bytes: enough to tell what it is.
@@ -15,14 +18,10 @@ func (f *File) start() ([]byte, error) {
 
 // impostor explains a file that does not start as the wanted kind of file does.
 func (f *File) impostor(start []byte, wanted string) error {
-	text := strings.ToLower(string(bytes.TrimSpace(bytes.TrimPrefix(start, byteOrderMark))))
+	decoded, _ := files.DecodeText(start) // it need not be text
+	text := strings.ToLower(string(bytes.TrimSpace(decoded)))
 	begins := func(prefixes ...string) bool {
-		for _, prefix := range prefixes {
-			if strings.HasPrefix(text, prefix) {
-				return true
-			}
-		}
-		return false
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 	}
 	switch {
 	case len(start) == 0:
@@ -51,8 +50,6 @@ func (f *File) impostor(start []byte, wanted string) error {
 			wanted, start[:min(len(start), 40)], downloadAgain)
 	}
 }
-
-var byteOrderMark = []byte("\xef\xbb\xbf")
 
 // looksLikeSafetensors reports whether a file starts with a length and then JSON. The format has no magic.
 func looksLikeSafetensors(start []byte) bool {

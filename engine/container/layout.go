@@ -18,7 +18,7 @@ func checkLayout(file *File, tensors []*Tensor, start, alignment int64) (end int
 		return start, nil
 	}
 	if first := tensors[0]; first.Offset != start {
-		return 0, first.errorf("starts %d bytes into the data, with no tensor before it; the header is damaged, so %s",
+		return 0, first.Errorf("starts %d bytes into the data, with no tensor before it; the header is damaged, so %s",
 			first.Offset-start, downloadAgain)
 	}
 	for i, next := range tensors[1:] {
@@ -27,12 +27,12 @@ func checkLayout(file *File, tensors []*Tensor, start, alignment int64) (end int
 		case tensor.Name == next.Name:
 			return 0, tensor.listedTwice()
 		case gap < tensor.Bytes:
-			return 0, tensor.errorf("overlaps %q: %s of shape %v takes %d bytes, and they are %d apart; "+
+			return 0, tensor.Errorf("overlaps %q: %s of shape %v takes %d bytes, and they are %d apart; "+
 				"convert the model again", next.Name, tensor.Type, tensor.Shape, tensor.Bytes, gap)
 		case gap%alignment != 0:
-			return 0, next.errorf("does not start on a multiple of %d bytes; convert the model again", alignment)
+			return 0, next.Errorf("does not start on a multiple of %d bytes; convert the model again", alignment)
 		case gap != roundUp(tensor.Bytes, alignment):
-			return 0, tensor.errorf("has %d bytes before %q, but %s of shape %v takes %d; its layout is not the "+
+			return 0, tensor.Errorf("has %d bytes before %q, but %s of shape %v takes %d; its layout is not the "+
 				"standard one, so convert the model again", gap, next.Name, tensor.Type, tensor.Shape, tensor.Bytes)
 		}
 	}

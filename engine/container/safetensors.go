@@ -37,7 +37,7 @@ func readSafetensors(file *File) ([]*Tensor, error) {
 		current.scan(s)
 		switch {
 		case s.err != nil:
-			invalid = tensor.errorf("has a damaged entry in the header: %w; %s", s.err, downloadAgain)
+			invalid = tensor.Errorf("has a damaged entry in the header: %w; %s", s.err, downloadAgain)
 		case len(tensors) == maxTensors:
 			invalid = file.errorf("has more than %d tensors, which is the limit", maxTensors)
 		default:
@@ -119,24 +119,21 @@ func (e *entry) describe(tensor *Tensor, start int64) error {
 	tensor.Type = string(e.dtype)
 	bits, known := dtypeBits[tensor.Type]
 	if !known {
-		return tensor.errorf("has the unknown dtype %q; save the model as BF16, F16 or F32", tensor.Type)
+		return tensor.Errorf("has the unknown dtype %q; save the model as BF16, F16 or F32", tensor.Type)
 	}
-	if format, ok := formats.ByName(tensor.Type); ok {
-		tensor.Format = format
-	}
-	weights, err := tensor.setShape(e.shape)
-	if err != nil {
+	tensor.Format, _ = formats.ByName(tensor.Type)
+	if err := tensor.setShape(e.shape); err != nil {
 		return err
 	}
 	begin, end := e.offsets[0], e.offsets[1]
 	if begin > end || end > maxOffset {
-		return tensor.errorf("has the impossible data_offsets %v; the header is damaged, so %s",
+		return tensor.Errorf("has the impossible data_offsets %v; the header is damaged, so %s",
 			e.offsets, downloadAgain)
 	}
 	tensor.Offset, tensor.Bytes = start+int64(begin), int64(end-begin)
-	if weights*bits%8 != 0 || weights*bits/8 != tensor.Bytes {
-		return tensor.errorf("has %d bytes, but %s of shape %v takes %d; save the model again",
-			tensor.Bytes, tensor.Type, tensor.Shape, (weights*bits+7)/8)
+	if all := tensor.weights() * bits; all%8 != 0 || all/8 != tensor.Bytes {
+		return tensor.Errorf("has %d bytes, but %s of shape %v takes %d; save the model again",
+			tensor.Bytes, tensor.Type, tensor.Shape, (all+7)/8)
 	}
 	return nil
 }

@@ -56,10 +56,7 @@ func (s *Set) loadSafetensors(folder fs.FS, label string) error {
 		}
 	}
 	if listing != nil {
-		if name, found := listing.firstAbsent(s); found {
-			return fmt.Errorf("%s: tensor %q is missing, though %s puts it here; %s",
-				displayPath(label, listing.shard[name]), name, listing.path, sameRevision)
-		}
+		return listing.checkComplete(label, s)
 	}
 	return nil
 }

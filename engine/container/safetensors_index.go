@@ -2,6 +2,7 @@ package container
 
 import (
 	"bytes"
+	"fmt"
 	"io/fs"
 	"maps"
 	"path"
@@ -94,24 +95,22 @@ const sameRevision = "download the index and the shards from one revision"
 func (x *index) checkShard(name string, tensors []*Tensor) error {
 	for _, tensor := range tensors {
 		if listed, ok := x.shard[tensor.Name]; !ok {
-			return tensor.errorf("is not listed in %s; %s", x.path, sameRevision)
+			return tensor.Errorf("is not listed in %s; %s", x.path, sameRevision)
 		} else if listed != name {
-			return tensor.errorf("belongs in %s according to %s; %s", listed, x.path, sameRevision)
+			return tensor.Errorf("belongs in %s according to %s; %s", listed, x.path, sameRevision)
 		}
 	}
 	return nil
 }
 
-// firstAbsent returns the first tensor by name that the index lists and the set lacks. Every shard has
-// passed checkShard, so equal counts mean that there is none.
-func (x *index) firstAbsent(set *Set) (name string, found bool) {
+// checkComplete names the first tensor that the index lists and the set lacks. Every shard has passed
+// checkShard, so equal counts mean that there is none.
+func (x *index) checkComplete(label string, set *Set) error {
 	if len(x.shard) == len(set.Tensors) {
-		return "", false
+		return nil
 	}
-	for listed := range x.shard {
-		if set.Tensors[listed] == nil && (!found || listed < name) {
-			name, found = listed, true
-		}
-	}
-	return name, found
+	isPresent := func(name string) bool { return set.Tensors[name] != nil }
+	name := slices.Min(slices.DeleteFunc(slices.Collect(maps.Keys(x.shard)), isPresent))
+	return fmt.Errorf("%s: tensor %q is missing, though %s puts it here; %s",
+		displayPath(label, x.shard[name]), name, x.path, sameRevision)
 }

@@ -105,7 +105,7 @@ func TestFoldersAsPeopleHaveThem(t *testing.T) {
 		"a copied index":         func(f fileSet) { f.delete(part1, part2, part3); f[singleName] = single },
 		"an index from Windows": func(f fileSet) {
 			f.editIndex(",", ",\r\n")
-			f[indexName] = slices.Concat(byteOrderMark, f[indexName])
+			f[indexName] = slices.Concat([]byte("\ufeff"), f[indexName])
 		},
 		"a subfolder": func(f fileSet) { f.rename(part1, "more/"+part1); f.editIndex(part1, "./more/"+part1) },
 	} {

@@ -1,8 +1,6 @@
 package container
 
-import (
-	"encoding/binary"
-)
+import "encoding/binary"
 
 // Entry is one key of a GGUF header.
 type Entry struct {
@@ -51,8 +49,8 @@ func (e *Entry) SetInteger(value int) {
 
 // SetText replaces the value with a string.
 func (e *Entry) SetText(text string) {
-	e.Bytes = append(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint32(nil, typeString),
-		uint64(len(text))), text...)
+	kind := binary.LittleEndian.AppendUint32(nil, typeString)
+	e.Bytes = append(binary.LittleEndian.AppendUint64(kind, uint64(len(text))), text...)
 }
 
 // GGMLType returns the type id of a tensor from a GGUF file.

@@ -1,8 +1,6 @@
 package packed
 
 import (
-	"encoding/binary"
-	"fmt"
 	"math"
 	"slices"
 
@@ -17,29 +15,17 @@ type base struct {
 	finder                 *Finder
 	stem, format           string
 	codes                  *container.Tensor
-	experts, rows, columns int // rows of one expert
+	own                    []*container.Tensor // the codes, and every tensor that the opener has found for them
+	experts, rows, columns int                 // rows of one expert
 	kind                   tiles.Kind
 }
 
-// Format implements Weights.
 func (b *base) Format() string { return b.format }
 
-// Kind implements Weights.
 func (b *base) Kind() tiles.Kind { return b.kind }
 
-// checkRequest guards Load against rows that would be decoded with another expert's scales.
-func (b *base) checkRequest(row, count int, integer bool) error {
-	if row < 0 || count < 1 || row >= b.experts*b.rows || row%b.rows+count > b.rows {
-		return failure(b.codes, "has no matrix with the rows %d to %d", row, row+count-1)
-	}
-	if integer && !b.kind.Integer() {
-		return failure(b.codes, "has no integer form")
-	}
-	return nil
-}
-
-// withActivationScales completes the list of a matrix's tensors, and drops its nils.
-func (b *base) withActivationScales(tensors []*container.Tensor) []*container.Tensor {
+func (b *base) Tensors() []*container.Tensor {
+	tensors := slices.Clone(b.own)
 	if b.finder.roundsActivations {
 		for _, ending := range activationEndings {
 			tensors = append(tensors, b.finder.tensors[b.stem+ending])
@@ -48,28 +34,29 @@ func (b *base) withActivationScales(tensors []*container.Tensor) []*container.Te
 	return present(tensors...)
 }
 
-func present(tensors ...*container.Tensor) []*container.Tensor {
-	return slices.DeleteFunc(tensors, func(tensor *container.Tensor) bool { return tensor == nil })
-}
-
-func totalBytes(tensors []*container.Tensor) (bytes int64) {
-	for _, tensor := range tensors {
+func (b *base) Bytes() (bytes int64) {
+	for _, tensor := range b.own {
 		bytes += tensor.Bytes
 	}
 	return bytes
 }
 
-func failure(tensor *container.Tensor, format string, arguments ...any) error {
-	return fmt.Errorf("%s: tensor %q %s", tensor.File.Path, tensor.Name, fmt.Sprintf(format, arguments...))
+// checkRequest guards Load against rows that would be decoded with another expert's scales.
+func (b *base) checkRequest(row, count int, integer bool) error {
+	if row < 0 || count < 1 || row >= b.experts*b.rows || row%b.rows+count > b.rows {
+		return b.codes.Errorf("has no matrix with the rows %d to %d", row, row+count-1)
+	}
+	if integer && !b.kind.Integer() {
+		return b.codes.Errorf("has no integer form")
+	}
+	return nil
+}
+
+func present(tensors ...*container.Tensor) []*container.Tensor {
+	return slices.DeleteFunc(tensors, func(tensor *container.Tensor) bool { return tensor == nil })
 }
 
 func pieces(count, size int) int { return (count + size - 1) / size }
-
-// read fills data from the start of a tensor's line, its lines being lineBytes long.
-func read(tensor *container.Tensor, data []byte, line, lineBytes int) error {
-	_, err := tensor.File.ReadAt(data, tensor.Offset+int64(line)*int64(lineBytes))
-	return err
-}
 
 // prefetchRows asks for the share of a tensor that goes with some of its matrix's rows.
 func prefetchRows(tensor *container.Tensor, row, count, rows int) {
@@ -125,28 +112,4 @@ func decodeE5M3(values []float32, data []byte, factor float32) {
 		}
 		values[index] = float32(math.Ldexp(eighths, exponent-15-3)) * factor
 	}
-}
-
-// readIntegers reads all of a small, non-empty vector of any of integerTypes.
-func readIntegers(tensor *container.Tensor) ([]int64, error) {
-	data, values := make([]byte, tensor.Bytes), make([]int64, tensor.Shape[0])
-	if err := read(tensor, data, 0, 0); err != nil {
-		return nil, err
-	}
-	for index := range values {
-		values[index] = integerAt(tensor, data, index)
-	}
-	return values, nil
-}
-
-func integerAt(tensor *container.Tensor, data []byte, index int) int64 {
-	var wide [8]byte
-	size := len(data) / tensor.Shape[0]
-	copy(wide[:size], data[index*size:])
-	value := int64(binary.LittleEndian.Uint64(wide[:]))
-	spare := 64 - 8*size
-	if tensor.Type[0] == 'I' {
-		return value << spare >> spare
-	}
-	return value
 }

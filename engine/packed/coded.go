@@ -25,7 +25,7 @@ var signedMagnitudes = formats.NewNibbles([16]int8{0, 1, 2, 3, 4, 5, 6, 7, 0, -1
 
 // coded is a matrix of weights that are (code - zero) × scale.
 type coded struct {
-	base
+	*base
 	element element
 	bits    int
 	group   int // neighbouring columns that share a scale; the last group may be short
@@ -167,7 +167,7 @@ func (c *coded) checkOrder(tensor *container.Tensor, order []byte) (reordered bo
 		for column := natural * c.group; column < min((natural+1)*c.group, c.columns); column++ {
 			group := int(int32(binary.LittleEndian.Uint32(order[4*column:])))
 			if group < 0 || group >= groups {
-				return false, failure(tensor, "puts column %d in group %d, but there are %d groups; "+
+				return false, tensor.Errorf("puts column %d in group %d, but there are %d groups; "+
 					"quantise the model again", column, group, groups)
 			}
 			reordered = reordered || group != natural

@@ -12,7 +12,7 @@ import (
 // Finder recognises the quantised matrices of one checkpoint. It is safe for concurrent use.
 type Finder struct {
 	tensors map[string]*container.Tensor
-	codes   map[string]*container.Tensor // the tensor that holds a matrix's codes, by stem
+	codesOf map[string]*container.Tensor // the tensor that holds a matrix's codes, by stem
 	settings
 	// refusal is what is wrong with the settings of a Strata-Coder checkpoint, whose experts need none.
 	refusal error
@@ -41,7 +41,7 @@ var (
 // NewFinder takes config.json's quantization_config, which may be nil. It refuses a method or setting
 // that is not implemented.
 func NewFinder(tensors map[string]*container.Tensor, quantization map[string]any) (*Finder, error) {
-	f := &Finder{tensors: tensors, codes: map[string]*container.Tensor{}, layers: map[string]*strataLayer{}}
+	f := &Finder{tensors: tensors, codesOf: map[string]*container.Tensor{}, layers: map[string]*strataLayer{}}
 	f.settings, f.refusal = readSettings(quantization)
 	strata := false
 	for name, tensor := range tensors {
@@ -55,10 +55,10 @@ func NewFinder(tensors map[string]*container.Tensor, quantization map[string]any
 			continue
 		}
 		stem := strings.TrimSuffix(name, ending)
-		if other := f.codes[stem]; other != nil {
-			return nil, failure(tensor, "holds the same matrix as %q; keep one of them", other.Name)
+		if other := f.codesOf[stem]; other != nil {
+			return nil, tensor.Errorf("holds the same matrix as %q; keep one of them", other.Name)
 		}
-		f.codes[stem], strata = tensor, strata || ending == strataEnding
+		f.codesOf[stem], strata = tensor, strata || ending == strataEnding
 	}
 	if f.refusal != nil && !strata {
 		return nil, f.refusal
@@ -106,7 +106,7 @@ func (f *Finder) Warnings() []string {
 func (f *Finder) Has(stem string) bool { return f.find(stem) != nil }
 
 func (f *Finder) find(stem string) *container.Tensor {
-	if codes := f.codes[stem]; codes != nil {
+	if codes := f.codesOf[stem]; codes != nil {
 		return codes
 	}
 	// A stack of experts is a bare parameter, whose name has no ending.
@@ -123,11 +123,15 @@ func (f *Finder) Open(stem string, shape []int) (Weights, error) {
 		return nil, fmt.Errorf("the checkpoint has no quantised matrix %q", stem)
 	}
 	if len(shape) != 2 && len(shape) != 3 || slices.Min(shape) < 1 {
-		return nil, failure(codes,
+		return nil, codes.Errorf(
 			"is quantised, which is supported only for matrices and not for shape %v; save it as BF16", shape)
 	}
-	o := &opener{Finder: f, codes: codes, stem: codes.Name[:len(stem)], stack: shape[:len(shape)-2]}
-	o.rows, o.columns = shape[len(shape)-2], shape[len(shape)-1]
+	b := &base{finder: f, stem: codes.Name[:len(stem)], codes: codes, own: []*container.Tensor{codes}, experts: 1}
+	b.rows, b.columns = shape[len(shape)-2], shape[len(shape)-1]
+	if len(shape) == 3 {
+		b.experts = shape[0]
+	}
+	o := &opener{Finder: f, base: b, stack: shape[:len(shape)-2]}
 	var weights Weights
 	switch ending := codes.Name[len(stem):]; {
 	case ending == strataEnding:

@@ -12,11 +12,9 @@ import (
 // opener checks the tensors of one matrix, and remembers the first fault.
 type opener struct {
 	*Finder
-	stem          string
-	codes         *container.Tensor
-	stack         []int // the number of experts, or empty
-	rows, columns int
-	err           error
+	*base
+	stack []int // the number of experts, or empty
+	err   error
 }
 
 var (
@@ -26,14 +24,16 @@ var (
 
 func (o *opener) failf(tensor *container.Tensor, format string, arguments ...any) {
 	if o.err == nil {
-		o.err = failure(tensor, format, arguments...)
+		o.err = tensor.Errorf(format, arguments...)
 	}
 }
 
-// optional returns the tensor with an ending, or nil. The shards of a table may share it.
+// optional takes the tensor with an ending for the matrix, or returns nil. The shards of a table may share it.
 func (o *opener) optional(ending string) *container.Tensor {
 	table, _, _ := strings.Cut(o.stem, ".shard_")
-	return cmp.Or(o.tensors[o.stem+ending], o.tensors[table+ending])
+	tensor := cmp.Or(o.tensors[o.stem+ending], o.tensors[table+ending])
+	o.own = append(o.own, present(tensor)...)
+	return tensor
 }
 
 // need returns the one tensor that has any of the endings, or nil after a fault.
@@ -84,16 +84,6 @@ func (o *opener) refuseStack() {
 	}
 }
 
-func (o *opener) base(format string) base {
-	b := base{
-		finder: o.Finder, stem: o.stem, format: format, codes: o.codes, experts: 1, rows: o.rows, columns: o.columns,
-	}
-	if len(o.stack) > 0 {
-		b.experts = o.stack[0]
-	}
-	return b
-}
-
 // block is how many rows and columns share a scale. 0 stands for all of them.
 type block struct{ rows, columns int }
 
@@ -110,9 +100,8 @@ func (b block) within(rows, columns int) block {
 
 // chooseBlock returns the candidate that gives scales their shape. A block size is never worked out
 // from that shape, which does not tell it when the last block is partial.
-func (o *opener) chooseBlock(
-	scales *container.Tensor, candidates []block, fits func(down, across int) bool,
-) (chosen block) {
+func (o *opener) chooseBlock(scales *container.Tensor, candidates []block, fits func(down, across int) bool) block {
+	var chosen block
 	for _, candidate := range candidates {
 		candidate = candidate.within(o.rows, o.columns)
 		if !fits(pieces(o.rows, candidate.rows), pieces(o.columns, candidate.columns)) {

@@ -20,17 +20,6 @@ type rowMajor struct {
 	e5m3      bool // is what the scales' bytes are
 }
 
-func (m *rowMajor) own() []*container.Tensor {
-	return present(m.codes, m.scales, m.global, m.zeros, m.order, m.shape)
-}
-
-// Tensors implements Weights.
-func (m *rowMajor) Tensors() []*container.Tensor { return m.withActivationScales(m.own()) }
-
-// Bytes implements Weights.
-func (m *rowMajor) Bytes() int64 { return totalBytes(m.own()) }
-
-// Prefetch implements Weights.
 func (m *rowMajor) Prefetch(row, count int) {
 	for _, tensor := range [...]*container.Tensor{m.codes, m.scales, m.global, m.zeros} {
 		if tensor != nil {
@@ -47,7 +36,6 @@ func (m *rowMajor) line(row int) int {
 	return row/m.rows*pieces(m.rows, m.blockRows) + row%m.rows/m.blockRows
 }
 
-// Load implements Weights.
 func (m *rowMajor) Load(stage *device.Stage, bandRow, row, count int, integer bool) error {
 	if err := m.checkRequest(row, count, integer); err != nil {
 		return err
@@ -75,7 +63,7 @@ func (m *rowMajor) Load(stage *device.Stage, bandRow, row, count int, integer bo
 			return err
 		}
 	}
-	if err := read(m.codes, packed, row, rowBytes); err != nil {
+	if err := m.codes.ReadLines(packed, row, rowBytes); err != nil {
 		return err
 	}
 	skipped := row % m.rows % m.blockRows // rows of the first line's block
@@ -95,7 +83,7 @@ func (m *rowMajor) readScales(scales []float32, expert, line int, scratch []byte
 	factor := float32(1)
 	if m.global != nil {
 		size := scaleBytes(m.global)
-		if err := read(m.global, scratch[:size], expert%(int(m.global.Bytes)/size), size); err != nil {
+		if err := m.global.ReadLines(scratch[:size], expert%(int(m.global.Bytes)/size), size); err != nil {
 			return err
 		}
 		m.global.Format.Decode(scales, scratch[:size])
@@ -112,7 +100,7 @@ func (m *rowMajor) readScales(scales []float32, expert, line int, scratch []byte
 	}
 	size := scaleBytes(m.scales)
 	data := scratch[:size*len(scales)]
-	if err := read(m.scales, data, line, size*m.groups()); err != nil {
+	if err := m.scales.ReadLines(data, line, size*m.groups()); err != nil {
 		return err
 	}
 	if m.e5m3 {
@@ -131,12 +119,12 @@ func (m *rowMajor) readZeros(zeros []byte, row, line int, scratch []byte) error 
 		return nil
 	}
 	if m.zeros.Type == "I8" {
-		if err := read(m.zeros, zeros, line, groups); err != nil {
+		if err := m.zeros.ReadLines(zeros, line, groups); err != nil {
 			return err
 		}
 		for _, zero := range zeros {
 			if int8(zero<<(8-m.bits))>>(8-m.bits) != int8(zero) {
-				return failure(m.zeros, "holds %d, which is no %d-bit zero point; quantise the model again",
+				return m.zeros.Errorf("holds %d, which is no %d-bit zero point; quantise the model again",
 					int8(zero), m.bits)
 			}
 		}
@@ -147,7 +135,7 @@ func (m *rowMajor) readZeros(zeros []byte, row, line int, scratch []byte) error 
 	for index := range len(zeros) / groups {
 		own := row%m.rows + index
 		if index == 0 || own%perWord == 0 {
-			if err := read(m.zeros, words, firstLine+own/perWord, len(words)); err != nil {
+			if err := m.zeros.ReadLines(words, firstLine+own/perWord, len(words)); err != nil {
 				return err
 			}
 		}
@@ -163,7 +151,7 @@ func (m *rowMajor) readOrder(order []byte) ([]byte, error) {
 	if m.order == nil {
 		return nil, nil
 	}
-	if err := read(m.order, order, 0, 0); err != nil {
+	if err := m.order.ReadLines(order, 0, 0); err != nil {
 		return nil, err
 	}
 	if bytes.Count(order, []byte{0xff}) == len(order) {
@@ -180,12 +168,12 @@ func (m *rowMajor) checkShape(scratch []byte) error {
 		return nil
 	}
 	data, last := scratch[:m.shape.Bytes], m.shape.Shape[0]-1
-	if err := read(m.shape, data, 0, 0); err != nil {
+	if err := m.shape.ReadLines(data, 0, 0); err != nil {
 		return err
 	}
-	rows, columns := integerAt(m.shape, data, last-1), integerAt(m.shape, data, last)
+	rows, columns := m.shape.IntegerAt(data, last-1), m.shape.IntegerAt(data, last)
 	if rows != int64(m.rows) || columns != int64(m.columns) {
-		return failure(m.shape, "gives the shape [%d %d], not [%d %d]; check that config.json belongs to these weights",
+		return m.shape.Errorf("gives the shape [%d %d], not [%d %d]; check that config.json belongs to these weights",
 			rows, columns, m.rows, m.columns)
 	}
 	return nil

@@ -14,7 +14,7 @@ var (
 
 // rowMajor tells the format of a matrix from the ending, the type and the width of its codes.
 func (o *opener) rowMajor(ending string) *rowMajor {
-	m := &rowMajor{coded: coded{base: o.base("")}, blockRows: 1}
+	m := &rowMajor{coded: coded{base: o.base}, blockRows: 1}
 	switch ending {
 	case blocksEnding:
 		m.scales = o.need("_scales")

@@ -109,9 +109,8 @@ func (s *settings) readCompressedTensors(config section) {
 }
 
 func readScheme(weights section) scheme {
-	s := scheme{
-		float: weights.choice("type", "int", "int", "float") == "float", asymmetric: !weights.flag("symmetric", true),
-	}
+	s := scheme{float: weights.choice("type", "int", "int", "float") == "float"}
+	s.asymmetric = !weights.flag("symmetric", true)
 	if s.float {
 		s.bits = weights.among("num_bits", 8, 4, 8)
 	} else {
@@ -152,8 +151,7 @@ func (s *settings) readModelOpt(config section) {
 		s.roundsCache = s.roundsCache || config.isSet("kv_cache_quant_algo")
 	}
 	algorithms := []string{"fp8", "fp8_per_channel_per_token", "fp8_pb_wo", "mxfp8", "nvfp4", "w4a16_nvfp4",
-		"w4a8_nvfp4_fp8",
-		"mxfp4", "w4a16_mxfp4", "w4a8_mxfp4_fp8", "mixed_precision"}
+		"w4a8_nvfp4_fp8", "mxfp4", "w4a16_mxfp4", "w4a8_mxfp4_fp8", "mixed_precision"}
 	for _, part := range append(config.child("quantized_layers").children(), config) {
 		if !part.isSet("quant_algo") {
 			continue

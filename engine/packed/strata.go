@@ -1,7 +1,9 @@
 package packed
 
 import (
+	"cmp"
 	"math/bits"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,7 +17,7 @@ import (
 // strata is one matrix of a Strata-Coder expert. A row is codebook entries end to end, scaled in equal
 // groups and multiplied by a basis in runs of 64, plus that row of left × right.
 type strata struct {
-	base
+	*base
 	codebook *codebook
 	scales   *container.Tensor // [rows, groups]
 	left     *container.Tensor // [rows, rank]
@@ -25,11 +27,12 @@ type strata struct {
 func (o *opener) strata() *strata {
 	o.refuseStack()
 	book := o.codebook()
-	m := &strata{codebook: book, scales: o.need(".scales"), left: o.need(".u_svd"), right: o.need(".v_svd")}
+	m := &strata{base: o.base, codebook: book}
+	m.scales, m.left, m.right = o.need(".scales"), o.need(".u_svd"), o.need(".v_svd")
 	if o.err != nil {
 		return nil
 	}
-	m.base = o.base(book.format)
+	m.format = book.format
 	if o.columns%basisSize != 0 || o.columns%book.tile != 0 {
 		o.failf(o.codes, "needs a multiple of %d and of %d columns, not %d; check that config.json belongs to it",
 			basisSize, book.tile, o.columns)
@@ -106,17 +109,9 @@ func (c *codebook) measure() {
 	}
 }
 
-func (m *strata) own() []*container.Tensor {
-	return []*container.Tensor{m.codes, m.scales, m.left, m.right}
-}
+// Tensors lists all of the layer's codebooks, since one that no expert uses is no fault.
+func (m *strata) Tensors() []*container.Tensor { return slices.Concat(m.own, m.codebook.layer.shared) }
 
-// Tensors implements Weights. It lists all of the layer's codebooks, since one that no expert uses is no fault.
-func (m *strata) Tensors() []*container.Tensor { return append(m.own(), m.codebook.layer.shared...) }
-
-// Bytes implements Weights.
-func (m *strata) Bytes() int64 { return totalBytes(m.own()) }
-
-// Prefetch implements Weights.
 func (m *strata) Prefetch(row, count int) {
 	for _, tensor := range [...]*container.Tensor{m.codes, m.scales, m.left} {
 		prefetchRows(tensor, row, count, m.rows)
@@ -124,7 +119,6 @@ func (m *strata) Prefetch(row, count int) {
 	m.right.File.Prefetch(m.right.Offset, m.right.Bytes)
 }
 
-// Load implements Weights.
 func (m *strata) Load(stage *device.Stage, bandRow, row, count int, integer bool) error {
 	if err := m.checkRequest(row, count, integer); err != nil {
 		return err
@@ -137,17 +131,14 @@ func (m *strata) Load(stage *device.Stage, bandRow, row, count int, integer bool
 	scratch := stage.Values((1+rank)*m.columns + count*(groups+rank))
 	entries, right := carve(&scratch, m.columns), carve(&scratch, rank*m.columns)
 	scales, left := carve(&scratch, count*groups), scratch
-	if err := readFloats(stage, m.scales, scales, row*groups); err != nil {
-		return err
-	}
-	if err := readFloats(stage, m.left, left, row*rank); err != nil {
-		return err
-	}
-	if err := readFloats(stage, m.right, right, 0); err != nil {
+	scalesErr := readFloats(stage, m.scales, scales, row*groups)
+	leftErr := readFloats(stage, m.left, left, row*rank)
+	rightErr := readFloats(stage, m.right, right, 0)
+	if err := cmp.Or(scalesErr, leftErr, rightErr); err != nil {
 		return err
 	}
 	indices := stage.Bytes(count*rowBytes + 3)
-	if err := read(m.codes, indices[:count*rowBytes], row, rowBytes); err != nil {
+	if err := m.codes.ReadLines(indices[:count*rowBytes], row, rowBytes); err != nil {
 		return err
 	}
 	for index := range count {
@@ -168,7 +159,7 @@ func (m *strata) Load(stage *device.Stage, bandRow, row, count int, integer bool
 // readFloats fills values from an element of a tensor on.
 func readFloats(stage *device.Stage, tensor *container.Tensor, values []float32, first int) error {
 	data := stage.Bytes(len(values) * scaleBytes(tensor))
-	if err := read(tensor, data, first, scaleBytes(tensor)); err != nil {
+	if err := tensor.ReadLines(data, first, scaleBytes(tensor)); err != nil {
 		return err
 	}
 	decodeScales(tensor, values, data, 1)

@@ -48,7 +48,7 @@ func (f *Finder) Tiers(prefix string, experts int) (tiers []uint8, name string, 
 	case layer.err != nil:
 		return nil, "", layer.err
 	case len(layer.tiers) != experts:
-		return nil, "", failure(layer.tensor, "has %d entries for %d experts; check that config.json belongs to it",
+		return nil, "", layer.tensor.Errorf("has %d entries for %d experts; check that config.json belongs to it",
 			len(layer.tiers), experts)
 	}
 	return slices.Clone(layer.tiers), layer.tensor.Name, nil
@@ -91,10 +91,10 @@ func readTiers(tensor *container.Tensor) ([]uint8, error) {
 	const mostExperts = 1 << 20
 	if !slices.Contains(integerTypes, tensor.Type) || len(tensor.Shape) != 1 || tensor.Shape[0] == 0 ||
 		tensor.Shape[0] > mostExperts {
-		return nil, failure(tensor, "is %s of shape %v, but must be one integer for each expert; "+
+		return nil, tensor.Errorf("is %s of shape %v, but must be one integer for each expert; "+
 			"quantise the model again", tensor.Type, tensor.Shape)
 	}
-	values, err := readIntegers(tensor)
+	values, err := tensor.Integers()
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +105,7 @@ func readTiers(tensor *container.Tensor) ([]uint8, error) {
 	tiers := make([]uint8, len(values))
 	for expert, value := range values {
 		if value < lowest || value > lowest+2 {
-			return nil, failure(tensor, "gives expert %d tier %d, but its tiers run from %d to %d; "+
+			return nil, tensor.Errorf("gives expert %d tier %d, but its tiers run from %d to %d; "+
 				"quantise the model again", expert, value, lowest, lowest+2)
 		}
 		tiers[expert] = uint8(value - lowest + 1)

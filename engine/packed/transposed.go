@@ -40,7 +40,7 @@ func (o *opener) transposed() *transposed {
 		o.failf(o.codes, "is GPTQ or AWQ, but config.json has no quantization_config that says which; "+
 			"copy it from quantize_config.json and set quant_method")
 	}
-	m := &transposed{coded: coded{base: o.base(""), bits: 4}, scales: o.need(".scales"), zeros: o.need(".qzeros")}
+	m := &transposed{coded: coded{base: o.base, bits: 4}, scales: o.need(".scales"), zeros: o.need(".qzeros")}
 	if len(o.codes.Shape) != 2 {
 		o.misshapen(o.codes, "2 dimensions")
 	}
@@ -78,17 +78,9 @@ func (o *opener) transposed() *transposed {
 	return m
 }
 
-func (m *transposed) own() []*container.Tensor { return present(m.codes, m.scales, m.zeros, m.order) }
-
-// Tensors implements Weights.
-func (m *transposed) Tensors() []*container.Tensor { return m.withActivationScales(m.own()) }
-
-// Bytes implements Weights.
-func (m *transposed) Bytes() int64 { return totalBytes(m.own()) }
-
-// Prefetch implements Weights. Any row is spread over the whole of each tensor.
+// Prefetch takes each tensor whole, since any row is spread over all of it.
 func (m *transposed) Prefetch(_, _ int) {
-	for _, tensor := range m.own() {
+	for _, tensor := range m.own {
 		tensor.File.Prefetch(tensor.Offset, tensor.Bytes)
 	}
 }
@@ -110,7 +102,6 @@ func (m *transposed) HeldBytes() int {
 	return windowRows*(m.rowBytes()+m.groups()*(scaleBytes(m.scales)+1)) + 4*m.columns
 }
 
-// Load implements Weights.
 func (m *transposed) Load(stage *device.Stage, bandRow, row, count int, integer bool) error {
 	if err := m.checkRequest(row, count, integer); err != nil {
 		return err
@@ -142,13 +133,13 @@ func (m *transposed) Load(stage *device.Stage, bandRow, row, count int, integer 
 
 func (m *transposed) gather(stage *device.Stage, target window, first, rows int) error {
 	if m.order != nil {
-		if err := read(m.order, target.order, 0, 0); err != nil {
+		if err := m.order.ReadLines(target.order, 0, 0); err != nil {
 			return err
 		}
 		if reordered, err := m.checkOrder(m.order, target.order); err != nil {
 			return err
 		} else if reordered && !m.reordered {
-			return failure(m.order,
+			return m.order.Errorf(
 				"reorders the columns, which quantization_config denies; check its desc_act and group_size")
 		}
 	}
@@ -174,7 +165,7 @@ func eachChunk(
 		lines := min(chunkLines, tensor.Shape[0]-first)
 		if lineBytes <= shortLineBytes {
 			data := stage.Bytes(lines * lineBytes)
-			if err := read(tensor, data, first, lineBytes); err != nil {
+			if err := tensor.ReadLines(data, first, lineBytes); err != nil {
 				return err
 			}
 			visit(first, lines, data[offset:], lineBytes)

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/moeval/moeval/internal/files"
 )
@@ -28,15 +27,14 @@ func (p *Plan) CheckFolder(dir string, protected []Protected) error {
 		if err != nil || other.Path == "" {
 			continue // nothing can be reached through it
 		}
-		inside, holds := within(target, path), within(path, target)
-		if inside || holds {
-			relation := "is"
-			if !holds {
-				relation = "lies in"
-			} else if !inside {
-				relation = "holds"
-			}
-			return fmt.Errorf("%s %s %s, which is never written to: name a folder elsewhere", dir, relation, other.What)
+		const refusal = "%s %s %s, which is never written to: name a folder elsewhere"
+		switch inside, holds := within(target, path), within(path, target); {
+		case inside && holds:
+			return fmt.Errorf(refusal, dir, "is", other.What)
+		case inside:
+			return fmt.Errorf(refusal, dir, "lies in", other.What)
+		case holds:
+			return fmt.Errorf(refusal, dir, "holds", other.What)
 		}
 	}
 	if info, err := os.Stat(existing); err == nil && !info.IsDir() {
@@ -74,10 +72,4 @@ func within(path, outer string) bool {
 		}
 	}
 	return true
-}
-
-// topName is the entry of the folder that holds one of a plan's files.
-func topName(name string) string {
-	top, _, _ := strings.Cut(name, "/")
-	return top
 }

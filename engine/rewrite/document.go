@@ -32,9 +32,8 @@ type node struct {
 const maxNesting = 64
 
 func parse(text []byte) (*document, *node, error) {
-	body := bytes.TrimPrefix(text, []byte("\ufeff"))
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	position := func() int { return len(text) - len(body) + int(decoder.InputOffset()) }
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	position := func() int { return int(decoder.InputOffset()) }
 	next := func() int { return len(text) - len(bytes.TrimLeft(text[position():], " \t\r\n,:")) }
 	var read func(keyed bool, depth int) (*node, error)
 	read = func(keyed bool, depth int) (n *node, err error) {

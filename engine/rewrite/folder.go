@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/engine/container"
+	"github.com/moeval/moeval/internal/files"
 )
 
 const (
@@ -117,7 +118,7 @@ func (p *planner) copySmallFiles() error {
 }
 
 func (p *planner) addEdited(name string, edit func(*document, *node) error) error {
-	text, err := fs.ReadFile(p.Files, name)
+	text, err := files.ReadTextFrom(p.Files, name)
 	if err != nil {
 		return err
 	}

@@ -6,8 +6,11 @@
 package rewrite
 
 import (
+	"bytes"
 	"cmp"
+	"io"
 	"io/fs"
+	"maps"
 	"slices"
 
 	"github.com/moeval/moeval/engine/container"
@@ -47,14 +50,13 @@ type file struct {
 	pieces []piece
 }
 
-// piece is data, or else a range of a file.
+// piece is a range of a file, or of new bytes.
 type piece struct {
-	data          []byte
-	from          *container.File
+	from          io.ReaderAt
 	offset, bytes int64
 }
 
-func literal(data []byte) piece { return piece{data: data, bytes: int64(len(data))} }
+func literal(data []byte) piece { return piece{bytes.NewReader(data), 0, int64(len(data))} }
 
 func total(pieces []piece) (bytes int64) {
 	for _, p := range pieces {
@@ -88,15 +90,11 @@ func New(source Source, layers []Layer) (*Plan, error) {
 	if err := p.findBlocks(); err != nil {
 		return nil, err
 	}
-	stored := make([]*container.Tensor, 0, len(source.Set.Tensors))
-	for _, one := range source.Set.Tensors {
-		stored = append(stored, one)
-	}
-	slices.SortFunc(stored, func(a, b *container.Tensor) int {
+	byOffset := func(a, b *container.Tensor) int {
 		return cmp.Or(cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Name, b.Name))
-	})
-	for _, one := range stored {
-		if err := p.addTensor(one); err != nil {
+	}
+	for _, stored := range slices.SortedFunc(maps.Values(source.Set.Tensors), byOffset) {
+		if err := p.addTensor(stored); err != nil {
 			return nil, err
 		}
 	}

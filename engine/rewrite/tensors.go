@@ -12,9 +12,7 @@ import (
 
 // addTensor copies, renumbers, slices or drops a tensor.
 func (p *planner) addTensor(stored *container.Tensor) error {
-	t := tensor{
-		stored, stored.Name, stored.Shape, []piece{{from: stored.File, offset: stored.Offset, bytes: stored.Bytes}},
-	}
+	t := tensor{stored, stored.Name, stored.Shape, []piece{{stored.File, stored.Offset, stored.Bytes}}}
 	block, kind, from, to := p.classify(stored.Name)
 	layer, pruned := p.blocks[block]
 	switch {
@@ -44,16 +42,14 @@ func (l Layer) renumber(old string) (number string, kept bool) {
 // prune takes the kept experts' part of a stack's or a router's tensor. Names decide before shapes do, since any
 // size may happen to equal the number of experts.
 func (t *tensor) prune(kind role, layer Layer) error {
-	last := ending(t.name)
+	last, kept := ending(t.name), int64(len(layer.Kept))
 	bias := strings.HasSuffix(last, "bias") || last == "exp_probs_b"
 	axis := slices.IndexFunc(t.shape, func(size int) bool { return size != 1 })
 	switch {
 	case last == "weight_shape":
-		return t.editIntegers(func(sizes []uint64) []uint64 {
-			return append([]uint64{uint64(len(layer.Kept))}, sizes[1:]...)
-		})
+		return t.editIntegers(func(sizes []int64) []int64 { return slices.Replace(sizes, 0, 1, kept) })
 	case last == "expert_tiers" && slices.Equal(t.shape, []int{layer.Experts}):
-		return t.editIntegers(func(tiers []uint64) []uint64 { return keptTiers(tiers, layer.Kept) })
+		return t.editIntegers(func(tiers []int64) []int64 { return keptTiers(tiers, layer.Kept) })
 	case last == "qweight", last == "qzeros", kind == router && last == "weight_zero_point" && t.origin.Type == "I32":
 		return fmt.Errorf(
 			"tensor %s packs values of several experts together, so it cannot be cut without quantising again", t.name)
@@ -72,16 +68,14 @@ func (t *tensor) prune(kind role, layer Layer) error {
 		if index > 0 && layer.Kept[index-1] == expert-1 {
 			t.pieces[len(t.pieces)-1].bytes += size
 		} else {
-			t.pieces = append(t.pieces, piece{
-				from: t.origin.File, offset: t.origin.Offset + int64(expert)*size, bytes: size,
-			})
+			t.pieces = append(t.pieces, piece{t.origin.File, t.origin.Offset + int64(expert)*size, size})
 		}
 	}
 	return nil
 }
 
 // keptTiers minds that only a 0 shows that tiers count from 0. If none stays, they must count from 1.
-func keptTiers(tiers []uint64, experts []int32) (kept []uint64) {
+func keptTiers(tiers []int64, experts []int32) (kept []int64) {
 	for _, expert := range experts {
 		kept = append(kept, tiers[expert])
 	}
@@ -94,24 +88,19 @@ func keptTiers(tiers []uint64, experts []int32) (kept []uint64) {
 }
 
 // editIntegers replaces a short vector of integers, in its own type.
-func (t *tensor) editIntegers(edit func([]uint64) []uint64) error {
+func (t *tensor) editIntegers(edit func([]int64) []int64) error {
 	if len(t.shape) != 1 || t.shape[0] == 0 || !strings.ContainsAny(t.origin.Type[:1], "IU") {
 		return fmt.Errorf("tensor %s is %s of shape %v, but must be a list of integers", t.name, t.origin.Type, t.shape)
 	}
-	data := make([]byte, t.origin.Bytes)
-	if _, err := t.origin.File.ReadAt(data, t.origin.Offset); err != nil {
+	values, err := t.origin.Integers()
+	if err != nil {
 		return err
 	}
-	width := len(data) / t.shape[0]
-	var values []uint64
-	for stored := range slices.Chunk(data, width) {
-		var word [8]byte
-		copy(word[:], stored)
-		values = append(values, binary.LittleEndian.Uint64(word[:]))
-	}
-	values, data = edit(values), nil
+	width := int(t.origin.Bytes) / len(values)
+	values = edit(values)
+	var data []byte
 	for _, value := range values {
-		data = append(data, binary.LittleEndian.AppendUint64(nil, value)[:width]...)
+		data = append(data, binary.LittleEndian.AppendUint64(nil, uint64(value))[:width]...)
 	}
 	t.shape, t.pieces = []int{len(values)}, []piece{literal(data)}
 	return nil

@@ -1,12 +1,15 @@
 package rewrite
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/moeval/moeval/internal/files"
 )
@@ -41,10 +44,10 @@ func (p *Plan) Write(
 		}
 	}()
 	staging := filepath.Join(target, stagingName)
-	if err = os.MkdirAll(target, 0o777); err != nil {
+	if err := os.MkdirAll(target, 0o777); err != nil {
 		return err
 	}
-	if err = os.Mkdir(staging, 0o777); err != nil { // which only one of two writers can
+	if err := os.Mkdir(staging, 0o777); err != nil { // which only one of two writers can
 		return err
 	}
 	made = append(made, staging)
@@ -54,23 +57,26 @@ func (p *Plan) Write(
 	}
 	defer func() { _ = lock.Close() }()
 	if held, _ := files.TryLock(lock); !held { // so that no other writer takes this one for dead
-		_, _ = lock.Close(), os.Remove(lock.Name())
+		_ = lock.Close()
+		_ = os.Remove(lock.Name())
 	}
-	c := copier{buffer: make([]byte, 0, min(bufferBytes, p.Bytes())), total: p.Bytes(), progress: progress}
+	out := &meter{ctx: ctx, total: p.Bytes(), progress: progress}
+	buffer := bufio.NewWriterSize(out, int(min(bufferBytes, out.total)))
 	for _, f := range p.files {
-		if err = c.writeFile(ctx, filepath.Join(staging, filepath.FromSlash(f.name)), f.pieces); err != nil {
+		if err := out.writeFile(buffer, filepath.Join(staging, filepath.FromSlash(f.name)), f.pieces); err != nil {
 			return err
 		}
 	}
-	if err = errors.Join(check(staging), ctx.Err()); err != nil {
+	if err := errors.Join(check(staging), ctx.Err()); err != nil {
 		return err
 	}
 	for _, f := range p.files {
-		if path := filepath.Join(target, topName(f.name)); !slices.Contains(made, path) {
+		top, _, _ := strings.Cut(f.name, "/") // the entry of the folder that holds the file
+		if path := filepath.Join(target, top); !slices.Contains(made, path) {
 			if _, err := os.Lstat(path); err == nil { // the folder was empty, but copying can take hours
 				return fmt.Errorf("%s was put there meanwhile, and is not replaced: name a new or empty folder", path)
 			}
-			if err = os.Rename(filepath.Join(staging, topName(f.name)), path); err != nil {
+			if err := os.Rename(filepath.Join(staging, top), path); err != nil {
 				return err
 			}
 			made = append(made, path)
@@ -90,53 +96,43 @@ func clearAbandoned(staging string) bool {
 	return lock.Close() == nil && held && os.RemoveAll(staging) == nil
 }
 
-// copier moves pieces through one buffer.
-type copier struct {
-	buffer      []byte
+// meter writes to one file after another, until it is cancelled, and reports its progress through all of them.
+type meter struct {
+	ctx         context.Context
+	file        *os.File
 	done, total int64
 	progress    func(done float64)
 }
 
-func (c *copier) writeFile(ctx context.Context, path string, pieces []piece) (err error) {
+func (m *meter) Write(data []byte) (int, error) {
+	if err := m.ctx.Err(); err != nil {
+		return 0, err
+	}
+	written, err := m.file.Write(data)
+	m.done += int64(written)
+	if m.progress != nil {
+		m.progress(float64(m.done) / float64(m.total))
+	}
+	return written, err
+}
+
+// writeFile copies pieces through a buffer that writes to the meter.
+func (m *meter) writeFile(buffer *bufio.Writer, path string, pieces []piece) (err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	m.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, out.Close()) }()
+	defer func() { err = errors.Join(err, m.file.Close()) }()
 	for _, p := range pieces {
-		for done := int64(0); done < p.bytes; {
-			filled := len(c.buffer)
-			c.buffer = c.buffer[:filled+int(min(int64(cap(c.buffer)-filled), p.bytes-done))]
-			if p.from == nil {
-				copy(c.buffer[filled:], p.data[done:])
-			} else if _, err := p.from.ReadAt(c.buffer[filled:], p.offset+done); err != nil {
-				return err
-			}
-			done += int64(len(c.buffer) - filled)
-			if len(c.buffer) == cap(c.buffer) {
-				if err := c.flush(ctx, out); err != nil {
-					return err
-				}
-			}
+		if _, err := buffer.ReadFrom(io.NewSectionReader(p.from, p.offset, p.bytes)); err != nil {
+			return err
 		}
 	}
-	if err := c.flush(ctx, out); err != nil {
+	if err := buffer.Flush(); err != nil {
 		return err
 	}
-	return out.Sync()
-}
-
-func (c *copier) flush(ctx context.Context, out *os.File) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	written, err := out.Write(c.buffer)
-	c.buffer, c.done = c.buffer[:0], c.done+int64(written)
-	if c.progress != nil {
-		c.progress(float64(c.done) / float64(c.total))
-	}
-	return err
+	return m.file.Sync()
 }
