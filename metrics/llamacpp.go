@@ -118,11 +118,10 @@ func exp(log LlamaCppFigure) LlamaCppFigure {
 func points(values series, percents []float64) []float64 {
 	sorted := values.values()
 	slices.Sort(sorted)
+	at := func(rank int) float64 { return sorted[rank] }
 	found := make([]float64, len(percents))
 	for i, percent := range percents {
-		position := percent / 100 * float64(len(sorted)-1)
-		low := int(position)
-		found[i] = sorted[low] + (position-float64(low))*(sorted[min(low+1, len(sorted)-1)]-sorted[low])
+		found[i] = interpolate(at, len(sorted), percent/100)
 	}
 	return found
 }

@@ -28,8 +28,7 @@ func (m *Logistic) Logit(features []float64) float64 {
 }
 
 // LogisticPenalty is λ in the loss, which is the mean cross-entropy plus λ/2 times the sum of the squared weights and
-// bias.
-// With the bias in it, there is a finite best fit even when all labels are the same.
+// bias. With the bias in it, there is a finite best fit even when all labels are the same.
 const LogisticPenalty = 1e-3
 
 // FitLogistic minimises that loss by Newton's method. It needs one example or more, all finite.

@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/stat/distuv"
 )
@@ -23,10 +24,7 @@ type Cluster struct {
 
 // Mean returns the mean of all values, with a Student t interval on G-1 degrees of freedom for G clusters.
 // Empty clusters do not count. One cluster gives no interval, and none gives NaN.
-func Mean(clusters []Cluster) Estimate {
-	mean, shifts := influence(clusters)
-	return around(mean, shifts)
-}
+func Mean(clusters []Cluster) Estimate { return around(influence(clusters)) }
 
 // Perplexity returns exp(mean loss), from losses in nats.
 func Perplexity(losses []Cluster) Estimate {
@@ -38,13 +36,8 @@ func Perplexity(losses []Cluster) Estimate {
 // delta method. Both must hold the losses of the same tokens in the same clusters; if their counts
 // differ, the value is NaN.
 func PerplexityDifference(coderLosses, refLosses []Cluster) Estimate {
-	if len(coderLosses) != len(refLosses) {
+	if !slices.EqualFunc(coderLosses, refLosses, func(a, b Cluster) bool { return a.Count == b.Count }) {
 		return Estimate{Value: math.NaN()}
-	}
-	for i := range coderLosses {
-		if coderLosses[i].Count != refLosses[i].Count {
-			return Estimate{Value: math.NaN()}
-		}
 	}
 	coderLoss, shifts := influence(coderLosses)
 	refLoss, refShifts := influence(refLosses)

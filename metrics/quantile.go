@@ -15,10 +15,7 @@ const resamples = 1000
 func Quantiles(clusters [][]float64, fractions []float64, seed uint64) []Estimate {
 	pool := newPool(clusters)
 	estimates := make([]Estimate, len(fractions))
-	weights := make([]int, len(pool.sizes))
-	for i := range weights {
-		weights[i] = 1
-	}
+	weights := slices.Repeat([]int{1}, len(pool.sizes))
 	for i, fraction := range fractions {
 		if len(pool.values) == 0 || !(fraction >= 0 && fraction <= 1) {
 			estimates[i].Value = math.NaN()

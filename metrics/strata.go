@@ -28,12 +28,12 @@ func StratifiedMean(strata []Stratum) Estimate {
 	}
 	half := 0.0
 	if variance, spread := variances(strata); spread > 0 {
-		half = distuv.StudentsT{Sigma: 1, Nu: StratifiedFreedom(strata)}.Quantile(0.975) * math.Sqrt(variance)
+		half = distuv.StudentsT{Sigma: 1, Nu: StratifiedFreedom(strata)}.Quantile(upperTail) * math.Sqrt(variance)
 	}
 	return Estimate{Value: value, CI: &Interval{value - half, value + half}}
 }
 
-// StratifiedFreedom returns the degrees of freedom of Mean's interval, if that has a width.
+// StratifiedFreedom returns the degrees of freedom of StratifiedMean's interval, if that has a width.
 func StratifiedFreedom(strata []Stratum) float64 {
 	variance, spread := variances(strata)
 	return variance * variance / spread

@@ -10,8 +10,7 @@ func init() {
 		"Q8_0": unpackQ8_0AVX2, "Q5_0": unpackQ5_0AVX2, "Q5_1": unpackQ5_1AVX2, "Q4_0": unpackQ4_0AVX2,
 		"Q4_1": unpackQ4_1AVX2, "Q2_0": unpackQ2_0AVX2, "MXFP4": unpackMXFP4AVX2,
 		"Q6_K": unpackQ6KAVX2, "Q5_K": unpackQ5KAVX2, "Q4_K": unpackQ4KAVX2, "Q3_K": unpackQ3KAVX2,
-		"Q2_K":   unpackQ2KAVX2,
-		"IQ4_NL": unpackIQ4NLAVX2, "IQ4_XS": unpackIQ4XSAVX2, "IQ3_S": unpackIQ3SAVX2,
+		"Q2_K": unpackQ2KAVX2, "IQ4_NL": unpackIQ4NLAVX2, "IQ4_XS": unpackIQ4XSAVX2, "IQ3_S": unpackIQ3SAVX2,
 	}
 	for name, unpack := range unpackers {
 		format, _ := ByName(name)

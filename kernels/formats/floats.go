@@ -3,6 +3,8 @@ package formats
 import (
 	"math"
 	"unsafe"
+
+	"golang.org/x/sys/cpu"
 )
 
 // Bit patterns of float32 and of IEEE half precision.
@@ -52,17 +54,12 @@ func toHalf(value float32) uint16 {
 	return sign | uint16((magnitude-(127-15)<<23+0xfff+magnitude>>13&1)>>13)
 }
 
-var littleEndian = func() bool {
-	probe := uint16(1)
-	return *(*byte)(unsafe.Pointer(&probe)) == 1
-}()
-
 func floatBytes(values []float32) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 4*len(values))
 }
 
 func decodeF32(destination []float32, source []byte) {
-	if littleEndian {
+	if !cpu.IsBigEndian {
 		copy(floatBytes(destination), source)
 		return
 	}

@@ -5,6 +5,7 @@ package vector
 
 import (
 	"math"
+	"slices"
 
 	"github.com/moeval/moeval/kernels"
 )
@@ -83,12 +84,7 @@ func Clamp(values []float32, low, high float32) {
 	clamp(values[done:], low, high)
 }
 
-var ones = func() (values [256]float32) {
-	for index := range values {
-		values[index] = 1
-	}
-	return values
-}()
+var ones = [256]float32(slices.Repeat([]float32{1}, 256))
 
 // Scale multiplies values by factor.
 func Scale(values []float32, factor float32) {

@@ -4,6 +4,7 @@ package divergence
 
 import (
 	"math"
+	"slices"
 
 	"github.com/moeval/moeval/kernels/vector"
 )
@@ -71,11 +72,8 @@ func (p *Pair) Add(firstID int, ref, coder []float32) {
 	}
 	refTop, coderTop := vector.Largest(ref), vector.Largest(coder)
 	if p.Ref.sum == 0 || float64(refTop) > p.Ref.shift {
-		for index, logit := range ref {
-			if logit == refTop {
-				p.refTop, p.coderAtRefTop = int32(firstID+index), coder[index]
-				break
-			}
+		if index := slices.Index(ref, refTop); index >= 0 { // a band of NaNs has no top
+			p.refTop, p.coderAtRefTop = int32(firstID+index), coder[index]
 		}
 	}
 	if p.ranked < Ranked || coderTop > p.rankLogits[Ranked-1] {
@@ -122,12 +120,8 @@ func (p *Pair) Tops() (ref, coder int32) { return p.refTop, p.rankedIDs[0] }
 // Rank returns where the coder ranks the ref's most probable token, counted from 1. If that is beyond
 // Ranked it returns false, and the bands must be gone through again with Ahead.
 func (p *Pair) Rank() (int, bool) {
-	for index, id := range p.rankedIDs[:p.ranked] {
-		if id == p.refTop {
-			return index + 1, true
-		}
-	}
-	return 0, false
+	rank := slices.Index(p.rankedIDs[:p.ranked], p.refTop) + 1
+	return rank, rank > 0
 }
 
 // Ahead counts the tokens of a band that the coder ranks before the ref's most probable token.

@@ -20,7 +20,7 @@ const (
 // Criteria lists them all.
 var Criteria = []string{ByMean, BySum, ByHybrid, ByFrequency, ByRandom}
 
-// Saliency applies any criterion but Random to each expert's number of terms and their sum. An expert that was
+// Saliency applies any criterion but ByRandom to each expert's number of terms and their sum. An expert that was
 // never chosen scores 0.
 func Saliency(criterion string, counts []int64, sums []float64) []float64 {
 	scores := make([]float64, len(counts))
@@ -49,7 +49,7 @@ func Saliency(criterion string, counts []int64, sums []float64) []float64 {
 	return scores
 }
 
-// RandomSaliency depend on the seed and the layer alone, so that a smaller selection is part of a larger one.
+// RandomSaliency depends on the seed and the layer alone, so that a smaller selection is part of a larger one.
 func RandomSaliency(experts, layer int, seed uint64) []float64 {
 	source, scores := rand.NewPCG(seed, uint64(layer)), make([]float64, experts)
 	for expert := range scores {

@@ -2,11 +2,7 @@
 // that do not fit in memory.
 package moe
 
-import (
-	"cmp"
-	"math"
-	"slices"
-)
+import "math"
 
 // This file sorts a layer's experts into hot, warm and cold, and counts where routing selections land.
 
@@ -20,15 +16,10 @@ const (
 // AssignTiers ranks experts by their counts, ties to the lower id, and returns each one's tier. The two
 // percentages of the experts are each rounded, halves to even as Python rounds them.
 func AssignTiers(counts []int64, hotPercent, warmPercent float64) []uint8 {
-	order := make([]int, len(counts))
-	for expert := range order {
-		order[expert] = expert
-	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(counts[b], counts[a]) })
 	share := func(percent float64) int { return int(math.RoundToEven(percent * float64(len(counts)) / 100)) }
 	hot, warm := share(hotPercent), share(warmPercent)
 	assigned := make([]uint8, len(counts))
-	for rank, expert := range order {
+	for rank, expert := range Ranking(counts) {
 		switch {
 		case rank < hot:
 			assigned[expert] = Hot
