@@ -16,8 +16,8 @@ import (
 // job is the comparison that every program does.
 type job struct {
 	moeval, ref, coder, text, scratch string
-	precision                         string
-	chunks, threads                   int
+	precision, peer, peerFlags        string
+	chunks, threads, rounds           int
 }
 
 func main() {
@@ -29,20 +29,20 @@ func main() {
 	flag.IntVar(&j.chunks, "chunks", 16, "chunks of 512 tokens")
 	flag.IntVar(&j.threads, "threads", 2, "threads")
 	flag.StringVar(&j.precision, "precision", "auto", "moeval's --precision")
-	peer := flag.String("peer", "", "a llama-perplexity to compare with")
-	peerFlags := flag.String("peer-flags", "", "more flags for it; separate several sets with ; to keep the fastest")
-	rounds := flag.Int("rounds", 1, "times to run each program; the fastest counts")
+	flag.StringVar(&j.peer, "peer", "", "a llama-perplexity to compare with")
+	flag.StringVar(&j.peerFlags, "peer-flags", "", "more flags for it; separate sets with ; to keep the fastest")
+	flag.IntVar(&j.rounds, "rounds", 1, "times to run each program; the fastest counts")
 	mode := flag.String("mode", "job", "job; scaling: more tokens, more coders and fewer threads; decode: "+
 		"generation, with a llama-bench as the peer; paged: KV-cache profiles")
 	flag.Parse()
 
-	if err := run(j, *peer, *peerFlags, *rounds, *mode); err != nil {
+	if err := j.run(*mode); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func run(j job, peer, peerFlags string, rounds int, mode string) (err error) {
+func (j job) run(mode string) (err error) {
 	j.scratch, err = os.MkdirTemp("", "moeval-bench")
 	if err != nil {
 		return err
@@ -51,11 +51,11 @@ func run(j job, peer, peerFlags string, rounds int, mode string) (err error) {
 	fmt.Printf("%s, %s kernels, %d threads\n\n", machine.Processor(), kernels.Active(), j.threads)
 	switch mode {
 	case "scaling":
-		return j.scaling(rounds)
+		return j.scaling()
 	case "paged":
-		return j.paged()
+		return j.withCoder(j.paged)
 	case "decode":
-		return j.decode(peer, rounds)
+		return j.withCoder(j.decode)
 	}
 
 	peak := reportKernels(j.threads)
@@ -72,17 +72,17 @@ func run(j job, peer, peerFlags string, rounds int, mode string) (err error) {
 		fmt.Printf("%-44s %8.1f %7.0f %6.1f %% %9d %10.6f\n",
 			name, t.seconds, operations/t.seconds/1e9, 100*operations/t.seconds/peak, t.peakBytes>>20, t.figure)
 	}
-	ours, err := fastest(rounds, j.runMoeval)
+	ours, err := j.timeMoeval()
 	if err != nil {
 		return err
 	}
 	show("moeval", ours)
-	if peer == "" {
+	if j.peer == "" {
 		return nil
 	}
 	var theirs []timing
-	for set := range strings.SplitSeq(peerFlags, ";") {
-		t, err := fastest(rounds, func() (timing, error) { return j.runPeer(peer, strings.Fields(set)) })
+	for set := range strings.SplitSeq(j.peerFlags, ";") {
+		t, err := j.fastest(func() (timing, error) { return j.runPeer(strings.Fields(set)) })
 		if err != nil {
 			return err
 		}
@@ -96,8 +96,8 @@ func run(j job, peer, peerFlags string, rounds int, mode string) (err error) {
 }
 
 // scaling times variations of the job against the job itself.
-func (j job) scaling(rounds int) error {
-	base, err := fastest(rounds, j.runMoeval)
+func (j job) scaling() error {
+	base, err := j.timeMoeval()
 	if err != nil {
 		return err
 	}
@@ -115,7 +115,7 @@ func (j job) scaling(rounds int) error {
 		{"three coders", j, []string{"--coder", j.coder, "--coder", j.coder}},
 		{"one thread", alone, nil},
 	} {
-		single, err = fastest(rounds, func() (timing, error) { return variation.job.runMoevalWith(variation.flags) })
+		single, err = variation.job.timeMoeval(variation.flags...)
 		if err != nil {
 			return err
 		}

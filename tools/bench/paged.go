@@ -8,21 +8,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/engine/generate"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/paging"
-	"github.com/moeval/moeval/internal/machine"
 )
 
 // paged times decode steps of the coder at the end of a long context, under the dense cache and some paged ones.
-func (j job) paged() (err error) {
+func (j job) paged(models *llm.Group) error {
 	const length, steps = 8192, 64
-	models, err := engine.Open(context.Background(), j.coder, nil, llm.Options{})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, models.Close()) }()
 	text, err := os.ReadFile(j.text)
 	if err != nil {
 		return err
@@ -36,8 +29,7 @@ func (j job) paged() (err error) {
 	for index, name := range names {
 		err = errors.Join(err, profiles[index].Apply(name))
 	}
-	options := generate.Options{Threads: j.threads, Exact: j.precision != "fast", Memory: machine.Memory() / 2}
-	plan, planErr := generate.NewTrialPlan(models.Models[0], models.Tokenizer.Size(), options, length+1, len(names))
+	plan, planErr := generate.NewTrialPlan(models.Models[0], models.Tokenizer.Size(), j.options(), length+1, len(names))
 	if err := errors.Join(err, planErr); err != nil {
 		return err
 	}

@@ -28,8 +28,8 @@ type timing struct {
 
 func byTime(a, b timing) int { return cmp.Compare(a.seconds, b.seconds) }
 
-func fastest(rounds int, measure func() (timing, error)) (best timing, err error) {
-	for round := range max(rounds, 1) {
+func (j job) fastest(measure func() (timing, error)) (best timing, err error) {
+	for round := range max(j.rounds, 1) {
 		t, err := measure()
 		if err != nil {
 			return t, err
@@ -60,15 +60,18 @@ func warm(paths ...string) error {
 			return err
 		}
 		_, err = io.Copy(io.Discard, file)
-		if err = errors.Join(err, file.Close()); err != nil {
+		if err := errors.Join(err, file.Close()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// timed runs a program, and finds a figure in its output if there is a pattern for it.
-func timed(figure *regexp.Regexp, program string, arguments ...string) (t timing, err error) {
+// timed warms some models, runs a program, and finds a figure in its output if there is a pattern for it.
+func timed(models []string, figure *regexp.Regexp, program string, arguments ...string) (t timing, err error) {
+	if err := warm(models...); err != nil {
+		return t, err
+	}
 	command, start := exec.Command(program, arguments...), time.Now()
 	output, err := command.CombinedOutput()
 	t.seconds = time.Since(start).Seconds()
@@ -87,41 +90,28 @@ func timed(figure *regexp.Regexp, program string, arguments ...string) (t timing
 	return t, err
 }
 
-func (j job) runMoeval() (timing, error) { return j.runMoevalWith(nil) }
-
-func (j job) runMoevalWith(flags []string) (timing, error) {
-	if err := warm(j.ref, j.coder); err != nil {
-		return timing{}, err
-	}
-	return timed(regexp.MustCompile(`"mean_kld": ([-+.e\d]+)`), j.moeval, append([]string{
+func (j job) timeMoeval(flags ...string) (timing, error) {
+	flags = append([]string{
 		"kld", "--protocol", "llama.cpp", "--ref", j.ref, "--coder", j.coder, "--data", j.text, "--json", "--force",
-		"--limit", strconv.Itoa(j.chunks), "--threads", strconv.Itoa(j.threads),
+		"--limit", strconv.Itoa(j.chunks), "--threads", strconv.Itoa(j.threads), "--precision", j.precision,
 		"--out", filepath.Join(j.scratch, "run"),
-		"--precision", j.precision,
-	}, flags...)...)
+	}, flags...)
+	return j.fastest(func() (timing, error) {
+		return timed([]string{j.ref, j.coder}, regexp.MustCompile(`"mean_kld": ([-+.e\d]+)`), j.moeval, flags...)
+	})
 }
 
-func (j job) runPeer(peer string, flags []string) (total timing, err error) {
+// runPeer saves the ref's logits in one process, and compares the coder's with them in another.
+func (j job) runPeer(flags []string) (timing, error) {
 	flags = append([]string{
 		"-f", j.text, "-c", strconv.Itoa(chunkTokens), "--chunks", strconv.Itoa(j.chunks),
-		"-t", strconv.Itoa(j.threads),
-		"--kl-divergence-base", filepath.Join(j.scratch, "logits"),
+		"-t", strconv.Itoa(j.threads), "--kl-divergence-base", filepath.Join(j.scratch, "logits"),
 	}, flags...)
-	for _, pass := range []struct {
-		flags []string
-		kld   *regexp.Regexp
-	}{
-		{[]string{"-m", j.ref}, nil},
-		{[]string{"-m", j.coder, "--kl-divergence"}, regexp.MustCompile(`Mean\s+KLD:\s*([-.\d]+)`)},
-	} {
-		if err := warm(pass.flags[1]); err != nil {
-			return total, err
-		}
-		t, err := timed(pass.kld, peer, append(pass.flags, flags...)...)
-		if err != nil {
-			return total, err
-		}
-		total = timing{total.seconds + t.seconds, t.figure, max(total.peakBytes, t.peakBytes)}
+	ref, err := timed([]string{j.ref}, nil, j.peer, append([]string{"-m", j.ref}, flags...)...)
+	if err != nil {
+		return ref, err
 	}
-	return total, nil
+	flags = append([]string{"-m", j.coder, "--kl-divergence"}, flags...)
+	coder, err := timed([]string{j.coder}, regexp.MustCompile(`Mean\s+KLD:\s*([-.\d]+)`), j.peer, flags...)
+	return timing{ref.seconds + coder.seconds, coder.figure, max(ref.peakBytes, coder.peakBytes)}, err
 }

@@ -16,6 +16,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -39,10 +40,13 @@ func main() {
 	if *version == "" {
 		log.Fatal("give -version")
 	}
+	if err := os.MkdirAll(*out, 0o777); err != nil {
+		log.Fatal(err)
+	}
 	var sums []byte
 	for target := range strings.FieldsSeq(*targets) {
 		name, archive, err := release(*version, target)
-		if err = cmp.Or(err, os.MkdirAll(*out, 0o777)); err == nil {
+		if err == nil {
 			err = os.WriteFile(filepath.Join(*out, name), archive, 0o666)
 		}
 		if err != nil {
@@ -110,28 +114,27 @@ func ownFiles(roots ...string) (files []file, err error) {
 	return files, err
 }
 
+var legal = regexp.MustCompile(`(?i)^(licen|copying|notice)`)
+
 // licencesOf gathers those of all that is linked in, from lines of a module, its folder and a package's folder.
 func licencesOf(packages string) (files []file, err error) {
+	listed := map[string]bool{}
 	for line := range strings.Lines(packages) {
 		fields := strings.Split(strings.TrimSpace(line), "\t")
-		for i := 1; i < len(fields); i++ {
-			entries, _ := os.ReadDir(fields[i])
+		for _, folder := range fields[1:] {
+			entries, _ := os.ReadDir(folder)
 			for _, entry := range entries {
-				upper, path := strings.ToUpper(entry.Name()), filepath.Join(fields[i], entry.Name())
-				own := file{
-					name: "licences/" + fields[0] + filepath.ToSlash(strings.TrimPrefix(path, fields[1])), mode: 0o644,
+				path := filepath.Join(folder, entry.Name())
+				name := "licences/" + fields[0] + filepath.ToSlash(strings.TrimPrefix(path, fields[1]))
+				if !legal.MatchString(entry.Name()) || entry.IsDir() || listed[name] {
+					continue
 				}
-				legal := slices.ContainsFunc([]string{"LICEN", "COPYING", "NOTICE"}, func(start string) bool {
-					return strings.HasPrefix(upper, start)
-				})
-				listed := slices.ContainsFunc(files, func(other file) bool { return other.name == own.name })
-				if legal && !entry.IsDir() && !listed {
-					own.content, err = os.ReadFile(path)
-					if err != nil {
-						return nil, err
-					}
-					files = append(files, own)
+				content, err := os.ReadFile(path)
+				if err != nil {
+					return nil, err
 				}
+				listed[name] = true
+				files = append(files, file{name, content, 0o644})
 			}
 		}
 	}
@@ -155,9 +158,8 @@ func packTar(target io.Writer, prefix string, files []file) error {
 func packZip(target io.Writer, prefix string, files []file) error {
 	archive := zip.NewWriter(target)
 	for _, f := range files {
-		member, err := archive.CreateHeader(&zip.FileHeader{
-			Name: prefix + f.name, Method: zip.Deflate, Modified: epoch,
-		})
+		header := zip.FileHeader{Name: prefix + f.name, Method: zip.Deflate, Modified: epoch}
+		member, err := archive.CreateHeader(&header)
 		if err != nil {
 			return err
 		} else if _, err := member.Write(f.content); err != nil {
