@@ -116,3 +116,10 @@ func (c *Checkpoint) Finish() ([]Skipped, error) {
 	byRule := func(a, b Skipped) int { return strings.Compare(a.Rule, b.Rule) }
 	return slices.SortedFunc(maps.Values(counts), byRule), c.err
 }
+
+// Used returns the tensors that the network has taken, in any order.
+func (c *Checkpoint) Used() []*container.Tensor {
+	// A tensor that was asked for and is absent is among the keys as nil.
+	return slices.DeleteFunc(slices.Collect(maps.Keys(c.used)),
+		func(tensor *container.Tensor) bool { return tensor == nil })
+}

@@ -2,7 +2,18 @@
 
 package container
 
-import "golang.org/x/sys/unix"
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// statusOf allocates nothing, unlike File.Stat.
+func statusOf(handle *os.File) (status, error) {
+	var stat unix.Stat_t
+	err := unix.Fstat(int(handle.Fd()), &stat)
+	return status{inode: stat.Ino, size: stat.Size, written: stat.Mtim.Nano(), changed: stat.Ctim.Nano()}, err
+}
 
 // mapFile returns nil if the file cannot be mapped, and it is then read instead.
 func mapFile(descriptor uintptr, size int64) []byte {

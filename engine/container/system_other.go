@@ -11,3 +11,9 @@ func statusOf(handle *os.File) (status, error) {
 	}
 	return status{size: info.Size(), written: info.ModTime().UnixNano()}, nil
 }
+
+func mapFile(uintptr, int64) []byte { return nil }
+
+func unmapFile([]byte) error { return nil }
+
+func dropPages([]byte) {}
