@@ -112,20 +112,3 @@ func messageList(messages []Message) jinja.Value {
 	}
 	return jinja.NewList(items)
 }
-
-// Encode returns the ids of the rendered conversation, with one BOS if the template writes it or the tokenizer asks
-// for it. assistant marks what the assistant itself would write: its content, its reasoning where the template shows
-// it, and its end-of-turn token. A token that straddles the edge of a reply counts as part of it.
-//
-// As in transformers, the text of a special token stands for that token inside a message too.
-func (c *Template) Encode(messages []Message) (ids []int32, assistant []bool, err error) {
-	text, err := c.Render(messages, Options{})
-	if err != nil {
-		return nil, nil, err
-	}
-	spans, err := c.replySpans(messages, 0, nil, text)
-	if err != nil {
-		return nil, nil, err
-	}
-	return c.encodeMarked(text, spans)
-}

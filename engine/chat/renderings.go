@@ -2,13 +2,27 @@ package chat
 
 import "github.com/moeval/moeval/engine/tokenizer"
 
+// Encode returns the ids of the rendered conversation, with one BOS if the template writes it or the tokenizer asks
+// for it. assistant marks what the assistant itself would write: its content, its reasoning where the template shows
+// it, and its end-of-turn token. A token that straddles the edge of a reply counts as part of it.
+//
+// As in transformers, the text of a special token stands for that token inside a message too.
+func (c *Template) Encode(messages []Message) (ids []int32, assistant []bool, err error) {
+	return c.encodeFrom(messages, 0, nil)
+}
+
 // EncodeLast is Encode for a conversation that ends with a reply, which alone is marked.
 func (c *Template) EncodeLast(messages []Message, thinking *bool) (ids []int32, reply []bool, err error) {
+	return c.encodeFrom(messages, len(messages)-1, thinking)
+}
+
+// encodeFrom marks the replies from the first-th message on.
+func (c *Template) encodeFrom(messages []Message, first int, thinking *bool) (ids []int32, marked []bool, err error) {
 	text, err := c.Render(messages, Options{Thinking: thinking})
 	if err != nil {
 		return nil, nil, err
 	}
-	spans, err := c.replySpans(messages, len(messages)-1, thinking, text)
+	spans, err := c.replySpans(messages, first, thinking, text)
 	if err != nil {
 		return nil, nil, err
 	}
