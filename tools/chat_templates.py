@@ -161,7 +161,7 @@ SNIPPETS = [
     "{% endfor %}",
     "{% for key, value in {'z': 1, 'a': 2}.items() if true %}{{ loop.index }}{% endfor %}{% for x in [] %}{% else %}e"
     "{% endfor %}",
-    "{{ none }} {{ tools }} {{ true }} {{ 1.0 }} {{ 7 / 2 }} {{ nothing }} {{ [1, 'a'] }} {{ pad_token is defined }}",
+    "{{ none }} {{ tools }} {{ true }} {{ 1.0 }} {{ 7 / 2 }} {{ nothing }} {{ pad_token is defined }}",
     "{{ 'a,b,c'.split(',', 1)[1] }} {{ 'a,b,c'.rsplit(',', maxsplit=1)[0] }} {{ ' a  b '.split() | join('+') }}",
     "{{ '\u3000a\x1c'.lstrip() }}|{{ '\u3000a\x1c' | trim }}|{{ 'é=b'['é=b'.find('='):] }}|{{ 'aBC'.capitalize() }}",
     "{{ 'a' is sequence }} {{ 1 is not sequence }} {{ 1 is equalto 1 }} {{ true is sameas true }} {{ 'abc' | last }}",

@@ -72,8 +72,8 @@ func (b *budget) addSize(total float64, value jinja.Value, depth int) float64 {
 // functions are those that meter writes into a template.
 func (b *budget) functions() map[string]function {
 	return map[string]function{
-		"step": b.step, "spend": b.spendOn, "touch": b.touch, "bound": b.bound, "times": b.times, "costly": b.costly,
-		"item": b.item, "divide": divide,
+		"step": b.step, "spend": b.spendOn, "touch": b.touch, "bound": b.bound, "item": b.item,
+		"operate": b.operate, "apply": b.apply,
 		"method_append": b.changing(appendItem), "method_insert": b.changing(insertItem),
 		"method_update":  b.changing(updateItems),
 		"method_replace": b.replace, "method_format": b.format,
@@ -86,10 +86,10 @@ func (b *budget) step(arguments []jinja.Value, _ keywords) (jinja.Value, error) 
 	return arguments[0], nil
 }
 
-// spendOn pays for an operand, as many times as it may be copied.
+// spendOn pays for an operand.
 func (b *budget) spendOn(arguments []jinja.Value, _ keywords) (jinja.Value, error) {
 	value := argument(arguments, 0)
-	b.spend(b.size(value) * max(asNumber(argument(arguments, 1)), 1))
+	b.spend(b.size(value))
 	if value.IsCallable() && replacedMethods[value.AsCallable().Name] {
 		name := value.AsCallable().Name
 		return jinja.NewCallable(name, func([]jinja.Value, keywords) (jinja.Value, error) {

@@ -193,7 +193,7 @@ func TestFaultsAreErrors(t *testing.T) {
 		"{{ [1] | map('round') }}":                        `map("round")`,
 		"{{ strftime_now('%Q') }}":                        "%Q",
 		"{{ 3 > 2 > 1 }}":                                 "chain of comparisons",
-		"{{ 'a %s' % 'b' }}":                              "only for a number",
+		"{{ 'a %s' % 'b' }}":                              "% is not supported for",
 		"{{ 'abc'[:none] }}":                              "only between integers",
 		"{{ '{:>3}'.format('b') }}":                       "{:>3}",
 		"{% set a, b = [1, 2] %}":                         "set a , b is not supported",

@@ -14,7 +14,8 @@ import (
 
 const (
 	// ownPrefix begins the names that prepare writes into a template.
-	ownPrefix = "moeval_"
+	ownPrefix    = "moeval_"
+	methodPrefix = ownPrefix + "method_"
 
 	maxMacroDepth = 200
 	maxRange      = 100_000 // as in Jinja's sandbox
@@ -43,6 +44,12 @@ func functions(b *budget) map[string]jinja.Value {
 		refuse("%s is not supported", asText(arguments[0]))
 		return jinja.Undefined(), nil
 	})
+	define(ownPrefix+"number", func(arguments []jinja.Value, _ keywords) (jinja.Value, error) {
+		if arguments[0].IsBool() { // which Python counts as a number
+			return jinja.NewFloat(asNumber(arguments[0])), nil
+		}
+		return arguments[0], nil
+	})
 	depth := 0
 	for name, change := range map[string]int{"enter": 1, "leave": -1} {
 		define(ownPrefix+name, func([]jinja.Value, keywords) (jinja.Value, error) {
@@ -59,8 +66,14 @@ func functions(b *budget) map[string]jinja.Value {
 	for name, filter := range filters {
 		define(ownPrefix+name, filter)
 	}
+	for name, filter := range textFilters {
+		define(ownPrefix+name, func(arguments []jinja.Value, named keywords) (jinja.Value, error) {
+			checkKeywords(name, named, "")
+			return filter(asText(arguments[0]), arguments[1:], named)
+		})
+	}
 	for name, method := range stringMethods {
-		define(ownPrefix+"method_"+name, func(arguments []jinja.Value, named keywords) (jinja.Value, error) {
+		define(methodPrefix+name, func(arguments []jinja.Value, named keywords) (jinja.Value, error) {
 			if !arguments[0].IsString() {
 				return jinja.Undefined(), fmt.Errorf("%s is called on something that is not a string", name)
 			}
@@ -92,6 +105,8 @@ func asText(value jinja.Value) string {
 			text += ".0"
 		}
 		return text
+	case value.IsCallable() || len(itemsOf(value)) > 0: // the library escapes no item, and knows no tuple
+		refuse("writing %.40s as text is not supported", value)
 	}
 	return value.String()
 }

@@ -2,7 +2,7 @@ package chat
 
 import (
 	"errors"
-	"fmt"
+	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -19,11 +19,13 @@ var replacedMethods = map[string]bool{
 	"str.replace": true, "str.format": true, "list.append": true, "list.insert": true, "dict.update": true,
 }
 
-// call sums up a filter's input and its other arguments.
+// call sums up a filter's name, its input and its other arguments.
 type call struct {
+	name          string
 	input         jinja.Value
-	size          float64 // of the input
-	extra, number float64 // the other arguments' sizes, and their values as counts
+	options       []jinja.Value // the other arguments, named or not
+	size          float64       // of the input
+	extra, number float64       // the other arguments' sizes, and their values as counts
 }
 
 func (c call) items() float64 {
@@ -41,72 +43,32 @@ func listing(c call) float64 { return c.items() * itemBytes }
 
 // costs bounds the work of filters, by the names that rewriteWords leaves.
 var costs = map[string]func(call) float64{
-	"join": perItem, "select": perItem, "reject": perItem, "selectattr": perItem, "rejectattr": perItem,
+	ownPrefix + "join": perItem, "select": perItem, "reject": perItem, "selectattr": perItem, "rejectattr": perItem,
 	ownPrefix + "trim": perCharacter, ownPrefix + "method_strip": perCharacter,
 	ownPrefix + "method_lstrip": perCharacter, ownPrefix + "method_rstrip": perCharacter,
-	ownPrefix + "first": listing, ownPrefix + "last": listing,
-	"sort":   func(c call) float64 { return 32 * c.size },
-	"tojson": func(c call) float64 { return c.size / itemBytes * (c.extra + maxValueDepth*c.number) },
-	"indent": func(c call) float64 { return float64(1+strings.Count(asText(c.input), "\n")) * c.number },
+	ownPrefix + "first": listing, ownPrefix + "last": listing, ownPrefix + "list": listing,
+	"sort":                 func(c call) float64 { return 32 * c.size },
+	ownPrefix + "tojson":   func(c call) float64 { return c.size / itemBytes * (c.extra + maxValueDepth*c.number) },
+	ownPrefix + "dictsort": func(c call) float64 { return 32 * c.size },
+	"indent":               func(c call) float64 { return float64(1+strings.Count(asText(c.input), "\n")) * c.number },
 }
 
-// costly runs a filter of costs. Its arguments are the input, the filter's name, the filter, and the filter's own.
-func (b *budget) costly(arguments []jinja.Value, named keywords) (jinja.Value, error) {
-	c := call{input: arguments[0], size: b.size(arguments[0])}
-	add := func(value jinja.Value) {
-		c.extra, c.number = c.extra+b.size(value), c.number+math.Abs(asNumber(value))
+// apply runs a filter. Its arguments are the input, the filter's name, the filter, and the filter's own.
+func (b *budget) apply(arguments []jinja.Value, named keywords) (jinja.Value, error) {
+	name, filter, positional := arguments[1].AsString(), arguments[2], arguments[3:]
+	c := call{name: name, input: arguments[0], size: b.size(arguments[0])}
+	c.options = slices.AppendSeq(slices.Clone(positional), maps.Values(named))
+	for _, value := range c.options {
+		c.extra += b.size(value)
+		c.number += math.Abs(asNumber(value))
 	}
-	for _, value := range arguments[3:] {
-		add(value)
+	if cost := costs[name]; cost != nil {
+		b.spend(cost(c))
 	}
-	for _, value := range named {
-		add(value)
+	if !strings.HasPrefix(name, ownPrefix) {
+		checkLibraryFilter(c, named)
 	}
-	b.spend(costs[arguments[1].AsString()](c))
-	return arguments[2].AsCallable().Fn(slices.Concat(arguments[:1], arguments[3:]), named)
-}
-
-// times is Python's *.
-func (b *budget) times(arguments []jinja.Value, _ keywords) (jinja.Value, error) {
-	left, right := argument(arguments, 0), argument(arguments, 1)
-	if right.IsString() || right.IsList() {
-		left, right = right, left
-	}
-	switch repeated := left.IsString() || left.IsList(); {
-	case repeated && (right.IsInt() || right.IsBool()):
-		count, size := max(asNumber(right), 0), b.size(left)
-		b.checkSize(count * size)
-		if size == 0 {
-			return left, nil
-		} else if left.IsString() {
-			return jinja.NewString(strings.Repeat(left.AsString(), int(count))), nil
-		}
-		return jinja.NewList(slices.Repeat(left.AsList().Items, int(count))), nil
-	case repeated:
-		return jinja.Undefined(), errors.New("a string or a list can be multiplied only by an integer")
-	case left.IsFloat() || right.IsFloat():
-		return jinja.NewFloat(asNumber(left) * asNumber(right)), nil
-	case left.IsInt() && right.IsInt():
-		return jinja.NewInt(left.AsInt() * right.AsInt()), nil
-	}
-	return jinja.NewInt(int64(asNumber(left) * asNumber(right))), nil
-}
-
-// divide is Python's // or %, as its third argument says. The library rounds towards 0, and takes a string for 0.
-func divide(arguments []jinja.Value, _ keywords) (jinja.Value, error) {
-	left, right, operator := arguments[0], arguments[1], arguments[2].AsString()
-	isNumeric := func(value jinja.Value) bool { return value.IsInt() || value.IsFloat() || value.IsBool() }
-	if !isNumeric(left) || !isNumeric(right) || asNumber(right) == 0 {
-		return jinja.Undefined(), fmt.Errorf("%s is supported only for a number and another that is not 0", operator)
-	}
-	result := math.Floor(asNumber(left) / asNumber(right))
-	if operator == "%" {
-		result = asNumber(left) - result*asNumber(right)
-	}
-	if left.IsFloat() || right.IsFloat() {
-		return jinja.NewFloat(result), nil
-	}
-	return jinja.NewInt(int64(result)), nil
+	return filter.AsCallable().Fn(slices.Concat(arguments[:1], positional), named)
 }
 
 // replace is both the method and the filter.

@@ -70,7 +70,7 @@ func TestRunawaysAreRefused(t *testing.T) {
 func TestMeteringKeepsMeanings(t *testing.T) {
 	for source, want := range map[string]string{
 		"{{ 7 // 2 * 3 }} {{ 2 + 3 * -4 }} {{ 1.5 * 3 }} {{ 7 % 4 * 2 - 1 }}":                        "9 -10 4.5 5",
-		"{{ 'ab' * 2 ~ 2 * 'c' ~ 'd' * -1 }} {{ [1] * 2 }}":                                          "ababcc [1, 1]",
+		"{{ 'ab' * 2 ~ 2 * 'c' ~ 'd' * -1 }} {{ ([1] * 2) | tojson }}":                               "ababcc [1, 1]",
 		"{{ 'éab'[1:99999999999] }} {{ 'abcd'[::-1][1::2] }} {{ [1, 2][-1] }}":                       "ab ca 2",
 		"{{ 1 not in [2] and not 2 is in([1]) }} {{ 'a' if 0 else 'b' }}":                            "True b",
 		"{{ 'aaa'.replace('a', 'b', 2) }} {{ 'aa' | replace('a', 1) }}":                              "bba 11",
@@ -86,12 +86,57 @@ func TestMeteringKeepsMeanings(t *testing.T) {
 		"{% for k, v in [['a', 1], ['b', 0], ['c', 2]] if v and k != 'c' %}{{ k }}{% endfor %}":      "a",
 		"{% for i in range(5) if i is odd %}{{ i }}{% else %}none{% endfor %}":                       "13",
 
-		"{{ -7 // 2 }} {{ -7 % 3 }} {{ 7 % -3 }} {{ 'a' ~ none ~ 1.0 }}": "-4 2 -2 aNone1.0",
-		"{{ dict(messages[0], content=1) }} {{ messages[0].content }}":   "{'role': 'user', 'content': 1} Hello",
+		"{{ -7 // 2 }} {{ -7 % 3 }} {{ 7 % -3 }} {{ 'a' ~ none ~ 1.0 }}":        "-4 2 -2 aNone1.0",
+		"{{ dict(messages[0], content=1) | tojson }} {{ messages[0].content }}": `{"role": "user", "content": 1} Hello`,
 	} {
 		got, err := (goldenTemplate{Source: source}).mustCompile(t, "bytes").Render(exchange, Options{})
 		if got != want || err != nil {
 			t.Errorf("%s: got %q, %v; want %q", source, got, err, want)
+		}
+	}
+}
+
+// The answers are those of Python's Jinja, with transformers' tojson.
+func TestRendersWhereTheLibraryDiffers(t *testing.T) {
+	for _, c := range [][2]string{
+		{"{{ {'b': [1.0], 'a': '<\u2028'} | tojson(indent=1) }}", "{\n \"b\": [\n  1.0\n ],\n \"a\": \"<\u2028\"\n}"},
+		{"{{ {'b': none, 'a': 'é😀'} | tojson(ensure_ascii=true, sort_keys=true, separators=(',', ':')) }}",
+			`{"a":"\u00e9\ud83d\ude00","b":null}`},
+		{"{% for k, v in {'C': 1, 'b': 2} | dictsort %}{{ k }}{% endfor %}", "bC"},
+		{"{% for k, v in {10: 1, 9: 2} | dictsort %}{{ k * v }} {% endfor %}", "18 10 "},
+		{"{{ 'abc' | join('-') }} {{ {'k': 1} | list | join }} {{ x | list | length }}", "a-b-c k 0"},
+		{"{{ true is number }} {{ x is iterable }} {{ true == 1 }} {{ '10' < '9' }}", "True True True True"},
+		{"{{ -1 | abs }} {{ 'ß'.upper() }} {{ 1 in {1: 2} }}", "1 SS True"},
+		{"{% set q = 0 %}{% set b %}{% set q = 1 %}{{ q }}{% endset %}{{ b }}{{ q }}", "10"},
+		{"{% generation %}{% set q = 1 %}{% endgeneration %}{{ q is defined }}", "False"},
+		{"{% for i in [] %}{% else %}{% set q = 1 %}{% endfor %}{{ q is defined }}", "False"},
+	} {
+		got, err := (goldenTemplate{Source: c[0]}).mustCompile(t, "bytes").Render(exchange, Options{})
+		if got != c[1] || err != nil {
+			t.Errorf("%s: got %q, %v; want %q", c[0], got, err, c[1])
+		}
+	}
+}
+
+func TestRefusesWhereTheLibraryDiffers(t *testing.T) {
+	for source, want := range map[string]string{
+		"{{ ['b', 'C'] | sort }}":                 "filter sort",
+		"{{ messages | sort(attribute='role') }}": "sort is not supported with attribute",
+		"{{ 2.5 | round }}":                       "filter round",
+		"{{ 'a' | indent('  ') }}":                "filter indent",
+		"{{ 'a'.title() }}":                       "method title",
+		"{{ 'a' + 1 }}":                           "+ is not supported",
+		"{{ 2 ** 3 }}":                            "** is not supported",
+		"{{ 1 / 0 }}":                             "divides by 0",
+		"{{ (1, 2) }}":                            "as text",
+		"{{ {'1': 2} | length }}":                 "digits as a key",
+		"{{ [1, 'a'] }}":                          "as text",
+		"{{ varargs }}":                           "varargs",
+		"{{ loop.depth }}":                        "loop.depth",
+	} {
+		got, err := (goldenTemplate{Source: source}).mustCompile(t, "bytes").Render(exchange, Options{})
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %q, %v; want an error with %q", source, got, err, want)
 		}
 	}
 }

@@ -9,24 +9,15 @@ import (
 // libraryPrefix begins the variables in which the library keeps its filters.
 const libraryPrefix = "__filter_"
 
-// meter rewrites an expression so that each operand passes through the budget, since the library has no hook for
-// that. It follows the library's grammar, in which a filter binds as tightly as an attribute. What it does not
-// understand it copies, for the library to refuse.
-type meter struct {
-	words []string
-	spend string // the filter that pays for an operand
-}
+// spend is the filter that pays for a value.
+const spend = " | " + ownPrefix + "spend()"
 
-func metered(words []string) string {
-	copies := 1 // each + and ~ copies all that stands before it
-	for _, word := range words {
-		if word == "+" || word == "~" {
-			copies++
-		}
-	}
-	m := &meter{words, fmt.Sprintf(" | %sspend(%d)", ownPrefix, copies)}
-	return m.sequence()
-}
+// meter rewrites an expression so that each operand passes through the budget, since the library has no hook for
+// that, and each operator becomes a call of operate. It follows Jinja's grammar. What it does not understand it
+// copies, for the library to refuse.
+type meter struct{ words []string }
+
+func metered(words []string) string { return (&meter{words}).sequence() }
 
 func (m *meter) at(choices ...string) bool {
 	return len(m.words) > 0 && slices.Contains(choices, m.words[0])
@@ -47,49 +38,23 @@ func (m *meter) take() (word string) {
 	return word
 }
 
-var (
-	sums        = strings.Fields("+ - ~")
-	comparisons = strings.Fields("== != < > <= >= in")
-	connectives = strings.Fields("and or not if else recursive")
-	operators   = slices.Concat(sums, comparisons)
-)
-
 // sequence reads terms and what joins them, up to one of the given words.
 func (m *meter) sequence(ends ...string) string {
 	var out []string
-	var previous string
-	var afterTerm, compared bool
+	afterTerm := false
 	for len(m.words) > 0 && !m.at(ends...) {
 		word, wasAfterTerm := m.words[0], afterTerm
 		afterTerm = false
 		switch {
-		case wasAfterTerm && word == "is":
-			out = append(out, m.test())
-			afterTerm = true
-		case wasAfterTerm && word == "not" && m.next() == "in", wasAfterTerm && m.at(sums...):
-			out = append(out, m.take())
-			afterTerm = word == "not"
-		case m.at("*", "**") && (previous == "," || previous == ""):
+		case m.at("*", "**"):
 			out = append(out, ownPrefix+"spread =", unsupported(m.take()+" before an argument"), "or")
-		case wasAfterTerm && m.at(comparisons...):
-			if compared && previous != "not" { // the library would compare the first one's result
-				out = append(out, "==", unsupported("a chain of comparisons"))
-			}
-			out = append(out, m.take())
-			compared = true
-		case wasAfterTerm && m.at(connectives...), word == "not" && !slices.Contains(operators, previous),
+		case wasAfterTerm && m.at("and", "or", "if", "else", "recursive"), word == "not",
 			isName(word) && m.next() == "=", !beginsTerm(word):
 			out = append(out, m.take())
-			compared = false
 		default:
-			term := m.term()
-			if previous == "~" || m.at("~") {
-				term = ownPrefix + "text(" + term + ")"
-			}
-			out = append(out, term)
+			out = append(out, m.term(0))
 			afterTerm = true
 		}
-		previous = out[len(out)-1]
 	}
 	return strings.Join(out, " ")
 }
@@ -104,47 +69,56 @@ func beginsTerm(word string) bool {
 	return isName(word) || isNumber(word) || strings.ContainsAny(word[:1], `"([{+-`)
 }
 
-func (m *meter) test() string {
-	text := m.take()
+// test reads one, and applies it to an operand.
+func (m *meter) test(operand string) string {
+	verb := m.take()
 	if m.at("not") {
-		text += " " + m.take()
+		verb += " " + m.take()
 	}
-	text += " " + m.take()
+	name := m.take()
+	switch name {
+	case "iterable", "sequence": // in Jinja, strings, mappings and what is undefined are both
+		operand, name = operand+" | default([])", "iterable"
+	case "number":
+		operand += " | " + ownPrefix + "number()"
+	}
 	if m.at("(") {
-		text += m.bracketed()
+		name += m.bracketed()
+	}
+	return "( " + operand + " " + verb + " " + name + " )"
+}
+
+// precedence lists the operators, those that bind most loosely first.
+var precedence = [][]string{
+	{"==", "!=", "<", ">", "<=", ">=", "in", "not in"}, {"+", "-"}, {"~"}, {"*", "/", "//", "%"}, {"**"},
+}
+
+// term reads operands, and the operators between them from some level of precedence on.
+func (m *meter) term(level int) string {
+	if level == len(precedence) {
+		return m.operand(true)
+	}
+	text := m.term(level + 1)
+	for count := 0; m.at(precedence[level]...); count++ {
+		operator := m.take()
+		if level == 0 && count > 0 {
+			operator = "a chain of comparisons"
+		}
+		text = fmt.Sprintf("%soperate(%s, %s, %q)%s", ownPrefix, text, m.term(level+1), operator, spend)
 	}
 	return text
 }
 
-func (m *meter) term() string {
-	text := m.operand()
-	for m.at("*", "/", "//", "%", "**") {
-		operator, right := m.take(), m.operand()
-		if operator != "**" && m.at("**") {
-			right += " " + m.take() + " " + m.operand()
-		}
-		switch operator {
-		case "*":
-			text = ownPrefix + "times(" + text + ", " + right + ")" + m.spend
-		case "//", "%":
-			text = fmt.Sprintf("%sdivide(%s, %s, %q)", ownPrefix, text, right, operator)
-		default:
-			text += " " + operator + " " + right
-		}
-	}
-	return text
-}
-
-// operand reads signs, a value, and its attributes, items, calls and filters.
-func (m *meter) operand() string {
+// operand reads a value, and its attributes, items and calls. Filters and tests apply only after a sign.
+func (m *meter) operand(filtered bool) string {
 	text := ""
-	for m.at("+", "-") {
-		text += m.take() + " "
-	}
-	if m.at("(", "[", "{") {
-		text += m.bracketed()
-	} else {
-		text += m.take()
+	switch {
+	case m.at("+", "-"):
+		text = "( " + m.take() + " " + m.operand(false) + " )"
+	case m.at("(", "[", "{"):
+		text = m.bracketed()
+	default:
+		text = m.take()
 	}
 	for {
 		switch {
@@ -153,17 +127,19 @@ func (m *meter) operand() string {
 			text += " | " + ownPrefix + "item(" + m.take() + ")"
 		case m.at("."):
 			if len(m.words) > 2 && m.words[2] == "(" {
-				text += m.spend
+				text += spend
 			}
 			text += " " + m.take() + " " + m.take()
 		case m.at("("):
 			text += m.bracketed()
 		case m.at("["):
 			text += m.subscript()
-		case m.at("|"):
+		case m.at("|") && (filtered || strings.HasPrefix(m.next(), methodPrefix)):
 			text += m.filter()
+		case m.at("is") && filtered:
+			text = m.test(text + spend)
 		default:
-			return text + m.spend
+			return text + spend
 		}
 	}
 }
@@ -207,10 +183,8 @@ func (m *meter) filter() string {
 	switch {
 	case name == "length" || name == "count":
 		return " | " + ownPrefix + "touch() | " + name + arguments
-	case costs[name] == nil:
-		return m.spend + " | " + name + arguments
 	case strings.HasPrefix(name, ownPrefix):
-		return fmt.Sprintf("%s | %scostly(%q, %s, %s", m.spend, ownPrefix, name, name, arguments[1:])
+		return fmt.Sprintf("%s | %sapply(%q, %s, %s", spend, ownPrefix, name, name, arguments[1:])
 	}
-	return fmt.Sprintf("%s | %scostly(%q, %s, %s", m.spend, ownPrefix, name, libraryPrefix+name, arguments[1:])
+	return fmt.Sprintf("%s | %sapply(%q, %s, %s", spend, ownPrefix, name, libraryPrefix+name, arguments[1:])
 }

@@ -2,6 +2,7 @@ package chat
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -16,9 +17,9 @@ const (
 //
 //   - Its trimming reaches past a neighbouring tag, and it keeps the file's last newline. So trimming is done here
 //     and all text becomes string literals, which leaves it nothing to trim.
-//   - A variable set in a loop's body survives into the next pass.
-//   - Several string methods and filters ignore arguments or count bytes, and dict, subscripts, ~, // and % follow
-//     other rules than Python's. They become functions of ours.
+//   - A variable set in a block outlives it, and in a loop's body survives into the next pass.
+//   - Several string methods and filters ignore arguments or count bytes, and dict, subscripts and operators follow
+//     other rules than Python's. They become functions of ours, or are refused in the forms in which they differ.
 //   - It misreads some forms of set and of comparison, and cannot parse f(*x). They are refused where they are
 //     reached.
 //   - A macro that calls itself for ever would overflow the stack, from which Go cannot recover.
@@ -57,35 +58,16 @@ func prepare(source string) (string, error) {
 	return out.String(), nil
 }
 
-// assignedInLoop lists the plain variables that a loop's body sets outside any inner loop.
-func assignedInLoop(body []part) []string {
-	var names []string
-	depth := 0
-	for _, p := range body {
-		if p.kind != '%' {
-			continue
-		}
-		switch words := p.words; {
-		case words[0] == "for":
-			depth++
-		case words[0] == "endfor" && depth == 0:
-			return names
-		case words[0] == "endfor":
-			depth--
-		case words[0] == "set" && depth == 0 && (len(words) == 2 || (len(words) > 2 && words[2] == "=")):
-			if !slices.Contains(names, words[1]) {
-				names = append(names, words[1])
-			}
-		}
-	}
-	return names
-}
-
 // testsWithArgument may be written without brackets, as in "x is equalto 3", which the library cannot parse.
 var testsWithArgument = strings.Fields("eq equalto ne lt le gt ge lessthan greaterthan sameas in")
 
 // meteredMethods are those of growth.go.
 var meteredMethods = strings.Fields("append insert update replace format")
+
+var quotedInteger = regexp.MustCompile(`^"[-+]?\d+"$`)
+
+// refused is the words of unsupported.
+func refused(what string) []string { return []string{ownPrefix + "unsupported", "(", quote(what), ")"} }
 
 func rewriteWords(original []string) []string {
 	words := make([][]string, len(original)) // what stands for each
@@ -103,13 +85,19 @@ func rewriteWords(original []string) []string {
 		switch {
 		case at(i-1) == "." && at(i+1) == "(" && (stringMethods[word] != nil || slices.Contains(meteredMethods, word)),
 			at(i-1) == "|" && word == "replace":
-			words[i-1], words[i] = []string{"|"}, []string{ownPrefix + "method_" + word}
-		case at(i-1) == "|" && filters[word] != nil:
+			words[i-1], words[i] = []string{"|"}, []string{methodPrefix + word}
+		case at(i-1) == "|" && (filters[word] != nil || textFilters[word] != nil):
 			words[i] = []string{ownPrefix + word}
 		case at(i-1) == "|" && (word == "selectattr" || word == "rejectattr") && at(i+3) == ")":
 			words[i+3] = []string{",", `"truthy"`, ")"}
-		case isTest && word == "sequence": // in Jinja, strings and mappings are sequences too
-			words[i] = []string{"iterable"}
+		case at(i+1) == ":" && quotedInteger.MatchString(word): // dictsort would take it for an integer
+			words[i] = refused("a text of digits as a key")
+		case word == "not" && at(i+1) == "in" && !isTest:
+			words[i], words[i+1] = []string{"not in"}, nil
+		case at(i-1) != "." && (word == "varargs" || word == "kwargs"):
+			words[i] = refused(word)
+		case word == "loop" && at(i+1) == "." && strings.HasPrefix(at(i+2), "depth"):
+			words[i] = refused("loop.depth")
 		case isTest && slices.Contains(testsWithArgument, word) && !strings.ContainsAny(at(i + 1)[:1], " ([{"):
 			words[i+1] = []string{"(", original[i+1], ")"}
 		}

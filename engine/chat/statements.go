@@ -15,12 +15,18 @@ const (
 )
 
 // blocks rewrites statements, and knows which of them are open.
-type blocks struct{ open [][]string }
+type blocks struct{ open []block }
+
+type block struct {
+	words []string // of its opening tag
+	// restore gives the variables that the block sets their earlier values, since the library lets them out.
+	restore string
+}
 
 func expression(words []string) string { return metered(rewriteWords(words)) }
 
 func output(words []string) string {
-	return "{{ ( " + expression(words) + " ) | " + ownPrefix + "text }}"
+	return "{{ ( " + expression(words) + " ) | " + ownPrefix + "string }}"
 }
 
 // unsupported is an expression that ends the rendering. It stands where the library would go wrong in silence, and
@@ -32,10 +38,62 @@ func tag(words ...string) string { return "{% " + strings.Join(words, " ") + " %
 // statement returns the tags that stand for the statement with which parts begins.
 func (b *blocks) statement(parts []part) (string, error) {
 	words := parts[0].words
-	opened, err := b.track(words)
-	if err != nil {
-		return "", err
+	var own block // that the statement opens or closes
+	var before string
+	if last := len(b.open) - 1; last >= 0 && words[0] == "end"+b.open[last].words[0] {
+		own, b.open = b.open[last], b.open[:last]
+		before = own.restore
+	} else if words[0] == "if" || opensScope(words) {
+		own.words = words
+		before, own.restore = keepVariables(parts)
+		b.open = append(b.open, own)
 	}
+	if len(b.open) > maxNesting {
+		return "", fmt.Errorf("blocks are nested too deeply: the limit is %d", maxNesting)
+	}
+	tags, err := rewriteStatement(words, own)
+	return before + tags, err
+}
+
+func opensScope(words []string) bool {
+	return slices.Contains([]string{"for", "macro", "call", "filter", "generation"}, words[0]) ||
+		words[0] == "set" && !slices.Contains(words, "=")
+}
+
+// keepVariables returns the tags that save and restore what the block with which parts begins sets in its own scope.
+func keepVariables(parts []part) (save, restore string) {
+	opening := parts[0].words
+	if slices.Contains([]string{"if", "macro", "call"}, opening[0]) {
+		return "", "" // the library gives these the right scope
+	}
+	var saving, restoring strings.Builder
+	kept := slices.Clone(opening[:max(slices.Index(opening, "in"), 0)]) // a loop's own variables need no keeping
+	depth := 0
+	for _, p := range parts[1:] {
+		if p.kind != '%' {
+			continue
+		}
+		words := p.words
+		assigns := words[0] == "set" && (len(words) == 2 || len(words) > 2 && words[2] == "=")
+		if assigns && depth == 0 && isName(words[1]) && !slices.Contains(kept, words[1]) {
+			kept = append(kept, words[1])
+			saved := fmt.Sprintf("%souter_%d_%s", ownPrefix, len(parts), words[1])
+			saving.WriteString(tag("set", saved, "=", words[1], "|", ownPrefix+"step"))
+			restoring.WriteString(tag("set", words[1], "=", saved, "|", ownPrefix+"step"))
+		}
+		if opensScope(words) {
+			depth++
+		} else if strings.HasPrefix(words[0], "end") && words[0] != "endif" {
+			depth--
+		}
+		if depth < 0 {
+			break
+		}
+	}
+	return saving.String(), restoring.String()
+}
+
+func rewriteStatement(words []string, own block) (string, error) {
 	switch words[0] {
 	case "if", "elif":
 		if len(words) == 1 {
@@ -43,7 +101,7 @@ func (b *blocks) statement(parts []part) (string, error) {
 		}
 		return tag(words[0], expression(words[1:])), nil
 	case "for":
-		return loop(parts)
+		return loop(words, own.restore)
 	case "set":
 		return assignment(words)
 	case "macro":
@@ -55,29 +113,14 @@ func (b *blocks) statement(parts []part) (string, error) {
 	case "filter": // the library's own would drop the filter's arguments
 		return step + tag("set", ownPrefix+"block"), nil
 	case "endfilter":
-		if opened == nil || opened[0] != "filter" {
+		if own.words == nil {
 			break
 		}
-		return tag("endset") + output(slices.Concat([]string{ownPrefix + "block", "|"}, opened[1:])), nil
+		return tag("endset") + output(slices.Concat([]string{ownPrefix + "block", "|"}, own.words[1:])), nil
 	case "else", "endif", "endfor", "endset", "break", "continue", "generation", "endgeneration":
 		return tag(words[0]), nil
 	}
 	return "", fmt.Errorf("unknown statement %q", words[0])
-}
-
-// track returns the statement that the given one closes, if any.
-func (b *blocks) track(words []string) (opened []string, err error) {
-	switch last := len(b.open) - 1; {
-	case last >= 0 && words[0] == "end"+b.open[last][0]:
-		opened, b.open = b.open[last], b.open[:last]
-	case slices.Contains([]string{"if", "for", "macro", "call", "filter", "generation"}, words[0]),
-		words[0] == "set" && !slices.Contains(words, "="):
-		b.open = append(b.open, words)
-		if len(b.open) > maxNesting {
-			return nil, fmt.Errorf("blocks are nested too deeply: the limit is %d", maxNesting)
-		}
-	}
-	return opened, nil
 }
 
 // onlyNames keeps literals out of the parts of a tag that the library cuts up as plain text.
@@ -87,23 +130,15 @@ func onlyNames(words []string, punctuation ...string) bool {
 	})
 }
 
-func loop(parts []part) (string, error) {
-	words := parts[0].words
+// loop also restores variables before each pass, as the last one may have ended with continue.
+func loop(words []string, restore string) (string, error) {
 	in := slices.Index(words, "in")
 	if in < 0 || !onlyNames(words[1:in], ",", "(", ")") {
 		return "", errors.New("a loop needs its variables, and then 'in'")
 	}
 	names := slices.DeleteFunc(slices.Clone(words[1:in]), func(word string) bool { return !isName(word) })
-	var before, after strings.Builder
-	for _, name := range assignedInLoop(parts[1:]) {
-		if isName(name) && !slices.Contains(names, name) {
-			saved := fmt.Sprintf("%souter_%d_%s", ownPrefix, len(parts), name)
-			before.WriteString(tag("set", saved, "=", name, "|", ownPrefix+"step"))
-			after.WriteString(tag("set", name, "=", saved, "|", ownPrefix+"step"))
-		}
-	}
-	opening := tag("for", strings.Join(names, ", "), "in", expression(unpackInCondition(words[in+1:], names)))
-	return before.String() + opening + step + after.String(), nil
+	items := expression(unpackInCondition(words[in+1:], names))
+	return tag("for", strings.Join(names, ", "), "in", items) + step + restore, nil
 }
 
 // unpackInCondition mends the condition of a loop over pairs, in which the library gives the whole pair to the second

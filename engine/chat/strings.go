@@ -2,12 +2,13 @@ package chat
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/ardanlabs/jinja"
+	"golang.org/x/text/cases"
+	"golang.org/x/text/language"
 )
 
 type stringMethod func(text string, arguments []jinja.Value, named keywords) (jinja.Value, error)
@@ -18,16 +19,23 @@ var stringMethods = map[string]stringMethod{
 	"split": splitter(false), "rsplit": splitter(true),
 	"startswith": affixTest(strings.HasPrefix), "endswith": affixTest(strings.HasSuffix),
 	"find": locator(strings.Index), "rfind": locator(strings.LastIndex),
-	"capitalize": func(text string, _ []jinja.Value, _ keywords) (jinja.Value, error) {
+	"upper": recasing(upper), "lower": recasing(lower),
+	"capitalize": recasing(func(text string) string {
 		_, size := utf8.DecodeRuneInString(text)
-		return jinja.NewString(strings.ToTitle(text[:size]) + strings.ToLower(text[size:])), nil
+		return cases.Title(language.Und).String(text[:size]) + lower(text[size:])
+	}),
+	"title": func(string, []jinja.Value, keywords) (jinja.Value, error) {
+		return jinja.Undefined(), errors.New("the method title is not supported")
 	},
 }
 
-// filters replace the library's of the same name. Their first argument is the filtered value.
-var filters = map[string]function{
-	"text": textFilter, "string": textFilter, "trim": trimFilter, "map": mapFilter,
-	"first": endFilter(false), "last": endFilter(true),
+func upper(text string) string { return cases.Upper(language.Und).String(text) }
+func lower(text string) string { return cases.Lower(language.Und).String(text) }
+
+func recasing(change func(string) string) stringMethod {
+	return func(text string, _ []jinja.Value, _ keywords) (jinja.Value, error) {
+		return jinja.NewString(change(text)), nil
+	}
 }
 
 func stripper(left, right bool) stringMethod {
@@ -118,67 +126,4 @@ func locator(index func(text, needle string) int) stringMethod {
 		}
 		return jinja.NewInt(int64(at)), nil
 	}
-}
-
-var textFilter function = func(arguments []jinja.Value, _ keywords) (jinja.Value, error) {
-	return jinja.NewString(asText(arguments[0])), nil
-}
-
-func trimFilter(arguments []jinja.Value, named keywords) (jinja.Value, error) {
-	return stripper(true, true)(asText(arguments[0]), arguments[1:], named)
-}
-
-// itemsOf lists what a loop over the value would see.
-func itemsOf(value jinja.Value) []jinja.Value {
-	switch {
-	case value.IsList():
-		return value.AsList().Items
-	case value.IsDict():
-		return stringList(value.AsDict().Keys).AsList().Items
-	case value.IsString():
-		return stringList(strings.Split(value.AsString(), "")).AsList().Items
-	}
-	return nil
-}
-
-func endFilter(last bool) function {
-	return func(arguments []jinja.Value, _ keywords) (jinja.Value, error) {
-		items := itemsOf(arguments[0])
-		if last && len(items) > 0 {
-			return items[len(items)-1], nil
-		}
-		return argument(items, 0), nil
-	}
-}
-
-func mapFilter(arguments []jinja.Value, named keywords) (jinja.Value, error) {
-	items := slices.Clone(itemsOf(arguments[0]))
-	path, byAttribute := named["attribute"]
-	for i, item := range items {
-		switch name := asText(argument(arguments, 1)); {
-		case byAttribute:
-			items[i] = attribute(item, asText(path), named["default"])
-		case name == "trim" && len(arguments) == 2:
-			items[i] = jinja.NewString(strings.TrimFunc(asText(item), isSpace))
-		case name == "lower":
-			items[i] = jinja.NewString(strings.ToLower(asText(item)))
-		case name == "upper":
-			items[i] = jinja.NewString(strings.ToUpper(asText(item)))
-		case name == "string":
-			items[i] = jinja.NewString(asText(item))
-		default:
-			return jinja.Undefined(), fmt.Errorf("map(%q) is not supported", name)
-		}
-	}
-	return jinja.NewList(items), nil
-}
-
-func attribute(value jinja.Value, path string, fallback jinja.Value) jinja.Value {
-	for name := range strings.SplitSeq(path, ".") {
-		if !value.IsDict() || !value.AsDict().Has(name) {
-			return fallback
-		}
-		value, _ = value.AsDict().Get(name)
-	}
-	return value
 }
