@@ -53,6 +53,11 @@ func loadVocabulary(folder fs.FS, config configuration) (*Tokenizer, error) {
 	return t, nil
 }
 
+// GenerationConfig returns the members of a folder's generation_config.json, and none if there is no such file.
+func GenerationConfig(folder fs.FS) (map[string]json.RawMessage, error) {
+	return readObject(folder, "generation_config.json")
+}
+
 // Python writes these, though JSON has no such values.
 var notFinite = regexp.MustCompile(`(":\s*)(-?Infinity|NaN)\b`)
 

@@ -2,7 +2,6 @@ package tokenizer
 
 import (
 	"fmt"
-	"strings"
 	"sync"
 	"unicode/utf8"
 )
@@ -70,10 +69,7 @@ func (m *model) characterID(character rune) int32 {
 	if character < alphabetEnd {
 		return m.letterIDs[character]
 	}
-	if id, found := m.ids[string(character)]; found {
-		return id
-	}
-	return none
+	return m.id(string(character))
 }
 
 // setMerge ranks a pair, replacing any earlier rank.
@@ -104,20 +100,11 @@ func (m *model) wordBreaks() stage {
 	if m.wholeWords || m.id(spaceMark) == none {
 		return stage{func(next sink) sink { return next }, indifferent}
 	}
-	joinsMark := map[rune]bool{}
-	for spelling := range m.ids {
-		previous := rune(-1)
-		for at, character := range spelling {
-			if strings.HasPrefix(spelling[at:], spaceMark) {
-				joinsMark[previous] = true
-			}
-			previous = character
-		}
-	}
+	mark, _ := utf8.DecodeRuneInString(spaceMark)
 	find := func(text string, scratch *[]rune, found func(start, end int)) error {
 		return findString(spaceMark).find(text, scratch, func(start, _ int) {
 			previous, _ := utf8.DecodeLastRuneInString(text[:start])
-			if !joinsMark[previous] && m.characterID(previous) != none {
+			if !m.neighbours()[[2]rune{previous, mark}] && m.characterID(previous) != none {
 				found(start, start)
 			}
 		})
