@@ -111,17 +111,11 @@ func (t *transport) decode(body []byte, reply any) *failure {
 
 func malformed(message string) *failure { return &failure{status: http.StatusOK, message: message} }
 
-// problem is an error body: nested under "error" as an object or a text, flat, or FastAPI's.
-type problem struct {
+// Problem is an error body: nested under "error" as an object or a text, flat, or FastAPI's.
+type Problem struct {
 	Object, Message, Type string
 	Code                  any
 	Error, Detail         json.RawMessage
-}
-
-// readProblem returns what a body says went wrong, and the status that it gives that, if any.
-func readProblem(body []byte) (message string, status int, found bool) {
-	p, found := parseProblem(body)
-	return p.Message, p.status(), found
 }
 
 // The kinds of error that may pass, as a body's type or code names them.
@@ -131,7 +125,7 @@ var (
 )
 
 // status is the one that a problem gives as its code, or else the one that its kind stands for, or 0.
-func (p problem) status() int {
+func (p Problem) status() int {
 	code := fmt.Sprint(p.Code)
 	if status, err := strconv.Atoi(code); err == nil && status >= 400 && status <= 599 {
 		return status
@@ -145,7 +139,8 @@ func (p problem) status() int {
 	return 0
 }
 
-func parseProblem(body []byte) (p problem, found bool) {
+// ReadProblem reports whether a body says that something went wrong, in any server's shape.
+func ReadProblem(body []byte) (p Problem, found bool) {
 	_ = json.Unmarshal(body, &p) // a member of another type stays empty
 	found = p.Object == "error"
 	if nested := p.Error; nested != nil && string(nested) != "null" {
@@ -162,17 +157,17 @@ func parseProblem(body []byte) (p problem, found bool) {
 
 func (t *transport) read(response *http.Response, body []byte, reply any) *failure {
 	status := response.StatusCode
-	message, inner, found := readProblem(body)
+	problem, found := ReadProblem(body)
 	if status == http.StatusOK && !found {
 		if own, is := reply.(judged); is {
 			return own.read(t, body)
 		}
 		return t.decode(body, reply)
 	}
-	if status == http.StatusOK && inner != 0 {
-		status = inner // a gateway that had already begun its reply
+	if status == http.StatusOK {
+		status = cmp.Or(problem.status(), status) // a gateway that had already begun its reply
 	}
-	fault := t.newFailure(status, cmp.Or(message, string(body), http.StatusText(status)))
+	fault := t.newFailure(status, cmp.Or(problem.Message, string(body), http.StatusText(status)))
 	// What a server says of a refused key often quotes a part of it.
 	denied := status == http.StatusUnauthorized || status == http.StatusForbidden
 	if denied && t.key == "" {

@@ -53,7 +53,8 @@ func (c *completion) read(t *transport, body []byte) *failure {
 		return malformed("the reply holds no response")
 	}
 	// A gateway reports there that the server behind it failed.
-	if message, status, found := readProblem(reply.Choices[0]); found {
+	if problem, found := ReadProblem(reply.Choices[0]); found {
+		message, status := problem.Message, problem.status()
 		if status == 0 && !brokenText.MatchString(message) {
 			status = http.StatusBadGateway
 		}

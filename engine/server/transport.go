@@ -180,21 +180,17 @@ func (t *transport) try(ctx context.Context, r request, reply any) *failure {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go t.watch(ctx, cancel, r)
-	outgoing, err := t.prepare(ctx, r)
-	if err != nil {
-		return &failure{message: t.quote(err.Error())}
+	var sent []byte
+	if r.body != nil {
+		var err error
+		sent, err = json.Marshal(r.body)
+		if err != nil {
+			return &failure{message: t.quote(err.Error())}
+		}
 	}
-	var body []byte
-	response, err := t.http.Do(outgoing)
-	if err == nil {
-		if response.ContentLength <= largestReply {
-			body, err = io.ReadAll(io.LimitReader(response.Body, largestReply+1))
-		}
-		_ = response.Body.Close() // all that matters has been read
-		if max(response.ContentLength, int64(len(body))) > largestReply {
-			message := fmt.Sprintf("the reply is longer than %d MiB, which is the limit", largestReply>>20)
-			return &failure{status: response.StatusCode, message: message}
-		}
+	response, body, err := t.roundTrip(ctx, r.url, sent, largestReply)
+	if errors.Is(err, errTooLong) {
+		return &failure{status: response.StatusCode, message: err.Error()}
 	}
 	if err == nil {
 		return t.read(response, t.secrets.HideInAnswer(body), reply)
@@ -202,39 +198,40 @@ func (t *transport) try(ctx context.Context, r request, reply any) *failure {
 	if ctx.Err() != nil {
 		return &failure{message: fmt.Sprintf("no answer within %v", t.patience(r)), timedOut: true}
 	}
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapped.Err
-	}
 	if network, ok := errors.AsType[*net.OpError](err); ok && network.Op == "dial" {
 		return &failure{message: "the server cannot be reached: " + t.quote(err.Error()), transient: !r.probe}
 	}
 	return &failure{message: "the connection failed: " + t.quote(err.Error()), transient: true}
 }
 
-func (t *transport) prepare(ctx context.Context, r request) (*http.Request, error) {
-	method, body := http.MethodGet, []byte(nil)
-	if r.body != nil {
-		var err error
-		body, err = json.Marshal(r.body)
-		if err != nil {
-			return nil, err
-		}
-		method = http.MethodPost
-	}
-	return t.newRequest(ctx, method, r.url, body)
-}
+var errTooLong = errors.New("the reply is longer")
 
-func (t *transport) newRequest(ctx context.Context, method, location string, body []byte) (*http.Request, error) {
-	outgoing, err := http.NewRequestWithContext(ctx, method, location, bytes.NewReader(body))
+// roundTrip gets a URL if the body is nil, and else posts to it. The response is nil if no answer began.
+func (t *transport) roundTrip(
+	ctx context.Context, location string, body []byte, largest int64,
+) (response *http.Response, reply []byte, err error) {
+	outgoing, err := http.NewRequestWithContext(ctx, http.MethodGet, location, bytes.NewReader(body))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	outgoing.Header.Set("User-Agent", "moeval")
 	if body != nil {
+		outgoing.Method = http.MethodPost
 		outgoing.Header.Set("Content-Type", "application/json")
 	}
 	if t.key != "" {
 		outgoing.Header.Set("Authorization", "Bearer "+t.key)
 	}
-	return outgoing, nil
+	response, err = t.http.Do(outgoing)
+	if wrapped, failed := errors.AsType[*url.Error](err); failed {
+		return nil, nil, wrapped.Err // the only kind that Do returns
+	}
+	defer func() { _ = response.Body.Close() }() // all that matters has been read
+	if response.ContentLength <= largest {
+		reply, err = io.ReadAll(io.LimitReader(response.Body, largest+1))
+	}
+	if max(response.ContentLength, int64(len(reply))) > largest {
+		err = fmt.Errorf("%w than %d MiB, which is the limit", errTooLong, largest>>20)
+	}
+	return response, reply, err
 }

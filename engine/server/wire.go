@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 )
@@ -63,41 +60,17 @@ func (w *Wire) Send(ctx context.Context, route string, body []byte) Exchange {
 		e.Method = http.MethodPost
 	}
 	start := time.Now()
-	reply, err := w.roundTrip(ctx, &e, body)
+	response, reply, err := w.transport.roundTrip(ctx, e.URL, body, largestOnWire)
+	if response != nil {
+		e.Status = response.StatusCode
+	}
 	e.Seconds, e.Reply = time.Since(start).Seconds(), string(reply)
 	// A stand-in such as "x" or "none", which servers without keys are given, also occurs in honest replies.
 	if len(w.transport.key) >= 8 || e.Status != http.StatusOK {
 		e.Reply = w.transport.redact(e.Reply)
 	}
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapped.Err
-	}
 	if err != nil {
 		e.Err = cmp.Or(context.Cause(ctx), err)
 	}
 	return e
-}
-
-func (w *Wire) roundTrip(ctx context.Context, e *Exchange, body []byte) (reply []byte, err error) {
-	outgoing, err := w.transport.newRequest(ctx, e.Method, e.URL, body)
-	if err != nil {
-		return nil, err
-	}
-	response, err := w.transport.http.Do(outgoing)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = response.Body.Close() }() // all that matters has been read
-	e.Status = response.StatusCode
-	reply, err = io.ReadAll(io.LimitReader(response.Body, largestOnWire))
-	if len(reply) == largestOnWire {
-		err = fmt.Errorf("the reply is longer than %d MiB", largestOnWire>>20)
-	}
-	return reply, err
-}
-
-// Problem returns the message and type of an error body in any server's shape.
-func Problem(body []byte) (message, kind string, found bool) {
-	p, found := parseProblem(body)
-	return p.Message, p.Type, found
 }

@@ -10,13 +10,7 @@ import (
 )
 
 // ownProgram still names moeval after its file has been replaced by a newer one.
-func ownProgram() (string, error) {
-	const self = "/proc/self/exe"
-	if _, err := os.Stat(self); err != nil {
-		return os.Executable()
-	}
-	return self, nil
-}
+func ownProgram() (string, error) { return "/proc/self/exe", nil }
 
 // adoptAndTie makes orphaned descendants the guard's children, and returns the attributes of a server that dies
 // with the guard.

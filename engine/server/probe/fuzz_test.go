@@ -49,7 +49,7 @@ func FuzzReplies(f *testing.F) {
 			_, _ = answer.read()
 		}
 		if !json.Valid([]byte(text)) { // the client would stop at its first request
-			_, _, _ = server.Problem([]byte(text))
+			_, _ = server.ReadProblem([]byte(text))
 			return
 		}
 		current.Store(&text)

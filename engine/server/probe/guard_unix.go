@@ -29,7 +29,7 @@ type beginning struct {
 	Error string
 }
 
-// The guard runs from init, so that every program that can call Start can be one, tests included, and because
+// The guard runs from init, so that every program that can call Launch can be one, tests included, and because
 // init has the main thread, to whose life Linux ties the server's.
 func init() {
 	if os.Getenv(guardVariable) == "" || os.Args[0] != "moeval-guard" || len(os.Args) < 2 {

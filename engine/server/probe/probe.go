@@ -137,9 +137,10 @@ func trouble(ctx context.Context, exchange Exchange) error {
 	} else if exchange.Err != nil {
 		return fmt.Errorf("%w: %s", ErrConnection, Excerpt(exchange.Err.Error()))
 	}
-	message, kind, found := server.Problem([]byte(exchange.Reply))
+	problem, found := server.ReadProblem([]byte(exchange.Reply))
 	if exchange.Status != http.StatusOK || found {
-		return &Refusal{exchange.Status, kind, cmp.Or(message, exchange.Reply), found || message != ""}
+		described := found || problem.Message != ""
+		return &Refusal{exchange.Status, problem.Type, cmp.Or(problem.Message, exchange.Reply), described}
 	}
 	return nil
 }

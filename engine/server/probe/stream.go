@@ -27,8 +27,8 @@ func readStream(text string) (reply Reply, err error) {
 			}
 			return reply, nil
 		}
-		if message, _, found := server.Problem([]byte(data)); found {
-			return reply, fmt.Errorf("the stream ends in an error: %s", Excerpt(message))
+		if problem, found := server.ReadProblem([]byte(data)); found {
+			return reply, fmt.Errorf("the stream ends in an error: %s", Excerpt(problem.Message))
 		}
 		var chunk struct {
 			ID      string

@@ -6,15 +6,12 @@ import (
 	"hash/fnv"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
 )
 
 // This file is a server that passes every check of a campaign in any dialect, or has just one fault.
-
-type jsonObject = map[string]any
 
 // CampaignConfig describes a mock.
 type CampaignConfig struct {
@@ -37,9 +34,7 @@ type mock struct {
 
 // StartForCampaign serves until the test ends, and returns the URL.
 func StartForCampaign(t testing.TB, config CampaignConfig) string {
-	server := httptest.NewServer(newMock(config))
-	t.Cleanup(func() { server.CloseClientConnections(); server.Close() })
-	return server.URL
+	return listen(t, newMock(config))
 }
 
 func newMock(config CampaignConfig) *mock {
@@ -83,13 +78,8 @@ func (r request) text() string {
 	return strings.Join(parts, "\n")
 }
 
-func send(w http.ResponseWriter, status int, body any) {
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // the client may have gone
-}
-
 func refuse(w http.ResponseWriter, status int, message string) {
-	send(w, status, jsonObject{"error": jsonObject{"type": "invalid_request_error", "message": message}})
+	write(w, status, object{"error": object{"type": "invalid_request_error", "message": message}})
 }
 
 func (m *mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -118,11 +108,11 @@ func (m *mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case m.Dialect != "llama-server":
 		refuse(w, http.StatusNotFound, "no such route")
 	case route == "/apply-template":
-		send(w, http.StatusOK, jsonObject{"prompt": body.text()})
+		write(w, http.StatusOK, object{"prompt": body.text()})
 	case route == "/tokenize":
-		send(w, http.StatusOK, jsonObject{"tokens": m.Encode(body.Content)})
+		write(w, http.StatusOK, object{"tokens": m.Encode(body.Content)})
 	case route == "/completion":
-		send(w, http.StatusOK, m.native(m.generate(body, body.Prompt)))
+		write(w, http.StatusOK, m.native(m.generate(body, body.Prompt)))
 	default:
 		refuse(w, http.StatusNotFound, "no such route")
 	}
@@ -131,17 +121,17 @@ func (m *mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (m *mock) describe(w http.ResponseWriter, route string) {
 	switch {
 	case route == "/health" && m.Fault == "never ready":
-		send(w, http.StatusServiceUnavailable, jsonObject{"error": jsonObject{"message": "loading"}})
+		write(w, http.StatusServiceUnavailable, object{"error": object{"message": "loading"}})
 	case route == "/health":
-		send(w, http.StatusOK, jsonObject{"status": "ok"})
+		write(w, http.StatusOK, object{"status": "ok"})
 	case route == "/v1/models" && m.Dialect != "llaminar": // which only its replies give away
-		model := jsonObject{"id": "mock", "owned_by": strings.Replace(m.Dialect, "llama-server", "llamacpp", 1)}
+		model := object{"id": "mock", "owned_by": strings.Replace(m.Dialect, "llama-server", "llamacpp", 1)}
 		if m.Dialect == "vllm" || m.Dialect == "sglang" {
 			model["max_model_len"] = m.Window
 		}
-		send(w, http.StatusOK, jsonObject{"data": []jsonObject{model}})
+		write(w, http.StatusOK, object{"data": []object{model}})
 	case route == "/props" && m.Dialect == "llama-server":
-		send(w, http.StatusOK, jsonObject{"default_generation_settings": jsonObject{"n_ctx": m.Window}})
+		write(w, http.StatusOK, object{"default_generation_settings": object{"n_ctx": m.Window}})
 	default:
 		refuse(w, http.StatusNotFound, "no such route")
 	}

@@ -27,7 +27,7 @@ func (m *mock) chat(w http.ResponseWriter, r request) {
 	case len(prompt) > 500 && m.Fault == "dies on a long prompt":
 		die("out of memory")
 	case r.WantsIDs:
-		send(w, http.StatusOK, m.inDialect(m.generate(r, prompt)))
+		write(w, http.StatusOK, m.inDialect(m.generate(r, prompt)))
 		return
 	}
 	message, finish := m.answer(r, len(prompt)), "stop"
@@ -45,16 +45,16 @@ func (m *mock) chat(w http.ResponseWriter, r request) {
 		m.stream(w, message, finish)
 		return
 	}
-	choice := jsonObject{"message": message, "finish_reason": finish}
-	reply := jsonObject{"choices": []jsonObject{choice}, "usage": m.usage(len(prompt), len(words))}
+	choice := object{"message": message, "finish_reason": finish}
+	reply := object{"choices": []object{choice}, "usage": m.usage(len(prompt), len(words))}
 	if r.WantsSummary && m.Dialect == "llaminar" {
 		reply["runtime_summary"] = m.movement()
 	}
-	send(w, http.StatusOK, reply)
+	write(w, http.StatusOK, reply)
 }
 
-func (m *mock) usage(prompt, completion int) jsonObject {
-	usage := jsonObject{"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion}
+func (m *mock) usage(prompt, completion int) object {
+	usage := object{"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion}
 	if m.Dialect == "llaminar" {
 		usage["context_window"], usage["context_used"] = m.Window, prompt+completion
 	}
@@ -76,17 +76,17 @@ func unless[T any](m *mock, fault string, right, wrong T) T {
 	return right
 }
 
-func (m *mock) answer(r request, length int) jsonObject {
-	message := jsonObject{"role": "assistant", "content": ""}
+func (m *mock) answer(r request, length int) object {
+	message := object{"role": "assistant", "content": ""}
 	if r.ToolChoice != nil && r.ToolChoice != "none" {
 		arguments := fmt.Sprintf(`{"parcel": %s, "depot": "Oslo"}`, find(`parcel (\d+)`, r.text())[1])
 		message["content"] = unless(m, "leaves markup", "", "<tool_call>")
-		function := jsonObject{
+		function := object{
 			"name":      unless(m, "calls another tool", "find_parcel", "find"),
 			"arguments": unless(m, "broken tool call", arguments, arguments[:12]),
 		}
 		id := unless(m, "call without id", "call-1", "")
-		message["tool_calls"] = []jsonObject{{"id": id, "type": "function", "function": function}}
+		message["tool_calls"] = []object{{"id": id, "type": "function", "function": function}}
 		return message
 	}
 	message["content"] = m.text(r, length)
@@ -144,27 +144,27 @@ func (m *mock) text(r request, length int) string {
 	return last[strings.LastIndexByte(last, ' ')+1:]
 }
 
-func (m *mock) stream(w http.ResponseWriter, message jsonObject, finish string) {
-	event := func(delta jsonObject, finish any) {
-		choice := jsonObject{"delta": delta, "finish_reason": finish}
-		text, _ := json.Marshal(jsonObject{"id": "chat-1", "choices": []jsonObject{choice}})
+func (m *mock) stream(w http.ResponseWriter, message object, finish string) {
+	event := func(delta object, finish any) {
+		choice := object{"delta": delta, "finish_reason": finish}
+		text, _ := json.Marshal(object{"id": "chat-1", "choices": []object{choice}})
 		_, _ = fmt.Fprintf(w, "data: %s\n\n", text)
 	}
 	counting := strings.HasPrefix(message["content"].(string), "1, 2")
 	for at, word := range strings.SplitAfter(message["content"].(string), " ") {
 		if at != 2 || m.Fault != "drops a streamed word" {
-			event(jsonObject{"content": word}, nil)
+			event(object{"content": word}, nil)
 		}
 	}
-	if calls, _ := message["tool_calls"].([]jsonObject); calls != nil {
-		function := calls[0]["function"].(jsonObject)
+	if calls, _ := message["tool_calls"].([]object); calls != nil {
+		function := calls[0]["function"].(object)
 		arguments, index := function["arguments"].(string), unless(m, "skips a call's index", 0, 1)
-		start := jsonObject{"name": function["name"], "arguments": arguments[:5]}
-		rest := jsonObject{"arguments": arguments[5:]}
-		event(jsonObject{"tool_calls": []jsonObject{{"index": index, "id": calls[0]["id"], "function": start}}}, nil)
-		event(jsonObject{"tool_calls": []jsonObject{{"index": index, "function": rest}}}, nil)
+		start := object{"name": function["name"], "arguments": arguments[:5]}
+		rest := object{"arguments": arguments[5:]}
+		event(object{"tool_calls": []object{{"index": index, "id": calls[0]["id"], "function": start}}}, nil)
+		event(object{"tool_calls": []object{{"index": index, "function": rest}}}, nil)
 	}
-	event(jsonObject{}, finish)
+	event(object{}, finish)
 	if !counting || m.Fault != "never says DONE" {
 		_, _ = fmt.Fprint(w, "data: [DONE]\n\n")
 	}

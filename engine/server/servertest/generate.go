@@ -60,47 +60,47 @@ func (m *mock) generate(r request, prompt []int32) generation {
 	return g
 }
 
-func (m *mock) native(g generation) jsonObject {
-	timings := jsonObject{"cache_n": g.cached}
+func (m *mock) native(g generation) object {
+	timings := object{"cache_n": g.cached}
 	if g.drafted > 0 {
 		timings["draft_n"], timings["draft_n_accepted"] = g.drafted, g.accepted
 	}
-	return jsonObject{
+	return object{
 		"content": "text", "tokens": g.completion, "stop_type": "limit", "timings": timings,
 		"tokens_evaluated": len(g.prompt), "tokens_predicted": len(g.completion) + unless(m, "miscounts its ids", 0, 1),
 	}
 }
 
-func (m *mock) inDialect(g generation) jsonObject {
-	choice := jsonObject{"message": jsonObject{"content": "text"}, "finish_reason": "length"}
+func (m *mock) inDialect(g generation) object {
+	choice := object{"message": object{"content": "text"}, "finish_reason": "length"}
 	usage := m.usage(len(g.prompt), len(g.completion)+unless(m, "miscounts its ids", 0, 1))
-	reply := jsonObject{"choices": []jsonObject{choice}, "usage": usage}
+	reply := object{"choices": []object{choice}, "usage": usage}
 	if m.Dialect != "llaminar" && g.cached != nil && *g.cached > 0 {
-		usage["prompt_tokens_details"] = jsonObject{"cached_tokens": g.cached}
+		usage["prompt_tokens_details"] = object{"cached_tokens": g.cached}
 	}
 	switch m.Dialect {
 	case "vllm":
 		reply["prompt_token_ids"], choice["token_ids"] = g.prompt, g.completion
 		if m.Speculates {
-			counts := jsonObject{"num_draft_tokens": g.drafted, "num_accepted_draft_tokens": g.accepted}
-			reply["metrics"] = jsonObject{"speculative_decoding": counts}
+			counts := object{"num_draft_tokens": g.drafted, "num_accepted_draft_tokens": g.accepted}
+			reply["metrics"] = object{"speculative_decoding": counts}
 		}
 	case "sglang":
 		choice["prompt_token_ids"], choice["response_token_ids"] = g.prompt, g.completion
 		if m.Speculates {
-			counts := jsonObject{"spec_num_proposed_drafts": g.drafted, "spec_num_correct_drafts": g.accepted}
-			reply["sglext"] = jsonObject{"spec_tokens_details": counts}
+			counts := object{"spec_num_proposed_drafts": g.drafted, "spec_num_correct_drafts": g.accepted}
+			reply["sglext"] = object{"spec_tokens_details": counts}
 		}
 	case "llaminar":
-		reply["token_ids"] = jsonObject{"prompt": g.prompt, "completion": g.completion}
+		reply["token_ids"] = object{"prompt": g.prompt, "completion": g.completion}
 		reply["runtime_summary"] = m.summary(g)
 	}
 	return reply
 }
 
-func (m *mock) summary(g generation) jsonObject {
+func (m *mock) summary(g generation) object {
 	summary := m.movement()
-	summary["mtp"] = jsonObject{
+	summary["mtp"] = object{
 		"enabled": m.Speculates, "verify_mode": "speculative-sampling",
 		"current_depth": unless(m, "drafts too deep", 2, 9), "min_depth": 1, "max_depth": 4,
 		"draft_steps": g.drafted, "accepted_tokens": g.accepted,
@@ -109,7 +109,7 @@ func (m *mock) summary(g generation) jsonObject {
 	}
 	if g.cached != nil {
 		hit, full := *g.cached > 0, *g.cached == len(g.prompt)
-		summary["prefix_cache"] = jsonObject{
+		summary["prefix_cache"] = object{
 			"enabled": true, "hit": full, "partial_hit": hit && !full,
 			"requested_tokens": len(g.prompt), "matched_tokens": g.cached,
 			"terminal_logits_restored": full, "terminal_hidden_restored": full && m.Speculates,
@@ -120,11 +120,11 @@ func (m *mock) summary(g generation) jsonObject {
 	return summary
 }
 
-func (m *mock) movement() jsonObject {
-	moves := []jsonObject{}
+func (m *mock) movement() object {
+	moves := []object{}
 	for device := range unless(m, "leaves a cycle open", 2, 1) {
 		if m.Moves && m.Fault != "moves no expert" {
-			moves = append(moves, jsonObject{
+			moves = append(moves, object{
 				"transaction": 1, "cycle_index": 0, "layer": 3,
 				"expert":             device + unless(m, "rewrites its moves", 0, m.requests),
 				"source_participant": device, "destination_participant": 1 - device,
@@ -133,9 +133,9 @@ func (m *mock) movement() jsonObject {
 		}
 	}
 	axes := []string{"tier_residency", "participant_placement"}[:unless(m, "leaves out an axis", 1, 2)]
-	economy := jsonObject{"projected_net_benefit_ns": unless(m, "moves for nothing", 900, 0)}
-	return jsonObject{
-		"expert_movement":          jsonObject{"complete": true, "edges": moves, "economy": []jsonObject{economy}},
-		"expert_movement_topology": jsonObject{"available_axes": axes},
+	economy := object{"projected_net_benefit_ns": unless(m, "moves for nothing", 900, 0)}
+	return object{
+		"expert_movement":          object{"complete": true, "edges": moves, "economy": []object{economy}},
+		"expert_movement_topology": object{"available_axes": axes},
 	}
 }

@@ -2,25 +2,21 @@ package servertest
 
 import (
 	"bytes"
-	"errors"
 	"net"
 	"net/http"
 	"os/exec"
 	"strconv"
+	"testing"
 	"time"
+
+	"github.com/moeval/moeval/internal/testenv"
 )
 
 // StartLlama serves a GGUF file with the llama-server on PATH, or skips the test, and returns its URL, which ends
 // in /v1. The test's end stops it. Arguments are added to, and override, one thread and one slot of 2048 tokens.
-func StartLlama(t T, gguf string, arguments ...string) string {
+func StartLlama(t testing.TB, gguf string, arguments ...string) string {
 	t.Helper()
-	program, err := exec.LookPath("llama-server")
-	if errors.Is(err, exec.ErrNotFound) {
-		t.Skipf("needs llama-server on PATH")
-	}
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
+	program := testenv.Program(t, "llama-server")
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err == nil {
 		err = listener.Close()
@@ -38,7 +34,7 @@ func StartLlama(t T, gguf string, arguments ...string) string {
 	command.Stdout, command.Stderr = &log, &log
 	dieWithParent(command)
 	if err := command.Start(); err != nil {
-		t.Fatalf("%v", err)
+		t.Fatal(err)
 	}
 	exited := make(chan struct{})
 	go func() {

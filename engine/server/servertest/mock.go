@@ -9,17 +9,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"testing"
 
 	"github.com/moeval/moeval/engine/llm"
 )
-
-// T is the part of testing.TB that the package uses.
-type T interface {
-	Helper()
-	Cleanup(func())
-	Fatalf(format string, arguments ...any)
-	Skipf(format string, arguments ...any)
-}
 
 // Dialects are those that Start can mock.
 var Dialects = []string{"vllm", "sglang", "llama-server", "openai"}
@@ -97,14 +90,13 @@ type fields struct {
 type Mock struct {
 	URL    string // http://127.0.0.1:port/v1
 	config Config
-	server *httptest.Server
 
 	mutex sync.Mutex
 	calls []Call
 }
 
 // Start starts a mock on a free port.
-func Start(t T, config Config) *Mock {
+func Start(t testing.TB, config Config) *Mock {
 	config.Dialect, config.Context = cmp.Or(config.Dialect, "openai"), cmp.Or(config.Context, 4096)
 	if config.Models == nil {
 		config.Models = []string{"mock"}
@@ -116,13 +108,16 @@ func Start(t T, config Config) *Mock {
 		config.Reply = func(Call) Reply { return Reply{Text: "Hello"} }
 	}
 	m := &Mock{config: config}
-	m.server = httptest.NewServer(http.HandlerFunc(m.serve))
-	m.URL = m.server.URL + "/v1"
-	t.Cleanup(func() {
-		m.server.CloseClientConnections()
-		m.server.Close()
-	})
+	m.URL = listen(t, http.HandlerFunc(m.serve)) + "/v1"
 	return m
+}
+
+// listen serves until the test ends, and returns the URL.
+func listen(t testing.TB, handler http.Handler) string {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	t.Cleanup(server.CloseClientConnections)
+	return server.URL
 }
 
 // Calls returns the calls so far that keep accepts, or all if it is nil.
