@@ -103,8 +103,8 @@ func TestRenderMatchesTransformers(t *testing.T) {
 					all[want.Conversation], Options{AddGenerationPrompt: want.Prompt, Thinking: want.Thinking})
 				if want.Text == nil {
 					if err == nil || !strings.Contains(err.Error(), "Turns must alternate") {
-						t.Errorf("conversation %d: got %q, %v; want the template's refusal", want.Conversation,
-							text, err)
+						t.Errorf("conversation %d: got %q, %v; want the template's refusal",
+							want.Conversation, text, err)
 					}
 				} else if err != nil || text != *want.Text {
 					t.Errorf("conversation %d: %v\n got %q\nwant %q", want.Conversation, err, text, *want.Text)
@@ -128,8 +128,8 @@ func TestEncodeMarksWhatTheAssistantWrote(t *testing.T) {
 				template := templates[want.Tokenizer]
 				ids, assistant, err := template.Encode(all[want.Conversation])
 				if err != nil || !slices.Equal(ids, want.IDs) || len(assistant) != len(ids) {
-					t.Fatalf("conversation %d, %s: %v\n got %v\nwant %v", want.Conversation, want.Tokenizer, err, ids,
-						want.IDs)
+					t.Fatalf("conversation %d, %s: %v\n got %v\nwant %v",
+						want.Conversation, want.Tokenizer, err, ids, want.IDs)
 				}
 				got := show(template, ids, func(i int) bool { return assistant[i] })
 				expected := show(template, ids, func(i int) bool { return want.Assistant[i] == '#' })

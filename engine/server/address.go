@@ -27,18 +27,18 @@ func Parse(name string) (Address, error) {
 	parsed, err := url.Parse(location)
 	switch {
 	case strings.Contains(location, "@") || err == nil && parsed.Path == "" && strings.Contains(model, "@"):
-		return Address{}, errors.New("a server's URL must not hold credentials, since results name it: " +
-			"put the key in MOEVAL_API_KEY")
+		return Address{}, errors.New(
+			"a server's URL must not hold credentials, since results name it: put the key in MOEVAL_API_KEY")
 	case err != nil || parsed.Hostname() == "":
-		return Address{}, errors.New("a server's URL cannot be read: " +
-			"write it as http://host:port/v1, optionally with #model")
+		return Address{}, errors.New(
+			"a server's URL cannot be read: write it as http://host:port/v1, optionally with #model")
 	case strings.Contains(location, "?"):
-		return Address{}, errors.New("a server's URL takes no query: " +
-			"name the model after #, and put a key in MOEVAL_API_KEY")
+		return Address{}, errors.New(
+			"a server's URL takes no query: name the model after #, and put a key in MOEVAL_API_KEY")
 	case parsed.Port() == "" && onThisMachine(parsed):
 		// The port was forgotten, and whatever listens on the default one should not get the key.
-		return Address{}, errors.New("the URL of a server on this machine needs its port, " +
-			"as in http://localhost:8000/v1")
+		return Address{}, errors.New(
+			"the URL of a server on this machine needs its port, as in http://localhost:8000/v1")
 	}
 	path := strings.TrimRight(parsed.EscapedPath(), "/")
 	for _, route := range []string{chatRoute, completionsRoute} {

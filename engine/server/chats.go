@@ -21,8 +21,7 @@ func (t *Tokenizer) EncodeReplies(messages []llm.Message) iter.Seq2[llm.Chat, er
 func (t *Tokenizer) chatIDs(messages []llm.Message, header bool, thinks *bool) ([]int32, error) {
 	if t.client.dialect != VLLM {
 		return nil, fmt.Errorf("%s cannot tokenise a whole chat: "+
-			"give plain text with --data, or make one of the models a local one",
-			t.client.name)
+			"give plain text with --data, or make one of the models a local one", t.client.name)
 	}
 	return t.checked(t.render(llm.Prompt{Messages: messages, Thinking: thinks}, header))
 }

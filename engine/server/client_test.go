@@ -117,8 +117,8 @@ func TestDialects(t *testing.T) {
 			tells := dialect != OpenAI
 			if c.Dialect() != dialect || c.Model() != "mock" || (c.Context() == 777) != tells ||
 				(c.Tokenizer() != nil) != tells {
-				t.Errorf("%s, anonymous %v: got %s, %s, context %d", dialect, anonymous, c.Dialect(), c.Model(),
-					c.Context())
+				t.Errorf("%s, anonymous %v: got %s, %s, context %d",
+					dialect, anonymous, c.Dialect(), c.Model(), c.Context())
 			}
 		}
 	}

@@ -59,8 +59,8 @@ func (c *Client) checkWhole(ctx context.Context, r llm.Request, response llm.Res
 		c.verdicts.Store(key, cut)
 	}
 	if cut == true {
-		return fmt.Errorf(
-			"the server cut the prompt to %d tokens: give it a longer context, or give a shorter --ctx", counted)
+		return fmt.Errorf("the server cut the prompt to %d tokens: give it a longer context, or give a shorter --ctx",
+			counted)
 	}
 	return nil
 }

@@ -41,11 +41,8 @@ func (c *Client) Score(
 ) error {
 	for _, tokens := range sequences {
 		if c.context > 0 && len(tokens) > c.longestPrompt() {
-			return fmt.Errorf(
-				"%s: a window of %d tokens leaves no room in its context of %d for the token that it must generate: "+
-					"give --ctx %d or less",
-				c.name, len(tokens), c.context, c.Window(),
-			)
+			return fmt.Errorf("%s: a window of %d tokens leaves no room in its context of %d for the token that it "+
+				"must generate: give --ctx %d or less", c.name, len(tokens), c.context, c.Window())
 		}
 	}
 	score := c.scoreCompletion
@@ -128,8 +125,8 @@ func (c *Client) scoreCompletion(ctx context.Context, tokens []int32, topK int) 
 		return nil, fmt.Errorf("%w\nvLLM lists 20 tokens at most, unless it is started with --max-logprobs %d",
 			err, topK)
 	case err != nil && !refuses(err) && len(tokens) > llm.SafelyScored:
-		return nil, fmt.Errorf(
-			"%w\nvLLM can run out of memory on the logits of %d tokens: give it fewer", err, len(tokens))
+		return nil, fmt.Errorf("%w\nvLLM can run out of memory on the logits of %d tokens: give it fewer",
+			err, len(tokens))
 	case err != nil:
 		return nil, err
 	case len(reply.Choices) == 0:

@@ -38,8 +38,8 @@ func Compare(ref, coder *Tokenizer) (shared int, warnings []string, err error) {
 		}
 		first := int32(shared)
 		if longer.ordinaryFrom(first) > max(16, shared/100) {
-			return 0, nil, fmt.Errorf("the tokenizers differ: the ref has %d tokens and the coder %d, "+
-				"and id %d is %s in the ref and %s in the coder; %s",
+			return 0, nil, fmt.Errorf("the tokenizers differ: "+
+				"the ref has %d tokens and the coder %d, and id %d is %s in the ref and %s in the coder; %s",
 				ref.Size(), coder.Size(), first, a.describe(first), b.describe(first), advice)
 		}
 		warnings = append(warnings, fmt.Sprintf(

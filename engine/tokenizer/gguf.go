@@ -51,8 +51,8 @@ func value[T any](keys *ggufKeys, key string, fallback T) T {
 func (keys *ggufKeys) load() (*Tokenizer, error) {
 	name := value(keys, "tokenizer.ggml.model", "none")
 	if name == "none" || name == "no_vocab" {
-		return nil, errors.New("the file holds no tokenizer (tokenizer.ggml.model); " +
-			"convert the model again with its tokenizer")
+		return nil, errors.New(
+			"the file holds no tokenizer (tokenizer.ggml.model); convert the model again with its tokenizer")
 	}
 	if name != "gpt2" && name != "llama" {
 		return nil, fmt.Errorf(`tokenizer.ggml.model %q is not supported, only "gpt2" and "llama"`, name)
@@ -159,8 +159,8 @@ func (keys *ggufKeys) byteLevel(t *Tokenizer) error {
 	name := keys.preTokenizer(t)
 	if name == "" {
 		// llama.cpp guesses here. A file this old can still be a coder, which needs only its vocabulary.
-		t.stages = []stage{refuse(errors.New("tokenizer.ggml.pre is missing, so the GGUF file does not say how to " +
-			"split text; convert the model again with a current llama.cpp"))}
+		t.stages = []stage{refuse(errors.New("tokenizer.ggml.pre is missing, " +
+			"so the GGUF file does not say how to split text; convert the model again with a current llama.cpp"))}
 		return nil
 	}
 	family, found := findFamily(name)
@@ -232,12 +232,12 @@ func (keys *ggufKeys) specialTokens(t *Tokenizer, model string, spellings []stri
 	read("padding_token_id", "pad_token", -1)
 	// llama.cpp would add id 11 here, whatever that token is.
 	if t.addBOS && t.bos == none {
-		return errors.New("the tokenizer adds BOS, but tokenizer.ggml.bos_token_id names no token; " +
-			"convert the model again")
+		return errors.New(
+			"the tokenizer adds BOS, but tokenizer.ggml.bos_token_id names no token; convert the model again")
 	}
 	if t.addEOS && t.eos == none {
-		return errors.New("the tokenizer adds EOS, but tokenizer.ggml.eos_token_id names no token; " +
-			"convert the model again")
+		return errors.New(
+			"the tokenizer adds EOS, but tokenizer.ggml.eos_token_id names no token; convert the model again")
 	}
 	return nil
 }

@@ -50,8 +50,8 @@ func TestFolderSettings(t *testing.T) {
 		tokenizer := mustFolder(t, folder)
 		bos, addBOS := tokenizer.BOS()
 		eos, addEOS := tokenizer.EOS()
-		got := fmt.Sprintf("%d %t %d %t %v %s", bos, addBOS, eos, addEOS, tokenizer.SpecialTexts(),
-			tokenizer.ChatTemplate())
+		got := fmt.Sprintf("%d %t %d %t %v %s",
+			bos, addBOS, eos, addEOS, tokenizer.SpecialTexts(), tokenizer.ChatTemplate())
 		if got != c.want {
 			t.Errorf("%v:\n got %s\nwant %s", c.files, got, c.want)
 		}

@@ -29,9 +29,9 @@ func fromTiktoken(table []byte, config map[string]json.RawMessage) (*Tokenizer, 
 		return nil, fmt.Errorf("tiktoken.model: %w; download it again", err)
 	}
 	if class := tokenText(config["tokenizer_class"]); class != kimiClass {
-		return nil, fmt.Errorf("tokenizer_config.json: tokenizer_class is %q, "+
-			"but tiktoken.model is supported only for Kimi's %s; "+
-			"copy tokenizer_config.json or tokenizer.json from the model that this one was made from", class, kimiClass)
+		return nil, fmt.Errorf("tokenizer_config.json: tokenizer_class is %q, but tiktoken.model is supported only "+
+			"for Kimi's %s; copy tokenizer_config.json or tokenizer.json from the model that this one was made from",
+			class, kimiClass)
 	}
 	added, err := kimiControls(config["added_tokens_decoder"], len(spellings))
 	if err != nil {
@@ -113,8 +113,7 @@ func kimiControls(decoder json.RawMessage, first int) ([]addedToken, error) {
 	for id, token := range named {
 		if id < first || id >= first+len(added) || token.Content == "" {
 			return nil, fmt.Errorf("added_tokens_decoder has an empty token or an id outside %d to %d, "+
-				"which follow the ranks of tiktoken.model",
-				first, first+len(added)-1)
+				"which follow the ranks of tiktoken.model", first, first+len(added)-1)
 		}
 		added[id-first].text, added[id-first].control = token.Content, isControl(token.Content, token.Special)
 	}
