@@ -24,9 +24,7 @@ var textFilters = map[string]stringMethod{
 var filters = map[string]function{
 	"map": mapFilter, "join": joinFilter, "tojson": jsonFilter, "dictsort": dictsortFilter,
 	"first": endFilter(false), "last": endFilter(true),
-	"list": func(arguments []jinja.Value, _ keywords) (jinja.Value, error) {
-		return jinja.NewList(slices.Clone(itemsOf(arguments[0]))), nil
-	},
+	"list": listFilter,
 }
 
 // libraryFilters are the library's that may be used, in the forms in which they give what Jinja's do.
@@ -149,7 +147,11 @@ func attribute(value jinja.Value, path string, fallback jinja.Value) jinja.Value
 	return value
 }
 
-func joinFilter(arguments []jinja.Value, named keywords) (jinja.Value, error) {
+var listFilter function = func(arguments []jinja.Value, _ keywords) (jinja.Value, error) {
+	return jinja.NewList(slices.Clone(itemsOf(arguments[0]))), nil
+}
+
+var joinFilter function = func(arguments []jinja.Value, named keywords) (jinja.Value, error) {
 	checkKeywords("join", named, "attribute")
 	var texts []string
 	for _, item := range itemsOf(arguments[0]) {
@@ -162,7 +164,7 @@ func joinFilter(arguments []jinja.Value, named keywords) (jinja.Value, error) {
 }
 
 // dictsortFilter takes a key of digits for an integer, since the library keeps every key as text.
-func dictsortFilter(arguments []jinja.Value, named keywords) (jinja.Value, error) {
+var dictsortFilter function = func(arguments []jinja.Value, named keywords) (jinja.Value, error) {
 	checkKeywords("dictsort", named, "case_sensitive")
 	if len(arguments) > 1 || !arguments[0].IsDict() {
 		refuse("the filter dictsort is supported for a mapping, with named arguments")

@@ -155,8 +155,8 @@ func ReadProblem(body []byte) (p Problem, found bool) {
 	return p, found
 }
 
-func (t *transport) read(response *http.Response, body []byte, reply any) *failure {
-	status := response.StatusCode
+func (t *transport) read(got answer, reply any) *failure {
+	status, body := got.status, t.secrets.HideInAnswer(got.body)
 	problem, found := ReadProblem(body)
 	if status == http.StatusOK && !found {
 		if own, is := reply.(judged); is {
@@ -175,7 +175,7 @@ func (t *transport) read(response *http.Response, body []byte, reply any) *failu
 	} else if denied {
 		fault.message = fmt.Sprintf("HTTP %d: the server refuses the API key in %s", status, t.keyName)
 	}
-	fault.retryAfter = retry.ParseAfter(response.Header.Get("Retry-After"))
+	fault.retryAfter = retry.ParseAfter(got.header.Get("Retry-After"))
 	return fault
 }
 

@@ -188,12 +188,12 @@ func (t *transport) try(ctx context.Context, r request, reply any) *failure {
 			return &failure{message: t.quote(err.Error())}
 		}
 	}
-	response, body, err := t.roundTrip(ctx, r.url, sent, largestReply)
+	got, err := t.roundTrip(ctx, r.url, sent, largestReply)
 	if errors.Is(err, errTooLong) {
-		return &failure{status: response.StatusCode, message: err.Error()}
+		return &failure{status: got.status, message: err.Error()}
 	}
 	if err == nil {
-		return t.read(response, t.secrets.HideInAnswer(body), reply)
+		return t.read(got, reply)
 	}
 	if ctx.Err() != nil {
 		return &failure{message: fmt.Sprintf("no answer within %v", t.patience(r)), timedOut: true}
@@ -206,13 +206,17 @@ func (t *transport) try(ctx context.Context, r request, reply any) *failure {
 
 var errTooLong = errors.New("the reply is longer")
 
-// roundTrip gets a URL if the body is nil, and else posts to it. The response is nil if no answer began.
-func (t *transport) roundTrip(
-	ctx context.Context, location string, body []byte, largest int64,
-) (response *http.Response, reply []byte, err error) {
+type answer struct {
+	status int // 0 if none began
+	header http.Header
+	body   []byte
+}
+
+// roundTrip gets a URL if the body is nil, and else posts to it.
+func (t *transport) roundTrip(ctx context.Context, location string, body []byte, largest int64) (answer, error) {
 	outgoing, err := http.NewRequestWithContext(ctx, http.MethodGet, location, bytes.NewReader(body))
 	if err != nil {
-		return nil, nil, err
+		return answer{}, err
 	}
 	outgoing.Header.Set("User-Agent", "moeval")
 	if body != nil {
@@ -222,16 +226,17 @@ func (t *transport) roundTrip(
 	if t.key != "" {
 		outgoing.Header.Set("Authorization", "Bearer "+t.key)
 	}
-	response, err = t.http.Do(outgoing)
+	response, err := t.http.Do(outgoing)
 	if wrapped, failed := errors.AsType[*url.Error](err); failed {
-		return nil, nil, wrapped.Err // the only kind that Do returns
+		return answer{}, wrapped.Err // the only kind that Do returns
 	}
 	defer func() { _ = response.Body.Close() }() // all that matters has been read
+	got := answer{status: response.StatusCode, header: response.Header}
 	if response.ContentLength <= largest {
-		reply, err = io.ReadAll(io.LimitReader(response.Body, largest+1))
+		got.body, err = io.ReadAll(io.LimitReader(response.Body, largest+1))
 	}
-	if max(response.ContentLength, int64(len(reply))) > largest {
+	if max(response.ContentLength, int64(len(got.body))) > largest {
 		err = fmt.Errorf("%w than %d MiB, which is the limit", errTooLong, largest>>20)
 	}
-	return response, reply, err
+	return got, err
 }

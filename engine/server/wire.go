@@ -60,11 +60,9 @@ func (w *Wire) Send(ctx context.Context, route string, body []byte) Exchange {
 		e.Method = http.MethodPost
 	}
 	start := time.Now()
-	response, reply, err := w.transport.roundTrip(ctx, e.URL, body, largestOnWire)
-	if response != nil {
-		e.Status = response.StatusCode
-	}
-	e.Seconds, e.Reply = time.Since(start).Seconds(), string(reply)
+	got, err := w.transport.roundTrip(ctx, e.URL, body, largestOnWire)
+	e.Seconds = time.Since(start).Seconds()
+	e.Status, e.Reply = got.status, string(got.body)
 	// A stand-in such as "x" or "none", which servers without keys are given, also occurs in honest replies.
 	if len(w.transport.key) >= 8 || e.Status != http.StatusOK {
 		e.Reply = w.transport.redact(e.Reply)
