@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/moeval/moeval/internal/files"
 )
 
 // File is one open file of a checkpoint.
@@ -51,7 +53,7 @@ func openFile(folder fs.FS, label, name string) (*File, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, file.errorf("%w", errMissing)
 	} else if err != nil {
-		return nil, file.errorf("cannot be opened: %w", withoutPath(err))
+		return nil, file.errorf("cannot be opened: %w", files.Cause(err))
 	}
 	file.close = sync.OnceValue(func() error {
 		file.mapping.Do(func() {})
@@ -70,7 +72,7 @@ func openFile(folder fs.FS, label, name string) (*File, error) {
 func (f *File) attach(handle fs.File) error {
 	info, err := handle.Stat()
 	if err != nil {
-		return f.errorf("cannot be opened: %w", withoutPath(err))
+		return f.errorf("cannot be opened: %w", files.Cause(err))
 	}
 	if info.IsDir() {
 		return f.errorf("is a folder where a file is expected; name the file inside it")
@@ -86,19 +88,11 @@ func (f *File) attach(handle fs.File) error {
 	if local, ok := handle.(*os.File); ok {
 		w, err := newWatch(local)
 		if err != nil {
-			return f.errorf("cannot be opened: %w", withoutPath(err))
+			return f.errorf("cannot be opened: %w", files.Cause(err))
 		}
 		f.watches = append(f.watches, w)
 	}
 	return nil
-}
-
-// withoutPath drops the path from an error of the file system, since File.Path says it better.
-func withoutPath(err error) error {
-	if inner, ok := errors.AsType[*fs.PathError](err); ok {
-		return inner.Err
-	}
-	return err
 }
 
 // ReadAt fills p from the given offset. It may be called concurrently. A short read is an error that
@@ -119,7 +113,7 @@ func (f *File) ReadAt(p []byte, offset int64) (int, error) {
 		return n, f.errorf("has shrunk since it was opened, and lacks byte %d of %d; "+
 			"run again once nothing writes to it", offset+int64(n), f.Size)
 	default:
-		return n, f.errorf("reading %d bytes at offset %d: %w", len(p), offset, withoutPath(err))
+		return n, f.errorf("reading %d bytes at offset %d: %w", len(p), offset, files.Cause(err))
 	}
 }
 

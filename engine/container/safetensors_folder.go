@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+
+	"github.com/moeval/moeval/internal/files"
 )
 
 const (
@@ -104,7 +106,7 @@ func chooseFiles(folder fs.FS, label string) ([]string, *index, error) {
 func visibleFiles(folder fs.FS, label string) ([]string, error) {
 	entries, err := fs.ReadDir(folder, ".")
 	if err != nil {
-		return nil, fmt.Errorf("%s: cannot be read as a folder: %w; check the path", label, withoutPath(err))
+		return nil, fmt.Errorf("%s: cannot be read as a folder: %w; check the path", label, files.Cause(err))
 	}
 	var names []string
 	for _, entry := range entries {

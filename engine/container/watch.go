@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/moeval/moeval/internal/files"
 )
 
 // status is what the operating system says of an open file. Times are in nanoseconds since 1970.
@@ -45,7 +47,7 @@ func (f *File) check() error {
 			same, err = f.recheck(w, now.changed)
 		}
 		if err != nil {
-			return f.errorf("can no longer be read: %w", withoutPath(err))
+			return f.errorf("can no longer be read: %w", files.Cause(err))
 		} else if !same {
 			return f.errorf("was written to during the run, whose figures would mix two models; " +
 				"run again once nothing writes to it")
