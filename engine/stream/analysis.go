@@ -119,16 +119,13 @@ type analyser struct {
 	routing              device.Routing
 }
 
-// newAnalyser is called once the tokens are embedded. It returns nil if there is no analysis.
+// newAnalyser is called once the tokens are embedded.
 func (w *wave) newAnalyser() *analyser {
-	if w.job.Analysis == nil {
-		return nil
-	}
 	ref := w.passes[0]
 	tokens, hidden, topK := ref.state.Rows, ref.Network.Hidden, mostChoices(ref.Network)
 	a := &analyser{
-		wave: w, entering: w.dev.Tensor(tokens, ref.state.Width), mixed: w.dev.Tensor(tokens, hidden),
-		fed:     w.dev.Tensor(tokens, hidden),
+		wave: w, entering: w.dev.Tensor(tokens, ref.state.Width),
+		mixed: w.dev.Tensor(tokens, hidden), fed: w.dev.Tensor(tokens, hidden),
 		routing: device.Routing{Experts: w.dev.Indices(tokens * topK), Weights: w.dev.Tensor(tokens, topK)},
 	}
 	if w.job.Analysis.Attribute {
@@ -175,7 +172,7 @@ func (a *analyser) runLayer(layer int) {
 			d.Experts = a.runner.done.Accumulator.Measurements[index].Layers[layer].Detail.Experts
 		} else if a.first == 0 && refRouter != nil && router != nil {
 			experts := blocks.MatchExperts(a.dev, refRouter, router)
-			if !a.dev.Idle() {
+			if !a.dev.Idle() { // or else a resumed wave would lose those that it saved
 				d.Experts = experts
 			}
 		}

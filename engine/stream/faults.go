@@ -12,7 +12,9 @@ import (
 
 func finite(value float64) bool { return !math.IsNaN(value) && !math.IsInf(value, 0) }
 
-func (w *wave) checkEmbedding(p *pass) {
+// embed starts a pass's state, and checks it.
+func (w *wave) embed(p *pass) {
+	p.Network.Embed(w.dev, &p.batch, p.state)
 	if row, count := w.dev.FaultyRows(p.state.Columns(0, p.Network.Hidden)); count > 0 {
 		w.fail(p, "the embedding", row, count, []*device.Matrix{p.Network.Embedding})
 	}
@@ -28,13 +30,14 @@ func (w *wave) checkLayer(p *pass, layer int) {
 	if _, earlier := w.dev.FaultyRows(w.inputOf(p)); earlier > 0 {
 		place = fmt.Sprintf("layer %d, before its feed-forward block", layer)
 	}
-	w.fail(p, place, row, count, slices.DeleteFunc(slices.Clone(p.Network.Layers[layer].Weights),
-		func(matrix *device.Matrix) bool { return matrix.Role == device.Table }))
+	isTable := func(matrix *device.Matrix) bool { return matrix.Role == device.Table }
+	w.fail(p, place, row, count, slices.DeleteFunc(slices.Clone(p.Network.Layers[layer].Weights), isTable))
 }
 
 func (w *wave) failHead(p *pass, row int) {
-	w.fail(p, "the final norm or the output head", row, 0, slices.DeleteFunc(slices.Clone(p.Network.Weights),
-		func(matrix *device.Matrix) bool { return matrix.Role == device.Table && matrix != p.Network.Head }))
+	otherTable := func(matrix *device.Matrix) bool { return matrix.Role == device.Table && matrix != p.Network.Head }
+	suspects := slices.DeleteFunc(slices.Clone(p.Network.Weights), otherTable)
+	w.fail(p, "the final norm or the output head", row, 0, suspects)
 }
 
 // fail ends the run, naming the weights at fault if they are among the suspects.

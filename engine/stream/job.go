@@ -16,10 +16,10 @@ package stream
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/moeval/moeval/engine/blocks"
+	"github.com/moeval/moeval/internal/budget"
 )
 
 // Model is a network and its name in messages.
@@ -33,6 +33,18 @@ type Model struct {
 	// IsControl says that it is the ref under a coder's settings. It comes after the coders, and is only scored:
 	// no Sequence has a Search or a Best for it.
 	IsControl bool
+}
+
+// Caching gives each of a model's mixtures a cache of experts, as device.CachePrior describes. With a Lambda
+// of 0 it changes no choice, and only counts.
+type Caching struct {
+	Capacity int
+	Warm     [][]int32 // for each layer
+	Lambda   float64
+	Protect  int
+	// Misses needs an entry for each of the job's sequences. The run adds to it the choices, in all layers,
+	// that were not in the cache.
+	Misses []int64
 }
 
 // Sequence is tokens that start from an empty state.
@@ -203,23 +215,19 @@ func newCounts(experts int, predicted bool) (counts Counts) {
 func (p *Plan) Run(ctx context.Context) ([]Measurement, error) {
 	j := p.job
 	r := p.newRunner("comparison")
-	if r.done.Accumulator.Measurements == nil {
-		r.done.Accumulator.Measurements = make([]Measurement, len(j.Models)-1)
-	}
-	for index := range r.done.Accumulator.Measurements {
-		whole := &r.done.Accumulator.Measurements[index]
-		whole.Tokens = slices.Grow(whole.Tokens, j.scoredTokens(r.done.Count, len(j.Sequences)))
+	rest := j.scoredTokens(r.done.Count, len(j.Sequences))
+	for index := range j.Models[1:] {
+		// The lists of tokens are lengthened for the rest of the job, with only one of them in memory twice.
+		whole := at(&r.done.Accumulator.Measurements, index)
+		whole.Tokens = append(make([]Token, 0, len(whole.Tokens)+rest), whole.Tokens...)
+		budget.MakeRoom(measuredBytes * int64(len(whole.Tokens)))
 		whole.Uncompared = r.done.Uncompared
 	}
 	if r.cache.serves(span{0, len(j.Sequences)}, r.done.Uncompared) {
 		j.Store.Tellf("the ref's outputs are read from %s", r.cache.Dir)
 	}
 	start := func(w *wave) accumulator { return accumulator{Measurements: j.newMeasurements(len(w.sequences))} }
-	whole, err := r.run(ctx, start, (*wave).run, func(whole *accumulator, part accumulator, places []int) {
-		for index, measurement := range part.Measurements {
-			whole.Measurements[index].Add(measurement, places)
-		}
-	})
+	whole, err := r.run(ctx, start, (*wave).run)
 	return whole.Measurements, err
 }
 

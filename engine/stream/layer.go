@@ -76,17 +76,32 @@ func (w *wave) mix(p *pass, layer int) {
 
 // feed runs a layer's feed-forward network likewise, and returns its output in scratch.
 func (w *wave) feed(p *pass, layer int) (output device.Tensor) {
-	if layer < len(p.Network.Layers) {
-		start := time.Now()
-		p.batch.Routed, p.batch.Prior = p.routed, p.Caching.prior(layer, w.first)
-		output = p.Network.Layers[layer].Feed(w.dev, &p.batch, p.state, w.inputOf(p))
-		p.feedTime = time.Since(start)
-		w.checkLayer(p, layer)
-		if p.fed != nil {
-			p.fed(output)
-		}
+	if layer >= len(p.Network.Layers) {
+		return output
+	}
+	start := time.Now()
+	p.batch.Routed, p.batch.Prior = p.routed, p.Caching.prior(layer, w.first)
+	output = p.Network.Layers[layer].Feed(w.dev, &p.batch, p.state, w.inputOf(p))
+	p.feedTime = time.Since(start)
+	w.checkLayer(p, layer)
+	if p.fed != nil {
+		p.fed(output)
 	}
 	return output
+}
+
+// prior returns one layer's cache for a wave that starts at a sequence. Nil gives nil.
+func (c *Caching) prior(layer, firstSequence int) *device.CachePrior {
+	if c == nil {
+		return nil
+	}
+	prior := &device.CachePrior{
+		Capacity: c.Capacity, Lambda: c.Lambda, Protect: c.Protect, Misses: c.Misses[firstSequence:],
+	}
+	if c.Warm != nil { // a rehearsal comes before the calibration
+		prior.Warm = c.Warm[layer]
+	}
+	return prior
 }
 
 // sumCosines sets each sequence's sum of the cosines between two tensors' rows.

@@ -59,10 +59,7 @@ func (l *Lookup) Run(
 		}
 		return accumulator{Predictions: predictions}
 	}
-	merge := func(whole *accumulator, part accumulator, _ []int) {
-		whole.Predictions = append(whole.Predictions, part.Predictions...)
-	}
-	whole, err := l.plan.newRunner("scoring", l.top, asked).run(ctx, start, func(w *wave) { w.lookUp(l.top) }, merge)
+	whole, err := l.plan.newRunner("scoring", l.top, asked).run(ctx, start, func(w *wave) { w.lookUp(l.top) })
 	for index, prediction := range whole.Predictions {
 		found(index, prediction)
 	}
@@ -83,7 +80,8 @@ func (l *Lookup) newPrediction(ids []int32) Prediction {
 // lookUp needs no more of the device's memory than run, which the plan rehearsed.
 func (w *wave) lookUp(top int) {
 	p, predictions, layersShare := w.passes[0], w.Predictions, w.layersShare()
-	w.eachLayer(func() {}, func(done float64) float64 { return layersShare * done }, w.runLayer)
+	w.begin()
+	w.eachLayer(layersShare, w.runLayer)
 	rows, _, _ := w.scored()
 	asked := make([][]int32, len(rows))
 	for index, prediction := range predictions {

@@ -118,19 +118,11 @@ func (p *Profiler) Run(ctx context.Context) ([]Routes, error) {
 
 // Unsummed is Run without Routes.Sum, for a profile with traces of which other shards do a part.
 func (p *Profiler) Unsummed(ctx context.Context) ([]Routes, error) {
-	j, label := p.plan.job, "calibration"
-	if j.traces {
+	label := "calibration"
+	if p.plan.job.traces {
 		label = "profile"
 	}
-	merge := func(whole *accumulator, part accumulator, places []int) {
-		for index, routes := range part.Routes {
-			at(&whole.Routes, index).Add(routes, places)
-			if !j.traces { // so that memory does not grow with the text
-				whole.Routes[index].Sum(j.Sequences)
-			}
-		}
-	}
-	whole, err := p.plan.newRunner(label).run(ctx, (*wave).newRoutes, (*wave).profile, merge)
+	whole, err := p.plan.newRunner(label).run(ctx, (*wave).newRoutes, (*wave).profile)
 	return whole.Routes, err
 }
 
@@ -151,7 +143,8 @@ func (w *wave) newRoutes() accumulator {
 // profile stops after the last layer: routing needs no head.
 func (w *wave) profile() {
 	p := w.passes[0]
-	w.eachLayer(func() {}, func(done float64) float64 { return done }, func(layer int) {
+	w.begin()
+	w.eachLayer(1, func(layer int) {
 		p.batch.Weighed = func(routing device.Routing, norms device.Tensor) {
 			w.addUsage(&w.Routes[layer], routing, norms)
 		}

@@ -89,11 +89,9 @@ func (c *cacheIndex) serves(s span, uncompared bool) bool {
 	return !slices.Contains(c.layers[s.first:s.end], false)
 }
 
-// eachSequence downloads tensors, and shows each sequence's part as the blocks of its file. Of the first tensor, only
-// width values of each row are taken. It returns a function that uploads the tensors again.
-func (w *wave) eachSequence(
-	width int, tensors []device.Tensor, visit func(index int, blocks [][]byte),
-) (upload func()) {
+// eachSequence downloads tensors, shows each sequence's part as the blocks of its file, and returns their values. Of
+// the first tensor, only width values of each row are taken.
+func (w *wave) eachSequence(width int, tensors []device.Tensor, visit func(index int, blocks [][]byte)) [][]float32 {
 	values := make([][]float32, len(tensors))
 	for index, tensor := range tensors {
 		values[index] = w.dev.Download(tensor)
@@ -113,17 +111,13 @@ func (w *wave) eachSequence(
 		}
 		visit(index, blocks)
 	})
-	return func() {
-		for index, tensor := range tensors {
-			w.dev.Upload(tensor, values[index])
-		}
-	}
+	return values
 }
 
 // readCache fills tensors with the ref's outputs of a layer.
 func (w *wave) readCache(layer, width int, tensors ...device.Tensor) {
 	c := w.runner.cache
-	upload := w.eachSequence(width, tensors, func(index int, blocks [][]byte) {
+	values := w.eachSequence(width, tensors, func(index int, blocks [][]byte) {
 		var entry cached
 		path, searches := c.path(w.first+index, layer), w.sequences[index].Searches
 		err := saving.Read(path, &entry, blocks...)
@@ -139,7 +133,9 @@ func (w *wave) readCache(layer, width int, tensors ...device.Tensor) {
 			w.dev.Fail(fmt.Errorf("--ref-cache: %w", err))
 		}
 	})
-	upload()
+	for index, tensor := range tensors {
+		w.dev.Upload(tensor, values[index])
+	}
 }
 
 // writeCache saves what the cache lacks. A cache that cannot be written costs the run nothing.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/saving"
-	"github.com/moeval/moeval/internal/budget"
 )
 
 // accumulator holds the figures of consecutive sequences. Each kind of job fills its own field.
@@ -69,7 +68,6 @@ func (p *Plan) newRunner(label string, identity ...any) *runner {
 	known := j.Store.Load(r.name, &done) && j.restore(done) == nil
 	if known {
 		r.done, r.saved = done, done.Count
-		r.makeRoom()
 	}
 	r.cache = j.indexCache()
 	if r.cache != nil && !known {
@@ -84,16 +82,6 @@ func (p *Plan) newRunner(label string, identity ...any) *runner {
 	}
 	r.replan()
 	return r
-}
-
-// makeRoom lengthens the saved lists of tokens for the rest of the job, with only one of them in memory twice.
-func (r *runner) makeRoom() {
-	rest := r.job.scoredTokens(r.done.Count, len(r.job.Sequences))
-	for index := range r.done.Accumulator.Measurements {
-		tokens := &r.done.Accumulator.Measurements[index].Tokens
-		*tokens = append(make([]Token, 0, len(*tokens)+rest), *tokens...)
-		budget.MakeRoom(measuredBytes * int64(len(*tokens)))
-	}
 }
 
 func (r *runner) waveName() string { return r.name + "-wave" }
@@ -118,12 +106,8 @@ func (r *runner) replan() {
 }
 
 // run computes the remaining waves, and returns the whole job's figures. For each wave, start makes an empty
-// accumulator, compute fills it, and merge adds it to the job's, given the job's number for each of the wave's
-// sequences.
-func (r *runner) run(
-	ctx context.Context, start func(*wave) accumulator, compute func(*wave),
-	merge func(whole *accumulator, part accumulator, places []int),
-) (accumulator, error) {
+// accumulator, and compute fills it.
+func (r *runner) run(ctx context.Context, start func(*wave) accumulator, compute func(*wave)) (accumulator, error) {
 	if len(r.waves) == 0 {
 		return r.done.Accumulator, nil
 	}
@@ -148,17 +132,31 @@ func (r *runner) run(
 		if dev.Err() != nil {
 			return accumulator{}, dev.Err()
 		}
-		places := make([]int, len(w.sequences))
-		for index := range places {
-			places[index] = span.first + index
-		}
-		merge(&r.done.Accumulator, w.accumulator, places)
-		r.done.Count = span.end
+		r.merge(w)
 		if r.job.Store.Due(r.finishedBytes()) {
 			r.saveUnsaved()
 		}
 	}
 	return r.done.Accumulator, nil
+}
+
+// merge adds a finished wave's figures to the job's.
+func (r *runner) merge(w *wave) {
+	whole, places := &r.done.Accumulator, make([]int, len(w.sequences))
+	for index := range places {
+		places[index] = w.first + index
+	}
+	for index, measurement := range w.Measurements {
+		whole.Measurements[index].Add(measurement, places)
+	}
+	for index, routes := range w.Routes {
+		at(&whole.Routes, index).Add(routes, places)
+		if !r.job.traces { // so that memory does not grow with the text
+			whole.Routes[index].Sum(r.job.Sequences)
+		}
+	}
+	whole.Predictions = append(whole.Predictions, w.Predictions...)
+	r.done.Count = w.end()
 }
 
 // finishedBytes estimates what saveUnsaved would write.

@@ -17,22 +17,20 @@ func (w *wave) scored() (rows, targets []int32, tokens []Token) {
 // score applies the heads to the rows that predict a scored token.
 func (w *wave) score(heads []device.Head, progress func(float64)) {
 	rows, targets, tokens := w.scored()
-	coders := heads[1:]
-	tallies := w.dev.CompareHeads(heads[0], coders, rows, targets, progress)
-	for number := 0; number < len(coders) && !w.dev.Idle(); number++ {
-		tallyOf := func(index int) *device.Tally { return &tallies[index*len(coders)+number] }
-		w.record(number, coders[number], rows, tokens, tallyOf)
+	tallies := w.dev.CompareHeads(heads[0], heads[1:], rows, targets, progress)
+	for number := 0; 1+number < len(heads) && !w.dev.Idle(); number++ {
+		w.record(number, heads[1+number], rows, tokens, tallies)
 	}
 }
 
-// record adds one coder's scored tokens to its measurement.
-func (w *wave) record(number int, head device.Head, rows []int32, tokens []Token, tallyOf func(int) *device.Tally) {
+// record adds one coder's scored tokens to its measurement. The tallies are those of all coders.
+func (w *wave) record(number int, head device.Head, rows []int32, tokens []Token, tallies []device.Tally) {
 	coder, measurement := w.passes[1+number], &w.Measurements[number]
 	var unranked []int
 	var unrankedRows []int32
 	var unrankedTallies []*device.Tally
 	for index := range tokens {
-		t, token := tallyOf(index), &tokens[index]
+		t, token := &tallies[index*len(w.Measurements)+number], &tokens[index]
 		token.KLD = t.KLD()
 		token.RefLogProbability = t.Ref.LogProbability(t.RefTarget)
 		token.CoderLogProbability = t.Coder.LogProbability(t.CoderTarget)

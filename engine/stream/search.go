@@ -71,8 +71,7 @@ func (w *wave) advance(p *pass) device.Head {
 	if rows*p.Network.Hidden > w.input.Rows*w.input.Width {
 		w.input = w.dev.Tensor(rows, p.Network.Hidden)
 	}
-	p.Network.Embed(w.dev, &p.batch, p.state)
-	w.checkEmbedding(p)
+	w.embed(p)
 	for layer := range p.Network.Layers {
 		mark := w.dev.Mark()
 		w.mix(p, layer)

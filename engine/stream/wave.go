@@ -111,23 +111,15 @@ func (w *wave) running() []*pass {
 
 // run compares the coders with the ref: through the layers, then the output heads, then any searches.
 func (w *wave) run() {
+	w.begin()
 	layersShare, runLayer := w.layersShare(), w.runLayer
-	begin := func() {
-		if analyser := w.newAnalyser(); analyser != nil {
-			runLayer = analyser.runLayer
-		}
+	if w.job.Analysis != nil {
+		runLayer = w.newAnalyser().runLayer
 	}
-	share := func(done float64) float64 {
-		if w.forks != nil {
-			done *= done // each layer has more forks to take than the last
-		}
-		return layersShare * done
-	}
-	w.eachLayer(begin, share, func(layer int) { runLayer(layer) })
-	forks := w.forks
+	w.eachLayer(layersShare, runLayer)
 	var forkHeads []device.Head
-	if forks != nil {
-		forkHeads = forks.finish()
+	if w.forks != nil {
+		forkHeads = w.forks.finish()
 	}
 	heads := make([]device.Head, len(w.passes))
 	for index, p := range w.passes {
@@ -141,8 +133,8 @@ func (w *wave) run() {
 	ownShare := float64(len(heads)) / float64(len(heads)+len(forkHeads))
 	progress := func(done float64) { w.report(layersShare+(1-layersShare)*done, "output head") }
 	w.score(heads, func(done float64) { progress(ownShare * done) })
-	if forks != nil {
-		forks.score(heads[0], forkHeads, func(done float64) { progress(ownShare + (1-ownShare)*done) })
+	if w.forks != nil {
+		w.forks.score(heads[0], forkHeads, func(done float64) { progress(ownShare + (1-ownShare)*done) })
 	}
 	for index, p := range w.passes {
 		if p.IsControl {
