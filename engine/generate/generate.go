@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"runtime/metrics"
 	"slices"
+	"time"
 
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/device"
@@ -57,18 +58,34 @@ func (e *Engine) Generate(
 	return nil
 }
 
+// Time answers a request twice, and returns how long each step took the second time: the prompt's, then each
+// further token's. By then the weights that it needs have been read and packed, if they can stay so.
+func (e *Engine) Time(ctx context.Context, request llm.Request) (steps []time.Duration, err error) {
+	p, err := e.planStage([]llm.Request{request}, 0) // a plan for one response has the second wait
+	if err != nil {
+		return nil, err
+	}
+	s, last := newScheduler(e, []llm.Request{request, request}), time.Now()
+	second := s.waiting[1]
+	progress := func(int) {
+		if len(second.tokens) > 0 {
+			steps = append(steps, time.Since(last))
+		}
+		last = time.Now()
+	}
+	err = s.follow(ctx, p, progress, func(int, llm.Response) error { return nil })
+	return steps, err
+}
+
 // follow finishes the responses that wait, but for those that outgrow the plan, which wait again afterwards.
-func (s *scheduler) follow(
-	ctx context.Context, p *plan, progress func(int), done func(int, llm.Response) error,
-) error {
-	e := s.Engine
-	dev, err := e.options.OpenDevice(ctx, p.activationBytes)
+func (s *scheduler) follow(ctx context.Context, p *plan, progress func(int), done func(int, llm.Response) error) error {
+	dev, err := s.options.OpenDevice(ctx, p.activationBytes)
 	if err != nil {
 		return err
 	}
 	defer dev.Close()
 	if p.resident {
-		defer e.model.DropViews()
+		defer s.model.DropViews()
 		if err := dev.KeepResident(p.packed); err != nil {
 			return err
 		}
@@ -81,7 +98,7 @@ func (s *scheduler) follow(
 			return dev.Err()
 		}
 		for _, r := range finished {
-			if err := done(r.index, r.response(e.tokenizer)); err != nil {
+			if err := done(r.index, r.response(s.tokenizer)); err != nil {
 				return err
 			}
 		}
@@ -122,7 +139,8 @@ func (s *scheduler) balance() {
 	}
 	for bytes > s.plan.cacheBytes && len(s.active) > 1 {
 		r := s.active[len(s.active)-1]
-		r.cache, s.active, s.waiting = nil, s.active[:len(s.active)-1], slices.Insert(s.waiting, 0, r)
+		r.cache = nil
+		s.active, s.waiting = s.active[:len(s.active)-1], slices.Insert(s.waiting, 0, r)
 		bytes -= s.plan.cacheOf(r.length())
 	}
 	// A response starts only if all can then grow by a page, lest it be set aside again at once.
@@ -132,7 +150,9 @@ func (s *scheduler) balance() {
 		if len(s.active) > 0 && bytes+more+int64(len(s.active)+1)*s.plan.pageBytes > s.plan.cacheBytes {
 			break
 		}
-		r.cache, s.active, s.waiting, bytes = new(blocks.Cache), append(s.active, r), s.waiting[1:], bytes+more
+		r.cache = new(blocks.Cache)
+		s.active, s.waiting = append(s.active, r), s.waiting[1:]
+		bytes += more
 	}
 	s.collect()
 }

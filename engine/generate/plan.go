@@ -77,8 +77,8 @@ func (e *Engine) plan(requests []llm.Request, longest int) (*plan, error) {
 		}
 		for _, token := range request.Tokens {
 			if int(token) >= e.model.Network.Embedding.Rows {
-				return nil, fmt.Errorf("prompt %d has token id %d, which is outside the vocabulary of %s", index, token,
-					e.model.Name)
+				return nil, fmt.Errorf("prompt %d has token id %d, which is outside the vocabulary of %s",
+					index, token, e.model.Name)
 			}
 		}
 		longestPrompt = max(longestPrompt, len(request.Tokens))
@@ -137,18 +137,18 @@ func choosePacked(dev device.Device, network *blocks.Network, room int64) (packe
 	return packed, bytes
 }
 
-// rehearse runs a step of segments that have these numbers of earlier and new tokens.
-func (e *Engine) rehearse(dev device.Device, segments ...[2]int) {
+// rehearse runs a step of segments that have these numbers of earlier and new tokens, with so many rows of logits.
+// It returns the last segment's cache.
+func rehearse(dev device.Device, model llm.Model, rows int, segments ...[2]int) (cache *blocks.Cache) {
 	var batch blocks.Batch
-	var rows []int32
 	for _, segment := range segments {
-		cache := new(blocks.Cache)
+		cache = new(blocks.Cache)
 		cache.Pretend(segment[0])
 		batch.Extend(make([]int32, segment[1]), cache)
-		rows = append(rows, int32(len(batch.Tokens)-1))
 	}
-	stream.Step(dev, e.model.Model, batch, nil, rows)
+	stream.Step(dev, model.Model, batch, nil, make([]int32, rows))
 	dev.Rewind(device.Mark{})
+	return cache
 }
 
 // rehearseSteps returns the memory of the largest steps: one of prompts, and one of responses.
@@ -160,8 +160,8 @@ func (e *Engine) rehearseSteps(p *plan, longestPrompt, longest int) (activations
 		prompts = append(prompts, [2]int{0, 1 + min((p.stepTokens-longestPrompt)/(p.stepResponses-1), longestPrompt)})
 		responses = append(responses, [2]int{1, 1})
 	}
-	e.rehearse(dev, prompts...)
-	e.rehearse(dev, responses...)
+	rehearse(dev, e.model, len(prompts), prompts...)
+	rehearse(dev, e.model, len(responses), responses...)
 	return dev.Needs()
 }
 

@@ -7,9 +7,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/engine/blocks"
-	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/llm"
-	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/internal/budget"
 )
 
@@ -82,20 +80,11 @@ func describe(mixer blocks.Mixer) string {
 }
 
 func (p *TrialPlan) fit(profiles int) error {
-	dev := p.options.Rehearsal()
-	rehearse := func(earlier, tokens, rows int) *blocks.Cache {
-		var batch blocks.Batch
-		cache := new(blocks.Cache)
-		cache.Pretend(earlier)
-		batch.Extend(make([]int32, tokens), cache)
-		stream.Step(dev, p.model.Model, batch, nil, make([]int32, rows))
-		dev.Rewind(device.Mark{})
-		return cache
-	}
-	step := min(stepTokens, p.longest)
-	rehearse(0, step, min(step, forcedTokens))
-	dense := int64(rehearse(p.longest-step, step, min(step, forcedTokens)).Bytes())
-	own := int64(rehearse(0, 1, 0).Bytes()) // what no copy shares: its states, and its open pages
+	dev, step := p.options.Rehearsal(), min(stepTokens, p.longest)
+	rows := min(step, forcedTokens)
+	rehearse(dev, p.model, rows, [2]int{0, step})
+	dense := int64(rehearse(dev, p.model, rows, [2]int{p.longest - step, step}).Bytes())
+	own := int64(rehearse(dev, p.model, 0, [2]int{0, 1}).Bytes()) // what no copy shares: its states and open pages
 	activations, workers := dev.Needs()
 
 	// A profile is counted as float16 with bounds, one of them as float32, and the collector takes a quarter more.
