@@ -76,10 +76,9 @@ func (b *builder) biasedMixture(l layer, width, size, usuallyShared int) *blocks
 	router.Scale = float32(b.Positive(1, "routed_scaling_factor"))
 	if groups, kept := b.Integer(1, "n_group", "num_expert_group"), b.Integer(1, "topk_group"); groups > max(kept, 1) {
 		router.Groups, router.KeptGroups = groups, kept
-		if count%groups != 0 || count/groups < 2 || kept*(count/groups) < router.TopK {
-			b.Failf("layer %d's %d experts cannot form %d equal groups, %d of which supply %d experts: prune every "+
-				"group alike",
-				l.index, count, groups, kept, router.TopK)
+		if !router.Fits(count) {
+			b.Failf("layer %d's %d experts cannot form %d equal groups, %d of which supply %d experts: "+
+				"prune every group alike", l.index, count, groups, kept, router.TopK)
 		}
 	}
 	if shared := b.Integer(usuallyShared, "n_shared_experts", "num_shared_experts"); shared > 0 {

@@ -83,8 +83,7 @@ func (q qwen4) indexer(l layer) *blocks.Indexer {
 	heads, size, pool := q.Size("indexer_n_heads"), q.Size("indexer_head_dim"), q.Size("indexer_compress_ratio")
 	// GGUF gives each layer a ratio, and means full attention by 0.
 	ratios := q.Integers(compressRatios)
-	if q.Has(compressRatios) &&
-		(l.index >= len(ratios) || ratios[l.index] != pool) {
+	if q.Has(compressRatios) && (l.index >= len(ratios) || ratios[l.index] != pool) {
 		q.Refuse(compressRatios)
 	}
 	indexer := &blocks.Indexer{
@@ -109,13 +108,15 @@ func (q qwen4) nGrams(l layer, residual blocks.Residual) blocks.Residual {
 		q.Failf("n-gram embeddings of %d values cannot be divided among %d heads", size, heads)
 		return residual
 	}
-	n := &blocks.NGrams{
-		Residual: residual, Table: l.Sharded(nGramTable, nGramShard, size/heads),
+	table := device.NGramTable{
+		Table:       l.Sharded(nGramTable, nGramShard, size/heads),
 		Separator:   int32(q.FirstInteger("eos_token_id")),
 		Multipliers: constants("layer_multipliers", "layer_multipliers", length),
 		Sizes:       constants("ngram_heads_vocab_sizes", "head_vocab_sizes", heads),
 		Offsets:     constants("ngram_heads_offsets", "head_offsets", heads),
-
+	}
+	n := &blocks.NGrams{
+		Residual: residual, NGramTable: table,
 		Key:     l.Linear(checkpoint.Named("ple.key_proj", "ple_key"), width, size, false),
 		Value:   l.Linear(checkpoint.Named("ple.value_proj", "ple_value"), q.hidden, size, false),
 		KeyNorm: q.streamNorm(l.Scope, named("norm_key")), QueryNorm: q.streamNorm(l.Scope, named("norm_query")),

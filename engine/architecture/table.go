@@ -65,8 +65,7 @@ var families = map[string]family{
 	"qwen3_next":   {build: qwen3Next, gguf: "qwen3next", fromGGUF: qwenHybridFromGGUF},
 	"qwen3_5_text": {build: qwen35, gguf: "qwen35", conversion: tilesValueHeads, fromGGUF: qwenHybridFromGGUF},
 	"qwen3_5_moe_text": {
-		build: qwen35MoE, gguf: "qwen35moe", conversion: tilesValueHeads,
-		fromGGUF: qwenHybridFromGGUF,
+		build: qwen35MoE, gguf: "qwen35moe", conversion: tilesValueHeads, fromGGUF: qwenHybridFromGGUF,
 	},
 	"qwen4_exp_text": {build: qwen4Exp, gguf: "qwen4exp", conversion: tilesValueHeads, fromGGUF: qwen4ExpFromGGUF},
 

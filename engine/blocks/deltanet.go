@@ -37,8 +37,6 @@ type Convolved struct {
 // Chain is linear maps that are applied in turn.
 type Chain []device.Linear
 
-func (c Chain) width() int { return c[len(c)-1].Weights.Rows }
-
 // finish applies the maps after the first to its output.
 func (c Chain) finish(dev device.Device, values device.Tensor) device.Tensor {
 	for _, linear := range c[1:] {
@@ -49,7 +47,7 @@ func (c Chain) finish(dev device.Device, values device.Tensor) device.Tensor {
 
 // Kind implements Mixer.
 func (d *DeltaNet) Kind() string {
-	if d.Decay.width() > len(d.KeyHeadOf) {
+	if d.Decay[len(d.Decay)-1].Weights.Rows > len(d.KeyHeadOf) {
 		return "KDA"
 	}
 	return "GDN"

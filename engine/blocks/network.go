@@ -88,20 +88,21 @@ func (l *Layer) Router() *device.Router {
 	return nil
 }
 
-// Tiers returns the checkpoint's own tier of each of the layer's experts, or nil.
-func (l *Layer) Tiers() []uint8 {
+// mixture returns the layer's mixture, or one of no experts if it is dense.
+func (l *Layer) mixture() *Mixture {
 	if mixture, ok := l.FeedForward.(*Mixture); ok {
-		return mixture.Tiers
+		return mixture
 	}
-	return nil
+	return new(Mixture)
 }
+
+// Tiers returns the checkpoint's own tier of each of the layer's experts, or nil.
+func (l *Layer) Tiers() []uint8 { return l.mixture().Tiers }
 
 // Origins returns the checkpoint's number of each of the layer's experts; nil if it is dense.
 func (l *Layer) Origins() (origins []int32) {
-	mixture, ok := l.FeedForward.(*Mixture)
-	if !ok {
-		return nil
-	} else if mixture.Origins != nil {
+	mixture := l.mixture()
+	if mixture.Origins != nil {
 		return mixture.Origins
 	}
 	for expert := range mixture.Experts {
@@ -112,26 +113,18 @@ func (l *Layer) Origins() (origins []int32) {
 
 // ExpertFormats returns the format of each matrix of the layer's routed experts.
 func (l *Layer) ExpertFormats() (formats []string) {
-	if mixture, ok := l.FeedForward.(*Mixture); ok {
-		for _, expert := range mixture.Experts {
-			formats = append(formats, expert.Gate.Weights.Format, expert.Up.Weights.Format, expert.Down.Weights.Format)
-		}
+	for _, expert := range l.mixture().Experts {
+		formats = append(formats, expert.Gate.Weights.Format, expert.Up.Weights.Format, expert.Down.Weights.Format)
 	}
 	return formats
 }
 
 // ExpertWeights returns the number of weights in each of the layer's routed experts, and their stored sizes.
 func (l *Layer) ExpertWeights() (weights, bytes []int64) {
-	mixture, ok := l.FeedForward.(*Mixture)
-	if !ok {
-		return nil, nil
-	}
-	weights, bytes = make([]int64, len(mixture.Experts)), make([]int64, len(mixture.Experts))
-	for index, expert := range mixture.Experts {
-		for _, matrix := range []*device.Matrix{expert.Gate.Weights, expert.Up.Weights, expert.Down.Weights} {
-			weights[index] += int64(matrix.Rows) * int64(matrix.Columns)
-			bytes[index] += matrix.Bytes
-		}
+	for _, expert := range l.mixture().Experts {
+		gate, up, down := expert.Gate.Weights, expert.Up.Weights, expert.Down.Weights
+		weights = append(weights, 3*int64(gate.Rows)*int64(gate.Columns)) // Up has its shape, and Down the transpose
+		bytes = append(bytes, gate.Bytes+up.Bytes+down.Bytes)
 	}
 	return weights, bytes
 }

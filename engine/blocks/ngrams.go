@@ -6,11 +6,7 @@ import "github.com/moeval/moeval/engine/device"
 // the state as its Residual does. Only the rows that are needed are read from the table.
 type NGrams struct {
 	Residual
-	Table *device.Matrix // [all heads' rows, size]
-	// An n-gram's hash is the exclusive or of its ids times Multipliers, the latest token first. The
-	// heads take it modulo their Sizes, an equal number for each n from 2 on.
-	Multipliers, Sizes, Offsets []int64
-	Separator                   int32 // the id that n-grams do not reach past, and are padded with
+	device.NGramTable
 
 	Key, Value                          device.Linear // to all streams, and to one
 	KeyNorm, QueryNorm, ConvolutionNorm device.Norm
@@ -37,10 +33,7 @@ func (n *NGrams) add(dev device.Device, batch *Batch, state device.Tensor) {
 func (n *NGrams) lookUp(dev device.Device, batch *Batch) device.Tensor {
 	embeddings := dev.Tensor(len(batch.Tokens), len(n.Sizes)*n.Table.Columns)
 	ids := device.Recent{Tensor: dev.Tensor(len(batch.Tokens), 1), Earlier: batch.earlier(n)}
-	table := device.NGramTable{
-		Table: n.Table, Multipliers: n.Multipliers, Sizes: n.Sizes, Offsets: n.Offsets, Separator: n.Separator,
-	}
-	dev.EmbedNGrams(embeddings, table, &batch.Batch, ids)
+	dev.EmbedNGrams(embeddings, n.NGramTable, &batch.Batch, ids)
 	batch.keepRecent(dev, n, ids, len(n.Multipliers)-1)
 	return embeddings
 }

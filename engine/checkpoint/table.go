@@ -144,15 +144,11 @@ func (t transposed) Load(stage *device.Stage, bandRow, row, count int, _ bool) e
 
 // hold returns a slab in a float format: its own, or F32 in place of blocks.
 func (t transposed) hold(stage *device.Stage, slab int) ([]byte, *formats.Format, error) {
-	type key struct {
-		*plain
-		slab int
-	}
 	own, held, weights := t.tensor.Format, t.tensor.Format, t.storedRows*t.columns
 	if own.Group > 0 {
 		held = formats.F32
 	}
-	data, err := stage.Hold(key{t.plain, slab}, held.Bytes(weights), func(data []byte) error {
+	data, err := stage.Hold(t.plain, slab, held.Bytes(weights), func(data []byte) error {
 		err := t.tensor.ReadLines(data[:own.Bytes(weights)], slab*t.storedRows, t.rowBytes())
 		if err == nil && own != held {
 			values := stage.Values(weights)

@@ -130,13 +130,6 @@ const StateStep = 64
 // StateSize is the number of values in one head's state. Their order is the device's own.
 func (r *DeltaRule) StateSize() int { return r.KeySize * Pieces(r.ValueSize, StateStep) * StateStep }
 
-// NGramTable is the table of blocks.NGrams, which describes the fields.
-type NGramTable struct {
-	Table                       *Matrix
-	Multipliers, Sizes, Offsets []int64
-	Separator                   int32
-}
-
 // Match gates Values, for each stream, by the sigmoid of the signed square root of key·query / √width. The query is
 // the QueryNorm of the stream, and the key the KeyNorm of its part of Keys. Keys is replaced by the OutputNorm of
 // the gated values.

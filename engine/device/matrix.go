@@ -89,14 +89,9 @@ func (s *Stage) Integers(columns, groups int) formats.Integers {
 	return *row
 }
 
-// Hold is Bytes for a source that must read much more than a band: fill is skipped if the scratch
-// still holds what it read for the same key.
-func (s *Stage) Hold(key any, count int, fill func([]byte) error) ([]byte, error) {
-	return s.HoldPart(key, 0, count, fill)
-}
-
-// HoldPart is Hold for one of several parts. If key is a pointer, it allocates nothing.
-func (s *Stage) HoldPart(key any, part, count int, fill func([]byte) error) ([]byte, error) {
+// Hold is Bytes for a source that must read much more than a band: fill is skipped if the scratch still holds what it
+// read for the same key and part. If key is a pointer, it allocates nothing.
+func (s *Stage) Hold(key any, part, count int, fill func([]byte) error) ([]byte, error) {
 	if s.key != key || s.part != part {
 		s.held, s.key = grow(s.held, count), nil
 		if err := fill(s.held); err != nil {

@@ -68,6 +68,15 @@ type Convolution struct {
 	Dilation int     // tokens from one tap to the next
 }
 
+// NGramTable holds embeddings of the latest few tokens.
+type NGramTable struct {
+	Table *Matrix // [all heads' rows, size]
+	// An n-gram's hash is the exclusive or of its ids times Multipliers, the latest token first. The
+	// heads take it modulo their Sizes, an equal number for each n from 2 on.
+	Multipliers, Sizes, Offsets []int64
+	Separator                   int32 // the id that n-grams do not reach past, and are padded with
+}
+
 // Router scores the experts, and chooses each token's TopK.
 type Router struct {
 	Linear      // [experts, hidden]
@@ -80,4 +89,13 @@ type Router struct {
 	SelectionBias *Matrix
 	// With more Groups than KeptGroups, experts come only from the groups whose two best are best.
 	Groups, KeptGroups int
+}
+
+// Fits reports whether the router's choices can be made among so many experts. A group needs two to be judged by.
+func (r *Router) Fits(experts int) bool {
+	if r.Groups <= r.KeptGroups {
+		return r.TopK <= experts
+	}
+	size := experts / r.Groups
+	return experts%r.Groups == 0 && size >= 2 && r.TopK <= size*r.KeptGroups
 }

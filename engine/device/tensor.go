@@ -8,7 +8,7 @@ type Tensor struct {
 
 	// The rest is for the device that made it.
 
-	Buffer any // of a type that is private to the device
+	Buffer any // of a comparable type that is private to the device
 	Offset int // of the first value in the buffer
 	Stride int // values from one row to the next
 }

@@ -35,12 +35,12 @@ func Adopt(ctx context.Context, ref, coder *blocks.Network) (runs bool, err erro
 	for _, change := range changes {
 		change.apply()
 	}
-	return canRoute(ref), err
+	// Routing that was made for another number of experts may not fit the ref's.
+	unfit := func(l blocks.Layer) bool { return l.Router() != nil && !l.Router().Fits(l.Router().Weights.Rows) }
+	return !slices.ContainsFunc(ref.Layers, unfit), err
 }
 
-func compareNetworks(
-	ctx context.Context, ref, coder *blocks.Network,
-) (found []Difference, changes []change, err error) {
+func compareNetworks(ctx context.Context, ref, coder *blocks.Network) ([]Difference, []change, error) {
 	if ref.Hidden != coder.Hidden {
 		return nil, nil, nil
 	}
@@ -50,8 +50,8 @@ func compareNetworks(
 	}
 	defer dev.Close()
 	c := &comparer{dev: dev, turning: map[*device.Rope][]float64{}}
-	changes = c.compare(reflect.ValueOf(ref), reflect.ValueOf(coder))
-	found = merge(layoutDifferences(ref, coder), changes, nil)
+	changes := c.compare(reflect.ValueOf(ref), reflect.ValueOf(coder))
+	found := merge(layoutDifferences(ref, coder), changes, nil)
 	for index := range ref.Layers {
 		own := c.compareLayer(ref, coder, index)
 		found = merge(found, own, []int{index})
@@ -142,10 +142,10 @@ func (c *comparer) compare(ref, coder reflect.Value) (changes []change) {
 		for field, own := range ref.Fields() {
 			theirs := coder.FieldByIndex(field.Index)
 			name, isSetting := names[ref.Type().Name()+"."+field.Name]
-			if !isSetting && field.IsExported() {
-				changes = append(changes, c.compare(own, theirs)...)
-			} else if isSetting {
+			if isSetting {
 				changes = append(changes, c.compareSetting(name, own, theirs)...)
+			} else if field.IsExported() {
+				changes = append(changes, c.compare(own, theirs)...)
 			}
 		}
 	}
@@ -174,27 +174,6 @@ func sameShape(ref, coder any) bool {
 		return own.Key.Weights.Rows == coder.(blocks.Indexer).Key.Weights.Rows
 	case blocks.NGrams:
 		return len(own.Multipliers) == len(coder.(blocks.NGrams).Multipliers)
-	}
-	return true
-}
-
-// canRoute is false if routing that was made for another number of experts does not fit a network's.
-func canRoute(network *blocks.Network) bool {
-	for _, layer := range network.Layers {
-		router := layer.Router()
-		if router == nil {
-			continue
-		}
-		eligible := router.Weights.Rows
-		if router.Groups > router.KeptGroups {
-			if eligible%router.Groups != 0 || eligible/router.Groups < 2 {
-				return false
-			}
-			eligible = eligible / router.Groups * router.KeptGroups
-		}
-		if router.TopK > eligible {
-			return false
-		}
 	}
 	return true
 }

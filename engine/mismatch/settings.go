@@ -19,19 +19,19 @@ var names = map[string]string{
 	"Sum.Scale":              "residual scale (residual_multiplier)",
 	"Norm.Epsilon":           "norm epsilon (rms_norm_eps)",
 
-	"Causal.Scale":         "attention scale",
-	"Causal.Window":        "attention window (sliding_window)",
-	"Attention.Clip":       "bound on queries, keys and values (clip_qkv)",
-	"Attention.Rope":       "rotary",
-	"LatentAttention.Rope": "rotary",
-	"Indexer.Rope":         "indexer's rotary",
-	"Indexer.Pool":         "tokens that the indexer pools",
-	"Indexer.Budget":       "tokens that the indexer chooses (index_topk)",
-	"DeltaNet.LowerBound":  "bound on the decay (gate_lower_bound)",
-	"DeltaNet.Activation":  "output gate",
-	"Convolution.Dilation": "convolution's dilation",
-	"NGrams.Multipliers":   "n-grams' hash",
-	"NGrams.Separator":     "n-grams' separator (eos_token_id)",
+	"Causal.Scale":           "attention scale",
+	"Causal.Window":          "attention window (sliding_window)",
+	"Attention.Clip":         "bound on queries, keys and values (clip_qkv)",
+	"Attention.Rope":         "rotary",
+	"LatentAttention.Rope":   "rotary",
+	"Indexer.Rope":           "indexer's rotary",
+	"Indexer.Pool":           "tokens that the indexer pools",
+	"Indexer.Budget":         "tokens that the indexer chooses (index_topk)",
+	"DeltaNet.LowerBound":    "bound on the decay (gate_lower_bound)",
+	"DeltaNet.Activation":    "output gate",
+	"Convolution.Dilation":   "convolution's dilation",
+	"NGramTable.Multipliers": "n-grams' hash",
+	"NGramTable.Separator":   "n-grams' separator (eos_token_id)",
 
 	"Dense.Activation":   "activation function",
 	"Mixture.Activation": "activation function",
@@ -90,10 +90,8 @@ func (c *comparer) ropeDifferences(name string, ref, coder *device.Rope) (found 
 		})
 	}
 	if !alike(ref.Magnitude, coder.Magnitude) {
-		found = append(found, Difference{
-			Name: name + " magnitude (YaRN's attention_factor)", Ref: number(ref.Magnitude),
-			Coder: number(coder.Magnitude),
-		})
+		name += " magnitude (YaRN's attention_factor)"
+		found = append(found, Difference{Name: name, Ref: number(ref.Magnitude), Coder: number(coder.Magnitude)})
 	}
 	return found
 }

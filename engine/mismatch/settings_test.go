@@ -16,7 +16,7 @@ var shapes = strings.Fields(`
 	Network.Hidden Network.StateWidth Network.ComparedWidth
 	Causal.Heads Causal.KeyValueHeads Causal.KeySize Causal.ValueSize
 	DeltaNet.KeySize DeltaNet.ValueSize DeltaNet.KeyHeadOf Indexer.Heads Mixture.Tiers Mixture.Origins
-	NGrams.Sizes NGrams.Offsets Norm.Size Streams.Count BlockSums.Finished BlockSums.Closes`)
+	NGramTable.Sizes NGramTable.Offsets Norm.Size Streams.Count BlockSums.Finished BlockSums.Closes`)
 
 // ofARun are the types that are no part of a network. A Rope or an Activation is compared whole.
 var ofARun = []string{"Batch", "Cache", "State", "Counterpart", "Rope", "Activation"}

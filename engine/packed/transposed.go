@@ -112,7 +112,7 @@ func (m *transposed) Load(stage *device.Stage, bandRow, row, count int, integer 
 		own := (row + index) % windowRows
 		first := row + index - own
 		rows := min(windowRows, m.rows-first)
-		data, err := stage.HoldPart(m, first, rows*(rowBytes+lineBytes+groups)+4*m.columns, func(data []byte) error {
+		data, err := stage.Hold(m, first, rows*(rowBytes+lineBytes+groups)+4*m.columns, func(data []byte) error {
 			return m.gather(stage, m.window(data, rows), first, rows)
 		})
 		if err != nil {

@@ -94,19 +94,15 @@ func groupsOf(router *device.Router) int {
 }
 
 func checkPlan(router *device.Router, keep int) error {
-	groups := groupsOf(router)
-	if keep < router.TopK {
-		return fmt.Errorf("each token needs %d", router.TopK)
-	} else if groups == 1 {
+	if router.Fits(keep) {
 		return nil
 	}
-	// A group is judged by its two best experts.
-	least := groups * max(2, device.Pieces(router.TopK, router.KeptGroups))
-	if keep%groups != 0 || keep < least {
-		return fmt.Errorf("its router has %d equal groups, so keep a multiple of %d, and at least %d", groups,
-			groups, least)
+	if keep < router.TopK {
+		return fmt.Errorf("each token needs %d", router.TopK)
 	}
-	return nil
+	groups := router.Groups
+	least := groups * max(2, device.Pieces(router.TopK, router.KeptGroups))
+	return fmt.Errorf("its router has %d equal groups, so keep a multiple of %[1]d, and at least %d", groups, least)
 }
 
 // choose returns the best of each group, ascending.
@@ -142,7 +138,7 @@ func prune(layer *blocks.Layer, mixture *blocks.Mixture, kept []int32) {
 	rows.Bytes, rows.Rows = rows.Bytes*int64(len(kept))/int64(rows.Rows), len(kept)
 	for _, bias := range []*device.Matrix{router.Bias, router.SelectionBias} {
 		if bias != nil {
-			bias.Source = pickedValues{*bias, kept}
+			bias.Source = pickedValues{bias.Source, bias.Columns, kept}
 			bias.Bytes, bias.Columns = bias.Bytes*int64(len(kept))/int64(bias.Columns), len(kept)
 		}
 	}
@@ -167,14 +163,15 @@ func (p pickedRows) Load(stage *device.Stage, firstRow, rows int, _ bool) error 
 
 // pickedValues is some values of a vector.
 type pickedValues struct {
-	original device.Matrix
-	values   []int32
+	device.Source
+	columns int // of the whole vector
+	values  []int32
 }
 
 // Load implements device.Source.
 func (p pickedValues) Load(stage *device.Stage, _, _ int, _ bool) error {
-	stage.Band.Reset(tiles.Kind{}, p.original.Columns)
-	if err := p.original.Source.Load(stage, 0, 1, false); err != nil {
+	stage.Band.Reset(tiles.Kind{}, p.columns)
+	if err := p.Source.Load(stage, 0, 1, false); err != nil {
 		return err
 	}
 	values := picked(stage.Band.Floats(0), p.values)
@@ -182,6 +179,3 @@ func (p pickedValues) Load(stage *device.Stage, _, _ int, _ bool) error {
 	copy(stage.Band.Floats(0), values)
 	return nil
 }
-
-// Prefetch implements device.Source.
-func (p pickedValues) Prefetch() { p.original.Source.Prefetch() }

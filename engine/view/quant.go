@@ -60,7 +60,7 @@ func (r *rounding) round(matrix *device.Matrix, format *formats.Format) {
 		r.unfit, r.unfitFormat = r.unfit+1, format
 		return
 	}
-	matrix.Source = rounded{*matrix, format}
+	matrix.Source = rounded{matrix.Source, matrix.Columns, format}
 	matrix.Format, matrix.Kind = format.Name, tiles.Kind{Group: format.Group, HasMinimum: format.HasMinimum}
 	matrix.Bytes = int64(matrix.Rows) * int64(format.Bytes(matrix.Columns))
 }
@@ -82,16 +82,17 @@ func (r *rounding) report() (warnings []string, err error) {
 
 // rounded is a matrix as it would be after a conversion to a format.
 type rounded struct {
-	original device.Matrix
-	format   *formats.Format
+	device.Source
+	columns int
+	format  *formats.Format
 }
 
 // Load implements device.Source.
 func (r rounded) Load(stage *device.Stage, firstRow, rows int, integer bool) error {
-	if err := r.original.Source.Load(stage, firstRow, rows, false); err != nil {
+	if err := r.Source.Load(stage, firstRow, rows, false); err != nil {
 		return err
 	}
-	encoded := stage.Bytes(r.format.Bytes(r.original.Columns))
+	encoded := stage.Bytes(r.format.Bytes(r.columns))
 	for row := range rows {
 		r.format.Encode(encoded, stage.Band.Floats(row))
 		if integer {
@@ -102,6 +103,3 @@ func (r rounded) Load(stage *device.Stage, firstRow, rows int, integer bool) err
 	}
 	return nil
 }
-
-// Prefetch implements device.Source.
-func (r rounded) Prefetch() { r.original.Source.Prefetch() }
