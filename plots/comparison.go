@@ -80,7 +80,7 @@ func OfComparison(c compare.Comparison) ([]Figure, error) {
 	marks := func(medium) string { return "A mark for each model and context" }
 	figures.add("kv-ratios", marks, func(m medium) *sheet { return kvRatios(m, documents) })
 	allRows := slices.Concat(each(documents, func(document kv.Compared) []kv.Row { return document.Rows })...)
-	profiles := distinct(allRows, profileName)
+	profiles := sortedSet(each(allRows, profileName))
 	for _, document := range documents {
 		subtitle := document.Name
 		if document.Hardware != "" {

@@ -30,14 +30,9 @@ func (s *series) add(layer int, value float64, interval *metrics.Interval) {
 	}
 }
 
+// lowest is at most 1.
 func lowest(points plotter.XYs) plotter.XY {
-	found := plotter.XY{Y: 1}
-	for _, point := range points {
-		if point.Y < found.Y {
-			found = point
-		}
-	}
-	return found
+	return slices.MinFunc(append(plotter.XYs{{Y: 1}}, points...), byHeight)
 }
 
 func layerCosines(block *results.Block) *sheet {

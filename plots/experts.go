@@ -3,7 +3,6 @@ package plots
 import (
 	"fmt"
 	"math"
-	"path/filepath"
 	"slices"
 	"strconv"
 
@@ -19,15 +18,11 @@ import (
 // OfExperts returns the figures of a run of the command experts.
 func OfExperts(d experts.Document, saved experts.Profile) []Figure {
 	subtitle := func(m medium) string {
-		data := "sample data"
-		if d.DataSource != "sample" {
-			data = m.shorten(filepath.Base(d.DataSource), noteStyle, 110)
-		}
+		data := m.dataName(d.DataSource)
 		if len(d.Domains) > 1 && d.DataSource != "sample" {
 			data = page.Count(len(d.Domains), "domain")
 		}
-		facts := fmt.Sprintf("  ·  %s, %s in %s", data, page.Count(d.Tokens, "token"),
-			page.Count(d.Sequences, "sequence"))
+		facts := "  ·  " + data + ", " + page.Count(d.Tokens, "token") + " in " + page.Count(d.Sequences, "sequence")
 		return m.shorten(d.Model, noteStyle, textWidth-noteStyle.Width(facts)) + facts
 	}
 	var figures gallery
@@ -181,18 +176,16 @@ func addRates(
 }
 
 func expertLayers(d experts.Document) *sheet {
-	of := func(name string, look int, read func(experts.Layer) *float64) trace {
-		return traceOf(name, look, d.Layers, func(layer experts.Layer) (int, *float64) {
-			return layer.Layer, read(layer)
-		})
+	tiers, chance := trace{name: "hot or warm", look: 1}, trace{name: "hot or warm by chance", look: plain}
+	cached := trace{name: fmt.Sprintf("hits of an LRU of %d", d.CacheExperts), look: 0}
+	predicted := trace{name: "predicted by look-ahead", look: 2}
+	for _, layer := range d.Layers {
+		tiers.add(layer.Layer, layer.HotWarm)
+		chance.add(layer.Layer, layer.ChanceHotWarm)
+		cached.add(layer.Layer, layer.LRU)
+		predicted.add(layer.Layer, layer.Recall)
 	}
-	traces := []trace{
-		of("hot or warm", 1, func(layer experts.Layer) *float64 { return layer.HotWarm }),
-		of(fmt.Sprintf("hits of an LRU of %d", d.CacheExperts), 0,
-			func(layer experts.Layer) *float64 { return layer.LRU }),
-		of("predicted by look-ahead", 2, func(layer experts.Layer) *float64 { return layer.Recall }),
-		of("hot or warm by chance", plain, func(layer experts.Layer) *float64 { return layer.ChanceHotWarm }),
-	}
+	traces := []trace{tiers, cached, predicted, chance}
 	if len(valuesOf(traces...)) == 0 {
 		return nil
 	}

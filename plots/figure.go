@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"image/png"
+	"slices"
 
 	"gonum.org/v1/plot/vg/vgimg"
 )
@@ -58,4 +59,8 @@ func each[From, To any](items []From, convert func(From) To) []To {
 		converted[i] = convert(item)
 	}
 	return converted
+}
+
+func sortedSet[T cmp.Ordered](items []T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(items)))
 }

@@ -1,6 +1,7 @@
 package plots
 
 import (
+	"cmp"
 	"fmt"
 	"image/color"
 	"strconv"
@@ -28,7 +29,7 @@ var fateColours = [fates]color.NRGBA{
 
 func fate(outcome *results.Outcome) int {
 	switch {
-	case outcome == nil || outcome.Delta == nil || outcome.ScoreRef == nil || outcome.ScoreCoder == nil:
+	case !outcome.Compared():
 		return failed
 	case *outcome.Delta < 0:
 		return lost
@@ -50,31 +51,16 @@ type strip struct {
 	counts  [fates]int
 }
 
-func strips(document results.Document, block *results.Block) (found []*strip) {
-	named, number := map[string]*strip{}, 0
-	add := func(group string, outcome *results.Outcome) {
-		if named[group] == nil {
-			named[group] = &strip{name: group}
-			found = append(found, named[group])
+func strips(problems []results.Problem) (found []*strip) {
+	named := map[string]*strip{}
+	for i, problem := range problems {
+		if named[problem.Group] == nil {
+			named[problem.Group] = &strip{name: cmp.Or(problem.Group, "all problems")}
+			found = append(found, named[problem.Group])
 		}
-		number++
-		s := named[group]
-		s.numbers, s.fates = append(s.numbers, number), append(s.fates, fate(outcome))
-		s.counts[fate(outcome)]++
-	}
-	switch block {
-	case document.AIME:
-		for _, problem := range document.AIMEProblems {
-			add("all problems", problem.Outcome)
-		}
-	case document.LCB:
-		for _, problem := range document.LCBProblems {
-			add(problem.Difficulty, problem.Outcome)
-		}
-	case document.LongBench:
-		for _, problem := range document.LongBenchProblems {
-			add(problem.Task, problem.Outcome)
-		}
+		s, own := named[problem.Group], fate(problem.Outcome)
+		s.numbers, s.fates = append(s.numbers, i+1), append(s.fates, own)
+		s.counts[own]++
 	}
 	return found
 }
@@ -150,7 +136,7 @@ func (g *grid) draw(canvas draw.Canvas) {
 }
 
 func flips(m medium, document results.Document, block *results.Block) *sheet {
-	g := &grid{strips: strips(document, block), down: "lost", up: "gained"}
+	g := &grid{strips: strips(document.Problems(document.Benchmark(block))), down: "lost", up: "gained"}
 	if block.Task == nil || block.Flips == nil || len(g.strips) == 0 {
 		return nil
 	}
@@ -164,14 +150,11 @@ func flips(m medium, document results.Document, block *results.Block) *sheet {
 		g.strips[i].name = label
 	}
 	g.fit()
-	f := &sheet{
-		title: fmt.Sprintf("Flips, with a square for each problem (%s p = %.2g)", test, block.Flips.McNemarP),
-		body:  g.draw,
-	}
+	title := "Flips, with a square for each problem"
 	if block.Generation == nil {
-		f.title = fmt.Sprintf("Flips of the probe, which is not accuracy, by problem (%s p = %.2g)", test,
-			block.Flips.McNemarP)
+		title = "Flips of the probe, which is not accuracy, by problem"
 	}
+	f := &sheet{title: fmt.Sprintf("%s (%s p = %.2g)", title, test, block.Flips.McNemarP), body: g.draw}
 	for fate, name := range names {
 		count := 0
 		for _, s := range g.strips {

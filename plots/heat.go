@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 )
@@ -108,9 +107,7 @@ func overBar(table *plot.Plot, colours scale) func(draw.Canvas) {
 	bar.Y.Width = 0
 	for step, width := 0, (colours.high-colours.low)/shades; step < shades; step++ {
 		left := colours.low + float64(step)*width
-		bar.Add(area{
-			plotter.XYs{{X: left}, {X: left + 1.1*width}, {X: left + 1.1*width, Y: 1}, {X: left, Y: 1}}, shade(step),
-		})
+		bar.Add(box(left, left+1.1*width, 0, 1, shade(step)))
 	}
 	return func(canvas draw.Canvas) {
 		table.Draw(draw.Crop(canvas, 0, 0, barHeight+8, -4))

@@ -115,7 +115,7 @@ func kldAgainstBytes(m medium, d kv.Document, context int) *sheet {
 
 func latencyAgainstContext(m medium, d kv.Document) *sheet {
 	contexts, lines := d.Contexts(d.BackendTruth), d.Lines(d.BackendTruth)
-	if !slices.ContainsFunc(lines, func(l kv.Line) bool { return l.LatencyMilliseconds != nil }) {
+	if !slices.ContainsFunc(lines, func(l kv.Row) bool { return l.LatencyMilliseconds != nil }) {
 		return nil
 	}
 	x := axis{
@@ -135,7 +135,7 @@ func latencyAgainstContext(m medium, d kv.Document) *sheet {
 		about: "Each profile's median time for a decode step, and for the paged layers' attention within it, by " +
 			"context",
 	}
-	view := func(label string, read func(kv.Line) *float64) panel {
+	view := func(label string, read func(kv.Row) *float64) panel {
 		var times []float64
 		points := map[string]plotter.XYs{}
 		for _, l := range lines {
@@ -158,8 +158,8 @@ func latencyAgainstContext(m medium, d kv.Document) *sheet {
 		return panel{plot: p, share: 0.5}
 	}
 	f.panels = []panel{
-		view("a whole decode step", func(l kv.Line) *float64 { return l.LatencyMilliseconds }),
-		view("attention in the paged layers", func(l kv.Line) *float64 { return l.AttentionMilliseconds }),
+		view("a whole decode step", func(l kv.Row) *float64 { return l.LatencyMilliseconds }),
+		view("attention in the paged layers", func(l kv.Row) *float64 { return l.AttentionMilliseconds }),
 	}
 	f.height = figureHeight + legendHeight(f.legend) - 14
 	return f
@@ -168,7 +168,7 @@ func latencyAgainstContext(m medium, d kv.Document) *sheet {
 // byProfile has a row for each line of a section, and a rule between contexts.
 func byProfile(m medium, d kv.Document, section kv.Section, axes []axis) *sheet {
 	labels, _ := profileLooks(m, d)
-	rows := each(d.Lines(section), func(l kv.Line) string {
+	rows := each(d.Lines(section), func(l kv.Row) string {
 		return labels[l.Name] + ", " + page.Thousands(l.Context) + " tokens"
 	})
 	return &sheet{
@@ -219,7 +219,7 @@ func taskSuccess(m medium, d kv.Document) *sheet {
 
 func answerScores(m medium, d kv.Document) *sheet {
 	lines := d.Lines(d.LongBenchMini)
-	if !slices.ContainsFunc(lines, func(l kv.Line) bool { return !l.Has(kv.Uninformative) }) {
+	if !slices.ContainsFunc(lines, func(l kv.Row) bool { return !l.Has(kv.Uninformative) }) {
 		return nil
 	}
 	f := byProfile(m, d, d.LongBenchMini,

@@ -16,19 +16,14 @@ import (
 // details are the layers that the command layers was asked about.
 type details []results.Layer
 
-func detailsOf(block *results.Block) details {
-	return slices.DeleteFunc(slices.Clone(block.Layers), func(layer results.Layer) bool {
-		return layer.LayerDetail == nil
-	})
-}
-
 func (d details) axis() axis { return layerAxis(d[0].Layer, d[len(d)-1].Layer) }
 
 // halfAxis has fewer ticks, for a panel of half the width.
 func (d details) halfAxis() axis { return d.axis().thinned(10) }
 
-func (d details) trace(name string, look int, read func(results.Layer) *float64) trace {
-	return traceOf(name, look, d, func(layer results.Layer) (int, *float64) { return layer.Layer, read(layer) })
+// errors is a panel of half the width, for percentages.
+func (d details) errors(whose string, traces ...trace) panel {
+	return tracePanel(d.halfAxis(), scaleFor(whose+" relative L2 error", "%", valuesOf(traces...)), 0.5, traces...)
 }
 
 func percent(share *float64) *float64 {
@@ -38,24 +33,22 @@ func percent(share *float64) *float64 {
 	return new(100 * *share)
 }
 
-func highest(points plotter.XYs) plotter.XY {
-	return slices.MaxFunc(points, func(a, b plotter.XY) int { return cmp.Compare(a.Y, b.Y) })
-}
+func byHeight(a, b plotter.XY) int { return cmp.Compare(a.Y, b.Y) }
+
+func highest(points plotter.XYs) plotter.XY { return slices.MaxFunc(points, byHeight) }
 
 func layerErrors(block *results.Block) *sheet {
-	d := detailsOf(block)
-	own := d.trace("isolated: fed the ref's input", 1, func(l results.Layer) *float64 {
-		return percent(l.IsolatedStateError)
-	})
-	all := d.trace("propagated: on the coder's own states", 0, func(l results.Layer) *float64 {
-		return percent(l.StateError)
-	})
-	mixer := d.trace("token mixer, isolated", 2, func(l results.Layer) *float64 {
-		return percent(l.IsolatedMixerError)
-	})
-	output := d.trace("feed-forward or MoE block, isolated", 3, func(l results.Layer) *float64 {
-		return percent(l.IsolatedMoEError)
-	})
+	d := details(results.Detailed(block.Layers))
+	own := trace{name: "isolated: fed the ref's input", look: 1}
+	all := trace{name: "propagated: on the coder's own states", look: 0}
+	mixer := trace{name: "token mixer, isolated", look: 2}
+	output := trace{name: "feed-forward or MoE block, isolated", look: 3}
+	for _, l := range d {
+		own.add(l.Layer, percent(l.IsolatedStateError))
+		all.add(l.Layer, percent(l.StateError))
+		mixer.add(l.Layer, percent(l.IsolatedMixerError))
+		output.add(l.Layer, percent(l.IsolatedMoEError))
+	}
 	if len(own.points) == 0 {
 		return nil
 	}
@@ -63,12 +56,7 @@ func layerErrors(block *results.Block) *sheet {
 		title: "Each layer's own error, apart from what it inherits",
 		about: "The relative error of the hidden state by layer, isolated and propagated, beside that of each " +
 			"layer's two blocks",
-		panels: []panel{
-			tracePanel(d.halfAxis(), scaleFor("hidden state's relative L2 error", "%", valuesOf(own, all)), 0.5,
-				own, all),
-			tracePanel(d.halfAxis(), scaleFor("block's relative L2 error", "%", valuesOf(mixer, output)), 0.5,
-				mixer, output),
-		},
+		panels: []panel{d.errors("hidden state's", own, all), d.errors("block's", mixer, output)},
 	}
 	if worst := highest(own.points); worst.Y > 0 {
 		f.title += fmt.Sprintf(" (largest: layer %.0f)", worst.X)
@@ -83,15 +71,14 @@ func layerAttribution(block *results.Block) *sheet {
 		interval *metrics.Interval
 		colour   color.NRGBA
 	}
-	d := slices.DeleteFunc(detailsOf(block), func(layer results.Layer) bool { return layer.AttributedKLD == nil })
+	d := slices.DeleteFunc(results.Detailed(block.Layers), func(l results.Layer) bool { return l.AttributedKLD == nil })
 	if len(d) == 0 {
 		return nil
 	}
 	var parts []part
 	for i, layer := range d {
-		parts = append(parts, part{
-			fmt.Sprint("layer ", layer.Layer), float64(i), *layer.AttributedKLD, layer.AttributedKLDCI, sky,
-		})
+		name := fmt.Sprint("layer ", layer.Layer)
+		parts = append(parts, part{name, float64(i), *layer.AttributedKLD, layer.AttributedKLDCI, sky})
 	}
 	// The bars stand side by side: a gap for a layer that was not measured would read as 0.
 	x := columnAxis("layer", each(d, func(layer results.Layer) string { return fmt.Sprint(layer.Layer) })).padded()
@@ -148,12 +135,14 @@ func layerAttribution(block *results.Block) *sheet {
 }
 
 func layerRouting(block *results.Block) *sheet {
-	d := detailsOf(block)
-	own := d.trace("isolated", 1, func(l results.Layer) *float64 { return l.IsolatedRoutingOverlap })
-	all := d.trace("propagated", 0, func(l results.Layer) *float64 { return l.RoutingOverlap })
-	missing := d.trace("sent to experts that the coder lacks", 2, func(l results.Layer) *float64 {
-		return l.MissingExpertWeight
-	})
+	d := details(results.Detailed(block.Layers))
+	own, all := trace{name: "isolated", look: 1}, trace{name: "propagated", look: 0}
+	missing := trace{name: "sent to experts that the coder lacks", look: 2}
+	for _, l := range d {
+		own.add(l.Layer, l.IsolatedRoutingOverlap)
+		all.add(l.Layer, l.RoutingOverlap)
+		missing.add(l.Layer, l.MissingExpertWeight)
+	}
 	if len(valuesOf(own, all)) == 0 {
 		return nil
 	}
@@ -180,30 +169,27 @@ func layerRouting(block *results.Block) *sheet {
 }
 
 func layerWeights(block *results.Block) *sheet {
-	d := slices.DeleteFunc(detailsOf(block), func(layer results.Layer) bool { return len(layer.Tensors) == 0 })
+	d := details(results.Detailed(block.Layers))
+	d = slices.DeleteFunc(d, func(l results.Layer) bool { return len(l.Tensors) == 0 })
 	if len(d) == 0 {
 		return nil
 	}
-	bits := d.trace("the coder's whole layer", 0, func(l results.Layer) *float64 { return &l.BitsPerWeight })
-	mean := d.trace("mean, by tensor size", 0, func(l results.Layer) *float64 {
-		mean, _ := weightErrors(l.Tensors)
-		return mean
-	})
-	worst := d.trace("worst tensor", 1, func(l results.Layer) *float64 {
-		_, worst := weightErrors(l.Tensors)
-		return worst
-	})
+	bits := trace{name: "the coder's whole layer", look: 0}
+	mean, worst := trace{name: "mean, by tensor size", look: 0}, trace{name: "worst tensor", look: 1}
+	for _, layer := range d {
+		bits.add(layer.Layer, &layer.BitsPerWeight)
+		ofAll, ofWorst := weightErrors(layer.Tensors)
+		mean.add(layer.Layer, ofAll)
+		worst.add(layer.Layer, ofWorst)
+	}
+	size := fromZero("size", "bits per weight", highest(bits.points).Y)
 	f := &sheet{
 		title:  "How each layer is stored, and how far its weights are from the ref's",
 		about:  "The coder's bits per weight by layer, beside the relative error of its tensors",
-		panels: []panel{tracePanel(d.axis(), fromZero("size", "bits per weight", highest(bits.points).Y), 1, bits)},
+		panels: []panel{tracePanel(d.axis(), size, 1, bits)},
 	}
 	if len(mean.points) > 0 {
-		f.panels = []panel{
-			tracePanel(d.halfAxis(), fromZero("size", "bits per weight", highest(bits.points).Y), 0.5, bits),
-			tracePanel(d.halfAxis(), scaleFor("weights' relative L2 error", "%", valuesOf(mean, worst)), 0.5,
-				mean, worst),
-		}
+		f.panels = []panel{tracePanel(d.halfAxis(), size, 0.5, bits), d.errors("weights'", mean, worst)}
 	}
 	return f
 }

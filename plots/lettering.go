@@ -50,10 +50,8 @@ func (m medium) shorten(name string, style text.Style, width vg.Length) string {
 // labels shortens names and keeps them apart: by dropping what they all share, or else by numbering them.
 func (m medium) labels(names []string, width vg.Length) []string {
 	fitted := func(names []string) (labels []string, distinct bool) {
-		for _, name := range names {
-			labels = append(labels, m.shorten(name, noteStyle, width))
-		}
-		return labels, len(slices.Compact(slices.Sorted(slices.Values(labels)))) == len(labels)
+		labels = each(names, func(name string) string { return m.shorten(name, noteStyle, width) })
+		return labels, len(sortedSet(labels)) == len(labels)
 	}
 	labels, distinct := fitted(names)
 	tooWide := func(name string) bool { return noteStyle.Width(m.legible(name)) > width }
@@ -75,10 +73,7 @@ func (m medium) labels(names []string, width vg.Length) []string {
 
 // withoutShared replaces by an ellipsis the words with which all the names begin, and those with which they end.
 func withoutShared(names []string, separators string) []string {
-	words := make([][]rune, len(names))
-	for i, name := range names {
-		words[i] = []rune(name)
-	}
+	words := each(names, func(name string) []rune { return []rune(name) })
 	for range 2 {
 		first, cut := words[0], 0
 		for at, character := range first {
@@ -97,11 +92,7 @@ func withoutShared(names []string, separators string) []string {
 			slices.Reverse(words[i])
 		}
 	}
-	cores := make([]string, len(names))
-	for i, word := range words {
-		cores[i] = string(word)
-	}
-	return cores
+	return each(words, func(word []rune) string { return string(word) })
 }
 
 // setter sets text as text.Plain does, but leaves room for the characters that its font lacks.

@@ -80,10 +80,6 @@ func sectionOf(rows []kv.Row, section string) []kv.Row {
 	return slices.DeleteFunc(slices.Clone(rows), func(row kv.Row) bool { return row.Section != section })
 }
 
-func distinct(rows []kv.Row, read func(kv.Row) string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(each(rows, read))))
-}
-
 func profileName(row kv.Row) string { return row.Name }
 
 // profileKeys explains the profiles that are shown. Each has the same look in all figures, of every document.
@@ -157,7 +153,7 @@ func kvCases(m medium, rows []kv.Row, section string, profiles []string) *sheet 
 	if len(measures) == 0 {
 		return nil
 	}
-	models := distinct(rows, func(row kv.Row) string { return row.Model })
+	models := sortedSet(each(rows, func(row kv.Row) string { return row.Model }))
 	short := m.labels(models, 100)
 	if len(models) == 1 { // its folder or organisation tells it from no other
 		short = m.labels([]string{path.Base(models[0])}, 110)
@@ -165,7 +161,7 @@ func kvCases(m medium, rows []kv.Row, section string, profiles []string) *sheet 
 	caseOf := func(row kv.Row) string {
 		return fmt.Sprintf("%s, %d tokens", short[slices.Index(models, row.Model)], row.Context)
 	}
-	cases, shown := slices.Compact(each(rows, caseOf)), distinct(rows, profileName)
+	cases, shown := slices.Compact(each(rows, caseOf)), sortedSet(each(rows, profileName))
 	f := &sheet{
 		title: "KV profiles case by case: " + section,
 		about: "The latency, memory and quality of each KV-cache profile, by model and context, in the section " +

@@ -1,6 +1,7 @@
 package plots
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -50,7 +51,7 @@ func kldTails(m medium, group compare.Group) *sheet {
 			klds, percents = extent(klds, &point.KLD, point.CI), append(percents, point.Percent)
 		}
 	}
-	percents = slices.Compact(slices.Sorted(slices.Values(percents)))
+	percents = sortedSet(percents)
 	x := scaleFor("KL divergence per token", "nats", klds)
 	f := &sheet{
 		title:  "The rare, large errors that a mean hides",
@@ -59,10 +60,7 @@ func kldTails(m medium, group compare.Group) *sheet {
 		panels: rowPanels(labels, x.axis),
 	}
 	for look, percent := range percents {
-		name := map[float64]string{50: "median", 100: "maximum"}[percent]
-		if name == "" {
-			name = fmt.Sprintf("%g %% point", percent)
-		}
+		name := cmp.Or(map[float64]string{50: "median", 100: "maximum"}[percent], fmt.Sprintf("%g %% point", percent))
 		f.legend = append(f.legend, key(name, look))
 	}
 	intervals := false
@@ -145,7 +143,7 @@ func pairedDifferences(m medium, all []compare.Pair, figure string) *sheet {
 	for _, pair := range pairs {
 		names, ends = append(names, pair.First, pair.Second), extent(ends, &pair.Difference, pair.CI)
 	}
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	names = sortedSet(names)
 	short := m.labels(names, 110)
 	labels := each(pairs, func(pair compare.Pair) string {
 		return short[slices.Index(names, pair.Second)] + "  minus  " + short[slices.Index(names, pair.First)]

@@ -49,11 +49,15 @@ func OfRun(folder results.Folder) ([]Figure, error) {
 	return figures, nil
 }
 
-func subtitle(m medium, document results.Document, block *results.Block, ofTask bool) string {
-	data := "sample data"
-	if block.DataSource != "sample" {
-		data = m.shorten(filepath.Base(block.DataSource), noteStyle, 110)
+func (m medium) dataName(source string) string {
+	if source == "sample" {
+		return "sample data"
 	}
+	return m.shorten(filepath.Base(source), noteStyle, 110)
+}
+
+func subtitle(m medium, document results.Document, block *results.Block, ofTask bool) string {
+	data := m.dataName(block.DataSource)
 	if block != document.KLD {
 		data = document.Benchmark(block) + ", " + data
 	}

@@ -67,8 +67,8 @@ func taskScores(m medium, block *results.Block) *sheet {
 }
 
 func failedRequests(g *results.Generation) string {
-	return fmt.Sprintf("FAILED requests, in no score: ref %d, coder %d, of %d each", g.FailedRef, g.FailedCoder,
-		g.Requests)
+	return fmt.Sprintf("FAILED requests, in no score: ref %d, coder %d, of %d each",
+		g.FailedRef, g.FailedCoder, g.Requests)
 }
 
 // scoreSheet shows both models' scores beside their difference; sections are as in rowPlot.

@@ -121,10 +121,7 @@ func box(left, right, bottom, top float64, colour color.Color) area {
 
 func (a area) Plot(canvas draw.Canvas, p *plot.Plot) {
 	x, y := p.Transforms(&canvas)
-	points := make([]vg.Point, len(a.corners))
-	for i, corner := range a.corners {
-		points[i] = vg.Point{X: x(corner.X), Y: y(corner.Y)}
-	}
+	points := each(a.corners, func(corner plotter.XY) vg.Point { return vg.Point{X: x(corner.X), Y: y(corner.Y)} })
 	canvas.FillPolygon(a.colour, canvas.ClipPolygonXY(points))
 }
 

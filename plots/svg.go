@@ -17,10 +17,8 @@ import (
 	"gonum.org/v1/plot/vg"
 )
 
-// This file is a canvas for gonum's plots that writes small SVG, fit to stand inside an HTML page: it has no ids,
-// styles or links, and its text stays text.
-
-// svgCanvas is a vg.CanvasSizer for lines, circles and text. Its unit is the point.
+// svgCanvas is a vg.CanvasSizer for lines, circles and text. Its unit is the point. It writes small SVG, fit to stand
+// inside an HTML page: that has no ids, styles or links, and its text stays text.
 type svgCanvas struct {
 	width, height vg.Length
 	state
@@ -54,16 +52,13 @@ func (c *svgCanvas) Bytes(description string) ([]byte, error) {
 		800*c.height/c.width, number(c.width), number(c.height), escape(description), c.body.Bytes()), c.err
 }
 
-// Size implements vg.CanvasSizer.
 func (c *svgCanvas) Size() (x, y vg.Length) { return c.width, c.height }
 
-// SetLineWidth implements vg.Canvas.
 func (c *svgCanvas) SetLineWidth(width vg.Length) { c.lineWidth = width }
 
-// SetLineDash implements vg.Canvas, without the offset.
+// SetLineDash ignores the offset.
 func (c *svgCanvas) SetLineDash(pattern []vg.Length, _ vg.Length) { c.dashes = pattern }
 
-// SetColor implements vg.Canvas.
 func (c *svgCanvas) SetColor(colour color.Color) {
 	if colour == nil {
 		colour = color.Black
@@ -71,16 +66,12 @@ func (c *svgCanvas) SetColor(colour color.Color) {
 	c.colour, _ = color.NRGBAModel.Convert(colour).(color.NRGBA)
 }
 
-// Rotate implements vg.Canvas.
 func (c *svgCanvas) Rotate(radians float64) { c.turn *= cmplx.Rect(1, radians) }
 
-// Translate implements vg.Canvas.
 func (c *svgCanvas) Translate(by vg.Point) { c.shift += c.turn * complex(float64(by.X), float64(by.Y)) }
 
-// Push implements vg.Canvas.
 func (c *svgCanvas) Push() { c.saved = append(c.saved, c.state) }
 
-// Pop implements vg.Canvas.
 func (c *svgCanvas) Pop() { c.state, c.saved = c.saved[len(c.saved)-1], c.saved[:len(c.saved)-1] }
 
 // Scale makes Bytes fail: no figure needs it.
@@ -91,26 +82,20 @@ func (c *svgCanvas) DrawImage(vg.Rectangle, image.Image) { c.refuse("an image") 
 
 func (c *svgCanvas) refuse(what string) { c.err = fmt.Errorf("%s cannot be written as SVG", what) }
 
-// Stroke implements vg.Canvas.
 func (c *svgCanvas) Stroke(path vg.Path) {
 	if c.lineWidth <= 0 {
 		return
 	}
 	attributes := fmt.Sprintf(`fill="none" %s stroke-width="%s"`, c.paint("stroke"), number(c.lineWidth))
 	if len(c.dashes) > 0 {
-		var lengths []string
-		for _, dash := range c.dashes {
-			lengths = append(lengths, number(dash))
-		}
-		attributes += ` stroke-dasharray="` + strings.Join(lengths, " ") + `"`
+		attributes += ` stroke-dasharray="` + strings.Join(each(c.dashes, number), " ") + `"`
 	}
 	c.write(attributes+` stroke-linecap="round"`, path)
 }
 
-// Fill implements vg.Canvas.
 func (c *svgCanvas) Fill(path vg.Path) { c.write(c.paint("fill"), path) }
 
-// FillString implements vg.Canvas. The text is held to its Width, so that it fits in whatever font the reader has.
+// FillString holds the text to its width, so that it fits in whatever font the reader has.
 func (c *svgCanvas) FillString(face font.Face, at vg.Point, text string) {
 	c.closePath()
 	x, y := c.place(at)

@@ -21,7 +21,7 @@ func layerTable(m medium, group compare.Group, read func(compare.Layer) *float64
 			}
 		}
 	}
-	numbers = slices.Compact(slices.Sorted(slices.Values(numbers)))
+	numbers = sortedSet(numbers)
 	for _, run := range runs {
 		row := make([]*float64, len(numbers))
 		for _, layer := range run.Layers {
@@ -84,13 +84,13 @@ func runCosines(m medium, group compare.Group) *sheet {
 	first, last := runs[0].Layers[0].Layer, 0
 	for look := range shown {
 		i := look * (len(runs) - 1) / max(1, shown-1)
-		states = append(states, traceOf(labels[i], look, runs[i].Layers,
-			func(l compare.Layer) (int, *float64) { return l.Layer, &l.StateCos }))
-		outputs = append(outputs, traceOf(labels[i], look, runs[i].Layers,
-			func(l compare.Layer) (int, *float64) { return l.Layer, &l.MoECos }))
+		state, output := trace{name: labels[i], look: look}, trace{name: labels[i], look: look}
 		for _, layer := range runs[i].Layers {
+			state.add(layer.Layer, &layer.StateCos)
+			output.add(layer.Layer, &layer.MoECos)
 			first, last = min(first, layer.Layer), max(last, layer.Layer)
 		}
+		states, outputs = append(states, state), append(outputs, output)
 	}
 	view := func(label string, traces []trace) panel {
 		low := slices.Min(valuesOf(traces...))

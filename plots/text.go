@@ -190,15 +190,19 @@ func (s *screen) facts(facts []page.Fact) {
 }
 
 func (s *screen) tokens(all []page.Token) {
-	const most, ofToken = 3, 12
-	ofContext := s.width - 64
+	const most, ofToken, leastContext, mostContext = 3, 12, 16, 32
 	quote := func(token string) string { return `"` + keepStart(token, ofToken) + `"` }
-	g := page.NewGrid("Worst tokens", "")
-	for _, token := range all[:min(len(all), most)] {
-		g.Row().Numeral("KLD", token.KLD).Numeral("after this text", keepEnd(token.Context, ofContext))
-		g.Text("ref expects", quote(token.RefTop))
-		g.Text("coder expects", quote(token.CoderTop)).In(page.Accent)
-		g.Text("text has", quote(token.Text)).In(page.Faint)
+	table := func(ofContext int) page.Table {
+		g := page.NewGrid("Worst tokens", "")
+		for _, token := range all[:min(len(all), most)] {
+			g.Row().Numeral("KLD", token.KLD).Numeral("after this text", keepEnd(token.Context, ofContext))
+			g.Text("ref expects", quote(token.RefTop))
+			g.Text("coder expects", quote(token.CoderTop)).In(page.Accent)
+			g.Text("text has", quote(token.Text)).In(page.Faint)
+		}
+		return g.Table()
 	}
-	s.table(g.Table())
+	// The contexts get the room that the tokens leave.
+	_, columns, room := layOut(table(leastContext), s.width, s.width)
+	s.table(table(min(mostContext, leastContext+max(0, room-totalWidth(columns)))))
 }

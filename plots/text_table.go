@@ -29,7 +29,7 @@ func (s *screen) table(t page.Table) {
 		note = page.Join(" ", "And "+page.Thousands(more)+" more, in result.json.", note)
 	}
 	names, others, room := fitColumns(t, s.width)
-	for len(others) > 0 {
+	for part := 0; len(others) > 0; part++ {
 		fit := 1
 		for fit < len(others) && totalWidth(others[:fit+1]) <= room {
 			fit++
@@ -37,7 +37,7 @@ func (s *screen) table(t page.Table) {
 		if fit > 1 && fit < len(others) && others[fit].Kind == page.IntervalColumn { // it stays with its figure
 			fit--
 		}
-		s.rows(slices.Concat(names, others[:fit]), t.Bare)
+		s.rows(names, others[:fit], part > 0)
 		others = others[fit:]
 		if len(others) > 0 {
 			s.gap()
@@ -87,9 +87,7 @@ func totalWidth(columns []textColumn) (width int) {
 // newTextColumn cuts the start off texts that exceed the room, unless two that differ would then look the same.
 func newTextColumn(t page.Table, index, room int) textColumn {
 	kinds := func(room int) int {
-		shown := each(t.Rows, func(row []page.Cell) string { return keepEnd(row[index].Text, room) })
-		slices.Sort(shown)
-		return len(slices.Compact(shown))
+		return len(sortedSet(each(t.Rows, func(row []page.Cell) string { return keepEnd(row[index].Text, room) })))
 	}
 	room = max(room, leastWidth)
 	for all := kinds(math.MaxInt32); kinds(room) < all; {
@@ -116,10 +114,15 @@ func newTextColumn(t page.Table, index, room int) textColumn {
 	return column
 }
 
-func (s *screen) rows(columns []textColumn, bare bool) {
-	for row := range columns[0].cells {
+// rows leaves out empty titles, and in a further part of a table the rows that have nothing there.
+func (s *screen) rows(names, others []textColumn, further bool) {
+	for row := range others[0].cells {
+		filled := func(column textColumn) bool { return column.cells[row].Text != "" }
+		if (row == 0 || further) && !slices.ContainsFunc(others, filled) {
+			continue
+		}
 		line := ""
-		for _, column := range columns {
+		for _, column := range slices.Concat(names, others) {
 			cell := column.cells[row]
 			text, spaces := s.paint(cell.Tone, cell.Text), padding(cell.Text, column.width)
 			if column.Kind == page.NumberColumn {
@@ -128,8 +131,6 @@ func (s *screen) rows(columns []textColumn, bare bool) {
 				line += columnGap + text + spaces
 			}
 		}
-		if row > 0 || !bare {
-			s.line(line)
-		}
+		s.line(line)
 	}
 }

@@ -165,3 +165,16 @@ func TestText(t *testing.T) {
 		t.Errorf("got %d columns, want 4", got)
 	}
 }
+
+func TestANarrowTerminalRepeatsOnlyTheRowsThatGoOn(t *testing.T) {
+	long := strings.Repeat("x", 50)
+	g := page.NewGrid("", "")
+	g.Row().Label("name", "first").Text("figure", long).Text("remark", "")
+	g.Row().Label("name", "second").Text("figure", long).Text("remark", long)
+	var p page.Page
+	p.Add("").Table(page.Terminal, g.Table().AsBare())
+	want := "  first   " + long + "\n  second  " + long + "\n\n  second  " + long + "\n"
+	if got := Text(p, Terminal{Width: 80}); got != want {
+		t.Errorf("got\n%s", got)
+	}
+}

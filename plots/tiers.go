@@ -3,6 +3,7 @@ package plots
 import (
 	"fmt"
 	"image/color"
+	"slices"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -61,12 +62,7 @@ func tierShares(m medium, block *results.Block) *sheet {
 	}
 	f.legend = tierLegend()
 
-	var routed []results.Layer
-	for _, layer := range block.Layers {
-		if layer.Tiers != nil {
-			routed = append(routed, layer)
-		}
-	}
+	routed := slices.DeleteFunc(slices.Clone(block.Layers), func(l results.Layer) bool { return l.Tiers == nil })
 	if len(routed) == 0 {
 		return f
 	}

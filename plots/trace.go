@@ -13,21 +13,15 @@ import (
 // trace is a figure across the layers that have it.
 type trace struct {
 	name   string
-	colour color.NRGBA
-	shape  draw.GlyphDrawer
+	look   int
 	points plotter.XYs
 }
 
-// traceOf reads a figure from each item; the value is nil where it was not measured.
-func traceOf[T any](name string, look int, items []T, read func(T) (layer int, value *float64)) trace {
-	t := trace{name: name}
-	t.colour, t.shape = lookOf(look)
-	for _, item := range items {
-		if layer, value := read(item); value != nil {
-			t.points = append(t.points, plotter.XY{X: float64(layer), Y: *value})
-		}
+// add takes a layer's value, which is nil if it was not measured.
+func (t *trace) add(layer int, value *float64) {
+	if value != nil {
+		t.points = append(t.points, plotter.XY{X: float64(layer), Y: *value})
 	}
-	return t
 }
 
 func valuesOf(traces ...trace) (values []float64) {
@@ -41,18 +35,19 @@ func valuesOf(traces ...trace) (values []float64) {
 
 // addTo joins neighbouring layers by a line, and those with unmeasured ones between them only by dots.
 func (t trace) addTo(p *plot.Plot, y scale) entry {
+	colour, shape := lookOf(t.look)
 	points := slices.Clone(t.points)
 	start := 0
 	for i := range points {
 		points[i].Y = y.at(points[i].Y)
 		if i > 0 && points[i].X-points[i-1].X > 1 {
-			p.Add(curve{solid(t.colour), points[start:i]}, curve{dotted(t.colour), points[i-1 : i+1]})
+			p.Add(curve{solid(colour), points[start:i]}, curve{dotted(colour), points[i-1 : i+1]})
 			start = i
 		}
 	}
-	marks := dots(points, t.colour, t.shape)
-	p.Add(curve{solid(t.colour), points[start:]}, steady{marks})
-	return explain(t.name, line(solid(t.colour)), marks)
+	marks := dots(points, colour, shape)
+	p.Add(curve{solid(colour), points[start:]}, steady{marks})
+	return explain(t.name, line(solid(colour)), marks)
 }
 
 // tracePanel draws the first trace on top, and leaves out those without points.

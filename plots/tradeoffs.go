@@ -19,9 +19,8 @@ func kldAgainstSize(m medium, group compare.Group) *sheet {
 	}
 	options := make([]option, len(runs))
 	for i, run := range runs {
-		options[i] = option{
-			labels[i], float64(*run.Bytes) / unit, *run.MeanKLD, run.MeanKLDCI, run.Pareto != nil && *run.Pareto,
-		}
+		onFront := run.Pareto != nil && *run.Pareto
+		options[i] = option{labels[i], float64(*run.Bytes) / unit, *run.MeanKLD, run.MeanKLDCI, onFront}
 	}
 	f := scatter(options, label, false)
 	f.title = "KL divergence against size (lower left is better)"

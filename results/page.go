@@ -128,7 +128,7 @@ func (f Folder) Lead() page.Facts {
 		page.Duration(seconds), speed)})
 	if g := first.Generation; g != nil {
 		answers := page.Count(g.Samples, "answer")
-		lead.Add("", "each model wrote "+answers+" of its own to every problem, and was graded on that")
+		lead.Add("", "each model was graded on "+answers+" of its own to every problem")
 	}
 	lead.Add("", page.If(len(blocks) > 1,
 		"one pass served both benchmarks; result.json shares its times out by their tokens"))

@@ -132,15 +132,15 @@ type TierFigures struct {
 	Deep          *float64 `json:"strata_deep_layers_hot_warm_pct"`
 }
 
-// Fill adds the figures to a row. deep names the layers that Deep is of.
-func (t TierFigures) Fill(g *page.Grid, show page.Format, deep string) {
+// Fill adds the figures to a row. deep and lookAhead are the titles of those two.
+func (t TierFigures) Fill(g *page.Grid, show page.Format, deep, lookAhead string) {
 	g.Number("hot", show, t.Hot).Key("strata_tier1_hot_vram_pct")
 	g.Number("warm", show, t.Warm).Key("strata_tier2_warm_ram_pct")
 	g.Number("cold", show, t.Cold).Key("strata_tier3_cold_disk_pct")
 	g.Number("hot + warm", show, t.HotWarm).Key("strata_hot_warm_static_pct")
 	g.Number("by chance", show, t.ChanceHotWarm).Key("strata_chance_hot_warm_pct")
 	g.Number(deep, show, t.Deep).Key("strata_deep_layers_hot_warm_pct")
-	g.Number("look-ahead", show, t.LookAhead).Key("strata_router_lookahead_effective_hit_pct")
+	g.Number(lookAhead, show, t.LookAhead).Key("strata_router_lookahead_effective_hit_pct")
 }
 
 func (b benchmark) tiers(s *page.Section) {
@@ -157,8 +157,8 @@ func (b benchmark) tiers(s *page.Section) {
 	}
 	deep := fmt.Sprintf("in layers %d-%d", t.DeepFirst, t.DeepLast)
 	g := page.NewGrid("Expert tiers", "share of the coder's routing; tiers: "+t.Source)
-	measured.Fill(g.Row().Label("", "Measured"), page.RoundPercent, deep)
-	chance.Fill(g.Row().Label("", "Chance"), page.RoundPercent, deep)
+	measured.Fill(g.Row().Label("", "Measured"), page.RoundPercent, deep, "with look-ahead")
+	chance.Fill(g.Row().Label("", "Chance"), page.RoundPercent, deep, "with look-ahead")
 	s.Table(page.Screens, g.Table())
 }
 
@@ -223,7 +223,7 @@ func (b benchmark) llamaCpp(s *page.Section) {
 
 	names := map[float64]string{100: "Maximum", 50: "Median", 0: "Minimum"}
 	title := func(p Point) string {
-		return fmt.Sprintf("%9s", cmp.Or(names[p.Percent], page.OneDecimal(p.Percent)+"%"))
+		return fmt.Sprintf("%8s", cmp.Or(names[p.Percent], page.OneDecimal(p.Percent)+"%"))
 	}
 	for points := range slices.Chunk(stats.DeltaPPoints, 7) {
 		g = page.NewGrid("", "").Row().Label("", "KLD")

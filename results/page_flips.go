@@ -24,34 +24,23 @@ type Flip struct {
 	Change float64
 }
 
-func orEmpty(text *string) string { return *cmp.Or(text, new("")) }
-
 func (b benchmark) flips() (flips []Flip) {
-	add := func(id, gold, ref, coder string, o *Outcome) {
-		if o != nil && o.Delta != nil && *o.Delta != 0 && o.ScoreRef != nil && o.ScoreCoder != nil {
-			flips = append(flips, Flip{Flipped{id, gold, ref, coder, *o.ScoreRef, *o.ScoreCoder}, *o.Delta})
-		}
-	}
 	score := func(right bool) float64 {
 		if right {
 			return 1
 		}
 		return 0
 	}
-	switch d := b.folder.Document; b.name {
-	case AIME2025:
-		for _, p := range d.AIMEProblems {
-			ref, coder := score(p.CorrectRef), score(p.Correct) // all that early files have
-			outcome := cmp.Or(p.Outcome, &Outcome{ScoreRef: &ref, ScoreCoder: &coder, Delta: new(coder - ref)})
-			add(p.ID, integerText(&p.Gold), integerText(p.PredRef), integerText(p.PredCoder), outcome)
+	d := b.folder.Document
+	for i, p := range d.Problems(b.name) {
+		o := p.Outcome
+		if o == nil && b.name == AIME2025 { // early files have only these verdicts
+			ref, coder := score(d.AIMEProblems[i].CorrectRef), score(d.AIMEProblems[i].Correct)
+			o = &Outcome{ScoreRef: &ref, ScoreCoder: &coder, Delta: new(coder - ref)}
 		}
-	case LiveCodeBench:
-		for _, p := range d.LCBProblems {
-			add(p.ID, p.Gold, orEmpty(p.PredRef), orEmpty(p.PredCoder), p.Outcome)
-		}
-	case LongBench:
-		for _, p := range d.LongBenchProblems {
-			add(p.ID, p.Gold, orEmpty(p.PredRef), orEmpty(p.PredCoder), p.Outcome)
+		if o.Compared() && *o.Delta != 0 {
+			flipped := Flipped{p.ID, p.Gold, p.PredRef, p.PredCoder, *o.ScoreRef, *o.ScoreCoder}
+			flips = append(flips, Flip{flipped, *o.Delta})
 		}
 	}
 	return flips

@@ -13,7 +13,7 @@ import (
 // RankLayers orders the layers that add an error of their own, the costliest first: by attributed KLD if all those
 // with a detail have one, else by their isolated cosine.
 func RankLayers(layers []Layer) (ranked []Layer, byKLD bool) {
-	ranked = detailed(layers)
+	ranked = Detailed(layers)
 	byKLD = !slices.ContainsFunc(ranked, func(l Layer) bool { return l.AttributedKLD == nil })
 	cost := func(l Layer) float64 {
 		if byKLD {
@@ -26,22 +26,22 @@ func RankLayers(layers []Layer) (ranked []Layer, byKLD bool) {
 	return ranked, byKLD
 }
 
-func detailed(layers []Layer) []Layer {
+// Detailed returns the layers that the command layers was asked about.
+func Detailed(layers []Layer) []Layer {
 	return slices.DeleteFunc(slices.Clone(layers), func(l Layer) bool { return l.LayerDetail == nil })
 }
 
 func layerVerdict(layers []Layer) string {
 	ranked, byKLD := RankLayers(layers)
-	count := len(detailed(layers))
+	count := len(Detailed(layers))
 	among := "Of the " + page.Count(count, "layer") + " examined"
 	if len(ranked) == 0 {
 		return page.If(count > 0, among+", none adds an error of its own.")
 	}
 	first, second := ranked[0], ranked[min(1, len(ranked)-1)]
 	ofFirst, ofSecond := first.IsolatedStateCosCI, second.IsolatedStateCosCI
-	text := fmt.Sprintf(
-		"%s, layer %d has the largest error of its own: fed the ref's input, its state's cosine is %s%s.",
-		among, first.Layer, page.Cosine(first.IsolatedStateCos), page.Within(ofFirst, page.Cosine))
+	text := fmt.Sprintf("%s, layer %d has the largest error of its own: fed the ref's input, its state's cosine "+
+		"is %s%s.", among, first.Layer, page.Cosine(first.IsolatedStateCos), page.Within(ofFirst, page.Cosine))
 	if byKLD {
 		ofFirst, ofSecond = first.AttributedKLDCI, second.AttributedKLDCI
 		text = fmt.Sprintf("%s, layer %d costs most: with it alone taken from the coder, the KLD is %s nats%s.",
@@ -60,7 +60,7 @@ func (b benchmark) layers(s *page.Section) {
 		return
 	}
 	s.Table(page.Terminal, sparklines(b.Layers))
-	layers := detailed(b.Layers)
+	layers := Detailed(b.Layers)
 	b.costliest(s, len(layers))
 	s.Table(page.Screens, worstWeights(layers))
 	each := s
@@ -164,9 +164,8 @@ func (b benchmark) costliest(s *page.Section, count int) {
 	if a := b.Attribution; a != nil && b.Divergence != nil {
 		s.Note(page.Everywhere, fmt.Sprintf("The embedding alone gives %s nats%s, and the head %s%s. "+
 			"With the layers they add up to %s, which need not be the mean KLD of %s, for errors interact.",
-			page.ThreeDigits(a.Embedding), page.Within(a.EmbeddingCI, page.ThreeDigits),
-			page.ThreeDigits(a.Head), page.Within(a.HeadCI, page.ThreeDigits),
-			page.ThreeDigits(a.Sum), page.ThreeDigits(b.MeanKLD)))
+			page.ThreeDigits(a.Embedding), page.Within(a.EmbeddingCI, page.ThreeDigits), page.ThreeDigits(a.Head),
+			page.Within(a.HeadCI, page.ThreeDigits), page.ThreeDigits(a.Sum), page.ThreeDigits(b.MeanKLD)))
 	}
 }
 

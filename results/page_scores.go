@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/moeval/moeval/results/page"
@@ -47,9 +46,12 @@ func (b benchmark) scores(s *page.Section) {
 	}
 	title, note := "Scores", "0 to 100; 95 % intervals over problems in brackets; the change is paired"
 	if g == nil {
-		title, note = "Probe", "one teacher-forced answer per problem, with 95 % intervals; a probe is not accuracy"
+		title, note = "Probe", "one teacher-forced answer per problem; a probe is not accuracy"
+		if b.name == LiveCodeBench {
+			note = "the first token of a test's output, teacher-forced; a probe is not accuracy"
+		}
 	} else if len(g.PassAtK) > 1 {
-		rows = append(rows, g.PassAtK...)
+		rows = append(rows, g.PassAtK[1:]...) // pass@1 is the score itself
 	}
 	s.Table(inCardIf(g != nil && (len(rows) > 1 || b.name == LongBench)), scoreTable(title, note, rows))
 	s.Table(inCardIf(len(task.Categories) == 0), scoreTable("Tasks", "", tasks))
@@ -105,13 +107,6 @@ func (b benchmark) changes() (facts page.Facts) {
 		facts.Add("Difficulties", b.LCB.DifficultySplit)
 	}
 	return facts
-}
-
-func integerText(answer *int) string {
-	if answer == nil {
-		return ""
-	}
-	return strconv.Itoa(*answer)
 }
 
 func differingAnswers(problems []AIMEProblem) page.Table {

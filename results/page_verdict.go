@@ -54,11 +54,10 @@ func (b benchmark) divergenceVerdict(s *page.Section) {
 	case interval[1] < 0:
 		finding = "lower by more than noise"
 	}
-	s.Say(page.Files, fmt.Sprintf("The coder expects the same next token as the ref at %s %% of positions%s, "+
-		"and its mean KLD from the ref is %s%s nats. Its perplexity is %s against the ref's %s, %s.",
-		page.Percent(b.Top1), page.If(b.Generation != nil, " of the ref's responses"),
-		page.If(b.LowerBound, "at least "), page.ThreeDigits(b.MeanKLD),
-		page.FiveDigits(overall.Coder), page.FiveDigits(overall.Ref), finding))
+	s.Say(page.Files, fmt.Sprintf("The coder expects the same next token as the ref at %s %% of positions%s, and its "+
+		"mean KLD from the ref is %s%s nats. Its perplexity is %s against the ref's %s, %s.", page.Percent(b.Top1),
+		page.If(b.Generation != nil, " of the ref's responses"), page.If(b.LowerBound, "at least "),
+		page.ThreeDigits(b.MeanKLD), page.FiveDigits(overall.Coder), page.FiveDigits(overall.Ref), finding))
 }
 
 func (b benchmark) scoreName() string { return b.folder.Document.ScoreName(b.Block) }

@@ -54,7 +54,7 @@ func TestSavedProfileServesOtherRuns(t *testing.T) {
 		t.Errorf("%v %% are hot by %v, want %d of %d", share, keys["strata_tier_source"], hot, all)
 	}
 
-	for _, path := range []string{"profiled", filepath.Join("profiled", expertsdoc.ProfileFileName)} {
+	for _, path := range []string{"profiled", filepath.Join("profiled", results.ProfileFile)} {
 		evalstest.Contains(t, moeval(t, 1, "compare", path).stderr, "moeval experts", "--profile")
 	}
 	evalstest.Contains(t, moeval(t, 1, expertsOfDemo("--out", "profiled")...).stderr, "finished run")

@@ -61,6 +61,6 @@ func (d *Difference) Against(other string) string {
 		}
 		return "token " + strconv.Itoa(int(*token))
 	}
-	return fmt.Sprintf("%s differs from %s at %s position %d: %s, not %s", d.Request, other, d.Phase, d.Position,
-		show(d.Got), show(d.Want))
+	return fmt.Sprintf("%s differs from %s at %s position %d: %s, not %s",
+		d.Request, other, d.Phase, d.Position, show(d.Got), show(d.Want))
 }

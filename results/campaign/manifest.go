@@ -9,14 +9,10 @@ import (
 	"github.com/moeval/moeval/internal/secrets"
 )
 
-// This file reads a campaign's plan: cells, each a model on a hardware layout. It has no results.
-//
-// The types have the published form's keys. The short form is expanded into them.
-
 // ManifestSchema is the version of the manifests that these types describe.
 const ManifestSchema = 1
 
-// Manifest is the whole file.
+// Manifest is a campaign's plan. Its types have the published form's keys, and the short form is expanded into them.
 type Manifest struct {
 	Schema   int        `json:"schema"`
 	Scope    string     `json:"scope"`

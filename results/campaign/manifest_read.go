@@ -35,13 +35,13 @@ func ReadManifest(path string) (Manifest, error) {
 // IsShortManifest reports whether no cell has the published form's keys.
 func IsShortManifest(text []byte) bool {
 	var outline struct{ Cells []keys }
-	_ = json.Unmarshal(text, &outline) // Parse says what is wrong
+	_ = json.Unmarshal(text, &outline) // ParseManifest says what is wrong
 	return !slices.ContainsFunc(outline.Cells, func(cell keys) bool {
 		return cell["configuration"] != nil || cell["model_files"] != nil
 	})
 }
 
-// ParseManifest is Read for the JSON itself.
+// ParseManifest is ReadManifest for the JSON itself.
 func ParseManifest(text []byte) (Manifest, error) {
 	known := secrets.FromEnvironment()
 	known.LearnJSON(text)
@@ -82,8 +82,8 @@ func parse(text []byte) (m Manifest, err error) {
 	} else if err := decode(text, &head, false); err != nil {
 		return m, err
 	} else if head.Schema > ManifestSchema {
-		return m, fmt.Errorf("its schema is %d, and this moeval reads up to %d: update moeval", head.Schema,
-			ManifestSchema)
+		return m, fmt.Errorf("its schema is %d, and this moeval reads up to %d: update moeval",
+			head.Schema, ManifestSchema)
 	}
 	var cells []struct{}
 	_ = json.Unmarshal(head.Cells, &cells) // other faults are named below

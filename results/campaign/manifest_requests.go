@@ -16,9 +16,8 @@ const (
 		"to the next for as long as there is room, and never bring the logbook to an end."
 	logbookTask  = "Write the logbook for the first weeks of autumn."
 	logbookStart = "On the first day, at six in the morning, the wind was light and from the west. " +
-		"The sky was clear and " +
-		"the sea was calm. On the second day, at six in the morning, the wind was strong and from the north. The " +
-		"sky was grey and the sea was rough. On the third day,"
+		"The sky was clear and the sea was calm. On the second day, at six in the morning, the wind was strong and " +
+		"from the north. The sky was grey and the sea was rough. On the third day,"
 )
 
 // builtInRequests are a prompt twice, then twice more with the start of an answer, which extends it in token ids.

@@ -64,8 +64,8 @@ func expand(text []byte) (Manifest, error) {
 		top.Cells = []json.RawMessage{json.RawMessage("{}")}
 	}
 	if shared := len(text) - len(outline["cells"]); shared*len(top.Cells) > mostExpanded {
-		return m, fmt.Errorf("its %d cells inherit more than %d MiB in all, which is the limit", len(top.Cells),
-			mostExpanded>>20)
+		return m, fmt.Errorf("its %d cells inherit more than %d MiB in all, which is the limit",
+			len(top.Cells), mostExpanded>>20)
 	}
 	for number, text := range top.Cells {
 		var own shortCell

@@ -28,8 +28,8 @@ func (d Document) Verdict() string {
 	case d.CheckCounts.Pass+d.CheckCounts.Fail+d.CheckCounts.Timeout == 0:
 		return "Nothing ran, so nothing passed."
 	}
-	return fmt.Sprintf("%d of %s passed%s. Of the checks, %d passed%s.", d.CellCounts.Pass, cells,
-		d.CellCounts.others(), d.CheckCounts.Pass, d.CheckCounts.others())
+	return fmt.Sprintf("%d of %s passed%s. Of the checks, %d passed%s.",
+		d.CellCounts.Pass, cells, d.CellCounts.others(), d.CheckCounts.Pass, d.CheckCounts.others())
 }
 
 func (c Counts) others() (text string) {
@@ -142,8 +142,8 @@ func (d Document) CommandsPage() (p page.Page) {
 	}
 	for _, cell := range d.Cells {
 		for _, block := range cell.Blocks {
-			heading := fmt.Sprintf("# %d %s: %s, within %g s", cell.Number, cell.ID, block.Label(),
-				block.TimeoutSeconds)
+			heading := fmt.Sprintf("# %d %s: %s, within %g s",
+				cell.Number, cell.ID, block.Label(), block.TimeoutSeconds)
 			lines = append(lines, "", heading)
 			switch {
 			case block.Command != nil:

@@ -65,8 +65,8 @@ func read(path string, target any, version *int) error {
 	// A newer format may have other types, so its version is told first.
 	err = json.Unmarshal(text, target)
 	if *version > FormatVersion {
-		return fmt.Errorf("%s has format version %d, and this moeval reads up to %d: update moeval", path, *version,
-			FormatVersion)
+		return fmt.Errorf("%s has format version %d, and this moeval reads up to %d: update moeval",
+			path, *version, FormatVersion)
 	} else if err != nil {
 		return fmt.Errorf("%s is damaged: %w", path, err)
 	}

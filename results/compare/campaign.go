@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -20,9 +19,7 @@ func coverage(plan campaign.Manifest, source string) Campaign {
 		cell := summarise(planned)
 		cell.ID, cell.Model = known.Hide(cell.ID), known.Hide(cell.Model)
 		if runtime := planned.Configuration.Runtime; runtime != nil && runtime.Generation.SerialControl != "" {
-			cell.HasControl = new(slices.ContainsFunc(plan.Cells, func(other campaign.CellPlan) bool {
-				return other.Configuration.ID == runtime.Generation.SerialControl
-			}))
+			cell.HasControl = new(plan.Index(runtime.Generation.SerialControl) >= 0)
 		}
 		covered.Cells = append(covered.Cells, cell)
 		covered.Models, covered.Backends = append(covered.Models, cell.Model), append(covered.Backends, cell.Backends)
@@ -51,10 +48,9 @@ func summarise(planned campaign.CellPlan) Cell {
 		devices = append(devices, fmt.Sprint(endToEnd.Planning.DeviceCounts[name], " ", name))
 	}
 	cell := Cell{
-		ID: configuration.ID, Model: path.Base(strings.ReplaceAll(cmp.Or(configuration.Model, unnamed), `\`, "/")),
+		ID: configuration.ID, Model: campaign.BaseName(cmp.Or(configuration.Model, unnamed)),
 		Backends: cmp.Or(planned.Backends, unnamed), Strategy: endToEnd.Planning.Strategy,
-		Devices: strings.Join(devices, ", "),
-		Ranks:   endToEnd.Planning.Ranks,
+		Devices: strings.Join(devices, ", "), Ranks: endToEnd.Planning.Ranks,
 	}
 	if endToEnd.ContextLength != 0 {
 		cell.Context = &endToEnd.ContextLength
@@ -62,7 +58,7 @@ func summarise(planned campaign.CellPlan) Cell {
 	plans := map[string]bool{
 		"e2e": configuration.EndToEnd != nil, "tools": endToEnd.ToolCalling == "required",
 		"runtime":     configuration.Runtime != nil,
-		"speculation": cmp.Or(runtime.Generation.Speculation, "off") != "off",
+		"speculation": runtime.Generation.Speculates(),
 		"movement":    endToEnd.MovementEvidence == "required" || runtime.MovementEvidence == "required",
 		"benchmark":   configuration.Benchmark != nil, "cross-host": len(configuration.CrossHost) > 0,
 	}

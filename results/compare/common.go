@@ -14,10 +14,10 @@ import (
 // missing answers for agreement, and summed up only the first of LongBench's editions.
 
 // agreementOf bounds a row's agreement by its counts of missing answers. That is exact for one sample.
-func agreementOf(p problem, outcome *results.Outcome) float64 {
-	stored := *cmp.Or(outcome.Agreement, new(0.0))
-	switch effort := outcome.Responses; {
-	case effort == nil && p.predRef == "":
+func agreementOf(p results.Problem) float64 {
+	stored := *cmp.Or(p.Outcome.Agreement, new(0.0))
+	switch effort := p.Outcome.Responses; {
+	case effort == nil && p.PredRef == "":
 		return 0
 	case effort == nil || effort.Requests == 0 || effort.FailedRef+effort.FailedCoder > 0:
 		return stored
@@ -36,7 +36,7 @@ func (r *run) countAgreement(samples []results.Sample) {
 	for index, own := range slices.Collect(slices.Chunk(samples, 2*r.block.Generation.Samples)) {
 		same, compared := 0, 0
 		for pair := range slices.Chunk(own, 2) {
-			if pair[0].ID != r.problems[index].id || pair[1].ID != pair[0].ID || pair[1].Model == pair[0].Model {
+			if pair[0].ID != r.problems[index].ID || pair[1].ID != pair[0].ID || pair[1].Model == pair[0].Model {
 				return // the file has been sorted otherwise
 			}
 			if pair[0].Score == nil || pair[1].Score == nil {
@@ -115,9 +115,7 @@ func (r *run) level(common []bool, count int) {
 		if common[index] {
 			agreeing += p.agreement
 		}
-		if !slices.Contains(editions, p.edition) {
-			editions = append(editions, p.edition)
-		}
+		editions = appendNew(editions, p.edition)
 	}
 	e := &r.entry
 	e.Agreement = new(100 * agreeing / float64(count))
@@ -185,7 +183,7 @@ func (r *run) levelFlips(common []bool, count int) {
 			flips.RightToWrong++
 		case *p.delta > 0:
 			flips.WrongToRight++
-		case *p.ref < 1 && p.predRef != p.predCoder:
+		case *p.ref < 1 && p.PredRef != p.PredCoder:
 			flips.WrongToWrong++
 		}
 		if *p.delta != 0 {
@@ -198,7 +196,7 @@ func (r *run) levelFlips(common []bool, count int) {
 
 func (p problem) flipped() Flipped {
 	return Flipped{
-		ID: p.id, Gold: p.gold, PredRef: p.predRef, PredCoder: p.predCoder, ScoreRef: *p.ref, ScoreCoder: *p.coder,
+		ID: p.ID, Gold: p.Gold, PredRef: p.PredRef, PredCoder: p.PredCoder, ScoreRef: *p.ref, ScoreCoder: *p.coder,
 	}
 }
 
@@ -220,8 +218,7 @@ func (in *Inputs) levelGrades(title string, set []*grading) bool {
 		title, page.Count(count, "problem"), len(common))
 	for _, g := range set {
 		g.entry.Problems, g.problems = count, scoredOnly(g.problems, common)
-		values := weighting(byProblem).stratify(g.problems, func(index int) *float64 { return g.problems[index].coder })
-		g.entry.Score, g.entry.ScoreCI = metrics.StratifiedShare(values)
+		g.entry.Score, g.entry.ScoreCI = metrics.StratifiedShare(weighting(byProblem).scores(g.problems))
 	}
 	return true
 }

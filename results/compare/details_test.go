@@ -26,8 +26,8 @@ func TestALayerWithoutErrorIsNotRanked(t *testing.T) {
 		entries := c.Groups[0].Entries
 		if len(entries[0].CostliestLayers) > 0 || !slices.Equal(entries[1].CostliestLayers, []int{1}) ||
 			!strings.HasSuffix(c.Verdict[len(c.Verdict)-1], "costs most is 1 in faulty.") {
-			t.Errorf("%s: got %v and %v, and %q", name, entries[0].CostliestLayers, entries[1].CostliestLayers,
-				c.Verdict)
+			t.Errorf("%s: got %v and %v, and %q",
+				name, entries[0].CostliestLayers, entries[1].CostliestLayers, c.Verdict)
 		}
 		tables := c.Tables()
 		layers := tables[slices.IndexFunc(tables, func(t page.Table) bool { return t.Name == "layers" })]

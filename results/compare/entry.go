@@ -4,13 +4,18 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/moeval/moeval/metrics"
 	"github.com/moeval/moeval/results"
 )
 
 const overall = "overall"
+
+// The points of a KLD's tail, and their keys in a result.
+var (
+	tailPercents = []float64{50, 90, 99, 99.9, 100}
+	tailKeys     = []string{"median_kld", "p90_kld", "p99_kld", "p999_kld", "max_kld"}
+)
 
 func (k keys) number(name string) *float64 { return valueOf[float64](k, name) }
 
@@ -37,6 +42,7 @@ func (r *run) fillEntry(k keys, source string) error {
 		Headline: block.Headline,
 	}
 	e := &r.entry
+	e.Name = e.Model
 	if e.MeanKLD == nil && len(e.Scores) == 0 {
 		return errors.New("there is neither a mean_kld nor a score")
 	}
@@ -46,11 +52,9 @@ func (r *run) fillEntry(k keys, source string) error {
 	if r.document.ModelBitsPerWeight > 0 {
 		e.BitsPerWeight = &r.document.ModelBitsPerWeight
 	}
-	for i, name := range []string{"median_kld", "p90_kld", "p99_kld", "p999_kld", "max_kld"} {
+	for i, name := range tailKeys {
 		if value := k.number(name); value != nil {
-			e.Tail = append(e.Tail, TailPoint{
-				Percent: []float64{50, 90, 99, 99.9, 100}[i], KLD: *value, CI: k.interval(name),
-			})
+			e.Tail = append(e.Tail, TailPoint{tailPercents[i], *value, k.interval(name)})
 		}
 	}
 	for _, p := range r.problems {
@@ -74,7 +78,7 @@ func (r *run) fillEntry(k keys, source string) error {
 }
 
 func rankLayers(layers []results.Layer) (numbers []int, by string) {
-	if !slices.ContainsFunc(layers, func(layer results.Layer) bool { return layer.LayerDetail != nil }) {
+	if len(results.Detailed(layers)) == 0 {
 		return nil, ""
 	}
 	ranked, byKLD := results.RankLayers(layers)
@@ -164,7 +168,7 @@ func tiersOf(block *results.Block, k keys) *Tiers {
 		HotWarm:   k.number("strata_hot_warm_static_pct"),
 		LookAhead: k.number("strata_router_lookahead_effective_hit_pct"),
 		ChanceHot: k.number("strata_chance_hot_pct"), ChanceHotWarm: k.number("strata_chance_hot_warm_pct"),
-		Deep: k.number(fmt.Sprintf("strata_deep_layers_%d_%d_hot_warm_pct", block.Tiers.DeepFirst,
-			block.Tiers.DeepLast)),
+		Deep: k.number(fmt.Sprintf("strata_deep_layers_%d_%d_hot_warm_pct",
+			block.Tiers.DeepFirst, block.Tiers.DeepLast)),
 	}
 }

@@ -41,7 +41,8 @@ func (in *Inputs) addGrades(value json.RawMessage, source string, record *result
 	var own metrics.Cluster
 	for i, grade := range grades.Samples {
 		if i == 0 || grade.ID != grades.Samples[i-1].ID {
-			g.problems, own = append(g.problems, problem{id: grade.ID}), metrics.Cluster{}
+			g.problems = append(g.problems, problem{Problem: results.Problem{ID: grade.ID}})
+			own = metrics.Cluster{}
 		}
 		if grade.Score == nil {
 			g.entry.Failed++
@@ -67,8 +68,7 @@ func (g *grading) interval() *metrics.Interval {
 	if weighting(byProblem).miss(&g.entry.Score, g.problems) > rounding {
 		return nil
 	}
-	strata := weighting(byProblem).stratify(g.problems, func(i int) *float64 { return g.problems[i].coder })
-	_, interval := metrics.StratifiedShare(strata)
+	_, interval := metrics.StratifiedShare(weighting(byProblem).scores(g.problems))
 	return interval
 }
 
@@ -83,7 +83,7 @@ func (g *grading) mismatch(earlier *grading) string {
 		return "another task (" + g.task + ", not " + earlier.task + ")"
 	case g.byAnswers() == earlier.byAnswers() && otherData(g.data, earlier.data):
 		return "other data"
-	case !slices.EqualFunc(g.problems, earlier.problems, func(a, b problem) bool { return a.id == b.id }):
+	case !slices.EqualFunc(g.problems, earlier.problems, func(a, b problem) bool { return a.ID == b.ID }):
 		return "responses to other problems"
 	}
 	return ""
@@ -122,8 +122,8 @@ func (in *Inputs) rankGrades(group *Grades, set []*grading) {
 			ties := func(other *grading) bool { return other.entry.Score == entry.Score }
 			entry.Rank = new(1 + slices.IndexFunc(set, ties))
 			if first.data == nil || first.byAnswers() != set[0].byAnswers() {
-				in.warnf("%s: some results have no fingerprint of their data, so problems are matched by their ids "+
-					"alone", group.Title)
+				in.warnf("%s: some results have no fingerprint of their data, "+
+					"so problems are matched by their ids alone", group.Title)
 			}
 			if entry.ScoreCI == nil && entry.Problems > 1 {
 				in.warnf("%s: %s", group.Title, otherWeights)

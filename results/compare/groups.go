@@ -57,9 +57,6 @@ func (in *Inputs) groups() (groups []Group) {
 	})
 	// Names differ across a benchmark's groups too, since the warnings set them side by side.
 	for _, set := range partition(in.runs, func(r, member *run) bool { return r.benchmark == member.benchmark }) {
-		for _, r := range set {
-			r.entry.Name = r.entry.Model
-		}
 		distinct(len(set), func(i int) (*string, string) { return &set[i].entry.Name, set[i].entry.Source })
 	}
 	for index, set := range sets {
@@ -94,17 +91,13 @@ func (in *Inputs) apart(set []*run, earlier [][]*run) (reasons []string) {
 		if other[0].benchmark != first.benchmark {
 			continue
 		}
-		var why []string
-		for _, member := range other {
-			if why == nil {
-				why = first.mismatches(member)
-			}
-		}
+		rival := other[slices.IndexFunc(other, func(member *run) bool { return first.mismatches(member) != nil })]
+		why := first.mismatches(rival)
 		// With many sets, every pair of them would bury the other warnings.
 		rivals++
 		if rivals <= 3 {
-			in.warnf("%s: %s cannot be ranked with %s: %s", first.benchmark, names(set), names(other),
-				strings.Join(why, "; "))
+			in.warnf("%s: %s cannot be ranked with %s: %s",
+				first.benchmark, names(set), names(other), strings.Join(why, "; "))
 		}
 		if reasons == nil {
 			reasons = why
@@ -117,9 +110,7 @@ func (in *Inputs) apart(set []*run, earlier [][]*run) (reasons []string) {
 	}
 	if len(set) > 1 && first.entry.LowerBound && !first.generates() {
 		in.warnf("%s: %s are not ranked: %s", first.benchmark, names(set), lowerBounds)
-		if !slices.Contains(reasons, lowerBounds) {
-			reasons = append(reasons, lowerBounds)
-		}
+		reasons = appendNew(reasons, lowerBounds)
 	}
 	return reasons
 }
@@ -188,8 +179,8 @@ func (in *Inputs) checkTiers(title string, set []*run) {
 	})
 	sameSizes := func(r, member *run) bool { return r.setting("tiers") == member.setting("tiers") }
 	if sizes := partition(tiered, sameSizes); len(sizes) > 1 {
-		in.warnf("%s: --tiers differs between %s and %s, so their tier shares are not comparable", title,
-			sizes[0][0].entry.Name, sizes[1][0].entry.Name)
+		in.warnf("%s: --tiers differs between %s and %s, so their tier shares are not comparable",
+			title, sizes[0][0].entry.Name, sizes[1][0].entry.Name)
 	}
 }
 
@@ -227,8 +218,8 @@ func (in *Inputs) pairs(title string, set []*run) (pairs []Pair) {
 	}
 	for i, first := range set {
 		if first.tokens == "" && first.entry.MeanKLD != nil {
-			in.warnf("%s: the KLD of %s is not paired, for that takes its run's folder with tokens.parquet", title,
-				first.entry.Name)
+			in.warnf("%s: the KLD of %s is not paired, for that takes its run's folder with tokens.parquet",
+				title, first.entry.Name)
 		}
 		for j, second := range set[i+1:] {
 			add := func(pair Pair) {
@@ -238,16 +229,16 @@ func (in *Inputs) pairs(title string, set []*run) (pairs []Pair) {
 			switch {
 			case first.tokens == "" || second.tokens == "" || first.entry.LowerBound || second.entry.LowerBound:
 			case first.tokens != second.tokens:
-				in.warnf("%s: the ref gave other responses in some runs, so their KLDs are on other tokens: they "+
-					"are not paired, and not comparable", title)
+				in.warnf("%s: the ref gave other responses in some runs, so their KLDs are on other tokens: "+
+					"they are not paired, and not comparable", title)
 			default:
 				add(pairKLD(first.sequences, second.sequences))
 				if len(first.sequences) < fewSequences {
-					in.warnf("%s: paired intervals are rough with %s: they need %d", title,
-						page.Count(len(first.sequences), "sequence"), fewSequences)
+					in.warnf("%s: paired intervals are rough with %s: they need %d",
+						title, page.Count(len(first.sequences), "sequence"), fewSequences)
 				}
 			}
-			sameProblem := func(a, b problem) bool { return a.id == b.id && a.gold == b.gold }
+			sameProblem := func(a, b problem) bool { return a.ID == b.ID && a.Gold == b.Gold }
 			if slices.EqualFunc(first.problems, second.problems, sameProblem) {
 				if pair, found := weights.pair(first.problems, second.problems); found {
 					add(pair)

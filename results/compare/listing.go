@@ -3,6 +3,7 @@ package compare
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/ordered"
@@ -29,13 +30,8 @@ var ErrNoRows = errors.New("is damaged: one of its sections has no rows")
 // Listings has a Listing for each of their keys in a Comparison. One that is nil takes no documents.
 type Listings struct{ Pruning, KV Listing }
 
-func (l Listings) all() (all []Listing) {
-	for _, listing := range []Listing{l.Pruning, l.KV} {
-		if listing != nil {
-			all = append(all, listing)
-		}
-	}
-	return all
+func (l Listings) all() []Listing {
+	return slices.DeleteFunc([]Listing{l.Pruning, l.KV}, func(listing Listing) bool { return listing == nil })
 }
 
 // Item is what a comparison needs of any result or document.

@@ -176,8 +176,8 @@ func (r *run) otherTokens(earlier *run) string {
 	case own != theirs && own != "" && theirs != "":
 		return fmt.Sprintf("other tokens (--ctx %s, not %s)", own, theirs)
 	case r.block.ScoredTokens != earlier.block.ScoredTokens:
-		return fmt.Sprintf("other data (%s, not %s)", page.Count(r.block.ScoredTokens, "scored token"),
-			page.Thousands(earlier.block.ScoredTokens))
+		return fmt.Sprintf("other data (%s, not %s)",
+			page.Count(r.block.ScoredTokens, "scored token"), page.Thousands(earlier.block.ScoredTokens))
 	}
 	return "other data (other tokens under the name " + r.block.DataSource + ")"
 }
@@ -185,17 +185,17 @@ func (r *run) otherTokens(earlier *run) string {
 func (r *run) otherProblems(earlier *run) []string {
 	switch {
 	case len(r.problems) != len(earlier.problems):
-		return []string{fmt.Sprintf("other data (%s, not %d)", page.Count(len(r.problems), "problem"),
-			len(earlier.problems))}
+		return []string{fmt.Sprintf("other data (%s, not %d)",
+			page.Count(len(r.problems), "problem"), len(earlier.problems))}
 	case otherData(r.fingerprints().Data, earlier.fingerprints().Data) &&
 		len(r.document.Blocks()) == len(earlier.document.Blocks()),
 		!slices.EqualFunc(r.problems, earlier.problems, func(a, b problem) bool {
-			return a.id == b.id && a.gold == b.gold && a.task == b.task
+			return a.ID == b.ID && a.Gold == b.Gold && a.task == b.task
 		}):
 		return []string{"other data (other problems)"}
 	case !slices.EqualFunc(r.problems, earlier.problems, func(a, b problem) bool {
-		return a.truncated == b.truncated &&
-			(!a.truncated || r.record == nil || earlier.record == nil || r.setting("ctx") == earlier.setting("ctx"))
+		return a.Truncated == b.Truncated &&
+			(!a.Truncated || r.record == nil || earlier.record == nil || r.setting("ctx") == earlier.setting("ctx"))
 	}):
 		return []string{"prompts cut to another length"}
 	}
@@ -223,6 +223,6 @@ func (r *run) sameRefFigures(other *run) bool {
 
 func (r *run) sameRefAnswers(other *run) bool {
 	return slices.EqualFunc(r.problems, other.problems, func(a, b problem) bool {
-		return a.predRef == b.predRef && *cmp.Or(a.ref, new(-1.0)) == *cmp.Or(b.ref, new(-1.0))
+		return a.PredRef == b.PredRef && *cmp.Or(a.ref, new(-1.0)) == *cmp.Or(b.ref, new(-1.0))
 	})
 }

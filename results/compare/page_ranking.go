@@ -16,20 +16,18 @@ func (c Comparison) RankingPage(folders []results.Folder) page.Page {
 		var coders []coder
 		for _, entry := range group.Entries {
 			document := folders[slices.Index(c.Inputs, entry.Source)].Document
-			blocks := document.Blocks()
-			at := slices.IndexFunc(blocks, func(b *results.Block) bool {
-				return document.Benchmark(b) == group.Benchmark
-			})
-			coders = append(coders, coder{entry, blocks[at], document.ScoreName(blocks[at])})
+			for _, block := range document.Blocks() {
+				if document.Benchmark(block) == group.Benchmark {
+					coders = append(coders, coder{entry, block, document.ScoreName(block)})
+				}
+			}
 		}
 		s := p.Add("")
 		if len(folders[0].Document.Blocks()) > 1 {
 			s.Subject = group.Benchmark
 			s.Facts(page.Terminal, page.Facts{coders[0].block.DataFact()})
 		}
-		for _, text := range ofSettings(group, false) {
-			s.Caution(page.Terminal, text)
-		}
+		s.Caution(page.Terminal, ofSettings(group, false)...)
 		if coders[0].block.Generation != nil {
 			group.rankByScore(s, coders)
 		} else {

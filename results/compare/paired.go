@@ -118,7 +118,7 @@ type weighting func(problem) place
 
 var weightings = []weighting{byEdition, func(p problem) place { return place{task: p.task} }, byProblem}
 
-func byEdition(p problem) place { return place{p.edition, p.category, p.task} }
+func byEdition(p problem) place { return place{p.edition, p.Category, p.task} }
 
 func byProblem(problem) place { return place{} }
 
@@ -152,12 +152,17 @@ func (w weighting) stratify(problems []problem, value func(index int) *float64) 
 	return found
 }
 
+// scores stratifies the coder's.
+func (w weighting) scores(problems []problem) []metrics.Stratum {
+	return w.stratify(problems, func(i int) *float64 { return problems[i].coder })
+}
+
 // rounding is how far a score may be from the mean of its problems': LongBench rounds to one decimal.
 const rounding = 0.0501
 
 // miss is how far the score that the weighting makes of the problems' own is from a given one, in points.
 func (w weighting) miss(score *float64, problems []problem) float64 {
-	own := w.stratify(problems, func(i int) *float64 { return problems[i].coder })
+	own := w.scores(problems)
 	if score == nil || len(own) == 0 {
 		return 0
 	}

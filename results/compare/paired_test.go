@@ -20,12 +20,12 @@ func madeUp(name string, tokens []results.Token, scores []float64) *run {
 	}
 	r.document.KLD = r.block
 	r.sumTokens(tokens)
-	r.entry = Entry{Model: name, MeanKLD: new(0.0)}
+	r.entry = Entry{Name: name, Model: name, MeanKLD: new(0.0)}
 	if tokens != nil {
 		r.entry.MeanKLD = new(metrics.Mean(r.sequences).Value)
 	}
 	for i := range scores {
-		r.problems = append(r.problems, problem{id: fmt.Sprint(i), coder: &scores[i]})
+		r.problems = append(r.problems, problem{Problem: results.Problem{ID: fmt.Sprint(i)}, coder: &scores[i]})
 	}
 	return r
 }

@@ -57,10 +57,18 @@ func among(known []fs.FileInfo, path string) bool {
 	return err == nil && slices.ContainsFunc(known, func(other fs.FileInfo) bool { return os.SameFile(info, other) })
 }
 
-func (in *Inputs) warnf(format string, arguments ...any) {
-	if warning := fmt.Sprintf(format, arguments...); !slices.Contains(in.warnings, warning) {
-		in.warnings = append(in.warnings, warning)
+func (in *Inputs) warn(warnings ...string) { in.warnings = appendNew(in.warnings, warnings...) }
+
+func (in *Inputs) warnf(format string, arguments ...any) { in.warn(fmt.Sprintf(format, arguments...)) }
+
+// appendNew appends the texts that a list lacks.
+func appendNew(list []string, texts ...string) []string {
+	for _, text := range texts {
+		if !slices.Contains(list, text) {
+			list = append(list, text)
+		}
 	}
+	return list
 }
 
 // read takes a path. alone says that it is the only one given.
@@ -123,8 +131,8 @@ func (in *Inputs) readRun(dir, path string, record *results.Run, alone bool) err
 	}
 	for _, coder := range record.Coders {
 		if !filepath.IsLocal(coder.Folder) || filepath.Clean(coder.Folder) == "." {
-			return fmt.Errorf("%s is damaged: %q is no folder inside it", filepath.Join(dir, results.RunFile),
-				coder.Folder)
+			return fmt.Errorf("%s is damaged: %q is no folder inside it",
+				filepath.Join(dir, results.RunFile), coder.Folder)
 		}
 		if err := in.read(filepath.Join(dir, coder.Folder), false); err != nil {
 			return err
@@ -217,8 +225,11 @@ func (in *Inputs) readFile(path, source string, record *results.Run, alone bool)
 		in.warnf("%s is among the inputs twice, and counts once"+caveat.Harmless, source)
 		return nil
 	}
-	content, err := readDocument(path)
-	if err != nil {
+	content, err := files.Read(path, files.DocumentLimit)
+	if errors.Is(err, files.ErrTooLarge) { // such as a model named by mistake
+		const format = "%s is too large for a result, which has %d MiB at most: %s"
+		return fmt.Errorf(format, path, files.DocumentLimit>>20, notForModels)
+	} else if err != nil {
 		return err
 	}
 	in.remember(path)
@@ -227,10 +238,10 @@ func (in *Inputs) readFile(path, source string, record *results.Run, alone bool)
 		return fmt.Errorf("%s %w", path, err)
 	}
 	for _, value := range found {
-		if isComparison(keysOf(value)) {
+		if keysOf(value).kind() == Kind {
 			err = in.addComparison(value, source, record, alone)
 		} else if err = in.add(value, source, record, 0); err == nil {
-			in.addSource(source)
+			in.sources = appendNew(in.sources, source)
 		}
 		if _, named := errors.AsType[located](err); named {
 			return err
@@ -243,22 +254,6 @@ func (in *Inputs) readFile(path, source string, record *results.Run, alone bool)
 
 // located is an error that names its file already.
 type located struct{ error }
-
-func (in *Inputs) addSource(source string) {
-	if !slices.Contains(in.sources, source) {
-		in.sources = append(in.sources, source)
-	}
-}
-
-// readDocument refuses what is far too large for a result, such as a model named by mistake.
-func readDocument(path string) ([]byte, error) {
-	content, err := files.Read(path, files.DocumentLimit)
-	if errors.Is(err, files.ErrTooLarge) {
-		return nil, fmt.Errorf("%s is too large for a result, which has %d MiB at most: %s", path,
-			files.DocumentLimit>>20, notForModels)
-	}
-	return content, err
-}
 
 func (in *Inputs) remember(path string) {
 	note := func(list *[]fs.FileInfo, path string) {
@@ -298,11 +293,11 @@ func (in *Inputs) addComparison(value json.RawMessage, source string, record *re
 	}
 	if alone || len(paths) == 0 || slices.ContainsFunc(paths, func(path string) bool { return !exists(path) }) {
 		if !alone {
-			in.warnf("the inputs of the comparison %s were not found, so its tables are repeated, and not ranked "+
-				"with the others", source)
+			in.warnf("the inputs of the comparison %s were not found, so its tables are repeated, "+
+				"and not ranked with the others", source)
 		}
 		in.saved = append(in.saved, saved)
-		in.addSource(source)
+		in.sources = appendNew(in.sources, source)
 		return cmp.Or(saved.Pruning.restore(in.listings.Pruning), saved.KV.restore(in.listings.KV))
 	}
 	in.warnf("%s is a comparison: its inputs were read again, as they are now"+caveat.Harmless, source)

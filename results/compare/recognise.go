@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,10 +37,7 @@ func valueOf[T any](k keys, name string) (value *T) {
 	return value
 }
 
-func isComparison(k keys) bool {
-	kind := valueOf[string](k, "kind")
-	return kind != nil && *kind == Kind
-}
+func (k keys) kind() string { return *cmp.Or(valueOf[string](k, "kind"), new("")) }
 
 //nolint:unparam // each kind of document has a version of its own, though all are 1 so far
 func checkVersion(k keys, name string, newest int) error {
@@ -66,12 +64,8 @@ var blockKeys = map[string]string{
 	results.LiveCodeBench: "livecodebench_rolling_window", results.LongBench: "longbench_benchmark",
 }
 
-var errUnknown = errors.New(
-	"is none of the documents that compare reads: a run's or grade's result, a pruning sweep, " +
-		"KV-cache profiles, a campaign's manifest or a comparison")
-
-var errRouting = errors.New("is from `moeval experts`: it describes one model's routing, and has no coder to rank. " +
-	"Read its report.html, or give it to a run as --profile")
+var errUnknown = errors.New("is none of the documents that compare reads: " +
+	"a run's or grade's result, a pruning sweep, KV-cache profiles, a campaign's manifest or a comparison")
 
 // add recognises a document by its keys. Its errors are predicates, for the file's name to precede.
 func (in *Inputs) add(value json.RawMessage, source string, record *results.Run, depth int) error {
@@ -88,12 +82,13 @@ func (in *Inputs) add(value json.RawMessage, source string, record *results.Run,
 			return in.addResult(value, source, record)
 		}
 	}
-	switch kind := valueOf[string](k, "kind"); {
-	case kind != nil && (*kind == experts.Kind || *kind == experts.ProfileKind):
-		return errRouting
-	case kind != nil && *kind == folder.ShardKind:
+	switch kind := k.kind(); {
+	case kind == experts.Kind || kind == experts.ProfileKind:
+		return errors.New("is from `moeval experts`: it describes one model's routing, and has no coder to rank. " +
+			"Read its report.html, or give it to a run as --profile")
+	case kind == folder.ShardKind:
 		return errors.New("is one shard of a run, and has no figures: join all its shards with `moeval merge`")
-	case kind != nil && *kind == campaign.Kind:
+	case kind == campaign.Kind:
 		return errors.New("is from `moeval campaign`, which tests servers and has no coder to rank. " +
 			"Read its report.html, or compare its manifest.json to see what it covers")
 	case k["task"] != nil && k["score"] != nil && k["samples"] != nil:

@@ -1,12 +1,10 @@
 package compare
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/moeval/moeval/metrics"
@@ -30,14 +28,13 @@ type run struct {
 
 // problem is a row of any benchmark. Scores run from 0 to 1.
 type problem struct {
-	id, task, category       string
-	gold, predRef, predCoder string
-	truncated                bool
-	ref, coder               *float64
+	results.Problem
+	task, edition string // LongBench's
+	part          string // the task or difficulty whose score the problem is in
 
-	edition, part string   // LongBench's edition, and the task or difficulty whose score the problem is in
-	delta         *float64 // nil unless both models were scored on it
-	agreement     float64  // the share of those samples with the same answer
+	ref, coder *float64
+	delta      *float64 // nil unless both models were scored on it
+	agreement  float64  // the share of those samples with the same answer
 }
 
 // Add takes a run that is in memory. source is the folder in which it is saved.
@@ -46,7 +43,7 @@ func (in *Inputs) Add(content results.Folder, source string) error {
 	if err != nil {
 		return err
 	}
-	in.addSource(source)
+	in.sources = appendNew(in.sources, source)
 	content.Document.FormatVersion = results.FormatVersion
 	return in.addRuns(content, keysOf(text), source, &content.Run)
 }
@@ -98,43 +95,16 @@ func (r *run) sumTokens(tokens []results.Token) {
 }
 
 func problemsOf(document results.Document, benchmark string) (problems []problem) {
-	add := func(p problem, outcome *results.Outcome) {
-		if outcome != nil {
+	for _, row := range document.Problems(benchmark) {
+		p := problem{Problem: row, part: strings.ToLower(row.Group)}
+		if benchmark == results.LongBench {
+			p.task, p.part, p.edition = row.Group, row.Group, editionOf(row.Group)
+		}
+		if outcome := row.Outcome; outcome != nil {
 			p.ref, p.coder, p.delta = outcome.ScoreRef, outcome.ScoreCoder, outcome.Delta
-			p.agreement = agreementOf(p, outcome)
+			p.agreement = agreementOf(row)
 		}
 		problems = append(problems, p)
-	}
-	text := func(answer *string) string { return *cmp.Or(answer, new("")) }
-	integer := func(answer *int) string {
-		if answer == nil {
-			return ""
-		}
-		return strconv.Itoa(*answer)
-	}
-	switch benchmark {
-	case results.AIME2025:
-		for _, row := range document.AIMEProblems {
-			add(problem{
-				id: row.ID, gold: integer(&row.Gold), predRef: integer(row.PredRef), predCoder: integer(row.PredCoder),
-				truncated: row.Truncated,
-			}, row.Outcome)
-		}
-	case results.LiveCodeBench:
-		for _, row := range document.LCBProblems {
-			add(problem{
-				id: row.ID, part: strings.ToLower(row.Difficulty), gold: row.Gold,
-				predRef: text(row.PredRef), predCoder: text(row.PredCoder), truncated: row.Truncated,
-			}, row.Outcome)
-		}
-	case results.LongBench:
-		for _, row := range document.LongBenchProblems {
-			add(problem{
-				id: row.ID, task: row.Task, part: row.Task, gold: row.Gold,
-				edition: editionOf(row.Task), category: cmp.Or(row.Category, row.Labels["category"]),
-				predRef: text(row.PredRef), predCoder: text(row.PredCoder), truncated: row.Truncated,
-			}, row.Outcome)
-		}
 	}
 	return problems
 }

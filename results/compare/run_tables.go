@@ -127,11 +127,9 @@ func (g Group) tails() page.Table {
 			tail[point.Percent] = &point.KLD
 		}
 		t.Row().Label("run", e.Name)
-		t.Number("median", e.showKLD(), tail[50]).Key("median_kld")
-		t.Number("90 %", e.showKLD(), tail[90]).Key("p90_kld")
-		t.Number("99 %", e.showKLD(), tail[99]).Key("p99_kld")
-		t.Number("99.9 %", e.showKLD(), tail[99.9]).Key("p999_kld")
-		t.Number("maximum", e.showKLD(), tail[100]).Key("max_kld")
+		for i, title := range []string{"median", "90 %", "99 %", "99.9 %", "maximum"} {
+			t.Number(title, e.showKLD(), tail[tailPercents[i]]).Key(tailKeys[i])
+		}
 	}
 	return t.Table().Named("tails")
 }
@@ -159,7 +157,8 @@ func (d Domain) sameAs(other Domain) bool {
 func (g Group) tiers() page.Table {
 	t := page.NewGrid(g.Title+": expert tiers", "Percentages of the coder's routing selections.")
 	for _, e := range g.Entries {
-		results.TierFigures(*cmp.Or(e.Tiers, &Tiers{})).Fill(t.Row().Label("run", e.Name), showPercent, "deep layers")
+		figures := results.TierFigures(*cmp.Or(e.Tiers, &Tiers{}))
+		figures.Fill(t.Row().Label("run", e.Name), showPercent, "deep layers", "look-ahead")
 	}
 	return t.Table().Named("tiers")
 }

@@ -23,9 +23,8 @@ func verdict(c Comparison) (sentences []string) {
 		if best.Rank == nil {
 			sentences = append(sentences, fmt.Sprintf("%s: %s scores %s.", grades.Title, best.Name, score))
 		} else {
-			sentences = append(sentences, fmt.Sprintf("%s: the highest score of %d is %s, by %s. %s",
-				grades.Title, len(grades.Entries), score, best.Name,
-				lead(best.Name, Score, grades.Pairs, len(grades.Entries))))
+			sentences = append(sentences, fmt.Sprintf("%s: the highest score of %d is %s, by %s. %s", grades.Title,
+				len(grades.Entries), score, best.Name, lead(best.Name, Score, grades.Pairs, len(grades.Entries))))
 		}
 	}
 	return sentences
@@ -48,8 +47,8 @@ func ofGroup(group Group) (sentences []string) {
 	var text string
 	switch {
 	case group.RankedBy == MeanKLD:
-		text = fmt.Sprintf("of %d runs, %s is closest to the ref, with a mean KLD of %s.", count, best.Name,
-			showKLD(*best.MeanKLD))
+		text = fmt.Sprintf("of %d runs, %s is closest to the ref, with a mean KLD of %s.",
+			count, best.Name, showKLD(*best.MeanKLD))
 	case group.RankedBy == Score:
 		text = fmt.Sprintf("of %d runs, %s ranks first, with %s.", count, best.Name, scoreAgainstRef(best.Scores[0]))
 	case count > 1:
@@ -96,8 +95,8 @@ func ofGroup(group Group) (sentences []string) {
 }
 
 func scoreAgainstRef(score results.Score) string {
-	return fmt.Sprintf("a score of %s against the ref's %s", page.OrDash(score.Coder, page.OneDecimal),
-		page.OrDash(score.Ref, page.OneDecimal))
+	return fmt.Sprintf("a score of %s against the ref's %s",
+		page.OrDash(score.Coder, page.OneDecimal), page.OrDash(score.Ref, page.OneDecimal))
 }
 
 // lead says how the first of some runs stands to the others.

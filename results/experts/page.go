@@ -31,16 +31,16 @@ func (d Document) Page(run results.Run) page.Page {
 
 // Verdict says the main figures in words.
 func (d Document) Verdict() []string {
-	sentences := []string{fmt.Sprintf("On %s in %s, %s of the %s in %s went unused.", page.Count(d.Tokens, "token"),
-		page.Count(d.Sequences, "sequence"), page.Thousands(d.Dead), page.Count(d.Experts, "expert"),
-		page.Count(len(d.Layers), "layer"))}
+	sentences := []string{fmt.Sprintf("On %s in %s, %s of the %s in %s went unused.",
+		page.Count(d.Tokens, "token"), page.Count(d.Sequences, "sequence"), page.Thousands(d.Dead),
+		page.Count(d.Experts, "expert"), page.Count(len(d.Layers), "layer"))}
 	if d.HotWarm == nil {
 		return append(sentences,
 			"Tier shares and hit rates are not measured: out of sample, they need two sequences or more.")
 	}
 	return append(sentences,
-		fmt.Sprintf("Hot and warm experts take %s of the routing, against %s by chance.", page.RoundPercent(*d.HotWarm),
-			page.RoundPercent(*d.ChanceHotWarm)),
+		fmt.Sprintf("Hot and warm experts take %s of the routing, against %s by chance.",
+			page.RoundPercent(*d.HotWarm), page.RoundPercent(*d.ChanceHotWarm)),
 		fmt.Sprintf("With %s cached in each layer, LRU hits %s, a static cache %s, and the optimal policy %s.",
 			page.Count(d.CacheExperts, "expert"), page.RoundPercent(*d.LRU), page.RoundPercent(*d.Static),
 			page.RoundPercent(*d.Optimal)))
@@ -102,9 +102,9 @@ func (d Document) lookAheadTable() page.Table {
 
 // cacheTable has the headline's size, and about seven others.
 func (d Document) cacheTable() page.Table {
-	g := page.NewGrid("Hit rate by experts cached in each layer",
-		"Out of sample: each sequence starts with the experts "+
-			"that the other half of the sequences chose most. The optimal policy knows the future.")
+	const note = "Out of sample: each sequence starts with the experts that the other half of the sequences chose " +
+		"most. The optimal policy knows the future."
+	g := page.NewGrid("Hit rate by experts cached in each layer", note)
 	every := (len(d.Curve) + 7) / 8
 	for index, p := range d.Curve {
 		if (index+1)%every == 0 && index < len(d.Curve)-1 || p.Experts == d.CacheExperts {

@@ -12,19 +12,13 @@ import (
 	"github.com/moeval/moeval/results"
 )
 
-// This file is the file in which the command experts saves what a text asks of a model's experts, for --profile to
-// read.
-
 // ProfileFormatVersion is the version that this package writes, and the newest that it reads.
 const ProfileFormatVersion = 1
 
-// FileName is the profile's name in a run's folder, and Kind the mark by which it is known under any other.
-const (
-	ProfileFileName = results.ProfileFile
-	ProfileKind     = "expert_profile"
-)
+// ProfileKind is the mark by which a profile is known under any name.
+const ProfileKind = "expert_profile"
 
-// Profile is the file's content.
+// Profile is the file in which the command experts saves what a text asks of a model's experts, for --profile to read.
 type Profile struct {
 	FormatVersion int    `json:"format_version"`
 	Kind          string `json:"kind"`
@@ -78,7 +72,7 @@ type ProfileLayer struct {
 // ReadProfile reads a profile, or the one in a run's folder.
 func ReadProfile(path string) (Profile, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path = filepath.Join(path, ProfileFileName)
+		path = filepath.Join(path, results.ProfileFile)
 	}
 	text, err := files.ReadText(path)
 	if err != nil {
@@ -94,10 +88,10 @@ func ReadProfile(path string) (Profile, error) {
 	case errors.As(err, new(*json.SyntaxError)):
 		return p, fmt.Errorf("%s is damaged, or no JSON: %w", path, err)
 	case header.Kind != ProfileKind || header.FormatVersion < 1:
-		return p, fmt.Errorf("%s is no profile: name the %s that `moeval experts` writes", path, ProfileFileName)
+		return p, fmt.Errorf("%s is no profile: name the %s that `moeval experts` writes", path, results.ProfileFile)
 	case header.FormatVersion > ProfileFormatVersion:
-		return p, fmt.Errorf("%s has format version %d, and this moeval reads up to %d: update moeval", path,
-			header.FormatVersion, ProfileFormatVersion)
+		return p, fmt.Errorf("%s has format version %d, and this moeval reads up to %d: update moeval",
+			path, header.FormatVersion, ProfileFormatVersion)
 	}
 	if err = json.Unmarshal(text, &p); err == nil {
 		err = p.check()

@@ -45,8 +45,8 @@ func wantRatios(t *testing.T, c compare.Comparison, document int, name string, l
 	at := slices.IndexFunc(ratios, func(r kv.Ratio) bool { return r.Document == document && r.Name == name })
 	if at < 0 || !slices.EqualFunc(slices.Concat(ratios[at].Latency, ratios[at].Bytes), slices.Concat(latencies, bytes),
 		func(a, b float64) bool { return math.Abs(a-b) < 1e-9 }) {
-		t.Errorf("%s of document %d should have the latencies %v and the bytes %v among %+v", name, document, latencies,
-			bytes, ratios)
+		t.Errorf("%s of document %d should have the latencies %v and the bytes %v among %+v",
+			name, document, latencies, bytes, ratios)
 	}
 }
 

@@ -16,12 +16,8 @@ func (d Document) Page(run results.Run) page.Page {
 	p := run.NewPage("KV-cache profiles of "+d.Model, subtitle, d.Model)
 	p.Saved, p.Tables = "result.json, report.html, report.md, tables/, plots/", d.Tables()
 	verdict := p.AddVerdict(d.Verdict()...)
-	for _, text := range d.Cautions() {
-		verdict.Caution(page.Everywhere, text)
-	}
-	for _, text := range d.Basis() {
-		verdict.Note(page.Everywhere, text)
-	}
+	verdict.Caution(page.Everywhere, d.Cautions()...)
+	verdict.Note(page.Everywhere, d.Basis()...)
 	verdict.Remarks(d.Caveats, run.Warnings)
 	p.AddFigures()
 	main := p.Add("Results")

@@ -17,30 +17,32 @@ type Row struct {
 	Task        string `json:"task,omitempty"` // or dataset
 	OutputMatch *bool  `json:"output_match"`
 	Profile
+	Case Case `json:"-"` // a row that was read from a comparison has none
 }
 
-// Rows lists the document by section, model, context and profile. A row has its case's verdicts too.
-func (d Document) Rows() ([]Row, error) {
-	var all []Row
-	for _, section := range []struct {
-		name   string
-		models Section
-	}{{BackendTruth, d.BackendTruth}, {CompactTask, d.CompactTask}, {LongBenchMini, d.LongBenchMini}} {
+// row gives a profile its case's verdicts too.
+func (c Case) row(model string, context int, name string) Row {
+	row := Row{Model: model, Context: context, Name: name, Profile: c.Profiles[name], Case: c}
+	row.Task, row.OutputMatch = cmp.Or(c.Task, c.Dataset), c.OutputMatch[name]
+	row.Verdicts = slices.Concat(row.Verdicts, c.Verdicts)
+	return row
+}
+
+// Rows lists the document by section, model, context and profile.
+func (d Document) Rows() (all []Row, err error) {
+	for i, section := range []Section{d.BackendTruth, d.CompactTask, d.LongBenchMini} {
 		var rows []Row
-		for model, contexts := range section.models {
+		for model, contexts := range section {
 			for _, key := range slices.Sorted(maps.Keys(contexts)) {
 				context, err := strconv.Atoi(key)
 				if err != nil || context < 1 {
-					return nil, fmt.Errorf("%s.%s has the context %q, which is no number of tokens", section.name,
-						model, key)
+					const format = "%s.%s has the context %q, which is no number of tokens"
+					return nil, fmt.Errorf(format, sectionNames[i], model, key)
 				}
-				item := contexts[key]
-				for name, profile := range item.Profiles {
-					profile.Verdicts = slices.Concat(profile.Verdicts, item.Verdicts)
-					rows = append(rows, Row{
-						section.name, model, context, name, cmp.Or(item.Task, item.Dataset),
-						item.OutputMatch[name], profile,
-					})
+				for name := range contexts[key].Profiles {
+					row := contexts[key].row(model, context, name)
+					row.Section = sectionNames[i]
+					rows = append(rows, row)
 				}
 			}
 		}
@@ -69,22 +71,13 @@ func (s Setup) Contexts(section Section) (contexts []int) {
 // At returns the case of the document's own model at one of Contexts.
 func (s Setup) At(section Section, context int) Case { return section[s.Model][strconv.Itoa(context)] }
 
-// Line is a profile at one context, in a document that kv wrote.
-type Line struct {
-	Context int
-	Name    string
-	Case    Case
-	Profile // with the case's verdicts too
-}
-
-// Lines lists a section by context, and then in the order of Profiles.
-func (s Setup) Lines(section Section) (lines []Line) {
+// Lines lists a section of a document that kv wrote by context, and then in the order of Profiles.
+func (s Setup) Lines(section Section) (lines []Row) {
 	for _, context := range s.Contexts(section) {
 		item := s.At(section, context)
 		for _, definition := range s.Profiles {
-			if profile, found := item.Profiles[definition.Name]; found {
-				profile.Verdicts = slices.Concat(profile.Verdicts, item.Verdicts)
-				lines = append(lines, Line{context, definition.Name, item, profile})
+			if _, found := item.Profiles[definition.Name]; found {
+				lines = append(lines, item.row(s.Model, context, definition.Name))
 			}
 		}
 	}
@@ -113,4 +106,20 @@ func (d Document) TaskLines() (lines []TaskLine) {
 func TaskLabel(name string) string {
 	labels := map[string]string{Instruction: "instruction", Arithmetic: "arithmetic", Passkey: "passkey"}
 	return cmp.Or(labels[name], name)
+}
+
+// GateScopes has a bare key apply to every profile at every context. Dense is left out unless it is alone, since it
+// is what the others are measured against: its float32 bytes, say, would fail any gate on size.
+func (d Document) GateScopes() (scopes []string) {
+	for _, profile := range d.Profiles {
+		if profile.Name == Dense && len(d.Profiles) > 1 {
+			continue
+		}
+		own := ".profiles." + profile.Name
+		for _, section := range sectionNames {
+			scopes = append(scopes, section+"."+d.Model+".*"+own)
+		}
+		scopes = append(scopes, CompactTask+"."+d.Model+".*.tasks.*"+own)
+	}
+	return append(scopes, "selectors.*")
 }

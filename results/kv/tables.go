@@ -33,7 +33,7 @@ func fillVerdicts(g *page.Grid, verdicts []string) {
 }
 
 // byLine is a table with a row for each context and profile of a section.
-func (d Document) byLine(section Section, title, note string, fill func(*page.Grid, Line)) page.Table {
+func (d Document) byLine(section Section, title, note string, fill func(*page.Grid, Row)) page.Table {
 	g := page.NewGrid(title, note)
 	for _, line := range d.Lines(section) {
 		fill(g.Row().Count("context", line.Context).Naming().Label("profile", line.Name), line)
@@ -49,7 +49,7 @@ func (d Document) mainTable() page.Table {
 	}
 	note := "Teacher-forced against dense, on " + strings.Join(slices.Compact(sizes), "; ") + " at each context. " +
 		"× fp16 is the bytes held over those of a dense float16 cache; dense itself holds float32."
-	return d.byLine(d.BackendTruth, "What each profile saves and costs", note, func(g *page.Grid, l Line) {
+	return d.byLine(d.BackendTruth, "What each profile saves and costs", note, func(g *page.Grid, l Row) {
 		g.Number("× fp16", page.ThreeDigits, l.HalfRatio).Key("ratio_to_dense_fp16")
 		g.Number("mean KLD", page.ThreeDigits, l.MeanKLD).Key("mean_kld").Interval(page.ThreeDigits, l.MeanKLDCI)
 		g.Number("top-1 %", page.Percent, l.Top1).Key("top1_agreement_pct")
@@ -59,7 +59,7 @@ func (d Document) mainTable() page.Table {
 
 func (d Document) speedTable() page.Table {
 	const note = "Times are medians. Mass is the share of attention that falls on what was read."
-	return d.byLine(d.BackendTruth, "A decode step", note, func(g *page.Grid, l Line) {
+	return d.byLine(d.BackendTruth, "A decode step", note, func(g *page.Grid, l Row) {
 		g.Number("ms", page.ThreeDigits, l.LatencyMilliseconds).Key("latency_ms")
 		g.Number("p95", page.ThreeDigits, l.P95Milliseconds).Key("p95_latency_ms")
 		g.Number("attention ms", page.ThreeDigits, l.AttentionMilliseconds).Key("attention_ms")
@@ -72,20 +72,20 @@ func (d Document) speedTable() page.Table {
 func (d Document) divergenceTable() page.Table {
 	const note = "The change in log-likelihood is in nats a token. " +
 		"Texts part after so many tokens that they share with dense's."
-	return d.byLine(d.BackendTruth, "Divergence from dense", note, func(g *page.Grid, l Line) {
+	return d.byLine(d.BackendTruth, "Divergence from dense", note, func(g *page.Grid, l Row) {
 		g.Number("p99 KLD", page.ThreeDigits, l.P99KLD).Key("p99_kld")
 		g.Number("max KLD", page.ThreeDigits, l.MaxKLD).Key("max_kld")
 		g.Number("top-1 %", page.Percent, l.Top1).Key("top1_agreement_pct").Interval(page.OneDecimal, l.Top1CI)
 		g.Number("Δ log-likelihood", page.Signed, l.LogLikelihood).Key("delta_log_likelihood")
 		g.Interval(page.Signed, l.LogLikelihoodCI)
-		g.YesOrNo("same text", l.Case.OutputMatch[l.Name]).Key("output_match")
+		g.YesOrNo("same text", l.OutputMatch).Key("output_match")
 		g.Number("parts after", page.Grouped, page.Float(l.FirstDifference)).Key("first_divergent_token")
 	})
 }
 
 func (d Document) bytesTable() page.Table {
 	const note = "M3 is the share of pages that escaped the codec, and stay in float16."
-	return d.byLine(d.BackendTruth, "Bytes held in the paged layers", note, func(g *page.Grid, l Line) {
+	return d.byLine(d.BackendTruth, "Bytes held in the paged layers", note, func(g *page.Grid, l Row) {
 		g.Number("resident", page.Bytes, page.Float(l.ResidentBytes)).Key("resident_bytes")
 		g.Number("dense fp16", page.Bytes, page.Float(l.HalfBytes)).Key("dense_fp16_bytes")
 		g.Number("bits a value", page.ThreeDigits, l.BitsPerValue).Key("bits_per_value")
@@ -102,7 +102,7 @@ func (d Document) bytesTable() page.Table {
 
 func (d Document) setupTimesTable() page.Table {
 	const note = "The selector's time is for one page."
-	return d.byLine(d.BackendTruth, "Before the first step", note, func(g *page.Grid, l Line) {
+	return d.byLine(d.BackendTruth, "Before the first step", note, func(g *page.Grid, l Row) {
 		g.Number("prefill ms", page.ThreeDigits, l.PrefillMilliseconds).Key("prefill_ms")
 		g.Number("packing ms", page.ThreeDigits, l.PackingMilliseconds).Key("packing_ms")
 		g.Number("selector µs", page.ThreeDigits, l.SelectorMicroseconds).Key("selector_us")
@@ -113,7 +113,7 @@ func (d Document) setupTimesTable() page.Table {
 func (d Document) taskTable() page.Table {
 	const note = "A text solves an instance if it holds the answer, and strictly if it holds nothing else."
 	const title = "Instances solved, from each profile's own tokens"
-	return d.byLine(d.CompactTask, title, note, func(g *page.Grid, l Line) {
+	return d.byLine(d.CompactTask, title, note, func(g *page.Grid, l Row) {
 		for _, task := range l.Case.Tasks {
 			rate := task.Profiles[l.Name]
 			remark := fmt.Sprintf("(%d strictly)", rate.StrictSolved)
@@ -142,7 +142,7 @@ func (d Document) rateTable() page.Table {
 }
 
 func (d Document) longBenchTable() page.Table {
-	return d.byLine(d.LongBenchMini, "LongBench, from each profile's own tokens", "", func(g *page.Grid, l Line) {
+	return d.byLine(d.LongBenchMini, "LongBench, from each profile's own tokens", "", func(g *page.Grid, l Row) {
 		g.Count("rows", len(l.Case.Rows))
 		g.Number("F1", page.ThreeDecimals, l.F1).Key("qa_f1").Interval(page.ThreeDecimals, l.F1CI)
 		fillVerdicts(g, l.Verdicts)

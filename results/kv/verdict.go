@@ -26,12 +26,7 @@ func (d Document) Verdict() []string {
 
 // Memory is the first sentence of Verdict, from the rows of a document that kv wrote.
 func Memory(rows []Row) string {
-	var lines []Line
-	for _, row := range rows {
-		if row.Section == BackendTruth {
-			lines = append(lines, Line{Context: row.Context, Name: row.Name, Profile: row.Profile})
-		}
-	}
+	lines := slices.DeleteFunc(slices.Clone(rows), func(row Row) bool { return row.Section != BackendTruth })
 	if len(lines) == 0 {
 		return ""
 	}
@@ -39,30 +34,30 @@ func Memory(rows []Row) string {
 	return ofMemory(longest, exercisedAt(longest, lines))
 }
 
-func exercisedAt(context int, lines []Line) []Line {
-	return slices.DeleteFunc(lines, func(l Line) bool { return l.Context != context || l.Has(NotExercised) })
+func exercisedAt(context int, lines []Row) []Row {
+	return slices.DeleteFunc(lines, func(l Row) bool { return l.Context != context || l.Has(NotExercised) })
 }
 
-func ofMemory(context int, lines []Line) string {
-	lines = slices.DeleteFunc(slices.Clone(lines), func(l Line) bool {
+func ofMemory(context int, lines []Row) string {
+	lines = slices.DeleteFunc(slices.Clone(lines), func(l Row) bool {
 		return l.Name == Dense || l.Has(NoSaving) || l.MeanKLD == nil || l.HalfRatio == nil
 	})
 	at := "At " + page.Thousands(context) + " tokens"
 	if len(lines) == 0 {
 		return at + " no profile that was exercised holds fewer bytes than dense fp16."
 	}
-	cost := func(l Line) string {
-		return fmt.Sprintf("%s: %s× the bytes of dense fp16, a mean KLD of %s and %s %% top-1 agreement.", l.Name,
-			page.ThreeDigits(*l.HalfRatio),
+	cost := func(l Row) string {
+		return fmt.Sprintf("%s: %s× the bytes of dense fp16, a mean KLD of %s and %s %% top-1 agreement.",
+			l.Name, page.ThreeDigits(*l.HalfRatio),
 			strings.TrimSpace(page.ThreeDigits(*l.MeanKLD)+" "+page.Span(l.MeanKLDCI, page.ThreeDigits)),
 			page.OrDash(l.Top1, page.Percent))
 	}
-	bySize := func(a, b Line) int { return cmp.Compare(*a.HalfRatio, *b.HalfRatio) }
-	byKLD := func(a, b Line) int { return cmp.Compare(*a.MeanKLD, *b.MeanKLD) }
-	smallest := slices.MinFunc(lines, func(a, b Line) int {
+	bySize := func(a, b Row) int { return cmp.Compare(*a.HalfRatio, *b.HalfRatio) }
+	byKLD := func(a, b Row) int { return cmp.Compare(*a.MeanKLD, *b.MeanKLD) }
+	smallest := slices.MinFunc(lines, func(a, b Row) int {
 		return cmp.Or(bySize(a, b), byKLD(a, b), cmp.Compare(a.Name, b.Name))
 	})
-	closest := slices.MinFunc(lines, func(a, b Line) int {
+	closest := slices.MinFunc(lines, func(a, b Row) int {
 		return cmp.Or(byKLD(a, b), bySize(a, b), cmp.Compare(a.Name, b.Name))
 	})
 	text := at + " the smallest profile is " + cost(smallest)
@@ -72,15 +67,15 @@ func ofMemory(context int, lines []Line) string {
 	return text
 }
 
-func ofSpeed(lines []Line) string {
-	lines = slices.DeleteFunc(slices.Clone(lines), func(l Line) bool {
+func ofSpeed(lines []Row) string {
+	lines = slices.DeleteFunc(slices.Clone(lines), func(l Row) bool {
 		return l.AttentionMilliseconds == nil || l.LatencyMilliseconds == nil
 	})
 	if len(lines) < 2 || lines[0].Name != Dense {
 		return ""
 	}
 	dense := lines[0]
-	fastest := slices.MinFunc(lines, func(a, b Line) int {
+	fastest := slices.MinFunc(lines, func(a, b Row) int {
 		return cmp.Compare(*a.AttentionMilliseconds, *b.AttentionMilliseconds)
 	})
 	text := fmt.Sprintf("At that length a step of dense takes %s ms, %s of them in attention.",
@@ -89,8 +84,7 @@ func ofSpeed(lines []Line) string {
 		return text + " No profile that was exercised has faster attention."
 	}
 	return text + fmt.Sprintf(" The fastest attention is %s's, %s ms in a step of %s, at a mean KLD of %s.",
-		fastest.Name,
-		page.ThreeDigits(*fastest.AttentionMilliseconds), page.ThreeDigits(*fastest.LatencyMilliseconds),
+		fastest.Name, page.ThreeDigits(*fastest.AttentionMilliseconds), page.ThreeDigits(*fastest.LatencyMilliseconds),
 		page.OrDash(fastest.MeanKLD, page.ThreeDigits))
 }
 
@@ -119,8 +113,7 @@ func (d Document) ofTasks() string {
 		}
 	}
 	text := fmt.Sprintf("Of the informative tasks' %s, dense solves %d. Of those, %s.",
-		page.Count(instances, "instance"), solved[Dense],
-		cmp.Or(strings.Join(losses, ", "), "no profile loses any"))
+		page.Count(instances, "instance"), solved[Dense], cmp.Or(strings.Join(losses, ", "), "no profile loses any"))
 	if len(gains) > 0 { // losses alone would make a profile that merely differs look worse
 		text += fmt.Sprintf(" Of the other %d, %s.", instances-solved[Dense], strings.Join(gains, ", "))
 	}

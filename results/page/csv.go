@@ -14,16 +14,14 @@ import (
 // first column "table" names each row's own, and the others are those of all the tables together.
 func CSV(tables ...Table) []byte {
 	var keys []string
+	var reserved []int
 	if len(tables) > 1 {
-		keys = []string{"table"}
+		keys, reserved = []string{"table"}, []int{0}
 	}
 	var records []map[int]string
 	for _, t := range tables {
 		// A key that a table has twice, as a user's names can bring about, gets two columns.
-		var used []int
-		if len(tables) > 1 {
-			used = []int{0}
-		}
+		used := slices.Clone(reserved)
 		place := func(key string) int {
 			at := 0
 			for at < len(keys) && (keys[at] != key || slices.Contains(used, at)) {

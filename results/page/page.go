@@ -133,9 +133,7 @@ func (p *Page) Add(title string) *Section {
 func (p *Page) AddVerdict(sentences ...string) *Section {
 	section := p.Add("Verdict")
 	section.Verdict = true
-	for _, text := range sentences {
-		section.Say(Everywhere, text)
-	}
+	section.Say(Everywhere, sentences...)
 	return section
 }
 
@@ -159,20 +157,29 @@ func Only(sections []*Section, keep func(Part) bool) (kept []*Section) {
 // Add appends a part.
 func (s *Section) Add(part Part) { s.Parts = append(s.Parts, part) }
 
-func (s *Section) addText(part Part) {
-	if part.Sentence+part.Caution+part.Note != "" {
-		s.Add(part)
+// addTexts appends a part for each text that is not empty.
+func (s *Section) addTexts(texts []string, part func(string) Part) {
+	for _, text := range texts {
+		if text != "" {
+			s.Add(part(text))
+		}
 	}
 }
 
-// Say appends a sentence or several.
-func (s *Section) Say(in Forms, text string) { s.addText(Part{In: in, Sentence: text}) }
+// Say appends paragraphs.
+func (s *Section) Say(in Forms, texts ...string) {
+	s.addTexts(texts, func(text string) Part { return Part{In: in, Sentence: text} })
+}
 
-// Caution appends a warning on how to read the figures.
-func (s *Section) Caution(in Forms, text string) { s.addText(Part{In: in, Caution: text}) }
+// Caution appends warnings on how to read the figures.
+func (s *Section) Caution(in Forms, texts ...string) {
+	s.addTexts(texts, func(text string) Part { return Part{In: in, Caution: text} })
+}
 
-// Note appends an aside.
-func (s *Section) Note(in Forms, text string) { s.addText(Part{In: in, Note: text}) }
+// Note appends asides.
+func (s *Section) Note(in Forms, texts ...string) {
+	s.addTexts(texts, func(text string) Part { return Part{In: in, Note: text} })
+}
 
 // Table appends a table, unless it is empty.
 func (s *Section) Table(in Forms, t Table) {

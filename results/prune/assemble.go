@@ -113,9 +113,8 @@ func (s Sweep) Row(m Measured) Row {
 		Variant: Variant{
 			Name: m.Name(), Experts: &m.Kept, ExpertFormat: s.ExpertFormat, Device: s.Device.Name,
 			Policy: "lru", Lambda: &s.Lambda, Protect: &s.Protect, CacheExperts: new(min(m.Capacity, m.Kept)),
-			Note: fmt.Sprintf("Tier-1 and Tier-2 figures are under standard routing. "+
-				"Decode speeds assume cache-prior routing at lambda=%v, whose measured cost is oos_kld_cost_moce.",
-				s.Lambda),
+			Note: fmt.Sprintf("Tier-1 and Tier-2 figures are under standard routing. Decode speeds assume "+
+				"cache-prior routing at lambda=%v, whose measured cost is oos_kld_cost_moce.", s.Lambda),
 		},
 		Details: Details{
 			FormatVersion: FormatVersion, Ref: s.Ref, DataSource: s.DataSource, Sequences: len(s.Lengths),
@@ -168,10 +167,8 @@ func (s Sweep) addRouting(r *Row, m Measured) {
 	r.StandardMisses, r.MissesPerToken = moe.Misses(s.Choices, *r.HitRate), new(moe.Misses(s.Choices, *r.HitRatePrior))
 	r.PriorKLD, r.PriorKLDCI = split(within(prior.kld, math.MaxFloat64))
 	top1, perplexity := within(prior.top1, 100), metrics.Perplexity(prior.loss)
-	r.PriorTop1 = top1.Value
-	r.PriorTop1CI = top1.CI
-	r.PriorPerplexity = perplexity.Value
-	r.PriorPerplexityCI = perplexity.CI
+	r.PriorTop1, r.PriorTop1CI = top1.Value, top1.CI
+	r.PriorPerplexity, r.PriorPerplexityCI = perplexity.Value, perplexity.CI
 	r.HitRateGain, r.HitRateGainCI = split(difference(prior.hits, standard.hits))
 	r.KLDCost, r.KLDCostCI = split(difference(prior.kld, standard.kld))
 	r.Top1Cost, r.Top1CostCI = split(difference(standard.top1, prior.top1))

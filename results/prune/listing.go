@@ -126,7 +126,7 @@ func (p Pruning) verdict() string {
 	text += page.If(len(p.Front) > 0, " The best for their modelled decode speed: "+page.Enumerate(p.Front)+".")
 	var fitting []string
 	for _, variant := range p.Variants {
-		if variant.Fits() {
+		if variant.CacheExperts != nil && variant.Experts != nil && *variant.CacheExperts >= *variant.Experts {
 			fitting = append(fitting, variant.Name)
 		}
 	}

@@ -26,9 +26,7 @@ func (r Result) Page(run results.Run) page.Page {
 	p := run.NewPage("Pruning "+whole.Ref, subtitle, whole.Ref, whole.DataSource)
 	p.Saved, p.Tables = "result.json, report.html, report.md, tables/, plots/", sweep.tables()
 	verdict := p.AddVerdict(sweep.verdict())
-	for _, text := range whole.basis() {
-		verdict.Note(page.Everywhere, text)
-	}
+	verdict.Note(page.Everywhere, whole.basis()...)
 	verdict.Remarks(sweep.Caveats, run.Warnings)
 	p.Add("Results").Tables(p.Tables, nil)
 	p.AddFigures()
@@ -92,12 +90,11 @@ func (r Row) basis() []string {
 	}
 	return []string{
 		fmt.Sprintf("Experts were ranked on %s tokens. Quality is measured on the %s scored tokens in %s of %s, "+
-			"and hit rates on all their %s tokens.",
-			page.Thousands(r.CalibrationTokens), page.Thousands(r.ScoredTokens),
-			page.Count(r.Sequences, "sequence"), data, page.Thousands(r.Tokens)),
+			"and hit rates on all their %s tokens.", page.Thousands(r.CalibrationTokens),
+			page.Thousands(r.ScoredTokens), page.Count(r.Sequences, "sequence"), data, page.Thousands(r.Tokens)),
 		fmt.Sprintf("Cache-prior routing has lambda %v, and protects each token's %s.", *r.Lambda, protected),
-		fmt.Sprintf("Speeds are modelled, from the constants of --device %s, which were %s: prefill %s tok/s, "+
-			"decode %s ms a token, reads %s GB/s with one reader and %s with four.", d.Name, source,
+		fmt.Sprintf("Speeds are modelled, from the constants of --device %s, which were %s: "+
+			"prefill %s tok/s, decode %s ms a token, reads %s GB/s with one reader and %s with four.", d.Name, source,
 			show(d.PrefillTokensPerSecond), show(d.ComputeMilliseconds), show(d.OneReader), show(d.FourReaders)),
 	}
 }

@@ -62,11 +62,6 @@ type Variant struct {
 	Device       string `json:"device,omitempty"`
 }
 
-// Fits reports whether the variant is known to fit in its caches whole.
-func (v Variant) Fits() bool {
-	return v.CacheExperts != nil && v.Experts != nil && *v.CacheExperts >= *v.Experts
-}
-
 // KLDAtSpeed is the mean KLD that goes with the decode speed, which assumes cache-prior routing. Where that was
 // not measured, it is the one under standard routing.
 func (v Variant) KLDAtSpeed() (*float64, *metrics.Interval) {
