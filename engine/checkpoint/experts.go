@@ -58,12 +58,13 @@ func (s *Scope) expertSources(shape ExpertShape) (gate, up, down expertSource) {
 			}
 		}
 	}
-	if s.Has(stackedGate) || s.Has(stackedUp) || s.c.gguf && !s.Has(stackedGateUp) {
+	switch {
+	case s.Has(stackedGate) || s.Has(stackedUp) || s.c.gguf && !s.Has(stackedGateUp):
 		gate, up = stack(stackedGate, width, hidden)(width, nil), stack(stackedUp, width, hidden)(width, nil)
-	} else if shape.Alternating && (!s.c.gguf || s.c.KeepsAlternation) {
+	case shape.Alternating && (!s.c.gguf || s.c.KeepsAlternation):
 		joined := stack(stackedGateUp, 2*width, hidden)
 		gate, up = joined(width, Interleaved(0, 1, 2)), joined(width, Interleaved(1, 1, 2))
-	} else {
+	default:
 		joined := stack(stackedGateUp, 2*width, hidden)
 		gate, up = joined(width, nil), joined(width, From(width))
 	}
