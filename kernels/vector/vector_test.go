@@ -88,9 +88,9 @@ func TestExponentials(t *testing.T) {
 		aShift, bShift := slices.Max(a), slices.Max(b)
 		var aSum, bSum, weighted float64
 		for i := range a {
-			aSum += math.Exp(a[i]-aShift)
-			bSum += math.Exp(b[i]-bShift)
-			weighted += math.Exp(a[i]-aShift)*(a[i]-b[i])
+			aSum += math.Exp(a[i] - aShift)
+			bSum += math.Exp(b[i] - bShift)
+			weighted += math.Exp(a[i]-aShift) * (a[i] - b[i])
 		}
 		x, y, w := Divergence(t.a, t.b, aShift, bShift)
 		t.near("divergence", math.Abs(x/aSum-1)+math.Abs(y/bSum-1)+math.Abs(w/weighted-1), 0, 1e-12)
