@@ -149,3 +149,88 @@ func (r *replay) describeTiers() expertsdoc.Tiers {
 	}
 	return t
 }
+
+func (p *profiler) overlaps(u usage) (overlaps []expertsdoc.Overlap) {
+	for first, name := range p.domains {
+		for second := first + 1; second < len(p.domains); second++ {
+			if other := p.domains[second]; name != "" && other != "" {
+				shared, chance := overlap(u.groups[first], u.groups[second])
+				overlaps = append(overlaps, expertsdoc.Overlap{
+					Domains: [2]string{name, other}, Shared: shared, Chance: chance,
+				})
+			}
+		}
+	}
+	return overlaps
+}
+
+// overlap returns the percentage of favourites that two domains share, out of the most that they could, and what
+// random sets of the same sizes would share.
+func overlap(first, second []stream.Usage) (shared, chance float64) {
+	var both, most int
+	for layer := range first {
+		a, b := favourites(first[layer].Counts), favourites(second[layer].Counts)
+		for expert := range a {
+			if b[expert] {
+				both++
+			}
+		}
+		most, chance = most+min(len(a), len(b)), chance+float64(len(a)*len(b))/float64(len(first[layer].Counts))
+	}
+	return 100 * float64(both) / float64(most), 100 * chance / float64(most)
+}
+
+// favourites is the most chosen quarter, rounded up. It leaves out dead experts, whose tie would fill every short
+// text's quarter with the same low ids.
+func favourites(counts []int64) map[int32]bool {
+	chosen := map[int32]bool{}
+	for _, expert := range moe.Ranking(counts)[:(len(counts)+3)/4] {
+		if counts[expert] > 0 {
+			chosen[expert] = true
+		}
+	}
+	return chosen
+}
+
+func (r *replay) profile(u usage) expertsdoc.Profile {
+	p := expertsdoc.Profile{
+		FormatVersion: expertsdoc.ProfileFormatVersion, Kind: expertsdoc.ProfileKind, Model: r.model.Name,
+		Fingerprint: r.model.Fingerprint, Data: r.text.Data,
+	}
+	p.Sketch = r.sketch
+	_, p.Tokens = r.members(everyGroup)
+	for index, own := range u.total {
+		layer := expertsdoc.ProfileLayer{
+			Layer: r.layers[index].number, TopK: r.layers[index].topK, Counts: own.Counts,
+			SaliencySums: own.SaliencySums, Saliency: scores(own),
+		}
+		for _, tier := range r.saved[index] {
+			layer.Tiers = append(layer.Tiers, int(tier))
+		}
+		p.Layers = append(p.Layers, layer)
+	}
+	for group, name := range r.domains {
+		if name == "" {
+			continue
+		}
+		domain := expertsdoc.ProfileDomain{Name: name}
+		_, domain.Tokens = r.members(group)
+		for index, own := range u.groups[group] {
+			domain.Layers = append(domain.Layers, expertsdoc.DomainLayer{
+				Layer: r.layers[index].number, Counts: own.Counts, Saliency: scores(own),
+			})
+		}
+		p.Domains = append(p.Domains, domain)
+	}
+	return p
+}
+
+func scores(u stream.Usage) map[string][]float64 {
+	all := map[string][]float64{}
+	for _, criterion := range moe.Criteria {
+		if criterion != moe.ByRandom {
+			all[criterion] = moe.Saliency(criterion, u.Counts, u.SaliencySums)
+		}
+	}
+	return all
+}

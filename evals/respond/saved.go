@@ -2,8 +2,10 @@ package respond
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,6 +14,7 @@ import (
 	"github.com/moeval/moeval/datasets/rows"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/evals/task"
+	"github.com/moeval/moeval/results"
 )
 
 // This file reads responses that were written earlier, and finds their problems.
@@ -220,4 +223,19 @@ func Golds(responses []SavedResponse) (ids []string, golds []int, err error) {
 		}
 	}
 	return ids, golds, nil
+}
+
+// Answers identifies the problems of responses that hold their own answers: ids alone, often places in a file,
+// are shared by unrelated sets. The order of the responses does not count.
+func Answers[T any](ids []string, answers []T) []results.DataFingerprint {
+	byID := map[string]T{}
+	for index, id := range ids {
+		byID[id] = answers[index]
+	}
+	digest := sha256.New()
+	for _, id := range slices.Sorted(maps.Keys(byID)) {
+		fmt.Fprintf(digest, "%q %#v\n", id, byID[id])
+	}
+	return []results.DataFingerprint{{Domain: results.FigureOwnAnswers, Source: "the responses' own answers",
+		Fingerprint: fmt.Sprintf("%x", digest.Sum(nil))}}
 }
