@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -77,12 +78,8 @@ func completed(advice llm.Advice, samples bool) llm.Advice {
 	if !samples && advice.Temperature == nil && advice.TopP == nil && advice.TopK == nil && advice.MinP == nil {
 		return advice
 	}
-	if advice.Temperature == nil {
-		advice.Temperature = new(1.0)
-	}
-	if advice.TopP == nil {
-		advice.TopP = new(1.0)
-	}
+	advice.Temperature = cmp.Or(advice.Temperature, new(1.0))
+	advice.TopP = cmp.Or(advice.TopP, new(1.0))
 	return advice
 }
 

@@ -107,9 +107,8 @@ func checkDecoding(t *testing.T, path string) {
 		for row, logits := range forward(t, w, network, &batch) {
 			for id, logit := range expected[row] {
 				if !(math.Abs(float64(logits[id]-logit)) <= tolerance) {
-					t.Fatalf("row %d, at position %d: logit %d is %v, and %v in one pass", row,
-						batch.Positions[row], id,
-						logits[id], logit)
+					t.Fatalf("row %d, at position %d: logit %d is %v, and %v in one pass",
+						row, batch.Positions[row], id, logits[id], logit)
 				}
 			}
 		}
@@ -211,8 +210,8 @@ func TestNGramTableIsReadByRow(t *testing.T) {
 		_, err = plan.Run(t.Context())
 		evalstest.Must(t, err)
 		if counted.rows != tokens*heads || counted.prefetches != 0 {
-			t.Errorf("%d of %d rows were read, and the table was prefetched %d times", counted.rows, table.Rows,
-				counted.prefetches)
+			t.Errorf("%d of %d rows were read, and the table was prefetched %d times",
+				counted.rows, table.Rows, counted.prefetches)
 		}
 		// A token uses 3 of 8 experts, each of three matrices, in 4 layers, and one row of the table for each head.
 		d := inspect(t, path)

@@ -219,8 +219,8 @@ func (o *opener) compareWithFirst(coder *llm.Model, own *tokenizer.Tokenizer) er
 			coder.Name, rows, shared))
 	}
 	if len(o.servers) == 0 && !stream.Aligned(ref.Network, coder.Network) {
-		o.warn(fmt.Sprintf("%s: it has %d layers of width %d and the ref %d of width %d, "+
-			"so layers and tiers are not measured",
+		o.warn(fmt.Sprintf(
+			"%s: it has %d layers of width %d and the ref %d of width %d, so layers and tiers are not measured",
 			coder.Name, len(coder.Network.Layers), coder.Network.Hidden, len(ref.Network.Layers), ref.Network.Hidden))
 	}
 	return nil

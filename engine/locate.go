@@ -54,8 +54,8 @@ func checkName(name string) (id hub.Name, onHub bool, err error) {
 		return id, false, fmt.Errorf("%s names no model: write hf://org/name[@revision][/file.gguf]", name)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("%s: no such file or folder\na model is a GGUF file, a Hugging Face folder, org/name on "+
-			"the Hub, or demo", name)
+		err = fmt.Errorf("%s: no such file or folder\na model is a GGUF file, a Hugging Face folder, "+
+			"org/name on the Hub, or demo", name)
 	}
 	return id, false, err
 }

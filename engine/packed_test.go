@@ -287,8 +287,8 @@ func TestCheckpointsOwnTiers(t *testing.T) {
 	settings.Precision = task.Fast
 	fast := evalstest.KLD(t, settings).Document.KLD
 	if exact.Tiers.Source != "expert_tiers" || math.Abs(fast.MeanKLD/exact.MeanKLD-1) > 0.1 {
-		t.Errorf("the tiers come from %q, and the mean KLD is %v under exact and %v under fast", exact.Tiers.Source,
-			exact.MeanKLD, fast.MeanKLD)
+		t.Errorf("the tiers come from %q, and the mean KLD is %v under exact and %v under fast",
+			exact.Tiers.Source, exact.MeanKLD, fast.MeanKLD)
 	}
 }
 

@@ -97,8 +97,8 @@ func TestSalienciesAndPrunedModelsEqualPyTorch(t *testing.T) {
 			got := layer.Whole
 			if !slices.Equal(got.Counts, want.Counts[index]) ||
 				!slices.EqualFunc(got.SaliencySums, want.SaliencySums[index], near) {
-				t.Errorf("%s, layer %d: got %v, want %v and %v", family, index, got, want.Counts[index],
-					want.SaliencySums[index])
+				t.Errorf("%s, layer %d: got %v, want %v and %v",
+					family, index, got, want.Counts[index], want.SaliencySums[index])
 			}
 		}
 		settings := evalstest.PairSettings(t, filepath.Dir(modeltest.Oracle(t, family, "ref")))
@@ -140,8 +140,8 @@ func TestCachePriorThatIsOffChangesNothing(t *testing.T) {
 		protected, misses := cached(t, job, stream.Caching{Capacity: 4, Lambda: 5, Protect: 8})
 		on, fewer := cached(t, job, stream.Caching{Capacity: 4, Lambda: 5})
 		if off != 0 || protected != 0 || misses != plain || on == 0 || fewer >= plain {
-			t.Errorf("%s: KLD and misses are %v, %d at λ = 0; %v, %d with all protected; %v, %d with none", family, off,
-				plain, protected, misses, on, fewer)
+			t.Errorf("%s: KLD and misses are %v, %d at λ = 0; %v, %d with all protected; %v, %d with none",
+				family, off, plain, protected, misses, on, fewer)
 		}
 	}
 }
@@ -198,8 +198,8 @@ func TestTieredEqualsTheFileThatItStandsFor(t *testing.T) {
 	settings.Calibration.Data = settings.Data
 	folders := evalstest.All(t, settings)
 	if !slices.Equal(folders[0].Tokens, folders[1].Tokens) || folders[0].Document.KLD.Tiers.Source != "expert_tiers" {
-		t.Errorf("the view's KLD is %v, and the file's %v", folders[0].Document.KLD.MeanKLD,
-			folders[1].Document.KLD.MeanKLD)
+		t.Errorf("the view's KLD is %v, and the file's %v",
+			folders[0].Document.KLD.MeanKLD, folders[1].Document.KLD.MeanKLD)
 	}
 }
 

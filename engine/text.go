@@ -19,7 +19,9 @@ type text struct {
 
 func newText(t *tokenizer.Tokenizer) text {
 	own := text{Tokenizer: t, template: sync.OnceValues(func() (*chat.Template, error) { return chat.New(t) })}
-	own.replies = llm.NewReplies(own.renderChat)
+	own.replies = llm.NewReplies(func(messages []llm.Message, header bool, thinks *bool) (string, error) {
+		return own.renderChat(messages, chat.Options{AddGenerationPrompt: header, Thinking: thinks})
+	})
 	return own
 }
 
@@ -29,11 +31,7 @@ func (t text) NewStream(plain bool) llm.TextStream { return t.Tokenizer.NewStrea
 func (t text) HasChatTemplate() bool { return t.ChatTemplate() != "" }
 
 func (t text) EncodeChat(messages []llm.Message) ([]int32, []bool, error) {
-	template, err := t.template()
-	if err != nil {
-		return nil, nil, err
-	}
-	return template.Encode(turns(messages))
+	return t.encodeRendering(llm.Rendering{Messages: messages})
 }
 
 func (t text) EncodePrompt(prompt llm.Prompt) ([]int32, error) {
@@ -65,12 +63,8 @@ func (t text) render(prompt llm.Prompt) (string, error) {
 	if len(prompt.Messages) == 0 {
 		return prompt.Text, nil
 	}
-	template, err := t.template()
-	if err != nil {
-		return "", err
-	}
 	options := chat.Options{AddGenerationPrompt: true, Thinking: prompt.Thinking, Effort: prompt.Effort}
-	return template.Render(turns(prompt.Messages), options)
+	return t.renderChat(prompt.Messages, options)
 }
 
 // stopTokens adds the template's end of turn to the ids that the model's files list. A template that
@@ -86,25 +80,17 @@ func (t text) stopTokens() []int32 {
 	return slices.Compact(ids)
 }
 
-func turns(messages []llm.Message) []chat.Message {
-	converted := make([]chat.Message, len(messages))
-	for index, message := range messages {
-		converted[index] = chat.Message(message)
-	}
-	return converted
-}
-
 // EncodeReplies implements llm.Tokenizer.
 func (t text) EncodeReplies(messages []llm.Message) iter.Seq2[llm.Chat, error] {
 	return t.replies.Encode(messages, t.encodeRendering)
 }
 
-func (t text) renderChat(messages []llm.Message, header bool, thinks *bool) (string, error) {
+func (t text) renderChat(messages []llm.Message, options chat.Options) (string, error) {
 	template, err := t.template()
 	if err != nil {
 		return "", err
 	}
-	return template.Render(turns(messages), chat.Options{AddGenerationPrompt: header, Thinking: thinks})
+	return template.Render(messages, options)
 }
 
 func (t text) encodeRendering(rendering llm.Rendering) (ids []int32, scored []bool, err error) {
@@ -112,7 +98,7 @@ func (t text) encodeRendering(rendering llm.Rendering) (ids []int32, scored []bo
 	if err != nil {
 		return nil, nil, err
 	}
-	switch messages := turns(rendering.Messages); {
+	switch messages := rendering.Messages; {
 	case rendering.Written != "":
 		return template.EncodeWritten(messages[:len(messages)-1], rendering.Thinks, rendering.Written)
 	case rendering.LastOnly:

@@ -39,8 +39,8 @@ func scoresAsItsView(t *testing.T, ref, coder string) string {
 	settings.Context, settings.Precision = 32, task.Fast
 	folders := evalstest.All(t, settings)
 	if !slices.Equal(folders[0].Tokens, folders[1].Tokens) || folders[0].Document.KLD.MeanKLD == 0 {
-		t.Errorf("the view has a KLD of %v, and its checkpoint of %v", folders[0].Document.KLD.MeanKLD,
-			folders[1].Document.KLD.MeanKLD)
+		t.Errorf("the view has a KLD of %v, and its checkpoint of %v",
+			folders[0].Document.KLD.MeanKLD, folders[1].Document.KLD.MeanKLD)
 	}
 	if warnings := fmt.Sprint(inspect(t, settings.Coders[1]).Warnings); strings.Contains(warnings, "the settings say") {
 		t.Error(warnings)

@@ -3,7 +3,6 @@ package evals
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/moeval/moeval/datasets"
@@ -41,8 +40,8 @@ func AIME2025(ctx context.Context, settings task.Settings) (*Comparison, error) 
 
 func beginBenchmark(settings *task.Settings) error {
 	if settings.Mode != task.Generate && settings.HasServer() {
-		return errors.New("a probe needs the weights, and cannot go through a server: use --mode generate, or name " +
-			"the models' files")
+		return errors.New(
+			"a probe needs the weights, and cannot go through a server: use --mode generate, or name the models' files")
 	}
 	return Begin(settings)
 }
@@ -118,19 +117,11 @@ func (c *Comparison) warnOfNames(benchmark, domains string) {
 // its benchmark's name for a domain, or is the sample, which then serves those that have no other. A
 // benchmark without any takes its official problems.
 func Suite(ctx context.Context, settings task.Settings, options CodeOptions) (*Comparison, error) {
-	if settings.Mode == task.Generate || settings.HasServer() {
-		return nil, errors.New("the suite is two probes, which need the weights: to generate, or to use a server, " +
-			"run aime2025 and livecodebench apart")
-	}
-	if err := Begin(&settings); err != nil {
+	if err := beginBenchmark(&settings); err != nil {
 		return nil, err
 	}
 	named, sample := map[string][]task.Source{}, task.Source{Path: datasets.Sample}
 	for _, data := range settings.Data {
-		if data.Domain != results.AIME2025 && data.Domain != results.LiveCodeBench && data != sample {
-			return nil, fmt.Errorf(
-				"say which benchmark %[1]s is for: --data aime2025=%[1]s or --data livecodebench=%[1]s", data.Path)
-		}
 		named[data.Domain] = append(named[data.Domain], data)
 	}
 	of := func(benchmark string) []task.Source {

@@ -142,8 +142,8 @@ func (c *Comparison) useProfile(ctx context.Context, saved expertsdoc.Profile, n
 			return err
 		}
 		if !same {
-			c.Work.Warnf("the profile %s was made from other files (%s): its rankings mean nothing unless that is "+
-				"the same model", path, saved.Model)
+			c.Work.Warnf("the profile %s was made from other files (%s): "+
+				"its rankings mean nothing unless that is the same model", path, saved.Model)
 		}
 	}
 	return c.Models.Rank(c.profiled[0])

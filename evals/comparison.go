@@ -92,8 +92,8 @@ func prepare(ctx context.Context, c *Comparison, fill Fill) (*Comparison, error)
 // plan does all that follows the opening of the models.
 func (c *Comparison) plan(ctx context.Context, request task.Request, profile *expertsdoc.Profile, fill Fill) error {
 	if limit := c.Models.Context; c.Settings.Context == 0 && limit > 0 && limit < task.LeastContext {
-		return fmt.Errorf("a model's settings give a context length of %d, too short for a window: correct them, or "+
-			"give --ctx", limit)
+		return fmt.Errorf("a model's settings give a context length of %d, too short for a window: "+
+			"correct them, or give --ctx", limit)
 	}
 	if err := c.bindRefCache(ctx); err != nil {
 		return err

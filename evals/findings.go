@@ -129,6 +129,7 @@ func (f *findings) assemble() (folders []results.Folder, err error) {
 func (c *Comparison) findings() *findings {
 	f := &findings{
 		Runs: c.runs, Generated: c.runner != nil, Served: c.served(), Shapes: c.shapes, warnings: c.warnings(),
+		unmeasured: c.unmeasured,
 	}
 	_, f.Controls = c.controls()
 	for coder := range c.Models.Models[1:] {
@@ -139,7 +140,6 @@ func (c *Comparison) findings() *findings {
 		first := slices.IndexFunc(c.Work.Sequences, func(s stream.Sequence) bool { return s.Group == group })
 		f.Firsts = append(f.Firsts, max(0, first))
 	}
-	f.unmeasured = c.unmeasured
 	if !c.unmeasured {
 		f.work.Sequences, f.work.Domains, f.decode = c.Work.Sequences, c.Work.Domains, c.Models.Tokenizer.Decode
 	}

@@ -136,8 +136,7 @@ func (g *Grading) markUnclosed(source int) {
 	}
 	if doubtful > 0 {
 		g.warnf(`%d of the %d responses lack the tag with which most close their thinking, and are graded whole: `+
-			`if they were cut off, give them "truncated": true`,
-			doubtful, len(replies))
+			`if they were cut off, give them "truncated": true`, doubtful, len(replies))
 	}
 }
 

@@ -221,9 +221,8 @@ func checkPredictions(ctx context.Context, files []*rows.File,
 	}
 	for _, prediction := range predictions {
 		if !slices.ContainsFunc(byTask[prediction.Task], respond.Claim{Answers: prediction.Answers}.SharesAnswers) {
-			return prediction.Blame(fmt.Errorf("no row of %s in %s has its answers, %s: "+
-				"give the --data that the predictions answer, or none",
-				prediction.Task, set.Source(), rows.Show(prediction.Answers)))
+			return prediction.Blame(fmt.Errorf("no row of %s in %s has its answers, %s: give the --data that the "+
+				"predictions answer, or none", prediction.Task, set.Source(), rows.Show(prediction.Answers)))
 		}
 	}
 	return nil

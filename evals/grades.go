@@ -42,9 +42,7 @@ func (g *Grading) document(verdicts []task.Verdict) results.Grades {
 		document.Samples = append(document.Samples, grade)
 	}
 	for _, model := range []string{"ref", "coder"} {
-		isOwn := func(response respond.SavedResponse) bool {
-			return response.Model == model
-		}
+		isOwn := func(response respond.SavedResponse) bool { return response.Model == model }
 		if scores := g.tally(verdicts, isOwn); scores.all.count > 0 {
 			document.Parts[model] = g.overall(scores)
 		}

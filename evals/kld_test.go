@@ -162,8 +162,8 @@ func TestLlamaCppProtocol(t *testing.T) {
 	block := folders[0].Document.KLD
 	if strings.Contains(scored(folders[0]), "$") || block.ScoredTokens != 255*block.TotalSequences ||
 		block.TotalTokens != 512*block.TotalSequences {
-		t.Errorf("%d sequences have %d tokens, and %.20s... are scored", block.TotalSequences, block.TotalTokens,
-			scored(folders[0]))
+		t.Errorf("%d sequences have %d tokens, and %.20s... are scored",
+			block.TotalSequences, block.TotalTokens, scored(folders[0]))
 	}
 	for _, c := range []struct {
 		context int

@@ -111,8 +111,8 @@ func TestAPlantedFaultIsFoundInItsLayerAlone(t *testing.T) {
 			faulty := index == c.layer
 			if faulty != (layer.IsolatedStateCos < 1) || faulty != (*layer.AttributedKLD > 0) ||
 				(index >= c.layer) != (layer.StateCos < 1) {
-				t.Errorf("%s, layer %d: cosine %v, isolated %v, KLD %v", c.architecture, index, layer.StateCos,
-					layer.IsolatedStateCos, *layer.AttributedKLD)
+				t.Errorf("%s, layer %d: cosine %v, isolated %v, KLD %v",
+					c.architecture, index, layer.StateCos, layer.IsolatedStateCos, *layer.AttributedKLD)
 			}
 			for _, tensor := range layer.Tensors {
 				if (tensor.Name == strings.Replace(name, "experts.2", "experts.*", 1)) != (*tensor.Error > 0) {

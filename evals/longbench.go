@@ -28,8 +28,8 @@ func LongBench(ctx context.Context, settings task.Settings, options longbench.Op
 		c.warnOfNames(results.LongBench, "tasks")
 		outline := set.Summarise(slices.Repeat([]*float64{new(0.0)}, len(set.Items())))
 		if !outline.Complete && len(outline.Tasks) > 1 {
-			c.Work.Warnf("not all of LongBench's tasks are run, so the means over tasks cannot be set beside " +
-				"published ones")
+			c.Work.Warnf(
+				"not all of LongBench's tasks are run, so the means over tasks cannot be set beside published ones")
 		}
 		var names []string
 		for _, own := range outline.Tasks {
@@ -63,9 +63,8 @@ func report(generation *assemble.Generation, shapes []longbench.Shape) {
 	difficulty := func(labels map[string]string) string { return labels["difficulty"] }
 	for index, own := range ref.Tasks {
 		other := coder.Tasks[index]
-		generation.Tasks = append(generation.Tasks, assemble.Reported{
-			Name: own.Name, Ref: own.Value, Coder: other.Value,
-		})
+		scores := assemble.Reported{Name: own.Name, Ref: own.Value, Coder: other.Value}
+		generation.Tasks = append(generation.Tasks, scores)
 		generation.Categories = slices.Concat(generation.Categories,
 			parts(generation.Attempts, own.Name, own.Lengths, other.Lengths, band),
 			parts(generation.Attempts, own.Name, own.Difficulties, other.Difficulties, difficulty))

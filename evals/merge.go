@@ -2,6 +2,7 @@ package evals
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -109,9 +110,7 @@ func join(parts task.Parts, sequences int) (*findings, error) {
 				takeProblems(&whole.Inputs[coder].Benchmarks[group], benchmark, owns)
 			}
 		}
-		for id, piece := range part.Pieces {
-			pieces[id] = piece
-		}
+		maps.Copy(pieces, part.Pieces)
 	}
 	for coder := range whole.measurements {
 		whole.measurements[coder].Sort()

@@ -80,8 +80,8 @@ func TestCodeProbeAgreesWithScoring(t *testing.T) {
 			problem.Gold != text(next.Token) ||
 			problem.Gold != output[:len(problem.Gold)] || *problem.Pass != (next.CoderTop1 == next.Token) ||
 			*problem.PassRef != (next.RefTop1 == next.Token) {
-			t.Errorf("%s: guessed %q and %q for %q, but scoring has %+v", problem.ID, *problem.PredRef,
-				*problem.PredCoder, problem.Gold, next)
+			t.Errorf("%s: guessed %q and %q for %q, but scoring has %+v",
+				problem.ID, *problem.PredRef, *problem.PredCoder, problem.Gold, next)
 		}
 	}
 }

@@ -125,8 +125,8 @@ A probe shows whether the coder still answers as the ref does. It is not accurac
 		for _, text := range f.option("data").given() {
 			name := parseSource(text).Domain
 			if name != results.AIME2025 && name != results.LiveCodeBench && text != datasets.Sample {
-				return nil, usagef("--data %s does not name its benchmark: give aime2025=FILE, livecodebench=FILE "+
-					"or sample", text)
+				return nil, usagef(
+					"--data %s does not name its benchmark: give aime2025=FILE, livecodebench=FILE or sample", text)
 			}
 		}
 		return d.planComparison(evals.Suite(ctx, f.Settings, options))

@@ -81,8 +81,8 @@ func (c *campaigning) prepare(ctx context.Context, d *driver) (*plan, error) {
 
 func (c *campaigning) openRef(ctx context.Context, settings task.Settings, p *plan) (err error) {
 	if settings.HasServer() {
-		return usagef("--ref is run by the built-in engine, so it cannot be a server: " +
-			"--control-url compares two servers")
+		return usagef(
+			"--ref is run by the built-in engine, so it cannot be a server: --control-url compares two servers")
 	}
 	if err := settings.Resolve(); err != nil {
 		return err

@@ -63,8 +63,8 @@ func (c *comparing) prepare(_ context.Context, d *driver) (*plan, error) {
 		return nil, err
 	}
 	if d.out != "" && inputs.Within(d.out) {
-		return nil, usagef("--out %s holds one of the inputs, which the comparison would replace: "+
-			"choose another folder", d.out)
+		return nil, usagef(
+			"--out %s holds one of the inputs, which the comparison would replace: choose another folder", d.out)
 	}
 	whole := inputs.Compare()
 	tables, err := c.choose(whole.Tables())

@@ -92,8 +92,8 @@ func (f *flags) addComparison(dataUsage string, data ...string) {
 		naming(namesFile | namesServer).
 		always(func() error {
 			if f.Ref == "" || len(f.Coders) == 0 {
-				return usagef("name both models: --coder is the one to measure, " +
-					"and --ref the one that it was made from")
+				return usagef(
+					"name both models: --coder is the one to measure, and --ref the one that it was made from")
 			}
 			return nil
 		})
@@ -222,9 +222,15 @@ func (f *flags) addOutput(command, example string) {
 	f.add(&f.force, "force", "replace the run that --out already holds").unrecorded()
 	f.add(&f.json, "json", "print result.json in place of the summary").unrecorded()
 	var conditions []string
-	f.add(&conditions, "fail-if", gateUsage(example)).then(func() (err error) {
-		f.gates, err = parseGates(conditions)
-		return err
+	f.add(&conditions, "fail-if", gateUsage(example)).then(func() error {
+		for _, text := range conditions {
+			condition, err := gate.Parse(text)
+			if err != nil {
+				return usageError{err}
+			}
+			f.gates = append(f.gates, condition)
+		}
+		return nil
 	})
 }
 
@@ -305,8 +311,8 @@ func (f *flags) addExpertFormat(name *string, bits *float64, usage string) {
 	f.add(name, "expert-format", usage).offer(names...).orNull().then(func() error {
 		format, known := formats.ByName(*name)
 		if !known {
-			return usagef("--expert-format %q is no ggml format of one size: use one of %s", *name,
-				strings.Join(names, ", "))
+			return usagef("--expert-format %q is no ggml format of one size: use one of %s",
+				*name, strings.Join(names, ", "))
 		}
 		*name, *bits = format.Name, format.Bits()
 		return nil

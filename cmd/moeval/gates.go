@@ -8,17 +8,6 @@ import (
 	"github.com/moeval/moeval/results/gate"
 )
 
-func parseGates(texts []string) (gates []gate.Gate, err error) {
-	for _, text := range texts {
-		parsed, err := gate.Parse(text)
-		if err != nil {
-			return nil, usageError{err}
-		}
-		gates = append(gates, parsed)
-	}
-	return gates, nil
-}
-
 // checkGates refuses, as wrong usage, a condition whose key is no number of one of some documents or outlines.
 func checkGates(gates []gate.Gate, documents []any) error {
 	for _, document := range documents {

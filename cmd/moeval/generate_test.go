@@ -49,8 +49,8 @@ func TestGenerateWithTheBuiltInEngine(t *testing.T) {
 	block, texts := content.Document.AIME, textsOf(content, "ref")
 	if len(texts) != 6 || !slices.Equal(texts, textsOf(content, "coder")) || texts[0] == texts[1] ||
 		block.Mode != "generate" || block.MeanKLD != 0 {
-		t.Errorf("a model against itself wrote %q and %q, with a KLD of %v", texts, textsOf(content, "coder"),
-			block.MeanKLD)
+		t.Errorf("a model against itself wrote %q and %q, with a KLD of %v",
+			texts, textsOf(content, "coder"), block.MeanKLD)
 	}
 	evalstest.Contains(t, printed.stdout, "generate")
 	evalstest.Contains(t, asJSON(t, content.Run.Settings), `"mode":"generate"`, `"samples":2`, `"max-tokens":20`,
@@ -76,8 +76,8 @@ func TestGenerateWithTheBuiltInEngine(t *testing.T) {
 
 	fewer, _ := saved(t, onDemo("aime2025", "quant:Q2_0", append(usual, "--limit", "1", "--threads", "1")...)...)
 	if !slices.Equal(textsOf(fewer, "ref"), texts[:2]) || fewer.Document.AIME.MeanKLD <= 0 {
-		t.Errorf("alone, the first problem has %q, with a KLD of %v", textsOf(fewer, "ref"),
-			fewer.Document.AIME.MeanKLD)
+		t.Errorf("alone, the first problem has %q, with a KLD of %v",
+			textsOf(fewer, "ref"), fewer.Document.AIME.MeanKLD)
 	}
 	reseeded, _ := saved(t, onDemo("aime2025", "demo",
 		append(usual, "--limit", "1", "--seed", "1")...)...)

@@ -64,8 +64,8 @@ answers and need no --data; the file's stem, or --task, names the task.`,
 
 func checkGrading(options evals.GradeOptions, benchmarks []string) error {
 	if !slices.Contains(benchmarks, options.Benchmark) {
-		return usagef("grade takes one of %s, not %q; --task names a task of LongBench", strings.Join(benchmarks, ", "),
-			options.Benchmark)
+		return usagef("grade takes one of %s, not %q; --task names a task of LongBench",
+			strings.Join(benchmarks, ", "), options.Benchmark)
 	}
 	if len(options.Responses) == 0 {
 		return usagef("name the file of responses with --responses")
@@ -89,9 +89,6 @@ func refuseSameFiles(paths []string) error {
 func gradeFindings(grades results.Grades, warnings []string) findings {
 	return findings{warnings, func(record results.Run) output {
 		grades.Caveats = caveats(record, "")
-		return output{
-			document: grades,
-			page:     func() page.Page { return grades.Page(record) },
-		}
+		return output{document: grades, page: func() page.Page { return grades.Page(record) }}
 	}}
 }

@@ -121,6 +121,6 @@ func expertCounts(layers []engine.LayerDescription) string {
 		return "none: a dense model"
 	}
 	fewest, most := slices.Min(counts), slices.Max(counts)
-	return fmt.Sprintf("%d%s in each of %d layers, %d for a token", fewest,
-		when(most > fewest, fmt.Sprintf(" to %d", most)), len(counts), active)
+	return fmt.Sprintf("%d%s in each of %d layers, %d for a token",
+		fewest, when(most > fewest, fmt.Sprintf(" to %d", most)), len(counts), active)
 }

@@ -161,8 +161,8 @@ func TestRealBenchmarksThroughLlamaServer(t *testing.T) {
 			evalstest.Warned(t, content, "divergence is not measured")
 			effort := content.Document.Blocks()[0].Generation.Effort
 			if *effort.PromptTokensCoder != *effort.PromptTokensRef {
-				t.Errorf("the server read %d tokens, and the built-in engine %d", *effort.PromptTokensCoder,
-					*effort.PromptTokensRef)
+				t.Errorf("the server read %d tokens, and the built-in engine %d",
+					*effort.PromptTokensCoder, *effort.PromptTokensRef)
 			}
 		}, "livecodebench")
 	})

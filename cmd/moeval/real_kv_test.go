@@ -12,7 +12,7 @@ func TestRealWindowLosesThePasskey(t *testing.T) {
 	task := d.CompactTask[d.Model]["512"].Tasks[0]
 	dense, packed, window := task.Profiles["dense"], task.Profiles["q8_0"], task.Profiles["window"]
 	if dense.Solved != 3 || packed.Solved != 3 || window.Solved != 0 {
-		t.Errorf("dense solved %d of 3, q8_0 %d and the window %d: %+v", dense.Solved, packed.Solved, window.Solved,
-			task.Instances)
+		t.Errorf("dense solved %d of 3, q8_0 %d and the window %d: %+v",
+			dense.Solved, packed.Solved, window.Solved, task.Instances)
 	}
 }

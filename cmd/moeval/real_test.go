@@ -76,8 +76,8 @@ func TestRealAIMEFiles(t *testing.T) {
 			// These are the answers to the first two problems of AIME I.
 			if block := document.AIME; len(document.AIMEProblems) != count || block.TotalSequences != count+10 ||
 				!golds[70] || !golds[588] || block.DataSource == "sample" {
-				t.Errorf("got %d problems from %s, with the answers %v", len(document.AIMEProblems),
-					block.DataSource, golds)
+				t.Errorf("got %d problems from %s, with the answers %v",
+					len(document.AIMEProblems), block.DataSource, golds)
 			}
 		})
 	}

@@ -20,14 +20,14 @@ import (
 
 // surface lists what programs may rely on: commands, flags, exit statuses and JSON keys.
 func surface(t *testing.T) (lines []string) {
-	lines = append(lines, fmt.Sprintf("status done %d, error %d, usage %d, gate %d, interrupted %d", statusDone,
-		statusError, statusUsage, statusGate, statusInterrupted))
+	lines = append(lines, fmt.Sprintf("status done %d, error %d, usage %d, gate %d, interrupted %d",
+		statusDone, statusError, statusUsage, statusGate, statusInterrupted))
 	for _, command := range newRoot(nil).Commands() {
 		lines = append(lines, "command "+command.Name())
 		command.Flags().VisitAll(func(flag *pflag.Flag) {
 			lines = append(lines,
-				strings.TrimSpace(fmt.Sprintf("flag %s --%s %s %s", command.Name(), flag.Name, flag.Value.Type(),
-					flag.DefValue)))
+				strings.TrimSpace(fmt.Sprintf("flag %s --%s %s %s",
+					command.Name(), flag.Name, flag.Value.Type(), flag.DefValue)))
 		})
 	}
 	for _, document := range schemas() {

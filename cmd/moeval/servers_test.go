@@ -116,8 +116,8 @@ func TestAnInterruptedRunResumes(t *testing.T) {
 	evalstest.Must(t, err)
 	// The third response may have been on its way to the journal when the run was interrupted.
 	if again != "14" && again != "134" || len(ref.Calls(asksSum)) != 4 || content.Document.AIME.AIME.CorrectCoder != 4 {
-		t.Errorf("asked the coder again for %q and the ref %d times; got %+v", again, len(ref.Calls(asksSum)),
-			content.Document.AIME.AIME)
+		t.Errorf("asked the coder again for %q and the ref %d times; got %+v",
+			again, len(ref.Calls(asksSum)), content.Document.AIME.AIME)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/moeval/moeval/engine/chat"
 	"github.com/moeval/moeval/engine/mismatch"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/internal/caveat"
@@ -106,7 +107,7 @@ type Model struct {
 }
 
 // Message is one turn of a conversation.
-type Message struct{ Role, Content, Reasoning string }
+type Message = chat.Message
 
 // Tokenizer turns text into ids and back.
 type Tokenizer interface {

@@ -68,10 +68,9 @@ type inline struct {
 
 // findInline is false if the content holds no reasoning, or only an empty block.
 func findInline(content string) (found inline, is bool) {
-	for _, marks := range pairs {
-		// gpt-oss closes its reasoning with a token that is other models' end of turn.
+	for _, marks := range ThinkingTags {
 		end := strings.LastIndex(content, marks[1])
-		if end < 0 || marks[1] == "<|end|>" {
+		if end < 0 {
 			continue
 		}
 		found = inline{marks: marks, answer: content[end+len(marks[1]):]}
@@ -184,8 +183,8 @@ func (r *Replies) asLast(messages []Message) (Rendering, error) {
 	}
 	written, found := r.write(prompt, messages[last])
 	if !found {
-		return Rendering{}, fmt.Errorf("message %d has reasoning, which the ref's chat template never lets the "+
-			"model write: take it out", last+1)
+		return Rendering{}, fmt.Errorf(
+			"message %d has reasoning, which the ref's chat template never lets the model write: take it out", last+1)
 	}
 	return Rendering{Messages: messages, Thinks: new(true), LastOnly: true, Written: written}, nil
 }

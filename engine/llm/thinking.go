@@ -15,6 +15,10 @@ var pairs = [][2]string{
 	{"<|open|>think<|sep|>", "<|close|>think<|sep|>"}, {"<thought>", "</thought>"}, {"<|channel>thought", "<channel|>"},
 }
 
+// ThinkingTags are the ways in which models open and close their thinking. They leave out gpt-oss, which closes it
+// with a token that is other models' end of turn.
+var ThinkingTags = slices.DeleteFunc(slices.Clone(pairs), func(pair [2]string) bool { return pair[1] == "<|end|>" })
+
 // frames are the tokens from which gpt-oss, Kimi and Gemma build their marks. In a vocabulary without the first
 // of a set, the others mean something else.
 var frames = [][]string{
@@ -47,10 +51,8 @@ const LongestThinkingMark = 32
 const finalChannel = "<|channel|>final<|message|>"
 
 // blocks are the stretches of a response in which no stop text counts.
-var blocks = append(
-	slices.DeleteFunc(slices.Clone(pairs), func(pair [2]string) bool { return pair[1] == "<|end|>" }),
-	[2]string{"<|channel|>analysis", finalChannel}, [2]string{"<|channel|>commentary", finalChannel},
-)
+var blocks = append(slices.Clone(ThinkingTags),
+	[2]string{"<|channel|>analysis", finalChannel}, [2]string{"<|channel|>commentary", finalChannel})
 
 // FirstStop returns the span of the earliest stop text that begins at the byte from or later, outside the
 // response's thinking and the white space that follows it; -1 if there is none. opened says that the prompt

@@ -61,8 +61,8 @@ func Matches(t testing.TB, block *results.Block, expected []byte, tolerance Tole
 		own := block.Layers[index]
 		if own.Layer != row.Layer ||
 			!(max(math.Abs(own.MoECos-row.MoECos), math.Abs(own.StateCos-row.StateCos)) <= tolerance.Cosine) {
-			t.Errorf("layer %d has the cosines %v and %v, want %v and %v", own.Layer, own.MoECos, own.StateCos,
-				row.MoECos, row.StateCos)
+			t.Errorf("layer %d has the cosines %v and %v, want %v and %v",
+				own.Layer, own.MoECos, own.StateCos, row.MoECos, row.StateCos)
 		}
 	}
 }

@@ -102,8 +102,8 @@ func Zero(t testing.TB, folder results.Folder) {
 	block, name := folder.Document.KLD, folder.Document.Model
 	if block.MeanKLD != 0 || block.MaxKLD != 0 || block.Top1 != 100 || block.Overall.Delta != 0 ||
 		block.RMSDeltaP != 0 {
-		t.Errorf("%s: mean KLD %v, maximum %v, top-1 %v, perplexity %+v", name, block.MeanKLD, block.MaxKLD, block.Top1,
-			block.Overall.Delta)
+		t.Errorf("%s: mean KLD %v, maximum %v, top-1 %v, perplexity %+v",
+			name, block.MeanKLD, block.MaxKLD, block.Top1, block.Overall.Delta)
 	}
 	for _, layer := range block.Layers {
 		if layer.StateCos != 1 || layer.MoECos != 1 {
@@ -116,8 +116,8 @@ func Zero(t testing.TB, folder results.Folder) {
 func Close(t testing.TB, folder results.Folder, limit float64) {
 	t.Helper()
 	if got := folder.Document.KLD.MeanKLD; !(got >= 0 && got <= limit) {
-		t.Errorf("%s against %s: mean KLD %v, want at most %v", folder.Document.Model, folder.Document.BaseModel,
-			got, limit)
+		t.Errorf("%s against %s: mean KLD %v, want at most %v",
+			folder.Document.Model, folder.Document.BaseModel, got, limit)
 	}
 }
 

@@ -67,8 +67,8 @@ func SavedCalibration(p expertsdoc.Profile, model stream.Model) (*Calibration, e
 	}
 	for _, layer := range p.Layers {
 		if own := layers[layer.Layer].Router().TopK; layer.TopK != own {
-			return nil, fmt.Errorf("a token chooses %d experts in its layer %d, and %d in that of %s", layer.TopK,
-				layer.Layer, own, model.Name)
+			return nil, fmt.Errorf("a token chooses %d experts in its layer %d, and %d in that of %s",
+				layer.TopK, layer.Layer, own, model.Name)
 		}
 	}
 	return c, nil
@@ -86,8 +86,7 @@ func (c *Calibration) Run(ctx context.Context, store *saving.Store) error {
 		return err
 	}
 	for _, layer := range routes {
-		total := layer.Whole
-		c.Usage = append(c.Usage, llm.Usage{Counts: total.Counts, SaliencySums: total.SaliencySums})
+		c.Usage = append(c.Usage, llm.Usage{Counts: layer.Whole.Counts, SaliencySums: layer.Whole.SaliencySums})
 	}
 	return nil
 }

@@ -37,9 +37,8 @@ func (r *replay) document(u usage) expertsdoc.Document {
 	all := r.domain(everyGroup, u.total)
 	d := expertsdoc.Document{
 		FormatVersion: expertsdoc.FormatVersion, Kind: expertsdoc.Kind, Model: r.model.Name, ModelBytes: r.model.Bytes,
-		DataSource: r.text.DataSource(),
-		Sequences:  all.Sequences, Tokens: all.Tokens, CacheExperts: r.headline, Figures: all.Figures, Curve: all.Curve,
-		Tiers: r.describeTiers(), Overlaps: r.overlaps(u),
+		DataSource: r.text.DataSource(), Sequences: all.Sequences, Tokens: all.Tokens, CacheExperts: r.headline,
+		Figures: all.Figures, Curve: all.Curve, Tiers: r.describeTiers(), Overlaps: r.overlaps(u),
 	}
 	d.Experts, _, _ = r.shape()
 	for group, name := range r.domains {
@@ -192,12 +191,12 @@ func favourites(counts []int64) map[int32]bool {
 	return chosen
 }
 
+// profile is what --profile reads.
 func (r *replay) profile(u usage) expertsdoc.Profile {
 	p := expertsdoc.Profile{
 		FormatVersion: expertsdoc.ProfileFormatVersion, Kind: expertsdoc.ProfileKind, Model: r.model.Name,
-		Fingerprint: r.model.Fingerprint, Data: r.text.Data,
+		Fingerprint: r.model.Fingerprint, Data: r.text.Data, Sketch: r.sketch,
 	}
-	p.Sketch = r.sketch
 	_, p.Tokens = r.members(everyGroup)
 	for index, own := range u.total {
 		layer := expertsdoc.ProfileLayer{

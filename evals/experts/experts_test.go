@@ -24,8 +24,8 @@ func TestLookAheadIsCountedTokenByToken(t *testing.T) {
 	f := measured([]int{0}, 3, []tally{got})
 	if *f.Recall != 400./6 || *f.ColdRecall != 75 || *f.Wasted != 40 || *f.WastedPerToken != 2./3 ||
 		*f.Effective != 50 || *f.HotWarm != 25 {
-		t.Errorf("got %v, %v, %v, %v, %v and %v", *f.Recall, *f.ColdRecall, *f.Wasted, *f.WastedPerToken, *f.Effective,
-			*f.HotWarm)
+		t.Errorf("got %v, %v, %v, %v, %v and %v",
+			*f.Recall, *f.ColdRecall, *f.Wasted, *f.WastedPerToken, *f.Effective, *f.HotWarm)
 	}
 }
 

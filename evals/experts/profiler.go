@@ -102,14 +102,6 @@ func (p *profiler) usageOf(routes []stream.Routes) usage {
 	return u
 }
 
-func (p *profiler) assign(total []stream.Usage) [][]uint8 {
-	var counts [][]int64
-	for _, layer := range total {
-		counts = append(counts, layer.Counts)
-	}
-	return p.plan.Assign(counts, p.sizes)
-}
-
 func tierCounts(assigned []uint8) (counts [3]int) {
 	for _, tier := range assigned {
 		counts[tier-moe.Hot]++

@@ -56,8 +56,8 @@ func Prepare(ctx context.Context, settings task.Settings, options expertsdoc.Opt
 func (p *Profiling) plan(ctx context.Context, options expertsdoc.Options) error {
 	limit := p.Models.Context
 	if p.settings.Context == 0 && limit > 0 && limit < task.LeastContext {
-		return fmt.Errorf("the model's settings give a context length of %d, too short for a window: correct them, "+
-			"or give --ctx", limit)
+		return fmt.Errorf("the model's settings give a context length of %d, too short for a window: "+
+			"correct them, or give --ctx", limit)
 	}
 	text := new(task.Work)
 	request := task.Request{Settings: p.settings, Tokenizer: p.Models.Tokenizer, ModelContext: limit, Words: true}
@@ -114,8 +114,8 @@ func (p *profiler) warn(outline expertsdoc.Document, modelContext int) {
 		w.Warnf("experts are profiled on the built-in sample: give a text like your users' as --data")
 	}
 	if !p.crossFits() {
-		w.Warnf("one sequence leaves nothing out of sample, so tier shares and hit rates are null: give more text, " +
-			"or a shorter --ctx")
+		w.Warnf("one sequence leaves nothing out of sample, so tier shares and hit rates are null: " +
+			"give more text, or a shorter --ctx")
 	} else if outline.Sequences < fewSequences {
 		w.Warnf("with only %d sequences the intervals are rough: give more text, or a shorter --ctx", outline.Sequences)
 	}
@@ -123,17 +123,15 @@ func (p *profiler) warn(outline expertsdoc.Document, modelContext int) {
 		w.Warnf("an expert is chosen %s times on average, too few to rank them or to call one dead: give more text",
 			page.ThreeDigits(float64(outline.Tokens*selections)/float64(experts)))
 	}
-	tooLong := func(sequence stream.Sequence) bool {
-		return len(sequence.Tokens) > modelContext
-	}
+	tooLong := func(sequence stream.Sequence) bool { return len(sequence.Tokens) > modelContext }
 	if modelContext > 0 && slices.ContainsFunc(w.Sequences, tooLong) {
 		w.Warnf("windows of %d tokens are longer than the %d that the model was made for", w.Context, modelContext)
 	}
 	for tier, flag := range []string{"--vram", "--ram"} {
 		budgeted := p.plan.Bytes != nil && p.plan.Bytes[tier] > 0
 		if budgeted && outline.Tiers.Experts[tier] == 0 && outline.Tiers.Experts[2] > 0 {
-			w.Warnf("%s is too small to hold an expert: one takes %s, and there are %d layers of them", flag,
-				page.Size(p.sizes[0][0]), len(p.layers))
+			w.Warnf("%s is too small to hold an expert: one takes %s, and there are %d layers of them",
+				flag, page.Size(p.sizes[0][0]), len(p.layers))
 		}
 	}
 	if p.options.CacheExperts > outline.CacheExperts {

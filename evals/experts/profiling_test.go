@@ -55,13 +55,13 @@ func TestProfileEqualsPyTorch(t *testing.T) {
 					"reap": sum / float64(max(count, 1))} {
 					if got := layer.Saliency[criterion][expert]; math.Abs(got-score) > 1e-4*score ||
 						layer.Counts[expert] != count {
-						t.Errorf("%s, layer %d, expert %d: %s is %v, want %v", family, layer.Layer, expert, criterion,
-							got, score)
+						t.Errorf("%s, layer %d, expert %d: %s is %v, want %v",
+							family, layer.Layer, expert, criterion, got, score)
 					}
 				}
 				if slices.Contains(document.Layers[index].DeadIDs, expert) != (count == 0) {
-					t.Errorf("%s, layer %d: %v are dead, and expert %d has %d tokens", family, layer.Layer,
-						document.Layers[index].DeadIDs, expert, count)
+					t.Errorf("%s, layer %d: %v are dead, and expert %d has %d tokens",
+						family, layer.Layer, document.Layers[index].DeadIDs, expert, count)
 				}
 			}
 		}
@@ -110,8 +110,8 @@ func TestHitRatesAreOutOfSample(t *testing.T) {
 		evalstest.Must(t, err)
 		static, lru := 100*float64(hits)/float64(all), 100*float64(all-caching.Misses[0])/float64(all)
 		if *domain.Static != static || *domain.LRU != lru || *domain.ChanceHit != 100*size/8. {
-			t.Errorf("%s: static %v, LRU %v and chance %v, want %v and %v", domain.Name, *domain.Static, *domain.LRU,
-				*domain.ChanceHit, static, lru)
+			t.Errorf("%s: static %v, LRU %v and chance %v, want %v and %v",
+				domain.Name, *domain.Static, *domain.LRU, *domain.ChanceHit, static, lru)
 		}
 	}
 	if len(document.Domains) != 2 || len(document.Curve) != 8 || *document.Curve[7].LRU != 100 {

@@ -27,7 +27,11 @@ type replay struct {
 
 // newReplay takes the counts of the even and of the odd sequences.
 func (p *profiler) newReplay(u usage, halves [2][][]int64) *replay {
-	r := &replay{profiler: p, saved: p.assign(u.total), counts: [2][][]int64{halves[1], halves[0]}}
+	var whole [][]int64
+	for _, layer := range u.total {
+		whole = append(whole, layer.Counts)
+	}
+	r := &replay{profiler: p, saved: p.plan.Assign(whole, p.sizes), counts: [2][][]int64{halves[1], halves[0]}}
 	r.cacheSizes, r.headline = p.cacheSizes(r.saved)
 	r.tallies, r.byLayer = make([]tally, len(p.text.Sequences)), make([]expertsdoc.Figures, len(p.layers))
 	for half, counts := range r.counts {

@@ -109,8 +109,7 @@ func (o *overlong) note(scored []bool, end int) {
 func (c *cutter) warnOfOverlong(path string) {
 	if o := c.overlong; o.chats > 0 {
 		c.work.Warnf("%s: a window of %d tokens cuts %s short, so %s of the replies' %s are left out: "+
-			"--ctx %d takes them all",
-			path, c.work.Context, page.Count(o.chats, "chat"), page.Thousands(o.tokens),
+			"--ctx %d takes them all", path, c.work.Context, page.Count(o.chats, "chat"), page.Thousands(o.tokens),
 			page.Count(o.tokens+o.scored, "token"), o.longest)
 	}
 }

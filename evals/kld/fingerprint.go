@@ -13,7 +13,7 @@ import (
 
 // fingerprint follows a source as it is read.
 //
-// One that is read to its end is known by its documents, as work.Record would have it. One that --limit cuts short is
+// One that is read to its end is known by its documents, as Work.Record would have it. One that --limit cuts short is
 // known by the ids that were taken from it, since how far the reading ran ahead of those depends on the format.
 // That kind begins with "ids-", since it says nothing about a fingerprint of the other kind.
 type fingerprint struct {

@@ -207,8 +207,7 @@ func (c *cutter) addEntries(source task.Source, entries iter.Seq2[datasets.Entry
 			source.Path)
 	case empty > 0:
 		c.work.Warnf("%s: %d of its rows have nothing to score (under two tokens, or no reply by the assistant), "+
-			"and are left out",
-			source.Path, empty)
+			"and are left out", source.Path, empty)
 	}
 	c.warnOfOverlong(source.Path)
 	return nil

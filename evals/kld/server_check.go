@@ -11,9 +11,6 @@ import (
 	"github.com/moeval/moeval/engine/llm"
 )
 
-// ErrNoPromptLogProbabilities is wrapped by the error for a server that cannot score a given text.
-var ErrNoPromptLogProbabilities = llm.ErrNoPromptLogProbabilities
-
 // ServerObstacle is an error that says nothing against the models: a server has failed, or the memory is too little.
 type ServerObstacle struct{ error }
 
@@ -28,16 +25,16 @@ func CheckServers(ctx context.Context, l *llm.Group) error {
 		}
 		// Every vocabulary has these ids. Score counts the entries that come back.
 		err := model.Server.Score(ctx, [][]int32{{4, 5, 6, 7}}, 1, func(int, []llm.Prediction) error { return nil })
-		if errors.Is(err, ErrNoPromptLogProbabilities) {
-			return fmt.Errorf("%w\nso KLD cannot be measured through it: name the model's files instead, or serve "+
-				"it with vLLM or SGLang", err)
+		if errors.Is(err, llm.ErrNoPromptLogProbabilities) {
+			return fmt.Errorf("%w\nso KLD cannot be measured through it: "+
+				"name the model's files instead, or serve it with vLLM or SGLang", err)
 		} else if err != nil {
 			return ServerObstacle{err}
 		}
 	}
 	if l.Tokenizer == nil {
-		return fmt.Errorf("%s has no /tokenize, so the text cannot be turned into ids: make one of the models a "+
-			"local one", l.Models[0].Name)
+		return fmt.Errorf("%s has no /tokenize, so the text cannot be turned into ids: "+
+			"make one of the models a local one", l.Models[0].Name)
 	}
 	text := probeText(l.Tokenizer)
 	for _, model := range l.Models {

@@ -65,7 +65,7 @@ func MeasureOnServers(ctx context.Context, l *llm.Group, job stream.Job, topK in
 	return measurements, nil
 }
 
-// CheckServerMemory returns the *budget.Error that Measure would, if the job also had the omitted sequences.
+// CheckServerMemory returns the *budget.Error that MeasureOnServers would, if the job also had the omitted sequences.
 func CheckServerMemory(l *llm.Group, job stream.Job, topK int, omitted stream.Size) error {
 	_, err := (&run{models: l.Models, job: job, topK: topK}).plan(omitted)
 	return err

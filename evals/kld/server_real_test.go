@@ -126,7 +126,7 @@ func TestRealLlamaServer(t *testing.T) {
 
 	t.Run("refuses KLD", func(t *testing.T) {
 		for _, l := range []*llm.Group{mixed, alone} {
-			if err := CheckServers(t.Context(), l); !errors.Is(err, ErrNoPromptLogProbabilities) {
+			if err := CheckServers(t.Context(), l); !errors.Is(err, llm.ErrNoPromptLogProbabilities) {
 				t.Errorf("got %v", err)
 			}
 		}

@@ -125,8 +125,8 @@ func TestBoundAgainstTheFullKLD(t *testing.T) {
 				refRest, coderRest := got.Excluded()
 				if mean <= earlier[coder] || (math.Abs(mean/pyTorch.KLD-1) < 1e-4) != whole ||
 					(refRest+coderRest < 1e-6) != whole {
-					t.Errorf("%s: mean %v after %v, of PyTorch's %v; rests %v and %v", what, mean, earlier[coder],
-						pyTorch.KLD, refRest, coderRest)
+					t.Errorf("%s: mean %v after %v, of PyTorch's %v; rests %v and %v",
+						what, mean, earlier[coder], pyTorch.KLD, refRest, coderRest)
 				}
 				earlier[coder] = mean
 			}
@@ -224,7 +224,7 @@ func TestCheck(t *testing.T) {
 		for _, l := range []*llm.Group{openPair(t, p.ref, url), openPair(t, url, url)} {
 			err := CheckServers(t.Context(), l)
 			mentions(t, err, url+" gives no log-probabilities")
-			if !errors.Is(err, ErrNoPromptLogProbabilities) {
+			if !errors.Is(err, llm.ErrNoPromptLogProbabilities) {
 				t.Errorf("%s: got %v", dialect, err)
 			}
 		}

@@ -48,7 +48,7 @@ func (c *cutter) addText(text iter.Seq2[string, error]) error {
 const mostOmitted = 1 << 27
 
 // add keeps a sequence that has something to score, or if the budget has no room for it, counts it. words may be nil:
-// see work.Work.
+// see task.Work.Append.
 func (c *cutter) add(tokens []int32, scored func(position int) bool, words []int32) error {
 	sequence := c.work.Sequence(tokens, scored)
 	if sequence.Scored == nil {
@@ -64,8 +64,7 @@ func (c *cutter) add(tokens []int32, scored func(position int) bool, words []int
 	c.work.Omitted.Add(stream.SizeOf(sequence))
 	if c.work.Omitted.Tokens > mostOmitted {
 		return fmt.Errorf("it has more than %d million tokens, far more than --memory holds: "+
-			"take less of it with --limit",
-			mostOmitted/1_000_000)
+			"take less of it with --limit", mostOmitted/1_000_000)
 	}
 	return c.ctx.Err()
 }

@@ -54,11 +54,9 @@ type Profile struct {
 	Settings    paging.Settings
 }
 
-type preset struct{ name, label, settings string }
-
 const defaultPresets = 7 // the first ones
 
-var presets = []preset{
+var presets = []struct{ name, label, settings string }{
 	{"exact", "4-bit, all pages", "codec=affine4"},
 	{"shortlist_base", "4-bit, shortlist", "codec=affine4+read=envelope:256:1024:4"},
 	{"quality", "4-bit or fp16, by the selector", "codec=affine4+storage=learned"},
@@ -130,8 +128,8 @@ func parseProfile(item string) (p Profile, err error) {
 	if base, more, changed := strings.Cut(item, "+"); !strings.Contains(base, "=") {
 		at := slices.Index(Presets(), base)
 		if at < 0 {
-			return p, fmt.Errorf("%q is no preset: name one of %s, or settings such as codec=q8_0", base,
-				strings.Join(Presets(), ", "))
+			return p, fmt.Errorf("%q is no preset: name one of %s, or settings such as codec=q8_0",
+				base, strings.Join(Presets(), ", "))
 		}
 		settings = presets[at].settings
 		if changed {
@@ -170,8 +168,8 @@ const leastContext, mostTokens = 2 * paging.Tokens, 1 << 24
 func (o Options) Check() error {
 	for _, context := range o.Contexts {
 		if context < leastContext || context > mostTokens {
-			return fmt.Errorf("--contexts takes numbers of tokens from %d to %d, not %d", leastContext,
-				mostTokens, context)
+			return fmt.Errorf("--contexts takes numbers of tokens from %d to %d, not %d",
+				leastContext, mostTokens, context)
 		}
 	}
 	for _, part := range o.Skip {

@@ -123,11 +123,11 @@ func (e *Evaluation) addTexts(maker *PromptMaker) (err error) {
 		if err != nil {
 			return err
 		}
-		e.notes.Warnf("divergence is measured on the built-in sample, whose short documents need little of the old " +
-			"context: give a long text as --text")
+		e.notes.Warnf("divergence is measured on the built-in sample, " +
+			"whose short documents need little of the old context: give a long text as --text")
 		if filler := passages[0].Filler; filler > 0 {
-			e.notes.Warnf("the sample is too short for a context of %d tokens, so about the first %d are generated "+
-				"sentences", longest, filler)
+			e.notes.Warnf("the sample is too short for a context of %d tokens, "+
+				"so about the first %d are generated sentences", longest, filler)
 		}
 	} else {
 		e.text, err = maker.Read(e.texts, e.options.Sequences*(longest+e.options.Scored))
@@ -140,8 +140,8 @@ func (e *Evaluation) addTexts(maker *PromptMaker) (err error) {
 		}
 	}
 	if len(passages) < e.options.Sequences {
-		e.notes.Warnf("the text has room for %d of the %d sequences: give a longer --text", len(passages),
-			e.options.Sequences)
+		e.notes.Warnf("the text has room for %d of the %d sequences: give a longer --text",
+			len(passages), e.options.Sequences)
 	}
 	for _, context := range e.contexts {
 		b := batch{context: context, section: kvdoc.BackendTruth, name: "text"}
@@ -237,8 +237,8 @@ func (e *Evaluation) addCalibration(maker *PromptMaker) (err error) {
 	}
 	learnt, measured := slices.Values([][]int32{tokens}), slices.Values([][]int32{e.text})
 	if max(task.Overlap(learnt, measured), task.Overlap(measured, learnt)) > task.ChanceOverlap {
-		e.notes.Warnf("the selector learns from the text that is measured, which flatters it: give another as " +
-			"--calibration")
+		e.notes.Warnf(
+			"the selector learns from the text that is measured, which flatters it: give another as --calibration")
 	}
 	e.calibration, err = maker.Calibration(tokens, count, longest)
 	e.Record.Fingerprints.Calibration = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, e.calibration)))
@@ -248,8 +248,8 @@ func (e *Evaluation) addCalibration(maker *PromptMaker) (err error) {
 func (e *Evaluation) warn(maker *PromptMaker) {
 	for _, context := range e.contexts {
 		if limit := e.Models.Context; limit > 0 && context > limit {
-			e.notes.Warnf("a context of %d tokens is longer than the %d that the model was made for, so even dense "+
-				"may fail there", context, limit)
+			e.notes.Warnf("a context of %d tokens is longer than the %d that the model was made for, "+
+				"so even dense may fail there", context, limit)
 		} else if limit > 0 && context+e.longestContinuation() > limit {
 			e.notes.Warnf("after a context of %d tokens, the answers can pass the %d that the model was made for",
 				context, limit)
@@ -260,8 +260,8 @@ func (e *Evaluation) warn(maker *PromptMaker) {
 	}
 	if !e.plan.Rotates &&
 		slices.ContainsFunc(e.caches, func(settings paging.Settings) bool { return settings.Rotate }) {
-		e.notes.Warnf("rotate=on leaves this model's keys as they are: as in llama.cpp, it needs heads whose size " +
-			"is a multiple of 64")
+		e.notes.Warnf("rotate=on leaves this model's keys as they are: " +
+			"as in llama.cpp, it needs heads whose size is a multiple of 64")
 	}
 	if asks := len(e.batches) > len(e.contexts); asks && !e.Models.Tokenizer.HasChatTemplate() {
 		e.notes.Warnf("the model has no chat template, so the tasks are given as plain text")

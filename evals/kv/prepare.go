@@ -90,8 +90,8 @@ func (e *Evaluation) read(ctx context.Context) (err error) {
 		return err
 	}
 	if !slices.ContainsFunc(e.rows.Items(), IsQuestion) {
-		return fmt.Errorf("%s has no rows that LongBench scores by qa_f1, as it does hotpotqa and qasper: give such "+
-			"--data, or --skip longbench", e.rows.Source())
+		return fmt.Errorf("%s has no rows that LongBench scores by qa_f1, as it does hotpotqa and qasper: "+
+			"give such --data, or --skip longbench", e.rows.Source())
 	}
 	return nil
 }

@@ -23,8 +23,8 @@ func (m *PromptMaker) Rows(ctx context.Context, set *longbench.Set, size int, pa
 	const leastRoom = 32
 	room := size - len(m.opening) - len(m.closing)
 	if room < leastRoom {
-		return nil, fmt.Errorf("%w for LongBench's rows, which take at least %d tokens", ErrTooShort,
-			size-room+leastRoom)
+		return nil, fmt.Errorf("%w for LongBench's rows, which take at least %d tokens",
+			ErrTooShort, size-room+leastRoom)
 	}
 	cut, err := set.Fit(m.tokenizer, room)
 	if err != nil {
@@ -56,8 +56,8 @@ func (m *PromptMaker) Rows(ctx context.Context, set *longbench.Set, size int, pa
 		}
 		prompts = append(prompts, Prompt{
 			ID: item.ID, Tokens: slices.Concat(m.opening, body, m.closing), Question: max(question+len(m.closing), 1),
-			MaxTokens: item.MaxTokens,
-			Group:     item.Group, Row: seen[item.Group] - 1, Expected: set.Answers(index), Cut: cut[index],
+			MaxTokens: item.MaxTokens, Group: item.Group, Row: seen[item.Group] - 1,
+			Expected: set.Answers(index), Cut: cut[index],
 			Grade: func(answer string) (strict, lenient float64) {
 				// LongBench's grader has no faults to report
 				verdict, _ := set.Grade(ctx, index, task.Reply{Text: answer})

@@ -131,9 +131,9 @@ func (e *Evaluation) train(fit func(paging.Settings) (*Selector, error)) (report
 
 func describe(r SelectorReport) kvdoc.Selector {
 	described := kvdoc.Selector{
-		TrainingPrompts: r.TrainingPrompts, HeldOutPrompts: r.HeldOutPrompts, TrainingPages: r.TrainingPages,
-		HeldOutPages: r.HeldOutPages,
-		Accuracy:     r.Accuracy, MajorityAccuracy: r.MajorityAccuracy, UnsafeRate: r.UnsafeRate,
+		TrainingPrompts: r.TrainingPrompts, HeldOutPrompts: r.HeldOutPrompts,
+		TrainingPages: r.TrainingPages, HeldOutPages: r.HeldOutPages,
+		Accuracy: r.Accuracy, MajorityAccuracy: r.MajorityAccuracy, UnsafeRate: r.UnsafeRate,
 		Escaped: r.Escaped, OracleEscaped: r.OracleEscaped, ExtraBytes: r.ExtraBytes,
 	}
 	if r.Logistic != nil {

@@ -89,9 +89,8 @@ func (m *PromptMaker) Calibration(tokens []int32, count, longest int) (prompts [
 	prefix := task.Prefix(m.tokenizer)
 	size := min(longest-len(prefix), len(tokens)/count)
 	if m.Err == nil && size < paging.Tokens {
-		return nil, fmt.Errorf(
-			"the calibration text has %d tokens, too few for %d prompts of a page each: give a longer --calibration",
-			len(tokens), count)
+		return nil, fmt.Errorf("the calibration text has %d tokens, too few for %d prompts of a page each: "+
+			"give a longer --calibration", len(tokens), count)
 	}
 	for index := range count {
 		prompts = append(prompts, slices.Concat(prefix, tokens[index*size:][:size]))

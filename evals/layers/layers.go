@@ -77,9 +77,8 @@ func Warnings(coder string, measured *stream.Measurement) []string {
 	if affected == nil {
 		return nil
 	}
-	return []string{fmt.Sprintf(
-		"%s: in %d of its layers, first in layer %d, some router rows resemble none of the ref's, "+
-			"so routing is not compared there, nor are those experts' weights", coder, len(affected), affected[0])}
+	return []string{fmt.Sprintf("%s: in %d of its layers, first in layer %d, some router rows resemble none of the "+
+		"ref's, so routing is not compared there, nor are those experts' weights", coder, len(affected), affected[0])}
 }
 
 func unmatched(d *stream.Detail) int {

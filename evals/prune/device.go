@@ -84,8 +84,8 @@ func readDevice(path string) (device moe.Device, err error) {
 		return device, errors.New("it must be one JSON object, with the keys " + deviceKeys)
 	}
 	if version, _ := values["format_version"].(float64); version > DeviceFormatVersion {
-		return device, fmt.Errorf("it has format version %v, and this moeval reads up to %d: update moeval", version,
-			DeviceFormatVersion)
+		return device, fmt.Errorf("it has format version %v, and this moeval reads up to %d: update moeval",
+			version, DeviceFormatVersion)
 	}
 	return deviceOf(values, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
 }

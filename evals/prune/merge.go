@@ -65,8 +65,8 @@ func Merge(parts task.Parts) (prunedoc.Result, error) {
 			joined := &whole.Variants[index]
 			if v.Capacity != joined.Capacity {
 				return prunedoc.Result{}, fmt.Errorf("the caches of %s hold %d experts in shard %v and %d in the "+
-					"first, whose machines differ: give all shards one --device or --cache-experts",
-					v.Name(), v.Capacity, part.Shard, joined.Capacity)
+					"first, whose machines differ: give all shards one --device or --cache-experts", v.Name(),
+					v.Capacity, part.Shard, joined.Capacity)
 			}
 			if part.Shard.Owns(index) {
 				joined.Passed = v.Passed

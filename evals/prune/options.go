@@ -11,8 +11,6 @@ import (
 	"github.com/moeval/moeval/metrics/moe"
 )
 
-// This file holds the settings of a pruning sweep, and finds the constants of the device that it models.
-
 // Options are what a sweep takes beyond the settings of every evaluation.
 type Options struct {
 	Keep     []string // numbers of experts in each layer, or shares such as 75%
@@ -59,11 +57,11 @@ func (o Options) Check() error {
 	variants := o.Variants()
 	for _, variant := range variants {
 		if !isAmount(variant.Keep) {
-			return fmt.Errorf("--keep takes numbers of experts in each layer or shares, such as 24,16 or 75%%,50%%, "+
-				"not %q", variant.Keep)
+			return fmt.Errorf("--keep takes numbers of experts in each layer or shares, "+
+				"such as 24,16 or 75%%,50%%, not %q", variant.Keep)
 		} else if !slices.Contains(moe.Criteria, variant.Criterion) {
-			return fmt.Errorf("--criterion takes some of %s, not %q", strings.Join(moe.Criteria, ", "),
-				variant.Criterion)
+			return fmt.Errorf("--criterion takes some of %s, not %q",
+				strings.Join(moe.Criteria, ", "), variant.Criterion)
 		}
 	}
 	switch {

@@ -16,11 +16,10 @@ import (
 
 // variant is one row of the result.
 type variant struct {
-	prunedoc.Measured
+	finding
 	model *llm.Model
 	// Its places among the job's models. They are one if the prior cannot change a choice.
 	standard, prior int
-	samples         []results.Sample
 }
 
 func (v *variant) fits() bool { return v.Capacity >= v.Kept }
@@ -45,11 +44,14 @@ func (s *Sweep) planPass() (err error) {
 			continue
 		}
 		s.variants = append(s.variants, v)
-		v.Tasks = s.taskCount()
+		if s.rubric != nil {
+			v.Tasks = len(s.rubric.Tasks)
+		}
 		v.standard = s.addModel(v, v.model.Name, 0)
 		v.prior = v.standard
 		if s.Lambda > 0 && s.Protect < topK && s.steers(v) {
 			v.prior = s.addModel(v, v.model.Name+" under cache-prior routing", s.Lambda)
+			v.Steered = true
 		}
 	}
 	if whole := s.variants[0]; whole.Capacity < topK {
@@ -134,7 +136,7 @@ func (s *Sweep) runPass(ctx context.Context) error {
 	for _, v := range s.variants {
 		v.Standard = pass(v.standard)
 		v.Prior = v.Standard
-		if v.prior != v.standard {
+		if v.Steered {
 			v.Prior = pass(v.prior)
 		}
 	}

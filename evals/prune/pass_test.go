@@ -7,7 +7,6 @@ import (
 	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/evals/experts"
-	prunedoc "github.com/moeval/moeval/results/prune"
 )
 
 func TestCachesStartWithTheMostChosenSurvivors(t *testing.T) {
@@ -26,7 +25,9 @@ func TestCachesStartWithTheMostChosenSurvivors(t *testing.T) {
 	}
 	s := &Sweep{calibration: &experts.Calibration{Usage: usage}}
 	for model, want := range [][]int32{{0, 12, 5}, {3, 1, 2}} {
-		got := s.warm(&variant{Measured: prunedoc.Measured{Capacity: 3}, model: &models.Models[model]})
+		v := &variant{model: &models.Models[model]}
+		v.Capacity = 3
+		got := s.warm(v)
 		if !slices.Equal(got[4], want) {
 			t.Errorf("model %d starts with %v, want %v", model, got[4], want)
 		}

@@ -20,7 +20,7 @@ import (
 
 // This file is a few short tasks with mechanical checks, which show whether a model still writes sense.
 
-// NoRubric is the name under which Load gives no rubric.
+// NoRubric is the name under which LoadRubric gives no rubric.
 const NoRubric = "none"
 
 // builtInVersion must change with the built-in tasks, since their results are compared across runs.
@@ -53,7 +53,7 @@ var layout = rows.Layout{Needs: `a column "prompt"`, Fits: func(row rows.Row) bo
 	return found
 }}
 
-// LoadRubric reads a file of tasks. The name "" gives the built-in ones, and None gives nil.
+// LoadRubric reads a file of tasks. The name "" gives the built-in ones, and NoRubric gives nil.
 func LoadRubric(name string) (*Rubric, error) {
 	if name == NoRubric {
 		return nil, nil
@@ -81,8 +81,8 @@ func LoadRubric(name string) (*Rubric, error) {
 		}
 		r.Tasks, used[task.ID] = append(r.Tasks, task), true
 		value, _ := json.Marshal(task.value) // it came from JSON
-		fmt.Fprintf(digest, "%q %d %v %v %q %s\n", task.Prompt, task.MaxTokens, task.match, task.reject,
-			task.contains, value)
+		fmt.Fprintf(digest, "%q %d %v %v %q %s\n",
+			task.Prompt, task.MaxTokens, task.match, task.reject, task.contains, value)
 	}
 	if name != "" {
 		r.Version = fmt.Sprintf("file-%x", digest.Sum(nil)[:6])

@@ -47,8 +47,8 @@ func TestBuiltInTasksTellRightFromWrong(t *testing.T) {
 		wrong := r.Grade(index, llm.Response{Text: answers[task.ID][1]})
 		if echo := r.Grade(index, llm.Response{Text: task.Prompt}); !right.Passed || wrong.Passed ||
 			wrong.Reason == "" || echo.Passed {
-			t.Errorf("%s: the right answer gives %+v, a wrong one %+v, and the prompt itself %+v", task.ID, right,
-				wrong, echo)
+			t.Errorf("%s: the right answer gives %+v, a wrong one %+v, and the prompt itself %+v",
+				task.ID, right, wrong, echo)
 		}
 	}
 }

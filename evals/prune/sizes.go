@@ -49,9 +49,9 @@ func (s *Sweep) size(v *variant) {
 			bytes += size
 		}
 		v.Kept, held = max(v.Kept, len(sizes)), held+bytes*min(1, float64(s.CacheExperts)/float64(len(sizes)))
-		v.Experts = moe.Experts{
-			Layers: v.Experts.Layers + 1, Count: v.Experts.Count + len(sizes), Bytes: v.Experts.Bytes + bytes,
-		}
+		v.Experts.Layers++
+		v.Experts.Count += len(sizes)
+		v.Experts.Bytes += bytes
 	}
 	if s.CacheExperts > 0 {
 		v.ResidentGB = new(held / moe.GB)
@@ -61,9 +61,8 @@ func (s *Sweep) size(v *variant) {
 
 // capacity is of each layer's cache, for a variant whose experts have a mean size.
 func (s *Sweep) capacity(v *variant, eachBytes float64) int {
-	experts := moe.Experts{
-		Layers: v.Experts.Layers, Count: v.Experts.Count, Bytes: float64(v.Experts.Count) * eachBytes,
-	}
+	experts := v.Experts
+	experts.Bytes = float64(experts.Count) * eachBytes
 	switch {
 	case s.CacheExperts > 0:
 		return min(s.CacheExperts, v.Kept)

@@ -81,9 +81,8 @@ func Prepare(ctx context.Context, settings task.Settings, options Options) (*Swe
 func (s *Sweep) planAll(ctx context.Context) error {
 	s.shared = prunedoc.Sweep{
 		Ref: s.Models.Models[0].Name, DataSource: s.work.DataSource(), ExpertFormat: s.format(),
-		Domains:           s.work.Domains,
-		CalibrationTokens: s.calibration.Tokens, Device: s.Device, DeviceMeasured: s.Measured, Lambda: s.Lambda,
-		Protect: s.Protect,
+		Domains: s.work.Domains, CalibrationTokens: s.calibration.Tokens,
+		Device: s.Device, DeviceMeasured: s.Measured, Lambda: s.Lambda, Protect: s.Protect,
 	}
 	for _, sequence := range s.work.Sequences {
 		s.shared.Lengths = append(s.shared.Lengths, len(sequence.Tokens))
@@ -154,7 +153,7 @@ func (s *Sweep) outline() (rows []prunedoc.Row) {
 			misses[0] = 1
 		}
 		measured.Standard = prunedoc.Pass{Tokens: tokens, Misses: misses}
-		measured.Prior = prunedoc.Pass{Tokens: tokens, Misses: misses}
+		measured.Prior = measured.Standard
 		rows = append(rows, s.shared.Row(measured))
 	}
 	return rows
@@ -199,7 +198,7 @@ func (s *Sweep) find(ctx context.Context, storage task.Storage) (found findings,
 	}
 	found.Shared = s.shared
 	for _, v := range s.variants {
-		found.Variants = append(found.Variants, finding{v.Measured, v.prior != v.standard, v.samples})
+		found.Variants = append(found.Variants, v.finding)
 	}
 	return found, nil
 }

@@ -56,8 +56,8 @@ func TestCachesHoldAVariantsOwnSizes(t *testing.T) {
 	for _, row := range result.Rows {
 		if want := int(resident / layers / row.ExpertBytes); *row.CacheExperts != want || *row.NonresidentGB == 0 ||
 			*row.HitRate == 1 || *row.HitRateGain <= 0 {
-			t.Errorf("%s caches %d, want %d; it hits %v and gains %v", row.Name, *row.CacheExperts, want, *row.HitRate,
-				*row.HitRateGain)
+			t.Errorf("%s caches %d, want %d; it hits %v and gains %v",
+				row.Name, *row.CacheExperts, want, *row.HitRate, *row.HitRateGain)
 		}
 	}
 }

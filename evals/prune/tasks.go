@@ -17,13 +17,6 @@ import (
 // benchmark marks the rubric's rows in the journal and among the samples.
 const benchmark = "rubric"
 
-func (s *Sweep) taskCount() int {
-	if s.rubric == nil {
-		return 0
-	}
-	return len(s.rubric.Tasks)
-}
-
 func (s *Sweep) planRubric() (err error) {
 	if s.rubric == nil {
 		return nil
@@ -36,15 +29,14 @@ func (s *Sweep) planRubric() (err error) {
 		return err
 	}
 	if !s.Models.Tokenizer.HasChatTemplate() {
-		s.work.Warnf("the ref has no chat template, so the rubric's tasks are asked as plain text, which a base " +
-			"model may fail: --rubric none leaves them out")
+		s.work.Warnf("the ref has no chat template, so the rubric's tasks are asked as plain text, " +
+			"which a base model may fail: --rubric none leaves them out")
 	}
 	for index := range s.requests {
 		request := &s.requests[index]
 		if room := s.Models.Context - len(request.Tokens); s.Models.Context > 0 && room < 1 {
-			return fmt.Errorf("the rubric's task %q has %d tokens, and the model takes %d: give shorter tasks, or "+
-				"--rubric none",
-				s.rubric.Tasks[index].ID, len(request.Tokens), s.Models.Context)
+			return fmt.Errorf("the rubric's task %q has %d tokens, and the model takes %d: "+
+				"give shorter tasks, or --rubric none", s.rubric.Tasks[index].ID, len(request.Tokens), s.Models.Context)
 		} else if s.Models.Context > 0 {
 			request.MaxTokens = min(request.MaxTokens, room)
 		}
@@ -79,7 +71,7 @@ func (s *Sweep) runRubric(ctx context.Context, journal task.Journal) error {
 			return err
 		}
 		for index, line := range lines {
-			v.samples = append(v.samples, s.grade(v, index, line))
+			v.Samples = append(v.Samples, s.grade(v, index, line))
 		}
 	}
 	return nil
@@ -131,14 +123,11 @@ func (s *Sweep) answer(
 
 // grade adds a response to the variant's counts.
 func (s *Sweep) grade(v *variant, index int, line folder.Response) results.Sample {
-	verdict := s.rubric.Grade(index, llm.Response{
-		Text: line.Text, Tokens: line.Tokens, PromptTokens: line.PromptTokens, CompletionTokens: line.CompletionTokens,
-		Truncated: line.Truncated,
-	})
+	verdict := s.rubric.Grade(index, llm.Response{Text: line.Text, Tokens: line.Tokens, Truncated: line.Truncated})
 	sample := results.Sample{
 		Benchmark: benchmark, ID: line.ID, Group: line.Group, Model: "coder", Response: &line.Text, Score: new(0.0),
-		Reason:       verdict.Reason,
-		PromptTokens: &line.PromptTokens, CompletionTokens: &line.CompletionTokens, Truncated: verdict.Truncated,
+		Reason: verdict.Reason, Truncated: verdict.Truncated,
+		PromptTokens: &line.PromptTokens, CompletionTokens: &line.CompletionTokens,
 	}
 	if v.Coder == "" {
 		sample.Model = "ref"

@@ -19,8 +19,8 @@ func (r *Runner) checkTemplate() error {
 		switch {
 		case !r.given(setting):
 		case chat < 0:
-			return fmt.Errorf(
-				"--%s would have no effect, since no prompt goes through a chat template: leave it out", setting)
+			return fmt.Errorf("--%s would have no effect, since no prompt goes through a chat template: leave it out",
+				setting)
 		case r.runsHere():
 			if err := r.checkSwitch(setting); err != nil {
 				return err
@@ -112,8 +112,8 @@ func (r *Runner) negotiateWith(ctx context.Context, model llm.Model) error {
 func (r *Runner) drop(setting llm.Setting, server string, item task.Item) error {
 	switch {
 	case setting == llm.PlainText && item.Prompt.Messages != nil:
-		return fmt.Errorf(
-			"the models have no chat template, and %s takes no text without one: use another server", server)
+		return fmt.Errorf("the models have no chat template, and %s takes no text without one: use another server",
+			server)
 	case setting == llm.PlainText:
 		return fmt.Errorf("%s takes no text without its chat template, which %s must skip: "+
 			"choose other tasks with --task, or use another server", server, item.Group)

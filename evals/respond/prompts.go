@@ -85,12 +85,12 @@ func (r *Runner) makePrompts() error {
 		r.warnf("the models have no chat template, so %d prompts are given as plain text", untemplated)
 	}
 	if tokenizer != nil && r.templated() && !tokenizer.HasChatTemplate() && r.prompts[0].Messages != nil {
-		r.warnf("the ref's server cannot show its chat template, so lengths and any divergence are measured on the " +
-			"prompts without it")
+		r.warnf("the ref's server cannot show its chat template, " +
+			"so lengths and any divergence are measured on the prompts without it")
 	}
 	if cut > 0 {
-		r.warnf("%d of the %d prompts are too long for a context of %d tokens, and lost their middle", cut,
-			len(r.items), r.settings.Context)
+		r.warnf("%d of the %d prompts are too long for a context of %d tokens, and lost their middle",
+			cut, len(r.items), r.settings.Context)
 	}
 	if shortened > 0 {
 		r.warnf("on %d of the %d problems a response ends with the context of %d tokens, before --max-tokens",
@@ -162,9 +162,8 @@ func (r *Runner) fit() ([]bool, error) {
 }
 
 func (r *Runner) noRoom() error {
-	return fmt.Errorf("a context of %d tokens has no room for a prompt beside the chat template and the reply: give "+
-		"a longer --ctx, or fewer --max-tokens",
-		r.settings.Context)
+	return fmt.Errorf("a context of %d tokens has no room for a prompt beside the chat template and the reply: "+
+		"give a longer --ctx, or fewer --max-tokens", r.settings.Context)
 }
 
 func plain(messages []llm.Message) (p llm.Prompt) {

@@ -1,6 +1,7 @@
 package respond
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,9 +54,8 @@ func (r *Runner) owns(index int) bool { return r.settings.Shard.Owns(index / r.s
 
 func fromJournal(line folder.Response) *assemble.Response {
 	return &assemble.Response{
-		Text: line.Text, Reasoning: line.Reasoning, Tokens: line.Tokens,
+		Text: line.Text, Reasoning: line.Reasoning, Tokens: line.Tokens, Unreadable: line.Unreadable,
 		PromptTokens: line.PromptTokens, CompletionTokens: line.CompletionTokens, Truncated: line.Truncated,
-		Unreadable: line.Unreadable,
 	}
 }
 
@@ -74,8 +74,8 @@ func (r *Runner) Run(ctx context.Context, storage task.Storage) error {
 		succeeded := func(response *assemble.Response) bool { return response.Error == "" }
 		own := slices.DeleteFunc(slices.Clone(r.responses[model]), owed)
 		if len(own) > 0 && !slices.ContainsFunc(own, succeeded) {
-			return fmt.Errorf("all %d requests to %s failed; the first: %s", len(own), r.models.Models[model].Name,
-				own[0].Error)
+			return fmt.Errorf("all %d requests to %s failed; the first: %s",
+				len(own), r.models.Models[model].Name, own[0].Error)
 		}
 		if r.models.Models[model].Server != nil {
 			r.markUnclosed(model)
@@ -125,10 +125,7 @@ func (r *Runner) generate(ctx context.Context, model int) error {
 	if errors.Is(err, llm.ErrOtherWeights) {
 		return fmt.Errorf("%w\nnothing from the new weights was kept: serve the first again, and the run resumes", err)
 	}
-	if err == nil {
-		err = ctx.Err() // a request that was interrupted has not failed
-	}
-	return err
+	return cmp.Or(err, ctx.Err()) // a request that was interrupted has not failed
 }
 
 func (r *Runner) keep(model, index int, response llm.Response) error {
@@ -141,11 +138,10 @@ func (r *Runner) keep(model, index int, response llm.Response) error {
 		response.Text = openThinking + response.Text
 	}
 	line := folder.Response{
-		Model: model, Fingerprint: own.Fingerprint, Benchmark: r.benchmark, Group: r.items[item].Group,
-		ID:     r.items[item].ID,
-		Sample: index % r.settings.Samples, Text: response.Text, Reasoning: response.Reasoning, Tokens: response.Tokens,
+		Model: model, Fingerprint: own.Fingerprint, Benchmark: r.benchmark,
+		Group: r.items[item].Group, ID: r.items[item].ID, Sample: index % r.settings.Samples,
+		Text: response.Text, Reasoning: response.Reasoning, Tokens: response.Tokens, Unreadable: response.Unreadable,
 		PromptTokens: response.PromptTokens, CompletionTokens: response.CompletionTokens, Truncated: response.Truncated,
-		Unreadable: response.Unreadable,
 	}
 	r.responses[model][index] = fromJournal(line)
 	if err := r.checkRoomToThink(model, index, r.responses[model][index]); err != nil {

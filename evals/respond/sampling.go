@@ -22,8 +22,8 @@ func (r *Runner) takeAdvice(ctx context.Context) (err error) {
 		return err
 	}
 	if len(r.advice.Unused) > 0 {
-		r.warnf("the ref's %s also sets %s, which moeval cannot apply", r.advice.Source,
-			strings.Join(r.advice.Unused, ", "))
+		r.warnf("the ref's %s also sets %s, which moeval cannot apply",
+			r.advice.Source, strings.Join(r.advice.Unused, ", "))
 	}
 	if r.settings.Temperature != nil {
 		return nil
@@ -34,9 +34,8 @@ func (r *Runner) takeAdvice(ctx context.Context) (err error) {
 	}
 	for _, setting := range []llm.Setting{llm.TopP, llm.TopK, llm.MinP} {
 		if r.given(setting) && r.sampling(r.items[0]).Temperature == 0 {
-			return fmt.Errorf(
-				"--%s would have no effect, since the ref's %s asks for greedy decoding: give --temperature too",
-				setting, r.advice.Source)
+			return fmt.Errorf("--%s would have no effect, since the ref's %s asks for greedy decoding: "+
+				"give --temperature too", setting, r.advice.Source)
 		}
 	}
 	return nil

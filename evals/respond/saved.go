@@ -193,8 +193,7 @@ func MatchSaved(responses []SavedResponse, problems []Problem) ([]int, error) {
 		switch {
 		case candidates == nil:
 			return nil, response.Blame(fmt.Errorf("no problem has the id %q; those of the data run from %q to %q: "+
-				"give the --data that the responses answer",
-				response.ID, problems[0].ID, problems[len(problems)-1].ID))
+				"give the --data that the responses answer", response.ID, problems[0].ID, problems[len(problems)-1].ID))
 		case chosen < 0:
 			return nil, response.Blame(response.Claim.Check(problems[candidates[0]]))
 		}
@@ -206,9 +205,7 @@ func MatchSaved(responses []SavedResponse, problems []Problem) ([]int, error) {
 // Golds returns the problems that the responses themselves describe, or nil unless each has a gold.
 func Golds(responses []SavedResponse) (ids []string, golds []int, err error) {
 	seen := map[string]string{}
-	lacksGold := func(response SavedResponse) bool {
-		return response.Gold == "" || response.ID == ""
-	}
+	lacksGold := func(response SavedResponse) bool { return response.Gold == "" || response.ID == "" }
 	if slices.ContainsFunc(responses, lacksGold) {
 		return nil, nil, nil
 	}

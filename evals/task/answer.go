@@ -4,21 +4,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-)
 
-// thinkingTags are the ways in which models open and close their thinking.
-var thinkingTags = [][2]string{
-	{"<think>", "</think>"},
-	{"<thinking>", "</thinking>"},
-	{"<thought>", "</thought>"},
-	{"<seed:think>", "</seed:think>"},
-	{"[THINK]", "[/THINK]"},
-	{"◁think▷", "◁/think▷"},
-	{"<|begin_of_thought|>", "<|end_of_thought|>"},
-	{"<|START_THINKING|>", "<|END_THINKING|>"},
-	{"<|channel>thought", "<channel|>"},
-	{"<|open|>think<|sep|>", "<|close|>think<|sep|>"},
-}
+	"github.com/moeval/moeval/engine/llm"
+)
 
 var (
 	// gpt-oss writes in channels. Some servers drop the special tokens, and leave their names run together.
@@ -44,12 +32,12 @@ func Answer(reply Reply) (text string, ok bool) {
 // AfterTags is Answer for the continuation of a plain text. Channels come only from a chat template, and
 // a line of code may well begin as their names do.
 func AfterTags(text string) (answer string, ok bool) {
-	for _, tags := range thinkingTags {
+	for _, tags := range llm.ThinkingTags {
 		if at := lastTag(text, tags[1]); at >= 0 {
 			text = strings.TrimLeft(text[at+len(tags[1]):], "\r\n")
 		}
 	}
-	for _, tags := range thinkingTags {
+	for _, tags := range llm.ThinkingTags {
 		if lastTag(text, tags[0]) >= 0 {
 			return "", false
 		}
@@ -87,7 +75,7 @@ func Unclosed(replies []Reply) (places []int) {
 	closedAlone, others := 0, 0
 	for place, reply := range replies {
 		has := func(side int) bool {
-			return slices.ContainsFunc(thinkingTags, func(tags [2]string) bool {
+			return slices.ContainsFunc(llm.ThinkingTags, func(tags [2]string) bool {
 				return lastTag(reply.Text, tags[side]) >= 0
 			})
 		}

@@ -45,7 +45,7 @@ func TestUnfinishedThinkingIsNoAnswer(t *testing.T) {
 // A tag that the engine drops as a special token, or overlooks at a prompt's end, leaves thinking to be graded.
 func TestTheEngineKnowsEveryTag(t *testing.T) {
 	token := regexp.MustCompile(`<[^>]*>`)
-	for _, tags := range thinkingTags {
+	for _, tags := range llm.ThinkingTags {
 		if !llm.ThinkingOpen("assistant\n" + tags[0] + "\n") {
 			t.Errorf("%s does not open the thinking", tags[0])
 		}

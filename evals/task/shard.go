@@ -1,7 +1,7 @@
 package task
 
 import (
-	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,8 +24,8 @@ func ParseShard(text string) (Shard, error) {
 	index, indexErr := strconv.Atoi(before)
 	count, countErr := strconv.Atoi(after)
 	if indexErr != nil || countErr != nil || index < 0 || index >= count || count > mostShards {
-		return Shard{}, errors.New("a shard is I/N, where I counts from 0 to N-1, such as 0/3, and N is at most " +
-			strconv.Itoa(mostShards))
+		return Shard{}, fmt.Errorf(
+			"a shard is I/N, where I counts from 0 to N-1, such as 0/3, and N is at most %d, not %q", mostShards, text)
 	}
 	return Shard{index, count}, nil
 }
