@@ -223,8 +223,8 @@ func TestOutliersRecoverWhatRoundingLost(t *testing.T) {
 				for row := 0; row < rows; row += 3 { // the rows with random codes
 					var want float64
 					for column, weight := range weights[row] {
-						want = want + weight*float64(input.Floats[token*columns+column])
-						squaredWeights = squaredWeights + weight*weight
+						want += weight * float64(input.Floats[token*columns+column])
+						squaredWeights += weight * weight
 					}
 					squaredError += math.Pow(float64(together[token*rows+row])-want, 2)
 				}
