@@ -34,7 +34,8 @@ func TestModelsFromTheHub(t *testing.T) {
 	if requests := server.Requests(); len(requests) > 0 {
 		t.Errorf("a mistyped coder had to wait for %v", requests)
 	}
-	evalstest.Contains(t, moeval(t, 0, "inspect", "org/tiny-GGUF:Q4_K_M").stdout, "GGUF, 2 files", "Q4_0")
+	evalstest.Contains(t, moeval(t, 0, "inspect", "org/tiny-GGUF:Q4_K_M", "--tokens", "5000").stdout,
+		"GGUF, 2 files", "Q4_0", "on 5000 tokens", "not timed")
 	if cached, _ := os.ReadDir(server.Cache); len(cached) > 0 {
 		t.Errorf("inspect downloaded %v", cached)
 	}

@@ -38,12 +38,13 @@ type Client struct {
 	progress Progress
 	setupErr error // a fault in the environment, reported on first use
 
-	http    *http.Client
-	stall   time.Duration // the longest silence allowed before or within a response
-	backOff time.Duration // the first wait between attempts; it doubles
-	longest int64         // the most bytes asked for in one request
-	symlink func(target, link string) error
-	outage  atomic.Pointer[outage]
+	http        *http.Client
+	stall       time.Duration // the longest silence allowed before or within a response
+	backOff     time.Duration // the first wait between attempts; it doubles
+	longest     int64         // the most bytes asked for in one request
+	streamBytes int64         // the constant, but in tests
+	symlink     func(target, link string) error
+	outage      atomic.Pointer[outage]
 	// anonymous is set once the Hub has refused the token, and answered the same request without it.
 	anonymous atomic.Bool
 }
@@ -62,14 +63,15 @@ func New(progress Progress) *Client {
 		progress = func(string, int64, int64) {}
 	}
 	c := &Client{
-		token:    token(),
-		cache:    cacheFolder(),
-		offline:  offlineVariable(),
-		progress: progress,
-		stall:    30 * time.Second,
-		backOff:  500 * time.Millisecond,
-		longest:  longestRange,
-		symlink:  os.Symlink,
+		token:       token(),
+		cache:       cacheFolder(),
+		offline:     offlineVariable(),
+		progress:    progress,
+		stall:       30 * time.Second,
+		backOff:     500 * time.Millisecond,
+		longest:     longestRange,
+		streamBytes: streamBytes,
+		symlink:     os.Symlink,
 	}
 	if seconds, err := strconv.ParseInt(variable("HF_HUB_DOWNLOAD_TIMEOUT"), 10, 32); err == nil && seconds > 0 {
 		c.stall = time.Duration(seconds) * time.Second

@@ -92,7 +92,7 @@ func (s *snapshot) download(ctx context.Context, file string, wanted entry, part
 		counter := &progressWriter{s.client.progress, file, kept, wanted.Size}
 		s.client.progress(file, kept, wanted.Size)
 		from := &source{snapshot: s, file: file}
-		if err := from.copyRange(ctx, io.MultiWriter(output, digest, counter), kept, wanted.Size); err != nil {
+		if err := from.copyInStreams(ctx, io.MultiWriter(output, digest, counter), kept, wanted.Size); err != nil {
 			return err
 		}
 	}

@@ -19,7 +19,8 @@ type source struct {
 	streamed bool // it is read in many ranges, so a server that ignores them is of no use
 	// storage is the address on another host to which the Hub sent the last request. Going there at once spares
 	// the Hub's rate limit, until its signature expires.
-	storage atomic.Pointer[url.URL]
+	storage       atomic.Pointer[url.URL]
+	ignoresRanges atomic.Bool // the server has sent the whole file in place of a range
 }
 
 // mostSkipped is how much of a file may be thrown away to stream from a server that ignores ranges.
@@ -80,6 +81,7 @@ func (s *source) open(ctx context.Context, start, end int64) (body io.ReadCloser
 		err = errors.New("the server ignores requests for ranges, which --stream needs: check any mirror or proxy")
 	default: // a server that ignores ranges sends it all
 		stop = end
+		s.ignoresRanges.Store(true)
 		if _, skipErr := io.CopyN(io.Discard, response.Body, start); skipErr != nil {
 			err = transient{error: skipErr}
 		}
