@@ -50,12 +50,18 @@ func TestAVX2RoutinesAvoidAVX512(t *testing.T) {
 	const forms = `\b([XY](1[6-9]|[23]\d)|Z\d+|K[0-7])\b|\.BCST|VPBROADCAST[BWDQ]\s+([A-D]X|[SD]I|BP|R\d+),` +
 		`|\bV(PDP|PTERNLOG|PERM[BWIT]2?[BWDQ]?\b|MOVDQ[AU]\d|P(AND|ANDN|OR|XOR)[DQ]\b|` +
 		`SCALEF|RNDSCALE|\w+[FI](32|64)X\d)`
-	forbid(t, "amd64", forms, func(name string) bool { return strings.HasSuffix(name, "AVX2") })
+	forbid(t, "amd64", forms, func(name string) bool {
+		return strings.HasSuffix(name, "AVX2") || strings.HasSuffix(name, "AVXVNNI")
+	})
 }
 
 // Linux leaves R18 free, so only a Mac or Windows would show its use.
 func TestNEONRoutinesAvoidR18(t *testing.T) {
 	forbid(t, "arm64", `\bR18`, func(string) bool { return true })
+}
+
+func TestOnlyMatrixRoutinesNeedI8MM(t *testing.T) {
+	forbid(t, "arm64", `\bsmmla\b`, func(name string) bool { return !strings.HasPrefix(name, "tiles.matrix") })
 }
 
 func TestOnlyIntegerRoutinesNeedSDOT(t *testing.T) {

@@ -13,24 +13,32 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-// Tier is a set of kernels. On amd64 each tier needs the instructions of those before it.
+// Tier is a set of kernels. On amd64 each tier needs the instructions of those before it, apart from AVXVNNI's.
 type Tier int
 
 // The tiers, by the names that MOEVAL_KERNELS takes.
 const (
 	Portable Tier = iota // plain Go
 	AVX2                 // with FMA and F16C
+	AVXVNNI              // AVX2 and the 256-bit dot products of Intel's processors without AVX-512
 	AVX512               // F, BW, DQ and VL
-	VNNI                 // AVX512 and its 8-bit dot product
+	VNNI                 // AVX512 and its dot products
 	NEON                 // every arm64 processor; its integer tiles also need HasSDOT
+	I8MM                 // NEON, SDOT and the product of small 8-bit matrices
 )
 
 // Variable names the environment variable that caps the tier.
 const Variable = "MOEVAL_KERNELS"
 
-var names = []string{"portable", "avx2", "avx512", "vnni", "neon"}
+var names = []string{"portable", "avx2", "avxvnni", "avx512", "vnni", "neon", "i8mm"}
 
 func (t Tier) String() string { return names[t] }
+
+// Has512Bits reports whether a tier uses AVX-512.
+func (t Tier) Has512Bits() bool { return t == AVX512 || t == VNNI }
+
+// IsArm reports whether a tier is one of arm64's.
+func (t Tier) IsArm() bool { return t >= NEON }
 
 var active, errCap = choose(os.Getenv(Variable), Available())
 
@@ -51,6 +59,9 @@ func Use(tier Tier) (previous Tier) {
 func Available() []Tier {
 	tiers := []Tier{Portable}
 	if runtime.GOARCH == "arm64" && assembly {
+		if HasSDOT() && cpu.ARM64.HasI8MM {
+			return append(tiers, NEON, I8MM)
+		}
 		return append(tiers, NEON)
 	}
 	if runtime.GOARCH != "amd64" || !assembly {
@@ -61,6 +72,9 @@ func Available() []Tier {
 		return tiers
 	}
 	tiers = append(tiers, AVX2)
+	if cpu.X86.HasAVXVNNI {
+		tiers = append(tiers, AVXVNNI)
+	}
 	if !cpu.X86.HasAVX512F || !cpu.X86.HasAVX512BW || !cpu.X86.HasAVX512DQ || !cpu.X86.HasAVX512VL {
 		return tiers
 	}
@@ -90,7 +104,7 @@ func choose(limit string, available []Tier) (Tier, error) {
 			Variable, limit, strings.Join(names, ", "))
 	}
 	for _, tier := range slices.Backward(available) {
-		if tier <= Tier(index) && (tier == NEON) == (Tier(index) == NEON) {
+		if tier <= Tier(index) && tier.IsArm() == Tier(index).IsArm() {
 			return tier, nil
 		}
 	}

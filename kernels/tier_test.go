@@ -34,7 +34,7 @@ func TestNEONIsAvailableOnArm64(t *testing.T) {
 
 // Other tests loop over the tiers that are available. This one names, by a skip, each that they leave out.
 func TestEachTierCanBeChosen(t *testing.T) {
-	tiers := map[string][]Tier{"amd64": {AVX2, AVX512, VNNI}, "arm64": {NEON}}
+	tiers := map[string][]Tier{"amd64": {AVX2, AVXVNNI, AVX512, VNNI}, "arm64": {NEON, I8MM}}
 	for _, tier := range tiers[runtime.GOARCH] {
 		t.Run(tier.String(), func(t *testing.T) {
 			if !slices.Contains(Available(), tier) || tier == NEON && !HasSDOT() {

@@ -46,7 +46,7 @@ type plain struct {
 func (p *plain) Format() string { return p.tensor.Format.Name }
 
 func (p *plain) Kind() tiles.Kind {
-	return tiles.Kind{Group: p.tensor.Format.Group, HasMinimum: p.tensor.Format.HasMinimum}
+	return tiles.KindOf(p.tensor.Format)
 }
 
 func (p *plain) Bytes() int64 { return p.tensor.Bytes }

@@ -46,6 +46,9 @@ func (c *coded) setKind(hasZeros, reordered bool) {
 	}
 	// A narrower code still fits in a byte once its zero is subtracted.
 	c.kind = tiles.Kind{Group: 32 - c.group%32, HasMinimum: hasZeros && c.bits == 8}
+	if c.bits == 4 {
+		c.kind.CodeBits = 5 // less a zero point, or as a doubled E2M1, a code is within -16 to 15
+	}
 }
 
 func (c *coded) groups() int { return pieces(c.columns, c.group) }

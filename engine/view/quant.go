@@ -61,7 +61,7 @@ func (r *rounding) round(matrix *device.Matrix, format *formats.Format) {
 		return
 	}
 	matrix.Source = rounded{matrix.Source, matrix.Columns, format}
-	matrix.Format, matrix.Kind = format.Name, tiles.Kind{Group: format.Group, HasMinimum: format.HasMinimum}
+	matrix.Format, matrix.Kind = format.Name, tiles.KindOf(format)
 	matrix.Bytes = int64(matrix.Rows) * int64(format.Bytes(matrix.Columns))
 }
 

@@ -18,6 +18,7 @@ type Format struct {
 	BlockBytes   int
 	Group        int // weights per scale in Integers: 16 or 32; 0 for the float types
 	HasMinimum   bool
+	CodeBits     int // enough for every code in Integers: unsigned if there is a minimum, and else signed
 
 	unpack kernel[unpacker] // integer types
 	decode kernel[decoder]  // float types

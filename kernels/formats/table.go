@@ -15,32 +15,32 @@ var (
 
 var table = []*Format{
 	F32, F16, BF16,
-	// Name, ggml's id, bytes and weights in a block, weights per scale, decoder.
-	integerType("Q8_0", 8, 34, 32, 32, unpackQ8_0).encodedBy(encodeQ8_0),
-	integerType("Q5_0", 6, 22, 32, 32, unpackQ5_0).encodedBy(encodeQ5_0),
-	integerType("Q5_1", 7, 24, 32, 32, unpackQ5_1).withMinimum(),
-	integerType("Q4_0", 2, 18, 32, 32, unpackQ4_0).encodedBy(encodeQ4_0),
-	integerType("Q4_1", 3, 20, 32, 32, unpackQ4_1).withMinimum(),
-	integerType("Q2_0", 42, 18, 64, 32, unpackQ2_0).encodedBy(encodeQ2_0),
-	integerType("Q1_0", 41, 18, 128, 32, unpackQ1_0),
-	integerType("Q6_K", 14, 210, 256, 16, unpackQ6K),
-	integerType("Q5_K", 13, 176, 256, 32, unpackQ5K).withMinimum(),
-	integerType("Q4_K", 12, 144, 256, 32, unpackQ4K).withMinimum(),
-	integerType("Q3_K", 11, 110, 256, 16, unpackQ3K),
-	integerType("Q2_K", 10, 84, 256, 16, unpackQ2K).withMinimum(),
-	integerType("IQ4_NL", 20, 18, 32, 32, unpackIQ4NL),
-	integerType("IQ4_XS", 23, 136, 256, 32, unpackIQ4XS),
-	integerType("IQ3_S", 21, 110, 256, 32, unpackIQ3S),
-	integerType("IQ3_XXS", 18, 98, 256, 32, unpackIQ3XXS),
-	integerType("IQ2_S", 22, 82, 256, 16, unpackIQ2S),
-	integerType("IQ2_XS", 17, 74, 256, 16, unpackIQ2XS),
-	integerType("IQ2_XXS", 16, 66, 256, 32, unpackIQ2XXS),
-	integerType("IQ1_M", 29, 56, 256, 16, unpackIQ1M),
-	integerType("IQ1_S", 19, 50, 256, 32, unpackIQ1S),
-	integerType("TQ2_0", 35, 66, 256, 32, unpackTQ2_0),
-	integerType("TQ1_0", 34, 54, 256, 32, unpackTQ1_0),
-	integerType("MXFP4", 39, 17, 32, 32, unpackMXFP4).encodedBy(encodeMXFP4),
-	integerType("NVFP4", 40, 36, 64, 16, unpackNVFP4),
+	// Name, ggml's id, bytes and weights in a block, weights per scale, bits of a code, decoder.
+	integerType("Q8_0", 8, 34, 32, 32, 8, unpackQ8_0).encodedBy(encodeQ8_0),
+	integerType("Q5_0", 6, 22, 32, 32, 5, unpackQ5_0).encodedBy(encodeQ5_0),
+	integerType("Q5_1", 7, 24, 32, 32, 5, unpackQ5_1).withMinimum(),
+	integerType("Q4_0", 2, 18, 32, 32, 4, unpackQ4_0).encodedBy(encodeQ4_0),
+	integerType("Q4_1", 3, 20, 32, 32, 4, unpackQ4_1).withMinimum(),
+	integerType("Q2_0", 42, 18, 64, 32, 3, unpackQ2_0).encodedBy(encodeQ2_0),
+	integerType("Q1_0", 41, 18, 128, 32, 2, unpackQ1_0),
+	integerType("Q6_K", 14, 210, 256, 16, 6, unpackQ6K),
+	integerType("Q5_K", 13, 176, 256, 32, 5, unpackQ5K).withMinimum(),
+	integerType("Q4_K", 12, 144, 256, 32, 4, unpackQ4K).withMinimum(),
+	integerType("Q3_K", 11, 110, 256, 16, 3, unpackQ3K),
+	integerType("Q2_K", 10, 84, 256, 16, 2, unpackQ2K).withMinimum(),
+	integerType("IQ4_NL", 20, 18, 32, 32, 8, unpackIQ4NL),
+	integerType("IQ4_XS", 23, 136, 256, 32, 8, unpackIQ4XS),
+	integerType("IQ3_S", 21, 110, 256, 32, 5, unpackIQ3S),
+	integerType("IQ3_XXS", 18, 98, 256, 32, 7, unpackIQ3XXS),
+	integerType("IQ2_S", 22, 82, 256, 16, 7, unpackIQ2S),
+	integerType("IQ2_XS", 17, 74, 256, 16, 7, unpackIQ2XS),
+	integerType("IQ2_XXS", 16, 66, 256, 32, 7, unpackIQ2XXS),
+	integerType("IQ1_M", 29, 56, 256, 16, 5, unpackIQ1M),
+	integerType("IQ1_S", 19, 50, 256, 32, 5, unpackIQ1S),
+	integerType("TQ2_0", 35, 66, 256, 32, 3, unpackTQ2_0),
+	integerType("TQ1_0", 34, 54, 256, 32, 2, unpackTQ1_0),
+	integerType("MXFP4", 39, 17, 32, 32, 5, unpackMXFP4).encodedBy(encodeMXFP4),
+	integerType("NVFP4", 40, 36, 64, 16, 5, unpackNVFP4),
 }
 
 func floatType(name string, id uint32, size int, decode decoder) *Format {
@@ -49,9 +49,9 @@ func floatType(name string, id uint32, size int, decode decoder) *Format {
 	}
 }
 
-func integerType(name string, id uint32, size, weights, group int, unpack unpacker) *Format {
+func integerType(name string, id uint32, size, weights, group, codeBits int, unpack unpacker) *Format {
 	return &Format{
-		Name: name, GGMLType: id, BlockWeights: weights, BlockBytes: size, Group: group,
+		Name: name, GGMLType: id, BlockWeights: weights, BlockBytes: size, Group: group, CodeBits: codeBits,
 		unpack: kernel[unpacker]{portable: unpack},
 	}
 }

@@ -28,6 +28,7 @@ func stride(count, size int) int {
 func (b *Band) Reset(kind Kind, columns int) {
 	b.columns, b.floatStride = columns, stride(columns, 4)
 	b.floats = resize(b.floats, StripRows*b.floatStride)
+	b.groups = 0
 	if !kind.Integer() {
 		return
 	}

@@ -12,7 +12,37 @@ func floatTileAVX2(task *byte)
 // transposeAVX2 equals transpose, for a positive multiple of four columns.
 //
 //go:noescape
-func transposeAVX2(strip *uint32, rows *uint32, rowBytes int, columnBytes int, flip uint32)
+func transposeAVX2(strip *uint32, rows *uint32, rowBytes int, columnBytes int, bias uint32)
+
+// roundShortsAVX2 does as roundShorts, for a positive multiple of 64 values.
+//
+//go:noescape
+func roundShortsAVX2(records *byte, values *float32, count int, largest float32, norm float32, scaleBits uint32)
+
+// smallTile32MinimumAVX2 equals integerTile for such weights.
+//
+//go:noescape
+func smallTile32MinimumAVX2(task *byte)
+
+// smallTile16MinimumAVX2 equals integerTile for such weights.
+//
+//go:noescape
+func smallTile16MinimumAVX2(task *byte)
+
+// smallTile32AVX2 equals integerTile for such weights.
+//
+//go:noescape
+func smallTile32AVX2(task *byte)
+
+// smallTile16AVX2 equals integerTile for such weights.
+//
+//go:noescape
+func smallTile16AVX2(task *byte)
+
+// fiveBitTile32MinimumAVX2 equals integerTile for such weights.
+//
+//go:noescape
+func fiveBitTile32MinimumAVX2(task *byte)
 
 // floatTileAVX512 equals floatTile.
 //
@@ -22,7 +52,37 @@ func floatTileAVX512(task *byte)
 // transposeAVX512 equals transpose, for a positive multiple of four columns.
 //
 //go:noescape
-func transposeAVX512(strip *uint32, rows *uint32, rowBytes int, columnBytes int, flip uint32)
+func transposeAVX512(strip *uint32, rows *uint32, rowBytes int, columnBytes int, bias uint32)
+
+// roundShortsAVX512 does as roundShorts, for a positive multiple of 64 values.
+//
+//go:noescape
+func roundShortsAVX512(records *byte, values *float32, count int, largest float32, norm float32, scaleBits uint32)
+
+// smallTile32MinimumAVX512 equals integerTile for such weights.
+//
+//go:noescape
+func smallTile32MinimumAVX512(task *byte)
+
+// smallTile16MinimumAVX512 equals integerTile for such weights.
+//
+//go:noescape
+func smallTile16MinimumAVX512(task *byte)
+
+// smallTile32AVX512 equals integerTile for such weights.
+//
+//go:noescape
+func smallTile32AVX512(task *byte)
+
+// smallTile16AVX512 equals integerTile for such weights.
+//
+//go:noescape
+func smallTile16AVX512(task *byte)
+
+// fiveBitTile32MinimumAVX512 equals integerTile for such weights.
+//
+//go:noescape
+func fiveBitTile32MinimumAVX512(task *byte)
 
 // integerTile32AVX2 equals integerTile for such weights.
 //
@@ -63,6 +123,46 @@ func nibbleTile16AVX2(task *byte)
 //
 //go:noescape
 func nibbleTile16MinimumAVX2(task *byte)
+
+// integerTile32AVXVNNI equals integerTile for such weights.
+//
+//go:noescape
+func integerTile32AVXVNNI(task *byte)
+
+// integerTile32MinimumAVXVNNI equals integerTile for such weights.
+//
+//go:noescape
+func integerTile32MinimumAVXVNNI(task *byte)
+
+// nibbleTile32AVXVNNI equals integerTile for such weights.
+//
+//go:noescape
+func nibbleTile32AVXVNNI(task *byte)
+
+// nibbleTile32MinimumAVXVNNI equals integerTile for such weights.
+//
+//go:noescape
+func nibbleTile32MinimumAVXVNNI(task *byte)
+
+// integerTile16AVXVNNI equals integerTile for such weights.
+//
+//go:noescape
+func integerTile16AVXVNNI(task *byte)
+
+// integerTile16MinimumAVXVNNI equals integerTile for such weights.
+//
+//go:noescape
+func integerTile16MinimumAVXVNNI(task *byte)
+
+// nibbleTile16AVXVNNI equals integerTile for such weights.
+//
+//go:noescape
+func nibbleTile16AVXVNNI(task *byte)
+
+// nibbleTile16MinimumAVXVNNI equals integerTile for such weights.
+//
+//go:noescape
+func nibbleTile16MinimumAVXVNNI(task *byte)
 
 // integerTile32AVX512 equals integerTile for such weights.
 //
@@ -144,6 +244,31 @@ func nibbleTile16VNNI(task *byte)
 //go:noescape
 func nibbleTile16MinimumVNNI(task *byte)
 
+// shortTileAVX2 equals shortTile.
+//
+//go:noescape
+func shortTileAVX2(task *byte)
+
+// shortTileAVXVNNI equals shortTile.
+//
+//go:noescape
+func shortTileAVXVNNI(task *byte)
+
+// shortTileAVX512 equals shortTile.
+//
+//go:noescape
+func shortTileAVX512(task *byte)
+
+// shortTileVNNI equals shortTile.
+//
+//go:noescape
+func shortTileVNNI(task *byte)
+
+// shortTileWinogradVNNI equals shortTile.
+//
+//go:noescape
+func shortTileWinogradVNNI(task *byte)
+
 // quantizeAVX2 equals quantize, for a positive multiple of 32 values.
 //
 //go:noescape
@@ -154,27 +279,77 @@ func quantizeAVX2(records *byte, values *float32, count int)
 //go:noescape
 func prefetchLines(data *byte, count int)
 
-// floatPeakAVX2 does twelve independent multiply-adds of registers in each round.
+// floatPeakAVX2 adds products of registers to twelve independent sums in each round.
 //
 //go:noescape
 func floatPeakAVX2(rounds int)
 
-// integerPeakAVX2 does twelve independent multiply-adds of registers in each round.
+// integerPeakAVX2 adds products of registers to twelve independent sums in each round.
 //
 //go:noescape
 func integerPeakAVX2(rounds int)
 
-// floatPeakAVX512 does twelve independent multiply-adds of registers in each round.
+// smallPeakAVX2 adds products of registers to twelve independent sums in each round.
+//
+//go:noescape
+func smallPeakAVX2(rounds int)
+
+// floatPeakAVX512 adds products of registers to twelve independent sums in each round.
 //
 //go:noescape
 func floatPeakAVX512(rounds int)
 
-// integerPeakAVX512 does twelve independent multiply-adds of registers in each round.
+// integerPeakAVX512 adds products of registers to twelve independent sums in each round.
 //
 //go:noescape
 func integerPeakAVX512(rounds int)
 
-// integerPeakVNNI does twelve independent multiply-adds of registers in each round.
+// smallPeakAVX512 adds products of registers to twelve independent sums in each round.
+//
+//go:noescape
+func smallPeakAVX512(rounds int)
+
+// integerPeakAVXVNNI adds products of registers to twelve independent sums in each round.
+//
+//go:noescape
+func integerPeakAVXVNNI(rounds int)
+
+// integerPeakVNNI adds products of registers to twelve independent sums in each round.
 //
 //go:noescape
 func integerPeakVNNI(rounds int)
+
+// shortPeakAVX2 adds products of registers to twelve independent sums in each round.
+//
+//go:noescape
+func shortPeakAVX2(rounds int)
+
+// shortPeakAVXVNNI adds products of registers to twelve independent sums in each round.
+//
+//go:noescape
+func shortPeakAVXVNNI(rounds int)
+
+// shortPeakAVX512 adds products of registers to twelve independent sums in each round.
+//
+//go:noescape
+func shortPeakAVX512(rounds int)
+
+// shortPeakVNNI adds products of registers to twelve independent sums in each round.
+//
+//go:noescape
+func shortPeakVNNI(rounds int)
+
+// shortPeakWinogradVNNI adds products of registers to twelve independent sums in each round.
+//
+//go:noescape
+func shortPeakWinogradVNNI(rounds int)
+
+// cpuid returns two of the answers of CPUID.
+//
+//go:noescape
+func cpuid(leaf uint32, part uint32) (eax uint32, ecx uint32)
+
+// unescaped returns its argument, which the compiler then lets stay on the stack when it is passed to a function value.
+//
+//go:noescape
+func unescaped(task *byte) *byte

@@ -14,20 +14,45 @@ func floatTileNEON(t *task)
 //go:noescape
 func integerTile32NEON(t *task)
 
+// matrixTile32NEON equals integerTile for such weights. It needs I8MM.
+//
+//go:noescape
+func matrixTile32NEON(t *task)
+
 // integerTile32MinimumNEON equals integerTile for such weights. It needs SDOT.
 //
 //go:noescape
 func integerTile32MinimumNEON(t *task)
+
+// matrixTile32MinimumNEON equals integerTile for such weights. It needs I8MM.
+//
+//go:noescape
+func matrixTile32MinimumNEON(t *task)
 
 // integerTile16NEON equals integerTile for such weights. It needs SDOT.
 //
 //go:noescape
 func integerTile16NEON(t *task)
 
+// matrixTile16NEON equals integerTile for such weights. It needs I8MM.
+//
+//go:noescape
+func matrixTile16NEON(t *task)
+
 // integerTile16MinimumNEON equals integerTile for such weights. It needs SDOT.
 //
 //go:noescape
 func integerTile16MinimumNEON(t *task)
+
+// matrixTile16MinimumNEON equals integerTile for such weights. It needs I8MM.
+//
+//go:noescape
+func matrixTile16MinimumNEON(t *task)
+
+// pairLinesNEON interleaves a positive, even number of lines in pairs.
+//
+//go:noescape
+func pairLinesNEON(strip *uint32, lines int)
 
 // transposeNEON equals transpose with no flip, for a positive multiple of four columns.
 //
@@ -48,3 +73,8 @@ func floatPeakNEON(rounds int)
 //
 //go:noescape
 func integerPeakNEON(rounds int)
+
+// matrixPeakNEON does 24 independent multiply-adds of registers in each round.
+//
+//go:noescape
+func matrixPeakNEON(rounds int)

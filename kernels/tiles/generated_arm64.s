@@ -1240,6 +1240,369 @@ next:
 	BLT rows
 	RET
 
+// func matrixTile32NEON(t *task)
+TEXT ·matrixTile32NEON(SB), NOSPLIT, $0-8
+	MOVD t+0(FP), R0
+	MOVD ZR, R1
+	MOVD ZR, R2
+
+rows:
+	MOVD (task_outputs+0)(R0), R3
+	ADD R1, R3
+	PRFM (R3), PSTL1KEEP
+	MOVD (task_inputs+0)(R0), R3
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD (task_outputs+8)(R0), R4
+	ADD R1, R4
+	PRFM (R4), PSTL1KEEP
+	MOVD (task_inputs+8)(R0), R4
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD (task_outputs+16)(R0), R5
+	ADD R1, R5
+	PRFM (R5), PSTL1KEEP
+	MOVD (task_inputs+16)(R0), R5
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVD (task_outputs+24)(R0), R6
+	ADD R1, R6
+	PRFM (R6), PSTL1KEEP
+	MOVD (task_inputs+24)(R0), R6
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD (task_outputs+32)(R0), R7
+	ADD R1, R7
+	PRFM (R7), PSTL1KEEP
+	MOVD (task_inputs+32)(R0), R7
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	MOVD (task_outputs+40)(R0), R8
+	ADD R1, R8
+	PRFM (R8), PSTL1KEEP
+	MOVD (task_inputs+40)(R0), R8
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	MOVD task_inputBytes(R0), R9
+	MOVD task_codes(R0), R10
+	ADD R2, R10
+	MOVD task_scales(R0), R11
+	ADD R2, R11
+
+records:
+	CBNZ R1, prefetched
+	MOVD task_inputBytes(R0), R12
+	SUB R9, R12
+	MOVD (task_upcoming+0)(R0), R13
+	ADD R12, R13
+	PRFM (R13), PLDL2KEEP
+	MOVD (task_upcoming+8)(R0), R13
+	ADD R12, R13
+	PRFM (R13), PLDL2KEEP
+	MOVD (task_upcoming+16)(R0), R13
+	ADD R12, R13
+	PRFM (R13), PLDL2KEEP
+	MOVD (task_upcoming+24)(R0), R13
+	ADD R12, R13
+	PRFM (R13), PLDL2KEEP
+	MOVD (task_upcoming+32)(R0), R13
+	ADD R12, R13
+	PRFM (R13), PLDL2KEEP
+	MOVD (task_upcoming+40)(R0), R13
+	ADD R12, R13
+	PRFM (R13), PLDL2KEEP
+
+prefetched:
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	FMOVQ (Record_codes+0)(R3), F30
+	FMOVQ (Record_codes+0)(R4), F25
+	WORD $0x4ed92bd8 // trn1 v24.2d, v30.2d, v25.2d
+	WORD $0x4ed96bd9 // trn2 v25.2d, v30.2d, v25.2d
+	FMOVQ (Record_codes+0)(R5), F30
+	FMOVQ (Record_codes+0)(R6), F27
+	WORD $0x4edb2bda // trn1 v26.2d, v30.2d, v27.2d
+	WORD $0x4edb6bdb // trn2 v27.2d, v30.2d, v27.2d
+	FMOVQ (Record_codes+0)(R7), F30
+	FMOVQ (Record_codes+0)(R8), F29
+	WORD $0x4edd2bdc // trn1 v28.2d, v30.2d, v29.2d
+	WORD $0x4edd6bdd // trn2 v29.2d, v30.2d, v29.2d
+	FLDPQ 0(R10), (F30, F31)
+	WORD $0x4e9ea70c // smmla v12.4s, v24.16b, v30.16b
+	WORD $0x4e9ea750 // smmla v16.4s, v26.16b, v30.16b
+	WORD $0x4e9ea794 // smmla v20.4s, v28.16b, v30.16b
+	WORD $0x4e9fa70d // smmla v13.4s, v24.16b, v31.16b
+	WORD $0x4e9fa751 // smmla v17.4s, v26.16b, v31.16b
+	WORD $0x4e9fa795 // smmla v21.4s, v28.16b, v31.16b
+	FLDPQ 64(R10), (F30, F31)
+	WORD $0x4e9ea70e // smmla v14.4s, v24.16b, v30.16b
+	WORD $0x4e9ea752 // smmla v18.4s, v26.16b, v30.16b
+	WORD $0x4e9ea796 // smmla v22.4s, v28.16b, v30.16b
+	WORD $0x4e9fa70f // smmla v15.4s, v24.16b, v31.16b
+	WORD $0x4e9fa753 // smmla v19.4s, v26.16b, v31.16b
+	WORD $0x4e9fa797 // smmla v23.4s, v28.16b, v31.16b
+	FLDPQ 128(R10), (F30, F31)
+	WORD $0x4e9ea72c // smmla v12.4s, v25.16b, v30.16b
+	WORD $0x4e9ea770 // smmla v16.4s, v27.16b, v30.16b
+	WORD $0x4e9ea7b4 // smmla v20.4s, v29.16b, v30.16b
+	WORD $0x4e9fa72d // smmla v13.4s, v25.16b, v31.16b
+	WORD $0x4e9fa771 // smmla v17.4s, v27.16b, v31.16b
+	WORD $0x4e9fa7b5 // smmla v21.4s, v29.16b, v31.16b
+	FLDPQ 192(R10), (F30, F31)
+	WORD $0x4e9ea72e // smmla v14.4s, v25.16b, v30.16b
+	WORD $0x4e9ea772 // smmla v18.4s, v27.16b, v30.16b
+	WORD $0x4e9ea7b6 // smmla v22.4s, v29.16b, v30.16b
+	WORD $0x4e9fa72f // smmla v15.4s, v25.16b, v31.16b
+	WORD $0x4e9fa773 // smmla v19.4s, v27.16b, v31.16b
+	WORD $0x4e9fa7b7 // smmla v23.4s, v29.16b, v31.16b
+	FMOVQ (Record_codes+16)(R3), F30
+	FMOVQ (Record_codes+16)(R4), F25
+	WORD $0x4ed92bd8 // trn1 v24.2d, v30.2d, v25.2d
+	WORD $0x4ed96bd9 // trn2 v25.2d, v30.2d, v25.2d
+	FMOVQ (Record_codes+16)(R5), F30
+	FMOVQ (Record_codes+16)(R6), F27
+	WORD $0x4edb2bda // trn1 v26.2d, v30.2d, v27.2d
+	WORD $0x4edb6bdb // trn2 v27.2d, v30.2d, v27.2d
+	FMOVQ (Record_codes+16)(R7), F30
+	FMOVQ (Record_codes+16)(R8), F29
+	WORD $0x4edd2bdc // trn1 v28.2d, v30.2d, v29.2d
+	WORD $0x4edd6bdd // trn2 v29.2d, v30.2d, v29.2d
+	FLDPQ 256(R10), (F30, F31)
+	WORD $0x4e9ea70c // smmla v12.4s, v24.16b, v30.16b
+	WORD $0x4e9ea750 // smmla v16.4s, v26.16b, v30.16b
+	WORD $0x4e9ea794 // smmla v20.4s, v28.16b, v30.16b
+	WORD $0x4e9fa70d // smmla v13.4s, v24.16b, v31.16b
+	WORD $0x4e9fa751 // smmla v17.4s, v26.16b, v31.16b
+	WORD $0x4e9fa795 // smmla v21.4s, v28.16b, v31.16b
+	FLDPQ 320(R10), (F30, F31)
+	WORD $0x4e9ea70e // smmla v14.4s, v24.16b, v30.16b
+	WORD $0x4e9ea752 // smmla v18.4s, v26.16b, v30.16b
+	WORD $0x4e9ea796 // smmla v22.4s, v28.16b, v30.16b
+	WORD $0x4e9fa70f // smmla v15.4s, v24.16b, v31.16b
+	WORD $0x4e9fa753 // smmla v19.4s, v26.16b, v31.16b
+	WORD $0x4e9fa797 // smmla v23.4s, v28.16b, v31.16b
+	FLDPQ 384(R10), (F30, F31)
+	WORD $0x4e9ea72c // smmla v12.4s, v25.16b, v30.16b
+	WORD $0x4e9ea770 // smmla v16.4s, v27.16b, v30.16b
+	WORD $0x4e9ea7b4 // smmla v20.4s, v29.16b, v30.16b
+	WORD $0x4e9fa72d // smmla v13.4s, v25.16b, v31.16b
+	WORD $0x4e9fa771 // smmla v17.4s, v27.16b, v31.16b
+	WORD $0x4e9fa7b5 // smmla v21.4s, v29.16b, v31.16b
+	FLDPQ 448(R10), (F30, F31)
+	WORD $0x4e9ea72e // smmla v14.4s, v25.16b, v30.16b
+	WORD $0x4e9ea772 // smmla v18.4s, v27.16b, v30.16b
+	WORD $0x4e9ea7b6 // smmla v22.4s, v29.16b, v30.16b
+	WORD $0x4e9fa72f // smmla v15.4s, v25.16b, v31.16b
+	WORD $0x4e9fa773 // smmla v19.4s, v27.16b, v31.16b
+	WORD $0x4e9fa7b7 // smmla v23.4s, v29.16b, v31.16b
+	FLDPQ 0(R11), (F26, F27)
+	WORD $0x4eda2b58 // trn1 v24.2d, v26.2d, v26.2d
+	WORD $0x4edb2b79 // trn1 v25.2d, v27.2d, v27.2d
+	WORD $0x4eda6b5a // trn2 v26.2d, v26.2d, v26.2d
+	WORD $0x4edb6b7b // trn2 v27.2d, v27.2d, v27.2d
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6e38dd8c // fmul v12.4s, v12.4s, v24.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6e39ddad // fmul v13.4s, v13.4s, v25.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x6e3addce // fmul v14.4s, v14.4s, v26.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x6e3bddef // fmul v15.4s, v15.4s, v27.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e39de31 // fmul v17.4s, v17.4s, v25.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e3ade52 // fmul v18.4s, v18.4s, v26.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x6e3bde73 // fmul v19.4s, v19.4s, v27.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x6e38de94 // fmul v20.4s, v20.4s, v24.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x6e39deb5 // fmul v21.4s, v21.4s, v25.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x6e3aded6 // fmul v22.4s, v22.4s, v26.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x6e3bdef7 // fmul v23.4s, v23.4s, v27.4s
+	FMOVS Record_scale(R3), F24
+	FMOVS Record_scale(R4), F25
+	WORD $0x4e993b18 // zip1 v24.4s, v24.4s, v25.4s
+	WORD $0x4e983b18 // zip1 v24.4s, v24.4s, v24.4s
+	WORD $0x4e38cd80 // fmla v0.4s, v12.4s, v24.4s
+	WORD $0x4e38cda1 // fmla v1.4s, v13.4s, v24.4s
+	WORD $0x4e38cdc2 // fmla v2.4s, v14.4s, v24.4s
+	WORD $0x4e38cde3 // fmla v3.4s, v15.4s, v24.4s
+	FMOVS Record_scale(R5), F24
+	FMOVS Record_scale(R6), F25
+	WORD $0x4e993b18 // zip1 v24.4s, v24.4s, v25.4s
+	WORD $0x4e983b18 // zip1 v24.4s, v24.4s, v24.4s
+	WORD $0x4e38ce04 // fmla v4.4s, v16.4s, v24.4s
+	WORD $0x4e38ce25 // fmla v5.4s, v17.4s, v24.4s
+	WORD $0x4e38ce46 // fmla v6.4s, v18.4s, v24.4s
+	WORD $0x4e38ce67 // fmla v7.4s, v19.4s, v24.4s
+	FMOVS Record_scale(R7), F24
+	FMOVS Record_scale(R8), F25
+	WORD $0x4e993b18 // zip1 v24.4s, v24.4s, v25.4s
+	WORD $0x4e983b18 // zip1 v24.4s, v24.4s, v24.4s
+	WORD $0x4e38ce88 // fmla v8.4s, v20.4s, v24.4s
+	WORD $0x4e38cea9 // fmla v9.4s, v21.4s, v24.4s
+	WORD $0x4e38ceca // fmla v10.4s, v22.4s, v24.4s
+	WORD $0x4e38ceeb // fmla v11.4s, v23.4s, v24.4s
+	ADD $Record__size, R3
+	ADD $Record__size, R4
+	ADD $Record__size, R5
+	ADD $Record__size, R6
+	ADD $Record__size, R7
+	ADD $Record__size, R8
+	ADD $512, R10
+	ADD $64, R11
+	SUBS $Record__size, R9
+	BGT records
+	WORD $0x4ec2280c // trn1 v12.2d, v0.2d, v2.2d
+	WORD $0x4ec26802 // trn2 v2.2d, v0.2d, v2.2d
+	WORD $0x4e2c1d80 // and v0.16b, v12.16b, v12.16b
+	WORD $0x4ec3282c // trn1 v12.2d, v1.2d, v3.2d
+	WORD $0x4ec36823 // trn2 v3.2d, v1.2d, v3.2d
+	WORD $0x4e2c1d81 // and v1.16b, v12.16b, v12.16b
+	WORD $0x4ec6288c // trn1 v12.2d, v4.2d, v6.2d
+	WORD $0x4ec66886 // trn2 v6.2d, v4.2d, v6.2d
+	WORD $0x4e2c1d84 // and v4.16b, v12.16b, v12.16b
+	WORD $0x4ec728ac // trn1 v12.2d, v5.2d, v7.2d
+	WORD $0x4ec768a7 // trn2 v7.2d, v5.2d, v7.2d
+	WORD $0x4e2c1d85 // and v5.16b, v12.16b, v12.16b
+	WORD $0x4eca290c // trn1 v12.2d, v8.2d, v10.2d
+	WORD $0x4eca690a // trn2 v10.2d, v8.2d, v10.2d
+	WORD $0x4e2c1d88 // and v8.16b, v12.16b, v12.16b
+	WORD $0x4ecb292c // trn1 v12.2d, v9.2d, v11.2d
+	WORD $0x4ecb692b // trn2 v11.2d, v9.2d, v11.2d
+	WORD $0x4e2c1d89 // and v9.16b, v12.16b, v12.16b
+	MOVD task_tokens(R0), R10
+	MOVD task_accumulate(R0), R11
+	CBNZ R11, accumulate
+	MOVD (task_outputs+0)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+0)(R0), F12
+	WORD $0x4f8c900d // fmul v13.4s, v0.4s, v12.s[0]
+	WORD $0x4f8c902e // fmul v14.4s, v1.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $1, R10
+	BLE next
+	MOVD (task_outputs+8)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+4)(R0), F12
+	WORD $0x4f8c904d // fmul v13.4s, v2.4s, v12.s[0]
+	WORD $0x4f8c906e // fmul v14.4s, v3.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $2, R10
+	BLE next
+	MOVD (task_outputs+16)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+8)(R0), F12
+	WORD $0x4f8c908d // fmul v13.4s, v4.4s, v12.s[0]
+	WORD $0x4f8c90ae // fmul v14.4s, v5.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $3, R10
+	BLE next
+	MOVD (task_outputs+24)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+12)(R0), F12
+	WORD $0x4f8c90cd // fmul v13.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c90ee // fmul v14.4s, v7.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $4, R10
+	BLE next
+	MOVD (task_outputs+32)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+16)(R0), F12
+	WORD $0x4f8c910d // fmul v13.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c912e // fmul v14.4s, v9.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $5, R10
+	BLE next
+	MOVD (task_outputs+40)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+20)(R0), F12
+	WORD $0x4f8c914d // fmul v13.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c916e // fmul v14.4s, v11.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	B next
+
+accumulate:
+	MOVD (task_outputs+0)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+0)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c100d // fmla v13.4s, v0.4s, v12.s[0]
+	WORD $0x4f8c102e // fmla v14.4s, v1.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $1, R10
+	BLE next
+	MOVD (task_outputs+8)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+4)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c104d // fmla v13.4s, v2.4s, v12.s[0]
+	WORD $0x4f8c106e // fmla v14.4s, v3.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $2, R10
+	BLE next
+	MOVD (task_outputs+16)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+8)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c108d // fmla v13.4s, v4.4s, v12.s[0]
+	WORD $0x4f8c10ae // fmla v14.4s, v5.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $3, R10
+	BLE next
+	MOVD (task_outputs+24)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+12)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c10cd // fmla v13.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c10ee // fmla v14.4s, v7.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $4, R10
+	BLE next
+	MOVD (task_outputs+32)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+16)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c110d // fmla v13.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c112e // fmla v14.4s, v9.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $5, R10
+	BLE next
+	MOVD (task_outputs+40)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+20)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c114d // fmla v13.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c116e // fmla v14.4s, v11.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+
+next:
+	ADD $32, R1
+	EOR $32, R2
+	TST $32, R2
+	BNE rows
+	MOVD task_stripBytes(R0), R12
+	ADD R12, R2
+	MOVD task_rows(R0), R13
+	CMP R13<<2, R1
+	BLT rows
+	RET
+
 // func integerTile32MinimumNEON(t *task)
 TEXT ·integerTile32MinimumNEON(SB), NOSPLIT, $0-8
 	MOVD t+0(FP), R0
@@ -1522,6 +1885,404 @@ prefetched:
 	ADD $64, R12
 	SUBS $Record__size, R9
 	BGT records
+	MOVD task_tokens(R0), R10
+	MOVD task_accumulate(R0), R11
+	CBNZ R11, accumulate
+	MOVD (task_outputs+0)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+0)(R0), F12
+	WORD $0x4f8c900d // fmul v13.4s, v0.4s, v12.s[0]
+	WORD $0x4f8c902e // fmul v14.4s, v1.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $1, R10
+	BLE next
+	MOVD (task_outputs+8)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+4)(R0), F12
+	WORD $0x4f8c904d // fmul v13.4s, v2.4s, v12.s[0]
+	WORD $0x4f8c906e // fmul v14.4s, v3.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $2, R10
+	BLE next
+	MOVD (task_outputs+16)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+8)(R0), F12
+	WORD $0x4f8c908d // fmul v13.4s, v4.4s, v12.s[0]
+	WORD $0x4f8c90ae // fmul v14.4s, v5.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $3, R10
+	BLE next
+	MOVD (task_outputs+24)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+12)(R0), F12
+	WORD $0x4f8c90cd // fmul v13.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c90ee // fmul v14.4s, v7.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $4, R10
+	BLE next
+	MOVD (task_outputs+32)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+16)(R0), F12
+	WORD $0x4f8c910d // fmul v13.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c912e // fmul v14.4s, v9.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $5, R10
+	BLE next
+	MOVD (task_outputs+40)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+20)(R0), F12
+	WORD $0x4f8c914d // fmul v13.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c916e // fmul v14.4s, v11.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	B next
+
+accumulate:
+	MOVD (task_outputs+0)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+0)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c100d // fmla v13.4s, v0.4s, v12.s[0]
+	WORD $0x4f8c102e // fmla v14.4s, v1.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $1, R10
+	BLE next
+	MOVD (task_outputs+8)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+4)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c104d // fmla v13.4s, v2.4s, v12.s[0]
+	WORD $0x4f8c106e // fmla v14.4s, v3.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $2, R10
+	BLE next
+	MOVD (task_outputs+16)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+8)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c108d // fmla v13.4s, v4.4s, v12.s[0]
+	WORD $0x4f8c10ae // fmla v14.4s, v5.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $3, R10
+	BLE next
+	MOVD (task_outputs+24)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+12)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c10cd // fmla v13.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c10ee // fmla v14.4s, v7.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $4, R10
+	BLE next
+	MOVD (task_outputs+32)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+16)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c110d // fmla v13.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c112e // fmla v14.4s, v9.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $5, R10
+	BLE next
+	MOVD (task_outputs+40)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+20)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c114d // fmla v13.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c116e // fmla v14.4s, v11.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+
+next:
+	ADD $32, R1
+	EOR $32, R2
+	TST $32, R2
+	BNE rows
+	MOVD task_stripBytes(R0), R12
+	ADD R12, R2
+	MOVD task_rows(R0), R13
+	CMP R13<<2, R1
+	BLT rows
+	RET
+
+// func matrixTile32MinimumNEON(t *task)
+TEXT ·matrixTile32MinimumNEON(SB), NOSPLIT, $0-8
+	MOVD t+0(FP), R0
+	MOVD ZR, R1
+	MOVD ZR, R2
+
+rows:
+	MOVD (task_outputs+0)(R0), R3
+	ADD R1, R3
+	PRFM (R3), PSTL1KEEP
+	MOVD (task_inputs+0)(R0), R3
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD (task_outputs+8)(R0), R4
+	ADD R1, R4
+	PRFM (R4), PSTL1KEEP
+	MOVD (task_inputs+8)(R0), R4
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD (task_outputs+16)(R0), R5
+	ADD R1, R5
+	PRFM (R5), PSTL1KEEP
+	MOVD (task_inputs+16)(R0), R5
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVD (task_outputs+24)(R0), R6
+	ADD R1, R6
+	PRFM (R6), PSTL1KEEP
+	MOVD (task_inputs+24)(R0), R6
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD (task_outputs+32)(R0), R7
+	ADD R1, R7
+	PRFM (R7), PSTL1KEEP
+	MOVD (task_inputs+32)(R0), R7
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	MOVD (task_outputs+40)(R0), R8
+	ADD R1, R8
+	PRFM (R8), PSTL1KEEP
+	MOVD (task_inputs+40)(R0), R8
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	MOVD task_inputBytes(R0), R9
+	MOVD task_codes(R0), R10
+	ADD R2, R10
+	MOVD task_scales(R0), R11
+	ADD R2, R11
+	MOVD task_minimums(R0), R12
+	ADD R2, R12
+
+records:
+	CBNZ R1, prefetched
+	MOVD task_inputBytes(R0), R13
+	SUB R9, R13
+	MOVD (task_upcoming+0)(R0), R14
+	ADD R13, R14
+	PRFM (R14), PLDL2KEEP
+	MOVD (task_upcoming+8)(R0), R14
+	ADD R13, R14
+	PRFM (R14), PLDL2KEEP
+	MOVD (task_upcoming+16)(R0), R14
+	ADD R13, R14
+	PRFM (R14), PLDL2KEEP
+	MOVD (task_upcoming+24)(R0), R14
+	ADD R13, R14
+	PRFM (R14), PLDL2KEEP
+	MOVD (task_upcoming+32)(R0), R14
+	ADD R13, R14
+	PRFM (R14), PLDL2KEEP
+	MOVD (task_upcoming+40)(R0), R14
+	ADD R13, R14
+	PRFM (R14), PLDL2KEEP
+
+prefetched:
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	FMOVQ (Record_codes+0)(R3), F30
+	FMOVQ (Record_codes+0)(R4), F25
+	WORD $0x4ed92bd8 // trn1 v24.2d, v30.2d, v25.2d
+	WORD $0x4ed96bd9 // trn2 v25.2d, v30.2d, v25.2d
+	FMOVQ (Record_codes+0)(R5), F30
+	FMOVQ (Record_codes+0)(R6), F27
+	WORD $0x4edb2bda // trn1 v26.2d, v30.2d, v27.2d
+	WORD $0x4edb6bdb // trn2 v27.2d, v30.2d, v27.2d
+	FMOVQ (Record_codes+0)(R7), F30
+	FMOVQ (Record_codes+0)(R8), F29
+	WORD $0x4edd2bdc // trn1 v28.2d, v30.2d, v29.2d
+	WORD $0x4edd6bdd // trn2 v29.2d, v30.2d, v29.2d
+	FLDPQ 0(R10), (F30, F31)
+	WORD $0x4e9ea70c // smmla v12.4s, v24.16b, v30.16b
+	WORD $0x4e9ea750 // smmla v16.4s, v26.16b, v30.16b
+	WORD $0x4e9ea794 // smmla v20.4s, v28.16b, v30.16b
+	WORD $0x4e9fa70d // smmla v13.4s, v24.16b, v31.16b
+	WORD $0x4e9fa751 // smmla v17.4s, v26.16b, v31.16b
+	WORD $0x4e9fa795 // smmla v21.4s, v28.16b, v31.16b
+	FLDPQ 64(R10), (F30, F31)
+	WORD $0x4e9ea70e // smmla v14.4s, v24.16b, v30.16b
+	WORD $0x4e9ea752 // smmla v18.4s, v26.16b, v30.16b
+	WORD $0x4e9ea796 // smmla v22.4s, v28.16b, v30.16b
+	WORD $0x4e9fa70f // smmla v15.4s, v24.16b, v31.16b
+	WORD $0x4e9fa753 // smmla v19.4s, v26.16b, v31.16b
+	WORD $0x4e9fa797 // smmla v23.4s, v28.16b, v31.16b
+	FLDPQ 128(R10), (F30, F31)
+	WORD $0x4e9ea72c // smmla v12.4s, v25.16b, v30.16b
+	WORD $0x4e9ea770 // smmla v16.4s, v27.16b, v30.16b
+	WORD $0x4e9ea7b4 // smmla v20.4s, v29.16b, v30.16b
+	WORD $0x4e9fa72d // smmla v13.4s, v25.16b, v31.16b
+	WORD $0x4e9fa771 // smmla v17.4s, v27.16b, v31.16b
+	WORD $0x4e9fa7b5 // smmla v21.4s, v29.16b, v31.16b
+	FLDPQ 192(R10), (F30, F31)
+	WORD $0x4e9ea72e // smmla v14.4s, v25.16b, v30.16b
+	WORD $0x4e9ea772 // smmla v18.4s, v27.16b, v30.16b
+	WORD $0x4e9ea7b6 // smmla v22.4s, v29.16b, v30.16b
+	WORD $0x4e9fa72f // smmla v15.4s, v25.16b, v31.16b
+	WORD $0x4e9fa773 // smmla v19.4s, v27.16b, v31.16b
+	WORD $0x4e9fa7b7 // smmla v23.4s, v29.16b, v31.16b
+	FMOVQ (Record_codes+16)(R3), F30
+	FMOVQ (Record_codes+16)(R4), F25
+	WORD $0x4ed92bd8 // trn1 v24.2d, v30.2d, v25.2d
+	WORD $0x4ed96bd9 // trn2 v25.2d, v30.2d, v25.2d
+	FMOVQ (Record_codes+16)(R5), F30
+	FMOVQ (Record_codes+16)(R6), F27
+	WORD $0x4edb2bda // trn1 v26.2d, v30.2d, v27.2d
+	WORD $0x4edb6bdb // trn2 v27.2d, v30.2d, v27.2d
+	FMOVQ (Record_codes+16)(R7), F30
+	FMOVQ (Record_codes+16)(R8), F29
+	WORD $0x4edd2bdc // trn1 v28.2d, v30.2d, v29.2d
+	WORD $0x4edd6bdd // trn2 v29.2d, v30.2d, v29.2d
+	FLDPQ 256(R10), (F30, F31)
+	WORD $0x4e9ea70c // smmla v12.4s, v24.16b, v30.16b
+	WORD $0x4e9ea750 // smmla v16.4s, v26.16b, v30.16b
+	WORD $0x4e9ea794 // smmla v20.4s, v28.16b, v30.16b
+	WORD $0x4e9fa70d // smmla v13.4s, v24.16b, v31.16b
+	WORD $0x4e9fa751 // smmla v17.4s, v26.16b, v31.16b
+	WORD $0x4e9fa795 // smmla v21.4s, v28.16b, v31.16b
+	FLDPQ 320(R10), (F30, F31)
+	WORD $0x4e9ea70e // smmla v14.4s, v24.16b, v30.16b
+	WORD $0x4e9ea752 // smmla v18.4s, v26.16b, v30.16b
+	WORD $0x4e9ea796 // smmla v22.4s, v28.16b, v30.16b
+	WORD $0x4e9fa70f // smmla v15.4s, v24.16b, v31.16b
+	WORD $0x4e9fa753 // smmla v19.4s, v26.16b, v31.16b
+	WORD $0x4e9fa797 // smmla v23.4s, v28.16b, v31.16b
+	FLDPQ 384(R10), (F30, F31)
+	WORD $0x4e9ea72c // smmla v12.4s, v25.16b, v30.16b
+	WORD $0x4e9ea770 // smmla v16.4s, v27.16b, v30.16b
+	WORD $0x4e9ea7b4 // smmla v20.4s, v29.16b, v30.16b
+	WORD $0x4e9fa72d // smmla v13.4s, v25.16b, v31.16b
+	WORD $0x4e9fa771 // smmla v17.4s, v27.16b, v31.16b
+	WORD $0x4e9fa7b5 // smmla v21.4s, v29.16b, v31.16b
+	FLDPQ 448(R10), (F30, F31)
+	WORD $0x4e9ea72e // smmla v14.4s, v25.16b, v30.16b
+	WORD $0x4e9ea772 // smmla v18.4s, v27.16b, v30.16b
+	WORD $0x4e9ea7b6 // smmla v22.4s, v29.16b, v30.16b
+	WORD $0x4e9fa72f // smmla v15.4s, v25.16b, v31.16b
+	WORD $0x4e9fa773 // smmla v19.4s, v27.16b, v31.16b
+	WORD $0x4e9fa7b7 // smmla v23.4s, v29.16b, v31.16b
+	FLDPQ 0(R11), (F26, F27)
+	WORD $0x4eda2b58 // trn1 v24.2d, v26.2d, v26.2d
+	WORD $0x4edb2b79 // trn1 v25.2d, v27.2d, v27.2d
+	WORD $0x4eda6b5a // trn2 v26.2d, v26.2d, v26.2d
+	WORD $0x4edb6b7b // trn2 v27.2d, v27.2d, v27.2d
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6e38dd8c // fmul v12.4s, v12.4s, v24.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6e39ddad // fmul v13.4s, v13.4s, v25.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x6e3addce // fmul v14.4s, v14.4s, v26.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x6e3bddef // fmul v15.4s, v15.4s, v27.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e39de31 // fmul v17.4s, v17.4s, v25.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e3ade52 // fmul v18.4s, v18.4s, v26.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x6e3bde73 // fmul v19.4s, v19.4s, v27.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x6e38de94 // fmul v20.4s, v20.4s, v24.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x6e39deb5 // fmul v21.4s, v21.4s, v25.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x6e3aded6 // fmul v22.4s, v22.4s, v26.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x6e3bdef7 // fmul v23.4s, v23.4s, v27.4s
+	FLDPQ 0(R12), (F26, F27)
+	WORD $0x4eda2b58 // trn1 v24.2d, v26.2d, v26.2d
+	WORD $0x4edb2b79 // trn1 v25.2d, v27.2d, v27.2d
+	WORD $0x4eda6b5a // trn2 v26.2d, v26.2d, v26.2d
+	WORD $0x4edb6b7b // trn2 v27.2d, v27.2d, v27.2d
+	FMOVS Record_sum(R3), F28
+	FMOVS Record_sum(R4), F29
+	WORD $0x4e9d3b9c // zip1 v28.4s, v28.4s, v29.4s
+	WORD $0x4e9c3b9c // zip1 v28.4s, v28.4s, v28.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e3ccf0c // fmla v12.4s, v24.4s, v28.4s
+	WORD $0x4e3ccf2d // fmla v13.4s, v25.4s, v28.4s
+	WORD $0x4e3ccf4e // fmla v14.4s, v26.4s, v28.4s
+	WORD $0x4e3ccf6f // fmla v15.4s, v27.4s, v28.4s
+	FMOVS Record_scale(R3), F30
+	FMOVS Record_scale(R4), F31
+	WORD $0x4e9f3bde // zip1 v30.4s, v30.4s, v31.4s
+	WORD $0x4e9e3bde // zip1 v30.4s, v30.4s, v30.4s
+	WORD $0x4e3ecd80 // fmla v0.4s, v12.4s, v30.4s
+	WORD $0x4e3ecda1 // fmla v1.4s, v13.4s, v30.4s
+	WORD $0x4e3ecdc2 // fmla v2.4s, v14.4s, v30.4s
+	WORD $0x4e3ecde3 // fmla v3.4s, v15.4s, v30.4s
+	FMOVS Record_sum(R5), F28
+	FMOVS Record_sum(R6), F29
+	WORD $0x4e9d3b9c // zip1 v28.4s, v28.4s, v29.4s
+	WORD $0x4e9c3b9c // zip1 v28.4s, v28.4s, v28.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e3ccf10 // fmla v16.4s, v24.4s, v28.4s
+	WORD $0x4e3ccf31 // fmla v17.4s, v25.4s, v28.4s
+	WORD $0x4e3ccf52 // fmla v18.4s, v26.4s, v28.4s
+	WORD $0x4e3ccf73 // fmla v19.4s, v27.4s, v28.4s
+	FMOVS Record_scale(R5), F30
+	FMOVS Record_scale(R6), F31
+	WORD $0x4e9f3bde // zip1 v30.4s, v30.4s, v31.4s
+	WORD $0x4e9e3bde // zip1 v30.4s, v30.4s, v30.4s
+	WORD $0x4e3ece04 // fmla v4.4s, v16.4s, v30.4s
+	WORD $0x4e3ece25 // fmla v5.4s, v17.4s, v30.4s
+	WORD $0x4e3ece46 // fmla v6.4s, v18.4s, v30.4s
+	WORD $0x4e3ece67 // fmla v7.4s, v19.4s, v30.4s
+	FMOVS Record_sum(R7), F28
+	FMOVS Record_sum(R8), F29
+	WORD $0x4e9d3b9c // zip1 v28.4s, v28.4s, v29.4s
+	WORD $0x4e9c3b9c // zip1 v28.4s, v28.4s, v28.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e3ccf14 // fmla v20.4s, v24.4s, v28.4s
+	WORD $0x4e3ccf35 // fmla v21.4s, v25.4s, v28.4s
+	WORD $0x4e3ccf56 // fmla v22.4s, v26.4s, v28.4s
+	WORD $0x4e3ccf77 // fmla v23.4s, v27.4s, v28.4s
+	FMOVS Record_scale(R7), F30
+	FMOVS Record_scale(R8), F31
+	WORD $0x4e9f3bde // zip1 v30.4s, v30.4s, v31.4s
+	WORD $0x4e9e3bde // zip1 v30.4s, v30.4s, v30.4s
+	WORD $0x4e3ece88 // fmla v8.4s, v20.4s, v30.4s
+	WORD $0x4e3ecea9 // fmla v9.4s, v21.4s, v30.4s
+	WORD $0x4e3ececa // fmla v10.4s, v22.4s, v30.4s
+	WORD $0x4e3eceeb // fmla v11.4s, v23.4s, v30.4s
+	ADD $Record__size, R3
+	ADD $Record__size, R4
+	ADD $Record__size, R5
+	ADD $Record__size, R6
+	ADD $Record__size, R7
+	ADD $Record__size, R8
+	ADD $512, R10
+	ADD $64, R11
+	ADD $64, R12
+	SUBS $Record__size, R9
+	BGT records
+	WORD $0x4ec2280c // trn1 v12.2d, v0.2d, v2.2d
+	WORD $0x4ec26802 // trn2 v2.2d, v0.2d, v2.2d
+	WORD $0x4e2c1d80 // and v0.16b, v12.16b, v12.16b
+	WORD $0x4ec3282c // trn1 v12.2d, v1.2d, v3.2d
+	WORD $0x4ec36823 // trn2 v3.2d, v1.2d, v3.2d
+	WORD $0x4e2c1d81 // and v1.16b, v12.16b, v12.16b
+	WORD $0x4ec6288c // trn1 v12.2d, v4.2d, v6.2d
+	WORD $0x4ec66886 // trn2 v6.2d, v4.2d, v6.2d
+	WORD $0x4e2c1d84 // and v4.16b, v12.16b, v12.16b
+	WORD $0x4ec728ac // trn1 v12.2d, v5.2d, v7.2d
+	WORD $0x4ec768a7 // trn2 v7.2d, v5.2d, v7.2d
+	WORD $0x4e2c1d85 // and v5.16b, v12.16b, v12.16b
+	WORD $0x4eca290c // trn1 v12.2d, v8.2d, v10.2d
+	WORD $0x4eca690a // trn2 v10.2d, v8.2d, v10.2d
+	WORD $0x4e2c1d88 // and v8.16b, v12.16b, v12.16b
+	WORD $0x4ecb292c // trn1 v12.2d, v9.2d, v11.2d
+	WORD $0x4ecb692b // trn2 v11.2d, v9.2d, v11.2d
+	WORD $0x4e2c1d89 // and v9.16b, v12.16b, v12.16b
 	MOVD task_tokens(R0), R10
 	MOVD task_accumulate(R0), R11
 	CBNZ R11, accumulate
@@ -1948,6 +2709,434 @@ prefetched:
 	ADD $128, R11
 	SUBS $Record__size, R9
 	BGT records
+	MOVD task_tokens(R0), R10
+	MOVD task_accumulate(R0), R11
+	CBNZ R11, accumulate
+	MOVD (task_outputs+0)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+0)(R0), F12
+	WORD $0x4f8c900d // fmul v13.4s, v0.4s, v12.s[0]
+	WORD $0x4f8c902e // fmul v14.4s, v1.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $1, R10
+	BLE next
+	MOVD (task_outputs+8)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+4)(R0), F12
+	WORD $0x4f8c904d // fmul v13.4s, v2.4s, v12.s[0]
+	WORD $0x4f8c906e // fmul v14.4s, v3.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $2, R10
+	BLE next
+	MOVD (task_outputs+16)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+8)(R0), F12
+	WORD $0x4f8c908d // fmul v13.4s, v4.4s, v12.s[0]
+	WORD $0x4f8c90ae // fmul v14.4s, v5.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $3, R10
+	BLE next
+	MOVD (task_outputs+24)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+12)(R0), F12
+	WORD $0x4f8c90cd // fmul v13.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c90ee // fmul v14.4s, v7.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $4, R10
+	BLE next
+	MOVD (task_outputs+32)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+16)(R0), F12
+	WORD $0x4f8c910d // fmul v13.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c912e // fmul v14.4s, v9.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $5, R10
+	BLE next
+	MOVD (task_outputs+40)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+20)(R0), F12
+	WORD $0x4f8c914d // fmul v13.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c916e // fmul v14.4s, v11.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	B next
+
+accumulate:
+	MOVD (task_outputs+0)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+0)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c100d // fmla v13.4s, v0.4s, v12.s[0]
+	WORD $0x4f8c102e // fmla v14.4s, v1.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $1, R10
+	BLE next
+	MOVD (task_outputs+8)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+4)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c104d // fmla v13.4s, v2.4s, v12.s[0]
+	WORD $0x4f8c106e // fmla v14.4s, v3.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $2, R10
+	BLE next
+	MOVD (task_outputs+16)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+8)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c108d // fmla v13.4s, v4.4s, v12.s[0]
+	WORD $0x4f8c10ae // fmla v14.4s, v5.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $3, R10
+	BLE next
+	MOVD (task_outputs+24)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+12)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c10cd // fmla v13.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c10ee // fmla v14.4s, v7.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $4, R10
+	BLE next
+	MOVD (task_outputs+32)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+16)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c110d // fmla v13.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c112e // fmla v14.4s, v9.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $5, R10
+	BLE next
+	MOVD (task_outputs+40)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+20)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c114d // fmla v13.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c116e // fmla v14.4s, v11.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+
+next:
+	ADD $32, R1
+	EOR $32, R2
+	TST $32, R2
+	BNE rows
+	MOVD task_stripBytes(R0), R12
+	ADD R12, R2
+	MOVD task_rows(R0), R13
+	CMP R13<<2, R1
+	BLT rows
+	RET
+
+// func matrixTile16NEON(t *task)
+TEXT ·matrixTile16NEON(SB), NOSPLIT, $0-8
+	MOVD t+0(FP), R0
+	MOVD ZR, R1
+	MOVD ZR, R2
+
+rows:
+	MOVD (task_outputs+0)(R0), R3
+	ADD R1, R3
+	PRFM (R3), PSTL1KEEP
+	MOVD (task_inputs+0)(R0), R3
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD (task_outputs+8)(R0), R4
+	ADD R1, R4
+	PRFM (R4), PSTL1KEEP
+	MOVD (task_inputs+8)(R0), R4
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD (task_outputs+16)(R0), R5
+	ADD R1, R5
+	PRFM (R5), PSTL1KEEP
+	MOVD (task_inputs+16)(R0), R5
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVD (task_outputs+24)(R0), R6
+	ADD R1, R6
+	PRFM (R6), PSTL1KEEP
+	MOVD (task_inputs+24)(R0), R6
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD (task_outputs+32)(R0), R7
+	ADD R1, R7
+	PRFM (R7), PSTL1KEEP
+	MOVD (task_inputs+32)(R0), R7
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	MOVD (task_outputs+40)(R0), R8
+	ADD R1, R8
+	PRFM (R8), PSTL1KEEP
+	MOVD (task_inputs+40)(R0), R8
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	MOVD task_inputBytes(R0), R9
+	MOVD task_codes(R0), R10
+	ADD R2, R10
+	MOVD task_scales(R0), R11
+	ADD R2, R11
+
+records:
+	CBNZ R1, prefetched
+	MOVD task_inputBytes(R0), R12
+	SUB R9, R12
+	MOVD (task_upcoming+0)(R0), R13
+	ADD R12, R13
+	PRFM (R13), PLDL2KEEP
+	MOVD (task_upcoming+8)(R0), R13
+	ADD R12, R13
+	PRFM (R13), PLDL2KEEP
+	MOVD (task_upcoming+16)(R0), R13
+	ADD R12, R13
+	PRFM (R13), PLDL2KEEP
+	MOVD (task_upcoming+24)(R0), R13
+	ADD R12, R13
+	PRFM (R13), PLDL2KEEP
+	MOVD (task_upcoming+32)(R0), R13
+	ADD R12, R13
+	PRFM (R13), PLDL2KEEP
+	MOVD (task_upcoming+40)(R0), R13
+	ADD R12, R13
+	PRFM (R13), PLDL2KEEP
+
+prefetched:
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	FMOVQ (Record_codes+0)(R3), F30
+	FMOVQ (Record_codes+0)(R4), F25
+	WORD $0x4ed92bd8 // trn1 v24.2d, v30.2d, v25.2d
+	WORD $0x4ed96bd9 // trn2 v25.2d, v30.2d, v25.2d
+	FMOVQ (Record_codes+0)(R5), F30
+	FMOVQ (Record_codes+0)(R6), F27
+	WORD $0x4edb2bda // trn1 v26.2d, v30.2d, v27.2d
+	WORD $0x4edb6bdb // trn2 v27.2d, v30.2d, v27.2d
+	FMOVQ (Record_codes+0)(R7), F30
+	FMOVQ (Record_codes+0)(R8), F29
+	WORD $0x4edd2bdc // trn1 v28.2d, v30.2d, v29.2d
+	WORD $0x4edd6bdd // trn2 v29.2d, v30.2d, v29.2d
+	FLDPQ 0(R10), (F30, F31)
+	WORD $0x4e9ea70c // smmla v12.4s, v24.16b, v30.16b
+	WORD $0x4e9ea750 // smmla v16.4s, v26.16b, v30.16b
+	WORD $0x4e9ea794 // smmla v20.4s, v28.16b, v30.16b
+	WORD $0x4e9fa70d // smmla v13.4s, v24.16b, v31.16b
+	WORD $0x4e9fa751 // smmla v17.4s, v26.16b, v31.16b
+	WORD $0x4e9fa795 // smmla v21.4s, v28.16b, v31.16b
+	FLDPQ 64(R10), (F30, F31)
+	WORD $0x4e9ea70e // smmla v14.4s, v24.16b, v30.16b
+	WORD $0x4e9ea752 // smmla v18.4s, v26.16b, v30.16b
+	WORD $0x4e9ea796 // smmla v22.4s, v28.16b, v30.16b
+	WORD $0x4e9fa70f // smmla v15.4s, v24.16b, v31.16b
+	WORD $0x4e9fa753 // smmla v19.4s, v26.16b, v31.16b
+	WORD $0x4e9fa797 // smmla v23.4s, v28.16b, v31.16b
+	FLDPQ 128(R10), (F30, F31)
+	WORD $0x4e9ea72c // smmla v12.4s, v25.16b, v30.16b
+	WORD $0x4e9ea770 // smmla v16.4s, v27.16b, v30.16b
+	WORD $0x4e9ea7b4 // smmla v20.4s, v29.16b, v30.16b
+	WORD $0x4e9fa72d // smmla v13.4s, v25.16b, v31.16b
+	WORD $0x4e9fa771 // smmla v17.4s, v27.16b, v31.16b
+	WORD $0x4e9fa7b5 // smmla v21.4s, v29.16b, v31.16b
+	FLDPQ 192(R10), (F30, F31)
+	WORD $0x4e9ea72e // smmla v14.4s, v25.16b, v30.16b
+	WORD $0x4e9ea772 // smmla v18.4s, v27.16b, v30.16b
+	WORD $0x4e9ea7b6 // smmla v22.4s, v29.16b, v30.16b
+	WORD $0x4e9fa72f // smmla v15.4s, v25.16b, v31.16b
+	WORD $0x4e9fa773 // smmla v19.4s, v27.16b, v31.16b
+	WORD $0x4e9fa7b7 // smmla v23.4s, v29.16b, v31.16b
+	FLDPQ 0(R11), (F26, F27)
+	WORD $0x4eda2b58 // trn1 v24.2d, v26.2d, v26.2d
+	WORD $0x4edb2b79 // trn1 v25.2d, v27.2d, v27.2d
+	WORD $0x4eda6b5a // trn2 v26.2d, v26.2d, v26.2d
+	WORD $0x4edb6b7b // trn2 v27.2d, v27.2d, v27.2d
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6e38dd8c // fmul v12.4s, v12.4s, v24.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6e39ddad // fmul v13.4s, v13.4s, v25.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x6e3addce // fmul v14.4s, v14.4s, v26.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x6e3bddef // fmul v15.4s, v15.4s, v27.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e39de31 // fmul v17.4s, v17.4s, v25.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e3ade52 // fmul v18.4s, v18.4s, v26.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x6e3bde73 // fmul v19.4s, v19.4s, v27.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x6e38de94 // fmul v20.4s, v20.4s, v24.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x6e39deb5 // fmul v21.4s, v21.4s, v25.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x6e3aded6 // fmul v22.4s, v22.4s, v26.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x6e3bdef7 // fmul v23.4s, v23.4s, v27.4s
+	FMOVS Record_scale(R3), F24
+	FMOVS Record_scale(R4), F25
+	WORD $0x4e993b18 // zip1 v24.4s, v24.4s, v25.4s
+	WORD $0x4e983b18 // zip1 v24.4s, v24.4s, v24.4s
+	WORD $0x4e38cd80 // fmla v0.4s, v12.4s, v24.4s
+	WORD $0x4e38cda1 // fmla v1.4s, v13.4s, v24.4s
+	WORD $0x4e38cdc2 // fmla v2.4s, v14.4s, v24.4s
+	WORD $0x4e38cde3 // fmla v3.4s, v15.4s, v24.4s
+	FMOVS Record_scale(R5), F24
+	FMOVS Record_scale(R6), F25
+	WORD $0x4e993b18 // zip1 v24.4s, v24.4s, v25.4s
+	WORD $0x4e983b18 // zip1 v24.4s, v24.4s, v24.4s
+	WORD $0x4e38ce04 // fmla v4.4s, v16.4s, v24.4s
+	WORD $0x4e38ce25 // fmla v5.4s, v17.4s, v24.4s
+	WORD $0x4e38ce46 // fmla v6.4s, v18.4s, v24.4s
+	WORD $0x4e38ce67 // fmla v7.4s, v19.4s, v24.4s
+	FMOVS Record_scale(R7), F24
+	FMOVS Record_scale(R8), F25
+	WORD $0x4e993b18 // zip1 v24.4s, v24.4s, v25.4s
+	WORD $0x4e983b18 // zip1 v24.4s, v24.4s, v24.4s
+	WORD $0x4e38ce88 // fmla v8.4s, v20.4s, v24.4s
+	WORD $0x4e38cea9 // fmla v9.4s, v21.4s, v24.4s
+	WORD $0x4e38ceca // fmla v10.4s, v22.4s, v24.4s
+	WORD $0x4e38ceeb // fmla v11.4s, v23.4s, v24.4s
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	FMOVQ (Record_codes+16)(R3), F30
+	FMOVQ (Record_codes+16)(R4), F25
+	WORD $0x4ed92bd8 // trn1 v24.2d, v30.2d, v25.2d
+	WORD $0x4ed96bd9 // trn2 v25.2d, v30.2d, v25.2d
+	FMOVQ (Record_codes+16)(R5), F30
+	FMOVQ (Record_codes+16)(R6), F27
+	WORD $0x4edb2bda // trn1 v26.2d, v30.2d, v27.2d
+	WORD $0x4edb6bdb // trn2 v27.2d, v30.2d, v27.2d
+	FMOVQ (Record_codes+16)(R7), F30
+	FMOVQ (Record_codes+16)(R8), F29
+	WORD $0x4edd2bdc // trn1 v28.2d, v30.2d, v29.2d
+	WORD $0x4edd6bdd // trn2 v29.2d, v30.2d, v29.2d
+	FLDPQ 256(R10), (F30, F31)
+	WORD $0x4e9ea70c // smmla v12.4s, v24.16b, v30.16b
+	WORD $0x4e9ea750 // smmla v16.4s, v26.16b, v30.16b
+	WORD $0x4e9ea794 // smmla v20.4s, v28.16b, v30.16b
+	WORD $0x4e9fa70d // smmla v13.4s, v24.16b, v31.16b
+	WORD $0x4e9fa751 // smmla v17.4s, v26.16b, v31.16b
+	WORD $0x4e9fa795 // smmla v21.4s, v28.16b, v31.16b
+	FLDPQ 320(R10), (F30, F31)
+	WORD $0x4e9ea70e // smmla v14.4s, v24.16b, v30.16b
+	WORD $0x4e9ea752 // smmla v18.4s, v26.16b, v30.16b
+	WORD $0x4e9ea796 // smmla v22.4s, v28.16b, v30.16b
+	WORD $0x4e9fa70f // smmla v15.4s, v24.16b, v31.16b
+	WORD $0x4e9fa753 // smmla v19.4s, v26.16b, v31.16b
+	WORD $0x4e9fa797 // smmla v23.4s, v28.16b, v31.16b
+	FLDPQ 384(R10), (F30, F31)
+	WORD $0x4e9ea72c // smmla v12.4s, v25.16b, v30.16b
+	WORD $0x4e9ea770 // smmla v16.4s, v27.16b, v30.16b
+	WORD $0x4e9ea7b4 // smmla v20.4s, v29.16b, v30.16b
+	WORD $0x4e9fa72d // smmla v13.4s, v25.16b, v31.16b
+	WORD $0x4e9fa771 // smmla v17.4s, v27.16b, v31.16b
+	WORD $0x4e9fa7b5 // smmla v21.4s, v29.16b, v31.16b
+	FLDPQ 448(R10), (F30, F31)
+	WORD $0x4e9ea72e // smmla v14.4s, v25.16b, v30.16b
+	WORD $0x4e9ea772 // smmla v18.4s, v27.16b, v30.16b
+	WORD $0x4e9ea7b6 // smmla v22.4s, v29.16b, v30.16b
+	WORD $0x4e9fa72f // smmla v15.4s, v25.16b, v31.16b
+	WORD $0x4e9fa773 // smmla v19.4s, v27.16b, v31.16b
+	WORD $0x4e9fa7b7 // smmla v23.4s, v29.16b, v31.16b
+	FLDPQ 64(R11), (F26, F27)
+	WORD $0x4eda2b58 // trn1 v24.2d, v26.2d, v26.2d
+	WORD $0x4edb2b79 // trn1 v25.2d, v27.2d, v27.2d
+	WORD $0x4eda6b5a // trn2 v26.2d, v26.2d, v26.2d
+	WORD $0x4edb6b7b // trn2 v27.2d, v27.2d, v27.2d
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6e38dd8c // fmul v12.4s, v12.4s, v24.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6e39ddad // fmul v13.4s, v13.4s, v25.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x6e3addce // fmul v14.4s, v14.4s, v26.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x6e3bddef // fmul v15.4s, v15.4s, v27.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e39de31 // fmul v17.4s, v17.4s, v25.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e3ade52 // fmul v18.4s, v18.4s, v26.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x6e3bde73 // fmul v19.4s, v19.4s, v27.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x6e38de94 // fmul v20.4s, v20.4s, v24.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x6e39deb5 // fmul v21.4s, v21.4s, v25.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x6e3aded6 // fmul v22.4s, v22.4s, v26.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x6e3bdef7 // fmul v23.4s, v23.4s, v27.4s
+	FMOVS Record_scale(R3), F24
+	FMOVS Record_scale(R4), F25
+	WORD $0x4e993b18 // zip1 v24.4s, v24.4s, v25.4s
+	WORD $0x4e983b18 // zip1 v24.4s, v24.4s, v24.4s
+	WORD $0x4e38cd80 // fmla v0.4s, v12.4s, v24.4s
+	WORD $0x4e38cda1 // fmla v1.4s, v13.4s, v24.4s
+	WORD $0x4e38cdc2 // fmla v2.4s, v14.4s, v24.4s
+	WORD $0x4e38cde3 // fmla v3.4s, v15.4s, v24.4s
+	FMOVS Record_scale(R5), F24
+	FMOVS Record_scale(R6), F25
+	WORD $0x4e993b18 // zip1 v24.4s, v24.4s, v25.4s
+	WORD $0x4e983b18 // zip1 v24.4s, v24.4s, v24.4s
+	WORD $0x4e38ce04 // fmla v4.4s, v16.4s, v24.4s
+	WORD $0x4e38ce25 // fmla v5.4s, v17.4s, v24.4s
+	WORD $0x4e38ce46 // fmla v6.4s, v18.4s, v24.4s
+	WORD $0x4e38ce67 // fmla v7.4s, v19.4s, v24.4s
+	FMOVS Record_scale(R7), F24
+	FMOVS Record_scale(R8), F25
+	WORD $0x4e993b18 // zip1 v24.4s, v24.4s, v25.4s
+	WORD $0x4e983b18 // zip1 v24.4s, v24.4s, v24.4s
+	WORD $0x4e38ce88 // fmla v8.4s, v20.4s, v24.4s
+	WORD $0x4e38cea9 // fmla v9.4s, v21.4s, v24.4s
+	WORD $0x4e38ceca // fmla v10.4s, v22.4s, v24.4s
+	WORD $0x4e38ceeb // fmla v11.4s, v23.4s, v24.4s
+	ADD $Record__size, R3
+	ADD $Record__size, R4
+	ADD $Record__size, R5
+	ADD $Record__size, R6
+	ADD $Record__size, R7
+	ADD $Record__size, R8
+	ADD $512, R10
+	ADD $128, R11
+	SUBS $Record__size, R9
+	BGT records
+	WORD $0x4ec2280c // trn1 v12.2d, v0.2d, v2.2d
+	WORD $0x4ec26802 // trn2 v2.2d, v0.2d, v2.2d
+	WORD $0x4e2c1d80 // and v0.16b, v12.16b, v12.16b
+	WORD $0x4ec3282c // trn1 v12.2d, v1.2d, v3.2d
+	WORD $0x4ec36823 // trn2 v3.2d, v1.2d, v3.2d
+	WORD $0x4e2c1d81 // and v1.16b, v12.16b, v12.16b
+	WORD $0x4ec6288c // trn1 v12.2d, v4.2d, v6.2d
+	WORD $0x4ec66886 // trn2 v6.2d, v4.2d, v6.2d
+	WORD $0x4e2c1d84 // and v4.16b, v12.16b, v12.16b
+	WORD $0x4ec728ac // trn1 v12.2d, v5.2d, v7.2d
+	WORD $0x4ec768a7 // trn2 v7.2d, v5.2d, v7.2d
+	WORD $0x4e2c1d85 // and v5.16b, v12.16b, v12.16b
+	WORD $0x4eca290c // trn1 v12.2d, v8.2d, v10.2d
+	WORD $0x4eca690a // trn2 v10.2d, v8.2d, v10.2d
+	WORD $0x4e2c1d88 // and v8.16b, v12.16b, v12.16b
+	WORD $0x4ecb292c // trn1 v12.2d, v9.2d, v11.2d
+	WORD $0x4ecb692b // trn2 v11.2d, v9.2d, v11.2d
+	WORD $0x4e2c1d89 // and v9.16b, v12.16b, v12.16b
 	MOVD task_tokens(R0), R10
 	MOVD task_accumulate(R0), R11
 	CBNZ R11, accumulate
@@ -2544,6 +3733,528 @@ next:
 	BLT rows
 	RET
 
+// func matrixTile16MinimumNEON(t *task)
+TEXT ·matrixTile16MinimumNEON(SB), NOSPLIT, $0-8
+	MOVD t+0(FP), R0
+	MOVD ZR, R1
+	MOVD ZR, R2
+
+rows:
+	MOVD (task_outputs+0)(R0), R3
+	ADD R1, R3
+	PRFM (R3), PSTL1KEEP
+	MOVD (task_inputs+0)(R0), R3
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD (task_outputs+8)(R0), R4
+	ADD R1, R4
+	PRFM (R4), PSTL1KEEP
+	MOVD (task_inputs+8)(R0), R4
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD (task_outputs+16)(R0), R5
+	ADD R1, R5
+	PRFM (R5), PSTL1KEEP
+	MOVD (task_inputs+16)(R0), R5
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVD (task_outputs+24)(R0), R6
+	ADD R1, R6
+	PRFM (R6), PSTL1KEEP
+	MOVD (task_inputs+24)(R0), R6
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD (task_outputs+32)(R0), R7
+	ADD R1, R7
+	PRFM (R7), PSTL1KEEP
+	MOVD (task_inputs+32)(R0), R7
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	MOVD (task_outputs+40)(R0), R8
+	ADD R1, R8
+	PRFM (R8), PSTL1KEEP
+	MOVD (task_inputs+40)(R0), R8
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	MOVD task_inputBytes(R0), R9
+	MOVD task_codes(R0), R10
+	ADD R2, R10
+	MOVD task_scales(R0), R11
+	ADD R2, R11
+	MOVD task_minimums(R0), R12
+	ADD R2, R12
+
+records:
+	CBNZ R1, prefetched
+	MOVD task_inputBytes(R0), R13
+	SUB R9, R13
+	MOVD (task_upcoming+0)(R0), R14
+	ADD R13, R14
+	PRFM (R14), PLDL2KEEP
+	MOVD (task_upcoming+8)(R0), R14
+	ADD R13, R14
+	PRFM (R14), PLDL2KEEP
+	MOVD (task_upcoming+16)(R0), R14
+	ADD R13, R14
+	PRFM (R14), PLDL2KEEP
+	MOVD (task_upcoming+24)(R0), R14
+	ADD R13, R14
+	PRFM (R14), PLDL2KEEP
+	MOVD (task_upcoming+32)(R0), R14
+	ADD R13, R14
+	PRFM (R14), PLDL2KEEP
+	MOVD (task_upcoming+40)(R0), R14
+	ADD R13, R14
+	PRFM (R14), PLDL2KEEP
+
+prefetched:
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	FMOVQ (Record_codes+0)(R3), F30
+	FMOVQ (Record_codes+0)(R4), F25
+	WORD $0x4ed92bd8 // trn1 v24.2d, v30.2d, v25.2d
+	WORD $0x4ed96bd9 // trn2 v25.2d, v30.2d, v25.2d
+	FMOVQ (Record_codes+0)(R5), F30
+	FMOVQ (Record_codes+0)(R6), F27
+	WORD $0x4edb2bda // trn1 v26.2d, v30.2d, v27.2d
+	WORD $0x4edb6bdb // trn2 v27.2d, v30.2d, v27.2d
+	FMOVQ (Record_codes+0)(R7), F30
+	FMOVQ (Record_codes+0)(R8), F29
+	WORD $0x4edd2bdc // trn1 v28.2d, v30.2d, v29.2d
+	WORD $0x4edd6bdd // trn2 v29.2d, v30.2d, v29.2d
+	FLDPQ 0(R10), (F30, F31)
+	WORD $0x4e9ea70c // smmla v12.4s, v24.16b, v30.16b
+	WORD $0x4e9ea750 // smmla v16.4s, v26.16b, v30.16b
+	WORD $0x4e9ea794 // smmla v20.4s, v28.16b, v30.16b
+	WORD $0x4e9fa70d // smmla v13.4s, v24.16b, v31.16b
+	WORD $0x4e9fa751 // smmla v17.4s, v26.16b, v31.16b
+	WORD $0x4e9fa795 // smmla v21.4s, v28.16b, v31.16b
+	FLDPQ 64(R10), (F30, F31)
+	WORD $0x4e9ea70e // smmla v14.4s, v24.16b, v30.16b
+	WORD $0x4e9ea752 // smmla v18.4s, v26.16b, v30.16b
+	WORD $0x4e9ea796 // smmla v22.4s, v28.16b, v30.16b
+	WORD $0x4e9fa70f // smmla v15.4s, v24.16b, v31.16b
+	WORD $0x4e9fa753 // smmla v19.4s, v26.16b, v31.16b
+	WORD $0x4e9fa797 // smmla v23.4s, v28.16b, v31.16b
+	FLDPQ 128(R10), (F30, F31)
+	WORD $0x4e9ea72c // smmla v12.4s, v25.16b, v30.16b
+	WORD $0x4e9ea770 // smmla v16.4s, v27.16b, v30.16b
+	WORD $0x4e9ea7b4 // smmla v20.4s, v29.16b, v30.16b
+	WORD $0x4e9fa72d // smmla v13.4s, v25.16b, v31.16b
+	WORD $0x4e9fa771 // smmla v17.4s, v27.16b, v31.16b
+	WORD $0x4e9fa7b5 // smmla v21.4s, v29.16b, v31.16b
+	FLDPQ 192(R10), (F30, F31)
+	WORD $0x4e9ea72e // smmla v14.4s, v25.16b, v30.16b
+	WORD $0x4e9ea772 // smmla v18.4s, v27.16b, v30.16b
+	WORD $0x4e9ea7b6 // smmla v22.4s, v29.16b, v30.16b
+	WORD $0x4e9fa72f // smmla v15.4s, v25.16b, v31.16b
+	WORD $0x4e9fa773 // smmla v19.4s, v27.16b, v31.16b
+	WORD $0x4e9fa7b7 // smmla v23.4s, v29.16b, v31.16b
+	FLDPQ 0(R11), (F26, F27)
+	WORD $0x4eda2b58 // trn1 v24.2d, v26.2d, v26.2d
+	WORD $0x4edb2b79 // trn1 v25.2d, v27.2d, v27.2d
+	WORD $0x4eda6b5a // trn2 v26.2d, v26.2d, v26.2d
+	WORD $0x4edb6b7b // trn2 v27.2d, v27.2d, v27.2d
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6e38dd8c // fmul v12.4s, v12.4s, v24.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6e39ddad // fmul v13.4s, v13.4s, v25.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x6e3addce // fmul v14.4s, v14.4s, v26.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x6e3bddef // fmul v15.4s, v15.4s, v27.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e39de31 // fmul v17.4s, v17.4s, v25.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e3ade52 // fmul v18.4s, v18.4s, v26.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x6e3bde73 // fmul v19.4s, v19.4s, v27.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x6e38de94 // fmul v20.4s, v20.4s, v24.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x6e39deb5 // fmul v21.4s, v21.4s, v25.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x6e3aded6 // fmul v22.4s, v22.4s, v26.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x6e3bdef7 // fmul v23.4s, v23.4s, v27.4s
+	FLDPQ 0(R12), (F26, F27)
+	WORD $0x4eda2b58 // trn1 v24.2d, v26.2d, v26.2d
+	WORD $0x4edb2b79 // trn1 v25.2d, v27.2d, v27.2d
+	WORD $0x4eda6b5a // trn2 v26.2d, v26.2d, v26.2d
+	WORD $0x4edb6b7b // trn2 v27.2d, v27.2d, v27.2d
+	FMOVS (Record_halfSums+0)(R3), F28
+	FMOVS (Record_halfSums+0)(R4), F29
+	WORD $0x4e9d3b9c // zip1 v28.4s, v28.4s, v29.4s
+	WORD $0x4e9c3b9c // zip1 v28.4s, v28.4s, v28.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e3ccf0c // fmla v12.4s, v24.4s, v28.4s
+	WORD $0x4e3ccf2d // fmla v13.4s, v25.4s, v28.4s
+	WORD $0x4e3ccf4e // fmla v14.4s, v26.4s, v28.4s
+	WORD $0x4e3ccf6f // fmla v15.4s, v27.4s, v28.4s
+	FMOVS Record_scale(R3), F30
+	FMOVS Record_scale(R4), F31
+	WORD $0x4e9f3bde // zip1 v30.4s, v30.4s, v31.4s
+	WORD $0x4e9e3bde // zip1 v30.4s, v30.4s, v30.4s
+	WORD $0x4e3ecd80 // fmla v0.4s, v12.4s, v30.4s
+	WORD $0x4e3ecda1 // fmla v1.4s, v13.4s, v30.4s
+	WORD $0x4e3ecdc2 // fmla v2.4s, v14.4s, v30.4s
+	WORD $0x4e3ecde3 // fmla v3.4s, v15.4s, v30.4s
+	FMOVS (Record_halfSums+0)(R5), F28
+	FMOVS (Record_halfSums+0)(R6), F29
+	WORD $0x4e9d3b9c // zip1 v28.4s, v28.4s, v29.4s
+	WORD $0x4e9c3b9c // zip1 v28.4s, v28.4s, v28.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e3ccf10 // fmla v16.4s, v24.4s, v28.4s
+	WORD $0x4e3ccf31 // fmla v17.4s, v25.4s, v28.4s
+	WORD $0x4e3ccf52 // fmla v18.4s, v26.4s, v28.4s
+	WORD $0x4e3ccf73 // fmla v19.4s, v27.4s, v28.4s
+	FMOVS Record_scale(R5), F30
+	FMOVS Record_scale(R6), F31
+	WORD $0x4e9f3bde // zip1 v30.4s, v30.4s, v31.4s
+	WORD $0x4e9e3bde // zip1 v30.4s, v30.4s, v30.4s
+	WORD $0x4e3ece04 // fmla v4.4s, v16.4s, v30.4s
+	WORD $0x4e3ece25 // fmla v5.4s, v17.4s, v30.4s
+	WORD $0x4e3ece46 // fmla v6.4s, v18.4s, v30.4s
+	WORD $0x4e3ece67 // fmla v7.4s, v19.4s, v30.4s
+	FMOVS (Record_halfSums+0)(R7), F28
+	FMOVS (Record_halfSums+0)(R8), F29
+	WORD $0x4e9d3b9c // zip1 v28.4s, v28.4s, v29.4s
+	WORD $0x4e9c3b9c // zip1 v28.4s, v28.4s, v28.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e3ccf14 // fmla v20.4s, v24.4s, v28.4s
+	WORD $0x4e3ccf35 // fmla v21.4s, v25.4s, v28.4s
+	WORD $0x4e3ccf56 // fmla v22.4s, v26.4s, v28.4s
+	WORD $0x4e3ccf77 // fmla v23.4s, v27.4s, v28.4s
+	FMOVS Record_scale(R7), F30
+	FMOVS Record_scale(R8), F31
+	WORD $0x4e9f3bde // zip1 v30.4s, v30.4s, v31.4s
+	WORD $0x4e9e3bde // zip1 v30.4s, v30.4s, v30.4s
+	WORD $0x4e3ece88 // fmla v8.4s, v20.4s, v30.4s
+	WORD $0x4e3ecea9 // fmla v9.4s, v21.4s, v30.4s
+	WORD $0x4e3ececa // fmla v10.4s, v22.4s, v30.4s
+	WORD $0x4e3eceeb // fmla v11.4s, v23.4s, v30.4s
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	FMOVQ (Record_codes+16)(R3), F30
+	FMOVQ (Record_codes+16)(R4), F25
+	WORD $0x4ed92bd8 // trn1 v24.2d, v30.2d, v25.2d
+	WORD $0x4ed96bd9 // trn2 v25.2d, v30.2d, v25.2d
+	FMOVQ (Record_codes+16)(R5), F30
+	FMOVQ (Record_codes+16)(R6), F27
+	WORD $0x4edb2bda // trn1 v26.2d, v30.2d, v27.2d
+	WORD $0x4edb6bdb // trn2 v27.2d, v30.2d, v27.2d
+	FMOVQ (Record_codes+16)(R7), F30
+	FMOVQ (Record_codes+16)(R8), F29
+	WORD $0x4edd2bdc // trn1 v28.2d, v30.2d, v29.2d
+	WORD $0x4edd6bdd // trn2 v29.2d, v30.2d, v29.2d
+	FLDPQ 256(R10), (F30, F31)
+	WORD $0x4e9ea70c // smmla v12.4s, v24.16b, v30.16b
+	WORD $0x4e9ea750 // smmla v16.4s, v26.16b, v30.16b
+	WORD $0x4e9ea794 // smmla v20.4s, v28.16b, v30.16b
+	WORD $0x4e9fa70d // smmla v13.4s, v24.16b, v31.16b
+	WORD $0x4e9fa751 // smmla v17.4s, v26.16b, v31.16b
+	WORD $0x4e9fa795 // smmla v21.4s, v28.16b, v31.16b
+	FLDPQ 320(R10), (F30, F31)
+	WORD $0x4e9ea70e // smmla v14.4s, v24.16b, v30.16b
+	WORD $0x4e9ea752 // smmla v18.4s, v26.16b, v30.16b
+	WORD $0x4e9ea796 // smmla v22.4s, v28.16b, v30.16b
+	WORD $0x4e9fa70f // smmla v15.4s, v24.16b, v31.16b
+	WORD $0x4e9fa753 // smmla v19.4s, v26.16b, v31.16b
+	WORD $0x4e9fa797 // smmla v23.4s, v28.16b, v31.16b
+	FLDPQ 384(R10), (F30, F31)
+	WORD $0x4e9ea72c // smmla v12.4s, v25.16b, v30.16b
+	WORD $0x4e9ea770 // smmla v16.4s, v27.16b, v30.16b
+	WORD $0x4e9ea7b4 // smmla v20.4s, v29.16b, v30.16b
+	WORD $0x4e9fa72d // smmla v13.4s, v25.16b, v31.16b
+	WORD $0x4e9fa771 // smmla v17.4s, v27.16b, v31.16b
+	WORD $0x4e9fa7b5 // smmla v21.4s, v29.16b, v31.16b
+	FLDPQ 448(R10), (F30, F31)
+	WORD $0x4e9ea72e // smmla v14.4s, v25.16b, v30.16b
+	WORD $0x4e9ea772 // smmla v18.4s, v27.16b, v30.16b
+	WORD $0x4e9ea7b6 // smmla v22.4s, v29.16b, v30.16b
+	WORD $0x4e9fa72f // smmla v15.4s, v25.16b, v31.16b
+	WORD $0x4e9fa773 // smmla v19.4s, v27.16b, v31.16b
+	WORD $0x4e9fa7b7 // smmla v23.4s, v29.16b, v31.16b
+	FLDPQ 64(R11), (F26, F27)
+	WORD $0x4eda2b58 // trn1 v24.2d, v26.2d, v26.2d
+	WORD $0x4edb2b79 // trn1 v25.2d, v27.2d, v27.2d
+	WORD $0x4eda6b5a // trn2 v26.2d, v26.2d, v26.2d
+	WORD $0x4edb6b7b // trn2 v27.2d, v27.2d, v27.2d
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6e38dd8c // fmul v12.4s, v12.4s, v24.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6e39ddad // fmul v13.4s, v13.4s, v25.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x6e3addce // fmul v14.4s, v14.4s, v26.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x6e3bddef // fmul v15.4s, v15.4s, v27.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e39de31 // fmul v17.4s, v17.4s, v25.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e3ade52 // fmul v18.4s, v18.4s, v26.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x6e3bde73 // fmul v19.4s, v19.4s, v27.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x6e38de94 // fmul v20.4s, v20.4s, v24.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x6e39deb5 // fmul v21.4s, v21.4s, v25.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x6e3aded6 // fmul v22.4s, v22.4s, v26.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x6e3bdef7 // fmul v23.4s, v23.4s, v27.4s
+	FLDPQ 64(R12), (F26, F27)
+	WORD $0x4eda2b58 // trn1 v24.2d, v26.2d, v26.2d
+	WORD $0x4edb2b79 // trn1 v25.2d, v27.2d, v27.2d
+	WORD $0x4eda6b5a // trn2 v26.2d, v26.2d, v26.2d
+	WORD $0x4edb6b7b // trn2 v27.2d, v27.2d, v27.2d
+	FMOVS (Record_halfSums+4)(R3), F28
+	FMOVS (Record_halfSums+4)(R4), F29
+	WORD $0x4e9d3b9c // zip1 v28.4s, v28.4s, v29.4s
+	WORD $0x4e9c3b9c // zip1 v28.4s, v28.4s, v28.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e3ccf0c // fmla v12.4s, v24.4s, v28.4s
+	WORD $0x4e3ccf2d // fmla v13.4s, v25.4s, v28.4s
+	WORD $0x4e3ccf4e // fmla v14.4s, v26.4s, v28.4s
+	WORD $0x4e3ccf6f // fmla v15.4s, v27.4s, v28.4s
+	FMOVS Record_scale(R3), F30
+	FMOVS Record_scale(R4), F31
+	WORD $0x4e9f3bde // zip1 v30.4s, v30.4s, v31.4s
+	WORD $0x4e9e3bde // zip1 v30.4s, v30.4s, v30.4s
+	WORD $0x4e3ecd80 // fmla v0.4s, v12.4s, v30.4s
+	WORD $0x4e3ecda1 // fmla v1.4s, v13.4s, v30.4s
+	WORD $0x4e3ecdc2 // fmla v2.4s, v14.4s, v30.4s
+	WORD $0x4e3ecde3 // fmla v3.4s, v15.4s, v30.4s
+	FMOVS (Record_halfSums+4)(R5), F28
+	FMOVS (Record_halfSums+4)(R6), F29
+	WORD $0x4e9d3b9c // zip1 v28.4s, v28.4s, v29.4s
+	WORD $0x4e9c3b9c // zip1 v28.4s, v28.4s, v28.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e3ccf10 // fmla v16.4s, v24.4s, v28.4s
+	WORD $0x4e3ccf31 // fmla v17.4s, v25.4s, v28.4s
+	WORD $0x4e3ccf52 // fmla v18.4s, v26.4s, v28.4s
+	WORD $0x4e3ccf73 // fmla v19.4s, v27.4s, v28.4s
+	FMOVS Record_scale(R5), F30
+	FMOVS Record_scale(R6), F31
+	WORD $0x4e9f3bde // zip1 v30.4s, v30.4s, v31.4s
+	WORD $0x4e9e3bde // zip1 v30.4s, v30.4s, v30.4s
+	WORD $0x4e3ece04 // fmla v4.4s, v16.4s, v30.4s
+	WORD $0x4e3ece25 // fmla v5.4s, v17.4s, v30.4s
+	WORD $0x4e3ece46 // fmla v6.4s, v18.4s, v30.4s
+	WORD $0x4e3ece67 // fmla v7.4s, v19.4s, v30.4s
+	FMOVS (Record_halfSums+4)(R7), F28
+	FMOVS (Record_halfSums+4)(R8), F29
+	WORD $0x4e9d3b9c // zip1 v28.4s, v28.4s, v29.4s
+	WORD $0x4e9c3b9c // zip1 v28.4s, v28.4s, v28.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e3ccf14 // fmla v20.4s, v24.4s, v28.4s
+	WORD $0x4e3ccf35 // fmla v21.4s, v25.4s, v28.4s
+	WORD $0x4e3ccf56 // fmla v22.4s, v26.4s, v28.4s
+	WORD $0x4e3ccf77 // fmla v23.4s, v27.4s, v28.4s
+	FMOVS Record_scale(R7), F30
+	FMOVS Record_scale(R8), F31
+	WORD $0x4e9f3bde // zip1 v30.4s, v30.4s, v31.4s
+	WORD $0x4e9e3bde // zip1 v30.4s, v30.4s, v30.4s
+	WORD $0x4e3ece88 // fmla v8.4s, v20.4s, v30.4s
+	WORD $0x4e3ecea9 // fmla v9.4s, v21.4s, v30.4s
+	WORD $0x4e3ececa // fmla v10.4s, v22.4s, v30.4s
+	WORD $0x4e3eceeb // fmla v11.4s, v23.4s, v30.4s
+	ADD $Record__size, R3
+	ADD $Record__size, R4
+	ADD $Record__size, R5
+	ADD $Record__size, R6
+	ADD $Record__size, R7
+	ADD $Record__size, R8
+	ADD $512, R10
+	ADD $128, R11
+	ADD $128, R12
+	SUBS $Record__size, R9
+	BGT records
+	WORD $0x4ec2280c // trn1 v12.2d, v0.2d, v2.2d
+	WORD $0x4ec26802 // trn2 v2.2d, v0.2d, v2.2d
+	WORD $0x4e2c1d80 // and v0.16b, v12.16b, v12.16b
+	WORD $0x4ec3282c // trn1 v12.2d, v1.2d, v3.2d
+	WORD $0x4ec36823 // trn2 v3.2d, v1.2d, v3.2d
+	WORD $0x4e2c1d81 // and v1.16b, v12.16b, v12.16b
+	WORD $0x4ec6288c // trn1 v12.2d, v4.2d, v6.2d
+	WORD $0x4ec66886 // trn2 v6.2d, v4.2d, v6.2d
+	WORD $0x4e2c1d84 // and v4.16b, v12.16b, v12.16b
+	WORD $0x4ec728ac // trn1 v12.2d, v5.2d, v7.2d
+	WORD $0x4ec768a7 // trn2 v7.2d, v5.2d, v7.2d
+	WORD $0x4e2c1d85 // and v5.16b, v12.16b, v12.16b
+	WORD $0x4eca290c // trn1 v12.2d, v8.2d, v10.2d
+	WORD $0x4eca690a // trn2 v10.2d, v8.2d, v10.2d
+	WORD $0x4e2c1d88 // and v8.16b, v12.16b, v12.16b
+	WORD $0x4ecb292c // trn1 v12.2d, v9.2d, v11.2d
+	WORD $0x4ecb692b // trn2 v11.2d, v9.2d, v11.2d
+	WORD $0x4e2c1d89 // and v9.16b, v12.16b, v12.16b
+	MOVD task_tokens(R0), R10
+	MOVD task_accumulate(R0), R11
+	CBNZ R11, accumulate
+	MOVD (task_outputs+0)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+0)(R0), F12
+	WORD $0x4f8c900d // fmul v13.4s, v0.4s, v12.s[0]
+	WORD $0x4f8c902e // fmul v14.4s, v1.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $1, R10
+	BLE next
+	MOVD (task_outputs+8)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+4)(R0), F12
+	WORD $0x4f8c904d // fmul v13.4s, v2.4s, v12.s[0]
+	WORD $0x4f8c906e // fmul v14.4s, v3.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $2, R10
+	BLE next
+	MOVD (task_outputs+16)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+8)(R0), F12
+	WORD $0x4f8c908d // fmul v13.4s, v4.4s, v12.s[0]
+	WORD $0x4f8c90ae // fmul v14.4s, v5.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $3, R10
+	BLE next
+	MOVD (task_outputs+24)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+12)(R0), F12
+	WORD $0x4f8c90cd // fmul v13.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c90ee // fmul v14.4s, v7.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $4, R10
+	BLE next
+	MOVD (task_outputs+32)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+16)(R0), F12
+	WORD $0x4f8c910d // fmul v13.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c912e // fmul v14.4s, v9.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $5, R10
+	BLE next
+	MOVD (task_outputs+40)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+20)(R0), F12
+	WORD $0x4f8c914d // fmul v13.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c916e // fmul v14.4s, v11.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	B next
+
+accumulate:
+	MOVD (task_outputs+0)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+0)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c100d // fmla v13.4s, v0.4s, v12.s[0]
+	WORD $0x4f8c102e // fmla v14.4s, v1.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $1, R10
+	BLE next
+	MOVD (task_outputs+8)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+4)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c104d // fmla v13.4s, v2.4s, v12.s[0]
+	WORD $0x4f8c106e // fmla v14.4s, v3.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $2, R10
+	BLE next
+	MOVD (task_outputs+16)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+8)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c108d // fmla v13.4s, v4.4s, v12.s[0]
+	WORD $0x4f8c10ae // fmla v14.4s, v5.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $3, R10
+	BLE next
+	MOVD (task_outputs+24)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+12)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c10cd // fmla v13.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c10ee // fmla v14.4s, v7.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $4, R10
+	BLE next
+	MOVD (task_outputs+32)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+16)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c110d // fmla v13.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c112e // fmla v14.4s, v9.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+	CMP $5, R10
+	BLE next
+	MOVD (task_outputs+40)(R0), R12
+	ADD R1, R12
+	FMOVS (task_factors+20)(R0), F12
+	FLDPQ 0(R12), (F13, F14)
+	WORD $0x4f8c114d // fmla v13.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c116e // fmla v14.4s, v11.4s, v12.s[0]
+	FSTPQ (F13, F14), 0(R12)
+
+next:
+	ADD $32, R1
+	EOR $32, R2
+	TST $32, R2
+	BNE rows
+	MOVD task_stripBytes(R0), R12
+	ADD R12, R2
+	MOVD task_rows(R0), R13
+	CMP R13<<2, R1
+	BLT rows
+	RET
+
+// func pairLinesNEON(strip *uint32, lines int)
+TEXT ·pairLinesNEON(SB), NOSPLIT, $0-16
+	MOVD strip+0(FP), R0
+	MOVD lines+8(FP), R1
+
+pairs:
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 96(R0), (F6, F7)
+	WORD $0x4e843808 // zip1 v8.4s, v0.4s, v4.4s
+	WORD $0x4e84780c // zip2 v12.4s, v0.4s, v4.4s
+	WORD $0x4e853829 // zip1 v9.4s, v1.4s, v5.4s
+	WORD $0x4e85782d // zip2 v13.4s, v1.4s, v5.4s
+	WORD $0x4e86384a // zip1 v10.4s, v2.4s, v6.4s
+	WORD $0x4e86784e // zip2 v14.4s, v2.4s, v6.4s
+	WORD $0x4e87386b // zip1 v11.4s, v3.4s, v7.4s
+	WORD $0x4e87786f // zip2 v15.4s, v3.4s, v7.4s
+	FSTPQ (F8, F9), 0(R0)
+	FSTPQ (F10, F11), 32(R0)
+	FSTPQ (F12, F13), 64(R0)
+	FSTPQ (F14, F15), 96(R0)
+	ADD $128, R0
+	SUBS $2, R1
+	BGT pairs
+	RET
+
 // func transposeNEON(strip, rows *uint32, rowBytes, columns int)
 TEXT ·transposeNEON(SB), NOSPLIT, $0-32
 	MOVD strip+0(FP), R0
@@ -2809,6 +4520,65 @@ round:
 	WORD $0x4e819417 // sdot v23.4s, v0.16b, v1.16b
 	WORD $0x4e819418 // sdot v24.4s, v0.16b, v1.16b
 	WORD $0x4e819419 // sdot v25.4s, v0.16b, v1.16b
+	SUBS $1, R0
+	BGT round
+	RET
+
+// func matrixPeakNEON(rounds int)
+TEXT ·matrixPeakNEON(SB), NOSPLIT, $0-8
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	MOVD rounds+0(FP), R0
+
+round:
+	WORD $0x4e81a402 // smmla v2.4s, v0.16b, v1.16b
+	WORD $0x4e81a403 // smmla v3.4s, v0.16b, v1.16b
+	WORD $0x4e81a404 // smmla v4.4s, v0.16b, v1.16b
+	WORD $0x4e81a405 // smmla v5.4s, v0.16b, v1.16b
+	WORD $0x4e81a406 // smmla v6.4s, v0.16b, v1.16b
+	WORD $0x4e81a407 // smmla v7.4s, v0.16b, v1.16b
+	WORD $0x4e81a408 // smmla v8.4s, v0.16b, v1.16b
+	WORD $0x4e81a409 // smmla v9.4s, v0.16b, v1.16b
+	WORD $0x4e81a40a // smmla v10.4s, v0.16b, v1.16b
+	WORD $0x4e81a40b // smmla v11.4s, v0.16b, v1.16b
+	WORD $0x4e81a40c // smmla v12.4s, v0.16b, v1.16b
+	WORD $0x4e81a40d // smmla v13.4s, v0.16b, v1.16b
+	WORD $0x4e81a40e // smmla v14.4s, v0.16b, v1.16b
+	WORD $0x4e81a40f // smmla v15.4s, v0.16b, v1.16b
+	WORD $0x4e81a410 // smmla v16.4s, v0.16b, v1.16b
+	WORD $0x4e81a411 // smmla v17.4s, v0.16b, v1.16b
+	WORD $0x4e81a412 // smmla v18.4s, v0.16b, v1.16b
+	WORD $0x4e81a413 // smmla v19.4s, v0.16b, v1.16b
+	WORD $0x4e81a414 // smmla v20.4s, v0.16b, v1.16b
+	WORD $0x4e81a415 // smmla v21.4s, v0.16b, v1.16b
+	WORD $0x4e81a416 // smmla v22.4s, v0.16b, v1.16b
+	WORD $0x4e81a417 // smmla v23.4s, v0.16b, v1.16b
+	WORD $0x4e81a418 // smmla v24.4s, v0.16b, v1.16b
+	WORD $0x4e81a419 // smmla v25.4s, v0.16b, v1.16b
 	SUBS $1, R0
 	BGT round
 	RET

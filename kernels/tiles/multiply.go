@@ -6,7 +6,8 @@ import "unsafe"
 type Input struct {
 	Floats  []float32 // for float32 panels
 	Records []Record  // for integer panels
-	Stride  int       // values from one row to the next, in either form
+	Shorts  []Short   // for panels of Shorts; each row starts a new one
+	Stride  int       // values from one row to the next
 	// Both have an entry for each row of Records, or are nil.
 	Outliers      []Outliers
 	OutlierCounts []int32
@@ -20,10 +21,26 @@ func (in Input) From(row int) Input {
 	if in.Records != nil {
 		in.Records = in.Records[row*in.Stride/RecordValues:]
 	}
+	if in.Shorts != nil {
+		in.Shorts = in.Shorts[row*Shorts(in.Stride):]
+	}
 	if in.Outliers != nil {
 		in.Outliers, in.OutlierCounts = in.Outliers[row:], in.OutlierCounts[row:]
 	}
 	return in
+}
+
+// Set stores some of a row's values, from a multiple of ShortValues on, in the form that a kind of weights takes.
+func (in *Input) Set(kind Kind, row, column int, values []float32) {
+	at := row*in.Stride + column
+	switch {
+	case kind.Integer():
+		Quantize(in.Records[at/RecordValues:][:len(values)/RecordValues], values)
+	case kind.Short:
+		RoundToShorts(in.Shorts[row*Shorts(in.Stride)+column/ShortValues:], values)
+	default:
+		copy(in.Floats[at:], values)
+	}
 }
 
 // Product describes, for each token t below Count and each weight row r of a panel,
@@ -42,7 +59,7 @@ type Product struct {
 
 // Region is a part of a panel. The input's first value and the output's first value correspond to
 // its first column and row. FirstRow is a multiple of RowStep; an integer panel's columns are
-// multiples of RecordValues.
+// multiples of RecordValues, and the first of a panel of Shorts is one of ShortValues.
 type Region struct {
 	FirstRow, Rows       int
 	FirstColumn, Columns int
@@ -53,8 +70,10 @@ type Region struct {
 const (
 	floatBlockColumns   = 512
 	integerBlockColumns = 2048
-	blockBytes          = 320 << 10
 )
+
+// blockBytes leaves room in that cache for the inputs and outputs that pass through it. It changes no result.
+var blockBytes = secondCacheBytes() * 9 / 16
 
 // task is one call of a tile: up to Tokens inputs against consecutive weight rows. The generator in
 // kernels/generate knows its layout.
@@ -84,7 +103,7 @@ func (p *Panel) Multiply(product *Product) {
 // MultiplyRegion computes a product with a part of the panel.
 func (p *Panel) MultiplyRegion(product *Product, region Region) {
 	blockColumns := floatBlockColumns
-	if p.kind.Integer() {
+	if p.kind.Integer() || p.kind.Short {
 		blockColumns = integerBlockColumns
 	}
 	blockRows := max(blockBytes/p.kind.RowBytes(min(blockColumns, region.Columns))/RowStep, 1) * RowStep
@@ -106,18 +125,21 @@ func (p *Panel) multiplyBlock(product *Product, region, block Region) {
 	t := task{stripBytes: 4 * p.stripWords, inputBytes: 4 * block.Columns}
 	if p.kind.Integer() {
 		t.inputBytes = block.Columns / RecordValues * RecordBytes
+	} else if p.kind.Short {
+		t.inputBytes = Shorts(block.Columns) * ShortBytes
 	}
 	accumulate := product.Accumulate || block.FirstColumn > 0
 	row, column := region.FirstRow+block.FirstRow, region.FirstColumn+block.FirstColumn
 
 	p.findInputs(&t.upcoming, product, block, 0)
-	for first := 0; first < product.Count; first += Tokens {
+	step := tileTokens(p.kind)
+	for first := 0; first < product.Count; first += step {
 		t.cold = 0
 		if p.Cold && first == 0 {
 			t.cold = 1
 		}
-		t.tokens, t.inputs = min(Tokens, product.Count-first), t.upcoming
-		p.findInputs(&t.upcoming, product, block, first+Tokens)
+		t.tokens, t.inputs = min(step, product.Count-first), t.upcoming
+		p.findInputs(&t.upcoming, product, block, first+step)
 		for slot := range Tokens {
 			token := first + min(slot, t.tokens-1)
 			output := product.Output[pick(product.OutputRows, token)*product.Stride+block.FirstRow:][:block.Rows]
@@ -146,10 +168,15 @@ func (p *Panel) runRows(t *task, firstRow, rows, column int, accumulate bool) {
 // findInputs points at the block's columns of six tokens. Slots past the last token repeat it.
 func (p *Panel) findInputs(inputs *[Tokens]unsafe.Pointer, product *Product, block Region, first int) {
 	for slot := range inputs {
-		start := pick(product.InputRows, min(first+slot, product.Count-1))*product.Input.Stride + block.FirstColumn
-		if p.kind.Integer() {
+		row := pick(product.InputRows, min(first+slot, product.Count-1))
+		start := row*product.Input.Stride + block.FirstColumn
+		switch {
+		case p.kind.Integer():
 			inputs[slot] = unsafe.Pointer(&product.Input.Records[start/RecordValues:][:block.Columns/RecordValues][0])
-		} else {
+		case p.kind.Short:
+			shorts := product.Input.Shorts[row*Shorts(product.Input.Stride)+block.FirstColumn/ShortValues:]
+			inputs[slot] = unsafe.Pointer(&shorts[:Shorts(block.Columns)][0])
+		default:
 			inputs[slot] = unsafe.Pointer(&product.Input.Floats[start:][:block.Columns][0])
 		}
 	}

@@ -2,8 +2,8 @@
 //
 // Weights are packed once into a Panel. A panel is made of strips of 16 weight rows, transposed in
 // 32-bit words: a strip's line holds the same word of each of its rows, so that every SIMD lane sums
-// its own output and nothing is added across lanes. A word is one float32, or four 8-bit codes; an
-// integer strip's codes are followed by its scales and then its minimums, laid out likewise.
+// its own output and nothing is added across lanes. A word is one float32, a word of a Short, or four
+// 8-bit codes; a strip of the last is followed by its scales and then its minimums, laid out likewise.
 //
 // Each output is summed over the columns in order. It therefore does not depend on which other
 // tokens or rows are multiplied with it, provided that panels start at multiples of RowStep.
@@ -12,7 +12,7 @@ package tiles
 import (
 	"unsafe"
 
-	"github.com/moeval/moeval/kernels"
+	"github.com/moeval/moeval/kernels/formats"
 	"github.com/moeval/moeval/kernels/vector"
 )
 
@@ -29,14 +29,26 @@ const (
 type Kind struct {
 	Group      int // 8-bit codes for each scale: 16 or 32
 	HasMinimum bool
-	Nibbles    *Nibbles // nil for a byte to each code; set it only if HasNibbleTiles
+	// CodeBits, unless 0, is enough for every code: unsigned if there is a minimum, and else signed.
+	CodeBits int
+	Nibbles  *Nibbles // nil for a byte to each code; set it only if HasNibbleTiles
+	// Short, with no other field, has weights of any format rounded to Shorts as they are packed.
+	Short bool
 }
 
-// Integer reports whether the weights are codes with scales, which multiply rounded activations.
+// KindOf is the integer form of a format, or float32 if it has none.
+func KindOf(format *formats.Format) Kind {
+	return Kind{Group: format.Group, HasMinimum: format.HasMinimum, CodeBits: format.CodeBits}
+}
+
+// Integer reports whether the weights are 8-bit codes with scales, which multiply Records.
 func (k Kind) Integer() bool { return k.Group != 0 }
 
 // words returns the words in a row's codes and in its scales.
 func (k Kind) words(columns int) (codes, scales int) {
+	if k.Short {
+		return Shorts(columns) * shortWords, 0
+	}
 	if !k.Integer() {
 		return columns, 0
 	}
@@ -103,15 +115,15 @@ func (p *Panel) strip(firstRow int) []uint32 {
 func (p *Panel) Pack(firstRow int, band *Band) {
 	strip := p.strip(firstRow)
 	codes, scales := p.kind.words(p.columns)
+	if p.kind.Short {
+		packShorts(strip, band)
+		return
+	}
 	if !p.kind.Integer() {
 		transposeRows(strip, asWords(band.floats), band.floatStride, codes, 0)
 		return
 	}
-	var flip uint32
-	if kernels.Active() == kernels.VNNI && p.kind.Nibbles == nil {
-		flip = 0x80808080 // its dot product takes one side unsigned
-	}
-	transposeRows(strip, asWords(band.codes), band.codeStride/4, codes, flip)
+	packCodes(strip, band, p.kind, codes)
 	transposeRows(strip[codes*StripRows:], asWords(band.scales), band.scaleStride, scales, 0)
 	if p.kind.HasMinimum {
 		minimums := strip[(codes+scales)*StripRows:][:scales*StripRows]
@@ -122,17 +134,21 @@ func (p *Panel) Pack(firstRow int, band *Band) {
 	}
 }
 
-func transposeRows(strip, rows []uint32, stride, columns int, flip uint32) {
+// transposeRows lays out columns words of each of StripRows rows as lines, and adds bias to every byte.
+func transposeRows(strip, rows []uint32, stride, columns int, bias byte) {
 	strip, rows = strip[:columns*StripRows], rows[:(StripRows-1)*stride+columns]
-	done := transposeWide(strip, rows, stride, columns, flip)
-	transpose(strip[done*StripRows:], rows[done:], stride, columns-done, flip)
+	biases := uint32(bias) * 0x01010101
+	done := transposeWide(strip, rows, stride, columns, biases)
+	transpose(strip[done*StripRows:], rows[done:], stride, columns-done, biases)
 }
 
-func transpose(strip, rows []uint32, stride, columns int, flip uint32) {
+func transpose(strip, rows []uint32, stride, columns int, biases uint32) {
+	const tops = 0x80808080 // added apart, so that no byte carries into the next
 	for column := range columns {
 		line := strip[column*StripRows:][:StripRows]
 		for row := range line {
-			line[row] = rows[row*stride+column] ^ flip
+			word := rows[row*stride+column]
+			line[row] = (word&^tops + biases&^tops) ^ (word^biases)&tops
 		}
 	}
 }

@@ -8,9 +8,12 @@ func portableTile(t *task, kind Kind) {
 		distance := first / StripRows * t.stripBytes
 		for token := range t.tokens {
 			var sums [StripRows]float32
-			if kind.Integer() {
+			switch {
+			case kind.Integer():
 				integerTile(&sums, t, kind, token, distance)
-			} else {
+			case kind.Short:
+				shortTile(&sums, t, token, distance)
+			default:
 				floatTile(&sums, t, token, distance)
 			}
 			output := unsafe.Slice((*float32)(t.outputs[token]), t.rows)[first:][:StripRows]
@@ -42,6 +45,24 @@ func floatTile(sums *[StripRows]float32, t *task, token, distance int) {
 			e, f, g, h = e+value*w[4], f+value*w[5], g+value*w[6], h+value*w[7]
 		}
 		*(*[8]float32)(sums[row:]) = [8]float32{a, b, c, d, e, f, g, h}
+	}
+}
+
+func shortTile(sums *[StripRows]float32, t *task, token, distance int) {
+	shorts := unsafe.Slice((*Short)(t.inputs[token]), t.inputBytes/ShortBytes)
+	codes := lines[[2]int16](t.codes, distance, len(shorts)*shortWords)
+	scales := lines[float32](t.codes, distance, len(shorts)*shortWords)
+	for index := range shorts {
+		var products [StripRows]int32
+		for word := range ShortValues / 2 {
+			a, b := int32(shorts[index].codes[2*word]), int32(shorts[index].codes[2*word+1])
+			for row, w := range &codes[index*shortWords+word] {
+				products[row] += a*int32(w[0]) + b*int32(w[1])
+			}
+		}
+		for row, scale := range &scales[index*shortWords+ShortValues/2] {
+			sums[row] += float32(products[row]) * scale * shorts[index].scale
+		}
 	}
 }
 

@@ -13,10 +13,12 @@ type Record struct {
 	// sum is -128 times the sum of the codes; halfSums is the same for each 16.
 	sum      int32
 	halfSums [2]int32
+	// laneSums is, for each 16, -32 times the sums of the even and of the odd pairs of codes. Only x86-64 needs it.
+	laneSums [2][2]int16
 }
 
 // RecordBytes is the size of a Record.
-const RecordBytes = 48
+const RecordBytes = 56
 
 // Quantize rounds len(records) × RecordValues values.
 func Quantize(records []Record, values []float32) {
@@ -40,6 +42,7 @@ func quantize(records []Record, values []float32) {
 			code := int8(math.RoundToEven(float64(value * inverse)))
 			record.codes[position] = code
 			record.halfSums[position/16] -= 128 * int32(code)
+			record.laneSums[position/16][position/2%2] -= 32 * int16(code)
 		}
 		record.sum = record.halfSums[0] + record.halfSums[1]
 	}

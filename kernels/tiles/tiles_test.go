@@ -11,7 +11,27 @@ import (
 	"github.com/moeval/moeval/kernels"
 )
 
-var kinds = []Kind{{}, {Group: 32}, {Group: 32, HasMinimum: true}, {Group: 16}, {Group: 16, HasMinimum: true}}
+var (
+	byteKinds = []Kind{{Group: 32}, {Group: 32, HasMinimum: true}, {Group: 16}, {Group: 16, HasMinimum: true}}
+	// The widest codes that each tile for small codes takes, and the narrowest that none does.
+	smallKinds = []Kind{
+		{Group: 32, CodeBits: 5}, {Group: 16, CodeBits: 6}, {Group: 32, HasMinimum: true, CodeBits: 4},
+		{Group: 32, HasMinimum: true, CodeBits: 5}, {Group: 16, HasMinimum: true, CodeBits: 5},
+		{Group: 32, CodeBits: 6}, {Group: 16, CodeBits: 7}, {Group: 16, HasMinimum: true, CodeBits: 6},
+	}
+	kinds = slices.Concat([]Kind{{}, {Short: true}}, byteKinds, smallKinds)
+)
+
+// codeRange is the least and the greatest code of a kind.
+func codeRange(kind Kind) (least, most int) {
+	switch {
+	case kind.CodeBits == 0:
+		return -128, 127
+	case kind.HasMinimum:
+		return 0, 1<<kind.CodeBits - 1
+	}
+	return -1 << (kind.CodeBits - 1), 1<<(kind.CodeBits-1) - 1
+}
 
 func normals(random *rand.Rand, count int) []float32 {
 	values := make([]float32, count)
@@ -34,7 +54,8 @@ func randomPanel(random *rand.Rand, kind Kind, rows, columns int) (*Panel, [][]f
 			copy(integers.Scales, normals(random, len(integers.Scales)))
 			copy(integers.Minimums, normals(random, len(integers.Minimums)))
 			for column := range columns {
-				code := int8([]int{random.IntN(256) - 128, -128, 127}[row%3])
+				least, most := codeRange(kind)
+				code := int8([]int{least + random.IntN(most-least+1), least, most}[row%3])
 				integers.Codes[column] = code
 				weight := float64(code) * float64(integers.Scales[column/kind.Group])
 				if kind.HasMinimum {
@@ -44,7 +65,11 @@ func randomPanel(random *rand.Rand, kind Kind, rows, columns int) (*Panel, [][]f
 			}
 		} else {
 			copy(band.Floats(row%StripRows), normals(random, columns))
-			for _, weight := range band.Floats(row % StripRows) {
+			values := slices.Clone(band.Floats(row % StripRows))
+			if kind.Short {
+				values = rounded(floatWeightLimits, values)
+			}
+			for _, weight := range values {
 				weights[row] = append(weights[row], float64(weight))
 			}
 		}
@@ -61,6 +86,14 @@ func randomInput(random *rand.Rand, kind Kind, rows, columns int) Input {
 	for column := range columns {
 		input.Floats[column] = -1 // every code is -127: the worst case for 16-bit sums
 	}
+	if kind.Short {
+		input.Shorts = make([]Short, rows*Shorts(columns))
+		for row := range rows {
+			values := input.Floats[row*columns:][:columns]
+			RoundToShorts(input.From(row).Shorts, values)
+			copy(values, rounded(activationLimits, values))
+		}
+	}
 	if kind.Integer() {
 		input.Records = make([]Record, rows*columns/RecordValues)
 		Quantize(input.Records, input.Floats)
@@ -75,9 +108,9 @@ func randomInput(random *rand.Rand, kind Kind, rows, columns int) Input {
 func TestMultiplyEqualsPlainSums(t *testing.T) {
 	kernels.Each(func(tier kernels.Tier) {
 		random := rand.New(rand.NewPCG(1, 2))
-		for trial := range 60 {
+		for trial := range 4 * len(kinds) {
 			kind := kinds[trial%len(kinds)]
-			rows, count, columns := 1+random.IntN(300), 1+random.IntN(14), 1+random.IntN(1100)
+			rows, count, columns := 1+random.IntN(200), 1+random.IntN(14), 1+random.IntN(1100)
 			if kind.Integer() {
 				columns = 32 * (1 + random.IntN(70))
 			}
@@ -86,7 +119,7 @@ func TestMultiplyEqualsPlainSums(t *testing.T) {
 			product := Product{
 				Count: count, Input: randomInput(random, kind, count, columns), Stride: rows + margin,
 				Output: normals(random, (count+1)*(rows+margin)), Factors: normals(random, count),
-				Accumulate: trial%2 == 0,
+				Accumulate: trial/len(kinds)%2 == 0,
 			}
 			for token, row := range random.Perm(count) {
 				product.InputRows = append(product.InputRows, int32(row))
@@ -150,7 +183,7 @@ func TestOutputDoesNotDependOnTheBatchOrRegion(t *testing.T) {
 func TestNibblesGiveTheSameBitsAsBytes(t *testing.T) {
 	nibbles := NewNibbles([16]int8{-128, -104, -83, -65, -49, -35, -22, -10, 0, 13, 25, 38, 53, 69, 89, 127})
 	kernels.Each(func(tier kernels.Tier) {
-		for _, kind := range kinds[1:] {
+		for _, kind := range byteKinds {
 			const rows, columns = 80, 2112
 			random, narrow := rand.New(rand.NewPCG(7, 8)), kind
 			narrow.Nibbles = nibbles
@@ -196,7 +229,7 @@ func TestNibblesGiveTheSameBitsAsBytes(t *testing.T) {
 
 func TestOutliersRecoverWhatRoundingLost(t *testing.T) {
 	kernels.Each(func(tier kernels.Tier) {
-		for _, kind := range kinds[1:] {
+		for _, kind := range kinds[2:] {
 			const rows, columns, count, perRow = 70, 2240, 9, 2240 / RecordValues
 			random := rand.New(rand.NewPCG(9, 10))
 			panel, weights := randomPanel(random, kind, rows, columns)
@@ -253,6 +286,13 @@ func TestQuantize(t *testing.T) {
 		Quantize(got, values)
 		quantize(twin, values)
 		byHand := Record{codes: [32]int8{127, -64, 2, 0}, scale: 2, sum: -128 * 65, halfSums: [2]int32{-128 * 65, 0}}
+		byHand.laneSums[0] = [2]int16{-32 * 63, -32 * 2}
+		if tier.IsArm() { // whose tiles do not read them
+			byHand.laneSums = [2][2]int16{}
+			for index := range twin {
+				twin[index].laneSums = byHand.laneSums
+			}
+		}
 		if !slices.Equal(got, twin) || got[0] != (Record{}) || got[1] != byHand || got[2].sum != -128*32*127 {
 			t.Errorf("%v: records are %v", tier, got[:3])
 		}
@@ -283,7 +323,11 @@ func TestLayoutsMatchTheGenerator(t *testing.T) {
 func BenchmarkMultiply(b *testing.B) {
 	kernels.Each(func(tier kernels.Tier) {
 		for _, kind := range kinds {
-			b.Run(fmt.Sprintf("%v/group=%d/minimum=%v", tier, kind.Group, kind.HasMinimum), func(b *testing.B) {
+			name := fmt.Sprintf("%v/group=%d,minimum=%v,bits=%d", tier, kind.Group, kind.HasMinimum, kind.CodeBits)
+			if kind.Short {
+				name = fmt.Sprintf("%v/short", tier)
+			}
+			b.Run(name, func(b *testing.B) {
 				const rows, columns, count = 128, 2048, 510
 				random := rand.New(rand.NewPCG(7, 8))
 				panel, _ := randomPanel(random, kind, rows, columns)

@@ -19,10 +19,12 @@ func wide(count int) (done int, tier kernels.Tier) {
 	switch {
 	case done == 0 || tier == kernels.Portable:
 		return 0, kernels.Portable
-	case tier == kernels.VNNI:
+	case tier.IsArm():
+		return done, kernels.NEON
+	case tier.Has512Bits():
 		return done, kernels.AVX512
 	}
-	return done, tier
+	return done, kernels.AVX2
 }
 
 // AddScaled adds factor × values to sums.

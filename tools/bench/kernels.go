@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"sync"
 	"time"
 
+	"github.com/moeval/moeval/kernels/formats"
 	"github.com/moeval/moeval/kernels/tiles"
 )
 
@@ -39,8 +41,11 @@ func rate(threads int, newLoop func() func() (operations float64)) (best float64
 	return best
 }
 
-func barePeak(integer bool, threads int) float64 {
-	return rate(threads, func() func() float64 { return func() float64 { return tiles.BareLoop(integer, 100_000) } })
+// byteCodes is the kind whose bare loop the whole job is held against.
+var byteCodes = tiles.Kind{Group: 32}
+
+func barePeak(kind tiles.Kind, threads int) float64 {
+	return rate(threads, func() func() float64 { return func() float64 { return tiles.BareLoop(kind, 100_000) } })
 }
 
 // tileLoop multiplies a piece of an expert, as a run does: packed weights against a few hundred tokens.
@@ -61,7 +66,7 @@ func tileLoop(kind tiles.Kind) func() float64 {
 			fill(integers.Scales)
 			fill(integers.Minimums)
 			for index := range integers.Codes {
-				integers.Codes[index] = int8(rand.Uint32())
+				integers.Codes[index] = int8(rand.N(1 << (cmp.Or(kind.CodeBits, 8) - 1)))
 			}
 		}
 	}
@@ -74,7 +79,8 @@ func tileLoop(kind tiles.Kind) func() float64 {
 		Floats: fill(make([]float32, tokens*columns)), Records: make([]tiles.Record, tokens*columns/tiles.RecordValues),
 		Stride: columns,
 	}
-	tiles.Quantize(input.Records, input.Floats)
+	input.Shorts = make([]tiles.Short, tokens*tiles.Shorts(columns))
+	input.Set(kind, 0, 0, input.Floats)
 	product := tiles.Product{Count: tokens, Input: input, Output: make([]float32, tokens*rows), Stride: rows}
 	return func() float64 {
 		panel.Multiply(&product)
@@ -82,27 +88,19 @@ func tileLoop(kind tiles.Kind) func() float64 {
 	}
 }
 
-// reportKernels prints each tile's share of its peak, and returns the 8-bit peak.
-func reportKernels(threads int) float64 {
-	integerPeak, floatPeak := barePeak(true, threads), barePeak(false, threads)
-	fmt.Printf("%-44s %7s %8s\n", "kernel", "GOP/s", "of peak")
-	fmt.Printf("%-44s %7.0f\n%-44s %7.0f\n", "bare int8 loop", integerPeak/1e9, "bare float32 loop", floatPeak/1e9)
-	for _, tile := range []struct {
-		name string
-		kind tiles.Kind
-	}{
-		{"float32 (BF16, F16, F32, exact)", tiles.Kind{}},
-		{"int8, scale per 32 (Q8_0, Q4_0, IQ4_XS)", tiles.Kind{Group: 32}},
-		{"int8, scale and minimum per 32 (Q4_K, Q5_K)", tiles.Kind{Group: 32, HasMinimum: true}},
-		{"int8, scale per 16 (Q6_K, Q3_K)", tiles.Kind{Group: 16}},
-		{"int8, scale and minimum per 16 (Q2_K)", tiles.Kind{Group: 16, HasMinimum: true}},
-	} {
-		peak := floatPeak
-		if tile.kind.Integer() {
-			peak = integerPeak
-		}
-		measured := rate(threads, func() func() float64 { return tileLoop(tile.kind) })
-		fmt.Printf("%-44s %7.0f %6.1f %%\n", tile.name, measured/1e9, 100*measured/peak)
+// reportKernels prints each tile's share of the best bare loop for its operands.
+func reportKernels(threads int) {
+	fmt.Printf("%-44s %7s %9s %8s\n", "tile", "GOP/s", "bare loop", "of that")
+	show := func(name string, kind tiles.Kind) {
+		measured, peak := rate(threads, func() func() float64 { return tileLoop(kind) }), barePeak(kind, threads)
+		fmt.Printf("%-44s %7.0f %9.0f %6.1f %%\n", name, measured/1e9, peak/1e9, 100*measured/peak)
 	}
-	return integerPeak
+	show("float32", tiles.Kind{})
+	if tiles.HasShortTiles() {
+		show("16 bits", tiles.Kind{Short: true})
+	}
+	for _, name := range []string{"Q8_0", "Q6_K", "Q5_K", "Q4_K", "Q4_0", "Q2_K"} {
+		format, _ := formats.ByName(name)
+		show("8 bits, "+name, tiles.KindOf(format))
+	}
 }

@@ -28,7 +28,11 @@ var (
 	uzp1Half  = binary("uzp1", "8h", 0x4e401800)
 	uzp1Bytes = binary("uzp1", "16b", 0x4e001800)
 	tbl       = threeRegisters("tbl v%d.16b, {v%d.16b}, v%d.16b", 0x4e000000)
-	sdot      = threeRegisters("sdot v%d.4s, v%d.16b, v%d.16b", 0x4e809400)
+	zip1      = binary("zip1", "4s", 0x4e803800)
+	zip2      = binary("zip2", "4s", 0x4e807800)
+	// smmla adds to d, a 2 by 2 matrix, the products of n's two rows of eight bytes with m's.
+	smmla = threeRegisters("smmla v%d.4s, v%d.16b, v%d.16b", 0x4e80a400)
+	sdot  = threeRegisters("sdot v%d.4s, v%d.16b, v%d.16b", 0x4e809400)
 
 	fabs        = unary("fabs v%d.4s, v%d.4s", 0x4ea0f800)
 	fneg        = unary("fneg v%d.4s, v%d.4s", 0x6ea0f800)

@@ -5,13 +5,17 @@ import "fmt"
 func tiles() {
 	floatTile()
 	for _, group := range []int{32, 16} {
-		integerTile(group, false)
-		integerTile(group, true)
+		for _, minimum := range []bool{false, true} {
+			integerTile(dotMethod, group, minimum)
+			integerTile(matrixMethod, group, minimum)
+		}
 	}
+	pairLines()
 	transpose()
 	quantize()
 	peak("floatPeak", fmla)
 	peak("integerPeak", sdot)
+	peak("matrixPeak", smmla)
 }
 
 // multiplyLines adds the products of up to four lines of weights to sums[token][vector]. Each line meets
@@ -63,14 +67,25 @@ func floatTile() {
 	})
 }
 
+// method is one way to multiply bytes. Both take each side signed, so the codes carry no bias.
+type method struct {
+	name, needs string
+	multiply    func(f *frame, codes scalar, first, columns int) (products [][]vector)
+	add         func(f *frame, sums, products [][]vector, factors []scalar, line int, stored string)
+	// finish puts the sums in the order of tokens and rows.
+	finish func(sums [][]vector)
+}
+
+var dotMethod = method{"integer", "SDOT", multiplyGroup, addGroup, func([][]vector) {}}
+
 // integerTile writes a tile of 6 tokens by 8 rows: 12 registers of float32 sums, and 12 of a group's
-// integer products. SDOT takes both sides signed, so the codes carry no bias.
-func integerTile(group int, minimum bool) {
-	name, groups := fmt.Sprintf("integerTile%d", group), 32/group
+// integer products.
+func integerTile(m method, group int, minimum bool) {
+	name, groups := fmt.Sprintf("%sTile%d", m.name, group), 32/group
 	if minimum {
 		name += "Minimum"
 	}
-	tile(name, "equals integerTile for such weights. It needs SDOT.", 2, func(f *frame, sums [][]vector) {
+	tile(name, "equals integerTile for such weights. It needs "+m.needs+".", 2, func(f *frame, sums [][]vector) {
 		codes, factors := f.weights("codes"), []scalar{f.weights("scales")}
 		if minimum {
 			factors = append(factors, f.weights("minimums"))
@@ -83,14 +98,15 @@ func integerTile(group int, minimum bool) {
 					stored = fmt.Sprintf("(Record_halfSums+%d)", 4*part)
 				}
 				scoped(func() {
-					products := multiplyGroup(f, codes, part*group, group)
-					addGroup(f, sums, products, factors, part, stored)
+					products := m.multiply(f, codes, part*group, group)
+					m.add(f, sums, products, factors, part, stored)
 				})
 			}
 			advance("Record__size", f.inputs[:]...)
 			advance(8*lineBytes, codes)
 			advance(groups*lineBytes, factors...)
 		})
+		m.finish(sums)
 	})
 }
 

@@ -14,8 +14,9 @@ func floatTile(width simd.Width) {
 	if width == simd.AVX512 {
 		vectors = 4
 	}
-	f := newFrame("floatTile"+width.Name, "equals floatTile.", width, vectors)
-	f.run(func(sums [][]reg.VecVirtual) {
+	f := newFrame("floatTile"+width.Name, "equals floatTile.", shape{width, tokens, vectors})
+	f.run(func() grid {
+		sums := f.grid(width.Zero)
 		weights, offset := f.weights(codesField), build.GP64()
 		lines := []operand.Mem{simd.At(weights, 0), simd.At(weights, width.Bytes)}
 		if width == simd.AVX512 {
@@ -50,7 +51,7 @@ func floatTile(width simd.Width) {
 		build.LEAQ(simd.At(offset, 4*unrolled), end)
 		build.CMPQ(end, simd.At(f.task, inputBytesField))
 		build.JGT(f.target("single"))
-		f.prefetchUpcoming(offset)
+		f.prefetchUpcoming(offset, 1)
 		columns(unrolled)
 		build.JMP(f.target("unrolled"))
 
@@ -60,5 +61,6 @@ func floatTile(width simd.Width) {
 		columns(1)
 		build.JMP(f.target("single"))
 		f.label("multiplied")
+		return sums
 	})
 }

@@ -28,21 +28,32 @@ const (
 	valuesField     = 240
 )
 
+// grid is a tile's registers, [token][vector].
+type grid = [][]reg.VecVirtual
+
+// shape is how a tile uses the registers.
+type shape struct {
+	width   simd.Width
+	tokens  int // in its wide form
+	vectors int // registers of sums for each token
+}
+
 // frame is what all tiles share: the walk over the weight rows, and the writing of the sums.
 type frame struct {
-	width   simd.Width
-	vectors int // registers of sums for each token
+	shape
 
 	task   reg.Register
 	inputs []reg.Register // of the form in hand
 	// Kept on the stack, for want of registers: the bytes of output done, and the distance from
 	// the first strip to the rows in hand.
 	done, distance operand.Mem
+	// spill is stack room for the sums of a tile whose products take the registers.
+	spill *operand.Mem
 }
 
-func newFrame(name, comment string, width simd.Width, vectors int) *frame {
+func newFrame(name, comment string, shape shape) *frame {
 	simd.Function(name, "func(task *byte)", comment)
-	f := &frame{width: width, vectors: vectors, task: simd.Argument("task")}
+	f := &frame{shape: shape, task: simd.Argument("task")}
 	f.done, f.distance = build.AllocLocal(8), build.AllocLocal(8)
 	build.MOVQ(operand.U32(0), f.done)
 	build.MOVQ(operand.U32(0), f.distance)
@@ -68,6 +79,35 @@ func (f *frame) output(token int) reg.Register {
 	return pointer
 }
 
+// grid returns registers that each come from a call of fresh.
+func (f *frame) grid(fresh func() reg.VecVirtual) grid {
+	registers := make(grid, len(f.inputs))
+	for token := range registers {
+		for range f.vectors {
+			registers[token] = append(registers[token], fresh())
+		}
+	}
+	return registers
+}
+
+// lines addresses the tile's vectors in a line of weights: in one strip, or in two that lie stripBytes apart.
+func (f *frame) lines(base, stripBytes reg.Register, line int) []operand.Mem {
+	first := simd.At(base, line*lineBytes)
+	second := first.Offset(f.width.Bytes)
+	if f.width == simd.AVX512 {
+		second = simd.Indexed(base, stripBytes, 1, line*lineBytes)
+	}
+	return []operand.Mem{first, second}[:f.vectors]
+}
+
+// inputFields addresses the same field of each token's input, counted from offset.
+func (f *frame) inputFields(offset reg.Register, field int) (fields []operand.Mem) {
+	for _, input := range f.inputs {
+		fields = append(fields, simd.Indexed(input, offset, 1, field))
+	}
+	return fields
+}
+
 // name makes a label that is the form's own.
 func (f *frame) name(label string) string { return fmt.Sprint(label, len(f.inputs)) }
 
@@ -75,36 +115,32 @@ func (f *frame) label(label string) { build.Label(f.name(label)) }
 
 func (f *frame) target(label string) operand.LabelRef { return operand.LabelRef(f.name(label)) }
 
-// run emits the tile in both forms, which do the same arithmetic for a token. multiply adds one tile's
-// products to sums[token][vector].
-func (f *frame) run(multiply func(sums [][]reg.VecVirtual)) {
+// run emits the tile in both forms, which do the same arithmetic for a token. multiply returns one tile's
+// sums, [token][vector].
+func (f *frame) run(multiply func() grid) {
 	build.CMPQ(simd.At(f.task, tokensField), operand.U8(fewTokens))
 	build.JLE(operand.LabelRef("narrow"))
-	f.runForm(tokens, multiply)
+	f.runForm(f.tokens, multiply)
 	build.Label("narrow")
 	f.runForm(fewTokens, multiply)
 }
 
 // runForm emits the loop over rows.
-func (f *frame) runForm(count int, multiply func(sums [][]reg.VecVirtual)) {
+func (f *frame) runForm(count int, multiply func() grid) {
 	f.inputs = nil
 	for token := range count {
 		f.inputs = append(f.inputs, f.field(inputsField+8*token))
 	}
 	outputBytes := f.vectors * f.width.Bytes
 	f.label("rows")
-	sums := make([][]reg.VecVirtual, count)
-	for token := range sums {
+	for token := range count {
 		// Outputs are scattered over memory, and are needed only when the sums are complete.
 		output := f.output(token)
 		for offset := 0; offset < outputBytes; offset += lineBytes {
 			build.PREFETCHT0(simd.At(output, offset))
 		}
-		for range f.vectors {
-			sums[token] = append(sums[token], f.width.Zero())
-		}
 	}
-	multiply(sums)
+	sums := multiply()
 
 	build.CMPQ(simd.At(f.task, accumulateField), operand.U8(0))
 	build.JNE(f.target("accumulate"))
@@ -122,7 +158,7 @@ func (f *frame) runForm(count int, multiply func(sums [][]reg.VecVirtual)) {
 	simd.Return()
 }
 
-func (f *frame) write(sums [][]reg.VecVirtual, accumulate bool) {
+func (f *frame) write(sums grid, accumulate bool) {
 	for token, vectors := range sums {
 		if token > 0 {
 			build.CMPQ(simd.At(f.task, tokensField), operand.U8(token))
@@ -158,16 +194,19 @@ func (f *frame) advance(outputBytes int) {
 	build.ADDQ(step, f.distance)
 }
 
-// prefetchUpcoming asks for one cache line of each of the next tile's input rows. The rows of one
+// prefetchUpcoming asks for some cache lines of each of the next tile's input rows. The rows of one
 // expert's tokens lie far apart, so the processor cannot guess where they start.
-func (f *frame) prefetchUpcoming(offset reg.Register) {
-	if len(f.inputs) < tokens {
+func (f *frame) prefetchUpcoming(offset reg.Register, lines int) {
+	if len(f.inputs) < f.tokens {
 		return // there is no next tile
 	}
 	build.CMPQ(f.done, operand.U8(0))
 	build.JNE(f.target("prefetched"))
-	for token := range tokens {
-		build.PREFETCHT1(simd.Indexed(f.field(upcomingField+8*token), offset, 1, 0))
+	for token := range f.tokens {
+		input := f.field(upcomingField + 8*token)
+		for line := range lines {
+			build.PREFETCHT1(simd.Indexed(input, offset, 1, line*lineBytes))
+		}
 	}
 	f.label("prefetched")
 }

@@ -10,137 +10,83 @@ import (
 	"github.com/moeval/moeval/kernels/generate/internal/simd"
 )
 
-// integerSet is one way to multiply bytes.
-type integerSet struct {
-	name    string
-	width   simd.Width
-	vectors int
-	// biased says that weight codes are stored plus 128, so a group's products start from the
-	// activations' stored sum, which cancels the bias.
-	biased bool
-	// step adds the products of four columns to products[token][vector].
-	step func(products [][]reg.VecVirtual, weights []loader, inputs []operand.Mem)
+// group is the columns that share a scale, as a way of multiplying bytes sees them.
+type group struct {
+	*frame
+	// weights and inputs have an entry for every four columns: a loader for each vector, and a word for each token.
+	weights [][]loader
+	inputs  [][]operand.Mem
+	// For each token: -128 times the sum of its codes, and the laneSums of each half that the group covers.
+	sums     []operand.Mem
+	laneSums [][]operand.Mem
 }
 
 // loader puts a vector of weight codes into a new register.
 type loader func() reg.VecVirtual
 
-var (
-	avx2Set   = integerSet{"AVX2", simd.AVX2, 1, false, avx2Step}
-	avx512Set = integerSet{"AVX512", simd.AVX512, 2, false, avx512Step}
-	vnniSet   = integerSet{"VNNI", simd.AVX512, 2, true, vnniStep}
-)
-
-func vnniStep(products [][]reg.VecVirtual, weights []loader, inputs []operand.Mem) {
-	loaded := []reg.VecVirtual{weights[0](), weights[1]()}
-	for token, input := range inputs {
-		codes := simd.AVX512.Broadcast(input)
-		for index, weight := range loaded {
-			build.VPDPBUSD(codes, weight, products[token][index])
-		}
-	}
+// integerSet is one way to multiply bytes.
+type integerSet struct {
+	name string
+	shape
+	// multiply returns a group's products, in 32 bits.
+	multiply func(group) grid
 }
 
-// Without VNNI, pairs of products are summed in 16 bits. Multiplying |w| by sign(w)·x keeps them
-// under 2·128·127, so they cannot saturate.
-
-func avx2Step(products [][]reg.VecVirtual, weights []loader, inputs []operand.Mem) {
-	weight, magnitude := weights[0](), build.YMM()
-	ones := simd.AVX2.Broadcast(simd.Word(0x00010001))
-	build.VPABSB(weight, magnitude)
-	for token, input := range inputs {
-		codes := build.YMM()
-		build.VPBROADCASTD(input, codes)
-		build.VPSIGNB(weight, codes, codes)
-		addPairs(magnitude, codes, ones, products[token][0])
-	}
-}
-
-func avx512Step(products [][]reg.VecVirtual, weights []loader, inputs []operand.Mem) {
-	zero, ones := simd.AVX512.Zero(), simd.AVX512.Broadcast(simd.Word(0x00010001))
-	for index, load := range weights {
-		magnitude, negative := load(), build.K()
-		build.VPMOVB2M(magnitude, negative)
-		build.VPABSB(magnitude, magnitude)
-		for token, input := range inputs {
-			codes := simd.AVX512.Broadcast(input)
-			build.VPSUBB(codes, zero, negative, codes)
-			addPairs(magnitude, codes, ones, products[token][index])
-		}
-	}
-}
-
-func addPairs(unsigned, signed, ones, products reg.VecVirtual) {
-	build.VPMADDUBSW(signed, unsigned, signed)
-	build.VPMADDWD(ones, signed, signed)
-	build.VPADDD(signed, products, products)
-}
-
-// integerTile writes a tile of 6 tokens by 32 rows (512-bit sets) or 8 rows (AVX2).
-func integerTile(set integerSet, group int, minimum, nibbles bool) {
-	name, codeLines := fmt.Sprintf("integerTile%d", group), 8
-	if nibbles {
-		name, codeLines = fmt.Sprintf("nibbleTile%d", group), 4
+// integerTile writes a tile of the set's shape. Its name starts with form, which is
+// "nibble" for codes that are packed in four bits.
+func integerTile(form string, set integerSet, groupColumns int, minimum bool) {
+	name, codeLines := fmt.Sprintf("%sTile%d", form, groupColumns), 8
+	if form == "nibble" {
+		codeLines = 4
 	}
 	if minimum {
 		name += "Minimum"
 	}
-	f := newFrame(name+set.name, "equals integerTile for such weights.", set.width, set.vectors)
-	f.run(func(sums [][]reg.VecVirtual) {
-		strip := f.field(stripBytesField)
+	f := newFrame(name+set.name, "equals integerTile for such weights.", set.shape)
+	f.run(func() grid {
+		sums, strip := f.newSums(), f.field(stripBytesField)
 		codes, scales, minimums := f.weights(codesField), f.weights(scalesField), reg.Register(nil)
 		if minimum {
 			minimums = f.weights(minimumsField)
 		}
-		lines := func(base reg.Register, line int) []operand.Mem {
-			both := []operand.Mem{simd.At(base, line*lineBytes), simd.Indexed(base, strip, 1, line*lineBytes)}
-			return both[:set.vectors]
-		}
 		weights := func(line int) (loaders []loader) {
-			for _, source := range lines(codes, line*codeLines/8) {
+			for _, source := range f.lines(codes, strip, line*codeLines/8) {
 				loaders = append(loaders, func() reg.VecVirtual {
-					if nibbles {
+					if form == "nibble" {
 						return f.widen(source, line%2)
 					}
-					return set.width.Load(source)
+					return set.width.LoadIntegers(source)
 				})
 			}
 			return loaders
 		}
-		groups := 32 / group
+		groups := 32 / groupColumns
 		recordLines := codeLines + groups
 		if minimum {
 			recordLines += groups
 		}
 		prefetchWeights := f.weightsAhead(codes, strip, recordLines)
 		simd.Loop(f.name("records"), simd.At(f.task, inputBytesField), recordBytes, func(offset reg.Register) {
-			record := func(field int) (fields []operand.Mem) {
-				for _, input := range f.inputs {
-					fields = append(fields, simd.Indexed(input, offset, 1, field))
-				}
-				return fields
-			}
-			f.prefetchUpcoming(offset)
+			f.prefetchUpcoming(offset, 1)
 			prefetchWeights()
 			for part := range groups {
-				stored := record(sumField)
+				g := group{frame: f, sums: f.inputFields(offset, sumField)}
 				if groups > 1 {
-					stored = record(lowerSumField + 4*part)
+					g.sums = f.inputFields(offset, lowerSumField+4*part)
 				}
-				products := set.start(stored)
-				for line := part * group / 4; line < (part+1)*group/4; line++ {
-					set.step(products, weights(line), record(4*line))
+				for half := part; half < part+groupColumns/16; half++ {
+					g.laneSums = append(g.laneSums, f.inputFields(offset, laneSumsField+4*half))
 				}
-				set.scale(products, lines(scales, part))
+				for line := part * groupColumns / 4; line < (part+1)*groupColumns/4; line++ {
+					g.weights = append(g.weights, weights(line))
+					g.inputs = append(g.inputs, f.inputFields(offset, 4*line))
+				}
+				products := set.multiply(g)
+				f.applyWeightScales(products, f.lines(scales, strip, part))
 				if minimum {
-					set.subtractMinimums(products, lines(minimums, part), stored)
+					f.subtractMinimums(products, f.lines(minimums, strip, part), g.sums)
 				}
-				for token, field := range record(scaleField) {
-					scale := set.width.Broadcast(field)
-					for index, product := range products[token] {
-						build.VFMADD231PS(scale, product, sums[token][index])
-					}
-				}
+				sums.add(products, f.inputFields(offset, scaleField))
 			}
 			build.ADDQ(operand.U32(codeLines*lineBytes), codes)
 			build.ADDQ(operand.U32(groups*lineBytes), scales)
@@ -148,6 +94,7 @@ func integerTile(set integerSet, group int, minimum, nibbles bool) {
 				build.ADDQ(operand.U32(groups*lineBytes), minimums)
 			}
 		})
+		return sums.finish()
 	})
 }
 
@@ -168,41 +115,14 @@ func (f *frame) widen(source operand.Mem, half int) reg.VecVirtual {
 	return indices
 }
 
-func (set integerSet) start(storedSums []operand.Mem) [][]reg.VecVirtual {
-	products := make([][]reg.VecVirtual, len(storedSums))
-	for token, sum := range storedSums {
-		if !set.biased {
-			for range set.vectors {
-				products[token] = append(products[token], set.width.Zero())
-			}
-			continue
-		}
-		first, second := set.width.Broadcast(sum), set.width.Vector()
-		build.VMOVAPS(first, second)
-		products[token] = []reg.VecVirtual{first, second}
-	}
-	return products
-}
-
-// scale turns integer products into float32 and applies the weights' scales.
-func (set integerSet) scale(products [][]reg.VecVirtual, scales []operand.Mem) {
-	for index, line := range scales {
-		scale := set.width.Load(line)
-		for _, vectors := range products {
-			build.VCVTDQ2PS(vectors[index], vectors[index])
-			build.VMULPS(scale, vectors[index], vectors[index])
-		}
-	}
-}
-
 // subtractMinimums adds minimum/128 times the stored sum, which is -128 times the codes' sum.
-func (set integerSet) subtractMinimums(products [][]reg.VecVirtual, minimums, storedSums []operand.Mem) {
+func (f *frame) subtractMinimums(products grid, minimums, storedSums []operand.Mem) {
 	var loaded []reg.VecVirtual
 	for _, line := range minimums {
-		loaded = append(loaded, set.width.Load(line))
+		loaded = append(loaded, f.width.Load(line))
 	}
 	for token, field := range storedSums {
-		sum := set.width.Broadcast(field)
+		sum := f.width.BroadcastIntegers(field)
 		build.VCVTDQ2PS(sum, sum)
 		for index, minimum := range loaded {
 			build.VFMADD231PS(sum, minimum, products[token][index])

@@ -11,10 +11,10 @@ import (
 
 // transpose writes the routine that turns 16 rows of 32-bit words into a strip, four columns at a time.
 func transpose(width simd.Width) {
-	simd.Function("transpose"+width.Name, "func(strip, rows *uint32, rowBytes, columnBytes int, flip uint32)",
+	simd.Function("transpose"+width.Name, "func(strip, rows *uint32, rowBytes, columnBytes int, bias uint32)",
 		"equals transpose, for a positive multiple of four columns.")
 	strip, source, stride := simd.Argument("strip"), simd.Argument("rows"), simd.Argument("rowBytes")
-	flip, three := width.Broadcast(simd.Slot("flip")), build.GP64()
+	bias, three := width.Broadcast(simd.Slot("bias")), build.GP64()
 	build.LEAQ(simd.Indexed(stride, stride, 2, 0), three)
 	// quarters[q] points at row 4q.
 	quarters := []reg.Register{source}
@@ -52,7 +52,7 @@ func transpose(width simd.Width) {
 				for index, join := range []func(...operand.Op){build.VUNPCKLPD, build.VUNPCKHPD} {
 					column := width.Vector()
 					join(lower, upper, column)
-					build.VXORPS(flip, column, column)
+					build.VPADDB(bias, column, column)
 					build.VMOVUPS(column, simd.At(strip, (2*half+index)*lineBytes+16*first))
 				}
 			}
@@ -107,6 +107,7 @@ func quantize() {
 
 		sums, upper := width.Vector(), build.XMM()
 		build.VPMADDUBSW(codes, bias, sums)
+		storeLaneSums(sums, simd.At(records, laneSumsField))
 		build.VPMADDWD(minusOne, sums, sums)
 		build.VEXTRACTI128(operand.U8(1), sums, upper)
 		build.VPHADDD(upper, sums.AsX(), upper)
@@ -117,6 +118,20 @@ func quantize() {
 		build.ADDQ(operand.U8(recordBytes), records)
 	})
 	simd.Return()
+}
+
+// storeLaneSums folds 128 times the sums of pairs of codes, [half][4][lane], into -32 times those of [half][lane].
+func storeLaneSums(pairs reg.VecVirtual, target operand.Mem) {
+	lanes, other := simd.AVX2.Zero(), build.YMM()
+	build.VPSRAW(operand.U8(2), pairs, other)
+	build.VPSUBW(other, lanes, lanes)
+	for _, swap := range []operand.U8{0x4e, 0xb1} {
+		build.VPSHUFD(swap, lanes, other)
+		build.VPADDW(other, lanes, lanes)
+	}
+	build.VEXTRACTI128(operand.U8(1), lanes, other.AsX())
+	build.VPUNPCKLDQ(other.AsX(), lanes.AsX(), lanes.AsX())
+	build.VMOVQ(lanes.AsX(), target)
 }
 
 func prefetch() {

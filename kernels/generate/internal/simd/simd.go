@@ -90,8 +90,10 @@ func Word(bits uint32) operand.Mem {
 func Single(value float32) operand.Mem { return Word(math.Float32bits(value)) }
 
 // Double is a float64 constant in memory.
-func Double(value float64) operand.Mem {
-	bits := math.Float64bits(value)
+func Double(value float64) operand.Mem { return Quad(math.Float64bits(value)) }
+
+// Quad is a 64-bit constant in memory.
+func Quad(bits uint64) operand.Mem {
 	return constant(fmt.Sprintf("quad%016x", bits), operand.U64(bits))
 }
 
@@ -160,4 +162,25 @@ func Loop(label string, count operand.Op, step int, body func(index reg.Register
 	build.ADDQ(operand.U32(step), index)
 	build.CMPQ(index, count)
 	build.JLT(operand.LabelRef(label))
+}
+
+// Zen 4 spends an operation of a vector pipe on a value that was loaded as floats and is used as integers. So integer
+// operands have loads of their own, although the bits are the same.
+
+// BroadcastIntegers returns a new register with a 32-bit word in every lane.
+func (w Width) BroadcastIntegers(source operand.Mem) reg.VecVirtual {
+	register := w.Vector()
+	build.VPBROADCASTD(source, register)
+	return register
+}
+
+// LoadIntegers returns a new register with a vector from memory.
+func (w Width) LoadIntegers(source operand.Mem) reg.VecVirtual {
+	register := w.Vector()
+	if w == AVX512 {
+		build.VMOVDQU32(source, register)
+	} else {
+		build.VMOVDQU(source, register)
+	}
+	return register
 }
