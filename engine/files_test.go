@@ -25,14 +25,14 @@ func TestMain(m *testing.M) {
 
 func inspect(t *testing.T, path string) engine.Description {
 	t.Helper()
-	description, err := engine.Inspect(t.Context(), path, 2, 512)
+	description, err := engine.Inspect(t.Context(), path, engine.Intent{Threads: 2, Window: 512})
 	evalstest.Must(t, err)
 	return description
 }
 
 // refusal returns the error that inspecting a model gives.
 func refusal(t *testing.T, path string) error {
-	_, err := engine.Inspect(t.Context(), path, 1, 64)
+	_, err := engine.Inspect(t.Context(), path, engine.Intent{Threads: 1, Window: 64})
 	return err
 }
 

@@ -23,6 +23,8 @@ func (b foreignBackend) Rehearsal(settings device.Settings) device.Device {
 	return foreignDevice{cpu.Backend{}.Rehearsal(settings), foreignBackend{}}
 }
 
+func (foreignBackend) HasSixteenBits() bool { return false }
+
 type foreignDevice struct {
 	device.Device
 	called foreignBackend

@@ -166,6 +166,6 @@ func TestGroupsWithServers(t *testing.T) {
 
 	_, err = engine.Open(t.Context(), vllm, []string{"quant:Q4_0"}, llm.Options{})
 	evalstest.Contains(t, fmt.Sprint(err), "quant:Q4_0 is a view", "server")
-	_, err = engine.Inspect(t.Context(), vllm, 1, 64)
+	_, err = engine.Inspect(t.Context(), vllm, engine.Intent{Threads: 1, Window: 64})
 	evalstest.Contains(t, fmt.Sprint(err), "names a server")
 }

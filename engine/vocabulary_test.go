@@ -125,7 +125,7 @@ func TestMemoryDoesNotFollowContextTimesVocabulary(t *testing.T) {
 	}
 
 	needs := func(path string) int64 {
-		description, err := engine.Inspect(t.Context(), path, 2, 16384)
+		description, err := engine.Inspect(t.Context(), path, engine.Intent{Threads: 2, Window: 16384})
 		evalstest.Must(t, err)
 		return description.MemoryBytes
 	}

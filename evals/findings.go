@@ -152,6 +152,7 @@ func (c *Comparison) input(coder int) assemble.Input {
 		Ref: describe(ref), Coder: describe(own), Shards: fmt.Sprintf("%d/%d", own.Files, own.Files),
 		Protocol: c.Settings.Protocol, Precision: c.Settings.Precision, DataSource: c.Work.DataSource(),
 		TierPercents: &c.Settings.TierPercents, Seed: c.Settings.Seed, DifferingSettings: differingSettings(own),
+		SixteenBits: own.SixteenBits,
 	}
 	if own.Server != nil && ref.Server != nil {
 		input.Precision = "server"

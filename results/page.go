@@ -62,7 +62,7 @@ func (f Folder) Page() page.Page {
 	facts.Add("Coder", d.Model)
 	facts.Add("Ref", d.BaseModel)
 	facts.Add("Protocol", d.Protocol)
-	facts.Add("Precision", d.Precision)
+	facts.Add("Precision", d.Precision+page.If(d.SixteenBits, ", in 16-bit integers"))
 	facts.Add("Shards", d.ShardsEvaluated)
 	facts.Add("Sandbox", strings.Join(sandbox, ", "))
 	facts.Add("Hardware", d.Hardware)

@@ -95,6 +95,9 @@ func (f *File) attach(handle fs.File) error {
 	return nil
 }
 
+// Local reports whether the file is on one of this machine's file systems.
+func (f *File) Local() bool { return len(f.watches) > 0 }
+
 // ReadAt fills p from the given offset. It may be called concurrently. A short read is an error that
 // names the file, and is never io.EOF. So is a read from a file that has been written to since it was opened.
 func (f *File) ReadAt(p []byte, offset int64) (int, error) {

@@ -18,13 +18,18 @@ type Backend interface {
 	Open(ctx context.Context, settings Settings, bytes int) (Device, error)
 	// Rehearsal returns a device that computes nothing, and counts the memory that an open one would take.
 	Rehearsal(settings Settings) Device
+	// HasSixteenBits reports whether the setting SixteenBits makes its devices faster.
+	HasSixteenBits() bool
 }
 
 // Settings are the user's.
 type Settings struct {
 	Threads int
-	// Exact multiplies weights of every format in float32, apart from those that have RoundsInput.
+	// Exact rounds no activations to 8 bits, apart from those of matrices that have RoundsInput.
 	Exact bool
+	// SixteenBits lets both sides of a product be rounded to 16-bit integers in place of float32, where that is faster.
+	// Routers and attention are left alone.
+	SixteenBits bool
 }
 
 // Device serves one goroutine at a time, except that any may call Fail, Err and Idle.

@@ -33,6 +33,9 @@ type Model struct {
 	// IsControl says that it is the ref under a coder's settings. It comes after the coders, and is only scored:
 	// no Sequence has a Search or a Best for it.
 	IsControl bool
+	// SixteenBits has a coder, and the ref beside it, multiplied as in device.Settings. A job with both kinds of coder
+	// takes the ref through twice, and must have no Searches or Best.
+	SixteenBits bool
 }
 
 // Caching gives each of a model's mixtures a cache of experts, as device.CachePrior describes. With a Lambda
@@ -96,6 +99,8 @@ type Job struct {
 	// See PlanProfile. usageBytes is the size of a sequence's usage of all layers.
 	profiles, traces bool
 	usageBytes       int
+	// others is the number of coders in the other part of a job that was split: see planParts.
+	others int
 }
 
 // Place is where a sequence stands in a whole run.
@@ -213,6 +218,9 @@ func newCounts(experts int, predicted bool) (counts Counts) {
 
 // Run does the job, and returns a measurement for each coder.
 func (p *Plan) Run(ctx context.Context) ([]Measurement, error) {
+	if p.parts != nil {
+		return p.runParts(ctx)
+	}
 	j := p.job
 	r := p.newRunner("comparison")
 	rest := j.scoredTokens(r.done.Count, len(j.Sequences))

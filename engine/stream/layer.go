@@ -2,6 +2,7 @@ package stream
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/moeval/moeval/engine/blocks"
@@ -106,9 +107,18 @@ func (c *Caching) prior(layer, firstSequence int) *device.CachePrior {
 
 // sumCosines sets each sequence's sum of the cosines between two tensors' rows.
 func (w *wave) sumCosines(sums []float64, ref, coder device.Tensor) {
-	for row, comparison := range w.dev.CompareRows(ref, coder, false) {
-		sums[w.passes[0].batch.SegmentOf(row)] += comparison.Cosine()
+	comparisons := w.dev.CompareRows(ref, coder, false)
+	if comparisons == nil {
+		return
 	}
+	segments := w.passes[0].batch.Segments
+	w.job.InParallel(len(segments), func(_, index int) {
+		sum := sums[index]
+		for _, comparison := range comparisons[segments[index].Start:][:segments[index].Length] {
+			sum += comparison.Cosine()
+		}
+		sums[index] = sum
+	})
 }
 
 // lookAhead applies the next mixture's router to this mixture's input, which is still in w.input.
@@ -127,18 +137,29 @@ func (w *wave) lookAhead(p *pass, layer int) {
 
 func (w *wave) countRouting(p *pass, routing device.Routing, row *Layer) {
 	predicted := device.Routing{Experts: p.predicted, Weights: routing.Weights}
-	for index, segment := range p.batch.Segments {
+	var adding sync.Mutex
+	w.job.InParallel(len(p.batch.Segments), func(_, index int) {
 		if w.sequences[index].Uncounted {
-			continue
+			return
 		}
+		segment := p.batch.Segments[index]
 		counts, parity := row.Groups[w.sequences[index].Group], w.places[index].Parity
+		own := make([]struct{ selected, predicted int64 }, len(counts.Selections[parity]))
 		for token := segment.Start; token < segment.Start+segment.Length; token++ {
 			for _, expert := range routing.Of(token) {
-				counts.Selections[parity][expert]++
+				own[expert].selected++
 				if counts.Predicted[parity] != nil && slices.Contains(predicted.Of(token), expert) {
-					counts.Predicted[parity][expert]++
+					own[expert].predicted++
 				}
 			}
 		}
-	}
+		adding.Lock()
+		defer adding.Unlock()
+		for expert, count := range own {
+			counts.Selections[parity][expert] += count.selected
+			if count.predicted > 0 {
+				counts.Predicted[parity][expert] += count.predicted
+			}
+		}
+	})
 }

@@ -55,7 +55,7 @@ func (j *Job) growth(size Size) (during, after int64) {
 	if coders == 0 {
 		return during, 0
 	}
-	return during, each*size.Sequences + size.Scored*(coders*RowBytes+workingBytes)
+	return during, each*size.Sequences + size.Scored*((coders+int64(j.others))*RowBytes+workingBytes)
 }
 
 // checkMemory refuses a job that does not fit even a sequence at a time. omitted is more that counts as if
@@ -83,10 +83,16 @@ func (j *Job) checkMemory(omitted Size) error {
 }
 
 func (j *Job) tooLong(needed int64) error {
+	advice, longest := "use a shorter --ctx", planner{job: j}
+	workers := int64(longest.rehearse(span{j.longest(), j.longest() + 1}).workers)
+	const margin = 8 << 20 // for the start-up memory, which varies a little from run to run
+	room := j.Memory - margin - (needed - workers)
+	if threads := int64(j.Threads) * room / max(workers, 1); threads > 0 {
+		advice += fmt.Sprintf(" or --threads %d", threads)
+	}
 	return &budget.Error{
-		Needed: needed, Budget: j.Memory,
-		Needs:  fmt.Sprintf("a sequence of %d tokens needs", len(j.Sequences[j.longest()].Tokens)),
-		Advice: "use a shorter --ctx",
+		Needed: needed, Budget: j.Memory, Advice: advice,
+		Needs: fmt.Sprintf("a sequence of %d tokens needs", len(j.Sequences[j.longest()].Tokens)),
 	}
 }
 

@@ -14,8 +14,8 @@ import (
 type Options struct {
 	Backend device.Backend // nil for the CPU
 	Threads int
-	// Exact multiplies weights of every format in float32, apart from those that AllowRounding has chosen.
-	Exact bool
+	// Exact and SixteenBits are as in device.Settings. A Job's plan sets SixteenBits if its coders ask for that.
+	Exact, SixteenBits bool
 	// Memory is the budget in bytes, of which the process has already used Reserved.
 	Memory, Reserved int64
 
@@ -36,14 +36,18 @@ func (o Options) backend() device.Backend {
 	return o.Backend
 }
 
+func (o Options) settings() device.Settings {
+	return device.Settings{Threads: o.Threads, Exact: o.Exact, SixteenBits: o.SixteenBits}
+}
+
 // OpenDevice returns a device with room for so many bytes of activations. It must be closed.
 func (o Options) OpenDevice(ctx context.Context, bytes int) (device.Device, error) {
-	return o.backend().Open(ctx, device.Settings{Threads: o.Threads, Exact: o.Exact}, bytes)
+	return o.backend().Open(ctx, o.settings(), bytes)
 }
 
 // Rehearsal returns a device that computes nothing, and counts the memory that OpenDevice's would take.
 func (o Options) Rehearsal() device.Device {
-	return o.backend().Rehearsal(device.Settings{Threads: o.Threads, Exact: o.Exact})
+	return o.backend().Rehearsal(o.settings())
 }
 
 // InParallel shares out the host's work on index 0 to count-1. worker is below Threads.

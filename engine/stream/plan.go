@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"sort"
+
+	"github.com/moeval/moeval/engine/device"
 )
 
 // Plan is a job cut into waves that fit its memory.
@@ -13,6 +15,7 @@ type Plan struct {
 	places          []Place
 	waves           []span
 	activationBytes int
+	parts           []part // in place of waves, if the job mixesPrecisions
 	// Bytes is the most memory that the process is expected to use.
 	Bytes int64
 }
@@ -31,6 +34,10 @@ func (j *Job) PlanWith(omitted Size) (*Plan, error) {
 	if len(j.Sequences) == 0 { // as in one of more shards than there are sequences
 		return &Plan{job: j}, nil
 	}
+	if j.mixesPrecisions() {
+		return j.planParts(omitted)
+	}
+	j.SixteenBits = j.SixteenBits || j.inSixteenBits()
 	if err := j.checkMemory(omitted); err != nil {
 		return nil, err
 	}
@@ -88,6 +95,9 @@ func (j *Job) planFrom(start, settled int) *Plan {
 // Waves is the number of times that the weights will be read.
 func (p *Plan) Waves() int { return len(p.waves) }
 
+// Rehearse takes all the job's sequences through an idle device as one wave, so that the device can count their work.
+func (j *Job) Rehearse(dev device.Device) { newWave(dev, j, 0, len(j.Sequences)).run() }
+
 // needs is the memory of a wave, in bytes, by where it lies.
 type needs struct{ activations, workers, tables int }
 
@@ -125,16 +135,22 @@ func (p *planner) fits(s span) bool { return p.total(p.or(p.rehearse(s))) <= p.j
 
 func (p *planner) accept(s span) { p.needs = p.or(p.rehearse(s)) }
 
+// WaveTokens is enough tokens to repay the unpacking of a layer's weights, on every thread and for every expert.
+// A dense layer has no experts.
+func WaveTokens(threads, experts, topK int) int {
+	const least, perThread, perExpert = 8192, 512, 512
+	return max(least, perThread*threads, perExpert*experts/max(topK, 1))
+}
+
 // preferredTokens is the size of wave beyond which nothing is gained. Weights that stay in the
 // system's cache are cheap to read again, and only need enough tokens to repay unpacking them.
 func (j *Job) preferredTokens() int {
-	const denseTokens, tokensPerExpert = 8192, 512
-	tokens, largest := denseTokens, int64(0)
+	tokens, largest := WaveTokens(j.Threads, 0, 0), int64(0)
 	for _, model := range j.Models {
 		var bytes int64
 		for _, layer := range model.Network.Layers {
 			if router := layer.Router(); router != nil {
-				tokens = max(tokens, tokensPerExpert*router.Weights.Rows/router.TopK)
+				tokens = max(tokens, WaveTokens(j.Threads, router.Weights.Rows, router.TopK))
 			}
 			for _, matrix := range layer.Weights {
 				bytes += matrix.Bytes

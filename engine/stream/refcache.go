@@ -47,6 +47,9 @@ func (j *Job) indexCache() *cacheIndex {
 	vocabulary := j.refVocabulary()
 	for index, sequence := range j.Sequences {
 		key := saving.Key(c.Identity, c.Ref, j.Exact, sequence.Tokens)
+		if j.SixteenBits {
+			key = saving.Key(key, "16 bits")
+		}
 		if sequence.Searches != nil {
 			key = saving.Key(key, j.Watched, vocabulary)
 		}

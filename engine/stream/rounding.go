@@ -10,7 +10,7 @@ import (
 )
 
 // This file chooses where the precision auto rounds a coder's activations to 8 bits: only where the error of that
-// cannot show beside the error of the weights. The ref's are never rounded.
+// cannot show beside the error of the weights. The ref's are never rounded so.
 //
 // The choice depends on the ref and on that coder alone, so other coders, threads and shards change no figure.
 // It is made on the CPU whatever the device.
@@ -78,13 +78,12 @@ func coarse(matrix *device.Matrix) bool {
 	return matrix.Kind.Integer() && matrix.Role != device.RouterWeights && mostError(matrix) >= leastError
 }
 
-// decide decides together on the matrices that have one place in a layer's experts and the same formats.
-func decide(dev device.Device, pairs []blocks.Counterpart) {
+// groupAlike gathers the wanted matrices that have one place in a layer's experts, and the same formats.
+func groupAlike(pairs []blocks.Counterpart, wanted func(*device.Matrix) bool) (groups [][]blocks.Counterpart) {
 	type kind struct{ place, format, refFormat string }
 	numbers := map[kind]int{}
-	var groups [][]blocks.Counterpart
 	for _, pair := range pairs {
-		if !coarse(pair.Coder) || pair.Ref == nil || pair.Rows != nil || pair.Columns != nil {
+		if !wanted(pair.Coder) || pair.Ref == nil || pair.Rows != nil || pair.Columns != nil {
 			continue
 		}
 		own := kind{pair.Place, pair.Coder.Format, pair.Ref.Format}
@@ -93,7 +92,12 @@ func decide(dev device.Device, pairs []blocks.Counterpart) {
 		}
 		groups[numbers[own]] = append(groups[numbers[own]], pair)
 	}
-	for _, group := range groups {
+	return groups
+}
+
+// decide decides together on the matrices that are alike.
+func decide(dev device.Device, pairs []blocks.Counterpart) {
+	for _, group := range groupAlike(pairs, coarse) {
 		allowed := dwarfsRounding(dev, group)
 		for _, pair := range group {
 			pair.Coder.RoundsInput = allowed
@@ -101,25 +105,31 @@ func decide(dev device.Device, pairs []blocks.Counterpart) {
 	}
 }
 
+// spread returns the middle of one of so many equal shares of count.
+func spread(share, shares, count int) int { return (2*share + 1) * count / (2 * shares) }
+
 // dwarfsRounding reports whether every sampled row of some matrices has an error that is large enough.
 func dwarfsRounding(dev device.Device, group []blocks.Counterpart) bool {
-	defer dev.Release(dev.Mark())
 	for sample := range sampledRows {
-		spread := func(count int) int { return (2*sample + 1) * count / (2 * sampledRows) }
-		pair := group[spread(len(group))]
-		row, columns := spread(min(pair.Coder.Rows, pair.Ref.Rows)), pair.Coder.Columns
-		own, ref := dev.Tensor(1, columns), dev.Tensor(1, columns)
-		dev.Decode(own, pair.Coder, row)
-		dev.Decode(ref, pair.Ref, row)
-		sums := dev.CompareRows(ref, own, false)
-		if sums == nil {
-			return false
-		}
-		// 1 - cos² leaves out an error of the whole row's scale, which a norm may undo. Zeros give a NaN.
-		relative := 1 - sums[0].Product*sums[0].Product/(sums[0].CoderSquare*sums[0].RefSquare)
+		pair := group[spread(sample, sampledRows, len(group))]
+		relative := rowError(dev, pair, spread(sample, sampledRows, min(pair.Coder.Rows, pair.Ref.Rows)))
 		if !(relative >= leastError && relative <= mostError(pair.Coder)) {
 			return false
 		}
 	}
 	return true
+}
+
+// rowError is the share of a row's square that its error has. Zeros, and an idle device, give a NaN.
+func rowError(dev device.Device, pair blocks.Counterpart, row int) float64 {
+	defer dev.Release(dev.Mark())
+	own, ref := dev.Tensor(1, pair.Coder.Columns), dev.Tensor(1, pair.Coder.Columns)
+	dev.Decode(own, pair.Coder, row)
+	dev.Decode(ref, pair.Ref, row)
+	sums := dev.CompareRows(ref, own, false)
+	if sums == nil {
+		return math.NaN()
+	}
+	// 1 - cos² leaves out an error of the whole row's scale, which a norm may undo.
+	return 1 - sums[0].Product*sums[0].Product/(sums[0].CoderSquare*sums[0].RefSquare)
 }

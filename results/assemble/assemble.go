@@ -30,6 +30,7 @@ func Folder(in Input) (results.Folder, error) {
 		ShardsEvaluated:        in.Shards,
 		Protocol:               in.Protocol,
 		Precision:              in.Precision,
+		SixteenBits:            in.SixteenBits,
 		ModelBytes:             in.Coder.Bytes,
 		ModelBitsPerWeight:     in.Coder.BitsPerWeight,
 		BaseModelBytes:         in.Ref.Bytes,

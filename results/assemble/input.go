@@ -8,13 +8,14 @@ const ProtocolLlamaCpp = "llama.cpp"
 
 // Input is all that was measured for one coder.
 type Input struct {
-	Coder      Model  `json:"Coder"`
-	Ref        Model  `json:"Ref"`
-	Hardware   string `json:"Hardware"`
-	Shards     string `json:"Shards"`   // the text of shards_evaluated
-	Protocol   string `json:"Protocol"` // "moeval" or ProtocolLlamaCpp
-	Precision  string `json:"Precision"`
-	DataSource string `json:"DataSource"` // "sample" for the built-in data
+	Coder       Model  `json:"Coder"`
+	Ref         Model  `json:"Ref"`
+	Hardware    string `json:"Hardware"`
+	Shards      string `json:"Shards"`   // the text of shards_evaluated
+	Protocol    string `json:"Protocol"` // "moeval" or ProtocolLlamaCpp
+	Precision   string `json:"Precision"`
+	SixteenBits bool   `json:"SixteenBits"`
+	DataSource  string `json:"DataSource"` // "sample" for the built-in data
 
 	Sequences []Sequence `json:"-"`
 	// Tokens are in order of sequence, then position. Sequence indexes Sequences, and Position its IDs:

@@ -23,7 +23,7 @@ func (r *run) mismatches(earlier *run) (reasons []string) {
 	}
 	differ("mode", r.block.Mode, earlier.block.Mode)
 	differ("protocol", r.document.Protocol, earlier.document.Protocol)
-	if !inFloat32(r.document.Precision) || !inFloat32(earlier.document.Precision) {
+	if !likeExact(r.document.Precision) || !likeExact(earlier.document.Precision) {
 		differ("precision", r.document.Precision, earlier.document.Precision)
 	}
 	if r.document.FormatVersion == 0 || earlier.document.FormatVersion == 0 {
@@ -72,8 +72,8 @@ func (r *run) mismatches(earlier *run) (reasons []string) {
 	return reasons
 }
 
-// inFloat32 reports whether a precision has the ref in float32, and a mean KLD that can stand beside exact's.
-func inFloat32(precision string) bool { return precision == "auto" || precision == "exact" }
+// likeExact reports whether a precision has a mean KLD that can stand beside exact's.
+func likeExact(precision string) bool { return precision == "auto" || precision == "exact" }
 
 // otherRefWeights is for refs whose samples are the same. Where checksums cannot tell, as for a run of the first
 // release, the ref's own perplexity does.
@@ -85,17 +85,17 @@ func (r *run) otherRefWeights(other *run) bool {
 		}
 	}
 	sameTokens, _ := r.sameTokens(other)
-	sameArithmetic := inFloat32(r.document.Precision) == inFloat32(other.document.Precision)
+	sameArithmetic := likeExact(r.document.Precision) == likeExact(other.document.Precision)
 	if !sameTokens || !sameArithmetic || r.entry.LowerBound || r.block.Divergence == nil ||
 		other.block.Divergence == nil {
 		return false
 	}
 	// Other kernels move a perplexity, above all where they tip a router's choice or an activation's rounding.
 	tolerance := 1e-2
-	if r.record.Kernels == other.record.Kernels && r.record.Version == other.record.Version {
+	if r.record.Engine() == other.record.Engine() && r.roundsRefAlike(other) {
 		tolerance = 1e-6
-	} else if inFloat32(r.document.Precision) {
-		tolerance = 1e-3
+	} else if likeExact(r.document.Precision) {
+		tolerance = roundedRefTolerance
 	}
 	return math.Abs(r.block.Overall.Ref-other.block.Overall.Ref) > tolerance*r.block.Overall.Ref
 }
@@ -218,7 +218,19 @@ func (r *run) sameRefFigures(other *run) bool {
 		return false
 	}
 	own, theirs := r.block.Overall.Ref, other.block.Overall.Ref
-	return own > 0 && math.Abs(own-theirs) <= 1e-12*own
+	tolerance := 1e-12
+	sameNames := r.document.BaseModel == other.document.BaseModel && r.block.DataSource == other.block.DataSource
+	if !r.roundsRefAlike(other) && sameNames && r.block.ScoredTokens == other.block.ScoredTokens {
+		tolerance = roundedRefTolerance
+	}
+	return own > 0 && math.Abs(own-theirs) <= tolerance*own
+}
+
+// roundedRefTolerance is how far other kernels, or rounding to 16 bits, may move a perplexity.
+const roundedRefTolerance = 1e-3
+
+func (r *run) roundsRefAlike(other *run) bool {
+	return r.document.SixteenBits == other.document.SixteenBits
 }
 
 func (r *run) sameRefAnswers(other *run) bool {

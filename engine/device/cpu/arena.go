@@ -39,8 +39,8 @@ type arena struct {
 	whole       buffer // the same memory
 }
 
-func (a *arena) reserve(bytes int) (err error) {
-	a.memory, err = mapMemory(max(alignUp(bytes), alignment))
+func (a *arena) reserve(bytes, threads int) (err error) {
+	a.memory, err = mapMemory(max(alignUp(bytes), alignment), threads)
 	if err != nil {
 		return fmt.Errorf("cannot reserve %d MiB for activations: %w; lower --memory", bytes>>20, err)
 	}
@@ -72,7 +72,7 @@ func (a *arena) claim(bytes int, kept bool) (start int, fits bool) {
 }
 
 // take returns scratch with arbitrary contents, or nil in a rehearsal.
-func take[T float32 | int32 | tiles.Record | tiles.Outliers](a *arena, count int) []T {
+func take[T float32 | int32 | tiles.Short | tiles.Record | tiles.Outliers](a *arena, count int) []T {
 	var element T
 	start, fits := a.claim(count*int(unsafe.Sizeof(element)), false)
 	switch {

@@ -19,29 +19,86 @@ type attention struct {
 	sinks  []float32
 }
 
+// headRun is one key-value head of one segment, with its keys and values packed for all workers to read.
+type headRun struct {
+	span
+	packed packedHead
+}
+
+const (
+	// roundBytes of packed keys and values for each worker are made between two barriers, or one head's if that is
+	// more.
+	roundBytes = 2 << 20
+	// packPositions are packed in one piece of work, and pieceBlocks of queries attend in one.
+	packPositions = 256
+	pieceBlocks   = 4
+)
+
 func (w *workspace) Attend(output device.Tensor, batch *device.Batch, arguments device.Attention) {
 	defer w.Release(w.Mark())
 	c := &attention{arguments, output, w.decoded(arguments.Sinks)}
-	group := c.Heads / c.KeyValueHeads
-	perPosition := max(blockQueries, group)
-	if c.Caches == nil {
-		perPosition += c.KeySize + c.ValueSize + tiles.RowStep
-	} else {
+	w.expectWorkerBytes(4 * (batch.Longest() + 2*tiles.RowStep) * max(blockQueries, c.Heads/c.KeyValueHeads))
+	if c.Caches != nil {
 		w.store(batch, c)
 	}
-	w.expectWorkerBytes(4 * (batch.Longest() + tiles.RowStep) * perPosition)
-	spans, step := spansOf(batch, c.KeyValueHeads), max(blockQueries/group, 1)
-	w.each(len(spans), func(worker *thread, piece int) {
-		s := spans[piece]
-		var packed packedHead
-		if c.Caches != nil {
-			packed = packedHead{c.Caches[s.number].(*kvCache).heads[s.head], 0, device.PagePositions}
-		} else {
-			packed = packedHead{[]page{{&worker.Panels[0], &worker.Panels[1]}}, c.firstSeen(s.first), math.MaxInt32}
-			c.pack(worker, s, packed.base)
+	var round []headRun
+	start := w.Mark()
+	for number, s := range batch.Segments {
+		for head := range c.KeyValueHeads {
+			run := headRun{span: span{segment{s, number}, head, s.Earlier, s.Earlier + s.Length}}
+			if c.Caches != nil {
+				run.packed = packedHead{c.Caches[number].(*kvCache).heads[head], 0, device.PagePositions}
+			} else {
+				run.packed = w.newPackedHead(c, run.span)
+			}
+			round = append(round, run)
+			if w.Mark().Scratch-start.Scratch >= roundBytes*len(w.workers) {
+				w.attendRound(c, round)
+				round = round[:0]
+				w.Release(start)
+			}
 		}
-		for first := s.first; first < s.end; first += step {
-			c.attendBlock(worker, span{s.segment, s.head, first, min(first+step, s.end)}, packed)
+	}
+	w.attendRound(c, round)
+}
+
+// newPackedHead takes scratch for the keys and values that a span sees: keys as [positions, KeySize], and values as
+// [ValueSize, positions].
+func (w *workspace) newPackedHead(c *attention, s span) packedHead {
+	newPanel := func(rows, columns int) *tiles.Panel {
+		panel, memory := new(tiles.Panel), take[float32](&w.arena, tiles.PanelWords(tiles.Kind{}, rows, columns))
+		if !w.Idle() {
+			panel.Adopt(memory)
+			panel.Reset(tiles.Kind{}, rows, columns)
+		}
+		return panel
+	}
+	base := c.firstSeen(s.first)
+	only := page{newPanel(s.end-base, c.KeySize), newPanel(c.ValueSize, s.end-base)}
+	return packedHead{[]page{only}, base, math.MaxInt32}
+}
+
+// attendRound packs some heads, unless they come from a cache, and lets their queries attend.
+func (w *workspace) attendRound(c *attention, round []headRun) {
+	if w.Idle() {
+		return
+	}
+	var packs, queries []headRun
+	step := max(blockQueries/(c.Heads/c.KeyValueHeads), 1)
+	for _, run := range round {
+		for first := run.packed.base; first < run.end && c.Caches == nil; first += packPositions {
+			packs = append(packs, headRun{run.part(first, packPositions), run.packed})
+		}
+		// The last positions see the most keys, so they go first.
+		for index := device.Pieces(run.Length, pieceBlocks*step) - 1; index >= 0; index-- {
+			queries = append(queries, headRun{run.part(run.first+index*pieceBlocks*step, pieceBlocks*step), run.packed})
+		}
+	}
+	w.each(len(packs), func(worker *thread, index int) { c.pack(worker, packs[index]) })
+	w.each(len(queries), func(worker *thread, index int) {
+		run := queries[index]
+		for first := run.first; first < run.end; first += step {
+			c.attendBlock(worker, run.part(first, step), run.packed)
 		}
 	})
 }
@@ -53,16 +110,14 @@ func (c *attention) firstSeen(position int) int {
 	return max(position+1-c.Window, 0)
 }
 
-// pack fills the worker's panels from position base on: keys as [positions, KeySize], and values as
-// [ValueSize, positions].
-func (c *attention) pack(worker *thread, s span, base int) {
-	keyPanel, valuePanel, band := &worker.Panels[0], &worker.Panels[1], &worker.Stage.Band
-	keyPanel.Reset(tiles.Kind{}, s.end-base, c.KeySize)
-	valuePanel.Reset(tiles.Kind{}, c.ValueSize, s.end-base)
+// pack fills a head's panels at a span's positions, which start a whole number of strips after the base.
+func (c *attention) pack(worker *thread, s headRun) {
+	keyPanel, valuePanel, base := s.packed.pages[0].keys, s.packed.pages[0].values, s.packed.base
+	band := &worker.Stage.Band
 	band.Reset(tiles.Kind{}, c.KeySize)
 	key, value, shared := s.rows(&c.Keys), s.rows(&c.Values), s.rows(&c.SharedKeys)
 	own := c.KeySize - c.SharedKeys.Width
-	for position := base; position < s.end; position++ {
+	for position := s.first; position < s.end; position++ {
 		inStrip := (position - base) % tiles.StripRows
 		copy(band.Floats(inStrip)[:own], key(position)[s.head*own:])
 		if own < c.KeySize {

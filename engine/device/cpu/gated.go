@@ -9,16 +9,6 @@ import (
 	"github.com/moeval/moeval/kernels/vector"
 )
 
-// assignment is a network with the tokens that it works on.
-type assignment struct {
-	*device.Gated
-	Tokens  []int32   // rows of the input, ascending
-	Weights []float32 // one for each token, or nil for 1
-	// Norms, if set, gets the norms of the parts of each token's output before its weight is applied:
-	// [tokens, normParts]. It needs Weights.
-	Norms []float32
-}
-
 // normParts is the number of parts in which outputs of a width are computed.
 func normParts(width int) int { return device.Pieces(width, pieceRows) }
 
@@ -69,10 +59,8 @@ func (w *workspace) AddExperts(sums, input device.Tensor, experts device.Experts
 		assignments[index].Norms, free = free[:count], free[count:]
 	}
 	w.addAssigned(sums, input, experts.Activation, assignments)
-	if w.Idle() {
-		return
-	}
-	for index, a := range assignments {
+	w.each(len(assignments), func(_ *thread, index int) {
+		a := &assignments[index]
 		for row, token := range a.Tokens {
 			var squares float64
 			for _, norm := range part(a.Norms, row, parts) {
@@ -81,39 +69,7 @@ func (w *workspace) AddExperts(sums, input device.Tensor, experts device.Experts
 			slot := slices.Index(experts.Routing.Of(int(token)), int32(experts.Order[index]))
 			rowOf(experts.Norms, int(token))[slot] = float32(math.Sqrt(squares))
 		}
-	}
-}
-
-// assign turns each token's experts into each expert's tokens, in the order of summing.
-func (w *workspace) assign(experts device.Experts) []assignment {
-	byExpert, routing := make([]assignment, len(experts.Networks)), experts.Routing
-	for expert := range byExpert {
-		byExpert[expert].Gated = &experts.Networks[expert]
-	}
-	topK, chosenWeights := routing.Weights.Width, floats(routing.Weights)
-	tokens := w.Indices(routing.Weights.Rows * topK)
-	weights := take[float32](&w.arena, routing.Weights.Rows*topK)
-	if w.Idle() {
-		return byExpert
-	}
-	counts := make([]int, len(byExpert))
-	for _, expert := range routing.Experts {
-		counts[expert]++
-	}
-	for expert, count := range counts {
-		byExpert[expert].Tokens, byExpert[expert].Weights = tokens[:0], weights[:0]
-		tokens, weights = tokens[count:], weights[count:]
-	}
-	for index, expert := range routing.Experts {
-		a := &byExpert[expert]
-		a.Tokens = append(a.Tokens, int32(index/topK))
-		a.Weights = append(a.Weights, chosenWeights[index])
-	}
-	ordered := make([]assignment, len(byExpert))
-	for index, expert := range experts.Order {
-		ordered[index] = byExpert[expert]
-	}
-	return ordered
+	})
 }
 
 // addAssigned adds each network's weighted outputs to its tokens' rows of output. A token's terms are
@@ -136,15 +92,8 @@ func (w *workspace) addAssigned(output, values device.Tensor, activation device.
 	if len(assignments) > 1 {
 		capacity = min(max(capacity, groupRows), len(assignments)*values.Rows)
 	}
-	float, integer := w.forms(second)
 	for index := range buffers {
-		buffers[index].Stride = width
-		if float {
-			buffers[index].Floats = take[float32](&w.arena, capacity*width)
-		}
-		if integer {
-			buffers[index].Records = take[tiles.Record](&w.arena, capacity*width/tiles.RecordValues)
-		}
+		buffers[index] = w.newInput(capacity, width, w.formsFor(second))
 	}
 	if w.Idle() {
 		return
@@ -206,28 +155,37 @@ func (r *gatedRun) members(group []assignment, hidden tiles.Input) (members []me
 	return members
 }
 
-// step finishes one group and starts the next. The long pieces go first, so that the short ones
-// even out the workers.
+// step finishes one group and starts the next. The down products go first, since each of their pieces unpacks weights
+// of the whole group and should be large.
 func (r *gatedRun) step(finishing, starting []member) {
-	var downPieces, downParts, upPieces, upParts int
+	hidden, rows := r.output.Width, r.output.Rows
+	products := make([]product, 1, 1+len(starting)) // the first is the down products, if there are any
 	if len(finishing) > 0 {
-		downPieces = device.Pieces(r.output.Width, pieceRows)
-		downParts = r.tokenParts(downPieces, len(finishing[0].Tokens))
-	}
-	if len(starting) > 0 {
-		upPieces = device.Pieces(starting[0].Gate.Weights.Rows, tiles.RowStep)
-		upParts = r.tokenParts(upPieces*len(starting), len(starting[0].Tokens))
-	}
-	r.each(downPieces*downParts+len(starting)*upPieces*upParts, func(worker *thread, piece int) {
-		if piece < downPieces*downParts {
-			first, end := evenPart(r.output.Rows, piece%downParts, downParts)
-			r.down(worker, finishing, piece/downParts*pieceRows, first, end)
-			return
+		choices := 0
+		for index := range finishing {
+			choices += len(finishing[index].Tokens)
 		}
-		piece -= downPieces * downParts
-		m := &starting[piece/upParts/upPieces]
-		first, end := evenPart(len(m.Tokens), piece%upParts, upParts)
-		r.gateAndUp(worker, m, piece/upParts%upPieces*tiles.RowStep, first, end)
+		// Its tokens are the output's rows, of which each member has only a share.
+		density := float64(choices) / float64(rows)
+		products[0] = product{
+			rowPieces: device.Pieces(hidden, pieceRows), tokens: rows,
+			cost:  density * float64(finishing[0].Down.Weights.Columns),
+			least: int(float64(leastPieceTokens*len(finishing)) / density),
+		}
+	}
+	for index := range starting {
+		gate := starting[index].Gate.Weights
+		products = append(products, product{
+			rowPieces: device.Pieces(gate.Rows, tiles.RowStep), tokens: len(starting[index].Tokens),
+			cost: float64(gate.Columns), least: leastPieceTokens,
+		})
+	}
+	r.eachPiece(products, func(worker *thread, p piece) {
+		if p.product == 0 {
+			r.down(worker, finishing, p.rowPiece*pieceRows, p.first, p.end)
+		} else {
+			r.gateAndUp(worker, &starting[p.product-1], p.rowPiece*tiles.RowStep, p.first, p.end)
+		}
 	})
 }
 
@@ -248,7 +206,7 @@ func (r *gatedRun) gateAndUp(worker *thread, m *member, firstRow, first, end int
 		panels[1] = r.panel(&worker.Stage, &worker.Panels[1], up, firstRow, rows)
 	}
 
-	products, integer := worker.scratch(chunkTokens*pieceRows), r.kind(m.Down.Weights).Integer()
+	products, downKind := worker.scratch(chunkTokens*pieceRows), r.kind(m.Down.Weights)
 	for ; first < end; first += chunkTokens {
 		tokens := m.Tokens[first:min(first+chunkTokens, end)]
 		product := tiles.Product{
@@ -264,12 +222,7 @@ func (r *gatedRun) gateAndUp(worker *thread, m *member, firstRow, first, end int
 			addBias(gates, m.gate, firstRow, 1)
 			addBias(values, m.up, firstRow, 1)
 			Activate(r.activation, gates, values)
-			at := (first+token)*m.hidden.Stride + firstRow
-			if integer {
-				tiles.Quantize(m.hidden.Records[at/tiles.RecordValues:][:rows/tiles.RecordValues], gates)
-			} else {
-				copy(m.hidden.Floats[at:], gates)
-			}
+			m.hidden.Set(downKind, first+token, firstRow, gates)
 		}
 	}
 }

@@ -25,6 +25,9 @@ func (w *workspace) eachBand(
 	heads []device.Head, rows []int32, progress func(done float64), visit func(index, firstID int, logits [][]float32),
 ) {
 	defer w.Release(w.Mark())
+	// The more workers wait at a barrier, the more bands are packed between two.
+	const workersPerBand, mostBands = 4, 32
+	stepRows := bandRows * min(device.Pieces(len(w.workers), workersPerBand), mostBands)
 	inputs, panels := make([]tiles.Input, len(heads)), make([]*tiles.Panel, len(heads))
 	var owners []int // the first head of each matrix, whose panel the others share
 	vocabulary := 0
@@ -36,45 +39,49 @@ func (w *workspace) eachBand(
 			continue
 		}
 		panels[index], owners = new(tiles.Panel), append(owners, index)
-		words := tiles.PanelWords(w.kind(head.Weights), bandRows, head.Weights.Columns)
+		words := tiles.PanelWords(w.kind(head.Weights), min(stepRows, head.Weights.Rows), head.Weights.Columns)
 		panels[index].Adopt(take[float32](&w.arena, words))
 	}
 	w.expectWorkerBytes(4 * len(heads) * logitTokens * bandRows)
-	chunk := min(logitTokens, device.Pieces(len(rows), 2*len(w.workers)*tiles.Tokens)*tiles.Tokens)
 
-	sizes := make([]int, len(heads))
-	for firstID := 0; firstID < vocabulary && len(rows) > 0 && !w.Idle(); firstID += bandRows {
+	// rowsFrom is how many of a head's rows there are from an id on, up to a limit.
+	rowsFrom := func(head, firstID, limit int) int { return max(min(limit, heads[head].Weights.Rows-firstID), 0) }
+	tokens := []product{{rowPieces: 1, tokens: len(rows), cost: 1, least: 2 * tiles.Tokens, most: logitTokens}}
+	for start := 0; start < vocabulary && len(rows) > 0 && !w.Idle(); start += stepRows {
 		if progress != nil {
-			progress(float64(firstID) / float64(vocabulary))
+			progress(float64(start) / float64(vocabulary))
 		}
-		for index, head := range heads {
-			sizes[index] = max(min(bandRows, head.Weights.Rows-firstID), 0)
-			panels[index].Reset(w.kind(head.Weights), sizes[index], head.Weights.Columns)
+		for _, index := range owners {
+			matrix := heads[index].Weights
+			panels[index].Reset(w.kind(matrix), rowsFrom(index, start, stepRows), matrix.Columns)
 		}
-		const packs = bandRows / tiles.RowStep
-		w.each(len(owners)*packs, func(worker *thread, piece int) {
-			index, row := owners[piece/packs], piece%packs*tiles.RowStep
-			count := min(tiles.RowStep, sizes[index]-row)
-			w.pack(&worker.Stage, panels[index], row, heads[index].Weights, firstID+row, count)
+		packs := stepRows / tiles.RowStep
+		w.each(len(owners)*packs, func(worker *thread, number int) {
+			index, row := owners[number/packs], number%packs*tiles.RowStep
+			count := rowsFrom(index, start+row, tiles.RowStep)
+			w.pack(&worker.Stage, panels[index], row, heads[index].Weights, start+row, count)
 		})
-		w.each(device.Pieces(len(rows), chunk), func(worker *thread, piece int) {
-			tokens := rows[piece*chunk : min((piece+1)*chunk, len(rows))]
-			buffer := worker.scratch(len(heads) * chunk * bandRows)
-			for index := range heads {
-				panels[index].Multiply(&tiles.Product{
-					Count: len(tokens), Input: inputs[index], InputRows: tokens,
-					Output: buffer[index*chunk*bandRows:], Stride: bandRows,
-				})
-			}
-			logits := worker.lists(len(heads))
-			for token := range tokens {
+		w.eachPiece(tokens, func(worker *thread, p piece) {
+			count := p.end - p.first
+			buffer, logits := worker.scratch(len(heads)*logitTokens*bandRows), worker.lists(len(heads))
+			for firstID := start; firstID < min(start+stepRows, vocabulary); firstID += bandRows {
 				for index, head := range heads {
-					logits[index] = buffer[(index*chunk+token)*bandRows:][:sizes[index]]
-					if head.Scale != 1 {
-						vector.Scale(logits[index], head.Scale)
-					}
+					band := tiles.Region{FirstRow: firstID - start, Rows: rowsFrom(index, firstID, bandRows)}
+					band.Columns = head.Weights.Columns
+					panels[index].MultiplyRegion(&tiles.Product{
+						Count: count, Input: inputs[index], InputRows: rows[p.first:p.end],
+						Output: buffer[index*count*bandRows:], Stride: bandRows,
+					}, band)
 				}
-				visit(piece*chunk+token, firstID, logits)
+				for token := range count {
+					for index, head := range heads {
+						logits[index] = buffer[(index*count+token)*bandRows:][:rowsFrom(index, firstID, bandRows)]
+						if head.Scale != 1 {
+							vector.Scale(logits[index], head.Scale)
+						}
+					}
+					visit(p.first+token, firstID, logits)
+				}
 			}
 		})
 	}

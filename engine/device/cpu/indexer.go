@@ -25,7 +25,7 @@ func (w *workspace) Select(visible device.Tensor, batch *device.Batch, selection
 	defer w.Release(w.Mark())
 	r := indexerRun{selection, visible, w.normaliser(selection.KeyNorm), w.angles(selection.Rope)}
 	w.expectWorkerBytes(4 * (batch.Longest()/r.Pool + tiles.RowStep) * (r.Keys.Width + r.Heads + 2))
-	spans := spansOf(batch, 1)
+	spans := spansOf(batch)
 	w.each(len(spans), func(worker *thread, piece int) { r.span(worker, spans[piece]) })
 }
 

@@ -2,6 +2,6 @@
 
 package cpu
 
-func mapMemory(bytes int) ([]byte, error) { return make([]byte, bytes), nil }
+func mapMemory(bytes, _ int) ([]byte, error) { return make([]byte, bytes), nil }
 
 func unmapMemory([]byte) {}

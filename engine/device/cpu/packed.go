@@ -58,7 +58,7 @@ func (w *workspace) KeepResident(matrices []*device.Matrix) (err error) {
 	if total == 0 {
 		return nil
 	}
-	w.packedMemory, err = mapMemory(total)
+	w.packedMemory, err = mapMemory(total, len(w.workers))
 	if err != nil {
 		return fmt.Errorf("cannot reserve %d MiB for weights: %w; lower --memory", total>>20, err)
 	}

@@ -3,15 +3,17 @@ package cpu
 import (
 	"sync/atomic"
 	"time"
+
+	"github.com/moeval/moeval/internal/machine"
 )
 
 // pool runs loops on the calling goroutine and on helpers. Generation runs hundreds of short loops for
 // each token, and waking a thread takes longer than many of them, so a helper looks out for the next
 // loop for a while before it sleeps. A loop never waits for a helper that has not joined it.
 type pool struct {
-	current  atomic.Pointer[loop]
-	sleeping atomic.Int32
-	wake     chan struct{} // closed to stop the helpers
+	current       atomic.Pointer[loop]
+	sleeping      atomic.Int32
+	wake, stopped chan struct{}
 }
 
 type loop struct {
@@ -37,14 +39,21 @@ func spin(ready func() bool) bool {
 }
 
 func startPool(helpers []*thread) *pool {
-	p := &pool{wake: make(chan struct{}, len(helpers))}
-	for _, worker := range helpers {
-		go p.help(worker)
+	p := &pool{wake: make(chan struct{}, len(helpers)), stopped: make(chan struct{})}
+	nodes := machine.NodesFor(machine.Nodes(), 1+len(helpers))
+	for index, worker := range helpers {
+		go func() {
+			// A worker's own buffers lie on the node where it first wrote them, so it should not wander.
+			if nodes != nil {
+				_ = machine.StayOn(machine.NodeOf(nodes, 1+index, 1+len(helpers))) // a refusal costs only speed
+			}
+			p.help(worker)
+		}()
 	}
 	return p
 }
 
-func (p *pool) stop() { close(p.wake) }
+func (p *pool) stop() { close(p.stopped) }
 
 func (p *pool) help(worker *thread) {
 	var last *loop
@@ -52,18 +61,30 @@ func (p *pool) help(worker *thread) {
 	for {
 		if !spin(fresh) {
 			p.sleeping.Add(1)
-			open := true
 			if !fresh() {
-				_, open = <-p.wake
+				select {
+				case <-p.wake:
+				case <-p.stopped:
+					return
+				}
 			}
 			p.sleeping.Add(-1)
-			if !open {
-				return
-			}
 		}
 		last = p.current.Load()
 		if last != nil {
+			p.rouse(last)
 			last.work(worker)
+		}
+	}
+}
+
+// rouse wakes two sleeping helpers if a loop has pieces left for them. Each does the same, so that no thread spends
+// its own time on waking a hundred.
+func (p *pool) rouse(l *loop) {
+	for range min(int64(p.sleeping.Load()), l.count-l.next.Load()-1, 2) {
+		select {
+		case p.wake <- struct{}{}:
+		default: // enough calls are waiting already
 		}
 	}
 }
@@ -80,12 +101,7 @@ func (l *loop) work(worker *thread) {
 func (p *pool) run(own *thread, count int, run func(*thread, int)) {
 	l := &loop{count: int64(count), run: run, finished: make(chan struct{})}
 	p.current.Store(l)
-	for range min(int(p.sleeping.Load()), count-1) {
-		select {
-		case p.wake <- struct{}{}:
-		default: // enough calls are waiting already
-		}
-	}
+	p.rouse(l)
 	l.work(own)
 	if !spin(func() bool { return l.done.Load() == l.count }) {
 		<-l.finished

@@ -12,77 +12,96 @@ const (
 	chunkTokens = 64 * tiles.Tokens
 )
 
-// input returns activations in the forms that some matrices need, rounding them into scratch if any
-// has integer weights.
-func (w *workspace) input(values device.Tensor, matrices ...*device.Matrix) tiles.Input {
-	input := tiles.Input{Floats: floats(values), Stride: values.Width}
-	if _, integer := w.forms(matrices); integer {
-		perRow := values.Width / tiles.RecordValues
-		input.Records = take[tiles.Record](&w.arena, values.Rows*perRow)
-		input.Outliers = take[tiles.Outliers](&w.arena, values.Rows)
-		input.OutlierCounts = w.Indices(values.Rows)
-		w.eachRow(values.Rows, func(_ *thread, row int) {
-			records := input.Records[row*perRow:][:perRow]
-			tiles.Quantize(records, rowOf(values, row))
-			input.OutlierCounts[row] = input.Outliers[row].Find(records, rowOf(values, row))
-		})
-	}
-	return input
-}
+// forms says in which forms some matrices need their input.
+type forms struct{ floats, shorts, records bool }
 
-// forms reports which forms of input the matrices need, and announces the memory for packing them.
-func (w *workspace) forms(matrices []*device.Matrix) (float, integer bool) {
+// formsFor also announces the memory for packing the matrices.
+func (w *workspace) formsFor(matrices []*device.Matrix) (needed forms) {
 	for _, matrix := range matrices {
 		kind := w.kind(matrix)
-		float, integer = float || !kind.Integer(), integer || kind.Integer()
+		switch {
+		case kind.Integer():
+			needed.records = true
+		case kind.Short:
+			needed.shorts = true
+		default:
+			needed.floats = true
+		}
 		const stageBytesPerWeight = 10 // stored, as floats and as codes
 		stageBytes := tiles.StripRows*stageBytesPerWeight*matrix.Columns + matrix.HeldBytes
 		w.expectWorkerBytes(pieceRows*kind.RowBytes(matrix.Columns) + stageBytes)
 	}
-	return float, integer
+	return needed
 }
 
-// tokenParts is how many ways to divide tokens so that all workers have several pieces. Each part
-// unpacks the weights again, so parts are not made small.
-func (w *workspace) tokenParts(pieces, tokens int) int {
-	const piecesPerWorker, leastTokens = 3, 192
-	if len(w.workers) == 1 {
-		return 1
+// newInput takes scratch for [rows, width] activations in some forms.
+func (w *workspace) newInput(rows, width int, needed forms) tiles.Input {
+	input := tiles.Input{Stride: width}
+	if needed.floats {
+		input.Floats = take[float32](&w.arena, rows*width)
 	}
-	return max(min(device.Pieces(piecesPerWorker*len(w.workers), pieces), tokens/leastTokens), 1)
+	if needed.shorts {
+		input.Shorts = take[tiles.Short](&w.arena, rows*tiles.Shorts(width))
+	}
+	if needed.records {
+		input.Records = take[tiles.Record](&w.arena, rows*width/tiles.RecordValues)
+	}
+	return input
 }
 
-// evenPart returns the bounds of one of the parts into which count is divided.
-func evenPart(count, index, parts int) (first, end int) {
-	return count * index / parts, count * (index + 1) / parts
+// input returns activations in the forms that some matrices need, rounding them into scratch if any is not float32.
+func (w *workspace) input(values device.Tensor, matrices ...*device.Matrix) tiles.Input {
+	needed := w.formsFor(matrices)
+	needed.floats = false // they are at hand
+	input := w.newInput(values.Rows, values.Width, needed)
+	input.Floats = floats(values)
+	if needed.records {
+		input.Outliers = take[tiles.Outliers](&w.arena, values.Rows)
+		input.OutlierCounts = w.Indices(values.Rows)
+	}
+	if !needed.shorts && !needed.records {
+		return input
+	}
+	w.eachRow(values.Rows, func(_ *thread, row int) {
+		own := input.From(row)
+		if needed.shorts {
+			tiles.RoundToShorts(own.Shorts, rowOf(values, row))
+		}
+		if needed.records {
+			records := own.Records[:values.Width/tiles.RecordValues]
+			tiles.Quantize(records, rowOf(values, row))
+			own.OutlierCounts[0] = own.Outliers[0].Find(records, rowOf(values, row))
+		}
+	})
+	return input
 }
 
 func (w *workspace) Project(values device.Tensor, targets ...device.Target) {
 	defer w.Release(w.Mark())
-	type piece struct{ target, firstRow int }
-	var pieces []piece
+	type rowPiece struct{ target, firstRow int }
+	var rowPieces []rowPiece
 	matrices, biases := make([]*device.Matrix, len(targets)), make([][]float32, len(targets))
 	for index, target := range targets {
 		matrices[index], biases[index] = target.Weights, w.decoded(target.Bias)
 		for row := 0; row < target.Weights.Rows; row += pieceRows {
-			pieces = append(pieces, piece{index, row})
+			rowPieces = append(rowPieces, rowPiece{index, row})
 		}
 	}
-	input, parts := w.input(values, matrices...), w.tokenParts(len(pieces), values.Rows)
-	w.each(len(pieces)*parts, func(worker *thread, index int) {
-		piece := pieces[index/parts]
-		matrix, output := matrices[piece.target], targets[piece.target].Output
-		first, end := evenPart(values.Rows, index%parts, parts)
-		rows := min(pieceRows, matrix.Rows-piece.firstRow)
-		panel := w.panel(&worker.Stage, &worker.Panels[0], matrix, piece.firstRow, rows)
-		for ; first < end; first += chunkTokens {
-			count := min(chunkTokens, end-first)
+	input := w.input(values, matrices...)
+	all := product{rowPieces: len(rowPieces), tokens: values.Rows, cost: 1, least: leastPieceTokens}
+	w.eachPiece([]product{all}, func(worker *thread, p piece) {
+		target, firstRow := rowPieces[p.rowPiece].target, rowPieces[p.rowPiece].firstRow
+		matrix, output := matrices[target], targets[target].Output
+		rows := min(pieceRows, matrix.Rows-firstRow)
+		panel := w.panel(&worker.Stage, &worker.Panels[0], matrix, firstRow, rows)
+		for first := p.first; first < p.end; first += chunkTokens {
+			count := min(chunkTokens, p.end-first)
 			panel.Multiply(&tiles.Product{
 				Count: count, Input: input.From(first),
-				Output: floats(output)[first*output.Width+piece.firstRow:], Stride: output.Width,
+				Output: floats(output)[first*output.Width+firstRow:], Stride: output.Width,
 			})
-			for token := first; token < first+count && biases[piece.target] != nil; token++ {
-				addBias(rowOf(output, token)[piece.firstRow:][:rows], biases[piece.target], piece.firstRow, 1)
+			for token := first; token < first+count && biases[target] != nil; token++ {
+				addBias(rowOf(output, token)[firstRow:][:rows], biases[target], firstRow, 1)
 			}
 		}
 	})
@@ -100,10 +119,8 @@ func (w *workspace) ProjectHeads(output, values device.Tensor, matrix *device.Ma
 				panel.SetColumn(row, part(weights, row, matrix.Columns))
 			}
 		} else {
-			plain := *matrix
-			plain.Kind = tiles.Kind{}
-			panel.Reset(plain.Kind, rows, matrix.Columns)
-			w.pack(&worker.Stage, panel, 0, &plain, head*rows, rows)
+			panel.Reset(tiles.Kind{}, rows, matrix.Columns)
+			w.pack(&worker.Stage, panel, 0, matrix, head*rows, rows)
 		}
 		panel.Multiply(&tiles.Product{
 			Input:  tiles.Input{Floats: floats(values)[head*values.Width/heads:], Stride: values.Width},

@@ -55,18 +55,21 @@ type span struct {
 	head, first, end int
 }
 
+// part returns up to count of its positions, from first on.
+func (s span) part(first, count int) span {
+	return span{s.segment, s.head, first, min(first+count, s.end)}
+}
+
 // spanPositions are the queries of one piece of work, which packs its keys once.
-const spanPositions = 512
+const spanPositions = 128
 
 // spansOf cuts a batch into pieces of work, the costliest first: that evens out the workers, and
 // sizes their buffers once.
-func spansOf(batch *device.Batch, heads int) (spans []span) {
+func spansOf(batch *device.Batch) (spans []span) {
 	for number, s := range batch.Segments {
-		end := s.Earlier + s.Length
-		for head := range heads {
-			for first := s.Earlier; first < end; first += spanPositions {
-				spans = append(spans, span{segment{s, number}, head, first, min(first+spanPositions, end)})
-			}
+		whole := span{segment{s, number}, 0, s.Earlier, s.Earlier + s.Length}
+		for first := whole.first; first < whole.end; first += spanPositions {
+			spans = append(spans, whole.part(first, spanPositions))
 		}
 	}
 	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Compare(b.end, a.end) })

@@ -11,10 +11,13 @@ import (
 
 // kind is the form in which a matrix is multiplied.
 func (w *workspace) kind(matrix *device.Matrix) tiles.Kind {
-	if w.exact && !matrix.RoundsInput || matrix.Role == device.RouterWeights {
+	switch {
+	case matrix.Role == device.RouterWeights:
 		return tiles.Kind{}
+	case matrix.Kind.Integer() && (!w.settings.Exact || matrix.RoundsInput):
+		return matrix.Kind
 	}
-	return matrix.Kind
+	return tiles.Kind{Short: w.settings.SixteenBits && tiles.HasShortTiles()}
 }
 
 // pack reads rows of a matrix into a panel, from panelRow on.
@@ -24,7 +27,7 @@ func (w *workspace) pack(
 	stage.Band.Reset(matrix.Kind, matrix.Columns)
 	for done := 0; done < rows; done += tiles.StripRows {
 		count := min(tiles.StripRows, rows-done)
-		if err := matrix.Source.Load(stage, firstRow+done, count, w.kind(matrix).Integer()); err != nil {
+		if err := matrix.Source.Load(stage, firstRow+done, count, panel.Kind().Integer()); err != nil {
 			w.Fail(err)
 			return
 		}

@@ -17,7 +17,7 @@ import (
 type workspace struct {
 	arena
 	ctx       context.Context
-	exact     bool
+	settings  device.Settings
 	rehearsal bool
 	skipping  bool
 	workers   []*thread
@@ -26,6 +26,8 @@ type workspace struct {
 	failure     atomic.Pointer[error]
 	readAhead   *readAhead
 	pool        *pool
+	pieces      []piece // of the loop in hand
+	trace       *Trace  // or nil
 	// See KeepResident.
 	packed       map[*device.Matrix]*packedMatrix
 	packedMemory []byte
@@ -67,15 +69,21 @@ func grow[T any](buffer []T, count int) []T {
 }
 
 // Backend makes devices that run on the processor.
-type Backend struct{}
+type Backend struct {
+	// Trace, if set, has every loop run on one thread and timed.
+	Trace *Trace
+}
 
 // Open implements device.Backend.
-func (Backend) Open(ctx context.Context, settings device.Settings, bytes int) (device.Device, error) {
+func (b Backend) Open(ctx context.Context, settings device.Settings, bytes int) (device.Device, error) {
 	w := newWorkspace(ctx, settings)
-	if err := w.reserve(bytes); err != nil {
+	if err := w.reserve(bytes, settings.Threads); err != nil {
 		return nil, err
 	}
-	w.readAhead, w.pool = startReadAhead(), startPool(w.workers[1:])
+	w.readAhead, w.pool, w.trace = startReadAhead(), startPool(w.workers[1:]), b.Trace
+	if w.trace != nil {
+		w.touchMemory()
+	}
 	return w, nil
 }
 
@@ -86,8 +94,11 @@ func (Backend) Rehearsal(settings device.Settings) device.Device {
 	return w
 }
 
+// HasSixteenBits implements device.Backend.
+func (Backend) HasSixteenBits() bool { return tiles.HasShortTiles() }
+
 func newWorkspace(ctx context.Context, settings device.Settings) *workspace {
-	w := &workspace{ctx: ctx, exact: settings.Exact, workers: make([]*thread, settings.Threads)}
+	w := &workspace{ctx: ctx, settings: settings, workers: make([]*thread, settings.Threads)}
 	for index := range w.workers {
 		w.workers[index] = new(thread)
 	}
@@ -136,6 +147,8 @@ func (w *workspace) Needs() (activations, workers int) {
 func (w *workspace) each(count int, run func(worker *thread, piece int)) {
 	switch {
 	case w.Idle() || count == 0:
+	case w.trace != nil:
+		w.trace.record(count, func(piece int) { run(w.workers[0], piece) })
 	case count == 1:
 		run(w.workers[0], 0)
 	default:
@@ -149,7 +162,9 @@ func (w *workspace) each(count int, run func(worker *thread, piece int)) {
 
 // eachRow runs row 0 to rows-1 on all workers.
 func (w *workspace) eachRow(rows int, run func(worker *thread, row int)) {
-	const batch = 32
+	// A few rows, as in a step of generation, are still shared out if there are workers for them.
+	const leastRows, mostRows = 4, 32
+	batch := min(max(rows/len(w.workers), leastRows), mostRows)
 	w.each(device.Pieces(rows, batch), func(worker *thread, piece int) {
 		for row := piece * batch; row < min(rows, (piece+1)*batch); row++ {
 			run(worker, row)

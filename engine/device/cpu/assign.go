@@ -1,0 +1,58 @@
+package cpu
+
+import "github.com/moeval/moeval/engine/device"
+
+// assignment is a network with the tokens that it works on.
+type assignment struct {
+	*device.Gated
+	Tokens  []int32   // rows of the input, ascending
+	Weights []float32 // one for each token, or nil for 1
+	// Norms, if set, gets the norms of the parts of each token's output before its weight is applied:
+	// [tokens, normParts]. It needs Weights.
+	Norms []float32
+}
+
+// assignTokens are sorted by expert in one piece of work.
+const assignTokens = 1024
+
+// assign turns each token's experts into each expert's tokens, in the order of summing. It is a counting sort.
+func (w *workspace) assign(experts device.Experts) []assignment {
+	routing, networks := experts.Routing, len(experts.Networks)
+	topK, chosenWeights := routing.Weights.Width, floats(routing.Weights)
+	tokens := w.Indices(routing.Weights.Rows * topK)
+	weights := take[float32](&w.arena, routing.Weights.Rows*topK)
+	pieces := device.Pieces(routing.Weights.Rows, assignTokens)
+	places := w.Indices(pieces * networks) // [piece][expert]: a count, and then where its next token goes
+	assignments := make([]assignment, networks)
+	if w.Idle() {
+		for expert := range assignments {
+			assignments[expert].Gated = &experts.Networks[expert]
+		}
+		return assignments
+	}
+	eachChoice := func(visit func(place *int32, choice int)) {
+		w.each(pieces, func(_ *thread, piece int) {
+			own, first := places[piece*networks:], piece*assignTokens*topK
+			for choice := first; choice < min(first+assignTokens*topK, len(tokens)); choice++ {
+				visit(&own[routing.Experts[choice]], choice)
+			}
+		})
+	}
+	clear(places)
+	eachChoice(func(count *int32, _ int) { *count++ })
+	var end int32
+	for index, expert := range experts.Order {
+		start := end
+		for at := expert; at < len(places); at += networks {
+			places[at], end = end, end+places[at]
+		}
+		assignments[index] = assignment{
+			Gated: &experts.Networks[expert], Tokens: tokens[start:end], Weights: weights[start:end],
+		}
+	}
+	eachChoice(func(place *int32, choice int) {
+		tokens[*place], weights[*place] = int32(choice/topK), chosenWeights[choice]
+		*place++
+	})
+	return assignments
+}

@@ -1,0 +1,84 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/moeval/moeval/internal/budget"
+)
+
+// This file runs a job in which only some coders have SixteenBits. A coder's scores must not depend on the others, so
+// each kind is compared with a ref that is computed in its own way.
+
+// part is some of a job's coders, with a pass of the ref of their own.
+type part struct {
+	*Plan
+	coders []int // their indices among the whole job's measurements
+}
+
+// inSixteenBits reports whether every coder is to be compared so.
+func (j *Job) inSixteenBits() bool {
+	return len(j.Models) > 1 && !slices.ContainsFunc(j.Models[1:], func(coder Model) bool { return !coder.SixteenBits })
+}
+
+// mixesPrecisions reports whether only some are.
+func (j *Job) mixesPrecisions() bool {
+	return !j.inSixteenBits() && slices.ContainsFunc(j.Models, func(model Model) bool { return model.SixteenBits })
+}
+
+// planParts plans a job that mixesPrecisions as two, one after the other.
+func (j *Job) planParts(omitted Size) (*Plan, error) {
+	size := SizeOf(j.Sequences...)
+	size.Add(omitted)
+	wholeBytes, _ := j.growth(size)
+	whole := &Plan{job: j}
+	var shortfall *budget.Error // the larger, so that its figure is enough for both
+	for _, sixteenBits := range []bool{true, false} {
+		own, coders := *j, []int(nil)
+		own.Models = []Model{j.Models[0]}
+		for index, coder := range j.Models[1:] {
+			if coder.SixteenBits == sixteenBits {
+				own.Models, coders = append(own.Models, coder), append(coders, index)
+			}
+		}
+		// Each leaves room for the other's figures.
+		ownBytes, _ := own.growth(size)
+		own.Reserved += wholeBytes - ownBytes
+		own.others = len(j.Models) - len(own.Models)
+		plan, err := own.PlanWith(omitted)
+		if short, is := errors.AsType[*budget.Error](err); is {
+			if shortfall == nil || short.Needed > shortfall.Needed {
+				shortfall = short
+			}
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		whole.parts, whole.Bytes = append(whole.parts, part{plan, coders}), max(whole.Bytes, plan.Bytes)
+	}
+	if shortfall != nil {
+		return nil, shortfall
+	}
+	return whole, nil
+}
+
+func (p *Plan) runParts(ctx context.Context) ([]Measurement, error) {
+	measurements := make([]Measurement, len(p.job.Models)-1)
+	passes, before := float64(len(p.job.Models)+1), 0.0
+	for _, own := range p.parts {
+		share := float64(len(own.job.Models)) / passes
+		if p.job.Progress != nil {
+			own.job.Progress = func(done float64, stage string) { p.job.Progress(before+share*done, stage) }
+		}
+		found, err := own.Run(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for index, coder := range own.coders {
+			measurements[coder] = found[index]
+		}
+		before += share
+	}
+	return measurements, nil
+}
