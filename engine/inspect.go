@@ -9,6 +9,7 @@ import (
 
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/device"
+	"github.com/moeval/moeval/engine/forecast"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/hub"
@@ -42,7 +43,18 @@ type Description struct {
 	MemoryBytes  int64 `json:"memory_needed_bytes"`
 	MemoryTokens int   `json:"memory_window_tokens"`
 
+	Forecast *forecast.Forecast `json:"time_estimate,omitempty"`
+
 	Warnings []string `json:"warnings"`
+}
+
+// Intent is the run that a model is inspected for.
+type Intent struct {
+	Threads int
+	Window  int // in tokens; the model's limit holds if it is lower
+	// Tokens, unless 0, asks for the time of a run with so many, within Memory bytes.
+	Tokens int
+	Memory int64
 }
 
 // LayerDescription is one layer. A dense one has no experts.
@@ -60,9 +72,8 @@ type TensorGroup struct {
 	Bytes   int64  `json:"bytes"`
 }
 
-// Inspect describes a model without reading or downloading its weights. The memory that it reports is
-// for that many threads and windows of that length, or of the model's limit if that is lower.
-func Inspect(ctx context.Context, name string, threads, window int) (d Description, err error) {
+// Inspect describes a model from its headers. It downloads no weights, and reads some only to time the disk.
+func Inspect(ctx context.Context, name string, intent Intent) (d Description, err error) {
 	at, err := locate(ctx, name, hub.New(nil), true)
 	if err != nil {
 		return d, err
@@ -97,10 +108,27 @@ func Inspect(ctx context.Context, name string, threads, window int) (d Descripti
 		d.Skipped = append(d.Skipped, TensorGroup{Name: skipped.Rule, Tensors: skipped.Tensors, Bytes: skipped.Bytes})
 	}
 	d.addWeights(network)
-	d.MemoryTokens = max(min(window, cmp.Or(built.Context, window)), 2)
+	d.MemoryTokens = max(min(intent.Window, cmp.Or(built.Context, intent.Window)), 2)
 	// The other model's list of tensors takes as much again, which for Kimi K3 is hundreds of megabytes.
 	withOne := budget.Process()
-	d.MemoryBytes, err = leastMemory(network, max(threads, 1), d.MemoryTokens, withOne+max(withOne-unopened, 0))
+	options := stream.Options{Threads: intent.Threads, Memory: math.MaxInt64}
+	options.Reserved = withOne + max(withOne-unopened, 0)
+	// The default precision multiplies in one of these two ways.
+	for _, sixteenBits := range []bool{false, true} {
+		options.Exact, options.SixteenBits = true, sixteenBits
+		least, err := forecast.Job(network, 1, d.MemoryTokens, options).Plan()
+		if err != nil {
+			return d, err
+		}
+		d.MemoryBytes = max(d.MemoryBytes, least.Bytes)
+	}
+	if intent.Tokens == 0 {
+		return d, nil
+	}
+	options.Memory = intent.Memory
+	d.Forecast, err = forecast.Make(ctx, forecast.Run{
+		Network: network, Files: files.set.Files, Tokens: intent.Tokens, Window: d.MemoryTokens, Options: options,
+	})
 	return d, err
 }
 
@@ -133,21 +161,4 @@ func (d *Description) addWeights(network *blocks.Network) {
 		d.Formats[index].Bytes += matrix.Bytes
 	})
 	slices.SortStableFunc(d.Formats, func(a, b TensorGroup) int { return cmp.Compare(b.Bytes, a.Bytes) })
-}
-
-func leastMemory(network *blocks.Network, threads, window int, reserved int64) (int64, error) {
-	model := stream.Model{Network: network, Shared: network.Head.Rows}
-	sequence := stream.Sequence{Tokens: make([]int32, window)}
-	for position := 1; position < window; position++ {
-		sequence.Scored = append(sequence.Scored, int32(position))
-	}
-	job := stream.Job{
-		Models: []stream.Model{model, model}, Sequences: []stream.Sequence{sequence},
-		Options: stream.Options{Threads: threads, Memory: math.MaxInt64, Reserved: reserved},
-	}
-	plan, err := job.Plan()
-	if err != nil {
-		return 0, err
-	}
-	return plan.Bytes, nil
 }

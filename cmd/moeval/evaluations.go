@@ -57,10 +57,7 @@ func (e evaluation) command(defaults task.Settings, typed []string) *cobra.Comma
 	if command.Args == nil {
 		command.Args = cobra.NoArgs
 	}
-	command.Flags().SortFlags = false
-	for _, o := range f.options {
-		command.Flags().AddFlag(o.Flag)
-	}
+	f.attach(&command)
 	command.RunE = work(func(command *cobra.Command, arguments []string) error {
 		f.arguments = arguments
 		return newDriver(command, f, typed).drive(command.Context(), prepare)

@@ -62,6 +62,14 @@ func (f *flags) reword(name, usage string) *option {
 	return o
 }
 
+// attach gives a command the options, in the order of their declaration.
+func (f *flags) attach(command *cobra.Command) {
+	command.Flags().SortFlags = false
+	for _, o := range f.options {
+		command.Flags().AddFlag(o.Flag)
+	}
+}
+
 // resolve takes every option's steps, in the order of their declaration.
 func (f *flags) resolve() error {
 	for _, o := range f.options {

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -10,36 +11,47 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/engine/forecast"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/machine"
 )
 
-func newInspect() *cobra.Command {
-	var asJSON bool
-	var window int
+func newInspect(defaults task.Settings) *cobra.Command {
+	f, tokens := &flags{Settings: defaults}, 0
+	f.Context = 2048
+	f.add(&f.Context, "ctx", "`tokens` in the window for which memory and time are estimated").
+		within(task.LeastContext, mostTokens)
+	f.add(&tokens, "tokens", "estimate the time of a kld run on this `number` of tokens").
+		within(task.LeastContext, math.MaxInt32)
+	f.addThreads("`number` of threads that the run would have")
+	f.addMemory().must(func() bool { return tokens > 0 }, "needs --tokens")
+	f.add(&f.json, "json", "print the description as JSON")
+
 	command := &cobra.Command{
 		Use:   "inspect MODEL",
-		Short: "Show a model's architecture, formats, sizes and the memory that it needs",
+		Short: "Show a model's architecture, formats and sizes, and the memory and time that it needs",
 		Long: `Read a model's headers, check that every tensor and setting is accounted for, and describe it.
-No weights are read, and a model on the Hub is not downloaded.`,
-		Example: "  moeval inspect model.gguf\n  moeval inspect ibm-granite/granite-3.1-1b-a400m-instruct",
-		Args:    cobra.ExactArgs(1),
+A model on the Hub is not downloaded. With --tokens, the processor and the disk are timed for a few seconds.`,
+		Example: "  moeval inspect model.gguf --tokens 100000\n" +
+			"  moeval inspect ibm-granite/granite-3.1-1b-a400m-instruct",
+		Args: cobra.ExactArgs(1),
 		RunE: work(func(command *cobra.Command, arguments []string) error {
-			if window < 3 || window > 1<<24 {
-				return usagef("--ctx must be from 3 to %d", 1<<24)
+			if err := f.resolve(); err != nil {
+				return err
 			}
-			description, err := engine.Inspect(command.Context(), arguments[0], machine.Cores(), window)
+			intent := engine.Intent{Threads: f.Threads, Window: f.Context, Tokens: tokens, Memory: f.Memory}
+			description, err := engine.Inspect(command.Context(), arguments[0], intent)
 			if err != nil {
 				return err
 			}
 			newConsole(command.ErrOrStderr()).warn(description.Warnings...)
-			if asJSON {
+			if f.json {
 				return printJSON(command.OutOrStdout(), description)
 			}
 			return describe(command.OutOrStdout(), description)
 		}),
 	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print the description as JSON")
-	command.Flags().IntVar(&window, "ctx", 2048, "`tokens` in the window for which memory is estimated")
+	f.attach(command)
 	return command
 }
 
@@ -74,7 +86,39 @@ func describe(output io.Writer, d engine.Description) error {
 	}
 	row("Memory needed", "%s for a ref and a coder, on windows of %d tokens", machine.FormatBytes(d.MemoryBytes),
 		d.MemoryTokens)
+	if f := d.Forecast; f != nil {
+		row("Time needed", "about %s for them on %d tokens, with %d thread%s", roughly(f.Seconds.Auto), f.Tokens,
+			f.Threads, when(f.Threads > 1, "s"))
+		row("", "%s with --precision fast, and %s with exact", roughly(f.Seconds.Fast), roughly(f.Seconds.Exact))
+		row("Reading", "%s", reading(f))
+	}
 	return table.Flush()
+}
+
+// roughly shows an estimate of seconds with no more digits than it deserves.
+func roughly(seconds float64) string {
+	value, unit := seconds, "s"
+	switch {
+	case seconds >= 100*60:
+		value, unit = seconds/3600, "h"
+	case seconds >= 100:
+		value, unit = seconds/60, "min"
+	}
+	if value < 9.95 {
+		return fmt.Sprintf("%.1f %s", max(value, 0.1), unit)
+	}
+	return fmt.Sprintf("%.0f %s", value, unit)
+}
+
+func reading(f *forecast.Forecast) string {
+	if f.ReadingRate == 0 {
+		return "not timed, since the files are not on this machine's disk"
+	}
+	text := fmt.Sprintf("%s at %s a second", roughly(f.ReadingSeconds), machine.FormatBytes(int64(f.ReadingRate)))
+	if f.ReadingSeconds < f.Seconds.Auto {
+		return text + ", while the processor works"
+	}
+	return text + ", which holds the run up" + when(f.Waves > 1, "; more --memory would read the weights less often")
 }
 
 func when(condition bool, text string) string {

@@ -44,7 +44,7 @@ func (j job) fastest(measure func() (timing, error)) (best timing, err error) {
 // operations counts the matrix products of both models, at two operations for a multiply-add, with
 // the head applied to every token as the peers apply it. Attention's own products are left out.
 func (j job) operations() (float64, error) {
-	d, err := engine.Inspect(context.Background(), j.ref, j.threads, chunkTokens)
+	d, err := engine.Inspect(context.Background(), j.ref, engine.Intent{Threads: j.threads, Window: chunkTokens})
 	weights := d.ActiveWeights
 	if !d.TiedHead {
 		weights -= int64(d.Vocabulary) * int64(d.Hidden) // the embedding is only looked up
