@@ -4,7 +4,7 @@ PYTHON ?= python3
 # More flags for go test. With -v it names the tests that it skips.
 TESTFLAGS ?=
 
-.PHONY: build dist test test-tiers test-real test-arm64 fuzz lint generate generate-schemas check-generated bench bench-scaling bench-decode bench-paged clean
+.PHONY: build dist test test-tiers test-real test-arm64 fuzz lint generate generate-schemas check-generated bench bench-cores bench-scaling bench-decode bench-paged clean
 
 build:
 	go build -o bin/moeval ./cmd/moeval
@@ -22,7 +22,7 @@ test:
 # The tests of figures under each slower tier. A tier that the processor lacks falls back to one that it has.
 FIGURES = PyTorch|LlamaCppProtocol|^TestConformance$$/./^matches
 test-tiers:
-	for tier in portable avx2 avx512; do \
+	for tier in portable avx2 avxvnni avx512; do \
 		MOEVAL_KERNELS=$$tier go test -vet=off -count=1 $(TESTFLAGS) -run '$(FIGURES)' ./engine ./evals ./evals/experts || exit; done
 
 # Needs ../shared, Hub models, llama.cpp or Python; a test skips, and says so, only if what it needs is absent.
@@ -75,6 +75,11 @@ BENCH = go run ./tools/bench -ref '$(REF)' -coder '$(CODER)' -text '$(TEXT)' -ro
 bench: build $(REF) $(CODER)
 	$(BENCH) -peer '$(PEER)' -peer-flags '$(PEER_FLAGS)'
 
+# Slices of Qwen3-30B-A3B and of Qwen3.5-35B-A3B, each with as large a share of its vocabulary as of its layers.
+bench-cores: $(MODELS)/qwen3-slice.gguf $(MODELS)/qwen3.5-slice.gguf
+	$(BENCH) -mode cores -ref $(MODELS)/qwen3-slice.gguf -coder $(MODELS)/qwen3-slice.gguf -layers 48
+	$(BENCH) -mode cores -ref $(MODELS)/qwen3.5-slice.gguf -coder $(MODELS)/qwen3.5-slice.gguf -layers 40
+
 bench-scaling: build $(REF) $(CODER)
 	$(BENCH) -mode scaling
 
@@ -89,6 +94,14 @@ bench-paged: $(CODER)
 $(MODELS)/Q8_0.gguf:
 	mkdir -p $(MODELS)
 	$(PYTHON) tools/bench_model.py '$(TEXT)' $@
+
+$(MODELS)/qwen3-slice.gguf:
+	mkdir -p $(MODELS)
+	$(PYTHON) tools/bench_model.py '$(TEXT)' $@ --layers 2 --vocab 6336
+
+$(MODELS)/qwen3.5-slice.gguf:
+	mkdir -p $(MODELS)
+	$(PYTHON) tools/bench_model.py '$(TEXT)' $@ --hybrid --layers 4 --vocab 24832
 
 $(MODELS)/%.gguf: | $(MODELS)/Q8_0.gguf
 	llama-quantize --allow-requantize $(MODELS)/Q8_0.gguf $@ $*

@@ -17,7 +17,7 @@ import (
 type job struct {
 	moeval, ref, coder, text, scratch string
 	precision, peer, peerFlags        string
-	chunks, threads, rounds           int
+	chunks, threads, rounds, layers   int
 }
 
 func main() {
@@ -28,12 +28,13 @@ func main() {
 	flag.StringVar(&j.text, "text", "", "the text")
 	flag.IntVar(&j.chunks, "chunks", 16, "chunks of 512 tokens")
 	flag.IntVar(&j.threads, "threads", 2, "threads")
+	flag.IntVar(&j.layers, "layers", 48, "for the mode cores, those of the model of which the ref is a slice")
 	flag.StringVar(&j.precision, "precision", "auto", "moeval's --precision")
 	flag.StringVar(&j.peer, "peer", "", "a llama-perplexity to compare with")
 	flag.StringVar(&j.peerFlags, "peer-flags", "", "more flags for it; separate sets with ; to keep the fastest")
 	flag.IntVar(&j.rounds, "rounds", 1, "times to run each program; the fastest counts")
 	mode := flag.String("mode", "job", "job; scaling: more tokens, more coders and fewer threads; decode: "+
-		"generation, with a llama-bench as the peer; paged: KV-cache profiles")
+		"generation, with a llama-bench as the peer; paged: KV-cache profiles; cores: a projection to 64 and 128")
 	flag.Parse()
 
 	if err := j.run(*mode); err != nil {
@@ -52,13 +53,16 @@ func (j job) run(mode string) (err error) {
 	switch mode {
 	case "scaling":
 		return j.scaling()
+	case "cores":
+		return j.cores()
 	case "paged":
 		return j.withCoder(j.paged)
 	case "decode":
 		return j.withCoder(j.decode)
 	}
 
-	peak := reportKernels(j.threads)
+	reportKernels(j.threads)
+	peak := barePeak(byteCodes, j.threads)
 	if j.ref == "" {
 		return nil
 	}
@@ -122,7 +126,7 @@ func (j job) scaling() error {
 		fmt.Printf("%-20s %8.1f %6.2f %9d\n",
 			variation.name, single.seconds, single.seconds/base.seconds, single.peakBytes>>20)
 	}
-	gain, bareGain := single.seconds/base.seconds, barePeak(true, j.threads)/barePeak(true, 1)
+	gain, bareGain := single.seconds/base.seconds, barePeak(byteCodes, j.threads)/barePeak(byteCodes, 1)
 	fmt.Printf("\n%d threads speed the job up %.2f times and the bare loop %.2f times: %.0f %% of its gain\n",
 		j.threads, gain, bareGain, 100*(gain-1)/(bareGain-1))
 	return nil
