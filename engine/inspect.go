@@ -136,7 +136,7 @@ func (d *Description) addWeights(network *blocks.Network) {
 	d.Weights, d.Bytes = measure(network)
 	d.ActiveWeights = d.Weights
 	for _, layer := range network.Layers {
-		row := LayerDescription{Kind: layer.Mixer.Kind()}
+		row := LayerDescription{Kind: layer.Kind()}
 		if router := layer.Router(); router != nil {
 			row.Experts, row.ActiveExperts = router.Weights.Rows, router.TopK
 			var routed int64
@@ -149,6 +149,9 @@ func (d *Description) addWeights(network *blocks.Network) {
 		}
 		if n, ok := layer.MixerResidual.(*blocks.NGrams); ok {
 			d.ActiveWeights -= int64(n.Table.Rows-len(n.Sizes)) * int64(n.Table.Columns)
+		}
+		if end, ok := layer.FeedForwardResidual.(blocks.LayerEnd); ok && end.Embedding != nil {
+			d.ActiveWeights -= int64(end.Embedding.Table.Rows-1) * int64(end.Embedding.Gate.Weights.Rows)
 		}
 		d.Layers = append(d.Layers, row)
 	}

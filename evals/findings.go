@@ -167,7 +167,7 @@ func (c *Comparison) input(coder int) assemble.Input {
 			tiers, profiled := c.tiersOf(coder, index)
 			input.ProfiledTiers = input.ProfiledTiers || profiled
 			input.Layers = append(input.Layers, assemble.Layer{
-				Kind: layer.Mixer.Kind(), MoE: layer.Router() != nil, Tiers: tiers,
+				Kind: layer.Kind(), MoE: layer.Router() != nil, Tiers: tiers,
 			})
 		}
 	}

@@ -1,7 +1,9 @@
 package architecture
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
 
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/checkpoint"
@@ -21,6 +23,8 @@ type builder struct {
 	residuals       residuals
 	activation      device.Activation // of feed-forward networks
 	activationNames []any             // what hidden_act may then be
+	paddedDivisors  int               // the length of GGUF's rotary divisors, if that is more than are used
+	drafts          int               // layers that predict further tokens, for which lists may have entries
 	recounted       bool              // a note says that the tensors hold another number of experts than the settings
 }
 
@@ -34,6 +38,7 @@ func newBuilder(c *checkpoint.Checkpoint) *builder {
 	b := &builder{
 		Checkpoint: c, top: c.Top(), hidden: c.Size("hidden_size"), depth: c.Depth(),
 		epsilon: c.Positive(1e-6, "rms_norm_eps"), residualScale: 1,
+		drafts:     c.Integer(0, "num_nextn_predict_layers"),
 		activation: device.Activation{Kind: device.SwiGLU}, activationNames: []any{"silu", "swish"},
 	}
 	b.residuals = residuals{
@@ -89,15 +94,84 @@ func (b *builder) layers(assemble func(layer) (mixer blocks.Mixer, feedForward b
 	b.network.Weights = b.top.Weights
 }
 
+// olderKinds are what publishers call some kinds of layer, with transformers' names for them.
+var olderKinds = map[string]string{
+	"mamba": linearAttention, "attention": fullAttention, "deepseek_sparse_attention": indexedAttention,
+	"qwen_sparse_attention": indexedAttention, "minimax_m3_sparse": indexedAttention,
+}
+
+// Kinds of layer.
+const (
+	fullAttention    = "full_attention"
+	slidingAttention = "sliding_attention"
+	linearAttention  = "linear_attention"
+	indexedAttention = "indexed_attention"
+)
+
 // perLayer reads a list with one of some kinds for each layer. It returns nil if there is none.
 func (b *builder) perLayer(key string, kinds ...string) []string {
 	list := b.Texts(key)
-	if list != nil && len(list) != b.depth {
+	if list == nil {
+		return nil
+	}
+	if len(list) != b.depth && len(list) != b.depth+b.drafts {
 		b.Failf("setting %s has %d entries for %d layers", key, len(list), b.depth)
 		return nil
 	}
-	if slices.ContainsFunc(list, func(kind string) bool { return !slices.Contains(kinds, kind) }) {
-		b.Refuse(key)
+	for index, kind := range list[:b.depth] {
+		list[index] = cmp.Or(olderKinds[kind], kind)
+		if !slices.Contains(kinds, list[index]) {
+			b.Refuse(key)
+		}
 	}
-	return list
+	return list[:b.depth]
+}
+
+// layerTypes is perLayer for the key layer_types, with a rule for settings that lack it: a layer for which that holds
+// is of the first kind, and any other of the second.
+func (b *builder) layerTypes(rule func(index int) bool, kinds ...string) []string {
+	types := b.perLayer("layer_types", kinds...)
+	for index := len(types); index < b.depth; index++ {
+		if rule(index) {
+			types = append(types, kinds[0])
+		} else {
+			types = append(types, kinds[1])
+		}
+	}
+	return types
+}
+
+// lastOfEvery is the rule that holds for the last layer of each run of so many.
+func lastOfEvery(period int) func(index int) bool {
+	return func(index int) bool { return (index+1)%period == 0 }
+}
+
+// weightless is a norm without weights, of each run of size values.
+func (b *builder) weightless(size int) device.Norm {
+	return device.Norm{Size: size, Epsilon: b.epsilon}
+}
+
+// overridden returns a size that the layers of one kind have. per_layer_config may give it for each of them, and where
+// that is there and does not, it is the model's own. Without per_layer_config it is the fallback.
+func (b *builder) overridden(types []string, kind, key string, fallback, own int) int {
+	const overridesKey = "per_layer_config"
+	if !b.Has(overridesKey) {
+		return fallback
+	}
+	overrides, byLayer := b.Object(overridesKey), map[int]int{}
+	for _, number := range overrides.Keys() {
+		if index, err := strconv.Atoi(number); err == nil && index >= 0 && index < len(types) && types[index] == kind {
+			byLayer[index] = overrides.Object(number).SizeOr(own, key)
+		}
+	}
+	size := 0
+	for index := range types {
+		if types[index] == kind {
+			if size != 0 && size != cmp.Or(byLayer[index], own) {
+				b.Refuse(overridesKey)
+			}
+			size = cmp.Or(byLayer[index], own)
+		}
+	}
+	return cmp.Or(size, own)
 }

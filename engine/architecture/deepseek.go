@@ -7,15 +7,35 @@ import (
 
 // deepSeekV3 is also DeepSeek R1, Kimi K2 and GLM-4.7-Flash.
 func deepSeekV3(b *builder) {
-	attention := b.latent()
-	attention.rope, attention.pairsRotated = b.rope(b.rotated(attention.sharedSize, 0)), b.Flag(true, "rope_interleave")
-	b.network.Layout = map[string]any{"rope_interleave": attention.pairsRotated}
-	// Here YaRN sharpens attention for the whole head, not only for its rotated part.
-	if parameters := b.ropeParameters(); parameters.Text("", "rope_type", "type") == "yarn" {
-		magnitude := yarnMagnitude(parameters.Positive(1, "factor"), parameters.Number(0, "mscale_all_dim"))
-		attention.Scale *= float32(magnitude * magnitude)
-	}
+	attention := b.rotatedLatent()
 	b.layers(func(l layer) (blocks.Mixer, blocks.Block) { return attention.block(l), b.denseOrBiased(l) })
+}
+
+// deepSeekV32 adds an indexer to each layer.
+func deepSeekV32(b *builder) { indexedDeepSeek(b, false) }
+
+// glm5 is DeepSeek V3.2 with neighbours turning together in the indexer, whose choice later layers may reuse.
+func glm5(b *builder) { indexedDeepSeek(b, true) }
+
+func indexedDeepSeek(b *builder, neighbours bool) {
+	attention, indexers := b.rotatedLatent(), b.indexers()
+	b.perLayer("layer_types", indexedAttention)
+	rope := *attention.rope
+	rope.Neighbours = b.Flag(neighbours, "indexer_rope_interleave")
+	b.layers(func(l layer) (blocks.Mixer, blocks.Block) {
+		mixer := attention.block(l)
+		mixer.Indexer = indexers.block(l, &rope)
+		return mixer, b.denseOrBiased(l)
+	})
+}
+
+// glm5FromGGUF takes a file that does not say which layers choose as llama.cpp does: GLM-5.2, which is the first to
+// share choices, is also the first with a context of a million tokens.
+func glm5FromGGUF(c *checkpoint.Checkpoint) {
+	latentFromGGUF(c)
+	if !c.Has(ggufIndexerTypes) && c.Integer(0, "max_position_embeddings") >= 1<<20 {
+		c.SetDefaults(settings{"index_topk_freq": 4.0, "index_skip_topk_offset": 3.0})
+	}
 }
 
 // deepSeekFromGGUF tells apart the files that name no gating function: GLM-4.7-Flash has a selection bias

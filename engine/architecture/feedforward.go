@@ -8,21 +8,70 @@ import (
 	"github.com/moeval/moeval/engine/device"
 )
 
-func (b *builder) gated(l layer, gate, up, down checkpoint.Name, width int, biased bool) *blocks.Dense {
-	return &blocks.Dense{Activation: b.activation, Gated: device.Gated{
-		Gate: l.Linear(gate, width, b.hidden, biased),
-		Up:   l.Linear(up, width, b.hidden, biased),
-		Down: l.Linear(down, b.hidden, width, biased),
-	}}
+// network names the matrices of a gated network. The gate's rows and the up's may be joined in one.
+type network struct{ gate, up, down, joined checkpoint.Name }
+
+var (
+	denseNetwork  = network{checkpoint.Gate, checkpoint.Up, checkpoint.Down, checkpoint.GateUp}
+	sharedNetwork = network{checkpoint.SharedGate, checkpoint.SharedUp, checkpoint.SharedDown, checkpoint.SharedGateUp}
+)
+
+func (b *builder) gated(l layer, names network, width int, biased bool) *blocks.Dense {
+	dense := &blocks.Dense{Activation: b.activation}
+	switch {
+	case b.activation.Kind == device.SquaredReLU:
+		dense.Up = l.Linear(names.up, width, b.hidden, biased)
+	case l.Has(names.joined):
+		both := l.Projection(names.joined, 2*width, b.hidden, biased)
+		dense.Gate, dense.Up = both.Part(width, nil), both.Part(width, checkpoint.From(width))
+	default:
+		dense.Gate, dense.Up = l.Linear(names.gate, width, b.hidden, biased), l.Linear(names.up, width, b.hidden, biased)
+	}
+	dense.Down = l.Linear(names.down, b.hidden, width, biased)
+	return dense
 }
 
 // dense is a gated network of the width in intermediate_size.
 func (b *builder) dense(l layer, biased bool) *blocks.Dense {
-	return b.gated(l, checkpoint.Gate, checkpoint.Up, checkpoint.Down, b.Size("intermediate_size"), biased)
+	return b.gated(l, denseNetwork, b.Size("intermediate_size"), biased)
 }
 
 func (b *builder) shared(l layer, width int) *blocks.Dense {
-	return b.gated(l, checkpoint.SharedGate, checkpoint.SharedUp, checkpoint.SharedDown, width, false)
+	return b.gated(l, sharedNetwork, width, false)
+}
+
+// bounded returns SwiGLU of a kind that has a bound. A bound of 0 is none.
+func bounded(kind device.ActivationKind, bound float64) device.Activation {
+	if bound == 0 {
+		return device.Activation{Kind: device.SwiGLU}
+	}
+	return device.Activation{Kind: kind, GateBound: float32(bound), ValueBound: float32(bound)}
+}
+
+// bound gives a layer's feed-forward block its bounds: one for routed experts, and one for any other network.
+func bound(block blocks.Block, kind device.ActivationKind, routed, other float64) blocks.Block {
+	switch own := block.(type) {
+	case *blocks.Dense:
+		own.Activation = bounded(kind, other)
+	case *blocks.Mixture:
+		own.Activation = bounded(kind, routed)
+		if own.Shared != nil {
+			own.Shared.Activation = bounded(kind, other)
+		}
+	}
+	return block
+}
+
+// GGUF's keys for those bounds.
+const (
+	ggufRoutedBounds = "swiglu_clamp_exp"
+	ggufOtherBounds  = "swiglu_clamp_shexp"
+)
+
+// boundBySwiGLULimit is bound for the families that have one limit throughout, and apply it before the SiLU.
+func (b *builder) boundBySwiGLULimit(l layer, block blocks.Block) blocks.Block {
+	routed := b.NumberAt(l.index, 0, "swiglu_limit", ggufRoutedBounds)
+	return bound(block, device.BoundedSwiGLU, routed, b.NumberAt(l.index, routed, ggufOtherBounds))
 }
 
 // declaredExperts lists the counts that the settings give. Pruning tools often update only one key.
@@ -67,11 +116,19 @@ func (b *builder) mixture(l layer, width int, renormalise bool) *blocks.Mixture 
 // biasedMixture is DeepSeek V3's: sigmoid scores, a bias that only steers the choice, groups, and shared
 // experts. The routed experts work on vectors of the given size.
 func (b *builder) biasedMixture(l layer, width, size, usuallyShared int) *blocks.Mixture {
-	b.Only("scoring_func", "sigmoid")
+	mixture := b.scored(l, checkpoint.ExpertShape{Width: width, Hidden: size}, device.BySigmoid)
+	b.steer(l, mixture)
+	b.share(l, mixture, width, usuallyShared)
+	return mixture
+}
+
+// scored is routed with DeepSeek's settings for a router's scores and groups.
+func (b *builder) scored(l layer, shape checkpoint.ExpertShape, scoring device.Scoring) *blocks.Mixture {
+	b.Only("scoring_func", scoring.String())
 	b.Only("topk_method", "noaux_tc")
-	mixture := b.routed(l, checkpoint.ExpertShape{Width: width, Hidden: size})
+	mixture := b.routed(l, shape)
 	router, count := &mixture.Router, mixture.Router.Weights.Rows
-	router.Sigmoid, router.SelectionBias = true, l.Vector(checkpoint.SelectionBias, count)
+	router.Scoring = scoring
 	router.Renormalise = b.Flag(true, "norm_topk_prob", "moe_renormalize")
 	router.Scale = float32(b.Positive(1, "routed_scaling_factor"))
 	if groups, kept := b.Integer(1, "n_group", "num_expert_group"), b.Integer(1, "topk_group"); groups > max(kept, 1) {
@@ -81,20 +138,34 @@ func (b *builder) biasedMixture(l layer, width, size, usuallyShared int) *blocks
 				"prune every group alike", l.index, count, groups, kept, router.TopK)
 		}
 	}
-	if shared := b.Integer(usuallyShared, "n_shared_experts", "num_shared_experts"); shared > 0 {
-		mixture.Shared = b.shared(l, shared*width)
-	}
 	return mixture
 }
 
-// sparse reports whether a layer has experts, in the families whose first layers are dense.
+// steer gives a router the bias that only steers its choice.
+func (b *builder) steer(l layer, mixture *blocks.Mixture) {
+	mixture.Router.SelectionBias = l.Vector(checkpoint.SelectionBias, mixture.Router.Weights.Rows)
+}
+
+// share adds the shared experts, which are one network. Each is as wide as a routed one, unless a setting gives
+// the whole width.
+func (b *builder) share(l layer, mixture *blocks.Mixture, width, usualCount int) {
+	if count := b.Integer(usualCount, "n_shared_experts", "num_shared_experts"); count > 0 {
+		mixture.Shared = b.shared(l, b.SizeOr(count*width, "shared_expert_intermediate_size"))
+	}
+}
+
+// sparse reports whether a layer has experts, in the families that have dense layers too.
 func (b *builder) sparse(l layer) bool {
-	b.Ignore("intermediate_size")
-	first, period := b.Integer(0, "first_k_dense_replace"), b.SizeOr(1, "moe_layer_freq")
+	const periodKey = "moe_layer_freq"
+	b.Ignore("intermediate_size", periodKey)
+	first := b.Integer(0, "first_k_dense_replace")
 	if types := b.perLayer("mlp_layer_types", "dense", "sparse"); types != nil {
 		return types[l.index] == "sparse"
 	}
-	return l.index >= first && l.index%period == 0
+	if b.IsList(periodKey) {
+		return b.FlagAt(l.index, periodKey)
+	}
+	return l.index >= first && l.index%b.SizeOr(1, periodKey) == 0
 }
 
 // denseOrBiased is the feed-forward block of DeepSeek V3 and its followers.

@@ -6,8 +6,6 @@ import (
 	"github.com/moeval/moeval/engine/device"
 )
 
-var sinks = checkpoint.Named("self_attn.sinks", "attn_sinks")
-
 // gptOSS has attention sinks, a window in every other layer, biases throughout, and its own activation.
 func gptOSS(b *builder) {
 	b.Require("rope_parameters", "rope_scaling")

@@ -9,12 +9,6 @@ import (
 )
 
 var (
-	kdaBeta        = checkpoint.Named("self_attn.b_proj", "ssm_beta")
-	kdaGate        = checkpoint.Named("self_attn.g_proj", "ssm_g")
-	attentionGate  = checkpoint.Named("self_attn.g_proj", "attn_gate")
-	indexerWeights = checkpoint.Named("self_attn.indexer.weights_proj", "indexer.proj")
-	indexerKeyBias = checkpoint.Named("self_attn.indexer.k_norm.bias", "indexer.k_norm.bias")
-
 	expertsDown = checkpoint.Named("block_sparse_moe.routed_expert_down_proj", "ffn_routed_down")
 	expertsNorm = checkpoint.Named("block_sparse_moe.routed_expert_norm", "ffn_routed_norm")
 	expertsUp   = checkpoint.Named("block_sparse_moe.routed_expert_up_proj", "ffn_routed_up")
@@ -75,43 +69,11 @@ func (k kimiParts) recurrent(l layer) bool {
 }
 
 func (k kimiParts) deltaAttention(l layer) *blocks.DeltaNet {
-	heads := k.linear.SizeOr(k.SizeOr(k.Heads, "linear_num_heads"), "num_heads")
-	size := k.linear.SizeOr(k.SizeOr(128, "linear_head_dim"), "head_dim")
-	taps, width := k.linear.SizeOr(k.SizeOr(4, "linear_conv_kernel_dim"), "short_conv_kernel_size"), heads*size
-	maps := l.AttentionProjections(checkpoint.AttentionShape{
-		Heads: heads, KeyValueHeads: heads, KeySize: size, ValueSize: size, Hidden: k.hidden,
-	})
-	convolved := func(linear device.Linear, letter string) blocks.Convolved {
-		weights := l.Matrix(device.Vector, checkpoint.Named("self_attn."+letter+"_conv1d", "ssm_conv1d_"+letter),
-			width, taps)
-		return blocks.Convolved{Linear: linear, Convolution: device.Convolution{Taps: weights, Dilation: 1}}
-	}
-	lowRank := func(letter string) blocks.Chain {
-		return blocks.Chain{
-			l.Linear(checkpoint.Named("self_attn."+letter+"_a_proj", "ssm_"+letter+"_a"), size, k.hidden, false),
-			l.Linear(checkpoint.Named("self_attn."+letter+"_b_proj", "ssm_"+letter+"_b"), width, size, false),
-		}
-	}
-	d := &blocks.DeltaNet{
-		KeySize: size, ValueSize: size, Beta: l.Linear(kdaBeta, heads, k.hidden, false),
-		Query: convolved(maps.Query, "q"), Key: convolved(maps.Key, "k"), Value: convolved(maps.Value, "v"),
-		Decay: lowRank("f"), DecayBias: l.Vector(deltaBias, width), DecayRate: l.Rates(deltaRates, heads),
-		LowerBound: float32(k.linear.Number(0, "gate_lower_bound")),
-		Activation: device.Activation{Kind: device.SigmoidGate}, Norm: k.norm(l.Scope, deltaNorm, size),
-		Output: l.Linear(checkpoint.Output, k.hidden, width, false),
-	}
-	if k.linear.Has("gate_lower_bound") && d.LowerBound >= 0 {
-		k.linear.Refuse("gate_lower_bound")
-	}
+	d := k.kda(k.Heads, k.linear)
 	if k.linear.Flag(l.Has(kdaGate), "use_full_rank_gate") {
-		d.Gate = blocks.Chain{l.Linear(kdaGate, width, k.hidden, false)}
-	} else {
-		d.Gate = lowRank("g")
+		return d.block(l, d.lowRank(l, "f"), d.fullRank(l, kdaGate))
 	}
-	for head := 0; head < heads && !k.Failed(); head++ {
-		d.KeyHeadOf = append(d.KeyHeadOf, head)
-	}
-	return d
+	return d.block(l, d.lowRank(l, "f"), d.lowRank(l, "g"))
 }
 
 func (k kimiParts) attention(l layer) *blocks.LatentAttention {
@@ -129,15 +91,8 @@ func (k kimiParts) attention(l layer) *blocks.LatentAttention {
 	if listed := k.sparse.Integers("dsa_layers"); listed != nil && !slices.Contains(listed, l.index+1) {
 		k.sparse.Refuse("dsa_layers")
 	}
-	heads, size := k.sparse.Size("index_num_heads"), k.sparse.Size("index_head_dim")
-	block.Indexer = &blocks.Indexer{
-		Heads: heads, Pool: 1, Budget: k.sparse.Size("index_topk"),
-		HeadWeights: l.Linear(indexerWeights, heads, k.hidden, false),
-		KeyNorm: device.Norm{
-			Weights: l.Vector(indexerKeyNorm, size), Bias: l.Vector(indexerKeyBias, size), Epsilon: 1e-5,
-		},
-	}
-	block.Indexer.Query, block.Indexer.Key = l.IndexerProjections(heads, size, k.Size("q_lora_rank"), k.hidden)
+	block.Indexer = &blocks.Indexer{Heads: k.sparse.Size("index_num_heads"), Pool: 1, Budget: k.sparse.Size("index_topk")}
+	k.weighIndexer(l, block.Indexer, k.sparse.Size("index_head_dim"), 1e-5)
 	return block
 }
 
@@ -177,15 +132,7 @@ func (b *builder) attendOverDepth(layers int) {
 }
 
 func kimiFromGGUF(c *checkpoint.Checkpoint) {
-	var types []any
-	for _, heads := range c.Integers("num_key_value_heads") {
-		kind := "full_attention"
-		if heads == 0 {
-			kind = "linear_attention"
-		}
-		types = append(types, kind)
-	}
-	c.Set("layer_types", types)
+	typesFromHeads(c, fullAttention, linearAttention)
 	c.Set("mla_use_nope", true)
 	c.SetDefaults(settings{
 		"mla_use_output_gate": c.InAnyLayer(attentionGate), "latent_moe_use_norm": c.InAnyLayer(expertsNorm),
@@ -194,4 +141,15 @@ func kimiFromGGUF(c *checkpoint.Checkpoint) {
 		c.Set("hidden_act", "situ")
 	}
 	latentFromGGUF(c)
+}
+
+// kimi31FromGGUF also restates the indexer's settings.
+func kimi31FromGGUF(c *checkpoint.Checkpoint) {
+	kimiFromGGUF(c)
+	c.Rename("kda.head_count", "linear_num_heads")
+	c.Only("attention.indexer.topk_freq", 1.0)
+	c.Set("dsa_config", settings{
+		"index_num_heads": float64(c.Size("indexer_n_heads")), "index_head_dim": float64(c.Size("indexer_head_dim")),
+		"index_topk": float64(c.Size("indexer_budget")),
+	})
 }

@@ -23,16 +23,19 @@ type latent struct {
 	rank, queryRank, sharedSize int
 	rope                        *device.Rope
 	pairsRotated                bool // neighbours turn together in the shared part
+	normEpsilon                 float64
 }
 
 func (b *builder) latent() *latent {
-	heads, own, shared := b.Size("num_attention_heads"), b.Size("qk_nope_head_dim"), b.Size("qk_rope_head_dim")
+	heads, own, shared := b.Size("num_attention_heads"), b.Size("qk_nope_head_dim"), b.Integer(0, "qk_rope_head_dim")
+	b.Require("qk_rope_head_dim")
 	b.Only("num_key_value_heads", float64(heads))
 	b.Only("qk_head_dim", float64(own+shared))
 	b.Only("attention_bias", false)
 	b.Ignore("head_dim") // which transformers sets to the rotated size
 	return &latent{
 		builder: b, rank: b.Size("kv_lora_rank"), queryRank: b.Integer(0, "q_lora_rank"), sharedSize: shared,
+		normEpsilon: 1e-6, // in most families the two inner norms keep this, whatever the model's
 		Causal: device.Causal{
 			Heads: heads, KeyValueHeads: heads, KeySize: own + shared, ValueSize: b.Size("v_head_dim"),
 			Scale: float32(1 / math.Sqrt(float64(own+shared))),
@@ -40,13 +43,25 @@ func (b *builder) latent() *latent {
 	}
 }
 
+// rotatedLatent is latent attention whose shared part turns, as DeepSeek V3's does.
+func (b *builder) rotatedLatent() *latent {
+	a := b.latent()
+	a.rope, a.pairsRotated = b.rotary().whole(a.sharedSize), b.Flag(true, "rope_interleave")
+	b.network.Layout = map[string]any{"rope_interleave": a.pairsRotated}
+	// Here YaRN sharpens attention for the whole head, not only for its rotated part.
+	if parameters := b.ropeParameters(); parameters.Text("", "rope_type", "type") == "yarn" {
+		magnitude := yarnMagnitude(parameters.Positive(1, "factor"), parameters.Number(0, "mscale_all_dim"))
+		a.Scale *= float32(magnitude * magnitude)
+	}
+	return a
+}
+
 func (a *latent) block(l layer) *blocks.LatentAttention {
-	// These two norms keep their own epsilon, whatever the model's.
 	norm := func(name checkpoint.Name, size int) device.Norm {
-		return device.Norm{Weights: l.Vector(name, size), Epsilon: 1e-6}
+		return device.Norm{Weights: l.Vector(name, size), Epsilon: a.normEpsilon}
 	}
 	queryOrder, keyOrder := checkpoint.From(0), checkpoint.From(a.rank)
-	if a.pairsRotated {
+	if a.pairsRotated && a.sharedSize > 1 {
 		unpaired := checkpoint.Unpaired(a.sharedSize, a.sharedSize)
 		queryOrder = checkpoint.Unpaired(a.KeySize, a.sharedSize)
 		keyOrder = func(row int) int { return a.rank + unpaired(row) }
@@ -55,9 +70,11 @@ func (a *latent) block(l layer) *blocks.LatentAttention {
 	block := &blocks.LatentAttention{
 		Causal: a.Causal, Rope: a.rope,
 		Latent: down.Part(a.rank, nil), LatentNorm: norm(keyValueNorm, a.rank),
-		SharedKey: down.Part(a.sharedSize, keyOrder),
-		Output:    l.Linear(checkpoint.Output, a.hidden, a.Heads*a.ValueSize, false),
 	}
+	if a.sharedSize > 0 {
+		block.SharedKey = down.Part(a.sharedSize, keyOrder)
+	}
+	block.Output = l.Linear(checkpoint.Output, a.hidden, a.Heads*a.ValueSize, false)
 	block.Key, block.Value = l.LatentExpansion(a.Heads, a.KeySize-a.sharedSize, a.ValueSize, a.rank)
 	if a.queryRank == 0 {
 		block.Query = l.Projection(checkpoint.Query, queries, a.hidden, false).Part(queries, queryOrder)
@@ -72,7 +89,8 @@ func (a *latent) block(l layer) *blocks.LatentAttention {
 // latentFromGGUF restates the heads' sizes. Newer files describe the cache in the usual keys, and the
 // heads in keys of their own.
 func latentFromGGUF(c *checkpoint.Checkpoint) {
-	shared := c.Size("rotary_dim")
+	c.Require("rotary_dim")
+	shared := c.Integer(0, "rotary_dim")
 	c.Set("qk_rope_head_dim", float64(shared))
 	c.Set("qk_nope_head_dim", float64(c.SizeOr(c.Size("head_dim"), "attention.key_length_mla")-shared))
 	c.Set("v_head_dim", float64(c.SizeOr(c.Size("v_head_dim"), "attention.value_length_mla")))

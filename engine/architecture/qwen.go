@@ -36,3 +36,20 @@ func qwen3MoE(b *builder) {
 		return mixer, b.mixture(l, b.Size("moe_intermediate_size"), b.Flag(false, "norm_topk_prob"))
 	})
 }
+
+// qwen3VL is Qwen3 with a multimodal rotary embedding, on whose three axes text has the same position.
+func qwen3VL(b *builder) {
+	b.textOnly()
+	qwen3(b)
+}
+
+func qwen3VLMoE(b *builder) {
+	b.textOnly()
+	b.Only("norm_topk_prob", true)
+	qwen3MoE(b)
+}
+
+func (b *builder) textOnly() {
+	b.ropeParameters().Ignore("mrope_section", "mrope_interleaved")
+	b.Ignore("n_deepstack_layers") // which take further features of an image
+}

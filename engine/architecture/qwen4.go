@@ -9,24 +9,26 @@ import (
 )
 
 var (
-	indexerQueryNorm = checkpoint.Named("self_attn.indexer.q_layernorm", "indexer.q_norm")
-	indexerKeyNorm   = checkpoint.Named("self_attn.indexer.k_layernorm self_attn.indexer.k_norm", "indexer.k_norm")
-
 	nGramTable = checkpoint.Named("ple.ple_embedding.ngram_embedding", "/per_layer_token_embd")
 	nGramShard = checkpoint.Named("ple.ple_embedding.ngram_embedding.shard_#", "")
 )
 
 const compressRatios = "attention.compress_ratios"
 
-// qwen4Exp is Qwen3.8-Flash-Next: Qwen3.5's MoE with several residual streams, sparse attention, and a
+// qwen4MoE is also Qwen3.8-Flash-Next: Qwen3.5's MoE with several residual streams, sparse attention, and a
 // table of n-gram embeddings.
-func qwen4Exp(b *builder) {
-	q := qwen4{b.qwenHybrid("qwen_sparse_attention", "indexed_attention"), b.Size("hc_count")}
+func qwen4MoE(b *builder) { qwen4Layers(b, true) }
+
+// qwen4Dense has no experts.
+func qwen4Dense(b *builder) { qwen4Layers(b, false) }
+
+func qwen4Layers(b *builder, sparse bool) {
+	q := qwen4{b.qwenHybrid(indexedAttention), b.Size("hc_count")}
 	b.network.ComparedWidth, b.network.StateWidth = q.streams*b.hidden, q.streams*(b.hidden+1)
 	// The checkpoint holds the hashing constants that these would give.
 	b.Ignore("ngram_vocab_size_base", "make_ngram_vocab_size_divisible_by", "split_ngram_parts",
 		"number_of_conv_states")
-	b.Ignore("mtp") // the draft head's own settings
+	b.Ignore("mtp", "num_mtp_layers", "mtp_layer_types") // the draft head's own settings
 	b.Ignore("ngram_size", "heads_per_ngram", "ple_embed_dim", "ple_conv_kernel_size")
 	withNGrams := b.Integers("ple_layer_ids") // counted from 1
 	b.residuals = residuals{
@@ -43,6 +45,9 @@ func qwen4Exp(b *builder) {
 		mixer := q.mixer(l)
 		if attention, ok := mixer.(*blocks.Attention); ok {
 			attention.Indexer = q.indexer(l)
+		}
+		if !sparse {
+			return mixer, b.dense(l, false)
 		}
 		return mixer, q.experts(l)
 	})
@@ -91,9 +96,7 @@ func (q qwen4) indexer(l layer) *blocks.Indexer {
 		QueryNorm: q.norm(l.Scope, indexerQueryNorm, size), KeyNorm: q.norm(l.Scope, indexerKeyNorm, size),
 	}
 	indexer.Query, indexer.Key = l.IndexerProjections(heads, size, q.hidden, q.hidden)
-	if !q.Failed() && (indexer.Budget == 0 || size < 2*len(q.rope.Frequencies)) {
-		q.Failf("the indexer's budget is less than one block, or its heads are smaller than their rotated part")
-	}
+	q.checkIndexer(indexer, size)
 	return indexer
 }
 

@@ -9,6 +9,8 @@ import (
 	"github.com/moeval/moeval/engine/device"
 )
 
+const originalKey = "original_max_position_embeddings"
+
 // largestHead is far above any real head size, and bounds what a faulty setting can allocate.
 const largestHead = 1 << 14
 
@@ -16,10 +18,43 @@ func (b *builder) ropeParameters() *checkpoint.Config {
 	return b.Object("rope_parameters", "rope_scaling")
 }
 
+// rotary is where the settings of one rotary embedding are.
+type rotary struct {
+	*builder
+	parameters *checkpoint.Config
+	theta      float64 // unless the parameters give it
+	divided    bool    // by GGUF's tensor of divisors, if there is one
+}
+
+// rotary is for a model with one rotary embedding.
+func (b *builder) rotary() rotary {
+	return rotary{b, b.ropeParameters(), b.Positive(10000, "rope_theta"), true}
+}
+
+// rotaryOf is for a model whose sliding layers have their own. Older settings, and GGUF, scale only the other layers'.
+func (b *builder) rotaryOf(kind string, theta float64) rotary {
+	r := rotary{b, b.ropeParameters(), theta, kind == fullAttention}
+	if r.parameters.Has(fullAttention) || r.parameters.Has(slidingAttention) {
+		r.parameters.Require(kind)
+		r.parameters = r.parameters.Object(kind)
+	} else if kind == slidingAttention {
+		r.parameters = b.Blank()
+	}
+	return r
+}
+
+// whole returns the embedding of all of a head's values.
+func (r rotary) whole(size int) *device.Rope { return r.partial(size, 0) }
+
+// partial returns the embedding of a share of them, which is usualShare unless the settings give another.
+func (r rotary) partial(size int, usualShare float64) *device.Rope {
+	return r.rope(r.rotated(size, usualShare))
+}
+
 // rotated returns how many of a head's values are rotated. A usual share of 0 allows only all of them.
-func (b *builder) rotated(size int, usualShare float64) int {
+func (r rotary) rotated(size int, usualShare float64) int {
 	const key = "partial_rotary_factor"
-	parameters := b.ropeParameters()
+	b, parameters := r.builder, r.parameters
 	if usualShare == 0 {
 		b.Only(key, 1.0)
 		parameters.Only(key, 1.0)
@@ -38,25 +73,25 @@ func (b *builder) rotated(size int, usualShare float64) int {
 }
 
 // rope reads the rotary embedding of size values, from the old keys or the new.
-func (b *builder) rope(size int) *device.Rope {
-	parameters := b.ropeParameters()
+func (r rotary) rope(size int) *device.Rope {
+	b, parameters := r.builder, r.parameters
 	if size%2 != 0 || size == 0 || size > largestHead {
 		b.Failf("heads of %d values cannot take a rotary embedding", size)
-		return nil
+		return new(device.Rope)
 	}
 
-	theta := parameters.Positive(b.Positive(10000, "rope_theta"), "rope_theta")
+	theta := parameters.Positive(r.theta, "rope_theta")
 	rope := &device.Rope{Frequencies: make([]float64, size/2), Magnitude: 1}
 	note(rope, "rotary_dim", size)
 	note(rope, "rope_theta", theta)
 	for pair := range rope.Frequencies {
 		rope.Frequencies[pair] = math.Pow(theta, -2*float64(pair)/float64(size))
 	}
-	if b.top.Has(checkpoint.RopeDivisors) {
-		rope.Divisors = b.top.Vector(checkpoint.RopeDivisors, size/2)
+	if r.divided && b.top.Has(checkpoint.RopeDivisors) {
+		// Step's converter pads them to the pairs of a whole head.
+		rope.Divisors = b.top.Vector(checkpoint.RopeDivisors, max(size/2, b.paddedDivisors))
 	}
 
-	const originalKey = "original_max_position_embeddings"
 	limit := b.Number(0, "max_position_embeddings")
 	original := b.Positive(parameters.Positive(limit, originalKey), originalKey)
 	kind := parameters.Text("default", "rope_type", "type")
@@ -83,6 +118,12 @@ func (b *builder) rope(size int) *device.Rope {
 	case "yarn":
 		note(rope, originalKey, original)
 		yarn(rope, parameters, theta, original, parameters.Positive(limit/original, "factor"))
+	case "proportional":
+		// The pairs are those of the whole head, but only the first share of them turn.
+		share := parameters.Positive(1, "partial_rotary_factor")
+		note(rope, "partial_rotary_factor", share)
+		slowDown(rope, parameters.Positive(1, "factor"), func(int) float64 { return 1 })
+		clear(rope.Frequencies[int(min(share, 1)*float64(size/2)):])
 	default:
 		b.Failf("rotary scaling of type %q is not implemented, and ignoring it would give wrong numbers", kind)
 	}
@@ -90,6 +131,20 @@ func (b *builder) rope(size int) *device.Rope {
 		rope.Magnitude *= parameters.Positive(1, "magnitude_multiplier")
 	}
 	return rope
+}
+
+// temperature reads how Mistral's models scale their queries by position.
+func (b *builder) temperature() device.Temperature {
+	parameters := b.ropeParameters()
+	parameters.Ignore("max_position_embeddings") // which repeats the model's
+	strength := parameters.Number(b.Number(0, "attention.temperature_scale"), "llama_4_scaling_beta")
+	if strength == 0 {
+		return device.Temperature{}
+	}
+	if b.Has("attention.temperature_length") {
+		return device.Temperature{Strength: strength, Period: b.Size("attention.temperature_length")}
+	}
+	return device.Temperature{Strength: strength, Period: parameters.Size(originalKey)}
 }
 
 // note adds to a rope's Settings.

@@ -1,38 +1,19 @@
-// Package architecture assembles networks from shared blocks: one short file for each family.
 package architecture
 
 import (
 	"maps"
-	"slices"
-	"strings"
 
-	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/checkpoint"
 )
-
-// settings are values for keys that a checkpoint leaves out.
-type settings = map[string]any
-
-// family is one row of the table.
-type family struct {
-	build func(*builder)
-	// defaults are those of transformers; ggufDefaults are what llama.cpp assumes without a key.
-	defaults, ggufDefaults settings
-	gguf                   string // general.architecture, if it leads to this row
-	conversion             checkpoint.Conversion
-	// countKey is where transformers reads the number of experts, if not at num_experts.
-	countKey string
-	// fromGGUF, if set, restates the settings that GGUF does not merely name differently.
-	fromGGUF func(*checkpoint.Checkpoint)
-}
 
 const (
 	localExperts  = "num_local_experts"
 	routedExperts = "n_routed_experts"
+	stepExperts   = "moe_num_experts"
 )
 
 // countKeys are the settings that may give the number of experts.
-var countKeys = []string{"num_experts", localExperts, routedExperts}
+var countKeys = []string{"num_experts", localExperts, routedExperts, stepExperts}
 
 var (
 	pairsRotated    = checkpoint.Conversion{PairsRotated: true}
@@ -49,6 +30,24 @@ var families = map[string]family{
 		defaults: settings{"rope_theta": 2e6, "tie_word_embeddings": true},
 	},
 
+	"ministral3": {
+		build: ministral3, gguf: "mistral3", conversion: pairsRotated, fromGGUF: ministral3FromGGUF,
+		fromFolder: requireRope, defaults: settings{"head_dim": 128.0, "rms_norm_eps": 1e-5},
+	},
+	"mistral4": {
+		build: mistral4, countKey: routedExperts, gguf: "mistral4", fromGGUF: latentFromGGUF, fromFolder: requireRope,
+		defaults: settings{"q_lora_rank": 1024.0}, ggufDefaults: settings{"norm_topk_prob": false},
+	},
+	"llama4_text": {
+		build: llama4, countKey: localExperts, gguf: "llama4", fromGGUF: llama4FromGGUF,
+		spellings:    map[string]string{"mlp.": "feed_forward."},
+		ggufDefaults: settings{"attention_chunk_size": 8192.0},
+		defaults: settings{
+			"attention_chunk_size": 8192.0, "head_dim": 128.0, "rms_norm_eps": 1e-5, "rope_theta": 5e5,
+		},
+	},
+	"phi3": {build: phi3, gguf: "phi3", defaults: settings{"rms_norm_eps": 1e-5}},
+
 	"qwen2": {build: qwen2, gguf: "qwen2"},
 	"qwen3": {build: qwen3, gguf: "qwen3", defaults: settings{"head_dim": 128.0}},
 	"qwen3_moe": {
@@ -57,17 +56,68 @@ var families = map[string]family{
 	},
 
 	"olmoe": {build: olMoE, gguf: "olmoe", defaults: settings{"rms_norm_eps": 1e-5}},
+	"granite": {
+		build: granite, gguf: "granite", conversion: pairsRotated, defaults: settings{"attention_multiplier": 1.0},
+	},
 	"granitemoe": {
-		build: graniteMoE, countKey: localExperts, gguf: "granitemoe", conversion: pairsRotated,
-		defaults: settings{"attention_multiplier": 1.0},
+		build: granite, countKey: localExperts, gguf: "granitemoe", conversion: pairsRotated,
+		spellings: graniteSpellings, defaults: settings{"attention_multiplier": 1.0},
+	},
+	"granitemoehybrid": {
+		build: granite, countKey: localExperts, gguf: "granitehybrid", conversion: pairsRotated,
+		fromGGUF: graniteHybridFromGGUF, spellings: graniteSpellings,
+		keys: map[string]string{"layers_block_type": "layer_types"},
+		defaults: settings{
+			"attention_multiplier": 1.0, "position_embedding_type": nil, "shared_intermediate_size": 1024.0,
+			"mamba_n_groups": 1.0, "mamba_d_conv": 4.0, "mamba_d_state": 256.0, "mamba_n_heads": 128.0,
+		},
+	},
+	"nemotron_h": {
+		build: nemotronH, countKey: routedExperts, gguf: "nemotron_h nemotron_h_moe", conversion: pairsRotated,
+		fromGGUF: nemotronFromGGUF, fromFolder: nemotronFromFolder, keys: nemotronKeys, spellings: nemotronSpellings,
+		defaults: settings{"rms_norm_eps": 1e-5, "head_dim": 128.0, "mamba_n_groups": 8.0, "mamba_d_conv": 4.0},
+	},
+	"lfm2": {
+		build: lfm2, gguf: "lfm2", fromGGUF: lfmFromGGUF, keys: lfmKeys, spellings: lfmSpellings, defaults: lfmDefaults,
+	},
+	"lfm2_moe": {
+		build: lfm2MoE, gguf: "lfm2moe", fromGGUF: lfmFromGGUF, keys: lfmKeys, spellings: lfmSpellings,
+		defaults: with(lfmDefaults, settings{"first_k_dense_replace": 2.0}),
 	},
 
+	"gemma3_text": {
+		build: gemma3, gguf: "gemma3", fromGGUF: gemma3FromGGUF,
+		defaults: with(gemmaDefaults, settings{"query_pre_attn_scalar": 256.0, "sliding_window": 4096.0}),
+	},
+	"gemma4_text": {
+		build: gemma4, gguf: "gemma4", fromGGUF: gemma4FromGGUF, keys: gemma4Keys, spellings: gemma4Spellings,
+		defaults: with(gemma4Defaults, settings{"sliding_window": 512.0, "hidden_size_per_layer_input": 256.0}),
+	},
+	"gemma4_unified_text": {
+		build: gemma4, keys: gemma4Keys, spellings: gemma4Spellings,
+		defaults: with(gemma4Defaults, settings{"sliding_window": 1024.0}),
+	},
+	"muse_glimmer_text": {
+		build: museGlimmer, gguf: "muse-glimmer", conversion: pairsRotated, fromGGUF: museGlimmerFromGGUF,
+		defaults: settings{
+			"head_dim": 128.0, "rms_norm_eps": 1e-5, "sliding_window": 2048.0, "final_logit_softcapping": 20.0,
+			"qk_scale_factor": 3.87, "output_multiplier": 0.19611613513818404,
+		},
+	},
+
+	"qwen3_vl_text": {build: qwen3VL, gguf: "qwen3vl", defaults: settings{"head_dim": 128.0, "rope_theta": 5e5}},
+	"qwen3_vl_moe_text": {
+		build: qwen3VLMoE, gguf: "qwen3vlmoe", defaults: settings{"norm_topk_prob": true, "rope_theta": 5e5},
+		ggufDefaults: settings{"norm_topk_prob": true},
+	},
 	"qwen3_next":   {build: qwen3Next, gguf: "qwen3next", fromGGUF: qwenHybridFromGGUF},
 	"qwen3_5_text": {build: qwen35, gguf: "qwen35", conversion: tilesValueHeads, fromGGUF: qwenHybridFromGGUF},
 	"qwen3_5_moe_text": {
 		build: qwen35MoE, gguf: "qwen35moe", conversion: tilesValueHeads, fromGGUF: qwenHybridFromGGUF,
 	},
-	"qwen4_exp_text": {build: qwen4Exp, gguf: "qwen4exp", conversion: tilesValueHeads, fromGGUF: qwen4ExpFromGGUF},
+	"qwen4_exp_text": {build: qwen4MoE, gguf: "qwen4exp", conversion: tilesValueHeads, fromGGUF: qwen4ExpFromGGUF},
+	"qwen4_moe_text": {build: qwen4MoE, defaults: with(qwen4Defaults, settings{"indexer_n_heads": 4.0})},
+	"qwen4_text":     {build: qwen4Dense, defaults: with(qwen4Defaults, settings{"indexer_n_heads": 16.0})},
 
 	"deepseek_v3": {
 		build: deepSeekV3, countKey: routedExperts, gguf: "deepseek2", fromGGUF: deepSeekFromGGUF,
@@ -76,6 +126,31 @@ var families = map[string]family{
 			"routed_scaling_factor": 2.5,
 		},
 		ggufDefaults: settings{"norm_topk_prob": false},
+	},
+	"deepseek_v32": {
+		build: deepSeekV32, countKey: routedExperts, gguf: "deepseek32", fromGGUF: latentFromGGUF,
+		defaults: settings{
+			"first_k_dense_replace": 3.0, "n_group": 8.0, "topk_group": 4.0, "routed_scaling_factor": 2.5,
+		},
+		ggufDefaults: settings{"norm_topk_prob": false},
+	},
+	"deepseek_v4": {
+		build: deepSeekV4, countKey: routedExperts, gguf: "deepseek4", spellings: deepSeekV4Spellings,
+		keys:     map[string]string{compressRatios: "compress_ratios"},
+		defaults: settings{"routed_scaling_factor": 1.5, "swiglu_limit": 10.0, "sliding_window": 128.0, "hc_mult": 4.0},
+	},
+	"glm_moe_dsa": {
+		build: glm5, countKey: routedExperts, gguf: "glm-dsa", fromGGUF: glm5FromGGUF,
+		defaults:     settings{"first_k_dense_replace": 3.0, "routed_scaling_factor": 2.5, "rms_norm_eps": 1e-5},
+		ggufDefaults: settings{"norm_topk_prob": false},
+	},
+	"glm5_next_text": {
+		build: glm5Next, countKey: routedExperts, gguf: "glm5-next glm5next", fromGGUF: glm5NextFromGGUF,
+		defaults: settings{
+			"first_k_dense_replace": 3.0, "routed_scaling_factor": 2.5, "rms_norm_eps": 1e-5, "swiglu_limit": 10.0,
+			"hc_mult": 4.0, "index_kpool": 16.0, "linear_lower_bound": -5.0, "linear_num_heads": 64.0,
+			"qk_rope_head_dim": 0.0,
+		},
 	},
 	"glm4_moe_lite": {
 		build: deepSeekV3, countKey: routedExperts,
@@ -92,6 +167,40 @@ var families = map[string]family{
 		build: miniMaxM2, countKey: localExperts, gguf: "minimax-m2",
 		defaults: settings{"head_dim": 128.0, "rope_theta": 5e6},
 	},
+	"minimax_m3_vl_text": {
+		build: miniMaxM3, countKey: localExperts, gguf: "minimax-m3", fromGGUF: miniMaxM3FromGGUF,
+		keys:     map[string]string{"shared_intermediate_size": "shared_expert_intermediate_size"},
+		defaults: settings{"head_dim": 128.0, "rope_theta": 5e6, "routed_scaling_factor": 2.0},
+	},
+	"step3p5": {
+		build: step3p5, countKey: stepExperts, gguf: "step35", fromGGUF: stepFromGGUF, keys: stepKeys,
+		spellings: stepSpellings, ggufDefaults: settings{"norm_topk_prob": false},
+		defaults: settings{"head_dim": 128.0, "rms_norm_eps": 1e-5, "first_k_dense_replace": 3.0},
+	},
+	"mimo_v2_flash": {
+		build: miMoV2, countKey: routedExperts, gguf: "mimo2", fromGGUF: miMoFromGGUF,
+		keys: map[string]string{"layernorm_epsilon": "rms_norm_eps"},
+		defaults: settings{
+			"head_dim": 192.0, "v_head_dim": 128.0, "sliding_window": 129.0, "attention_value_scale": 0.707,
+			"rms_norm_eps": 1e-5, "first_k_dense_replace": 1.0,
+		},
+	},
+	"bailing_hybrid": {
+		build: ling3, gguf: "bailingmoe3", conversion: checkpoint.Conversion{KeepsRatesPositive: true},
+		fromGGUF: lingFromGGUF, keys: lingKeys, spellings: lingSpellings,
+		ggufDefaults: settings{"norm_topk_prob": false},
+		defaults: settings{
+			"first_k_dense_replace": 2.0, "n_group": 8.0, "topk_group": 4.0, "routed_scaling_factor": 2.5,
+			"rope_theta": 6e6, "linear_lower_bound": -5.0,
+		},
+	},
+	"hy_v3": {
+		build: hunyuan3, gguf: "hy_v3", fromGGUF: sparseByTensors, keys: hunyuanKeys, spellings: hunyuanSpellings,
+		defaults: settings{
+			"head_dim": 128.0, "rms_norm_eps": 1e-5, "rope_theta": 11158840.0, "first_k_dense_replace": 1.0,
+			"routed_scaling_factor": 2.826,
+		},
+	},
 	"gpt_oss": {
 		build: gptOSS, countKey: localExperts, gguf: "gpt-oss", fromGGUF: gptOSSFromGGUF,
 		defaults: settings{"head_dim": 64.0, "rope_theta": 150000.0, "rms_norm_eps": 1e-5, "sliding_window": 128.0},
@@ -100,67 +209,46 @@ var families = map[string]family{
 	// Kimi K3 and K3.1 wrap a kimi_linear, and differ from it by their settings alone.
 	"kimi_linear": {build: kimi, gguf: "kimi-linear", fromGGUF: kimiFromGGUF, defaults: settings{"rms_norm_eps": 1e-5}},
 	"kimi_k3":     {build: kimi, gguf: "kimi-k3", fromGGUF: kimiFromGGUF, defaults: settings{"rms_norm_eps": 1e-5}},
+	"kimi_k31": {
+		build: kimi, gguf: "kimi-k31", fromGGUF: kimi31FromGGUF, defaults: settings{"rms_norm_eps": 1e-5},
+	},
 }
+
+// What several rows share.
+var (
+	lfmDefaults   = settings{"rms_norm_eps": 1e-5, "rope_theta": 1e6, "tie_word_embeddings": true, "conv_L_cache": 3.0}
+	gemmaDefaults = settings{
+		"head_dim": 256.0, "num_attention_heads": 8.0, keyValueHeads: 4.0, "tie_word_embeddings": true,
+		"max_position_embeddings": 131072.0,
+	}
+	gemma4Defaults = with(gemmaDefaults, settings{"rope_parameters": settings{
+		slidingAttention: settings{"rope_type": "default"},
+		fullAttention:    settings{"rope_type": "proportional", "partial_rotary_factor": 0.25},
+	}})
+	gemma4Keys      = map[string]string{"top_k_experts": "num_experts_per_tok"}
+	gemma4Spellings = map[string]string{"mlp.experts.": "experts.", "mlp.router": "router.proj"}
+	qwen4Defaults   = settings{
+		"head_dim": 256.0, "hc_count": 4.0, "hc_lowrank": 320.0, "indexer_head_dim": 256.0, "indexer_budget": 2048.0,
+		"indexer_compress_ratio": 4.0,
+	}
+)
+
+// with returns the union of two sets of defaults.
+func with(base, more settings) settings {
+	all := maps.Clone(base)
+	maps.Copy(all, more)
+	return all
+}
+
+// requireRope is for the families whose default is one model's own scaling.
+func requireRope(c *checkpoint.Checkpoint) { c.Require("rope_parameters", "rope_scaling") }
 
 // aliases are other model types for the same families.
 var aliases = map[string]string{
 	"qwen3_5": "qwen3_5_text", "qwen3_5_moe": "qwen3_5_moe_text", "qwen4_exp": "qwen4_exp_text",
-	"kimi_k2": "deepseek_v3", "kimi_k31": "kimi_k3",
-}
-
-// Model is an assembled network and what its checkpoint says about it.
-type Model struct {
-	Network *blocks.Network
-	Context int // the longest sequence that it was made for; 0 if it does not say
-	Skipped []checkpoint.Skipped
-	// CountKeys may give the number of experts in config.json. The first is the one that transformers reads.
-	CountKeys []string
-}
-
-// Build assembles a checkpoint's network, and checks that nothing of the checkpoint is left over.
-func Build(c *checkpoint.Checkpoint) (Model, error) {
-	var model Model
-	if chosen, ok := choose(c); ok {
-		b := newBuilder(c)
-		if !c.Failed() {
-			chosen.build(b)
-		}
-		model = Model{Network: b.network, Context: c.Integer(0, "max_position_embeddings")}
-		model.CountKeys = slices.Clone(countKeys)
-		usual := max(slices.Index(countKeys, chosen.countKey), 0)
-		model.CountKeys[0], model.CountKeys[usual] = countKeys[usual], countKeys[0]
-	}
-	var err error
-	model.Skipped, err = c.Finish()
-	return model, err
-}
-
-func choose(c *checkpoint.Checkpoint) (family, bool) {
-	known := families
-	if c.GGUF() {
-		known = map[string]family{}
-		for _, row := range slices.AppendSeq(slices.Clone(ollamaFamilies), maps.Values(families)) {
-			if row.gguf != "" {
-				row.defaults = row.ggufDefaults
-				known[row.gguf] = row
-			}
-		}
-	}
-	row, ok := known[c.Architecture]
-	if !ok && !c.GGUF() {
-		row, ok = known[aliases[c.Architecture]]
-	}
-	if !ok {
-		c.Failf("the architecture %q is not supported\nsupported: %s", c.Architecture,
-			strings.Join(slices.Sorted(maps.Keys(known)), ", "))
-		return row, false
-	}
-	c.SetDefaults(row.defaults)
-	if c.GGUF() {
-		c.Conversion = row.conversion
-		if row.fromGGUF != nil {
-			row.fromGGUF(c)
-		}
-	}
-	return row, true
+	"qwen4": "qwen4_text", "qwen4_moe": "qwen4_moe_text", "qwen3_vl": "qwen3_vl_text",
+	"qwen3_vl_moe": "qwen3_vl_moe_text", "kimi_k2": "deepseek_v3", "glm5_next": "glm5_next_text",
+	"gemma3": "gemma3_text", "gemma4": "gemma4_text", "gemma4_unified": "gemma4_unified_text",
+	"muse_glimmer": "muse_glimmer_text", "granitemoeshared": "granitemoe", "llama4": "llama4_text",
+	"minimax_m3": "minimax_m3_vl_text", "minimax_m3_vl": "minimax_m3_vl_text", "step3p7": "step3p5",
 }

@@ -13,6 +13,8 @@ type Batch struct {
 	Next []*State
 	// past has what came before each segment, or nil at the start of a sequence.
 	past []*State
+	// state is that of the layer in hand, for the mixers that hand something to later ones.
+	state device.Tensor
 
 	// Routed, if set, is shown each mixture's choice of experts before they run.
 	Routed func(device.Routing)
@@ -27,10 +29,14 @@ type Batch struct {
 
 // Add appends a segment. If keep is set, it returns the state from which the sequence can go on.
 func (b *Batch) Add(tokens []int32, past *State, keep bool) (next *State) {
-	if keep {
-		next = &State{parent: past, length: past.Length() + len(tokens), saved: map[any]device.Tensor{}}
+	reach := len(tokens)
+	if past != nil {
+		reach = past.reach
 	}
-	b.add(tokens, past, next)
+	if keep {
+		next = &State{parent: past, length: past.Length() + len(tokens), reach: reach, saved: map[any]device.Tensor{}}
+	}
+	b.add(tokens, past, next, reach)
 	return next
 }
 
@@ -43,11 +49,12 @@ func (b *Batch) Extend(tokens []int32, c *Cache) {
 	if past.length == 0 {
 		past = nil
 	}
-	b.add(tokens, past, next)
+	b.add(tokens, past, next, c.Reach)
 }
 
-func (b *Batch) add(tokens []int32, past, next *State) {
-	b.Segments = append(b.Segments, device.Segment{Start: len(b.Tokens), Length: len(tokens), Earlier: past.Length()})
+func (b *Batch) add(tokens []int32, past, next *State, reach int) {
+	segment := device.Segment{Start: len(b.Tokens), Length: len(tokens), Earlier: past.Length(), Reach: reach}
+	b.Segments = append(b.Segments, segment)
 	b.past, b.Next = append(b.past, past), append(b.Next, next)
 	b.Tokens = append(b.Tokens, tokens...)
 	for index := range tokens {
@@ -62,3 +69,6 @@ func (b *Batch) cached() bool { return b.Next[0] != nil && b.Next[0].cache != ni
 func (b *Batch) continues() bool {
 	return slices.ContainsFunc(b.past, func(past *State) bool { return past != nil })
 }
+
+// choiceWords hold a bit for each position of the longest sequence.
+func (b *Batch) choiceWords() int { return device.Pieces(b.Longest(), 32) }

@@ -19,6 +19,9 @@ type Cache struct {
 	paged   map[*device.Causal][]*paging.Head // in place of dense: see Page
 	bytes   int
 
+	// Reach is the number of tokens that it is about to be given: see device.Segment. Once a sequence passes its
+	// network's ShortContext, it must start again in a new cache.
+	Reach int
 	// Timed, if set, is told how long each layer took to store and attend, in a batch that begins with this cache.
 	Timed func(*device.Causal, time.Duration)
 }
@@ -70,9 +73,9 @@ func (c *Cache) keysAndValues(dev device.Device, shape *device.Causal) device.KV
 	return c.dense[shape]
 }
 
-// attendCached adds a batch's keys and values to its sequences' caches, and replaces the queries by attention's
-// outputs. Either all of a batch's caches have the layer paged, or none has.
-func (b *Batch) attendCached(dev device.Device, attention device.Attention) {
+// attendCached adds a batch's keys and values to its sequences' caches, and attends. Either all of a batch's caches
+// have the layer paged, in which case output is the queries, or none has.
+func (b *Batch) attendCached(dev device.Device, output device.Tensor, attention device.Attention) {
 	first, shape, start := b.Next[0].cache, attention.Causal, time.Now()
 	if first.paged[shape] == nil {
 		attention.Caches = make([]device.KVCache, len(b.Next))
@@ -80,7 +83,7 @@ func (b *Batch) attendCached(dev device.Device, attention device.Attention) {
 			attention.Caches[index] = next.cache.keysAndValues(dev, shape)
 			next.cache.bytes += attention.Caches[index].Grow(next.length)
 		}
-		dev.Attend(attention.Queries, &b.Batch, attention)
+		dev.Attend(output, &b.Batch, attention)
 	} else {
 		heads := make([][]*paging.Head, len(b.Next))
 		for index, next := range b.Next {
@@ -100,7 +103,7 @@ func (c *Cache) Copy(dev device.Device) *Cache {
 		dev.Copy(device.Transfer{Target: target, Source: source})
 		return target
 	}
-	other := &Cache{present: c.present, bytes: c.bytes}
+	other := &Cache{present: c.present, bytes: c.bytes, Reach: c.Reach}
 	other.start()
 	for index := range c.states {
 		other.states[index].length = c.states[index].length

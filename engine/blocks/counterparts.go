@@ -53,7 +53,7 @@ func Counterparts(ref, coder *Layer, experts []int32) []Counterpart {
 		}
 	}
 	if router := coder.Router(); router != nil && experts != nil {
-		reorder(experts, []*device.Matrix{router.Weights}, []*device.Matrix{router.Bias, router.SelectionBias})
+		reorder(experts, []*device.Matrix{router.Weights}, router.Vectors())
 	}
 	if d, order := valueHeadOrder(ref.Mixer, coder.Mixer); order != nil {
 		byRow := []*device.Matrix{d.Value.Weights, d.Value.Taps, d.Gate[0].Weights, d.Beta.Weights, d.Decay[0].Weights}

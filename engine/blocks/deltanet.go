@@ -69,14 +69,8 @@ func (d *DeltaNet) Forward(dev device.Device, batch *Batch, input device.Tensor)
 		Betas:   projected[3],
 		Decays:  d.Decay.finish(dev, projected[4]),
 		Gates:   d.Gate.finish(dev, projected[5]),
-		Before:  batch.earlier(d),
-		After:   make([]device.Tensor, len(batch.Next)),
 	}
-	for index, next := range batch.Next {
-		if next != nil {
-			rule.After[index] = next.room(dev, d, len(d.KeyHeadOf), rule.StateSize())
-		}
-	}
+	rule.Before, rule.After = batch.recurrentStates(dev, d, len(d.KeyHeadOf), rule.StateSize())
 	dev.Recur(&batch.Batch, rule)
 	dev.Project(rule.Gates, d.Output.Into(input))
 	return input

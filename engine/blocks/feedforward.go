@@ -33,6 +33,10 @@ type Mixture struct {
 	// With Down and Up, the routed experts work in a narrower space, and their sum is normalised there.
 	Down, Up   device.Linear
 	LatentNorm device.Norm
+	// WeighsInputs has the routing weights multiply the experts' inputs, and not their outputs.
+	WeighsInputs bool
+	// Branches, if set, gives the routed experts and the shared one norms of their own.
+	Branches *Branches
 	// Tiers is the checkpoint's own tier of each expert, from 1; nil if it has none.
 	Tiers []uint8
 	// Origins is the checkpoint's number of each expert, if a view has dropped some.
@@ -40,6 +44,9 @@ type Mixture struct {
 
 	order []int
 }
+
+// Branches is the norms before and after each of a mixture's two parts.
+type Branches struct{ RoutedInput, RoutedOutput, SharedInput, SharedOutput device.Norm }
 
 // Forward implements Block.
 func (m *Mixture) Forward(dev device.Device, batch *Batch, input device.Tensor) device.Tensor {
@@ -51,30 +58,45 @@ func (m *Mixture) Forward(dev device.Device, batch *Batch, input device.Tensor) 
 	}
 	experts := device.Experts{
 		Networks: m.Experts, Activation: m.Activation, Routing: routing, Order: m.summingOrder(dev),
+		WeighsInputs: m.WeighsInputs,
 	}
 	if batch.Weighed != nil {
 		experts.Norms = dev.Tensor(input.Rows, m.Router.TopK)
 	}
-	if m.Down.Weights == nil {
+	switch {
+	case m.Branches != nil:
+		dev.AddExperts(output, normalised(dev, input, m.Branches.RoutedInput), experts)
+		dev.Normalise(output, output, m.Branches.RoutedOutput)
+	case m.Down.Weights == nil:
 		dev.AddExperts(output, input, experts)
-	} else {
+	default:
 		latent := zeros(dev, input.Rows, m.Down.Weights.Rows)
 		dev.AddExperts(latent, m.Down.Apply(dev, input), experts)
 		dev.Normalise(latent, latent, m.LatentNorm)
 		dev.Project(latent, m.Up.Into(output))
 	}
 	if m.Shared != nil {
-		var gates device.Tensor
-		if m.SharedGate.Weights != nil {
-			gates = m.SharedGate.Apply(dev, input)
-			dev.Map(gates, device.Sigmoid, 1)
-		}
-		dev.AddGated(output, input, &m.Shared.Gated, m.Shared.Activation, gates)
+		m.addShared(dev, batch, output, input)
 	}
 	if batch.Weighed != nil && !dev.Idle() {
 		batch.Weighed(routing, experts.Norms)
 	}
 	return output
+}
+
+func (m *Mixture) addShared(dev device.Device, batch *Batch, output, input device.Tensor) {
+	if m.Branches != nil {
+		shared := m.Shared.Forward(dev, batch, normalised(dev, input, m.Branches.SharedInput))
+		dev.Normalise(shared, shared, m.Branches.SharedOutput)
+		dev.AddScaled(output, shared, 1)
+		return
+	}
+	var gates device.Tensor
+	if m.SharedGate.Weights != nil {
+		gates = m.SharedGate.Apply(dev, input)
+		dev.Map(gates, device.Sigmoid, 1)
+	}
+	dev.AddGated(output, input, &m.Shared.Gated, m.Shared.Activation, gates)
 }
 
 // Route returns a router's choices in scratch. prior may be nil.
@@ -85,7 +107,7 @@ func Route(
 		Experts: dev.Indices(input.Rows * router.TopK), Weights: dev.Tensor(input.Rows, router.TopK),
 	}
 	defer dev.Release(dev.Mark())
-	dev.Route(routing, router.Apply(dev, input), router, &batch.Batch, prior)
+	dev.Route(routing, router.Apply(dev, normalised(dev, input, router.Norm)), router, &batch.Batch, prior)
 	return routing
 }
 

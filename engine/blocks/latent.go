@@ -14,8 +14,10 @@ type LatentAttention struct {
 	Latent     device.Linear
 	LatentNorm device.Norm
 	Key, Value device.Linear // from the latent
-	SharedKey  device.Linear
-	Rope       *device.Rope // of the shared part; nil for no positions
+	SharedKey  device.Linear // absent if the heads share no part
+	Rope       *device.Rope  // of the shared part; nil for no positions
+
+	Temperature device.Temperature
 
 	Indexer *Indexer      // may be nil; its queries come from the low-rank ones
 	Gate    device.Linear // optional: its sigmoid multiplies the heads' outputs
@@ -36,17 +38,24 @@ func (a *LatentAttention) Forward(dev device.Device, batch *Batch, input device.
 		dev.Normalise(source, source, a.QueryNorm)
 	}
 	queries := a.Query.Apply(dev, source)
-	projected := device.ApplyAll(dev, input, a.Latent, a.SharedKey)
-	latents, shared := projected[0], projected[1]
+	attention := device.Attention{Causal: &a.Causal, Queries: queries}
+	latents := dev.Tensor(input.Rows, a.Latent.Weights.Rows)
+	if a.SharedKey.Weights == nil {
+		dev.Project(input, a.Latent.Into(latents))
+	} else {
+		shared := dev.Tensor(input.Rows, a.SharedKey.Weights.Rows)
+		dev.Project(input, a.Latent.Into(latents), a.SharedKey.Into(shared))
+		dev.PrepareHeads(&batch.Batch, a.Rope,
+			device.Heads{Values: shared, Size: shared.Width},
+			device.Heads{
+				Values: queries, Size: a.KeySize, TurnFrom: a.KeySize - shared.Width, Temperature: a.Temperature,
+			})
+		attention.SharedKeys = batch.keep(dev, &a.SharedKey, shared)
+	}
 	dev.Normalise(latents, latents, a.LatentNorm)
-	dev.PrepareHeads(&batch.Batch, a.Rope,
-		device.Heads{Values: shared, Size: shared.Width},
-		device.Heads{Values: queries, Size: a.KeySize, TurnFrom: a.KeySize - shared.Width})
 
 	// Only the latents are remembered.
-	attention := device.Attention{Causal: &a.Causal, Queries: queries}
 	attention.Keys = batch.keep(dev, &a.Latent, latents)
-	attention.SharedKeys = batch.keep(dev, &a.SharedKey, shared)
 	attention.Visible = a.Indexer.choose(dev, batch, input, source)
 	if batch.continues() {
 		a.attendToLatents(dev, batch, attention, heads)

@@ -11,13 +11,20 @@ type Network struct {
 	// StateWidth is the number of values that a token carries from layer to layer. The first
 	// ComparedWidth of them are what the layer hands on; the rest is the residual scheme's own.
 	StateWidth, ComparedWidth int
+	// CarriesEmbedding says that a copy of the token's embedding follows the compared values, and CarriesChoice that
+	// the state ends with what an indexer has chosen, which is not counted in StateWidth.
+	CarriesEmbedding, CarriesChoice bool
+	// ShortContext, unless 0, is the length beyond which a whole sequence is rotated differently.
+	ShortContext int
 
 	Embedding      *device.Matrix // [vocabulary, Hidden]
 	EmbeddingScale float32
+	EmbeddingNorm  device.Norm
 	Layers         []Layer
 	Final          Residual       // only read
 	Head           *device.Matrix // [vocabulary, Hidden]
 	LogitScale     float32
+	LogitCap       float32 // see device.Head
 	// Weights lists every matrix and vector outside the layers.
 	Weights []*device.Matrix
 	// Layout has the settings that decided how the blocks were put together, and that no block holds, by their
@@ -25,7 +32,7 @@ type Network struct {
 	Layout map[string]any
 }
 
-// Layer is a token mixer and a feed-forward network, each with its connection to the state.
+// Layer is a token mixer and a feed-forward network, each with its connection to the state. Either may be nil.
 type Layer struct {
 	MixerResidual, FeedForwardResidual Residual
 	Mixer                              Mixer
@@ -43,7 +50,7 @@ type Block interface {
 // Mixer is a block that lets tokens see earlier ones.
 type Mixer interface {
 	Block
-	// Kind names it as results do: MHA, GQA, SWA, MLA, GDN, KDA.
+	// Kind names it as results do: MHA, GQA, SWA, MLA, GDN, KDA, CSA, HCA, SSM, Conv.
 	Kind() string
 }
 
@@ -51,32 +58,71 @@ type Mixer interface {
 type Residual interface {
 	// Read makes the block's normalised input.
 	Read(dev device.Device, batch *Batch, state, input device.Tensor)
-	// Write merges the block's output into the state.
-	Write(dev device.Device, state, output device.Tensor)
+	// Write merges the block's output into the state, and leaves the output as it is.
+	Write(dev device.Device, batch *Batch, state, output device.Tensor)
+}
+
+// NewState returns scratch for the state of a batch.
+func (n *Network) NewState(dev device.Device, batch *Batch) device.Tensor {
+	width := n.StateWidth
+	if n.CarriesChoice {
+		width += batch.choiceWords()
+	}
+	return dev.Tensor(len(batch.Tokens), width)
 }
 
 // Embed starts the state: each of the compared streams is the token's embedding.
 func (n *Network) Embed(dev device.Device, batch *Batch, state device.Tensor) {
-	dev.Embed(state.Columns(0, n.ComparedWidth), n.Embedding, batch.Tokens, n.EmbeddingScale)
+	embedded := state.Columns(0, n.ComparedWidth)
+	if n.CarriesEmbedding {
+		embedded.Width += n.Hidden
+	}
+	dev.Embed(embedded, n.Embedding, batch.Tokens, n.EmbeddingScale, 0)
+	if n.EmbeddingNorm.Present() {
+		dev.Normalise(embedded, embedded, n.EmbeddingNorm)
+	}
+}
+
+// OutputHead returns the head over some final hidden states.
+func (n *Network) OutputHead(hidden device.Tensor, vocabulary int) device.Head {
+	return device.Head{Weights: n.Head, Scale: n.LogitScale, Cap: n.LogitCap, Hidden: hidden, Vocabulary: vocabulary}
+}
+
+// NoMixer is the Kind of a layer that is only a feed-forward network.
+const NoMixer = "none"
+
+// Kind names the layer's token mixer.
+func (l *Layer) Kind() string {
+	if l.Mixer == nil {
+		return NoMixer
+	}
+	return l.Mixer.Kind()
 }
 
 // Mix runs the layer's token mixer. input is scratch of [tokens, Hidden].
 func (l *Layer) Mix(dev device.Device, batch *Batch, state, input device.Tensor) {
+	if l.Mixer == nil {
+		return
+	}
 	defer dev.Release(dev.Mark())
+	batch.state = state
 	l.MixerResidual.Read(dev, batch, state, input)
 	output := l.Mixer.Forward(dev, batch, input)
 	if batch.Mixed != nil {
 		batch.Mixed(output)
 	}
-	l.MixerResidual.Write(dev, state, output)
+	l.MixerResidual.Write(dev, batch, state, output)
 }
 
 // Feed runs the layer's feed-forward network. It leaves that network's input in input, and returns
-// its output in scratch that the caller releases.
+// its output in scratch that the caller releases; the zero Tensor if there is no such network.
 func (l *Layer) Feed(dev device.Device, batch *Batch, state, input device.Tensor) device.Tensor {
+	if l.FeedForward == nil {
+		return device.Tensor{}
+	}
 	l.FeedForwardResidual.Read(dev, batch, state, input)
 	output := l.FeedForward.Forward(dev, batch, input)
-	l.FeedForwardResidual.Write(dev, state, output)
+	l.FeedForwardResidual.Write(dev, batch, state, output)
 	return output
 }
 
@@ -114,7 +160,9 @@ func (l *Layer) Origins() (origins []int32) {
 // ExpertFormats returns the format of each matrix of the layer's routed experts.
 func (l *Layer) ExpertFormats() (formats []string) {
 	for _, expert := range l.mixture().Experts {
-		formats = append(formats, expert.Gate.Weights.Format, expert.Up.Weights.Format, expert.Down.Weights.Format)
+		for _, linear := range expert.Linears() {
+			formats = append(formats, linear.Weights.Format)
+		}
 	}
 	return formats
 }
@@ -122,9 +170,12 @@ func (l *Layer) ExpertFormats() (formats []string) {
 // ExpertWeights returns the number of weights in each of the layer's routed experts, and their stored sizes.
 func (l *Layer) ExpertWeights() (weights, bytes []int64) {
 	for _, expert := range l.mixture().Experts {
-		gate, up, down := expert.Gate.Weights, expert.Up.Weights, expert.Down.Weights
-		weights = append(weights, 3*int64(gate.Rows)*int64(gate.Columns)) // Up has its shape, and Down the transpose
-		bytes = append(bytes, gate.Bytes+up.Bytes+down.Bytes)
+		var count, size int64
+		for _, linear := range expert.Linears() {
+			count += int64(linear.Weights.Rows) * int64(linear.Weights.Columns)
+			size += linear.Weights.Bytes
+		}
+		weights, bytes = append(weights, count), append(bytes, size)
 	}
 	return weights, bytes
 }

@@ -9,7 +9,11 @@ import (
 // key and a value for every position and head, and reads them all.
 func (l *Layer) Pageable(length int) *Attention {
 	a, isAttention := l.Mixer.(*Attention)
-	if !isAttention || a.Window != 0 && a.Window < length || a.Indexer.hides(length) {
+	if !isAttention || a.FirstSeen(length-1) > 0 || a.Indexer.hides(length) {
+		return nil
+	}
+	// Pages are read in place of the queries, and are one layer's own.
+	if a.KeySize != a.ValueSize || a.SharedAt > 0 {
 		return nil
 	}
 	return a

@@ -2,10 +2,10 @@ package blocks
 
 import "github.com/moeval/moeval/engine/device"
 
-// Sum is the usual residual connection: state += Scale × block(Norm(state)).
+// Sum is the usual residual connection: state += Scale × OutputNorm(block(Norm(state))).
 type Sum struct {
-	Norm  device.Norm
-	Scale float32
+	Norm, OutputNorm device.Norm
+	Scale            float32
 }
 
 // Read implements Residual.
@@ -14,8 +14,19 @@ func (s Sum) Read(dev device.Device, _ *Batch, state, input device.Tensor) {
 }
 
 // Write implements Residual.
-func (s Sum) Write(dev device.Device, state, output device.Tensor) {
-	dev.AddScaled(state.Columns(0, output.Width), output, s.Scale)
+func (s Sum) Write(dev device.Device, _ *Batch, state, output device.Tensor) {
+	defer dev.Release(dev.Mark())
+	dev.AddScaled(state.Columns(0, output.Width), normalised(dev, output, s.OutputNorm), s.Scale)
+}
+
+// normalised returns the norm of values in scratch, or the values themselves if the norm does nothing.
+func normalised(dev device.Device, values device.Tensor, norm device.Norm) device.Tensor {
+	if !norm.Present() {
+		return values
+	}
+	normed := dev.Tensor(values.Rows, values.Width)
+	dev.Normalise(normed, values, norm)
+	return normed
 }
 
 // BlockSums is attention over depth. A token's state is the running sum of the present group of layers,
@@ -68,6 +79,36 @@ func (s Streams) Read(dev device.Device, _ *Batch, state, input device.Tensor) {
 }
 
 // Write implements Residual.
-func (s Streams) Write(dev device.Device, state, output device.Tensor) {
+func (s Streams) Write(dev device.Device, _ *Batch, state, output device.Tensor) {
 	dev.AddToStreams(state, output, s.Count)
+}
+
+// MixedStreams is a manifold-constrained hyper-connection. A token's state is Count residual streams, followed by the
+// weights with which the block in hand will be added to each, and by the matrix that will remix them.
+type MixedStreams struct {
+	device.Mixing
+	// Logits takes the StreamsNorm of all streams together. Without it, the block reads the streams' mean.
+	Logits      device.Linear
+	StreamsNorm device.Norm
+	Norm        device.Norm
+}
+
+// Read implements Residual.
+func (m *MixedStreams) Read(dev device.Device, _ *Batch, state, input device.Tensor) {
+	defer dev.Release(dev.Mark())
+	if m.Logits.Weights == nil {
+		dev.Zero(input)
+		for stream := range m.Count {
+			dev.AddScaled(input, state.Columns(stream*input.Width, input.Width), 1/float32(m.Count))
+		}
+	} else {
+		normed := normalised(dev, state.Columns(0, m.Count*input.Width), m.StreamsNorm)
+		dev.ReadStreams(input, state, m.Logits.Apply(dev, normed), &m.Mixing)
+	}
+	dev.Normalise(input, input, m.Norm)
+}
+
+// Write implements Residual.
+func (m *MixedStreams) Write(dev device.Device, _ *Batch, state, output device.Tensor) {
+	dev.RemixStreams(state, output, m.Count)
 }

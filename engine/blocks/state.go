@@ -11,6 +11,7 @@ import (
 type State struct {
 	parent *State
 	length int
+	reach  int                   // see device.Segment
 	saved  map[any]device.Tensor // by a pointer into the block that saved it
 	kept   []device.Tensor       // the same, in the order in which they were made; not of a Cache
 	// cache is set for a Cache's two states, which have no parent and are filled again and again.
@@ -113,7 +114,23 @@ func (b *Batch) keepRecent(dev device.Device, key any, values device.Recent, cou
 
 // convolved pairs a convolution with its input, and saves the rows of that which later tokens will reach.
 func (b *Batch) convolved(dev device.Device, c *device.Convolution, values device.Tensor) device.Convolved {
-	input := device.Recent{Tensor: values, Earlier: b.earlier(c)}
-	b.keepRecent(dev, c, input, (c.Taps.Columns-1)*c.Dilation)
-	return device.Convolved{Convolution: *c, Input: input}
+	return device.Convolved{Convolution: *c, Input: b.recent(dev, c, values, (c.Taps.Columns-1)*c.Dilation)}
+}
+
+// recent returns values with the count rows before each segment, and saves those that will come before the next.
+func (b *Batch) recent(dev device.Device, key any, values device.Tensor, count int) device.Recent {
+	recent := device.Recent{Tensor: values, Earlier: b.earlier(key)}
+	b.keepRecent(dev, key, recent, count)
+	return recent
+}
+
+// recurrentStates returns a recurrence's states of [heads, size] before each segment, and room for those after it.
+func (b *Batch) recurrentStates(dev device.Device, key any, heads, size int) (before, after []device.Tensor) {
+	before, after = b.earlier(key), make([]device.Tensor, len(b.Next))
+	for index, next := range b.Next {
+		if next != nil {
+			after[index] = next.room(dev, key, heads, size)
+		}
+	}
+	return before, after
 }

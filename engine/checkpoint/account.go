@@ -22,15 +22,16 @@ const draftRule = "draft head"
 
 // wrappers matches the modules that a multimodal model puts around its parts. Some releases of transformers
 // save the vision tower inside the language model, and the language model inside itself.
-const wrappers = `^(model\.|language_model\.)*`
+const wrappers = `^(model\.|language_model\.|backbone\.)*`
 
 // skipRules name what a checkpoint may hold beside the text model.
 var skipRules = []struct {
 	rule    string
 	pattern *regexp.Regexp
 }{
-	{"vision", regexp.MustCompile(wrappers + `(visual|embed_vision|vision_(tower|model|encoder|projector)|` +
-		`multi_modal_projector|mm_projector)\.|` + wrappers + `image_newline$|^(v|mm)\.`)},
+	{"vision", regexp.MustCompile(wrappers + `(visual|embed_vision|vision_(tower|model|encoder|projector|` +
+		`projection|adapter|embedder)|multi_modal_projector|mm_projector|vit_large_projector|patch_merge_mlp)\.|` +
+		wrappers + `image_newline$|^(v|mm)\.`)},
 	{"audio", regexp.MustCompile(wrappers + `(embed_audio|audio_(tower|model|encoder|projector))\.|^a\.`)},
 	{draftRule, regexp.MustCompile(wrappers + `mtp\.`)},
 	{"cached rotary frequencies", regexp.MustCompile(`\.rotary_emb\.inv_freq$`)},
@@ -90,6 +91,9 @@ func (c *Checkpoint) Finish() ([]Skipped, error) {
 			if rule == "" && candidate.pattern.MatchString(name) {
 				rule = candidate.rule
 			}
+		}
+		if slices.ContainsFunc(c.spare, func(stem string) bool { return strings.HasPrefix(name+".", stem+".") }) {
+			rule = "unused copies in layers that share"
 		}
 		if packed.IsCacheScale(name) {
 			rule = "cache scales"

@@ -31,6 +31,8 @@ type Conversion struct {
 	TilesValueHeads bool
 	// KeepsAlternation says that experts whose gate and up rows alternate were left so, as Ollama's converter did.
 	KeepsAlternation bool
+	// KeepsRatesPositive says that rates of decay were not negated.
+	KeepsRatesPositive bool
 }
 
 // Checkpoint is one model's settings and tensors, while an architecture is assembled from them.
@@ -41,6 +43,8 @@ type Checkpoint struct {
 	// Wrapper is the model_type of the multimodal model around the text model, if there is one.
 	Wrapper string
 	Conversion
+	// Respellings gives a family's own ways to begin the name of a tensor in a folder, by the usual beginning.
+	Respellings map[string]string
 	// Notes are things that the user should know, but that make no number wrong.
 	Notes []string
 
@@ -49,6 +53,7 @@ type Checkpoint struct {
 	gguf     bool
 	prefix   string // of the text model's tensors in a folder: "model."
 	used     map[*container.Tensor]bool
+	spare    []string       // stems of the tensors that the network may leave unused
 	packed   *packed.Finder // nil for GGUF
 	metadata map[string]any
 	depth    int
@@ -73,13 +78,13 @@ func FromFolder(label string, folder fs.FS, set *container.Set) (*Checkpoint, er
 	return c, nil
 }
 
-var topTensor = regexp.MustCompile(wrappers + `(embed_tokens|norm)\.weight$`)
+var topTensor = regexp.MustCompile(wrappers + `(embed_tokens|norm|norm_f)\.weight$`)
 
 // textPrefix returns what the names of the text model's tensors begin with. Of several, the innermost counts.
 func textPrefix(tensors map[string]*container.Tensor) string {
 	var prefixes []string
 	for name := range tensors {
-		for _, own := range []string{"embed_tokens.weight", "norm.weight"} {
+		for _, own := range []string{"embed_tokens.weight", "norm.weight", "norm_f.weight"} {
 			if prefix, found := strings.CutSuffix(name, own); found && topTensor.MatchString(name) {
 				prefixes = append(prefixes, prefix)
 			}
@@ -138,6 +143,18 @@ func (c *Checkpoint) layerOf(name string) (layer int, rest string) {
 	return layer, rest
 }
 
+var stringOrInfinity = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?Infinity`)
+
+// withStrictFloats replaces the bare Infinity that Python writes, which is no JSON, by what transformers 5 writes.
+func withStrictFloats(text []byte) []byte {
+	return stringOrInfinity.ReplaceAllFunc(text, func(match []byte) []byte {
+		if match[0] == '"' {
+			return match
+		}
+		return fmt.Appendf(nil, `{"__float__": %q}`, match)
+	})
+}
+
 // readConfig reads config.json, and unwraps a multimodal model's text_config.
 func (c *Checkpoint) readConfig(folder fs.FS) error {
 	text, err := files.ReadTextFrom(folder, "config.json")
@@ -147,7 +164,7 @@ func (c *Checkpoint) readConfig(folder fs.FS) error {
 		return fmt.Errorf("%s: %w", c.label, err)
 	}
 	var outer map[string]any
-	if err := json.Unmarshal(text, &outer); err != nil {
+	if err := json.Unmarshal(withStrictFloats(text), &outer); err != nil {
 		return fmt.Errorf("%s: config.json is not a JSON object: %w", c.label, err)
 	}
 	values := outer

@@ -46,6 +46,20 @@ func (c *Config) SetDefaults(defaults map[string]any) {
 // Set gives a key a value, where GGUF says the same thing in another way.
 func (c *Config) Set(key string, value any) { c.values[key] = value }
 
+// Rename gives a setting the key under which it is read, where a family or a container has another.
+func (c *Config) Rename(old, key string) {
+	if found, value := c.find([]string{key, old}); found == old {
+		c.values[key], c.spelling[key] = value, c.Name(old)
+	}
+	delete(c.values, old)
+}
+
+// Keys lists the settings that are there, in order.
+func (c *Config) Keys() []string { return slices.Sorted(maps.Keys(c.values)) }
+
+// Blank returns settings that have no values.
+func (c *Config) Blank() *Config { return newConfig(c.owner, c.path, map[string]any{}) }
+
 // Ignore marks settings as known to have no effect.
 func (c *Config) Ignore(keys ...string) {
 	for _, key := range keys {
@@ -95,6 +109,15 @@ func (c *Config) Has(keys ...string) bool {
 	return value != nil
 }
 
+// Is reports whether a setting has a given value.
+func (c *Config) Is(key string, value any) bool { return reflect.DeepEqual(c.values[key], value) }
+
+// IsText reports whether a setting is a string, where it may also be something else.
+func (c *Config) IsText(key string) bool {
+	_, is := c.values[key].(string)
+	return is
+}
+
 // IsList reports whether a setting is a list, where it may also be one value for all layers.
 func (c *Config) IsList(key string) bool {
 	_, is := c.values[key].([]any)
@@ -114,9 +137,10 @@ func (c *Config) Number(fallback float64, keys ...string) float64 {
 
 // Positive returns a number above 0. It and its inverse fit the float32 in which models compute.
 func (c *Config) Positive(fallback float64, keys ...string) float64 {
-	valid := func(value float64) bool { return value >= 1e-38 && value <= 1e38 }
-	return get(c, fallback, "a number from 1e-38 to 1e38", valid, keys)
+	return get(c, fallback, "a number from 1e-38 to 1e38", positive, keys)
 }
+
+func positive(value float64) bool { return value >= 1e-38 && value <= 1e38 }
 
 // Require fails if a setting has no value.
 func (c *Config) Require(keys ...string) {
@@ -154,50 +178,6 @@ func (c *Config) Flag(fallback bool, keys ...string) bool {
 // Text returns a string.
 func (c *Config) Text(fallback string, keys ...string) string {
 	return get(c, fallback, "a string", nil, keys)
-}
-
-func list[T any](c *Config, expected string, valid func(T) bool, keys []string) []T {
-	var typed []T
-	get(c, nil, expected, func(items []any) bool {
-		typed = []T{}
-		for _, item := range items {
-			value, ok := item.(T)
-			if !ok || valid != nil && !valid(value) {
-				typed = nil
-				return false
-			}
-			typed = append(typed, value)
-		}
-		return true
-	}, keys)
-	return typed
-}
-
-// Integers returns a list of whole numbers, or nil.
-func (c *Config) Integers(keys ...string) (integers []int) {
-	for _, number := range list(c, "a list of whole numbers", whole, keys) {
-		integers = append(integers, int(number))
-	}
-	return integers
-}
-
-// FirstInteger returns a whole number, or the first of a list of them. It must be there.
-func (c *Config) FirstInteger(key string) int {
-	c.Require(key)
-	if items, ok := c.values[key].([]any); ok && len(items) > 0 {
-		return append(c.Integers(key), 0)[0]
-	}
-	return c.Integer(0, key)
-}
-
-// Flags returns a list of true and false, or nil.
-func (c *Config) Flags(keys ...string) []bool {
-	return list[bool](c, "a list of true and false", nil, keys)
-}
-
-// Texts returns a list of strings, or nil.
-func (c *Config) Texts(keys ...string) []string {
-	return list[string](c, "a list of strings", nil, keys)
 }
 
 // Object returns nested settings, which are empty if there are none.
@@ -257,7 +237,7 @@ func neutral(value any) bool {
 
 func (c *Config) checkUnread() {
 	var unknown []string
-	for _, key := range slices.Sorted(maps.Keys(c.values)) {
+	for _, key := range c.Keys() {
 		switch value := c.values[key]; {
 		case c.read[key] || harmless.MatchString(key) ||
 			neutral(value) && (value == nil || !onByDefault.MatchString(key)):

@@ -13,13 +13,19 @@ type ExpertShape struct {
 	Biased               bool
 	// Alternating says that where gate and up are joined, their rows alternate.
 	Alternating bool
+	Ungated     bool // there is no gate matrix
 }
 
 // Experts returns a layer's routed experts, however they are stored.
 func (s *Scope) Experts(shape ExpertShape) (experts []device.Gated) {
 	gate, up, down := s.expertSources(shape)
 	for expert := 0; expert < shape.Count && !s.c.Failed(); expert++ {
-		experts = append(experts, device.Gated{Gate: gate(expert), Up: up(expert), Down: down(expert)})
+		var network device.Gated
+		if !shape.Ungated {
+			network.Gate = gate(expert)
+		}
+		network.Up, network.Down = up(expert), down(expert)
+		experts = append(experts, network)
 	}
 	return experts
 }
@@ -59,6 +65,8 @@ func (s *Scope) expertSources(shape ExpertShape) (gate, up, down expertSource) {
 		}
 	}
 	switch {
+	case shape.Ungated:
+		up = stack(stackedUp, width, hidden)(width, nil)
 	case s.Has(stackedGate) || s.Has(stackedUp) || s.c.gguf && !s.Has(stackedGateUp):
 		gate, up = stack(stackedGate, width, hidden)(width, nil), stack(stackedUp, width, hidden)(width, nil)
 	case shape.Alternating && (!s.c.gguf || s.c.KeepsAlternation):
@@ -105,4 +113,39 @@ func (s *Scope) Tiers(experts int) []uint8 {
 		}
 	}
 	return nil
+}
+
+// ExpertScales returns a factor for each expert's output. In GGUF it is the down matrices' scale, which NVFP4 weights
+// include already: the result is then nil.
+func (s *Scope) ExpertScales(name Name, experts int) *device.Matrix {
+	if _, down := s.find(stackedDown); s.c.gguf && down != nil && down.Type == "NVFP4" {
+		return nil
+	}
+	return s.Vector(name, experts)
+}
+
+// ExpertTable reads at once the experts that each token id is sent to: [id × topK + slot].
+func (s *Scope) ExpertTable(name Name, ids, topK, experts int) (table []int32) {
+	_, tensor := s.find(name)
+	if tensor == nil {
+		s.missing(s.likeliestStem(name))
+	} else if s.c.used[tensor] = true; !sameShape(tensor.Shape, []int{ids, topK}) {
+		s.c.Failf("tensor %s has shape %v, but the model's settings call for %v", tensor.Name, tensor.Shape,
+			[]int{ids, topK})
+	}
+	if s.c.Failed() {
+		return nil
+	}
+	numbers, err := tensor.Integers()
+	if err != nil {
+		s.c.Failf("%v", err)
+	}
+	for _, expert := range numbers {
+		if expert < 0 || expert >= int64(experts) {
+			s.c.Failf("tensor %s sends a token to expert %d, but the layer has %d", tensor.Name, expert, experts)
+			return nil
+		}
+		table = append(table, int32(expert))
+	}
+	return table
 }

@@ -144,7 +144,8 @@ func (c *Checkpoint) translateMetadata(metadata map[string]any) error {
 			scaling["rope_type"] = "linear"
 		}
 	}
-	if name, known := map[string]string{"1": "softmax", "2": "sigmoid"}[fmt.Sprint(c.values["scoring_func"])]; known {
+	scorings := map[string]string{"1": "softmax", "2": "sigmoid", "4": "sqrtsoftplus"}
+	if name, known := scorings[fmt.Sprint(c.values["scoring_func"])]; known {
 		c.values["scoring_func"] = name
 	}
 	// Converters copy these from config.json, beside the keys that engines read.

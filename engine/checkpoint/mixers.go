@@ -3,7 +3,7 @@ package checkpoint
 import "github.com/moeval/moeval/engine/device"
 
 var (
-	queryKeyValue = Named("", "attn_qkv")
+	queryKeyValue = Named("self_attn.qkv_proj", "attn_qkv")
 
 	latentKeyValue = Named("self_attn.kv_b_proj", "attn_kv_b")
 	latentKey      = Named("", "attn_k_b")
@@ -20,8 +20,10 @@ var (
 	deltaBetaThenDecay  = Named("", "ssm_beta_alpha")
 
 	indexerQueryKey = Named("self_attn.indexer.index_qk_proj", "")
-	indexerQuery    = Named("self_attn.indexer.wq_b", "indexer.q_proj indexer.attn_q_b")
-	indexerKey      = Named("self_attn.indexer.wk", "indexer.k_proj indexer.attn_k")
+	indexerQuery    = Named("self_attn.indexer.wq_b self_attn.indexer.q_proj self_attn.index_q_proj",
+		"indexer.q_proj indexer.attn_q_b")
+	indexerKey = Named("self_attn.indexer.wk self_attn.indexer.k_proj self_attn.index_k_proj",
+		"indexer.k_proj indexer.attn_k")
 )
 
 // AttentionShape describes the maps of an attention layer's input.
@@ -30,14 +32,22 @@ type AttentionShape struct {
 	Biased                                           bool
 	// Gated says that each head's query is followed by its output gate.
 	Gated bool
+	// A layer may lack its values' map, or the keys' too.
+	NoValues, NoKeys bool
 }
 
 // AttentionProjections are those maps. In a query or a key, rotated pairs are half a head apart.
 type AttentionProjections struct{ Query, Gate, Key, Value device.Linear }
 
-// AttentionProjections returns the maps, which are three matrices, or in GGUF one with all their rows in turn.
+// AttentionProjections returns the maps, which are three matrices, or one with all their rows in turn.
 func (s *Scope) AttentionProjections(a AttentionShape) (p AttentionProjections) {
 	queries, keys, values := a.Heads*a.KeySize, a.KeyValueHeads*a.KeySize, a.KeyValueHeads*a.ValueSize
+	if a.NoKeys {
+		keys = 0
+	}
+	if a.NoKeys || a.NoValues {
+		values = 0
+	}
 	queryRows := queries
 	if a.Gated {
 		queryRows *= 2
@@ -54,8 +64,12 @@ func (s *Scope) AttentionProjections(a AttentionShape) (p AttentionProjections) 
 	if s.c.PairsRotated {
 		rotated = Unpaired(a.KeySize, a.KeySize)
 	}
-	p.Key = find(Key, queryRows, keys)(keys, rotated)
-	p.Value = find(Value, queryRows+keys, values)(values, nil)
+	if keys > 0 {
+		p.Key = find(Key, queryRows, keys)(keys, rotated)
+	}
+	if values > 0 {
+		p.Value = find(Value, queryRows+keys, values)(values, nil)
+	}
 	query := find(Query, 0, queryRows)
 	if a.Gated {
 		p.Query = query(queries, Interleaved(0, a.KeySize, 2*a.KeySize))
@@ -136,3 +150,6 @@ func (s *Scope) IndexerProjections(heads, size, queryColumns, keyColumns int) (q
 	}
 	return s.Linear(indexerQuery, heads*size, queryColumns, false), s.Linear(indexerKey, size, keyColumns, false)
 }
+
+// SpareIndexer lets an indexer's tensors be left over.
+func (s *Scope) SpareIndexer() { s.Spare(Named("self_attn.indexer", "indexer")) }

@@ -35,6 +35,10 @@ var (
 	Up   = Named("mlp.up_proj", "ffn_up")
 	Down = Named("mlp.down_proj", "ffn_down")
 
+	// GateUp has the rows of both, in turn.
+	GateUp       = Named("mlp.gate_up_proj", "")
+	SharedGateUp = Named("mlp.shared_experts.gate_up_proj block_sparse_moe.shared_experts.gate_up_proj", "")
+
 	SharedGate = Named("mlp.shared_expert.gate_proj mlp.shared_experts.gate_proj "+
 		"block_sparse_moe.shared_experts.gate_proj", "ffn_gate_shexp")
 	SharedUp = Named("mlp.shared_expert.up_proj mlp.shared_experts.up_proj block_sparse_moe.shared_experts.up_proj",

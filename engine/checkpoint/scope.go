@@ -25,9 +25,9 @@ func (c *Checkpoint) Layer(layer int) *Scope { return &Scope{c: c, prefix: c.lay
 
 // stems lists a name's full spellings, without their endings.
 func (s *Scope) stems(name Name) (stems []string) {
-	spellings := name.folder
-	if s.c.gguf {
-		spellings = name.gguf
+	spellings := name.gguf
+	if !s.c.gguf {
+		spellings = s.c.respell(name.folder)
 	}
 	for _, spelling := range spellings {
 		stem, absolute := strings.CutPrefix(spelling, "/")
@@ -37,6 +37,29 @@ func (s *Scope) stems(name Name) (stems []string) {
 		stems = append(stems, stem)
 	}
 	return stems
+}
+
+// respell puts the family's own spellings before the usual ones.
+func (c *Checkpoint) respell(usual []string) (spellings []string) {
+	for _, spelling := range usual {
+		longest := ""
+		for beginning := range c.Respellings {
+			if len(beginning) > len(longest) && strings.HasPrefix(spelling, beginning) {
+				longest = beginning
+			}
+		}
+		if longest != "" {
+			spellings = append(spellings, c.Respellings[longest]+spelling[len(longest):])
+		}
+	}
+	return append(spellings, usual...)
+}
+
+// Spare lets tensors be left over. It is for those of a layer that takes their results from an earlier one.
+func (s *Scope) Spare(names ...Name) {
+	for _, name := range names {
+		s.c.spare = append(s.c.spare, s.stems(name)...)
+	}
 }
 
 // find returns the stem under which a name is there, and its tensor unless it is packed into several.

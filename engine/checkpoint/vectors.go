@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"math"
+	"slices"
 
 	"github.com/moeval/moeval/engine/container"
 	"github.com/moeval/moeval/engine/device"
@@ -58,6 +59,32 @@ func (s *Scope) CentredVector(name Name, size int) *device.Matrix {
 	return s.vector(size, source)
 }
 
+// ScaledVector returns weights times a factor.
+func (s *Scope) ScaledVector(name Name, size int, factor float32) *device.Matrix {
+	source := s.values(size, name)
+	source.transform = func(value float32) float32 { return value * factor }
+	return s.vector(size, source)
+}
+
+// Uniform reads at once a vector that must repeat one value, which is how GGUF states some settings.
+func (s *Scope) Uniform(name Name, size int) float32 {
+	source := s.values(size, name)
+	if s.c.Failed() {
+		return 1
+	}
+	tensor, values := source.tensors[0], make([]float32, size)
+	data := make([]byte, tensor.Bytes)
+	if err := tensor.ReadLines(data, 0, len(data)); err != nil {
+		s.c.Failf("%v", err)
+		return 1
+	}
+	tensor.Format.Decode(values, data)
+	if slices.Min(values) != slices.Max(values) || !positive(float64(values[0])) {
+		s.c.Failf("tensor %s must repeat one number above 0, since it stands for a setting", tensor.Name)
+	}
+	return values[0]
+}
+
 // Product returns the product of two vectors, which GGUF stores under the first name alone.
 func (s *Scope) Product(first, second Name, size int) *device.Matrix {
 	if s.c.gguf {
@@ -75,7 +102,9 @@ func (s *Scope) Rates(name Name, heads int) *device.Matrix {
 	}
 	source := s.values(stored, name)
 	source.transform = func(value float32) float32 { return float32(math.Exp(float64(value))) }
-	if s.c.gguf {
+	if s.c.KeepsRatesPositive {
+		source.transform = nil
+	} else if s.c.gguf {
 		source.transform = func(value float32) float32 { return -value }
 	}
 	return s.vector(heads, source)

@@ -10,6 +10,8 @@ const (
 	Identity Function = iota
 	Sigmoid
 	SiLU
+	GELU // in its tanh form
+	Tanh
 )
 
 // Target is a linear map and where its outputs go.
@@ -63,6 +65,8 @@ type Experts struct {
 	Activation Activation
 	Routing    Routing
 	Order      []int // of the networks, in which a token's terms are added
+	// WeighsInputs has the routing weights multiply the experts' inputs, and not their outputs.
+	WeighsInputs bool
 	// Norms, if set, gets the norm of each choice's output before its weight is applied: [tokens, TopK].
 	Norms Tensor
 }
@@ -74,6 +78,14 @@ type Heads struct {
 	Clip   float32 // a bound on both sides; 0 for none
 	// Each head of Size values is turned from its value TurnFrom on. With a Size of 0, none is.
 	Size, TurnFrom int
+	TurnBack       bool // by the opposite angle
+	Temperature    Temperature
+}
+
+// Pooling is a Pooler with one batch's inputs.
+type Pooling struct {
+	*Pooler
+	Values, Gates Recent
 }
 
 // Selection scores groups of Pool earlier tokens as Σ over heads of weight × max(0, query·key). A token sees the
@@ -86,6 +98,12 @@ type Selection struct {
 	Keys    History
 	KeyNorm Norm
 	Rope    *Rope
+	// Pooled says that a group's key is its last token's, as Pool leaves it.
+	Pooled bool
+	// ByHead has each head choose for itself, and score a group by its best query·key among the group's tokens. The
+	// incomplete group then counts towards the Budget, and the latest Local groups are always chosen.
+	ByHead bool
+	Local  int
 }
 
 // Attention is what attends, and to what.
@@ -98,9 +116,14 @@ type Attention struct {
 
 	SharedKeys History // the end of every head's key
 	// Caches has each segment's earlier keys and values, in place of the histories. The batch's are added to them.
-	Caches  []KVCache
-	Visible Tensor  // from Select
-	Sinks   *Matrix // for each head, a logit that takes weight and gives nothing
+	Caches        []KVCache
+	Visible       Tensor // from Select; with VisibleByHead, an equal share of each row for each key-value head
+	VisibleByHead bool
+	Sinks         *Matrix // for each head, a logit that takes weight and gives nothing
+	// Pooled, from Pool, has one more key for each complete group of PooledTokens, which is also its value. Visible
+	// then hides those groups, and no others.
+	Pooled       History
+	PooledTokens int
 }
 
 // Convolved is a convolution with its input.
@@ -130,6 +153,19 @@ const StateStep = 64
 // StateSize is the number of values in one head's state. Their order is the device's own.
 func (r *DeltaRule) StateSize() int { return r.KeySize * Pieces(r.ValueSize, StateStep) * StateStep }
 
+// StateSpace is the recurrence of blocks.Mamba2, which gives the formulas, with one batch's inputs.
+type StateSpace struct {
+	Heads, Groups, KeySize, ValueSize int
+	// Inputs has each head's values, then each group's keys, and then each group's queries.
+	Inputs, Steps, Gates   Tensor
+	StepBias, Rates, Skips *Matrix
+	LeastStep, MostStep    float32
+	Before, After          []Tensor // as for a DeltaRule
+}
+
+// StateSize is the number of values in one head's state. Their order is the device's own.
+func (s *StateSpace) StateSize() int { return s.KeySize * Pieces(s.ValueSize, StateStep) * StateStep }
+
 // Match gates Values, for each stream, by the sigmoid of the signed square root of key·query / √width. The query is
 // the QueryNorm of the stream, and the key the KeyNorm of its part of Keys. Keys is replaced by the OutputNorm of
 // the gated values.
@@ -156,9 +192,22 @@ type WeightPiece struct {
 type Head struct {
 	Weights *Matrix // [ids, hidden]
 	Scale   float32 // of the logits
+	Cap     float32 // unless 0, a scaled logit z becomes Cap × tanh(z / Cap)
 	Hidden  Tensor
 	// Vocabulary is the number of ids that count. In a comparison, the coder's holds for the ref too.
 	Vocabulary int
+}
+
+// Logits returns all of the head's logits, in new scratch.
+func (h Head) Logits(dev Device) Tensor {
+	logits := Linear{Weights: h.Weights}.Apply(dev, h.Hidden)
+	if h.Cap != 0 {
+		dev.Map(logits, Tanh, h.Scale/h.Cap)
+		dev.Map(logits, Identity, h.Cap)
+	} else if h.Scale != 1 {
+		dev.Map(logits, Identity, h.Scale)
+	}
+	return logits
 }
 
 // Tally is what the ref and one coder predict at one position.

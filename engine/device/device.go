@@ -96,8 +96,8 @@ type Operations interface {
 	AddScaled(sums, values Tensor, factor float32)
 	// Map replaces each value by function(factor × value).
 	Map(values Tensor, function Function, factor float32)
-	// Gate multiplies each value by the sigmoid of its gate. It overwrites the gates.
-	Gate(values, gates Tensor)
+	// Multiply multiplies values by factors. If those are fewer, each serves an equal run of values.
+	Multiply(values, factors Tensor)
 	// Normalise fills target from the start of each row of values, which may be the same tensor.
 	Normalise(target, values Tensor, norm Norm)
 	// FaultyRows returns the first row that holds a NaN or an infinity, and the number of such rows.
@@ -109,8 +109,9 @@ type Operations interface {
 
 	// Decode fills target with a matrix's rows from firstRow on.
 	Decode(target Tensor, matrix *Matrix, firstRow int)
-	// Embed fills each row of target, which may be Columns, with copies of scale × the table's row for its id.
-	Embed(target Tensor, table *Matrix, ids []int32, scale float32)
+	// Embed fills each row of target, which may be Columns, with scale × the table's row for its id, from firstColumn
+	// on and as often as it fits.
+	Embed(target Tensor, table *Matrix, ids []int32, scale float32, firstColumn int)
 	// EmbedNGrams fills target, [tokens, heads × size]. It also notes the tokens in ids, [tokens, 1].
 	EmbedNGrams(target Tensor, table NGramTable, batch *Batch, ids Recent)
 	// SortRows returns the numbers of a matrix's rows in the rows' lexical order, stably; nil while idle.
@@ -138,7 +139,9 @@ type Operations interface {
 
 	// PrepareHeads normalises, clips and then turns heads, in place. rope may be nil.
 	PrepareHeads(batch *Batch, rope *Rope, all ...Heads)
-	// Select sets, in each row of visible, a bit for each position that the token may see.
+	// Pool writes each complete group's vector to the row of its last token, and zeros to the other rows.
+	Pool(target Tensor, batch *Batch, pooling Pooling)
+	// Select sets, in each row of visible, a bit for each position that the token may see. visible may be Columns.
 	Select(visible Tensor, batch *Batch, selection Selection)
 	// Attend writes [tokens, Heads × ValueSize] to output, which may be the queries if the shapes agree.
 	Attend(output Tensor, batch *Batch, attention Attention)
@@ -150,6 +153,8 @@ type Operations interface {
 	AddConvolved(sums Tensor, batch *Batch, input Convolved)
 	// Recur runs the delta rule, and replaces its Gates by the gated outputs.
 	Recur(batch *Batch, rule DeltaRule)
+	// Scan runs a state-space model, and replaces its Gates by the gated outputs.
+	Scan(batch *Batch, space StateSpace)
 
 	// These serve states that hold several vectors, or streams, for each token.
 
@@ -161,6 +166,12 @@ type Operations interface {
 	// AddToStreams adds values to each of a state's count streams, times twice that stream's weight. The weights
 	// follow the streams.
 	AddToStreams(state, values Tensor, count int)
+	// ReadStreams sets target to the sum of a state's streams, by the reading weights that come of the logits. It
+	// stores any further weights after the streams.
+	ReadStreams(target, state, logits Tensor, mixing *Mixing)
+	// RemixStreams replaces each of count streams by its mixture of them all plus its share of values, by the weights
+	// that ReadStreams stored.
+	RemixStreams(state, values Tensor, count int)
 	// AddMatched adds gated values to each of a state's streams.
 	AddMatched(state Tensor, match Match)
 

@@ -54,6 +54,9 @@ type Batch struct {
 type Segment struct {
 	Start, Length int // rows of the batch
 	Earlier       int // tokens of the sequence that came before
+	// Reach is the length of the sequence as far as it was known at its start. It picks a Rope's form, which
+	// cannot change once keys are stored.
+	Reach int
 }
 
 // Longest is the length of the longest sequence, its earlier tokens included.

@@ -1,8 +1,6 @@
 package forecast
 
 import (
-	"cmp"
-
 	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/kernels/formats"
@@ -76,10 +74,10 @@ func (c *counter) goOver(values device.Tensor, times int) {
 }
 
 func (c *counter) gated(network *device.Gated, tokens float64) {
-	for _, linear := range []device.Linear{network.Gate, network.Up, network.Down} {
+	for _, linear := range network.Linears() {
 		c.multiply(linear.Weights, tokens)
 	}
-	c.values += tokens * float64(network.Gate.Weights.Rows+network.Down.Weights.Rows)
+	c.values += tokens * float64(network.Up.Weights.Rows+network.Down.Weights.Rows)
 }
 
 func (c *counter) Project(input device.Tensor, targets ...device.Target) {
@@ -115,10 +113,17 @@ func (c *counter) CompareHeads(
 
 func (c *counter) Attend(_ device.Tensor, _ *device.Batch, attention device.Attention) {
 	c.attention[*attention.Causal]++
+	if attention.PooledTokens > 0 {
+		meanGroups := float64(c.window) / 2 / float64(attention.PooledTokens)
+		c.multiplyFloats(2 * float64(attention.Queries.Rows) * float64(attention.Queries.Width) * meanGroups)
+	}
 }
 
 func (c *counter) Select(_ device.Tensor, _ *device.Batch, selection device.Selection) {
-	meanGroups := float64(c.window) / 2 / float64(cmp.Or(selection.Pool, 1))
+	meanGroups := float64(c.window) / 2 / float64(selection.Pool)
+	if selection.ByHead {
+		meanGroups = float64(c.window) / 2
+	}
 	c.multiplyFloats(float64(selection.Queries.Rows) * float64(selection.Queries.Width) * meanGroups)
 }
 
@@ -127,6 +132,17 @@ func (c *counter) Recur(_ *device.Batch, rule device.DeltaRule) {
 	const statePasses, valuePasses = 4, 8
 	c.multiplyFloats(statePasses * float64(rule.Gates.Rows) * float64(rule.Gates.Width) * float64(rule.KeySize))
 	c.goOver(rule.Gates, valuePasses)
+}
+
+func (c *counter) Scan(_ *device.Batch, space device.StateSpace) {
+	const statePasses, valuePasses = 4, 8 // as for Recur, whose kernel it has
+	c.multiplyFloats(statePasses * float64(space.Gates.Rows) * float64(space.Gates.Width) * float64(space.KeySize))
+	c.goOver(space.Gates, valuePasses)
+}
+
+func (c *counter) RemixStreams(state, _ device.Tensor, _ int) {
+	const valuePasses = 3 // with ReadStreams
+	c.goOver(state, valuePasses)
 }
 
 func (c *counter) PrepareHeads(_ *device.Batch, _ *device.Rope, all ...device.Heads) {
@@ -141,7 +157,7 @@ func (c *counter) AddScaled(sums, _ device.Tensor, _ float32) { c.goOver(sums, 1
 
 func (c *counter) Zero(target device.Tensor) { c.goOver(target, 1) }
 
-func (c *counter) Gate(values, _ device.Tensor) { c.goOver(values, 1) }
+func (c *counter) Multiply(values, _ device.Tensor) { c.goOver(values, 1) }
 
 func (c *counter) CompareRows(ref, _ device.Tensor, _ bool) []device.Comparison {
 	c.goOver(ref, 1)

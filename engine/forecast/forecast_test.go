@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/forecast"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/modeltest"
@@ -46,7 +47,7 @@ func TestPairsOfQueriesAndKeys(t *testing.T) {
 				}
 			}
 		}
-		if got := forecast.Pairs(20, reach); got != want {
+		if got := forecast.Pairs(20, device.Causal{Window: reach}); got != want {
 			t.Errorf("with a reach of %d there are %v pairs, want %v", reach, got, want)
 		}
 	}

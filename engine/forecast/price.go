@@ -119,15 +119,15 @@ func timeAttention(dev device.Device, shape device.Causal, window, threads int) 
 	}
 	output := dev.Tensor(rows, shape.Heads*shape.ValueSize)
 	sample := seconds(dev, func() { dev.Attend(output, &batch, attention) })
-	return sample / float64(segments) * pairs(window, shape.Window) / pairs(length, shape.Window)
+	return sample / float64(segments) * pairs(window, shape) / pairs(length, shape)
 }
 
-// pairs is the number of keys that the queries of a sequence see between them. A reach of 0 is no limit.
-func pairs(length, reach int) float64 {
-	if reach == 0 || reach > length {
-		reach = length
+// pairs is the number of keys that the queries of a sequence see between them.
+func pairs(length int, shape device.Causal) (count float64) {
+	for position := range length {
+		count += float64(position + 1 - shape.FirstSeen(position))
 	}
-	return float64(reach)*float64(reach+1)/2 + float64(length-reach)*float64(reach)
+	return count
 }
 
 // timeValues returns the seconds for which a row-wise operation works on one value.

@@ -135,6 +135,9 @@ func newScheduler(e *Engine, requests []llm.Request) *scheduler {
 func (s *scheduler) balance() {
 	var bytes int64
 	for _, r := range s.active {
+		if short := s.model.Network.ShortContext; r.cache.Reach <= short && r.length() > short {
+			r.cache = &blocks.Cache{Reach: r.length()} // its keys are rotated for a short sequence
+		}
 		bytes += s.plan.cacheOf(r.length())
 	}
 	for bytes > s.plan.cacheBytes && len(s.active) > 1 {
@@ -150,7 +153,7 @@ func (s *scheduler) balance() {
 		if len(s.active) > 0 && bytes+more+int64(len(s.active)+1)*s.plan.pageBytes > s.plan.cacheBytes {
 			break
 		}
-		r.cache = new(blocks.Cache)
+		r.cache = &blocks.Cache{Reach: r.length()}
 		s.active, s.waiting = append(s.active, r), s.waiting[1:]
 		bytes += more
 	}

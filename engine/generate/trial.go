@@ -106,7 +106,7 @@ func (r *TrialRunner) Examples(tokens []int32, settings paging.Settings) ([]pagi
 	if err := r.check(tokens); err != nil {
 		return nil, err
 	}
-	cache := new(blocks.Cache)
+	cache := &blocks.Cache{Reach: len(tokens)}
 	r.feed(cache, "", tokens, 0)
 	settings.Storage, settings.Read = paging.Storage{Policy: paging.Uniform}, paging.Read{Policy: paging.All}
 	var byHead [][]paging.Example
@@ -137,7 +137,7 @@ func (r *TrialRunner) Run(t Trial, profiles []paging.Settings) ([]Outcome, error
 	if err := errors.Join(forcedErr, generatedErr); err != nil {
 		return nil, err
 	}
-	prefilled, start := new(blocks.Cache), time.Now()
+	prefilled, start := &blocks.Cache{Reach: len(t.Context) + len(t.Question)}, time.Now()
 	r.feed(prefilled, "", t.Context, 0)
 	prefill := time.Since(start)
 

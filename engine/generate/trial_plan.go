@@ -53,6 +53,9 @@ func NewTrialPlan(model llm.Model, vocabulary int, options Options, longest, pro
 			p.Rotates = p.Rotates || a.KeySize%64 == 0
 			continue
 		}
+		if layer.Mixer == nil {
+			continue
+		}
 		kind := describe(layer.Mixer)
 		p.Unpaged[kind] = append(p.Unpaged[kind], index)
 		if !slices.Contains(kinds, kind) {
@@ -68,12 +71,21 @@ func NewTrialPlan(model llm.Model, vocabulary int, options Options, longest, pro
 }
 
 func describe(mixer blocks.Mixer) string {
+	if a, is := mixer.(*blocks.Attention); is && a.SharedAt > 0 {
+		return "keys and values that layers share"
+	} else if is && a.KeySize != a.ValueSize {
+		return "keys and values of different sizes"
+	}
 	switch kind := mixer.Kind(); kind {
+	case "CSA", "HCA":
+		return "compressed attention (" + kind + ")"
+	case "Conv":
+		return "short convolutions"
 	case "MLA":
 		return "latent attention (MLA)"
 	case "SWA":
 		return "sliding windows (SWA)"
-	case "GDN", "KDA":
+	case "GDN", "KDA", "SSM":
 		return "a recurrent state (" + kind + ")"
 	}
 	return "sparse attention with an indexer"

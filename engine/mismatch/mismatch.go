@@ -164,16 +164,31 @@ func (c *comparer) compareSetting(name string, ref, coder reflect.Value) []chang
 func sameShape(ref, coder any) bool {
 	switch own := ref.(type) {
 	case device.Norm:
-		return own.Weights != nil && coder.(device.Norm).Weights != nil
+		return own.Present() && coder.(device.Norm).Present()
 	case blocks.Attention:
 		return own.KeySize == coder.(blocks.Attention).KeySize
 	case blocks.LatentAttention:
 		theirs := coder.(blocks.LatentAttention)
-		return own.KeySize == theirs.KeySize && own.SharedKey.Weights.Rows == theirs.SharedKey.Weights.Rows
+		return own.KeySize == theirs.KeySize && rows(own.SharedKey) == rows(theirs.SharedKey)
+	case blocks.CompressedAttention:
+		return own.KeySize == coder.(blocks.CompressedAttention).KeySize
 	case blocks.Indexer:
-		return own.Key.Weights.Rows == coder.(blocks.Indexer).Key.Weights.Rows
+		theirs := coder.(blocks.Indexer)
+		return rows(own.Key) == rows(theirs.Key) && (own.Compressor == nil || own.Pool == theirs.Pool)
+	case device.Router:
+		theirs := coder.(device.Router)
+		return own.Table == nil && theirs.Table == nil || len(own.Table) == len(theirs.Table) &&
+			own.TopK == theirs.TopK && rows(own.Linear) >= rows(theirs.Linear)
 	case blocks.NGrams:
 		return len(own.Multipliers) == len(coder.(blocks.NGrams).Multipliers)
 	}
 	return true
+}
+
+// rows is 0 for a map that is absent.
+func rows(linear device.Linear) int {
+	if linear.Weights == nil {
+		return 0
+	}
+	return linear.Weights.Rows
 }

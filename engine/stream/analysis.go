@@ -106,6 +106,10 @@ func (j *Job) checkAnalysis() error {
 				"%d of width %d; use kld",
 				coder.Name, len(coder.Network.Layers), coder.Network.StateWidth, len(ref.Layers), ref.StateWidth)
 		}
+		if ref.CarriesChoice != coder.Network.CarriesChoice {
+			return fmt.Errorf("the layers of %s cannot stand in for the ref's: only one of the two models reuses an "+
+				"indexer's choice in later layers; use kld", coder.Name)
+		}
 	}
 	return nil
 }

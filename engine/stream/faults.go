@@ -27,7 +27,9 @@ func (w *wave) checkLayer(p *pass, layer int) {
 		return
 	}
 	place := fmt.Sprintf("the feed-forward block of layer %d", layer)
-	if _, earlier := w.dev.FaultyRows(w.inputOf(p)); earlier > 0 {
+	if p.Network.Layers[layer].FeedForward == nil {
+		place = fmt.Sprintf("layer %d", layer)
+	} else if _, earlier := w.dev.FaultyRows(w.inputOf(p)); earlier > 0 {
 		place = fmt.Sprintf("layer %d, before its feed-forward block", layer)
 	}
 	isTable := func(matrix *device.Matrix) bool { return matrix.Role == device.Table }

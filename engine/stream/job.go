@@ -16,6 +16,7 @@ package stream
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/moeval/moeval/engine/blocks"
@@ -171,7 +172,10 @@ type Counts struct {
 
 // Aligned reports whether two networks can be compared layer by layer.
 func Aligned(ref, coder *blocks.Network) bool {
-	return len(ref.Layers) == len(coder.Layers) && ref.Hidden == coder.Hidden &&
+	sameBlocks := func(a, b blocks.Layer) bool {
+		return (a.Mixer == nil) == (b.Mixer == nil) && (a.FeedForward == nil) == (b.FeedForward == nil)
+	}
+	return slices.EqualFunc(ref.Layers, coder.Layers, sameBlocks) && ref.Hidden == coder.Hidden &&
 		ref.ComparedWidth == coder.ComparedWidth
 }
 

@@ -42,6 +42,8 @@ func (w *wave) runLayer(layer int) {
 			row.FeedForwardTime += ref.feedTime + coder.feedTime
 			if !w.uncompared {
 				w.sumCosines(row.StateCosineSums, ref.compared(), coder.compared())
+			}
+			if !w.uncompared && output.Rows > 0 {
 				w.sumCosines(row.FeedForwardCosineSums, refOutput, output)
 			}
 		}
@@ -59,7 +61,9 @@ func (w *wave) feedRef(layer int) (output device.Tensor) {
 		output = w.feed(ref, layer)
 		w.writeCache(layer, ref.Network.ComparedWidth, ref.state, output)
 	case !w.uncompared:
-		output = w.dev.Tensor(ref.state.Rows, ref.Network.Hidden)
+		if ref.Network.Layers[layer].FeedForward != nil {
+			output = w.dev.Tensor(ref.state.Rows, ref.Network.Hidden)
+		}
 		w.readCache(layer, ref.Network.ComparedWidth, ref.state, output)
 	}
 	return output
@@ -85,7 +89,7 @@ func (w *wave) feed(p *pass, layer int) (output device.Tensor) {
 	output = p.Network.Layers[layer].Feed(w.dev, &p.batch, p.state, w.inputOf(p))
 	p.feedTime = time.Since(start)
 	w.checkLayer(p, layer)
-	if p.fed != nil {
+	if p.fed != nil && output.Rows > 0 {
 		p.fed(output)
 	}
 	return output

@@ -67,7 +67,7 @@ func (w *wave) rehearseSearch(prompts *pass, model int) {
 // advance takes a batch through one model alone.
 func (w *wave) advance(p *pass) device.Head {
 	rows := len(p.batch.Tokens)
-	p.state = w.dev.Tensor(rows, p.Network.StateWidth)
+	p.state = p.Network.NewState(w.dev, &p.batch)
 	if rows*p.Network.Hidden > w.input.Rows*w.input.Width {
 		w.input = w.dev.Tensor(rows, p.Network.Hidden)
 	}

@@ -20,10 +20,8 @@ func Step(dev device.Device, model Model, batch blocks.Batch, owners []int, rows
 		transfers[index] = device.Transfer{Target: hidden.Slice(index, 1), Source: head.Hidden.Slice(int(row), 1)}
 	}
 	dev.Copy(transfers...)
-	logits := device.Linear{Weights: head.Weights}.Apply(dev, hidden)
-	if head.Scale != 1 {
-		dev.Map(logits, device.Identity, head.Scale)
-	}
+	head.Hidden = hidden
+	logits := head.Logits(dev)
 	if index, count := dev.FaultyRows(logits); count > 0 {
 		w.failHead(p, int(rows[index]))
 	}

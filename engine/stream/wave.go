@@ -51,7 +51,7 @@ func (p *pass) compared() device.Tensor { return p.state.Columns(0, p.Network.Co
 // head returns the output head, whose input takes the place of the state after the last layer.
 func (p *pass) head() device.Head {
 	hidden := p.state.Reshaped(p.state.Rows, p.Network.Hidden)
-	return device.Head{Weights: p.Network.Head, Scale: p.Network.LogitScale, Hidden: hidden, Vocabulary: p.Shared}
+	return p.Network.OutputHead(hidden, p.Shared)
 }
 
 // observer is shown what a layer computes. Any of its functions may be nil.
@@ -75,11 +75,12 @@ func newWave(dev device.Device, job *Job, first, end int) *wave {
 	w.report = func(float64, string) {}
 	hidden, tokens := 0, job.tokens(first, end)
 	for _, model := range job.Models {
-		p := &pass{Model: model, state: dev.Tensor(tokens, model.Network.StateWidth)}
+		p := &pass{Model: model}
 		for index, sequence := range w.sequences {
 			p.batch.Add(sequence.Tokens, nil, sequence.Searches != nil && !model.IsControl)
 			p.owners = append(p.owners, index)
 		}
+		p.state = model.Network.NewState(dev, &p.batch)
 		p.predicted = dev.Indices(tokens * mostChoices(model.Network))
 		w.passes, hidden = append(w.passes, p), max(hidden, model.Network.Hidden)
 	}

@@ -94,6 +94,9 @@ func groupsOf(router *device.Router) int {
 }
 
 func checkPlan(router *device.Router, keep int) error {
+	if router.Table != nil && keep < router.Weights.Rows {
+		return errors.New("it routes by token id (hash routing), and its table names them all")
+	}
 	if router.Fits(keep) {
 		return nil
 	}
@@ -122,7 +125,7 @@ func prune(layer *blocks.Layer, mixture *blocks.Mixture, kept []int32) {
 	dropped := map[*device.Matrix]bool{}
 	for index, expert := range mixture.Experts {
 		if _, stays := slices.BinarySearch(kept, int32(index)); !stays {
-			for _, linear := range []device.Linear{expert.Gate, expert.Up, expert.Down} {
+			for _, linear := range expert.Linears() {
 				dropped[linear.Weights], dropped[linear.Bias] = true, true
 			}
 		}
@@ -136,11 +139,9 @@ func prune(layer *blocks.Layer, mixture *blocks.Mixture, kept []int32) {
 	rows := router.Weights
 	rows.Source, rows.Kind = pickedRows{rows.Source, kept}, tiles.Kind{}
 	rows.Bytes, rows.Rows = rows.Bytes*int64(len(kept))/int64(rows.Rows), len(kept)
-	for _, bias := range []*device.Matrix{router.Bias, router.SelectionBias} {
-		if bias != nil {
-			bias.Source = pickedValues{bias.Source, bias.Columns, kept}
-			bias.Bytes, bias.Columns = bias.Bytes*int64(len(kept))/int64(bias.Columns), len(kept)
-		}
+	for _, vector := range router.Vectors() {
+		vector.Source = pickedValues{vector.Source, vector.Columns, kept}
+		vector.Bytes, vector.Columns = vector.Bytes*int64(len(kept))/int64(vector.Columns), len(kept)
 	}
 }
 

@@ -33,7 +33,7 @@ func parseTiered(arguments string) (View, error) {
 			}
 			mixture.Tiers = assignTiers(evidence, index, network.Layers[index].Origins())
 			for expert, gated := range mixture.Experts {
-				for _, linear := range []device.Linear{gated.Gate, gated.Up, gated.Down} {
+				for _, linear := range gated.Linears() {
 					r.round(linear.Weights, chosen[mixture.Tiers[expert]-moe.Hot])
 				}
 			}

@@ -46,7 +46,47 @@ func Activate(activation device.Activation, gates, values []float32) {
 		vector.AddScaled(values, gates, 1)
 		vector.Sigmoid(gates, activation.Sharpness)
 		vector.MultiplyScaled(gates, gates, values, 1)
+	case device.BoundedSwiGLU:
+		expose(gates)
+		expose(values)
+		vector.Clamp(gates, -infinity, activation.GateBound)
+		vector.Clamp(values, -activation.ValueBound, activation.ValueBound)
+		vector.GateSiLU(gates, values)
+	case device.BoundedAfterSiLU:
+		expose(gates)
+		expose(values)
+		vector.SiLU(gates)
+		vector.Clamp(gates, -infinity, activation.GateBound)
+		vector.Clamp(values, -activation.ValueBound, activation.ValueBound)
+		vector.MultiplyScaled(gates, gates, values, 1)
+	case device.GeGLU:
+		gelu(gates)
+		vector.MultiplyScaled(gates, gates, values, 1)
+	case device.SquaredReLU:
+		expose(values)
+		vector.Clamp(values, 0, infinity)
+		vector.MultiplyScaled(gates, values, values, 1)
 	}
+}
+
+// gelu uses that (1 + tanh(z)) / 2 is sigmoid(2z), with z = √(2/π) × (x + 0.044715 x³).
+func gelu(values []float32) {
+	const twiceRoot, cubic = 2 * math.Sqrt2 / math.SqrtPi, 0.044715
+	var scratch [256]float32
+	for len(values) > 0 {
+		own := values[:min(len(values), len(scratch))]
+		inner := scratch[:len(own)]
+		vector.MultiplyScaled(inner, own, own, 1)
+		vector.MultiplyScaled(inner, inner, own, cubic)
+		vector.AddScaled(inner, own, 1)
+		vector.Sigmoid(inner, twiceRoot)
+		vector.MultiplyScaled(own, own, inner, 1)
+		values = values[len(own):]
+	}
+}
+
+func softplus(z float32) float32 {
+	return max(z, 0) + float32(math.Log1p(math.Exp(-math.Abs(float64(z)))))
 }
 
 func siTU(activation device.Activation, gates, values []float32) {

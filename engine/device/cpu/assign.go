@@ -7,8 +7,10 @@ type assignment struct {
 	*device.Gated
 	Tokens  []int32   // rows of the input, ascending
 	Weights []float32 // one for each token, or nil for 1
+	// InputWeights takes the place of Weights where they multiply the inputs.
+	InputWeights []float32
 	// Norms, if set, gets the norms of the parts of each token's output before its weight is applied:
-	// [tokens, normParts]. It needs Weights.
+	// [tokens, normParts].
 	Norms []float32
 }
 
@@ -49,10 +51,29 @@ func (w *workspace) assign(experts device.Experts) []assignment {
 		assignments[index] = assignment{
 			Gated: &experts.Networks[expert], Tokens: tokens[start:end], Weights: weights[start:end],
 		}
+		if a := &assignments[index]; experts.WeighsInputs {
+			a.Weights, a.InputWeights = nil, a.Weights
+		}
 	}
 	eachChoice(func(place *int32, choice int) {
 		tokens[*place], weights[*place] = int32(choice/topK), chosenWeights[choice]
 		*place++
 	})
 	return assignments
+}
+
+// outputWeight is what the output for one of its tokens is multiplied by.
+func (a *assignment) outputWeight(token int) float32 {
+	if a.Weights == nil {
+		return 1
+	}
+	return a.Weights[token]
+}
+
+// bytes is the stored size of its network's weights.
+func (a *assignment) bytes() (bytes int64) {
+	for _, linear := range a.Linears() {
+		bytes += linear.Weights.Bytes
+	}
+	return bytes
 }

@@ -2,11 +2,9 @@ package cpu
 
 import (
 	"math"
-	"math/bits"
 
 	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/tiles"
-	"github.com/moeval/moeval/kernels/vector"
 )
 
 // blockQueries, counting each head of a group, have their scores in memory together.
@@ -23,6 +21,7 @@ type attention struct {
 type headRun struct {
 	span
 	packed packedHead
+	pooled packedHead // has a position for each complete group; no pages if there is none
 }
 
 const (
@@ -37,7 +36,11 @@ const (
 func (w *workspace) Attend(output device.Tensor, batch *device.Batch, arguments device.Attention) {
 	defer w.Release(w.Mark())
 	c := &attention{arguments, output, w.decoded(arguments.Sinks)}
-	w.expectWorkerBytes(4 * (batch.Longest() + 2*tiles.RowStep) * max(blockQueries, c.Heads/c.KeyValueHeads))
+	keys := batch.Longest() + 2*tiles.RowStep
+	if c.PooledTokens > 0 {
+		keys += batch.Longest()/c.PooledTokens + 2*tiles.RowStep
+	}
+	w.expectWorkerBytes(4 * keys * max(blockQueries, c.Heads/c.KeyValueHeads))
 	if c.Caches != nil {
 		w.store(batch, c)
 	}
@@ -49,7 +52,10 @@ func (w *workspace) Attend(output device.Tensor, batch *device.Batch, arguments 
 			if c.Caches != nil {
 				run.packed = packedHead{c.Caches[number].(*kvCache).heads[head], 0, device.PagePositions}
 			} else {
-				run.packed = w.newPackedHead(c, run.span)
+				run.packed = w.newPackedHead(c, c.FirstSeen(run.first), run.end)
+			}
+			if c.PooledTokens > 0 && run.end >= c.PooledTokens {
+				run.pooled = w.newPackedHead(c, 0, run.end/c.PooledTokens)
 			}
 			round = append(round, run)
 			if w.Mark().Scratch-start.Scratch >= roundBytes*len(w.workers) {
@@ -62,9 +68,9 @@ func (w *workspace) Attend(output device.Tensor, batch *device.Batch, arguments 
 	w.attendRound(c, round)
 }
 
-// newPackedHead takes scratch for the keys and values that a span sees: keys as [positions, KeySize], and values as
+// newPackedHead takes scratch for the keys and values from base to end: keys as [positions, KeySize], and values as
 // [ValueSize, positions].
-func (w *workspace) newPackedHead(c *attention, s span) packedHead {
+func (w *workspace) newPackedHead(c *attention, base, end int) packedHead {
 	newPanel := func(rows, columns int) *tiles.Panel {
 		panel, memory := new(tiles.Panel), take[float32](&w.arena, tiles.PanelWords(tiles.Kind{}, rows, columns))
 		if !w.Idle() {
@@ -73,8 +79,7 @@ func (w *workspace) newPackedHead(c *attention, s span) packedHead {
 		}
 		return panel
 	}
-	base := c.firstSeen(s.first)
-	only := page{newPanel(s.end-base, c.KeySize), newPanel(c.ValueSize, s.end-base)}
+	only := page{newPanel(end-base, c.KeySize), newPanel(c.ValueSize, end-base)}
 	return packedHead{[]page{only}, base, math.MaxInt32}
 }
 
@@ -83,31 +88,44 @@ func (w *workspace) attendRound(c *attention, round []headRun) {
 	if w.Idle() {
 		return
 	}
-	var packs, queries []headRun
+	var packs, pooledPacks, queries []headRun
 	step := max(blockQueries/(c.Heads/c.KeyValueHeads), 1)
 	for _, run := range round {
 		for first := run.packed.base; first < run.end && c.Caches == nil; first += packPositions {
-			packs = append(packs, headRun{run.part(first, packPositions), run.packed})
+			packs = append(packs, run.over(first, packPositions))
+		}
+		for first := 0; run.pooled.pages != nil && first < run.end; first += packPositions * c.PooledTokens {
+			pooledPacks = append(pooledPacks, run.over(first, packPositions*c.PooledTokens))
 		}
 		// The last positions see the most keys, so they go first.
 		for index := device.Pieces(run.Length, pieceBlocks*step) - 1; index >= 0; index-- {
-			queries = append(queries, headRun{run.part(run.first+index*pieceBlocks*step, pieceBlocks*step), run.packed})
+			queries = append(queries, run.over(run.first+index*pieceBlocks*step, pieceBlocks*step))
 		}
 	}
 	w.each(len(packs), func(worker *thread, index int) { c.pack(worker, packs[index]) })
+	w.each(len(pooledPacks), func(_ *thread, index int) { c.packPooled(pooledPacks[index]) })
 	w.each(len(queries), func(worker *thread, index int) {
 		run := queries[index]
 		for first := run.first; first < run.end; first += step {
-			c.attendBlock(worker, run.part(first, step), run.packed)
+			c.attendBlock(worker, run.over(first, step))
 		}
 	})
 }
 
-func (c *attention) firstSeen(position int) int {
-	if c.Window == 0 {
-		return 0
+// over returns the same head over up to count positions, from first on.
+func (r headRun) over(first, count int) headRun {
+	r.span = r.part(first, count)
+	return r
+}
+
+// packPooled fills the pooled panels with the groups that end within a span, which starts where a group does.
+func (c *attention) packPooled(s headRun) {
+	only, row := s.pooled.pages[0], s.rows(&c.Pooled)
+	for group := s.first / c.PooledTokens; group < s.end/c.PooledTokens; group++ {
+		pooled := row((group+1)*c.PooledTokens - 1)
+		only.keys.SetRow(group, pooled)
+		only.values.SetColumn(group, pooled)
 	}
-	return max(position+1-c.Window, 0)
 }
 
 // pack fills a head's panels at a span's positions, which start a whole number of strips after the base.
@@ -130,8 +148,21 @@ func (c *attention) pack(worker *thread, s headRun) {
 	}
 }
 
-func (c *attention) attendBlock(worker *thread, s span, packed packedHead) {
-	group, base := c.Heads/c.KeyValueHeads, packed.base
+// scored is a block's scores for the positions first to first+count of a packed head, counted from its base.
+type scored struct {
+	packedHead
+	first, count int
+	scores       []float32 // [queries, stride]
+}
+
+// padded is the count in the whole steps that tiles take. The excess is masked.
+func (s *scored) padded() int { return device.Pieces(s.count, tiles.RowStep) * tiles.RowStep }
+
+// stride leaves room for softmax to fill one more vector, and keeps the rows out of each other's cache sets.
+func (s *scored) stride() int { return s.padded() + 16 }
+
+func (c *attention) attendBlock(worker *thread, s headRun) {
+	group, base := c.Heads/c.KeyValueHeads, s.packed.base
 	count := (s.end - s.first) * group
 	// Queries and outputs are addressed as rows of one head each.
 	rows := worker.integers(count)
@@ -139,34 +170,49 @@ func (c *attention) attendBlock(worker *thread, s span, packed packedHead) {
 		token := s.Start + s.first + index/group - s.Earlier
 		rows[index] = int32(token*c.Heads + s.head*group + index%group)
 	}
-	// The block's keys, counted from base. Tiles take whole steps of them; the excess is masked.
-	firstKey := (c.firstSeen(s.first) - base) / tiles.RowStep * tiles.RowStep
-	keys := s.end - base - firstKey
-	padded := device.Pieces(keys, tiles.RowStep) * tiles.RowStep
-	stride := padded + 16 // softmax may fill one more vector, and the rows stay out of each other's cache sets
-	scratch := worker.scratch(count * (stride + 1))
-	scores, factors := scratch[:count*stride], scratch[count*stride:]
+	firstKey := (c.FirstSeen(s.first) - base) / tiles.RowStep * tiles.RowStep
+	own, pooled := scored{s.packed, firstKey, s.end - base - firstKey, nil}, scored{packedHead: s.pooled}
+	if c.PooledTokens > 0 {
+		pooled.count = s.end / c.PooledTokens
+	}
+	scratch := worker.scratch(count * (own.stride() + pooled.stride() + 1))
+	factors := scratch[:count]
+	own.scores, pooled.scores = scratch[count:], scratch[count*(1+own.stride()):]
 
-	packed.each(firstKey, padded, func(p page, first, count, done int) {
+	c.multiplyKeys(&own, rows)
+	c.multiplyKeys(&pooled, rows)
+	for index, row := range rows {
+		position, sink := s.first+index/group, c.sink(int(row)%c.Heads)
+		near := seen{part(own.scores, index, own.stride()), c.FirstSeen(position) - base - firstKey, 0}
+		near.end = position + 1 - base - firstKey
+		var far seen
+		if pooled.count > 0 {
+			far = seen{part(pooled.scores, index, pooled.stride()), 0, (position + 1) / c.PooledTokens}
+		}
+		if c.Visible.Rows > 0 && !c.hide(near, far, int(row)/c.Heads, s.head) {
+			sink = float32(math.NaN())
+		}
+		factors[index] = c.softmax(near, far, sink)
+	}
+	c.multiplyValues(&own, rows, factors, false)
+	c.multiplyValues(&pooled, rows, factors, true)
+}
+
+func (c *attention) multiplyKeys(s *scored, rows []int32) {
+	s.each(s.first, s.padded(), func(p page, first, count, done int) {
 		product := tiles.Product{
 			Count: len(rows), Input: tiles.Input{Floats: floats(c.Queries), Stride: c.KeySize}, InputRows: rows,
-			Output: scores[done:], Stride: stride,
+			Output: s.scores[done:], Stride: s.stride(),
 		}
 		p.keys.MultiplyRegion(&product, tiles.Region{FirstRow: first, Rows: count, Columns: c.KeySize})
 	})
-	for index, row := range rows {
-		position, own := s.first+index/group, part(scores, index, stride)
-		sink := c.sink(int(row) % c.Heads)
-		// No model has both an indexer and a window, so the scores start at position 0.
-		if c.Visible.Rows > 0 && !hide(own[:position+1], bitsOf(c.Visible, int(row)/c.Heads)) {
-			sink = float32(math.NaN())
-		}
-		factors[index] = c.softmax(own, c.firstSeen(position)-base-firstKey, position+1-base-firstKey, sink)
-	}
-	packed.each(firstKey, keys, func(p page, first, count, done int) {
+}
+
+func (c *attention) multiplyValues(s *scored, rows []int32, factors []float32, accumulate bool) {
+	s.each(s.first, s.count, func(p page, first, count, done int) {
 		product := tiles.Product{
-			Count: len(rows), Input: tiles.Input{Floats: scores[done:], Stride: stride}, Factors: factors,
-			Output: floats(c.output), OutputRows: rows, Stride: c.ValueSize, Accumulate: done > 0,
+			Count: len(rows), Input: tiles.Input{Floats: s.scores[done:], Stride: s.stride()}, Factors: factors,
+			Output: floats(c.output), OutputRows: rows, Stride: c.ValueSize, Accumulate: accumulate || done > 0,
 		}
 		p.values.MultiplyRegion(&product, tiles.Region{Rows: c.ValueSize, FirstColumn: first, Columns: count})
 	})
@@ -187,45 +233,4 @@ func (h packedHead) each(first, count int, visit func(p page, first, count, done
 		visit(h.pages[(first+done)/h.size], within, part, done)
 		done += part
 	}
-}
-
-// nothing is a score that gets no weight.
-const nothing = -math.MaxFloat32
-
-func (c *attention) sink(head int) float32 {
-	if c.sinks == nil {
-		return nothing
-	}
-	return c.sinks[head]
-}
-
-// hide takes the weight from the positions whose bits are clear. It reports whether any are left.
-func hide(scores []float32, visible []int32) (left bool) {
-	for word := 0; 32*word < len(scores); word++ {
-		left = left || visible[word] != 0
-		for hidden := ^uint32(visible[word]); hidden != 0; hidden &= hidden - 1 {
-			if position := 32*word + bits.TrailingZeros32(hidden); position < len(scores) {
-				scores[position] = nothing
-			}
-		}
-	}
-	return left
-}
-
-// softmax turns scores[first:end] into weights and the rest into zeros. It returns the factor that
-// makes the weights, and the sink's, sum to 1.
-func (c *attention) softmax(scores []float32, first, end int, sink float32) float32 {
-	// Filling up to a whole vector is quicker than a scalar remainder.
-	whole := scores[first:][:device.Pieces(end-first, 16)*16]
-	for index := end - first; index < len(whole); index++ {
-		whole[index] = nothing
-	}
-	top := vector.Largest(whole)
-	sum := vector.Exponentiate(whole, top, c.Scale)
-	if sink != nothing {
-		sum += float32(math.Exp(float64(sink - top*c.Scale)))
-	}
-	clear(scores[:first])
-	clear(scores[end:])
-	return 1 / sum
 }

@@ -102,7 +102,7 @@ func (w *workspace) AttendPaged(batch *device.Batch, arguments device.Attention,
 		s, number := batch.Segments[piece/c.KeyValueHeads], piece%c.KeyValueHeads
 		head := heads[piece/c.KeyValueHeads][number]
 		softmax := func(query int, scores []float32, count int) float32 {
-			return c.softmax(scores, 0, count, c.sink(number*group+query))
+			return c.softmax(seen{scores, 0, count}, seen{}, c.sink(number*group+query))
 		}
 		for row := s.Start; row < s.Start+s.Length; row++ {
 			key := rowOf(c.Keys.Tensor, row)[number*c.KeySize:]

@@ -111,7 +111,7 @@ func (r *deltaRun) prepare(token *deltaToken, s segment, offset, head int) {
 		vector.Exponentiate(decay, 0, r.LowerBound)
 	} else {
 		for index, z := range decay {
-			decay[index] = max(z, 0) + float32(math.Log1p(math.Exp(-math.Abs(float64(z)))))
+			decay[index] = softplus(z)
 		}
 		vector.Exponentiate(decay, 0, -r.rates[head])
 	}

@@ -66,8 +66,16 @@ func (w *workspace) AddExperts(sums, input device.Tensor, experts device.Experts
 			for _, norm := range part(a.Norms, row, parts) {
 				squares += float64(norm) * float64(norm)
 			}
-			slot := slices.Index(experts.Routing.Of(int(token)), int32(experts.Order[index]))
-			rowOf(experts.Norms, int(token))[slot] = float32(math.Sqrt(squares))
+			norm := float32(math.Sqrt(squares))
+			if a.InputWeights != nil && a.InputWeights[row] != 0 {
+				norm /= a.InputWeights[row] // so that its product with the weight is the output's norm
+			}
+			// A router's table may name an expert twice.
+			for slot, expert := range experts.Routing.Of(int(token)) {
+				if expert == int32(experts.Order[index]) {
+					rowOf(experts.Norms, int(token))[slot] = norm
+				}
+			}
 		}
 	})
 }
@@ -81,7 +89,10 @@ func (w *workspace) addAssigned(output, values device.Tensor, activation device.
 	defer w.Release(w.Mark())
 	var first, second []*device.Matrix
 	for _, a := range assignments {
-		first = append(first, a.Gate.Weights, a.Up.Weights)
+		first = append(first, a.Up.Weights)
+		if a.Gate.Weights != nil {
+			first = append(first, a.Gate.Weights)
+		}
 		second = append(second, a.Down.Weights)
 	}
 	run := gatedRun{w, activation, w.input(values, first...), output}
@@ -91,6 +102,9 @@ func (w *workspace) addAssigned(output, values device.Tensor, activation device.
 	buffers := make([]tiles.Input, min(len(assignments), 2))
 	if len(assignments) > 1 {
 		capacity = min(max(capacity, groupRows), len(assignments)*values.Rows)
+	}
+	for _, a := range assignments {
+		capacity = max(capacity, len(a.Tokens))
 	}
 	for index := range buffers {
 		buffers[index] = w.newInput(capacity, width, w.formsFor(second))
@@ -125,15 +139,17 @@ func inGroups(assignments []assignment, capacity int) (groups [][]assignment) {
 		}
 		groups[len(groups)-1] = append(groups[len(groups)-1], a)
 		rows += len(a.Tokens)
-		bytes += a.Gate.Weights.Bytes + a.Up.Weights.Bytes + a.Down.Weights.Bytes
+		bytes += a.bytes()
 	}
 	return groups
 }
 
 func weightsOf(group []assignment) (matrices []*device.Matrix) {
 	for _, a := range group {
-		if a.Gate.Weights.Role == device.Expert { // the others were asked for with their layer
-			matrices = append(matrices, a.Gate.Weights, a.Up.Weights, a.Down.Weights)
+		for _, linear := range a.Linears() {
+			if linear.Weights.Role == device.Expert { // the others were asked for with their layer
+				matrices = append(matrices, linear.Weights)
+			}
 		}
 	}
 	return matrices
@@ -174,10 +190,10 @@ func (r *gatedRun) step(finishing, starting []member) {
 		}
 	}
 	for index := range starting {
-		gate := starting[index].Gate.Weights
+		up := starting[index].Up.Weights
 		products = append(products, product{
-			rowPieces: device.Pieces(gate.Rows, tiles.RowStep), tokens: len(starting[index].Tokens),
-			cost: float64(gate.Columns), least: leastPieceTokens,
+			rowPieces: device.Pieces(up.Rows, tiles.RowStep), tokens: len(starting[index].Tokens),
+			cost: float64(up.Columns), least: leastPieceTokens,
 		})
 	}
 	r.eachPiece(products, func(worker *thread, p piece) {
@@ -192,9 +208,9 @@ func (r *gatedRun) step(finishing, starting []member) {
 // gateAndUp computes up to tiles.RowStep hidden values for the member's tokens first to end.
 func (r *gatedRun) gateAndUp(worker *thread, m *member, firstRow, first, end int) {
 	gate, up := m.Gate.Weights, m.Up.Weights
-	rows := min(tiles.RowStep, gate.Rows-firstRow)
+	rows := min(tiles.RowStep, up.Rows-firstRow)
 	// In one panel, the two take a single pass over the input.
-	fused := r.kind(gate) == r.kind(up) && r.packed[gate] == nil
+	fused := gate != nil && r.kind(gate) == r.kind(up) && r.packed[gate] == nil
 	var panels [2]tiles.Panel
 	if fused {
 		worker.Panels[0].Reset(r.kind(gate), tiles.RowStep+rows, gate.Columns)
@@ -202,7 +218,9 @@ func (r *gatedRun) gateAndUp(worker *thread, m *member, firstRow, first, end int
 		r.pack(&worker.Stage, &worker.Panels[0], tiles.RowStep, up, firstRow, rows)
 		panels[0] = worker.Panels[0]
 	} else {
-		panels[0] = r.panel(&worker.Stage, &worker.Panels[0], gate, firstRow, rows)
+		if gate != nil {
+			panels[0] = r.panel(&worker.Stage, &worker.Panels[0], gate, firstRow, rows)
+		}
 		panels[1] = r.panel(&worker.Stage, &worker.Panels[1], up, firstRow, rows)
 	}
 
@@ -212,7 +230,12 @@ func (r *gatedRun) gateAndUp(worker *thread, m *member, firstRow, first, end int
 		product := tiles.Product{
 			Count: len(tokens), Input: r.input, InputRows: tokens, Output: products, Stride: pieceRows,
 		}
-		panels[0].Multiply(&product)
+		if m.InputWeights != nil {
+			product.Factors = m.InputWeights[first:]
+		}
+		if gate != nil {
+			panels[0].Multiply(&product)
+		}
 		if !fused {
 			product.Output = products[tiles.RowStep:]
 			panels[1].Multiply(&product)
@@ -252,11 +275,7 @@ func (r *gatedRun) down(worker *thread, members []member, firstRow, firstToken, 
 		}
 		panel.Multiply(&product)
 		for token := first; token < end && m.down != nil; token++ {
-			factor := float32(1)
-			if m.Weights != nil {
-				factor = m.Weights[token]
-			}
-			addBias(rowOf(r.output, int(m.Tokens[token]))[firstRow:][:rows], m.down, firstRow, factor)
+			addBias(rowOf(r.output, int(m.Tokens[token]))[firstRow:][:rows], m.down, firstRow, m.outputWeight(token))
 		}
 	}
 }
@@ -271,7 +290,8 @@ func (r *gatedRun) downWithNorms(worker *thread, panel *tiles.Panel, m *member, 
 			token, values := first+index, products[index*pieceRows:][:rows]
 			addBias(values, m.down, firstRow, 1)
 			m.Norms[token*normParts(r.output.Width)+firstRow/pieceRows] = float32(math.Sqrt(vector.SumSquares(values)))
-			vector.AddScaled(rowOf(r.output, int(m.Tokens[token]))[firstRow:][:rows], values, m.Weights[token])
+			sums := rowOf(r.output, int(m.Tokens[token]))[firstRow:][:rows]
+			vector.AddScaled(sums, values, m.outputWeight(token))
 		}
 	}
 }

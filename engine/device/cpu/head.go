@@ -79,6 +79,10 @@ func (w *workspace) eachBand(
 						if head.Scale != 1 {
 							vector.Scale(logits[index], head.Scale)
 						}
+						if head.Cap != 0 {
+							expose(logits[index])
+							vector.SoftClip(logits[index], head.Cap)
+						}
 					}
 					visit(p.first+token, firstID, logits)
 				}

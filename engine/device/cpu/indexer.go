@@ -24,65 +24,111 @@ type indexerRun struct {
 func (w *workspace) Select(visible device.Tensor, batch *device.Batch, selection device.Selection) {
 	defer w.Release(w.Mark())
 	r := indexerRun{selection, visible, w.normaliser(selection.KeyNorm), w.angles(selection.Rope)}
-	w.expectWorkerBytes(4 * (batch.Longest()/r.Pool + tiles.RowStep) * (r.Keys.Width + r.Heads + 2))
+	keys := batch.Longest()/r.Pool + tiles.RowStep
+	if r.ByHead {
+		keys = batch.Longest() + tiles.RowStep
+	}
+	w.expectWorkerBytes(4 * keys * (r.Keys.Width + r.Heads + 2))
 	spans := spansOf(batch)
 	w.each(len(spans), func(worker *thread, piece int) { r.span(worker, spans[piece]) })
 }
 
+// groups is the number of them among which the last of so many tokens chooses.
+func (r *indexerRun) groups(tokens int) int {
+	if r.ByHead {
+		return device.Pieces(tokens, r.Pool)
+	}
+	return tokens / r.Pool
+}
+
 func (r *indexerRun) span(worker *thread, s span) {
-	if s.end/r.Pool > r.Budget {
+	if r.groups(s.end) > r.Budget {
 		r.packKeys(worker, s)
 	}
 	for position := s.first; position < s.end; position++ {
-		token, groups := s.Start+position-s.Earlier, (position+1)/r.Pool
+		token, groups := s.Start+position-s.Earlier, r.groups(position+1)
 		bits := bitsOf(r.visible, token)
 		for word := range bits {
 			bits[word] = -1
 		}
-		if groups <= r.Budget {
-			continue
-		}
-		scores, spare := r.score(worker, token, groups)
-		copy(spare, scores)
-		threshold, equal := nthLargest(spare, r.Budget), r.Budget
-		for _, score := range scores {
-			if score > threshold {
-				equal--
-			}
-		}
-		for group, score := range scores {
-			if score == threshold {
-				equal--
-			}
-			if score < threshold || score == threshold && equal < 0 {
-				for hidden := group * r.Pool; hidden < (group+1)*r.Pool; hidden++ {
-					bits[hidden/32] &^= 1 << (hidden % 32)
-				}
-			}
-		}
-		if !finite(scores) {
-			clear(bits) // attention turns an empty row into NaN, which is then traced
+		switch {
+		case groups <= r.Budget:
+		case r.ByHead:
+			r.chooseByHead(worker, bits, token, position+1)
+		default:
+			scores, spare := r.score(worker, token, groups)
+			r.keepBest(bits, scores, spare, r.Budget)
 		}
 	}
 }
 
-// packKeys fills the worker's panel with [groups, key size].
+// keepBest clears the bits of all but the best count groups. spare is as long as scores.
+func (r *indexerRun) keepBest(bits []int32, scores, spare []float32, count int) {
+	if !finite(scores) {
+		clear(bits) // attention turns an empty row into NaN, which is then traced
+		return
+	}
+	threshold, equal := infinity, count
+	if count > 0 {
+		copy(spare, scores)
+		threshold = nthLargest(spare, count)
+	}
+	for _, score := range scores {
+		if score > threshold {
+			equal--
+		}
+	}
+	for group, score := range scores {
+		if score == threshold {
+			equal--
+		}
+		if score < threshold || score == threshold && equal < 0 {
+			for hidden := group * r.Pool; hidden < min((group+1)*r.Pool, 32*len(bits)); hidden++ {
+				bits[hidden/32] &^= 1 << (hidden % 32)
+			}
+		}
+	}
+}
+
+// chooseByHead lets each head of a token choose among so many positions.
+func (r *indexerRun) chooseByHead(worker *thread, bits []int32, token, positions int) {
+	products, padded := r.multiply(worker, token, positions)
+	rivals, words := r.groups(positions)-r.Local, len(bits)/r.Heads
+	scores, spare := part(products, r.Heads, padded)[:rivals], part(products, r.Heads+1, padded)[:rivals]
+	for head := range r.Heads {
+		own := part(products, head, padded)[:positions]
+		for group := range scores {
+			scores[group] = vector.Largest(own[group*r.Pool : min((group+1)*r.Pool, positions)])
+		}
+		scores[0] += 0 * float32(vector.SumSquares(own)) // Largest passes over a NaN
+		r.keepBest(bits[head*words:][:words], scores, spare, r.Budget-r.Local)
+	}
+}
+
+// packKeys fills the worker's panel with [keys, key size]: a key for each group, or ByHead for each token.
 func (r *indexerRun) packKeys(worker *thread, s span) {
-	groups, row := s.end/r.Pool, s.rows(&r.Keys)
-	panel, band := &worker.Panels[0], &worker.Stage.Band
+	pool, row := r.Pool, s.rows(&r.Keys)
+	if r.ByHead {
+		pool = 1
+	}
+	groups, panel, band := s.end/pool, &worker.Panels[0], &worker.Stage.Band
 	panel.Reset(tiles.Kind{}, groups, r.Keys.Width)
 	band.Reset(tiles.Kind{}, r.Keys.Width)
 	for group := range groups {
 		key := band.Floats(group % tiles.StripRows)
-		clear(key)
-		for member := range r.Pool {
-			vector.AddScaled(key, row(group*r.Pool+member), 1/float32(r.Pool))
+		if r.Pooled || pool == 1 {
+			copy(key, row((group+1)*pool-1))
+		} else {
+			clear(key)
+			for member := range pool {
+				vector.AddScaled(key, row(group*pool+member), 1/float32(pool))
+			}
 		}
 		r.normalise(key, key)
 		if r.Rope != nil {
 			angles := worker.scratch(2 * len(r.Rope.Frequencies))
-			r.angles(angles, group*r.Pool)
-			turn(key, angles)
+			r.angles(angles, group*pool)
+			turn(r.Rope, key, angles)
 		}
 		if group%tiles.StripRows == tiles.StripRows-1 || group == groups-1 {
 			panel.Pack(group/tiles.StripRows*tiles.StripRows, band)
@@ -90,14 +136,20 @@ func (r *indexerRun) packKeys(worker *thread, s span) {
 	}
 }
 
-// score returns a token's score for each group, and spare scratch of the same length.
-func (r *indexerRun) score(worker *thread, token, groups int) (scores, spare []float32) {
-	padded := device.Pieces(groups, tiles.RowStep) * tiles.RowStep
-	scratch := worker.scratch((r.Heads + 2) * padded)
+// multiply returns a token's products with the first keys, as [Heads, padded], followed by two spare rows.
+func (r *indexerRun) multiply(worker *thread, token, keys int) (products []float32, padded int) {
+	padded = device.Pieces(keys, tiles.RowStep) * tiles.RowStep
+	products = worker.scratch((r.Heads + 2) * padded)
 	queries := tiles.Input{Floats: rowOf(r.Queries, token), Stride: r.Keys.Width}
 	worker.Panels[0].MultiplyRegion(
-		&tiles.Product{Count: r.Heads, Input: queries, Output: scratch, Stride: padded},
+		&tiles.Product{Count: r.Heads, Input: queries, Output: products, Stride: padded},
 		tiles.Region{Rows: padded, Columns: r.Keys.Width})
+	return products, padded
+}
+
+// score returns a token's score for each group, and spare scratch of the same length.
+func (r *indexerRun) score(worker *thread, token, groups int) (scores, spare []float32) {
+	scratch, padded := r.multiply(worker, token, groups)
 	scores = part(scratch, r.Heads, padded)[:groups]
 	clear(scores)
 	for head := range r.Heads {

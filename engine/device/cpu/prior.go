@@ -50,5 +50,4 @@ func (s *steering) steer(chosen []int32, merits []float32) {
 	slices.SortFunc(chosen, func(a, b int32) int {
 		return cmp.Or(cmp.Compare(merits[b], merits[a]), cmp.Compare(a, b))
 	})
-	s.misses += int64(s.cache.Use(chosen))
 }

@@ -10,6 +10,8 @@ const (
 	pieceRows = 2 * tiles.RowStep
 	// chunkTokens are finished at a time, while their products are still in the worker's cache.
 	chunkTokens = 64 * tiles.Tokens
+	// A stage holds a weight as stored, as a float and as a code.
+	stageBytesPerWeight = 10
 )
 
 // forms says in which forms some matrices need their input.
@@ -27,7 +29,6 @@ func (w *workspace) formsFor(matrices []*device.Matrix) (needed forms) {
 		default:
 			needed.floats = true
 		}
-		const stageBytesPerWeight = 10 // stored, as floats and as codes
 		stageBytes := tiles.StripRows*stageBytesPerWeight*matrix.Columns + matrix.HeldBytes
 		w.expectWorkerBytes(pieceRows*kind.RowBytes(matrix.Columns) + stageBytes)
 	}

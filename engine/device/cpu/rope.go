@@ -14,7 +14,7 @@ func (w *workspace) PrepareHeads(batch *device.Batch, rope *device.Rope, all ...
 		normalisers[index] = w.normaliser(all[index].Norm)
 	}
 	anglesOf := w.tabulate(rope, batch)
-	w.eachRow(len(batch.Tokens), func(_ *thread, row int) {
+	w.eachRow(len(batch.Tokens), func(worker *thread, row int) {
 		for index := range all {
 			h := &all[index]
 			values := rowOf(h.Values, row)
@@ -23,12 +23,19 @@ func (w *workspace) PrepareHeads(batch *device.Batch, rope *device.Rope, all ...
 			if h.Clip != 0 && !math.IsInf(vector.SumSquares(values), 0) {
 				vector.Clamp(values, -h.Clip, h.Clip)
 			}
+			if t := h.Temperature; t.Strength != 0 {
+				periods := (int(batch.Positions[row]) + t.Offset) / t.Period
+				vector.Scale(values, float32(1+t.Strength*math.Log1p(float64(periods))))
+			}
 			if rope == nil || h.Size == 0 {
 				continue
 			}
 			angles := anglesOf(row)
+			if h.TurnBack {
+				angles = opposite(worker.scratch(len(angles)), angles)
+			}
 			for start := h.TurnFrom; start < len(values); start += h.Size {
-				turn(values[start:], angles)
+				turn(rope, values[start:], angles)
 			}
 		}
 	})
@@ -39,6 +46,20 @@ func (w *workspace) tabulate(r *device.Rope, batch *device.Batch) func(row int) 
 	if r == nil {
 		return nil
 	}
+	short := w.tabulateOne(r, batch)
+	if r.Long == nil {
+		return short
+	}
+	long := w.tabulateOne(r.Long, batch)
+	return func(row int) []float32 {
+		if batch.Segments[batch.SegmentOf(row)].Reach > r.ShortContext {
+			return long(row)
+		}
+		return short(row)
+	}
+}
+
+func (w *workspace) tabulateOne(r *device.Rope, batch *device.Batch) func(row int) []float32 {
 	// Many sequences share their positions; a few tokens of long ones do not.
 	entries := len(batch.Tokens)
 	entry := func(row int) int { return row }
@@ -69,7 +90,21 @@ func (w *workspace) angles(r *device.Rope) func(target []float32, position int) 
 	}
 }
 
-func turn(head, angles []float32) {
+// opposite sets target to the angles with their sines negated.
+func opposite(target, angles []float32) []float32 {
+	copy(target, angles)
+	vector.Scale(target[len(target)/2:], -1)
+	return target
+}
+
+func turn(rope *device.Rope, head, angles []float32) {
 	pairs := len(angles) / 2
-	vector.Rotate(head[:pairs], head[pairs:], angles, angles[pairs:])
+	if !rope.Neighbours {
+		vector.Rotate(head[:pairs], head[pairs:], angles, angles[pairs:])
+		return
+	}
+	for pair, cosine := range angles[:pairs] {
+		x, y, sine := head[2*pair], head[2*pair+1], angles[pairs+pair]
+		head[2*pair], head[2*pair+1] = x*cosine-y*sine, y*cosine+x*sine
+	}
 }

@@ -13,29 +13,39 @@ func (w *workspace) Route(
 	routing device.Routing, all device.Tensor, r *device.Router, batch *device.Batch, prior *device.CachePrior,
 ) {
 	defer w.Release(w.Mark())
-	bias := w.decoded(r.SelectionBias)
+	bias, scales := w.decoded(r.SelectionBias), w.decoded(r.ExpertScales)
 	one := func(worker *thread, token int, s *steering) {
 		logits, chosen, weights := rowOf(all, token), routing.Of(token), rowOf(routing.Weights, token)
 		top, total := float64(vector.Largest(logits)), 1.0
 		score := func(logit float32) float64 {
-			if r.Sigmoid {
+			switch r.Scoring {
+			case device.BySigmoid:
 				return 1 / (1 + math.Exp(-float64(logit)))
+			case device.BySqrtSoftplus:
+				return math.Sqrt(float64(softplus(logit)))
 			}
 			return math.Exp(float64(logit)-top) / total
 		}
 		adjusted := bias != nil || r.Groups > r.KeptGroups
-		if !r.Sigmoid && (adjusted || !r.Renormalise) {
+		if r.Scoring == device.BySoftmax && (adjusted || !r.Renormalise) {
 			total, _, _ = vector.Divergence(logits, logits, top, top)
 		}
 
-		// Both kinds of score keep the logits' order.
+		// All kinds of score keep the logits' order.
 		merits := logits
 		if adjusted {
 			merits = adjust(r, worker, logits, bias, score)
 		}
-		chooseLargest(chosen, weights, merits)
+		if r.Table != nil {
+			copy(chosen, r.Table[int(batch.Tokens[token])*r.TopK:])
+		} else {
+			chooseLargest(chosen, weights, merits)
+		}
 		if s != nil {
-			s.steer(chosen, merits)
+			if r.Table == nil {
+				s.steer(chosen, merits)
+			}
+			s.misses += int64(s.cache.Use(chosen))
 		}
 		divisor := 1 + 0*vector.SumSquares(logits) + 0*vector.SumSquares(bias) // 1, or NaN
 		if r.Renormalise {
@@ -47,6 +57,9 @@ func (w *workspace) Route(
 		}
 		for index, expert := range chosen {
 			weights[index] = float32(score(logits[expert])/divisor) * r.Scale
+			if scales != nil {
+				weights[index] *= scales[expert]
+			}
 		}
 	}
 	if prior == nil {

@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/moeval/moeval/engine/device"
@@ -10,8 +11,16 @@ import (
 
 // normaliser reads a norm's weights into scratch, and returns the function that applies it.
 func (w *workspace) normaliser(n device.Norm) func(target, values []float32) {
-	if n.Weights == nil {
+	if !n.Present() {
 		return func(target, values []float32) { copy(target, values) }
+	}
+	if n.Weights == nil {
+		return func(target, values []float32) {
+			copy(target, values)
+			for run := range slices.Chunk(target, n.Size) {
+				vector.Scale(run, float32(1/math.Sqrt(vector.SumSquares(run)/float64(n.Size)+n.Epsilon)))
+			}
+		}
 	}
 	weights, bias, size := w.decoded(n.Weights), w.decoded(n.Bias), cmp.Or(n.Size, n.Weights.Columns)
 	return func(target, values []float32) {
@@ -81,14 +90,28 @@ func (w *workspace) Map(values device.Tensor, function device.Function, factor f
 		case device.SiLU:
 			vector.Scale(own, factor)
 			vector.SiLU(own)
+		case device.GELU:
+			vector.Scale(own, factor)
+			gelu(own)
+		case device.Tanh:
+			vector.Scale(own, factor)
+			expose(own)
+			vector.SoftClip(own, 1)
 		}
 	})
 }
 
-func (w *workspace) Gate(values, gates device.Tensor) {
+func (w *workspace) Multiply(values, factors device.Tensor) {
+	run := values.Width / factors.Width
 	w.eachRow(values.Rows, func(_ *thread, row int) {
-		sigmoid(rowOf(gates, row), 1)
-		vector.MultiplyScaled(rowOf(values, row), rowOf(values, row), rowOf(gates, row), 1)
+		own := rowOf(values, row)
+		if run == 1 {
+			vector.MultiplyScaled(own, own, rowOf(factors, row), 1)
+			return
+		}
+		for index, factor := range rowOf(factors, row) {
+			vector.Scale(part(own, index, run), factor)
+		}
 	})
 }
 

@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"math"
+	"slices"
 
 	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/vector"
@@ -67,5 +68,80 @@ func (w *workspace) AddMatched(state device.Tensor, m device.Match) {
 		}
 		vector.AddScaled(rowOf(state, row)[:len(keys)], keys, 1)
 		normalise(keys, keys)
+	})
+}
+
+func (w *workspace) ReadStreams(target, state, logits device.Tensor, m *device.Mixing) {
+	defer w.Release(w.Mark())
+	scales, bias := w.decoded(m.Scales), w.decoded(m.Bias)
+	w.eachRow(target.Rows, func(_ *thread, row int) {
+		z, streams, mixed := rowOf(logits, row), rowOf(state, row), rowOf(target, row)
+		for index := range z {
+			z[index] = z[index]*scales[min(index/m.Count, 2)] + bias[index]
+		}
+		expose(z)
+		vector.Sigmoid(z[:min(2*m.Count, len(z))], 1)
+		clear(mixed)
+		for stream, weight := range z[:m.Count] {
+			vector.AddScaled(mixed, part(streams, stream, target.Width), weight+float32(m.Epsilon))
+		}
+		if len(z) > m.Count {
+			vector.Scale(z[m.Count:2*m.Count], 2)
+			balance(z[2*m.Count:], m)
+			copy(streams[m.Count*target.Width:], z[m.Count:])
+		}
+	})
+}
+
+// balance turns a square of logits into a matrix whose rows and columns sum to about 1.
+func balance(matrix []float32, m *device.Mixing) {
+	epsilon := float32(m.Epsilon)
+	for row := range slices.Chunk(matrix, m.Count) {
+		total := vector.Exponentiate(row, vector.Largest(row), 1)
+		for column := range row {
+			row[column] = row[column]/total + epsilon
+		}
+	}
+	// normalise divides each line by its sum. Lines start a step apart, and a line's values lie a stride apart.
+	normalise := func(step, stride int) {
+		for line := range m.Count {
+			sum := epsilon
+			for index := range m.Count {
+				sum += matrix[line*step+index*stride]
+			}
+			inverse := 1 / sum
+			for index := range m.Count {
+				matrix[line*step+index*stride] *= inverse
+			}
+		}
+	}
+	normalise(1, m.Count)
+	for range m.Rounds - 1 {
+		normalise(m.Count, 1)
+		normalise(1, m.Count)
+	}
+}
+
+func (w *workspace) RemixStreams(state, values device.Tensor, count int) {
+	// So many values of each stream are mixed at a time, which keeps them all in the nearest cache.
+	const step = 512
+	width := values.Width
+	w.eachRow(state.Rows, func(worker *thread, row int) {
+		streams, old := rowOf(state, row), worker.scratch(count*step)
+		writing, remixing := streams[count*width:], streams[count*(width+1):]
+		for first := 0; first < width; first += step {
+			length := min(step, width-first)
+			for stream := range count {
+				copy(old[stream*step:], streams[stream*width+first:][:length])
+			}
+			for stream := range count {
+				mixed := streams[stream*width+first:][:length]
+				clear(mixed)
+				vector.AddScaled(mixed, rowOf(values, row)[first:], writing[stream])
+				for source := range count {
+					vector.AddScaled(mixed, old[source*step:], remixing[source*count+stream])
+				}
+			}
+		}
 	})
 }

@@ -68,7 +68,8 @@ func (w *workspace) Decode(target device.Tensor, matrix *device.Matrix, firstRow
 	}
 }
 
-func (w *workspace) Embed(target device.Tensor, table *device.Matrix, ids []int32, scale float32) {
+func (w *workspace) Embed(target device.Tensor, table *device.Matrix, ids []int32, scale float32, firstColumn int) {
+	w.expectWorkerBytes(stageBytesPerWeight * tiles.StripRows * table.Columns)
 	if w.Idle() {
 		return
 	}
@@ -80,8 +81,9 @@ func (w *workspace) Embed(target device.Tensor, table *device.Matrix, ids []int3
 	slices.SortFunc(rows, func(a, b int32) int { return int(ids[a] - ids[b]) })
 	w.eachRow(target.Rows, func(worker *thread, index int) {
 		values := rowOf(target, int(rows[index]))
-		embedding := values[:table.Columns]
-		w.readRows(worker, table, int(ids[rows[index]]), embedding)
+		whole := worker.scratch(table.Columns)
+		w.readRows(worker, table, int(ids[rows[index]]), whole)
+		embedding := values[:copy(values, whole[firstColumn:])]
 		vector.Scale(embedding, scale)
 		for start := len(embedding); start < len(values); start += len(embedding) {
 			copy(values[start:], embedding)
