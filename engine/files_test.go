@@ -143,8 +143,8 @@ func TestDamagedCheckpoints(t *testing.T) {
 			m.Tensor("lm_head.weight").Type = "I16"
 		}), "lm_head.weight|I16"},
 		"unknown type": {edited(gguf(), func(m *modeltest.Model) {
-			m.Tensor("output.weight").Type = "139"
-		}), "output.weight|139"},
+			m.Tensor("output.weight").Type = "142"
+		}), "output.weight|142"},
 		"unknown model_type": {edited(folder(), func(m *modeltest.Model) {
 			m.Config["model_type"] = "wombat"
 		}), `"wombat" is not supported|qwen3_moe`},

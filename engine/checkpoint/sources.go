@@ -67,7 +67,7 @@ func (s *rowSource) Load(stage *device.Stage, firstRow, rows int, integer bool) 
 // Stored implements device.StoredSource.
 func (s *rowSource) Stored(stage *device.Stage, firstRow, rows int) ([]byte, *formats.Format, error) {
 	p, isPlain := s.table.(*plain)
-	if !isPlain || p.factors != nil || s.order != nil {
+	if !isPlain || p.factors != nil || s.order != nil || p.tensor.Format.ByRow() {
 		return nil, nil, nil
 	}
 	offset := p.tensor.Offset + int64(s.first+firstRow)*int64(p.rowBytes())

@@ -53,9 +53,14 @@ func (p *plain) Bytes() int64 { return p.tensor.Bytes }
 
 func (p *plain) rowBytes() int { return p.tensor.Format.Bytes(p.columns) }
 
-func (p *plain) Prefetch(row, count int) {
-	p.tensor.File.Prefetch(p.tensor.Offset+int64(row)*int64(p.rowBytes()), int64(count)*int64(p.rowBytes()))
+// extent returns the bytes of the file that hold some rows, and any others that are interleaved with them.
+func (p *plain) extent(row, count int) (offset, bytes int64) {
+	bundle, size := p.tensor.Format.BundleRows, int64(p.rowBytes())
+	first, end := row-row%bundle, device.Pieces(row+count, bundle)*bundle
+	return p.tensor.Offset + int64(first)*size, int64(end-first) * size
 }
+
+func (p *plain) Prefetch(row, count int) { p.tensor.File.Prefetch(p.extent(row, count)) }
 
 // Weights in place come from main memory, and are asked for prefetchBytes ahead, decodeBytes at a time.
 const decodeBytes, prefetchBytes = 2 << 10, 8 << 10
@@ -69,29 +74,32 @@ func (p *plain) Load(stage *device.Stage, bandRow, row, count int, integer bool)
 		}
 		factor = math.Float32frombits(binary.LittleEndian.Uint32(word))
 	}
-	data, err := fetch(stage, p.tensor.File, p.tensor.Offset+int64(row)*int64(size), count*size)
+	offset, bytes := p.extent(row, count)
+	data, err := fetch(stage, p.tensor.File, offset, int(bytes))
 	if err != nil {
 		return err
 	}
 	// Rows that lie end to end in the band are decoded a few at a time, which saves calls.
 	step := 1
-	if stage.Band.Contiguous(integer) {
+	if stage.Band.Contiguous(integer) && !format.ByRow() {
 		step = max(decodeBytes/size, 1)
 	}
 	for index := 0; index < count; index += step {
 		rows := min(step, count-index)
-		source := data[index*size:][:rows*size]
-		if stage.InPlace && cap(source) >= len(source)+prefetchBytes {
-			tiles.Prefetch(source[prefetchBytes : prefetchBytes+len(source)])
+		stored := row%format.BundleRows + index // among the rows in data
+		within := stored % format.BundleRows
+		if own := data[stored*size:][:rows*size]; stage.InPlace && cap(own) >= len(own)+prefetchBytes {
+			tiles.Prefetch(own[prefetchBytes : prefetchBytes+len(own)])
 		}
+		source := data[(stored-within)*size:][:rows*format.BundleRows*size]
 		var scaled []float32
 		if integer {
 			integers := stage.Band.IntegerRows(bandRow+index, rows)
-			format.Unpack(integers, source)
+			format.UnpackRow(integers, source, within)
 			scaled = integers.Scales
 		} else {
 			scaled = stage.Band.FloatRows(bandRow+index, rows)
-			format.Decode(scaled, source)
+			format.DecodeRow(scaled, source, within)
 		}
 		if factor != 1 {
 			vector.Scale(scaled, factor)
@@ -109,9 +117,12 @@ type transposed struct {
 
 func (transposed) Kind() tiles.Kind { return tiles.Kind{} }
 
+// decodesSlabs reports whether a slab must be decoded before a weight can be picked out of it.
+func (t transposed) decodesSlabs() bool { return t.tensor.Format.Group > 0 || t.tensor.Format.ByRow() }
+
 // HeldBytes is the size of the slab that a stage holds.
 func (t transposed) HeldBytes() int {
-	if t.tensor.Format.Group > 0 {
+	if t.decodesSlabs() {
 		return 2 * formats.F32.Bytes(t.storedRows*t.columns) // decoded, and then held
 	}
 	return t.storedRows * t.rowBytes()
@@ -145,14 +156,17 @@ func (t transposed) Load(stage *device.Stage, bandRow, row, count int, _ bool) e
 // hold returns a slab in a float format: its own, or F32 in place of blocks.
 func (t transposed) hold(stage *device.Stage, slab int) ([]byte, *formats.Format, error) {
 	own, held, weights := t.tensor.Format, t.tensor.Format, t.storedRows*t.columns
-	if own.Group > 0 {
+	if t.decodesSlabs() {
 		held = formats.F32
 	}
 	data, err := stage.Hold(t.plain, slab, held.Bytes(weights), func(data []byte) error {
-		err := t.tensor.ReadLines(data[:own.Bytes(weights)], slab*t.storedRows, t.rowBytes())
+		stored := data[:t.storedRows*t.rowBytes()]
+		err := t.tensor.ReadLines(stored, slab*t.storedRows, t.rowBytes())
 		if err == nil && own != held {
-			values := stage.Values(weights)
-			own.Decode(values, data[:own.Bytes(weights)])
+			values, size := stage.Values(weights), own.BundleRows*t.rowBytes()
+			for row := range t.storedRows {
+				own.DecodeRow(values[row*t.columns:], stored[row/own.BundleRows*size:][:size], row%own.BundleRows)
+			}
 			held.Encode(data, values)
 		}
 		return err

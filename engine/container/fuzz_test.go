@@ -29,7 +29,11 @@ func checkOutcome(t *testing.T, folder fileSet, name string) {
 		for _, extent := range tensor.Shape {
 			weights *= extent
 		}
-		if tensor.Format != nil && int64(tensor.Format.Bytes(weights)) != tensor.Bytes {
+		if tensor.Format == nil || weights == 0 {
+			continue
+		}
+		columns := int(tensor.rowLength())
+		if int64(weights/columns*tensor.Format.Bytes(columns)) != tensor.Bytes {
 			t.Fatalf("%+v has the wrong size", tensor)
 		}
 	}

@@ -123,8 +123,11 @@ func TestGGUFFaults(t *testing.T) {
 		"dimensions": {rawGGUF(0, nil, rawTensor{"a", make([]uint64, 9), f32, 0}), []string{`"a"`, "9 dimensions"}},
 		"partial block": {rawGGUF(144, nil, rawTensor{"a", []uint64{128, 2}, q4K, 0}),
 			[]string{`"a"`, "128", "Q4_K", "256"}},
-		"unknown type": {rawGGUF(32, nil, rawTensor{"a", row, 139, 0}),
-			[]string{`"a"`, "type 139", "IQ4_K", "ik_llama.cpp"}},
+		"unknown type": {rawGGUF(32, nil, rawTensor{"a", row, 142, 0}),
+			[]string{`"a"`, "type 142", "PQ2_0", "PrismML"}},
+		"partial bundle": {rawGGUF(216, nil, rawTensor{"a", []uint64{32, 6, 2}, 220, 0}),
+			[]string{`"a"`, "6 rows", "IQ4_NL_R4", "4 at a time"}},
+		"no row scales": {rawGGUF(2*136, nil, rawTensor{"a", []uint64{256, 2}, 144, 0}), []string{`"a"`, "cut off"}},
 
 		"other type 42": {rawGGUF(1088+32, nil, rawTensor{"a", square, q2, 0}, rawTensor{"b", row, f32, 1088}),
 			[]string{`"a"`, "PrismML", "1088", "1152"}},

@@ -44,7 +44,23 @@ func (t *Tensor) setGGMLType(id uint32) error {
 			t.rowLength(), packing.name, packing.weights)
 	}
 	t.Type, t.Bytes = packing.name, t.weights()/packing.weights*packing.bytes
+	if t.Format == nil || t.Bytes == 0 {
+		return nil
+	}
+	if t.matrixRows()%t.Format.BundleRows != 0 {
+		return t.Errorf("has %d rows, but %s interleaves them %d at a time; quantise the model again",
+			t.matrixRows(), t.Type, t.Format.BundleRows)
+	}
+	t.Bytes += t.weights() / t.rowLength() * int64(t.Format.RowHeaderBytes)
 	return nil
+}
+
+// matrixRows is the number of rows in the tensor, or in each matrix of a stack.
+func (t *Tensor) matrixRows() int {
+	if len(t.Shape) < 2 {
+		return 1
+	}
+	return t.Shape[len(t.Shape)-2]
 }
 
 func (t *Tensor) rowLength() int64 {

@@ -18,8 +18,13 @@ func (p *planner) addGGUF() error {
 			p.Architecture)
 	}
 	count := 0
-	for _, tensors := range p.tensors {
-		count += len(tensors)
+	for _, shard := range p.Set.Files {
+		for _, t := range p.tensors[shard] {
+			if err := t.checkWholeRows(); err != nil {
+				return err
+			}
+			count++
+		}
 	}
 	for _, shard := range slices.Backward(p.Set.Files) {
 		version, entries, alignment, err := shard.GGUFEntries()
@@ -33,6 +38,24 @@ func (p *planner) addGGUF() error {
 	}
 	p.GGUF = p.Set.Files[0].Name
 	return nil
+}
+
+// checkWholeRows refuses a cut through bytes that several rows, or all of a row's weights, share.
+func (t tensor) checkWholeRows() error {
+	format := t.origin.Format
+	if format == nil || !format.ByRow() {
+		return nil
+	}
+	fixed := 1 // of the innermost dimensions
+	if format.BundleRows > 1 {
+		fixed = 2
+	}
+	first := max(len(t.shape)-fixed, 0)
+	if slices.Equal(t.shape[first:], t.origin.Shape[first:]) {
+		return nil
+	}
+	return fmt.Errorf("tensor %s is %s, which stores the weights of several experts together, so it cannot be cut: "+
+		"prune a file in which it has a plain type, such as F32", t.name, format)
 }
 
 func (p *planner) updateEntry(entry *container.Entry, tensors int) {

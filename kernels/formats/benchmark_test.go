@@ -14,7 +14,7 @@ const benchmarkWeights = 1 << 16
 func benchmark(b *testing.B, chosen func(*Format) bool, prepare func(f *Format) func()) {
 	active := kernels.Active()
 	defer kernels.Use(active)
-	for _, f := range All() {
+	for _, f := range table {
 		for _, tier := range kernels.Available() {
 			if !chosen(f) || tier != kernels.Portable && tier != active {
 				continue
@@ -31,17 +31,30 @@ func benchmark(b *testing.B, chosen func(*Format) bool, prepare func(f *Format) 
 	}
 }
 
+func benchmarkBundle(f *Format) []byte {
+	return noise("benchmark", f.BundleRows*f.Bytes(benchmarkWeights/f.BundleRows))
+}
+
 func BenchmarkUnpack(b *testing.B) {
 	benchmark(b, isInteger, func(f *Format) func() {
-		source, integers := noise("benchmark", f.Bytes(benchmarkWeights)), integersFor(f, benchmarkWeights)
-		return func() { f.Unpack(integers, source) }
+		columns := benchmarkWeights / f.BundleRows
+		bundle, integers := benchmarkBundle(f), integersFor(f, columns)
+		return func() {
+			for row := range f.BundleRows {
+				f.UnpackRow(integers, bundle, row)
+			}
+		}
 	})
 }
 
 func BenchmarkDecode(b *testing.B) {
 	benchmark(b, anyFormat, func(f *Format) func() {
-		source, values := noise("benchmark", f.Bytes(benchmarkWeights)), make([]float32, benchmarkWeights)
-		return func() { f.Decode(values, source) }
+		bundle, values := benchmarkBundle(f), make([]float32, benchmarkWeights/f.BundleRows)
+		return func() {
+			for row := range f.BundleRows {
+				f.DecodeRow(values, bundle, row)
+			}
+		}
 	})
 }
 

@@ -28,14 +28,14 @@ func TestFewCodesCoverAnyBytes(t *testing.T) {
 // The tiles for small codes would overflow on a larger one, and give a wrong sum without a word.
 func TestCodeBitsAreEnoughAndNoMore(t *testing.T) {
 	const weights = 256 * 1024
-	for _, format := range All() {
+	for _, format := range table {
 		if format.Group == 0 {
 			continue
 		}
-		source := make([]byte, format.Bytes(weights))
+		source := make([]byte, format.BundleRows*format.Bytes(weights))
 		_, _ = rand.NewChaCha8([32]byte{}).Read(source)
 		integers := Integers{make([]int8, weights), make([]float32, weights), make([]float32, weights)}
-		format.Unpack(integers, source)
+		format.UnpackRow(integers, source, 0)
 		least, most := slices.Min(integers.Codes), slices.Max(integers.Codes)
 		needed := 1 + bits.Len8(uint8(max(most, ^least)))
 		if format.HasMinimum && least >= 0 {

@@ -1,4 +1,5 @@
-// Package formats decodes ggml's weight types, and encodes a few of them, bit for bit as ggml does.
+// Package formats decodes ggml's weight types, and encodes a few of them, bit for bit as ggml does. It also
+// decodes those of ik_llama.cpp.
 //
 // Every function works on whole blocks and takes their number from its source. A destination may be
 // longer than needed, and its tail is left alone. Sizes that come from a file are the caller's to
@@ -12,17 +13,23 @@ import (
 
 // Format is one weight type. Formats are shared and compare by pointer; never change one.
 type Format struct {
-	Name         string // as ggml spells it, such as "Q4_K"
-	GGMLType     uint32
-	BlockWeights int
-	BlockBytes   int
-	Group        int // weights per scale in Integers: 16 or 32; 0 for the float types
-	HasMinimum   bool
-	CodeBits     int // enough for every code in Integers: unsigned if there is a minimum, and else signed
+	Name           string // as ggml spells it, such as "Q4_K"
+	GGMLType       uint32
+	BlockWeights   int
+	BlockBytes     int
+	Group          int // weights per scale in Integers: 16 or 32; 0 for the float types
+	HasMinimum     bool
+	CodeBits       int // enough for every code in Integers: unsigned if there is a minimum, and else signed
+	BundleRows     int // that are stored interleaved; 1 for most types
+	RowHeaderBytes int // for a row's own scale; 0 for most types
 
 	unpack kernel[unpacker] // integer types
 	decode kernel[decoder]  // float types
 	encode kernel[encoder]
+
+	unpackRow kernel[rowUnpacker] // in place of unpack, if rows are interleaved
+	decodeRow rowDecoder          // in place of decode, likewise
+	gain      float32             // multiplies a row's scale
 }
 
 // Integers holds weights exactly, in their natural order:
@@ -44,7 +51,7 @@ type (
 )
 
 // kernel is a portable function and, where there is one, its twin in assembly.
-type kernel[F unpacker | decoder | encoder | expander] struct{ portable, assembly F }
+type kernel[F unpacker | rowUnpacker | decoder | encoder | expander] struct{ portable, assembly F }
 
 func (k *kernel[F]) active() F {
 	if k.assembly != nil && useAssembly() {
@@ -55,27 +62,20 @@ func (k *kernel[F]) active() F {
 
 func (f *Format) String() string { return f.Name }
 
-// Bytes is the stored size of a number of weights, which must be a multiple of BlockWeights.
-func (f *Format) Bytes(weights int) int { return weights / f.BlockWeights * f.BlockBytes }
+// Bytes is the stored size of a number of weights, which must be a multiple of BlockWeights. If the format is read
+// ByRow, they must be one row.
+func (f *Format) Bytes(weights int) int {
+	return f.RowHeaderBytes + weights/f.BlockWeights*f.BlockBytes
+}
 
-// Bits is the stored size of one weight, with its share of the scales.
+// Bits is the stored size of one weight, with its share of its block's scales.
 func (f *Format) Bits() float64 { return 8 * float64(f.BlockBytes) / float64(f.BlockWeights) }
 
-// Unpack splits the blocks of an integer type (Group > 0) into codes and scales, without rounding.
+// Unpack splits the blocks of an integer type (Group > 0) into codes and scales, without rounding. The format must
+// not be one that is read ByRow.
 func (f *Format) Unpack(destination Integers, source []byte) {
-	if f.Group == 0 {
-		panic("formats: " + f.Name + " has no integer form")
-	}
-	weights := f.wholeBlocks(len(source), f.BlockBytes) * f.BlockWeights
-	if weights == 0 {
-		return
-	}
-	groups := weights / f.Group
-	var minimums []float32
-	if f.HasMinimum {
-		minimums = first(destination.Minimums, groups)
-	}
-	f.unpack.active()(asBytes(first(destination.Codes, weights)), first(destination.Scales, groups), minimums, source)
+	f.requireBlocks()
+	f.UnpackRow(destination, source, 0)
 }
 
 // pieceWeights is how many weights Decode unpacks at once: a multiple of every block, and small
@@ -90,29 +90,26 @@ type piece struct {
 // Pieces are pooled because a local passed to a function value would move to the heap on each call.
 var pieces = sync.Pool{New: func() any { return new(piece) }}
 
-// Decode converts blocks to float32, as ggml's dequantize_row functions do.
+// Decode converts blocks to float32, as ggml's dequantize_row functions do. The format must not be one that is read
+// ByRow.
 func (f *Format) Decode(destination []float32, source []byte) {
-	destination = first(destination, f.wholeBlocks(len(source), f.BlockBytes)*f.BlockWeights)
-	if len(destination) == 0 {
-		return
-	}
-	if f.Group == 0 {
-		f.decode.active()(destination, source)
-		return
-	}
-	unpack, expand := f.unpack.active(), expansion.active()
-	scratch := pieces.Get().(*piece)
+	f.requireBlocks()
+	f.DecodeRow(destination, source, 0)
+}
+
+func (f *Format) decodeIntegers(destination []float32, source *storedRow) {
+	expand, scratch := expansion.active(), pieces.Get().(*piece)
 	for len(destination) > 0 {
 		weights := min(len(destination), pieceWeights)
-		groups, size := weights/f.Group, f.Bytes(weights)
+		groups := weights / f.Group
 		codes, scales := scratch.codes[:weights], scratch.scales[:groups]
 		var minimums []float32
 		if f.HasMinimum {
 			minimums = scratch.minimums[:groups]
 		}
-		unpack(asBytes(codes), scales, minimums, source[:size])
+		f.unpackNext(codes, scales, minimums, source)
 		expand(destination[:weights], codes, scales, minimums, f.Group)
-		destination, source = destination[weights:], source[size:]
+		destination = destination[weights:]
 	}
 	pieces.Put(scratch)
 }

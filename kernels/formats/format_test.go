@@ -6,8 +6,8 @@ import (
 )
 
 func TestLookUp(t *testing.T) {
-	if len(All()) != 28 {
-		t.Errorf("%d formats, want F32 and ggml's other 27", len(All()))
+	if len(All()) != 34 {
+		t.Errorf("%d formats, want F32, ggml's other 27 and 6 of ik_llama.cpp", len(All()))
 	}
 	for _, f := range All() {
 		if got, ok := ByGGMLType(f.GGMLType); !ok || got != f {
@@ -32,9 +32,7 @@ func TestDescribeUnknown(t *testing.T) {
 		31:  "type 31 (Q4_0_4_4, which ggml has retired)",
 		43:  "type 43 (F8_E4M3 of newer ggml, or MXFP8 of unsloth's fork)",
 		99:  "type 99",
-		139: "type 139 (probably IQ4_K of ik_llama.cpp)",
 		142: "type 142 (probably PQ2_0 of PrismML's fork)",
-		212: "type 212 (probably a row-interleaved type of ik_llama.cpp)",
 	} {
 		if got := DescribeUnknown(id); got != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -46,6 +44,8 @@ func TestDescribeUnknown(t *testing.T) {
 func TestWrongSizesPanic(t *testing.T) {
 	q4K, q8, block, floats := named("Q4_K"), named("Q8_0"), make([]byte, 144), make([]float32, 256)
 	whole := integersFor(q4K, 256)
+	scaledRows, _ := ByGGMLType(144)
+	interleaved, _ := ByGGMLType(220)
 	for name, call := range map[string]func(){
 		"partial block":   func() { q4K.Decode(floats, block[:143]) },
 		"short weights":   func() { q4K.Decode(floats[:255], block) },
@@ -54,6 +54,10 @@ func TestWrongSizesPanic(t *testing.T) {
 		"short scales":    func() { q4K.Unpack(Integers{whole.Codes, whole.Scales[:7], whole.Minimums}, block) },
 		"no minimums":     func() { q4K.Unpack(Integers{whole.Codes, whole.Scales, nil}, block) },
 		"no integer form": func() { F16.Unpack(whole, block) },
+		"rows as blocks":  func() { scaledRows.Decode(floats, block[:140]) },
+		"no row scale":    func() { scaledRows.DecodeRow(floats, block[:136], 0) },
+		"partial bundle":  func() { interleaved.DecodeRow(floats, block[:18], 0) },
+		"no such row":     func() { interleaved.DecodeRow(floats, block, 4) },
 		"partial weights": func() { q8.Encode(block, floats[:33]) },
 		"short blocks":    func() { q8.Encode(block[:33], floats[:32]) },
 		"no encoder":      func() { q4K.Encode(block, floats) },

@@ -44,6 +44,11 @@ func unpackQ5_0AVX2(codes []byte, scales []float32, minimums []float32, source [
 //go:noescape
 func unpackQ5_1AVX2(codes []byte, scales []float32, minimums []float32, source []byte)
 
+// unpackQ6_0AVX2 equals unpackQ6_0.
+//
+//go:noescape
+func unpackQ6_0AVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+
 // unpackIQ4NLAVX2 equals unpackIQ4NL.
 //
 //go:noescape
@@ -138,3 +143,88 @@ func decodeE8M0AVX2(destination []float32, source []byte, factor float32)
 //
 //go:noescape
 func scaleRunsAVX2(values []float32, scales []float32, run int)
+
+// unpackIQ2KAVX2 equals unpackIQ2K.
+//
+//go:noescape
+func unpackIQ2KAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+
+// unpackIQ3KAVX2 equals unpackIQ3K.
+//
+//go:noescape
+func unpackIQ3KAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+
+// unpackIQ4KAVX2 equals unpackIQ4K.
+//
+//go:noescape
+func unpackIQ4KAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+
+// unpackIQ5KAVX2 equals unpackIQ5K.
+//
+//go:noescape
+func unpackIQ5KAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+
+// unpackIQ6KAVX2 equals unpackIQ6K.
+//
+//go:noescape
+func unpackIQ6KAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+
+// unpackIQ2KSAVX2 equals unpackIQ2KS.
+//
+//go:noescape
+func unpackIQ2KSAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+
+// unpackIQ3KSAVX2 equals unpackIQ3KS.
+//
+//go:noescape
+func unpackIQ3KSAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+
+// unpackIQ4KSAVX2 equals unpackIQ4KS.
+//
+//go:noescape
+func unpackIQ4KSAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+
+// unpackIQ5KSAVX2 equals unpackIQ5KS.
+//
+//go:noescape
+func unpackIQ5KSAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+
+// unpackIQ4KSSAVX2 equals unpackIQ4KSS.
+//
+//go:noescape
+func unpackIQ4KSSAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+
+// unpackIQ2KLAVX2 equals unpackIQ2KL.
+//
+//go:noescape
+func unpackIQ2KLAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+
+// unpackIQ2KR4AVX2 equals unpackIQ2KR4.
+//
+//go:noescape
+func unpackIQ2KR4AVX2(codes []byte, scales []float32, minimums []float32, source []byte, row int)
+
+// unpackIQ3KR4AVX2 equals unpackIQ3KR4.
+//
+//go:noescape
+func unpackIQ3KR4AVX2(codes []byte, scales []float32, minimums []float32, source []byte, row int)
+
+// unpackIQ4KR4AVX2 equals unpackIQ4KR4.
+//
+//go:noescape
+func unpackIQ4KR4AVX2(codes []byte, scales []float32, minimums []float32, source []byte, row int)
+
+// unpackIQ5KR4AVX2 equals unpackIQ5KR4.
+//
+//go:noescape
+func unpackIQ5KR4AVX2(codes []byte, scales []float32, minimums []float32, source []byte, row int)
+
+// unpackIQ4KSR4AVX2 equals unpackIQ4KSR4.
+//
+//go:noescape
+func unpackIQ4KSR4AVX2(codes []byte, scales []float32, minimums []float32, source []byte, row int)
+
+// unpackIQ5KSR4AVX2 equals unpackIQ5KSR4.
+//
+//go:noescape
+func unpackIQ5KSR4AVX2(codes []byte, scales []float32, minimums []float32, source []byte, row int)

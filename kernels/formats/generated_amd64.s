@@ -368,6 +368,54 @@ DATA vector8<>+16(SB)/8, $0x1010101010101010
 DATA vector8<>+24(SB)/8, $0x1010101010101010
 GLOBL vector8<>(SB), RODATA|NOPTR, $32
 
+// func unpackQ6_0AVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+// Requires: AVX, AVX2, F16C
+TEXT ·unpackQ6_0AVX2(SB), NOSPLIT, $0-96
+	MOVQ source_base+72(FP), AX
+	MOVQ codes_base+0(FP), CX
+	MOVQ scales_base+24(FP), DX
+	MOVQ source_len+80(FP), BX
+
+blocks:
+	VPBROADCASTW   (AX), X0
+	VCVTPH2PS      X0, Y0
+	VMOVSS         X0, (DX)
+	VPBROADCASTQ   2(AX), Y0
+	VPSRLVD        vector9<>+0(SB), Y0, Y0
+	VPSLLW         $0x04, Y0, Y0
+	VPAND          vector10<>+0(SB), Y0, Y0
+	VBROADCASTI128 10(AX), Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VPOR           Y0, Y1, Y0
+	VPSUBB         vector11<>+0(SB), Y0, Y0
+	VMOVDQU        Y0, (CX)
+	ADDQ           $0x0000001a, AX
+	ADDQ           $0x00000020, CX
+	ADDQ           $0x00000004, DX
+	SUBQ           $0x0000001a, BX
+	JGT            blocks
+	VZEROUPPER
+	RET
+
+DATA vector9<>+0(SB)/8, $0x0000000000000000
+DATA vector9<>+8(SB)/8, $0x0000000400000004
+DATA vector9<>+16(SB)/8, $0x0000000200000002
+DATA vector9<>+24(SB)/8, $0x0000000600000006
+GLOBL vector9<>(SB), RODATA|NOPTR, $32
+
+DATA vector10<>+0(SB)/8, $0x3030303030303030
+DATA vector10<>+8(SB)/8, $0x3030303030303030
+DATA vector10<>+16(SB)/8, $0x3030303030303030
+DATA vector10<>+24(SB)/8, $0x3030303030303030
+GLOBL vector10<>(SB), RODATA|NOPTR, $32
+
+DATA vector11<>+0(SB)/8, $0x2020202020202020
+DATA vector11<>+8(SB)/8, $0x2020202020202020
+DATA vector11<>+16(SB)/8, $0x2020202020202020
+DATA vector11<>+24(SB)/8, $0x2020202020202020
+GLOBL vector11<>(SB), RODATA|NOPTR, $32
+
 // func unpackIQ4NLAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
 // Requires: AVX, AVX2, F16C
 TEXT ·unpackIQ4NLAVX2(SB), NOSPLIT, $0-96
@@ -380,7 +428,7 @@ blocks:
 	VPBROADCASTW   (AX), X0
 	VCVTPH2PS      X0, Y0
 	VMOVSS         X0, (DX)
-	VMOVDQU        vector9<>+0(SB), Y0
+	VMOVDQU        vector12<>+0(SB), Y0
 	VBROADCASTI128 2(AX), Y1
 	VPSRLVD        vector1<>+0(SB), Y1, Y1
 	VPAND          vector0<>+0(SB), Y1, Y1
@@ -394,11 +442,11 @@ blocks:
 	VZEROUPPER
 	RET
 
-DATA vector9<>+0(SB)/8, $0xf6eaddcfbfad9881
-DATA vector9<>+8(SB)/8, $0x7159453526190d01
-DATA vector9<>+16(SB)/8, $0xf6eaddcfbfad9881
-DATA vector9<>+24(SB)/8, $0x7159453526190d01
-GLOBL vector9<>(SB), RODATA|NOPTR, $32
+DATA vector12<>+0(SB)/8, $0xf6eaddcfbfad9881
+DATA vector12<>+8(SB)/8, $0x7159453526190d01
+DATA vector12<>+16(SB)/8, $0xf6eaddcfbfad9881
+DATA vector12<>+24(SB)/8, $0x7159453526190d01
+GLOBL vector12<>(SB), RODATA|NOPTR, $32
 
 // func unpackMXFP4AVX2(codes []byte, scales []float32, minimums []float32, source []byte)
 // Requires: AVX, AVX2
@@ -413,7 +461,7 @@ blocks:
 	LEAQ           ·mxfp4Scales+0(SB), DI
 	MOVL           (DI)(SI*4), SI
 	MOVL           SI, (DX)
-	VMOVDQU        vector10<>+0(SB), Y0
+	VMOVDQU        vector13<>+0(SB), Y0
 	VBROADCASTI128 1(AX), Y1
 	VPSRLVD        vector1<>+0(SB), Y1, Y1
 	VPAND          vector0<>+0(SB), Y1, Y1
@@ -427,11 +475,11 @@ blocks:
 	VZEROUPPER
 	RET
 
-DATA vector10<>+0(SB)/8, $0x0c08060403020100
-DATA vector10<>+8(SB)/8, $0xf4f8fafcfdfeff00
-DATA vector10<>+16(SB)/8, $0x0c08060403020100
-DATA vector10<>+24(SB)/8, $0xf4f8fafcfdfeff00
-GLOBL vector10<>(SB), RODATA|NOPTR, $32
+DATA vector13<>+0(SB)/8, $0x0c08060403020100
+DATA vector13<>+8(SB)/8, $0xf4f8fafcfdfeff00
+DATA vector13<>+16(SB)/8, $0x0c08060403020100
+DATA vector13<>+24(SB)/8, $0xf4f8fafcfdfeff00
+GLOBL vector13<>(SB), RODATA|NOPTR, $32
 
 // func unpackQ2_0AVX2(codes []byte, scales []float32, minimums []float32, source []byte)
 // Requires: AVX, AVX2, F16C
@@ -450,16 +498,16 @@ blocks:
 	VPOR         Y1, Y0, Y0
 	VPSLLD       $0x06, Y0, Y1
 	VPOR         Y1, Y0, Y0
-	VPAND        vector11<>+0(SB), Y0, Y0
-	VPSUBB       vector12<>+0(SB), Y0, Y0
+	VPAND        vector14<>+0(SB), Y0, Y0
+	VPSUBB       vector15<>+0(SB), Y0, Y0
 	VMOVDQU      Y0, (CX)
 	VPMOVZXBD    10(AX), Y0
 	VPSLLD       $0x0c, Y0, Y1
 	VPOR         Y1, Y0, Y0
 	VPSLLD       $0x06, Y0, Y1
 	VPOR         Y1, Y0, Y0
-	VPAND        vector11<>+0(SB), Y0, Y0
-	VPSUBB       vector12<>+0(SB), Y0, Y0
+	VPAND        vector14<>+0(SB), Y0, Y0
+	VPSUBB       vector15<>+0(SB), Y0, Y0
 	VMOVDQU      Y0, 32(CX)
 	ADDQ         $0x00000012, AX
 	ADDQ         $0x00000040, CX
@@ -469,17 +517,17 @@ blocks:
 	VZEROUPPER
 	RET
 
-DATA vector11<>+0(SB)/8, $0x0303030303030303
-DATA vector11<>+8(SB)/8, $0x0303030303030303
-DATA vector11<>+16(SB)/8, $0x0303030303030303
-DATA vector11<>+24(SB)/8, $0x0303030303030303
-GLOBL vector11<>(SB), RODATA|NOPTR, $32
+DATA vector14<>+0(SB)/8, $0x0303030303030303
+DATA vector14<>+8(SB)/8, $0x0303030303030303
+DATA vector14<>+16(SB)/8, $0x0303030303030303
+DATA vector14<>+24(SB)/8, $0x0303030303030303
+GLOBL vector14<>(SB), RODATA|NOPTR, $32
 
-DATA vector12<>+0(SB)/8, $0x0101010101010101
-DATA vector12<>+8(SB)/8, $0x0101010101010101
-DATA vector12<>+16(SB)/8, $0x0101010101010101
-DATA vector12<>+24(SB)/8, $0x0101010101010101
-GLOBL vector12<>(SB), RODATA|NOPTR, $32
+DATA vector15<>+0(SB)/8, $0x0101010101010101
+DATA vector15<>+8(SB)/8, $0x0101010101010101
+DATA vector15<>+16(SB)/8, $0x0101010101010101
+DATA vector15<>+24(SB)/8, $0x0101010101010101
+GLOBL vector15<>(SB), RODATA|NOPTR, $32
 
 // func unpackQ2KAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
 // Requires: AVX, AVX2, F16C
@@ -496,7 +544,7 @@ blocks:
 	VPBROADCASTW 82(AX), X1
 	VCVTPH2PS    X1, Y1
 	VPMOVZXBD    (AX), Y2
-	VPAND        vector13<>+0(SB), Y2, Y3
+	VPAND        vector16<>+0(SB), Y2, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y0, Y3, Y3
 	VMOVUPS      Y3, (DX)
@@ -505,7 +553,7 @@ blocks:
 	VMULPS       Y1, Y2, Y2
 	VMOVUPS      Y2, (BX)
 	VPMOVZXBD    8(AX), Y2
-	VPAND        vector13<>+0(SB), Y2, Y3
+	VPAND        vector16<>+0(SB), Y2, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y0, Y3, Y0
 	VMOVUPS      Y0, 32(DX)
@@ -514,28 +562,28 @@ blocks:
 	VMULPS       Y1, Y0, Y0
 	VMOVUPS      Y0, 32(BX)
 	VMOVDQU      16(AX), Y0
-	VPAND        vector11<>+0(SB), Y0, Y1
+	VPAND        vector14<>+0(SB), Y0, Y1
 	VMOVDQU      Y1, (CX)
 	VPSRLW       $0x02, Y0, Y1
-	VPAND        vector11<>+0(SB), Y1, Y1
+	VPAND        vector14<>+0(SB), Y1, Y1
 	VMOVDQU      Y1, 32(CX)
 	VPSRLW       $0x04, Y0, Y1
-	VPAND        vector11<>+0(SB), Y1, Y1
+	VPAND        vector14<>+0(SB), Y1, Y1
 	VMOVDQU      Y1, 64(CX)
 	VPSRLW       $0x06, Y0, Y0
-	VPAND        vector11<>+0(SB), Y0, Y0
+	VPAND        vector14<>+0(SB), Y0, Y0
 	VMOVDQU      Y0, 96(CX)
 	VMOVDQU      48(AX), Y0
-	VPAND        vector11<>+0(SB), Y0, Y1
+	VPAND        vector14<>+0(SB), Y0, Y1
 	VMOVDQU      Y1, 128(CX)
 	VPSRLW       $0x02, Y0, Y1
-	VPAND        vector11<>+0(SB), Y1, Y1
+	VPAND        vector14<>+0(SB), Y1, Y1
 	VMOVDQU      Y1, 160(CX)
 	VPSRLW       $0x04, Y0, Y1
-	VPAND        vector11<>+0(SB), Y1, Y1
+	VPAND        vector14<>+0(SB), Y1, Y1
 	VMOVDQU      Y1, 192(CX)
 	VPSRLW       $0x06, Y0, Y0
-	VPAND        vector11<>+0(SB), Y0, Y0
+	VPAND        vector14<>+0(SB), Y0, Y0
 	VMOVDQU      Y0, 224(CX)
 	ADDQ         $0x00000054, AX
 	ADDQ         $0x00000100, CX
@@ -546,11 +594,11 @@ blocks:
 	VZEROUPPER
 	RET
 
-DATA vector13<>+0(SB)/8, $0x0000000f0000000f
-DATA vector13<>+8(SB)/8, $0x0000000f0000000f
-DATA vector13<>+16(SB)/8, $0x0000000f0000000f
-DATA vector13<>+24(SB)/8, $0x0000000f0000000f
-GLOBL vector13<>(SB), RODATA|NOPTR, $32
+DATA vector16<>+0(SB)/8, $0x0000000f0000000f
+DATA vector16<>+8(SB)/8, $0x0000000f0000000f
+DATA vector16<>+16(SB)/8, $0x0000000f0000000f
+DATA vector16<>+24(SB)/8, $0x0000000f0000000f
+GLOBL vector16<>(SB), RODATA|NOPTR, $32
 
 // func unpackQ3KAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
 // Requires: AVX, AVX2, F16C
@@ -564,85 +612,85 @@ blocks:
 	VBROADCASTI128 94(AX), Y0
 	VPBROADCASTW   108(AX), X1
 	VCVTPH2PS      X1, Y1
-	VPSHUFB        vector14<>+0(SB), Y0, Y2
-	VPSRLVD        vector15<>+0(SB), Y2, Y2
-	VPAND          vector16<>+0(SB), Y2, Y2
+	VPSHUFB        vector17<>+0(SB), Y0, Y2
+	VPSRLVD        vector18<>+0(SB), Y2, Y2
+	VPAND          vector19<>+0(SB), Y2, Y2
 	VPSLLD         $0x04, Y2, Y2
-	VPSHUFB        vector17<>+0(SB), Y0, Y3
+	VPSHUFB        vector20<>+0(SB), Y0, Y3
 	VPSRLVD        vector6<>+0(SB), Y3, Y3
-	VPAND          vector13<>+0(SB), Y3, Y3
+	VPAND          vector16<>+0(SB), Y3, Y3
 	VPOR           Y2, Y3, Y2
-	VPSUBD         vector18<>+0(SB), Y2, Y2
+	VPSUBD         vector21<>+0(SB), Y2, Y2
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         Y1, Y2, Y2
 	VMOVUPS        Y2, (DX)
-	VPSHUFB        vector14<>+0(SB), Y0, Y2
-	VPSRLVD        vector19<>+0(SB), Y2, Y2
-	VPAND          vector16<>+0(SB), Y2, Y2
+	VPSHUFB        vector17<>+0(SB), Y0, Y2
+	VPSRLVD        vector22<>+0(SB), Y2, Y2
+	VPAND          vector19<>+0(SB), Y2, Y2
 	VPSLLD         $0x04, Y2, Y2
-	VPSHUFB        vector17<>+0(SB), Y0, Y0
-	VPSRLVD        vector20<>+0(SB), Y0, Y0
-	VPAND          vector13<>+0(SB), Y0, Y0
+	VPSHUFB        vector20<>+0(SB), Y0, Y0
+	VPSRLVD        vector23<>+0(SB), Y0, Y0
+	VPAND          vector16<>+0(SB), Y0, Y0
 	VPOR           Y2, Y0, Y0
-	VPSUBD         vector18<>+0(SB), Y0, Y0
+	VPSUBD         vector21<>+0(SB), Y0, Y0
 	VCVTDQ2PS      Y0, Y0
 	VMULPS         Y1, Y0, Y0
 	VMOVUPS        Y0, 32(DX)
 	VMOVDQU        (AX), Y0
 	VMOVDQU        32(AX), Y1
-	VPAND          vector11<>+0(SB), Y1, Y2
+	VPAND          vector14<>+0(SB), Y1, Y2
 	VPSLLW         $0x02, Y0, Y3
-	VPAND          vector21<>+0(SB), Y3, Y3
+	VPAND          vector24<>+0(SB), Y3, Y3
 	VPOR           Y3, Y2, Y2
-	VPSUBB         vector21<>+0(SB), Y2, Y2
+	VPSUBB         vector24<>+0(SB), Y2, Y2
 	VMOVDQU        Y2, (CX)
 	VPSRLW         $0x02, Y1, Y2
-	VPAND          vector11<>+0(SB), Y2, Y2
+	VPAND          vector14<>+0(SB), Y2, Y2
 	VPSLLW         $0x01, Y0, Y3
-	VPAND          vector21<>+0(SB), Y3, Y3
+	VPAND          vector24<>+0(SB), Y3, Y3
 	VPOR           Y3, Y2, Y2
-	VPSUBB         vector21<>+0(SB), Y2, Y2
+	VPSUBB         vector24<>+0(SB), Y2, Y2
 	VMOVDQU        Y2, 32(CX)
 	VPSRLW         $0x04, Y1, Y2
-	VPAND          vector11<>+0(SB), Y2, Y2
-	VPAND          vector21<>+0(SB), Y0, Y3
+	VPAND          vector14<>+0(SB), Y2, Y2
+	VPAND          vector24<>+0(SB), Y0, Y3
 	VPOR           Y3, Y2, Y2
-	VPSUBB         vector21<>+0(SB), Y2, Y2
+	VPSUBB         vector24<>+0(SB), Y2, Y2
 	VMOVDQU        Y2, 64(CX)
 	VPSRLW         $0x06, Y1, Y1
-	VPAND          vector11<>+0(SB), Y1, Y1
+	VPAND          vector14<>+0(SB), Y1, Y1
 	VPSRLW         $0x01, Y0, Y2
-	VPAND          vector21<>+0(SB), Y2, Y2
+	VPAND          vector24<>+0(SB), Y2, Y2
 	VPOR           Y2, Y1, Y1
-	VPSUBB         vector21<>+0(SB), Y1, Y1
+	VPSUBB         vector24<>+0(SB), Y1, Y1
 	VMOVDQU        Y1, 96(CX)
 	VMOVDQU        64(AX), Y1
-	VPAND          vector11<>+0(SB), Y1, Y2
+	VPAND          vector14<>+0(SB), Y1, Y2
 	VPSRLW         $0x02, Y0, Y3
-	VPAND          vector21<>+0(SB), Y3, Y3
+	VPAND          vector24<>+0(SB), Y3, Y3
 	VPOR           Y3, Y2, Y2
-	VPSUBB         vector21<>+0(SB), Y2, Y2
+	VPSUBB         vector24<>+0(SB), Y2, Y2
 	VMOVDQU        Y2, 128(CX)
 	VPSRLW         $0x02, Y1, Y2
-	VPAND          vector11<>+0(SB), Y2, Y2
+	VPAND          vector14<>+0(SB), Y2, Y2
 	VPSRLW         $0x03, Y0, Y3
-	VPAND          vector21<>+0(SB), Y3, Y3
+	VPAND          vector24<>+0(SB), Y3, Y3
 	VPOR           Y3, Y2, Y2
-	VPSUBB         vector21<>+0(SB), Y2, Y2
+	VPSUBB         vector24<>+0(SB), Y2, Y2
 	VMOVDQU        Y2, 160(CX)
 	VPSRLW         $0x04, Y1, Y2
-	VPAND          vector11<>+0(SB), Y2, Y2
+	VPAND          vector14<>+0(SB), Y2, Y2
 	VPSRLW         $0x04, Y0, Y3
-	VPAND          vector21<>+0(SB), Y3, Y3
+	VPAND          vector24<>+0(SB), Y3, Y3
 	VPOR           Y3, Y2, Y2
-	VPSUBB         vector21<>+0(SB), Y2, Y2
+	VPSUBB         vector24<>+0(SB), Y2, Y2
 	VMOVDQU        Y2, 192(CX)
 	VPSRLW         $0x06, Y1, Y1
-	VPAND          vector11<>+0(SB), Y1, Y1
+	VPAND          vector14<>+0(SB), Y1, Y1
 	VPSRLW         $0x05, Y0, Y0
-	VPAND          vector21<>+0(SB), Y0, Y0
+	VPAND          vector24<>+0(SB), Y0, Y0
 	VPOR           Y0, Y1, Y0
-	VPSUBB         vector21<>+0(SB), Y0, Y0
+	VPSUBB         vector24<>+0(SB), Y0, Y0
 	VMOVDQU        Y0, 224(CX)
 	ADDQ           $0x0000006e, AX
 	ADDQ           $0x00000100, CX
@@ -652,53 +700,53 @@ blocks:
 	VZEROUPPER
 	RET
 
-DATA vector14<>+0(SB)/8, $0x0000000b0000000a
-DATA vector14<>+8(SB)/8, $0x0000000d0000000c
-DATA vector14<>+16(SB)/8, $0x0000000b0000000a
-DATA vector14<>+24(SB)/8, $0x0000000d0000000c
-GLOBL vector14<>(SB), RODATA|NOPTR, $32
-
-DATA vector15<>+0(SB)/8, $0x0000000000000000
-DATA vector15<>+8(SB)/8, $0x0000000000000000
-DATA vector15<>+16(SB)/8, $0x0000000200000002
-DATA vector15<>+24(SB)/8, $0x0000000200000002
-GLOBL vector15<>(SB), RODATA|NOPTR, $32
-
-DATA vector16<>+0(SB)/8, $0x0000000300000003
-DATA vector16<>+8(SB)/8, $0x0000000300000003
-DATA vector16<>+16(SB)/8, $0x0000000300000003
-DATA vector16<>+24(SB)/8, $0x0000000300000003
-GLOBL vector16<>(SB), RODATA|NOPTR, $32
-
-DATA vector17<>+0(SB)/8, $0x0000000300000002
-DATA vector17<>+8(SB)/8, $0x0000000500000004
-DATA vector17<>+16(SB)/8, $0x0000000700000006
-DATA vector17<>+24(SB)/8, $0x0000000900000008
+DATA vector17<>+0(SB)/8, $0x0000000b0000000a
+DATA vector17<>+8(SB)/8, $0x0000000d0000000c
+DATA vector17<>+16(SB)/8, $0x0000000b0000000a
+DATA vector17<>+24(SB)/8, $0x0000000d0000000c
 GLOBL vector17<>(SB), RODATA|NOPTR, $32
 
-DATA vector18<>+0(SB)/8, $0x0000002000000020
-DATA vector18<>+8(SB)/8, $0x0000002000000020
-DATA vector18<>+16(SB)/8, $0x0000002000000020
-DATA vector18<>+24(SB)/8, $0x0000002000000020
+DATA vector18<>+0(SB)/8, $0x0000000000000000
+DATA vector18<>+8(SB)/8, $0x0000000000000000
+DATA vector18<>+16(SB)/8, $0x0000000200000002
+DATA vector18<>+24(SB)/8, $0x0000000200000002
 GLOBL vector18<>(SB), RODATA|NOPTR, $32
 
-DATA vector19<>+0(SB)/8, $0x0000000400000004
-DATA vector19<>+8(SB)/8, $0x0000000400000004
-DATA vector19<>+16(SB)/8, $0x0000000600000006
-DATA vector19<>+24(SB)/8, $0x0000000600000006
+DATA vector19<>+0(SB)/8, $0x0000000300000003
+DATA vector19<>+8(SB)/8, $0x0000000300000003
+DATA vector19<>+16(SB)/8, $0x0000000300000003
+DATA vector19<>+24(SB)/8, $0x0000000300000003
 GLOBL vector19<>(SB), RODATA|NOPTR, $32
 
-DATA vector20<>+0(SB)/8, $0x0000000400000004
-DATA vector20<>+8(SB)/8, $0x0000000400000004
-DATA vector20<>+16(SB)/8, $0x0000000400000004
-DATA vector20<>+24(SB)/8, $0x0000000400000004
+DATA vector20<>+0(SB)/8, $0x0000000300000002
+DATA vector20<>+8(SB)/8, $0x0000000500000004
+DATA vector20<>+16(SB)/8, $0x0000000700000006
+DATA vector20<>+24(SB)/8, $0x0000000900000008
 GLOBL vector20<>(SB), RODATA|NOPTR, $32
 
-DATA vector21<>+0(SB)/8, $0x0404040404040404
-DATA vector21<>+8(SB)/8, $0x0404040404040404
-DATA vector21<>+16(SB)/8, $0x0404040404040404
-DATA vector21<>+24(SB)/8, $0x0404040404040404
+DATA vector21<>+0(SB)/8, $0x0000002000000020
+DATA vector21<>+8(SB)/8, $0x0000002000000020
+DATA vector21<>+16(SB)/8, $0x0000002000000020
+DATA vector21<>+24(SB)/8, $0x0000002000000020
 GLOBL vector21<>(SB), RODATA|NOPTR, $32
+
+DATA vector22<>+0(SB)/8, $0x0000000400000004
+DATA vector22<>+8(SB)/8, $0x0000000400000004
+DATA vector22<>+16(SB)/8, $0x0000000600000006
+DATA vector22<>+24(SB)/8, $0x0000000600000006
+GLOBL vector22<>(SB), RODATA|NOPTR, $32
+
+DATA vector23<>+0(SB)/8, $0x0000000400000004
+DATA vector23<>+8(SB)/8, $0x0000000400000004
+DATA vector23<>+16(SB)/8, $0x0000000400000004
+DATA vector23<>+24(SB)/8, $0x0000000400000004
+GLOBL vector23<>(SB), RODATA|NOPTR, $32
+
+DATA vector24<>+0(SB)/8, $0x0404040404040404
+DATA vector24<>+8(SB)/8, $0x0404040404040404
+DATA vector24<>+16(SB)/8, $0x0404040404040404
+DATA vector24<>+24(SB)/8, $0x0404040404040404
+GLOBL vector24<>(SB), RODATA|NOPTR, $32
 
 // func unpackQ4KAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
 // Requires: AVX, AVX2, F16C
@@ -711,26 +759,26 @@ TEXT ·unpackQ4KAVX2(SB), NOSPLIT, $0-96
 
 blocks:
 	VBROADCASTI128 (AX), Y0
-	VPSHUFB        vector22<>+0(SB), Y0, Y1
-	VPSRLVD        vector23<>+0(SB), Y1, Y1
-	VPAND          vector24<>+0(SB), Y1, Y1
+	VPSHUFB        vector25<>+0(SB), Y0, Y1
+	VPSRLVD        vector26<>+0(SB), Y1, Y1
+	VPAND          vector27<>+0(SB), Y1, Y1
 	VPSLLD         $0x04, Y1, Y1
-	VPSHUFB        vector25<>+0(SB), Y0, Y2
+	VPSHUFB        vector28<>+0(SB), Y0, Y2
 	VPSRLVD        vector6<>+0(SB), Y2, Y2
-	VPAND          vector26<>+0(SB), Y2, Y2
+	VPAND          vector29<>+0(SB), Y2, Y2
 	VPOR           Y1, Y2, Y1
 	VPBROADCASTW   (AX), X2
 	VCVTPH2PS      X2, Y2
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y2, Y1, Y1
 	VMOVUPS        Y1, (DX)
-	VPSHUFB        vector27<>+0(SB), Y0, Y1
-	VPSRLVD        vector23<>+0(SB), Y1, Y1
-	VPAND          vector24<>+0(SB), Y1, Y1
+	VPSHUFB        vector30<>+0(SB), Y0, Y1
+	VPSRLVD        vector26<>+0(SB), Y1, Y1
+	VPAND          vector27<>+0(SB), Y1, Y1
 	VPSLLD         $0x04, Y1, Y1
-	VPSHUFB        vector28<>+0(SB), Y0, Y0
+	VPSHUFB        vector31<>+0(SB), Y0, Y0
 	VPSRLVD        vector1<>+0(SB), Y0, Y0
-	VPAND          vector26<>+0(SB), Y0, Y0
+	VPAND          vector29<>+0(SB), Y0, Y0
 	VPOR           Y1, Y0, Y0
 	VPBROADCASTW   2(AX), X1
 	VCVTPH2PS      X1, Y1
@@ -770,47 +818,47 @@ blocks:
 	VZEROUPPER
 	RET
 
-DATA vector22<>+0(SB)/8, $0x0000000000000000
-DATA vector22<>+8(SB)/8, $0x0000000000000000
-DATA vector22<>+16(SB)/8, $0x0000000500000004
-DATA vector22<>+24(SB)/8, $0x0000000700000006
-GLOBL vector22<>(SB), RODATA|NOPTR, $32
-
-DATA vector23<>+0(SB)/8, $0x0000000000000000
-DATA vector23<>+8(SB)/8, $0x0000000000000000
-DATA vector23<>+16(SB)/8, $0x0000000600000006
-DATA vector23<>+24(SB)/8, $0x0000000600000006
-GLOBL vector23<>(SB), RODATA|NOPTR, $32
-
-DATA vector24<>+0(SB)/8, $0x0000000000000000
-DATA vector24<>+8(SB)/8, $0x0000000000000000
-DATA vector24<>+16(SB)/8, $0x0000000300000003
-DATA vector24<>+24(SB)/8, $0x0000000300000003
-GLOBL vector24<>(SB), RODATA|NOPTR, $32
-
-DATA vector25<>+0(SB)/8, $0x0000000500000004
-DATA vector25<>+8(SB)/8, $0x0000000700000006
-DATA vector25<>+16(SB)/8, $0x0000000d0000000c
-DATA vector25<>+24(SB)/8, $0x0000000f0000000e
+DATA vector25<>+0(SB)/8, $0x0000000000000000
+DATA vector25<>+8(SB)/8, $0x0000000000000000
+DATA vector25<>+16(SB)/8, $0x0000000500000004
+DATA vector25<>+24(SB)/8, $0x0000000700000006
 GLOBL vector25<>(SB), RODATA|NOPTR, $32
 
-DATA vector26<>+0(SB)/8, $0x0000003f0000003f
-DATA vector26<>+8(SB)/8, $0x0000003f0000003f
-DATA vector26<>+16(SB)/8, $0x0000000f0000000f
-DATA vector26<>+24(SB)/8, $0x0000000f0000000f
+DATA vector26<>+0(SB)/8, $0x0000000000000000
+DATA vector26<>+8(SB)/8, $0x0000000000000000
+DATA vector26<>+16(SB)/8, $0x0000000600000006
+DATA vector26<>+24(SB)/8, $0x0000000600000006
 GLOBL vector26<>(SB), RODATA|NOPTR, $32
 
 DATA vector27<>+0(SB)/8, $0x0000000000000000
 DATA vector27<>+8(SB)/8, $0x0000000000000000
-DATA vector27<>+16(SB)/8, $0x0000000900000008
-DATA vector27<>+24(SB)/8, $0x0000000b0000000a
+DATA vector27<>+16(SB)/8, $0x0000000300000003
+DATA vector27<>+24(SB)/8, $0x0000000300000003
 GLOBL vector27<>(SB), RODATA|NOPTR, $32
 
-DATA vector28<>+0(SB)/8, $0x0000000900000008
-DATA vector28<>+8(SB)/8, $0x0000000b0000000a
+DATA vector28<>+0(SB)/8, $0x0000000500000004
+DATA vector28<>+8(SB)/8, $0x0000000700000006
 DATA vector28<>+16(SB)/8, $0x0000000d0000000c
 DATA vector28<>+24(SB)/8, $0x0000000f0000000e
 GLOBL vector28<>(SB), RODATA|NOPTR, $32
+
+DATA vector29<>+0(SB)/8, $0x0000003f0000003f
+DATA vector29<>+8(SB)/8, $0x0000003f0000003f
+DATA vector29<>+16(SB)/8, $0x0000000f0000000f
+DATA vector29<>+24(SB)/8, $0x0000000f0000000f
+GLOBL vector29<>(SB), RODATA|NOPTR, $32
+
+DATA vector30<>+0(SB)/8, $0x0000000000000000
+DATA vector30<>+8(SB)/8, $0x0000000000000000
+DATA vector30<>+16(SB)/8, $0x0000000900000008
+DATA vector30<>+24(SB)/8, $0x0000000b0000000a
+GLOBL vector30<>(SB), RODATA|NOPTR, $32
+
+DATA vector31<>+0(SB)/8, $0x0000000900000008
+DATA vector31<>+8(SB)/8, $0x0000000b0000000a
+DATA vector31<>+16(SB)/8, $0x0000000d0000000c
+DATA vector31<>+24(SB)/8, $0x0000000f0000000e
+GLOBL vector31<>(SB), RODATA|NOPTR, $32
 
 // func unpackQ5KAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
 // Requires: AVX, AVX2, F16C
@@ -823,26 +871,26 @@ TEXT ·unpackQ5KAVX2(SB), NOSPLIT, $0-96
 
 blocks:
 	VBROADCASTI128 (AX), Y0
-	VPSHUFB        vector22<>+0(SB), Y0, Y1
-	VPSRLVD        vector23<>+0(SB), Y1, Y1
-	VPAND          vector24<>+0(SB), Y1, Y1
+	VPSHUFB        vector25<>+0(SB), Y0, Y1
+	VPSRLVD        vector26<>+0(SB), Y1, Y1
+	VPAND          vector27<>+0(SB), Y1, Y1
 	VPSLLD         $0x04, Y1, Y1
-	VPSHUFB        vector25<>+0(SB), Y0, Y2
+	VPSHUFB        vector28<>+0(SB), Y0, Y2
 	VPSRLVD        vector6<>+0(SB), Y2, Y2
-	VPAND          vector26<>+0(SB), Y2, Y2
+	VPAND          vector29<>+0(SB), Y2, Y2
 	VPOR           Y1, Y2, Y1
 	VPBROADCASTW   (AX), X2
 	VCVTPH2PS      X2, Y2
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y2, Y1, Y1
 	VMOVUPS        Y1, (DX)
-	VPSHUFB        vector27<>+0(SB), Y0, Y1
-	VPSRLVD        vector23<>+0(SB), Y1, Y1
-	VPAND          vector24<>+0(SB), Y1, Y1
+	VPSHUFB        vector30<>+0(SB), Y0, Y1
+	VPSRLVD        vector26<>+0(SB), Y1, Y1
+	VPAND          vector27<>+0(SB), Y1, Y1
 	VPSLLD         $0x04, Y1, Y1
-	VPSHUFB        vector28<>+0(SB), Y0, Y0
+	VPSHUFB        vector31<>+0(SB), Y0, Y0
 	VPSRLVD        vector1<>+0(SB), Y0, Y0
-	VPAND          vector26<>+0(SB), Y0, Y0
+	VPAND          vector29<>+0(SB), Y0, Y0
 	VPOR           Y1, Y0, Y0
 	VPBROADCASTW   2(AX), X1
 	VCVTPH2PS      X1, Y1
@@ -926,28 +974,28 @@ blocks:
 	VMOVDQU      128(AX), Y3
 	VPAND        vector0<>+0(SB), Y1, Y4
 	VPSLLW       $0x04, Y3, Y5
-	VPAND        vector29<>+0(SB), Y5, Y5
+	VPAND        vector10<>+0(SB), Y5, Y5
 	VPOR         Y4, Y5, Y4
-	VPSUBB       vector30<>+0(SB), Y4, Y4
+	VPSUBB       vector11<>+0(SB), Y4, Y4
 	VMOVDQU      Y4, (CX)
 	VPAND        vector0<>+0(SB), Y2, Y4
 	VPSLLW       $0x02, Y3, Y5
-	VPAND        vector29<>+0(SB), Y5, Y5
+	VPAND        vector10<>+0(SB), Y5, Y5
 	VPOR         Y4, Y5, Y4
-	VPSUBB       vector30<>+0(SB), Y4, Y4
+	VPSUBB       vector11<>+0(SB), Y4, Y4
 	VMOVDQU      Y4, 32(CX)
 	VPSRLW       $0x04, Y1, Y1
 	VPAND        vector0<>+0(SB), Y1, Y1
-	VPAND        vector29<>+0(SB), Y3, Y4
+	VPAND        vector10<>+0(SB), Y3, Y4
 	VPOR         Y1, Y4, Y1
-	VPSUBB       vector30<>+0(SB), Y1, Y1
+	VPSUBB       vector11<>+0(SB), Y1, Y1
 	VMOVDQU      Y1, 64(CX)
 	VPSRLW       $0x04, Y2, Y1
 	VPAND        vector0<>+0(SB), Y1, Y1
 	VPSRLW       $0x02, Y3, Y2
-	VPAND        vector29<>+0(SB), Y2, Y2
+	VPAND        vector10<>+0(SB), Y2, Y2
 	VPOR         Y1, Y2, Y1
-	VPSUBB       vector30<>+0(SB), Y1, Y1
+	VPSUBB       vector11<>+0(SB), Y1, Y1
 	VMOVDQU      Y1, 96(CX)
 	VPMOVSXBD    200(AX), Y1
 	VCVTDQ2PS    Y1, Y1
@@ -958,28 +1006,28 @@ blocks:
 	VMOVDQU      160(AX), Y2
 	VPAND        vector0<>+0(SB), Y0, Y3
 	VPSLLW       $0x04, Y2, Y4
-	VPAND        vector29<>+0(SB), Y4, Y4
+	VPAND        vector10<>+0(SB), Y4, Y4
 	VPOR         Y3, Y4, Y3
-	VPSUBB       vector30<>+0(SB), Y3, Y3
+	VPSUBB       vector11<>+0(SB), Y3, Y3
 	VMOVDQU      Y3, 128(CX)
 	VPAND        vector0<>+0(SB), Y1, Y3
 	VPSLLW       $0x02, Y2, Y4
-	VPAND        vector29<>+0(SB), Y4, Y4
+	VPAND        vector10<>+0(SB), Y4, Y4
 	VPOR         Y3, Y4, Y3
-	VPSUBB       vector30<>+0(SB), Y3, Y3
+	VPSUBB       vector11<>+0(SB), Y3, Y3
 	VMOVDQU      Y3, 160(CX)
 	VPSRLW       $0x04, Y0, Y0
 	VPAND        vector0<>+0(SB), Y0, Y0
-	VPAND        vector29<>+0(SB), Y2, Y3
+	VPAND        vector10<>+0(SB), Y2, Y3
 	VPOR         Y0, Y3, Y0
-	VPSUBB       vector30<>+0(SB), Y0, Y0
+	VPSUBB       vector11<>+0(SB), Y0, Y0
 	VMOVDQU      Y0, 192(CX)
 	VPSRLW       $0x04, Y1, Y0
 	VPAND        vector0<>+0(SB), Y0, Y0
 	VPSRLW       $0x02, Y2, Y1
-	VPAND        vector29<>+0(SB), Y1, Y1
+	VPAND        vector10<>+0(SB), Y1, Y1
 	VPOR         Y0, Y1, Y0
-	VPSUBB       vector30<>+0(SB), Y0, Y0
+	VPSUBB       vector11<>+0(SB), Y0, Y0
 	VMOVDQU      Y0, 224(CX)
 	ADDQ         $0x000000d2, AX
 	ADDQ         $0x00000100, CX
@@ -988,18 +1036,6 @@ blocks:
 	JGT          blocks
 	VZEROUPPER
 	RET
-
-DATA vector29<>+0(SB)/8, $0x3030303030303030
-DATA vector29<>+8(SB)/8, $0x3030303030303030
-DATA vector29<>+16(SB)/8, $0x3030303030303030
-DATA vector29<>+24(SB)/8, $0x3030303030303030
-GLOBL vector29<>(SB), RODATA|NOPTR, $32
-
-DATA vector30<>+0(SB)/8, $0x2020202020202020
-DATA vector30<>+8(SB)/8, $0x2020202020202020
-DATA vector30<>+16(SB)/8, $0x2020202020202020
-DATA vector30<>+24(SB)/8, $0x2020202020202020
-GLOBL vector30<>(SB), RODATA|NOPTR, $32
 
 // func unpackIQ4XSAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
 // Requires: AVX, AVX2, F16C
@@ -1011,21 +1047,21 @@ TEXT ·unpackIQ4XSAVX2(SB), NOSPLIT, $0-96
 
 blocks:
 	VBROADCASTI128 (AX), Y0
-	VPSHUFB        vector31<>+0(SB), Y0, Y1
-	VPSRLVD        vector32<>+0(SB), Y1, Y1
-	VPAND          vector16<>+0(SB), Y1, Y1
+	VPSHUFB        vector32<>+0(SB), Y0, Y1
+	VPSRLVD        vector33<>+0(SB), Y1, Y1
+	VPAND          vector19<>+0(SB), Y1, Y1
 	VPSLLD         $0x04, Y1, Y1
-	VPSHUFB        vector33<>+0(SB), Y0, Y0
-	VPSRLVD        vector34<>+0(SB), Y0, Y0
-	VPAND          vector13<>+0(SB), Y0, Y0
+	VPSHUFB        vector34<>+0(SB), Y0, Y0
+	VPSRLVD        vector35<>+0(SB), Y0, Y0
+	VPAND          vector16<>+0(SB), Y0, Y0
 	VPOR           Y1, Y0, Y0
-	VPSUBD         vector18<>+0(SB), Y0, Y0
+	VPSUBD         vector21<>+0(SB), Y0, Y0
 	VPBROADCASTW   (AX), X1
 	VCVTPH2PS      X1, Y1
 	VCVTDQ2PS      Y0, Y0
 	VMULPS         Y1, Y0, Y0
 	VMOVUPS        Y0, (DX)
-	VMOVDQU        vector9<>+0(SB), Y0
+	VMOVDQU        vector12<>+0(SB), Y0
 	VBROADCASTI128 8(AX), Y1
 	VPSRLVD        vector1<>+0(SB), Y1, Y1
 	VPAND          vector0<>+0(SB), Y1, Y1
@@ -1074,29 +1110,29 @@ blocks:
 	VZEROUPPER
 	RET
 
-DATA vector31<>+0(SB)/8, $0x0000000200000002
-DATA vector31<>+8(SB)/8, $0x0000000200000002
-DATA vector31<>+16(SB)/8, $0x0000000300000003
-DATA vector31<>+24(SB)/8, $0x0000000300000003
-GLOBL vector31<>(SB), RODATA|NOPTR, $32
-
-DATA vector32<>+0(SB)/8, $0x0000000200000000
-DATA vector32<>+8(SB)/8, $0x0000000600000004
-DATA vector32<>+16(SB)/8, $0x0000000200000000
-DATA vector32<>+24(SB)/8, $0x0000000600000004
+DATA vector32<>+0(SB)/8, $0x0000000200000002
+DATA vector32<>+8(SB)/8, $0x0000000200000002
+DATA vector32<>+16(SB)/8, $0x0000000300000003
+DATA vector32<>+24(SB)/8, $0x0000000300000003
 GLOBL vector32<>(SB), RODATA|NOPTR, $32
 
-DATA vector33<>+0(SB)/8, $0x0000000400000004
-DATA vector33<>+8(SB)/8, $0x0000000500000005
-DATA vector33<>+16(SB)/8, $0x0000000600000006
-DATA vector33<>+24(SB)/8, $0x0000000700000007
+DATA vector33<>+0(SB)/8, $0x0000000200000000
+DATA vector33<>+8(SB)/8, $0x0000000600000004
+DATA vector33<>+16(SB)/8, $0x0000000200000000
+DATA vector33<>+24(SB)/8, $0x0000000600000004
 GLOBL vector33<>(SB), RODATA|NOPTR, $32
 
-DATA vector34<>+0(SB)/8, $0x0000000400000000
-DATA vector34<>+8(SB)/8, $0x0000000400000000
-DATA vector34<>+16(SB)/8, $0x0000000400000000
-DATA vector34<>+24(SB)/8, $0x0000000400000000
+DATA vector34<>+0(SB)/8, $0x0000000400000004
+DATA vector34<>+8(SB)/8, $0x0000000500000005
+DATA vector34<>+16(SB)/8, $0x0000000600000006
+DATA vector34<>+24(SB)/8, $0x0000000700000007
 GLOBL vector34<>(SB), RODATA|NOPTR, $32
+
+DATA vector35<>+0(SB)/8, $0x0000000400000000
+DATA vector35<>+8(SB)/8, $0x0000000400000000
+DATA vector35<>+16(SB)/8, $0x0000000400000000
+DATA vector35<>+24(SB)/8, $0x0000000400000000
+GLOBL vector35<>(SB), RODATA|NOPTR, $32
 
 // func unpackIQ3SAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
 // Requires: AVX, AVX2, F16C
@@ -1108,42 +1144,42 @@ TEXT ·unpackIQ3SAVX2(SB), NOSPLIT, $128-96
 
 blocks:
 	VBROADCASTI128 94(AX), Y0
-	VPSHUFB        vector35<>+0(SB), Y0, Y0
-	VPSRLVD        vector34<>+0(SB), Y0, Y0
-	VPAND          vector13<>+0(SB), Y0, Y0
+	VPSHUFB        vector36<>+0(SB), Y0, Y0
+	VPSRLVD        vector35<>+0(SB), Y0, Y0
+	VPAND          vector16<>+0(SB), Y0, Y0
 	VPADDD         Y0, Y0, Y0
-	VPOR           vector36<>+0(SB), Y0, Y0
+	VPOR           vector37<>+0(SB), Y0, Y0
 	VPBROADCASTW   (AX), X1
 	VCVTPH2PS      X1, Y1
 	VCVTDQ2PS      Y0, Y0
 	VMULPS         Y1, Y0, Y0
 	VMOVUPS        Y0, (DX)
 	VPBROADCASTW   66(AX), Y0
-	VPAND          vector37<>+0(SB), Y0, Y0
-	VPCMPEQW       vector37<>+0(SB), Y0, Y0
-	VPMOVZXBW      2(AX), Y1
 	VPAND          vector38<>+0(SB), Y0, Y0
+	VPCMPEQW       vector38<>+0(SB), Y0, Y0
+	VPMOVZXBW      2(AX), Y1
+	VPAND          vector39<>+0(SB), Y0, Y0
 	VPOR           Y0, Y1, Y0
 	VMOVDQU        Y0, (SP)
 	VPBROADCASTW   68(AX), Y0
-	VPAND          vector37<>+0(SB), Y0, Y0
-	VPCMPEQW       vector37<>+0(SB), Y0, Y0
-	VPMOVZXBW      18(AX), Y1
 	VPAND          vector38<>+0(SB), Y0, Y0
+	VPCMPEQW       vector38<>+0(SB), Y0, Y0
+	VPMOVZXBW      18(AX), Y1
+	VPAND          vector39<>+0(SB), Y0, Y0
 	VPOR           Y0, Y1, Y0
 	VMOVDQU        Y0, 32(SP)
 	VPBROADCASTW   70(AX), Y0
-	VPAND          vector37<>+0(SB), Y0, Y0
-	VPCMPEQW       vector37<>+0(SB), Y0, Y0
-	VPMOVZXBW      34(AX), Y1
 	VPAND          vector38<>+0(SB), Y0, Y0
+	VPCMPEQW       vector38<>+0(SB), Y0, Y0
+	VPMOVZXBW      34(AX), Y1
+	VPAND          vector39<>+0(SB), Y0, Y0
 	VPOR           Y0, Y1, Y0
 	VMOVDQU        Y0, 64(SP)
 	VPBROADCASTW   72(AX), Y0
-	VPAND          vector37<>+0(SB), Y0, Y0
-	VPCMPEQW       vector37<>+0(SB), Y0, Y0
-	VPMOVZXBW      50(AX), Y1
 	VPAND          vector38<>+0(SB), Y0, Y0
+	VPCMPEQW       vector38<>+0(SB), Y0, Y0
+	VPMOVZXBW      50(AX), Y1
+	VPAND          vector39<>+0(SB), Y0, Y0
 	VPOR           Y0, Y1, Y0
 	VMOVDQU        Y0, 96(SP)
 	LEAQ           ·iq3SGrid+0(SB), SI
@@ -1395,29 +1431,29 @@ blocks:
 	VZEROUPPER
 	RET
 
-DATA vector35<>+0(SB)/8, $0x0000000c0000000c
-DATA vector35<>+8(SB)/8, $0x0000000d0000000d
-DATA vector35<>+16(SB)/8, $0x0000000e0000000e
-DATA vector35<>+24(SB)/8, $0x0000000f0000000f
-GLOBL vector35<>(SB), RODATA|NOPTR, $32
-
-DATA vector36<>+0(SB)/8, $0x0000000100000001
-DATA vector36<>+8(SB)/8, $0x0000000100000001
-DATA vector36<>+16(SB)/8, $0x0000000100000001
-DATA vector36<>+24(SB)/8, $0x0000000100000001
+DATA vector36<>+0(SB)/8, $0x0000000c0000000c
+DATA vector36<>+8(SB)/8, $0x0000000d0000000d
+DATA vector36<>+16(SB)/8, $0x0000000e0000000e
+DATA vector36<>+24(SB)/8, $0x0000000f0000000f
 GLOBL vector36<>(SB), RODATA|NOPTR, $32
 
-DATA vector37<>+0(SB)/8, $0x0008000400020001
-DATA vector37<>+8(SB)/8, $0x0080004000200010
-DATA vector37<>+16(SB)/8, $0x0800040002000100
-DATA vector37<>+24(SB)/8, $0x8000400020001000
+DATA vector37<>+0(SB)/8, $0x0000000100000001
+DATA vector37<>+8(SB)/8, $0x0000000100000001
+DATA vector37<>+16(SB)/8, $0x0000000100000001
+DATA vector37<>+24(SB)/8, $0x0000000100000001
 GLOBL vector37<>(SB), RODATA|NOPTR, $32
 
-DATA vector38<>+0(SB)/8, $0x0100010001000100
-DATA vector38<>+8(SB)/8, $0x0100010001000100
-DATA vector38<>+16(SB)/8, $0x0100010001000100
-DATA vector38<>+24(SB)/8, $0x0100010001000100
+DATA vector38<>+0(SB)/8, $0x0008000400020001
+DATA vector38<>+8(SB)/8, $0x0080004000200010
+DATA vector38<>+16(SB)/8, $0x0800040002000100
+DATA vector38<>+24(SB)/8, $0x8000400020001000
 GLOBL vector38<>(SB), RODATA|NOPTR, $32
+
+DATA vector39<>+0(SB)/8, $0x0100010001000100
+DATA vector39<>+8(SB)/8, $0x0100010001000100
+DATA vector39<>+16(SB)/8, $0x0100010001000100
+DATA vector39<>+24(SB)/8, $0x0100010001000100
+GLOBL vector39<>(SB), RODATA|NOPTR, $32
 
 // func encodeQ8_0AVX2(destination []byte, source []float32) (left int)
 // Requires: AVX, AVX2, F16C
@@ -1427,13 +1463,13 @@ TEXT ·encodeQ8_0AVX2(SB), NOSPLIT, $0-56
 	MOVQ source_len+32(FP), DX
 
 blocks:
-	VMOVDQU    vector39<>+0(SB), Y0
+	VMOVDQU    vector40<>+0(SB), Y0
 	VPAND      (AX), Y0, Y0
-	VMOVDQU    vector39<>+0(SB), Y1
+	VMOVDQU    vector40<>+0(SB), Y1
 	VPAND      32(AX), Y1, Y1
-	VMOVDQU    vector39<>+0(SB), Y2
+	VMOVDQU    vector40<>+0(SB), Y2
 	VPAND      64(AX), Y2, Y2
-	VMOVDQU    vector39<>+0(SB), Y3
+	VMOVDQU    vector40<>+0(SB), Y3
 	VPAND      96(AX), Y3, Y3
 	VPMAXSD    Y0, Y1, Y4
 	VPMAXSD    Y2, Y3, Y5
@@ -1448,31 +1484,31 @@ blocks:
 	SUBL       $0x0d800000, BX
 	CMPL       BX, $0x71000000
 	JCC        done
-	VDIVPS     vector40<>+0(SB), Y4, Y4
+	VDIVPS     vector41<>+0(SB), Y4, Y4
 	VCVTPS2PH  $0x00, X4, X5
 	VPEXTRW    $0x00, X5, (CX)
-	VMOVDQU    vector41<>+0(SB), Y5
+	VMOVDQU    vector42<>+0(SB), Y5
 	VDIVPS     Y4, Y5, Y4
 	VMULPS     Y1, Y4, Y1
-	VADDPS     vector42<>+0(SB), Y1, Y1
+	VADDPS     vector43<>+0(SB), Y1, Y1
 	VCVTTPS2DQ Y1, Y1
 	VPSIGND    32(AX), Y1, Y1
 	VMULPS     Y0, Y4, Y0
-	VADDPS     vector42<>+0(SB), Y0, Y0
+	VADDPS     vector43<>+0(SB), Y0, Y0
 	VCVTTPS2DQ Y0, Y0
 	VPSIGND    (AX), Y0, Y0
 	VPACKSSDW  Y1, Y0, Y0
 	VMULPS     Y3, Y4, Y1
-	VADDPS     vector42<>+0(SB), Y1, Y1
+	VADDPS     vector43<>+0(SB), Y1, Y1
 	VCVTTPS2DQ Y1, Y1
 	VPSIGND    96(AX), Y1, Y1
 	VMULPS     Y2, Y4, Y2
-	VADDPS     vector42<>+0(SB), Y2, Y2
+	VADDPS     vector43<>+0(SB), Y2, Y2
 	VCVTTPS2DQ Y2, Y2
 	VPSIGND    64(AX), Y2, Y2
 	VPACKSSDW  Y1, Y2, Y1
 	VPACKSSWB  Y1, Y0, Y0
-	VMOVDQU    vector43<>+0(SB), Y1
+	VMOVDQU    vector44<>+0(SB), Y1
 	VPERMD     Y0, Y1, Y0
 	VMOVDQU    Y0, 2(CX)
 	ADDQ       $0x00000080, AX
@@ -1485,35 +1521,35 @@ done:
 	VZEROUPPER
 	RET
 
-DATA vector39<>+0(SB)/8, $0x7fffffff7fffffff
-DATA vector39<>+8(SB)/8, $0x7fffffff7fffffff
-DATA vector39<>+16(SB)/8, $0x7fffffff7fffffff
-DATA vector39<>+24(SB)/8, $0x7fffffff7fffffff
-GLOBL vector39<>(SB), RODATA|NOPTR, $32
-
-DATA vector40<>+0(SB)/8, $0x42fe000042fe0000
-DATA vector40<>+8(SB)/8, $0x42fe000042fe0000
-DATA vector40<>+16(SB)/8, $0x42fe000042fe0000
-DATA vector40<>+24(SB)/8, $0x42fe000042fe0000
+DATA vector40<>+0(SB)/8, $0x7fffffff7fffffff
+DATA vector40<>+8(SB)/8, $0x7fffffff7fffffff
+DATA vector40<>+16(SB)/8, $0x7fffffff7fffffff
+DATA vector40<>+24(SB)/8, $0x7fffffff7fffffff
 GLOBL vector40<>(SB), RODATA|NOPTR, $32
 
-DATA vector41<>+0(SB)/8, $0x3f8000003f800000
-DATA vector41<>+8(SB)/8, $0x3f8000003f800000
-DATA vector41<>+16(SB)/8, $0x3f8000003f800000
-DATA vector41<>+24(SB)/8, $0x3f8000003f800000
+DATA vector41<>+0(SB)/8, $0x42fe000042fe0000
+DATA vector41<>+8(SB)/8, $0x42fe000042fe0000
+DATA vector41<>+16(SB)/8, $0x42fe000042fe0000
+DATA vector41<>+24(SB)/8, $0x42fe000042fe0000
 GLOBL vector41<>(SB), RODATA|NOPTR, $32
 
-DATA vector42<>+0(SB)/8, $0x3effffff3effffff
-DATA vector42<>+8(SB)/8, $0x3effffff3effffff
-DATA vector42<>+16(SB)/8, $0x3effffff3effffff
-DATA vector42<>+24(SB)/8, $0x3effffff3effffff
+DATA vector42<>+0(SB)/8, $0x3f8000003f800000
+DATA vector42<>+8(SB)/8, $0x3f8000003f800000
+DATA vector42<>+16(SB)/8, $0x3f8000003f800000
+DATA vector42<>+24(SB)/8, $0x3f8000003f800000
 GLOBL vector42<>(SB), RODATA|NOPTR, $32
 
-DATA vector43<>+0(SB)/8, $0x0000000400000000
-DATA vector43<>+8(SB)/8, $0x0000000500000001
-DATA vector43<>+16(SB)/8, $0x0000000600000002
-DATA vector43<>+24(SB)/8, $0x0000000700000003
+DATA vector43<>+0(SB)/8, $0x3effffff3effffff
+DATA vector43<>+8(SB)/8, $0x3effffff3effffff
+DATA vector43<>+16(SB)/8, $0x3effffff3effffff
+DATA vector43<>+24(SB)/8, $0x3effffff3effffff
 GLOBL vector43<>(SB), RODATA|NOPTR, $32
+
+DATA vector44<>+0(SB)/8, $0x0000000400000000
+DATA vector44<>+8(SB)/8, $0x0000000500000001
+DATA vector44<>+16(SB)/8, $0x0000000600000002
+DATA vector44<>+24(SB)/8, $0x0000000700000003
+GLOBL vector44<>(SB), RODATA|NOPTR, $32
 
 // func encodeQ4_0AVX2(destination []byte, source []float32) (left int)
 // Requires: AVX, AVX2, BMI, F16C, FMA3
@@ -1523,13 +1559,13 @@ TEXT ·encodeQ4_0AVX2(SB), NOSPLIT, $0-56
 	MOVQ source_len+32(FP), DX
 
 blocks:
-	VMOVDQU      vector39<>+0(SB), Y0
+	VMOVDQU      vector40<>+0(SB), Y0
 	VPAND        (AX), Y0, Y0
-	VMOVDQU      vector39<>+0(SB), Y1
+	VMOVDQU      vector40<>+0(SB), Y1
 	VPAND        32(AX), Y1, Y1
-	VMOVDQU      vector39<>+0(SB), Y2
+	VMOVDQU      vector40<>+0(SB), Y2
 	VPAND        64(AX), Y2, Y2
-	VMOVDQU      vector39<>+0(SB), Y3
+	VMOVDQU      vector40<>+0(SB), Y3
 	VPAND        96(AX), Y3, Y3
 	VPMAXSD      Y0, Y1, Y4
 	VPMAXSD      Y2, Y3, Y5
@@ -1551,35 +1587,35 @@ blocks:
 	VPCMPEQD     Y2, Y4, Y2
 	VPACKSSDW    Y1, Y2, Y1
 	VPACKSSWB    Y1, Y0, Y0
-	VMOVDQU      vector43<>+0(SB), Y1
+	VMOVDQU      vector44<>+0(SB), Y1
 	VPERMD       Y0, Y1, Y0
 	VPMOVMSKB    Y0, BX
 	TZCNTL       BX, BX
 	VBROADCASTSS (AX)(BX*4), Y0
-	VMULPS       vector44<>+0(SB), Y4, Y1
+	VMULPS       vector45<>+0(SB), Y4, Y1
 	VPAND        vector3<>+0(SB), Y0, Y0
-	VMOVDQU      vector41<>+0(SB), Y2
+	VMOVDQU      vector42<>+0(SB), Y2
 	VDIVPS       Y1, Y2, Y2
 	VPXOR        Y0, Y2, Y2
 	VPXOR        Y0, Y1, Y0
 	VCVTPS2PH    $0x00, X0, X0
 	VPEXTRW      $0x00, X0, (CX)
-	VMOVDQU      vector45<>+0(SB), Y0
+	VMOVDQU      vector46<>+0(SB), Y0
 	VFMADD231PS  32(AX), Y2, Y0
 	VCVTTPS2DQ   Y0, Y0
-	VMOVDQU      vector45<>+0(SB), Y1
+	VMOVDQU      vector46<>+0(SB), Y1
 	VFMADD231PS  (AX), Y2, Y1
 	VCVTTPS2DQ   Y1, Y1
 	VPACKSSDW    Y0, Y1, Y0
-	VMOVDQU      vector45<>+0(SB), Y1
+	VMOVDQU      vector46<>+0(SB), Y1
 	VFMADD231PS  96(AX), Y2, Y1
 	VCVTTPS2DQ   Y1, Y1
-	VMOVDQU      vector45<>+0(SB), Y3
+	VMOVDQU      vector46<>+0(SB), Y3
 	VFMADD231PS  64(AX), Y2, Y3
 	VCVTTPS2DQ   Y3, Y2
 	VPACKSSDW    Y1, Y2, Y1
 	VPACKSSWB    Y1, Y0, Y0
-	VMOVDQU      vector43<>+0(SB), Y1
+	VMOVDQU      vector44<>+0(SB), Y1
 	VPERMD       Y0, Y1, Y0
 	VPMINUB      vector0<>+0(SB), Y0, Y0
 	VEXTRACTI128 $0x01, Y0, X1
@@ -1596,17 +1632,17 @@ done:
 	VZEROUPPER
 	RET
 
-DATA vector44<>+0(SB)/8, $0xbe000000be000000
-DATA vector44<>+8(SB)/8, $0xbe000000be000000
-DATA vector44<>+16(SB)/8, $0xbe000000be000000
-DATA vector44<>+24(SB)/8, $0xbe000000be000000
-GLOBL vector44<>(SB), RODATA|NOPTR, $32
-
-DATA vector45<>+0(SB)/8, $0x4108000041080000
-DATA vector45<>+8(SB)/8, $0x4108000041080000
-DATA vector45<>+16(SB)/8, $0x4108000041080000
-DATA vector45<>+24(SB)/8, $0x4108000041080000
+DATA vector45<>+0(SB)/8, $0xbe000000be000000
+DATA vector45<>+8(SB)/8, $0xbe000000be000000
+DATA vector45<>+16(SB)/8, $0xbe000000be000000
+DATA vector45<>+24(SB)/8, $0xbe000000be000000
 GLOBL vector45<>(SB), RODATA|NOPTR, $32
+
+DATA vector46<>+0(SB)/8, $0x4108000041080000
+DATA vector46<>+8(SB)/8, $0x4108000041080000
+DATA vector46<>+16(SB)/8, $0x4108000041080000
+DATA vector46<>+24(SB)/8, $0x4108000041080000
+GLOBL vector46<>(SB), RODATA|NOPTR, $32
 
 // func encodeQ5_0AVX2(destination []byte, source []float32) (left int)
 // Requires: AVX, AVX2, BMI, F16C, FMA3
@@ -1616,13 +1652,13 @@ TEXT ·encodeQ5_0AVX2(SB), NOSPLIT, $0-56
 	MOVQ source_len+32(FP), DX
 
 blocks:
-	VMOVDQU      vector39<>+0(SB), Y0
+	VMOVDQU      vector40<>+0(SB), Y0
 	VPAND        (AX), Y0, Y0
-	VMOVDQU      vector39<>+0(SB), Y1
+	VMOVDQU      vector40<>+0(SB), Y1
 	VPAND        32(AX), Y1, Y1
-	VMOVDQU      vector39<>+0(SB), Y2
+	VMOVDQU      vector40<>+0(SB), Y2
 	VPAND        64(AX), Y2, Y2
-	VMOVDQU      vector39<>+0(SB), Y3
+	VMOVDQU      vector40<>+0(SB), Y3
 	VPAND        96(AX), Y3, Y3
 	VPMAXSD      Y0, Y1, Y4
 	VPMAXSD      Y2, Y3, Y5
@@ -1644,37 +1680,37 @@ blocks:
 	VPCMPEQD     Y2, Y4, Y2
 	VPACKSSDW    Y1, Y2, Y1
 	VPACKSSWB    Y1, Y0, Y0
-	VMOVDQU      vector43<>+0(SB), Y1
+	VMOVDQU      vector44<>+0(SB), Y1
 	VPERMD       Y0, Y1, Y0
 	VPMOVMSKB    Y0, BX
 	TZCNTL       BX, BX
 	VBROADCASTSS (AX)(BX*4), Y0
-	VMULPS       vector46<>+0(SB), Y4, Y1
+	VMULPS       vector47<>+0(SB), Y4, Y1
 	VPAND        vector3<>+0(SB), Y0, Y0
-	VMOVDQU      vector41<>+0(SB), Y2
+	VMOVDQU      vector42<>+0(SB), Y2
 	VDIVPS       Y1, Y2, Y2
 	VPXOR        Y0, Y2, Y2
 	VPXOR        Y0, Y1, Y0
 	VCVTPS2PH    $0x00, X0, X0
 	VPEXTRW      $0x00, X0, (CX)
-	VMOVDQU      vector47<>+0(SB), Y0
+	VMOVDQU      vector48<>+0(SB), Y0
 	VFMADD231PS  32(AX), Y2, Y0
 	VCVTTPS2DQ   Y0, Y0
-	VMOVDQU      vector47<>+0(SB), Y1
+	VMOVDQU      vector48<>+0(SB), Y1
 	VFMADD231PS  (AX), Y2, Y1
 	VCVTTPS2DQ   Y1, Y1
 	VPACKSSDW    Y0, Y1, Y0
-	VMOVDQU      vector47<>+0(SB), Y1
+	VMOVDQU      vector48<>+0(SB), Y1
 	VFMADD231PS  96(AX), Y2, Y1
 	VCVTTPS2DQ   Y1, Y1
-	VMOVDQU      vector47<>+0(SB), Y3
+	VMOVDQU      vector48<>+0(SB), Y3
 	VFMADD231PS  64(AX), Y2, Y3
 	VCVTTPS2DQ   Y3, Y2
 	VPACKSSDW    Y1, Y2, Y1
 	VPACKSSWB    Y1, Y0, Y0
-	VMOVDQU      vector43<>+0(SB), Y1
+	VMOVDQU      vector44<>+0(SB), Y1
 	VPERMD       Y0, Y1, Y0
-	VPMINUB      vector48<>+0(SB), Y0, Y0
+	VPMINUB      vector49<>+0(SB), Y0, Y0
 	VPSLLW       $0x03, Y0, Y1
 	VPMOVMSKB    Y1, BX
 	MOVL         BX, 2(CX)
@@ -1693,23 +1729,23 @@ done:
 	VZEROUPPER
 	RET
 
-DATA vector46<>+0(SB)/8, $0xbd800000bd800000
-DATA vector46<>+8(SB)/8, $0xbd800000bd800000
-DATA vector46<>+16(SB)/8, $0xbd800000bd800000
-DATA vector46<>+24(SB)/8, $0xbd800000bd800000
-GLOBL vector46<>(SB), RODATA|NOPTR, $32
-
-DATA vector47<>+0(SB)/8, $0x4184000041840000
-DATA vector47<>+8(SB)/8, $0x4184000041840000
-DATA vector47<>+16(SB)/8, $0x4184000041840000
-DATA vector47<>+24(SB)/8, $0x4184000041840000
+DATA vector47<>+0(SB)/8, $0xbd800000bd800000
+DATA vector47<>+8(SB)/8, $0xbd800000bd800000
+DATA vector47<>+16(SB)/8, $0xbd800000bd800000
+DATA vector47<>+24(SB)/8, $0xbd800000bd800000
 GLOBL vector47<>(SB), RODATA|NOPTR, $32
 
-DATA vector48<>+0(SB)/8, $0x1f1f1f1f1f1f1f1f
-DATA vector48<>+8(SB)/8, $0x1f1f1f1f1f1f1f1f
-DATA vector48<>+16(SB)/8, $0x1f1f1f1f1f1f1f1f
-DATA vector48<>+24(SB)/8, $0x1f1f1f1f1f1f1f1f
+DATA vector48<>+0(SB)/8, $0x4184000041840000
+DATA vector48<>+8(SB)/8, $0x4184000041840000
+DATA vector48<>+16(SB)/8, $0x4184000041840000
+DATA vector48<>+24(SB)/8, $0x4184000041840000
 GLOBL vector48<>(SB), RODATA|NOPTR, $32
+
+DATA vector49<>+0(SB)/8, $0x1f1f1f1f1f1f1f1f
+DATA vector49<>+8(SB)/8, $0x1f1f1f1f1f1f1f1f
+DATA vector49<>+16(SB)/8, $0x1f1f1f1f1f1f1f1f
+DATA vector49<>+24(SB)/8, $0x1f1f1f1f1f1f1f1f
+GLOBL vector49<>(SB), RODATA|NOPTR, $32
 
 // func encodeQ2_0AVX2(destination []byte, source []float32) (left int)
 // Requires: AVX, AVX2, F16C
@@ -1719,21 +1755,21 @@ TEXT ·encodeQ2_0AVX2(SB), NOSPLIT, $0-56
 	MOVQ source_len+32(FP), DX
 
 blocks:
-	VMOVDQU      vector39<>+0(SB), Y0
+	VMOVDQU      vector40<>+0(SB), Y0
 	VPAND        (AX), Y0, Y0
-	VMOVDQU      vector39<>+0(SB), Y1
+	VMOVDQU      vector40<>+0(SB), Y1
 	VPAND        32(AX), Y1, Y1
-	VMOVDQU      vector39<>+0(SB), Y2
+	VMOVDQU      vector40<>+0(SB), Y2
 	VPAND        64(AX), Y2, Y2
-	VMOVDQU      vector39<>+0(SB), Y3
+	VMOVDQU      vector40<>+0(SB), Y3
 	VPAND        96(AX), Y3, Y3
-	VMOVDQU      vector39<>+0(SB), Y4
+	VMOVDQU      vector40<>+0(SB), Y4
 	VPAND        128(AX), Y4, Y4
-	VMOVDQU      vector39<>+0(SB), Y5
+	VMOVDQU      vector40<>+0(SB), Y5
 	VPAND        160(AX), Y5, Y5
-	VMOVDQU      vector39<>+0(SB), Y6
+	VMOVDQU      vector40<>+0(SB), Y6
 	VPAND        192(AX), Y6, Y6
-	VMOVDQU      vector39<>+0(SB), Y7
+	VMOVDQU      vector40<>+0(SB), Y7
 	VPAND        224(AX), Y7, Y7
 	VPMAXSD      Y0, Y1, Y8
 	VPMAXSD      Y2, Y3, Y9
@@ -1754,61 +1790,61 @@ blocks:
 	JCC          done
 	VCVTPS2PH    $0x00, X8, X9
 	VPEXTRW      $0x00, X9, (CX)
-	VMOVDQU      vector41<>+0(SB), Y9
+	VMOVDQU      vector42<>+0(SB), Y9
 	VDIVPS       Y8, Y9, Y8
 	VMULPS       Y1, Y8, Y1
-	VADDPS       vector42<>+0(SB), Y1, Y1
+	VADDPS       vector43<>+0(SB), Y1, Y1
 	VCVTTPS2DQ   Y1, Y1
 	VPSIGND      32(AX), Y1, Y1
 	VMULPS       Y0, Y8, Y0
-	VADDPS       vector42<>+0(SB), Y0, Y0
+	VADDPS       vector43<>+0(SB), Y0, Y0
 	VCVTTPS2DQ   Y0, Y0
 	VPSIGND      (AX), Y0, Y0
 	VPACKSSDW    Y1, Y0, Y0
 	VMULPS       Y3, Y8, Y1
-	VADDPS       vector42<>+0(SB), Y1, Y1
+	VADDPS       vector43<>+0(SB), Y1, Y1
 	VCVTTPS2DQ   Y1, Y1
 	VPSIGND      96(AX), Y1, Y1
 	VMULPS       Y2, Y8, Y2
-	VADDPS       vector42<>+0(SB), Y2, Y2
+	VADDPS       vector43<>+0(SB), Y2, Y2
 	VCVTTPS2DQ   Y2, Y2
 	VPSIGND      64(AX), Y2, Y2
 	VPACKSSDW    Y1, Y2, Y1
 	VPACKSSWB    Y1, Y0, Y0
-	VMOVDQU      vector43<>+0(SB), Y1
+	VMOVDQU      vector44<>+0(SB), Y1
 	VPERMD       Y0, Y1, Y0
-	VPADDB       vector12<>+0(SB), Y0, Y0
-	VPMADDUBSW   vector50<>+0(SB), Y0, Y0
-	VPMADDWD     vector49<>+0(SB), Y0, Y0
-	VPSHUFB      vector51<>+0(SB), Y0, Y0
+	VPADDB       vector15<>+0(SB), Y0, Y0
+	VPMADDUBSW   vector51<>+0(SB), Y0, Y0
+	VPMADDWD     vector50<>+0(SB), Y0, Y0
+	VPSHUFB      vector52<>+0(SB), Y0, Y0
 	VEXTRACTI128 $0x01, Y0, X1
 	VPUNPCKLDQ   X1, X0, X1
 	VMOVSD       X1, 2(CX)
 	VMULPS       Y5, Y8, Y0
-	VADDPS       vector42<>+0(SB), Y0, Y0
+	VADDPS       vector43<>+0(SB), Y0, Y0
 	VCVTTPS2DQ   Y0, Y0
 	VPSIGND      160(AX), Y0, Y0
 	VMULPS       Y4, Y8, Y1
-	VADDPS       vector42<>+0(SB), Y1, Y1
+	VADDPS       vector43<>+0(SB), Y1, Y1
 	VCVTTPS2DQ   Y1, Y1
 	VPSIGND      128(AX), Y1, Y1
 	VPACKSSDW    Y0, Y1, Y0
 	VMULPS       Y7, Y8, Y1
-	VADDPS       vector42<>+0(SB), Y1, Y1
+	VADDPS       vector43<>+0(SB), Y1, Y1
 	VCVTTPS2DQ   Y1, Y1
 	VPSIGND      224(AX), Y1, Y1
 	VMULPS       Y6, Y8, Y2
-	VADDPS       vector42<>+0(SB), Y2, Y2
+	VADDPS       vector43<>+0(SB), Y2, Y2
 	VCVTTPS2DQ   Y2, Y2
 	VPSIGND      192(AX), Y2, Y2
 	VPACKSSDW    Y1, Y2, Y1
 	VPACKSSWB    Y1, Y0, Y0
-	VMOVDQU      vector43<>+0(SB), Y1
+	VMOVDQU      vector44<>+0(SB), Y1
 	VPERMD       Y0, Y1, Y0
-	VPADDB       vector12<>+0(SB), Y0, Y0
-	VPMADDUBSW   vector50<>+0(SB), Y0, Y0
-	VPMADDWD     vector49<>+0(SB), Y0, Y0
-	VPSHUFB      vector51<>+0(SB), Y0, Y0
+	VPADDB       vector15<>+0(SB), Y0, Y0
+	VPMADDUBSW   vector51<>+0(SB), Y0, Y0
+	VPMADDWD     vector50<>+0(SB), Y0, Y0
+	VPSHUFB      vector52<>+0(SB), Y0, Y0
 	VEXTRACTI128 $0x01, Y0, X1
 	VPUNPCKLDQ   X1, X0, X1
 	VMOVSD       X1, 10(CX)
@@ -1822,23 +1858,23 @@ done:
 	VZEROUPPER
 	RET
 
-DATA vector49<>+0(SB)/8, $0x0010000100100001
-DATA vector49<>+8(SB)/8, $0x0010000100100001
-DATA vector49<>+16(SB)/8, $0x0010000100100001
-DATA vector49<>+24(SB)/8, $0x0010000100100001
-GLOBL vector49<>(SB), RODATA|NOPTR, $32
-
-DATA vector50<>+0(SB)/8, $0x0401040104010401
-DATA vector50<>+8(SB)/8, $0x0401040104010401
-DATA vector50<>+16(SB)/8, $0x0401040104010401
-DATA vector50<>+24(SB)/8, $0x0401040104010401
+DATA vector50<>+0(SB)/8, $0x0010000100100001
+DATA vector50<>+8(SB)/8, $0x0010000100100001
+DATA vector50<>+16(SB)/8, $0x0010000100100001
+DATA vector50<>+24(SB)/8, $0x0010000100100001
 GLOBL vector50<>(SB), RODATA|NOPTR, $32
 
-DATA vector51<>+0(SB)/8, $0x0c0804000c080400
-DATA vector51<>+8(SB)/8, $0x0c0804000c080400
-DATA vector51<>+16(SB)/8, $0x0c0804000c080400
-DATA vector51<>+24(SB)/8, $0x0c0804000c080400
+DATA vector51<>+0(SB)/8, $0x0401040104010401
+DATA vector51<>+8(SB)/8, $0x0401040104010401
+DATA vector51<>+16(SB)/8, $0x0401040104010401
+DATA vector51<>+24(SB)/8, $0x0401040104010401
 GLOBL vector51<>(SB), RODATA|NOPTR, $32
+
+DATA vector52<>+0(SB)/8, $0x0c0804000c080400
+DATA vector52<>+8(SB)/8, $0x0c0804000c080400
+DATA vector52<>+16(SB)/8, $0x0c0804000c080400
+DATA vector52<>+24(SB)/8, $0x0c0804000c080400
+GLOBL vector52<>(SB), RODATA|NOPTR, $32
 
 // func encodeMXFP4AVX2(destination []byte, source []float32) (left int)
 // Requires: AVX, AVX2
@@ -1848,13 +1884,13 @@ TEXT ·encodeMXFP4AVX2(SB), NOSPLIT, $0-56
 	MOVQ source_len+32(FP), DX
 
 blocks:
-	VMOVDQU      vector39<>+0(SB), Y0
+	VMOVDQU      vector40<>+0(SB), Y0
 	VPAND        (AX), Y0, Y0
-	VMOVDQU      vector39<>+0(SB), Y1
+	VMOVDQU      vector40<>+0(SB), Y1
 	VPAND        32(AX), Y1, Y1
-	VMOVDQU      vector39<>+0(SB), Y2
+	VMOVDQU      vector40<>+0(SB), Y2
 	VPAND        64(AX), Y2, Y2
-	VMOVDQU      vector39<>+0(SB), Y3
+	VMOVDQU      vector40<>+0(SB), Y3
 	VPAND        96(AX), Y3, Y3
 	VPMAXSD      Y0, Y1, Y4
 	VPMAXSD      Y2, Y3, Y5
@@ -1877,8 +1913,8 @@ blocks:
 	SHRL         $0x17, BX
 	SUBL         $0x02, BX
 	MOVB         BL, (CX)
-	VPAND        vector52<>+0(SB), Y4, Y4
-	VMOVDQU      vector53<>+0(SB), Y5
+	VPAND        vector53<>+0(SB), Y4, Y4
+	VMOVDQU      vector54<>+0(SB), Y5
 	VPSUBD       Y4, Y5, Y4
 	VMULPS       Y1, Y4, Y1
 	VROUNDPS     $0x0a, Y1, Y1
@@ -1899,17 +1935,15 @@ blocks:
 	VPSIGND      64(AX), Y2, Y2
 	VPACKSSDW    Y1, Y2, Y1
 	VPACKSSWB    Y1, Y0, Y0
-	VMOVDQU      vector43<>+0(SB), Y1
+	VMOVDQU      vector44<>+0(SB), Y1
 	VPERMD       Y0, Y1, Y0
-	VMOVDQU      vector54<>+0(SB), Y1
+	VMOVDQU      vector55<>+0(SB), Y1
 	VPCMPGTB     Y0, Y1, Y1
 	VPAND        vector2<>+0(SB), Y1, Y1
 	VPABSB       Y0, Y0
-	VPCMPGTB     vector12<>+0(SB), Y0, Y2
+	VPCMPGTB     vector15<>+0(SB), Y0, Y2
 	VPSUBB       Y2, Y1, Y1
-	VPCMPGTB     vector11<>+0(SB), Y0, Y2
-	VPSUBB       Y2, Y1, Y1
-	VPCMPGTB     vector55<>+0(SB), Y0, Y2
+	VPCMPGTB     vector14<>+0(SB), Y0, Y2
 	VPSUBB       Y2, Y1, Y1
 	VPCMPGTB     vector56<>+0(SB), Y0, Y2
 	VPSUBB       Y2, Y1, Y1
@@ -1917,7 +1951,9 @@ blocks:
 	VPSUBB       Y2, Y1, Y1
 	VPCMPGTB     vector58<>+0(SB), Y0, Y2
 	VPSUBB       Y2, Y1, Y1
-	VPCMPGTB     vector59<>+0(SB), Y0, Y0
+	VPCMPGTB     vector59<>+0(SB), Y0, Y2
+	VPSUBB       Y2, Y1, Y1
+	VPCMPGTB     vector60<>+0(SB), Y0, Y0
 	VPSUBB       Y0, Y1, Y0
 	VEXTRACTI128 $0x01, Y0, X1
 	VPSLLW       $0x04, X1, X1
@@ -1933,53 +1969,53 @@ done:
 	VZEROUPPER
 	RET
 
-DATA vector52<>+0(SB)/8, $0x7f8000007f800000
-DATA vector52<>+8(SB)/8, $0x7f8000007f800000
-DATA vector52<>+16(SB)/8, $0x7f8000007f800000
-DATA vector52<>+24(SB)/8, $0x7f8000007f800000
-GLOBL vector52<>(SB), RODATA|NOPTR, $32
-
-DATA vector53<>+0(SB)/8, $0x8100000081000000
-DATA vector53<>+8(SB)/8, $0x8100000081000000
-DATA vector53<>+16(SB)/8, $0x8100000081000000
-DATA vector53<>+24(SB)/8, $0x8100000081000000
+DATA vector53<>+0(SB)/8, $0x7f8000007f800000
+DATA vector53<>+8(SB)/8, $0x7f8000007f800000
+DATA vector53<>+16(SB)/8, $0x7f8000007f800000
+DATA vector53<>+24(SB)/8, $0x7f8000007f800000
 GLOBL vector53<>(SB), RODATA|NOPTR, $32
 
-DATA vector54<>+0(SB)/8, $0xffffffffffffffff
-DATA vector54<>+8(SB)/8, $0xffffffffffffffff
-DATA vector54<>+16(SB)/8, $0xffffffffffffffff
-DATA vector54<>+24(SB)/8, $0xffffffffffffffff
+DATA vector54<>+0(SB)/8, $0x8100000081000000
+DATA vector54<>+8(SB)/8, $0x8100000081000000
+DATA vector54<>+16(SB)/8, $0x8100000081000000
+DATA vector54<>+24(SB)/8, $0x8100000081000000
 GLOBL vector54<>(SB), RODATA|NOPTR, $32
 
-DATA vector55<>+0(SB)/8, $0x0505050505050505
-DATA vector55<>+8(SB)/8, $0x0505050505050505
-DATA vector55<>+16(SB)/8, $0x0505050505050505
-DATA vector55<>+24(SB)/8, $0x0505050505050505
+DATA vector55<>+0(SB)/8, $0xffffffffffffffff
+DATA vector55<>+8(SB)/8, $0xffffffffffffffff
+DATA vector55<>+16(SB)/8, $0xffffffffffffffff
+DATA vector55<>+24(SB)/8, $0xffffffffffffffff
 GLOBL vector55<>(SB), RODATA|NOPTR, $32
 
-DATA vector56<>+0(SB)/8, $0x0707070707070707
-DATA vector56<>+8(SB)/8, $0x0707070707070707
-DATA vector56<>+16(SB)/8, $0x0707070707070707
-DATA vector56<>+24(SB)/8, $0x0707070707070707
+DATA vector56<>+0(SB)/8, $0x0505050505050505
+DATA vector56<>+8(SB)/8, $0x0505050505050505
+DATA vector56<>+16(SB)/8, $0x0505050505050505
+DATA vector56<>+24(SB)/8, $0x0505050505050505
 GLOBL vector56<>(SB), RODATA|NOPTR, $32
 
-DATA vector57<>+0(SB)/8, $0x0a0a0a0a0a0a0a0a
-DATA vector57<>+8(SB)/8, $0x0a0a0a0a0a0a0a0a
-DATA vector57<>+16(SB)/8, $0x0a0a0a0a0a0a0a0a
-DATA vector57<>+24(SB)/8, $0x0a0a0a0a0a0a0a0a
+DATA vector57<>+0(SB)/8, $0x0707070707070707
+DATA vector57<>+8(SB)/8, $0x0707070707070707
+DATA vector57<>+16(SB)/8, $0x0707070707070707
+DATA vector57<>+24(SB)/8, $0x0707070707070707
 GLOBL vector57<>(SB), RODATA|NOPTR, $32
 
-DATA vector58<>+0(SB)/8, $0x0e0e0e0e0e0e0e0e
-DATA vector58<>+8(SB)/8, $0x0e0e0e0e0e0e0e0e
-DATA vector58<>+16(SB)/8, $0x0e0e0e0e0e0e0e0e
-DATA vector58<>+24(SB)/8, $0x0e0e0e0e0e0e0e0e
+DATA vector58<>+0(SB)/8, $0x0a0a0a0a0a0a0a0a
+DATA vector58<>+8(SB)/8, $0x0a0a0a0a0a0a0a0a
+DATA vector58<>+16(SB)/8, $0x0a0a0a0a0a0a0a0a
+DATA vector58<>+24(SB)/8, $0x0a0a0a0a0a0a0a0a
 GLOBL vector58<>(SB), RODATA|NOPTR, $32
 
-DATA vector59<>+0(SB)/8, $0x1414141414141414
-DATA vector59<>+8(SB)/8, $0x1414141414141414
-DATA vector59<>+16(SB)/8, $0x1414141414141414
-DATA vector59<>+24(SB)/8, $0x1414141414141414
+DATA vector59<>+0(SB)/8, $0x0e0e0e0e0e0e0e0e
+DATA vector59<>+8(SB)/8, $0x0e0e0e0e0e0e0e0e
+DATA vector59<>+16(SB)/8, $0x0e0e0e0e0e0e0e0e
+DATA vector59<>+24(SB)/8, $0x0e0e0e0e0e0e0e0e
 GLOBL vector59<>(SB), RODATA|NOPTR, $32
+
+DATA vector60<>+0(SB)/8, $0x1414141414141414
+DATA vector60<>+8(SB)/8, $0x1414141414141414
+DATA vector60<>+16(SB)/8, $0x1414141414141414
+DATA vector60<>+24(SB)/8, $0x1414141414141414
+GLOBL vector60<>(SB), RODATA|NOPTR, $32
 
 // func unpackNibblesAVX2(codes []byte, packed []byte, values *[16]int8)
 // Requires: AVX, AVX2
@@ -2014,9 +2050,9 @@ codes:
 TEXT ·decodeE4M3AVX2(SB), NOSPLIT, $0-80
 	MOVQ    destination_base+0(FP), AX
 	MOVQ    source_base+24(FP), CX
-	VMOVDQU vector60<>+0(SB), Y0
-	VMOVDQU vector61<>+0(SB), Y1
-	VMOVDQU vector62<>+0(SB), Y2
+	VMOVDQU vector61<>+0(SB), Y0
+	VMOVDQU vector62<>+0(SB), Y1
+	VMOVDQU vector63<>+0(SB), Y2
 	MOVQ    scales_base+48(FP), DX
 	MOVQ    run+72(FP), BX
 	MOVQ    scales_len+56(FP), SI
@@ -2051,23 +2087,23 @@ values:
 	VZEROUPPER
 	RET
 
-DATA vector60<>+0(SB)/8, $0xbf80bf80bf80bf80
-DATA vector60<>+8(SB)/8, $0xbf80bf80bf80bf80
-DATA vector60<>+16(SB)/8, $0xbf80bf80bf80bf80
-DATA vector60<>+24(SB)/8, $0xbf80bf80bf80bf80
-GLOBL vector60<>(SB), RODATA|NOPTR, $32
-
-DATA vector61<>+0(SB)/8, $0x3f803f803f803f80
-DATA vector61<>+8(SB)/8, $0x3f803f803f803f80
-DATA vector61<>+16(SB)/8, $0x3f803f803f803f80
-DATA vector61<>+24(SB)/8, $0x3f803f803f803f80
+DATA vector61<>+0(SB)/8, $0xbf80bf80bf80bf80
+DATA vector61<>+8(SB)/8, $0xbf80bf80bf80bf80
+DATA vector61<>+16(SB)/8, $0xbf80bf80bf80bf80
+DATA vector61<>+24(SB)/8, $0xbf80bf80bf80bf80
 GLOBL vector61<>(SB), RODATA|NOPTR, $32
 
-DATA vector62<>+0(SB)/8, $0x4380000043800000
-DATA vector62<>+8(SB)/8, $0x4380000043800000
-DATA vector62<>+16(SB)/8, $0x4380000043800000
-DATA vector62<>+24(SB)/8, $0x4380000043800000
+DATA vector62<>+0(SB)/8, $0x3f803f803f803f80
+DATA vector62<>+8(SB)/8, $0x3f803f803f803f80
+DATA vector62<>+16(SB)/8, $0x3f803f803f803f80
+DATA vector62<>+24(SB)/8, $0x3f803f803f803f80
 GLOBL vector62<>(SB), RODATA|NOPTR, $32
+
+DATA vector63<>+0(SB)/8, $0x4380000043800000
+DATA vector63<>+8(SB)/8, $0x4380000043800000
+DATA vector63<>+16(SB)/8, $0x4380000043800000
+DATA vector63<>+24(SB)/8, $0x4380000043800000
+GLOBL vector63<>(SB), RODATA|NOPTR, $32
 
 // func decodeE8M0AVX2(destination []float32, source []byte, factor float32)
 // Requires: AVX, AVX2
@@ -2080,8 +2116,8 @@ TEXT ·decodeE8M0AVX2(SB), NOSPLIT, $0-52
 values:
 	VPMOVZXBD (CX), Y1
 	VPSLLD    $0x17, Y1, Y2
-	VPMAXUD   vector63<>+0(SB), Y2, Y2
-	VPCMPEQD  vector64<>+0(SB), Y1, Y1
+	VPMAXUD   vector64<>+0(SB), Y2, Y2
+	VPCMPEQD  vector65<>+0(SB), Y1, Y1
 	VPOR      Y1, Y2, Y1
 	VMULPS    Y0, Y1, Y1
 	VMOVUPS   Y1, (AX)
@@ -2092,17 +2128,17 @@ values:
 	VZEROUPPER
 	RET
 
-DATA vector63<>+0(SB)/8, $0x0040000000400000
-DATA vector63<>+8(SB)/8, $0x0040000000400000
-DATA vector63<>+16(SB)/8, $0x0040000000400000
-DATA vector63<>+24(SB)/8, $0x0040000000400000
-GLOBL vector63<>(SB), RODATA|NOPTR, $32
-
-DATA vector64<>+0(SB)/8, $0x000000ff000000ff
-DATA vector64<>+8(SB)/8, $0x000000ff000000ff
-DATA vector64<>+16(SB)/8, $0x000000ff000000ff
-DATA vector64<>+24(SB)/8, $0x000000ff000000ff
+DATA vector64<>+0(SB)/8, $0x0040000000400000
+DATA vector64<>+8(SB)/8, $0x0040000000400000
+DATA vector64<>+16(SB)/8, $0x0040000000400000
+DATA vector64<>+24(SB)/8, $0x0040000000400000
 GLOBL vector64<>(SB), RODATA|NOPTR, $32
+
+DATA vector65<>+0(SB)/8, $0x000000ff000000ff
+DATA vector65<>+8(SB)/8, $0x000000ff000000ff
+DATA vector65<>+16(SB)/8, $0x000000ff000000ff
+DATA vector65<>+24(SB)/8, $0x000000ff000000ff
+GLOBL vector65<>(SB), RODATA|NOPTR, $32
 
 // func scaleRunsAVX2(values []float32, scales []float32, run int)
 // Requires: AVX
@@ -2127,5 +2163,2489 @@ values:
 	ADDQ    $0x00000004, CX
 	SUBQ    $0x00000001, BX
 	JGT     runs
+	VZEROUPPER
+	RET
+
+// func unpackIQ2KAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+// Requires: AVX, AVX2, F16C
+TEXT ·unpackIQ2KAVX2(SB), NOSPLIT, $0-96
+	MOVQ source_base+72(FP), AX
+	MOVQ codes_base+0(FP), CX
+	MOVQ scales_base+24(FP), DX
+	MOVQ source_len+80(FP), BX
+
+blocks:
+	VBROADCASTI128 (AX), Y0
+	VPBROADCASTW   (AX), X1
+	VCVTPH2PS      X1, Y1
+	VPSHUFB        vector34<>+0(SB), Y0, Y2
+	VPSRLVD        vector35<>+0(SB), Y2, Y2
+	VPAND          vector16<>+0(SB), Y2, Y2
+	VPSUBD         vector66<>+0(SB), Y2, Y2
+	VCVTDQ2PS      Y2, Y2
+	VMULPS         Y1, Y2, Y2
+	VMOVUPS        Y2, (DX)
+	VPSHUFB        vector67<>+0(SB), Y0, Y2
+	VPSRLVD        vector35<>+0(SB), Y2, Y2
+	VPAND          vector16<>+0(SB), Y2, Y2
+	VPSUBD         vector66<>+0(SB), Y2, Y2
+	VCVTDQ2PS      Y2, Y2
+	VMULPS         Y1, Y2, Y1
+	VMOVUPS        Y1, 32(DX)
+	VPSHUFB        vector68<>+0(SB), Y0, Y1
+	VPSRLVD        vector69<>+0(SB), Y1, Y1
+	VPAND          vector37<>+0(SB), Y1, Y1
+	VPSHUFB        vector19<>+0(SB), Y0, Y0
+	VPSRLVD        vector69<>+0(SB), Y0, Y0
+	VPAND          vector37<>+0(SB), Y0, Y0
+	LEAQ           ·iq2Levels+0(SB), SI
+	VPMULLD        vector56<>+0(SB), Y1, Y1
+	VPMULLD        vector56<>+0(SB), Y0, Y0
+	VMOVDQU        12(AX), Y2
+	VPAND          vector14<>+0(SB), Y2, Y3
+	VMOVDQU        vector70<>+0(SB), Y4
+	VPERMD         Y1, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y3, Y5, Y3
+	VPADDB         Y4, Y3, Y3
+	VMOVDQU        Y3, (CX)
+	VPSRLW         $0x02, Y2, Y3
+	VPAND          vector14<>+0(SB), Y3, Y3
+	VMOVDQU        vector32<>+0(SB), Y4
+	VPERMD         Y1, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y3, Y5, Y3
+	VPADDB         Y4, Y3, Y3
+	VMOVDQU        Y3, 32(CX)
+	VPSRLW         $0x04, Y2, Y3
+	VPAND          vector14<>+0(SB), Y3, Y3
+	VMOVDQU        vector71<>+0(SB), Y4
+	VPERMD         Y1, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y3, Y5, Y3
+	VPADDB         Y4, Y3, Y3
+	VMOVDQU        Y3, 64(CX)
+	VPSRLW         $0x06, Y2, Y2
+	VPAND          vector14<>+0(SB), Y2, Y2
+	VMOVDQU        vector72<>+0(SB), Y3
+	VPERMD         Y1, Y3, Y1
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y2, Y3, Y2
+	VPADDB         Y1, Y2, Y1
+	VMOVDQU        Y1, 96(CX)
+	VMOVDQU        44(AX), Y1
+	VPAND          vector14<>+0(SB), Y1, Y2
+	VMOVDQU        vector70<>+0(SB), Y3
+	VPERMD         Y0, Y3, Y3
+	VBROADCASTI128 (SI), Y4
+	VPSHUFB        Y2, Y4, Y2
+	VPADDB         Y3, Y2, Y2
+	VMOVDQU        Y2, 128(CX)
+	VPSRLW         $0x02, Y1, Y2
+	VPAND          vector14<>+0(SB), Y2, Y2
+	VMOVDQU        vector32<>+0(SB), Y3
+	VPERMD         Y0, Y3, Y3
+	VBROADCASTI128 (SI), Y4
+	VPSHUFB        Y2, Y4, Y2
+	VPADDB         Y3, Y2, Y2
+	VMOVDQU        Y2, 160(CX)
+	VPSRLW         $0x04, Y1, Y2
+	VPAND          vector14<>+0(SB), Y2, Y2
+	VMOVDQU        vector71<>+0(SB), Y3
+	VPERMD         Y0, Y3, Y3
+	VBROADCASTI128 (SI), Y4
+	VPSHUFB        Y2, Y4, Y2
+	VPADDB         Y3, Y2, Y2
+	VMOVDQU        Y2, 192(CX)
+	VPSRLW         $0x06, Y1, Y1
+	VPAND          vector14<>+0(SB), Y1, Y1
+	VMOVDQU        vector72<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y0
+	VBROADCASTI128 (SI), Y2
+	VPSHUFB        Y1, Y2, Y1
+	VPADDB         Y0, Y1, Y0
+	VMOVDQU        Y0, 224(CX)
+	ADDQ           $0x0000004c, AX
+	ADDQ           $0x00000100, CX
+	ADDQ           $0x00000040, DX
+	SUBQ           $0x0000004c, BX
+	JGT            blocks
+	VZEROUPPER
+	RET
+
+DATA vector66<>+0(SB)/8, $0x0000000800000008
+DATA vector66<>+8(SB)/8, $0x0000000800000008
+DATA vector66<>+16(SB)/8, $0x0000000800000008
+DATA vector66<>+24(SB)/8, $0x0000000800000008
+GLOBL vector66<>(SB), RODATA|NOPTR, $32
+
+DATA vector67<>+0(SB)/8, $0x0000000800000008
+DATA vector67<>+8(SB)/8, $0x0000000900000009
+DATA vector67<>+16(SB)/8, $0x0000000a0000000a
+DATA vector67<>+24(SB)/8, $0x0000000b0000000b
+GLOBL vector67<>(SB), RODATA|NOPTR, $32
+
+DATA vector68<>+0(SB)/8, $0x0000000200000002
+DATA vector68<>+8(SB)/8, $0x0000000200000002
+DATA vector68<>+16(SB)/8, $0x0000000200000002
+DATA vector68<>+24(SB)/8, $0x0000000200000002
+GLOBL vector68<>(SB), RODATA|NOPTR, $32
+
+DATA vector69<>+0(SB)/8, $0x0000000100000000
+DATA vector69<>+8(SB)/8, $0x0000000300000002
+DATA vector69<>+16(SB)/8, $0x0000000500000004
+DATA vector69<>+24(SB)/8, $0x0000000700000006
+GLOBL vector69<>(SB), RODATA|NOPTR, $32
+
+DATA vector70<>+0(SB)/8, $0x0000000000000000
+DATA vector70<>+8(SB)/8, $0x0000000000000000
+DATA vector70<>+16(SB)/8, $0x0000000100000001
+DATA vector70<>+24(SB)/8, $0x0000000100000001
+GLOBL vector70<>(SB), RODATA|NOPTR, $32
+
+DATA vector71<>+0(SB)/8, $0x0000000400000004
+DATA vector71<>+8(SB)/8, $0x0000000400000004
+DATA vector71<>+16(SB)/8, $0x0000000500000005
+DATA vector71<>+24(SB)/8, $0x0000000500000005
+GLOBL vector71<>(SB), RODATA|NOPTR, $32
+
+DATA vector72<>+0(SB)/8, $0x0000000600000006
+DATA vector72<>+8(SB)/8, $0x0000000600000006
+DATA vector72<>+16(SB)/8, $0x0000000700000007
+DATA vector72<>+24(SB)/8, $0x0000000700000007
+GLOBL vector72<>(SB), RODATA|NOPTR, $32
+
+// func unpackIQ3KAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+// Requires: AVX, AVX2, F16C
+TEXT ·unpackIQ3KAVX2(SB), NOSPLIT, $0-96
+	MOVQ source_base+72(FP), AX
+	MOVQ codes_base+0(FP), CX
+	MOVQ scales_base+24(FP), DX
+	MOVQ source_len+80(FP), BX
+
+blocks:
+	VBROADCASTI128 (AX), Y0
+	VPBROADCASTW   (AX), X1
+	VCVTPH2PS      X1, Y1
+	VPSHUFB        vector73<>+0(SB), Y0, Y2
+	VPSRLVD        vector35<>+0(SB), Y2, Y2
+	VPAND          vector16<>+0(SB), Y2, Y2
+	VPSHUFB        vector23<>+0(SB), Y0, Y3
+	VPSRLVD        vector69<>+0(SB), Y3, Y3
+	VPAND          vector37<>+0(SB), Y3, Y3
+	VPADDD         Y2, Y2, Y2
+	VPOR           vector37<>+0(SB), Y2, Y2
+	VPSLLD         $0x1f, Y3, Y3
+	VPOR           vector37<>+0(SB), Y3, Y3
+	VPSIGND        Y3, Y2, Y2
+	VCVTDQ2PS      Y2, Y2
+	VMULPS         Y1, Y2, Y2
+	VMOVUPS        Y2, (DX)
+	VPSHUFB        vector74<>+0(SB), Y0, Y2
+	VPSRLVD        vector35<>+0(SB), Y2, Y2
+	VPAND          vector16<>+0(SB), Y2, Y2
+	VPSHUFB        vector75<>+0(SB), Y0, Y3
+	VPSRLVD        vector69<>+0(SB), Y3, Y3
+	VPAND          vector37<>+0(SB), Y3, Y3
+	VPADDD         Y2, Y2, Y2
+	VPOR           vector37<>+0(SB), Y2, Y2
+	VPSLLD         $0x1f, Y3, Y3
+	VPOR           vector37<>+0(SB), Y3, Y3
+	VPSIGND        Y3, Y2, Y2
+	VCVTDQ2PS      Y2, Y2
+	VMULPS         Y1, Y2, Y1
+	VMOVUPS        Y1, 32(DX)
+	VPSHUFB        vector68<>+0(SB), Y0, Y1
+	VPSRLVD        vector69<>+0(SB), Y1, Y1
+	VPAND          vector37<>+0(SB), Y1, Y1
+	VPSHUFB        vector19<>+0(SB), Y0, Y0
+	VPSRLVD        vector69<>+0(SB), Y0, Y0
+	VPAND          vector37<>+0(SB), Y0, Y0
+	LEAQ           ·iq3Levels+0(SB), SI
+	VPMULLD        vector24<>+0(SB), Y1, Y1
+	VPMULLD        vector24<>+0(SB), Y0, Y0
+	VMOVDQU        78(AX), Y2
+	VMOVDQU        14(AX), Y3
+	VPAND          vector14<>+0(SB), Y3, Y4
+	VPSLLW         $0x02, Y2, Y5
+	VPAND          vector24<>+0(SB), Y5, Y5
+	VPOR           Y5, Y4, Y4
+	VMOVDQU        vector70<>+0(SB), Y5
+	VPERMD         Y1, Y5, Y5
+	VBROADCASTI128 (SI), Y6
+	VPSHUFB        Y4, Y6, Y4
+	VPADDB         Y5, Y4, Y4
+	VMOVDQU        Y4, (CX)
+	VPSRLW         $0x02, Y3, Y4
+	VPAND          vector14<>+0(SB), Y4, Y4
+	VPSLLW         $0x01, Y2, Y5
+	VPAND          vector24<>+0(SB), Y5, Y5
+	VPOR           Y5, Y4, Y4
+	VMOVDQU        vector32<>+0(SB), Y5
+	VPERMD         Y1, Y5, Y5
+	VBROADCASTI128 (SI), Y6
+	VPSHUFB        Y4, Y6, Y4
+	VPADDB         Y5, Y4, Y4
+	VMOVDQU        Y4, 32(CX)
+	VPSRLW         $0x04, Y3, Y4
+	VPAND          vector14<>+0(SB), Y4, Y4
+	VPAND          vector24<>+0(SB), Y2, Y5
+	VPOR           Y5, Y4, Y4
+	VMOVDQU        vector71<>+0(SB), Y5
+	VPERMD         Y1, Y5, Y5
+	VBROADCASTI128 (SI), Y6
+	VPSHUFB        Y4, Y6, Y4
+	VPADDB         Y5, Y4, Y4
+	VMOVDQU        Y4, 64(CX)
+	VPSRLW         $0x06, Y3, Y3
+	VPAND          vector14<>+0(SB), Y3, Y3
+	VPSRLW         $0x01, Y2, Y4
+	VPAND          vector24<>+0(SB), Y4, Y4
+	VPOR           Y4, Y3, Y3
+	VMOVDQU        vector72<>+0(SB), Y4
+	VPERMD         Y1, Y4, Y1
+	VBROADCASTI128 (SI), Y4
+	VPSHUFB        Y3, Y4, Y3
+	VPADDB         Y1, Y3, Y1
+	VMOVDQU        Y1, 96(CX)
+	VMOVDQU        46(AX), Y1
+	VPAND          vector14<>+0(SB), Y1, Y3
+	VPSRLW         $0x02, Y2, Y4
+	VPAND          vector24<>+0(SB), Y4, Y4
+	VPOR           Y4, Y3, Y3
+	VMOVDQU        vector70<>+0(SB), Y4
+	VPERMD         Y0, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y3, Y5, Y3
+	VPADDB         Y4, Y3, Y3
+	VMOVDQU        Y3, 128(CX)
+	VPSRLW         $0x02, Y1, Y3
+	VPAND          vector14<>+0(SB), Y3, Y3
+	VPSRLW         $0x03, Y2, Y4
+	VPAND          vector24<>+0(SB), Y4, Y4
+	VPOR           Y4, Y3, Y3
+	VMOVDQU        vector32<>+0(SB), Y4
+	VPERMD         Y0, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y3, Y5, Y3
+	VPADDB         Y4, Y3, Y3
+	VMOVDQU        Y3, 160(CX)
+	VPSRLW         $0x04, Y1, Y3
+	VPAND          vector14<>+0(SB), Y3, Y3
+	VPSRLW         $0x04, Y2, Y4
+	VPAND          vector24<>+0(SB), Y4, Y4
+	VPOR           Y4, Y3, Y3
+	VMOVDQU        vector71<>+0(SB), Y4
+	VPERMD         Y0, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y3, Y5, Y3
+	VPADDB         Y4, Y3, Y3
+	VMOVDQU        Y3, 192(CX)
+	VPSRLW         $0x06, Y1, Y1
+	VPAND          vector14<>+0(SB), Y1, Y1
+	VPSRLW         $0x05, Y2, Y2
+	VPAND          vector24<>+0(SB), Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VMOVDQU        vector72<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y0
+	VBROADCASTI128 (SI), Y2
+	VPSHUFB        Y1, Y2, Y1
+	VPADDB         Y0, Y1, Y0
+	VMOVDQU        Y0, 224(CX)
+	ADDQ           $0x0000006e, AX
+	ADDQ           $0x00000100, CX
+	ADDQ           $0x00000040, DX
+	SUBQ           $0x0000006e, BX
+	JGT            blocks
+	VZEROUPPER
+	RET
+
+DATA vector73<>+0(SB)/8, $0x0000000600000006
+DATA vector73<>+8(SB)/8, $0x0000000700000007
+DATA vector73<>+16(SB)/8, $0x0000000800000008
+DATA vector73<>+24(SB)/8, $0x0000000900000009
+GLOBL vector73<>(SB), RODATA|NOPTR, $32
+
+DATA vector74<>+0(SB)/8, $0x0000000a0000000a
+DATA vector74<>+8(SB)/8, $0x0000000b0000000b
+DATA vector74<>+16(SB)/8, $0x0000000c0000000c
+DATA vector74<>+24(SB)/8, $0x0000000d0000000d
+GLOBL vector74<>(SB), RODATA|NOPTR, $32
+
+DATA vector75<>+0(SB)/8, $0x0000000500000005
+DATA vector75<>+8(SB)/8, $0x0000000500000005
+DATA vector75<>+16(SB)/8, $0x0000000500000005
+DATA vector75<>+24(SB)/8, $0x0000000500000005
+GLOBL vector75<>(SB), RODATA|NOPTR, $32
+
+// func unpackIQ4KAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+// Requires: AVX, AVX2, F16C
+TEXT ·unpackIQ4KAVX2(SB), NOSPLIT, $0-96
+	MOVQ source_base+72(FP), AX
+	MOVQ codes_base+0(FP), CX
+	MOVQ scales_base+24(FP), DX
+	MOVQ source_len+80(FP), BX
+
+blocks:
+	VBROADCASTI128 (AX), Y0
+	VPBROADCASTW   (AX), X1
+	VCVTPH2PS      X1, Y1
+	VPSHUFB        vector71<>+0(SB), Y0, Y2
+	VPSRLVD        vector33<>+0(SB), Y2, Y2
+	VPAND          vector19<>+0(SB), Y2, Y2
+	VPSLLD         $0x04, Y2, Y2
+	VPSHUFB        vector67<>+0(SB), Y0, Y3
+	VPSRLVD        vector35<>+0(SB), Y3, Y3
+	VPAND          vector16<>+0(SB), Y3, Y3
+	VPOR           Y2, Y3, Y2
+	VPSUBD         vector21<>+0(SB), Y2, Y2
+	VCVTDQ2PS      Y2, Y2
+	VMULPS         Y1, Y2, Y2
+	VMOVUPS        Y2, (DX)
+	VPSHUFB        vector72<>+0(SB), Y0, Y2
+	VPSRLVD        vector33<>+0(SB), Y2, Y2
+	VPAND          vector19<>+0(SB), Y2, Y2
+	VPSLLD         $0x04, Y2, Y2
+	VPSHUFB        vector36<>+0(SB), Y0, Y3
+	VPSRLVD        vector35<>+0(SB), Y3, Y3
+	VPAND          vector16<>+0(SB), Y3, Y3
+	VPOR           Y2, Y3, Y2
+	VPSUBD         vector21<>+0(SB), Y2, Y2
+	VCVTDQ2PS      Y2, Y2
+	VMULPS         Y1, Y2, Y1
+	VMOVUPS        Y1, 32(DX)
+	VPSHUFB        vector68<>+0(SB), Y0, Y1
+	VPSRLVD        vector69<>+0(SB), Y1, Y1
+	VPAND          vector37<>+0(SB), Y1, Y1
+	VPSHUFB        vector19<>+0(SB), Y0, Y0
+	VPSRLVD        vector69<>+0(SB), Y0, Y0
+	VPAND          vector37<>+0(SB), Y0, Y0
+	LEAQ           ·iq4Levels+0(SB), SI
+	VPMULLD        vector24<>+0(SB), Y1, Y1
+	VPMULLD        vector24<>+0(SB), Y0, Y0
+	VBROADCASTI128 16(AX), Y2
+	VPSRLVD        vector1<>+0(SB), Y2, Y2
+	VPAND          vector0<>+0(SB), Y2, Y2
+	VMOVDQU        vector70<>+0(SB), Y3
+	VPERMD         Y1, Y3, Y3
+	VBROADCASTI128 (SI), Y4
+	VPSHUFB        Y2, Y4, Y2
+	VPADDB         Y3, Y2, Y2
+	VMOVDQU        Y2, (CX)
+	VBROADCASTI128 32(AX), Y2
+	VPSRLVD        vector1<>+0(SB), Y2, Y2
+	VPAND          vector0<>+0(SB), Y2, Y2
+	VMOVDQU        vector32<>+0(SB), Y3
+	VPERMD         Y1, Y3, Y3
+	VBROADCASTI128 (SI), Y4
+	VPSHUFB        Y2, Y4, Y2
+	VPADDB         Y3, Y2, Y2
+	VMOVDQU        Y2, 32(CX)
+	VBROADCASTI128 48(AX), Y2
+	VPSRLVD        vector1<>+0(SB), Y2, Y2
+	VPAND          vector0<>+0(SB), Y2, Y2
+	VMOVDQU        vector71<>+0(SB), Y3
+	VPERMD         Y1, Y3, Y3
+	VBROADCASTI128 (SI), Y4
+	VPSHUFB        Y2, Y4, Y2
+	VPADDB         Y3, Y2, Y2
+	VMOVDQU        Y2, 64(CX)
+	VBROADCASTI128 64(AX), Y2
+	VPSRLVD        vector1<>+0(SB), Y2, Y2
+	VPAND          vector0<>+0(SB), Y2, Y2
+	VMOVDQU        vector72<>+0(SB), Y3
+	VPERMD         Y1, Y3, Y1
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y2, Y3, Y2
+	VPADDB         Y1, Y2, Y1
+	VMOVDQU        Y1, 96(CX)
+	VBROADCASTI128 80(AX), Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VMOVDQU        vector70<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y2
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y1, Y3, Y1
+	VPADDB         Y2, Y1, Y1
+	VMOVDQU        Y1, 128(CX)
+	VBROADCASTI128 96(AX), Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VMOVDQU        vector32<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y2
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y1, Y3, Y1
+	VPADDB         Y2, Y1, Y1
+	VMOVDQU        Y1, 160(CX)
+	VBROADCASTI128 112(AX), Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VMOVDQU        vector71<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y2
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y1, Y3, Y1
+	VPADDB         Y2, Y1, Y1
+	VMOVDQU        Y1, 192(CX)
+	VBROADCASTI128 128(AX), Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VMOVDQU        vector72<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y0
+	VBROADCASTI128 (SI), Y2
+	VPSHUFB        Y1, Y2, Y1
+	VPADDB         Y0, Y1, Y0
+	VMOVDQU        Y0, 224(CX)
+	ADDQ           $0x00000090, AX
+	ADDQ           $0x00000100, CX
+	ADDQ           $0x00000040, DX
+	SUBQ           $0x00000090, BX
+	JGT            blocks
+	VZEROUPPER
+	RET
+
+// func unpackIQ5KAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+// Requires: AVX, AVX2, F16C
+TEXT ·unpackIQ5KAVX2(SB), NOSPLIT, $0-96
+	MOVQ source_base+72(FP), AX
+	MOVQ codes_base+0(FP), CX
+	MOVQ scales_base+24(FP), DX
+	MOVQ source_len+80(FP), BX
+
+blocks:
+	VBROADCASTI128 (AX), Y0
+	VPBROADCASTW   (AX), X1
+	VCVTPH2PS      X1, Y1
+	VPSHUFB        vector71<>+0(SB), Y0, Y2
+	VPSRLVD        vector33<>+0(SB), Y2, Y2
+	VPAND          vector19<>+0(SB), Y2, Y2
+	VPSLLD         $0x04, Y2, Y2
+	VPSHUFB        vector67<>+0(SB), Y0, Y3
+	VPSRLVD        vector35<>+0(SB), Y3, Y3
+	VPAND          vector16<>+0(SB), Y3, Y3
+	VPOR           Y2, Y3, Y2
+	VPSUBD         vector21<>+0(SB), Y2, Y2
+	VCVTDQ2PS      Y2, Y2
+	VMULPS         Y1, Y2, Y2
+	VMOVUPS        Y2, (DX)
+	VPSHUFB        vector72<>+0(SB), Y0, Y2
+	VPSRLVD        vector33<>+0(SB), Y2, Y2
+	VPAND          vector19<>+0(SB), Y2, Y2
+	VPSLLD         $0x04, Y2, Y2
+	VPSHUFB        vector36<>+0(SB), Y0, Y3
+	VPSRLVD        vector35<>+0(SB), Y3, Y3
+	VPAND          vector16<>+0(SB), Y3, Y3
+	VPOR           Y2, Y3, Y2
+	VPSUBD         vector21<>+0(SB), Y2, Y2
+	VCVTDQ2PS      Y2, Y2
+	VMULPS         Y1, Y2, Y1
+	VMOVUPS        Y1, 32(DX)
+	VPSHUFB        vector68<>+0(SB), Y0, Y1
+	VPSRLVD        vector69<>+0(SB), Y1, Y1
+	VPAND          vector37<>+0(SB), Y1, Y1
+	VPSHUFB        vector19<>+0(SB), Y0, Y0
+	VPSRLVD        vector69<>+0(SB), Y0, Y0
+	VPAND          vector37<>+0(SB), Y0, Y0
+	LEAQ           ·iq5Levels+0(SB), SI
+	VPMULLD        vector76<>+0(SB), Y1, Y1
+	VPMULLD        vector76<>+0(SB), Y0, Y0
+	VMOVDQU        144(AX), Y2
+	VMOVDQU        16(AX), Y3
+	VPAND          vector0<>+0(SB), Y3, Y4
+	VPSLLW         $0x07, Y2, Y5
+	VMOVDQU        vector70<>+0(SB), Y6
+	VPERMD         Y1, Y6, Y6
+	VBROADCASTI128 (SI), Y7
+	VPSHUFB        Y4, Y7, Y7
+	VBROADCASTI128 16(SI), Y8
+	VPSHUFB        Y4, Y8, Y4
+	VPBLENDVB      Y5, Y4, Y7, Y4
+	VPADDB         Y6, Y4, Y4
+	VMOVDQU        Y4, (CX)
+	VPSRLW         $0x04, Y3, Y3
+	VPAND          vector0<>+0(SB), Y3, Y3
+	VPSLLW         $0x06, Y2, Y4
+	VMOVDQU        vector32<>+0(SB), Y5
+	VPERMD         Y1, Y5, Y5
+	VBROADCASTI128 (SI), Y6
+	VPSHUFB        Y3, Y6, Y6
+	VBROADCASTI128 16(SI), Y7
+	VPSHUFB        Y3, Y7, Y3
+	VPBLENDVB      Y4, Y3, Y6, Y3
+	VPADDB         Y5, Y3, Y3
+	VMOVDQU        Y3, 32(CX)
+	VMOVDQU        48(AX), Y3
+	VPAND          vector0<>+0(SB), Y3, Y4
+	VPSLLW         $0x05, Y2, Y5
+	VMOVDQU        vector71<>+0(SB), Y6
+	VPERMD         Y1, Y6, Y6
+	VBROADCASTI128 (SI), Y7
+	VPSHUFB        Y4, Y7, Y7
+	VBROADCASTI128 16(SI), Y8
+	VPSHUFB        Y4, Y8, Y4
+	VPBLENDVB      Y5, Y4, Y7, Y4
+	VPADDB         Y6, Y4, Y4
+	VMOVDQU        Y4, 64(CX)
+	VPSRLW         $0x04, Y3, Y3
+	VPAND          vector0<>+0(SB), Y3, Y3
+	VPSLLW         $0x04, Y2, Y4
+	VMOVDQU        vector72<>+0(SB), Y5
+	VPERMD         Y1, Y5, Y1
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y3, Y5, Y5
+	VBROADCASTI128 16(SI), Y6
+	VPSHUFB        Y3, Y6, Y3
+	VPBLENDVB      Y4, Y3, Y5, Y3
+	VPADDB         Y1, Y3, Y1
+	VMOVDQU        Y1, 96(CX)
+	VMOVDQU        80(AX), Y1
+	VPAND          vector0<>+0(SB), Y1, Y3
+	VPSLLW         $0x03, Y2, Y4
+	VMOVDQU        vector70<>+0(SB), Y5
+	VPERMD         Y0, Y5, Y5
+	VBROADCASTI128 (SI), Y6
+	VPSHUFB        Y3, Y6, Y6
+	VBROADCASTI128 16(SI), Y7
+	VPSHUFB        Y3, Y7, Y3
+	VPBLENDVB      Y4, Y3, Y6, Y3
+	VPADDB         Y5, Y3, Y3
+	VMOVDQU        Y3, 128(CX)
+	VPSRLW         $0x04, Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VPSLLW         $0x02, Y2, Y3
+	VMOVDQU        vector32<>+0(SB), Y4
+	VPERMD         Y0, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y1, Y5, Y5
+	VBROADCASTI128 16(SI), Y6
+	VPSHUFB        Y1, Y6, Y1
+	VPBLENDVB      Y3, Y1, Y5, Y1
+	VPADDB         Y4, Y1, Y1
+	VMOVDQU        Y1, 160(CX)
+	VMOVDQU        112(AX), Y1
+	VPAND          vector0<>+0(SB), Y1, Y3
+	VPSLLW         $0x01, Y2, Y4
+	VMOVDQU        vector71<>+0(SB), Y5
+	VPERMD         Y0, Y5, Y5
+	VBROADCASTI128 (SI), Y6
+	VPSHUFB        Y3, Y6, Y6
+	VBROADCASTI128 16(SI), Y7
+	VPSHUFB        Y3, Y7, Y3
+	VPBLENDVB      Y4, Y3, Y6, Y3
+	VPADDB         Y5, Y3, Y3
+	VMOVDQU        Y3, 192(CX)
+	VPSRLW         $0x04, Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VPSLLW         $0x00, Y2, Y2
+	VMOVDQU        vector72<>+0(SB), Y3
+	VPERMD         Y0, Y3, Y0
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y1, Y3, Y3
+	VBROADCASTI128 16(SI), Y4
+	VPSHUFB        Y1, Y4, Y1
+	VPBLENDVB      Y2, Y1, Y3, Y1
+	VPADDB         Y0, Y1, Y0
+	VMOVDQU        Y0, 224(CX)
+	ADDQ           $0x000000b0, AX
+	ADDQ           $0x00000100, CX
+	ADDQ           $0x00000040, DX
+	SUBQ           $0x000000b0, BX
+	JGT            blocks
+	VZEROUPPER
+	RET
+
+DATA vector76<>+0(SB)/8, $0x0202020202020202
+DATA vector76<>+8(SB)/8, $0x0202020202020202
+DATA vector76<>+16(SB)/8, $0x0202020202020202
+DATA vector76<>+24(SB)/8, $0x0202020202020202
+GLOBL vector76<>(SB), RODATA|NOPTR, $32
+
+// func unpackIQ6KAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+// Requires: AVX, AVX2, F16C
+TEXT ·unpackIQ6KAVX2(SB), NOSPLIT, $0-96
+	MOVQ source_base+72(FP), AX
+	MOVQ codes_base+0(FP), CX
+	MOVQ scales_base+24(FP), DX
+	MOVQ source_len+80(FP), BX
+
+blocks:
+	VBROADCASTI128 (AX), Y0
+	VPBROADCASTW   (AX), X1
+	VCVTPH2PS      X1, Y1
+	VPMOVSXBD      4(AX), Y2
+	VCVTDQ2PS      Y2, Y2
+	VMULPS         Y1, Y2, Y2
+	VMOVUPS        Y2, (DX)
+	VPMOVSXBD      12(AX), Y2
+	VCVTDQ2PS      Y2, Y2
+	VMULPS         Y1, Y2, Y1
+	VMOVUPS        Y1, 32(DX)
+	VPSHUFB        vector68<>+0(SB), Y0, Y1
+	VPSRLVD        vector69<>+0(SB), Y1, Y1
+	VPAND          vector37<>+0(SB), Y1, Y1
+	VPSHUFB        vector19<>+0(SB), Y0, Y0
+	VPSRLVD        vector69<>+0(SB), Y0, Y0
+	VPAND          vector37<>+0(SB), Y0, Y0
+	LEAQ           ·iq6Levels+0(SB), SI
+	VPMULLD        vector15<>+0(SB), Y1, Y1
+	VPMULLD        vector15<>+0(SB), Y0, Y0
+	VMOVDQU        20(AX), Y2
+	VPAND          vector0<>+0(SB), Y2, Y3
+	VMOVDQU        148(AX), Y4
+	VPSLLW         $0x07, Y4, Y5
+	VPSLLW         $0x06, Y4, Y4
+	VMOVDQU        vector70<>+0(SB), Y6
+	VPERMD         Y1, Y6, Y6
+	VBROADCASTI128 (SI), Y7
+	VPSHUFB        Y3, Y7, Y7
+	VBROADCASTI128 16(SI), Y8
+	VPSHUFB        Y3, Y8, Y8
+	VPBLENDVB      Y5, Y8, Y7, Y7
+	VBROADCASTI128 32(SI), Y8
+	VPSHUFB        Y3, Y8, Y8
+	VBROADCASTI128 48(SI), Y9
+	VPSHUFB        Y3, Y9, Y3
+	VPBLENDVB      Y5, Y3, Y8, Y3
+	VPBLENDVB      Y4, Y3, Y7, Y3
+	VPADDB         Y6, Y3, Y3
+	VMOVDQU        Y3, (CX)
+	VPSRLW         $0x04, Y2, Y2
+	VPAND          vector0<>+0(SB), Y2, Y2
+	VMOVDQU        148(AX), Y3
+	VPSLLW         $0x05, Y3, Y4
+	VPSLLW         $0x04, Y3, Y3
+	VMOVDQU        vector32<>+0(SB), Y5
+	VPERMD         Y1, Y5, Y5
+	VBROADCASTI128 (SI), Y6
+	VPSHUFB        Y2, Y6, Y6
+	VBROADCASTI128 16(SI), Y7
+	VPSHUFB        Y2, Y7, Y7
+	VPBLENDVB      Y4, Y7, Y6, Y6
+	VBROADCASTI128 32(SI), Y7
+	VPSHUFB        Y2, Y7, Y7
+	VBROADCASTI128 48(SI), Y8
+	VPSHUFB        Y2, Y8, Y2
+	VPBLENDVB      Y4, Y2, Y7, Y2
+	VPBLENDVB      Y3, Y2, Y6, Y2
+	VPADDB         Y5, Y2, Y2
+	VMOVDQU        Y2, 32(CX)
+	VMOVDQU        52(AX), Y2
+	VPAND          vector0<>+0(SB), Y2, Y3
+	VMOVDQU        148(AX), Y4
+	VPSLLW         $0x03, Y4, Y5
+	VPSLLW         $0x02, Y4, Y4
+	VMOVDQU        vector71<>+0(SB), Y6
+	VPERMD         Y1, Y6, Y6
+	VBROADCASTI128 (SI), Y7
+	VPSHUFB        Y3, Y7, Y7
+	VBROADCASTI128 16(SI), Y8
+	VPSHUFB        Y3, Y8, Y8
+	VPBLENDVB      Y5, Y8, Y7, Y7
+	VBROADCASTI128 32(SI), Y8
+	VPSHUFB        Y3, Y8, Y8
+	VBROADCASTI128 48(SI), Y9
+	VPSHUFB        Y3, Y9, Y3
+	VPBLENDVB      Y5, Y3, Y8, Y3
+	VPBLENDVB      Y4, Y3, Y7, Y3
+	VPADDB         Y6, Y3, Y3
+	VMOVDQU        Y3, 64(CX)
+	VPSRLW         $0x04, Y2, Y2
+	VPAND          vector0<>+0(SB), Y2, Y2
+	VMOVDQU        148(AX), Y3
+	VPSLLW         $0x01, Y3, Y4
+	VPSLLW         $0x00, Y3, Y3
+	VMOVDQU        vector72<>+0(SB), Y5
+	VPERMD         Y1, Y5, Y1
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y2, Y5, Y5
+	VBROADCASTI128 16(SI), Y6
+	VPSHUFB        Y2, Y6, Y6
+	VPBLENDVB      Y4, Y6, Y5, Y5
+	VBROADCASTI128 32(SI), Y6
+	VPSHUFB        Y2, Y6, Y6
+	VBROADCASTI128 48(SI), Y7
+	VPSHUFB        Y2, Y7, Y2
+	VPBLENDVB      Y4, Y2, Y6, Y2
+	VPBLENDVB      Y3, Y2, Y5, Y2
+	VPADDB         Y1, Y2, Y1
+	VMOVDQU        Y1, 96(CX)
+	VMOVDQU        84(AX), Y1
+	VPAND          vector0<>+0(SB), Y1, Y2
+	VMOVDQU        180(AX), Y3
+	VPSLLW         $0x07, Y3, Y4
+	VPSLLW         $0x06, Y3, Y3
+	VMOVDQU        vector70<>+0(SB), Y5
+	VPERMD         Y0, Y5, Y5
+	VBROADCASTI128 (SI), Y6
+	VPSHUFB        Y2, Y6, Y6
+	VBROADCASTI128 16(SI), Y7
+	VPSHUFB        Y2, Y7, Y7
+	VPBLENDVB      Y4, Y7, Y6, Y6
+	VBROADCASTI128 32(SI), Y7
+	VPSHUFB        Y2, Y7, Y7
+	VBROADCASTI128 48(SI), Y8
+	VPSHUFB        Y2, Y8, Y2
+	VPBLENDVB      Y4, Y2, Y7, Y2
+	VPBLENDVB      Y3, Y2, Y6, Y2
+	VPADDB         Y5, Y2, Y2
+	VMOVDQU        Y2, 128(CX)
+	VPSRLW         $0x04, Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VMOVDQU        180(AX), Y2
+	VPSLLW         $0x05, Y2, Y3
+	VPSLLW         $0x04, Y2, Y2
+	VMOVDQU        vector32<>+0(SB), Y4
+	VPERMD         Y0, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y1, Y5, Y5
+	VBROADCASTI128 16(SI), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VPBLENDVB      Y3, Y6, Y5, Y5
+	VBROADCASTI128 32(SI), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VBROADCASTI128 48(SI), Y7
+	VPSHUFB        Y1, Y7, Y1
+	VPBLENDVB      Y3, Y1, Y6, Y1
+	VPBLENDVB      Y2, Y1, Y5, Y1
+	VPADDB         Y4, Y1, Y1
+	VMOVDQU        Y1, 160(CX)
+	VMOVDQU        116(AX), Y1
+	VPAND          vector0<>+0(SB), Y1, Y2
+	VMOVDQU        180(AX), Y3
+	VPSLLW         $0x03, Y3, Y4
+	VPSLLW         $0x02, Y3, Y3
+	VMOVDQU        vector71<>+0(SB), Y5
+	VPERMD         Y0, Y5, Y5
+	VBROADCASTI128 (SI), Y6
+	VPSHUFB        Y2, Y6, Y6
+	VBROADCASTI128 16(SI), Y7
+	VPSHUFB        Y2, Y7, Y7
+	VPBLENDVB      Y4, Y7, Y6, Y6
+	VBROADCASTI128 32(SI), Y7
+	VPSHUFB        Y2, Y7, Y7
+	VBROADCASTI128 48(SI), Y8
+	VPSHUFB        Y2, Y8, Y2
+	VPBLENDVB      Y4, Y2, Y7, Y2
+	VPBLENDVB      Y3, Y2, Y6, Y2
+	VPADDB         Y5, Y2, Y2
+	VMOVDQU        Y2, 192(CX)
+	VPSRLW         $0x04, Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VMOVDQU        180(AX), Y2
+	VPSLLW         $0x01, Y2, Y3
+	VPSLLW         $0x00, Y2, Y2
+	VMOVDQU        vector72<>+0(SB), Y4
+	VPERMD         Y0, Y4, Y0
+	VBROADCASTI128 (SI), Y4
+	VPSHUFB        Y1, Y4, Y4
+	VBROADCASTI128 16(SI), Y5
+	VPSHUFB        Y1, Y5, Y5
+	VPBLENDVB      Y3, Y5, Y4, Y4
+	VBROADCASTI128 32(SI), Y5
+	VPSHUFB        Y1, Y5, Y5
+	VBROADCASTI128 48(SI), Y6
+	VPSHUFB        Y1, Y6, Y1
+	VPBLENDVB      Y3, Y1, Y5, Y1
+	VPBLENDVB      Y2, Y1, Y4, Y1
+	VPADDB         Y0, Y1, Y0
+	VMOVDQU        Y0, 224(CX)
+	ADDQ           $0x000000d4, AX
+	ADDQ           $0x00000100, CX
+	ADDQ           $0x00000040, DX
+	SUBQ           $0x000000d4, BX
+	JGT            blocks
+	VZEROUPPER
+	RET
+
+// func unpackIQ2KSAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+// Requires: AVX, AVX2
+TEXT ·unpackIQ2KSAVX2(SB), NOSPLIT, $0-96
+	MOVQ source_base+72(FP), AX
+	MOVQ codes_base+0(FP), CX
+	MOVQ scales_base+24(FP), DX
+	MOVQ source_len+80(FP), BX
+
+blocks:
+	VBROADCASTI128 (AX), Y0
+	VPSHUFB        vector37<>+0(SB), Y0, Y1
+	VPSRLVD        vector69<>+0(SB), Y1, Y1
+	VPAND          vector37<>+0(SB), Y1, Y1
+	VPSLLD         $0x04, Y1, Y1
+	VPSHUFB        vector77<>+0(SB), Y0, Y2
+	VPSRLVD        vector35<>+0(SB), Y2, Y2
+	VPAND          vector16<>+0(SB), Y2, Y2
+	VPOR           Y1, Y2, Y1
+	VPSUBD         vector78<>+0(SB), Y1, Y1
+	VCVTDQ2PS      Y1, Y1
+	VMOVUPS        Y1, (DX)
+	VPSHUFB        vector6<>+0(SB), Y0, Y0
+	VPSRLVD        vector69<>+0(SB), Y0, Y0
+	VPAND          vector37<>+0(SB), Y0, Y0
+	LEAQ           ·iq2Levels+0(SB), SI
+	VPMULLD        vector56<>+0(SB), Y0, Y0
+	VMOVDQU        6(AX), Y1
+	VPAND          vector14<>+0(SB), Y1, Y2
+	VMOVDQU        vector6<>+0(SB), Y3
+	VPERMD         Y0, Y3, Y3
+	VBROADCASTI128 (SI), Y4
+	VPSHUFB        Y2, Y4, Y2
+	VPADDB         Y3, Y2, Y2
+	VMOVDQU        Y2, (CX)
+	VPSRLW         $0x02, Y1, Y2
+	VPAND          vector14<>+0(SB), Y2, Y2
+	VMOVDQU        vector37<>+0(SB), Y3
+	VPERMD         Y0, Y3, Y3
+	VBROADCASTI128 (SI), Y4
+	VPSHUFB        Y2, Y4, Y2
+	VPADDB         Y3, Y2, Y2
+	VMOVDQU        Y2, 32(CX)
+	VPSRLW         $0x04, Y1, Y2
+	VPAND          vector14<>+0(SB), Y2, Y2
+	VMOVDQU        vector68<>+0(SB), Y3
+	VPERMD         Y0, Y3, Y3
+	VBROADCASTI128 (SI), Y4
+	VPSHUFB        Y2, Y4, Y2
+	VPADDB         Y3, Y2, Y2
+	VMOVDQU        Y2, 64(CX)
+	VPSRLW         $0x06, Y1, Y1
+	VPAND          vector14<>+0(SB), Y1, Y1
+	VMOVDQU        vector19<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y2
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y1, Y3, Y1
+	VPADDB         Y2, Y1, Y1
+	VMOVDQU        Y1, 96(CX)
+	VMOVDQU        38(AX), Y1
+	VPAND          vector14<>+0(SB), Y1, Y2
+	VMOVDQU        vector23<>+0(SB), Y3
+	VPERMD         Y0, Y3, Y3
+	VBROADCASTI128 (SI), Y4
+	VPSHUFB        Y2, Y4, Y2
+	VPADDB         Y3, Y2, Y2
+	VMOVDQU        Y2, 128(CX)
+	VPSRLW         $0x02, Y1, Y2
+	VPAND          vector14<>+0(SB), Y2, Y2
+	VMOVDQU        vector75<>+0(SB), Y3
+	VPERMD         Y0, Y3, Y3
+	VBROADCASTI128 (SI), Y4
+	VPSHUFB        Y2, Y4, Y2
+	VPADDB         Y3, Y2, Y2
+	VMOVDQU        Y2, 160(CX)
+	VPSRLW         $0x04, Y1, Y2
+	VPAND          vector14<>+0(SB), Y2, Y2
+	VMOVDQU        vector79<>+0(SB), Y3
+	VPERMD         Y0, Y3, Y3
+	VBROADCASTI128 (SI), Y4
+	VPSHUFB        Y2, Y4, Y2
+	VPADDB         Y3, Y2, Y2
+	VMOVDQU        Y2, 192(CX)
+	VPSRLW         $0x06, Y1, Y1
+	VPAND          vector14<>+0(SB), Y1, Y1
+	VMOVDQU        vector80<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y0
+	VBROADCASTI128 (SI), Y2
+	VPSHUFB        Y1, Y2, Y1
+	VPADDB         Y0, Y1, Y0
+	VMOVDQU        Y0, 224(CX)
+	ADDQ           $0x00000046, AX
+	ADDQ           $0x00000100, CX
+	ADDQ           $0x00000020, DX
+	SUBQ           $0x00000046, BX
+	JGT            blocks
+	VZEROUPPER
+	RET
+
+DATA vector77<>+0(SB)/8, $0x0000000200000002
+DATA vector77<>+8(SB)/8, $0x0000000300000003
+DATA vector77<>+16(SB)/8, $0x0000000400000004
+DATA vector77<>+24(SB)/8, $0x0000000500000005
+GLOBL vector77<>(SB), RODATA|NOPTR, $32
+
+DATA vector78<>+0(SB)/8, $0x0000001000000010
+DATA vector78<>+8(SB)/8, $0x0000001000000010
+DATA vector78<>+16(SB)/8, $0x0000001000000010
+DATA vector78<>+24(SB)/8, $0x0000001000000010
+GLOBL vector78<>(SB), RODATA|NOPTR, $32
+
+DATA vector79<>+0(SB)/8, $0x0000000600000006
+DATA vector79<>+8(SB)/8, $0x0000000600000006
+DATA vector79<>+16(SB)/8, $0x0000000600000006
+DATA vector79<>+24(SB)/8, $0x0000000600000006
+GLOBL vector79<>(SB), RODATA|NOPTR, $32
+
+DATA vector80<>+0(SB)/8, $0x0000000700000007
+DATA vector80<>+8(SB)/8, $0x0000000700000007
+DATA vector80<>+16(SB)/8, $0x0000000700000007
+DATA vector80<>+24(SB)/8, $0x0000000700000007
+GLOBL vector80<>(SB), RODATA|NOPTR, $32
+
+// func unpackIQ3KSAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+// Requires: AVX, AVX2
+TEXT ·unpackIQ3KSAVX2(SB), NOSPLIT, $0-96
+	MOVQ source_base+72(FP), AX
+	MOVQ codes_base+0(FP), CX
+	MOVQ scales_base+24(FP), DX
+	MOVQ source_len+80(FP), BX
+
+blocks:
+	VBROADCASTI128 (AX), Y0
+	VPSHUFB        vector6<>+0(SB), Y0, Y1
+	VPSRLVD        vector69<>+0(SB), Y1, Y1
+	VPAND          vector37<>+0(SB), Y1, Y1
+	VPSLLD         $0x04, Y1, Y1
+	VPSHUFB        vector81<>+0(SB), Y0, Y2
+	VPSRLVD        vector1<>+0(SB), Y2, Y2
+	VPAND          vector16<>+0(SB), Y2, Y2
+	VPOR           Y1, Y2, Y1
+	VPSUBD         vector78<>+0(SB), Y1, Y1
+	VCVTDQ2PS      Y1, Y1
+	VMOVUPS        Y1, (DX)
+	VPSHUFB        vector37<>+0(SB), Y0, Y0
+	VPSRLVD        vector69<>+0(SB), Y0, Y0
+	VPAND          vector37<>+0(SB), Y0, Y0
+	LEAQ           ·iq3Levels+0(SB), SI
+	VPMULLD        vector24<>+0(SB), Y0, Y0
+	VMOVDQU        70(AX), Y1
+	VMOVDQU        6(AX), Y2
+	VPAND          vector14<>+0(SB), Y2, Y3
+	VPSLLW         $0x02, Y1, Y4
+	VPAND          vector24<>+0(SB), Y4, Y4
+	VPOR           Y4, Y3, Y3
+	VMOVDQU        vector6<>+0(SB), Y4
+	VPERMD         Y0, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y3, Y5, Y3
+	VPADDB         Y4, Y3, Y3
+	VMOVDQU        Y3, (CX)
+	VPSRLW         $0x02, Y2, Y3
+	VPAND          vector14<>+0(SB), Y3, Y3
+	VPSLLW         $0x01, Y1, Y4
+	VPAND          vector24<>+0(SB), Y4, Y4
+	VPOR           Y4, Y3, Y3
+	VMOVDQU        vector37<>+0(SB), Y4
+	VPERMD         Y0, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y3, Y5, Y3
+	VPADDB         Y4, Y3, Y3
+	VMOVDQU        Y3, 32(CX)
+	VPSRLW         $0x04, Y2, Y3
+	VPAND          vector14<>+0(SB), Y3, Y3
+	VPAND          vector24<>+0(SB), Y1, Y4
+	VPOR           Y4, Y3, Y3
+	VMOVDQU        vector68<>+0(SB), Y4
+	VPERMD         Y0, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y3, Y5, Y3
+	VPADDB         Y4, Y3, Y3
+	VMOVDQU        Y3, 64(CX)
+	VPSRLW         $0x06, Y2, Y2
+	VPAND          vector14<>+0(SB), Y2, Y2
+	VPSRLW         $0x01, Y1, Y3
+	VPAND          vector24<>+0(SB), Y3, Y3
+	VPOR           Y3, Y2, Y2
+	VMOVDQU        vector19<>+0(SB), Y3
+	VPERMD         Y0, Y3, Y3
+	VBROADCASTI128 (SI), Y4
+	VPSHUFB        Y2, Y4, Y2
+	VPADDB         Y3, Y2, Y2
+	VMOVDQU        Y2, 96(CX)
+	VMOVDQU        38(AX), Y2
+	VPAND          vector14<>+0(SB), Y2, Y3
+	VPSRLW         $0x02, Y1, Y4
+	VPAND          vector24<>+0(SB), Y4, Y4
+	VPOR           Y4, Y3, Y3
+	VMOVDQU        vector23<>+0(SB), Y4
+	VPERMD         Y0, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y3, Y5, Y3
+	VPADDB         Y4, Y3, Y3
+	VMOVDQU        Y3, 128(CX)
+	VPSRLW         $0x02, Y2, Y3
+	VPAND          vector14<>+0(SB), Y3, Y3
+	VPSRLW         $0x03, Y1, Y4
+	VPAND          vector24<>+0(SB), Y4, Y4
+	VPOR           Y4, Y3, Y3
+	VMOVDQU        vector75<>+0(SB), Y4
+	VPERMD         Y0, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y3, Y5, Y3
+	VPADDB         Y4, Y3, Y3
+	VMOVDQU        Y3, 160(CX)
+	VPSRLW         $0x04, Y2, Y3
+	VPAND          vector14<>+0(SB), Y3, Y3
+	VPSRLW         $0x04, Y1, Y4
+	VPAND          vector24<>+0(SB), Y4, Y4
+	VPOR           Y4, Y3, Y3
+	VMOVDQU        vector79<>+0(SB), Y4
+	VPERMD         Y0, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y3, Y5, Y3
+	VPADDB         Y4, Y3, Y3
+	VMOVDQU        Y3, 192(CX)
+	VPSRLW         $0x06, Y2, Y2
+	VPAND          vector14<>+0(SB), Y2, Y2
+	VPSRLW         $0x05, Y1, Y1
+	VPAND          vector24<>+0(SB), Y1, Y1
+	VPOR           Y1, Y2, Y1
+	VMOVDQU        vector80<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y0
+	VBROADCASTI128 (SI), Y2
+	VPSHUFB        Y1, Y2, Y1
+	VPADDB         Y0, Y1, Y0
+	VMOVDQU        Y0, 224(CX)
+	ADDQ           $0x00000066, AX
+	ADDQ           $0x00000100, CX
+	ADDQ           $0x00000020, DX
+	SUBQ           $0x00000066, BX
+	JGT            blocks
+	VZEROUPPER
+	RET
+
+DATA vector81<>+0(SB)/8, $0x0000000300000002
+DATA vector81<>+8(SB)/8, $0x0000000500000004
+DATA vector81<>+16(SB)/8, $0x0000000300000002
+DATA vector81<>+24(SB)/8, $0x0000000500000004
+GLOBL vector81<>(SB), RODATA|NOPTR, $32
+
+// func unpackIQ4KSAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+// Requires: AVX, AVX2
+TEXT ·unpackIQ4KSAVX2(SB), NOSPLIT, $0-96
+	MOVQ source_base+72(FP), AX
+	MOVQ codes_base+0(FP), CX
+	MOVQ scales_base+24(FP), DX
+	MOVQ source_len+80(FP), BX
+
+blocks:
+	VPMOVZXBD      (AX), Y0
+	VPAND          vector82<>+0(SB), Y0, Y1
+	VPSUBD         vector83<>+0(SB), Y1, Y1
+	VCVTDQ2PS      Y1, Y1
+	VMOVUPS        Y1, (DX)
+	VPAND          vector37<>+0(SB), Y0, Y0
+	LEAQ           ·iq4Levels+0(SB), SI
+	VPMULLD        vector24<>+0(SB), Y0, Y0
+	VBROADCASTI128 8(AX), Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VMOVDQU        vector6<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y2
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y1, Y3, Y1
+	VPADDB         Y2, Y1, Y1
+	VMOVDQU        Y1, (CX)
+	VBROADCASTI128 24(AX), Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VMOVDQU        vector37<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y2
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y1, Y3, Y1
+	VPADDB         Y2, Y1, Y1
+	VMOVDQU        Y1, 32(CX)
+	VBROADCASTI128 40(AX), Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VMOVDQU        vector68<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y2
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y1, Y3, Y1
+	VPADDB         Y2, Y1, Y1
+	VMOVDQU        Y1, 64(CX)
+	VBROADCASTI128 56(AX), Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VMOVDQU        vector19<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y2
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y1, Y3, Y1
+	VPADDB         Y2, Y1, Y1
+	VMOVDQU        Y1, 96(CX)
+	VBROADCASTI128 72(AX), Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VMOVDQU        vector23<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y2
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y1, Y3, Y1
+	VPADDB         Y2, Y1, Y1
+	VMOVDQU        Y1, 128(CX)
+	VBROADCASTI128 88(AX), Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VMOVDQU        vector75<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y2
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y1, Y3, Y1
+	VPADDB         Y2, Y1, Y1
+	VMOVDQU        Y1, 160(CX)
+	VBROADCASTI128 104(AX), Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VMOVDQU        vector79<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y2
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y1, Y3, Y1
+	VPADDB         Y2, Y1, Y1
+	VMOVDQU        Y1, 192(CX)
+	VBROADCASTI128 120(AX), Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VMOVDQU        vector80<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y0
+	VBROADCASTI128 (SI), Y2
+	VPSHUFB        Y1, Y2, Y1
+	VPADDB         Y0, Y1, Y0
+	VMOVDQU        Y0, 224(CX)
+	ADDQ           $0x00000088, AX
+	ADDQ           $0x00000100, CX
+	ADDQ           $0x00000020, DX
+	SUBQ           $0x00000088, BX
+	JGT            blocks
+	VZEROUPPER
+	RET
+
+DATA vector82<>+0(SB)/8, $0x000000fe000000fe
+DATA vector82<>+8(SB)/8, $0x000000fe000000fe
+DATA vector82<>+16(SB)/8, $0x000000fe000000fe
+DATA vector82<>+24(SB)/8, $0x000000fe000000fe
+GLOBL vector82<>(SB), RODATA|NOPTR, $32
+
+DATA vector83<>+0(SB)/8, $0x0000007f0000007f
+DATA vector83<>+8(SB)/8, $0x0000007f0000007f
+DATA vector83<>+16(SB)/8, $0x0000007f0000007f
+DATA vector83<>+24(SB)/8, $0x0000007f0000007f
+GLOBL vector83<>(SB), RODATA|NOPTR, $32
+
+// func unpackIQ5KSAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+// Requires: AVX, AVX2
+TEXT ·unpackIQ5KSAVX2(SB), NOSPLIT, $0-96
+	MOVQ source_base+72(FP), AX
+	MOVQ codes_base+0(FP), CX
+	MOVQ scales_base+24(FP), DX
+	MOVQ source_len+80(FP), BX
+
+blocks:
+	VPMOVZXBD      (AX), Y0
+	VPAND          vector82<>+0(SB), Y0, Y1
+	VPSUBD         vector83<>+0(SB), Y1, Y1
+	VCVTDQ2PS      Y1, Y1
+	VMOVUPS        Y1, (DX)
+	VPAND          vector37<>+0(SB), Y0, Y0
+	LEAQ           ·iq5Levels+0(SB), SI
+	VPMULLD        vector76<>+0(SB), Y0, Y0
+	VMOVDQU        136(AX), Y1
+	VMOVDQU        8(AX), Y2
+	VPAND          vector0<>+0(SB), Y2, Y3
+	VPSLLW         $0x07, Y1, Y4
+	VMOVDQU        vector6<>+0(SB), Y5
+	VPERMD         Y0, Y5, Y5
+	VBROADCASTI128 (SI), Y6
+	VPSHUFB        Y3, Y6, Y6
+	VBROADCASTI128 16(SI), Y7
+	VPSHUFB        Y3, Y7, Y3
+	VPBLENDVB      Y4, Y3, Y6, Y3
+	VPADDB         Y5, Y3, Y3
+	VMOVDQU        Y3, (CX)
+	VPSRLW         $0x04, Y2, Y2
+	VPAND          vector0<>+0(SB), Y2, Y2
+	VPSLLW         $0x06, Y1, Y3
+	VMOVDQU        vector37<>+0(SB), Y4
+	VPERMD         Y0, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y2, Y5, Y5
+	VBROADCASTI128 16(SI), Y6
+	VPSHUFB        Y2, Y6, Y2
+	VPBLENDVB      Y3, Y2, Y5, Y2
+	VPADDB         Y4, Y2, Y2
+	VMOVDQU        Y2, 32(CX)
+	VMOVDQU        40(AX), Y2
+	VPAND          vector0<>+0(SB), Y2, Y3
+	VPSLLW         $0x05, Y1, Y4
+	VMOVDQU        vector68<>+0(SB), Y5
+	VPERMD         Y0, Y5, Y5
+	VBROADCASTI128 (SI), Y6
+	VPSHUFB        Y3, Y6, Y6
+	VBROADCASTI128 16(SI), Y7
+	VPSHUFB        Y3, Y7, Y3
+	VPBLENDVB      Y4, Y3, Y6, Y3
+	VPADDB         Y5, Y3, Y3
+	VMOVDQU        Y3, 64(CX)
+	VPSRLW         $0x04, Y2, Y2
+	VPAND          vector0<>+0(SB), Y2, Y2
+	VPSLLW         $0x04, Y1, Y3
+	VMOVDQU        vector19<>+0(SB), Y4
+	VPERMD         Y0, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y2, Y5, Y5
+	VBROADCASTI128 16(SI), Y6
+	VPSHUFB        Y2, Y6, Y2
+	VPBLENDVB      Y3, Y2, Y5, Y2
+	VPADDB         Y4, Y2, Y2
+	VMOVDQU        Y2, 96(CX)
+	VMOVDQU        72(AX), Y2
+	VPAND          vector0<>+0(SB), Y2, Y3
+	VPSLLW         $0x03, Y1, Y4
+	VMOVDQU        vector23<>+0(SB), Y5
+	VPERMD         Y0, Y5, Y5
+	VBROADCASTI128 (SI), Y6
+	VPSHUFB        Y3, Y6, Y6
+	VBROADCASTI128 16(SI), Y7
+	VPSHUFB        Y3, Y7, Y3
+	VPBLENDVB      Y4, Y3, Y6, Y3
+	VPADDB         Y5, Y3, Y3
+	VMOVDQU        Y3, 128(CX)
+	VPSRLW         $0x04, Y2, Y2
+	VPAND          vector0<>+0(SB), Y2, Y2
+	VPSLLW         $0x02, Y1, Y3
+	VMOVDQU        vector75<>+0(SB), Y4
+	VPERMD         Y0, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y2, Y5, Y5
+	VBROADCASTI128 16(SI), Y6
+	VPSHUFB        Y2, Y6, Y2
+	VPBLENDVB      Y3, Y2, Y5, Y2
+	VPADDB         Y4, Y2, Y2
+	VMOVDQU        Y2, 160(CX)
+	VMOVDQU        104(AX), Y2
+	VPAND          vector0<>+0(SB), Y2, Y3
+	VPSLLW         $0x01, Y1, Y4
+	VMOVDQU        vector79<>+0(SB), Y5
+	VPERMD         Y0, Y5, Y5
+	VBROADCASTI128 (SI), Y6
+	VPSHUFB        Y3, Y6, Y6
+	VBROADCASTI128 16(SI), Y7
+	VPSHUFB        Y3, Y7, Y3
+	VPBLENDVB      Y4, Y3, Y6, Y3
+	VPADDB         Y5, Y3, Y3
+	VMOVDQU        Y3, 192(CX)
+	VPSRLW         $0x04, Y2, Y2
+	VPAND          vector0<>+0(SB), Y2, Y2
+	VPSLLW         $0x00, Y1, Y1
+	VMOVDQU        vector80<>+0(SB), Y3
+	VPERMD         Y0, Y3, Y0
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y2, Y3, Y3
+	VBROADCASTI128 16(SI), Y4
+	VPSHUFB        Y2, Y4, Y2
+	VPBLENDVB      Y1, Y2, Y3, Y1
+	VPADDB         Y0, Y1, Y0
+	VMOVDQU        Y0, 224(CX)
+	ADDQ           $0x000000a8, AX
+	ADDQ           $0x00000100, CX
+	ADDQ           $0x00000020, DX
+	SUBQ           $0x000000a8, BX
+	JGT            blocks
+	VZEROUPPER
+	RET
+
+// func unpackIQ4KSSAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+// Requires: AVX, AVX2
+TEXT ·unpackIQ4KSSAVX2(SB), NOSPLIT, $0-96
+	MOVQ source_base+72(FP), AX
+	MOVQ codes_base+0(FP), CX
+	MOVQ scales_base+24(FP), DX
+	MOVQ source_len+80(FP), BX
+
+blocks:
+	VMOVDQU        (AX), Y0
+	VPSLLW         $0x0f, Y0, Y0
+	VMOVDQU        32(AX), Y1
+	VPSLLW         $0x0f, Y1, Y1
+	VPACKSSWB      Y1, Y0, Y0
+	VPERMQ         $0xd8, Y0, Y0
+	VPMOVMSKB      Y0, SI
+	VMOVDQU        64(AX), Y0
+	VPSLLW         $0x0f, Y0, Y0
+	VMOVDQU        96(AX), Y1
+	VPSLLW         $0x0f, Y1, Y1
+	VPACKSSWB      Y1, Y0, Y0
+	VPERMQ         $0xd8, Y0, Y0
+	VPMOVMSKB      Y0, DI
+	SHLQ           $0x20, DI
+	ORQ            DI, SI
+	VMOVQ          SI, X0
+	VPMOVZXBD      X0, Y0
+	VPAND          vector82<>+0(SB), Y0, Y1
+	VPSUBD         vector83<>+0(SB), Y1, Y1
+	VCVTDQ2PS      Y1, Y1
+	VMOVUPS        Y1, (DX)
+	VPAND          vector37<>+0(SB), Y0, Y0
+	LEAQ           ·iq4Levels+0(SB), SI
+	VPMULLD        vector24<>+0(SB), Y0, Y0
+	VBROADCASTI128 (AX), Y1
+	VPAND          vector84<>+0(SB), Y1, Y1
+	VPSRLW         $0x01, Y1, Y2
+	VPXOR          Y2, Y1, Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VMOVDQU        vector6<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y2
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y1, Y3, Y1
+	VPADDB         Y2, Y1, Y1
+	VMOVDQU        Y1, (CX)
+	VBROADCASTI128 16(AX), Y1
+	VPAND          vector84<>+0(SB), Y1, Y1
+	VPSRLW         $0x01, Y1, Y2
+	VPXOR          Y2, Y1, Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VMOVDQU        vector37<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y2
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y1, Y3, Y1
+	VPADDB         Y2, Y1, Y1
+	VMOVDQU        Y1, 32(CX)
+	VBROADCASTI128 32(AX), Y1
+	VPAND          vector84<>+0(SB), Y1, Y1
+	VPSRLW         $0x01, Y1, Y2
+	VPXOR          Y2, Y1, Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VMOVDQU        vector68<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y2
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y1, Y3, Y1
+	VPADDB         Y2, Y1, Y1
+	VMOVDQU        Y1, 64(CX)
+	VBROADCASTI128 48(AX), Y1
+	VPAND          vector84<>+0(SB), Y1, Y1
+	VPSRLW         $0x01, Y1, Y2
+	VPXOR          Y2, Y1, Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VMOVDQU        vector19<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y2
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y1, Y3, Y1
+	VPADDB         Y2, Y1, Y1
+	VMOVDQU        Y1, 96(CX)
+	VBROADCASTI128 64(AX), Y1
+	VPAND          vector84<>+0(SB), Y1, Y1
+	VPSRLW         $0x01, Y1, Y2
+	VPXOR          Y2, Y1, Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VMOVDQU        vector23<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y2
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y1, Y3, Y1
+	VPADDB         Y2, Y1, Y1
+	VMOVDQU        Y1, 128(CX)
+	VBROADCASTI128 80(AX), Y1
+	VPAND          vector84<>+0(SB), Y1, Y1
+	VPSRLW         $0x01, Y1, Y2
+	VPXOR          Y2, Y1, Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VMOVDQU        vector75<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y2
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y1, Y3, Y1
+	VPADDB         Y2, Y1, Y1
+	VMOVDQU        Y1, 160(CX)
+	VBROADCASTI128 96(AX), Y1
+	VPAND          vector84<>+0(SB), Y1, Y1
+	VPSRLW         $0x01, Y1, Y2
+	VPXOR          Y2, Y1, Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VMOVDQU        vector79<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y2
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y1, Y3, Y1
+	VPADDB         Y2, Y1, Y1
+	VMOVDQU        Y1, 192(CX)
+	VBROADCASTI128 112(AX), Y1
+	VPAND          vector84<>+0(SB), Y1, Y1
+	VPSRLW         $0x01, Y1, Y2
+	VPXOR          Y2, Y1, Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VMOVDQU        vector80<>+0(SB), Y2
+	VPERMD         Y0, Y2, Y0
+	VBROADCASTI128 (SI), Y2
+	VPSHUFB        Y1, Y2, Y1
+	VPADDB         Y0, Y1, Y0
+	VMOVDQU        Y0, 224(CX)
+	ADDQ           $0x00000080, AX
+	ADDQ           $0x00000100, CX
+	ADDQ           $0x00000020, DX
+	SUBQ           $0x00000080, BX
+	JGT            blocks
+	VZEROUPPER
+	RET
+
+DATA vector84<>+0(SB)/8, $0xfffefffefffefffe
+DATA vector84<>+8(SB)/8, $0xfffefffefffefffe
+DATA vector84<>+16(SB)/8, $0xfffefffefffefffe
+DATA vector84<>+24(SB)/8, $0xfffefffefffefffe
+GLOBL vector84<>(SB), RODATA|NOPTR, $32
+
+// func unpackIQ2KLAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+// Requires: AVX, AVX2
+TEXT ·unpackIQ2KLAVX2(SB), NOSPLIT, $0-96
+	MOVQ source_base+72(FP), AX
+	MOVQ codes_base+0(FP), CX
+	MOVQ scales_base+24(FP), DX
+	MOVQ source_len+80(FP), BX
+
+blocks:
+	VBROADCASTI128 (AX), Y0
+	VPSHUFB        vector70<>+0(SB), Y0, Y1
+	VPSRLVD        vector33<>+0(SB), Y1, Y1
+	VPAND          vector19<>+0(SB), Y1, Y1
+	VPSLLD         $0x04, Y1, Y1
+	VPSHUFB        vector81<>+0(SB), Y0, Y0
+	VPSRLVD        vector1<>+0(SB), Y0, Y0
+	VPAND          vector16<>+0(SB), Y0, Y0
+	VPOR           Y1, Y0, Y0
+	VPSUBD         vector21<>+0(SB), Y0, Y0
+	VCVTDQ2PS      Y0, Y0
+	VMOVUPS        Y0, (DX)
+	LEAQ           ·iq2KLPairs+0(SB), SI
+	VBROADCASTI128 70(AX), Y0
+	VBROADCASTI128 6(AX), Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VPSLLVD        vector85<>+0(SB), Y0, Y2
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y1, Y3, Y3
+	VBROADCASTI128 16(SI), Y4
+	VPSHUFB        Y1, Y4, Y4
+	VPBLENDVB      Y2, Y4, Y3, Y3
+	VBROADCASTI128 32(SI), Y4
+	VPSHUFB        Y1, Y4, Y4
+	VBROADCASTI128 48(SI), Y5
+	VPSHUFB        Y1, Y5, Y1
+	VPBLENDVB      Y2, Y1, Y4, Y1
+	VPUNPCKLBW     Y1, Y3, Y2
+	VPUNPCKHBW     Y1, Y3, Y1
+	VPERM2I128     $0x20, Y1, Y2, Y3
+	VMOVDQU        Y3, (CX)
+	VPERM2I128     $0x31, Y1, Y2, Y1
+	VMOVDQU        Y1, 32(CX)
+	VBROADCASTI128 22(AX), Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VPSLLVD        vector86<>+0(SB), Y0, Y2
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y1, Y3, Y3
+	VBROADCASTI128 16(SI), Y4
+	VPSHUFB        Y1, Y4, Y4
+	VPBLENDVB      Y2, Y4, Y3, Y3
+	VBROADCASTI128 32(SI), Y4
+	VPSHUFB        Y1, Y4, Y4
+	VBROADCASTI128 48(SI), Y5
+	VPSHUFB        Y1, Y5, Y1
+	VPBLENDVB      Y2, Y1, Y4, Y1
+	VPUNPCKLBW     Y1, Y3, Y2
+	VPUNPCKHBW     Y1, Y3, Y1
+	VPERM2I128     $0x20, Y1, Y2, Y3
+	VMOVDQU        Y3, 64(CX)
+	VPERM2I128     $0x31, Y1, Y2, Y1
+	VMOVDQU        Y1, 96(CX)
+	VBROADCASTI128 38(AX), Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VPSLLVD        vector87<>+0(SB), Y0, Y2
+	VBROADCASTI128 (SI), Y3
+	VPSHUFB        Y1, Y3, Y3
+	VBROADCASTI128 16(SI), Y4
+	VPSHUFB        Y1, Y4, Y4
+	VPBLENDVB      Y2, Y4, Y3, Y3
+	VBROADCASTI128 32(SI), Y4
+	VPSHUFB        Y1, Y4, Y4
+	VBROADCASTI128 48(SI), Y5
+	VPSHUFB        Y1, Y5, Y1
+	VPBLENDVB      Y2, Y1, Y4, Y1
+	VPUNPCKLBW     Y1, Y3, Y2
+	VPUNPCKHBW     Y1, Y3, Y1
+	VPERM2I128     $0x20, Y1, Y2, Y3
+	VMOVDQU        Y3, 128(CX)
+	VPERM2I128     $0x31, Y1, Y2, Y1
+	VMOVDQU        Y1, 160(CX)
+	VBROADCASTI128 54(AX), Y1
+	VPSRLVD        vector1<>+0(SB), Y1, Y1
+	VPAND          vector0<>+0(SB), Y1, Y1
+	VPSLLVD        vector88<>+0(SB), Y0, Y0
+	VBROADCASTI128 (SI), Y2
+	VPSHUFB        Y1, Y2, Y2
+	VBROADCASTI128 16(SI), Y3
+	VPSHUFB        Y1, Y3, Y3
+	VPBLENDVB      Y0, Y3, Y2, Y2
+	VBROADCASTI128 32(SI), Y3
+	VPSHUFB        Y1, Y3, Y3
+	VBROADCASTI128 48(SI), Y4
+	VPSHUFB        Y1, Y4, Y1
+	VPBLENDVB      Y0, Y1, Y3, Y0
+	VPUNPCKLBW     Y0, Y2, Y1
+	VPUNPCKHBW     Y0, Y2, Y0
+	VPERM2I128     $0x20, Y0, Y1, Y2
+	VMOVDQU        Y2, 192(CX)
+	VPERM2I128     $0x31, Y0, Y1, Y0
+	VMOVDQU        Y0, 224(CX)
+	ADDQ           $0x00000056, AX
+	ADDQ           $0x00000100, CX
+	ADDQ           $0x00000020, DX
+	SUBQ           $0x00000056, BX
+	JGT            blocks
+	VZEROUPPER
+	RET
+
+DATA vector85<>+0(SB)/8, $0x0000000700000007
+DATA vector85<>+8(SB)/8, $0x0000000700000007
+DATA vector85<>+16(SB)/8, $0x0000000600000006
+DATA vector85<>+24(SB)/8, $0x0000000600000006
+GLOBL vector85<>(SB), RODATA|NOPTR, $32
+
+DATA vector86<>+0(SB)/8, $0x0000000500000005
+DATA vector86<>+8(SB)/8, $0x0000000500000005
+DATA vector86<>+16(SB)/8, $0x0000000400000004
+DATA vector86<>+24(SB)/8, $0x0000000400000004
+GLOBL vector86<>(SB), RODATA|NOPTR, $32
+
+DATA vector87<>+0(SB)/8, $0x0000000300000003
+DATA vector87<>+8(SB)/8, $0x0000000300000003
+DATA vector87<>+16(SB)/8, $0x0000000200000002
+DATA vector87<>+24(SB)/8, $0x0000000200000002
+GLOBL vector87<>(SB), RODATA|NOPTR, $32
+
+DATA vector88<>+0(SB)/8, $0x0000000100000001
+DATA vector88<>+8(SB)/8, $0x0000000100000001
+DATA vector88<>+16(SB)/8, $0x0000000000000000
+DATA vector88<>+24(SB)/8, $0x0000000000000000
+GLOBL vector88<>(SB), RODATA|NOPTR, $32
+
+// func unpackIQ2KR4AVX2(codes []byte, scales []float32, minimums []float32, source []byte, row int)
+// Requires: AVX, AVX2, F16C
+TEXT ·unpackIQ2KR4AVX2(SB), NOSPLIT, $0-104
+	VPBROADCASTD row+96(FP), Y0
+	MOVQ         row+96(FP), AX
+	VPSLLD       $0x03, Y0, Y1
+	VPADDD       vector1<>+0(SB), Y0, Y0
+	MOVQ         source_base+72(FP), CX
+	MOVQ         codes_base+0(FP), DX
+	MOVQ         scales_base+24(FP), BX
+	MOVQ         source_len+80(FP), SI
+
+blocks:
+	VPBROADCASTW   (CX)(AX*2), X2
+	VCVTPH2PS      X2, Y2
+	VMOVDQU        16(CX), Y3
+	VPSRLVD        Y1, Y3, Y3
+	VPSRLVD        vector6<>+0(SB), Y3, Y3
+	VPAND          vector16<>+0(SB), Y3, Y3
+	VPSUBD         vector66<>+0(SB), Y3, Y3
+	VCVTDQ2PS      Y3, Y3
+	VMULPS         Y2, Y3, Y3
+	VMOVUPS        Y3, (BX)
+	VMOVDQU        16(CX), Y3
+	VPSRLVD        Y1, Y3, Y3
+	VPSRLVD        vector23<>+0(SB), Y3, Y3
+	VPAND          vector16<>+0(SB), Y3, Y3
+	VPSUBD         vector66<>+0(SB), Y3, Y3
+	VCVTDQ2PS      Y3, Y3
+	VMULPS         Y2, Y3, Y2
+	VMOVUPS        Y2, 32(BX)
+	VPBROADCASTQ   8(CX), Y2
+	VPSRLVD        Y1, Y2, Y2
+	VPSRLVD        vector89<>+0(SB), Y2, Y2
+	VPAND          vector37<>+0(SB), Y2, Y2
+	VPBROADCASTQ   8(CX), Y3
+	VPSRLVD        Y1, Y3, Y3
+	VPSRLVD        vector34<>+0(SB), Y3, Y3
+	VPAND          vector37<>+0(SB), Y3, Y3
+	LEAQ           ·iq2Levels+0(SB), DI
+	VPMULLD        vector56<>+0(SB), Y2, Y2
+	VPMULLD        vector56<>+0(SB), Y3, Y3
+	VPERMD         48(CX), Y0, Y4
+	VPSRLVD        vector33<>+0(SB), Y4, Y4
+	VPAND          vector14<>+0(SB), Y4, Y4
+	VMOVDQU        vector70<>+0(SB), Y5
+	VPERMD         Y2, Y5, Y5
+	VBROADCASTI128 (DI), Y6
+	VPSHUFB        Y4, Y6, Y4
+	VPADDB         Y5, Y4, Y4
+	VMOVDQU        Y4, (DX)
+	VPERMD         80(CX), Y0, Y4
+	VPSRLVD        vector33<>+0(SB), Y4, Y4
+	VPAND          vector14<>+0(SB), Y4, Y4
+	VMOVDQU        vector32<>+0(SB), Y5
+	VPERMD         Y2, Y5, Y5
+	VBROADCASTI128 (DI), Y6
+	VPSHUFB        Y4, Y6, Y4
+	VPADDB         Y5, Y4, Y4
+	VMOVDQU        Y4, 32(DX)
+	VPERMD         112(CX), Y0, Y4
+	VPSRLVD        vector33<>+0(SB), Y4, Y4
+	VPAND          vector14<>+0(SB), Y4, Y4
+	VMOVDQU        vector71<>+0(SB), Y5
+	VPERMD         Y2, Y5, Y5
+	VBROADCASTI128 (DI), Y6
+	VPSHUFB        Y4, Y6, Y4
+	VPADDB         Y5, Y4, Y4
+	VMOVDQU        Y4, 64(DX)
+	VPERMD         144(CX), Y0, Y4
+	VPSRLVD        vector33<>+0(SB), Y4, Y4
+	VPAND          vector14<>+0(SB), Y4, Y4
+	VMOVDQU        vector72<>+0(SB), Y5
+	VPERMD         Y2, Y5, Y2
+	VBROADCASTI128 (DI), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VPADDB         Y2, Y4, Y2
+	VMOVDQU        Y2, 96(DX)
+	VPERMD         176(CX), Y0, Y2
+	VPSRLVD        vector33<>+0(SB), Y2, Y2
+	VPAND          vector14<>+0(SB), Y2, Y2
+	VMOVDQU        vector70<>+0(SB), Y4
+	VPERMD         Y3, Y4, Y4
+	VBROADCASTI128 (DI), Y5
+	VPSHUFB        Y2, Y5, Y2
+	VPADDB         Y4, Y2, Y2
+	VMOVDQU        Y2, 128(DX)
+	VPERMD         208(CX), Y0, Y2
+	VPSRLVD        vector33<>+0(SB), Y2, Y2
+	VPAND          vector14<>+0(SB), Y2, Y2
+	VMOVDQU        vector32<>+0(SB), Y4
+	VPERMD         Y3, Y4, Y4
+	VBROADCASTI128 (DI), Y5
+	VPSHUFB        Y2, Y5, Y2
+	VPADDB         Y4, Y2, Y2
+	VMOVDQU        Y2, 160(DX)
+	VPERMD         240(CX), Y0, Y2
+	VPSRLVD        vector33<>+0(SB), Y2, Y2
+	VPAND          vector14<>+0(SB), Y2, Y2
+	VMOVDQU        vector71<>+0(SB), Y4
+	VPERMD         Y3, Y4, Y4
+	VBROADCASTI128 (DI), Y5
+	VPSHUFB        Y2, Y5, Y2
+	VPADDB         Y4, Y2, Y2
+	VMOVDQU        Y2, 192(DX)
+	VPERMD         272(CX), Y0, Y2
+	VPSRLVD        vector33<>+0(SB), Y2, Y2
+	VPAND          vector14<>+0(SB), Y2, Y2
+	VMOVDQU        vector72<>+0(SB), Y4
+	VPERMD         Y3, Y4, Y3
+	VBROADCASTI128 (DI), Y4
+	VPSHUFB        Y2, Y4, Y2
+	VPADDB         Y3, Y2, Y2
+	VMOVDQU        Y2, 224(DX)
+	ADDQ           $0x00000130, CX
+	ADDQ           $0x00000100, DX
+	ADDQ           $0x00000040, BX
+	SUBQ           $0x00000130, SI
+	JGT            blocks
+	VZEROUPPER
+	RET
+
+DATA vector89<>+0(SB)/8, $0x0000000000000000
+DATA vector89<>+8(SB)/8, $0x0000000100000001
+DATA vector89<>+16(SB)/8, $0x0000000200000002
+DATA vector89<>+24(SB)/8, $0x0000000300000003
+GLOBL vector89<>(SB), RODATA|NOPTR, $32
+
+// func unpackIQ3KR4AVX2(codes []byte, scales []float32, minimums []float32, source []byte, row int)
+// Requires: AVX, AVX2, F16C
+TEXT ·unpackIQ3KR4AVX2(SB), NOSPLIT, $0-104
+	VPBROADCASTD row+96(FP), Y0
+	MOVQ         row+96(FP), AX
+	VPSLLD       $0x03, Y0, Y1
+	VPADDD       vector1<>+0(SB), Y0, Y0
+	MOVQ         source_base+72(FP), CX
+	MOVQ         codes_base+0(FP), DX
+	MOVQ         scales_base+24(FP), BX
+	MOVQ         source_len+80(FP), SI
+
+blocks:
+	VPBROADCASTW   (CX)(AX*2), X2
+	VCVTPH2PS      X2, Y2
+	VMOVDQU        24(CX), Y3
+	VPSRLVD        Y1, Y3, Y3
+	VPSRLVD        vector6<>+0(SB), Y3, Y3
+	VPAND          vector16<>+0(SB), Y3, Y3
+	VPBROADCASTQ   16(CX), Y4
+	VPSRLVD        Y1, Y4, Y4
+	VPSRLVD        vector89<>+0(SB), Y4, Y4
+	VPAND          vector37<>+0(SB), Y4, Y4
+	VPADDD         Y3, Y3, Y3
+	VPOR           vector37<>+0(SB), Y3, Y3
+	VPSLLD         $0x1f, Y4, Y4
+	VPOR           vector37<>+0(SB), Y4, Y4
+	VPSIGND        Y4, Y3, Y3
+	VCVTDQ2PS      Y3, Y3
+	VMULPS         Y2, Y3, Y3
+	VMOVUPS        Y3, (BX)
+	VMOVDQU        24(CX), Y3
+	VPSRLVD        Y1, Y3, Y3
+	VPSRLVD        vector23<>+0(SB), Y3, Y3
+	VPAND          vector16<>+0(SB), Y3, Y3
+	VPBROADCASTQ   16(CX), Y4
+	VPSRLVD        Y1, Y4, Y4
+	VPSRLVD        vector34<>+0(SB), Y4, Y4
+	VPAND          vector37<>+0(SB), Y4, Y4
+	VPADDD         Y3, Y3, Y3
+	VPOR           vector37<>+0(SB), Y3, Y3
+	VPSLLD         $0x1f, Y4, Y4
+	VPOR           vector37<>+0(SB), Y4, Y4
+	VPSIGND        Y4, Y3, Y3
+	VCVTDQ2PS      Y3, Y3
+	VMULPS         Y2, Y3, Y2
+	VMOVUPS        Y2, 32(BX)
+	VPBROADCASTQ   8(CX), Y2
+	VPSRLVD        Y1, Y2, Y2
+	VPSRLVD        vector89<>+0(SB), Y2, Y2
+	VPAND          vector37<>+0(SB), Y2, Y2
+	VPBROADCASTQ   8(CX), Y3
+	VPSRLVD        Y1, Y3, Y3
+	VPSRLVD        vector34<>+0(SB), Y3, Y3
+	VPAND          vector37<>+0(SB), Y3, Y3
+	LEAQ           ·iq3Levels+0(SB), DI
+	VPMULLD        vector24<>+0(SB), Y2, Y2
+	VPMULLD        vector24<>+0(SB), Y3, Y3
+	VPBROADCASTD   312(CX)(AX*4), Y4
+	VPSRLVD        vector69<>+0(SB), Y4, Y4
+	VPSLLW         $0x02, Y4, Y4
+	VPAND          vector24<>+0(SB), Y4, Y4
+	VPERMD         56(CX), Y0, Y5
+	VPSRLVD        vector33<>+0(SB), Y5, Y5
+	VPAND          vector14<>+0(SB), Y5, Y5
+	VPOR           Y4, Y5, Y4
+	VMOVDQU        vector70<>+0(SB), Y5
+	VPERMD         Y2, Y5, Y5
+	VBROADCASTI128 (DI), Y6
+	VPSHUFB        Y4, Y6, Y4
+	VPADDB         Y5, Y4, Y4
+	VMOVDQU        Y4, (DX)
+	VPBROADCASTD   328(CX)(AX*4), Y4
+	VPSRLVD        vector69<>+0(SB), Y4, Y4
+	VPSLLW         $0x02, Y4, Y4
+	VPAND          vector24<>+0(SB), Y4, Y4
+	VPERMD         88(CX), Y0, Y5
+	VPSRLVD        vector33<>+0(SB), Y5, Y5
+	VPAND          vector14<>+0(SB), Y5, Y5
+	VPOR           Y4, Y5, Y4
+	VMOVDQU        vector32<>+0(SB), Y5
+	VPERMD         Y2, Y5, Y5
+	VBROADCASTI128 (DI), Y6
+	VPSHUFB        Y4, Y6, Y4
+	VPADDB         Y5, Y4, Y4
+	VMOVDQU        Y4, 32(DX)
+	VPBROADCASTD   344(CX)(AX*4), Y4
+	VPSRLVD        vector69<>+0(SB), Y4, Y4
+	VPSLLW         $0x02, Y4, Y4
+	VPAND          vector24<>+0(SB), Y4, Y4
+	VPERMD         120(CX), Y0, Y5
+	VPSRLVD        vector33<>+0(SB), Y5, Y5
+	VPAND          vector14<>+0(SB), Y5, Y5
+	VPOR           Y4, Y5, Y4
+	VMOVDQU        vector71<>+0(SB), Y5
+	VPERMD         Y2, Y5, Y5
+	VBROADCASTI128 (DI), Y6
+	VPSHUFB        Y4, Y6, Y4
+	VPADDB         Y5, Y4, Y4
+	VMOVDQU        Y4, 64(DX)
+	VPBROADCASTD   360(CX)(AX*4), Y4
+	VPSRLVD        vector69<>+0(SB), Y4, Y4
+	VPSLLW         $0x02, Y4, Y4
+	VPAND          vector24<>+0(SB), Y4, Y4
+	VPERMD         152(CX), Y0, Y5
+	VPSRLVD        vector33<>+0(SB), Y5, Y5
+	VPAND          vector14<>+0(SB), Y5, Y5
+	VPOR           Y4, Y5, Y4
+	VMOVDQU        vector72<>+0(SB), Y5
+	VPERMD         Y2, Y5, Y2
+	VBROADCASTI128 (DI), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VPADDB         Y2, Y4, Y2
+	VMOVDQU        Y2, 96(DX)
+	VPBROADCASTD   376(CX)(AX*4), Y2
+	VPSRLVD        vector69<>+0(SB), Y2, Y2
+	VPSLLW         $0x02, Y2, Y2
+	VPAND          vector24<>+0(SB), Y2, Y2
+	VPERMD         184(CX), Y0, Y4
+	VPSRLVD        vector33<>+0(SB), Y4, Y4
+	VPAND          vector14<>+0(SB), Y4, Y4
+	VPOR           Y2, Y4, Y2
+	VMOVDQU        vector70<>+0(SB), Y4
+	VPERMD         Y3, Y4, Y4
+	VBROADCASTI128 (DI), Y5
+	VPSHUFB        Y2, Y5, Y2
+	VPADDB         Y4, Y2, Y2
+	VMOVDQU        Y2, 128(DX)
+	VPBROADCASTD   392(CX)(AX*4), Y2
+	VPSRLVD        vector69<>+0(SB), Y2, Y2
+	VPSLLW         $0x02, Y2, Y2
+	VPAND          vector24<>+0(SB), Y2, Y2
+	VPERMD         216(CX), Y0, Y4
+	VPSRLVD        vector33<>+0(SB), Y4, Y4
+	VPAND          vector14<>+0(SB), Y4, Y4
+	VPOR           Y2, Y4, Y2
+	VMOVDQU        vector32<>+0(SB), Y4
+	VPERMD         Y3, Y4, Y4
+	VBROADCASTI128 (DI), Y5
+	VPSHUFB        Y2, Y5, Y2
+	VPADDB         Y4, Y2, Y2
+	VMOVDQU        Y2, 160(DX)
+	VPBROADCASTD   408(CX)(AX*4), Y2
+	VPSRLVD        vector69<>+0(SB), Y2, Y2
+	VPSLLW         $0x02, Y2, Y2
+	VPAND          vector24<>+0(SB), Y2, Y2
+	VPERMD         248(CX), Y0, Y4
+	VPSRLVD        vector33<>+0(SB), Y4, Y4
+	VPAND          vector14<>+0(SB), Y4, Y4
+	VPOR           Y2, Y4, Y2
+	VMOVDQU        vector71<>+0(SB), Y4
+	VPERMD         Y3, Y4, Y4
+	VBROADCASTI128 (DI), Y5
+	VPSHUFB        Y2, Y5, Y2
+	VPADDB         Y4, Y2, Y2
+	VMOVDQU        Y2, 192(DX)
+	VPBROADCASTD   424(CX)(AX*4), Y2
+	VPSRLVD        vector69<>+0(SB), Y2, Y2
+	VPSLLW         $0x02, Y2, Y2
+	VPAND          vector24<>+0(SB), Y2, Y2
+	VPERMD         280(CX), Y0, Y4
+	VPSRLVD        vector33<>+0(SB), Y4, Y4
+	VPAND          vector14<>+0(SB), Y4, Y4
+	VPOR           Y2, Y4, Y2
+	VMOVDQU        vector72<>+0(SB), Y4
+	VPERMD         Y3, Y4, Y3
+	VBROADCASTI128 (DI), Y4
+	VPSHUFB        Y2, Y4, Y2
+	VPADDB         Y3, Y2, Y2
+	VMOVDQU        Y2, 224(DX)
+	ADDQ           $0x000001b8, CX
+	ADDQ           $0x00000100, DX
+	ADDQ           $0x00000040, BX
+	SUBQ           $0x000001b8, SI
+	JGT            blocks
+	VZEROUPPER
+	RET
+
+// func unpackIQ4KR4AVX2(codes []byte, scales []float32, minimums []float32, source []byte, row int)
+// Requires: AVX, AVX2, F16C
+TEXT ·unpackIQ4KR4AVX2(SB), NOSPLIT, $0-104
+	VPBROADCASTD row+96(FP), Y0
+	MOVQ         row+96(FP), AX
+	VPSLLD       $0x03, Y0, Y1
+	VPADDD       vector1<>+0(SB), Y0, Y0
+	MOVQ         source_base+72(FP), CX
+	MOVQ         codes_base+0(FP), DX
+	MOVQ         scales_base+24(FP), BX
+	MOVQ         source_len+80(FP), SI
+
+blocks:
+	VPBROADCASTW   (CX)(AX*2), X2
+	VCVTPH2PS      X2, Y2
+	VBROADCASTI128 16(CX), Y3
+	VPSRLVD        Y1, Y3, Y3
+	VPSRLVD        vector18<>+0(SB), Y3, Y3
+	VPAND          vector19<>+0(SB), Y3, Y3
+	VPSLLD         $0x04, Y3, Y3
+	VMOVDQU        32(CX), Y4
+	VPSRLVD        Y1, Y4, Y4
+	VPSRLVD        vector6<>+0(SB), Y4, Y4
+	VPAND          vector16<>+0(SB), Y4, Y4
+	VPOR           Y3, Y4, Y3
+	VPSUBD         vector21<>+0(SB), Y3, Y3
+	VCVTDQ2PS      Y3, Y3
+	VMULPS         Y2, Y3, Y3
+	VMOVUPS        Y3, (BX)
+	VBROADCASTI128 16(CX), Y3
+	VPSRLVD        Y1, Y3, Y3
+	VPSRLVD        vector22<>+0(SB), Y3, Y3
+	VPAND          vector19<>+0(SB), Y3, Y3
+	VPSLLD         $0x04, Y3, Y3
+	VMOVDQU        32(CX), Y4
+	VPSRLVD        Y1, Y4, Y4
+	VPSRLVD        vector23<>+0(SB), Y4, Y4
+	VPAND          vector16<>+0(SB), Y4, Y4
+	VPOR           Y3, Y4, Y3
+	VPSUBD         vector21<>+0(SB), Y3, Y3
+	VCVTDQ2PS      Y3, Y3
+	VMULPS         Y2, Y3, Y2
+	VMOVUPS        Y2, 32(BX)
+	VPBROADCASTQ   8(CX), Y2
+	VPSRLVD        Y1, Y2, Y2
+	VPSRLVD        vector89<>+0(SB), Y2, Y2
+	VPAND          vector37<>+0(SB), Y2, Y2
+	VPBROADCASTQ   8(CX), Y3
+	VPSRLVD        Y1, Y3, Y3
+	VPSRLVD        vector34<>+0(SB), Y3, Y3
+	VPAND          vector37<>+0(SB), Y3, Y3
+	LEAQ           ·iq4Levels+0(SB), DI
+	VPMULLD        vector24<>+0(SB), Y2, Y2
+	VPMULLD        vector24<>+0(SB), Y3, Y3
+	VPERMD         64(CX), Y0, Y4
+	VPERMD         96(CX), Y0, Y5
+	VPBLENDD       $0xaa, Y5, Y4, Y4
+	VPSRLVD        vector90<>+0(SB), Y4, Y4
+	VPAND          vector0<>+0(SB), Y4, Y4
+	VMOVDQU        vector70<>+0(SB), Y5
+	VPERMD         Y2, Y5, Y5
+	VBROADCASTI128 (DI), Y6
+	VPSHUFB        Y4, Y6, Y4
+	VPADDB         Y5, Y4, Y4
+	VMOVDQU        Y4, (DX)
+	VPERMD         128(CX), Y0, Y4
+	VPERMD         160(CX), Y0, Y5
+	VPBLENDD       $0xaa, Y5, Y4, Y4
+	VPSRLVD        vector90<>+0(SB), Y4, Y4
+	VPAND          vector0<>+0(SB), Y4, Y4
+	VMOVDQU        vector32<>+0(SB), Y5
+	VPERMD         Y2, Y5, Y5
+	VBROADCASTI128 (DI), Y6
+	VPSHUFB        Y4, Y6, Y4
+	VPADDB         Y5, Y4, Y4
+	VMOVDQU        Y4, 32(DX)
+	VPERMD         192(CX), Y0, Y4
+	VPERMD         224(CX), Y0, Y5
+	VPBLENDD       $0xaa, Y5, Y4, Y4
+	VPSRLVD        vector90<>+0(SB), Y4, Y4
+	VPAND          vector0<>+0(SB), Y4, Y4
+	VMOVDQU        vector71<>+0(SB), Y5
+	VPERMD         Y2, Y5, Y5
+	VBROADCASTI128 (DI), Y6
+	VPSHUFB        Y4, Y6, Y4
+	VPADDB         Y5, Y4, Y4
+	VMOVDQU        Y4, 64(DX)
+	VPERMD         256(CX), Y0, Y4
+	VPERMD         288(CX), Y0, Y5
+	VPBLENDD       $0xaa, Y5, Y4, Y4
+	VPSRLVD        vector90<>+0(SB), Y4, Y4
+	VPAND          vector0<>+0(SB), Y4, Y4
+	VMOVDQU        vector72<>+0(SB), Y5
+	VPERMD         Y2, Y5, Y2
+	VBROADCASTI128 (DI), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VPADDB         Y2, Y4, Y2
+	VMOVDQU        Y2, 96(DX)
+	VPERMD         320(CX), Y0, Y2
+	VPERMD         352(CX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y2, Y2
+	VPSRLVD        vector90<>+0(SB), Y2, Y2
+	VPAND          vector0<>+0(SB), Y2, Y2
+	VMOVDQU        vector70<>+0(SB), Y4
+	VPERMD         Y3, Y4, Y4
+	VBROADCASTI128 (DI), Y5
+	VPSHUFB        Y2, Y5, Y2
+	VPADDB         Y4, Y2, Y2
+	VMOVDQU        Y2, 128(DX)
+	VPERMD         384(CX), Y0, Y2
+	VPERMD         416(CX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y2, Y2
+	VPSRLVD        vector90<>+0(SB), Y2, Y2
+	VPAND          vector0<>+0(SB), Y2, Y2
+	VMOVDQU        vector32<>+0(SB), Y4
+	VPERMD         Y3, Y4, Y4
+	VBROADCASTI128 (DI), Y5
+	VPSHUFB        Y2, Y5, Y2
+	VPADDB         Y4, Y2, Y2
+	VMOVDQU        Y2, 160(DX)
+	VPERMD         448(CX), Y0, Y2
+	VPERMD         480(CX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y2, Y2
+	VPSRLVD        vector90<>+0(SB), Y2, Y2
+	VPAND          vector0<>+0(SB), Y2, Y2
+	VMOVDQU        vector71<>+0(SB), Y4
+	VPERMD         Y3, Y4, Y4
+	VBROADCASTI128 (DI), Y5
+	VPSHUFB        Y2, Y5, Y2
+	VPADDB         Y4, Y2, Y2
+	VMOVDQU        Y2, 192(DX)
+	VPERMD         512(CX), Y0, Y2
+	VPERMD         544(CX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y2, Y2
+	VPSRLVD        vector90<>+0(SB), Y2, Y2
+	VPAND          vector0<>+0(SB), Y2, Y2
+	VMOVDQU        vector72<>+0(SB), Y4
+	VPERMD         Y3, Y4, Y3
+	VBROADCASTI128 (DI), Y4
+	VPSHUFB        Y2, Y4, Y2
+	VPADDB         Y3, Y2, Y2
+	VMOVDQU        Y2, 224(DX)
+	ADDQ           $0x00000240, CX
+	ADDQ           $0x00000100, DX
+	ADDQ           $0x00000040, BX
+	SUBQ           $0x00000240, SI
+	JGT            blocks
+	VZEROUPPER
+	RET
+
+DATA vector90<>+0(SB)/8, $0x0000000000000000
+DATA vector90<>+8(SB)/8, $0x0000000400000004
+DATA vector90<>+16(SB)/8, $0x0000000000000000
+DATA vector90<>+24(SB)/8, $0x0000000400000004
+GLOBL vector90<>(SB), RODATA|NOPTR, $32
+
+// func unpackIQ5KR4AVX2(codes []byte, scales []float32, minimums []float32, source []byte, row int)
+// Requires: AVX, AVX2, F16C
+TEXT ·unpackIQ5KR4AVX2(SB), NOSPLIT, $0-104
+	VPBROADCASTD row+96(FP), Y0
+	MOVQ         row+96(FP), AX
+	VPSLLD       $0x03, Y0, Y1
+	VPADDD       vector1<>+0(SB), Y0, Y0
+	MOVQ         source_base+72(FP), CX
+	MOVQ         codes_base+0(FP), DX
+	MOVQ         scales_base+24(FP), BX
+	MOVQ         source_len+80(FP), SI
+
+blocks:
+	VPBROADCASTW   (CX)(AX*2), X2
+	VCVTPH2PS      X2, Y2
+	VBROADCASTI128 16(CX), Y3
+	VPSRLVD        Y1, Y3, Y3
+	VPSRLVD        vector18<>+0(SB), Y3, Y3
+	VPAND          vector19<>+0(SB), Y3, Y3
+	VPSLLD         $0x04, Y3, Y3
+	VMOVDQU        32(CX), Y4
+	VPSRLVD        Y1, Y4, Y4
+	VPSRLVD        vector6<>+0(SB), Y4, Y4
+	VPAND          vector16<>+0(SB), Y4, Y4
+	VPOR           Y3, Y4, Y3
+	VPSUBD         vector21<>+0(SB), Y3, Y3
+	VCVTDQ2PS      Y3, Y3
+	VMULPS         Y2, Y3, Y3
+	VMOVUPS        Y3, (BX)
+	VBROADCASTI128 16(CX), Y3
+	VPSRLVD        Y1, Y3, Y3
+	VPSRLVD        vector22<>+0(SB), Y3, Y3
+	VPAND          vector19<>+0(SB), Y3, Y3
+	VPSLLD         $0x04, Y3, Y3
+	VMOVDQU        32(CX), Y4
+	VPSRLVD        Y1, Y4, Y4
+	VPSRLVD        vector23<>+0(SB), Y4, Y4
+	VPAND          vector16<>+0(SB), Y4, Y4
+	VPOR           Y3, Y4, Y3
+	VPSUBD         vector21<>+0(SB), Y3, Y3
+	VCVTDQ2PS      Y3, Y3
+	VMULPS         Y2, Y3, Y2
+	VMOVUPS        Y2, 32(BX)
+	VPBROADCASTQ   8(CX), Y2
+	VPSRLVD        Y1, Y2, Y2
+	VPSRLVD        vector89<>+0(SB), Y2, Y2
+	VPAND          vector37<>+0(SB), Y2, Y2
+	VPBROADCASTQ   8(CX), Y3
+	VPSRLVD        Y1, Y3, Y3
+	VPSRLVD        vector34<>+0(SB), Y3, Y3
+	VPAND          vector37<>+0(SB), Y3, Y3
+	LEAQ           ·iq5Levels+0(SB), DI
+	VPMULLD        vector76<>+0(SB), Y2, Y2
+	VPMULLD        vector76<>+0(SB), Y3, Y3
+	VPERMD         64(CX), Y0, Y4
+	VPERMD         96(CX), Y0, Y5
+	VPBLENDD       $0xaa, Y5, Y4, Y4
+	VPSRLVD        vector90<>+0(SB), Y4, Y4
+	VPAND          vector0<>+0(SB), Y4, Y4
+	VPBROADCASTD   576(CX)(AX*4), Y5
+	VPSLLVD        vector91<>+0(SB), Y5, Y5
+	VMOVDQU        vector70<>+0(SB), Y6
+	VPERMD         Y2, Y6, Y6
+	VBROADCASTI128 (DI), Y7
+	VPSHUFB        Y4, Y7, Y7
+	VBROADCASTI128 16(DI), Y8
+	VPSHUFB        Y4, Y8, Y4
+	VPBLENDVB      Y5, Y4, Y7, Y4
+	VPADDB         Y6, Y4, Y4
+	VMOVDQU        Y4, (DX)
+	VPERMD         128(CX), Y0, Y4
+	VPERMD         160(CX), Y0, Y5
+	VPBLENDD       $0xaa, Y5, Y4, Y4
+	VPSRLVD        vector90<>+0(SB), Y4, Y4
+	VPAND          vector0<>+0(SB), Y4, Y4
+	VPBROADCASTD   592(CX)(AX*4), Y5
+	VPSLLVD        vector91<>+0(SB), Y5, Y5
+	VMOVDQU        vector32<>+0(SB), Y6
+	VPERMD         Y2, Y6, Y6
+	VBROADCASTI128 (DI), Y7
+	VPSHUFB        Y4, Y7, Y7
+	VBROADCASTI128 16(DI), Y8
+	VPSHUFB        Y4, Y8, Y4
+	VPBLENDVB      Y5, Y4, Y7, Y4
+	VPADDB         Y6, Y4, Y4
+	VMOVDQU        Y4, 32(DX)
+	VPERMD         192(CX), Y0, Y4
+	VPERMD         224(CX), Y0, Y5
+	VPBLENDD       $0xaa, Y5, Y4, Y4
+	VPSRLVD        vector90<>+0(SB), Y4, Y4
+	VPAND          vector0<>+0(SB), Y4, Y4
+	VPBROADCASTD   608(CX)(AX*4), Y5
+	VPSLLVD        vector91<>+0(SB), Y5, Y5
+	VMOVDQU        vector71<>+0(SB), Y6
+	VPERMD         Y2, Y6, Y6
+	VBROADCASTI128 (DI), Y7
+	VPSHUFB        Y4, Y7, Y7
+	VBROADCASTI128 16(DI), Y8
+	VPSHUFB        Y4, Y8, Y4
+	VPBLENDVB      Y5, Y4, Y7, Y4
+	VPADDB         Y6, Y4, Y4
+	VMOVDQU        Y4, 64(DX)
+	VPERMD         256(CX), Y0, Y4
+	VPERMD         288(CX), Y0, Y5
+	VPBLENDD       $0xaa, Y5, Y4, Y4
+	VPSRLVD        vector90<>+0(SB), Y4, Y4
+	VPAND          vector0<>+0(SB), Y4, Y4
+	VPBROADCASTD   624(CX)(AX*4), Y5
+	VPSLLVD        vector91<>+0(SB), Y5, Y5
+	VMOVDQU        vector72<>+0(SB), Y6
+	VPERMD         Y2, Y6, Y2
+	VBROADCASTI128 (DI), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VBROADCASTI128 16(DI), Y7
+	VPSHUFB        Y4, Y7, Y4
+	VPBLENDVB      Y5, Y4, Y6, Y4
+	VPADDB         Y2, Y4, Y2
+	VMOVDQU        Y2, 96(DX)
+	VPERMD         320(CX), Y0, Y2
+	VPERMD         352(CX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y2, Y2
+	VPSRLVD        vector90<>+0(SB), Y2, Y2
+	VPAND          vector0<>+0(SB), Y2, Y2
+	VPBROADCASTD   640(CX)(AX*4), Y4
+	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VMOVDQU        vector70<>+0(SB), Y5
+	VPERMD         Y3, Y5, Y5
+	VBROADCASTI128 (DI), Y6
+	VPSHUFB        Y2, Y6, Y6
+	VBROADCASTI128 16(DI), Y7
+	VPSHUFB        Y2, Y7, Y2
+	VPBLENDVB      Y4, Y2, Y6, Y2
+	VPADDB         Y5, Y2, Y2
+	VMOVDQU        Y2, 128(DX)
+	VPERMD         384(CX), Y0, Y2
+	VPERMD         416(CX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y2, Y2
+	VPSRLVD        vector90<>+0(SB), Y2, Y2
+	VPAND          vector0<>+0(SB), Y2, Y2
+	VPBROADCASTD   656(CX)(AX*4), Y4
+	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VMOVDQU        vector32<>+0(SB), Y5
+	VPERMD         Y3, Y5, Y5
+	VBROADCASTI128 (DI), Y6
+	VPSHUFB        Y2, Y6, Y6
+	VBROADCASTI128 16(DI), Y7
+	VPSHUFB        Y2, Y7, Y2
+	VPBLENDVB      Y4, Y2, Y6, Y2
+	VPADDB         Y5, Y2, Y2
+	VMOVDQU        Y2, 160(DX)
+	VPERMD         448(CX), Y0, Y2
+	VPERMD         480(CX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y2, Y2
+	VPSRLVD        vector90<>+0(SB), Y2, Y2
+	VPAND          vector0<>+0(SB), Y2, Y2
+	VPBROADCASTD   672(CX)(AX*4), Y4
+	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VMOVDQU        vector71<>+0(SB), Y5
+	VPERMD         Y3, Y5, Y5
+	VBROADCASTI128 (DI), Y6
+	VPSHUFB        Y2, Y6, Y6
+	VBROADCASTI128 16(DI), Y7
+	VPSHUFB        Y2, Y7, Y2
+	VPBLENDVB      Y4, Y2, Y6, Y2
+	VPADDB         Y5, Y2, Y2
+	VMOVDQU        Y2, 192(DX)
+	VPERMD         512(CX), Y0, Y2
+	VPERMD         544(CX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y2, Y2
+	VPSRLVD        vector90<>+0(SB), Y2, Y2
+	VPAND          vector0<>+0(SB), Y2, Y2
+	VPBROADCASTD   688(CX)(AX*4), Y4
+	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VMOVDQU        vector72<>+0(SB), Y5
+	VPERMD         Y3, Y5, Y3
+	VBROADCASTI128 (DI), Y5
+	VPSHUFB        Y2, Y5, Y5
+	VBROADCASTI128 16(DI), Y6
+	VPSHUFB        Y2, Y6, Y2
+	VPBLENDVB      Y4, Y2, Y5, Y2
+	VPADDB         Y3, Y2, Y2
+	VMOVDQU        Y2, 224(DX)
+	ADDQ           $0x000002c0, CX
+	ADDQ           $0x00000100, DX
+	ADDQ           $0x00000040, BX
+	SUBQ           $0x000002c0, SI
+	JGT            blocks
+	VZEROUPPER
+	RET
+
+DATA vector91<>+0(SB)/8, $0x0000000300000007
+DATA vector91<>+8(SB)/8, $0x0000000200000006
+DATA vector91<>+16(SB)/8, $0x0000000100000005
+DATA vector91<>+24(SB)/8, $0x0000000000000004
+GLOBL vector91<>(SB), RODATA|NOPTR, $32
+
+// func unpackIQ4KSR4AVX2(codes []byte, scales []float32, minimums []float32, source []byte, row int)
+// Requires: AVX, AVX2
+TEXT ·unpackIQ4KSR4AVX2(SB), NOSPLIT, $0-104
+	VPBROADCASTD row+96(FP), Y0
+	MOVQ         row+96(FP), AX
+	VPSLLD       $0x03, Y0, Y1
+	VPADDD       vector1<>+0(SB), Y0, Y0
+	MOVQ         source_base+72(FP), AX
+	MOVQ         codes_base+0(FP), CX
+	MOVQ         scales_base+24(FP), DX
+	MOVQ         source_len+80(FP), BX
+
+blocks:
+	VMOVDQU        (AX), Y2
+	VPSRLVD        Y1, Y2, Y2
+	VPAND          vector82<>+0(SB), Y2, Y3
+	VPSUBD         vector83<>+0(SB), Y3, Y3
+	VCVTDQ2PS      Y3, Y3
+	VMOVUPS        Y3, (DX)
+	VPAND          vector37<>+0(SB), Y2, Y2
+	LEAQ           ·iq4Levels+0(SB), SI
+	VPMULLD        vector24<>+0(SB), Y2, Y2
+	VPERMD         32(AX), Y0, Y3
+	VPERMD         64(AX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y3, Y3
+	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPAND          vector0<>+0(SB), Y3, Y3
+	VMOVDQU        vector6<>+0(SB), Y4
+	VPERMD         Y2, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y3, Y5, Y3
+	VPADDB         Y4, Y3, Y3
+	VMOVDQU        Y3, (CX)
+	VPERMD         96(AX), Y0, Y3
+	VPERMD         128(AX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y3, Y3
+	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPAND          vector0<>+0(SB), Y3, Y3
+	VMOVDQU        vector37<>+0(SB), Y4
+	VPERMD         Y2, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y3, Y5, Y3
+	VPADDB         Y4, Y3, Y3
+	VMOVDQU        Y3, 32(CX)
+	VPERMD         160(AX), Y0, Y3
+	VPERMD         192(AX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y3, Y3
+	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPAND          vector0<>+0(SB), Y3, Y3
+	VMOVDQU        vector68<>+0(SB), Y4
+	VPERMD         Y2, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y3, Y5, Y3
+	VPADDB         Y4, Y3, Y3
+	VMOVDQU        Y3, 64(CX)
+	VPERMD         224(AX), Y0, Y3
+	VPERMD         256(AX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y3, Y3
+	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPAND          vector0<>+0(SB), Y3, Y3
+	VMOVDQU        vector19<>+0(SB), Y4
+	VPERMD         Y2, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y3, Y5, Y3
+	VPADDB         Y4, Y3, Y3
+	VMOVDQU        Y3, 96(CX)
+	VPERMD         288(AX), Y0, Y3
+	VPERMD         320(AX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y3, Y3
+	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPAND          vector0<>+0(SB), Y3, Y3
+	VMOVDQU        vector23<>+0(SB), Y4
+	VPERMD         Y2, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y3, Y5, Y3
+	VPADDB         Y4, Y3, Y3
+	VMOVDQU        Y3, 128(CX)
+	VPERMD         352(AX), Y0, Y3
+	VPERMD         384(AX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y3, Y3
+	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPAND          vector0<>+0(SB), Y3, Y3
+	VMOVDQU        vector75<>+0(SB), Y4
+	VPERMD         Y2, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y3, Y5, Y3
+	VPADDB         Y4, Y3, Y3
+	VMOVDQU        Y3, 160(CX)
+	VPERMD         416(AX), Y0, Y3
+	VPERMD         448(AX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y3, Y3
+	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPAND          vector0<>+0(SB), Y3, Y3
+	VMOVDQU        vector79<>+0(SB), Y4
+	VPERMD         Y2, Y4, Y4
+	VBROADCASTI128 (SI), Y5
+	VPSHUFB        Y3, Y5, Y3
+	VPADDB         Y4, Y3, Y3
+	VMOVDQU        Y3, 192(CX)
+	VPERMD         480(AX), Y0, Y3
+	VPERMD         512(AX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y3, Y3
+	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPAND          vector0<>+0(SB), Y3, Y3
+	VMOVDQU        vector80<>+0(SB), Y4
+	VPERMD         Y2, Y4, Y2
+	VBROADCASTI128 (SI), Y4
+	VPSHUFB        Y3, Y4, Y3
+	VPADDB         Y2, Y3, Y2
+	VMOVDQU        Y2, 224(CX)
+	ADDQ           $0x00000220, AX
+	ADDQ           $0x00000100, CX
+	ADDQ           $0x00000020, DX
+	SUBQ           $0x00000220, BX
+	JGT            blocks
+	VZEROUPPER
+	RET
+
+// func unpackIQ5KSR4AVX2(codes []byte, scales []float32, minimums []float32, source []byte, row int)
+// Requires: AVX, AVX2
+TEXT ·unpackIQ5KSR4AVX2(SB), NOSPLIT, $0-104
+	VPBROADCASTD row+96(FP), Y0
+	MOVQ         row+96(FP), AX
+	VPSLLD       $0x03, Y0, Y1
+	VPADDD       vector1<>+0(SB), Y0, Y0
+	MOVQ         source_base+72(FP), CX
+	MOVQ         codes_base+0(FP), DX
+	MOVQ         scales_base+24(FP), BX
+	MOVQ         source_len+80(FP), SI
+
+blocks:
+	VMOVDQU        (CX), Y2
+	VPSRLVD        Y1, Y2, Y2
+	VPAND          vector82<>+0(SB), Y2, Y3
+	VPSUBD         vector83<>+0(SB), Y3, Y3
+	VCVTDQ2PS      Y3, Y3
+	VMOVUPS        Y3, (BX)
+	VPAND          vector37<>+0(SB), Y2, Y2
+	LEAQ           ·iq5Levels+0(SB), DI
+	VPMULLD        vector76<>+0(SB), Y2, Y2
+	VPERMD         32(CX), Y0, Y3
+	VPERMD         64(CX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y3, Y3
+	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPAND          vector0<>+0(SB), Y3, Y3
+	VPBROADCASTD   544(CX)(AX*4), Y4
+	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VMOVDQU        vector6<>+0(SB), Y5
+	VPERMD         Y2, Y5, Y5
+	VBROADCASTI128 (DI), Y6
+	VPSHUFB        Y3, Y6, Y6
+	VBROADCASTI128 16(DI), Y7
+	VPSHUFB        Y3, Y7, Y3
+	VPBLENDVB      Y4, Y3, Y6, Y3
+	VPADDB         Y5, Y3, Y3
+	VMOVDQU        Y3, (DX)
+	VPERMD         96(CX), Y0, Y3
+	VPERMD         128(CX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y3, Y3
+	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPAND          vector0<>+0(SB), Y3, Y3
+	VPBROADCASTD   560(CX)(AX*4), Y4
+	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VMOVDQU        vector37<>+0(SB), Y5
+	VPERMD         Y2, Y5, Y5
+	VBROADCASTI128 (DI), Y6
+	VPSHUFB        Y3, Y6, Y6
+	VBROADCASTI128 16(DI), Y7
+	VPSHUFB        Y3, Y7, Y3
+	VPBLENDVB      Y4, Y3, Y6, Y3
+	VPADDB         Y5, Y3, Y3
+	VMOVDQU        Y3, 32(DX)
+	VPERMD         160(CX), Y0, Y3
+	VPERMD         192(CX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y3, Y3
+	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPAND          vector0<>+0(SB), Y3, Y3
+	VPBROADCASTD   576(CX)(AX*4), Y4
+	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VMOVDQU        vector68<>+0(SB), Y5
+	VPERMD         Y2, Y5, Y5
+	VBROADCASTI128 (DI), Y6
+	VPSHUFB        Y3, Y6, Y6
+	VBROADCASTI128 16(DI), Y7
+	VPSHUFB        Y3, Y7, Y3
+	VPBLENDVB      Y4, Y3, Y6, Y3
+	VPADDB         Y5, Y3, Y3
+	VMOVDQU        Y3, 64(DX)
+	VPERMD         224(CX), Y0, Y3
+	VPERMD         256(CX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y3, Y3
+	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPAND          vector0<>+0(SB), Y3, Y3
+	VPBROADCASTD   592(CX)(AX*4), Y4
+	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VMOVDQU        vector19<>+0(SB), Y5
+	VPERMD         Y2, Y5, Y5
+	VBROADCASTI128 (DI), Y6
+	VPSHUFB        Y3, Y6, Y6
+	VBROADCASTI128 16(DI), Y7
+	VPSHUFB        Y3, Y7, Y3
+	VPBLENDVB      Y4, Y3, Y6, Y3
+	VPADDB         Y5, Y3, Y3
+	VMOVDQU        Y3, 96(DX)
+	VPERMD         288(CX), Y0, Y3
+	VPERMD         320(CX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y3, Y3
+	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPAND          vector0<>+0(SB), Y3, Y3
+	VPBROADCASTD   608(CX)(AX*4), Y4
+	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VMOVDQU        vector23<>+0(SB), Y5
+	VPERMD         Y2, Y5, Y5
+	VBROADCASTI128 (DI), Y6
+	VPSHUFB        Y3, Y6, Y6
+	VBROADCASTI128 16(DI), Y7
+	VPSHUFB        Y3, Y7, Y3
+	VPBLENDVB      Y4, Y3, Y6, Y3
+	VPADDB         Y5, Y3, Y3
+	VMOVDQU        Y3, 128(DX)
+	VPERMD         352(CX), Y0, Y3
+	VPERMD         384(CX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y3, Y3
+	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPAND          vector0<>+0(SB), Y3, Y3
+	VPBROADCASTD   624(CX)(AX*4), Y4
+	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VMOVDQU        vector75<>+0(SB), Y5
+	VPERMD         Y2, Y5, Y5
+	VBROADCASTI128 (DI), Y6
+	VPSHUFB        Y3, Y6, Y6
+	VBROADCASTI128 16(DI), Y7
+	VPSHUFB        Y3, Y7, Y3
+	VPBLENDVB      Y4, Y3, Y6, Y3
+	VPADDB         Y5, Y3, Y3
+	VMOVDQU        Y3, 160(DX)
+	VPERMD         416(CX), Y0, Y3
+	VPERMD         448(CX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y3, Y3
+	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPAND          vector0<>+0(SB), Y3, Y3
+	VPBROADCASTD   640(CX)(AX*4), Y4
+	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VMOVDQU        vector79<>+0(SB), Y5
+	VPERMD         Y2, Y5, Y5
+	VBROADCASTI128 (DI), Y6
+	VPSHUFB        Y3, Y6, Y6
+	VBROADCASTI128 16(DI), Y7
+	VPSHUFB        Y3, Y7, Y3
+	VPBLENDVB      Y4, Y3, Y6, Y3
+	VPADDB         Y5, Y3, Y3
+	VMOVDQU        Y3, 192(DX)
+	VPERMD         480(CX), Y0, Y3
+	VPERMD         512(CX), Y0, Y4
+	VPBLENDD       $0xaa, Y4, Y3, Y3
+	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPAND          vector0<>+0(SB), Y3, Y3
+	VPBROADCASTD   656(CX)(AX*4), Y4
+	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VMOVDQU        vector80<>+0(SB), Y5
+	VPERMD         Y2, Y5, Y2
+	VBROADCASTI128 (DI), Y5
+	VPSHUFB        Y3, Y5, Y5
+	VBROADCASTI128 16(DI), Y6
+	VPSHUFB        Y3, Y6, Y3
+	VPBLENDVB      Y4, Y3, Y5, Y3
+	VPADDB         Y2, Y3, Y2
+	VMOVDQU        Y2, 224(DX)
+	ADDQ           $0x000002a0, CX
+	ADDQ           $0x00000100, DX
+	ADDQ           $0x00000020, BX
+	SUBQ           $0x000002a0, SI
+	JGT            blocks
 	VZEROUPPER
 	RET

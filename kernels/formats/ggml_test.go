@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-func inOracle(f *Format) bool { return f != F32 }
+func inOracle(f *Format) bool { return f != F32 && !isIK(f) }
 
 func TestDecodeMatchesOracle(t *testing.T) {
 	eachCase(t, inOracle, func(t *testing.T, f *Format) {
@@ -29,7 +29,7 @@ func TestDecodeMatchesGGMLOnRandomBytes(t *testing.T) {
 }
 
 func TestUnpackMatchesOracle(t *testing.T) {
-	eachCase(t, isInteger, func(t *testing.T, f *Format) {
+	eachCase(t, func(f *Format) bool { return isInteger(f) && inOracle(f) }, func(t *testing.T, f *Format) {
 		want := floatsOf(fixture(t, f.Name+"/decoded"))
 		integers := integersFor(f, len(want))
 		f.Unpack(integers, fixture(t, f.Name+"/blocks"))

@@ -13,7 +13,9 @@ var (
 	BF16 = floatType("BF16", 30, 2, decodeBF16).encodedBy(encodeBF16)
 )
 
-var table = []*Format{
+var table = slices.Concat(ggmlTable, ikTable)
+
+var ggmlTable = []*Format{
 	F32, F16, BF16,
 	// Name, ggml's id, bytes and weights in a block, weights per scale, bits of a code, decoder.
 	integerType("Q8_0", 8, 34, 32, 32, 8, unpackQ8_0).encodedBy(encodeQ8_0),
@@ -45,14 +47,15 @@ var table = []*Format{
 
 func floatType(name string, id uint32, size int, decode decoder) *Format {
 	return &Format{
-		Name: name, GGMLType: id, BlockWeights: 1, BlockBytes: size, decode: kernel[decoder]{portable: decode},
+		Name: name, GGMLType: id, BlockWeights: 1, BlockBytes: size, BundleRows: 1,
+		decode: kernel[decoder]{portable: decode},
 	}
 }
 
 func integerType(name string, id uint32, size, weights, group, codeBits int, unpack unpacker) *Format {
 	return &Format{
 		Name: name, GGMLType: id, BlockWeights: weights, BlockBytes: size, Group: group, CodeBits: codeBits,
-		unpack: kernel[unpacker]{portable: unpack},
+		BundleRows: 1, unpack: kernel[unpacker]{portable: unpack},
 	}
 }
 
@@ -66,17 +69,18 @@ func (f *Format) encodedBy(encode encoder) *Format {
 	return f
 }
 
-// All lists every format, the float types first.
-func All() []*Format { return slices.Clone(table) }
+// All lists every format that Decode takes, the float types first. It leaves out those that are read ByRow, which have
+// no fixed size for a weight or no meaning outside a matrix.
+func All() []*Format { return slices.DeleteFunc(slices.Clone(table), (*Format).ByRow) }
 
-// ByGGMLType finds a format by the id that a GGUF file gives it.
+// ByGGMLType finds any format by the id that a GGUF file gives it.
 func ByGGMLType(id uint32) (*Format, bool) {
 	return find(func(f *Format) bool { return f.GGMLType == id })
 }
 
-// ByName finds a format by its name, in any letter case.
+// ByName finds one of All by its name, in any letter case.
 func ByName(name string) (*Format, bool) {
-	return find(func(f *Format) bool { return strings.EqualFold(f.Name, name) })
+	return find(func(f *Format) bool { return !f.ByRow() && strings.EqualFold(f.Name, name) })
 }
 
 func find(matches func(*Format) bool) (*Format, bool) {
@@ -91,11 +95,6 @@ var (
 	retired    = map[uint32]string{
 		4: "Q4_2", 5: "Q4_3", 31: "Q4_0_4_4", 32: "Q4_0_4_8", 33: "Q4_0_8_8", 37: "IQ4_NL_4_8", 38: "IQ4_NL_8_8",
 	}
-	ikLlama = map[uint32]string{
-		133: "Q6_0", 137: "IQ2_K", 138: "IQ3_K", 139: "IQ4_K", 140: "IQ5_K", 141: "IQ6_K",
-		144: "IQ4_KS", 145: "IQ2_KS", 146: "IQ4_KSS", 152: "IQ5_KS", 153: "IQ2_KT", 154: "IQ3_KT",
-		155: "IQ4_KT", 156: "IQ3_KS", 157: "IQ2_KL", 158: "IQ1_KT",
-	}
 	prismML   = map[uint32]string{142: "PQ2_0", 143: "PTQ1_0"}
 	ambiguous = map[uint32]string{
 		36: "I2_S of BitNet and ik_llama.cpp, or ggml's retired IQ4_NL_4_4",
@@ -104,7 +103,7 @@ var (
 )
 
 // DescribeUnknown names a type id for an error message, with the fork that it may belong to:
-// "type 139 (probably IQ4_K of ik_llama.cpp)", or just "type 99" if nothing is known.
+// "type 142 (probably PQ2_0 of PrismML's fork)", or just "type 99" if nothing is known.
 func DescribeUnknown(id uint32) string {
 	var detail string
 	switch format, supported := ByGGMLType(id); {
@@ -114,14 +113,10 @@ func DescribeUnknown(id uint32) string {
 		detail = notWeights[id] + ", not a weight format"
 	case retired[id] != "":
 		detail = retired[id] + ", which ggml has retired"
-	case ikLlama[id] != "":
-		detail = "probably " + ikLlama[id] + " of ik_llama.cpp"
 	case prismML[id] != "":
 		detail = "probably " + prismML[id] + " of PrismML's fork"
 	case ambiguous[id] != "":
 		detail = ambiguous[id]
-	case id >= 202 && id < 400:
-		detail = "probably a row-interleaved type of ik_llama.cpp"
 	default:
 		return fmt.Sprintf("type %d", id)
 	}

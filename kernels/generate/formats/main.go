@@ -33,5 +33,9 @@ func main() {
 	unpackIQ3S()
 	encoders()
 	safetensorsDecoders()
+	iqKUnpackers()
+	iqKSUnpackers()
+	unpackIQ2KL()
+	interleavedUnpackers()
 	build.Generate()
 }

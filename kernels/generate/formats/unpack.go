@@ -24,6 +24,11 @@ func (b block) put(run int, codes vector) { build.VMOVDQU(codes, b.codes.Offset(
 func unpacker(l layout, body func(block)) {
 	simd.Function("unpack"+l.name+"AVX2", "func(codes []byte, scales, minimums []float32, source []byte)",
 		"equals unpack"+l.name+".")
+	eachBlock(l, body)
+}
+
+// eachBlock ends a routine with a loop over its source.
+func eachBlock(l layout, body func(block)) {
 	b := block{source: start("source"), codes: start("codes"), scales: start("scales")}
 	if l.hasMinimum {
 		b.minimums = start("minimums")
@@ -46,8 +51,11 @@ var (
 )
 
 // nibbles returns the low nibbles of 16 bytes, then the high ones.
-func nibbles(source operand.Mem) vector {
-	return and(eachByte(15), apply(build.VPSRLVD, wordsOf(func(j int) int { return j / 4 * 4 }), loadTwice(source)))
+func nibbles(source operand.Mem) vector { return nibblesOf(loadTwice(source)) }
+
+// nibblesOf is nibbles for bytes that fill both halves of a register.
+func nibblesOf(packed vector) vector {
+	return and(eachByte(15), apply(build.VPSRLVD, wordsOf(func(j int) int { return j / 4 * 4 }), packed))
 }
 
 func valueTable(values [16]int) vector { return load(bytesOf(func(j int) int { return values[j%16] })) }
@@ -83,6 +91,12 @@ func smallBlockUnpackers() {
 		halfScaleAndMinimum(b)
 		b.put(0, or(apply(three(build.VPANDN), eachByte(16), clearBits(b.source.Offset(4))),
 			nibbles(b.source.Offset(8))))
+	})
+	unpacker(layout{"Q6_0", 26, 32, 32, false}, func(b block) {
+		halfScale(b)
+		shifts := wordsOf(func(j int) int { return j/2%2*4 + j/4*2 })
+		high := apply(build.VPSRLVD, shifts, apply(build.VPBROADCASTQ, b.source.Offset(2)))
+		b.put(0, lessOffset(or(moveBits(high, 2, 0, 4), nibbles(b.source.Offset(10))), 32))
 	})
 	unpacker(layout{"IQ4NL", 18, 32, 32, false}, func(b block) {
 		halfScale(b)
