@@ -14,6 +14,7 @@ func init() {
 		"Q6_0": unpackQ6_0AVX2, "IQ6_K": unpackIQ6KAVX2, "IQ5_K": unpackIQ5KAVX2, "IQ4_K": unpackIQ4KAVX2,
 		"IQ3_K": unpackIQ3KAVX2, "IQ2_K": unpackIQ2KAVX2, "IQ5_KS": unpackIQ5KSAVX2, "IQ4_KS": unpackIQ4KSAVX2,
 		"IQ4_KSS": unpackIQ4KSSAVX2, "IQ3_KS": unpackIQ3KSAVX2, "IQ2_KL": unpackIQ2KLAVX2, "IQ2_KS": unpackIQ2KSAVX2,
+		"IQ4_KT": unpackIQ4KTAVX2, "IQ3_KT": unpackIQ3KTAVX2, "IQ2_KT": unpackIQ2KTAVX2, "IQ1_KT": unpackIQ1KTAVX2,
 	}
 	rowUnpackers := map[string]rowUnpacker{
 		"IQ5_K_R4": unpackIQ5KR4AVX2, "IQ4_K_R4": unpackIQ4KR4AVX2, "IQ3_K_R4": unpackIQ3KR4AVX2,

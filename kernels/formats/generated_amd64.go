@@ -199,6 +199,26 @@ func unpackIQ4KSSAVX2(codes []byte, scales []float32, minimums []float32, source
 //go:noescape
 func unpackIQ2KLAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
 
+// unpackIQ1KTAVX2 equals unpackIQ1KT.
+//
+//go:noescape
+func unpackIQ1KTAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+
+// unpackIQ2KTAVX2 equals unpackIQ2KT.
+//
+//go:noescape
+func unpackIQ2KTAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+
+// unpackIQ3KTAVX2 equals unpackIQ3KT.
+//
+//go:noescape
+func unpackIQ3KTAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+
+// unpackIQ4KTAVX2 equals unpackIQ4KT.
+//
+//go:noescape
+func unpackIQ4KTAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+
 // unpackIQ2KR4AVX2 equals unpackIQ2KR4.
 //
 //go:noescape

@@ -3716,6 +3716,1311 @@ DATA vector88<>+16(SB)/8, $0x0000000000000000
 DATA vector88<>+24(SB)/8, $0x0000000000000000
 GLOBL vector88<>(SB), RODATA|NOPTR, $32
 
+// func unpackIQ1KTAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+// Requires: AVX, AVX2
+TEXT ·unpackIQ1KTAVX2(SB), NOSPLIT, $0-96
+	MOVQ source_base+72(FP), AX
+	MOVQ codes_base+0(FP), CX
+	MOVQ scales_base+24(FP), DX
+	MOVQ source_len+80(FP), BX
+
+blocks:
+	VPMOVZXBD      (AX), Y0
+	VPAND          vector16<>+0(SB), Y0, Y0
+	LEAQ           ·iq4Values+0(SB), SI
+	VBROADCASTI128 (SI), Y1
+	VPSHUFB        Y0, Y1, Y0
+	VPSLLD         $0x18, Y0, Y0
+	VPSRAD         $0x18, Y0, Y0
+	VCVTDQ2PS      Y0, Y0
+	VMOVUPS        Y0, (DX)
+	VPBROADCASTD   8(AX), Y0
+	VPSRLVD        vector89<>+0(SB), Y0, Y0
+	VPAND          vector65<>+0(SB), Y0, Y0
+	VPSLLD         $0x00, Y0, Y0
+	VPBROADCASTD   40(AX), Y1
+	VPSRLVD        vector89<>+0(SB), Y1, Y1
+	VPAND          vector16<>+0(SB), Y1, Y1
+	VPSLLD         $0x08, Y1, Y1
+	VPBROADCASTD   (AX), Y2
+	VPSRLVD        vector34<>+0(SB), Y2, Y2
+	VPAND          vector37<>+0(SB), Y2, Y2
+	VPSLLD         $0x0c, Y2, Y2
+	VPOR           Y1, Y0, Y0
+	VPOR           Y2, Y0, Y0
+	VPADDD         vector90<>+0(SB), Y0, Y0
+	VPMULLD        vector91<>+0(SB), Y0, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPMULLD        vector94<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x08, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector95<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x10, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector96<>+0(SB), Y0, Y0
+	VPAND          vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW     vector15<>+0(SB), Y0, Y0
+	VPMADDWD       vector93<>+0(SB), Y0, Y0
+	VPSLLD         $0x18, Y0, Y0
+	VPOR           Y0, Y1, Y0
+	VPSUBB         vector97<>+0(SB), Y0, Y0
+	VMOVDQU        Y0, (CX)
+	VPBROADCASTD   12(AX), Y0
+	VPSRLVD        vector89<>+0(SB), Y0, Y0
+	VPAND          vector65<>+0(SB), Y0, Y0
+	VPSLLD         $0x00, Y0, Y0
+	VPBROADCASTD   44(AX), Y1
+	VPSRLVD        vector89<>+0(SB), Y1, Y1
+	VPAND          vector16<>+0(SB), Y1, Y1
+	VPSLLD         $0x08, Y1, Y1
+	VPBROADCASTD   1(AX), Y2
+	VPSRLVD        vector34<>+0(SB), Y2, Y2
+	VPAND          vector37<>+0(SB), Y2, Y2
+	VPSLLD         $0x0c, Y2, Y2
+	VPOR           Y1, Y0, Y0
+	VPOR           Y2, Y0, Y0
+	VPADDD         vector90<>+0(SB), Y0, Y0
+	VPMULLD        vector91<>+0(SB), Y0, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPMULLD        vector94<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x08, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector95<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x10, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector96<>+0(SB), Y0, Y0
+	VPAND          vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW     vector15<>+0(SB), Y0, Y0
+	VPMADDWD       vector93<>+0(SB), Y0, Y0
+	VPSLLD         $0x18, Y0, Y0
+	VPOR           Y0, Y1, Y0
+	VPSUBB         vector97<>+0(SB), Y0, Y0
+	VMOVDQU        Y0, 32(CX)
+	VPBROADCASTD   16(AX), Y0
+	VPSRLVD        vector89<>+0(SB), Y0, Y0
+	VPAND          vector65<>+0(SB), Y0, Y0
+	VPSLLD         $0x00, Y0, Y0
+	VPBROADCASTD   48(AX), Y1
+	VPSRLVD        vector89<>+0(SB), Y1, Y1
+	VPAND          vector16<>+0(SB), Y1, Y1
+	VPSLLD         $0x08, Y1, Y1
+	VPBROADCASTD   2(AX), Y2
+	VPSRLVD        vector34<>+0(SB), Y2, Y2
+	VPAND          vector37<>+0(SB), Y2, Y2
+	VPSLLD         $0x0c, Y2, Y2
+	VPOR           Y1, Y0, Y0
+	VPOR           Y2, Y0, Y0
+	VPADDD         vector90<>+0(SB), Y0, Y0
+	VPMULLD        vector91<>+0(SB), Y0, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPMULLD        vector94<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x08, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector95<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x10, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector96<>+0(SB), Y0, Y0
+	VPAND          vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW     vector15<>+0(SB), Y0, Y0
+	VPMADDWD       vector93<>+0(SB), Y0, Y0
+	VPSLLD         $0x18, Y0, Y0
+	VPOR           Y0, Y1, Y0
+	VPSUBB         vector97<>+0(SB), Y0, Y0
+	VMOVDQU        Y0, 64(CX)
+	VPBROADCASTD   20(AX), Y0
+	VPSRLVD        vector89<>+0(SB), Y0, Y0
+	VPAND          vector65<>+0(SB), Y0, Y0
+	VPSLLD         $0x00, Y0, Y0
+	VPBROADCASTD   52(AX), Y1
+	VPSRLVD        vector89<>+0(SB), Y1, Y1
+	VPAND          vector16<>+0(SB), Y1, Y1
+	VPSLLD         $0x08, Y1, Y1
+	VPBROADCASTD   3(AX), Y2
+	VPSRLVD        vector34<>+0(SB), Y2, Y2
+	VPAND          vector37<>+0(SB), Y2, Y2
+	VPSLLD         $0x0c, Y2, Y2
+	VPOR           Y1, Y0, Y0
+	VPOR           Y2, Y0, Y0
+	VPADDD         vector90<>+0(SB), Y0, Y0
+	VPMULLD        vector91<>+0(SB), Y0, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPMULLD        vector94<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x08, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector95<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x10, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector96<>+0(SB), Y0, Y0
+	VPAND          vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW     vector15<>+0(SB), Y0, Y0
+	VPMADDWD       vector93<>+0(SB), Y0, Y0
+	VPSLLD         $0x18, Y0, Y0
+	VPOR           Y0, Y1, Y0
+	VPSUBB         vector97<>+0(SB), Y0, Y0
+	VMOVDQU        Y0, 96(CX)
+	VPBROADCASTD   24(AX), Y0
+	VPSRLVD        vector89<>+0(SB), Y0, Y0
+	VPAND          vector65<>+0(SB), Y0, Y0
+	VPSLLD         $0x00, Y0, Y0
+	VPBROADCASTD   40(AX), Y1
+	VPSRLVD        vector98<>+0(SB), Y1, Y1
+	VPAND          vector16<>+0(SB), Y1, Y1
+	VPSLLD         $0x08, Y1, Y1
+	VPBROADCASTD   4(AX), Y2
+	VPSRLVD        vector34<>+0(SB), Y2, Y2
+	VPAND          vector37<>+0(SB), Y2, Y2
+	VPSLLD         $0x0c, Y2, Y2
+	VPOR           Y1, Y0, Y0
+	VPOR           Y2, Y0, Y0
+	VPADDD         vector90<>+0(SB), Y0, Y0
+	VPMULLD        vector91<>+0(SB), Y0, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPMULLD        vector94<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x08, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector95<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x10, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector96<>+0(SB), Y0, Y0
+	VPAND          vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW     vector15<>+0(SB), Y0, Y0
+	VPMADDWD       vector93<>+0(SB), Y0, Y0
+	VPSLLD         $0x18, Y0, Y0
+	VPOR           Y0, Y1, Y0
+	VPSUBB         vector97<>+0(SB), Y0, Y0
+	VMOVDQU        Y0, 128(CX)
+	VPBROADCASTD   28(AX), Y0
+	VPSRLVD        vector89<>+0(SB), Y0, Y0
+	VPAND          vector65<>+0(SB), Y0, Y0
+	VPSLLD         $0x00, Y0, Y0
+	VPBROADCASTD   44(AX), Y1
+	VPSRLVD        vector98<>+0(SB), Y1, Y1
+	VPAND          vector16<>+0(SB), Y1, Y1
+	VPSLLD         $0x08, Y1, Y1
+	VPBROADCASTD   5(AX), Y2
+	VPSRLVD        vector34<>+0(SB), Y2, Y2
+	VPAND          vector37<>+0(SB), Y2, Y2
+	VPSLLD         $0x0c, Y2, Y2
+	VPOR           Y1, Y0, Y0
+	VPOR           Y2, Y0, Y0
+	VPADDD         vector90<>+0(SB), Y0, Y0
+	VPMULLD        vector91<>+0(SB), Y0, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPMULLD        vector94<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x08, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector95<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x10, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector96<>+0(SB), Y0, Y0
+	VPAND          vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW     vector15<>+0(SB), Y0, Y0
+	VPMADDWD       vector93<>+0(SB), Y0, Y0
+	VPSLLD         $0x18, Y0, Y0
+	VPOR           Y0, Y1, Y0
+	VPSUBB         vector97<>+0(SB), Y0, Y0
+	VMOVDQU        Y0, 160(CX)
+	VPBROADCASTD   32(AX), Y0
+	VPSRLVD        vector89<>+0(SB), Y0, Y0
+	VPAND          vector65<>+0(SB), Y0, Y0
+	VPSLLD         $0x00, Y0, Y0
+	VPBROADCASTD   48(AX), Y1
+	VPSRLVD        vector98<>+0(SB), Y1, Y1
+	VPAND          vector16<>+0(SB), Y1, Y1
+	VPSLLD         $0x08, Y1, Y1
+	VPBROADCASTD   6(AX), Y2
+	VPSRLVD        vector34<>+0(SB), Y2, Y2
+	VPAND          vector37<>+0(SB), Y2, Y2
+	VPSLLD         $0x0c, Y2, Y2
+	VPOR           Y1, Y0, Y0
+	VPOR           Y2, Y0, Y0
+	VPADDD         vector90<>+0(SB), Y0, Y0
+	VPMULLD        vector91<>+0(SB), Y0, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPMULLD        vector94<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x08, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector95<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x10, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector96<>+0(SB), Y0, Y0
+	VPAND          vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW     vector15<>+0(SB), Y0, Y0
+	VPMADDWD       vector93<>+0(SB), Y0, Y0
+	VPSLLD         $0x18, Y0, Y0
+	VPOR           Y0, Y1, Y0
+	VPSUBB         vector97<>+0(SB), Y0, Y0
+	VMOVDQU        Y0, 192(CX)
+	VPBROADCASTD   36(AX), Y0
+	VPSRLVD        vector89<>+0(SB), Y0, Y0
+	VPAND          vector65<>+0(SB), Y0, Y0
+	VPSLLD         $0x00, Y0, Y0
+	VPBROADCASTD   52(AX), Y1
+	VPSRLVD        vector98<>+0(SB), Y1, Y1
+	VPAND          vector16<>+0(SB), Y1, Y1
+	VPSLLD         $0x08, Y1, Y1
+	VPBROADCASTD   7(AX), Y2
+	VPSRLVD        vector34<>+0(SB), Y2, Y2
+	VPAND          vector37<>+0(SB), Y2, Y2
+	VPSLLD         $0x0c, Y2, Y2
+	VPOR           Y1, Y0, Y0
+	VPOR           Y2, Y0, Y0
+	VPADDD         vector90<>+0(SB), Y0, Y0
+	VPMULLD        vector91<>+0(SB), Y0, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPMULLD        vector94<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x08, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector95<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x10, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector96<>+0(SB), Y0, Y0
+	VPAND          vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW     vector15<>+0(SB), Y0, Y0
+	VPMADDWD       vector93<>+0(SB), Y0, Y0
+	VPSLLD         $0x18, Y0, Y0
+	VPOR           Y0, Y1, Y0
+	VPSUBB         vector97<>+0(SB), Y0, Y0
+	VMOVDQU        Y0, 224(CX)
+	ADDQ           $0x00000038, AX
+	ADDQ           $0x00000100, CX
+	ADDQ           $0x00000020, DX
+	SUBQ           $0x00000038, BX
+	JGT            blocks
+	VZEROUPPER
+	RET
+
+DATA vector89<>+0(SB)/8, $0x0000000000000000
+DATA vector89<>+8(SB)/8, $0x0000000800000008
+DATA vector89<>+16(SB)/8, $0x0000001000000010
+DATA vector89<>+24(SB)/8, $0x0000001800000018
+GLOBL vector89<>(SB), RODATA|NOPTR, $32
+
+DATA vector90<>+0(SB)/8, $0x0000100000001000
+DATA vector90<>+8(SB)/8, $0x0000100000001000
+DATA vector90<>+16(SB)/8, $0x0000100000001000
+DATA vector90<>+24(SB)/8, $0x0000100000001000
+GLOBL vector90<>(SB), RODATA|NOPTR, $32
+
+DATA vector91<>+0(SB)/8, $0x1220d7bdcbac1fed
+DATA vector91<>+8(SB)/8, $0x1220d7bdcbac1fed
+DATA vector91<>+16(SB)/8, $0x1220d7bdcbac1fed
+DATA vector91<>+24(SB)/8, $0x1220d7bdcbac1fed
+GLOBL vector91<>(SB), RODATA|NOPTR, $32
+
+DATA vector92<>+0(SB)/8, $0x3f3f3f3f3f3f3f3f
+DATA vector92<>+8(SB)/8, $0x3f3f3f3f3f3f3f3f
+DATA vector92<>+16(SB)/8, $0x3f3f3f3f3f3f3f3f
+DATA vector92<>+24(SB)/8, $0x3f3f3f3f3f3f3f3f
+GLOBL vector92<>(SB), RODATA|NOPTR, $32
+
+DATA vector93<>+0(SB)/8, $0x0001000100010001
+DATA vector93<>+8(SB)/8, $0x0001000100010001
+DATA vector93<>+16(SB)/8, $0x0001000100010001
+DATA vector93<>+24(SB)/8, $0x0001000100010001
+GLOBL vector93<>(SB), RODATA|NOPTR, $32
+
+DATA vector94<>+0(SB)/8, $0x94839cf9c8734169
+DATA vector94<>+8(SB)/8, $0x94839cf9c8734169
+DATA vector94<>+16(SB)/8, $0x94839cf9c8734169
+DATA vector94<>+24(SB)/8, $0x94839cf9c8734169
+GLOBL vector94<>(SB), RODATA|NOPTR, $32
+
+DATA vector95<>+0(SB)/8, $0x58267985bd2b4535
+DATA vector95<>+8(SB)/8, $0x58267985bd2b4535
+DATA vector95<>+16(SB)/8, $0x58267985bd2b4535
+DATA vector95<>+24(SB)/8, $0x58267985bd2b4535
+GLOBL vector95<>(SB), RODATA|NOPTR, $32
+
+DATA vector96<>+0(SB)/8, $0x60b19b21e50c7d11
+DATA vector96<>+8(SB)/8, $0x60b19b21e50c7d11
+DATA vector96<>+16(SB)/8, $0x60b19b21e50c7d11
+DATA vector96<>+24(SB)/8, $0x60b19b21e50c7d11
+GLOBL vector96<>(SB), RODATA|NOPTR, $32
+
+DATA vector97<>+0(SB)/8, $0x7e7e7e7e7e7e7e7e
+DATA vector97<>+8(SB)/8, $0x7e7e7e7e7e7e7e7e
+DATA vector97<>+16(SB)/8, $0x7e7e7e7e7e7e7e7e
+DATA vector97<>+24(SB)/8, $0x7e7e7e7e7e7e7e7e
+GLOBL vector97<>(SB), RODATA|NOPTR, $32
+
+DATA vector98<>+0(SB)/8, $0x0000000400000004
+DATA vector98<>+8(SB)/8, $0x0000000c0000000c
+DATA vector98<>+16(SB)/8, $0x0000001400000014
+DATA vector98<>+24(SB)/8, $0x0000001c0000001c
+GLOBL vector98<>(SB), RODATA|NOPTR, $32
+
+// func unpackIQ2KTAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+// Requires: AVX, AVX2
+TEXT ·unpackIQ2KTAVX2(SB), NOSPLIT, $0-96
+	MOVQ source_base+72(FP), AX
+	MOVQ codes_base+0(FP), CX
+	MOVQ scales_base+24(FP), DX
+	MOVQ source_len+80(FP), BX
+
+blocks:
+	VBROADCASTI128 (AX), Y0
+	VPSHUFB        vector99<>+0(SB), Y0, Y0
+	VPSRLVD        vector1<>+0(SB), Y0, Y0
+	VPAND          vector16<>+0(SB), Y0, Y0
+	LEAQ           ·iq4Values+0(SB), SI
+	VBROADCASTI128 (SI), Y1
+	VPSHUFB        Y0, Y1, Y0
+	VPSLLD         $0x18, Y0, Y0
+	VPSRAD         $0x18, Y0, Y0
+	VCVTDQ2PS      Y0, Y0
+	VMOVUPS        Y0, (DX)
+	VPBROADCASTQ   4(AX), Y0
+	VPSHUFB        vector100<>+0(SB), Y0, Y0
+	VPADDD         vector90<>+0(SB), Y0, Y0
+	VPMULLD        vector91<>+0(SB), Y0, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPMULLD        vector94<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x08, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector95<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x10, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector96<>+0(SB), Y0, Y0
+	VPAND          vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW     vector15<>+0(SB), Y0, Y0
+	VPMADDWD       vector93<>+0(SB), Y0, Y0
+	VPSLLD         $0x18, Y0, Y0
+	VPOR           Y0, Y1, Y0
+	VPSUBB         vector97<>+0(SB), Y0, Y0
+	VMOVDQU        Y0, (CX)
+	VPBROADCASTQ   12(AX), Y0
+	VPSHUFB        vector100<>+0(SB), Y0, Y0
+	VPADDD         vector90<>+0(SB), Y0, Y0
+	VPMULLD        vector91<>+0(SB), Y0, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPMULLD        vector94<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x08, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector95<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x10, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector96<>+0(SB), Y0, Y0
+	VPAND          vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW     vector15<>+0(SB), Y0, Y0
+	VPMADDWD       vector93<>+0(SB), Y0, Y0
+	VPSLLD         $0x18, Y0, Y0
+	VPOR           Y0, Y1, Y0
+	VPSUBB         vector97<>+0(SB), Y0, Y0
+	VMOVDQU        Y0, 32(CX)
+	VPBROADCASTQ   20(AX), Y0
+	VPSHUFB        vector100<>+0(SB), Y0, Y0
+	VPADDD         vector90<>+0(SB), Y0, Y0
+	VPMULLD        vector91<>+0(SB), Y0, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPMULLD        vector94<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x08, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector95<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x10, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector96<>+0(SB), Y0, Y0
+	VPAND          vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW     vector15<>+0(SB), Y0, Y0
+	VPMADDWD       vector93<>+0(SB), Y0, Y0
+	VPSLLD         $0x18, Y0, Y0
+	VPOR           Y0, Y1, Y0
+	VPSUBB         vector97<>+0(SB), Y0, Y0
+	VMOVDQU        Y0, 64(CX)
+	VPBROADCASTQ   28(AX), Y0
+	VPSHUFB        vector100<>+0(SB), Y0, Y0
+	VPADDD         vector90<>+0(SB), Y0, Y0
+	VPMULLD        vector91<>+0(SB), Y0, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPMULLD        vector94<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x08, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector95<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x10, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector96<>+0(SB), Y0, Y0
+	VPAND          vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW     vector15<>+0(SB), Y0, Y0
+	VPMADDWD       vector93<>+0(SB), Y0, Y0
+	VPSLLD         $0x18, Y0, Y0
+	VPOR           Y0, Y1, Y0
+	VPSUBB         vector97<>+0(SB), Y0, Y0
+	VMOVDQU        Y0, 96(CX)
+	VPBROADCASTQ   36(AX), Y0
+	VPSHUFB        vector100<>+0(SB), Y0, Y0
+	VPADDD         vector90<>+0(SB), Y0, Y0
+	VPMULLD        vector91<>+0(SB), Y0, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPMULLD        vector94<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x08, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector95<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x10, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector96<>+0(SB), Y0, Y0
+	VPAND          vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW     vector15<>+0(SB), Y0, Y0
+	VPMADDWD       vector93<>+0(SB), Y0, Y0
+	VPSLLD         $0x18, Y0, Y0
+	VPOR           Y0, Y1, Y0
+	VPSUBB         vector97<>+0(SB), Y0, Y0
+	VMOVDQU        Y0, 128(CX)
+	VPBROADCASTQ   44(AX), Y0
+	VPSHUFB        vector100<>+0(SB), Y0, Y0
+	VPADDD         vector90<>+0(SB), Y0, Y0
+	VPMULLD        vector91<>+0(SB), Y0, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPMULLD        vector94<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x08, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector95<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x10, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector96<>+0(SB), Y0, Y0
+	VPAND          vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW     vector15<>+0(SB), Y0, Y0
+	VPMADDWD       vector93<>+0(SB), Y0, Y0
+	VPSLLD         $0x18, Y0, Y0
+	VPOR           Y0, Y1, Y0
+	VPSUBB         vector97<>+0(SB), Y0, Y0
+	VMOVDQU        Y0, 160(CX)
+	VPBROADCASTQ   52(AX), Y0
+	VPSHUFB        vector100<>+0(SB), Y0, Y0
+	VPADDD         vector90<>+0(SB), Y0, Y0
+	VPMULLD        vector91<>+0(SB), Y0, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPMULLD        vector94<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x08, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector95<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x10, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector96<>+0(SB), Y0, Y0
+	VPAND          vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW     vector15<>+0(SB), Y0, Y0
+	VPMADDWD       vector93<>+0(SB), Y0, Y0
+	VPSLLD         $0x18, Y0, Y0
+	VPOR           Y0, Y1, Y0
+	VPSUBB         vector97<>+0(SB), Y0, Y0
+	VMOVDQU        Y0, 192(CX)
+	VPBROADCASTQ   60(AX), Y0
+	VPSHUFB        vector100<>+0(SB), Y0, Y0
+	VPADDD         vector90<>+0(SB), Y0, Y0
+	VPMULLD        vector91<>+0(SB), Y0, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPMULLD        vector94<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x08, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector95<>+0(SB), Y0, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPSLLD         $0x10, Y2, Y2
+	VPOR           Y2, Y1, Y1
+	VPMULLD        vector96<>+0(SB), Y0, Y0
+	VPAND          vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW     vector15<>+0(SB), Y0, Y0
+	VPMADDWD       vector93<>+0(SB), Y0, Y0
+	VPSLLD         $0x18, Y0, Y0
+	VPOR           Y0, Y1, Y0
+	VPSUBB         vector97<>+0(SB), Y0, Y0
+	VMOVDQU        Y0, 224(CX)
+	ADDQ           $0x00000044, AX
+	ADDQ           $0x00000100, CX
+	ADDQ           $0x00000020, DX
+	SUBQ           $0x00000044, BX
+	JGT            blocks
+	VZEROUPPER
+	RET
+
+DATA vector99<>+0(SB)/8, $0x0000000100000000
+DATA vector99<>+8(SB)/8, $0x0000000300000002
+DATA vector99<>+16(SB)/8, $0x0000000100000000
+DATA vector99<>+24(SB)/8, $0x0000000300000002
+GLOBL vector99<>(SB), RODATA|NOPTR, $32
+
+DATA vector100<>+0(SB)/8, $0x8080010080800100
+DATA vector100<>+8(SB)/8, $0x8080030280800302
+DATA vector100<>+16(SB)/8, $0x8080050480800504
+DATA vector100<>+24(SB)/8, $0x8080070680800706
+GLOBL vector100<>(SB), RODATA|NOPTR, $32
+
+// func unpackIQ3KTAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+// Requires: AVX, AVX2
+TEXT ·unpackIQ3KTAVX2(SB), NOSPLIT, $0-96
+	MOVQ source_base+72(FP), AX
+	MOVQ codes_base+0(FP), CX
+	MOVQ scales_base+24(FP), DX
+	MOVQ source_len+80(FP), BX
+
+blocks:
+	VBROADCASTI128 (AX), Y0
+	VPSHUFB        vector99<>+0(SB), Y0, Y0
+	VPSRLVD        vector1<>+0(SB), Y0, Y0
+	VPAND          vector16<>+0(SB), Y0, Y0
+	VCVTDQ2PS      Y0, Y0
+	VMOVUPS        Y0, (DX)
+	VMOVDQU        68(AX), Y0
+	VPBROADCASTQ   4(AX), Y1
+	VPSHUFB        vector100<>+0(SB), Y1, Y1
+	VPADDD         vector90<>+0(SB), Y1, Y1
+	VPMULLD        vector91<>+0(SB), Y1, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPMULLD        vector94<>+0(SB), Y1, Y3
+	VPAND          vector92<>+0(SB), Y3, Y3
+	VPMADDUBSW     vector15<>+0(SB), Y3, Y3
+	VPMADDWD       vector93<>+0(SB), Y3, Y3
+	VPSLLD         $0x08, Y3, Y3
+	VPOR           Y3, Y2, Y2
+	VPMULLD        vector95<>+0(SB), Y1, Y3
+	VPAND          vector92<>+0(SB), Y3, Y3
+	VPMADDUBSW     vector15<>+0(SB), Y3, Y3
+	VPMADDWD       vector93<>+0(SB), Y3, Y3
+	VPSLLD         $0x10, Y3, Y3
+	VPOR           Y3, Y2, Y2
+	VPMULLD        vector96<>+0(SB), Y1, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPSLLD         $0x18, Y1, Y1
+	VPOR           Y1, Y2, Y1
+	VPSUBB         vector97<>+0(SB), Y1, Y1
+	VPABSB         Y1, Y1
+	VPSLLW         $0x07, Y0, Y2
+	VPOR           vector15<>+0(SB), Y2, Y2
+	VPSIGNB        Y2, Y1, Y1
+	VMOVDQU        Y1, (CX)
+	VPBROADCASTQ   12(AX), Y1
+	VPSHUFB        vector100<>+0(SB), Y1, Y1
+	VPADDD         vector90<>+0(SB), Y1, Y1
+	VPMULLD        vector91<>+0(SB), Y1, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPMULLD        vector94<>+0(SB), Y1, Y3
+	VPAND          vector92<>+0(SB), Y3, Y3
+	VPMADDUBSW     vector15<>+0(SB), Y3, Y3
+	VPMADDWD       vector93<>+0(SB), Y3, Y3
+	VPSLLD         $0x08, Y3, Y3
+	VPOR           Y3, Y2, Y2
+	VPMULLD        vector95<>+0(SB), Y1, Y3
+	VPAND          vector92<>+0(SB), Y3, Y3
+	VPMADDUBSW     vector15<>+0(SB), Y3, Y3
+	VPMADDWD       vector93<>+0(SB), Y3, Y3
+	VPSLLD         $0x10, Y3, Y3
+	VPOR           Y3, Y2, Y2
+	VPMULLD        vector96<>+0(SB), Y1, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPSLLD         $0x18, Y1, Y1
+	VPOR           Y1, Y2, Y1
+	VPSUBB         vector97<>+0(SB), Y1, Y1
+	VPABSB         Y1, Y1
+	VPSLLW         $0x06, Y0, Y2
+	VPOR           vector15<>+0(SB), Y2, Y2
+	VPSIGNB        Y2, Y1, Y1
+	VMOVDQU        Y1, 32(CX)
+	VPBROADCASTQ   20(AX), Y1
+	VPSHUFB        vector100<>+0(SB), Y1, Y1
+	VPADDD         vector90<>+0(SB), Y1, Y1
+	VPMULLD        vector91<>+0(SB), Y1, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPMULLD        vector94<>+0(SB), Y1, Y3
+	VPAND          vector92<>+0(SB), Y3, Y3
+	VPMADDUBSW     vector15<>+0(SB), Y3, Y3
+	VPMADDWD       vector93<>+0(SB), Y3, Y3
+	VPSLLD         $0x08, Y3, Y3
+	VPOR           Y3, Y2, Y2
+	VPMULLD        vector95<>+0(SB), Y1, Y3
+	VPAND          vector92<>+0(SB), Y3, Y3
+	VPMADDUBSW     vector15<>+0(SB), Y3, Y3
+	VPMADDWD       vector93<>+0(SB), Y3, Y3
+	VPSLLD         $0x10, Y3, Y3
+	VPOR           Y3, Y2, Y2
+	VPMULLD        vector96<>+0(SB), Y1, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPSLLD         $0x18, Y1, Y1
+	VPOR           Y1, Y2, Y1
+	VPSUBB         vector97<>+0(SB), Y1, Y1
+	VPABSB         Y1, Y1
+	VPSLLW         $0x05, Y0, Y2
+	VPOR           vector15<>+0(SB), Y2, Y2
+	VPSIGNB        Y2, Y1, Y1
+	VMOVDQU        Y1, 64(CX)
+	VPBROADCASTQ   28(AX), Y1
+	VPSHUFB        vector100<>+0(SB), Y1, Y1
+	VPADDD         vector90<>+0(SB), Y1, Y1
+	VPMULLD        vector91<>+0(SB), Y1, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPMULLD        vector94<>+0(SB), Y1, Y3
+	VPAND          vector92<>+0(SB), Y3, Y3
+	VPMADDUBSW     vector15<>+0(SB), Y3, Y3
+	VPMADDWD       vector93<>+0(SB), Y3, Y3
+	VPSLLD         $0x08, Y3, Y3
+	VPOR           Y3, Y2, Y2
+	VPMULLD        vector95<>+0(SB), Y1, Y3
+	VPAND          vector92<>+0(SB), Y3, Y3
+	VPMADDUBSW     vector15<>+0(SB), Y3, Y3
+	VPMADDWD       vector93<>+0(SB), Y3, Y3
+	VPSLLD         $0x10, Y3, Y3
+	VPOR           Y3, Y2, Y2
+	VPMULLD        vector96<>+0(SB), Y1, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPSLLD         $0x18, Y1, Y1
+	VPOR           Y1, Y2, Y1
+	VPSUBB         vector97<>+0(SB), Y1, Y1
+	VPABSB         Y1, Y1
+	VPSLLW         $0x04, Y0, Y2
+	VPOR           vector15<>+0(SB), Y2, Y2
+	VPSIGNB        Y2, Y1, Y1
+	VMOVDQU        Y1, 96(CX)
+	VPBROADCASTQ   36(AX), Y1
+	VPSHUFB        vector100<>+0(SB), Y1, Y1
+	VPADDD         vector90<>+0(SB), Y1, Y1
+	VPMULLD        vector91<>+0(SB), Y1, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPMULLD        vector94<>+0(SB), Y1, Y3
+	VPAND          vector92<>+0(SB), Y3, Y3
+	VPMADDUBSW     vector15<>+0(SB), Y3, Y3
+	VPMADDWD       vector93<>+0(SB), Y3, Y3
+	VPSLLD         $0x08, Y3, Y3
+	VPOR           Y3, Y2, Y2
+	VPMULLD        vector95<>+0(SB), Y1, Y3
+	VPAND          vector92<>+0(SB), Y3, Y3
+	VPMADDUBSW     vector15<>+0(SB), Y3, Y3
+	VPMADDWD       vector93<>+0(SB), Y3, Y3
+	VPSLLD         $0x10, Y3, Y3
+	VPOR           Y3, Y2, Y2
+	VPMULLD        vector96<>+0(SB), Y1, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPSLLD         $0x18, Y1, Y1
+	VPOR           Y1, Y2, Y1
+	VPSUBB         vector97<>+0(SB), Y1, Y1
+	VPABSB         Y1, Y1
+	VPSLLW         $0x03, Y0, Y2
+	VPOR           vector15<>+0(SB), Y2, Y2
+	VPSIGNB        Y2, Y1, Y1
+	VMOVDQU        Y1, 128(CX)
+	VPBROADCASTQ   44(AX), Y1
+	VPSHUFB        vector100<>+0(SB), Y1, Y1
+	VPADDD         vector90<>+0(SB), Y1, Y1
+	VPMULLD        vector91<>+0(SB), Y1, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPMULLD        vector94<>+0(SB), Y1, Y3
+	VPAND          vector92<>+0(SB), Y3, Y3
+	VPMADDUBSW     vector15<>+0(SB), Y3, Y3
+	VPMADDWD       vector93<>+0(SB), Y3, Y3
+	VPSLLD         $0x08, Y3, Y3
+	VPOR           Y3, Y2, Y2
+	VPMULLD        vector95<>+0(SB), Y1, Y3
+	VPAND          vector92<>+0(SB), Y3, Y3
+	VPMADDUBSW     vector15<>+0(SB), Y3, Y3
+	VPMADDWD       vector93<>+0(SB), Y3, Y3
+	VPSLLD         $0x10, Y3, Y3
+	VPOR           Y3, Y2, Y2
+	VPMULLD        vector96<>+0(SB), Y1, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPSLLD         $0x18, Y1, Y1
+	VPOR           Y1, Y2, Y1
+	VPSUBB         vector97<>+0(SB), Y1, Y1
+	VPABSB         Y1, Y1
+	VPSLLW         $0x02, Y0, Y2
+	VPOR           vector15<>+0(SB), Y2, Y2
+	VPSIGNB        Y2, Y1, Y1
+	VMOVDQU        Y1, 160(CX)
+	VPBROADCASTQ   52(AX), Y1
+	VPSHUFB        vector100<>+0(SB), Y1, Y1
+	VPADDD         vector90<>+0(SB), Y1, Y1
+	VPMULLD        vector91<>+0(SB), Y1, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPMULLD        vector94<>+0(SB), Y1, Y3
+	VPAND          vector92<>+0(SB), Y3, Y3
+	VPMADDUBSW     vector15<>+0(SB), Y3, Y3
+	VPMADDWD       vector93<>+0(SB), Y3, Y3
+	VPSLLD         $0x08, Y3, Y3
+	VPOR           Y3, Y2, Y2
+	VPMULLD        vector95<>+0(SB), Y1, Y3
+	VPAND          vector92<>+0(SB), Y3, Y3
+	VPMADDUBSW     vector15<>+0(SB), Y3, Y3
+	VPMADDWD       vector93<>+0(SB), Y3, Y3
+	VPSLLD         $0x10, Y3, Y3
+	VPOR           Y3, Y2, Y2
+	VPMULLD        vector96<>+0(SB), Y1, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPSLLD         $0x18, Y1, Y1
+	VPOR           Y1, Y2, Y1
+	VPSUBB         vector97<>+0(SB), Y1, Y1
+	VPABSB         Y1, Y1
+	VPSLLW         $0x01, Y0, Y2
+	VPOR           vector15<>+0(SB), Y2, Y2
+	VPSIGNB        Y2, Y1, Y1
+	VMOVDQU        Y1, 192(CX)
+	VPBROADCASTQ   60(AX), Y1
+	VPSHUFB        vector100<>+0(SB), Y1, Y1
+	VPADDD         vector90<>+0(SB), Y1, Y1
+	VPMULLD        vector91<>+0(SB), Y1, Y2
+	VPAND          vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW     vector15<>+0(SB), Y2, Y2
+	VPMADDWD       vector93<>+0(SB), Y2, Y2
+	VPMULLD        vector94<>+0(SB), Y1, Y3
+	VPAND          vector92<>+0(SB), Y3, Y3
+	VPMADDUBSW     vector15<>+0(SB), Y3, Y3
+	VPMADDWD       vector93<>+0(SB), Y3, Y3
+	VPSLLD         $0x08, Y3, Y3
+	VPOR           Y3, Y2, Y2
+	VPMULLD        vector95<>+0(SB), Y1, Y3
+	VPAND          vector92<>+0(SB), Y3, Y3
+	VPMADDUBSW     vector15<>+0(SB), Y3, Y3
+	VPMADDWD       vector93<>+0(SB), Y3, Y3
+	VPSLLD         $0x10, Y3, Y3
+	VPOR           Y3, Y2, Y2
+	VPMULLD        vector96<>+0(SB), Y1, Y1
+	VPAND          vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW     vector15<>+0(SB), Y1, Y1
+	VPMADDWD       vector93<>+0(SB), Y1, Y1
+	VPSLLD         $0x18, Y1, Y1
+	VPOR           Y1, Y2, Y1
+	VPSUBB         vector97<>+0(SB), Y1, Y1
+	VPABSB         Y1, Y1
+	VPSLLW         $0x00, Y0, Y0
+	VPOR           vector15<>+0(SB), Y0, Y0
+	VPSIGNB        Y0, Y1, Y0
+	VMOVDQU        Y0, 224(CX)
+	ADDQ           $0x00000064, AX
+	ADDQ           $0x00000100, CX
+	ADDQ           $0x00000020, DX
+	SUBQ           $0x00000064, BX
+	JGT            blocks
+	VZEROUPPER
+	RET
+
+// func unpackIQ4KTAVX2(codes []byte, scales []float32, minimums []float32, source []byte)
+// Requires: AVX, AVX2
+TEXT ·unpackIQ4KTAVX2(SB), NOSPLIT, $0-96
+	MOVQ source_base+72(FP), AX
+	MOVQ codes_base+0(FP), CX
+	MOVQ scales_base+24(FP), DX
+	MOVQ source_len+80(FP), BX
+
+blocks:
+	VMOVDQU      (AX), Y0
+	VPSRLD       $0x01, Y0, Y0
+	VPAND        vector83<>+0(SB), Y0, Y0
+	VPSUBD       vector101<>+0(SB), Y0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, (DX)
+	VPBROADCASTD (AX), Y0
+	VPMOVZXBD    32(AX), Y1
+	VPMOVZXBD    96(AX), Y2
+	VPSRLVD      vector6<>+0(SB), Y2, Y2
+	VPAND        vector16<>+0(SB), Y2, Y2
+	VPSLLD       $0x08, Y2, Y2
+	VPSRLVD      vector102<>+0(SB), Y0, Y3
+	VPAND        vector80<>+0(SB), Y3, Y3
+	VPSLLD       $0x0c, Y3, Y3
+	VPSRLVD      vector6<>+0(SB), Y0, Y0
+	VPAND        vector37<>+0(SB), Y0, Y0
+	VPSLLD       $0x0f, Y0, Y0
+	VPOR         Y0, Y3, Y0
+	VPOR         Y2, Y1, Y1
+	VPOR         Y0, Y1, Y0
+	VPADDD       vector90<>+0(SB), Y0, Y0
+	VPMULLD      vector103<>+0(SB), Y0, Y1
+	VPAND        vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW   vector15<>+0(SB), Y1, Y1
+	VPMADDWD     vector93<>+0(SB), Y1, Y1
+	VPMULLD      vector104<>+0(SB), Y0, Y2
+	VPAND        vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW   vector15<>+0(SB), Y2, Y2
+	VPMADDWD     vector93<>+0(SB), Y2, Y2
+	VPSLLD       $0x08, Y2, Y2
+	VPOR         Y2, Y1, Y1
+	VPMULLD      vector105<>+0(SB), Y0, Y2
+	VPAND        vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW   vector15<>+0(SB), Y2, Y2
+	VPMADDWD     vector93<>+0(SB), Y2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPOR         Y2, Y1, Y1
+	VPMULLD      vector106<>+0(SB), Y0, Y0
+	VPAND        vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW   vector15<>+0(SB), Y0, Y0
+	VPMADDWD     vector93<>+0(SB), Y0, Y0
+	VPSLLD       $0x18, Y0, Y0
+	VPOR         Y0, Y1, Y0
+	VPSUBB       vector97<>+0(SB), Y0, Y0
+	VMOVDQU      Y0, (CX)
+	VPBROADCASTD 4(AX), Y0
+	VPMOVZXBD    40(AX), Y1
+	VPMOVZXBD    104(AX), Y2
+	VPSRLVD      vector6<>+0(SB), Y2, Y2
+	VPAND        vector16<>+0(SB), Y2, Y2
+	VPSLLD       $0x08, Y2, Y2
+	VPSRLVD      vector102<>+0(SB), Y0, Y3
+	VPAND        vector80<>+0(SB), Y3, Y3
+	VPSLLD       $0x0c, Y3, Y3
+	VPSRLVD      vector6<>+0(SB), Y0, Y0
+	VPAND        vector37<>+0(SB), Y0, Y0
+	VPSLLD       $0x0f, Y0, Y0
+	VPOR         Y0, Y3, Y0
+	VPOR         Y2, Y1, Y1
+	VPOR         Y0, Y1, Y0
+	VPADDD       vector90<>+0(SB), Y0, Y0
+	VPMULLD      vector103<>+0(SB), Y0, Y1
+	VPAND        vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW   vector15<>+0(SB), Y1, Y1
+	VPMADDWD     vector93<>+0(SB), Y1, Y1
+	VPMULLD      vector104<>+0(SB), Y0, Y2
+	VPAND        vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW   vector15<>+0(SB), Y2, Y2
+	VPMADDWD     vector93<>+0(SB), Y2, Y2
+	VPSLLD       $0x08, Y2, Y2
+	VPOR         Y2, Y1, Y1
+	VPMULLD      vector105<>+0(SB), Y0, Y2
+	VPAND        vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW   vector15<>+0(SB), Y2, Y2
+	VPMADDWD     vector93<>+0(SB), Y2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPOR         Y2, Y1, Y1
+	VPMULLD      vector106<>+0(SB), Y0, Y0
+	VPAND        vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW   vector15<>+0(SB), Y0, Y0
+	VPMADDWD     vector93<>+0(SB), Y0, Y0
+	VPSLLD       $0x18, Y0, Y0
+	VPOR         Y0, Y1, Y0
+	VPSUBB       vector97<>+0(SB), Y0, Y0
+	VMOVDQU      Y0, 32(CX)
+	VPBROADCASTD 8(AX), Y0
+	VPMOVZXBD    48(AX), Y1
+	VPMOVZXBD    112(AX), Y2
+	VPSRLVD      vector6<>+0(SB), Y2, Y2
+	VPAND        vector16<>+0(SB), Y2, Y2
+	VPSLLD       $0x08, Y2, Y2
+	VPSRLVD      vector102<>+0(SB), Y0, Y3
+	VPAND        vector80<>+0(SB), Y3, Y3
+	VPSLLD       $0x0c, Y3, Y3
+	VPSRLVD      vector6<>+0(SB), Y0, Y0
+	VPAND        vector37<>+0(SB), Y0, Y0
+	VPSLLD       $0x0f, Y0, Y0
+	VPOR         Y0, Y3, Y0
+	VPOR         Y2, Y1, Y1
+	VPOR         Y0, Y1, Y0
+	VPADDD       vector90<>+0(SB), Y0, Y0
+	VPMULLD      vector103<>+0(SB), Y0, Y1
+	VPAND        vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW   vector15<>+0(SB), Y1, Y1
+	VPMADDWD     vector93<>+0(SB), Y1, Y1
+	VPMULLD      vector104<>+0(SB), Y0, Y2
+	VPAND        vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW   vector15<>+0(SB), Y2, Y2
+	VPMADDWD     vector93<>+0(SB), Y2, Y2
+	VPSLLD       $0x08, Y2, Y2
+	VPOR         Y2, Y1, Y1
+	VPMULLD      vector105<>+0(SB), Y0, Y2
+	VPAND        vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW   vector15<>+0(SB), Y2, Y2
+	VPMADDWD     vector93<>+0(SB), Y2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPOR         Y2, Y1, Y1
+	VPMULLD      vector106<>+0(SB), Y0, Y0
+	VPAND        vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW   vector15<>+0(SB), Y0, Y0
+	VPMADDWD     vector93<>+0(SB), Y0, Y0
+	VPSLLD       $0x18, Y0, Y0
+	VPOR         Y0, Y1, Y0
+	VPSUBB       vector97<>+0(SB), Y0, Y0
+	VMOVDQU      Y0, 64(CX)
+	VPBROADCASTD 12(AX), Y0
+	VPMOVZXBD    56(AX), Y1
+	VPMOVZXBD    120(AX), Y2
+	VPSRLVD      vector6<>+0(SB), Y2, Y2
+	VPAND        vector16<>+0(SB), Y2, Y2
+	VPSLLD       $0x08, Y2, Y2
+	VPSRLVD      vector102<>+0(SB), Y0, Y3
+	VPAND        vector80<>+0(SB), Y3, Y3
+	VPSLLD       $0x0c, Y3, Y3
+	VPSRLVD      vector6<>+0(SB), Y0, Y0
+	VPAND        vector37<>+0(SB), Y0, Y0
+	VPSLLD       $0x0f, Y0, Y0
+	VPOR         Y0, Y3, Y0
+	VPOR         Y2, Y1, Y1
+	VPOR         Y0, Y1, Y0
+	VPADDD       vector90<>+0(SB), Y0, Y0
+	VPMULLD      vector103<>+0(SB), Y0, Y1
+	VPAND        vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW   vector15<>+0(SB), Y1, Y1
+	VPMADDWD     vector93<>+0(SB), Y1, Y1
+	VPMULLD      vector104<>+0(SB), Y0, Y2
+	VPAND        vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW   vector15<>+0(SB), Y2, Y2
+	VPMADDWD     vector93<>+0(SB), Y2, Y2
+	VPSLLD       $0x08, Y2, Y2
+	VPOR         Y2, Y1, Y1
+	VPMULLD      vector105<>+0(SB), Y0, Y2
+	VPAND        vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW   vector15<>+0(SB), Y2, Y2
+	VPMADDWD     vector93<>+0(SB), Y2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPOR         Y2, Y1, Y1
+	VPMULLD      vector106<>+0(SB), Y0, Y0
+	VPAND        vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW   vector15<>+0(SB), Y0, Y0
+	VPMADDWD     vector93<>+0(SB), Y0, Y0
+	VPSLLD       $0x18, Y0, Y0
+	VPOR         Y0, Y1, Y0
+	VPSUBB       vector97<>+0(SB), Y0, Y0
+	VMOVDQU      Y0, 96(CX)
+	VPBROADCASTD 16(AX), Y0
+	VPMOVZXBD    64(AX), Y1
+	VPMOVZXBD    96(AX), Y2
+	VPSRLVD      vector23<>+0(SB), Y2, Y2
+	VPAND        vector16<>+0(SB), Y2, Y2
+	VPSLLD       $0x08, Y2, Y2
+	VPSRLVD      vector102<>+0(SB), Y0, Y3
+	VPAND        vector80<>+0(SB), Y3, Y3
+	VPSLLD       $0x0c, Y3, Y3
+	VPSRLVD      vector6<>+0(SB), Y0, Y0
+	VPAND        vector37<>+0(SB), Y0, Y0
+	VPSLLD       $0x0f, Y0, Y0
+	VPOR         Y0, Y3, Y0
+	VPOR         Y2, Y1, Y1
+	VPOR         Y0, Y1, Y0
+	VPADDD       vector90<>+0(SB), Y0, Y0
+	VPMULLD      vector103<>+0(SB), Y0, Y1
+	VPAND        vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW   vector15<>+0(SB), Y1, Y1
+	VPMADDWD     vector93<>+0(SB), Y1, Y1
+	VPMULLD      vector104<>+0(SB), Y0, Y2
+	VPAND        vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW   vector15<>+0(SB), Y2, Y2
+	VPMADDWD     vector93<>+0(SB), Y2, Y2
+	VPSLLD       $0x08, Y2, Y2
+	VPOR         Y2, Y1, Y1
+	VPMULLD      vector105<>+0(SB), Y0, Y2
+	VPAND        vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW   vector15<>+0(SB), Y2, Y2
+	VPMADDWD     vector93<>+0(SB), Y2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPOR         Y2, Y1, Y1
+	VPMULLD      vector106<>+0(SB), Y0, Y0
+	VPAND        vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW   vector15<>+0(SB), Y0, Y0
+	VPMADDWD     vector93<>+0(SB), Y0, Y0
+	VPSLLD       $0x18, Y0, Y0
+	VPOR         Y0, Y1, Y0
+	VPSUBB       vector97<>+0(SB), Y0, Y0
+	VMOVDQU      Y0, 128(CX)
+	VPBROADCASTD 20(AX), Y0
+	VPMOVZXBD    72(AX), Y1
+	VPMOVZXBD    104(AX), Y2
+	VPSRLVD      vector23<>+0(SB), Y2, Y2
+	VPAND        vector16<>+0(SB), Y2, Y2
+	VPSLLD       $0x08, Y2, Y2
+	VPSRLVD      vector102<>+0(SB), Y0, Y3
+	VPAND        vector80<>+0(SB), Y3, Y3
+	VPSLLD       $0x0c, Y3, Y3
+	VPSRLVD      vector6<>+0(SB), Y0, Y0
+	VPAND        vector37<>+0(SB), Y0, Y0
+	VPSLLD       $0x0f, Y0, Y0
+	VPOR         Y0, Y3, Y0
+	VPOR         Y2, Y1, Y1
+	VPOR         Y0, Y1, Y0
+	VPADDD       vector90<>+0(SB), Y0, Y0
+	VPMULLD      vector103<>+0(SB), Y0, Y1
+	VPAND        vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW   vector15<>+0(SB), Y1, Y1
+	VPMADDWD     vector93<>+0(SB), Y1, Y1
+	VPMULLD      vector104<>+0(SB), Y0, Y2
+	VPAND        vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW   vector15<>+0(SB), Y2, Y2
+	VPMADDWD     vector93<>+0(SB), Y2, Y2
+	VPSLLD       $0x08, Y2, Y2
+	VPOR         Y2, Y1, Y1
+	VPMULLD      vector105<>+0(SB), Y0, Y2
+	VPAND        vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW   vector15<>+0(SB), Y2, Y2
+	VPMADDWD     vector93<>+0(SB), Y2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPOR         Y2, Y1, Y1
+	VPMULLD      vector106<>+0(SB), Y0, Y0
+	VPAND        vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW   vector15<>+0(SB), Y0, Y0
+	VPMADDWD     vector93<>+0(SB), Y0, Y0
+	VPSLLD       $0x18, Y0, Y0
+	VPOR         Y0, Y1, Y0
+	VPSUBB       vector97<>+0(SB), Y0, Y0
+	VMOVDQU      Y0, 160(CX)
+	VPBROADCASTD 24(AX), Y0
+	VPMOVZXBD    80(AX), Y1
+	VPMOVZXBD    112(AX), Y2
+	VPSRLVD      vector23<>+0(SB), Y2, Y2
+	VPAND        vector16<>+0(SB), Y2, Y2
+	VPSLLD       $0x08, Y2, Y2
+	VPSRLVD      vector102<>+0(SB), Y0, Y3
+	VPAND        vector80<>+0(SB), Y3, Y3
+	VPSLLD       $0x0c, Y3, Y3
+	VPSRLVD      vector6<>+0(SB), Y0, Y0
+	VPAND        vector37<>+0(SB), Y0, Y0
+	VPSLLD       $0x0f, Y0, Y0
+	VPOR         Y0, Y3, Y0
+	VPOR         Y2, Y1, Y1
+	VPOR         Y0, Y1, Y0
+	VPADDD       vector90<>+0(SB), Y0, Y0
+	VPMULLD      vector103<>+0(SB), Y0, Y1
+	VPAND        vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW   vector15<>+0(SB), Y1, Y1
+	VPMADDWD     vector93<>+0(SB), Y1, Y1
+	VPMULLD      vector104<>+0(SB), Y0, Y2
+	VPAND        vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW   vector15<>+0(SB), Y2, Y2
+	VPMADDWD     vector93<>+0(SB), Y2, Y2
+	VPSLLD       $0x08, Y2, Y2
+	VPOR         Y2, Y1, Y1
+	VPMULLD      vector105<>+0(SB), Y0, Y2
+	VPAND        vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW   vector15<>+0(SB), Y2, Y2
+	VPMADDWD     vector93<>+0(SB), Y2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPOR         Y2, Y1, Y1
+	VPMULLD      vector106<>+0(SB), Y0, Y0
+	VPAND        vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW   vector15<>+0(SB), Y0, Y0
+	VPMADDWD     vector93<>+0(SB), Y0, Y0
+	VPSLLD       $0x18, Y0, Y0
+	VPOR         Y0, Y1, Y0
+	VPSUBB       vector97<>+0(SB), Y0, Y0
+	VMOVDQU      Y0, 192(CX)
+	VPBROADCASTD 28(AX), Y0
+	VPMOVZXBD    88(AX), Y1
+	VPMOVZXBD    120(AX), Y2
+	VPSRLVD      vector23<>+0(SB), Y2, Y2
+	VPAND        vector16<>+0(SB), Y2, Y2
+	VPSLLD       $0x08, Y2, Y2
+	VPSRLVD      vector102<>+0(SB), Y0, Y3
+	VPAND        vector80<>+0(SB), Y3, Y3
+	VPSLLD       $0x0c, Y3, Y3
+	VPSRLVD      vector6<>+0(SB), Y0, Y0
+	VPAND        vector37<>+0(SB), Y0, Y0
+	VPSLLD       $0x0f, Y0, Y0
+	VPOR         Y0, Y3, Y0
+	VPOR         Y2, Y1, Y1
+	VPOR         Y0, Y1, Y0
+	VPADDD       vector90<>+0(SB), Y0, Y0
+	VPMULLD      vector103<>+0(SB), Y0, Y1
+	VPAND        vector92<>+0(SB), Y1, Y1
+	VPMADDUBSW   vector15<>+0(SB), Y1, Y1
+	VPMADDWD     vector93<>+0(SB), Y1, Y1
+	VPMULLD      vector104<>+0(SB), Y0, Y2
+	VPAND        vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW   vector15<>+0(SB), Y2, Y2
+	VPMADDWD     vector93<>+0(SB), Y2, Y2
+	VPSLLD       $0x08, Y2, Y2
+	VPOR         Y2, Y1, Y1
+	VPMULLD      vector105<>+0(SB), Y0, Y2
+	VPAND        vector92<>+0(SB), Y2, Y2
+	VPMADDUBSW   vector15<>+0(SB), Y2, Y2
+	VPMADDWD     vector93<>+0(SB), Y2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPOR         Y2, Y1, Y1
+	VPMULLD      vector106<>+0(SB), Y0, Y0
+	VPAND        vector92<>+0(SB), Y0, Y0
+	VPMADDUBSW   vector15<>+0(SB), Y0, Y0
+	VPMADDWD     vector93<>+0(SB), Y0, Y0
+	VPSLLD       $0x18, Y0, Y0
+	VPOR         Y0, Y1, Y0
+	VPSUBB       vector97<>+0(SB), Y0, Y0
+	VMOVDQU      Y0, 224(CX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000100, CX
+	ADDQ         $0x00000020, DX
+	SUBQ         $0x00000080, BX
+	JGT          blocks
+	VZEROUPPER
+	RET
+
+DATA vector101<>+0(SB)/8, $0x0000004000000040
+DATA vector101<>+8(SB)/8, $0x0000004000000040
+DATA vector101<>+16(SB)/8, $0x0000004000000040
+DATA vector101<>+24(SB)/8, $0x0000004000000040
+GLOBL vector101<>(SB), RODATA|NOPTR, $32
+
+DATA vector102<>+0(SB)/8, $0x0000000b00000008
+DATA vector102<>+8(SB)/8, $0x000000110000000e
+DATA vector102<>+16(SB)/8, $0x0000001700000014
+DATA vector102<>+24(SB)/8, $0x0000001d0000001a
+GLOBL vector102<>(SB), RODATA|NOPTR, $32
+
+DATA vector103<>+0(SB)/8, $0xcbac1fedcbac1fed
+DATA vector103<>+8(SB)/8, $0xcbac1fedcbac1fed
+DATA vector103<>+16(SB)/8, $0xcbac1fedcbac1fed
+DATA vector103<>+24(SB)/8, $0xcbac1fedcbac1fed
+GLOBL vector103<>(SB), RODATA|NOPTR, $32
+
+DATA vector104<>+0(SB)/8, $0xc8734169c8734169
+DATA vector104<>+8(SB)/8, $0xc8734169c8734169
+DATA vector104<>+16(SB)/8, $0xc8734169c8734169
+DATA vector104<>+24(SB)/8, $0xc8734169c8734169
+GLOBL vector104<>(SB), RODATA|NOPTR, $32
+
+DATA vector105<>+0(SB)/8, $0xbd2b4535bd2b4535
+DATA vector105<>+8(SB)/8, $0xbd2b4535bd2b4535
+DATA vector105<>+16(SB)/8, $0xbd2b4535bd2b4535
+DATA vector105<>+24(SB)/8, $0xbd2b4535bd2b4535
+GLOBL vector105<>(SB), RODATA|NOPTR, $32
+
+DATA vector106<>+0(SB)/8, $0xe50c7d11e50c7d11
+DATA vector106<>+8(SB)/8, $0xe50c7d11e50c7d11
+DATA vector106<>+16(SB)/8, $0xe50c7d11e50c7d11
+DATA vector106<>+24(SB)/8, $0xe50c7d11e50c7d11
+GLOBL vector106<>(SB), RODATA|NOPTR, $32
+
 // func unpackIQ2KR4AVX2(codes []byte, scales []float32, minimums []float32, source []byte, row int)
 // Requires: AVX, AVX2, F16C
 TEXT ·unpackIQ2KR4AVX2(SB), NOSPLIT, $0-104
@@ -3749,7 +5054,7 @@ blocks:
 	VMOVUPS        Y2, 32(BX)
 	VPBROADCASTQ   8(CX), Y2
 	VPSRLVD        Y1, Y2, Y2
-	VPSRLVD        vector89<>+0(SB), Y2, Y2
+	VPSRLVD        vector107<>+0(SB), Y2, Y2
 	VPAND          vector37<>+0(SB), Y2, Y2
 	VPBROADCASTQ   8(CX), Y3
 	VPSRLVD        Y1, Y3, Y3
@@ -3838,11 +5143,11 @@ blocks:
 	VZEROUPPER
 	RET
 
-DATA vector89<>+0(SB)/8, $0x0000000000000000
-DATA vector89<>+8(SB)/8, $0x0000000100000001
-DATA vector89<>+16(SB)/8, $0x0000000200000002
-DATA vector89<>+24(SB)/8, $0x0000000300000003
-GLOBL vector89<>(SB), RODATA|NOPTR, $32
+DATA vector107<>+0(SB)/8, $0x0000000000000000
+DATA vector107<>+8(SB)/8, $0x0000000100000001
+DATA vector107<>+16(SB)/8, $0x0000000200000002
+DATA vector107<>+24(SB)/8, $0x0000000300000003
+GLOBL vector107<>(SB), RODATA|NOPTR, $32
 
 // func unpackIQ3KR4AVX2(codes []byte, scales []float32, minimums []float32, source []byte, row int)
 // Requires: AVX, AVX2, F16C
@@ -3865,7 +5170,7 @@ blocks:
 	VPAND          vector16<>+0(SB), Y3, Y3
 	VPBROADCASTQ   16(CX), Y4
 	VPSRLVD        Y1, Y4, Y4
-	VPSRLVD        vector89<>+0(SB), Y4, Y4
+	VPSRLVD        vector107<>+0(SB), Y4, Y4
 	VPAND          vector37<>+0(SB), Y4, Y4
 	VPADDD         Y3, Y3, Y3
 	VPOR           vector37<>+0(SB), Y3, Y3
@@ -3893,7 +5198,7 @@ blocks:
 	VMOVUPS        Y2, 32(BX)
 	VPBROADCASTQ   8(CX), Y2
 	VPSRLVD        Y1, Y2, Y2
-	VPSRLVD        vector89<>+0(SB), Y2, Y2
+	VPSRLVD        vector107<>+0(SB), Y2, Y2
 	VPAND          vector37<>+0(SB), Y2, Y2
 	VPBROADCASTQ   8(CX), Y3
 	VPSRLVD        Y1, Y3, Y3
@@ -4067,7 +5372,7 @@ blocks:
 	VMOVUPS        Y2, 32(BX)
 	VPBROADCASTQ   8(CX), Y2
 	VPSRLVD        Y1, Y2, Y2
-	VPSRLVD        vector89<>+0(SB), Y2, Y2
+	VPSRLVD        vector107<>+0(SB), Y2, Y2
 	VPAND          vector37<>+0(SB), Y2, Y2
 	VPBROADCASTQ   8(CX), Y3
 	VPSRLVD        Y1, Y3, Y3
@@ -4079,7 +5384,7 @@ blocks:
 	VPERMD         64(CX), Y0, Y4
 	VPERMD         96(CX), Y0, Y5
 	VPBLENDD       $0xaa, Y5, Y4, Y4
-	VPSRLVD        vector90<>+0(SB), Y4, Y4
+	VPSRLVD        vector108<>+0(SB), Y4, Y4
 	VPAND          vector0<>+0(SB), Y4, Y4
 	VMOVDQU        vector70<>+0(SB), Y5
 	VPERMD         Y2, Y5, Y5
@@ -4090,7 +5395,7 @@ blocks:
 	VPERMD         128(CX), Y0, Y4
 	VPERMD         160(CX), Y0, Y5
 	VPBLENDD       $0xaa, Y5, Y4, Y4
-	VPSRLVD        vector90<>+0(SB), Y4, Y4
+	VPSRLVD        vector108<>+0(SB), Y4, Y4
 	VPAND          vector0<>+0(SB), Y4, Y4
 	VMOVDQU        vector32<>+0(SB), Y5
 	VPERMD         Y2, Y5, Y5
@@ -4101,7 +5406,7 @@ blocks:
 	VPERMD         192(CX), Y0, Y4
 	VPERMD         224(CX), Y0, Y5
 	VPBLENDD       $0xaa, Y5, Y4, Y4
-	VPSRLVD        vector90<>+0(SB), Y4, Y4
+	VPSRLVD        vector108<>+0(SB), Y4, Y4
 	VPAND          vector0<>+0(SB), Y4, Y4
 	VMOVDQU        vector71<>+0(SB), Y5
 	VPERMD         Y2, Y5, Y5
@@ -4112,7 +5417,7 @@ blocks:
 	VPERMD         256(CX), Y0, Y4
 	VPERMD         288(CX), Y0, Y5
 	VPBLENDD       $0xaa, Y5, Y4, Y4
-	VPSRLVD        vector90<>+0(SB), Y4, Y4
+	VPSRLVD        vector108<>+0(SB), Y4, Y4
 	VPAND          vector0<>+0(SB), Y4, Y4
 	VMOVDQU        vector72<>+0(SB), Y5
 	VPERMD         Y2, Y5, Y2
@@ -4123,7 +5428,7 @@ blocks:
 	VPERMD         320(CX), Y0, Y2
 	VPERMD         352(CX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y2, Y2
-	VPSRLVD        vector90<>+0(SB), Y2, Y2
+	VPSRLVD        vector108<>+0(SB), Y2, Y2
 	VPAND          vector0<>+0(SB), Y2, Y2
 	VMOVDQU        vector70<>+0(SB), Y4
 	VPERMD         Y3, Y4, Y4
@@ -4134,7 +5439,7 @@ blocks:
 	VPERMD         384(CX), Y0, Y2
 	VPERMD         416(CX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y2, Y2
-	VPSRLVD        vector90<>+0(SB), Y2, Y2
+	VPSRLVD        vector108<>+0(SB), Y2, Y2
 	VPAND          vector0<>+0(SB), Y2, Y2
 	VMOVDQU        vector32<>+0(SB), Y4
 	VPERMD         Y3, Y4, Y4
@@ -4145,7 +5450,7 @@ blocks:
 	VPERMD         448(CX), Y0, Y2
 	VPERMD         480(CX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y2, Y2
-	VPSRLVD        vector90<>+0(SB), Y2, Y2
+	VPSRLVD        vector108<>+0(SB), Y2, Y2
 	VPAND          vector0<>+0(SB), Y2, Y2
 	VMOVDQU        vector71<>+0(SB), Y4
 	VPERMD         Y3, Y4, Y4
@@ -4156,7 +5461,7 @@ blocks:
 	VPERMD         512(CX), Y0, Y2
 	VPERMD         544(CX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y2, Y2
-	VPSRLVD        vector90<>+0(SB), Y2, Y2
+	VPSRLVD        vector108<>+0(SB), Y2, Y2
 	VPAND          vector0<>+0(SB), Y2, Y2
 	VMOVDQU        vector72<>+0(SB), Y4
 	VPERMD         Y3, Y4, Y3
@@ -4172,11 +5477,11 @@ blocks:
 	VZEROUPPER
 	RET
 
-DATA vector90<>+0(SB)/8, $0x0000000000000000
-DATA vector90<>+8(SB)/8, $0x0000000400000004
-DATA vector90<>+16(SB)/8, $0x0000000000000000
-DATA vector90<>+24(SB)/8, $0x0000000400000004
-GLOBL vector90<>(SB), RODATA|NOPTR, $32
+DATA vector108<>+0(SB)/8, $0x0000000000000000
+DATA vector108<>+8(SB)/8, $0x0000000400000004
+DATA vector108<>+16(SB)/8, $0x0000000000000000
+DATA vector108<>+24(SB)/8, $0x0000000400000004
+GLOBL vector108<>(SB), RODATA|NOPTR, $32
 
 // func unpackIQ5KR4AVX2(codes []byte, scales []float32, minimums []float32, source []byte, row int)
 // Requires: AVX, AVX2, F16C
@@ -4223,7 +5528,7 @@ blocks:
 	VMOVUPS        Y2, 32(BX)
 	VPBROADCASTQ   8(CX), Y2
 	VPSRLVD        Y1, Y2, Y2
-	VPSRLVD        vector89<>+0(SB), Y2, Y2
+	VPSRLVD        vector107<>+0(SB), Y2, Y2
 	VPAND          vector37<>+0(SB), Y2, Y2
 	VPBROADCASTQ   8(CX), Y3
 	VPSRLVD        Y1, Y3, Y3
@@ -4235,10 +5540,10 @@ blocks:
 	VPERMD         64(CX), Y0, Y4
 	VPERMD         96(CX), Y0, Y5
 	VPBLENDD       $0xaa, Y5, Y4, Y4
-	VPSRLVD        vector90<>+0(SB), Y4, Y4
+	VPSRLVD        vector108<>+0(SB), Y4, Y4
 	VPAND          vector0<>+0(SB), Y4, Y4
 	VPBROADCASTD   576(CX)(AX*4), Y5
-	VPSLLVD        vector91<>+0(SB), Y5, Y5
+	VPSLLVD        vector109<>+0(SB), Y5, Y5
 	VMOVDQU        vector70<>+0(SB), Y6
 	VPERMD         Y2, Y6, Y6
 	VBROADCASTI128 (DI), Y7
@@ -4251,10 +5556,10 @@ blocks:
 	VPERMD         128(CX), Y0, Y4
 	VPERMD         160(CX), Y0, Y5
 	VPBLENDD       $0xaa, Y5, Y4, Y4
-	VPSRLVD        vector90<>+0(SB), Y4, Y4
+	VPSRLVD        vector108<>+0(SB), Y4, Y4
 	VPAND          vector0<>+0(SB), Y4, Y4
 	VPBROADCASTD   592(CX)(AX*4), Y5
-	VPSLLVD        vector91<>+0(SB), Y5, Y5
+	VPSLLVD        vector109<>+0(SB), Y5, Y5
 	VMOVDQU        vector32<>+0(SB), Y6
 	VPERMD         Y2, Y6, Y6
 	VBROADCASTI128 (DI), Y7
@@ -4267,10 +5572,10 @@ blocks:
 	VPERMD         192(CX), Y0, Y4
 	VPERMD         224(CX), Y0, Y5
 	VPBLENDD       $0xaa, Y5, Y4, Y4
-	VPSRLVD        vector90<>+0(SB), Y4, Y4
+	VPSRLVD        vector108<>+0(SB), Y4, Y4
 	VPAND          vector0<>+0(SB), Y4, Y4
 	VPBROADCASTD   608(CX)(AX*4), Y5
-	VPSLLVD        vector91<>+0(SB), Y5, Y5
+	VPSLLVD        vector109<>+0(SB), Y5, Y5
 	VMOVDQU        vector71<>+0(SB), Y6
 	VPERMD         Y2, Y6, Y6
 	VBROADCASTI128 (DI), Y7
@@ -4283,10 +5588,10 @@ blocks:
 	VPERMD         256(CX), Y0, Y4
 	VPERMD         288(CX), Y0, Y5
 	VPBLENDD       $0xaa, Y5, Y4, Y4
-	VPSRLVD        vector90<>+0(SB), Y4, Y4
+	VPSRLVD        vector108<>+0(SB), Y4, Y4
 	VPAND          vector0<>+0(SB), Y4, Y4
 	VPBROADCASTD   624(CX)(AX*4), Y5
-	VPSLLVD        vector91<>+0(SB), Y5, Y5
+	VPSLLVD        vector109<>+0(SB), Y5, Y5
 	VMOVDQU        vector72<>+0(SB), Y6
 	VPERMD         Y2, Y6, Y2
 	VBROADCASTI128 (DI), Y6
@@ -4299,10 +5604,10 @@ blocks:
 	VPERMD         320(CX), Y0, Y2
 	VPERMD         352(CX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y2, Y2
-	VPSRLVD        vector90<>+0(SB), Y2, Y2
+	VPSRLVD        vector108<>+0(SB), Y2, Y2
 	VPAND          vector0<>+0(SB), Y2, Y2
 	VPBROADCASTD   640(CX)(AX*4), Y4
-	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VPSLLVD        vector109<>+0(SB), Y4, Y4
 	VMOVDQU        vector70<>+0(SB), Y5
 	VPERMD         Y3, Y5, Y5
 	VBROADCASTI128 (DI), Y6
@@ -4315,10 +5620,10 @@ blocks:
 	VPERMD         384(CX), Y0, Y2
 	VPERMD         416(CX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y2, Y2
-	VPSRLVD        vector90<>+0(SB), Y2, Y2
+	VPSRLVD        vector108<>+0(SB), Y2, Y2
 	VPAND          vector0<>+0(SB), Y2, Y2
 	VPBROADCASTD   656(CX)(AX*4), Y4
-	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VPSLLVD        vector109<>+0(SB), Y4, Y4
 	VMOVDQU        vector32<>+0(SB), Y5
 	VPERMD         Y3, Y5, Y5
 	VBROADCASTI128 (DI), Y6
@@ -4331,10 +5636,10 @@ blocks:
 	VPERMD         448(CX), Y0, Y2
 	VPERMD         480(CX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y2, Y2
-	VPSRLVD        vector90<>+0(SB), Y2, Y2
+	VPSRLVD        vector108<>+0(SB), Y2, Y2
 	VPAND          vector0<>+0(SB), Y2, Y2
 	VPBROADCASTD   672(CX)(AX*4), Y4
-	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VPSLLVD        vector109<>+0(SB), Y4, Y4
 	VMOVDQU        vector71<>+0(SB), Y5
 	VPERMD         Y3, Y5, Y5
 	VBROADCASTI128 (DI), Y6
@@ -4347,10 +5652,10 @@ blocks:
 	VPERMD         512(CX), Y0, Y2
 	VPERMD         544(CX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y2, Y2
-	VPSRLVD        vector90<>+0(SB), Y2, Y2
+	VPSRLVD        vector108<>+0(SB), Y2, Y2
 	VPAND          vector0<>+0(SB), Y2, Y2
 	VPBROADCASTD   688(CX)(AX*4), Y4
-	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VPSLLVD        vector109<>+0(SB), Y4, Y4
 	VMOVDQU        vector72<>+0(SB), Y5
 	VPERMD         Y3, Y5, Y3
 	VBROADCASTI128 (DI), Y5
@@ -4368,11 +5673,11 @@ blocks:
 	VZEROUPPER
 	RET
 
-DATA vector91<>+0(SB)/8, $0x0000000300000007
-DATA vector91<>+8(SB)/8, $0x0000000200000006
-DATA vector91<>+16(SB)/8, $0x0000000100000005
-DATA vector91<>+24(SB)/8, $0x0000000000000004
-GLOBL vector91<>(SB), RODATA|NOPTR, $32
+DATA vector109<>+0(SB)/8, $0x0000000300000007
+DATA vector109<>+8(SB)/8, $0x0000000200000006
+DATA vector109<>+16(SB)/8, $0x0000000100000005
+DATA vector109<>+24(SB)/8, $0x0000000000000004
+GLOBL vector109<>(SB), RODATA|NOPTR, $32
 
 // func unpackIQ4KSR4AVX2(codes []byte, scales []float32, minimums []float32, source []byte, row int)
 // Requires: AVX, AVX2
@@ -4399,7 +5704,7 @@ blocks:
 	VPERMD         32(AX), Y0, Y3
 	VPERMD         64(AX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y3, Y3
-	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPSRLVD        vector108<>+0(SB), Y3, Y3
 	VPAND          vector0<>+0(SB), Y3, Y3
 	VMOVDQU        vector6<>+0(SB), Y4
 	VPERMD         Y2, Y4, Y4
@@ -4410,7 +5715,7 @@ blocks:
 	VPERMD         96(AX), Y0, Y3
 	VPERMD         128(AX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y3, Y3
-	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPSRLVD        vector108<>+0(SB), Y3, Y3
 	VPAND          vector0<>+0(SB), Y3, Y3
 	VMOVDQU        vector37<>+0(SB), Y4
 	VPERMD         Y2, Y4, Y4
@@ -4421,7 +5726,7 @@ blocks:
 	VPERMD         160(AX), Y0, Y3
 	VPERMD         192(AX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y3, Y3
-	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPSRLVD        vector108<>+0(SB), Y3, Y3
 	VPAND          vector0<>+0(SB), Y3, Y3
 	VMOVDQU        vector68<>+0(SB), Y4
 	VPERMD         Y2, Y4, Y4
@@ -4432,7 +5737,7 @@ blocks:
 	VPERMD         224(AX), Y0, Y3
 	VPERMD         256(AX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y3, Y3
-	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPSRLVD        vector108<>+0(SB), Y3, Y3
 	VPAND          vector0<>+0(SB), Y3, Y3
 	VMOVDQU        vector19<>+0(SB), Y4
 	VPERMD         Y2, Y4, Y4
@@ -4443,7 +5748,7 @@ blocks:
 	VPERMD         288(AX), Y0, Y3
 	VPERMD         320(AX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y3, Y3
-	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPSRLVD        vector108<>+0(SB), Y3, Y3
 	VPAND          vector0<>+0(SB), Y3, Y3
 	VMOVDQU        vector23<>+0(SB), Y4
 	VPERMD         Y2, Y4, Y4
@@ -4454,7 +5759,7 @@ blocks:
 	VPERMD         352(AX), Y0, Y3
 	VPERMD         384(AX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y3, Y3
-	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPSRLVD        vector108<>+0(SB), Y3, Y3
 	VPAND          vector0<>+0(SB), Y3, Y3
 	VMOVDQU        vector75<>+0(SB), Y4
 	VPERMD         Y2, Y4, Y4
@@ -4465,7 +5770,7 @@ blocks:
 	VPERMD         416(AX), Y0, Y3
 	VPERMD         448(AX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y3, Y3
-	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPSRLVD        vector108<>+0(SB), Y3, Y3
 	VPAND          vector0<>+0(SB), Y3, Y3
 	VMOVDQU        vector79<>+0(SB), Y4
 	VPERMD         Y2, Y4, Y4
@@ -4476,7 +5781,7 @@ blocks:
 	VPERMD         480(AX), Y0, Y3
 	VPERMD         512(AX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y3, Y3
-	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPSRLVD        vector108<>+0(SB), Y3, Y3
 	VPAND          vector0<>+0(SB), Y3, Y3
 	VMOVDQU        vector80<>+0(SB), Y4
 	VPERMD         Y2, Y4, Y2
@@ -4517,10 +5822,10 @@ blocks:
 	VPERMD         32(CX), Y0, Y3
 	VPERMD         64(CX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y3, Y3
-	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPSRLVD        vector108<>+0(SB), Y3, Y3
 	VPAND          vector0<>+0(SB), Y3, Y3
 	VPBROADCASTD   544(CX)(AX*4), Y4
-	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VPSLLVD        vector109<>+0(SB), Y4, Y4
 	VMOVDQU        vector6<>+0(SB), Y5
 	VPERMD         Y2, Y5, Y5
 	VBROADCASTI128 (DI), Y6
@@ -4533,10 +5838,10 @@ blocks:
 	VPERMD         96(CX), Y0, Y3
 	VPERMD         128(CX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y3, Y3
-	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPSRLVD        vector108<>+0(SB), Y3, Y3
 	VPAND          vector0<>+0(SB), Y3, Y3
 	VPBROADCASTD   560(CX)(AX*4), Y4
-	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VPSLLVD        vector109<>+0(SB), Y4, Y4
 	VMOVDQU        vector37<>+0(SB), Y5
 	VPERMD         Y2, Y5, Y5
 	VBROADCASTI128 (DI), Y6
@@ -4549,10 +5854,10 @@ blocks:
 	VPERMD         160(CX), Y0, Y3
 	VPERMD         192(CX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y3, Y3
-	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPSRLVD        vector108<>+0(SB), Y3, Y3
 	VPAND          vector0<>+0(SB), Y3, Y3
 	VPBROADCASTD   576(CX)(AX*4), Y4
-	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VPSLLVD        vector109<>+0(SB), Y4, Y4
 	VMOVDQU        vector68<>+0(SB), Y5
 	VPERMD         Y2, Y5, Y5
 	VBROADCASTI128 (DI), Y6
@@ -4565,10 +5870,10 @@ blocks:
 	VPERMD         224(CX), Y0, Y3
 	VPERMD         256(CX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y3, Y3
-	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPSRLVD        vector108<>+0(SB), Y3, Y3
 	VPAND          vector0<>+0(SB), Y3, Y3
 	VPBROADCASTD   592(CX)(AX*4), Y4
-	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VPSLLVD        vector109<>+0(SB), Y4, Y4
 	VMOVDQU        vector19<>+0(SB), Y5
 	VPERMD         Y2, Y5, Y5
 	VBROADCASTI128 (DI), Y6
@@ -4581,10 +5886,10 @@ blocks:
 	VPERMD         288(CX), Y0, Y3
 	VPERMD         320(CX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y3, Y3
-	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPSRLVD        vector108<>+0(SB), Y3, Y3
 	VPAND          vector0<>+0(SB), Y3, Y3
 	VPBROADCASTD   608(CX)(AX*4), Y4
-	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VPSLLVD        vector109<>+0(SB), Y4, Y4
 	VMOVDQU        vector23<>+0(SB), Y5
 	VPERMD         Y2, Y5, Y5
 	VBROADCASTI128 (DI), Y6
@@ -4597,10 +5902,10 @@ blocks:
 	VPERMD         352(CX), Y0, Y3
 	VPERMD         384(CX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y3, Y3
-	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPSRLVD        vector108<>+0(SB), Y3, Y3
 	VPAND          vector0<>+0(SB), Y3, Y3
 	VPBROADCASTD   624(CX)(AX*4), Y4
-	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VPSLLVD        vector109<>+0(SB), Y4, Y4
 	VMOVDQU        vector75<>+0(SB), Y5
 	VPERMD         Y2, Y5, Y5
 	VBROADCASTI128 (DI), Y6
@@ -4613,10 +5918,10 @@ blocks:
 	VPERMD         416(CX), Y0, Y3
 	VPERMD         448(CX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y3, Y3
-	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPSRLVD        vector108<>+0(SB), Y3, Y3
 	VPAND          vector0<>+0(SB), Y3, Y3
 	VPBROADCASTD   640(CX)(AX*4), Y4
-	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VPSLLVD        vector109<>+0(SB), Y4, Y4
 	VMOVDQU        vector79<>+0(SB), Y5
 	VPERMD         Y2, Y5, Y5
 	VBROADCASTI128 (DI), Y6
@@ -4629,10 +5934,10 @@ blocks:
 	VPERMD         480(CX), Y0, Y3
 	VPERMD         512(CX), Y0, Y4
 	VPBLENDD       $0xaa, Y4, Y3, Y3
-	VPSRLVD        vector90<>+0(SB), Y3, Y3
+	VPSRLVD        vector108<>+0(SB), Y3, Y3
 	VPAND          vector0<>+0(SB), Y3, Y3
 	VPBROADCASTD   656(CX)(AX*4), Y4
-	VPSLLVD        vector91<>+0(SB), Y4, Y4
+	VPSLLVD        vector109<>+0(SB), Y4, Y4
 	VMOVDQU        vector80<>+0(SB), Y5
 	VPERMD         Y2, Y5, Y2
 	VBROADCASTI128 (DI), Y5

@@ -53,3 +53,48 @@ func unpackQ5KNEON(codes []byte, scales, minimums []float32, source []byte)
 //
 //go:noescape
 func unpackQ6KNEON(codes []byte, scales, minimums []float32, source []byte)
+
+// unpackIQ2KNEON equals unpackIQ2K.
+//
+//go:noescape
+func unpackIQ2KNEON(codes []byte, scales, minimums []float32, source []byte)
+
+// unpackIQ3KNEON equals unpackIQ3K.
+//
+//go:noescape
+func unpackIQ3KNEON(codes []byte, scales, minimums []float32, source []byte)
+
+// unpackIQ4KNEON equals unpackIQ4K.
+//
+//go:noescape
+func unpackIQ4KNEON(codes []byte, scales, minimums []float32, source []byte)
+
+// unpackIQ5KNEON equals unpackIQ5K.
+//
+//go:noescape
+func unpackIQ5KNEON(codes []byte, scales, minimums []float32, source []byte)
+
+// unpackIQ6KNEON equals unpackIQ6K.
+//
+//go:noescape
+func unpackIQ6KNEON(codes []byte, scales, minimums []float32, source []byte)
+
+// unpackIQ2KSNEON equals unpackIQ2KS.
+//
+//go:noescape
+func unpackIQ2KSNEON(codes []byte, scales, minimums []float32, source []byte)
+
+// unpackIQ3KSNEON equals unpackIQ3KS.
+//
+//go:noescape
+func unpackIQ3KSNEON(codes []byte, scales, minimums []float32, source []byte)
+
+// unpackIQ4KSNEON equals unpackIQ4KS.
+//
+//go:noescape
+func unpackIQ4KSNEON(codes []byte, scales, minimums []float32, source []byte)
+
+// unpackIQ5KSNEON equals unpackIQ5KS.
+//
+//go:noescape
+func unpackIQ5KSNEON(codes []byte, scales, minimums []float32, source []byte)

@@ -637,6 +637,1706 @@ block:
 	BGT block
 	RET
 
+// func unpackIQ2KNEON(codes []byte, scales, minimums []float32, source []byte)
+TEXT ·unpackIQ2KNEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	MOVD codes_base+0(FP), R1
+	MOVD scales_base+24(FP), R2
+	MOVD minimums_base+48(FP), R3
+	MOVD source_base+72(FP), R4
+	FMOVQ 0(R0), F0
+	MOVD $·iq2Levels(SB), R5
+	FMOVQ 0(R5), F1
+	FMOVQ 192(R0), F2
+	FMOVQ 208(R0), F3
+	MOVD source_len+80(FP), R6
+
+block:
+	FMOVQ 0(R4), F4
+	FMOVQ 224(R0), F5
+	WORD $0x4e050084 // tbl v4.16b, {v4.16b}, v5.16b
+	FMOVQ 240(R0), F6
+	WORD $0x6e264484 // ushl v4.16b, v4.16b, v6.16b
+	FMOVQ 0(R0), F7
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	FMOVQ 16(R0), F5
+	WORD $0x6e258484 // sub v4.16b, v4.16b, v5.16b
+	MOVHU 0(R4), R7
+	FMOVS R7, F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x0f08a487 // sxtl v7.8h, v4.8b
+	WORD $0x4f08a488 // sxtl2 v8.8h, v4.16b
+	WORD $0x0f10a4e9 // sxtl v9.4s, v7.4h
+	WORD $0x4f10a4ea // sxtl2 v10.4s, v7.8h
+	WORD $0x0f10a50b // sxtl v11.4s, v8.4h
+	WORD $0x4f10a50c // sxtl2 v12.4s, v8.8h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4f869129 // fmul v9.4s, v9.4s, v6.s[0]
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4f86914a // fmul v10.4s, v10.4s, v6.s[0]
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4f86916b // fmul v11.4s, v11.4s, v6.s[0]
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4f86918c // fmul v12.4s, v12.4s, v6.s[0]
+	FSTPQ (F9, F10), 0(R2)
+	FSTPQ (F11, F12), 32(R2)
+	FMOVQ 0(R4), F4
+	FMOVQ 256(R0), F5
+	WORD $0x4e050084 // tbl v4.16b, {v4.16b}, v5.16b
+	FMOVQ 272(R0), F6
+	WORD $0x6e264484 // ushl v4.16b, v4.16b, v6.16b
+	FMOVQ 288(R0), F7
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	FMOVQ 304(R0), F5
+	WORD $0x4e259c84 // mul v4.16b, v4.16b, v5.16b
+	FMOVQ 12(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e010487 // dup v7.16b, v4.b[0]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 0(R1)
+	FMOVQ 28(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e030487 // dup v7.16b, v4.b[1]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 16(R1)
+	FMOVQ 12(R4), F6
+	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e050487 // dup v7.16b, v4.b[2]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 32(R1)
+	FMOVQ 28(R4), F6
+	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e070487 // dup v7.16b, v4.b[3]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 48(R1)
+	FMOVQ 12(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e090487 // dup v7.16b, v4.b[4]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 64(R1)
+	FMOVQ 28(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0b0487 // dup v7.16b, v4.b[5]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 80(R1)
+	FMOVQ 12(R4), F6
+	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0d0487 // dup v7.16b, v4.b[6]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 96(R1)
+	FMOVQ 28(R4), F6
+	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0f0487 // dup v7.16b, v4.b[7]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 112(R1)
+	FMOVQ 44(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e110487 // dup v7.16b, v4.b[8]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 128(R1)
+	FMOVQ 60(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e130487 // dup v7.16b, v4.b[9]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 144(R1)
+	FMOVQ 44(R4), F6
+	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e150487 // dup v7.16b, v4.b[10]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 160(R1)
+	FMOVQ 60(R4), F6
+	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e170487 // dup v7.16b, v4.b[11]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 176(R1)
+	FMOVQ 44(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e190487 // dup v7.16b, v4.b[12]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 192(R1)
+	FMOVQ 60(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e1b0487 // dup v7.16b, v4.b[13]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 208(R1)
+	FMOVQ 44(R4), F6
+	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e1d0487 // dup v7.16b, v4.b[14]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 224(R1)
+	FMOVQ 60(R4), F6
+	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e1f0487 // dup v7.16b, v4.b[15]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 240(R1)
+	ADD $76, R4
+	ADD $256, R1
+	ADD $64, R2
+	ADD $64, R3
+	SUBS $76, R6
+	BGT block
+	RET
+
+// func unpackIQ3KNEON(codes []byte, scales, minimums []float32, source []byte)
+TEXT ·unpackIQ3KNEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	MOVD codes_base+0(FP), R1
+	MOVD scales_base+24(FP), R2
+	MOVD minimums_base+48(FP), R3
+	MOVD source_base+72(FP), R4
+	FMOVQ 0(R0), F0
+	MOVD $·iq3Levels(SB), R5
+	FMOVQ 0(R5), F1
+	FMOVQ 192(R0), F2
+	FMOVQ 320(R0), F3
+	MOVD source_len+80(FP), R6
+
+block:
+	FMOVQ 0(R4), F4
+	FMOVQ 336(R0), F5
+	WORD $0x4e050084 // tbl v4.16b, {v4.16b}, v5.16b
+	FMOVQ 240(R0), F6
+	WORD $0x6e264484 // ushl v4.16b, v4.16b, v6.16b
+	FMOVQ 0(R0), F7
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	FMOVQ 0(R4), F5
+	FMOVQ 352(R0), F6
+	WORD $0x4e0600a5 // tbl v5.16b, {v5.16b}, v6.16b
+	FMOVQ 272(R0), F7
+	WORD $0x6e2744a5 // ushl v5.16b, v5.16b, v7.16b
+	FMOVQ 288(R0), F8
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	FMOVQ 288(R0), F6
+	WORD $0x4e248484 // add v4.16b, v4.16b, v4.16b
+	WORD $0x4e268484 // add v4.16b, v4.16b, v6.16b
+	WORD $0x4e2584a5 // add v5.16b, v5.16b, v5.16b
+	WORD $0x6e2584c5 // sub v5.16b, v6.16b, v5.16b
+	WORD $0x4e259c84 // mul v4.16b, v4.16b, v5.16b
+	MOVHU 0(R4), R7
+	FMOVS R7, F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x0f08a488 // sxtl v8.8h, v4.8b
+	WORD $0x4f08a489 // sxtl2 v9.8h, v4.16b
+	WORD $0x0f10a50a // sxtl v10.4s, v8.4h
+	WORD $0x4f10a50b // sxtl2 v11.4s, v8.8h
+	WORD $0x0f10a52c // sxtl v12.4s, v9.4h
+	WORD $0x4f10a52d // sxtl2 v13.4s, v9.8h
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4f87914a // fmul v10.4s, v10.4s, v7.s[0]
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4f87916b // fmul v11.4s, v11.4s, v7.s[0]
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4f87918c // fmul v12.4s, v12.4s, v7.s[0]
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4f8791ad // fmul v13.4s, v13.4s, v7.s[0]
+	FSTPQ (F10, F11), 0(R2)
+	FSTPQ (F12, F13), 32(R2)
+	FMOVQ 0(R4), F4
+	FMOVQ 256(R0), F5
+	WORD $0x4e050084 // tbl v4.16b, {v4.16b}, v5.16b
+	FMOVQ 272(R0), F6
+	WORD $0x6e264484 // ushl v4.16b, v4.16b, v6.16b
+	FMOVQ 288(R0), F7
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	FMOVQ 320(R0), F5
+	WORD $0x4e259c84 // mul v4.16b, v4.16b, v5.16b
+	FMOVQ 14(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 78(R4), F8
+	WORD $0x4f0a5508 // shl v8.16b, v8.16b, #2
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e010487 // dup v7.16b, v4.b[0]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 0(R1)
+	FMOVQ 30(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 94(R4), F8
+	WORD $0x4f0a5508 // shl v8.16b, v8.16b, #2
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e030487 // dup v7.16b, v4.b[1]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 16(R1)
+	FMOVQ 14(R4), F6
+	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 78(R4), F8
+	WORD $0x4f095508 // shl v8.16b, v8.16b, #1
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e050487 // dup v7.16b, v4.b[2]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 32(R1)
+	FMOVQ 30(R4), F6
+	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 94(R4), F8
+	WORD $0x4f095508 // shl v8.16b, v8.16b, #1
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e070487 // dup v7.16b, v4.b[3]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 48(R1)
+	FMOVQ 14(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 78(R4), F8
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e090487 // dup v7.16b, v4.b[4]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 64(R1)
+	FMOVQ 30(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 94(R4), F8
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0b0487 // dup v7.16b, v4.b[5]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 80(R1)
+	FMOVQ 14(R4), F6
+	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 78(R4), F8
+	WORD $0x6f0f0508 // ushr v8.16b, v8.16b, #1
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0d0487 // dup v7.16b, v4.b[6]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 96(R1)
+	FMOVQ 30(R4), F6
+	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 94(R4), F8
+	WORD $0x6f0f0508 // ushr v8.16b, v8.16b, #1
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0f0487 // dup v7.16b, v4.b[7]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 112(R1)
+	FMOVQ 46(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 78(R4), F8
+	WORD $0x6f0e0508 // ushr v8.16b, v8.16b, #2
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e110487 // dup v7.16b, v4.b[8]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 128(R1)
+	FMOVQ 62(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 94(R4), F8
+	WORD $0x6f0e0508 // ushr v8.16b, v8.16b, #2
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e130487 // dup v7.16b, v4.b[9]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 144(R1)
+	FMOVQ 46(R4), F6
+	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 78(R4), F8
+	WORD $0x6f0d0508 // ushr v8.16b, v8.16b, #3
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e150487 // dup v7.16b, v4.b[10]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 160(R1)
+	FMOVQ 62(R4), F6
+	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 94(R4), F8
+	WORD $0x6f0d0508 // ushr v8.16b, v8.16b, #3
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e170487 // dup v7.16b, v4.b[11]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 176(R1)
+	FMOVQ 46(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 78(R4), F8
+	WORD $0x6f0c0508 // ushr v8.16b, v8.16b, #4
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e190487 // dup v7.16b, v4.b[12]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 192(R1)
+	FMOVQ 62(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 94(R4), F8
+	WORD $0x6f0c0508 // ushr v8.16b, v8.16b, #4
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e1b0487 // dup v7.16b, v4.b[13]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 208(R1)
+	FMOVQ 46(R4), F6
+	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 78(R4), F8
+	WORD $0x6f0b0508 // ushr v8.16b, v8.16b, #5
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e1d0487 // dup v7.16b, v4.b[14]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 224(R1)
+	FMOVQ 62(R4), F6
+	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 94(R4), F8
+	WORD $0x6f0b0508 // ushr v8.16b, v8.16b, #5
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e1f0487 // dup v7.16b, v4.b[15]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 240(R1)
+	ADD $110, R4
+	ADD $256, R1
+	ADD $64, R2
+	ADD $64, R3
+	SUBS $110, R6
+	BGT block
+	RET
+
+// func unpackIQ4KNEON(codes []byte, scales, minimums []float32, source []byte)
+TEXT ·unpackIQ4KNEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	MOVD codes_base+0(FP), R1
+	MOVD scales_base+24(FP), R2
+	MOVD minimums_base+48(FP), R3
+	MOVD source_base+72(FP), R4
+	FMOVQ 0(R0), F0
+	MOVD $·iq4Levels(SB), R5
+	FMOVQ 0(R5), F1
+	FMOVQ 0(R0), F2
+	FMOVQ 208(R0), F3
+	MOVD source_len+80(FP), R6
+
+block:
+	FMOVQ 0(R4), F4
+	FMOVQ 368(R0), F5
+	WORD $0x4e050084 // tbl v4.16b, {v4.16b}, v5.16b
+	FMOVQ 240(R0), F6
+	WORD $0x6e264484 // ushl v4.16b, v4.16b, v6.16b
+	FMOVQ 0(R0), F7
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	FMOVQ 0(R4), F5
+	FMOVQ 384(R0), F6
+	WORD $0x4e0600a5 // tbl v5.16b, {v5.16b}, v6.16b
+	FMOVQ 400(R0), F7
+	WORD $0x6e2744a5 // ushl v5.16b, v5.16b, v7.16b
+	FMOVQ 192(R0), F8
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	WORD $0x4f0c54a5 // shl v5.16b, v5.16b, #4
+	WORD $0x4e258484 // add v4.16b, v4.16b, v5.16b
+	FMOVQ 176(R0), F6
+	WORD $0x6e268484 // sub v4.16b, v4.16b, v6.16b
+	MOVHU 0(R4), R7
+	FMOVS R7, F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x0f08a488 // sxtl v8.8h, v4.8b
+	WORD $0x4f08a489 // sxtl2 v9.8h, v4.16b
+	WORD $0x0f10a50a // sxtl v10.4s, v8.4h
+	WORD $0x4f10a50b // sxtl2 v11.4s, v8.8h
+	WORD $0x0f10a52c // sxtl v12.4s, v9.4h
+	WORD $0x4f10a52d // sxtl2 v13.4s, v9.8h
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4f87914a // fmul v10.4s, v10.4s, v7.s[0]
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4f87916b // fmul v11.4s, v11.4s, v7.s[0]
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4f87918c // fmul v12.4s, v12.4s, v7.s[0]
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4f8791ad // fmul v13.4s, v13.4s, v7.s[0]
+	FSTPQ (F10, F11), 0(R2)
+	FSTPQ (F12, F13), 32(R2)
+	FMOVQ 0(R4), F4
+	FMOVQ 256(R0), F5
+	WORD $0x4e050084 // tbl v4.16b, {v4.16b}, v5.16b
+	FMOVQ 272(R0), F6
+	WORD $0x6e264484 // ushl v4.16b, v4.16b, v6.16b
+	FMOVQ 288(R0), F7
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	FMOVQ 320(R0), F5
+	WORD $0x4e259c84 // mul v4.16b, v4.16b, v5.16b
+	FMOVQ 16(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e010487 // dup v7.16b, v4.b[0]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 0(R1)
+	FMOVQ 16(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e030487 // dup v7.16b, v4.b[1]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 16(R1)
+	FMOVQ 32(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e050487 // dup v7.16b, v4.b[2]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 32(R1)
+	FMOVQ 32(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e070487 // dup v7.16b, v4.b[3]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 48(R1)
+	FMOVQ 48(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e090487 // dup v7.16b, v4.b[4]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 64(R1)
+	FMOVQ 48(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0b0487 // dup v7.16b, v4.b[5]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 80(R1)
+	FMOVQ 64(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0d0487 // dup v7.16b, v4.b[6]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 96(R1)
+	FMOVQ 64(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0f0487 // dup v7.16b, v4.b[7]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 112(R1)
+	FMOVQ 80(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e110487 // dup v7.16b, v4.b[8]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 128(R1)
+	FMOVQ 80(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e130487 // dup v7.16b, v4.b[9]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 144(R1)
+	FMOVQ 96(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e150487 // dup v7.16b, v4.b[10]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 160(R1)
+	FMOVQ 96(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e170487 // dup v7.16b, v4.b[11]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 176(R1)
+	FMOVQ 112(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e190487 // dup v7.16b, v4.b[12]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 192(R1)
+	FMOVQ 112(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e1b0487 // dup v7.16b, v4.b[13]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 208(R1)
+	FMOVQ 128(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e1d0487 // dup v7.16b, v4.b[14]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 224(R1)
+	FMOVQ 128(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e1f0487 // dup v7.16b, v4.b[15]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 240(R1)
+	ADD $144, R4
+	ADD $256, R1
+	ADD $64, R2
+	ADD $64, R3
+	SUBS $144, R6
+	BGT block
+	RET
+
+// func unpackIQ5KNEON(codes []byte, scales, minimums []float32, source []byte)
+TEXT ·unpackIQ5KNEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	MOVD codes_base+0(FP), R1
+	MOVD scales_base+24(FP), R2
+	MOVD minimums_base+48(FP), R3
+	MOVD source_base+72(FP), R4
+	FMOVQ 0(R0), F0
+	MOVD $·iq5Levels(SB), R5
+	FLDPQ 0(R5), (F1, F2)
+	FMOVQ 0(R0), F3
+	FMOVQ 144(R0), F4
+	MOVD source_len+80(FP), R6
+
+block:
+	FMOVQ 0(R4), F5
+	FMOVQ 368(R0), F6
+	WORD $0x4e0600a5 // tbl v5.16b, {v5.16b}, v6.16b
+	FMOVQ 240(R0), F7
+	WORD $0x6e2744a5 // ushl v5.16b, v5.16b, v7.16b
+	FMOVQ 0(R0), F8
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	FMOVQ 0(R4), F6
+	FMOVQ 384(R0), F7
+	WORD $0x4e0700c6 // tbl v6.16b, {v6.16b}, v7.16b
+	FMOVQ 400(R0), F8
+	WORD $0x6e2844c6 // ushl v6.16b, v6.16b, v8.16b
+	FMOVQ 192(R0), F9
+	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
+	WORD $0x4f0c54c6 // shl v6.16b, v6.16b, #4
+	WORD $0x4e2684a5 // add v5.16b, v5.16b, v6.16b
+	FMOVQ 176(R0), F7
+	WORD $0x6e2784a5 // sub v5.16b, v5.16b, v7.16b
+	MOVHU 0(R4), R7
+	FMOVS R7, F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x0f08a4a9 // sxtl v9.8h, v5.8b
+	WORD $0x4f08a4aa // sxtl2 v10.8h, v5.16b
+	WORD $0x0f10a52b // sxtl v11.4s, v9.4h
+	WORD $0x4f10a52c // sxtl2 v12.4s, v9.8h
+	WORD $0x0f10a54d // sxtl v13.4s, v10.4h
+	WORD $0x4f10a54e // sxtl2 v14.4s, v10.8h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4f88916b // fmul v11.4s, v11.4s, v8.s[0]
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4f88918c // fmul v12.4s, v12.4s, v8.s[0]
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4f8891ad // fmul v13.4s, v13.4s, v8.s[0]
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4f8891ce // fmul v14.4s, v14.4s, v8.s[0]
+	FSTPQ (F11, F12), 0(R2)
+	FSTPQ (F13, F14), 32(R2)
+	FMOVQ 0(R4), F5
+	FMOVQ 256(R0), F6
+	WORD $0x4e0600a5 // tbl v5.16b, {v5.16b}, v6.16b
+	FMOVQ 272(R0), F7
+	WORD $0x6e2744a5 // ushl v5.16b, v5.16b, v7.16b
+	FMOVQ 288(R0), F8
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	FMOVQ 416(R0), F6
+	WORD $0x4e269ca5 // mul v5.16b, v5.16b, v6.16b
+	FMOVQ 16(R4), F7
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 144(R4), F9
+	WORD $0x4f0c5529 // shl v9.16b, v9.16b, #4
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0104a8 // dup v8.16b, v5.b[0]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 0(R1)
+	FMOVQ 32(R4), F7
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 160(R4), F9
+	WORD $0x4f0c5529 // shl v9.16b, v9.16b, #4
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0304a8 // dup v8.16b, v5.b[1]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 16(R1)
+	FMOVQ 16(R4), F7
+	WORD $0x6f0c04e7 // ushr v7.16b, v7.16b, #4
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 144(R4), F9
+	WORD $0x4f0b5529 // shl v9.16b, v9.16b, #3
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0504a8 // dup v8.16b, v5.b[2]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 32(R1)
+	FMOVQ 32(R4), F7
+	WORD $0x6f0c04e7 // ushr v7.16b, v7.16b, #4
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 160(R4), F9
+	WORD $0x4f0b5529 // shl v9.16b, v9.16b, #3
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0704a8 // dup v8.16b, v5.b[3]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 48(R1)
+	FMOVQ 48(R4), F7
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 144(R4), F9
+	WORD $0x4f0a5529 // shl v9.16b, v9.16b, #2
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0904a8 // dup v8.16b, v5.b[4]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 64(R1)
+	FMOVQ 64(R4), F7
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 160(R4), F9
+	WORD $0x4f0a5529 // shl v9.16b, v9.16b, #2
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0b04a8 // dup v8.16b, v5.b[5]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 80(R1)
+	FMOVQ 48(R4), F7
+	WORD $0x6f0c04e7 // ushr v7.16b, v7.16b, #4
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 144(R4), F9
+	WORD $0x4f095529 // shl v9.16b, v9.16b, #1
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0d04a8 // dup v8.16b, v5.b[6]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 96(R1)
+	FMOVQ 64(R4), F7
+	WORD $0x6f0c04e7 // ushr v7.16b, v7.16b, #4
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 160(R4), F9
+	WORD $0x4f095529 // shl v9.16b, v9.16b, #1
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0f04a8 // dup v8.16b, v5.b[7]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 112(R1)
+	FMOVQ 80(R4), F7
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 144(R4), F9
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e1104a8 // dup v8.16b, v5.b[8]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 128(R1)
+	FMOVQ 96(R4), F7
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 160(R4), F9
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e1304a8 // dup v8.16b, v5.b[9]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 144(R1)
+	FMOVQ 80(R4), F7
+	WORD $0x6f0c04e7 // ushr v7.16b, v7.16b, #4
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 144(R4), F9
+	WORD $0x6f0f0529 // ushr v9.16b, v9.16b, #1
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e1504a8 // dup v8.16b, v5.b[10]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 160(R1)
+	FMOVQ 96(R4), F7
+	WORD $0x6f0c04e7 // ushr v7.16b, v7.16b, #4
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 160(R4), F9
+	WORD $0x6f0f0529 // ushr v9.16b, v9.16b, #1
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e1704a8 // dup v8.16b, v5.b[11]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 176(R1)
+	FMOVQ 112(R4), F7
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 144(R4), F9
+	WORD $0x6f0e0529 // ushr v9.16b, v9.16b, #2
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e1904a8 // dup v8.16b, v5.b[12]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 192(R1)
+	FMOVQ 128(R4), F7
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 160(R4), F9
+	WORD $0x6f0e0529 // ushr v9.16b, v9.16b, #2
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e1b04a8 // dup v8.16b, v5.b[13]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 208(R1)
+	FMOVQ 112(R4), F7
+	WORD $0x6f0c04e7 // ushr v7.16b, v7.16b, #4
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 144(R4), F9
+	WORD $0x6f0d0529 // ushr v9.16b, v9.16b, #3
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e1d04a8 // dup v8.16b, v5.b[14]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 224(R1)
+	FMOVQ 128(R4), F7
+	WORD $0x6f0c04e7 // ushr v7.16b, v7.16b, #4
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 160(R4), F9
+	WORD $0x6f0d0529 // ushr v9.16b, v9.16b, #3
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e1f04a8 // dup v8.16b, v5.b[15]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 240(R1)
+	ADD $176, R4
+	ADD $256, R1
+	ADD $64, R2
+	ADD $64, R3
+	SUBS $176, R6
+	BGT block
+	RET
+
+// func unpackIQ6KNEON(codes []byte, scales, minimums []float32, source []byte)
+TEXT ·unpackIQ6KNEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	MOVD codes_base+0(FP), R1
+	MOVD scales_base+24(FP), R2
+	MOVD minimums_base+48(FP), R3
+	MOVD source_base+72(FP), R4
+	FMOVQ 0(R0), F0
+	MOVD $·iq6Levels(SB), R5
+	FLDPQ 0(R5), (F1, F2)
+	FLDPQ 32(R5), (F3, F4)
+	FMOVQ 0(R0), F5
+	FMOVQ 160(R0), F6
+	MOVD source_len+80(FP), R6
+
+block:
+	FMOVQ 4(R4), F7
+	MOVHU 0(R4), R7
+	FMOVS R7, F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x0f08a4e9 // sxtl v9.8h, v7.8b
+	WORD $0x4f08a4ea // sxtl2 v10.8h, v7.16b
+	WORD $0x0f10a52b // sxtl v11.4s, v9.4h
+	WORD $0x4f10a52c // sxtl2 v12.4s, v9.8h
+	WORD $0x0f10a54d // sxtl v13.4s, v10.4h
+	WORD $0x4f10a54e // sxtl2 v14.4s, v10.8h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4f88916b // fmul v11.4s, v11.4s, v8.s[0]
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4f88918c // fmul v12.4s, v12.4s, v8.s[0]
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4f8891ad // fmul v13.4s, v13.4s, v8.s[0]
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4f8891ce // fmul v14.4s, v14.4s, v8.s[0]
+	FSTPQ (F11, F12), 0(R2)
+	FSTPQ (F13, F14), 32(R2)
+	FMOVQ 0(R4), F7
+	FMOVQ 256(R0), F8
+	WORD $0x4e0800e7 // tbl v7.16b, {v7.16b}, v8.16b
+	FMOVQ 272(R0), F9
+	WORD $0x6e2944e7 // ushl v7.16b, v7.16b, v9.16b
+	FMOVQ 288(R0), F10
+	WORD $0x4e2a1ce7 // and v7.16b, v7.16b, v10.16b
+	FMOVQ 288(R0), F8
+	WORD $0x4e289ce7 // mul v7.16b, v7.16b, v8.16b
+	FMOVQ 20(R4), F9
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	FMOVQ 148(R4), F11
+	WORD $0x4f0c556b // shl v11.16b, v11.16b, #4
+	WORD $0x6ea61d69 // bit v9.16b, v11.16b, v6.16b
+	WORD $0x4e096029 // tbl v9.16b, {v1.16b-v4.16b}, v9.16b
+	WORD $0x4e0104ea // dup v10.16b, v7.b[0]
+	WORD $0x4e2a8529 // add v9.16b, v9.16b, v10.16b
+	FMOVQ F9, 0(R1)
+	FMOVQ 36(R4), F9
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	FMOVQ 164(R4), F11
+	WORD $0x4f0c556b // shl v11.16b, v11.16b, #4
+	WORD $0x6ea61d69 // bit v9.16b, v11.16b, v6.16b
+	WORD $0x4e096029 // tbl v9.16b, {v1.16b-v4.16b}, v9.16b
+	WORD $0x4e0304ea // dup v10.16b, v7.b[1]
+	WORD $0x4e2a8529 // add v9.16b, v9.16b, v10.16b
+	FMOVQ F9, 16(R1)
+	FMOVQ 20(R4), F9
+	WORD $0x6f0c0529 // ushr v9.16b, v9.16b, #4
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	FMOVQ 148(R4), F11
+	WORD $0x4f0a556b // shl v11.16b, v11.16b, #2
+	WORD $0x6ea61d69 // bit v9.16b, v11.16b, v6.16b
+	WORD $0x4e096029 // tbl v9.16b, {v1.16b-v4.16b}, v9.16b
+	WORD $0x4e0504ea // dup v10.16b, v7.b[2]
+	WORD $0x4e2a8529 // add v9.16b, v9.16b, v10.16b
+	FMOVQ F9, 32(R1)
+	FMOVQ 36(R4), F9
+	WORD $0x6f0c0529 // ushr v9.16b, v9.16b, #4
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	FMOVQ 164(R4), F11
+	WORD $0x4f0a556b // shl v11.16b, v11.16b, #2
+	WORD $0x6ea61d69 // bit v9.16b, v11.16b, v6.16b
+	WORD $0x4e096029 // tbl v9.16b, {v1.16b-v4.16b}, v9.16b
+	WORD $0x4e0704ea // dup v10.16b, v7.b[3]
+	WORD $0x4e2a8529 // add v9.16b, v9.16b, v10.16b
+	FMOVQ F9, 48(R1)
+	FMOVQ 52(R4), F9
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	FMOVQ 148(R4), F11
+	WORD $0x6ea61d69 // bit v9.16b, v11.16b, v6.16b
+	WORD $0x4e096029 // tbl v9.16b, {v1.16b-v4.16b}, v9.16b
+	WORD $0x4e0904ea // dup v10.16b, v7.b[4]
+	WORD $0x4e2a8529 // add v9.16b, v9.16b, v10.16b
+	FMOVQ F9, 64(R1)
+	FMOVQ 68(R4), F9
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	FMOVQ 164(R4), F11
+	WORD $0x6ea61d69 // bit v9.16b, v11.16b, v6.16b
+	WORD $0x4e096029 // tbl v9.16b, {v1.16b-v4.16b}, v9.16b
+	WORD $0x4e0b04ea // dup v10.16b, v7.b[5]
+	WORD $0x4e2a8529 // add v9.16b, v9.16b, v10.16b
+	FMOVQ F9, 80(R1)
+	FMOVQ 52(R4), F9
+	WORD $0x6f0c0529 // ushr v9.16b, v9.16b, #4
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	FMOVQ 148(R4), F11
+	WORD $0x6f0e056b // ushr v11.16b, v11.16b, #2
+	WORD $0x6ea61d69 // bit v9.16b, v11.16b, v6.16b
+	WORD $0x4e096029 // tbl v9.16b, {v1.16b-v4.16b}, v9.16b
+	WORD $0x4e0d04ea // dup v10.16b, v7.b[6]
+	WORD $0x4e2a8529 // add v9.16b, v9.16b, v10.16b
+	FMOVQ F9, 96(R1)
+	FMOVQ 68(R4), F9
+	WORD $0x6f0c0529 // ushr v9.16b, v9.16b, #4
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	FMOVQ 164(R4), F11
+	WORD $0x6f0e056b // ushr v11.16b, v11.16b, #2
+	WORD $0x6ea61d69 // bit v9.16b, v11.16b, v6.16b
+	WORD $0x4e096029 // tbl v9.16b, {v1.16b-v4.16b}, v9.16b
+	WORD $0x4e0f04ea // dup v10.16b, v7.b[7]
+	WORD $0x4e2a8529 // add v9.16b, v9.16b, v10.16b
+	FMOVQ F9, 112(R1)
+	FMOVQ 84(R4), F9
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	FMOVQ 180(R4), F11
+	WORD $0x4f0c556b // shl v11.16b, v11.16b, #4
+	WORD $0x6ea61d69 // bit v9.16b, v11.16b, v6.16b
+	WORD $0x4e096029 // tbl v9.16b, {v1.16b-v4.16b}, v9.16b
+	WORD $0x4e1104ea // dup v10.16b, v7.b[8]
+	WORD $0x4e2a8529 // add v9.16b, v9.16b, v10.16b
+	FMOVQ F9, 128(R1)
+	FMOVQ 100(R4), F9
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	FMOVQ 196(R4), F11
+	WORD $0x4f0c556b // shl v11.16b, v11.16b, #4
+	WORD $0x6ea61d69 // bit v9.16b, v11.16b, v6.16b
+	WORD $0x4e096029 // tbl v9.16b, {v1.16b-v4.16b}, v9.16b
+	WORD $0x4e1304ea // dup v10.16b, v7.b[9]
+	WORD $0x4e2a8529 // add v9.16b, v9.16b, v10.16b
+	FMOVQ F9, 144(R1)
+	FMOVQ 84(R4), F9
+	WORD $0x6f0c0529 // ushr v9.16b, v9.16b, #4
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	FMOVQ 180(R4), F11
+	WORD $0x4f0a556b // shl v11.16b, v11.16b, #2
+	WORD $0x6ea61d69 // bit v9.16b, v11.16b, v6.16b
+	WORD $0x4e096029 // tbl v9.16b, {v1.16b-v4.16b}, v9.16b
+	WORD $0x4e1504ea // dup v10.16b, v7.b[10]
+	WORD $0x4e2a8529 // add v9.16b, v9.16b, v10.16b
+	FMOVQ F9, 160(R1)
+	FMOVQ 100(R4), F9
+	WORD $0x6f0c0529 // ushr v9.16b, v9.16b, #4
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	FMOVQ 196(R4), F11
+	WORD $0x4f0a556b // shl v11.16b, v11.16b, #2
+	WORD $0x6ea61d69 // bit v9.16b, v11.16b, v6.16b
+	WORD $0x4e096029 // tbl v9.16b, {v1.16b-v4.16b}, v9.16b
+	WORD $0x4e1704ea // dup v10.16b, v7.b[11]
+	WORD $0x4e2a8529 // add v9.16b, v9.16b, v10.16b
+	FMOVQ F9, 176(R1)
+	FMOVQ 116(R4), F9
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	FMOVQ 180(R4), F11
+	WORD $0x6ea61d69 // bit v9.16b, v11.16b, v6.16b
+	WORD $0x4e096029 // tbl v9.16b, {v1.16b-v4.16b}, v9.16b
+	WORD $0x4e1904ea // dup v10.16b, v7.b[12]
+	WORD $0x4e2a8529 // add v9.16b, v9.16b, v10.16b
+	FMOVQ F9, 192(R1)
+	FMOVQ 132(R4), F9
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	FMOVQ 196(R4), F11
+	WORD $0x6ea61d69 // bit v9.16b, v11.16b, v6.16b
+	WORD $0x4e096029 // tbl v9.16b, {v1.16b-v4.16b}, v9.16b
+	WORD $0x4e1b04ea // dup v10.16b, v7.b[13]
+	WORD $0x4e2a8529 // add v9.16b, v9.16b, v10.16b
+	FMOVQ F9, 208(R1)
+	FMOVQ 116(R4), F9
+	WORD $0x6f0c0529 // ushr v9.16b, v9.16b, #4
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	FMOVQ 180(R4), F11
+	WORD $0x6f0e056b // ushr v11.16b, v11.16b, #2
+	WORD $0x6ea61d69 // bit v9.16b, v11.16b, v6.16b
+	WORD $0x4e096029 // tbl v9.16b, {v1.16b-v4.16b}, v9.16b
+	WORD $0x4e1d04ea // dup v10.16b, v7.b[14]
+	WORD $0x4e2a8529 // add v9.16b, v9.16b, v10.16b
+	FMOVQ F9, 224(R1)
+	FMOVQ 132(R4), F9
+	WORD $0x6f0c0529 // ushr v9.16b, v9.16b, #4
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	FMOVQ 196(R4), F11
+	WORD $0x6f0e056b // ushr v11.16b, v11.16b, #2
+	WORD $0x6ea61d69 // bit v9.16b, v11.16b, v6.16b
+	WORD $0x4e096029 // tbl v9.16b, {v1.16b-v4.16b}, v9.16b
+	WORD $0x4e1f04ea // dup v10.16b, v7.b[15]
+	WORD $0x4e2a8529 // add v9.16b, v9.16b, v10.16b
+	FMOVQ F9, 240(R1)
+	ADD $212, R4
+	ADD $256, R1
+	ADD $64, R2
+	ADD $64, R3
+	SUBS $212, R6
+	BGT block
+	RET
+
+// func unpackIQ2KSNEON(codes []byte, scales, minimums []float32, source []byte)
+TEXT ·unpackIQ2KSNEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	MOVD codes_base+0(FP), R1
+	MOVD scales_base+24(FP), R2
+	MOVD minimums_base+48(FP), R3
+	MOVD source_base+72(FP), R4
+	FMOVQ 0(R0), F0
+	MOVD $·iq2Levels(SB), R5
+	FMOVQ 0(R5), F1
+	FMOVQ 192(R0), F2
+	FMOVQ 208(R0), F3
+	MOVD source_len+80(FP), R6
+
+block:
+	FMOVQ 0(R4), F4
+	FMOVQ 432(R0), F5
+	WORD $0x4e050084 // tbl v4.16b, {v4.16b}, v5.16b
+	FMOVQ 240(R0), F6
+	WORD $0x6e264484 // ushl v4.16b, v4.16b, v6.16b
+	FMOVQ 0(R0), F7
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	FMOVQ 0(R4), F5
+	FMOVQ 448(R0), F6
+	WORD $0x4e0600a5 // tbl v5.16b, {v5.16b}, v6.16b
+	FMOVQ 272(R0), F7
+	WORD $0x6e2744a5 // ushl v5.16b, v5.16b, v7.16b
+	FMOVQ 288(R0), F8
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	WORD $0x4f0c54a5 // shl v5.16b, v5.16b, #4
+	WORD $0x4e258484 // add v4.16b, v4.16b, v5.16b
+	FMOVQ 144(R0), F6
+	WORD $0x6e268484 // sub v4.16b, v4.16b, v6.16b
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a487 // sxtl v7.4s, v4.4h
+	WORD $0x4f10a488 // sxtl2 v8.4s, v4.8h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	FSTPQ (F7, F8), 0(R2)
+	FMOVQ 0(R4), F4
+	FMOVQ 464(R0), F5
+	WORD $0x4e050084 // tbl v4.16b, {v4.16b}, v5.16b
+	FMOVQ 272(R0), F6
+	WORD $0x6e264484 // ushl v4.16b, v4.16b, v6.16b
+	FMOVQ 288(R0), F7
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	FMOVQ 304(R0), F5
+	WORD $0x4e259c84 // mul v4.16b, v4.16b, v5.16b
+	FMOVQ 6(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e010487 // dup v7.16b, v4.b[0]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 0(R1)
+	FMOVQ 22(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e010487 // dup v7.16b, v4.b[0]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 16(R1)
+	FMOVQ 6(R4), F6
+	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e030487 // dup v7.16b, v4.b[1]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 32(R1)
+	FMOVQ 22(R4), F6
+	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e030487 // dup v7.16b, v4.b[1]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 48(R1)
+	FMOVQ 6(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e050487 // dup v7.16b, v4.b[2]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 64(R1)
+	FMOVQ 22(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e050487 // dup v7.16b, v4.b[2]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 80(R1)
+	FMOVQ 6(R4), F6
+	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e070487 // dup v7.16b, v4.b[3]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 96(R1)
+	FMOVQ 22(R4), F6
+	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e070487 // dup v7.16b, v4.b[3]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 112(R1)
+	FMOVQ 38(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e090487 // dup v7.16b, v4.b[4]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 128(R1)
+	FMOVQ 54(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e090487 // dup v7.16b, v4.b[4]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 144(R1)
+	FMOVQ 38(R4), F6
+	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0b0487 // dup v7.16b, v4.b[5]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 160(R1)
+	FMOVQ 54(R4), F6
+	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0b0487 // dup v7.16b, v4.b[5]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 176(R1)
+	FMOVQ 38(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0d0487 // dup v7.16b, v4.b[6]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 192(R1)
+	FMOVQ 54(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0d0487 // dup v7.16b, v4.b[6]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 208(R1)
+	FMOVQ 38(R4), F6
+	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0f0487 // dup v7.16b, v4.b[7]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 224(R1)
+	FMOVQ 54(R4), F6
+	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0f0487 // dup v7.16b, v4.b[7]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 240(R1)
+	ADD $70, R4
+	ADD $256, R1
+	ADD $32, R2
+	ADD $32, R3
+	SUBS $70, R6
+	BGT block
+	RET
+
+// func unpackIQ3KSNEON(codes []byte, scales, minimums []float32, source []byte)
+TEXT ·unpackIQ3KSNEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	MOVD codes_base+0(FP), R1
+	MOVD scales_base+24(FP), R2
+	MOVD minimums_base+48(FP), R3
+	MOVD source_base+72(FP), R4
+	FMOVQ 0(R0), F0
+	MOVD $·iq3Levels(SB), R5
+	FMOVQ 0(R5), F1
+	FMOVQ 192(R0), F2
+	FMOVQ 320(R0), F3
+	MOVD source_len+80(FP), R6
+
+block:
+	FMOVQ 0(R4), F4
+	FMOVQ 480(R0), F5
+	WORD $0x4e050084 // tbl v4.16b, {v4.16b}, v5.16b
+	FMOVQ 496(R0), F6
+	WORD $0x6e264484 // ushl v4.16b, v4.16b, v6.16b
+	FMOVQ 0(R0), F7
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	FMOVQ 0(R4), F5
+	FMOVQ 464(R0), F6
+	WORD $0x4e0600a5 // tbl v5.16b, {v5.16b}, v6.16b
+	FMOVQ 272(R0), F7
+	WORD $0x6e2744a5 // ushl v5.16b, v5.16b, v7.16b
+	FMOVQ 288(R0), F8
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	WORD $0x4f0c54a5 // shl v5.16b, v5.16b, #4
+	WORD $0x4e258484 // add v4.16b, v4.16b, v5.16b
+	FMOVQ 144(R0), F6
+	WORD $0x6e268484 // sub v4.16b, v4.16b, v6.16b
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a487 // sxtl v7.4s, v4.4h
+	WORD $0x4f10a488 // sxtl2 v8.4s, v4.8h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	FSTPQ (F7, F8), 0(R2)
+	FMOVQ 0(R4), F4
+	FMOVQ 448(R0), F5
+	WORD $0x4e050084 // tbl v4.16b, {v4.16b}, v5.16b
+	FMOVQ 272(R0), F6
+	WORD $0x6e264484 // ushl v4.16b, v4.16b, v6.16b
+	FMOVQ 288(R0), F7
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	FMOVQ 320(R0), F5
+	WORD $0x4e259c84 // mul v4.16b, v4.16b, v5.16b
+	FMOVQ 6(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 70(R4), F8
+	WORD $0x4f0a5508 // shl v8.16b, v8.16b, #2
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e010487 // dup v7.16b, v4.b[0]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 0(R1)
+	FMOVQ 22(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 86(R4), F8
+	WORD $0x4f0a5508 // shl v8.16b, v8.16b, #2
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e010487 // dup v7.16b, v4.b[0]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 16(R1)
+	FMOVQ 6(R4), F6
+	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 70(R4), F8
+	WORD $0x4f095508 // shl v8.16b, v8.16b, #1
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e030487 // dup v7.16b, v4.b[1]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 32(R1)
+	FMOVQ 22(R4), F6
+	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 86(R4), F8
+	WORD $0x4f095508 // shl v8.16b, v8.16b, #1
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e030487 // dup v7.16b, v4.b[1]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 48(R1)
+	FMOVQ 6(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 70(R4), F8
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e050487 // dup v7.16b, v4.b[2]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 64(R1)
+	FMOVQ 22(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 86(R4), F8
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e050487 // dup v7.16b, v4.b[2]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 80(R1)
+	FMOVQ 6(R4), F6
+	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 70(R4), F8
+	WORD $0x6f0f0508 // ushr v8.16b, v8.16b, #1
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e070487 // dup v7.16b, v4.b[3]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 96(R1)
+	FMOVQ 22(R4), F6
+	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 86(R4), F8
+	WORD $0x6f0f0508 // ushr v8.16b, v8.16b, #1
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e070487 // dup v7.16b, v4.b[3]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 112(R1)
+	FMOVQ 38(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 70(R4), F8
+	WORD $0x6f0e0508 // ushr v8.16b, v8.16b, #2
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e090487 // dup v7.16b, v4.b[4]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 128(R1)
+	FMOVQ 54(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 86(R4), F8
+	WORD $0x6f0e0508 // ushr v8.16b, v8.16b, #2
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e090487 // dup v7.16b, v4.b[4]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 144(R1)
+	FMOVQ 38(R4), F6
+	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 70(R4), F8
+	WORD $0x6f0d0508 // ushr v8.16b, v8.16b, #3
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0b0487 // dup v7.16b, v4.b[5]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 160(R1)
+	FMOVQ 54(R4), F6
+	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 86(R4), F8
+	WORD $0x6f0d0508 // ushr v8.16b, v8.16b, #3
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0b0487 // dup v7.16b, v4.b[5]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 176(R1)
+	FMOVQ 38(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 70(R4), F8
+	WORD $0x6f0c0508 // ushr v8.16b, v8.16b, #4
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0d0487 // dup v7.16b, v4.b[6]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 192(R1)
+	FMOVQ 54(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 86(R4), F8
+	WORD $0x6f0c0508 // ushr v8.16b, v8.16b, #4
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0d0487 // dup v7.16b, v4.b[6]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 208(R1)
+	FMOVQ 38(R4), F6
+	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 70(R4), F8
+	WORD $0x6f0b0508 // ushr v8.16b, v8.16b, #5
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0f0487 // dup v7.16b, v4.b[7]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 224(R1)
+	FMOVQ 54(R4), F6
+	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FMOVQ 86(R4), F8
+	WORD $0x6f0b0508 // ushr v8.16b, v8.16b, #5
+	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0f0487 // dup v7.16b, v4.b[7]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 240(R1)
+	ADD $102, R4
+	ADD $256, R1
+	ADD $32, R2
+	ADD $32, R3
+	SUBS $102, R6
+	BGT block
+	RET
+
+// func unpackIQ4KSNEON(codes []byte, scales, minimums []float32, source []byte)
+TEXT ·unpackIQ4KSNEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	MOVD codes_base+0(FP), R1
+	MOVD scales_base+24(FP), R2
+	MOVD minimums_base+48(FP), R3
+	MOVD source_base+72(FP), R4
+	FMOVQ 0(R0), F0
+	MOVD $·iq4Levels(SB), R5
+	FMOVQ 0(R5), F1
+	FMOVQ 0(R0), F2
+	FMOVQ 208(R0), F3
+	MOVD source_len+80(FP), R6
+
+block:
+	FMOVQ 0(R4), F4
+	FMOVQ 512(R0), F5
+	WORD $0x4e251c84 // and v4.16b, v4.16b, v5.16b
+	FMOVQ 528(R0), F6
+	WORD $0x6e268484 // sub v4.16b, v4.16b, v6.16b
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a487 // sxtl v7.4s, v4.4h
+	WORD $0x4f10a488 // sxtl2 v8.4s, v4.8h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	FSTPQ (F7, F8), 0(R2)
+	FMOVQ 0(R4), F4
+	FMOVQ 544(R0), F5
+	WORD $0x4e050084 // tbl v4.16b, {v4.16b}, v5.16b
+	FMOVQ 208(R0), F6
+	WORD $0x6e264484 // ushl v4.16b, v4.16b, v6.16b
+	FMOVQ 288(R0), F7
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	FMOVQ 320(R0), F5
+	WORD $0x4e259c84 // mul v4.16b, v4.16b, v5.16b
+	FMOVQ 8(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e010487 // dup v7.16b, v4.b[0]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 0(R1)
+	FMOVQ 8(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e010487 // dup v7.16b, v4.b[0]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 16(R1)
+	FMOVQ 24(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e030487 // dup v7.16b, v4.b[1]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 32(R1)
+	FMOVQ 24(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e030487 // dup v7.16b, v4.b[1]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 48(R1)
+	FMOVQ 40(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e050487 // dup v7.16b, v4.b[2]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 64(R1)
+	FMOVQ 40(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e050487 // dup v7.16b, v4.b[2]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 80(R1)
+	FMOVQ 56(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e070487 // dup v7.16b, v4.b[3]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 96(R1)
+	FMOVQ 56(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e070487 // dup v7.16b, v4.b[3]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 112(R1)
+	FMOVQ 72(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e090487 // dup v7.16b, v4.b[4]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 128(R1)
+	FMOVQ 72(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e090487 // dup v7.16b, v4.b[4]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 144(R1)
+	FMOVQ 88(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0b0487 // dup v7.16b, v4.b[5]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 160(R1)
+	FMOVQ 88(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0b0487 // dup v7.16b, v4.b[5]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 176(R1)
+	FMOVQ 104(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0d0487 // dup v7.16b, v4.b[6]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 192(R1)
+	FMOVQ 104(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0d0487 // dup v7.16b, v4.b[6]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 208(R1)
+	FMOVQ 120(R4), F6
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0f0487 // dup v7.16b, v4.b[7]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 224(R1)
+	FMOVQ 120(R4), F6
+	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e0f0487 // dup v7.16b, v4.b[7]
+	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 240(R1)
+	ADD $136, R4
+	ADD $256, R1
+	ADD $32, R2
+	ADD $32, R3
+	SUBS $136, R6
+	BGT block
+	RET
+
+// func unpackIQ5KSNEON(codes []byte, scales, minimums []float32, source []byte)
+TEXT ·unpackIQ5KSNEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	MOVD codes_base+0(FP), R1
+	MOVD scales_base+24(FP), R2
+	MOVD minimums_base+48(FP), R3
+	MOVD source_base+72(FP), R4
+	FMOVQ 0(R0), F0
+	MOVD $·iq5Levels(SB), R5
+	FLDPQ 0(R5), (F1, F2)
+	FMOVQ 0(R0), F3
+	FMOVQ 144(R0), F4
+	MOVD source_len+80(FP), R6
+
+block:
+	FMOVQ 0(R4), F5
+	FMOVQ 512(R0), F6
+	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
+	FMOVQ 528(R0), F7
+	WORD $0x6e2784a5 // sub v5.16b, v5.16b, v7.16b
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a8 // sxtl v8.4s, v5.4h
+	WORD $0x4f10a4a9 // sxtl2 v9.4s, v5.8h
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	FSTPQ (F8, F9), 0(R2)
+	FMOVQ 0(R4), F5
+	FMOVQ 544(R0), F6
+	WORD $0x4e0600a5 // tbl v5.16b, {v5.16b}, v6.16b
+	FMOVQ 208(R0), F7
+	WORD $0x6e2744a5 // ushl v5.16b, v5.16b, v7.16b
+	FMOVQ 288(R0), F8
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	FMOVQ 416(R0), F6
+	WORD $0x4e269ca5 // mul v5.16b, v5.16b, v6.16b
+	FMOVQ 8(R4), F7
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 136(R4), F9
+	WORD $0x4f0c5529 // shl v9.16b, v9.16b, #4
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0104a8 // dup v8.16b, v5.b[0]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 0(R1)
+	FMOVQ 24(R4), F7
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 152(R4), F9
+	WORD $0x4f0c5529 // shl v9.16b, v9.16b, #4
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0104a8 // dup v8.16b, v5.b[0]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 16(R1)
+	FMOVQ 8(R4), F7
+	WORD $0x6f0c04e7 // ushr v7.16b, v7.16b, #4
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 136(R4), F9
+	WORD $0x4f0b5529 // shl v9.16b, v9.16b, #3
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0304a8 // dup v8.16b, v5.b[1]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 32(R1)
+	FMOVQ 24(R4), F7
+	WORD $0x6f0c04e7 // ushr v7.16b, v7.16b, #4
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 152(R4), F9
+	WORD $0x4f0b5529 // shl v9.16b, v9.16b, #3
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0304a8 // dup v8.16b, v5.b[1]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 48(R1)
+	FMOVQ 40(R4), F7
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 136(R4), F9
+	WORD $0x4f0a5529 // shl v9.16b, v9.16b, #2
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0504a8 // dup v8.16b, v5.b[2]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 64(R1)
+	FMOVQ 56(R4), F7
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 152(R4), F9
+	WORD $0x4f0a5529 // shl v9.16b, v9.16b, #2
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0504a8 // dup v8.16b, v5.b[2]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 80(R1)
+	FMOVQ 40(R4), F7
+	WORD $0x6f0c04e7 // ushr v7.16b, v7.16b, #4
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 136(R4), F9
+	WORD $0x4f095529 // shl v9.16b, v9.16b, #1
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0704a8 // dup v8.16b, v5.b[3]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 96(R1)
+	FMOVQ 56(R4), F7
+	WORD $0x6f0c04e7 // ushr v7.16b, v7.16b, #4
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 152(R4), F9
+	WORD $0x4f095529 // shl v9.16b, v9.16b, #1
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0704a8 // dup v8.16b, v5.b[3]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 112(R1)
+	FMOVQ 72(R4), F7
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 136(R4), F9
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0904a8 // dup v8.16b, v5.b[4]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 128(R1)
+	FMOVQ 88(R4), F7
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 152(R4), F9
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0904a8 // dup v8.16b, v5.b[4]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 144(R1)
+	FMOVQ 72(R4), F7
+	WORD $0x6f0c04e7 // ushr v7.16b, v7.16b, #4
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 136(R4), F9
+	WORD $0x6f0f0529 // ushr v9.16b, v9.16b, #1
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0b04a8 // dup v8.16b, v5.b[5]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 160(R1)
+	FMOVQ 88(R4), F7
+	WORD $0x6f0c04e7 // ushr v7.16b, v7.16b, #4
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 152(R4), F9
+	WORD $0x6f0f0529 // ushr v9.16b, v9.16b, #1
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0b04a8 // dup v8.16b, v5.b[5]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 176(R1)
+	FMOVQ 104(R4), F7
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 136(R4), F9
+	WORD $0x6f0e0529 // ushr v9.16b, v9.16b, #2
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0d04a8 // dup v8.16b, v5.b[6]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 192(R1)
+	FMOVQ 120(R4), F7
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 152(R4), F9
+	WORD $0x6f0e0529 // ushr v9.16b, v9.16b, #2
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0d04a8 // dup v8.16b, v5.b[6]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 208(R1)
+	FMOVQ 104(R4), F7
+	WORD $0x6f0c04e7 // ushr v7.16b, v7.16b, #4
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 136(R4), F9
+	WORD $0x6f0d0529 // ushr v9.16b, v9.16b, #3
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0f04a8 // dup v8.16b, v5.b[7]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 224(R1)
+	FMOVQ 120(R4), F7
+	WORD $0x6f0c04e7 // ushr v7.16b, v7.16b, #4
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	FMOVQ 152(R4), F9
+	WORD $0x6f0d0529 // ushr v9.16b, v9.16b, #3
+	WORD $0x6ea41d27 // bit v7.16b, v9.16b, v4.16b
+	WORD $0x4e072027 // tbl v7.16b, {v1.16b-v2.16b}, v7.16b
+	WORD $0x4e0f04a8 // dup v8.16b, v5.b[7]
+	WORD $0x4e2884e7 // add v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 240(R1)
+	ADD $168, R4
+	ADD $256, R1
+	ADD $32, R2
+	ADD $32, R3
+	SUBS $168, R6
+	BGT block
+	RET
+
 DATA constants<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
 DATA constants<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
 DATA constants<>+16(SB)/8, $0x0808080808080808
@@ -661,4 +2361,50 @@ DATA constants<>+160(SB)/8, $0x3030303030303030
 DATA constants<>+168(SB)/8, $0x3030303030303030
 DATA constants<>+176(SB)/8, $0x2020202020202020
 DATA constants<>+184(SB)/8, $0x2020202020202020
-GLOBL constants<>(SB), RODATA|NOPTR, $192
+DATA constants<>+192(SB)/8, $0x0303030303030303
+DATA constants<>+200(SB)/8, $0x0303030303030303
+DATA constants<>+208(SB)/8, $0x0000000000000000
+DATA constants<>+216(SB)/8, $0x0000000000000000
+DATA constants<>+224(SB)/8, $0x0707060605050404
+DATA constants<>+232(SB)/8, $0x0b0b0a0a09090808
+DATA constants<>+240(SB)/8, $0xfc00fc00fc00fc00
+DATA constants<>+248(SB)/8, $0xfc00fc00fc00fc00
+DATA constants<>+256(SB)/8, $0x0202020202020202
+DATA constants<>+264(SB)/8, $0x0303030303030303
+DATA constants<>+272(SB)/8, $0xf9fafbfcfdfeff00
+DATA constants<>+280(SB)/8, $0xf9fafbfcfdfeff00
+DATA constants<>+288(SB)/8, $0x0101010101010101
+DATA constants<>+296(SB)/8, $0x0101010101010101
+DATA constants<>+304(SB)/8, $0x0505050505050505
+DATA constants<>+312(SB)/8, $0x0505050505050505
+DATA constants<>+320(SB)/8, $0x0404040404040404
+DATA constants<>+328(SB)/8, $0x0404040404040404
+DATA constants<>+336(SB)/8, $0x0909080807070606
+DATA constants<>+344(SB)/8, $0x0d0d0c0c0b0b0a0a
+DATA constants<>+352(SB)/8, $0x0404040404040404
+DATA constants<>+360(SB)/8, $0x0505050505050505
+DATA constants<>+368(SB)/8, $0x0b0b0a0a09090808
+DATA constants<>+376(SB)/8, $0x0f0f0e0e0d0d0c0c
+DATA constants<>+384(SB)/8, $0x0505050504040404
+DATA constants<>+392(SB)/8, $0x0707070706060606
+DATA constants<>+400(SB)/8, $0xfafcfe00fafcfe00
+DATA constants<>+408(SB)/8, $0xfafcfe00fafcfe00
+DATA constants<>+416(SB)/8, $0x0202020202020202
+DATA constants<>+424(SB)/8, $0x0202020202020202
+DATA constants<>+432(SB)/8, $0x0505040403030202
+DATA constants<>+440(SB)/8, $0x0909080807070606
+DATA constants<>+448(SB)/8, $0x0101010101010101
+DATA constants<>+456(SB)/8, $0x0202020202020202
+DATA constants<>+464(SB)/8, $0x0000000000000000
+DATA constants<>+472(SB)/8, $0x0101010101010101
+DATA constants<>+480(SB)/8, $0x0504030205040302
+DATA constants<>+488(SB)/8, $0x0504030205040302
+DATA constants<>+496(SB)/8, $0xfcfcfcfc00000000
+DATA constants<>+504(SB)/8, $0xf4f4f4f4f8f8f8f8
+DATA constants<>+512(SB)/8, $0xfefefefefefefefe
+DATA constants<>+520(SB)/8, $0xfefefefefefefefe
+DATA constants<>+528(SB)/8, $0x7f7f7f7f7f7f7f7f
+DATA constants<>+536(SB)/8, $0x7f7f7f7f7f7f7f7f
+DATA constants<>+544(SB)/8, $0x0706050403020100
+DATA constants<>+552(SB)/8, $0x0f0e0d0c0b0a0908
+GLOBL constants<>(SB), RODATA|NOPTR, $560

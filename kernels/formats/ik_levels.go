@@ -37,6 +37,14 @@ func (l *levels) replace(indices []byte, raised int) {
 	}
 }
 
+// withRaised lists a table of up to 8 levels, and then the same ones raised.
+func (l *levels) withRaised(count int) (all [16]int8) {
+	for index, value := range l.values[:count] {
+		all[index], all[count+index] = value, value+l.raise
+	}
+	return all
+}
+
 // inOrder returns one of the fields of 1, 2 or 4 bits that fill data, each byte from its lowest bits up.
 func inOrder(data []byte, width, index int) int {
 	return int(data[uint(index*width)/8]) >> (uint(index*width) % 8) & (1<<width - 1)

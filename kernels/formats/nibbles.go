@@ -44,6 +44,10 @@ func (f *Format) FewCodes() (values [16]int8, few bool) {
 		return LessEight.values, true
 	case "IQ4_NL", "IQ4_XS":
 		return iq4Values, true
+	case "IQ2_K":
+		return iq2Levels.withRaised(4), true
+	case "IQ3_K":
+		return iq3Levels.withRaised(8), true
 	case "MXFP4", "NVFP4":
 		return fp4Values, true
 	}

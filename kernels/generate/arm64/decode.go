@@ -11,6 +11,7 @@ func formats() {
 	unpackNibblePlanes("Q4K", false)
 	unpackNibblePlanes("Q5K", true)
 	unpackQ6K()
+	levelUnpackers()
 }
 
 func decode(name string, widen widening) {

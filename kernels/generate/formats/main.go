@@ -36,6 +36,7 @@ func main() {
 	iqKUnpackers()
 	iqKSUnpackers()
 	unpackIQ2KL()
+	trellisUnpackers()
 	interleavedUnpackers()
 	build.Generate()
 }
