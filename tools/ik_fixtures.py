@@ -218,7 +218,7 @@ def main() -> None:
     ggml = Library(ctypes.CDLL(str(parser.parse_args().library.resolve())))
     with zipfile.ZipFile(OUTPUT, "a") as archive:
         earlier = {path: archive.read(path) for path in archive.namelist()}
-    files = {}
+    files: dict[str, bytes] = {}
     for name, kind in TYPES.items():
         own = {f"{name}/{part}": content for part, content in record(ggml, name, kind).items()}
         if not own:

@@ -85,7 +85,7 @@ func TestIKWeightsAreThoseOfItsKernels(t *testing.T) {
 				sum += float64(weight) * float64(1-2*int(own[column]&1))
 				squares += float64(weight) * float64(weight)
 			}
-			// This allows for rounding to float32. One code that is off by 1 changes a sum by some 3e-4 of the norm.
+			// This allows for rounding to float32. One wrong code moves a sum by some 3e-4 of the norm.
 			if !(math.Abs(sum-float64(want)) <= 1e-6*math.Sqrt(squares)) {
 				t.Fatalf("row %d sums to %g, and in the kernels to %g", row, sum, want)
 			}

@@ -58,7 +58,8 @@ func (b wideBlock) pairs(offset int) vector {
 
 // nibbles reads the four lines of a run of four-bit codes.
 func (b wideBlock) nibbles(offset int) vector {
-	words, odd := permuteWords(b.source.Offset(offset), b.rowWords), permuteWords(b.source.Offset(offset+32), b.rowWords)
+	words := permuteWords(b.source.Offset(offset), b.rowWords)
+	odd := permuteWords(b.source.Offset(offset+32), b.rowWords)
 	build.VPBLENDD(operand.U8(0xaa), odd, words, words)
 	return and(eachByte(15), apply(build.VPSRLVD, wordsOf(func(j int) int { return j / 2 % 2 * 4 }), words))
 }
