@@ -33,5 +33,10 @@ func main() {
 	unpackIQ3S()
 	encoders()
 	safetensorsDecoders()
+	iqKUnpackers()
+	iqKSUnpackers()
+	unpackIQ2KL()
+	trellisUnpackers()
+	interleavedUnpackers()
 	build.Generate()
 }
