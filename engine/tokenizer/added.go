@@ -13,6 +13,7 @@ type addedToken struct {
 
 	control               bool // ordinary text to EncodePlain
 	normalised            bool // looked for after the normaliser has run
+	verbatim              bool // its text is already as the normaliser would leave it
 	stripLeft, stripRight bool // swallows the white space on that side
 	singleWord            bool // does not match next to a word character
 }
@@ -22,9 +23,11 @@ type addedToken struct {
 // same ids from both containers.
 func isControl(text string, declared bool) bool {
 	switch text {
-	case "<|channel|>", "<|message|>", "<|start|>", "<|constrain|>":
+	case "<|channel|>", "<|message|>", "<|start|>", "<|constrain|>", // gpt-oss
+		"<|channel>", "<channel|>", "<|tool_call>", "<tool_call|>", "<tool_response|>", `<|"|>`: // Gemma 4
 		return false
-	case "<pad>", "<mask>", "<2mass>", "[@BOS@]", "<end_of_turn>", "</s>", "<eos>", "[EOS]", "[EOT]", "<EOT>":
+	case "<pad>", "<mask>", "<2mass>", "[@BOS@]", "<end_of_turn>", "</s>", "<eos>", "[EOS]", "[EOT]", "<EOT>",
+		"<turn|>", "<|tool_response>", "[e~[":
 		return true
 	}
 	enclosed := func(opening, closing string) bool {

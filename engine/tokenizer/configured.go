@@ -19,6 +19,8 @@ type configuration struct {
 	listed []addedJSON
 	// mentioned are tokens that are added only if no list has them: those of added_tokens.json, and special tokens.
 	mentioned []addedJSON
+	// class is the tokenizer_class, and modelType config.json's model_type. Either may be "".
+	class, modelType string
 }
 
 // specialNames are the special tokens that every tokenizer may have, in the order in which transformers adds them.
@@ -33,6 +35,12 @@ func readConfiguration(folder fs.FS) (c configuration, err error) {
 	if err != nil {
 		return c, err
 	}
+	settings, err := readObject(folder, "config.json")
+	if err != nil {
+		return c, err
+	}
+	c.modelType = tokenText(settings["model_type"])
+	c.class = cmp.Or(tokenText(c.members["tokenizer_class"]), tokenText(settings["tokenizer_class"]))
 	// As in transformers, the older files count only where the newer one does not list the added tokens.
 	decoder := c.members["added_tokens_decoder"]
 	for name, value := range legacy {
@@ -96,6 +104,7 @@ func readDecoder(decoder json.RawMessage) (tokens []addedJSON, err error) {
 	for _, id := range slices.Sorted(maps.Keys(byID)) {
 		token := byID[id].addedJSON
 		token.Normalized = *cmp.Or(byID[id].Normalized, new(!token.Special))
+		token.statedID = &id
 		tokens = append(tokens, token)
 	}
 	return tokens, nil
@@ -117,7 +126,8 @@ func readOldList(folder fs.FS, special []addedJSON) (tokens []addedJSON, err err
 			return nil, fmt.Errorf("added_tokens.json: the id of %.40q is no whole number; download it again", text)
 		}
 		ids[text] = id
-		tokens = append(tokens, addedJSON{Content: text, Special: isSpecial[text], Normalized: !isSpecial[text]})
+		tokens = append(tokens,
+			addedJSON{Content: text, Special: isSpecial[text], Normalized: !isSpecial[text], statedID: &id})
 	}
 	slices.SortFunc(tokens, func(a, b addedJSON) int {
 		return cmp.Or(cmp.Compare(ids[a.Content], ids[b.Content]), strings.Compare(a.Content, b.Content))
@@ -140,6 +150,16 @@ func (c configuration) extend(own []addedJSON) []addedJSON {
 	}
 	return all
 }
+
+// assume gives a setting the value that the tokenizer's own code would, unless the folder has one.
+func (c configuration) assume(name string, value any) {
+	if _, found := c.members[name]; !found {
+		c.members[name], _ = json.Marshal(value) // a string or a bool
+	}
+}
+
+// turnsOff reports whether a setting, such as legacy, is false.
+func (c configuration) turnsOff(name string) bool { return string(c.members[name]) == "false" }
 
 // asksFor reports whether a setting, such as add_bos_token, is true.
 func (c configuration) asksFor(name string) bool { return string(c.members[name]) == "true" }

@@ -69,7 +69,8 @@ func (e *encoder) stretch(text string, begins opening, control bool) error {
 		}
 		first = start != ""
 	}
-	text, err := normaliser.apply(text, begins == continuesStretch)
+	continues := begins == continuesStretch || begins == startsStretch && e.tokenizer.prefixesOnce
+	text, err := normaliser.apply(text, continues)
 	if err != nil {
 		return err
 	}

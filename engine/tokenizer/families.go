@@ -52,7 +52,11 @@ func casedWords(restriction, ending string) string {
 	return lead + high + `*` + low + `+` + ending + `|` + lead + high + `+` + low + `*` + ending
 }
 
-var o200kPattern = casedWords("", contractions+`?`) + `|\p{N}{1,3}|` + symbols + `[\r\n/]*|` + spaces
+var (
+	o200kPattern  = casedWords("", contractions+`?`) + `|\p{N}{1,3}|` + symbols + `[\r\n/]*|` + spaces
+	qwen35Pattern = contractions + `|` + lead + `[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|` + spaces
+	kimiPattern   = `\p{Han}+|` + casedWords(notHan, contractions+`?`) + `|\p{N}{1,3}|` + symbols + `[\r\n]*|` + spaces
+)
 
 // families follows llama.cpp's table. Where its pattern engine only approximates the model's own rule, in ways that
 // change between releases, the model's rule is kept: letter case in gpt-4o, tekken, kimi-k2 and tiny_aya, and the
@@ -64,8 +68,7 @@ var families = []family{
 	{names: "glm4 glm5", patterns: []string{wordPattern(`\p{N}{1,3}`)}, wholeWords: true},
 	{names: "qwen2 deepseek-r1-qwen kormo megrez stablelm2 hunyuan solar-open grok-2",
 		patterns: []string{wordPattern(`\p{N}`)}},
-	{names: "qwen35", patterns: []string{
-		contractions + `|` + lead + `[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|` + spaces}},
+	{names: "qwen35", patterns: []string{qwen35Pattern}},
 	{names: "gpt-2 phi-2 mpt olmo jais trillion granite-docling gigachat a.x-4.0 mellum exaone4",
 		patterns: []string{gpt2Pattern}},
 	{names: "starcoder refact command-r smollm codeshell exaone minerva-7b mellum2",
@@ -79,8 +82,7 @@ var families = []family{
 	{names: "tiny_aya cohere2moe", patterns: []string{`\d{1,3}(?=(?:\d{3})*\b)`, o200kPattern}},
 	{names: "tekken pixtral", patterns: []string{casedWords("", "") + `|\p{N}|` + symbols + `[\r\n/]*|` + spaces},
 		wholeWords: true, addBOS: true},
-	{names: "kimi-k2", patterns: []string{
-		`\p{Han}+|` + casedWords(notHan, contractions+`?`) + `|\p{N}{1,3}|` + symbols + `[\r\n]*|` + spaces}},
+	{names: "kimi-k2", patterns: []string{kimiPattern}},
 	{names: "bailingmoe bailingmoe2 llada-moe", patterns: []string{
 		contractions + `|` + lead + `\p{L}+|\p{N}|` + symbols + `[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+`}},
 	{names: "seed-coder", patterns: []string{contractions + `|` + lead + `\p{L}+|\p{N}|` + symbols + `|` + spaces}},

@@ -6,14 +6,16 @@ import (
 	"fmt"
 	"io/fs"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/moeval/moeval/internal/files"
 )
 
-// FromFolder loads tokenizer.json, or else Kimi's tiktoken.model. Further added tokens, the names of special tokens and
-// the chat template come from tokenizer_config.json, special_tokens_map.json, added_tokens.json, chat_template.jinja
-// and chat_template.json where present. With neither of the first two, the error wraps fs.ErrNotExist.
+// FromFolder loads the first that a folder has of tokenizer.json, tekken.json, tokenizer.model, tiktoken.model and
+// *.tiktoken. Further added tokens, the names of special tokens and the chat template come from tokenizer_config.json,
+// special_tokens_map.json, added_tokens.json, chat_template.jinja and chat_template.json where present. With no
+// vocabulary, the error wraps fs.ErrNotExist.
 func FromFolder(folder fs.FS) (*Tokenizer, error) {
 	config, err := readConfiguration(folder)
 	if err != nil {
@@ -30,27 +32,49 @@ func FromFolder(folder fs.FS) (*Tokenizer, error) {
 }
 
 func loadVocabulary(folder fs.FS, config configuration) (*Tokenizer, error) {
-	data, err := files.ReadTextFrom(folder, "tokenizer.json")
-	if errors.Is(err, fs.ErrNotExist) {
-		data, err = files.ReadTextFrom(folder, "tiktoken.model")
-		if err == nil {
-			return fromTiktoken(data, config.members)
-		}
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("tokenizer.json: %w; "+
-			"copy it (for Kimi, tiktoken.model) from the model that this one was made from, "+
-			"or write it with transformers' "+
-			"AutoTokenizer.from_pretrained(folder).save_pretrained(folder)", fs.ErrNotExist)
-	}
+	name, data, err := readVocabularyFile(folder)
 	if err != nil {
 		return nil, err
 	}
-	t, err := fromJSON(data, config)
+	load, isText := fromTiktoken, true
+	switch {
+	case name == "tokenizer.json":
+		load = fromJSON
+	case name == "tekken.json":
+		load = fromTekken
+	case name == "tokenizer.model" && isSentencePiece(data):
+		load, isText = fromSentencePiece, false
+	}
+	if isText {
+		data, err = files.DecodeText(data)
+		if err != nil {
+			return nil, fmt.Errorf("%s %w", name, err)
+		}
+	}
+	t, err := load(data, config)
 	if err != nil {
-		return nil, fmt.Errorf("tokenizer.json: %w", err)
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return t, nil
+}
+
+func readVocabularyFile(folder fs.FS) (name string, data []byte, err error) {
+	tables, _ := fs.Glob(folder, "*.tiktoken") // the pattern is valid
+	tables = slices.DeleteFunc(tables, func(name string) bool { return strings.HasPrefix(name, ".") })
+	usual := []string{"tokenizer.json", "tekken.json", "tokenizer.model", "tiktoken.model"}
+	for _, name := range append(usual, tables...) {
+		if len(tables) > 1 && name == tables[0] {
+			return "", nil, fmt.Errorf("there are several tiktoken files (%s); keep only the model's own",
+				strings.Join(tables, ", "))
+		}
+		data, err := files.ReadFrom(folder, name, files.DocumentLimit)
+		if !errors.Is(err, fs.ErrNotExist) {
+			return name, data, err
+		}
+	}
+	return "", nil, fmt.Errorf("tokenizer.json: %w, nor does tokenizer.model, tekken.json or a tiktoken file; "+
+		"copy it from the model that this one was made from, or write it with transformers' "+
+		"AutoTokenizer.from_pretrained(folder).save_pretrained(folder)", fs.ErrNotExist)
 }
 
 // GenerationConfig returns the members of a folder's generation_config.json, and none if there is no such file.
@@ -82,6 +106,8 @@ func readObject(folder fs.FS, name string) (map[string]json.RawMessage, error) {
 	return members, nil
 }
 
+const gemmaBOS = "<bos>"
+
 func (t *Tokenizer) readSettings(folder fs.FS, config configuration) (err error) {
 	t.specialTexts = map[string]string{}
 	for _, name := range []string{"bos_token", "eos_token", "pad_token", "unk_token"} {
@@ -95,6 +121,9 @@ func (t *Tokenizer) readSettings(folder fs.FS, config configuration) (err error)
 	// post-processor, in transformers or in llama.cpp's converter.
 	t.addBOS = t.addBOS || config.asksFor("add_bos_token") && t.bos != none
 	t.addEOS = t.addEOS || config.asksFor("add_eos_token") && t.eos != none
+	// Gemma needs its BOS, though some of Gemma 4's files leave it to the chat template. llama.cpp adds it too.
+	isGemma := strings.HasPrefix(config.class, "Gemma") || strings.HasPrefix(config.modelType, "gemma")
+	t.addBOS = t.addBOS || isGemma && t.vocabulary.piece(t.bos) == gemmaBOS
 	t.stops, err = readStops(folder)
 	if err != nil {
 		return err

@@ -16,6 +16,7 @@ const (
 	typeControl     = 3
 	typeUserDefined = 4
 	typeUnused      = 5
+	typeByte        = 6
 )
 
 // FromGGUF loads the tokenizer of a GGUF file's metadata, in which every integer is an int64 and every float a
@@ -54,8 +55,12 @@ func (keys *ggufKeys) load() (*Tokenizer, error) {
 		return nil, errors.New(
 			"the file holds no tokenizer (tokenizer.ggml.model); convert the model again with its tokenizer")
 	}
-	if name != "gpt2" && name != "llama" {
-		return nil, fmt.Errorf(`tokenizer.ggml.model %q is not supported, only "gpt2" and "llama"`, name)
+	if name != "gpt2" && name != "llama" && name != "gemma4" {
+		return nil, fmt.Errorf(`tokenizer.ggml.model %q is not supported, only "gpt2", "llama" and "gemma4"`, name)
+	}
+	// Ollama's Gemma 4 says "llama", and other models with its vocabulary "gpt2".
+	if value(keys, "tokenizer.ggml.pre", "") == "gemma4" {
+		name = "gemma4"
 	}
 	spellings, added, err := keys.tokens()
 	if err != nil {
@@ -69,13 +74,16 @@ func (keys *ggufKeys) load() (*Tokenizer, error) {
 	}
 	t := &Tokenizer{
 		vocabulary:   newVocabulary(spellings, added, name == "gpt2"),
-		model:        newModel(ids, name == "llama"),
+		model:        newModel(ids, name != "gpt2"),
 		chatTemplate: value(keys, "tokenizer.chat_template", ""),
 	}
 	t.model.missing = dropMissingLate
-	if name == "gpt2" {
+	switch name {
+	case "gpt2":
 		err = keys.byteLevel(t)
-	} else {
+	case "gemma4":
+		err = keys.gemma4(t)
+	default:
 		err = keys.sentencePiece(t, len(spellings))
 	}
 	if err != nil {
@@ -173,15 +181,33 @@ func (keys *ggufKeys) byteLevel(t *Tokenizer) error {
 		return err
 	}
 	t.addBOS, t.model.wholeWords, t.model.spell = family.addBOS, family.wholeWords, true
+	return keys.merges(t.model)
+}
 
+// gemma4 is SentencePiece's vocabulary with a list of merges, as in Gemma's tokenizer.json. llama.cpp also cuts the
+// text around line breaks, which changes nothing: no token of Gemma's has both those and other characters.
+func (keys *ggufKeys) gemma4(t *Tokenizer) error {
+	// The converter may have turned the marks of an added token into spaces, but not those of its merges.
+	for _, token := range t.vocabulary.added {
+		if marked := strings.ReplaceAll(token.text, " ", spaceMark); t.model.id(marked) == none {
+			t.model.ids[marked] = token.id
+		}
+	}
+	t.model.missing = dropMissing
+	t.normaliser = normaliser{replace(findString(" "), spaceMark)}
+	t.stages = []stage{t.model.wordBreaks()}
+	return keys.merges(t.model)
+}
+
+func (keys *ggufKeys) merges(m *model) error {
 	if _, found := keys.metadata["tokenizer.ggml.merges"]; !found {
 		return errors.New("tokenizer.ggml.merges is missing; convert the model again")
 	}
 	merges := value[[]string](keys, "tokenizer.ggml.merges", nil)
-	t.model.merges = make(map[uint64]merge, len(merges))
+	m.merges = make(map[uint64]merge, len(merges))
 	for rank, pair := range slices.Backward(merges) { // of two equal merges, llama.cpp keeps the first
 		left, right, _ := strings.Cut(pair, " ")
-		if err := t.model.setMerge(rank, left, right); err != nil {
+		if err := m.setMerge(rank, left, right); err != nil {
 			return fmt.Errorf("tokenizer.ggml.merges: %w; convert the model again", err)
 		}
 	}
@@ -194,16 +220,11 @@ func (keys *ggufKeys) sentencePiece(t *Tokenizer, count int) error {
 		return fmt.Errorf("tokenizer.ggml.scores has %d entries for %d tokens; convert the model again",
 			len(scores), count)
 	}
-	// Equal scores get equal ranks, so that the leftmost pair wins.
-	descending := func(a, b float64) int { return cmp.Compare(b, a) }
-	sorted := slices.SortedFunc(slices.Values(scores), descending)
-	t.model.ranks = make([]int32, count)
-	for id, score := range scores {
-		rank, _ := slices.BinarySearchFunc(sorted, score, descending)
-		t.model.ranks[id] = int32(rank)
-	}
+	t.model.setScores(scores)
 	t.normaliser = normaliser{replace(findString(" "), spaceMark)}
-	if value(keys, "tokenizer.ggml.add_space_prefix", true) {
+	// Gemma has no prefix, though not every converter says so.
+	isGemma := strings.HasPrefix(value(keys, "general.architecture", ""), "gemma")
+	if value(keys, "tokenizer.ggml.add_space_prefix", !isGemma) {
 		t.normaliser = append(t.normaliser, prepend(spaceMark))
 	}
 	t.stages = []stage{t.model.wordBreaks()}
@@ -212,7 +233,8 @@ func (keys *ggufKeys) sentencePiece(t *Tokenizer, count int) error {
 }
 
 func (keys *ggufKeys) specialTokens(t *Tokenizer, model string, spellings []string) error {
-	t.addBOS = value(keys, "tokenizer.ggml.add_bos_token", t.addBOS)
+	// Gemma 4 needs its BOS, whatever its early files say.
+	t.addBOS = value(keys, "tokenizer.ggml.add_bos_token", t.addBOS) || model == "gemma4"
 	t.addEOS = value(keys, "tokenizer.ggml.add_eos_token", false)
 	t.specialTexts = map[string]string{}
 	read := func(key, variable string, sentencePieceDefault int64) int32 {

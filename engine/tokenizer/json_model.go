@@ -25,6 +25,8 @@ type addedJSON struct {
 	RightStrip bool   `json:"rstrip"`
 	Normalized bool   `json:"normalized"`
 	Special    bool   `json:"special"`
+
+	statedID *int // where added_tokens_decoder or added_tokens.json gives one
 }
 
 type modelJSON struct {
@@ -113,7 +115,7 @@ func (m *modelJSON) build() (*model, error) {
 func (file *tokenizerJSON) vocabulary(ids map[string]int32, byteLevel bool) (*vocabulary, error) {
 	spellings := make([]string, len(ids)+len(file.AddedTokens))
 	place := func(id int32, spelling string) error {
-		if int(id) > 2*len(ids)+len(file.AddedTokens)+1<<16 {
+		if int(id) > 2*len(ids)+len(file.AddedTokens)+spareIDs {
 			return fmt.Errorf("the token %q has id %d in a vocabulary of %d", spelling, id, len(ids))
 		}
 		for int(id) >= len(spellings) {
@@ -146,10 +148,9 @@ func (file *tokenizerJSON) vocabulary(ids map[string]int32, byteLevel bool) (*vo
 		if err := place(id, entry.Content); err != nil {
 			return nil, err
 		}
-		added = append(added, addedToken{
-			id: id, text: entry.Content, control: isControl(entry.Content, entry.Special), normalised: entry.Normalized,
-			stripLeft: entry.LeftStrip, stripRight: entry.RightStrip, singleWord: entry.SingleWord,
-		})
+		token := entry.rawToken(id)
+		token.normalised = entry.Normalized
+		added = append(added, token)
 	}
 	return newVocabulary(spellings, added, byteLevel), nil
 }

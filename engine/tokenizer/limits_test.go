@@ -113,8 +113,8 @@ func FuzzTokenizer(f *testing.F) {
 		testenv.Bound(t)
 		folder, name := tiny(""), places[int(place)%len(places)]
 		if name == "tiktoken.model" {
-			folder = fstest.MapFS{"tokenizer_config.json": {Data: []byte(`{"tokenizer_class": "` + kimiClass +
-				`", "added_tokens_decoder": {}}`)}}
+			folder = fstest.MapFS{"tokenizer_config.json": {Data: []byte(`{"tokenizer_class": "TikTokenTokenizer",
+				"added_tokens_decoder": {}}`)}}
 			data = slices.Concat(everyByte, data)
 		}
 		var tokenizer *Tokenizer

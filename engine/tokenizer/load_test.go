@@ -68,7 +68,7 @@ func TestAddedTokensTakeTheNextFreeIDs(t *testing.T) {
 }
 
 func TestBrokenFolders(t *testing.T) {
-	_, err := FromFolder(fstest.MapFS{"tokenizer.model": {}})
+	_, err := FromFolder(fstest.MapFS{"vocab.json": {}})
 	if !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("no tokenizer.json: got %v", err)
 	}

@@ -41,24 +41,29 @@ func (m *merger) appendWord(ids []int32, word string) ([]int32, error) {
 		}
 	}
 	m.word = word
-	m.startSymbols()
-	m.mergeSymbols()
+	if m.unigram != nil {
+		m.symbols = m.unigram.segment(m.symbols[:0], word)
+	} else {
+		m.startSymbols()
+		m.mergeSymbols()
+	}
+	followsMissing := false
 	for _, s := range m.symbols {
 		switch {
 		case s.end == 0:
+			continue
 		case s.id != none:
 			ids = append(ids, s.id)
-		case m.missing != dropMissingLate:
+		case !m.missing.isLate():
 			return nil, fmt.Errorf("the text needs the unknown token %q, which is not in the vocabulary", m.unknownName)
-		case m.ranks != nil:
-			character := word[s.start:s.end]
-			if !m.hasBytes(character) {
-				return nil, fmt.Errorf("the vocabulary has no token for %q, nor for its bytes", character)
-			}
-			for i := range len(character) {
-				ids = append(ids, m.byteIDs[character[i]])
+		case m.ranks != nil || m.unigram != nil:
+			var err error
+			ids, err = m.appendMissing(ids, word[s.start:s.end], followsMissing)
+			if err != nil {
+				return nil, err
 			}
 		}
+		followsMissing = s.id == none
 	}
 	return ids, nil
 }
@@ -83,7 +88,7 @@ func (m *merger) startSymbols() {
 	for at, character := range m.word {
 		size := utf8.RuneLen(character)
 		switch id := m.characterID(character); {
-		case id != none || m.missing == dropMissingLate:
+		case id != none || m.missing.isLate():
 			flush()
 			push(id, size)
 		case m.hasBytes(m.word[at : at+size]):

@@ -1,7 +1,9 @@
 package tokenizer
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"sync"
 	"unicode/utf8"
 )
@@ -17,7 +19,11 @@ const (
 	dropMissingLate                    // left out after merging, so that it parts its neighbours, as in llama.cpp
 	unknownMissing                     // each becomes the unknown token
 	fuseMissing                        // each run becomes one unknown token
+	fuseMissingLate                    // the same after merging, as in sentencepiece
 )
+
+// isLate reports whether such a character stays in the word while it is merged.
+func (r missingRule) isLate() bool { return r == dropMissingLate || r == fuseMissingLate }
 
 // model is byte-pair encoding of one word. A pair is ranked either by a list of merges or, where ranks is set, by
 // the token that its two halves spell together.
@@ -25,6 +31,8 @@ type model struct {
 	ids    map[string]int32 // by spelling
 	merges map[uint64]merge // by pairKey
 	ranks  []int32          // by id; the lowest merges first
+	// unigram takes the place of merging, if it is set.
+	unigram *unigram
 
 	spell      bool // words arrive as raw bytes and have yet to be spelt in the byte alphabet
 	wholeWords bool // a word that is itself a token needs no merging
@@ -51,11 +59,20 @@ func newModel(ids map[string]int32, byteFallback bool) *model {
 	}
 	for value := range m.byteIDs {
 		m.byteIDs[value] = none
-		if byteFallback {
-			m.byteIDs[value] = m.id(fmt.Sprintf("<0x%02X>", value))
-		}
+	}
+	if byteFallback {
+		m.setByteFallback(ids)
 	}
 	return m
+}
+
+// setByteFallback finds the tokens of single bytes among ids.
+func (m *model) setByteFallback(ids map[string]int32) {
+	for value := range m.byteIDs {
+		if id, found := ids[fmt.Sprintf("<0x%02X>", value)]; found {
+			m.byteIDs[value] = id
+		}
+	}
 }
 
 func (m *model) id(spelling string) int32 {
@@ -82,6 +99,34 @@ func (m *model) setMerge(rank int, left, right string) error {
 	}
 	m.merges[pairKey(leftID, rightID)] = merge{int32(rank), id}
 	return nil
+}
+
+// setScores ranks pairs by the score of the token that they spell, given by id. The highest merges first, and equal
+// scores get equal ranks, so that the leftmost pair wins.
+func (m *model) setScores(scores []float64) {
+	descending := func(a, b float64) int { return cmp.Compare(b, a) }
+	sorted := slices.SortedFunc(slices.Values(scores), descending)
+	m.ranks = make([]int32, len(scores))
+	for id, score := range scores {
+		rank, _ := slices.BinarySearchFunc(sorted, score, descending)
+		m.ranks[id] = int32(rank)
+	}
+}
+
+// appendMissing appends what stands for a character that has no token: its bytes, or else the unknown token, unless
+// the character before it had none either.
+func (m *model) appendMissing(ids []int32, character string, followsMissing bool) ([]int32, error) {
+	switch {
+	case m.hasBytes(character):
+		for i := range len(character) {
+			ids = append(ids, m.byteIDs[character[i]])
+		}
+	case m.missing != fuseMissingLate:
+		return nil, fmt.Errorf("the vocabulary has no token for %q, nor for its bytes", character)
+	case !followsMissing:
+		ids = append(ids, m.unknown)
+	}
+	return ids, nil
 }
 
 // hasBytes says whether byte fallback can spell a character.

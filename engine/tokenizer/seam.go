@@ -100,18 +100,18 @@ func (token *addedToken) mayTouch(at seam) bool {
 // mayJoin reports whether the two sides of a seam within a word could affect each other's tokens. A merge needs a
 // token in which their characters stand side by side.
 func (m *model) mayJoin(at seam) bool {
-	if m.wholeWords {
+	if m.wholeWords || m.unigram != nil {
 		return true
 	}
 	if m.spell {
 		at, _ = at.rewritten(spellBytes)
 	}
 	left, right := at.before, at.next()
-	if m.missing != dropMissingLate {
-		lacksLeft, lacksRight := m.characterID(left) == none, m.characterID(right) == none
-		if (lacksLeft || lacksRight) && slices.Contains(m.byteIDs[:], none) {
-			return true // a character that is dropped or unknown brings its neighbours together
-		}
+	lacksLeft, lacksRight := m.characterID(left) == none, m.characterID(right) == none
+	if m.missing != dropMissingLate && (lacksLeft || lacksRight) && slices.Contains(m.byteIDs[:], none) {
+		return true // a character that is dropped or unknown brings its neighbours together
+	}
+	if !m.missing.isLate() {
 		// Byte fallback is spelt as in <0xE3>.
 		if lacksLeft {
 			left = '>'

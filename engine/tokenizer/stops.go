@@ -43,6 +43,9 @@ func readStops(folder fs.FS) ([]int32, error) {
 	return nil, nil
 }
 
+// gemmaStops are what Gemma's generation_config.json lists, and what llama.cpp knows by their spelling.
+var gemmaStops = []string{"<eos>", "<end_of_turn>", "<turn|>", "<|tool_response>"}
+
 // stops returns all that GGUF keeps. Of a list in generation_config.json, llama.cpp's converter takes one id at most,
 // and Ollama's all.
 func (keys *ggufKeys) stops(t *Tokenizer) []int32 {
@@ -54,6 +57,13 @@ func (keys *ggufKeys) stops(t *Tokenizer) []int32 {
 	for _, id := range append(stated, value[[]int64](keys, "tokenizer.ggml.eos_token_ids", nil)...) {
 		if id >= 0 && id < int64(t.Size()) {
 			ids = append(ids, int32(id))
+		}
+	}
+	if t.vocabulary.piece(t.bos) == gemmaBOS {
+		for _, token := range t.vocabulary.added {
+			if slices.Contains(gemmaStops, token.text) {
+				ids = append(ids, token.id)
+			}
 		}
 	}
 	return ids

@@ -9,10 +9,18 @@ import (
 	"unicode/utf8"
 )
 
-// everyKind loads each golden tokenizer.json, each family of GGUF, SentencePiece in GGUF, and Kimi's.
+// everyKind loads each golden tokenizer.json, each family of GGUF, SentencePiece in both containers, and tiktoken's.
 func everyKind(t *testing.T) map[string]*Tokenizer {
 	kimi := readGolden[tiktokenGolden](t, "tiktoken")
 	kinds := map[string]*Tokenizer{"tiktoken": mustFolder(t, kimiFolder(kimi.Table, string(kimi.Config)))}
+	for _, golden := range readGolden[[]schemeGolden](t, "schemes") {
+		if golden.Ranks == 0 || golden.ModelType == "phi3small" { // the other large ones have Qwen's pattern
+			kinds["tiktoken "+golden.ModelType] = mustFolder(t, golden.folder(t, "tiktoken.model"))
+		}
+	}
+	for name, golden := range sentencePieceGoldens(t) {
+		kinds["sentencepiece "+name] = mustFolder(t, sentencePieceFolder(golden.Model, `{"legacy": false}`))
+	}
 	for _, c := range readGolden[[]goldenCase](t, "json_cases") {
 		kinds["json "+c.Name] = mustFolder(t, folderWith(t, c.Base, c.Change))
 	}
@@ -93,6 +101,8 @@ func TestPartsGiveTheIDsOfTheWhole(t *testing.T) {
 	texts := readGolden[[]string](t, "texts")
 	// These can match nothing, look behind their start, or take whole texts for tokens. No cut can be proved harmless.
 	uncut := []string{"json empty matches", "json word classes", "json whole pieces"}
+	// Nor can it under SentencePiece's rules for characters, or in a unigram search.
+	uncut = append(uncut, "sentencepiece rules", "sentencepiece unigram", "sentencepiece unigram bytes")
 	for name, tokenizer := range everyKind(t) {
 		t.Run(name, func(t *testing.T) {
 			random, cuts := rand.New(rand.NewPCG(1, 2)), 0

@@ -1,7 +1,8 @@
-// Package tokenizer turns text into token ids and back, for byte-level and SentencePiece-style BPE.
+// Package tokenizer turns text into token ids and back, for byte-level BPE and for SentencePiece's models.
 //
-// A Tokenizer is loaded from a Hugging Face folder, where it gives the ids of the `tokenizers` library (for
-// Kimi, of tiktoken), or from GGUF metadata, where it gives llama.cpp's. All loaders assemble the same pipeline:
+// A Tokenizer is loaded from a Hugging Face folder, where it gives the ids of the library that wrote the vocabulary
+// (`tokenizers`, sentencepiece, mistral-common or tiktoken), or from GGUF metadata, where it gives llama.cpp's. All
+// loaders assemble the same pipeline:
 //
 //	added tokens → normaliser → normalised added tokens → splitting stages → merges within each word
 package tokenizer
@@ -23,6 +24,7 @@ type Tokenizer struct {
 	// Added tokens are found in the text as given (raw) or after the normaliser has run.
 	raw, normalised addedSet
 	normaliser      normaliser
+	prefixesOnce    bool // the normaliser's prefix begins the input alone, and not each stretch after an added token
 	stages          []stage
 	allowed         seamCache // by stagesAllow
 
@@ -126,6 +128,8 @@ func (t *Tokenizer) indexAddedTokens() error {
 		set := &t.raw
 		if token.normalised {
 			set = &t.normalised
+		}
+		if token.normalised && !token.verbatim {
 			var err error
 			token.text, err = t.normaliser.apply(token.text, false)
 			if err != nil {

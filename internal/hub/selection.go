@@ -25,8 +25,8 @@ var (
 		"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
 		"chat_template.jinja", "chat_template.json",
 	}
-	// vocabularyFiles are of use only where there is no tokenizer.json.
-	vocabularyFiles = []string{"tokenizer.model", "tiktoken.model", "vocab.json", "merges.txt"}
+	// vocabularyFiles, like any *.tiktoken, are of use only where there is no tokenizer.json.
+	vocabularyFiles = []string{"tokenizer.model", "tekken.json", "tiktoken.model", "vocab.json", "merges.txt"}
 
 	shardPattern = regexp.MustCompile(`^(.*)-(\d{5})-of-(\d{5,6})(\.\w+)$`)
 )
@@ -56,6 +56,11 @@ func selectFiles(listing map[string]entry, quant string, read func(file string) 
 	files := slices.Clone(supportFiles)
 	if !has("tokenizer.json") {
 		files = append(files, vocabularyFiles...)
+		for _, name := range names {
+			if strings.HasSuffix(name, ".tiktoken") && !strings.Contains(name, "/") {
+				files = append(files, name)
+			}
+		}
 	}
 	files = slices.DeleteFunc(files, func(name string) bool { return !has(name) })
 	var indexed []string
