@@ -80,9 +80,11 @@ def tekken_cases(pieces: list[bytes], texts: list[str]) -> Json:
         {"rank": at, "token_str": text, "is_control": True}
         for at, text in enumerate(["<unk>", "<s>", "</s>", "[THINK]", "<pad>"])
     ]
+    files: list[Json] = [
+        {"config": config | {"version": "v3"}}, {"config": config | {"version": "v13"}, "special_tokens": listed}
+    ]
     cases = []
-    for members in [{"config": config | {"version": "v3"}},
-                    {"config": config | {"version": "v13"}, "special_tokens": listed}]:
+    for members in files:
         with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
             json.dump({"vocab": [entry | {"token_str": None} for entry in vocabulary]} | members, file)
             file.flush()

@@ -4,7 +4,7 @@
     tokenizer_sentencepiece.py [--out FOLDER]
 
 The ids come from the sentencepiece library (0.2.3). The texts are the seeded ones of tokenizer_goldens.py, which must
-have written FOLDER, and all of them joined many times. As there, each text has four hex digits of a CRC.
+have written FOLDER, and one long text made of them. As there, each text has four hex digits of a CRC.
 """
 
 import argparse
@@ -23,8 +23,8 @@ from tokenizer_cases import Json, random_text
 
 sentencepiece = importlib.import_module("sentencepiece")
 ModelProto = importlib.import_module("sentencepiece.sentencepiece_model_pb2").ModelProto
-# Enough for the unigram search to bring its running sum back to 0 several times.
-REPEATS = 6
+# Unknown characters, which take the unigram search's running sum to where float32 is coarse unless it is rebased.
+LONG_START = "ʒ" * 60_000
 # Rules that overlap, delete, make spaces, and would change a user-defined piece.
 RULES = {
     "ﬁ": "fi", "e\u0301": "é", "e\u0301\u0323": "E", "\u00a0": " ", "\u3000": "  ", "\t": " ", "▁": " ", "\u200b": "",
@@ -101,7 +101,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path(__file__).parent.parent / "engine/tokenizer/testdata")
     folder = parser.parse_args().out
     texts = json.loads((folder / "texts.json").read_text())
-    texts.append("".join(texts) * REPEATS)
+    texts.append(LONG_START + "".join(texts) * 2)
     fixture = {}
     for name, settings in MODELS.items():
         model = train(settings)

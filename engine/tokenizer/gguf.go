@@ -173,7 +173,10 @@ func (keys *ggufKeys) byteLevel(t *Tokenizer) error {
 	}
 	family, found := findFamily(name)
 	if !found {
-		return fmt.Errorf("tokenizer.ggml.pre %q is not supported; use the model's Hugging Face folder", name)
+		// So can one whose name is newer than ours.
+		t.stages = []stage{refuse(fmt.Errorf("tokenizer.ggml.pre %q is not supported, "+
+			"so this GGUF file cannot be the ref; use the model's Hugging Face folder", name))}
+		return nil
 	}
 	var err error
 	t.stages, err = family.stages()

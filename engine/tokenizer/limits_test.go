@@ -91,7 +91,10 @@ func as[T any](text []byte) (any, bool) {
 // FuzzTokenizer puts its data in the place of one file of a folder, or of GGUF's keys.
 func FuzzTokenizer(f *testing.F) {
 	const text, gguf = "<s>ab  é1234\n", 0
-	places := []string{gguf: "", "tokenizer.json", "tokenizer_config.json", "generation_config.json", "tiktoken.model"}
+	places := []string{
+		gguf: "", "tokenizer.json", "tokenizer_config.json", "generation_config.json", "tiktoken.model",
+		"tokenizer.model", "tekken.json",
+	}
 	for _, c := range readGolden[[]goldenCase](f, "json_cases") {
 		members, _ := json.Marshal(c.Change)
 		f.Add(uint8(1), tiny(", " + string(members[1:len(members)-1]))["tokenizer.json"].Data, text)
@@ -105,6 +108,10 @@ func FuzzTokenizer(f *testing.F) {
 		`"chat_template": [{"name": "default", "template": "A"}]}`), text)
 	f.Add(uint8(3), []byte(`{"eos_token_id": [7, 8], "text_config": {"eos_token_id": 1}}`), text)
 	f.Add(uint8(4), []byte("YWI= 256\nIGFi 257\n"), text)
+	for _, golden := range sentencePieceGoldens(f) {
+		f.Add(uint8(5), golden.Model, text)
+	}
+	f.Add(uint8(6), []byte(readGolden[tekkenGolden](f, "tekken").file(0)), text)
 	var everyByte []byte
 	for value := range 256 {
 		everyByte = fmt.Appendf(everyByte, "%s %d\n", base64.StdEncoding.EncodeToString([]byte{byte(value)}), value)
@@ -112,7 +119,10 @@ func FuzzTokenizer(f *testing.F) {
 	f.Fuzz(func(t *testing.T, place uint8, data []byte, text string) {
 		testenv.Bound(t)
 		folder, name := tiny(""), places[int(place)%len(places)]
-		if name == "tiktoken.model" {
+		switch name {
+		case "tokenizer.model", "tekken.json":
+			folder = fstest.MapFS{}
+		case "tiktoken.model":
 			folder = fstest.MapFS{"tokenizer_config.json": {Data: []byte(`{"tokenizer_class": "TikTokenTokenizer",
 				"added_tokens_decoder": {}}`)}}
 			data = slices.Concat(everyByte, data)

@@ -133,7 +133,6 @@ func TestBrokenGGUF(t *testing.T) {
 	}{
 		{"bytes", "model", nil, "no tokenizer"},
 		{"bytes", "model", "t5", `"t5"`},
-		{"bytes", "pre", "mystery", `"mystery"`},
 		{"bytes", "tokens", nil, "tokenizer.ggml.tokens"},
 		{"bytes", "tokens", []int64{1}, "is []int64, not []string"},
 		{"bytes", "token_type", []int64{1}, "1 entries"},
@@ -151,13 +150,15 @@ func TestBrokenGGUF(t *testing.T) {
 	}
 }
 
-func TestGGUFWithoutPreTokenizerComparesButDoesNotEncode(t *testing.T) {
-	old := mustGGUF(t, metadataWith(t, "bytes", nil))
-	if _, _, err := Compare(named(t, "qwen2"), old); err != nil {
-		t.Error(err)
+func TestGGUFWithoutKnownPreTokenizerComparesButDoesNotEncode(t *testing.T) {
+	for name, want := range map[any]string{nil: "is missing", "mystery": `"mystery" is not supported`} {
+		file := mustGGUF(t, metadataWith(t, "bytes", object{"tokenizer.ggml.pre": name}))
+		if _, _, err := Compare(named(t, "qwen2"), file); err != nil {
+			t.Error(err)
+		}
+		_, err := file.Encode("text")
+		wantError(t, want, err, "tokenizer.ggml.pre "+want)
 	}
-	_, err := old.Encode("text")
-	wantError(t, "no pre-tokenizer", err, "tokenizer.ggml.pre is missing")
 }
 
 func TestEveryFamilyLoads(t *testing.T) {

@@ -30,7 +30,7 @@ func sentencePieceGoldens(t testing.TB) map[string]sentencePieceGolden {
 // sentencePieceTexts ends with a long one.
 func sentencePieceTexts(t testing.TB) []string {
 	texts := readGolden[[]string](t, "texts")
-	return append(texts, strings.Repeat(strings.Join(texts, ""), 6))
+	return append(texts, strings.Repeat("ʒ", 60_000)+strings.Repeat(strings.Join(texts, ""), 2))
 }
 
 func sentencePieceFolder(model []byte, config string) fstest.MapFS {

@@ -123,7 +123,8 @@ func phi3SmallControls(int) []string {
 		"<|dummy_id_2|>", "<|endoftext|>", "<|fim_prefix|>", "<|fim_middle|>", "<|fim_suffix|>", "<|system|>",
 		"<|user|>", "<|assistant|>", "<|dummy_id_0|>", "<|dummy_id_1|>", "<|end|>",
 	}
-	return slices.Concat(named, numbered("dummy_id_", 3, 12), []string{"<|endofprompt|>"}, numbered("dummy_id_", 12, 87))
+	const dummy = "dummy_id_"
+	return slices.Concat(named, numbered(dummy, 3, 12), []string{"<|endofprompt|>"}, numbered(dummy, 12, 87))
 }
 
 func kimiControls(first int) []string { return numbered("reserved_token_", first, first+256) }

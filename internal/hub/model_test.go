@@ -101,6 +101,22 @@ func TestParseName(t *testing.T) {
 	}
 }
 
+func TestOtherVocabulariesAreFetchedWithoutTokenizerJSON(t *testing.T) {
+	listing := map[string]entry{"config.json": {}, singleFile: {}, "original/other.tiktoken": {}}
+	vocabularies := []string{"tokenizer.model", "tekken.json", "qwen.tiktoken"}
+	for _, name := range vocabularies {
+		listing[name] = entry{}
+	}
+	for _, wanted := range [][]string{vocabularies, {"tokenizer.json"}} {
+		listing[wanted[0]] = entry{}
+		got, err := selectFiles(listing, "", nil)
+		want := slices.Concat([]string{"config.json"}, wanted, []string{singleFile})
+		if err != nil || !slices.Equal(got.files, want) {
+			t.Errorf("got %v, %v; want %v", got.files, err, want)
+		}
+	}
+}
+
 func TestModelFetchesOnlyWhatIsNeeded(t *testing.T) {
 	server, files := testenv.NewHub(t), shardedModel()
 	commit := server.AddModel("org/name", files)
