@@ -23,8 +23,8 @@ from tokenizer_cases import Json, random_text
 
 sentencepiece = importlib.import_module("sentencepiece")
 ModelProto = importlib.import_module("sentencepiece.sentencepiece_model_pb2").ModelProto
-# Unknown characters, which take the unigram search's running sum to where float32 is coarse unless it is rebased.
-LONG_START = "ʒ" * 60_000
+# Runs whose cuts tie, so that the rounding of the unigram search's running sum decides, and its rebasing shows.
+TIES = "ʒ.... a....... x     e\n\n\n\n\n///" * 3000
 # Rules that overlap, delete, make spaces, and would change a user-defined piece.
 RULES = {
     "ﬁ": "fi", "e\u0301": "é", "e\u0301\u0323": "E", "\u00a0": " ", "\u3000": "  ", "\t": " ", "▁": " ", "\u200b": "",
@@ -101,7 +101,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path(__file__).parent.parent / "engine/tokenizer/testdata")
     folder = parser.parse_args().out
     texts = json.loads((folder / "texts.json").read_text())
-    texts.append(LONG_START + "".join(texts) * 2)
+    texts.append(TIES + "".join(texts))
     fixture = {}
     for name, settings in MODELS.items():
         model = train(settings)

@@ -30,7 +30,8 @@ func sentencePieceGoldens(t testing.TB) map[string]sentencePieceGolden {
 // sentencePieceTexts ends with a long one.
 func sentencePieceTexts(t testing.TB) []string {
 	texts := readGolden[[]string](t, "texts")
-	return append(texts, strings.Repeat("ʒ", 60_000)+strings.Repeat(strings.Join(texts, ""), 2))
+	ties := strings.Repeat("ʒ.... a....... x     e\n\n\n\n\n///", 3000)
+	return append(texts, ties+strings.Join(texts, ""))
 }
 
 func sentencePieceFolder(model []byte, config string) fstest.MapFS {
