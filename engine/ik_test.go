@@ -139,3 +139,40 @@ func TestWritingCutsRowTypesOrRefuses(t *testing.T) {
 		})
 	}
 }
+
+func TestExtraOutputHeadIsSkipped(t *testing.T) {
+	model := modeltest.GGUF(t, "qwen3")
+	plain := model.Write()
+	model.Add("output_extra.weight", model.Tensor("token_embd.weight").Shape, nil)
+	skips(t, model.Write(), "draft head")
+	allZero(t, plain, model.Write())
+}
+
+// ik_llama.cpp's converter also describes the heads in the usual keys.
+func TestLatentHeadsMayBeOneMatrix(t *testing.T) {
+	model, joined := modeltest.GGUF(t, "deepseek_v3"), 0
+	plain := model.Write()
+	for _, tensor := range model.Tensors {
+		if strings.Contains(tensor.Name, "attn_k_b") || strings.Contains(tensor.Name, "attn_v_b") {
+			tensor.Shape = []int{tensor.Shape[0] * tensor.Shape[1], tensor.Shape[2]}
+			joined++
+		}
+	}
+	if joined == 0 {
+		t.Fatal("the oracle has no such tensors")
+	}
+	for _, key := range []string{"deepseek2.attention.key_length", "deepseek2.attention.value_length"} {
+		model.Metadata[key] = model.Metadata[key+"_mla"]
+		delete(model.Metadata, key+"_mla")
+	}
+	model.Metadata["deepseek2.attention.head_count_kv"] = model.Metadata["deepseek2.attention.head_count"]
+	allZero(t, plain, model.Write())
+}
+
+func TestInterleavedVectorIsRefused(t *testing.T) {
+	model := modeltest.GGUF(t, "qwen3")
+	model.Encode("output_norm.weight", "BF16")
+	norm := model.Tensor("output_norm.weight")
+	norm.Type, norm.Shape = "230", []int{16, norm.Shape[0] / 16}
+	evalstest.Contains(t, fmt.Sprint(refusal(t, model.Write())), "output_norm.weight", "BF16_R16")
+}

@@ -34,6 +34,7 @@ var skipRules = []struct {
 		wrappers + `image_newline$|^(v|mm)\.`)},
 	{"audio", regexp.MustCompile(wrappers + `(embed_audio|audio_(tower|model|encoder|projector))\.|^a\.`)},
 	{draftRule, regexp.MustCompile(wrappers + `mtp\.`)},
+	{draftRule, regexp.MustCompile(`^output_extra\.weight$`)}, // ik_llama.cpp's cheaper output head, for drafting
 	{"cached rotary frequencies", regexp.MustCompile(`\.rotary_emb\.inv_freq$`)},
 	{"activation scales", regexp.MustCompile(`\.(input_scale|input_global_scale|input_zero_point)$`)},
 }

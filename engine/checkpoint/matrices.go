@@ -38,10 +38,19 @@ func (s *Scope) Stored(role device.Role, name Name, shape ...int) Stored {
 			s.c.used[part] = true
 		}
 		stored.table = weights
-	case s.c.use(tensor, sameShape(tensor.Shape, shape), shape):
+	case s.c.use(tensor, sameShape(tensor.Shape, shape) || joinsHeads(role, tensor, shape), shape):
 		stored.name, stored.table = tensor.Name, s.c.plain(tensor, shape)
 	}
 	return stored
+}
+
+// joinsHeads reports whether a stack of [heads, rows, columns] is stored as one matrix, as ik_llama.cpp's converter
+// stores those of latent attention.
+func joinsHeads(role device.Role, tensor *container.Tensor, shape []int) bool {
+	if role != device.Projection || len(shape) != 3 || tensor.Format == nil || shape[1]%tensor.Format.BundleRows != 0 {
+		return false
+	}
+	return sameShape(tensor.Shape, []int{shape[0] * shape[1], shape[2]})
 }
 
 // plain also finds the scale that GGUF keeps beside an NVFP4 tensor.
