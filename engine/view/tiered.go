@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/engine/blocks"
-	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/formats"
 	"github.com/moeval/moeval/metrics/moe"
 )
