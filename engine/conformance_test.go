@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -136,7 +137,7 @@ func ignoresBatch(t *testing.T, pair string) {
 			}
 			for index, layer := range block.Layers {
 				sums[coder][index][0] += layer.StateCos * float64(block.TotalTokens)
-				sums[coder][index][1] += layer.MoECos * float64(block.TotalTokens)
+				sums[coder][index][1] += *cmp.Or(layer.MoECos, new(1.0)) * float64(block.TotalTokens)
 			}
 		}
 	}
@@ -146,7 +147,7 @@ func ignoresBatch(t *testing.T, pair string) {
 		}
 		block := folder.Document.KLD
 		for index, layer := range block.Layers {
-			for kind, cosine := range []float64{layer.StateCos, layer.MoECos} {
+			for kind, cosine := range []float64{layer.StateCos, *cmp.Or(layer.MoECos, new(1.0))} {
 				// Results hold means, so taking them apart again costs the last bits.
 				if gap := sums[coder][index][kind]/float64(block.TotalTokens) - cosine; max(gap, -gap) > 1e-15 {
 					t.Errorf("%s: layer %d's cosine differs by %v", folder.Document.Model, index, gap)

@@ -45,7 +45,7 @@ func forward(t *testing.T, w device.Device, network *blocks.Network, batch *bloc
 func tryForward(w device.Device, network *blocks.Network, batch *blocks.Batch) ([][]float32, error) {
 	defer w.Release(w.Mark())
 	count := len(batch.Tokens)
-	state, input := w.Tensor(count, network.StateWidth), w.Tensor(count, network.Hidden)
+	state, input := network.NewState(w, batch), w.Tensor(count, network.Hidden)
 	network.Embed(w, batch, state)
 	for index := range network.Layers {
 		mark := w.Mark()
@@ -54,10 +54,9 @@ func tryForward(w device.Device, network *blocks.Network, batch *blocks.Batch) (
 		w.Release(mark)
 	}
 	network.Final.Read(w, batch, state, input)
-	head := device.Head{Weights: network.Head, Scale: network.LogitScale, Hidden: input, Vocabulary: network.Head.Rows}
+	head := network.OutputHead(input, network.Head.Rows)
 	w.Summarise(head, []int32{0}, 1, [][]int32{nil}, nil) // as scoring does, for its memory
-	output := device.Linear{Weights: network.Head}.Apply(w, input)
-	w.Map(output, device.Identity, network.LogitScale)
+	output := head.Logits(w)
 	logits := slices.Collect(slices.Chunk(slices.Clone(w.Download(output)), output.Width))
 	return logits, w.Err()
 }

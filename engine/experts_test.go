@@ -160,7 +160,7 @@ func TestExpertCountsByLayer(t *testing.T) {
 	evalstest.Warned(t, block, "say 8 experts", "layer 1 has 5")
 	layers := block.Document.KLD.Layers
 	// Of 5 experts, 1 is hot and 2 are warm; of 3, none is hot and 1 is warm.
-	if layers[0].MoECos < 1-1e-9 || layers[1].MoECos > 0.9 || layers[1].Tiers.ChanceHotWarm != 60 ||
+	if *layers[0].MoECos < 1-1e-9 || *layers[1].MoECos > 0.9 || layers[1].Tiers.ChanceHotWarm != 60 ||
 		layers[2].Tiers.HotWarm != 100.0/3 {
 		t.Errorf("got the layers %+v", layers)
 	}

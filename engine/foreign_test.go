@@ -117,8 +117,8 @@ func (d foreignDevice) Map(values device.Tensor, function device.Function, facto
 	d.call("Map").Map(own(values), function, factor)
 }
 
-func (d foreignDevice) Gate(values, gates device.Tensor) {
-	d.call("Gate").Gate(own(values), own(gates))
+func (d foreignDevice) Multiply(values, factors device.Tensor) {
+	d.call("Multiply").Multiply(own(values), own(factors))
 }
 
 func (d foreignDevice) Normalise(target, values device.Tensor, norm device.Norm) {
@@ -137,8 +137,8 @@ func (d foreignDevice) Decode(target device.Tensor, matrix *device.Matrix, first
 	d.call("Decode").Decode(own(target), matrix, firstRow)
 }
 
-func (d foreignDevice) Embed(target device.Tensor, table *device.Matrix, ids []int32, scale float32) {
-	d.call("Embed").Embed(own(target), table, ids, scale)
+func (d foreignDevice) Embed(target device.Tensor, table *device.Matrix, ids []int32, scale float32, firstColumn int) {
+	d.call("Embed").Embed(own(target), table, ids, scale, firstColumn)
 }
 
 func (d foreignDevice) EmbedNGrams(
@@ -183,6 +183,10 @@ func (d foreignDevice) PrepareHeads(batch *device.Batch, rope *device.Rope, all 
 	d.call("PrepareHeads").PrepareHeads(batch, rope, own(all)...)
 }
 
+func (d foreignDevice) Pool(target device.Tensor, batch *device.Batch, pooling device.Pooling) {
+	d.call("Pool").Pool(own(target), batch, own(pooling))
+}
+
 func (d foreignDevice) Select(visible device.Tensor, batch *device.Batch, selection device.Selection) {
 	d.call("Select").Select(own(visible), batch, own(selection))
 }
@@ -207,6 +211,10 @@ func (d foreignDevice) Recur(batch *device.Batch, rule device.DeltaRule) {
 	d.call("Recur").Recur(batch, own(rule))
 }
 
+func (d foreignDevice) Scan(batch *device.Batch, space device.StateSpace) {
+	d.call("Scan").Scan(batch, own(space))
+}
+
 func (d foreignDevice) MixDepth(target, sums device.Tensor, score *device.Matrix, norm device.Norm) {
 	d.call("MixDepth").MixDepth(own(target), own(sums), score, norm)
 }
@@ -217,6 +225,14 @@ func (d foreignDevice) MixStreams(target, streams, gates device.Tensor) {
 
 func (d foreignDevice) AddToStreams(state, values device.Tensor, count int) {
 	d.call("AddToStreams").AddToStreams(own(state), own(values), count)
+}
+
+func (d foreignDevice) ReadStreams(target, state, logits device.Tensor, mixing *device.Mixing) {
+	d.call("ReadStreams").ReadStreams(own(target), own(state), own(logits), mixing)
+}
+
+func (d foreignDevice) RemixStreams(state, values device.Tensor, count int) {
+	d.call("RemixStreams").RemixStreams(own(state), own(values), count)
 }
 
 func (d foreignDevice) AddMatched(state device.Tensor, match device.Match) {

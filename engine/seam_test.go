@@ -101,7 +101,7 @@ func runTrial(t *testing.T, model llm.Model, options stream.Options, tokens []in
 
 func TestEveryJobGoesThroughTheDeviceAlone(t *testing.T) {
 	backend := foreignBackend{}
-	for _, family := range []string{"qwen3_moe", "qwen4_exp_text", "kimi_k31"} {
+	for _, family := range []string{"qwen3_moe", "qwen4_exp_text", "kimi_k31", "deepseek_v4", "granitemoehybrid"} {
 		ref := modeltest.Oracle(t, family, "ref")
 		models, err := engine.Open(t.Context(), ref, []string{"quant:Q2_0"}, llm.Options{})
 		evalstest.Must(t, err)

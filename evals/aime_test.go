@@ -205,7 +205,8 @@ func TestTheProbesHeadlineIsThatOfItsProblemsAsText(t *testing.T) {
 	if got.MeanKLD != want.MeanKLD || got.Top1 != want.Top1 || got.P99KLD != want.P99KLD {
 		t.Errorf("got %+v, want %+v", got.Divergence, want.Divergence)
 	}
-	if want.Tiers == nil || !reflect.DeepEqual(got.Tiers, want.Tiers) || got.Layers[3].MoECos != want.Layers[3].MoECos {
+	if want.Tiers == nil || !reflect.DeepEqual(got.Tiers, want.Tiers) ||
+		*got.Layers[3].MoECos != *want.Layers[3].MoECos {
 		t.Errorf("got %+v and %+v, want %+v and %+v", got.Tiers, got.Layers[3], want.Tiers, want.Layers[3])
 	}
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/evals/layers"
@@ -94,7 +95,8 @@ func (f *findings) addAnalysis(input *assemble.Input, measured *stream.Measureme
 	input.Attribution = layers.Attribute(measured, f.work.Sequences)
 	for index, layer := range measured.Layers {
 		if layer.Detail != nil {
-			input.Layers[index].Detail = layers.Describe(layer.Detail, f.work.Sequences)
+			row := &input.Layers[index]
+			row.Detail = layers.Describe(layer.Detail, f.work.Sequences, row.Kind != blocks.NoMixer, !row.NoFeedForward)
 		}
 	}
 }
@@ -167,7 +169,7 @@ func (c *Comparison) input(coder int) assemble.Input {
 			tiers, profiled := c.tiersOf(coder, index)
 			input.ProfiledTiers = input.ProfiledTiers || profiled
 			input.Layers = append(input.Layers, assemble.Layer{
-				Kind: layer.Kind(), MoE: layer.Router() != nil, Tiers: tiers,
+				Kind: layer.Kind(), MoE: layer.Router() != nil, NoFeedForward: layer.FeedForward == nil, Tiers: tiers,
 			})
 		}
 	}

@@ -43,7 +43,9 @@ func layerCosines(block *results.Block) *sheet {
 	output := series{name: "feed-forward output", colour: vermilion, shape: draw.BoxGlyph{}}
 	for _, layer := range block.Layers {
 		state.add(layer.Layer, layer.StateCos, layer.StateCosCI)
-		output.add(layer.Layer, layer.MoECos, layer.MoECosCI)
+		if layer.MoECos != nil {
+			output.add(layer.Layer, *layer.MoECos, layer.MoECosCI)
+		}
 		if layer.MoE {
 			output.name = "MoE output"
 		}

@@ -25,7 +25,7 @@ func faultyLayers(count int, damage float64) (layers []results.Layer) {
 		}
 		inherited = math.Hypot(0.9*inherited, own)
 		layers = append(layers, results.Layer{Layer: number, MoE: true, StateCos: 1 - inherited*inherited/2,
-			MoECos: 1 - inherited*inherited, LayerDetail: &results.LayerDetail{
+			MoECos: new(1 - inherited*inherited), LayerDetail: &results.LayerDetail{
 				IsolatedStateCos: 1 - own*own/2, StateError: new(inherited), IsolatedStateError: &own,
 				IsolatedMixerError: new(2 * own), IsolatedMoEError: new(3 * own),
 				RoutingOverlap: new(100 - 90*inherited), IsolatedRoutingOverlap: new(100 - 90*own),

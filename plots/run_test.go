@@ -158,7 +158,9 @@ func dataAreaHas(t *testing.T, path string, colour color.NRGBA) bool {
 
 func TestFiguresStateTheResult(t *testing.T) {
 	block := &results.Block{
-		Layers: []results.Layer{{Layer: 0, StateCos: 0.99, MoECos: 0.5}, {Layer: 1, StateCos: 0.97, MoECos: 0.9}},
+		Layers: []results.Layer{
+			{Layer: 0, StateCos: 0.99, MoECos: new(0.5)}, {Layer: 1, StateCos: 0.97, MoECos: new(0.9)},
+		},
 		Tiers: &results.Tiers{TierShares: results.TierShares{Hot: 20, Warm: 35, Cold: 45, ChanceHot: 12.5,
 			ChanceHotWarm: 37.5}},
 	}

@@ -87,7 +87,7 @@ func runCosines(m medium, group compare.Group) *sheet {
 		state, output := trace{name: labels[i], look: look}, trace{name: labels[i], look: look}
 		for _, layer := range runs[i].Layers {
 			state.add(layer.Layer, &layer.StateCos)
-			output.add(layer.Layer, &layer.MoECos)
+			output.add(layer.Layer, layer.MoECos)
 			first, last = min(first, layer.Layer), max(last, layer.Layer)
 		}
 		states, outputs = append(states, state), append(outputs, output)

@@ -3,15 +3,16 @@ package results
 import "github.com/moeval/moeval/metrics"
 
 // LayerDetail is what the command layers adds to each layer that it was asked about. A plain figure has each
-// model on its own states; an isolated one has the coder's layer fed the ref's input.
+// model on its own states; an isolated one has the coder's layer fed the ref's input. The figures of a block
+// that the layer lacks are nil.
 type LayerDetail struct {
 	IsolatedStateCos   float64           `json:"isolated_state_cos"`
 	IsolatedStateCosCI *metrics.Interval `json:"isolated_state_cos_ci95"`
-	IsolatedMoECos     float64           `json:"isolated_moe_cos"`
+	IsolatedMoECos     *float64          `json:"isolated_moe_cos"`
 	IsolatedMoECosCI   *metrics.Interval `json:"isolated_moe_cos_ci95"`
-	MixerCos           float64           `json:"mixer_cos"`
+	MixerCos           *float64          `json:"mixer_cos"`
 	MixerCosCI         *metrics.Interval `json:"mixer_cos_ci95"`
-	IsolatedMixerCos   float64           `json:"isolated_mixer_cos"`
+	IsolatedMixerCos   *float64          `json:"isolated_mixer_cos"`
 	IsolatedMixerCosCI *metrics.Interval `json:"isolated_mixer_cos_ci95"`
 
 	// ‖coder − ref‖ / ‖ref‖ over all tokens; nil where the ref's is zero and the coder's is not.

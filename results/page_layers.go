@@ -75,7 +75,7 @@ func (b benchmark) layers(s *page.Section) {
 	for _, l := range b.Layers {
 		g.Row().Count("layer", l.Layer).Text("mixer", l.Kind)
 		g.Number("state cosine", page.Cosine, &l.StateCos).Interval(page.Cosine, l.StateCosCI)
-		g.Number("feed-forward cosine", page.Cosine, &l.MoECos).Interval(page.Cosine, l.MoECosCI)
+		g.Number("feed-forward cosine", page.Cosine, l.MoECos).Interval(page.Cosine, l.MoECosCI)
 	}
 	s.FoldTable(g.Table())
 }
@@ -84,7 +84,9 @@ const sparkWidth = 32
 
 // sparklines stands in a terminal for the figure of the layers' cosines.
 func sparklines(layers []Layer) page.Table {
-	if !slices.ContainsFunc(layers, func(l Layer) bool { return l.StateCos < 1 || l.MoECos < 1 }) {
+	// A layer with no feed-forward block gets the lowest bar.
+	outputCosine := func(l Layer) float64 { return *cmp.Or(l.MoECos, new(1.0)) }
+	if !slices.ContainsFunc(layers, func(l Layer) bool { return l.StateCos < 1 || outputCosine(l) < 1 }) {
 		return page.NewGrid("Layers", "").Row().Text("", "Both cosines are 1 in every layer.").Table().AsBare()
 	}
 	perBar := (len(layers) + sparkWidth - 1) / sparkWidth
@@ -105,7 +107,7 @@ func sparklines(layers []Layer) page.Table {
 		g.Text("lowest", "lowest "+strings.Join(worst, ", "))
 	}
 	row("State cosine", func(l Layer) float64 { return l.StateCos })
-	row(feedForwardName(layers)+" cosine", func(l Layer) float64 { return l.MoECos })
+	row(feedForwardName(layers)+" cosine", outputCosine)
 	return g.Table().AsBare()
 }
 
@@ -148,8 +150,8 @@ func (b benchmark) costliest(s *page.Section, count int) {
 			g.Interval(page.ThreeDigits, l.AttributedKLDCI)
 		}
 		g.Number("state", page.Cosine, &l.IsolatedStateCos).Interval(page.Cosine, l.IsolatedStateCosCI).Extra()
-		g.Number("mixer", page.Cosine, &l.IsolatedMixerCos)
-		g.Number(feedForwardName(ranked), page.Cosine, &l.IsolatedMoECos)
+		g.Number("mixer", page.Cosine, l.IsolatedMixerCos)
+		g.Number(feedForwardName(ranked), page.Cosine, l.IsolatedMoECos)
 		g.Number("routing %", page.Percent, l.IsolatedRoutingOverlap)
 		if slices.ContainsFunc(ranked, Layer.lacksExperts) {
 			g.Number("lost", page.RoundPercent, l.MissingExpertWeight)
@@ -200,16 +202,19 @@ func (l Layer) show(s *page.Section) {
 	slices.Sort(formats)
 
 	outputs := page.NewGrid("", "")
-	output := func(name string, cosine, isolated float64, distance, isolatedDistance *float64) {
-		outputs.Row().Label("output", name).Number("cosine", page.Cosine, &cosine)
-		outputs.Number("isolated", page.Cosine, &isolated)
+	output := func(name string, cosine, isolated, distance, isolatedDistance *float64) {
+		if cosine == nil {
+			return
+		}
+		outputs.Row().Label("output", name).Number("cosine", page.Cosine, cosine)
+		outputs.Number("isolated", page.Cosine, isolated)
 		outputs.Number("relative L2 error", page.ThreeDigits, distance)
 		outputs.Number("isolated", page.ThreeDigits, isolatedDistance)
 	}
-	output("state", l.StateCos, l.IsolatedStateCos, l.StateError, l.IsolatedStateError)
+	output("state", &l.StateCos, &l.IsolatedStateCos, l.StateError, l.IsolatedStateError)
 	output("token mixer", l.MixerCos, l.IsolatedMixerCos, l.MixerError, l.IsolatedMixerError)
 	output("feed-forward", l.MoECos, l.IsolatedMoECos, l.MoEError, l.IsolatedMoEError)
-	output("worst token's state", l.WorstTokenCos, l.IsolatedWorstTokenCos, nil, nil)
+	output("worst token's state", &l.WorstTokenCos, &l.IsolatedWorstTokenCos, nil, nil)
 
 	var facts page.Facts
 	facts.Add("Worst token", fmt.Sprintf("sequence %d, position %d", l.WorstTokenSequence, l.WorstTokenPosition))

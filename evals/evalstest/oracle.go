@@ -1,6 +1,7 @@
 package evalstest
 
 import (
+	"cmp"
 	"encoding/json"
 	"math"
 	"os"
@@ -59,10 +60,11 @@ func Matches(t testing.TB, block *results.Block, expected []byte, tolerance Tole
 	}
 	for index, row := range layers.Rows {
 		own := block.Layers[index]
+		outputCosine := *cmp.Or(own.MoECos, new(1.0)) // an oracle has 1 for a layer with no feed-forward block
 		if own.Layer != row.Layer ||
-			!(max(math.Abs(own.MoECos-row.MoECos), math.Abs(own.StateCos-row.StateCos)) <= tolerance.Cosine) {
+			!(max(math.Abs(outputCosine-*row.MoECos), math.Abs(own.StateCos-row.StateCos)) <= tolerance.Cosine) {
 			t.Errorf("layer %d has the cosines %v and %v, want %v and %v",
-				own.Layer, own.MoECos, own.StateCos, row.MoECos, row.StateCos)
+				own.Layer, outputCosine, own.StateCos, *row.MoECos, row.StateCos)
 		}
 	}
 }

@@ -106,8 +106,9 @@ func Zero(t testing.TB, folder results.Folder) {
 			name, block.MeanKLD, block.MaxKLD, block.Top1, block.Overall.Delta)
 	}
 	for _, layer := range block.Layers {
-		if layer.StateCos != 1 || layer.MoECos != 1 {
-			t.Errorf("%s: layer %d has the cosines %v and %v", name, layer.Layer, layer.StateCos, layer.MoECos)
+		outputCosine := *cmp.Or(layer.MoECos, new(1.0))
+		if layer.StateCos != 1 || outputCosine != 1 {
+			t.Errorf("%s: layer %d has the cosines %v and %v", name, layer.Layer, layer.StateCos, outputCosine)
 		}
 	}
 }

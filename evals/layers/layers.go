@@ -11,24 +11,30 @@ import (
 	"github.com/moeval/moeval/results"
 )
 
-// Describe returns one layer's figures.
-func Describe(d *stream.Detail, sequences []stream.Sequence) *results.LayerDetail {
-	cosine := func(c stream.Closeness) (float64, *metrics.Interval) {
-		return mean(c.CosineSums, sequences, func(s stream.Sequence) int { return len(s.Tokens) }, -1, 1)
+// Describe returns one layer's figures, with none for a block that it lacks.
+func Describe(d *stream.Detail, sequences []stream.Sequence, hasMixer, hasFeedForward bool) *results.LayerDetail {
+	cosine := func(c stream.Closeness) (*float64, *metrics.Interval) {
+		value, interval := mean(c.CosineSums, sequences, func(s stream.Sequence) int { return len(s.Tokens) }, -1, 1)
+		return &value, interval
 	}
 	distance := func(c stream.Closeness) *float64 { return relative(total(c.SquaredErrorSums), total(c.RefSquareSums)) }
 	own, isolated := d.Propagated, d.Isolated
 	row := &results.LayerDetail{
-		StateError: distance(own.State), MoEError: distance(own.FeedForward), MixerError: distance(own.Mixer),
-		IsolatedStateError: distance(isolated.State), IsolatedMoEError: distance(isolated.FeedForward),
-		IsolatedMixerError: distance(isolated.Mixer),
-		WorstTokenCos:      min(own.State.Worst, 1), WorstTokenSequence: own.State.WorstSequence,
+		StateError: distance(own.State), IsolatedStateError: distance(isolated.State),
+		WorstTokenCos: min(own.State.Worst, 1), WorstTokenSequence: own.State.WorstSequence,
 		WorstTokenPosition: own.State.WorstPosition, IsolatedWorstTokenCos: min(isolated.State.Worst, 1),
 	}
-	row.MixerCos, row.MixerCosCI = cosine(own.Mixer)
-	row.IsolatedMixerCos, row.IsolatedMixerCosCI = cosine(isolated.Mixer)
-	row.IsolatedMoECos, row.IsolatedMoECosCI = cosine(isolated.FeedForward)
-	row.IsolatedStateCos, row.IsolatedStateCosCI = cosine(isolated.State)
+	stateCosine, interval := cosine(isolated.State)
+	row.IsolatedStateCos, row.IsolatedStateCosCI = *stateCosine, interval
+	if hasMixer {
+		row.MixerError, row.IsolatedMixerError = distance(own.Mixer), distance(isolated.Mixer)
+		row.MixerCos, row.MixerCosCI = cosine(own.Mixer)
+		row.IsolatedMixerCos, row.IsolatedMixerCosCI = cosine(isolated.Mixer)
+	}
+	if hasFeedForward {
+		row.MoEError, row.IsolatedMoEError = distance(own.FeedForward), distance(isolated.FeedForward)
+		row.IsolatedMoECos, row.IsolatedMoECosCI = cosine(isolated.FeedForward)
+	}
 	if d.AttributedKLDSums != nil {
 		kld, interval := meanKLD(d.AttributedKLDSums, sequences)
 		row.AttributedKLD, row.AttributedKLDCI = &kld, interval

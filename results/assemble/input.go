@@ -72,6 +72,7 @@ type Sequence struct {
 type Layer struct {
 	Kind               string  `json:"Kind"`
 	MoE                bool    `json:"MoE"`
+	NoFeedForward      bool    `json:"NoFeedForward,omitempty"`
 	Seconds            float64 `json:"-"`
 	FeedForwardSeconds float64 `json:"-"`
 

@@ -25,7 +25,10 @@ func layers(in Input) []results.Layer {
 			Layer: i, Kind: layer.Kind, MoE: layer.MoE, Seconds: layer.Seconds, MoESeconds: layer.FeedForwardSeconds,
 			LayerDetail: layer.Detail,
 		}
-		row.MoECos, row.MoECosCI = cosine(layer.MoECosineSums)
+		if !layer.NoFeedForward {
+			value, interval := cosine(layer.MoECosineSums)
+			row.MoECos, row.MoECosCI = &value, interval
+		}
 		row.StateCos, row.StateCosCI = cosine(layer.StateCosineSums)
 		rows[i] = row
 	}

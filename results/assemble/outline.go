@@ -53,7 +53,7 @@ func Outline(in Input) (results.Document, error) {
 	for i, layer := range in.Layers {
 		in.Layers[i] = Layer{
 			MoE: layer.MoE, FeedForwardSeconds: 1, StateCosineSums: sums, MoECosineSums: sums, Routing: routing,
-			Tiers: layer.Tiers[:min(1, len(layer.Tiers))], Detail: layer.Detail,
+			Tiers: layer.Tiers[:min(1, len(layer.Tiers))], Detail: layer.Detail, NoFeedForward: layer.NoFeedForward,
 		}
 	}
 	for i := range in.Benchmarks {

@@ -195,7 +195,7 @@ func (g Group) layers() page.Table {
 		for _, l := range e.Layers {
 			t.Row().Label("run", e.Name).Count("layer", l.Layer).Naming().Text("kind", l.Kind)
 			t.Number("state cosine", showCosine, &l.StateCos).Key("state_cos")
-			t.Number("feed-forward cosine", showCosine, &l.MoECos).Key("moe_cos")
+			t.Number("feed-forward cosine", showCosine, l.MoECos).Key("moe_cos")
 			if l.LayerDetail == nil {
 				continue
 			}
@@ -203,7 +203,7 @@ func (g Group) layers() page.Table {
 				t.Count("cost rank", place+1).Key("cost_rank")
 			}
 			t.Number("own state cosine", showCosine, &l.IsolatedStateCos).Key("isolated_state_cos")
-			t.Number("own feed-forward cosine", showCosine, &l.IsolatedMoECos).Key("isolated_moe_cos")
+			t.Number("own feed-forward cosine", showCosine, l.IsolatedMoECos).Key("isolated_moe_cos")
 			t.Number("own KLD", showKLD, l.AttributedKLD).Key("attributed_kld")
 			t.Number("routing overlap %", showPercent, l.RoutingOverlap).Key("routing_overlap_pct")
 			t.Number("bits", page.TwoDecimals, &l.BitsPerWeight).Key("bits_per_weight")

@@ -101,7 +101,7 @@ type Layer struct {
 	Kind       string            `json:"kind"`
 	StateCos   float64           `json:"state_cos"`
 	StateCosCI *metrics.Interval `json:"state_cos_ci95"`
-	MoECos     float64           `json:"moe_cos"`
+	MoECos     *float64          `json:"moe_cos"`
 	MoECosCI   *metrics.Interval `json:"moe_cos_ci95"`
 	*results.LayerDetail
 }
