@@ -16,8 +16,16 @@ import gguf
 import torch
 from tokenizers import Tokenizer
 from torch.nn.functional import cosine_similarity
-from transformers import AutoModelForCausalLM
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    PreTrainedConfig,
+)
 from transformers.utils import cached_file
+
+Taps = dict[str, list[torch.Tensor]]
 
 
 def first(output: Any) -> torch.Tensor:
@@ -47,22 +55,52 @@ def round_matrices(layers: torch.nn.Module, rounding: str) -> None:
             weight.data = rounded(weight.data, ggml_type)
 
 
+def auto_class(config: PreTrainedConfig) -> Any:
+    return AutoModelForCausalLM if type(config) in MODEL_FOR_CAUSAL_LM_MAPPING else AutoModelForImageTextToText
+
+
+def load(path: str) -> torch.nn.Module:
+    auto = auto_class(AutoConfig.from_pretrained(path))
+    return auto.from_pretrained(path, dtype=torch.float32, attn_implementation="eager")
+
+
+def tap(layer: torch.nn.Module) -> Taps:
+    """Hook a layer. Each pass appends what it hands on to "state", and its feed-forward's summands to "moe"."""
+    seen: Taps = {"state": [], "moe": []}
+    layer.register_forward_hook(lambda _m, _i, out: seen["state"].append(first(out)))
+    if hasattr(layer, "post_feedforward_layernorm"):  # Gemma 4 has summed its dense and routed branches by here
+        layer.post_feedforward_layernorm.register_forward_pre_hook(lambda _m, args: seen["moe"].append(args[0]))
+        return seen
+    names = ["mlp", "feed_forward", "block_sparse_moe", "shared_mlp"]
+    if getattr(layer, "block_type", None) in ("moe", "mlp"):  # Nemotron-H's layers of one block
+        names = ["mixer"]
+    for name in names:
+        if (block := getattr(layer, name, None)) is not None:
+            block.register_forward_hook(lambda _m, _i, out: seen["moe"].append(first(out)))
+    return seen
+
+
 def run(
     path: str, sequences: list[list[int]], rounding: str = "",
 ) -> tuple[torch.Tensor, list[dict[str, torch.Tensor]]]:
     """Return log-probabilities at the scored positions, and each layer's outputs at all positions."""
-    model = AutoModelForCausalLM.from_pretrained(path, dtype=torch.float32, attn_implementation="eager")
+    model = load(path)
+    layers = getattr(model.model, "language_model", model.model).layers
     if rounding:
-        round_matrices(model.model.layers, rounding)
-    taps: list[dict[str, list[torch.Tensor]]] = [{"state": [], "moe": []} for _ in model.model.layers]
-    for layer, tap in zip(model.model.layers, taps, strict=True):
-        feed_forward = getattr(layer, "block_sparse_moe", None) or layer.mlp
-        for module, rows in ((layer, tap["state"]), (feed_forward, tap["moe"])):
-            module.register_forward_hook(lambda _m, _i, out, rows=rows: rows.append(first(out).flatten(0, -2)))
-    with torch.no_grad():
-        logits = [model(torch.tensor([ids]), use_cache=False).logits[0, :-1] for ids in sequences]
-    layers = [{name: torch.cat(rows).double() for name, rows in tap.items()} for tap in taps]
-    return torch.cat(logits).double().log_softmax(-1), layers
+        round_matrices(layers, rounding)
+    taps = [tap(layer) for layer in layers]
+    logits = []
+    rows: list[Taps] = [{"state": [], "moe": []} for _ in layers]
+    for ids in sequences:
+        with torch.no_grad():
+            logits.append(model(torch.tensor([ids]), use_cache=False).logits[0, :-1])
+        for seen, kept in zip(taps, rows, strict=True):
+            for name, parts in seen.items():
+                # A row for each token, streams joined; zeros if the layer has no feed-forward block.
+                kept[name].append(sum((part.reshape(len(ids), -1) for part in parts), torch.zeros(len(ids), 1)))
+                parts.clear()
+    outputs = [{name: torch.cat(parts).double() for name, parts in kept.items()} for kept in rows]
+    return torch.cat(logits).double().log_softmax(-1), outputs
 
 
 def tokenize(ref_path: str, texts: list[str]) -> list[list[int]]:
@@ -82,8 +120,9 @@ def measure(ref_path: str, coder_path: str, sequences: list[list[int]]) -> dict[
     def percent(hits: torch.Tensor) -> float:
         return 100 * hits.double().mean().item()
 
-    def cosine(layer: int, tap: str) -> float:
-        return cosine_similarity(ref_layers[layer][tap], coder_layers[layer][tap], dim=-1).mean().item()
+    def cosine(layer: int, name: str) -> float:
+        a, b = ref_layers[layer][name], coder_layers[layer][name]
+        return cosine_similarity(a, b, dim=-1).where(a.any(-1) | b.any(-1), 1.0).mean().item()
 
     return {
         "total_sequences": len(sequences),

@@ -5,9 +5,11 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/results"
 )
@@ -109,4 +111,18 @@ func CheckPair(t testing.TB, pair string) {
 	if reverse.Run.Fingerprints.TokenIDs != folders[0].Run.Fingerprints.TokenIDs {
 		t.Error("the two containers' tokenizers give different ids")
 	}
+}
+
+// plainPairs have no block that the other pairs lack.
+var plainPairs = strings.Fields(`
+	bailing_hybrid deepseek_v32 gemma3_text gemma3_text_usual glm_moe_dsa granite granitemoehybrid
+	granitemoehybrid_dense hy_v3 lfm2 lfm2_moe_usual llama4_text_usual mimo_v2_flash ministral3 mistral4 mistral4_usual
+	muse_glimmer_text nemotron_h_dense nemotron_h_usual qwen3_vl_moe_text qwen3_vl_text qwen4_moe_text qwen4_text
+	step3p5`)
+
+// SweptPairs lists the oracle pairs that slow tests take, which between them have every kind of block.
+func SweptPairs(t testing.TB) []string {
+	t.Helper()
+	isPlain := func(pair string) bool { return slices.Contains(plainPairs, filepath.Base(pair)) }
+	return slices.DeleteFunc(Pairs(t, modeltest.Oracles(t)), isPlain)
 }
