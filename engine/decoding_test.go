@@ -12,6 +12,7 @@ import (
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/device/cpu"
+	"github.com/moeval/moeval/engine/generate"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/engine/stream"
@@ -123,6 +124,34 @@ func checkDecoding(t *testing.T, path string) {
 	}
 	// Old states are still good, for many tokens at once, and beside a start that is shorter than a convolution.
 	step(piece{1, 2, step(piece{1, length - 5, prefilled}, piece{0, 1, nil}, piece{0, 3, trunk})[1]})
+}
+
+// Phi turns all of a sequence by other frequencies once it is longer than 112 tokens, its earlier keys too.
+func TestGenerationPassesFromShortToLongRotary(t *testing.T) {
+	const promptLength, generated = 106, 24
+	models, err := engine.Open(t.Context(), modeltest.Oracle(t, "phi3", "ref"), nil, llm.Options{})
+	evalstest.Must(t, err)
+	t.Cleanup(func() { evalstest.Must(t, models.Close()) })
+	model, tokens := models.Models[0], randomTokens(4, promptLength)
+	keep := func(_ int, response llm.Response) error {
+		tokens = append(tokens, response.Tokens...)
+		return nil
+	}
+	generator := generate.New(model, models.Tokenizer, stream.Options{Threads: 1, Memory: 1 << 30})
+	requests := []llm.Request{{Tokens: slices.Clone(tokens), MaxTokens: generated}}
+	evalstest.Must(t, generator.Generate(t.Context(), requests, nil, keep))
+	if len(tokens) != promptLength+generated {
+		t.Fatalf("the response ends at %d tokens", len(tokens))
+	}
+	dev := openDevice(t, true)
+	for length := promptLength; length < len(tokens); length++ {
+		var batch blocks.Batch
+		batch.Add(tokens[:length], nil, false)
+		logits := forward(t, dev, model.Network, &batch)[length-1]
+		if best := slices.Index(logits, slices.Max(logits)); best != int(tokens[length]) {
+			t.Errorf("token %d is %d, and %d by one pass", length, tokens[length], best)
+		}
+	}
 }
 
 // capacity returns the bytes of all the slices within a value.

@@ -171,6 +171,23 @@ func TestEveryTensorFindsItsCounterpartAcrossContainers(t *testing.T) {
 	}
 }
 
+func TestABlockThatALayerLacksHasNoFigures(t *testing.T) {
+	folder := studied(t, evalstest.Brief(t, modeltest.Oracle(t, "nemotron_h", "ref"), "quant:Q4_0"))
+	var kinds []string
+	for _, layer := range folder.Document.KLD.Layers {
+		kinds = append(kinds, layer.Kind)
+		present := []*float64{layer.MixerCos, layer.IsolatedMixerCos, layer.MixerError, layer.IsolatedMixerError}
+		absent := []*float64{layer.MoECos, layer.IsolatedMoECos, layer.MoEError, layer.IsolatedMoEError}
+		if layer.Kind == "none" {
+			present, absent = absent, present
+		}
+		if slices.Contains(present, nil) || !slices.Equal(absent, make([]*float64, len(absent))) {
+			t.Errorf("layer %d, of kind %s, has %v and lacks %v", layer.Layer, layer.Kind, present, absent)
+		}
+	}
+	evalstest.Contains(t, strings.Join(kinds, " "), "SSM", "GQA", "none")
+}
+
 func TestExpertsAreMatchedByRouterRow(t *testing.T) {
 	ref := modeltest.Oracle(t, "mixtral", "ref.gguf")
 	rounded := modeltest.GGUF(t, "mixtral")

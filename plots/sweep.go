@@ -93,7 +93,7 @@ func runCosines(m medium, group compare.Group) *sheet {
 		states, outputs = append(states, state), append(outputs, output)
 	}
 	view := func(label string, traces []trace) panel {
-		low := slices.Min(valuesOf(traces...))
+		low := slices.Min(append(valuesOf(traces...), 1))
 		if low > 1-1e-8 {
 			low = 0.99
 		}

@@ -71,9 +71,11 @@ func NewTrialPlan(model llm.Model, vocabulary int, options Options, longest, pro
 }
 
 func describe(mixer blocks.Mixer) string {
-	if a, is := mixer.(*blocks.Attention); is && a.SharedAt > 0 {
+	attention, is := mixer.(*blocks.Attention)
+	if is && attention.SharedAt > 0 {
 		return "keys and values that layers share"
-	} else if is && a.KeySize != a.ValueSize {
+	}
+	if is && attention.KeySize != attention.ValueSize {
 		return "keys and values of different sizes"
 	}
 	switch kind := mixer.Kind(); kind {

@@ -161,7 +161,8 @@ func TestProfilesDoNotDependOnBatchesThreadsOrEachOther(t *testing.T) {
 func TestOnlyFullAttentionIsPaged(t *testing.T) {
 	for family, want := range map[string]any{
 		"qwen3_next": []int{3}, "gpt_oss": []int{1, 3}, "deepseek_v3": "latent attention",
-		"kimi_linear": "recurrent state", "qwen4_exp_text": "indexer",
+		"kimi_linear": "recurrent state", "qwen4_exp_text": "indexer", "deepseek_v4": "compressed attention",
+		"gemma4_text": "layers share", "mimo_v2_flash": "different sizes",
 	} {
 		plan, err := generate.NewTrialPlan(open(t, modeltest.Oracle(t, family, "ref")).Models[0], 512, ample, 1024, 3)
 		if phrase, refused := want.(string); refused {

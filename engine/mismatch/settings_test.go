@@ -11,15 +11,22 @@ import (
 	"testing"
 )
 
-// shapes are the fields that the tensors or Network.Layout decide, or that are compared as a part of another.
+// shapes are the fields that the family, the tensors or Network.Layout decide, or that are compared as a part of
+// another.
 var shapes = strings.Fields(`
 	Network.Hidden Network.StateWidth Network.ComparedWidth
 	Causal.Heads Causal.KeyValueHeads Causal.KeySize Causal.ValueSize
 	DeltaNet.KeySize DeltaNet.ValueSize DeltaNet.KeyHeadOf Indexer.Heads Mixture.Tiers Mixture.Origins
-	NGramTable.Sizes NGramTable.Offsets Norm.Size Streams.Count BlockSums.Finished BlockSums.Closes`)
+	NGramTable.Sizes NGramTable.Offsets Norm.Size Streams.Count BlockSums.Finished BlockSums.Closes
+	Network.CarriesEmbedding Network.CarriesChoice Network.ShortContext LayerEmbedding.FirstColumn Attention.SharedAt
+	Mixture.WeighsInputs Indexer.ByHead Indexer.Carried Convolution.Bare Pooler.Tokens Pooler.Overlaps Mixing.Count
+	Mamba2.Heads Mamba2.Groups Mamba2.KeySize Mamba2.ValueSize`)
 
-// ofARun are the types that are no part of a network. A Rope or an Activation is compared whole.
-var ofARun = []string{"Batch", "Cache", "State", "Counterpart", "Rope", "Activation"}
+// ofARun are the types that are no part of a network.
+var ofARun = []string{"Batch", "Cache", "State", "Counterpart"}
+
+// whole are the types that are compared as one setting.
+var whole = []string{"Rope", "Activation", "Temperature", "Scoring"}
 
 // A new block's setting would else differ unnoticed.
 func TestEverySettingOfABlockHasAName(t *testing.T) {
@@ -32,7 +39,8 @@ func TestEverySettingOfABlockHasAName(t *testing.T) {
 		}
 		for node := range ast.Preorder(file) {
 			declared, _ := node.(*ast.TypeSpec)
-			if declared == nil || !declared.Name.IsExported() || slices.Contains(ofARun, declared.Name.Name) {
+			if declared == nil || !declared.Name.IsExported() ||
+				slices.Contains(slices.Concat(ofARun, whole), declared.Name.Name) {
 				continue
 			}
 			for _, field := range plainFields(declared) {
@@ -57,7 +65,7 @@ func plainFields(declared *ast.TypeSpec) (fields []string) {
 	}
 	for _, field := range block.Fields.List {
 		kind := strings.TrimLeft(types.ExprString(field.Type), "[]*")
-		if types.Universe.Lookup(kind) == nil && kind != "device.Rope" && kind != "device.Activation" {
+		if types.Universe.Lookup(kind) == nil && !slices.Contains(whole, strings.TrimPrefix(kind, "device.")) {
 			continue
 		}
 		for _, name := range field.Names {
