@@ -20,21 +20,29 @@ import (
 // properties must hold for every folder of testdata/oracle.
 var properties = map[string]func(t *testing.T, pair string){
 	"matches PyTorch":      matchesPyTorch,
+	"decodes from a state": decodesFromSavedState,
+}
+
+// slowProperties belong to blocks and not to families, so fewer pairs show them.
+var slowProperties = map[string]func(t *testing.T, pair string){
 	"is 0 against itself":  isZeroAgainstItself,
 	"ignores threads":      ignoresThreads,
 	"ignores waves":        ignoresWaves,
 	"ignores its batch":    ignoresBatch,
 	"ignores other coders": ignoresOtherCoders,
-	"decodes from a state": decodesFromSavedState,
 	"fits its rehearsal":   fitsItsRehearsal,
 }
 
 func TestConformance(t *testing.T) {
-	for _, pair := range evalstest.Pairs(t, modeltest.Oracles(t)) {
-		for name, property := range properties {
-			t.Run(filepath.Base(pair)+"/"+name, func(t *testing.T) { property(t, pair) })
+	check := func(pairs []string, properties map[string]func(*testing.T, string)) {
+		for _, pair := range pairs {
+			for name, property := range properties {
+				t.Run(filepath.Base(pair)+"/"+name, func(t *testing.T) { property(t, pair) })
+			}
 		}
 	}
+	check(evalstest.Pairs(t, modeltest.Oracles(t)), properties)
+	check(evalstest.SweptPairs(t), slowProperties)
 }
 
 func matchesPyTorch(t *testing.T, pair string) {

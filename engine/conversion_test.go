@@ -26,7 +26,7 @@ var qwenNames = strings.NewReplacer(strings.Fields(`
 	self_attn.indexer. indexer.  _layernorm _norm  self_attn.o_proj attn_output  self_attn. attn_
 	mlp.gate. ffn_gate_inp.  mlp.shared_expert_gate ffn_gate_inp_shexp  mlp.shared_expert.gate_proj ffn_gate_shexp
 	mlp.shared_expert.up_proj ffn_up_shexp  mlp.shared_expert.down_proj ffn_down_shexp
-	mlp.experts. ffn_  ple.ple_embedding. ple.  ple. ple_  _proj ~`)...)
+	mlp.experts. ffn_  mlp. ffn_  ple.ple_embedding. ple.  ple. ple_  _proj ~`)...)
 
 // tile reorders four value heads, each a run of size values, from two groups by key head to taking turns.
 func tile(values []float32, size int) {
@@ -64,7 +64,7 @@ func mergeSharedInputs(model *modeltest.Model) {
 	}
 }
 
-// convertQwen does to a tiny Qwen3.5 MoE or Qwen4-Exp what llama.cpp's converter is written to do. Their
+// convertQwen does to a tiny Qwen3.5 MoE or Qwen4 what llama.cpp's converter is written to do. Their
 // sizes and tokenizer are the same.
 func convertQwen(t *testing.T, architecture string, merged bool) *modeltest.Model {
 	folder := modeltest.Folder(t, architecture)
@@ -104,50 +104,43 @@ func convertQwen(t *testing.T, architecture string, merged bool) *modeltest.Mode
 		}
 		model.Add(name, shape, values)
 	}
-	for layer := range 4 {
-		for _, kind := range []string{"gate", "up", "down"} {
-			var parts []string
-			for expert := range 8 {
-				parts = append(parts, fmt.Sprintf("blk.%d.ffn_%d.%s.weight", layer, expert, kind))
-			}
-			stack := join(model, fmt.Sprintf("blk.%d.ffn_%s_exps.weight", layer, kind), parts...)
-			stack.Shape = []int{8, stack.Shape[0] / 8, stack.Shape[1]}
-		}
+	dense := architecture == "qwen4_text"
+	for layer := 0; layer < 4 && !dense; layer++ {
+		stackExperts(model, layer, 8)
 	}
 	if merged {
 		mergeSharedInputs(model)
 	}
-	if architecture != "qwen4_exp_text" {
+	if !strings.HasPrefix(architecture, "qwen4") {
 		return model
 	}
 
+	renameArchitecture(model, "qwen4exp")
+	setKeys(model, map[string]any{
+		"hyper_connection.count":       uint32(4),
+		"attention.compress_ratios":    []int32{0, 0, 0, 4},
+		"attention.indexer.head_count": uint32(8),
+		"attention.indexer.key_length": uint32(32),
+		"attention.indexer.top_k":      uint32(32),
+	})
+	if dense {
+		setKeys(model, map[string]any{
+			"hyper_connection.low_rank": uint32(32), "feed_forward_length": uint32(64), "expert_count": nil,
+			"expert_used_count": nil, "expert_feed_forward_length": nil, "expert_shared_feed_forward_length": nil,
+		})
+		return model
+	}
 	join(model, "per_layer_token_embd.weight", "blk.1.ple.ngram_embedding.shard_0.weight",
 		"blk.1.ple.ngram_embedding.shard_1.weight")
-	settings := map[string]any{
-		"hyper_connection.count":           uint32(4),
-		"hyper_connection.low_rank":        uint32(16),
-		"attention.compress_ratios":        []int32{0, 0, 0, 4},
-		"attention.indexer.head_count":     uint32(8),
-		"attention.indexer.key_length":     uint32(32),
-		"attention.indexer.top_k":          uint32(32),
-		"embedding_length_per_layer_input": uint32(16),
+	setKeys(model, map[string]any{
+		"hyper_connection.low_rank": uint32(16), "embedding_length_per_layer_input": uint32(16),
 
 		"ple.layers": []int32{1}, "ple.ngram_size": uint32(3), "ple.heads_per_ngram": uint32(2),
 		"ple.conv_kernel": uint32(4), "ple.eos_token_id": uint32(2), "ple.image_token_id": uint32(9),
 		"ple.layer_multipliers": constants["ple.layer_multipliers"],
 		"ple.head_offsets":      constants["ple.ngram_heads_offsets"],
 		"ple.head_vocab_sizes":  constants["ple.ngram_heads_vocab_sizes"],
-	}
-	for key, value := range model.Metadata {
-		if own, ok := strings.CutPrefix(key, "qwen35moe."); ok {
-			settings[own] = value
-			delete(model.Metadata, key)
-		}
-	}
-	for key, value := range settings {
-		model.Metadata["qwen4exp."+key] = value
-	}
-	model.Metadata["general.architecture"] = "qwen4exp"
+	})
 	return model
 }
 

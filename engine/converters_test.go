@@ -141,8 +141,8 @@ func joinAttention(model *modeltest.Model) (joined int) {
 }
 
 func TestJoinedAttention(t *testing.T) {
-	// Reordered rows, biases, gated queries, and linear attention.
-	for _, architecture := range []string{"llama", "qwen2", "qwen3_5_text", "kimi_linear"} {
+	// Reordered rows, biases, gated queries, linear attention, shorter values, and heads that vary by layer.
+	for _, architecture := range []string{"llama", "qwen2", "qwen3_5_text", "kimi_linear", "mimo_v2_flash", "step3p5"} {
 		t.Run(architecture, func(t *testing.T) {
 			model := modeltest.GGUF(t, architecture)
 			if joinAttention(model) == 0 {

@@ -298,7 +298,7 @@ func TestCoderWithFewerLayers(t *testing.T) {
 		t.Errorf("got %d layers, tiers %v and a KLD of %v", len(block.Layers), block.Tiers, block.MeanKLD)
 	}
 	// Each model's perplexity is its own, whichever side it is on and whatever is beside it.
-	reverse := evalstest.KLD(t, evalstest.Settings(t, short, whole)).Document.KLD
+	reverse := evalstest.All(t, evalstest.Settings(t, short, whole, short))[0].Document.KLD
 	alone := evalstest.KLD(t, evalstest.Settings(t, short, short)).Document.KLD
 	if block.Overall.Coder != alone.Overall.Ref || reverse.Overall.Ref != alone.Overall.Ref ||
 		reverse.Overall.Coder != block.Overall.Ref {

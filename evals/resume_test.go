@@ -71,7 +71,7 @@ func bothProbes(ctx context.Context, s task.Settings) (*evals.Comparison, error)
 
 // Each attempt does one layer, so every boundary is resumed from. The probe's searches need what every layer kept.
 func TestEveryArchitectureResumesAfterEveryLayer(t *testing.T) {
-	for _, pair := range evalstest.Pairs(t, filepath.Dir(filepath.Dir(modeltest.Oracle(t, "llama", "ref")))) {
+	for _, pair := range evalstest.SweptPairs(t) {
 		for name, prepare := range map[string]preparer{"probes": bothProbes, "layers": attributed} {
 			t.Run(filepath.Base(pair)+" "+name, func(t *testing.T) {
 				t.Parallel()

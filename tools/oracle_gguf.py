@@ -3,13 +3,14 @@
 
     oracle_gguf.py LLAMA_CPP PAIR...
 
-LLAMA_CPP is a checkout of llama.cpp. Its converter reads each publisher's config.json, which spells some settings
-otherwise than transformers does, so it is given them in that spelling too. It also expects each publisher's
+LLAMA_CPP is a checkout of llama.cpp. Its converter reads each publisher's checkpoint, which spells some settings
+and tensors otherwise than transformers does, so it is given that spelling. It also expects each publisher's
 tokenizer, so it is told that this one is Qwen2's kind. Needs what the converter needs.
 """
 
 import importlib
 import json
+import re
 import shutil
 import sys
 import tempfile
@@ -17,9 +18,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors.torch import load_file, save_file
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 Config = dict[str, Any]
+Tensors = dict[str, torch.Tensor]
 FULL, SLIDING, LINEAR = (f"{kind}_attention" for kind in ("full", "sliding", "linear"))
 SIGMOID = dict(scoring_func="sigmoid", topk_method="noaux_tc")
 
@@ -75,7 +78,7 @@ def published(c: Config) -> Config:
             dense = dict.fromkeys(["num_experts_per_tok", "n_routed_experts", "n_group", "topk_group"])
             return dict(
                 {} if "E" in pattern else dense, hybrid_override_pattern=pattern, num_hidden_layers=len(pattern),
-                layers_block_type=None,
+                layers_block_type=None, norm_eps=c["layer_norm_epsilon"],
             )
         case "step3p5":
             return dict(
@@ -90,8 +93,34 @@ def published(c: Config) -> Config:
     return {}
 
 
+def split_minimax(name: str, tensor: torch.Tensor) -> Tensors:
+    """Split MiniMax M3's fused and stacked matrices."""
+    name = name.replace("indexer.", "index_").replace("gate.e_score", "e_score")
+    stem, _, last = name.removesuffix(".weight").rpartition(".")
+    if ".mlp." in name and re.search("expert|gate[.]|e_score", name):
+        name, stem = (text.replace(".mlp.", ".block_sparse_moe.") for text in (name, stem))
+    if stem.endswith(".experts"):
+        parts = dict(zip(("w1", "w3"), tensor.chunk(2, 1), strict=True)) if last == "gate_up_proj" else {"w2": tensor}
+        return {f"{stem}.{n}.{key}.weight": one for key, stack in parts.items() for n, one in enumerate(stack)}
+    if last == "gate_up_proj":
+        return dict(zip((f"{stem}.gate_proj.weight", f"{stem}.up_proj.weight"), tensor.chunk(2), strict=True))
+    return {name: tensor}
+
+
+def published_tensors(model_type: str, name: str, tensor: torch.Tensor) -> Tensors:
+    """Return what the publisher's checkpoint has in place of a tensor that transformers has saved."""
+    if model_type == "deepseek_v4":
+        name = name.removeprefix("model.").replace("embed_tokens", "embed").replace("hc_head.hc_", "hc_head_")
+        return {name.replace("attn.norm", "attn.kv_norm"): tensor}
+    if model_type == "minimax_m3_vl_text":
+        return split_minimax(name, tensor)
+    if model_type == "qwen3_vl_moe" and ".experts." in name:
+        return {name: tensor.mT}
+    return {name: tensor}
+
+
 def respell(folder: Path) -> Config:
-    """Rewrite a folder's config.json in the publisher's spelling, and return it."""
+    """Rewrite a folder's checkpoint in the publisher's spelling, and return its config."""
     path = folder / "config.json"
     config: Config = json.loads(path.read_text())
     text = config.get("text_config", config)
@@ -100,6 +129,11 @@ def respell(folder: Path) -> Config:
         if value is None:
             del text[key]
     path.write_text(json.dumps(config))
+    tensors: Tensors = {}
+    for name, tensor in load_file(folder / "model.safetensors").items():
+        parts = published_tensors(config["model_type"], name, tensor)
+        tensors |= {key: part.clone(memory_format=torch.contiguous_format) for key, part in parts.items()}
+    save_file(tensors, folder / "model.safetensors")
     return config
 
 

@@ -88,7 +88,8 @@ def build(arch: str, hidden: int) -> torch.nn.Module:
         model_type=arch, vocab_size=VOCAB, hidden_size=hidden, intermediate_size=hidden * 2, num_hidden_layers=4,
         max_position_embeddings=4096, pad_token_id=0, bos_token_id=None, eos_token_id=2,
     ) | architectures(hidden)[arch]
-    config = AutoConfig.for_model(**(dict(WRAPPERS[arch], text_config=text) if arch in WRAPPERS else text))
+    wrapper = WRAPPERS.get(str(text["model_type"]))
+    config = AutoConfig.for_model(**(dict(wrapper, text_config=text) if wrapper else text))
     return auto_class(config).from_config(config)
 
 

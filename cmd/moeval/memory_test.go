@@ -20,10 +20,6 @@ func pairArguments(t *testing.T, pair, memory string) []string {
 	}
 }
 
-func oraclePairs(t *testing.T) []string {
-	return evalstest.Pairs(t, modeltest.Oracles(t))
-}
-
 // ranAlone runs a test in a process of its own, and reports false in that process. A budget counts all that the
 // process holds, which otherwise includes what other tests have left.
 func ranAlone(t *testing.T) bool {
@@ -43,7 +39,7 @@ func TestOraclePairsFitIn128M(t *testing.T) {
 	if ranAlone(t) {
 		return
 	}
-	for _, pair := range oraclePairs(t) {
+	for _, pair := range evalstest.SweptPairs(t) {
 		t.Run(filepath.Base(pair), func(t *testing.T) {
 			document := decode[results.Document](t, moeval(t, 0, pairArguments(t, pair, "128M")...).stdout)
 			evalstest.Matches(t, document.KLD, evalstest.Read(t, filepath.Join(pair, "expected.json")), evalstest.Tiny)
@@ -52,7 +48,7 @@ func TestOraclePairsFitIn128M(t *testing.T) {
 }
 
 func TestRefusedBudgetNamesOneThatWorks(t *testing.T) {
-	pair := oraclePairs(t)[0]
+	pair := filepath.Join(modeltest.Oracles(t), "deepseek_v3")
 	refusal := moeval(t, 1, pairArguments(t, pair, "20M")...).stderr
 	figure := regexp.MustCompile(`needs --memory (\d+M)`).FindStringSubmatch(refusal)
 	if figure == nil {

@@ -57,6 +57,13 @@ func graniteFeedForward(b *builder, l layer) blocks.Block {
 	return mixture
 }
 
+// graniteFromGGUF minds that a Granite 4 model with attention in every layer, such as Micro, is converted to one of the
+// older architectures, and keeps the sizes of the Mamba2 layers that it lacks.
+func graniteFromGGUF(c *checkpoint.Checkpoint) {
+	c.Ignore("linear_conv_kernel_dim", "linear_key_head_dim", "linear_num_key_heads", "linear_num_value_heads",
+		"ssm.inner_size")
+}
+
 func graniteHybridFromGGUF(c *checkpoint.Checkpoint) {
 	typesFromHeads(c, fullAttention, linearAttention)
 	mambaFromGGUF(c)

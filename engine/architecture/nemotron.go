@@ -56,7 +56,7 @@ func nemotronH(b *builder) {
 	})
 	// A dense model that transformers has saved has these too.
 	b.Ignore("n_routed_experts", "n_shared_experts", "num_experts_per_tok", "moe_intermediate_size", "n_group",
-		"topk_group", "norm_topk_prob", "routed_scaling_factor", "shared_expert_intermediate_size")
+		"topk_group", "norm_topk_prob", "routed_scaling_factor", "shared_expert_intermediate_size", "moe_latent_size")
 }
 
 func nemotronMixture(b *builder, l layer, biased bool) *blocks.Mixture {

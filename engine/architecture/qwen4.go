@@ -15,8 +15,10 @@ var (
 
 const compressRatios = "attention.compress_ratios"
 
-// qwen4MoE is also Qwen3.8-Flash-Next: Qwen3.5's MoE with several residual streams, sparse attention, and a
-// table of n-gram embeddings.
+// qwen4Exp is Qwen3.8-Flash-Next. GGUF has no other name for these layers, so a file without experts is dense.
+func qwen4Exp(b *builder) { qwen4Layers(b, !b.GGUF() || b.InAnyLayer(checkpoint.Router)) }
+
+// qwen4MoE is Qwen3.5's MoE with several residual streams, sparse attention, and a table of n-gram embeddings.
 func qwen4MoE(b *builder) { qwen4Layers(b, true) }
 
 // qwen4Dense has no experts.

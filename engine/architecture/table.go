@@ -57,11 +57,12 @@ var families = map[string]family{
 
 	"olmoe": {build: olMoE, gguf: "olmoe", defaults: settings{"rms_norm_eps": 1e-5}},
 	"granite": {
-		build: granite, gguf: "granite", conversion: pairsRotated, defaults: settings{"attention_multiplier": 1.0},
+		build: granite, gguf: "granite", conversion: pairsRotated, fromGGUF: graniteFromGGUF,
+		defaults: settings{"attention_multiplier": 1.0},
 	},
 	"granitemoe": {
 		build: granite, countKey: localExperts, gguf: "granitemoe", conversion: pairsRotated,
-		spellings: graniteSpellings, defaults: settings{"attention_multiplier": 1.0},
+		fromGGUF: graniteFromGGUF, spellings: graniteSpellings, defaults: settings{"attention_multiplier": 1.0},
 	},
 	"granitemoehybrid": {
 		build: granite, countKey: localExperts, gguf: "granitehybrid", conversion: pairsRotated,
@@ -115,7 +116,7 @@ var families = map[string]family{
 	"qwen3_5_moe_text": {
 		build: qwen35MoE, gguf: "qwen35moe", conversion: tilesValueHeads, fromGGUF: qwenHybridFromGGUF,
 	},
-	"qwen4_exp_text": {build: qwen4MoE, gguf: "qwen4exp", conversion: tilesValueHeads, fromGGUF: qwen4ExpFromGGUF},
+	"qwen4_exp_text": {build: qwen4Exp, gguf: "qwen4exp", conversion: tilesValueHeads, fromGGUF: qwen4ExpFromGGUF},
 	"qwen4_moe_text": {build: qwen4MoE, defaults: with(qwen4Defaults, settings{"indexer_n_heads": 4.0})},
 	"qwen4_text":     {build: qwen4Dense, defaults: with(qwen4Defaults, settings{"indexer_n_heads": 16.0})},
 

@@ -22,7 +22,7 @@ func (w *wave) runLayer(layer int) {
 	refOutput := w.feedRef(layer)
 	for index, coder := range w.passes[1:] {
 		mark := w.dev.Mark()
-		if !Aligned(ref.Network, coder.Network) {
+		if !Aligned(ref.Network, coder.Network) || layer >= len(coder.Network.Layers) { // another may be deeper
 			w.feed(coder, layer)
 			w.dev.Release(mark)
 			continue
