@@ -15,11 +15,11 @@ import (
 // The converter that made the oracles' GGUF files does not know these families. Their files are assembled here, in the
 // layouts that later converters are written to give.
 
-// emptyGGUF returns a file of an architecture with the oracles' tokenizer, some keys and no tensors.
+// emptyGGUF returns a file of an architecture with the later oracles' tokenizer, some keys and no tensors.
 func emptyGGUF(t *testing.T, architecture string, keys map[string]any) *modeltest.Model {
-	model := modeltest.GGUF(t, "qwen2")
+	model := modeltest.GGUF(t, "granite")
 	for key := range model.Metadata {
-		if strings.HasPrefix(key, "qwen2.") {
+		if strings.HasPrefix(key, "granite.") {
 			delete(model.Metadata, key)
 		}
 	}

@@ -17,32 +17,38 @@ import (
 	"github.com/moeval/moeval/results"
 )
 
-// properties must hold for every folder of testdata/oracle.
+// properties must hold for every kind of block.
 var properties = map[string]func(t *testing.T, pair string){
 	"matches PyTorch":      matchesPyTorch,
-	"decodes from a state": decodesFromSavedState,
-}
-
-// slowProperties belong to blocks and not to families, so fewer pairs show them.
-var slowProperties = map[string]func(t *testing.T, pair string){
 	"is 0 against itself":  isZeroAgainstItself,
 	"ignores threads":      ignoresThreads,
 	"ignores waves":        ignoresWaves,
 	"ignores its batch":    ignoresBatch,
 	"ignores other coders": ignoresOtherCoders,
+	"decodes from a state": decodesFromSavedState,
 	"fits its rehearsal":   fitsItsRehearsal,
 }
 
 func TestConformance(t *testing.T) {
-	check := func(pairs []string, properties map[string]func(*testing.T, string)) {
-		for _, pair := range pairs {
-			for name, property := range properties {
-				t.Run(filepath.Base(pair)+"/"+name, func(t *testing.T) { property(t, pair) })
-			}
+	for _, pair := range evalstest.SweptPairs(t) {
+		for name, property := range properties {
+			t.Run(filepath.Base(pair)+"/"+name, func(t *testing.T) { property(t, pair) })
 		}
 	}
-	check(evalstest.Pairs(t, modeltest.Oracles(t)), properties)
-	check(evalstest.SweptPairs(t), slowProperties)
+}
+
+// The other pairs only arrange those blocks differently, which their figures and their decoding show.
+func TestOtherPairsConform(t *testing.T) {
+	swept := evalstest.SweptPairs(t)
+	for _, pair := range evalstest.Pairs(t, modeltest.Oracles(t)) {
+		if slices.Contains(swept, pair) {
+			continue
+		}
+		t.Run(filepath.Base(pair), func(t *testing.T) {
+			evalstest.CheckPair(t, pair)
+			decodesFromSavedState(t, pair)
+		})
+	}
 }
 
 func matchesPyTorch(t *testing.T, pair string) {

@@ -95,7 +95,7 @@ func TestTheSettingsEffectIsThatOfTheRefsWeights(t *testing.T) {
 
 func pairsWithGGUF(t *testing.T) (pairs []string) {
 	files, err := fs.Glob(os.DirFS(modeltest.Oracles(t)), "*/ref.gguf")
-	if err != nil || len(files) < 16 {
+	if err != nil || len(files) < 42 {
 		t.Fatalf("found only %v: %v", files, err)
 	}
 	for _, file := range files {

@@ -65,7 +65,7 @@ func mergeSharedInputs(model *modeltest.Model) {
 }
 
 // convertQwen does to a tiny Qwen3.5 MoE or Qwen4 what llama.cpp's converter is written to do. Their
-// sizes and tokenizer are the same.
+// layers are of the same kinds and sizes.
 func convertQwen(t *testing.T, architecture string, merged bool) *modeltest.Model {
 	folder := modeltest.Folder(t, architecture)
 	model := modeltest.GGUF(t, "qwen3_5_moe_text")
@@ -123,7 +123,8 @@ func convertQwen(t *testing.T, architecture string, merged bool) *modeltest.Mode
 		"attention.indexer.key_length": uint32(32),
 		"attention.indexer.top_k":      uint32(32),
 	})
-	if dense {
+	if dense { // which is a later oracle, with another tokenizer
+		maps.Copy(model.Metadata, emptyGGUF(t, "qwen4exp", nil).Metadata)
 		setKeys(model, map[string]any{
 			"hyper_connection.low_rank": uint32(32), "feed_forward_length": uint32(64), "expert_count": nil,
 			"expert_used_count": nil, "expert_feed_forward_length": nil, "expert_shared_feed_forward_length": nil,

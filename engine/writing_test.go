@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
@@ -59,11 +60,11 @@ func keeping(t *testing.T, ref string, experts ...int) *llm.Group {
 	return models
 }
 
-// routedOracles lists the oracles' checkpoints that have experts, as family/part.
+// routedOracles lists the oracles' checkpoints that have more than 6 experts, as family/part.
 func routedOracles(t *testing.T) (names []string) {
 	for _, pair := range evalstest.Pairs(t, modeltest.Oracles(t)) {
-		config := evalstest.Read(t, filepath.Join(pair, "ref", "config.json"))
-		if !bytes.Contains(config, []byte("num_experts_per_tok")) {
+		prunable := func(layer engine.LayerDescription) bool { return layer.Experts > 6 }
+		if !slices.ContainsFunc(inspect(t, filepath.Join(pair, "ref")).Layers, prunable) {
 			continue
 		}
 		for _, part := range []string{"ref", "ref.gguf", "coder"} {

@@ -32,7 +32,7 @@ func TestEveryPairUnpacks(t *testing.T) {
 func TestPairsAreSmall(t *testing.T) {
 	m := New(t)
 	archives, _ := filepath.Glob("../testdata/oracle/*/models.zip.zst")
-	if len(archives) < 18 {
+	if len(archives) < 54 {
 		t.Fatalf("found only %v", archives)
 	}
 	for _, path := range archives {
