@@ -17,38 +17,53 @@ import (
 	"github.com/moeval/moeval/results"
 )
 
-// properties must hold for every kind of block.
-var properties = map[string]func(t *testing.T, pair string){
-	"matches PyTorch":      matchesPyTorch,
-	"is 0 against itself":  isZeroAgainstItself,
-	"ignores threads":      ignoresThreads,
-	"ignores waves":        ignoresWaves,
-	"ignores its batch":    ignoresBatch,
-	"ignores other coders": ignoresOtherCoders,
-	"decodes from a state": decodesFromSavedState,
-	"fits its rehearsal":   fitsItsRehearsal,
+type properties map[string]func(t *testing.T, pair string)
+
+// blockProperties must hold for every kind of block, and streamProperties for every kind of state between layers.
+var (
+	blockProperties = properties{
+		"matches PyTorch":      matchesPyTorch,
+		"ignores threads":      ignoresThreads,
+		"ignores its batch":    ignoresBatch,
+		"decodes from a state": decodesFromSavedState,
+		"fits its rehearsal":   fitsItsRehearsal,
+	}
+	streamProperties = properties{
+		"is 0 against itself":  isZeroAgainstItself,
+		"ignores waves":        ignoresWaves,
+		"ignores other coders": ignoresOtherCoders,
+	}
+)
+
+// blockPairs lists the pairs that between them have every kind of block.
+func blockPairs(t *testing.T) []string {
+	pairs := evalstest.SweptPairs(t)
+	for _, name := range []string{"gemma4_text_moe", "lfm2_moe", "llama4_text", "minimax_m3_vl_text", "phi3"} {
+		pairs = append(pairs, filepath.Join(modeltest.Oracles(t), name))
+	}
+	return pairs
 }
 
-func TestConformance(t *testing.T) {
-	for _, pair := range evalstest.SweptPairs(t) {
-		for name, property := range properties {
+func (all properties) check(t *testing.T, pairs []string) {
+	for _, pair := range pairs {
+		for name, property := range all {
 			t.Run(filepath.Base(pair)+"/"+name, func(t *testing.T) { property(t, pair) })
 		}
 	}
 }
 
+func TestConformance(t *testing.T) {
+	blockProperties.check(t, blockPairs(t))
+	streamProperties.check(t, evalstest.SweptPairs(t))
+}
+
 // The other pairs only arrange those blocks differently, which their figures and their decoding show.
 func TestOtherPairsConform(t *testing.T) {
-	swept := evalstest.SweptPairs(t)
-	for _, pair := range evalstest.Pairs(t, modeltest.Oracles(t)) {
-		if slices.Contains(swept, pair) {
-			continue
-		}
-		t.Run(filepath.Base(pair), func(t *testing.T) {
-			evalstest.CheckPair(t, pair)
-			decodesFromSavedState(t, pair)
-		})
-	}
+	checked := blockPairs(t)
+	others := slices.DeleteFunc(evalstest.Pairs(t, modeltest.Oracles(t)), func(pair string) bool {
+		return slices.Contains(checked, pair)
+	})
+	properties{"matches PyTorch": matchesPyTorch, "decodes from a state": decodesFromSavedState}.check(t, others)
 }
 
 func matchesPyTorch(t *testing.T, pair string) {

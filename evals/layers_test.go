@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -153,9 +154,13 @@ func TestFaultsOutsideTheLayersAreAttributed(t *testing.T) {
 // A converter renames, splits, joins and reorders, and none of that is an error in the weights.
 func TestEveryTensorFindsItsCounterpartAcrossContainers(t *testing.T) {
 	for _, pair := range evalstest.Pairs(t, filepath.Dir(filepath.Dir(modeltest.Oracle(t, "llama", "ref")))) {
-		coders, _ := filepath.Glob(filepath.Join(pair, "ref*"))
-		folders, err := tryLayers(t, evalstest.Brief(t, filepath.Join(pair, "ref"), coders...), nil, false)
+		containers, _ := filepath.Glob(filepath.Join(pair, "ref*")) // the folder, and then any GGUF file
+		folders, err := tryLayers(t, evalstest.Brief(t, containers[0], containers[len(containers)-1]), nil, false)
 		evalstest.Must(t, err)
+		least := 9 // tensors in a layer, unless its matrices are joined or its blocks are smaller than Llama's
+		if regexp.MustCompile(`^(granitemoehybrid|lfm2|nemotron_h|phi3)`).MatchString(filepath.Base(pair)) {
+			least = 3
+		}
 		for _, folder := range folders {
 			for _, layer := range folder.Document.KLD.Layers {
 				for _, tensor := range layer.Tensors {
@@ -163,7 +168,8 @@ func TestEveryTensorFindsItsCounterpartAcrossContainers(t *testing.T) {
 						t.Errorf("%s: %+v", folder.Document.Model, tensor)
 					}
 				}
-				if len(layer.Tensors) < 9 || layer.AttributedKLD != nil || layer.MoE != (layer.RoutingOverlap != nil) {
+				if len(layer.Tensors) < least || layer.AttributedKLD != nil ||
+					layer.MoE != (layer.RoutingOverlap != nil) {
 					t.Errorf("%s: layer %d is %+v", folder.Document.Model, layer.Layer, layer.LayerDetail)
 				}
 			}

@@ -115,14 +115,15 @@ func CheckPair(t testing.TB, pair string) {
 	}
 }
 
-// plainPairs have no block that the other pairs lack.
+// plainPairs hand nothing from layer to layer that the other pairs do not.
 var plainPairs = strings.Fields(`
-	bailing_hybrid deepseek_v32 gemma3_text gemma3_text_usual glm5_next_text_usual glm_moe_dsa granite granitemoehybrid
-	granitemoehybrid_attention granitemoehybrid_dense hy_v3 lfm2 lfm2_moe_usual llama4_text_usual mimo_v2_flash
-	minimax_m3_vl_text_usual ministral3 mistral4 mistral4_usual muse_glimmer_text nemotron_h_dense nemotron_h_usual
-	qwen3_vl_moe_text qwen3_vl_text qwen4_moe_text qwen4_text step3p5`)
+	bailing_hybrid deepseek_v32 gemma3_text gemma3_text_usual gemma4_text_moe glm5_next_text_usual glm_moe_dsa
+	granite granitemoehybrid granitemoehybrid_attention granitemoehybrid_dense hy_v3 lfm2 lfm2_moe lfm2_moe_usual
+	llama4_text llama4_text_usual mimo_v2_flash minimax_m3_vl_text minimax_m3_vl_text_usual ministral3 mistral4
+	mistral4_usual muse_glimmer_text nemotron_h_dense nemotron_h_usual phi3 qwen3_vl_moe_text qwen3_vl_text
+	qwen4_moe_text qwen4_text step3p5`)
 
-// SweptPairs lists the oracle pairs that slow tests take, which between them have every kind of block.
+// SweptPairs lists the oracle pairs that slow tests take, which between them hand on every kind of state.
 func SweptPairs(t testing.TB) []string {
 	t.Helper()
 	isPlain := func(pair string) bool { return slices.Contains(plainPairs, filepath.Base(pair)) }
