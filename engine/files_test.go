@@ -147,10 +147,10 @@ func TestDamagedCheckpoints(t *testing.T) {
 		}), "output.weight|142"},
 		"unknown model_type": {edited(folder(), func(m *modeltest.Model) {
 			m.Config["model_type"] = "wombat"
-		}), `"wombat" is not supported|qwen3_moe`},
+		}), `"wombat" is not supported|nearest`},
 		"unknown architecture": {edited(gguf(), func(m *modeltest.Model) {
 			m.Metadata["general.architecture"] = "wombat"
-		}), `"wombat" is not supported|qwen3moe`},
+		}), `"wombat" is not supported|nearest`},
 		"mmproj": {edited(gguf(), func(m *modeltest.Model) {
 			m.Metadata["general.architecture"] = "clip"
 		}), "vision projector"},

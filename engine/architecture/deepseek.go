@@ -20,6 +20,7 @@ func glm5(b *builder) { indexedDeepSeek(b, true) }
 func indexedDeepSeek(b *builder, neighbours bool) {
 	attention, indexers := b.rotatedLatent(), b.indexers()
 	b.perLayer("layer_types", indexedAttention)
+	b.Ignore("moe_router_dtype")
 	rope := *attention.rope
 	rope.Neighbours = b.Flag(neighbours, "indexer_rope_interleave")
 	b.layers(func(l layer) (blocks.Mixer, blocks.Block) {

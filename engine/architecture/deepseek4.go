@@ -40,6 +40,7 @@ func deepSeekV4(b *builder) {
 	b.Only("v_head_dim", float64(v.size))
 	b.Only("norm_topk_prob", true)
 	b.Ignore("embedding_length_out", "expert_dtype")
+	b.Ignore("dspark_block_size", "dspark_markov_rank", "dspark_target_layer_ids") // a draft head's
 	v.readRopes()
 	b.mixStreams(true)
 	b.layers(func(l layer) (blocks.Mixer, blocks.Block) { return v.attention(l), v.mixture(l) })
@@ -58,6 +59,10 @@ func (v *deepSeekV4Parts) readRopes() {
 	if rotated > v.size {
 		v.Failf("heads of %d values cannot have %d of them rotated", v.size, rotated)
 	}
+	// Some quantisers have saved these too, which repeat the others.
+	v.Only("qk_nope_head_dim", float64(v.size-rotated))
+	v.Only("rope_interleave", true)
+	v.Ignore("compress_rope_parameters")
 	plain, compressed := v.rotary(), v.rotary()
 	compressed.theta = v.Positive(160000, "compress_rope_theta", "attention.compress_rope_freq_base")
 	if all := v.ropeParameters(); all.Has("main") {

@@ -26,6 +26,8 @@ func granite(b *builder) {
 	b.network.LogitScale = float32(1 / b.Positive(1, "logits_scaling"))
 	b.residualScale = float32(b.Positive(1, "residual_multiplier"))
 	b.Only("norm_topk_prob", true)
+	b.Only("normalization_function", "rmsnorm")
+	b.Ignore("init_method")
 
 	types := b.perLayer("layer_types", fullAttention, linearAttention)
 	var mamba func(layer) *blocks.Mamba2

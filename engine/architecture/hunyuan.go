@@ -17,7 +17,7 @@ var (
 func hunyuan3(b *builder) {
 	b.Only("moe_router_use_sigmoid", true)
 	b.Only("moe_router_enable_expert_bias", true)
-	b.Ignore("enable_moe_fp32_combine", "enable_attention_fp32_softmax", "enable_lm_head_fp32")
+	b.Ignore("enable_moe_fp32_combine", "enable_attention_fp32_softmax", "enable_lm_head_fp32", "use_grouped_mm")
 	attention := b.attention()
 	b.layers(func(l layer) (blocks.Mixer, blocks.Block) {
 		return attention.normed(l, attention.KeySize, attention.KeySize), b.denseOrBiased(l)

@@ -68,6 +68,7 @@ func lfm2Width(b *builder) int {
 func lfmLayers(b *builder, feedForward func(layer) blocks.Block) {
 	b.Only("use_pos_enc", true)
 	b.Only("block_use_swiglu", true)
+	b.Only("block__name_mlp", "parallel_mlp_merged")
 	b.Ignore("block_use_xavier_init", "conv_use_xavier_init", "block_mlp_init_scale", "block_out_init_scale")
 	attention, taps, biased := b.attention(), b.Size("conv_L_cache"), b.Flag(false, "conv_bias")
 	listed := b.Integers("full_attn_idxs")

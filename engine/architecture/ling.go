@@ -25,12 +25,16 @@ var (
 
 // ling3 is Kimi Delta Attention with gates of full rank, and latent attention with a gate for each head.
 func ling3(b *builder) {
-	b.SetDefaults(settings{"linear_head_dim": float64(b.SizeOr(128, "head_dim"))})
+	b.Set("linear_head_dim", float64(b.SizeOr(b.SizeOr(128, "head_dim"), "linear_head_dim")))
 	for _, key := range []string{"no_kda_lora", "moe_router_enable_expert_bias", "linear_silu", "use_qk_norm"} {
 		b.Only(key, true)
 	}
 	b.Only("gated_attention_proj_granularity_type", "head_wise")
-	b.Ignore("mtp_loss_scaling_factor", "router_dtype", "max_window_layers")
+	b.Only("group_norm_size", 1.0)
+	b.Ignore("mtp_loss_scaling_factor", "mtp_use_kda", "router_dtype", "max_window_layers")
+	// The publisher counts this share of head_dim. Whatever it is, all of qk_rope_head_dim turns.
+	b.Set("partial_rotary_factor", nil)
+	b.ropeParameters().Set("partial_rotary_factor", nil)
 	attention := b.rotatedLatent()
 	delta := b.kda(attention.Heads, b.Object("linear_attn_config"))
 	if !b.Flag(true, "kda_safe_gate") {

@@ -12,7 +12,7 @@ import (
 // Its routing weights multiply the experts' inputs.
 func llama4(b *builder) {
 	b.PairsRotated = true // in the publisher's own files too
-	b.Ignore("for_llm_compressor", "nope_layer_interval")
+	b.Ignore("for_llm_compressor")
 	attention, normed := b.attention(), b.Flag(true, "use_qk_norm")
 	temperature := device.Temperature{
 		Strength: b.Number(0.1, "attn_scale"), Period: b.SizeOr(8192, "floor_scale"), Offset: 1,
@@ -23,6 +23,7 @@ func llama4(b *builder) {
 	}
 	// Despite its name, no_rope_layers is 1 for the layers that do rotate.
 	listed, interval := b.Integers("no_rope_layers"), b.SizeOr(4, "no_rope_layer_interval")
+	b.Only("nope_layer_interval", float64(interval))
 	rotates := func(index int) bool {
 		if len(listed) > 0 {
 			return b.FlagAt(index, "no_rope_layers")

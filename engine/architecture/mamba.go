@@ -1,6 +1,8 @@
 package architecture
 
 import (
+	"math"
+
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/checkpoint"
 	"github.com/moeval/moeval/engine/device"
@@ -32,6 +34,9 @@ func (b *builder) mamba2() func(layer) *blocks.Mamba2 {
 		b.Failf("Mamba's %d heads of %d values cannot form %d equal groups", heads, size, groups)
 	}
 	least, most := b.Interval("time_step_limit")
+	if most > math.MaxFloat32 {
+		most = math.Inf(1)
+	}
 	taps, biased, tapsBiased := b.Size("mamba_d_conv"), b.Flag(false, "mamba_proj_bias"), b.Flag(true, "mamba_conv_bias")
 	values := heads * size
 	convolved := values + 2*groups*keySize

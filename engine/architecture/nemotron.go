@@ -20,6 +20,8 @@ var (
 		"ssm_state_size": "mamba_d_state", "conv_kernel": "mamba_d_conv", "use_conv_bias": "mamba_conv_bias",
 		"use_bias": "mamba_proj_bias", "mamba_dt_limit": "time_step_limit", "layers_block_type": "layer_types",
 		"moe_shared_expert_intermediate_size": "shared_expert_intermediate_size",
+
+		"mamba_num_groups": "mamba_n_groups", "mamba_state_dim": "mamba_d_state", "num_query_groups": keyValueHeads,
 	}
 )
 
@@ -32,6 +34,7 @@ func nemotronH(b *builder) {
 	b.Ignore("rope_theta", "partial_rotary_factor", "rotary_dim", "v_head_dim", // nothing is rotated
 		"expand", "intermediate_size", "num_logits_to_keep", "rescale_prenorm_residual", "residual_in_fp32",
 		"moe_shared_expert_overlap", "mtp_layers_block_type", "mtp_hybrid_override_pattern")
+	b.Ignore("mamba_dt_min", "mamba_dt_max", "mamba_dt_init_floor") // older names for how it was first filled
 	b.ropeParameters().Ignore("rope_theta", "rope_type", "partial_rotary_factor")
 	attention, mamba := b.unrotatedAttention(), b.mamba2()
 	b.Require("layer_types")

@@ -18,6 +18,9 @@ var (
 
 // phi3 is also Phi-3.5 and Phi-4: Llama with joined matrices, and LongRoPE.
 func phi3(b *builder) {
+	// Phi-4-mini has these, which its own code does not read.
+	b.Only("full_attn_mod", 1.0)
+	b.Only("interpolate_factor", 1.0)
 	parameters := b.ropeParameters()
 	long := slices.Contains([]string{"longrope", "su", "yarn"}, parameters.Text("", "rope_type", "type"))
 	if long {

@@ -32,18 +32,20 @@ func step3p5(b *builder) {
 		b.Only(key, true)
 	}
 	b.Only("att_impl_type", "GQA")
+	b.Set("use_qk_norm", nil) // Step 3.7 says false, but has the norms, and its own code applies them
+	b.Only("use_rope_layers", []any{}) // which means all
 	b.Only("yarn_only_types", []any{fullAttention})
 	b.Ignore("need_fp32_gate", "max_seq_len", "max_position_embedding", "mtp_layer_types", "mtp_mlp_layer_types")
 	types := b.layerTypes(func(int) bool { return true }, fullAttention, slidingAttention)
 	attentions := stepAttentions(b, types)
-	listed := b.Text("", "moe_layers_enum")
+	listed := stepSparseLayers(b)
 	b.layers(func(l layer) (blocks.Mixer, blocks.Block) {
 		attention := attentions[types[l.index]]
 		mixer := attention.normed(l, attention.KeySize, attention.KeySize)
 		mixer.Gate = l.Linear(attentionGate, attention.Heads, b.hidden, false)
 		sparse := b.sparse(l)
-		if listed != "" && !b.Has("mlp_layer_types") {
-			sparse = slices.Contains(strings.Split(strings.ReplaceAll(listed, " ", ""), ","), strconv.Itoa(l.index))
+		if listed != nil && !b.Has("mlp_layer_types") {
+			sparse = slices.Contains(listed, l.index)
 		}
 		var feedForward blocks.Block
 		if sparse {
@@ -54,6 +56,22 @@ func step3p5(b *builder) {
 		routed, other := b.NumberAt(l.index, 0, ggufRoutedBounds), b.NumberAt(l.index, 0, ggufOtherBounds)
 		return mixer, bound(feedForward, device.BoundedAfterSiLU, routed, other)
 	})
+}
+
+// stepSparseLayers returns the layers that have experts, which are a list or a text such as "3,4,5"; nil if unsaid.
+func stepSparseLayers(b *builder) (layers []int) {
+	const key = "moe_layers_enum"
+	if !b.IsText(key) {
+		return b.Integers(key)
+	}
+	for number := range strings.FieldsSeq(strings.ReplaceAll(b.Text("", key), ",", " ")) {
+		index, err := strconv.Atoi(number)
+		if err != nil {
+			b.Refuse(key)
+		}
+		layers = append(layers, index)
+	}
+	return layers
 }
 
 // stepAttentions returns the settings of each kind of layer that there is.

@@ -143,18 +143,6 @@ func (c *Checkpoint) layerOf(name string) (layer int, rest string) {
 	return layer, rest
 }
 
-var stringOrInfinity = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?Infinity`)
-
-// withStrictFloats replaces the bare Infinity that Python writes, which is no JSON, by what transformers 5 writes.
-func withStrictFloats(text []byte) []byte {
-	return stringOrInfinity.ReplaceAllFunc(text, func(match []byte) []byte {
-		if match[0] == '"' {
-			return match
-		}
-		return fmt.Appendf(nil, `{"__float__": %q}`, match)
-	})
-}
-
 // readConfig reads config.json, and unwraps a multimodal model's text_config.
 func (c *Checkpoint) readConfig(folder fs.FS) error {
 	text, err := files.ReadTextFrom(folder, "config.json")
@@ -164,7 +152,7 @@ func (c *Checkpoint) readConfig(folder fs.FS) error {
 		return fmt.Errorf("%s: %w", c.label, err)
 	}
 	var outer map[string]any
-	if err := json.Unmarshal(withStrictFloats(text), &outer); err != nil {
+	if err := json.Unmarshal(files.WithoutInfinity(text), &outer); err != nil {
 		return fmt.Errorf("%s: config.json is not a JSON object: %w", c.label, err)
 	}
 	values := outer

@@ -82,8 +82,8 @@ func GenerationConfig(folder fs.FS) (map[string]json.RawMessage, error) {
 	return readObject(folder, "generation_config.json")
 }
 
-// Python writes these, though JSON has no such values.
-var notFinite = regexp.MustCompile(`(":\s*)(-?Infinity|NaN)\b`)
+// Python writes this, though JSON has no such value.
+var notANumber = regexp.MustCompile(`(":\s*)NaN\b`)
 
 // readObject returns the members of an optional JSON file.
 func readObject(folder fs.FS, name string) (map[string]json.RawMessage, error) {
@@ -96,7 +96,7 @@ func readObject(folder fs.FS, name string) (map[string]json.RawMessage, error) {
 		return nil, err
 	}
 	if err := json.Unmarshal(data, &members); err != nil {
-		if json.Unmarshal(notFinite.ReplaceAll(data, []byte("${1}null")), &members) != nil {
+		if json.Unmarshal(notANumber.ReplaceAll(files.WithoutInfinity(data), []byte("${1}null")), &members) != nil {
 			return nil, fmt.Errorf("%s: %w; download it again", name, err)
 		}
 	}

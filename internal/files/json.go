@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,6 +38,22 @@ func JSONValues(content []byte) ([]json.RawMessage, error) {
 		}
 		found = append(found, value)
 	}
+}
+
+var stringOrInfinity = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|Infinity`)
+
+// WithoutInfinity replaces the bare Infinity that Python writes, which is no JSON, by a number that is infinite as a
+// float32. Every other byte keeps its place.
+func WithoutInfinity(text []byte) []byte {
+	if !bytes.Contains(text, []byte("Infinity")) {
+		return text
+	}
+	return stringOrInfinity.ReplaceAllFunc(text, func(match []byte) []byte {
+		if match[0] == '"' {
+			return match
+		}
+		return []byte("1.00e308")
+	})
 }
 
 // largest keeps a model that is given by mistake from being read whole.
