@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
@@ -62,8 +63,8 @@ func keeping(t *testing.T, ref string, experts ...int) *llm.Group {
 // routedOracles lists the oracles' checkpoints that have experts, as family/part.
 func routedOracles(t *testing.T) (names []string) {
 	for _, pair := range evalstest.Pairs(t, modeltest.Oracles(t)) {
-		config := evalstest.Read(t, filepath.Join(pair, "ref", "config.json"))
-		if !bytes.Contains(config, []byte("num_experts_per_tok")) {
+		routed := func(layer engine.LayerDescription) bool { return layer.Experts > 0 }
+		if !slices.ContainsFunc(inspect(t, filepath.Join(pair, "ref")).Layers, routed) {
 			continue
 		}
 		for _, part := range []string{"ref", "ref.gguf", "coder"} {
@@ -74,7 +75,7 @@ func routedOracles(t *testing.T) (names []string) {
 			}
 		}
 	}
-	if len(names) < 28 {
+	if len(names) < 42 {
 		t.Fatalf("found only %v", names)
 	}
 	return names
@@ -83,7 +84,12 @@ func routedOracles(t *testing.T) (names []string) {
 func TestWrittenOraclesScoreAsTheirViews(t *testing.T) {
 	for _, name := range routedOracles(t) {
 		t.Run(name, func(t *testing.T) {
-			scoresAsItsView(t, filepath.Join(modeltest.Oracles(t), name), "prune:6,random")
+			ref := filepath.Join(modeltest.Oracles(t), name)
+			if strings.HasPrefix(name, "deepseek_v4") {
+				evalstest.Refused(t, evalstest.Brief(t, ref, "prune:75%"), "layer 0", "routes by token id")
+				return
+			}
+			scoresAsItsView(t, ref, "prune:75%,random")
 		})
 	}
 	scoresAsItsView(t, "demo", "prune:75%,random+prune:4,random")
@@ -185,12 +191,14 @@ func TestWrittenConfigKeepsItsSpelling(t *testing.T) {
 		`"text_config": {"num_experts": %[1]d, "expert_counts": [%[1]d, %[1]d, %[1]d, %[1]d], REST}}`
 	const listed = `{REST, "num_experts": %d, ` +
 		`"quantization_config": {"quant_method": "fp8", "ignore": [%s], "per_module": {%s}}}`
+	const endless = `{"_limit": [-Infinity, Infinity], "_name": "Infinity", "num_experts": %d, REST}`
 	const patterns = `"re:.*experts\\.[0-9]+\\.w<1>", "re:.*layers\\.1\\.mlp\\.experts\\.%d\\..*"`
 	expert := func(number int) string { return fmt.Sprintf(`"model.layers.2.mlp.experts.%d.up_proj"`, number) }
 	ignored := strings.Join([]string{expert(0), expert(5), fmt.Sprintf(patterns, 7), expert(3), expert(4)}, ", ")
 	for _, texts := range [][2]string{
 		{"\ufeff" + fmt.Sprintf(windows, 8, "8.0"), fmt.Sprintf(windows, 4, "4")},
 		{fmt.Sprintf(wrapped, 8), fmt.Sprintf(wrapped, 4)},
+		{fmt.Sprintf(endless, 8), fmt.Sprintf(endless, 4)},
 		{"{\n  REST}", "{\n  \"num_experts\": 4,\n  REST}"},
 		{
 			fmt.Sprintf(listed, 8, ignored, expert(6)+`: {"a": 1}, `+expert(1)+": 2"),
@@ -206,6 +214,17 @@ func TestWrittenConfigKeepsItsSpelling(t *testing.T) {
 		if got != after {
 			t.Errorf("got  %s\nwant %s", got, after)
 		}
+	}
+}
+
+func TestWrittenConfigRenumbersExpertsInEveryBlock(t *testing.T) {
+	for architecture, block := range map[string]string{
+		"gemma4_text_moe": "model.layers.1.", "lfm2_moe": "model.layers.1.feed_forward.",
+	} {
+		ref := reconfigurable(t, architecture)(fmt.Sprintf(
+			`"quantization_config": {"quant_method": "fp8", "ignore": ["%sexperts.0.w1", "%[1]sexperts.5.w1"]}`, block))
+		got := evalstest.Read(t, filepath.Join(save(t, keeping(t, ref, 1, 2, 5, 7)), "config.json"))
+		evalstest.Contains(t, string(got), `"ignore":["`+block+`experts.2.w1"]`)
 	}
 }
 

@@ -17,14 +17,20 @@ const (
 	router         // has a row or a value for each expert, or goes with a tensor that has
 )
 
+// blockNames are the modules that hold a router and its experts. Gemma 4 has none, and puts them in the layer itself.
+const blockNames = `(?:mlp|block_sparse_moe|feed_forward|mixer|moe|ffn)`
+
 // The patterns' groups are: the block; what stands before a single expert's number, and that number; a stack; a router.
+// Step names its stacks as others do a dense network's matrices, which never share a block with a router.
 var (
-	folderPattern = regexp.MustCompile(`^(.*\.(?:mlp|block_sparse_moe)\.)(?:(experts\.)(\d+)\.|` +
-		`(experts\.|switch_mlp\.|input_linear|output_linear)|` +
-		`(gate|router|e_score_correction_bias|expert_tiers)(?:\.|_bias$|_scale|_blocks$|$))`)
+	folderPattern = regexp.MustCompile(`^(.*\b(?:` + blockNames + `|layers\.\d+)\.)(?:(experts\.)(\d+)\.|` +
+		`(experts\.|switch_mlp\.|input_linear|output_linear|(?:gate|up|down)_proj)|` +
+		`(gate|router|e_score_correction_bias|expert_bias|expert_tiers)(?:\.|_bias$|_scale|_blocks$|$))`)
 	ggufPattern = regexp.MustCompile(`^(blk\.\d+\.)(?:(ffn_(?:gate|up|down)\.)(\d+)(?:\.|$)|` +
 		`(ffn_(?:gate|up|down|gate_up)_exps)|(ffn_gate_inp|exp_probs_b)(?:\.|_bias$|$))`)
-	digits = regexp.MustCompile(`\d+`)
+	// inputScale matches Gemma 4's factors for the router's input, which have nothing to do with single experts.
+	inputScale = regexp.MustCompile(`\.\d+\.(?:router|ffn_gate_inp)\.scale$`)
+	digits     = regexp.MustCompile(`\d+`)
 )
 
 // classify takes a tensor's name apart. For a single expert's, name[from:to] is the number.
@@ -34,7 +40,7 @@ func (s Source) classify(name string) (block string, kind role, from, to int) {
 		pattern = ggufPattern
 	}
 	switch at := pattern.FindStringSubmatchIndex(name); {
-	case at == nil:
+	case at == nil, inputScale.MatchString(name):
 		return "", unrelated, 0, 0
 	case at[6] >= 0:
 		return name[:at[3]], single, at[6], at[7]

@@ -78,7 +78,8 @@ func (p *planner) editCounts(d *document, counts *node) error {
 var (
 	// oneExpert matches a module's name, which may be part of a regular expression. Its groups are the numbers
 	// of the layer and of the expert.
-	oneExpert = regexp.MustCompile(`layers\\?\.(\d+)\\?\.(?:mlp|block_sparse_moe)\\?\.experts\\?\.(\d+)(?:\\?\.|\$|$)`)
+	oneExpert = regexp.MustCompile(
+		`layers\\?\.(\d+)\\?\.(?:` + blockNames + `\\?\.)?experts\\?\.(\d+)(?:\\?\.|\$|$)`)
 	// someExperts matches whatever tells experts apart by their numbers.
 	someExperts = regexp.MustCompile(`(?:^|[^_a-z])experts(?:\\?\.|\[\.\])[(\[?:!^]*(?:\d|\\d(?:\\?\.|\\d|\{))`)
 	anyNumber   = strings.NewReplacer("[0-9]+", "#", "[0-9]*", "#")

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/moeval/moeval/internal/files"
 )
 
 // document is JSON text with edits, outside of which every byte stays.
@@ -32,7 +34,7 @@ type node struct {
 const maxNesting = 64
 
 func parse(text []byte) (*document, *node, error) {
-	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder := json.NewDecoder(bytes.NewReader(files.WithoutInfinity(text)))
 	position := func() int { return int(decoder.InputOffset()) }
 	next := func() int { return len(text) - len(bytes.TrimLeft(text[position():], " \t\r\n,:")) }
 	var read func(keyed bool, depth int) (*node, error)

@@ -17,6 +17,11 @@ func (p *planner) addGGUF() error {
 		return fmt.Errorf("the ref has no %s.expert_count, so llama.cpp would not load the result: convert it again",
 			p.Architecture)
 	}
+	const maverickExperts = 128
+	if p.Architecture == "llama4" && (p.before == maverickExperts) != (p.after == maverickExperts) {
+		return fmt.Errorf("a llama4 file shows only by having %d experts that its queries and keys have no norm, "+
+			"so the result would be another model: prune the safetensors", maverickExperts)
+	}
 	count := 0
 	for _, shard := range p.Set.Files {
 		for _, t := range p.tensors[shard] {
