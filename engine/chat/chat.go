@@ -5,6 +5,7 @@ package chat
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -23,11 +24,24 @@ type Options struct {
 	Effort              string // of reasoning, such as "high"; "" leaves it to the template
 }
 
+// ThinkingMode is the value of thinking_mode, by which MiniMax M3 is switched. Some of DeepSeek's templates have other
+// words for it, and prefer it to enable_thinking, so it is not for every template.
+func ThinkingMode(thinking bool) string {
+	if thinking {
+		return "enabled"
+	}
+	return "disabled"
+}
+
+var comparesMode = regexp.MustCompile(`thinking_mode *[=!]= *["'](en|dis)abled["']`)
+
 // Template is a compiled chat template. It is safe for concurrent use.
 type Template struct {
 	tokenizer *tokenizer.Tokenizer
 	compiled  *jinja.Template
 	endings   func() (turnEndings, error)
+	// takesMode says that thinking is switched by ThinkingMode's words.
+	takesMode bool
 }
 
 // New compiles the chat template that came with a tokenizer.
@@ -36,7 +50,7 @@ func New(t *tokenizer.Tokenizer) (*Template, error) {
 		return nil, errors.New("the model has no chat template, so it cannot read messages; " +
 			"give it plain text, or use its instruction-tuned version")
 	}
-	c := &Template{tokenizer: t}
+	c := &Template{tokenizer: t, takesMode: comparesMode.MatchString(t.ChatTemplate())}
 	c.endings = sync.OnceValues(c.findEndings)
 	err := guard(func() error {
 		source, err := prepare(t.ChatTemplate())
@@ -84,9 +98,13 @@ func (c *Template) Render(messages []Message, options Options) (text string, err
 		// Qwen and GLM read the first name, DeepSeek, Granite and Kimi the second.
 		variables["enable_thinking"] = jinja.NewBool(*options.Thinking)
 		variables["thinking"] = jinja.NewBool(*options.Thinking)
+		if c.takesMode {
+			variables["thinking_mode"] = jinja.NewString(ThinkingMode(*options.Thinking))
+		}
 	}
 	if options.Effort != "" {
 		variables["reasoning_effort"] = jinja.NewString(options.Effort)
+		variables["reasoning_strength"] = jinja.NewString(options.Effort) // as Muse calls it
 	}
 	err = guard(func() (err error) {
 		text, err = c.compiled.RenderValues(variables)

@@ -27,6 +27,7 @@ func TestFirstStop(t *testing.T) {
 		{"<think>a</think>I ‸think", "think", false},
 		{channels + "b ‸Q:", "Q:", false},
 		{channels + "the ‸assistant", "assistant", false},
+		{" to=self<|message|>Q: a<|eom|><|start|>assistant to=user<|message|>b ‸Q:", "Q:", false},
 		{"analysisQ: a.assistantfinalb ‸Q:", "Q:", false},
 	} {
 		want, text := strings.Index(c.text, "‸"), strings.Replace(c.text, "‸", "", 1)

@@ -13,6 +13,9 @@ var pairs = [][2]string{
 	{"<seed:think>", "</seed:think>"}, {"<|begin_of_thought|>", "<|end_of_thought|>"},
 	{"<|START_THINKING|>", "<|END_THINKING|>"}, {"<|channel|>analysis<|message|>", "<|end|>"},
 	{"<|open|>think<|sep|>", "<|close|>think<|sep|>"}, {"<thought>", "</thought>"}, {"<|channel>thought", "<channel|>"},
+	{"<mm:think>", "</mm:think>"}, {"<think:opensource>", "</think:opensource>"},
+	// Muse thinks in a message to itself, and has done so when it begins one to the user.
+	{"to=self<|message|>", "to=user<|message|>"},
 }
 
 // ThinkingTags are the ways in which models open and close their thinking. They leave out gpt-oss, which closes it
@@ -27,6 +30,9 @@ var frames = [][]string{
 	{"<|channel>", "<channel|>"},
 }
 
+// museFrame is Muse's. gpt-oss and Llama 4 each have some of its tokens, so only all of them together count.
+var museFrame = []string{"<|eom|>", "<|message|>", "<|start|>"}
+
 // ThinkingOpen reports whether a rendered prompt ends by opening a thinking block. A mark earlier in the text does not
 // count, since a question may well mention one.
 func ThinkingOpen(prompt string) bool {
@@ -36,6 +42,10 @@ func ThinkingOpen(prompt string) bool {
 
 // IsThinkingMarker reports whether a special token marks thinking. isToken says whether the vocabulary has another one.
 func IsThinkingMarker(token string, isToken func(string) bool) bool {
+	lacks := func(other string) bool { return !isToken(other) }
+	if slices.Contains(museFrame, token) && !slices.ContainsFunc(museFrame, lacks) {
+		return true
+	}
 	for _, frame := range frames {
 		if slices.Contains(frame, token) {
 			return isToken(frame[0])
@@ -115,14 +125,15 @@ func after(text string, from int, closings ...string) int {
 }
 
 // firstOpening finds the first opening mark that begins in text[from:to], or that text's end may have cut short.
-// One that follows a quotation mark is only mentioned.
+// One that follows a quotation mark is only mentioned, and the last letters of a word are no sign of one.
 func firstOpening(text string, from, to int) (int, [2]string) {
+	lastWord := len(strings.TrimRightFunc(text, unicode.IsLetter))
 	for at := from; at < to; at++ {
 		if at > 0 && strings.ContainsRune("\"'`", rune(text[at-1])) {
 			continue
 		}
 		for _, block := range blocks {
-			if strings.HasPrefix(text[at:], block[0]) || strings.HasPrefix(block[0], text[at:]) {
+			if strings.HasPrefix(text[at:], block[0]) || at < lastWord && strings.HasPrefix(block[0], text[at:]) {
 				return at, block
 			}
 		}

@@ -54,6 +54,7 @@ type Client struct {
 	limitKey       string          // the name of the most tokens in a chat's response
 	unsent         map[string]bool // members that it refuses
 	thinksByEffort bool            // thinking is switched by reasoning_effort, and not in the template's arguments
+	thinksByMode   bool            // those arguments must include thinking_mode
 
 	verdicts sync.Map // by promptKey: whether the server cut that prompt
 }

@@ -176,9 +176,15 @@ func (c *Client) observe(ctx context.Context, prompt llm.Prompt) (outcome, error
 	return seen, err
 }
 
-// heedsThinking tries the template's arguments, and on a server of no known dialect, OpenAI's switch too.
+// heedsThinking tries the usual arguments of templates, then MiniMax's, and on a server of no known dialect, OpenAI's
+// switch too.
 func (c *Client) heedsThinking(ctx context.Context, prompt llm.Prompt) (bool, error) {
 	heeded, err := c.switchesThinking(ctx, prompt)
+	if !heeded && err == nil && !c.thinksByEffort && !c.thinksByMode {
+		c.thinksByMode = true
+		heeded, err = c.switchesThinking(ctx, prompt)
+		c.thinksByMode = heeded
+	}
 	if heeded || err != nil || c.dialect != OpenAI {
 		return heeded, err
 	}

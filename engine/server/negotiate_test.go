@@ -65,6 +65,28 @@ func TestSwitchesThatATemplateIgnores(t *testing.T) {
 	}
 }
 
+func TestSwitchesUnderOtherNames(t *testing.T) {
+	arguments := func(body object) object {
+		own, _ := body["chat_template_kwargs"].(object)
+		return own
+	}
+	renderMode := func(w http.ResponseWriter, c call) bool {
+		enabled := arguments(c.JSON)["thinking_mode"] == "enabled"
+		return enabled && strings.HasSuffix(c.Path, "/tokenize") && raw(w, 200, `{"tokens": [60, 62], "count": 2}`)
+	}
+	byMode := servertest.Start(t, config{Dialect: VLLM, Tokenizer: deaf{}, Intercept: renderMode})
+	usual := servertest.Start(t, config{Dialect: VLLM})
+	for mock, want := range map[*servertest.Mock]any{byMode: "disabled", usual: nil} {
+		c, request := open(t, mock.URL, llm.Options{}), with(chat("x"), new(false), "", llm.Sampling{})
+		ignores(t, c, request)
+		request.Effort = "low"
+		generate(t, c, request)
+		if got := arguments(lastBody(mock)); got["thinking_mode"] != want || got["reasoning_strength"] != "low" {
+			t.Errorf("the template got %v, want the mode %v", got, want)
+		}
+	}
+}
+
 // highOrMax has a template that takes every level but one for the highest.
 type highOrMax struct{ servertest.Bytes }
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 
+	template "github.com/moeval/moeval/engine/chat"
 	"github.com/moeval/moeval/engine/llm"
 )
 
@@ -59,6 +60,9 @@ func (c *Client) conversation(prompt llm.Prompt) object {
 	case !c.thinksByEffort:
 		// Templates disagree on the name.
 		arguments["enable_thinking"], arguments["thinking"] = *prompt.Thinking, *prompt.Thinking
+		if c.thinksByMode {
+			arguments["thinking_mode"] = template.ThinkingMode(*prompt.Thinking)
+		}
 	case *prompt.Thinking:
 		effort = cmp.Or(effort, "medium")
 	default:
@@ -69,7 +73,7 @@ func (c *Client) conversation(prompt llm.Prompt) object {
 	}
 	// Not every version of these hands OpenAI's member on to the template.
 	if effort != "" && c.dialect != OpenAI && c.dialect != Ollama {
-		arguments["reasoning_effort"] = effort
+		arguments["reasoning_effort"], arguments["reasoning_strength"] = effort, effort
 	}
 	if len(arguments) > 0 {
 		body["chat_template_kwargs"] = arguments

@@ -24,6 +24,11 @@ func TestAnswer(t *testing.T) {
 		"analysisWe try 5.assistantfinal6":          "6",
 		"analysis of the text":                      "analysis of the text",
 		"<|channel|>analysis<|message|>5<|end|><|start|>assistant<|channel|>final<|message|>6<|return|>": "6",
+
+		"<mm:think>5</mm:think>6": "6",
+		"5</think:opensource>6":   "6",
+		" to=user<|message|>6":    "6",
+		" to=self<|message|>5<|eom|><|start|>assistant to=user<|message|>6": "6",
 	} {
 		if got, ok := Answer(Reply{Text: reply}); got != want || !ok {
 			t.Errorf("%q: got %q, %v, want %q", reply, got, ok, want)
@@ -35,6 +40,7 @@ func TestUnfinishedThinkingIsNoAnswer(t *testing.T) {
 	for _, reply := range []string{
 		"<think>5", "Well. <think>5", "<think>a</think>5<think>b", "[THINK]5", "analysisWe try 5",
 		"<|channel|>analysis<|message|>5<|end|><|start|>assistant<|channel|>fin",
+		"<mm:think>5", "<think:opensource>5", " to=self<|message|>5<|eom|><|start|>assistant",
 	} {
 		if got, ok := Answer(Reply{Text: reply}); got != "" || ok {
 			t.Errorf("%q: got %q, %v", reply, got, ok)
