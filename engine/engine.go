@@ -34,7 +34,7 @@ func Open(ctx context.Context, ref string, coders []string, options llm.Options)
 	o := &opener{client: hub.New(options.Download), servers: map[string]*server.Client{}}
 	o.views, o.evidence = map[int][]view.View{}, view.Evidence{TierPercents: options.TierPercents, Seed: options.Seed}
 	o.Close, o.Rank, o.CheckWrite, o.Write = o.close, o.rank, o.checkWrite, o.write
-	o.View, o.Advice = o.view, o.advice
+	o.View, o.Advice, o.weightsOnly = o.view, o.advice, options.WeightsOnly
 	if options.Stream {
 		o.streamer = o.client.NewStreamer(ctx, min(max(options.Memory/8, 1), 16<<30))
 	}
@@ -60,6 +60,7 @@ func Open(ctx context.Context, ref string, coders []string, options llm.Options)
 	}
 	o.settleServers()
 	o.shareStopTokens()
+	o.warnOfRoundedRef()
 	return &o.Group, nil
 }
 
@@ -95,6 +96,7 @@ type opener struct {
 	servers     map[string]*server.Client // by name
 	views       map[int][]view.View       // by model
 	evidence    view.Evidence
+	weightsOnly bool
 	// The first checkpoint, which is the ref unless that is a server, and its tokenizer.
 	first          llm.Model
 	firstTokenizer *tokenizer.Tokenizer
@@ -142,6 +144,7 @@ func (o *opener) addCheckpoint(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+	files.weightsOnly = o.weightsOnly
 	o.checkpoints = append(o.checkpoints, files)
 	built, checkpoint, err := files.assemble()
 	if err != nil {
@@ -169,6 +172,7 @@ func (o *opener) addCheckpoint(ctx context.Context, name string) error {
 	}
 	// Settings change the model as much as weights do.
 	model.Fingerprint = digest(model.Fingerprint, checkpoint.Summary())
+	o.noteActivations(&model, checkpoint.LeftAlone)
 	model.Weights, model.Bytes = measure(built.Network)
 	model.FileBytes, model.DropViews = model.Bytes, func() {
 		for _, file := range files.set.Files {

@@ -10,6 +10,7 @@ import (
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/forecast"
+	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/hub"
@@ -34,6 +35,8 @@ type Description struct {
 	ActiveWeights int64 `json:"active_weights"` // those that one token uses
 	Bytes         int64 `json:"bytes"`
 
+	Activations llm.Activations `json:"activations,omitzero"`
+
 	Layers  []LayerDescription `json:"layers"`
 	Formats []TensorGroup      `json:"formats"` // largest first
 	Skipped []TensorGroup      `json:"skipped"` // by the rule that skips them
@@ -53,8 +56,9 @@ type Intent struct {
 	Threads int
 	Window  int // in tokens; the model's limit holds if it is lower
 	// Tokens, unless 0, asks for the time of a run with so many, within Memory bytes.
-	Tokens int
-	Memory int64
+	Tokens      int
+	Memory      int64
+	WeightsOnly bool // as in llm.Options
 }
 
 // LayerDescription is one layer. A dense one has no experts.
@@ -84,6 +88,7 @@ func Inspect(ctx context.Context, name string, intent Intent) (d Description, er
 		return d, err
 	}
 	defer func() { err = errors.Join(err, files.set.Close()) }()
+	files.weightsOnly = intent.WeightsOnly
 	built, checkpoint, err := files.assemble()
 	if err != nil {
 		return d, err
@@ -108,6 +113,7 @@ func Inspect(ctx context.Context, name string, intent Intent) (d Description, er
 		d.Skipped = append(d.Skipped, TensorGroup{Name: skipped.Rule, Tensors: skipped.Tensors, Bytes: skipped.Bytes})
 	}
 	d.addWeights(network)
+	d.Activations = activationsOf(network, checkpoint.LeftAlone)
 	d.MemoryTokens = max(min(intent.Window, cmp.Or(built.Context, intent.Window)), 2)
 	// The other model's list of tensors takes as much again, which for Kimi K3 is hundreds of megabytes.
 	withOne := budget.Process()

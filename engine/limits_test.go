@@ -36,7 +36,7 @@ func TestTooManySchemes(t *testing.T) {
 func TestDeepSettingsAreNotRewritten(t *testing.T) {
 	folder := modeltest.Folder(t, "mixtral").Write()
 	nested := []byte(strings.Repeat("[", 99))
-	evalstest.Must(t, os.WriteFile(filepath.Join(folder, "hf_quant_config.json"), nested, 0o600))
+	evalstest.Must(t, os.WriteFile(filepath.Join(folder, "quantize_config.json"), nested, 0o600))
 	err := openGroup(t, folder, "prune:4,random").CheckWrite(1, filepath.Join(t.TempDir(), "saved"))
 	evalstest.Contains(t, fmt.Sprint(err), "nested more than 64 deep")
 }

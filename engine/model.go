@@ -15,7 +15,8 @@ import (
 // opened is a checkpoint whose headers have been read.
 type opened struct {
 	place
-	set *container.Set
+	set         *container.Set
+	weightsOnly bool // its networks round no activations
 }
 
 func open(at place) (o opened, err error) {
@@ -45,6 +46,7 @@ func (o opened) assembleWith(settings map[string]any) (model architecture.Model,
 	if err != nil {
 		return model, c, err
 	}
+	c.WeightsOnly = o.weightsOnly
 	for key, value := range settings {
 		c.Set(key, value)
 	}

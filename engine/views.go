@@ -33,7 +33,7 @@ func (o *opener) view(name string) (model llm.Model, err error) {
 }
 
 func (o *opener) buildView(name string, views []view.View) (model llm.Model, warnings []string, err error) {
-	built, _, err := o.checkpoints[0].assemble()
+	built, checkpoint, err := o.checkpoints[0].assemble()
 	if err != nil {
 		return model, nil, err
 	}
@@ -54,6 +54,7 @@ func (o *opener) buildView(name string, views []view.View) (model llm.Model, war
 		}
 	}
 	model.Weights, model.Bytes = measure(built.Network)
+	model.Activations = activationsOf(built.Network, checkpoint.LeftAlone)
 	return model, warnings, nil
 }
 

@@ -30,6 +30,12 @@ func (c *Comparison) allowRounding(ctx context.Context) error {
 				return err
 			}
 		}
+		// Where activations are quantised, any change of the last bits draws all their rounding errors anew, which
+		// takes as many tokens to average out as does rounding to 8 bits.
+		redrawn := c.Models.Models[0].Activations.Rounded || coder.Activations.Rounded
+		if redrawn && slices.Min(scored) < stream.LeastTokensToRound {
+			continue
+		}
 		// A control may be all but the same as the ref, and its figures stand beside its coder's.
 		if sixteenBits && coder.Control == nil {
 			var err error

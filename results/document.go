@@ -5,7 +5,11 @@
 // The package computes and draws nothing: see the packages metrics and plots.
 package results
 
-import "github.com/moeval/moeval/metrics"
+import (
+	"strings"
+
+	"github.com/moeval/moeval/metrics"
+)
 
 // FormatVersion is the version of the files that this package describes. Keys may be added within a version.
 const FormatVersion = 1
@@ -37,6 +41,10 @@ type Document struct {
 	BaseModelBytes         int64   `json:"base_model_size_bytes,omitempty"`
 	BaseModelBitsPerWeight float64 `json:"base_model_bits_per_weight,omitempty"`
 
+	// These are absent for a model that declares no quantised activations.
+	ModelActivations     Activations `json:"model_activations,omitzero"`
+	BaseModelActivations Activations `json:"base_model_activations,omitzero"`
+
 	// Caveats are the warnings that bear on the figures. Read takes them from the Run where a file lacks the key.
 	Caveats []string `json:"caveats"`
 	// DifferingSettings are those of the coder that are not the ref's. Each block measures their effect.
@@ -50,6 +58,24 @@ type Document struct {
 	AIMEProblems      []AIMEProblem      `json:"aime2025_problems,omitempty"`
 	LCBProblems       []LCBProblem       `json:"lcb_problems,omitempty"`
 	LongBenchProblems []LongBenchProblem `json:"longbench_problems,omitempty"`
+}
+
+// Activations says what became of the activations that a checkpoint quantises.
+type Activations struct {
+	Rounded bool     `json:"rounded"` // false under --weights-only
+	Formats []string `json:"formats"` // such as "NVFP4" or "FP8 by token"
+}
+
+// Words names the formats, and says if they were not applied. It is empty if there are none.
+func (a Activations) Words() string {
+	formats := strings.Join(a.Formats, " and ")
+	switch {
+	case a.Formats == nil:
+		return ""
+	case a.Rounded:
+		return "activations rounded to " + formats
+	}
+	return "weights only: activations not rounded to " + formats
 }
 
 // Blocks returns the benchmarks that the document holds, in the file's order.

@@ -100,8 +100,10 @@ func (b benchmark) inOrder(s *page.Section, scores, divergence func(*page.Sectio
 func (f Folder) Lead() page.Facts {
 	d := f.Document
 	lead := page.Facts{
-		{Label: "coder", Value: d.Model, Remark: sizeWords(d.ModelBytes, d.ModelBitsPerWeight)},
-		{Label: "ref", Value: d.BaseModel, Remark: sizeWords(d.BaseModelBytes, d.BaseModelBitsPerWeight)},
+		{Label: "coder", Value: d.Model, Remark: page.Join(", ",
+			sizeWords(d.ModelBytes, d.ModelBitsPerWeight), d.ModelActivations.Words())},
+		{Label: "ref", Value: d.BaseModel, Remark: page.Join(", ",
+			sizeWords(d.BaseModelBytes, d.BaseModelBitsPerWeight), d.BaseModelActivations.Words())},
 	}
 	blocks := d.Blocks()
 	if len(blocks) == 0 {

@@ -191,6 +191,7 @@ func (c *campaigning) addRef(f *flags) {
 		must(func() bool { return c.MinAgreement >= 0 && c.MinAgreement <= 100 }, "is a percentage from 0 to 100").
 		onlyIf(hasRef, needsRef)
 	f.addPrecision().onlyIf(hasRef, needsRef)
+	f.addWeightsOnly().must(hasRef, needsRef)
 	f.addThreads("`number` of threads").must(hasRef, needsRef).unrecorded()
 	f.addMemory().must(hasRef, needsRef).unrecorded()
 	f.addStream().must(hasRef, needsRef)

@@ -136,6 +136,7 @@ func (f *flags) addRun(dataUsage string, data ...string) {
 		atLeast(task.LeastContext)
 	f.add(&f.Limit, "limit", "take the first `N` sequences or problems of each --data").atLeast(1).orNull()
 	f.addPrecision()
+	f.addWeightsOnly()
 	f.addTiers()
 	f.addSources(&f.Calibration.Data, "calibration",
 		"`FILE` of text or chats on which prune: and tiered: rank the experts; repeatable (default: sample)").
@@ -181,6 +182,11 @@ func (f *flags) addPrecision() *option {
 	return f.add(&f.Precision, "precision", "`auto`: mean KLD within 2 % of exact's; exact: float32; "+
 		"fast: 8-bit activations, which overstates good coders").
 		oneOf(task.Auto, task.Exact, task.Fast)
+}
+
+func (f *flags) addWeightsOnly() *option {
+	return f.add(&f.WeightsOnly, "weights-only", "do not round activations, even where a checkpoint quantises them").
+		ifSet()
 }
 
 func (f *flags) addTiers() {

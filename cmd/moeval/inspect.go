@@ -25,6 +25,7 @@ func newInspect(defaults task.Settings) *cobra.Command {
 		within(task.LeastContext, math.MaxInt32)
 	f.addThreads("`number` of threads that the run would have")
 	f.addMemory().must(func() bool { return tokens > 0 }, "needs --tokens")
+	f.addWeightsOnly()
 	f.add(&f.json, "json", "print the description as JSON")
 
 	command := &cobra.Command{
@@ -40,6 +41,7 @@ A model on the Hub is not downloaded. With --tokens, the processor and the disk 
 				return err
 			}
 			intent := engine.Intent{Threads: f.Threads, Window: f.Context, Tokens: tokens, Memory: f.Memory}
+			intent.WeightsOnly = f.WeightsOnly
 			description, err := engine.Inspect(command.Context(), arguments[0], intent)
 			if err != nil {
 				return err
@@ -76,6 +78,9 @@ func describe(output io.Writer, d engine.Description) error {
 	for index, group := range d.Formats {
 		row(when(index == 0, "Formats"), "%-8s %9s  %5.1f %% of weights", group.Name, machine.FormatBytes(group.Bytes),
 			100*float64(group.Weights)/float64(d.Weights))
+	}
+	if a := d.Activations; a.Formats != nil {
+		row("Activations", "%s%s", strings.Join(a.Formats, ", "), when(!a.Rounded, " (not rounded: weights only)"))
 	}
 	if len(d.Skipped) == 0 {
 		row("Skipped", "nothing")

@@ -18,7 +18,10 @@ type Skipped struct {
 	Bytes   int64
 }
 
-const draftRule = "draft head"
+const (
+	draftRule      = "draft head"
+	activationRule = "activation scales"
+)
 
 // wrappers matches the modules that a multimodal model puts around its parts. Some releases of transformers
 // save the vision tower inside the language model, and the language model inside itself.
@@ -36,7 +39,7 @@ var skipRules = []struct {
 	{draftRule, regexp.MustCompile(wrappers + `mtp\.`)},
 	{draftRule, regexp.MustCompile(`^output_extra\.weight$`)}, // ik_llama.cpp's cheaper output head, for drafting
 	{"cached rotary frequencies", regexp.MustCompile(`\.rotary_emb\.inv_freq$`)},
-	{"activation scales", regexp.MustCompile(`\.(input_scale|input_global_scale|input_zero_point)$`)},
+	{activationRule, regexp.MustCompile(`\.(input_scale|input_global_scale|input_zero_point)$`)},
 }
 
 // draftLayers finds the layers that predict further tokens, by the projection that only they have.
@@ -118,6 +121,9 @@ func (c *Checkpoint) Finish() ([]Skipped, error) {
 			c.Architecture)
 	}
 	c.requireZeros(biases)
+	if c.gguf && counts[activationRule].Tensors > 0 {
+		c.Notef("the file has scales for quantised activations, which are not applied: only its weights are measured")
+	}
 	byRule := func(a, b Skipped) int { return strings.Compare(a.Rule, b.Rule) }
 	return slices.SortedFunc(maps.Values(counts), byRule), c.err
 }

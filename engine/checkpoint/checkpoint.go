@@ -47,6 +47,9 @@ type Checkpoint struct {
 	Respellings map[string]string
 	// Notes are things that the user should know, but that make no number wrong.
 	Notes []string
+	// WeightsOnly, set before any matrix is taken, leaves activations unrounded. LeftAlone names their formats then.
+	WeightsOnly bool
+	LeftAlone   []string
 
 	label    string
 	tensors  map[string]*container.Tensor
@@ -66,7 +69,10 @@ func FromFolder(label string, folder fs.FS, set *container.Set) (*Checkpoint, er
 	if err := c.readConfig(folder); err != nil {
 		return nil, err
 	}
-	quantization := get[map[string]any](c.Config, nil, "an object", nil, []string{"quantization_config"})
+	quantization, err := c.quantization(folder)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", label, err)
+	}
 	finder, err := packed.NewFinder(c.tensors, quantization)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", label, err)

@@ -17,6 +17,7 @@ type Stored struct {
 	table         table // nil after an error
 	rows, columns int   // of the whole stack
 	bias          *container.Tensor
+	input         device.InputFormat
 }
 
 // Stored finds weights of [rows, columns] or [slabs, rows, columns].
@@ -37,7 +38,7 @@ func (s *Scope) Stored(role device.Role, name Name, shape ...int) Stored {
 		for _, part := range weights.Tensors() {
 			s.c.used[part] = true
 		}
-		stored.table = weights
+		stored.table, stored.input = weights, s.c.input(role, stem)
 	case s.c.use(tensor, sameShape(tensor.Shape, shape) || joinsHeads(role, tensor, shape), shape):
 		stored.name, stored.table = tensor.Name, s.c.plain(tensor, shape)
 	}
@@ -109,7 +110,7 @@ func (s Stored) Part(rows int, order Order) device.Linear { return s.slab(0, s.r
 
 // slab is Part within the rows first to first+length.
 func (s Stored) slab(first, length, rows int, order Order) device.Linear {
-	matrix := &device.Matrix{Name: s.name, Role: s.role, Rows: rows, Columns: s.columns}
+	matrix := &device.Matrix{Name: s.name, Role: s.role, Rows: rows, Columns: s.columns, Input: s.input}
 	s.scope.Weights = append(s.scope.Weights, matrix)
 	if s.scope.c.Failed() {
 		return device.Linear{Weights: matrix}

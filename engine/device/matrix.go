@@ -29,6 +29,9 @@ type Matrix struct {
 	HeldBytes     int // what the source keeps in a Stage beyond a band: see Stage.Hold
 	// RoundsInput has it multiplied in integer form, by activations of 8 bits, even under Exact settings.
 	RoundsInput bool
+	// Input is applied to whatever the matrix multiplies, under all settings, except by ProjectHeads. If it rounds,
+	// the input is not rounded again to 8 bits.
+	Input InputFormat
 }
 
 // Decode returns a small matrix in new scratch.

@@ -23,6 +23,8 @@ type Options struct {
 
 	// Stream reads the Hub's weights through a part of Memory, in place of downloading them.
 	Stream bool
+	// WeightsOnly leaves alone the activations that a checkpoint would have quantised.
+	WeightsOnly bool
 
 	// For the coders prune: and tiered:.
 	TierPercents [2]float64
@@ -96,6 +98,8 @@ type Model struct {
 	Mismatches []mismatch.Difference
 	Control    *stream.Model
 
+	Activations Activations
+
 	Weights int64 // their number
 	Bytes   int64 // their stored size
 	Files   int
@@ -104,6 +108,12 @@ type Model struct {
 	// their use in place: see compute.Workspace.UseWeightsInPlace.
 	FileBytes int64
 	DropViews func()
+}
+
+// Activations says what became of the activations that a checkpoint quantises. It is zero if there are none.
+type Activations struct {
+	Rounded bool     `json:"rounded"` // false under Options.WeightsOnly
+	Formats []string `json:"formats"` // such as "NVFP4" or "FP8 by token", in alphabetical order
 }
 
 // Message is one turn of a conversation.

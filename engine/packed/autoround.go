@@ -57,7 +57,7 @@ var mxfp4Scheme = scheme{float: true, bits: 4, block: block{1, 32}}
 func (s *settings) addAutoRoundScheme(config, part section) {
 	const plainBits = 16
 	if activations := size(part.values["act_bits"]); activations > 0 && activations < plainBits {
-		s.roundsActivations = true
+		s.roundsOtherActivations = true
 	}
 	if size(part.values["bits"]) >= plainBits {
 		return

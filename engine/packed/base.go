@@ -26,10 +26,8 @@ func (b *base) Kind() tiles.Kind { return b.kind }
 
 func (b *base) Tensors() []*container.Tensor {
 	tensors := slices.Clone(b.own)
-	if b.finder.roundsActivations {
-		for _, ending := range activationEndings {
-			tensors = append(tensors, b.finder.tensors[b.stem+ending])
-		}
+	for _, ending := range activationEndings {
+		tensors = append(tensors, b.finder.tensors[b.stem+ending])
 	}
 	return present(tensors...)
 }

@@ -19,6 +19,7 @@ type Finder struct {
 
 	mutex  sync.Mutex
 	layers map[string]*strataLayer // by prefix
+	scales map[sharing]*sharedScale
 }
 
 // The endings of the tensors that hold codes.
@@ -32,9 +33,9 @@ const (
 
 var (
 	codeEndings = []string{packedEnding, strataEnding, transposedEnding, blocksEnding}
-	// These calibrate the rounding of activations and of the attention cache, which is not reproduced.
+	// These calibrate the rounding of activations and of the attention cache.
 	activationEndings = []string{".input_scale", ".input_global_scale", ".input_zero_point", ".output_scale",
-		".output_zero_point", ".activation_scale", "_activation_scale"}
+		".output_zero_point", ".activation_scale", "_activation_scale", "_input_scale"}
 	cacheEndings = []string{".k_scale", ".v_scale", ".q_scale", ".kv_scale", ".k_zero_point", ".v_zero_point"}
 )
 
@@ -42,6 +43,7 @@ var (
 // that is not implemented.
 func NewFinder(tensors map[string]*container.Tensor, quantization map[string]any) (*Finder, error) {
 	f := &Finder{tensors: tensors, codesOf: map[string]*container.Tensor{}, layers: map[string]*strataLayer{}}
+	f.scales = map[sharing]*sharedScale{}
 	f.settings, f.refusal = readSettings(quantization)
 	strata := false
 	for name, tensor := range tensors {
@@ -50,7 +52,8 @@ func NewFinder(tensors map[string]*container.Tensor, quantization map[string]any
 			ending = plainEnding
 		}
 		if ending == "" {
-			f.roundsActivations = f.roundsActivations || endingOf(name, activationEndings) != ""
+			undescribed := f.method == "" && endingOf(name, activationEndings) != ""
+			f.roundsOtherActivations = f.roundsOtherActivations || undescribed
 			f.roundsCache = f.roundsCache || IsCacheScale(name)
 			continue
 		}
@@ -86,14 +89,14 @@ func IsCacheScale(name string) bool { return endingOf(name, cacheEndings) != "" 
 
 // Warnings says what the checkpoint asks for that is not reproduced.
 func (f *Finder) Warnings() []string {
-	var warnings []string
-	if f.roundsActivations {
-		warnings = append(warnings,
-			"the checkpoint also quantises activations, which is not reproduced: only its weights are measured")
+	warnings := slices.Clone(f.activations.notes)
+	if f.roundsOtherActivations {
+		warnings = append(warnings, "the checkpoint quantises activations in a way that is not reproduced: only "+
+			"the inputs of quantised matrices are rounded, where compressed-tensors, ModelOpt or fp8 describes them")
 	}
 	if f.roundsCache {
 		warnings = append(warnings,
-			"the checkpoint also quantises the KV cache, which is not reproduced: only its weights are measured")
+			"the checkpoint also quantises the KV cache, which is not reproduced: keys and values stay in float32")
 	}
 	if f.refusal != nil {
 		warnings = append(warnings, "quantization_config is not understood and is left aside, since Strata-Coder "+

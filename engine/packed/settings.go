@@ -4,7 +4,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
 )
 
 // The methods whose tensors cannot be read without their settings.
@@ -17,10 +16,12 @@ const (
 // settings is what decoding needs of quantization_config. Which modules are quantised is not among it:
 // the tensors say that, and each matrix takes the scheme that fits its shapes.
 type settings struct {
-	method                         string // for AutoRound, the one whose layout it has taken
-	schemes                        []scheme
-	zerosLessOne                   bool // GPTQ version 1
-	roundsActivations, roundsCache bool
+	method       string // for AutoRound, the one whose layout it has taken
+	schemes      []scheme
+	zerosLessOne bool // GPTQ version 1
+	activations  activations
+	// What the checkpoint also quantises, and is not reproduced.
+	roundsOtherActivations, roundsCache bool
 	// AutoRound's own formats: MXINT4 in place of MXFP4, and FP4 whose scales are E5M3.
 	signMagnitude, unsignedScales bool
 }
@@ -60,7 +61,7 @@ func readSettings(quantization map[string]any) (settings, error) {
 	s.roundsCache = config.isSet("kv_cache_scheme") || config.isSet("kv_cache_quant_algo")
 	switch s.method {
 	case "fp8", "mxfp8", "fbgemm_fp8":
-		s.roundsActivations = true
+		s.activations.readFP8(config, s.method)
 		s.schemes = []scheme{{float: true, bits: 8, block: config.block("weight_block_size", block{128, 128})}}
 	case compressedTensors:
 		s.readCompressedTensors(config)
@@ -94,18 +95,21 @@ func (s *settings) readCompressedTensors(config section) {
 	formats := []string{"dense", "pack-quantized", "int-quantized", "float-quantized", "naive-quantized",
 		"mxfp4-pack-quantized", "nvfp4-pack-quantized", "mxfp8-quantized", "mixed-precision"}
 	format := config.choice("format", "mixed-precision", formats...)
+	var groups []section
 	for _, group := range config.child("config_groups").children() {
-		s.roundsActivations = s.roundsActivations || group.isSet("input_activations") ||
-			group.isSet("output_activations")
+		s.roundsOtherActivations = s.roundsOtherActivations || group.isSet("output_activations") ||
+			group.isSet("input_activations") && !group.isSet("weights")
 		if !group.isSet("weights") {
 			continue
 		}
+		groups = append(groups, group)
 		if group.choice("format", format, formats...) == "dense" {
 			group.failf("", `has format "dense", whose weights are rounded only when they are loaded; `+
 				`save the model compressed`)
 		}
 		s.add(config, readScheme(group.child("weights")))
 	}
+	s.activations.readGroups(groups)
 }
 
 func readScheme(weights section) scheme {
@@ -149,18 +153,16 @@ func (s *settings) readModelOpt(config section) {
 	if config.isSet("quantization") { // the layout of hf_quant_config.json
 		config = config.child("quantization")
 		s.roundsCache = s.roundsCache || config.isSet("kv_cache_quant_algo")
+		refuseChanges(config)
 	}
-	algorithms := []string{"fp8", "fp8_per_channel_per_token", "fp8_pb_wo", "mxfp8", "nvfp4", "w4a16_nvfp4",
-		"w4a8_nvfp4_fp8", "mxfp4", "w4a16_mxfp4", "w4a8_mxfp4_fp8", "mixed_precision"}
+	s.activations.usual = modelOptDeclaration(config)
+	s.activations.readModelOptLayers(config)
+	algorithms := slices.Sorted(maps.Keys(modelOptInputs))
 	for _, part := range append(config.child("quantized_layers").children(), config) {
 		if !part.isSet("quant_algo") {
 			continue
 		}
-		algorithm := part.choice("quant_algo", "", algorithms...)
-		weightsOnly := strings.HasPrefix(algorithm, "w4a16") || algorithm == "fp8_pb_wo" ||
-			algorithm == "mixed_precision"
-		s.roundsActivations = s.roundsActivations || !weightsOnly
-		if algorithm == "fp8_pb_wo" {
+		if part.choice("quant_algo", "", algorithms...) == "fp8_pb_wo" {
 			s.schemes = []scheme{{float: true, bits: 8, block: block{128, 128}}}
 		}
 	}
@@ -172,7 +174,7 @@ func (s *settings) readGPTQ(config section) {
 		config.failf("format", "is %q, but checkpoint_format is %q; keep the one that is right", other, format)
 	}
 	config.choice("pack_dtype", "int32", "int32", "torch.int32")
-	s.zerosLessOne, s.roundsActivations = format == gptq, config.isSet("activation")
+	s.zerosLessOne, s.roundsOtherActivations = format == gptq, config.isSet("activation")
 	read := func(part section, usual scheme) scheme {
 		return scheme{
 			bits: part.among("bits", usual.bits, 2, 3, 4, 8), block: part.group("group_size", usual.block),

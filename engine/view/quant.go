@@ -61,6 +61,7 @@ func (r *rounding) round(matrix *device.Matrix, format *formats.Format) {
 		return
 	}
 	matrix.Source = rounded{matrix.Source, matrix.Columns, format}
+	matrix.Input = device.InputFormat{} // a GGUF file declares none
 	matrix.Format, matrix.Kind = format.Name, tiles.KindOf(format)
 	matrix.Bytes = int64(matrix.Rows) * int64(format.Bytes(matrix.Columns))
 }

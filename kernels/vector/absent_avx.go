@@ -33,3 +33,8 @@ func sigmoidAVX512(*float32, int, float32)                                  { pa
 func softClipAVX512(*float32, int, float32)                                 { panic(absent) }
 func divergenceAVX512(_, _ *float32, _ int, _, _ float64) (_, _, _ float64) { panic(absent) }
 func deltaStepAVX512(_, _, _, _, _ *float32, _ int, _ *float32)             { panic(absent) }
+
+func largestMagnitudeAVX2(*float32, int) float32                 { panic(absent) }
+func largestMagnitudeAVX512(*float32, int) float32               { panic(absent) }
+func roundToGridAVX2(_ *float32, _ int, _, _, _, _, _ float32)   { panic(absent) }
+func roundToGridAVX512(_ *float32, _ int, _, _, _, _, _ float32) { panic(absent) }

@@ -74,6 +74,16 @@ func clampAVX2(values *float32, count int, low float32, high float32)
 //go:noescape
 func deltaStepAVX2(state *float32, decays *float32, keys *float32, queries *float32, probes *float32, count int, lanes *float32)
 
+// largestMagnitudeAVX2 equals largestMagnitude, for a positive multiple of 16 values.
+//
+//go:noescape
+func largestMagnitudeAVX2(values *float32, count int) float32
+
+// roundToGridAVX2 equals roundToGrid, for a positive multiple of 16 values.
+//
+//go:noescape
+func roundToGridAVX2(values *float32, count int, scale float32, low float32, high float32, leastNormal float32, shift float32)
+
 // addScaledAVX512 equals addScaled, for a positive multiple of 16 values.
 //
 //go:noescape
@@ -143,3 +153,13 @@ func clampAVX512(values *float32, count int, low float32, high float32)
 //
 //go:noescape
 func deltaStepAVX512(state *float32, decays *float32, keys *float32, queries *float32, probes *float32, count int, lanes *float32)
+
+// largestMagnitudeAVX512 equals largestMagnitude, for a positive multiple of 16 values.
+//
+//go:noescape
+func largestMagnitudeAVX512(values *float32, count int) float32
+
+// roundToGridAVX512 equals roundToGrid, for a positive multiple of 16 values.
+//
+//go:noescape
+func roundToGridAVX512(values *float32, count int, scale float32, low float32, high float32, leastNormal float32, shift float32)

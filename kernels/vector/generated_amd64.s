@@ -1173,6 +1173,84 @@ rows192:
 	VZEROUPPER
 	RET
 
+// func largestMagnitudeAVX2(values *float32, count int) float32
+// Requires: AVX
+TEXT ·largestMagnitudeAVX2(SB), NOSPLIT, $0-20
+	MOVQ         values+0(FP), AX
+	VXORPS       Y0, Y0, Y0
+	VBROADCASTSS word7fffffff<>+0(SB), Y1
+	MOVQ         count+8(FP), CX
+	XORQ         DX, DX
+
+values:
+	VANDPS       (AX)(DX*4), Y1, Y2
+	VMAXPS       Y0, Y2, Y0
+	VANDPS       32(AX)(DX*4), Y1, Y2
+	VMAXPS       Y0, Y2, Y0
+	ADDQ         $0x00000010, DX
+	CMPQ         DX, CX
+	JLT          values
+	VEXTRACTF128 $0x01, Y0, X1
+	VMAXPS       X1, X0, X0
+	VPSHUFD      $0x4e, X0, X1
+	VMAXPS       X1, X0, X0
+	VPSHUFD      $0xb1, X0, X1
+	VMAXPS       X1, X0, X0
+	VMOVSS       X0, ret+16(FP)
+	VZEROUPPER
+	RET
+
+DATA word7fffffff<>+0(SB)/4, $0x7fffffff
+GLOBL word7fffffff<>(SB), RODATA|NOPTR, $4
+
+// func roundToGridAVX2(values *float32, count int, scale float32, low float32, high float32, leastNormal float32, shift float32)
+// Requires: AVX, FMA3
+TEXT ·roundToGridAVX2(SB), NOSPLIT, $0-36
+	MOVQ         values+0(FP), AX
+	VXORPS       Y0, Y0, Y0
+	VBROADCASTSS word7f800000<>+0(SB), Y1
+	VBROADCASTSS scale+16(FP), Y2
+	VBROADCASTSS shift+32(FP), Y3
+	VBROADCASTSS low+20(FP), Y4
+	VBROADCASTSS high+24(FP), Y5
+	VBROADCASTSS leastNormal+28(FP), Y6
+	MOVQ         count+8(FP), CX
+	XORQ         DX, DX
+
+values:
+	VMOVUPS     (AX)(DX*4), Y7
+	VFMADD231PS Y7, Y0, Y7
+	VDIVPS      Y2, Y7, Y7
+	VMAXPS      Y7, Y4, Y7
+	VMINPS      Y7, Y5, Y7
+	VANDPS      Y7, Y1, Y8
+	VMAXPS      Y6, Y8, Y8
+	VMULPS      Y3, Y8, Y8
+	VADDPS      Y8, Y7, Y7
+	VSUBPS      Y8, Y7, Y7
+	VMULPS      Y2, Y7, Y7
+	VMOVUPS     Y7, (AX)(DX*4)
+	VMOVUPS     32(AX)(DX*4), Y7
+	VFMADD231PS Y7, Y0, Y7
+	VDIVPS      Y2, Y7, Y7
+	VMAXPS      Y7, Y4, Y7
+	VMINPS      Y7, Y5, Y7
+	VANDPS      Y7, Y1, Y8
+	VMAXPS      Y6, Y8, Y8
+	VMULPS      Y3, Y8, Y8
+	VADDPS      Y8, Y7, Y7
+	VSUBPS      Y8, Y7, Y7
+	VMULPS      Y2, Y7, Y7
+	VMOVUPS     Y7, 32(AX)(DX*4)
+	ADDQ        $0x00000010, DX
+	CMPQ        DX, CX
+	JLT         values
+	VZEROUPPER
+	RET
+
+DATA word7f800000<>+0(SB)/4, $0x7f800000
+GLOBL word7f800000<>(SB), RODATA|NOPTR, $4
+
 // func addScaledAVX512(sums *float32, values *float32, count int, factor float32)
 // Requires: AVX, AVX512F
 TEXT ·addScaledAVX512(SB), NOSPLIT, $0-28
@@ -1847,5 +1925,65 @@ rows0:
 	VMOVUPS      Z8, 640(SI)
 	VMOVUPS      Z10, 448(SI)
 	VMOVUPS      Z11, 704(SI)
+	VZEROUPPER
+	RET
+
+// func largestMagnitudeAVX512(values *float32, count int) float32
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·largestMagnitudeAVX512(SB), NOSPLIT, $0-20
+	MOVQ         values+0(FP), AX
+	VXORPS       Z0, Z0, Z0
+	VBROADCASTSS word7fffffff<>+0(SB), Z1
+	MOVQ         count+8(FP), CX
+	XORQ         DX, DX
+
+values:
+	VANDPS        (AX)(DX*4), Z1, Z2
+	VMAXPS        Z0, Z2, Z0
+	ADDQ          $0x00000010, DX
+	CMPQ          DX, CX
+	JLT           values
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VMAXPS        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VMAXPS        X1, X0, X0
+	VPSHUFD       $0x4e, X0, X1
+	VMAXPS        X1, X0, X0
+	VPSHUFD       $0xb1, X0, X1
+	VMAXPS        X1, X0, X0
+	VMOVSS        X0, ret+16(FP)
+	VZEROUPPER
+	RET
+
+// func roundToGridAVX512(values *float32, count int, scale float32, low float32, high float32, leastNormal float32, shift float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·roundToGridAVX512(SB), NOSPLIT, $0-36
+	MOVQ         values+0(FP), AX
+	VXORPS       Z0, Z0, Z0
+	VBROADCASTSS word7f800000<>+0(SB), Z1
+	VBROADCASTSS scale+16(FP), Z2
+	VBROADCASTSS shift+32(FP), Z3
+	VBROADCASTSS low+20(FP), Z4
+	VBROADCASTSS high+24(FP), Z5
+	VBROADCASTSS leastNormal+28(FP), Z6
+	MOVQ         count+8(FP), CX
+	XORQ         DX, DX
+
+values:
+	VMOVUPS     (AX)(DX*4), Z7
+	VFMADD231PS Z7, Z0, Z7
+	VDIVPS      Z2, Z7, Z7
+	VMAXPS      Z7, Z4, Z7
+	VMINPS      Z7, Z5, Z7
+	VANDPS      Z7, Z1, Z8
+	VMAXPS      Z6, Z8, Z8
+	VMULPS      Z3, Z8, Z8
+	VADDPS      Z8, Z7, Z7
+	VSUBPS      Z8, Z7, Z7
+	VMULPS      Z2, Z7, Z7
+	VMOVUPS     Z7, (AX)(DX*4)
+	ADDQ        $0x00000010, DX
+	CMPQ        DX, CX
+	JLT         values
 	VZEROUPPER
 	RET

@@ -35,6 +35,8 @@ func Folder(in Input) (results.Folder, error) {
 		ModelBitsPerWeight:     in.Coder.BitsPerWeight,
 		BaseModelBytes:         in.Ref.Bytes,
 		BaseModelBitsPerWeight: in.Ref.BitsPerWeight,
+		ModelActivations:       in.Coder.Activations,
+		BaseModelActivations:   in.Ref.Activations,
 		DifferingSettings:      in.DifferingSettings,
 	}}
 	if in.Uncompared {

@@ -56,6 +56,8 @@ type Model struct {
 	Bytes         int64    `json:"Bytes"`         // 0 if unknown
 	BitsPerWeight float64  `json:"BitsPerWeight"` // 0 if unknown
 	ExcludedMass  *float64 `json:"ExcludedMass"`  // mean probability outside the shared vocabulary; nil if not measured
+
+	Activations results.Activations `json:"Activations"`
 }
 
 // Sequence is one window of tokens.

@@ -9,6 +9,8 @@ type assignment struct {
 	Weights []float32 // one for each token, or nil for 1
 	// InputWeights takes the place of Weights where they multiply the inputs.
 	InputWeights []float32
+	// WeighedRows, if set, are the rows of the input that hold each token's values times its InputWeight.
+	WeighedRows []int32
 	// Norms, if set, gets the norms of the parts of each token's output before its weight is applied:
 	// [tokens, normParts].
 	Norms []float32

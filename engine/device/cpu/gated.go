@@ -24,7 +24,7 @@ const (
 type gatedRun struct {
 	*workspace
 	activation device.Activation
-	input      tiles.Input
+	inputs     inputs
 	output     device.Tensor
 }
 
@@ -49,6 +49,9 @@ func (w *workspace) AddGated(
 func (w *workspace) AddExperts(sums, input device.Tensor, experts device.Experts) {
 	defer w.Release(w.Mark())
 	assignments, parts := w.assign(experts), normParts(sums.Width)
+	if experts.WeighsInputs && slices.ContainsFunc(experts.Networks, roundsInput) {
+		input = w.weighInputs(input, assignments, experts.Routing.Weights.Width)
+	}
 	if experts.Norms.Rows == 0 {
 		w.addAssigned(sums, input, experts.Activation, assignments)
 		return
@@ -95,7 +98,7 @@ func (w *workspace) addAssigned(output, values device.Tensor, activation device.
 		}
 		second = append(second, a.Down.Weights)
 	}
-	run := gatedRun{w, activation, w.input(values, first...), output}
+	run := gatedRun{w, activation, w.inputs(values, first...), output}
 	w.expectWorkerBytes(4 * chunkTokens * pieceRows)
 
 	capacity, width := values.Rows, first[0].Rows
@@ -106,8 +109,12 @@ func (w *workspace) addAssigned(output, values device.Tensor, activation device.
 	for _, a := range assignments {
 		capacity = max(capacity, len(a.Tokens))
 	}
+	needed := w.formsFor(second)
+	for _, down := range second {
+		needed.floats = needed.floats || down.Input.Rounds()
+	}
 	for index := range buffers {
-		buffers[index] = w.newInput(capacity, width, w.formsFor(second))
+		buffers[index] = w.newInput(capacity, width, needed)
 	}
 	if w.Idle() {
 		return
@@ -122,6 +129,7 @@ func (w *workspace) addAssigned(output, values device.Tensor, activation device.
 		}
 		current := run.members(group, buffers[index%len(buffers)])
 		run.step(previous, current)
+		run.roundHidden(current)
 		previous = current
 	}
 }
@@ -210,7 +218,7 @@ func (r *gatedRun) gateAndUp(worker *thread, m *member, firstRow, first, end int
 	gate, up := m.Gate.Weights, m.Up.Weights
 	rows := min(tiles.RowStep, up.Rows-firstRow)
 	// In one panel, the two take a single pass over the input.
-	fused := gate != nil && r.kind(gate) == r.kind(up) && r.packed[gate] == nil
+	fused := gate != nil && r.kind(gate) == r.kind(up) && gate.Input == up.Input && r.packed[gate] == nil
 	var panels [2]tiles.Panel
 	if fused {
 		worker.Panels[0].Reset(r.kind(gate), tiles.RowStep+rows, gate.Columns)
@@ -225,19 +233,23 @@ func (r *gatedRun) gateAndUp(worker *thread, m *member, firstRow, first, end int
 	}
 
 	products, downKind := worker.scratch(chunkTokens*pieceRows), r.kind(m.Down.Weights)
+	if m.Down.Weights.Input.Rounds() {
+		downKind = tiles.Kind{} // until roundHidden
+	}
 	for ; first < end; first += chunkTokens {
 		tokens := m.Tokens[first:min(first+chunkTokens, end)]
-		product := tiles.Product{
-			Count: len(tokens), Input: r.input, InputRows: tokens, Output: products, Stride: pieceRows,
-		}
-		if m.InputWeights != nil {
+		product := tiles.Product{Count: len(tokens), InputRows: tokens, Output: products, Stride: pieceRows}
+		if m.WeighedRows != nil {
+			product.InputRows = m.WeighedRows[first:][:len(tokens)]
+		} else if m.InputWeights != nil {
 			product.Factors = m.InputWeights[first:]
 		}
 		if gate != nil {
+			product.Input = r.inputs[gate.Input]
 			panels[0].Multiply(&product)
 		}
 		if !fused {
-			product.Output = products[tiles.RowStep:]
+			product.Input, product.Output = r.inputs[up.Input], products[tiles.RowStep:]
 			panels[1].Multiply(&product)
 		}
 		for token := range tokens {

@@ -51,7 +51,9 @@ func (w *workspace) newInput(rows, width int, needed forms) tiles.Input {
 }
 
 // input returns activations in the forms that some matrices need, rounding them into scratch if any is not float32.
+// The matrices have one InputFormat.
 func (w *workspace) input(values device.Tensor, matrices ...*device.Matrix) tiles.Input {
+	values = w.quantised(values, matrices[0].Input)
 	needed := w.formsFor(matrices)
 	needed.floats = false // they are at hand
 	input := w.newInput(values.Rows, values.Width, needed)
@@ -88,12 +90,12 @@ func (w *workspace) Project(values device.Tensor, targets ...device.Target) {
 			rowPieces = append(rowPieces, rowPiece{index, row})
 		}
 	}
-	input := w.input(values, matrices...)
+	inputs := w.inputs(values, matrices...)
 	all := product{rowPieces: len(rowPieces), tokens: values.Rows, cost: 1, least: leastPieceTokens}
 	w.eachPiece([]product{all}, func(worker *thread, p piece) {
 		target, firstRow := rowPieces[p.rowPiece].target, rowPieces[p.rowPiece].firstRow
 		matrix, output := matrices[target], targets[target].Output
-		rows := min(pieceRows, matrix.Rows-firstRow)
+		input, rows := inputs[matrix.Input], min(pieceRows, matrix.Rows-firstRow)
 		panel := w.panel(&worker.Stage, &worker.Panels[0], matrix, firstRow, rows)
 		for first := p.first; first < p.end; first += chunkTokens {
 			count := min(chunkTokens, p.end-first)

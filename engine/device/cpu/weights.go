@@ -14,7 +14,7 @@ func (w *workspace) kind(matrix *device.Matrix) tiles.Kind {
 	switch {
 	case matrix.Role == device.RouterWeights:
 		return tiles.Kind{}
-	case matrix.Kind.Integer() && (!w.settings.Exact || matrix.RoundsInput):
+	case matrix.Kind.Integer() && !matrix.Input.Rounds() && (!w.settings.Exact || matrix.RoundsInput):
 		return matrix.Kind
 	}
 	return tiles.Kind{Short: w.settings.SixteenBits && tiles.HasShortTiles()}

@@ -17,7 +17,7 @@ func main() {
 	for _, width := range []simd.Width{simd.AVX2, simd.AVX512} {
 		for _, routine := range []func(simd.Width){
 			addScaled, multiplyScaled, rotate, largest, sumSquares, products, exponentiate, gateSiLU, divergence,
-			multiplyAdd, sigmoid, softClip, clamp, deltaStep,
+			multiplyAdd, sigmoid, softClip, clamp, deltaStep, largestMagnitude, roundToGrid,
 		} {
 			routine(width)
 		}
