@@ -35,7 +35,7 @@ type Description struct {
 	ActiveWeights int64 `json:"active_weights"` // those that one token uses
 	Bytes         int64 `json:"bytes"`
 
-	Activations llm.Activations `json:"activations,omitzero"`
+	Activations *llm.Activations `json:"activations,omitempty"`
 
 	Layers  []LayerDescription `json:"layers"`
 	Formats []TensorGroup      `json:"formats"` // largest first

@@ -259,6 +259,7 @@ func TestPackedModelsEqualTheirDecodedTwins(t *testing.T) {
 	eachPacked(t, packings(), func(t *testing.T, format string, packed, twin *modeltest.Model) {
 		settings := evalstest.Brief(t, twin.Write(), packed.Write(), "quant:Q8_0")
 		evalstest.Contains(t, fmt.Sprint(inspect(t, settings.Coders[0]).Formats), "{"+format+" ")
+		settings.WeightsOnly = true
 		exact := evalstest.All(t, settings)
 		evalstest.Close(t, exact[0], 1e-10)
 		// Rounding activations to 8 bits costs about as much as rounding the weights so.

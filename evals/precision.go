@@ -32,7 +32,7 @@ func (c *Comparison) allowRounding(ctx context.Context) error {
 		}
 		// Where activations are quantised, any change of the last bits draws all their rounding errors anew, which
 		// takes as many tokens to average out as does rounding to 8 bits.
-		redrawn := c.Models.Models[0].Activations.Rounded || coder.Activations.Rounded
+		redrawn := c.Models.Models[0].RoundsActivations() || coder.RoundsActivations()
 		if redrawn && slices.Min(scored) < stream.LeastTokensToRound {
 			continue
 		}

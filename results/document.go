@@ -42,8 +42,8 @@ type Document struct {
 	BaseModelBitsPerWeight float64 `json:"base_model_bits_per_weight,omitempty"`
 
 	// These are absent for a model that declares no quantised activations.
-	ModelActivations     Activations `json:"model_activations,omitzero"`
-	BaseModelActivations Activations `json:"base_model_activations,omitzero"`
+	ModelActivations     *Activations `json:"model_activations,omitempty"`
+	BaseModelActivations *Activations `json:"base_model_activations,omitempty"`
 
 	// Caveats are the warnings that bear on the figures. Read takes them from the Run where a file lacks the key.
 	Caveats []string `json:"caveats"`
@@ -66,13 +66,13 @@ type Activations struct {
 	Formats []string `json:"formats"` // such as "NVFP4" or "FP8 by token"
 }
 
-// Words names the formats, and says if they were not applied. It is empty if there are none.
-func (a Activations) Words() string {
-	formats := strings.Join(a.Formats, " and ")
-	switch {
-	case a.Formats == nil:
+// Words names the formats, and says if they were not applied. It is empty for nil.
+func (a *Activations) Words() string {
+	if a == nil {
 		return ""
-	case a.Rounded:
+	}
+	formats := strings.Join(a.Formats, " and ")
+	if a.Rounded {
 		return "activations rounded to " + formats
 	}
 	return "weights only: activations not rounded to " + formats

@@ -79,7 +79,7 @@ func describe(output io.Writer, d engine.Description) error {
 		row(when(index == 0, "Formats"), "%-8s %9s  %5.1f %% of weights", group.Name, machine.FormatBytes(group.Bytes),
 			100*float64(group.Weights)/float64(d.Weights))
 	}
-	if a := d.Activations; a.Formats != nil {
+	if a := d.Activations; a != nil {
 		row("Activations", "%s%s", strings.Join(a.Formats, ", "), when(!a.Rounded, " (not rounded: weights only)"))
 	}
 	if len(d.Skipped) == 0 {

@@ -98,7 +98,7 @@ type Model struct {
 	Mismatches []mismatch.Difference
 	Control    *stream.Model
 
-	Activations Activations
+	Activations *Activations // nil if it quantises none
 
 	Weights int64 // their number
 	Bytes   int64 // their stored size
@@ -110,11 +110,14 @@ type Model struct {
 	DropViews func()
 }
 
-// Activations says what became of the activations that a checkpoint quantises. It is zero if there are none.
+// Activations says what became of the activations that a checkpoint quantises.
 type Activations struct {
 	Rounded bool     `json:"rounded"` // false under Options.WeightsOnly
 	Formats []string `json:"formats"` // such as "NVFP4" or "FP8 by token", in alphabetical order
 }
+
+// RoundsActivations reports whether the model runs with quantised activations.
+func (m *Model) RoundsActivations() bool { return m.Activations != nil && m.Activations.Rounded }
 
 // Message is one turn of a conversation.
 type Message = chat.Message

@@ -57,7 +57,7 @@ type Model struct {
 	BitsPerWeight float64  `json:"BitsPerWeight"` // 0 if unknown
 	ExcludedMass  *float64 `json:"ExcludedMass"`  // mean probability outside the shared vocabulary; nil if not measured
 
-	Activations results.Activations `json:"Activations"`
+	Activations *results.Activations `json:"Activations"` // nil if it quantises none
 }
 
 // Sequence is one window of tokens.
