@@ -138,15 +138,16 @@ func checkRounding(t *testing.T, name string, quantised, twin *modeltest.Model) 
 	if len(tokens) != len(want) {
 		t.Fatalf("got %d tokens, want %d", len(tokens), len(want))
 	}
-	// Float32's last bit may tip a value to another code, which changes the rest of its sequence.
-	tipped := map[int32]bool{}
+	// Float32's last bit may tip a value to another code, which changes the rest of its sequence. That spares
+	// most tokens, whereas another scale or format spares none.
+	differing := 0
 	for index, token := range tokens {
 		if !(math.Abs(token.KLD/want[index]-1) <= 1e-3) {
-			tipped[token.Sequence] = true
+			differing++
 		}
 	}
-	if len(tipped) > len(expected.Texts)/3 {
-		t.Errorf("the sequences %v differ from PyTorch's", tipped)
+	if differing > len(tokens)/2 {
+		t.Errorf("%d of %d tokens differ from PyTorch's", differing, len(tokens))
 	}
 	return settings
 }

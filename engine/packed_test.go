@@ -135,6 +135,9 @@ func (p packer) nvfp4(ending string, global float32) []float32 {
 
 func (p packer) nvfp4Multiplied() []float32 {
 	p.shared(".weight_scale_2", 1.0/5000)
+	if !strings.Contains(p.stem, ".shard_") {
+		p.one(".input_scale", 1.0/200)
+	}
 	return p.nvfp4(".weight", 1.0/5000)
 }
 

@@ -23,7 +23,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from packed_fixtures import load, skip_start
+from packed_fixtures import load
 from safetensors.torch import save_file
 from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM
@@ -123,8 +123,6 @@ def fp8_cases() -> Iterator[Case]:
 
 def modelopt_cases() -> Iterator[Case]:
     vars(torch.jit).setdefault("script", lambda function: function)  # the library uses it, and torch has dropped it
-    for package in ["modelopt", "modelopt.torch", "modelopt.torch.opt", "modelopt.torch.quantization"]:
-        skip_start(package)
     library, scale = load("modelopt.torch.quantization.qtensor"), torch.tensor(0.0058)
 
     def nvfp4(values: torch.Tensor) -> torch.Tensor:

@@ -52,8 +52,8 @@ type sharing struct {
 // staticScale adds a matrix's calibration to the scale that it shares.
 func (f *Finder) staticScale(stem string, own declaration) (device.StaticScale, error) {
 	endings := []string{".input_scale", ".activation_scale", "_activation_scale", "_input_scale"}
-	if own.format.Scaling == device.TwoLevels {
-		endings = slices.Insert(endings, 0, globalEnding)
+	if own.format.Scaling == device.TwoLevels && f.method == compressedTensors {
+		endings = []string{globalEnding}
 	}
 	var found calibration
 	for _, ending := range endings {
