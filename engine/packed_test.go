@@ -135,6 +135,9 @@ func (p packer) nvfp4(ending string, global float32) []float32 {
 
 func (p packer) nvfp4Multiplied() []float32 {
 	p.shared(".weight_scale_2", 1.0/5000)
+	if !strings.Contains(p.stem, ".shard_") {
+		p.one(".input_scale", 1.0/200)
+	}
 	return p.nvfp4(".weight", 1.0/5000)
 }
 
@@ -259,6 +262,7 @@ func TestPackedModelsEqualTheirDecodedTwins(t *testing.T) {
 	eachPacked(t, packings(), func(t *testing.T, format string, packed, twin *modeltest.Model) {
 		settings := evalstest.Brief(t, twin.Write(), packed.Write(), "quant:Q8_0")
 		evalstest.Contains(t, fmt.Sprint(inspect(t, settings.Coders[0]).Formats), "{"+format+" ")
+		settings.WeightsOnly = true
 		exact := evalstest.All(t, settings)
 		evalstest.Close(t, exact[0], 1e-10)
 		// Rounding activations to 8 bits costs about as much as rounding the weights so.
