@@ -83,7 +83,7 @@ func TestSettingsThatWouldChangeTheMaths(t *testing.T) {
 		{"llama", `"use_rope": false`, "use_rope"},
 		{"llama", `"scale_attn_weights": false`, "scale_attn_weights"},
 		{"llama", `"partial_rotary_factor": 0.5`, "partial_rotary_factor"},
-		{"llama", `"quantization_config": {"quant_method": "bitsandbytes"}`, "bitsandbytes"},
+		{"llama", `"quantization_config": {"quant_method": "hqq"}`, "hqq"},
 		{"llama", `"rope_parameters": {"rope_type": "dynamic", "factor": 2}`, "dynamic"},
 		{"llama", `"rope_parameters": {"rope_type": "default", "mrope_section": [2, 3, 3]}`, "mrope_section"},
 		{"llama", `"rope_scaling": {"rope_type": "linear", "factor": 2}`, "contradict"},

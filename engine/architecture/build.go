@@ -90,6 +90,7 @@ func choose(c *checkpoint.Checkpoint) (family, bool) {
 	}
 	c.SetDefaults(row.defaults)
 	c.Respellings = row.spellings
+	undoConverter(c)
 	restate := row.fromFolder
 	if c.GGUF() {
 		c.Conversion, restate = row.conversion, row.fromGGUF

@@ -1,6 +1,8 @@
 package architecture
 
 import (
+	"strings"
+
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/checkpoint"
 	"github.com/moeval/moeval/engine/device"
@@ -56,7 +58,7 @@ func (k kda) block(l layer, decay, gate blocks.Chain) *blocks.DeltaNet {
 	})
 	convolved := func(linear device.Linear, letter string) blocks.Convolved {
 		name := checkpoint.Named("self_attn."+letter+"_conv1d", "ssm_conv1d_"+letter)
-		taps := l.Matrix(device.Vector, name, width, k.taps)
+		taps := l.Taps(name, strings.Index("qkv", letter), width, k.taps)
 		return blocks.Convolved{Linear: linear, Convolution: device.Convolution{Taps: taps, Dilation: 1}}
 	}
 	d := &blocks.DeltaNet{

@@ -42,6 +42,8 @@ type Checkpoint struct {
 	Architecture string
 	// Wrapper is the model_type of the multimodal model around the text model, if there is one.
 	Wrapper string
+	// Converter wrote the folder, if it is not in the publisher's layout.
+	Converter Converter
 	Conversion
 	// Respellings gives a family's own ways to begin the name of a tensor in a folder, by the usual beginning.
 	Respellings map[string]string
@@ -58,6 +60,8 @@ type Checkpoint struct {
 	metadata map[string]any
 	depth    int
 	err      error
+
+	raisedNorms bool // centred norms are stored as they are used, as in GGUF
 }
 
 // FromFolder reads config.json beside a set of safetensors.
@@ -75,6 +79,7 @@ func FromFolder(label string, folder fs.FS, set *container.Set) (*Checkpoint, er
 		c.Notef("%s", warning)
 	}
 	c.packed, c.prefix = finder, textPrefix(c.tensors)
+	c.Converter = converterOf(set, finder.Method())
 	return c, nil
 }
 
@@ -174,11 +179,16 @@ func (c *Checkpoint) readConfig(folder fs.FS) error {
 		if name, _ := inner["model_type"].(string); name != "" {
 			c.Architecture = name
 		}
-		for _, key := range []string{"tie_word_embeddings", "quantization_config"} {
+		for _, key := range []string{"tie_word_embeddings", "quantization_config", "quantize_activations"} {
 			if inner[key] == nil && outer[key] != nil {
 				inner[key] = outer[key]
 			}
 		}
+	}
+	// MLX's own key wins over any quantization_config, which may be left from the model that was converted.
+	if own, _ := outer["quantization"].(map[string]any); own["bits"] != nil {
+		values["quantization_config"] = own
+		delete(values, "quantization")
 	}
 	if c.Architecture == "" {
 		return fmt.Errorf("%s: config.json has no model_type, so the architecture is unknown", c.label)

@@ -38,7 +38,7 @@ func (s *Scope) Stored(role device.Role, name Name, shape ...int) Stored {
 			s.c.used[part] = true
 		}
 		stored.table = weights
-	case s.c.use(tensor, sameShape(tensor.Shape, shape) || joinsHeads(role, tensor, shape), shape):
+	case s.c.use(tensor, s.c.fits(tensor, shape) || joinsHeads(role, tensor, shape), shape):
 		stored.name, stored.table = tensor.Name, s.c.plain(tensor, shape)
 	}
 	return stored
@@ -78,6 +78,8 @@ func (s *Scope) transposed(role device.Role, name Name, slabs, rows, columns int
 	stored := s.Stored(role, name, slabs, columns, rows)
 	if inner, ok := stored.table.(*plain); ok && inner.factors == nil {
 		stored.table = transposed{inner, columns}
+	} else if !ok && stored.table != nil {
+		stored.table = &turned{stored.table, rows, columns}
 	} else if stored.table != nil {
 		s.c.Failf("tensor %s is transposed and has separate scales, which is not supported", stored.name)
 	}
@@ -94,7 +96,7 @@ func (s Stored) Biased(required bool) Stored {
 	}
 	s.bias = cmp.Or(c.tensors[s.stem+".bias"], c.tensors[s.stem+"_bias"])
 	if s.bias != nil {
-		c.useValues(s.bias, s.rows)
+		c.useValues(s.bias, c.storedRows(s.bias, s.rows))
 	} else if _, own := c.layerOf(s.stem); required || c.InAnyLayer(Named("", own+".bias")) {
 		s.scope.missing(s.stem + ".bias")
 	}

@@ -6,8 +6,8 @@ var (
 	queryKeyValue = Named("self_attn.qkv_proj", "attn_qkv")
 
 	latentKeyValue = Named("self_attn.kv_b_proj", "attn_kv_b")
-	latentKey      = Named("", "attn_k_b")
-	latentValue    = Named("", "attn_v_b")
+	latentKey      = Named("self_attn.embed_q", "attn_k_b")
+	latentValue    = Named("self_attn.unembed_out", "attn_v_b")
 
 	deltaInputs       = Named("linear_attn.in_proj_qkv", "attn_qkv")
 	deltaGate         = Named("linear_attn.in_proj_z", "attn_gate")
@@ -81,7 +81,7 @@ func (s *Scope) AttentionProjections(a AttentionShape) (p AttentionProjections) 
 }
 
 // LatentExpansion returns latent attention's maps from the latent to each head's key and value. They
-// are stored together, head by head, or in GGUF apart, with each head's keys transposed.
+// are stored together, head by head, or in GGUF and MLX apart, with each head's keys transposed.
 func (s *Scope) LatentExpansion(heads, keySize, valueSize, rank int) (key, value device.Linear) {
 	if s.Has(latentKey) {
 		if s.Has(latentKeyValue) { // some converters keep the original too
@@ -94,6 +94,15 @@ func (s *Scope) LatentExpansion(heads, keySize, valueSize, rank int) (key, value
 	both, period := s.Stored(device.Projection, latentKeyValue, heads*(keySize+valueSize), rank), keySize+valueSize
 	return both.Part(heads*keySize, Interleaved(0, keySize, period)),
 		both.Part(heads*valueSize, Interleaved(keySize, valueSize, period))
+}
+
+// Taps returns the convolution of the queries, the keys or the values, which are parts 0, 1 and 2 of one if MLX
+// has joined them.
+func (s *Scope) Taps(name Name, part, channels, taps int) *device.Matrix {
+	if joined := Named("self_attn.qkv_conv.conv", ""); s.Has(joined) {
+		return s.Stored(device.Vector, joined, 3*channels, taps).Part(channels, From(part*channels)).Weights
+	}
+	return s.Matrix(device.Vector, name, channels, taps)
 }
 
 // DeltaShape describes a Gated DeltaNet layer.

@@ -29,6 +29,9 @@ func (s *Scope) stems(name Name) (stems []string) {
 	if !s.c.gguf {
 		spellings = s.c.respell(name.folder)
 	}
+	if s.c.Converter == MLX {
+		spellings = withMLXSpellings(spellings)
+	}
 	for _, spelling := range spellings {
 		stem, absolute := strings.CutPrefix(spelling, "/")
 		if !absolute {
@@ -97,7 +100,7 @@ func (c *Checkpoint) InAnyLayer(name Name) bool {
 func (s *Scope) Rows(name Name, fallback int) int {
 	stem, tensor := s.find(name)
 	tensor = cmp.Or(tensor, s.c.tensors[stem+".weight"], s.c.tensors[stem+".weight_packed"])
-	if tensor != nil && len(tensor.Shape) > 0 {
+	if tensor != nil && len(tensor.Shape) > 0 && (s.c.gguf || !s.c.packed.IsFlat(stem)) {
 		fallback = tensor.Shape[0]
 	}
 	return max(fallback, 1)

@@ -53,7 +53,7 @@ func (s *Scope) Vector(name Name, size int) *device.Matrix {
 // CentredVector returns weights that transformers stores less 1, and GGUF as they are used.
 func (s *Scope) CentredVector(name Name, size int) *device.Matrix {
 	source := s.values(size, name)
-	if !s.c.gguf {
+	if !s.c.gguf && !s.c.raisedNorms {
 		source.transform = func(value float32) float32 { return value + 1 }
 	}
 	return s.vector(size, source)

@@ -22,6 +22,8 @@ type File struct {
 	Path string
 	Name string // within its folder
 	Size int64
+	// Framework is the library that a safetensors file says it is for, such as "pt" or "mlx".
+	Framework string
 
 	reader io.ReaderAt
 	system syscall.RawConn // nil unless the operating system holds the file

@@ -2,6 +2,7 @@ package container
 
 import (
 	"encoding/binary"
+	"encoding/json"
 
 	"github.com/moeval/moeval/kernels/formats"
 )
@@ -13,6 +14,15 @@ var dtypeBits = map[string]int64{
 	"U16": 16, "I16": 16, "F16": 16, "BF16": 16,
 	"U32": 32, "I32": 32, "F32": 32,
 	"U64": 64, "I64": 64, "F64": 64, "C64": 64,
+}
+
+// frameworkOf returns the format that a header's __metadata__ names, or "".
+func frameworkOf(metadata []byte) string {
+	var known struct {
+		Format string `json:"format"`
+	}
+	_ = json.Unmarshal(metadata, &known) // writers put all sorts of things there
+	return known.Format
 }
 
 // readSafetensors reads and checks the header of one file: its length in 8 bytes, then that much JSON.
@@ -30,7 +40,11 @@ func readSafetensors(file *File) ([]*Tensor, error) {
 	s := &scanner{data: header}
 	s.object(func(key []byte) {
 		if string(key) == "__metadata__" || invalid != nil {
+			from := s.position
 			s.skip()
+			if invalid == nil && s.err == nil {
+				file.Framework = frameworkOf(header[from:s.position])
+			}
 			return
 		}
 		tensor := &Tensor{Name: string(s.short(key)), File: file}

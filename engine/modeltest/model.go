@@ -36,6 +36,8 @@ type Model struct {
 	Config map[string]any
 	// Files are the other files, such as tokenizer.json, by name. Folders only.
 	Files map[string][]byte
+	// Framework is the format that safetensors headers name, if not "pt".
+	Framework string
 	// Metadata is for GGUF only. A value's Go type is its type in the file: uint32, float32, string,
 	// []int32, []string and so on.
 	Metadata map[string]any

@@ -109,7 +109,7 @@ func (m *Model) Rewrite(folder, name string) {
 // safetensors encodes one file. The header is built as text so that a doubled name stays doubled.
 func (m *Model) safetensors(tensors []*Tensor) []byte {
 	m.t.Helper()
-	header := []byte(`{"__metadata__":{"format":"pt"}`)
+	header := fmt.Appendf(nil, `{"__metadata__":{"format":%q}`, cmp.Or(m.Framework, "pt"))
 	var data []byte
 	for _, tensor := range tensors {
 		offsets := [2]int{len(data), len(data) + len(tensor.Data)}

@@ -24,9 +24,9 @@ func TestDecodesAsTheLibrariesDo(t *testing.T) {
 				t.Errorf("got %s with %+v, want %s with groups of %d",
 					weights.Format(), weights.Kind(), f.Format, f.Group)
 			}
-			// The one inexact case: the library divides by its global scale, and we multiply by the reciprocal.
+			// In these the library has the same factors in another order, or divides where we multiply.
 			tolerance := 0.0
-			if f.Name == "nvfp4" {
+			if slices.Contains([]string{"nvfp4", "mlx_nvfp4_global", "llm_int8"}, f.Name) {
 				tolerance = 0x1p-22
 			}
 			kernels.Each(func(kernels.Tier) { check(t, weights, f.shape, f.expected, tolerance) })

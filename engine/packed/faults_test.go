@@ -30,6 +30,7 @@ func TestMissingTensorsAreNamed(t *testing.T) {
 			ending := strings.TrimPrefix(tensor.Name, "m")
 			codes := ending == "" || ending == plainEnding || slices.Contains(codeEndings, ending)
 			if codes || ending == ".weight_shape" || ending == ".input_scale" ||
+				ending == ".weight_format" || ending == ".global_scale" ||
 				ending == ".g_idx" && f.Config["desc_act"] == false {
 				continue
 			}
@@ -57,6 +58,9 @@ func TestWrongShapesAndTypesAreNamed(t *testing.T) {
 				tensor.Shape, tensor.Data = []int{0, 0}, nil
 				wantError(t, f.fault(t), `"`+tensor.Name+`"`)
 				*tensor = original
+				if tensor.Type == "U32" {
+					continue // nothing else marks MLX's codes
+				}
 				tensor.Type = otherType[tensor.Type]
 				if tensor.Type == "" {
 					tensor.Type = "F8_E4M3FNUZ"
@@ -130,11 +134,10 @@ func TestSettingsAreRefusedByName(t *testing.T) {
 		return compressed + `"config_groups": {"g": {"weights": {` + members + `}}}`
 	}
 	for members, want := range map[string]string{
-		`"quant_method": "bitsandbytes"`:                             `quant_method is "bitsandbytes"`,
-		`"load_in_8bit": true`:                                       "bitsandbytes",
-		`"quant_method": "exl3", "bits": 3.5`:                        "exl3",
+		`"quant_method": "hqq"`:                                      `quant_method is "hqq"`,
+		`"load_in_4bit": true`:                                       "rounded only when they are loaded",
+		`"load_in_8bit": true, "llm_int8_has_fp16_weight": true`:     "llm_int8_has_fp16_weight",
 		`"quant_method": 4`:                                          "quant_method is 4",
-		`"group_size": 64, "bits": 4`:                                "MLX",
 		`"colour": "red"`:                                            "quant_method is missing",
 		`"quant_method": "fp8", "weight_block_size": [128]`:          "weight_block_size is [128]",
 		`"quant_method": "fp8", "weight_scale_semantics": "inverse"`: "weight_scale_semantics",

@@ -28,10 +28,11 @@ const (
 	blocksEnding     = "_blocks"
 	transposedEnding = ".qweight"
 	strataEnding     = ".idx_packed"
+	trellisEnding    = ".trellis"
 )
 
 var (
-	codeEndings = []string{packedEnding, strataEnding, transposedEnding, blocksEnding}
+	codeEndings = []string{packedEnding, strataEnding, transposedEnding, blocksEnding, trellisEnding}
 	// These calibrate the rounding of activations and of the attention cache, which is not reproduced.
 	activationEndings = []string{".input_scale", ".input_global_scale", ".input_zero_point", ".output_scale",
 		".output_zero_point", ".activation_scale", "_activation_scale"}
@@ -46,7 +47,7 @@ func NewFinder(tensors map[string]*container.Tensor, quantization map[string]any
 	strata := false
 	for name, tensor := range tensors {
 		ending := endingOf(name, codeEndings)
-		if ending == "" && strings.HasSuffix(name, plainEnding) && holdsCodes(tensor) {
+		if ending == "" && strings.HasSuffix(name, plainEnding) && (holdsCodes(tensor) || f.isFlat(name)) {
 			ending = plainEnding
 		}
 		if ending == "" {
@@ -63,8 +64,11 @@ func NewFinder(tensors map[string]*container.Tensor, quantization map[string]any
 	if f.refusal != nil && !strata {
 		return nil, f.refusal
 	}
-	return f, nil
+	return f, f.checkBitsAndBytes()
 }
+
+// Method is the quant_method whose layout the checkpoint has, or MLX, or "".
+func (f *Finder) Method() string { return f.method }
 
 func endingOf(name string, endings []string) string {
 	for _, ending := range endings {
@@ -75,9 +79,9 @@ func endingOf(name string, endings []string) string {
 	return ""
 }
 
-// holdsCodes reports whether a tensor's elements are too narrow to be weights without a scale.
+// holdsCodes reports whether a tensor's elements cannot be weights without a scale.
 func holdsCodes(tensor *container.Tensor) bool {
-	return strings.HasPrefix(tensor.Type, "F8_") || tensor.Type == "U8" || tensor.Type == "I8"
+	return strings.HasPrefix(tensor.Type, "F8_") || slices.Contains([]string{"U8", "I8", "U32"}, tensor.Type)
 }
 
 // IsCacheScale reports whether a tensor only calibrates a quantised attention cache. It belongs to no
@@ -95,6 +99,9 @@ func (f *Finder) Warnings() []string {
 		warnings = append(warnings,
 			"the checkpoint also quantises the KV cache, which is not reproduced: only its weights are measured")
 	}
+	if f.hasLLMInt8() {
+		warnings = append(warnings, llmInt8Warning)
+	}
 	if f.refusal != nil {
 		warnings = append(warnings, "quantization_config is not understood and is left aside, since Strata-Coder "+
 			"experts are known by their tensor names")
@@ -110,7 +117,7 @@ func (f *Finder) find(stem string) *container.Tensor {
 		return codes
 	}
 	// A stack of experts is a bare parameter, whose name has no ending.
-	if codes := f.tensors[stem]; codes != nil && holdsCodes(codes) {
+	if codes := f.tensors[stem]; codes != nil && (holdsCodes(codes) || f.isFlat(stem)) {
 		return codes
 	}
 	return nil
@@ -140,6 +147,14 @@ func (f *Finder) Open(stem string, shape []int) (Weights, error) {
 		return nil, f.refusal
 	case ending == transposedEnding:
 		weights = o.transposed()
+	case ending == trellisEnding:
+		weights = o.exl3()
+	case f.isFlat(codes.Name):
+		weights = o.flat(ending)
+	case ending == plainEnding && f.method == bitsAndBytes:
+		weights = o.llmInt8()
+	case ending == plainEnding && codes.Type == "U32":
+		weights = o.mlx()
 	default:
 		weights = o.rowMajor(ending)
 	}

@@ -17,7 +17,7 @@ import (
 
 type object = map[string]any
 
-// fixture is one matrix of testdata, which tools/packed_fixtures.py writes.
+// fixture is one matrix of testdata, which tools/packed_fixtures.py and the scripts like it write.
 type fixture struct {
 	Name, Library, Format string
 	Group                 int
@@ -28,9 +28,14 @@ type fixture struct {
 	expected []float32
 }
 
-func fixtures(t testing.TB) (all []*fixture) {
+func fixtures(t testing.TB) []*fixture {
 	t.Helper()
-	whole := modeltest.LoadFolder(t, "testdata")
+	return slices.Concat(fixturesIn(t, "testdata"), fixturesIn(t, "testdata/mlx"), fixturesIn(t, "testdata/bitsandbytes"))
+}
+
+func fixturesIn(t testing.TB, folder string) (all []*fixture) {
+	t.Helper()
+	whole := modeltest.LoadFolder(t, folder)
 	if err := json.Unmarshal(whole.Files["cases.json"], &all); err != nil {
 		t.Fatal(err)
 	}

@@ -23,6 +23,8 @@ type settings struct {
 	roundsActivations, roundsCache bool
 	// AutoRound's own formats: MXINT4 in place of MXFP4, and FP4 whose scales are E5M3.
 	signMagnitude, unsignedScales bool
+
+	modules map[string]mlxScheme // those that MLX's settings name, by stem
 }
 
 // scheme is one way in which the checkpoint quantises matrices.
@@ -50,12 +52,13 @@ func readSettings(quantization map[string]any) (settings, error) {
 	case config.isSet("quant_algo") || config.isSet("quantization"):
 		fallback = "modelopt"
 	case config.isSet("load_in_4bit") || config.isSet("load_in_8bit"):
-		fallback = "bitsandbytes"
+		fallback = bitsAndBytes
 	case config.isSet("bits") && !config.isSet("quant_method"):
-		config.failf("",
-			"has bits but no quant_method, as in MLX, which is not supported; if it is GPTQ or AWQ, set quant_method")
+		s.method, config.path = MLX, "quantization"
+		s.readMLX(config)
+		return s, err
 	}
-	methods := []string{"fp8", "mxfp8", "fbgemm_fp8", "mxfp4", compressedTensors, "modelopt", gptq, awq}
+	methods := []string{"fp8", "mxfp8", "fbgemm_fp8", "mxfp4", compressedTensors, "modelopt", gptq, awq, bitsAndBytes, EXL3}
 	s.method = config.choice("quant_method", fallback, append(methods, autoRoundMethods...)...)
 	s.roundsCache = config.isSet("kv_cache_scheme") || config.isSet("kv_cache_quant_algo")
 	switch s.method {
@@ -70,6 +73,8 @@ func readSettings(quantization map[string]any) (settings, error) {
 		s.readGPTQ(config)
 	case awq:
 		s.readAWQ(config)
+	case bitsAndBytes:
+		s.readBitsAndBytes(config)
 	default:
 		if slices.Contains(autoRoundMethods, s.method) {
 			s.readAutoRound(config)

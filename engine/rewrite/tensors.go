@@ -50,6 +50,9 @@ func (t *tensor) prune(kind role, layer Layer) error {
 		return t.editIntegers(func(sizes []int64) []int64 { return slices.Replace(sizes, 0, 1, kept) })
 	case last == "expert_tiers" && slices.Equal(t.shape, []int{layer.Experts}):
 		return t.editIntegers(func(tiers []int64) []int64 { return keptTiers(tiers, layer.Kept) })
+	case last == "trellis", strings.Contains(t.name, ".quant_state."), last == "absmax", last == "quant_map":
+		return fmt.Errorf("tensor %s is EXL3's or bitsandbytes', and has blocks that several experts share, "+
+			"so it cannot be cut without quantising again", t.name)
 	case last == "qweight", last == "qzeros", kind == router && last == "weight_zero_point" && t.origin.Type == "I32":
 		return fmt.Errorf(
 			"tensor %s packs values of several experts together, so it cannot be cut without quantising again", t.name)
