@@ -24,7 +24,7 @@ func (p *planner) addTensor(stored *container.Tensor) error {
 		}
 		t.name = t.name[:from] + number + t.name[to:]
 	default:
-		if err := t.prune(kind, layer); err != nil {
+		if err := t.prune(kind, layer, p.Set.Tensors[stored.Name+".absmax"] != nil); err != nil {
 			return err
 		}
 	}
@@ -40,8 +40,8 @@ func (l Layer) renumber(old string) (number string, kept bool) {
 }
 
 // prune takes the kept experts' part of a stack's or a router's tensor. Names decide before shapes do, since any
-// size may happen to equal the number of experts.
-func (t *tensor) prune(kind role, layer Layer) error {
+// size may happen to equal the number of experts. A flat tensor holds the 4-bit codes of bitsandbytes.
+func (t *tensor) prune(kind role, layer Layer, flat bool) error {
 	last, kept := ending(t.name), int64(len(layer.Kept))
 	bias := strings.HasSuffix(last, "bias") || last == "exp_probs_b"
 	axis := slices.IndexFunc(t.shape, func(size int) bool { return size != 1 })
@@ -50,8 +50,8 @@ func (t *tensor) prune(kind role, layer Layer) error {
 		return t.editIntegers(func(sizes []int64) []int64 { return slices.Replace(sizes, 0, 1, kept) })
 	case last == "expert_tiers" && slices.Equal(t.shape, []int{layer.Experts}):
 		return t.editIntegers(func(tiers []int64) []int64 { return keptTiers(tiers, layer.Kept) })
-	case last == "trellis", strings.Contains(t.name, ".quant_state."), last == "absmax", last == "quant_map":
-		return fmt.Errorf("tensor %s is EXL3's or bitsandbytes', and has blocks that several experts share, "+
+	case last == "trellis", flat:
+		return fmt.Errorf("tensor %s is in a format of EXL3 or bitsandbytes whose blocks span experts, "+
 			"so it cannot be cut without quantising again", t.name)
 	case last == "qweight", last == "qzeros", kind == router && last == "weight_zero_point" && t.origin.Type == "I32":
 		return fmt.Errorf(
