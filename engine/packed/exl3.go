@@ -203,24 +203,33 @@ func (m *exl3) readSquare(square []float32, firstRow, firstColumn int, scratch [
 	return nil
 }
 
+// pairPlaces says where in a square each pair of a tile's weights begins; its second is in the next column. The order
+// is that in which the 32 threads of a warp hand a tile to a tensor core, four pairs each.
+var pairPlaces = func() (places [tileWeights / 2]uint16) {
+	for pair := range places {
+		thread := pair / 4
+		column, row := thread%4*2+pair%2*8, thread/4+pair/2%2*8
+		places[pair] = uint16(column*EXL3Side + row)
+	}
+	return places
+}()
+
 // decodeTile writes a tile into the corner of a square. Its 32-bit words are a ring of bits, the highest of each first.
 // Each weight adds its own bits, and its state is the last 16. Of two weights, the second takes any odd bit.
 func decodeTile(square []float32, tile []byte, pairBits int, values *[1 << 16]float32) {
 	const wordBits = 32
 	recent, unread := uint64(binary.LittleEndian.Uint32(tile[len(tile)-4:])), 0
 	secondBits := pairBits - pairBits/2
-	for pair := range tileWeights / 2 {
+	corner := (*[(tileSide-1)*EXL3Side + tileSide]float32)(square)
+	for _, place := range &pairPlaces {
 		if unread < pairBits {
 			recent, tile = recent<<wordBits|uint64(binary.LittleEndian.Uint32(tile)), tile[4:]
 			unread += wordBits
 		}
 		unread -= pairBits
 		states := recent >> (unread & 63)
-		// The order is that in which the 32 threads of a warp hand a tile to a tensor core, four pairs each.
-		thread := pair / 4
-		column, row := thread%4*2+pair%2*8, thread/4+pair/2%2*8
-		square[column*EXL3Side+row] = values[uint16(states>>(secondBits&63))]
-		square[(column+1)*EXL3Side+row] = values[uint16(states)]
+		corner[place] = values[uint16(states>>(secondBits&63))]
+		corner[place+EXL3Side] = values[uint16(states)]
 	}
 }
 

@@ -88,6 +88,10 @@ func decodeBF16(destination []float32, source []byte) {
 }
 
 func encodeF32(destination []byte, source []float32) {
+	if !cpu.IsBigEndian {
+		copy(destination[:4*len(source)], floatBytes(source))
+		return
+	}
 	for i, value := range source {
 		store32(destination[4*i:], math.Float32bits(value))
 	}
