@@ -126,7 +126,10 @@ func quantisedMLX(t *testing.T, family string) (packed, twin *modeltest.Model) {
 }
 
 func TestQuantisedMLXModelsEqualTheirDecodedTwins(t *testing.T) {
-	for _, family := range []string{"deepseek_v3", "gpt_oss", "qwen3_5_moe_text", "qwen4_exp_text", "mixtral"} {
+	for _, family := range []string{
+		"deepseek_v3", "gpt_oss", "qwen3_5_moe_text", "qwen4_exp_text", "mixtral", "glm5_next_text", "deepseek_v4",
+		"gemma4_text_moe",
+	} {
 		t.Run(family, func(t *testing.T) {
 			packed, twin := quantisedMLX(t, family)
 			settings := evalstest.Brief(t, twin.Write(), packed.Write())
@@ -135,7 +138,15 @@ func TestQuantisedMLXModelsEqualTheirDecodedTwins(t *testing.T) {
 			if first := inspect(t, settings.Coders[0]).Formats[0]; first.Name != "MLX4" || first.Bytes*8 != 6*first.Weights {
 				t.Errorf("got %+v", first)
 			}
-			scoresAsItsView(t, settings.Coders[0], "prune:6,random")
+		})
+	}
+}
+
+func TestWrittenMLXModelsScoreAsTheirViews(t *testing.T) {
+	for _, family := range []string{"deepseek_v3", "gpt_oss", "qwen3_5_moe_text", "mixtral", "step3p5", "bailing_hybrid"} {
+		t.Run(family, func(t *testing.T) {
+			packed, _ := quantisedMLX(t, family)
+			scoresAsItsView(t, packed.Write(), "prune:6,random")
 		})
 	}
 }

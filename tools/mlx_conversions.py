@@ -30,8 +30,8 @@ Tensors = dict[str, mx.array]
 
 VISION = re.compile("vision|visual|projector")
 BY_MLX_VLM = [
-    "gemma4_text", "glm_moe_dsa", "muse_glimmer_text", "qwen3_5_moe_text", "qwen4_exp_text", "qwen4_moe_text",
-    "qwen4_text",
+    "deepseek_v4", "gemma4_text", "glm5_next_text", "glm_moe_dsa", "muse_glimmer_text", "qwen3_5_moe_text",
+    "qwen4_exp_text", "qwen4_moe_text", "qwen4_text",
 ]  # fmt: skip
 
 # MLX wants the settings as publishers spell them. It is given these too, which decide shapes at most.
@@ -46,6 +46,7 @@ PUBLISHED: dict[str, Json] = {
     "glm_moe_dsa": {"topk_method": "noaux_tc", "scoring_func": "sigmoid", "moe_layer_freq": 1},
     "granitemoehybrid": {"layer_types": ["mamba", "mamba", "attention", "mamba"]},
     "llama4_text": {"num_experts_per_tok": 1},
+    "minimax_m3_vl_text": {"layer_types": ["full_attention"] + 3 * ["minimax_m3_sparse"]},
     "mimo_v2_flash": {
         "hybrid_layer_pattern": [0, 1, 1, 0], "moe_layer_freq": [0, 1, 1, 1], "add_swa_attention_sink_bias": True,
         "add_full_attention_sink_bias": False, "sliding_window_size": 24, "n_shared_experts": None,
@@ -66,6 +67,23 @@ PUBLISHED: dict[str, Json] = {
 }  # fmt: skip
 
 
+def renamed(tensors: Tensors, replacements: dict[str, str]) -> Tensors:
+    for pattern, replacement in replacements.items():
+        tensors = {re.sub(pattern, replacement, name): tensor for name, tensor in tensors.items()}
+    return tensors
+
+
+def minimax_m3_as_published(tensors: Tensors) -> Tensors:
+    tensors = renamed(tensors, {
+        "^": "language_model.", r"indexer\.": "index_", r"gate\.e_score": "e_score",
+        r"mlp\.(?=.*experts|gate\.|e_score)": "block_sparse_moe.", r"\.experts\.(.*)": r".switch_mlp.\1.weight",
+    })  # fmt: skip
+    for name in [name for name in tensors if "gate_up" in name]:
+        halves = mx.split(tensors.pop(name), 2, axis=-2)
+        tensors |= {name.replace("gate_up", own): half for own, half in zip(["gate", "up"], halves, strict=True)}
+    return tensors
+
+
 def as_published(family: str, config: Json, tensors: Tensors) -> tuple[Json, Tensors]:
     """Return an oracle in the form that MLX takes."""
     if family == "step3p5":
@@ -74,10 +92,19 @@ def as_published(family: str, config: Json, tensors: Tensors) -> tuple[Json, Ten
     config = ROPE | config | PUBLISHED.get(family, {})
     if family == "llama4_text":
         config = {"model_type": "llama4", "text_config": config}
-        tensors = {"language_model." + name: tensor for name, tensor in tensors.items()}
+        tensors = renamed(tensors, {"^": "language_model."})
+    if family == "minimax_m3_vl_text":
+        config, tensors = {"model_type": "minimax_m3_vl", "text_config": config}, minimax_m3_as_published(tensors)
+    if family == "deepseek_v4":
+        ratios = config["compress_rates"] | {"heavily_compressed_attention": 128}
+        config["compress_ratios"] = [ratios.get(kind, 0) for kind in config["layer_types"]]
+        config["num_hash_layers"] = config["mlp_layer_types"].count("hash_moe")
+        tensors = renamed(
+            tensors, {r"^model\.": "", "embed_tokens": "embed", r"head\.hc_": "head_", r"attn\.norm": "attn.kv_norm"}
+        )
     if family == "qwen4_exp_text":
         config = {"model_type": "qwen4_exp", "text_config": config, "vision_config": {}}
-        tensors = {name.replace("model.", "model.language_model."): tensor for name, tensor in tensors.items()}
+        tensors = renamed(tensors, {r"^model\.": "model.language_model."})
     if family == "bailing_hybrid":
         for layer in ["model.layers.0.attention.", "model.layers.2.attention."]:  # those of linear attention
             tensors[layer + "o_proj.weight"] = tensors.pop(layer + "dense.weight")
@@ -117,7 +144,8 @@ def convert(oracle: Path) -> Json:
         mx.save_safetensors(f"{folder}/model.safetensors", numbered)
         Path(folder, "config.json").write_text(json.dumps(config))
         if oracle.name in BY_MLX_VLM:
-            model, config = mlx_vlm.utils.load_model(Path(folder)), {}
+            # DeepSeek V4's oracle compresses by 16, which is refused, so one of its tensors is not as the settings say.
+            model, config = mlx_vlm.utils.load_model(Path(folder), strict=oracle.name != "deepseek_v4"), {}
         else:
             model, config = mlx_lm.utils.load_model(Path(folder))
 
@@ -129,7 +157,7 @@ def convert(oracle: Path) -> Json:
         if mx.issubdtype(tensor.dtype, mx.floating):
             tensors[name] |= {"type": "F32", "runs": runs(np.array(tensor).astype(np.int64).ravel())}
         else:
-            values = np.array(tensor)
+            values = np.array(tensor.astype(mx.int64) if name.endswith("tid2eid") else tensor)  # as it was
             parts = values if values.ndim == 3 else [values]
             kind = values.dtype.kind.upper() + str(8 * values.itemsize)
             tensors[name] |= {"type": kind, "joined": [codes[part.tobytes()] for part in parts]}

@@ -16,7 +16,7 @@ var converted = map[checkpoint.Converter][]string{
 		nemotron_h lfm2 lfm2_moe gemma3_text gemma4_text muse_glimmer_text qwen2 qwen3 qwen3_moe qwen3_vl_text
 		qwen3_vl_moe_text qwen3_next qwen3_5_text qwen3_5_moe_text qwen4_exp_text qwen4_moe_text qwen4_text deepseek_v3
 		deepseek_v32 glm_moe_dsa glm4_moe glm4_moe_lite minimax_m2 step3p5 mimo_v2_flash
-		bailing_hybrid gpt_oss kimi_linear kimi_k3`),
+		bailing_hybrid gpt_oss kimi_linear kimi_k3 glm5_next_text deepseek_v4 minimax_m3_vl_text`),
 	checkpoint.EXL3: strings.Fields(`
 		llama mistral mixtral smollm3 ministral3 phi3 gemma3_text gemma4_text qwen2 qwen3 qwen3_moe qwen3_vl_text
 		qwen3_vl_moe_text qwen3_next qwen3_5_text qwen3_5_moe_text deepseek_v3 glm_moe_dsa glm4_moe glm4_moe_lite

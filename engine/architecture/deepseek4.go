@@ -112,7 +112,7 @@ func (v *deepSeekV4Parts) attention(l layer) *blocks.CompressedAttention {
 	if heads%groups != 0 {
 		v.Failf("%d attention heads cannot form %d equal groups", heads, groups)
 	}
-	stacked := l.Projection(v4OutputGroups, groups*groupRank, heads*v.size/groups, false)
+	stacked := l.Grouped(v4OutputGroups, groups, groupRank, heads*v.size/groups)
 	for group := 0; group < groups && !v.Failed(); group++ {
 		a.OutputGroups = append(a.OutputGroups, stacked.Part(groupRank, checkpoint.From(group*groupRank)))
 	}

@@ -9,8 +9,9 @@ import (
 )
 
 var (
-	kdaBeta = checkpoint.Named("self_attn.b_proj", "ssm_beta")
-	kdaGate = checkpoint.Named("self_attn.g_proj", "ssm_g")
+	kdaBeta   = checkpoint.Named("self_attn.b_proj", "ssm_beta")
+	kdaNarrow = checkpoint.Named("self_attn.fbg_a_proj", "")
+	kdaGate   = checkpoint.Named("self_attn.g_proj", "ssm_g")
 )
 
 // kda is the settings of Kimi Delta Attention.
@@ -36,13 +37,18 @@ func (b *builder) kda(usualHeads int, nested *checkpoint.Config) kda {
 	return k
 }
 
+// narrow is a map of the input to a few values: the first for the decay (f) or the gate (g), or that for beta (b).
+func (k kda) narrow(l layer, name checkpoint.Name, letter string) device.Linear {
+	return l.Among(kdaNarrow, name, []int{k.size, k.heads, k.size}, strings.Index("fbg", letter), k.hidden).All()
+}
+
 // lowRank is the two maps that make the decay (f) or the output gate (g).
 func (k kda) lowRank(l layer, letter string) blocks.Chain {
 	named := func(half string) checkpoint.Name {
 		return checkpoint.Named("self_attn."+letter+"_"+half+"_proj", "ssm_"+letter+"_"+half)
 	}
 	return blocks.Chain{
-		l.Linear(named("a"), k.size, k.hidden, false), l.Linear(named("b"), k.heads*k.size, k.size, false),
+		k.narrow(l, named("a"), letter), l.Linear(named("b"), k.heads*k.size, k.size, false),
 	}
 }
 
@@ -62,7 +68,7 @@ func (k kda) block(l layer, decay, gate blocks.Chain) *blocks.DeltaNet {
 		return blocks.Convolved{Linear: linear, Convolution: device.Convolution{Taps: taps, Dilation: 1}}
 	}
 	d := &blocks.DeltaNet{
-		KeySize: k.size, ValueSize: k.size, Beta: l.Linear(kdaBeta, k.heads, k.hidden, false),
+		KeySize: k.size, ValueSize: k.size, Beta: k.narrow(l, kdaBeta, "b"),
 		Query: convolved(maps.Query, "q"), Key: convolved(maps.Key, "k"), Value: convolved(maps.Value, "v"),
 		Decay: decay, DecayBias: l.Vector(deltaBias, width), DecayRate: l.Rates(deltaRates, k.heads),
 		LowerBound: k.lowerBound, Gate: gate,

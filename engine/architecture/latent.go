@@ -13,6 +13,7 @@ var (
 	queryDownNorm = checkpoint.Named("self_attn.q_a_layernorm", "attn_q_a_norm")
 	queryUp       = checkpoint.Named("self_attn.q_b_proj", "attn_q_b")
 	keyValueDown  = checkpoint.Named("self_attn.kv_a_proj_with_mqa", "attn_kv_a_mqa")
+	bothDown      = checkpoint.Named("self_attn.qkv_a_proj", "")
 	keyValueNorm  = checkpoint.Named("self_attn.kv_a_layernorm", "attn_kv_a_norm")
 )
 
@@ -66,7 +67,8 @@ func (a *latent) block(l layer) *blocks.LatentAttention {
 		queryOrder = checkpoint.Unpaired(a.KeySize, a.sharedSize)
 		keyOrder = func(row int) int { return a.rank + unpaired(row) }
 	}
-	down, queries := l.Projection(keyValueDown, a.rank+a.sharedSize, a.hidden, false), a.Heads*a.KeySize
+	ranks, queries := []int{a.queryRank, a.rank + a.sharedSize}, a.Heads*a.KeySize
+	down := l.Among(bothDown, keyValueDown, ranks, 1, a.hidden)
 	block := &blocks.LatentAttention{
 		Causal: a.Causal, Rope: a.rope,
 		Latent: down.Part(a.rank, nil), LatentNorm: norm(keyValueNorm, a.rank),
@@ -80,7 +82,7 @@ func (a *latent) block(l layer) *blocks.LatentAttention {
 		block.Query = l.Projection(checkpoint.Query, queries, a.hidden, false).Part(queries, queryOrder)
 		return block
 	}
-	block.QueryDown = l.Linear(queryDown, a.queryRank, a.hidden, false)
+	block.QueryDown = l.Among(bothDown, queryDown, ranks, 0, a.hidden).All()
 	block.QueryNorm = norm(queryDownNorm, a.queryRank)
 	block.Query = l.Projection(queryUp, queries, a.queryRank, false).Part(queries, queryOrder)
 	return block

@@ -61,6 +61,10 @@ var mlxSpellings = [][2]string{
 	// Step
 	{"moe.gate", "mlp.gate.gate"}, {"moe.router_bias", "mlp.gate.router_bias"}, {"share_expert.", "mlp.share_expert."},
 	{"mlp.gate", "mlp.gate.gate_proj"}, {"attention.dense", "attention.o_proj"}, // Ling
+	// DeepSeek V4
+	{"ffn.gate.bias", "ffn.gate.e_score_correction_bias"}, {"hc_head.hc_", "hc_head."},
+	{"ffn.shared_experts.w1", "ffn.shared_experts.gate_proj"}, {"ffn.shared_experts.w3", "ffn.shared_experts.up_proj"},
+	{"ffn.shared_experts.w2", "ffn.shared_experts.down_proj"},
 	{"ple.ple_embedding.ngram_embedding.shard_", "ple.ple_embedding.ngram_embedding.shards."}, // Qwen4
 }
 

@@ -96,15 +96,6 @@ func (s *Scope) LatentExpansion(heads, keySize, valueSize, rank int) (key, value
 		both.Part(heads*valueSize, Interleaved(keySize, valueSize, period))
 }
 
-// Taps returns the convolution of the queries, the keys or the values, which are parts 0, 1 and 2 of one if MLX
-// has joined them.
-func (s *Scope) Taps(name Name, part, channels, taps int) *device.Matrix {
-	if joined := Named("self_attn.qkv_conv.conv", ""); s.Has(joined) {
-		return s.Stored(device.Vector, joined, 3*channels, taps).Part(channels, From(part*channels)).Weights
-	}
-	return s.Matrix(device.Vector, name, channels, taps)
-}
-
 // DeltaShape describes a Gated DeltaNet layer.
 type DeltaShape struct{ KeyHeads, ValueHeads, KeySize, ValueSize, Hidden int }
 

@@ -50,7 +50,7 @@ func (s *Scope) Vector(name Name, size int) *device.Matrix {
 	return s.vector(size, s.values(size, name))
 }
 
-// CentredVector returns weights that transformers stores less 1, and GGUF as they are used.
+// CentredVector returns weights that transformers stores less 1, and GGUF and at times MLX as they are used.
 func (s *Scope) CentredVector(name Name, size int) *device.Matrix {
 	source := s.values(size, name)
 	if !s.c.gguf && !s.c.raisedNorms {
