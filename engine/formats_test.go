@@ -67,7 +67,8 @@ func TestNF4AndEXL3ModelsEqualTheirDecodedTwins(t *testing.T) {
 		for _, name := range []string{"k_proj.bias", "v_proj.weight"} {
 			if name = "model.layers.0.self_attn." + name; format != "NF4" && packed.Has(name) {
 				tensor := packed.Tensor(name)
-				tensor.Data = append(tensor.Data, make([]byte, len(tensor.Data)/tensor.Shape[0]*(128-tensor.Shape[0]))...)
+				padding := make([]byte, len(tensor.Data)/tensor.Shape[0]*(128-tensor.Shape[0]))
+				tensor.Data = append(tensor.Data, padding...)
 				tensor.Shape[0] = 128
 			}
 		}

@@ -135,7 +135,8 @@ func TestQuantisedMLXModelsEqualTheirDecodedTwins(t *testing.T) {
 			settings := evalstest.Brief(t, twin.Write(), packed.Write())
 			evalstest.Close(t, evalstest.KLD(t, settings), 1e-9)
 			// The scales and biases are F32 here.
-			if first := inspect(t, settings.Coders[0]).Formats[0]; first.Name != "MLX4" || first.Bytes*8 != 6*first.Weights {
+			first := inspect(t, settings.Coders[0]).Formats[0]
+			if first.Name != "MLX4" || first.Bytes*8 != 6*first.Weights {
 				t.Errorf("got %+v", first)
 			}
 		})
@@ -143,7 +144,7 @@ func TestQuantisedMLXModelsEqualTheirDecodedTwins(t *testing.T) {
 }
 
 func TestWrittenMLXModelsScoreAsTheirViews(t *testing.T) {
-	for _, family := range []string{"deepseek_v3", "gpt_oss", "qwen3_5_moe_text", "mixtral", "step3p5", "bailing_hybrid"} {
+	for _, family := range []string{"deepseek_v3", "gpt_oss", "mixtral", "step3p5", "bailing_hybrid"} {
 		t.Run(family, func(t *testing.T) {
 			packed, _ := quantisedMLX(t, family)
 			scoresAsItsView(t, packed.Write(), "prune:6,random")

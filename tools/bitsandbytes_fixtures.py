@@ -48,7 +48,8 @@ def eight_bits(shape: tuple[int, int]) -> Tensors:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--out", type=Path, default=Path(__file__).parent.parent / "engine/packed/testdata/bitsandbytes")
+    testdata = Path(__file__).parent.parent / "engine/packed/testdata"
+    parser.add_argument("--out", type=Path, default=testdata / "bitsandbytes")
     out = parser.parse_args().out
     torch.set_num_threads(1)
     torch.manual_seed(0)

@@ -119,7 +119,7 @@ def runs(numbers: np.ndarray) -> list[list[int]]:
     changes = np.append(np.flatnonzero(np.diff(steps)) + 1, len(numbers) - 1)
     found, start = [], 0
     while start < len(numbers):
-        last = changes[min(np.searchsorted(changes, start, "right"), len(changes) - 1)]
+        last = changes[min(int(np.searchsorted(changes, start, "right")), len(changes) - 1)]
         found.append([int(numbers[start]), int(steps[start]), int(last + 1 - start)])
         start = last + 1
     return found

@@ -42,8 +42,8 @@ func undoConverter(c *checkpoint.Checkpoint) {
 		unknown = c.Wrapper
 	}
 	if unknown != "" {
-		c.Failf("%s models are not supported in %s's layout: its converter changes some families' weights, and what it "+
-			"does to this one is not undone; use a GGUF file or the publisher's layout", unknown, c.Converter)
+		c.Failf("%s models are not supported in %s's layout: its converter changes some families' weights, and "+
+			"what it does to this one is not undone; use a GGUF file or the publisher's layout", unknown, c.Converter)
 	}
 	if c.Converter == checkpoint.MLX && slices.Contains(raisedByMLX, cmp.Or(aliases[c.Architecture], c.Architecture)) {
 		c.ExpectRaisedNorms()

@@ -145,7 +145,8 @@ func (m *flat) readState() (offset float32, err error) {
 			state.Shape, m.shape)
 	case !strings.EqualFold(state.Type, m.format) || min(state.Block, weights) != min(m.block, weights) ||
 		nested != (state.Offset != nil) || nested && state.NestedBlock != nestedBlock:
-		return 0, m.state.Errorf("is %.200q, which does not describe the tensors beside it; quantise the model again", text)
+		return 0, m.state.Errorf("is %.200q, which does not describe the tensors beside it; quantise the model again",
+			text)
 	case !nested:
 		state.Offset = new(float32)
 	}

@@ -14,9 +14,11 @@ type hashedCodebook struct {
 }
 
 var (
-	threeInstructions = newCodebook("", 89226354, func(product uint32) float64 { return sumOfHalves(product + 64248484) })
-	congruential      = newCodebook(".mcg", 0xcbac1fed, sumOfHalves)
-	oneMultiply       = newCodebook(".mul1", 0x83dcd12d, sumOfBytes)
+	threeInstructions = newCodebook("", 89226354, func(product uint32) float64 {
+		return sumOfHalves(product + 64248484)
+	})
+	congruential = newCodebook(".mcg", 0xcbac1fed, sumOfHalves)
+	oneMultiply  = newCodebook(".mul1", 0x83dcd12d, sumOfBytes)
 )
 
 func newCodebook(marker string, multiplier uint32, value func(product uint32) float64) *hashedCodebook {

@@ -30,7 +30,8 @@ type fixture struct {
 
 func fixtures(t testing.TB) []*fixture {
 	t.Helper()
-	return slices.Concat(fixturesIn(t, "testdata"), fixturesIn(t, "testdata/mlx"), fixturesIn(t, "testdata/bitsandbytes"))
+	return slices.Concat(fixturesIn(t, "testdata"), fixturesIn(t, "testdata/mlx"),
+		fixturesIn(t, "testdata/bitsandbytes"))
 }
 
 func fixturesIn(t testing.TB, folder string) (all []*fixture) {

@@ -29,7 +29,7 @@ var mlxFloats = map[mlxScheme]struct {
 	element element
 }{{"mxfp4", 4, 32}: {"MXFP4", e2m1}, {"nvfp4", 4, 16}: {"NVFP4", e2m1}, {"mxfp8", 8, 32}: {"MXFP8", e4m3}}
 
-// readMLX keeps only what is said of single modules. As in mlx-lm, any other matrix has the scheme that its shapes give.
+// readMLX keeps only what is said of single modules. As in mlx-lm, the others' shapes give their schemes.
 func (s *settings) readMLX(config section) {
 	read := func(part section) mlxScheme {
 		if part.isSet("group_size") {
@@ -70,7 +70,7 @@ type mlx struct {
 
 func (o *opener) mlx() *mlx {
 	if o.method != MLX {
-		o.failf(o.codes, "holds MLX's codes, but config.json has no quantization with bits to describe them; restore it")
+		o.failf(o.codes, "holds MLX's codes, but config.json has no quantization to describe them; restore it")
 	}
 	m := &mlx{coded: coded{base: o.base}, scales: o.need(".scales")}
 	for _, tensor := range present(o.codes, m.scales) {
@@ -102,8 +102,8 @@ func (o *opener) mlx() *mlx {
 	}
 	if own, named := o.modules[o.stem]; named && (own.mode != found.mode ||
 		own.bits != 0 && own.bits != found.bits || own.group != 0 && own.group != found.group) {
-		o.failf(o.codes, "is in the mode %s, with %d bits and groups of %d, which is not what quantization says of it; "+
-			"check that config.json belongs to these weights", found.mode, found.bits, found.group)
+		o.failf(o.codes, "is in the mode %s, with %d bits and groups of %d, which is not what quantization says of "+
+			"it; check that config.json belongs to these weights", found.mode, found.bits, found.group)
 	}
 	return m
 }

@@ -58,7 +58,9 @@ func readSettings(quantization map[string]any) (settings, error) {
 		s.readMLX(config)
 		return s, err
 	}
-	methods := []string{"fp8", "mxfp8", "fbgemm_fp8", "mxfp4", compressedTensors, "modelopt", gptq, awq, bitsAndBytes, EXL3}
+	methods := []string{
+		"fp8", "mxfp8", "fbgemm_fp8", "mxfp4", compressedTensors, "modelopt", gptq, awq, bitsAndBytes, EXL3,
+	}
 	s.method = config.choice("quant_method", fallback, append(methods, autoRoundMethods...)...)
 	s.roundsCache = config.isSet("kv_cache_scheme") || config.isSet("kv_cache_quant_algo")
 	switch s.method {
