@@ -59,6 +59,7 @@ func (v *deepSeekV4Parts) readRopes() {
 	if rotated > v.size {
 		v.Failf("heads of %d values cannot have %d of them rotated", v.size, rotated)
 	}
+	v.Only(shareKey, float64(rotated)/float64(v.size))
 	// Some quantisers have saved these too, which repeat the others.
 	v.Only("qk_nope_head_dim", float64(v.size-rotated))
 	v.Only("rope_interleave", true)

@@ -29,6 +29,8 @@ func ling3(b *builder) {
 	for _, key := range []string{"no_kda_lora", "moe_router_enable_expert_bias", "linear_silu", "use_qk_norm"} {
 		b.Only(key, true)
 	}
+	b.Only("use_nGPT", false)
+	b.Only("use_kda_lora", false)
 	b.Only("gated_attention_proj_granularity_type", "head_wise")
 	b.Only("group_norm_size", 1.0)
 	b.Ignore("mtp_loss_scaling_factor", "mtp_use_kda", "router_dtype", "max_window_layers")

@@ -32,7 +32,7 @@ func step3p5(b *builder) {
 		b.Only(key, true)
 	}
 	b.Only("att_impl_type", "GQA")
-	b.Set("use_qk_norm", nil) // Step 3.7 says false, but has the norms, and its own code applies them
+	b.Set("use_qk_norm", nil)          // Step 3.7 says false, but has the norms, and its own code applies them
 	b.Only("use_rope_layers", []any{}) // which means all
 	b.Only("yarn_only_types", []any{fullAttention})
 	b.Ignore("need_fp32_gate", "max_seq_len", "max_position_embedding", "mtp_layer_types", "mtp_mlp_layer_types")

@@ -214,8 +214,8 @@ var (
 	harmless = regexp.MustCompile(`^_|dropout|pdrop|_token_(id|index)s?$|_version$|aux|jitter|` +
 		`^output_(router_logits|attentions|hidden_states|scores)$|^unsloth|_penalty$|` +
 		`^(architectures|auto_map|model_type|(torch_)?dtype|initializer_range|init_std|use_cache|pretraining_tp|` +
-		`is_llama_config|transformers\.js_config|attn_implementation|use_flash_attn|ep_size|return_dict|do_sample|` +
-		`temperature|top_k|top_p|max_length|max_new_tokens|min_length|num_beams|num_beam_groups|` +
+		`is_llama_config|transformers\.js_config|attn_impl(ementation)?|use_flash_attn|ep_size|return_dict|` +
+		`do_sample|temperature|top_k|top_p|max_length|max_new_tokens|min_length|num_beams|num_beam_groups|` +
 		`num_return_sequences|id2label|label2id|typical_p|tokenizer_class|model_name|gradient_checkpointing|` +
 		`cache_implementation|tie_encoder_decoder|finetuned|model_max_length|is_decoder|use_bfloat16|seed)$`)
 	mathematical = regexp.MustCompile(`rope|rotary|alibi|position|window|attn|attention|cap|clip|clamp|scal|` +
