@@ -67,6 +67,10 @@ func TestWhatDiffersIsNotRanked(t *testing.T) {
 		"another ref (big, not": func(f *results.Folder) {
 			f.Run.Fingerprints.Ref, f.Document.BaseModel = "other", "big"
 		},
+		"another ref (its activations": func(f *results.Folder) {
+			f.Run.Fingerprints.Ref = "other"
+			f.Document.BaseModelActivations = &results.Activations{Rounded: true, Formats: []string{"NVFP4"}}
+		},
 		"another protocol":   func(f *results.Folder) { f.Document.Protocol = "llama.cpp" },
 		"another precision":  func(f *results.Folder) { f.Document.Precision = "exact" },
 		"other tokens under": func(f *results.Folder) { f.Tokens[7].Token++ },

@@ -55,3 +55,12 @@ func TestTiersOfOtherSizesAreFlagged(t *testing.T) {
 		}
 	}
 }
+
+func TestALayerWithoutAFeedForwardBlockIsCompared(t *testing.T) {
+	hybrid := text(t, "hybrid", 1)
+	hybrid.Document.KLD.Layers[0].MoECos = nil
+	layers := compared(t, hybrid, text(t, "other", 2)).Groups[0].Entries[0].Layers
+	if len(layers) != 2 || layers[0].MoECos != nil || layers[1].MoECos == nil {
+		t.Errorf("got %+v", layers)
+	}
+}

@@ -39,7 +39,7 @@ func (r *run) fillEntry(k keys, source string) error {
 			k.number("lcb_exact_match_agreement_pct")),
 		Attribution: block.Attribution, WorstTokens: block.WorstTokens,
 		DifferingSettings: r.document.DifferingSettings, SettingsEffect: block.SettingsEffect,
-		Headline: block.Headline,
+		Headline: block.Headline, Activations: r.document.ModelActivations,
 	}
 	e := &r.entry
 	e.Name = e.Model
@@ -63,7 +63,8 @@ func (r *run) fillEntry(k keys, source string) error {
 		}
 	}
 	for i, row := range *cmp.Or(valueOf[[]keys](k, "checkpoint_layers"), new([]keys)) {
-		if row.number("layer") == nil || row.number("state_cos") == nil || row.number("moe_cos") == nil {
+		// A layer without a feed-forward block has a moe_cos of null.
+		if row.number("layer") == nil || row.number("state_cos") == nil || row["moe_cos"] == nil {
 			return fmt.Errorf("row %d of checkpoint_layers lacks its layer, state_cos or moe_cos", i+1)
 		}
 	}

@@ -42,10 +42,14 @@ func (r *run) mismatches(earlier *run) (reasons []string) {
 		own = theirs
 	}
 	otherRef := refKnown && (own != theirs || r.otherRefWeights(earlier))
-	if otherRef && r.document.BaseModel == earlier.document.BaseModel {
-		reasons = append(reasons, "another ref (other files under the name "+r.document.BaseModel+")")
-	} else if otherRef {
+	switch {
+	case !otherRef:
+	case r.document.BaseModel != earlier.document.BaseModel:
 		differ("ref", r.document.BaseModel, earlier.document.BaseModel)
+	case r.roundsRef() != earlier.roundsRef():
+		reasons = append(reasons, "another ref (its activations were rounded in only one run: see --weights-only)")
+	default:
+		reasons = append(reasons, "another ref (other files under the name "+r.document.BaseModel+")")
 	}
 	dataKnown := true
 	if r.generates() {
@@ -237,4 +241,8 @@ func (r *run) sameRefAnswers(other *run) bool {
 	return slices.EqualFunc(r.problems, other.problems, func(a, b problem) bool {
 		return a.PredRef == b.PredRef && *cmp.Or(a.ref, new(-1.0)) == *cmp.Or(b.ref, new(-1.0))
 	})
+}
+
+func (r *run) roundsRef() bool {
+	return r.document.BaseModelActivations != nil && r.document.BaseModelActivations.Rounded
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/page"
@@ -50,8 +51,20 @@ func (e Entry) showKLD() page.Format { return page.AtLeast(e.LowerBound, showKLD
 
 func (e Entry) fillModel(t *page.Grid) {
 	t.Number("rank", page.Grouped, page.Float(e.Rank)).Naming().Label("run", e.Name)
+	t.Text("activations", e.activations()).Key("model_activations")
 	t.Number("size", page.Bytes, page.Float(e.Bytes)).Key("model_size_bytes")
 	t.Number("bits", page.TwoDecimals, e.BitsPerWeight).Key("model_bits_per_weight")
+}
+
+// activations names the formats that a coder's activations were rounded to, if it declares any.
+func (e Entry) activations() string {
+	switch {
+	case e.Activations == nil:
+		return ""
+	case !e.Activations.Rounded:
+		return "weights only"
+	}
+	return strings.Join(e.Activations.Formats, ", ")
 }
 
 func (e Entry) fillKLD(t *page.Grid) {

@@ -40,6 +40,8 @@ type Entry struct {
 
 	Bytes         *int64   `json:"model_size_bytes"`
 	BitsPerWeight *float64 `json:"model_bits_per_weight"`
+	// Activations is nil unless the coder declares quantised ones.
+	Activations *results.Activations `json:"model_activations,omitempty"`
 	// Pareto says that no other run of the group is as low in both size and mean KLD, and lower in one. It is
 	// nil without a size, a ranking, or KLDs that can be compared.
 	Pareto *bool `json:"pareto"`

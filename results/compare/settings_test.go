@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -18,5 +19,15 @@ func TestDifferingSettingsLeadTheVerdict(t *testing.T) {
 	}
 	if ranking := cells(c.Tables()[0]); !strings.Contains(ranking, "0.0625") {
 		t.Errorf("the ranking lacks the settings' KLD:\n%s", ranking)
+	}
+}
+
+func TestTheRankingSaysWhatBecameOfActivations(t *testing.T) {
+	rounded, alone := text(t, "rounded", 3), text(t, "alone", 2)
+	rounded.Document.ModelActivations = &results.Activations{Rounded: true, Formats: []string{"NVFP4"}}
+	alone.Document.ModelActivations = &results.Activations{Formats: []string{"NVFP4"}}
+	ranking := cells(compared(t, text(t, "plain", 1), alone, rounded).Tables()[0])
+	if !regexp.MustCompile(`plain.*alone.*\|weights only\|.*rounded.*\|NVFP4\|`).MatchString(ranking) {
+		t.Errorf("got %s", ranking)
 	}
 }
