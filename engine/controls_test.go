@@ -2,9 +2,11 @@ package engine_test
 
 import (
 	"io/fs"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -63,6 +65,38 @@ func TestSettingsThatDifferAreNamedAndMeasured(t *testing.T) {
 				t.Errorf("the mean KLD is %v, and the settings' effect %+v", block.MeanKLD, effect)
 			}
 		})
+	}
+}
+
+// Before llama.cpp had sparse attention, such models were converted without their indexers.
+func TestALostIndexerIsNamedAndMeasured(t *testing.T) {
+	ref, coder := modeltest.Oracle(t, "deepseek_v32", "ref"), modeltest.GGUF(t, "deepseek_v32")
+	coder.Tensors = slices.DeleteFunc(coder.Tensors, func(tensor *modeltest.Tensor) bool {
+		return strings.Contains(tensor.Name, ".indexer.")
+	})
+	maps.DeleteFunc(coder.Metadata, func(key string, _ any) bool { return strings.Contains(key, ".indexer.") })
+	renameArchitecture(coder, "deepseek2")
+	dense := coder.Write()
+	got := briefKLD(t, ref, dense)
+	evalstest.Contains(t, strings.Join(settingNames(got), ", "), "indexer")
+	if effect := got.Document.KLD.SettingsEffect; effect == nil || !(math.Abs(effect.Share-100) < 1e-3) {
+		t.Errorf("the settings' effect is %+v", effect)
+	}
+
+	// A ref cannot be given an indexer that it lacks.
+	got = briefKLD(t, dense, ref)
+	evalstest.Contains(t, strings.Join(settingNames(got), ", "), "indexer")
+	if effect := got.Document.KLD.SettingsEffect; effect != nil {
+		t.Errorf("the settings' effect is %+v", effect)
+	}
+}
+
+func TestAReusedChoiceIsNamed(t *testing.T) {
+	coder := modeltest.Folder(t, "glm_moe_dsa")
+	coder.Config["indexer_types"] = []string{"full", "shared", "shared", "shared"}
+	got := briefKLD(t, modeltest.Oracle(t, "glm_moe_dsa", "ref"), coder.Write()).Document.DifferingSettings
+	if len(got) != 1 || !strings.Contains(got[0].Name, "indexer") || !slices.Equal(got[0].Layers, []int{2}) {
+		t.Errorf("got %+v", got)
 	}
 }
 

@@ -33,6 +33,9 @@ func Find(ctx context.Context, ref, coder *blocks.Network) ([]Difference, error)
 func Adopt(ctx context.Context, ref, coder *blocks.Network) (runs bool, err error) {
 	_, changes, err := compareNetworks(ctx, ref, coder)
 	for _, change := range changes {
+		if change.apply == nil {
+			return false, err
+		}
 		change.apply()
 	}
 	// Routing that was made for another number of experts may not fit the ref's.
@@ -72,7 +75,7 @@ func layoutDifferences(ref, coder *blocks.Network) (found []Difference) {
 // change is what it takes to give the ref one of the coder's settings.
 type change struct {
 	differences []Difference // none for a step that only stores a changed block
-	apply       func()
+	apply       func()       // nil if the ref cannot take the setting
 }
 
 func count(changes []change) (differences int) {
@@ -130,6 +133,8 @@ func (c *comparer) compareLayer(ref, coder *blocks.Network, index int) (fewest [
 func (c *comparer) compare(ref, coder reflect.Value) (changes []change) {
 	switch kind := ref.Kind(); {
 	case ref.Type() != coder.Type() || ref.Type() == reflect.TypeFor[*device.Matrix]():
+	case ref.Type() == reflect.TypeFor[*blocks.Indexer]() && describeIndexer(ref) != describeIndexer(coder):
+		return []change{indexerChange(ref, coder)}
 	case (kind == reflect.Pointer || kind == reflect.Interface) && (ref.IsNil() || coder.IsNil()):
 	case kind == reflect.Pointer:
 		return c.compare(ref.Elem(), coder.Elem())
@@ -158,6 +163,28 @@ func (c *comparer) compareSetting(name string, ref, coder reflect.Value) []chang
 		return nil
 	}
 	return []change{{differences, func() { ref.Set(coder) }}}
+}
+
+// describeIndexer says where a layer's choice of tokens comes from.
+func describeIndexer(indexer reflect.Value) string {
+	switch own := indexer.Interface().(*blocks.Indexer); {
+	case own == nil:
+		return "none"
+	case own.Query.Weights == nil:
+		return "an earlier layer's"
+	}
+	return "the layer's own"
+}
+
+// indexerChange can only take an indexer away, since the ref may lack the weights or the state for another.
+func indexerChange(ref, coder reflect.Value) change {
+	own := change{differences: []Difference{
+		{Name: "sparse attention's indexer", Ref: describeIndexer(ref), Coder: describeIndexer(coder)},
+	}}
+	if coder.IsNil() {
+		own.apply = ref.SetZero
+	}
+	return own
 }
 
 // sameShape reports whether the settings of one block can mean anything to another of its type.
