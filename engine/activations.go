@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/device"
@@ -32,10 +33,10 @@ func (o *opener) noteActivations(model *llm.Model, leftAlone []string) {
 	}
 }
 
-// warnOfRoundedRef is for a comparison, where the ref's rounding is easily taken for the coder's damage.
+// warnOfRoundedRef keeps the ref's rounding from being taken for the damage of a coder or of a compressed cache.
 func (o *opener) warnOfRoundedRef() {
-	if ref := o.Models[0]; ref.RoundsActivations() && len(o.Models) > 1 {
-		o.warn(ref.Name + ": the ref's activations are rounded as it declares, and that noise is part of every " +
-			"divergence from it; --weights-only leaves it out")
+	if ref := o.Models[0]; ref.RoundsActivations() {
+		o.warn(fmt.Sprintf("%s: the ref's activations are rounded to %s as it declares, and that noise is part of "+
+			"every figure; --weights-only leaves it out", ref.Name, strings.Join(ref.Activations.Formats, " and ")))
 	}
 }

@@ -8,10 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/evals/task"
@@ -41,8 +44,11 @@ func coded(sixteenths []int, magnitudes [5]byte, sign byte) (codes []byte) {
 
 func (p packer) one(ending string, value float32) { p.Add(p.stem+ending, []int{1}, []float32{value}) }
 
+// wholeE4M3 has the codes of 0 to 4.
+var wholeE4M3 = [5]byte{0, 0x38, 0x40, 0x44, 0x48}
+
 func (p packer) wholeFP8(sixteenths []int) {
-	p.raw(".weight", "F8_E4M3", coded(sixteenths, [5]byte{0, 0x38, 0x40, 0x44, 0x48}, 0x80), p.rows, p.columns)
+	p.raw(".weight", "F8_E4M3", coded(sixteenths, wholeE4M3, 0x80), p.rows, p.columns)
 }
 
 func (p packer) wholeFP4(sixteenths []int, ending, dtype string) {
@@ -69,10 +75,11 @@ func quantisings() []quantising {
 			p.one(".weight_scale", 1.0/16)
 			p.one(".input_scale", calibrated(p.stem)/448)
 		}},
-		{"FP8 by groups of 32", `"quant_method": "fp8", "weight_block_size": [32, 32]`, func(p packer, sixteenths []int) {
-			p.wholeFP8(sixteenths)
-			p.sameScales(".scale", "F8_E8M0", sixteenthE8M0, 32, 32)
-		}},
+		{"FP8 by groups of 32", `"quant_method": "fp8", "weight_block_size": [32, 32]`,
+			func(p packer, sixteenths []int) {
+				p.wholeFP8(sixteenths)
+				p.sameScales(".scale", "F8_E8M0", sixteenthE8M0, 32, 32)
+			}},
 		{"INT8 by token", compressed(`"strategy": "tensor"`, `"strategy": "token", "dynamic": true`),
 			func(p packer, sixteenths []int) {
 				var codes []byte
@@ -95,6 +102,18 @@ func quantisings() []quantising {
 	}
 }
 
+// requantise rounds a twin's tensor to whole sixteenths, and returns them. It removes the tensor from the other model.
+func requantise(quantised, twin *modeltest.Model, name string) (sixteenths []int) {
+	values := twin.Values(name)
+	for index, value := range values {
+		sixteenths = append(sixteenths, min(max(int(math.RoundToEven(16*float64(value))), -4), 4))
+		values[index] = float32(sixteenths[index]) / 16
+	}
+	twin.SetValues(name, values)
+	quantised.Delete(name)
+	return sixteenths
+}
+
 // models returns a quantised oracle, and its twin with the same weights as floats.
 func (q quantising) models(t *testing.T, architecture string) (quantised, twin *modeltest.Model) {
 	quantised, twin = modeltest.Folder(t, architecture), modeltest.Folder(t, architecture)
@@ -102,14 +121,7 @@ func (q quantising) models(t *testing.T, architecture string) (quantised, twin *
 		if !strings.HasSuffix(tensor.Name, "_proj.weight") {
 			continue
 		}
-		values, sixteenths := twin.Values(tensor.Name), []int{}
-		for index, value := range values {
-			sixteenths = append(sixteenths, min(max(int(math.RoundToEven(16*float64(value))), -4), 4))
-			values[index] = float32(sixteenths[index]) / 16
-		}
-		twin.SetValues(tensor.Name, values)
-		quantised.Delete(tensor.Name)
-		stem := strings.TrimSuffix(tensor.Name, ".weight")
+		stem, sixteenths := strings.TrimSuffix(tensor.Name, ".weight"), requantise(quantised, twin, tensor.Name)
 		q.store(packer{Model: quantised, stem: stem, rows: tensor.Shape[0], columns: tensor.Shape[1]}, sixteenths)
 	}
 	quantised.Config["quantization_config"] = json.RawMessage("{" + q.settings + "}")
@@ -170,10 +182,11 @@ func TestActivationsAreRoundedAsDeclared(t *testing.T) {
 				settings.WeightsOnly = true
 				alone := evalstest.KLD(t, settings)
 				evalstest.Close(t, alone, 1e-10)
-				for isRounded, document := range map[bool]results.Document{true: rounded.Document, false: alone.Document} {
+				for isRounded, folder := range map[bool]results.Folder{true: rounded, false: alone} {
+					own, refs := folder.Document.ModelActivations, folder.Document.BaseModelActivations
 					want := &results.Activations{Rounded: isRounded, Formats: []string{q.format}}
-					if !reflect.DeepEqual(document.ModelActivations, want) || document.BaseModelActivations != nil {
-						t.Errorf("got %v and %v, want %v", document.ModelActivations, document.BaseModelActivations, want)
+					if !reflect.DeepEqual(own, want) || refs != nil {
+						t.Errorf("got %v and %v, want %v", own, refs, want)
 					}
 				}
 			})
@@ -181,14 +194,15 @@ func TestActivationsAreRoundedAsDeclared(t *testing.T) {
 	}
 }
 
-// The layout is that of transformers' own FP8 experts.
-func TestAStackOfExpertsSharesItsScale(t *testing.T) {
+// stackedFP8 has the layout of transformers' own FP8 experts.
+func stackedFP8(t *testing.T) (model, twin *modeltest.Model) {
 	const experts = 8
-	model, twin := quantisings()[0].models(t, "qwen3_moe")
+	model, twin = quantisings()[0].models(t, "qwen3_moe")
 	model.Config["quantization_config"] = map[string]any{"quant_method": "fp8", "activation_scheme": "static"}
 	for layer := range 4 {
 		prefix := fmt.Sprintf("model.layers.%d.mlp.experts.", layer)
-		for name, parts := range map[string][]string{"gate_up_proj": {"gate_proj", "up_proj"}, "down_proj": {"down_proj"}} {
+		stacks := map[string][]string{"gate_up_proj": {"gate_proj", "up_proj"}, "down_proj": {"down_proj"}}
+		for name, parts := range stacks {
 			shape := model.Tensor(prefix + "0." + parts[0] + ".weight").Shape
 			codes, scales := []byte{}, make([]float32, experts)
 			for expert := range experts {
@@ -205,14 +219,93 @@ func TestAStackOfExpertsSharesItsScale(t *testing.T) {
 			model.Add(stack.stem+"_activation_scale", []int{experts}, scales)
 		}
 	}
+	return model, twin
+}
+
+func TestAStackOfExpertsSharesItsScale(t *testing.T) {
+	model, twin := stackedFP8(t)
 	checkRounding(t, "qwen3_moe, static FP8", model, twin)
+}
+
+// A saved checkpoint has only the scales of the experts that stay.
+func TestPrunedExpertsLeaveTheSharedScale(t *testing.T) {
+	single, _ := quantisings()[4].models(t, "qwen3_moe")
+	stacked, _ := stackedFP8(t)
+	for name, model := range map[string]*modeltest.Model{"one by one": single, "stacked": stacked} {
+		t.Run(name, func(t *testing.T) { scoresAsItsView(t, model.Write(), "prune:6,random+prune:4,random") })
+	}
+}
+
+// Qwen3-VL's experts are [experts, in, out], and so are their scales.
+func TestTransposedFP8Experts(t *testing.T) {
+	const side = 16
+	model, twin := modeltest.Folder(t, "qwen3_vl_moe_text"), modeltest.Folder(t, "qwen3_vl_moe_text")
+	for _, tensor := range twin.Tensors {
+		if !strings.Contains(tensor.Name, ".experts.") {
+			continue
+		}
+		sixteenths, values := requantise(model, twin, tensor.Name), twin.Values(tensor.Name)
+		experts, rows, columns := tensor.Shape[0], tensor.Shape[1], tensor.Shape[2]
+		turned, scales := make([]int, len(values)), make([]float32, len(values)/side/side)
+		for index := range values {
+			expert, row, column := index/(rows*columns), index/columns%rows, index%columns
+			block := (expert*columns+column)/side*(rows/side) + row/side
+			factor := float32(1 + block%3)
+			turned[(expert*columns+column)*rows+row] = sixteenths[index]
+			scales[block], values[index] = factor/16, factor*values[index]
+		}
+		twin.SetValues(tensor.Name, values)
+		stack := packer{Model: model, stem: tensor.Name}
+		stack.raw("", "F8_E4M3", coded(turned, wholeE4M3, 0x80), experts, columns, rows)
+		model.Add(tensor.Name+"_scale_inv", []int{experts, columns / side, rows / side}, scales)
+	}
+	model.Config["quantization_config"] = map[string]any{"quant_method": "fp8", "weight_block_size": []int{side, side}}
+	settings := evalstest.Brief(t, twin.Write(), model.Write())
+	settings.WeightsOnly = true
+	evalstest.Close(t, evalstest.KLD(t, settings), 1e-10)
+	scoresAsItsView(t, settings.Coders[0], "prune:6,random")
+}
+
+// DeepSeek V4 is published with MXFP4 experts in signed bytes, block FP8 elsewhere, and no "model." in its names.
+func TestDeepSeekV4AsPublished(t *testing.T) {
+	const sixteenthE8M0 = 123
+	model, twin := modeltest.Folder(t, "deepseek_v4"), modeltest.Folder(t, "deepseek_v4")
+	quantised := regexp.MustCompile(`(\.w[123]|\.w[qo]_[ab]|attn\.wkv)\.weight$`)
+	for _, tensor := range twin.Tensors {
+		if !quantised.MatchString(tensor.Name) {
+			continue
+		}
+		stem, sixteenths := strings.TrimSuffix(tensor.Name, ".weight"), requantise(model, twin, tensor.Name)
+		p := packer{Model: model, stem: stem, rows: tensor.Shape[0], columns: tensor.Shape[1]}
+		if strings.Contains(stem, ".experts.") {
+			p.wholeFP4(sixteenths, ".weight", "I8")
+			p.sameScales(".scale", "F8_E8M0", sixteenthE8M0, 1, 32)
+		} else {
+			p.wholeFP8(sixteenths)
+			p.sameScales(".scale", "F8_E8M0", sixteenthE8M0, min(p.rows, 128), min(p.columns, 128))
+		}
+	}
+	respell := strings.NewReplacer("model.", "", "embed_tokens", "embed", "hc_head.hc_", "hc_head_",
+		"attn.norm", "attn.kv_norm")
+	for _, tensor := range model.Tensors {
+		tensor.Name = respell.Replace(tensor.Name)
+	}
+	model.Config["expert_dtype"] = "fp4"
+	model.Config["quantization_config"] = json.RawMessage(`{"quant_method": "fp8", "activation_scheme": "dynamic",
+		"fmt": "e4m3", "scale_fmt": "ue8m0", "weight_block_size": [128, 128]}`)
+	settings := evalstest.Brief(t, twin.Write(), model.Write())
+	settings.WeightsOnly = true
+	alone := evalstest.KLD(t, settings)
+	evalstest.Close(t, alone, 1e-10)
+	evalstest.Contains(t, alone.Document.ModelActivations.Words(), "FP8 by groups of 128")
 }
 
 func TestModelOptsOwnFileDeclaresActivations(t *testing.T) {
 	model, twin := quantisings()[0].models(t, "llama")
 	delete(model.Config, "quantization_config")
 	evalstest.Contains(t, fmt.Sprint(inspect(t, model.Write()).Warnings), "activations in a way that is not reproduced")
-	model.Files["hf_quant_config.json"] = []byte(`{"quantization": {"quant_algo": "FP8", "kv_cache_quant_algo": "FP8"}}`)
+	model.Files["hf_quant_config.json"] = []byte(`{"quantization":
+		{"quant_algo": "FP8", "kv_cache_quant_algo": "FP8"}}`)
 	evalstest.Contains(t, fmt.Sprint(inspect(t, model.Write()).Warnings), "KV cache")
 	checkRounding(t, "llama, static FP8", model, twin)
 }
@@ -244,6 +337,21 @@ func TestActivationsThatCannotBeRoundedNeedWeightsOnly(t *testing.T) {
 	evalstest.Refused(t, settings, "layers.2.mlp.down_proj.input_scale is missing", "--weights-only")
 	settings.WeightsOnly = true
 	evalstest.Close(t, evalstest.KLD(t, settings), 1e-10)
+}
+
+func TestSavingUnderWeightsOnlyNeedsNoScales(t *testing.T) {
+	model, _ := quantisings()[0].models(t, "qwen3_moe")
+	model.Delete("model.layers.2.self_attn.o_proj.input_scale")
+	models, err := engine.Open(t.Context(), model.Write(), []string{"prune:6,random"}, llm.Options{WeightsOnly: true})
+	evalstest.Must(t, err)
+	defer func() { evalstest.Must(t, models.Close()) }()
+	evalstest.Contains(t, fmt.Sprint(refusal(t, save(t, models))), "o_proj.input_scale is missing")
+}
+
+// The commands experts and kv open a ref alone.
+func TestALoneRefSaysThatItsActivationsAreRounded(t *testing.T) {
+	model, _ := quantisings()[4].models(t, "llama")
+	evalstest.Contains(t, fmt.Sprint(openGroup(t, model.Write()).Warnings), "activations are rounded to NVFP4")
 }
 
 func TestRoundedActivationsInGeneration(t *testing.T) {

@@ -33,7 +33,7 @@ func (o *opener) write(ctx context.Context, model int, dir string, progress func
 	}
 	err = plan.Write(ctx, dir, progress, func(folder string) error {
 		written := place{files: os.DirFS(folder), label: folder, gguf: plan.GGUF}
-		if err := checkWritten(written, pruned.Network); err != nil {
+		if err := o.checkWritten(written, pruned.Network); err != nil {
 			return fmt.Errorf("the result does not read back: %w", err)
 		}
 		return nil
@@ -85,12 +85,13 @@ func (o *opener) planWrite(model int, dir string) (*rewrite.Plan, error) {
 }
 
 // checkWritten opens a checkpoint as any other, and holds it to the view that it was made from.
-func checkWritten(at place, want *blocks.Network) (err error) {
+func (o *opener) checkWritten(at place, want *blocks.Network) (err error) {
 	files, err := open(at)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, files.set.Close()) }()
+	files.weightsOnly = o.weightsOnly
 	got, _, err := files.assemble()
 	if err != nil {
 		return err

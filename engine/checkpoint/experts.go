@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/moeval/moeval/engine/device"
@@ -92,10 +93,12 @@ func (c *Checkpoint) StackedExpertWidth() int {
 // transposedExperts recognises stacks of [experts, in, out]. Either tensor alone can have the same
 // shape both ways, but never both.
 func (s *Scope) transposedExperts(width, hidden int) bool {
-	_, joined := s.find(stackedGateUp)
-	_, down := s.find(stackedDown)
-	return joined != nil && down != nil && len(joined.Shape) == 3 && len(down.Shape) == 3 &&
-		joined.Shape[1] == hidden && joined.Shape[2] == 2*width && down.Shape[1] == width && down.Shape[2] == hidden
+	shaped := func(name Name, rows, columns int) bool {
+		stem, tensor := s.find(name)
+		tensor = cmp.Or(tensor, s.c.tensors[stem]) // the codes of an FP8 stack
+		return tensor != nil && len(tensor.Shape) == 3 && tensor.Shape[1] == rows && tensor.Shape[2] == columns
+	}
+	return shaped(stackedGateUp, hidden, 2*width) && shaped(stackedDown, width, hidden)
 }
 
 // Tiers returns the checkpoint's own tier of each expert, from 1, or nil.

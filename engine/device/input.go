@@ -41,6 +41,9 @@ const (
 type StaticScale interface {
 	// Read returns the scale, which is above 0, and the integer that stands for 0.
 	Read() (scale, zero float32, err error)
+	// KeepExperts has a scale that a layer's experts share cover only some of them, by their numbers in the
+	// checkpoint. It must come before any Read.
+	KeepExperts(experts []int32)
 }
 
 // Rounds reports whether the format changes an input.

@@ -142,7 +142,8 @@ func (a *activations) readGroups(groups []section) {
 			case isPattern:
 				compiled, err := regexp.Compile("^(?:" + expression + ")")
 				if err != nil {
-					unreadable = fmt.Errorf("setting %s.targets has a pattern that is not supported: %w", group.path, err)
+					unreadable = fmt.Errorf("setting %s.targets has a pattern that is not supported: %w",
+						group.path, err)
 					continue
 				}
 				a.byPattern = append(a.byPattern, pattern{compiled, declarations[index]})

@@ -6,6 +6,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -23,8 +24,8 @@ func (f *Finder) Input(stem string) (device.InputFormat, error) {
 	own := f.activations.of(stem)
 	format, err := own.format, own.err
 	switch {
-	case f.refusal != nil: // the settings are left aside, as Warnings says
-		return device.InputFormat{}, nil
+	case f.refusal != nil:
+		return device.InputFormat{}, nil //nolint:nilerr // the settings are left aside, as Warnings says
 	case err == nil && format.Rounds() && (format.Scaling == device.Static || format.Scaling == device.TwoLevels):
 		format.Static, err = f.staticScale(stem, own)
 	}
@@ -40,7 +41,7 @@ var (
 		"k_proj": "q_proj", "v_proj": "q_proj", "up_proj": "gate_proj", "w3": "w1", "kv_a_proj_with_mqa": "q_a_proj",
 		"in_proj_z": "in_proj_qkv", "in_proj_a": "in_proj_b", "wkv": "wq_a",
 	}
-	expertNumber = regexp.MustCompile(`\.experts\.\d+\.`)
+	expertNumber = regexp.MustCompile(`\.experts\.(\d+)\.`)
 )
 
 // sharing tells apart the sets of matrices that share a static scale.
@@ -55,7 +56,10 @@ func (f *Finder) staticScale(stem string, own declaration) (device.StaticScale, 
 	if own.format.Scaling == device.TwoLevels && f.method == compressedTensors {
 		endings = []string{globalEnding}
 	}
-	var found calibration
+	found := calibration{expert: -1}
+	if match := expertNumber.FindStringSubmatch(stem); match != nil {
+		found.expert, _ = strconv.Atoi(match[1]) // the stem was made from that number
+	}
 	for _, ending := range endings {
 		found.scales = cmp.Or(found.scales, f.tensors[stem+ending])
 	}
@@ -81,6 +85,18 @@ func (f *Finder) staticScale(stem string, own declaration) (device.StaticScale, 
 // calibration is the scale of one matrix's input, or those of a stack's.
 type calibration struct {
 	scales, zeros *container.Tensor // zeros is nil if the scales are symmetric
+	expert        int               // -1 unless the matrix is a single expert's
+}
+
+// serves reports whether the scale at an index is that of any of some experts.
+func (c calibration) serves(experts []int32, index, scales int) bool {
+	expert := c.expert
+	if expert < 0 && scales > 1 {
+		// The first dimension that is not 1 counts a stack's experts.
+		axis := slices.IndexFunc(c.scales.Shape, func(size int) bool { return size != 1 })
+		expert = index / (scales / c.scales.Shape[axis])
+	}
+	return expert < 0 || slices.Contains(experts, int32(expert))
 }
 
 func (c calibration) check(stem, ending string, asymmetric bool) error {
@@ -124,6 +140,7 @@ func (c calibration) read() (scales []float32, zeros []int64, err error) {
 // sharedScale is a device.StaticScale that covers the ranges of several calibrations.
 type sharedScale struct {
 	parts []calibration
+	kept  []int32 // the experts whose calibrations count; nil for all
 
 	once        sync.Once
 	scale, zero float32
@@ -135,6 +152,8 @@ func (s *sharedScale) Read() (scale, zero float32, err error) {
 	return s.scale, s.zero, s.err
 }
 
+func (s *sharedScale) KeepExperts(experts []int32) { s.kept = experts }
+
 func (s *sharedScale) widest() (scale, zero float32, err error) {
 	codes := vector.Int8
 	var low, high float64 // of the values that asymmetric scales cover
@@ -143,10 +162,15 @@ func (s *sharedScale) widest() (scale, zero float32, err error) {
 		if err != nil {
 			return 0, 0, err
 		}
-		scale = max(scale, slices.Max(scales))
-		for index, own := range zeros {
-			low = min(low, float64(scales[index])*(float64(codes.Low)-float64(own)))
-			high = max(high, float64(scales[index])*(float64(codes.High)-float64(own)))
+		for index, own := range scales {
+			if s.kept != nil && !part.serves(s.kept, index, len(scales)) {
+				continue
+			}
+			scale = max(scale, own)
+			if zeros != nil {
+				low = min(low, float64(own)*(float64(codes.Low)-float64(zeros[index])))
+				high = max(high, float64(own)*(float64(codes.High)-float64(zeros[index])))
+			}
 		}
 	}
 	if scale == 0 {

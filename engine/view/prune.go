@@ -120,7 +120,7 @@ func choose(scores []float64, keep, groups int) (kept []int32) {
 	return kept
 }
 
-// prune drops the other experts, with their router rows and biases.
+// prune drops the other experts, with their router rows, their biases and their part in any static scale.
 func prune(layer *blocks.Layer, mixture *blocks.Mixture, kept []int32) {
 	dropped := map[*device.Matrix]bool{}
 	for index, expert := range mixture.Experts {
@@ -134,6 +134,13 @@ func prune(layer *blocks.Layer, mixture *blocks.Mixture, kept []int32) {
 	mixture.Origins = picked(layer.Origins(), kept)
 	mixture.Experts = picked(mixture.Experts, kept)
 	mixture.Tiers = picked(mixture.Tiers, kept)
+	for _, expert := range mixture.Experts {
+		for _, linear := range expert.Linears() {
+			if scale := linear.Weights.Input.Static; scale != nil {
+				scale.KeepExperts(mixture.Origins)
+			}
+		}
+	}
 
 	router := &mixture.Router
 	rows := router.Weights
