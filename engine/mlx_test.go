@@ -72,6 +72,9 @@ func (c *mlxConversion) apply(t *testing.T, ref string) *modeltest.Model {
 func TestMLXConversionsAreUndoneOrRefused(t *testing.T) {
 	conversions := mlxConversions(t)
 	for _, pair := range evalstest.Pairs(t, modeltest.Oracles(t)) {
+		if strings.HasSuffix(pair, "_usual") { // which has the tensors of its relative
+			continue
+		}
 		t.Run(filepath.Base(pair), func(t *testing.T) {
 			ref := filepath.Join(pair, "ref")
 			if conversion := conversions[filepath.Base(pair)]; conversion != nil {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/evals/layers"
@@ -96,7 +95,7 @@ func (f *findings) addAnalysis(input *assemble.Input, measured *stream.Measureme
 	for index, layer := range measured.Layers {
 		if layer.Detail != nil {
 			row := &input.Layers[index]
-			row.Detail = layers.Describe(layer.Detail, f.work.Sequences, row.Kind != blocks.NoMixer, !row.NoFeedForward)
+			row.Detail = layers.Describe(layer.Detail, f.work.Sequences, row.Kind != stream.NoMixer, !row.NoFeedForward)
 		}
 	}
 }

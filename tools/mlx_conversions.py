@@ -45,6 +45,9 @@ PUBLISHED: dict[str, Json] = {
     "gemma4_text_moe": {"global_head_dim": 64, "num_global_key_value_heads": 1},
     "glm_moe_dsa": {"topk_method": "noaux_tc", "scoring_func": "sigmoid", "moe_layer_freq": 1},
     "granitemoehybrid": {"layer_types": ["mamba", "mamba", "attention", "mamba"]},
+    "granitemoehybrid_attention": {"layer_types": 4 * ["attention"]},
+    "granitemoehybrid_dense": {"layer_types": ["mamba", "mamba", "attention", "mamba"]},
+    "lfm2": {"block_dim": 64},
     "llama4_text": {"num_experts_per_tok": 1},
     "minimax_m3_vl_text": {"layer_types": ["full_attention"] + 3 * ["minimax_m3_sparse"]},
     "mimo_v2_flash": {
@@ -105,6 +108,10 @@ def as_published(family: str, config: Json, tensors: Tensors) -> tuple[Json, Ten
     if family == "qwen4_exp_text":
         config = {"model_type": "qwen4_exp", "text_config": config, "vision_config": {}}
         tensors = renamed(tensors, {r"^model\.": "model.language_model."})
+    if family.startswith("qwen3_vl"):
+        config["text_config"] |= ROPE | {"tie_word_embeddings": False, "num_experts": 8, "norm_topk_prob": True}
+        for name in [name for name in tensors if name.endswith("_proj")]:  # the published experts are transposed
+            tensors[name] = mx.contiguous(tensors[name].swapaxes(1, 2))
     if family == "bailing_hybrid":
         for layer in ["model.layers.0.attention.", "model.layers.2.attention."]:  # those of linear attention
             tensors[layer + "o_proj.weight"] = tensors.pop(layer + "dense.weight")

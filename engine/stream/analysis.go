@@ -21,6 +21,9 @@ func (s *Analysis) Covers(layer int) bool {
 	return s != nil && (s.Layers == nil || slices.Contains(s.Layers, layer))
 }
 
+// NoMixer is the kind of a layer whose Detail has nothing of a mixer.
+const NoMixer = blocks.NoMixer
+
 // Detail is what an analysis finds in one layer of a coder. Lists of sums have an entry for each sequence.
 type Detail struct {
 	// Propagated has each model on its own states, and Isolated the coder's layer on the ref's.
