@@ -162,6 +162,9 @@ func (o *opener) addCheckpoint(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+	for _, file := range files.set.Files {
+		model.WholeBytes += file.Size
+	}
 	model.Stored = newStored(files, checkpoint.Used())
 	ownText := newText(own)
 	model.StopTokens = ownText.stopTokens()

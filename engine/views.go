@@ -39,6 +39,7 @@ func (o *opener) buildView(name string, views []view.View) (model llm.Model, war
 	}
 	model = o.Models[0]
 	model.Model = stream.Model{Name: name, Network: built.Network, Shared: built.Network.Head.Rows}
+	model.WholeBytes = 0
 	model.Fingerprint, model.View = digest(model.Fingerprint, strings.ToLower(name)), true
 	for _, own := range views {
 		notes, err := own.Apply(built.Network, o.evidence)

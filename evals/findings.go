@@ -181,6 +181,6 @@ func describe(model llm.Model) assemble.Model {
 	}
 	return assemble.Model{
 		Name: model.Name, Bytes: model.Bytes, BitsPerWeight: 8 * float64(model.Bytes) / float64(model.Weights),
-		Activations: (*results.Activations)(model.Activations),
+		FileBytes: model.WholeBytes, Activations: (*results.Activations)(model.Activations),
 	}
 }

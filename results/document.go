@@ -41,6 +41,12 @@ type Document struct {
 	BaseModelBytes         int64   `json:"base_model_size_bytes,omitempty"`
 	BaseModelBitsPerWeight float64 `json:"base_model_bits_per_weight,omitempty"`
 
+	// The sizes of the weights' files, headers and unused tensors included. They are absent for a view or a server.
+	ModelFileBytes     int64 `json:"model_file_bytes,omitempty"`
+	BaseModelFileBytes int64 `json:"base_model_file_bytes,omitempty"`
+	// ModelName is the name that the user gave the coder, if any.
+	ModelName string `json:"model_name,omitempty"`
+
 	// These are absent for a model that declares no quantised activations.
 	ModelActivations     *Activations `json:"model_activations,omitempty"`
 	BaseModelActivations *Activations `json:"base_model_activations,omitempty"`

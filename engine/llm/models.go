@@ -102,8 +102,10 @@ type Model struct {
 
 	Weights int64 // their number
 	Bytes   int64 // their stored size
-	Files   int
-	Paths   []string // of those of its files that the operating system holds
+	// WholeBytes is the size of its files, as the Hub shows it. A view has none.
+	WholeBytes int64
+	Files      int
+	Paths      []string // of those of its files that the operating system holds
 	// FileBytes is the size of the weights that are read, which for a view are its ref's. DropViews ends
 	// their use in place: see compute.Workspace.UseWeightsInPlace.
 	FileBytes int64

@@ -35,6 +35,8 @@ func Folder(in Input) (results.Folder, error) {
 		ModelBitsPerWeight:     in.Coder.BitsPerWeight,
 		BaseModelBytes:         in.Ref.Bytes,
 		BaseModelBitsPerWeight: in.Ref.BitsPerWeight,
+		ModelFileBytes:         in.Coder.FileBytes,
+		BaseModelFileBytes:     in.Ref.FileBytes,
 		ModelActivations:       in.Coder.Activations,
 		BaseModelActivations:   in.Ref.Activations,
 		DifferingSettings:      in.DifferingSettings,

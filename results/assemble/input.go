@@ -57,6 +57,8 @@ type Model struct {
 	BitsPerWeight float64  `json:"BitsPerWeight"` // 0 if unknown
 	ExcludedMass  *float64 `json:"ExcludedMass"`  // mean probability outside the shared vocabulary; nil if not measured
 
+	FileBytes int64 `json:"FileBytes,omitempty"` // 0 if it has no files
+
 	Activations *results.Activations `json:"Activations"` // nil if it quantises none
 }
 

@@ -42,7 +42,7 @@ func (r *run) fillEntry(k keys, source string) error {
 		Headline: block.Headline, Activations: r.document.ModelActivations,
 	}
 	e := &r.entry
-	e.Name = e.Model
+	e.Name, e.FileBytes = cmp.Or(r.document.ModelName, e.Model), r.document.ModelFileBytes
 	if e.MeanKLD == nil && len(e.Scores) == 0 {
 		return errors.New("there is neither a mean_kld nor a score")
 	}

@@ -35,11 +35,17 @@ type Entry struct {
 	Model  string `json:"model"`
 	Source string `json:"source"` // the file or folder
 	Rank   *int   `json:"rank"`   // from 1
+	// Label is the short name that pages and plots show, and is unique in the group. ShortLabel leaves out the
+	// Publisher, which is empty unless the group has several. The first release's comparisons lack all three.
+	Label      string `json:"label,omitempty"`
+	ShortLabel string `json:"short_label,omitempty"`
+	Publisher  string `json:"publisher,omitempty"`
 	// BeatenBy counts the runs of the group that are really better. It is nil unless all were paired with this one.
 	BeatenBy *int `json:"beaten_by"`
 
 	Bytes         *int64   `json:"model_size_bytes"`
 	BitsPerWeight *float64 `json:"model_bits_per_weight"`
+	FileBytes     int64    `json:"model_file_bytes,omitempty"` // 0 if unknown
 	// Activations is nil unless the coder declares quantised ones.
 	Activations *results.Activations `json:"model_activations,omitempty"`
 	// Pareto says that no other run of the group is as low in both size and mean KLD, and lower in one. It is
