@@ -26,7 +26,7 @@ import (
 
 // Open opens a ref and its coders, and checks that token ids mean the same to all local ones.
 func Open(ctx context.Context, ref string, coders []string, options llm.Options) (*llm.Group, error) {
-	views, err := checkNames(ref, coders)
+	views, err := checkNames(ref, coders, options.LeaveOut != nil)
 	if err != nil {
 		return nil, err
 	}
@@ -51,9 +51,14 @@ func Open(ctx context.Context, ref string, coders []string, options llm.Options)
 			o.addServer(name)
 		case index > 0 && views[index-1] != nil:
 			err = o.addView(name, views[index-1])
+		case index > 0 && options.LeaveOut != nil:
+			err = o.addUnlessBroken(ctx, name, options.LeaveOut)
 		default:
 			err = o.addCheckpoint(ctx, name)
 		}
+	}
+	if err == nil && len(o.Models) == 1 && len(coders) > 0 {
+		err = errors.New("none of the coders can be measured")
 	}
 	if err != nil {
 		return nil, errors.Join(err, o.close())
@@ -64,8 +69,9 @@ func Open(ctx context.Context, ref string, coders []string, options llm.Options)
 	return &o.Group, nil
 }
 
-// checkNames returns each coder's views, so that a mistyped name does not wait for a download.
-func checkNames(ref string, coders []string) (views [][]view.View, err error) {
+// checkNames returns each coder's views, so that a mistyped name does not wait for a download. If a run can spare
+// a coder, a missing file is left to its opening.
+func checkNames(ref string, coders []string, canSpare bool) (views [][]view.View, err error) {
 	if server.Is(ref) {
 		_, err = server.Parse(ref)
 	}
@@ -80,7 +86,7 @@ func checkNames(ref string, coders []string) (views [][]view.View, err error) {
 				name)
 		case view.Is(name):
 			views[index], err = view.Parse(name)
-		default:
+		case !canSpare:
 			_, _, err = checkName(name)
 		}
 	}
@@ -133,6 +139,16 @@ func (o *opener) locate(ctx context.Context, name string) (place, error) {
 	o.Outgrown = o.streamer.Outgrown
 	return place{files: model.Files, label: id.Repository, gguf: model.Main, version: model.Version,
 		remote: model.Remote}, err
+}
+
+// addUnlessBroken leaves no trace of a coder that cannot be opened.
+func (o *opener) addUnlessBroken(ctx context.Context, name string, leaveOut func(string, error)) error {
+	warnings, fromGGUF := o.Warnings, o.fromGGUF
+	if err := o.addCheckpoint(ctx, name); err != nil && ctx.Err() == nil {
+		o.Warnings, o.fromGGUF = warnings, fromGGUF
+		leaveOut(name, err)
+	}
+	return ctx.Err()
 }
 
 func (o *opener) addCheckpoint(ctx context.Context, name string) error {

@@ -69,6 +69,13 @@ func prepare(ctx context.Context, c *Comparison, fill Fill) (*Comparison, error)
 	}
 	settings.Budget.Reserved() // now with the models
 	c.Models, c.Record.Settings = models, map[string]any{}
+	if len(models.Models) <= len(settings.Coders) { // some were left out
+		settings.Coders = nil
+		for _, coder := range models.Models[1:] {
+			settings.Coders = append(settings.Coders, coder.Name)
+		}
+		c.Settings.Coders, c.Record.Settings["coder"] = settings.Coders, settings.Coders
+	}
 	c.Work = &task.Work{Context: cmp.Or(settings.Context, models.Context)}
 	request := task.Request{
 		Settings: settings, Tokenizer: models.Tokenizer, ModelContext: c.window(models.Context),
@@ -200,8 +207,8 @@ func (c *Comparison) warnings() []string {
 	return slices.Concat(c.Models.Warnings, c.Work.Warnings, c.runner.Warnings)
 }
 
-// Run does the evaluation once, and returns each coder's results. Their Runs have the fingerprints and the warnings;
-// the documents' hardware is the caller's to describe.
+// Run does the evaluation once, and returns the results of each coder that is not left out. Their Runs have the
+// fingerprints and the warnings; the documents' hardware is the caller's to describe.
 func (c *Comparison) Run(ctx context.Context, storage task.Storage) ([]results.Folder, error) {
 	found, err := c.find(ctx, storage)
 	if err != nil {
@@ -257,7 +264,24 @@ func (c *Comparison) runModels(ctx context.Context, storage task.Storage) (*stre
 	job := c.Job(c.Work.Sequences)
 	job.Reserved = cmp.Or(c.reserved, job.Reserved)
 	c.Settings.Shard.Keep(job)
+	if job.Analysis == nil && len(c.runs) > 1 {
+		job.Faulty = c.Settings.LeaveOut
+	}
 	measurements, err := c.measure(ctx, job)
+	if err != nil || job.Faulty == nil {
+		return job, measurements, err
+	}
+	sound := 0
+	for coder := range c.runs {
+		if fault := measurements[coder].Fault; fault != "" {
+			job.Faulty(job.Models[1+coder].Name, errors.New(fault)) // an earlier attempt may have found it
+		} else {
+			sound++
+		}
+	}
+	if sound == 0 {
+		err = errors.New("none of the coders can be measured")
+	}
 	return job, measurements, err
 }
 

@@ -102,26 +102,29 @@ func (f *findings) addAnalysis(input *assemble.Input, measured *stream.Measureme
 
 // assemble may be called once.
 func (f *findings) assemble() (folders []results.Folder, err error) {
-	folders = make([]results.Folder, len(f.Inputs))
 	var names []string
 	for _, input := range f.Inputs {
 		names = append(names, input.Coder.Name)
 	}
 	for coder, run := range f.Runs {
 		measured := &f.measurements[coder]
+		if measured.Fault != "" {
+			continue
+		}
 		input := f.input(coder, measured)
 		measured.Tokens = nil // whose room the statistics take
 		budget.MakeRoom(stream.RowBytes * int64(len(input.Tokens)))
-		folders[coder], err = assemble.Folder(input)
+		folder, err := assemble.Folder(input)
 		if err != nil {
 			return nil, err
 		}
 		own := caveat.OfCoder(f.warnings, input.Ref.Name, input.Coder.Name, names)
-		run.Warnings = slices.Concat(own, layers.Warnings(input.Coder.Name, measured), folders[coder].Run.Warnings)
+		run.Warnings = slices.Concat(own, layers.Warnings(input.Coder.Name, measured), folder.Run.Warnings)
 		if len(f.work.Sequences) == 0 && !f.unmeasured {
 			run.Warnings = append(run.Warnings, unmeasured+"the ref's responses are all empty")
 		}
-		folders[coder].Run, folders[coder].Document.Caveats = run, caveat.Among(run.Warnings)
+		folder.Run, folder.Document.Caveats = run, caveat.Among(run.Warnings)
+		folders = append(folders, folder)
 	}
 	return folders, nil
 }

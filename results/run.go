@@ -13,6 +13,10 @@ type Run struct {
 	Arguments     []string  `json:"arguments"` // as typed, without the program's name
 	Started       time.Time `json:"started"`
 
+	// StartedIn leads from the run's folder to the one that its relative paths start from. A coder's sub-folder has
+	// none, nor has a run of the first release.
+	StartedIn string `json:"started_in,omitempty"`
+
 	// Settings holds every resolved setting by its flag's name. Read gives numbers as json.Number.
 	Settings map[string]any `json:"settings"`
 
@@ -30,6 +34,9 @@ type Run struct {
 	// Files lists what the run wrote in its folder, which is all that a run that replaces it may remove.
 	Files []File `json:"files,omitempty"`
 }
+
+// SettingNames is the setting that maps coders to the names that they were given. It is absent if there are none.
+const SettingNames = "coder-names"
 
 // Engine is what decides the last bits of a run's figures.
 type Engine struct {

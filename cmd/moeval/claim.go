@@ -22,9 +22,12 @@ func (d *driver) claim(ctx context.Context, p *plan) (err error) {
 			return err
 		}
 	}
-	if d.out == "" {
+	switch {
+	case d.addition != nil:
+		d.claimed, err = folder.ClaimAddition(d.out, d.record, coders, d.force)
+	case d.out == "":
 		d.claimed, err = folder.ClaimUnder(defaultParent, d.record, coders)
-	} else {
+	default:
 		d.claimed, err = folder.Claim(d.out, d.record, coders, d.force, slices.Concat(d.inputFiles(), p.inputs)...)
 	}
 	if err != nil {
@@ -81,7 +84,7 @@ func (d *driver) takeOver() error {
 }
 
 func (d *driver) release() {
-	if d.claimed.KeepsEarlier() {
+	if d.claimed.KeepsEarlier() && d.addition == nil {
 		d.note("the run that " + d.out + " held is still there, whole")
 	}
 	if d.claimed.HasProgress() {
@@ -91,10 +94,11 @@ func (d *driver) release() {
 }
 
 // warnOfChanges tells of what no fingerprint shows, and keeps that for the results.
-func (d *driver) warnOfChanges() (err error) {
-	d.changes, err = d.claimed.ResumeUnder(d.record.Engine())
-	d.warn(d.changes...)
-	if d.RefCache != nil && len(d.changes) > 0 {
+func (d *driver) warnOfChanges() error {
+	changes, err := d.claimed.ResumeUnder(d.record.Engine())
+	d.changes = append(d.changes, changes...)
+	d.warn(changes...)
+	if d.RefCache != nil && len(changes) > 0 {
 		d.RefCache.ReadOnly = true
 	}
 	return err

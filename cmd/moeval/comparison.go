@@ -59,6 +59,9 @@ func (d *driver) comparisonFindings(folders []results.Folder) findings {
 		if len(folders) == 1 {
 			out.document, out.page = documents[0], folders[0].Page
 		}
+		if d.addition != nil {
+			d.addition.present(d, &out, folders)
+		}
 		return out
 	}}
 }
@@ -73,6 +76,7 @@ func (d *driver) recordCoder(content *results.Folder, record results.Run, served
 	d.warn(record.Warnings...)
 	content.Run = record
 	document := &content.Document
+	document.ModelName = nameIn(record, document.Model)
 	document.Caveats, document.Hardware = caveats(record, document.Model), hardware(record)
 	if served {
 		document.Hardware += ", and a server whose hardware is unknown"
@@ -82,15 +86,20 @@ func (d *driver) recordCoder(content *results.Folder, record results.Run, served
 
 // saveCoders saves each coder's results, and then the comparison of several, which it returns.
 func (d *driver) saveCoders(claimed *folder.Claimed, folders []results.Folder) (whole compare.Comparison, err error) {
+	for _, model := range d.broken {
+		claimed.Drop(model)
+	}
+	var dirs []string
 	for index, content := range folders {
 		if err := d.unlessUndrawn(claimed.Write(index, content, drawRun)); err != nil {
 			return whole, err
 		}
+		dirs = append(dirs, claimed.Path(index))
 	}
-	if len(folders) == 1 {
+	if !claimed.HasSubFolders() {
 		return whole, nil
 	}
-	whole, err = d.compareCoders(claimed, folders)
+	whole, err = d.compareCoders(folders, dirs, claimed.WriteResult)
 	if err != nil {
 		d.warn(fmt.Sprintf("the coders' results are saved, but not their comparison (%v): try moeval compare %s",
 			err, d.out))
@@ -98,8 +107,9 @@ func (d *driver) saveCoders(claimed *folder.Claimed, folders []results.Folder) (
 	return whole, nil
 }
 
+// compareCoders has write save the comparison of some results, which lie in dirs.
 func (d *driver) compareCoders(
-	claimed *folder.Claimed, folders []results.Folder,
+	folders []results.Folder, dirs []string, write func(document any, draw func(dir string) error) error,
 ) (whole compare.Comparison, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -108,13 +118,13 @@ func (d *driver) compareCoders(
 	}()
 	var inputs compare.Inputs
 	for index, content := range folders {
-		if err := inputs.Add(content, claimed.Path(index)); err != nil {
+		if err := inputs.Add(content, dirs[index]); err != nil {
 			return whole, err
 		}
 	}
 	whole = inputs.Compare()
 	out := output{page: whole.Page, figures: func() ([]plots.Figure, error) { return plots.OfComparison(whole) }}
-	return whole, d.unlessUndrawn(claimed.WriteResult(whole, out.draw))
+	return whole, d.unlessUndrawn(write(whole, out.draw))
 }
 
 func drawRun(content results.Folder, dir string) error {

@@ -30,11 +30,13 @@ type driver struct {
 	*console
 	stdout io.Writer
 
-	record  results.Run
-	claimed *folder.Claimed // nil until the folder is claimed, and for an unsaved plan
-	store   *saving.Store
-	weights weightsLog
-	changes []string // warnings of what has changed since a resumed run began
+	record   results.Run
+	claimed  *folder.Claimed // nil until the folder is claimed, and for an unsaved plan
+	store    *saving.Store
+	weights  weightsLog
+	changes  []string  // warnings of what has changed since the run began, such as its engine or its coders
+	broken   []string  // the coders that are left out
+	addition *addition // nil unless the coders join a finished run
 }
 
 // newDriver takes the command line as it was typed.
@@ -79,7 +81,12 @@ func (d *driver) drive(ctx context.Context, prepare preparer) (err error) {
 	if err := d.save(out); err != nil {
 		return err
 	}
-	return d.finish(ctx, out)
+	// A missing coder counts for more than a gate, which may have held for it too.
+	err = d.finish(ctx, out)
+	if d.broken != nil && err != nil {
+		d.warn(err.Error())
+	}
+	return cmp.Or(d.brokenError(), err)
 }
 
 // begin resolves the flags and the environment, and has the evaluation's progress shown.
@@ -91,7 +98,7 @@ func (d *driver) begin(ctx context.Context) (err error) {
 		d.progress.Update(phase, done, stage)
 		d.weights.update(ctx)
 	}
-	if err := cmp.Or(d.refuseKeysInURLs(), d.refuseSharedPipes()); err != nil {
+	if err := cmp.Or(d.takeNames(), d.refuseKeysInURLs(), d.refuseSharedPipes()); err != nil {
 		return err
 	}
 	if err := d.fetchHubFiles(ctx); err != nil {
@@ -104,7 +111,10 @@ func (d *driver) begin(ctx context.Context) (err error) {
 		return usageError{err}
 	}
 	d.store.Share, err = saveShare()
-	return err
+	if err != nil {
+		return err
+	}
+	return d.expandCoders(ctx)
 }
 
 // saveVariable holds the percentage of a run's time that saving its progress may take.
@@ -123,6 +133,7 @@ func saveShare() (float64, error) {
 func (d *driver) recordPlan(p *plan) {
 	d.record.Settings = d.recorded()
 	maps.Copy(d.record.Settings, p.Record.Settings)
+	d.recordNames()
 	d.record.Fingerprints, d.record.Warnings = p.Record.Fingerprints, p.Record.Warnings
 	d.warn(d.record.Warnings...)
 }

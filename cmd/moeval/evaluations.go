@@ -54,7 +54,9 @@ func (e evaluation) command(defaults task.Settings, typed []string) *cobra.Comma
 	f := &flags{Settings: defaults, command: e.name}
 	command, prepare := e.define(f)
 	command.Use = strings.TrimSpace(e.name + " " + command.Use)
-	if command.Args == nil {
+	if f.has("coder") {
+		command.Args = func(command *cobra.Command, _ []string) error { return f.groupCoders(command, typed) }
+	} else if command.Args == nil {
 		command.Args = cobra.NoArgs
 	}
 	f.attach(&command)

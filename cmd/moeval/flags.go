@@ -24,6 +24,10 @@ type flags struct {
 	arguments []string // those that are no flags
 	options   []*option
 
+	// coderGroups has the words after each --coder, and names the name that some of those models were given.
+	coderGroups [][]string
+	names       map[string]string
+
 	out         string
 	force, json bool
 	gates       []gate.Gate
@@ -48,6 +52,11 @@ func (f *flags) add(target any, name, usage string) *option {
 // drop takes back options that a command has no use for.
 func (f *flags) drop(names ...string) {
 	f.options = slices.DeleteFunc(f.options, func(o *option) bool { return slices.Contains(names, o.Name) })
+}
+
+// has reports whether an option has been declared.
+func (f *flags) has(name string) bool {
+	return slices.ContainsFunc(f.options, func(o *option) bool { return o.Name == name })
 }
 
 // option finds one that has been declared.
@@ -95,8 +104,9 @@ func (f *flags) recorded() map[string]any {
 
 // addComparison declares the options of a run on a ref and its coders. data is the default of --data.
 func (f *flags) addComparison(dataUsage string, data ...string) {
-	f.add(&f.Coders, "coder", "the `model` to measure: a file, a folder, org/name[@rev][:QUANT], a server's URL, "+
-		"quant:Q4_0[,experts], prune:K[,CRITERION] or tiered:HOT,WARM,COLD; repeatable").
+	f.add(&f.Coders, "coder", "`[NAME=]MODEL` to measure: a GGUF file, a folder, org/name[@rev][:QUANT], a server's "+
+		"URL, quant:Q4_0[,experts], prune:K[,CRITERION] or tiered:HOT,WARM,COLD. For several, repeat it, or give a "+
+		"pattern, a folder of GGUF files or org/name:*").
 		naming(namesFile | namesServer).
 		always(func() error {
 			if f.Ref == "" || len(f.Coders) == 0 {

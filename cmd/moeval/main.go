@@ -120,7 +120,7 @@ text, layer by layer, and says how far they differ and where. Neither has to fit
 	for _, e := range evaluations() {
 		root.AddCommand(e.command(defaults, arguments))
 	}
-	root.AddCommand(newInspect(defaults))
+	root.AddCommand(newAdd(defaults, arguments), newInspect(defaults))
 	return root
 }
 

@@ -26,6 +26,9 @@ type Options struct {
 	// WeightsOnly leaves alone the activations that a checkpoint would have quantised.
 	WeightsOnly bool
 
+	// LeaveOut, unless it is nil, is told of each coder whose files cannot be used, and the others go on without it.
+	LeaveOut func(coder string, cause error)
+
 	// For the coders prune: and tiered:.
 	TierPercents [2]float64
 	Seed         uint64

@@ -42,8 +42,26 @@ func (w *wave) failHead(p *pass, row int) {
 	w.fail(p, "the final norm or the output head", row, 0, suspects)
 }
 
-// fail ends the run, naming the weights at fault if they are among the suspects.
+// spare returns the measurement of a coder that the job can go on without, and otherwise nil.
+func (w *wave) spare(p *pass) *Measurement {
+	index := slices.Index(w.passes, p)
+	if w.job.Faulty == nil || index < 1 || w.Measurements == nil {
+		return nil
+	}
+	return &w.Measurements[index-1]
+}
+
+// hasFailed reports whether the job goes on without a model.
+func (w *wave) hasFailed(p *pass) bool {
+	own := w.spare(p)
+	return own != nil && own.Fault != ""
+}
+
+// fail ends the run, or only a coder's part in it. It names the weights at fault if they are among the suspects.
 func (w *wave) fail(p *pass, place string, row, count int, suspects []*device.Matrix) {
+	if w.hasFailed(p) {
+		return
+	}
 	sequence := p.owners[p.batch.SegmentOf(row)]
 	if w.places != nil {
 		sequence = w.places[sequence].Number
@@ -55,6 +73,11 @@ func (w *wave) fail(p *pass, place string, row, count int, suspects []*device.Ma
 	}
 	if index := slices.IndexFunc(suspects, w.damaged); index >= 0 {
 		message += "\n" + damagedTensor(suspects[index])
+	}
+	if own := w.spare(p); own != nil && !p.IsControl && w.dev.Err() == nil {
+		own.Fault = message
+		w.job.Faulty(p.Name, errors.New(message))
+		return
 	}
 	w.dev.Fail(errors.New(message))
 }

@@ -92,6 +92,9 @@ type Job struct {
 	Sequences []Sequence
 	Watched   []int32   // the token ids that searches ask about, ascending
 	Analysis  *Analysis // may be nil
+	// Faulty, unless it is nil, is told of a coder that gives a NaN, and the job goes on. That coder's Measurement then
+	// has a Fault, and means nothing else. It is not for a job with an Analysis.
+	Faulty func(coder string, cause error)
 	// Places, if the sequences are some of a larger run's, says where each stands in that.
 	Places []Place
 
@@ -126,6 +129,7 @@ func PlacesOf(sequences []Sequence) []Place {
 type Measurement struct {
 	Tokens []Token `saved:"Tokens"` // in order of sequence, then position
 	Layers []Layer `saved:"Layers"` // nil if the coder's layers do not correspond to the ref's
+	Fault  string  `saved:"Fault"`  // see Job.Faulty
 	// Uncompared says that the layers have no cosines, since the ref's outputs came from a cache without layers.
 	Uncompared bool `saved:"Uncompared"`
 	// Each sequence's sum of the probabilities that each model gives to ids outside the shared vocabulary.
@@ -238,7 +242,13 @@ func (p *Plan) Run(ctx context.Context) ([]Measurement, error) {
 	if r.cache.serves(span{0, len(j.Sequences)}, r.done.Uncompared) {
 		j.Store.Tellf("the ref's outputs are read from %s", r.cache.Dir)
 	}
-	start := func(w *wave) accumulator { return accumulator{Measurements: j.newMeasurements(len(w.sequences))} }
+	start := func(w *wave) accumulator {
+		measurements := j.newMeasurements(len(w.sequences))
+		for index := range measurements {
+			measurements[index].Fault = r.done.Accumulator.Measurements[index].Fault
+		}
+		return accumulator{Measurements: measurements}
+	}
 	whole, err := r.run(ctx, start, (*wave).run)
 	return whole.Measurements, err
 }

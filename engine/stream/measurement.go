@@ -14,7 +14,7 @@ func (m *Measurement) Add(part Measurement, places []int) {
 		token.Sequence = int32(places[token.Sequence])
 		m.Tokens = append(m.Tokens, token)
 	}
-	m.Uncompared = m.Uncompared || part.Uncompared
+	m.Uncompared, m.Fault = m.Uncompared || part.Uncompared, cmp.Or(m.Fault, part.Fault)
 	place(&m.RefExcludedSums, part.RefExcludedSums, places)
 	place(&m.CoderExcludedSums, part.CoderExcludedSums, places)
 	place(&m.EmbeddingKLDSums, part.EmbeddingKLDSums, places)

@@ -19,7 +19,9 @@ func (w *wave) score(heads []device.Head, progress func(float64)) {
 	rows, targets, tokens := w.scored()
 	tallies := w.dev.CompareHeads(heads[0], heads[1:], rows, targets, progress)
 	for number := 0; 1+number < len(heads) && !w.dev.Idle(); number++ {
-		w.record(number, heads[1+number], rows, tokens, tallies)
+		if !w.hasFailed(w.passes[1+number]) {
+			w.record(number, heads[1+number], rows, tokens, tallies)
+		}
 	}
 }
 

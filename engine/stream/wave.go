@@ -138,7 +138,7 @@ func (w *wave) run() {
 		w.forks.score(heads[0], forkHeads, func(done float64) { progress(ownShare + (1-ownShare)*done) })
 	}
 	for index, p := range w.passes {
-		if p.IsControl {
+		if p.IsControl || w.hasFailed(p) {
 			continue
 		}
 		w.findBest(index, heads[index])

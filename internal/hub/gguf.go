@@ -115,9 +115,7 @@ func LocalGGUFs(names []string) (chosen []string) {
 	}
 	for _, model := range matchGGUFs(findGGUFs(names), "") {
 		// Any shard stands for its model, so that a missing first one is reported by name.
-		own := slices.IndexFunc(names, func(name string) bool {
-			return allShards(files.UncutName(name))[0] == model.file
-		})
+		own := slices.IndexFunc(names, func(name string) bool { return FirstShard(name) == model.file })
 		chosen = append(chosen, names[own])
 	}
 	return chosen
@@ -126,7 +124,7 @@ func LocalGGUFs(names []string) (chosen []string) {
 func selectGGUF(names []string, quant string) (selection, error) {
 	models := findGGUFs(names)
 	// A file's own path chooses it, even if it looks like a companion.
-	named := allShards(files.UncutName(quant))[0]
+	named := FirstShard(quant)
 	matches := slices.DeleteFunc(allGGUFs(names), func(file gguf) bool { return !strings.EqualFold(file.file, named) })
 	if len(matches) == 0 {
 		matches = matchGGUFs(models, quant)
@@ -192,10 +190,15 @@ func matchGGUFs(models []gguf, quant string) []gguf {
 func choices(offered, all []gguf) string {
 	suffixes := make([]string, len(offered))
 	for i, model := range offered {
-		suffixes[i] = ":" + model.file
-		if model.label != "" && slices.Equal(matchGGUFs(all, model.label), []gguf{model}) {
-			suffixes[i] = ":" + model.label
-		}
+		suffixes[i] = ":" + model.suffix(all)
 	}
 	return strings.Join(suffixes, ", ")
+}
+
+// suffix is the model's label if that selects it alone among all, and else its file.
+func (g gguf) suffix(all []gguf) string {
+	if g.label != "" && slices.Equal(matchGGUFs(all, g.label), []gguf{g}) {
+		return g.label
+	}
+	return g.file
 }

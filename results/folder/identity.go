@@ -16,7 +16,7 @@ import (
 // incidental names the settings that change no measurement.
 var incidental = []string{
 	"json", "threads", "memory", "force", "out", "fail-if", "fail_if", "concurrency", "retries", "request-timeout",
-	"ref-cache", "ref-cache-layers", "stream", "write",
+	"ref-cache", "ref-cache-layers", "stream", "write", results.SettingNames,
 }
 
 // difference names something in which two runs differ, or returns "".
@@ -106,6 +106,15 @@ func otherWeights(before, now []results.Weights) string {
 	return ""
 }
 
+// SameData reports whether two runs had the same data, wherever its files lay and whatever they were called.
+func SameData(a, b results.Fingerprints) bool {
+	sameContent := func(a, b results.DataFingerprint) bool {
+		b.Domain, b.Source = a.Domain, a.Source
+		return sameSource(a, b)
+	}
+	return a.TokenIDs == b.TokenIDs && slices.EqualFunc(a.Data, b.Data, sameContent)
+}
+
 // sameSource leaves it to the runs' token ids where one source is known by the ids that --limit took, and the other by
 // its whole content, as the first release knew every source.
 func sameSource(a, b results.DataFingerprint) bool {
@@ -126,22 +135,31 @@ func subFolders(coders []string) (folders []results.CoderFolder) {
 	if len(coders) < 2 {
 		return nil
 	}
-	taken := map[string]bool{
+	taken := reservedNames()
+	for _, coder := range coders {
+		folders = append(folders, results.CoderFolder{Model: coder, Folder: takeName(taken, coder)})
+	}
+	return folders
+}
+
+func reservedNames() map[string]bool {
+	return map[string]bool{
 		results.ResultFile: true, results.RunFile: true, results.TokensFile: true, results.SamplesFile: true,
 		results.JournalFile: true, results.ReportHTMLFile: true, results.ReportMarkdownFile: true,
 		results.PlotsFolder: true, results.TablesFolder: true,
 		results.ProgressFolder: true, results.ReplacementFolder: true,
 	}
-	for _, coder := range coders {
-		stem := safeName(coder)
-		name := stem
-		for number := 2; taken[strings.ToLower(name)]; number++ {
-			name = fmt.Sprintf("%s-%d", stem, number)
-		}
-		taken[strings.ToLower(name)] = true
-		folders = append(folders, results.CoderFolder{Model: coder, Folder: name})
+}
+
+// takeName adds a coder's sub-folder to the names that are taken, which are in lower case.
+func takeName(taken map[string]bool, coder string) string {
+	stem := safeName(coder)
+	name := stem
+	for number := 2; taken[strings.ToLower(name)]; number++ {
+		name = fmt.Sprintf("%s-%d", stem, number)
 	}
-	return folders
+	taken[strings.ToLower(name)] = true
+	return name
 }
 
 func safeName(coder string) string {

@@ -95,6 +95,9 @@ func (c *Claimed) publish(record results.Run) error {
 	}
 	// Each file is recorded before it has its name, so that an interruption leaves none without an owner.
 	record.FormatVersion, record.Files = results.FormatVersion, c.published
+	if record.StartedIn == "" && record.Settings["coder"] != nil && record.Settings["shard"] == nil {
+		record.StartedIn = startedIn(c.dir)
+	}
 	if err := c.writeRun(c.dir, record); err != nil {
 		return err
 	}
@@ -104,6 +107,17 @@ func (c *Claimed) publish(record results.Run) error {
 		}
 	}
 	return cmp.Or(os.RemoveAll(c.stagePath()), drawError(c.dir, undrawn))
+}
+
+// startedIn returns the way from a folder to the working directory, or "" if there is none, as between two drives.
+func startedIn(dir string) string {
+	resolve := func(path string) string {
+		path, _ = filepath.Abs(path)
+		path, _ = filepath.EvalSymlinks(path) // "" on an error, which Rel then reports
+		return path
+	}
+	way, _ := filepath.Rel(resolve(dir), resolve("."))
+	return filepath.ToSlash(way)
 }
 
 func (c *Claimed) removeEarlier(held contents) error {

@@ -35,16 +35,8 @@ func (c *Claimed) Write(coder int, content results.Folder, draw func(results.Fol
 	if err != nil {
 		return err
 	}
-	content.Document.FormatVersion, content.Run.FormatVersion = results.FormatVersion, results.FormatVersion
-	content.Run.Coders = nil
-	if err := writeRows(stage, slices.Values(content.Tokens), content.Samples); err != nil {
-		return err
-	}
-	var undrawn error
-	if draw != nil {
-		undrawn = attempt(func() error { return draw(content, stage) })
-	}
-	if err := writeJSON(filepath.Join(stage, results.ResultFile), content.Document); err != nil {
+	undrawn, err := writeCoder(stage, &content, draw)
+	if err != nil {
 		return err
 	}
 	record := content.Run
@@ -57,6 +49,34 @@ func (c *Claimed) Write(coder int, content results.Folder, draw func(results.Fol
 	}
 	return cmp.Or(c.publish(record), drawError(c.Path(coder), undrawn))
 }
+
+// writeCoder writes all of a coder's results but its run.json. undrawn is draw's error.
+func writeCoder(dir string, content *results.Folder, draw func(results.Folder, string) error) (undrawn, err error) {
+	content.Document.FormatVersion, content.Run.FormatVersion = results.FormatVersion, results.FormatVersion
+	content.Run.Coders = nil
+	if err := writeRows(dir, slices.Values(content.Tokens), content.Samples); err != nil {
+		return nil, err
+	}
+	if draw != nil {
+		undrawn = attempt(func() error { return draw(*content, dir) })
+	}
+	return undrawn, writeJSON(filepath.Join(dir, results.ResultFile), content.Document)
+}
+
+// Drop gives up a coder that has no results. It comes before Write, whose numbers then leave that coder out.
+func (c *Claimed) Drop(model string) {
+	index := slices.IndexFunc(c.coders, func(coder results.CoderFolder) bool { return coder.Model == model })
+	if index < 0 {
+		return
+	}
+	c.coders = slices.Delete(slices.Clone(c.coders), index, index+1)
+	if weights := c.record.Fingerprints.Weights; 1+index < len(weights) {
+		c.record.Fingerprints.Weights = slices.Delete(slices.Clone(weights), 1+index, 2+index)
+	}
+}
+
+// HasSubFolders reports whether each coder's results go in a sub-folder.
+func (c *Claimed) HasSubFolders() bool { return len(c.coders) > 0 }
 
 // index adds to the run.json that lists the coders what one of them found, and returns it.
 func (c *Claimed) index(coder results.Run) results.Run {

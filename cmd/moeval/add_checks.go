@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/folder"
+)
+
+// This file holds an addition against the run that it joins.
+
+// dropMeasured leaves out the coders that the run has. One that is given a new name is measured again.
+func (a *addition) dropMeasured(ctx context.Context, d *driver) error {
+	var fresh, known []string
+	for _, model := range d.Coders {
+		name := d.names[model]
+		namesake := slices.IndexFunc(a.Coders, func(old folder.MeasuredCoder) bool {
+			return name != "" && nameIn(old.Run, old.Model) == name
+		})
+		switch {
+		case namesake >= 0 && !isMeasured(ctx, d, model, a.Coders[namesake:namesake+1]):
+			return usagef("%s already has another coder named %q", a.dir, name)
+		case namesake >= 0, name == "" && isMeasured(ctx, d, model, a.Coders):
+			known = append(known, model)
+		default:
+			fresh = append(fresh, model)
+		}
+	}
+	if known != nil {
+		d.note("already measured, and not run again: " + strings.Join(known, ", "))
+	}
+	d.Coders = fresh
+	return ctx.Err()
+}
+
+// isMeasured goes by the weights for a model on the disk, which may have been moved or made anew, and else by its name.
+func isMeasured(ctx context.Context, d *driver, model string, coders []folder.MeasuredCoder) bool {
+	if !exists(model) {
+		return slices.ContainsFunc(coders, func(old folder.MeasuredCoder) bool { return old.Model == model })
+	}
+	coders = slices.DeleteFunc(slices.Clone(coders), func(old folder.MeasuredCoder) bool {
+		return filepath.Base(old.Model) != filepath.Base(model)
+	})
+	if len(coders) == 0 {
+		return false
+	}
+	opened, err := engine.Open(ctx, model, nil, llm.Options{WeightsOnly: d.WeightsOnly})
+	if err != nil { // which the run reports
+		return false
+	}
+	defer func() { _ = opened.Close() }() // it was only read
+	return slices.ContainsFunc(coders, func(old folder.MeasuredCoder) bool {
+		own := old.Run.Fingerprints
+		same, err := sameWeights(ctx, opened.Models[0], d.Threads, own.Weights, 1)
+		return err == nil && same && own.Coder == opened.Models[0].Fingerprint
+	})
+}
+
+// sameWeights reports whether nothing tells a model from one of a run's. It reads the model only if its files are not
+// the very ones that were recorded.
+func sameWeights(
+	ctx context.Context, model llm.Model, threads int, recorded []results.Weights, index int,
+) (bool, error) {
+	if index >= len(recorded) || model.Stored == nil {
+		return true, nil
+	}
+	earlier := recorded[index]
+	identity, err := model.Stored.Identify(ctx, threads, 0)
+	if _, known := earlier.Same(results.Weights(identity)); err == nil && !known && !model.Remote {
+		identity, err = model.Stored.Complete(ctx, threads, llm.Identity(earlier))
+	}
+	same, known := earlier.Same(results.Weights(identity))
+	return same || !known, err
+}
+
+// checkInputs refuses a ref or data with which the new figures could not stand beside the old.
+func (a *addition) checkInputs(ctx context.Context, d *driver, p *plan) error {
+	before, now := a.Run.Fingerprints, p.Record.Fingerprints
+	same, err := sameWeights(ctx, p.Models.Models[0], d.Threads, before.Weights, 0)
+	if err != nil {
+		return err
+	}
+	const advice = "so new figures could not be ranked with the old: give the earlier one with %s, or begin another run"
+	// A server's fingerprint begins with the whole one that the first release gave it.
+	if !same || before.Ref != now.Ref && !strings.HasPrefix(now.Ref, before.Ref+"-") {
+		return fmt.Errorf("the ref %s has changed since the run in %s, "+advice, d.Ref, a.dir, "--ref")
+	}
+	if !folder.SameData(before, now) {
+		return fmt.Errorf("the data has changed since the run in %s, "+advice, a.dir, "--data")
+	}
+	return nil
+}

@@ -1,0 +1,145 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/moeval/moeval/datasets"
+	"github.com/moeval/moeval/evals/task"
+	"github.com/moeval/moeval/internal/hub"
+)
+
+// This file turns a run's recorded settings back into its command's flags.
+
+// notReplayed are the settings that belong to one invocation or one machine. The last two would let a folder that
+// someone else made choose what runs here.
+var notReplayed = []string{"coder", "out", "fail-if", "threads", "memory", "python", "no-sandbox"}
+
+// replay returns the recorded command's flags, with the recorded values or else those that add was given.
+func (a *addition) replay(defaults task.Settings, given *flags) (*flags, preparer, error) {
+	f := &flags{Settings: defaults, command: a.Run.Command}
+	var prepare preparer
+	for _, e := range evaluations() {
+		if e.name == a.Run.Command {
+			_, prepare = e.define(f)
+		}
+	}
+	if !f.has("coder") || len(a.Coders) == 0 {
+		return nil, nil, fmt.Errorf("%s holds a run of %s with no coders to add to", a.dir, a.Run.Command)
+	}
+	for _, o := range given.options {
+		if o.Changed && !f.has(o.Name) {
+			return nil, nil, usagef("--%s has no use in a run of %s", o.Name, a.Run.Command)
+		}
+	}
+	for _, o := range f.options {
+		var values []string
+		var err error
+		if given.has(o.Name) && given.option(o.Name).Changed {
+			values = given.option(o.Name).given()
+		} else if !slices.Contains(notReplayed, o.Name) {
+			values, err = a.recordedValues(o)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, value := range values {
+			if err := o.Value.Set(value); err != nil {
+				return nil, nil, fmt.Errorf("%s is damaged: its setting %s is %q", a.dir, o.Name, value)
+			}
+			o.Changed = true
+		}
+	}
+	if f.has("ref-cache") && !f.option("ref-cache").Changed {
+		f.drop("ref-cache-layers")
+	}
+	f.out = a.dir
+	return f, prepare, nil
+}
+
+// recordedValues returns what a flag must be given to have its recorded value: nothing, if that is its default.
+func (a *addition) recordedValues(o *option) (values []string, err error) {
+	recorded := a.Run.Settings[o.Name]
+	if recorded == nil || sameJSON(recorded, o.value()) {
+		return nil, nil
+	}
+	if on, isBool := recorded.(bool); isBool && o.NoOptDefVal == "" { // as --thinking is
+		recorded = "off"
+		if on {
+			recorded = "on"
+		}
+	}
+	items, isList := recorded.([]any)
+	if !isList {
+		items = []any{recorded}
+	}
+	for _, item := range items {
+		values = append(values, fmt.Sprint(item))
+	}
+	switch {
+	case o.Name == "calibration" && slices.Equal(values, []string{datasets.Sample}): // the default
+		return nil, nil
+	case o.Name == "ref-cache":
+		path, found := a.find(values[0])
+		if !found {
+			return nil, nil
+		}
+		return []string{path}, nil
+	case o.names != 0:
+		return a.findAll(o, values)
+	}
+	return values, nil
+}
+
+func sameJSON(a, b any) bool {
+	normal := func(value any) []byte {
+		var decoded any
+		text, _ := json.Marshal(value) // settings are plain values
+		_ = json.Unmarshal(text, &decoded)
+		text, _ = json.Marshal(decoded)
+		return text
+	}
+	return bytes.Equal(normal(a), normal(b))
+}
+
+// findAll gives the inputs that a flag recorded the paths that they have from here.
+func (a *addition) findAll(o *option, values []string) ([]string, error) {
+	for index, text := range values {
+		name := text
+		if _, found := a.find(text); !found && o.names&namesDomain != 0 {
+			name = parseSource(text).Path
+		}
+		path, found := a.find(name)
+		_, onHub := hub.ParseName(name)
+		switch {
+		case task.IsServer(name): // which would be sent this user's key
+			return nil, usagef("the run's --%s is a server, which must be named again: --%[1]s %s", o.Name, name)
+		case name == datasets.Sample || name == "-" || o.Name == "ref" && name == "demo":
+		case found:
+			values[index] = strings.TrimSuffix(text, name) + path
+		case o.Name != "ref" || !onHub:
+			return nil, fmt.Errorf("the run's --%s, %s, has moved or is gone: give its new place with --%[1]s",
+				o.Name, name)
+		}
+	}
+	return values, nil
+}
+
+// find looks for a recorded path where the run was started, and then here.
+func (a *addition) find(path string) (_ string, found bool) {
+	here, err := os.Stat(path)
+	if a.Run.StartedIn == "" || filepath.IsAbs(path) {
+		return path, err == nil
+	}
+	dir, _ := filepath.EvalSymlinks(a.dir) // it has just been read
+	original := filepath.Join(dir, filepath.FromSlash(a.Run.StartedIn), path)
+	if there, err := os.Stat(original); err == nil && !os.SameFile(here, there) {
+		return original, true
+	}
+	return path, err == nil
+}

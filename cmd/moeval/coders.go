@@ -1,0 +1,172 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/moeval/moeval/engine"
+	"github.com/moeval/moeval/engine/view"
+	"github.com/moeval/moeval/internal/caveat"
+	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/page"
+)
+
+// This file turns what follows --coder into the models to measure.
+
+// groupCoders takes the place of cobra's check that a command has no arguments. The words after a --coder and its
+// value belong to it, since that is what a shell makes of --coder q/*.gguf. Any other word is a mistake.
+func (f *flags) groupCoders(command *cobra.Command, typed []string) error {
+	var last string // the flag that the words follow
+	named := false  // the command's own name has gone by
+	for index := 0; index < len(typed); index++ {
+		word := typed[index]
+		if !strings.HasPrefix(word, "-") {
+			switch {
+			case !named:
+				named, last = true, ""
+			case last == "coder":
+				group := &f.coderGroups[len(f.coderGroups)-1]
+				*group = append(*group, word)
+			default:
+				return fmt.Errorf("%q follows no flag that takes it: only --coder takes several words", word)
+			}
+			continue
+		}
+		name, value, joined := strings.Cut(strings.TrimPrefix(word, "--"), "=")
+		last = name
+		if flag := command.Flags().Lookup(name); flag != nil && !joined && flag.NoOptDefVal == "" {
+			index++
+			value = typed[index] // pflag has seen that there is one
+		}
+		if name == "coder" {
+			f.coderGroups = append(f.coderGroups, []string{value})
+		}
+	}
+	return nil
+}
+
+// parseCoder reads [NAME=]MODEL.
+func parseCoder(text string) (name, model string) {
+	if view.Is(text) {
+		return "", text
+	}
+	source := parseSource(text)
+	return source.Domain, source.Path
+}
+
+// takeNames parts the coders from their names, before the flags are resolved.
+func (f *flags) takeNames() error {
+	if f.coderGroups == nil {
+		return nil
+	}
+	f.Coders, f.names = nil, map[string]string{}
+	owners := map[string]string{}
+	for _, group := range f.coderGroups {
+		for index, text := range group {
+			name, model := parseCoder(text)
+			switch {
+			case model == "":
+				return usagef("%q names no model", text)
+			case name == "":
+			case owners[name] != "" && owners[name] != model:
+				return usagef("the name %q is given to two models", name)
+			case f.names[model] != "" && f.names[model] != name:
+				return usagef("a model has one name, and is given both %q and %q", f.names[model], name)
+			default:
+				f.names[model], owners[name] = name, model
+			}
+			group[index], f.Coders = model, append(f.Coders, model)
+		}
+	}
+	return nil
+}
+
+// expandCoders replaces patterns and folders by the models in them.
+func (d *driver) expandCoders(ctx context.Context) error {
+	if d.coderGroups == nil {
+		return nil
+	}
+	d.Coders = nil
+	for _, group := range d.coderGroups {
+		isNamed := func(model string) bool { return d.names[model] != "" }
+		// Whoever gives a name means that very model.
+		for len(group) > 0 {
+			count := slices.IndexFunc(group, isNamed)
+			if count < 0 {
+				count = len(group)
+			}
+			if err := d.expand(ctx, group[:max(count, 1)]); err != nil {
+				return err
+			}
+			group = group[max(count, 1):]
+		}
+	}
+	// Shards must all have the same coders.
+	if len(d.Coders) > 1 && !d.Shard.Cut() {
+		d.LeaveOut = d.leaveOut
+	}
+	return nil
+}
+
+func (d *driver) expand(ctx context.Context, models []string) error {
+	found, err := engine.Expand(ctx, d.Ref, models)
+	if err != nil {
+		return err
+	}
+	if name := d.names[models[0]]; name != "" {
+		if len(found.Coders) > 1 {
+			return usagef("the name %q is for one model, and %s holds %d", name, models[0], len(found.Coders))
+		}
+		delete(d.names, models[0])
+		d.names[found.Coders[0]] = name
+	}
+	if found.LeftOut != nil {
+		d.note("left out, as the ref or as no model: " + strings.Join(found.LeftOut, ", "))
+	}
+	d.Coders = append(d.Coders, found.Coders...)
+	return nil
+}
+
+// leaveOut reports a coder that cannot be measured, while the run goes on with the others.
+func (d *driver) leaveOut(model string, cause error) {
+	if slices.Contains(d.broken, model) {
+		return
+	}
+	d.broken = append(d.broken, model)
+	text := strings.ReplaceAll(strings.TrimPrefix(cause.Error(), model+": "), "\n", "; ")
+	warning := fmt.Sprintf("%s is left out: %s%s", model, text, caveat.Harmless)
+	d.changes = append(d.changes, warning)
+	d.warn(warning)
+}
+
+// brokenError ends a run whose other coders' results are saved.
+func (d *driver) brokenError() error {
+	if d.broken == nil {
+		return nil
+	}
+	return fmt.Errorf("%s could not be measured, as the warnings say: %s\nthe others are saved in %s, "+
+		"and 'moeval add' brings in a mended file", page.Count(len(d.broken), "coder"), strings.Join(d.broken, ", "), d.out)
+}
+
+// nameIn returns the name that a run's record gives a coder, or "".
+func nameIn(record results.Run, model string) string {
+	names, _ := record.Settings[results.SettingNames].(map[string]any)
+	name, _ := names[model].(string)
+	return name
+}
+
+// recordNames gives run.json the names that were given.
+func (d *driver) recordNames() {
+	if len(d.names) == 0 {
+		return
+	}
+	names := map[string]any{}
+	for model, name := range d.names {
+		names[model] = name
+	}
+	d.record.Settings[results.SettingNames] = names
+}

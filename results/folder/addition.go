@@ -1,0 +1,250 @@
+package folder
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/moeval/moeval/internal/files"
+	"github.com/moeval/moeval/results"
+)
+
+// This file adds coders to a finished run. The new ones are measured in results.ReplacementFolder. Then each whole
+// folder is moved in, and only after that does run.json list it, so no result is ever at risk.
+
+// Finished is a finished run's record, and those of its coders.
+type Finished struct {
+	Run    results.Run
+	Coders []MeasuredCoder
+}
+
+// MeasuredCoder is one of a finished run's coders.
+type MeasuredCoder struct {
+	Model string
+	Dir   string
+	Run   results.Run
+}
+
+// ReadFinished reads the records of a run of one or several coders. It passes over a coder whose folder was removed.
+func ReadFinished(dir string) (Finished, error) {
+	run, ours := readRun(dir)
+	switch {
+	case !ours:
+		return Finished{}, fmt.Errorf("%s holds no run of moeval: name the folder that a run was saved in", dir)
+	case run.FormatVersion > results.FormatVersion:
+		return Finished{}, fmt.Errorf("%s is of a newer format: update moeval", dir)
+	case run.Settings["shard"] != nil:
+		return Finished{}, fmt.Errorf("%s holds only a shard: join all the shards with moeval merge first", dir)
+	case underWay(dir) || len(run.Coders) == 0 && !finished(dir, run):
+		return Finished{}, fmt.Errorf("%s holds an unfinished run: give its own command again first", dir)
+	}
+	found := Finished{Run: run}
+	if len(run.Coders) == 0 {
+		if listed, _ := run.Settings["coder"].([]any); len(listed) > 1 {
+			return Finished{}, fmt.Errorf("%s is one coder of a larger run: name the folder that holds it", dir)
+		} else if len(listed) == 1 {
+			found.Coders = []MeasuredCoder{{fmt.Sprint(listed[0]), dir, run}}
+		}
+	}
+	for _, coder := range run.Coders {
+		path := filepath.Join(dir, coder.Folder)
+		if own, ours := readRun(path); ours && filepath.IsLocal(coder.Folder) {
+			found.Coders = append(found.Coders, MeasuredCoder{coder.Model, path, own})
+		}
+	}
+	return found, nil
+}
+
+// ClaimAddition is Claim for more coders of the finished run in dir, which are saved by Add. force gives up an
+// unfinished addition of other coders.
+func ClaimAddition(dir string, run results.Run, coders []string, force bool) (*Claimed, error) {
+	run, err := asSaved(run, coders)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", filepath.Join(dir, results.RunFile), err)
+	}
+	c := &Claimed{dir: dir, work: filepath.Join(dir, results.ReplacementFolder), record: run}
+	if err := c.lock(); errors.Is(err, errBusy) {
+		return nil, fmt.Errorf("%s is in use by another run of moeval: wait for that", dir)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot write to the folder %s: %w", dir, files.Cause(err))
+	}
+	if err := c.takeAddition(force); err != nil {
+		c.unlock()
+		return nil, err
+	}
+	if err := c.prepare(); err != nil {
+		c.Release()
+		return nil, fmt.Errorf("cannot write to the folder %s: %w", dir, files.Cause(err))
+	}
+	return c, nil
+}
+
+// takeAddition changes nothing.
+func (c *Claimed) takeAddition(force bool) error {
+	held, pending := readContents(c.dir), readReplacement(c.dir)
+	switch {
+	case pending.isUnfinished(c.record):
+		c.Resumed, c.Earlier, c.record = true, pending.run, pending.run
+		c.record.Files = pending.files
+	case pending.ours && hasProgress(pending.dir) && !force:
+		return fmt.Errorf("%s also holds unfinished work, which differs in %s: give its command again, "+
+			"or add --force to give it up", c.dir, difference(pending.run, c.record))
+	case !pending.ours && exists(pending.dir) && (!realFolder(pending.dir) || !vacant(pending.dir)):
+		return inTheWay(pending.dir)
+	}
+	if err := held.checkRoom(resultsOf(results.Run{Command: "compare"})); err != nil {
+		return errors.New(strings.Replace(err.Error(), makeRoom, "move it first", 1))
+	}
+	return nil
+}
+
+// Add saves one more coder's results in a sub-folder of their own, as Write would have. The run's record takes the
+// settings of this addition, whose paths are those that hold now.
+func (c *Claimed) Add(content results.Folder, draw func(results.Folder, string) error) error {
+	index, _ := readRun(c.dir)
+	if len(index.Coders) == 0 {
+		if err := c.copyOnlyCoder(&index); err != nil {
+			return err
+		}
+	}
+	name := freeName(c.dir, cmp.Or(content.Document.ModelName, content.Document.Model))
+	stage, err := c.stage(name)
+	if err != nil {
+		return err
+	}
+	undrawn, err := writeCoder(stage, &content, draw)
+	if err != nil {
+		return err
+	}
+	if err := writeListed(stage, content.Run); err != nil {
+		return err
+	}
+	if err := c.moveIn(&index, name, content.Document.Model, content.Run); err != nil {
+		return err
+	}
+	index.Settings = joinSettings(index.Settings, content.Run.Settings, content.Document.Model)
+	index.StartedIn = startedIn(c.dir)
+	index.Warnings = addNew(index.Warnings, content.Run.Warnings...)
+	if weights := content.Run.Fingerprints.Weights; len(weights) == 2 && index.Fingerprints.Weights != nil {
+		index.Fingerprints.Weights = append(index.Fingerprints.Weights, weights[1])
+	}
+	return cmp.Or(c.writeRun(c.dir, index), drawError(filepath.Join(c.dir, name), undrawn))
+}
+
+// joinSettings adds a coder, and any names, to those that a run's settings list.
+func joinSettings(earlier, own map[string]any, model string) map[string]any {
+	joined := maps.Clone(own)
+	listed, _ := earlier["coder"].([]any)
+	joined["coder"] = append(listed, model)
+	if names, _ := earlier[results.SettingNames].(map[string]any); names != nil {
+		more, _ := own[results.SettingNames].(map[string]any)
+		maps.Copy(names, more)
+		joined[results.SettingNames] = names
+	}
+	return joined
+}
+
+// copyOnlyCoder gives the results of a run of one coder a sub-folder. Their first copy stays in the record, and goes
+// when the comparison takes its place.
+func (c *Claimed) copyOnlyCoder(index *results.Run) error {
+	earlier, err := ReadFinished(c.dir)
+	if err != nil {
+		return err
+	}
+	model, held := earlier.Coders[0].Model, readContents(c.dir)
+	name := freeName(c.dir, model)
+	stage, err := c.stage(name)
+	if err != nil {
+		return err
+	}
+	names := resultsOf(*index)
+	for _, file := range held.files {
+		names = addNew(names, file.Path)
+	}
+	for _, file := range names {
+		if file == results.RunFile || !exists(held.path(file)) {
+			continue
+		}
+		if err := copyFile(held.path(file), filepath.Join(stage, filepath.FromSlash(file))); err != nil {
+			return err
+		}
+	}
+	own := *index
+	own.StartedIn = ""
+	if err := writeListed(stage, own); err != nil {
+		return err
+	}
+	index.Files, index.Fingerprints.Coder = held.files, ""
+	return c.moveIn(index, name, model, own)
+}
+
+func copyFile(from, to string) error {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = source.Close() }() // it was only read
+	if err := os.MkdirAll(filepath.Dir(to), 0o777); err != nil {
+		return err
+	}
+	return writeFile(to, func(w io.Writer) error {
+		_, err := io.Copy(w, source)
+		return err
+	})
+}
+
+// moveIn moves a staged coder's folder into the run's, and adds it to a record.
+func (c *Claimed) moveIn(index *results.Run, name, model string, own results.Run) error {
+	stage := filepath.Join(c.stagePath(), name)
+	listed, err := listFiles(stage)
+	if err != nil {
+		return err
+	}
+	if len(index.Files) == 0 { // the first release listed none
+		index.Files = readContents(c.dir).files
+	}
+	for _, file := range listed {
+		index.Files = append(index.Files, results.File{Path: name + "/" + file.Path, SHA256: file.SHA256})
+	}
+	index.Coders = append(index.Coders, results.CoderFolder{
+		Model: model, Folder: name, Fingerprint: own.Fingerprints.Coder,
+	})
+	return os.Rename(stage, filepath.Join(c.dir, name))
+}
+
+// freeName returns a coder's sub-folder, which nothing in dir has.
+func freeName(dir, coder string) string {
+	taken := reservedNames()
+	entries, _ := os.ReadDir(dir) // the folder has just been locked
+	for _, entry := range entries {
+		taken[strings.ToLower(entry.Name())] = true
+	}
+	return takeName(taken, coder)
+}
+
+// WriteComparison follows Add. It replaces the result, the figures and the reports at the top of the folder, and leaves
+// the coders' sub-folders alone. It forgets the coders whose folders were removed.
+func (c *Claimed) WriteComparison(document any, draw func(dir string) error) error {
+	held := readContents(c.dir)
+	index := held.run
+	index.Coders = slices.DeleteFunc(index.Coders, func(coder results.CoderFolder) bool {
+		return !exists(filepath.Join(c.dir, coder.Folder))
+	})
+	isKept := func(file results.File) bool {
+		folder, _, _ := strings.Cut(file.Path, "/")
+		isCoders := func(coder results.CoderFolder) bool { return coder.Folder == folder }
+		return file == runFile || slices.ContainsFunc(index.Coders, isCoders)
+	}
+	c.published = slices.DeleteFunc(slices.Clone(held.files), func(file results.File) bool { return !isKept(file) })
+	held.files = slices.DeleteFunc(held.files, isKept)
+	if err := held.removeResults(); err != nil {
+		return err
+	}
+	return c.writeResult(document, index, nothing, draw)
+}
