@@ -68,6 +68,7 @@ func matches(name string) (paths []string, err error) {
 	found := []string{name}
 	if _, err := os.Lstat(name); err != nil && strings.ContainsAny(name, "*?[") {
 		found, err = filepath.Glob(inHome(name))
+		found = slices.DeleteFunc(found, isHidden) // as a shell does
 		if err != nil || len(found) == 0 {
 			return nil, fmt.Errorf("%s: no file or folder fits this pattern", name)
 		}
@@ -81,6 +82,8 @@ func matches(name string) (paths []string, err error) {
 	}
 	return paths, nil
 }
+
+func isHidden(name string) bool { return strings.HasPrefix(filepath.Base(name), ".") }
 
 // inHome does for a quoted pattern what the shell would have done with ~/.
 func inHome(pattern string) string {
@@ -101,9 +104,9 @@ func ggufsUnder(folder string) (paths []string) {
 	_ = fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || name == ".":
-		case strings.HasPrefix(entry.Name(), ".") && entry.IsDir():
+		case isHidden(name) && entry.IsDir():
 			return fs.SkipDir
-		case !strings.HasPrefix(entry.Name(), ".") && !entry.IsDir() && isGGUF(name):
+		case !isHidden(name) && !entry.IsDir() && isGGUF(name):
 			paths = append(paths, strings.TrimRight(filepath.ToSlash(folder), "/")+"/"+name)
 		}
 		return nil

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -17,7 +19,8 @@ import (
 // addition is a finished run to which a driver adds its coders.
 type addition struct {
 	folder.Finished
-	dir string
+	dir      string
+	insisted []string // settings that get their recorded values, although they were not typed
 }
 
 // newAdd makes the command add. It runs the command that a folder records, with the folder's settings and other coders.
@@ -41,16 +44,23 @@ func newAdd(defaults task.Settings, typed []string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		a := &addition{finished, arguments[0]}
-		f, prepare, err := a.replay(defaults, own)
-		if err != nil {
-			return err
+		a := &addition{Finished: finished, dir: arguments[0]}
+		attempt := func() error {
+			f, prepare, err := a.replay(defaults, own)
+			if err != nil {
+				return err
+			}
+			f.coderGroups, f.option("coder").Changed = [][]string{slices.Clone(arguments[1:])}, true
+			d := newDriver(command, f, typed)
+			d.addition = a
+			return d.drive(command.Context(), a.checking(prepare))
 		}
-		f.coderGroups = [][]string{slices.Clone(arguments[1:])}
-		f.Coders, f.option("coder").Changed = arguments[1:], true
-		d := newDriver(command, f, typed)
-		d.addition = a
-		return d.drive(command.Context(), a.checking(prepare))
+		err = attempt()
+		if differing, is := errors.AsType[otherSettings](err); is {
+			a.insisted = differing
+			return attempt()
+		}
+		return err
 	})
 	return command
 }
@@ -90,7 +100,7 @@ func (a *addition) checking(prepare preparer) preparer {
 		if err != nil {
 			return nil, err
 		}
-		if err := a.checkInputs(ctx, d, p); err != nil {
+		if err := cmp.Or(a.checkSettings(p), a.checkInputs(ctx, d, p)); err != nil {
 			_ = p.Close() // nothing was written
 			return nil, err
 		}

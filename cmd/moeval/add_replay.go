@@ -20,6 +20,43 @@ import (
 // someone else made choose what runs here.
 var notReplayed = []string{"coder", "out", "fail-if", "threads", "memory", "python", "no-sandbox"}
 
+// settled are the settings that an evaluation records as it has worked them out. To give such a value is not always the
+// same as to leave it open: a limit on tokens that is given does not yield to the context, for one.
+var settled = []string{
+	"ctx", "window", "task", "samples", "max-tokens", "temperature", "top-k", "top-p", "min-p", "repetition-penalty",
+	"top-logprobs", "logprobs-ctx",
+}
+
+// leavesOpen reports whether a setting is to be worked out again, as it was in the recorded run.
+func (a *addition) leavesOpen(name string) bool {
+	typed := slices.ContainsFunc(a.Run.Arguments, func(word string) bool {
+		return word == "--"+name || strings.HasPrefix(word, "--"+name+"=")
+	})
+	return slices.Contains(settled, name) && !typed && !slices.Contains(a.insisted, name)
+}
+
+// otherSettings names settings that were worked out otherwise than recorded. That happens under other defaults, and
+// after a merge, which does not record what was typed.
+type otherSettings []string
+
+func (o otherSettings) Error() string {
+	return "these settings of the run cannot be had again: --" + strings.Join(o, ", --")
+}
+
+func (a *addition) checkSettings(p *plan) error {
+	var differing otherSettings
+	for _, name := range settled {
+		recorded, known := a.Run.Settings[name]
+		if own, has := p.Record.Settings[name]; known && has && !sameJSON(recorded, own) {
+			differing = append(differing, name)
+		}
+	}
+	if differing == nil {
+		return nil
+	}
+	return differing
+}
+
 // replay returns the recorded command's flags, with the recorded values or else those that add was given.
 func (a *addition) replay(defaults task.Settings, given *flags) (*flags, preparer, error) {
 	f := &flags{Settings: defaults, command: a.Run.Command}
@@ -42,7 +79,7 @@ func (a *addition) replay(defaults task.Settings, given *flags) (*flags, prepare
 		var err error
 		if given.has(o.Name) && given.option(o.Name).Changed {
 			values = given.option(o.Name).given()
-		} else if !slices.Contains(notReplayed, o.Name) {
+		} else if !slices.Contains(notReplayed, o.Name) && !a.leavesOpen(o.Name) {
 			values, err = a.recordedValues(o)
 		}
 		if err != nil {
@@ -84,6 +121,9 @@ func (a *addition) recordedValues(o *option) (values []string, err error) {
 	switch {
 	case o.Name == "calibration" && slices.Equal(values, []string{datasets.Sample}): // the default
 		return nil, nil
+	case o.Name == "window": // which is recorded with its platforms
+		months, _, _ := strings.Cut(values[0], " (")
+		return []string{strings.Replace(months, "undated", "all", 1)}, nil
 	case o.Name == "ref-cache":
 		path, found := a.find(values[0])
 		if !found {

@@ -10,6 +10,7 @@ import (
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/compare"
 )
 
 func TestAddGivesTheBitsOfARunOfAll(t *testing.T) {
@@ -93,7 +94,7 @@ func TestAddReplaysEachCommandsSettings(t *testing.T) {
 		"layers --layers 1,3 --attribute --ctx 32 --tiers 10,20 --precision fast",
 		"suite --data sample --seed 7",
 		"aime2025 --data sample --mode generate --max-tokens 4 --samples 2 --temperature 0.7 --stop ab",
-		"longbench --data sample --task qasper --max-tokens 4 --ctx 128",
+		"longbench --data sample --max-tokens 4 --ctx 128",
 	} {
 		arguments := append(strings.Fields(line), "--ref", "demo", "--limit", "1")
 		dir := arguments[0]
@@ -113,4 +114,16 @@ func TestAddReplaysEachCommandsSettings(t *testing.T) {
 	moeval(t, 0, "experts", "--ref", "demo", "--limit", "1", "--ctx", "32", "--out", "experts")
 	evalstest.Contains(t, moeval(t, statusError, "add", "experts", "quant:Q4_0").stderr, "no coders to add to")
 	evalstest.Contains(t, moeval(t, statusError, "add", ".", "quant:Q4_0").stderr, "holds no run")
+}
+
+// A merged run does not record what was typed, and the first release had other defaults.
+func TestAddJoinsAMergedRunOfTheFirstRelease(t *testing.T) {
+	shards, _ := filepath.Abs(filepath.Join("testdata", "version-1", "generate"))
+	t.Chdir(t.TempDir())
+	moeval(t, 0, "merge", shards+"/0", shards+"/1", "--out", "out")
+	moeval(t, 0, "add", "out", "mine=quant:Q5_0")
+	isAdded := func(entry compare.Entry) bool { return entry.Label == "mine" }
+	if entries := entriesIn(t, "out"); len(entries) < 2 || !slices.ContainsFunc(entries, isAdded) {
+		t.Errorf("got %v", entries)
+	}
 }
