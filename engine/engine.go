@@ -35,6 +35,7 @@ func Open(ctx context.Context, ref string, coders []string, options llm.Options)
 	o.views, o.evidence = map[int][]view.View{}, view.Evidence{TierPercents: options.TierPercents, Seed: options.Seed}
 	o.Close, o.Rank, o.CheckWrite, o.Write = o.close, o.rank, o.checkWrite, o.write
 	o.View, o.Advice, o.weightsOnly = o.view, o.advice, options.WeightsOnly
+	o.Preview, o.naming = o.preview, options.Naming
 	if options.Stream {
 		o.streamer = o.client.NewStreamer(ctx, min(max(options.Memory/8, 1), 16<<30))
 	}
@@ -96,6 +97,7 @@ type opener struct {
 	servers     map[string]*server.Client // by name
 	views       map[int][]view.View       // by model
 	evidence    view.Evidence
+	naming      llm.Naming
 	weightsOnly bool
 	// The first checkpoint, which is the ref unless that is a server, and its tokenizer.
 	first          llm.Model

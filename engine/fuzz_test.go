@@ -187,7 +187,7 @@ func planSaving(source rewrite.Source, network *blocks.Network, experts []int) {
 	}
 	source.Depth = len(network.Layers)
 	if layers != nil {
-		_, _ = rewrite.New(source, layers)
+		_, _ = rewrite.New(source, rewrite.Pruning{Layers: layers})
 	}
 }
 

@@ -103,7 +103,7 @@ func TestParentOfALinkIsItsTargets(t *testing.T) {
 	evalstest.Contains(t, fmt.Sprint(models.CheckWrite(1, home)), "holds the ref")
 	path, err := models.Write(t.Context(), 1, links+"/link/../pruned", nil)
 	evalstest.Must(t, err)
-	for _, written := range []string{path, filepath.Join(home, "pruned", filepath.Base(ref))} {
+	for _, written := range []string{path, filepath.Join(home, "pruned", filepath.Base(path))} {
 		_, err := os.Stat(written)
 		evalstest.Must(t, err)
 	}

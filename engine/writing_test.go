@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -18,6 +19,7 @@ import (
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/evals/task"
+	"github.com/moeval/moeval/results/label"
 )
 
 // save writes a view, and returns its path.
@@ -49,9 +51,13 @@ func scoresAsItsView(t *testing.T, ref, coder string) string {
 	return settings.Coders[1]
 }
 
-// keeping opens a view of a model with 8 experts that keeps the given ones in every layer.
+// keeping opens a view of a model with up to 8 experts that keeps the given ones in every layer.
 func keeping(t *testing.T, ref string, experts ...int) *llm.Group {
-	models, counts := openGroup(t, ref, fmt.Sprintf("prune:%d,frequency", len(experts))), make([]int64, 8)
+	models, err := engine.Open(t.Context(), ref, []string{fmt.Sprintf("prune:%d,frequency", len(experts))},
+		llm.Options{Naming: llm.Naming{Ref: "Tiny-F32", Marked: label.Marked}})
+	evalstest.Must(t, err)
+	t.Cleanup(func() { evalstest.Must(t, models.Close()) })
+	counts := make([]int64, 8)
 	for _, expert := range experts {
 		counts[expert] = 1
 	}
@@ -158,9 +164,19 @@ func TestWrittenPackedModelsScoreAsTheirViews(t *testing.T) {
 func TestWrittenGGUFKeepsAllElse(t *testing.T) {
 	model := modeltest.GGUF(t, "qwen3_moe")
 	model.EncodeMatrices("Q4_0")
-	model.Metadata["general.size_label"], model.Metadata["custom.list"] = "8x1.5M", []int16{-8, 8}
+	maps.Copy(model.Metadata, map[string]any{
+		"general.size_label": "8x1.5M", "custom.list": []int16{-8, 8}, "general.name": "Tiny", "general.uuid": "1-2",
+		"general.tags": []string{"chat"}, "general.description": "A model.",
+	})
 	got := modeltest.LoadGGUF(t, save(t, keeping(t, model.Write(), 1, 2, 5, 7)))
-	model.Metadata["general.size_label"], model.Metadata["qwen3moe.expert_count"] = "4x1.5M", uint32(4)
+	delete(model.Metadata, "general.uuid")
+	maps.Copy(model.Metadata, map[string]any{
+		"general.size_label": "4x1.5M", "qwen3moe.expert_count": uint32(4), "general.name": "Tiny PrunedFreq4of8",
+		"general.source.uuid": "1-2", "general.tags": []string{"chat", "pruned"},
+		"general.description": "Pruned: it keeps 4 of the 8 experts in each layer of Tiny-F32, chosen by frequency. " +
+			"A model.",
+		"moeval.pruning": got.Metadata["moeval.pruning"], // which has tests of its own
+	})
 	for layer := range 4 {
 		keepExperts(model, layer, 1, 2, 5, 7)
 	}
@@ -243,6 +259,7 @@ func TestWrittenFolderKeepsWhatTheEngineSkips(t *testing.T) {
 			t.Errorf("%s does not have its first 4 experts", prefix)
 		}
 		delete(model.Files, "pytorch_model.bin")
+		delete(got.Files, "moeval_pruning.json")
 		if !reflect.DeepEqual(got.Files, model.Files) || !reflect.DeepEqual(got.Tensor(tower.Name), tower) {
 			t.Error("the other files or the vision tower differ")
 		}

@@ -2,8 +2,10 @@ package container
 
 import (
 	"fmt"
+	"path"
 	"regexp"
 	"strconv"
+	"strings"
 )
 
 var shardPattern = regexp.MustCompile(`^(.*[-_.])(\d{1,6})(-of-(\d{1,6})\.(?i:gguf|safetensors))$`)
@@ -32,6 +34,17 @@ func parseShardName(name string) (shardName, bool) {
 		digits = 1
 	}
 	return shardName{series{parts[1], parts[3], total}, number, digits}, true
+}
+
+// CutGGUFEnding parts a file's name before ".gguf", or before a shard's "-00001-of-00003.gguf".
+func CutGGUFEnding(name string) (stem, ending string) {
+	at := len(name)
+	if shard, numbered := parseShardName(name); numbered {
+		at = len(shard.prefix) - 1
+	} else if strings.EqualFold(path.Ext(name), ".gguf") {
+		at -= len(".gguf")
+	}
+	return name[:at], name[at:]
 }
 
 // sibling returns the name of another file of the series.

@@ -53,6 +53,16 @@ func (e *Entry) SetText(text string) {
 	e.Bytes = append(binary.LittleEndian.AppendUint64(kind, uint64(len(text))), text...)
 }
 
+// SetTexts replaces the value with a list of strings.
+func (e *Entry) SetTexts(texts []string) {
+	order := binary.LittleEndian
+	e.Bytes = order.AppendUint32(order.AppendUint32(nil, typeArray), typeString)
+	e.Bytes = order.AppendUint64(e.Bytes, uint64(len(texts)))
+	for _, text := range texts {
+		e.Bytes = append(order.AppendUint64(e.Bytes, uint64(len(text))), text...)
+	}
+}
+
 // GGMLType returns the type id of a tensor from a GGUF file.
 func (t *Tensor) GGMLType() uint32 {
 	for id, plain := range plainTypes {

@@ -29,6 +29,7 @@ type Options struct {
 	// For the coders prune: and tiered:.
 	TierPercents [2]float64
 	Seed         uint64
+	Naming       Naming // of one that is saved
 
 	Concurrency int           // requests in flight to each server; 0 is DefaultConcurrency
 	Timeout     time.Duration // that a server may go without answering; 0 is DefaultTimeout, or more for long responses
@@ -71,7 +72,9 @@ type Group struct {
 	// Write saves a prune: view, after Rank, as a checkpoint in a new or empty folder, and returns the path that
 	// names it as a model. progress, which may be nil, is told the share that is done. It may add Warnings.
 	Write func(ctx context.Context, model int, dir string, progress func(done float64)) (path string, err error)
-	Close func() error
+	// Preview tells, after Rank, what Write would save. It writes nothing.
+	Preview func(model int) Preview
+	Close   func() error
 }
 
 // Usage is what a text asks of one layer, as in stream.Usage. Tiers is a profile's, or nil.

@@ -16,6 +16,7 @@ import (
 
 const (
 	configName    = "config.json"
+	cardName      = "README.md"
 	indexName     = "model.safetensors.index.json"
 	templatesName = "additional_chat_templates"
 	// A file beside the weights is held in memory. The largest tokenizers take about 35 MB.
@@ -32,17 +33,24 @@ var (
 	}
 )
 
-func (p *planner) addFolder() error {
-	shardOf, size := map[string]string{}, int64(0)
+func (p *planner) addSafetensors() error {
 	for _, shard := range p.Set.Files {
 		metadata, err := shard.SafetensorsMetadata()
 		if err != nil {
 			return err
 		}
-		for _, t := range p.tensors[shard] {
+		p.files = append(p.files, file{shard.Name, safetensorsPieces(metadata, p.tensors[shard])})
+	}
+	return nil
+}
+
+// addOtherFiles follows addSafetensors.
+func (p *planner) addOtherFiles() error {
+	shardOf, size := map[string]string{}, int64(0)
+	for shard, tensors := range p.tensors {
+		for _, t := range tensors {
 			shardOf[t.name], size = shard.Name, size+total(t.pieces)
 		}
-		p.files = append(p.files, file{shard.Name, safetensorsPieces(metadata, p.tensors[shard])})
 	}
 	if len(p.files) > 1 || p.files[0].name != "model.safetensors" {
 		contents := map[string]any{"metadata": map[string]int64{"total_size": size}, "weight_map": shardOf}
@@ -54,6 +62,9 @@ func (p *planner) addFolder() error {
 	}
 	if err := p.copySmallFiles(); err != nil {
 		return err
+	}
+	if p.record != nil {
+		p.addSmall(recordName, p.record.indented())
 	}
 	return p.addEdited(configName, p.editConfig)
 }
@@ -92,13 +103,16 @@ func (p *planner) copySmallFiles() error {
 		}
 		switch info, err := fs.Stat(p.Files, name); { // which follows a link
 		case strings.HasPrefix(entry.Name(), "."), name == configName, name == indexName, name == "__pycache__",
-			slices.ContainsFunc(p.Set.Files, isShard):
+			name == recordName && p.record != nil, slices.ContainsFunc(p.Set.Files, isShard):
 		case err != nil || !info.Mode().IsRegular() || info.Size() > smallFileBytes || stale.MatchString(name):
 			left = append(left, name)
 		case slices.Contains(quantizationFiles, name):
 			return p.addEdited(name, p.renameExperts)
 		default:
 			data, err := fs.ReadFile(p.Files, name)
+			if name == cardName && p.record != nil {
+				data = p.withNotice(data)
+			}
 			p.addSmall(name, data)
 			return err
 		}

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/moeval/moeval/engine/container"
 )
@@ -39,9 +38,12 @@ func (p *planner) addGGUF() error {
 		for index := range entries {
 			p.updateEntry(&entries[index], count)
 		}
-		p.files = append(p.files, file{shard.Name, ggufPieces(version, entries, p.tensors[shard], alignment)})
+		if p.record != nil && (shard == p.Set.Files[0] || slices.ContainsFunc(entries, namesTheModel)) {
+			entries = p.described(entries)
+		}
+		p.GGUF = p.markedFile(shard.Name) // the first shard comes last
+		p.files = append(p.files, file{p.GGUF, ggufPieces(version, entries, p.tensors[shard], alignment)})
 	}
-	p.GGUF = p.Set.Files[0].Name
 	return nil
 }
 
@@ -69,11 +71,6 @@ func (p *planner) updateEntry(entry *container.Entry, tensors int) {
 		entry.SetInteger(p.after)
 	case "split.tensors.count":
 		entry.SetInteger(tensors)
-	case "general.size_label": // such as 8x7B
-		label, _ := entry.Value.(string)
-		if size, counted := strings.CutPrefix(label, fmt.Sprint(p.before, "x")); counted {
-			entry.SetText(fmt.Sprint(p.after, "x", size))
-		}
 	}
 }
 

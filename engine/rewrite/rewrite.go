@@ -14,6 +14,7 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/engine/container"
+	"github.com/moeval/moeval/engine/llm"
 )
 
 // Source is an open checkpoint.
@@ -27,6 +28,13 @@ type Source struct {
 	// Groups is the number of groups of experts that the settings name, whether or not they limit the router.
 	Groups int
 	Depth  int // layers, less any draft head
+	Naming llm.Naming
+}
+
+// Pruning says which experts stay, and how they were chosen.
+type Pruning struct {
+	Method
+	Layers []Layer // those with experts
 }
 
 // Layer says what stays of one layer with experts.
@@ -82,30 +90,58 @@ type planner struct {
 	before, after int              // the most experts in a layer
 	even          bool             // every layer keeps as many
 	tensors       map[*container.File][]tensor
+	// The source's record, if it has one that fits it, and the result's, unless no expert is dropped.
+	earlier, record *record
 }
 
 // New plans to keep some experts of each of a checkpoint's layers that have any. Every tensor stays in its shard.
-func New(source Source, layers []Layer) (*Plan, error) {
-	p := &planner{Source: source, layers: layers, tensors: map[*container.File][]tensor{}}
-	if err := p.findBlocks(); err != nil {
+func New(source Source, pruning Pruning) (*Plan, error) {
+	p := newPlanner(source, pruning)
+	if err := p.addWeights(); err != nil {
 		return nil, err
+	}
+	if !p.gguf() {
+		if err := p.addOtherFiles(); err != nil {
+			return nil, err
+		}
+	}
+	return &p.Plan, nil
+}
+
+// Preview plans only the weights' files.
+func Preview(source Source, pruning Pruning) (preview llm.Preview) {
+	p := newPlanner(source, pruning)
+	if p.earlier != nil {
+		preview.RefPruning = p.earlier.share(p.earlier.Source)
+	}
+	if p.addWeights() == nil {
+		preview.Name, preview.Bytes = p.marked(source.Naming.Ref), p.Bytes()
+	}
+	return preview
+}
+
+func newPlanner(source Source, pruning Pruning) *planner {
+	p := &planner{Source: source, layers: pruning.Layers, tensors: map[*container.File][]tensor{}}
+	p.findRecords(pruning.Method)
+	return p
+}
+
+func (p *planner) addWeights() error {
+	if err := p.findBlocks(); err != nil {
+		return err
 	}
 	byOffset := func(a, b *container.Tensor) int {
 		return cmp.Or(cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Name, b.Name))
 	}
-	for _, stored := range slices.SortedFunc(maps.Values(source.Set.Tensors), byOffset) {
+	for _, stored := range slices.SortedFunc(maps.Values(p.Set.Tensors), byOffset) {
 		if err := p.addTensor(stored); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	add := p.addFolder
 	if p.gguf() {
-		add = p.addGGUF
+		return p.addGGUF()
 	}
-	if err := add(); err != nil {
-		return nil, err
-	}
-	return &p.Plan, nil
+	return p.addSafetensors()
 }
 
 func (s Source) gguf() bool { return s.Set.Metadata != nil }

@@ -40,7 +40,7 @@ func parsePrune(arguments string) (View, error) {
 			"cannot keep %q experts: give their number in each layer, such as 24, or a share, such as 75%%", amount)
 	}
 	random := p.criterion == moe.ByRandom
-	return View{Apply: p.apply, Prunes: true, Ranks: !random, Seeded: random}, nil
+	return View{Apply: p.apply, Criterion: p.criterion, Ranks: !random, Seeded: random}, nil
 }
 
 func (p pruning) apply(network *blocks.Network, evidence Evidence) ([]string, error) {

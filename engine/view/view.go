@@ -17,8 +17,8 @@ type View struct {
 	Ranks bool
 	// Seeded says that it depends on Evidence.Seed.
 	Seeded bool
-	// Prunes says that it only drops experts, so that it can be saved by copying.
-	Prunes bool
+	// Criterion is set if it only drops experts, so that it can be saved by copying.
+	Criterion string
 }
 
 // Evidence is what views choose experts by.

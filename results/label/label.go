@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/moeval/moeval/metrics/moe"
 )
 
 // Model is one that needs a label.
@@ -106,7 +108,7 @@ func (n name) without(shared, publishers []string) string {
 		if slices.Contains(shared, strings.ToLower(word)) {
 			needless = shared
 		}
-		if !slices.Contains(needless, strings.ToLower(word)) {
+		if !slices.Contains(needless, strings.ToLower(word)) || moe.IsMark(word) { // or it would pass for unpruned
 			words = append(words, word)
 		}
 	}
