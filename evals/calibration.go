@@ -96,12 +96,15 @@ func (c *Comparison) planOnText(ctx context.Context, request task.Request) (err 
 	c.Record.Settings["calibration"] = slices.Compact(paths)
 	c.Record.Settings["calibration-limit"] = task.UnlessZero(request.Limit)
 	for _, warning := range text.Warnings {
-		c.warnOfCalibration("the calibration text: " + warning)
+		c.Calibration.Caveats = append(c.Calibration.Caveats, "the calibration text: "+warning)
 	}
 	if len(c.Settings.Calibration.Data) == 0 {
 		const format = "experts are ranked on the built-in sample of %d tokens: " +
 			"give a text like your users' as --calibration"
-		c.warnOfCalibration(fmt.Sprintf(format, c.Calibration.Tokens))
+		c.Calibration.Caveats = append(c.Calibration.Caveats, fmt.Sprintf(format, c.Calibration.Tokens))
+	}
+	for _, warning := range c.Calibration.Caveats {
+		c.warnOfCalibration(warning)
 	}
 	return nil
 }

@@ -153,7 +153,7 @@ func (c *Comparison) input(coder int) assemble.Input {
 		Ref: describe(ref), Coder: describe(own), Shards: fmt.Sprintf("%d/%d", own.Files, own.Files),
 		Protocol: c.Settings.Protocol, Precision: c.Settings.Precision, DataSource: c.Work.DataSource(),
 		TierPercents: &c.Settings.TierPercents, Seed: c.Settings.Seed, DifferingSettings: differingSettings(own),
-		SixteenBits: own.SixteenBits,
+		SixteenBits: own.SixteenBits, KeptExperts: c.Models.Selections(coder),
 	}
 	if own.Server != nil && ref.Server != nil {
 		input.Precision = "server"

@@ -50,6 +50,9 @@ func variantScatter(
 }
 
 func pruningSpeed(m medium, sweep prune.Pruning) *sheet {
+	if !sweep.DecodeSpeedsDiffer() {
+		return nil
+	}
 	sweep.Variants = slices.Clone(sweep.Variants)
 	for i := range sweep.Variants {
 		variant := &sweep.Variants[i]
@@ -65,12 +68,21 @@ func pruningSpeed(m medium, sweep prune.Pruning) *sheet {
 	return f
 }
 
+// pruningSize shows the whole model's size, or for a sweep that lacks it, the experts'.
 func pruningSize(m medium, sweep prune.Pruning) *sheet {
-	f := variantScatter(m, sweep, "size of the experts (GB)", nil,
-		func(variant prune.Variant) *float64 { return variant.ExpertGB })
+	label, size := "size of the experts (GB)", func(variant prune.Variant) *float64 { return variant.ExpertGB }
+	if !slices.ContainsFunc(sweep.Variants, func(variant prune.Variant) bool { return variant.FileBytes <= 0 }) {
+		unit, unitBytes := "MB", 1e6
+		if slices.ContainsFunc(sweep.Variants, func(variant prune.Variant) bool { return variant.FileBytes >= 1e9 }) {
+			unit, unitBytes = "GB", 1e9
+		}
+		label = "size of the whole model (" + unit + ")"
+		size = func(variant prune.Variant) *float64 { return new(float64(variant.FileBytes) / unitBytes) }
+	}
+	f := variantScatter(m, sweep, label, nil, size)
 	if f != nil {
 		f.title = "Pruning: quality against size (lower left is better)"
-		f.about = "Each variant's mean KL divergence against the size of its experts"
+		f.about = "Each variant's mean KL divergence against the " + label
 	}
 	return f
 }

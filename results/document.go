@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/metrics"
+	"github.com/moeval/moeval/metrics/moe"
 )
 
 // FormatVersion is the version of the files that this package describes. Keys may be added within a version.
@@ -46,6 +47,9 @@ type Document struct {
 	BaseModelFileBytes int64 `json:"base_model_file_bytes,omitempty"`
 	// ModelName is the name that the user gave the coder, if any.
 	ModelName string `json:"model_name,omitempty"`
+
+	// KeptExperts are the ref's that a view keeps, if it prunes.
+	KeptExperts []moe.Selection `json:"model_kept_experts,omitempty"`
 
 	// These are absent for a model that declares no quantised activations.
 	ModelActivations     *Activations `json:"model_activations,omitempty"`

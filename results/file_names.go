@@ -9,7 +9,7 @@ const (
 	TokensFile         = "tokens.parquet"
 	SamplesFile        = "samples.jsonl"
 	JournalFile        = "journal.jsonl" // only until the run is complete
-	ProfileFile        = "profile.json"  // only of the command experts
+	ProfileFile        = "profile.json"  // of the commands experts and prune
 	ReportHTMLFile     = "report.html"
 	ReportMarkdownFile = "report.md"
 	PlotsFolder        = "plots"

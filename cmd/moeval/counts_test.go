@@ -33,11 +33,11 @@ func TestASweepTellsScoredTokensFromRoutedOnes(t *testing.T) {
 	}
 	printed := moeval(t, 0,
 		strings.Fields("prune --keep 8 --device m5_air --rubric none --profile experts --out sweep "+data)...)
-	for _, text := range []string{printed.stdout, readText(t, "sweep/report.md")} {
-		evalstest.Contains(t, strings.Join(strings.Fields(text), " "), fmt.Sprintf("ranked on %d tokens", routed),
-			fmt.Sprintf("Quality is measured on the %d scored tokens in 2 sequences", alone.ScoredTokens),
-			fmt.Sprintf("hit rates on all their %d tokens", routed))
-	}
+	ranked := fmt.Sprintf("ranked on %d tokens", routed)
+	evalstest.Contains(t, oneLine(printed.stdout), ranked, fmt.Sprintf("hit rates on all their %d tokens", routed),
+		fmt.Sprintf("Quality is measured on the %d scored tokens in 2 sequences", alone.ScoredTokens))
+	evalstest.Contains(t, readText(t, "sweep/report.md"), ranked,
+		fmt.Sprintf("Quality was measured on %d tokens", alone.ScoredTokens))
 }
 
 func TestCompareFindsRunsThatWereAddedToAFolder(t *testing.T) {

@@ -145,7 +145,7 @@ func (f *flags) addRun(dataUsage string, data ...string) {
 		atLeast(1).orNull().unrecorded()
 	uncalibrated := func() bool { return f.Calibration.Data == nil && f.Calibration.Limit == 0 }
 	f.add(&f.Calibration.Profile, "profile",
-		"`FILE` from 'moeval experts', which ranks the experts and gives their tiers").
+		"`FILE` from 'moeval experts' or 'moeval prune', which ranks the experts and gives their tiers").
 		naming(namesFolder).must(uncalibrated, "names a file, and takes the place of --calibration").ifSet()
 	f.addThreads("`number` of threads")
 	f.addMemory()

@@ -22,6 +22,11 @@ import (
 	prunedoc "github.com/moeval/moeval/results/prune"
 )
 
+const (
+	defaultLambda  = 0.09
+	defaultProtect = 3
+)
+
 func definePrune(f *flags) (cobra.Command, preparer) {
 	help := cobra.Command{
 		Use:   "--ref MODEL --keep K,...",
@@ -34,9 +39,11 @@ Speeds are modelled from the hit rates and the constants of --device. They are n
 		Example: `  moeval prune --ref demo --keep 12,8 --criterion reap,random --cache-experts 4
   moeval prune --ref org/model --keep 75%,50% --calibration train.jsonl --data chat=chats.jsonl
   moeval prune --ref model.gguf --keep 320,256 --device m5_air --expert-format Q2_0 --rubric none
-  moeval prune --ref org/model --keep 24 --calibration train.jsonl --write pruned`,
+  moeval prune --ref org/model --keep 24 --profile runs/sweep --write pruned`,
 	}
-	options := prune.Options{Keep: []string{"75%", "50%"}, Criteria: []string{moe.ByMean}, Lambda: 0.09, Protect: 3}
+	options := prune.Options{
+		Keep: []string{"75%", "50%"}, Criteria: []string{moe.ByMean}, Lambda: defaultLambda, Protect: defaultProtect,
+	}
 	f.addPrune(&options)
 	f.addOneModel(" to prune", textUsage)
 	f.drop("tiers")
@@ -51,10 +58,10 @@ Speeds are modelled from the hit rates and the constants of --device. They are n
 		}
 		present := func(result prunedoc.Result) findings {
 			if options.Write == "" {
-				return pruneFindings(result, nil)
+				return d.pruneFindings(result, nil)
 			}
 			write := func(ctx context.Context) error { return d.writePruned(ctx, sweep, result.Rows[1].Name) }
-			return pruneFindings(result, write)
+			return d.pruneFindings(result, write)
 		}
 		return &plan{Prepared: sweep.Prepared, run: presenting(sweep.Run, present), runShard: sweep.RunShard}, nil
 	}
@@ -106,21 +113,29 @@ func encloses(dir, path string) bool {
 	return cmp.Or(dirErr, pathErr, err) == nil && filepath.IsLocal(relative)
 }
 
-func mergePrune(_ context.Context, _ *driver, parts task.Parts) (*plan, error) {
+func mergePrune(_ context.Context, d *driver, parts task.Parts) (*plan, error) {
 	result, err := prune.Merge(parts)
-	return finished(pruneFindings(result, nil), result.Rows), err
+	return finished(d.pruneFindings(result, nil), result.Rows), err
 }
 
 // pruneFindings takes the writing of a checkpoint, or nil.
-func pruneFindings(result prunedoc.Result, write func(context.Context) error) findings {
+func (d *driver) pruneFindings(result prunedoc.Result, write func(context.Context) error) findings {
 	return findings{result.Warnings, func(record results.Run) output {
 		shareCaveats(result.Rows, caveats(record, ""))
+		if result.Profile != nil && record.Settings["profile"] == nil && len(record.Fingerprints.Weights) > 0 {
+			result.Profile.Weights = &record.Fingerprints.Weights[0]
+		}
+		commands := prunedoc.Commands{Repeat: repeatingCommand(record)}
+		if write == nil {
+			commands.Save = savingCommands(result, record, d.out)
+		}
 		return output{
 			document: result.Rows,
-			page:     func() page.Page { return result.Page(record) },
+			page:     func() page.Page { return result.Page(record, commands) },
 			figures:  func() ([]plots.Figure, error) { return plots.OfSweep(result) },
 			save: func(claimed *folder.Claimed, draw func(string) error) error {
-				return folder.WriteWithRows(claimed, result.Rows, result.Tokens, result.Samples, record, draw)
+				return folder.WriteWithRows(claimed, result.Rows, result.Tokens, result.Samples, result.Profile,
+					record, draw)
 			},
 			remaining: write,
 		}

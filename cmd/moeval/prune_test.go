@@ -76,8 +76,13 @@ func TestSweepEqualsItsCodersOneByOne(t *testing.T) {
 		t.Fatalf("%v, want %v", names, want)
 	}
 	for _, row := range rows[1:3] {
-		alone := decode[results.Document](t, moeval(t, 0,
-			append([]string{"kld", "--json", "--coder", row["coder"].(string)}, briefText...)...).stdout).KLD
+		document := decode[results.Document](t, moeval(t, 0,
+			append([]string{"kld", "--json", "--coder", row["coder"].(string)}, briefText...)...).stdout)
+		if kept := decode[any](t, asJSON(t, document.KeptExperts)); len(document.KeptExperts) != 5 ||
+			!reflect.DeepEqual(kept, row["kept_experts"]) {
+			t.Errorf("%s keeps %v, and alone %v", row["variant"], row["kept_experts"], kept)
+		}
+		alone := document.KLD
 		got := []any{
 			row["tier1_mean_kld"], row["tier1_mean_top1_pct"], row["tier1_ppl_overall"], rows[0]["tier1_ppl_overall"],
 		}
@@ -94,13 +99,10 @@ func TestSweepEqualsItsCodersOneByOne(t *testing.T) {
 		tokens[0].Position != 1 {
 		t.Errorf("%d tokens, want %d: %v", len(tokens), want, err)
 	}
-	card, err := os.ReadFile("sweep/report.md")
-	evalstest.Must(t, err)
-	evalstest.Contains(t, string(card), "demo: pruning, size and quality")
 	page, err := os.ReadFile("sweep/report.html")
 	evalstest.Must(t, err)
 	evalstest.Contains(t, string(page), fmt.Sprintf(`>%.3f<small class="under">[`, rows[0]["oos_hit_rate_moce"]))
-	for _, name := range []string{"report.html", "report.md", "plots/pruning-routing.png", "plots/pruning-speed.png",
+	for _, name := range []string{"report.html", "report.md", "plots/pruning-routing.png", "plots/pruning-size.png",
 		"tables/pruning.csv"} {
 		if !exists(filepath.Join("sweep", name)) {
 			t.Errorf("no %s", name)
@@ -136,7 +138,7 @@ func TestSweepOnDevices(t *testing.T) {
 	printed := moeval(t, 3, onSweep("--keep", "8", "--device", "here", "--fail-if", "decode_tok_s>0", "--fail-if",
 		"K8_reap.tier1_mean_kld>0.01")...)
 	for _, want := range []string{"Every variant fits in the cache whole", "Speeds are modelled",
-		"timed on this machine", "K8_reap.tier1_mean_kld is", "same as the calibration"} {
+		"do not tell the variants apart", "K8_reap.tier1_mean_kld is", "same as the calibration"} {
 		if !strings.Contains(strings.Join(strings.Fields(printed.stdout+printed.stderr), " "), want) {
 			t.Errorf("no %q in\n%s%s", want, printed.stdout, printed.stderr)
 		}

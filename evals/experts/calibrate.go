@@ -11,6 +11,8 @@ import (
 	"github.com/moeval/moeval/engine/saving"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/evals/task"
+	"github.com/moeval/moeval/internal/caveat"
+	"github.com/moeval/moeval/metrics/moe"
 	"github.com/moeval/moeval/results"
 	expertsdoc "github.com/moeval/moeval/results/experts"
 )
@@ -24,9 +26,12 @@ type Calibration struct {
 	Tokens      int
 	// Usage has an entry for each of the ref's layers. For a text, it is nil until Run.
 	Usage []llm.Usage
+	// Caveats are the warnings about its text, which its Profile passes on.
+	Caveats []string
 
-	text   *task.Work         // nil for a profile
-	sketch *expertsdoc.Sketch // a profile's, if it has one
+	text   *task.Work          // nil for a profile
+	saved  *expertsdoc.Profile // nil for a text
+	sketch *expertsdoc.Sketch  // a profile's, if it has one
 	job    stream.Job
 }
 
@@ -48,7 +53,9 @@ func Calibrate(text *task.Work, job stream.Job) (c *Calibration, err error) {
 // SavedCalibration takes a profile for a model, or says why it does not fit.
 func SavedCalibration(p expertsdoc.Profile, model stream.Model) (*Calibration, error) {
 	layers := model.Network.Layers
-	c := &Calibration{Data: p.Data, Tokens: p.Tokens, sketch: p.Sketch, Usage: make([]llm.Usage, len(layers))}
+	c := &Calibration{
+		Data: p.Data, Tokens: p.Tokens, saved: &p, sketch: p.Sketch, Usage: make([]llm.Usage, len(layers)),
+	}
 	c.Fingerprint = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, p.Layers)))
 	for _, layer := range p.Layers {
 		if layer.Layer >= len(layers) {
@@ -89,6 +96,27 @@ func (c *Calibration) Run(ctx context.Context, store *saving.Store) error {
 		c.Usage = append(c.Usage, llm.Usage{Counts: layer.Whole.Counts, SaliencySums: layer.Whole.SaliencySums})
 	}
 	return nil
+}
+
+// Profile returns, after Run, one that ranks the ref's experts as the calibration does. If it was read from a profile,
+// that is the one. A text's has tiers by the given percentages, and leaves the checksum of the weights to the caller.
+func (c *Calibration) Profile(ref llm.Model, tierPercents [2]float64) *expertsdoc.Profile {
+	if c.saved != nil {
+		return c.saved
+	}
+	p := &expertsdoc.Profile{
+		FormatVersion: expertsdoc.ProfileFormatVersion, Kind: expertsdoc.ProfileKind, Model: ref.Name,
+		Fingerprint: ref.Fingerprint, Data: c.Data, Sketch: task.Sketch(c.text.Passages()),
+		Caveats: caveat.Among(c.Caveats), Tokens: c.Tokens,
+	}
+	for number, own := range ref.Network.Layers {
+		if router := own.Router(); router != nil {
+			u := stream.Usage{Counts: c.Usage[number].Counts, SaliencySums: c.Usage[number].SaliencySums}
+			tiers := moe.AssignTiers(u.Counts, tierPercents[0], tierPercents[1])
+			p.Layers = append(p.Layers, profileLayer(layer{number, len(u.Counts), router.TopK}, u, tiers))
+		}
+	}
+	return p
 }
 
 // Overlap returns a warning if the models are to be measured on the text that chose their experts, or "".

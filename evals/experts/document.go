@@ -199,14 +199,7 @@ func (r *replay) profile(u usage) expertsdoc.Profile {
 	}
 	_, p.Tokens = r.members(everyGroup)
 	for index, own := range u.total {
-		layer := expertsdoc.ProfileLayer{
-			Layer: r.layers[index].number, TopK: r.layers[index].topK, Counts: own.Counts,
-			SaliencySums: own.SaliencySums, Saliency: scores(own),
-		}
-		for _, tier := range r.saved[index] {
-			layer.Tiers = append(layer.Tiers, int(tier))
-		}
-		p.Layers = append(p.Layers, layer)
+		p.Layers = append(p.Layers, profileLayer(r.layers[index], own, r.saved[index]))
 	}
 	for group, name := range r.domains {
 		if name == "" {
@@ -222,6 +215,16 @@ func (r *replay) profile(u usage) expertsdoc.Profile {
 		p.Domains = append(p.Domains, domain)
 	}
 	return p
+}
+
+func profileLayer(l layer, u stream.Usage, tiers []uint8) expertsdoc.ProfileLayer {
+	row := expertsdoc.ProfileLayer{
+		Layer: l.number, TopK: l.topK, Counts: u.Counts, SaliencySums: u.SaliencySums, Saliency: scores(u),
+	}
+	for _, tier := range tiers {
+		row.Tiers = append(row.Tiers, int(tier))
+	}
+	return row
 }
 
 func scores(u stream.Usage) map[string][]float64 {

@@ -3,10 +3,12 @@ package prune
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/results"
+	expertsdoc "github.com/moeval/moeval/results/experts"
 	prunedoc "github.com/moeval/moeval/results/prune"
 )
 
@@ -14,6 +16,8 @@ import (
 type findings struct {
 	Shared   prunedoc.Sweep `json:"Shared"`
 	Variants []finding      `json:"Variants"`
+	// Profile is nil in a shard of the first release.
+	Profile *expertsdoc.Profile `json:"Profile"`
 }
 
 type finding struct {
@@ -27,6 +31,7 @@ func (f findings) result(warnings []string) (result prunedoc.Result) {
 		result.Rows = append(result.Rows, f.Shared.Row(v.Measured))
 		result.Samples = append(result.Samples, v.Samples...)
 	}
+	result.Title, result.Profile = f.Shared.Title, f.Profile
 	result.Tokens, result.Warnings = f.tokens, warnings
 	return result
 }
@@ -67,6 +72,11 @@ func Merge(parts task.Parts) (prunedoc.Result, error) {
 				return prunedoc.Result{}, fmt.Errorf("the caches of %s hold %d experts in shard %v and %d in the "+
 					"first, whose machines differ: give all shards one --device or --cache-experts", v.Name(),
 					v.Capacity, part.Shard, joined.Capacity)
+			}
+			recorded := v.Selections != nil && joined.Selections != nil
+			if recorded && !reflect.DeepEqual(v.Selections, joined.Selections) {
+				return prunedoc.Result{}, fmt.Errorf("%s keeps other experts in shard %v than in the first, whose "+
+					"machines round differently: give all shards one --profile", v.Name(), part.Shard)
 			}
 			if part.Shard.Owns(index) {
 				joined.Passed = v.Passed

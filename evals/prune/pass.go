@@ -18,6 +18,7 @@ import (
 type variant struct {
 	finding
 	model *llm.Model
+	index int // of that model in its group
 	// Its places among the job's models. They are one if the prior cannot change a choice.
 	standard, prior int
 }
@@ -33,7 +34,7 @@ func (s *Sweep) planPass() (err error) {
 	}
 	s.job.Models, s.numbers = nil, s.settings.Shard.Keep(&s.job)
 	for index, wanted := range slices.Insert(s.Variants(), 0, Variant{}) {
-		v := &variant{model: &s.Models.Models[index]}
+		v := &variant{model: &s.Models.Models[index], index: index}
 		if index > 0 {
 			v.Coder, v.Criterion = wanted.Coder(), wanted.Criterion
 		}

@@ -1,6 +1,7 @@
 package prune
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/moeval/moeval/metrics/moe"
@@ -82,4 +83,19 @@ func (s *Sweep) steers(v *variant) bool {
 		}
 	}
 	return s.capacity(v, slices.Min(sizes)) > 0 && s.capacity(v, slices.Max(sizes)) < v.Kept
+}
+
+// describeCheckpoints notes, once the experts are chosen, what each variant keeps and how large it would be if saved.
+func (s *Sweep) describeCheckpoints() {
+	ref := s.variants[0].model
+	s.variants[0].FileBytes = ref.WholeBytes
+	for _, v := range s.variants[1:] {
+		preview := s.Models.Preview(v.index)
+		v.Selections, v.Checkpoint = s.Models.Selections(v.index), preview.Name
+		v.FileBytes = cmp.Or(preview.Bytes, ref.WholeBytes-(ref.Bytes-v.model.Bytes))
+		if preview.RefPruning != "" && v == s.variants[1] {
+			s.work.Warnf("%s: it is itself pruned, to %s, so the figures leave out what that has cost",
+				ref.Name, preview.RefPruning)
+		}
+	}
 }

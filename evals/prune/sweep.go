@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -18,6 +20,7 @@ import (
 	"github.com/moeval/moeval/evals/experts"
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/label"
 	prunedoc "github.com/moeval/moeval/results/prune"
 )
 
@@ -52,6 +55,7 @@ func Prepare(ctx context.Context, settings task.Settings, options Options) (*Swe
 	if err != nil {
 		return nil, err
 	}
+	settings.Naming = llm.Naming{Ref: label.Stem(namedPath(settings.Ref)), Marked: label.Marked}
 	settings.Coders = nil
 	for _, variant := range options.Variants() {
 		settings.Coders = append(settings.Coders, variant.Coder())
@@ -78,11 +82,21 @@ func Prepare(ctx context.Context, settings task.Settings, options Options) (*Swe
 	return s, nil
 }
 
+// namedPath spells out a ref such as "." or "config.json", which does not show the name of its folder.
+func namedPath(ref string) string {
+	if _, err := os.Stat(ref); err != nil {
+		return ref
+	}
+	absolute, _ := filepath.Abs(ref) // without a working folder, Stat has failed
+	return absolute
+}
+
 func (s *Sweep) planAll(ctx context.Context) error {
 	s.shared = prunedoc.Sweep{
 		Ref: s.Models.Models[0].Name, DataSource: s.work.DataSource(), ExpertFormat: s.format(),
-		Domains: s.work.Domains, CalibrationTokens: s.calibration.Tokens,
-		Device: s.Device, DeviceMeasured: s.Measured, Lambda: s.Lambda, Protect: s.Protect,
+		Title: label.Title(namedPath(s.settings.Ref)), Domains: s.work.Domains, CalibrationTokens: s.calibration.Tokens,
+		CalibrationSource: (&task.Work{Data: s.calibration.Data}).DataSource(),
+		Device:            s.Device, DeviceMeasured: s.Measured, Lambda: s.Lambda, Protect: s.Protect,
 	}
 	for _, sequence := range s.work.Sequences {
 		s.shared.Lengths = append(s.shared.Lengths, len(sequence.Tokens))
@@ -149,6 +163,7 @@ func (s *Sweep) outline() (rows []prunedoc.Row) {
 	}
 	for _, v := range s.variants {
 		measured, misses := v.Measured, make([]int64, len(tokens))
+		measured.FileBytes = s.Models.Models[0].WholeBytes
 		if !v.fits() {
 			misses[0] = 1
 		}
@@ -190,6 +205,7 @@ func (s *Sweep) find(ctx context.Context, storage task.Storage) (found findings,
 	if err := s.calibrate(ctx, storage); err != nil {
 		return found, err
 	}
+	s.describeCheckpoints()
 	if err := s.runPass(ctx); err != nil {
 		return found, err
 	}
@@ -197,6 +213,7 @@ func (s *Sweep) find(ctx context.Context, storage task.Storage) (found findings,
 		return found, err
 	}
 	found.Shared = s.shared
+	found.Profile = s.calibration.Profile(s.Models.Models[0], s.settings.TierPercents)
 	for _, v := range s.variants {
 		found.Variants = append(found.Variants, v.finding)
 	}

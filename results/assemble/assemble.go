@@ -39,6 +39,7 @@ func Folder(in Input) (results.Folder, error) {
 		BaseModelFileBytes:     in.Ref.FileBytes,
 		ModelActivations:       in.Coder.Activations,
 		BaseModelActivations:   in.Ref.Activations,
+		KeptExperts:            in.KeptExperts,
 		DifferingSettings:      in.DifferingSettings,
 	}}
 	if in.Uncompared {

@@ -1,7 +1,10 @@
 // Package assemble turns the raw measurements of one coder against its ref into a results.Document.
 package assemble
 
-import "github.com/moeval/moeval/results"
+import (
+	"github.com/moeval/moeval/metrics/moe"
+	"github.com/moeval/moeval/results"
+)
 
 // ProtocolLlamaCpp is the protocol under which llama-perplexity's own statistics are added.
 const ProtocolLlamaCpp = "llama.cpp"
@@ -23,6 +26,8 @@ type Input struct {
 	Tokens []results.Token `json:"-"`
 	Layers []Layer         `json:"Layers"`
 
+	// KeptExperts are the ref's that the coder keeps, if it is a view that prunes.
+	KeptExperts []moe.Selection `json:"KeptExperts,omitempty"`
 	// DifferingSettings are those of the coder that are not the ref's.
 	DifferingSettings []results.Setting `json:"DifferingSettings"`
 	// ControlKLDs has, for each of the Tokens, the KLD of the ref's weights under the coder's settings. It is nil

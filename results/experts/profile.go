@@ -18,7 +18,7 @@ const ProfileFormatVersion = 1
 // ProfileKind is the mark by which a profile is known under any name.
 const ProfileKind = "expert_profile"
 
-// Profile is the file in which the command experts saves what a text asks of a model's experts, for --profile to read.
+// Profile is the file in which experts and prune save what a text asks of a model's experts, for --profile to read.
 type Profile struct {
 	FormatVersion int    `json:"format_version"`
 	Kind          string `json:"kind"`
@@ -88,7 +88,8 @@ func ReadProfile(path string) (Profile, error) {
 	case errors.As(err, new(*json.SyntaxError)):
 		return p, fmt.Errorf("%s is damaged, or no JSON: %w", path, err)
 	case header.Kind != ProfileKind || header.FormatVersion < 1:
-		return p, fmt.Errorf("%s is no profile: name the %s that `moeval experts` writes", path, results.ProfileFile)
+		return p, fmt.Errorf("%s is no profile: name the %s that `moeval experts` or `moeval prune` writes",
+			path, results.ProfileFile)
 	case header.FormatVersion > ProfileFormatVersion:
 		return p, fmt.Errorf("%s has format version %d, and this moeval reads up to %d: update moeval",
 			path, header.FormatVersion, ProfileFormatVersion)

@@ -29,6 +29,9 @@ func resultsOf(run results.Run) []string {
 			names = append(names, coder.Folder+"/"+name)
 		}
 	}
+	if run.Command == "prune" {
+		names = append(names, results.ProfileFile)
+	}
 	switch {
 	case len(run.Coders) > 0 || slices.Contains([]string{"compare", "grade", "kv"}, run.Command):
 		return names

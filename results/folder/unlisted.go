@@ -68,6 +68,9 @@ func provenResults(dir string, run results.Run) []string {
 		results.ReportHTMLFile:     {"<footer>Measured with moeval", "<footer>Compared with moeval"},
 		results.ReportMarkdownFile: {"\nMeasured with moeval", "\nCompared with moeval"},
 	}
+	if run.Command == "prune" { // which saved no profile then, so any is the user's
+		delete(words, results.ProfileFile)
+	}
 	names := resultsOf(run)
 	if run.Settings["mode"] == nil &&
 		strings.Contains(readText(filepath.Join(dir, results.ResultFile)), `"mode": "generate"`) {

@@ -79,12 +79,18 @@ func (c *Claimed) WriteProfile(document any, profile experts.Profile, draw func(
 	return c.writeResult(document, c.record, add, draw)
 }
 
-// WriteWithRows is WriteResult for a document that comes with its own kind of tokens, with samples, and with a record.
+// WriteWithRows is WriteResult for a document that comes with its own kind of tokens, with samples, with a profile
+// unless that is nil, and with a record.
 func WriteWithRows[T any](
-	c *Claimed, document any, tokens iter.Seq[T], samples []results.Sample,
+	c *Claimed, document any, tokens iter.Seq[T], samples []results.Sample, profile *experts.Profile,
 	run results.Run, draw func(dir string) error,
 ) error {
-	add := func(dir string) error { return writeRows(dir, tokens, samples) }
+	add := func(dir string) error {
+		if err := writeRows(dir, tokens, samples); err != nil || profile == nil {
+			return err
+		}
+		return writeJSON(filepath.Join(dir, results.ProfileFile), profile)
+	}
 	return c.writeResult(document, run, add, draw)
 }
 

@@ -10,17 +10,20 @@ import (
 	"github.com/moeval/moeval/metrics"
 	"github.com/moeval/moeval/metrics/moe"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/experts"
 )
 
 // Sweep is what all its variants share.
 type Sweep struct {
 	Ref          string `json:"Ref"`
+	Title        string `json:"Title"` // the ref's name for the public; "" in a shard of the first release
 	DataSource   string `json:"DataSource"`
 	ExpertFormat string `json:"ExpertFormat"`
 	// Each sequence's domain, which may be empty, and its tokens, scored or not.
 	Domains           []string `json:"Domains"`
 	Lengths           []int    `json:"Lengths"`
 	CalibrationTokens int      `json:"CalibrationTokens"`
+	CalibrationSource string   `json:"CalibrationSource"`
 	Choices           int      `json:"Choices"` // of an expert by one token, in all layers
 
 	Device         moe.Device `json:"Device"`
@@ -41,6 +44,11 @@ type Measured struct {
 	// ResidentGB is the memory that the caches take, if it is not the device's that sets their size.
 	ResidentGB      *float64 `json:"ResidentGB"`
 	Standard, Prior Pass     `json:"-"`
+
+	// These become a Row's KeptExperts, FileBytes and Checkpoint.
+	Selections []moe.Selection `json:"Selections"`
+	FileBytes  int64           `json:"FileBytes"`
+	Checkpoint string          `json:"Checkpoint"`
 
 	Tasks     int `json:"Tasks"`
 	Passed    int `json:"Passed"`
@@ -112,7 +120,8 @@ func (s Sweep) Row(m Measured) Row {
 	r := Row{
 		Variant: Variant{
 			Name: m.Name(), Experts: &m.Kept, ExpertFormat: s.ExpertFormat, Device: s.Device.Name,
-			Policy: "lru", Lambda: &s.Lambda, Protect: &s.Protect, CacheExperts: new(min(m.Capacity, m.Kept)),
+			FileBytes: m.FileBytes, Policy: "lru", Lambda: &s.Lambda, Protect: &s.Protect,
+			CacheExperts: new(min(m.Capacity, m.Kept)),
 			Note: fmt.Sprintf("Tier-1 and Tier-2 figures are under standard routing. Decode speeds assume "+
 				"cache-prior routing at lambda=%v, whose measured cost is oos_kld_cost_moce.", s.Lambda),
 		},
@@ -120,9 +129,10 @@ func (s Sweep) Row(m Measured) Row {
 			FormatVersion: FormatVersion, Ref: s.Ref, DataSource: s.DataSource, Sequences: len(s.Lengths),
 			ScoredTokens:      len(m.Standard.Tokens),
 			CalibrationTokens: s.CalibrationTokens, Layers: m.Experts.Layers, Choices: s.Choices,
-			ExpertBytes: m.Experts.EachBytes(),
+			CalibrationSource: s.CalibrationSource, ExpertBytes: m.Experts.EachBytes(), KeptExperts: m.Selections,
 			SpeedSource: Modelled, DeviceMeasured: s.DeviceMeasured, DeviceConstants: s.Device,
 		},
+		Checkpoint: m.Checkpoint,
 	}
 	for _, length := range s.Lengths {
 		r.Tokens += length
@@ -133,6 +143,7 @@ func (s Sweep) Row(m Measured) Row {
 	s.addQuality(&r, m)
 	s.addRouting(&r, m)
 	s.addCosts(&r, m)
+	s.addSequences(&r, m)
 	if s.Rubric != "" {
 		percent := 100 * float64(m.Passed) / float64(m.Tasks)
 		r.Rubric = s.Rubric
@@ -174,6 +185,18 @@ func (s Sweep) addRouting(r *Row, m Measured) {
 	r.Top1Cost, r.Top1CostCI = split(difference(standard.top1, prior.top1))
 }
 
+func (s Sweep) addSequences(r *Row, m Measured) {
+	prior := s.sum(m.Prior, Overall).kld
+	for sequence, standard := range s.sum(m.Standard, Overall).kld {
+		r.SequenceTokens = append(r.SequenceTokens, standard.Count)
+		r.KLDSums = append(r.KLDSums, standard.Sum)
+		r.PriorKLDSums = append(r.PriorKLDSums, prior[sequence].Sum)
+	}
+	if slices.Equal(r.PriorKLDSums, r.KLDSums) {
+		r.PriorKLDSums = nil
+	}
+}
+
 func (s Sweep) addCosts(r *Row, m Measured) {
 	device := s.Device
 	device.ResidentGB = *cmp.Or(m.ResidentGB, &device.ResidentGB)
@@ -187,7 +210,9 @@ func (s Sweep) addCosts(r *Row, m Measured) {
 
 // Result is the content of a sweep's folder.
 type Result struct {
+	Title    string // as in Sweep
 	Rows     []Row
+	Profile  *experts.Profile // by which the experts were ranked; nil if it comes from shards of the first release
 	Tokens   iter.Seq[Token]
 	Samples  []results.Sample
 	Warnings []string

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/moeval/moeval/internal/caveat"
+	"github.com/moeval/moeval/metrics/moe"
 	"github.com/moeval/moeval/results/compare"
 	"github.com/moeval/moeval/results/page"
 )
@@ -18,26 +18,16 @@ type Pruning struct {
 	Name     string    `json:"name"`
 	Source   string    `json:"source"`
 	Variants []Variant `json:"variants"`
-	// Front names the variants that no other beats on both KLD and decode speed.
+	// Front names the variants that no other beats on both KLD and decode speed. Of two that tie, it has both.
 	Front   []string `json:"pareto_front"`
 	Caveats []string `json:"caveats,omitempty"`
 }
 
 func newPruning(source string, variants []Variant, caveats []string) Pruning {
-	p := Pruning{Name: compare.ShortName(source), Source: source, Variants: variants}
-	p.Caveats = caveat.Among(caveats) // the rows repeat them
-	points := make([]*compare.Costs, len(variants))
-	for i, variant := range variants {
-		if kld, _ := variant.KLDAtSpeed(); kld != nil && variant.DecodeTokensPerSecond != nil {
-			points[i] = &compare.Costs{*kld, -*variant.DecodeTokensPerSecond}
-		}
+	return Pruning{
+		Name: compare.ShortName(source), Source: source, Variants: variants, Front: front(variants),
+		Caveats: caveat.Among(caveats), // the rows repeat them
 	}
-	for i, on := range compare.Front(points) {
-		if on != nil && *on {
-			p.Front = append(p.Front, variants[i].Name)
-		}
-	}
-	return p
 }
 
 // Listing is the sweeps of a comparison. Its methods are those of a compare.Listing.
@@ -112,70 +102,44 @@ func (l *Listing) Tables() (tables []page.Table) {
 	return tables
 }
 
-func (p Pruning) verdict() string {
-	text := fmt.Sprintf("%s: a pruning sweep of %s.", p.Name, page.Count(len(p.Variants), "variant"))
-	whole := p.Variants[0]
-	pruned := slices.DeleteFunc(slices.Clone(p.Variants), func(v Variant) bool {
-		return v.MeanKLD == nil || v.Experts == nil || whole.Experts == nil || *v.Experts >= *whole.Experts
-	})
-	if len(pruned) > 0 {
-		closest := slices.MinFunc(pruned, func(a, b Variant) int { return cmp.Compare(*a.MeanKLD, *b.MeanKLD) })
-		text += fmt.Sprintf(" Of those with fewer experts than %s, %s has the lowest mean KLD, %s.",
-			whole.Name, closest.Name, threeDigits(*closest.MeanKLD))
+// round shows the figures of a sweep that was published elsewhere as it gives them, since it has rounded them already.
+func (p Pruning) round(show page.Format) page.Format {
+	if measuredHere := p.Variants[0].KLDSums != nil; measuredHere {
+		return show
 	}
-	text += page.If(len(p.Front) > 0, " The best for their modelled decode speed: "+page.Enumerate(p.Front)+".")
-	var fitting []string
-	for _, variant := range p.Variants {
-		if variant.CacheExperts != nil && variant.Experts != nil && *variant.CacheExperts >= *variant.Experts {
-			fitting = append(fitting, variant.Name)
-		}
-	}
-	if len(fitting) == len(p.Variants) {
-		text += " Every variant fits in the cache whole, so it hits 100 % and cache-prior routing changes nothing."
-	} else if len(fitting) > 0 {
-		text += " The cache holds the whole of " + page.Enumerate(fitting) + ", for a hit rate of 100 %."
-	}
-	return text + " The differences between variants are not tested."
+	return page.AsGiven(show)
 }
-
-// A published sweep has rounded its figures already, and they are shown as it gives them.
-var (
-	threeDigits = page.AsGiven(page.ThreeDigits)
-	fourDigits  = page.AsGiven(page.FourDigits)
-	signed      = page.AsGiven(page.Signed)
-)
 
 func (p Pruning) tables() []page.Table {
 	return []page.Table{p.qualityTable(), p.speedTable(), p.routingTable()}
 }
 
 func (p Pruning) qualityTable() page.Table {
-	var domains, notes []string
-	if format := p.Variants[0].ExpertFormat; format != "" {
-		notes = []string{"Sizes are of the experts, in the format " + format + "."}
-	}
+	var domains []string
 	for _, v := range p.Variants {
 		for _, perplexity := range v.Perplexities {
 			if !slices.Contains(domains, perplexity.Domain) {
 				domains = append(domains, perplexity.Domain)
 			}
 		}
-		if v.Note != "" && !slices.Contains(notes, v.Note) {
-			notes = append(notes, v.Note)
-		}
 	}
-	g := page.NewGrid(p.Name+": pruning, size and quality", strings.Join(notes, " "))
+	format := p.Variants[0].ExpertFormat
+	expertsSize := func(gb float64) string { return page.Bytes(gb * moe.GB) }
+	note := page.If(format != "", "The experts' own size is in the format "+format+".")
+	g := page.NewGrid(p.Name+": pruning, size and quality", note)
 	for _, v := range p.Variants {
 		g.Row().Label("variant", v.Name).Number("experts", page.Grouped, page.Float(v.Experts)).Key("k_experts")
-		g.Number("GB", fourDigits, v.ExpertGB).Key("total_expert_gb")
-		g.Number("mean KLD", threeDigits, v.MeanKLD).Key("tier1_mean_kld").Interval(page.ThreeDigits, v.MeanKLDCI)
-		g.Number("top-1 %", page.AsGiven(page.Percent), v.Top1).Key("tier1_mean_top1_pct")
+		g.Number("whole size", page.Bytes, v.fileBytes()).Key("model_file_bytes")
+		g.Number("experts' size", expertsSize, v.ExpertGB).Key("total_expert_gb")
+		g.Number("mean KLD", p.round(page.ThreeDigits), v.MeanKLD).Key("tier1_mean_kld")
+		g.Interval(page.ThreeDigits, v.MeanKLDCI)
+		g.Number("top-1 %", p.round(page.Percent), v.Top1).Key("tier1_mean_top1_pct")
 		perplexities := map[string]*float64{}
 		for _, perplexity := range v.Perplexities {
 			perplexities[perplexity.Domain] = &perplexity.Value
 		}
 		for _, domain := range domains {
-			g.Number("ppl "+domain, page.AsGiven(page.FiveDigits), perplexities[domain]).Key(perplexityPrefix + domain)
+			g.Number("ppl "+domain, p.round(page.FiveDigits), perplexities[domain]).Key(perplexityPrefix + domain)
 		}
 		g.Text("rubric", v.Passed).Key("tier2_pass_str")
 		g.Number("stalls", page.Grouped, page.Float(v.Stalls)).Key("tier2_stalls")
@@ -184,31 +148,58 @@ func (p Pruning) qualityTable() page.Table {
 	return g.Table().Named("pruning")
 }
 
+// speedTable keeps speeds that do not differ from a terminal.
 func (p Pruning) speedTable() page.Table {
-	device := p.Variants[0].Device
-	note := "Speeds are modelled, not measured" + page.If(device != "", ", for the device "+device) +
-		"; decoding has cache-prior routing (MoCE), and four readers unless it says one. " +
-		"The Pareto front is of KLD, under that routing if it was measured, against decode speed."
-	g := page.NewGrid(p.Name+": pruning, cache and speed", note)
+	differ := p.speedsDiffer()
+	threeDigits, fourDigits := p.round(page.ThreeDigits), p.round(page.FourDigits)
+	g := page.NewGrid(p.Name+": pruning, cache and speed", p.speedNote())
+	speed := func(title string, show page.Format, value *float64, key string) {
+		g.Number(title, show, value).Key(key)
+		if !differ {
+			g.Extra()
+		}
+	}
 	for _, v := range p.Variants {
 		g.Row().Label("variant", v.Name)
-		g.Number("decode tok/s", fourDigits, v.DecodeTokensPerSecond).Key("decode_tok_s")
-		g.Number("one reader", fourDigits, v.DecodeOneReader).Key("decode_tok_s_1th")
-		g.Number("prefill tok/s", fourDigits, v.PrefillTokensPerSecond).Key("cold_prefill_4096_tok_s_pread4")
+		speed("decode tok/s", fourDigits, v.DecodeTokensPerSecond, "decode_tok_s")
+		speed("one reader", fourDigits, v.DecodeOneReader, "decode_tok_s_1th")
+		speed("prefill tok/s", fourDigits, v.PrefillTokensPerSecond, "cold_prefill_4096_tok_s_pread4")
 		g.Number("hit rate", fourDigits, v.HitRate).Key("oos_hit_rate_lru0")
 		g.Number("with MoCE", fourDigits, v.HitRatePrior).Key("oos_hit_rate_moce")
 		if v.MeanKLD != nil && v.DecodeTokensPerSecond != nil {
 			g.YesOrNo("Pareto", new(slices.Contains(p.Front, v.Name))).Key("pareto")
+			if !p.DecodeSpeedsDiffer() {
+				g.Extra()
+			}
 		}
 		g.Number("misses per token", fourDigits, v.MissesPerToken).Key("oos_misses_per_tok_moce")
 		g.Number("non-resident GB", fourDigits, v.NonresidentGB).Key("nonresident_expert_gb")
-		g.Number("prefill 256, s", threeDigits, v.PrefillFloorSeconds).Key("cold_256tok_prefill_floor_sec_pread4")
-		g.Number("decode 256, s", threeDigits, v.DecodeSeconds).Key("decode_256tok_sec_moce_pread4")
+		speed("prefill 256, s", threeDigits, v.PrefillFloorSeconds, "cold_256tok_prefill_floor_sec_pread4")
+		speed("decode 256, s", threeDigits, v.DecodeSeconds, "decode_256tok_sec_moce_pread4")
 	}
 	return g.Table().Named("pruning-speed")
 }
 
+func (p Pruning) speedNote() string {
+	device := p.Variants[0].Device
+	modelled := "Speeds are modelled, not measured" + page.If(device != "", ", for the device "+device)
+	if !p.speedsDiffer() {
+		return page.Join(" ", modelled+", and do not tell the variants apart.", p.cacheRemark())
+	}
+	notes := []string{
+		modelled + "; decoding has cache-prior routing (MoCE), and four readers unless it says one.",
+		"The Pareto front is of KLD, under that routing if it was measured, against decode speed.", p.cacheRemark(),
+	}
+	for _, v := range p.Variants {
+		if !slices.Contains(notes, v.Note) {
+			notes = append(notes, v.Note)
+		}
+	}
+	return page.Join(" ", notes...)
+}
+
 func (p Pruning) routingTable() page.Table {
+	signed := p.round(page.Signed)
 	g := page.NewGrid(p.Name+": pruning, what cache-prior routing gains and costs",
 		"Differences from the same variant under standard routing, paired by sequence.")
 	for _, v := range p.Variants {

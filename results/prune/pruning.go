@@ -16,6 +16,8 @@ type Variant struct {
 	Name    string `json:"variant"`
 	Experts *int   `json:"k_experts"` // kept in each layer
 
+	// FileBytes is the size of the whole model's files of weights, as it is or would be saved; 0 if it is unknown.
+	FileBytes     int64    `json:"model_file_bytes,omitempty"`
 	ExpertGB      *float64 `json:"total_expert_gb"`
 	NonresidentGB *float64 `json:"nonresident_expert_gb"`
 
@@ -60,6 +62,12 @@ type Variant struct {
 	// ExpertFormat and Device are taken from the built keys, such as total_expert_gb_q2_0, if the row has them.
 	ExpertFormat string `json:"expert_format,omitempty"`
 	Device       string `json:"device,omitempty"`
+
+	// These have an entry for each sequence, by which variants are tested against each other. PriorKLDSums is nil
+	// where cache-prior routing changes nothing.
+	SequenceTokens []int     `json:"sequence_scored_tokens,omitempty"`
+	KLDSums        []float64 `json:"sequence_kld_sums,omitempty"`
+	PriorKLDSums   []float64 `json:"sequence_kld_sums_moce,omitempty"`
 }
 
 // KLDAtSpeed is the mean KLD that goes with the decode speed, which assumes cache-prior routing. Where that was

@@ -22,6 +22,8 @@ type Row struct {
 	Variant
 	Details
 	Domains []Domain `json:"-"` // the last is Overall
+	// Checkpoint is a name for the folder in which to save it, or "" if it cannot be saved.
+	Checkpoint string `json:"-"`
 }
 
 // Details are the keys that a comparison does not need.
@@ -36,6 +38,7 @@ type Details struct {
 	Tokens            int    `json:"total_tokens"`
 	ScoredTokens      int    `json:"scored_tokens"`
 	CalibrationTokens int    `json:"calibration_tokens"`
+	CalibrationSource string `json:"calibration_source,omitempty"`
 
 	Layers      int     `json:"moe_layers"`
 	Choices     int     `json:"selections_per_tok"`
@@ -61,6 +64,9 @@ type Details struct {
 
 	// Caveats are the warnings that bear on the figures.
 	Caveats []string `json:"caveats"`
+
+	// KeptExperts are by their numbers in the ref. A variant that drops none lists none.
+	KeptExperts []moe.Selection `json:"kept_experts,omitempty"`
 }
 
 // Modelled is every row's speed_source.
