@@ -2,7 +2,6 @@ package datasets
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/moeval/moeval/datasets/rows"
 )
@@ -25,13 +24,17 @@ var (
 	chatColumns = []string{"messages", "conversations", "conversation"}
 
 	corpusLayout = rows.Layout{
-		Needs: `a column "text" or "messages"`,
-		Fits:  func(row rows.Row) bool { return row.Has(textColumns...) || row.Has(chatColumns...) },
-		Long:  textColumns,
+		Needs: `a column "text", "messages" or "prompt"`,
+		Fits: func(row rows.Row) bool {
+			return row.Has(textColumns...) || row.Has(chatColumns...) || row.Has(promptColumn)
+		},
+		Long: textColumns, Ordered: true,
 	}
 )
 
-// ReadCorpus reads a plain text file, or rows that each have "text" or "messages". Rows in which these are
+const promptColumn = "prompt"
+
+// ReadCorpus reads a plain text file, or rows that each have "text", "messages" or "prompt". Rows in which these are
 // empty are left out. Sample gives the built-in prose, code and chats, in that order.
 //
 // Text is kept as it is, except that a byte order mark is dropped, and that a file in which every line ends
@@ -75,22 +78,18 @@ func corpusOf(reader *Reader) (Corpus, error) {
 	return corpus, nil
 }
 
-// entryOf gives the zero Entry for a row with nothing in it.
-func entryOf(row rows.Row) (Entry, error) {
+// entryOf gives the zero Entry for a row with nothing in it. A prompt is a chat that has no reply yet. It gives way to
+// the row's text, unless prompts are preferred.
+func entryOf(row rows.Row, prefersPrompt bool) (Entry, error) {
 	if !corpusLayout.Fits(row) {
 		return Entry{}, corpusLayout.Missing(row)
 	}
 	if chat, _ := row.Get(chatColumns...); !chat.Empty() {
-		messages, err := messagesOf(chat)
-		if err != nil || len(messages) == 0 {
-			return Entry{}, err
-		}
-		// ShareGPT files keep the system prompt beside the turns.
-		cell, _ := row.Get("system", "system_prompt")
-		system, err := cell.Text()
-		if system != "" && messages[0].Role != "system" {
-			messages = slices.Insert(messages, 0, Message{Role: "system", Content: system})
-		}
+		messages, err := chatOf(row, chat)
+		return Entry{Messages: messages}, err
+	}
+	if prompt, _ := row.Get(promptColumn); !prompt.Empty() && (prefersPrompt || !row.Has(textColumns...)) {
+		messages, err := promptOf(row, prompt)
 		return Entry{Messages: messages}, err
 	}
 	cell, _ := row.Get(textColumns...)
@@ -103,4 +102,19 @@ func entryOf(row rows.Row) (Entry, error) {
 		return Entry{}, err
 	}
 	return Entry{Text: text.Pieces()}, nil
+}
+
+// promptOf reads a prompt that is a list of messages, or the text of a user's.
+func promptOf(row rows.Row, prompt rows.Cell) ([]Message, error) {
+	if list, _ := prompt.Ordered().([]any); len(list) > 0 {
+		if first, _ := rows.Object(parsed(list[0])); first.Has(roleColumns...) {
+			return chatOf(row, prompt)
+		}
+	}
+	text, err := prompt.Text()
+	if err != nil {
+		return nil, err
+	}
+	prompt.Value = []any{map[string]any{"role": "user", "content": text}}
+	return chatOf(row, prompt)
 }

@@ -128,8 +128,10 @@ func TestStandardInput(t *testing.T) {
 }
 
 func TestChats(t *testing.T) {
-	want := Corpus{Documents: []Document{{Messages: []Message{{"system", "S", ""}, {"user", " Q\n", ""},
-		{"assistant", "A B", "R"}}}}}
+	want := Corpus{Documents: []Document{{Messages: []Message{
+		{Role: "system", Content: "S"}, {Role: "user", Content: " Q\n"},
+		{Role: "assistant", Content: "A B", Reasoning: "R"},
+	}}}}
 	const turns = `[{"role": "system", "content": "S"}, {"role": "User", "content": " Q\n"}, ` +
 		`{"role": "assistant", "content": "A B", "reasoning_content": "R", "tool_calls": null}]`
 	type turn struct {
@@ -170,7 +172,7 @@ func TestCorpusErrors(t *testing.T) {
 		{"pipe", row + "oops\n", "line 2"},
 		{"a.json", "[\n" + row + row + "]", "breaks on line 3"},
 		{"a.jsonl", row + `{"text": "\ud83d"}`, "line 2 has half a character"},
-		{"a.jsonl", `{"body": "a"}`, `line 1: needs a column "text" or "messages", but has "body"`},
+		{"a.jsonl", `{"body": "a"}`, `line 1: needs a column "text", "messages" or "prompt", but has "body"`},
 		{"a.jsonl", row + `{"body": "a"}`, "line 2: needs a column"},
 		{"a.jsonl", `{"text": ["a"]}`, "must be text"},
 		{"a.jsonl", `{"text": ""}`, "every row is empty"},
@@ -179,7 +181,7 @@ func TestCorpusErrors(t *testing.T) {
 		{"a.json", `[{"role": "user", "content": "a"}]`, "this is one message"},
 		{"a.jsonl", `{"messages": [{"role": "narrator", "content": "a"}]}`, `message 1: unknown role "narrator"`},
 		{"a.jsonl", `{"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}`, "image_url"},
-		{"a.jsonl", `{"messages": [{"role": "assistant", "content": null, "tool_calls": [{}]}]}`, "tool calls"},
+		{"a.jsonl", `{"messages": [{"role": "assistant", "content": null, "tool_calls": [{}]}]}`, "tool call 1"},
 		{"a.csv", "id,text\n1,\"a\nb\"\n2,c, d\n", "line 4 has 3 cells"},
 		{"a.jsonl", `{"messages": [{"role": "user", "content": null}]}`, `"content" is null`},
 		{"a.csv", "id,text,\n1,c, d\n", "line 2 has a cell beyond"},

@@ -14,6 +14,8 @@ import (
 type Reader struct {
 	// Plain says that the file is plain text, not rows. It is then the one Entry.
 	Plain bool
+	// PrefersPrompts, which is the caller's to set, takes the prompt of a row that has a text too.
+	PrefersPrompts bool
 
 	stream *rows.Stream
 	count  int
@@ -71,7 +73,7 @@ func (r *Reader) next() (Entry, error) {
 		if skipped, is := errors.AsType[*rows.Skipped](err); is {
 			r.count++
 			unread := &Unread{Documents: skipped.Rows, Bytes: skipped.Bytes}
-			if _, hasChats := skipped.Columns.Get(chatColumns...); hasChats {
+			if skipped.Columns.Has(chatColumns...) || skipped.Columns.Has(promptColumn) {
 				unread.ChatBytes = skipped.RowBytes
 			}
 			return Entry{Unread: unread}, nil
@@ -81,7 +83,7 @@ func (r *Reader) next() (Entry, error) {
 		} else if err != nil {
 			return Entry{}, err
 		}
-		entry, err := entryOf(row)
+		entry, err := entryOf(row, r.PrefersPrompts)
 		if err != nil {
 			return Entry{}, r.stream.At(row, err)
 		}

@@ -39,6 +39,9 @@ func (t text) EncodePrompt(prompt llm.Prompt) ([]int32, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := t.replies.CheckPrompt(prompt); err != nil {
+		return nil, err
+	}
 	ids, err := t.Encode(rendered)
 	if err != nil {
 		return nil, err
@@ -100,7 +103,7 @@ func (t text) encodeRendering(rendering llm.Rendering) (ids []int32, scored []bo
 	}
 	switch messages := rendering.Messages; {
 	case rendering.Written != "":
-		return template.EncodeWritten(messages[:len(messages)-1], rendering.Thinks, rendering.Written)
+		return template.EncodeWritten(messages, rendering.Thinks, rendering.Written)
 	case rendering.LastOnly:
 		return template.EncodeLast(messages, rendering.Thinks)
 	default:

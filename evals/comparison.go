@@ -37,6 +37,7 @@ type Comparison struct {
 	reserved   int64               // memory beside a job, measured once, so that a budget which passed the check holds
 	unmeasured bool                // there are to be no figures of divergence
 	ownPass    bool                // see ForOwnPass
+	refReplies bool                // the ref alone generates, and nothing is graded
 	started    bool
 }
 
@@ -248,6 +249,9 @@ func (c *Comparison) find(ctx context.Context, storage task.Storage) (*findings,
 
 // runModels returns the job of the sequences that this run, or this shard of it, measures, and what it found.
 func (c *Comparison) runModels(ctx context.Context, storage task.Storage) (*stream.Job, []stream.Measurement, error) {
+	if c.refReplies {
+		return c.measureReplies(ctx, storage)
+	}
 	if c.runner != nil {
 		if err := c.runner.Run(ctx, storage); err != nil {
 			return nil, nil, err

@@ -13,8 +13,12 @@ import (
 	"github.com/moeval/moeval/evals/task"
 )
 
-// KLD prepares to measure divergence on text or chats; without Data, on the built-in sample.
+// KLD prepares to measure divergence on text or chats; without Data, on the built-in sample. In generate mode, it does
+// so on the ref's own replies to the data's prompts.
 func KLD(ctx context.Context, settings task.Settings) (*Comparison, error) {
+	if settings.Mode == task.Generate {
+		return onReplies(ctx, settings)
+	}
 	return onText(ctx, &Comparison{Settings: settings}, nil)
 }
 
@@ -40,7 +44,7 @@ func onText(ctx context.Context, c *Comparison, analysis *stream.Analysis) (*Com
 	}
 	settings.Data = task.OrSample(settings.Data)
 	if err := kld.Check(settings.Data, settings.Protocol, settings.Limit); err != nil {
-		return nil, err
+		return nil, adviseGeneration(err)
 	}
 	return prepare(ctx, c, func(c *Comparison, request task.Request) error {
 		if c.served() {
@@ -52,6 +56,6 @@ func onText(ctx context.Context, c *Comparison, analysis *stream.Analysis) (*Com
 		if !c.ownPass {
 			c.Record.Settings["protocol"] = settings.Protocol
 		}
-		return kld.Prepare(ctx, request, c.Work)
+		return adviseGeneration(kld.Prepare(ctx, request, c.Work))
 	})
 }

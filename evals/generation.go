@@ -7,6 +7,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/evals/kld"
 	"github.com/moeval/moeval/evals/respond"
@@ -43,18 +44,24 @@ func (c *Comparison) Generate(
 		}
 		return own
 	})
+	c.Record.Settings["samples"] = c.runner.Samples()
+	c.recordSampling(c.Models)
+	return nil
+}
 
+// recordSampling takes the models that generate.
+func (c *Comparison) recordSampling(models *llm.Group) {
+	sampling := c.runner.Sampling()
 	maps.Copy(c.Record.Settings, map[string]any{
-		"stop-tokens": c.Models.StopTokens(), "samples": c.runner.Samples(), "temperature": sampling.Temperature,
+		"stop-tokens": models.StopTokens(), "temperature": sampling.Temperature,
 		"top-p": cmp.Or(sampling.TopP, 1), "top-k": sampling.TopK, "min-p": task.UnlessZero(sampling.MinP),
 		"max-tokens":         task.UnlessZero(sampling.MaxTokens),
 		"repetition-penalty": task.UnlessZero(sampling.RepetitionPenalty),
 	})
-	return nil
 }
 
-// measureResponses is the paired pass over the ref's responses, which are numbered as their problems are. The scores
-// are in by then, so a server that fails in it, or too little memory, costs only the figures of divergence.
+// measureResponses is the paired pass over the ref's responses, which are numbered as their problems are. Any scores
+// are in by then, so a server that fails in it, or too little memory, costs a benchmark only its figures of divergence.
 func (c *Comparison) measureResponses(ctx context.Context) (*stream.Job, []stream.Measurement, error) {
 	job := c.Job(nil)
 	job.Reserved += c.problemsBytes(stream.Size{})
@@ -69,7 +76,7 @@ func (c *Comparison) measureResponses(ctx context.Context) (*stream.Job, []strea
 		measurements, err = c.measure(ctx, job)
 		obstructed = errors.As(err, new(kld.ServerObstacle)) || errors.As(err, new(*budget.Error))
 	}
-	if obstructed && ctx.Err() == nil {
+	if obstructed && ctx.Err() == nil && !c.refReplies {
 		c.leaveUnmeasured(err)
 		return c.Job(nil), make([]stream.Measurement, len(job.Models)-1), nil
 	}

@@ -237,7 +237,7 @@ func TestChats(t *testing.T) {
 	}
 
 	settings.Data = evalstest.Rows(t, chat("88"))
-	evalstest.Refused(t, settings, "rows.jsonl", "nothing to score")
+	evalstest.Refused(t, settings, "rows.jsonl", "has only prompts")
 	settings.Ref, settings.Data = model(t, false, "tokenizer.chat_template", ""), evalstest.Rows(t, chat("1", "2"))
 	evalstest.Refused(t, settings, "rows.jsonl", "row 1", "chat template")
 }

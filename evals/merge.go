@@ -129,6 +129,9 @@ func join(parts task.Parts, sequences int) (*findings, error) {
 func takeProblems(whole *assemble.Benchmark, part assemble.Benchmark, owns func(problem int) bool) {
 	take(whole.Problems, part.Problems, owns)
 	take(whole.CodeProblems, part.CodeProblems, owns)
+	if whole.Replies != nil {
+		take(whole.Replies.Replies, part.Replies.Replies, owns)
+	}
 	if g := whole.Generation; g != nil {
 		take(g.Attempts, part.Generation.Attempts, owns)
 		g.Sandbox = slices.DeleteFunc(g.Sandbox, func(layer string) bool {

@@ -68,10 +68,18 @@ func (c *Comparison) planServedDivergence(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := c.checkOverlong(); err != nil {
+		c.leaveUnmeasured(err)
+	}
+	return nil
+}
+
+// checkOverlong warns of the prompts that are too long for a server to score, and fails if that is all of them.
+func (c *Comparison) checkOverlong() error {
 	switch overlong, all := c.runner.Overlong(c.scoredContext()); overlong {
 	case 0:
 	case all:
-		c.leaveUnmeasured(fmt.Errorf("every prompt has %d tokens or more: %s", c.scoredContext(), raiseScoredContext))
+		return fmt.Errorf("every prompt has %d tokens or more: %s", c.scoredContext(), raiseScoredContext)
 	default:
 		c.Work.Warnf("divergence leaves out the %d of the %d prompts that have %d tokens or more: %s",
 			overlong, all, c.scoredContext(), raiseScoredContext)

@@ -140,6 +140,8 @@ type Block struct {
 	Domains    []Domain    `json:"-"`
 	Tiers      *Tiers      `json:"-"`
 
+	// Replies is set where kld scored what the ref wrote.
+	Replies *Replies `json:"replies,omitempty"`
 	// Headline is set where the block has tokens that its divergence leaves out.
 	Headline *Headline `json:"headline,omitempty"`
 	// SettingsEffect is nil if no setting differs, or the ref's weights cannot run under the coder's.

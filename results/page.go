@@ -117,10 +117,10 @@ func (f Folder) Lead() page.Facts {
 		lead = append(lead, first.DataFact())
 	}
 	mode, speed := first.Mode, ""
-	if first == d.KLD { // there is no answer to probe
+	if first == d.KLD && first.Replies == nil { // there is no answer to probe
 		mode = "teacher-forced"
 	}
-	if first.TokensPerSecond != nil && first.Generation == nil {
+	if first.TokensPerSecond != nil && first.Generation == nil && first.Replies == nil {
 		speed = page.Digits(*first.TokensPerSecond, 2) + " tokens/s"
 	}
 	lead = append(lead, page.Fact{Label: "mode", Value: mode, Remark: page.Join(", ",
@@ -142,6 +142,9 @@ func (b *Block) DataFact() page.Fact {
 	amount := page.Count(b.TotalSequences, "sequence") + ", " + page.Count(b.ScoredTokens, "scored token")
 	if b.Generation != nil && b.Task != nil {
 		amount = page.Count(b.Task.Problems, "problem")
+	}
+	if b.Replies != nil {
+		amount += " of the ref's replies"
 	}
 	if b.DataSource == "sample" {
 		amount = "built in" + page.If(b.scored(), ", not the real benchmark") + "; " + amount

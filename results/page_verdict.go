@@ -162,7 +162,7 @@ func (b benchmark) method() string {
 	tokens := page.Count(measured.ScoredTokens, "scored token") + " in " + page.Count(measured.Sequences, "sequence")
 	return "Measured on " + data + ": " + page.Join("; ",
 		page.If(b.name != KLD, benchmarkTitles[b.name]+", "+b.Mode+" mode"),
-		sampling,
+		sampling, page.If(b.Replies != nil, "the ref's own replies"),
 		page.If(b.Divergence != nil, tokens),
 		page.If(context != nil, fmt.Sprint("context ", context)),
 		page.If(b.LlamaCpp != nil, "llama.cpp protocol"),

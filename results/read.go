@@ -50,6 +50,9 @@ func Read(dir string) (Folder, error) {
 		if block.Generation != nil {
 			requests += 2 * block.Generation.Requests
 		}
+		if block.Replies != nil {
+			requests += block.Replies.Prompts
+		}
 	}
 	path := filepath.Join(dir, TokensFile)
 	folder.Tokens, err = readTokens(path, scored)

@@ -1,7 +1,7 @@
 package results
 
 // Sample is a row of samples.jsonl: one response and its verdict. If the request failed, Error says why,
-// and Response and Score are nil.
+// and Response and Score are nil. A reply of kld has no verdict.
 type Sample struct {
 	FormatVersion int    `json:"format_version"`
 	Benchmark     string `json:"benchmark"`
@@ -10,6 +10,7 @@ type Sample struct {
 	Sample        int    `json:"sample"` // from 0
 	Model         string `json:"model"`  // "ref" or "coder"
 
+	Prompt    string   `json:"prompt,omitempty"` // kld's alone: the last message before the reply
 	Response  *string  `json:"response"`
 	Reasoning string   `json:"reasoning"` // thinking that a server reported apart from the response
 	Extracted *string  `json:"extracted"` // nil if there is no answer

@@ -2,10 +2,12 @@ package main
 
 import (
 	"context"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/evals/kld"
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/results/assemble"
 )
@@ -17,8 +19,9 @@ func defineKLD(f *flags) (cobra.Command, preparer) {
 		Long: `Measure KL divergence, top-1 and top-5 agreement, perplexity, per-layer cosines and expert tiers.
 
 Plain text is cut into windows, and every token but a window's first is scored. A row {"text"} is its
-own sequence. A row {"messages"} goes through the ref's chat template, and only the assistant's
-tokens are scored.
+own sequence. A row {"messages"} goes through the ref's chat template, with any "tools", and only the
+assistant's tokens are scored, its tool calls among them. With --mode generate, the ref replies to
+each row {"prompt"} or {"messages"}, and its replies are scored.
 
 Through a vLLM or SGLang server, which lists only its likeliest tokens, the KLD is a lower bound.`,
 		Example: `  moeval kld --coder quant:Q4_0 --ref HuggingFaceTB/SmolLM2-135M-Instruct
@@ -28,8 +31,20 @@ Through a vLLM or SGLang server, which lists only its likeliest tokens, the KLD 
 	f.addComparison(textUsage)
 	f.add(&f.Protocol, "protocol", "`name`: moeval, or llama.cpp to cut and score text as llama-perplexity does").
 		oneOf(task.OwnProtocol, assemble.ProtocolLlamaCpp)
-	f.addServers()
+	f.addRefReplies()
 	return help, func(ctx context.Context, d *driver) (*plan, error) {
 		return d.planComparison(evals.KLD(ctx, f.Settings))
 	}
+}
+
+// addRefReplies declares kld's generate mode, of which a run without it records nothing.
+func (f *flags) addRefReplies() {
+	f.add(&f.Mode, "mode", "`probe` scores the data as they are (the default); generate, the ref's replies to them").
+		oneOf(task.Probe, task.Generate).
+		must(func() bool { return !f.generates() || f.Protocol == task.OwnProtocol },
+			"generate takes prompts, and --protocol llama.cpp plain text: leave one out").
+		recordedIf(f.generates)
+	f.addGeneration(strconv.Itoa(kld.ReplyTokens), "as the ref's files advise, else its plain distribution")
+	f.drop("samples")
+	f.option("logprobs-ctx").must(f.generates, notInProbes)
 }

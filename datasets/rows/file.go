@@ -21,6 +21,8 @@ type Layout struct {
 	Needs string
 	// Long names the columns that are read by Cell.Long. A Stream leaves their long strings on the disk.
 	Long []string
+	// Ordered has the objects within a row be Members.
+	Ordered bool
 }
 
 // Missing is the error for a row that does not fit.

@@ -43,7 +43,7 @@ func byIndex(object map[string]any) ([]any, bool) {
 	rows := map[int]any{}
 	for key, value := range object {
 		index, err := strconv.Atoi(key)
-		if _, isObject := value.(map[string]any); err != nil || !isObject || rows[index] != nil {
+		if _, isObject := valuesOf(value); err != nil || !isObject || rows[index] != nil {
 			return nil, false
 		}
 		rows[index] = value
@@ -79,7 +79,7 @@ func underColumns(object map[string]any) ([]any, bool) {
 func transpose(columns map[string]any) ([]any, bool) {
 	rows := map[string]any{}
 	for column, value := range columns {
-		cells, isObject := value.(map[string]any)
+		cells, isObject := valuesOf(value)
 		if !isObject {
 			return nil, false
 		}

@@ -134,11 +134,15 @@ func readObject(s *Stream, source *cursor, place string) (map[string]any, error)
 	} else if o.text == nil {
 		return nil, brokenJSON(line, source.line, "it is cut off, or lacks a comma or a quote")
 	}
-	value, err := parseJSON(string(o.text), line)
+	parse := parseJSON
+	if s.layout.Ordered {
+		parse = parseOrdered
+	}
+	value, err := parse(string(o.text), line)
 	if err != nil {
 		return nil, err
 	}
-	values := value.(map[string]any)
+	values, _ := valuesOf(value)
 	for column, long := range o.longs {
 		if values[column] == "" { // or a later key of that name has replaced it
 			long.place = s.Name + ": " + place

@@ -37,6 +37,7 @@ type parquetReader struct {
 	file    *parquet.File
 	memory  *budget.Budget
 	header  Row
+	ordered bool // as the layout is
 	columns []parquetColumn
 
 	groups int   // that have been begun
@@ -65,7 +66,7 @@ func catch(err *error) {
 	}
 }
 
-func newParquetReader(content *io.SectionReader, memory *budget.Budget) (_ *parquetReader, err error) {
+func newParquetReader(content *io.SectionReader, ordered bool, memory *budget.Budget) (_ *parquetReader, err error) {
 	defer catch(&err)
 	if err := admitFooter(content, memory); err != nil {
 		return nil, err
@@ -74,7 +75,7 @@ func newParquetReader(content *io.SectionReader, memory *budget.Budget) (_ *parq
 	if err != nil {
 		return nil, damaged(err)
 	}
-	r := &parquetReader{content: content, file: file, memory: memory, header: headerOf(nil)}
+	r := &parquetReader{content: content, file: file, memory: memory, header: headerOf(nil), ordered: ordered}
 	for _, column := range file.Root().Columns() {
 		r.header.values[column.Name()] = nil
 	}
@@ -157,7 +158,7 @@ func (r *parquetReader) next() (_ Row, err error) {
 	if !granted {
 		return Row{}, &Skipped{Rows: 1, Bytes: size, RowBytes: size, Columns: r.header}
 	}
-	simplifyFields(r.file.Root(), record)
+	r.simplifyFields(r.file.Root(), record)
 	return Row{place: fmt.Sprintf("row %d", r.count), values: record}, nil
 }
 

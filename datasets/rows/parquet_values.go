@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/big"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go"
@@ -48,27 +49,27 @@ func assemble(record map[string]any, path []*parquet.Column, positions []int, va
 	}
 }
 
-func simplifyFields(group *parquet.Column, fields map[string]any) {
+func (r *parquetReader) simplifyFields(group *parquet.Column, fields map[string]any) {
 	for _, column := range group.Columns() {
 		if list, isList := fields[column.Name()].([]any); isList {
 			for i := range list {
-				list[i] = simplify(column, list[i])
+				list[i] = r.simplify(column, list[i])
 			}
 		} else {
-			fields[column.Name()] = simplify(column, fields[column.Name()])
+			fields[column.Name()] = r.simplify(column, fields[column.Name()])
 		}
 	}
 }
 
 // simplify removes the groups in which Parquet wraps a list: {"list": [{"element": X}]} becomes [X].
-func simplify(column *parquet.Column, value any) any {
+func (r *parquetReader) simplify(column *parquet.Column, value any) any {
 	fields, isGroup := value.(map[string]any)
 	if !isGroup {
-		return value
+		return r.leaf(column, value)
 	}
-	simplifyFields(column, fields)
+	r.simplifyFields(column, fields)
 	if len(column.Columns()) != 1 {
-		return fields
+		return r.object(column, fields)
 	}
 	only := column.Columns()[0]
 	switch name := only.Name(); {
@@ -77,8 +78,55 @@ func simplify(column *parquet.Column, value any) any {
 		return append([]any{}, list...)
 	case column.Repeated() && (column.Name() == "list" || column.Name() == "bag"):
 		return fields[name]
+	case only.Repeated() && name == "key_value" && r.ordered:
+		pairs, _ := fields[name].([]any)
+		return membersOfMap(pairs)
 	}
-	return fields
+	return r.object(column, fields)
+}
+
+// object gives a struct the order of the schema, if the layout asks for one.
+func (r *parquetReader) object(group *parquet.Column, fields map[string]any) any {
+	if !r.ordered {
+		return fields
+	}
+	members := &Members{values: fields, padded: true}
+	for _, column := range group.Columns() {
+		members.keys = append(members.keys, column.Name())
+	}
+	return members
+}
+
+func membersOfMap(pairs []any) *Members {
+	members := NewMembers()
+	for _, pair := range pairs {
+		values, _ := valuesOf(pair)
+		members.Set(fmt.Sprint(values["key"]), values["value"])
+	}
+	return members
+}
+
+// leaf keeps, for an Ordered layout, what only the schema says of a value: that 2 is a float, or that a text is JSON.
+func (r *parquetReader) leaf(column *parquet.Column, value any) any {
+	if !r.ordered || !column.Leaf() {
+		return value
+	}
+	switch value := value.(type) {
+	case json.Number:
+		isFloat := column.Type().Kind() == parquet.Float || column.Type().Kind() == parquet.Double
+		if isFloat && !strings.Contains(string(value), ".") {
+			return value + ".0"
+		}
+	case string:
+		if logical := column.Type().LogicalType(); logical != nil {
+			if _, isJSON := logical.Value.(*format.JsonType); isJSON {
+				if parsed, err := parseOrdered(value, 1); err == nil {
+					return parsed
+				}
+			}
+		}
+	}
+	return value
 }
 
 func scalar(column *parquet.Column, value parquet.Value) any {

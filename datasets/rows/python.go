@@ -9,8 +9,8 @@ import (
 )
 
 // pythonValue reads a list or a dictionary as Python or NumPy prints it, which is how pandas puts one into a table.
-func pythonValue(text string) (any, bool) {
-	p := printed{rest: text}
+func pythonValue(text string, ordered bool) (any, bool) {
+	p := printed{rest: text, ordered: ordered}
 	value, ok := p.value(0)
 	return value, ok && strings.TrimSpace(p.rest) == ""
 }
@@ -22,7 +22,7 @@ func pythonTuple(text string) ([]any, bool) {
 	if !opened || !closed {
 		return nil, false
 	}
-	value, ok := pythonValue("[" + items + "]")
+	value, ok := pythonValue("["+items+"]", false)
 	list, _ := value.([]any)
 	if !ok || len(list) < 2 && !strings.HasSuffix(items, ",") {
 		return nil, false
@@ -31,8 +31,9 @@ func pythonTuple(text string) ([]any, bool) {
 }
 
 type printed struct {
-	rest   string
-	values int
+	rest    string
+	values  int
+	ordered bool // dictionaries become Members
 }
 
 var pythonWord = regexp.MustCompile(`^(None|nan|True|False|-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?)\b`)
@@ -50,6 +51,8 @@ func (p *printed) value(depth int) (any, bool) {
 	switch {
 	case p.takes("["):
 		return p.list(depth + 1)
+	case p.takes("array(["):
+		return p.array(depth + 1)
 	case p.takes("{"):
 		return p.dictionary(depth + 1)
 	case p.takes("'"):
@@ -86,18 +89,31 @@ func (p *printed) list(depth int) (any, bool) {
 	return nil, false
 }
 
+var arrayEnd = regexp.MustCompile(`^(,\s*dtype=\w+)?\)`)
+
+// array reads on from "array([", as NumPy prints a list that lies within another value.
+func (p *printed) array(depth int) (any, bool) {
+	list, ok := p.list(depth)
+	end := arrayEnd.FindString(p.rest)
+	p.rest = p.rest[len(end):]
+	return list, ok && end != ""
+}
+
 func (p *printed) dictionary(depth int) (any, bool) {
-	object := map[string]any{}
+	object := NewMembers()
 	for depth <= maxDepth {
-		if p.takes("}") {
+		if closed := p.takes("}"); closed && p.ordered {
 			return object, true
+		} else if closed {
+			return object.values, true
 		}
 		key, _ := p.value(depth)
 		name, ok := key.(string)
 		if !ok || !p.takes(":") {
 			break
 		}
-		object[name], ok = p.value(depth)
+		value, ok := p.value(depth)
+		object.Set(name, value)
 		if !ok || !p.takes(",") && !strings.HasPrefix(p.rest, "}") {
 			break
 		}

@@ -22,7 +22,7 @@ type Row struct {
 
 // Object gives a nested value the look-ups of a row. It is false if the value is no object.
 func Object(value any) (Row, bool) {
-	values, isObject := value.(map[string]any)
+	values, isObject := valuesOf(value)
 	return Row{values: values}, isObject
 }
 
@@ -101,7 +101,7 @@ func (r Row) Search(names ...string) (Cell, bool) {
 func flatten(into map[string]any, prefix string, values map[string]any, depth int) {
 	const longestName = 256 // each of an object's values gets a copy of its name
 	for column, value := range values {
-		if inner, isObject := value.(map[string]any); isObject && depth > 0 && len(column) <= longestName {
+		if inner, isObject := valuesOf(value); isObject && depth > 0 && len(column) <= longestName {
 			flatten(into, prefix+column+".", inner, depth-1)
 		} else {
 			into[prefix+column] = value
@@ -186,16 +186,21 @@ func asLabel(text string) string { return floatLabel.ReplaceAllString(strings.Tr
 
 // Parsed returns the list or object that a string holds as JSON or as Python prints it, which is how tables store
 // one. Any other value is returned as it is.
-func (c Cell) Parsed() any {
+func (c Cell) Parsed() any { return c.parsed(parseJSON, false) }
+
+// Ordered is Parsed with Members for objects.
+func (c Cell) Ordered() any { return c.parsed(parseOrdered, true) }
+
+func (c Cell) parsed(parse func(text string, line int) (any, error), ordered bool) any {
 	text, _ := c.Value.(string)
 	text = strings.TrimSpace(text)
 	if !strings.HasPrefix(text, "[") && !strings.HasPrefix(text, "{") {
 		return c.Value
 	}
-	if value, err := parseJSON(text, 1); err == nil {
+	if value, err := parse(text, 1); err == nil {
 		return value
 	}
-	if value, ok := pythonValue(text); ok {
+	if value, ok := pythonValue(text, ordered); ok {
 		return value
 	}
 	return c.Value

@@ -210,7 +210,7 @@ func (s *Stream) nextRow() (row Row, err error) {
 func (s *Stream) chooseReader() (rowReader, error) {
 	switch {
 	case s.parquet != nil:
-		return newParquetReader(s.parquet, s.memory)
+		return newParquetReader(s.parquet, s.layout.Ordered, s.memory)
 	case s.isJSON():
 		return newJSONReader(s, newCursor(s.head, s.decoder.next)), nil
 	}

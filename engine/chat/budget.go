@@ -9,8 +9,9 @@ import (
 
 // Work is counted in bytes handled, not in seconds, so that a template is refused on every machine or on none.
 const (
-	itemBytes = 32 // an item of a list or a mapping, besides its text
-	stepBytes = 64 // any operand or statement
+	itemBytes   = 32 // an item of a list or a mapping, besides its text
+	stepBytes   = 64 // any operand or statement
+	perJSONByte = 4  // once it is lists and mappings
 
 	baseValueBytes = 4 << 20
 	baseWorkBytes  = 64 << 20
@@ -23,15 +24,27 @@ type refusal struct{ error }
 func refuse(format string, arguments ...any) { panic(refusal{fmt.Errorf(format, arguments...)}) }
 
 // budget is what one rendering may still do. Its amounts are floats, whose products do not overflow.
-type budget struct{ largest, allowed, spent float64 }
+type budget struct {
+	largest, allowed, spent float64
+	loaded
+}
 
 // newBudget grows with the conversation. Many templates go over all the messages once for each message.
 func newBudget(messages []Message) *budget {
 	var size float64
 	for _, message := range messages {
 		size += float64(4*itemBytes + len(message.Role) + len(message.Content) + 3*len(message.Reasoning))
+		for _, call := range message.Calls {
+			size += float64(8*itemBytes + len(call.ID) + len(call.Name) + perJSONByte*len(call.Arguments))
+		}
+		for _, tool := range message.Tools {
+			size += float64(perJSONByte * len(tool))
+		}
 	}
-	return &budget{largest: baseValueBytes + 64*size, allowed: baseWorkBytes + (1024+32*float64(len(messages)))*size}
+	return &budget{
+		largest: baseValueBytes + 64*size, allowed: baseWorkBytes + (1024+32*float64(len(messages)))*size,
+		loaded: loaded{},
+	}
 }
 
 func (b *budget) spend(bytes float64) {

@@ -14,9 +14,6 @@ import (
 	"github.com/moeval/moeval/engine/tokenizer"
 )
 
-// Message is one turn. Reasoning is an assistant's thinking, which the template may show or drop.
-type Message struct{ Role, Content, Reasoning string }
-
 // Options are the template's switches.
 type Options struct {
 	AddGenerationPrompt bool   // end with the header of an assistant's turn
@@ -42,6 +39,9 @@ type Template struct {
 	endings   func() (turnEndings, error)
 	// takesMode says that thinking is switched by ThinkingMode's words.
 	takesMode bool
+	callForm  func() callForm
+	// forTools returns the template for conversations that define tools, which for most models is this one.
+	forTools func() (*Template, error)
 }
 
 // New compiles the chat template that came with a tokenizer.
@@ -50,10 +50,19 @@ func New(t *tokenizer.Tokenizer) (*Template, error) {
 		return nil, errors.New("the model has no chat template, so it cannot read messages; " +
 			"give it plain text, or use its instruction-tuned version")
 	}
-	c := &Template{tokenizer: t, takesMode: comparesMode.MatchString(t.ChatTemplate())}
-	c.endings = sync.OnceValues(c.findEndings)
+	c, err := compile(t, t.ChatTemplate())
+	if err == nil && t.ToolTemplate() != t.ChatTemplate() {
+		c.forTools = sync.OnceValues(func() (*Template, error) { return compile(t, t.ToolTemplate()) })
+	}
+	return c, err
+}
+
+func compile(t *tokenizer.Tokenizer, source string) (*Template, error) {
+	c := &Template{tokenizer: t, takesMode: comparesMode.MatchString(source)}
+	c.endings, c.callForm = sync.OnceValues(c.findEndings), sync.OnceValue(c.findCallForm)
+	c.forTools = func() (*Template, error) { return c, nil }
 	err := guard(func() error {
-		source, err := prepare(t.ChatTemplate())
+		source, err := prepare(source)
 		if err == nil {
 			c.compiled, err = jinja.Compile(source)
 		}
@@ -81,18 +90,38 @@ func guard(call func() error) (err error) {
 	return nil
 }
 
-// Render returns the conversation as the model reads it. Templates that ask for the date get 1 January 2025.
-func (c *Template) Render(messages []Message, options Options) (text string, err error) {
-	if len(messages) == 0 {
-		return "", errors.New("the conversation has no messages")
+// chosenFor returns the template that renders a conversation.
+func (c *Template) chosenFor(messages []Message) (*Template, error) {
+	switch {
+	case len(messages) == 0:
+		return nil, errors.New("the conversation has no messages")
+	case len(messages[0].Tools) > 0:
+		return c.forTools()
 	}
+	return c, nil
+}
+
+// Render returns the conversation as the model reads it. Templates that ask for the date get 1 January 2025.
+func (c *Template) Render(messages []Message, options Options) (string, error) {
+	chosen, err := c.chosenFor(messages)
+	if err != nil {
+		return "", err
+	}
+	var form callForm
+	if hasCalls(messages) {
+		form = chosen.callForm()
+	}
+	return chosen.render(messages, options, form)
+}
+
+func (c *Template) render(messages []Message, options Options, form callForm) (text string, err error) {
 	allowance := newBudget(messages)
+	values := converter{callForm: form, loaded: allowance.loaded, givenIDs: map[string]string{}}
 	variables := functions(allowance)
 	for name, text := range c.tokenizer.SpecialTexts() {
 		variables[name] = jinja.NewString(text)
 	}
-	variables["messages"] = messageList(messages)
-	variables["tools"], variables["documents"] = jinja.None(), jinja.None()
+	variables["documents"] = jinja.None()
 	variables["add_generation_prompt"] = jinja.NewBool(options.AddGenerationPrompt)
 	if options.Thinking != nil {
 		// Qwen and GLM read the first name, DeepSeek, Granite and Kimi the second.
@@ -107,26 +136,10 @@ func (c *Template) Render(messages []Message, options Options) (text string, err
 		variables["reasoning_strength"] = jinja.NewString(options.Effort) // as Muse calls it
 	}
 	err = guard(func() (err error) {
+		variables["messages"], variables["tools"] = values.messages(messages), values.tools(messages)
 		text, err = c.compiled.RenderValues(variables)
 		allowance.checkSize(float64(len(text)))
 		return err
 	})
 	return text, err
-}
-
-func messageList(messages []Message) jinja.Value {
-	items := make([]jinja.Value, len(messages))
-	for i, message := range messages {
-		items[i] = jinja.NewDict()
-		fields := items[i].AsDict()
-		fields.Set("role", jinja.NewString(message.Role))
-		fields.Set("content", jinja.NewString(message.Content))
-		if message.Reasoning != "" {
-			// The families disagree on the name.
-			for _, name := range []string{"reasoning_content", "reasoning", "thinking"} {
-				fields.Set(name, jinja.NewString(message.Reasoning))
-			}
-		}
-	}
-	return jinja.NewList(items)
 }

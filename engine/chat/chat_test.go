@@ -28,6 +28,7 @@ type goldenTemplate struct {
 		IDs          []int32
 		Assistant    string // # for the assistant's tokens
 	}
+	markers []string // further special tokens
 }
 
 func readGolden[T any](t testing.TB, name string) (value T) {
@@ -46,7 +47,8 @@ func conversations(t testing.TB) (all [][]Message) {
 	for _, rows := range readGolden[[][]map[string]string](t, "conversations") {
 		var messages []Message
 		for _, row := range rows {
-			messages = append(messages, Message{row["role"], row["content"], row["reasoning_content"]})
+			messages = append(messages,
+				Message{Role: row["role"], Content: row["content"], Reasoning: row["reasoning_content"]})
 		}
 		all = append(all, messages)
 	}
@@ -59,6 +61,17 @@ func (g goldenTemplate) compile(t testing.TB, kind string) (*Template, error) {
 	if !g.AddBOS {
 		delete(file, "post_processor")
 	}
+	var added []map[string]any
+	if err := json.Unmarshal(file["added_tokens"], &added); err != nil {
+		t.Fatal(err)
+	}
+	for _, marker := range g.markers {
+		if !slices.ContainsFunc(added, func(token map[string]any) bool { return token["content"] == marker }) {
+			id := added[len(added)-1]["id"].(float64) + 1
+			added = append(added, map[string]any{"id": id, "content": marker, "special": true})
+		}
+	}
+	file["added_tokens"], _ = json.Marshal(added)
 	data, _ := json.Marshal(file)
 	loaded, err := tokenizer.FromFolder(fstest.MapFS{
 		"tokenizer.json":        {Data: data},

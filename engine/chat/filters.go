@@ -9,9 +9,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf16"
 
 	"github.com/ardanlabs/jinja"
+
+	"github.com/moeval/moeval/internal/python"
 )
 
 // textFilters work on their input's text.
@@ -219,10 +220,10 @@ func (s jsonStyle) write(value jinja.Value) string {
 	var parts []string
 	switch {
 	case value.IsString():
-		return s.quote(value.AsString())
+		return python.JSONString(value.AsString(), s.ascii)
 	case value.IsNone():
 		return "null"
-	case isNumeric(value):
+	case isNumeric(value) || isLongInteger(value):
 		return strings.ToLower(asText(value))
 	case value.IsList():
 		for _, item := range itemsOf(value) {
@@ -237,24 +238,7 @@ func (s jsonStyle) write(value jinja.Value) string {
 		slices.Sort(keys)
 	}
 	for _, key := range keys {
-		parts = append(parts, s.quote(key)+s.colon+s.write(value.AsDict().Data[key]))
+		parts = append(parts, python.JSONString(key, s.ascii)+s.colon+s.write(value.AsDict().Data[key]))
 	}
 	return "{" + strings.Join(parts, s.comma) + "}"
-}
-
-func (s jsonStyle) quote(text string) string {
-	var out strings.Builder
-	for _, character := range text {
-		switch short := strings.IndexRune("\"\\\b\f\n\r\t", character); {
-		case short >= 0:
-			out.Write([]byte{'\\', `"\bfnrt`[short]})
-		case character < ' ' || s.ascii && character > '~':
-			for _, unit := range utf16.AppendRune(nil, character) {
-				fmt.Fprintf(&out, `\u%04x`, unit)
-			}
-		default:
-			out.WriteRune(character)
-		}
-	}
-	return `"` + out.String() + `"`
 }

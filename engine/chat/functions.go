@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/ardanlabs/jinja"
+
+	"github.com/moeval/moeval/internal/python"
 )
 
 const (
@@ -45,7 +46,7 @@ func functions(b *budget) map[string]jinja.Value {
 		return jinja.Undefined(), nil
 	})
 	define(ownPrefix+"number", func(arguments []jinja.Value, _ keywords) (jinja.Value, error) {
-		if arguments[0].IsBool() { // which Python counts as a number
+		if arguments[0].IsBool() || isLongInteger(arguments[0]) { // which Python counts as numbers
 			return jinja.NewFloat(asNumber(arguments[0])), nil
 		}
 		return arguments[0], nil
@@ -69,9 +70,13 @@ func functions(b *budget) map[string]jinja.Value {
 	for name, filter := range textFilters {
 		define(ownPrefix+name, func(arguments []jinja.Value, named keywords) (jinja.Value, error) {
 			checkKeywords(name, named, "")
-			return filter(asText(arguments[0]), arguments[1:], named)
+			return filter(b.text(arguments[0]), arguments[1:], named)
 		})
 	}
+	for name := range mappingMethods {
+		define(methodPrefix+name, mappingMethod(name))
+	}
+	define(methodPrefix+"member", b.member)
 	for name, method := range stringMethods {
 		define(methodPrefix+name, func(arguments []jinja.Value, named keywords) (jinja.Value, error) {
 			if !arguments[0].IsString() {
@@ -100,11 +105,9 @@ func asText(value jinja.Value) string {
 	case value.IsNone():
 		return "None"
 	case value.IsFloat():
-		text := strconv.FormatFloat(value.AsFloat(), 'f', -1, 64)
-		if !strings.Contains(text, ".") {
-			text += ".0"
-		}
-		return text
+		return python.Float(value.AsFloat())
+	case isLongInteger(value):
+		return value.AsCallable().Name
 	case value.IsCallable() || len(itemsOf(value)) > 0: // the library escapes no item, and knows no tuple
 		refuse("writing %.40s as text is not supported", value)
 	}

@@ -26,7 +26,7 @@ func (b *budget) operate(arguments []jinja.Value, _ keywords) (jinja.Value, erro
 	case orders[operator] != nil && numbers:
 		return jinja.NewBool(slices.Contains(orders[operator], cmp.Compare(asNumber(left), asNumber(right)))), nil
 	case operator == "~", operator == "+" && texts:
-		return jinja.NewString(asText(left) + asText(right)), nil
+		return jinja.NewString(b.text(left) + b.text(right)), nil
 	case operator == "+" && left.IsList() && right.IsList():
 		return jinja.NewList(slices.Concat(itemsOf(left), itemsOf(right))), nil
 	case operator == "*" && (left.IsString() || left.IsList()) && (right.IsInt() || right.IsBool()):

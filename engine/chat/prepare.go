@@ -64,6 +64,10 @@ var testsWithArgument = strings.Fields("eq equalto ne lt le gt ge lessthan great
 // meteredMethods are those of growth.go.
 var meteredMethods = strings.Fields("append insert update replace format")
 
+func isOwnMethod(name string) bool {
+	return stringMethods[name] != nil || mappingMethods[name] != nil || slices.Contains(meteredMethods, name)
+}
+
 var quotedInteger = regexp.MustCompile(`^"[-+]?\d+"$`)
 
 // refused is the words of unsupported.
@@ -83,9 +87,12 @@ func rewriteWords(original []string) []string {
 	for i, word := range original {
 		isTest := at(i-1) == "is" || (at(i-1) == "not" && at(i-2) == "is")
 		switch {
-		case at(i-1) == "." && at(i+1) == "(" && (stringMethods[word] != nil || slices.Contains(meteredMethods, word)),
-			at(i-1) == "|" && word == "replace":
+		case at(i-1) == "." && at(i+1) == "(" && isOwnMethod(word), at(i-1) == "|" && word == "replace":
 			words[i-1], words[i] = []string{"|"}, []string{methodPrefix + word}
+		case at(i-1) == "." && mappingMethods[word] != nil:
+			words[i-1], words[i] = []string{"|"}, []string{methodPrefix + "member", "(", quote(word), ")"}
+		case at(i-1) == "|" && word == "safe" && at(i+1) == "+": // Jinja would escape the other operand for HTML
+			words[i+1] = slices.Concat([]string{"+"}, refused("adding to a text that is marked safe"), []string{"+"})
 		case at(i-1) == "|" && (filters[word] != nil || textFilters[word] != nil):
 			words[i] = []string{ownPrefix + word}
 		case at(i-1) == "|" && (word == "selectattr" || word == "rejectattr") && at(i+3) == ")":

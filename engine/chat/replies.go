@@ -17,22 +17,21 @@ import (
 // conversation is rendered again with a placeholder for that one reply, which shows what stands before and after it.
 func (c *Template) replySpans(messages []Message, first int, thinking *bool, text string) ([]tokenizer.Span, error) {
 	var spans []tokenizer.Span
-	placeholder := "MoevalReply"
-	for padding := "X"; strings.Contains(text, placeholder); padding += padding {
-		placeholder += padding
-	}
-	done := 0
+	placeholder, done := placeholderFor(text), 0
 	for i, message := range messages {
 		if i < first || message.Role != "assistant" {
 			continue
 		}
-		span, err := c.replySpan(messages, i, thinking, text, placeholder)
+		find := c.replySpan
+		if len(message.Calls) > 0 {
+			find = c.callSpan
+		}
+		span, err := find(messages, i, thinking, text, placeholder)
 		if err == nil && span.Start < done {
 			err = errors.New("it overlaps the reply before it")
 		}
 		if err != nil {
-			return nil, fmt.Errorf("cannot tell which tokens of message %d the assistant wrote: %w; "+
-				"score this conversation as plain text", i+1, err)
+			return nil, unclear(i, err)
 		}
 		spans = append(spans, span)
 		done = span.End
@@ -40,19 +39,51 @@ func (c *Template) replySpans(messages []Message, first int, thinking *bool, tex
 	return spans, nil
 }
 
+func unclear(index int, reason error) error {
+	return fmt.Errorf("cannot tell which tokens of message %d the assistant wrote: %w; "+
+		"score this conversation as plain text", index+1, reason)
+}
+
+// placeholderFor returns a word that a text lacks.
+func placeholderFor(text string) string {
+	placeholder := "MoevalReply"
+	for padding := "X"; strings.Contains(text, placeholder); padding += padding {
+		placeholder += padding
+	}
+	return placeholder
+}
+
+// around returns what the template writes before and after the content of a plain reply in some message's place.
+func (c *Template) around(
+	messages []Message, index int, thinking *bool, placeholder string,
+) (before, after string, err error) {
+	probe := slices.Clone(messages)
+	probe[index] = Message{Role: "assistant", Content: placeholder, Tools: messages[index].Tools}
+	rendered, err := c.Render(probe, Options{Thinking: thinking})
+	if err != nil {
+		return "", "", err
+	}
+	if count := strings.Count(rendered, placeholder); count != 1 {
+		return "", "", fmt.Errorf("the chat template writes its content %d times", count)
+	}
+	before, after, _ = strings.Cut(rendered, placeholder)
+	return before, after, nil
+}
+
 func (c *Template) replySpan(
 	messages []Message, index int, thinking *bool, text, placeholder string,
 ) (tokenizer.Span, error) {
-	probe := slices.Clone(messages)
-	probe[index] = Message{Role: "assistant", Content: placeholder}
-	rendered, err := c.Render(probe, Options{Thinking: thinking})
+	before, after, err := c.around(messages, index, thinking, placeholder)
 	if err != nil {
 		return tokenizer.Span{}, err
 	}
-	if count := strings.Count(rendered, placeholder); count != 1 {
-		return tokenizer.Span{}, fmt.Errorf("the chat template writes its content %d times", count)
-	}
-	before, after, _ := strings.Cut(rendered, placeholder)
+	return c.spanBetween(messages, index, thinking, text, before, after)
+}
+
+// spanBetween takes what around returns for a reply without calls.
+func (c *Template) spanBetween(
+	messages []Message, index int, thinking *bool, text, before, after string,
+) (tokenizer.Span, error) {
 	if !strings.HasSuffix(text, after) {
 		return tokenizer.Span{}, errors.New("what the chat template writes after it depends on its content")
 	}
@@ -90,9 +121,10 @@ func (c *Template) replyStart(history []Message, reply Message, thinking *bool, 
 		return len(text), nil // an empty reply, for which the template leaves out the space before the content
 	}
 
-	// Reasoning has taken the place of an empty block, so the reply starts where the generation prompt ends.
+	// Reasoning has taken the place of an empty block, or calls that of an answer's header. So the reply starts where
+	// the generation prompt ends.
 	changed := errors.New("what the chat template writes before it depends on its content")
-	if !thinks {
+	if !thinks && len(reply.Calls) == 0 {
 		return 0, changed
 	}
 	prompt, err := c.Render(history, Options{AddGenerationPrompt: true, Thinking: thinking})

@@ -2,12 +2,15 @@ package llm
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
 	"strings"
 	"sync"
 	"unicode"
+
+	"github.com/moeval/moeval/engine/chat"
 )
 
 // Renderer applies a chat template. header adds that of the assistant's next turn, and thinks may be nil.
@@ -32,7 +35,7 @@ type Rendering struct {
 	// LastOnly says that the earlier replies are only context.
 	LastOnly bool
 	// Written, unless it is "", is the last message as the model wrote it after the header of its turn, less its end
-	// of turn. It takes the place of what the template makes of that message.
+	// of turn. It takes the place of what the template makes of that message, or if that has calls, comes before it.
 	Written string
 }
 
@@ -93,26 +96,39 @@ func findUnclosed(reply Message) (reasoning string, is bool) {
 	return "", false
 }
 
-// Encode yields the conversation itself if the template keeps all its reasoning. If not, it yields each reply with
-// what precedes it. encode gives a rendering's ids, and marks those that are scored.
+// Encode yields the conversation itself if the template keeps all its reasoning and all its use of tools. If not, it
+// yields each reply with what precedes it. encode gives a rendering's ids, and marks those that are scored.
 func (r *Replies) Encode(
 	messages []Message, encode func(Rendering) (ids []int32, scored []bool, err error),
 ) iter.Seq2[Chat, error] {
 	return func(yield func(Chat, error) bool) {
-		give := func(rendering Rendering, err error) bool {
-			var chat Chat
-			if err == nil {
-				chat.IDs, chat.Scored, err = encode(rendering)
+		encoded := func(rendering Rendering, err error) (Chat, error) {
+			if err != nil {
+				return Chat{}, err
 			}
-			return yield(chat, err) && err == nil
+			ids, scored, err := encode(rendering)
+			return Chat{IDs: ids, Scored: scored}, err
 		}
 		messages := r.inFields(messages)
-		if whole, err := r.shows(messages, 0, nil); whole || err != nil {
-			give(Rendering{Messages: messages}, err)
-			return
+		if shown, err := r.shows(messages, 0, nil); shown || err != nil {
+			if err == nil {
+				err = r.checkTools(messages, 0, nil)
+			}
+			whole, err := encoded(Rendering{Messages: messages}, err)
+			if !errors.As(err, new(droppedError)) && !errors.Is(err, chat.ErrRewritten) {
+				yield(whole, err)
+				return
+			}
 		}
 		for index, message := range messages {
-			if message.Role == "assistant" && !give(r.asLast(messages[:index+1])) {
+			if message.Role != "assistant" {
+				continue
+			}
+			rendering, err := r.asLast(messages[:index+1])
+			if err == nil {
+				err = r.checkTools(rendering.Messages, index, rendering.Thinks)
+			}
+			if own, err := encoded(rendering, err); !yield(own, err) || err != nil {
 				return
 			}
 		}
@@ -181,7 +197,12 @@ func (r *Replies) asLast(messages []Message) (Rendering, error) {
 	if err != nil {
 		return Rendering{}, err
 	}
-	written, found := r.write(prompt, messages[last])
+	reply := messages[last]
+	if len(reply.Calls) > 0 { // the template writes all but the reasoning
+		messages = append(slices.Clone(messages[:last]), withoutReasoning(reply))
+		reply.Content = strings.TrimSuffix(reply.Content, messages[last].Content)
+	}
+	written, found := r.write(prompt, reply)
 	if !found {
 		return Rendering{}, fmt.Errorf(
 			"message %d has reasoning, which the ref's chat template never lets the model write: take it out", last+1)

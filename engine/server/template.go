@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
@@ -10,6 +11,10 @@ import (
 // render has the server apply its chat template. header adds that of the assistant's next turn, which
 // llama-server does in any case.
 func (t *Tokenizer) render(prompt llm.Prompt, header bool) ([]int32, error) {
+	if llm.HasTools(prompt.Messages) { // each server rewrites them in its own way before its template sees them
+		return nil, errors.New("a server cannot be relied on to render tools or tool calls: " +
+			"make one of the models a local one")
+	}
 	c, body := t.client, t.client.conversation(prompt)
 	if c.dialect != LlamaServer {
 		maps.Copy(body, object{"add_generation_prompt": header, "add_special_tokens": false})

@@ -128,7 +128,12 @@ func (t *Tokenizer) readSettings(folder fs.FS, config configuration) (err error)
 	if err != nil {
 		return err
 	}
-	t.chatTemplate, err = readChatTemplate(folder, config.members["chat_template"])
+	t.chatTemplate, err = readChatTemplate(folder, config.members["chat_template"], "default", "chat_template.jinja")
+	if err != nil {
+		return err
+	}
+	t.toolTemplate, err = readChatTemplate(
+		folder, config.members["chat_template"], "tool_use", "additional_chat_templates/tool_use.jinja")
 	return err
 }
 
@@ -157,23 +162,27 @@ func tokenText(value json.RawMessage) string {
 	return token.Content
 }
 
-func readChatTemplate(folder fs.FS, configured json.RawMessage) (string, error) {
-	source, err := files.ReadTextFrom(folder, "chat_template.jinja")
+// readChatTemplate returns the template of some name, which may have a file of its own.
+func readChatTemplate(folder fs.FS, configured json.RawMessage, name, file string) (string, error) {
+	source, err := files.ReadTextFrom(folder, file)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return string(source), err
 	}
-	if template, err := defaultTemplate("tokenizer_config.json", configured); template != "" || err != nil {
+	if _, err := fs.Stat(folder, "chat_template.jinja"); err == nil { // which replaces all configured ones
+		return "", nil
+	}
+	if template, err := namedTemplate("tokenizer_config.json", configured, name); template != "" || err != nil {
 		return template, err
 	}
 	members, err := readObject(folder, "chat_template.json")
 	if err != nil {
 		return "", err
 	}
-	return defaultTemplate("chat_template.json", members["chat_template"])
+	return namedTemplate("chat_template.json", members["chat_template"], name)
 }
 
-// defaultTemplate reads a chat_template, which is one template or a list of named ones.
-func defaultTemplate(file string, value json.RawMessage) (string, error) {
+// namedTemplate reads a chat_template, which is a list of named templates, or one that serves under every name.
+func namedTemplate(file string, value json.RawMessage, name string) (string, error) {
 	var template string
 	if value == nil || json.Unmarshal(value, &template) == nil {
 		return template, nil
@@ -183,7 +192,7 @@ func defaultTemplate(file string, value json.RawMessage) (string, error) {
 		return "", fmt.Errorf("%s: chat_template is neither a string nor a list of named templates", file)
 	}
 	for _, entry := range list {
-		if strings.EqualFold(entry.Name, "default") {
+		if strings.EqualFold(entry.Name, name) {
 			return entry.Template, nil
 		}
 	}

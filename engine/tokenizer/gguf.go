@@ -76,6 +76,7 @@ func (keys *ggufKeys) load() (*Tokenizer, error) {
 		vocabulary:   newVocabulary(spellings, added, name == "gpt2"),
 		model:        newModel(ids, name != "gpt2"),
 		chatTemplate: value(keys, "tokenizer.chat_template", ""),
+		toolTemplate: value(keys, "tokenizer.chat_template.tool_use", ""),
 	}
 	t.model.missing = dropMissingLate
 	switch name {

@@ -8,6 +8,7 @@
 package tokenizer
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -33,6 +34,7 @@ type Tokenizer struct {
 	stops          []int32 // the ids at which the files say that generation ends
 	specialTexts   map[string]string
 	chatTemplate   string
+	toolTemplate   string
 
 	encoders sync.Pool // of *encoder
 }
@@ -104,6 +106,9 @@ func (t *Tokenizer) IsControl(id int32) bool {
 
 // ChatTemplate returns the Jinja source of the model's chat template, or "".
 func (t *Tokenizer) ChatTemplate() string { return t.chatTemplate }
+
+// ToolTemplate is ChatTemplate for a conversation that defines tools, for which some models have another.
+func (t *Tokenizer) ToolTemplate() string { return cmp.Or(t.toolTemplate, t.chatTemplate) }
 
 // SpecialTexts returns the texts that a chat template knows as bos_token, eos_token, pad_token and unk_token.
 // Those that the model lacks are absent.

@@ -27,20 +27,38 @@ type overlong struct {
 func chatBytes(messages []datasets.Message) (size int) {
 	const forMessage = 64 // the template's own text
 	for _, message := range messages {
-		size += forMessage + len(message.Content) + len(message.Reasoning)
+		size += forMessage + message.Size()
 	}
 	return size
 }
 
+func forModels(read []datasets.Message) []llm.Message {
+	messages := make([]llm.Message, len(read))
+	for index, message := range read {
+		messages[index] = llm.Message{
+			Role: message.Role, Content: message.Content, Reasoning: message.Reasoning,
+			CallID: message.CallID, Name: message.Name, Tools: message.Tools,
+		}
+		for _, call := range message.Calls {
+			messages[index].Calls = append(messages[index].Calls, llm.Call(call))
+		}
+	}
+	return messages
+}
+
+func hasReply(messages []datasets.Message) bool {
+	return slices.ContainsFunc(messages, func(message datasets.Message) bool { return message.Role == "assistant" })
+}
+
 // addChat scores replies only as far as the window goes. A further window would lack what they answer.
 func (c *cutter) addChat(read []datasets.Message) error {
+	if !hasReply(read) {
+		return nil
+	}
 	if size := int64(chatBytes(read)); !c.Budget.Borrow(longChat, bytesPerChatByte*size) {
 		return c.addUnread(1, min(size, int64(len(read)*c.work.Context)))
 	}
-	messages := make([]llm.Message, len(read))
-	for index, message := range read {
-		messages[index] = llm.Message(message)
-	}
+	messages := forModels(read)
 	words, err := c.wordsOf(messages)
 	if err != nil {
 		return err
@@ -79,7 +97,11 @@ func (c *cutter) wordsOf(messages []llm.Message) ([]int32, error) {
 		if message.Role == "system" || message.Role == "developer" { // which unrelated chats share
 			continue
 		}
-		for _, text := range []string{message.Reasoning, message.Content} {
+		texts := []string{message.Reasoning, message.Content}
+		for _, call := range message.Calls {
+			texts = append(texts, call.Arguments)
+		}
+		for _, text := range texts {
 			text = strings.TrimSpace(text)
 			if text == "" || len(words) >= c.work.Context {
 				continue

@@ -13,8 +13,8 @@ import (
 
 // fingerprint follows a source as it is read.
 //
-// One that is read to its end is known by its documents, as Work.Record would have it. One that --limit cuts short is
-// known by the ids that were taken from it, since how far the reading ran ahead of those depends on the format.
+// One that is read to its end is known by its documents. One that --limit cuts short is known by the ids that were
+// taken from it, since how far the reading ran ahead of those depends on the format.
 // That kind begins with "ids-", since it says nothing about a fingerprint of the other kind.
 type fingerprint struct {
 	documents, ids hash.Hash
@@ -32,9 +32,32 @@ func (f *fingerprint) begin() {
 	}
 }
 
+// addChat writes what belongs to tools only where there is any, so that other chats keep the fingerprints that runs
+// and profiles have recorded.
 func (f *fingerprint) addChat(messages []datasets.Message) {
 	f.begin()
-	fmt.Fprintf(f.documents, "%q", datasets.Document{Messages: messages})
+	turns := make([]string, len(messages))
+	for index, m := range messages {
+		turns[index] = fmt.Sprintf("{%q %q %q}", m.Role, m.Content, m.Reasoning)
+		if len(m.Calls)+len(m.Tools)+len(m.CallID)+len(m.Name) > 0 {
+			turns[index] += fmt.Sprintf("{%q %q %q %q}", m.Calls, m.CallID, m.Name, m.Tools)
+		}
+	}
+	fmt.Fprintf(f.documents, `{"" %s}`, turns)
+}
+
+// fingerprintOf is for documents that are held whole, and covers them all whatever the limit.
+func fingerprintOf(documents []datasets.Document) string {
+	f := newFingerprint()
+	for _, document := range documents {
+		if document.Messages != nil {
+			f.addChat(document.Messages)
+		} else {
+			f.begin()
+			fmt.Fprintf(f.documents, "{%q []}", document.Text)
+		}
+	}
+	return f.sum(true)
 }
 
 // addText returns the text, which counts as it is read.

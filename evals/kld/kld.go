@@ -47,7 +47,7 @@ func checkStart(path, protocol string, limit int) error {
 		return err
 	}
 	defer func() { _ = reader.Close() }()
-	count, size := 0, 0
+	count, size, prompts := 0, 0, 0
 	for entry, err := range reader.Entries() {
 		if err != nil || entry.Unread != nil {
 			return err
@@ -61,12 +61,21 @@ func checkStart(path, protocol string, limit int) error {
 			}
 		}
 		count, size = count+1, size+chatBytes(entry.Messages)
-		if count == limit || size >= mostBytes {
-			break
+		if isPrompt(entry) {
+			prompts++
 		}
+		// A prompt gives no sequence, and so does not count towards the limit.
+		if limit > 0 && count-prompts == limit || size >= mostBytes {
+			return nil
+		}
+	}
+	if prompts == count {
+		return fmt.Errorf("%s %w", path, ErrOnlyPrompts)
 	}
 	return nil
 }
+
+func isPrompt(entry datasets.Entry) bool { return entry.Messages != nil && !hasReply(entry.Messages) }
 
 func open(path, protocol string, memory *budget.Budget) (*datasets.Reader, error) {
 	reader, err := datasets.OpenCorpus(path, memory)
@@ -107,10 +116,13 @@ func (c *cutter) addFile(source task.Source) error {
 	if err := c.addEntries(source, reader.Entries(), reader.Plain); err != nil {
 		return err
 	}
-	sum := c.fingerprint.sum(!c.full())
-	c.work.Data = append(c.work.Data,
-		results.DataFingerprint{Domain: source.Domain, Source: source.Path, Fingerprint: sum})
+	record(c.work, source, c.fingerprint.sum(!c.full()))
 	return nil
+}
+
+func record(w *task.Work, source task.Source, fingerprint string) {
+	w.Data = append(w.Data,
+		results.DataFingerprint{Domain: source.Domain, Source: source.Path, Fingerprint: fingerprint})
 }
 
 // addSample gives the built-in sample a domain for each of its kinds, unless it has one. They share its limit.
@@ -151,7 +163,7 @@ func (c *cutter) addHeld(source task.Source, corpus datasets.Corpus) error {
 			c.work.Context)
 		return nil
 	}
-	c.work.Record(source, corpus.Documents)
+	record(c.work, source, fingerprintOf(corpus.Documents))
 	return err
 }
 
@@ -176,7 +188,7 @@ func marked(text iter.Seq2[string, error]) iter.Seq2[string, error] {
 // addEntries adds the documents of one source, until it has given all the sequences that the limit allows.
 func (c *cutter) addEntries(source task.Source, entries iter.Seq2[datasets.Entry, error], plain bool) error {
 	c.domain, c.fingerprint, c.overlong = source.Domain, newFingerprint(), overlong{}
-	first, row, empty := c.count, 0, 0
+	first, row, empty, prompts := c.count, 0, 0, 0
 	for entry, err := range entries {
 		if err != nil {
 			return err
@@ -194,6 +206,9 @@ func (c *cutter) addEntries(source task.Source, entries iter.Seq2[datasets.Entry
 		if c.count == before && c.overlong.chats == cutBefore {
 			empty++
 		}
+		if isPrompt(entry) {
+			prompts++
+		}
 		if c.full() {
 			break
 		}
@@ -202,6 +217,8 @@ func (c *cutter) addEntries(source task.Source, entries iter.Seq2[datasets.Entry
 	case c.count == first && c.overlong.chats > 0:
 		return fmt.Errorf("%s: %w of %d tokens: give --ctx %d",
 			source.Path, errPromptsTooLong, c.work.Context, c.overlong.longest)
+	case prompts == row:
+		return fmt.Errorf("%s %w", source.Path, ErrOnlyPrompts)
 	case c.count == first:
 		return fmt.Errorf("%s has nothing to score: a text needs two tokens, and a chat a reply by the assistant",
 			source.Path)

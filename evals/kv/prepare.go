@@ -119,7 +119,8 @@ func (e *Evaluation) record() {
 // ownTexts checks some files, and returns those that are not the built-in sample.
 func ownTexts(files []string) (own []string, err error) {
 	for _, file := range files {
-		if err := kld.Check([]task.Source{{Path: file}}, task.OwnProtocol, 1); err != nil {
+		err := kld.Check([]task.Source{{Path: file}}, task.OwnProtocol, 1)
+		if err != nil && !errors.Is(err, kld.ErrOnlyPrompts) { // here a chat is only its words
 			return nil, err
 		}
 		if file != datasets.Sample {

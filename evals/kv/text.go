@@ -102,7 +102,13 @@ func (m *PromptMaker) Calibration(tokens []int32, count, longest int) (prompts [
 func wordsOf(messages []datasets.Message) string {
 	var parts []string
 	for _, message := range messages {
-		parts = append(parts, message.Content)
+		parts = append(parts, message.Tools...)
+		if message.Content != "" || message.Calls == nil {
+			parts = append(parts, message.Content)
+		}
+		for _, call := range message.Calls {
+			parts = append(parts, call.Name+" "+call.Arguments)
+		}
 	}
 	return strings.Join(parts, "\n\n")
 }

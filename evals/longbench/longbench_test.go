@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -131,7 +132,8 @@ func TestRequests(t *testing.T) {
 	items := setOf(t, "Text:\n{context}\nQ: {input}",
 		with(v1("qasper", "x"), "context", "a {input} b"), with(v1("samsum_e", "x"), "context", "a {input} b"),
 		v2("a ", " b")).Items()
-	if got := items[0]; !slices.Equal(got.Prompt.Messages, []llm.Message{{Role: "user", Content: want}}) ||
+	if got := items[0]; len(got.Prompt.Messages) != 1 ||
+		!reflect.DeepEqual(got.Prompt.Messages[0], llm.Message{Role: "user", Content: want}) ||
 		got.Sampling != (llm.Sampling{}) || got.MaxTokens != 128 || got.Stop != nil || got.Group != "qasper" {
 		t.Errorf("a greedy chat: %+v", got)
 	}

@@ -68,7 +68,7 @@ func (r *Runner) makePrompts() error {
 		}
 		if tokenizer != nil {
 			if err := r.encode(&p); err != nil {
-				return fmt.Errorf("problem %s: %w", item.ID, err)
+				return fmt.Errorf("%s %s: %w", r.noun(), item.ID, err)
 			}
 		}
 		if p.cut {
@@ -93,8 +93,8 @@ func (r *Runner) makePrompts() error {
 			cut, len(r.items), r.settings.Context)
 	}
 	if shortened > 0 {
-		r.warnf("on %d of the %d problems a response ends with the context of %d tokens, before --max-tokens",
-			shortened, len(r.items), r.settings.Context)
+		r.warnf("on %d of the %d %ss a response ends with the context of %d tokens, before --max-tokens",
+			shortened, len(r.items), r.noun(), r.settings.Context)
 	}
 	return nil
 }

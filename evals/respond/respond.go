@@ -14,6 +14,7 @@ import (
 	"github.com/moeval/moeval/engine/generate"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/evals/task"
+	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/assemble"
 )
 
@@ -141,4 +142,33 @@ func (r *Runner) Attempts(coder int) []assemble.Attempt {
 		}
 	}
 	return attempts
+}
+
+// Replies returns the ref's first response to each prompt. Before Write they are placeholders.
+func (r *Runner) Replies() []assemble.Reply {
+	replies := make([]assemble.Reply, len(r.items))
+	for index, item := range r.items {
+		request := index * r.settings.Samples
+		response := r.responses[0][request]
+		replies[index] = assemble.Reply{
+			ID: item.ID, Domain: item.Group, Prompt: lastWords(item.Prompt),
+			Response: *cmp.Or(response, &assemble.Response{}), Unanswered: r.endsInThinking(request, response),
+		}
+	}
+	return replies
+}
+
+func lastWords(p llm.Prompt) string {
+	if len(p.Messages) == 0 {
+		return p.Text
+	}
+	return p.Messages[len(p.Messages)-1].Content
+}
+
+// noun is what messages call an item.
+func (r *Runner) noun() string {
+	if r.benchmark == results.KLD {
+		return "prompt"
+	}
+	return "problem"
 }

@@ -59,8 +59,16 @@ func fromJournal(line folder.Response) *assemble.Response {
 	}
 }
 
-// Run has one model after another write the responses that it still owes, and grades them all.
+// Run is Write, after which it grades all responses.
 func (r *Runner) Run(ctx context.Context, storage task.Storage) error {
+	if err := r.Write(ctx, storage); err != nil {
+		return err
+	}
+	return r.grade(ctx)
+}
+
+// Write has one model after another write the responses that it still owes.
+func (r *Runner) Write(ctx context.Context, storage task.Storage) error {
 	r.settings.Store, r.journal = storage.Store, storage
 	if err := r.resume(); err != nil {
 		return err
@@ -84,7 +92,7 @@ func (r *Runner) Run(ctx context.Context, storage task.Storage) error {
 			return err
 		}
 	}
-	return r.grade(ctx)
+	return nil
 }
 
 func (r *Runner) generate(ctx context.Context, model int) error {

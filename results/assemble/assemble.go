@@ -127,7 +127,10 @@ func addBenchmark(
 	switch benchmark.Name {
 	case results.KLD:
 		folder.Document.KLD = block
-		return nil, nil
+		if benchmark.Replies != nil {
+			warnings = addReplies(folder, block, *benchmark.Replies)
+		}
+		return warnings, nil
 	case results.AIME2025:
 		problems, attempts, err = aime(benchmark)
 	case results.LiveCodeBench:

@@ -12,6 +12,8 @@ type Benchmark struct {
 	Problems     []Problem     `json:"Problems"`
 	CodeProblems []CodeProblem `json:"CodeProblems"`
 	Generation   *Generation   `json:"Generation"`
+	// Replies, in place of all three, is for results.KLD in generate mode.
+	Replies *Replies `json:"Replies,omitempty"`
 }
 
 // CodeProblem is one probed LiveCodeBench problem. Its sequence's domain is its difficulty, in lower case.

@@ -128,6 +128,9 @@ func checkPart(in Input, index int) error {
 	if benchmark.Generation != nil {
 		return checkGeneration(in, benchmark)
 	}
+	if benchmark.Replies != nil && len(in.Tokens) == 0 {
+		return errors.New("no token was scored: the ref's replies are all empty")
+	}
 	if len(in.headline(benchmark).Tokens) == 0 {
 		return errors.New("no token was scored: the data needs a sequence of two tokens or more")
 	}

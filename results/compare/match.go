@@ -169,6 +169,7 @@ func (r *run) sameTokens(other *run) (same, known bool) {
 	case r.tokens != "" && other.tokens != "":
 		return r.tokens == other.tokens, true
 	}
+	fingerprinted = fingerprinted && r.block.Replies == nil // it does not cover what the ref was yet to write
 	return fingerprinted, fingerprinted
 }
 
@@ -177,6 +178,9 @@ func (r *run) otherTokens(earlier *run) string {
 	switch {
 	case r.block.DataSource != earlier.block.DataSource:
 		return fmt.Sprintf("other data (%s, not %s)", r.block.DataSource, earlier.block.DataSource)
+	case r.block.Replies != nil && earlier.block.Replies != nil &&
+		r.fingerprints().TokenIDs == earlier.fingerprints().TokenIDs:
+		return otherReplies(r.block.Replies.Sampling.Words(), earlier.block.Replies.Sampling.Words())
 	case own != theirs && own != "" && theirs != "":
 		return fmt.Sprintf("other tokens (--ctx %s, not %s)", own, theirs)
 	case r.block.ScoredTokens != earlier.block.ScoredTokens:
@@ -184,6 +188,14 @@ func (r *run) otherTokens(earlier *run) string {
 			page.Count(r.block.ScoredTokens, "scored token"), page.Thousands(earlier.block.ScoredTokens))
 	}
 	return "other data (other tokens under the name " + r.block.DataSource + ")"
+}
+
+// otherReplies takes how each run drew them.
+func otherReplies(own, theirs string) string {
+	if own == theirs {
+		return "other replies of the ref"
+	}
+	return fmt.Sprintf("other replies of the ref (%s; not %s)", own, theirs)
 }
 
 func (r *run) otherProblems(earlier *run) []string {
