@@ -40,6 +40,7 @@ func HTML(p page.Page, figures []Figure) (string, error) {
 		"image":    embedded,
 		"classes":  columnClasses,
 		"stacks":   stacks,
+		"setsOff":  setsOff,
 		"under":    func(row []page.Cell, column int) string { return row[column+1].Text },
 	}).Parse(pageTemplate)
 	if err != nil {

@@ -4,12 +4,17 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/card"
 	"github.com/moeval/moeval/results/page"
 )
 
 // Markdown writes a page's card, without local paths or servers' addresses. It starts at the second level of
-// heading, for a model card has its own title.
-func Markdown(p page.Page) string {
+// heading, for a model card has its own title. figures are those that are saved beside it.
+func Markdown(p page.Page, figures ...Figure) string {
+	if p.Card != nil {
+		p = *p.Card
+	}
 	public, publicCaveat := p.Names.Replacer(), p.Names.Caveat
 	if p.Private {
 		public, publicCaveat = strings.Clone, strings.Clone
@@ -45,6 +50,12 @@ func Markdown(p page.Page) string {
 				addList("Caveats", part.Caveats, publicCaveat)
 			case part.List != nil:
 				addList(part.List.Title, part.List.Items, public)
+			case part.Facts != nil:
+				blocks = append(blocks, markdownFacts(part.Facts, public))
+			case part.Figure != "":
+				blocks = append(blocks, markdownImages(part.Figure, figures)...)
+			case part.Commands != nil:
+				blocks = append(blocks, markdownCommands(part.Commands))
 			case part.Headlines != nil:
 				blocks = append(blocks, markdownGrid(page.OfHeadlines("", "", part.Headlines)))
 			case part.Table != nil:
@@ -60,6 +71,34 @@ func Markdown(p page.Page) string {
 	return strings.Join(blocks, "\n\n") + "\n"
 }
 
+func markdownFacts(facts page.Facts, public func(string) string) string {
+	return strings.Join(each(facts, func(fact page.Fact) string {
+		text := fact.Value + page.If(fact.Remark != "", " ("+fact.Remark+")")
+		return "- **" + escapeMarkdown(public(fact.Label)) + ":** " + escapeMarkdown(public(text))
+	}), "\n")
+}
+
+// markdownImages links the figure of a name, if there is one.
+func markdownImages(name string, figures []Figure) (links []string) {
+	for _, figure := range figures {
+		if figure.Name == name {
+			description := card.PlainWords(nil)(figure.Title)
+			links = append(links, "!["+escapeMarkdown(description)+"]("+results.PlotsFolder+"/"+name+".png)")
+		}
+	}
+	return links
+}
+
+// markdownCommands fences them with more backticks than any of them holds in a row.
+func markdownCommands(commands []string) string {
+	text := strings.Join(each(strings.Split(strings.Join(commands, "\n"), "\n"), page.Escape), "\n")
+	fence := "```"
+	for strings.Contains(text, fence) {
+		fence += "`"
+	}
+	return fence + "sh\n" + text + "\n" + fence
+}
+
 func markdownGrid(t page.Table) string {
 	rows := [][]string{
 		each(t.Columns, func(column page.Column) string { return escapeMarkdown(column.Title) }),
@@ -71,14 +110,25 @@ func markdownGrid(t page.Table) string {
 		}),
 	}
 	for _, row := range t.Rows {
-		rows = append(rows, each(row, func(cell page.Cell) string {
-			if cell.Interval != nil { // our own brackets, which make no link
-				return cell.Text
+		var cells []string
+		for index, cell := range row {
+			switch {
+			case cell.Interval != nil: // our own brackets, which make no link
+				cells = append(cells, cell.Text)
+			case setsOff(t.Columns[index], cell):
+				cells = append(cells, "**"+escapeMarkdown(strings.TrimSpace(cell.Text))+"**")
+			default:
+				cells = append(cells, escapeMarkdown(cell.Text))
 			}
-			return escapeMarkdown(cell.Text)
-		}))
+		}
+		rows = append(rows, cells)
 	}
 	return strings.Join(each(rows, func(row []string) string { return "| " + strings.Join(row, " | ") + " |" }), "\n")
+}
+
+// setsOff reports whether a file shows a cell in bold. Only a terminal sets figures off.
+func setsOff(column page.Column, cell page.Cell) bool {
+	return column.Names && cell.Tone == page.Strong && cell.Text != ""
 }
 
 // escapeMarkdown makes a text stand for itself in a paragraph, a heading, a list's item or a table's cell.

@@ -37,7 +37,7 @@ func Save(dir string, p page.Page, figures []Figure) error {
 	if err == nil {
 		err = write(filepath.Join(dir, results.ReportHTMLFile), report)
 	}
-	return cmp.Or(failure, err, write(filepath.Join(dir, results.ReportMarkdownFile), Markdown(p)))
+	return cmp.Or(failure, err, write(filepath.Join(dir, results.ReportMarkdownFile), Markdown(p, figures...)))
 }
 
 // saveFigures draws one at a time: each canvas takes megabytes, and a run's --memory allows for one.

@@ -1,8 +1,10 @@
 package plots
 
 import (
+	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/moeval/moeval/results/page"
 )
@@ -28,6 +30,8 @@ func (s *screen) table(t page.Table) {
 		t.Rows = t.Rows[:t.Most]
 		note = page.Join(" ", "And "+page.Thousands(more)+" more, in result.json.", note)
 	}
+	t, spared := spare(t, s.width)
+	note = page.Join(" ", note, page.If(spared != nil, "Left out for width: "+strings.Join(spared, ", ")+"."))
 	names, others, room := fitColumns(t, s.width)
 	for part := 0; len(others) > 0; part++ {
 		fit := 1
@@ -44,6 +48,21 @@ func (s *screen) table(t page.Table) {
 		}
 	}
 	s.paragraph(page.Faint, note)
+}
+
+// spare drops the columns that can be spared until a table fits with its names whole, and returns their titles.
+func spare(t page.Table, width int) (narrower page.Table, titles []string) {
+	const longestName = 36 // a longer one is rather cut
+	for len(t.Columns) > 0 {
+		_, others, room := layOut(t, longestName, width)
+		least := slices.MaxFunc(t.Columns, func(a, b page.Column) int { return cmp.Compare(a.Spare, b.Spare) })
+		if least.Spare == 0 || totalWidth(others) <= room {
+			break
+		}
+		at := slices.Index(t.Columns, least)
+		t, titles = t.Keep(func(column int) bool { return column != at }), append(titles, least.Title)
+	}
+	return t, titles
 }
 
 // fitColumns shortens the names a little if the table then fits whole. Else they get up to half of each part.

@@ -1,9 +1,12 @@
 package results
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/results/card"
 	"github.com/moeval/moeval/results/page"
 )
 
@@ -22,9 +25,9 @@ type benchmark struct {
 func (f Folder) Page() page.Page {
 	d := f.Document
 	subtitle := fmt.Sprintf("The coder, %s, is compared with the ref, %s.",
-		Sized(d.Model, d.ModelBytes, d.ModelBitsPerWeight),
-		Sized(d.BaseModel, d.BaseModelBytes, d.BaseModelBitsPerWeight))
-	p := f.Run.NewPage(d.Model+" against "+d.BaseModel, subtitle)
+		Sized(d.Model, cmp.Or(d.ModelFileBytes, d.ModelBytes), d.ModelBitsPerWeight),
+		Sized(d.BaseModel, cmp.Or(d.BaseModelFileBytes, d.BaseModelBytes), d.BaseModelBitsPerWeight))
+	p := f.Run.NewPage(cmp.Or(card.Options{}.With(f.Run.Settings).Title, d.title()), subtitle)
 	p.Names.AddDistinct(d.Model, d.BaseModel)
 	p.Lead = f.Lead()
 	p.Saved = "report.html, result.json, run.json, tokens.parquet, plots/"
@@ -35,12 +38,14 @@ func (f Folder) Page() page.Page {
 	var benchmarks []benchmark
 	var seconds float64
 	var sandbox []string
+	var findings [][]page.Part // of each benchmark
 	for i, block := range d.Blocks() {
 		b := benchmark{block, d.Benchmark(block), &f}
 		benchmarks = append(benchmarks, b)
 		p.Names.Add(b.DataSource)
 		verdict := b.addSection(&p, "Verdict")
 		b.verdict(verdict)
+		findings = append(findings, slices.Clone(verdict.Parts))
 		if i == len(d.Blocks())-1 {
 			verdict.Remarks(d.Caveats, f.Run.Warnings)
 		}
@@ -50,8 +55,10 @@ func (f Folder) Page() page.Page {
 		}
 	}
 	p.AddFigures()
-	for _, b := range benchmarks {
-		b.inOrder(b.addSection(&p, "Details"), b.scores, b.divergence)
+	for i, b := range benchmarks {
+		details := b.addSection(&p, "Details")
+		b.inOrder(details, b.scores, b.divergence)
+		findings[i] = append(findings[i], details.Parts...)
 		b.layers(b.addSection(&p, "Layers"))
 		b.tiers(b.addSection(&p, "Routing"))
 		ShowTokens(b.addSection(&p, "Worst tokens"), b.WorstTokens, b.bounded())
@@ -68,6 +75,7 @@ func (f Folder) Page() page.Page {
 	facts.Add("Hardware", d.Hardware)
 	facts.Add("Wall time", page.Duration(seconds))
 	f.Run.AddSettings(&p, facts)
+	p.Card = f.card(p.Names, findings).Page()
 	return p
 }
 
@@ -100,10 +108,11 @@ func (b benchmark) inOrder(s *page.Section, scores, divergence func(*page.Sectio
 func (f Folder) Lead() page.Facts {
 	d := f.Document
 	lead := page.Facts{
-		{Label: "coder", Value: d.Model, Remark: page.Join(", ",
-			sizeWords(d.ModelBytes, d.ModelBitsPerWeight), d.ModelActivations.Words())},
+		{Label: "coder", Value: page.Join("=", d.ModelName, d.Model), Remark: page.Join(", ",
+			sizeWords(cmp.Or(d.ModelFileBytes, d.ModelBytes), d.ModelBitsPerWeight), d.ModelActivations.Words())},
 		{Label: "ref", Value: d.BaseModel, Remark: page.Join(", ",
-			sizeWords(d.BaseModelBytes, d.BaseModelBitsPerWeight), d.BaseModelActivations.Words())},
+			sizeWords(cmp.Or(d.BaseModelFileBytes, d.BaseModelBytes), d.BaseModelBitsPerWeight),
+			d.BaseModelActivations.Words())},
 	}
 	blocks := d.Blocks()
 	if len(blocks) == 0 {

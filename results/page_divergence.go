@@ -110,14 +110,7 @@ func (b benchmark) domains(s *page.Section) {
 	}
 	t := g.Table()
 	t.Most = most
-	s.Table(inCardIf(b.name == KLD), t)
-}
-
-func inCardIf(wanted bool) page.Forms {
-	if wanted {
-		return page.Everywhere
-	}
-	return page.Screens
+	s.Table(page.Screens, t)
 }
 
 // TierFigures are percentages of the coder's routing selections, as in Tiers, as far as they are known.
@@ -218,8 +211,8 @@ func (b benchmark) llamaCpp(s *page.Section) {
 	figure("Mean Δp", stats.MeanDeltaP, 3, "%")
 	figure("RMS Δp", stats.RMSDeltaP, 3, "%")
 	figure("Same top p", stats.SameTop, 3, "%")
-	s.Table(page.Everywhere, g.Table().AsBare())
-	s.Note(page.Files, "As in that tool, the error takes tokens as independent, so it is too small.")
+	s.Table(page.Screens, g.Table().AsBare())
+	s.Note(page.Report, "As in that tool, the error takes tokens as independent, so it is too small.")
 
 	names := map[float64]string{100: "Maximum", 50: "Median", 0: "Minimum"}
 	title := func(p Point) string {

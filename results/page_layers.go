@@ -158,13 +158,13 @@ func (b benchmark) costliest(s *page.Section, count int) {
 		}
 		g.Number("bits", page.TwoDecimals, &l.BitsPerWeight)
 	}
-	s.Table(page.Everywhere, g.Table())
+	s.Table(page.Screens, g.Table())
 	if exact > 0 {
-		s.Say(page.Everywhere, fmt.Sprintf("%d of the %s examined add no error of their own.",
+		s.Say(page.Screens, fmt.Sprintf("%d of the %s examined add no error of their own.",
 			exact, page.Count(count, "layer")))
 	}
 	if a := b.Attribution; a != nil && b.Divergence != nil {
-		s.Note(page.Everywhere, fmt.Sprintf("The embedding alone gives %s nats%s, and the head %s%s. "+
+		s.Note(page.Screens, fmt.Sprintf("The embedding alone gives %s nats%s, and the head %s%s. "+
 			"With the layers they add up to %s, which need not be the mean KLD of %s, for errors interact.",
 			page.ThreeDigits(a.Embedding), page.Within(a.EmbeddingCI, page.ThreeDigits), page.ThreeDigits(a.Head),
 			page.Within(a.HeadCI, page.ThreeDigits), page.ThreeDigits(a.Sum), page.ThreeDigits(b.MeanKLD)))

@@ -17,6 +17,18 @@ func DescribeSettings(coder string, settings []Setting, effect *SettingsEffect) 
 	return fmt.Sprintf("The settings of %s are not the ref's. %s. %s", coder, strings.Join(items, ". "), effect.words())
 }
 
+// DescribeSharedSettings is for several coders that differ from the ref in the same way.
+func DescribeSharedSettings(coders string, settings []Setting, effect *SettingsEffect) string {
+	sentences := []string{"The settings of " + coders + " are not the ref's."}
+	for _, setting := range settings {
+		sentences = append(sentences, "Their"+strings.TrimPrefix(setting.words(), "Its")+".")
+	}
+	if effect == nil || effect.MeanKLD == 0 {
+		return page.Join(" ", append(sentences, effect.words())...)
+	}
+	return page.Join(" ", append(sentences, "The figures include their effect: "+effect.evidence())...)
+}
+
 func (s Setting) words() string {
 	return fmt.Sprintf("Its %s%s: %s, where the ref has %s", s.Name, inLayers(s.Layers), s.Coder, s.Ref)
 }
@@ -44,8 +56,7 @@ func (effect *SettingsEffect) words() string {
 	case effect.MeanKLD == 0:
 		return "None of the KLD is these settings' doing: on this text they leave the ref's predictions as they are."
 	}
-	measured := page.Join(" ", page.ThreeDigits(effect.MeanKLD), "nats", page.Span(effect.MeanKLDCI, page.ThreeDigits))
-	evidence := "under them the ref's own weights have a mean KLD of " + measured + "."
+	evidence := effect.evidence()
 	switch share := math.Round(effect.Share); {
 	case effect.Share == 0 || share > 100: // the share is 0 if the coder has no KLD
 		return "These settings alone cost more than the coder's whole KLD: " + evidence
@@ -55,4 +66,9 @@ func (effect *SettingsEffect) words() string {
 		return "Less than 1 % of the KLD is these settings' doing: " + evidence
 	}
 	return "About " + page.NoDecimals(effect.Share) + " % of the KLD is these settings' doing: " + evidence
+}
+
+func (effect *SettingsEffect) evidence() string {
+	measured := page.Join(" ", page.ThreeDigits(effect.MeanKLD), "nats", page.Span(effect.MeanKLDCI, page.ThreeDigits))
+	return "under them the ref's own weights have a mean KLD of " + measured + "."
 }

@@ -63,6 +63,13 @@ func (b benchmark) scores(s *page.Section) {
 	}
 }
 
+func inCardIf(wanted bool) page.Forms {
+	if wanted {
+		return page.Everywhere
+	}
+	return page.Screens
+}
+
 var probeContexts = map[string]string{
 	"solution": "asked after the worked solution",
 	"problem":  "asked with no room to reason",

@@ -16,18 +16,24 @@ func (b benchmark) verdict(s *page.Section) {
 		s.Facts(page.Terminal, page.Facts{b.DataFact()})
 	}
 	// They go before any figure, which a reader would otherwise book to the coder's weights.
-	if settings := b.folder.Document.DifferingSettings; len(settings) > 0 {
-		s.Caution(page.Everywhere, DescribeSettings("the coder", settings, b.SettingsEffect))
-	}
+	s.Caution(page.Screens, b.ofSettings()...)
 	b.inOrder(s, b.scoreVerdict, b.divergenceVerdict)
-	s.Say(page.Files, layerVerdict(b.Layers))
+	s.Say(page.Report, layerVerdict(b.Layers))
 	headlines := b.headlines()
 	if len(headlines) > 0 {
-		s.Add(page.Part{In: page.Files, Headlines: headlines})
+		s.Add(page.Part{In: page.Report, Headlines: headlines})
 	}
 	ranged := slices.ContainsFunc(headlines, func(h page.Headline) bool { return h.Interval != nil })
-	s.Note(page.Files, b.method()+page.If(ranged, " Ranges are 95 % intervals."))
+	s.Note(page.Report, b.method()+page.If(ranged, " Ranges are 95 % intervals."))
 	b.cautions(s)
+}
+
+func (b benchmark) ofSettings() []string {
+	settings := b.folder.Document.DifferingSettings
+	if len(settings) == 0 {
+		return nil
+	}
+	return []string{DescribeSettings("the coder", settings, b.SettingsEffect)}
 }
 
 func (b benchmark) divergenceVerdict(s *page.Section) {
@@ -184,10 +190,7 @@ func (b benchmark) cautions(s *page.Section) {
 			page.Count(g.Requests, "response"), g.TruncatedCoder, g.TruncatedRef)
 		g.ShowUnconfined(s)
 	}
-	sample := b.DataSource == "sample"
-	add(page.Files, sample && b.scored(), sampleProblems)
-	add(page.Files, sample && !b.scored(),
-		"The built-in sample is small: measure on text like that which the model will see.")
+	s.Caution(page.Files, page.If(b.DataSource == "sample", SampleCaution(b.scored())))
 	add(page.Files, b.Generation == nil && b.scored(), "A probe is not accuracy. "+
 		"It asks for one teacher-forced answer per problem, and shows whether the coder still answers as the ref does.")
 	if task := b.Task; task != nil {
@@ -209,6 +212,14 @@ func (b benchmark) cautions(s *page.Section) {
 }
 
 const sampleProblems = "These are built-in sample problems, not the real benchmark."
+
+// SampleCaution says what figures on the built-in sample are worth. scored says that it was a benchmark's problems.
+func SampleCaution(scored bool) string {
+	if scored {
+		return sampleProblems
+	}
+	return "The built-in sample is small: measure on text like that which the model will see."
+}
 
 // ShowUnconfined adds a caution if code ran without a sandbox.
 func (g *Generation) ShowUnconfined(s *page.Section) {

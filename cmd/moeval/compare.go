@@ -54,6 +54,7 @@ Runs on other data, refs, protocols or precisions are flagged, and not ranked to
 		must(func() bool { return !f.json }, "does not go with JSON, which holds the whole comparison").unrecorded()
 	f.addOutput("compare", "'mean_kld>0.05' holds for any row")
 	f.reword("out", "`folder` for the tables, plots and report (default runs/compare-TIMESTAMP)")
+	f.addCard()
 	return help, c.prepare
 }
 
@@ -67,6 +68,7 @@ func (c *comparing) prepare(_ context.Context, d *driver) (*plan, error) {
 			"--out %s holds one of the inputs, which the comparison would replace: choose another folder", d.out)
 	}
 	whole := inputs.Compare()
+	whole.Card = whole.Card.With(d.recorded())
 	tables, err := c.choose(whole.Tables())
 	if err != nil {
 		return nil, err

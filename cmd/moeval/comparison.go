@@ -113,6 +113,7 @@ func (d *driver) compareCoders(
 		}
 	}
 	whole = inputs.Compare()
+	whole.Card = whole.Card.With(d.record.Settings)
 	out := output{page: whole.Page, figures: func() ([]plots.Figure, error) { return plots.OfComparison(whole) }}
 	return whole, d.unlessUndrawn(claimed.WriteResult(whole, out.draw))
 }

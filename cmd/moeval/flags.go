@@ -110,6 +110,7 @@ func (f *flags) addComparison(dataUsage string, data ...string) {
 	f.addRun(dataUsage, data...)
 	f.addRefCache()
 	f.addStream()
+	f.addCard()
 }
 
 // addOneModel declares the options of a run on the ref alone.

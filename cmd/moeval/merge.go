@@ -30,6 +30,7 @@ apart from its times. Neither the models nor the data are needed.`,
 		Args: cobra.MinimumNArgs(1),
 	}
 	f.addOutput("COMMAND", "'mean_kld>0.05' holds")
+	f.addCard()
 	return help, prepareMerge
 }
 

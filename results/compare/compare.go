@@ -14,27 +14,25 @@ func (in *Inputs) Compare() Comparison {
 		FormatVersion: FormatVersion, Kind: Kind, Inputs: in.sources,
 		Groups: in.groups(), Grades: in.gradeGroups(),
 		Pruning: Listed{Listing: in.listings.Pruning}, KV: Listed{Listing: in.listings.KV},
-		Campaigns: slices.Clone(in.campaigns),
+		Campaigns: slices.Clone(in.campaigns), Card: in.cardOptions(),
 	}
 	for _, saved := range in.saved {
 		in.repeat(saved)
-		c.Groups, c.Grades = append(c.Groups, saved.Groups...), append(c.Grades, saved.Grades...)
-		c.Campaigns = append(c.Campaigns, saved.Campaigns...)
+		for _, group := range saved.Groups {
+			c.Groups = append(c.Groups, group.labelled())
+		}
+		c.Grades, c.Campaigns = append(c.Grades, saved.Grades...), append(c.Campaigns, saved.Campaigns...)
 	}
 	number(len(c.Groups), func(i int) *string { return &c.Groups[i].Title })
 	number(len(c.Grades), func(i int) *string { return &c.Grades[i].Title })
 	number(len(c.Campaigns), func(i int) *string { return &c.Campaigns[i].Name })
-	c.Verdict = verdict(c)
 	for _, listing := range c.listings() {
 		items := listing.Items()
 		number(len(items), func(i int) *string { return items[i].Name })
-		sentences, warnings := listing.Judge()
-		c.Verdict = append(c.Verdict, sentences...)
-		in.warn(warnings...)
 	}
-	for _, campaign := range c.Campaigns {
-		c.Verdict = append(c.Verdict, ofCampaign(campaign))
-	}
+	sentences, warnings := c.judgeOthers()
+	c.Verdict = append(c.judgeRuns(), sentences...)
+	in.warn(warnings...)
 	c.Warnings = in.warnings
 	c.Caveats = caveat.Among(slices.Concat(carriedCaveats(c), in.warnings))
 	return c

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/metrics"
+	"github.com/moeval/moeval/results/card"
 )
 
 // FormatVersion is the version of the document. Keys may be added within a version.
@@ -30,6 +31,9 @@ type Comparison struct {
 	Pruning   Listed     `json:"pruning"`
 	KV        Listed     `json:"kv"`
 	Campaigns []Campaign `json:"campaigns"`
+
+	// Card is what the runs' own --title and --columns agree on. It is not saved.
+	Card card.Options `json:"-"`
 }
 
 // Grades holds results of the command grade on the same problems, the best first.

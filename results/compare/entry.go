@@ -33,7 +33,7 @@ func (r *run) fillEntry(k keys, source string) error {
 		LowerBound:   block.Divergence != nil && block.LowerBound,
 		MeanKLD:      k.number("mean_kld"), MeanKLDCI: k.interval("mean_kld"),
 		Top1: k.number("top1_agreement_pct"), Top1CI: k.interval("top1_agreement_pct"),
-		Top5:    k.number("top5_agreement_pct"),
+		Top5: k.number("top5_agreement_pct"), RMSDeltaP: k.number("rms_delta_p_pct"),
 		Domains: domainsOf(block, k), Scores: scoresOf(block, k), Flips: block.Flips, Tiers: tiersOf(block, k),
 		Agreement: cmp.Or(k.number("exact_match_agreement_pct"), k.number("aime2025_exact_match_agreement_pct"),
 			k.number("lcb_exact_match_agreement_pct")),

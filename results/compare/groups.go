@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moeval/moeval/results/label"
 	"github.com/moeval/moeval/results/page"
 )
 
@@ -59,7 +58,7 @@ func (in *Inputs) groups() (groups []Group) {
 	// Names differ across a benchmark's groups too, since the warnings set them side by side.
 	for _, set := range partition(in.runs, func(r, member *run) bool { return r.benchmark == member.benchmark }) {
 		distinct(len(set), func(i int) (*string, string) { return &set[i].entry.Name, set[i].entry.Source })
-		giveLabels(set)
+		labelRuns(set)
 	}
 	for index, set := range sets {
 		first := set[0]
@@ -72,21 +71,11 @@ func (in *Inputs) groups() (groups []Group) {
 		if group.DataSource != "" {
 			group.Title += " on " + group.DataSource
 		}
+		group.describe(set)
 		in.rank(&group, slices.Clone(set))
 		groups = append(groups, group)
 	}
 	return groups
-}
-
-func giveLabels(set []*run) {
-	var models []label.Model
-	for _, r := range set {
-		models = append(models, label.Model{Source: r.entry.Model, Given: r.document.ModelName})
-	}
-	for index, own := range label.All(models) {
-		entry := &set[index].entry
-		entry.Label, entry.ShortLabel, entry.Publisher = own.Text, own.Short, own.Publisher
-	}
 }
 
 func names(set []*run) string {

@@ -41,7 +41,7 @@ func (in *Inputs) separatePassages(r *run, tokens []results.Token) {
 	isPassage := func(token results.WorstToken) bool { return token.Sequence >= problems }
 	e.WorstTokens = slices.DeleteFunc(slices.Clone(e.WorstTokens), isPassage)
 	e.MeanKLD, e.MeanKLDCI, e.Top1, e.Top1CI, e.Top5, e.Tail = nil, nil, nil, nil, nil, nil
-	e.Layers, e.Tiers = nil, nil
+	e.RMSDeltaP, e.Layers, e.Tiers = nil, nil, nil
 	domains := firstDomains(r.block.Domains, problems)
 	switch {
 	case len(tokens) > 0:
@@ -49,6 +49,7 @@ func (in *Inputs) separatePassages(r *run, tokens []results.Token) {
 		d := assemble.Divergence(tokens, seed)
 		e.Headline = &results.Headline{Sequences: problems, ScoredTokens: len(tokens), Perplexity: d.Overall}
 		e.MeanKLD, e.MeanKLDCI, e.Top1, e.Top1CI, e.Top5 = &d.MeanKLD, d.MeanKLDCI, &d.Top1, d.Top1CI, &d.Top5
+		e.RMSDeltaP = &d.RMSDeltaP
 		e.Tail = []TailPoint{
 			{Percent: 50, KLD: d.MedianKLD, CI: d.MedianKLDCI}, {Percent: 90, KLD: d.P90KLD, CI: d.P90KLDCI},
 			{Percent: 99, KLD: d.P99KLD, CI: d.P99KLDCI}, {Percent: 99.9, KLD: d.P999KLD, CI: d.P999KLDCI},

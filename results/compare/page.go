@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -8,11 +9,11 @@ import (
 	"github.com/moeval/moeval/results/page"
 )
 
-// Selection lays out the verdict, the caveats and some of the tables for standard output, with all names whole.
+// Selection lays out the verdict, the caveats and some of the tables for standard output.
 func (c Comparison) Selection(tables []page.Table) page.Page {
 	const mostDetailRows = 24 // a terminal only points to a longer table of details
 	p := page.Page{Private: true, Saved: "result.json, report.html, report.md, tables/, plots/"}
-	p.AddVerdict(c.Verdict...).Remarks(c.Caveats, nil)
+	p.AddVerdict(c.Verdict...).Remarks(c.labelledCaveats(), nil)
 	for _, t := range tables {
 		s := p.Add("")
 		if t.Detail && len(t.Rows) > mostDetailRows {
@@ -25,13 +26,16 @@ func (c Comparison) Selection(tables []page.Table) page.Page {
 	return p
 }
 
-// mainTables are those of a model card, by how their names start.
-var mainTables = []string{"ranking", "costliest-layers", "grades", "pruning", "kv-", "coverage"}
+// mainTables are those of a model card besides the runs' own, by how their names start.
+var mainTables = []string{"grades", "pruning", "kv-", "coverage"}
+
+func isMain(t page.Table) bool {
+	return slices.ContainsFunc(mainTables, func(start string) bool { return strings.HasPrefix(t.Name, start) })
+}
 
 // Page lays out the reports. Short names read better there, and the settings have the whole ones.
 func (c Comparison) Page() page.Page {
-	const mostOpenRows = 12 // a longer table is folded, unless it is a main one
-	p := page.Page{Title: "Comparison", Subtitle: c.subtitle(), Footer: "Compared with moeval."}
+	p := page.Page{Title: cmp.Or(c.Card.Title, c.title()), Subtitle: c.subtitle(), Footer: "Compared with moeval."}
 	p.Names, p.Tables = c.names(), c.Tables()
 	short := p.Names.Replacer()
 	verdict := p.AddVerdict()
@@ -39,21 +43,20 @@ func (c Comparison) Page() page.Page {
 		verdict.Say(page.Files, short(text))
 	}
 	c.cautions(verdict)
-	verdict.Remarks(c.Caveats, c.Warnings)
+	isCaveat := func(warning string) bool { return slices.Contains(c.Caveats, warning) }
+	verdict.Remarks(c.labelledCaveats(), slices.DeleteFunc(slices.Clone(c.Warnings), isCaveat))
 	main := p.Add("Results")
+	for _, group := range c.Groups {
+		result := group.result()
+		t := result.Table(c.Card)
+		t.Title = page.If(len(c.Groups) > 1, group.Title)
+		main.Table(page.Report, t.Reworded(short))
+		result.ShowChoice(main, page.Report)
+	}
 	p.AddFigures()
-	others := p.Add("Tables")
-	for _, t := range p.Tables {
-		t = t.Reworded(short)
-		switch {
-		case slices.ContainsFunc(mainTables, func(start string) bool { return strings.HasPrefix(t.Name, start) }):
-			main.Table(page.Files, figureFirst(t))
-		case len(t.Rows) > mostOpenRows:
-			t.Title += " (" + page.Count(len(t.Rows), "row") + ")"
-			others.FoldTable(t)
-		default:
-			others.Table(page.Report, t)
-		}
+	showTables(p.Tables, main, p.Add("Tables"))
+	if len(c.Groups) > 0 {
+		p.Card = c.card(p.Names, c.others(p.Tables)).Page()
 	}
 
 	each := p.Add("Each run's worst tokens and flips")
@@ -62,8 +65,8 @@ func (c Comparison) Page() page.Page {
 		groups.Row().Label("group", group.Title).Text("ref", group.Ref).Text("data", group.DataSource)
 		groups.Text("mode", group.Mode).Text("protocol", group.Protocol).Text("precision", group.Precision)
 		for _, e := range group.Entries {
-			runs.Row().Label("run", short(e.Name)).Text("model", e.Model).Text("source", e.Source)
-			group.showWorst(each.Fold(short(e.Name+page.If(len(c.Groups) > 1, ", in "+group.Title))), e)
+			runs.Row().Label("run", short(e.shown())).Text("model", e.Model).Text("source", e.Source)
+			group.showWorst(each.Fold(short(e.shown()+page.If(len(c.Groups) > 1, ", in "+group.Title))), e)
 		}
 	}
 	inputs := page.NewGrid("What was read", "")
@@ -75,6 +78,35 @@ func (c Comparison) Page() page.Page {
 	settings.FoldTable(runs.Table())
 	settings.FoldTable(inputs.Table())
 	return p
+}
+
+func showTables(tables []page.Table, main, others *page.Section) {
+	const mostOpenRows = 12 // a longer table is folded, unless it is a main one
+	for _, t := range tables {
+		t = figureFirst(t)
+		switch {
+		case isMain(t):
+			main.Table(page.Files, t)
+		case len(t.Rows) > mostOpenRows:
+			t.Title += " (" + page.Count(len(t.Rows), "row") + ")"
+			others.FoldTable(t)
+		default:
+			others.Table(page.Report, t)
+		}
+	}
+}
+
+// others is a card's section on all that is no run.
+func (c Comparison) others(tables []page.Table) *page.Section {
+	s := &page.Section{Title: "Other results"}
+	sentences, _ := c.judgeOthers()
+	s.Say(page.Card, sentences...)
+	for _, t := range tables {
+		if isMain(t) {
+			s.Table(page.Card, t)
+		}
+	}
+	return s
 }
 
 // showWorst shows a few of a run's worst tokens and flips. Its own report has the rest.
@@ -95,7 +127,7 @@ func figureFirst(t page.Table) page.Table {
 	if from < 0 || to-2 <= from {
 		return t
 	}
-	t.Columns = moveBack(t.Columns, from, to)
+	t.Columns, t.Rows = moveBack(t.Columns, from, to), slices.Clone(t.Rows)
 	for i, row := range t.Rows {
 		t.Rows[i] = moveBack(row, from, to)
 	}
@@ -140,6 +172,12 @@ func (c Comparison) names() page.Names {
 	for _, source := range sources {
 		names.AddPath(source)
 	}
+	var refs, data []string
+	for _, group := range c.Groups {
+		refs, data = append(refs, group.Ref), append(data, group.DataSource)
+	}
+	names.AddDistinct(refs...)
+	names.AddDistinct(data...)
 	// A run's name is made of its model's and, where that is shared, its source's.
 	public := names.Replacer()
 	for _, name := range shown {

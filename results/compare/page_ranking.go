@@ -11,7 +11,7 @@ import (
 
 // RankingPage is the summary of a run of several coders. c is the comparison of their folders, added in their order.
 func (c Comparison) RankingPage(folders []results.Folder) page.Page {
-	p := page.Page{Lead: folders[0].Lead()[1:], Saved: "their comparison, report.html, and a folder for each coder"}
+	p := page.Page{Lead: folders[0].Lead()[1:], Saved: "report.md, report.html, and a folder for each coder"}
 	for _, group := range c.Groups {
 		var coders []coder
 		for _, entry := range group.Entries {
@@ -36,9 +36,12 @@ func (c Comparison) RankingPage(folders []results.Folder) page.Page {
 		s.Caution(page.Terminal, page.If(group.bounded(), boundNote))
 		s.Caution(page.Terminal, apartNote(group.Apart))
 		group.neighbours(s)
+		if beaten := group.result().BeatenNames(); beaten != nil {
+			s.Say(page.Terminal, "Beaten by one that is no larger: "+page.Enumerate(beaten)+".")
+		}
 		s.Table(page.Terminal, group.costliest())
 	}
-	p.Add("").Remarks(c.Caveats, nil)
+	p.Add("").Remarks(c.labelledCaveats(), nil)
 	return p
 }
 
@@ -60,9 +63,11 @@ func (g Group) rankByKLD(s *page.Section, coders []coder) {
 	}
 	grid := page.NewGrid("Coders", page.If(g.RankedBy != "", "the closest to the ref first; ")+note)
 	for _, c := range coders {
-		c.fillModel(grid.Row())
+		c.fillName(grid.Row())
+		grid.Numeral("size", c.size().String()).Number("bits", page.TwoDecimals, c.BitsPerWeight).Spare(spareFirst)
 		c.fillKLD(grid)
-		grid.Number("top-1 %", page.Percent, c.Top1).Number("Δ ppl", page.Signed, new(c.block.Measured().Delta))
+		grid.Number("top-1 %", page.Percent, c.Top1)
+		grid.Number("Δ ppl", page.Signed, new(c.block.Measured().Delta)).Spare(spareEarly)
 		if g.probes() {
 			grid.Numeral("probe", right(c.Scores[0].Coder, c.Scores[0].Problems))
 		}
@@ -86,9 +91,10 @@ func (g Group) rankByScore(s *page.Section, coders []coder) {
 	failures := 0
 	for _, c := range coders {
 		score := c.Scores[0]
-		c.fillModel(grid.Row())
-		grid.Extra() // the bits
-		grid.Number(c.scoreName, page.OneDecimal, score.Coder).In(page.Strong).Interval(page.OneDecimal, score.CoderCI)
+		c.fillName(grid.Row())
+		grid.Numeral("size", c.size().String()).Spare(spareLate)
+		grid.Number(c.scoreName, page.OneDecimal, score.Coder).In(page.Strong)
+		grid.Interval(page.OneDecimal, score.CoderCI).Spare(spareFirst)
 		grid.Number("change", page.Points, score.Delta).Interval(page.SignedDecimal, score.DeltaCI)
 		results.FillFailed(grid, c.block.Generation.FailedCoder)
 		c.fillKLD(grid)
@@ -114,24 +120,46 @@ func (g Group) rankByScore(s *page.Section, coders []coder) {
 	s.Caution(page.Terminal, page.If(failures > 0, coverage))
 }
 
-// neighbours says which of a ranking's steps are not real.
+// neighbours says which of a ranking's steps are not real: a few by the runs' names, and more by their ranks.
 func (g Group) neighbours(s *page.Section) {
-	phrases := map[string]string{
-		WithinNoise: "are within noise of each other", Identical: "tie throughout",
-		Untested: "cannot be tested: that takes two sequences or problems",
+	const mostNamed = 3
+	// Each is for a pair of names, and for a list of ranks.
+	phrases := map[string][2]string{
+		WithinNoise: {"are within noise of each other", "Within noise of the row below"},
+		Identical:   {"tie throughout", "Tied throughout with the row below"},
+		Untested: {
+			"cannot be tested: that takes two sequences or problems",
+			"Not tested against the row below, for that takes two sequences or problems",
+		},
+		Real: {
+			"change places on the problems that both answered",
+			"Behind the row below on the problems that both answered",
+		},
 	}
-	steps, certain := 0, 0
-	for _, pair := range g.Pairs {
+	ranks := map[string]string{}
+	for _, e := range g.Entries {
+		ranks[e.shown()] = page.OrDash(page.Float(e.Rank), page.Grouped)
+	}
+	var named []string
+	var numbered page.Grouping
+	steps := 0
+	for _, pair := range g.labelledPairs() {
 		if !pair.Neighbours || pair.Figure != g.RankedBy {
 			continue
 		}
 		steps++
-		if pair.Verdict == Real && pair.Better() == pair.First {
-			certain++
-			continue
+		if pair.Verdict != Real || pair.Better() != pair.First {
+			named = append(named, fmt.Sprintf("%s and %s %s.", pair.First, pair.Second, phrases[pair.Verdict][0]))
+			numbered.Add(phrases[pair.Verdict][1], ranks[pair.First])
 		}
-		phrase := cmp.Or(phrases[pair.Verdict], "change places on the problems that both answered")
-		s.Caution(page.Terminal, fmt.Sprintf("%s and %s %s.", pair.First, pair.Second, phrase))
+	}
+	certain := steps - len(named)
+	if len(named) <= mostNamed {
+		s.Caution(page.Terminal, named...)
+	} else {
+		for phrase, own := range numbered.All() {
+			s.Caution(page.Terminal, phrase+": rank"+page.If(len(own) > 1, "s")+" "+page.And(own)+".")
+		}
 	}
 	// A probe's counts stand beside the KLDs, and are not what was tested.
 	paired := "Paired" + page.If(g.RankedBy == MeanKLD && g.probes(), " by KLD")

@@ -190,6 +190,10 @@ func readRecord(dir string) (*results.Run, error) {
 	if err := decode(found[0], &record); err != nil {
 		return nil, fmt.Errorf("%s %w", path, err)
 	}
+	var exact struct{ Settings struct{ Seed *uint64 } } // which a float64 would round
+	if json.Unmarshal(found[0], &exact) == nil && exact.Settings.Seed != nil && record.Settings != nil {
+		record.Settings["seed"] = *exact.Settings.Seed
+	}
 	return &record, nil
 }
 

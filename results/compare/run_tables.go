@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/card"
 	"github.com/moeval/moeval/results/page"
 )
 
@@ -22,8 +23,8 @@ const boundNote = "≥ marks a lower bound from a server's top tokens, not compa
 
 // tables lays one group out. Those for which it has no figures have only the columns that name their rows.
 func (g Group) tables() []page.Table {
-	klds := pairTable(g.Title, MeanKLD, g.Pairs, len(g.Entries))
-	scores := pairTable(g.Title, Score, g.Pairs, len(g.Entries))
+	klds := pairTable(g.Title, MeanKLD, g.labelledPairs(), len(g.Entries))
+	scores := pairTable(g.Title, Score, g.labelledPairs(), len(g.Entries))
 	tables := []page.Table{g.ranking(), klds}
 	if g.RankedBy == Score {
 		tables = slices.Insert(tables, 1, scores)
@@ -49,12 +50,18 @@ func (g Group) leavesOutPassages() bool {
 
 func (e Entry) showKLD() page.Format { return page.AtLeast(e.LowerBound, showKLD) }
 
-func (e Entry) fillModel(t *page.Grid) {
-	t.Number("rank", page.Grouped, page.Float(e.Rank)).Naming().Label("run", e.Name)
+func (e Entry) fillName(t *page.Grid) {
+	t.Number("rank", page.Grouped, page.Float(e.Rank)).Naming().Label("run", e.shown())
 	t.Text("activations", e.activations()).Key("model_activations")
-	t.Number("size", page.Bytes, page.Float(e.Bytes)).Key("model_size_bytes")
-	t.Number("bits", page.TwoDecimals, e.BitsPerWeight).Key("model_bits_per_weight")
 }
+
+// The orders in which a terminal gives up a ranking's columns.
+const (
+	spareLast = iota + 1
+	spareLate
+	spareEarly
+	spareFirst
+)
 
 // activations names the formats that a coder's activations were rounded to, if it declares any.
 func (e Entry) activations() string {
@@ -68,7 +75,8 @@ func (e Entry) activations() string {
 }
 
 func (e Entry) fillKLD(t *page.Grid) {
-	t.Number("mean KLD", e.showKLD(), e.MeanKLD).Key("mean_kld").Interval(page.ThreeDigits, e.MeanKLDCI)
+	t.Number("mean KLD", e.showKLD(), e.MeanKLD).Key("mean_kld")
+	t.Interval(page.ThreeDigits, e.MeanKLDCI).Spare(spareLast)
 }
 
 func (g Group) ranking() page.Table {
@@ -98,14 +106,22 @@ func (g Group) ranking() page.Table {
 		if g.bounded() && e.MeanKLD != nil {
 			bounded = &e.LowerBound
 		}
-		e.fillModel(t.Row())
-		t.Number("score", page.TwoDecimals, score.Coder).Key("score_coder").Interval(page.OneDecimal, score.CoderCI)
+		e.fillName(t.Row())
+		t.Number("weights", page.Bytes, page.Float(e.Bytes)).Key("model_size_bytes")
+		if !g.has(func(e Entry) bool { return e.FileBytes == 0 }) {
+			t.Extra()
+		}
+		t.Number("file", page.Bytes, card.Known(float64(e.FileBytes))).Key("model_file_bytes")
+		t.Number("bits", page.TwoDecimals, e.BitsPerWeight).Key("model_bits_per_weight").Spare(spareLate)
+		t.Number("score", page.TwoDecimals, score.Coder).Key("score_coder")
+		t.Interval(page.OneDecimal, score.CoderCI).Spare(spareLast)
 		e.fillKLD(t)
 		t.Number("settings' KLD", showKLD, ofSettings).Key("settings_mean_kld")
-		t.YesOrNo("lower bound", bounded).Key("kld_is_lower_bound")
-		t.YesOrNo("Pareto", e.Pareto).Key("pareto")
+		t.YesOrNo("lower bound", bounded).Key("kld_is_lower_bound").Spare(spareFirst)
+		t.YesOrNo("Pareto", e.Pareto).Key("pareto").Spare(spareEarly)
 		t.Number("top-1 %", showPercent, e.Top1).Key("top1_agreement_pct")
-		t.Number("top-5 %", showPercent, e.Top5).Key("top5_agreement_pct")
+		t.Number("top-5 %", showPercent, e.Top5).Key("top5_agreement_pct").Spare(spareFirst)
+		t.Text("model", e.Model).Extra()
 	}
 	return t.Table().Named("ranking")
 }
@@ -119,7 +135,7 @@ func (g Group) scores() page.Table {
 	t := page.NewGrid(g.Title+": scores", notes[g.Mode])
 	for _, e := range g.Entries {
 		for _, s := range e.Scores {
-			t.Row().Label("run", e.Name).Label("part", s.Name)
+			t.Row().Label("run", e.shown()).Label("part", s.Name)
 			t.Count("problems", s.AnsweredCoder).Key("scored_problems_coder")
 			t.Number("coder", page.TwoDecimals, s.Coder).Key("score_coder")
 			t.Number("ref", page.TwoDecimals, s.Ref).Key("score_ref")
@@ -139,12 +155,12 @@ func (g Group) tails() page.Table {
 		for _, point := range e.Tail {
 			tail[point.Percent] = &point.KLD
 		}
-		t.Row().Label("run", e.Name)
+		t.Row().Label("run", e.shown())
 		for i, title := range []string{"median", "90 %", "99 %", "99.9 %", "maximum"} {
 			t.Number(title, e.showKLD(), tail[tailPercents[i]]).Key(tailKeys[i])
 		}
 	}
-	return t.Table().Named("tails")
+	return t.Table().Named("tails").AsDetail()
 }
 
 func (g Group) domains() page.Table {
@@ -156,7 +172,7 @@ func (g Group) domains() page.Table {
 			domains = domains[:1]
 		}
 		for _, domain := range domains {
-			results.DomainFigures(domain).Fill(t.Row().Label("run", e.Name), e.LowerBound)
+			results.DomainFigures(domain).Fill(t.Row().Label("run", e.shown()), e.LowerBound)
 		}
 	}
 	return t.Table().Named("domains").AsDetail()
@@ -171,9 +187,9 @@ func (g Group) tiers() page.Table {
 	t := page.NewGrid(g.Title+": expert tiers", "Percentages of the coder's routing selections.")
 	for _, e := range g.Entries {
 		figures := results.TierFigures(*cmp.Or(e.Tiers, &Tiers{}))
-		figures.Fill(t.Row().Label("run", e.Name), showPercent, "deep layers", "look-ahead")
+		figures.Fill(t.Row().Label("run", e.shown()), showPercent, "deep layers", "look-ahead")
 	}
-	return t.Table().Named("tiers")
+	return t.Table().Named("tiers").AsDetail()
 }
 
 // costliest ranks the layers of each run that has their details.
@@ -186,7 +202,7 @@ func (g Group) costliest() page.Table {
 		if len(e.CostliestLayers) == 0 {
 			continue
 		}
-		t.Row().Label("run", e.Name).Text("by", measures[e.LayersRankedBy]).Key("layers_ranked_by")
+		t.Row().Label("run", e.shown()).Text("by", measures[e.LayersRankedBy]).Key("layers_ranked_by")
 		for place, number := range e.CostliestLayers[:min(len(e.CostliestLayers), len(titles))] {
 			at := slices.IndexFunc(e.Layers, func(l Layer) bool { return l.Layer == number && l.LayerDetail != nil })
 			if at < 0 {
@@ -206,7 +222,7 @@ func (g Group) layers() page.Table {
 	t := page.NewGrid(g.Title+": layers", "")
 	for _, e := range g.Entries {
 		for _, l := range e.Layers {
-			t.Row().Label("run", e.Name).Count("layer", l.Layer).Naming().Text("kind", l.Kind)
+			t.Row().Label("run", e.shown()).Count("layer", l.Layer).Naming().Text("kind", l.Kind)
 			t.Number("state cosine", showCosine, &l.StateCos).Key("state_cos")
 			t.Number("feed-forward cosine", showCosine, l.MoECos).Key("moe_cos")
 			if l.LayerDetail == nil {

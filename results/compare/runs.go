@@ -27,6 +27,18 @@ type Group struct {
 	RankedBy string  `json:"ranked_by"`
 	Entries  []Entry `json:"runs"`  // the best first
 	Pairs    []Pair  `json:"pairs"` // of every two runs that can be paired, for each figure
+
+	// The rest is for the card, and is left zero where no run records it.
+
+	RefBytes         int64                `json:"base_model_size_bytes,omitempty"`
+	RefFileBytes     int64                `json:"base_model_file_bytes,omitempty"`
+	RefBitsPerWeight float64              `json:"base_model_bits_per_weight,omitempty"`
+	RefActivations   *results.Activations `json:"base_model_activations,omitempty"`
+	Context          int                  `json:"ctx,omitempty"`
+	ScoreName        string               `json:"score_name,omitempty"`
+	Sampling         string               `json:"sampling,omitempty"` // in words
+	Versions         []string             `json:"moeval_versions,omitempty"`
+	Commands         []string             `json:"commands,omitempty"` // that repeat the runs, with public names only
 }
 
 // Entry is one coder's result on one benchmark.
@@ -69,6 +81,7 @@ type Entry struct {
 	Top1       *float64          `json:"top1_agreement_pct"`
 	Top1CI     *metrics.Interval `json:"top1_agreement_pct_ci95"`
 	Top5       *float64          `json:"top5_agreement_pct"`
+	RMSDeltaP  *float64          `json:"rms_delta_p_pct,omitempty"`
 	Domains    []Domain          `json:"domains"` // "overall" first
 
 	// Scores has the benchmark's own, named "overall", then its groups'. In probe mode they are not accuracy.

@@ -10,7 +10,7 @@ import (
 )
 
 // Tables lays the comparison out, section by section, each one's main table first. A table's name has a number from
-// its second use on.
+// its second use on. No table holds a local path.
 func (c Comparison) Tables() []page.Table {
 	var tables []page.Table
 	for _, group := range c.Groups {
@@ -28,9 +28,10 @@ func (c Comparison) Tables() []page.Table {
 	tables = slices.DeleteFunc(tables, func(t page.Table) bool {
 		return !slices.ContainsFunc(t.Columns, func(column page.Column) bool { return !column.Names })
 	})
-	uses := map[string]int{}
+	uses, public := map[string]int{}, c.names().Replacer()
 	for i, t := range tables {
 		uses[t.Name]++
+		tables[i] = t.Reworded(public)
 		tables[i].Name += page.If(uses[t.Name] > 1, fmt.Sprint("-", uses[t.Name]))
 	}
 	return tables
@@ -70,7 +71,7 @@ func pairTable(title, figure string, all []Pair, runs int) page.Table {
 		t.Number("difference", show, &p.Difference).Interval(showEnd, p.CI)
 		t.Text("verdict", p.Verdict).Number("p", showP, p.AdjustedP).Key("p_holm")
 	}
-	return t.Table().Named(name)
+	return t.Table().Named(name).AsDetail()
 }
 
 // showP never rounds a p-value up to the level, or down to 0.

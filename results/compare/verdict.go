@@ -9,14 +9,18 @@ import (
 	"github.com/moeval/moeval/results/page"
 )
 
-// verdict gives the sentences on the runs and the grades.
-func verdict(c Comparison) (sentences []string) {
+func (c Comparison) judgeRuns() (sentences []string) {
 	for _, group := range c.Groups {
 		sentences = append(sentences, ofSettings(group, len(c.Groups) > 1)...)
 	}
 	for _, group := range c.Groups {
 		sentences = append(sentences, ofGroup(group)...)
 	}
+	return sentences
+}
+
+// judgeOthers gives the verdict's sentences on all that is no run, and the warnings that go with them.
+func (c Comparison) judgeOthers() (sentences, warnings []string) {
 	for _, grades := range c.Grades {
 		best := grades.Entries[0]
 		score := page.OneDecimal(best.Score)
@@ -27,42 +31,69 @@ func verdict(c Comparison) (sentences []string) {
 				len(grades.Entries), score, best.Name, lead(best.Name, Score, grades.Pairs, len(grades.Entries))))
 		}
 	}
-	return sentences
+	for _, listing := range c.listings() {
+		own, doubts := listing.Judge()
+		sentences, warnings = append(sentences, own...), append(warnings, doubts...)
+	}
+	for _, campaign := range c.Campaigns {
+		sentences = append(sentences, ofCampaign(campaign))
+	}
+	return sentences, warnings
 }
 
-// ofSettings tells of the runs whose settings are not the ref's. titled puts the group's title first.
+// ofSettings tells of the runs whose settings are not the ref's, and once of those that differ alike. titled puts the
+// group's title first.
 func ofSettings(group Group, titled bool) (sentences []string) {
-	for _, entry := range group.Entries {
-		if len(entry.DifferingSettings) == 0 {
-			continue
+	differing := slices.DeleteFunc(slices.Clone(group.Entries), func(e Entry) bool {
+		return len(e.DifferingSettings) == 0
+	})
+	describe := func(coders string, e Entry) string {
+		return results.DescribeSharedSettings(coders, e.DifferingSettings, e.SettingsEffect)
+	}
+	for _, alike := range partition(differing, func(a, b Entry) bool { return describe("", a) == describe("", b) }) {
+		var labels []string
+		for _, e := range alike {
+			labels = append(labels, e.shown())
 		}
-		text := results.DescribeSettings(entry.Name, entry.DifferingSettings, entry.SettingsEffect)
+		first := alike[0]
+		text := describe(page.And(labels), first)
+		if len(alike) == 1 {
+			text = results.DescribeSettings(first.shown(), first.DifferingSettings, first.SettingsEffect)
+		} else if len(alike) == len(group.Entries) {
+			text = describe("all "+page.Count(len(alike), "coder"), first)
+		}
 		sentences = append(sentences, page.If(titled, group.Title+": ")+text)
 	}
 	return sentences
 }
 
-func ofGroup(group Group) (sentences []string) {
-	best, count := group.Entries[0], len(group.Entries)
-	var text string
+// standing says which run is first, and whether its lead is real. It begins in lower case.
+func (g Group) standing() (text string) {
+	best, count := g.Entries[0], len(g.Entries)
 	switch {
-	case group.RankedBy == MeanKLD:
+	case g.RankedBy == MeanKLD:
 		text = fmt.Sprintf("of %d runs, %s is closest to the ref, with a mean KLD of %s.",
-			count, best.Name, showKLD(*best.MeanKLD))
-	case group.RankedBy == Score:
-		text = fmt.Sprintf("of %d runs, %s ranks first, with %s.", count, best.Name, scoreAgainstRef(best.Scores[0]))
+			count, best.shown(), showKLD(*best.MeanKLD))
+	case g.RankedBy == Score:
+		text = fmt.Sprintf("of %d runs, %s ranks first, with %s.",
+			count, best.shown(), scoreAgainstRef(best.Scores[0]))
 	case count > 1:
 		text = fmt.Sprintf("%d runs are listed but not ranked.", count)
-	case group.Mode == "generate" && len(best.Scores) > 0:
-		text = fmt.Sprintf("%s has %s.", best.Name, scoreAgainstRef(best.Scores[0]))
+	case g.Mode == "generate" && len(best.Scores) > 0:
+		text = fmt.Sprintf("%s has %s.", best.shown(), scoreAgainstRef(best.Scores[0]))
 	case best.LowerBound:
-		text = fmt.Sprintf("%s has a mean KLD of at least %s.", best.Name, page.OrDash(best.MeanKLD, showKLD))
+		text = fmt.Sprintf("%s has a mean KLD of at least %s.", best.shown(), page.OrDash(best.MeanKLD, showKLD))
 	default:
-		text = fmt.Sprintf("%s has a mean KLD of %s.", best.Name, page.OrDash(best.MeanKLD, showKLD))
+		text = fmt.Sprintf("%s has a mean KLD of %s.", best.shown(), page.OrDash(best.MeanKLD, showKLD))
 	}
-	if group.RankedBy != "" {
-		text += " " + lead(best.Name, group.RankedBy, group.Pairs, count)
+	if g.RankedBy != "" {
+		text += " " + lead(best.shown(), g.RankedBy, g.labelledPairs(), count)
 	}
+	return text
+}
+
+func ofGroup(group Group) (sentences []string) {
+	text, count := group.standing(), len(group.Entries)
 	if len(group.Apart) > 0 && (count == 1 || group.RankedBy == "") {
 		text += " Not ranked: " + strings.Join(group.Apart, "; ") + "."
 	} else if len(group.Apart) > 0 {
@@ -73,12 +104,12 @@ func ofGroup(group Group) (sentences []string) {
 	var on, off, costliest []string
 	for _, entry := range group.Entries {
 		if entry.Pareto != nil && *entry.Pareto {
-			on = append(on, entry.Name+" ("+page.Size(*entry.Bytes)+")")
+			on = append(on, entry.shown()+" ("+entry.size().String()+")")
 		} else if entry.Pareto != nil {
-			off = append(off, entry.Name)
+			off = append(off, entry.shown())
 		}
 		if len(entry.CostliestLayers) > 0 {
-			costliest = append(costliest, fmt.Sprintf("%d in %s", entry.CostliestLayers[0], entry.Name))
+			costliest = append(costliest, fmt.Sprintf("%d in %s", entry.CostliestLayers[0], entry.shown()))
 		}
 	}
 	if len(off) > 0 {

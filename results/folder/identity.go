@@ -15,6 +15,7 @@ import (
 
 // incidental names the settings that change no measurement.
 var incidental = []string{
+	"columns", "title",
 	"json", "threads", "memory", "force", "out", "fail-if", "fail_if", "concurrency", "retries", "request-timeout",
 	"ref-cache", "ref-cache-layers", "stream", "write",
 }

@@ -111,6 +111,12 @@ func (g *Grid) Extra() *Grid {
 	return g
 }
 
+// Spare marks the column as one that a narrow terminal may leave out. Those of a higher order go first.
+func (g *Grid) Spare(order int) *Grid {
+	g.column().Spare = order
+	return g
+}
+
 // In sets the cell off.
 func (g *Grid) In(tone Tone) *Grid {
 	g.cell().Tone = tone

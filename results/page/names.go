@@ -12,8 +12,12 @@ import (
 )
 
 var (
-	hubName = regexp.MustCompile(`^\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?(:[\w.-]+)?$`)
-	file    = regexp.MustCompile(`(?i)\.(gguf|safetensors|jsonl?|parquet|txt|raw|csv|md|gz|zip)$`)
+	hubName = regexp.MustCompile(`^\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?(:[\w./-]+)?$`)
+	// cached is a path in the Hub's cache. Its groups are the kind, the owner, the repository, the commit and the file.
+	cached = regexp.MustCompile(
+		`(?:^|/)(models|datasets)--([\w.-]+?)--([\w.-]+)/snapshots/([0-9a-f]{40})(/.+)?/?$`)
+	commit = regexp.MustCompile(`@[0-9a-f]{40}\b`)
+	file   = regexp.MustCompile(`(?i)\.(gguf|safetensors|jsonl?|parquet|txt|raw|csv|md|gz|zip)$`)
 	// place finds an address, or a path that shows itself by how it starts, among other words.
 	place = regexp.MustCompile(`(?i)\b[a-z][a-z0-9+]*://\S*[^\s.,;:)]` +
 		`|(^|[\s(="'])(~|\.\.?|[a-z]:)?[/\\][^\s/\\]+[/\\]\S*[^\s.,;:)]`)
@@ -26,25 +30,49 @@ var (
 // publicName is what may be published of a model's or data's name: a Hub repository whole, a path's last
 // element, and of a server only its model.
 func publicName(name string) string {
-	if strings.HasPrefix(name, "hf://") {
-		return name
-	}
-	if strings.Contains(name, "://") {
+	if isServer(name) {
 		if _, model, _ := strings.Cut(name, "#"); model != "" {
 			return publicName(model) + " on a server"
 		}
 		return "a server"
 	}
-	// As on the command line, org/name is the Hub's unless there is such a folder.
-	if hubName.MatchString(name) && !file.MatchString(name) {
-		if _, err := os.Stat(name); err != nil {
-			return name
-		}
+	source, _ := PublicSource(name)
+	if source != name {
+		return commit.ReplaceAllString(source, "")
 	}
-	return lastElement(name)
+	return source
 }
 
-func lastElement(path string) string {
+func isServer(name string) bool {
+	return strings.Contains(name, "://") && !strings.HasPrefix(name, "hf://")
+}
+
+// PublicSource is what a published command has in place of a name, and whether that is no local file's. A file in the
+// Hub's cache gets its URI, and a server a placeholder.
+func PublicSource(name string) (source string, public bool) {
+	if parts := cached.FindStringSubmatch(strings.ReplaceAll(name, `\`, "/")); parts != nil {
+		kind := If(parts[1] == "datasets", "datasets/")
+		return fmt.Sprintf("hf://%s%s/%s@%s%s", kind, parts[2], parts[3], parts[4], parts[5]), true
+	}
+	if isServer(name) {
+		_, model, _ := strings.Cut(name, "#")
+		model, _ = PublicSource(model)
+		return Join("#", "SERVER_URL", model), true
+	}
+	// As on the command line, org/name is the Hub's unless there is such a folder.
+	if hubName.MatchString(name) && (strings.Contains(name, ":") || !file.MatchString(name)) {
+		if _, err := os.Stat(name); err != nil {
+			return name, true
+		}
+	}
+	if strings.HasPrefix(name, "hf://") {
+		return name, true
+	}
+	return LastElement(name), false
+}
+
+// LastElement is a path without its folders.
+func LastElement(path string) string {
 	path = strings.TrimRight(path, `/\`)
 	return path[strings.LastIndexAny(path, `/\`)+1:]
 }
@@ -65,7 +93,7 @@ func (n Names) Add(name string) string {
 }
 
 // AddPath takes a name that is known to be no repository's.
-func (n Names) AddPath(path string) { n[path] = lastElement(path) }
+func (n Names) AddPath(path string) { n[path] = LastElement(path) }
 
 // AddDistinct numbers the names that would otherwise become the same, as a/model.gguf and b/model.gguf.
 func (n Names) AddDistinct(names ...string) {
@@ -110,10 +138,10 @@ func (n Names) Caveat(text string) string {
 	text = n.Replacer()(serversWords.ReplaceAllString(text, ""))
 	text = slashed.ReplaceAllStringFunc(text, func(word string) string {
 		_, err := os.Lstat(word)
-		if err != nil && !file.MatchString(word) {
+		if err != nil && !file.MatchString(word) || strings.HasPrefix(word, "hf://") {
 			return word
 		}
-		return lastElement(word)
+		return LastElement(word)
 	})
 	text = ipAddress.ReplaceAllString(text, "its address")
 	for name := range n {

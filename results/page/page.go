@@ -37,6 +37,8 @@ type Page struct {
 	// Names holds what may be a path or an address. A report's titles and a card show only their public parts.
 	Names   Names
 	Private bool // its Markdown is not for publishing, and shows the names whole
+
+	Card *Page // unless it is nil, report.md is this page, and has none of the Sections
 }
 
 // Section is a titled run of parts.
@@ -57,12 +59,16 @@ type Part struct {
 	Note     string // an aside
 	Table    *Table
 	List     *List
+	Facts    Facts
 	Caveats  []string // a terminal ends with them, where they stay in sight
 
 	Headlines []Headline // not for a terminal
-	Facts     Facts      // not for a card
 	Tokens    []Token    // not for a card; a terminal shows the first few
 	Lines     []string   // only for a terminal, which neither breaks nor indents them
+
+	// Only a card can show these.
+	Figure   string   // the name of one to link, if it was drawn
+	Commands []string // for a shell, and fit to publish as they are
 
 	// Only a report can show these.
 	Figures bool // all that were drawn

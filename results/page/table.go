@@ -36,6 +36,8 @@ type Column struct {
 	Kind  Kind
 	Names bool // it says which row this is, so it is repeated if the table is cut into parts
 	Extra bool // a terminal leaves it out
+	// Spare, unless it is 0, lets a terminal leave it out to keep each row on one line. The highest goes first.
+	Spare int
 }
 
 // Cell is a text, with the exact value that it shows, if any. The zero Cell is "not measured".

@@ -2,6 +2,7 @@ package page
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -64,10 +65,42 @@ func Enumerate(names []string) string {
 	if len(names) > most+1 {
 		names = append(names[:most:most], fmt.Sprint(len(names)-most, " more"))
 	}
+	return And(names)
+}
+
+// And joins all of some names as a sentence does.
+func And(names []string) string {
 	if len(names) < 2 {
 		return strings.Join(names, "")
 	}
 	return strings.Join(names[:len(names)-1], ", ") + " and " + names[len(names)-1]
+}
+
+// wordEnd is what follows a word in a sentence, as against a part of a name, a path or a flag.
+var wordEnd = regexp.MustCompile(`^(?:'s?|[.:])?(?:$|[\s,;)])`)
+
+// WordReplacer returns a function that replaces words and phrases where they stand whole, the longest first.
+func WordReplacer(replacements map[string]string) func(string) string {
+	words := slices.SortedFunc(maps.Keys(replacements), func(a, b string) int { return len(b) - len(a) })
+	return func(text string) string {
+		var out strings.Builder
+		for text != "" {
+			found := slices.IndexFunc(words, func(word string) bool {
+				return word != "" && strings.HasPrefix(text, word) && wordEnd.MatchString(text[len(word):])
+			})
+			if found >= 0 {
+				out.WriteString(replacements[words[found]])
+				text = text[len(words[found]):]
+			}
+			next := strings.IndexAny(text, " (") + 1 // where another word can begin
+			if next == 0 {
+				next = len(text)
+			}
+			out.WriteString(text[:next])
+			text = text[next:]
+		}
+		return out.String()
+	}
 }
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
