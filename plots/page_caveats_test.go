@@ -20,7 +20,7 @@ func TestTheCardsCaveatsNameNoPlace(t *testing.T) {
 		{"/home/secret user/train.txt: 2 rows are left out", "train.txt: 2 rows are left out"},
 		{"left out: secret/runs/broken has no result.json", "left out: broken has no result.json"},
 		{`the profile "secret/gone.json" is old`, `the profile "gone.json" is old`},
-		{"http://secret:8000/v1#small: it has no /tokenize", "small on a server: it has no /tokenize"},
+		{"http://secret:8000/v1#small: it has no /tokenize", "small: it has no /tokenize"},
 		{"2 requests failed (the first: secret (500)); they are in no score",
 			"2 requests failed; they are in no score"},
 		{"dial tcp 10.1.2.3:8000: lookup secret failed", "dial tcp its address: lookup its address failed"},
@@ -29,7 +29,7 @@ func TestTheCardsCaveatsNameNoPlace(t *testing.T) {
 		folder.Document.Caveats, want = append(folder.Document.Caveats, c[0]), append(want, c[1])
 	}
 	page, card := reports(t, folder.Page())
-	if got := card.texts("li"); !slices.Equal(got, want) {
+	if got := card.caveats(); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	page.says(t, folder.Document.Caveats...)

@@ -15,16 +15,15 @@ func TestComparison(t *testing.T) {
 			MeanKLDCI: &metrics.Interval{0.111, 0.139},
 			Flipped:   []compare.Flipped{{ID: "P7", Gold: "12", PredRef: "12", PredCoder: "13", ScoreRef: 1}},
 		}}}}}.Page())
-	heads, cells := markdown.texts("th"), markdown.texts("td")
-	for head, want := range map[string]string{"mean KLD": "0.125", "95 % interval": "[0.111, 0.139]", "size": "2.00 GB",
-		"bits": "4.50"} {
-		if i := slices.Index(heads, head); i < 0 || cells[i] != want {
-			t.Errorf("%s is not %s in %q over %q", head, want, heads, cells)
-		}
+	heads, cells := markdown.texts("th"), markdown.all("tr")[2].texts("td")
+	if !slices.Equal(heads, []string{"Name", "Size", "Bits per weight", "Mean KLD"}) ||
+		!slices.Equal(cells, []string{"small", "≈ 2.00 GB", "4.50", "0.125"}) {
+		t.Errorf("got %q over %q", heads, cells)
 	}
-	if heads[1] != "mean KLD" {
-		t.Errorf("the figure does not follow the name in %q", heads)
+	if heads := page.texts("th"); heads[2] != "Mean KLD" {
+		t.Errorf("the figure does not follow the size in %q", heads)
 	}
+	page.section(t, "Tables").says(t, "[0.111, 0.139]")
 	page.section(t, "Verdict").says(t, "It leads.")
 	page.all("article")[0].says(t, "P7 lost", "ref right12", "coder wrong13")
 }

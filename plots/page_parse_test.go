@@ -70,6 +70,20 @@ func (p parsed) texts(tag string) (texts []string) {
 	return texts
 }
 
+// caveats returns the items of the list that follows that word.
+func (p parsed) caveats() []string {
+	var before string
+	for node := range p.Descendants() {
+		if node.Type != html.ElementNode {
+			continue
+		} else if node.Data == "ul" && before == "Caveats" {
+			return parsed{node}.texts("li")
+		}
+		before = parsed{node}.text()
+	}
+	return nil
+}
+
 func (p parsed) section(t *testing.T, title string) parsed {
 	t.Helper()
 	i := slices.Index(p.texts("h2"), title)
@@ -114,8 +128,8 @@ func (p parsed) only(t *testing.T, tags string) {
 }
 
 const (
-	markdownTags = "html head body h2 h3 h4 p blockquote table thead tbody tr th td strong ul li"
+	markdownTags = "html head body h2 h3 h4 p blockquote table thead tbody tr th td strong ul li pre code"
 	pageTags     = markdownTags +
 		" meta title style header main footer nav a h1 section article div span dl dt dd b small" +
-		" pre code bdi mark figure figcaption label input img details summary"
+		" bdi mark figure figcaption label input img details summary"
 )

@@ -18,38 +18,65 @@ func TestEveryKindOfRun(t *testing.T) {
 	probe.Problems, same.Damage, one.Sequences = 10, 0, 1
 	llamaCpp := resultstest.Input(small)
 	llamaCpp.Protocol = assemble.ProtocolLlamaCpp
+	bounded := []string{
+		"at least", "≥", "top 5 tokens", "Not every task has a score", "Single-document", "1 prompt lost the middle",
+	}
 	for name, c := range map[string]struct {
-		in          assemble.Input
-		says, omits []string
+		in                assemble.Input
+		says, card, omits []string // in the report; in the card; not in the card
 	}{
-		"kld": {resultstest.Input(small), []string{"50 scored tokens in 10 sequences", "built-in sample",
-			"810 MB"}, []string{"probe", "≥", "FAILED"}},
-		"identical": {resultstest.Input(same), []string{"identical on all 50 scored tokens"}, []string{"noise"}},
+		"kld": {
+			resultstest.Input(small), []string{"50 scored tokens in 10 sequences", "built-in sample", "810 MB"},
+			[]string{"50 tokens in 10 sequences", "built-in sample is small", "≈ 810 MB", "2,048 tokens", "moeval 0.1.0"},
+			[]string{"quick check", "≥", "FAILED"},
+		},
+		"identical": {
+			resultstest.Input(same), []string{"identical on all 50 scored tokens"},
+			[]string{"identical on all 50 scored tokens"}, []string{"noise"},
+		},
 		"one sequence": {
-			resultstest.Input(one), []string{"there are no intervals"},
+			resultstest.Input(one), []string{"there are no intervals"}, []string{"there are no intervals"},
 			[]string{"95 %", "within noise", "more than noise"},
 		},
-		"llama.cpp": {llamaCpp, []string{"llama.cpp protocol", "Mean ln(PPL(Q)/PPL(base))"}, nil},
-		"AIME probe": {resultstest.Input(probe),
-			[]string{"not accuracy", "not the real benchmark", "probe score is 70.0 and the ref's 80.0"}, nil},
-		"code probe": {resultstest.CodeProbe(probe), []string{"LiveCodeBench, probe mode", "not accuracy"}, nil},
-		"suite":      {resultstest.Suite(probe), []string{"AIME 2025: verdict", "LiveCodeBench: verdict"}, nil},
+		"llama.cpp": {
+			llamaCpp, []string{"llama.cpp protocol", "Mean ln(PPL(Q)/PPL(base))"}, []string{"as llama-perplexity"},
+			[]string{"PPL(Q)"},
+		},
+		"settings": {
+			resultstest.WithSettings(resultstest.Input(small), 0.4), []string{"About 40 % of the KLD"},
+			[]string{"The settings of the tested model are not the reference's", "About 40 % of the KLD"}, nil,
+		},
+		"AIME probe": {
+			resultstest.Input(probe),
+			[]string{"not accuracy", "not the real benchmark", "probe score is 70.0 and the ref's 80.0"},
+			[]string{"not accuracy", "not the real benchmark", "quick-check score is 70.0 and the reference's 80.0"}, nil,
+		},
+		"code probe": {
+			resultstest.CodeProbe(probe), []string{"LiveCodeBench, probe mode", "not accuracy"},
+			[]string{"LiveCodeBench, as a quick check", "not accuracy"}, nil,
+		},
+		"suite": {
+			resultstest.Suite(probe), []string{"AIME 2025: verdict", "LiveCodeBench: verdict"},
+			[]string{"AIME 2025 on ", "LiveCodeBench on "}, nil,
+		},
 		"no divergence": {
 			resultstest.Generated(resultstest.Run{Benchmark: results.AIME2025, Problems: 9, Samples: 2, Damage: 0.1,
 				Failures: 0.6, Server: true}),
-			[]string{"Divergence was not measured", "FAILED", "avg@2"}, []string{"KLD", "not accuracy"},
+			[]string{"Divergence was not measured", "FAILED", "avg@2"},
+			[]string{"Divergence was not measured", "FAILED", "Score (avg@2)", "run on a server"},
+			[]string{"KLD", "not accuracy"},
 		},
 		"lower bound": {
 			resultstest.Generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 5, Problems: 15, Samples: 1,
 				Damage: 0.1, Server: true, TopK: 5}),
-			[]string{"at least", "≥", "top 5 tokens", "Not every task has a score", "Single-document",
-				"1 prompt lost the middle"}, nil,
+			bounded, bounded, nil,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			page, markdown := reports(t, resultstest.Folder(t, c.in).Page())
 			page.says(t, c.says...)
-			markdown.says(t, c.says...)
+			markdown.says(t, c.card...)
+			markdown.isPlain(t)
 			markdown.omits(t, c.omits...)
 			page.omits(t, "%!", "NaN", "<nil>", "0x")
 		})
@@ -88,7 +115,7 @@ func TestFlipsShowTheSampleThatDiffers(t *testing.T) {
 	flips.all("article")[0].says(t, "P02", "lost", "sample 1", "the ref's <b>work</b>", "start 語", "語 end",
 		"6,610 characters left out", "wrong answer")
 	html, _ := HTML(p, nil)
-	if markdown := Markdown(p); len(html) > 200_000 || len(markdown) > 3000 {
+	if markdown := Markdown(p); len(html) > 200_000 || len(markdown) > 4000 {
 		t.Errorf("the reports take %d and %d bytes", len(html), len(markdown))
 	}
 }
@@ -104,7 +131,8 @@ func TestLayersAreRanked(t *testing.T) {
 	check := func(verdict string, order ...string) {
 		t.Helper()
 		page, markdown := reports(t, folder.Page())
-		markdown.says(t, verdict)
+		page.says(t, verdict)
+		markdown.omits(t, "layer")
 		section := page.section(t, "Layers")
 		section.says(t, "ffn_up", "Q2_0", "0.250")
 		var got []string

@@ -9,7 +9,7 @@ import (
 
 func TestDifferingSettingsLeadBothReports(t *testing.T) {
 	page, card := reports(t, resultstest.Folder(t, resultstest.WithSettings(resultstest.Input(small), 1)).Page())
-	phrases := []string{"in layers 1-3: none, where the ref has 8", "logit scale <b>: 1", "All of the KLD"}
+	phrases := []string{"in layers 1-3: none, where the ref", "logit scale <b>: 1", "All of the KLD"}
 	page.says(t, phrases...)
 	card.says(t, phrases...)
 	for _, text := range []string{page.text(), card.text()} {

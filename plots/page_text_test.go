@@ -21,18 +21,18 @@ func TestUsersTextStaysText(t *testing.T) {
 			resultstest.Input(resultstest.Shape{Layers: 2, Sequences: 2, Length: 4, Damage: 0.1,
 				Domains: []string{text, "other"}}))
 		folder.Document.Model, folder.Run.Warnings, folder.Run.Settings[text] = text, []string{text}, text
-		folder.Document.Caveats = []string{text, "second"}
+		folder.Document.ModelName, folder.Document.Caveats = text, []string{text, "second"}
 		worst := &folder.Document.KLD.WorstTokens[0]
 		worst.Context, worst.Token, worst.RefTop1 = text, text, text
 		page, markdown := reports(t, folder.Page())
 		page.only(t, pageTags)
 		markdown.only(t, markdownTags)
 		for _, document := range []parsed{page, markdown} {
-			if got := document.texts("li"); !slices.Equal(got, folder.Document.Caveats) {
+			if got := document.caveats(); !slices.Equal(got, folder.Document.Caveats) {
 				t.Errorf("the caveat %s became %q", text, got)
 			}
 		}
-		title := text + " against example/tiny-moe"
+		title := text + " against tiny-moe"
 		if page.texts("h1")[0] != title || markdown.texts("h2")[0] != title || page.texts("mark")[0] != text ||
 			page.texts("code")[0] != text {
 			t.Errorf("%s became %q, %q and %q", text, page.texts("h1"), markdown.texts("h2"), page.texts("mark")[0])
@@ -92,12 +92,12 @@ func TestMarkdownNamesNoPlace(t *testing.T) {
 	folder.Run.Warnings, folder.Run.Arguments = []string{"secret:8000 is slow"}, []string{"--out", "/secret/run"}
 	page, markdown := reports(t, folder.Page())
 	page.says(t, "/home/secret user/ref.gguf", "localhost:8000", "secret:8000 is slow")
-	markdown.says(t, "tiny-moe on a server against ref.gguf", "a.jsonl, b.jsonl",
-		"2 of the 9 requests to tiny-moe on a server failed")
+	markdown.says(t, "How closely tiny-moe on a server follows its reference, ref.gguf", "a.jsonl, b.jsonl",
+		"2 of the 9 requests to tiny-moe failed", "--coder 'SERVER_URL#tiny-moe'")
 	markdown.omits(t, "secret", "localhost", "http")
 
 	first, second := "/secret/a/model.gguf", "secret/b b/model.gguf"
-	_, markdown = reports(t, compare.Comparison{
+	page, markdown = reports(t, compare.Comparison{
 		Verdict: []string{
 			first + " is closer than " + second + ".", "See /secret/other/file.json, or http://secret:1/v1.",
 		},
@@ -108,7 +108,7 @@ func TestMarkdownNamesNoPlace(t *testing.T) {
 				{Name: "org/name (secret/run)", Model: "org/name", Source: "secret/run", MeanKLD: new(0.3)},
 			}}},
 	}.Page())
-	markdown.says(t, "model.gguf is closer than model.gguf (2).", "See file.json, or a server.", "kld on wiki.txt",
-		"org/name (run)")
+	page.says(t, "model.gguf is closer than model.gguf (2).", "See file.json, or a server.", "kld on wiki.txt")
+	markdown.says(t, "model.gguf (2)", "Text: wiki.txt", "org/name (run)")
 	markdown.omits(t, "secret")
 }

@@ -60,6 +60,9 @@ func spare(t page.Table, width int) (narrower page.Table, titles []string) {
 			break
 		}
 		at := slices.Index(t.Columns, least)
+		if least.Kind == page.IntervalColumn && at > 0 {
+			least.Title = "the interval of " + t.Columns[at-1].Title
+		}
 		t, titles = t.Keep(func(column int) bool { return column != at }), append(titles, least.Title)
 	}
 	return t, titles

@@ -3,6 +3,7 @@ package results
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -54,7 +55,11 @@ func (b benchmark) cardFigure() string {
 
 // Repeating is what a command needs to make one of the run's documents again.
 func (r Run) Repeating(d Document) card.Run {
-	return card.Run{Command: r.Command, Settings: r.Settings, Ref: d.BaseModel, Coder: d.Model, Name: d.ModelName}
+	settings := maps.Clone(r.Settings)
+	if b := d.LongBench; b != nil && b.Generation != nil && b.Generation.Sampling.PartlyGreedy {
+		delete(settings, "temperature") // which as a flag would hold for every task
+	}
+	return card.Run{Command: r.Command, Settings: settings, Ref: d.BaseModel, Coder: d.Model, Name: d.ModelName}
 }
 
 // Context is the number of tokens in a window, or 0 if the run records none.

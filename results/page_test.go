@@ -58,3 +58,13 @@ func TestSparklinesStartFromZero(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestAVastChangeOfPerplexityIsNoNoise(t *testing.T) {
+	p := Perplexity{RefCI: &metrics.Interval{1.5, 5}, DeltaCI: &metrics.Interval{-2400, 8300}}
+	for want, coder := range map[string]metrics.Interval{"higher": {460, 18000}, "a change within": {4, 18000}} {
+		p.CoderCI = &coder
+		if got := p.finding(); !strings.HasPrefix(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

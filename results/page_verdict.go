@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/metrics"
 	"github.com/moeval/moeval/results/page"
 )
 
@@ -51,19 +52,25 @@ func (b benchmark) divergenceVerdict(s *page.Section) {
 		s.Say(page.Everywhere, "The models' predictions are identical on all "+tokens+".")
 		return
 	}
-	finding := "a change within noise"
-	switch interval := overall.DeltaCI; {
-	case interval == nil:
-		finding = "with no interval to tell the change from noise"
-	case interval[0] > 0:
-		finding = "higher by more than noise"
-	case interval[1] < 0:
-		finding = "lower by more than noise"
-	}
 	s.Say(page.Files, fmt.Sprintf("The coder expects the same next token as the ref at %s %% of positions%s, and its "+
 		"mean KLD from the ref is %s%s nats. Its perplexity is %s against the ref's %s, %s.", page.Percent(b.Top1),
 		page.If(b.Generation != nil, " of the ref's responses"), page.If(b.LowerBound, "at least "),
-		page.ThreeDigits(b.MeanKLD), page.FiveDigits(overall.Coder), page.FiveDigits(overall.Ref), finding))
+		page.ThreeDigits(b.MeanKLD), page.FiveDigits(overall.Coder), page.FiveDigits(overall.Ref), overall.finding()))
+}
+
+// finding says whether the change is noise. Where it is vast, its own interval is too wide to tell, but those of the
+// two perplexities lie apart.
+func (p Perplexity) finding() string {
+	above := func(a, b *metrics.Interval) bool { return a != nil && b != nil && a[0] > b[1] }
+	switch {
+	case p.DeltaCI == nil:
+		return "with no interval to tell the change from noise"
+	case p.DeltaCI[0] > 0 || above(p.CoderCI, p.RefCI):
+		return "higher by more than noise"
+	case p.DeltaCI[1] < 0 || above(p.RefCI, p.CoderCI):
+		return "lower by more than noise"
+	}
+	return "a change within noise"
 }
 
 func (b benchmark) scoreName() string { return b.folder.Document.ScoreName(b.Block) }

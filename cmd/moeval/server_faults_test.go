@@ -244,9 +244,12 @@ func TestSeveralEditionsOfLongBench(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	evalstest.Contains(t, printed.stdout, "6 problems", "62.5", "greedy or temperature 0.1")
-	for _, page := range []string{"report.md", "report.html"} {
-		evalstest.Contains(t, readText(t, "run", page), "On 6 problems", "edition v2, the coder scores 25.0",
-			"edition v1, the coder scores 100.0")
+	for page, coder := range map[string]string{"report.md": "tested model", "report.html": "coder"} {
+		evalstest.Contains(t, readText(t, "run", page), "On 6 problems", "edition v2, the "+coder+" scores 25.0",
+			"edition v1, the "+coder+" scores 100.0")
+	}
+	if strings.Contains(readText(t, "run", "report.md"), "--temperature") {
+		t.Error("the card's command gives every task the temperature of v2")
 	}
 	compared := decode[compare.Comparison](t, moeval(t, 0, "compare", "run", "--json").stdout).Groups[0].Entries[0]
 	evalstest.Contains(t, show(compared.Scores...), "overall 62.5 (6); v1 100 (2); ", "v2 25 (4)")

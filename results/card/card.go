@@ -43,7 +43,7 @@ type Result struct {
 // Ref is the row of the model that the others are compared with. Its perplexity and score come from their rows.
 func Ref(source string, size Size, bits float64, remark string) Row {
 	name := label.All([]label.Model{{Source: source}})[0].Text
-	return Row{Name: name + " (reference)", Size: size, Bits: Known(bits), Remark: remark}
+	return Row{Name: page.Join(" ", name, "(reference)"), Size: size, Bits: Known(bits), Remark: remark}
 }
 
 // Known is nil for a 0, by which documents mean that a figure is unknown.

@@ -72,26 +72,27 @@ func (r Result) ShowChoice(s *page.Section, in page.Forms) {
 	if len(c.best) == 0 {
 		return
 	}
-	measure := "mean KLD"
-	if r.Method.Generated {
-		measure = "score"
-	}
-	s.Say(in, "The best "+r.Noun()+" up to each size, by "+measure+":")
+	s.Say(in, "The "+r.Noun()+" with the "+r.merit()+" up to each size:")
 	var best page.Facts
 	for place, index := range c.best {
 		row := r.Rows[index]
-		best = append(best, page.Fact{Label: row.Size.String(), Value: row.Name, Remark: r.doubt(index, c.best[:place])})
+		doubt := r.doubt(index, c.best[:place])
+		best = append(best, page.Fact{Label: row.Size.String(), Value: row.Name, Remark: doubt})
 	}
 	s.Facts(in, best)
 
+	rival, tie := " a "+r.Noun()+" that is smaller or the same size", "The same KLD throughout as"
+	if r.Method.Generated {
+		tie = "The same score on every problem as"
+	}
 	for _, kind := range []struct {
 		outcome         Outcome
 		sentence, label string
 	}{
-		{Beaten, "Beaten by a " + r.Noun() + " that is smaller or the same size, by more than noise:", "By "},
-		{Identical, "Exactly as good as a " + r.Noun() + " that is smaller or the same size:", "As "},
-		{WithinNoise, "Behind a " + r.Noun() + " that is smaller or the same size, but within noise:", "Behind "},
-		{Untested, "Behind a " + r.Noun() + " that is smaller or the same size, with no test for noise:", "Behind "},
+		{Beaten, "Beaten by" + rival + ", by more than noise:", "By "},
+		{Identical, tie + rival + ":", "As "},
+		{WithinNoise, "Behind" + rival + ", but within noise:", "Behind "},
+		{Untested, "Behind" + rival + ", with no test for noise:", "Behind "},
 	} {
 		var losers page.Grouping
 		for _, other := range c.others {
@@ -100,13 +101,23 @@ func (r Result) ShowChoice(s *page.Section, in page.Forms) {
 			}
 		}
 		var facts page.Facts
-		for rival, names := range losers.All() {
-			facts.Add(kind.label+rival, page.And(names))
+		for winner, names := range losers.All() {
+			facts.Add(kind.label+winner, page.And(names))
 		}
 		s.Say(in, page.If(facts != nil, kind.sentence))
 		s.Facts(in, facts)
 	}
 	s.Say(in, page.If(len(c.others) == 0, "No "+r.Noun()+" is beaten by a smaller one."))
+	s.Note(in, page.If(r.Method.Generated && r.fills(columnNamed(meanColumn)),
+		"A score can miss damage that the mean KLD shows."))
+}
+
+// merit is what ranks a row first.
+func (r Result) merit() string {
+	if r.Method.Generated {
+		return "highest score"
+	}
+	return "lowest mean KLD"
 }
 
 // doubt names the smallest of some smaller rows from which no test has set one apart.

@@ -21,14 +21,17 @@ type column struct {
 // The columns that the code picks out.
 const (
 	nameColumn  = "name"
+	meanColumn  = "kld"
 	tailColumn  = "kld-99.9"
 	scoreColumn = "score"
 )
 
 var (
-	usualColumns = []string{nameColumn, "size", "bits", "ppl", "kld", tailColumn, "same-top", "rms-dp"}
-	// scoreColumns are the usual ones where the models wrote answers.
-	scoreColumns = []string{nameColumn, "size", "bits", scoreColumn, "score-change", "score-interval", "kld", "same-top"}
+	textColumns = []string{nameColumn, "size", "bits", "ppl", meanColumn, tailColumn, "same-top", "rms-dp"}
+	// scoreColumns take their place where the models wrote answers.
+	scoreColumns = []string{
+		nameColumn, "size", "bits", scoreColumn, "score-change", "score-interval", meanColumn, "same-top",
+	}
 )
 
 var columns = []column{
@@ -39,7 +42,7 @@ var columns = []column{
 		"how much the text surprises the model. Lower is better, but a damaged model can score lower by chance."},
 	{"ppl-change", "Δ perplexity", func(r Row) string { return text(r.PerplexityChange, page.Signed) },
 		"the model's perplexity minus the reference's."},
-	{"kld", "Mean KLD", func(r Row) string { return r.kld(r.MeanKLD) },
+	{meanColumn, "Mean KLD", func(r Row) string { return r.kld(r.MeanKLD) },
 		"the KL divergence of the model's next-token probabilities from the reference's, averaged over the tokens. " +
 			"0 is identical, and lower is better."},
 	{"kld-interval", "95 % interval", func(r Row) string { return span(r.MeanKLDCI, page.ThreeDigits) },
@@ -104,24 +107,44 @@ func CheckColumns(names []string) error {
 	return nil
 }
 
-// columns returns those that the user chose, or else the usual ones for which some coder has a figure.
+// columns returns those that the user chose, or else the usual ones.
 func (r Result) columns(options Options) (chosen []column) {
 	names := options.Columns
-	switch {
-	case names == nil && r.Method.Generated:
-		names = scoreColumns
-	case names == nil:
-		names = usualColumns
-	case !slices.Contains(names, nameColumn):
+	if names == nil {
+		names = r.usualColumns()
+	}
+	if !slices.Contains(names, nameColumn) {
 		names = append([]string{nameColumn}, names...)
 	}
 	for _, name := range names {
-		c := columns[slices.Index(ColumnNames(), name)]
-		if options.Columns != nil || r.fills(c) {
-			chosen = append(chosen, r.Method.qualify(c))
-		}
+		chosen = append(chosen, r.Method.qualify(columnNamed(name)))
 	}
 	return chosen
+}
+
+func columnNamed(name string) column { return columns[slices.Index(ColumnNames(), name)] }
+
+// usualColumns leaves out those for which no coder has a figure.
+func (r Result) usualColumns() []string {
+	names := textColumns
+	if r.Method.Generated {
+		names = scoreColumns
+	}
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !r.fills(columnNamed(name)) })
+}
+
+// ForScreens puts the figure that ranks the rows next to their sizes, where a phone shows it unscrolled, unless the
+// user has chosen the columns.
+func (r Result) ForScreens(options Options) Options {
+	if options.Columns != nil {
+		return options
+	}
+	first := []string{nameColumn, "size", scoreColumn, meanColumn}
+	isLater := func(name string) bool { return !slices.Contains(first, name) }
+	isFirst := func(name string) bool { return slices.Contains(first, name) }
+	options.Columns = slices.DeleteFunc(r.usualColumns(), isLater)
+	options.Columns = append(options.Columns, slices.DeleteFunc(r.usualColumns(), isFirst)...)
+	return options
 }
 
 func (r Result) fills(c column) bool {
@@ -137,7 +160,7 @@ func (m Method) qualify(c column) column {
 	case c.name == scoreColumn && m.Probed:
 		c.title = "Quick check"
 		c.meaning = "from 0 to 100, on answers that are asked for at once. It is not accuracy."
-	case c.name == scoreColumn && cmp.Or(m.ScoreName, "score") != "score":
+	case c.name == scoreColumn && m.Generated && cmp.Or(m.ScoreName, "score") != "score":
 		c.title = "Score (" + m.ScoreName + ")"
 	}
 	return c

@@ -133,10 +133,11 @@ func (r Result) note(chosen []column, hasBest bool) string {
 		return slices.ContainsFunc(chosen, func(c column) bool { return c.name == name })
 	}
 	sentences := []string{
-		page.If(hasBest, "A name in bold is the best "+r.Noun()+" up to its size."),
+		page.If(hasBest, "A name in bold has the "+r.merit()+" up to its size."),
 		page.If(marks("≈"), "≈ marks an estimated size: that of the weights alone, where no file was measured."),
 		page.If(marks("≥"), "≥ marks a lower bound, from a server that lists only its likeliest tokens."),
-		page.If(shows("ppl"), r.refRange("perplexity", page.FiveDigits, func(r Row) *float64 { return r.RefPerplexity })),
+		page.If(shows("ppl"),
+			r.refRange("perplexity", page.FiveDigits, func(r Row) *float64 { return r.RefPerplexity })),
 		page.If(shows(scoreColumn), r.refRange("score", page.OneDecimal, func(r Row) *float64 { return r.RefScore })),
 	}
 	var remarks page.Grouping

@@ -48,7 +48,7 @@ func (c Comparison) Page() page.Page {
 	main := p.Add("Results")
 	for _, group := range c.Groups {
 		result := group.result()
-		t := result.Table(c.Card)
+		t := result.Table(result.ForScreens(c.Card))
 		t.Title = page.If(len(c.Groups) > 1, group.Title)
 		main.Table(page.Report, t.Reworded(short))
 		result.ShowChoice(main, page.Report)
@@ -62,7 +62,7 @@ func (c Comparison) Page() page.Page {
 	each := p.Add("Each run's worst tokens and flips")
 	groups, runs := page.NewGrid("", ""), page.NewGrid("Each run's model and source", "")
 	for _, group := range c.Groups {
-		groups.Row().Label("group", group.Title).Text("ref", group.Ref).Text("data", group.DataSource)
+		groups.Row().Label("group", short(group.Title)).Text("ref", group.Ref).Text("data", group.DataSource)
 		groups.Text("mode", group.Mode).Text("protocol", group.Protocol).Text("precision", group.Precision)
 		for _, e := range group.Entries {
 			runs.Row().Label("run", short(e.shown())).Text("model", e.Model).Text("source", e.Source)
@@ -83,7 +83,8 @@ func (c Comparison) Page() page.Page {
 func showTables(tables []page.Table, main, others *page.Section) {
 	const mostOpenRows = 12 // a longer table is folded, unless it is a main one
 	for _, t := range tables {
-		t = figureFirst(t)
+		// The settings name each run's model, for which a ranking has no room.
+		t = figureFirst(t.Keep(func(column int) bool { return t.Columns[column] != modelColumn }))
 		switch {
 		case isMain(t):
 			main.Table(page.Files, t)
@@ -127,7 +128,7 @@ func figureFirst(t page.Table) page.Table {
 	if from < 0 || to-2 <= from {
 		return t
 	}
-	t.Columns, t.Rows = moveBack(t.Columns, from, to), slices.Clone(t.Rows)
+	t.Columns = moveBack(t.Columns, from, to)
 	for i, row := range t.Rows {
 		t.Rows[i] = moveBack(row, from, to)
 	}

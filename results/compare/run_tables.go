@@ -79,6 +79,9 @@ func (e Entry) fillKLD(t *page.Grid) {
 	t.Interval(page.ThreeDigits, e.MeanKLDCI).Spare(spareLast)
 }
 
+// modelColumn lets a program find a ranking's row by its file's name.
+var modelColumn = page.Column{Title: "model", Extra: true}
+
 func (g Group) ranking() page.Table {
 	basis := page.Join(", ", page.If(g.Ref != "", "ref "+g.Ref), page.If(g.Protocol != "", "protocol "+g.Protocol),
 		page.If(g.Precision != "", "precision "+g.Precision))
@@ -121,7 +124,7 @@ func (g Group) ranking() page.Table {
 		t.YesOrNo("Pareto", e.Pareto).Key("pareto").Spare(spareEarly)
 		t.Number("top-1 %", showPercent, e.Top1).Key("top1_agreement_pct")
 		t.Number("top-5 %", showPercent, e.Top5).Key("top5_agreement_pct").Spare(spareFirst)
-		t.Text("model", e.Model).Extra()
+		t.Text(modelColumn.Title, e.Model).Extra()
 	}
 	return t.Table().Named("ranking")
 }

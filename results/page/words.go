@@ -77,7 +77,7 @@ func And(names []string) string {
 }
 
 // wordEnd is what follows a word in a sentence, as against a part of a name, a path or a flag.
-var wordEnd = regexp.MustCompile(`^(?:'s?|[.:])?(?:$|[\s,;)])`)
+var wordEnd = regexp.MustCompile(`^(?:'s?)?[.:]?(?:$|[\s,;)])`)
 
 // WordReplacer returns a function that replaces words and phrases where they stand whole, the longest first.
 func WordReplacer(replacements map[string]string) func(string) string {
