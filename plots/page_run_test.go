@@ -27,7 +27,7 @@ func TestEveryKindOfRun(t *testing.T) {
 	}{
 		"kld": {
 			resultstest.Input(small), []string{"50 scored tokens in 10 sequences", "built-in sample", "810 MB"},
-			[]string{"50 tokens in 10 sequences", "built-in sample is small", "≈ 810 MB", "2,048 tokens", "moeval 0.1.0"},
+			[]string{"50 tokens in 10 sequences", "sample is small", "≈ 810 MB", "2,048 tokens", "moeval 0.1.0"},
 			[]string{"quick check", "≥", "FAILED"},
 		},
 		"identical": {
@@ -49,7 +49,8 @@ func TestEveryKindOfRun(t *testing.T) {
 		"AIME probe": {
 			resultstest.Input(probe),
 			[]string{"not accuracy", "not the real benchmark", "probe score is 70.0 and the ref's 80.0"},
-			[]string{"not accuracy", "not the real benchmark", "quick-check score is 70.0 and the reference's 80.0"}, nil,
+			[]string{"not accuracy", "not the real benchmark", "quick-check score is 70.0 and the reference's 80.0"},
+			nil,
 		},
 		"code probe": {
 			resultstest.CodeProbe(probe), []string{"LiveCodeBench, probe mode", "not accuracy"},

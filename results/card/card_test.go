@@ -36,7 +36,9 @@ func TestWhatARefLacksIsADash(t *testing.T) {
 		Name: "Q4_0", Size: Size{File: 2e9}, Bits: new(4.5), Perplexity: new(6.5), RefPerplexity: new(6.25),
 		MeanKLD: new(0.125), Tail: map[float64]float64{99.9: 2}, SameTop: new(90.0), RMSDeltaP: new(3.0),
 	}}}
-	want := []string{"base.kld (reference)|–|–|6.2500|0|0|100.00|0.00", "Q4_0|2.00 GB|4.50|6.5000|0.125|2.00|90.00|3.00"}
+	want := []string{
+		"base.kld (reference)|–|–|6.2500|0|0|100.00|0.00", "Q4_0|2.00 GB|4.50|6.5000|0.125|2.00|90.00|3.00",
+	}
 	if got := lines(result.Table(Options{})); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
@@ -103,7 +105,8 @@ func TestCommandsHavePublicNamesOnly(t *testing.T) {
 	const commit = "0123456789abcdef0123456789abcdef01234567"
 	settings := map[string]any{
 		"data": []any{
-			"wiki=/secret/a/it's.txt", "secret/it's.txt", "/secret/datasets--org--set/snapshots/" + commit + "/x/y.jsonl",
+			"wiki=/secret/a/it's.txt", "secret/it's.txt",
+			"/secret/datasets--org--set/snapshots/" + commit + "/x/y.jsonl",
 		},
 		"ctx": 1048576.0, "seed": uint64(1<<63 + 1), "tiers": []any{json.Number("15.0"), json.Number("30.0")},
 		"limit": nil, "precision": "auto", "weights-only": true, "thinking": new(false), "stop": []string{"\n"},
@@ -111,14 +114,16 @@ func TestCommandsHavePublicNamesOnly(t *testing.T) {
 	}
 	var runs []Run
 	for _, coder := range []Run{
-		{Coder: "/secret/one/m.gguf", Publisher: "one"}, {Coder: "/secret/two/m.gguf", Publisher: "two", Name: "my own"},
+		{Coder: "/secret/one/m.gguf", Publisher: "one"},
+		{Coder: "/secret/two/m.gguf", Publisher: "two", Name: "my own"},
 		{Coder: "org/name:Q4/m-Q4.gguf"}, {Coder: "http://secret:1/v1#m"}, {Coder: "prune:50%"},
 		{Coder: "/secret/other/m.gguf"},
 	} {
 		coder.Command, coder.Settings, coder.Ref = "kld", settings, "/secret/m.gguf"
 		runs = append(runs, coder)
 	}
-	runs = append(runs, Run{Command: "layers", Ref: "demo", Coder: "demo", Settings: map[string]any{"layers": []int{0, 2}}})
+	settings = map[string]any{"layers": []int{0, 2}}
+	runs = append(runs, Run{Command: "layers", Ref: "demo", Coder: "demo", Settings: settings})
 	want := []string{
 		`moeval kld --ref m.gguf --data 'wiki=it'\''s.txt' --data '2/it'\''s.txt' ` +
 			"--data hf://datasets/org/set@" + commit + "/x/y.jsonl --ctx 1048576 --weights-only " +
