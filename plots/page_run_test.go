@@ -70,7 +70,7 @@ func TestEveryKindOfRun(t *testing.T) {
 		"lower bound": {
 			resultstest.Generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 5, Problems: 15, Samples: 1,
 				Damage: 0.1, Server: true, TopK: 5}),
-			bounded, bounded, nil,
+			bounded, append([]string{"of the reference's answers"}, bounded...), nil,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

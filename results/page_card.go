@@ -110,7 +110,7 @@ func (b benchmark) cardRow() card.Row {
 func (b benchmark) cardMethod() card.Method {
 	run := b.folder.Run
 	m := card.Method{
-		Benchmark: CardTitle(b.name), Data: b.DataSource,
+		Benchmark: CardTitle(b.name), Data: b.DataSource, OnAnswers: b.Mode == "generate",
 		Generated: b.Generation != nil && b.Task != nil, Probed: b.Generation == nil && b.scored(),
 		ScoreName: b.scoreName(), Sampling: b.Generation.SamplingWords(), LlamaCpp: b.LlamaCpp != nil,
 		Context: run.Context(), Versions: run.Versions(),

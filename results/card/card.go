@@ -133,7 +133,8 @@ func (r Result) Noun() string {
 type Method struct {
 	Benchmark string // its title, which is empty on plain text
 	Data      string
-	Generated bool   // the models wrote answers of their own
+	Generated bool   // the scores are of answers that the models wrote
+	OnAnswers bool   // the tokens are those that the ref wrote
 	Probed    bool   // the scores are a probe's
 	ScoreName string // such as "pass@1"
 	Sampling  string
@@ -166,7 +167,7 @@ func (m Method) facts() (facts page.Facts) {
 	facts.Add("Context", count(m.Context, "token"))
 	if m.Tokens > 0 {
 		facts.Add("Scored", page.Join(" in ", count(m.Tokens, "token"), count(m.Sequences, "sequence"))+
-			page.If(m.Generated, " of the reference's answers")+
+			page.If(m.OnAnswers, " of the reference's answers")+
 			page.If(m.LlamaCpp, ", chosen as llama-perplexity chooses them"))
 	}
 	facts.Add("Measured with", page.If(len(m.Versions) > 0, "moeval "+strings.Join(m.Versions, " and ")))

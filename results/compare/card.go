@@ -159,7 +159,7 @@ func (g Group) result() card.Result {
 
 func (g Group) method() card.Method {
 	m := card.Method{
-		Benchmark: results.CardTitle(g.Benchmark), Data: g.DataSource,
+		Benchmark: results.CardTitle(g.Benchmark), Data: g.DataSource, OnAnswers: g.Mode == "generate",
 		Generated: g.Mode == "generate" && g.scored(), Probed: g.probes(), ScoreName: g.ScoreName,
 		Sampling: g.Sampling, LlamaCpp: g.Protocol == "llama.cpp", Context: g.Context, Versions: g.Versions,
 	}
