@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/metrics"
 	"github.com/moeval/moeval/results/page"
 )
 
@@ -16,18 +17,24 @@ func (b benchmark) verdict(s *page.Section) {
 		s.Facts(page.Terminal, page.Facts{b.DataFact()})
 	}
 	// They go before any figure, which a reader would otherwise book to the coder's weights.
-	if settings := b.folder.Document.DifferingSettings; len(settings) > 0 {
-		s.Caution(page.Everywhere, DescribeSettings("the coder", settings, b.SettingsEffect))
-	}
+	s.Caution(page.Screens, b.ofSettings()...)
 	b.inOrder(s, b.scoreVerdict, b.divergenceVerdict)
-	s.Say(page.Files, layerVerdict(b.Layers))
+	s.Say(page.Report, layerVerdict(b.Layers))
 	headlines := b.headlines()
 	if len(headlines) > 0 {
-		s.Add(page.Part{In: page.Files, Headlines: headlines})
+		s.Add(page.Part{In: page.Report, Headlines: headlines})
 	}
 	ranged := slices.ContainsFunc(headlines, func(h page.Headline) bool { return h.Interval != nil })
-	s.Note(page.Files, b.method()+page.If(ranged, " Ranges are 95 % intervals."))
+	s.Note(page.Report, b.method()+page.If(ranged, " Ranges are 95 % intervals."))
 	b.cautions(s)
+}
+
+func (b benchmark) ofSettings() []string {
+	settings := b.folder.Document.DifferingSettings
+	if len(settings) == 0 {
+		return nil
+	}
+	return []string{DescribeSettings("the coder", settings, b.SettingsEffect)}
 }
 
 func (b benchmark) divergenceVerdict(s *page.Section) {
@@ -45,19 +52,25 @@ func (b benchmark) divergenceVerdict(s *page.Section) {
 		s.Say(page.Everywhere, "The models' predictions are identical on all "+tokens+".")
 		return
 	}
-	finding := "a change within noise"
-	switch interval := overall.DeltaCI; {
-	case interval == nil:
-		finding = "with no interval to tell the change from noise"
-	case interval[0] > 0:
-		finding = "higher by more than noise"
-	case interval[1] < 0:
-		finding = "lower by more than noise"
-	}
 	s.Say(page.Files, fmt.Sprintf("The coder expects the same next token as the ref at %s %% of positions%s, and its "+
 		"mean KLD from the ref is %s%s nats. Its perplexity is %s against the ref's %s, %s.", page.Percent(b.Top1),
 		page.If(b.Generation != nil, " of the ref's responses"), page.If(b.LowerBound, "at least "),
-		page.ThreeDigits(b.MeanKLD), page.FiveDigits(overall.Coder), page.FiveDigits(overall.Ref), finding))
+		page.ThreeDigits(b.MeanKLD), page.FiveDigits(overall.Coder), page.FiveDigits(overall.Ref), overall.finding()))
+}
+
+// finding says whether the change is noise. Where it is vast, its own interval is too wide to tell, but those of the
+// two perplexities lie apart.
+func (p Perplexity) finding() string {
+	above := func(a, b *metrics.Interval) bool { return a != nil && b != nil && a[0] > b[1] }
+	switch {
+	case p.DeltaCI == nil:
+		return "with no interval to tell the change from noise"
+	case p.DeltaCI[0] > 0 || above(p.CoderCI, p.RefCI):
+		return "higher by more than noise"
+	case p.DeltaCI[1] < 0 || above(p.RefCI, p.CoderCI):
+		return "lower by more than noise"
+	}
+	return "a change within noise"
 }
 
 func (b benchmark) scoreName() string { return b.folder.Document.ScoreName(b.Block) }
@@ -184,10 +197,7 @@ func (b benchmark) cautions(s *page.Section) {
 			page.Count(g.Requests, "response"), g.TruncatedCoder, g.TruncatedRef)
 		g.ShowUnconfined(s)
 	}
-	sample := b.DataSource == "sample"
-	add(page.Files, sample && b.scored(), sampleProblems)
-	add(page.Files, sample && !b.scored(),
-		"The built-in sample is small: measure on text like that which the model will see.")
+	s.Caution(page.Files, page.If(b.DataSource == "sample", SampleCaution(b.scored())))
 	add(page.Files, b.Generation == nil && b.scored(), "A probe is not accuracy. "+
 		"It asks for one teacher-forced answer per problem, and shows whether the coder still answers as the ref does.")
 	if task := b.Task; task != nil {
@@ -209,6 +219,14 @@ func (b benchmark) cautions(s *page.Section) {
 }
 
 const sampleProblems = "These are built-in sample problems, not the real benchmark."
+
+// SampleCaution says what figures on the built-in sample are worth. scored says that it was a benchmark's problems.
+func SampleCaution(scored bool) string {
+	if scored {
+		return sampleProblems
+	}
+	return "The built-in sample is small: measure on text like that which the model will see."
+}
 
 // ShowUnconfined adds a caution if code ran without a sandbox.
 func (g *Generation) ShowUnconfined(s *page.Section) {

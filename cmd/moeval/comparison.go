@@ -123,6 +123,7 @@ func (d *driver) compareCoders(
 		}
 	}
 	whole = inputs.Compare()
+	whole.Card = whole.Card.With(d.record.Settings)
 	out := output{page: whole.Page, figures: func() ([]plots.Figure, error) { return plots.OfComparison(whole) }}
 	return whole, d.unlessUndrawn(write(whole, out.draw))
 }
