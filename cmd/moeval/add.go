@@ -81,6 +81,7 @@ func (f *flags) addOverrides() {
 	f.addMemory()
 	f.addStream()
 	f.addOutput("COMMAND", "'mean_kld>0.05' holds for a new coder")
+	f.addCard()
 	f.drop("out")
 	f.reword("force", "give up an unfinished addition of other coders")
 	f.reword("json", "print the new coders' result.json in place of the summary")

@@ -23,7 +23,7 @@ var (
 	supportFiles = []string{
 		"config.json", "generation_config.json", "quantize_config.json", "hf_quant_config.json",
 		"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
-		"chat_template.jinja", "chat_template.json", "moeval_pruning.json",
+		"chat_template.jinja", "chat_template.json", "additional_chat_templates/tool_use.jinja", "moeval_pruning.json",
 	}
 	// vocabularyFiles, like any *.tiktoken, are of use only where there is no tokenizer.json.
 	vocabularyFiles = []string{"tokenizer.model", "tekken.json", "tiktoken.model", "vocab.json", "merges.txt"}
