@@ -9,11 +9,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/moeval/moeval/internal/testenv"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/folder"
+	"github.com/moeval/moeval/results/resultstest"
 )
 
 func TestDamagedParquetIsRefused(t *testing.T) {
@@ -49,5 +52,32 @@ func TestDamagedParquetIsRefused(t *testing.T) {
 		if _, err := results.Read(dir); err == nil || !strings.Contains(err.Error(), "damaged") {
 			t.Errorf("%s: got %v", name, err)
 		}
+	}
+}
+
+// Shards of two releases give such a mixture. The rows span several of the reader's batches.
+func TestConfidenceThatWasNotMeasuredIsNull(t *testing.T) {
+	in := resultstest.Input(resultstest.Shape{Layers: 1, Sequences: 3, Length: 2500, Damage: 0.1})
+	for i := range in.Tokens {
+		if in.Tokens[i].Sequence == 2 {
+			in.Tokens[i].RefTop1Prob = 0
+		}
+	}
+	want, dir := resultstest.Folder(t, in), t.TempDir()
+	claimed, err := folder.Claim(dir, want.Run, nil, false)
+	must(t, err)
+	must(t, claimed.Write(0, want, nil))
+	if got, err := results.Read(dir); err != nil || !slices.Equal(got.Tokens, want.Tokens) {
+		t.Errorf("the tokens changed (%v)", err)
+	}
+	type nullable struct {
+		Sequence   int32    `parquet:"sequence"`
+		Confidence *float32 `parquet:"top1_prob_ref,optional"`
+	}
+	rows, err := parquet.ReadFile[nullable](filepath.Join(dir, results.TokensFile))
+	must(t, err)
+	misplaced := func(row nullable) bool { return (row.Confidence == nil) != (row.Sequence == 2) }
+	if len(rows) != len(want.Tokens) || slices.ContainsFunc(rows, misplaced) {
+		t.Errorf("of %d rows, the nulls are not the last sequence's", len(rows))
 	}
 }

@@ -20,6 +20,9 @@ import (
 // mostTableBytes limits the files that have a row for each token or response.
 const mostTableBytes = 16 << 30
 
+// laterColumns are those of tokens.parquet that earlier files lack.
+var laterColumns = []string{"benchmark", "top1_prob_ref"}
+
 // Read reads the folder of one coder's finished run. It refuses files of a newer format version.
 func Read(dir string) (Folder, error) {
 	var folder Folder
@@ -154,7 +157,7 @@ func readTokens(path string, scored int) (tokens []Token, err error) {
 		return nil, err
 	}
 	for _, column := range parquet.SchemaOf(Token{}).Columns() {
-		if _, found := file.Schema().Lookup(column...); !found && column[0] != "benchmark" { // early files lack it
+		if _, found := file.Schema().Lookup(column...); !found && !slices.Contains(laterColumns, column[0]) {
 			return nil, fmt.Errorf("lacks the column %s", column[0])
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -76,6 +77,9 @@ func TestStoredRunOpensAndLosesNoKey(t *testing.T) {
 	must(t, err)
 	if len(got.Tokens) != 20 || got.Tokens[19].Domain != "code" || got.Tokens[19].Sequence != 3 {
 		t.Errorf("got tokens %+v", got.Tokens)
+	}
+	if slices.ContainsFunc(got.Tokens, func(token results.Token) bool { return token.RefTop1Prob != 0 }) {
+		t.Errorf("confidences that the file lacks were read: %+v", got.Tokens)
 	}
 	losesNoKey(t, stored, got)
 }

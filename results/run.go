@@ -102,6 +102,9 @@ type Token struct {
 	CoderTop1    int32   `parquet:"top1_coder" saved:"CoderTop1"`
 	// Rank is that of RefTop1 among the coder's choices: 1 is first, and 0 is beyond a server's list.
 	Rank int32 `parquet:"ref_top1_rank" saved:"Rank"`
+	// RefTop1Prob is the probability that the ref gives to RefTop1: its confidence. It is 0, and null in the file,
+	// where it was not measured.
+	RefTop1Prob float32 `parquet:"top1_prob_ref,optional" saved:"RefTop1Prob"`
 }
 
 // Folder is the content of one coder's finished run.

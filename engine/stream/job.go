@@ -147,6 +147,8 @@ type Token struct {
 	RefTop              int32   `saved:"RefTop"`
 	CoderTop            int32   `saved:"CoderTop"`
 	Rank                int32   `saved:"Rank"` // of RefTop among the coder's choices, from 1
+	// RefTopProbability is never 0, so 0 stands for "not measured", as in files that were saved without it.
+	RefTopProbability float32 `saved:"RefTopProbability"`
 }
 
 // Layer is one layer of a coder beside the ref's.

@@ -35,6 +35,7 @@ func (w *wave) record(number int, head device.Head, rows []int32, tokens []Token
 		token.RefLogProbability = t.Ref.LogProbability(t.RefTarget)
 		token.CoderLogProbability = t.Coder.LogProbability(t.CoderTarget)
 		token.RefTop, token.CoderTop = t.Tops()
+		token.RefTopProbability = float32(t.RefTopProbability())
 		refExcluded, coderExcluded := t.RefExcluded.Share(&t.Ref), t.CoderExcluded.Share(&t.Coder)
 		if !finite(token.KLD + refExcluded + coderExcluded) {
 			faulty := coder

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"unsafe"
 
@@ -218,6 +219,8 @@ func (r *run) compare(ref, coder []knowledge) stream.Measurement {
 		token.RefLogProbability, _ = p.of(r.target(index))
 		token.CoderLogProbability, _ = q.of(r.target(index))
 		token.RefTop, token.CoderTop, token.Rank = p.top[0], q.top[0], int32(1+slices.Index(q.top, p.top[0]))
+		refTop, _ := p.of(token.RefTop)
+		token.RefTopProbability = float32(min(math.Exp(refTop), 1)) // a server's rounding can pass 1
 		m.RefExcludedSums[token.Sequence] += refRest
 		m.CoderExcludedSums[token.Sequence] += coderRest
 	}

@@ -116,6 +116,7 @@ func TestBoundAgainstTheFullKLD(t *testing.T) {
 					if token.KLD < 0 || token.KLD > want.KLD+float32s || topK == 512 && token.KLD < want.KLD-float32s ||
 						math.Abs(token.RefLogProbability-want.RefLogProbability)+
 							math.Abs(token.CoderLogProbability-want.CoderLogProbability) > 2*float32s ||
+						math.Abs(float64(token.RefTopProbability/want.RefTopProbability)-1) > float32s ||
 						token.Sequence != want.Sequence || token.Position != want.Position ||
 						token.RefTop != want.RefTop || token.CoderTop != want.CoderTop || token.Rank != want.Rank {
 						t.Fatalf("%s: got %+v, want %+v", what, token, want)

@@ -148,7 +148,7 @@ func (w *Work) Token(token stream.Token) results.Token {
 		Sequence: token.Sequence, Position: token.Position, Domain: w.Domains[token.Sequence],
 		Token: w.Sequences[token.Sequence].Tokens[token.Position], KLD: token.KLD,
 		RefLogProb: token.RefLogProbability, CoderLogProb: token.CoderLogProbability,
-		RefTop1: token.RefTop, CoderTop1: token.CoderTop, Rank: token.Rank,
+		RefTop1: token.RefTop, CoderTop1: token.CoderTop, Rank: token.Rank, RefTop1Prob: token.RefTopProbability,
 	}
 }
 

@@ -83,8 +83,9 @@ func TestPairAgainstPlainSums(t *testing.T) {
 				}
 				got := []float64{
 					pair.KLD(), pair.Ref.LogProbability(ref[target]), pair.Coder.LogProbability(coder[target]),
+					math.Log(pair.RefTopProbability()),
 				}
-				for index, want := range []float64{want, p[target], q[target]} {
+				for index, want := range []float64{want, p[target], q[target], p[refTop]} {
 					if !(math.Abs(got[index]-want) <= 1e-10*(1+math.Abs(want))) || got[0] < 0 {
 						t.Fatalf("%s, trial %d, bands of %d: figure %d is %v, want %v",
 							tier, trial, band, index, got[index], want)

@@ -117,6 +117,9 @@ func (p *Pair) KLD() float64 {
 // Tops returns each model's most probable token. Ties go to the lower id.
 func (p *Pair) Tops() (ref, coder int32) { return p.refTop, p.rankedIDs[0] }
 
+// RefTopProbability returns the probability of the ref's most probable token, whose logit is the mass's shift.
+func (p *Pair) RefTopProbability() float64 { return 1 / p.Ref.sum }
+
 // Rank returns where the coder ranks the ref's most probable token, counted from 1. If that is beyond
 // Ranked it returns false, and the bands must be gone through again with Ahead.
 func (p *Pair) Rank() (int, bool) {

@@ -174,6 +174,8 @@ func checkToken(in Input, index int) error {
 	case !finite(token.KLD) || !finite(token.RefLogProb) || !finite(token.CoderLogProb):
 		return fmt.Errorf("the KLD is %v and the log-probabilities are %v (ref) and %v (coder)",
 			token.KLD, token.RefLogProb, token.CoderLogProb)
+	case !(token.RefTop1Prob >= 0 && token.RefTop1Prob <= 1):
+		return fmt.Errorf("the ref's top token has the probability %v", token.RefTop1Prob)
 	case token.Rank < 0 || token.Rank == 0 && in.TopK == 0 || (token.Rank == 1) != (token.RefTop1 == token.CoderTop1):
 		return fmt.Errorf("rank %d does not fit the top tokens %d and %d", token.Rank, token.RefTop1, token.CoderTop1)
 	}

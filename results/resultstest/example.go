@@ -104,7 +104,7 @@ func addSequence(in *assemble.Input, shape Shape, random *rand.Rand) {
 		token := results.Token{
 			Sequence: int32(number), Position: int32(position), Domain: sequence.Domain, Token: id, KLD: kld,
 			RefLogProb: -loss, CoderLogProb: -math.Abs(loss + kld + math.Sqrt(kld)*random.NormFloat64()),
-			RefTop1: id, CoderTop1: id, Rank: 1,
+			RefTop1: id, CoderTop1: id, Rank: 1, RefTop1Prob: float32(math.Exp(-loss)),
 		}
 		if random.Float64() < 2*kld {
 			token.CoderTop1, token.Rank = (id+1)%int32(len(words)), 2+random.Int32N(5)
