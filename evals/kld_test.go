@@ -134,6 +134,23 @@ func logProbabilities(folder results.Folder, sequence int32, from int32) (values
 	return values
 }
 
+// The true token's probability is checked against PyTorch by the oracles, and is the top one where the ref is right.
+func TestConfidenceIsThatOfTheRefsTopToken(t *testing.T) {
+	folder, right := evalstest.KLD(t, evalstest.Brief(t, "demo", "quant:Q4_0")), 0
+	for _, token := range folder.Tokens {
+		ratio := math.Exp(token.RefLogProb) / float64(token.RefTop1Prob)
+		if token.Token == token.RefTop1 {
+			right++
+		}
+		if (math.Abs(ratio-1) < 1e-7) != (token.Token == token.RefTop1) || ratio > 1+1e-7 {
+			t.Fatalf("got %+v", token)
+		}
+	}
+	if right == 0 || right == len(folder.Tokens) || len(folder.Document.KLD.ByConfidence) < 2 {
+		t.Errorf("the ref is right at %d tokens, with the bins %v", right, folder.Document.KLD.ByConfidence)
+	}
+}
+
 // A later window must score as the same tokens do on their own, with BOS spelt out.
 func TestWindowsStartAfresh(t *testing.T) {
 	settings := evalstest.Settings(t, model(t, false), "quant:Q8_0")

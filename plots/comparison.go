@@ -1,10 +1,10 @@
 package plots
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/compare"
@@ -22,7 +22,9 @@ func OfComparison(c compare.Comparison) ([]Figure, error) {
 	var figures gallery
 	seen := map[string]int{}
 	// section returns a function that adds figures about one set of things; kind tells their names from others'.
-	section := func(kind, benchmark, subtitle string, apart []string) func(string, func(medium) *sheet) {
+	section := func(
+		kind, benchmark string, subtitle func(medium) string, apart []string,
+	) func(string, func(medium) *sheet) {
 		seen[kind]++
 		number := seen[kind]
 		return func(name string, compose func(medium) *sheet) {
@@ -30,11 +32,10 @@ func OfComparison(c compare.Comparison) ([]Figure, error) {
 				name = benchmark + "-" + name
 			}
 			name = page.If(number > 1, fmt.Sprint("set", number, "-")) + name
-			shortened := func(m medium) string { return m.shorten(subtitle, noteStyle, textWidth) }
-			figures.add(name, shortened, func(m medium) *sheet {
+			figures.add(name, subtitle, func(m medium) *sheet {
 				f := compose(m)
 				if f != nil && len(apart) > 0 {
-					f.note(m, "Not comparable with the first set: "+strings.Join(apart, "; "))
+					f.note(m, "Not comparable with the first set: "+whyApart(c, apart))
 				}
 				return f
 			})
@@ -49,29 +50,29 @@ func OfComparison(c compare.Comparison) ([]Figure, error) {
 		if mixed && slices.Contains(benchmarks, group.Benchmark) { // a file's name takes no text from a document
 			benchmark = group.Benchmark
 		}
-		subtitle := group.Title
-		if group.Ref != "" && !strings.Contains(subtitle, group.Ref) {
-			subtitle += "  ·  against ref " + group.Ref
-		}
+		group := labelled(group)
+		subtitle := func(m medium) string { return groupSubtitle(m, group) }
 		add := section("runs of "+benchmark, benchmark, subtitle, group.Apart)
 		add("kld-size", func(m medium) *sheet { return kldAgainstSize(m, group) })
 		add("task-scores", func(m medium) *sheet { return runScores(m, group) })
 		add("paired-scores", func(m medium) *sheet { return pairedScores(m, group) })
 		add("mean-kld", func(m medium) *sheet { return meanKLDs(m, group) })
-		add("paired-kld", func(m medium) *sheet { return pairedDifferences(m, group.Pairs, compare.MeanKLD) })
+		add("paired-kld", func(m medium) *sheet { return pairingOfRuns(m, group).sheet(m, compare.MeanKLD) })
 		add("kld-tails", func(m medium) *sheet { return kldTails(m, group) })
+		add("kld-position", func(m medium) *sheet { return byPosition.ofGroup(m, group) })
+		add("kld-confidence", func(m medium) *sheet { return byConfidence.ofGroup(m, group) })
 		add("attribution-heat-map", func(m medium) *sheet { return attributionMap(m, group) })
 		add("layer-heat-map", func(m medium) *sheet { return errorMap(m, group) })
 		add("layer-cosines", func(m medium) *sheet { return runCosines(m, group) })
 		add("tier-shares", func(m medium) *sheet { return runTiers(m, group) })
 	}
 	for _, grades := range c.Grades {
-		add := section("grades", "", grades.Title, grades.Apart)
+		add := section("grades", "", fitted(grades.Title), grades.Apart)
 		add("grades", func(m medium) *sheet { return gradeScores(m, grades) })
-		add("paired-grades", func(m medium) *sheet { return pairedDifferences(m, grades.Pairs, compare.Score) })
+		add("paired-grades", func(m medium) *sheet { return pairingOfGrades(m, grades).sheet(m, compare.Score) })
 	}
 	for _, sweep := range listed[prune.Listing](c.Pruning) {
-		add := section("pruning", "", sweep.Name, nil)
+		add := section("pruning", "", fitted(sweep.Name), nil)
 		add("pruning-speed", func(m medium) *sheet { return pruningSpeed(m, sweep) })
 		add("pruning-size", func(m medium) *sheet { return pruningSize(m, sweep) })
 		add("pruning-routing", func(m medium) *sheet { return pruningRouting(m, sweep) })
@@ -82,11 +83,8 @@ func OfComparison(c compare.Comparison) ([]Figure, error) {
 	allRows := slices.Concat(each(documents, func(document kv.Compared) []kv.Row { return document.Rows })...)
 	profiles := sortedSet(each(allRows, profileName))
 	for _, document := range documents {
-		subtitle := document.Name
-		if document.Hardware != "" {
-			subtitle += "  ·  " + document.Hardware
-		}
-		add := section("kv", "", subtitle, nil)
+		subtitle := page.Join(separator, document.Name, document.Hardware)
+		add := section("kv", "", fitted(subtitle), nil)
 		add("kv-speed", func(m medium) *sheet {
 			return kvSpeed(m, document.Rows, profiles).doubt(m, document, document.Rows)
 		})
@@ -98,11 +96,16 @@ func OfComparison(c compare.Comparison) ([]Figure, error) {
 		}
 	}
 	for _, campaign := range c.Campaigns {
-		add := section("campaign", "", campaign.Name, nil)
+		add := section("campaign", "", fitted(campaign.Name), nil)
 		add("campaign-coverage", func(m medium) *sheet { return coverage(m, campaign) })
 		add("campaign-checks", func(m medium) *sheet { return plannedChecks(m, campaign) })
 	}
 	return figures, nil
+}
+
+// fitted is a subtitle that is cut to the figure's width.
+func fitted(subtitle string) func(medium) string {
+	return func(m medium) string { return m.shorten(subtitle, noteStyle, textWidth) }
 }
 
 // OfSweep returns the figures of a run of the command prune.
@@ -118,22 +121,25 @@ func listed[Documents any](l compare.Listed) (none Documents) {
 	return none
 }
 
-// runsWith returns the runs that have a figure, with their labels, which are the same in all of a group's figures.
-func runsWith(m medium, group compare.Group, has func(compare.Entry) bool) (runs []compare.Entry, labels []string) {
-	for i, label := range m.labels(each(group.Entries, func(run compare.Entry) string { return run.Name }), nameWidth) {
-		if run := group.Entries[i]; has(run) {
-			runs, labels = append(runs, run), append(labels, label)
+// groupSubtitle says what the runs were compared with, and on what.
+func groupSubtitle(m medium, group compare.Group) string {
+	data := page.Join(", ", page.If(group.Benchmark != results.KLD, group.Benchmark), m.dataName(group.DataSource))
+	counts := sortedSet(each(group.Entries, func(run compare.Entry) int {
+		if run.Headline != nil {
+			return run.Headline.ScoredTokens
 		}
+		return *cmp.Or(run.ScoredTokens, new(0))
+	}))
+	if len(counts) == 1 && counts[0] > 0 && group.Benchmark == results.KLD {
+		data = page.Join(", ", data, page.Count(counts[0], "token"))
 	}
-	return runs, labels
-}
-
-// qualify says what a figure of some of a group's KLDs leaves out, and what they are not.
-func (f *sheet) qualify(m medium, group compare.Group, shown []compare.Entry) *sheet {
-	if slices.ContainsFunc(shown, func(run compare.Entry) bool { return run.LowerBound }) {
-		f.note(m, "These KL divergences are lower bounds, from a server's most probable tokens, and are not ranked.")
+	data = page.Join(separator, data, page.If(group.Benchmark != results.KLD, modeWords[group.Mode]))
+	if group.Ref == "" {
+		return data
 	}
-	return f.partial(m, len(shown), len(group.Entries))
+	const lead = "Compared with the original, "
+	ref := m.shorten(modelName(group.Ref), noteStyle, textWidth-noteStyle.Width(lead+separator+data))
+	return page.Join(separator, lead+ref, data)
 }
 
 func (f *sheet) partial(m medium, shown, all int) *sheet {

@@ -18,7 +18,7 @@ import (
 // ranked makes up a group of runs, each worse than the one before, and most of them smaller.
 func ranked(runs, layers int, damage float64, name string) compare.Group {
 	group := compare.Group{
-		Title: "kld on wiki.txt", Benchmark: results.KLD, Ref: "example/ref", RankedBy: compare.MeanKLD,
+		Title: "kld on wiki.txt", Benchmark: results.KLD, Ref: "example/Tiny", RankedBy: compare.MeanKLD,
 	}
 	for i := range runs {
 		worse := damage * math.Pow(20, float64(i)/float64(runs))
@@ -34,6 +34,9 @@ func ranked(runs, layers int, damage float64, name string) compare.Group {
 			Tiers: &compare.Tiers{
 				Hot: new(20.0), Warm: new(35.0), Cold: new(45.0), ChanceHotWarm: new(45.0), LookAhead: new(90.0),
 			},
+		}
+		if strings.HasSuffix(name, ".gguf") { // as the first release saved it, without a label
+			run.Model = run.Name
 		}
 		for step, percent := range []float64{50, 90, 99, 99.9, 100} {
 			at := kld * math.Pow(3, float64(step-1))
@@ -112,7 +115,7 @@ func TestMarksStandWhereTheDataSay(t *testing.T) {
 			t.Errorf("the mark of %v is at %v, %v, but its ticks at %v, %v", ticks, right-radius, y, wantX, wantY)
 		}
 	}
-	if drawn.has("Pareto") {
+	if drawn.has("best for its size") {
 		t.Error("runs that are not ranked have a front")
 	}
 }
@@ -139,12 +142,13 @@ func TestHeatMapCellsAreTheirRunsAndLayers(t *testing.T) {
 
 func TestWhatIsNotComparableIsDrawnApart(t *testing.T) {
 	other := ranked(2, 4, 0.003, "other %d")
-	other.Apart, other.Entries[0].LowerBound = []string{"other data"}, true
+	other.Ref, other.Entries[0].LowerBound = "/home/me/Large-BF16.gguf", true
+	other.Apart = []string{"other data", "another ref (" + other.Ref + ", not example/Tiny)"}
 	drawn := compared(t, compare.Comparison{Groups: []compare.Group{ranked(2, 4, 0.003, "main %d"), other}})
 	for name, d := range drawn {
 		second := strings.HasPrefix(name, "set2-")
 		if d.has("other 1") != second || d.has("main 1") == second ||
-			d.has("Not comparable with the first set: other data") != second {
+			d.has("the first set: other data; another original (Large BF16, not Tiny)") != second {
 			t.Errorf("%s says %v", name, d.Texts)
 		}
 	}

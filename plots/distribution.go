@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	kldLabel    = "KL divergence per token (nats, log scale)"
+	kldLabel    = "KL divergence per token (log scale)"
 	mostDecades = 9
 )
 
@@ -42,13 +42,13 @@ func kldDistribution(m medium, block *results.Block, tokens []results.Token) *sh
 		return nil
 	}
 	f := &sheet{
-		title: "How far the coder's next-token predictions are from the ref's",
+		title: "How far the next-token predictions are from the original's",
 		about: "A histogram of the tokens' KL divergence, beside the share of tokens above each divergence",
 	}
 	if block.LowerBound {
 		f.title = fmt.Sprintf("A lower bound on the KL divergence, from a server's top %d tokens", block.TopK)
 	} else if block.Generation != nil {
-		f.title += ", on the ref's responses"
+		f.title += ", on its responses"
 	}
 	if math.IsInf(logs[len(logs)-1], -1) {
 		p := newPlot(logAxis(kldLabel, -6, 0), linearAxis("share of tokens (%)", 0, 100))
@@ -89,16 +89,16 @@ func histogram(block *results.Block, logs []float64, x axis) panel {
 	}{{"median", block.MedianKLD, dashed(ink)}, {"mean", block.MeanKLD, solid(ink)},
 		{"p99", block.P99KLD, dashed(vermilion)}} {
 		at := math.Log10(mark.value)
-		upright := line(mark.style, plotter.XY{X: at}, plotter.XY{X: at, Y: y.high})
+		marker := line(mark.style, plotter.XY{X: at}, plotter.XY{X: at, Y: y.high})
 		if at >= x.low && at <= x.high {
-			p.Add(upright)
+			p.Add(marker)
 		}
-		legend = append(legend, explain(fmt.Sprintf("%s %.3g", mark.name, mark.value), upright))
+		legend = append(legend, explain(fmt.Sprintf("%s %.3g", mark.name, mark.value), marker))
 	}
 	if below >= 0.5 {
-		p.X.Label.Text = fmt.Sprintf("KL divergence (nats); %.1f %% of tokens are below the scale", below)
+		p.X.Label.Text = fmt.Sprintf("KL divergence; %.1f %% of tokens are below the scale", below)
 	}
-	return panel{p, 0.5, legend}
+	return panel{plot: p, share: 0.5, legend: legend}
 }
 
 // tails shows how many tokens exceed each KLD: the rare, large errors that a mean hides.

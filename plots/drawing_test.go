@@ -5,6 +5,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +17,8 @@ type drawing struct {
 	Texts   []struct {
 		X         float64 `xml:"x,attr"`
 		Y         float64 `xml:"y,attr"`
+		Size      float64 `xml:"font-size,attr"`
+		Fill      string  `xml:"fill,attr"`
 		Width     float64 `xml:"textLength,attr"`
 		Transform string  `xml:"transform,attr"`
 		Text      string  `xml:",chardata"`
@@ -27,7 +30,11 @@ type drawing struct {
 	Others []struct{ XMLName xml.Name } `xml:",any"`
 }
 
-// read checks what every figure owes: well-formed and small SVG, whose texts neither collide nor leave the page.
+// unfitForACard finds our own jargon, and the tests' paths.
+var unfitForACard = regexp.MustCompile(`\b(coders?|refs?|nats|Pareto)\b|/home|/a/long|\.gguf`)
+
+// read checks what every figure owes: well-formed and small SVG, whose texts suit a model card, and neither collide
+// nor leave the page.
 // It leaves the figures in MOEVAL_PLOTS if that is set, to be looked at.
 func read(t *testing.T, figures []Figure, err error) map[string]drawing {
 	t.Helper()
@@ -59,8 +66,13 @@ func read(t *testing.T, figures []Figure, err error) map[string]drawing {
 			if a.Transform == "" && (a.X < 0 || a.X+a.Width > float64(figureWidth)) {
 				t.Errorf("%s: %q leaves the page", figure.Name, a.Text)
 			}
+			if unfit := unfitForACard.FindString(a.Text); unfit != "" {
+				t.Errorf("%s: %q has %q", figure.Name, a.Text, unfit)
+			}
 			for _, b := range d.Texts[:i] {
-				if a.Transform+b.Transform == "" && math.Abs(a.Y-b.Y) < 7 && a.X < b.X+b.Width && b.X < a.X+a.Width {
+				const rounding = 0.11 // of a coordinate
+				sameLine := a.Transform+b.Transform == "" && math.Abs(a.Y-b.Y) < min(a.Size, b.Size)
+				if sameLine && a.X+rounding < b.X+b.Width && b.X+rounding < a.X+a.Width {
 					t.Errorf("%s: %q covers %q", figure.Name, a.Text, b.Text)
 				}
 			}

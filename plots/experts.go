@@ -23,7 +23,7 @@ func OfExperts(d experts.Document, saved experts.Profile) []Figure {
 			data = page.Count(len(d.Domains), "domain")
 		}
 		facts := "  ·  " + data + ", " + page.Count(d.Tokens, "token") + " in " + page.Count(d.Sequences, "sequence")
-		return m.shorten(d.Model, noteStyle, textWidth-noteStyle.Width(facts)) + facts
+		return m.shorten(modelName(d.Model), noteStyle, textWidth-noteStyle.Width(facts)) + facts
 	}
 	var figures gallery
 	figures.add("expert-heat-map", subtitle, func(medium) *sheet { return expertMap(saved.Layers) })

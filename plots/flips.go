@@ -144,7 +144,7 @@ func flips(m medium, document results.Document, block *results.Block) *sheet {
 	test := "McNemar"
 	if block == document.LongBench || block.Generation != nil && block.Generation.Samples > 1 {
 		g.down, g.up, test = "lower", "higher", "sign test"
-		names[lost], names[gained] = "coder lower", "coder higher"
+		names[lost], names[gained] = "lower than the original", "higher"
 	}
 	for i, label := range m.labels(each(g.strips, func(s *strip) string { return s.name }), 110) {
 		g.strips[i].name = label
@@ -167,7 +167,7 @@ func flips(m medium, document results.Document, block *results.Block) *sheet {
 	if g := block.Generation; g != nil && g.Samples > 1 && g.FailedRef+g.FailedCoder > 0 {
 		f.legend = append(f.legend, explain(failedRequests(g)))
 	}
-	f.about = "A square for each problem, coloured by whether the coder lost it, gained it or left it unchanged"
+	f.about = "A square for each problem, coloured by whether this model lost it, gained it or left it unchanged"
 	f.height = g.allHeight + 96
 	return f
 }

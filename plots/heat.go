@@ -15,8 +15,9 @@ import (
 // heat is a table of amounts, shown by colour.
 type heat struct {
 	rows    []string
-	columns axis         // column i is at i
-	cells   [][]*float64 // by row; nil where there is none
+	tints   map[string]color.Color // of the rows' labels; may be nil
+	columns axis                   // column i is at i
+	cells   [][]*float64           // by row; nil where there is none
 	colours scale
 	absent  string // what a cell without an amount means
 	digits  int    // significant, for cells with room for a number; -1 for all
@@ -56,7 +57,8 @@ func (h heat) sheet(title, about string) *sheet {
 	rows := rowAxis(h.rows)
 	rows.low, rows.high = rows.low+0.1, rows.high-0.1
 	table := newPlot(h.columns, rows)
-	f := &sheet{title: title, about: about, height: max(190, 150+20*vg.Length(len(h.rows)))}
+	tint(&table.Y.Tick.Label, h.tints)
+	f := &sheet{title: title, about: about, height: max(190, 150+(rowHeight(len(h.rows))+2)*vg.Length(len(h.rows)))}
 	heights := each(h.columns.ticks, func(tick plot.Tick) vg.Length { return noteStyle.Height(tick.Label) })
 	f.height += slices.Max(heights) - 10
 

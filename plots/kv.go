@@ -18,7 +18,7 @@ func OfKV(d kv.Document) []Figure {
 	subtitle := func(facts string) func(medium) string {
 		return func(m medium) string {
 			facts := "  ·  " + m.shorten(facts, noteStyle, textWidth*2/3)
-			return m.shorten(d.Model, noteStyle, textWidth-noteStyle.Width(facts)) + facts
+			return m.shorten(modelName(d.Model), noteStyle, textWidth-noteStyle.Width(facts)) + facts
 		}
 	}
 	var figures gallery
@@ -75,7 +75,7 @@ func kldAgainstBytes(m medium, d kv.Document, context int) *sheet {
 	if slices.ContainsFunc(options, func(o option) bool { return o.interval != nil && o.interval[0] == 0 }) {
 		klds = append(klds, 0) // or on a log scale its bar would seem to end at the lowest decade
 	}
-	y := scaleFor("mean KL divergence", "nats", klds)
+	y := scaleFor(meanKLD, "", klds)
 	p, beyond := newPlot(x, y.axis), box(1, x.high, y.low, y.high, faint(orange))
 	border := [2]plotter.XY{{X: 1, Y: y.low}, {X: 1, Y: y.high}}
 	p.Add(beyond, curve{dashed(grey), border[:]})

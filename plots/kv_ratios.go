@@ -29,7 +29,7 @@ func kvRatios(m medium, documents kv.Listing) *sheet {
 		scaleFor("latency", "× "+base.Profile, append(times, 1)), scaleFor("bytes", "× "+base.Bytes, append(sizes, 1)),
 	}
 	if len(klds) > 0 {
-		scales = append(scales, scaleFor("mean KLD", "nats", klds))
+		scales = append(scales, scaleFor("mean KLD", "", klds))
 	}
 	f := &sheet{
 		title: "KV profiles against each document's own " + base.Profile + " (left is better)",
@@ -55,7 +55,7 @@ func kvRatios(m medium, documents kv.Listing) *sheet {
 		if !slices.ContainsFunc(ratios, func(r kv.Ratio) bool { return r.Document == index }) {
 			continue
 		}
-		about := m.shorten(strings.Join(documents[index].Models(), ", "), noteStyle, textWidth*2/5)
+		about := m.shorten(strings.Join(publicNames(documents[index].Models()), ", "), noteStyle, textWidth*2/5)
 		if !slices.ContainsFunc(ratios, func(r kv.Ratio) bool { return r.Document == index && len(r.KLD) > 0 }) {
 			about += "; no KLD"
 		}

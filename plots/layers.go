@@ -39,8 +39,8 @@ func highest(points plotter.XYs) plotter.XY { return slices.MaxFunc(points, byHe
 
 func layerErrors(block *results.Block) *sheet {
 	d := details(results.Detailed(block.Layers))
-	own := trace{name: "isolated: fed the ref's input", look: 1}
-	all := trace{name: "propagated: on the coder's own states", look: 0}
+	own := trace{name: "isolated: fed the original's input", look: 1}
+	all := trace{name: "propagated: on this model's own states", look: 0}
 	mixer := trace{name: "token mixer, isolated", look: 2}
 	output := trace{name: "feed-forward or MoE block, isolated", look: 3}
 	for _, l := range d {
@@ -83,9 +83,9 @@ func layerAttribution(block *results.Block) *sheet {
 	// The bars stand side by side: a gap for a layer that was not measured would read as 0.
 	x := columnAxis("layer", each(d, func(layer results.Layer) string { return fmt.Sprint(layer.Layer) })).padded()
 	f := &sheet{
-		title: "The KL divergence when only one part is the coder's",
-		about: "Bars of the mean KL divergence of the ref with a single layer taken from the coder, with 95 % " +
-			"intervals",
+		title: "The KL divergence when only one part is changed",
+		about: "Bars of the mean KL divergence of the original with a single layer taken from this model, " +
+			"with 95 % intervals",
 		legend: []entry{explain("layer", area{colour: sky})},
 	}
 	if outer := block.Attribution; outer != nil {
@@ -103,10 +103,10 @@ func layerAttribution(block *results.Block) *sheet {
 	for _, part := range parts {
 		reach = max(reach, cmp.Or(part.interval, &metrics.Interval{})[1])
 	}
-	y := fromZero("mean KL divergence", "nats", reach) // bars are lengths, so never on a log scale
+	y := fromZero(meanKLD, "", reach) // bars are lengths, so never on a log scale
 	y.low = 0
-	p, whisker := newPlot(x, y.axis), solid(ink)
-	whisker.Width = 0.8
+	p, bar := newPlot(x, y.axis), solid(ink)
+	bar.Width = 0.8
 	for _, part := range parts {
 		p.Add(box(part.x-0.4, part.x+0.4, 0, part.kld, part.colour))
 		if part.kld == 0 && worst.kld > 0 && len(parts) <= 50 {
@@ -115,11 +115,11 @@ func layerAttribution(block *results.Block) *sheet {
 	}
 	for _, part := range parts {
 		if part.interval != nil {
-			p.Add(curve{whisker, plotter.XYs{{X: part.x, Y: part.interval[0]}, {X: part.x, Y: part.interval[1]}}})
+			p.Add(curve{bar, plotter.XYs{{X: part.x, Y: part.interval[0]}, {X: part.x, Y: part.interval[1]}}})
 		}
 	}
 	if worst.interval != nil {
-		f.legend = append(f.legend, explain("95 % interval", line(whisker)))
+		f.legend = append(f.legend, explain("95 % interval", line(bar)))
 	}
 	if worst.kld > 0 {
 		f.title += " (largest: " + worst.name + ")"
@@ -128,7 +128,7 @@ func layerAttribution(block *results.Block) *sheet {
 	}
 	if block.Attribution != nil && block.Divergence != nil && worst.kld > 0 {
 		f.legend = append(f.legend,
-			explain(fmt.Sprintf("sum of these: %.3g; the whole coder: %.3g", block.Attribution.Sum, block.MeanKLD)))
+			explain(fmt.Sprintf("sum of these: %.3g; the whole model: %.3g", block.Attribution.Sum, block.MeanKLD)))
 	}
 	f.panels = []panel{{plot: p, share: 1}}
 	return f
@@ -137,7 +137,7 @@ func layerAttribution(block *results.Block) *sheet {
 func layerRouting(block *results.Block) *sheet {
 	d := details(results.Detailed(block.Layers))
 	own, all := trace{name: "isolated", look: 1}, trace{name: "propagated", look: 0}
-	missing := trace{name: "sent to experts that the coder lacks", look: 2}
+	missing := trace{name: "sent to experts that this model lacks", look: 2}
 	for _, l := range d {
 		own.add(l.Layer, l.IsolatedRoutingOverlap)
 		all.add(l.Layer, l.RoutingOverlap)
@@ -146,24 +146,24 @@ func layerRouting(block *results.Block) *sheet {
 	if len(valuesOf(own, all)) == 0 {
 		return nil
 	}
-	overlap := scale{axis: linearAxis("ref's choices that the coder makes too (%)",
+	overlap := scale{axis: linearAxis("original's choices that this model makes too (%)",
 		min(99, slices.Min(valuesOf(own, all))), 100).padded()}
 	f := &sheet{
-		title: "Whether the coder chooses the ref's experts",
-		about: "The overlap of the two models' chosen experts by layer, and the ref's routing weight on experts " +
-			"that the coder lacks",
+		title: "Whether this model chooses the original's experts",
+		about: "The overlap of the two models' chosen experts by layer, and the original's routing weight on " +
+			"experts that this model lacks",
 	}
 	if len(missing.points) > 0 && highest(missing.points).Y > 0 {
 		f.panels = []panel{
 			tracePanel(d.halfAxis(), overlap, 0.5, own, all),
-			tracePanel(d.halfAxis(), fromZero("ref's routing weight", "%", highest(missing.points).Y), 0.5, missing),
+			tracePanel(d.halfAxis(), fromZero("original's routing weight", "%", highest(missing.points).Y), 0.5, missing),
 		}
 		return f
 	}
 	f.panels = []panel{tracePanel(d.axis(), overlap, 1, own, all)}
 	if len(missing.points) > 0 {
 		f.panels[0].legend = append(f.panels[0].legend,
-			explain("no routing weight goes to experts that the coder lacks"))
+			explain("no routing weight goes to experts that this model lacks"))
 	}
 	return f
 }
@@ -174,7 +174,7 @@ func layerWeights(block *results.Block) *sheet {
 	if len(d) == 0 {
 		return nil
 	}
-	bits := trace{name: "the coder's whole layer", look: 0}
+	bits := trace{name: "the whole layer", look: 0}
 	mean, worst := trace{name: "mean, by tensor size", look: 0}, trace{name: "worst tensor", look: 1}
 	for _, layer := range d {
 		bits.add(layer.Layer, &layer.BitsPerWeight)
@@ -184,8 +184,8 @@ func layerWeights(block *results.Block) *sheet {
 	}
 	size := fromZero("size", "bits per weight", highest(bits.points).Y)
 	f := &sheet{
-		title:  "How each layer is stored, and how far its weights are from the ref's",
-		about:  "The coder's bits per weight by layer, beside the relative error of its tensors",
+		title:  "How each layer is stored, and how far its weights are from the original's",
+		about:  "The bits per weight by layer, beside the relative error of its tensors",
 		panels: []panel{tracePanel(d.axis(), size, 1, bits)},
 	}
 	if len(mean.points) > 0 {

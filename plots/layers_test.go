@@ -63,7 +63,7 @@ func TestLayerFigures(t *testing.T) {
 			}
 			for _, figure := range []string{"layer-attribution", "layer-errors"} {
 				if d := drawn[figure]; d.has("largest: layer 2") != (name != "same") ||
-					!d.has("coder 量子化<script> against") {
+					!d.has("量子化<script> against the original") {
 					t.Errorf("%s says %v", figure, d.Texts)
 				}
 			}

@@ -64,7 +64,7 @@ func quality(rows []kv.Row) measure {
 	candidates := []measure{
 		{scale{axis: linearAxis("answer's F1 (0 to 1)", 0, 1).padded()}, func(row kv.Row) *float64 { return row.F1 }},
 		yesOrNo("task solved", func(row kv.Row) *bool { return row.Success }),
-		amount(rows, "mean KLD", "nats", func(row kv.Row) *float64 { return row.MeanKLD }),
+		amount(rows, "mean KLD", "", func(row kv.Row) *float64 { return row.MeanKLD }),
 		yesOrNo("same output as exact", func(row kv.Row) *bool { return row.OutputMatch }),
 	}
 	best := candidates[max(0, slices.IndexFunc(candidates, func(s measure) bool { return len(s.of(rows)) > 0 }))]
@@ -154,7 +154,7 @@ func kvCases(m medium, rows []kv.Row, section string, profiles []string) *sheet 
 		return nil
 	}
 	models := sortedSet(each(rows, func(row kv.Row) string { return row.Model }))
-	short := m.labels(models, 100)
+	short := m.labels(publicNames(models), 100)
 	if len(models) == 1 { // its folder or organisation tells it from no other
 		short = m.labels([]string{path.Base(models[0])}, 110)
 	}

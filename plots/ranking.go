@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
 	"github.com/moeval/moeval/results"
@@ -13,96 +14,127 @@ import (
 )
 
 func meanKLDs(m medium, group compare.Group) *sheet {
-	runs, labels := runsWith(m, group, func(run compare.Entry) bool { return run.MeanKLD != nil })
-	if len(runs) == 0 {
+	l := runsWith(m, group, func(run compare.Entry) bool { return run.MeanKLD != nil })
+	if len(l.runs) == 0 {
 		return nil
 	}
 	var klds []float64
 	agreements := []float64{100}
-	for _, run := range runs {
+	for _, run := range l.runs {
 		klds, agreements = extent(klds, run.MeanKLD, run.MeanKLDCI), extent(agreements, run.Top1, run.Top1CI)
 	}
-	x := scaleFor("mean KLD", "nats", klds)
+	x := scaleFor(meanKLD, "", klds)
 	f := &sheet{
-		title:  "How far each coder is from the ref",
-		about:  "Each run's mean KL divergence and top-1 agreement with the ref",
-		height: rowsHeight(len(runs)),
-		panels: rowPanels(labels, x.axis,
-			linearAxis("same most probable token (%)", min(99, slices.Min(agreements)), 100).padded()),
+		title:  "How far each model is from the original",
+		about:  "Each model's mean KL divergence, and how often its top token is the original's",
+		height: rowsHeight(len(l.runs)),
+		panels: l.rowPanels(x.axis, linearAxis("same top token (%)", min(99, slices.Min(agreements)), 100).padded()),
+		legend: l.legend(),
 	}
-	for i, run := range runs {
-		estimate(f.panels[0].plot, x, -float64(i), run.MeanKLD, run.MeanKLDCI, 0)
-		estimate(f.panels[1].plot, scale{}, -float64(i), run.Top1, run.Top1CI, 0)
+	for i, run := range l.runs {
+		estimate(f.panels[0].plot, x, -float64(i), run.MeanKLD, run.MeanKLDCI, l.look(i))
+		estimate(f.panels[1].plot, scale{}, -float64(i), run.Top1, run.Top1CI, l.look(i))
 	}
-	if slices.ContainsFunc(runs, func(run compare.Entry) bool { return run.MeanKLDCI != nil }) {
-		f.legend = []entry{explain("95 % interval", line(solid(blue)))}
+	if slices.ContainsFunc(l.runs, func(run compare.Entry) bool { return run.MeanKLDCI != nil }) {
+		f.legend = append(f.legend, explain("95 % interval", line(solid(grey))))
 	}
-	return f.qualify(m, group, runs)
+	return l.qualify(f)
 }
 
+// kldTails tells percentiles apart by shape, and also by colour unless that shows the publisher.
 func kldTails(m medium, group compare.Group) *sheet {
-	runs, labels := runsWith(m, group, func(run compare.Entry) bool { return len(run.Tail) > 0 })
-	if len(runs) == 0 {
+	l := runsWith(m, group, func(run compare.Entry) bool { return len(run.Tail) > 0 })
+	if len(l.runs) == 0 {
 		return nil
 	}
 	var klds, percents []float64
-	for _, run := range runs {
+	for _, run := range l.runs {
 		for _, point := range run.Tail {
 			klds, percents = extent(klds, &point.KLD, point.CI), append(percents, point.Percent)
 		}
 	}
 	percents = sortedSet(percents)
-	x := scaleFor("KL divergence per token", "nats", klds)
+	x := scaleFor("KL divergence per token", "", klds)
 	f := &sheet{
 		title:  "The rare, large errors that a mean hides",
-		about:  "Each run's KL divergence per token, from the median to the maximum",
-		height: rowsHeight(len(runs)),
-		panels: rowPanels(labels, x.axis),
+		about:  "Each model's KL divergence per token, from the median to the maximum",
+		height: rowsHeight(len(l.runs)),
+		panels: l.rowPanels(x.axis),
+		legend: l.legendOfColours(),
 	}
 	for look, percent := range percents {
-		name := cmp.Or(map[float64]string{50: "median", 100: "maximum"}[percent], fmt.Sprintf("%g %% point", percent))
-		f.legend = append(f.legend, key(name, look))
+		name := cmp.Or(map[float64]string{50: "median", 100: "maximum"}[percent], fmt.Sprintf("%g %%", percent))
+		colour, shape := lookOf(look)
+		if l.publishers != nil {
+			colour = grey
+		}
+		f.legend = append(f.legend, explain(name, dots(nil, colour, shape)))
 	}
 	intervals := false
-	for i, run := range runs {
+	for i, run := range l.runs {
 		for _, point := range run.Tail {
-			estimate(f.panels[0].plot, x, -float64(i), &point.KLD, point.CI, slices.Index(percents, point.Percent))
-			intervals = intervals || point.CI != nil
+			colour, shape := lookOf(slices.Index(percents, point.Percent))
+			if l.publishers != nil {
+				colour, _ = lookOf(l.look(i))
+			}
+			if span := point.CI; span != nil {
+				bar := plotter.XYs{{X: x.at(span[0]), Y: -float64(i)}, {X: x.at(span[1]), Y: -float64(i)}}
+				f.panels[0].plot.Add(curve{whisker(colour), bar})
+				intervals = true
+			}
+			estimateAs(f.panels[0].plot, x, -float64(i), &point.KLD, nil, colour, shape)
 		}
 	}
 	if intervals {
-		f.legend = append(f.legend, explain("95 % interval", line(solid(grey))))
+		f.legend = append(f.legend, explain("95 % interval", line(whisker(grey))))
 	}
-	return f.qualify(m, group, runs)
+	f.height += legendHeight(f.legend) - 14
+	return l.qualify(f)
 }
 
 func runScores(m medium, group compare.Group) *sheet {
-	runs, labels := runsWith(m, group, func(run compare.Entry) bool { return len(run.Scores) > 0 })
-	if len(runs) == 0 {
+	l := runsWith(m, group, func(run compare.Entry) bool { return len(run.Scores) > 0 })
+	if len(l.runs) == 0 {
 		return nil
 	}
-	scores := each(runs, func(run compare.Entry) results.Score { return run.Scores[0] })
-	if len(runs) == 1 && len(runs[0].Scores) > 1 { // there is room for its groups
-		scores = runs[0].Scores
-		labels = append(labels,
-			m.labels(each(scores[1:], func(score results.Score) string { return score.Name }), nameWidth)...)
+	rows := scoreRows{
+		scores: each(l.runs, func(run compare.Entry) results.Score { return run.Scores[0] }),
+		labels: l.labels(nameWidth), look: l.look, noDifference: "not known",
 	}
-	f := scoreSheet(scores, labels, nil, "not known")
-	f.title, f.about = "Each coder's score beside the ref's", "Each run's score and the ref's, beside their difference"
+	if only := l.runs[0]; len(l.runs) == 1 && len(only.Scores) > 1 { // there is room for its groups
+		names := each(only.Scores[1:], func(score results.Score) string { return score.Name })
+		rows.scores, rows.labels = only.Scores, append(rows.labels, m.labels(names, nameWidth)...)
+		rows.look = func(int) int { return l.look(0) }
+	}
+	f := rows.sheet()
+	tint(&f.panels[0].plot.Y.Tick.Label, l.tints(rows.labels))
+	f.title = "Each model's score beside the original's"
+	f.about = "Each model's score and the original's, beside their difference"
 	if group.Mode == "probe" {
-		f.title = "Each coder's probe beside the ref's (a probe is not accuracy)"
+		f.title = "Each model's probe beside the original's (a probe is not accuracy)"
 	}
-	if slices.ContainsFunc(scores, func(score results.Score) bool { return score.CoderCI != nil }) {
+	f.legend = append(f.legend, l.legend()...)
+	if l.publishers == nil {
+		f.legend = append(f.legend, key("each model", 0))
+	}
+	if slices.ContainsFunc(rows.scores, func(score results.Score) bool { return score.CoderCI != nil }) {
 		f.legend = append(f.legend, explain("lines are 95 % intervals over problems"))
 	}
-	return f.partial(m, len(runs), len(group.Entries))
+	return l.partial(f)
+}
+
+// gradedLabels are in the order of the entries. A grading knows no model, so it goes by the name of its folder.
+func gradedLabels(m medium, grades compare.Grades, width vg.Length) []string {
+	return m.labels(each(grades.Entries, func(graded compare.Graded) string {
+		return withoutPaths(graded.Name, graded.Source)
+	}), width)
 }
 
 func gradeScores(m medium, grades compare.Grades) *sheet {
 	if len(grades.Entries) == 0 {
 		return nil
 	}
-	labels := m.labels(each(grades.Entries, func(graded compare.Graded) string { return graded.Name }), nameWidth)
+	labels := gradedLabels(m, grades, nameWidth)
 	for i, graded := range grades.Entries {
 		if graded.Failed > 0 {
 			labels[i] += fmt.Sprintf(" (%d FAILED)", graded.Failed)
@@ -120,88 +152,25 @@ func gradeScores(m medium, grades compare.Grades) *sheet {
 	return f
 }
 
-func pairedScores(m medium, group compare.Group) *sheet {
-	f := pairedDifferences(m, group.Pairs, compare.Score)
-	if f != nil && group.Mode == "probe" {
-		f.title = "Whether the differences in the probe are real (a probe is not accuracy)"
-	}
-	return f
-}
-
-// pairedDifferences shows neighbours in the ranking: all pairs would be 190 rows for 20 runs.
-func pairedDifferences(m medium, all []compare.Pair, figure string) *sheet {
-	all = slices.DeleteFunc(slices.Clone(all), func(pair compare.Pair) bool { return pair.Figure != figure })
-	pairs := slices.DeleteFunc(slices.Clone(all), func(pair compare.Pair) bool { return !pair.Neighbours })
-	if len(pairs) == 0 {
-		pairs = all
-	}
-	if len(pairs) == 0 {
-		return nil
-	}
-	var names []string
-	ends := []float64{0}
-	for _, pair := range pairs {
-		names, ends = append(names, pair.First, pair.Second), extent(ends, &pair.Difference, pair.CI)
-	}
-	names = sortedSet(names)
-	short := m.labels(names, 110)
-	labels := each(pairs, func(pair compare.Pair) string {
-		return short[slices.Index(names, pair.Second)] + "  minus  " + short[slices.Index(names, pair.First)]
-	})
-	what, unit := "mean KLD", "nats"
-	if figure == compare.Score {
-		what, unit = "score", "points"
-	}
-	x := around("paired difference in "+what+" ("+unit+")", ends).thinned(6)
-	f := &sheet{
-		title: "Whether the differences in " + what + " are real",
-		about: "Paired differences in " + what +
-			" between runs, with 95 % intervals and whether each is real or within noise",
-		height: rowsHeight(len(pairs)),
-		panels: rowPanels(labels, x),
-		legend: []entry{
-			key("real", 1), key("not shown to be real", 0),
-			explain("95 % interval of the pair alone; verdicts allow for all pairs", line(solid(grey))),
-		},
-		margin: 112,
-	}
-	p, verdict := f.panels[0].plot, noteStyle
-	verdict.YAlign = draw.YCenter
-	p.Add(curve{dashed(grey), plotter.XYs{{Y: p.Y.Min}, {Y: p.Y.Max}}})
-	for i, pair := range pairs {
-		look := 0
-		if pair.Verdict == compare.Real {
-			look = 1
-		}
-		estimate(p, scale{}, -float64(i), &pair.Difference, pair.CI, look)
-		difference := "0"
-		if pair.Difference != 0 {
-			difference = fmt.Sprintf("%+.3g", pair.Difference)
-		}
-		p.Add(caption{x.high, -float64(i), "  " + difference + ", " + m.shorten(pair.Verdict, verdict, 60), verdict})
-	}
-	return f
-}
-
 func runTiers(m medium, group compare.Group) *sheet {
-	runs, labels := runsWith(m, group, func(run compare.Entry) bool {
+	l := runsWith(m, group, func(run compare.Entry) bool {
 		return run.Tiers != nil && run.Tiers.Hot != nil && run.Tiers.Warm != nil && run.Tiers.Cold != nil
 	})
-	if len(runs) == 0 {
+	if len(l.runs) == 0 {
 		return nil
 	}
 	x := linearAxis("share of routing selections (%)", 0, 100)
 	x.high = 101
 	f := &sheet{
-		title:  "Where each coder's routing lands",
-		about:  "Each run's shares of routing selections on hot, warm and cold experts",
-		height: rowsHeight(len(runs)) + 10,
-		panels: rowPanels(labels, x),
+		title:  "Where each model's routing lands",
+		about:  "Each model's shares of routing selections on hot, warm and cold experts",
+		height: rowsHeight(len(l.runs)) + 10 + 3*vg.Length(len(l.runs)),
+		panels: l.rowPanels(x),
 		legend: tierLegend(),
 	}
 	p := f.panels[0].plot
 	var chance, hits plotter.XYs
-	for i, run := range runs {
+	for i, run := range l.runs {
 		y, left := -float64(i), 0.0
 		for tier, share := range []float64{*run.Tiers.Hot, *run.Tiers.Warm, *run.Tiers.Cold} {
 			p.Add(box(left, left+share, y-0.38, y+0.38, tierColours[tier]))
@@ -229,5 +198,5 @@ func runTiers(m medium, group compare.Group) *sheet {
 			f.legend = append(f.legend, explain(mark.label, mark.dots))
 		}
 	}
-	return f.partial(m, len(runs), len(group.Entries))
+	return l.partial(f)
 }

@@ -1,6 +1,8 @@
 package plots
 
 import (
+	"image/color"
+
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
@@ -18,7 +20,10 @@ func rowAxis(labels []string) axis {
 	return rows
 }
 
-func rowsHeight(rows int) vg.Length { return max(150, 115+17*vg.Length(rows)) }
+func rowsHeight(rows int) vg.Length { return max(150, 115+rowHeight(rows)*vg.Length(rows)) }
+
+// rowHeight is less in a long list, so that it fits a screen.
+func rowHeight(rows int) vg.Length { return min(17, max(13, 21-vg.Length(rows)/3)) }
 
 // rowPanels stands plots of equal width side by side, with the rows' labels before the first.
 func rowPanels(labels []string, axes ...axis) []panel { return ruledPanels(labels, nil, axes) }
@@ -44,10 +49,7 @@ func ruledPanels(labels []string, sections []int, axes []axis) []panel {
 // rowPlot has an upright grid, and a rule under each section but the last; sections are counts of rows.
 func rowPlot(x, rows axis, sections []int) *plot.Plot {
 	p := newPlot(x, rows)
-	for _, tick := range x.ticks {
-		p.Add(line(draw.LineStyle{Color: rule, Width: 0.6}, plotter.XY{X: tick.Value, Y: rows.low},
-			plotter.XY{X: tick.Value, Y: rows.high}))
-	}
+	addUprightGrid(p, x, rows)
 	y := 0.5
 	for i := 1; i < len(sections); i++ {
 		y -= float64(sections[i-1])
@@ -59,6 +61,13 @@ func rowPlot(x, rows axis, sections []int) *plot.Plot {
 // estimate marks a value in a row, on its interval; either may be nil.
 func estimate(p *plot.Plot, x scale, y float64, value *float64, interval *metrics.Interval, look int) {
 	colour, shape := lookOf(look)
+	estimateAs(p, x, y, value, interval, colour, shape)
+}
+
+func estimateAs(
+	p *plot.Plot, x scale, y float64, value *float64, interval *metrics.Interval, colour color.Color,
+	shape draw.GlyphDrawer,
+) {
 	if interval != nil {
 		p.Add(curve{solid(colour), plotter.XYs{{X: x.at(interval[0]), Y: y}, {X: x.at(interval[1]), Y: y}}})
 	}
@@ -85,6 +94,14 @@ func extent(values []float64, value *float64, interval *metrics.Interval) []floa
 		}
 	}
 	return values
+}
+
+// nearExtent is extent for a log scale, which an interval that reaches almost to 0 must not stretch.
+func nearExtent(values []float64, value float64, interval *metrics.Interval) []float64 {
+	if interval != nil {
+		values = append(values, max(interval[0], value/4), interval[1])
+	}
+	return append(values, value)
 }
 
 func scoreAxis() axis { return linearAxis("score (0 to 100)", 0, 100).padded() }

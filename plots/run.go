@@ -1,12 +1,16 @@
 package plots
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/assemble"
+	"github.com/moeval/moeval/results/label"
+	"github.com/moeval/moeval/results/page"
 )
 
 // OfRun returns the figures for which a run has the data, in the order in which to show them.
@@ -30,6 +34,10 @@ func OfRun(folder results.Folder) ([]Figure, error) {
 		if block.Headline != nil {
 			tokens = tokens[:min(len(tokens), block.Headline.ScoredTokens)]
 		}
+		positions := block.ByPosition
+		if positions == nil { // an earlier release's run has them only among its tokens
+			positions = assemble.ByPosition(tokens)
+		}
 		add := func(name string, ofTask bool, compose func(medium) *sheet) {
 			if len(blocks) > 1 {
 				name = benchmark + "-" + name
@@ -43,30 +51,29 @@ func OfRun(folder results.Folder) ([]Figure, error) {
 		add("layer-routing", false, func(medium) *sheet { return layerRouting(block) })
 		add("layer-weights", false, func(medium) *sheet { return layerWeights(block) })
 		add("kld-distribution", false, func(m medium) *sheet { return kldDistribution(m, block, tokens) })
+		add("kld-position", false, func(m medium) *sheet { return byPosition.ofRun(m, block, positions) })
+		add("kld-confidence", false, func(m medium) *sheet { return byConfidence.ofRun(m, block, block.ByConfidence) })
 		add("layer-cosines", false, func(medium) *sheet { return layerCosines(block) })
 		add("tier-shares", false, func(m medium) *sheet { return tierShares(m, block) })
 	}
 	return figures, nil
 }
 
-func (m medium) dataName(source string) string {
-	if source == "sample" {
-		return "sample data"
-	}
-	return m.shorten(filepath.Base(source), noteStyle, 110)
-}
+// modeWords explain a benchmark's mode to those who do not know moeval.
+var modeWords = map[string]string{"probe": "probe: one pass, nothing generated", "generate": "generated answers"}
 
 func subtitle(m medium, document results.Document, block *results.Block, ofTask bool) string {
-	data := m.dataName(block.DataSource)
-	if block != document.KLD {
-		data = document.Benchmark(block) + ", " + data
-	}
-	facts := fmt.Sprintf("  ·  %s, scored tokens: %d", data, block.Measured().ScoredTokens)
+	data := page.Join(", ", page.If(block != document.KLD, document.Benchmark(block)), m.dataName(block.DataSource))
+	facts := separator + page.Join(", ", data, page.Count(block.Measured().ScoredTokens, "token"))
 	if ofTask {
-		facts = fmt.Sprintf("  ·  %s, %s mode", data, block.Mode)
+		facts = separator + page.Join(separator, data, modeWords[block.Mode])
 	}
-	room := figureWidth - 2*margin - noteStyle.Width("coder   against ref "+facts)
-	coder := m.shorten(document.Model, noteStyle, max(room/2, room-noteStyle.Width(m.legible(document.BaseModel))))
-	ref := m.shorten(document.BaseModel, noteStyle, room-noteStyle.Width(coder))
-	return "coder " + coder + " against ref " + ref + facts
+	coder, ref := cmp.Or(document.ModelName, modelName(document.Model)), modelName(document.BaseModel)
+	if short, named := strings.CutPrefix(ref, label.Title(document.Model)+" "); named && document.ModelName == "" {
+		ref = short
+	}
+	const against = " against the original, "
+	room := textWidth - noteStyle.Width(against+facts)
+	coder = m.shorten(coder, noteStyle, max(room/2, room-noteStyle.Width(m.legible(ref))))
+	return coder + against + m.shorten(ref, noteStyle, room-noteStyle.Width(coder)) + facts
 }

@@ -50,6 +50,9 @@ func TestDraw(t *testing.T) {
 			if shape.Damage == 0 {
 				want["kld-distribution.png"] = ink
 			}
+			if shape.Sequences*shape.Length > leastBinned {
+				want["kld-position.png"], want["kld-confidence.png"] = blue, blue
+			}
 			if shape.Experts > 0 {
 				want["tier-shares.png"] = vermilion
 			}
@@ -67,7 +70,7 @@ func TestDraw(t *testing.T) {
 
 func TestDrawBenchmarks(t *testing.T) {
 	probe := resultstest.Shape{
-		Layers: 4, Experts: 8, Sequences: 40, Length: 20, Domains: []string{"math", "code"}, Problems: 30, Damage: 0.1,
+		Layers: 4, Experts: 8, Sequences: 40, Length: 16, Domains: []string{"math", "code"}, Problems: 30, Damage: 0.1,
 	}
 	const task, all = "flips task-scores", "flips kld-distribution layer-cosines task-scores tier-shares"
 	for name, c := range map[string]struct {
@@ -80,7 +83,7 @@ func TestDrawBenchmarks(t *testing.T) {
 			Damage: 0.1, Failures: 0.1, Server: true}), task},
 		"code": {resultstest.Generated(resultstest.Run{Benchmark: results.LiveCodeBench, Problems: 400, Samples: 1,
 			Damage: 0.1, Failures: 0.05, Server: true, TopK: 20}),
-			"flips kld-distribution task-scores"},
+			"flips kld-confidence kld-distribution task-scores"},
 		"one-task": {resultstest.Generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 1, Problems: 30,
 			Samples: 1, Damage: 0.1, Server: true}), task},
 		"all-tasks": {resultstest.Generated(resultstest.Run{Benchmark: results.LongBench, Tasks: 21, Problems: 630,
@@ -131,7 +134,7 @@ func TestFiguresOfAServerSayWhatTheyAre(t *testing.T) {
 	},
 		"lost: 2", "gained: 1", "both right: 1", "FAILED request: 2", "2 lost, 0 gained", "medium (2)",
 		"hard (0)", "requests failed", // no hard problem was scored for both models
-		"FAILED requests, in no score: ref 1, coder 1, of 6 each",
+		"FAILED requests, in no score: original 1, this model 1, of 6 each",
 		"A lower bound on the KL divergence, from a server's top 20 tokens")
 }
 

@@ -4,8 +4,11 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"gonum.org/v1/plot"
+
+	"github.com/moeval/moeval/results/page"
 )
 
 // scale is an axis for amounts that cannot be negative, such as errors.
@@ -28,7 +31,7 @@ func scaleFor(quantity, unit string, amounts []float64) scale {
 	high := int(math.Ceil(math.Log10(largest)))
 	low := max(int(math.Floor(math.Log10(smallest))), high-mostDecades)
 	s := scale{
-		axis: logAxis(quantity+" ("+unit+", log scale)", low, high), log: true, least: math.Pow10(low),
+		axis: logAxis(withUnit(quantity, unit, "log scale"), low, high), log: true, least: math.Pow10(low),
 		floor: float64(low),
 	}
 	if slices.Min(amounts) < s.least {
@@ -43,11 +46,74 @@ func scaleFor(quantity, unit string, amounts []float64) scale {
 	return s
 }
 
+// withUnit labels an axis. The unit may be empty.
+func withUnit(quantity string, unit ...string) string {
+	if words := page.Join(", ", unit...); words != "" {
+		return quantity + " (" + words + ")"
+	}
+	return quantity
+}
+
+// logScale is one however near the amounts are to each other, and spans no more than they do. Those that are next to
+// nothing beside the largest stand at the floor, so that a lossless copy does not flatten the rest.
+func logScale(quantity string, amounts []float64) scale {
+	const decades = 6
+	largest := slices.Max(amounts)
+	if largest <= 0 {
+		return fromZero(quantity, "", 0)
+	}
+	threshold := int(math.Floor(math.Log10(largest))) - decades
+	smallest, floorLabel := largest, ""
+	for _, amount := range amounts {
+		switch {
+		case amount >= math.Pow10(threshold):
+			smallest = min(smallest, amount)
+		case amount > 0:
+			floorLabel = "<1e" + strconv.Itoa(threshold)
+		case floorLabel == "":
+			floorLabel = "0"
+		}
+	}
+	low, high := math.Log10(smallest), math.Log10(largest)
+	room := max((high-low)/25, 0.2-(high-low)/2)
+	low, high = low-room, high+room
+	s := scale{
+		axis: axis{withUnit(quantity, "log scale"), low, high, roundLogTicks(low, high, 12)},
+		log:  true, least: math.Pow(10, low), floor: low,
+	}
+	if floorLabel != "" {
+		s.floor -= (high - low) / 10
+		s.low, s.ticks = s.floor-(high-low)/25, slices.Insert(s.ticks, 0, plot.Tick{Value: s.floor, Label: floorLabel})
+	}
+	return s
+}
+
+// roundLogTicks marks round numbers between two logarithms, as finely as the most ticks allow.
+func roundLogTicks(low, high float64, most int) (ticks []plot.Tick) {
+	for _, leads := range [][]float64{
+		{1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8}, {1, 1.5, 2, 3, 4, 6, 8}, {1, 2, 3, 5}, {1, 2, 5}, {1, 3}, {1},
+	} {
+		ticks = nil
+		for power := int(math.Floor(low)); float64(power) <= high; power++ {
+			for _, lead := range leads {
+				label := strconv.FormatFloat(lead*math.Pow10(power), 'g', 6, 64)
+				if at := math.Log10(lead) + float64(power); low <= at && at <= high {
+					ticks = append(ticks, plot.Tick{Value: at, Label: strings.Replace(label, "e-0", "e-", 1)})
+				}
+			}
+		}
+		if len(ticks) <= most {
+			break
+		}
+	}
+	return ticks
+}
+
 func fromZero(quantity, unit string, largest float64) scale {
 	if largest <= 0 {
 		largest = 1
 	}
-	return scale{axis: linearAxis(quantity+" ("+unit+")", 0, largest).padded()}
+	return scale{axis: linearAxis(withUnit(quantity, unit), 0, largest).padded()}
 }
 
 // at returns an amount's place on the axis.
@@ -65,6 +131,13 @@ func (s scale) at(amount float64) float64 {
 func (a axis) padded() axis {
 	room := (a.high - a.low) / 40
 	a.low, a.high = a.low-room, a.high+room
+	return a
+}
+
+// cut narrows an axis, and drops the ticks beyond it.
+func (a axis) cut(low, high float64) axis {
+	a.low, a.high = low, high
+	a.ticks = slices.DeleteFunc(a.ticks, func(tick plot.Tick) bool { return tick.Value < low || tick.Value > high })
 	return a
 }
 

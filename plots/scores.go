@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
 
 	"github.com/moeval/moeval/results"
 )
@@ -51,10 +52,13 @@ func taskScores(m medium, block *results.Block) *sheet {
 	labels := each(scores, func(s results.Score) string {
 		return fmt.Sprintf("%s (%d)", m.shorten(s.Name, noteStyle, 110), min(s.AnsweredRef, s.AnsweredCoder))
 	})
-	f := scoreSheet(scores, labels, each(sections, func(section []results.Score) int { return len(section) }),
-		"requests failed")
+	f := scoreRows{
+		scores: scores, labels: labels, look: func(int) int { return 1 }, noDifference: "requests failed",
+		sections: each(sections, func(section []results.Score) int { return len(section) }),
+	}.sheet()
+	f.legend = append(f.legend, key("this model", 1))
 	f.title = "Both models' scores, with 95 % intervals over problems"
-	f.about = "The ref's and the coder's scores by group of problems, beside their paired difference"
+	f.about = "Both models' scores by group of problems, beside their paired difference"
 	if g := block.Generation; g == nil {
 		f.title = "Both models' probe, with 95 % intervals (a probe is not accuracy)"
 	} else if g.FailedRef+g.FailedCoder > 0 {
@@ -67,38 +71,47 @@ func taskScores(m medium, block *results.Block) *sheet {
 }
 
 func failedRequests(g *results.Generation) string {
-	return fmt.Sprintf("FAILED requests, in no score: ref %d, coder %d, of %d each",
+	return fmt.Sprintf("FAILED requests, in no score: original %d, this model %d, of %d each",
 		g.FailedRef, g.FailedCoder, g.Requests)
 }
 
-// scoreSheet shows both models' scores beside their difference; sections are as in rowPlot.
-func scoreSheet(scores []results.Score, labels []string, sections []int, noDifference string) *sheet {
+// scoreRows are both models' scores, to be shown beside their difference.
+type scoreRows struct {
+	scores       []results.Score
+	labels       []string
+	sections     []int             // as in rowPlot
+	look         func(row int) int // of the coder's marks
+	noDifference string            // stands in for a difference that is missing
+}
+
+func (r scoreRows) sheet() *sheet {
 	reach, names := 1.0, vg.Length(0)
-	for i, s := range scores {
+	for i, s := range r.scores {
 		for _, end := range extent(nil, s.Delta, s.DeltaCI) {
 			reach = max(reach, end, -end)
 		}
-		names = max(names, noteStyle.Width(labels[i])/textWidth)
+		names = max(names, noteStyle.Width(r.labels[i])/textWidth)
 	}
-	rows := rowAxis(labels)
-	both := rowPlot(scoreAxis(), rows, sections)
+	rows := rowAxis(r.labels)
+	both := rowPlot(scoreAxis(), rows, r.sections)
 	rows.ticks = nil
-	change := rowPlot(linearAxis("coder minus ref, paired (points)", -reach, reach).padded(), rows, sections)
+	change := rowPlot(linearAxis("change from the original (points)", -reach, reach).padded(), rows, r.sections)
 	change.Add(line(dashed(grey), plotter.XY{Y: rows.low}, plotter.XY{Y: rows.high}))
-	apart := min(0.19, 0.06*float64(len(scores)+1))
-	for i, s := range scores {
+	original := hollow{draw.CircleGlyph{}}
+	apart := min(0.19, 0.06*float64(len(r.scores)+1))
+	for i, s := range r.scores {
 		y := -float64(i)
-		estimate(both, scale{}, y+apart, s.Ref, s.RefCI, 0)
-		estimate(both, scale{}, y-apart, s.Coder, s.CoderCI, 1)
-		estimate(change, scale{}, y, s.Delta, s.DeltaCI, plain)
+		estimateAs(both, scale{}, y+apart, s.Ref, s.RefCI, silver, original)
+		estimate(both, scale{}, y-apart, s.Coder, s.CoderCI, r.look(i))
+		estimate(change, scale{}, y, s.Delta, s.DeltaCI, r.look(i))
 		if s.Delta == nil {
-			change.Add(caption{reach / 2, y, noDifference, centred(noteStyle)})
+			change.Add(caption{reach / 2, y, r.noDifference, centred(noteStyle)})
 		}
 	}
 	share := max(0.66, 0.55+names/2)
 	return &sheet{
-		height: max(190, 135+17*vg.Length(len(scores))),
+		height: max(190, 135+17*vg.Length(len(r.scores))),
 		panels: []panel{{plot: both, share: share}, {plot: change, share: 1 - share}},
-		legend: []entry{key("ref", 0), key("coder", 1)},
+		legend: []entry{explain("original", dots(nil, silver, original))},
 	}
 }

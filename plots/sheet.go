@@ -29,6 +29,7 @@ type panel struct {
 	plot   *plot.Plot
 	share  vg.Length // of the figure's width
 	legend []entry
+	margin vg.Length // of that share, kept free to the right of the plot
 }
 
 // entry is a line of a legend, with the marks that it explains.
@@ -74,7 +75,7 @@ func (f *sheet) draw(target vg.CanvasSizer) {
 		tallest = max(tallest, drawLegend(areas[i], p.legend))
 	}
 	for i, p := range f.panels {
-		p.plot.Draw(draw.Crop(areas[i], 0, 0, 0, -tallest-6))
+		p.plot.Draw(draw.Crop(areas[i], 0, -p.margin, 0, -tallest-6))
 	}
 }
 
@@ -128,6 +129,14 @@ func (a area) Plot(canvas draw.Canvas, p *plot.Plot) {
 func (a area) Thumbnail(canvas *draw.Canvas) {
 	canvas.SetColor(a.colour)
 	canvas.Fill(canvas.Path())
+}
+
+// upright is a legend's mark for an upright line.
+type upright struct{ style draw.LineStyle }
+
+func (u upright) Thumbnail(canvas *draw.Canvas) {
+	x := canvas.Max.X - 3
+	canvas.StrokeLine2(u.style, x, canvas.Min.Y-1, x, canvas.Max.Y+1)
 }
 
 // caption is text at a point of the data.

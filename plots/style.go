@@ -35,9 +35,11 @@ var (
 	sky       = color.NRGBA{86, 180, 233, 255}
 	palette   = []color.NRGBA{blue, vermilion, green, orange, purple, sky}
 
-	ink  = color.NRGBA{30, 33, 38, 255}
-	grey = color.NRGBA{95, 101, 110, 255}
-	rule = color.NRGBA{228, 231, 235, 255}
+	ink    = color.NRGBA{30, 33, 38, 255}
+	grey   = color.NRGBA{95, 101, 110, 255}
+	silver = color.NRGBA{160, 166, 175, 255}
+	rule   = color.NRGBA{228, 231, 235, 255}
+	haze   = color.NRGBA{120, 128, 140, 26}
 )
 
 var (
@@ -45,7 +47,12 @@ var (
 	noteStyle    = textStyle(9, grey, xfont.WeightNormal)
 	warningStyle = textStyle(9, color.NRGBA{165, 62, 0, 255}, xfont.WeightNormal)
 	labelStyle   = textStyle(9.5, ink, xfont.WeightNormal)
+	tagStyle     = textStyle(8.5, ink, xfont.WeightNormal)
+	smallStyle   = textStyle(7.5, grey, xfont.WeightNormal)
 )
+
+// meanKLD has no unit: model cards give the figure bare, as llama.cpp prints it.
+const meanKLD = "mean KL divergence"
 
 func textStyle(size vg.Length, colour color.Color, weight xfont.Weight) text.Style {
 	return text.Style{
@@ -75,6 +82,20 @@ func faint(colour color.NRGBA) color.NRGBA {
 	return colour
 }
 
+// whisker is the line of an interval that must not draw the eye from its mark.
+func whisker(colour color.NRGBA) draw.LineStyle {
+	colour.A = 120
+	return draw.LineStyle{Color: colour, Width: 1}
+}
+
+// forText darkens a light colour, in which small letters would be hard to read.
+func forText(colour color.NRGBA) color.NRGBA {
+	const lightest = 108
+	luma := 0.299*float64(colour.R) + 0.587*float64(colour.G) + 0.114*float64(colour.B)
+	dim := func(channel uint8) uint8 { return uint8(float64(channel) * lightest / max(luma, lightest)) }
+	return color.NRGBA{dim(colour.R), dim(colour.G), dim(colour.B), 255}
+}
+
 // axis is a labelled range with its ticks.
 type axis struct {
 	label     string
@@ -100,6 +121,13 @@ func newPlot(x, y axis) *plot.Plot {
 	return p
 }
 
+func addUprightGrid(p *plot.Plot, x, y axis) {
+	for _, tick := range x.ticks {
+		p.Add(line(draw.LineStyle{Color: rule, Width: 0.6}, plotter.XY{X: tick.Value, Y: y.low},
+			plotter.XY{X: tick.Value, Y: y.high}))
+	}
+}
+
 // roundStep returns 1, 2 or 5 times a power of ten, such that a span has at most so many steps.
 func roundStep(span, steps float64) float64 {
 	power := math.Pow(10, math.Floor(math.Log10(span/steps)))
@@ -112,8 +140,11 @@ func roundStep(span, steps float64) float64 {
 }
 
 // linearAxis widens a range, which must not be empty, to round numbers.
-func linearAxis(label string, low, high float64) axis {
-	step := roundStep(high-low, 6)
+func linearAxis(label string, low, high float64) axis { return linearAxisOf(label, low, high, 6) }
+
+// linearAxisOf has at most about so many steps.
+func linearAxisOf(label string, low, high, steps float64) axis {
+	step := roundStep(high-low, steps)
 	const slack = 1e-6 // of a step, for ends that are round already
 	first, last := math.Floor(low/step+slack), math.Ceil(high/step-slack)
 	a := axis{label: label, low: first * step, high: last * step}

@@ -55,7 +55,7 @@ func tierShares(m medium, block *results.Block) *sheet {
 	stack(overall, 0, 0.8, [3]float64{tiers.Hot, tiers.Warm, tiers.Cold}, true)
 	stack(overall, 1, 0.8,
 		[3]float64{tiers.ChanceHot, tiers.ChanceHotWarm - tiers.ChanceHot, 100 - tiers.ChanceHotWarm}, true)
-	f := &sheet{title: "Where the coder's routing lands, against chance", panels: []panel{{plot: overall, share: 1}}}
+	f := &sheet{title: "Where the routing lands, against chance", panels: []panel{{plot: overall, share: 1}}}
 	f.about = "Stacked shares of routing selections on hot, warm and cold experts, overall and by layer"
 	if tiers.Source != "" {
 		f.title += " (tiers: " + m.shorten(tiers.Source, titleStyle, 120) + ")"

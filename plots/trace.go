@@ -33,20 +33,25 @@ func valuesOf(traces ...trace) (values []float64) {
 	return values
 }
 
-// addTo joins neighbouring layers by a line, and those with unmeasured ones between them only by dots.
-func (t trace) addTo(p *plot.Plot, y scale) entry {
-	colour, shape := lookOf(t.look)
+// join draws a line between neighbours, and only dots across what was not measured. It returns the points' places.
+func (t trace) join(p *plot.Plot, y scale, style draw.LineStyle) plotter.XYs {
 	points := slices.Clone(t.points)
 	start := 0
 	for i := range points {
 		points[i].Y = y.at(points[i].Y)
 		if i > 0 && points[i].X-points[i-1].X > 1 {
-			p.Add(curve{solid(colour), points[start:i]}, curve{dotted(colour), points[i-1 : i+1]})
+			p.Add(curve{style, points[start:i]}, curve{dotted(style.Color), points[i-1 : i+1]})
 			start = i
 		}
 	}
-	marks := dots(points, colour, shape)
-	p.Add(curve{solid(colour), points[start:]}, steady{marks})
+	p.Add(curve{style, points[start:]})
+	return points
+}
+
+func (t trace) addTo(p *plot.Plot, y scale) entry {
+	colour, shape := lookOf(t.look)
+	marks := dots(t.join(p, y, solid(colour)), colour, shape)
+	p.Add(steady{marks})
 	return explain(t.name, line(solid(colour)), marks)
 }
 

@@ -3,30 +3,8 @@ package plots
 import (
 	"slices"
 
-	"github.com/moeval/moeval/results/compare"
 	"github.com/moeval/moeval/results/prune"
 )
-
-func kldAgainstSize(m medium, group compare.Group) *sheet {
-	inBytes := func(run compare.Entry) bool { return run.MeanKLD != nil && run.Bytes != nil }
-	runs, labels := runsWith(m, group, inBytes)
-	if len(runs) == 0 {
-		return nil
-	}
-	label, unit := "size of the coder (GB)", 1e9
-	if !slices.ContainsFunc(runs, func(run compare.Entry) bool { return *run.Bytes >= 1e9 }) {
-		label, unit = "size of the coder (MB)", 1e6
-	}
-	options := make([]option, len(runs))
-	for i, run := range runs {
-		onFront := run.Pareto != nil && *run.Pareto
-		options[i] = option{labels[i], float64(*run.Bytes) / unit, *run.MeanKLD, run.MeanKLDCI, onFront}
-	}
-	f := scatter(options, label, false)
-	f.title = "KL divergence against size (lower left is better)"
-	f.about = "Each run's mean KL divergence against its size, with 95 % intervals and the Pareto front"
-	return f.qualify(m, group, runs)
-}
 
 func variantLabels(m medium, sweep prune.Pruning) []string {
 	return m.labels(each(sweep.Variants, func(variant prune.Variant) string { return variant.Name }), nameWidth)
@@ -60,7 +38,7 @@ func pruningSpeed(m medium, sweep prune.Pruning) *sheet {
 	if f != nil {
 		f.title = "Pruning: quality against modelled speed (lower right is better)"
 		f.about = "Each variant's mean KL divergence, under cache-prior routing if that was measured, against its " +
-			"modelled decode speed, with the Pareto front"
+			"modelled decode speed, with the best trade-offs"
 	}
 	return f
 }
@@ -91,7 +69,7 @@ func pruningRouting(m medium, sweep prune.Pruning) *sheet {
 	if !changes {
 		return nil
 	}
-	f := scatterOn(scale{axis: around("mean KL divergence added (nats)", append(kldsOf(options), 0))}, options,
+	f := scatterOn(scale{axis: around("mean KL divergence added", append(kldsOf(options), 0))}, options,
 		"hit rate gained (percentage points)", true)
 	f.title = "Cache-prior routing: what it gains and costs (lower right is better)"
 	f.about = "The mean KL divergence that cache-prior routing adds to each variant against the hit rate that it " +

@@ -145,6 +145,11 @@ type Block struct {
 	// SettingsEffect is nil if no setting differs, or the ref's weights cannot run under the coder's.
 	SettingsEffect *SettingsEffect `json:"settings_effect,omitempty"`
 
+	// These break the divergence down by a token's position in its sequence, and by the probability of the ref's top
+	// token. Earlier releases have neither, and the second is absent unless every token has that probability.
+	ByPosition   []Bin `json:"kld_by_position,omitempty"`
+	ByConfidence []Bin `json:"kld_by_confidence,omitempty"`
+
 	Flips       *Flips       `json:"flips,omitempty"`
 	LlamaCpp    *LlamaCpp    `json:"llama_cpp,omitempty"`
 	Attribution *Attribution `json:"attribution,omitempty"`
@@ -228,6 +233,17 @@ type Domain struct {
 	Top1         float64           `json:"top1_agreement_pct"`
 	Top1CI       *metrics.Interval `json:"top1_agreement_pct_ci95"`
 	Perplexity
+}
+
+// Bin is the scored tokens for which some quantity is at least From and below To. A probability of 1 is in the last
+// bin. A list of bins ascends, and leaves out those without tokens.
+type Bin struct {
+	From         float64           `json:"from"`
+	To           float64           `json:"to"`
+	Sequences    int               `json:"total_sequences"` // that have a token in it
+	ScoredTokens int               `json:"scored_tokens"`
+	MeanKLD      float64           `json:"mean_kld"`
+	MeanKLDCI    *metrics.Interval `json:"mean_kld_ci95"` // nil with few sequences or tokens
 }
 
 // Tiers says where the coder's routing selections land. Without tiers, every one of its keys is null.

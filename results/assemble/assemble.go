@@ -96,6 +96,7 @@ func measured(in Input, benchmark int) (block *results.Block, warnings []string)
 	addSpeeds(block)
 	scored := sum(headline.Tokens, everyToken)
 	block.Divergence = scored.divergence(in.Seed)
+	block.ByPosition, block.ByConfidence = ByPosition(headline.Tokens), byConfidence(headline.Tokens)
 	block.LowerBound, block.TopK = in.TopK > 0, in.TopK
 	block.ExcludedMassCoder, block.ExcludedMassRef = in.Coder.ExcludedMass, in.Ref.ExcludedMass
 	if len(headline.Sequences) < len(in.Sequences) {

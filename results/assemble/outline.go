@@ -36,7 +36,7 @@ func Outline(in Input) (results.Document, error) {
 			loss := float64(position)
 			in.Tokens = append(in.Tokens, results.Token{
 				Sequence: int32(i), Position: position, Domain: in.Sequences[i].Domain,
-				KLD: 1, RefLogProb: -loss, CoderLogProb: -loss, Rank: 1,
+				KLD: 1, RefLogProb: -loss, CoderLogProb: -loss, Rank: 1, RefTop1Prob: 1,
 			})
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/moeval/moeval/metrics"
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/assemble"
 	"github.com/moeval/moeval/results/ordered"
 )
 
@@ -65,6 +66,10 @@ func (in *Inputs) addRuns(content results.Folder, document keys, source string, 
 		r.entry.Caveats = caveatsOf(document, record, r.document.Model)
 		tokens := r.headlineTokens(content.Tokens)
 		r.sumTokens(tokens)
+		r.entry.ByPosition, r.entry.ByConfidence = block.ByPosition, block.ByConfidence
+		if block.ByPosition == nil { // an earlier release's run has the positions only among its tokens
+			r.entry.ByPosition = assemble.ByPosition(tokens)
+		}
 		if r.mixesPassages() {
 			in.separatePassages(r, tokens)
 		}

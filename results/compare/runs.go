@@ -71,6 +71,10 @@ type Entry struct {
 	Top5       *float64          `json:"top5_agreement_pct"`
 	Domains    []Domain          `json:"domains"` // "overall" first
 
+	// These are as in results.Block.
+	ByPosition   []results.Bin `json:"kld_by_position,omitempty"`
+	ByConfidence []results.Bin `json:"kld_by_confidence,omitempty"`
+
 	// Scores has the benchmark's own, named "overall", then its groups'. In probe mode they are not accuracy.
 	Scores    []results.Score `json:"scores"`
 	Agreement *float64        `json:"exact_match_agreement_pct"`
