@@ -31,8 +31,8 @@ var (
 		ofEntry: func(run compare.Entry) []results.Bin { return run.ByPosition },
 	}
 	byConfidence = breakdown{
-		title: "KL divergence by the original's confidence", about: "the probability of the original's top token",
-		label:   "probability that the original gives to its own top token (%)",
+		title: "KL divergence by the reference's confidence", about: "the probability of the reference's top token",
+		label:   "probability that the reference gives to its own top token (%)",
 		edge:    func(probability float64) string { return page.NoDecimals(100 * probability) },
 		ofEntry: func(run compare.Entry) []results.Bin { return run.ByConfidence },
 	}
@@ -64,17 +64,19 @@ func (e edges) at(edge float64) float64 { return float64(slices.Index(e, edge)) 
 
 func (e edges) middle(bin results.Bin) float64 { return (e.at(bin.From) + e.at(bin.To)) / 2 }
 
-func (e edges) trace(bins []results.Bin) (t trace) {
+// trace moves its points aside by a share of a bin.
+func (e edges) trace(bins []results.Bin, aside float64) (t trace) {
 	for _, bin := range bins {
-		t.points = append(t.points, plotter.XY{X: e.middle(bin), Y: bin.MeanKLD})
+		t.points = append(t.points, plotter.XY{X: e.middle(bin) + aside, Y: bin.MeanKLD})
 	}
 	return t
 }
 
-func (e edges) addIntervals(p *plot.Plot, y scale, bins []results.Bin, look int) {
+// addIntervals draws those of the bins that a trace was made of.
+func addIntervals(p *plot.Plot, y scale, t trace, bins []results.Bin, look int) {
 	colour, _ := lookOf(look)
-	for _, bin := range bins {
-		if x, span := e.middle(bin), bin.MeanKLDCI; span != nil {
+	for i, bin := range bins {
+		if x, span := t.points[i].X, bin.MeanKLDCI; span != nil {
 			p.Add(curve{whisker(colour), plotter.XYs{{X: x, Y: y.at(span[0])}, {X: x, Y: y.at(span[1])}}})
 		}
 	}
@@ -105,7 +107,7 @@ func (b breakdown) frame(m medium, lists [][]results.Bin, y axis) *sheet {
 	y.high += (y.high - y.low) / 15
 	p := newPlot(x, y)
 	f := &sheet{
-		title: b.title, about: "The tokens' mean KL divergence from the original, by " + b.about,
+		title: b.title, about: "The tokens' mean KL divergence from the reference, by " + b.about,
 		panels: []panel{{plot: p, share: 1}},
 	}
 	rough := slices.DeleteFunc(slices.Concat(lists...), hasInterval)
@@ -119,18 +121,20 @@ func (b breakdown) frame(m medium, lists [][]results.Bin, y axis) *sheet {
 		f.legend = append(f.legend, explain("rough: too little text for an interval", area{colour: haze}))
 	}
 	first := lists[0]
-	if shares := sharesOf(first); !slices.ContainsFunc(lists, func(bins []results.Bin) bool {
-		return !slices.Equal(sharesOf(bins), shares) || !slices.Equal(edgesOf([][]results.Bin{bins}), e)
-	}) {
-		for i, bin := range first {
-			p.Add(caption{e.middle(bin), shareRow, shares[i], centred(smallStyle)})
+	sameEdges := func(a, b results.Bin) bool { return a.From == b.From && a.To == b.To }
+	differs := func(bins []results.Bin) bool {
+		return !slices.EqualFunc(bins, first, sameEdges) || !slices.Equal(sharesOf(bins), sharesOf(first))
+	}
+	if !slices.ContainsFunc(lists, differs) {
+		for i, share := range sharesOf(first) {
+			p.Add(caption{e.middle(first[i]), shareRow, share, centred(smallStyle)})
 		}
 		f.legend = append(f.legend, explain("top row: share of the tokens"))
 	}
 	most := slices.Max(each(first, func(bin results.Bin) int { return bin.Sequences }))
 	if last := first[len(first)-1].Sequences; b.thinsOut && 4*last < 3*most {
-		f.note(m, fmt.Sprintf("The texts differ from bin to bin: the last has %s, and the fullest %s.",
-			page.Thousands(last), page.Thousands(most)))
+		f.note(m, fmt.Sprintf("The texts differ along the axis: its last step rests on %s, and its fullest on %s.",
+			page.Count(last, "text"), page.Thousands(most)))
 	}
 	return f
 }
@@ -153,13 +157,17 @@ func (b breakdown) ofRun(m medium, block *results.Block, bins []results.Bin) *sh
 	}
 	klds := append(binKLDs(bins, true), block.MeanKLD)
 	y, e := scaleFor(meanKLD, "", klds), edgesOf([][]results.Bin{bins})
+	if y.log { // on this one, an interval that reaches 0 runs off the axis, rather than end at a tick
+		y = logScale(meanKLD, klds)
+	}
 	f := b.frame(m, [][]results.Bin{bins}, y.axis)
 	f.margin = 16 // for half of the last tick's label
 	p, level := f.panels[0].plot, y.at(block.MeanKLD)
 	overall := draw.LineStyle{Color: grey, Width: 0.8, Dashes: dashed(grey).Dashes}
 	p.Add(curve{overall, plotter.XYs{{X: p.X.Min, Y: level}, {X: p.X.Max, Y: level}}})
-	e.addIntervals(p, y, bins, 0)
-	e.trace(bins).addTo(p, y)
+	means := e.trace(bins, 0)
+	addIntervals(p, y, means, bins, 0)
+	means.addTo(p, y)
 	legend := []entry{explain("all tokens: "+page.ThreeDigits(block.MeanKLD), line(overall))}
 	if slices.ContainsFunc(bins, hasInterval) {
 		legend = append(legend, explain("95 % interval", upright{whisker(blue)}))
@@ -178,17 +186,20 @@ func (b breakdown) ofGroup(m medium, group compare.Group) *sheet {
 	}
 	lists := each(l.runs, b.ofEntry)
 	all, e := slices.Concat(lists...), edgesOf(lists)
-	withIntervals := len(lists) <= mostMarked && slices.ContainsFunc(all, hasInterval)
+	const mostWithIntervals = 4 // lines; more would hide each other's
+	withIntervals := len(lists) <= mostWithIntervals && slices.ContainsFunc(all, hasInterval)
 	y := logScale(meanKLD, binKLDs(all, withIntervals))
 	f := b.frame(m, lists, y.axis)
 	p, legend := f.panels[0].plot, l.legend()
+	traces := each(lists, func(bins []results.Bin) trace { return e.trace(bins, 0) })
 	if withIntervals {
 		for run, bins := range lists {
-			e.addIntervals(p, y, bins, l.lineLook(run))
+			traces[run] = e.trace(bins, float64(2*run+1-len(lists))/32) // side by side
+			addIntervals(p, y, traces[run], bins, l.lineLook(run))
 		}
 		legend = append(legend, explain("95 % interval", upright{whisker(grey)}))
 	}
-	f.panels[0] = l.linesPanel(p, y, each(lists, e.trace), 130)
+	f.panels[0] = l.linesPanel(p, y, traces, 130)
 	f.legend = append(legend, f.legend...)
 	f.height = linesHeight(len(lists)) + noteHeight*vg.Length(len(f.notes))
 	return l.qualify(f)

@@ -137,7 +137,7 @@ func groupSubtitle(m medium, group compare.Group) string {
 	if group.Ref == "" {
 		return data
 	}
-	const lead = "Compared with the original, "
+	const lead = "Compared with the reference, "
 	ref := m.shorten(modelName(group.Ref), noteStyle, textWidth-noteStyle.Width(lead+separator+data))
 	return page.Join(separator, lead+ref, data)
 }

@@ -148,7 +148,7 @@ func TestWhatIsNotComparableIsDrawnApart(t *testing.T) {
 	for name, d := range drawn {
 		second := strings.HasPrefix(name, "set2-")
 		if d.has("other 1") != second || d.has("main 1") == second ||
-			d.has("the first set: other data; another original (Large BF16, not Tiny)") != second {
+			d.has("the first set: other data; another reference (Large BF16, not Tiny)") != second {
 			t.Errorf("%s says %v", name, d.Texts)
 		}
 	}

@@ -60,7 +60,7 @@ func layerCosines(block *results.Block) *sheet {
 	y.high += (y.high - y.low) / 50
 	p := newPlot(layerAxis(block.Layers[0].Layer, block.Layers[len(block.Layers)-1].Layer), y)
 
-	f := &sheet{title: "How closely each layer follows the original", panels: []panel{{plot: p, share: 1}}}
+	f := &sheet{title: "How closely each layer follows the reference", panels: []panel{{plot: p, share: 1}}}
 	f.about = "The mean cosine between the two models' hidden states, and between their feed-forward outputs, by layer"
 	for _, s := range []series{output, state} {
 		slices.Reverse(s.upper)

@@ -42,7 +42,7 @@ func kldDistribution(m medium, block *results.Block, tokens []results.Token) *sh
 		return nil
 	}
 	f := &sheet{
-		title: "How far the next-token predictions are from the original's",
+		title: "How far the next-token predictions are from the reference's",
 		about: "A histogram of the tokens' KL divergence, beside the share of tokens above each divergence",
 	}
 	if block.LowerBound {
@@ -87,7 +87,7 @@ func histogram(block *results.Block, logs []float64, x axis) panel {
 		value float64
 		style draw.LineStyle
 	}{{"median", block.MedianKLD, dashed(ink)}, {"mean", block.MeanKLD, solid(ink)},
-		{"p99", block.P99KLD, dashed(vermilion)}} {
+		{"99 % point", block.P99KLD, dashed(vermilion)}} {
 		at := math.Log10(mark.value)
 		marker := line(mark.style, plotter.XY{X: at}, plotter.XY{X: at, Y: y.high})
 		if at >= x.low && at <= x.high {

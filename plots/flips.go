@@ -144,15 +144,15 @@ func flips(m medium, document results.Document, block *results.Block) *sheet {
 	test := "McNemar"
 	if block == document.LongBench || block.Generation != nil && block.Generation.Samples > 1 {
 		g.down, g.up, test = "lower", "higher", "sign test"
-		names[lost], names[gained] = "lower than the original", "higher"
+		names[lost], names[gained] = "lower than the reference", "higher"
 	}
 	for i, label := range m.labels(each(g.strips, func(s *strip) string { return s.name }), 110) {
 		g.strips[i].name = label
 	}
 	g.fit()
-	title := "Flips, with a square for each problem"
+	title := "Problems lost and gained, a square for each"
 	if block.Generation == nil {
-		title = "Flips of the probe, which is not accuracy, by problem"
+		title = "Problems lost and gained in the probe, which is not accuracy"
 	}
 	f := &sheet{title: fmt.Sprintf("%s (%s p = %.2g)", title, test, block.Flips.McNemarP), body: g.draw}
 	for fate, name := range names {

@@ -42,7 +42,7 @@ func exampleKV(t *testing.T, model string) (d kv.Document) {
 }
 
 func TestKVFigures(t *testing.T) {
-	drawings := read(t, OfKV(exampleKV(t, "<b>"+strings.Repeat("organisation/", 20))), nil)
+	drawings := read(t, OfKV(exampleKV(t, "/home/me/<b>"+strings.Repeat("long-name-", 20))), nil)
 	wantPhrases(t, drawings, map[string][]string{
 		"kv-kld-bytes-1024": {"shortlist_base (not exercised)", "no saving", "dense fp16: 1.02 MB", "<b>"},
 		"kv-latency":        {"a made-up CPU", "attention in the paged layers"},

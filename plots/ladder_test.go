@@ -24,7 +24,7 @@ func ladder(files int) compare.Group {
 		{"Q4_K_M", 4.9}, {"Q4_K_S", 4.7}, {"Q8_0", 8.5}, {"IQ2_XXS", 2.4}, {"Q3_K_M", 4}, {"IQ4_XS", 4.5},
 		{"Q5_K_M", 5.7}, {"Q6_K", 6.6}, {"Q2_K", 3.2}, {"IQ3_XXS", 3.3},
 	}
-	group, random := ranked(files, 36, 0.003, "%d"), rand.New(rand.NewPCG(1, 2))
+	group, random := ranked(files, 12, 0.003, "%d"), rand.New(rand.NewPCG(1, 2))
 	group.Ref, group.DataSource, group.Pairs = "/home/me/Example-8B-BF16.gguf", "/home/me/wiki.test.raw", nil
 	klds := make([]float64, files)
 	for i := range group.Entries {
@@ -48,12 +48,6 @@ func ladder(files int) compare.Group {
 		for j, from := range edges[:len(edges)-1] {
 			run.ByConfidence = append(run.ByConfidence, bin(from, edges[j+1], 3722, 1.5*math.Pow(1-from, 0.6)))
 		}
-	}
-	costs := each(group.Entries, func(run compare.Entry) *compare.Costs {
-		return &compare.Costs{float64(run.FileBytes), *run.MeanKLD}
-	})
-	for i, on := range compare.Front(costs) {
-		group.Entries[i].Pareto = on
 	}
 	slices.SortFunc(group.Entries, func(a, b compare.Entry) int { return cmp.Compare(*a.MeanKLD, *b.MeanKLD) })
 	for i, second := range group.Entries[1:] {
@@ -91,13 +85,33 @@ func TestEveryFileIsNamedInItsPublishersColour(t *testing.T) {
 			}
 			for _, text := range []string{
 				"Example-8B: KL divergence against file size", "file size (GB", "mean KL divergence (log scale)",
-				"Compared with the original, Example-8B BF16  ·  wiki.test.raw, 40,940 tokens", "best for its size",
+				"Compared with the reference, Example-8B BF16  ·  wiki.test.raw, 40,940 tokens", "best for its size",
 			} {
 				if !drawn["kld-size"].has(text) {
 					t.Errorf("the card's figure does not say %q", text)
 				}
 			}
 		})
+	}
+}
+
+func TestGradesAreNamedWithoutTheirPaths(t *testing.T) {
+	var grades compare.Grades
+	for i := range 30 {
+		source := fmt.Sprintf("/home/me/Example-8B-Instruct-2507-Q%d_K_M/graded", i)
+		graded := compare.Graded{Name: "graded (" + source + ")", Source: source, Score: float64(80 - i)}
+		if i > 0 {
+			grades.Pairs = append(grades.Pairs, compare.Pair{
+				First: grades.Entries[i-1].Name, Second: graded.Name, Neighbours: true, Figure: compare.Score,
+				Difference: -1, Verdict: compare.Untested,
+			})
+		}
+		grades.Entries = append(grades.Entries, graded)
+	}
+	for figure, d := range compared(t, compare.Comparison{Grades: []compare.Grades{grades}}) {
+		if !d.has("Q0_K_M") || !d.has("Q29_K_M") {
+			t.Errorf("%s says %v", figure, d.Texts)
+		}
 	}
 }
 
@@ -131,6 +145,17 @@ func TestSizeIsThatOfTheFile(t *testing.T) {
 	}
 }
 
+func TestHeadersDoNotDecideTheFront(t *testing.T) {
+	run := func(bytes int64, kld float64) compare.Entry {
+		return compare.Entry{FileBytes: bytes, MeanKLD: &kld, Pareto: new(false)}
+	}
+	runs := []compare.Entry{run(105_454_100, 0.07), run(105_454_400, 0.04), run(104_400_000, 0.08), run(2e8, 0.05)}
+	got := each(frontOf(runs), func(on *bool) bool { return *on })
+	if want := []bool{false, true, true, false}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 func TestLinesAreNamedWhereTheyEnd(t *testing.T) {
 	run := func(name string, first, last float64) compare.Entry {
 		return compare.Entry{Name: name, ByPosition: []results.Bin{
@@ -148,7 +173,7 @@ func TestLinesAreNamedWhereTheyEnd(t *testing.T) {
 			t.Errorf("%s is named at %v, and %s is at %v", name, y, tick, want)
 		}
 	}
-	for _, text := range []string{"70%", "30%", "too little text", "the last has 20, and the fullest 50", "1 of 3"} {
+	for _, text := range []string{"70%", "30%", "too little text", "on 20 texts, and its fullest on 50", "1 of 3"} {
 		if !d.has(text) {
 			t.Errorf("no %q among %v", text, d.Texts)
 		}

@@ -39,7 +39,7 @@ func highest(points plotter.XYs) plotter.XY { return slices.MaxFunc(points, byHe
 
 func layerErrors(block *results.Block) *sheet {
 	d := details(results.Detailed(block.Layers))
-	own := trace{name: "isolated: fed the original's input", look: 1}
+	own := trace{name: "isolated: fed the reference's input", look: 1}
 	all := trace{name: "propagated: on this model's own states", look: 0}
 	mixer := trace{name: "token mixer, isolated", look: 2}
 	output := trace{name: "feed-forward or MoE block, isolated", look: 3}
@@ -84,7 +84,7 @@ func layerAttribution(block *results.Block) *sheet {
 	x := columnAxis("layer", each(d, func(layer results.Layer) string { return fmt.Sprint(layer.Layer) })).padded()
 	f := &sheet{
 		title: "The KL divergence when only one part is changed",
-		about: "Bars of the mean KL divergence of the original with a single layer taken from this model, " +
+		about: "Bars of the mean KL divergence of the reference with a single layer taken from this model, " +
 			"with 95 % intervals",
 		legend: []entry{explain("layer", area{colour: sky})},
 	}
@@ -146,17 +146,18 @@ func layerRouting(block *results.Block) *sheet {
 	if len(valuesOf(own, all)) == 0 {
 		return nil
 	}
-	overlap := scale{axis: linearAxis("original's choices that this model makes too (%)",
+	overlap := scale{axis: linearAxis("reference's choices that this model makes too (%)",
 		min(99, slices.Min(valuesOf(own, all))), 100).padded()}
 	f := &sheet{
-		title: "Whether this model chooses the original's experts",
-		about: "The overlap of the two models' chosen experts by layer, and the original's routing weight on " +
+		title: "Whether this model chooses the reference's experts",
+		about: "The overlap of the two models' chosen experts by layer, and the reference's routing weight on " +
 			"experts that this model lacks",
 	}
 	if len(missing.points) > 0 && highest(missing.points).Y > 0 {
+		weight := fromZero("reference's routing weight", "%", highest(missing.points).Y)
 		f.panels = []panel{
 			tracePanel(d.halfAxis(), overlap, 0.5, own, all),
-			tracePanel(d.halfAxis(), fromZero("original's routing weight", "%", highest(missing.points).Y), 0.5, missing),
+			tracePanel(d.halfAxis(), weight, 0.5, missing),
 		}
 		return f
 	}
@@ -184,7 +185,7 @@ func layerWeights(block *results.Block) *sheet {
 	}
 	size := fromZero("size", "bits per weight", highest(bits.points).Y)
 	f := &sheet{
-		title:  "How each layer is stored, and how far its weights are from the original's",
+		title:  "How each layer is stored, and how far its weights are from the reference's",
 		about:  "The bits per weight by layer, beside the relative error of its tensors",
 		panels: []panel{tracePanel(d.axis(), size, 1, bits)},
 	}

@@ -54,7 +54,7 @@ func TestLayerFigures(t *testing.T) {
 			block := &results.Block{
 				DataSource: "sample", Layers: layers, Attribution: &results.Attribution{Embedding: own, Head: 2 * own},
 			}
-			figures, err := OfRun(results.Folder{Document: results.Document{Model: "量子化<script>", BaseModel: "ref",
+			figures, err := OfRun(results.Folder{Document: results.Document{Model: "量子化<script>", BaseModel: "big",
 				KLD: block}})
 			drawn := read(t, figures, err)
 			got := fmt.Sprint(slices.Sorted(maps.Keys(drawn)))
@@ -63,7 +63,7 @@ func TestLayerFigures(t *testing.T) {
 			}
 			for _, figure := range []string{"layer-attribution", "layer-errors"} {
 				if d := drawn[figure]; d.has("largest: layer 2") != (name != "same") ||
-					!d.has("量子化<script> against the original") {
+					!d.has("量子化<script> against the reference") {
 					t.Errorf("%s says %v", figure, d.Texts)
 				}
 			}

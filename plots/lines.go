@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// mostMarked is the number of lines beyond which marks and intervals would hide them.
+	// mostMarked is the number of lines beyond which marks would hide them.
 	mostMarked = 8
 	endsGap    = 22 // between the plot and the names of its lines
 )
@@ -32,21 +32,20 @@ func (l lineup) lineLook(run int) int {
 func (l lineup) linesPanel(p *plot.Plot, y scale, traces []trace, labelWidth vg.Length) panel {
 	view := panel{plot: p, share: 1}
 	var names ends
-	drawn := map[int]int{} // the lines so far of each look
+	drawn := map[color.NRGBA]int{} // the lines so far of each colour
 	for run, label := range l.shortLabels(labelWidth) {
 		if len(traces[run].points) == 0 {
 			continue
 		}
-		look := l.lineLook(run)
-		colour, shape := lookOf(look)
+		colour, shape := lookOf(l.lineLook(run))
 		style := solid(colour)
 		if len(l.runs) > mostMarked {
 			style.Width = 0.9
 		}
-		if drawn[look]%2 == 1 { // a publisher's neighbouring lines have the same colour
+		if drawn[colour]%2 == 1 { // or it could not be told from the last of its colour
 			style.Dashes = []vg.Length{4, 2.5}
 		}
-		drawn[look]++
+		drawn[colour]++
 		points := traces[run].join(p, y, style)
 		marked := points[len(points)-1:]
 		if len(l.runs) <= mostMarked && len(points) <= 16 {
@@ -84,7 +83,7 @@ func (e ends) Plot(canvas draw.Canvas, p *plot.Plot) {
 			{X: x(own.at.X), Y: wanted[i]}, {X: canvas.Max.X, Y: wanted[i]}, {X: left - 2, Y: height},
 		})
 		style.Color = forText(own.colour)
-		canvas.FillText(style, vg.Point{X: left, Y: height}, own.text)
+		canvas.FillText(style, vg.Point{X: left, Y: height}.Add(tagLift), own.text)
 	}
 }
 

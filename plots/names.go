@@ -9,12 +9,15 @@ import (
 	"github.com/moeval/moeval/results/page"
 )
 
-// Figures are pasted into model cards. So they show no path, and call the ref "the original" and a coder a "model".
+// Figures are pasted into model cards. So they show no path, and call the ref "the reference" and a coder a "model".
 
 const separator = "  ·  " // between the facts of a subtitle
 
 // modelName names a model on its own, such as "Qwen3-8B Q4_K_M".
 func modelName(source string) string {
+	if strings.HasPrefix(source, "http://") || strings.HasPrefix(source, "https://") {
+		return page.Names{}.Add(source) // which says that it is on a server
+	}
 	title, short := label.Title(source), label.All([]label.Model{{Source: source}})[0].Text
 	if short == title {
 		return title
@@ -22,17 +25,18 @@ func modelName(source string) string {
 	return title + " " + short
 }
 
-var folders = regexp.MustCompile(`^.*[/\\]`)
+// lastElement takes the paths of any system, since results travel.
+func lastElement(path string) string {
+	path = strings.TrimRight(path, `/\`)
+	return path[strings.LastIndexAny(path, `/\`)+1:]
+}
 
 // dataName takes a list of sources too.
 func (m medium) dataName(source string) string {
 	if source == "sample" {
 		return "sample data"
 	}
-	files := each(strings.Split(source, ", "), func(path string) string {
-		return folders.ReplaceAllString(strings.TrimRight(path, `/\`), "")
-	})
-	return m.shorten(strings.Join(files, ", "), noteStyle, 130)
+	return m.shorten(strings.Join(each(strings.Split(source, ", "), lastElement), ", "), noteStyle, 130)
 }
 
 // publicNames are distinct, and keep a Hub repository's name whole.
@@ -40,13 +44,6 @@ func publicNames(sources []string) []string {
 	names := page.Names{}
 	names.AddDistinct(sources...)
 	return each(sources, names.Add)
-}
-
-// withoutPaths shortens a document's name, which may hold the path that it was read from.
-func withoutPaths(name, source string) string {
-	names := page.Names{}
-	names.AddPath(source)
-	return names.Caveat(name)
 }
 
 var refWord = regexp.MustCompile(`(^|\s)ref(\s|'s|$)`)
@@ -58,5 +55,5 @@ func whyApart(c compare.Comparison, reasons []string) string {
 		names[group.Ref] = modelName(group.Ref)
 		names.Add(group.DataSource)
 	}
-	return refWord.ReplaceAllString(names.Caveat(strings.Join(reasons, "; ")), "${1}original${2}")
+	return refWord.ReplaceAllString(names.Caveat(strings.Join(reasons, "; ")), "${1}reference${2}")
 }

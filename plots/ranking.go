@@ -3,7 +3,9 @@ package plots
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
@@ -25,8 +27,8 @@ func meanKLDs(m medium, group compare.Group) *sheet {
 	}
 	x := scaleFor(meanKLD, "", klds)
 	f := &sheet{
-		title:  "How far each model is from the original",
-		about:  "Each model's mean KL divergence, and how often its top token is the original's",
+		title:  "How far each model is from the reference",
+		about:  "Each model's mean KL divergence, and how often its top token is the reference's",
 		height: rowsHeight(len(l.runs)),
 		panels: l.rowPanels(x.axis, linearAxis("same top token (%)", min(99, slices.Min(agreements)), 100).padded()),
 		legend: l.legend(),
@@ -63,7 +65,7 @@ func kldTails(m medium, group compare.Group) *sheet {
 		legend: l.legendOfColours(),
 	}
 	for look, percent := range percents {
-		name := cmp.Or(map[float64]string{50: "median", 100: "maximum"}[percent], fmt.Sprintf("%g %%", percent))
+		name := cmp.Or(map[float64]string{50: "median", 100: "maximum"}[percent], fmt.Sprintf("%g %% point", percent))
 		colour, shape := lookOf(look)
 		if l.publishers != nil {
 			colour = grey
@@ -108,10 +110,10 @@ func runScores(m medium, group compare.Group) *sheet {
 	}
 	f := rows.sheet()
 	tint(&f.panels[0].plot.Y.Tick.Label, l.tints(rows.labels))
-	f.title = "Each model's score beside the original's"
-	f.about = "Each model's score and the original's, beside their difference"
+	f.title = "Each model's score beside the reference's"
+	f.about = "Each model's score and the reference's, beside their difference"
 	if group.Mode == "probe" {
-		f.title = "Each model's probe beside the original's (a probe is not accuracy)"
+		f.title = "Each model's probe beside the reference's (a probe is not accuracy)"
 	}
 	f.legend = append(f.legend, l.legend()...)
 	if l.publishers == nil {
@@ -123,10 +125,19 @@ func runScores(m medium, group compare.Group) *sheet {
 	return l.partial(f)
 }
 
-// gradedLabels are in the order of the entries. A grading knows no model, so it goes by the name of its folder.
+// gradedLabels are in the order of the entries. A grading knows no model, so it is named after its folder. Where
+// several have that name, theirs hold their paths, and the folder above stands in for those.
 func gradedLabels(m medium, grades compare.Grades, width vg.Length) []string {
 	return m.labels(each(grades.Entries, func(graded compare.Graded) string {
-		return withoutPaths(graded.Name, graded.Source)
+		own, hasPath := strings.CutSuffix(graded.Name, " ("+graded.Source+")")
+		if !hasPath {
+			return graded.Name
+		}
+		end := strings.LastIndex(filepath.ToSlash(graded.Source), "/"+own)
+		if end <= 0 {
+			return own
+		}
+		return own + " (" + lastElement(graded.Source[:end]) + ")"
 	}), width)
 }
 
@@ -141,13 +152,16 @@ func gradeScores(m medium, grades compare.Grades) *sheet {
 		}
 	}
 	f := &sheet{
-		title:  "Scores of the graded responses, with 95 % intervals over problems",
+		title:  "Scores of the graded responses",
 		about:  "Each model's score on the same problems",
 		height: rowsHeight(len(labels)),
 		panels: rowPanels(labels, scoreAxis()),
 	}
 	for i, graded := range grades.Entries {
 		estimate(f.panels[0].plot, scale{}, -float64(i), &graded.Score, graded.ScoreCI, 0)
+	}
+	if slices.ContainsFunc(grades.Entries, func(graded compare.Graded) bool { return graded.ScoreCI != nil }) {
+		f.title += ", with 95 % intervals over problems"
 	}
 	return f
 }

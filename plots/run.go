@@ -72,7 +72,7 @@ func subtitle(m medium, document results.Document, block *results.Block, ofTask 
 	if short, named := strings.CutPrefix(ref, label.Title(document.Model)+" "); named && document.ModelName == "" {
 		ref = short
 	}
-	const against = " against the original, "
+	const against = " against the reference, "
 	room := textWidth - noteStyle.Width(against+facts)
 	coder = m.shorten(coder, noteStyle, max(room/2, room-noteStyle.Width(m.legible(ref))))
 	return coder + against + m.shorten(ref, noteStyle, room-noteStyle.Width(coder)) + facts

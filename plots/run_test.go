@@ -134,7 +134,7 @@ func TestFiguresOfAServerSayWhatTheyAre(t *testing.T) {
 	},
 		"lost: 2", "gained: 1", "both right: 1", "FAILED request: 2", "2 lost, 0 gained", "medium (2)",
 		"hard (0)", "requests failed", // no hard problem was scored for both models
-		"FAILED requests, in no score: original 1, this model 1, of 6 each",
+		"FAILED requests, in no score: reference 1, this model 1, of 6 each",
 		"A lower bound on the KL divergence, from a server's top 20 tokens")
 }
 

@@ -78,7 +78,7 @@ func logScale(quantity string, amounts []float64) scale {
 	room := max((high-low)/25, 0.2-(high-low)/2)
 	low, high = low-room, high+room
 	s := scale{
-		axis: axis{withUnit(quantity, "log scale"), low, high, roundLogTicks(low, high, 12)},
+		axis: axis{withUnit(quantity, "log scale"), low, high, roundLogTicks(low, high, 10)},
 		log:  true, least: math.Pow(10, low), floor: low,
 	}
 	if floorLabel != "" {

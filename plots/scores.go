@@ -71,7 +71,7 @@ func taskScores(m medium, block *results.Block) *sheet {
 }
 
 func failedRequests(g *results.Generation) string {
-	return fmt.Sprintf("FAILED requests, in no score: original %d, this model %d, of %d each",
+	return fmt.Sprintf("FAILED requests, in no score: reference %d, this model %d, of %d each",
 		g.FailedRef, g.FailedCoder, g.Requests)
 }
 
@@ -95,13 +95,13 @@ func (r scoreRows) sheet() *sheet {
 	rows := rowAxis(r.labels)
 	both := rowPlot(scoreAxis(), rows, r.sections)
 	rows.ticks = nil
-	change := rowPlot(linearAxis("change from the original (points)", -reach, reach).padded(), rows, r.sections)
+	change := rowPlot(linearAxis("change from the reference (points)", -reach, reach).padded(), rows, r.sections)
 	change.Add(line(dashed(grey), plotter.XY{Y: rows.low}, plotter.XY{Y: rows.high}))
-	original := hollow{draw.CircleGlyph{}}
+	reference := hollow{draw.CircleGlyph{}}
 	apart := min(0.19, 0.06*float64(len(r.scores)+1))
 	for i, s := range r.scores {
 		y := -float64(i)
-		estimateAs(both, scale{}, y+apart, s.Ref, s.RefCI, silver, original)
+		estimateAs(both, scale{}, y+apart, s.Ref, s.RefCI, silver, reference)
 		estimate(both, scale{}, y-apart, s.Coder, s.CoderCI, r.look(i))
 		estimate(change, scale{}, y, s.Delta, s.DeltaCI, r.look(i))
 		if s.Delta == nil {
@@ -112,6 +112,6 @@ func (r scoreRows) sheet() *sheet {
 	return &sheet{
 		height: max(190, 135+17*vg.Length(len(r.scores))),
 		panels: []panel{{plot: both, share: share}, {plot: change, share: 1 - share}},
-		legend: []entry{explain("original", dots(nil, silver, original))},
+		legend: []entry{explain("reference", dots(nil, silver, reference))},
 	}
 }

@@ -3,6 +3,7 @@ package plots
 import (
 	"cmp"
 	"image/color"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -42,10 +43,22 @@ func explain(label string, marks ...plot.Thumbnailer) entry { return entry{label
 
 const noteHeight = 13
 
-// note adds a line that a reader must not miss.
+// note adds what a reader must not miss, on up to three lines.
 func (f *sheet) note(m medium, text string) {
-	f.notes = append(f.notes, m.shorten(text, warningStyle, textWidth))
-	f.height = cmp.Or(f.height, figureHeight) + noteHeight
+	lines := []string{""}
+	for _, word := range strings.Split(text, " ") {
+		last := &lines[len(lines)-1]
+		longer := strings.TrimPrefix(*last+" "+word, " ")
+		if *last != "" && len(lines) < 3 && warningStyle.Width(m.legible(longer)) > textWidth {
+			lines = append(lines, word)
+		} else {
+			*last = longer
+		}
+	}
+	for _, line := range lines {
+		f.notes = append(f.notes, m.shorten(line, warningStyle, textWidth))
+		f.height = cmp.Or(f.height, figureHeight) + noteHeight
+	}
 }
 
 func (f *sheet) draw(target vg.CanvasSizer) {

@@ -25,7 +25,17 @@ func sizeOf(run compare.Entry) float64 {
 	return float64(run.FileBytes)
 }
 
-func onFront(run compare.Entry) bool { return run.Pareto != nil && *run.Pareto }
+// frontOf says of each run whether it is the best for its size, and is nil for one that is not ranked. Sizes count to
+// the three digits that the Hub shows, as on the card, so the few bytes by which headers differ decide nothing.
+func frontOf(runs []compare.Entry) []*bool {
+	return compare.Front(each(runs, func(run compare.Entry) *compare.Costs {
+		if run.Pareto == nil {
+			return nil
+		}
+		unit := math.Pow10(max(0, int(math.Log10(sizeOf(run)))-2))
+		return &compare.Costs{math.Round(sizeOf(run)/unit) * unit, *run.MeanKLD}
+	}))
+}
 
 // kldAgainstSize is the figure of a model card.
 func kldAgainstSize(m medium, group compare.Group) *sheet {
@@ -46,6 +56,8 @@ func kldAgainstSize(m medium, group compare.Group) *sheet {
 	}
 	x, place := sizeAxis(quantity, each(l.runs, sizeOf))
 	y := logScale(meanKLD, klds)
+	y.label += ", lower is better"
+	y.high += (y.high - y.low) / 30 // for names above the highest marks
 	p := newPlot(x, y.axis)
 	addUprightGrid(p, x, y.axis)
 	points := each(l.runs, func(run compare.Entry) plotter.XY {
@@ -53,11 +65,11 @@ func kldAgainstSize(m medium, group compare.Group) *sheet {
 	})
 	f := &sheet{
 		title:  "KL divergence against " + quantity,
-		about:  "Each model's mean KL divergence from the original against its size, and which are best for their size",
-		height: min(420, max(figureHeight, 250+8*vg.Length(len(l.runs)))),
+		about:  "Each model's mean KL divergence from the reference against its size, and the best for each size",
 		panels: []panel{{plot: p, share: 1}},
 		legend: append(l.legend(), addChoices(p, y, l, points)...),
 	}
+	f.height = min(410, max(320, 240+8*vg.Length(len(l.runs)))) + legendHeight(f.legend)
 	if name := label.Title(group.Ref); name != "" {
 		f.title = m.shorten(name, titleStyle, textWidth-titleStyle.Width(": "+f.title)) + ": " + f.title
 	}
@@ -65,55 +77,56 @@ func kldAgainstSize(m medium, group compare.Group) *sheet {
 		f.note(m, "Where a model has no known file, the size is that of its weights.")
 	}
 	if len(l.runs) > mostTagged {
-		f.note(m, "Only the models that are best for their size are named.")
+		f.note(m, "With so many models, those that are behind another have no name.")
 	}
 	return l.qualify(f)
 }
 
-// addChoices draws the runs' intervals, front, marks and names, and returns what explains them.
+// addChoices draws the runs' front, intervals, marks and names, and returns what explains them.
 func addChoices(p *plot.Plot, y scale, l lineup, points plotter.XYs) (legend []entry) {
 	names := tags{points: points, texts: l.shortLabels(130)}
-	hasFront := slices.ContainsFunc(l.runs, onFront)
 	var front plotter.XYs
-	var beaten, best []plot.Plotter
-	for i, run := range l.runs {
+	var intervals, others, best []plot.Plotter
+	someBeaten := false
+	for i, onFront := range frontOf(l.runs) {
 		colour, _ := lookOf(l.look(i))
 		if l.publishers != nil {
 			names.colours = append(names.colours, colour)
 		}
-		if span := run.MeanKLDCI; span != nil {
+		if span := l.runs[i].MeanKLDCI; span != nil {
 			bar := [2]plotter.XY{{X: points[i].X, Y: y.at(span[0])}, {X: points[i].X, Y: y.at(span[1])}}
-			names.lines = append(names.lines, bar)
-			p.Add(curve{whisker(colour), bar[:]})
+			names.lines, intervals = append(names.lines, bar), append(intervals, curve{whisker(colour), bar[:]})
 		}
-		mark := choiceMark(points[i:i+1], l.look(i), hasFront && !onFront(run))
-		switch {
-		case onFront(run):
-			front, best = append(front, points[i]), append(best, steady{mark})
-		case len(l.runs) > mostTagged:
+		beaten := onFront != nil && !*onFront
+		someBeaten = someBeaten || beaten
+		if beaten && len(l.runs) > mostTagged {
 			names.texts[i] = ""
-			fallthrough
-		default:
-			beaten = append(beaten, steady{mark})
+		}
+		mark := steady{choiceMark(points[i:i+1], l.look(i), beaten)}
+		if onFront != nil && *onFront {
+			front, best = append(front, points[i]), append(best, mark)
+		} else {
+			others = append(others, mark)
 		}
 	}
-	frontLine, look := draw.LineStyle{Color: silver, Width: 1}, 0
+	frontLine, look := draw.LineStyle{Color: silver, Width: 0.9, Dashes: []vg.Length{3, 2.5}}, 0
+	p.Add(curve{frontLine, names.steps(front, false)})
+	p.Add(slices.Concat(intervals, others, best)...)
+	p.Add(names)
+
 	if l.publishers != nil {
 		look = plain
 	}
-	if hasFront {
+	if front != nil {
 		legend = append(legend, explain("best for its size", line(frontLine), choiceMark(nil, look, false)))
 	}
-	if hasFront && len(beaten) > 0 {
-		legend = append(legend, explain("beaten by one that is no larger", choiceMark(nil, look, true)))
+	if someBeaten {
+		legend = append(legend, explain("behind one that is no larger", choiceMark(nil, look, true)))
 	}
-	if len(names.lines) > 0 {
+	if intervals != nil {
 		colour, _ := lookOf(look)
 		legend = append(legend, explain("95 % interval", upright{whisker(colour)}))
 	}
-	p.Add(curve{frontLine, names.steps(front, false)})
-	p.Add(slices.Concat(beaten, best)...)
-	p.Add(names)
 	return legend
 }
 

@@ -93,8 +93,8 @@ func runCosines(m medium, group compare.Group) *sheet {
 		}
 	}
 	f := &sheet{
-		title: "How far each layer's output is from the original's",
-		about: "One minus each model's mean cosine with the original by layer, of the hidden state and of the " +
+		title: "How far each layer's output is from the reference's",
+		about: "One minus each model's mean cosine with the reference by layer, of the hidden state and of the " +
 			"feed-forward output",
 		height: linesHeight(len(l.runs)), legend: l.legend(),
 	}
@@ -105,7 +105,7 @@ func runCosines(m medium, group compare.Group) *sheet {
 		}
 	}
 	add("hidden state", states)
-	add("feed-forward or MoE output", outputs)
+	add("feed-forward output", outputs)
 	for i := range f.panels {
 		f.panels[i].share /= vg.Length(len(f.panels))
 	}

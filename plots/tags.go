@@ -27,38 +27,42 @@ const (
 	besideGap = 6 // from the middle of a mark to a text that needs no leader
 )
 
+// tagLift centres capitals and digits, which stand below the middle of their line.
+var tagLift = vg.Point{Y: 1}
+
 // What each fault costs, as a leader's length in points that would be as bad.
 const (
 	costOfCovering    = 5000.0 // another text or a mark, or of leaving the plot
-	costOfStrikingOut = 200.0  // a leader through a text
-	costOfDoubt       = 60.0   // a text without a leader that is as near to another mark
-	costOfCrossing    = 45.0   // a leader through another, or through a mark
-	costOfLine        = 35.0   // a text on a line
-	costOfNeighbour   = 12.0   // a text with a leader, beside another mark
+	costOfStrikingOut = 200.0  // a leader through a text or a mark
+	costOfDoubt       = 60.0   // a text without a leader that is as near to another mark of its colour
+	costOfCrossing    = 45.0   // a leader through another
+	costOfLine        = 35.0   // a text on a line; a leader through one costs half
+	costOfNeighbour   = 12.0   // a text beside a mark for which it cannot be taken
 	costOfLeader      = 8.0
 )
 
 // spot is a place for a text.
 type spot struct {
-	box    vg.Rectangle
-	leader [2]vg.Point // from the mark to the box
-	hasOne bool        // whether the leader is drawn
-	reach  vg.Rectangle
-	cost   float64 // whatever the other texts do
+	box       vg.Rectangle
+	leader    [2]vg.Point  // from the mark to the box
+	hasLeader bool         // false right beside the mark
+	reach     vg.Rectangle // holds the box and the leader
+	cost      float64      // whatever the other texts do
 }
 
 func (t tags) Plot(canvas draw.Canvas, p *plot.Plot) {
 	x, y := p.Transforms(&canvas)
 	place := func(at plotter.XY) vg.Point { return vg.Point{X: x(at.X), Y: y(at.Y)} }
 	marks := each(t.points, place)
-	lines := each(t.lines, func(ends [2]plotter.XY) vg.Rectangle { return spanning(place(ends[0]), place(ends[1]), 0.5) })
+	lines := each(t.lines, func(ends [2]plotter.XY) vg.Rectangle { return spanning(place(ends[0]), place(ends[1]), 1) })
 	var named []int
 	var choices [][]spot
 	for i, text := range t.texts {
 		if text != "" {
+			isAlike := func(mark int) bool { return t.colours == nil || t.colours[mark] == t.colours[i] }
 			spots := spotsAround(marks[i], tagStyle.Width(text))
 			for j := range spots {
-				spots[j].cost += spots[j].costAmong(canvas.Rectangle, marks, lines)
+				spots[j].cost += spots[j].costAmong(canvas.Rectangle, marks, lines, isAlike)
 			}
 			slices.SortStableFunc(spots, func(a, b spot) int { return cmp.Compare(a.cost, b.cost) })
 			named, choices = append(named, i), append(choices, spots)
@@ -70,12 +74,13 @@ func (t tags) Plot(canvas draw.Canvas, p *plot.Plot) {
 			colour = t.colours[named[j]]
 		}
 		style.Color = forText(colour)
-		if chosen.hasOne {
+		if chosen.hasLeader {
 			from, to := chosen.leader[0], chosen.leader[1]
 			from = from.Add(to.Sub(from).Scale(markRoom / distance(from, to)))
 			canvas.StrokeLine2(draw.LineStyle{Color: style.Color, Width: 0.4}, from.X, from.Y, to.X, to.Y)
 		}
-		canvas.FillText(style, chosen.box.Min.Add(chosen.box.Max).Scale(0.5), t.texts[named[j]])
+		middle := chosen.box.Min.Add(chosen.box.Max).Scale(0.5)
+		canvas.FillText(style, middle.Add(tagLift), t.texts[named[j]])
 	}
 }
 
@@ -91,25 +96,26 @@ func spotsAround(mark vg.Point, width vg.Length) (spots []spot) {
 			centre := anchor.Add(vg.Point{X: side * half.X, Y: vg.Length(sin) * half.Y})
 			s := spot{
 				box:    vg.Rectangle{Min: centre.Sub(half), Max: centre.Add(half)},
-				leader: [2]vg.Point{mark, anchor}, hasOne: gap > besideGap,
+				leader: [2]vg.Point{mark, anchor}, hasLeader: gap > besideGap,
 				cost: float64(gap) + 3*math.Abs(sin) - cos,
 			}
-			if s.hasOne {
+			if s.hasLeader {
 				s.cost += costOfLeader
 			}
-			if s.hasOne && side == 0 { // an upright leader looks like an interval
+			if s.hasLeader && side == 0 { // an upright leader looks like an interval
 				s.cost += costOfLine
 			}
-			s.reach = spanning(mark, centre.Add(vg.Point{X: side * half.X, Y: 0}), half.Y)
-			s.reach.Min.X, s.reach.Max.X = min(s.reach.Min.X, s.box.Min.X), max(s.reach.Max.X, s.box.Max.X)
+			s.reach = vg.Rectangle{Min: spanning(mark, s.box.Min, 0).Min, Max: spanning(mark, s.box.Max, 0).Max}
 			spots = append(spots, s)
 		}
 	}
 	return spots
 }
 
-// costAmong is that of the faults against what does not move.
-func (s *spot) costAmong(within vg.Rectangle, marks []vg.Point, lines []vg.Rectangle) (cost float64) {
+// costAmong is that of the faults against what does not move. isAlike tells the marks that have the text's colour.
+func (s *spot) costAmong(
+	within vg.Rectangle, marks []vg.Point, lines []vg.Rectangle, isAlike func(mark int) bool,
+) (cost float64) {
 	if nearest(within, s.box.Min) != s.box.Min || nearest(within, s.box.Max) != s.box.Max {
 		cost += 2 * costOfCovering
 	}
@@ -117,20 +123,23 @@ func (s *spot) costAmong(within vg.Rectangle, marks []vg.Point, lines []vg.Recta
 		if overlap(s.box, line) {
 			cost += costOfLine
 		}
+		if s.strikes(line) {
+			cost += costOfLine / 2
+		}
 	}
-	for _, mark := range marks {
+	for i, mark := range marks {
 		gap, isOwn := distance(mark, nearest(s.box, mark)), mark == s.leader[0]
 		switch {
 		case gap < markRoom:
 			cost += costOfCovering
 		case isOwn || gap > besideGap+3:
-		case s.hasOne:
+		case s.hasLeader || !isAlike(i):
 			cost += costOfNeighbour
 		default:
 			cost += costOfDoubt
 		}
 		if !isOwn && s.strikes(spanning(mark, mark, markRoom-1)) {
-			cost += costOfCrossing
+			cost += costOfStrikingOut
 		}
 	}
 	return cost
@@ -147,7 +156,7 @@ func (s *spot) costBeside(other *spot) (cost float64) {
 	if s.strikes(other.box) || other.strikes(s.box) {
 		cost += costOfStrikingOut
 	}
-	if s.hasOne && other.hasOne && cross(s.leader, other.leader) {
+	if s.hasLeader && other.hasLeader && cross(s.leader, other.leader) {
 		cost += costOfCrossing
 	}
 	return cost
@@ -157,14 +166,14 @@ func (s *spot) costBeside(other *spot) (cost float64) {
 func (s *spot) strikes(box vg.Rectangle) bool {
 	rising := [2]vg.Point{box.Min, box.Max}
 	falling := [2]vg.Point{{X: box.Min.X, Y: box.Max.Y}, {X: box.Max.X, Y: box.Min.Y}}
-	return s.hasOne && (cross(s.leader, rising) || cross(s.leader, falling))
+	return s.hasLeader && (cross(s.leader, rising) || cross(s.leader, falling))
 }
 
 // arrange chooses one of each text's spots, which come cheapest first, so that together they cost little. Placed one by
 // one, the first texts would wall the later ones in, so this anneals: it moves texts at random, and accepts ever fewer
 // moves for the worse. The seed is fixed, so the same data give the same figure.
 func arrange(choices [][]spot) []*spot {
-	const movesForEach, hot, cold = 2500, 80.0, 1.0
+	const movesForEach, hot, cold = 1500, 80.0, 1.0
 	chosen := each(choices, func(spots []spot) *spot { return &spots[0] })
 	costAt := func(text int, s *spot) float64 {
 		cost := s.cost

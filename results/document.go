@@ -275,7 +275,7 @@ type Layer struct {
 	MoE        bool              `json:"moe"`
 	Seconds    float64           `json:"sec"`
 	MoESeconds float64           `json:"moe_sec"`
-	MoECos     *float64          `json:"moe_cos"` // of the feed-forward block's output, dense or not; nil if it has none
+	MoECos     *float64          `json:"moe_cos"` // of the feed-forward block's output, dense or not; nil without one
 	MoECosCI   *metrics.Interval `json:"moe_cos_ci95"`
 	StateCos   float64           `json:"state_cos"`
 	StateCosCI *metrics.Interval `json:"state_cos_ci95"`

@@ -200,7 +200,7 @@ func TestDemo(t *testing.T) {
 	if strings.ContainsAny(got.stdout+got.stderr, "\x1b\r") {
 		t.Error("output that is no terminal has control characters")
 	}
-	for pattern, want := range map[string]int{"result.json": 1, "run.json": 1, "tokens.parquet": 1, "plots/*.png": 5} {
+	for pattern, want := range map[string]int{"result.json": 1, "run.json": 1, "tokens.parquet": 1, "plots/*.png": 7} {
 		if found, _ := filepath.Glob("runs/demo-*/" + pattern); len(found) != want {
 			t.Errorf("%s: found %v", pattern, found)
 		}

@@ -163,4 +163,8 @@ func resumesStoredRun(t *testing.T, version, told string) {
 	if math.Abs(got.MeanKLD/want.MeanKLD-1) > 1e-4 { // the sample may be from another instruction set
 		t.Errorf("got %v, want %v", got.MeanKLD, want.MeanKLD)
 	}
+	// That sample's finished sequences lack the ref's confidences, and the rest must not stand for them.
+	if version == "version-2" && got.ByConfidence != nil || want.ByConfidence == nil || got.ByPosition == nil {
+		t.Errorf("the resumed run has the bins %v and %v", got.ByPosition, got.ByConfidence)
+	}
 }

@@ -221,6 +221,14 @@ func TestOutlineHasTheSameKeysAndNulls(t *testing.T) {
 			t.Fatal(err)
 		}
 		got, want := leaves(t, outline), leaves(t, resultstest.Folder(t, in).Document)
+		for key := range want {
+			if strings.Contains(key, ".kld_by_") && got[key] == nil && want[key] != nil {
+				t.Errorf("%+v: the outline lacks %s", shape, key)
+			}
+		}
+		isOfBin := func(key string, _ any) bool { return strings.Contains(key, ".kld_by_") } // it has all that can be
+		maps.DeleteFunc(got, isOfBin)
+		maps.DeleteFunc(want, isOfBin)
 		if !maps.EqualFunc(got, want, func(a, b any) bool { return (a == nil) == (b == nil) }) {
 			t.Errorf("%+v: got %v, want %v", shape, slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want)))
 		}

@@ -13,6 +13,9 @@ import (
 // fewTokens is the count below which a bin has no interval: KLDs have so long a tail that it would be far too short.
 const fewTokens = 30
 
+// mostPositionBins is one for each bit of a position. Halving gives fewer.
+const mostPositionBins = 32
+
 // confidenceEdges set the near certainties apart, which are common and whose KLDs are far smaller than the rest's.
 var confidenceEdges = []float64{0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.99, 1}
 

@@ -212,7 +212,10 @@ func TestOutlinesOfBenchmarks(t *testing.T) {
 		}
 		got := leaves(t, outline)
 		for key, value := range want {
-			// What a problem's row lacks depends on its answers.
+			// What a problem's row lacks depends on its answers, and which bins have an interval on the data.
+			if strings.Contains(key, ".kld_by_") && value == nil {
+				continue
+			}
 			if other, found := got[key]; !found || (other == nil) != (value == nil) &&
 				(value != nil || !strings.Contains(key, "_problems.")) {
 				t.Errorf("%s: %s is %v in the outline and %v in the result", name, key, other, value)

@@ -3,6 +3,7 @@ package assemble
 import (
 	"slices"
 
+	"github.com/moeval/moeval/metrics"
 	"github.com/moeval/moeval/results"
 )
 
@@ -36,7 +37,7 @@ func Outline(in Input) (results.Document, error) {
 			loss := float64(position)
 			in.Tokens = append(in.Tokens, results.Token{
 				Sequence: int32(i), Position: position, Domain: in.Sequences[i].Domain,
-				KLD: 1, RefLogProb: -loss, CoderLogProb: -loss, Rank: 1, RefTop1Prob: 1,
+				KLD: 1, RefLogProb: -loss, CoderLogProb: -loss, Rank: 1,
 			})
 		}
 	}
@@ -66,6 +67,13 @@ func Outline(in Input) (results.Document, error) {
 		}
 	}
 	folder, err := Folder(in)
+	for _, block := range folder.Document.Blocks() {
+		if block.Divergence != nil { // which bins have tokens depends on the data, so a gate may name any
+			bin := []results.Bin{{MeanKLDCI: new(metrics.Interval)}}
+			block.ByPosition = slices.Repeat(bin, mostPositionBins)
+			block.ByConfidence = slices.Repeat(bin, len(confidenceEdges)-1)
+		}
+	}
 	return folder.Document, err
 }
 
