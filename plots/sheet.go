@@ -3,6 +3,7 @@ package plots
 import (
 	"cmp"
 	"image/color"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -29,6 +30,7 @@ type panel struct {
 	plot   *plot.Plot
 	share  vg.Length // of the figure's width
 	legend []entry
+	margin vg.Length // of that share, kept free to the right of the plot
 }
 
 // entry is a line of a legend, with the marks that it explains.
@@ -41,10 +43,22 @@ func explain(label string, marks ...plot.Thumbnailer) entry { return entry{label
 
 const noteHeight = 13
 
-// note adds a line that a reader must not miss.
+// note adds what a reader must not miss, on up to three lines.
 func (f *sheet) note(m medium, text string) {
-	f.notes = append(f.notes, m.shorten(text, warningStyle, textWidth))
-	f.height = cmp.Or(f.height, figureHeight) + noteHeight
+	lines := []string{""}
+	for _, word := range strings.Split(text, " ") {
+		last := &lines[len(lines)-1]
+		longer := strings.TrimPrefix(*last+" "+word, " ")
+		if *last != "" && len(lines) < 3 && warningStyle.Width(m.legible(longer)) > textWidth {
+			lines = append(lines, word)
+		} else {
+			*last = longer
+		}
+	}
+	for _, line := range lines {
+		f.notes = append(f.notes, m.shorten(line, warningStyle, textWidth))
+		f.height = cmp.Or(f.height, figureHeight) + noteHeight
+	}
 }
 
 func (f *sheet) draw(target vg.CanvasSizer) {
@@ -74,7 +88,7 @@ func (f *sheet) draw(target vg.CanvasSizer) {
 		tallest = max(tallest, drawLegend(areas[i], p.legend))
 	}
 	for i, p := range f.panels {
-		p.plot.Draw(draw.Crop(areas[i], 0, 0, 0, -tallest-6))
+		p.plot.Draw(draw.Crop(areas[i], 0, -p.margin, 0, -tallest-6))
 	}
 }
 
@@ -128,6 +142,14 @@ func (a area) Plot(canvas draw.Canvas, p *plot.Plot) {
 func (a area) Thumbnail(canvas *draw.Canvas) {
 	canvas.SetColor(a.colour)
 	canvas.Fill(canvas.Path())
+}
+
+// upright is a legend's mark for an upright line.
+type upright struct{ style draw.LineStyle }
+
+func (u upright) Thumbnail(canvas *draw.Canvas) {
+	x := canvas.Max.X - 3
+	canvas.StrokeLine2(u.style, x, canvas.Min.Y-1, x, canvas.Max.Y+1)
 }
 
 // caption is text at a point of the data.

@@ -151,6 +151,11 @@ type Block struct {
 	// SettingsEffect is nil if no setting differs, or the ref's weights cannot run under the coder's.
 	SettingsEffect *SettingsEffect `json:"settings_effect,omitempty"`
 
+	// These break the divergence down by a token's position in its sequence, and by the probability of the ref's top
+	// token. Earlier releases have neither, and the second is absent unless every token has that probability.
+	ByPosition   []Bin `json:"kld_by_position,omitempty"`
+	ByConfidence []Bin `json:"kld_by_confidence,omitempty"`
+
 	Flips       *Flips       `json:"flips,omitempty"`
 	LlamaCpp    *LlamaCpp    `json:"llama_cpp,omitempty"`
 	Attribution *Attribution `json:"attribution,omitempty"`
@@ -236,6 +241,17 @@ type Domain struct {
 	Perplexity
 }
 
+// Bin is the scored tokens for which some quantity is at least From and below To. A probability of 1 is in the last
+// bin. A list of bins ascends, and leaves out those without tokens.
+type Bin struct {
+	From         float64           `json:"from"`
+	To           float64           `json:"to"`
+	Sequences    int               `json:"total_sequences"` // that have a token in it
+	ScoredTokens int               `json:"scored_tokens"`
+	MeanKLD      float64           `json:"mean_kld"`
+	MeanKLDCI    *metrics.Interval `json:"mean_kld_ci95"` // nil with few sequences or tokens
+}
+
 // Tiers says where the coder's routing selections land. Without tiers, every one of its keys is null.
 type Tiers struct {
 	Source string `json:"strata_tier_source"` // "expert_tiers", "profile" or "cross-fitted"
@@ -265,7 +281,7 @@ type Layer struct {
 	MoE        bool              `json:"moe"`
 	Seconds    float64           `json:"sec"`
 	MoESeconds float64           `json:"moe_sec"`
-	MoECos     *float64          `json:"moe_cos"` // of the feed-forward block's output, dense or not; nil if it has none
+	MoECos     *float64          `json:"moe_cos"` // of the feed-forward block's output, dense or not; nil without one
 	MoECosCI   *metrics.Interval `json:"moe_cos_ci95"`
 	StateCos   float64           `json:"state_cos"`
 	StateCosCI *metrics.Interval `json:"state_cos_ci95"`

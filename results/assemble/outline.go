@@ -3,6 +3,7 @@ package assemble
 import (
 	"slices"
 
+	"github.com/moeval/moeval/metrics"
 	"github.com/moeval/moeval/results"
 )
 
@@ -66,6 +67,13 @@ func Outline(in Input) (results.Document, error) {
 		}
 	}
 	folder, err := Folder(in)
+	for _, block := range folder.Document.Blocks() {
+		if block.Divergence != nil { // which bins have tokens depends on the data, so a gate may name any
+			bin := []results.Bin{{MeanKLDCI: new(metrics.Interval)}}
+			block.ByPosition = slices.Repeat(bin, mostPositionBins)
+			block.ByConfidence = slices.Repeat(bin, len(confidenceEdges)-1)
+		}
+	}
 	return folder.Document, err
 }
 
