@@ -47,6 +47,8 @@ func Open(ctx context.Context, ref string, coders []string, options llm.Options)
 	for index, name := range names {
 		switch {
 		case err != nil:
+		case index == 0 && options.LogitsChunks > 0:
+			err = o.addLogits(name, coders, options.LogitsChunks)
 		case server.Is(name):
 			o.addServer(name)
 		case index > 0 && views[index-1] != nil:
@@ -97,6 +99,7 @@ type opener struct {
 	views       map[int][]view.View       // by model
 	evidence    view.Evidence
 	weightsOnly bool
+	logits      *logitsRef // nil unless the ref is such a file
 	// The first checkpoint, which is the ref unless that is a server, and its tokenizer.
 	first          llm.Model
 	firstTokenizer *tokenizer.Tokenizer
@@ -188,7 +191,11 @@ func (o *opener) addCheckpoint(ctx context.Context, name string) error {
 	}
 	model.Context = built.Context
 
-	if o.firstTokenizer == nil {
+	if o.logits != nil {
+		if err := o.fitToLogits(&model, own); err != nil {
+			return err
+		}
+	} else if o.firstTokenizer == nil {
 		o.limitContext(built.Context)
 		if len(o.Models) > 0 {
 			model.Shared = built.Network.Head.Rows

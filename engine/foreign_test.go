@@ -8,6 +8,7 @@ import (
 	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/device/cpu"
 	"github.com/moeval/moeval/engine/paging"
+	"github.com/moeval/moeval/metrics/divergence"
 )
 
 // foreignBackend makes devices that have the CPU compute, but whose tensors and caches the CPU would panic on, and
@@ -243,6 +244,12 @@ func (d foreignDevice) CompareHeads(
 	ref device.Head, coders []device.Head, rows, targets []int32, progress func(done float64),
 ) []device.Tally {
 	return d.call("CompareHeads").CompareHeads(own(ref), own(coders), rows, targets, progress)
+}
+
+func (d foreignDevice) CompareRecords(
+	ref []divergence.Record, coders []device.Head, rows, targets []int32,
+) []device.Tally {
+	return d.call("CompareRecords").CompareRecords(ref, own(coders), rows, targets)
 }
 
 func (d foreignDevice) CountAhead(coder device.Head, rows []int32, tallies []*device.Tally) []int {

@@ -8,13 +8,18 @@ import (
 	"context"
 	"errors"
 
+	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/evals/kld"
 	"github.com/moeval/moeval/evals/task"
 )
 
-// KLD prepares to measure divergence on text or chats; without Data, on the built-in sample.
+// KLD prepares to measure divergence on text or chats; without Data, on the built-in sample. If the Ref is
+// llama.cpp's logits file, that gives the text, the Context and the Protocol.
 func KLD(ctx context.Context, settings task.Settings) (*Comparison, error) {
+	if engine.IsLogitsFile(settings.Ref) {
+		return onLogits(ctx, settings)
+	}
 	return onText(ctx, &Comparison{Settings: settings}, nil)
 }
 

@@ -176,8 +176,8 @@ func (c *Comparison) input(coder int) assemble.Input {
 }
 
 func describe(model llm.Model) assemble.Model {
-	if model.Server != nil {
-		return assemble.Model{Name: model.Name}
+	if model.Server != nil || model.Recording != nil {
+		return assemble.Model{Name: model.Name, IsLogits: model.Recording != nil}
 	}
 	return assemble.Model{
 		Name: model.Name, Bytes: model.Bytes, BitsPerWeight: 8 * float64(model.Bytes) / float64(model.Weights),

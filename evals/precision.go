@@ -15,6 +15,9 @@ func (c *Comparison) allowRounding(ctx context.Context) error {
 	if c.Settings.Precision == task.Exact || c.runner != nil || c.served() || c.ownPass {
 		return nil
 	}
+	if c.Models.Logits != nil { // which has no weights to judge a coder's by
+		return nil
+	}
 	scored := make([]int, max(len(c.Work.Benchmarks), 1))
 	for _, sequence := range c.Work.Sequences {
 		scored[sequence.Group] += len(sequence.Scored)

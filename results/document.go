@@ -47,6 +47,9 @@ type Document struct {
 	// ModelName is the name that the user gave the coder, if any.
 	ModelName string `json:"model_name,omitempty"`
 
+	// BaseModelIsLogits says that the ref is llama.cpp's logits file, which has no size, layers or settings.
+	BaseModelIsLogits bool `json:"base_model_is_logits,omitempty"`
+
 	// These are absent for a model that declares no quantised activations.
 	ModelActivations     *Activations `json:"model_activations,omitempty"`
 	BaseModelActivations *Activations `json:"base_model_activations,omitempty"`

@@ -40,6 +40,9 @@ A model on the Hub is not downloaded. With --tokens, the processor and the disk 
 			if err := f.resolve(); err != nil {
 				return err
 			}
+			if engine.IsLogitsFile(arguments[0]) {
+				return inspectLogits(command, f, arguments[0])
+			}
 			intent := engine.Intent{Threads: f.Threads, Window: f.Context, Tokens: tokens, Memory: f.Memory}
 			intent.WeightsOnly = f.WeightsOnly
 			description, err := engine.Inspect(command.Context(), arguments[0], intent)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/results/assemble"
@@ -20,14 +21,18 @@ Plain text is cut into windows, and every token but a window's first is scored. 
 own sequence. A row {"messages"} goes through the ref's chat template, and only the assistant's
 tokens are scored.
 
-Through a vLLM or SGLang server, which lists only its likeliest tokens, the KLD is a lower bound.`,
+Through a vLLM or SGLang server, which lists only its likeliest tokens, the KLD is a lower bound.
+
+The ref may be a file from llama-perplexity --kl-divergence-base, whose tokens are then the data.`,
 		Example: `  moeval kld --coder quant:Q4_0 --ref HuggingFaceTB/SmolLM2-135M-Instruct
   moeval kld --coder q4.gguf --coder q6.gguf --ref bf16.gguf --data wiki=wiki.txt --data chat=chats.jsonl
   moeval kld --coder q4.gguf --ref bf16.gguf --data wiki.test.raw --protocol llama.cpp`,
 	}
 	f.addComparison(textUsage)
 	f.add(&f.Protocol, "protocol", "`name`: moeval, or llama.cpp to cut and score text as llama-perplexity does").
-		oneOf(task.OwnProtocol, assemble.ProtocolLlamaCpp)
+		oneOf(task.OwnProtocol, assemble.ProtocolLlamaCpp).
+		must(func() bool { return f.Protocol == assemble.ProtocolLlamaCpp || !engine.IsLogitsFile(f.Ref) },
+			"can only be llama.cpp, since the ref is llama.cpp's logits file: leave it out")
 	f.addServers()
 	return help, func(ctx context.Context, d *driver) (*plan, error) {
 		return d.planComparison(evals.KLD(ctx, f.Settings))

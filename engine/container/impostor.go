@@ -39,6 +39,9 @@ func (f *File) impostor(start []byte, wanted string) error {
 			downloadAgain)
 	case bytes.HasPrefix(start, []byte(ggufMagic)):
 		return f.errorf("is a GGUF file, not %s; give it the ending .gguf and name the file itself", wanted)
+	case bytes.HasPrefix(start, []byte(logitsMagic)):
+		return f.errorf("is llama.cpp's logits file, which holds no weights; " +
+			"it serves only as the --ref of 'moeval kld', to score its own tokens")
 	case looksLikeSafetensors(start):
 		return f.errorf("is a safetensors file, not %s; name the folder that holds it and its config.json", wanted)
 	case begins("lmgg", "fmgg", "tjgg"):

@@ -10,6 +10,7 @@ import (
 	"context"
 
 	"github.com/moeval/moeval/engine/paging"
+	"github.com/moeval/moeval/metrics/divergence"
 )
 
 // Backend is a kind of device.
@@ -181,6 +182,9 @@ type Operations interface {
 	// CompareHeads returns a tally for each row and coder, [row × coders + coder]. targets has each row's true
 	// token; if it is nil, only the tallies' Pairs are filled.
 	CompareHeads(ref Head, coders []Head, rows, targets []int32, progress func(done float64)) []Tally
+	// CompareRecords is CompareHeads for a ref that is a record for each row, over as many ids as each coder has.
+	// A tally's Pair is for divergence.Recorded, and its RefTarget is a log-probability.
+	CompareRecords(ref []divergence.Record, coders []Head, rows, targets []int32) []Tally
 	// CountAhead returns, for each row's tally, the number of tokens that the coder ranks before the ref's best.
 	CountAhead(coder Head, rows []int32, tallies []*Tally) []int
 	// Summarise returns for each row its top likeliest tokens, and the logits of those asked for: [row][ascending id].

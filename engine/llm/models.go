@@ -26,6 +26,9 @@ type Options struct {
 	// WeightsOnly leaves alone the activations that a checkpoint would have quantised.
 	WeightsOnly bool
 
+	// LogitsChunks, unless 0, says that the ref is llama.cpp's logits file, of which at most so many chunks are used.
+	LogitsChunks int
+
 	// For the coders prune: and tiered:.
 	TierPercents [2]float64
 	Seed         uint64
@@ -56,6 +59,8 @@ type Group struct {
 	// says. Other coders' do not count, or one would change the figures of the rest.
 	Context  int
 	Warnings []string
+	// Logits is nil unless the ref is llama.cpp's logits file. The Tokenizer is then the first coder's.
+	Logits *LogitsText
 	// Outgrown says that weights are streamed, and do not fit in the memory for that.
 	Outgrown bool
 	// Advice returns the ref's.
@@ -72,6 +77,14 @@ type Group struct {
 	// names it as a model. progress, which may be nil, is told the share that is done. It may add Warnings.
 	Write func(ctx context.Context, model int, dir string, progress func(done float64)) (path string, err error)
 	Close func() error
+}
+
+// LogitsText is the text whose predictions a logits file holds.
+type LogitsText struct {
+	// Chunks are the sequences that its model read, all of one length.
+	Chunks [][]int32
+	// HasBOS says that each begins with BOS, in place of a token of the text.
+	HasBOS bool
 }
 
 // Usage is what a text asks of one layer, as in stream.Usage. Tiers is a profile's, or nil.

@@ -37,6 +37,8 @@ type Model struct {
 	// SixteenBits has a coder, and the ref beside it, multiplied as in device.Settings. A job with both kinds of coder
 	// takes the ref through twice, and must have no Searches or Best.
 	SixteenBits bool
+	// Recording is nil unless it is a ref from RecordedModel.
+	Recording Recording
 }
 
 // Caching gives each of a model's mixtures a cache of experts, as device.CachePrior describes. With a Lambda
@@ -102,6 +104,8 @@ type Job struct {
 	usageBytes       int
 	// others is the number of coders in the other part of a job that was split: see planParts.
 	others int
+	// spareTileTokens is how many more than leastTileTokens there is room for: see widenTiles.
+	spareTileTokens int
 }
 
 // Place is where a sequence stands in a whole run.

@@ -38,9 +38,11 @@ func (j *Job) PlanWith(omitted Size) (*Plan, error) {
 		return j.planParts(omitted)
 	}
 	j.SixteenBits = j.SixteenBits || j.inSixteenBits()
+	j.spareTileTokens = 0
 	if err := j.checkMemory(omitted); err != nil {
 		return nil, err
 	}
+	j.widenTiles()
 	plan := j.planFrom(0, 0)
 	if plan.Bytes > j.Memory {
 		return nil, j.tooLong(plan.Bytes)

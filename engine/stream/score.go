@@ -17,7 +17,12 @@ func (w *wave) scored() (rows, targets []int32, tokens []Token) {
 // score applies the heads to the rows that predict a scored token.
 func (w *wave) score(heads []device.Head, progress func(float64)) {
 	rows, targets, tokens := w.scored()
-	tallies := w.dev.CompareHeads(heads[0], heads[1:], rows, targets, progress)
+	var tallies []device.Tally
+	if w.job.recorded() {
+		tallies = w.compareWithRecording(heads[1:], rows, targets, tokens, progress)
+	} else {
+		tallies = w.dev.CompareHeads(heads[0], heads[1:], rows, targets, progress)
+	}
 	for number := 0; 1+number < len(heads) && !w.dev.Idle(); number++ {
 		w.record(number, heads[1+number], rows, tokens, tallies)
 	}
@@ -36,6 +41,9 @@ func (w *wave) record(number int, head device.Head, rows []int32, tokens []Token
 		token.CoderLogProbability = t.Coder.LogProbability(t.CoderTarget)
 		token.RefTop, token.CoderTop = t.Tops()
 		token.RefTopProbability = float32(t.RefTopProbability())
+		if w.job.recorded() {
+			token.takeRecorded(t)
+		}
 		refExcluded, coderExcluded := t.RefExcluded.Share(&t.Ref), t.CoderExcluded.Share(&t.Coder)
 		if !finite(token.KLD + refExcluded + coderExcluded) {
 			faulty := coder

@@ -104,7 +104,7 @@ func (w *wave) inputOf(p *pass) device.Tensor {
 
 // running returns the passes that are computed.
 func (w *wave) running() []*pass {
-	if w.cached {
+	if w.cached || w.job.recorded() {
 		return w.passes[1:]
 	}
 	return w.passes
@@ -127,7 +127,7 @@ func (w *wave) run() {
 		if index == 0 && w.cached {
 			heads[0] = p.head()
 			w.readCache(finalLayer, p.Network.Hidden, heads[0].Hidden)
-		} else {
+		} else if p.Recording == nil {
 			heads[index] = w.finish(p)
 		}
 	}
@@ -138,7 +138,7 @@ func (w *wave) run() {
 		w.forks.score(heads[0], forkHeads, func(done float64) { progress(ownShare + (1-ownShare)*done) })
 	}
 	for index, p := range w.passes {
-		if p.IsControl {
+		if p.IsControl || p.Recording != nil {
 			continue
 		}
 		w.findBest(index, heads[index])
@@ -176,6 +176,9 @@ func (w *wave) findBest(model int, head device.Head) {
 // layersShare estimates the share of the wave's work that comes before the output head.
 func (w *wave) layersShare() float64 {
 	network, weights := w.passes[0].Network, 0.0
+	if w.job.recorded() {
+		network = w.passes[1].Network
+	}
 	for _, layer := range network.Layers {
 		weights += float64(2 * network.Hidden * w.passes[0].batch.Longest()) // roughly, attention's own products
 		for _, matrix := range layer.Weights {

@@ -87,15 +87,18 @@ func Prepare(ctx context.Context, request task.Request, w *task.Work) error {
 	w.Context = cmp.Or(request.Context, min(usual, cmp.Or(request.ModelContext, usual)))
 	for _, source := range request.Data {
 		c := &cutter{Request: request, ctx: ctx, work: w, prefix: task.Prefix(request.Tokenizer)}
-		add := c.addFile
-		if source.Path == datasets.Sample {
-			add = c.addSample
-		}
-		if err := add(source); err != nil {
+		if err := c.addSource(source); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (c *cutter) addSource(source task.Source) error {
+	if source.Path == datasets.Sample {
+		return c.addSample(source)
+	}
+	return c.addFile(source)
 }
 
 func (c *cutter) addFile(source task.Source) error {

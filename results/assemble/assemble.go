@@ -37,6 +37,7 @@ func Folder(in Input) (results.Folder, error) {
 		BaseModelBitsPerWeight: in.Ref.BitsPerWeight,
 		ModelFileBytes:         in.Coder.FileBytes,
 		BaseModelFileBytes:     in.Ref.FileBytes,
+		BaseModelIsLogits:      in.Ref.IsLogits,
 		ModelActivations:       in.Coder.Activations,
 		BaseModelActivations:   in.Ref.Activations,
 		DifferingSettings:      in.DifferingSettings,
@@ -97,7 +98,9 @@ func measured(in Input, benchmark int) (block *results.Block, warnings []string)
 	scored := sum(headline.Tokens, everyToken)
 	block.Divergence = scored.divergence(in.Seed)
 	block.LowerBound, block.TopK = in.TopK > 0, in.TopK
-	block.ExcludedMassCoder, block.ExcludedMassRef = in.Coder.ExcludedMass, in.Ref.ExcludedMass
+	if !in.Ref.IsLogits { // which does not say which ids are padding
+		block.ExcludedMassCoder, block.ExcludedMassRef = in.Coder.ExcludedMass, in.Ref.ExcludedMass
+	}
 	if len(headline.Sequences) < len(in.Sequences) {
 		block.Headline = &results.Headline{
 			Sequences: len(headline.Sequences), ScoredTokens: len(headline.Tokens), Perplexity: block.Overall,
@@ -108,7 +111,7 @@ func measured(in Input, benchmark int) (block *results.Block, warnings []string)
 	if in.Protocol == ProtocolLlamaCpp {
 		block.LlamaCpp = llamaCpp(in.Tokens)
 	}
-	warnings = slices.Concat(sizeWarnings(len(scored.kld)), addDomains(block, in))
+	warnings = slices.Concat(sizeWarnings(len(scored.kld)), addDomains(block, in), misfitWarnings(in, block))
 	warnings = append(warnings, addTiers(block, in, benchmark, len(headline.Sequences))...)
 	if in.Uncompared && len(in.Layers) > 0 {
 		block.Layers, block.MoESeconds, block.MoELayerTokensPerSecond = []results.Layer{}, nil, nil
@@ -182,4 +185,14 @@ func sizeWarnings(sequences int) []string {
 		return []string{fmt.Sprintf(format, sequences)}
 	}
 	return nil
+}
+
+// misfitWarnings stands in for the check of tokenizers that a logits file does not allow.
+func misfitWarnings(in Input, block *results.Block) []string {
+	const mostKLD = 3 // in nats; a quant that still writes sense stays well below it
+	if !in.Ref.IsLogits || block.MeanKLD <= mostKLD {
+		return nil
+	}
+	return []string{in.Coder.Name + ": its predictions have little in common with the logits file's, " +
+		"so either it is broken, or the file is another model's"}
 }

@@ -58,6 +58,7 @@ type Model struct {
 	ExcludedMass  *float64 `json:"ExcludedMass"`  // mean probability outside the shared vocabulary; nil if not measured
 
 	FileBytes int64 `json:"FileBytes,omitempty"` // 0 if it has no files
+	IsLogits  bool  `json:"IsLogits,omitempty"`  // it is a ref that is llama.cpp's logits file
 
 	Activations *results.Activations `json:"Activations"` // nil if it quantises none
 }

@@ -71,6 +71,9 @@ func hundredIf(condition bool) float64 {
 // mean returns a clustered mean and its interval, cut to the quantity's range.
 func mean(clusters []metrics.Cluster, low, high float64) (float64, *metrics.Interval) {
 	estimate := metrics.Mean(clusters)
+	if estimate.Value < low { // as a KLD can be, by the rounding in a logits file
+		return estimate.Value, estimate.CI
+	}
 	return estimate.Value, estimate.CI.Clamp(low, high)
 }
 

@@ -82,13 +82,16 @@ func likeExact(precision string) bool { return precision == "auto" || precision 
 // otherRefWeights is for refs whose samples are the same. Where checksums cannot tell, as for a run of the first
 // release, the ref's own perplexity does.
 func (r *run) otherRefWeights(other *run) bool {
+	sameTokens, _ := r.sameTokens(other)
+	if r.document.BaseModelIsLogits && !sameTokens { // its checksum covers only the chunks that a run used
+		return false
+	}
 	own, theirs := r.fingerprints().Weights, other.fingerprints().Weights
 	if len(own) > 0 && len(theirs) > 0 {
 		if same, known := own[0].Same(theirs[0]); known {
 			return !same
 		}
 	}
-	sameTokens, _ := r.sameTokens(other)
 	sameArithmetic := likeExact(r.document.Precision) == likeExact(other.document.Precision)
 	if !sameTokens || !sameArithmetic || r.entry.LowerBound || r.block.Divergence == nil ||
 		other.block.Divergence == nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/kernels/tiles"
 	"github.com/moeval/moeval/kernels/vector"
+	"github.com/moeval/moeval/metrics/divergence"
 )
 
 const (
@@ -122,6 +123,25 @@ func (w *workspace) CompareHeads(
 			t.CoderExcluded.Add(outside)
 			if at := int(targets[index]) - firstID; at >= 0 && at < len(refInside) {
 				t.RefTarget, t.CoderTarget = refInside[at], inside[at]
+			}
+		}
+	})
+	return tallies
+}
+
+func (w *workspace) CompareRecords(
+	ref []divergence.Record, coders []device.Head, rows, targets []int32,
+) []device.Tally {
+	tallies := results[device.Tally](w, len(rows)*len(coders))
+	w.eachBand(coders, rows, nil, func(index, firstID int, bands [][]float32) {
+		var room [bandRows]float32
+		refBand, target := room[:len(bands[0])], int(targets[index])
+		ref[index].Decode(refBand, firstID)
+		for number, band := range bands {
+			t := &tallies[index*len(coders)+number]
+			t.Add(firstID, refBand, band)
+			if at := target - firstID; at >= 0 && at < len(band) {
+				t.RefTarget, t.CoderTarget = ref[index].LogProbability(target), band[at]
 			}
 		}
 	})
