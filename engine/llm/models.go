@@ -28,6 +28,8 @@ type Options struct {
 
 	// LogitsChunks, unless 0, says that the ref is llama.cpp's logits file, of which at most so many chunks are used.
 	LogitsChunks int
+	// LeaveOut, unless it is nil, is told of each coder whose files cannot be used, and the others go on without it.
+	LeaveOut func(coder string, cause error)
 
 	// For the coders prune: and tiered:.
 	TierPercents [2]float64
