@@ -99,7 +99,7 @@ func (o *opener) addLogits(name string, coders []string, mostChunks int) error {
 	o.warn("the reference is llama.cpp's logits file, which does not name its model or tokenizer, " +
 		"so nothing proves that they are the right ones")
 	o.warn(fmt.Sprintf("the logits file carries llama.cpp's own rounding, and reaches only %d nats below each top "+
-		"token, so the reference's perplexity can be a little low, and a KLD near 0 a little off", window))
+		"token: the reference's perplexity can be a little too low, and a KLD near 0 is rough", window))
 	return nil
 }
 
@@ -171,7 +171,7 @@ func (r *logitsRef) text(hasBOS bool) (*llm.LogitsText, error) {
 }
 
 // couldBeWrittenBy reports whether a tokenizer gives nearly all of the opening ids back from the text that it makes
-// of them. To another tokenizer they are scraps of words, which it mostly cuts in other places.
+// of them. To another tokenizer they are scraps of words, of which it joins or cuts 5 to 15 % differently.
 func (r *logitsRef) couldBeWrittenBy(own *tokenizer.Tokenizer, hasBOS bool) bool {
 	ids := r.opening
 	if hasBOS {
@@ -193,6 +193,6 @@ func (r *logitsRef) couldBeWrittenBy(own *tokenizer.Tokenizer, hasBOS bool) bool
 		}
 	}
 	// The text may end within a character, and a folder and its GGUF split a few rare spellings differently.
-	const atTheEnds, mostShare = 8, 0.1
+	const atTheEnds, mostShare = 8, 0.02
 	return float64(lost-atTheEnds) <= mostShare*float64(len(ids))
 }

@@ -113,6 +113,9 @@ func TestEveryJobGoesThroughTheDeviceAlone(t *testing.T) {
 			}
 		}
 	}
+	if !slices.Equal(compareRecordsOn(t, backend), compareRecordsOn(t, nil)) {
+		t.Error("the scores against a logits file are not those on the CPU")
+	}
 	for method := range reflect.TypeFor[device.Operations]().Methods() {
 		if !backend[method.Name] {
 			t.Errorf("no job called %s", method.Name)

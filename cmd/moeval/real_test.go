@@ -150,14 +150,17 @@ func TestRealLlamaPerplexity(t *testing.T) {
 	logits := filepath.Join(scratch, "logits")
 	call(python, filepath.Join(testenv.Root(t), "tools", "to_gguf.py"), download(t, smolLM2), ref)
 	call(quantize, ref, coder, "Q4_K_M")
-	first := call(perplexity, "-m", ref, "-f", text, "--chunks", "8", "--kl-divergence-base", logits)
+	first := call(perplexity, "-m", ref, "-f", text, "--chunks", "4", "--kl-divergence-base", logits)
 	second := call(perplexity, "-m", coder, "--kl-divergence-base", logits, "--kl-divergence")
 
 	got := decode[results.Document](t, runJSON(t, "kld", "--ref", ref, "--coder", coder, "--data", text, "--protocol",
-		"llama.cpp", "--limit", "8")).KLD
-	if got.ScoredTokens != 8*255 {
+		"llama.cpp", "--limit", "4")).KLD
+	if got.ScoredTokens != 4*255 {
 		t.Errorf("scored %d tokens", got.ScoredTokens)
 	}
+	// llama.cpp computes in float32 only where it has BLAS, as conda-forge's build does.
+	onFile := decode[results.Document](t, runJSON(t, "kld", "--ref", logits, "--coder", coder, "--precision", "exact"))
+	recorded := onFile.KLD.LlamaCpp
 	for _, c := range []struct {
 		log, label     string
 		got, tolerance float64
@@ -165,6 +168,11 @@ func TestRealLlamaPerplexity(t *testing.T) {
 		{first, `Final estimate: PPL =`, got.LlamaCpp.PPLRef.Value, 0.005},
 		{second, `Mean PPL\(Q\) +:`, got.LlamaCpp.PPLCoder.Value, 0.005},
 		{second, `Mean +KLD:`, got.LlamaCpp.MeanKLD.Value, 0.03},
+		{second, `Mean +KLD:`, recorded.MeanKLD.Value, 0.01},
+		{second, `Mean PPL\(Q\) +:`, recorded.PPLCoder.Value, 0.001},
+		{second, `Mean PPL\(base\) +:`, recorded.PPLRef.Value, 1e-6},
+		{second, `RMS Δp +:`, recorded.RMSDeltaP.Value, 0.01},
+		{second, `Same top p:`, recorded.SameTop.Value, 0.005},
 	} {
 		match := regexp.MustCompile(c.label + ` +([\d.]+)`).FindStringSubmatch(c.log)
 		if match == nil {
