@@ -8,14 +8,19 @@ import (
 	"context"
 	"errors"
 
+	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/evals/kld"
 	"github.com/moeval/moeval/evals/task"
 )
 
-// KLD prepares to measure divergence on text or chats; without Data, on the built-in sample. In generate mode, it does
-// so on the ref's own replies to the data's prompts.
+// KLD prepares to measure divergence on text or chats; without Data, on the built-in sample. If the Ref is
+// llama.cpp's logits file, that gives the text, the Context and the Protocol. In generate mode, the text is the ref's
+// own replies to the data's prompts.
 func KLD(ctx context.Context, settings task.Settings) (*Comparison, error) {
+	if engine.IsLogitsFile(settings.Ref) {
+		return onLogits(ctx, settings)
+	}
 	if settings.Mode == task.Generate {
 		return onReplies(ctx, settings)
 	}

@@ -51,6 +51,9 @@ type Document struct {
 	// KeptExperts are the ref's that a view keeps, if it prunes.
 	KeptExperts []moe.Selection `json:"model_kept_experts,omitempty"`
 
+	// BaseModelIsLogits says that the ref is llama.cpp's logits file, which has no size, layers or settings.
+	BaseModelIsLogits bool `json:"base_model_is_logits,omitempty"`
+
 	// These are absent for a model that declares no quantised activations.
 	ModelActivations     *Activations `json:"model_activations,omitempty"`
 	BaseModelActivations *Activations `json:"base_model_activations,omitempty"`

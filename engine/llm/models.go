@@ -26,6 +26,8 @@ type Options struct {
 	// WeightsOnly leaves alone the activations that a checkpoint would have quantised.
 	WeightsOnly bool
 
+	// LogitsChunks, unless 0, says that the ref is llama.cpp's logits file, of which at most so many chunks are used.
+	LogitsChunks int
 	// LeaveOut, unless it is nil, is told of each coder whose files cannot be used, and the others go on without it.
 	LeaveOut func(coder string, cause error)
 
@@ -60,6 +62,8 @@ type Group struct {
 	// says. Other coders' do not count, or one would change the figures of the rest.
 	Context  int
 	Warnings []string
+	// Logits is nil unless the ref is llama.cpp's logits file. The Tokenizer is then the first coder's.
+	Logits *LogitsText
 	// Outgrown says that weights are streamed, and do not fit in the memory for that.
 	Outgrown bool
 	// Advice returns the ref's.
@@ -78,6 +82,14 @@ type Group struct {
 	// Preview tells, after Rank, what Write would save. It writes nothing.
 	Preview func(model int) Preview
 	Close   func() error
+}
+
+// LogitsText is the text whose predictions a logits file holds.
+type LogitsText struct {
+	// Chunks are the sequences that its model read, all of one length.
+	Chunks [][]int32
+	// HasBOS says that each begins with BOS, in place of a token of the text.
+	HasBOS bool
 }
 
 // Usage is what a text asks of one layer, as in stream.Usage. Tiers is a profile's, or nil.
