@@ -123,7 +123,12 @@ func ignoresWaves(t *testing.T, pair string) {
 	settings.Data = evalstest.Rows(t, rows...)
 	count := func() (folders []results.Folder, waves int) {
 		waves = 1
-		settings.Progress = func(_ float64, stage string) {
+		before := 0.0
+		settings.Progress = func(done float64, stage string) {
+			if !(done >= before && done <= 1) {
+				t.Errorf("progress went from %v to %v", before, done)
+			}
+			before = done
 			if strings.HasPrefix(stage, fmt.Sprintf("wave %d/", waves+1)) {
 				waves++
 			}

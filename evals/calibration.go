@@ -154,7 +154,7 @@ func (c *Comparison) Calibrate(ctx context.Context, storage task.Storage) error 
 	if c.Calibration == nil || c.Calibration.Usage != nil {
 		return nil
 	}
-	c.Settings.Phase("calibrating")
+	c.Settings.Phase(task.Calibrating)
 	if err := c.Calibration.Run(ctx, storage.Store); err != nil {
 		return err
 	}

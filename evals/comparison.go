@@ -225,6 +225,7 @@ func (c *Comparison) find(ctx context.Context, storage task.Storage) (*findings,
 	}
 	c.started, c.Settings.Store = true, storage.Store
 	start := time.Now()
+	c.Settings.Agenda(c.phases()...)
 	if err := c.Calibrate(ctx, storage); err != nil {
 		return nil, err
 	}
@@ -272,7 +273,7 @@ func (c *Comparison) measure(ctx context.Context, job *stream.Job) (measurements
 	if len(job.Sequences) == 0 {
 		return make([]stream.Measurement, len(job.Models)-1), nil
 	}
-	c.Settings.Phase("comparing")
+	c.Settings.Phase(task.Comparing)
 	if c.served() {
 		measurements, err = kld.MeasureOnServers(ctx, c.Models, *job, c.Settings.TopLogProbabilities)
 	} else {

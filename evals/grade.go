@@ -153,7 +153,8 @@ func (g *Grading) Run(ctx context.Context, storage task.Storage) (results.Grades
 			places = append(places, index)
 		}
 	}
-	g.settings.Phase("grading")
+	g.settings.Agenda(task.Phase{Name: task.Grading})
+	g.settings.Phase(task.Grading)
 	found, err := task.GradeAll(ctx, g.task, submissions, g.settings.Threads, storage.Store, g.settings.Progress)
 	if err != nil {
 		return results.Grades{}, err

@@ -106,7 +106,7 @@ func TestARunInBothPrecisionsResumesAndCachesItsRef(t *testing.T) {
 	settings.Precision = task.Auto
 	want, _ := attempt(t, evals.KLD, settings, "", nil)
 
-	// With 16 bits, the second of these stages is in the pass of the coder that has none.
+	// With 16 bits, the second of these stages is in the pass of the coder that has them.
 	dir, seen := t.TempDir(), 0
 	attempt(t, evals.KLD, settings, dir, func(stage string) bool {
 		if strings.HasPrefix(stage, "layer 3/") {

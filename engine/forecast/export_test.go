@@ -6,15 +6,15 @@ import "github.com/moeval/moeval/engine/stream"
 func Count(job *stream.Job) (multiplyAdds, weights map[string]float64, attention int) {
 	counted := count(job)
 	multiplyAdds, weights = map[string]float64{}, map[string]float64{}
-	for kind, product := range counted.products {
-		name := kind.format.Name
-		if kind.float32 {
+	for kind, product := range counted.Products {
+		name := kind.Format.Name
+		if kind.Float32 {
 			name = "float32"
 		}
-		multiplyAdds[name] += product.multiplyAdds
-		weights[name] += product.weights
+		multiplyAdds[name] += product.MultiplyAdds
+		weights[name] += product.Weights
 	}
-	for _, layers := range counted.attention {
+	for _, layers := range counted.Attention {
 		attention += layers
 	}
 	return multiplyAdds, weights, attention

@@ -5,10 +5,24 @@ import (
 	"time"
 
 	"github.com/moeval/moeval/engine/device"
+	"github.com/moeval/moeval/engine/effort"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/kernels/formats"
 	"github.com/moeval/moeval/kernels/tiles"
 )
+
+// window is the work that one takes.
+type window struct {
+	*effort.Work
+	tokens int
+}
+
+// count rehearses a job of one window.
+func count(job *stream.Job) window {
+	dev, work := effort.Count(job.Rehearsal())
+	job.Rehearse(dev)
+	return window{work, len(job.Sequences[0].Tokens)}
+}
 
 // cost is in seconds.
 type cost struct{ perWindow, perWave float64 }
@@ -22,7 +36,7 @@ const (
 )
 
 // price times each kind of work on the device that a run would have.
-func price(ctx context.Context, options stream.Options, counted work) (total cost, err error) {
+func price(ctx context.Context, options stream.Options, counted window) (total cost, err error) {
 	rehearsal := options.Rehearsal()
 	counted.timeOn(rehearsal, options.Threads)
 	bytes, _ := rehearsal.Needs()
@@ -35,16 +49,16 @@ func price(ctx context.Context, options stream.Options, counted work) (total cos
 	return total, dev.Err()
 }
 
-func (w work) timeOn(dev device.Device, threads int) (total cost) {
-	for kind, product := range w.products {
+func (w window) timeOn(dev device.Device, threads int) (total cost) {
+	for kind, product := range w.Products {
 		perMultiplyAdd, perWeight := timeProducts(dev, kind, threads)
-		total.perWindow += product.multiplyAdds * perMultiplyAdd
-		total.perWave += product.weights * perWeight
+		total.perWindow += product.MultiplyAdds * perMultiplyAdd
+		total.perWave += product.Weights * perWeight
 	}
-	for shape, layers := range w.attention {
-		total.perWindow += float64(layers) * timeAttention(dev, shape, w.window, threads)
+	for shape, layers := range w.Attention {
+		total.perWindow += float64(layers) * timeAttention(dev, shape, w.tokens, threads)
 	}
-	total.perWindow += w.values * timeValues(dev)
+	total.perWindow += w.Values * timeValues(dev)
 	return total
 }
 
@@ -67,12 +81,12 @@ func zeros(dev device.Device, rows, width int) device.Tensor {
 }
 
 // timeProducts returns the seconds for a multiply-add, and for unpacking a weight.
-func timeProducts(dev device.Device, kind weightKind, threads int) (perMultiplyAdd, perWeight float64) {
+func timeProducts(dev device.Device, kind effort.WeightKind, threads int) (perMultiplyAdd, perWeight float64) {
 	defer dev.Release(dev.Mark())
 	rows := sampleRowsPerThread * threads
-	matrix := &device.Matrix{Rows: rows, Columns: sampleColumns, Kind: tiles.KindOf(kind.format)}
-	matrix.Source = blankWeights{kind.format}
-	if kind.float32 {
+	matrix := &device.Matrix{Rows: rows, Columns: sampleColumns, Kind: tiles.KindOf(kind.Format)}
+	matrix.Source = blankWeights{kind.Format}
+	if kind.Float32 {
 		matrix.Role = device.RouterWeights
 	}
 	input, output := zeros(dev, sampleTokens, sampleColumns), dev.Tensor(sampleTokens, rows)
@@ -123,11 +137,8 @@ func timeAttention(dev device.Device, shape device.Causal, window, threads int) 
 }
 
 // pairs is the number of keys that the queries of a sequence see between them.
-func pairs(length int, shape device.Causal) (count float64) {
-	for position := range length {
-		count += float64(position + 1 - shape.FirstSeen(position))
-	}
-	return count
+func pairs(length int, shape device.Causal) float64 {
+	return effort.Pairs(device.Segment{Length: length}, shape)
 }
 
 // timeValues returns the seconds for which a row-wise operation works on one value.

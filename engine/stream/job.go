@@ -225,6 +225,11 @@ func (p *Plan) Run(ctx context.Context) ([]Measurement, error) {
 	if p.parts != nil {
 		return p.runParts(ctx)
 	}
+	return p.newComparison().compare(ctx)
+}
+
+// newComparison loads and tells what an earlier attempt found.
+func (p *Plan) newComparison() *runner {
 	j := p.job
 	r := p.newRunner("comparison")
 	rest := j.scoredTokens(r.done.Count, len(j.Sequences))
@@ -238,7 +243,12 @@ func (p *Plan) Run(ctx context.Context) ([]Measurement, error) {
 	if r.cache.serves(span{0, len(j.Sequences)}, r.done.Uncompared) {
 		j.Store.Tellf("the ref's outputs are read from %s", r.cache.Dir)
 	}
-	start := func(w *wave) accumulator { return accumulator{Measurements: j.newMeasurements(len(w.sequences))} }
+	r.tellWaves()
+	return r
+}
+
+func (r *runner) compare(ctx context.Context) ([]Measurement, error) {
+	start := func(w *wave) accumulator { return accumulator{Measurements: r.job.newMeasurements(len(w.sequences))} }
 	whole, err := r.run(ctx, start, (*wave).run)
 	return whole.Measurements, err
 }

@@ -79,9 +79,9 @@ func (l *Lookup) newPrediction(ids []int32) Prediction {
 
 // lookUp needs no more of the device's memory than run, which the plan rehearsed.
 func (w *wave) lookUp(top int) {
-	p, predictions, layersShare := w.passes[0], w.Predictions, w.layersShare()
+	p, predictions := w.passes[0], w.Predictions
 	w.begin()
-	w.eachLayer(layersShare, w.runLayer)
+	w.eachLayer(w.runLayer)
 	rows, _, _ := w.scored()
 	asked := make([][]int32, len(rows))
 	for index, prediction := range predictions {
@@ -91,8 +91,7 @@ func (w *wave) lookUp(top int) {
 	}
 	head := w.finish(p)
 	head.Vocabulary = head.Weights.Rows
-	progress := func(done float64) { w.report(layersShare+(1-layersShare)*done, "output head") }
-	summaries := w.summarise(p, head, rows, top, asked, progress)
+	summaries := w.summarise(p, head, rows, top, asked, w.beginHeadStep(headStep))
 	for index := 0; index < len(rows) && !w.dev.Idle(); index++ {
 		if !predictions[index].fill(summaries[index]) {
 			w.failHead(p, int(rows[index]))

@@ -23,6 +23,8 @@ type Options struct {
 
 	// Progress is told the share of the work that is done, and what comes next.
 	Progress func(done float64, stage string)
+	// Interim is told a comparison's figures so far, whenever they change.
+	Interim func(Interim)
 	// Store keeps what a later attempt needs in order to resume.
 	Store *saving.Store
 	// RefCache cannot serve a job that analyses layers, or whose ref has Caching.

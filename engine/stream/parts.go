@@ -27,14 +27,15 @@ func (j *Job) mixesPrecisions() bool {
 	return !j.inSixteenBits() && slices.ContainsFunc(j.Models, func(model Model) bool { return model.SixteenBits })
 }
 
-// planParts plans a job that mixesPrecisions as two, one after the other.
+// planParts plans a job that mixesPrecisions as two. The coders in float32 come first, since they are
+// usually few, and any whose weights are damaged are among them.
 func (j *Job) planParts(omitted Size) (*Plan, error) {
 	size := SizeOf(j.Sequences...)
 	size.Add(omitted)
 	wholeBytes, _ := j.growth(size)
 	whole := &Plan{job: j}
 	var shortfall *budget.Error // the larger, so that its figure is enough for both
-	for _, sixteenBits := range []bool{true, false} {
+	for _, sixteenBits := range []bool{false, true} {
 		own, coders := *j, []int(nil)
 		own.Models = []Model{j.Models[0]}
 		for index, coder := range j.Models[1:] {
@@ -63,22 +64,51 @@ func (j *Job) planParts(omitted Size) (*Plan, error) {
 	return whole, nil
 }
 
+// runParts takes each part through its first wave before either goes further, so that every coder has figures early.
 func (p *Plan) runParts(ctx context.Context) ([]Measurement, error) {
-	measurements := make([]Measurement, len(p.job.Models)-1)
-	passes, before := float64(len(p.job.Models)+1), 0.0
+	var runners []*runner
 	for _, own := range p.parts {
-		share := float64(len(own.job.Models)) / passes
-		if p.job.Progress != nil {
-			own.job.Progress = func(done float64, stage string) { p.job.Progress(before+share*done, stage) }
+		runners = append(runners, own.newComparison())
+	}
+	if p.job.Progress != nil {
+		p.shareProgress(runners)
+	}
+	for _, r := range runners {
+		if r.done.Count > 0 {
+			continue
 		}
-		found, err := own.Run(ctx)
+		r.oneWave = true
+		if _, err := r.compare(ctx); err != nil {
+			return nil, err
+		}
+		r.oneWave = false
+	}
+	measurements := make([]Measurement, len(p.job.Models)-1)
+	for number, r := range runners {
+		found, err := r.compare(ctx)
 		if err != nil {
 			return nil, err
 		}
-		for index, coder := range own.coders {
+		for index, coder := range p.parts[number].coders {
 			measurements[coder] = found[index]
 		}
-		before += share
 	}
 	return measurements, nil
+}
+
+// shareProgress has each part's runner report the progress of all parts together.
+func (p *Plan) shareProgress(runners []*runner) {
+	efforts, shares := make([]float64, len(runners)), make([]float64, len(runners))
+	for number, r := range runners {
+		efforts[number], shares[number] = p.parts[number].Effort(), r.savedShare()
+		r.job.Progress = func(done float64, stage string) {
+			shares[number] = done
+			var spent, whole float64
+			for index, effort := range efforts {
+				spent += effort * shares[index]
+				whole += effort
+			}
+			p.job.Progress(spent/whole, stage)
+		}
+	}
 }

@@ -28,24 +28,17 @@ func (w *wave) begin() {
 	}
 }
 
-// eachLayer runs the layers, which are a share of the wave's work.
-func (w *wave) eachLayer(share float64, run func(layer int)) {
-	depth := 0
-	for _, p := range w.passes {
-		depth = max(depth, len(p.Network.Layers))
-	}
+func (w *wave) eachLayer(run func(layer int)) {
+	depth := w.job.depth()
 	for layer := 0; layer < depth && w.dev.Err() == nil; layer++ {
 		if w.resumed != nil {
 			run(layer)
 			w.resumeAfter(layer + 1)
 			continue
 		}
-		done := float64(layer) / float64(depth)
-		if w.forks != nil {
-			done *= done // each layer has more forks to take than the last
-		}
-		w.report(share*done, fmt.Sprintf("layer %d/%d", layer+1, depth))
+		w.report(layer, 0, fmt.Sprintf("layer %d/%d", layer+1, depth))
 		run(layer)
+		w.tellLayers(layer + 1)
 		w.pause(layer + 1)
 	}
 }
@@ -112,4 +105,5 @@ func (w *wave) resumeAfter(layers int) {
 	w.job.restoreMisses(w.first, w.resumed.Misses)
 	w.prefetch(layers)
 	w.resumed = nil
+	w.tellLayers(layers)
 }

@@ -98,6 +98,14 @@ func (p *Plan) Waves() int { return len(p.waves) }
 // Rehearse takes all the job's sequences through an idle device as one wave, so that the device can count their work.
 func (j *Job) Rehearse(dev device.Device) { newWave(dev, j, 0, len(j.Sequences)).run() }
 
+func (w *wave) rehearse() {
+	if w.job.profiles {
+		w.profile()
+	} else {
+		w.run()
+	}
+}
+
 // needs is the memory of a wave, in bytes, by where it lies.
 type needs struct{ activations, workers, tables int }
 
@@ -118,11 +126,7 @@ func (p *planner) rehearse(s span) needs {
 	if _, ok := p.rehearsed[s]; !ok {
 		dev := p.job.Rehearsal()
 		wave := newWave(dev, p.job, s.first, s.end)
-		if p.job.profiles {
-			wave.profile()
-		} else {
-			wave.run()
-		}
+		wave.rehearse()
 		activations, workers := dev.Needs()
 		p.rehearsed = map[span]needs{s: {activations, workers, wave.tableBytes()}}
 	}
@@ -180,20 +184,4 @@ func (j *Job) checkTokens() error {
 		}
 	}
 	return nil
-}
-
-// reporter returns the function through which a wave tells its own share of work done.
-func (p *Plan) reporter(index int) func(float64, string) {
-	j, wave := p.job, p.waves[index]
-	total := float64(j.tokens(0, len(j.Sequences)))
-	before, own := float64(j.tokens(0, wave.first))/total, float64(j.tokens(wave.first, wave.end))/total
-	return func(done float64, stage string) {
-		if j.Progress == nil {
-			return
-		}
-		if len(p.waves) > 1 {
-			stage = fmt.Sprintf("wave %d/%d, %s", index+1, len(p.waves), stage)
-		}
-		j.Progress(before+own*done, stage)
-	}
 }

@@ -144,7 +144,7 @@ func (w *wave) newRoutes() accumulator {
 func (w *wave) profile() {
 	p := w.passes[0]
 	w.begin()
-	w.eachLayer(1, func(layer int) {
+	w.eachLayer(func(layer int) {
 		p.batch.Weighed = func(routing device.Routing, norms device.Tensor) {
 			w.addUsage(&w.Routes[layer], routing, norms)
 		}

@@ -119,6 +119,9 @@ func (w *wave) eachSequence(width int, tensors []device.Tensor, visit func(index
 
 // readCache fills tensors with the ref's outputs of a layer.
 func (w *wave) readCache(layer, width int, tensors ...device.Tensor) {
+	if w.runner == nil { // a rehearsal
+		return
+	}
 	c := w.runner.cache
 	values := w.eachSequence(width, tensors, func(index int, blocks [][]byte) {
 		var entry cached

@@ -48,6 +48,12 @@ type runner struct {
 	// resumed is the wave that an earlier attempt left half done, until run takes it up.
 	resumed *paused
 	cache   *cacheIndex // nil if there is none
+
+	next int // among the waves
+	// oneWave has run return after each wave.
+	oneWave bool
+	pacer   *pacer
+	klds    []runningKLD // for each coder
 }
 
 // newRunner loads any progress that an earlier attempt saved. identity is whatever the figures depend on besides the
@@ -108,8 +114,11 @@ func (r *runner) replan() {
 // run computes the remaining waves, and returns the whole job's figures. For each wave, start makes an empty
 // accumulator, and compute fills it.
 func (r *runner) run(ctx context.Context, start func(*wave) accumulator, compute func(*wave)) (accumulator, error) {
-	if len(r.waves) == 0 {
+	if r.next == len(r.waves) {
 		return r.done.Accumulator, nil
+	}
+	if r.next == 0 {
+		r.pacer = r.newPacer()
 	}
 	dev, err := r.job.OpenDevice(ctx, r.activationBytes)
 	if err != nil {
@@ -117,10 +126,13 @@ func (r *runner) run(ctx context.Context, start func(*wave) accumulator, compute
 	}
 	defer dev.Close()
 	defer r.saveUnsaved() // whatever ends the loop
-	for index, span := range r.waves {
+	for _, span := range r.waves[r.next:] {
 		dev.Rewind(device.Mark{})
 		w := newWave(dev, r.job, span.first, span.end)
-		w.runner, w.report = r, r.reporter(index)
+		w.runner = r
+		if r.pacer != nil {
+			w.report = r.pacer.reporter(r.next)
+		}
 		w.places, w.uncompared = r.places[span.first:span.end], r.done.Uncompared
 		w.resumed, r.resumed = r.resumed, nil
 		if w.resumed != nil {
@@ -133,8 +145,13 @@ func (r *runner) run(ctx context.Context, start func(*wave) accumulator, compute
 			return accumulator{}, dev.Err()
 		}
 		r.merge(w)
+		r.next++
+		r.tellWaves()
 		if r.job.Store.Due(r.finishedBytes()) {
 			r.saveUnsaved()
+		}
+		if r.oneWave {
+			break
 		}
 	}
 	return r.done.Accumulator, nil

@@ -40,7 +40,7 @@ func (w *wave) search(model int, head device.Head) {
 		if len(next.owners) == 0 {
 			return
 		}
-		w.report(1, "answers")
+		w.report(w.job.depth()+answersStep, float64(model)/float64(len(w.passes)), "answers")
 		p, head = next, w.advance(next)
 	}
 }

@@ -15,7 +15,7 @@ type wave struct {
 	job       *Job
 	first     int // the number of its first sequence
 	sequences []Sequence
-	report    func(done float64, stage string)
+	report    func(step int, done float64, stage string) // done is a share of the step: see progress.go
 
 	// These are zero in a rehearsal. The accumulator numbers sequences from the wave's first.
 	runner *runner
@@ -72,7 +72,7 @@ func mostChoices(network *blocks.Network) (topK int) {
 
 func newWave(dev device.Device, job *Job, first, end int) *wave {
 	w := &wave{dev: dev, job: job, first: first, sequences: job.Sequences[first:end]}
-	w.report = func(float64, string) {}
+	w.report = func(int, float64, string) {}
 	hidden, tokens := 0, job.tokens(first, end)
 	for _, model := range job.Models {
 		p := &pass{Model: model}
@@ -113,11 +113,11 @@ func (w *wave) running() []*pass {
 // run compares the coders with the ref: through the layers, then the output heads, then any searches.
 func (w *wave) run() {
 	w.begin()
-	layersShare, runLayer := w.layersShare(), w.runLayer
+	runLayer := w.runLayer
 	if w.job.Analysis != nil {
 		runLayer = w.newAnalyser().runLayer
 	}
-	w.eachLayer(layersShare, runLayer)
+	w.eachLayer(runLayer)
 	var forkHeads []device.Head
 	if w.forks != nil {
 		forkHeads = w.forks.finish()
@@ -131,12 +131,11 @@ func (w *wave) run() {
 			heads[index] = w.finish(p)
 		}
 	}
-	ownShare := float64(len(heads)) / float64(len(heads)+len(forkHeads))
-	progress := func(done float64) { w.report(layersShare+(1-layersShare)*done, "output head") }
-	w.score(heads, func(done float64) { progress(ownShare * done) })
+	w.score(heads, w.beginHeadStep(headStep))
 	if w.forks != nil {
-		w.forks.score(heads[0], forkHeads, func(done float64) { progress(ownShare + (1-ownShare)*done) })
+		w.forks.score(heads[0], forkHeads, w.beginHeadStep(forksStep))
 	}
+	reportAnswers := w.beginHeadStep(answersStep)
 	for index, p := range w.passes {
 		if p.IsControl {
 			continue
@@ -147,7 +146,7 @@ func (w *wave) run() {
 		}
 	}
 	w.writeCache(finalLayer, heads[0].Hidden.Width, heads[0].Hidden)
-	w.report(1, "output head")
+	reportAnswers(1)
 }
 
 // findBest fills in one model's entry of each Sequence.Best.
@@ -171,27 +170,6 @@ func (w *wave) findBest(model int, head device.Head) {
 			asked[index].Best[model] = best.ID
 		}
 	}
-}
-
-// layersShare estimates the share of the wave's work that comes before the output head.
-func (w *wave) layersShare() float64 {
-	network, weights := w.passes[0].Network, 0.0
-	for _, layer := range network.Layers {
-		weights += float64(2 * network.Hidden * w.passes[0].batch.Longest()) // roughly, attention's own products
-		for _, matrix := range layer.Weights {
-			size := float64(matrix.Rows * matrix.Columns)
-			if matrix.Role == device.Expert {
-				router := layer.Router()
-				size *= float64(router.TopK) / float64(router.Weights.Rows)
-			}
-			if matrix.Role != device.Table {
-				weights += size
-			}
-		}
-	}
-	layers := weights * float64(w.input.Rows)
-	scored := w.job.scoredTokens(w.first, w.end())
-	return layers / (layers + float64(network.Head.Rows*network.Head.Columns*scored))
 }
 
 // prefetch asks for the weights of a layer that every token needs.

@@ -74,6 +74,18 @@ func SavedCalibration(p expertsdoc.Profile, model stream.Model) (*Calibration, e
 	return c, nil
 }
 
+// Phases has that of Run, unless the Usage is known. c may be nil.
+func (c *Calibration) Phases() []task.Phase {
+	if c == nil || c.Usage != nil {
+		return nil
+	}
+	var effort float64
+	if pass, err := c.job.PlanProfile(false, c.text.Omitted); err == nil { // or else Run reports the error
+		effort = pass.Effort()
+	}
+	return []task.Phase{task.PassPhase(task.Calibrating, effort)}
+}
+
 // Run fills in Usage.
 func (c *Calibration) Run(ctx context.Context, store *saving.Store) error {
 	c.job.Store = store

@@ -149,14 +149,17 @@ type Result struct {
 	Profile  expertsdoc.Profile
 }
 
+const profilingPhase, simulatingPhase = "profiling", "simulating"
+
 // Run does the long work.
 func (p *Profiling) Run(ctx context.Context, storage task.Storage) (Result, error) {
 	start := time.Now()
+	p.settings.Agenda(task.Phase{Name: profilingPhase}, task.Phase{Name: simulatingPhase})
 	routes, err := p.trace(ctx, storage)
 	if err != nil {
 		return Result{}, err
 	}
-	p.settings.Phase("simulating")
+	p.settings.Phase(simulatingPhase)
 	result, err := p.profiler.conclude(ctx, routes, p.job.Threads, p.job.Progress)
 	result.Document.Precision, result.Document.WallSeconds = p.settings.Precision, storage.Store.Seconds(start)
 	return result, err
@@ -165,6 +168,7 @@ func (p *Profiling) Run(ctx context.Context, storage task.Storage) (Result, erro
 // RunShard takes the place of Run if the settings name a shard.
 func (p *Profiling) RunShard(ctx context.Context, storage task.Storage) (*task.Part, error) {
 	start := time.Now()
+	p.settings.Agenda(task.Phase{Name: profilingPhase})
 	routes, err := p.trace(ctx, storage)
 	if err != nil {
 		return nil, err
@@ -177,7 +181,7 @@ func (p *Profiling) RunShard(ctx context.Context, storage task.Storage) (*task.P
 }
 
 func (p *Profiling) trace(ctx context.Context, storage task.Storage) ([]stream.Routes, error) {
-	p.settings.Phase("profiling")
+	p.settings.Phase(profilingPhase)
 	p.job.Store = storage.Store
 	pass, err := p.job.PlanProfile(true, p.settings.Shard.Share(p.profiler.text.Omitted))
 	if err != nil {

@@ -86,10 +86,22 @@ func (r *run) target(index int) int32 {
 	return r.job.Sequences[r.tokens[index].Sequence].Tokens[r.tokens[index].Position]
 }
 
+// report takes the share of one model's work. If some models run here, only they count: a server's time says nothing
+// of theirs, and is usually far shorter.
 func (r *run) report(done float64, stage string) {
-	if r.job.Progress != nil {
-		r.job.Progress((float64(r.finished)+done)/float64(len(r.models)), stage)
+	if r.job.Progress == nil {
+		return
 	}
+	uncounted := 0
+	for _, model := range r.models {
+		if model.Server != nil {
+			uncounted++
+		}
+	}
+	if uncounted == len(r.models) {
+		uncounted = 0
+	}
+	r.job.Progress(max(float64(r.finished-uncounted)+done, 0)/float64(len(r.models)-uncounted), stage)
 }
 
 // mostKnown is the most tokens that a model's knowledge holds for one position.

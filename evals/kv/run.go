@@ -16,6 +16,8 @@ import (
 // outcomeVersion rises when a saved outcome changes its meaning, so that a resumed run measures it again.
 const outcomeVersion = 2
 
+const trainingPhase, measuringPhase = "training the selector", "measuring"
+
 // Run does the long work. The document's hardware is the caller's to describe.
 func (e *Evaluation) Run(ctx context.Context, storage task.Storage) (document kvdoc.Document, err error) {
 	start := time.Now()
@@ -31,12 +33,13 @@ func (e *Evaluation) Run(ctx context.Context, storage task.Storage) (document kv
 	if trials.Len() > 0 {
 		store.Tellf("the measuring resumes with %d prompts done", trials.Len())
 	}
+	e.settings.Agenda(task.Phase{Name: trainingPhase, Pace: task.Uneven}, task.Phase{Name: measuringPhase})
 	selectors, err := e.train(func(settings paging.Settings) (*Selector, error) {
 		key := saving.Key(settings.Keys.Name, settings.Values.Name, settings.Rotate, e.calibration)
 		if known, found := fitted.Get(key); found {
 			return known, nil
 		}
-		e.settings.Phase("training the selector")
+		e.settings.Phase(trainingPhase)
 		e.settings.Progress(0, fmt.Sprintf("%d prompts", len(e.calibration)))
 		trained, err := TrainSelector(runner, e.calibration, settings)
 		if err == nil {
@@ -49,7 +52,7 @@ func (e *Evaluation) Run(ctx context.Context, storage task.Storage) (document kv
 		return document, err
 	}
 
-	e.settings.Phase("measuring")
+	e.settings.Phase(measuringPhase)
 	done, total := 0, 0
 	for _, b := range e.batches {
 		for _, prompt := range b.prompts {
@@ -57,13 +60,14 @@ func (e *Evaluation) Run(ctx context.Context, storage task.Storage) (document kv
 		}
 	}
 	document, err = e.assemble(func(b batch, index int) ([]generate.Outcome, error) {
-		e.settings.Progress(float64(done)/float64(total),
-			fmt.Sprintf("%s %d/%d at %d tokens", b.name, index+1, len(b.prompts), b.context))
+		before := done
 		done += e.effort(b, b.prompts[index])
 		key := saving.Key(outcomeVersion, b.name, b.context, index, b.prompts[index].Tokens, e.Models.StopTokens())
 		if known, found := trials.Get(key); found {
 			return known, nil
 		}
+		e.settings.Progress(float64(before)/float64(total),
+			fmt.Sprintf("%s %d/%d at %d tokens", b.name, index+1, len(b.prompts), b.context))
 		outcomes, err := runner.Run(e.trialOf(b, b.prompts[index]), e.caches)
 		if err == nil {
 			trials.Put(key, outcomes)

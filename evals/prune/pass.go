@@ -7,6 +7,7 @@ import (
 
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/stream"
+	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/budget"
 	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/metrics/moe"
@@ -106,7 +107,7 @@ func (s *Sweep) runPass(ctx context.Context) error {
 			models[model].Caching.Capacity, models[model].Caching.Warm = v.Capacity, warm
 		}
 	}
-	s.settings.Phase("comparing")
+	s.settings.Phase(task.Comparing)
 	measurements, err := s.plan.Run(ctx)
 	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return err

@@ -187,6 +187,7 @@ func (s *Sweep) find(ctx context.Context, storage task.Storage) (found findings,
 		return found, errors.New("the sweep has already run")
 	}
 	s.started, s.job.Store = true, storage.Store
+	s.settings.Agenda(s.phases()...)
 	if err := s.calibrate(ctx, storage); err != nil {
 		return found, err
 	}
@@ -205,7 +206,7 @@ func (s *Sweep) find(ctx context.Context, storage task.Storage) (found findings,
 
 // WriteCheckpoint saves the one variant, after Run, and returns the path that names it as a model.
 func (s *Sweep) WriteCheckpoint(ctx context.Context) (string, error) {
-	s.settings.Phase("writing")
+	s.settings.Phase(writingPhase)
 	path, err := s.Models.Write(ctx, 1, s.Write, func(done float64) { s.job.Progress(done, s.variants[1].Name()) })
 	if err != nil {
 		return "", fmt.Errorf("the checkpoint was not written: %w", err)

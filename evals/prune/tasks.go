@@ -103,7 +103,7 @@ func (s *Sweep) answer(
 	if owed == nil {
 		return lines, nil
 	}
-	s.settings.Phase("rubric")
+	s.settings.Phase(rubricPhase)
 	unused := 0 // what finished responses left of their limits
 	report := func(tokens int) {
 		done := (float64(number) + min(float64(tokens+unused)/float64(budget), 1)) / float64(len(s.variants))

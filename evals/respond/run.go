@@ -87,11 +87,30 @@ func (r *Runner) Run(ctx context.Context, storage task.Storage) error {
 	return r.grade(ctx)
 }
 
+func (r *Runner) phaseOf(model int) string {
+	return fmt.Sprintf("generating (model %d/%d)", model+1, len(r.generators))
+}
+
+// Phases lists those of Run. Every model has the same requests, but each server has a speed of its own.
+func (r *Runner) Phases() (phases []task.Phase) {
+	for index, model := range r.models.Models {
+		phase := task.Phase{Name: r.phaseOf(index), Pace: task.MayEndEarly}
+		if model.Server == nil {
+			phase.Unit, phase.Effort = "models' responses", 1
+		}
+		phases = append(phases, phase)
+	}
+	return append(phases, task.Phase{Name: task.Grading})
+}
+
 func (r *Runner) generate(ctx context.Context, model int) error {
 	var owed []int
 	var requests []llm.Request
-	budget := 0
+	budget, whole := 0, 0 // the tokens that the owed requests allow, and all of this shard's
 	for index, response := range r.responses[model] {
+		if r.owns(index) {
+			whole += r.requests[index].MaxTokens
+		}
 		if response != nil || !r.owns(index) {
 			continue
 		}
@@ -106,12 +125,12 @@ func (r *Runner) generate(ctx context.Context, model int) error {
 	if owed == nil {
 		return nil
 	}
-	r.settings.Phase(fmt.Sprintf("generating (model %d/%d)", model+1, len(r.generators)))
+	r.settings.Phase(r.phaseOf(model))
 	// The share done counts what a finished response left of its limit, so the ETA errs on the long side.
 	finished, generated, unused := 0, 0, 0
 	report := func(tokens int) {
 		generated = tokens
-		r.settings.Progress(min(float64(generated+unused)/float64(budget), 1),
+		r.settings.Progress(min(float64(whole-budget+generated+unused)/float64(whole), 1),
 			fmt.Sprintf("%d/%d responses, %d tokens", finished, len(owed), generated))
 	}
 	report(0)
@@ -199,7 +218,7 @@ func (r *Runner) grade(ctx context.Context) error {
 			}
 		}
 	}
-	r.settings.Phase("grading")
+	r.settings.Phase(task.Grading)
 	verdicts, err := task.GradeAll(ctx, r.task, replies, r.settings.Threads, r.settings.Store, r.settings.Progress)
 	for index, verdict := range verdicts {
 		own := responses[index]

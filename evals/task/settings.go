@@ -58,6 +58,8 @@ type Settings struct {
 
 	// Phase is told when a phase starts, such as grading. Progress is then told the share of that phase which is done.
 	Phase func(name string)
+	// Agenda is told all of a run's phases in their order, before the first of them starts.
+	Agenda func(phases ...Phase)
 	// Budget accounts for Memory. An evaluation makes it, and until then it is nil.
 	Budget *budget.Budget
 }
@@ -111,7 +113,7 @@ func Defaults() Settings {
 			Options: engine, TierPercents: [2]float64{15, 30},
 			Concurrency: llm.DefaultConcurrency, Retries: llm.DefaultRetries,
 		},
-		Precision: Auto, Protocol: OwnProtocol, Phase: func(string) {},
+		Precision: Auto, Protocol: OwnProtocol, Phase: func(string) {}, Agenda: func(...Phase) {},
 		TopLogProbabilities: mostThatVLLMLists, ScoredContext: llm.SafelyScored,
 	}
 }

@@ -1,44 +1,65 @@
-package forecast
+// Package effort counts the work of forward passes, on a device that computes nothing.
+package effort
 
 import (
 	"github.com/moeval/moeval/engine/device"
-	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/kernels/formats"
 )
 
-// work is what one window takes.
-type work struct {
-	window   int
-	products map[weightKind]productWork
-	// attention has the number of layers of each shape.
-	attention map[device.Causal]int
-	// values is the number of activations that row-wise operations go over, each time counted.
-	values float64
+// Work is the operations that take nearly all of a run's time.
+type Work struct {
+	Products map[WeightKind]Products
+	// Attention has the number of layers of each shape.
+	Attention map[device.Causal]int
+	// Values is the number of activations that row-wise operations go over, each time counted.
+	Values float64
+
+	attending float64 // attention's own multiply-adds
+	compared  float64 // pairs of a ref's logit and a coder's
 }
 
-// weightKind is matrices that are unpacked and multiplied at one speed.
-type weightKind struct {
-	format *formats.Format
-	// float32 says that they are multiplied so at every precision, as routers are.
-	float32 bool
+// WeightKind is matrices that are unpacked and multiplied at one speed.
+type WeightKind struct {
+	Format *formats.Format
+	// Float32 says that they are multiplied so at every precision, as routers are.
+	Float32 bool
+
+	roundsInput bool // as in device.Matrix
 }
 
-type productWork struct{ multiplyAdds, weights float64 }
+// Products is the work of one kind of matrix. Each of the Weights is unpacked once.
+type Products struct{ MultiplyAdds, Weights float64 }
 
-// counter is a rehearsal that notes the operations which take nearly all of a run's time.
+// counter is a rehearsal that notes its Work.
 type counter struct {
 	device.Device
-	work
+	*Work
 }
 
-// count rehearses a job of one window.
-func count(job *stream.Job) work {
-	c := &counter{Device: job.Rehearsal(), work: work{
-		window:   len(job.Sequences[0].Tokens),
-		products: map[weightKind]productWork{}, attention: map[device.Causal]int{},
-	}}
-	job.Rehearse(c)
-	return c.work
+// Count wraps a device that computes nothing. The Work grows with each operation that the wrapper is given.
+func Count(rehearsal device.Device) (device.Device, *Work) {
+	work := &Work{Products: map[WeightKind]Products{}, Attention: map[device.Causal]int{}}
+	return &counter{rehearsal, work}, work
+}
+
+// Pairs is the number of keys that a segment's queries see between them.
+func Pairs(segment device.Segment, shape device.Causal) float64 {
+	var count int64
+	for position := segment.Earlier; position < segment.Earlier+segment.Length; position++ {
+		count += int64(position + 1 - shape.FirstSeen(position))
+	}
+	return float64(count)
+}
+
+// meanPosition is that of a batch's tokens, each within its own sequence.
+func meanPosition(batch *device.Batch) float64 {
+	var sum, tokens float64
+	for _, segment := range batch.Segments {
+		length := float64(segment.Length)
+		sum += length * (float64(segment.Earlier) + length/2)
+		tokens += length
+	}
+	return sum / max(tokens, 1)
 }
 
 // formatOf is the block format that is most like a matrix's own.
@@ -53,31 +74,32 @@ func formatOf(matrix *device.Matrix) *formats.Format {
 	return format
 }
 
-func (c *counter) add(kind weightKind, multiplyAdds, weights float64) {
-	sum := c.products[kind]
-	c.products[kind] = productWork{sum.multiplyAdds + multiplyAdds, sum.weights + weights}
+func (c *counter) add(kind WeightKind, multiplyAdds, weights float64) {
+	sum := c.Products[kind]
+	c.Products[kind] = Products{sum.MultiplyAdds + multiplyAdds, sum.Weights + weights}
 }
 
 // multiply notes the product of a matrix with a number of tokens, which for an expert is a mean.
 func (c *counter) multiply(matrix *device.Matrix, tokens float64) {
 	weights := float64(matrix.Rows) * float64(matrix.Columns)
-	c.add(weightKind{formatOf(matrix), matrix.Role == device.RouterWeights}, tokens*weights, weights)
+	kind := WeightKind{formatOf(matrix), matrix.Role == device.RouterWeights, matrix.RoundsInput}
+	c.add(kind, tokens*weights, weights)
 }
 
 // multiplyFloats notes products of activations with each other.
 func (c *counter) multiplyFloats(multiplyAdds float64) {
-	c.add(weightKind{formats.F32, true}, multiplyAdds, 0)
+	c.add(WeightKind{Format: formats.F32, Float32: true}, multiplyAdds, 0)
 }
 
 func (c *counter) goOver(values device.Tensor, times int) {
-	c.values += float64(times) * float64(values.Rows) * float64(values.Width)
+	c.Values += float64(times) * float64(values.Rows) * float64(values.Width)
 }
 
 func (c *counter) gated(network *device.Gated, tokens float64) {
 	for _, linear := range network.Linears() {
 		c.multiply(linear.Weights, tokens)
 	}
-	c.values += tokens * float64(network.Up.Weights.Rows+network.Down.Weights.Rows)
+	c.Values += tokens * float64(network.Up.Weights.Rows+network.Down.Weights.Rows)
 }
 
 func (c *counter) Project(input device.Tensor, targets ...device.Target) {
@@ -106,23 +128,28 @@ func (c *counter) CompareHeads(
 ) []device.Tally {
 	for _, head := range append([]device.Head{ref}, coders...) {
 		c.multiply(head.Weights, float64(len(rows)))
-		c.values += float64(len(rows)) * float64(head.Weights.Rows)
+		c.Values += float64(len(rows)) * float64(head.Weights.Rows)
 	}
+	c.compared += float64(len(rows)) * float64(len(coders)) * float64(ref.Weights.Rows)
 	return nil
 }
 
-func (c *counter) Attend(_ device.Tensor, _ *device.Batch, attention device.Attention) {
-	c.attention[*attention.Causal]++
+func (c *counter) Attend(_ device.Tensor, batch *device.Batch, attention device.Attention) {
+	shape := *attention.Causal
+	c.Attention[shape]++
+	for _, segment := range batch.Segments {
+		c.attending += Pairs(segment, shape) * float64(shape.Heads*(shape.KeySize+shape.ValueSize))
+	}
 	if attention.PooledTokens > 0 {
-		meanGroups := float64(c.window) / 2 / float64(attention.PooledTokens)
+		meanGroups := meanPosition(batch) / float64(attention.PooledTokens)
 		c.multiplyFloats(2 * float64(attention.Queries.Rows) * float64(attention.Queries.Width) * meanGroups)
 	}
 }
 
-func (c *counter) Select(_ device.Tensor, _ *device.Batch, selection device.Selection) {
-	meanGroups := float64(c.window) / 2 / float64(selection.Pool)
+func (c *counter) Select(_ device.Tensor, batch *device.Batch, selection device.Selection) {
+	meanGroups := meanPosition(batch) / float64(max(selection.Pool, 1))
 	if selection.ByHead {
-		meanGroups = float64(c.window) / 2
+		meanGroups = meanPosition(batch)
 	}
 	c.multiplyFloats(float64(selection.Queries.Rows) * float64(selection.Queries.Width) * meanGroups)
 }
