@@ -34,12 +34,17 @@ type Description struct {
 	Weights       int64 `json:"weights"`
 	ActiveWeights int64 `json:"active_weights"` // those that one token uses
 	Bytes         int64 `json:"bytes"`
+	// FileBytes is the size of the files that hold the tensors, as the Hub shows it.
+	FileBytes int64 `json:"file_bytes"`
 
-	Activations *llm.Activations `json:"activations,omitempty"`
+	Quantization Quantization     `json:"quantization,omitzero"`
+	Activations  *llm.Activations `json:"activations,omitempty"`
 
 	Layers  []LayerDescription `json:"layers"`
 	Formats []TensorGroup      `json:"formats"` // largest first
 	Skipped []TensorGroup      `json:"skipped"` // by the rule that skips them
+	// Tensors is every stored tensor, if the Intent asks for them.
+	Tensors []FoldedTensors `json:"tensors,omitempty"`
 
 	// MemoryBytes is the least memory in which the model can be compared with another of its shape, on
 	// windows of MemoryTokens tokens.
@@ -59,6 +64,7 @@ type Intent struct {
 	Tokens      int
 	Memory      int64
 	WeightsOnly bool // as in llm.Options
+	Tensors     bool // asks for the list of them
 }
 
 // LayerDescription is one layer. A dense one has no experts.
@@ -89,6 +95,10 @@ func Inspect(ctx context.Context, name string, intent Intent) (d Description, er
 	}
 	defer func() { err = errors.Join(err, files.set.Close()) }()
 	files.weightsOnly = intent.WeightsOnly
+	var tensors []FoldedTensors
+	if intent.Tensors {
+		tensors = foldTensors(files.set.Tensors)
+	}
 	built, checkpoint, err := files.assemble()
 	if err != nil {
 		return d, err
@@ -101,8 +111,12 @@ func Inspect(ctx context.Context, name string, intent Intent) (d Description, er
 		TiedHead: network.Head == network.Embedding,
 		Skipped:  []TensorGroup{}, Warnings: append([]string{}, checkpoint.Notes...),
 	}
+	d.Tensors, d.Quantization = tensors, quantizationOfFolder(checkpoint.Method, checkpoint.Quantization)
 	if at.gguf != "" {
-		d.Container = "GGUF"
+		d.Container, d.Quantization = "GGUF", quantizationOfGGUF(files.set.Metadata)
+	}
+	for _, file := range files.set.Files {
+		d.FileBytes += file.Size
 	}
 	if loaded, err := files.tokenizer(); err != nil {
 		d.Warnings = append(d.Warnings, err.Error())

@@ -47,6 +47,9 @@ type Checkpoint struct {
 	Conversion
 	// Respellings gives a family's own ways to begin the name of a tensor in a folder, by the usual beginning.
 	Respellings map[string]string
+	// Quantization is a folder's quantization_config, or what stands for it. Method is as in packed.Finder.
+	Quantization map[string]any
+	Method       string
 	// Notes are things that the user should know, but that make no number wrong.
 	Notes []string
 	// WeightsOnly, set before any matrix is taken, leaves activations unrounded. LeftAlone names their formats then.
@@ -85,6 +88,7 @@ func FromFolder(label string, folder fs.FS, set *container.Set) (*Checkpoint, er
 		c.Notef("%s", warning)
 	}
 	c.packed, c.prefix = finder, textPrefix(c.tensors)
+	c.Quantization, c.Method = quantization, finder.Method()
 	c.Converter = converterOf(set, finder.Method())
 	return c, nil
 }
