@@ -15,7 +15,7 @@ import (
 
 func defineDemo(f *flags) (cobra.Command, preparer) {
 	help := cobra.Command{
-		Short: "Try moeval offline, on a tiny built-in model and sample problems",
+		Short: "Try moeval offline, on a tiny built-in model",
 		Long: `Run aime2025 on the embedded Mixture-of-Experts model against itself rounded to Q4_0. The problems
 are built-in samples, not AIME 2025. Nothing is downloaded.`,
 		Example: `  moeval demo
@@ -26,13 +26,15 @@ are built-in samples, not AIME 2025. Nothing is downloaded.`,
 	return help, withAIME(f)
 }
 
-const aimeUsage = "`FILE` of problems as JSONL, JSON, CSV or Parquet, or sample; repeatable"
+const aimeUsage = "`FILE`: problems as JSONL, JSON, CSV or Parquet, or sample; repeatable"
 
 func defineAIME(f *flags) (cobra.Command, preparer) {
 	help := cobra.Command{
 		Use:   "--coder MODEL --ref MODEL",
-		Short: "Compare the models on AIME 2025, by a probe or by their own answers",
-		Long: `--mode probe runs both models over each problem, and its worked solution if the data has one, up to the
+		Short: "Compare the models on the mathematics of AIME 2025",
+		Long: `Compare the coder with the ref on AIME 2025's mathematics problems.
+
+--mode probe runs both models over each problem, and its worked solution if the data has one, up to the
 place of the answer, and compares the integers that they would write there. Divergence is measured on
 the problems (domain math) and on ten built-in code passages (domain code). A probe shows whether the
 coder still answers as the ref does. It is not accuracy.
@@ -61,8 +63,10 @@ const benchmarksOwn = "the benchmark's own"
 func defineLiveCodeBench(f *flags) (cobra.Command, preparer) {
 	help := cobra.Command{
 		Use:   "--coder MODEL --ref MODEL",
-		Short: "Compare the models on LiveCodeBench, by a probe or by running their programs",
-		Long: `--mode probe runs both models over each problem up to the output of its first public test, and compares
+		Short: "Compare the models on the programming of LiveCodeBench",
+		Long: `Compare the coder with the ref on LiveCodeBench's programming problems.
+
+--mode probe runs both models over each problem up to the output of its first public test, and compares
 the token that they would write there. A probe shows whether the coder still answers as the ref does.
 It is not accuracy.
 
@@ -73,7 +77,7 @@ Divergence is measured on the ref's responses.`,
   moeval livecodebench --coder q4.gguf --ref bf16.gguf --data test6.jsonl --mode generate --samples 1`,
 	}
 	var options evals.CodeOptions
-	f.addComparison("`FILE` of problems in the official layout, or sample; repeatable " +
+	f.addComparison("`FILE`: problems in the official layout, or sample; repeatable " +
 		"(default: the official files, from the Hub)")
 	f.addCodeChoice(&options.Options)
 	f.addMode(task.Probe, task.Generate)
@@ -88,7 +92,7 @@ Divergence is measured on the ref's responses.`,
 
 func (f *flags) addCodeChoice(o *livecodebench.Options) []*option {
 	return []*option{
-		f.add(&o.Window, "window", "`months` of LiveCodeBench's problems, or all "+
+		f.add(&o.Window, "window", "`MONTHS`: when LiveCodeBench's problems were set, as YYYY.MM-YYYY.MM, or all "+
 			"(default: 2024.10-2025.05 of the official data, all of any other)").
 			then(func() error { return asUsage(livecodebench.CheckWindow(o.Window)) }),
 		f.add(&o.PerDifficulty, "per-difficulty", "take `N` LiveCodeBench problems of each difficulty (default: all)").
@@ -117,7 +121,7 @@ A probe shows whether the coder still answers as the ref does. It is not accurac
   moeval suite --coder q4.gguf --ref bf16.gguf --data aime2025=aime25.jsonl --data livecodebench=test6.jsonl`,
 	}
 	var options evals.CodeOptions
-	f.addComparison("`NAME=FILE` of problems for aime2025 or livecodebench, or sample; repeatable " +
+	f.addComparison("`NAME=FILE`: problems, where NAME is aime2025 or livecodebench; or sample; repeatable " +
 		"(default: the official data, from the Hub)")
 	f.addCodeChoice(&options.Options)
 	f.addMode(task.Probe)
@@ -136,7 +140,7 @@ A probe shows whether the coder still answers as the ref does. It is not accurac
 func defineLongBench(f *flags) (cobra.Command, preparer) {
 	help := cobra.Command{
 		Use:   "--coder MODEL --ref MODEL",
-		Short: "Compare the models' own answers on LongBench v1, LongBench-E or v2",
+		Short: "Compare the models on the long texts of LongBench v1, E or v2",
 		Long: `Have each model answer LongBench's rows, and score the answers by each task's own metric. By default
 there is one response to a row, greedy (in v2, at temperature 0.1), within the task's own number of tokens.
 A prompt that is too long for --ctx loses its middle. Divergence is measured on the ref's responses.`,
@@ -144,10 +148,10 @@ A prompt that is too long for --ctx loses its middle. Divergence is measured on 
   moeval longbench --coder http://localhost:8001/v1 --ref http://localhost:8000/v1 --task v2 --thinking off`,
 	}
 	var options longbench.Options
-	f.addComparison("`FILE` or folder of rows, the official data.zip, or sample; repeatable " +
+	f.addComparison("`PATH`: a file or folder of rows, the official data.zip, or sample; repeatable " +
 		"(default: the official data, from the Hub)")
 	f.addLongBench(&options)
-	f.add(&options.Prompts, "prompts", "`folder` of the official prompt templates (default: downloaded)").
+	f.add(&options.Prompts, "prompts", "`DIR`: folder of the official prompt templates (default: downloaded)").
 		naming(namesFile)
 	f.addMode(task.Generate)
 	f.addGeneration(benchmarksOwn, benchmarksOwn)
@@ -159,9 +163,9 @@ A prompt that is too long for --ctx loses its middle. Divergence is measured on 
 // addLongBench declares the options that grading needs too.
 func (f *flags) addLongBench(o *longbench.Options) []*option {
 	return []*option{
-		f.add(commas{&o.Tasks}, "task", "`names` of LongBench's tasks, or v1, e or v2; repeatable"),
+		f.add(commas{&o.Tasks}, "task", "`NAME,...`: LongBench's tasks, or a whole set: v1, e or v2; repeatable"),
 		f.add(&o.Jieba, "jieba",
-			"the `folder` jieba of its 0.42.1 source package, for Chinese scores (default: downloaded)").
+			"`DIR`: the folder jieba/ of that package's 0.42.1 source, for Chinese scores (default: downloaded)").
 			naming(namesFile),
 	}
 }

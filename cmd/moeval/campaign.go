@@ -24,12 +24,13 @@ import (
 func defineCampaign(f *flags) (cobra.Command, preparer) {
 	help := cobra.Command{
 		Use:   "MANIFEST (--server PROGRAM | --url URL | --list | --dry-run)",
-		Short: "Check that a server keeps its answers under speculation, prefix caching and long context",
-		Long: `Run a manifest's cells, each a model and its server's arguments, against your own inference server.
+		Short: "Check that a server's shortcuts do not change its answers",
+		Long: `Run a manifest's cells, each a model and its server's arguments, against your own inference server,
+and check that it keeps its answers under speculation, prefix caching and long context.
 
 A cell has up to four blocks of checks: e2e (behaviour, long contexts and tools), runtime (the same tokens
 with and without the cache and speculation), benchmark (rates) and cross_host_e2e (e2e against a URL).
-The least manifest is {"model": "model.gguf"}. The exit status is 3 unless every cell that is run passes.`,
+The smallest manifest is {"model": "model.gguf"}. The exit status is 3 unless every cell that is run passes.`,
 		Example: `  moeval campaign docs/llama-server.json --dry-run
   moeval campaign docs/llama-server.json --server llama-server --models ~/models
   moeval campaign plan.json --cell mine --url http://localhost:8080 --control-url http://localhost:8081
@@ -41,7 +42,7 @@ The least manifest is {"model": "model.gguf"}. The exit status is 3 unless every
 	c.addChoice(f)
 	c.addControls(f)
 	c.addRef(f)
-	f.addOutput("COMMAND", "'decode_tok_s<20' holds")
+	f.addOutput(f.command, "'decode_tok_s<20' holds")
 	return help, c.prepare
 }
 
@@ -105,8 +106,10 @@ func (c *campaigning) run(
 	if err != nil || c.plans() {
 		return err
 	}
+	const phase = "checking"
+	d.Agenda(task.Phase{Name: phase, Pace: task.Uneven})
 	err = checks.Run(ctx, d.claimed, exchanges, storage.Store, func(done, total int, detail string) {
-		d.progress.Update("checking", float64(done)/float64(total), detail)
+		d.progress.Update(phase, float64(done)/float64(total), detail)
 	})
 	if err != nil {
 		d.warn("the requests and replies so far, and the servers' logs, are in " + d.claimed.WorkPath())

@@ -24,16 +24,16 @@ type campaigning struct {
 func (c *campaigning) plans() bool { return c.list || c.dryRun }
 
 func (c *campaigning) addServers(f *flags) {
-	f.add(&c.Program, "server", "the `PROGRAM` to start for each block of each cell, with the manifest's arguments").
+	f.add(&c.Program, "server", "the `program` to start for each block of each cell, with the manifest's arguments").
 		naming(namesFile).orNull().
 		always(func() error { return c.checkServer(f.option("cross-host-url").Changed) })
-	f.add(&c.URL, "url", "`URL` of a server that is already running, in place of --server").
+	f.add(&c.URL, "url", "`URL`: a server that is already running, in place of --server").
 		naming(namesServer).orNull().
 		then(func() error { return checkURL("url", c.URL) })
-	f.add(&c.Dialect, "dialect", "`name` of the server's kind: "+strings.Join(probe.Dialects, ", ")+
+	f.add(&c.Dialect, "dialect", "`NAME`: the kind of server: "+strings.Join(probe.Dialects, ", ")+
 		" (default: detected)").
 		oneOf(probe.Dialects...).orNull()
-	f.add(&c.Models, "models", "`folder` in which the manifest's models are looked for, by their file names").
+	f.add(&c.Models, "models", "`DIR`: folder in which the manifest's models are looked for, by their file names").
 		orNull().
 		then(func() error {
 			if !c.plans() && !isFolder(c.Models) {
@@ -43,7 +43,7 @@ func (c *campaigning) addServers(f *flags) {
 		})
 	var entries []string
 	f.add(&entries, "cross-host-url",
-		"`[ID=]URL` of the running server of a cross_host_e2e entry, or of all; repeatable").
+		"`[ID=]URL`: the running server of a cross_host_e2e entry, or of all; repeatable").
 		naming(namesServer).
 		always(func() error { return c.setCrossHost(entries) })
 	f.add(&c.list, "list", "list the chosen cells, and run nothing").unrecorded()
@@ -94,14 +94,14 @@ func (c *campaigning) setCrossHost(entries []string) error {
 }
 
 func (c *campaigning) addChoice(f *flags) {
-	cell := addParsed(f, &c.Cell, "cell", "choose the cells in whose id a `REGEX` finds a match", regexp.Compile)
+	cell := addParsed(f, &c.Cell, "cell", "`REGEX`: run only the cells whose id contains a match", regexp.Compile)
 	backend := addParsed(f, &c.Backend, "backend",
-		"choose the cells whose back ends, such as CPU or CPU+CUDA, a `REGEX` matches whole", compileBackend)
+		"`REGEX`: run only the cells whose back ends it matches whole, such as CPU or CPU+CUDA", compileBackend)
 	for _, o := range []*option{cell, backend} {
 		o.recordedAs(func() any { return o.Value.String() }).orNull()
 	}
 	blocks := strings.Join(campaigndoc.BlockNames, ", ")
-	f.add(commas{&c.Only}, "only", "run only these `blocks`, of "+blocks).
+	f.add(commas{&c.Only}, "only", "`BLOCK,...`: run only these blocks, of "+blocks).
 		offer(campaigndoc.BlockNames...).
 		then(func() error {
 			for _, name := range c.Only {
@@ -112,7 +112,7 @@ func (c *campaigning) addChoice(f *flags) {
 			return nil
 		})
 	f.add(&c.ISA, "isa",
-		"the instruction `set` whose time-outs hold, such as AVX2 or AVX512 (default: this machine's)").
+		"`NAME`: the instruction set whose time-outs hold, such as AVX2 or AVX512 (default: this machine's)").
 		offer("AVX2", "AVX512").
 		always(func() error {
 			here := kernels.Active().String()
@@ -134,10 +134,10 @@ func compileBackend(text string) (*regexp.Regexp, error) {
 
 // addControls declares what the server's tokens and rates are held to.
 func (c *campaigning) addControls(f *flags) {
-	f.add(&c.ControlURL, "control-url", "`URL` of a running server without speculation, whose tokens must be matched").
+	f.add(&c.ControlURL, "control-url", "`URL`: a running server without speculation, whose tokens must be matched").
 		naming(namesServer).orNull().then(c.checkControlURL)
 	var control string
-	f.add(&control, "control", "`PATH` of the control's recorded tokens, such as an earlier campaign's folder").
+	f.add(&control, "control", "`PATH`: recorded tokens that must be matched, such as an earlier campaign's folder").
 		naming(namesFolder).orNull().
 		then(func() (err error) {
 			if c.ControlURL != "" {
@@ -150,7 +150,7 @@ func (c *campaigning) addControls(f *flags) {
 	f.add(&c.Tolerance, "tolerance", "`percentage` by which a rate may fall below its best").
 		must(func() bool { return c.Tolerance >= 0 && c.Tolerance < 100 }, "is a percentage from 0 to below 100").
 		onlyIf(hasBest, "needs --best FILE")
-	f.add(&c.bestFile, "best", "`FILE` of the best rates so far, to which the benchmark is held").
+	f.add(&c.bestFile, "best", "`FILE`: the best rates so far, to which the benchmark is held").
 		naming(namesFile).ifSet().then(c.readBest)
 	f.add(&c.NewBest, "update-best", "raise the rates in --best, and create it if need be").
 		must(hasBest, "needs --best FILE").unrecorded()
@@ -192,7 +192,7 @@ func (c *campaigning) addRef(f *flags) {
 		onlyIf(hasRef, needsRef)
 	f.addPrecision().onlyIf(hasRef, needsRef)
 	f.addWeightsOnly().must(hasRef, needsRef)
-	f.addThreads("`number` of threads").must(hasRef, needsRef).unrecorded()
+	f.addThreads("threads to compute on").must(hasRef, needsRef).unrecorded()
 	f.addMemory().must(hasRef, needsRef).unrecorded()
 	f.addStream().must(hasRef, needsRef)
 }

@@ -28,7 +28,7 @@ type comparing struct {
 func defineCompare(f *flags) (cobra.Command, preparer) {
 	help := cobra.Command{
 		Use:   "RUN...",
-		Short: "Rank runs, and say which differences are real; tabulate and plot saved documents",
+		Short: "Rank saved runs, and say which differences are real",
 		Long: `Compare saved results. A RUN is a run's folder, a folder of runs, or a file: a result, the array that
 --json prints, a pruning sweep, KV-cache profiles or a campaign's manifest.
 
@@ -41,7 +41,7 @@ Runs on other data, refs, protocols or precisions are flagged, and not ranked to
 	}
 	c := &comparing{format: "text"}
 	names := []string{"text", "json", "markdown", "csv"}
-	f.add(&c.format, "format", "`name` of what to print: "+strings.Join(names, ", ")).
+	f.add(&c.format, "format", "`NAME`: what to print: "+strings.Join(names, ", ")).
 		oneOf(names...).unrecorded().
 		then(func() error {
 			if f.json && c.format != "json" {
@@ -50,10 +50,10 @@ Runs on other data, refs, protocols or precisions are flagged, and not ranked to
 			f.json = c.format == "json"
 			return nil
 		})
-	f.add(commas{&c.tables}, "table", "print only the table of this `name`, such as ranking or layers; repeatable").
+	f.add(commas{&c.tables}, "table", "`NAME`: print only this table, such as ranking or layers; repeatable").
 		must(func() bool { return !f.json }, "does not go with JSON, which holds the whole comparison").unrecorded()
 	f.addOutput("compare", "'mean_kld>0.05' holds for any row")
-	f.reword("out", "`folder` for the tables, plots and report (default runs/compare-TIMESTAMP)")
+	f.reword("out", "`DIR`: folder for the tables, plots and report (default: runs/compare-TIMESTAMP)")
 	return help, c.prepare
 }
 

@@ -86,6 +86,7 @@ func (d *driver) drive(ctx context.Context, prepare preparer) (err error) {
 func (d *driver) begin(ctx context.Context) (err error) {
 	var phase string
 	d.Download = d.showDownload
+	d.Agenda, d.Interim = d.progress.Expect, d.progress.standings.take
 	d.Phase = func(name string) { phase = name }
 	d.Progress = func(done float64, stage string) {
 		d.progress.Update(phase, done, stage)
@@ -133,6 +134,9 @@ func (d *driver) run(ctx context.Context, p *plan) (output, error) {
 	if d.claimed != nil {
 		storage = task.Storage{Store: d.store, Journal: d.claimed}
 	}
+	if p.Models != nil {
+		d.progress.standings.name(p.Models.Models[1:], d.names)
+	}
 	run := p.run
 	if d.Shard.Cut() {
 		run = presenting(p.runShard, d.shardFindings)
@@ -156,6 +160,7 @@ func (d *driver) save(out output) error {
 	if d.claimed == nil {
 		return nil
 	}
+	d.progress.Update("saving the results", 1, "")
 	d.claimed.AddWarnings(d.record.Warnings)
 	if out.save != nil {
 		return d.unlessUndrawn(out.save(d.claimed, out.draw))

@@ -17,7 +17,7 @@ import (
 func defineExperts(f *flags) (cobra.Command, preparer) {
 	help := cobra.Command{
 		Use:   "--ref MODEL",
-		Short: "Profile a model's routing: tiers, look-ahead and cache hit rates",
+		Short: "Find which experts a text needs, and how well they cache",
 		Long: `Take a text through a Mixture-of-Experts model, and find which experts it needs, which of them belong
 in VRAM, in RAM and on disk, and how often a cache of each size would hold the ones that a token asks for.
 Shares and hit rates are out of sample. The saved profile.json is what --profile reads.
@@ -32,11 +32,12 @@ the summary gives, and the KV cache.`,
 	var options expertsdoc.Options
 	f.addOneModel(" to profile", textUsage)
 	f.drop("calibration", "calibration-limit", "profile", "seed")
-	f.reword("ctx", "`tokens` in a window (default: 2048, or the model's limit if lower)")
+	f.reword("ctx", "context length, in tokens (default: 2048, or the model's limit if lower)")
 	f.reword("fail-if", gateUsage("'lru_hit_pct<80' holds"))
 	f.addBudgets(&options)
 	ranking := "layer"
-	f.add(&ranking, "ranking", "`layer`: each layer has an equal part of a tier; global: all layers' experts compete").
+	f.add(&ranking, "ranking",
+		"`SCOPE`: with layer, each layer has an equal part of a tier; with global, all layers' experts compete").
 		oneOf("layer", "global")
 	f.addExpertFormat(&options.Format, &options.BitsPerWeight,
 		"size the experts as this `format`, such as Q4_K; no weight changes (default: as stored)")
@@ -57,8 +58,8 @@ the summary gives, and the KV cache.`,
 func (f *flags) addBudgets(options *expertsdoc.Options) {
 	var budgets [2]int64
 	sizes := []*option{
-		f.addSize(&budgets[0], "vram", "`size` of the hot experts together, such as 8G, in place of --tiers"),
-		f.addSize(&budgets[1], "ram", "`size` of the warm experts together, such as 24G, in place of --tiers"),
+		f.addSize(&budgets[0], "vram", "`SIZE`: room for all hot experts, such as 8G, in place of --tiers"),
+		f.addSize(&budgets[1], "ram", "`SIZE`: room for all warm experts, such as 24G, in place of --tiers"),
 	}
 	bySize := func() bool { return sizes[0].Changed || sizes[1].Changed }
 	byShare := func() bool { return !bySize() }

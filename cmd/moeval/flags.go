@@ -27,6 +27,7 @@ type flags struct {
 	out         string
 	force, json bool
 	gates       []gate.Gate
+	names       map[string]string // that the user gave to coders, by model
 }
 
 const (
@@ -34,8 +35,8 @@ const (
 	mostSamples = 10000
 	mostTokens  = 1 << 24
 
-	textUsage = "`[NAME=]FILE` of text or chats, reported as domain NAME; repeatable " +
-		"(default: sample, the built-in set)"
+	textUsage = "`[NAME=]FILE`: text or chats to score, reported apart under NAME; repeatable " +
+		"(default: sample, a built-in text)"
 )
 
 // add declares an option. By default run.json records its variable, under its name.
@@ -105,7 +106,7 @@ func (f *flags) addComparison(dataUsage string, data ...string) {
 			}
 			return nil
 		})
-	f.addRef("the `model` that it was made from: " +
+	f.addRef("the reference `model`, which the coder was made from: " +
 		"a GGUF file, a Hugging Face folder, org/name[@rev][:QUANT], a server's URL, or demo")
 	f.addRun(dataUsage, data...)
 	f.addRefCache()
@@ -132,26 +133,25 @@ func (f *flags) addRef(usage string) *option {
 func (f *flags) addRun(dataUsage string, data ...string) {
 	f.addSources(&f.Data, "data", dataUsage, data...)
 	f.add(&f.Context, "ctx",
-		"`tokens` in a window (default: 2048 for text, 512 under --protocol llama.cpp, else the model's limit)").
+		"context length, in tokens (default: 2048 for plain text, else the model's limit)").
 		atLeast(task.LeastContext)
-	f.add(&f.Limit, "limit", "take the first `N` sequences or problems of each --data").atLeast(1).orNull()
+	f.add(&f.Limit, "limit", "use only the first N windows, rows or problems of each --data").atLeast(1).orNull()
 	f.addPrecision()
 	f.addWeightsOnly()
 	f.addTiers()
 	f.addSources(&f.Calibration.Data, "calibration",
-		"`FILE` of text or chats on which prune: and tiered: rank the experts; repeatable (default: sample)").
+		"`FILE`: text or chats on which a prune: or tiered: coder ranks the experts; repeatable (default: sample)").
 		unrecorded()
-	f.add(&f.Calibration.Limit, "calibration-limit", "take the first `N` sequences of each --calibration").
+	f.add(&f.Calibration.Limit, "calibration-limit", "use only the first N sequences of each --calibration").
 		atLeast(1).orNull().unrecorded()
 	uncalibrated := func() bool { return f.Calibration.Data == nil && f.Calibration.Limit == 0 }
 	f.add(&f.Calibration.Profile, "profile",
-		"`FILE` from 'moeval experts', which ranks the experts and gives their tiers").
+		"`PATH`: a run of 'moeval experts', whose ranking and tiers take the place of --calibration").
 		naming(namesFolder).must(uncalibrated, "names a file, and takes the place of --calibration").ifSet()
-	f.addThreads("`number` of threads")
+	f.addThreads("threads to compute on")
 	f.addMemory()
-	f.add(&f.Seed, "seed",
-		"`number` that seeds sampling, random pruning, and the resampling behind the intervals of KLD percentiles")
-	f.addOutput("COMMAND", "'mean_kld>0.05' holds")
+	f.add(&f.Seed, "seed", "seed of sampling, of random pruning and of the intervals of KLD percentiles")
+	f.addOutput(f.command, "'mean_kld>0.05' holds")
 	f.addShard()
 }
 
@@ -179,8 +179,8 @@ func parseSource(text string) task.Source {
 }
 
 func (f *flags) addPrecision() *option {
-	return f.add(&f.Precision, "precision", "`auto`: mean KLD within 2 % of exact's; exact: float32; "+
-		"fast: 8-bit activations, which overstates good coders").
+	return f.add(&f.Precision, "precision", "`MODE`: exact computes in float32; auto may round, but keeps the mean "+
+		"KLD within 2 % of exact's; fast uses 8-bit activations, which overstates a good quant's KLD").
 		oneOf(task.Auto, task.Exact, task.Fast)
 }
 
@@ -192,7 +192,7 @@ func (f *flags) addWeightsOnly() *option {
 func (f *flags) addTiers() {
 	tiers := f.TierPercents[:]
 	possible := func() bool { return len(tiers) == 2 && assemble.CheckTiers((*[2]float64)(tiers)) == nil }
-	f.add(&tiers, "tiers", "`percentages` of experts that are hot and warm (default 15,30)").
+	f.add(&tiers, "tiers", "`HOT,WARM`: percentages of the experts that count as hot and as warm (default: 15,30)").
 		showing("").
 		must(possible, "takes two percentages that sum to at most 100, such as 15,30").
 		then(func() error {
@@ -208,7 +208,7 @@ func (f *flags) addThreads(usage string) *option {
 
 func (f *flags) addMemory() *option {
 	return f.addSize(&f.Memory, "memory",
-		"`size` to stay within, such as 8G (default: half of what the process may use)").
+		"`SIZE`: memory to stay within, such as 8G (default: half of what the process may use)").
 		must(func() bool { return f.Memory > 0 }, "must be above 0")
 }
 
@@ -231,7 +231,7 @@ func addParsed[T any](f *flags, target *T, name, usage string, parse func(string
 
 // addOutput declares the options that the driver itself reads. example ends the usage of --fail-if.
 func (f *flags) addOutput(command, example string) {
-	out := f.add(&f.out, "out", "`folder` for the results (default runs/"+command+"-TIMESTAMP)").ifSet()
+	out := f.add(&f.out, "out", "`DIR`: folder for the results (default: runs/"+command+"-TIMESTAMP)").ifSet()
 	out.Annotations = map[string][]string{cobra.BashCompSubdirsInDir: {}}
 	f.add(&f.force, "force", "replace the run that --out already holds").unrecorded()
 	f.add(&f.json, "json", "print result.json in place of the summary").unrecorded()
@@ -269,7 +269,7 @@ func (f *flags) addShard() {
 func (f *flags) addRefCache() {
 	cache := new(stream.RefCache)
 	f.add(&cache.Dir, "ref-cache",
-		"`folder` that keeps the ref's final states and responses, so that later runs on the same data need not "+
+		"`DIR`: keep the ref's final states and responses here, so that later runs on the same data need not "+
 			"compute them").
 		ifSet().
 		then(func() error {
@@ -289,25 +289,25 @@ func (f *flags) addRefCache() {
 }
 
 func (f *flags) addStream() *option {
-	return f.add(&f.Stream, "stream", "read the weights of the Hub's models as the layers need them, and store none").
+	return f.add(&f.Stream, "stream", "read models from the Hugging Face Hub as they are needed, and store nothing").
 		ifSet()
 }
 
 // addServers declares how servers are asked.
 func (f *flags) addServers() {
 	timeout := llm.DefaultTimeout
-	f.addForServers(&f.Concurrency, "concurrency", "the most `requests` in flight to each server").
+	f.addForServers(&f.Concurrency, "concurrency", "the most requests in flight to each server").
 		within(1, mostThreads)
-	f.addForServers(&timeout, "request-timeout", "`time` that a server may go without answering, such as 90s or 10m; "+
-		"the default counts for each 16384 tokens of a response").
+	f.addForServers(&timeout, "request-timeout", "`time` that a server may go without answering, such as 90s or 10m "+
+		"(default: 1h for every 16384 tokens that a response may have)").
 		then(func() error {
 			f.Timeout = timeout // only the default grows with a response's limit
 			return nil
 		})
-	f.addForServers(&f.Retries, "retries", "further `tries` of a request that may yet succeed").
+	f.addForServers(&f.Retries, "retries", "times to repeat a request that has failed but may yet succeed").
 		must(func() bool { return f.Retries >= 0 }, "must not be below 0")
 	f.addForServers(&f.TopLogProbabilities, "top-logprobs",
-		"`tokens` that a server lists at each position, over which the KLD is bounded (default 20)").
+		"tokens that a server lists at each position; more give a tighter bound on the KLD (default: 20)").
 		showing("0").unrecorded().
 		must(func() bool { return f.TopLogProbabilities >= 5 }, "must be at least 5, for top-5 agreement")
 }

@@ -12,7 +12,7 @@ import (
 
 // addMode declares --mode. The default is the first of a benchmark's modes, or with a server, the last.
 func (f *flags) addMode(modes ...string) {
-	usage := "`name` of the way to evaluate: " + strings.Join(modes, " or ")
+	usage := "`MODE`: how to evaluate: " + strings.Join(modes, " or ")
 	if len(modes) > 1 {
 		usage += " (default: probe, or generate if a model is a server)"
 	}
@@ -49,19 +49,21 @@ func (f *flags) addGeneration(length, sampling string) {
 		within(1, mostSamples)
 	add(&f.MaxTokens, "max-tokens", "the most `tokens` in a response"+length).within(1, mostTokens)
 	finite := func() bool { return *f.Temperature >= 0 && *f.Temperature <= math.MaxFloat32 }
-	add(&f.Temperature, "temperature", "`number` that divides the logits; 0 is greedy"+sampling).
+	add(&f.Temperature, "temperature", "`T`: sampling temperature; 0 is greedy"+sampling).
 		must(finite, "must be a number from 0 up")
 	add(&f.TopK, "top-k", "draw among the `N` likeliest tokens; 0 is all"+sampling).
 		must(func() bool { return *f.TopK >= 0 }, "must not be below 0, which is no limit")
-	add(&f.TopP, "top-p", "draw among the likeliest tokens that hold this `probability`"+sampling).
+	add(&f.TopP, "top-p", "`P`: draw among the likeliest tokens that together have this probability"+sampling).
 		must(func() bool { return *f.TopP > 0 && *f.TopP <= 1 }, "must be above 0, and at most 1")
-	add(&f.MinP, "min-p", "draw among tokens with this `share` of the best one's probability"+sampling).within(0, 1)
+	add(&f.MinP, "min-p", "`P`: draw among tokens with at least this share of the top probability"+sampling).
+		within(0, 1)
 	add(&f.RepetitionPenalty, "repetition-penalty",
-		"`number` that divides the logits of tokens already in the text; 1 is none"+sampling).
+		"`FACTOR`: penalty on tokens that are already in the text; 1 is none"+sampling).
 		must(func() bool { return llm.IsPenalty(*f.RepetitionPenalty) }, "must be from 0.01 to 100; 1 is none")
 	add(&f.Stop, "stop", "`text` that ends a response, after any thinking; repeatable")
 	var thinking string
-	add(&thinking, "thinking", "`on` or off (default: as the chat template has it)").
+	add(&thinking, "thinking",
+		"`STATE`: on or off: whether the model reasons first (default: as the chat template has it)").
 		oneOf("on", "off").
 		recordedAs(func() any { return f.Thinking }).
 		then(func() error {
@@ -74,6 +76,6 @@ func (f *flags) addGeneration(length, sampling string) {
 
 	f.addServers()
 	f.addForServers(&f.ScoredContext, "logprobs-ctx",
-		"the most `tokens` of a prompt with its response that a server scores for the KLD (default 2048)").
+		"the most `tokens` of a prompt with its response that a server scores for the KLD (default: 2048)").
 		showing("0").atLeast(task.LeastContext).unrecorded()
 }

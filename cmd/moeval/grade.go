@@ -27,7 +27,8 @@ answers and need no --data; the file's stem, or --task, names the task.`,
 		Args:      cobra.ExactArgs(1),
 	}
 	var options evals.GradeOptions
-	f.add((*texts)(&options.Responses), "responses", "`FILE` of responses; repeatable, and all are graded together").
+	f.add((*texts)(&options.Responses), "responses",
+		"`FILE`: the responses to score; repeatable, and all are graded together").
 		naming(namesFolder | namesRows).
 		recordedAs(func() any {
 			if len(options.Responses) == 1 {
@@ -39,7 +40,7 @@ answers and need no --data; the file's stem, or --task, names the task.`,
 			options.Benchmark = f.arguments[0]
 			return checkGrading(options, help.ValidArgs)
 		})
-	f.addSources(&f.Data, "data", "`FILE` of problems, or sample; repeatable "+
+	f.addSources(&f.Data, "data", "`FILE`: the problems, or sample; repeatable "+
 		"(default: the official data, unless the responses hold their answers)")
 	f.addThreads("`number` of responses graded at once")
 	f.addOutput("grade", "'score<50' holds")

@@ -14,26 +14,31 @@ import (
 	"github.com/moeval/moeval/engine/forecast"
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/machine"
+	"github.com/moeval/moeval/results/page"
 )
 
 func newInspect(defaults task.Settings) *cobra.Command {
-	f, tokens := &flags{Settings: defaults}, 0
+	f, tokens, tensors := &flags{Settings: defaults}, 0, false
 	f.Context = 2048
-	f.add(&f.Context, "ctx", "`tokens` in the window for which memory and time are estimated").
+	f.add(&tensors, "tensors", "list every stored tensor's type, shape and size, folded by layer")
+	f.add(&f.Context, "ctx", "context length, in tokens").
 		within(task.LeastContext, mostTokens)
-	f.add(&tokens, "tokens", "estimate the time of a kld run on this `number` of tokens").
+	f.add(&tokens, "tokens", "estimate the time of a kld run on N tokens").
 		within(task.LeastContext, math.MaxInt32)
-	f.addThreads("`number` of threads that the run would have")
+	f.addThreads("threads to compute on")
 	f.addMemory().must(func() bool { return tokens > 0 }, "needs --tokens")
 	f.addWeightsOnly()
 	f.add(&f.json, "json", "print the description as JSON")
 
 	command := &cobra.Command{
 		Use:   "inspect MODEL",
-		Short: "Show a model's architecture, formats and sizes, and the memory and time that it needs",
-		Long: `Read a model's headers, check that every tensor and setting is accounted for, and describe it.
+		Short: "Show a model's formats and tensors, and what a run would take",
+		Long: `Read a model's headers, check that every tensor and setting is accounted for, and describe it:
+its architecture, its sizes, and what it says of its quantisation and imatrix.
+
 A model on the Hub is not downloaded. With --tokens, the processor and the disk are timed for a few seconds.`,
-		Example: "  moeval inspect model.gguf --tokens 100000\n" +
+		Example: "  moeval inspect model.gguf --tensors\n" +
+			"  moeval inspect model.gguf --tokens 100000\n" +
 			"  moeval inspect ibm-granite/granite-3.1-1b-a400m-instruct",
 		Args: cobra.ExactArgs(1),
 		RunE: work(func(command *cobra.Command, arguments []string) error {
@@ -41,7 +46,7 @@ A model on the Hub is not downloaded. With --tokens, the processor and the disk 
 				return err
 			}
 			intent := engine.Intent{Threads: f.Threads, Window: f.Context, Tokens: tokens, Memory: f.Memory}
-			intent.WeightsOnly = f.WeightsOnly
+			intent.WeightsOnly, intent.Tensors = f.WeightsOnly, tensors
 			description, err := engine.Inspect(command.Context(), arguments[0], intent)
 			if err != nil {
 				return err
@@ -60,7 +65,7 @@ A model on the Hub is not downloaded. With --tokens, the processor and the disk 
 func describe(output io.Writer, d engine.Description) error {
 	table := tabwriter.NewWriter(output, 0, 0, 3, ' ', 0)
 	row := func(label, format string, arguments ...any) {
-		fmt.Fprintf(table, "  %s\t%s\n", label, printable(fmt.Sprintf(format, arguments...)))
+		fmt.Fprintf(table, "  %s\t%s\n", label, page.Escape(fmt.Sprintf(format, arguments...)))
 	}
 	fmt.Fprintf(output, "%s\n\n", printable(d.Name))
 	row("Architecture", "%s%s", d.Architecture, when(d.Wrapper != "", " within "+d.Wrapper))
@@ -74,7 +79,12 @@ func describe(output io.Writer, d engine.Description) error {
 		row("Context", "%d tokens", d.Context)
 	}
 	row("Weights", "%s%s", count(d.Weights), when(d.ActiveWeights < d.Weights, ", "+count(d.ActiveWeights)+" active"))
-	row("Size", "%s, %.2f bits per weight", machine.FormatBytes(d.Bytes), 8*float64(d.Bytes)/float64(d.Weights))
+	row("Size", "%s of weights, %.2f bits per weight", machine.FormatBytes(d.Bytes),
+		8*float64(d.Bytes)/float64(d.Weights))
+	row("File size", "%s (%s bytes)", page.Size(d.FileBytes), page.Thousands(int(d.FileBytes)))
+	for _, fact := range quantizationFacts(d) {
+		row(fact.label, "%s", page.Shorten(fact.text, mostOfMetadata))
+	}
 	for index, group := range d.Formats {
 		row(when(index == 0, "Formats"), "%-8s %9s  %5.1f %% of weights", group.Name, machine.FormatBytes(group.Bytes),
 			100*float64(group.Weights)/float64(d.Weights))
@@ -97,7 +107,11 @@ func describe(output io.Writer, d engine.Description) error {
 		row("", "%s with --precision fast, and %s with exact", roughly(f.Seconds.Fast), roughly(f.Seconds.Exact))
 		row("Reading", "%s", reading(f))
 	}
-	return table.Flush()
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	_, err := io.WriteString(output, listTensors(d.Tensors))
+	return err
 }
 
 // roughly shows an estimate of seconds with no more digits than it deserves.

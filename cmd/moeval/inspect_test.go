@@ -2,6 +2,9 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -9,6 +12,7 @@ import (
 	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/internal/testenv"
 )
 
 func TestInspect(t *testing.T) {
@@ -87,4 +91,89 @@ func TestTooLittleMemorySuggestsFewerThreads(t *testing.T) {
 		t.Fatalf("the refusal is %q", refusal)
 	}
 	run(0, strconv.Itoa(threads))
+}
+
+var numberSet = regexp.MustCompile(`\{([\d,-]+)\}`)
+
+// unfold spells out the names that one with sets stands for.
+func unfold(t *testing.T, name string) (names []string) {
+	match := numberSet.FindStringSubmatchIndex(name)
+	if match == nil {
+		return []string{name}
+	}
+	numbers, err := parseLayers(name[match[2]:match[3]])
+	evalstest.Must(t, err)
+	for _, number := range numbers {
+		names = append(names, unfold(t, name[:match[0]]+strconv.Itoa(number)+name[match[1]:])...)
+	}
+	return names
+}
+
+func TestInspectListsEveryTensorOnce(t *testing.T) {
+	gguf, folder := modeltest.GGUF(t, "mixtral"), modeltest.Folder(t, "mixtral")
+	gguf.Encode("blk.2.attn_v.weight", "Q8_0")
+	folder.Encode("model.layers.1.block_sparse_moe.experts.5.w2.weight", "F32")
+	hub := testenv.NewHub(t)
+	hub.AddModelFolder("org/tiny", folder.Write())
+	hub.AddModel("org/tiny-GGUF", map[string][]byte{"tiny-Q8_0.gguf": evalstest.Read(t, gguf.Write())})
+	ofGGUF := []string{"blk.2.attn_v Q8_0 32x64", "blk.{0-1,3}.attn_v ", "blk.{0-3}.attn_q "}
+	ofFolder := []string{
+		"model.layers.1.block_sparse_moe.experts.5.w2 F32 64x32 8 KiB",
+		"layers.1.block_sparse_moe.experts.{0-4,6-7}.w2 ",
+		"layers.{0,2-3}.block_sparse_moe.experts.{0-7}.w2 ", "layers.{0-3}.block_sparse_moe.experts.{0-7}.w1 ",
+	}
+	for _, c := range []struct {
+		name  string
+		model *modeltest.Model
+		rows  []string
+	}{
+		{gguf.WriteSplitGGUF(2, false)[0], gguf, ofGGUF}, {"org/tiny-GGUF:Q8_0", gguf, ofGGUF},
+		{folder.Write(), folder, ofFolder}, {"org/tiny", folder, ofFolder},
+	} {
+		var got, want []string
+		d := decode[engine.Description](t, moeval(t, 0, "inspect", c.name, "--tensors", "--json").stdout)
+		for _, row := range d.Tensors {
+			for _, name := range unfold(t, row.Name) {
+				got = append(got, fmt.Sprint(name, row.Type, row.Shape, row.Bytes/int64(row.Tensors)))
+			}
+		}
+		for _, tensor := range c.model.Tensors {
+			want = append(want, fmt.Sprint(tensor.Name, tensor.Type, tensor.Shape, len(tensor.Data)))
+		}
+		slices.Sort(got)
+		slices.Sort(want)
+		evalstest.SameLines(t, c.name, got, want)
+		evalstest.Contains(t, oneLine(moeval(t, 0, "inspect", c.name, "--tensors").stdout), c.rows...)
+	}
+}
+
+func TestInspectShowsHowAFileWasQuantised(t *testing.T) {
+	model := modeltest.GGUF(t, "llama")
+	model.Metadata["general.file_type"] = uint32(9999)
+	evalstest.Contains(t, oneLine(moeval(t, 0, "inspect", model.Write()).stdout), "unknown (9999)", "none recorded")
+
+	const hostile = "me\x1b[2J\n\u202e"
+	for key, value := range map[string]any{
+		"general.file_type": uint32(15), "general.quantization_version": uint32(2), "general.quantized_by": hostile,
+		"quantize.imatrix.file": "a.imatrix", "quantize.imatrix.dataset": strings.Repeat("x", 5000),
+		"quantize.imatrix.entries_count": int32(224), "quantize.imatrix.chunks_count": uint32(125),
+	} {
+		model.Metadata[key] = value
+	}
+	shards, bytes := model.WriteSplitGGUF(2, false), int64(0)
+	for _, shard := range shards {
+		info, err := os.Stat(shard)
+		evalstest.Must(t, err)
+		bytes += info.Size()
+	}
+	text := moeval(t, 0, "inspect", shards[1]).stdout
+	evalstest.Contains(t, text, "Q4_K_M, quantisation version 2", `me\x1b[2J\n\u202e`, "a.imatrix", "made on xxx",
+		"224 entries, 125 chunks", fmt.Sprintf("%d,%03d bytes", bytes/1000, bytes%1000))
+	if len(text) > 2000 {
+		t.Errorf("a long value is shown whole: %s", text)
+	}
+	d := decode[engine.Description](t, moeval(t, 0, "inspect", shards[1], "--json").stdout)
+	if q := d.Quantization; d.FileBytes != bytes || q.QuantizedBy != hostile || *q.Imatrix.Chunks != 125 {
+		t.Errorf("got %d bytes and %+v", d.FileBytes, q)
+	}
 }

@@ -13,8 +13,9 @@ import (
 func defineKLD(f *flags) (cobra.Command, preparer) {
 	help := cobra.Command{
 		Use:   "--coder MODEL --ref MODEL",
-		Short: "Measure divergence, agreement and perplexity on text or chats",
-		Long: `Measure KL divergence, top-1 and top-5 agreement, perplexity, per-layer cosines and expert tiers.
+		Short: "Measure KL divergence, agreement and perplexity on a text",
+		Long: `Measure how far your model (--coder) is from its reference (--ref) on text or chats:
+KL divergence (KLD), top-1 and top-5 agreement, perplexity, per-layer cosines and expert tiers.
 
 Plain text is cut into windows, and every token but a window's first is scored. A row {"text"} is its
 own sequence. A row {"messages"} goes through the ref's chat template, and only the assistant's
@@ -26,7 +27,8 @@ Through a vLLM or SGLang server, which lists only its likeliest tokens, the KLD 
   moeval kld --coder q4.gguf --ref bf16.gguf --data wiki.test.raw --protocol llama.cpp`,
 	}
 	f.addComparison(textUsage)
-	f.add(&f.Protocol, "protocol", "`name`: moeval, or llama.cpp to cut and score text as llama-perplexity does").
+	f.add(&f.Protocol, "protocol", "`NAME`: moeval scores every token but a window's first; llama.cpp scores the "+
+		"second half of each, as llama-perplexity does, with --ctx 512 unless given").
 		oneOf(task.OwnProtocol, assemble.ProtocolLlamaCpp)
 	f.addServers()
 	return help, func(ctx context.Context, d *driver) (*plan, error) {

@@ -24,32 +24,33 @@ func defineKV(f *flags) (cobra.Command, preparer) {
 gets its divergence from dense, its bytes and its time for a token, and scores on tasks from its own tokens.
 
 A profile is [NAME=][PRESET+]SETTING+..., or a preset alone. The settings are:
-  codec=, keys=, values=  f32, f16, q8_0, q5_0, q4_0, affine8, affine4, affine2;
-                          for keys affine4-channel, affine2-channel
+  codec=, keys=, values=  f32, f16, q8_0, q5_0, q4_0, affine8, affine4, affine2; for keys also ` +
+			`affine4-channel, affine2-channel
   rotate=                 on or off
   tail=                   f32, or packed to read the newest positions through the codec too
   storage=                uniform, recent:TOKENS, oracle, learned[:BIAS], random:SHARE
   read=                   all, window:SINK:RECENT, and envelope, random or oracle with :SINK:RECENT:PAGES
-The presets are ` + strings.Join(kv.Presets(), ", ") + `;
-default stands for all but the last three. exact is 4-bit pages, all read. dense is always run.`,
+
+The presets are ` + strings.Join(kv.Presets(), ", ") + `.
+"default" stands for all but the last three, "exact" is 4-bit pages that are all read, and "dense" is always run.`,
 		Example: `  moeval kv --ref demo --contexts 256
   moeval kv --ref org/model --contexts 1024,2048 --text book.txt --data hotpotqa.jsonl
   moeval kv --ref model.gguf --profiles q8_0,q4_0 --compress always --fail-if 'mean_kld>0.05'
   moeval kv --ref model.gguf --profiles exact,exact+read=window:16:64,mine=codec=q8_0+storage=oracle`,
 	}
 	options := kv.Options{Compress: kv.Decode, Text: datasets.Sample, Sequences: 4, Scored: 64, MaxTokens: 16}
-	f.addOneModel("", "`FILE` or folder of LongBench's rows, of which those scored by F1 are run; repeatable "+
+	f.addOneModel("", "`PATH`: a file or folder of LongBench's rows, of which those scored by F1 are run; repeatable "+
 		"(default: sample, the built-in set)")
 	f.drop("ctx", "tiers", "profile", "shard")
 	f.reword("limit", fmt.Sprintf(
-		"`N` instances of each task, and the first N rows of each of LongBench's (default %d)", kv.DefaultLimit))
+		"instances of each built-in task, and rows of each of LongBench's (default: %d)", kv.DefaultLimit))
 	always := func() bool { return true }
 	f.reword("calibration",
-		"`FILE` of text or chats from which the selector learns; repeatable (default: the sample's problems)").
+		"`FILE`: text or chats from which the selector learns; repeatable (default: the sample's problems)").
 		recordedIf(always)
-	f.reword("calibration-limit", "`N` prompts for the selector, of which every fourth is held out (default 4)").
+	f.reword("calibration-limit", "prompts for the selector, of which every fourth is held out (default: 4)").
 		recordedIf(always)
-	f.reword("seed", "`number` that seeds the tasks, the order of the built-in text and the random policies")
+	f.reword("seed", "seed of the tasks, of the order of the built-in text and of the random policies")
 	f.reword("fail-if", gateUsage("'mean_kld>0.05' holds for any profile but dense"))
 	f.addKV(&options)
 	return help, func(ctx context.Context, _ *driver) (*plan, error) {
@@ -66,9 +67,10 @@ default stands for all but the last three. exact is 4-bit pages, all read. dense
 
 func (f *flags) addKV(o *kv.Options) {
 	f.add(&o.Contexts, "contexts",
-		"`lengths` of the prompts, in tokens (default: 1024,2048, or the model's limit if lower)")
+		"`N,...`: lengths of the prompts, in tokens (default: 1024,2048, or the model's limit if lower)")
 	profiles := []string{"default"}
-	f.add(commas{&profiles}, "profiles", "the `profiles` to measure; repeatable").
+	f.add(commas{&profiles}, "profiles",
+		"`LIST`: the profiles to measure, as described above; repeatable (default: all presets but the last three)").
 		offer(kv.Presets()...).
 		always(func() (err error) {
 			o.Profiles, err = kv.ParseProfiles(profiles)
@@ -78,19 +80,20 @@ func (f *flags) addKV(o *kv.Options) {
 			return nil
 		})
 	f.add(&o.Compress, "compress",
-		"`decode`: prefill densely, then pack; always: the prompt too reads the packed cache, as in llama.cpp").
+		"`WHEN`: decode packs the cache after the prompt; always has the prompt read it packed too, as llama.cpp does").
 		oneOf(kv.Decode, kv.Always)
-	f.add(&o.Text, "text", "`FILE` of long text on which divergence and speed are measured").
+	f.add(&o.Text, "text", "`FILE`: a long text on which divergence and speed are measured").
 		naming(namesFile | namesRows)
 	f.add(&o.Sequences, "sequences", "`number` of prompts from the text at each context")
-	f.add(&o.Scored, "scored", "`tokens` after each of those on which divergence is measured")
+	f.add(&o.Scored, "scored", "tokens after each such prompt on which divergence is measured")
 	f.add(&o.MaxTokens, "max-tokens",
-		"`tokens` that each profile generates after each of those, and on which it is timed")
-	f.add(commas{&o.Skip}, "skip", "`parts` to leave out, of "+strings.Join(kv.Parts, ", ")).offer(kv.Parts...)
+		"tokens that each profile generates after each such prompt, and on which it is timed")
+	f.add(commas{&o.Skip}, "skip", "`PART,...`: parts to leave out, of "+strings.Join(kv.Parts, ", ")).
+		offer(kv.Parts...)
 	f.addLongBench(&o.Rows)
 	f.option("jieba").orNull()
 	f.add(&o.Rows.Prompts, "prompts",
-		"`folder` of LongBench's official prompt templates (default: downloaded if --data needs them)").
+		"`DIR`: folder of LongBench's official prompt templates (default: downloaded if --data needs them)").
 		naming(namesFile).orNull()
 	hasRows := func() bool { return !slices.Contains(o.Skip, kv.LongBench) }
 	for _, name := range []string{"data", "task", "prompts", "jieba"} {

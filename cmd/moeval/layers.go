@@ -31,7 +31,7 @@ takes about L/4 times as long as kld, so try it with a small --limit or a few --
 	f.addComparison(textUsage)
 	f.drop("ref-cache", "ref-cache-layers")
 	f.add(&list, "layers",
-		"`numbers` of the layers to analyse, from 0, such as 1,3,15 or 0-3; repeatable (default: all)").
+		"`LIST`: the layers to analyse, counted from 0, such as 1,3,15 or 0-3; repeatable (default: all)").
 		recordedAs(func() any { return layers }).orNull().
 		then(func() (err error) {
 			layers, err = parseLayers(list.String())

@@ -102,8 +102,9 @@ func newRoot(arguments []string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "moeval",
 		Short: "Measure how far a quantised or pruned language model is from its reference, and where",
-		Long: `moeval runs your model (the coder) and the model that it was made from (the ref) on the same
-text, layer by layer, and says how far they differ and where. Neither has to fit in memory.`,
+		Long: `moeval says how far a quantised or pruned model (the "coder") is from the model that it was made from
+(the "ref"), and where the difference arises. It runs both on the same text, layer by layer, so neither has to fit
+in memory.`,
 		Example: `  moeval demo
   moeval kld --coder model-Q4_K_M.gguf --ref org/model --data wiki.test.raw
   moeval aime2025 --coder quant:Q4_0 --ref ibm-granite/granite-3.1-1b-a400m-instruct`,
@@ -116,6 +117,7 @@ text, layer by layer, and says how far they differ and where. Neither has to fit
 		},
 	}
 	root.SetVersionTemplate("moeval {{.Version}}\n")
+	root.SetHelpFunc(printHelp)
 	defaults := task.Defaults()
 	for _, e := range evaluations() {
 		root.AddCommand(e.command(defaults, arguments))

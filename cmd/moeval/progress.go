@@ -3,82 +3,130 @@ package main
 import (
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
-	"github.com/schollz/progressbar/v3"
+	"github.com/moeval/moeval/evals/task"
+	"github.com/moeval/moeval/results/page"
 )
 
-// This file shows how far a task is: a bar on a terminal, and a line now and then elsewhere.
+// This file shows how far a run is, and its figures so far: in place on a terminal, and now and then in a log.
 
 const (
-	steps  = 10000
 	redraw = 100 * time.Millisecond
 	// A log gets its first line after firstLine, and then ever fewer, down to one in longestPause.
 	firstLine    = 5 * time.Second
 	longestPause = 5 * time.Minute
+
+	// eraseBelow clears a terminal from the start of the cursor's line on.
+	eraseBelow = "\r\x1b[J"
 )
 
-// progressReporter shows one task at a time. It is not safe for concurrent use.
+// progressReporter shows one phase at a time. It is not safe for concurrent use.
 type progressReporter struct {
-	output   io.Writer
-	terminal bool
-	now      func() time.Time
+	output io.Writer
+	size   func() (width, height int) // nil unless the output is a terminal
+	now    func() time.Time
 
-	task, detail  string
-	bar           *progressbar.ProgressBar
-	started, next time.Time
-	startedAt     float64 // a resumed download does not start at 0
+	schedule  schedule
+	standings standings
+
+	detail string
+	next   time.Time // before which nothing more is written
+	drawn  bool
 }
 
 // newProgressReporter returns a reporter that writes to output.
-func newProgressReporter(output io.Writer, terminal bool) *progressReporter {
-	return &progressReporter{output: output, terminal: terminal, now: time.Now}
+func newProgressReporter(output io.Writer) *progressReporter {
+	r := &progressReporter{output: output, now: time.Now}
+	if isTerminal(output) {
+		r.size = func() (int, int) { return sizeOf(output) }
+	}
+	return r
 }
 
-// Update says what share of a task is done. A new task ends the one before.
-func (r *progressReporter) Update(task string, done float64, detail string) {
+// Expect takes all the phases of a run.
+func (r *progressReporter) Expect(phases ...task.Phase) { r.schedule.agenda = phases }
+
+// Update says what share of a phase is done. A new phase ends the one before.
+func (r *progressReporter) Update(phase string, done float64, detail string) {
 	now := r.now()
-	if task != r.task {
-		r.Clear()
-		r.task, r.started, r.startedAt, r.next = task, now, done, now.Add(firstLine)
-	}
-	elapsed, text := now.Sub(r.started), fmt.Sprintf("%s: %s", task, detail)
-	if done > r.startedAt && done < 1 && elapsed >= time.Second {
-		left := time.Duration(float64(elapsed) * (1 - done) / (done - r.startedAt))
-		text += fmt.Sprintf(", ETA %s", max(left.Round(time.Second), time.Second))
-	}
-	if r.terminal {
-		// Downloads report often; a new stage must show at once, since it may last minutes.
-		if r.bar == nil || detail != r.detail || !now.Before(r.next) {
-			r.draw(done, text)
-			r.detail, r.next = detail, now.Add(redraw)
+	if phase != r.schedule.phase.Name {
+		r.schedule.begin(phase, moment{now, done})
+		r.next, r.detail = now.Add(firstLine), ""
+		if r.size != nil {
+			r.next = now
 		}
-	} else if !now.Before(r.next) {
-		fmt.Fprintf(r.output, "%3.0f%% %s\n", 100*done, text)
-		r.next = now.Add(min(max(elapsed/2, firstLine), longestPause))
+	}
+	r.schedule.advance(moment{now, done})
+	if r.size == nil {
+		r.log(detail)
+		return
+	}
+	// Downloads report often; a new stage must show at once, since it may last minutes.
+	if !r.drawn || detail != r.detail || !now.Before(r.next) {
+		r.draw(detail)
+		r.detail, r.next = detail, now.Add(redraw)
 	}
 }
 
-func (r *progressReporter) draw(done float64, text string) {
-	if r.bar == nil {
-		r.bar = progressbar.NewOptions(steps,
-			progressbar.OptionSetWriter(r.output), progressbar.OptionSetWidth(16), progressbar.OptionUseANSICodes(true),
-			progressbar.OptionShowDescriptionAtLineEnd(),
-			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false))
+// status says what is being done, and for how much longer.
+func (r *progressReporter) status(detail string) string {
+	s := &r.schedule
+	name := s.phase.Name
+	if index := s.indexOf(name); index >= 0 && len(s.agenda) > 1 {
+		name = fmt.Sprintf("[%d/%d] %s", index+1, len(s.agenda), name)
 	}
-	// A line that wrapped could not be redrawn, and the end of the text says most.
-	const room = 54
-	if runes := []rune(text); len(runes) > room {
-		text = "…" + string(runes[len(runes)-room+1:])
-	}
-	_ = r.bar.Set(min(int(done*steps), steps-1)) // a terminal that is gone is no reason to stop
-	r.bar.Describe(text)
+	return page.Escape(page.Join(", ", page.Join(": ", name, detail), s.outlook()))
 }
 
-// Clear removes the bar, so that something else can be written.
+func (r *progressReporter) log(detail string) {
+	now := r.schedule.latest
+	elapsed := now.time.Sub(r.schedule.first.time)
+	running := now.done < 1 // or else the summary is about to follow
+	urgent := running && elapsed >= firstLine && r.standings.isNews()
+	if now.time.Before(r.next) && !urgent {
+		return
+	}
+	fmt.Fprintf(r.output, "%3.0f%% %s\n", 100*now.done, r.status(detail))
+	if running {
+		for _, line := range r.standings.forLog() {
+			fmt.Fprintf(r.output, "     %s\n", line)
+		}
+	}
+	r.next = now.time.Add(min(max(elapsed/2, firstLine), longestPause))
+}
+
+// draw leaves the cursor at the start of what it drew, so that any writer can erase that without knowing its height.
+func (r *progressReporter) draw(detail string) {
+	const barWidth, leastWidthWithBar = 12, 60
+	width, height := r.size()
+	// A line that wrapped, or that scrolled away, could not be redrawn.
+	width, height = max(width-1, 1), max(height-1, 1)
+	done := min(max(r.schedule.latest.done, 0), 1)
+	head := fmt.Sprintf("%3d%% ", int(100*done))
+	if width >= leastWidthWithBar {
+		filled := int(barWidth * done)
+		head += "|" + strings.Repeat("█", filled) + strings.Repeat(" ", barWidth-filled) + "| "
+	}
+	lines := hang(head, r.status(detail), width)
+	lines = append(lines, r.standings.table(width, height-len(lines))...)
+	lines = lines[:min(len(lines), height)]
+	for index, line := range lines {
+		lines[index] = cutTo(line, width)
+	}
+	frame := "\r" + strings.Join(lines, "\x1b[K\r\n") + "\x1b[J\r"
+	if len(lines) > 1 {
+		frame += fmt.Sprintf("\x1b[%dA", len(lines)-1)
+	}
+	fmt.Fprint(r.output, frame)
+	r.drawn = true
+}
+
+// Clear erases what is drawn, so that something else can be written. The next Update draws it again.
 func (r *progressReporter) Clear() {
-	if r.bar != nil {
-		_ = r.bar.Clear() // as above
+	if r.drawn {
+		fmt.Fprint(r.output, eraseBelow)
 	}
-	r.bar, r.task = nil, ""
+	r.drawn = false
 }

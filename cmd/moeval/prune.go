@@ -25,7 +25,7 @@ import (
 func definePrune(f *flags) (cobra.Command, preparer) {
 	help := cobra.Command{
 		Use:   "--ref MODEL --keep K,...",
-		Short: "Measure ways to prune a model's experts before any exists; save one",
+		Short: "Measure ways to prune a model's experts, and save one",
 		Long: `Rank the ref's experts on --calibration, then measure every --keep by every --criterion in one pass
 over --data: sizes, KLD, top-1 and perplexity, the hit rate of a cache of experts without and with
 cache-prior routing, and the KLD that this routing costs. Each variant then answers a rubric.
@@ -40,7 +40,7 @@ Speeds are modelled from the hit rates and the constants of --device. They are n
 	f.addPrune(&options)
 	f.addOneModel(" to prune", textUsage)
 	f.drop("tiers")
-	f.reword("calibration", "`FILE` of text or chats on which the experts are ranked; repeatable (default: sample)")
+	f.reword("calibration", "`FILE`: text or chats on which the experts are ranked; repeatable (default: sample)")
 	return help, func(ctx context.Context, d *driver) (*plan, error) {
 		if err := options.Check(); err != nil {
 			return nil, usageError{err}
@@ -61,8 +61,8 @@ Speeds are modelled from the hit rates and the constants of --device. They are n
 }
 
 func (f *flags) addPrune(o *prune.Options) {
-	f.add(commas{&o.Keep}, "keep", "`numbers` of experts to keep in each layer, or shares of them")
-	f.add(commas{&o.Criteria}, "criterion", "`names` of ways to rank experts: "+strings.Join(moe.Criteria, ", ")).
+	f.add(commas{&o.Keep}, "keep", "`K,...`: how many experts each layer keeps: numbers, or shares such as 75%")
+	f.add(commas{&o.Criteria}, "criterion", "`NAME,...`: how to rank the experts: "+strings.Join(moe.Criteria, ", ")).
 		offer(moe.Criteria...)
 	f.addExpertFormat(&o.ExpertFormat, &o.ExpertBits,
 		"give sizes and modelled speeds as if the experts had this ggml `format`, such as Q2_0; no weight changes")
@@ -82,12 +82,12 @@ func (f *flags) addPrune(o *prune.Options) {
 	f.add(&o.Lambda, "lambda",
 		"`strength` with which cache-prior routing favours cached experts; 0 is standard routing")
 	f.add(&o.Protect, "protect", "`number` of a token's best experts that cache-prior routing never replaces")
-	f.add(&o.Rubric, "rubric", "`FILE` of tasks that each variant answers, or none (default: 20 built-in tasks)").
+	f.add(&o.Rubric, "rubric", "`FILE`: tasks that each variant answers, or none (default: 20 built-in tasks)").
 		naming(namesFile | namesRows)
 	f.add(&o.MaxTokens, "max-tokens", "most `tokens` in a response to the rubric (default: each task's own)").
 		must(func() bool { return o.MaxTokens >= 1 && o.Rubric != "none" }, "must be at least 1, and needs a rubric").
 		orNull()
-	f.add(&o.Write, "write", "save the one variant as a checkpoint in this new or empty `folder`").
+	f.add(&o.Write, "write", "`DIR`: save the one variant as a checkpoint in this new or empty folder").
 		orNull().
 		must(func() bool { return !f.option("shard").Changed }, "saves one checkpoint, so leave it out of a shard").
 		then(func() error {

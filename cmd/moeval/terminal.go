@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -44,7 +45,7 @@ type console struct {
 }
 
 func newConsole(stderr io.Writer) *console {
-	return &console{stderr, newProgressReporter(stderr, isTerminal(stderr)), map[string]bool{}}
+	return &console{stderr, newProgressReporter(stderr), map[string]bool{}}
 }
 
 func (c *console) note(text string) {
@@ -64,17 +65,17 @@ func (c *console) warn(warnings ...string) {
 }
 
 func (c *console) showDownload(file string, done, total int64) {
-	c.progress.Update("downloading "+printable(file), float64(done)/float64(max(total, 1)), machine.FormatBytes(total))
+	c.progress.Update("downloading "+file, float64(done)/float64(max(total, 1)), machine.FormatBytes(total))
 }
 
 // withHubNotices has the Hub's notices printed. They come from any goroutine, so they cannot use a console: on a
-// terminal they overwrite its bar, which its next update draws again.
+// terminal they erase its progress, which its next update draws again.
 func withHubNotices(ctx context.Context, stderr io.Writer) context.Context {
-	clearLine := ""
+	erase := ""
 	if isTerminal(stderr) {
-		clearLine = "\r\x1b[K"
+		erase = eraseBelow
 	}
-	return hub.WithNotices(ctx, func(text string) { fmt.Fprintf(stderr, "%snote: %s\n", clearLine, printable(text)) })
+	return hub.WithNotices(ctx, func(text string) { fmt.Fprintf(stderr, "%snote: %s\n", erase, printable(text)) })
 }
 
 // widthOf is the number of a terminal's columns, and 0 for any other output.
@@ -84,3 +85,13 @@ func widthOf(output io.Writer) (width int) {
 	}
 	return max(width, 0)
 }
+
+// sizeOf is that of a terminal. One that does not tell its size is taken to have the usual one.
+func sizeOf(terminal io.Writer) (width, height int) {
+	if file, isFile := terminal.(*os.File); isFile {
+		width, height, _ = term.GetSize(int(file.Fd()))
+	}
+	return cmp.Or(max(width, 0), usualWidth), cmp.Or(max(height, 0), usualHeight)
+}
+
+const usualWidth, usualHeight = 80, 24
