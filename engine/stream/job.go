@@ -235,6 +235,11 @@ func (p *Plan) Run(ctx context.Context) ([]Measurement, error) {
 	if p.parts != nil {
 		return p.runParts(ctx)
 	}
+	return p.newComparison().compare(ctx)
+}
+
+// newComparison loads and tells what an earlier attempt found.
+func (p *Plan) newComparison() *runner {
 	j := p.job
 	r := p.newRunner("comparison")
 	rest := j.scoredTokens(r.done.Count, len(j.Sequences))
@@ -248,8 +253,13 @@ func (p *Plan) Run(ctx context.Context) ([]Measurement, error) {
 	if r.cache.serves(span{0, len(j.Sequences)}, r.done.Uncompared) {
 		j.Store.Tellf("the ref's outputs are read from %s", r.cache.Dir)
 	}
+	r.tellWaves()
+	return r
+}
+
+func (r *runner) compare(ctx context.Context) ([]Measurement, error) {
 	start := func(w *wave) accumulator {
-		measurements := j.newMeasurements(len(w.sequences))
+		measurements := r.job.newMeasurements(len(w.sequences))
 		for index := range measurements {
 			measurements[index].Fault = r.done.Accumulator.Measurements[index].Fault
 		}
