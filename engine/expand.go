@@ -101,9 +101,9 @@ func ggufsUnder(folder string) (paths []string) {
 		return nil
 	}
 	// What cannot be listed has no files, and whoever opens it reports why.
-	_ = fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
+	_ = fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, _ error) error {
 		switch {
-		case err != nil || name == ".":
+		case name == ".":
 		case isHidden(name) && entry.IsDir():
 			return fs.SkipDir
 		case !isHidden(name) && !entry.IsDir() && isGGUF(name):

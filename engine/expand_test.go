@@ -37,7 +37,8 @@ func TestExpand(t *testing.T) {
 			t.Errorf("%s gives %q, want %q: %v", names, got, want, err)
 		}
 	}
-	for pattern, message := range map[string]string{"q/*.bin": "no file or folder fits", "q/*BF16*": "but for the ref"} {
+	refusals := map[string]string{"q/*.bin": "no file or folder fits", "q/*BF16*": "but for the ref"}
+	for pattern, message := range refusals {
 		if _, err := engine.Expand(t.Context(), ref, []string{pattern}); err == nil {
 			t.Errorf("%s is taken", pattern)
 		} else {

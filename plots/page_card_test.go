@@ -25,9 +25,9 @@ func (p parsed) isPlain(t *testing.T) {
 	}
 }
 
-// ladder returns runs of three publishers' files. They come in threes of about the same KLD, and each has the same
+// cardLadder returns runs of three publishers' files. They come in threes of about the same KLD, and each has the same
 // caveat under its own name, and the same odd setting.
-func ladder(t *testing.T, count int) (folders []results.Folder) {
+func cardLadder(t *testing.T, count int) (folders []results.Folder) {
 	formats := strings.Fields("UD-Q8_K_XL Q8_0 Q6_K UD-Q5_K_XL Q5_K_M Q4_K_M IQ4_XS Q3_K_M IQ3_XXS UD-IQ2_XXS")
 	for index := range count {
 		in := resultstest.Input(resultstest.Shape{Layers: 1, Sequences: 9, Length: 8, Damage: 0.0002})
@@ -49,7 +49,7 @@ func ladder(t *testing.T, count int) (folders []results.Folder) {
 }
 
 func TestThirtyFiles(t *testing.T) {
-	folders := ladder(t, 30)
+	folders := cardLadder(t, 30)
 	whole := comparedRuns(t, folders...)
 	p := whole.Page()
 	_, card := reports(t, p)
@@ -100,7 +100,7 @@ func TestTheCardLinksFiguresThatAreDrawn(t *testing.T) {
 	figures, err := OfRun(suite)
 	evalstest.Must(t, err)
 	check(suite.Page(), figures, "aime2025-kld-distribution", "livecodebench-kld-distribution")
-	whole := comparedRuns(t, append(ladder(t, 2), suite, generated)...)
+	whole := comparedRuns(t, append(cardLadder(t, 2), suite, generated)...)
 	figures, err = OfComparison(whole)
 	evalstest.Must(t, err)
 	check(whole.Page(), figures,

@@ -29,7 +29,7 @@ func newAdd(defaults task.Settings, typed []string) *cobra.Command {
 	own.addOverrides()
 	command := &cobra.Command{
 		Use:   "add DIR [NAME=]MODEL...",
-		Short: "Measure more coders with the settings of a finished run, and redraw its comparison",
+		Short: "Add more models to a finished run, and redraw its comparison",
 		Long: "Measure more coders with the settings, the ref and the data that DIR records, and redraw the " +
 			"comparison. A MODEL is named as after --coder. Those that DIR already has are not run again.\n\n" +
 			"If the ref or the data has moved, name its new place. If it has changed, nothing is added.",
@@ -70,14 +70,14 @@ func (f *flags) addOverrides() {
 	var data, calibration []string
 	var profile, cache, python string
 	var unconfined bool
-	f.addRef("the `model` that was the ref, if it has moved or is a server")
-	f.add(&data, "data", "`[NAME=]FILE` that was the data, if it has moved; repeatable")
-	f.add(&calibration, "calibration", "`FILE` on which prune: and tiered: rank the experts; repeatable")
-	f.add(&profile, "profile", "`FILE` from 'moeval experts' that the run used, if it has moved")
-	f.add(&cache, "ref-cache", "`folder` that keeps the ref's final states (default: the run's, if it is still there)")
-	f.add(&python, "python", "the Python `program` that runs LiveCodeBench's solutions (default: one on PATH)")
+	f.addRef("`MODEL`: the run's ref, if it has moved or is a server")
+	f.add(&data, "data", "`[NAME=]FILE`: the run's data, if it has moved; repeatable")
+	f.add(&calibration, "calibration", "`FILE`: text on which prune: and tiered: rank the experts; repeatable")
+	f.add(&profile, "profile", "`PATH`: the run's profile of experts, if it has moved")
+	f.add(&cache, "ref-cache", "`DIR`: the ref's cache (default: the run's, if it is still there)")
+	f.add(&python, "python", "`PROGRAM`: the Python that runs LiveCodeBench's solutions (default: one on PATH)")
 	f.add(&unconfined, "no-sandbox", "run the models' programs unconfined, with your own rights")
-	f.addThreads("`number` of threads")
+	f.addThreads("threads to compute on")
 	f.addMemory()
 	f.addStream()
 	f.addOutput("COMMAND", "'mean_kld>0.05' holds for a new coder")

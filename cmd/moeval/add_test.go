@@ -90,8 +90,10 @@ func TestAddSaysWhatHasMovedOrChanged(t *testing.T) {
 
 func TestAddReplaysEachCommandsSettings(t *testing.T) {
 	t.Chdir(t.TempDir())
+	put(t, "prompts.jsonl", []byte(`{"prompt": "When does the ferry leave?"}`))
 	for _, line := range []string{
 		"layers --layers 1,3 --attribute --ctx 32 --tiers 10,20 --precision fast",
+		"kld --mode generate --max-tokens 4 --data prompts.jsonl",
 		"suite --data sample --seed 7",
 		"aime2025 --data sample --mode generate --max-tokens 4 --samples 2 --temperature 0.7 --stop ab",
 		"longbench --data sample --max-tokens 4 --ctx 128",

@@ -11,7 +11,7 @@ func (f *flags) addCard() {
 	var options card.Options
 	names := card.ColumnNames()
 	f.add(commas{&options.Columns}, card.SettingColumns,
-		"`names` of the columns of report.md, in order, among "+strings.Join(names, ", ")).
+		"`NAME,...`: the columns of report.md, in order, among "+strings.Join(names, ", ")).
 		offer(names...).ifSet().
 		then(func() error {
 			if err := card.CheckColumns(options.Columns); err != nil {
@@ -19,5 +19,5 @@ func (f *flags) addCard() {
 			}
 			return nil
 		})
-	f.add(&options.Title, card.SettingTitle, "`text` that heads the reports").ifSet()
+	f.add(&options.Title, card.SettingTitle, "`TEXT`: the heading of the reports").ifSet()
 }

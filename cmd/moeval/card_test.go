@@ -60,6 +60,7 @@ func TestTheCardOfShardsAndOfTheirComparison(t *testing.T) {
 
 func TestTheCardsCommandRepeatsItsRun(t *testing.T) {
 	isolate(t)
+	put(t, "prompts.jsonl", []byte(`{"prompt": "When does the ferry leave?"}`))
 	// Only the plan is compared, which the record of a shard without work holds whole.
 	plan := func(out string, arguments []string) results.Run {
 		moeval(t, 0, append(slices.Clone(arguments), "--shard", "9/10", "--out", out)...)
@@ -67,8 +68,9 @@ func TestTheCardsCommandRepeatsItsRun(t *testing.T) {
 		delete(record.Settings, "out")
 		return record
 	}
-	for _, line := range []string{
+	for index, line := range []string{
 		"kld --protocol llama.cpp --ctx 16 --precision exact --seed 7 --tiers 20,20",
+		"kld --mode generate --max-tokens 2 --data prompts.jsonl",
 		"layers --ctx 16 --layers 0-1 --attribute",
 		"suite --per-difficulty 1",
 		"livecodebench --window all",
@@ -76,9 +78,9 @@ func TestTheCardsCommandRepeatsItsRun(t *testing.T) {
 		"longbench --task trec,lcc --ctx 64 --max-tokens 2",
 	} {
 		words := strings.Fields(line)
-		first := plan(words[0], onDemo(words[0], "quant:Q8_0", append(words[1:], "--limit", "1")...))
+		first := plan(fmt.Sprint(index), onDemo(words[0], "quant:Q8_0", append(words[1:], "--limit", "1")...))
 		commands := card.Commands([]card.Run{first.Repeating(results.Document{BaseModel: "demo", Model: "quant:Q8_0"})})
-		second := plan(words[0]+"-again", commandIn(t, "```sh\n"+commands[0]+"\n```"))
+		second := plan(fmt.Sprint(index, "-again"), commandIn(t, "```sh\n"+commands[0]+"\n```"))
 		if !reflect.DeepEqual(first.Settings, second.Settings) ||
 			first.Fingerprints.TokenIDs != second.Fingerprints.TokenIDs {
 			t.Errorf("%s has %v, but %s has %v", line, first.Settings, commands[0], second.Settings)

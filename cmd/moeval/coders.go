@@ -149,7 +149,8 @@ func (d *driver) brokenError() error {
 		return nil
 	}
 	return fmt.Errorf("%s could not be measured, as the warnings say: %s\nthe others are saved in %s, "+
-		"and 'moeval add' brings in a mended file", page.Count(len(d.broken), "coder"), strings.Join(d.broken, ", "), d.out)
+		"and 'moeval add' brings in a mended file",
+		page.Count(len(d.broken), "coder"), strings.Join(d.broken, ", "), d.out)
 }
 
 // nameIn returns the name that a run's record gives a coder, or "".

@@ -31,7 +31,6 @@ type flags struct {
 	out         string
 	force, json bool
 	gates       []gate.Gate
-	names       map[string]string // that the user gave to coders, by model
 }
 
 const (
@@ -105,9 +104,9 @@ func (f *flags) recorded() map[string]any {
 
 // addComparison declares the options of a run on a ref and its coders. data is the default of --data.
 func (f *flags) addComparison(dataUsage string, data ...string) {
-	f.add(&f.Coders, "coder", "`[NAME=]MODEL` to measure: a GGUF file, a folder, org/name[@rev][:QUANT], a server's "+
-		"URL, quant:Q4_0[,experts], prune:K[,CRITERION] or tiered:HOT,WARM,COLD. For several, repeat it, or give a "+
-		"pattern, a folder of GGUF files or org/name:*").
+	f.add(&f.Coders, "coder", "`[NAME=]MODEL`: the model to measure: a GGUF file, a folder, org/name[@rev][:QUANT], "+
+		"a server's URL, quant:Q4_0[,experts], prune:K[,CRITERION] or tiered:HOT,WARM,COLD. For several, "+
+		"repeat it, or give a pattern, a folder of GGUF files or org/name:*").
 		naming(namesFile | namesServer).
 		always(func() error {
 			if f.Ref == "" || len(f.Coders) == 0 {

@@ -27,6 +27,7 @@ var commandHeadings = []heading{
 // the first heading that its command shows.
 var ownHeadings = map[string][]heading{
 	"layers":  {{"Models and layers", "coder ref layers attribute weights-only"}},
+	"add":     {{"Inputs that have moved", "ref data calibration profile ref-cache"}},
 	"grade":   {{"Responses", "responses"}},
 	"compare": {{"Output", "format table " + outputFlags}},
 	"inspect": {

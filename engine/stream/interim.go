@@ -39,15 +39,16 @@ func (r *runner) tell(measurements []Measurement, sequences, layers int) {
 	if j.Interim == nil || len(measurements) == 0 {
 		return
 	}
-	interim := Interim{
-		Layers: layers, Depth: j.depth(),
-		Scored: len(measurements[0].Tokens), AllScored: j.scoredTokens(0, len(j.Sequences)),
-	}
+	interim := Interim{Layers: layers, Depth: j.depth(), AllScored: j.scoredTokens(0, len(j.Sequences))}
 	for index, coder := range j.Models[1:] {
 		if coder.IsControl || coder.Caching != nil && coder.Caching.Lambda > 0 { // which only stand beside a coder
 			continue
 		}
 		m := &measurements[index]
+		if m.Fault != "" {
+			continue
+		}
+		interim.Scored = len(m.Tokens)
 		standing := Standing{Name: coder.Name, StateCosine: math.NaN(), KLD: at(&r.klds, index).of(m.Tokens)}
 		if layers > 0 && len(m.Layers) > 0 && !r.done.Uncompared {
 			var sum float64

@@ -18,6 +18,7 @@ func (r Result) addCard(p *page.Page, run results.Run, command []string) {
 	figures := p.Add("Size and quality")
 	figures.Table(page.Card, r.cardTable())
 	figures.Table(page.Card, r.cardDomains())
+	figures.Add(page.Part{In: page.Card, Figure: "pruning-size"})
 	if sweep.speedsDiffer() {
 		speeds := p.Add("Modelled speed")
 		speeds.Table(page.Card, r.cardSpeeds(sweep))
@@ -28,7 +29,10 @@ func (r Result) addCard(p *page.Page, run results.Run, command []string) {
 	if len(sweep.Caveats) > 0 {
 		method.Add(page.Part{In: page.Card, Caveats: r.cardCaveats(sweep.Caveats)})
 	}
-	method.Say(page.Card, page.If(len(command) > 0, "To repeat it: "+page.Command(command)))
+	if len(command) > 0 {
+		method.Say(page.Card, "To repeat it:")
+		method.Add(page.Part{In: page.Card, Commands: []string{page.Command(command)}})
+	}
 }
 
 // cardName is the variant's, by which the plots and the sentences know it too.

@@ -13,6 +13,8 @@ type fixedScale float32
 
 func (s fixedScale) Read() (scale, zero float32, err error) { return float32(s), 0, nil }
 
+func (fixedScale) KeepExperts([]int32) {}
+
 // Each matrix has a format of its own here, and the routing weights, as in Llama 4, go in before the rounding.
 func TestExpertsRoundWhatTheyMultiply(t *testing.T) {
 	const width, tokens = 64, 20
