@@ -46,7 +46,8 @@ The ref may be a file from llama-perplexity --kl-divergence-base, whose tokens a
 
 // addRefReplies declares kld's generate mode, of which a run without it records nothing.
 func (f *flags) addRefReplies() {
-	f.add(&f.Mode, "mode", "`probe` scores the data as they are (the default); generate, the ref's replies to them").
+	f.add(&f.Mode, "mode",
+		"`NAME`: probe scores the data as they are, and generate the ref's replies to them (default: probe)").
 		oneOf(task.Probe, task.Generate).
 		must(func() bool { return !f.generates() || f.Protocol == task.OwnProtocol },
 			"generate takes prompts, and --protocol llama.cpp plain text: leave one out").
