@@ -26,7 +26,7 @@ import (
 
 // Open opens a ref and its coders, and checks that token ids mean the same to all local ones.
 func Open(ctx context.Context, ref string, coders []string, options llm.Options) (*llm.Group, error) {
-	views, err := checkNames(ref, coders, options.LeaveOut != nil)
+	views, err := checkNames(ref, coders)
 	if err != nil {
 		return nil, err
 	}
@@ -72,9 +72,8 @@ func Open(ctx context.Context, ref string, coders []string, options llm.Options)
 	return &o.Group, nil
 }
 
-// checkNames returns each coder's views, so that a mistyped name does not wait for a download. If a run can spare
-// a coder, a missing file is left to its opening.
-func checkNames(ref string, coders []string, canSpare bool) (views [][]view.View, err error) {
+// checkNames returns each coder's views, so that a mistyped name does not wait for a download.
+func checkNames(ref string, coders []string) (views [][]view.View, err error) {
 	if server.Is(ref) {
 		_, err = server.Parse(ref)
 	}
@@ -89,7 +88,8 @@ func checkNames(ref string, coders []string, canSpare bool) (views [][]view.View
 				name)
 		case view.Is(name):
 			views[index], err = view.Parse(name)
-		case !canSpare:
+		case isThere(name): // even a link that leads nowhere is a broken file, and no slip of the hand
+		default:
 			_, _, err = checkName(name)
 		}
 	}

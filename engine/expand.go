@@ -66,7 +66,7 @@ func matches(name string) (paths []string, err error) {
 		return []string{name}, nil
 	}
 	found := []string{name}
-	if _, err := os.Lstat(name); err != nil && strings.ContainsAny(name, "*?[") {
+	if !isThere(name) && strings.ContainsAny(name, "*?[") {
 		found, err = filepath.Glob(inHome(name))
 		found = slices.DeleteFunc(found, isHidden) // as a shell does
 		if err != nil || len(found) == 0 {

@@ -60,6 +60,11 @@ func checkName(name string) (id hub.Name, onHub bool, err error) {
 	return id, false, err
 }
 
+func isThere(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
 // locate resolves a model's name. With headersOnly, a Hub model is read where it is.
 func locate(ctx context.Context, name string, client *hub.Client, headersOnly bool) (place, error) {
 	id, onHub, err := checkName(name)

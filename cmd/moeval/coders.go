@@ -11,13 +11,14 @@ import (
 	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/engine/view"
 	"github.com/moeval/moeval/internal/caveat"
+	"github.com/moeval/moeval/internal/secrets"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/page"
 )
 
 // This file turns what follows --coder into the models to measure.
 
-// groupCoders takes the place of cobra's check that a command has no arguments. The words after a --coder and its
+// groupCoders takes the place of cobra's check that a command has no arguments. The models after a --coder and its
 // value belong to it, since that is what a shell makes of --coder q/*.gguf. Any other word is a mistake.
 func (f *flags) groupCoders(command *cobra.Command, typed []string) error {
 	var last string // the flag that the words follow
@@ -28,11 +29,11 @@ func (f *flags) groupCoders(command *cobra.Command, typed []string) error {
 			switch {
 			case !named:
 				named, last = true, ""
-			case last == "coder":
+			case last == "coder" && (exists(word) || word == "demo" || strings.ContainsAny(word, `/\:=*?[`)):
 				group := &f.coderGroups[len(f.coderGroups)-1]
 				*group = append(*group, word)
 			default:
-				return fmt.Errorf("%q follows no flag that takes it: only --coder takes several words", word)
+				return fmt.Errorf("%q follows no flag that takes it: only --coder takes several models", word)
 			}
 			continue
 		}
@@ -139,6 +140,7 @@ func (d *driver) leaveOut(model string, cause error) {
 	d.broken = append(d.broken, model)
 	text := strings.ReplaceAll(strings.TrimPrefix(cause.Error(), model+": "), "\n", "; ")
 	warning := fmt.Sprintf("%s is left out: %s%s", model, text, caveat.Harmless)
+	warning = secrets.FromEnvironment().Hide(warning)
 	d.changes = append(d.changes, warning)
 	d.warn(warning)
 }

@@ -115,7 +115,8 @@ func TestBrokenCodersCostTheOthersNothing(t *testing.T) {
 
 	moeval(t, statusError, kld("--coder", "q/tiny-Q2_K.gguf", "q/tiny-Q4_0.gguf", "--out", "one")...)
 	hasLabels(t, "one", "Q4_0")
-	run = moeval(t, statusError, kld("--coder", "q/tiny-Q3_K.gguf", "q/none.gguf", "--out", "none")...)
+	put(t, "q/empty.gguf", nil)
+	run = moeval(t, statusError, kld("--coder", "q/tiny-Q3_K.gguf", "q/empty.gguf", "--out", "none")...)
 	evalstest.Contains(t, run.stderr, "none of the coders can be measured")
 }
 

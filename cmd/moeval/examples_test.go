@@ -84,7 +84,8 @@ func standIns(t *testing.T, page string) map[string]string {
 		"ibm-granite/granite-3.1-1b-a400m-instruct": "demo",
 
 		"q3.gguf": "quant:Q2_0", "q4.gguf": "quant:Q4_0", "q6.gguf": "quant:MXFP4", "q8.gguf": "quant:Q8_0",
-		"CODER": "quant:Q4_0",
+		"CODER": "quant:Q4_0", "plain/*.gguf": "quant:Q4_0", "weighted/*.gguf": "quant:Q8_0",
+		"iq4_xs.gguf": "quant:MXFP4",
 
 		"24": "12", "28,24,16": "14,12,8", "0-2,29": "0-2", "1024,2048": "256",
 		"~/models": "models", "runs/kv": "kv-run.json",

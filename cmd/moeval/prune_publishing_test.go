@@ -65,7 +65,7 @@ func TestSweepsCardIsForThePublic(t *testing.T) {
 		card := readText(t, "sweep", "report.md")
 		// Of the demo's 2.42 MB, 40 experts go: 3 matrices of 64 x 64 in BF16 each, their router rows and headers.
 		evalstest.Contains(t, card, "With 8 of the 16 experts in each layer, the model takes 1.42 MB, 41 % less",
-			"To repeat it: moeval prune --ref demo --calibration text.txt", "--data own=text.txt --ctx 48 --limit 3")
+			"```sh\nmoeval prune --ref demo --calibration text.txt", "--data own=text.txt --ctx 48 --limit 3")
 		if word := unwanted.FindString(strings.ReplaceAll(card, "--ref ", "")); word != "" {
 			t.Errorf("the card says %q:\n%s", word, card)
 		}

@@ -15,8 +15,8 @@ import (
 // eachFlag visits every flag under a command, with the words that lead to it and two values that it can parse.
 func eachFlag(command *cobra.Command, path []string, visit func(path []string, flag *pflag.Flag, a, b string)) {
 	words := path
-	if command.ValidateArgs(nil) != nil {
-		words = append(slices.Clone(path), "aime2025") // some commands take a task, and the others any name
+	for command.ValidateArgs(words[len(path):]) != nil {
+		words = append(slices.Clone(words), "aime2025") // some commands take a task, and the others any name
 	}
 	command.Flags().VisitAll(func(flag *pflag.Flag) {
 		if flag.Value.Type() == "bool" {

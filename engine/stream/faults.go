@@ -45,7 +45,7 @@ func (w *wave) failHead(p *pass, row int) {
 // spare returns the measurement of a coder that the job can go on without, and otherwise nil.
 func (w *wave) spare(p *pass) *Measurement {
 	index := slices.Index(w.passes, p)
-	if w.job.Faulty == nil || index < 1 || w.Measurements == nil {
+	if index < 1 || w.Measurements == nil || w.job.Faulty == nil {
 		return nil
 	}
 	return &w.Measurements[index-1]
