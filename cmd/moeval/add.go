@@ -21,6 +21,8 @@ type addition struct {
 	folder.Finished
 	dir      string
 	insisted []string // settings that get their recorded values, although they were not typed
+	// recalibrated says that --calibration was given, which may be another text than the run's.
+	recalibrated bool
 }
 
 // newAdd makes the command add. It runs the command that a folder records, with the folder's settings and other coders.
@@ -44,7 +46,7 @@ func newAdd(defaults task.Settings, typed []string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		a := &addition{Finished: finished, dir: arguments[0]}
+		a := &addition{Finished: finished, dir: arguments[0], recalibrated: own.option("calibration").Changed}
 		attempt := func() error {
 			f, prepare, err := a.replay(defaults, own)
 			if err != nil {
@@ -130,10 +132,8 @@ func (a *addition) present(d *driver, out *output, added []results.Folder) {
 		return whole.RankingPage(all)
 	}
 	out.save = func(claimed *folder.Claimed, _ func(string) error) (err error) {
-		for _, content := range added {
-			if err := d.unlessUndrawn(claimed.Add(content, drawRun)); err != nil {
-				return err
-			}
+		if err := d.unlessUndrawn(claimed.Add(added, drawRun)); err != nil {
+			return err
 		}
 		var dirs []string
 		all, dirs, err = readCoders(a.dir)

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,6 +13,7 @@ import (
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/folder"
+	"github.com/moeval/moeval/results/label"
 )
 
 // This file holds an addition against the run that it joins.
@@ -24,9 +27,9 @@ func (a *addition) dropMeasured(ctx context.Context, d *driver) error {
 			return name != "" && nameIn(old.Run, old.Model) == name
 		})
 		switch {
-		case namesake >= 0 && !isMeasured(ctx, d, model, a.Coders[namesake:namesake+1]):
+		case namesake >= 0 && !a.isMeasured(ctx, d, model, a.Coders[namesake:namesake+1]):
 			return usagef("%s already has another coder named %q", a.dir, name)
-		case namesake >= 0, name == "" && isMeasured(ctx, d, model, a.Coders):
+		case namesake >= 0, name == "" && a.isMeasured(ctx, d, model, a.Coders):
 			known = append(known, model)
 		default:
 			fresh = append(fresh, model)
@@ -40,12 +43,15 @@ func (a *addition) dropMeasured(ctx context.Context, d *driver) error {
 }
 
 // isMeasured goes by the weights for a model on the disk, which may have been moved or made anew, and else by its name.
-func isMeasured(ctx context.Context, d *driver, model string, coders []folder.MeasuredCoder) bool {
+func (a *addition) isMeasured(ctx context.Context, d *driver, model string, coders []folder.MeasuredCoder) bool {
 	if !exists(model) {
 		return slices.ContainsFunc(coders, func(old folder.MeasuredCoder) bool { return old.Model == model })
 	}
 	coders = slices.DeleteFunc(slices.Clone(coders), func(old folder.MeasuredCoder) bool {
-		return filepath.Base(old.Model) != filepath.Base(model)
+		if filepath.Base(old.Model) == filepath.Base(filepath.Dir(model)) { // its folder, which then held it alone
+			return false
+		}
+		return filepath.Base(old.Model) != filepath.Base(model) || a.isRivalOf(old.Model, model)
 	})
 	if len(coders) == 0 {
 		return false
@@ -60,6 +66,19 @@ func isMeasured(ctx context.Context, d *driver, model string, coders []folder.Me
 		same, err := sameWeights(ctx, opened.Models[0], d.Threads, own.Weights, 1)
 		return err == nil && same && own.Coder == opened.Models[0].Fingerprint
 	})
+}
+
+// isRivalOf reports whether a recorded coder is another publisher's file. Two publishers' files of one format often
+// have the very same weights, and each is to have its row.
+func (a *addition) isRivalOf(recorded, model string) bool {
+	path, found := a.find(recorded)
+	labels := label.All([]label.Model{{Source: recorded}, {Source: model}})
+	if !found || labels[0].Publisher == labels[1].Publisher {
+		return false
+	}
+	earlier, _ := os.Stat(path) // both have just been found
+	own, _ := os.Stat(model)
+	return !os.SameFile(earlier, own)
 }
 
 // sameWeights reports whether nothing tells a model from one of a run's. It reads the model only if its files are not
@@ -94,5 +113,18 @@ func (a *addition) checkInputs(ctx context.Context, d *driver, p *plan) error {
 	if !folder.SameData(before, now) {
 		return fmt.Errorf("the data has changed since the run in %s, "+advice, a.dir, "--data")
 	}
+	if earlier := a.calibration(); earlier != "" && now.Calibration != "" && earlier != now.Calibration &&
+		!a.recalibrated {
+		return fmt.Errorf("the calibration text or the profile has changed since the run in %s, "+advice,
+			a.dir, "--calibration or --profile")
+	}
 	return nil
+}
+
+// calibration returns the fingerprint of the last one that a coder of the run had, or "".
+func (a *addition) calibration() (fingerprint string) {
+	for _, coder := range a.Coders {
+		fingerprint = cmp.Or(coder.Run.Fingerprints.Calibration, fingerprint)
+	}
+	return fingerprint
 }

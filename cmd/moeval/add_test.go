@@ -129,3 +129,38 @@ func TestAddJoinsAMergedRunOfTheFirstRelease(t *testing.T) {
 		t.Errorf("got %v", entries)
 	}
 }
+
+func TestAddTakesAnotherPublishersFileOfTheSameWeights(t *testing.T) {
+	kld := inLadder(t)
+	for _, publisher := range []string{"ann", "bob"} {
+		put(t, publisher+"/tiny-Q4_0.gguf", evalstest.Read(t, "q/tiny-Q4_0.gguf"))
+	}
+	moeval(t, 0, kld("--coder", "ann/*", "--limit", "1", "--ref-cache", "cache", "--out", "out")...)
+	evalstest.Contains(t, moeval(t, 0, "add", "out", "bob/*").stdout, "layers are not compared")
+	hasLabels(t, "out", "ann Q4_0", "bob Q4_0")
+
+	moeval(t, 0, "add", "out", "bob/*", "--title", "Two alike")
+	if printed := moeval(t, 0, "add", "out", "ann/*", "--json").stdout; strings.TrimSpace(printed) != "[]" {
+		t.Errorf("no new coder is printed as %s", printed)
+	}
+	card := readText(t, "out/report.md")
+	if !strings.HasPrefix(card, "## Two alike") || strings.Contains(card, "layers") {
+		t.Errorf("the card is\n%s", card)
+	}
+}
+
+func TestAddRefusesACalibrationThatHasChanged(t *testing.T) {
+	t.Chdir(t.TempDir())
+	put(t, "rank.txt", []byte("The ferry leaves at noon, and is back before dark."))
+	moeval(t, 0, "kld", "--ref", "demo", "--coder", "prune:12", "--calibration", "rank.txt", "--limit", "1",
+		"--ctx", "32", "--out", "out")
+	put(t, "rank.txt", []byte("def ferry(hour): return hour == 12"))
+	evalstest.Contains(t, moeval(t, statusError, "add", "out", "prune:8").stderr, "calibration", "has changed")
+}
+
+func TestAddKnowsTheFileThatWasAloneInItsFolder(t *testing.T) {
+	kld := inLadder(t)
+	put(t, "ann/tiny-Q4_0.gguf", evalstest.Read(t, "q/tiny-Q4_0.gguf"))
+	moeval(t, 0, kld("--coder", "ann", "--limit", "1", "--out", "out")...)
+	evalstest.Contains(t, moeval(t, 0, "add", "out", "ann/*").stderr, "already measured")
+}

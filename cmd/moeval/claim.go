@@ -24,7 +24,7 @@ func (d *driver) claim(ctx context.Context, p *plan) (err error) {
 	}
 	switch {
 	case d.addition != nil:
-		d.claimed, err = folder.ClaimAddition(d.out, d.record, coders, d.force)
+		d.claimed, err = folder.ClaimAddition(d.out, d.addition.Run, d.record, coders, d.force)
 	case d.out == "":
 		d.claimed, err = folder.ClaimUnder(defaultParent, d.record, coders)
 	default:

@@ -90,6 +90,7 @@ func (d *driver) expandCoders(ctx context.Context) error {
 	if d.coderGroups == nil {
 		return nil
 	}
+	typed := d.Coders
 	d.Coders = nil
 	for _, group := range d.coderGroups {
 		isNamed := func(model string) bool { return d.names[model] != "" }
@@ -105,11 +106,24 @@ func (d *driver) expandCoders(ctx context.Context) error {
 			group = group[max(count, 1):]
 		}
 	}
+	// Patterns may overlap, or hold a model that is also given a name.
+	if len(d.names) > 0 || len(typed) > len(d.coderGroups) || !slices.Equal(d.Coders, typed) {
+		d.Coders = withoutRepeats(d.Coders)
+	}
 	// Shards must all have the same coders.
 	if len(d.Coders) > 1 && !d.Shard.Cut() {
 		d.LeaveOut = d.leaveOut
 	}
 	return nil
+}
+
+func withoutRepeats(models []string) (distinct []string) {
+	for _, model := range models {
+		if !slices.Contains(distinct, model) {
+			distinct = append(distinct, model)
+		}
+	}
+	return distinct
 }
 
 func (d *driver) expand(ctx context.Context, models []string) error {

@@ -144,3 +144,11 @@ func TestEveryQuantOfARepository(t *testing.T) {
 	// The ref is known as a file that was downloaded, too.
 	evalstest.Contains(t, moeval(t, statusError, kld("--coder", "ann/tiny-GGUF:BF*")...).stderr, "but for the ref")
 }
+
+func TestAFileOfAPatternCanBeGivenAName(t *testing.T) {
+	kld := inLadder(t)
+	moeval(t, 0, kld("--coder", "q/*.gguf", "--coder", "mine=q/tiny-Q4_0.gguf", "--limit", "1", "--out", "out")...)
+	if document := decode[results.Document](t, readText(t, "out/result.json")); document.ModelName != "mine" {
+		t.Errorf("the one coder is named %q", document.ModelName)
+	}
+}

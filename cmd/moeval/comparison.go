@@ -39,7 +39,7 @@ func mergeComparison(_ context.Context, d *driver, parts task.Parts) (*plan, err
 // comparisonFindings gives each coder a result, with its own warnings. Several coders are also ranked.
 func (d *driver) comparisonFindings(folders []results.Folder) findings {
 	return findings{present: func(record results.Run) output {
-		var documents []results.Document
+		documents := []results.Document{}
 		var subjects []gated
 		for index := range folders {
 			document := d.recordCoder(&folders[index], record, slices.ContainsFunc(folders, isServed))

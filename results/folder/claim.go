@@ -104,9 +104,9 @@ func (c *Claimed) take(force bool, inputs []string) error {
 	const advice = "choose another --out, or add --force"
 	work := held
 	switch {
-	// Without force, the leave that a replacement was given does not extend to a run that has been saved since.
-	case pending.isUnfinished(c.record) && (force || !held.savedAfter(pending.run.Started) || held.is(c.record)):
+	case pending.isUnfinished(c.record) && (force || c.hasLeave(held, pending)):
 		work, c.Resumed = pending, true
+		delete(pending.run.Settings, settingAddition)
 	// A command that was begun with --force is still the same command when it is given again.
 	case held.isUnfinished(c.record) && (!force || begunWithForce(held.run) && hasProgress(c.dir)):
 		c.Resumed = true
@@ -134,6 +134,15 @@ func (c *Claimed) take(force bool, inputs []string) error {
 		c.record.Files = work.files
 	}
 	return cmp.Or(obstacle, work.checkRoom([]string{results.JournalFile}))
+}
+
+// hasLeave reports whether unfinished work may replace what the folder holds without force. The leave that a
+// replacement was given does not extend to a run that has been saved since, and an addition was given none.
+func (c *Claimed) hasLeave(held, pending contents) bool {
+	if pending.run.Settings[settingAddition] != nil {
+		return false
+	}
+	return !held.savedAfter(pending.run.Started) || held.is(c.record)
 }
 
 func begunWithForce(run results.Run) bool {

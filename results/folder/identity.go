@@ -17,7 +17,7 @@ import (
 var incidental = []string{
 	"columns", "title",
 	"json", "threads", "memory", "force", "out", "fail-if", "fail_if", "concurrency", "retries", "request-timeout",
-	"ref-cache", "ref-cache-layers", "stream", "write", results.SettingNames,
+	"ref-cache", "ref-cache-layers", "stream", "write", results.SettingNames, settingAddition,
 }
 
 // difference names something in which two runs differ, or returns "".
