@@ -98,8 +98,9 @@ func (o *opener) addLogits(name string, coders []string, mostChunks int) error {
 	o.Models = append(o.Models, model)
 	o.warn("the reference is llama.cpp's logits file, which does not name its model or tokenizer, " +
 		"so nothing proves that they are the right ones")
-	o.warn(fmt.Sprintf("the logits file carries llama.cpp's own rounding, and reaches only %d nats below each top "+
-		"token: the reference's perplexity can be a little too low, and a KLD near 0 is rough", window))
+	o.warn(fmt.Sprintf("the logits file carries llama.cpp's own rounding, and keeps log-probabilities down to only "+
+		"%d nats below the top token's: the reference's perplexity can be a little too low, "+
+		"and a KLD near 0 is rough", window))
 	return nil
 }
 

@@ -50,7 +50,7 @@ func OfComparison(c compare.Comparison) ([]Figure, error) {
 		if mixed && slices.Contains(benchmarks, group.Benchmark) { // a file's name takes no text from a document
 			benchmark = group.Benchmark
 		}
-		group := labelled(group)
+		group := group.Labelled()
 		subtitle := func(m medium) string { return groupSubtitle(m, group) }
 		add := section("runs of "+benchmark, benchmark, subtitle, group.Apart)
 		add("kld-size", func(m medium) *sheet { return kldAgainstSize(m, group) })

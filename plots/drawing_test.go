@@ -31,7 +31,7 @@ type drawing struct {
 }
 
 // unfitForACard finds our own jargon, and the tests' paths.
-var unfitForACard = regexp.MustCompile(`\b(coders?|refs?|nats|Pareto)\b|/home|/a/long|\.gguf`)
+var unfitForACard = regexp.MustCompile(`\b(coders?|refs?|probes?|nats|Pareto)\b|/home|/a/long|\.gguf`)
 
 // read checks what every figure owes: well-formed and small SVG, whose texts suit a model card, and neither collide
 // nor leave the page.

@@ -152,7 +152,7 @@ func flips(m medium, document results.Document, block *results.Block) *sheet {
 	g.fit()
 	title := "Problems lost and gained, a square for each"
 	if block.Generation == nil {
-		title = "Problems lost and gained in the probe, which is not accuracy"
+		title = "Problems lost and gained in the quick check, which is not accuracy"
 	}
 	f := &sheet{title: fmt.Sprintf("%s (%s p = %.2g)", title, test, block.Flips.McNemarP), body: g.draw}
 	for fate, name := range names {

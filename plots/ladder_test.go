@@ -131,7 +131,7 @@ func TestFilesOfOneSizeAndKLDAreNamedApart(t *testing.T) {
 func TestSizeIsThatOfTheFile(t *testing.T) {
 	drawn := compared(t, compare.Comparison{Groups: []compare.Group{{Entries: []compare.Entry{
 		{Name: "file", Bytes: new(int64(300e6)), FileBytes: 500e6, MeanKLD: new(0.1)},
-		{Name: "view", Bytes: new(int64(400e6)), MeanKLD: new(0.0)},
+		{Name: "view", Bytes: new(int64(200e6)), MeanKLD: new(0.0)},
 	}}}})["kld-size"]
 	for name, tick := range map[string]string{"file": "500", "view": "400"} {
 		x, _ := drawn.middle(t, name)
@@ -140,19 +140,8 @@ func TestSizeIsThatOfTheFile(t *testing.T) {
 		}
 	}
 	_, y := drawn.middle(t, "view")
-	if _, zero := drawn.middle(t, "0"); math.Abs(y-zero) > 3 || !drawn.has("that of its weights") {
+	if _, zero := drawn.middle(t, "0"); math.Abs(y-zero) > 3 || !drawn.has("estimated from its weights") {
 		t.Errorf("got %v", drawn.Texts)
-	}
-}
-
-func TestHeadersDoNotDecideTheFront(t *testing.T) {
-	run := func(bytes int64, kld float64) compare.Entry {
-		return compare.Entry{FileBytes: bytes, MeanKLD: &kld, Pareto: new(false)}
-	}
-	runs := []compare.Entry{run(105_454_100, 0.07), run(105_454_400, 0.04), run(104_400_000, 0.08), run(2e8, 0.05)}
-	got := each(frontOf(runs), func(on *bool) bool { return *on })
-	if want := []bool{false, true, true, false}; !slices.Equal(got, want) {
-		t.Errorf("got %v, want %v", got, want)
 	}
 }
 

@@ -10,25 +10,7 @@ import (
 	"gonum.org/v1/plot/vg"
 
 	"github.com/moeval/moeval/results/compare"
-	"github.com/moeval/moeval/results/label"
-	"github.com/moeval/moeval/results/page"
 )
-
-// labelled gives labels to the runs of a comparison that was saved without them.
-func labelled(group compare.Group) compare.Group {
-	if !slices.ContainsFunc(group.Entries, func(run compare.Entry) bool { return run.Label == "" }) {
-		return group
-	}
-	group.Entries = slices.Clone(group.Entries)
-	models := each(group.Entries, func(run compare.Entry) label.Model {
-		return label.Model{Source: run.Model, Given: page.If(run.Model == "", run.Name)}
-	})
-	for i, own := range label.All(models) {
-		run := &group.Entries[i]
-		run.Label, run.ShortLabel, run.Publisher = own.Text, own.Short, own.Publisher
-	}
-	return group
-}
 
 // lineup is those of a group's runs that a figure shows. A run's label and colour are the same in all figures.
 type lineup struct {

@@ -42,7 +42,7 @@ func pairingOfGrades(m medium, grades compare.Grades) pairing {
 func pairedScores(m medium, group compare.Group) *sheet {
 	f := pairingOfRuns(m, group).sheet(m, compare.Score)
 	if f != nil && group.Mode == "probe" {
-		f.title = "Whether the differences in the probe are real (a probe is not accuracy)"
+		f.title = "Whether the differences in the quick check are real (it is not accuracy)"
 	}
 	return f
 }

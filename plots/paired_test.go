@@ -36,7 +36,7 @@ func TestPairedScoresShowNeighboursWithTheirVerdicts(t *testing.T) {
 				t.Errorf("%s: %q is not in the row of %q", name, finding, label)
 			}
 		}
-		if d.has("-43.5") || d.has("0.125") || !d.has("(points)") || d.has("a probe is not accuracy") != probe {
+		if d.has("-43.5") || d.has("0.125") || !d.has("(points)") || d.has("it is not accuracy") != probe {
 			t.Errorf("%s says %v", name, d.Texts)
 		}
 	}

@@ -113,7 +113,7 @@ func runScores(m medium, group compare.Group) *sheet {
 	f.title = "Each model's score beside the reference's"
 	f.about = "Each model's score and the reference's, beside their difference"
 	if group.Mode == "probe" {
-		f.title = "Each model's probe beside the reference's (a probe is not accuracy)"
+		f.title = "Each model's quick check beside the reference's (it is not accuracy)"
 	}
 	f.legend = append(f.legend, l.legend()...)
 	if l.publishers == nil {

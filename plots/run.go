@@ -60,7 +60,7 @@ func OfRun(folder results.Folder) ([]Figure, error) {
 }
 
 // modeWords explain a benchmark's mode to those who do not know moeval.
-var modeWords = map[string]string{"probe": "probe: one pass, nothing generated", "generate": "generated answers"}
+var modeWords = map[string]string{"probe": "quick check, nothing generated", "generate": "generated answers"}
 
 func subtitle(m medium, document results.Document, block *results.Block, ofTask bool) string {
 	data := page.Join(", ", page.If(block != document.KLD, document.Benchmark(block)), m.dataName(block.DataSource))

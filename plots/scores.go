@@ -60,7 +60,7 @@ func taskScores(m medium, block *results.Block) *sheet {
 	f.title = "Both models' scores, with 95 % intervals over problems"
 	f.about = "Both models' scores by group of problems, beside their paired difference"
 	if g := block.Generation; g == nil {
-		f.title = "Both models' probe, with 95 % intervals (a probe is not accuracy)"
+		f.title = "Both models' quick check, with 95 % intervals (it is not accuracy)"
 	} else if g.FailedRef+g.FailedCoder > 0 {
 		f.legend = append(f.legend, explain(failedRequests(g)))
 	}

@@ -1,6 +1,7 @@
 package plots
 
 import (
+	"cmp"
 	"image/color"
 	"math"
 	"slices"
@@ -17,28 +18,12 @@ import (
 // mostTagged is the number of marks beyond which only those on the front are named.
 const mostTagged = 48
 
-// sizeOf returns the bytes of a run's files; or of its weights, if it has no file or is from an earlier release.
-func sizeOf(run compare.Entry) float64 {
-	if run.FileBytes == 0 && run.Bytes != nil {
-		return float64(*run.Bytes)
-	}
-	return float64(run.FileBytes)
-}
-
-// frontOf says of each run whether it is the best for its size, and is nil for one that is not ranked. Sizes count to
-// the three digits that the Hub shows, as on the card, so the few bytes by which headers differ decide nothing.
-func frontOf(runs []compare.Entry) []*bool {
-	return compare.Front(each(runs, func(run compare.Entry) *compare.Costs {
-		if run.Pareto == nil {
-			return nil
-		}
-		unit := math.Pow10(max(0, int(math.Log10(sizeOf(run)))-2))
-		return &compare.Costs{math.Round(sizeOf(run)/unit) * unit, *run.MeanKLD}
-	}))
-}
-
 // kldAgainstSize is the figure of a model card.
 func kldAgainstSize(m medium, group compare.Group) *sheet {
+	sizeOf := func(run compare.Entry) float64 {
+		size := group.Size(run)
+		return float64(cmp.Or(size.File, size.Weights))
+	}
 	l := runsWith(m, group, func(run compare.Entry) bool { return run.MeanKLD != nil && sizeOf(run) > 0 })
 	if len(l.runs) == 0 {
 		return nil
@@ -74,7 +59,7 @@ func kldAgainstSize(m medium, group compare.Group) *sheet {
 		f.title = m.shorten(name, titleStyle, textWidth-titleStyle.Width(": "+f.title)) + ": " + f.title
 	}
 	if 0 < files && files < len(l.runs) {
-		f.note(m, "Where a model has no known file, the size is that of its weights.")
+		f.note(m, "Where a model has no known file, the size is estimated from its weights.")
 	}
 	if len(l.runs) > mostTagged {
 		f.note(m, "With so many models, those that are behind another have no name.")
@@ -88,12 +73,13 @@ func addChoices(p *plot.Plot, y scale, l lineup, points plotter.XYs) (legend []e
 	var front plotter.XYs
 	var intervals, others, best []plot.Plotter
 	someBeaten := false
-	for i, onFront := range frontOf(l.runs) {
+	for i, run := range l.runs {
+		onFront := run.Pareto
 		colour, _ := lookOf(l.look(i))
 		if l.publishers != nil {
 			names.colours = append(names.colours, colour)
 		}
-		if span := l.runs[i].MeanKLDCI; span != nil {
+		if span := run.MeanKLDCI; span != nil {
 			bar := [2]plotter.XY{{X: points[i].X, Y: y.at(span[0])}, {X: points[i].X, Y: y.at(span[1])}}
 			names.lines, intervals = append(names.lines, bar), append(intervals, curve{whisker(colour), bar[:]})
 		}

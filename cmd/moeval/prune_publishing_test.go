@@ -73,6 +73,10 @@ func TestSweepsCardIsForThePublic(t *testing.T) {
 		if strings.Contains(card, "tokens/s (modelled)") != differ || plotted != differ {
 			t.Errorf("the speeds differ: %v, and the card is\n%s", differ, card)
 		}
+		moeval(t, 0, "compare", "sweep", "--out", "listed", "--force")
+		if listing := readText(t, "listed", "report.md"); strings.Contains(listing, "decode tok/s") != differ {
+			t.Errorf("the speeds differ: %v, and the comparison is\n%s", differ, listing)
+		}
 	}
 }
 

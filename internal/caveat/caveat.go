@@ -13,6 +13,10 @@ import (
 // Harmless ends a warning that bears on no number, such as advice on speed or on a flag that is not used.
 const Harmless = " (no figure is affected)"
 
+// NoLayers is the caveat of a run that has no figures of layers. A card, which shows none, leaves it out.
+const NoLayers = "layers are not compared, since the ref's cache holds only its final states: " +
+	"--ref-cache-layers keeps its layers too"
+
 // unmarked are phrases of the harmless warnings in the first release's files, which lack that ending.
 var unmarked = []string{
 	"the 99.9 % point of the KLD is rough with ", " is not used: ", "under --stream each step of generation ",

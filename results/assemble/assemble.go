@@ -117,8 +117,7 @@ func measured(in Input, benchmark int) (block *results.Block, warnings []string)
 	warnings = append(warnings, addTiers(block, in, benchmark, len(headline.Sequences))...)
 	if in.Uncompared && len(in.Layers) > 0 {
 		block.Layers, block.MoESeconds, block.MoELayerTokensPerSecond = []results.Layer{}, nil, nil
-		warnings = append(warnings, "layers are not compared, since the ref's cache holds only its final states: "+
-			"--ref-cache-layers keeps its layers too")
+		warnings = append(warnings, caveat.NoLayers)
 	}
 	return block, warnings
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/results/label"
 	"github.com/moeval/moeval/results/page"
 )
@@ -87,7 +88,9 @@ func (c Card) Page() *page.Page {
 
 	var caveats []string
 	for _, text := range c.Caveats {
-		caveats = append(caveats, plain(text))
+		if !strings.HasSuffix(text, caveat.NoLayers) {
+			caveats = append(caveats, plain(text))
+		}
 	}
 	end := p.Add(page.If(len(c.Results) > 1 || len(c.Others) > 0, "Notes"))
 	end.Remarks(caveats, nil)

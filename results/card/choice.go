@@ -30,7 +30,7 @@ type loss struct {
 }
 
 func (r Result) choose() (c choice) {
-	order := slices.DeleteFunc(r.bySize(1), func(index int) bool { return r.Rows[index].Size.rounded() == 0 })
+	order := slices.DeleteFunc(r.bySize(1), func(index int) bool { return r.Rows[index].Size.Rounded() == 0 })
 	if r.Compare == nil || len(order) < 2 {
 		return c
 	}

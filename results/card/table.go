@@ -45,12 +45,12 @@ func (r Row) tail(percent float64) string {
 	return ""
 }
 
-// Size is a model's, in bytes. Either is 0 if it is unknown. A view has no File.
+// Size is a model's, in bytes. Either is 0 if it is unknown. A view has no File, and its Weights stand in.
 type Size struct{ File, Weights int64 }
 
-// rounded has the three digits that the Hub shows. Sizes are compared by it, so that the few bytes by which two files'
+// Rounded has the three digits that the Hub shows. Sizes are compared by it, so that the few bytes by which two files'
 // headers differ decide nothing.
-func (s Size) rounded() int64 {
+func (s Size) Rounded() int64 {
 	bytes := float64(cmp.Or(s.File, s.Weights))
 	if bytes <= 0 {
 		return 0
@@ -60,7 +60,7 @@ func (s Size) rounded() int64 {
 }
 
 // String marks the size of the weights as an estimate of the file's. It is empty if neither is known.
-func (s Size) String() string { return page.If(s.estimated(), "≈ ") + page.Size(s.rounded()) }
+func (s Size) String() string { return page.If(s.estimated(), "≈ ") + page.Size(s.Rounded()) }
 
 func (s Size) estimated() bool { return s.File == 0 && s.Weights > 0 }
 
@@ -101,7 +101,7 @@ func (r Result) bySize(sign int) []int {
 	}
 	slices.SortStableFunc(order, func(a, b int) int {
 		first, second := r.Rows[a], r.Rows[b]
-		return cmp.Or(sign*cmp.Compare(first.Size.rounded(), second.Size.rounded()), first.Rank-second.Rank)
+		return cmp.Or(sign*cmp.Compare(first.Size.Rounded(), second.Size.Rounded()), first.Rank-second.Rank)
 	})
 	return order
 }
@@ -134,7 +134,7 @@ func (r Result) note(chosen []column, hasBest bool) string {
 	}
 	sentences := []string{
 		page.If(hasBest, "A name in bold has the "+r.merit()+" up to its size."),
-		page.If(marks("≈"), "≈ marks an estimated size: that of the weights alone, where no file was measured."),
+		page.If(marks("≈"), "≈ marks a size that is estimated from the weights, where no file was measured."),
 		page.If(marks("≥"), "≥ marks a lower bound, from a server that lists only its likeliest tokens."),
 		page.If(shows("ppl"),
 			r.refRange("perplexity", page.FiveDigits, func(r Row) *float64 { return r.RefPerplexity })),

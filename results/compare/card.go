@@ -129,7 +129,7 @@ func (g Group) result() card.Result {
 		Method: g.method(),
 	}
 	for _, e := range g.Entries {
-		result.Rows = append(result.Rows, e.row())
+		result.Rows = append(result.Rows, e.row(g.Size(e)))
 	}
 	if g.RankedBy == "" {
 		return result
@@ -177,14 +177,30 @@ func (g Group) method() card.Method {
 	return m
 }
 
-func (e Entry) size() card.Size {
-	return card.Size{File: e.FileBytes, Weights: *cmp.Or(e.Bytes, new(int64(0)))}
+// Size is that by which a run is shown and judged beside the group's others. One without a file is allowed the median
+// of what their files hold besides weights, or it would pass for smaller than a file of the same weights.
+func (g Group) Size(e Entry) card.Size {
+	size := card.Size{File: e.FileBytes, Weights: *cmp.Or(e.Bytes, new(int64(0)))}
+	if size.File > 0 || size.Weights == 0 {
+		return size
+	}
+	var extras []int64
+	for _, other := range g.Entries {
+		if other.FileBytes > 0 && other.Bytes != nil {
+			extras = append(extras, max(other.FileBytes-*other.Bytes, 0))
+		}
+	}
+	if extras != nil {
+		slices.Sort(extras)
+		size.Weights += extras[(len(extras)-1)/2]
+	}
+	return size
 }
 
-func (e Entry) row() card.Row {
+func (e Entry) row(size card.Size) card.Row {
 	row := card.Row{
 		Name: e.shown(), Remark: results.CardRemark(e.Model, e.Activations), Rank: *cmp.Or(e.Rank, new(0)),
-		Size: e.size(), Bits: e.BitsPerWeight,
+		Size: size, Bits: e.BitsPerWeight,
 		LowerBound: e.LowerBound, MeanKLD: e.MeanKLD, MeanKLDCI: e.MeanKLDCI, Tail: map[float64]float64{},
 		SameTop: e.Top1, Top5: e.Top5, RMSDeltaP: e.RMSDeltaP,
 	}

@@ -19,7 +19,7 @@ func (in *Inputs) Compare() Comparison {
 	for _, saved := range in.saved {
 		in.repeat(saved)
 		for _, group := range saved.Groups {
-			c.Groups = append(c.Groups, group.labelled())
+			c.Groups = append(c.Groups, group.Labelled())
 		}
 		c.Grades, c.Campaigns = append(c.Grades, saved.Grades...), append(c.Campaigns, saved.Campaigns...)
 	}

@@ -153,15 +153,11 @@ func (in *Inputs) rank(group *Group, set []*run) {
 	hasFront := group.RankedBy == MeanKLD || !slices.ContainsFunc(set, func(r *run) bool {
 		return r.entry.MeanKLD == nil || r.entry.LowerBound || r.tokens == "" || r.tokens != set[0].tokens
 	})
-	points := make([]*Costs, len(set))
-	for i, r := range set {
+	for _, r := range set {
 		entry := r.entry
 		if cost != nil {
 			entry.Rank = new(1 + slices.IndexFunc(set, func(other *run) bool { return cost(other) == cost(r) }))
 			entry.BeatenBy = beatenBy(entry.Name, group.RankedBy, group.Pairs, len(set))
-			if hasFront && entry.Bytes != nil {
-				points[i] = &Costs{float64(*entry.Bytes), *entry.MeanKLD}
-			}
 		}
 		if g := r.block.Generation; g != nil && g.FailedCoder > 0 {
 			in.warnf("%s: %s of %s FAILED", group.Title, page.Count(g.FailedCoder, "request"), entry.Name)
@@ -169,8 +165,21 @@ func (in *Inputs) rank(group *Group, set []*run) {
 		group.Entries = append(group.Entries, entry)
 	}
 	in.checkTiers(group.Title, set)
+	if cost != nil && hasFront {
+		group.markFront()
+	}
+}
+
+// markFront counts sizes as the card does.
+func (g *Group) markFront() {
+	points := make([]*Costs, len(g.Entries))
+	for i, e := range g.Entries {
+		if e.Bytes != nil {
+			points[i] = &Costs{float64(g.Size(e).Rounded()), *e.MeanKLD}
+		}
+	}
 	for i, on := range Front(points) {
-		group.Entries[i].Pareto = on
+		g.Entries[i].Pareto = on
 	}
 }
 

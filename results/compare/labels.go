@@ -52,17 +52,18 @@ func labelRuns(set []*run) {
 	giveLabels(entries, given)
 }
 
-// labelled returns a saved group with labels, which the first release's lack.
-func (g Group) labelled() Group {
+// Labelled returns a saved group with labels, which the first release's lack.
+func (g Group) Labelled() Group {
 	if !g.has(func(e Entry) bool { return e.Label == "" }) {
 		return g
 	}
 	g.Entries = slices.Clone(g.Entries)
 	var entries []*Entry
-	for index := range g.Entries {
-		entries = append(entries, &g.Entries[index])
+	var given []string
+	for index, e := range g.Entries {
+		entries, given = append(entries, &g.Entries[index]), append(given, page.If(e.Model == "", e.Name))
 	}
-	giveLabels(entries, make([]string, len(entries)))
+	giveLabels(entries, given)
 	return g
 }
 

@@ -18,7 +18,7 @@ func (c Comparison) Selection(tables []page.Table) page.Page {
 		s := p.Add("")
 		if t.Detail && len(t.Rows) > mostDetailRows {
 			s.Note(page.Terminal, t.Title+": --table "+t.Name+" prints its "+page.Count(len(t.Rows), "row")+".")
-			s.Table(page.Card, t)
+			s.Table(page.Card, withoutEqualSpeeds(t))
 		} else {
 			s.Table(page.Everywhere, t)
 		}
@@ -87,7 +87,7 @@ func showTables(tables []page.Table, main, others *page.Section) {
 		t = figureFirst(t.Keep(func(column int) bool { return t.Columns[column] != modelColumn }))
 		switch {
 		case isMain(t):
-			main.Table(page.Files, t)
+			main.Table(page.Files, withoutEqualSpeeds(t))
 		case len(t.Rows) > mostOpenRows:
 			t.Title += " (" + page.Count(len(t.Rows), "row") + ")"
 			others.FoldTable(t)
@@ -95,6 +95,14 @@ func showTables(tables []page.Table, main, others *page.Section) {
 			others.Table(page.Report, t)
 		}
 	}
+}
+
+// withoutEqualSpeeds keeps from the reports, as from a terminal, a sweep's modelled speeds that tell no variants apart.
+func withoutEqualSpeeds(t page.Table) page.Table {
+	if !strings.HasPrefix(t.Name, "pruning-speed") {
+		return t
+	}
+	return t.Keep(func(column int) bool { return !t.Columns[column].Extra })
 }
 
 // others is a card's section on all that is no run.

@@ -64,7 +64,8 @@ func (g Group) rankByKLD(s *page.Section, coders []coder) {
 	grid := page.NewGrid("Coders", page.If(g.RankedBy != "", "the closest to the ref first; ")+note)
 	for _, c := range coders {
 		c.fillName(grid.Row())
-		grid.Numeral("size", c.size().String()).Number("bits", page.TwoDecimals, c.BitsPerWeight).Spare(spareFirst)
+		grid.Numeral("size", g.Size(c.Entry).String())
+		grid.Number("bits", page.TwoDecimals, c.BitsPerWeight).Spare(spareFirst)
 		c.fillKLD(grid)
 		grid.Number("top-1 %", page.Percent, c.Top1)
 		grid.Number("Δ ppl", page.Signed, new(c.block.Measured().Delta)).Spare(spareEarly)
@@ -92,7 +93,7 @@ func (g Group) rankByScore(s *page.Section, coders []coder) {
 	for _, c := range coders {
 		score := c.Scores[0]
 		c.fillName(grid.Row())
-		grid.Numeral("size", c.size().String()).Spare(spareLate)
+		grid.Numeral("size", g.Size(c.Entry).String()).Spare(spareLate)
 		grid.Number(c.scoreName, page.OneDecimal, score.Coder).In(page.Strong)
 		grid.Interval(page.OneDecimal, score.CoderCI).Spare(spareFirst)
 		grid.Number("change", page.Points, score.Delta).Interval(page.SignedDecimal, score.DeltaCI)

@@ -104,7 +104,7 @@ func ofGroup(group Group) (sentences []string) {
 	var on, off, costliest []string
 	for _, entry := range group.Entries {
 		if entry.Pareto != nil && *entry.Pareto {
-			on = append(on, entry.shown()+" ("+entry.size().String()+")")
+			on = append(on, entry.shown()+" ("+group.Size(entry).String()+")")
 		} else if entry.Pareto != nil {
 			off = append(off, entry.shown())
 		}

@@ -17,7 +17,7 @@ var (
 	cached = regexp.MustCompile(
 		`(?:^|/)(models|datasets)--([\w.-]+?)--([\w.-]+)/snapshots/([0-9a-f]{40})(/.+)?/?$`)
 	commit = regexp.MustCompile(`@[0-9a-f]{40}\b`)
-	file   = regexp.MustCompile(`(?i)\.(gguf|safetensors|jsonl?|parquet|txt|raw|csv|md|gz|zip)$`)
+	file   = regexp.MustCompile(`(?i)\.(gguf|safetensors|kld|logits|bin|dat|jsonl?|parquet|txt|raw|csv|md|gz|zip)$`)
 	// place finds an address, or a path that shows itself by how it starts, among other words.
 	place = regexp.MustCompile(`(?i)\b[a-z][a-z0-9+]*://\S*[^\s.,;:)]` +
 		`|(^|[\s(="'])(~|\.\.?|[a-z]:)?[/\\][^\s/\\]+[/\\]\S*[^\s.,;:)]`)

@@ -16,7 +16,7 @@ func TestPublicNames(t *testing.T) {
 		`C:\Users\a\m.gguf`:       "m.gguf",
 		"hf://org/name@v1/m.gguf": "hf://org/name@v1/m.gguf",
 		"http://10.0.0.1:80/v1":   "a server", "https://host/v1#org/name": "org/name on a server",
-		"http://host/v1#/srv/m.gguf": "m.gguf on a server",
+		"http://host/v1#/srv/m.gguf": "m.gguf on a server", "private/base.kld": "base.kld",
 	} {
 		if got := publicName(name); got != want {
 			t.Errorf("%s: got %q, want %q", name, got, want)
