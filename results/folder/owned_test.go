@@ -260,3 +260,19 @@ func TestRunsThatStartTogetherGetAFolderEach(t *testing.T) {
 		t.Errorf("resumed %s, not %s", again.Dir(), claims[3].Dir())
 	}
 }
+
+func TestTheFirstReleasesTablesAreKnownWhenTheyNameAPath(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.Mkdir(filepath.Join(dir, "tables"), 0o777))
+	const table = "\n\n| run |\n| --- |\n| a |\n"
+	for name, text := range map[string]string{
+		"report.html":       "<h3>kld on wiki.txt: KLD tails</h3>",
+		"tables/tails.md":   "## kld on my data/wiki.txt: KLD tails" + table,
+		"tables/domains.md": "## my own a/b test" + table,
+	} {
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o666))
+	}
+	if got := provenIllustrations(dir, results.Run{Command: "compare"}); len(got) != 1 || got[0] != "tables/tails.md" {
+		t.Errorf("got %q", got)
+	}
+}

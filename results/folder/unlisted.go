@@ -116,7 +116,11 @@ func provenIllustrations(dir string, run results.Run) (names []string) {
 		// A heading, then the table; and in the CSV file, a row for each of its rows.
 		heading, rest, _ := strings.Cut(readText(filepath.Join(dir, stem+".md")), "\n\n| ")
 		title, headed := strings.CutPrefix(html.UnescapeString(strings.ReplaceAll(heading, `\`, "")), "## ")
-		if !headed || rest == "" || !strings.Contains(page, ">"+title+"<") {
+		shown := ">" + title + "<"
+		if slash := strings.LastIndex(title, "/"); slash >= 0 { // the page has no path's folders
+			shown = title[slash+1:] + "<"
+		}
+		if !headed || rest == "" || !strings.Contains(page, shown) {
 			continue
 		}
 		names = append(names, stem+".md")
