@@ -23,10 +23,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from packed_fixtures import load
 from safetensors.torch import save_file
 from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM
+
+from packed_fixtures import load
 
 Json = dict[str, Any]
 Rounding = Callable[[torch.Tensor], torch.Tensor]

@@ -13,6 +13,7 @@ It needs `mlx[cpu]`, mlx-lm, bitsandbytes, accelerate and llmcompressor.
 import argparse
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeAlias
 
 import bitsandbytes as bnb
 import gguf
@@ -27,7 +28,7 @@ from mlx_lm.utils import dequantize_model
 from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, CompressedTensorsConfig
 
-Model = torch.nn.Module
+Model: TypeAlias = torch.nn.Module
 Weights = dict[str, torch.Tensor]
 
 

@@ -25,7 +25,8 @@ func (b *builder) gated(l layer, names network, width int, biased bool) *blocks.
 		both := l.Projection(names.joined, 2*width, b.hidden, biased)
 		dense.Gate, dense.Up = both.Part(width, nil), both.Part(width, checkpoint.From(width))
 	default:
-		dense.Gate, dense.Up = l.Linear(names.gate, width, b.hidden, biased), l.Linear(names.up, width, b.hidden, biased)
+		dense.Gate = l.Linear(names.gate, width, b.hidden, biased)
+		dense.Up = l.Linear(names.up, width, b.hidden, biased)
 	}
 	dense.Down = l.Linear(names.down, b.hidden, width, biased)
 	return dense

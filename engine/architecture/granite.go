@@ -44,7 +44,8 @@ func granite(b *builder) {
 
 // graniteFeedForward minds that Granite 4's dense models have only the shared network.
 func graniteFeedForward(b *builder, l layer) blocks.Block {
-	width, shared := b.Size("intermediate_size"), b.Integer(0, "shared_intermediate_size", "shared_expert_intermediate_size")
+	width := b.Size("intermediate_size")
+	shared := b.Integer(0, "shared_intermediate_size", "shared_expert_intermediate_size")
 	if !b.InAnyLayer(checkpoint.Router) && len(b.declaredExperts()) == 0 {
 		b.Ignore("num_experts_per_tok")
 		if shared > 0 {

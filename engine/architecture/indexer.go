@@ -63,7 +63,9 @@ func (x *indexers) reuses(index int) bool {
 
 // block returns a layer's indexer. rope may be nil.
 func (x *indexers) block(l layer, rope *device.Rope) *blocks.Indexer {
-	indexer := &blocks.Indexer{Heads: x.heads, Pool: x.pool, Budget: x.budget / x.pool, Carried: x.network.CarriesChoice}
+	indexer := &blocks.Indexer{
+		Heads: x.heads, Pool: x.pool, Budget: x.budget / x.pool, Carried: x.network.CarriesChoice,
+	}
 	if x.reuses(l.index) {
 		if !x.chosen {
 			x.Failf("layer %d is to reuse an indexer's choice, but no earlier layer makes one", l.index)

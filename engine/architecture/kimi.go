@@ -91,7 +91,9 @@ func (k kimiParts) attention(l layer) *blocks.LatentAttention {
 	if listed := k.sparse.Integers("dsa_layers"); listed != nil && !slices.Contains(listed, l.index+1) {
 		k.sparse.Refuse("dsa_layers")
 	}
-	block.Indexer = &blocks.Indexer{Heads: k.sparse.Size("index_num_heads"), Pool: 1, Budget: k.sparse.Size("index_topk")}
+	block.Indexer = &blocks.Indexer{
+		Heads: k.sparse.Size("index_num_heads"), Pool: 1, Budget: k.sparse.Size("index_topk"),
+	}
 	k.weighIndexer(l, block.Indexer, k.sparse.Size("index_head_dim"), 1e-5)
 	return block
 }

@@ -37,7 +37,8 @@ func (b *builder) mamba2() func(layer) *blocks.Mamba2 {
 	if most > math.MaxFloat32 {
 		most = math.Inf(1)
 	}
-	taps, biased, tapsBiased := b.Size("mamba_d_conv"), b.Flag(false, "mamba_proj_bias"), b.Flag(true, "mamba_conv_bias")
+	taps := b.Size("mamba_d_conv")
+	biased, tapsBiased := b.Flag(false, "mamba_proj_bias"), b.Flag(true, "mamba_conv_bias")
 	values := heads * size
 	convolved := values + 2*groups*keySize
 	return func(l layer) *blocks.Mamba2 {

@@ -35,7 +35,9 @@ func miniMaxM3(b *builder) {
 	b.Only("use_routing_bias", true)
 	b.Ignore("num_mtp_modules")
 	limit, sharpness := float32(b.Positive(7, "swiglu_limit")), float32(b.Positive(1.702, "swiglu_alpha"))
-	b.activation = device.Activation{Kind: device.ClampedSwiGLU, Sharpness: sharpness, GateBound: limit, ValueBound: limit}
+	b.activation = device.Activation{
+		Kind: device.ClampedSwiGLU, Sharpness: sharpness, GateBound: limit, ValueBound: limit,
+	}
 	b.activationNames = []any{"swigluoai", "silu"} // transformers writes the second for the first
 	attention, sparse := b.partlyRotatedAttention(0.5), b.Object("sparse_attention_config")
 	sparse.Only("use_sparse_attention", true)

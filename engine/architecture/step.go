@@ -17,7 +17,8 @@ var (
 		"mlp.e_score_correction_bias": "moe.router_bias", "mlp.shared_experts.": "share_expert.",
 	}
 	stepKeys = map[string]string{
-		"num_attention_groups": keyValueHeads, "moe_top_k": "num_experts_per_tok", "norm_expert_weight": "norm_topk_prob",
+		"num_attention_groups": keyValueHeads, "moe_top_k": "num_experts_per_tok",
+		"norm_expert_weight":        "norm_topk_prob",
 		"moe_router_scaling_factor": "routed_scaling_factor", "moe_router_activation": "scoring_func",
 		"share_expert_dim": "shared_expert_intermediate_size", "share_expert_dims": "shared_expert_intermediate_size",
 		"swiglu_limits": ggufRoutedBounds, "swiglu_limits_shared": ggufOtherBounds,
@@ -28,7 +29,8 @@ var (
 // step3p5 has more heads in its sliding layers, a gate for each head, and bounds on SwiGLU that differ by layer.
 func step3p5(b *builder) {
 	b.centredNorms = true
-	for _, key := range []string{"use_head_wise_attn_gate", "use_moe", "use_moe_router_bias", "zero_centered", "gating"} {
+	alwaysOn := []string{"use_head_wise_attn_gate", "use_moe", "use_moe_router_bias", "zero_centered", "gating"}
+	for _, key := range alwaysOn {
 		b.Only(key, true)
 	}
 	b.Only("att_impl_type", "GQA")
