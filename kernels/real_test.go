@@ -14,7 +14,8 @@ import (
 
 // The generator encodes NEON instructions itself. LLVM must make the same words from their comments.
 func TestRealWordsMatchTheirComments(t *testing.T) {
-	assembler := exec.Command(testenv.Program(t, "llvm-mc"), "-triple=aarch64", "-mattr=+dotprod", "-show-encoding")
+	assembler := exec.Command(testenv.Program(t, "llvm-mc"),
+		"-triple=aarch64", "-mattr=+dotprod,+i8mm", "-show-encoding")
 	var words, instructions []string
 	for _, body := range routines(t, "arm64") {
 		for _, match := range regexp.MustCompile(`WORD \$(\S+)(?: // )?(.*)`).FindAllStringSubmatch(body, -1) {

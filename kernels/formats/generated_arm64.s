@@ -691,109 +691,109 @@ block:
 	WORD $0x4e259c84 // mul v4.16b, v4.16b, v5.16b
 	FMOVQ 12(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e010487 // dup v7.16b, v4.b[0]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 0(R1)
 	FMOVQ 28(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e030487 // dup v7.16b, v4.b[1]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 16(R1)
 	FMOVQ 12(R4), F6
 	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e050487 // dup v7.16b, v4.b[2]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 32(R1)
 	FMOVQ 28(R4), F6
 	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e070487 // dup v7.16b, v4.b[3]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 48(R1)
 	FMOVQ 12(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e090487 // dup v7.16b, v4.b[4]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 64(R1)
 	FMOVQ 28(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0b0487 // dup v7.16b, v4.b[5]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 80(R1)
 	FMOVQ 12(R4), F6
 	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0d0487 // dup v7.16b, v4.b[6]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 96(R1)
 	FMOVQ 28(R4), F6
 	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0f0487 // dup v7.16b, v4.b[7]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 112(R1)
 	FMOVQ 44(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e110487 // dup v7.16b, v4.b[8]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 128(R1)
 	FMOVQ 60(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e130487 // dup v7.16b, v4.b[9]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 144(R1)
 	FMOVQ 44(R4), F6
 	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e150487 // dup v7.16b, v4.b[10]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 160(R1)
 	FMOVQ 60(R4), F6
 	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e170487 // dup v7.16b, v4.b[11]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 176(R1)
 	FMOVQ 44(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e190487 // dup v7.16b, v4.b[12]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 192(R1)
 	FMOVQ 60(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e1b0487 // dup v7.16b, v4.b[13]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 208(R1)
 	FMOVQ 44(R4), F6
 	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e1d0487 // dup v7.16b, v4.b[14]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 224(R1)
 	FMOVQ 60(R4), F6
 	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e1f0487 // dup v7.16b, v4.b[15]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 240(R1)
@@ -873,7 +873,7 @@ block:
 	FMOVQ 78(R4), F8
 	WORD $0x4f0a5508 // shl v8.16b, v8.16b, #2
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e010487 // dup v7.16b, v4.b[0]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 0(R1)
@@ -882,7 +882,7 @@ block:
 	FMOVQ 94(R4), F8
 	WORD $0x4f0a5508 // shl v8.16b, v8.16b, #2
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e030487 // dup v7.16b, v4.b[1]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 16(R1)
@@ -892,7 +892,7 @@ block:
 	FMOVQ 78(R4), F8
 	WORD $0x4f095508 // shl v8.16b, v8.16b, #1
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e050487 // dup v7.16b, v4.b[2]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 32(R1)
@@ -902,7 +902,7 @@ block:
 	FMOVQ 94(R4), F8
 	WORD $0x4f095508 // shl v8.16b, v8.16b, #1
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e070487 // dup v7.16b, v4.b[3]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 48(R1)
@@ -911,7 +911,7 @@ block:
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
 	FMOVQ 78(R4), F8
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e090487 // dup v7.16b, v4.b[4]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 64(R1)
@@ -920,7 +920,7 @@ block:
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
 	FMOVQ 94(R4), F8
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0b0487 // dup v7.16b, v4.b[5]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 80(R1)
@@ -930,7 +930,7 @@ block:
 	FMOVQ 78(R4), F8
 	WORD $0x6f0f0508 // ushr v8.16b, v8.16b, #1
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0d0487 // dup v7.16b, v4.b[6]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 96(R1)
@@ -940,7 +940,7 @@ block:
 	FMOVQ 94(R4), F8
 	WORD $0x6f0f0508 // ushr v8.16b, v8.16b, #1
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0f0487 // dup v7.16b, v4.b[7]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 112(R1)
@@ -949,7 +949,7 @@ block:
 	FMOVQ 78(R4), F8
 	WORD $0x6f0e0508 // ushr v8.16b, v8.16b, #2
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e110487 // dup v7.16b, v4.b[8]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 128(R1)
@@ -958,7 +958,7 @@ block:
 	FMOVQ 94(R4), F8
 	WORD $0x6f0e0508 // ushr v8.16b, v8.16b, #2
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e130487 // dup v7.16b, v4.b[9]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 144(R1)
@@ -968,7 +968,7 @@ block:
 	FMOVQ 78(R4), F8
 	WORD $0x6f0d0508 // ushr v8.16b, v8.16b, #3
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e150487 // dup v7.16b, v4.b[10]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 160(R1)
@@ -978,7 +978,7 @@ block:
 	FMOVQ 94(R4), F8
 	WORD $0x6f0d0508 // ushr v8.16b, v8.16b, #3
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e170487 // dup v7.16b, v4.b[11]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 176(R1)
@@ -988,7 +988,7 @@ block:
 	FMOVQ 78(R4), F8
 	WORD $0x6f0c0508 // ushr v8.16b, v8.16b, #4
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e190487 // dup v7.16b, v4.b[12]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 192(R1)
@@ -998,7 +998,7 @@ block:
 	FMOVQ 94(R4), F8
 	WORD $0x6f0c0508 // ushr v8.16b, v8.16b, #4
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e1b0487 // dup v7.16b, v4.b[13]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 208(R1)
@@ -1008,7 +1008,7 @@ block:
 	FMOVQ 78(R4), F8
 	WORD $0x6f0b0508 // ushr v8.16b, v8.16b, #5
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e1d0487 // dup v7.16b, v4.b[14]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 224(R1)
@@ -1018,7 +1018,7 @@ block:
 	FMOVQ 94(R4), F8
 	WORD $0x6f0b0508 // ushr v8.16b, v8.16b, #5
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e1f0487 // dup v7.16b, v4.b[15]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 240(R1)
@@ -1093,105 +1093,105 @@ block:
 	WORD $0x4e259c84 // mul v4.16b, v4.16b, v5.16b
 	FMOVQ 16(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e010487 // dup v7.16b, v4.b[0]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 0(R1)
 	FMOVQ 16(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e030487 // dup v7.16b, v4.b[1]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 16(R1)
 	FMOVQ 32(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e050487 // dup v7.16b, v4.b[2]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 32(R1)
 	FMOVQ 32(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e070487 // dup v7.16b, v4.b[3]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 48(R1)
 	FMOVQ 48(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e090487 // dup v7.16b, v4.b[4]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 64(R1)
 	FMOVQ 48(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0b0487 // dup v7.16b, v4.b[5]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 80(R1)
 	FMOVQ 64(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0d0487 // dup v7.16b, v4.b[6]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 96(R1)
 	FMOVQ 64(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0f0487 // dup v7.16b, v4.b[7]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 112(R1)
 	FMOVQ 80(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e110487 // dup v7.16b, v4.b[8]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 128(R1)
 	FMOVQ 80(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e130487 // dup v7.16b, v4.b[9]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 144(R1)
 	FMOVQ 96(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e150487 // dup v7.16b, v4.b[10]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 160(R1)
 	FMOVQ 96(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e170487 // dup v7.16b, v4.b[11]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 176(R1)
 	FMOVQ 112(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e190487 // dup v7.16b, v4.b[12]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 192(R1)
 	FMOVQ 112(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e1b0487 // dup v7.16b, v4.b[13]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 208(R1)
 	FMOVQ 128(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e1d0487 // dup v7.16b, v4.b[14]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 224(R1)
 	FMOVQ 128(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e1f0487 // dup v7.16b, v4.b[15]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 240(R1)
@@ -1673,109 +1673,109 @@ block:
 	WORD $0x4e259c84 // mul v4.16b, v4.16b, v5.16b
 	FMOVQ 6(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e010487 // dup v7.16b, v4.b[0]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 0(R1)
 	FMOVQ 22(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e010487 // dup v7.16b, v4.b[0]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 16(R1)
 	FMOVQ 6(R4), F6
 	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e030487 // dup v7.16b, v4.b[1]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 32(R1)
 	FMOVQ 22(R4), F6
 	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e030487 // dup v7.16b, v4.b[1]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 48(R1)
 	FMOVQ 6(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e050487 // dup v7.16b, v4.b[2]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 64(R1)
 	FMOVQ 22(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e050487 // dup v7.16b, v4.b[2]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 80(R1)
 	FMOVQ 6(R4), F6
 	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e070487 // dup v7.16b, v4.b[3]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 96(R1)
 	FMOVQ 22(R4), F6
 	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e070487 // dup v7.16b, v4.b[3]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 112(R1)
 	FMOVQ 38(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e090487 // dup v7.16b, v4.b[4]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 128(R1)
 	FMOVQ 54(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e090487 // dup v7.16b, v4.b[4]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 144(R1)
 	FMOVQ 38(R4), F6
 	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0b0487 // dup v7.16b, v4.b[5]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 160(R1)
 	FMOVQ 54(R4), F6
 	WORD $0x6f0e04c6 // ushr v6.16b, v6.16b, #2
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0b0487 // dup v7.16b, v4.b[5]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 176(R1)
 	FMOVQ 38(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0d0487 // dup v7.16b, v4.b[6]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 192(R1)
 	FMOVQ 54(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0d0487 // dup v7.16b, v4.b[6]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 208(R1)
 	FMOVQ 38(R4), F6
 	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0f0487 // dup v7.16b, v4.b[7]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 224(R1)
 	FMOVQ 54(R4), F6
 	WORD $0x6f0a04c6 // ushr v6.16b, v6.16b, #6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0f0487 // dup v7.16b, v4.b[7]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 240(R1)
@@ -1840,7 +1840,7 @@ block:
 	FMOVQ 70(R4), F8
 	WORD $0x4f0a5508 // shl v8.16b, v8.16b, #2
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e010487 // dup v7.16b, v4.b[0]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 0(R1)
@@ -1849,7 +1849,7 @@ block:
 	FMOVQ 86(R4), F8
 	WORD $0x4f0a5508 // shl v8.16b, v8.16b, #2
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e010487 // dup v7.16b, v4.b[0]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 16(R1)
@@ -1859,7 +1859,7 @@ block:
 	FMOVQ 70(R4), F8
 	WORD $0x4f095508 // shl v8.16b, v8.16b, #1
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e030487 // dup v7.16b, v4.b[1]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 32(R1)
@@ -1869,7 +1869,7 @@ block:
 	FMOVQ 86(R4), F8
 	WORD $0x4f095508 // shl v8.16b, v8.16b, #1
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e030487 // dup v7.16b, v4.b[1]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 48(R1)
@@ -1878,7 +1878,7 @@ block:
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
 	FMOVQ 70(R4), F8
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e050487 // dup v7.16b, v4.b[2]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 64(R1)
@@ -1887,7 +1887,7 @@ block:
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
 	FMOVQ 86(R4), F8
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e050487 // dup v7.16b, v4.b[2]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 80(R1)
@@ -1897,7 +1897,7 @@ block:
 	FMOVQ 70(R4), F8
 	WORD $0x6f0f0508 // ushr v8.16b, v8.16b, #1
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e070487 // dup v7.16b, v4.b[3]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 96(R1)
@@ -1907,7 +1907,7 @@ block:
 	FMOVQ 86(R4), F8
 	WORD $0x6f0f0508 // ushr v8.16b, v8.16b, #1
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e070487 // dup v7.16b, v4.b[3]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 112(R1)
@@ -1916,7 +1916,7 @@ block:
 	FMOVQ 70(R4), F8
 	WORD $0x6f0e0508 // ushr v8.16b, v8.16b, #2
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e090487 // dup v7.16b, v4.b[4]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 128(R1)
@@ -1925,7 +1925,7 @@ block:
 	FMOVQ 86(R4), F8
 	WORD $0x6f0e0508 // ushr v8.16b, v8.16b, #2
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e090487 // dup v7.16b, v4.b[4]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 144(R1)
@@ -1935,7 +1935,7 @@ block:
 	FMOVQ 70(R4), F8
 	WORD $0x6f0d0508 // ushr v8.16b, v8.16b, #3
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0b0487 // dup v7.16b, v4.b[5]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 160(R1)
@@ -1945,7 +1945,7 @@ block:
 	FMOVQ 86(R4), F8
 	WORD $0x6f0d0508 // ushr v8.16b, v8.16b, #3
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0b0487 // dup v7.16b, v4.b[5]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 176(R1)
@@ -1955,7 +1955,7 @@ block:
 	FMOVQ 70(R4), F8
 	WORD $0x6f0c0508 // ushr v8.16b, v8.16b, #4
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0d0487 // dup v7.16b, v4.b[6]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 192(R1)
@@ -1965,7 +1965,7 @@ block:
 	FMOVQ 86(R4), F8
 	WORD $0x6f0c0508 // ushr v8.16b, v8.16b, #4
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0d0487 // dup v7.16b, v4.b[6]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 208(R1)
@@ -1975,7 +1975,7 @@ block:
 	FMOVQ 70(R4), F8
 	WORD $0x6f0b0508 // ushr v8.16b, v8.16b, #5
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0f0487 // dup v7.16b, v4.b[7]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 224(R1)
@@ -1985,7 +1985,7 @@ block:
 	FMOVQ 86(R4), F8
 	WORD $0x6f0b0508 // ushr v8.16b, v8.16b, #5
 	WORD $0x6ea31d06 // bit v6.16b, v8.16b, v3.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0f0487 // dup v7.16b, v4.b[7]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 240(R1)
@@ -2034,105 +2034,105 @@ block:
 	WORD $0x4e259c84 // mul v4.16b, v4.16b, v5.16b
 	FMOVQ 8(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e010487 // dup v7.16b, v4.b[0]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 0(R1)
 	FMOVQ 8(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e010487 // dup v7.16b, v4.b[0]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 16(R1)
 	FMOVQ 24(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e030487 // dup v7.16b, v4.b[1]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 32(R1)
 	FMOVQ 24(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e030487 // dup v7.16b, v4.b[1]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 48(R1)
 	FMOVQ 40(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e050487 // dup v7.16b, v4.b[2]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 64(R1)
 	FMOVQ 40(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e050487 // dup v7.16b, v4.b[2]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 80(R1)
 	FMOVQ 56(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e070487 // dup v7.16b, v4.b[3]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 96(R1)
 	FMOVQ 56(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e070487 // dup v7.16b, v4.b[3]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 112(R1)
 	FMOVQ 72(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e090487 // dup v7.16b, v4.b[4]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 128(R1)
 	FMOVQ 72(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e090487 // dup v7.16b, v4.b[4]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 144(R1)
 	FMOVQ 88(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0b0487 // dup v7.16b, v4.b[5]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 160(R1)
 	FMOVQ 88(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0b0487 // dup v7.16b, v4.b[5]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 176(R1)
 	FMOVQ 104(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0d0487 // dup v7.16b, v4.b[6]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 192(R1)
 	FMOVQ 104(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0d0487 // dup v7.16b, v4.b[6]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 208(R1)
 	FMOVQ 120(R4), F6
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0f0487 // dup v7.16b, v4.b[7]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 224(R1)
 	FMOVQ 120(R4), F6
 	WORD $0x6f0c04c6 // ushr v6.16b, v6.16b, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b-v1.16b}, v6.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e0f0487 // dup v7.16b, v4.b[7]
 	WORD $0x4e2784c6 // add v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 240(R1)
