@@ -116,7 +116,7 @@ func TestErrors(t *testing.T) {
 		"typo.txt":                short("--data", "typo.txt"),
 		"cannot round":            short("--coder", "quant:Q3"),
 		"URL":                     {"inspect", "http://127.0.0.1/v1"},
-		"NaN":                     short("--coder", damaged.Write()),
+		"NaN":                     short("--ref", damaged.Write()),
 		"--data sample":           {"aime2025", "--ref", "demo", "--coder", "demo"},
 		`a\x1b[2J`:                {"inspect", "a\x1b[2J"},
 	} {
