@@ -54,7 +54,8 @@ func miniMaxM3(b *builder) {
 		Heads:  sparse.SizeOr(b.SizeOr(4, "index_n_heads", "indexer_n_heads"), "sparse_num_index_heads"),
 		Pool:   sparse.SizeOr(b.SizeOr(128, "index_block_size", "attention.indexer.block_size"), "sparse_block_size"),
 		Budget: sparse.SizeOr(b.SizeOr(16, "index_topk_blocks", "indexer_budget"), "sparse_topk_blocks"),
-		Local:  sparse.SizeOr(b.SizeOr(1, "index_local_blocks", "attention.indexer.local_blocks"), "sparse_local_block"),
+		Local: sparse.SizeOr(b.SizeOr(1, "index_local_blocks", "attention.indexer.local_blocks"),
+			"sparse_local_block"),
 	}
 	size := sparse.SizeOr(b.SizeOr(128, "index_head_dim", "indexer_head_dim"), "sparse_index_dim")
 	width, denseWidth := b.Size("intermediate_size", "moe_intermediate_size"), b.Size("dense_intermediate_size")

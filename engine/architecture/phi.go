@@ -13,7 +13,9 @@ var (
 	shortDivisors = checkpoint.Named("", "rope_factors_short")
 	longDivisors  = checkpoint.Named("", "rope_factors_long")
 	// In GGUF, the matrix that is called up has the gate's rows too.
-	phiNetwork = network{checkpoint.Gate, checkpoint.Up, checkpoint.Down, checkpoint.Named("mlp.gate_up_proj", "ffn_up")}
+	phiNetwork = network{
+		checkpoint.Gate, checkpoint.Up, checkpoint.Down, checkpoint.Named("mlp.gate_up_proj", "ffn_up"),
+	}
 )
 
 // phi3 is also Phi-3.5 and Phi-4: Llama with joined matrices, and LongRoPE.

@@ -88,7 +88,8 @@ func stepAttentions(b *builder, types []string) map[string]*attention {
 	sliding := full.copy()
 	heads := b.SizeOr(other.SizeOr(full.Heads, "num_attention_heads"), "num_sliding_attention_heads")
 	sliding.Heads = b.overridden(types, slidingAttention, "num_attention_heads", heads, full.Heads)
-	sliding.KeyValueHeads = other.SizeOr(b.SizeOr(full.KeyValueHeads, "swa_num_key_value_heads"), "num_attention_groups")
+	groups := b.SizeOr(full.KeyValueHeads, "swa_num_key_value_heads")
+	sliding.KeyValueHeads = other.SizeOr(groups, "num_attention_groups")
 	sliding.Window = b.Integer(0, "sliding_window")
 
 	// The publisher lists these two by layer.
