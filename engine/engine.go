@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/engine/imatrix"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/server"
 	"github.com/moeval/moeval/engine/stream"
@@ -36,6 +37,9 @@ func Open(ctx context.Context, ref string, coders []string, options llm.Options)
 	o.Close, o.Rank, o.CheckWrite, o.Write = o.close, o.rank, o.checkWrite, o.write
 	o.View, o.Advice, o.weightsOnly = o.view, o.advice, options.WeightsOnly
 	o.Preview, o.naming = o.preview, options.Naming
+	if err := o.readImatrix(options.Imatrix, slices.Concat(views...)); err != nil {
+		return nil, err
+	}
 	if options.Stream {
 		o.streamer = o.client.NewStreamer(ctx, min(max(options.Memory/8, 1), 16<<30))
 	}
@@ -99,15 +103,17 @@ func checkNames(ref string, coders []string) (views [][]view.View, err error) {
 // opener builds a group of models. The first model added is the ref.
 type opener struct {
 	llm.Group
-	client      *hub.Client
-	streamer    *hub.Streamer // nil unless the Hub's weights are read where they are
-	checkpoints []opened
-	servers     map[string]*server.Client // by name
-	views       map[int][]view.View       // by model
-	evidence    view.Evidence
-	naming      llm.Naming
-	weightsOnly bool
-	logits      *logitsRef // nil unless the ref is such a file
+	client       *hub.Client
+	streamer     *hub.Streamer // nil unless the Hub's weights are read where they are
+	checkpoints  []opened
+	servers      map[string]*server.Client // by name
+	views        map[int][]view.View       // by model
+	evidence     view.Evidence
+	imatrix      *imatrix.Imatrix // nil unless a view rounds by one
+	imatrixNotes []string
+	naming       llm.Naming
+	weightsOnly  bool
+	logits       *logitsRef // nil unless the ref is such a file
 	// The first checkpoint, which is the ref unless that is a server, and its tokenizer.
 	first          llm.Model
 	firstTokenizer *tokenizer.Tokenizer

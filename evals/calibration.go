@@ -55,11 +55,15 @@ func (c *Comparison) planCalibration(
 	}
 	for index := range c.Models.Models {
 		if model := &c.Models.Models[index]; model.Ranked {
-			model.Fingerprint = fmt.Sprintf("%x",
-				sha256.Sum256(fmt.Append(nil, model.Fingerprint, c.Calibration.Fingerprint, c.Settings.TierPercents)))
+			model.Fingerprint = RankedFingerprint(model.Fingerprint, c.Calibration.Fingerprint, c.Settings.TierPercents)
 		}
 	}
 	return nil
+}
+
+// RankedFingerprint is that of a view once its experts are ranked by a calibration.
+func RankedFingerprint(view, calibration string, tierPercents [2]float64) string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, view, calibration, tierPercents)))
 }
 
 // warnOfCalibration names the coders that it bears on, unless that is all of them. A profile gives every coder's tiers.

@@ -168,6 +168,7 @@ func (c *Comparison) outline() error {
 func (c *Comparison) record() {
 	fingerprints := results.Fingerprints{
 		Ref: c.Models.Models[0].Fingerprint, Data: c.Work.Data, TokenIDs: c.Work.TokenFingerprint(),
+		Imatrix: c.Models.ImatrixFingerprint,
 	}
 	if c.Calibration != nil {
 		fingerprints.Calibration = c.Calibration.Fingerprint

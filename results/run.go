@@ -74,6 +74,8 @@ type Fingerprints struct {
 	TokenIDs string            `json:"token_ids,omitempty"`
 	// Calibration is of the text or the profile by which experts were ranked.
 	Calibration string `json:"calibration,omitempty"`
+	// Imatrix is of the importance matrix by which views were rounded.
+	Imatrix string `json:"imatrix,omitempty"`
 	// Weights has the ref's, then each coder's. Ref and Coder cover a model's settings and only samples of its
 	// weights. Runs of the first release have none.
 	Weights []Weights `json:"weights,omitempty"`

@@ -23,6 +23,7 @@ type addition struct {
 	insisted []string // settings that get their recorded values, although they were not typed
 	// recalibrated says that --calibration was given, which may be another text than the run's.
 	recalibrated bool
+	reweighted   bool // likewise for --imatrix
 }
 
 // newAdd makes the command add. It runs the command that a folder records, with the folder's settings and other coders.
@@ -47,6 +48,7 @@ func newAdd(defaults task.Settings, typed []string) *cobra.Command {
 			return err
 		}
 		a := &addition{Finished: finished, dir: arguments[0], recalibrated: own.option("calibration").Changed}
+		a.reweighted = own.option("imatrix").Changed
 		attempt := func() error {
 			f, prepare, err := a.replay(defaults, own)
 			if err != nil {
@@ -70,12 +72,13 @@ func newAdd(defaults task.Settings, typed []string) *cobra.Command {
 // addOverrides declares add's flags. They are not resolved here, but handed to the recorded command.
 func (f *flags) addOverrides() {
 	var data, calibration []string
-	var profile, cache, python string
+	var profile, imatrix, cache, python string
 	var unconfined bool
 	f.addRef("`MODEL`: the run's ref, if it has moved or is a server")
 	f.add(&data, "data", "`[NAME=]FILE`: the run's data, if it has moved; repeatable")
 	f.add(&calibration, "calibration", "`FILE`: text on which prune: and tiered: rank the experts; repeatable")
 	f.add(&profile, "profile", "`PATH`: the run's profile of experts, if it has moved")
+	f.add(&imatrix, "imatrix", "`FILE`: the importance matrix for the new quant: and tiered: coders (default: the run's)")
 	f.add(&cache, "ref-cache", "`DIR`: the ref's cache (default: the run's, if it is still there)")
 	f.add(&python, "python", "`PROGRAM`: the Python that runs LiveCodeBench's solutions (default: one on PATH)")
 	f.add(&unconfined, "no-sandbox", "run the models' programs unconfined, with your own rights")

@@ -11,6 +11,8 @@ import (
 
 	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/evals"
+	"github.com/moeval/moeval/internal/viewname"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/folder"
 	"github.com/moeval/moeval/results/label"
@@ -42,10 +44,13 @@ func (a *addition) dropMeasured(ctx context.Context, d *driver) error {
 	return ctx.Err()
 }
 
-// isMeasured goes by the weights for a model on the disk, which may have been moved or made anew, and else by its name.
+// isMeasured goes by the weights for a model on the disk, which may have been moved or made anew, and else by its name
+// and by any files that it is made with.
 func (a *addition) isMeasured(ctx context.Context, d *driver, model string, coders []folder.MeasuredCoder) bool {
 	if !exists(model) {
-		return slices.ContainsFunc(coders, func(old folder.MeasuredCoder) bool { return old.Model == model })
+		return slices.ContainsFunc(coders, func(old folder.MeasuredCoder) bool {
+			return old.Model == model && isSameView(ctx, d, old)
+		})
 	}
 	coders = slices.DeleteFunc(slices.Clone(coders), func(old folder.MeasuredCoder) bool {
 		if filepath.Base(old.Model) == filepath.Base(filepath.Dir(model)) { // its folder, which then held it alone
@@ -66,6 +71,25 @@ func (a *addition) isMeasured(ctx context.Context, d *driver, model string, code
 		same, err := sameWeights(ctx, opened.Models[0], d.Threads, own.Weights, 1)
 		return err == nil && same && own.Coder == opened.Models[0].Fingerprint
 	})
+}
+
+// isSameView reports whether a recorded coder would be made with the same recipe and imatrix now, if with any.
+func isSameView(ctx context.Context, d *driver, old folder.MeasuredCoder) bool {
+	recorded := old.Run.Fingerprints
+	hasFiles := viewname.Recipes(old.Model) != nil || d.Imatrix != "" || recorded.Imatrix != ""
+	if !viewname.Is(old.Model) || !hasFiles {
+		return true
+	}
+	opened, err := engine.Open(ctx, d.Ref, []string{old.Model}, d.Options)
+	if err != nil { // which the run reports
+		return false
+	}
+	defer func() { _ = opened.Close() }() // it was only read
+	view := opened.Models[1]
+	if view.Ranked {
+		return recorded.Coder == evals.RankedFingerprint(view.Fingerprint, recorded.Calibration, d.TierPercents)
+	}
+	return recorded.Coder == view.Fingerprint
 }
 
 // isRivalOf reports whether a recorded coder is another publisher's file. Two publishers' files of one format often
@@ -118,7 +142,21 @@ func (a *addition) checkInputs(ctx context.Context, d *driver, p *plan) error {
 		return fmt.Errorf("the calibration text or the profile has changed since the run in %s, "+advice,
 			a.dir, "--calibration or --profile")
 	}
+	if earlier := a.imatrices(); earlier != nil && now.Imatrix != "" && !slices.Contains(earlier, now.Imatrix) &&
+		!a.reweighted {
+		return fmt.Errorf("the imatrix has changed since the run in %s, "+advice, a.dir, "--imatrix")
+	}
 	return nil
+}
+
+// imatrices returns the fingerprints of those that the run's coders had.
+func (a *addition) imatrices() (fingerprints []string) {
+	for _, coder := range a.Coders {
+		if own := coder.Run.Fingerprints.Imatrix; own != "" {
+			fingerprints = append(fingerprints, own)
+		}
+	}
+	return fingerprints
 }
 
 // calibration returns the fingerprint of the last one that a coder of the run had, or "".

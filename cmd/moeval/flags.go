@@ -105,8 +105,8 @@ func (f *flags) recorded() map[string]any {
 // addComparison declares the options of a run on a ref and its coders. data is the default of --data.
 func (f *flags) addComparison(dataUsage string, data ...string) {
 	f.add(&f.Coders, "coder", "`[NAME=]MODEL`: the model to measure: a GGUF file, a folder, org/name[@rev][:QUANT], "+
-		"a server's URL, quant:Q4_0[,experts], prune:K[,CRITERION] or tiered:HOT,WARM,COLD. For several, "+
-		"repeat it, or give a pattern, a folder of GGUF files or org/name:*").
+		"a server's URL, quant:Q4_0[,experts], quant:@RECIPE, prune:K[,CRITERION] or tiered:HOT,WARM,COLD. "+
+		"For several, repeat it, or give a pattern, a folder of GGUF files or org/name:*").
 		naming(namesFile | namesServer).
 		always(func() error {
 			if f.Ref == "" || len(f.Coders) == 0 {
@@ -117,6 +117,9 @@ func (f *flags) addComparison(dataUsage string, data ...string) {
 		})
 	f.addRef("the reference `model`, which the coder was made from: " +
 		"a GGUF file, a Hugging Face folder, org/name[@rev][:QUANT], a server's URL, or demo")
+	f.add(&f.Imatrix, "imatrix", "`FILE`: llama.cpp's importance matrix, as GGUF or .dat, by which quant: and tiered: "+
+		"coders round; needs a GGUF ref").
+		naming(namesFile | namesRows).ifSet()
 	f.addRun(dataUsage, data...)
 	f.addRefCache()
 	f.addStream()

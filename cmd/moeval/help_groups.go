@@ -26,8 +26,8 @@ var commandHeadings = []heading{
 // ownHeadings come before the shared ones, and take their flags from them. A flag that no heading lists goes under
 // the first heading that its command shows.
 var ownHeadings = map[string][]heading{
-	"layers":  {{"Models and layers", "coder ref layers attribute weights-only"}},
-	"add":     {{"Inputs that have moved", "ref data calibration profile ref-cache"}},
+	"layers":  {{"Models and layers", "coder ref layers attribute imatrix weights-only"}},
+	"add":     {{"Inputs that have moved", "ref data calibration profile imatrix ref-cache"}},
 	"grade":   {{"Responses", "responses"}},
 	"compare": {{"Output", "format table " + outputFlags}},
 	"inspect": {
@@ -61,7 +61,7 @@ var ownHeadings = map[string][]heading{
 const outputFlags = "out force json columns title fail-if"
 
 var sharedHeadings = []heading{
-	{"Models", "coder ref weights-only"},
+	{"Models", "coder ref imatrix weights-only"},
 	{"What is measured", "mode data task window per-difficulty limit ctx protocol prompts jieba seed"},
 	{"Output", outputFlags},
 	{"Speed and memory", "precision threads memory ref-cache ref-cache-layers stream shard"},

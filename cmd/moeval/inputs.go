@@ -11,6 +11,7 @@ import (
 	"github.com/moeval/moeval/datasets"
 	"github.com/moeval/moeval/internal/hub"
 	"github.com/moeval/moeval/internal/secrets"
+	"github.com/moeval/moeval/internal/viewname"
 )
 
 // input is a file or a server that the command line names.
@@ -46,6 +47,9 @@ func (f *flags) inputFiles() (files []string) {
 		default:
 			files = append(files, in.path)
 		}
+	}
+	for _, coder := range f.Coders {
+		files = append(files, viewname.Recipes(coder)...)
 	}
 	return files
 }

@@ -75,6 +75,14 @@ func (s *rowSource) Stored(stage *device.Stage, firstRow, rows int) ([]byte, *fo
 	return data, p.tensor.Format, err
 }
 
+// Place implements device.PlacedSource.
+func (s *rowSource) Place(row int) (tensor string, storedRow int) {
+	if p, isPlain := s.table.(*plain); isPlain {
+		return p.tensor.Name, s.stored(row)
+	}
+	return "", 0
+}
+
 // vectorSource is a device.Source for a vector that is made from the values first to first+length of
 // one tensor, or from the product of several.
 type vectorSource struct {

@@ -58,6 +58,13 @@ type StoredSource interface {
 	Stored(stage *Stage, firstRow, rows int) (data []byte, format *formats.Format, err error)
 }
 
+// PlacedSource is a Source that can tell where its rows are stored.
+type PlacedSource interface {
+	// Place names the tensor that holds a row with its columns in the same order, and counts the row through all that
+	// tensor's slabs. The name is empty if there is none, as for a matrix that is stored transposed.
+	Place(row int) (tensor string, storedRow int)
+}
+
 // Stage is where a Source works.
 type Stage struct {
 	Band tiles.Band

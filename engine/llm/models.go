@@ -31,6 +31,9 @@ type Options struct {
 	// LeaveOut, unless it is nil, is told of each coder whose files cannot be used, and the others go on without it.
 	LeaveOut func(coder string, cause error)
 
+	// Imatrix, unless it is empty, is the path of the importance matrix by which quant: and tiered: round.
+	Imatrix string
+
 	// For the coders prune: and tiered:.
 	TierPercents [2]float64
 	Seed         uint64
@@ -62,6 +65,8 @@ type Group struct {
 	// says. Other coders' do not count, or one would change the figures of the rest.
 	Context  int
 	Warnings []string
+	// ImatrixFingerprint is empty unless a view rounds by an imatrix.
+	ImatrixFingerprint string
 	// Logits is nil unless the ref is llama.cpp's logits file. The Tokenizer is then the first coder's.
 	Logits *LogitsText
 	// Outgrown says that weights are streamed, and do not fit in the memory for that.

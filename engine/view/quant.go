@@ -3,15 +3,22 @@ package view
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/device"
+	"github.com/moeval/moeval/engine/imatrix"
+	"github.com/moeval/moeval/engine/recipe"
 	"github.com/moeval/moeval/kernels/formats"
 	"github.com/moeval/moeval/kernels/tiles"
 )
 
 func parseQuant(arguments string) (View, error) {
+	if path, isRecipe := strings.CutPrefix(strings.TrimSpace(arguments), "@"); isRecipe {
+		return parseRecipe(path)
+	}
 	name, scope, expertsOnly := strings.Cut(arguments, ",")
 	format, err := parseFormat(name)
 	if err != nil {
@@ -20,8 +27,8 @@ func parseQuant(arguments string) (View, error) {
 	if expertsOnly && !strings.EqualFold(strings.TrimSpace(scope), "experts") {
 		return View{}, fmt.Errorf("%q cannot follow the format: only \"experts\" can", scope)
 	}
-	return View{Apply: func(network *blocks.Network, _ Evidence) ([]string, error) {
-		var r rounding
+	return View{Rounds: true, Apply: func(network *blocks.Network, evidence Evidence) ([]string, error) {
+		r := newRounding(evidence)
 		for _, layer := range network.Layers {
 			for _, matrix := range layer.Weights {
 				if matrix.Role == device.Expert || !expertsOnly && matrix.Role == device.Projection {
@@ -37,30 +44,50 @@ func parseFormat(name string) (*formats.Format, error) {
 	if format, ok := formats.ByName(strings.TrimSpace(name)); ok && format.CanEncode() {
 		return format, nil
 	}
-	var known []string
-	for _, format := range formats.All() {
-		if format.CanEncode() && format.Group > 0 {
-			known = append(known, format.Name)
-		}
-	}
 	return nil, fmt.Errorf(
 		"cannot round to %q: use one of %s\nfor other formats, make a file with llama-quantize and name that",
-		name, strings.Join(known, ", "))
+		name, recipe.Encodable())
 }
 
-// rounding counts the matrices that a view would round, and those that it cannot.
+// superBlock is the number of weights in a block of the formats that fall back on another.
+const superBlock = 256
+
+const lackingWarning = "the imatrix has nothing for %s, so no importance weights the rounding there"
+
+// rounding counts the matrices that a view would round, and those that it cannot round as it is asked to.
 type rounding struct {
+	importance imatrix.Fitted
+
 	chosen, unfit int
 	unfitFormat   *formats.Format
+	fallenBack    map[*formats.Format]int // by the format that was asked for
+	unweighted    []string
 }
 
-func (r *rounding) round(matrix *device.Matrix, format *formats.Format) {
+func newRounding(evidence Evidence) *rounding {
+	return &rounding{importance: evidence.Importance, fallenBack: map[*formats.Format]int{}}
+}
+
+func (r *rounding) round(matrix *device.Matrix, asked *formats.Format) {
 	r.chosen++
+	format := asked
+	if fallback := recipe.Fallback(asked); asked.BlockWeights == superBlock && matrix.Columns%superBlock != 0 &&
+		fallback != nil {
+		format = fallback
+	}
 	if matrix.Columns%format.BlockWeights != 0 {
 		r.unfit, r.unfitFormat = r.unfit+1, format
 		return
 	}
-	matrix.Source = rounded{matrix.Source, matrix.Columns, format}
+	if format != asked {
+		r.fallenBack[asked]++
+	}
+	tensor, _ := place(matrix.Source, 0)
+	importance, covered := r.importance[tensor]
+	if r.importance != nil && !covered && imatrix.Weighs(format) {
+		r.unweighted = append(r.unweighted, matrix.Name)
+	}
+	matrix.Source = rounded{matrix.Source, matrix.Columns, format, importance}
 	matrix.Input = device.InputFormat{} // a GGUF file declares none
 	matrix.Format, matrix.Kind = format.Name, tiles.KindOf(format)
 	matrix.Bytes = int64(matrix.Rows) * int64(format.Bytes(matrix.Columns))
@@ -74,19 +101,40 @@ func (r *rounding) report() (warnings []string, err error) {
 		return nil, fmt.Errorf("no matrix can be rounded: none has rows that are a multiple of %s's block of %d",
 			format.Name, format.BlockWeights)
 	case r.unfit > 0:
-		return []string{fmt.Sprintf(
+		warnings = append(warnings, fmt.Sprintf(
 			"%d of %d matrices are left as they are, since their rows are no multiple of %s's block of %d",
-			r.unfit, r.chosen, format.Name, format.BlockWeights)}, nil
+			r.unfit, r.chosen, format.Name, format.BlockWeights))
 	}
-	return nil, nil
+	byName := func(a, b *formats.Format) int { return strings.Compare(a.Name, b.Name) }
+	for _, asked := range slices.SortedFunc(maps.Keys(r.fallenBack), byName) {
+		warnings = append(warnings, fmt.Sprintf(
+			"%d of %d matrices are %s, as in llama-quantize, since their rows are no multiple of %s's block of %d",
+			r.fallenBack[asked], r.chosen, recipe.Fallback(asked), asked, superBlock))
+	}
+	if r.unweighted != nil {
+		warnings = append(warnings, fmt.Sprintf(lackingWarning, some(r.unweighted)))
+	}
+	return warnings, nil
+}
+
+// place is device.PlacedSource.Place for any source.
+func place(source device.Source, row int) (tensor string, storedRow int) {
+	if placed, is := source.(device.PlacedSource); is {
+		return placed.Place(row)
+	}
+	return "", 0
 }
 
 // rounded is a matrix as it would be after a conversion to a format.
 type rounded struct {
 	device.Source
-	columns int
-	format  *formats.Format
+	columns    int
+	format     *formats.Format
+	importance imatrix.Importance
 }
+
+// Place implements device.PlacedSource.
+func (r rounded) Place(row int) (tensor string, storedRow int) { return place(r.Source, row) }
 
 // Load implements device.Source.
 func (r rounded) Load(stage *device.Stage, firstRow, rows int, integer bool) error {
@@ -95,7 +143,8 @@ func (r rounded) Load(stage *device.Stage, firstRow, rows int, integer bool) err
 	}
 	encoded := stage.Bytes(r.format.Bytes(r.columns))
 	for row := range rows {
-		r.format.Encode(encoded, stage.Band.Floats(row))
+		_, storedRow := r.Place(firstRow + row)
+		r.format.EncodeWeighted(encoded, stage.Band.Floats(row), r.importance.Row(storedRow))
 		if integer {
 			r.format.Unpack(stage.Band.Integers(row), encoded)
 		} else {

@@ -23,8 +23,8 @@ func parseTiered(arguments string) (View, error) {
 			"%d formats are named: give those of the hot, the warm and the cold experts, as in tiered:Q8_0,Q4_0,Q2_0",
 			len(chosen))
 	}
-	return View{Ranks: true, Apply: func(network *blocks.Network, evidence Evidence) ([]string, error) {
-		var r rounding
+	apply := func(network *blocks.Network, evidence Evidence) ([]string, error) {
+		r := newRounding(evidence)
 		for index := range network.Layers {
 			mixture, routed := network.Layers[index].FeedForward.(*blocks.Mixture)
 			if !routed {
@@ -38,7 +38,8 @@ func parseTiered(arguments string) (View, error) {
 			}
 		}
 		return r.report()
-	}}, nil
+	}
+	return View{Ranks: true, Rounds: true, Apply: apply}, nil
 }
 
 // assignTiers takes a profile's own tiers, or else shares out the experts that are left by their counts.

@@ -3,16 +3,24 @@ package view
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/moeval/moeval/engine/blocks"
+	"github.com/moeval/moeval/engine/imatrix"
 	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/recipe"
+	"github.com/moeval/moeval/internal/viewname"
 )
 
 // View changes a network that nothing else uses.
 type View struct {
 	// Apply returns what the user should know.
 	Apply func(*blocks.Network, Evidence) (warnings []string, err error)
+	// Recipe, in place of Apply, changes the tensors from which the network is assembled: see Convert.
+	Recipe recipe.Recipe
+	// Rounds says that it depends on Evidence.Importance.
+	Rounds bool
 	// Ranks says that it needs Evidence.Usage. Without, it gives a network of the right shape.
 	Ranks bool
 	// Seeded says that it depends on Evidence.Seed.
@@ -21,11 +29,12 @@ type View struct {
 	Criterion string
 }
 
-// Evidence is what views choose experts by.
+// Evidence is what views choose experts and round weights by.
 type Evidence struct {
 	Usage        []llm.Usage // of the ref, for each layer; nil until it is known
 	TierPercents [2]float64
 	Seed         uint64
+	Importance   imatrix.Fitted // nil without an imatrix
 }
 
 var parsers = map[string]func(arguments string) (View, error){
@@ -33,15 +42,12 @@ var parsers = map[string]func(arguments string) (View, error){
 }
 
 // Is reports whether a model's name is a view's.
-func Is(name string) bool {
-	kind, _, found := strings.Cut(strings.ToLower(name), ":")
-	return found && parsers[kind] != nil
-}
+func Is(name string) bool { return viewname.Is(name) }
 
 // Parse reads views that are chained with "+".
 func Parse(name string) ([]View, error) {
 	var views []View
-	for part := range strings.SplitSeq(name, "+") {
+	for _, part := range viewname.Split(name) {
 		kind, arguments, _ := strings.Cut(strings.TrimSpace(part), ":")
 		parse := parsers[strings.ToLower(kind)]
 		if parse == nil {
@@ -51,9 +57,18 @@ func Parse(name string) ([]View, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
+		// A recipe is applied first, which only pruning does not notice.
+		if parsed.Recipe != nil && AnyRounds(views) {
+			return nil, fmt.Errorf("%s: a recipe rounds the ref's own weights, so only prune: can come before it", name)
+		}
 		views = append(views, parsed)
 	}
 	return views, nil
+}
+
+// AnyRounds reports whether one of some views rounds weights.
+func AnyRounds(views []View) bool {
+	return slices.ContainsFunc(views, func(own View) bool { return own.Rounds })
 }
 
 // picked returns some of a list, in the order given. Nil stays nil.

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/moeval/moeval/internal/viewname"
 	"github.com/moeval/moeval/results/page"
 )
 
@@ -49,7 +50,7 @@ var flags = []flag{
 	{"limit", "", asEach}, {"precision", "auto", asEach}, {"weights-only", "", asSwitch}, {"seed", "0", asEach},
 	{"layers", "", asList}, {"attribute", "", asSwitch},
 	{"tiers", "15,30", asList}, {"calibration", "sample", asData}, {"calibration-limit", "", asEach},
-	{"profile", "", asFile},
+	{"profile", "", asFile}, {"imatrix", "", asFile},
 	{"window", "", asMonths}, {"per-difficulty", "", asEach}, {"time-limit", "6", asEach},
 	{"task", "", asList}, {"prompts", "", asFile}, {"jieba", "", asFile},
 	{"samples", "0", asEach}, {"max-tokens", "0", asEach}, {"temperature", "", asEach}, {"top-k", "", asEach},
@@ -167,6 +168,9 @@ type fileNames map[string]string
 
 // of names a model. One that is a local file goes into a folder, unless that is empty.
 func (n fileNames) of(source, folder string) string {
+	if viewname.Is(source) {
+		return viewname.ReplaceRecipes(source, func(path string) string { return n.take(page.LastElement(path), path) })
+	}
 	if name, public := page.PublicSource(source); public {
 		return name
 	}

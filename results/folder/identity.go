@@ -38,6 +38,9 @@ func difference(a, b results.Run) string {
 		}
 	}
 	changed := func(before, now string) bool { return before != "" && now != "" && before != now }
+	if changed(a.Fingerprints.Imatrix, b.Fingerprints.Imatrix) {
+		return "its imatrix"
+	}
 	for index, coder := range a.Coders {
 		if changed(coder.Fingerprint, b.Coders[index].Fingerprint) {
 			return "the files of the coder " + coder.Model

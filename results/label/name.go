@@ -5,6 +5,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/moeval/moeval/internal/viewname"
+	"github.com/moeval/moeval/results/page"
 )
 
 // name is a model's source, taken apart. For unsloth/Qwen3-8B-GGUF/Qwen3-8B-UD-Q4_K_XL.gguf the model is Qwen3-8B and
@@ -17,7 +20,6 @@ type name struct {
 }
 
 var (
-	viewName = regexp.MustCompile(`^(quant|prune|tiered):`)
 	// hubName has the groups owner, repository and file or format. Without the last, it may be a path as well.
 	hubName = regexp.MustCompile(`^(\w[\w.-]*)/(\w[\w.-]*)(?:@[\w./-]+)?(?::([^:]+))?$`)
 	hubURI  = regexp.MustCompile(`^hf://(?:models/)?([^/@]+)/([^/@:]+)(?:@[^/:]+)?(?:[/:](.+))?$`)
@@ -37,8 +39,8 @@ var (
 func wordsOf(text string) []string { return word.FindAllString(text, -1) }
 
 func parse(source string) name {
-	if viewName.MatchString(source) {
-		return name{whole: source, verbatim: true}
+	if viewname.Is(source) {
+		return name{whole: viewname.ReplaceRecipes(source, page.LastElement), verbatim: true}
 	}
 	parts := hubURI.FindStringSubmatch(source)
 	if parts == nil && strings.Contains(source, "://") {

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/moeval/moeval/internal/viewname"
 )
 
 var (
@@ -50,6 +52,9 @@ func isServer(name string) bool {
 // PublicSource is what a published command has in place of a name, and whether that is no local file's. A file in the
 // Hub's cache gets its URI, and a server a placeholder.
 func PublicSource(name string) (source string, public bool) {
+	if viewname.Recipes(name) != nil {
+		return viewname.ReplaceRecipes(name, LastElement), false
+	}
 	if parts := cached.FindStringSubmatch(strings.ReplaceAll(name, `\`, "/")); parts != nil {
 		kind := If(parts[1] == "datasets", "datasets/")
 		return fmt.Sprintf("hf://%s%s/%s@%s%s", kind, parts[2], parts[3], parts[4], parts[5]), true
@@ -84,6 +89,9 @@ type Names map[string]string
 func (n Names) Add(name string) string {
 	if _, known := n[name]; !known {
 		parts := strings.Split(name, ", ")
+		if viewname.Is(name) {
+			parts = []string{name}
+		}
 		for i, part := range parts {
 			parts[i] = publicName(part)
 		}
