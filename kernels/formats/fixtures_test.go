@@ -110,7 +110,7 @@ func integersFor(f *Format, weights int) Integers {
 
 func anyFormat(*Format) bool       { return true }
 func isInteger(f *Format) bool     { return f.Group > 0 }
-func roundsWeights(f *Format) bool { return f.CanEncode() && f != F32 }
+func roundsWeights(f *Format) bool { return f.encode.portable != nil && f != F32 }
 
 // eachCase runs a test for every chosen format on every tier of this machine.
 func eachCase(t *testing.T, chosen func(*Format) bool, test func(t *testing.T, f *Format)) {

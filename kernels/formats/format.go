@@ -1,5 +1,5 @@
-// Package formats decodes ggml's weight types, and encodes a few of them, bit for bit as ggml does. It also
-// decodes those of ik_llama.cpp.
+// Package formats decodes ggml's weight types bit for bit as ggml does, and those of ik_llama.cpp. It also
+// encodes the commonest, with or without an imatrix.
 //
 // Every function works on whole blocks and takes their number from its source. A destination may be
 // longer than needed, and its tail is left alone. Sizes that come from a file are the caller's to
@@ -27,6 +27,8 @@ type Format struct {
 	decode kernel[decoder]  // float types
 	encode kernel[encoder]
 
+	quantiser *quantiser // searches for scales, given an imatrix or if there is no encode
+
 	unpackRow kernel[rowUnpacker] // in place of unpack, if rows are interleaved
 	decodeRow rowDecoder          // in place of decode, likewise
 	gain      float32             // multiplies a row's scale
@@ -51,7 +53,7 @@ type (
 )
 
 // kernel is a portable function and, where there is one, its twin in assembly.
-type kernel[F unpacker | rowUnpacker | decoder | encoder | expander] struct{ portable, assembly F }
+type kernel[F unpacker | rowUnpacker | decoder | encoder | expander | measurer] struct{ portable, assembly F }
 
 func (k *kernel[F]) active() F {
 	if k.assembly != nil && useAssembly() {
@@ -114,19 +116,38 @@ func (f *Format) decodeIntegers(destination []float32, source *storedRow) {
 	pieces.Put(scratch)
 }
 
-// CanEncode reports whether Encode supports the format.
-func (f *Format) CanEncode() bool { return f.encode.portable != nil }
+// CanEncode reports whether Encode and EncodeWeighted support the format.
+func (f *Format) CanEncode() bool { return f.encode.portable != nil || f.quantiser != nil }
 
-// Encode rounds weights to blocks, as ggml's quantize_row_*_ref functions do on x86-64 (see
-// offsetCode for where its builds differ). It departs
-// from ggml in one case: a block that holds a NaN or an infinity decodes to non-finite values
-// throughout, where ggml can lose the fault.
+// Encode rounds weights to blocks, with the same bytes on every tier and processor.
+//
+// The float types, Q8_0, Q5_0, Q4_0, Q2_0 and MXFP4 get the bytes of ggml's quantize_row_*_ref functions on x86-64
+// (see offsetCode for where its builds differ). For the others it searches for scales in its own way, and leaves no
+// more error than ggml. A block that holds a NaN or an infinity decodes to non-finite values throughout, where ggml
+// can lose the fault. So does one whose scale is too large for a half.
 func (f *Format) Encode(destination []byte, source []float32) {
+	f.EncodeWeighted(destination, source, nil)
+}
+
+// EncodeWeighted encodes one row, and spends its precision on the columns that matter. importance holds each column's
+// imatrix value, finite and not negative, in any unit; nil makes this Encode. Columns whose importance is all zero
+// count alike. As in ggml, the float types, Q8_0, Q2_0 and MXFP4 make no use of it.
+func (f *Format) EncodeWeighted(destination []byte, source, importance []float32) {
 	if !f.CanEncode() {
 		panic("formats: " + f.Name + " has no encoder")
 	}
-	if blocks := f.wholeBlocks(len(source), f.BlockWeights); blocks > 0 {
-		f.encode.active()(first(destination, blocks*f.BlockBytes), source)
+	if importance != nil && len(importance) != len(source) {
+		panic(fmt.Sprintf("formats: the importance of %d columns, for a row of %d", len(importance), len(source)))
+	}
+	blocks := f.wholeBlocks(len(source), f.BlockWeights)
+	if blocks == 0 {
+		return
+	}
+	destination = first(destination, blocks*f.BlockBytes)
+	if f.quantiser != nil && (importance != nil || f.encode.portable == nil) {
+		f.quantise(destination, source, importance)
+	} else {
+		f.encode.active()(destination, source)
 	}
 }
 

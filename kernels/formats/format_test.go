@@ -60,7 +60,8 @@ func TestWrongSizesPanic(t *testing.T) {
 		"no such row":     func() { interleaved.DecodeRow(floats, block, 4) },
 		"partial weights": func() { q8.Encode(block, floats[:33]) },
 		"short blocks":    func() { q8.Encode(block[:33], floats[:32]) },
-		"no encoder":      func() { q4K.Encode(block, floats) },
+		"no encoder":      func() { named("IQ2_S").Encode(block, floats) },
+		"few columns":     func() { q4K.EncodeWeighted(block, floats, floats[:255]) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			defer func() {

@@ -64,7 +64,7 @@ func TestRealOracle(t *testing.T) {
 	eachCase(t, inOracle, func(t *testing.T, f *Format) {
 		blocks := stored(t, f.Name, f)
 		sameFloats(t, "weights", decoded(f, blocks), floatsOf(stored(t, f.Name+".decoded", F32)))
-		if f.CanEncode() {
+		if roundsWeights(f) {
 			sameBytes(t, f, encoded(f, floatsOf(stored(t, "input", F32))), blocks)
 		}
 	})
