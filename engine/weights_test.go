@@ -237,7 +237,7 @@ func TestQuantViewEqualsTheFileThatItStandsFor(t *testing.T) {
 func TestQuantViewFaults(t *testing.T) {
 	dense, mixture := modeltest.Oracle(t, "llama", "ref"), modeltest.Oracle(t, "mixtral", "ref")
 	for view, phrase := range map[string]string{
-		"quant:Q4_K": "llama-quantize", "quant:": "Q4_0", "quant:Q4_0,heads": "experts",
+		"quant:IQ2_XS": "llama-quantize", "quant:": "Q4_0", "quant:Q4_0,heads": "experts",
 		"quant:Q4_0,experts": "no routed experts",
 		"quant:Q4_0+":        "no view", "prune:4": "dense model",
 	} {

@@ -16,7 +16,7 @@ func (r Run) NewPage(title, subtitle string, names ...string) page.Page {
 	date := page.If(!r.Started.IsZero(), "on "+r.Started.Format("2006-01-02"))
 	p.Footer = page.Join(" ", "Measured with moeval", r.Version, date) + "."
 	// Its caveats may name any of its files and servers.
-	for _, flag := range []string{"ref", "coder", "calibration", "profile", "python", "server", "url"} {
+	for _, flag := range []string{"ref", "coder", "calibration", "profile", "imatrix", "python", "server", "url"} {
 		names = append(names, strings.Split(settingText(r.Settings[flag]), ", ")...)
 	}
 	for _, data := range r.Fingerprints.Data {
@@ -44,6 +44,7 @@ func (r Run) AddSettings(p *page.Page, facts page.Facts) {
 	resolved.Add("coder's fingerprint", r.Fingerprints.Coder)
 	resolved.Add("tokens' fingerprint", r.Fingerprints.TokenIDs)
 	resolved.Add("calibration's fingerprint", r.Fingerprints.Calibration)
+	resolved.Add("imatrix's fingerprint", r.Fingerprints.Imatrix)
 	for _, data := range r.Fingerprints.Data {
 		resolved.Add("data's fingerprint", data.Fingerprint+" ("+data.Source+")")
 	}

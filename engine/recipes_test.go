@@ -1,0 +1,91 @@
+package engine_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/moeval/moeval/engine/modeltest"
+	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/task"
+	"github.com/moeval/moeval/kernels/formats"
+)
+
+// quantised writes a family's GGUF file with its matrices in the types that their names' parts ask for.
+func quantised(t *testing.T, family string, imatrix *modeltest.Model, types map[string]string) string {
+	model := modeltest.GGUF(t, family)
+	for _, tensor := range model.Tensors {
+		parts := strings.Split(tensor.Name, ".")
+		format, asked := formats.ByName(types[parts[len(parts)-2]])
+		if !asked {
+			continue
+		}
+		values := model.Values(tensor.Name)
+		rows, columns := tensor.Shape[len(tensor.Shape)-2], tensor.Shape[len(tensor.Shape)-1]
+		var means []float32
+		if imatrix.Has(tensor.Name + ".in_sum2") {
+			means = imatrix.Values(tensor.Name + ".in_sum2")
+		}
+		tensor.Type, tensor.Data = format.Name, nil
+		for row := range len(values) / columns {
+			var importance []float32
+			if means != nil {
+				importance = means[row/rows*columns:][:columns]
+			}
+			encoded := make([]byte, format.Bytes(columns))
+			format.EncodeWeighted(encoded, values[row*columns:][:columns], importance)
+			tensor.Data = append(tensor.Data, encoded...)
+		}
+	}
+	return model.Write()
+}
+
+func TestWeightedViewsScoreAsTheirFiles(t *testing.T) {
+	recipe := func(text string) string { return "quant:@" + evalstest.File(t, "a+b=c.txt", text) }
+	for _, c := range []struct {
+		family, view string
+		types        map[string]string
+	}{
+		{"granitemoe", "quant:Q4_K,experts",
+			map[string]string{"ffn_gate_exps": "Q5_0", "ffn_up_exps": "Q5_0", "ffn_down_exps": "Q5_0"}},
+		{"granitemoe", recipe("embd=q4_1 attn_q.w=iq4_xs down=q5_k ffn_=q4_0"), map[string]string{
+			"token_embd": "Q4_1", "attn_q": "IQ4_NL", "ffn_down_exps": "Q5_1", "ffn_gate_exps": "Q4_0",
+			"ffn_up_exps": "Q4_0",
+		}},
+		{"deepseek_v3", recipe("^output.w=q5_1 attn_v_b=q4_1"), map[string]string{"output": "Q5_1", "attn_v_b": "Q4_1"}},
+	} {
+		imatrix := modeltest.GGUF(t, c.family).Imatrix(1)
+		ref := modeltest.Oracle(t, c.family, "ref.gguf")
+		settings := evalstest.Brief(t, ref, c.view, quantised(t, c.family, imatrix, c.types))
+		settings.Imatrix = imatrix.WriteGGUF()
+		for _, precision := range []string{task.Fast, task.Exact} {
+			settings.Precision = precision
+			folders := evalstest.All(t, settings)
+			evalstest.Identical(t, c.view, folders[0], folders[1])
+			if got, want := folders[0].Document.ModelBytes, folders[1].Document.ModelBytes; got != want {
+				t.Errorf("%s takes %d bytes, and its file %d", c.view, got, want)
+			}
+		}
+	}
+}
+
+func TestFaultsOfRecipesAndImatrices(t *testing.T) {
+	recipe := "quant:@" + evalstest.File(t, "recipe.txt", "ffn_down=q4_k")
+	gguf, folder := modeltest.Oracle(t, "llama", "ref.gguf"), modeltest.Oracle(t, "llama", "ref")
+	partial := modeltest.GGUF(t, "llama").Imatrix(1)
+	partial.DeleteUnder("blk.1.ffn_down.")
+	weighted := func(ref, view string) task.Settings {
+		settings := evalstest.Brief(t, ref, view)
+		settings.Imatrix = partial.WriteGGUF()
+		return settings
+	}
+	evalstest.Refused(t, evalstest.Brief(t, folder, recipe), folder, "is safetensors")
+	evalstest.Refused(t, evalstest.Brief(t, gguf, "quant:Q8_0+"+recipe), "only prune: can come before")
+	evalstest.Refused(t, weighted(folder, "quant:Q4_0"), folder, "is safetensors")
+	evalstest.Refused(t, weighted(modeltest.Oracle(t, "deepseek_v3", "ref.gguf"), "quant:Q4_0"), "another model's")
+
+	for view, phrase := range map[string]string{recipe: "which no pattern matches", "quant:Q4_K": "matrices are Q5_0"} {
+		scored := evalstest.KLD(t, weighted(gguf, view))
+		evalstest.Warned(t, scored, phrase)
+		evalstest.Warned(t, scored, "the imatrix has nothing for blk.1.ffn_down.weight, so")
+	}
+}
