@@ -2,10 +2,14 @@
 
 package formats
 
+import "unsafe"
+
 func init() {
 	expansion.assembly = expandAVX2
 	F16.decode.assembly = withTail(decodeF16AVX2, decodeF16)
 	BF16.decode.assembly = withTail(decodeBF16AVX2, decodeBF16)
+	evenMeasurer.assembly = func(b *batch, refit bool) { measureEvenAVX2((*byte)(unsafe.Pointer(b)), refit) }
+	iq4Measurer.assembly = func(b *batch, refit bool) { measureIQ4AVX2((*byte)(unsafe.Pointer(b)), refit) }
 	unpackers := map[string]unpacker{
 		"Q8_0": unpackQ8_0AVX2, "Q5_0": unpackQ5_0AVX2, "Q5_1": unpackQ5_1AVX2, "Q4_0": unpackQ4_0AVX2,
 		"Q4_1": unpackQ4_1AVX2, "Q2_0": unpackQ2_0AVX2, "MXFP4": unpackMXFP4AVX2,

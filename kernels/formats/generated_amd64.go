@@ -248,3 +248,13 @@ func unpackIQ4KSR4AVX2(codes []byte, scales []float32, minimums []float32, sourc
 //
 //go:noescape
 func unpackIQ5KSR4AVX2(codes []byte, scales []float32, minimums []float32, source []byte, row int)
+
+// measureEvenAVX2 equals measureEven.
+//
+//go:noescape
+func measureEvenAVX2(batch *byte, refit bool)
+
+// measureIQ4AVX2 equals measureIQ4.
+//
+//go:noescape
+func measureIQ4AVX2(batch *byte, refit bool)

@@ -5954,3 +5954,267 @@ blocks:
 	JGT            blocks
 	VZEROUPPER
 	RET
+
+// func measureEvenAVX2(batch *byte, refit bool)
+// Requires: AVX, AVX2
+TEXT ·measureEvenAVX2(SB), NOSPLIT, $0-9
+	MOVQ         batch+0(FP), AX
+	VBROADCASTSS 3304(AX), Y0
+	VBROADCASTSS 3308(AX), Y1
+	VMOVDQU      vector110<>+0(SB), Y2
+	VMOVDQU      3104(AX), Y3
+	VMOVDQU      3136(AX), Y4
+	VMOVDQU      vector111<>+0(SB), Y5
+	VPAND        vector40<>+0(SB), Y3, Y6
+	VCMPPS       $0x11, Y6, Y5, Y5
+	VMOVDQU      vector42<>+0(SB), Y6
+	VDIVPS       Y3, Y6, Y6
+	VPAND        Y5, Y6, Y5
+	VMOVDQU      vector6<>+0(SB), Y6
+	VMOVDQU      vector6<>+0(SB), Y7
+	VMOVDQU      vector6<>+0(SB), Y8
+	VMOVDQU      vector6<>+0(SB), Y9
+	VMOVDQU      vector6<>+0(SB), Y10
+	MOVQ         batch+0(FP), CX
+	MOVQ         3296(AX), DX
+
+rows:
+	VADDPS       (CX), Y4, Y11
+	VMULPS       Y5, Y11, Y12
+	VMAXPS       Y0, Y12, Y12
+	VMINPS       Y1, Y12, Y12
+	VADDPS       Y2, Y12, Y12
+	VSUBPS       Y2, Y12, Y12
+	VMOVUPS      Y12, 2048(CX)
+	VMULPS       Y12, Y3, Y13
+	VSUBPS       Y13, Y11, Y11
+	VMULPS       1024(CX), Y12, Y13
+	VADDPS       Y13, Y6, Y6
+	VMULPS       Y12, Y13, Y12
+	VADDPS       Y12, Y8, Y8
+	VMULPS       Y11, Y13, Y12
+	VADDPS       Y12, Y9, Y9
+	VMULPS       1024(CX), Y11, Y12
+	VADDPS       Y12, Y7, Y7
+	VMULPS       Y11, Y12, Y11
+	VADDPS       Y11, Y10, Y10
+	ADDQ         $0x00000020, CX
+	SUBQ         $0x00000001, DX
+	JGT          rows
+	VMOVUPS      Y10, 3168(AX)
+	CMPB         refit+8(FP), $0x00
+	JEQ          keep
+	VMOVDQU      3072(AX), Y0
+	VMOVDQU      3136(AX), Y1
+	VMULPS       Y8, Y0, Y2
+	VMULPS       Y6, Y6, Y3
+	VSUBPS       Y3, Y2, Y3
+	VMULPS       vector112<>+0(SB), Y2, Y2
+	VMAXPS       Y2, Y3, Y2
+	VMULPS       Y6, Y9, Y3
+	VMULPS       Y8, Y7, Y4
+	VSUBPS       Y4, Y3, Y3
+	VADDPS       vector111<>+0(SB), Y2, Y2
+	VDIVPS       Y2, Y3, Y2
+	VADDPS       Y2, Y1, Y2
+	VBROADCASTSS 3312(AX), Y3
+	VBROADCASTSS 3316(AX), Y4
+	VMAXPS       Y3, Y2, Y2
+	VMINPS       Y4, Y2, Y2
+	VSUBPS       Y1, Y2, Y1
+	VMULPS       Y6, Y1, Y3
+	VADDPS       Y3, Y9, Y3
+	VADDPS       vector111<>+0(SB), Y8, Y4
+	VDIVPS       Y4, Y3, Y4
+	VADDPS       Y7, Y7, Y5
+	VMULPS       Y0, Y1, Y0
+	VADDPS       Y0, Y5, Y0
+	VMULPS       Y0, Y1, Y0
+	VMOVUPS      Y2, 3136(AX)
+	VADDPS       3104(AX), Y4, Y1
+	VMOVUPS      Y1, 3104(AX)
+	VADDPS       Y0, Y10, Y0
+	VMULPS       Y3, Y4, Y1
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, 3168(AX)
+
+keep:
+	VMOVDQU   3168(AX), Y0
+	VCMPPS    $0x11, 3264(AX), Y0, Y0
+	VMOVDQU   3104(AX), Y1
+	VMOVDQU   3200(AX), Y2
+	VBLENDVPS Y0, Y1, Y2, Y1
+	VMOVUPS   Y1, 3200(AX)
+	VMOVDQU   3136(AX), Y1
+	VMOVDQU   3232(AX), Y2
+	VBLENDVPS Y0, Y1, Y2, Y1
+	VMOVUPS   Y1, 3232(AX)
+	VMOVDQU   3168(AX), Y1
+	VMOVDQU   3264(AX), Y2
+	VBLENDVPS Y0, Y1, Y2, Y0
+	VMOVUPS   Y0, 3264(AX)
+	VZEROUPPER
+	RET
+
+DATA vector110<>+0(SB)/8, $0x4b4000004b400000
+DATA vector110<>+8(SB)/8, $0x4b4000004b400000
+DATA vector110<>+16(SB)/8, $0x4b4000004b400000
+DATA vector110<>+24(SB)/8, $0x4b4000004b400000
+GLOBL vector110<>(SB), RODATA|NOPTR, $32
+
+DATA vector111<>+0(SB)/8, $0x2180000021800000
+DATA vector111<>+8(SB)/8, $0x2180000021800000
+DATA vector111<>+16(SB)/8, $0x2180000021800000
+DATA vector111<>+24(SB)/8, $0x2180000021800000
+GLOBL vector111<>(SB), RODATA|NOPTR, $32
+
+DATA vector112<>+0(SB)/8, $0x3500000035000000
+DATA vector112<>+8(SB)/8, $0x3500000035000000
+DATA vector112<>+16(SB)/8, $0x3500000035000000
+DATA vector112<>+24(SB)/8, $0x3500000035000000
+GLOBL vector112<>(SB), RODATA|NOPTR, $32
+
+// func measureIQ4AVX2(batch *byte, refit bool)
+// Requires: AVX, AVX2
+TEXT ·measureIQ4AVX2(SB), NOSPLIT, $0-9
+	MOVQ    batch+0(FP), AX
+	VMOVDQU 3104(AX), Y0
+	VMOVDQU 3136(AX), Y1
+	VMOVDQU vector111<>+0(SB), Y2
+	VPAND   vector40<>+0(SB), Y0, Y3
+	VCMPPS  $0x11, Y3, Y2, Y2
+	VMOVDQU vector42<>+0(SB), Y3
+	VDIVPS  Y0, Y3, Y3
+	VPAND   Y2, Y3, Y2
+	VMOVDQU vector6<>+0(SB), Y3
+	VMOVDQU vector6<>+0(SB), Y4
+	VMOVDQU vector6<>+0(SB), Y5
+	VMOVDQU vector6<>+0(SB), Y6
+	VMOVDQU vector6<>+0(SB), Y7
+	MOVQ    batch+0(FP), CX
+	MOVQ    3296(AX), DX
+
+rows:
+	VADDPS       (CX), Y1, Y8
+	VMULPS       Y2, Y8, Y9
+	VCMPPS       $0x11, vector113<>+0(SB), Y9, Y10
+	VPANDN       vector23<>+0(SB), Y10, Y10
+	VPERMD       vector114<>+0(SB), Y10, Y11
+	VCMPPS       $0x11, Y11, Y9, Y11
+	VPANDN       vector68<>+0(SB), Y11, Y11
+	VPOR         Y11, Y10, Y10
+	VPERMD       vector115<>+0(SB), Y10, Y11
+	VCMPPS       $0x11, Y11, Y9, Y11
+	VPANDN       vector37<>+0(SB), Y11, Y11
+	VPOR         Y11, Y10, Y10
+	VPERMD       vector116<>+0(SB), Y10, Y11
+	VCMPPS       $0x11, Y11, Y9, Y9
+	VPERMD       vector117<>+0(SB), Y10, Y11
+	VPERMD       vector118<>+0(SB), Y10, Y10
+	VBLENDVPS    Y9, Y11, Y10, Y9
+	VMOVUPS      Y9, 2048(CX)
+	VMULPS       Y9, Y0, Y10
+	VSUBPS       Y10, Y8, Y8
+	VMULPS       1024(CX), Y9, Y10
+	VADDPS       Y10, Y3, Y3
+	VMULPS       Y9, Y10, Y9
+	VADDPS       Y9, Y5, Y5
+	VMULPS       Y8, Y10, Y9
+	VADDPS       Y9, Y6, Y6
+	VMULPS       1024(CX), Y8, Y9
+	VADDPS       Y9, Y4, Y4
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y7, Y7
+	ADDQ         $0x00000020, CX
+	SUBQ         $0x00000001, DX
+	JGT          rows
+	VMOVUPS      Y7, 3168(AX)
+	CMPB         refit+8(FP), $0x00
+	JEQ          keep
+	VMOVDQU      3072(AX), Y0
+	VMOVDQU      3136(AX), Y1
+	VMULPS       Y5, Y0, Y2
+	VMULPS       Y3, Y3, Y8
+	VSUBPS       Y8, Y2, Y8
+	VMULPS       vector112<>+0(SB), Y2, Y2
+	VMAXPS       Y2, Y8, Y2
+	VMULPS       Y3, Y6, Y8
+	VMULPS       Y5, Y4, Y9
+	VSUBPS       Y9, Y8, Y8
+	VADDPS       vector111<>+0(SB), Y2, Y2
+	VDIVPS       Y2, Y8, Y2
+	VADDPS       Y2, Y1, Y2
+	VBROADCASTSS 3312(AX), Y8
+	VBROADCASTSS 3316(AX), Y9
+	VMAXPS       Y8, Y2, Y2
+	VMINPS       Y9, Y2, Y2
+	VSUBPS       Y1, Y2, Y1
+	VMULPS       Y3, Y1, Y3
+	VADDPS       Y3, Y6, Y3
+	VADDPS       vector111<>+0(SB), Y5, Y5
+	VDIVPS       Y5, Y3, Y5
+	VADDPS       Y4, Y4, Y4
+	VMULPS       Y0, Y1, Y0
+	VADDPS       Y0, Y4, Y0
+	VMULPS       Y0, Y1, Y0
+	VMOVUPS      Y2, 3136(AX)
+	VADDPS       3104(AX), Y5, Y1
+	VMOVUPS      Y1, 3104(AX)
+	VADDPS       Y0, Y7, Y0
+	VMULPS       Y3, Y5, Y1
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, 3168(AX)
+
+keep:
+	VMOVDQU   3168(AX), Y0
+	VCMPPS    $0x11, 3264(AX), Y0, Y0
+	VMOVDQU   3104(AX), Y1
+	VMOVDQU   3200(AX), Y2
+	VBLENDVPS Y0, Y1, Y2, Y1
+	VMOVUPS   Y1, 3200(AX)
+	VMOVDQU   3136(AX), Y1
+	VMOVDQU   3232(AX), Y2
+	VBLENDVPS Y0, Y1, Y2, Y1
+	VMOVUPS   Y1, 3232(AX)
+	VMOVDQU   3168(AX), Y1
+	VMOVDQU   3264(AX), Y2
+	VBLENDVPS Y0, Y1, Y2, Y0
+	VMOVUPS   Y0, 3264(AX)
+	VZEROUPPER
+	RET
+
+DATA vector113<>+0(SB)/8, $0xc0900000c0900000
+DATA vector113<>+8(SB)/8, $0xc0900000c0900000
+DATA vector113<>+16(SB)/8, $0xc0900000c0900000
+DATA vector113<>+24(SB)/8, $0xc0900000c0900000
+GLOBL vector113<>(SB), RODATA|NOPTR, $32
+
+DATA vector114<>+0(SB)/8, $0xc1e40000c2640000
+DATA vector114<>+8(SB)/8, $0xc1e40000c2640000
+DATA vector114<>+16(SB)/8, $0x429e000042360000
+DATA vector114<>+24(SB)/8, $0x429e000042360000
+GLOBL vector114<>(SB), RODATA|NOPTR, $32
+
+DATA vector115<>+0(SB)/8, $0xc2bb0000c2bb0000
+DATA vector115<>+8(SB)/8, $0xc1e40000c1e40000
+DATA vector115<>+16(SB)/8, $0x4198000041980000
+DATA vector115<>+24(SB)/8, $0x429e0000429e0000
+GLOBL vector115<>(SB), RODATA|NOPTR, $32
+
+DATA vector116<>+0(SB)/8, $0xc2940000c2e70000
+DATA vector116<>+8(SB)/8, $0xc1800000c2280000
+DATA vector116<>+16(SB)/8, $0x41fc000040e00000
+DATA vector116<>+24(SB)/8, $0x42ca000042740000
+GLOBL vector116<>(SB), RODATA|NOPTR, $32
+
+DATA vector117<>+0(SB)/8, $0xc2a60000c2fe0000
+DATA vector117<>+8(SB)/8, $0xc1b00000c2440000
+DATA vector117<>+16(SB)/8, $0x41c800003f800000
+DATA vector117<>+24(SB)/8, $0x42b2000042540000
+GLOBL vector117<>(SB), RODATA|NOPTR, $32
+
+DATA vector118<>+0(SB)/8, $0xc2820000c2d00000
+DATA vector118<>+8(SB)/8, $0xc1200000c20c0000
+DATA vector118<>+16(SB)/8, $0x4218000041500000
+DATA vector118<>+24(SB)/8, $0x42e20000428a0000
+GLOBL vector118<>(SB), RODATA|NOPTR, $32

@@ -98,3 +98,13 @@ func unpackIQ4KSNEON(codes []byte, scales, minimums []float32, source []byte)
 //
 //go:noescape
 func unpackIQ5KSNEON(codes []byte, scales, minimums []float32, source []byte)
+
+// measureEvenNEON equals measureEven.
+//
+//go:noescape
+func measureEvenNEON(b *batch, refit bool)
+
+// measureIQ4NEON equals measureIQ4.
+//
+//go:noescape
+func measureIQ4NEON(b *batch, refit bool)

@@ -2337,6 +2337,260 @@ block:
 	BGT block
 	RET
 
+// func measureEvenNEON(b *batch, refit bool)
+TEXT ·measureEvenNEON(SB), NOSPLIT, $0-9
+	MOVD $constants<>(SB), R0
+	MOVD b+0(FP), R1
+	MOVD b+0(FP), R2
+	MOVD $2, R3
+
+halves:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD $batch_lowest, R1, R4
+	VLD1R (R4), [V5.S4]
+	ADD $batch_highest, R1, R4
+	VLD1R (R4), [V6.S4]
+	FMOVQ (batch_trial+fit_scale)(R2), F7
+	FMOVQ (batch_trial+fit_minimum)(R2), F8
+	WORD $0x4ea0f8e9 // fabs v9.4s, v7.4s
+	FMOVQ 560(R0), F10
+	WORD $0x6eaae52b // fcmgt v11.4s, v9.4s, v10.4s
+	FMOVQ 576(R0), F12
+	WORD $0x6e27fd8d // fdiv v13.4s, v12.4s, v7.4s
+	WORD $0x4e2d1d69 // and v9.16b, v11.16b, v13.16b
+	MOVD R2, R4
+	MOVD batch_size(R1), R5
+
+rows:
+	FMOVQ (batch_values)(R4), F10
+	WORD $0x4e28d54a // fadd v10.4s, v10.4s, v8.4s
+	WORD $0x6e29dd4b // fmul v11.4s, v10.4s, v9.4s
+	WORD $0x4e25f56b // fmax v11.4s, v11.4s, v5.4s
+	WORD $0x4ea6f56b // fmin v11.4s, v11.4s, v6.4s
+	WORD $0x4e21896b // frintn v11.4s, v11.4s
+	FMOVQ F11, (batch_levels)(R4)
+	WORD $0x6e2bdcec // fmul v12.4s, v7.4s, v11.4s
+	WORD $0x4eacd54a // fsub v10.4s, v10.4s, v12.4s
+	FMOVQ (batch_importance)(R4), F12
+	WORD $0x6e2bdd8d // fmul v13.4s, v12.4s, v11.4s
+	WORD $0x6e2add8e // fmul v14.4s, v12.4s, v10.4s
+	WORD $0x4e2dd400 // fadd v0.4s, v0.4s, v13.4s
+	WORD $0x4e2ed421 // fadd v1.4s, v1.4s, v14.4s
+	WORD $0x6e2bddaf // fmul v15.4s, v13.4s, v11.4s
+	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
+	WORD $0x6e2addaf // fmul v15.4s, v13.4s, v10.4s
+	WORD $0x4e2fd463 // fadd v3.4s, v3.4s, v15.4s
+	WORD $0x6e2addcf // fmul v15.4s, v14.4s, v10.4s
+	WORD $0x4e2fd484 // fadd v4.4s, v4.4s, v15.4s
+	ADD $32, R4
+	SUBS $1, R5
+	BGT rows
+	FMOVQ F4, (batch_trial+fit_cost)(R2)
+	MOVBU refit+8(FP), R4
+	CBZ R4, keep
+	FMOVQ (batch_totalImportance)(R2), F5
+	FMOVQ (batch_trial+fit_minimum)(R2), F6
+	FMOVQ 560(R0), F7
+	WORD $0x6e22dca9 // fmul v9.4s, v5.4s, v2.4s
+	WORD $0x6e20dc0a // fmul v10.4s, v0.4s, v0.4s
+	WORD $0x4eaad52b // fsub v11.4s, v9.4s, v10.4s
+	FMOVQ 592(R0), F12
+	WORD $0x6e2cdd2d // fmul v13.4s, v9.4s, v12.4s
+	WORD $0x4e2df56b // fmax v11.4s, v11.4s, v13.4s
+	WORD $0x6e20dc6e // fmul v14.4s, v3.4s, v0.4s
+	WORD $0x6e22dc2f // fmul v15.4s, v1.4s, v2.4s
+	WORD $0x4eafd5d0 // fsub v16.4s, v14.4s, v15.4s
+	WORD $0x4e27d571 // fadd v17.4s, v11.4s, v7.4s
+	WORD $0x6e31fe12 // fdiv v18.4s, v16.4s, v17.4s
+	WORD $0x4e32d4c8 // fadd v8.4s, v6.4s, v18.4s
+	ADD $batch_leastMinimum, R1, R5
+	VLD1R (R5), [V19.S4]
+	WORD $0x4e33f508 // fmax v8.4s, v8.4s, v19.4s
+	ADD $batch_greatestMinimum, R1, R5
+	VLD1R (R5), [V20.S4]
+	WORD $0x4eb4f508 // fmin v8.4s, v8.4s, v20.4s
+	WORD $0x4ea6d509 // fsub v9.4s, v8.4s, v6.4s
+	WORD $0x6e20dd2a // fmul v10.4s, v9.4s, v0.4s
+	WORD $0x4e2ad46b // fadd v11.4s, v3.4s, v10.4s
+	WORD $0x4e27d44c // fadd v12.4s, v2.4s, v7.4s
+	WORD $0x6e2cfd6d // fdiv v13.4s, v11.4s, v12.4s
+	WORD $0x4e21d42e // fadd v14.4s, v1.4s, v1.4s
+	WORD $0x6e25dd2f // fmul v15.4s, v9.4s, v5.4s
+	WORD $0x4e2fd5d0 // fadd v16.4s, v14.4s, v15.4s
+	WORD $0x6e30dd31 // fmul v17.4s, v9.4s, v16.4s
+	WORD $0x4e31d492 // fadd v18.4s, v4.4s, v17.4s
+	WORD $0x6e2bddb3 // fmul v19.4s, v13.4s, v11.4s
+	WORD $0x4eb3d654 // fsub v20.4s, v18.4s, v19.4s
+	FMOVQ F8, (batch_trial+fit_minimum)(R2)
+	FMOVQ (batch_trial+fit_scale)(R2), F21
+	WORD $0x4e2dd6b6 // fadd v22.4s, v21.4s, v13.4s
+	FMOVQ F22, (batch_trial+fit_scale)(R2)
+	FMOVQ F20, (batch_trial+fit_cost)(R2)
+
+keep:
+	FMOVQ (batch_best+fit_cost)(R2), F5
+	FMOVQ (batch_trial+fit_cost)(R2), F6
+	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
+	FMOVQ (batch_best+fit_scale)(R2), F8
+	FMOVQ (batch_trial+fit_scale)(R2), F9
+	WORD $0x6ea71d28 // bit v8.16b, v9.16b, v7.16b
+	FMOVQ F8, (batch_best+fit_scale)(R2)
+	FMOVQ (batch_best+fit_minimum)(R2), F10
+	FMOVQ (batch_trial+fit_minimum)(R2), F11
+	WORD $0x6ea71d6a // bit v10.16b, v11.16b, v7.16b
+	FMOVQ F10, (batch_best+fit_minimum)(R2)
+	FMOVQ (batch_best+fit_cost)(R2), F12
+	FMOVQ (batch_trial+fit_cost)(R2), F13
+	WORD $0x6ea71dac // bit v12.16b, v13.16b, v7.16b
+	FMOVQ F12, (batch_best+fit_cost)(R2)
+	ADD $16, R2
+	SUBS $1, R3
+	BGT halves
+	RET
+
+// func measureIQ4NEON(b *batch, refit bool)
+TEXT ·measureIQ4NEON(SB), NOSPLIT, $0-9
+	MOVD $constants<>(SB), R0
+	MOVD b+0(FP), R1
+	MOVD b+0(FP), R2
+	MOVD $2, R3
+
+halves:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	FMOVQ 608(R0), F5
+	FMOVQ 624(R0), F6
+	FMOVQ 640(R0), F7
+	FMOVQ 656(R0), F8
+	FMOVQ 672(R0), F9
+	FMOVQ 688(R0), F10
+	FMOVQ 704(R0), F11
+	FMOVQ 720(R0), F12
+	FMOVQ 736(R0), F13
+	FMOVQ 176(R0), F14
+	FMOVQ 144(R0), F15
+	FMOVQ 16(R0), F16
+	FMOVQ 320(R0), F17
+	FMOVQ (batch_trial+fit_scale)(R2), F18
+	FMOVQ (batch_trial+fit_minimum)(R2), F19
+	WORD $0x4ea0fa54 // fabs v20.4s, v18.4s
+	FMOVQ 560(R0), F21
+	WORD $0x6eb5e696 // fcmgt v22.4s, v20.4s, v21.4s
+	FMOVQ 576(R0), F23
+	WORD $0x6e32fef8 // fdiv v24.4s, v23.4s, v18.4s
+	WORD $0x4e381ed4 // and v20.16b, v22.16b, v24.16b
+	MOVD R2, R4
+	MOVD batch_size(R1), R5
+
+rows:
+	FMOVQ (batch_values)(R4), F21
+	WORD $0x4e33d6b5 // fadd v21.4s, v21.4s, v19.4s
+	WORD $0x6e34deb6 // fmul v22.4s, v21.4s, v20.4s
+	WORD $0x4e2d1db7 // and v23.16b, v13.16b, v13.16b
+	WORD $0x4eae86f8 // add v24.4s, v23.4s, v14.4s
+	WORD $0x4e186139 // tbl v25.16b, {v9.16b-v12.16b}, v24.16b
+	WORD $0x6e39e6d9 // fcmge v25.4s, v22.4s, v25.4s
+	WORD $0x6eb91f17 // bit v23.16b, v24.16b, v25.16b
+	WORD $0x4eaf86f8 // add v24.4s, v23.4s, v15.4s
+	WORD $0x4e186139 // tbl v25.16b, {v9.16b-v12.16b}, v24.16b
+	WORD $0x6e39e6d9 // fcmge v25.4s, v22.4s, v25.4s
+	WORD $0x6eb91f17 // bit v23.16b, v24.16b, v25.16b
+	WORD $0x4eb086f8 // add v24.4s, v23.4s, v16.4s
+	WORD $0x4e186139 // tbl v25.16b, {v9.16b-v12.16b}, v24.16b
+	WORD $0x6e39e6d9 // fcmge v25.4s, v22.4s, v25.4s
+	WORD $0x6eb91f17 // bit v23.16b, v24.16b, v25.16b
+	WORD $0x4eb186f8 // add v24.4s, v23.4s, v17.4s
+	WORD $0x4e186139 // tbl v25.16b, {v9.16b-v12.16b}, v24.16b
+	WORD $0x6e39e6d9 // fcmge v25.4s, v22.4s, v25.4s
+	WORD $0x6eb91f17 // bit v23.16b, v24.16b, v25.16b
+	WORD $0x4e1760b6 // tbl v22.16b, {v5.16b-v8.16b}, v23.16b
+	FMOVQ F22, (batch_levels)(R4)
+	WORD $0x6e36de57 // fmul v23.4s, v18.4s, v22.4s
+	WORD $0x4eb7d6b5 // fsub v21.4s, v21.4s, v23.4s
+	FMOVQ (batch_importance)(R4), F23
+	WORD $0x6e36def8 // fmul v24.4s, v23.4s, v22.4s
+	WORD $0x6e35def9 // fmul v25.4s, v23.4s, v21.4s
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x6e36df1a // fmul v26.4s, v24.4s, v22.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x6e35df1a // fmul v26.4s, v24.4s, v21.4s
+	WORD $0x4e3ad463 // fadd v3.4s, v3.4s, v26.4s
+	WORD $0x6e35df3a // fmul v26.4s, v25.4s, v21.4s
+	WORD $0x4e3ad484 // fadd v4.4s, v4.4s, v26.4s
+	ADD $32, R4
+	SUBS $1, R5
+	BGT rows
+	FMOVQ F4, (batch_trial+fit_cost)(R2)
+	MOVBU refit+8(FP), R4
+	CBZ R4, keep
+	FMOVQ (batch_totalImportance)(R2), F5
+	FMOVQ (batch_trial+fit_minimum)(R2), F6
+	FMOVQ 560(R0), F7
+	WORD $0x6e22dca9 // fmul v9.4s, v5.4s, v2.4s
+	WORD $0x6e20dc0a // fmul v10.4s, v0.4s, v0.4s
+	WORD $0x4eaad52b // fsub v11.4s, v9.4s, v10.4s
+	FMOVQ 592(R0), F12
+	WORD $0x6e2cdd2d // fmul v13.4s, v9.4s, v12.4s
+	WORD $0x4e2df56b // fmax v11.4s, v11.4s, v13.4s
+	WORD $0x6e20dc6e // fmul v14.4s, v3.4s, v0.4s
+	WORD $0x6e22dc2f // fmul v15.4s, v1.4s, v2.4s
+	WORD $0x4eafd5d0 // fsub v16.4s, v14.4s, v15.4s
+	WORD $0x4e27d571 // fadd v17.4s, v11.4s, v7.4s
+	WORD $0x6e31fe12 // fdiv v18.4s, v16.4s, v17.4s
+	WORD $0x4e32d4c8 // fadd v8.4s, v6.4s, v18.4s
+	ADD $batch_leastMinimum, R1, R5
+	VLD1R (R5), [V19.S4]
+	WORD $0x4e33f508 // fmax v8.4s, v8.4s, v19.4s
+	ADD $batch_greatestMinimum, R1, R5
+	VLD1R (R5), [V20.S4]
+	WORD $0x4eb4f508 // fmin v8.4s, v8.4s, v20.4s
+	WORD $0x4ea6d509 // fsub v9.4s, v8.4s, v6.4s
+	WORD $0x6e20dd2a // fmul v10.4s, v9.4s, v0.4s
+	WORD $0x4e2ad46b // fadd v11.4s, v3.4s, v10.4s
+	WORD $0x4e27d44c // fadd v12.4s, v2.4s, v7.4s
+	WORD $0x6e2cfd6d // fdiv v13.4s, v11.4s, v12.4s
+	WORD $0x4e21d42e // fadd v14.4s, v1.4s, v1.4s
+	WORD $0x6e25dd2f // fmul v15.4s, v9.4s, v5.4s
+	WORD $0x4e2fd5d0 // fadd v16.4s, v14.4s, v15.4s
+	WORD $0x6e30dd31 // fmul v17.4s, v9.4s, v16.4s
+	WORD $0x4e31d492 // fadd v18.4s, v4.4s, v17.4s
+	WORD $0x6e2bddb3 // fmul v19.4s, v13.4s, v11.4s
+	WORD $0x4eb3d654 // fsub v20.4s, v18.4s, v19.4s
+	FMOVQ F8, (batch_trial+fit_minimum)(R2)
+	FMOVQ (batch_trial+fit_scale)(R2), F21
+	WORD $0x4e2dd6b6 // fadd v22.4s, v21.4s, v13.4s
+	FMOVQ F22, (batch_trial+fit_scale)(R2)
+	FMOVQ F20, (batch_trial+fit_cost)(R2)
+
+keep:
+	FMOVQ (batch_best+fit_cost)(R2), F5
+	FMOVQ (batch_trial+fit_cost)(R2), F6
+	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
+	FMOVQ (batch_best+fit_scale)(R2), F8
+	FMOVQ (batch_trial+fit_scale)(R2), F9
+	WORD $0x6ea71d28 // bit v8.16b, v9.16b, v7.16b
+	FMOVQ F8, (batch_best+fit_scale)(R2)
+	FMOVQ (batch_best+fit_minimum)(R2), F10
+	FMOVQ (batch_trial+fit_minimum)(R2), F11
+	WORD $0x6ea71d6a // bit v10.16b, v11.16b, v7.16b
+	FMOVQ F10, (batch_best+fit_minimum)(R2)
+	FMOVQ (batch_best+fit_cost)(R2), F12
+	FMOVQ (batch_trial+fit_cost)(R2), F13
+	WORD $0x6ea71dac // bit v12.16b, v13.16b, v7.16b
+	FMOVQ F12, (batch_best+fit_cost)(R2)
+	ADD $16, R2
+	SUBS $1, R3
+	BGT halves
+	RET
+
 DATA constants<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
 DATA constants<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
 DATA constants<>+16(SB)/8, $0x0808080808080808
@@ -2407,4 +2661,28 @@ DATA constants<>+528(SB)/8, $0x7f7f7f7f7f7f7f7f
 DATA constants<>+536(SB)/8, $0x7f7f7f7f7f7f7f7f
 DATA constants<>+544(SB)/8, $0x0706050403020100
 DATA constants<>+552(SB)/8, $0x0f0e0d0c0b0a0908
-GLOBL constants<>(SB), RODATA|NOPTR, $560
+DATA constants<>+560(SB)/8, $0x2180000021800000
+DATA constants<>+568(SB)/8, $0x2180000021800000
+DATA constants<>+576(SB)/8, $0x3f8000003f800000
+DATA constants<>+584(SB)/8, $0x3f8000003f800000
+DATA constants<>+592(SB)/8, $0x3500000035000000
+DATA constants<>+600(SB)/8, $0x3500000035000000
+DATA constants<>+608(SB)/8, $0xc2d00000c2fe0000
+DATA constants<>+616(SB)/8, $0xc2820000c2a60000
+DATA constants<>+624(SB)/8, $0xc20c0000c2440000
+DATA constants<>+632(SB)/8, $0xc1200000c1b00000
+DATA constants<>+640(SB)/8, $0x415000003f800000
+DATA constants<>+648(SB)/8, $0x4218000041c80000
+DATA constants<>+656(SB)/8, $0x428a000042540000
+DATA constants<>+664(SB)/8, $0x42e2000042b20000
+DATA constants<>+672(SB)/8, $0xc2e70000c2fe0000
+DATA constants<>+680(SB)/8, $0xc2940000c2bb0000
+DATA constants<>+688(SB)/8, $0xc2280000c2640000
+DATA constants<>+696(SB)/8, $0xc1800000c1e40000
+DATA constants<>+704(SB)/8, $0x40e00000c0900000
+DATA constants<>+712(SB)/8, $0x41fc000041980000
+DATA constants<>+720(SB)/8, $0x4274000042360000
+DATA constants<>+728(SB)/8, $0x42ca0000429e0000
+DATA constants<>+736(SB)/8, $0x0302010003020100
+DATA constants<>+744(SB)/8, $0x0302010003020100
+GLOBL constants<>(SB), RODATA|NOPTR, $752

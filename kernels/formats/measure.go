@@ -13,7 +13,7 @@ const (
 	// Adding and then subtracting rounder gives the nearest whole number, ties to even.
 	rounder = 0x1.8p23
 	// damping keeps a minimum in place when nearly all the importance lies on one level, and cannot decide it.
-	damping = 1 + 0x1p-16
+	damping = 0x1p-21
 )
 
 type lanes [laneCount]float32
@@ -21,7 +21,7 @@ type lanes [laneCount]float32
 // fit reads a level as scale*level - minimum. Its cost is the sum of importance*error².
 type fit struct{ scale, minimum, cost lanes }
 
-// batch holds eight groups, indexed [position][lane]. The assembly takes its offsets from go_asm.h.
+// batch holds eight groups, indexed [position][lane]. kernels/generate/formats repeats the fields' offsets.
 type batch struct {
 	values, importance [longestGroup]lanes
 	levels             [longestGroup]lanes // of the latest trial
@@ -96,7 +96,8 @@ func (b *batch) measure(refit, iq4 bool) {
 // difference of two large sums.
 func (b *batch) refit(lane int, sums moments) {
 	total, before := b.totalImportance[lane], b.trial.minimum[lane]
-	determinant := float32(float32(total*sums.levelSquared)*damping) - float32(sums.level*sums.level)
+	product := float32(total * sums.levelSquared)
+	determinant := max(product-float32(sums.level*sums.level), float32(product*damping))
 	step := (float32(sums.levelMiss*sums.level) - float32(sums.miss*sums.levelSquared)) / (determinant + negligible)
 	minimum := before + step
 	if minimum <= b.leastMinimum {

@@ -5,7 +5,7 @@ import "math"
 // A block of 256 weights stores its groups' scales as small multiples of one unit, a half, and likewise their minimums.
 // Rounding them moves every level, so the candidates are judged by rounding the weights again.
 
-// units are the values of a block's two halves.
+// units are a scale and a minimum: those of a block, unless a name says otherwise.
 type units struct{ scale, minimum float32 }
 
 // roundSuperblock turns the batches' best fits into a block.
@@ -30,45 +30,73 @@ func (q *quantiser) roundSuperblock(r *rounded, batches []batch, measure measure
 	}
 }
 
-// chooseUnits fails if the block holds a value that is too large or not finite.
-func (q *quantiser) chooseUnits(batches []batch, measure measurer) (chosen units, ok bool) {
-	var scale, minimum float32 // of the greatest magnitude
+// survey returns the block's scale and minimum of the greatest magnitude, and those of its most important group. It
+// fails if the block holds a value that is too large or not finite.
+func survey(batches []batch) (greatest, anchor units, ok bool) {
+	var most float64
 	for i := range batches {
 		b := &batches[i]
 		for lane, faulty := range b.faulty {
 			if faulty {
-				return units{}, false
+				return units{}, units{}, false
 			}
-			if abs(b.best.scale[lane]) > abs(scale) {
-				scale = b.best.scale[lane]
+			group := units{b.best.scale[lane], b.best.minimum[lane]}
+			if abs(group.scale) > abs(greatest.scale) {
+				greatest.scale = group.scale
 			}
-			minimum = max(minimum, b.best.minimum[lane])
+			greatest.minimum = max(greatest.minimum, group.minimum)
+			if importance := b.costUnit[lane] * float64(b.totalImportance[lane]); importance > most {
+				anchor, most = group, importance
+			}
 		}
+	}
+	return greatest, anchor, true
+}
+
+// chooseUnits fails if no block can hold the values. One column can matter a million times more than the rest, so
+// besides the finest units it tries those of which the most important group's fit is an exact multiple.
+func (q *quantiser) chooseUnits(batches []batch, measure measurer) (chosen units, ok bool) {
+	greatest, anchor, usable := survey(batches)
+	if !usable {
+		return units{}, false
 	}
 	limit := q.greatestMultiple
 	if q.leastMultiple < 0 {
 		limit = q.leastMultiple
 	}
+	finest := units{greatest.scale / limit, greatest.minimum / limit}
 	leastCost := math.Inf(1)
-	for i := range q.units.count {
-		share := q.units.at(i)
-		candidate := units{unitFor(scale, share*limit), unitFor(minimum, share*q.greatestMultiple)}
-		if max(abs(candidate.scale), candidate.minimum) > math.MaxFloat32 {
-			continue
+	try := func(scale, minimum float32) {
+		candidate := units{storedUnit(scale), storedUnit(minimum)}
+		if max(abs(candidate.scale), abs(candidate.minimum)) > math.MaxFloat32 {
+			return
 		}
 		if cost := q.costOfUnits(batches, candidate, measure); cost < leastCost {
 			chosen, leastCost, ok = candidate, cost, true
 		}
 	}
+	try(finest.scale, finest.minimum)
+	for fewer := range q.anchorings {
+		try(divisorNear(finest.scale, anchor.scale, fewer), divisorNear(finest.minimum, anchor.minimum, fewer))
+	}
 	return chosen, ok
 }
 
-// unitFor is the half of which value is about the given multiple. It is zero only for a value of zero.
-func unitFor(value, multiple float32) float32 {
-	if value == 0 {
+// divisorNear returns a unit that goes into value a whole number of times: as often as the given one, less fewer.
+func divisorNear(unit, value float32, fewer int) float32 {
+	times := nearestEven(abs(value*reciprocal(unit))) - float32(fewer)
+	if times < 1 {
+		return unit
+	}
+	return float32(math.Copysign(float64(value/times), float64(unit)))
+}
+
+// storedUnit rounds to a half, but never down to zero.
+func storedUnit(unit float32) float32 {
+	if unit == 0 {
 		return 0
 	}
-	half := toHalf(value / multiple)
+	half := toHalf(unit)
 	if half&0x7fff == 0 {
 		half++
 	}

@@ -26,9 +26,9 @@ type quantiser struct {
 	plain, weighted emphasis
 	// How many levels beyond the lowest and the highest a group's extremes are tried. Negative is within them.
 	below, above span
-	refinements  int  // times that the best fit is rounded and refitted again
-	units        span // the multiples that are tried for a block's largest scale, as shares of the limit
-	reach        int  // how far from the nearest multiples others are tried
+	refinements  int // times that the best fit is rounded and refitted again
+	anchorings   int // units that are tried for the sake of a block's most important group
+	reach        int // how far from the nearest multiples others are tried
 }
 
 const superblockWeights = 256

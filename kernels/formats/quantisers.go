@@ -33,32 +33,32 @@ var (
 	quantiserIQ4XS = quantiser{
 		lowest: -127, highest: 113, iq4: true, leastMultiple: -32, greatestMultiple: 31, pack: packIQ4XS,
 		plain: steep, weighted: mild, below: span{-24, 16, 9}, above: span{-16, 16, 7}, refinements: 1,
-		units: span{1, 0.96, 2}, reach: 1,
+		anchorings: 3, reach: 1,
 	}
 	quantiserQ2K = quantiser{
 		highest: 3, minimum: unsignedMinimum, greatestMultiple: 15, pack: packQ2K,
 		plain: emphasis{floor: 0.1, root: true}, weighted: mild,
 		below: span{-0.3, 0.7, 4}, above: span{-0.3, 0.7, 4}, refinements: 2,
-		units: span{0.95, 1.1, 4}, reach: 1,
+		anchorings: 3, reach: 1,
 	}
 	quantiserQ3K = quantiser{
 		lowest: -4, highest: 3, leastMultiple: -32, greatestMultiple: 31, pack: packQ3K,
 		plain: steep, weighted: mild, below: span{-1, 1, 9}, above: span{-0.4, 0.6, 4}, refinements: 1,
-		units: span{1, 0.96, 2}, reach: 1,
+		anchorings: 3, reach: 1,
 	}
 	quantiserQ4K = quantiser{
 		highest: 15, minimum: unsignedMinimum, greatestMultiple: 63, pack: packQ4K,
 		plain: mild, weighted: mild, below: span{-0.5, 0.6, 4}, above: span{-0.5, 0.6, 4}, refinements: 2,
-		units: span{1, 0.98, 3}, reach: 1,
+		anchorings: 3, reach: 1,
 	}
 	quantiserQ5K = quantiser{
 		highest: 31, minimum: unsignedMinimum, greatestMultiple: 63, pack: packQ5K,
 		plain: mild, weighted: mild, below: span{-0.6, 0.5, 4}, above: span{-0.6, 0.5, 4}, refinements: 2,
-		units: span{1, 0.98, 3}, reach: 1,
+		anchorings: 3, reach: 1,
 	}
 	quantiserQ6K = quantiser{
 		lowest: -32, highest: 31, leastMultiple: -128, greatestMultiple: 127, pack: packQ6K,
 		plain: steep, weighted: flat, below: span{-3.5, 0.5, 17}, refinements: 1,
-		units: span{1, 0.99, 2}, reach: 1,
+		anchorings: 3, reach: 1,
 	}
 )

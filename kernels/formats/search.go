@@ -8,7 +8,7 @@ const (
 	// tooLarge is beyond what the largest half scale reaches in any type.
 	tooLarge = 0x1p30
 	// leastImportance, as a share of a group's greatest, keeps a column that calibration never saw from any error.
-	leastImportance = 0x1p-20
+	leastImportance = 0x1p-28
 )
 
 // emphasis says how much more a large weight counts than a small one: floor + weight²/(the group's mean square), or
@@ -101,6 +101,7 @@ func (q *quantiser) search(b *batch, measure measurer) {
 	}
 	for range q.refinements {
 		b.trial = b.best
+		b.forgetBest() // A refit never costs more, and reckons the cost more exactly than the one before.
 		measure(b, true)
 	}
 }

@@ -12,6 +12,7 @@ func formats() {
 	unpackNibblePlanes("Q5K", true)
 	unpackQ6K()
 	levelUnpackers()
+	measurers()
 }
 
 func decode(name string, widen widening) {

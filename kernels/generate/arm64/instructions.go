@@ -16,6 +16,7 @@ var (
 	fmin  = binary("fmin", "4s", 0x4ea0f400)
 	fdiv  = binary("fdiv", "4s", 0x6e20fc00)
 	faddp = binary("faddp", "4s", 0x6e20d400)
+	fcmge = binary("fcmge", "4s", 0x6e20e400)
 	fcmgt = binary("fcmgt", "4s", 0x6ea0e400)
 
 	add       = binary("add", "4s", 0x4ea08400)
@@ -36,6 +37,7 @@ var (
 
 	fabs        = unary("fabs v%d.4s, v%d.4s", 0x4ea0f800)
 	fneg        = unary("fneg v%d.4s, v%d.4s", 0x6ea0f800)
+	frintn      = unary("frintn v%d.4s, v%d.4s", 0x4e218800) // to the nearest whole number, ties to even
 	scvtf       = unary("scvtf v%d.4s, v%d.4s", 0x4e21d800)
 	fcvtns      = unary("fcvtns v%d.4s, v%d.4s", 0x4e21a800) // to the nearest integer, ties to even
 	addv        = unary("addv s%d, v%d.4s", 0x4eb1b800)
@@ -118,6 +120,11 @@ func shiftLeft(lanes string, laneBits int) func(d, n vector, count int) {
 		word(0x4f005400|uint32(laneBits+count)<<16, fmt.Sprintf("shl v%d.%s, v%d.%[2]s, #%[4]d", d, lanes, n, count), d,
 			n)
 	}
+}
+
+// tblFour looks bytes up in the four registers from n on.
+func tblFour(d, n, m vector) {
+	word(0x4e006000, fmt.Sprintf("tbl v%d.16b, {v%d.16b-v%d.16b}, v%d.16b", d, n, n+3, m), d, n, m)
 }
 
 func ushrBytes(d, n vector, count int) {

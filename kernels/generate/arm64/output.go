@@ -68,10 +68,13 @@ func placeSlots(fields *ast.FieldList, offset int) int {
 		kind := types.ExprString(field.Type)
 		for _, name := range field.Names {
 			parts, size := []string{""}, 8
-			if strings.HasPrefix(kind, "[]") {
+			switch {
+			case strings.HasPrefix(kind, "[]"):
 				parts = []string{"_base", "_len", "_cap"}
-			} else if kind == "float32" {
+			case kind == "float32":
 				size = 4
+			case kind == "bool":
+				size = 1
 			}
 			for _, part := range parts {
 				offset = roundUp(offset, size)

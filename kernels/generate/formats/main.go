@@ -38,5 +38,6 @@ func main() {
 	unpackIQ2KL()
 	trellisUnpackers()
 	interleavedUnpackers()
+	measurers()
 	build.Generate()
 }

@@ -68,6 +68,11 @@ func eachWord(value int) operand.Mem { return wordsOf(func(int) int { return val
 
 func eachFloat(value float32) operand.Mem { return eachWord(int(math.Float32bits(value))) }
 
+// floatsOf is a constant vector of eight floats.
+func floatsOf(value func(lane int) float32) operand.Mem {
+	return wordsOf(func(lane int) int { return int(math.Float32bits(value(lane))) })
+}
+
 // moveBits keeps width bits of each byte, moved from one position to another.
 func moveBits(source vector, width, from, to int) vector {
 	switch {
