@@ -37,9 +37,9 @@ func typesOf(model llm.Model) (types []string) {
 }
 
 func TestRealLlamaQuantizeGivesARecipeTheSameTypes(t *testing.T) {
-	recipe := evalstest.File(t, "recipe.txt", `blk\.0\.attn_q=iq4_xs ATTN_K=Q5_K blk\.1\.attn_v=q2_k attn_v=q3_k
+	recipe := evalstest.File(t, "recipe.txt", `blk\.0\.attn_q=iq4_xs ATTN_K=Q5_K blk\.1\.ffn_up=q2_k attn_v=q3_k
 		output\.weight=q6_k down=q4_1 ffn_=q4_k .=q5_1`)
-	for _, family := range []string{"granitemoe", "llama"} {
+	for _, family := range []string{"granitemoe", "llama", "gemma4_text_moe", "qwen3_next"} {
 		ref, file := modeltest.Oracle(t, family, "ref.gguf"), filepath.Join(t.TempDir(), "quantised.gguf")
 		runProgram(t, "llama-quantize", "--tensor-type-file", recipe, ref, file, "Q4_0", "1")
 		models := openGroup(t, ref, "quant:@"+recipe, file).Models
@@ -64,8 +64,9 @@ func TestRealBothFormsOfLlamaImatrixAgree(t *testing.T) {
 		read, err := imatrix.Read(settings.Imatrix)
 		evalstest.Must(t, err)
 		forms = append(forms, read)
-		if warnings := evalstest.KLD(t, settings).Run.Warnings; strings.Contains(strings.Join(warnings, ""), "nothing") {
-			t.Errorf("%s: %q", form, warnings)
+		warnings := strings.Join(evalstest.KLD(t, settings).Run.Warnings, "\n")
+		if strings.Contains(warnings, "the imatrix has nothing") {
+			t.Errorf("%s: %s", form, warnings)
 		}
 	}
 	near := func(a, b float32) bool { return math.Abs(float64(a-b)) <= 1e-6*float64(a) }

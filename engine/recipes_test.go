@@ -51,7 +51,8 @@ func TestWeightedViewsScoreAsTheirFiles(t *testing.T) {
 			"token_embd": "Q4_1", "attn_q": "IQ4_NL", "ffn_down_exps": "Q5_1", "ffn_gate_exps": "Q4_0",
 			"ffn_up_exps": "Q4_0",
 		}},
-		{"deepseek_v3", recipe("^output.w=q5_1 attn_v_b=q4_1"), map[string]string{"output": "Q5_1", "attn_v_b": "Q4_1"}},
+		{"deepseek_v3", recipe("^output.w=q5_1 attn_v_b=q4_1"),
+			map[string]string{"output": "Q5_1", "attn_v_b": "Q4_1"}},
 	} {
 		imatrix := modeltest.GGUF(t, c.family).Imatrix(1)
 		ref := modeltest.Oracle(t, c.family, "ref.gguf")
@@ -65,6 +66,17 @@ func TestWeightedViewsScoreAsTheirFiles(t *testing.T) {
 				t.Errorf("%s takes %d bytes, and its file %d", c.view, got, want)
 			}
 		}
+	}
+}
+
+func TestRankedViewsRoundEachExpertByItsOwnImportance(t *testing.T) {
+	ref := modeltest.Oracle(t, "granitemoe", "ref.gguf")
+	recipe := "quant:@" + evalstest.File(t, "recipe.txt", "_exps=q4_1")
+	settings := evalstest.Brief(t, ref, "prune:6,random+"+recipe, "prune:6,random+tiered:Q4_1,Q4_1,Q4_1")
+	settings.Imatrix, settings.Calibration.Limit = modeltest.GGUF(t, "granitemoe").Imatrix(1).WriteGGUF(), 1
+	folders := evalstest.All(t, settings)
+	if got, want := folders[1].Document.KLD.MeanKLD, folders[0].Document.KLD.MeanKLD; got != want {
+		t.Errorf("the tiers have a mean KLD of %v, and the recipe %v", got, want)
 	}
 }
 

@@ -78,7 +78,7 @@ func (f *flags) addOverrides() {
 	f.add(&data, "data", "`[NAME=]FILE`: the run's data, if it has moved; repeatable")
 	f.add(&calibration, "calibration", "`FILE`: text on which prune: and tiered: rank the experts; repeatable")
 	f.add(&profile, "profile", "`PATH`: the run's profile of experts, if it has moved")
-	f.add(&imatrix, "imatrix", "`FILE`: the importance matrix for the new quant: and tiered: coders (default: the run's)")
+	f.add(&imatrix, "imatrix", "`FILE`: the importance matrix for new quant: and tiered: coders (default: the run's)")
 	f.add(&cache, "ref-cache", "`DIR`: the ref's cache (default: the run's, if it is still there)")
 	f.add(&python, "python", "`PROGRAM`: the Python that runs LiveCodeBench's solutions (default: one on PATH)")
 	f.add(&unconfined, "no-sandbox", "run the models' programs unconfined, with your own rights")

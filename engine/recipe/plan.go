@@ -66,9 +66,9 @@ func (r Rule) check(names []string, tensors map[string]*container.Tensor) error 
 	}
 	switch {
 	case exempt != "":
-		return fmt.Errorf("the pattern %#q matches only tensors that are never quantised, such as %s", r.Pattern, exempt)
+		return fmt.Errorf("the pattern %#q matches only what is never quantised, such as %s", r.Pattern, exempt)
 	case r.Pattern.MatchString(Head):
-		return fmt.Errorf("the pattern %#q matches no tensor: the ref's head is its embedding, %s", r.Pattern, Embedding)
+		return fmt.Errorf("the pattern %#q matches nothing: the ref's head is its embedding, %s", r.Pattern, Embedding)
 	}
 	return fmt.Errorf("the pattern %#q matches no tensor: 'moeval inspect --tensors' lists the ref's", r.Pattern)
 }
@@ -112,14 +112,14 @@ func formatFor(tensor *container.Tensor, asked *formats.Format) (*formats.Format
 	case format == tensor.Format:
 		return format, nil
 	case !asked.CanEncode():
-		return nil, fmt.Errorf("cannot round %s to %s: use F32, its own %s, or one of %s\n"+
+		return nil, fmt.Errorf("cannot round %s to %s: use a float type, or one of %s\n"+
 			"for other types, make the file with llama-quantize and name that",
-			tensor.Name, asked, tensor.Type, Encodable())
-	case columns%format.BlockWeights != 0 || !format.CanEncode():
+			tensor.Name, asked, Encodable())
+	case columns%format.BlockWeights != 0:
 		return nil, fmt.Errorf("%s has rows of %d weights, which are not whole blocks of %s: "+
-			"give it F32 or its own %s, by an earlier rule", tensor.Name, columns, asked, tensor.Type)
+			"give it a float type, by an earlier rule", tensor.Name, columns, asked)
 	case tensor.Format.ByRow() || tensor.Type == "NVFP4":
-		return nil, fmt.Errorf("%s is %s in the ref, which a recipe cannot convert: name the unquantised model as the ref",
+		return nil, fmt.Errorf("%s is %s in the ref, which a recipe cannot convert: use the unquantised model",
 			tensor.Name, tensor.Type)
 	}
 	return format, nil

@@ -26,9 +26,9 @@ func planOf(text string) (Plan, error) {
 }
 
 func TestTheFirstMatchDecides(t *testing.T) {
-	plan, err := planOf("_norm=bf16 odd=BF16\r\nFFN_=q3_k\toutput.weight=Q5_K blk=q8_0\n")
-	const want = "{map[blk.0.attn_output.weight:Q5_1 blk.0.ffn_up_exps.weight:Q3_K] [token_embd.weight] " +
-		"[blk.0.attn_output.weight]}"
+	plan, err := planOf("_norm=bf16 odd=Q4_K\r\nFFN_=q3_k\toutput.weight=Q5_K blk=q8_0\n")
+	const want = "{map[blk.0.attn_output.weight:Q5_1 blk.0.ffn_up_exps.weight:Q3_K blk.0.odd.weight:F16] " +
+		"[token_embd.weight] [blk.0.attn_output.weight blk.0.odd.weight]}"
 	if got := fmt.Sprint(plan); err != nil || got != want {
 		t.Errorf("got %s, %v; want %s", got, err, want)
 	}
