@@ -58,13 +58,27 @@ func BenchmarkDecode(b *testing.B) {
 	})
 }
 
+func benchmarkRow() (values, importance []float32) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range benchmarkWeights {
+		values = append(values, float32(0.02*random.NormFloat64()))
+		importance = append(importance, float32(random.ExpFloat64()))
+	}
+	return values, importance
+}
+
 func BenchmarkEncode(b *testing.B) {
+	values, _ := benchmarkRow()
 	benchmark(b, (*Format).CanEncode, func(f *Format) func() {
-		random := rand.New(rand.NewPCG(1, 2))
-		blocks, values := make([]byte, f.Bytes(benchmarkWeights)), make([]float32, benchmarkWeights)
-		for i := range values {
-			values[i] = float32(0.02 * random.NormFloat64())
-		}
+		blocks := make([]byte, f.Bytes(benchmarkWeights))
 		return func() { f.Encode(blocks, values) }
+	})
+}
+
+func BenchmarkEncodeWeighted(b *testing.B) {
+	values, importance := benchmarkRow()
+	benchmark(b, isSearched, func(f *Format) func() {
+		blocks := make([]byte, f.Bytes(benchmarkWeights))
+		return func() { f.EncodeWeighted(blocks, values, importance) }
 	})
 }

@@ -27,7 +27,7 @@ type Format struct {
 	decode kernel[decoder]  // float types
 	encode kernel[encoder]
 
-	quantiser *quantiser // searches for scales, given an imatrix or if there is no encode
+	quantisers // for the types whose scales are searched for
 
 	unpackRow kernel[rowUnpacker] // in place of unpack, if rows are interleaved
 	decodeRow rowDecoder          // in place of decode, likewise
@@ -117,7 +117,7 @@ func (f *Format) decodeIntegers(destination []float32, source *storedRow) {
 }
 
 // CanEncode reports whether Encode and EncodeWeighted support the format.
-func (f *Format) CanEncode() bool { return f.encode.portable != nil || f.quantiser != nil }
+func (f *Format) CanEncode() bool { return f.encode.portable != nil || f.plain != nil }
 
 // Encode rounds weights to blocks, with the same bytes on every tier and processor.
 //
@@ -144,9 +144,12 @@ func (f *Format) EncodeWeighted(destination []byte, source, importance []float32
 		return
 	}
 	destination = first(destination, blocks*f.BlockBytes)
-	if f.quantiser != nil && (importance != nil || f.encode.portable == nil) {
-		f.quantise(destination, source, importance)
-	} else {
+	switch {
+	case importance != nil && f.weighted != nil:
+		f.weighted.quantise(f, destination, source, importance)
+	case f.plain != nil:
+		f.plain.quantise(f, destination, source, nil)
+	default:
 		f.encode.active()(destination, source)
 	}
 }

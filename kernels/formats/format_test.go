@@ -79,10 +79,12 @@ func TestNoAllocation(t *testing.T) {
 		const weights = 2 * pieceWeights
 		source, values := noise("allocation", f.Bytes(weights)), make([]float32, weights)
 		integers := Integers{make([]int8, weights), values[:weights/2], values[weights/2:]}
+		importance := make([]float32, 256)
 		allocations := testing.AllocsPerRun(50, func() {
 			f.Decode(values, source)
 			if f.CanEncode() {
-				f.Encode(source, values)
+				f.Encode(source, values[:256])
+				f.EncodeWeighted(source, values[:256], importance)
 			}
 			if f.Group > 0 {
 				f.Unpack(integers, source)

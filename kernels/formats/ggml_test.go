@@ -2,6 +2,7 @@ package formats
 
 import (
 	"math"
+	"slices"
 	"testing"
 )
 
@@ -54,13 +55,21 @@ func TestEncodeMatchesGGML(t *testing.T) {
 func TestEncodeKeepsFaultsVisible(t *testing.T) {
 	faults := []uint32{0x7fc00000, 0xffc00000, 0x7f800001, 0x7fffffff, 0x7f800000, 0xff800000}
 	eachCase(t, (*Format).CanEncode, func(t *testing.T, f *Format) {
+		stride := 1
+		if f.plain != nil {
+			stride = f.BlockWeights/2 - 1 // A search is slow.
+		}
 		for _, background := range []float32{0, 0.75} {
 			for _, fault := range faults {
-				for at := range 3 * f.BlockWeights {
+				for at := 0; at < 3*f.BlockWeights; at += stride {
 					values := make([]float32, 3*f.BlockWeights)
 					repeat(values, background)
 					values[at] = math.Float32frombits(fault)
-					for i, value := range decoded(f, encoded(f, values)) {
+					var importance []float32
+					if at%7 == 1 {
+						importance = slices.Repeat([]float32{2}, len(values))
+					}
+					for i, value := range decoded(f, encodedWith(f, values, importance)) {
 						finite := math.Float32bits(value)&magnitudeMask < infinityBits
 						if finite == (i/f.BlockWeights == at/f.BlockWeights) {
 							t.Fatalf("with %#x at %d among %g, weight %d reads %g", fault, at, background, i, value)

@@ -33,6 +33,7 @@ type batch struct {
 	leastMinimum, greatestMinimum float32
 
 	low, high lanes              // each group's least and greatest value
+	foremost  lanes              // the value in its most important column; zero without an imatrix
 	costUnit  [laneCount]float64 // makes the costs of different groups comparable
 	faulty    [laneCount]bool    // the group has a value that no block can hold, and was replaced by zeros
 }

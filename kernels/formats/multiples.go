@@ -65,10 +65,14 @@ func (q *quantiser) chooseUnits(batches []batch, measure measurer) (chosen units
 		limit = q.leastMultiple
 	}
 	finest := units{greatest.scale / limit, greatest.minimum / limit}
+	if q.anchorings == 0 {
+		chosen = storedUnits(finest.scale, finest.minimum)
+		return chosen, chosen.finite()
+	}
 	leastCost := math.Inf(1)
 	try := func(scale, minimum float32) {
-		candidate := units{storedUnit(scale), storedUnit(minimum)}
-		if max(abs(candidate.scale), abs(candidate.minimum)) > math.MaxFloat32 {
+		candidate := storedUnits(scale, minimum)
+		if !candidate.finite() {
 			return
 		}
 		if cost := q.costOfUnits(batches, candidate, measure); cost < leastCost {
@@ -85,11 +89,15 @@ func (q *quantiser) chooseUnits(batches []batch, measure measurer) (chosen units
 // divisorNear returns a unit that goes into value a whole number of times: as often as the given one, less fewer.
 func divisorNear(unit, value float32, fewer int) float32 {
 	times := nearestEven(abs(value*reciprocal(unit))) - float32(fewer)
-	if times < 1 {
+	if value == 0 || times < 1 && fewer > 0 {
 		return unit
 	}
-	return float32(math.Copysign(float64(value/times), float64(unit)))
+	return withSign(value/max(times, 1), unit)
 }
+
+func (u units) finite() bool { return max(abs(u.scale), abs(u.minimum)) <= math.MaxFloat32 }
+
+func storedUnits(scale, minimum float32) units { return units{storedUnit(scale), storedUnit(minimum)} }
 
 // storedUnit rounds to a half, but never down to zero.
 func storedUnit(unit float32) float32 {
@@ -156,3 +164,7 @@ func (q *quantiser) limited(multiple float32) float32 {
 }
 
 func abs(value float32) float32 { return math.Float32frombits(math.Float32bits(value) & magnitudeMask) }
+
+func withSign(value, sign float32) float32 {
+	return float32(math.Copysign(float64(value), float64(sign)))
+}

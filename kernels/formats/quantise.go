@@ -14,21 +14,30 @@ const (
 	signedMinimum
 )
 
-// quantiser describes a type to the search, and how widely to search it.
-type quantiser struct {
+// grid describes what a type can store.
+type grid struct {
 	lowest, highest float32 // levels
 	iq4             bool    // the levels are iq4Values, and not every whole number
 	minimum         minimumKind
 	// A block of 256 stores each group's scale and minimum as a multiple of a half, within these limits.
 	leastMultiple, greatestMultiple float32
 	pack                            func(block []byte, r *rounded)
+}
 
-	plain, weighted emphasis
+// quantiser encodes one type, either with an imatrix or without.
+type quantiser struct {
+	grid
+	effort
+}
+
+// effort says what a search minimises, and how widely it looks.
+type effort struct {
+	emphasis emphasis
 	// How many levels beyond the lowest and the highest a group's extremes are tried. Negative is within them.
 	below, above span
 	refinements  int // times that the best fit is rounded and refitted again
 	anchorings   int // units that are tried for the sake of a block's most important group
-	reach        int // how far from the nearest multiples others are tried
+	reach        int // how many steps from the nearest scale and minimum that can be stored others are tried
 }
 
 const superblockWeights = 256
@@ -48,15 +57,12 @@ type workspace struct {
 var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
 // quantise encodes whole blocks. Each depends only on its own weights and their importance, which may be nil.
-func (f *Format) quantise(destination []byte, source, importance []float32) {
-	q, w := f.quantiser, workspaces.Get().(*workspace)
+func (q *quantiser) quantise(f *Format, destination []byte, source, importance []float32) {
+	w := workspaces.Get().(*workspace)
 	defer workspaces.Put(w)
-	measure, emphasis := evenMeasurer.active(), q.plain
+	measure := evenMeasurer.active()
 	if q.iq4 {
 		measure = iq4Measurer.active()
-	}
-	if importance != nil {
-		emphasis = q.weighted
 	}
 	batches := w.batches[:superblockWeights/(laneCount*f.Group)]
 	for len(source) > 0 {
@@ -65,7 +71,7 @@ func (f *Format) quantise(destination []byte, source, importance []float32) {
 		for i := range batches {
 			b, count := &batches[i], min(len(source), laneCount*f.Group)
 			q.setLimits(b, f.Group)
-			b.load(source[:count], importance, emphasis)
+			b.load(source[:count], importance, q.emphasis)
 			q.search(b, measure)
 			source = source[count:]
 			if importance != nil {
@@ -96,13 +102,8 @@ func (q *quantiser) setLimits(b *batch, groupSize int) {
 // writeSmallBlocks writes up to eight blocks of one group each.
 func (q *quantiser) writeSmallBlocks(blocks []byte, blockBytes int, w *workspace, measure measurer) {
 	b := &w.batches[0]
-	for lane := range laneCount {
-		scale, minimum := toHalf(b.best.scale[lane]), toHalf(b.best.minimum[lane])
-		if !finiteHalf(scale) || !finiteHalf(minimum) {
-			b.faulty[lane], scale, minimum = true, 0, 0
-		}
-		b.trial.scale[lane], b.trial.minimum[lane] = fromHalf(scale), fromHalf(minimum)
-	}
+	q.chooseHalves(b, measure)
+	b.trial = b.best
 	measure(b, false)
 	for lane := range len(blocks) / blockBytes {
 		w.scale, w.minimum = toHalf(b.trial.scale[lane]), toHalf(b.trial.minimum[lane])
@@ -112,6 +113,36 @@ func (q *quantiser) writeSmallBlocks(blocks []byte, blockBytes int, w *workspace
 		q.readCodes(w.codes[:b.size], b, lane)
 		q.pack(blocks[lane*blockBytes:], &w.rounded)
 	}
+}
+
+// chooseHalves replaces the best fits by the cheapest nearby ones that halves can hold.
+func (q *quantiser) chooseHalves(b *batch, measure measurer) {
+	var scales, minimums [laneCount]uint16
+	for lane := range laneCount {
+		scales[lane], minimums[lane] = toHalf(b.best.scale[lane]), toHalf(b.best.minimum[lane])
+		if !finiteHalf(scales[lane]) || !finiteHalf(minimums[lane]) {
+			b.faulty[lane], scales[lane], minimums[lane] = true, 0, 0
+		}
+		b.best.scale[lane], b.best.minimum[lane] = fromHalf(scales[lane]), fromHalf(minimums[lane])
+	}
+	if q.reach == 0 {
+		return
+	}
+	b.forgetBest()
+	for i := -q.reach; i <= q.reach; i++ {
+		for j := -q.reach; j <= q.reach; j++ {
+			for lane := range laneCount {
+				b.trial.scale[lane], b.trial.minimum[lane] = halfNear(scales[lane], i), halfNear(minimums[lane], j)
+			}
+			measure(b, false)
+		}
+	}
+}
+
+// halfNear is the finite half that is some steps further from zero.
+func halfNear(half uint16, steps int) float32 {
+	magnitude := min(max(int(half&0x7fff)+steps, 0), halfInfinity-1)
+	return fromHalf(half&0x8000 | uint16(magnitude))
 }
 
 func finiteHalf(half uint16) bool { return half&halfInfinity != halfInfinity }

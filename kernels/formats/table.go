@@ -19,19 +19,19 @@ var ggmlTable = []*Format{
 	F32, F16, BF16,
 	// Name, ggml's id, bytes and weights in a block, weights per scale, bits of a code, decoder.
 	integerType("Q8_0", 8, 34, 32, 32, 8, unpackQ8_0).encodedBy(encodeQ8_0),
-	integerType("Q5_0", 6, 22, 32, 32, 5, unpackQ5_0).encodedBy(encodeQ5_0).searchedBy(&quantiserQ5_0),
-	integerType("Q5_1", 7, 24, 32, 32, 5, unpackQ5_1).withMinimum().searchedBy(&quantiserQ5_1),
-	integerType("Q4_0", 2, 18, 32, 32, 4, unpackQ4_0).encodedBy(encodeQ4_0).searchedBy(&quantiserQ4_0),
-	integerType("Q4_1", 3, 20, 32, 32, 4, unpackQ4_1).withMinimum().searchedBy(&quantiserQ4_1),
+	integerType("Q5_0", 6, 22, 32, 32, 5, unpackQ5_0).encodedBy(encodeQ5_0).searchedBy(forQ5_0),
+	integerType("Q5_1", 7, 24, 32, 32, 5, unpackQ5_1).withMinimum().searchedBy(forQ5_1),
+	integerType("Q4_0", 2, 18, 32, 32, 4, unpackQ4_0).encodedBy(encodeQ4_0).searchedBy(forQ4_0),
+	integerType("Q4_1", 3, 20, 32, 32, 4, unpackQ4_1).withMinimum().searchedBy(forQ4_1),
 	integerType("Q2_0", 42, 18, 64, 32, 3, unpackQ2_0).encodedBy(encodeQ2_0),
 	integerType("Q1_0", 41, 18, 128, 32, 2, unpackQ1_0),
-	integerType("Q6_K", 14, 210, 256, 16, 6, unpackQ6K).searchedBy(&quantiserQ6K),
-	integerType("Q5_K", 13, 176, 256, 32, 5, unpackQ5K).withMinimum().searchedBy(&quantiserQ5K),
-	integerType("Q4_K", 12, 144, 256, 32, 4, unpackQ4K).withMinimum().searchedBy(&quantiserQ4K),
-	integerType("Q3_K", 11, 110, 256, 16, 3, unpackQ3K).searchedBy(&quantiserQ3K),
-	integerType("Q2_K", 10, 84, 256, 16, 2, unpackQ2K).withMinimum().searchedBy(&quantiserQ2K),
-	integerType("IQ4_NL", 20, 18, 32, 32, 8, unpackIQ4NL).searchedBy(&quantiserIQ4NL),
-	integerType("IQ4_XS", 23, 136, 256, 32, 8, unpackIQ4XS).searchedBy(&quantiserIQ4XS),
+	integerType("Q6_K", 14, 210, 256, 16, 6, unpackQ6K).searchedBy(forQ6K),
+	integerType("Q5_K", 13, 176, 256, 32, 5, unpackQ5K).withMinimum().searchedBy(forQ5K),
+	integerType("Q4_K", 12, 144, 256, 32, 4, unpackQ4K).withMinimum().searchedBy(forQ4K),
+	integerType("Q3_K", 11, 110, 256, 16, 3, unpackQ3K).searchedBy(forQ3K),
+	integerType("Q2_K", 10, 84, 256, 16, 2, unpackQ2K).withMinimum().searchedBy(forQ2K),
+	integerType("IQ4_NL", 20, 18, 32, 32, 8, unpackIQ4NL).searchedBy(forIQ4NL),
+	integerType("IQ4_XS", 23, 136, 256, 32, 8, unpackIQ4XS).searchedBy(forIQ4XS),
 	integerType("IQ3_S", 21, 110, 256, 32, 5, unpackIQ3S),
 	integerType("IQ3_XXS", 18, 98, 256, 32, 7, unpackIQ3XXS),
 	integerType("IQ2_S", 22, 82, 256, 16, 7, unpackIQ2S),
@@ -69,8 +69,8 @@ func (f *Format) encodedBy(encode encoder) *Format {
 	return f
 }
 
-func (f *Format) searchedBy(q *quantiser) *Format {
-	f.quantiser = q
+func (f *Format) searchedBy(q quantisers) *Format {
+	f.quantisers = q
 	return f
 }
 

@@ -89,6 +89,9 @@ func TestEncodeMatchesPortable(t *testing.T) {
 	eachCase(t, (*Format).CanEncode, func(t *testing.T, f *Format) {
 		for _, input := range inputs {
 			for _, blocks := range blockCounts {
+				if f.plain != nil && blocks > 9 {
+					break // A search is slow, and takes no more than eight blocks at once.
+				}
 				values := input[:blocks*f.BlockWeights]
 				var want []byte
 				portably(func() { want = encoded(f, values) })
