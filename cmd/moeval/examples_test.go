@@ -11,6 +11,7 @@ import (
 
 	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/engine/server/servertest"
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/internal/testenv"
@@ -56,7 +57,10 @@ func writeReadersFiles(t *testing.T) {
 	})
 	evalstest.Must(t, err)
 	profiles := readText(t, testenv.Root(t), "results", "kv", "testdata", "version1.json")
+	model := modeltest.GGUF(t, "granitemoe")
 	files := map[string]string{
+		"tiny.gguf":                         readText(t, model.Write()),
+		"imatrix.gguf":                      readText(t, model.Imatrix(1).WriteGGUF()),
 		"hotpotqa.jsonl":                    string(question),
 		"pred/MODEL/hotpotqa.jsonl":         `{"pred": "nine", "answers": ["nine"]}`,
 		"test.jsonl":                        strings.Repeat(chat, 3),
@@ -105,6 +109,11 @@ func standIns(t *testing.T, page string) map[string]string {
 		places["http://gpu1:8000/v1"] = servertest.Start(t, config).URL
 		places["http://gpu2:8000/v1"] = servertest.Start(t, config).URL
 		places["http://gpu2:8000/v1#org/pruned"] = places["http://gpu2:8000/v1"]
+	case "recipes.md":
+		_, rest, _ := strings.Cut(readText(t, page), "```text\n")
+		recipe, _, _ := strings.Cut(rest, "```")
+		put(t, "recipe.txt", []byte(recipe))
+		places["model-BF16.gguf"] = "tiny.gguf"
 	case "campaigns.md":
 		places["llama-server"] = servertest.Program(t, "llama-server")
 	}
