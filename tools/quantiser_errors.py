@@ -13,6 +13,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+
 from format_fixtures import Floats, Type, noise
 
 OUTPUT = Path(__file__).resolve().parent.parent / "kernels/formats/testdata/quantiser_errors.json"

@@ -7,7 +7,7 @@ import "math"
 const (
 	// tooLarge is beyond what the largest half scale reaches in any type.
 	tooLarge = 0x1p30
-	// leastImportance, as a share of a group's greatest, limits the error of a column that calibration never saw.
+	// leastImportance, a share of a group's greatest, lets columns that calibration never saw decide between ties.
 	leastImportance = 0x1p-28
 	// unseen is the importance below which a whole group's is taken for zero.
 	unseen = 0x1p-120

@@ -65,25 +65,24 @@ func (q *quantiser) chooseUnits(batches []batch, measure measurer) (chosen units
 		limit = q.leastMultiple
 	}
 	finest := units{greatest.scale / limit, greatest.minimum / limit}
-	if q.anchorings == 0 {
-		chosen = storedUnits(finest.scale, finest.minimum)
+	chosen = units{storedUnit(finest.scale), storedUnit(finest.minimum)}
+	if q.anchorings == 0 || !chosen.finite() {
 		return chosen, chosen.finite()
 	}
-	leastCost := math.Inf(1)
-	try := func(scale, minimum float32) {
-		candidate := storedUnits(scale, minimum)
+	leastCost := q.costOfUnits(batches, chosen, measure)
+	for fewer := range q.anchorings {
+		candidate := units{
+			storedUnit(divisorNear(finest.scale, anchor.scale, fewer)),
+			storedUnit(divisorNear(finest.minimum, anchor.minimum, fewer)),
+		}
 		if !candidate.finite() {
-			return
+			continue
 		}
 		if cost := q.costOfUnits(batches, candidate, measure); cost < leastCost {
-			chosen, leastCost, ok = candidate, cost, true
+			chosen, leastCost = candidate, cost
 		}
 	}
-	try(finest.scale, finest.minimum)
-	for fewer := range q.anchorings {
-		try(divisorNear(finest.scale, anchor.scale, fewer), divisorNear(finest.minimum, anchor.minimum, fewer))
-	}
-	return chosen, ok
+	return chosen, true
 }
 
 // divisorNear returns a unit that goes into value a whole number of times: as often as the given one, less fewer.
@@ -96,8 +95,6 @@ func divisorNear(unit, value float32, fewer int) float32 {
 }
 
 func (u units) finite() bool { return max(abs(u.scale), abs(u.minimum)) <= math.MaxFloat32 }
-
-func storedUnits(scale, minimum float32) units { return units{storedUnit(scale), storedUnit(minimum)} }
 
 // storedUnit rounds to a half, but never down to zero.
 func storedUnit(unit float32) float32 {
