@@ -101,3 +101,17 @@ func TestFaultsOfRecipesAndImatrices(t *testing.T) {
 		evalstest.Warned(t, scored, "the imatrix has nothing for blk.1.ffn_down.weight, so")
 	}
 }
+
+func TestOwnQuantisersAreACaveat(t *testing.T) {
+	ref := modeltest.Oracle(t, "llama", "ref.gguf")
+	for coder, own := range map[string]bool{
+		"quant:Q4_0": false, "quant:IQ4_NL": true,
+		"quant:@" + evalstest.File(t, "plain.txt", ".=q8_0"): false,
+		"quant:@" + evalstest.File(t, "own.txt", ".=q4_1"):   true,
+	} {
+		caveats := evalstest.KLD(t, evalstest.Brief(t, ref, coder)).Document.Caveats
+		if strings.Contains(strings.Join(caveats, " "), "moeval's own quantisers") != own {
+			t.Errorf("%s has the caveats %q", coder, caveats)
+		}
+	}
+}

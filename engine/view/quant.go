@@ -54,6 +54,15 @@ const superBlock = 256
 
 const lackingWarning = "the imatrix has nothing for %s, so no importance weights the rounding there"
 
+const ownQuantiserWarning = "it is rounded by moeval's own quantisers, which lose less than llama-quantize's: " +
+	"a file of the same types from that program is likely to have a higher KLD"
+
+// roundsOtherwise reports whether a format's codes differ from those that llama-quantize would choose.
+func roundsOtherwise(format *formats.Format, weighted bool) bool {
+	asGGML := []string{"F32", "F16", "BF16", "Q8_0", "Q5_0", "Q4_0", "MXFP4", "Q2_0"}
+	return !slices.Contains(asGGML, format.Name) || weighted && imatrix.Weighs(format)
+}
+
 // rounding counts the matrices that a view would round, and those that it cannot round as it is asked to.
 type rounding struct {
 	importance imatrix.Fitted
@@ -62,6 +71,7 @@ type rounding struct {
 	unfitFormat   *formats.Format
 	fallenBack    map[*formats.Format]int // by the format that was asked for
 	unweighted    []string
+	otherwise     bool // than llama-quantize, for some matrix
 }
 
 func newRounding(evidence Evidence) *rounding {
@@ -87,6 +97,7 @@ func (r *rounding) round(matrix *device.Matrix, asked *formats.Format) {
 	if r.importance != nil && !covered && imatrix.Weighs(format) {
 		r.unweighted = append(r.unweighted, matrix.Name)
 	}
+	r.otherwise = r.otherwise || roundsOtherwise(format, covered)
 	matrix.Source = rounded{matrix.Source, matrix.Columns, format, importance}
 	matrix.Input = device.InputFormat{} // a GGUF file declares none
 	matrix.Format, matrix.Kind = format.Name, tiles.KindOf(format)
@@ -113,6 +124,9 @@ func (r *rounding) report() (warnings []string, err error) {
 	}
 	if r.unweighted != nil {
 		warnings = append(warnings, fmt.Sprintf(lackingWarning, some(r.unweighted)))
+	}
+	if r.otherwise {
+		warnings = append(warnings, ownQuantiserWarning)
 	}
 	return warnings, nil
 }

@@ -29,9 +29,11 @@ func (v View) Convert(ref *container.Set, importance imatrix.Fitted) (_ *contain
 	}
 	converted := &container.Set{Tensors: maps.Clone(ref.Tensors), Metadata: ref.Metadata, Files: ref.Files}
 	var unweighted []string
+	otherwise := false
 	for _, name := range slices.Sorted(maps.Keys(plan.Formats)) {
 		own, covered := importance[name]
 		converted.Tensors[name] = ref.Tensors[name].Converted(plan.Formats[name], own.Row)
+		otherwise = otherwise || roundsOtherwise(plan.Formats[name], covered)
 		// llama-imatrix covers only the layers, unless it is asked for the head too.
 		if importance != nil && !covered && imatrix.Weighs(plan.Formats[name]) && strings.HasPrefix(name, "blk.") {
 			unweighted = append(unweighted, name)
@@ -47,6 +49,9 @@ func (v View) Convert(ref *container.Set, importance imatrix.Fitted) (_ *contain
 	warn(plan.FallenBack, "llama-quantize's fallback type is taken for %s, whose rows are not whole blocks of the "+
 		"recipe's")
 	warn(unweighted, lackingWarning)
+	if otherwise {
+		warnings = append(warnings, ownQuantiserWarning)
+	}
 	return converted, warnings, nil
 }
 
