@@ -223,7 +223,8 @@ func (d *driver) print(out output) error {
 }
 
 func (d *driver) show(p page.Page) error {
-	terminal := plots.Terminal{Colour: wantsColour(d.stdout), Width: widthOf(d.stdout), Path: d.out}
+	width, _ := toldSize(d.stdout)
+	terminal := plots.Terminal{Colour: wantsColour(d.stdout), Width: width, Path: d.out}
 	_, err := io.WriteString(d.stdout, plots.Text(p, terminal))
 	return err
 }

@@ -71,17 +71,18 @@ func describe(output io.Writer, d engine.Description) error {
 		fmt.Fprintf(table, "  %s\t%s\n", label, page.Escape(fmt.Sprintf(format, arguments...)))
 	}
 	fmt.Fprintf(output, "%s\n\n", printable(d.Name))
-	row("Architecture", "%s%s", d.Architecture, when(d.Wrapper != "", " within "+d.Wrapper))
-	row("Container", "%s, %d file%s", d.Container, d.Files, when(d.Files > 1, "s"))
+	row("Architecture", "%s%s", d.Architecture, page.If(d.Wrapper != "", " within "+d.Wrapper))
+	row("Container", "%s, %d file%s", d.Container, d.Files, page.If(d.Files > 1, "s"))
 	row("Layers", "%d of width %d (%s)", len(d.Layers), d.Hidden, mixerKinds(d.Layers))
 	row("Experts", "%s", expertCounts(d.Layers))
 	row("Vocabulary", "%d%s%s%s", d.Vocabulary,
-		when(d.Tokens > 0 && d.Tokens < d.Vocabulary, fmt.Sprintf(" (%d without padding)", d.Tokens)),
-		when(d.TiedHead, ", head tied to the embedding"), when(d.ChatTemplate, ", with a chat template"))
+		page.If(d.Tokens > 0 && d.Tokens < d.Vocabulary, fmt.Sprintf(" (%d without padding)", d.Tokens)),
+		page.If(d.TiedHead, ", head tied to the embedding"), page.If(d.ChatTemplate, ", with a chat template"))
 	if d.Context > 0 {
 		row("Context", "%d tokens", d.Context)
 	}
-	row("Weights", "%s%s", count(d.Weights), when(d.ActiveWeights < d.Weights, ", "+count(d.ActiveWeights)+" active"))
+	row("Weights", "%s%s", count(d.Weights),
+		page.If(d.ActiveWeights < d.Weights, ", "+count(d.ActiveWeights)+" active"))
 	row("Size", "%s of weights, %.2f bits per weight", machine.FormatBytes(d.Bytes),
 		8*float64(d.Bytes)/float64(d.Weights))
 	row("File size", "%s (%s bytes)", page.Size(d.FileBytes), page.Thousands(int(d.FileBytes)))
@@ -89,24 +90,24 @@ func describe(output io.Writer, d engine.Description) error {
 		row(fact.label, "%s", page.Shorten(fact.text, mostOfMetadata))
 	}
 	for index, group := range d.Formats {
-		row(when(index == 0, "Formats"), "%-8s %9s  %5.1f %% of weights", group.Name, machine.FormatBytes(group.Bytes),
-			100*float64(group.Weights)/float64(d.Weights))
+		row(page.If(index == 0, "Formats"), "%-8s %9s  %5.1f %% of weights", group.Name,
+			machine.FormatBytes(group.Bytes), 100*float64(group.Weights)/float64(d.Weights))
 	}
 	if a := d.Activations; a != nil {
-		row("Activations", "%s%s", strings.Join(a.Formats, ", "), when(!a.Rounded, " (not rounded: weights only)"))
+		row("Activations", "%s%s", strings.Join(a.Formats, ", "), page.If(!a.Rounded, " (not rounded: weights only)"))
 	}
 	if len(d.Skipped) == 0 {
 		row("Skipped", "nothing")
 	}
 	for index, group := range d.Skipped {
-		row(when(index == 0, "Skipped"), "%s: %d tensor%s, %s", group.Name, group.Tensors, when(group.Tensors > 1, "s"),
-			machine.FormatBytes(group.Bytes))
+		row(page.If(index == 0, "Skipped"), "%s: %d tensor%s, %s", group.Name, group.Tensors,
+			page.If(group.Tensors > 1, "s"), machine.FormatBytes(group.Bytes))
 	}
 	row("Memory needed", "%s for a ref and a coder, on windows of %d tokens", machine.FormatBytes(d.MemoryBytes),
 		d.MemoryTokens)
 	if f := d.Forecast; f != nil {
 		row("Time needed", "about %s for them on %d tokens, with %d thread%s", roughly(f.Seconds.Auto), f.Tokens,
-			f.Threads, when(f.Threads > 1, "s"))
+			f.Threads, page.If(f.Threads > 1, "s"))
 		row("", "%s with --precision fast, and %s with exact", roughly(f.Seconds.Fast), roughly(f.Seconds.Exact))
 		row("Reading", "%s", reading(f))
 	}
@@ -140,14 +141,7 @@ func reading(f *forecast.Forecast) string {
 	if f.ReadingSeconds < f.Seconds.Auto {
 		return text + ", while the processor works"
 	}
-	return text + ", which holds the run up" + when(f.Waves > 1, "; more --memory would read the weights less often")
-}
-
-func when(condition bool, text string) string {
-	if condition {
-		return text
-	}
-	return ""
+	return text + ", which holds the run up" + page.If(f.Waves > 1, "; more --memory would read the weights less often")
 }
 
 func count(weights int64) string {
@@ -170,7 +164,7 @@ func mixerKinds(layers []engine.LayerDescription) string {
 		}
 	}
 	for index, kind := range kinds {
-		kinds[index] = when(len(kinds) > 1, fmt.Sprintf("%d ", counts[kind])) + kind
+		kinds[index] = page.If(len(kinds) > 1, fmt.Sprintf("%d ", counts[kind])) + kind
 	}
 	return strings.Join(kinds, ", ")
 }
@@ -188,5 +182,5 @@ func expertCounts(layers []engine.LayerDescription) string {
 	}
 	fewest, most := slices.Min(counts), slices.Max(counts)
 	return fmt.Sprintf("%d%s in each of %d layers, %d for a token",
-		fewest, when(most > fewest, fmt.Sprintf(" to %d", most)), len(counts), active)
+		fewest, page.If(most > fewest, fmt.Sprintf(" to %d", most)), len(counts), active)
 }

@@ -41,7 +41,7 @@ func quantizationFacts(d engine.Description) (facts []fact) {
 	add("Quantised by", q.QuantizedBy)
 	if m := q.Imatrix; m != nil {
 		counts := page.Join(", ", number("%d entries", m.Entries), number("%d chunks", m.Chunks))
-		add("Imatrix", cmp.Or(m.File, "used, but not named"), when(m.Dataset != "", "made on "+m.Dataset), counts)
+		add("Imatrix", cmp.Or(m.File, "used, but not named"), page.If(m.Dataset != "", "made on "+m.Dataset), counts)
 	} else if d.Container == "GGUF" {
 		add("Imatrix", "none recorded")
 	}

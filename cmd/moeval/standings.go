@@ -104,7 +104,7 @@ func (s *coderSet) heading() string {
 	if s.Scored == s.AllScored { // as while a later phase runs
 		state = "Measured: "
 	}
-	return state + kld + when(s.hasCosines(), ", and last state cosine")
+	return state + kld + page.If(s.hasCosines(), ", and last state cosine")
 }
 
 // figures has those that the heading names.
@@ -167,7 +167,7 @@ func (s *standings) cells(set *coderSet, width int) []string {
 	labelWidth = min(labelWidth, mostLabel, max(width-markWidth-figureWidths[0]-figureWidths[1], leastLabel))
 	var cells []string
 	for _, coder := range set.Coders {
-		cell := padTo(when(s.isFar(set, coder), farMark), markWidth)
+		cell := padTo(page.If(s.isFar(set, coder), farMark), markWidth)
 		cell += padTo(cutTo(s.labelOf(coder), labelWidth), labelWidth)
 		for index, figure := range set.figures(coder) {
 			cell += padTo("  "+figure, figureWidths[index])
@@ -261,7 +261,7 @@ func (s *standings) forLog() (lines []string) {
 func (s *standings) inOneLine(set *coderSet) string {
 	var rows []string
 	for _, coder := range set.Coders[:min(len(set.Coders), fewInLog)] {
-		name := when(s.isFar(set, coder), farMark+" ") + s.labelOf(coder)
+		name := page.If(s.isFar(set, coder), farMark+" ") + s.labelOf(coder)
 		rows = append(rows, name+" "+strings.Join(set.figures(coder), ", "))
 	}
 	if rest := len(set.Coders) - len(rows); rest > 0 {

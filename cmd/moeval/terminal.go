@@ -78,20 +78,18 @@ func withHubNotices(ctx context.Context, stderr io.Writer) context.Context {
 	return hub.WithNotices(ctx, func(text string) { fmt.Fprintf(stderr, "%snote: %s\n", erase, printable(text)) })
 }
 
-// widthOf is the number of a terminal's columns, and 0 for any other output.
-func widthOf(output io.Writer) (width int) {
+// toldSize is a terminal's number of columns and of lines, and 0 for any other output.
+func toldSize(output io.Writer) (width, height int) {
 	if file, isFile := output.(*os.File); isFile {
-		width, _, _ = term.GetSize(int(file.Fd()))
-	}
-	return max(width, 0)
-}
-
-// sizeOf is that of a terminal. One that does not tell its size is taken to have the usual one.
-func sizeOf(terminal io.Writer) (width, height int) {
-	if file, isFile := terminal.(*os.File); isFile {
 		width, height, _ = term.GetSize(int(file.Fd()))
 	}
-	return cmp.Or(max(width, 0), usualWidth), cmp.Or(max(height, 0), usualHeight)
+	return max(width, 0), max(height, 0)
+}
+
+// sizeOf takes a terminal that does not tell its size to have the usual one.
+func sizeOf(terminal io.Writer) (width, height int) {
+	width, height = toldSize(terminal)
+	return cmp.Or(width, usualWidth), cmp.Or(height, usualHeight)
 }
 
 const usualWidth, usualHeight = 80, 24
