@@ -69,8 +69,7 @@ func ReadFinished(dir string) (Finished, error) {
 
 // isListedAbove reports whether a folder is one of the coders of the run around it.
 func isListedAbove(dir string) bool {
-	dir, _ = filepath.Abs(dir)
-	dir, _ = filepath.EvalSymlinks(dir) // it has just been read
+	_, dir, _ = files.Resolve(dir) // it has just been read
 	outer, _ := readRun(filepath.Dir(dir))
 	isDir := func(coder results.CoderFolder) bool { return coder.Folder == filepath.Base(dir) }
 	return slices.ContainsFunc(outer.Coders, isDir)

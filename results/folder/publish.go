@@ -114,12 +114,9 @@ func (c *Claimed) publish(record results.Run) error {
 
 // startedIn returns the way from a folder to the working directory, or "" if there is none, as between two drives.
 func startedIn(dir string) string {
-	resolve := func(path string) string {
-		path, _ = filepath.Abs(path)
-		path, _ = filepath.EvalSymlinks(path) // "" on an error, which Rel then reports
-		return path
-	}
-	way, _ := filepath.Rel(resolve(dir), resolve("."))
+	_, from, _ := files.Resolve(dir) // "" on an error, which Rel then reports
+	_, to, _ := files.Resolve(".")
+	way, _ := filepath.Rel(from, to)
 	return filepath.ToSlash(way)
 }
 
