@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,10 +19,8 @@ import (
 type addition struct {
 	folder.Finished
 	dir      string
+	given    *flags   // those of add itself
 	insisted []string // settings that get their recorded values, although they were not typed
-	// recalibrated says that --calibration was given, which may be another text than the run's.
-	recalibrated bool
-	reweighted   bool // likewise for --imatrix
 }
 
 // newAdd makes the command add. It runs the command that a folder records, with the folder's settings and other coders.
@@ -47,10 +44,9 @@ func newAdd(defaults task.Settings, typed []string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		a := &addition{Finished: finished, dir: arguments[0], recalibrated: own.option("calibration").Changed}
-		a.reweighted = own.option("imatrix").Changed
+		a := &addition{Finished: finished, dir: arguments[0], given: own}
 		attempt := func() error {
-			f, prepare, err := a.replay(defaults, own)
+			f, prepare, err := a.replay(defaults)
 			if err != nil {
 				return err
 			}
@@ -92,6 +88,11 @@ func (f *flags) addOverrides() {
 	f.reword("json", "print the new coders' result.json in place of the summary")
 }
 
+// overrides reports whether add was given a flag, in place of the run's own value.
+func (a *addition) overrides(name string) bool {
+	return a.given.has(name) && a.given.option(name).Changed
+}
+
 // checking wraps the recorded command's preparer. It first drops the coders that the folder has, and afterwards checks
 // that the ref and the data are the recorded ones.
 func (a *addition) checking(prepare preparer) preparer {
@@ -106,7 +107,11 @@ func (a *addition) checking(prepare preparer) preparer {
 		if err != nil {
 			return nil, err
 		}
-		if err := cmp.Or(a.checkSettings(p), a.checkInputs(ctx, d, p)); err != nil {
+		err = a.checkSettings(p)
+		if err == nil { // since this may read the whole ref
+			err = a.checkInputs(ctx, d, p)
+		}
+		if err != nil {
 			_ = p.Close() // nothing was written
 			return nil, err
 		}

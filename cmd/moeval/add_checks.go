@@ -138,12 +138,12 @@ func (a *addition) checkInputs(ctx context.Context, d *driver, p *plan) error {
 		return fmt.Errorf("the data has changed since the run in %s, "+advice, a.dir, "--data")
 	}
 	if earlier := a.calibration(); earlier != "" && now.Calibration != "" && earlier != now.Calibration &&
-		!a.recalibrated {
+		!a.overrides("calibration") {
 		return fmt.Errorf("the calibration text or the profile has changed since the run in %s, "+advice,
 			a.dir, "--calibration or --profile")
 	}
 	if earlier := a.imatrices(); earlier != nil && now.Imatrix != "" && !slices.Contains(earlier, now.Imatrix) &&
-		!a.reweighted {
+		!a.overrides("imatrix") {
 		return fmt.Errorf("the imatrix has changed since the run in %s, "+advice, a.dir, "--imatrix")
 	}
 	return nil

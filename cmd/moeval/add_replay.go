@@ -58,7 +58,7 @@ func (a *addition) checkSettings(p *plan) error {
 }
 
 // replay returns the recorded command's flags, with the recorded values or else those that add was given.
-func (a *addition) replay(defaults task.Settings, given *flags) (*flags, preparer, error) {
+func (a *addition) replay(defaults task.Settings) (*flags, preparer, error) {
 	f := &flags{Settings: defaults, command: a.Run.Command}
 	var prepare preparer
 	for _, e := range evaluations() {
@@ -69,7 +69,7 @@ func (a *addition) replay(defaults task.Settings, given *flags) (*flags, prepare
 	if !f.has("coder") || len(a.Coders) == 0 {
 		return nil, nil, fmt.Errorf("%s holds a run of %s with no coders to add to", a.dir, a.Run.Command)
 	}
-	for _, o := range given.options {
+	for _, o := range a.given.options {
 		if o.Changed && !f.has(o.Name) {
 			return nil, nil, usagef("--%s has no use in a run of %s", o.Name, a.Run.Command)
 		}
@@ -77,8 +77,8 @@ func (a *addition) replay(defaults task.Settings, given *flags) (*flags, prepare
 	for _, o := range f.options {
 		var values []string
 		var err error
-		if given.has(o.Name) && given.option(o.Name).Changed {
-			values = given.option(o.Name).given()
+		if a.overrides(o.Name) {
+			values = a.given.option(o.Name).given()
 		} else if !slices.Contains(notReplayed, o.Name) && !a.leavesOpen(o.Name) {
 			values, err = a.recordedValues(o)
 		}
