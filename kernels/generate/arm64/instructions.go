@@ -122,9 +122,15 @@ func shiftLeft(lanes string, laneBits int) func(d, n vector, count int) {
 	}
 }
 
-// tblFour looks bytes up in the four registers from n on.
-func tblFour(d, n, m vector) {
-	word(0x4e006000, fmt.Sprintf("tbl v%d.16b, {v%d.16b-v%d.16b}, v%d.16b", d, n, n+3, m), d, n, m)
+// tblWide is tbl for a table of up to four consecutive registers.
+func tblWide(d vector, table []vector, m vector) {
+	if len(table) == 1 {
+		tbl(d, table[0], m)
+		return
+	}
+	last := len(table) - 1
+	text := fmt.Sprintf("tbl v%d.16b, {v%d.16b-v%d.16b}, v%d.16b", d, table[0], table[last], m)
+	word(0x4e000000|uint32(last)<<13, text, d, table[0], m)
 }
 
 func ushrBytes(d, n vector, count int) {

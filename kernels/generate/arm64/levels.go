@@ -9,17 +9,6 @@ var (
 	ushlBytes = binary("ushl", "16b", 0x6e204400)
 )
 
-// tblWide is tbl for a table of up to four consecutive registers.
-func tblWide(d vector, table []vector, m vector) {
-	if len(table) == 1 {
-		tbl(d, table[0], m)
-		return
-	}
-	last := len(table) - 1
-	text := fmt.Sprintf("tbl v%d.16b, {v%d.16b-v%d.16b}, v%d.16b", d, table[0], table[last], m)
-	word(0x4e000000|uint32(last)<<13, text, d, table[0], m)
-}
-
 func dupByte(d, n vector, lane int) {
 	word(0x4e010400|uint32(lane)<<17, fmt.Sprintf("dup v%d.16b, v%d.b[%d]", d, n, lane), d, n)
 }

@@ -56,7 +56,7 @@ func measurers() {
 
 // nearestIQ4 bisects the 16 values. A lane's position is the indices of the four bytes of one entry of a table.
 func nearestIQ4() func(level vector) {
-	table := func(entry func(code int) float32) vector {
+	table := func(entry func(code int) float32) []vector {
 		registers := newVectors(4)
 		for quarter, register := range registers {
 			var words constant
@@ -65,7 +65,7 @@ func nearestIQ4() func(level vector) {
 			}
 			words.into(register)
 		}
-		return registers[0]
+		return registers
 	}
 	values := table(func(code int) float32 { return iq4Levels[code] })
 	bounds := table(func(code int) float32 {
@@ -77,11 +77,11 @@ func nearestIQ4() func(level vector) {
 		position, further, reached := result(and, first, first), newVector(), newVector()
 		for _, step := range steps {
 			add(further, position, step)
-			tblFour(reached, bounds, further)
+			tblWide(reached, bounds, further)
 			fcmge(reached, level, reached)
 			bit(position, further, reached)
 		}
-		tblFour(level, values, position)
+		tblWide(level, values, position)
 	}
 }
 
