@@ -154,17 +154,20 @@ func (c *counter) Select(_ device.Tensor, batch *device.Batch, selection device.
 	c.multiplyFloats(float64(selection.Queries.Rows) * float64(selection.Queries.Width) * meanGroups)
 }
 
-func (c *counter) Recur(_ *device.Batch, rule device.DeltaRule) {
+// recurrence notes the steps of a delta rule or a state-space model, which have the same kernel.
+func (c *counter) recurrence(gates device.Tensor, keySize int) {
 	// Each token decays the state, reads it twice and adds to it. Around that are convolutions, norms and gates.
 	const statePasses, valuePasses = 4, 8
-	c.multiplyFloats(statePasses * float64(rule.Gates.Rows) * float64(rule.Gates.Width) * float64(rule.KeySize))
-	c.goOver(rule.Gates, valuePasses)
+	c.multiplyFloats(statePasses * float64(gates.Rows) * float64(gates.Width) * float64(keySize))
+	c.goOver(gates, valuePasses)
+}
+
+func (c *counter) Recur(_ *device.Batch, rule device.DeltaRule) {
+	c.recurrence(rule.Gates, rule.KeySize)
 }
 
 func (c *counter) Scan(_ *device.Batch, space device.StateSpace) {
-	const statePasses, valuePasses = 4, 8 // as for Recur, whose kernel it has
-	c.multiplyFloats(statePasses * float64(space.Gates.Rows) * float64(space.Gates.Width) * float64(space.KeySize))
-	c.goOver(space.Gates, valuePasses)
+	c.recurrence(space.Gates, space.KeySize)
 }
 
 func (c *counter) RemixStreams(state, _ device.Tensor, _ int) {
