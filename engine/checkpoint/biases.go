@@ -16,7 +16,7 @@ const zeroBiasRule = "zero biases"
 // isSpareBias reports whether an unused tensor is a bias of weights that are there.
 func (c *Checkpoint) isSpareBias(tensor *container.Tensor) bool {
 	stem, isBias := strings.CutSuffix(tensor.Name, ".bias")
-	if !isBias || tensor.Format == nil || tensor.Format.Group > 0 || tensor.Format.ByRow() {
+	if !isBias || tensor.Format == nil || inBlocks(tensor.Format) {
 		return false
 	}
 	return c.tensors[stem+".weight"] != nil || c.packed != nil && c.packed.Has(stem)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/engine/container"
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/packed"
 )
 
@@ -84,7 +85,7 @@ func withMLXSpellings(spellings []string) []string {
 // storedRows returns the rows of a tensor that has so many in the model. EXL3 pads even those that it does not
 // quantise, such as biases.
 func (c *Checkpoint) storedRows(tensor *container.Tensor, rows int) int {
-	padded := (rows + packed.EXL3Side - 1) / packed.EXL3Side * packed.EXL3Side
+	padded := device.Pieces(rows, packed.EXL3Side) * packed.EXL3Side
 	if c.Converter == EXL3 && len(tensor.Shape) > 0 && tensor.Shape[0] == padded {
 		return padded
 	}

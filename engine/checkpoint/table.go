@@ -117,12 +117,12 @@ type transposed struct {
 
 func (transposed) Kind() tiles.Kind { return tiles.Kind{} }
 
-// decodesSlabs reports whether a slab must be decoded before a weight can be picked out of it.
-func (t transposed) decodesSlabs() bool { return t.tensor.Format.Group > 0 || t.tensor.Format.ByRow() }
+// inBlocks reports whether a format must be decoded before a weight can be picked out of it.
+func inBlocks(format *formats.Format) bool { return format.Group > 0 || format.ByRow() }
 
 // HeldBytes is the size of the slab that a stage holds.
 func (t transposed) HeldBytes() int {
-	if t.decodesSlabs() {
+	if inBlocks(t.tensor.Format) {
 		return 2 * formats.F32.Bytes(t.storedRows*t.columns) // decoded, and then held
 	}
 	return t.storedRows * t.rowBytes()
@@ -156,7 +156,7 @@ func (t transposed) Load(stage *device.Stage, bandRow, row, count int, _ bool) e
 // hold returns a slab in a float format: its own, or F32 in place of blocks.
 func (t transposed) hold(stage *device.Stage, slab int) ([]byte, *formats.Format, error) {
 	own, held, weights := t.tensor.Format, t.tensor.Format, t.storedRows*t.columns
-	if t.decodesSlabs() {
+	if inBlocks(own) {
 		held = formats.F32
 	}
 	data, err := stage.Hold(t.plain, slab, held.Bytes(weights), func(data []byte) error {

@@ -10,7 +10,7 @@ import (
 
 // useValues is use for a tensor of floats, whatever its shape.
 func (c *Checkpoint) useValues(tensor *container.Tensor, count int) bool {
-	if tensor.Format != nil && (tensor.Format.Group > 0 || tensor.Format.ByRow()) {
+	if tensor.Format != nil && inBlocks(tensor.Format) {
 		c.Failf("tensor %s has type %s, but a vector must be F32, F16 or BF16", tensor.Name, tensor.Type)
 	}
 	return c.use(tensor, elements(tensor.Shape) == count, []int{count})
