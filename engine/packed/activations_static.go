@@ -116,12 +116,11 @@ func (c calibration) check(stem, ending string, asymmetric bool) error {
 
 // read returns the scales, and their zero points if there are any.
 func (c calibration) read() (scales []float32, zeros []int64, err error) {
-	data := make([]byte, c.scales.Bytes)
-	if err := c.scales.ReadLines(data, 0, 0); err != nil {
+	scratch := make([]byte, c.scales.Bytes)
+	scales = make([]float32, len(scratch)/scaleBytes(c.scales))
+	if err := decodeFrom(c.scales, scales, 0, scratch); err != nil {
 		return nil, nil, err
 	}
-	scales = make([]float32, len(data)/scaleBytes(c.scales))
-	c.scales.Format.Decode(scales, data)
 	for index, stored := range scales {
 		if strings.HasSuffix(c.scales.Name, globalEnding) {
 			scales[index] = 1 / stored

@@ -69,6 +69,16 @@ func carve[T any](scratch *[]T, count int) []T {
 	return part
 }
 
+// decodeFrom decodes a tensor's values from first on.
+func decodeFrom(tensor *container.Tensor, values []float32, first int, scratch []byte) error {
+	data := scratch[:tensor.Format.Bytes(len(values))]
+	if err := tensor.ReadLines(data, first, tensor.Format.BlockBytes); err != nil {
+		return err
+	}
+	tensor.Format.Decode(values, data)
+	return nil
+}
+
 func scaleBytes(scales *container.Tensor) int {
 	if scales.Format != nil {
 		return scales.Format.BlockBytes

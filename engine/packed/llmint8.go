@@ -16,8 +16,11 @@ const llmInt8Warning = "LLM.int8 also rounds each matrix's input to 8 bits, apar
 	"reproduced: only its weights are measured"
 
 func (f *Finder) hasLLMInt8() bool {
+	if f.method != bitsAndBytes {
+		return false
+	}
 	for _, codes := range f.codesOf {
-		if f.method == bitsAndBytes && !f.isFlat(codes.Name) {
+		if !f.isFlat(codes.Name) {
 			return true
 		}
 	}

@@ -181,16 +181,6 @@ func (m *mlx) Load(stage *device.Stage, bandRow, row, count int, integer bool) e
 	return nil
 }
 
-// decodeFrom decodes a tensor's values from first on.
-func decodeFrom(tensor *container.Tensor, values []float32, first int, scratch []byte) error {
-	data := scratch[:tensor.Format.Bytes(len(values))]
-	if err := tensor.ReadLines(data, first, tensor.Format.BlockBytes); err != nil {
-		return err
-	}
-	tensor.Format.Decode(values, data)
-	return nil
-}
-
 // readByteScales gives the scales from a row on, as they apply to the unpacked codes.
 func (m *mlx) readByteScales(scales []float32, row int, scratch []byte) error {
 	const largestNVFP4 = 6 * 448 // the largest code times the largest scale
