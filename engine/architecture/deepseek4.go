@@ -91,12 +91,11 @@ func (v *deepSeekV4Parts) compression(l layer) (tokens int, indexed bool) {
 		compressedSparse:  v.SizeOr(rates.SizeOr(sparseRate, compressedSparse), "compress_rate_csa"),
 		heavilyCompressed: v.SizeOr(rates.SizeOr(heavyRate, heavilyCompressed), "compress_rate_hca"),
 	}
-	listed := v.Has("compress_ratios")
+	v.Ignore("compress_ratios") // layer_types comes first
 	if types := v.perLayer("layer_types", slidingAttention, compressedSparse, heavilyCompressed); types != nil {
 		return byKind[types[l.index]], types[l.index] == compressedSparse
-	} else if !listed {
-		v.Require("compress_ratios")
 	}
+	v.Require("compress_ratios")
 	tokens = v.IntegerAt(l.index, 0, "compress_ratios")
 	return tokens, tokens == sparseRate
 }

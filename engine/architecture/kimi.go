@@ -54,15 +54,15 @@ type kimiParts struct {
 
 // recurrent reads Moonshot's two lists of layers, which count from 1, or transformers' one.
 func (k kimiParts) recurrent(l layer) bool {
-	types, lists := k.perLayer("layer_types", "linear_attention", "full_attention"), k.linear.Has("kda_layers")
+	types, lists := k.perLayer("layer_types", linearAttention, fullAttention), k.linear.Has("kda_layers")
 	recurrent := slices.Contains(k.linear.Integers("kda_layers"), l.index+1)
 	if types != nil && !lists {
-		recurrent = types[l.index] == "linear_attention"
+		recurrent = types[l.index] == linearAttention
 	}
 	full := k.linear.Integers("full_attn_layers")
 	if types == nil && !lists ||
 		full != nil && slices.Contains(full, l.index+1) == recurrent ||
-		types != nil && (types[l.index] == "linear_attention") != recurrent {
+		types != nil && (types[l.index] == linearAttention) != recurrent {
 		k.Failf("layer_types and linear_attn_config do not agree on the kind of layer %d", l.index)
 	}
 	return recurrent

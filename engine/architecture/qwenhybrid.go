@@ -37,7 +37,7 @@ func (b *builder) qwenHybrid(attentionKinds ...string) *qwenHybrid {
 	q := &qwenHybrid{
 		attention: b.partlyRotatedAttention(0.25), taps: b.Size("linear_conv_kernel_dim"),
 		outputGate: device.Activation{Kind: device.SwiGLU},
-		types:      b.perLayer("layer_types", append(attentionKinds, "full_attention", "linear_attention")...),
+		types:      b.perLayer("layer_types", append(attentionKinds, fullAttention, linearAttention)...),
 		interval:   b.SizeOr(4, "full_attention_interval"),
 		delta: checkpoint.DeltaShape{
 			KeyHeads: b.Size("linear_num_key_heads"), ValueHeads: b.Size("linear_num_value_heads"),
@@ -58,7 +58,7 @@ func (b *builder) qwenHybrid(attentionKinds ...string) *qwenHybrid {
 
 func (q *qwenHybrid) recurrent(l layer) bool {
 	if q.types != nil {
-		return q.types[l.index] == "linear_attention"
+		return q.types[l.index] == linearAttention
 	}
 	return (l.index+1)%q.interval != 0
 }
@@ -127,9 +127,9 @@ func qwenHybridFromGGUF(c *checkpoint.Checkpoint) {
 	if recurrent != nil {
 		var types []any
 		for _, linear := range recurrent[:min(len(recurrent), c.Depth())] {
-			kind := "full_attention"
+			kind := fullAttention
 			if linear {
-				kind = "linear_attention"
+				kind = linearAttention
 			}
 			types = append(types, kind)
 		}
