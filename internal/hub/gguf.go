@@ -105,7 +105,7 @@ func withoutLoneMatrix(files []gguf) []gguf {
 
 // LocalGGUFs applies the Hub's choice to the sorted names in a local folder. It returns a file of each model that
 // the folder could stand for, or nothing if it stands for a Hugging Face model.
-func LocalGGUFs(names []string) (chosen []string) {
+func LocalGGUFs(names []string) []string {
 	// An index, or a download's temporary file, shows that safetensors are on their way.
 	unfinished := slices.Contains(names, "config.json") && slices.ContainsFunc(names, func(name string) bool {
 		return strings.Contains(name, ".safetensors") && !strings.HasPrefix(name, "adapter_")
@@ -113,8 +113,13 @@ func LocalGGUFs(names []string) (chosen []string) {
 	if unfinished || !prefersGGUF(names) {
 		return nil
 	}
-	for _, model := range matchGGUFs(findGGUFs(names), "") {
-		// Any shard stands for its model, so that a missing first one is reported by name.
+	return firstOfEach(matchGGUFs(findGGUFs(names), ""), names)
+}
+
+// firstOfEach returns, of the names in which some models were found, the first that belongs to each. Any shard stands
+// for its model, so that a missing first one is reported by name.
+func firstOfEach(models []gguf, names []string) (chosen []string) {
+	for _, model := range models {
 		own := slices.IndexFunc(names, func(name string) bool { return FirstShard(name) == model.file })
 		chosen = append(chosen, names[own])
 	}

@@ -92,10 +92,4 @@ func FirstShard(name string) string { return allShards(files.UncutName(name))[0]
 
 // ModelsAmong returns, of some slash-separated paths, the first that belongs to each GGUF model. It leaves out
 // projectors, importance matrices and draft heads.
-func ModelsAmong(paths []string) (models []string) {
-	for _, model := range wholeModels(findGGUFs(paths)) {
-		own := slices.IndexFunc(paths, func(name string) bool { return FirstShard(name) == model.file })
-		models = append(models, paths[own])
-	}
-	return models
-}
+func ModelsAmong(paths []string) []string { return firstOfEach(wholeModels(findGGUFs(paths)), paths) }
