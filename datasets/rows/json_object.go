@@ -134,11 +134,7 @@ func readObject(s *Stream, source *cursor, place string) (map[string]any, error)
 	} else if o.text == nil {
 		return nil, brokenJSON(line, source.line, "it is cut off, or lacks a comma or a quote")
 	}
-	parse := parseJSON
-	if s.layout.Ordered {
-		parse = parseOrdered
-	}
-	value, err := parse(string(o.text), line)
+	value, err := parseValue(string(o.text), line, s.layout.Ordered)
 	if err != nil {
 		return nil, err
 	}

@@ -135,6 +135,14 @@ func decodeOrdered(decoder *json.Decoder) (any, error) {
 	return object, nil
 }
 
+// parseValue reads JSON whose objects keep the order of their keys only if that is asked for.
+func parseValue(text string, line int, ordered bool) (any, error) {
+	if ordered {
+		return parseOrdered(text, line)
+	}
+	return parseJSON(text, line)
+}
+
 // parseOrdered is parseJSON with Members for objects.
 func parseOrdered(text string, line int) (any, error) {
 	tidied, err := tidyJSON(text, line)

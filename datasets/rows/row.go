@@ -186,18 +186,18 @@ func asLabel(text string) string { return floatLabel.ReplaceAllString(strings.Tr
 
 // Parsed returns the list or object that a string holds as JSON or as Python prints it, which is how tables store
 // one. Any other value is returned as it is.
-func (c Cell) Parsed() any { return c.parsed(parseJSON, false) }
+func (c Cell) Parsed() any { return c.parsed(false) }
 
 // Ordered is Parsed with Members for objects.
-func (c Cell) Ordered() any { return c.parsed(parseOrdered, true) }
+func (c Cell) Ordered() any { return c.parsed(true) }
 
-func (c Cell) parsed(parse func(text string, line int) (any, error), ordered bool) any {
+func (c Cell) parsed(ordered bool) any {
 	text, _ := c.Value.(string)
 	text = strings.TrimSpace(text)
 	if !strings.HasPrefix(text, "[") && !strings.HasPrefix(text, "{") {
 		return c.Value
 	}
-	if value, err := parse(text, 1); err == nil {
+	if value, err := parseValue(text, 1, ordered); err == nil {
 		return value
 	}
 	if value, ok := pythonValue(text, ordered); ok {
