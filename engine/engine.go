@@ -189,9 +189,7 @@ func (o *opener) addCheckpoint(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	for _, file := range files.set.Files {
-		model.WholeBytes += file.Size
-	}
+	model.WholeBytes = files.size()
 	model.Stored = newStored(files, checkpoint.Used())
 	ownText := newText(own)
 	model.StopTokens = ownText.stopTokens()

@@ -115,9 +115,7 @@ func Inspect(ctx context.Context, name string, intent Intent) (d Description, er
 	if at.gguf != "" {
 		d.Container, d.Quantization = "GGUF", quantizationOfGGUF(files.set.Metadata)
 	}
-	for _, file := range files.set.Files {
-		d.FileBytes += file.Size
-	}
+	d.FileBytes = files.size()
 	if loaded, err := files.tokenizer(); err != nil {
 		d.Warnings = append(d.Warnings, err.Error())
 	} else {

@@ -29,6 +29,14 @@ func open(at place) (o opened, err error) {
 	return o, err
 }
 
+// size is the bytes of the files that hold the tensors, as the Hub shows it.
+func (o opened) size() (bytes int64) {
+	for _, file := range o.set.Files {
+		bytes += file.Size
+	}
+	return bytes
+}
+
 func (o opened) path() string { return filepath.Join(o.label, o.gguf) }
 
 // assemble builds a new network on each call, so that a view can change its own.
