@@ -22,7 +22,7 @@ func OfExperts(d experts.Document, saved experts.Profile) []Figure {
 		if len(d.Domains) > 1 && d.DataSource != "sample" {
 			data = page.Count(len(d.Domains), "domain")
 		}
-		facts := "  ·  " + data + ", " + page.Count(d.Tokens, "token") + " in " + page.Count(d.Sequences, "sequence")
+		facts := separator + data + ", " + page.Count(d.Tokens, "token") + " in " + page.Count(d.Sequences, "sequence")
 		return m.shorten(modelName(d.Model), noteStyle, textWidth-noteStyle.Width(facts)) + facts
 	}
 	var figures gallery

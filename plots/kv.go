@@ -17,7 +17,7 @@ import (
 func OfKV(d kv.Document) []Figure {
 	subtitle := func(facts string) func(medium) string {
 		return func(m medium) string {
-			facts := "  ·  " + m.shorten(facts, noteStyle, textWidth*2/3)
+			facts := separator + m.shorten(facts, noteStyle, textWidth*2/3)
 			return m.shorten(modelName(d.Model), noteStyle, textWidth-noteStyle.Width(facts)) + facts
 		}
 	}

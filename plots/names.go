@@ -25,18 +25,12 @@ func modelName(source string) string {
 	return title + " " + short
 }
 
-// lastElement takes the paths of any system, since results travel.
-func lastElement(path string) string {
-	path = strings.TrimRight(path, `/\`)
-	return path[strings.LastIndexAny(path, `/\`)+1:]
-}
-
 // dataName takes a list of sources too.
 func (m medium) dataName(source string) string {
 	if source == "sample" {
 		return "sample data"
 	}
-	return m.shorten(strings.Join(each(strings.Split(source, ", "), lastElement), ", "), noteStyle, 130)
+	return m.shorten(strings.Join(each(strings.Split(source, ", "), page.LastElement), ", "), noteStyle, 130)
 }
 
 // publicNames are distinct, and keep a Hub repository's name whole.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/compare"
+	"github.com/moeval/moeval/results/page"
 )
 
 func meanKLDs(m medium, group compare.Group) *sheet {
@@ -137,7 +138,7 @@ func gradedLabels(m medium, grades compare.Grades, width vg.Length) []string {
 		if end <= 0 {
 			return own
 		}
-		return own + " (" + lastElement(graded.Source[:end]) + ")"
+		return own + " (" + page.LastElement(graded.Source[:end]) + ")"
 	}), width)
 }
 
