@@ -13,8 +13,7 @@ import (
 
 // This file is what follows the verdict in report.md, in the words of a model card.
 
-func (r Result) addCard(p *page.Page, run results.Run, command []string) {
-	sweep := r.Pruning()
+func (r Result) addCard(p *page.Page, sweep Pruning, run results.Run, command []string) {
 	figures := p.Add("Size and quality")
 	figures.Table(page.Card, r.cardTable())
 	figures.Table(page.Card, r.cardDomains())

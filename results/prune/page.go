@@ -53,7 +53,7 @@ func (r Result) Page(run results.Run, commands Commands) page.Page {
 	}
 	sweep.addTables(p.Add("Results"))
 	p.AddFigures()
-	r.addCard(&p, run, commands.Repeat)
+	r.addCard(&p, sweep, run, commands.Repeat)
 	if len(commands.Save) > 0 {
 		var lines []string
 		for _, command := range commands.Save {
