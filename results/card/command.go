@@ -122,6 +122,8 @@ func coderFlags(runs []Run) (lines []string) {
 	return lines
 }
 
+var onOrOff = map[string]string{"true": "on", "false": "off"}
+
 var months = regexp.MustCompile(`^(\d{4}\.\d\d) - (\d{4}\.\d\d)`)
 
 // arguments returns the words of each use of the flag.
@@ -139,7 +141,7 @@ func (f flag) arguments(values []string, files fileNames) (uses [][]string) {
 			use()
 		}
 	case asOnOrOff:
-		use(map[string]string{"true": "on", "false": "off"}[joined])
+		use(onOrOff[joined])
 	case asMonths:
 		if ends := months.FindStringSubmatch(joined); ends != nil {
 			use(ends[1] + "-" + ends[2])

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/results"
+	"github.com/moeval/moeval/results/assemble"
 	"github.com/moeval/moeval/results/card"
 	"github.com/moeval/moeval/results/label"
 	"github.com/moeval/moeval/results/page"
@@ -121,6 +122,10 @@ func (c Comparison) mainFigure(index int) string {
 	return prefix + "mean-kld"
 }
 
+var outcomeOfVerdict = map[string]card.Outcome{
+	Real: card.Beaten, WithinNoise: card.WithinNoise, Identical: card.Identical, Untested: card.Untested,
+}
+
 // result is the group as a card has it.
 func (g Group) result() card.Result {
 	size := card.Size{File: g.RefFileBytes, Weights: g.RefBytes}
@@ -139,9 +144,7 @@ func (g Group) result() card.Result {
 		if pair.Figure != g.RankedBy {
 			continue
 		}
-		outcome := map[string]card.Outcome{
-			Real: card.Beaten, WithinNoise: card.WithinNoise, Identical: card.Identical,
-		}[pair.Verdict]
+		outcome := outcomeOfVerdict[pair.Verdict]
 		forth, back := [2]string{pair.First, pair.Second}, [2]string{pair.Second, pair.First}
 		if pair.Better() != pair.First {
 			forth, back = back, forth
@@ -161,7 +164,8 @@ func (g Group) method() card.Method {
 	m := card.Method{
 		Benchmark: results.CardTitle(g.Benchmark), Data: g.DataSource, OnAnswers: g.Mode == "generate",
 		Generated: g.Mode == "generate" && g.scored(), Probed: g.probes(), ScoreName: g.ScoreName,
-		Sampling: g.Sampling, LlamaCpp: g.Protocol == "llama.cpp", Context: g.Context, Versions: g.Versions,
+		Sampling: g.Sampling, LlamaCpp: g.Protocol == assemble.ProtocolLlamaCpp, Context: g.Context,
+		Versions: g.Versions,
 	}
 	if len(g.Entries) == 0 {
 		return m

@@ -23,8 +23,9 @@ const boundNote = "≥ marks a lower bound from a server's top tokens, not compa
 
 // tables lays one group out. Those for which it has no figures have only the columns that name their rows.
 func (g Group) tables() []page.Table {
-	klds := pairTable(g.Title, MeanKLD, g.labelledPairs(), len(g.Entries))
-	scores := pairTable(g.Title, Score, g.labelledPairs(), len(g.Entries))
+	pairs := g.labelledPairs()
+	klds := pairTable(g.Title, MeanKLD, pairs, len(g.Entries))
+	scores := pairTable(g.Title, Score, pairs, len(g.Entries))
 	tables := []page.Table{g.ranking(), klds}
 	if g.RankedBy == Score {
 		tables = slices.Insert(tables, 1, scores)
