@@ -6,18 +6,17 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/engine/blocks"
-	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/llm"
 )
 
 // activationsOf says what happens to a network's activations, or returns nil. leftAlone is its checkpoint's.
 func activationsOf(network *blocks.Network, leftAlone []string) *llm.Activations {
 	formats := slices.Clone(leftAlone)
-	eachMatrix(network, func(matrix *device.Matrix) {
+	for _, matrix := range network.Matrices() {
 		if matrix.Input.Rounds() && !slices.Contains(formats, matrix.Input.String()) {
 			formats = append(formats, matrix.Input.String())
 		}
-	})
+	}
 	if formats == nil {
 		return nil
 	}

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/engine/container"
 	"github.com/moeval/moeval/engine/imatrix"
 	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/engine/server"
@@ -36,7 +37,7 @@ func Open(ctx context.Context, ref string, coders []string, options llm.Options)
 	o.views, o.evidence = map[int][]view.View{}, view.Evidence{TierPercents: options.TierPercents, Seed: options.Seed}
 	o.Close, o.Rank, o.CheckWrite, o.Write = o.close, o.rank, o.checkWrite, o.write
 	o.View, o.Advice, o.weightsOnly = o.view, o.advice, options.WeightsOnly
-	o.Preview, o.naming = o.preview, options.Naming
+	o.Preview, o.Retyping, o.naming = o.preview, o.retyping, options.Naming
 	if err := o.readImatrix(options.Imatrix, slices.Concat(views...)); err != nil {
 		return nil, err
 	}
@@ -111,6 +112,7 @@ type opener struct {
 	evidence     view.Evidence
 	imatrix      *imatrix.Imatrix // nil unless a view rounds by one
 	imatrixNotes []string
+	asGGUF       map[string]*container.Tensor // see refTensors
 	naming       llm.Naming
 	weightsOnly  bool
 	logits       *logitsRef // nil unless the ref is such a file
@@ -196,12 +198,12 @@ func (o *opener) addCheckpoint(ctx context.Context, name string) error {
 	if at.gguf != "" {
 		o.fromGGUF = append(o.fromGGUF, len(o.Models))
 	} else if len(o.Models) == 0 {
-		o.folderStops = model.StopTokens
+		o.folderStops, o.evidence.FromFolder = model.StopTokens, true
 	}
 	// Settings change the model as much as weights do.
 	model.Fingerprint = digest(model.Fingerprint, checkpoint.Summary())
 	o.noteActivations(&model, checkpoint.LeftAlone)
-	model.Weights, model.Bytes = measure(built.Network)
+	model.Weights, model.Bytes = built.Network.Size()
 	model.FileBytes, model.DropViews = model.Bytes, func() {
 		for _, file := range files.set.Files {
 			file.DropViews()

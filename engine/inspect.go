@@ -151,7 +151,7 @@ func Inspect(ctx context.Context, name string, intent Intent) (d Description, er
 }
 
 func (d *Description) addWeights(network *blocks.Network) {
-	d.Weights, d.Bytes = measure(network)
+	d.Weights, d.Bytes = network.Size()
 	d.ActiveWeights = d.Weights
 	for _, layer := range network.Layers {
 		row := LayerDescription{Kind: layer.Kind()}
@@ -173,13 +173,13 @@ func (d *Description) addWeights(network *blocks.Network) {
 		}
 		d.Layers = append(d.Layers, row)
 	}
-	eachMatrix(network, func(matrix *device.Matrix) {
+	for _, matrix := range network.Matrices() {
 		index := slices.IndexFunc(d.Formats, func(group TensorGroup) bool { return group.Name == matrix.Format })
 		if index < 0 {
 			index, d.Formats = len(d.Formats), append(d.Formats, TensorGroup{Name: matrix.Format})
 		}
 		d.Formats[index].Weights += int64(matrix.Rows) * int64(matrix.Columns)
 		d.Formats[index].Bytes += matrix.Bytes
-	})
+	}
 	slices.SortStableFunc(d.Formats, func(a, b TensorGroup) int { return cmp.Compare(b.Bytes, a.Bytes) })
 }

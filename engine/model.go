@@ -5,10 +5,8 @@ import (
 	"path/filepath"
 
 	"github.com/moeval/moeval/engine/architecture"
-	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/checkpoint"
 	"github.com/moeval/moeval/engine/container"
-	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/tokenizer"
 )
 
@@ -72,24 +70,4 @@ func (o opened) tokenizer() (loaded *tokenizer.Tokenizer, err error) {
 		return nil, fmt.Errorf("%s: %w", o.path(), err)
 	}
 	return loaded, nil
-}
-
-// eachMatrix visits all of a network's weights.
-func eachMatrix(network *blocks.Network, visit func(*device.Matrix)) {
-	for _, matrix := range network.Weights {
-		visit(matrix)
-	}
-	for _, layer := range network.Layers {
-		for _, matrix := range layer.Weights {
-			visit(matrix)
-		}
-	}
-}
-
-// measure returns the number of a network's weights and their stored size.
-func measure(network *blocks.Network) (weights, bytes int64) {
-	eachMatrix(network, func(matrix *device.Matrix) {
-		weights, bytes = weights+int64(matrix.Rows)*int64(matrix.Columns), bytes+matrix.Bytes
-	})
-	return weights, bytes
 }

@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,6 +12,7 @@ import (
 	"github.com/moeval/moeval/engine/view"
 	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/internal/viewname"
+	"github.com/moeval/moeval/kernels/formats"
 )
 
 func (o *opener) addView(name string, views []view.View) error {
@@ -53,47 +54,40 @@ func (o *opener) readImatrix(path string, views []view.View) (err error) {
 
 // fitImatrix checks any imatrix against the ref, once.
 func (o *opener) fitImatrix() (err error) {
-	ref := o.checkpoints[0]
 	if o.imatrix == nil || o.evidence.Importance != nil {
 		return nil
 	}
-	if ref.gguf == "" {
-		return errors.New("an imatrix goes by a GGUF file's tensors and their order of columns, " + o.needsGGUF())
+	fitting := *o.imatrix
+	if o.evidence.FromFolder {
+		fitting.Entries = maps.Clone(fitting.Entries)
+		maps.DeleteFunc(fitting.Entries, func(name string, _ imatrix.Entry) bool { return isRearranged(name) })
 	}
-	if o.evidence.Importance, o.imatrixNotes, err = o.imatrix.Fit(ref.set.Tensors); err != nil {
+	if o.evidence.Importance, o.imatrixNotes, err = fitting.Fit(o.refTensors()); err != nil {
 		return fmt.Errorf("the imatrix is another model's: %w", err)
 	}
 	return nil
 }
 
-func (o *opener) needsGGUF() string {
-	return fmt.Sprintf("and the ref %s is safetensors: name the model's BF16 GGUF file as --ref", o.Models[0].Name)
-}
-
-// sourceOf returns the checkpoint that some views are applied to: the ref, as any recipe among them converts it.
-func (o *opener) sourceOf(views []view.View) (source opened, notes []string, err error) {
-	source = o.checkpoints[0]
+// typesOf returns the formats that any recipe among some views gives the ref's tensors.
+func (o *opener) typesOf(views []view.View) (types map[string]*formats.Format, notes []string, err error) {
 	if !view.AnyRounds(views) {
-		return source, nil, nil
+		return nil, nil, nil
 	}
 	if err := o.fitImatrix(); err != nil {
-		return source, nil, err
+		return nil, nil, err
 	}
 	if index := slices.IndexFunc(views, func(own view.View) bool { return own.Recipe != nil }); index >= 0 {
-		if source.gguf == "" {
-			return source, nil, errors.New("a recipe goes by a GGUF file's tensors, " + o.needsGGUF())
-		}
-		source.set, notes, err = views[index].Convert(source.set, o.evidence.Importance)
+		types, notes, err = views[index].Types(o.refTensors(), o.evidence.Importance)
 	}
-	return source, slices.Concat(o.imatrixNotes, notes), err
+	return types, slices.Concat(o.imatrixNotes, notes), err
 }
 
 func (o *opener) buildView(name string, views []view.View) (model llm.Model, warnings []string, err error) {
-	source, notes, err := o.sourceOf(views)
+	types, notes, err := o.typesOf(views)
 	if err != nil {
 		return model, nil, fmt.Errorf("%s: %w", name, err)
 	}
-	built, checkpoint, err := source.assemble()
+	built, checkpoint, err := o.assembleAs(types, nil)
 	if err != nil {
 		return model, nil, err
 	}
@@ -108,6 +102,7 @@ func (o *opener) buildView(name string, views []view.View) (model llm.Model, war
 	for _, own := range views {
 		if own.Recipe != nil {
 			model.Fingerprint = digest(model.Fingerprint, own.Recipe.Fingerprint())
+			model.Encoding = own.Recipe.Fingerprint()
 			continue
 		}
 		more, err := own.Apply(built.Network, o.evidence)
@@ -123,7 +118,7 @@ func (o *opener) buildView(name string, views []view.View) (model llm.Model, war
 	for _, note := range notes {
 		warnings = append(warnings, name+": "+note)
 	}
-	model.Weights, model.Bytes = measure(built.Network)
+	model.Weights, model.Bytes = built.Network.Size()
 	model.Activations = activationsOf(built.Network, checkpoint.LeftAlone)
 	return model, warnings, nil
 }
@@ -131,21 +126,26 @@ func (o *opener) buildView(name string, views []view.View) (model llm.Model, war
 // rank implements llm.Group.Rank.
 func (o *opener) rank(usage []llm.Usage) error {
 	o.evidence.Usage = usage
+	return o.rebuildViews(func(model int) bool { return o.Models[model].Ranked })
+}
+
+// rebuildViews changes the networks of some views in place, after new evidence.
+func (o *opener) rebuildViews(affected func(model int) bool) error {
 	for index := range o.Models {
-		model := &o.Models[index]
-		if !model.Ranked {
+		if !affected(index) {
 			continue
 		}
-		ranked, warnings, err := o.buildView(model.Name, o.views[index])
+		model := &o.Models[index]
+		rebuilt, warnings, err := o.buildView(model.Name, o.views[index])
 		if err != nil {
 			return err
 		}
-		// What was said of the view before its experts were ranked may no longer hold.
+		// What was said of the view before may no longer hold.
 		o.Warnings = slices.DeleteFunc(o.Warnings, func(warning string) bool {
 			return strings.HasPrefix(warning, model.Name+": ")
 		})
 		o.warn(warnings...)
-		*model.Network, model.Weights, model.Bytes = *ranked.Network, ranked.Weights, ranked.Bytes
+		*model.Network, model.Weights, model.Bytes = *rebuilt.Network, rebuilt.Weights, rebuilt.Bytes
 	}
 	return nil
 }

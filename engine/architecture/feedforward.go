@@ -23,7 +23,8 @@ func (b *builder) gated(l layer, names network, width int, biased bool) *blocks.
 		dense.Up = l.Linear(names.up, width, b.hidden, biased)
 	case l.Has(names.joined):
 		both := l.Projection(names.joined, 2*width, b.hidden, biased)
-		dense.Gate, dense.Up = both.Part(width, nil), both.Part(width, checkpoint.From(width))
+		dense.Gate = both.SplitInto(names.gate).Part(width, nil)
+		dense.Up = both.SplitInto(names.up).Part(width, checkpoint.From(width))
 	default:
 		dense.Gate = l.Linear(names.gate, width, b.hidden, biased)
 		dense.Up = l.Linear(names.up, width, b.hidden, biased)

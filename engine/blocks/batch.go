@@ -23,6 +23,10 @@ type Batch struct {
 	Weighed func(routing device.Routing, norms device.Tensor)
 	// Prior, if set, steers the next mixture's choice.
 	Prior *device.CachePrior
+	// Pinned, if set, is the next mixture's choice, as in device.Routing. Its router then only weighs those experts.
+	Pinned []int32
+	// Absorbs has latent attention multiply head by head, as for a continuation, and as llama.cpp does throughout.
+	Absorbs bool
 	// Mixed, if set, is shown each token mixer's output.
 	Mixed func(device.Tensor)
 }

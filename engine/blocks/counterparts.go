@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/moeval/moeval/engine/device"
 )
@@ -75,6 +76,19 @@ func fits(own, ref int, runs []int32) bool {
 	}
 	last := int(slices.Max(runs))
 	return last >= 0 && (last+1)*own/len(runs) <= ref
+}
+
+// BlockWeights returns the matrices of the token mixer and of the feed-forward network, each with those of its
+// connection to the state.
+func (l *Layer) BlockWeights() (mixer, feedForward []*device.Matrix) {
+	l.eachMatrix(func(matrix *device.Matrix, _ int, place string) {
+		if strings.HasPrefix(place, ".Mixer") {
+			mixer = append(mixer, matrix)
+		} else {
+			feedForward = append(feedForward, matrix)
+		}
+	})
+	return mixer, feedForward
 }
 
 // eachMatrix visits the matrices that the layer's blocks hold, each with the path of fields that leads to it.

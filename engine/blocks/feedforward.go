@@ -106,6 +106,10 @@ func Route(
 	routing := device.Routing{
 		Experts: dev.Indices(input.Rows * router.TopK), Weights: dev.Tensor(input.Rows, router.TopK),
 	}
+	if batch.Pinned != nil {
+		routing.Pinned = true
+		copy(routing.Experts, batch.Pinned)
+	}
 	defer dev.Release(dev.Mark())
 	dev.Route(routing, router.Apply(dev, normalised(dev, input, router.Norm)), router, &batch.Batch, prior)
 	return routing

@@ -57,7 +57,7 @@ func (a *LatentAttention) Forward(dev device.Device, batch *Batch, input device.
 	// Only the latents are remembered.
 	attention.Keys = batch.keep(dev, &a.Latent, latents)
 	attention.Visible = a.Indexer.choose(dev, batch, input, source)
-	if batch.continues() {
+	if batch.continues() || batch.Absorbs {
 		a.attendToLatents(dev, batch, attention, heads)
 	} else {
 		expanded := device.ApplyAll(dev, latents, a.Key, a.Value)

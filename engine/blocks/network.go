@@ -3,7 +3,11 @@
 // and computes only by calling a device.
 package blocks
 
-import "github.com/moeval/moeval/engine/device"
+import (
+	"slices"
+
+	"github.com/moeval/moeval/engine/device"
+)
 
 // Network is a language model, none of whose weights are in memory.
 type Network struct {
@@ -60,6 +64,24 @@ type Residual interface {
 	Read(dev device.Device, batch *Batch, state, input device.Tensor)
 	// Write merges the block's output into the state, and leaves the output as it is.
 	Write(dev device.Device, batch *Batch, state, output device.Tensor)
+}
+
+// Matrices lists all its weights, those outside the layers first.
+func (n *Network) Matrices() []*device.Matrix {
+	all := slices.Clone(n.Weights)
+	for _, layer := range n.Layers {
+		all = append(all, layer.Weights...)
+	}
+	return all
+}
+
+// Size returns the number of its weights, and their stored size.
+func (n *Network) Size() (weights, bytes int64) {
+	for _, matrix := range n.Matrices() {
+		weights += int64(matrix.Rows) * int64(matrix.Columns)
+		bytes += matrix.Bytes
+	}
+	return weights, bytes
 }
 
 // NewState returns scratch for the state of a batch.

@@ -140,9 +140,12 @@ func (c *Checkpoint) Notef(format string, arguments ...any) {
 	c.Notes = append(c.Notes, fmt.Sprintf("%s: %s", c.label, fmt.Sprintf(format, arguments...)))
 }
 
+// ggufLayer is the format of a layer's prefix in GGUF.
+const ggufLayer = "blk.%d."
+
 func (c *Checkpoint) layerPrefix(layer int) string {
 	if c.gguf {
-		return fmt.Sprintf("blk.%d.", layer)
+		return fmt.Sprintf(ggufLayer, layer)
 	}
 	return fmt.Sprintf("%slayers.%d.", c.prefix, layer)
 }

@@ -26,9 +26,24 @@ func (s *Scope) Experts(shape ExpertShape) (experts []device.Gated) {
 			network.Gate = gate(expert)
 		}
 		network.Up, network.Down = up(expert), down(expert)
+		s.numberExpert(network, expert)
 		experts = append(experts, network)
 	}
 	return experts
+}
+
+// numberExpert says where an expert's matrices lie in GGUF. Conversion stacks a folder's, with gate and up apart.
+func (s *Scope) numberExpert(network device.Gated, expert int) {
+	stacks := []Name{stackedGate, stackedUp, stackedDown}
+	for index, linear := range []device.Linear{network.Gate, network.Up, network.Down} {
+		if linear.Weights == nil {
+			continue
+		}
+		linear.Weights.Expert = expert
+		if !s.c.gguf {
+			linear.Weights.Tensor = s.inGGUF(stacks[index])
+		}
+	}
 }
 
 type expertSource func(expert int) device.Linear

@@ -14,8 +14,9 @@ type Stored struct {
 	scope         *Scope
 	role          device.Role
 	name, stem    string
-	table         table // nil after an error
-	rows, columns int   // of the whole stack
+	inGGUF        string // see device.Matrix.Tensor
+	table         table  // nil after an error
+	rows, columns int    // of the whole stack
 	bias          *container.Tensor
 	input         device.InputFormat
 }
@@ -42,7 +43,26 @@ func (s *Scope) Stored(role device.Role, name Name, shape ...int) Stored {
 	case s.c.use(tensor, s.c.fits(tensor, shape) || joinsHeads(role, tensor, shape), shape):
 		stored.name, stored.table = tensor.Name, s.c.plain(tensor, shape)
 	}
-	return stored
+	if s.c.gguf {
+		stored.inGGUF = stored.name
+	}
+	return stored.ConvertedTo(name)
+}
+
+// ConvertedTo names the tensor into which llama.cpp's converter puts the parts that are then taken of a folder's.
+func (s Stored) ConvertedTo(name Name) Stored {
+	if !s.scope.c.gguf {
+		s.inGGUF = s.scope.inGGUF(name)
+	}
+	return s
+}
+
+// SplitInto is ConvertedTo, unless the matrix has a name of its own in GGUF.
+func (s Stored) SplitInto(name Name) Stored {
+	if s.inGGUF != "" {
+		return s
+	}
+	return s.ConvertedTo(name)
 }
 
 // joinsHeads reports whether a stack of [heads, rows, columns] is stored as one matrix, as ik_llama.cpp's converter
@@ -112,7 +132,9 @@ func (s Stored) Part(rows int, order Order) device.Linear { return s.slab(0, s.r
 
 // slab is Part within the rows first to first+length.
 func (s Stored) slab(first, length, rows int, order Order) device.Linear {
-	matrix := &device.Matrix{Name: s.name, Role: s.role, Rows: rows, Columns: s.columns, Input: s.input}
+	matrix := &device.Matrix{
+		Name: s.name, Tensor: s.inGGUF, Role: s.role, Rows: rows, Columns: s.columns, Input: s.input,
+	}
 	s.scope.Weights = append(s.scope.Weights, matrix)
 	if s.scope.c.Failed() {
 		return device.Linear{Weights: matrix}

@@ -92,8 +92,8 @@ func (s *Scope) LatentExpansion(heads, keySize, valueSize, rank int) (key, value
 			s.Stored(device.Projection, latentValue, heads, valueSize, rank).All()
 	}
 	both, period := s.Stored(device.Projection, latentKeyValue, heads*(keySize+valueSize), rank), keySize+valueSize
-	return both.Part(heads*keySize, Interleaved(0, keySize, period)),
-		both.Part(heads*valueSize, Interleaved(keySize, valueSize, period))
+	return both.ConvertedTo(latentKey).Part(heads*keySize, Interleaved(0, keySize, period)),
+		both.ConvertedTo(latentValue).Part(heads*valueSize, Interleaved(keySize, valueSize, period))
 }
 
 // DeltaShape describes a Gated DeltaNet layer.

@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -13,6 +14,8 @@ import (
 type Scope struct {
 	c      *Checkpoint
 	prefix string
+	// ggufPrefix is what the prefix would be in GGUF.
+	ggufPrefix string
 	// Weights lists what has been handed out.
 	Weights []*device.Matrix
 }
@@ -21,7 +24,21 @@ type Scope struct {
 func (c *Checkpoint) Top() *Scope { return &Scope{c: c, prefix: c.prefix} }
 
 // Layer is the scope of one layer.
-func (c *Checkpoint) Layer(layer int) *Scope { return &Scope{c: c, prefix: c.layerPrefix(layer)} }
+func (c *Checkpoint) Layer(layer int) *Scope {
+	return &Scope{c: c, prefix: c.layerPrefix(layer), ggufPrefix: fmt.Sprintf(ggufLayer, layer)}
+}
+
+// inGGUF returns the name that a matrix's tensor usually has in GGUF, or "".
+func (s *Scope) inGGUF(name Name) string {
+	if len(name.gguf) == 0 {
+		return ""
+	}
+	stem, absolute := strings.CutPrefix(name.gguf[0], "/")
+	if !absolute {
+		stem = s.ggufPrefix + stem
+	}
+	return strings.TrimSuffix(stem, ".weight") + ".weight"
+}
 
 // stems lists a name's full spellings, without their endings.
 func (s *Scope) stems(name Name) (stems []string) {

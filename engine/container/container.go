@@ -107,7 +107,8 @@ func (t *Tensor) setShape(extents []uint64) error {
 	return nil
 }
 
-func (t *Tensor) weights() int64 {
+// Weights is the number of its elements.
+func (t *Tensor) Weights() int64 {
 	count := int64(1)
 	for _, extent := range t.Shape {
 		count *= int64(extent)
@@ -123,7 +124,7 @@ func (t *Tensor) ReadLines(data []byte, line, lineBytes int) error {
 
 // Integers reads all of a small tensor of any integer type.
 func (t *Tensor) Integers() ([]int64, error) {
-	data, values := make([]byte, t.Bytes), make([]int64, t.weights())
+	data, values := make([]byte, t.Bytes), make([]int64, t.Weights())
 	err := t.ReadLines(data, 0, 0)
 	for index := range values {
 		values[index] = t.IntegerAt(data, index)
@@ -134,7 +135,7 @@ func (t *Tensor) Integers() ([]int64, error) {
 // IntegerAt returns one element of such a tensor, given all its bytes.
 func (t *Tensor) IntegerAt(data []byte, index int) int64 {
 	var wide [8]byte
-	size := len(data) / int(t.weights())
+	size := len(data) / int(t.Weights())
 	copy(wide[:size], data[index*size:])
 	value, spare := int64(binary.LittleEndian.Uint64(wide[:])), 64-8*size
 	if t.Type[0] == 'I' {

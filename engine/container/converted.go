@@ -17,9 +17,15 @@ func (t *Tensor) Converted(format *formats.Format, importance func(row int) []fl
 		source: t, format: format, importance: importance, columns: columns,
 		sourceBytes: t.Format.Bytes(columns), rowBytes: format.Bytes(columns),
 	}
-	size := t.weights() / int64(columns) * int64(c.rowBytes)
+	size := t.Weights() / int64(columns) * int64(c.rowBytes)
 	file := &File{Path: t.File.Path, Name: t.File.Name, Size: size, reader: c}
 	return &Tensor{Name: t.Name, Shape: t.Shape, Type: format.Name, Format: format, File: file, Bytes: size}
+}
+
+// IsConverted reports whether the tensor came from Converted.
+func (t *Tensor) IsConverted() bool {
+	_, is := t.File.reader.(*converter)
+	return is
 }
 
 // converter is the reader of a converted tensor's file.

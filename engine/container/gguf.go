@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	ggufMagic        = "GGUF"
-	defaultAlignment = 32
+	ggufMagic = "GGUF"
+	// DefaultAlignment is that of tensors in a file which states none, in bytes.
+	DefaultAlignment = 32
 	maxAlignment     = 1 << 30
 
 	// The fewest bytes that a header spends on one entry.
@@ -101,7 +102,7 @@ func (d *decoder) tensor() *Tensor {
 
 // place makes the tensors' offsets count from the start of the file, and checks them.
 func (h *ggufHeader) place(headerBytes int64) error {
-	alignment := int64(defaultAlignment)
+	alignment := int64(DefaultAlignment)
 	if value, given := h.metadata["general.alignment"]; given {
 		alignment, _ = value.(int64)
 		if alignment <= 0 || alignment > maxAlignment || alignment&(alignment-1) != 0 {

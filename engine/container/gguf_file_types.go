@@ -21,3 +21,15 @@ var fileTypes = map[int64]string{
 
 // FileTypeName returns a name such as Q4_K_M, or "" for an unknown value of general.file_type.
 func FileTypeName(id int64) string { return fileTypes[id] }
+
+// FileTypeOf returns the value for a file whose tensors mostly have one type. If there is none, it is Q8_0's.
+func FileTypeOf(tensorType string) int64 {
+	for _, name := range []string{tensorType, tensorType + "_M", tensorType + "_MOE", "Q8_0"} {
+		for id, own := range fileTypes {
+			if own == name {
+				return id
+			}
+		}
+	}
+	return 0
+}

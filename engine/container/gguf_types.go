@@ -43,7 +43,7 @@ func (t *Tensor) setGGMLType(id uint32) error {
 		return t.Errorf("has rows of %d weights, which is no multiple of %s's block of %d; quantise the model again",
 			t.rowLength(), packing.name, packing.weights)
 	}
-	t.Type, t.Bytes = packing.name, t.weights()/packing.weights*packing.bytes
+	t.Type, t.Bytes = packing.name, t.Weights()/packing.weights*packing.bytes
 	if t.Format == nil || t.Bytes == 0 {
 		return nil
 	}
@@ -51,7 +51,7 @@ func (t *Tensor) setGGMLType(id uint32) error {
 		return t.Errorf("has %d rows, but %s interleaves them %d at a time; quantise the model again",
 			t.matrixRows(), t.Type, t.Format.BundleRows)
 	}
-	t.Bytes += t.weights() / t.rowLength() * int64(t.Format.RowHeaderBytes)
+	t.Bytes += t.Weights() / t.rowLength() * int64(t.Format.RowHeaderBytes)
 	return nil
 }
 
@@ -89,7 +89,7 @@ func checkRivalLayouts(file *File, tensors []*Tensor, alignment int64) error {
 		}
 		// Some writers pad the last tensor and some do not.
 		fits := func(bytes int64) bool { return room == bytes || room == roundUp(bytes, alignment) }
-		if fits(tensor.weights()/rival.weights*rival.bytes) && !fits(tensor.Bytes) {
+		if fits(tensor.Weights()/rival.weights*rival.bytes) && !fits(tensor.Bytes) {
 			return tensor.Errorf("has %d bytes where %s takes %d: it is %s, with %d bytes for %d weights; "+
 				"quantise the model with standard llama.cpp", room, tensor.Type, tensor.Bytes, rival.name, rival.bytes,
 				rival.weights)

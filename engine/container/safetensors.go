@@ -145,7 +145,7 @@ func (e *entry) describe(tensor *Tensor, start int64) error {
 			e.offsets, downloadAgain)
 	}
 	tensor.Offset, tensor.Bytes = start+int64(begin), int64(end-begin)
-	if all := tensor.weights() * bits; all%8 != 0 || all/8 != tensor.Bytes {
+	if all := tensor.Weights() * bits; all%8 != 0 || all/8 != tensor.Bytes {
 		return tensor.Errorf("has %d bytes, but %s of shape %v takes %d; save the model again",
 			tensor.Bytes, tensor.Type, tensor.Shape, (all+7)/8)
 	}

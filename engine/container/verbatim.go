@@ -10,11 +10,11 @@ type Entry struct {
 }
 
 // GGUFEntries reads a GGUF file's own metadata in order, for writing it again.
-func (f *File) GGUFEntries() (version uint32, entries []Entry, alignment int64, err error) {
+func (f *File) GGUFEntries() (entries []Entry, alignment int64, err error) {
 	d := newDecoder(f)
-	d.unsigned(4)
-	version, alignment = uint32(d.unsigned(4)), defaultAlignment
-	d.unsigned(8)
+	d.unsigned(8) // the magic and the version
+	d.unsigned(8) // the number of tensors
+	alignment = DefaultAlignment
 	for count := d.unsigned(8); count > 0 && d.err == nil; count-- {
 		entry := Entry{Key: d.name()}
 		start := d.position
@@ -28,7 +28,7 @@ func (f *File) GGUFEntries() (version uint32, entries []Entry, alignment int64, 
 		}
 		entries = append(entries, entry)
 	}
-	return version, entries, alignment, d.err
+	return entries, alignment, d.err
 }
 
 // SetInteger replaces a number, or each of a list of them, in its own type. Other values stay.
@@ -45,6 +45,11 @@ func (e *Entry) SetInteger(value int) {
 	for ; start < len(e.Bytes); start += width {
 		copy(e.Bytes[start:start+width], binary.LittleEndian.AppendUint64(nil, uint64(value)))
 	}
+}
+
+// SetUint32 replaces the value with a number of that type.
+func (e *Entry) SetUint32(value uint32) {
+	e.Bytes = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(nil, typeUint32), value)
 }
 
 // SetText replaces the value with a string.

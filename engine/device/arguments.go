@@ -41,6 +41,8 @@ func ApplyAll(dev Device, input Tensor, linears ...Linear) []Tensor {
 type Routing struct {
 	Experts []int32 // [tokens × TopK], each token's best first
 	Weights Tensor  // [tokens, TopK]
+	// Pinned has Route keep the Experts that are there, and only weigh them.
+	Pinned bool
 }
 
 // Of returns one token's experts.
@@ -69,6 +71,12 @@ type Experts struct {
 	WeighsInputs bool
 	// Norms, if set, gets the norm of each choice's output before its weight is applied: [tokens, TopK].
 	Norms Tensor
+}
+
+// Squares is the sum of the squares of each input of a matrix, over a number of tokens. It lies in the host's memory.
+type Squares struct {
+	Sums   []float32
+	Tokens *int64
 }
 
 // Heads is queries, keys or values on their way to attention.

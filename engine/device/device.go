@@ -135,6 +135,9 @@ type Operations interface {
 	Route(routing Routing, logits Tensor, router *Router, batch *Batch, prior *CachePrior)
 	// AddExperts adds the weighted outputs of each token's experts to sums.
 	AddExperts(sums, input Tensor, experts Experts)
+	// SumInputs has those products, from now on, add the squares of what each listed matrix multiplies to its sums,
+	// token by token. ProjectHeads has its heads' sums end to end. Sums of another length are left alone.
+	SumInputs(sums map[*Matrix]*Squares)
 
 	// These let tokens see earlier ones.
 

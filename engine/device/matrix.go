@@ -19,7 +19,11 @@ const (
 
 // Matrix is [Rows, Columns] weights that stay in their file until they are needed. A vector is one row.
 type Matrix struct {
-	Name          string
+	Name string
+	// Tensor is the name of the GGUF tensor that holds it, or that would after conversion; "" for a vector, or if that
+	// is unknown. Expert is its routed expert's number there, and 0 for other matrices.
+	Tensor        string
+	Expert        int
 	Role          Role
 	Rows, Columns int
 	Format        string     // as users know it: "BF16", "Q4_K"

@@ -13,7 +13,7 @@ type Fitted map[string]Importance
 
 // Importance weights the columns of one tensor. The zero Importance weights none.
 type Importance struct {
-	means             []float32
+	means, counts     []float32
 	slabRows, columns int // of one expert or head
 }
 
@@ -22,7 +22,23 @@ func (i Importance) Row(row int) []float32 {
 	if i.means == nil {
 		return nil
 	}
-	return i.means[row/i.slabRows*i.columns:][:i.columns]
+	return i.Slab(row / i.slabRows)
+}
+
+// Slab is Row for all the rows of one expert or head.
+func (i Importance) Slab(slab int) []float32 {
+	if i.means == nil {
+		return nil
+	}
+	return i.means[slab*i.columns:][:i.columns]
+}
+
+// Tokens is the number of tokens that a row multiplied, or that stands for those if all experts count alike.
+func (i Importance) Tokens(row int) float64 {
+	if len(i.counts) < 2 {
+		return 1
+	}
+	return float64(i.counts[row/i.slabRows%len(i.counts)])
 }
 
 // Fit checks the imatrix against a GGUF model's tensors, and returns what the user should know.
@@ -37,7 +53,7 @@ func (m *Imatrix) Fit(tensors map[string]*container.Tensor) (fitted Fitted, warn
 			continue
 		}
 		outer := len(tensor.Shape) - 2
-		own := Importance{means: entry.Means, slabRows: tensor.Shape[outer], columns: tensor.Shape[outer+1]}
+		own := Importance{entry.Means, entry.Counts, tensor.Shape[outer], tensor.Shape[outer+1]}
 		size := own.columns
 		for _, extent := range tensor.Shape[:outer] {
 			size *= extent

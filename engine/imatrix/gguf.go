@@ -68,15 +68,20 @@ func readEntry(name string, sums, counts *container.Tensor) (entry Entry, err er
 	if slices.ContainsFunc(entry.Counts, isImpossible) {
 		return entry, damaged("%q has a count that is negative or not finite", name)
 	}
-	columns := len(entry.Means) / len(entry.Counts)
-	for index := range entry.Means {
-		if count := entry.Counts[index/columns]; count > 0 {
-			entry.Means[index] /= count
+	entry.Divide()
+	return entry, nil
+}
+
+// Divide turns the sums that stand in the place of Means into those.
+func (e Entry) Divide() {
+	columns := len(e.Means) / len(e.Counts)
+	for index := range e.Means {
+		if count := e.Counts[index/columns]; count > 0 {
+			e.Means[index] /= count
 		} else {
-			entry.Means[index] = 1
+			e.Means[index] = 1
 		}
 	}
-	return entry, nil
 }
 
 func readFloats(tensor *container.Tensor) ([]float32, error) {

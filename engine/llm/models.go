@@ -86,7 +86,9 @@ type Group struct {
 	Write func(ctx context.Context, model int, dir string, progress func(done float64)) (path string, err error)
 	// Preview tells, after Rank, what Write would save. It writes nothing.
 	Preview func(model int) Preview
-	Close   func() error
+	// Retyping is for a ref that the engine runs.
+	Retyping func() Retyping
+	Close    func() error
 }
 
 // LogitsText is the text whose predictions a logits file holds.

@@ -60,8 +60,8 @@ const LongestThinkingMark = 32
 // finalChannel begins gpt-oss's answer. All before it is thinking and headers, whatever <|end|> closes.
 const finalChannel = "<|channel|>final<|message|>"
 
-// blocks are the stretches of a response in which no stop text counts.
-var blocks = append(slices.Clone(ThinkingTags),
+// unstopped are the stretches of a response in which no stop text counts.
+var unstopped = append(slices.Clone(ThinkingTags),
 	[2]string{"<|channel|>analysis", finalChannel}, [2]string{"<|channel|>commentary", finalChannel})
 
 // FirstStop returns the span of the earliest stop text that begins at the byte from or later, outside the
@@ -97,7 +97,7 @@ func beginsBareChannel(text string) bool {
 
 // marks lists every block's opening mark for side 0, and its closing one for 1.
 func marks(side int) (all []string) {
-	for _, block := range blocks {
+	for _, block := range unstopped {
 		all = append(all, block[side])
 	}
 	return all
@@ -132,7 +132,7 @@ func firstOpening(text string, from, to int) (int, [2]string) {
 		if at > 0 && strings.ContainsRune("\"'`", rune(text[at-1])) {
 			continue
 		}
-		for _, block := range blocks {
+		for _, block := range unstopped {
 			if strings.HasPrefix(text[at:], block[0]) || at < lastWord && strings.HasPrefix(block[0], text[at:]) {
 				return at, block
 			}
@@ -160,7 +160,7 @@ func ClosesUnopened(text string) bool {
 // BeginsThinking reports whether a response begins with a block that is not empty.
 func BeginsThinking(text string) bool {
 	text = strings.TrimSpace(text)
-	for _, block := range blocks {
+	for _, block := range unstopped {
 		if rest, found := strings.CutPrefix(text, block[0]); found {
 			return !strings.HasPrefix(strings.TrimSpace(rest), block[1])
 		}

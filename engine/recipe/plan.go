@@ -30,7 +30,7 @@ func (r Recipe) Plan(tensors map[string]*container.Tensor) (Plan, error) {
 	plan := Plan{Formats: map[string]*formats.Format{}}
 	for _, name := range names {
 		tensor := tensors[name]
-		if !isQuantised(tensor) {
+		if !IsQuantised(tensor) {
 			continue
 		}
 		first := slices.IndexFunc(r, func(rule Rule) bool { return rule.Pattern.MatchString(name) })
@@ -38,7 +38,7 @@ func (r Recipe) Plan(tensors map[string]*container.Tensor) (Plan, error) {
 			plan.Unmatched = append(plan.Unmatched, name)
 			continue
 		}
-		format, err := formatFor(tensor, r[first].Format)
+		format, err := FormatFor(tensor, r[first].Format)
 		if err != nil {
 			return Plan{}, err
 		}
@@ -59,7 +59,7 @@ func (r Rule) check(names []string, tensors map[string]*container.Tensor) error 
 		if !r.Pattern.MatchString(name) {
 			continue
 		}
-		if isQuantised(tensors[name]) || tensors[name].Format == r.Format {
+		if IsQuantised(tensors[name]) || tensors[name].Format == r.Format {
 			return nil
 		}
 		exempt = name
@@ -83,7 +83,8 @@ const (
 var neverQuantised = regexp.MustCompile(`_norm\.weight|ffn_gate_inp\.weight|ffn_gate_tid2eid|ssm_conv1d|` +
 	`shortconv\.conv|indexer\.[qk]_proj|altup|laurel|per_layer_model_proj|position_embd|token_types`)
 
-func isQuantised(tensor *container.Tensor) bool {
+// IsQuantised reports whether llama-quantize would change a tensor's type.
+func IsQuantised(tensor *container.Tensor) bool {
 	isMatrix := len(tensor.Shape) > 1 && slices.Max(tensor.Shape[:len(tensor.Shape)-1]) > 1
 	return isMatrix && tensor.Format != nil && tensor.Bytes > 0 && strings.HasSuffix(tensor.Name, "weight") &&
 		!neverQuantised.MatchString(tensor.Name)
@@ -99,8 +100,8 @@ func Fallback(format *formats.Format) *formats.Format {
 	return fallback
 }
 
-// formatFor returns the format in which a tensor is written, if another or the same is asked for.
-func formatFor(tensor *container.Tensor, asked *formats.Format) (*formats.Format, error) {
+// FormatFor returns the format in which a tensor is written, if another or the same is asked for.
+func FormatFor(tensor *container.Tensor, asked *formats.Format) (*formats.Format, error) {
 	columns, format := tensor.Shape[len(tensor.Shape)-1], asked
 	if fallback := Fallback(asked); columns%asked.BlockWeights != 0 && fallback != nil {
 		format = fallback

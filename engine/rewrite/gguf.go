@@ -1,7 +1,6 @@
 package rewrite
 
 import (
-	"encoding/binary"
 	"fmt"
 	"slices"
 
@@ -31,7 +30,7 @@ func (p *planner) addGGUF() error {
 		}
 	}
 	for _, shard := range slices.Backward(p.Set.Files) {
-		version, entries, alignment, err := shard.GGUFEntries()
+		entries, alignment, err := shard.GGUFEntries()
 		if err != nil {
 			return err
 		}
@@ -42,7 +41,7 @@ func (p *planner) addGGUF() error {
 			entries = p.described(entries)
 		}
 		p.GGUF = p.markedFile(shard.Name) // the first shard comes last
-		p.files = append(p.files, file{p.GGUF, ggufPieces(version, entries, p.tensors[shard], alignment)})
+		p.files = append(p.files, file{p.GGUF, ggufPieces(entries, p.tensors[shard], alignment)})
 	}
 	return nil
 }
@@ -74,30 +73,16 @@ func (p *planner) updateEntry(entry *container.Entry, tensors int) {
 	}
 }
 
-func ggufPieces(version uint32, entries []container.Entry, tensors []tensor, alignment int64) []piece {
-	order := binary.LittleEndian
-	text := func(header []byte, text string) []byte {
-		return append(order.AppendUint64(header, uint64(len(text))), text...)
-	}
+func ggufPieces(entries []container.Entry, tensors []tensor, alignment int64) []piece {
 	zeros := make([]byte, alignment)
-	padding := func(bytes int64) piece { return literal(zeros[:-bytes&(alignment-1)]) }
-
-	header := order.AppendUint32([]byte("GGUF"), version)
-	header = order.AppendUint64(order.AppendUint64(header, uint64(len(tensors))), uint64(len(entries)))
-	for _, entry := range entries {
-		header = append(text(header, entry.Key), entry.Bytes...)
-	}
+	var listed []*container.Tensor
 	var data []piece
-	offset := int64(0)
 	for _, t := range tensors {
-		header = order.AppendUint32(text(header, t.name), uint32(len(t.shape)))
-		for _, size := range slices.Backward(t.shape) {
-			header = order.AppendUint64(header, uint64(size))
-		}
-		header = order.AppendUint64(order.AppendUint32(header, t.origin.GGMLType()), uint64(offset))
 		bytes := total(t.pieces)
-		data = append(append(data, t.pieces...), padding(bytes))
-		offset += bytes + padding(bytes).bytes
+		listed = append(listed, &container.Tensor{
+			Name: t.name, Shape: t.shape, Type: t.origin.Type, Format: t.origin.Format, Bytes: bytes,
+		})
+		data = append(append(data, t.pieces...), literal(zeros[:container.Padded(bytes, alignment)-bytes]))
 	}
-	return append([]piece{literal(header), padding(int64(len(header)))}, data...)
+	return append([]piece{literal(container.GGUFHeader(entries, listed, alignment))}, data...)
 }

@@ -1,5 +1,5 @@
-// Package rewrite saves a checkpoint with fewer experts, in the same container and weight formats. It copies
-// stored bytes and decodes no weight.
+// Package rewrite saves a changed checkpoint. New keeps fewer experts, in the same container and weight formats: it
+// copies stored bytes and decodes no weight. Retype gives a GGUF model's tensors other types.
 //
 // A Plan lists every output file as pieces, which are new bytes or ranges of the source. Making one reads only
 // headers and small files, and finds every cause for refusal.

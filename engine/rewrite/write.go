@@ -61,7 +61,7 @@ func (p *Plan) Write(
 		_ = os.Remove(lock.Name())
 	}
 	out := &meter{ctx: ctx, total: p.Bytes(), progress: progress}
-	buffer := bufio.NewWriterSize(out, int(min(bufferBytes, out.total)))
+	buffer := out.newBuffer()
 	for _, f := range p.files {
 		if err := out.writeFile(buffer, filepath.Join(staging, filepath.FromSlash(f.name)), f.pieces); err != nil {
 			return err
@@ -73,7 +73,7 @@ func (p *Plan) Write(
 	for _, f := range p.files {
 		top, _, _ := strings.Cut(f.name, "/") // the entry of the folder that holds the file
 		if path := filepath.Join(target, top); !slices.Contains(made, path) {
-			if _, err := os.Lstat(path); err == nil { // the folder was empty, but copying can take hours
+			if _, err := os.Lstat(path); err == nil { // it was not there, but copying can take hours
 				return fmt.Errorf("%s was put there meanwhile, and is not replaced: name a new or empty folder", path)
 			}
 			if err := os.Rename(filepath.Join(staging, top), path); err != nil {
@@ -99,7 +99,7 @@ func clearAbandoned(staging string) bool {
 // meter writes to one file after another, until it is cancelled, and reports its progress through all of them.
 type meter struct {
 	ctx         context.Context
-	file        *os.File
+	target      io.Writer
 	done, total int64
 	progress    func(done float64)
 }
@@ -108,7 +108,7 @@ func (m *meter) Write(data []byte) (int, error) {
 	if err := m.ctx.Err(); err != nil {
 		return 0, err
 	}
-	written, err := m.file.Write(data)
+	written, err := m.target.Write(data)
 	m.done += int64(written)
 	if m.progress != nil {
 		m.progress(float64(m.done) / float64(m.total))
@@ -116,23 +116,32 @@ func (m *meter) Write(data []byte) (int, error) {
 	return written, err
 }
 
+func (m *meter) newBuffer() *bufio.Writer {
+	return bufio.NewWriterSize(m, int(min(bufferBytes, m.total)))
+}
+
 // writeFile copies pieces through a buffer that writes to the meter.
 func (m *meter) writeFile(buffer *bufio.Writer, path string, pieces []piece) (err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	m.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, m.file.Close()) }()
+	defer func() { err = errors.Join(err, file.Close()) }()
+	m.target = file
+	if err := copyPieces(buffer, pieces); err != nil {
+		return err
+	}
+	return file.Sync()
+}
+
+func copyPieces(buffer *bufio.Writer, pieces []piece) error {
 	for _, p := range pieces {
 		if _, err := buffer.ReadFrom(io.NewSectionReader(p.from, p.offset, p.bytes)); err != nil {
 			return err
 		}
 	}
-	if err := buffer.Flush(); err != nil {
-		return err
-	}
-	return m.file.Sync()
+	return buffer.Flush()
 }

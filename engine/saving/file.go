@@ -34,7 +34,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 var ErrDamaged = errors.New("is damaged")
 
 // Bytes shows values as a block, without copying them.
-func Bytes[T float32 | int32](values []T) []byte {
+func Bytes[T float32 | int32 | int64](values []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 4*len(values))
 }
 

@@ -20,8 +20,11 @@ type fork struct {
 const forkTokens = 32768
 
 // forkCount is the number of forks that a job ends with: for each coder, its embedding, its analysed layers
-// and its head.
+// and its head. A job that probes has at most one for each site.
 func (j *Job) forkCount() int {
+	if j.probes != nil {
+		return siteCount(j.Models[0].Network)
+	}
 	if j.Analysis == nil || !j.Analysis.Attribute {
 		return 0
 	}
@@ -67,6 +70,14 @@ func (f *forks) advance(layer int) {
 	if f == nil {
 		return
 	}
+	f.each(func(w *wave, p *pass) {
+		w.mix(p, layer)
+		w.feed(p, layer)
+	})
+}
+
+// each has the ref compute something for every fork so far. It is given several at a time, as one pass.
+func (f *forks) each(compute func(*wave, *pass)) {
 	ref := f.passes[0]
 	together := max(forkTokens/ref.state.Rows, 1)
 	for first := 0; first < len(f.started); first += together {
@@ -82,27 +93,34 @@ func (f *forks) advance(layer int) {
 		mark := f.dev.Mark()
 		w := &wave{dev: f.dev, first: f.first, places: f.places}
 		w.input = f.dev.Tensor(p.state.Rows, ref.Network.Hidden)
-		w.mix(p, layer)
-		w.feed(p, layer)
+		compute(w, p)
 		f.dev.Release(mark)
 	}
 }
 
 // finish starts the forks of the coders' heads, and returns every fork's head. It needs the ref's last state.
-func (f *forks) finish() (heads []device.Head) {
-	ref := f.passes[0]
-	finish := func(model Model, state device.Tensor) {
-		heads = append(heads, f.wave.finish(&pass{Model: model, batch: ref.batch, state: state}))
-	}
-	for index := range f.started {
-		finish(ref.Model, f.statesOf(index, 1))
-	}
+func (f *forks) finish() []device.Head {
+	heads := f.refHeads()
 	for index, coder := range f.passes[1:] {
-		state := f.add(coder, f.measurement(index).HeadKLDSums)
-		f.copyRows(state, ref.state)
-		finish(coder.Model, state)
+		heads = append(heads, f.addHead(coder, f.measurement(index).HeadKLDSums))
 	}
 	return heads
+}
+
+// refHeads takes every fork so far to the input of the ref's head.
+func (f *forks) refHeads() (heads []device.Head) {
+	ref := f.passes[0]
+	for index := range f.started {
+		heads = append(heads, f.wave.finish(&pass{Model: ref.Model, batch: ref.batch, state: f.statesOf(index, 1)}))
+	}
+	return heads
+}
+
+// addHead starts a fork that takes the ref's last state to a coder's head.
+func (f *forks) addHead(coder *pass, kldSums []float64) device.Head {
+	ref, state := f.passes[0], f.add(coder, kldSums)
+	f.copyRows(state, ref.state)
+	return f.wave.finish(&pass{Model: coder.Model, batch: ref.batch, state: state})
 }
 
 // score sums each fork's divergence from the ref.

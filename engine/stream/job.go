@@ -7,8 +7,9 @@
 // tokens. A wave's figures go into an accumulator, which the runner adds to the job's, and saves so that an
 // interrupted job can resume.
 //
-// There are three kinds of job. Plan.Run compares coders with the ref, and with an Analysis also finds the layers
-// where the error arises. Profiler.Run records one model's routing. Lookup.Run returns one model's predictions.
+// Plan.Run compares coders with the ref, and with an Analysis also finds the layers where the error arises. The other
+// kinds of job take one model: Profiler.Run records its routing, Lookup.Run returns its predictions, InputSummer.Run
+// sums its matrices' inputs, and Prober.Run finds what rounding each of its blocks costs.
 //
 // Every figure is summed in an order that depends on its own sequence alone, so threads and waves do not change a bit
 // of it.
@@ -31,6 +32,8 @@ type Model struct {
 	Shared  int
 	Caching *Caching // may be nil
 	Remote  bool     // its weights come over a network each time that they are read
+	// Encoding, unless it is empty, says that its weights are encoded each time that they are read, and identifies how.
+	Encoding string
 	// IsControl says that it is the ref under a coder's settings. It comes after the coders, and is only scored:
 	// no Sequence has a Search or a Best for it.
 	IsControl bool
@@ -102,9 +105,12 @@ type Job struct {
 
 	Options
 
+	// compute is what a wave does; nil for a comparison.
+	compute func(*wave)
 	// See PlanProfile. usageBytes is the size of a sequence's usage of all layers.
-	profiles, traces bool
-	usageBytes       int
+	traces     bool
+	usageBytes int
+	probes     []Probe // see PlanProbes
 	// others is the number of coders in the other part of a job that was split: see planParts.
 	others int
 	// spareTileTokens is how many more than leastTileTokens there is room for: see widenTiles.

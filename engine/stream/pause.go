@@ -53,6 +53,9 @@ func (w *wave) carried(valuesOf func(device.Tensor) []float32) (blocks [][]byte)
 			}
 		}
 	}
+	for _, layer := range w.inputs {
+		blocks = append(blocks, saving.Bytes(layer.Sums), saving.Bytes(layer.Tokens))
+	}
 	if w.forks != nil {
 		blocks = append(blocks, saving.Bytes(valuesOf(w.forks.statesOf(0, len(w.forks.started)))))
 	}

@@ -101,8 +101,8 @@ func (p *Plan) Waves() int { return len(p.waves) }
 func (j *Job) Rehearse(dev device.Device) { newWave(dev, j, 0, len(j.Sequences)).run() }
 
 func (w *wave) rehearse() {
-	if w.job.profiles {
-		w.profile()
+	if w.job.compute != nil {
+		w.job.compute(w)
 	} else {
 		w.run()
 	}
@@ -151,6 +151,9 @@ func WaveTokens(threads, experts, topK int) int {
 // preferredTokens is the size of wave beyond which nothing is gained. Weights that stay in the
 // system's cache are cheap to read again, and only need enough tokens to repay unpacking them.
 func (j *Job) preferredTokens() int {
+	if j.probes != nil { // which are encoded for each wave
+		return math.MaxInt32
+	}
 	tokens, largest := WaveTokens(j.Threads, 0, 0), int64(0)
 	for _, model := range j.Models {
 		var bytes int64
@@ -163,7 +166,7 @@ func (j *Job) preferredTokens() int {
 			}
 		}
 		largest = max(largest, bytes)
-		if model.Remote {
+		if model.Remote || model.Encoding != "" {
 			return math.MaxInt32
 		}
 	}

@@ -74,7 +74,7 @@ func newUsage(experts int, predicted bool) Usage {
 // for PlanWith.
 func (j *Job) PlanProfile(trace bool, omitted Size) (*Profiler, error) {
 	job, experts := *j, 0
-	job.profiles, job.traces, job.RefCache = true, trace, nil
+	job.compute, job.traces, job.RefCache = (*wave).profile, trace, nil
 	if job.choices() == 0 {
 		return nil, fmt.Errorf("%s is a dense model: it has no experts", j.Models[0].Name)
 	}

@@ -14,6 +14,9 @@ type accumulator struct {
 	Measurements []Measurement `saved:"Measurements"`
 	Routes       []Routes      `saved:"Routes"`
 	Predictions  []Prediction  `saved:"Findings"`
+	Sites        []Site        `saved:"Sites"`
+	// Inputs are running sums, for each layer. A wave has its own outside its accumulator: see wave.inputs.
+	Inputs []inputSums `saved:"Inputs"`
 }
 
 // finished is the saved state of the sequences that are done, which are the job's first.
@@ -34,6 +37,9 @@ func (f *finished) Lists() []any {
 	}
 	for index := range f.Accumulator.Routes {
 		lists = append(lists, f.Accumulator.Routes[index].Lists()...)
+	}
+	for index := range f.Accumulator.Inputs {
+		lists = append(lists, &f.Accumulator.Inputs[index].Sums)
 	}
 	return lists
 }
@@ -62,6 +68,9 @@ func (p *Plan) newRunner(label string, identity ...any) *runner {
 	j := p.job
 	for _, model := range j.Models {
 		identity = append(identity, model.Name)
+		if model.Encoding != "" {
+			identity = append(identity, model.Encoding)
+		}
 		if model.Caching != nil {
 			identity = append(identity, model.Caching.Capacity, model.Caching.Warm)
 		}
@@ -173,6 +182,10 @@ func (r *runner) merge(w *wave) {
 		}
 	}
 	whole.Predictions = append(whole.Predictions, w.Predictions...)
+	for index, site := range w.Sites {
+		at(&whole.Sites, index).add(site, places)
+	}
+	whole.Inputs = w.inputs
 	r.done.Count = w.end()
 }
 
@@ -185,7 +198,11 @@ func (r *runner) finishedBytes() int64 {
 	if r.job.traces {
 		perToken = TraceBytes * r.job.choices()
 	}
-	return int64(perToken) * int64(r.job.tokens(0, r.done.Count))
+	bytes := int64(perToken) * int64(r.job.tokens(0, r.done.Count))
+	for _, layer := range r.done.Accumulator.Inputs {
+		bytes += 4 * int64(len(layer.Sums))
+	}
+	return bytes
 }
 
 func (r *runner) saveUnsaved() {

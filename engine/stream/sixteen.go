@@ -27,9 +27,14 @@ const (
 	leastWidth = 256
 )
 
+// GainsBySixteenBits reports whether they would take a network through the device faster.
+func (o Options) GainsBySixteenBits(network *blocks.Network) bool {
+	return o.backend().HasSixteenBits() && network.Hidden >= leastWidth
+}
+
 // SuitsSixteenBits reports whether a coder's weights are far enough from the ref's, and the device would gain.
 func (o Options) SuitsSixteenBits(ctx context.Context, ref, coder *blocks.Network) (bool, error) {
-	if !o.backend().HasSixteenBits() || ref.Hidden < leastWidth {
+	if !o.GainsBySixteenBits(ref) {
 		return false, nil
 	}
 	if len(ref.Layers) != len(coder.Layers) || ref.Hidden != coder.Hidden {

@@ -25,7 +25,10 @@ type wave struct {
 	// cached says that the ref's outputs come from the cache, and uncompared that those of its layers are not needed.
 	cached, uncompared bool
 
-	forks  *forks  // nil unless an analysis attributes
+	// inputs are the running sums of a job that sums inputs, with those of the earlier waves.
+	inputs []inputSums
+
+	forks  *forks  // nil unless an analysis attributes, or the job probes
 	passes []*pass // the ref's, then the coders'
 	// input is each block's input in turn, for all models.
 	input device.Tensor

@@ -65,7 +65,7 @@ func roundsOtherwise(format *formats.Format, weighted bool) bool {
 
 // rounding counts the matrices that a view would round, and those that it cannot round as it is asked to.
 type rounding struct {
-	importance imatrix.Fitted
+	Evidence
 
 	chosen, unfit int
 	unfitFormat   *formats.Format
@@ -75,7 +75,7 @@ type rounding struct {
 }
 
 func newRounding(evidence Evidence) *rounding {
-	return &rounding{importance: evidence.Importance, fallenBack: map[*formats.Format]int{}}
+	return &rounding{Evidence: evidence, fallenBack: map[*formats.Format]int{}}
 }
 
 func (r *rounding) round(matrix *device.Matrix, asked *formats.Format) {
@@ -92,12 +92,30 @@ func (r *rounding) round(matrix *device.Matrix, asked *formats.Format) {
 	if format != asked {
 		r.fallenBack[asked]++
 	}
-	tensor, _ := place(matrix.Source, 0)
-	importance, covered := r.importance[tensor]
-	if r.importance != nil && !covered && imatrix.Weighs(format) {
+	importance, covered := r.importanceOf(matrix)
+	if r.Importance != nil && !covered && imatrix.Weighs(format) {
 		r.unweighted = append(r.unweighted, matrix.Name)
 	}
 	r.otherwise = r.otherwise || roundsOtherwise(format, covered)
+	roundMatrix(matrix, format, importance)
+}
+
+// importanceOf returns what formats.Format.EncodeWeighted takes for each of a matrix's rows.
+func (e Evidence) importanceOf(matrix *device.Matrix) (ofRow func(row int) []float32, covered bool) {
+	if e.FromFolder {
+		own, covered := e.Importance[matrix.Tensor]
+		return func(int) []float32 { return own.Slab(matrix.Expert) }, covered
+	}
+	source := matrix.Source
+	tensor, _ := place(source, 0)
+	own, covered := e.Importance[tensor]
+	return func(row int) []float32 {
+		_, storedRow := place(source, row)
+		return own.Row(storedRow)
+	}, covered
+}
+
+func roundMatrix(matrix *device.Matrix, format *formats.Format, importance func(row int) []float32) {
 	matrix.Source = rounded{matrix.Source, matrix.Columns, format, importance}
 	matrix.Input = device.InputFormat{} // a GGUF file declares none
 	matrix.Format, matrix.Kind = format.Name, tiles.KindOf(format)
@@ -144,7 +162,7 @@ type rounded struct {
 	device.Source
 	columns    int
 	format     *formats.Format
-	importance imatrix.Importance
+	importance func(row int) []float32
 }
 
 // Place implements device.PlacedSource.
@@ -157,8 +175,7 @@ func (r rounded) Load(stage *device.Stage, firstRow, rows int, integer bool) err
 	}
 	encoded := stage.Bytes(r.format.Bytes(r.columns))
 	for row := range rows {
-		_, storedRow := r.Place(firstRow + row)
-		r.format.EncodeWeighted(encoded, stage.Band.Floats(row), r.importance.Row(storedRow))
+		r.format.EncodeWeighted(encoded, stage.Band.Floats(row), r.importance(firstRow+row))
 		if integer {
 			r.format.Unpack(stage.Band.Integers(row), encoded)
 		} else {

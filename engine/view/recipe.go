@@ -7,9 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moeval/moeval/engine/blocks"
 	"github.com/moeval/moeval/engine/container"
 	"github.com/moeval/moeval/engine/imatrix"
 	"github.com/moeval/moeval/engine/recipe"
+	"github.com/moeval/moeval/kernels/formats"
 )
 
 func parseRecipe(path string) (View, error) {
@@ -20,19 +22,18 @@ func parseRecipe(path string) (View, error) {
 	return View{Recipe: rules, Rounds: true}, err
 }
 
-// Convert returns the tensors of the file that the view's Recipe would make of a GGUF ref, and what the user should
-// know. The result shares the ref's files, and is not to be closed.
-func (v View) Convert(ref *container.Set, importance imatrix.Fitted) (_ *container.Set, warnings []string, err error) {
-	plan, err := v.Recipe.Plan(ref.Tensors)
+// Types returns the formats to which the view's Recipe changes some tensors, and what the user should know.
+func (v View) Types(
+	tensors map[string]*container.Tensor, importance imatrix.Fitted,
+) (_ map[string]*formats.Format, warnings []string, err error) {
+	plan, err := v.Recipe.Plan(tensors)
 	if err != nil {
 		return nil, nil, err
 	}
-	converted := &container.Set{Tensors: maps.Clone(ref.Tensors), Metadata: ref.Metadata, Files: ref.Files}
 	var unweighted []string
 	otherwise := false
 	for _, name := range slices.Sorted(maps.Keys(plan.Formats)) {
-		own, covered := importance[name]
-		converted.Tensors[name] = ref.Tensors[name].Converted(plan.Formats[name], own.Row)
+		_, covered := importance[name]
 		otherwise = otherwise || roundsOtherwise(plan.Formats[name], covered)
 		// llama-imatrix covers only the layers, unless it is asked for the head too.
 		if importance != nil && !covered && imatrix.Weighs(plan.Formats[name]) && strings.HasPrefix(name, "blk.") {
@@ -52,7 +53,17 @@ func (v View) Convert(ref *container.Set, importance imatrix.Fitted) (_ *contain
 	if otherwise {
 		warnings = append(warnings, ownQuantiserWarning)
 	}
-	return converted, warnings, nil
+	return plan.Formats, warnings, nil
+}
+
+// RoundTensors rounds a network from a folder as if its GGUF tensors had been given some formats.
+func RoundTensors(network *blocks.Network, types map[string]*formats.Format, evidence Evidence) {
+	for _, matrix := range network.Matrices() {
+		if format := types[matrix.Tensor]; format != nil {
+			importance, _ := evidence.importanceOf(matrix)
+			roundMatrix(matrix, format, importance)
+		}
+	}
 }
 
 // some names the first of a list, and counts the others.

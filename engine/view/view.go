@@ -17,7 +17,7 @@ import (
 type View struct {
 	// Apply returns what the user should know.
 	Apply func(*blocks.Network, Evidence) (warnings []string, err error)
-	// Recipe, in place of Apply, changes the tensors from which the network is assembled: see Convert.
+	// Recipe, in place of Apply, decides how the network is assembled: see Types.
 	Recipe recipe.Recipe
 	// Rounds says that it depends on Evidence.Importance.
 	Rounds bool
@@ -35,6 +35,7 @@ type Evidence struct {
 	TierPercents [2]float64
 	Seed         uint64
 	Importance   imatrix.Fitted // nil without an imatrix
+	FromFolder   bool           // the ref is safetensors, whose tensors are not those that Importance names
 }
 
 var parsers = map[string]func(arguments string) (View, error){

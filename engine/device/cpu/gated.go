@@ -111,7 +111,7 @@ func (w *workspace) addAssigned(output, values device.Tensor, activation device.
 	}
 	needed := w.formsFor(second)
 	for _, down := range second {
-		needed.floats = needed.floats || down.Input.Rounds()
+		needed.floats = needed.floats || down.Input.Rounds() || w.squares != nil
 	}
 	for index := range buffers {
 		buffers[index] = w.newInput(capacity, width, needed)
@@ -129,6 +129,7 @@ func (w *workspace) addAssigned(output, values device.Tensor, activation device.
 		}
 		current := run.members(group, buffers[index%len(buffers)])
 		run.step(previous, current)
+		w.sumGated(values, current)
 		run.roundHidden(current)
 		previous = current
 	}
@@ -257,6 +258,9 @@ func (r *gatedRun) gateAndUp(worker *thread, m *member, firstRow, first, end int
 			addBias(gates, m.gate, firstRow, 1)
 			addBias(values, m.up, firstRow, 1)
 			Activate(r.activation, gates, values)
+			if r.squares != nil {
+				m.hidden.Set(tiles.Kind{}, first+token, firstRow, gates)
+			}
 			m.hidden.Set(downKind, first+token, firstRow, gates)
 		}
 	}

@@ -90,6 +90,7 @@ func (w *workspace) Project(values device.Tensor, targets ...device.Target) {
 			rowPieces = append(rowPieces, rowPiece{index, row})
 		}
 	}
+	w.sumProjected(values, matrices)
 	inputs := w.inputs(values, matrices...)
 	all := product{rowPieces: len(rowPieces), tokens: values.Rows, cost: 1, least: leastPieceTokens}
 	w.eachPiece([]product{all}, func(worker *thread, p piece) {
@@ -112,6 +113,11 @@ func (w *workspace) Project(values device.Tensor, targets ...device.Target) {
 
 func (w *workspace) ProjectHeads(output, values device.Tensor, matrix *device.Matrix, heads int, transposed bool) {
 	rows := matrix.Rows / heads
+	if transposed {
+		w.sumHeads(values, matrix, heads, rows)
+	} else {
+		w.sumHeads(values, matrix, heads, matrix.Columns)
+	}
 	w.expectWorkerBytes(8 * (rows + tiles.RowStep) * (matrix.Columns + tiles.RowStep))
 	w.each(heads, func(worker *thread, head int) {
 		weights, panel := worker.scratch(rows*matrix.Columns), &worker.Panels[0]

@@ -36,9 +36,11 @@ func (w *workspace) Route(
 		if adjusted {
 			merits = adjust(r, worker, logits, bias, score)
 		}
-		if r.Table != nil {
+		switch {
+		case routing.Pinned:
+		case r.Table != nil:
 			copy(chosen, r.Table[int(batch.Tokens[token])*r.TopK:])
-		} else {
+		default:
 			chooseLargest(chosen, weights, merits)
 		}
 		if s != nil {

@@ -28,6 +28,8 @@ type workspace struct {
 	pool        *pool
 	pieces      []piece // of the loop in hand
 	trace       *Trace  // or nil
+	// See SumInputs.
+	squares map[*device.Matrix]*device.Squares
 	// See KeepResident.
 	packed       map[*device.Matrix]*packedMatrix
 	packedMemory []byte
