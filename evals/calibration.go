@@ -44,7 +44,7 @@ func (c *Comparison) planCalibration(
 		err = c.useProfile(ctx, *profile, needed)
 	case needed:
 		err = c.planOnText(ctx, request)
-	case len(own.Data) > 0:
+	case len(own.Data) > 0 && c.addCoders == nil:
 		c.Work.Warnf("--calibration is not used: no coder ranks experts on a text" + caveat.Harmless)
 	}
 	if err != nil || c.Calibration == nil {
@@ -168,7 +168,7 @@ func (c *Comparison) Calibrate(ctx context.Context, storage task.Storage) error 
 	if err := c.Models.Rank(c.Calibration.Usage); err != nil {
 		return err
 	}
-	return c.allowRounding(ctx) // for the networks that Rank has made anew
+	return c.Remade(ctx)
 }
 
 // tiersOf returns the tiers of a coder's layer, and whether they are a profile's; nil if they are to be cross-fitted.

@@ -37,13 +37,16 @@ type Comparison struct {
 	reserved   int64               // memory beside a job, measured once, so that a budget which passed the check holds
 	unmeasured bool                // there are to be no figures of divergence
 	ownPass    bool                // see ForOwnPass
+	addCoders  Fill                // see WithOwnCoders
 	refReplies bool                // the ref alone generates, and nothing is graded
 	started    bool
 }
 
 // Begin checks a comparison's settings, and starts their Budget. It comes before any data are read.
-func Begin(settings *task.Settings) error {
-	if settings.Ref == "" || len(settings.Coders) == 0 {
+func Begin(settings *task.Settings) error { return begin(settings, false) }
+
+func begin(settings *task.Settings, addsCoders bool) error {
+	if settings.Ref == "" || len(settings.Coders) == 0 && !addsCoders {
 		return errors.New("a comparison needs a ref and a coder")
 	}
 	settings.Budget = budget.New(settings.Memory)
@@ -80,7 +83,7 @@ func prepare(ctx context.Context, c *Comparison, fill Fill) (*Comparison, error)
 	c.Work = &task.Work{Context: cmp.Or(settings.Context, models.Context)}
 	request := task.Request{
 		Settings: settings, Tokenizer: models.Tokenizer, ModelContext: c.window(models.Context),
-		Words: c.calibrates() || profile != nil,
+		Words: c.calibrates() || profile != nil || c.addCoders != nil,
 	}
 	if !c.served() {
 		request.Vocabulary = models.Tokenizer.Size()
@@ -234,7 +237,7 @@ func (c *Comparison) find(ctx context.Context, storage task.Storage) (*findings,
 	}
 	c.started, c.Settings.Store = true, storage.Store
 	start := time.Now()
-	c.Settings.Agenda(c.phases()...)
+	c.Settings.Agenda(c.Phases()...)
 	if err := c.Calibrate(ctx, storage); err != nil {
 		return nil, err
 	}

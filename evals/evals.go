@@ -7,6 +7,8 @@ package evals
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 
 	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/engine/stream"
@@ -42,9 +44,15 @@ func ForOwnPass(ctx context.Context, settings task.Settings) (*Comparison, error
 	return onText(ctx, &Comparison{Settings: settings, ownPass: true}, nil)
 }
 
+// WithOwnCoders is KLD for an evaluation that makes coders from the ref, beside any that the settings name. Once the data
+// are read, add appends them to the comparison's Models. The calibration text is also that evaluation's.
+func WithOwnCoders(ctx context.Context, settings task.Settings, add Fill) (*Comparison, error) {
+	return onText(ctx, &Comparison{Settings: settings, addCoders: add}, nil)
+}
+
 func onText(ctx context.Context, c *Comparison, analysis *stream.Analysis) (*Comparison, error) {
 	settings := &c.Settings
-	if err := Begin(settings); err != nil {
+	if err := begin(settings, c.addCoders != nil); err != nil {
 		return nil, err
 	}
 	settings.Data = task.OrSample(settings.Data)
@@ -61,6 +69,18 @@ func onText(ctx context.Context, c *Comparison, analysis *stream.Analysis) (*Com
 		if !c.ownPass {
 			c.Record.Settings["protocol"] = settings.Protocol
 		}
-		return adviseGeneration(kld.Prepare(ctx, request, c.Work))
+		if err := kld.Prepare(ctx, request, c.Work); err != nil || c.addCoders == nil {
+			return adviseGeneration(err)
+		}
+		return c.addCoders(c, request)
 	})
+}
+
+// NamedPath spells out a ref such as "." or "config.json", which does not show the name of its folder.
+func NamedPath(ref string) string {
+	if _, err := os.Stat(ref); err != nil {
+		return ref
+	}
+	absolute, _ := filepath.Abs(ref) // without a working folder, Stat has failed
+	return absolute
 }

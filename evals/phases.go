@@ -2,8 +2,8 @@ package evals
 
 import "github.com/moeval/moeval/evals/task"
 
-// phases lists those of a comparison's run.
-func (c *Comparison) phases() []task.Phase {
+// Phases lists those of a comparison's run.
+func (c *Comparison) Phases() []task.Phase {
 	phases := c.Calibration.Phases()
 	if c.runner != nil {
 		phases = append(phases, c.runner.Phases()...)
@@ -13,7 +13,7 @@ func (c *Comparison) phases() []task.Phase {
 	}
 	comparing := task.Phase{Name: task.Comparing}
 	// Only a pass over known sequences has an effort, and a lone phase needs none.
-	if len(phases) > 0 && c.runner == nil && !c.served() {
+	if (len(phases) > 0 || c.addCoders != nil) && c.runner == nil && !c.served() {
 		job := c.Job(c.Work.Sequences)
 		c.Settings.Shard.Keep(job)
 		if plan, err := job.Plan(); err == nil { // or else the pass reports the error

@@ -8,6 +8,9 @@ import (
 	"github.com/moeval/moeval/evals/task"
 )
 
+// Remade follows any change of the coders' networks since the comparison was prepared.
+func (c *Comparison) Remade(ctx context.Context) error { return c.allowRounding(ctx) }
+
 // allowRounding chooses where the pass may leave float32 without harm. Generation and servers have no such choice,
 // since one token's change there sends a whole response another way. It goes by all of a run's sequences, so that
 // every shard chooses alike.

@@ -8,8 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -55,7 +53,7 @@ func Prepare(ctx context.Context, settings task.Settings, options Options) (*Swe
 	if err != nil {
 		return nil, err
 	}
-	settings.Naming = llm.Naming{Ref: label.Stem(namedPath(settings.Ref)), Marked: label.Marked}
+	settings.Naming = llm.Naming{Ref: label.Stem(evals.NamedPath(settings.Ref)), Marked: label.Marked}
 	settings.Coders = nil
 	for _, variant := range options.Variants() {
 		settings.Coders = append(settings.Coders, variant.Coder())
@@ -82,19 +80,10 @@ func Prepare(ctx context.Context, settings task.Settings, options Options) (*Swe
 	return s, nil
 }
 
-// namedPath spells out a ref such as "." or "config.json", which does not show the name of its folder.
-func namedPath(ref string) string {
-	if _, err := os.Stat(ref); err != nil {
-		return ref
-	}
-	absolute, _ := filepath.Abs(ref) // without a working folder, Stat has failed
-	return absolute
-}
-
 func (s *Sweep) planAll(ctx context.Context) error {
 	s.shared = prunedoc.Sweep{
 		Ref: s.Models.Models[0].Name, DataSource: s.work.DataSource(), ExpertFormat: s.format(),
-		Title: label.Title(namedPath(s.settings.Ref)), Domains: s.work.Domains, CalibrationTokens: s.calibration.Tokens,
+		Title: label.Title(evals.NamedPath(s.settings.Ref)), Domains: s.work.Domains, CalibrationTokens: s.calibration.Tokens,
 		CalibrationSource: (&task.Work{Data: s.calibration.Data}).DataSource(),
 		Device:            s.Device, DeviceMeasured: s.Measured, Lambda: s.Lambda, Protect: s.Protect,
 	}

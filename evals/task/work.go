@@ -103,6 +103,15 @@ func (w *Work) Append(domain string, sequence stream.Sequence, words []int32) {
 	w.Sequences, w.Domains = append(w.Sequences, sequence), append(w.Domains, domain)
 }
 
+// KeepAlternate drops every other sequence, and keeps the first if first is 0, or else the second.
+func (w *Work) KeepAlternate(first int) {
+	sequences, domains, words := w.Sequences, w.Domains, w.words
+	w.Sequences, w.Domains, w.words = nil, nil, nil
+	for index := first; index < len(sequences); index += 2 {
+		w.Append(domains[index], sequences[index], words[index])
+	}
+}
+
 // Outdoes reports whether a sequence has more tokens, or more scored ones, than any so far.
 func (w *Work) Outdoes(sequence stream.Sequence) bool {
 	size := stream.SizeOf(sequence)

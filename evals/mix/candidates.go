@@ -1,0 +1,209 @@
+package mix
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/moeval/moeval/engine/mixing"
+	"github.com/moeval/moeval/engine/recipe"
+	"github.com/moeval/moeval/kernels/formats"
+)
+
+// This file says what may be chosen for each tensor, and which tensors must get the same.
+
+// unit is tensors that get one choice.
+type unit struct {
+	tensors []*mixing.Tensor
+	choices []mixing.Choice // by ascending size
+	pinned  bool
+}
+
+// choicesOf returns those of some types, after any fallbacks, that the ref or a donor can give a tensor.
+func choicesOf(ref *mixing.Ref, tensor *mixing.Tensor, types []string) (choices []mixing.Choice) {
+	fitted := slices.Clone(types)
+	for _, name := range types {
+		asked, known := formats.ByName(name)
+		if !known {
+			continue
+		}
+		if choice, possible := tensor.Rounded(asked); possible && !slices.Contains(choices, choice) {
+			choices, fitted = append(choices, choice), append(fitted, choice.Format.Name)
+		}
+	}
+	for _, donor := range ref.Donors {
+		if choice, offered := donor.Offers(tensor); offered && slices.Contains(fitted, choice.Format.Name) {
+			choices = append(choices, choice)
+		}
+	}
+	sortBySize(tensor, choices)
+	return choices
+}
+
+func sortBySize(tensor *mixing.Tensor, choices []mixing.Choice) {
+	slices.SortStableFunc(choices, func(a, b mixing.Choice) int {
+		return cmp.Compare(tensor.BytesAs(a), tensor.BytesAs(b))
+	})
+}
+
+// freeChoices leaves out those that are no smaller than the tensor as it is, unless they are its own type.
+func freeChoices(ref *mixing.Ref, tensor *mixing.Tensor, types []string) []mixing.Choice {
+	own, all := mixing.Choice{Format: tensor.Format}, choicesOf(ref, tensor, types)
+	choices := slices.DeleteFunc(slices.Clone(all), func(choice mixing.Choice) bool {
+		return choice != own && tensor.BytesAs(choice) >= tensor.Bytes
+	})
+	if (len(choices) == 0 || len(choices) < len(all)) && !slices.Contains(choices, own) {
+		return append(choices, own)
+	}
+	return choices
+}
+
+// usualTypes are the default ones, and the quantised types of the ref and of its donors.
+func usualTypes(ref *mixing.Ref) []string {
+	types := slices.Clone(DefaultTypes)
+	for _, format := range storedFormats(ref) {
+		if format.BlockWeights > 1 {
+			types = append(types, format.Name)
+		}
+	}
+	return types
+}
+
+func storedFormats(ref *mixing.Ref) (stored []*formats.Format) {
+	add := func(format *formats.Format) {
+		if !slices.Contains(stored, format) {
+			stored = append(stored, format)
+		}
+	}
+	for _, tensor := range ref.Tensors {
+		add(tensor.Format)
+		for _, donor := range ref.Donors {
+			if choice, offered := donor.Offers(tensor); offered {
+				add(choice.Format)
+			}
+		}
+	}
+	return stored
+}
+
+// checkType refuses a name that no tensor can be given. flag is the one that names it.
+func checkType(ref *mixing.Ref, flag, name string) error {
+	format, known := formats.ByName(name)
+	isStored := slices.ContainsFunc(storedFormats(ref), func(own *formats.Format) bool { return own.Name == name })
+	switch {
+	case isStored, known && format.CanEncode():
+		return nil
+	case known:
+		return fmt.Errorf("%s: moeval has no quantiser for %s: give a file that has such tensors as --from", flag, name)
+	}
+	return fmt.Errorf("%s: %.40q is no type of a tensor in any --from file, nor one of %s", flag, name, recipe.Encodable())
+}
+
+// allowedTypes returns those that may be chosen for a tensor without a pin.
+func (o Options) allowedTypes(ref *mixing.Ref) (types []string, err error) {
+	if o.Types == nil {
+		return usualTypes(ref), nil
+	}
+	for _, text := range o.Types {
+		if err := checkType(ref, "--types", typeName(text)); err != nil {
+			return nil, err
+		}
+		types = append(types, typeName(text))
+	}
+	return types, nil
+}
+
+// pinnedChoices returns those of each tensor that a pin matches. The first pin that matches decides.
+func (o Options) pinnedChoices(ref *mixing.Ref) (map[*mixing.Tensor][]mixing.Choice, error) {
+	pinned := map[*mixing.Tensor][]mixing.Choice{}
+	for _, pin := range o.Pins {
+		if err := checkType(ref, "--pin", pin.Type); err != nil {
+			return nil, err
+		}
+		matches := false
+		for _, tensor := range ref.Tensors {
+			if !pin.Pattern.MatchString(tensor.Name) {
+				continue
+			}
+			matches = true
+			if pinned[tensor] != nil {
+				continue
+			}
+			if pinned[tensor] = choicesOf(ref, tensor, []string{pin.Type}); pinned[tensor] == nil {
+				return nil, fmt.Errorf("--pin %s: %s cannot be %s, since its rows are not whole blocks of that, "+
+					"or no --from file has it so", pin.Text, tensor.Name, pin.Type)
+			}
+		}
+		if !matches {
+			return nil, fmt.Errorf("--pin %s matches none of the tensors that are quantised, which have names such as %s",
+				pin.Text, ref.Tensors[len(ref.Tensors)-1].Name)
+		}
+	}
+	return pinned, nil
+}
+
+// fusedRole returns the role of the tensor with which runtimes multiply one of another in a single product.
+func fusedRole(role string) string {
+	if rest, isGate := strings.CutPrefix(role, "ffn_gate"); isGate {
+		return "ffn_up" + rest
+	}
+	return role
+}
+
+// units divides the ref's tensors. A unit that has no probe gets only its most precise choice.
+func (o Options) units(ref *mixing.Ref, probes mixing.Mix) ([]*unit, error) {
+	types, err := o.allowedTypes(ref)
+	if err != nil {
+		return nil, err
+	}
+	pinned, err := o.pinnedChoices(ref)
+	if err != nil {
+		return nil, err
+	}
+	var units []*unit
+	latest := map[string]*unit{} // by fused role
+	for _, tensor := range ref.Tensors {
+		own := &unit{[]*mixing.Tensor{tensor}, pinned[tensor], pinned[tensor] != nil}
+		if !own.pinned {
+			own.choices = freeChoices(ref, tensor, types)
+		}
+		// A draft head is not run, and goes with the last layer.
+		other := latest[fusedRole(tensor.Role)]
+		isFused := other != nil && other.tensors[len(other.tensors)-1].Layer == tensor.Layer
+		follows := other != nil && !tensor.IsRun() && !own.pinned
+		if (isFused || follows) && other.join(ref, own) {
+			continue
+		}
+		units, latest[fusedRole(tensor.Role)] = append(units, own), own
+	}
+	for _, own := range units {
+		if !slices.ContainsFunc(own.tensors, func(tensor *mixing.Tensor) bool { return probes[tensor].Format != nil }) {
+			own.keepMostPrecise()
+		}
+	}
+	return units, nil
+}
+
+// join takes in another unit, if the two have a choice in common. A pin on one of them then holds for both.
+func (u *unit) join(ref *mixing.Ref, other *unit) bool {
+	first, second := u.choices, other.choices
+	if u.pinned && !other.pinned {
+		second = choicesOf(ref, other.tensors[0], []string{first[0].Format.Name})
+	} else if other.pinned && !u.pinned {
+		first = choicesOf(ref, u.tensors[0], []string{second[0].Format.Name})
+	}
+	common := slices.DeleteFunc(slices.Clone(first), func(own mixing.Choice) bool { return !slices.Contains(second, own) })
+	if len(common) == 0 {
+		return false
+	}
+	u.tensors, u.choices, u.pinned = append(u.tensors, other.tensors...), common, u.pinned || other.pinned
+	return true
+}
+
+// keepMostPrecise goes by size, and of equals takes the first, which is not a donor's.
+func (u *unit) keepMostPrecise() {
+	bytes := u.tensors[0].BytesAs
+	largest := slices.MaxFunc(u.choices, func(a, b mixing.Choice) int { return cmp.Compare(bytes(a), bytes(b)) })
+	u.choices = []mixing.Choice{largest}
+}
