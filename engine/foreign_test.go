@@ -180,6 +180,10 @@ func (d foreignDevice) AddExperts(sums, input device.Tensor, experts device.Expe
 	d.call("AddExperts").AddExperts(own(sums), own(input), own(experts))
 }
 
+func (d foreignDevice) SumInputs(sums map[*device.Matrix]*device.Squares) {
+	d.call("SumInputs").SumInputs(sums)
+}
+
 func (d foreignDevice) PrepareHeads(batch *device.Batch, rope *device.Rope, all ...device.Heads) {
 	d.call("PrepareHeads").PrepareHeads(batch, rope, own(all)...)
 }

@@ -9,7 +9,9 @@ import (
 	"github.com/moeval/moeval/engine"
 	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/generate"
+	"github.com/moeval/moeval/engine/imatrix"
 	"github.com/moeval/moeval/engine/llm"
+	"github.com/moeval/moeval/engine/mixing"
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/engine/paging"
 	"github.com/moeval/moeval/engine/stream"
@@ -71,6 +73,8 @@ func runEverything(t *testing.T, models *llm.Group, backend device.Backend) map[
 	found["routes"], err = profiler.Run(t.Context())
 	evalstest.Must(t, err)
 
+	found["imatrix"], found["probes"] = runMixing(t, models, job)
+
 	request := llm.Request{Tokens: sequence.Tokens, MaxTokens: 4}
 	keep := func(_ int, response llm.Response) error {
 		found["response"] = response
@@ -83,6 +87,20 @@ func runEverything(t *testing.T, models *llm.Group, backend device.Backend) map[
 		found["paged cache"] = runTrial(t, ref, options, sequence.Tokens)
 	}
 	return found
+}
+
+func runMixing(t *testing.T, models *llm.Group, job stream.Job) (*imatrix.Imatrix, map[string]float64) {
+	ref, err := mixing.New(models)
+	evalstest.Must(t, err)
+	collected, err := ref.NewCollector().Run(t.Context(), &job)
+	evalstest.Must(t, err)
+	probes, err := ref.ProbeModels()
+	evalstest.Must(t, err)
+	prober, err := job.PlanProbes(probes)
+	evalstest.Must(t, err)
+	klds, err := prober.Run(t.Context())
+	evalstest.Must(t, err)
+	return collected, klds
 }
 
 func runTrial(t *testing.T, model llm.Model, options stream.Options, tokens []int32) []generate.Score {

@@ -35,7 +35,7 @@ var ErrDamaged = errors.New("is damaged")
 
 // Bytes shows values as a block, without copying them.
 func Bytes[T float32 | int32 | int64](values []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 4*len(values))
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(T(0))))
 }
 
 // Write saves a file. If durable, it returns once the file would survive a loss of power.

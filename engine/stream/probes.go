@@ -80,15 +80,19 @@ func (j *Job) PlanProbes(probes []Probe) (p *Prober, err error) {
 	matrices = append(matrices, []*device.Matrix{ref.Head})
 
 	p = &Prober{trials: make([][]trial, len(matrices))}
+	sums := len(matrices) // for each sequence
 	for site := range matrices {
 		for index := range probes {
 			if tensor := probes[index].tensorAmong(matrices[site]...); tensor != "" {
 				p.trials[site] = append(p.trials[site], trial{&probes[index], tensor})
+				sums++
 			}
 		}
 	}
 	job := *j
 	job.compute, job.probes, job.RefCache = p.compute, probes, nil
+	const forSum = 8 * 5 // in a wave, in lists that grow and are copied, and as they are saved in one piece
+	job.Reserved += forSum * int64(sums) * int64(len(j.Sequences))
 	p.plan, err = job.PlanWith(Size{})
 	return p, err
 }
@@ -96,10 +100,16 @@ func (j *Job) PlanProbes(probes []Probe) (p *Prober, err error) {
 // Effort is as for a Plan.
 func (p *Prober) Effort() float64 { return p.plan.Effort() }
 
-// Passes is its effort over that of taking the same tokens through the ref alone, head included.
+// Passes is its effort over that of taking the same tokens through the ref alone, head included. It leaves out the
+// rounding of the probes' weights, which is done once for each wave.
 func (p *Prober) Passes() float64 {
 	job := *p.plan.job
-	job.compute = func(w *wave) { w.lookUp(0) }
+	job.compute = func(w *wave) {
+		w.begin()
+		w.eachLayer(w.runLayer)
+		rows, _, _ := w.scored()
+		w.dev.CompareHeads(w.finish(w.passes[0]), nil, rows, nil, w.beginHeadStep(headStep))
+	}
 	alone := Plan{job: &job, waves: p.plan.waves}
 	return p.Effort() / alone.Effort()
 }
@@ -164,7 +174,8 @@ func (p *Prober) compute(w *wave) {
 	}
 	tokens, width := ref.state.Rows, ref.state.Width
 	w.forks = &forks{wave: w, states: w.dev.Tensor(w.job.forkCount()*tokens, width)}
-	own := &probing{w, p.trials, w.dev.Tensor(tokens, width), w.dev.Tensor(tokens, width)}
+	own := &probing{wave: w, trials: p.trials}
+	own.entering, own.tried = w.dev.Tensor(tokens, width), w.dev.Tensor(tokens, width)
 	for _, embedding := range p.trials[embeddingSite] {
 		fork := own.passOf(embedding)
 		fork.state = w.forks.add(fork, w.Sites[embeddingSite].KLDSums)
@@ -179,6 +190,7 @@ func (p *Prober) compute(w *wave) {
 	w.forks.score(w.finish(ref), heads, w.beginHeadStep(forksStep))
 }
 
+// passOf returns a pass of a trial's probe, whose state is tried.
 func (p *probing) passOf(own trial) *pass {
 	ref := p.passes[0]
 	return &pass{Model: own.probe.Model, batch: ref.batch, owners: ref.owners, state: p.tried}
@@ -198,9 +210,10 @@ func (p *probing) runLayer(layer int) {
 	p.runBlock(feedForwardSite(layer), func(w *wave, own *pass) {
 		defer w.dev.Release(w.dev.Mark())
 		if own != ref && chosen != nil {
-			own.batch.Pinned = w.dev.Indices(len(chosen) * (own.state.Rows / ref.state.Rows))
-			for first := 0; first < len(own.batch.Pinned); first += len(chosen) { // for each fork in the pass
-				copy(own.batch.Pinned[first:], chosen)
+			forks := own.state.Rows / ref.state.Rows
+			own.batch.Pinned = w.dev.Indices(forks * len(chosen))
+			for fork := range forks {
+				copy(own.batch.Pinned[fork*len(chosen):], chosen)
 			}
 		}
 		w.feed(own, layer)
