@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"math"
 	"strings"
 	"testing"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/kernels/formats"
+	"github.com/moeval/moeval/results"
 )
 
 // quantised writes a family's GGUF file with its matrices in the types that their names' parts ask for.
@@ -69,6 +71,26 @@ func TestWeightedViewsScoreAsTheirFiles(t *testing.T) {
 	}
 }
 
+func TestAFolderIsRoundedAsItsGGUFFile(t *testing.T) {
+	recipe := "quant:@" + evalstest.File(t, "recipe.txt", "embd=q4_1 attn_q=iq4_xs down=q5_k ffn_=q4_0")
+	// Between them, these permute the rows of queries, fuse matrices, and stack experts.
+	for _, family := range []string{"llama", "phi3", "granitemoe", "mixtral"} {
+		imatrix := modeltest.GGUF(t, family).Imatrix(1).WriteGGUF()
+		score := func(part string) []results.Folder {
+			settings := evalstest.Brief(t, modeltest.Oracle(t, family, part), recipe, "quant:Q4_1")
+			settings.Imatrix = imatrix
+			return evalstest.All(t, settings)
+		}
+		twins := score("ref.gguf")
+		for index, folder := range score("ref") {
+			got, want := folder.Document.KLD.MeanKLD, twins[index].Document.KLD.MeanKLD
+			if !(math.Abs(got/want-1) < 1e-4) {
+				t.Errorf("%s: %s has a KLD of %v, and as GGUF %v", family, folder.Document.Model, got, want)
+			}
+		}
+	}
+}
+
 func TestRankedViewsRoundEachExpertByItsOwnImportance(t *testing.T) {
 	ref := modeltest.Oracle(t, "granitemoe", "ref.gguf")
 	recipe := "quant:@" + evalstest.File(t, "recipe.txt", "_exps=q4_1")
@@ -82,7 +104,7 @@ func TestRankedViewsRoundEachExpertByItsOwnImportance(t *testing.T) {
 
 func TestFaultsOfRecipesAndImatrices(t *testing.T) {
 	recipe := "quant:@" + evalstest.File(t, "recipe.txt", "ffn_down=q4_k")
-	gguf, folder := modeltest.Oracle(t, "llama", "ref.gguf"), modeltest.Oracle(t, "llama", "ref")
+	gguf := modeltest.Oracle(t, "llama", "ref.gguf")
 	partial := modeltest.GGUF(t, "llama").Imatrix(1)
 	partial.DeleteUnder("blk.1.ffn_down.")
 	weighted := func(ref, view string) task.Settings {
@@ -90,9 +112,8 @@ func TestFaultsOfRecipesAndImatrices(t *testing.T) {
 		settings.Imatrix = partial.WriteGGUF()
 		return settings
 	}
-	evalstest.Refused(t, evalstest.Brief(t, folder, recipe), folder, "is safetensors")
 	evalstest.Refused(t, evalstest.Brief(t, gguf, "quant:Q8_0+"+recipe), "only prune: can come before")
-	evalstest.Refused(t, weighted(folder, "quant:Q4_0"), folder, "is safetensors")
+	evalstest.Refused(t, weighted(modeltest.Oracle(t, "deepseek_v3", "ref"), "quant:Q4_0"), "another model's")
 	evalstest.Refused(t, weighted(modeltest.Oracle(t, "deepseek_v3", "ref.gguf"), "quant:Q4_0"), "another model's")
 
 	for view, phrase := range map[string]string{recipe: "which no pattern matches", "quant:Q4_K": "matrices are Q5_0"} {

@@ -55,7 +55,8 @@ func (r *Ref) AddDonor(ctx context.Context, name string) (warnings []string, err
 		}
 	}
 	if 2*len(unfit) > len(r.Tensors) {
-		return nil, foreign(name, "most of the ref's tensors are missing there, or have another shape, such as "+unfit[0])
+		const reason = "most of the ref's tensors are missing there, or have another shape, such as "
+		return nil, foreign(name, reason+unfit[0])
 	}
 	if err := r.checkCopies(name, set); err != nil {
 		return nil, err
@@ -88,19 +89,25 @@ func (r *Ref) checkCopies(name string, set *container.Set) error {
 			return foreign(name, "its "+key+" has another shape")
 		}
 		const mostCompared = 1 << 16
-		wanted, found := make([]float32, min(ref.Weights(), mostCompared)), make([]float32, min(ref.Weights(), mostCompared))
+		count := min(ref.Weights(), mostCompared)
+		wanted, found := make([]float32, count), make([]float32, count)
 		if err := reader.read(wanted, ref, 0); err != nil {
 			return err
 		}
 		if err := reader.read(found, own, 0); err != nil {
 			return err
 		}
+		if slices.ContainsFunc(wanted, func(value float32) bool { return math.IsNaN(float64(value)) }) {
+			return r.damaged(key)
+		}
 		// Two conversions of one checkpoint may round otherwise, in an exponential or to another float type.
 		tolerance := 1e-6
 		if ref.Format != own.Format {
 			tolerance = 1.0 / 128
 		}
-		agree := func(a, b float32) bool { return math.Abs(float64(a-b)) <= tolerance*(math.Abs(float64(a))+1e-3) }
+		agree := func(a, b float32) bool {
+			return a == b || math.Abs(float64(a-b)) <= tolerance*(math.Abs(float64(a))+1e-3)
+		}
 		if !slices.EqualFunc(wanted, found, agree) {
 			return foreign(name, "its "+key+", which is never quantised, has other values")
 		}

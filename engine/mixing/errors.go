@@ -1,6 +1,8 @@
 package mixing
 
 import (
+	"fmt"
+	"math"
 	"math/rand/v2"
 
 	"github.com/moeval/moeval/engine/container"
@@ -62,7 +64,14 @@ func (r *Ref) sampleErrors(tensor *Tensor, choices []Choice, weights int) (error
 			errors[index] += float64(tokens * weightedError(values, rounded, means))
 		}
 	}
+	if math.IsNaN(whole) || math.IsInf(whole, 0) {
+		return nil, 0, r.damaged(tensor.Name)
+	}
 	return errors, whole, nil
+}
+
+func (r *Ref) damaged(tensor string) error {
+	return fmt.Errorf("%s: tensor %s holds a NaN or an infinity: the checkpoint is damaged", r.model.Name, tensor)
 }
 
 // weightedError takes nil means for ones. Its conversions forbid fused multiply-adds, which only some processors use.

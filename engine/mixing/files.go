@@ -29,11 +29,14 @@ func (f File) mark() string {
 	return fmt.Sprintf(`{"format_version":1,"fingerprint":"%64s"}`, f.Fingerprint)
 }
 
-// FileType returns the value of general.file_type that is named after the type of most of a mix's weights.
+// FileType returns the value of general.file_type that is named after the commonest of a mix's quantised types.
+// llama-quantize ignores a recipe if it is asked for a file of floats.
 func (m Mix) FileType() (id int64, name string) {
 	weights, commonest := map[string]int64{}, ""
 	for tensor, choice := range m {
-		weights[choice.Format.Name] += tensor.Weights()
+		if choice.Format.BlockWeights > 1 {
+			weights[choice.Format.Name] += tensor.Weights()
+		}
 	}
 	for own, count := range weights {
 		if count > weights[commonest] || count == weights[commonest] && own < commonest {
@@ -60,8 +63,8 @@ func (r *Ref) planFile(f File, threads int) (*rewrite.Plan, error) {
 	})
 }
 
-// CheckWrite says why Write would refuse a folder for some files, whose mixes need not be chosen yet. Each takes at most
-// so many bytes.
+// CheckWrite says why Write would refuse a folder for some files, whose mixes need not be chosen yet. Each takes at
+// most so many bytes.
 func (r *Ref) CheckWrite(dir string, planned []File, bytes []int64) error {
 	if !r.IsGGUF() {
 		return fmt.Errorf("--write needs a GGUF ref, and %s is safetensors: name the model's BF16 GGUF file, "+

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/moeval/moeval/engine/container"
 	"github.com/moeval/moeval/engine/device"
@@ -28,7 +29,9 @@ func (r *Ref) NewCollector() *Collector {
 		for _, matrix := range layer.Weights {
 			tensor := r.retyping.Tensors[matrix.Tensor]
 			isMultiplied := matrix.Role != device.Vector && matrix.Role != device.Table
-			if isMultiplied && tensor != nil && !r.retyping.Rearranged(tensor.Name) {
+			// Gemma 4's layers have parts of a tensor that lies outside them.
+			isInLayer := tensor != nil && strings.HasPrefix(tensor.Name, "blk.")
+			if isMultiplied && isInLayer && !r.retyping.Rearranged(tensor.Name) {
 				inputs = append(inputs, c.want(matrix, tensor))
 			}
 		}
@@ -37,15 +40,19 @@ func (r *Ref) NewCollector() *Collector {
 	return c
 }
 
+// want makes room for a tensor's entry, and returns what is to be summed for one of its matrices.
 func (c *Collector) want(matrix *device.Matrix, tensor *container.Tensor) stream.Input {
-	input, counts := stream.Input{Matrix: matrix, Size: tensor.Shape[len(tensor.Shape)-1]}, 1
-	if len(tensor.Shape) > 2 && matrix.Role == device.Expert {
-		counts = tensor.Shape[0]
-	} else if len(tensor.Shape) > 2 && tensor.Shape[0] > 1 {
+	input, experts := stream.Input{Matrix: matrix, Size: tensor.Shape[len(tensor.Shape)-1]}, 1
+	isStack := len(tensor.Shape) > 2
+	if isStack && matrix.Role == device.Expert {
+		experts = tensor.Shape[0]
+	} else if isStack && tensor.Shape[0] > 1 { // of heads, which share one count
 		input.Size, input.ByHead = input.Size*tensor.Shape[0], true
 	}
 	if _, known := c.entries[tensor.Name]; !known {
-		c.entries[tensor.Name] = imatrix.Entry{Means: make([]float32, counts*input.Size), Counts: make([]float32, counts)}
+		c.entries[tensor.Name] = imatrix.Entry{
+			Means: make([]float32, experts*input.Size), Counts: make([]float32, experts),
+		}
 	}
 	return input
 }
@@ -65,7 +72,28 @@ func (c *Collector) Run(ctx context.Context, job *stream.Job) (*imatrix.Imatrix,
 	if err != nil {
 		return nil, err
 	}
-	// One slab of a tensor may hold several matrices, as of queries, keys and values. It gets their mean.
+	c.addSums(squares)
+
+	m := &imatrix.Imatrix{Entries: map[string]imatrix.Entry{}, Chunks: len(job.Sequences)}
+	for _, sequence := range job.Sequences {
+		m.ChunkTokens = max(m.ChunkTokens, len(sequence.Tokens))
+	}
+	for name, entry := range c.entries {
+		if slices.Max(entry.Counts) == 0 { // as for an indexer that short sequences do not need
+			continue
+		}
+		entry.Divide()
+		if slices.ContainsFunc(entry.Means, func(mean float32) bool { return !(mean <= math.MaxFloat32) }) {
+			return nil, fmt.Errorf("the squares of the inputs of %s are too large for an imatrix", name)
+		}
+		m.Entries[name] = entry
+	}
+	return m, nil
+}
+
+// addSums fills the entries, with sums in the place of their Means. One slab of a tensor may hold several matrices, as
+// of queries, keys and values. It gets their mean.
+func (c *Collector) addSums(squares map[*device.Matrix]*device.Squares) {
 	type slab struct {
 		tensor string
 		expert int
@@ -83,20 +111,4 @@ func (c *Collector) Run(ctx context.Context, job *stream.Job) (*imatrix.Imatrix,
 			entry.Means[matrix.Expert*input.Size+column] += sum / count
 		}
 	}
-
-	m := &imatrix.Imatrix{Entries: map[string]imatrix.Entry{}, Chunks: len(job.Sequences)}
-	for _, sequence := range job.Sequences {
-		m.ChunkTokens = max(m.ChunkTokens, len(sequence.Tokens))
-	}
-	for name, entry := range c.entries {
-		if slices.Max(entry.Counts) == 0 { // as for an indexer that short sequences do not need
-			continue
-		}
-		entry.Divide()
-		if slices.ContainsFunc(entry.Means, func(mean float32) bool { return !(mean <= math.MaxFloat32) }) {
-			return nil, fmt.Errorf("the squares of the inputs of %s are too large for an imatrix", name)
-		}
-		m.Entries[name] = entry
-	}
-	return m, nil
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/kernels/formats"
 )
@@ -17,8 +18,8 @@ var probeType, _ = formats.ByName("Q3_K")
 // worth a lower type.
 const leastShare = 0.001
 
-// Probes returns the type in which each tensor is tried. It leaves out those that are tiny, that the engine does not
-// run, or that cannot be made smaller by rounding.
+// Probes returns the type in which each tensor is tried. It leaves out those that are tiny, that no site of a
+// stream.Prober has, that have that type already, or whose rows are not whole blocks.
 func (r *Ref) Probes() Mix {
 	weights := map[string]int64{}
 	for _, tensor := range r.Tensors {
@@ -26,13 +27,19 @@ func (r *Ref) Probes() Mix {
 	}
 	probes := Mix{}
 	for _, tensor := range r.Tensors {
-		choice, possible := tensor.Rounded(probeType)
 		isTiny := float64(weights[tensor.Role]) < leastShare*float64(r.Weights)
-		if possible && tensor.IsRun() && !isTiny && choice.Format != tensor.Format && choice.Format.Group > 0 {
+		choice, possible := tensor.Rounded(probeType)
+		isRounded := possible && choice.Format != tensor.Format && choice.Format.Group > 0
+		if isRounded && tensor.hasSite() && !isTiny {
 			probes[tensor] = choice
 		}
 	}
 	return probes
+}
+
+// hasSite is false for the tensors that are not run, and for those that merge residual streams before the head.
+func (t *Tensor) hasSite() bool {
+	return t.IsRun() && (t.Layer != NoLayer || t.matrices[0].Role == device.Table)
 }
 
 // ProbeModels returns the ref with each role's Probes. A block has at most one tensor of a role, so each model serves

@@ -48,7 +48,8 @@ func Retype(source *container.Set, r Retyping) (*Plan, error) {
 		own := cmp.Or(r.Tensors[stored.Name], stored)
 		data := piece{own.File, own.Offset, own.Bytes}
 		if own.IsConverted() {
-			data.from = sharedOut{own.File, int64(own.Format.Bytes(own.Shape[len(own.Shape)-1])), r.Threads}
+			rowBytes := own.Format.Bytes(own.Shape[len(own.Shape)-1])
+			data.from = sharedOut{from: own.File, rowBytes: int64(rowBytes), threads: max(r.Threads, 1)}
 		}
 		tensors = append(tensors, tensor{own, own.Name, own.Shape, []piece{data}})
 	}
@@ -67,13 +68,14 @@ type sharedOut struct {
 func (s sharedOut) ReadAt(p []byte, offset int64) (int, error) {
 	const usualBytes = 8 << 10 // so that a buffer has work for hundreds of threads
 	size, end := max(usualBytes/s.rowBytes, 1)*s.rowBytes, offset+int64(len(p))
-	var next atomic.Int64
+	var next atomic.Int64 // the start of the first stretch that no thread has taken
 	next.Store(offset - offset%size)
+	take := func() (start int64) { return next.Add(size) - size }
 	var workers sync.WaitGroup
 	failures := make([]error, s.threads)
 	for worker := range failures {
 		workers.Go(func() {
-			for start := next.Add(size) - size; start < end && failures[worker] == nil; start = next.Add(size) - size {
+			for start := take(); start < end && failures[worker] == nil; start = take() {
 				from, to := max(start, offset), min(start+size, end)
 				_, failures[worker] = s.from.ReadAt(p[from-offset:to-offset], from)
 			}
