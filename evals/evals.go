@@ -44,8 +44,8 @@ func ForOwnPass(ctx context.Context, settings task.Settings) (*Comparison, error
 	return onText(ctx, &Comparison{Settings: settings, ownPass: true}, nil)
 }
 
-// WithOwnCoders is KLD for an evaluation that makes coders from the ref, beside any that the settings name. Once the data
-// are read, add appends them to the comparison's Models. The calibration text is also that evaluation's.
+// WithOwnCoders is KLD for an evaluation that makes coders from the ref, beside any that the settings name. Once the
+// data are read, add appends them to the comparison's Models. The calibration text is also that evaluation's.
 func WithOwnCoders(ctx context.Context, settings task.Settings, add Fill) (*Comparison, error) {
 	return onText(ctx, &Comparison{Settings: settings, addCoders: add}, nil)
 }

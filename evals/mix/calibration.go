@@ -125,8 +125,10 @@ func (s *Search) sharesSample(c *evals.Comparison, calibration []results.DataFin
 		return false
 	}
 	c.Work.KeepAlternate(0)
-	c.Work.Warnf("the figures are from the half of the built-in sample that the types were not chosen on: " +
-		"give a text like your users' as --data")
+	if !s.NoMeasure {
+		c.Work.Warnf("the figures are from the half of the built-in sample that the types were not chosen on: " +
+			"give a text like your users' as --data")
+	}
 	return true
 }
 
@@ -211,8 +213,11 @@ func (s *Search) useCollected(collected *imatrix.Imatrix) error {
 		collected.Datasets = append(collected.Datasets, filepath.Base(data.Source))
 	}
 	collected.Datasets = slices.Compact(collected.Datasets)
-	s.imatrix, s.sensitivities.ImatrixFingerprint = collected, collected.Fingerprint()
-	return s.useImatrix()
+	s.imatrix = collected
+	err := s.useImatrix()
+	// This comes last, since that replaces the zeros of a matrix whose inputs are all zero.
+	s.sensitivities.ImatrixFingerprint = collected.Fingerprint()
+	return err
 }
 
 // useImatrix has the ref's views and the mixes rounded by the search's.

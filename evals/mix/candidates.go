@@ -97,7 +97,8 @@ func checkType(ref *mixing.Ref, flag, name string) error {
 	case known:
 		return fmt.Errorf("%s: moeval has no quantiser for %s: give a file that has such tensors as --from", flag, name)
 	}
-	return fmt.Errorf("%s: %.40q is no type of a tensor in any --from file, nor one of %s", flag, name, recipe.Encodable())
+	return fmt.Errorf("%s: %.40q is no type of a tensor in any --from file, nor one of %s",
+		flag, name, recipe.Encodable())
 }
 
 // allowedTypes returns those that may be chosen for a tensor without a pin.
@@ -136,8 +137,8 @@ func (o Options) pinnedChoices(ref *mixing.Ref) (map[*mixing.Tensor][]mixing.Cho
 			}
 		}
 		if !matches {
-			return nil, fmt.Errorf("--pin %s matches none of the tensors that are quantised, which have names such as %s",
-				pin.Text, ref.Tensors[len(ref.Tensors)-1].Name)
+			return nil, fmt.Errorf("--pin %s matches none of the tensors that are quantised, "+
+				"which have names such as %s", pin.Text, ref.Tensors[len(ref.Tensors)-1].Name)
 		}
 	}
 	return pinned, nil
@@ -161,28 +162,42 @@ func (o Options) units(ref *mixing.Ref, probes mixing.Mix) ([]*unit, error) {
 	if err != nil {
 		return nil, err
 	}
-	var units []*unit
-	latest := map[string]*unit{} // by fused role
+	var fused []*unit
+	byPlace := map[string]*unit{} // by layer and fused role
 	for _, tensor := range ref.Tensors {
-		own := &unit{[]*mixing.Tensor{tensor}, pinned[tensor], pinned[tensor] != nil}
+		own := &unit{tensors: []*mixing.Tensor{tensor}, choices: pinned[tensor], pinned: pinned[tensor] != nil}
 		if !own.pinned {
 			own.choices = freeChoices(ref, tensor, types)
 		}
-		// A draft head is not run, and goes with the last layer.
-		other := latest[fusedRole(tensor.Role)]
-		isFused := other != nil && other.tensors[len(other.tensors)-1].Layer == tensor.Layer
-		follows := other != nil && !tensor.IsRun() && !own.pinned
-		if (isFused || follows) && other.join(ref, own) {
-			continue
+		place := fmt.Sprint(tensor.Layer, fusedRole(tensor.Role))
+		if other := byPlace[place]; other == nil || !other.join(ref, own) {
+			fused, byPlace[place] = append(fused, own), own
 		}
-		units, latest[fusedRole(tensor.Role)] = append(units, own), own
 	}
+	units := joinDrafts(ref, fused)
+	isProbed := func(tensor *mixing.Tensor) bool { return probes[tensor].Format != nil }
 	for _, own := range units {
-		if !slices.ContainsFunc(own.tensors, func(tensor *mixing.Tensor) bool { return probes[tensor].Format != nil }) {
+		if !slices.ContainsFunc(own.tensors, isProbed) {
 			own.keepMostPrecise()
 		}
 	}
 	return units, nil
+}
+
+// joinDrafts gives the tensors that the engine does not run, such as a draft layer's, the types of the last layer that
+// it does run, unless they are pinned.
+func joinDrafts(ref *mixing.Ref, all []*unit) (units []*unit) {
+	lastRun := map[string]*unit{} // by fused role
+	for _, own := range all {
+		role := fusedRole(own.tensors[0].Role)
+		if own.tensors[0].IsRun() {
+			lastRun[role] = own
+		} else if other := lastRun[role]; other != nil && !own.pinned && other.join(ref, own) {
+			continue
+		}
+		units = append(units, own)
+	}
+	return units
 }
 
 // join takes in another unit, if the two have a choice in common. A pin on one of them then holds for both.
@@ -193,7 +208,8 @@ func (u *unit) join(ref *mixing.Ref, other *unit) bool {
 	} else if other.pinned && !u.pinned {
 		first = choicesOf(ref, u.tensors[0], []string{second[0].Format.Name})
 	}
-	common := slices.DeleteFunc(slices.Clone(first), func(own mixing.Choice) bool { return !slices.Contains(second, own) })
+	onlyInFirst := func(choice mixing.Choice) bool { return !slices.Contains(second, choice) }
+	common := slices.DeleteFunc(slices.Clone(first), onlyInFirst)
 	if len(common) == 0 {
 		return false
 	}

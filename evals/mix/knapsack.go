@@ -95,9 +95,10 @@ func (i item) priced(price float64) float64 { return i.cost + float64(price*floa
 // the Lagrange multiplier of the size.
 func priceOfBytes(groups [][]item, room int64) float64 {
 	fits := func(price float64) bool {
+		cheaper := func(a, b item) int { return cmp.Compare(a.priced(price), b.priced(price)) }
 		var bytes int64
 		for _, items := range groups {
-			bytes += slices.MinFunc(items, func(a, b item) int { return cmp.Compare(a.priced(price), b.priced(price)) }).bytes
+			bytes += slices.MinFunc(items, cheaper).bytes
 		}
 		return bytes <= room
 	}

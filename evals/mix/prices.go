@@ -98,7 +98,8 @@ func (p *price) complete(ref *mixing.Ref, tensor *mixing.Tensor, choices []mixin
 	if err != nil {
 		return err
 	}
-	probeError := errors[len(unknown)]
+	// If the probe's type holds the weights exactly, the other types must still be told apart.
+	probeError := cmp.Or(errors[len(unknown)], slices.Max(errors))
 	for index, choice := range unknown {
 		if math.IsNaN(errors[index]) || math.IsInf(errors[index], 0) {
 			return fmt.Errorf("%s is not finite as %s: its weights are damaged, or too large for that type",

@@ -83,7 +83,8 @@ func Prepare(ctx context.Context, settings task.Settings, options Options) (*Swe
 func (s *Sweep) planAll(ctx context.Context) error {
 	s.shared = prunedoc.Sweep{
 		Ref: s.Models.Models[0].Name, DataSource: s.work.DataSource(), ExpertFormat: s.format(),
-		Title: label.Title(evals.NamedPath(s.settings.Ref)), Domains: s.work.Domains, CalibrationTokens: s.calibration.Tokens,
+		Title: label.Title(evals.NamedPath(s.settings.Ref)), Domains: s.work.Domains,
+		CalibrationTokens: s.calibration.Tokens,
 		CalibrationSource: (&task.Work{Data: s.calibration.Data}).DataSource(),
 		Device:            s.Device, DeviceMeasured: s.Measured, Lambda: s.Lambda, Protect: s.Protect,
 	}
