@@ -39,7 +39,8 @@ func TestRealTheImatrixIsLlamaImatrixs(t *testing.T) {
 			text, chunks := chunkedText(t, ref)
 			t.Chdir(filepath.Dir(text))
 			runProgram(t, "llama-imatrix", "-m", ref, "-f", filepath.Base(text), "-c", "64", "-b", "64",
-				"--chunks", "2", "-t", "1", "-ctk", "f32", "-ctv", "f32", "-fa", "off", "--no-ppl", "-o", "imatrix.gguf")
+				"--chunks", "2", "-t", "1", "-ctk", "f32", "-ctv", "f32", "-fa", "off", "--no-ppl",
+				"-o", "imatrix.gguf")
 			checkAlike(t, open(t, ref).collect(t, chunks), read(t, "imatrix.gguf"), 1e-4)
 		})
 	}

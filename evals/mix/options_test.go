@@ -31,7 +31,8 @@ func TestSizes(t *testing.T) {
 
 func TestFaultyPins(t *testing.T) {
 	for text, phrase := range map[string]string{
-		"attn": "is no REGEX=TYPE", "=q4_k": "is no REGEX=TYPE", "attn=": "is no REGEX=TYPE", "(=q4_k": "cannot be used",
+		"attn": "is no REGEX=TYPE", "=q4_k": "is no REGEX=TYPE", "attn=": "is no REGEX=TYPE",
+		"(=q4_k": "cannot be used",
 	} {
 		_, err := ParsePin(text)
 		evalstest.Contains(t, fmt.Sprint(err), phrase)
