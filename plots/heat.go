@@ -28,7 +28,12 @@ const shades = 24
 // shade runs from pale yellow to dark blue. Its lightness only falls, so it reads without colour too.
 func shade(step int) color.NRGBA {
 	stops := [][3]float64{{255, 248, 200}, {170, 220, 175}, {65, 175, 195}, {34, 94, 168}, {12, 30, 90}}
-	at := float64(step) / (shades - 1) * float64(len(stops)-1)
+	return blend(stops, float64(step)/(shades-1))
+}
+
+// blend returns the colour at a share, from 0 to 1, of the way through some stops of red, green and blue.
+func blend(stops [][3]float64, share float64) color.NRGBA {
+	at := share * float64(len(stops)-1)
 	stop := min(int(at), len(stops)-2)
 	mix := func(channel int) uint8 {
 		return uint8(stops[stop][channel] + (at-float64(stop))*(stops[stop+1][channel]-stops[stop][channel]))

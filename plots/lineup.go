@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
 
+	"github.com/moeval/moeval/internal/viewname"
 	"github.com/moeval/moeval/results/compare"
 )
 
@@ -21,8 +22,17 @@ type lineup struct {
 	publishers []string // of the whole group; nil unless there are several
 }
 
+// mixPublisher sets the mixes off from all other runs.
+const mixPublisher = "moeval mix"
+
 // runsWith returns the runs that have a figure's data.
 func runsWith(m medium, group compare.Group, has func(compare.Entry) bool) lineup {
+	group.Entries = slices.Clone(group.Entries)
+	for place, run := range group.Entries {
+		if viewname.IsMix(run.Model) {
+			group.Entries[place].Publisher = mixPublisher
+		}
+	}
 	l := lineup{m: m, group: group}
 	for place, run := range group.Entries {
 		if has(run) {

@@ -91,9 +91,13 @@ func whisker(colour color.NRGBA) draw.LineStyle {
 // forText darkens a light colour, in which small letters would be hard to read.
 func forText(colour color.NRGBA) color.NRGBA {
 	const lightest = 108
-	luma := 0.299*float64(colour.R) + 0.587*float64(colour.G) + 0.114*float64(colour.B)
-	dim := func(channel uint8) uint8 { return uint8(float64(channel) * lightest / max(luma, lightest)) }
+	dim := func(channel uint8) uint8 { return uint8(float64(channel) * lightest / max(luma(colour), lightest)) }
 	return color.NRGBA{dim(colour.R), dim(colour.G), dim(colour.B), 255}
+}
+
+// luma is a colour's lightness, from 0 to 255.
+func luma(colour color.NRGBA) float64 {
+	return 0.299*float64(colour.R) + 0.587*float64(colour.G) + 0.114*float64(colour.B)
 }
 
 // axis is a labelled range with its ticks.

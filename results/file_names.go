@@ -38,6 +38,25 @@ const (
 	LogsFolder    = "logs"
 )
 
+// MixCommand is the one that searches for each tensor's type. Its coders have sub-folders even if there is only one.
+const MixCommand = "mix"
+
+// The parts that only its runs have.
+const (
+	SensitivitiesFile = "sensitivities.json"
+	ImatrixFile       = "imatrix.gguf"
+	LegacyImatrixFile = "imatrix.dat"
+	RecipesFolder     = "recipes"
+)
+
+// RecipeFile is the path of a mix's recipe within its run's folder. expertsSize may be empty.
+func RecipeFile(size, expertsSize string) string {
+	if expertsSize != "" {
+		size += "-experts-" + expertsSize
+	}
+	return RecipesFolder + "/" + size + ".txt"
+}
+
 // VersionKey holds the format version in a Parquet file's key-value metadata.
 const VersionKey = "format_version"
 

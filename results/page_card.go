@@ -59,6 +59,9 @@ func (r Run) Repeating(d Document) card.Run {
 	if b := d.LongBench; b != nil && b.Generation != nil && b.Generation.Sampling.PartlyGreedy {
 		delete(settings, "temperature") // which as a flag would hold for every task
 	}
+	if r.Command == MixCommand && !r.Typed("ctx") {
+		delete(settings, "ctx") // which is the data's, and as a flag would hold for the calibration text too
+	}
 	return card.Run{Command: r.Command, Settings: settings, Ref: d.BaseModel, Coder: d.Model, Name: d.ModelName}
 }
 

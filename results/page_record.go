@@ -16,7 +16,9 @@ func (r Run) NewPage(title, subtitle string, names ...string) page.Page {
 	date := page.If(!r.Started.IsZero(), "on "+r.Started.Format("2006-01-02"))
 	p.Footer = page.Join(" ", "Measured with moeval", r.Version, date) + "."
 	// Its caveats may name any of its files and servers.
-	for _, flag := range []string{"ref", "coder", "calibration", "profile", "imatrix", "python", "server", "url"} {
+	for _, flag := range []string{
+		"ref", "coder", "calibration", "profile", "imatrix", "from", "sensitivities", "python", "server", "url",
+	} {
 		names = append(names, strings.Split(settingText(r.Settings[flag]), ", ")...)
 	}
 	for _, data := range r.Fingerprints.Data {

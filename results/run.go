@@ -2,6 +2,8 @@ package results
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -33,6 +35,13 @@ type Run struct {
 
 	// Files lists what the run wrote in its folder, which is all that a run that replaces it may remove.
 	Files []File `json:"files,omitempty"`
+}
+
+// Typed reports whether a flag was on the command line.
+func (r Run) Typed(flag string) bool {
+	return slices.ContainsFunc(r.Arguments, func(word string) bool {
+		return word == "--"+flag || strings.HasPrefix(word, "--"+flag+"=")
+	})
 }
 
 // SettingNames is the setting that maps coders to the names that they were given. It is absent if there are none.

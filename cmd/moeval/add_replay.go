@@ -12,6 +12,7 @@ import (
 	"github.com/moeval/moeval/datasets"
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/hub"
+	"github.com/moeval/moeval/results"
 )
 
 // This file turns a run's recorded settings back into its command's flags.
@@ -29,10 +30,7 @@ var settled = []string{
 
 // leavesOpen reports whether a setting is to be worked out again, as it was in the recorded run.
 func (a *addition) leavesOpen(name string) bool {
-	typed := slices.ContainsFunc(a.Run.Arguments, func(word string) bool {
-		return word == "--"+name || strings.HasPrefix(word, "--"+name+"=")
-	})
-	return slices.Contains(settled, name) && !typed && !slices.Contains(a.insisted, name)
+	return slices.Contains(settled, name) && !a.Run.Typed(name) && !slices.Contains(a.insisted, name)
 }
 
 // otherSettings names settings that were worked out otherwise than recorded. That happens under other defaults, and
@@ -59,6 +57,10 @@ func (a *addition) checkSettings(p *plan) error {
 
 // replay returns the recorded command's flags, with the recorded values or else those that add was given.
 func (a *addition) replay(defaults task.Settings) (*flags, preparer, error) {
+	if a.Run.Command == results.MixCommand {
+		return nil, nil, fmt.Errorf("%s holds a run of mix, to which nothing can be added: give its command again with "+
+			"more --coder, and with --sensitivities in place of its calibration", a.dir)
+	}
 	f := &flags{Settings: defaults, command: a.Run.Command}
 	var prepare preparer
 	for _, e := range evaluations() {

@@ -46,8 +46,8 @@ func (d *driver) recordCoders(coders []results.CoderFolder) (names []string) {
 	for _, coder := range coders {
 		names, fingerprint = append(names, coder.Model), fingerprint+coder.Fingerprint
 	}
-	if d.Shard.Cut() || len(coders) == 1 {
-		d.record.Fingerprints.Coder = cmp.Or(fingerprint, d.record.Fingerprints.Coder) // which a merge has already
+	if d.Shard.Cut() || !folder.SavesApart(d.record.Command, len(coders)) {
+		d.record.Fingerprints.Coder = cmp.Or(fingerprint, d.record.Fingerprints.Coder) // which a plan may have
 		return nil
 	}
 	d.record.Coders, d.record.Fingerprints.Coder = coders, ""

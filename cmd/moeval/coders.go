@@ -19,21 +19,26 @@ import (
 // This file turns what follows --coder into the models to measure.
 
 // groupCoders takes the place of cobra's check that a command has no arguments. The models after a --coder and its
-// value belong to it, since that is what a shell makes of --coder q/*.gguf. Any other word is a mistake.
+// value belong to it, since that is what a shell makes of --coder q/*.gguf, and so do those after a --from. Any other
+// word is a mistake.
 func (f *flags) groupCoders(command *cobra.Command, typed []string) error {
 	var last string // the flag that the words follow
 	named := false  // the command's own name has gone by
+	groups, takers := map[string]*[][]string{"coder": &f.coderGroups}, "--coder takes"
+	if f.has("from") {
+		groups["from"], takers = &f.donorGroups, "--coder and --from take"
+	}
 	for index := 0; index < len(typed); index++ {
 		word := typed[index]
 		if !strings.HasPrefix(word, "-") {
 			switch {
 			case !named:
 				named, last = true, ""
-			case last == "coder" && (exists(word) || word == "demo" || strings.ContainsAny(word, `/\:=*?[`)):
-				group := &f.coderGroups[len(f.coderGroups)-1]
-				*group = append(*group, word)
+			case groups[last] != nil && (exists(word) || word == "demo" || strings.ContainsAny(word, `/\:=*?[`)):
+				own := *groups[last]
+				own[len(own)-1] = append(own[len(own)-1], word)
 			default:
-				return fmt.Errorf("%q follows no flag that takes it: only --coder takes several models", word)
+				return fmt.Errorf("%q follows no flag that takes it: only %s several models", word, takers)
 			}
 			continue
 		}
@@ -43,8 +48,8 @@ func (f *flags) groupCoders(command *cobra.Command, typed []string) error {
 			index++
 			value = typed[index] // pflag has seen that there is one
 		}
-		if name == "coder" {
-			f.coderGroups = append(f.coderGroups, []string{value})
+		if own := groups[name]; own != nil {
+			*own = append(*own, []string{value})
 		}
 	}
 	return nil
@@ -139,11 +144,28 @@ func (d *driver) expand(ctx context.Context, models []string) error {
 		delete(d.names, models[0])
 		d.names[found.Coders[0]] = name
 	}
-	if found.LeftOut != nil {
-		d.note("left out, as the ref or as no model: " + strings.Join(found.LeftOut, ", "))
-	}
+	d.noteLeftOut(found.LeftOut)
 	d.Coders = append(d.Coders, found.Coders...)
 	return nil
+}
+
+// expandDonors returns the models that the words after each --from stand for.
+func (d *driver) expandDonors(ctx context.Context) (donors []string, err error) {
+	for _, group := range d.donorGroups {
+		found, err := engine.Expand(ctx, d.Ref, group)
+		if err != nil {
+			return nil, fmt.Errorf("--from: %w", err)
+		}
+		d.noteLeftOut(found.LeftOut)
+		donors = append(donors, found.Coders...)
+	}
+	return withoutRepeats(donors), nil
+}
+
+func (d *driver) noteLeftOut(files []string) {
+	if files != nil {
+		d.note("left out, as the ref or as no model: " + strings.Join(files, ", "))
+	}
 }
 
 // leaveOut reports a coder that cannot be measured, while the run goes on with the others.
@@ -164,9 +186,9 @@ func (d *driver) brokenError() error {
 	if d.broken == nil {
 		return nil
 	}
-	return fmt.Errorf("%s could not be measured, as the warnings say: %s\nthe others are saved in %s, "+
-		"and 'moeval add' brings in a mended file",
-		page.Count(len(d.broken), "coder"), strings.Join(d.broken, ", "), d.out)
+	advice := page.If(d.command != results.MixCommand, ", and 'moeval add' brings in a mended file")
+	return fmt.Errorf("%s could not be measured, as the warnings say: %s\nthe others are saved in %s%s",
+		page.Count(len(d.broken), "coder"), strings.Join(d.broken, ", "), d.out, advice)
 }
 
 // nameIn returns the name that a run's record gives a coder, or "".

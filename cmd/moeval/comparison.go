@@ -86,24 +86,42 @@ func (d *driver) recordCoder(content *results.Folder, record results.Run, served
 
 // saveCoders saves each coder's results, and then the comparison of several, which it returns.
 func (d *driver) saveCoders(claimed *folder.Claimed, folders []results.Folder) (whole compare.Comparison, err error) {
-	for _, model := range d.broken {
-		claimed.Drop(model)
-	}
-	var dirs []string
-	for index, content := range folders {
-		if err := d.unlessUndrawn(claimed.Write(index, content, drawRun)); err != nil {
-			return whole, err
-		}
-		dirs = append(dirs, claimed.Path(index))
-	}
-	if !claimed.HasSubFolders() {
-		return whole, nil
+	dirs, err := d.saveEachCoder(claimed, folders)
+	if err != nil || !claimed.HasSubFolders() {
+		return whole, err
 	}
 	whole, err = d.compareCoders(folders, dirs, claimed.WriteResult)
 	if err != nil {
 		d.warn(fmt.Sprintf("the coders' results are saved, but not their comparison (%v): try moeval compare %s",
 			err, d.out))
 	}
+	return whole, nil
+}
+
+// saveEachCoder returns the folders in which their results then lie.
+func (d *driver) saveEachCoder(claimed *folder.Claimed, folders []results.Folder) (dirs []string, err error) {
+	for _, model := range d.broken {
+		claimed.Drop(model)
+	}
+	for index, content := range folders {
+		if err := d.unlessUndrawn(claimed.Write(index, content, drawRun)); err != nil {
+			return nil, err
+		}
+		dirs = append(dirs, claimed.Path(index))
+	}
+	return dirs, nil
+}
+
+// compareFolders takes results that lie in dirs.
+func (d *driver) compareFolders(folders []results.Folder, dirs []string) (compare.Comparison, error) {
+	var inputs compare.Inputs
+	for index, content := range folders {
+		if err := inputs.Add(content, dirs[index]); err != nil {
+			return compare.Comparison{}, err
+		}
+	}
+	whole := inputs.Compare()
+	whole.Card = whole.Card.With(d.record.Settings)
 	return whole, nil
 }
 
@@ -116,14 +134,9 @@ func (d *driver) compareCoders(
 			err = fmt.Errorf("a fault in moeval: %v", cause)
 		}
 	}()
-	var inputs compare.Inputs
-	for index, content := range folders {
-		if err := inputs.Add(content, dirs[index]); err != nil {
-			return whole, err
-		}
+	if whole, err = d.compareFolders(folders, dirs); err != nil {
+		return whole, err
 	}
-	whole = inputs.Compare()
-	whole.Card = whole.Card.With(d.record.Settings)
 	out := output{page: whole.Page, figures: func() ([]plots.Figure, error) { return plots.OfComparison(whole) }}
 	return whole, d.unlessUndrawn(write(whole, out.draw))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -227,6 +228,16 @@ func (d *driver) show(p page.Page) error {
 	terminal := plots.Terminal{Colour: wantsColour(d.stdout), Width: width, Path: d.out}
 	_, err := io.WriteString(d.stdout, plots.Text(p, terminal))
 	return err
+}
+
+// tellWritten follows the summary, and keeps out of the way of JSON.
+func (d *driver) tellWritten(model, path string) {
+	d.progress.Clear()
+	w := d.stdout
+	if d.json {
+		w = d.stderr
+	}
+	fmt.Fprintf(w, "Wrote %s as %s\n", model, printable(path))
 }
 
 func printJSON(stdout io.Writer, value any) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/moeval/moeval/results/compare"
 	expertsdoc "github.com/moeval/moeval/results/experts"
 	kvdoc "github.com/moeval/moeval/results/kv"
+	mixdoc "github.com/moeval/moeval/results/mix"
 	prunedoc "github.com/moeval/moeval/results/prune"
 	"github.com/moeval/moeval/results/schema"
 )
@@ -41,6 +42,7 @@ func evaluations() []evaluation {
 		{"grade", defineGrade, nil, schemas{schema.Grades}},
 		{"experts", defineExperts, mergeExperts, schemas{expertsdoc.Schema, expertsdoc.ProfileSchema}},
 		{"prune", definePrune, mergePrune, schemas{prunedoc.Schema}},
+		{results.MixCommand, defineMix, nil, schemas{mixdoc.Schema, mixdoc.SensitivitiesSchema}},
 		{"kv", defineKV, nil, schemas{kvdoc.Schema}},
 		{"campaign", defineCampaign, nil,
 			schemas{campaigndoc.Schema, campaigndoc.ExchangeSchema, campaigndoc.BestSchema}},

@@ -13,8 +13,10 @@ import (
 	"github.com/moeval/moeval/internal/machine"
 	"github.com/moeval/moeval/kernels"
 	"github.com/moeval/moeval/kernels/formats"
+	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/assemble"
 	"github.com/moeval/moeval/results/gate"
+	"github.com/moeval/moeval/results/page"
 )
 
 // flags are one command's options, and the settings that they write into.
@@ -27,6 +29,7 @@ type flags struct {
 	// coderGroups has the words after each --coder, and names the name that some of those models were given.
 	coderGroups [][]string
 	names       map[string]string
+	donorGroups [][]string // the words after each --from
 
 	out         string
 	force, json bool
@@ -104,10 +107,7 @@ func (f *flags) recorded() map[string]any {
 
 // addComparison declares the options of a run on a ref and its coders. data is the default of --data.
 func (f *flags) addComparison(dataUsage string, data ...string) {
-	f.add(&f.Coders, "coder", "`[NAME=]MODEL`: the model to measure: a GGUF file, a folder, org/name[@rev][:QUANT], "+
-		"a server's URL, quant:Q4_0[,experts], quant:@RECIPE, prune:K[,CRITERION] or tiered:HOT,WARM,COLD. "+
-		"For several, repeat it, or give a pattern, a folder of GGUF files or org/name:*").
-		naming(namesFile | namesServer).
+	f.addCoders("the model to measure").
 		always(func() error {
 			if f.Ref == "" || len(f.Coders) == 0 {
 				return usagef(
@@ -118,12 +118,20 @@ func (f *flags) addComparison(dataUsage string, data ...string) {
 	f.addRef("the reference `model`, which the coder was made from: " +
 		"a GGUF file, a Hugging Face folder, org/name[@rev][:QUANT], a server's URL, or demo")
 	f.add(&f.Imatrix, "imatrix", "`FILE`: llama.cpp's importance matrix, as GGUF or .dat, by which quant: and tiered: "+
-		"coders round; needs a GGUF ref").
+		"coders round").
 		naming(namesFile | namesRows).ifSet()
 	f.addRun(dataUsage, data...)
 	f.addRefCache()
 	f.addStream()
 	f.addCard()
+}
+
+func (f *flags) addCoders(role string) *option {
+	return f.add(&f.Coders, "coder", "`[NAME=]MODEL`: "+role+": a GGUF file, a folder, org/name[@rev][:QUANT], "+
+		page.If(f.command != results.MixCommand, "a server's URL, ")+
+		"quant:Q4_0[,experts], quant:@RECIPE, prune:K[,CRITERION] or tiered:HOT,WARM,COLD. "+
+		"For several, repeat it, or give a pattern, a folder of GGUF files or org/name:*").
+		naming(namesFile | namesServer)
 }
 
 // addOneModel declares the options of a run on the ref alone.

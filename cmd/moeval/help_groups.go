@@ -17,7 +17,8 @@ type heading struct{ title, names string }
 var commandHeadings = []heading{
 	{"Measure a model against its reference", "demo kld add layers"},
 	{"Run benchmarks", "aime2025 livecodebench longbench suite grade"},
-	{"Study one model", "inspect experts prune kv"},
+	{"Make a model smaller", "mix prune"},
+	{"Study one model", "inspect experts kv"},
 	{"Test a server", "campaign"},
 	{"Work with saved runs", "compare merge"},
 	{"Other commands", "completion help"},
@@ -43,6 +44,11 @@ var ownHeadings = map[string][]heading{
 		{"Ranking the experts", "calibration calibration-limit profile"},
 		{"Modelled speed", "device expert-format cache-experts lambda protect"},
 		{"Rubric", "rubric max-tokens"},
+	},
+	"mix": {
+		{"The mixes", "ref size experts-size types pin from write"},
+		{"Choosing the types", "calibration calibration-limit imatrix probe-tokens sensitivities"},
+		{"Measuring the mixes", "data coder ctx limit no-measure"},
 	},
 	"kv": {
 		{"Model and caches", "ref profiles compress contexts skip weights-only"},

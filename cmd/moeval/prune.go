@@ -159,11 +159,6 @@ func (d *driver) writePruned(ctx context.Context, sweep *prune.Sweep, variant st
 	if err != nil {
 		return fmt.Errorf("the sweep's results are saved in %s, but %w", d.out, err)
 	}
-	d.progress.Clear()
-	w := d.stdout
-	if d.json {
-		w = d.stderr
-	}
-	fmt.Fprintf(w, "Wrote %s as %s\n", variant, printable(path))
+	d.tellWritten(variant, path)
 	return nil
 }

@@ -50,3 +50,18 @@ func ReplaceRecipes(name string, replace func(path string) string) string {
 	}
 	return strings.Join(parts, "+")
 }
+
+var mix = regexp.MustCompile(`^mix:([\d.]+[A-Za-z]+)(?:-experts-([\d.]+[A-Za-z]+))?$`)
+
+// Mix takes apart a name that the command mix gives, such as mix:14GB or mix:2GB-experts-12GB. It is no view that
+// a user can name.
+func Mix(name string) (size, expertsSize string, is bool) {
+	parts := mix.FindStringSubmatch(name)
+	if parts == nil {
+		return "", "", false
+	}
+	return parts[1], parts[2], true
+}
+
+// IsMix reports whether a model's name is a mix's.
+func IsMix(name string) bool { return mix.MatchString(name) }

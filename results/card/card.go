@@ -95,8 +95,11 @@ func (c Card) Page() *page.Page {
 	end := p.Add(page.If(len(c.Results) > 1 || len(c.Others) > 0, "Notes"))
 	end.Remarks(caveats, nil)
 	if len(c.Commands) > 0 {
-		end.Say(page.Card, "To repeat the measurement:")
+		end.Say(page.Card, "To repeat "+cmp.Or(page.If(len(c.Results) > 0, "the measurement"), "this")+":")
 		end.Add(page.Part{In: page.Card, Commands: c.Commands})
+	}
+	if len(c.Results) == 0 {
+		return p
 	}
 	columns := p.Add("What the columns mean")
 	columns.Facts(page.Card, explanations)

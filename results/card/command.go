@@ -40,17 +40,21 @@ const (
 	asOnOrOff             // a truth
 	asFile                // the flag once for each file
 	asData                // likewise, where NAME= may come first
+	asModel               // likewise, where a file may be on the Hub
+	asCopy                // the JSON file of the flag's name, which the run's folder has a copy of
 	asMonths              // the span with which a description begins
 )
 
 // flags are all that a repeating command can have, in its order. Those that confine or run a model's programs are the
 // reader's own to choose.
 var flags = []flag{
+	{"size", "", asEach}, {"experts-size", "", asEach}, {"types", "", asList}, {"pin", "", asEach},
+	{"from", "", asModel}, {"no-measure", "", asSwitch},
 	{"data", "", asData}, {"mode", "probe", asEach}, {"protocol", "moeval", asEach}, {"ctx", "", asEach},
 	{"limit", "", asEach}, {"precision", "auto", asEach}, {"weights-only", "", asSwitch}, {"seed", "0", asEach},
 	{"layers", "", asList}, {"attribute", "", asSwitch},
 	{"tiers", "15,30", asList}, {"calibration", "sample", asData}, {"calibration-limit", "", asEach},
-	{"profile", "", asFile}, {"imatrix", "", asFile},
+	{"profile", "", asFile}, {"imatrix", "", asFile}, {"probe-tokens", "8192", asEach}, {"sensitivities", "", asCopy},
 	{"window", "", asMonths}, {"per-difficulty", "", asEach}, {"time-limit", "6", asEach},
 	{"task", "", asList}, {"prompts", "", asFile}, {"jieba", "", asFile},
 	{"samples", "0", asEach}, {"max-tokens", "0", asEach}, {"temperature", "", asEach}, {"top-k", "", asEach},
@@ -114,6 +118,9 @@ func coderFlags(runs []Run) (lines []string) {
 	files := fileNames{}
 	files.of(runs[0].Ref, "")
 	for _, run := range runs {
+		if run.Coder == "" || viewname.IsMix(run.Coder) { // which the head makes
+			continue
+		}
 		model := page.Join("=", run.Name, files.of(run.Coder, page.If(shared, run.Publisher)))
 		if line := page.Command([]string{"--coder", model}); !slices.Contains(lines, line) {
 			lines = append(lines, line)
@@ -159,6 +166,10 @@ func (f flag) public(value string, files fileNames) string {
 	switch {
 	case f.form == asEach:
 		return value
+	case f.form == asModel:
+		return files.of(value, "")
+	case f.form == asCopy:
+		return f.name + ".json"
 	case f.form == asData && named && !strings.ContainsAny(domain, `/\`):
 		return domain + "=" + files.ofPath(path)
 	}

@@ -70,6 +70,9 @@ func (c Comparison) hasOneRef() bool {
 	return len(c.Groups) > 0 && c.Groups[0].Ref != "" && !slices.ContainsFunc(c.Groups, hasOther)
 }
 
+// ModelCard is that of a comparison of runs alone, for a page that adds to it.
+func (c Comparison) ModelCard() card.Card { return c.card(c.names(), new(page.Section)) }
+
 // card makes the model card of a comparison that has runs. others is about all else that was compared.
 func (c Comparison) card(names page.Names, others *page.Section) card.Card {
 	whole := card.Card{
@@ -78,13 +81,13 @@ func (c Comparison) card(names page.Names, others *page.Section) card.Card {
 	}
 	if c.hasOneRef() {
 		whole.Summary = fmt.Sprintf("How closely each %s follows the reference, %s.",
-			c.Groups[0].result().Noun(), names.Replacer()(c.Groups[0].Ref))
+			c.Groups[0].Result().Noun(), names.Replacer()(c.Groups[0].Ref))
 	}
 	if len(others.Parts) > 0 {
 		whole.Others = []*page.Section{others}
 	}
 	for index, group := range c.Groups {
-		result := group.result()
+		result := group.Result()
 		result.Figure, result.Cautions = c.mainFigure(index), ofSettings(group, false)
 		var findings page.Section
 		findings.Say(page.Card, page.If(!result.HasChoice(), capital(group.standing())))
@@ -126,8 +129,8 @@ var outcomeOfVerdict = map[string]card.Outcome{
 	Real: card.Beaten, WithinNoise: card.WithinNoise, Identical: card.Identical, Untested: card.Untested,
 }
 
-// result is the group as a card has it.
-func (g Group) result() card.Result {
+// Result is the group as a card has it, with a row for each entry.
+func (g Group) Result() card.Result {
 	size := card.Size{File: g.RefFileBytes, Weights: g.RefBytes}
 	result := card.Result{
 		Ref:    card.Ref(g.Ref, size, g.RefBitsPerWeight, results.CardRemark(g.Ref, g.RefActivations)),

@@ -46,13 +46,7 @@ func (c Comparison) Page() page.Page {
 	isCaveat := func(warning string) bool { return slices.Contains(c.Caveats, warning) }
 	verdict.Remarks(c.labelledCaveats(), slices.DeleteFunc(slices.Clone(c.Warnings), isCaveat))
 	main := p.Add("Results")
-	for _, group := range c.Groups {
-		result := group.result()
-		t := result.Table(result.ForScreens(c.Card))
-		t.Title = page.If(len(c.Groups) > 1, group.Title)
-		main.Table(page.Report, t.Reworded(short))
-		result.ShowChoice(main, page.Report)
-	}
+	c.ShowResults(main, short)
 	p.AddFigures()
 	showTables(p.Tables, main, p.Add("Tables"))
 	if len(c.Groups) > 0 {
@@ -78,6 +72,17 @@ func (c Comparison) Page() page.Page {
 	settings.FoldTable(runs.Table())
 	settings.FoldTable(inputs.Table())
 	return p
+}
+
+// ShowResults gives a report each group's table, and what to choose from it. short makes names fit to show.
+func (c Comparison) ShowResults(s *page.Section, short func(string) string) {
+	for _, group := range c.Groups {
+		result := group.Result()
+		t := result.Table(result.ForScreens(c.Card))
+		t.Title = page.If(len(c.Groups) > 1, group.Title)
+		s.Table(page.Report, t.Reworded(short))
+		result.ShowChoice(s, page.Report)
+	}
 }
 
 func showTables(tables []page.Table, main, others *page.Section) {

@@ -36,7 +36,7 @@ func (c Comparison) RankingPage(folders []results.Folder) page.Page {
 		s.Caution(page.Terminal, page.If(group.bounded(), boundNote))
 		s.Caution(page.Terminal, apartNote(group.Apart))
 		group.neighbours(s)
-		if beaten := group.result().BeatenNames(); beaten != nil {
+		if beaten := group.Result().BeatenNames(); beaten != nil {
 			s.Say(page.Terminal, "Beaten by one that is no larger: "+page.Enumerate(beaten)+".")
 		}
 		s.Table(page.Terminal, group.costliest())

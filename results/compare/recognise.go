@@ -86,6 +86,9 @@ func (in *Inputs) add(value json.RawMessage, source string, record *results.Run,
 	case kind == experts.Kind || kind == experts.ProfileKind:
 		return errors.New("is from `moeval experts`: it describes one model's routing, and has no coder to rank. " +
 			"Read its report.html, or give it to a run as --profile")
+	case kind == results.MixCommand && k.hasAny("mixes"):
+		return errors.New("is from `moeval mix`, and holds no tokens to pair: name the folder of a run that measured " +
+			"its mixes, as one with --no-measure does not")
 	case kind == folder.ShardKind:
 		return errors.New("is one shard of a run, and has no figures: join all its shards with `moeval merge`")
 	case kind == campaign.Kind:

@@ -38,7 +38,7 @@ func TestARunWithoutAFileDoesNotPassForSmaller(t *testing.T) {
 	if got := group.Size(group.Entries[0]).String(); got != "≈ 112 MB" {
 		t.Errorf("its size is %s", got)
 	}
-	if beaten := group.result().BeatenNames(); beaten != nil || len(onFront(group)) != 2 {
+	if beaten := group.Result().BeatenNames(); beaten != nil || len(onFront(group)) != 2 {
 		t.Errorf("%q are beaten, and %q on the front", beaten, onFront(group))
 	}
 }

@@ -85,7 +85,8 @@ func unwritable(dir string, err error) error {
 // asSaved returns a run as it is read back from its run.json, so that two runs' settings have the same Go types.
 func asSaved(run results.Run, coders []string) (results.Run, error) {
 	known := run.Coders
-	run.FormatVersion, run.Coders, run.Files = results.FormatVersion, subFolders(coders), []results.File{runFile}
+	run.FormatVersion, run.Files = results.FormatVersion, []results.File{runFile}
+	run.Coders = subFolders(run.Command, coders)
 	for index := range min(len(known), len(run.Coders)) {
 		run.Coders[index].Fingerprint = known[index].Fingerprint
 	}

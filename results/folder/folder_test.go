@@ -175,7 +175,7 @@ func TestSeveralCoders(t *testing.T) {
 
 func TestSubFolderNames(t *testing.T) {
 	var got []string
-	for _, coder := range subFolders([]string{
+	for _, coder := range subFolders("kld", []string{
 		"quant:Q4_0,experts", "a/model.gguf", `b\Model.gguf`, "folder/", "..", "/", "run.json", "NUL", "org/模型:Q4_K_M",
 		strings.Repeat("x", 300) + "y",
 	}) {

@@ -134,9 +134,14 @@ func decodeNumbers(text []byte, target any) error {
 	return decoder.Decode(target)
 }
 
-// subFolders gives each of several coders a name that is safe, and unique even where letter case is ignored.
-func subFolders(coders []string) (folders []results.CoderFolder) {
-	if len(coders) < 2 {
+// SavesApart reports whether a command gives each of so many coders a sub-folder.
+func SavesApart(command string, coders int) bool {
+	return coders > 1 || coders == 1 && command == results.MixCommand
+}
+
+// subFolders gives each coder a name that is safe, and unique even where letter case is ignored.
+func subFolders(command string, coders []string) (folders []results.CoderFolder) {
+	if !SavesApart(command, len(coders)) {
 		return nil
 	}
 	taken := reservedNames()
@@ -152,6 +157,8 @@ func reservedNames() map[string]bool {
 		results.JournalFile: true, results.ReportHTMLFile: true, results.ReportMarkdownFile: true,
 		results.PlotsFolder: true, results.TablesFolder: true,
 		results.ProgressFolder: true, results.ReplacementFolder: true,
+		results.SensitivitiesFile: true, results.ImatrixFile: true, results.LegacyImatrixFile: true,
+		results.RecipesFolder: true,
 	}
 }
 

@@ -25,7 +25,7 @@ func resultsOf(run results.Run) []string {
 	}
 	names = append(names, results.ReportHTMLFile, results.ReportMarkdownFile)
 	for _, coder := range run.Coders {
-		for _, name := range resultsOf(results.Run{Command: run.Command, Settings: run.Settings}) {
+		for _, name := range resultsOf(results.Run{Settings: run.Settings}) {
 			names = append(names, coder.Folder+"/"+name)
 		}
 	}
@@ -33,6 +33,8 @@ func resultsOf(run results.Run) []string {
 		names = append(names, results.ProfileFile)
 	}
 	switch {
+	case run.Command == results.MixCommand:
+		return append(names, resultsOfMix(run.Settings)...)
 	case len(run.Coders) > 0 || slices.Contains([]string{"compare", "grade", "kv"}, run.Command):
 		return names
 	case run.Command == "experts":
@@ -43,6 +45,16 @@ func resultsOf(run results.Run) []string {
 		return append(names, results.TokensFile, results.SamplesFile)
 	}
 	return append(names, results.TokensFile)
+}
+
+func resultsOfMix(settings map[string]any) []string {
+	names := []string{results.SensitivitiesFile, results.ImatrixFile, results.LegacyImatrixFile}
+	sizes, _ := settings["size"].([]any)
+	expertsSize, _ := settings["experts-size"].(string)
+	for _, size := range sizes {
+		names = append(names, results.RecipeFile(fmt.Sprint(size), expertsSize))
+	}
+	return names
 }
 
 func (c *Claimed) stagePath() string { return filepath.Join(c.ProgressPath(), results.StagingFolder) }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -96,6 +97,29 @@ func (c *Claimed) WriteResult(document any, draw func(dir string) error) error {
 // WriteProfile is WriteResult for a document that comes with a profile of experts.
 func (c *Claimed) WriteProfile(document any, profile experts.Profile, draw func(dir string) error) error {
 	add := func(dir string) error { return writeJSON(filepath.Join(dir, results.ProfileFile), profile) }
+	return c.writeResult(document, c.record, add, draw)
+}
+
+// Attachment is a file without which a result is not saved.
+type Attachment struct {
+	Path  string // within the run's folder, with forward slashes
+	Write func(io.Writer) error
+}
+
+// WriteAttached is WriteResult for a document that comes with other files.
+func (c *Claimed) WriteAttached(document any, attachments []Attachment, draw func(dir string) error) error {
+	add := func(dir string) error {
+		for _, attachment := range attachments {
+			path := filepath.Join(dir, filepath.FromSlash(attachment.Path))
+			if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+				return err
+			}
+			if err := writeFile(path, attachment.Write); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	return c.writeResult(document, c.record, add, draw)
 }
 

@@ -16,7 +16,7 @@ type name struct {
 	whole         string // without folders or endings
 	model, format string // either may be empty; the format has all that follows it too
 	publisher     string
-	verbatim      bool // a view or a server, whose name cannot be shortened
+	verbatim      bool // a view, a mix or a server, whose name cannot be shortened
 }
 
 var (
@@ -41,6 +41,9 @@ func wordsOf(text string) []string { return word.FindAllString(text, -1) }
 func parse(source string) name {
 	if viewname.Is(source) {
 		return name{whole: viewname.ReplaceRecipes(source, page.LastElement), verbatim: true}
+	}
+	if size, experts, is := viewname.Mix(source); is {
+		return name{whole: page.Join(" + experts ", "mix "+size, experts), verbatim: true}
 	}
 	parts := hubURI.FindStringSubmatch(source)
 	if parts == nil && strings.Contains(source, "://") {

@@ -13,8 +13,8 @@ const (
 
 // The files of a run that a later one reads.
 const (
-	SensitivitiesFile = "sensitivities.json"
-	ImatrixFile       = "imatrix.gguf"
+	SensitivitiesFile = results.SensitivitiesFile
+	ImatrixFile       = results.ImatrixFile
 )
 
 // Sensitivities is what each type would cost in each of a ref's tensors.

@@ -65,10 +65,8 @@ type Part struct {
 	Headlines []Headline // not for a terminal
 	Tokens    []Token    // not for a card; a terminal shows the first few
 	Lines     []string   // only for a terminal, which neither breaks nor indents them
-
-	// Only a card can show these.
-	Figure   string   // the name of one to link, if it was drawn
-	Commands []string // for a shell, and fit to publish as they are
+	Commands  []string   // for a shell; not for a terminal. A card publishes them as they are.
+	Figure    string     // only for a card: the name of one to link, if it was drawn
 
 	// Only a report can show these.
 	Figures bool // all that were drawn
