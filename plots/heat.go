@@ -89,6 +89,9 @@ func (h heat) sheet(title, about string) *sheet {
 					style.Color = color.White
 				}
 				text := strings.Replace(strconv.FormatFloat(*amount, 'g', h.digits, 64), "e-0", "e-", 1)
+				if strings.Contains(text, "e+") {
+					text = strconv.FormatFloat(*amount, 'f', 0, 64)
+				}
 				numbers = append(numbers, caption{x, y, text, style})
 			}
 		}

@@ -114,6 +114,10 @@ func standIns(t *testing.T, page string) map[string]string {
 		recipe, _, _ := strings.Cut(rest, "```")
 		put(t, "recipe.txt", []byte(recipe))
 		places["model-BF16.gguf"] = "tiny.gguf"
+	case "make-a-mix.md":
+		put(t, "calibration.txt", []byte(strings.Repeat("A river runs past the old mill, and the miller sleeps. ", 9)))
+		places["bf16.gguf"], places["Q4_K_M.gguf"] = "tiny.gguf", "quant:Q4_0"
+		places["14GB"], places["12GB"] = "6bpw", "7bpw"
 	case "campaigns.md":
 		places["llama-server"] = servertest.Program(t, "llama-server")
 	}
@@ -147,6 +151,10 @@ func shorten(t *testing.T, arguments []string) []string {
 		add("device", "m5_air")
 		if !slices.Contains(arguments, "--rubric") {
 			add("max-tokens", "2")
+		}
+	case "mix":
+		if slices.Contains(arguments, "--no-measure") {
+			return arguments
 		}
 	case "inspect":
 		return []string{"inspect", "demo"} // since a view needs a ref

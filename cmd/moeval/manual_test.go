@@ -58,7 +58,7 @@ func TestTheManualsLinksResolve(t *testing.T) {
 func TestTheManualsFlagsExist(t *testing.T) {
 	// Besides --help, these are other programs' flags.
 	known := strings.Fields(`--help --api-key --hf-token --max-logprobs --tensor-type-file --ubatch-size --windows
-		--enable-cache-report --enable-deterministic-inference --enable-prompt-tokens-details`)
+		--enable-cache-report --enable-deterministic-inference --enable-prompt-tokens-details --custom-q`)
 	for _, command := range newRoot(nil).Commands() {
 		known = append(known, strings.Fields(command.Flags().FlagUsages())...)
 	}

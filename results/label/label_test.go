@@ -15,6 +15,8 @@ func TestLabelsTellFilesApart(t *testing.T) {
 		q/Q8_0/Qwen3.5-35B-A3B-Q8_0-00001-of-00002.gguf > Q8_0
 		q/Qwen3.5-35B-A3B-REAP50-Q6_K.gguf.part1of2 > REAP50-Q6_K
 		q/Qwen3.5-35B-A3B-Q4_K_M-imat.gguf > Q4_K_M-imat
+		mix:14GB > mix 14GB
+		mix:2GiB-experts-3.5bpw > mix 2GiB + experts 3.5bpw
 		quant:Q4_0,experts > quant:Q4_0,experts`,
 
 		`/data/bartowski/Qwen_Qwen3-8B-GGUF/Qwen_Qwen3-8B-Q4_K_M.gguf > bartowski Q4_K_M

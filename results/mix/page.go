@@ -70,10 +70,9 @@ func (r Report) Page() page.Page {
 	verdict.Remarks(model.Caveats, slices.DeleteFunc(slices.Clone(r.Run.Warnings), isCaveat))
 
 	r.showResults(&p)
-	p.Add("Types").Table(page.Screens, r.typesTable())
-	r.showFiles(p.Add("Making the files"))
-	r.showNext(p.Add("What to run next"))
 	p.AddFigures()
+	r.showFiles(&p)
+	r.showNext(p.Add("What to run next"))
 	r.showSensitivities(p.Add("Sensitivities"), page.Report)
 	var facts page.Facts
 	facts.Add("Ref", r.Document.BaseModel)
@@ -124,6 +123,8 @@ func (r Report) showResults(p *page.Page) {
 		p.Sections = append(p.Sections, page.Only(r.Comparison.RankingPage(r.Folders).Sections, isNoCaveat)...)
 	}
 	main.Table(page.Report, r.Document.mixesTable())
+	main.Table(page.Report, r.typesTable())
+	p.Add("").Table(page.Terminal, r.typesTable())
 }
 
 func (r Report) showSensitivities(s *page.Section, in page.Forms) {

@@ -10,7 +10,8 @@ import (
 // This file is the part of the pages that says how to get a mix's file.
 
 // showFiles is for the user's own machine.
-func (r Report) showFiles(s *page.Section) {
+func (r Report) showFiles(p *page.Page) {
+	s := p.Add("Making the files")
 	g := page.NewGrid("Files", "")
 	for _, own := range r.Document.Mixes {
 		g.Row().Label("Mix", own.Name).Text("Recipe", r.Sources.path(own.RecipeFile))
@@ -20,7 +21,9 @@ func (r Report) showFiles(s *page.Section) {
 	files.Uncut = true
 	s.Table(page.Screens, files)
 	r.showCommands(s, page.Report, r.Sources)
+	s = p.Add("")
 	if r.Write != "" {
+		s.Note(page.Terminal, "report.html has the llama-quantize commands for the recipes.")
 		return
 	}
 	// A terminal leaves ik_llama.cpp's commands, which fill a screen, to the report.

@@ -174,9 +174,9 @@ func countTypes(choices []Choice) string {
 	return page.Join(", ", names...)
 }
 
-// mixesTable has the exact sizes, and the predictions.
+// mixesTable has the sizes to the byte, and the predictions.
 func (d Document) mixesTable() page.Table {
-	g := page.NewGrid("Exact sizes, and predictions", predictionNote)
+	g := page.NewGrid("Sizes and predictions", predictionNote)
 	for _, own := range d.Mixes {
 		g.Row().Label("Mix", own.Name).Number("Bytes", page.Grouped, page.Float(&own.Bytes))
 		if own.ExpertsBytes > 0 {
