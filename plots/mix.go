@@ -106,7 +106,9 @@ func typesBySize(report mix.Report) []string {
 
 // typeColour runs from red, for the smallest of some types, through yellow to dark blue.
 func typeColour(place, count int) color.NRGBA {
-	stops := [][3]float64{{200, 70, 40}, {245, 165, 80}, {255, 240, 170}, {150, 210, 190}, {65, 150, 200}, {30, 55, 135}}
+	stops := [][3]float64{
+		{200, 70, 40}, {245, 165, 80}, {255, 240, 170}, {150, 210, 190}, {65, 150, 200}, {30, 55, 135},
+	}
 	return blend(stops, float64(place)/float64(max(count-1, 1)))
 }
 

@@ -58,8 +58,8 @@ func (a *addition) checkSettings(p *plan) error {
 // replay returns the recorded command's flags, with the recorded values or else those that add was given.
 func (a *addition) replay(defaults task.Settings) (*flags, preparer, error) {
 	if a.Run.Command == results.MixCommand {
-		return nil, nil, fmt.Errorf("%s holds a run of mix, to which nothing can be added: give its command again with "+
-			"more --coder, and with --sensitivities in place of its calibration", a.dir)
+		return nil, nil, fmt.Errorf("%s holds a run of mix, to which nothing can be added: "+
+			"give its command again with more --coder, and with --sensitivities in place of its calibration", a.dir)
 	}
 	f := &flags{Settings: defaults, command: a.Run.Command}
 	var prepare preparer

@@ -40,7 +40,8 @@ stock quant of the same size. A KLD that was only predicted is labelled so.`,
 	f.addChoices(&options)
 	f.addSensitivities(&options)
 	f.addMeasuring(&options)
-	f.add(&options.Write, "write", "`DIR`: save each mix there as a GGUF file, replacing none; needs a GGUF ref").orNull()
+	f.add(&options.Write, "write", "`DIR`: save each mix there as a GGUF file, replacing none; needs a GGUF ref").
+		orNull()
 	f.addCard()
 	return help, func(ctx context.Context, d *driver) (*plan, error) { return d.planMix(ctx, &options) }
 }

@@ -91,12 +91,12 @@ var shardNumber = regexp.MustCompile(`-\d{5}(-of-\d{5}\.gguf)$`)
 
 // sourcesOfMix says where llama-quantize finds its inputs.
 func (d *driver) sourcesOfMix(result mix.Result) mixdoc.Sources {
-	sources := mixdoc.Sources{Folder: files.Clean(d.out), RefIsGGUF: result.RefIsGGUF, Requantise: result.RefIsQuantised}
+	sources := mixdoc.Sources{Folder: files.Clean(d.out), RefIsGGUF: result.RefIsGGUF}
+	sources.Requantise = result.RefIsGGUF && result.RefIsQuantised
 	name := evals.NamedPath(d.Ref)
 	switch {
 	case !result.RefIsGGUF:
 		sources.Ref, sources.StandsIn = label.Title(name)+"-BF16.gguf", true
-		sources.Requantise = false
 	case exists(d.Ref) && !isFolder(d.Ref) && strings.EqualFold(filepath.Ext(d.Ref), ".gguf"):
 		sources.Ref = shardNumber.ReplaceAllString(d.Ref, "-00001$1") // the only one that llama.cpp opens
 	default:

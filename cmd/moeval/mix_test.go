@@ -141,7 +141,8 @@ func TestAMixOfSafetensorsIsItsRecipe(t *testing.T) {
 	moeval(t, 0, arguments...)
 	evalstest.Contains(t, readText(t, "run/recipes/4.6bpw.txt"), "_k\n")
 	moeval(t, 0, append([]string{
-		"kld", "--ref", ref, "--imatrix", "run/imatrix.gguf", "--coder", "quant:@run/recipes/4.6bpw.txt", "--out", "check",
+		"kld", "--ref", ref, "--imatrix", "run/imatrix.gguf", "--coder", "quant:@run/recipes/4.6bpw.txt",
+		"--out", "check",
 	}, onTestText...)...)
 	sameTokens(t, "run/mix-4.6bpw", "check")
 }
@@ -202,7 +203,8 @@ func TestAMixResumesUntilItsFileIsWritten(t *testing.T) {
 	moeval(t, 0, mix("--size", "6bpw", "--out", "whole", "--write", "first")...)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	status := run(ctx, mix("--size", "6bpw", "--out", "run", "--write", "second"), interrupter(cancel), new(bytes.Buffer))
+	arguments := mix("--size", "6bpw", "--out", "run", "--write", "second")
+	status := run(ctx, arguments, interrupter(cancel), new(bytes.Buffer))
 	if status != statusInterrupted || exists("second/tiny-mix-6bpw.gguf") {
 		t.Fatalf("a run that was interrupted after its summary has the status %d, or its file", status)
 	}

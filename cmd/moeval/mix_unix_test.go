@@ -16,7 +16,7 @@ func TestAMixThatIsKilledWhileProbingResumes(t *testing.T) {
 	moeval(t, 0, into("whole")...)
 	killWhen(t, "run", "probing-*", func() {}, into("run")...)
 	evalstest.Contains(t, moeval(t, 0, into("run")...).stderr, "the probing resumes")
-	for _, name := range []string{"tiny-mix-6bpw.gguf", "sensitivities.json", "imatrix.gguf", "mix-6bpw/tokens.parquet"} {
+	for _, name := range strings.Fields("tiny-mix-6bpw.gguf sensitivities.json imatrix.gguf mix-6bpw/tokens.parquet") {
 		if readText(t, "run", name) != readText(t, "whole", name) {
 			t.Errorf("%s differs", name)
 		}

@@ -71,8 +71,8 @@ func (r Result) commands(s Sources) (c Commands) {
 	return c
 }
 
-// ikFileType is given in place of --override-kv, which ik_llama.cpp stores as a signed number that it cannot load.
-// Its rules always win, unless the file type is a float's.
+// ikFileType labels the file, which --override-kv does not do in ik_llama.cpp. There the rules always win, unless the
+// file type is a float's. Of the names without a Q, the others are unknown there.
 func (m Mix) ikFileType() string {
 	if !strings.Contains(m.FileType, "Q") {
 		return "Q8_0"

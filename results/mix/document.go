@@ -96,8 +96,8 @@ func NewDocument(mixes []Mix, folders []results.Folder, dirs []string) Document 
 			continue
 		}
 		d.Coders = append(d.Coders, Coder{
-			Name: labels[index].Text, Model: measured.Model, Bytes: cmp.Or(measured.ModelFileBytes, measured.ModelBytes),
-			BitsPerWeight: measured.ModelBitsPerWeight, Figures: figures,
+			Name: labels[index].Text, Model: measured.Model, Figures: figures,
+			Bytes: cmp.Or(measured.ModelFileBytes, measured.ModelBytes), BitsPerWeight: measured.ModelBitsPerWeight,
 		})
 	}
 	return d

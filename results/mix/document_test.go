@@ -101,7 +101,9 @@ func TestAMixIsHeldAgainstTheNearestCoderThatIsNoSmaller(t *testing.T) {
 		"That is 25 % less than the 0.0400 of A (1.00 GB). At no greater size, it beats B too.": {
 			{"B", 2e9, 0.035, compare.Real}, {"A", 1e9 - 1000, 0.04, compare.Real}, {"C", 5e8, 0.2, compare.Real},
 		},
-		"That is 20 % more than the 0.0250 of A (1.10 GB), but within noise.": {{"A", 11e8, 0.025, compare.WithinNoise}},
+		"That is 20 % more than the 0.0250 of A (1.10 GB), but within noise.": {
+			{"A", 11e8, 0.025, compare.WithinNoise},
+		},
 		"That is 3.0 times the 0.0100 of A (2.00 GB). It is beaten by the smaller B.": {
 			{"A", 2e9, 0.01, compare.Real}, {"B", 9e8, 0.02, compare.Real},
 		},

@@ -152,8 +152,8 @@ func (r Report) modelCard(names page.Names) card.Card {
 	}
 	maps.Copy(names, c.Names)
 	c.Names, c.Heading = names, r.heading()
-	c.Summary = "Each mix gives every tensor of " + names.Add(r.Document.BaseModel) + " the type that is predicted to " +
-		"lose least within a size. " + r.basis()
+	c.Summary = "Each mix gives every tensor of " + names.Add(r.Document.BaseModel) +
+		" the type that is predicted to lose least within a size. " + r.basis()
 
 	types.Table(page.Card, r.typesTable())
 	for _, own := range r.Document.Mixes {

@@ -70,7 +70,8 @@ func (s Sensitivities) costsTable() page.Table {
 	g := page.NewGrid("Each tensor's size and predicted KLD in each type", "")
 	for _, tensor := range s.Tensors {
 		for _, cost := range tensor.Types {
-			g.Row().Label("tensor", tensor.Name).Text("role", tensor.Role).Number("layer", whole, page.Float(tensor.Layer))
+			g.Row().Label("tensor", tensor.Name).Text("role", tensor.Role)
+			g.Number("layer", whole, page.Float(tensor.Layer))
 			g.Number("weights", whole, page.Float(&tensor.Weights)).Text("type", cost.Type)
 			g.Text("from", publicDonor(cost.From)).Number("bytes", whole, page.Float(&cost.Bytes))
 			g.Number("predicted KLD", page.ThreeDigits, cost.PredictedKLD).Key("predicted_kld")
@@ -133,7 +134,8 @@ func (s Sensitivities) rolesTable() page.Table {
 
 func (s Sensitivities) mostSensitiveTable() page.Table {
 	const most = 10
-	return s.sharesTable("The most sensitive tensors", "Tensor", most, func(tensor Tensor) string { return tensor.Name })
+	name := func(tensor Tensor) string { return tensor.Name }
+	return s.sharesTable("The most sensitive tensors", "Tensor", most, name)
 }
 
 // typesTable has a row for each role, and a column for each mix.

@@ -14,9 +14,11 @@ import (
 
 // verdict says what a mix is, and how it stands. group is that of all that was measured, if any.
 func (r Result) verdict(group compare.Group) string {
-	size := fmt.Sprintf("%s takes %s (%s bits per weight", r.Name, page.Size(r.Bytes), page.TwoDecimals(r.BitsPerWeight))
+	size := fmt.Sprintf("%s takes %s (%s bits per weight",
+		r.Name, page.Size(r.Bytes), page.TwoDecimals(r.BitsPerWeight))
 	if r.ExpertsSize != nil {
-		size += fmt.Sprintf("; %s of experts, %s of the rest", page.Size(r.ExpertsBytes), page.Size(r.Bytes-r.ExpertsBytes))
+		size += fmt.Sprintf("; %s of experts, %s of the rest",
+			page.Size(r.ExpertsBytes), page.Size(r.Bytes-r.ExpertsBytes))
 	}
 	own := slices.IndexFunc(group.Entries, func(e compare.Entry) bool { return e.Model == r.Model })
 	if own < 0 {
@@ -68,7 +70,8 @@ func standing(group compare.Group, own int) string {
 // against words the difference between two rows.
 func against(result card.Result, own, rival int) string {
 	ours, theirs := *result.Rows[own].MeanKLD, *result.Rows[rival].MeanKLD
-	whose := fmt.Sprintf("the %s of %s (%s)", page.ThreeDigits(theirs), result.Rows[rival].Name, result.Rows[rival].Size)
+	whose := fmt.Sprintf("the %s of %s (%s)",
+		page.ThreeDigits(theirs), result.Rows[rival].Name, result.Rows[rival].Size)
 	outcome := max(result.Compare(own, rival), result.Compare(rival, own))
 	percent := math.Abs(100 * (ours/theirs - 1))
 	var relation string

@@ -80,7 +80,8 @@ func Documents(t testing.TB, dir, top string) map[string][][]byte {
 		}
 		name := map[string]string{
 			results.ResultFile: "result", results.RunFile: "run", results.SamplesFile: "sample",
-			results.ProfileFile: "profile", results.ExchangesFile: "exchange", results.SensitivitiesFile: "sensitivities",
+			results.ProfileFile: "profile", results.ExchangesFile: "exchange",
+			results.SensitivitiesFile: "sensitivities",
 		}[entry.Name()]
 		if name == "" {
 			return nil
