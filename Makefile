@@ -4,7 +4,7 @@ PYTHON ?= python3
 # More flags for go test. With -v it names the tests that it skips.
 TESTFLAGS ?=
 
-.PHONY: build dist test test-tiers test-real test-arm64 fuzz lint generate generate-schemas check-generated bench bench-cores bench-scaling bench-decode bench-paged clean
+.PHONY: build dist test test-tiers test-real test-arm64 fuzz lint generate generate-schemas check-generated bench bench-cores bench-scaling bench-decode bench-paged bench-quantise clean
 
 build:
 	go build -o bin/moeval ./cmd/moeval
@@ -85,6 +85,10 @@ bench-scaling: build $(REF) $(CODER)
 
 bench-decode: $(CODER)
 	$(BENCH) -mode decode -peer '$(PEER)'
+
+# REF is a BF16 GGUF here, and IMATRIX is its imatrix.
+bench-quantise:
+	$(BENCH) -mode quantise -peer '$(or $(PEER),llama-quantize)' -imatrix '$(IMATRIX)'
 
 bench-paged: $(CODER)
 	$(BENCH) -mode paged

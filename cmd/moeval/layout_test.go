@@ -29,6 +29,7 @@ var mayImport = map[string][]string{
 // engineFront is all that evals may see of the engine: no architecture, block or container.
 var engineFront = []string{
 	"engine", "engine/llm", "engine/stream", "engine/generate", "engine/paging", "engine/saving", "engine/server/probe",
+	"engine/mixing", "engine/imatrix",
 }
 
 func topFolder(path string) string {

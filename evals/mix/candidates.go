@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/moeval/moeval/engine/mixing"
-	"github.com/moeval/moeval/engine/recipe"
-	"github.com/moeval/moeval/kernels/formats"
 )
 
 // This file says what may be chosen for each tensor, and which tensors must get the same.
@@ -24,11 +22,7 @@ type unit struct {
 func choicesOf(ref *mixing.Ref, tensor *mixing.Tensor, types []string) (choices []mixing.Choice) {
 	fitted := slices.Clone(types)
 	for _, name := range types {
-		asked, known := formats.ByName(name)
-		if !known {
-			continue
-		}
-		if choice, possible := tensor.Rounded(asked); possible && !slices.Contains(choices, choice) {
+		if choice, possible := tensor.RoundedTo(name); possible && !slices.Contains(choices, choice) {
 			choices, fitted = append(choices, choice), append(fitted, choice.Format.Name)
 		}
 	}
@@ -60,46 +54,7 @@ func freeChoices(ref *mixing.Ref, tensor *mixing.Tensor, types []string) []mixin
 }
 
 // usualTypes are the default ones, and the quantised types of the ref and of its donors.
-func usualTypes(ref *mixing.Ref) []string {
-	types := slices.Clone(DefaultTypes)
-	for _, format := range storedFormats(ref) {
-		if format.BlockWeights > 1 {
-			types = append(types, format.Name)
-		}
-	}
-	return types
-}
-
-func storedFormats(ref *mixing.Ref) (stored []*formats.Format) {
-	add := func(format *formats.Format) {
-		if !slices.Contains(stored, format) {
-			stored = append(stored, format)
-		}
-	}
-	for _, tensor := range ref.Tensors {
-		add(tensor.Format)
-		for _, donor := range ref.Donors {
-			if choice, offered := donor.Offers(tensor); offered {
-				add(choice.Format)
-			}
-		}
-	}
-	return stored
-}
-
-// checkType refuses a name that no tensor can be given. flag is the one that names it.
-func checkType(ref *mixing.Ref, flag, name string) error {
-	format, known := formats.ByName(name)
-	isStored := slices.ContainsFunc(storedFormats(ref), func(own *formats.Format) bool { return own.Name == name })
-	switch {
-	case isStored, known && format.CanEncode():
-		return nil
-	case known:
-		return fmt.Errorf("%s: moeval has no quantiser for %s: give a file that has such tensors as --from", flag, name)
-	}
-	return fmt.Errorf("%s: %.40q is no type of a tensor in any --from file, nor one of %s",
-		flag, name, recipe.Encodable())
-}
+func usualTypes(ref *mixing.Ref) []string { return slices.Concat(DefaultTypes, ref.QuantisedTypes()) }
 
 // allowedTypes returns those that may be chosen for a tensor without a pin.
 func (o Options) allowedTypes(ref *mixing.Ref) (types []string, err error) {
@@ -107,8 +62,8 @@ func (o Options) allowedTypes(ref *mixing.Ref) (types []string, err error) {
 		return usualTypes(ref), nil
 	}
 	for _, text := range o.Types {
-		if err := checkType(ref, "--types", typeName(text)); err != nil {
-			return nil, err
+		if err := ref.CheckType(typeName(text)); err != nil {
+			return nil, fmt.Errorf("--types: %w", err)
 		}
 		types = append(types, typeName(text))
 	}
@@ -119,8 +74,8 @@ func (o Options) allowedTypes(ref *mixing.Ref) (types []string, err error) {
 func (o Options) pinnedChoices(ref *mixing.Ref) (map[*mixing.Tensor][]mixing.Choice, error) {
 	pinned := map[*mixing.Tensor][]mixing.Choice{}
 	for _, pin := range o.Pins {
-		if err := checkType(ref, "--pin", pin.Type); err != nil {
-			return nil, err
+		if err := ref.CheckType(pin.Type); err != nil {
+			return nil, fmt.Errorf("--pin: %w", err)
 		}
 		matches := false
 		for _, tensor := range ref.Tensors {

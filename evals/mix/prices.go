@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/moeval/moeval/engine/mixing"
-	"github.com/moeval/moeval/kernels/formats"
 	mixdoc "github.com/moeval/moeval/results/mix"
 )
 
@@ -40,8 +39,8 @@ func newPrices(probes mixing.Mix, klds map[string]float64, earlier []mixdoc.Tens
 	for tensor, probe := range probes {
 		own := &price{probe, klds[tensor.Name], map[mixing.Choice]float64{}}
 		for _, cost := range costs[tensor.Name] {
-			if format, known := formats.ByName(cost.Type); known && cost.From == nil && cost.RelativeError != nil {
-				own.relative[mixing.Choice{Format: format}] = *cost.RelativeError
+			if choice, known := tensor.RoundedTo(cost.Type); known && cost.From == nil && cost.RelativeError != nil {
+				own.relative[choice] = *cost.RelativeError
 			}
 		}
 		p.byTensor[tensor] = own

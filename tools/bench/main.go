@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -17,6 +18,7 @@ import (
 type job struct {
 	moeval, ref, coder, text, scratch string
 	precision, peer, peerFlags        string
+	imatrix, fileTypes, keep          string
 	chunks, threads, rounds, layers   int
 }
 
@@ -32,9 +34,13 @@ func main() {
 	flag.StringVar(&j.precision, "precision", "auto", "moeval's --precision")
 	flag.StringVar(&j.peer, "peer", "", "a llama-perplexity to compare with")
 	flag.StringVar(&j.peerFlags, "peer-flags", "", "more flags for it; separate sets with ; to keep the fastest")
+	flag.StringVar(&j.imatrix, "imatrix", "", "for the mode quantise, the ref's")
+	flag.StringVar(&j.fileTypes, "types", "Q4_K_M,IQ4_XS", "for the mode quantise, llama-quantize's file types")
+	flag.StringVar(&j.keep, "keep", "", "for the mode quantise, a folder in which to keep the peer's files")
 	flag.IntVar(&j.rounds, "rounds", 1, "times to run each program; the fastest counts")
 	mode := flag.String("mode", "job", "job; scaling: more tokens, more coders and fewer threads; decode: "+
-		"generation, with a llama-bench as the peer; paged: KV-cache profiles; cores: a projection to 64 and 128")
+		"generation, with a llama-bench as the peer; paged: KV-cache profiles; cores: a projection to 64 and 128; "+
+		"quantise: writing files, with a llama-quantize as the peer")
 	flag.Parse()
 
 	if err := j.run(*mode); err != nil {
@@ -53,6 +59,10 @@ func (j job) run(mode string) (err error) {
 	switch mode {
 	case "scaling":
 		return j.scaling()
+	case "quantise":
+		return j.quantise()
+	case "write": // moeval's side of that, as a process of its own
+		return j.write(context.Background())
 	case "cores":
 		return j.cores()
 	case "paged":

@@ -21,9 +21,10 @@ const chunkTokens = 512
 
 // timing is one whole process, or the sum of a peer's two.
 type timing struct {
-	seconds   float64
-	figure    float64 // that it printed: the mean KLD, or tokens in a second
-	peakBytes int64
+	seconds    float64
+	figure     float64 // that it printed: the mean KLD, or tokens in a second
+	peakBytes  int64
+	cpuSeconds float64
 }
 
 func byTime(a, b timing) int { return cmp.Compare(a.seconds, b.seconds) }
@@ -79,6 +80,7 @@ func timed(models []string, figure *regexp.Regexp, program string, arguments ...
 		return t, fmt.Errorf("%s: %w\n%s", program, err, bytes.TrimSpace(output[max(len(output)-600, 0):]))
 	}
 	t.peakBytes = peakBytes(command.ProcessState)
+	t.cpuSeconds = (command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds()
 	if figure == nil {
 		return t, nil
 	}
@@ -113,5 +115,7 @@ func (j job) runPeer(flags []string) (timing, error) {
 	}
 	flags = append([]string{"-m", j.coder, "--kl-divergence"}, flags...)
 	coder, err := timed([]string{j.coder}, regexp.MustCompile(`Mean\s+KLD:\s*([-.\d]+)`), j.peer, flags...)
-	return timing{ref.seconds + coder.seconds, coder.figure, max(ref.peakBytes, coder.peakBytes)}, err
+	coder.seconds, coder.cpuSeconds = ref.seconds+coder.seconds, ref.cpuSeconds+coder.cpuSeconds
+	coder.peakBytes = max(ref.peakBytes, coder.peakBytes)
+	return coder, err
 }
