@@ -3,8 +3,10 @@ package mix
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/moeval/moeval/datasets"
 	"github.com/moeval/moeval/engine/imatrix"
@@ -67,17 +69,23 @@ func (s *Search) planCalibration(ctx context.Context, c *evals.Comparison, reque
 
 	found := &mixdoc.Sensitivities{
 		FormatVersion: mixdoc.SensitivitiesFormatVersion, Kind: mixdoc.SensitivitiesKind,
-		Model: c.Models.Models[0].Name, RefFingerprint: c.Models.Models[0].Fingerprint,
-		Calibration: text.Data, CalibrationTokens: stream.SizeOf(text.Sequences...).Tokens,
-		Sketch: task.Sketch(text.Passages()), ProbedTokens: stream.SizeOf(plan.probing.Sequences...).Tokens,
+		Model: withoutFolders(c.Models.Models[0].Name), RefFingerprint: c.Models.Models[0].Fingerprint,
+		CalibrationTokens: stream.SizeOf(text.Sequences...).Tokens,
+		Sketch:            task.Sketch(text.Passages()), ProbedTokens: stream.SizeOf(plan.probing.Sequences...).Tokens,
 		Caveats: []string{},
 	}
+	var renamed []string
+	for _, data := range text.Data {
+		renamed = append(renamed, data.Source, withoutFolders(data.Source))
+		data.Source = withoutFolders(data.Source)
+		found.Calibration = append(found.Calibration, data)
+	}
 	if s.imatrix != nil {
-		found.GivenImatrix, found.ImatrixFingerprint = new(s.settings.Imatrix), s.imatrix.Fingerprint()
+		found.GivenImatrix, found.ImatrixFingerprint = new(withoutFolders(s.settings.Imatrix)), s.imatrix.Fingerprint()
 	}
 	found.Fingerprint = digest(text.TokenFingerprint(), found.ProbedTokens, job.SixteenBits, found.ImatrixFingerprint)
 	for _, warning := range text.Warnings {
-		found.Caveats = append(found.Caveats, "the calibration text: "+warning)
+		found.Caveats = append(found.Caveats, "the calibration text: "+strings.NewReplacer(renamed...).Replace(warning))
 	}
 	if isSample(text.Data) {
 		found.Caveats = append(found.Caveats, fmt.Sprintf("the types are chosen on %d tokens of the built-in sample: "+
@@ -113,6 +121,18 @@ func (s *Search) planPasses(c *evals.Comparison) (err error) {
 		plan.phases = append(plan.phases, task.PassPhase(probingPhase, prober.Effort()))
 	}
 	return memory.Defer(err)
+}
+
+// withoutFolders is for the sensitivities and the imatrix, which are often published.
+func withoutFolders(path string) string {
+	if _, err := os.Stat(path); err != nil || path == datasets.Sample { // such as a name on the Hub
+		return path
+	}
+	name := filepath.Base(evals.NamedPath(path))
+	if name == datasets.Sample { // which is not the built-in one
+		return "./" + name
+	}
+	return name
 }
 
 func isSample(data []results.DataFingerprint) bool {
@@ -208,9 +228,8 @@ func (s *Search) calibrate(ctx context.Context, store *saving.Store) (klds map[s
 }
 
 func (s *Search) useCollected(collected *imatrix.Imatrix) error {
-	// The file is often published, so it names no folders.
 	for _, data := range s.sensitivities.Calibration {
-		collected.Datasets = append(collected.Datasets, filepath.Base(data.Source))
+		collected.Datasets = append(collected.Datasets, data.Source)
 	}
 	collected.Datasets = slices.Compact(collected.Datasets)
 	s.imatrix = collected

@@ -149,3 +149,10 @@ func (s *Search) WriteFiles(ctx context.Context, wrote func(model, path string))
 	}
 	return nil
 }
+
+func donorName(choice mixing.Choice) *string {
+	if choice.From == nil {
+		return nil
+	}
+	return new(choice.From.Name)
+}

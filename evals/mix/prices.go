@@ -141,7 +141,10 @@ func (p *prices) describe(tensor *mixing.Tensor, choices []mixing.Choice) mixdoc
 		row.Probe, row.ProbeKLD = new(own.probe.Format.Name), new(own.kld)
 	}
 	for _, choice := range choices {
-		cost := mixdoc.Cost{Type: choice.Format.Name, From: donorName(choice), Bytes: tensor.BytesAs(choice)}
+		cost := mixdoc.Cost{Type: choice.Format.Name, Bytes: tensor.BytesAs(choice)}
+		if choice.From != nil {
+			cost.From = new(withoutFolders(choice.From.Name))
+		}
 		if own != nil {
 			cost.RelativeError = new(own.relative[choice])
 		}
@@ -151,11 +154,4 @@ func (p *prices) describe(tensor *mixing.Tensor, choices []mixing.Choice) mixdoc
 		row.Types = append(row.Types, cost)
 	}
 	return row
-}
-
-func donorName(choice mixing.Choice) *string {
-	if choice.From == nil {
-		return nil
-	}
-	return new(choice.From.Name)
 }

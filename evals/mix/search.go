@@ -93,6 +93,9 @@ func Prepare(ctx context.Context, settings task.Settings, options Options) (*Sea
 
 // plan follows the reading of the data.
 func (s *Search) plan(ctx context.Context, request task.Request) (err error) {
+	if s.NoMeasure { // the data will not be used
+		s.work.Warnings = nil
+	}
 	if s.ref, err = mixing.New(s.Models); err != nil {
 		return err
 	}

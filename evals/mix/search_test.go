@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/moeval/moeval/engine/modeltest"
@@ -215,4 +216,18 @@ func TestTheMemoryThatARefusalNamesIsEnough(t *testing.T) {
 	evalstest.Must(t, err)
 	r.settings.Memory <<= 20
 	r.run(t)
+}
+
+func TestSensitivitiesNameNoFolders(t *testing.T) {
+	ref := modeltest.Oracle(t, "mixtral", "ref.gguf")
+	r := newRequest(t, ref, "8bpw")
+	r.NoMeasure, r.settings.Data = true, nil
+	result, _ := r.run(t)
+	text, err := json.Marshal([]any{result.Sensitivities, result.Imatrix.Datasets})
+	evalstest.Must(t, err)
+	for _, path := range []string{ref, r.settings.Calibration.Data[0].Path} {
+		if strings.Contains(string(text), filepath.Dir(path)) || !strings.Contains(string(text), filepath.Base(path)) {
+			t.Errorf("%s is not named by its base alone: %.400s", path, text)
+		}
+	}
 }

@@ -17,7 +17,7 @@ const (
 	ImatrixFile       = results.ImatrixFile
 )
 
-// Sensitivities is what each type would cost in each of a ref's tensors.
+// Sensitivities is what each type would cost in each of a ref's tensors. It names files without their folders.
 type Sensitivities struct {
 	FormatVersion int    `json:"format_version"`
 	Kind          string `json:"kind"`
@@ -30,7 +30,7 @@ type Sensitivities struct {
 	// Fingerprint covers all else that they were made from, and ImatrixFingerprint the content of the ImatrixFile.
 	Fingerprint        string `json:"fingerprint"`
 	ImatrixFingerprint string `json:"imatrix_fingerprint"`
-	// GivenImatrix is the path of the imatrix; null if it was collected from the calibration text.
+	// GivenImatrix is the name of the imatrix; null if it was collected from the calibration text.
 	GivenImatrix *string `json:"given_imatrix"`
 
 	Calibration       []results.DataFingerprint `json:"calibration"`
