@@ -102,13 +102,26 @@ func (p *part) check(ref *mixing.Ref, size Size) error {
 		p.flag, size.Text, least+p.fixedBytes+p.headerBytes, bits/100, bits%100)
 }
 
+// largestBytes is what its units take in their largest choices.
+func (p *part) largestBytes(ref *mixing.Ref) (bytes int64) {
+	for _, items := range p.items(ref, noCost) {
+		bytes += slices.MaxFunc(items, bySize).bytes
+	}
+	return bytes
+}
+
 // mostBytes bounds what the part takes of a file under a budget.
 func (p *part) mostBytes(ref *mixing.Ref, size Size) int64 {
-	var largest int64
-	for _, items := range p.items(ref, noCost) {
-		largest += slices.MaxFunc(items, bySize).bytes
+	return min(p.largestBytes(ref), p.room(size)) + p.fixedBytes + p.headerBytes
+}
+
+// surplus tells of a budget of which a tenth or more cannot be used, since a mix's file is named after it.
+func (p *part) surplus(ref *mixing.Ref, size Size) string {
+	if 10*p.largestBytes(ref) > 9*p.room(size) {
+		return ""
 	}
-	return min(largest, p.room(size)) + p.fixedBytes + p.headerBytes
+	return fmt.Sprintf("%s %s is more than these types and pins can fill: the most is %d bytes",
+		p.flag, size.Text, p.mostBytes(ref, size))
 }
 
 // fill adds to a mix the part's choices that cost least within a budget, which has passed check.

@@ -77,7 +77,7 @@ func (o Options) pinnedChoices(ref *mixing.Ref) (map[*mixing.Tensor][]mixing.Cho
 		if err := ref.CheckType(pin.Type); err != nil {
 			return nil, fmt.Errorf("--pin: %w", err)
 		}
-		matches := false
+		matches, before := false, len(pinned)
 		for _, tensor := range ref.Tensors {
 			if !pin.Pattern.MatchString(tensor.Name) {
 				continue
@@ -95,9 +95,44 @@ func (o Options) pinnedChoices(ref *mixing.Ref) (map[*mixing.Tensor][]mixing.Cho
 			return nil, fmt.Errorf("--pin %s matches none of the tensors that are quantised, "+
 				"which have names such as %s", pin.Text, ref.Tensors[len(ref.Tensors)-1].Name)
 		}
+		if len(pinned) == before {
+			return nil, fmt.Errorf("--pin %s would do nothing, since earlier pins match all its tensors, "+
+				"and the first match decides: give it before them", pin.Text)
+		}
 	}
 	return pinned, nil
 }
+
+// fallbackOf tells of the tensors to which a pin gives another type than it names, if there are any.
+func (o Options) fallbackOf(pin Pin, units []*unit) string {
+	for _, own := range units {
+		for _, tensor := range own.tensors {
+			first := slices.IndexFunc(o.Pins, func(other Pin) bool { return other.Pattern.MatchString(tensor.Name) })
+			if given := own.choices[0].Format.Name; first >= 0 && o.Pins[first] == pin && given != pin.Type {
+				return fmt.Sprintf("--pin %s: rows that are not whole blocks of %s fall back as in llama-quantize, "+
+					"such as those of %s to %s", pin.Text, pin.Type, tensor.Name, given)
+			}
+		}
+	}
+	return ""
+}
+
+// unfused tells of tensors that runtimes would fuse, but that have no choice in common, if there are any.
+func unfused(units []*unit) string {
+	byPlace := map[string]*unit{}
+	for _, own := range units {
+		first := own.tensors[0]
+		if other := byPlace[placeOf(first)]; other != nil {
+			return fmt.Sprintf("%s and %s cannot have one type under these pins and types, "+
+				"so runtimes cannot fuse them, and may be slower", other.tensors[0].Name, first.Name)
+		}
+		byPlace[placeOf(first)] = own
+	}
+	return ""
+}
+
+// placeOf is the same for tensors that runtimes fuse.
+func placeOf(tensor *mixing.Tensor) string { return fmt.Sprint(tensor.Layer, fusedRole(tensor.Role)) }
 
 // fusedRole returns the role of the tensor with which runtimes multiply one of another in a single product.
 func fusedRole(role string) string {
@@ -118,13 +153,13 @@ func (o Options) units(ref *mixing.Ref, probes mixing.Mix) ([]*unit, error) {
 		return nil, err
 	}
 	var fused []*unit
-	byPlace := map[string]*unit{} // by layer and fused role
+	byPlace := map[string]*unit{}
 	for _, tensor := range ref.Tensors {
 		own := &unit{tensors: []*mixing.Tensor{tensor}, choices: pinned[tensor], pinned: pinned[tensor] != nil}
 		if !own.pinned {
 			own.choices = freeChoices(ref, tensor, types)
 		}
-		place := fmt.Sprint(tensor.Layer, fusedRole(tensor.Role))
+		place := placeOf(tensor)
 		if other := byPlace[place]; other == nil || !other.join(ref, own) {
 			fused, byPlace[place] = append(fused, own), own
 		}

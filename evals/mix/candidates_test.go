@@ -10,6 +10,7 @@ import (
 
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/internal/caveat"
 )
 
 func (r request) withPins(t *testing.T, texts ...string) request {
@@ -83,6 +84,29 @@ func TestPins(t *testing.T) {
 	})
 	r.withPins(t, "gate=q8_0", "up=q4_1").checkChoices(t, map[string]string{"0.ffn_gate": "Q8_0", "0.ffn_up": "Q4_1"})
 	r.withPins(t, "norm=q8_0").refused(t, "--pin norm=q8_0 matches none")
+	r.withPins(t, "attn=q4_0", "attn_v=q8_0").refused(t, "--pin attn_v=q8_0 would do nothing")
+}
+
+func TestWhatCannotBeHadAsAskedIsSaid(t *testing.T) {
+	model := modeltest.WideLlama(t).Write()
+	for _, c := range []struct {
+		size string
+		pins []string
+		want string
+	}{
+		{"6bpw", []string{"down=q6_k", "gate=q5_0"}, ""},
+		{"6bpw", []string{"attn_q=q4_k"}, "blk.0.attn_q.weight to Q5_0"},
+		{"6bpw", []string{"gate=q5_0", "up=q4_1"}, "blk.0.ffn_gate.weight and blk.0.ffn_up.weight cannot"},
+		{"14GB", nil, "--size 14GB is more than"},
+	} {
+		search, err := newRequest(t, model, c.size).withPins(t, c.pins...).prepare(t)
+		evalstest.Must(t, err)
+		isOther := func(warning string) bool { return !strings.HasSuffix(warning, caveat.Harmless) }
+		advice := strings.Join(slices.DeleteFunc(search.Record.Warnings, isOther), "\n")
+		if !strings.Contains(advice, c.want) || strings.Contains(advice, "\n") || c.want == "" && advice != "" {
+			t.Errorf("%s with %v: got %q, want %q", c.size, c.pins, advice, c.want)
+		}
+	}
 }
 
 func TestADraftLayerFollowsTheLastOne(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/moeval/moeval/engine/imatrix"
 	"github.com/moeval/moeval/engine/llm"
@@ -12,6 +13,7 @@ import (
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/results"
 	mixdoc "github.com/moeval/moeval/results/mix"
+	"github.com/moeval/moeval/results/page"
 )
 
 // This file takes what the user already has in place of a pass: an imatrix, or an earlier run's sensitivities.
@@ -23,8 +25,13 @@ func (s *Search) readGiven() (err error) {
 		if err := kld.Check(text.Data, task.OwnProtocol, text.Limit); err != nil || path == "" {
 			return err
 		}
-		s.imatrix, err = imatrix.Read(path)
-		return err
+		if s.imatrix, err = imatrix.Read(path); err != nil {
+			return err
+		}
+		for index, name := range s.imatrix.Datasets { // since the run's copy is often published
+			s.imatrix.Datasets[index] = page.LastElement(name)
+		}
+		return nil
 	}
 	if text.Data != nil || path != "" {
 		return errors.New("--sensitivities takes the place of --calibration and --imatrix: leave those out")
@@ -39,6 +46,20 @@ func (s *Search) readGiven() (err error) {
 		return fmt.Errorf("%s is not the imatrix with which the sensitivities beside it were measured", path)
 	}
 	return nil
+}
+
+// warnOfImatrixText goes by names, which are all that a given imatrix keeps of its text.
+func (s *Search) warnOfImatrixText() {
+	if s.NoMeasure || s.sensitivities.GivenImatrix == nil {
+		return
+	}
+	for _, data := range s.work.Data {
+		if name := page.LastElement(data.Source); slices.Contains(s.imatrix.Datasets, name) {
+			s.warnOfMixes(fmt.Sprintf("the imatrix was collected on %s, which is also the name of the data: "+
+				"if they are the same text, the KLD is lower than it would be on other text", name))
+			return
+		}
+	}
 }
 
 // checkSaved holds an earlier run's sensitivities to the ref and to the data.

@@ -16,6 +16,7 @@ import (
 	"github.com/moeval/moeval/engine/mixing"
 	"github.com/moeval/moeval/evals"
 	"github.com/moeval/moeval/evals/task"
+	"github.com/moeval/moeval/internal/caveat"
 	"github.com/moeval/moeval/results"
 	mixdoc "github.com/moeval/moeval/results/mix"
 )
@@ -113,19 +114,22 @@ func (s *Search) plan(ctx context.Context, request task.Request) (err error) {
 	if err := s.addMixes(); err != nil {
 		return err
 	}
+	if s.sensitivities != nil {
+		if err := s.checkSaved(ctx, s.comparison); err != nil {
+			return err
+		}
+	}
 	if s.imatrix != nil {
 		if err := s.useImatrix(); err != nil {
 			return err
 		}
 	}
-	if s.sensitivities != nil {
-		err = s.checkSaved(ctx, s.comparison)
-	} else {
-		err = s.planCalibration(ctx, s.comparison, request)
+	if s.sensitivities == nil {
+		if err := s.planCalibration(ctx, s.comparison, request); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return err
-	}
+	s.warnOfImatrixText()
 	for _, warning := range slices.Concat(warnings, s.sensitivities.Caveats) {
 		s.warnOfMixes(warning)
 	}
@@ -156,9 +160,21 @@ func (s *Search) planChoices() error {
 			if err := own.check(s.ref, s.budgetOf(index, size)); err != nil {
 				return err
 			}
+			s.advise(own.surplus(s.ref, s.budgetOf(index, size)))
 		}
 	}
+	for _, pin := range s.Pins {
+		s.advise(s.fallbackOf(pin, units))
+	}
+	s.advise(unfused(units))
 	return nil
+}
+
+// advise gives a warning that bears on no figure, unless it is empty.
+func (s *Search) advise(text string) {
+	if text != "" {
+		s.work.Warnf("%s%s", text, caveat.Harmless)
+	}
 }
 
 func digest(parts ...any) string {

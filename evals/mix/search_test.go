@@ -161,6 +161,25 @@ func TestSavedSensitivitiesGiveTheSameMix(t *testing.T) {
 	model.SetValues("blk.1.ffn_gate.weight", values)
 	r.settings.Ref = model.Write()
 	r.refused(t, "are of other weights")
+	r.settings.Ref = "demo"
+	r.refused(t, "are of other weights")
+}
+
+func TestAGivenImatrixsTextIsNamedWithoutFoldersAndHeldToTheData(t *testing.T) {
+	r := newRequest(t, modeltest.WideLlama(t).Write(), "5.5bpw")
+	first, _ := r.run(t)
+	name := filepath.Base(r.settings.Data[0].Path)
+	first.Imatrix.Datasets = []string{"/private/" + name, `C:\private\other.txt`}
+	r.settings.Imatrix = filepath.Join(save(t, first), mixdoc.ImatrixFile)
+	second, _ := r.run(t)
+	if got := second.Imatrix.Datasets; !slices.Equal(got, []string{name, "other.txt"}) {
+		t.Errorf("the imatrix names %q", got)
+	}
+	evalstest.Warned(t, second.Folders[0], name+", which is also the name of the data")
+
+	r.Sensitivities, r.settings.Imatrix, r.settings.Calibration = save(t, second), "", task.Calibration{}
+	third, _ := r.run(t)
+	evalstest.Warned(t, third.Folders[0], name+", which is also the name of the data")
 }
 
 func TestTheDemoIsCalibratedAndMeasuredOnHalvesOfTheSample(t *testing.T) {
