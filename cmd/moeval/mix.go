@@ -41,7 +41,14 @@ stock quant of the same size. A KLD that was only predicted is labelled so.`,
 	f.addSensitivities(&options)
 	f.addMeasuring(&options)
 	f.add(&options.Write, "write", "`DIR`: save each mix there as a GGUF file, replacing none; needs a GGUF ref").
-		orNull()
+		orNull().
+		then(func() error {
+			if strings.EqualFold(filepath.Ext(options.Write), ".gguf") && !isFolder(options.Write) {
+				return usagef("--write takes a folder, not a file's name: each mix is saved there as " +
+					"MODEL-mix-SIZE.gguf")
+			}
+			return nil
+		})
 	f.addCard()
 	return help, func(ctx context.Context, d *driver) (*plan, error) { return d.planMix(ctx, &options) }
 }
@@ -168,6 +175,7 @@ func (d *driver) planMix(ctx context.Context, options *mix.Options) (p *plan, er
 	if err != nil {
 		return nil, err
 	}
+	d.warnOfMixesAtOnce(search.Record.Warnings)
 	present := func(result mix.Result) findings { return d.mixFindings(search, result) }
 	p = &plan{Prepared: search.Prepared, run: presenting(search.Run, present)}
 	p.Outlines = []any{outlineOfMix(search)}

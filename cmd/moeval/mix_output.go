@@ -23,6 +23,7 @@ import (
 // This file saves and shows what a search for mixes has found.
 
 func (d *driver) mixFindings(search *mix.Search, result mix.Result) findings {
+	d.warnOfMixesAtOnce(result.Warnings)
 	return findings{result.Warnings, func(record results.Run) output {
 		report := &mixdoc.Report{
 			Run: record, Sensitivities: result.Sensitivities, Folders: result.Folders,
@@ -52,6 +53,22 @@ func (d *driver) mixFindings(search *mix.Search, result mix.Result) findings {
 		}
 		return out
 	}}
+}
+
+// warnOfMixesAtOnce prints a warning of several mixes once, after all their names. Their results keep one each.
+func (d *driver) warnOfMixesAtOnce(warnings []string) {
+	var owners page.Grouping // by the rest of the warning
+	for _, warning := range warnings {
+		if model, text, _ := strings.Cut(warning, ": "); viewname.IsMix(model) && !d.warned[warning] {
+			owners.Add(text, model)
+		}
+	}
+	for text, models := range owners.All() {
+		d.warn(strings.Join(models, ", ") + ": " + text)
+		for _, model := range models {
+			d.warned[model+": "+text] = true
+		}
+	}
 }
 
 // completeReport saves each coder's results, and gives the report their comparison and its document.
@@ -132,6 +149,7 @@ func (d *driver) searchAgain(options mix.Options) []string {
 }
 
 func (d *driver) writeMixes(ctx context.Context, search *mix.Search) error {
+	d.progress.standings = standings{} // the summary has given the final figures
 	err := search.WriteFiles(ctx, func(model, path string) { d.tellWritten(label.Stem(model), path) })
 	if err != nil {
 		return fmt.Errorf("the results are saved in %s, but %w", d.out, err)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,9 +13,13 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
+	"github.com/moeval/moeval/evals/mix"
+	"github.com/moeval/moeval/evals/task"
+	"github.com/moeval/moeval/internal/testenv"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/compare"
 	mixdoc "github.com/moeval/moeval/results/mix"
@@ -177,6 +182,7 @@ func TestWrongUsageOfMix(t *testing.T) {
 		"--size 5bpw --pin attn=q9":                     `"Q9" is no type`,
 		"--size 5bpw --types q4_k_m":                    "is no type",
 		"--size 5bpw --probe-tokens 0":                  "--probe-tokens",
+		"--size 5bpw --write mix.gguf":                  "takes a folder",
 		"--size 5bpw --shard 0/2":                       "unknown flag",
 		"--size 5bpw other.gguf":                        "--coder and --from",
 		"--size 5bpw --no-measure --coder demo":         "leave out --coder",
@@ -208,6 +214,19 @@ func TestAMixResumesUntilItsFileIsWritten(t *testing.T) {
 	if status != statusInterrupted || exists("second/tiny-mix-6bpw.gguf") {
 		t.Fatalf("a run that was interrupted after its summary has the status %d, or its file", status)
 	}
+	put(t, "donor.gguf", evalstest.Read(t, "first/tiny-mix-6bpw.gguf"))
+	for _, change := range []string{
+		"--size 7bpw", "--experts-size 6bpw", "--pin attn_q=q8_0", "--types q4_0,q8_0", "--from donor.gguf",
+		"--calibration sample", "--calibration-limit 1", "--probe-tokens 40", "--imatrix whole/imatrix.gguf",
+	} {
+		changed := append(slices.Clone(arguments), strings.Fields(change)...)
+		evalstest.Contains(t, moeval(t, statusError, changed...).stderr, "unfinished", "--force")
+	}
+	calibration := evalstest.Read(t, "calib.txt")
+	put(t, "calib.txt", append([]byte("So "), calibration...))
+	evalstest.Contains(t, moeval(t, statusError, arguments...).stderr, "unfinished", "--force")
+	put(t, "calib.txt", calibration)
+
 	resumed := moeval(t, 0, mix("--size", "6bpw", "--out", "run", "--write", "third")...)
 	evalstest.Contains(t, resumed.stderr, "the imatrix resumes", "the probing resumes", "the comparison resumes")
 	sameTokens(t, "run/mix-6bpw", "whole/mix-6bpw")
@@ -215,6 +234,79 @@ func TestAMixResumesUntilItsFileIsWritten(t *testing.T) {
 		t.Error("the resumed run wrote other bytes")
 	}
 	checkMixFolder(t, "run")
+}
+
+func TestAWarningOfSeveralMixesIsGivenOnce(t *testing.T) {
+	mix := inMixing(t)
+	printed := moeval(t, 0, mix("--size", "6bpw", "--size", "7bpw", "--coder", "quant:Q8_0", "--out", "run")...)
+	const phrase = "the types are chosen on only"
+	for where, text := range map[string]string{
+		"the log": printed.stderr, "the summary": printed.stdout, "report.html": readText(t, "run", "report.html"),
+		"a mix's card": readText(t, "run/mix-7bpw", "report.md"),
+	} {
+		if count := strings.Count(oneLine(text), phrase); count != 1 {
+			t.Errorf("%s has it %d times", where, count)
+		}
+	}
+	evalstest.Contains(t, printed.stderr, "mix:6bpw, mix:7bpw: "+phrase)
+}
+
+func TestNoFiguresFollowTheSummaryWhileAMixIsWritten(t *testing.T) {
+	log := new(strings.Builder)
+	d := &driver{flags: new(flags), console: newConsole(log), stdout: io.Discard}
+	seconds := int64(0)
+	d.progress.now = func() time.Time {
+		seconds += 60
+		return time.Unix(seconds, 0)
+	}
+	settings := evalstest.Brief(t, modeltest.WideLlama(t).Write())
+	settings.Data, settings.Limit, settings.Calibration.Limit, settings.Context = nil, 1, 2, 32
+	settings.Interim = d.progress.standings.take
+	writing := false
+	settings.Progress = func(done float64, stage string) {
+		if writing {
+			d.progress.Update("writing", done/2, stage) // a phase that is all but done shows no figures
+		}
+	}
+	size, err := mix.ParseSize("6bpw")
+	evalstest.Must(t, err)
+	options := mix.Options{Sizes: []mix.Size{size}, ProbeTokens: 32, Write: t.TempDir()}
+	search, err := mix.Prepare(t.Context(), settings, options)
+	evalstest.Must(t, err)
+	defer func() { evalstest.Must(t, search.Close()) }()
+	_, err = search.Run(t.Context(), task.Storage{})
+	evalstest.Must(t, err)
+	if d.progress.standings.sets == nil {
+		t.Fatal("the run gave no figures")
+	}
+	writing = true
+	settings.Progress(0, "")
+	evalstest.Must(t, d.writeMixes(t.Context(), search))
+	if !strings.Contains(log.String(), "writing") || strings.Contains(log.String(), "KLD") {
+		t.Errorf("the log has\n%s", log)
+	}
+}
+
+func TestAMixOfARefOnTheHubFromSensitivitiesThatWereMoved(t *testing.T) {
+	mix := inMixing(t)
+	moeval(t, 0, mix("--size", "6bpw", "--out", "run", "--write", "first")...)
+	evalstest.Must(t, os.Rename("run", "moved"))
+	written := evalstest.Read(t, "first/tiny-mix-6bpw.gguf")
+	t.Setenv("HF_HUB_OFFLINE", "")
+	testenv.NewHub(t).AddModel("org/tiny-GGUF", map[string][]byte{
+		"tiny-BF16.gguf": evalstest.Read(t, "tiny-BF16.gguf"), "tiny-Q5_0.gguf": written,
+	})
+	again := strings.Fields("mix --ref org/tiny-GGUF:BF16 --sensitivities moved --size 6bpw --no-measure --json")
+	for _, flags := range []string{
+		"--stream --write streamed", "--write fetched", "--from org/tiny-GGUF:* --write both",
+	} {
+		words := append(slices.Clone(again), strings.Fields(flags)...)
+		own := decode[mixdoc.Document](t, moeval(t, 0, words...).stdout).Mixes[0]
+		if got := readText(t, words[len(words)-1], own.FileName); len(got) != len(written) ||
+			own.FileName != "tiny-mix-6bpw.gguf" || own.Recipe() != readText(t, "moved/recipes/6bpw.txt") {
+			t.Errorf("%s gives another mix, %s of %d bytes", flags, own.FileName, len(got))
+		}
+	}
 }
 
 func TestOddNamesStayTextInAMixsPages(t *testing.T) {
