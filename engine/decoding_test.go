@@ -29,7 +29,8 @@ func openNetwork(t *testing.T, path string) *blocks.Network {
 
 func openDevice(t *testing.T, exact bool) device.Device {
 	t.Helper()
-	w, err := cpu.Backend{}.Open(t.Context(), device.Settings{Threads: 1, Exact: exact}, 64<<20)
+	settings := device.Settings{Threads: 1, Exact: exact}
+	w, err := cpu.Backend{}.Open(t.Context(), settings, device.Room{Host: 64 << 20})
 	evalstest.Must(t, err)
 	t.Cleanup(w.Close)
 	return w

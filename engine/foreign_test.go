@@ -15,8 +15,8 @@ import (
 // whose downloads are copies. It notes the operations that they are asked for.
 type foreignBackend map[string]bool
 
-func (b foreignBackend) Open(ctx context.Context, settings device.Settings, bytes int) (device.Device, error) {
-	inner, err := cpu.Backend{}.Open(ctx, settings, bytes)
+func (b foreignBackend) Open(ctx context.Context, settings device.Settings, room device.Room) (device.Device, error) {
+	inner, err := cpu.Backend{}.Open(ctx, settings, room)
 	return foreignDevice{inner, b}, err
 }
 
@@ -24,7 +24,7 @@ func (b foreignBackend) Rehearsal(settings device.Settings) device.Device {
 	return foreignDevice{cpu.Backend{}.Rehearsal(settings), foreignBackend{}}
 }
 
-func (foreignBackend) HasSixteenBits() bool { return false }
+func (foreignBackend) Traits() device.Traits { return device.Traits{} }
 
 type foreignDevice struct {
 	device.Device

@@ -1,6 +1,6 @@
 // Package device is the seam between a forward pass and the hardware. Blocks and the schedulers call the closed set
 // of Operations on tensors that they cannot look into. A Device implements them, and owns the memory. Package cpu
-// has the first.
+// has the first, and gpu another.
 //
 // A device is idle after its first error, and throughout a rehearsal. While idle it hands out memory but computes
 // nothing. So a forward pass needs no error checks, and the code that computes also tells how much memory it will need.
@@ -15,12 +15,27 @@ import (
 
 // Backend is a kind of device.
 type Backend interface {
-	// Open returns a device with room for so many bytes of activations. It must be closed.
-	Open(ctx context.Context, settings Settings, bytes int) (Device, error)
+	// Open returns a device with room for the activations that a rehearsal has counted. It must be closed.
+	Open(ctx context.Context, settings Settings, room Room) (Device, error)
 	// Rehearsal returns a device that computes nothing, and counts the memory that an open one would take.
 	Rehearsal(settings Settings) Device
-	// HasSixteenBits reports whether the setting SixteenBits makes its devices faster.
-	HasSixteenBits() bool
+	Traits() Traits
+}
+
+// Room is bytes of the host's memory, as Needs counts them for activations, and of the device's own, as OwnNeeds does.
+type Room struct{ Host, Own int }
+
+// Traits are what a plan must know of a backend.
+type Traits struct {
+	// Identity names all that decides the bits of its results, for the keys of what is saved. The CPU's is empty.
+	Identity string
+	// Memory is the budget in bytes for its devices' own memory, and TensorBytes the most that one tensor can have
+	// there. Both are 0 if its devices work in the host's memory.
+	Memory, TensorBytes int
+	// HasSixteenBits says that the setting SixteenBits makes its devices faster. That rounding cannot show beside
+	// weights whose error has at least the share LeastError of their square.
+	HasSixteenBits bool
+	LeastError     float64
 }
 
 // Settings are the user's.
@@ -28,8 +43,8 @@ type Settings struct {
 	Threads int
 	// Exact rounds no activations to 8 bits, apart from those of matrices that have RoundsInput.
 	Exact bool
-	// SixteenBits lets both sides of a product be rounded to 16-bit integers in place of float32, where that is faster.
-	// Routers and attention are left alone.
+	// SixteenBits lets both sides of a product be rounded to 16 bits in place of float32, where that is faster: to
+	// integers on the CPU, and to float16 on a GPU. Routers and attention are left alone.
 	SixteenBits bool
 }
 
@@ -67,8 +82,10 @@ type Memory interface {
 	Release(mark Mark)
 	// Rewind frees the kept tensors as well. The zero Mark frees all of both.
 	Rewind(mark Mark)
-	// Needs returns the most bytes used so far: for activations, and for all workers' private buffers.
+	// Needs returns the most bytes of the host's used so far: for activations, and for all workers' private buffers.
 	Needs() (activations, workers int)
+	// OwnNeeds returns the most bytes of the device's own memory used so far, and those of the largest tensor there.
+	OwnNeeds() (bytes, largestTensor int)
 
 	// Download returns a tensor's values. They may be its own memory or a copy, so they are good until the tensor
 	// next changes, and to write to them leaves it undefined until an Upload.
@@ -195,7 +212,10 @@ type Operations interface {
 }
 
 // Mark is a point in the use of a device's memory.
-type Mark struct{ Scratch, Kept int }
+type Mark struct {
+	Scratch, Kept int
+	Host          int // the scratch on the host, for a device with memory of its own
+}
 
 // KVCache is one layer's keys and values of one sequence, in the device's own layout.
 type KVCache interface {

@@ -39,8 +39,10 @@ const (
 func price(ctx context.Context, options stream.Options, counted window) (total cost, err error) {
 	rehearsal := options.Rehearsal()
 	counted.timeOn(rehearsal, options.Threads)
-	bytes, _ := rehearsal.Needs()
-	dev, err := options.OpenDevice(ctx, bytes)
+	var room device.Room
+	room.Host, _ = rehearsal.Needs()
+	room.Own, _ = rehearsal.OwnNeeds()
+	dev, err := options.OpenDeviceWith(ctx, room)
 	if err != nil {
 		return total, err
 	}

@@ -27,7 +27,7 @@ type Engine struct {
 
 // New returns a generator for a model that is no server.
 func New(model llm.Model, tokenizer llm.Tokenizer, options Options) *Engine {
-	return &Engine{model, tokenizer, options}
+	return &Engine{model, tokenizer, options.OnHost()}
 }
 
 // Check reports whether the requests can be begun within the memory budget, and unless they are elastic, finished.

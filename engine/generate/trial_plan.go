@@ -42,8 +42,8 @@ const stepTokens, forcedTokens = 1024, 32
 // NewTrialPlan plans for trials of up to longest tokens in all, under a number of profiles besides the dense one.
 func NewTrialPlan(model llm.Model, vocabulary int, options Options, longest, profiles int) (*TrialPlan, error) {
 	p := &TrialPlan{
-		model: model, vocabulary: min(vocabulary, model.Network.Head.Rows), options: options, longest: longest,
-		Unpaged: map[string][]int{},
+		model: model, vocabulary: min(vocabulary, model.Network.Head.Rows), options: options.OnHost(),
+		longest: longest, Unpaged: map[string][]int{},
 	}
 	var kinds []string
 	for index := range model.Network.Layers {

@@ -47,7 +47,7 @@ func compareNetworks(ctx context.Context, ref, coder *blocks.Network) ([]Differe
 	if ref.Hidden != coder.Hidden {
 		return nil, nil, nil
 	}
-	dev, err := cpu.Backend{}.Open(ctx, device.Settings{Threads: 1, Exact: true}, 0)
+	dev, err := cpu.Backend{}.Open(ctx, device.Settings{Threads: 1, Exact: true}, device.Room{})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -70,7 +70,7 @@ func (j *Job) checkMemory(omitted Size) error {
 	}
 	needed := max(least.total(least.needs), j.Reserved+after)
 	if needed <= j.Memory {
-		return nil
+		return j.checkDevice(least.needs)
 	}
 	if after > least.total(least.needs)-least.fixed {
 		return &budget.Error{

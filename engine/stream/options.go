@@ -38,13 +38,30 @@ func (o Options) backend() device.Backend {
 	return o.Backend
 }
 
+func (o Options) traits() device.Traits { return o.backend().Traits() }
+
+func (o Options) hasOwnMemory() bool { return o.traits().Memory > 0 }
+
 func (o Options) settings() device.Settings {
 	return device.Settings{Threads: o.Threads, Exact: o.Exact, SixteenBits: o.SixteenBits}
 }
 
-// OpenDevice returns a device with room for so many bytes of activations. It must be closed.
+// OnHost returns options for the CPU, if these are for a device with memory of its own.
+func (o Options) OnHost() Options {
+	if o.hasOwnMemory() {
+		o.Backend = nil
+	}
+	return o
+}
+
+// OpenDevice is OpenDeviceWith for a device that works in the host's memory.
 func (o Options) OpenDevice(ctx context.Context, bytes int) (device.Device, error) {
-	return o.backend().Open(ctx, o.settings(), bytes)
+	return o.OpenDeviceWith(ctx, device.Room{Host: bytes})
+}
+
+// OpenDeviceWith returns a device with room for activations. It must be closed.
+func (o Options) OpenDeviceWith(ctx context.Context, room device.Room) (device.Device, error) {
+	return o.backend().Open(ctx, o.settings(), room)
 }
 
 // Rehearsal returns a device that computes nothing, and counts the memory that OpenDevice's would take.

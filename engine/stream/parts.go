@@ -34,7 +34,8 @@ func (j *Job) planParts(omitted Size) (*Plan, error) {
 	size.Add(omitted)
 	wholeBytes, _ := j.growth(size)
 	whole := &Plan{job: j}
-	var shortfall *budget.Error // the larger, so that its figure is enough for both
+	var shortfall *budget.Error   // the larger, so that its figure is enough for both
+	var onDevice *deviceShortfall // likewise
 	for _, sixteenBits := range []bool{false, true} {
 		own, coders := *j, []int(nil)
 		own.Models = []Model{j.Models[0]}
@@ -53,6 +54,11 @@ func (j *Job) planParts(omitted Size) (*Plan, error) {
 				shortfall = short
 			}
 			continue
+		} else if short, is := errors.AsType[*deviceShortfall](err); is {
+			if onDevice == nil || short.needed > onDevice.needed {
+				onDevice = short
+			}
+			continue
 		} else if err != nil {
 			return nil, err
 		}
@@ -60,6 +66,8 @@ func (j *Job) planParts(omitted Size) (*Plan, error) {
 	}
 	if shortfall != nil {
 		return nil, shortfall
+	} else if onDevice != nil {
+		return nil, onDevice
 	}
 	return whole, nil
 }

@@ -11,11 +11,11 @@ import (
 
 // Plan is a job cut into waves that fit its memory.
 type Plan struct {
-	job             *Job
-	places          []Place
-	waves           []span
-	activationBytes int
-	parts           []part // in place of waves, if the job mixesPrecisions
+	job    *Job
+	places []Place
+	waves  []span
+	needs  needs  // of the costliest waves
+	parts  []part // in place of waves, if the job mixesPrecisions
 	// Bytes is the most memory that the process is expected to use.
 	Bytes int64
 }
@@ -23,7 +23,8 @@ type Plan struct {
 // span is the sequences of one wave.
 type span struct{ first, end int }
 
-// Plan checks that the job can be done, without reading any weights. If it does not fit, the error is a *budget.Error.
+// Plan checks that the job can be done, without reading any weights. If it does not fit in the host's memory, the
+// error is a *budget.Error.
 func (j *Job) Plan() (*Plan, error) { return j.PlanWith(Size{}) }
 
 // PlanWith is Plan for a job that lacks some of its sequences, since there was no memory to keep them.
@@ -46,6 +47,9 @@ func (j *Job) PlanWith(omitted Size) (*Plan, error) {
 	plan := j.planFrom(0, 0)
 	if plan.Bytes > j.Memory {
 		return nil, j.tooLong(plan.Bytes)
+	}
+	if err := j.checkDevice(plan.needs); err != nil {
+		return nil, err
 	}
 	return plan, nil
 }
@@ -90,7 +94,7 @@ func (j *Job) planFrom(start, settled int) *Plan {
 		planner.accept(span{first, end})
 		first = end
 	}
-	plan.activationBytes, plan.Bytes = planner.activations, max(planner.total(planner.needs), j.Reserved+after)
+	plan.needs, plan.Bytes = planner.needs, max(planner.total(planner.needs), j.Reserved+after)
 	return plan
 }
 
@@ -109,10 +113,16 @@ func (w *wave) rehearse() {
 }
 
 // needs is the memory of a wave, in bytes, by where it lies.
-type needs struct{ activations, workers, tables int }
+type needs struct {
+	activations, workers, tables int // on the host
+	own, largestTensor           int // in the device's own memory
+}
 
 func (n needs) or(other needs) needs {
-	return needs{max(n.activations, other.activations), max(n.workers, other.workers), max(n.tables, other.tables)}
+	return needs{
+		max(n.activations, other.activations), max(n.workers, other.workers), max(n.tables, other.tables),
+		max(n.own, other.own), max(n.largestTensor, other.largestTensor),
+	}
 }
 
 // planner finds a wave's needs by rehearsing it. Memory that one wave has touched stays with the
@@ -129,15 +139,20 @@ func (p *planner) rehearse(s span) needs {
 		dev := p.job.Rehearsal()
 		wave := newWave(dev, p.job, s.first, s.end)
 		wave.rehearse()
-		activations, workers := dev.Needs()
-		p.rehearsed = map[span]needs{s: {activations, workers, wave.tableBytes()}}
+		n := needs{tables: wave.tableBytes() + wave.downloadedBytes()}
+		n.activations, n.workers = dev.Needs()
+		n.own, n.largestTensor = dev.OwnNeeds()
+		p.rehearsed = map[span]needs{s: n}
 	}
 	return p.rehearsed[s]
 }
 
 func (p *planner) total(n needs) int64 { return p.fixed + int64(n.activations+n.workers+n.tables) }
 
-func (p *planner) fits(s span) bool { return p.total(p.or(p.rehearse(s))) <= p.job.Memory }
+func (p *planner) fits(s span) bool {
+	n := p.or(p.rehearse(s))
+	return p.total(n) <= p.job.Memory && p.job.fitsDevice(n)
+}
 
 func (p *planner) accept(s span) { p.needs = p.or(p.rehearse(s)) }
 
@@ -151,7 +166,8 @@ func WaveTokens(threads, experts, topK int) int {
 // preferredTokens is the size of wave beyond which nothing is gained. Weights that stay in the
 // system's cache are cheap to read again, and only need enough tokens to repay unpacking them.
 func (j *Job) preferredTokens() int {
-	if j.probes != nil { // which are encoded for each wave
+	// Probes are encoded for each wave, and each wave sends all the weights to a device with memory of its own.
+	if j.probes != nil || j.hasOwnMemory() {
 		return math.MaxInt32
 	}
 	tokens, largest := WaveTokens(j.Threads, 0, 0), int64(0)

@@ -44,11 +44,14 @@ func (j *Job) indexCache() *cacheIndex {
 		return nil
 	}
 	c := &cacheIndex{RefCache: j.RefCache}
-	vocabulary := j.refVocabulary()
+	vocabulary, backend := j.refVocabulary(), j.traits().Identity
 	for index, sequence := range j.Sequences {
 		key := saving.Key(c.Identity, c.Ref, j.Exact, sequence.Tokens)
 		if j.SixteenBits {
 			key = saving.Key(key, "16 bits")
+		}
+		if backend != "" {
+			key = saving.Key(key, backend)
 		}
 		if sequence.Searches != nil {
 			key = saving.Key(key, j.Watched, vocabulary)

@@ -66,6 +66,9 @@ type runner struct {
 // models and the sequences.
 func (p *Plan) newRunner(label string, identity ...any) *runner {
 	j := p.job
+	if backend := j.traits().Identity; backend != "" {
+		identity = append(identity, backend)
+	}
 	for _, model := range j.Models {
 		identity = append(identity, model.Name)
 		if model.Encoding != "" {
@@ -105,13 +108,13 @@ func (r *runner) waveName() string { return r.name + "-wave" }
 func (r *runner) replan() {
 	j, first := r.job, r.done.Count
 	if r.resumed != nil {
-		if plan := j.planFrom(first, r.resumed.End); plan.Bytes <= j.Memory {
+		if plan := j.planFrom(first, r.resumed.End); plan.Bytes <= j.Memory && j.fitsDevice(plan.needs) {
 			r.Plan = plan
 			j.Store.Tellf("the %s resumes after layer %d of sequences %d to %d, of %d", r.label, r.resumed.Layers,
 				first+1, r.resumed.End, len(j.Sequences))
 			return
 		}
-		j.Store.Tellf("the sequences that were under way do not fit in --memory now, so they start again")
+		j.Store.Tellf("the sequences that were under way do not fit in %s now, so they start again", j.budgets())
 		r.resumed = nil
 	}
 	if first > 0 {
@@ -129,7 +132,7 @@ func (r *runner) run(ctx context.Context, start func(*wave) accumulator, compute
 	if r.next == 0 {
 		r.pacer = r.newPacer()
 	}
-	dev, err := r.job.OpenDevice(ctx, r.activationBytes)
+	dev, err := r.job.OpenDeviceWith(ctx, device.Room{Host: r.needs.activations, Own: r.needs.own})
 	if err != nil {
 		return accumulator{}, err
 	}

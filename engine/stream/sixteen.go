@@ -7,7 +7,7 @@ import (
 	"github.com/moeval/moeval/engine/device"
 )
 
-// This file chooses which coders are compared with the ref in 16-bit integers.
+// This file chooses which coders are compared with the ref in 16 bits.
 //
 // Rounding to 16 bits flips a few of a router's close choices. Beside a coder that flips many more of its own, that is
 // noise with next to no bias. But two models that are all but the same would show a KLD of about 1e-4, made of those
@@ -17,9 +17,6 @@ import (
 const LeastTokensForSixteenBits = 2000
 
 const (
-	// leastMeanError is the share of their square that the errors of the sampled rows must have on average. Q8_0's is
-	// 3e-5, float16's 4e-8, and that of the rounding itself 4e-9.
-	leastMeanError = 1e-5
 	// leastPruned is the share of a layer's experts whose loss is error enough.
 	leastPruned   = 0.1
 	sampledLayers = 4
@@ -29,7 +26,7 @@ const (
 
 // GainsBySixteenBits reports whether they would take a network through the device faster.
 func (o Options) GainsBySixteenBits(network *blocks.Network) bool {
-	return o.backend().HasSixteenBits() && network.Hidden >= leastWidth
+	return o.traits().HasSixteenBits && network.Hidden >= leastWidth
 }
 
 // SuitsSixteenBits reports whether a coder's weights are far enough from the ref's, and the device would gain.
@@ -65,7 +62,7 @@ func (o Options) SuitsSixteenBits(ctx context.Context, ref, coder *blocks.Networ
 		if relative <= max(mostError(pair.Coder), mostError(pair.Ref)) {
 			sum += relative
 		}
-		if sum >= leastMeanError*float64(len(samples)) {
+		if sum >= o.traits().LeastError*float64(len(samples)) {
 			return true, dev.Err()
 		}
 	}

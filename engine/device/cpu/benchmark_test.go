@@ -47,7 +47,7 @@ const benchmarkTokens, benchmarkHidden = 8192, 2048
 type benchmark func(b *testing.B, w device.Device, input device.Tensor, format *formats.Format) int
 
 func eachFormat(b *testing.B, run benchmark) {
-	w, err := Backend{}.Open(b.Context(), device.Settings{Threads: 2}, 400<<20)
+	w, err := Backend{}.Open(b.Context(), device.Settings{Threads: 2}, device.Room{Host: 400 << 20})
 	if err != nil {
 		b.Fatal(err)
 	}

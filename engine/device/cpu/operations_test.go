@@ -33,7 +33,7 @@ func tensor(width int, values ...float32) device.Tensor {
 }
 
 func open(t *testing.T) *workspace {
-	dev, err := Backend{}.Open(t.Context(), device.Settings{Threads: 2, Exact: true}, 1<<20)
+	dev, err := Backend{}.Open(t.Context(), device.Settings{Threads: 2, Exact: true}, device.Room{Host: 1 << 20})
 	if err != nil {
 		t.Fatal(err)
 	}

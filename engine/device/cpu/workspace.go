@@ -77,9 +77,9 @@ type Backend struct {
 }
 
 // Open implements device.Backend.
-func (b Backend) Open(ctx context.Context, settings device.Settings, bytes int) (device.Device, error) {
+func (b Backend) Open(ctx context.Context, settings device.Settings, room device.Room) (device.Device, error) {
 	w := newWorkspace(ctx, settings)
-	if err := w.reserve(bytes, settings.Threads); err != nil {
+	if err := w.reserve(room.Host, settings.Threads); err != nil {
 		return nil, err
 	}
 	w.readAhead, w.pool, w.trace = startReadAhead(), startPool(w.workers[1:]), b.Trace
@@ -96,8 +96,11 @@ func (Backend) Rehearsal(settings device.Settings) device.Device {
 	return w
 }
 
-// HasSixteenBits implements device.Backend.
-func (Backend) HasSixteenBits() bool { return tiles.HasShortTiles() }
+// Traits implements device.Backend.
+func (Backend) Traits() device.Traits {
+	// The error of Q8_0 is 3e-5, that of float16 4e-8, and that of rounding to 16-bit integers 4e-9.
+	return device.Traits{HasSixteenBits: tiles.HasShortTiles(), LeastError: 1e-5}
+}
 
 func newWorkspace(ctx context.Context, settings device.Settings) *workspace {
 	w := &workspace{ctx: ctx, settings: settings, workers: make([]*thread, settings.Threads)}
@@ -144,6 +147,8 @@ func (w *workspace) Needs() (activations, workers int) {
 	// A worker keeps the buffers of different loops side by side.
 	return w.peak, 2 * w.workerBytes * len(w.workers)
 }
+
+func (w *workspace) OwnNeeds() (bytes, largestTensor int) { return 0, 0 }
 
 // each runs piece 0 to count-1, which workers claim in that order.
 func (w *workspace) each(count int, run func(worker *thread, piece int)) {
