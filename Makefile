@@ -4,7 +4,7 @@ PYTHON ?= python3
 # More flags for go test. With -v it names the tests that it skips.
 TESTFLAGS ?=
 
-.PHONY: build dist test test-tiers test-real test-arm64 fuzz lint generate generate-schemas check-generated bench bench-cores bench-scaling bench-decode bench-paged clean
+.PHONY: build dist test test-tiers test-real test-arm64 fuzz lint generate generate-schemas generate-shaders check-generated bench bench-cores bench-scaling bench-decode bench-paged clean
 
 build:
 	go build -o bin/moeval ./cmd/moeval
@@ -52,6 +52,14 @@ lint:
 
 generate-schemas:
 	MOEVAL_PIN=1 go test -count=1 -run '^TestPublishedSchemasAreCurrent$$' ./cmd/moeval
+
+# Needs glslang and spirv-val. A shader is compiled again if it or any included file is newer; -B compiles them all.
+SHADERS = engine/device/gpu/shaders
+generate-shaders: $(patsubst %.comp,%.spv,$(wildcard $(SHADERS)/*.comp))
+
+$(SHADERS)/%.spv: $(SHADERS)/%.comp $(wildcard $(SHADERS)/*.glsl)
+	glslang --quiet -V -g0 --target-env vulkan1.2 $< -o $@
+	spirv-val --target-env vulkan1.2 $@
 
 generate: generate-schemas
 	cd kernels/generate && go run ./formats && go run ./arm64
