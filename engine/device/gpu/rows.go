@@ -1,0 +1,143 @@
+//go:build gpu
+
+package gpu
+
+import (
+	"math"
+	"slices"
+
+	"github.com/moeval/moeval/engine/device"
+	"github.com/moeval/moeval/engine/device/gpu/vulkan"
+)
+
+// The actions of transfer.comp.
+const (
+	copyOne = iota
+	copyListed
+	zeroOne
+	addScaled
+)
+
+// transferGroups is the number of workgroups that share a transfer of so many values.
+func transferGroups(values int) int {
+	const valuesPerGroup = 1024
+	return min(device.Pieces(values, valuesPerGroup), mostGroups)
+}
+
+func (w *workspace) transfer(action int, target, source device.Tensor, factor float32) {
+	values := target.Rows * target.Width
+	w.run(dispatch{
+		shader: "transfer", groups: [3]int{transferGroups(values), 1, 1},
+		work:    8 * vulkan.WorkPerByte * float64(values),
+		tensors: []binding{writes(target), reads(source), reads(device.Tensor{})},
+		push:    []any{action, target.Rows, target.Width, factor},
+	})
+}
+
+func (w *workspace) Zero(target device.Tensor) { w.transfer(zeroOne, target, device.Tensor{}, 0) }
+
+func (w *workspace) AddScaled(sums, values device.Tensor, factor float32) {
+	w.transfer(addScaled, sums, values, factor)
+}
+
+// listedWords describe a transfer in the shader's table.
+const listedWords = 6
+
+// Copy takes as many transfers in one dispatch as two bindings can reach.
+func (w *workspace) Copy(transfers ...device.Transfer) {
+	if len(transfers) == 1 {
+		source := transfers[0].Source
+		target := transfers[0].Target.Slice(0, source.Rows).Columns(0, min(source.Width, transfers[0].Target.Width))
+		w.transfer(copyOne, target, source, 0)
+		return
+	}
+	defer w.Release(w.Mark())
+	list := w.Tensor(len(transfers), listedWords)
+	if w.Idle() {
+		return
+	}
+	isEmpty := func(t device.Transfer) bool { return extent(t.Source) == 0 }
+	transfers = slices.DeleteFunc(slices.Clone(transfers), isEmpty)
+	for first, end := 0, 0; first < len(transfers); first = end {
+		reach := transfers[first]
+		for end = first + 1; end < min(len(transfers), first+mostGroups); end++ {
+			targets, targetsFit := w.covering(reach.Target, transfers[end].Target)
+			sources, sourcesFit := w.covering(reach.Source, transfers[end].Source)
+			if !targetsFit || !sourcesFit {
+				break
+			}
+			reach = device.Transfer{Target: targets, Source: sources}
+		}
+		w.copyListed(list.Slice(first, end-first), reach, transfers[first:end])
+	}
+}
+
+// covering returns one row that reaches over two tensors, and whether one binding can hold it.
+func (w *workspace) covering(a, b device.Tensor) (both device.Tensor, fits bool) {
+	start, end := min(a.Offset, b.Offset), max(a.Offset+extent(a), b.Offset+extent(b))
+	both = a.Reshaped(1, end-start)
+	both.Offset = start
+	return both, a.Buffer == b.Buffer && 4*both.Width+alignment <= w.backend.tensorBytes()
+}
+
+// copyListed does transfers whose targets and sources lie within those of reach.
+func (w *workspace) copyListed(list device.Tensor, reach device.Transfer, transfers []device.Transfer) {
+	entries, values := make([]int32, 0, len(transfers)*listedWords), 0
+	for _, t := range transfers {
+		entries = append(entries,
+			int32(t.Target.Offset-reach.Target.Offset), int32(t.Target.Stride),
+			int32(t.Source.Offset-reach.Source.Offset), int32(t.Source.Stride),
+			int32(t.Source.Rows), int32(min(t.Source.Width, t.Target.Width)))
+		values += t.Source.Rows * t.Source.Width
+	}
+	send(w, list, Tables, entries)
+	w.run(dispatch{
+		shader: "transfer", groups: [3]int{transferGroups(values / len(transfers)), len(transfers), 1},
+		work:    8 * vulkan.WorkPerByte * float64(values),
+		tensors: []binding{writes(reach.Target), reads(reach.Source), reads(list)},
+		push:    []any{copyListed},
+	})
+}
+
+func (w *workspace) Map(values device.Tensor, function device.Function, factor float32) {
+	defer w.fallBack("Map", &values)()
+	w.host.Map(values, function, factor)
+}
+
+func (w *workspace) Multiply(values, factors device.Tensor) {
+	defer w.fallBack("Multiply", &values, &factors)()
+	w.host.Multiply(values, factors)
+}
+
+func (w *workspace) Normalise(target, values device.Tensor, norm device.Norm) {
+	defer w.fallBack("Normalise", &target, &values)()
+	w.host.Normalise(target, values, norm)
+}
+
+func (w *workspace) FaultyRows(values device.Tensor) (first, count int) {
+	defer w.fallBack("FaultyRows", &values)()
+	return w.host.FaultyRows(values)
+}
+
+func (w *workspace) CompareRows(ref, coder device.Tensor, squaredErrors bool) []device.Comparison {
+	defer w.fallBack("CompareRows", &ref, &coder)()
+	return w.host.CompareRows(ref, coder, squaredErrors)
+}
+
+var _ = register(check{name: "Copy and Zero", run: func(t *trial) {
+	target, source := t.random(37, 70), t.random(41, 67)
+	signallingNaN, subnormal := math.Float32frombits(0x7f800001), math.Float32frombits(1)
+	t.Upload(source.Slice(1, 1).Columns(0, 2), []float32{signallingNaN, subnormal})
+	t.Copy(device.Transfer{Target: target.Slice(0, 20).Columns(3, 65), Source: source.Slice(1, 20).Columns(0, 65)})
+	t.Copy(
+		device.Transfer{Target: target.Slice(30, 5).Columns(1, 7), Source: source.Repeated(40, 5).Columns(9, 7)},
+		device.Transfer{Target: target.Slice(20, 0), Source: source.Slice(0, 0)},
+		device.Transfer{Target: target.Slice(21, 9).Columns(2, 67), Source: source.Slice(0, 9)},
+	)
+	t.Zero(target.Slice(35, 2).Columns(5, 11))
+	t.keep(target)
+}}, check{name: "AddScaled", tolerance: 1e-6, run: func(t *trial) {
+	sums := t.random(37, 70)
+	t.AddScaled(sums.Columns(3, 65), t.random(37, 65), -0.3)
+	t.keep(sums)
+}})
