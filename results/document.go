@@ -33,7 +33,8 @@ type Document struct {
 	ShardsEvaluated string `json:"shards_evaluated"`
 	Protocol        string `json:"protocol,omitempty"`
 	Precision       string `json:"precision,omitempty"`
-	// SixteenBits says that both models were multiplied in 16-bit integers where they would have been in float32.
+	// SixteenBits says that both models were multiplied in 16-bit integers, or on a GPU in float16, where they would
+	// have been in float32.
 	SixteenBits bool `json:"sixteen_bits,omitempty"`
 
 	// The sizes are zero, and absent from the file, where they are unknown.

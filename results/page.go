@@ -69,7 +69,11 @@ func (f Folder) Page() page.Page {
 	facts.Add("Coder", d.Model)
 	facts.Add("Ref", d.BaseModel)
 	facts.Add("Protocol", d.Protocol)
-	facts.Add("Precision", d.Precision+page.If(d.SixteenBits, ", in 16-bit integers"))
+	sixteenBits := ", in 16-bit integers"
+	if f.Run.GPU != "" {
+		sixteenBits = ", in float16"
+	}
+	facts.Add("Precision", d.Precision+page.If(d.SixteenBits, sixteenBits))
 	facts.Add("Shards", d.ShardsEvaluated)
 	facts.Add("Sandbox", strings.Join(sandbox, ", "))
 	facts.Add("Hardware", d.Hardware)
@@ -135,7 +139,7 @@ func (f Folder) Lead() page.Facts {
 	lead = append(lead, page.Fact{Label: "mode", Value: mode, Remark: page.Join(", ",
 		page.If(d.Precision != "", d.Precision+" precision"),
 		page.If(first.LlamaCpp != nil, "llama.cpp protocol"),
-		page.If(f.Run.Kernels != "", f.Run.Kernels+" kernels"),
+		page.If(f.Run.Kernels != "", f.Run.Kernels+" kernels"), page.If(f.Run.GPU != "", "scored on a GPU"),
 		page.Duration(seconds), speed)})
 	if g := first.Generation; g != nil {
 		answers := page.Count(g.Samples, "answer")

@@ -38,6 +38,7 @@ func (r Run) AddSettings(p *page.Page, facts page.Facts) {
 	if !r.Started.IsZero() {
 		facts.Add("Started", r.Started.Format("2006-01-02 15:04:05 -0700"))
 	}
+	facts.Add("Left to the CPU", page.Join(", ", r.FellBack...))
 	var resolved page.Facts
 	for _, name := range slices.Sorted(maps.Keys(r.Settings)) {
 		resolved.Add(name, settingText(r.Settings[name]))

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/moeval/moeval/results/page"
 )
 
 // Run is run.json: what was run, on what, and how.
@@ -27,6 +29,11 @@ type Run struct {
 	Fingerprints Fingerprints `json:"fingerprints"`
 	Warnings     []string     `json:"warnings"`
 
+	// GPU names the device that did the scoring, and its driver. It is empty without --gpu.
+	GPU string `json:"gpu,omitempty"`
+	// FellBack lists in order the operations that the GPU handed to the CPU, in any attempt or shard.
+	FellBack []string `json:"fell_back,omitempty"`
+
 	// ResumedUnder lists the engines, other than its own, under which an unfinished run went on.
 	ResumedUnder []Engine `json:"resumed_under,omitempty"`
 
@@ -44,6 +51,15 @@ func (r Run) Typed(flag string) bool {
 	})
 }
 
+// AddFellBack adds operations to FellBack, and reports whether any was new.
+func (r *Run) AddFellBack(operations []string) bool {
+	known := len(r.FellBack)
+	r.FellBack = slices.Concat(r.FellBack, operations)
+	slices.Sort(r.FellBack)
+	r.FellBack = slices.Compact(r.FellBack)
+	return len(r.FellBack) > known
+}
+
 // SettingNames is the setting that maps coders to the names that they were given. It is absent if there are none.
 const SettingNames = "coder-names"
 
@@ -51,18 +67,21 @@ const SettingNames = "coder-names"
 type Engine struct {
 	Version string `json:"moeval_version"`
 	Kernels string `json:"kernel_tier"`
+	GPU     string `json:"gpu,omitempty"`
 }
 
+func (e Engine) andGPU() string { return page.If(e.GPU != "", " and the GPU "+e.GPU) }
+
 // Engine is the one under which the run began.
-func (r Run) Engine() Engine { return Engine{r.Version, r.Kernels} }
+func (r Run) Engine() Engine { return Engine{r.Version, r.Kernels, r.GPU} }
 
 // MixedEngines warns of each of the rest that is not the first. what is such as "the run began".
 func MixedEngines(what string, first Engine, rest ...Engine) (warnings []string) {
 	for _, other := range rest {
 		if other != first {
-			warnings = append(warnings, fmt.Sprintf("%s under moeval %s with %s kernels, "+
+			warnings = append(warnings, fmt.Sprintf("%s under moeval %s with %s, "+
 				"and the rest is from %s with %s: its figures may differ slightly from those of either", what,
-				first.Version, first.Kernels, other.Version, other.Kernels))
+				first.Version, first.Kernels+" kernels"+first.andGPU(), other.Version, other.Kernels+other.andGPU()))
 		}
 	}
 	return warnings

@@ -80,10 +80,13 @@ func (f *flags) addOverrides() {
 	f.add(&unconfined, "no-sandbox", "run the models' programs unconfined, with your own rights")
 	f.addThreads("threads to compute on")
 	f.addMemory()
+	f.addGPU()
 	f.addStream()
 	f.addOutput("COMMAND", "'mean_kld>0.05' holds for a new coder")
 	f.addCard()
 	f.drop("out")
+	f.reword("gpu", "experimental and untimed: score on the best GPU, with --gpu=N on device N, or with "+
+		"--gpu=false on the CPU (default: as the run did)")
 	f.reword("force", "give up an unfinished addition of other coders")
 	f.reword("json", "print the new coders' result.json in place of the summary")
 }

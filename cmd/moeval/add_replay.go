@@ -19,7 +19,7 @@ import (
 
 // notReplayed are the settings that belong to one invocation or one machine. The last two would let a folder that
 // someone else made choose what runs here.
-var notReplayed = []string{"coder", "out", "fail-if", "threads", "memory", "python", "no-sandbox"}
+var notReplayed = []string{"coder", "out", "fail-if", "threads", "memory", "gpu-memory", "python", "no-sandbox"}
 
 // settled are the settings that an evaluation records as it has worked them out. To give such a value is not always the
 // same as to leave it open: a limit on tokens that is given does not yield to the context, for one.

@@ -38,6 +38,8 @@ type driver struct {
 	changes  []string  // warnings of what has changed since the run began, such as its engine or its coders
 	broken   []string  // the coders that are left out
 	addition *addition // nil unless the coders join a finished run
+
+	openedGPU gpuBackend // nil without --gpu
 }
 
 // newDriver takes the command line as it was typed.
@@ -57,6 +59,10 @@ func (d *driver) drive(ctx context.Context, prepare preparer) (err error) {
 	if err := d.begin(ctx); err != nil {
 		return err
 	}
+	if err := d.useGPU(ctx); err != nil {
+		return err
+	}
+	defer d.closeGPU()
 	if d.Ref != "" {
 		defer budget.LimitHeap(d.Memory)()
 	}
@@ -99,6 +105,7 @@ func (d *driver) begin(ctx context.Context) (err error) {
 	d.Progress = func(done float64, stage string) {
 		d.progress.Update(phase, done, stage)
 		d.weights.update(ctx)
+		_, _ = d.recordFallbacks() // a full disk must not end the work, and they are saved with its results too
 	}
 	if err := cmp.Or(d.takeNames(), d.refuseKeysInURLs(), d.refuseSharedPipes()); err != nil {
 		return err
@@ -154,9 +161,11 @@ func (d *driver) run(ctx context.Context, p *plan) (output, error) {
 		run = presenting(p.runShard, d.shardFindings)
 	}
 	found, err := run(ctx, storage)
-	if err != nil {
+	fellBack, unrecorded := d.recordFallbacks()
+	if err := cmp.Or(err, unrecorded); err != nil {
 		return output{}, err
 	}
+	d.record.FellBack = fellBack
 	if err := d.weights.settle(ctx, &d.record); err != nil {
 		return output{}, err
 	}

@@ -31,6 +31,9 @@ type flags struct {
 	names       map[string]string
 	donorGroups [][]string // the words after each --from
 
+	gpu       gpuChoice
+	gpuMemory int64 // bytes; 0 for the default
+
 	out         string
 	force, json bool
 	gates       []gate.Gate
@@ -171,6 +174,7 @@ func (f *flags) addRun(dataUsage string, data ...string) {
 		naming(namesFolder).must(uncalibrated, "names a file, and takes the place of --calibration").ifSet()
 	f.addThreads("threads to compute on")
 	f.addMemory()
+	f.addGPU()
 	f.add(&f.Seed, "seed", "seed of sampling, of random pruning and of the intervals of KLD percentiles")
 	f.addOutput(f.command, "'mean_kld>0.05' holds")
 	f.addShard()

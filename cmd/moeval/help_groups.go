@@ -70,7 +70,7 @@ var sharedHeadings = []heading{
 	{"Models", "coder ref imatrix weights-only"},
 	{"What is measured", "mode data task window per-difficulty limit ctx protocol prompts jieba seed"},
 	{"Output", outputFlags},
-	{"Speed and memory", "precision threads memory ref-cache ref-cache-layers stream shard"},
+	{"Speed and memory", "precision threads memory gpu gpu-memory ref-cache ref-cache-layers stream shard"},
 	{
 		"Generating responses",
 		"samples max-tokens temperature top-k top-p min-p repetition-penalty stop thinking reasoning-effort",

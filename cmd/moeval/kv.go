@@ -41,7 +41,9 @@ The presets are ` + strings.Join(kv.Presets(), ", ") + `.
 	options := kv.Options{Compress: kv.Decode, Text: datasets.Sample, Sequences: 4, Scored: 64, MaxTokens: 16}
 	f.addOneModel("", "`PATH`: a file or folder of LongBench's rows, of which those scored by F1 are run; repeatable "+
 		"(default: sample, the built-in set)")
-	f.drop("ctx", "tiers", "profile", "shard")
+	f.drop("ctx", "tiers", "profile", "shard", "gpu", "gpu-memory")
+	var gpu gpuChoice
+	f.addGPUChoice(&gpu, "has no effect: kv runs on the CPU").unrecorded()
 	f.reword("limit", fmt.Sprintf(
 		"instances of each built-in task, and rows of each of LongBench's (default: %d)", kv.DefaultLimit))
 	always := func() bool { return true }
@@ -53,7 +55,10 @@ The presets are ` + strings.Join(kv.Presets(), ", ") + `.
 	f.reword("seed", "seed of the tasks, of the order of the built-in text and of the random policies")
 	f.reword("fail-if", gateUsage("'mean_kld>0.05' holds for any profile but dense"))
 	f.addKV(&options)
-	return help, func(ctx context.Context, _ *driver) (*plan, error) {
+	return help, func(ctx context.Context, d *driver) (*plan, error) {
+		if gpu.wanted {
+			d.note("kv runs on the CPU, also with --gpu")
+		}
 		if err := options.Check(); err != nil {
 			return nil, usageError{err}
 		}

@@ -115,3 +115,11 @@ func TestNoReplacedModules(t *testing.T) {
 		t.Errorf("go.mod has a replace line:\n%s", listing)
 	}
 }
+
+// Merely importing purego would make the Linux program dynamically linked.
+func TestTheDefaultBuildImportsNoPurego(t *testing.T) {
+	listing := goCommand(t, "list", "-tags=", "-deps", "./cmd/moeval")
+	if !strings.Contains(listing, "spf13/cobra") || strings.Contains(listing, "purego") {
+		t.Errorf("it imports:\n%s", listing)
+	}
+}

@@ -67,6 +67,9 @@ func prepareMerge(ctx context.Context, d *driver) (*plan, error) {
 	delete(p.Record.Settings, "shard")
 	maps.Copy(p.Record.Settings, d.recorded())
 	first.Version, first.Arguments = d.record.Version, d.record.Arguments
+	for _, s := range shards {
+		first.AddFellBack(s.Run.FellBack)
+	}
 	d.record = first
 	return p, nil
 }

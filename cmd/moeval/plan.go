@@ -86,7 +86,8 @@ func finished(found findings, documents ...any) *plan {
 }
 
 func hardware(record results.Run) string {
-	return fmt.Sprintf("%s (%v threads, %s kernels)", record.CPU, record.Settings["threads"], record.Kernels)
+	cpu := fmt.Sprintf("%s (%v threads, %s kernels)", record.CPU, record.Settings["threads"], record.Kernels)
+	return page.Join("; ", record.GPU, cpu)
 }
 
 // caveats are those among a run's warnings, and those of its settings. coder may be "".

@@ -63,6 +63,10 @@ func OfSettings(settings map[string]any, coder string) []string {
 	if settings["precision"] != "fast" || allServed {
 		return nil
 	}
+	if settings["gpu"] != nil {
+		return []string{"the precision fast rounds to float16 on a GPU, and to 8 bits in what the CPU computes, " +
+			"which can overstate a good coder's KLD"}
+	}
 	return []string{"the precision fast rounds activations to 8 bits against integer weights, " +
 		"which adds about 0.001 nats to a KLD, and can double a good coder's"}
 }

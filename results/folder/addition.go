@@ -200,6 +200,7 @@ func (c *Claimed) stageCoder(
 	index.Settings = joinSettings(index.Settings, content.Run.Settings, model)
 	index.StartedIn = startedIn(c.dir)
 	index.Warnings = addNew(index.Warnings, content.Run.Warnings...)
+	index.AddFellBack(content.Run.FellBack)
 	if weights := content.Run.Fingerprints.Weights; len(weights) == 2 && index.Fingerprints.Weights != nil {
 		index.Fingerprints.Weights = append(index.Fingerprints.Weights, weights[1])
 	}

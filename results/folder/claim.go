@@ -37,6 +37,8 @@ type Claimed struct {
 	record  results.Run
 	written bool // work holds something worth keeping besides progress
 	journal sync.Mutex
+	// recording guards record while the work is under way.
+	recording sync.Mutex
 
 	grown     []string       // files in work that join the results: a campaign's evidence
 	published []results.File // what this attempt has put in dir
@@ -193,11 +195,24 @@ func addNew[T comparable](list []T, values ...T) []T {
 
 // SetWeights puts in the run.json of the unfinished run what has become known of its weights.
 func (c *Claimed) SetWeights(weights []results.Weights) error {
+	c.recording.Lock()
+	defer c.recording.Unlock()
 	if slices.Equal(weights, c.record.Fingerprints.Weights) {
 		return nil
 	}
 	c.record.Fingerprints.Weights = weights
 	return c.writeRun(c.work, c.record)
+}
+
+// AddFellBack puts in the run.json of the unfinished run the operations that a GPU has handed to the CPU. It returns
+// them together with those of earlier attempts.
+func (c *Claimed) AddFellBack(operations []string) (all []string, err error) {
+	c.recording.Lock()
+	defer c.recording.Unlock()
+	if c.record.AddFellBack(operations) {
+		err = c.writeRun(c.work, c.record)
+	}
+	return c.record.FellBack, err
 }
 
 // Dir is the run's folder.

@@ -2,6 +2,7 @@ package folder
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -18,6 +19,7 @@ var incidental = []string{
 	"columns", "title",
 	"json", "threads", "memory", "force", "out", "fail-if", "fail_if", "concurrency", "retries", "request-timeout",
 	"ref-cache", "ref-cache-layers", "stream", "write", results.SettingNames, settingAddition,
+	"gpu", "gpu-memory", // a device counts by its name, and not by its number
 }
 
 // difference names something in which two runs differ, or returns "".
@@ -29,6 +31,8 @@ func difference(a, b results.Run) string {
 		return "its command"
 	case !slices.EqualFunc(a.Coders, b.Coders, func(a, b results.CoderFolder) bool { return a.Model == b.Model }):
 		return "its coders"
+	case a.GPU != b.GPU: // what one has saved serves no other
+		return "its GPU or driver (" + cmp.Or(a.GPU, "none") + ")"
 	}
 	for _, settings := range []map[string]any{a.Settings, b.Settings} {
 		for _, name := range slices.Sorted(maps.Keys(settings)) {

@@ -111,6 +111,7 @@ func readShard(dir string) (s Shard, err error) {
 // each machine and whose content other settings or the fingerprints cover.
 func portable(run results.Run) results.Run {
 	run.Settings, run.Fingerprints.Data = maps.Clone(run.Settings), slices.Clone(run.Fingerprints.Data)
+	run.GPU = ""
 	local := []string{
 		"shard", "ref", "coder", "data", "calibration", "profile", "imatrix", "python", "rubric", "device",
 	}

@@ -98,6 +98,7 @@ func (r Result) Page(run results.Run, commands Commands) page.Page {
 	facts.Add("Ref", whole.Ref)
 	facts.Add("Rubric", whole.Rubric)
 	facts.Add("Hardware", run.CPU)
+	facts.Add("Scored on", run.GPU)
 	run.AddSettings(&p, facts)
 	return p
 }

@@ -31,11 +31,12 @@ type file struct {
 // Every file has this time, so that the same source gives the same archives.
 var epoch = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
 
+const allTargets = "linux/amd64 linux/amd64/gpu linux/arm64 linux/arm64/gpu darwin/amd64 darwin/arm64 windows/amd64"
+
 func main() {
 	version := flag.String("version", "", "the release's, such as v0.2.0")
 	out := flag.String("out", "dist", "the folder for the archives")
-	targets := flag.String("targets", "linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64",
-		"systems and processors")
+	targets := flag.String("targets", allTargets, "systems and processors; linux/PROCESSOR/gpu is the build with --gpu")
 	flag.Parse()
 	if *version == "" {
 		log.Fatal("give -version")
@@ -62,8 +63,14 @@ func main() {
 
 func release(version, target string) (name string, archive []byte, err error) {
 	system, processor, _ := strings.Cut(target, "/")
-	run := func(arguments ...string) ([]byte, error) {
-		command := exec.Command("go", arguments...)
+	processor, withGPU := strings.CutSuffix(processor, "/gpu")
+	// That tag links a program dynamically, as those of the other systems are in any case.
+	tags := "-tags="
+	if withGPU || system != "linux" {
+		tags = "-tags=gpu"
+	}
+	run := func(verb string, arguments ...string) ([]byte, error) {
+		command := exec.Command("go", append([]string{verb, tags}, arguments...)...)
 		command.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+processor)
 		command.Stderr = os.Stderr
 		return command.Output()
@@ -91,7 +98,7 @@ func release(version, target string) (name string, archive []byte, err error) {
 		return "", nil, err
 	}
 	var packed bytes.Buffer
-	stem := fmt.Sprintf("moeval-%s-%s-%s", version, system, processor)
+	stem := fmt.Sprintf("moeval-%s-%s", version, strings.ReplaceAll(target, "/", "-"))
 	err = pack(&packed, stem+"/", slices.Concat([]file{program}, manual, licences))
 	return stem + ending, packed.Bytes(), err
 }
