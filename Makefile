@@ -4,12 +4,14 @@ PYTHON ?= python3
 # More flags for go test. With -v it names the tests that it skips.
 TESTFLAGS ?=
 
-.PHONY: build dist test test-tiers test-real test-arm64 fuzz lint generate generate-schemas generate-shaders check-generated bench bench-cores bench-scaling bench-decode bench-paged clean
+.PHONY: build dist test test-tiers test-real test-arm64 test-gpu fuzz lint lint-gpu clean
+.PHONY: generate generate-schemas generate-shaders check-generated check-shaders
+.PHONY: bench bench-cores bench-scaling bench-decode bench-paged bench-gpu build-bench-gpu
 
 build:
 	go build -o bin/moeval ./cmd/moeval
 
-# Static archives for Linux, macOS and Windows, in dist/.
+# Archives for Linux (static, and -gpu), macOS and Windows, in dist/.
 VERSION ?= $(shell git describe --tags --dirty --match 'v*' 2>/dev/null || echo v0.1.0-dev)
 dist:
 	rm -rf dist
@@ -34,6 +36,12 @@ test-real:
 test-arm64:
 	GOARCH=arm64 go test -exec qemu-aarch64-static -vet=off $(TESTFLAGS) ./kernels/... ./engine/modeltest
 
+# Needs a Vulkan driver; .ci/run shows how to use lavapipe. ORACLES is all, or families with commas between them.
+ORACLES ?= all
+test-gpu:
+	MOEVAL_GPU_ORACLES='$(ORACLES)' go test -vet=off -count=1 -tags gpu -timeout 60m $(TESTFLAGS) ./engine/device/gpu/...
+	go test -vet=off -count=1 -tags gpu -run '^TestVulkan' $(TESTFLAGS) ./cmd/moeval
+
 # Runs each fuzz target in turn, and all of them even if one fails. `make test` runs only their seeds.
 FUZZTIME ?= 5m
 fuzz:
@@ -50,6 +58,12 @@ lint:
 	cd kernels/generate && go vet ./... && golangci-lint run ./...
 	cd tools && ruff check . && mypy .
 
+WITH_GPU = ./engine/device/gpu/... ./cmd/moeval ./tools/benchgpu
+lint-gpu:
+	go vet -tags gpu $(WITH_GPU)
+	GOOS=windows go vet -tags gpu ./engine/device/gpu/vulkan
+	golangci-lint run --build-tags gpu $(WITH_GPU)
+
 generate-schemas:
 	MOEVAL_PIN=1 go test -count=1 -run '^TestPublishedSchemasAreCurrent$$' ./cmd/moeval
 
@@ -60,6 +74,12 @@ generate-shaders: $(patsubst %.comp,%.spv,$(wildcard $(SHADERS)/*.comp))
 $(SHADERS)/%.spv: $(SHADERS)/%.comp $(wildcard $(SHADERS)/*.glsl)
 	glslang --quiet -V -g0 --target-env vulkan1.2 $< -o $@
 	spirv-val --target-env vulkan1.2 $@
+
+# Other versions of glslang than that of .ci/run may write other bytes.
+check-shaders:
+	$(MAKE) --silent -B generate-shaders
+	git diff --exit-code --stat -- '$(SHADERS)/*.spv'
+	! git ls-files --others -- '$(SHADERS)/*.spv' | grep .
 
 generate: generate-schemas
 	cd kernels/generate && go run ./formats && go run ./arm64
@@ -96,6 +116,14 @@ bench-decode: $(CODER)
 
 bench-paged: $(CODER)
 	$(BENCH) -mode paged
+
+# Checks and times a GPU. The program needs no Go, Python or network, so it can be copied to the machine that has one.
+BENCH_GPU_FLAGS ?=
+bench-gpu: $(if $(shell command -v go),build-bench-gpu)
+	bin/bench-gpu $(BENCH_GPU_FLAGS)
+
+build-bench-gpu:
+	go build -tags gpu -o bin/bench-gpu ./tools/benchgpu
 
 .DELETE_ON_ERROR:
 

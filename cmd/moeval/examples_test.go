@@ -176,6 +176,7 @@ func TestTheManualsExamplesRun(t *testing.T) {
 		count += len(examples)
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			writeReadersFiles(t)
+			(&pretendGPU{name: "Card"}).plugIn(t)
 			places := standIns(t, page)
 			for _, arguments := range examples {
 				for at, word := range arguments {

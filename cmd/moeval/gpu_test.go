@@ -141,7 +141,7 @@ func TestGPUServesEveryCommandThatScores(t *testing.T) {
 
 	card := (&pretendGPU{name: "Card"}).plugIn(t)
 	kv := strings.Fields("kv --ref demo --contexts 64 --profiles q8_0 --sequences 1 --scored 2 --max-tokens 2 " +
-		"--limit 1 --skip longbench,tasks --gpu --out kv")
+		"--limit 1 --skip longbench,passkey,arithmetic --gpu --out kv")
 	evalstest.Contains(t, moeval(t, 0, kv...).stderr, "kv runs on the CPU")
 	ranOn(t, "kv", "")
 	if card.attends > 0 {
