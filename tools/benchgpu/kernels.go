@@ -101,7 +101,9 @@ func matrix(formatName string, rows, columns int) *device.Matrix {
 	}
 }
 
-// memorySource is a device.StoredSource. It has no integer form, so the CPU multiplies it as it does float weights.
+var _ device.StoredSource = (*memorySource)(nil)
+
+// memorySource has no integer form, so the CPU multiplies it as it does float weights.
 type memorySource struct {
 	format   *formats.Format
 	data     []byte
@@ -115,8 +117,13 @@ func (m *memorySource) Load(stage *device.Stage, firstRow, rows int, _ bool) err
 	return nil
 }
 
-func (m *memorySource) Stored(_ *device.Stage, firstRow, rows int) ([]byte, *formats.Format, error) {
-	return m.data[firstRow*m.rowBytes:][:rows*m.rowBytes], m.format, nil
+func (m *memorySource) Encoding() device.Encoding {
+	return device.Encoding{Format: m.format, RowBytes: m.rowBytes}
+}
+
+func (m *memorySource) ReadRows(_ *device.Stage, target []byte, firstRow, _ int) error {
+	copy(target, m.data[firstRow*m.rowBytes:])
+	return nil
 }
 
 func (*memorySource) Prefetch() {}
