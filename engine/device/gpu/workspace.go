@@ -28,6 +28,8 @@ type workspace struct {
 	stageBytes int            // the most that any loop has announced for one
 	// squares is as SumInputs left it.
 	squares map[*device.Matrix]*device.Squares
+	// talliedOnHost says that the last comparison of heads fell back.
+	talliedOnHost bool
 }
 
 // Open implements device.Backend.
