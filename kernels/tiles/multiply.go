@@ -1,6 +1,9 @@
 package tiles
 
-import "unsafe"
+import (
+	"slices"
+	"unsafe"
+)
 
 // Input is rows of activations, in the forms that the weights need.
 type Input struct {
@@ -206,9 +209,11 @@ func (p *Panel) runRemainder(t *task, firstRow, done, rows, column int, accumula
 	var outputs [Tokens][]float32
 	partial := *t
 	for slot := range t.tokens {
-		outputs[slot] = unsafe.Slice((*float32)(t.outputs[slot]), done+rows)[done:]
-		copy(buffer[slot][:], outputs[slot])
-		partial.outputs[slot] = unsafe.Pointer(&buffer[slot])
+		// Tokens that add to one output share a buffer, or all but one's terms would be lost.
+		first := slices.Index(t.outputs[:], t.outputs[slot])
+		outputs[first] = unsafe.Slice((*float32)(t.outputs[slot]), done+rows)[done:]
+		copy(buffer[first][:], outputs[first])
+		partial.outputs[slot] = unsafe.Pointer(&buffer[first])
 	}
 	p.run(&partial, firstRow+done, RowStep, column, accumulate)
 	for slot := range t.tokens {

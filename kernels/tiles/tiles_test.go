@@ -155,6 +155,25 @@ func TestMultiplyEqualsPlainSums(t *testing.T) {
 	})
 }
 
+func TestTokensMayAddToOneOutput(t *testing.T) {
+	const rows, columns = RowStep + 5, 8
+	random := rand.New(rand.NewPCG(1, 2))
+	panel, weights := randomPanel(random, Kind{}, rows, columns)
+	input, output := randomInput(random, Kind{}, 2, columns), make([]float32, rows)
+	panel.Multiply(&Product{
+		Count: 2, Input: input, Output: output, Stride: rows, OutputRows: []int32{0, 0}, Accumulate: true,
+	})
+	for row, got := range output {
+		var want float64
+		for index, value := range input.Floats[:2*columns] {
+			want += float64(value) * weights[row][index%columns]
+		}
+		if math.Abs(float64(got)-want) > 1e-4 {
+			t.Errorf("row %d: got %v, want %v", row, got, want)
+		}
+	}
+}
+
 func TestOutputDoesNotDependOnTheBatchOrRegion(t *testing.T) {
 	kernels.Each(func(tier kernels.Tier) {
 		for _, kind := range kinds {
