@@ -152,7 +152,10 @@ func (p *logitPass) settle() {
 // run does an action of logits.comp for each row of results.
 func (p *logitPass) run(action int, results device.Tensor, logits logitBand, others device.Tensor) {
 	top, rowWork := 0, 32*vulkan.WorkPerByte*float64(logits.Width)
-	if action == rankLogits {
+	switch action {
+	case pickLogits:
+		rowWork = 1024 * vulkan.WorkPerByte // of starting a workgroup
+	case rankLogits:
 		top = results.Width / 2
 		// The band may be all candidates, each of which is compared with all others.
 		rowWork += 2 * float64(logits.Width+top) * float64(logits.Width+top)
