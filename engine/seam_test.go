@@ -146,28 +146,23 @@ func TestEveryJobGoesThroughTheDeviceAlone(t *testing.T) {
 
 func TestStoredBytesAreTheWeights(t *testing.T) {
 	network := openNetwork(t, filepath.Join(modeltest.Oracles(t), "mixtral", "ref.gguf"))
-	dev, stored, rearranged := openDevice(t, true), 0, 0
+	dev := openDevice(t, true)
+	// This family's GGUF permutes the rows of its queries and keys.
 	for _, matrix := range network.Layers[0].Weights {
-		source, can := matrix.Source.(device.StoredSource)
-		if !can {
+		encoding := device.EncodingOf(matrix.Source)
+		if encoding.Format == nil {
+			if matrix.Role != device.Vector {
+				t.Errorf("%s is not given as stored", matrix.Name)
+			}
 			continue
 		}
-		data, format, err := source.Stored(new(device.Stage), 1, matrix.Rows-1)
-		evalstest.Must(t, err)
-		if format == nil {
-			rearranged++
-			continue
-		}
-		stored++
+		data := make([]byte, (matrix.Rows-1)*encoding.RowBytes)
+		evalstest.Must(t, matrix.Source.(device.StoredSource).ReadRows(new(device.Stage), data, 1, matrix.Rows-1))
 		want := dev.Download(matrix.Decode(dev))[matrix.Columns:]
 		got := make([]float32, len(want))
-		format.Decode(got, data)
+		encoding.Format.Decode(got, data)
 		if !slices.Equal(got, want) {
 			t.Errorf("the stored bytes of %s are not its rows", matrix.Name)
 		}
-	}
-	// This family's GGUF permutes the rows of its queries and keys.
-	if stored == 0 || rearranged != 2 {
-		t.Errorf("%d matrices are given as stored, and %d are not", stored, rearranged)
 	}
 }

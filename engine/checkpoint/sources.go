@@ -3,7 +3,6 @@ package checkpoint
 import (
 	"github.com/moeval/moeval/engine/container"
 	"github.com/moeval/moeval/engine/device"
-	"github.com/moeval/moeval/kernels/formats"
 	"github.com/moeval/moeval/kernels/vector"
 )
 
@@ -51,28 +50,10 @@ func (s *rowSource) Prefetch() {
 
 // Load takes each run of neighbouring rows at once.
 func (s *rowSource) Load(stage *device.Stage, firstRow, rows int, integer bool) error {
-	for done := 0; done < rows; {
-		start, run := s.stored(firstRow+done), 1
-		for done+run < rows && s.stored(firstRow+done+run) == start+run {
-			run++
-		}
-		if err := s.table.Load(stage, done, start, run, integer); err != nil {
-			return err
-		}
-		done += run
-	}
-	return nil
-}
-
-// Stored implements device.StoredSource.
-func (s *rowSource) Stored(stage *device.Stage, firstRow, rows int) ([]byte, *formats.Format, error) {
-	p, isPlain := s.table.(*plain)
-	if !isPlain || p.factors != nil || s.order != nil || p.tensor.Format.ByRow() {
-		return nil, nil, nil
-	}
-	offset := p.tensor.Offset + int64(s.first+firstRow)*int64(p.rowBytes())
-	data, err := fetch(stage, p.tensor.File, offset, rows*p.rowBytes())
-	return data, p.tensor.Format, err
+	place := func(row int) int { return s.stored(firstRow + row) }
+	return eachRun(rows, place, func(first, start, length int) error {
+		return s.table.Load(stage, first, start, length, integer)
+	})
 }
 
 // Place implements device.PlacedSource.

@@ -135,22 +135,31 @@ func (t transposed) Prefetch(row, count int) {
 
 func (t transposed) Load(stage *device.Stage, bandRow, row, count int, _ bool) error {
 	for index := range count {
-		slab, format, err := t.hold(stage, (row+index)/t.columns)
+		gathered, format, err := t.gather(stage, row+index)
 		if err != nil {
 			return err
-		}
-		size := format.BlockBytes
-		gathered, source := stage.Bytes(t.storedRows*size), slab[(row+index)%t.columns*size:]
-		for column := range t.storedRows {
-			if size == 2 {
-				*(*[2]byte)(gathered[2*column:]) = [2]byte(source[2*column*t.columns:])
-			} else {
-				*(*[4]byte)(gathered[4*column:]) = [4]byte(source[4*column*t.columns:])
-			}
 		}
 		format.Decode(stage.Band.Floats(bandRow+index), gathered)
 	}
 	return nil
+}
+
+// gather returns a row in a float format. It lasts until the stage's next use.
+func (t transposed) gather(stage *device.Stage, row int) ([]byte, *formats.Format, error) {
+	slab, format, err := t.hold(stage, row/t.columns)
+	if err != nil {
+		return nil, nil, err
+	}
+	size := format.BlockBytes
+	gathered, source := stage.Bytes(t.storedRows*size), slab[row%t.columns*size:]
+	for column := range t.storedRows {
+		if size == 2 {
+			*(*[2]byte)(gathered[2*column:]) = [2]byte(source[2*column*t.columns:])
+		} else {
+			*(*[4]byte)(gathered[4*column:]) = [4]byte(source[4*column*t.columns:])
+		}
+	}
+	return gathered, format, nil
 }
 
 // hold returns a slab in a float format: its own, or F32 in place of blocks.

@@ -54,14 +54,6 @@ type Source interface {
 	Prefetch()
 }
 
-// StoredSource is a Source that may hold its rows in one of the block formats. A device with a decoder of its own for
-// that format takes them as they are, and falls back on Load otherwise.
-type StoredSource interface {
-	// Stored returns any number of rows end to end, which last until the stage's next use. The format is nil if the
-	// source has to rearrange or convert its weights.
-	Stored(stage *Stage, firstRow, rows int) (data []byte, format *formats.Format, err error)
-}
-
 // PlacedSource is a Source that can tell where its rows are stored.
 type PlacedSource interface {
 	// Place names the tensor that holds a row with its columns in the same order, and counts the row through all that

@@ -28,8 +28,8 @@ func (m *rowMajor) Prefetch(row, count int) {
 	}
 }
 
-// line is the line of the grid that holds a row's scales, counted through all experts.
-func (m *rowMajor) line(row int) int {
+// LineOf is the line of the grid that holds a row's scales, counted through all experts.
+func (m *rowMajor) LineOf(row int) int {
 	if m.scales.Bytes == int64(scaleBytes(m.scales)) {
 		return 0 // one scale may serve a whole stack
 	}
@@ -40,15 +40,15 @@ func (m *rowMajor) Load(stage *device.Stage, bandRow, row, count int, integer bo
 	if err := m.checkRequest(row, count, integer); err != nil {
 		return err
 	}
-	rowBytes, groups := int(m.codes.Bytes/int64(m.experts*m.rows)), m.groups()
-	firstLine := m.line(row)
-	lines := m.line(row+count-1) - firstLine + 1
+	rowBytes, groups := m.rowBytes(), m.groups()
+	firstLine := m.LineOf(row)
+	lines := m.LineOf(row+count-1) - firstLine + 1
 	// After the codes come the order, the zeros, and room to read the scales or the zeros as stored.
 	scratch := stage.Bytes(count*rowBytes + 4*m.columns + 5*lines*groups + 32)
 	packed, scales := carve(&scratch, count*rowBytes), stage.Values(lines*groups)
 	order, zeros := carve(&scratch, 4*m.columns), carve(&scratch, lines*groups)
 
-	if err := m.readScales(scales, row/m.rows, firstLine, scratch); err != nil {
+	if err := m.readScales(scales, row, firstLine, scratch); err != nil {
 		return err
 	}
 	if err := m.readZeros(zeros, row, firstLine, scratch); err != nil {
@@ -79,18 +79,10 @@ func (m *rowMajor) Load(stage *device.Stage, bandRow, row, count int, integer bo
 }
 
 // readScales gives the scales from a line on, as they apply to the unpacked codes.
-func (m *rowMajor) readScales(scales []float32, expert, line int, scratch []byte) error {
-	factor := float32(1)
-	if m.global != nil {
-		size := scaleBytes(m.global)
-		if err := m.global.ReadLines(scratch[:size], expert%(int(m.global.Bytes)/size), size); err != nil {
-			return err
-		}
-		m.global.Format.Decode(scales, scratch[:size])
-		factor = scales[0]
-		if m.divide {
-			factor = 1 / factor
-		}
+func (m *rowMajor) readScales(scales []float32, row, line int, scratch []byte) error {
+	factor, err := m.readFactor(m.FactorOf(row), scales, scratch)
+	if err != nil {
+		return err
 	}
 	switch m.element {
 	case e2m1:
@@ -98,9 +90,8 @@ func (m *rowMajor) readScales(scales []float32, expert, line int, scratch []byte
 	case signAndThreeBits:
 		factor /= 4
 	}
-	size := scaleBytes(m.scales)
-	data := scratch[:size*len(scales)]
-	if err := m.scales.ReadLines(data, line, size*m.groups()); err != nil {
+	data := scratch[:scaleBytes(m.scales)*len(scales)]
+	if err := m.ReadScales(data, line); err != nil {
 		return err
 	}
 	if m.e5m3 {

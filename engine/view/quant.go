@@ -184,3 +184,24 @@ func (r rounded) Load(stage *device.Stage, firstRow, rows int, integer bool) err
 	}
 	return nil
 }
+
+// Encoding implements device.StoredSource.
+func (r rounded) Encoding() device.Encoding { return device.BlockEncoding(r.format, r.columns) }
+
+// ReadRows implements device.StoredSource.
+func (r rounded) ReadRows(stage *device.Stage, target []byte, firstRow, rows int) error {
+	size := r.format.Bytes(r.columns)
+	stage.Band.Reset(tiles.Kind{}, r.columns)
+	for done := 0; done < rows; done += tiles.StripRows {
+		count := min(tiles.StripRows, rows-done)
+		if err := r.Source.Load(stage, firstRow+done, count, false); err != nil {
+			return err
+		}
+		encoded := stage.Bytes(size)
+		for row := range count {
+			r.format.EncodeWeighted(encoded, stage.Band.Floats(row), r.importance(firstRow+done+row))
+			copy(target[(done+row)*size:], encoded)
+		}
+	}
+	return nil
+}

@@ -115,8 +115,13 @@ func (s *memorySource) Load(stage *device.Stage, firstRow, rows int, _ bool) err
 	return nil
 }
 
-func (s *memorySource) Stored(_ *device.Stage, firstRow, rows int) ([]byte, *formats.Format, error) {
-	return s.data[firstRow*s.rowBytes:][:rows*s.rowBytes], s.format, nil
+func (s *memorySource) Encoding() device.Encoding {
+	return device.Encoding{Format: s.format, RowBytes: s.rowBytes}
+}
+
+func (s *memorySource) ReadRows(_ *device.Stage, target []byte, firstRow, _ int) error {
+	copy(target, s.data[firstRow*s.rowBytes:])
+	return nil
 }
 
 func (*memorySource) Prefetch() {}

@@ -89,18 +89,8 @@ func TestARehearsalCountsAFallbackOnTheHost(t *testing.T) {
 
 func TestBandsAreDecodedEndToEnd(t *testing.T) {
 	passAll(t, check{name: "bands", run: func(t *trial) {
-		one, other, target := t.matrix("Q8_0", 150, 96), t.matrix("F16", 9, 96), t.Tensor(3+9+131, 96)
-		bands := []band{{one, 7, 3}, {other, 0, 9}, {one, 19, 131}}
-		if w, onCard := t.Device.(*workspace); onCard {
-			w.decode(target, bands...)
-		} else {
-			row := 0
-			for _, b := range bands {
-				t.Decode(target.Slice(row, b.rows), b.matrix, b.firstRow)
-				row += b.rows
-			}
-		}
-		t.keep(target)
+		one, other := t.matrix("Q8_0", 150, 96), t.matrix("F16", 9, 96)
+		t.keepDecoded(band{one, 7, 3}, band{other, 0, 9}, band{one, 19, 131})
 	}})
 }
 
