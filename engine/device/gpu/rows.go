@@ -99,31 +99,6 @@ func (w *workspace) copyListed(list device.Tensor, reach device.Transfer, transf
 	})
 }
 
-func (w *workspace) Map(values device.Tensor, function device.Function, factor float32) {
-	defer w.fallBack("Map", &values)()
-	w.host.Map(values, function, factor)
-}
-
-func (w *workspace) Multiply(values, factors device.Tensor) {
-	defer w.fallBack("Multiply", &values, &factors)()
-	w.host.Multiply(values, factors)
-}
-
-func (w *workspace) Normalise(target, values device.Tensor, norm device.Norm) {
-	defer w.fallBack("Normalise", &target, &values)()
-	w.host.Normalise(target, values, norm)
-}
-
-func (w *workspace) FaultyRows(values device.Tensor) (first, count int) {
-	defer w.fallBack("FaultyRows", &values)()
-	return w.host.FaultyRows(values)
-}
-
-func (w *workspace) CompareRows(ref, coder device.Tensor, squaredErrors bool) []device.Comparison {
-	defer w.fallBack("CompareRows", &ref, &coder)()
-	return w.host.CompareRows(ref, coder, squaredErrors)
-}
-
 var _ = register(check{name: "Copy and Zero", run: func(t *trial) {
 	target, source := t.random(37, 70), t.random(41, 67)
 	signallingNaN, subnormal := math.Float32frombits(0x7f800001), math.Float32frombits(1)
