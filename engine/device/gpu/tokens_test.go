@@ -23,7 +23,7 @@ func batchOfLengths(lengths ...int) *device.Batch {
 func TestAttentionOfEveryShape(t *testing.T) {
 	batch := batchOfLengths(1, 131, 64, 33)
 	for _, shape := range []device.Causal{
-		{Heads: 2, KeyValueHeads: 2, KeySize: 256, ValueSize: 256, Scale: 0.06},
+		{Heads: 21, KeyValueHeads: 3, KeySize: 256, ValueSize: 256, Scale: 0.06}, // more than a software dispatch
 		{Heads: 2, KeyValueHeads: 2, KeySize: 192, ValueSize: 128, Scale: 0.07, Chunk: 50},
 		{Heads: 35, KeyValueHeads: 1, KeySize: 3, ValueSize: 1, Scale: 9, Window: 70},
 		{Heads: 4, KeyValueHeads: 2, KeySize: 33, ValueSize: 65, Scale: 0.2, Window: 1},
