@@ -60,7 +60,7 @@ func allowances(t *testing.T, ref, coder *blocks.Network, tokens int) (least, mo
 func TestOnlyWeightsRoutingAndStatisticsCross(t *testing.T) {
 	for _, family := range wholeFamilies {
 		t.Run(family, func(t *testing.T) {
-			b, settings := backendFor(t, Tuning{}), evalstest.PairSettings(t, modeltest.Oracle(t, family))
+			b, settings := backendFor(t, Tuning{}), evalstest.PairSettings(t, modeltest.Oracle(t, family, ""))
 			settings.Backend = b
 			first, traffic := evalstest.KLD(t, settings), b.Traffic()
 			if b.FellBack() != nil || traffic.Bytes[Activations] != 0 {
@@ -71,7 +71,7 @@ func TestOnlyWeightsRoutingAndStatisticsCross(t *testing.T) {
 			evalstest.Must(t, err)
 			defer func() { evalstest.Must(t, models.Close()) }()
 			ref, coder := models.Models[0].Network, models.Models[1].Network
-			tokens := len(first.Tokens) + first.Document.KLD.Sequences
+			tokens := len(first.Tokens) + first.Document.KLD.Measured().Sequences
 			least, most := allowances(t, ref, coder, tokens)
 			var named int64
 			for _, name := range slices.Sorted(maps.Keys(most)) {
