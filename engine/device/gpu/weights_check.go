@@ -80,7 +80,8 @@ func (t *trial) anyBlocks(name string, rows, columns int) *device.Matrix {
 func (t *trial) anyGrid(codes, scales device.Number, rows, columns, lineRows, groupColumns int) *device.Matrix {
 	e := device.Encoding{
 		RowBytes: bytesOf(codes, columns), Codes: codes, Scales: scales,
-		GroupColumns: groupColumns, LineRows: lineRows, LineBytes: bytesOf(scales, device.Pieces(columns, groupColumns)),
+		GroupColumns: groupColumns, LineRows: lineRows,
+		LineBytes: bytesOf(scales, device.Pieces(columns, groupColumns)),
 	}
 	source := &gridSource{encoding: e, factor: 1}
 	source.codes, source.scales = t.anyBytes(rows*e.RowBytes), t.anyBytes(device.Pieces(rows, lineRows)*e.LineBytes)
