@@ -17,7 +17,10 @@ const workPerValue = 8 * vulkan.WorkPerByte
 func (w *workspace) rowRuns(rows, workPerRow int) iter.Seq2[int, int] {
 	step := max(int(w.mostWork())/max(workPerRow, 1), 1)
 	return func(yield func(first, count int) bool) {
-		for first := 0; first < rows && yield(first, min(step, rows-first)); first += step {
+		for first := 0; first < rows; first += step {
+			if !yield(first, min(step, rows-first)) {
+				return
+			}
 		}
 	}
 }

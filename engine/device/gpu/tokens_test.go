@@ -127,7 +127,9 @@ func TestNeighboursChangeNoBit(t *testing.T) {
 			rule.Values.Input.Tensor, rule.Gates = input(width), input(width)
 			rule.Betas, rule.Decays = input(3), input(3)
 			t.Recur(batch, rule)
-			t.keep(a.Queries.Slice(start, length), routing.Weights.Slice(start, length), rule.Gates.Slice(start, length))
+			for _, output := range []device.Tensor{a.Queries, routing.Weights, rule.Gates} {
+				t.keep(output.Slice(start, length))
+			}
 		}}.resultsOn(t.Context(), backendFor(t, cramped), false)
 		evalstest.Must(t, err)
 		return results
