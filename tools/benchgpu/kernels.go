@@ -153,7 +153,9 @@ func (s sizes) transfers() []kernel {
 	}
 	return []kernel{
 		transfer("Transfer to the device", func(dev device.Device, t device.Tensor) { dev.Upload(t, values) }),
-		transfer("Transfer from the device", func(dev device.Device, t device.Tensor) { copy(values, dev.Download(t)) }),
+		transfer("Transfer from the device", func(dev device.Device, t device.Tensor) {
+			copy(values, dev.Download(t))
+		}),
 	}
 }
 
