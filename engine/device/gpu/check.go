@@ -31,7 +31,7 @@ type check struct {
 var checks []check
 
 // register adds checks, from the file of their operations: var _ = register(…).
-func register(more ...check) bool {
+func register(more ...check) bool { //nolint:unparam // a declaration needs a value
 	checks = append(checks, more...)
 	return true
 }
