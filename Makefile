@@ -6,7 +6,7 @@ TESTFLAGS ?=
 
 .PHONY: build dist test test-tiers test-real test-arm64 test-gpu fuzz lint lint-gpu clean
 .PHONY: generate generate-schemas generate-shaders check-generated check-shaders
-.PHONY: bench bench-cores bench-scaling bench-decode bench-paged bench-gpu build-bench-gpu
+.PHONY: bench bench-cores bench-scaling bench-decode bench-paged bench-quantise bench-gpu build-bench-gpu
 
 build:
 	go build -o bin/moeval ./cmd/moeval
@@ -113,6 +113,10 @@ bench-scaling: build $(REF) $(CODER)
 
 bench-decode: $(CODER)
 	$(BENCH) -mode decode -peer '$(PEER)'
+
+# REF is a BF16 GGUF here, and IMATRIX is its imatrix.
+bench-quantise:
+	$(BENCH) -mode quantise -peer '$(or $(PEER),llama-quantize)' -imatrix '$(IMATRIX)'
 
 bench-paged: $(CODER)
 	$(BENCH) -mode paged

@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/moeval/moeval/engine/mixing"
-	"github.com/moeval/moeval/kernels/formats"
 	mixdoc "github.com/moeval/moeval/results/mix"
 )
 
@@ -40,8 +39,8 @@ func newPrices(probes mixing.Mix, klds map[string]float64, earlier []mixdoc.Tens
 	for tensor, probe := range probes {
 		own := &price{probe, klds[tensor.Name], map[mixing.Choice]float64{}}
 		for _, cost := range costs[tensor.Name] {
-			if format, known := formats.ByName(cost.Type); known && cost.From == nil && cost.RelativeError != nil {
-				own.relative[mixing.Choice{Format: format}] = *cost.RelativeError
+			if choice, known := tensor.RoundedTo(cost.Type); known && cost.From == nil && cost.RelativeError != nil {
+				own.relative[choice] = *cost.RelativeError
 			}
 		}
 		p.byTensor[tensor] = own
@@ -142,7 +141,10 @@ func (p *prices) describe(tensor *mixing.Tensor, choices []mixing.Choice) mixdoc
 		row.Probe, row.ProbeKLD = new(own.probe.Format.Name), new(own.kld)
 	}
 	for _, choice := range choices {
-		cost := mixdoc.Cost{Type: choice.Format.Name, From: donorName(choice), Bytes: tensor.BytesAs(choice)}
+		cost := mixdoc.Cost{Type: choice.Format.Name, Bytes: tensor.BytesAs(choice)}
+		if choice.From != nil {
+			cost.From = new(withoutFolders(choice.From.Name))
+		}
 		if own != nil {
 			cost.RelativeError = new(own.relative[choice])
 		}
@@ -152,11 +154,4 @@ func (p *prices) describe(tensor *mixing.Tensor, choices []mixing.Choice) mixdoc
 		row.Types = append(row.Types, cost)
 	}
 	return row
-}
-
-func donorName(choice mixing.Choice) *string {
-	if choice.From == nil {
-		return nil
-	}
-	return new(choice.From.Name)
 }
