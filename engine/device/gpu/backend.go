@@ -138,7 +138,8 @@ func budgetFor(kind vulkan.Kind, heap vulkan.Heap, asked int) (int, error) {
 
 // tuned returns a backend on the same card, with counters of its own. Only one of the two is to be closed.
 func (b *Backend) tuned(t Tuning) *Backend {
-	t.Scalar = t.Scalar || b.gpu.Shapes == nil
+	_, hasShape := productShape(&b.gpu.Info)
+	t.Scalar = t.Scalar || !hasShape
 	// Within 2 GiB, a shader can count a tensor's bytes in 32 bits.
 	t.BufferBytes = cmp.Or(t.BufferBytes, min(b.gpu.AllocationBytes, 2<<30)/alignment*alignment)
 	t.SlotBytes, t.CacheBytes = cmp.Or(t.SlotBytes, 32<<20), cmp.Or(t.CacheBytes, 64<<20)

@@ -137,3 +137,26 @@ func TestLinearGroupsCoverTheirCount(t *testing.T) {
 		}
 	}
 }
+
+func TestSixteenBitsNeedAUsableShape(t *testing.T) {
+	shape := func(m, n, k int) vulkan.Shape { return vulkan.Shape{M: m, N: n, K: k} }
+	for name, c := range map[string]struct {
+		shapes                    []vulkan.Shape
+		subgroupSize, invocations int
+		want                      vulkan.Shape
+	}{
+		"NVIDIA":         {[]vulkan.Shape{shape(16, 8, 8), shape(16, 16, 16)}, 32, 1024, shape(16, 16, 16)},
+		"Intel":          {[]vulkan.Shape{shape(1, 8, 16), shape(8, 8, 16)}, 32, 1024, shape(8, 8, 16)},
+		"no shapes":      {nil, 32, 1024, vulkan.Shape{}},
+		"none that fits": {[]vulkan.Shape{shape(64, 64, 16), shape(4, 4, 4)}, 32, 1024, vulkan.Shape{}},
+		"wide subgroups": {[]vulkan.Shape{shape(16, 16, 16)}, 64, 128, vulkan.Shape{}},
+	} {
+		gpu := new(vulkan.Device)
+		gpu.Shapes, gpu.SubgroupSize, gpu.Invocations = c.shapes, c.subgroupSize, c.invocations
+		got, _ := productShape(&gpu.Info)
+		traits := (&Backend{card: &card{gpu: gpu}}).tuned(Tuning{}).Traits()
+		if got != c.want || traits.HasSixteenBits != (c.want != vulkan.Shape{}) {
+			t.Errorf("%s: got %v and HasSixteenBits %v, want %v", name, got, traits.HasSixteenBits, c.want)
+		}
+	}
+}

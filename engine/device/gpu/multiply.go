@@ -15,6 +15,8 @@ const (
 	productTile = 64 // rows and columns of the outputs in a workgroup: TILE in product.glsl
 	tileWords   = 3  // describe a tile in its table
 	halfStep    = 32 // HALF_STEP in halves.glsl
+
+	productSubgroups = 4 // in a workgroup of product_matrices.comp
 )
 
 // operand is one side of a product: rows of float32, and perhaps the same as halves (see halves.glsl).
@@ -65,22 +67,25 @@ func roundsInput(matrix *device.Matrix) bool {
 	return matrix.Input.Rounds() || matrix.RoundsInput && matrix.Kind.Integer()
 }
 
-// productShape returns the largest of the card's shapes that product_matrices.comp can use.
-func (b *Backend) productShape() (best vulkan.Shape, found bool) {
+// productShape returns the largest of a card's shapes that product_matrices.comp can use.
+func productShape(info *vulkan.Info) (best vulkan.Shape, found bool) {
 	const quarter, vectorHalves = productTile / 2, 8
-	for _, shape := range b.gpu.Shapes {
+	if productSubgroups*info.SubgroupSize > info.Invocations {
+		return best, false
+	}
+	for _, shape := range info.Shapes {
 		fits := quarter%shape.M == 0 && quarter%shape.N == 0 && halfStep%shape.K == 0 && shape.K%vectorHalves == 0
 		if fits && shape.M*shape.N*shape.K > best.M*best.N*best.K {
 			best, found = shape, true
 		}
 	}
-	return best, found && !b.tuning.Scalar
+	return best, found
 }
 
 // inHalves reports whether a matrix is multiplied in float16.
 func (w *workspace) inHalves(matrix *device.Matrix) bool {
-	_, possible := w.backend.productShape()
-	return possible && matrix.Role != device.RouterWeights && (w.settings.SixteenBits || !w.settings.Exact)
+	allowed := w.settings.SixteenBits || !w.settings.Exact
+	return allowed && !w.backend.tuning.Scalar && matrix.Role != device.RouterWeights
 }
 
 // newHalves returns scratch for [rows, width] values as halves.
@@ -186,10 +191,9 @@ func (w *workspace) apply(p product, linears ...device.Linear) {
 func (w *workspace) multiply(p product, weights operand, biases device.Tensor) {
 	d, left, right := dispatch{shader: "product_scalar"}, p.input.floats, weights.floats
 	if weights.halves.Rows > 0 {
-		const subgroups = 4
-		shape, _ := w.backend.productShape()
+		shape, _ := productShape(&w.backend.gpu.Info)
 		d.shader, d.wholeSubgroups, left, right = "product_matrices", true, p.input.halves, weights.halves
-		d.constants = []int{subgroups * w.backend.gpu.SubgroupSize, shape.M, shape.N, shape.K}
+		d.constants = []int{productSubgroups * w.backend.gpu.SubgroupSize, shape.M, shape.N, shape.K}
 	}
 	head, activation := device.Head{Scale: 1}, device.Activation{}
 	if p.head != nil {
