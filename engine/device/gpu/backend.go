@@ -88,6 +88,9 @@ func openUnchecked(options Options) (_ *Backend, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if lacking := shortcoming(info); lacking != "" && !info.TooOld {
+		return nil, fmt.Errorf("%s lacks %s: update its driver, or leave out --gpu", info.Name, lacking)
+	}
 	memory, err := budgetFor(info.Kind, info.LocalHeap(), options.Memory)
 	if err != nil && !info.TooOld {
 		return nil, err
@@ -121,6 +124,21 @@ func choose(infos []vulkan.Info, index *int) (vulkan.Info, error) {
 			"For a real one, %s. To test with this one, set %s=1", chosen.Name, vulkan.Remedy(), allowSoftware)
 	}
 	return chosen, nil
+}
+
+// shortcoming names something that the shaders need beyond Vulkan 1.2, and that a device lacks; "" if there is nothing.
+// A driver need not notice a shader that exceeds its limits.
+func shortcoming(info vulkan.Info) string {
+	const sharedBytes, bindings = 32 << 10, 10 // of attention.comp and of delta.comp, which have the most
+	switch {
+	case info.SharedBytes < sharedBytes:
+		return fmt.Sprintf("%d KiB of shared memory", sharedBytes>>10)
+	case info.Bindings < bindings:
+		return fmt.Sprintf("%d storage buffers for a shader", bindings)
+	case !info.KeepsNaNs:
+		return "arithmetic that keeps NaNs (shaderSignedZeroInfNanPreserveFloat32)"
+	}
+	return ""
 }
 
 // budgetFor returns the bytes to use of a device's memory.

@@ -160,3 +160,15 @@ func TestSixteenBitsNeedAUsableShape(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatADeviceLacksIsNamed(t *testing.T) {
+	for want, change := range map[string]func(*vulkan.Info){
+		"shared memory":   func(info *vulkan.Info) { info.SharedBytes = 16 << 10 },
+		"storage buffers": func(info *vulkan.Info) { info.Bindings = 8 },
+		"NaNs":            func(info *vulkan.Info) { info.KeepsNaNs = false },
+	} {
+		info := backendFor(t, Tuning{}).gpu.Info
+		change(&info)
+		evalstest.Contains(t, shortcoming(info), want)
+	}
+}

@@ -1,5 +1,11 @@
 // What every shader shares with dispatch.go.
 
+#extension GL_EXT_spirv_intrinsics : require
+
+// SignedZeroInfNanPreserve for 32 bits. Without it a driver may compile as if no float were a NaN or an infinity, so
+// that a damaged weight gives a plausible number. The numbers are those of the capability and the mode in SPIR-V.
+spirv_execution_mode(capabilities = [4466], 4461, 32);
+
 // View says where a tensor lies in its binding, in 32-bit words. The push constants start with one for each binding.
 struct View {
     uint start;
@@ -15,7 +21,7 @@ uint groupIndex() {
     return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
 }
 
-// isFinite looks at the bits, since a driver may assume that no float is a NaN or an infinity.
+// isFinite looks at the bits, which also serves drivers that ignore that mode, as old MoltenVK does.
 bool isFinite(float value) {
     return (floatBitsToUint(value) & 0x7f800000u) != 0x7f800000u;
 }

@@ -47,12 +47,15 @@ type Limits struct {
 	BindingBytes, AllocationBytes int
 	OffsetAlignment               int // of a binding, in bytes; at most 256
 	SharedBytes, Invocations      int // of a workgroup
+	Bindings                      int // of a shader
 	Groups                        [3]int
 }
 
 // Features are the optional things that shaders may use. An open Device has them all enabled.
 type Features struct {
 	Float16, Int8, Int16, Storage8, Storage16 bool
+	// KeepsNaNs says that a shader can ask for arithmetic that honours NaNs and infinities in float32.
+	KeepsNaNs bool
 	// Shapes are those in which a subgroup multiplies cooperative matrices of float16, with sums in float32.
 	Shapes []Shape
 	// SubgroupSize is certain only in a pipeline with WholeSubgroups, and that needs some Shapes.
@@ -113,6 +116,8 @@ func (i *Instance) describe(physical handle) (info Info, err error) {
 	driver := &driverProperties{header: header{kind: typeDriverProperties}}
 	core := &vulkan11Properties{header: header{kind: typeVulkan11Properties}}
 	subgroups := &subgroupSizeControlProperties{header: header{kind: typeSubgroupSizeControlProperties}}
+	floats := &floatControlsProperties{header: header{kind: typeFloatControlsProperties}}
+	all.extend(&floats.header)
 	all.extend(&driver.header)
 	all.extend(&core.header)
 	if info.controlsSubgroups() {
@@ -128,11 +133,13 @@ func (i *Instance) describe(physical handle) (info Info, err error) {
 		OffsetAlignment: int(all.limits.minStorageBufferOffsetAlignment),
 		SharedBytes:     int(all.limits.maxComputeSharedMemorySize),
 		Invocations:     int(all.limits.maxComputeWorkGroupInvocations),
+		Bindings:        int(all.limits.maxPerStageStorageBuffers),
 	}
 	for axis, count := range all.limits.maxComputeWorkGroupCount {
 		info.Groups[axis] = int(count)
 	}
 	info.SubgroupSize = int(core.subgroupSize)
+	info.KeepsNaNs = floats.signedZeroInfNanPreserveFloat32 != 0
 	i.readMemory(&info)
 	return info, i.readFeatures(&info, subgroups)
 }

@@ -58,6 +58,9 @@ func TestStructsThatDriversFillAreAsInC(t *testing.T) {
 	for name, figures := range map[string][2]uintptr{
 		"properties":       {unsafe.Sizeof(properties2{}), 840},
 		"limits":           {unsafe.Offsetof(properties2{}.limits), 312},
+		"bindings":         {unsafe.Offsetof(limits{}.maxPerStageStorageBuffers), 76},
+		"float controls":   {unsafe.Sizeof(floatControlsProperties{}), 88},
+		"keeping NaNs":     {unsafe.Offsetof(floatControlsProperties{}.signedZeroInfNanPreserveFloat32), 28},
 		"shared memory":    {unsafe.Offsetof(limits{}.maxComputeSharedMemorySize), 216},
 		"offset alignment": {unsafe.Offsetof(limits{}.minStorageBufferOffsetAlignment), 328},
 		"subgroup size":    {unsafe.Offsetof(vulkan11Properties{}.subgroupSize), 64},

@@ -8,7 +8,7 @@ import (
 	"unsafe"
 )
 
-// The most that one dispatch takes. Every device that computes has so much.
+// The most that one dispatch takes. Every device has so many push constants, but its Limits may have fewer Bindings.
 const (
 	PushWords    = 32
 	MostBindings = 16

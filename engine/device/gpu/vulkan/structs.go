@@ -37,6 +37,7 @@ const (
 	typeMemoryProperties2             = 1000059006
 	typeMessengerCreateInfo           = 1000128004
 	typeDriverProperties              = 1000196000
+	typeFloatControlsProperties       = 1000197000
 	typeSubgroupSizeControlProperties = 1000225000
 	typeRequiredSubgroupSize          = 1000225001
 	typeSubgroupSizeControlFeatures   = 1000225002
@@ -113,7 +114,9 @@ type properties2 struct {
 type limits struct {
 	_                               [7]uint32
 	maxStorageBufferRange           uint32
-	_                               [46]uint32
+	_                               [11]uint32
+	maxPerStageStorageBuffers       uint32
+	_                               [34]uint32
 	maxComputeSharedMemorySize      uint32
 	maxComputeWorkGroupCount        [3]uint32
 	maxComputeWorkGroupInvocations  uint32
@@ -135,6 +138,13 @@ type driverProperties struct {
 	_          uint32
 	name, info [256]byte
 	_          [4]byte
+}
+
+type floatControlsProperties struct {
+	header
+	_                               [3]uint32
+	signedZeroInfNanPreserveFloat32 uint32
+	_                               [13]uint32
 }
 
 type subgroupSizeControlProperties struct {
