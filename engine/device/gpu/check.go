@@ -154,8 +154,12 @@ func (c check) resultsOn(ctx context.Context, backend device.Backend, sixteenBit
 
 // checkAll leaves the backend's counters as they are.
 func (b *Backend) checkAll(ctx context.Context, all []check) error {
+	const ampleBytes = 1 << 20 // each check reserves its own staging memory, which a driver must pin and clear
+	tuning := b.tuning
+	tuning.SlotBytes = min(tuning.SlotBytes, ampleBytes)
+	tuning.CacheBytes = min(tuning.CacheBytes, ampleBytes)
 	for _, c := range all {
-		if err := b.tuned(b.tuning).check(ctx, c); err != nil {
+		if err := b.tuned(tuning).check(ctx, c); err != nil {
 			return err
 		}
 	}

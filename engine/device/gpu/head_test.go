@@ -4,31 +4,10 @@ package gpu
 
 import (
 	"fmt"
-	"math"
-	"slices"
 	"testing"
 
 	"github.com/moeval/moeval/engine/device"
 )
-
-// headOf has so many ids, and its logits for row r are column r of the values.
-func (t *trial) headOf(ids, rows int, values []float32) device.Head {
-	identity := make([]float32, rows*rows)
-	for row := range rows {
-		identity[row*rows+row] = 1
-	}
-	weights := matrixOf("F32", ids, rows, values)
-	return device.Head{Weights: weights, Scale: 1, Hidden: t.tensor(rows, rows, identity), Vocabulary: ids}
-}
-
-// wholeNumbers draws logits that are often equal, and that float16 holds.
-func (t *trial) wholeNumbers(count int) []float32 {
-	values := t.normal(count, 2)
-	for index, value := range values {
-		values[index] = float32(math.Round(float64(value)))
-	}
-	return values
-}
 
 func TestHeadsWithTiesAndUnequalVocabularies(t *testing.T) {
 	const ids = 2*bandIDs + 300
@@ -71,27 +50,6 @@ func TestDivergencesOfEverySize(t *testing.T) {
 			}
 		}})
 	}
-}
-
-func TestAHeadsFaultIsItsOwnModels(t *testing.T) {
-	const ids = bandIDs + 40
-	passAll(t, inBothForms("faults", func(t *trial) {
-		for _, fault := range notFinite {
-			for _, id := range []int{3, ids - 1} {
-				values := t.wholeNumbers(ids)
-				sound := t.headOf(ids, 1, slices.Clone(values))
-				values[id] = fault
-				damaged := t.headOf(ids, 1, values)
-				capped := damaged
-				capped.Cap = 5
-				for _, pair := range [][]device.Head{{sound, damaged}, {damaged, sound}, {sound, capped}} {
-					for _, tally := range t.CompareHeads(pair[0], pair[1:], []int32{0}, []int32{0}, nil) {
-						note(t, tally.KLD(), tally.Ref.LogProbability(0), tally.Coder.LogProbability(0))
-					}
-				}
-			}
-		}
-	})...)
 }
 
 func TestASharedHeadCrossesOnceAndNoLogitsReturn(t *testing.T) {

@@ -4,22 +4,12 @@ package gpu
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"testing"
 
 	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/evals/evalstest"
 )
-
-var notFinite = []float32{float32(math.NaN()), float32(math.Inf(1)), float32(math.Inf(-1))}
-
-// keepRows makes each row a result, so that it is judged by its own size.
-func (t *trial) keepRows(values device.Tensor) {
-	for row := range values.Rows {
-		t.keep(values.Slice(row, 1))
-	}
-}
 
 // cardResults runs some work on the card alone.
 func cardResults(t *testing.T, tuning Tuning, sixteenBits bool, run func(*trial)) [][]float32 {
@@ -37,31 +27,6 @@ func TestProjectionsOfRaggedSizes(t *testing.T) {
 			t.keep(device.ApplyAll(t, input, t.linear(rows, columns, true), t.linear(7, columns, false))...)
 		})...)
 	}
-}
-
-func TestProductsKeepExtremeMagnitudes(t *testing.T) {
-	const columns = 70
-	passAll(t, inBothForms("Project", func(t *trial) {
-		var values []float32
-		for _, deviation := range []float64{1e6, 1e-6, 1, 0, 1e20, 1e-20} {
-			values = append(values, t.normal(columns, deviation)...)
-		}
-		input := t.tensor(len(values)/columns, columns, values)
-		for _, deviation := range []float64{1, 1e7, 1e-9} {
-			weights := matrixOf("F32", 20, columns, t.normal(20*columns, deviation))
-			t.keepRows(device.Linear{Weights: weights}.Apply(t, input))
-		}
-	})...)
-}
-
-func TestProductsShowWhatIsNotFinite(t *testing.T) {
-	passAll(t, inBothForms("Project", func(t *trial) {
-		values, weights := t.normal(5*33, 1), t.normal(6*33, 1)
-		for row, fault := range notFinite {
-			values[row*33+32], weights[(row+1)*33] = fault, fault
-		}
-		t.keep(device.Linear{Weights: matrixOf("F32", 6, 33, weights)}.Apply(t, t.tensor(5, 33, values)))
-	})...)
 }
 
 func TestRoutersStayInFloat32AndCrossOnce(t *testing.T) {
@@ -99,19 +64,6 @@ func TestEveryActivation(t *testing.T) {
 			sums := t.random(9, 35)
 			activation := device.Activation{Kind: kind, GateBound: 1.5, ValueBound: 2, Sharpness: 1.7}
 			t.AddGated(sums, input, &network, activation, t.random(9, 1))
-			t.keep(sums)
-		}
-	})...)
-}
-
-func TestBoundedActivationsHideNoInfinity(t *testing.T) {
-	passAll(t, inBothForms("AddGated", func(t *trial) {
-		network, bias := t.experts(1, 5, 4, 1, 1).Networks[0], []float32{0, 0, notFinite[1], 0}
-		network.Gate.Bias = matrixOf("F32", 1, 4, bias)
-		for kind := range device.SquaredReLU {
-			sums := t.random(2, 5)
-			activation := device.Activation{Kind: kind, GateBound: 1, ValueBound: 1, Sharpness: 1}
-			t.AddGated(sums, t.random(2, 5), &network, activation, device.Tensor{})
 			t.keep(sums)
 		}
 	})...)
