@@ -123,6 +123,11 @@ func (w *workspace) newTensor(rows, width int, kept bool) device.Tensor {
 		}
 		t.Buffer, w.spills = own.buffer, append(w.spills, own)
 	}
+	if w.backend.tuning.Spoil && bytes > 0 && !w.Idle() {
+		const nan = 0xffffffff // as a float32, as two float16s, and far beyond any index
+		w.queue.Fill(rangeOf(t), nan)
+		w.Fail(w.queue.Err())
+	}
 	return t
 }
 

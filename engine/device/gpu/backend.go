@@ -38,6 +38,8 @@ type Tuning struct {
 	BandBytes   int  // of the weights that are decoded at a time
 	BufferBytes int  // of each buffer that holds tensors; a multiple of 256
 	CacheBytes  int  // for the small matrices that stay on the card; likewise
+	// Spoil fills each new tensor with NaNs. A value that was never written then shows, whatever the memory held.
+	Spoil bool
 }
 
 // Backend is an open GPU. It implements device.Backend.

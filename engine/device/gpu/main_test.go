@@ -33,8 +33,8 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
-// cramped has small work cross in many pieces, and lie in several buffers.
-var cramped = Tuning{SlotBytes: 16 << 10, BandBytes: 32 << 10, BufferBytes: 4 << 20, CacheBytes: 64 << 10}
+// cramped has small work cross in many pieces, and lie in several buffers that hold NaNs.
+var cramped = Tuning{SlotBytes: 16 << 10, BandBytes: 32 << 10, BufferBytes: 4 << 20, CacheBytes: 64 << 10, Spoil: true}
 
 // backendFor returns the shared card with fresh counters. Any finding of the validation layer fails the test.
 func backendFor(t *testing.T, tuning Tuning) *Backend {

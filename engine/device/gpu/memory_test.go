@@ -123,3 +123,13 @@ func TestATableComesBack(t *testing.T) {
 		t.Errorf("%v crossed", got)
 	}
 }
+
+func TestSpoiltMemoryShowsWhatWasNeverWritten(t *testing.T) {
+	w := openDevice(t.Context(), t, backendFor(t, cramped), 1<<20)
+	mark := w.Mark()
+	w.Zero(w.Tensor(3, 5))
+	w.Release(mark)
+	if got := w.Download(w.Tensor(3, 5)); slices.ContainsFunc(got, finite) {
+		t.Errorf("got %v", got)
+	}
+}

@@ -132,6 +132,13 @@ func (q *Queue) Copy(target, source Range) {
 	}
 }
 
+// Fill sets every 32-bit word of a range.
+func (q *Queue) Fill(target Range, word uint32) {
+	if b := q.admit(WorkPerByte*float64(target.Size), 0, Access{target, true}); b != nil {
+		q.device.do("vkCmdFillBuffer", b.commands, target.Buffer.handle, target.Offset, target.Size, word)
+	}
+}
+
 func (q *Queue) copy(b *batch, target, source Range) {
 	region := bufferCopy{uint64(source.Offset), uint64(target.Offset), uint64(source.Size)}
 	q.device.do("vkCmdCopyBuffer", b.commands, source.Buffer.handle, target.Buffer.handle, 1, &region)
