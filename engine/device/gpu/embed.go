@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/engine/device"
-	"github.com/moeval/moeval/engine/device/gpu/vulkan"
 )
 
 // Embed decodes each row of the table that some token needs, a band's worth at a time, and hands it to its tokens.
@@ -30,11 +29,13 @@ func (w *workspace) Embed(target device.Tensor, matrix *device.Matrix, ids []int
 		count := len(pairs) / 2
 		w.decode(decoded, bands...)
 		send(w, list, Tables, pairs)
-		w.run(dispatch{
-			shader: "embed", groups: linear(count), work: 8 * vulkan.WorkPerByte * float64(count*target.Width),
-			tensors: []binding{writes(target), reads(decoded), reads(list)},
-			push:    []any{count, target.Width, firstColumn, matrix.Columns - firstColumn, scale},
-		})
+		for first, rows := range w.rowRuns(count, workPerValue*target.Width) {
+			w.run(dispatch{
+				shader: "embed", groups: linear(rows), work: float64(workPerValue * rows * target.Width),
+				tensors: []binding{writes(target), reads(decoded), reads(list.Slice(first, rows))},
+				push:    []any{rows, target.Width, firstColumn, matrix.Columns - firstColumn, scale},
+			})
+		}
 		tokens = tokens[count:]
 	}
 }

@@ -133,3 +133,23 @@ func TestSpoiltMemoryShowsWhatWasNeverWritten(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestRowsOverSeveralDispatches(t *testing.T) {
+	const rows, width = 1601, 1000 // more than a software dispatch
+	passes(t, Tuning{Spoil: true}, check{name: "rows", run: func(t *trial) {
+		ids := make([]int32, rows)
+		for row := range ids {
+			ids[row] = int32(t.rand.IntN(7))
+		}
+		source, target := t.Tensor(rows, width), t.Tensor(rows+3, width)
+		t.Embed(source, t.matrix("F32", 7, width), ids, 1, 0)
+		t.Copy(
+			device.Transfer{Target: target.Slice(0, 1), Source: source.Slice(9, 1)},
+			device.Transfer{Target: target.Slice(1, 2), Source: source.Slice(4, 2)},
+			device.Transfer{Target: target.Slice(3, rows), Source: source},
+		)
+		t.AddScaled(target.Slice(0, rows), source, 1)
+		t.Zero(source)
+		t.keep(target, source)
+	}})
+}

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/engine/device"
-	"github.com/moeval/moeval/engine/device/gpu/vulkan"
 )
 
 // The actions of transfer.comp.
@@ -25,13 +24,16 @@ func transferGroups(values int) int {
 }
 
 func (w *workspace) transfer(action int, target, source device.Tensor, factor float32) {
-	values := target.Rows * target.Width
-	w.run(dispatch{
-		shader: "transfer", groups: [3]int{transferGroups(values), 1, 1},
-		work:    8 * vulkan.WorkPerByte * float64(values),
-		tensors: []binding{writes(target), reads(source), reads(device.Tensor{})},
-		push:    []any{action, target.Rows, target.Width, factor},
-	})
+	for first, count := range w.rowRuns(target.Rows, workPerValue*target.Width) {
+		values := count * target.Width
+		w.run(dispatch{
+			shader: "transfer", groups: [3]int{transferGroups(values), 1, 1}, work: float64(workPerValue * values),
+			tensors: []binding{
+				writes(target.Slice(first, count)), reads(source.Slice(first, count)), reads(device.Tensor{}),
+			},
+			push: []any{action, count, target.Width, factor},
+		})
+	}
 }
 
 func (w *workspace) Zero(target device.Tensor) { w.transfer(zeroOne, target, device.Tensor{}, 0) }
@@ -43,12 +45,20 @@ func (w *workspace) AddScaled(sums, values device.Tensor, factor float32) {
 // listedWords describe a transfer in the shader's table.
 const listedWords = 6
 
-// Copy takes as many transfers in one dispatch as two bindings can reach.
+// copyAlone does a transfer without a table, in as many dispatches as it needs.
+func (w *workspace) copyAlone(t device.Transfer) {
+	target := t.Target.Slice(0, t.Source.Rows).Columns(0, min(t.Source.Width, t.Target.Width))
+	w.transfer(copyOne, target, t.Source, 0)
+}
+
+func copyWork(t device.Transfer) float64 {
+	return float64(workPerValue * t.Source.Rows * t.Source.Width)
+}
+
+// Copy takes as many transfers in one dispatch as two bindings can reach, and as the watchdog allows.
 func (w *workspace) Copy(transfers ...device.Transfer) {
 	if len(transfers) == 1 {
-		source := transfers[0].Source
-		target := transfers[0].Target.Slice(0, source.Rows).Columns(0, min(source.Width, transfers[0].Target.Width))
-		w.transfer(copyOne, target, source, 0)
+		w.copyAlone(transfers[0])
 		return
 	}
 	defer w.Release(w.Mark())
@@ -59,16 +69,21 @@ func (w *workspace) Copy(transfers ...device.Transfer) {
 	isEmpty := func(t device.Transfer) bool { return extent(t.Source) == 0 }
 	transfers = slices.DeleteFunc(slices.Clone(transfers), isEmpty)
 	for first, end := 0, 0; first < len(transfers); first = end {
-		reach := transfers[first]
+		reach, work := transfers[first], copyWork(transfers[first])
 		for end = first + 1; end < min(len(transfers), first+mostGroups); end++ {
 			targets, targetsFit := w.covering(reach.Target, transfers[end].Target)
 			sources, sourcesFit := w.covering(reach.Source, transfers[end].Source)
-			if !targetsFit || !sourcesFit {
+			work += copyWork(transfers[end])
+			if !targetsFit || !sourcesFit || work > w.mostWork() {
 				break
 			}
 			reach = device.Transfer{Target: targets, Source: sources}
 		}
-		w.copyListed(list.Slice(first, end-first), reach, transfers[first:end])
+		if end == first+1 {
+			w.copyAlone(transfers[first])
+		} else {
+			w.copyListed(list.Slice(first, end-first), reach, transfers[first:end])
+		}
 	}
 }
 
@@ -93,7 +108,7 @@ func (w *workspace) copyListed(list device.Tensor, reach device.Transfer, transf
 	send(w, list, Tables, entries)
 	w.run(dispatch{
 		shader: "transfer", groups: [3]int{transferGroups(values / len(transfers)), len(transfers), 1},
-		work:    8 * vulkan.WorkPerByte * float64(values),
+		work:    float64(workPerValue * values),
 		tensors: []binding{writes(reach.Target), reads(reach.Source), reads(list)},
 		push:    []any{copyListed},
 	})
