@@ -91,7 +91,7 @@ func TestTheCardsCommandRepeatsItsRun(t *testing.T) {
 // A new flag that bears on the figures must reach the card's command.
 func TestEveryFlagIsRepeatedOrChangesNoFigure(t *testing.T) {
 	unrepeated := strings.Fields(`threads memory out force json fail-if shard ref-cache ref-cache-layers stream
-		concurrency request-timeout retries python no-sandbox columns title write`)
+		concurrency request-timeout retries python no-sandbox columns title write gpu gpu-memory`)
 	for _, command := range newRoot(nil).Commands() {
 		if command.Flags().Lookup("coder") == nil || command.Flags().Lookup(card.SettingColumns) == nil {
 			continue

@@ -72,7 +72,7 @@ func TestThreadsWavesAndResumingChangeNoBit(t *testing.T) {
 	for name, run := range passes {
 		for _, sixteenBits := range []bool{false, true} {
 			job := *ref.job(randomSequences(3, 16))
-			job.SixteenBits = sixteenBits && cpu.Backend{}.HasSixteenBits()
+			job.SixteenBits = sixteenBits && cpu.Backend{}.Traits().HasSixteenBits
 			want, err := run(t.Context(), ref, job)
 			evalstest.Must(t, err)
 

@@ -122,8 +122,8 @@ type spiedDevice struct {
 	*spy
 }
 
-func (s *spy) Open(ctx context.Context, settings device.Settings, bytes int) (device.Device, error) {
-	inner, err := s.Backend.Open(ctx, settings, bytes)
+func (s *spy) Open(ctx context.Context, settings device.Settings, room device.Room) (device.Device, error) {
+	inner, err := s.Backend.Open(ctx, settings, room)
 	return spiedDevice{inner, s}, err
 }
 
