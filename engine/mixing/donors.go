@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/moeval/moeval/engine/container"
+	"github.com/moeval/moeval/engine/imatrix"
 	"github.com/moeval/moeval/engine/recipe"
 )
 
@@ -130,7 +131,8 @@ func (r *Ref) checkLikeness(ctx context.Context, donor *Donor) error {
 		if !offered {
 			continue
 		}
-		errors, whole, err := r.sampleErrors(tensor, []Choice{choice}, sampled)
+		// All columns count alike. An imatrix can put nearly all the weight on a few small values, which no type keeps.
+		errors, whole, err := r.sampleErrors(tensor, []Choice{choice}, sampled, imatrix.Importance{})
 		if err != nil {
 			return err
 		}

@@ -116,3 +116,24 @@ func TestADonorIsNotBlamedForADamagedRef(t *testing.T) {
 		evalstest.Contains(t, fmt.Sprint(err), path+": tensor "+name+" holds a NaN")
 	}
 }
+
+// A column that meets a massive activation often has tiny weights, which Q8_0 rounds to zero.
+func TestAnImatrixDoesNotMakeADonorForeign(t *testing.T) {
+	model := modeltest.WideLlama(t)
+	weights, columns := model.Values(down), model.Tensor(down).Shape[1]
+	for index := 0; index < len(weights); index += columns {
+		weights[index] = 1e-6
+	}
+	model.SetValues(down, weights)
+	imatrix := model.Imatrix(1)
+	sums := imatrix.Values(down + ".in_sum2")
+	sums[0] = 1e15
+	imatrix.SetValues(down+".in_sum2", sums)
+
+	ref := open(t, model.Write())
+	_, err := ref.UseImatrix(read(t, imatrix.WriteGGUF()))
+	evalstest.Must(t, err)
+	model.EncodeMatrices("Q8_0")
+	_, err = ref.AddDonor(t.Context(), model.Write())
+	evalstest.Must(t, err)
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/moeval/moeval/engine/container"
 	"github.com/moeval/moeval/engine/device"
+	"github.com/moeval/moeval/engine/imatrix"
 	"github.com/moeval/moeval/kernels/tiles"
 )
 
@@ -24,13 +25,15 @@ const (
 // concurrent use.
 func (r *Ref) Errors(tensor *Tensor, choices []Choice) ([]float64, error) {
 	weights := min(max(tensor.Weights()/sampledShare, leastSampled), mostSampled)
-	errors, _, err := r.sampleErrors(tensor, choices, int(weights))
+	errors, _, err := r.sampleErrors(tensor, choices, int(weights), r.importance[tensor.Name])
 	return errors, err
 }
 
 // sampleErrors also returns the error of a tensor of zeros.
-func (r *Ref) sampleErrors(tensor *Tensor, choices []Choice, weights int) (errors []float64, whole float64, err error) {
-	columns, rows, importance := tensor.columns(), tensor.rows(), r.importance[tensor.Name]
+func (r *Ref) sampleErrors(
+	tensor *Tensor, choices []Choice, weights int, importance imatrix.Importance,
+) (errors []float64, whole float64, err error) {
+	columns, rows := tensor.columns(), tensor.rows()
 	count := min(device.Pieces(weights, columns), rows)
 	reader := new(rowReader)
 	values, rounded := make([]float32, columns), make([]float32, columns)
