@@ -128,3 +128,33 @@ func TestIndexerAgreesWithAStableSort(t *testing.T) {
 		}
 	}
 }
+
+func TestAttentionDoesNotHideAnInfinity(t *testing.T) {
+	const tokens = 17 // so that the scores end within a vector, and at the end of one
+	batch := &device.Batch{Tokens: make([]int32, tokens), Segments: []device.Segment{{Length: tokens, Reach: tokens}}}
+	column := func(value float32) device.Tensor { return tensor(1, slices.Repeat([]float32{value}, tokens)...) }
+	for name, broken := range map[string]struct {
+		query float32
+		sinks *device.Matrix
+	}{
+		"a query of -Inf":              {-infinity, nil},
+		"a query of -Inf, with a sink": {-infinity, matrix(1, 0.5)},
+		"a query of +Inf, with a sink": {infinity, matrix(1, 0.5)},
+		"a sink of +Inf":               {1, matrix(1, infinity)},
+	} {
+		kernels.Each(func(tier kernels.Tier) {
+			output := column(0)
+			open(t).Attend(output, batch, device.Attention{
+				Causal:  &device.Causal{Heads: 1, KeyValueHeads: 1, KeySize: 1, ValueSize: 1, Scale: 1},
+				Queries: column(broken.query),
+				Keys:    device.History{Tensor: column(1)},
+				Values:  device.History{Tensor: column(1)},
+				Sinks:   broken.sinks,
+			})
+			isNumber := func(value float32) bool { return !math.IsNaN(float64(value)) }
+			if slices.ContainsFunc(floats(output), isNumber) {
+				t.Errorf("%s under %s: got %v, want NaN throughout", name, tier, floats(output))
+			}
+		})
+	}
+}

@@ -61,7 +61,7 @@ func hidePositions(scores []float32, visible []int32) (left bool) {
 }
 
 // softmax turns the scores that are seen into weights and the rest into zeros. It returns the factor that makes the
-// weights, and the sink's, sum to 1. groups may be the zero value.
+// weights, and the sink's, sum to 1, or NaN if the model is broken. groups may be the zero value.
 func (c *attention) softmax(positions, groups seen, sink float32) float32 {
 	near, far := positions.wholeVectors(), groups.wholeVectors()
 	top := max(vector.Largest(near), vector.Largest(far))
@@ -71,6 +71,10 @@ func (c *attention) softmax(positions, groups seen, sink float32) float32 {
 	}
 	positions.clearRest()
 	groups.clearRest()
+	// If every score is -Inf, or the sink is +Inf, all the weights are 0, and the output would pass for a sound one.
+	if top <= nothing || sink == infinity {
+		return float32(math.NaN())
+	}
 	return 1 / sum
 }
 
