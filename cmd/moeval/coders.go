@@ -37,6 +37,8 @@ func (f *flags) groupCoders(command *cobra.Command, typed []string) error {
 			case groups[last] != nil && (exists(word) || word == "demo" || strings.ContainsAny(word, `/\:=*?[`)):
 				own := *groups[last]
 				own[len(own)-1] = append(own[len(own)-1], word)
+			case last == "gpu":
+				return fmt.Errorf("%q follows --gpu, which takes a device's number only as --gpu=N", word)
 			default:
 				return fmt.Errorf("%q follows no flag that takes it: only %s several models", word, takers)
 			}

@@ -98,7 +98,7 @@ func TestGPUFlags(t *testing.T) {
 	for phrase, arguments := range map[string][]string{
 		"--gpu=N":         short("--gpu=-1"),
 		"number from 0":   short("--gpu=cuda"),
-		"follows no flag": short("--gpu", "1"),
+		"only as --gpu=N": short("--gpu", "1"),
 		"needs --gpu":     short("--gpu-memory", "1G"),
 		"above 0":         short("--gpu", "--gpu-memory", "0"),
 		"on a server":     {"kld", "--ref", server, "--coder", server, "--gpu"},
