@@ -216,3 +216,18 @@ func TestGPUIsReplayedByAdd(t *testing.T) {
 	ranOn(t, "run/other", "")
 	ranOn(t, "run", "Card", "Scan")
 }
+
+func TestGPUOfOneAdditionIsNotTheNextOnes(t *testing.T) {
+	short := isolate(t)
+	(&pretendGPU{name: "Card"}).plugIn(t)
+	moeval(t, 0, short("--gpu", "--out", "card")...)
+	moeval(t, 0, "add", "card", "once=quant:Q8_0", "--gpu=false")
+	moeval(t, 0, "add", "card", "next=quant:Q5_0", "--gpu-memory", "1G")
+	ranOn(t, "card/next", "Card")
+
+	moeval(t, 0, short("--out", "plain")...)
+	moeval(t, 0, "add", "plain", "once=quant:Q8_0", "--gpu")
+	moeval(t, 0, "add", "plain", "next=quant:Q5_0")
+	ranOn(t, "plain/once", "Card")
+	ranOn(t, "plain/next", "")
+}

@@ -207,9 +207,16 @@ func (c *Claimed) stageCoder(
 	return drawError(filepath.Join(c.dir, name), undrawn)
 }
 
-// joinSettings adds a coder, and any names, to those that a run's settings list.
+// joinSettings adds a coder, and any names, to those that a run's settings list. The run keeps its own choice of a GPU,
+// which its record names and the next addition takes over.
 func joinSettings(earlier, own map[string]any, model string) map[string]any {
 	joined := maps.Clone(own)
+	for _, name := range []string{"gpu", "gpu-memory"} {
+		delete(joined, name)
+		if value, chosen := earlier[name]; chosen {
+			joined[name] = value
+		}
+	}
 	listed, _ := earlier["coder"].([]any)
 	joined["coder"] = append(listed, model)
 	if names, _ := earlier[results.SettingNames].(map[string]any); names != nil {
