@@ -8,6 +8,7 @@ import (
 
 	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/evals/task"
+	"github.com/moeval/moeval/internal/budget"
 )
 
 // This file has --gpu. What opens a GPU depends on the build: see gpu_vulkan.go and gpu_absent.go.
@@ -74,12 +75,16 @@ func (f *flags) addGPU() {
 	f.addGPUChoice(&f.gpu, "experimental and untimed: score on the best GPU, through Vulkan, or with --gpu=N on "+
 		"device N; responses are still generated on the CPU").
 		must(func() bool { return !f.gpu.wanted || hasLocalModel() }, "has no use where every model is on a server")
-	f.addSize(&f.gpuMemory, "gpu-memory",
-		"`SIZE`: the GPU's memory to stay within (default: four fifths of what is free on a card)").
+	f.addSize(&f.gpuMemory, "gpu-memory", "`SIZE`: the GPU's memory to stay within, besides --memory "+
+		"(default: four fifths of what is free, or a third on an integrated GPU)").
 		must(func() bool { return f.gpu.wanted }, "needs --gpu").
 		must(func() bool { return f.gpuMemory > 0 }, "must be above 0").
 		ifSet()
 }
+
+// driverBytes of --memory are left to the GPU's driver, whose code and shader compiler no plan can rehearse. Lavapipe
+// takes 160 MiB while it compiles.
+const driverBytes = 256 << 20
 
 // useGPU puts the scoring on a GPU if that is asked for. closeGPU must follow.
 func (d *driver) useGPU(ctx context.Context) error {
@@ -90,7 +95,10 @@ func (d *driver) useGPU(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d.openedGPU, d.Backend, d.record.GPU = opened, opened, opened.Description()
+	budget.AddLibrary(driverBytes)
+	d.openedGPU = opened
+	d.Backend = opened
+	d.record.GPU = opened.Description()
 	d.note("scoring on " + d.record.GPU + "; --gpu is experimental")
 	answersRubric := d.has("rubric") && d.option("rubric").Value.String() != "none"
 	if d.generates() || answersRubric {
@@ -102,6 +110,7 @@ func (d *driver) useGPU(ctx context.Context) error {
 func (d *driver) closeGPU() {
 	if d.openedGPU != nil {
 		d.openedGPU.Close()
+		budget.AddLibrary(-driverBytes)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -230,4 +231,12 @@ func TestGPUOfOneAdditionIsNotTheNextOnes(t *testing.T) {
 	moeval(t, 0, "add", "plain", "next=quant:Q5_0")
 	ranOn(t, "plain/once", "Card")
 	ranOn(t, "plain/next", "")
+}
+
+func TestGPUsDriverCountsTowardsTheMemory(t *testing.T) {
+	short := isolate(t)
+	(&pretendGPU{name: "Card"}).plugIn(t)
+	memory := strconv.Itoa(driverBytes>>20) + "M"
+	evalstest.Contains(t, moeval(t, statusError, short("--gpu", "--memory", memory)...).stderr, "too little")
+	moeval(t, 0, short("--memory", memory)...)
 }

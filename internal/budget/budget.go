@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"sync/atomic"
 )
 
 const (
@@ -18,14 +19,22 @@ const (
 	freelyKept, freelyBorrowed = 2 << 20, 8 << 20
 )
 
-// Process estimates the memory that the process needs as it stands: the program, and its heap with the room that the
-// collector takes. It first returns what it can to the system.
+var libraryBytes atomic.Int64
+
+// AddLibrary tells of the memory of a library that was loaded, such as a driver, or if bytes is negative, closed.
+func AddLibrary(bytes int64) {
+	libraryBytes.Add(bytes)
+	AddOutside(bytes)
+}
+
+// Process estimates the memory that the process needs as it stands: the program, its libraries, and its heap with the
+// room that the collector takes. It first returns what it can to the system.
 func Process() int64 {
 	runtime.GC() // pools are emptied by the second collection
 	debug.FreeOSMemory()
 	var statistics runtime.MemStats
 	runtime.ReadMemStats(&statistics)
-	return programBytes + 2*int64(statistics.HeapAlloc)
+	return programBytes + libraryBytes.Load() + 2*int64(statistics.HeapAlloc)
 }
 
 // MakeRoom comes before a large allocation. The collector would free the garbage only after it, when both are resident.
