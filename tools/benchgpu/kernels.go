@@ -163,6 +163,7 @@ func (s sizes) transfers() []kernel {
 func (s sizes) decoders() (all []kernel) {
 	for _, name := range []string{
 		"F32", "F16", "BF16", "Q8_0", "Q5_0", "Q4_0", "Q6_K", "Q5_K", "Q4_K", "Q3_K", "Q2_K", "IQ4_XS", "IQ4_NL",
+		"MXFP4",
 	} {
 		weights := matrix(name, s.tokens(), s.hidden)
 		prepare := func(dev device.Device) func() { return func() { weights.Decode(dev) } }
