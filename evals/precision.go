@@ -25,7 +25,8 @@ func (c *Comparison) allowRounding(ctx context.Context) error {
 	for _, sequence := range c.Work.Sequences {
 		scored[sequence.Group] += len(sequence.Scored)
 	}
-	eightBits := c.Settings.Precision == task.Auto && slices.Min(scored) >= stream.LeastTokensToRound
+	eightBits := c.Settings.Precision == task.Auto && c.Settings.GainsByEightBits() &&
+		slices.Min(scored) >= stream.LeastTokensToRound
 	sixteenBits := slices.Min(scored) >= stream.LeastTokensForSixteenBits && !c.needsFloats()
 
 	ref := c.Models.Models[0].Network

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/moeval/moeval/engine/device"
+	"github.com/moeval/moeval/engine/device/cpu"
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/engine/stream"
 	"github.com/moeval/moeval/evals"
@@ -44,7 +46,17 @@ func TestAutoRoundsOnlyWhereTheWeightsAreCoarse(t *testing.T) {
 
 	settings.Coders, settings.Threads = settings.Coders[1:], 3
 	evalstest.Identical(t, "alone", evalstest.KLD(t, settings), auto[1])
+
+	settings.Backend = pretendGPU{}
+	if !slices.Equal(evalstest.KLD(t, settings).Tokens, exact[1].Tokens) {
+		t.Error("a coder was rounded to 8 bits, which a GPU must leave to the CPU")
+	}
 }
+
+// pretendGPU has the CPU compute, but claims memory of its own.
+type pretendGPU struct{ cpu.Backend }
+
+func (pretendGPU) Traits() device.Traits { return device.Traits{Memory: 1 << 30, TensorBytes: 1 << 30} }
 
 // enoughForSixteenBits has just enough tokens.
 func enoughForSixteenBits(t *testing.T, ref string, coders ...string) task.Settings {

@@ -32,6 +32,9 @@ const (
 	sampledRows = 6
 )
 
+// GainsByEightBits reports whether the device has products in 8 bits. A GPU would hand them all to the CPU.
+func (o Options) GainsByEightBits() bool { return !o.hasOwnMemory() }
+
 // AllowRounding sets RoundsInput on each of a coder's matrices where that is harmless.
 func AllowRounding(ctx context.Context, ref, coder *blocks.Network, threads int) error {
 	if len(ref.Layers) != len(coder.Layers) || ref.Hidden != coder.Hidden {
