@@ -72,6 +72,7 @@ func (d *driver) drive(ctx context.Context, prepare preparer) (err error) {
 	}
 	defer func() { err = errors.Join(err, p.Close()) }()
 	d.recordPlan(p)
+	d.tellOfRoundedActivations(p.Models)
 	if err := checkGates(d.gates, p.Outlines); err != nil {
 		return err
 	}

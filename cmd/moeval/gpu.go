@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/moeval/moeval/engine/device"
+	"github.com/moeval/moeval/engine/llm"
 	"github.com/moeval/moeval/evals/task"
 	"github.com/moeval/moeval/internal/budget"
 )
@@ -105,6 +106,19 @@ func (d *driver) useGPU(ctx context.Context) error {
 		d.note("responses are generated on the CPU, also with --gpu")
 	}
 	return nil
+}
+
+// tellOfRoundedActivations names the models that will gain little by the GPU. models may be nil.
+func (d *driver) tellOfRoundedActivations(models *llm.Group) {
+	if d.openedGPU == nil || models == nil {
+		return
+	}
+	for _, model := range models.Models {
+		if model.RoundsActivations() {
+			d.note(model.Name + " has quantised activations, so the CPU multiplies by its quantised weights, " +
+				"also with --gpu: --weights-only leaves the activations alone, and multiplies on the GPU")
+		}
+	}
 }
 
 func (d *driver) closeGPU() {

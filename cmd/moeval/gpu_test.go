@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"os"
 	"slices"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/device/cpu"
+	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/page"
@@ -239,4 +242,30 @@ func TestGPUsDriverCountsTowardsTheMemory(t *testing.T) {
 	memory := strconv.Itoa(driverBytes>>20) + "M"
 	evalstest.Contains(t, moeval(t, statusError, short("--gpu", "--memory", memory)...).stderr, "too little")
 	moeval(t, 0, short("--memory", memory)...)
+}
+
+// withFP8Activations writes an oracle in which one matrix is FP8, with an input that is declared to be so too.
+func withFP8Activations(t *testing.T) string {
+	const stem, oneInE4M3 = "model.layers.0.self_attn.o_proj", 0x38
+	model := modeltest.Folder(t, "qwen3_moe")
+	weights := model.Tensor(stem + ".weight")
+	weights.Type = "F8_E4M3"
+	weights.Data = bytes.Repeat([]byte{oneInE4M3}, weights.Shape[0]*weights.Shape[1])
+	model.Add(stem+".weight_scale", []int{1}, []float32{0.01})
+	model.Add(stem+".input_scale", []int{1}, []float32{0.01})
+	model.Config["quantization_config"] = json.RawMessage(`{"quant_method": "modelopt", "quant_algo": "FP8"}`)
+	return model.Write()
+}
+
+func TestGPUTellsThatQuantisedActivationsNeedTheCPU(t *testing.T) {
+	ref, coder := modeltest.Oracle(t, "qwen3_moe", "ref"), withFP8Activations(t)
+	isolate(t)
+	(&pretendGPU{name: "Card"}).plugIn(t)
+	for flags, wanted := range map[string]bool{"--gpu": true, "--gpu --weights-only": false, "": false} {
+		arguments := append(strings.Fields("kld --ctx 32 --limit 1 "+flags), "--ref", ref, "--coder", coder)
+		told := moeval(t, 0, arguments...).stderr
+		if strings.Contains(told, "so the CPU multiplies") != wanted {
+			t.Errorf("with %q it said %s", flags, told)
+		}
+	}
 }
