@@ -5,8 +5,10 @@ import (
 	"regexp"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/moeval/moeval/engine/device"
+	"github.com/moeval/moeval/engine/device/cpu"
 	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/engine/saving"
 	"github.com/moeval/moeval/engine/stream"
@@ -122,6 +124,42 @@ func TestWhatOneBackendSavedServesNoOther(t *testing.T) {
 		first, same, other := computesRef("one"), computesRef("one"), computesRef("other")
 		if !first || same || !other {
 			t.Errorf("%s: the ref runs at first: %v; again: %v; on another backend: %v", saved, first, same, other)
+		}
+	}
+}
+
+// laggingBackend has devices that, like a GPU's, return from AddExperts before that work has taken its time.
+type laggingBackend struct{ cpu.Backend }
+
+const expertsLag = 20 * time.Millisecond
+
+func (b laggingBackend) Open(ctx context.Context, settings device.Settings, room device.Room) (device.Device, error) {
+	dev, err := b.Backend.Open(ctx, settings, room)
+	return &laggingDevice{Device: dev}, err
+}
+
+type laggingDevice struct {
+	device.Device
+	owed time.Duration
+}
+
+func (d *laggingDevice) AddExperts(sums, input device.Tensor, experts device.Experts) {
+	d.Device.AddExperts(sums, input, experts)
+	d.owed += expertsLag
+}
+
+func (d *laggingDevice) Finish() {
+	time.Sleep(d.owed)
+	d.owed = 0
+}
+
+func TestALayersTimeIncludesWhatADeviceHadQueued(t *testing.T) {
+	settings := evalstest.Brief(t, "demo", "quant:Q4_0")
+	settings.Backend = laggingBackend{}
+	const models = 2
+	for _, layer := range evalstest.KLD(t, settings).Document.KLD.Layers {
+		if least := models * expertsLag.Seconds(); layer.MoESeconds < least {
+			t.Errorf("the experts of layer %d took %v s, want at least %v", layer.Layer, layer.MoESeconds, least)
 		}
 	}
 }

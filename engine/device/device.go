@@ -61,6 +61,8 @@ type Device interface {
 	Idle() bool
 	// Skip makes the device idle, or ends that.
 	Skip(skipping bool)
+	// Finish returns once the operations so far are done. Only a clock needs it, since results wait by themselves.
+	Finish()
 	Close()
 }
 

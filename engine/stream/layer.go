@@ -69,13 +69,19 @@ func (w *wave) feedRef(layer int) (output device.Tensor) {
 	return output
 }
 
+// now is the time at which the device has caught up. A GPU's operations return before their work is done.
+func (w *wave) now() time.Time {
+	w.dev.Finish()
+	return time.Now()
+}
+
 // mix runs a layer's token mixer, if the model has that layer.
 func (w *wave) mix(p *pass, layer int) {
 	if layer < len(p.Network.Layers) {
-		start := time.Now()
+		start := w.now()
 		p.batch.Mixed = p.mixed
 		p.Network.Layers[layer].Mix(w.dev, &p.batch, p.state, w.inputOf(p))
-		p.mixTime = time.Since(start)
+		p.mixTime = w.now().Sub(start)
 	}
 }
 
@@ -84,10 +90,10 @@ func (w *wave) feed(p *pass, layer int) (output device.Tensor) {
 	if layer >= len(p.Network.Layers) {
 		return output
 	}
-	start := time.Now()
+	start := w.now()
 	p.batch.Routed, p.batch.Prior = p.routed, p.Caching.prior(layer, w.first)
 	output = p.Network.Layers[layer].Feed(w.dev, &p.batch, p.state, w.inputOf(p))
-	p.feedTime = time.Since(start)
+	p.feedTime = w.now().Sub(start)
 	w.checkLayer(p, layer)
 	if p.fed != nil && output.Rows > 0 {
 		p.fed(output)

@@ -138,6 +138,9 @@ func (w *workspace) Err() error {
 
 func (w *workspace) Idle() bool { return w.rehearsal || w.skipping || w.Err() != nil }
 
+// Finish has nothing to wait for, since every operation is done when it returns.
+func (w *workspace) Finish() {}
+
 func (w *workspace) Skip(skipping bool) { w.skipping = skipping }
 
 // expectWorkerBytes announces the private memory that each worker of the next loop will use.

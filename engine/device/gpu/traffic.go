@@ -134,6 +134,8 @@ func (w *workspace) wait() bool {
 	return !w.Idle()
 }
 
+func (w *workspace) Finish() { w.wait() }
+
 // fetch waits for a small tensor, and returns its values in the Go heap; nil while idle.
 func fetch[T word](w *workspace, cargo Cargo, source device.Tensor) []T {
 	if w.Idle() {
