@@ -1,15 +1,19 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/device/cpu"
+	"github.com/moeval/moeval/engine/modeltest"
 	"github.com/moeval/moeval/evals/evalstest"
 	"github.com/moeval/moeval/results"
 	"github.com/moeval/moeval/results/page"
@@ -98,7 +102,7 @@ func TestGPUFlags(t *testing.T) {
 	for phrase, arguments := range map[string][]string{
 		"--gpu=N":         short("--gpu=-1"),
 		"number from 0":   short("--gpu=cuda"),
-		"follows no flag": short("--gpu", "1"),
+		"only as --gpu=N": short("--gpu", "1"),
 		"needs --gpu":     short("--gpu-memory", "1G"),
 		"above 0":         short("--gpu", "--gpu-memory", "0"),
 		"on a server":     {"kld", "--ref", server, "--coder", server, "--gpu"},
@@ -215,4 +219,53 @@ func TestGPUIsReplayedByAdd(t *testing.T) {
 	evalstest.Contains(t, moeval(t, 0, "add", "run", "other=quant:Q4_0", "--gpu=false").stderr, "the GPU Card")
 	ranOn(t, "run/other", "")
 	ranOn(t, "run", "Card", "Scan")
+}
+
+func TestGPUOfOneAdditionIsNotTheNextOnes(t *testing.T) {
+	short := isolate(t)
+	(&pretendGPU{name: "Card"}).plugIn(t)
+	moeval(t, 0, short("--gpu", "--out", "card")...)
+	moeval(t, 0, "add", "card", "once=quant:Q8_0", "--gpu=false")
+	moeval(t, 0, "add", "card", "next=quant:Q5_0", "--gpu-memory", "1G")
+	ranOn(t, "card/next", "Card")
+
+	moeval(t, 0, short("--out", "plain")...)
+	moeval(t, 0, "add", "plain", "once=quant:Q8_0", "--gpu")
+	moeval(t, 0, "add", "plain", "next=quant:Q5_0")
+	ranOn(t, "plain/once", "Card")
+	ranOn(t, "plain/next", "")
+}
+
+func TestGPUsDriverCountsTowardsTheMemory(t *testing.T) {
+	short := isolate(t)
+	(&pretendGPU{name: "Card"}).plugIn(t)
+	memory := strconv.Itoa(driverBytes>>20) + "M"
+	evalstest.Contains(t, moeval(t, statusError, short("--gpu", "--memory", memory)...).stderr, "too little")
+	moeval(t, 0, short("--memory", memory)...)
+}
+
+// withFP8Activations writes an oracle in which one matrix is FP8, with an input that is declared to be so too.
+func withFP8Activations(t *testing.T) string {
+	const stem, oneInE4M3 = "model.layers.0.self_attn.o_proj", 0x38
+	model := modeltest.Folder(t, "qwen3_moe")
+	weights := model.Tensor(stem + ".weight")
+	weights.Type = "F8_E4M3"
+	weights.Data = bytes.Repeat([]byte{oneInE4M3}, weights.Shape[0]*weights.Shape[1])
+	model.Add(stem+".weight_scale", []int{1}, []float32{0.01})
+	model.Add(stem+".input_scale", []int{1}, []float32{0.01})
+	model.Config["quantization_config"] = json.RawMessage(`{"quant_method": "modelopt", "quant_algo": "FP8"}`)
+	return model.Write()
+}
+
+func TestGPUTellsThatQuantisedActivationsNeedTheCPU(t *testing.T) {
+	ref, coder := modeltest.Oracle(t, "qwen3_moe", "ref"), withFP8Activations(t)
+	isolate(t)
+	(&pretendGPU{name: "Card"}).plugIn(t)
+	for flags, wanted := range map[string]bool{"--gpu": true, "--gpu --weights-only": false, "": false} {
+		arguments := append(strings.Fields("kld --ctx 32 --limit 1 "+flags), "--ref", ref, "--coder", coder)
+		told := moeval(t, 0, arguments...).stderr
+		if strings.Contains(told, "so the CPU multiplies") != wanted {
+			t.Errorf("with %q it said %s", flags, told)
+		}
+	}
 }
