@@ -225,3 +225,19 @@ func TestOnlyACoderFarWorseThanASmallerOneIsMarked(t *testing.T) {
 		}
 	}
 }
+
+func TestAMixIsJudgedByTheSizeThatItGetsDuringTheRun(t *testing.T) {
+	models := []llm.Model{{Bytes: 1}, {Bytes: 1}}
+	models[0].Name, models[1].Name = "small", "large"
+	small, large := stream.Standing{Name: "small", KLD: 1}, stream.Standing{Name: "large", KLD: 0.01}
+	var s standings
+	s.name(models, nil)
+	s.take(stream.Interim{Scored: 1, Coders: []stream.Standing{small, large}})
+	if !s.isFar(s.sets[0], small) {
+		t.Error("it is not marked beside a far closer coder of its size")
+	}
+	models[1].Bytes = 2
+	if s.isFar(s.sets[0], small) {
+		t.Error("it is marked beside a larger coder")
+	}
+}

@@ -40,7 +40,7 @@ type standings struct {
 
 type contender struct {
 	label string
-	bytes int64 // of its weights
+	model *llm.Model // whose size is read late, since a mix gets its own only during the run
 }
 
 type coderSet struct {
@@ -62,12 +62,20 @@ func (s *standings) name(coders []llm.Model, given map[string]string) {
 	}
 	s.coders = map[string]contender{}
 	for index, own := range label.All(models) {
-		s.coders[coders[index].Name] = contender{own.Text, coders[index].Bytes}
+		s.coders[coders[index].Name] = contender{own.Text, &coders[index]}
 	}
 }
 
 func (s *standings) labelOf(coder stream.Standing) string {
 	return page.Escape(cmp.Or(s.coders[coder.Name].label, coder.Name))
+}
+
+// bytesOf returns the size of a coder's weights, or 0 if that is unknown.
+func (s *standings) bytesOf(coder stream.Standing) int64 {
+	if model := s.coders[coder.Name].model; model != nil {
+		return model.Bytes
+	}
+	return 0
 }
 
 // take replaces the earlier figures of the same coders.
@@ -129,7 +137,7 @@ func (s *coderSet) figures(coder stream.Standing) (figures []string) {
 func (s *standings) isFar(set *coderSet, coder stream.Standing) bool {
 	for _, otherSet := range s.sets {
 		for _, other := range otherSet.Coders {
-			if bytes := s.coders[other.Name].bytes; bytes == 0 || bytes > s.coders[coder.Name].bytes {
+			if bytes := s.bytesOf(other); bytes == 0 || bytes > s.bytesOf(coder) {
 				continue
 			}
 			byKLD := coder.KLD > max(farFactor*other.KLD, leastFarKLD)
