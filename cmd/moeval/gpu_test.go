@@ -269,3 +269,14 @@ func TestGPUTellsThatQuantisedActivationsNeedTheCPU(t *testing.T) {
 		}
 	}
 }
+
+func TestAMixThatWasCalibratedOnAGPUIsAnotherMix(t *testing.T) {
+	isolate(t)
+	(&pretendGPU{name: "a card"}).plugIn(t)
+	mix := strings.Fields("mix --ref demo --size 5bpw --no-measure --ctx 32 --calibration-limit 2")
+	moeval(t, 0, append(mix, "--out", "cpu")...)
+	moeval(t, 0, append(mix, "--out", "gpu", "--gpu")...)
+	if onCPU := recordOf(t, "cpu").Fingerprints.Coder; onCPU == recordOf(t, "gpu").Fingerprints.Coder {
+		t.Errorf("both have the fingerprint %s", onCPU)
+	}
+}

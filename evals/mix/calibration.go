@@ -84,6 +84,9 @@ func (s *Search) planCalibration(ctx context.Context, c *evals.Comparison, reque
 		found.GivenImatrix, found.ImatrixFingerprint = new(withoutFolders(s.settings.Imatrix)), s.imatrix.Fingerprint()
 	}
 	found.Fingerprint = digest(text.TokenFingerprint(), found.ProbedTokens, job.SixteenBits, found.ImatrixFingerprint)
+	if backend := job.Backend; backend != nil { // whose last bits can tip a rounding, or the choice of a type
+		found.Fingerprint = digest(found.Fingerprint, backend.Traits().Identity)
+	}
 	for _, warning := range text.Warnings {
 		found.Caveats = append(found.Caveats, "the calibration text: "+strings.NewReplacer(renamed...).Replace(warning))
 	}
