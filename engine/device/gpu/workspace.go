@@ -10,6 +10,7 @@ import (
 	"github.com/moeval/moeval/engine/device"
 	"github.com/moeval/moeval/engine/device/cpu"
 	"github.com/moeval/moeval/engine/device/gpu/vulkan"
+	"github.com/moeval/moeval/internal/budget"
 )
 
 // workspace implements device.Device, where its exported methods are described.
@@ -62,6 +63,7 @@ func (w *workspace) reserve(ctx context.Context, bytes int) (err error) {
 	if w.queue, err = gpu.NewQueue(ctx, tuning.SlotBytes); err != nil {
 		return err
 	}
+	budget.AddOutside(int64(w.stagingBytes()))
 	if w.placeholder, err = gpu.NewBuffer(2 * alignment); err != nil {
 		return err
 	}
@@ -77,6 +79,8 @@ func (w *workspace) fixedBytes() int { return w.backend.tuning.CacheBytes + 2*al
 func (w *workspace) Close() {
 	if w.queue != nil {
 		w.queue.Close()
+		w.queue = nil
+		budget.AddOutside(-int64(w.stagingBytes()))
 	}
 	w.freeBuffers()
 	w.cache.memory.Free()
@@ -96,8 +100,11 @@ func (w *workspace) Prefetch(matrices ...*device.Matrix) { w.host.Prefetch(matri
 
 func (w *workspace) Needs() (activations, workers int) {
 	activations, workers = w.host.Needs()
-	return activations, workers + w.stageBytes*len(w.stages) + vulkan.Slots*w.backend.tuning.SlotBytes
+	return activations, workers + w.stageBytes*len(w.stages) + w.stagingBytes()
 }
+
+// stagingBytes is the host's memory that the driver maps for transfers.
+func (w *workspace) stagingBytes() int { return vulkan.Slots * w.backend.tuning.SlotBytes }
 
 func (w *workspace) OwnNeeds() (bytes, largestTensor int) { return w.peak + w.fixedBytes(), w.largest }
 

@@ -33,13 +33,15 @@ func Remedy() string {
 		"--device /dev/dri. A MIG slice has no Vulkan"
 }
 
+// The values of VkResult that are told apart.
+const (
+	success, timeout, incomplete                        = 0, 2, 5
+	noHostMemory, noDeviceMemory, failedToStart, lost   = -1, -2, -3, -4
+	failedToMap, incompatibleDriver, tooManyAllocations = -5, -9, -10
+)
+
 // resultError explains a function's VkResult.
 func resultError(function string, result int32) error {
-	const (
-		success, timeout, incomplete                        = 0, 2, 5
-		noHostMemory, noDeviceMemory, failedToStart, lost   = -1, -2, -3, -4
-		failedToMap, incompatibleDriver, tooManyAllocations = -5, -9, -10
-	)
 	switch result {
 	case success:
 		return nil
@@ -53,7 +55,7 @@ func resultError(function string, result int32) error {
 		return fmt.Errorf("%w (%s): lower --gpu-memory, or close other programs on the GPU", ErrNoMemory, function)
 	case lost:
 		return fmt.Errorf("%w (%s), as when its driver resets it: the same command resumes from any saved progress; "+
-			"if it happens again, update the driver or leave out --gpu", ErrLost, function)
+			"if it happens again, start a new run with a newer driver, or without --gpu", ErrLost, function)
 	case failedToStart, incompatibleDriver:
 		return fmt.Errorf("%w: no driver starts (%s); %s", ErrUnavailable, function, Remedy())
 	}

@@ -21,6 +21,8 @@ func loaderNames() []string {
 
 // findSymbol loads a library for good, and returns the address of one of its functions.
 func findSymbol(library, name string) (uintptr, error) {
+	runtime.LockOSThread() // each thread has its own dlerror
+	defer runtime.UnlockOSThread()
 	loaded, err := purego.Dlopen(library, purego.RTLD_NOW|purego.RTLD_LOCAL)
 	if err != nil {
 		return 0, err

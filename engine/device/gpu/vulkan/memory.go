@@ -106,6 +106,9 @@ func (b *Buffer) allocate(staging bool) error {
 	if err := d.try("vkMapMemory", d.handle, b.memory, 0, b.size, 0, &start); err != nil {
 		return err
 	}
+	if start == nil { // Mesa reports success even if it has run out of addresses
+		return resultError("vkMapMemory", failedToMap)
+	}
 	b.mapped = unsafe.Slice(start, b.size)
 	return nil
 }
