@@ -164,7 +164,8 @@ func (b typeBar) Plot(canvas draw.Canvas, p *plot.Plot) {
 		style.Color = color.White
 	}
 	x, _ := p.Transforms(&canvas)
-	short := strings.ReplaceAll(strings.TrimLeft(b.name, "IQ"), "_", "")
+	// Q8_0 keeps its underscore, or it would read as eighty.
+	short := strings.NewReplacer("_0", "_0", "_1", "_1", "_", "").Replace(strings.TrimLeft(b.name, "IQ"))
 	for _, text := range []string{b.name, short} {
 		if style.Width(text)+1 <= x(right)-x(left) {
 			caption{(left + right) / 2, y, text, style}.Plot(canvas, p)
