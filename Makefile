@@ -4,7 +4,7 @@ PYTHON ?= python3
 # More flags for go test. With -v it names the tests that it skips.
 TESTFLAGS ?=
 
-.PHONY: build dist test test-tiers test-real test-arm64 test-gpu fuzz lint lint-gpu clean
+.PHONY: build dist test test-tiers test-real test-arm64 test-gpu test-gpu-real fuzz lint lint-gpu clean
 .PHONY: generate generate-schemas generate-shaders check-generated check-shaders
 .PHONY: bench bench-cores bench-scaling bench-decode bench-paged bench-quantise bench-gpu build-bench-gpu
 
@@ -42,6 +42,10 @@ test-gpu:
 	MOEVAL_GPU_ORACLES='$(ORACLES)' go test -vet=off -count=1 -tags gpu -timeout 60m $(TESTFLAGS) ./engine/device/gpu/...
 	go test -vet=off -count=1 -tags gpu -run '^TestVulkan' $(TESTFLAGS) ./cmd/moeval
 
+# Needs what test-gpu and test-real do. It takes too long on a software driver to be part of CI.
+test-gpu-real:
+	go test -vet=off -count=1 -tags gpu,real -run '^TestRealVulkan' -timeout 60m -v ./cmd/moeval
+
 # Runs each fuzz target in turn, and all of them even if one fails. `make test` runs only their seeds.
 FUZZTIME ?= 5m
 fuzz:
@@ -60,9 +64,9 @@ lint:
 
 WITH_GPU = ./engine/device/gpu/... ./cmd/moeval ./tools/benchgpu
 lint-gpu:
-	go vet -tags gpu $(WITH_GPU)
+	go vet -tags gpu,real $(WITH_GPU)
 	GOOS=windows go vet -tags gpu ./engine/device/gpu/vulkan
-	golangci-lint run --build-tags gpu $(WITH_GPU)
+	golangci-lint run --build-tags gpu,real $(WITH_GPU)
 
 generate-schemas:
 	MOEVAL_PIN=1 go test -count=1 -run '^TestPublishedSchemasAreCurrent$$' ./cmd/moeval

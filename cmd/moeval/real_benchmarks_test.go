@@ -133,7 +133,7 @@ func TestRealBenchmarksWithTheBuiltInEngine(t *testing.T) {
 	})
 }
 
-func smolAsQ8(t *testing.T) string {
+func smolAsGGUF(t *testing.T) string {
 	t.Helper()
 	python, gguf := testenv.Python(t, "gguf"), filepath.Join(t.TempDir(), "model.gguf")
 	output, err := exec.CommandContext(t.Context(), python, filepath.Join(testenv.Root(t), "tools", "to_gguf.py"),
@@ -141,16 +141,21 @@ func smolAsQ8(t *testing.T) string {
 	if err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	// A generic build of llama.cpp is several times slower on BF16.
-	whole := gguf
-	gguf = filepath.Join(t.TempDir(), "Q8_0.gguf")
-	quantise := testenv.Program(t, "llama-quantize")
-	output, err = exec.CommandContext(t.Context(), quantise, whole, gguf, "Q8_0").CombinedOutput()
-	if err != nil {
+	return gguf
+}
+
+// quantised returns llama-quantize's file.
+func quantised(t *testing.T, ref, fileType string) string {
+	t.Helper()
+	program, gguf := testenv.Program(t, "llama-quantize"), filepath.Join(t.TempDir(), fileType+".gguf")
+	if output, err := exec.CommandContext(t.Context(), program, ref, gguf, fileType).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	return gguf
 }
+
+// smolAsQ8 is for servers, since a generic build of llama.cpp is several times slower on BF16.
+func smolAsQ8(t *testing.T) string { return quantised(t, smolAsGGUF(t), "Q8_0") }
 
 func TestRealBenchmarksThroughLlamaServer(t *testing.T) {
 	testenv.Program(t, "llama-server")

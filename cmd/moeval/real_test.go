@@ -134,8 +134,6 @@ func TestRealResultHasThePublishedKeys(t *testing.T) {
 }
 
 func TestRealLlamaPerplexity(t *testing.T) {
-	python := testenv.Python(t, "gguf")
-	quantize := testenv.Program(t, "llama-quantize")
 	perplexity := testenv.Program(t, "llama-perplexity")
 	call := func(program string, arguments ...string) string {
 		output, err := exec.CommandContext(t.Context(), program, arguments...).CombinedOutput()
@@ -144,12 +142,8 @@ func TestRealLlamaPerplexity(t *testing.T) {
 		}
 		return string(output)
 	}
-	text, scratch := testenv.Shared(t, "data/text/wiki.test.raw"), t.TempDir()
-	ref := filepath.Join(scratch, "ref.gguf")
-	coder := filepath.Join(scratch, "coder.gguf")
-	logits := filepath.Join(scratch, "logits")
-	call(python, filepath.Join(testenv.Root(t), "tools", "to_gguf.py"), download(t, smolLM2), ref)
-	call(quantize, ref, coder, "Q4_K_M")
+	text, ref := testenv.Shared(t, "data/text/wiki.test.raw"), smolAsGGUF(t)
+	coder, logits := quantised(t, ref, "Q4_K_M"), filepath.Join(t.TempDir(), "logits")
 	first := call(perplexity, "-m", ref, "-f", text, "--chunks", "4", "--kl-divergence-base", logits)
 	second := call(perplexity, "-m", coder, "--kl-divergence-base", logits, "--kl-divergence")
 
