@@ -75,7 +75,7 @@ func (r Report) commandsNote(sources Sources) string {
 	}
 	return page.Join(" ",
 		"The figures are of moeval's own quantisers, which lose less than llama-quantize's. That program's file has "+
-			"the same types and size, but a KLD that is usually some percent higher.",
+			"the same types and size, but a higher KLD: by about a tenth on the models that were tried.",
 		page.If(copying != nil, "It would quantise anew the tensors that are copied from other files into "+
 			page.And(copying)+"."),
 		page.If(ikOnly != nil, "Only ik_llama.cpp has all the types of "+page.And(ikOnly)+"."),
