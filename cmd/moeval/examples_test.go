@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -60,6 +61,7 @@ func writeReadersFiles(t *testing.T) {
 	model := modeltest.GGUF(t, "granitemoe")
 	files := map[string]string{
 		"tiny.gguf":                         readText(t, model.Write()),
+		"calibration.txt":                   strings.Repeat("A river runs past the old mill, and the miller sleeps. ", 9),
 		"imatrix.gguf":                      readText(t, model.Imatrix(1).WriteGGUF()),
 		"hotpotqa.jsonl":                    string(question),
 		"pred/MODEL/hotpotqa.jsonl":         `{"pred": "nine", "answers": ["nine"]}`,
@@ -113,9 +115,11 @@ func standIns(t *testing.T, page string) map[string]string {
 		_, rest, _ := strings.Cut(readText(t, page), "```text\n")
 		recipe, _, _ := strings.Cut(rest, "```")
 		put(t, "recipe.txt", []byte(recipe))
-		places["model-BF16.gguf"] = "tiny.gguf"
+		places["model-BF16.gguf"], places["stock/*.gguf"] = "tiny.gguf", "quant:Q4_0"
+		for index, size := range []string{"512MB", "658MB", "728MB", "821MB", "956MB"} {
+			places[size] = fmt.Sprintf("6.%dbpw", index)
+		}
 	case "make-a-mix.md":
-		put(t, "calibration.txt", []byte(strings.Repeat("A river runs past the old mill, and the miller sleeps. ", 9)))
 		places["bf16.gguf"], places["Q4_K_M.gguf"] = "tiny.gguf", "quant:Q4_0"
 		places["14GB"], places["12GB"] = "6bpw", "7bpw"
 	case "campaigns.md":
