@@ -61,7 +61,7 @@ func writeReadersFiles(t *testing.T) {
 	model := modeltest.GGUF(t, "granitemoe")
 	files := map[string]string{
 		"tiny.gguf":                         readText(t, model.Write()),
-		"calibration.txt":                   strings.Repeat("A river runs past the old mill, and the miller sleeps. ", 9),
+		"calibration.txt":                   strings.Repeat("A river runs past the mill, and the miller sleeps. ", 9),
 		"imatrix.gguf":                      readText(t, model.Imatrix(1).WriteGGUF()),
 		"hotpotqa.jsonl":                    string(question),
 		"pred/MODEL/hotpotqa.jsonl":         `{"pred": "nine", "answers": ["nine"]}`,

@@ -11,6 +11,7 @@ import (
 
 func TestABuildWithoutAGPUNamesTheArchive(t *testing.T) {
 	short := isolate(t)
-	evalstest.Contains(t, moeval(t, statusError, short("--gpu")...).stderr, runtime.GOOS+"-"+runtime.GOARCH, "-tags gpu")
+	printed := moeval(t, statusError, short("--gpu")...)
+	evalstest.Contains(t, printed.stderr, runtime.GOOS+"-"+runtime.GOARCH, "-tags gpu")
 	nothingWritten(t)
 }
