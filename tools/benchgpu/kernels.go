@@ -48,15 +48,13 @@ func timeKernels(ctx context.Context, card device.Backend, s sizes) error {
 func (k kernel) time(ctx context.Context, backend device.Backend, least time.Duration) (float64, error) {
 	settings := device.Settings{Threads: machine.Cores(), Exact: true, SixteenBits: k.sixteenBits}
 	repeat := func(dev device.Device, call func(), count int) time.Duration {
-		defer dev.Release(dev.Mark())
-		last, start := dev.Tensor(1, 1), time.Now()
+		start := time.Now()
 		for range count {
 			mark := dev.Mark()
 			call()
 			dev.Release(mark)
 		}
-		dev.Zero(last)
-		dev.Download(last) // which waits for all before it
+		dev.Finish()
 		return time.Since(start)
 	}
 	rehearsal := backend.Rehearsal(settings)
