@@ -133,16 +133,7 @@ func TestRealBenchmarksWithTheBuiltInEngine(t *testing.T) {
 	})
 }
 
-func smolAsGGUF(t *testing.T) string {
-	t.Helper()
-	python, gguf := testenv.Python(t, "gguf"), filepath.Join(t.TempDir(), "model.gguf")
-	output, err := exec.CommandContext(t.Context(), python, filepath.Join(testenv.Root(t), "tools", "to_gguf.py"),
-		download(t, smolLM2), gguf).CombinedOutput()
-	if err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
-	return gguf
-}
+func smolAsGGUF(t *testing.T) string { return testenv.ToGGUF(t, download(t, smolLM2)) }
 
 // quantised returns llama-quantize's file.
 func quantised(t *testing.T, ref, fileType string) string {

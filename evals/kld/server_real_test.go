@@ -4,8 +4,6 @@ package kld
 
 import (
 	"errors"
-	"os/exec"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -21,17 +19,10 @@ import (
 // smolLM2 returns the model's folder and a GGUF file made from it.
 func smolLM2(t *testing.T) (folder, gguf string) {
 	testenv.Program(t, "llama-server")
-	python := testenv.Python(t, "gguf")
 	id, _ := hub.ParseName("HuggingFaceTB/SmolLM2-135M-Instruct@12fd25f77366fa6b3b4b768ec3050bf629380bac")
 	local, err := hub.New(nil).Model(t.Context(), id)
 	testenv.Need(t, "a download of SmolLM2", err, hub.ErrUnreachable)
-	gguf = filepath.Join(t.TempDir(), "model.gguf")
-	script := filepath.Join(testenv.Root(t), "tools", "to_gguf.py")
-	output, err := exec.CommandContext(t.Context(), python, script, local.Path, gguf).CombinedOutput()
-	if err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
-	return local.Path, gguf
+	return local.Path, testenv.ToGGUF(t, local.Path)
 }
 
 func TestRealLlamaServer(t *testing.T) {

@@ -73,6 +73,17 @@ print(*old, *[name for name in sys.argv[1:] if not importlib.util.find_spec(name
 	return python
 }
 
+// ToGGUF converts a Hugging Face folder with tools/to_gguf.py, and returns the file.
+func ToGGUF(t testing.TB, folder string) string {
+	t.Helper()
+	python, script := Python(t, "gguf"), filepath.Join(Root(t), "tools", "to_gguf.py")
+	gguf := filepath.Join(t.TempDir(), "model.gguf")
+	if output, err := exec.CommandContext(t.Context(), python, script, folder, gguf).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	return gguf
+}
+
 // Landlock skips the test unless the kernel has Landlock, and lets this process use it.
 func Landlock(t testing.TB) {
 	t.Helper()
